@@ -1,0 +1,31 @@
+# One non-recursive make. Each folder lists its own files in a local.mk.
+ACLOCAL_AMFLAGS = -I m4
+ARFLAGS = cr
+
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/lib -I$(top_srcdir) $(UNWIND_CFLAGS) $(UV_CFLAGS) $(SQLITE_CFLAGS) \
+	$(JEMALLOC_CFLAGS) $(DW_CFLAGS) $(ZSTD_CFLAGS) $(ZLIB_CFLAGS) $(JANSSON_CFLAGS)
+AM_CFLAGS = -std=gnu11 $(WARNING_FLAGS) -pthread
+
+bin_PROGRAMS =
+noinst_LIBRARIES =
+check_PROGRAMS =
+dist_man_MANS =
+dist_doc_DATA =
+TESTS =
+EXTRA_DIST =
+CLEANFILES =
+
+# Shared objects that are loaded by path. They are built as programs, since none needs libtool's versioning.
+sharedexecdir = $(libdir)
+sharedexec_PROGRAMS =
+
+include lib/base/local.mk
+include lib/elf/local.mk
+include lib/store/local.mk
+include lib/analysis/local.mk
+include lib/tracer/local.mk
+include daemon/local.mk
+include client/local.mk
+include tests/unit/local.mk
+include tests/local.mk
+include bench/local.mk

@@ -1,0 +1,10 @@
+base_sources = \
+	lib/base/bytes.h \
+	lib/base/error.c lib/base/error.h \
+	lib/base/interner.c lib/base/interner.h \
+	lib/base/map.c lib/base/map.h \
+	lib/base/memory.c lib/base/memory.h \
+	lib/base/vector.h
+
+noinst_LIBRARIES += libbase.a
+libbase_a_SOURCES = $(base_sources)

@@ -1,0 +1,42 @@
+/* A hash map from 64-bit keys to non-zero 32-bit values, usually an index plus one. All zeros is empty. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct map_entry {
+    uint64_t key;
+    uint32_t value; /* 0 marks a free entry */
+} __attribute__((packed));
+
+struct map {
+    struct map_entry *entries;
+    size_t capacity; /* 0 or a power of two */
+    size_t count;
+};
+
+/* The upper half of the result is the well-mixed one. */
+static inline uint64_t hash_integer(uint64_t key)
+{
+    return (key ^ (key >> 32)) * 0x9e3779b97f4a7c15ULL;
+}
+
+static inline size_t map_home(const struct map *map, uint64_t key)
+{
+    return (hash_integer(key) >> 32) & (map->capacity - 1);
+}
+
+/* Returns 0 for a key that is absent. */
+static inline uint32_t map_get(const struct map *map, uint64_t key)
+{
+    if (!map->count)
+        return 0;
+    size_t index = map_home(map, key);
+    while (map->entries[index].value && map->entries[index].key != key)
+        index = (index + 1) & (map->capacity - 1);
+    return map->entries[index].value;
+}
+
+void map_put(struct map *map, uint64_t key, uint32_t value);
+void map_remove(struct map *map, uint64_t key);
+void map_deinit(struct map *map);

@@ -1,0 +1,34 @@
+/* Allocation for memtrack's own programs, never for the tracer. Running out of memory ends the program with a
+ * message; whatever a recording had committed stays readable. */
+#pragma once
+
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define ARRAY_LENGTH(array) (sizeof(array) / sizeof((array)[0]))
+
+/* Zeroed, and never NULL even for no elements. */
+void *memory_allocate(size_t count, size_t size) __attribute__((malloc, returns_nonnull));
+void *memory_resize(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));
+
+/* NULL stays NULL. */
+char *text_copy(const char *text);
+char *text_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
+char *text_format_list(const char *format, va_list arguments) __attribute__((format(printf, 1, 0), returns_nonnull));
+
+static inline void cleanup_free(void *variable)
+{
+    free(*(void **)variable);
+}
+
+static inline void cleanup_close(const int *descriptor)
+{
+    if (*descriptor >= 0)
+        close(*descriptor);
+}
+
+#define CLEANUP(function) __attribute__((cleanup(function)))
+#define AUTO_FREE CLEANUP(cleanup_free)
+#define AUTO_CLOSE CLEANUP(cleanup_close)

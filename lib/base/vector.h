@@ -1,0 +1,40 @@
+/* A growable array of any type. All zeros is empty. Growing moves the items, so keep indexes, not pointers.
+ * The macros evaluate `vector` more than once. */
+#pragma once
+
+#include <string.h>
+
+#include "base/memory.h"
+
+#define VECTOR(type)     \
+    struct {             \
+        type *items;     \
+        size_t count;    \
+        size_t capacity; \
+    }
+
+static inline void *vector_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
+{
+    enum { FIRST_CAPACITY = 8 };
+
+    if (__builtin_expect(needed <= *capacity, 1))
+        return items;
+    size_t grown = *capacity ? *capacity * 2 : FIRST_CAPACITY;
+    *capacity = grown > needed ? grown : needed;
+    return memory_resize(items, *capacity, item_size);
+}
+
+#define VECTOR_ITEM_SIZE(vector) sizeof(__typeof__(*(vector)->items))
+
+#define VECTOR_RESERVE(vector, needed) \
+    ((vector)->items = vector_grow((vector)->items, &(vector)->capacity, (needed), VECTOR_ITEM_SIZE(vector)))
+
+/* Adds one zeroed item and returns a pointer to it. */
+#define VECTOR_ADD(vector)                        \
+    (VECTOR_RESERVE(vector, (vector)->count + 1), \
+     (__typeof__((vector)->items))memset(&(vector)->items[(vector)->count++], 0, VECTOR_ITEM_SIZE(vector)))
+
+#define VECTOR_EACH(item, vector) \
+    for (__typeof__((vector)->items) item = (vector)->items; item && item < (vector)->items + (vector)->count; item++)
+
+#define VECTOR_FREE(vector) (free((vector)->items), memset((vector), 0, sizeof *(vector)))

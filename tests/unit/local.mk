@@ -1,0 +1,10 @@
+# Each unit test compiles the sources that it covers again, under ASan and UBSan.
+unit_cflags = $(AM_CFLAGS) $(CMOCKA_CFLAGS) -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
+unit_tests =
+
+include tests/unit/elf/local.mk
+include tests/unit/store/local.mk
+include tests/unit/analysis/local.mk
+
+check_PROGRAMS += $(unit_tests)
+TESTS += $(unit_tests)
