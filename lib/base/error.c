@@ -22,6 +22,9 @@ bool error_prefix(struct error *error, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(error->message, sizeof error->message, format, arguments);
     va_end(arguments);
-    strncat(error->message, cause.message, sizeof error->message - strlen(error->message) - 1);
+    size_t used = strlen(error->message);
+    size_t added = strnlen(cause.message, sizeof error->message - used - 1);
+    memcpy(error->message + used, cause.message, added);
+    error->message[used + added] = '\0';
     return false;
 }
