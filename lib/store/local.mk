@@ -1,0 +1,23 @@
+store_reader_sources = \
+	lib/store/blocks.c lib/store/blocks.h \
+	lib/store/chunk.c lib/store/chunk.h \
+	lib/store/columns.c lib/store/columns.h \
+	lib/store/events.c lib/store/events.h \
+	lib/store/file.c lib/store/file.h \
+	lib/store/model.h \
+	lib/store/pages.c lib/store/pages.h \
+	lib/store/recording.c lib/store/recording.h \
+	lib/store/select.c lib/store/select.h \
+	lib/store/sqlite.h \
+	lib/store/stacks.c lib/store/stacks.h \
+	lib/store/tallies.c
+
+store_writer_sources = \
+	lib/store/batch.c lib/store/batch.h \
+	lib/store/schema.c lib/store/schema.h \
+	lib/store/writer.c lib/store/writer.h
+
+include lib/store/sql/local.mk
+
+noinst_LIBRARIES += libstore.a
+libstore_a_SOURCES = $(store_reader_sources) $(store_writer_sources) $(store_sql_sources)

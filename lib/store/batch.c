@@ -1,0 +1,153 @@
+#include "store/batch.h"
+
+#include "store/pages.h"
+#include "store/schema.h"
+
+struct value {
+    enum batch_tag tag;
+    uint64_t number; /* or the size of `bytes` */
+    const void *bytes;
+};
+
+#define NUMBER(integer) ((struct value){.tag = BATCH_NUMBER, .number = (uint64_t)(integer)})
+#define COLUMNS(blob) ((struct value){.tag = BATCH_COLUMNS, .number = (blob).count, .bytes = (blob).items})
+#define PUT(batch, statement, ...) \
+    put(batch, statement, (struct value[]){__VA_ARGS__}, sizeof((struct value[]){__VA_ARGS__}) / sizeof(struct value))
+
+static struct value text(const char *string)
+{
+    return string ? (struct value){BATCH_TEXT, strlen(string), string} : (struct value){.tag = BATCH_NULL};
+}
+
+static void put(struct batch *batch, enum statement statement, const struct value *values, size_t count)
+{
+    buffer_put_number(&batch->bytes, statement);
+    for (const struct value *value = values; value < values + count; value++) {
+        buffer_put_number(&batch->bytes, value->tag);
+        buffer_put_number(&batch->bytes, value->number);
+        if (value->bytes)
+            buffer_put(&batch->bytes, value->bytes, value->number);
+    }
+}
+
+void batch_deinit(struct batch *batch)
+{
+    buffer_deinit(&batch->bytes);
+}
+
+void batch_put_text_fact(struct batch *batch, const char *key, const char *value)
+{
+    PUT(batch, PUT_FACT, text(key), text(value));
+}
+
+void batch_put_number_fact(struct batch *batch, const char *key, int64_t value)
+{
+    PUT(batch, PUT_FACT, text(key), NUMBER(value));
+}
+
+void batch_put_process(struct batch *batch, const struct process_row *process)
+{
+    PUT(batch, PUT_PROCESS, NUMBER(process->id), NUMBER(process->pid), NUMBER(process->parent_pid),
+        text(process->origin), text(process->command), NUMBER(process->started_ms), NUMBER(process->ended_ms),
+        text(process->ending), NUMBER(process->exit_code), NUMBER(process->signal), NUMBER(process->events));
+}
+
+void batch_put_heap(struct batch *batch, const struct heap_row *heap)
+{
+    PUT(batch, PUT_HEAP, NUMBER(heap->process_id), NUMBER(heap->number), text(heap->name), NUMBER(heap->allocs),
+        NUMBER(heap->frees), NUMBER(heap->bytes), NUMBER(heap->live_blocks), NUMBER(heap->live_bytes),
+        NUMBER(heap->earlier_frees), NUMBER(heap->peak_blocks), NUMBER(heap->peak_bytes), NUMBER(heap->peak_ms),
+        NUMBER(heap->peak_epoch));
+}
+
+void batch_put_thread(struct batch *batch, const struct thread_row *thread)
+{
+    PUT(batch, PUT_THREAD, NUMBER(thread->process_id), NUMBER(thread->number), NUMBER(thread->tid), text(thread->name),
+        NUMBER(thread->started_ms));
+}
+
+void batch_put_module(struct batch *batch, const struct module_row *module)
+{
+    PUT(batch, PUT_MODULE, NUMBER(module->process_id), NUMBER(module->number), NUMBER(module->binary_id),
+        NUMBER(module->start), NUMBER(module->end), NUMBER(module->loaded_ms), NUMBER(module->unloaded_ms),
+        NUMBER(module->stack_id));
+}
+
+void batch_put_tally_page(struct batch *batch, uint32_t process_id, size_t page, const struct tally *tallies,
+                          size_t count, const struct heap_row *heaps)
+{
+    CLEANUP(buffer_deinit) struct buffer blob = {0};
+
+    tally_page_join(&blob, tallies, count, heaps);
+    PUT(batch, PUT_TALLY_PAGE, NUMBER(process_id), NUMBER(page), NUMBER(count), COLUMNS(blob));
+}
+
+void batch_put_binary(struct batch *batch, const struct binary_row *binary)
+{
+    PUT(batch, PUT_BINARY, NUMBER(binary->id), text(binary->name), text(binary->path), text(binary->build_id));
+}
+
+void batch_put_warning(struct batch *batch, const struct warning_row *warning)
+{
+    PUT(batch, PUT_WARNING, NUMBER(warning->process_id), NUMBER(warning->lost), text(warning->message));
+}
+
+void batch_put_mark(struct batch *batch, const struct mark_row *mark)
+{
+    PUT(batch, PUT_MARK, text(mark->name), NUMBER(mark->ms));
+}
+
+void batch_put_timeline(struct batch *batch, const struct timeline_row *point)
+{
+    PUT(batch, PUT_TIMELINE, NUMBER(point->process_id), text(point->heap), NUMBER(point->ms),
+        NUMBER(point->live_blocks), NUMBER(point->live_bytes), NUMBER(point->peak_bytes), NUMBER(point->allocs),
+        NUMBER(point->bytes));
+}
+
+void batch_clear_sites(struct batch *batch, uint32_t process_id)
+{
+    PUT(batch, CLEAR_SITES, NUMBER(process_id));
+}
+
+void batch_put_site(struct batch *batch, const struct site_row *site)
+{
+    PUT(batch, PUT_SITE, NUMBER(site->process_id), text(site->heap), text(site->module), text(site->module_path),
+        text(site->function), text(site->file), NUMBER(site->line), NUMBER(site->offset), NUMBER(site->stack_id),
+        NUMBER(site->allocs), NUMBER(site->bytes), NUMBER(site->live_blocks), NUMBER(site->live_bytes));
+}
+
+void batch_put_address(struct batch *batch, const struct address_row *address)
+{
+    PUT(batch, PUT_ADDRESS, NUMBER(address->id), NUMBER(address->binary_id), NUMBER(address->offset));
+}
+
+void batch_put_string(struct batch *batch, uint32_t id, const char *string)
+{
+    PUT(batch, PUT_STRING, NUMBER(id), text(string));
+}
+
+void batch_put_symbol(struct batch *batch, const struct symbol_row *symbol)
+{
+    PUT(batch, PUT_SYMBOL, NUMBER(symbol->address_id), NUMBER(symbol->level), NUMBER(symbol->function_id),
+        NUMBER(symbol->file_id), NUMBER(symbol->line), NUMBER(symbol->inlined));
+}
+
+void batch_put_stack_page(struct batch *batch, uint32_t first_id, const struct stack_node *nodes, size_t count)
+{
+    CLEANUP(buffer_deinit) struct buffer blob = {0};
+
+    stack_page_join(&blob, first_id, nodes, count);
+    PUT(batch, PUT_STACK_PAGE, NUMBER(first_id), NUMBER(count), COLUMNS(blob));
+}
+
+void batch_put_event_chunk(struct batch *batch, uint32_t process_id, struct chunk_writer *chunk)
+{
+    CLEANUP(buffer_deinit) struct buffer blob = {0};
+
+    if (!chunk_event_count(chunk))
+        return;
+    columns_join(&blob, chunk->columns, CHUNK_COLUMNS);
+    PUT(batch, PUT_EVENT_CHUNK, NUMBER(process_id), NUMBER(chunk->first.events), NUMBER(chunk->now.events),
+        NUMBER(chunk->first.blocks), NUMBER(chunk->now.blocks), NUMBER(chunk->now.ms), COLUMNS(blob));
+    chunk_start_next(chunk);
+}

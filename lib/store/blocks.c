@@ -1,0 +1,118 @@
+#include "store/blocks.h"
+
+#include "store/select.h"
+
+#ifndef BLOCKS_PER_WINDOW
+#define BLOCKS_PER_WINDOW (1 << 23)
+#endif
+
+struct trim {
+    uint64_t address;
+    uint64_t released;
+};
+
+struct block_reader {
+    struct recording *recording;
+    const struct process *process;
+    int64_t from_ms;
+    struct event_reader *events;
+    struct tally_keys keys;
+
+    /* What became of a window of blocks. */
+    uint64_t first_block;
+    VECTOR(int64_t) freed_ms;
+    VECTOR(struct trim) trims;
+    struct map trim_by_block;
+};
+
+struct block_reader *block_reader_create(struct recording *recording, const struct process *process, int64_t from_ms,
+                                         struct error *error)
+{
+    struct block_reader *reader = memory_allocate(1, sizeof *reader);
+
+    *reader = (struct block_reader){.recording = recording, .process = process, .from_ms = from_ms};
+    if (recording_load_tally_keys(recording, process, &reader->keys, error) &&
+        (reader->events = event_reader_create(recording, process, from_ms, 0, error)))
+        return reader;
+    block_reader_destroy(reader);
+    return NULL;
+}
+
+static void note_trim(struct block_reader *reader, const struct event *event)
+{
+    uint32_t number = map_get(&reader->trim_by_block, event->block);
+
+    if (!number) {
+        *VECTOR_ADD(&reader->trims) = (struct trim){0};
+        number = (uint32_t)reader->trims.count;
+        map_put(&reader->trim_by_block, event->block, number);
+    }
+    reader->trims.items[number - 1].address = event->address;
+    reader->trims.items[number - 1].released += event->size;
+}
+
+static bool load_window(struct block_reader *reader, uint64_t first_block, struct error *error)
+{
+    CLEANUP(cleanup_event_reader)
+    struct event_reader *events = event_reader_create(reader->recording, reader->process, 0, first_block, error);
+    enum read_result result = READ_FAILED;
+    struct event event;
+
+    reader->first_block = first_block;
+    reader->freed_ms.count = 0;
+    reader->trims.count = 0;
+    map_deinit(&reader->trim_by_block);
+    while (events && (result = event_reader_next(events, &event, error)) == READ_ITEM) {
+        uint64_t index = event.block - first_block;
+
+        if (event.kind == EVENT_ALLOCATE && index < BLOCKS_PER_WINDOW)
+            *VECTOR_ADD(&reader->freed_ms) = STORE_UNKNOWN;
+        else if (event.kind == EVENT_FREE && index < reader->freed_ms.count)
+            reader->freed_ms.items[index] = event.ms;
+        else if (event.kind == EVENT_TRIM && index < reader->freed_ms.count)
+            note_trim(reader, &event);
+    }
+    return result == READ_END;
+}
+
+enum read_result block_reader_next(struct block_reader *reader, struct block *block, struct error *error)
+{
+    struct event event;
+
+    do {
+        enum read_result result = event_reader_next(reader->events, &event, error);
+
+        if (result != READ_ITEM)
+            return result;
+    } while (event.kind != EVENT_ALLOCATE || event.ms < reader->from_ms);
+    if (event.block - reader->first_block >= reader->freed_ms.count && !load_window(reader, event.block, error))
+        return READ_FAILED;
+    if (event.tally >= reader->keys.count || !reader->freed_ms.count) {
+        select_report_damage(reader->recording, error);
+        return READ_FAILED;
+    }
+    uint32_t trim = map_get(&reader->trim_by_block, event.block);
+    *block = (struct block){
+        .number = event.block,
+        .key = reader->keys.items[event.tally],
+        .address = event.address,
+        .size = event.size,
+        .allocated_ms = event.ms,
+        .freed_ms = reader->freed_ms.items[event.block - reader->first_block],
+        .live_address = trim ? reader->trims.items[trim - 1].address : event.address,
+        .live_size = event.size - (trim ? reader->trims.items[trim - 1].released : 0),
+    };
+    return READ_ITEM;
+}
+
+void block_reader_destroy(struct block_reader *reader)
+{
+    if (!reader)
+        return;
+    event_reader_destroy(reader->events);
+    VECTOR_FREE(&reader->keys);
+    VECTOR_FREE(&reader->freed_ms);
+    VECTOR_FREE(&reader->trims);
+    map_deinit(&reader->trim_by_block);
+    free(reader);
+}

@@ -1,0 +1,51 @@
+#include "store/chunk.h"
+
+void chunk_put_trim(struct chunk_writer *writer, int64_t ms, uint64_t block, uint64_t address, uint64_t released)
+{
+    chunk_put_kind(writer, EVENT_TRIM, ms);
+    buffer_put_number(&writer->columns[CHUNK_DISTANCES], writer->now.blocks - block);
+    buffer_put_number(&writer->columns[CHUNK_SIZES], released);
+    buffer_put_difference(&writer->columns[CHUNK_ADDRESSES], address, writer->now.address);
+    writer->now.address = address;
+}
+
+void chunk_start_next(struct chunk_writer *writer)
+{
+    for (size_t index = 0; index < CHUNK_COLUMNS; index++)
+        writer->columns[index].count = 0;
+    writer->now = (struct chunk_position){.events = writer->now.events, .blocks = writer->now.blocks};
+    writer->first = writer->now;
+}
+
+void chunk_writer_deinit(struct chunk_writer *writer)
+{
+    for (size_t index = 0; index < CHUNK_COLUMNS; index++)
+        buffer_deinit(&writer->columns[index]);
+}
+
+bool chunk_next(struct unpacked_columns *chunk, struct chunk_position *position, struct event *event)
+{
+    struct cursor *columns = chunk->cursors;
+    uint64_t kind = cursor_number(&columns[CHUNK_KINDS]);
+
+    if (kind & CHUNK_TIME_MOVES)
+        position->ms = (int64_t)((uint64_t)position->ms + cursor_number(&columns[CHUNK_TIMES]));
+    kind &= ~(uint64_t)CHUNK_TIME_MOVES;
+    if (kind > EVENT_TRIM)
+        return false;
+    position->events++;
+    *event = (struct event){.kind = (enum event_kind)kind, .ms = position->ms};
+    if (kind == EVENT_ALLOCATE) {
+        position->tally = (uint32_t)cursor_difference(&columns[CHUNK_TALLIES], position->tally);
+        event->tally = position->tally;
+        event->block = position->blocks++;
+    } else {
+        event->block = position->blocks - cursor_number(&columns[CHUNK_DISTANCES]);
+    }
+    if (kind != EVENT_FREE) {
+        position->address = cursor_difference(&columns[CHUNK_ADDRESSES], position->address);
+        event->address = position->address;
+        event->size = cursor_number(&columns[CHUNK_SIZES]);
+    }
+    return event->block < position->blocks;
+}

@@ -1,0 +1,16 @@
+/* A recording as a file, before SQLite sees it.
+ *
+ * The daemon holds an exclusive flock while it writes, which is how a reader tells a live recording from an abandoned
+ * one. Closing any descriptor of a file drops the process's POSIX locks on it, SQLite's too: so call file_inspect
+ * only while this process has no connection to the file. */
+#pragma once
+
+#include "base/error.h"
+#include "store/sqlite.h"
+
+/* Fails, saying what the file is instead, unless it is a whole recording in a format that we read. */
+bool file_inspect(const char *path, bool *being_written, struct error *error);
+bool file_check_format(const char *path, long format, struct error *error);
+
+/* Opens `path` as a plain file name, even if it looks like a URI. */
+sqlite3 *file_connect(const char *path, int flags, struct error *error);

@@ -1,0 +1,168 @@
+/* What a recording holds, as the daemon writes it and readers load it. docs/format.md describes the file.
+ *
+ * Times are milliseconds since the recording began. Ids start at 1, and 0 means none. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+    STORE_APPLICATION_ID = 0x4d54524b, /* "MTRK" */
+    STORE_FORMAT = 1,
+    STORE_UNKNOWN = -1,  /* of a time, an exit code or a signal; NULL in SQL */
+    SHORT_LIVED_MS = 10, /* a block is short-lived if freed_ms - allocated_ms is less than this */
+    TALLIES_PER_PAGE = 2048,
+    SIZE_CLASSES = 65,
+};
+
+/* The heaps that every process has. Heaps are numbered from 0 within a process. */
+enum { HEAP_MALLOC, HEAP_MMAP, HEAP_COUNT };
+
+/* One process image: a pid from its start, fork or exec to its exit or next exec. */
+struct process_row {
+    uint32_t id;
+    int32_t pid;
+    int32_t parent_pid;
+    const char *origin;  /* "exec", "fork" or "attach" */
+    const char *command; /* the arguments, joined by spaces */
+    int64_t started_ms;
+    int64_t ended_ms;   /* unknown while it is being recorded */
+    const char *ending; /* "exit", "exec" or "detach" (it ran on unrecorded); NULL while it is being recorded */
+    int32_t exit_code;
+    int32_t signal;
+    uint64_t events; /* how many events the counters include; readers ignore later ones */
+};
+
+struct heap_row {
+    uint32_t process_id;
+    uint32_t number;
+    const char *name;
+    uint64_t allocs;
+    uint64_t frees;
+    uint64_t bytes;
+    uint64_t live_blocks;
+    uint64_t live_bytes;
+    uint64_t earlier_frees; /* of blocks from before this image was recorded, such as inherited ones */
+    uint64_t peak_blocks;
+    uint64_t peak_bytes;
+    int64_t peak_ms;
+    uint64_t peak_epoch; /* goes up by one at each new peak; see struct tally */
+};
+
+struct thread_row {
+    uint32_t process_id;
+    uint32_t number; /* from 1 within the process; a tid can be reused, a number cannot */
+    int32_t tid;
+    const char *name;
+    int64_t started_ms; /* when it first called the allocator */
+};
+
+/* A file of code. Processes that map the same file share one, so their stacks are shared too. */
+struct binary_row {
+    uint32_t id;
+    const char *name; /* the last part of the path */
+    const char *path;
+    const char *build_id; /* in hexadecimal, or NULL */
+};
+
+/* One load of a binary into a process. */
+struct module_row {
+    uint32_t process_id;
+    uint32_t number;
+    uint32_t binary_id;
+    uint64_t start;
+    uint64_t end;
+    int64_t loaded_ms;
+    int64_t unloaded_ms;
+    uint32_t stack_id; /* of the dlopen that loaded it; 0 if it was there when the image's recording began */
+};
+
+struct warning_row {
+    uint32_t process_id; /* 0 for the whole recording */
+    bool lost;           /* records are missing, so the recording is not complete */
+    const char *message;
+};
+
+struct mark_row {
+    const char *name;
+    int64_t ms;
+};
+
+struct timeline_row {
+    uint32_t process_id;
+    const char *heap;
+    int64_t ms;
+    uint64_t live_blocks;
+    uint64_t live_bytes;
+    uint64_t peak_bytes; /* the most since the previous row */
+    uint64_t allocs;
+    uint64_t bytes;
+};
+
+struct site_row {
+    uint32_t process_id;
+    const char *heap;
+    const char *module;
+    const char *module_path;
+    const char *function;
+    const char *file;
+    uint32_t line;     /* 0 if unknown */
+    uint64_t offset;   /* of the owner frame in the heaviest stack */
+    uint32_t stack_id; /* the heaviest */
+    uint64_t allocs;
+    uint64_t bytes;
+    uint64_t live_blocks;
+    uint64_t live_bytes;
+};
+
+/* Stacks form one tree. A stack's id is its innermost node, and a parent's id is always lower than its child's. */
+struct stack_node {
+    uint32_t parent; /* the caller; 0 at the outermost frame */
+    uint32_t address_id;
+};
+
+/* A place in code. A marker such as "[stack cut]" is an address with a name and no binary. */
+struct address_row {
+    uint32_t id;
+    uint32_t binary_id;
+    uint64_t offset; /* of the last byte of the call instruction, as addr2line takes it */
+};
+
+/* One of the source frames at an address: inlined functions first, and the function that holds them last. */
+struct symbol_row {
+    uint32_t address_id;
+    uint32_t level;
+    uint32_t function_id; /* ids of strings */
+    uint32_t file_id;
+    uint32_t line;
+    bool inlined;
+};
+
+struct tally_key {
+    uint32_t stack_id;
+    uint32_t thread; /* the number of the one that allocated */
+    uint8_t heap;
+    uint8_t size_class;
+};
+
+/* The counters of all the blocks of a process that share a key. Tallies are numbered from 0 within a process.
+ *
+ * While `peak_epoch` differs from the heap's, the tally has not changed since the heap's peak, so its share of the
+ * peak is its live figures. The daemon saves that share just before the first change. Readers get it filled in. */
+struct tally {
+    struct tally_key key;
+    uint64_t allocs;
+    uint64_t bytes;
+    uint64_t short_lived;
+    uint64_t live_blocks;
+    uint64_t live_bytes;
+    uint64_t peak_blocks;
+    uint64_t peak_bytes;
+    uint64_t peak_epoch;
+};
+
+/* Class N holds the sizes above 2^(N-1) up to 2^N; class 0 holds 0 and 1. */
+static inline uint8_t size_class_of(uint64_t size)
+{
+    return size <= 1 ? 0 : (uint8_t)(64 - __builtin_clzll(size - 1));
+}

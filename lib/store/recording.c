@@ -1,0 +1,290 @@
+#include "store/recording.h"
+
+#include "store/file.h"
+#include "store/select.h"
+
+struct loading {
+    struct recording *recording;
+    bool finished;
+    int64_t format;
+};
+
+static const char *keep_text(struct recording *recording, const char *text)
+{
+    return interner_text(&recording->texts, interner_add_text(&recording->texts, text));
+}
+
+static const char *optional_text(const struct loading *loading, sqlite3_stmt *row, int column)
+{
+    return keep_text(loading->recording, (const char *)sqlite3_column_text(row, column));
+}
+
+static const char *required_text(const struct loading *loading, sqlite3_stmt *row, int column)
+{
+    const char *text = optional_text(loading, row, column);
+
+    return text ? text : "";
+}
+
+static int64_t optional_number(sqlite3_stmt *row, int column)
+{
+    return sqlite3_column_type(row, column) == SQLITE_NULL ? STORE_UNKNOWN : sqlite3_column_int64(row, column);
+}
+
+/* The process that the row's first column names. */
+static struct process *find_process(const struct loading *loading, sqlite3_stmt *row)
+{
+    size_t index = column_count(row, 0) - 1;
+
+    return index < loading->recording->processes.count ? &loading->recording->processes.items[index] : NULL;
+}
+
+static bool read_format(sqlite3_stmt *row, void *context)
+{
+    ((struct loading *)context)->format = sqlite3_column_int64(row, 0);
+    return true;
+}
+
+static bool read_fact(sqlite3_stmt *row, void *context)
+{
+    struct loading *loading = context;
+    const char *key = required_text(loading, row, 0);
+
+    if (strcmp(key, "host") == 0)
+        loading->recording->host = required_text(loading, row, 1);
+    else if (strcmp(key, "started_unix_ms") == 0)
+        loading->recording->started_unix_ms = sqlite3_column_int64(row, 1);
+    else if (strcmp(key, "duration_ms") == 0)
+        loading->recording->duration_ms = sqlite3_column_int64(row, 1);
+    else if (strcmp(key, "finished") == 0)
+        loading->finished = sqlite3_column_int(row, 1);
+    return true;
+}
+
+static bool read_process(sqlite3_stmt *row, void *context)
+{
+    struct loading *loading = context;
+
+    VECTOR_ADD(&loading->recording->processes)->row = (struct process_row){
+        .id = column_id(row, 0),
+        .pid = sqlite3_column_int(row, 1),
+        .parent_pid = sqlite3_column_int(row, 2),
+        .origin = required_text(loading, row, 3),
+        .command = required_text(loading, row, 4),
+        .started_ms = sqlite3_column_int64(row, 5),
+        .ended_ms = optional_number(row, 6),
+        .ending = optional_text(loading, row, 7),
+        .exit_code = (int32_t)optional_number(row, 8),
+        .signal = (int32_t)optional_number(row, 9),
+        .events = column_count(row, 10),
+    };
+    return column_count(row, 0) == loading->recording->processes.count;
+}
+
+static bool read_heap(sqlite3_stmt *row, void *context)
+{
+    struct process *process = find_process(context, row);
+
+    if (!process || column_count(row, 1) != process->heaps.count)
+        return false;
+    *VECTOR_ADD(&process->heaps) = (struct heap_row){
+        .process_id = process->row.id,
+        .number = column_id(row, 1),
+        .name = required_text(context, row, 2),
+        .allocs = column_count(row, 3),
+        .frees = column_count(row, 4),
+        .bytes = column_count(row, 5),
+        .live_blocks = column_count(row, 6),
+        .live_bytes = column_count(row, 7),
+        .earlier_frees = column_count(row, 8),
+        .peak_blocks = column_count(row, 9),
+        .peak_bytes = column_count(row, 10),
+        .peak_ms = sqlite3_column_int64(row, 11),
+        .peak_epoch = column_count(row, 12),
+    };
+    return true;
+}
+
+static bool read_thread(sqlite3_stmt *row, void *context)
+{
+    struct process *process = find_process(context, row);
+
+    if (!process || column_count(row, 1) != process->threads.count + 1)
+        return false;
+    *VECTOR_ADD(&process->threads) = (struct thread_row){
+        .process_id = process->row.id,
+        .number = column_id(row, 1),
+        .tid = sqlite3_column_int(row, 2),
+        .name = required_text(context, row, 3),
+        .started_ms = sqlite3_column_int64(row, 4),
+    };
+    return true;
+}
+
+static bool read_binary(sqlite3_stmt *row, void *context)
+{
+    struct loading *loading = context;
+
+    *VECTOR_ADD(&loading->recording->binaries) = (struct binary_row){
+        .id = column_id(row, 0),
+        .name = required_text(loading, row, 1),
+        .path = required_text(loading, row, 2),
+        .build_id = optional_text(loading, row, 3),
+    };
+    return column_count(row, 0) == loading->recording->binaries.count;
+}
+
+static bool read_module(sqlite3_stmt *row, void *context)
+{
+    struct loading *loading = context;
+    struct process *process = find_process(loading, row);
+
+    if (!process || column_count(row, 2) - 1 >= loading->recording->binaries.count)
+        return false;
+    *VECTOR_ADD(&process->modules) = (struct module_row){
+        .process_id = process->row.id,
+        .number = column_id(row, 1),
+        .binary_id = column_id(row, 2),
+        .start = column_count(row, 3),
+        .end = column_count(row, 4),
+        .loaded_ms = sqlite3_column_int64(row, 5),
+        .unloaded_ms = optional_number(row, 6),
+        .stack_id = column_id(row, 7),
+    };
+    return true;
+}
+
+static bool read_warning(sqlite3_stmt *row, void *context)
+{
+    struct loading *loading = context;
+
+    *VECTOR_ADD(&loading->recording->warnings) =
+        (struct warning_row){column_id(row, 0), sqlite3_column_int(row, 1), required_text(loading, row, 2)};
+    return column_count(row, 0) <= loading->recording->processes.count;
+}
+
+static bool read_mark(sqlite3_stmt *row, void *context)
+{
+    struct loading *loading = context;
+
+    *VECTOR_ADD(&loading->recording->marks) =
+        (struct mark_row){required_text(loading, row, 0), sqlite3_column_int64(row, 1)};
+    return true;
+}
+
+static const struct {
+    const char *sql;
+    row_reader *read;
+} small_tables[] = {
+    {"SELECT key, value FROM main.recording", read_fact},
+    {"SELECT id, pid, parent_pid, origin, command, started_ms, ended_ms, ending, exit_code, signal, events"
+     " FROM main.processes ORDER BY id",
+     read_process},
+    {"SELECT process_id, number, heap, allocs, frees, bytes, live_blocks, live_bytes, earlier_frees, peak_blocks,"
+     " peak_bytes, peak_ms, peak_epoch FROM main.heaps ORDER BY process_id, number",
+     read_heap},
+    {"SELECT process_id, number, tid, name, started_ms FROM main.threads ORDER BY process_id, number", read_thread},
+    {"SELECT id, name, path, build_id FROM main.binaries ORDER BY id", read_binary},
+    {"SELECT process_id, number, binary_id, start_address, end_address, loaded_ms, unloaded_ms, stack_id"
+     " FROM main.modules ORDER BY process_id, number",
+     read_module},
+    {"SELECT process_id, lost, message FROM main.warnings ORDER BY lost DESC, rowid", read_warning},
+    {"SELECT name, ms FROM main.marks ORDER BY ms, rowid", read_mark},
+};
+
+static void judge_completeness(struct recording *recording, bool finished)
+{
+    recording->being_written &= !finished;
+    if (recording->being_written)
+        *VECTOR_ADD(&recording->warnings) = (struct warning_row){
+            .message = "the recording is still being written, so these figures are up to 2 s old",
+        };
+    else if (!finished)
+        *VECTOR_ADD(&recording->warnings) = (struct warning_row){
+            .lost = true,
+            .message = "the recording is incomplete: memtrackd was stopped before it finished, so all that happened "
+                       "after its last commit is missing",
+        };
+    recording->complete = true;
+    VECTOR_EACH (warning, &recording->warnings)
+        recording->complete &= !warning->lost;
+}
+
+static bool load_small_tables(struct recording *recording, struct error *error)
+{
+    struct loading loading = {.recording = recording};
+
+    if (recording->owns_database && sqlite3_exec(recording->database, "BEGIN", NULL, NULL, NULL) != SQLITE_OK)
+        return select_report_failure(recording, error);
+    if (!select_rows(recording, "PRAGMA main.user_version", 0, read_format, &loading, error) ||
+        !file_check_format(recording->path, loading.format, error))
+        return false;
+    for (size_t index = 0; index < ARRAY_LENGTH(small_tables); index++)
+        if (!select_rows(recording, small_tables[index].sql, 0, small_tables[index].read, &loading, error))
+            return false;
+    VECTOR_EACH (process, &recording->processes)
+        if (process->heaps.count < HEAP_COUNT)
+            return select_report_damage(recording, error);
+    judge_completeness(recording, loading.finished);
+    return true;
+}
+
+static struct recording *load(const char *path, struct recording initial, struct error *error)
+{
+    if (!initial.database)
+        return NULL;
+    struct recording *recording = memory_allocate(1, sizeof *recording);
+    *recording = initial;
+    recording->path = keep_text(recording, path);
+    recording->host = "";
+    if (load_small_tables(recording, error))
+        return recording;
+    recording_close(recording);
+    return NULL;
+}
+
+static struct recording *connect_and_load(const char *path, bool being_written, struct error *error)
+{
+    sqlite3 *database = file_connect(path, SQLITE_OPEN_READONLY, error);
+
+    return load(path, (struct recording){.database = database, .owns_database = true, .being_written = being_written},
+                error);
+}
+
+struct recording *recording_open(const char *path, struct error *error)
+{
+    bool being_written = false;
+
+    return file_inspect(path, &being_written, error) ? connect_and_load(path, being_written, error) : NULL;
+}
+
+struct recording *recording_open_own(const char *path, struct error *error)
+{
+    return connect_and_load(path, true, error);
+}
+
+struct recording *recording_borrow(sqlite3 *database, struct error *error)
+{
+    const char *path = sqlite3_db_filename(database, "main");
+
+    return load(path && *path ? path : "the open database", (struct recording){.database = database}, error);
+}
+
+void recording_close(struct recording *recording)
+{
+    if (!recording)
+        return;
+    if (recording->owns_database)
+        sqlite3_close(recording->database);
+    VECTOR_EACH (process, &recording->processes) {
+        VECTOR_FREE(&process->heaps);
+        VECTOR_FREE(&process->threads);
+        VECTOR_FREE(&process->modules);
+    }
+    VECTOR_FREE(&recording->processes);
+    VECTOR_FREE(&recording->binaries);
+    VECTOR_FREE(&recording->warnings);
+    VECTOR_FREE(&recording->marks);
+    interner_deinit(&recording->texts);
+    free(recording);
+}

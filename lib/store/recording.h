@@ -1,0 +1,62 @@
+/* A recording, open for reading. Everything read through it belongs to one moment, even while the daemon writes on;
+ * close it soon, since an open reader makes the daemon's log grow.
+ *
+ * The small tables are loaded at once, and checked: every id in them names a row that exists. */
+#pragma once
+
+#include "base/error.h"
+#include "base/interner.h"
+#include "store/model.h"
+
+struct process {
+    struct process_row row;
+    VECTOR(struct heap_row) heaps;     /* by number */
+    VECTOR(struct thread_row) threads; /* by number less one */
+    VECTOR(struct module_row) modules; /* in the order of loading */
+};
+
+struct recording {
+    const char *path;
+    const char *host;
+    int64_t started_unix_ms;
+    int64_t duration_ms;
+    bool complete;                      /* nothing was lost; otherwise `warnings` says what */
+    bool being_written;                 /* a daemon is still at work on it */
+    VECTOR(struct process) processes;   /* by id less one */
+    VECTOR(struct binary_row) binaries; /* by id less one */
+    VECTOR(struct warning_row) warnings;
+    VECTOR(struct mark_row) marks; /* in the order of time */
+
+    /* For the store alone. */
+    struct sqlite3 *database;
+    bool owns_database;
+    struct interner texts;
+};
+
+struct recording *recording_open(const char *path, struct error *error);
+/* For the daemon that is writing `path`, which must not open the file by any other means. */
+struct recording *recording_open_own(const char *path, struct error *error);
+/* Reads through somebody else's connection, in the middle of one of their statements. */
+struct recording *recording_borrow(struct sqlite3 *database, struct error *error);
+void recording_close(struct recording *recording);
+
+static inline void cleanup_recording(struct recording **recording)
+{
+    recording_close(*recording);
+}
+
+/* Calls `visit` for each tally of a process, in the order of their numbers. Heap and thread numbers are checked;
+ * check a stack id against the stack table before indexing with it. */
+typedef void tally_visitor(const struct tally *tally, void *context);
+bool recording_visit_tallies(struct recording *recording, const struct process *process, tally_visitor *visit,
+                             void *context, struct error *error);
+
+/* The keys of a process's tallies, by number: what an event's `tally` means. */
+struct tally_keys {
+    struct tally_key *items;
+    size_t count;
+    size_t capacity;
+};
+
+bool recording_load_tally_keys(struct recording *recording, const struct process *process, struct tally_keys *keys,
+                               struct error *error);

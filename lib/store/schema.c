@@ -1,0 +1,83 @@
+#include "store/schema.h"
+
+#include <stddef.h>
+
+const char *const schema_tables[] = {
+    "CREATE TABLE recording(key TEXT PRIMARY KEY, value) WITHOUT ROWID",
+
+    "CREATE TABLE processes(id INTEGER PRIMARY KEY, pid INTEGER, parent_pid INTEGER, origin TEXT, command TEXT,"
+    " started_ms INTEGER, ended_ms INTEGER, ending TEXT, exit_code INTEGER, signal INTEGER, events INTEGER)",
+
+    "CREATE TABLE heaps(process_id INTEGER, pid INTEGER, number INTEGER, heap TEXT, allocs INTEGER, frees INTEGER,"
+    " bytes INTEGER, live_blocks INTEGER, live_bytes INTEGER, earlier_frees INTEGER, peak_blocks INTEGER,"
+    " peak_bytes INTEGER, peak_ms INTEGER, peak_epoch INTEGER, PRIMARY KEY(process_id, number)) WITHOUT ROWID",
+
+    "CREATE TABLE threads(process_id INTEGER, pid INTEGER, number INTEGER, tid INTEGER, name TEXT,"
+    " started_ms INTEGER, PRIMARY KEY(process_id, number)) WITHOUT ROWID",
+
+    "CREATE TABLE binaries(id INTEGER PRIMARY KEY, name TEXT, path TEXT, build_id TEXT)",
+
+    "CREATE TABLE modules(process_id INTEGER, pid INTEGER, number INTEGER, binary_id INTEGER, name TEXT, path TEXT,"
+    " start_address INTEGER, end_address INTEGER, loaded_ms INTEGER, unloaded_ms INTEGER, stack_id INTEGER,"
+    " PRIMARY KEY(process_id, number)) WITHOUT ROWID",
+
+    "CREATE TABLE warnings(process_id INTEGER, pid INTEGER, lost INTEGER, message TEXT)",
+
+    "CREATE TABLE marks(name TEXT, ms INTEGER)",
+
+    "CREATE TABLE timeline(process_id INTEGER, pid INTEGER, heap TEXT, ms INTEGER, live_blocks INTEGER,"
+    " live_bytes INTEGER, peak_bytes INTEGER, allocs INTEGER, bytes INTEGER)",
+
+    "CREATE TABLE sites(process_id INTEGER, pid INTEGER, heap TEXT, module TEXT, module_path TEXT, function TEXT,"
+    " file TEXT, line INTEGER, offset INTEGER, stack_id INTEGER, allocs INTEGER, bytes INTEGER,"
+    " live_blocks INTEGER, live_bytes INTEGER)",
+    "CREATE INDEX sites_by_process ON sites(process_id)",
+
+    "CREATE TABLE addresses(id INTEGER PRIMARY KEY, binary_id INTEGER, offset INTEGER)",
+
+    "CREATE TABLE strings(id INTEGER PRIMARY KEY, text TEXT)",
+
+    "CREATE TABLE symbols(address_id INTEGER, level INTEGER, function_id INTEGER, file_id INTEGER, line INTEGER,"
+    " inlined INTEGER, PRIMARY KEY(address_id, level)) WITHOUT ROWID",
+
+    "CREATE VIEW frames AS SELECT addresses.id AS address_id, coalesce(level, 0) AS level, name AS module,"
+    " path AS module_path, offset, functions.text AS function, files.text AS file, line,"
+    " coalesce(inlined, 0) AS inlined, 0 AS python FROM addresses"
+    " LEFT JOIN binaries ON binaries.id = binary_id LEFT JOIN symbols ON address_id = addresses.id"
+    " LEFT JOIN strings AS functions ON functions.id = function_id LEFT JOIN strings AS files ON files.id = file_id",
+
+    "CREATE TABLE stack_pages(first_id INTEGER PRIMARY KEY, count INTEGER, data BLOB)",
+
+    "CREATE TABLE tally_pages(process_id INTEGER, page INTEGER, count INTEGER, data BLOB,"
+    " PRIMARY KEY(process_id, page))",
+
+    "CREATE TABLE event_chunks(process_id INTEGER, first_event INTEGER, end_event INTEGER, first_block INTEGER,"
+    " end_block INTEGER, last_ms INTEGER, data BLOB, PRIMARY KEY(process_id, first_event))",
+
+    NULL,
+};
+
+/* The first two columns of a table that belongs to a process. */
+#define PROCESS "nullif(?1, 0), (SELECT pid FROM processes WHERE id = ?1)"
+
+const char *const schema_statements[STATEMENT_COUNT] = {
+    [PUT_FACT] = "REPLACE INTO recording VALUES(?, ?)",
+    [PUT_PROCESS] = "REPLACE INTO processes VALUES(?, ?, nullif(?, 0), ?, ?, ?, nullif(?, -1), ?, nullif(?, -1),"
+                    " nullif(?, -1), ?)",
+    [PUT_HEAP] = "REPLACE INTO heaps VALUES(" PROCESS ", ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    [PUT_THREAD] = "REPLACE INTO threads VALUES(" PROCESS ", ?, ?, ?, ?)",
+    [PUT_BINARY] = "INSERT INTO binaries VALUES(?, ?, ?, ?)",
+    [PUT_MODULE] = "REPLACE INTO modules SELECT " PROCESS ", ?2, id, name, path, ?4, ?5, ?6, nullif(?7, -1),"
+                   " nullif(?8, 0) FROM binaries WHERE id = ?3",
+    [PUT_WARNING] = "INSERT INTO warnings VALUES(" PROCESS ", ?, ?)",
+    [PUT_MARK] = "INSERT INTO marks VALUES(?, ?)",
+    [PUT_TIMELINE] = "INSERT INTO timeline VALUES(" PROCESS ", ?, ?, ?, ?, ?, ?, ?)",
+    [CLEAR_SITES] = "DELETE FROM sites WHERE process_id = ?",
+    [PUT_SITE] = "INSERT INTO sites VALUES(" PROCESS ", ?, ?, ?, ?, ?, nullif(?, 0), ?, ?, ?, ?, ?, ?)",
+    [PUT_ADDRESS] = "INSERT INTO addresses VALUES(?, nullif(?, 0), ?)",
+    [PUT_STRING] = "INSERT INTO strings VALUES(?, ?)",
+    [PUT_SYMBOL] = "INSERT INTO symbols VALUES(?, ?, nullif(?, 0), nullif(?, 0), nullif(?, 0), ?)",
+    [PUT_STACK_PAGE] = "INSERT INTO stack_pages VALUES(?, ?, ?)",
+    [PUT_TALLY_PAGE] = "REPLACE INTO tally_pages VALUES(?, ?, ?, ?)",
+    [PUT_EVENT_CHUNK] = "INSERT INTO event_chunks VALUES(?, ?, ?, ?, ?, ?, ?)",
+};

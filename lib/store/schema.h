@@ -1,0 +1,26 @@
+/* The tables of a recording, and the statements that fill them. docs/format.md explains each column. */
+#pragma once
+
+enum statement {
+    PUT_FACT,
+    PUT_PROCESS,
+    PUT_HEAP,
+    PUT_THREAD,
+    PUT_BINARY,
+    PUT_MODULE,
+    PUT_WARNING,
+    PUT_MARK,
+    PUT_TIMELINE,
+    CLEAR_SITES,
+    PUT_SITE,
+    PUT_ADDRESS,
+    PUT_STRING,
+    PUT_SYMBOL,
+    PUT_STACK_PAGE,
+    PUT_TALLY_PAGE,
+    PUT_EVENT_CHUNK,
+    STATEMENT_COUNT,
+};
+
+extern const char *const schema_tables[]; /* ends with NULL */
+extern const char *const schema_statements[STATEMENT_COUNT];

@@ -1,0 +1,32 @@
+/* What the store's readers share. */
+#pragma once
+
+#include "base/bytes.h"
+#include "store/recording.h"
+#include "store/sqlite.h"
+
+/* Returns false for a row that makes no sense. */
+typedef bool row_reader(sqlite3_stmt *row, void *context);
+
+/* `parameter` is bound to ?1, if the query has one. */
+bool select_rows(struct recording *recording, const char *sql, int64_t parameter, row_reader *read, void *context,
+                 struct error *error);
+bool select_report_failure(const struct recording *recording, struct error *error);
+bool select_report_damage(const struct recording *recording, struct error *error);
+
+static inline uint32_t column_id(sqlite3_stmt *row, int column)
+{
+    return (uint32_t)sqlite3_column_int64(row, column);
+}
+
+static inline uint64_t column_count(sqlite3_stmt *row, int column)
+{
+    return (uint64_t)sqlite3_column_int64(row, column);
+}
+
+static inline struct cursor column_blob(sqlite3_stmt *row, int column)
+{
+    const void *bytes = sqlite3_column_blob(row, column);
+
+    return cursor_over(bytes, (size_t)sqlite3_column_bytes(row, column));
+}

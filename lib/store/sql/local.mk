@@ -1,0 +1,1 @@
+store_sql_sources =

@@ -1,0 +1,45 @@
+/* All the stacks of a recording, with their names, in memory.
+ *
+ * Each array is indexed by id, and its item 0 stands for none. Every id in the table is checked when it is loaded. */
+#pragma once
+
+#include "store/recording.h"
+
+struct address {
+    uint32_t binary_id; /* 0 for a marker, or for code outside any module */
+    uint32_t first_symbol;
+    uint32_t symbol_count; /* at least 1: an address with no names has one symbol that is all zeros */
+    uint64_t offset;
+};
+
+struct stack_table {
+    VECTOR(struct stack_node) nodes;
+    VECTOR(struct address) addresses;
+    VECTOR(struct symbol_row) symbols; /* those of one address are adjacent, innermost first */
+    VECTOR(char *) strings;            /* two ids may hold the same text */
+};
+
+/* `table` starts as all zeros, and needs stack_table_deinit even after a failure. */
+bool stack_table_load(struct stack_table *table, struct recording *recording, struct error *error);
+void stack_table_deinit(struct stack_table *table);
+
+/* One source frame. Unknown texts are NULL, and an unknown line is 0. */
+struct frame {
+    const char *module;
+    const char *module_path;
+    uint64_t offset;
+    const char *function;
+    const char *file;
+    uint32_t line;
+    bool inlined;
+};
+
+/* A place in a stack. Start at {stack_id, 0}, the innermost frame. */
+struct frame_position {
+    uint32_t node;
+    uint32_t level;
+};
+
+/* Reads the frame at `position` and moves outwards. Returns false past the outermost frame. */
+bool stack_table_next_frame(const struct stack_table *table, const struct recording *recording,
+                            struct frame_position *position, struct frame *frame);
