@@ -53,7 +53,7 @@ static size_t without_last_suffix(const char *symbol, size_t length)
 
 size_t symbol_base_length(const char *symbol)
 {
-    size_t length = strcspn(symbol, "@");
+    size_t length = *symbol ? 1 + strcspn(symbol + 1, "@") : 0;
 
     if (!memchr(symbol, '.', length))
         return length;
@@ -108,7 +108,8 @@ char *symbol_demangle(const char *symbol)
     char *base = memcpy(memory_allocate(length + 1, 1), symbol, length);
     struct output output = {0};
 
-    if (!symbol_is_mangled(base) || length > DEMANGLE_MAX_INPUT || !demangle_into(&output, base)) {
+    if (!symbol_is_mangled(base) || length > DEMANGLE_MAX_INPUT || !demangle_into(&output, base) ||
+        !output.text.count) {
         buffer_deinit(&output.text);
         return base;
     }

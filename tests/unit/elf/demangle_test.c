@@ -74,6 +74,7 @@ static void test_suffixes(void **state)
     assert_demangles("main.part", "main.part");
     assert_demangles("main.func1.2", "main.func1.2");
     assert_demangles(".cold", ".cold");
+    assert_demangles("@name", "@name");
     assert_demangles("", "");
 }
 
