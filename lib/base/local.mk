@@ -4,6 +4,8 @@ base_sources = \
 	lib/base/interner.c lib/base/interner.h \
 	lib/base/map.c lib/base/map.h \
 	lib/base/memory.c lib/base/memory.h \
+	lib/base/terminal.c lib/base/terminal.h \
+	lib/base/units.c lib/base/units.h \
 	lib/base/vector.h
 
 noinst_LIBRARIES += libbase.a
