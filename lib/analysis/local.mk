@@ -1,0 +1,17 @@
+analysis_sources = \
+	lib/analysis/analysis.c lib/analysis/analysis.h \
+	lib/analysis/filter.c lib/analysis/filter.h \
+	lib/analysis/groups.c lib/analysis/groups.h \
+	lib/analysis/modules.c lib/analysis/modules.h \
+	lib/analysis/names.c lib/analysis/names.h \
+	lib/analysis/owners.c lib/analysis/owners.h \
+	lib/analysis/site_table.c lib/analysis/site_table.h \
+	lib/analysis/window.c lib/analysis/window.h \
+	lib/analysis/wrappers.c lib/analysis/wrappers.h
+
+noinst_LIBRARIES += libanalysis.a
+libanalysis_a_SOURCES = $(analysis_sources)
+
+# The assembler embeds this file, out of sight of the compiler's dependency tracking.
+dist_pkgdata_DATA = data/wrappers.txt
+$(libanalysis_a_OBJECTS): data/wrappers.txt

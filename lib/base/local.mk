@@ -5,6 +5,7 @@ base_sources = \
 	lib/base/map.c lib/base/map.h \
 	lib/base/memory.c lib/base/memory.h \
 	lib/base/terminal.c lib/base/terminal.h \
+	lib/base/text.h \
 	lib/base/units.c lib/base/units.h \
 	lib/base/vector.h
 

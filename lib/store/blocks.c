@@ -88,7 +88,7 @@ enum read_result block_reader_next(struct block_reader *reader, struct block *bl
     if (event.block - reader->first_block >= reader->freed_ms.count && !load_window(reader, event.block, error))
         return READ_FAILED;
     if (event.tally >= reader->keys.count || !reader->freed_ms.count) {
-        select_report_damage(reader->recording, error);
+        recording_report_damage(reader->recording, error);
         return READ_FAILED;
     }
     uint32_t trim = map_get(&reader->trim_by_block, event.block);

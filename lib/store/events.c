@@ -35,7 +35,7 @@ struct event_reader *event_reader_create(struct recording *recording, const stru
 
 static enum read_result report_damage(const struct event_reader *reader, struct error *error)
 {
-    select_report_damage(reader->recording, error);
+    recording_report_damage(reader->recording, error);
     return READ_FAILED;
 }
 

@@ -224,7 +224,7 @@ static bool load_small_tables(struct recording *recording, struct error *error)
             return false;
     VECTOR_EACH (process, &recording->processes)
         if (process->heaps.count < HEAP_COUNT)
-            return select_report_damage(recording, error);
+            return recording_report_damage(recording, error);
     judge_completeness(recording, loading.finished);
     return true;
 }
@@ -270,12 +270,23 @@ struct recording *recording_borrow(sqlite3 *database, struct error *error)
     return load(path && *path ? path : "the open database", (struct recording){.database = database}, error);
 }
 
+bool recording_report_damage(const struct recording *recording, struct error *error)
+{
+    return error_set(error, "%s is damaged; copy it again, or record again", recording->path);
+}
+
+void recording_disconnect(struct recording *recording)
+{
+    if (recording->owns_database)
+        sqlite3_close(recording->database);
+    recording->database = NULL;
+}
+
 void recording_close(struct recording *recording)
 {
     if (!recording)
         return;
-    if (recording->owns_database)
-        sqlite3_close(recording->database);
+    recording_disconnect(recording);
     VECTOR_EACH (process, &recording->processes) {
         VECTOR_FREE(&process->heaps);
         VECTOR_FREE(&process->threads);

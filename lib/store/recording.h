@@ -38,12 +38,17 @@ struct recording *recording_open(const char *path, struct error *error);
 struct recording *recording_open_own(const char *path, struct error *error);
 /* Reads through somebody else's connection, in the middle of one of their statements. */
 struct recording *recording_borrow(struct sqlite3 *database, struct error *error);
+/* Lets go of the file. What is already loaded stays; nothing more can be read. */
+void recording_disconnect(struct recording *recording);
 void recording_close(struct recording *recording);
 
 static inline void cleanup_recording(struct recording **recording)
 {
     recording_close(*recording);
 }
+
+/* For a reader that meets an id or a count that makes no sense. Returns false. */
+bool recording_report_damage(const struct recording *recording, struct error *error);
 
 /* Calls `visit` for each tally of a process, in the order of their numbers. Heap and thread numbers are checked;
  * check a stack id against the stack table before indexing with it. */

@@ -1,10 +1,5 @@
 #include "store/select.h"
 
-bool select_report_damage(const struct recording *recording, struct error *error)
-{
-    return error_set(error, "%s is damaged; copy it again, or record again", recording->path);
-}
-
 bool select_report_failure(const struct recording *recording, struct error *error)
 {
     int code = sqlite3_errcode(recording->database);
@@ -29,6 +24,6 @@ bool select_rows(struct recording *recording, const char *sql, int64_t parameter
         sqlite3_bind_int64(statement, 1, parameter);
     while ((result = sqlite3_step(statement)) == SQLITE_ROW)
         if (!read(statement, context))
-            return select_report_damage(recording, error);
+            return recording_report_damage(recording, error);
     return result == SQLITE_DONE || select_report_failure(recording, error);
 }

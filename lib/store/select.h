@@ -12,7 +12,6 @@ typedef bool row_reader(sqlite3_stmt *row, void *context);
 bool select_rows(struct recording *recording, const char *sql, int64_t parameter, row_reader *read, void *context,
                  struct error *error);
 bool select_report_failure(const struct recording *recording, struct error *error);
-bool select_report_damage(const struct recording *recording, struct error *error);
 
 static inline uint32_t column_id(sqlite3_stmt *row, int column)
 {

@@ -107,9 +107,8 @@ bool stack_table_next_frame(const struct stack_table *table, const struct record
 {
     if (!position->node || position->node >= table->nodes.count)
         return false;
-    const struct stack_node *node = &table->nodes.items[position->node];
-    const struct address *address = &table->addresses.items[node->address_id];
-    const struct symbol_row *symbol = &table->symbols.items[address->first_symbol + position->level];
+    const struct address *address = stack_table_address(table, position->node);
+    const struct symbol_row *symbol = stack_table_symbol(table, *position);
     const struct binary_row *binary = address->binary_id ? &recording->binaries.items[address->binary_id - 1] : NULL;
 
     *frame = (struct frame){
@@ -122,6 +121,6 @@ bool stack_table_next_frame(const struct stack_table *table, const struct record
         .inlined = symbol->inlined,
     };
     if (++position->level == address->symbol_count)
-        *position = (struct frame_position){node->parent, 0};
+        *position = (struct frame_position){table->nodes.items[position->node].parent, 0};
     return true;
 }

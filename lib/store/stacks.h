@@ -40,6 +40,18 @@ struct frame_position {
     uint32_t level;
 };
 
+/* These two take a node that is in the table. */
+static inline const struct address *stack_table_address(const struct stack_table *table, uint32_t node)
+{
+    return &table->addresses.items[table->nodes.items[node].address_id];
+}
+
+static inline const struct symbol_row *stack_table_symbol(const struct stack_table *table,
+                                                          struct frame_position position)
+{
+    return &table->symbols.items[stack_table_address(table, position.node)->first_symbol + position.level];
+}
+
 /* Reads the frame at `position` and moves outwards. Returns false past the outermost frame. */
 bool stack_table_next_frame(const struct stack_table *table, const struct recording *recording,
                             struct frame_position *position, struct frame *frame);

@@ -1,0 +1,46 @@
+#include "analysis/analysis.h"
+
+struct analysis *analysis_create(struct recording *recording, const struct wrappers *wrappers,
+                                 const struct filter *filter, struct error *error)
+{
+    struct analysis *analysis = memory_allocate(1, sizeof *analysis);
+
+    *analysis = (struct analysis){.recording = recording, .filter = *filter};
+    if (!filter_check(filter, recording, error) || !stack_table_load(&analysis->stacks, recording, error)) {
+        analysis_destroy(analysis);
+        return NULL;
+    }
+    analysis->owners = owners_create(recording, &analysis->stacks, wrappers);
+    if (filter->module)
+        analysis->passing_binaries = filter_match_binaries(recording, filter->module);
+    if (filter->under)
+        analysis->passing_stacks = filter_match_stacks(recording, &analysis->stacks, filter->under);
+    return analysis;
+}
+
+void analysis_destroy(struct analysis *analysis)
+{
+    if (!analysis)
+        return;
+    free(analysis->passing_stacks);
+    free(analysis->passing_binaries);
+    owners_destroy(analysis->owners);
+    stack_table_deinit(&analysis->stacks);
+    free(analysis);
+}
+
+bool analysis_has_stack(struct analysis *analysis, uint32_t stack_id, struct owner *owner)
+{
+    if (analysis->passing_stacks && !analysis->passing_stacks[stack_id])
+        return false;
+    *owner = owners_find(analysis->owners, stack_id);
+    return !analysis->passing_binaries || analysis->passing_binaries[owner->binary_id];
+}
+
+struct frame analysis_frame(const struct analysis *analysis, struct frame_position position)
+{
+    struct frame frame = {0};
+
+    stack_table_next_frame(&analysis->stacks, analysis->recording, &position, &frame);
+    return frame;
+}

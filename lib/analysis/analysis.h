@@ -1,0 +1,30 @@
+/* A recording made ready for questions: its stacks, their owners, and the filter that every answer honours. */
+#pragma once
+
+#include "analysis/filter.h"
+#include "analysis/owners.h"
+
+struct analysis {
+    struct recording *recording;
+    struct filter filter;
+    struct stack_table stacks;
+    struct owners *owners;
+    bool *passing_binaries; /* by id; NULL if all pass */
+    bool *passing_stacks;
+};
+
+/* The recording, the wrappers and the filter's texts must outlive the result. */
+struct analysis *analysis_create(struct recording *recording, const struct wrappers *wrappers,
+                                 const struct filter *filter, struct error *error);
+void analysis_destroy(struct analysis *analysis);
+
+static inline void cleanup_analysis(struct analysis **analysis)
+{
+    analysis_destroy(*analysis);
+}
+
+/* Whether the filter lets a stack pass. If so, `owner` is filled in. `stack_id` must be in the table. */
+bool analysis_has_stack(struct analysis *analysis, uint32_t stack_id, struct owner *owner);
+
+/* All zeros where there is no such frame. */
+struct frame analysis_frame(const struct analysis *analysis, struct frame_position position);

@@ -1,0 +1,129 @@
+#include "analysis/filter.h"
+
+#include <fnmatch.h>
+
+#include "analysis/names.h"
+#include "base/units.h"
+
+/* Of several marks with one name, the first at or after `earliest_ms` counts, or else the last. */
+static bool find_moment(const struct recording *recording, const char *text, int64_t earliest_ms, int64_t *ms,
+                        struct error *error)
+{
+    bool found = false;
+
+    for (size_t index = 0; index < recording->marks.count; index++) {
+        const struct mark_row *mark = &recording->marks.items[index];
+
+        if (strcmp(mark->name, text) == 0 && (!found || *ms < earliest_ms)) {
+            *ms = mark->ms;
+            found = true;
+        }
+    }
+    if (found || duration_parse(text, ms, error))
+        return true;
+    if (!recording->marks.count)
+        return error_set(error, "'%s' is not a time, and %s has no marks; write a time like 500ms, 90s or 2m", text,
+                         recording->path);
+    return error_set(error,
+                     "'%s' is neither a time like 90s nor a mark in %s; list the marks with: memtrack sql %s "
+                     "'SELECT * FROM marks'",
+                     text, recording->path, recording->path);
+}
+
+bool filter_set_window(struct filter *filter, const struct recording *recording, const char *from, const char *to,
+                       struct error *error)
+{
+    filter->windowed = from || to;
+    filter->from_ms = 0;
+    filter->to_ms = INT64_MAX;
+    if ((from && !find_moment(recording, from, 0, &filter->from_ms, error)) ||
+        (to && !find_moment(recording, to, filter->from_ms, &filter->to_ms, error)))
+        return false;
+    return filter->from_ms <= filter->to_ms ||
+           error_set(error, "the window would end at %s, before it begins at %s; swap its ends",
+                     duration_format(filter->to_ms).text, duration_format(filter->from_ms).text);
+}
+
+bool filter_check(const struct filter *filter, const struct recording *recording, struct error *error)
+{
+    bool has_pid = !filter->pid;
+    bool has_heap = !filter->heap;
+
+    for (size_t index = 0; index < recording->processes.count; index++) {
+        struct process *process = &recording->processes.items[index];
+
+        has_pid |= process->row.pid == filter->pid;
+        VECTOR_EACH (heap, &process->heaps)
+            has_heap |= filter_has_heap(filter, heap);
+    }
+    if (!has_pid)
+        return error_set(error, "%s has no process with pid %d; list its processes with: memtrack summary %s",
+                         recording->path, filter->pid, recording->path);
+    return has_heap ||
+           error_set(error, "%s has no heap called '%s'; try malloc or mmap", recording->path, filter->heap);
+}
+
+bool filter_overlaps(const struct filter *filter, int64_t start_ms, int64_t end_ms)
+{
+    return !filter->windowed || (start_ms < filter->to_ms && (end_ms == STORE_UNKNOWN || end_ms >= filter->from_ms));
+}
+
+bool filter_has_process(const struct filter *filter, const struct process *process)
+{
+    return (!filter->pid || filter->pid == process->row.pid) &&
+           filter_overlaps(filter, process->row.started_ms, process->row.ended_ms);
+}
+
+bool filter_has_heap(const struct filter *filter, const struct heap_row *heap)
+{
+    return !filter->heap || strcmp(filter->heap, heap->name) == 0;
+}
+
+bool *filter_match_binaries(const struct recording *recording, const char *glob)
+{
+    bool *matches = memory_allocate(recording->binaries.count + 1, sizeof *matches);
+
+    for (size_t index = 0; index < recording->binaries.count; index++)
+        matches[index + 1] = module_matches(glob, recording->binaries.items[index].path);
+    return matches;
+}
+
+/* Parameters and template arguments count only for a glob that spells some out: *Tensor* would match nearly all. */
+static bool function_matches(const char *glob, const char *function)
+{
+    AUTO_FREE char *folded = name_fold(function);
+
+    return fnmatch(glob, folded, 0) == 0 || strcmp(glob, function) == 0 ||
+           (strpbrk(glob, "(<") && fnmatch(glob, function, 0) == 0);
+}
+
+static bool *match_addresses(const struct recording *recording, const struct stack_table *stacks, const char *glob)
+{
+    AUTO_FREE bool *binaries = filter_match_binaries(recording, glob);
+    AUTO_FREE bool *tried = memory_allocate(stacks->strings.count, sizeof *tried);
+    AUTO_FREE bool *functions = memory_allocate(stacks->strings.count, sizeof *functions);
+    bool *addresses = memory_allocate(stacks->addresses.count, sizeof *addresses);
+
+    for (size_t id = 0; id < stacks->addresses.count; id++)
+        addresses[id] = binaries[stacks->addresses.items[id].binary_id];
+    for (size_t index = 0; index < stacks->symbols.count; index++) {
+        const struct symbol_row *symbol = &stacks->symbols.items[index];
+        const char *function = stacks->strings.items[symbol->function_id];
+
+        if (function && !tried[symbol->function_id])
+            functions[symbol->function_id] = function_matches(glob, function);
+        tried[symbol->function_id] = true;
+        addresses[symbol->address_id] |= functions[symbol->function_id];
+    }
+    return addresses;
+}
+
+bool *filter_match_stacks(const struct recording *recording, const struct stack_table *stacks, const char *glob)
+{
+    AUTO_FREE bool *addresses = match_addresses(recording, stacks, glob);
+    bool *matches = memory_allocate(stacks->nodes.count, sizeof *matches);
+
+    for (size_t id = 1; id < stacks->nodes.count; id++)
+        matches[id] = matches[stacks->nodes.items[id].parent] | addresses[stacks->nodes.items[id].address_id];
+    return matches;
+}

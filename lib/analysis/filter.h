@@ -1,0 +1,31 @@
+/* Which allocations a question is about. */
+#pragma once
+
+#include "store/stacks.h"
+
+/* A part that is 0 or NULL lets everything pass. */
+struct filter {
+    int32_t pid;
+    const char *heap;
+    const char *module; /* a glob for the owner's module */
+    const char *under;  /* a glob for a module or a function anywhere on the stack */
+    bool windowed;
+    int64_t from_ms; /* the window holds this moment */
+    int64_t to_ms;   /* and ends just before this one */
+};
+
+/* Each end is the name of a mark, a time since the recording began, or NULL to leave it open. */
+bool filter_set_window(struct filter *filter, const struct recording *recording, const char *from, const char *to,
+                       struct error *error);
+/* Fails if the recording has no such pid or heap. */
+bool filter_check(const struct filter *filter, const struct recording *recording, struct error *error);
+
+/* Whether a span of time, whose end may be unknown, reaches into the window. */
+bool filter_overlaps(const struct filter *filter, int64_t start_ms, int64_t end_ms);
+bool filter_has_process(const struct filter *filter, const struct process *process);
+bool filter_has_heap(const struct filter *filter, const struct heap_row *heap);
+
+/* Whether each binary, by id, matches `glob`. The caller frees the result. */
+bool *filter_match_binaries(const struct recording *recording, const char *glob);
+/* Whether each stack, by id, has a module or a function that matches `glob`. The caller frees the result. */
+bool *filter_match_stacks(const struct recording *recording, const struct stack_table *stacks, const char *glob);

@@ -1,0 +1,252 @@
+#include "analysis/groups.h"
+
+#include "analysis/window.h"
+
+/* Where the tallies of one heap of the process go. */
+struct destination {
+    bool wanted;
+    uint32_t total;
+    uint32_t scope; /* rows are shared within a scope */
+};
+
+struct adding {
+    struct groups *groups;
+    const struct process *process;
+    struct destination *destinations; /* by heap */
+    bool damaged;
+};
+
+static uint64_t pair_key(uint32_t high, uint32_t low)
+{
+    return (uint64_t)high << 32 | low;
+}
+
+static bool in_population(enum population population, const struct tally *tally)
+{
+    switch (population) {
+    case ALL_BLOCKS:
+        return tally->allocs;
+    case LIVE_BLOCKS:
+        return tally->live_blocks;
+    case PEAK_BLOCKS:
+        return tally->peak_blocks;
+    default:
+        return tally->allocs || tally->peak_blocks;
+    }
+}
+
+static uint32_t identity_in_scope(enum grouping by, const struct tally_key *key, const struct owner *owner)
+{
+    const uint32_t identities[GROUPING_COUNT] = {
+        [BY_SITE] = owner->site_id, [BY_MODULE] = owner->binary_id, [BY_FUNCTION] = owner->function_id,
+        [BY_STACK] = key->stack_id, [BY_THREAD] = key->thread,
+    };
+
+    return identities[by];
+}
+
+static uint32_t find_row(const struct adding *adding, const struct tally_key *key, const struct owner *owner)
+{
+    struct groups *groups = adding->groups;
+    const struct destination *destination = &adding->destinations[key->heap];
+    uint64_t row_key = pair_key(destination->scope, identity_in_scope(groups->question.by, key, owner));
+    uint32_t number = map_get(&groups->row_by_key, row_key);
+
+    if (number)
+        return number - 1;
+    *VECTOR_ADD(&groups->rows) = (struct group){
+        .process = adding->process,
+        .pid = adding->process->row.pid,
+        .total = destination->total,
+        .thread = key->thread,
+        .stack_id = key->stack_id,
+    };
+    groups->totals.items[destination->total].row_count++;
+    map_put(&groups->row_by_key, row_key, (uint32_t)groups->rows.count);
+    return (uint32_t)groups->rows.count - 1;
+}
+
+/* Most stacks belong to one row, and an array serves those much faster than a map. */
+static uint64_t *find_stack_weight(struct groups *groups, uint32_t row, uint32_t stack_id)
+{
+    uint32_t first = groups->first_weights[stack_id];
+    uint32_t number = first;
+
+    if (first && groups->weights.items[first - 1].row != row)
+        number = map_get(&groups->other_weights, pair_key(row, stack_id));
+    if (!number) {
+        VECTOR_ADD(&groups->weights)->row = row;
+        number = (uint32_t)groups->weights.count;
+        if (first)
+            map_put(&groups->other_weights, pair_key(row, stack_id), number);
+        else
+            groups->first_weights[stack_id] = number;
+    }
+    return &groups->weights.items[number - 1].weight;
+}
+
+static void add_size(struct groups *groups, struct group *row, const struct tally *tally)
+{
+    for (uint32_t link = row->first_size; link; link = groups->sizes.items[link - 1].next) {
+        if (groups->sizes.items[link - 1].size_class == tally->key.size_class) {
+            groups->sizes.items[link - 1].allocs += tally->allocs;
+            return;
+        }
+    }
+    *VECTOR_ADD(&groups->sizes) = (struct size_count){tally->allocs, row->first_size, tally->key.size_class};
+    row->first_size = (uint32_t)groups->sizes.count;
+}
+
+static void add_to_row(const struct adding *adding, uint32_t index, const struct tally *tally)
+{
+    struct groups *groups = adding->groups;
+    struct group *row = &groups->rows.items[index];
+    struct total *total = &groups->totals.items[row->total];
+    const uint64_t figures[FIGURE_COUNT] = {
+        [FIGURE_ALLOCS] = tally->allocs,           [FIGURE_BYTES] = tally->bytes,
+        [FIGURE_SHORT_LIVED] = tally->short_lived, [FIGURE_LIVE_BLOCKS] = tally->live_blocks,
+        [FIGURE_LIVE_BYTES] = tally->live_bytes,   [FIGURE_PEAK_BLOCKS] = tally->peak_blocks,
+        [FIGURE_PEAK_BYTES] = tally->peak_bytes,
+    };
+
+    for (size_t figure = 0; figure < FIGURE_COUNT; figure++) {
+        row->figures[figure] += figures[figure];
+        total->figures[figure] += figures[figure];
+    }
+    total->sizes[tally->key.size_class] += tally->allocs;
+    if (groups->question.with_sizes)
+        add_size(groups, row, tally);
+    if (row->process != adding->process)
+        row->process = NULL;
+    if (row->pid != adding->process->row.pid)
+        row->pid = 0;
+    uint64_t *weight = find_stack_weight(groups, index, tally->key.stack_id);
+    *weight += figures[groups->question.weight];
+    if (*weight > row->stack_weight) {
+        row->stack_weight = *weight;
+        row->stack_id = tally->key.stack_id;
+    }
+}
+
+static void add_tally(const struct tally *tally, void *context)
+{
+    struct adding *adding = context;
+    struct analysis *analysis = adding->groups->analysis;
+    struct owner owner;
+
+    if (tally->key.stack_id >= analysis->stacks.nodes.count)
+        adding->damaged = true;
+    else if (adding->destinations[tally->key.heap].wanted && in_population(adding->groups->question.about, tally) &&
+             analysis_has_stack(analysis, tally->key.stack_id, &owner))
+        add_to_row(adding, find_row(adding, &tally->key, &owner), tally);
+}
+
+static uint32_t find_total(struct groups *groups, const struct process *process, const struct heap_row *heap)
+{
+    bool apart = groups->question.processes_apart;
+
+    for (size_t index = 0; !apart && index < groups->totals.count; index++)
+        if (strcmp(groups->totals.items[index].heap, heap->name) == 0)
+            return (uint32_t)index;
+    *VECTOR_ADD(&groups->totals) = (struct total){.heap = heap->name, .process = apart ? process : NULL};
+    return (uint32_t)groups->totals.count - 1;
+}
+
+static struct destination find_destination(struct groups *groups, const struct process *process,
+                                           const struct heap_row *heap)
+{
+    enum grouping by = groups->question.by;
+
+    if (!filter_has_heap(&groups->analysis->filter, heap))
+        return (struct destination){0};
+    uint32_t total = find_total(groups, process, heap);
+    bool spans = by == BY_MODULE || by == BY_FUNCTION || by == BY_HEAP;
+    return (struct destination){true, total, spans ? total : process->row.id * (UINT8_MAX + 1) + heap->number};
+}
+
+bool groups_add_process(struct groups *groups, struct process *process, struct error *error)
+{
+    struct recording *recording = groups->analysis->recording;
+    const struct filter *filter = &groups->analysis->filter;
+    AUTO_FREE struct destination *destinations = memory_allocate(process->heaps.count, sizeof *destinations);
+    AUTO_FREE int64_t *peak_ms = memory_allocate(process->heaps.count, sizeof *peak_ms);
+    struct adding adding = {groups, process, destinations, false};
+
+    if (!groups->first_weights)
+        groups->first_weights = memory_allocate(groups->analysis->stacks.nodes.count, sizeof(uint32_t));
+    VECTOR_EACH (heap, &process->heaps) {
+        destinations[heap->number] = find_destination(groups, process, heap);
+        peak_ms[heap->number] = heap->peak_ms;
+    }
+    bool read = filter->windowed ? window_visit_tallies(recording, process, filter->from_ms, filter->to_ms, peak_ms,
+                                                        add_tally, &adding, error)
+                                 : recording_visit_tallies(recording, process, add_tally, &adding, error);
+    VECTOR_EACH (heap, &process->heaps)
+        if (destinations[heap->number].wanted && groups->question.processes_apart)
+            groups->totals.items[destinations[heap->number].total].peak_ms = peak_ms[heap->number];
+    return read && (!adding.damaged || recording_report_damage(recording, error));
+}
+
+bool groups_add_all(struct groups *groups, struct error *error)
+{
+    VECTOR_EACH (process, &groups->analysis->recording->processes)
+        if (filter_has_process(&groups->analysis->filter, process) && !groups_add_process(groups, process, error))
+            return false;
+    return true;
+}
+
+static int compare_rows(const void *left_pointer, const void *right_pointer, void *context)
+{
+    const struct group *left = left_pointer;
+    const struct group *right = right_pointer;
+    enum figure weight = ((const struct question *)context)->weight;
+
+    if (left->figures[weight] != right->figures[weight])
+        return left->figures[weight] > right->figures[weight] ? -1 : 1;
+    if (left->stack_id != right->stack_id)
+        return left->stack_id < right->stack_id ? -1 : 1;
+    if (left->pid != right->pid)
+        return left->pid < right->pid ? -1 : 1;
+    return (left->total > right->total) - (left->total < right->total);
+}
+
+void groups_rank(struct groups *groups, size_t top)
+{
+    struct group *rows = groups->rows.items;
+    size_t wanted = top && top < groups->rows.count ? top : groups->rows.count;
+    size_t kept = 0;
+    bool trimmed = false;
+
+    if (!wanted)
+        return;
+    /* Sorts only the candidates, whenever twice the wanted number have gathered. */
+    for (size_t index = 0; index < groups->rows.count; index++) {
+        if (!trimmed || compare_rows(&rows[index], &rows[wanted - 1], &groups->question) < 0)
+            rows[kept++] = rows[index];
+        if (kept == 2 * wanted || index + 1 == groups->rows.count) {
+            qsort_r(rows, kept, sizeof *rows, compare_rows, &groups->question);
+            kept = wanted;
+            trimmed = true;
+        }
+    }
+    groups->omitted_rows = groups->rows.count - wanted;
+    groups->rows.count = wanted;
+}
+
+void groups_deinit(struct groups *groups)
+{
+    VECTOR_FREE(&groups->totals);
+    VECTOR_FREE(&groups->rows);
+    VECTOR_FREE(&groups->sizes);
+    VECTOR_FREE(&groups->weights);
+    map_deinit(&groups->row_by_key);
+    map_deinit(&groups->other_weights);
+    free(groups->first_weights);
+}
+
+void groups_count_sizes(const struct groups *groups, const struct group *row, uint64_t sizes[SIZE_CLASSES])
+{
+    memset(sizes, 0, SIZE_CLASSES * sizeof *sizes);
+    for (uint32_t link = row->first_size; link; link = groups->sizes.items[link - 1].next)
+        sizes[groups->sizes.items[link - 1].size_class] = groups->sizes.items[link - 1].allocs;
+}

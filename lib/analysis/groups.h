@@ -1,0 +1,88 @@
+/* Adds up the allocations that pass the filter, by site or any other grouping. Every report is built on this.
+ *
+ * No row and no total ever spans two heaps: a pool's blocks live inside another heap's block. */
+#pragma once
+
+#include "analysis/analysis.h"
+
+/* Modules, functions and heaps span processes unless the question keeps those apart; the others never do. */
+enum grouping { BY_SITE, BY_MODULE, BY_FUNCTION, BY_STACK, BY_THREAD, BY_HEAP, BY_PROCESS, GROUPING_COUNT };
+
+/* window.h says what these mean within a window. */
+enum figure {
+    FIGURE_ALLOCS,
+    FIGURE_BYTES,
+    FIGURE_SHORT_LIVED,
+    FIGURE_LIVE_BLOCKS,
+    FIGURE_LIVE_BYTES,
+    FIGURE_PEAK_BLOCKS, /* the peak figures need processes kept apart, since each heap peaks at its own moment */
+    FIGURE_PEAK_BYTES,
+    FIGURE_COUNT,
+};
+
+enum population { ALL_BLOCKS, LIVE_BLOCKS, PEAK_BLOCKS, ALL_OR_PEAK_BLOCKS };
+
+struct question {
+    enum grouping by;
+    enum population about; /* only the figures of this population are complete */
+    enum figure weight;    /* ranks the rows, and the stacks within a row */
+    bool processes_apart;
+    bool with_sizes;
+};
+
+/* One heap of one process, or the heaps with one name if processes are not kept apart. */
+struct total {
+    const char *heap;
+    const struct process *process; /* NULL unless processes are kept apart, like the next */
+    int64_t peak_ms;
+    uint64_t figures[FIGURE_COUNT];
+    uint64_t sizes[SIZE_CLASSES]; /* allocations by size class */
+    size_t row_count;
+};
+
+struct group {
+    const struct process *process; /* NULL if it spans several images */
+    int32_t pid;                   /* 0 if it spans several pids */
+    uint32_t total;                /* an index */
+    uint32_t thread;               /* its number, when grouping by thread */
+    uint32_t stack_id;             /* the heaviest */
+    uint32_t first_size;
+    uint64_t stack_weight;
+    uint64_t figures[FIGURE_COUNT];
+};
+
+struct size_count {
+    uint64_t allocs;
+    uint32_t next;
+    uint8_t size_class;
+};
+
+struct stack_weight {
+    uint64_t weight;
+    uint32_t row;
+};
+
+/* Start with the first two fields, and zeros. */
+struct groups {
+    struct analysis *analysis;
+    struct question question;
+    VECTOR(struct total) totals; /* in the order of processes and their heaps, empty heaps too */
+    VECTOR(struct group) rows;
+    size_t omitted_rows;
+
+    /* For groups.c alone. Links and the maps' values are indexes plus one. */
+    struct map row_by_key;
+    VECTOR(struct size_count) sizes; /* a short list for each row */
+    VECTOR(struct stack_weight) weights;
+    uint32_t *first_weights;  /* by stack: its weight in the first row that it appeared in */
+    struct map other_weights; /* by row and stack */
+};
+
+bool groups_add_process(struct groups *groups, struct process *process, struct error *error);
+/* Adds every process that passes the filter. */
+bool groups_add_all(struct groups *groups, struct error *error);
+/* Puts the heaviest rows first and keeps `top` of them, or all if it is 0. Nothing can be added afterwards. */
+void groups_rank(struct groups *groups, size_t top);
+void groups_deinit(struct groups *groups);
+
+void groups_count_sizes(const struct groups *groups, const struct group *row, uint64_t sizes[SIZE_CLASSES]);

@@ -1,0 +1,32 @@
+/* The modules of each process: when they were there, who opened them, and what they allocated. */
+#pragma once
+
+#include "analysis/groups.h"
+
+/* One binary in one process image, however often it was loaded: stacks name the binary, not the load. */
+struct module_use {
+    const struct process *process;
+    const struct binary_row *binary;
+    uint32_t loads;
+    int64_t loaded_ms;            /* the first time */
+    int64_t unloaded_ms;          /* the last time; unknown if it stayed */
+    uint32_t stack_id;            /* of the first dlopen, or 0 */
+    struct frame_position opener; /* its node is 0 if nobody is known to have opened it */
+    const char *heap;             /* of the figures: the filter's, or else malloc */
+    uint64_t figures[FIGURE_COUNT];
+    uint64_t mmap_bytes; /* 0 if the filter excludes that heap */
+};
+
+struct module_uses {
+    struct module_use *items;
+    size_t count;
+    size_t capacity;
+};
+
+/* Lists the modules that pass the filter and were loaded during its window, by process and in the order of loading. */
+bool modules_list(struct analysis *analysis, struct module_uses *uses, struct error *error);
+
+static inline void module_uses_deinit(struct module_uses *uses)
+{
+    VECTOR_FREE(uses);
+}

@@ -1,0 +1,19 @@
+/* The names of functions and modules, as people read and match them. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Copies a demangled name without its return type, template arguments, parameters and compiler tags:
+ * "void ns::box<int>::put<char>(char&&) const [clone .cold]" gives "ns::box::put". The caller frees the copy. */
+char *name_fold(const char *function);
+
+/* Whether a name stands for a gap in a stack, as "[stack cut]" does. */
+static inline bool name_is_marker(const char *function)
+{
+    return function && function[0] == '[';
+}
+
+/* Matches the whole path, or its last part. */
+bool path_matches(const char *glob, const char *path);
+/* The same, and "libdnnl" or "libdnnl.so" also match "libdnnl.so.2". */
+bool module_matches(const char *glob, const char *path);

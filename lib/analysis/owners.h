@@ -1,0 +1,30 @@
+/* Who is to blame for a stack: its innermost source frame that is not an allocator or a wrapper.
+ *
+ * A recording has millions of stacks but few addresses and names, so each of those is judged once, when first met. */
+#pragma once
+
+#include "analysis/wrappers.h"
+#include "store/stacks.h"
+
+/* Equal ids mean the same function, or the same line of it. Code with no name has ids by its address. */
+struct owner {
+    struct frame_position position;
+    uint32_t binary_id;
+    uint32_t function_id;
+    uint32_t site_id;
+};
+
+struct owners;
+
+/* All three must outlive the result. */
+struct owners *owners_create(const struct recording *recording, const struct stack_table *stacks,
+                             const struct wrappers *wrappers);
+void owners_destroy(struct owners *owners);
+
+/* If every frame is a wrapper, the owner is the innermost. `stack_id` must be in the table; 0 is the empty stack. */
+struct owner owners_find(struct owners *owners, uint32_t stack_id);
+
+/* The nearest frame outside `position` that has a function's name and is not a wrapper. */
+bool owners_find_named_caller(struct owners *owners, struct frame_position position, struct frame *caller);
+/* The frame of a dlopen's stack that asked for the module: the first past the loader and the wrappers. */
+bool owners_find_opener(struct owners *owners, uint32_t stack_id, struct frame_position *opener);

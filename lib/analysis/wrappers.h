@@ -1,0 +1,44 @@
+/* The rules that say which frames allocate on somebody else's behalf. data/wrappers.txt explains their syntax. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/error.h"
+#include "base/vector.h"
+
+enum frame_role {
+    ROLE_OWNER, /* it can own an allocation */
+    ROLE_WRAPPER,
+    ROLE_LOADER, /* an owner too, but never the opener of a module */
+    ROLE_MARKER,
+};
+
+enum rule_subject { RULE_MODULE, RULE_FUNCTION, RULE_FILE, RULE_SUBJECTS };
+
+struct wrapper_rule {
+    enum rule_subject subject;
+    enum frame_role role;
+    char *glob;
+};
+
+/* All zeros has no rules. */
+struct wrappers {
+    VECTOR(struct wrapper_rule) rules;
+};
+
+void wrappers_add_built_in(struct wrappers *wrappers);
+/* The files that the user's configuration folder and $MEMTRACK_WRAPPERS hold, if any. */
+bool wrappers_add_configured(struct wrappers *wrappers, struct error *error);
+bool wrappers_add_file(struct wrappers *wrappers, const char *path, struct error *error);
+/* `origin` names the text in an error. */
+bool wrappers_add_text(struct wrappers *wrappers, const char *origin, const char *text, struct error *error);
+void wrappers_deinit(struct wrappers *wrappers);
+
+/* The number, from 1, of the last rule that matches a path or a demangled name; 0 if none does. Of the rules that
+ * match the parts of one frame, the highest number decides. */
+uint32_t wrappers_match(const struct wrappers *wrappers, enum rule_subject subject, const char *text);
+
+static inline enum frame_role wrappers_role(const struct wrappers *wrappers, uint32_t rule)
+{
+    return rule ? wrappers->rules.items[rule - 1].role : ROLE_OWNER;
+}

@@ -1,0 +1,26 @@
+/* Small jobs on strings. */
+#pragma once
+
+#include <stdbool.h>
+#include <string.h>
+
+#include "base/memory.h"
+
+static inline bool text_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/* `*text` is NULL or allocated. The separator goes in only after earlier text. */
+static inline __attribute__((format(printf, 3, 4))) void text_append(char **text, const char *separator,
+                                                                     const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    AUTO_FREE char *addition = text_format_list(format, arguments);
+    va_end(arguments);
+    size_t length = *text ? strlen(*text) : 0;
+    *text = memory_resize(*text, length + strlen(separator) + strlen(addition) + 1, 1);
+    stpcpy(stpcpy(*text + length, length ? separator : ""), addition);
+}
