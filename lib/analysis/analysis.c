@@ -44,3 +44,8 @@ struct frame analysis_frame(const struct analysis *analysis, struct frame_positi
     stack_table_next_frame(&analysis->stacks, analysis->recording, &position, &frame);
     return frame;
 }
+
+struct frame analysis_owner_frame(struct analysis *analysis, uint32_t stack_id)
+{
+    return analysis_frame(analysis, owners_find(analysis->owners, stack_id).position);
+}

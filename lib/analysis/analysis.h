@@ -28,3 +28,4 @@ bool analysis_has_stack(struct analysis *analysis, uint32_t stack_id, struct own
 
 /* All zeros where there is no such frame. */
 struct frame analysis_frame(const struct analysis *analysis, struct frame_position position);
+struct frame analysis_owner_frame(struct analysis *analysis, uint32_t stack_id);

@@ -28,6 +28,7 @@ static void add_load(struct listing *listing, const struct process *process, con
             .loaded_ms = load->loaded_ms,
             .stack_id = load->stack_id,
             .heap = analysis->filter.heap ? analysis->filter.heap : process->heaps.items[HEAP_MALLOC].name,
+            .has_mmap = filter_has_heap(&analysis->filter, &process->heaps.items[HEAP_MMAP]),
         };
         if (!owners_find_opener(analysis->owners, load->stack_id, &first->opener))
             first->opener = (struct frame_position){0};
@@ -68,4 +69,15 @@ bool modules_list(struct analysis *analysis, struct module_uses *uses, struct er
         add_figures(&listing, row, groups.totals.items[row->total].heap);
     map_deinit(&listing.use_by_key);
     return true;
+}
+
+int64_t modules_last_opened_ms(struct analysis *analysis)
+{
+    int64_t last_ms = 0;
+
+    VECTOR_EACH (process, &analysis->recording->processes)
+        VECTOR_EACH (load, &process->modules)
+            if (load->stack_id && load->loaded_ms > last_ms && filter_has_process(&analysis->filter, process))
+                last_ms = load->loaded_ms;
+    return last_ms;
 }

@@ -14,7 +14,8 @@ struct module_use {
     struct frame_position opener; /* its node is 0 if nobody is known to have opened it */
     const char *heap;             /* of the figures: the filter's, or else malloc */
     uint64_t figures[FIGURE_COUNT];
-    uint64_t mmap_bytes; /* 0 if the filter excludes that heap */
+    bool has_mmap; /* the filter lets that heap pass */
+    uint64_t mmap_bytes;
 };
 
 struct module_uses {
@@ -30,3 +31,6 @@ static inline void module_uses_deinit(struct module_uses *uses)
 {
     VECTOR_FREE(uses);
 }
+
+/* When a process that passes the filter last opened a module, which roughly ends its start-up; 0 if none did. */
+int64_t modules_last_opened_ms(struct analysis *analysis);

@@ -4,8 +4,7 @@
 
 static void put_site(struct batch *batch, const struct groups *sites, const struct group *site)
 {
-    struct analysis *analysis = sites->analysis;
-    struct frame owner = analysis_frame(analysis, owners_find(analysis->owners, site->stack_id).position);
+    struct frame owner = analysis_owner_frame(sites->analysis, site->stack_id);
 
     batch_put_site(batch, &(struct site_row){
                               .process_id = site->process->row.id,

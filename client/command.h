@@ -1,0 +1,26 @@
+/* A command of memtrack. Each has a file of its own, and a line in the table in main.c. */
+#pragma once
+
+#include "client/options.h"
+
+enum exit_status { STATUS_DONE = 0, STATUS_GATE_TRIPPED = 1, STATUS_FAILED = 2 };
+
+struct command {
+    const char *name;
+    const char *operands; /* as the usage line shows them */
+    size_t min_operands;
+    size_t max_operands;
+    unsigned option_sets;
+    const char *purpose;     /* one line */
+    const char *description; /* whole lines, like the next */
+    const char *examples;
+    /* Fills `error` when it returns STATUS_FAILED. */
+    enum exit_status (*run)(struct options *options, struct error *error);
+};
+
+extern const struct command summary_command;
+extern const struct command hotspots_command;
+extern const struct command leaks_command;
+extern const struct command peak_command;
+extern const struct command modules_command;
+extern const struct command sql_command;

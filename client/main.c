@@ -1,0 +1,105 @@
+#include "config.h"
+
+#include <errno.h>
+
+#include "base/terminal.h"
+#include "client/command.h"
+
+enum { HELP_NAME_WIDTH = 10 };
+
+static const struct command *const commands[] = {
+    &summary_command, &hotspots_command, &leaks_command, &peak_command, &modules_command, &sql_command, NULL,
+};
+
+static enum exit_status print_version(void)
+{
+    printf("memtrack %s\n", PACKAGE_VERSION);
+    return STATUS_DONE;
+}
+
+static enum exit_status print_overview(void)
+{
+    puts("Usage: memtrack COMMAND [FILE] [OPTIONS]\n\n"
+         "Answers questions about a recording that memtrackd made. FILE defaults to the\n"
+         "newest memtrack.*.db in this folder.\n\n"
+         "Commands:");
+    for (const struct command *const *command = commands; *command; command++)
+        printf("  %-*s%s\n", HELP_NAME_WIDTH, (*command)->name, (*command)->purpose);
+    puts("\nExamples:\n"
+         "  memtrackd run -o run.db -- python3 train.py\n"
+         "  memtrack hotspots run.db --by module\n"
+         "  memtrack hotspots run.db --module 'libdnnl*' --from 10s\n"
+         "  memtrack leaks run.db --json\n\n"
+         "'memtrack COMMAND --help' lists a command's options, and --version prints the\n"
+         "version. The exit status is 2 for a wrong call or an unreadable file.");
+    return STATUS_DONE;
+}
+
+static enum exit_status print_help(const struct command *command)
+{
+    printf("Usage: memtrack %s %s [OPTIONS]\n\n%s\nOptions:\n", command->name, command->operands, command->description);
+    options_print_help(command->option_sets);
+    printf("\nExamples:\n%s", command->examples);
+    return STATUS_DONE;
+}
+
+static const struct command *find_command(const char *name, struct error *error)
+{
+    for (const struct command *const *command = commands; *command; command++)
+        if (strcmp((*command)->name, name) == 0)
+            return *command;
+    if (name[0] == '-')
+        error_set(error, "expected a command before the option '%s'; see 'memtrack --help'", name);
+    else
+        error_set(error, "unknown command '%s'; 'memtrack --help' lists them", name);
+    return NULL;
+}
+
+static bool check_operands(const struct options *options, struct error *error)
+{
+    const struct command *command = options->command;
+
+    if (options->operands.count > command->max_operands)
+        return error_set(error, "unexpected argument '%s'; write: memtrack %s %s [OPTIONS]",
+                         options->operands.items[command->max_operands], command->name, command->operands);
+    return options->operands.count >= command->min_operands ||
+           error_set(error, "an argument is missing; write: memtrack %s %s", command->name, command->operands);
+}
+
+static enum exit_status run(char **arguments, struct error *error)
+{
+    CLEANUP(options_deinit) struct options options = {0};
+
+    if (!arguments[0]) {
+        error_set(error, "no command given; start with 'memtrack summary', or see 'memtrack --help'");
+        return STATUS_FAILED;
+    }
+    if (strcmp(arguments[0], "--version") == 0)
+        return print_version();
+    if (strcmp(arguments[0], "--help") == 0 || strcmp(arguments[0], "-h") == 0 || strcmp(arguments[0], "help") == 0) {
+        if (!*++arguments)
+            return print_overview();
+        options.help = true;
+    }
+    if (!(options.command = find_command(arguments[0], error)) || !options_parse(&options, arguments + 1, error))
+        return STATUS_FAILED;
+    if (options.help || options.version)
+        return options.help ? print_help(options.command) : print_version();
+    return check_operands(&options, error) ? options.command->run(&options, error) : STATUS_FAILED;
+}
+
+int main(int count, char **arguments)
+{
+    struct error error;
+    enum exit_status status = run(arguments + (count > 0), &error);
+    bool flushed = fflush(stdout) == 0;
+
+    if (status != STATUS_FAILED && (!flushed || ferror(stdout))) {
+        error_set(&error, "cannot write to standard output: %s; send it somewhere else",
+                  flushed ? "some was lost" : strerror(errno));
+        status = STATUS_FAILED;
+    }
+    if (status == STATUS_FAILED)
+        terminal_print_line(stderr, "memtrack: %s", error.message);
+    return status;
+}

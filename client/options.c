@@ -1,0 +1,213 @@
+#include "client/options.h"
+
+#include "base/text.h"
+#include "base/units.h"
+#include "client/command.h"
+
+enum { HELP_NAME_WIDTH = 17 };
+
+struct option_spec {
+    const char *name;
+    const char *value_name; /* NULL if it takes no value */
+    enum option_set set;
+    const char *help;
+    /* One of these two: what to call, or where in struct options a `const char *` or a `bool` is. */
+    bool (*apply)(struct options *options, const char *value, struct error *error);
+    size_t field;
+};
+
+const char *const grouping_names[GROUPING_COUNT] = {
+    [BY_SITE] = "site",     [BY_MODULE] = "module", [BY_FUNCTION] = "function", [BY_STACK] = "stack",
+    [BY_THREAD] = "thread", [BY_HEAP] = "heap",     [BY_PROCESS] = "process",
+};
+
+static bool apply_pid(struct options *options, const char *value, struct error *error)
+{
+    uint64_t pid = 0;
+
+    if (!count_parse(value, INT32_MAX, &pid, error) || !pid)
+        return error_set(error, "'%s' is not a process id; 'memtrack summary' lists them", value);
+    options->filter.pid = (int32_t)pid;
+    return true;
+}
+
+static bool apply_wrappers(struct options *options, const char *value, struct error *error)
+{
+    (void)error;
+    *VECTOR_ADD(&options->wrapper_files) = value;
+    return true;
+}
+
+static bool apply_grouping(struct options *options, const char *value, struct error *error)
+{
+    AUTO_FREE char *choices = NULL;
+
+    options->has_grouping = true;
+    for (options->grouping = 0; options->grouping < GROUPING_COUNT; options->grouping++) {
+        if (strcmp(value, grouping_names[options->grouping]) == 0)
+            return true;
+        text_append(&choices, ", ", "%s", grouping_names[options->grouping]);
+    }
+    if (strcmp(value, "component") == 0 || strcmp(value, "python") == 0)
+        return error_set(error, "this version cannot group by %s; use one of %s", value, choices);
+    return error_set(error, "'%s' is not a grouping; use one of %s", value, choices);
+}
+
+static bool apply_top(struct options *options, const char *value, struct error *error)
+{
+    uint64_t top = 0;
+
+    if (!count_parse(value, SIZE_MAX, &top, error))
+        return error_set(error, "'%s' is not a number of rows; give a whole number, or 0 for all", value);
+    options->has_top = true;
+    options->top = top;
+    return true;
+}
+
+static bool apply_all(struct options *options, const char *value, struct error *error)
+{
+    (void)value;
+    return options->has_top || apply_top(options, "0", error);
+}
+
+static bool set_format(struct options *options, enum output_format format, struct error *error)
+{
+    if (options->format != FORMAT_TEXT && options->format != format)
+        return error_set(error, "only one format can be printed; choose --json or --csv");
+    options->format = format;
+    return true;
+}
+
+static bool apply_json(struct options *options, const char *value, struct error *error)
+{
+    (void)value;
+    return set_format(options, FORMAT_JSON, error);
+}
+
+static bool apply_csv(struct options *options, const char *value, struct error *error)
+{
+    (void)value;
+    return set_format(options, FORMAT_CSV, error);
+}
+
+#define FIELD(name) .field = offsetof(struct options, name)
+
+static const struct option_spec specs[] = {
+    {"--pid", "N", OPTIONS_FILTER, "only this process", .apply = apply_pid},
+    {"--heap", "NAME", OPTIONS_FILTER, "only this heap, such as malloc or mmap", FIELD(filter.heap)},
+    {"--module", "GLOB", OPTIONS_FILTER, "only what this module owns", FIELD(filter.module)},
+    {"--under", "GLOB", OPTIONS_FILTER, "only with this module or function anywhere on the stack", FIELD(filter.under)},
+    {"--from", "T", OPTIONS_FILTER, "only from this mark, or this time since the start (90s)", FIELD(from)},
+    {"--to", "T", OPTIONS_FILTER, "only before this mark or time", FIELD(to)},
+    {"--wrappers", "FILE", OPTIONS_FILTER, "more frames that are never blamed: 'function my_alloc'",
+     .apply = apply_wrappers},
+    {"--by", "GROUPING", OPTIONS_ORDER, "site, module, function, stack, thread, heap or process",
+     .apply = apply_grouping},
+    {"--sort", "KEY", OPTIONS_ORDER, "order the rows by one of the keys above", FIELD(sort)},
+    {"--all", NULL, OPTIONS_LEAKS, "put every live block in some row", .apply = apply_all},
+    {"--top", "N", OPTIONS_FORMAT, "show N rows; 0 shows all", .apply = apply_top},
+    {"--json", NULL, OPTIONS_FORMAT, "print one JSON object", .apply = apply_json},
+    {"--csv", NULL, OPTIONS_FORMAT, "print CSV, with any warnings on standard error", .apply = apply_csv},
+    {"--help", NULL, OPTIONS_HELP, "print this help", FIELD(help)},
+    {"--version", NULL, OPTIONS_HELP, "print the version", FIELD(version)},
+};
+
+static const struct option_spec *find_spec(const struct command *command, const char *name, struct error *error)
+{
+    for (const struct option_spec *spec = specs; spec < specs + ARRAY_LENGTH(specs); spec++) {
+        if (strcmp(spec->name, name) != 0)
+            continue;
+        if (spec->set & (command->option_sets | OPTIONS_HELP))
+            return spec;
+        error_set(error, "%s does not apply to %s; see 'memtrack %s --help'", name, command->name, command->name);
+        return NULL;
+    }
+    error_set(error, "unknown option '%s'; see 'memtrack %s --help'", name, command->name);
+    return NULL;
+}
+
+/* Leaves `*next` at the option's last argument. */
+static bool parse_option(struct options *options, char ***next, struct error *error)
+{
+    const char *argument = strcmp(**next, "-h") == 0 ? "--help" : **next;
+    const char *equals = strchrnul(argument, '=');
+    AUTO_FREE char *name = text_format("%.*s", (int)(equals - argument), argument);
+    const struct option_spec *spec = find_spec(options->command, name, error);
+    const char *value = *equals ? equals + 1 : NULL;
+
+    if (!spec)
+        return false;
+    if (value && !spec->value_name)
+        return error_set(error, "%s takes no value; write just %s", name, name);
+    if (!value && spec->value_name && (*next)[1] && !text_starts_with((*next)[1], "--"))
+        value = *++*next;
+    if (spec->value_name && (!value || !*value))
+        return error_set(error, "%s needs a value; write %s %s", name, name, spec->value_name);
+    if (spec->apply)
+        return spec->apply(options, value, error) || error_prefix(error, "%s: ", name);
+    void *field = (char *)options + spec->field;
+    if (spec->value_name)
+        *(const char **)field = value;
+    else
+        *(bool *)field = true;
+    return true;
+}
+
+/* SQL may open with a comment, which looks like an option but for its spaces. */
+static bool is_option(const char *argument)
+{
+    return argument[0] == '-' && argument[1] && strcspn(argument, " \n") >= strcspn(argument, "=");
+}
+
+bool options_parse(struct options *options, char **arguments, struct error *error)
+{
+    bool only_operands = false;
+
+    for (char **next = arguments; *next; next++) {
+        if (only_operands || !is_option(*next))
+            *VECTOR_ADD(&options->operands) = *next;
+        else if (strcmp(*next, "--") == 0)
+            only_operands = true;
+        else if (!parse_option(options, &next, error))
+            return false;
+    }
+    return true;
+}
+
+void options_deinit(struct options *options)
+{
+    VECTOR_FREE(&options->operands);
+    VECTOR_FREE(&options->wrapper_files);
+}
+
+void options_print_help(unsigned sets)
+{
+    for (const struct option_spec *spec = specs; spec < specs + ARRAY_LENGTH(specs); spec++) {
+        AUTO_FREE char *usage = text_format("%s %s", spec->name, spec->value_name ? spec->value_name : "");
+
+        if (spec->set & (sets | OPTIONS_HELP))
+            printf("  %-*s%s\n", HELP_NAME_WIDTH, usage, spec->help);
+    }
+}
+
+bool options_find_sort(const struct options *options, const struct sort_key *keys, int *meaning, struct error *error)
+{
+    AUTO_FREE char *choices = NULL;
+
+    for (const struct sort_key *key = keys; key->name; key++) {
+        if (!options->sort || strcmp(options->sort, key->name) == 0) {
+            *meaning = key->meaning;
+            return true;
+        }
+        text_append(&choices, ", ", "%s", key->name);
+    }
+    return error_set(error, "--sort: %s has no key '%s'; use one of %s", options->command->name, options->sort,
+                     choices);
+}
+
+bool options_require_grouping(const struct options *options, enum grouping grouping, struct error *error)
+{
+    return !options->has_grouping || options->grouping == grouping ||
+           error_set(error, "--by: %s is always by %s; use 'memtrack hotspots --by %s'", options->command->name,
+                     grouping_names[grouping], grouping_names[options->grouping]);
+}

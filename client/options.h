@@ -1,0 +1,56 @@
+/* The command line. Options are rows of one table in options.c; a command names the sets of them that it takes. */
+#pragma once
+
+#include <stdio.h>
+
+#include "analysis/groups.h"
+
+enum option_set {
+    OPTIONS_FILTER = 1 << 0,
+    OPTIONS_ORDER = 1 << 1,
+    OPTIONS_FORMAT = 1 << 2,
+    OPTIONS_LEAKS = 1 << 3,
+    OPTIONS_HELP = 1 << 4, /* every command takes these */
+    OPTIONS_REPORT = OPTIONS_FILTER | OPTIONS_ORDER | OPTIONS_FORMAT,
+};
+
+enum output_format { FORMAT_TEXT, FORMAT_JSON, FORMAT_CSV };
+
+struct command;
+
+/* Texts point into the arguments, and are NULL if not given. */
+struct options {
+    const struct command *command;
+    VECTOR(const char *) operands;
+    bool help;
+    bool version;
+
+    struct filter filter; /* without its window, since marks need the recording */
+    const char *from;
+    const char *to;
+    VECTOR(const char *) wrapper_files;
+
+    bool has_grouping;
+    enum grouping grouping;
+    const char *sort;
+    bool has_top;
+    size_t top;
+    enum output_format format;
+};
+
+extern const char *const grouping_names[GROUPING_COUNT];
+
+/* `options` starts as zeros and a command. `arguments` are those after the command's name, and end with NULL. */
+bool options_parse(struct options *options, char **arguments, struct error *error);
+void options_deinit(struct options *options);
+void options_print_help(unsigned sets);
+
+struct sort_key {
+    const char *name;
+    int meaning;
+};
+
+/* Finds --sort among a command's keys, which end with a NULL name. The first is the default. */
+bool options_find_sort(const struct options *options, const struct sort_key *keys, int *meaning, struct error *error);
+/* For a report whose rows are always of one kind. */
+bool options_require_grouping(const struct options *options, enum grouping grouping, struct error *error);

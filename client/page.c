@@ -1,0 +1,137 @@
+#include "client/page.h"
+
+#include "base/text.h"
+#include "base/units.h"
+
+enum { MAX_WARNINGS = 6, COMMAND_WIDTH = 120 };
+
+static const char *const style_codes[] = {
+    [STYLE_PLAIN] = NULL, [STYLE_STRONG] = "1", [STYLE_FAINT] = "2", [STYLE_WARNING] = "33"};
+
+void page_write(const struct terminal *terminal, enum style style, const char *printable)
+{
+    if (terminal->colour && style_codes[style])
+        printf("\033[%sm%s\033[0m", style_codes[style], printable);
+    else
+        fputs(printable, stdout);
+}
+
+static void write_wrapped(const struct terminal *terminal, enum style style, char *printable)
+{
+    size_t used = 0;
+
+    for (const char *word; (word = strsep(&printable, " "));) {
+        AUTO_FREE char *fitted = text_elide(word, terminal->columns);
+        size_t width = text_width(fitted);
+
+        if (used && used + 1 + width > terminal->columns) {
+            putchar('\n');
+            used = 0;
+        } else if (used) {
+            putchar(' ');
+            used++;
+        }
+        page_write(terminal, style, fitted);
+        used += width;
+    }
+}
+
+void page_print(const struct report *report, enum style style, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    AUTO_FREE char *text = text_format_list(format, arguments);
+    va_end(arguments);
+    AUTO_FREE char *printable = text_printable(text);
+    if (report->terminal.columns && text_width(printable) > report->terminal.columns)
+        write_wrapped(&report->terminal, style, printable);
+    else
+        page_write(&report->terminal, style, printable);
+    putchar('\n');
+}
+
+static void append_quoted(char **command, const char *word)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,/:@%";
+
+    if (*word && !word[strspn(word, plain)]) {
+        text_append(command, " ", "%s", word);
+        return;
+    }
+    text_append(command, " ", "'");
+    for (; *word; word++)
+        text_append(command, "", *word == '\'' ? "'\\'%c" : "%c", *word);
+    text_append(command, "", "'");
+}
+
+/* The file and the filters, as they would be typed. */
+static char *describe_selection(struct report *report)
+{
+    struct options *options = report->options;
+    AUTO_FREE char *pid = options->filter.pid ? text_format("%d", options->filter.pid) : NULL;
+    const char *const filters[][2] = {
+        {"--pid", pid},
+        {"--heap", options->filter.heap},
+        {"--module", options->filter.module},
+        {"--under", options->filter.under},
+        {"--from", options->from},
+        {"--to", options->to},
+    };
+    char *text = NULL;
+
+    append_quoted(&text, report->recording->path);
+    for (size_t index = 0; index < ARRAY_LENGTH(filters); index++) {
+        if (filters[index][1]) {
+            append_quoted(&text, filters[index][0]);
+            append_quoted(&text, filters[index][1]);
+        }
+    }
+    VECTOR_EACH (path, &options->wrapper_files) {
+        append_quoted(&text, "--wrappers");
+        append_quoted(&text, *path);
+    }
+    return text;
+}
+
+void page_print_heading(struct report *report, const char *title)
+{
+    AUTO_FREE char *selection = describe_selection(report);
+    size_t count = report->warnings.count;
+    size_t shown = count > MAX_WARNINGS && !(report->options->has_top && !report->options->top) ? MAX_WARNINGS : count;
+
+    page_print(report, STYLE_STRONG, "%s: %s", title, selection);
+    if (!report->recording->complete)
+        page_print(report, STYLE_WARNING, "This recording is incomplete: some records were lost.");
+    for (size_t index = 0; index < shown; index++)
+        page_print(report, STYLE_WARNING, "Warning: %s", report->warnings.items[index]);
+    if (shown < count)
+        page_print(report, STYLE_WARNING, "%zu more warning%s not shown; --top 0 shows all.", count - shown,
+                   plural(count - shown));
+}
+
+void page_suggest(struct report *report, const char *purpose, const char *command, const char *options,
+                  const char *value)
+{
+    AUTO_FREE char *arguments = describe_selection(report);
+
+    if (*options)
+        text_append(&arguments, " ", "%s", options);
+    if (value)
+        append_quoted(&arguments, value);
+    AUTO_FREE char *line = text_format("%s: memtrack %s %s", purpose, command, arguments);
+    /* A command is never wrapped, so that it can be copied. */
+    if (!report->terminal.columns || text_width(line) <= report->terminal.columns) {
+        page_print(report, STYLE_PLAIN, "%s", line);
+        return;
+    }
+    page_print(report, STYLE_PLAIN, "%s:", purpose);
+    terminal_print_line(stdout, "  memtrack %s %s", command, arguments);
+}
+
+char *page_describe_process(const struct process *process)
+{
+    AUTO_FREE char *command = text_elide(process->row.command, COMMAND_WIDTH);
+
+    return text_format("pid %d: %s", process->row.pid, command);
+}

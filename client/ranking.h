@@ -1,0 +1,49 @@
+/* A report that ranks groups of allocations: hotspots, leaks and peak differ only in what is described here. */
+#pragma once
+
+#include "client/command.h"
+#include "client/records.h"
+#include "client/table.h"
+
+struct ranking {
+    const char *title;
+    struct question question; /* the options choose its grouping and its weight */
+    const struct sort_key *sort_keys;
+    const char *remark;  /* may be NULL */
+    const char *nothing; /* what to say when there is no row */
+
+    /* The figures, in JSON and CSV. */
+    void (*add_keys)(struct records *records);
+    void (*put_values)(struct records *records, const struct groups *groups, const struct group *row);
+
+    /* The figures, in text. */
+    void (*print_total)(const struct report *report, const struct total *total);
+    void (*add_columns)(struct table *table);
+    void (*put_cells)(struct table *table, const struct groups *groups, const struct group *row);
+};
+
+enum exit_status ranking_run(const struct ranking *ranking, struct options *options, struct error *error);
+void ranking_print_text(const struct ranking *ranking, struct report *report, struct groups *groups);
+
+/* The row's part of its heap's total, by the figure that ranks the rows. */
+void ranking_put_share(struct table *table, const struct groups *groups, const struct group *row);
+/* For reports of blocks: the columns BYTES, SHARE and BLOCKS, from a figure of bytes and one of blocks. */
+void ranking_add_block_columns(struct table *table);
+void ranking_put_block_cells(struct table *table, const struct groups *groups, const struct group *row,
+                             enum figure bytes, enum figure blocks);
+
+/* Whether all of a row's allocations have the same owner module, function or line. */
+static inline bool grouping_has_module(enum grouping by)
+{
+    return by == BY_SITE || by == BY_STACK || by == BY_FUNCTION || by == BY_MODULE;
+}
+
+static inline bool grouping_has_function(enum grouping by)
+{
+    return grouping_has_module(by) && by != BY_MODULE;
+}
+
+static inline bool grouping_has_line(enum grouping by)
+{
+    return grouping_has_function(by) && by != BY_FUNCTION;
+}

@@ -1,0 +1,226 @@
+/* A ranking as text: one section for each heap, then what to do next. */
+#include <inttypes.h>
+
+#include "analysis/modules.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "client/page.h"
+#include "client/places.h"
+#include "client/ranking.h"
+
+enum { DEFAULT_FRAMES = 10, MAX_EMPTY_SECTIONS = 2, LONG_START_UP_MS = 100 };
+
+void ranking_put_share(struct table *table, const struct groups *groups, const struct group *row)
+{
+    enum figure weight = groups->question.weight;
+
+    table_put(table, share_format(row->figures[weight], groups->totals.items[row->total].figures[weight]).text);
+}
+
+void ranking_add_block_columns(struct table *table)
+{
+    table_add_column(table, "BYTES", ALIGN_RIGHT);
+    table_add_column(table, "BLOCKS", ALIGN_RIGHT);
+    table_add_column(table, "SHARE", ALIGN_RIGHT);
+}
+
+void ranking_put_block_cells(struct table *table, const struct groups *groups, const struct group *row,
+                             enum figure bytes, enum figure blocks)
+{
+    table_put(table, size_format(row->figures[bytes]).text);
+    table_put(table, count_format(row->figures[blocks]).text);
+    ranking_put_share(table, groups, row);
+}
+
+static bool needs_pids(struct groups *groups)
+{
+    enum grouping by = groups->question.by;
+    size_t processes = 0;
+
+    VECTOR_EACH (process, &groups->analysis->recording->processes)
+        processes += filter_has_process(&groups->analysis->filter, process);
+    return processes > 1 && !groups->question.processes_apart && (grouping_has_line(by) || by == BY_THREAD);
+}
+
+static char *describe_row(const struct groups *groups, const struct group *row)
+{
+    struct analysis *analysis = groups->analysis;
+    enum grouping by = groups->question.by;
+
+    if (by == BY_HEAP)
+        return text_copy(groups->totals.items[row->total].heap);
+    if (by == BY_PROCESS)
+        return page_describe_process(row->process);
+    if (by == BY_THREAD)
+        return text_format("%d %s", row->process->threads.items[row->thread - 1].tid,
+                           row->process->threads.items[row->thread - 1].name);
+    return place_describe(analysis, owners_find(analysis->owners, row->stack_id).position, grouping_has_line(by));
+}
+
+/* A run of frames with no name in one module says little, so it takes one line. Returns false past the last frame. */
+static bool put_callers(struct table *table, const struct analysis *analysis, struct frame_position *position)
+{
+    struct frame frame;
+    struct frame next;
+    size_t run = 0;
+
+    if (!stack_table_next_frame(&analysis->stacks, analysis->recording, position, &frame))
+        return false;
+    for (struct frame_position after = *position;
+         !frame.function && stack_table_next_frame(&analysis->stacks, analysis->recording, &after, &next) &&
+         !next.function && next.module == frame.module;
+         run++)
+        *position = after;
+    AUTO_FREE char *line = text_copy("from");
+    AUTO_FREE char *place = place_line(&frame);
+    text_append(&line, " ", "%s", place);
+    if (run)
+        text_append(&line, " ", "and %zu more with no name", run);
+    else if (frame.function && frame.module)
+        text_append(&line, " ", "in %s", frame.module);
+    table_put_note(table, line);
+    return true;
+}
+
+static void put_stack(struct table *table, const struct report *report, uint32_t stack_id)
+{
+    const struct analysis *analysis = report->analysis;
+    struct frame_position position = owners_find(analysis->owners, stack_id).position;
+    size_t lines = report->options->has_top ? SIZE_MAX : DEFAULT_FRAMES;
+    size_t left = 0;
+    struct frame frame;
+
+    stack_table_next_frame(&analysis->stacks, analysis->recording, &position, &frame);
+    while (lines && put_callers(table, analysis, &position))
+        lines--;
+    while (stack_table_next_frame(&analysis->stacks, analysis->recording, &position, &frame))
+        left++;
+    AUTO_FREE char *rest = text_format("... %zu more frame%s; --top N shows whole stacks", left, plural(left));
+    if (left)
+        table_put_note(table, rest);
+}
+
+static void put_identity(struct table *table, const struct groups *groups, const struct group *row, bool with_pid)
+{
+    const char *module = analysis_owner_frame(groups->analysis, row->stack_id).module;
+    AUTO_FREE char *pid = text_format("%d", row->pid);
+    AUTO_FREE char *description = describe_row(groups, row);
+
+    if (with_pid)
+        table_put(table, pid);
+    if (grouping_has_module(groups->question.by))
+        table_put(table, module ? module : "[no module]");
+    if (groups->question.by != BY_MODULE)
+        table_put(table, description);
+}
+
+static void add_identity_columns(struct table *table, enum grouping by, bool with_pid)
+{
+    static const char *const titles[GROUPING_COUNT] = {
+        [BY_SITE] = "SITE",     [BY_FUNCTION] = "FUNCTION", [BY_STACK] = "STACK",
+        [BY_THREAD] = "THREAD", [BY_HEAP] = "HEAP",         [BY_PROCESS] = "PROCESS",
+    };
+
+    if (with_pid)
+        table_add_column(table, "PID", ALIGN_RIGHT);
+    if (grouping_has_module(by))
+        table_add_column(table, "MODULE", ALIGN_LEFT);
+    if (titles[by])
+        table_add_column(table, titles[by], ALIGN_LEFT);
+}
+
+static void print_section(const struct ranking *ranking, struct report *report, struct groups *groups, size_t index)
+{
+    CLEANUP(table_deinit) struct table table = {.terminal = report->terminal};
+    const struct total *total = &groups->totals.items[index];
+    enum figure weight = groups->question.weight;
+    uint64_t weight_left = total->figures[weight];
+    size_t rows_left = total->row_count;
+    bool with_pid = needs_pids(groups);
+
+    putchar('\n');
+    ranking->print_total(report, total);
+    ranking->add_columns(&table);
+    add_identity_columns(&table, groups->question.by, with_pid);
+    VECTOR_EACH (row, &groups->rows) {
+        if (row->total != index)
+            continue;
+        ranking->put_cells(&table, groups, row);
+        put_identity(&table, groups, row, with_pid);
+        if (groups->question.by == BY_STACK)
+            put_stack(&table, report, row->stack_id);
+        weight_left -= row->figures[weight];
+        rows_left--;
+    }
+    if (table.cells.count)
+        table_print(&table);
+    if (rows_left)
+        page_print(report, STYLE_FAINT, "Not shown: %s row%s with %s of the total; %s%s shows them.",
+                   count_format(rows_left).text, plural(rows_left),
+                   share_format(weight_left, total->figures[weight]).text,
+                   table.titled ? "--top 0" : "--top 0 or --heap ", table.titled ? "" : total->heap);
+}
+
+static void print_sections(const struct ranking *ranking, struct report *report, struct groups *groups)
+{
+    AUTO_FREE bool *has_rows = memory_allocate(groups->totals.count, sizeof *has_rows);
+    size_t empty_sections = 0;
+
+    VECTOR_EACH (row, &groups->rows)
+        has_rows[row->total] = true;
+    for (size_t index = 0; index < groups->totals.count; index++)
+        if (has_rows[index] || (groups->totals.items[index].row_count && ++empty_sections <= MAX_EMPTY_SECTIONS))
+            print_section(ranking, report, groups, index);
+    if (empty_sections > MAX_EMPTY_SECTIONS)
+        page_print(report, STYLE_FAINT, "Nor are %zu smaller heaps of other processes; --top 0 or --pid shows them.",
+                   empty_sections - MAX_EMPTY_SECTIONS);
+}
+
+/* The heaviest row of the first heap shown, which is malloc unless a filter says otherwise. */
+static const struct group *leading_row(struct groups *groups)
+{
+    const struct group *leader = groups->rows.items;
+
+    VECTOR_EACH (row, &groups->rows)
+        if (row->total < leader->total)
+            leader = row;
+    return leader;
+}
+
+static void suggest_next(struct report *report, struct groups *groups)
+{
+    const struct options *options = report->options;
+    const char *command = options->command->name;
+    const char *module = analysis_owner_frame(groups->analysis, leading_row(groups)->stack_id).module;
+    enum grouping by = groups->question.by;
+
+    if (by == BY_MODULE && module && !options->filter.module)
+        page_suggest(report, "Where in the first one", command, "--module", module);
+    else if (by != BY_SITE)
+        page_suggest(report, "By site", command, "", NULL);
+    else if (!options->filter.module)
+        page_suggest(report, "By library", command, "--by module", NULL);
+    if (by == BY_SITE || by == BY_FUNCTION)
+        page_suggest(report, "With callers", command, "--by stack", NULL);
+    int64_t opened_ms = modules_last_opened_ms(report->analysis);
+    AUTO_FREE char *time = text_format("%" PRId64 "ms", opened_ms);
+    if (groups->question.about == ALL_BLOCKS && !report->analysis->filter.windowed && opened_ms >= LONG_START_UP_MS)
+        page_suggest(report, "Since the last dlopen", command, "--from", time);
+}
+
+void ranking_print_text(const struct ranking *ranking, struct report *report, struct groups *groups)
+{
+    AUTO_FREE char *title = text_format("%s, by %s", ranking->title, grouping_names[groups->question.by]);
+
+    page_print_heading(report, title);
+    if (!groups->rows.count) {
+        page_print(report, STYLE_PLAIN, "%s", ranking->nothing);
+        page_suggest(report, "What was recorded", "summary", "", NULL);
+        return;
+    }
+    if (ranking->remark)
+        page_print(report, STYLE_PLAIN, "%s", ranking->remark);
+    print_sections(ranking, report, groups);
+    putchar('\n');
+    suggest_next(report, groups);
+}

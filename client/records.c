@@ -1,0 +1,225 @@
+#include "client/records.h"
+
+#include <inttypes.h>
+#include <jansson.h>
+#include <math.h>
+
+#include "base/bytes.h"
+#include "client/places.h"
+
+enum { JSON_FORMAT = 1 };
+
+static bool is_json(const struct records *records)
+{
+    return records->report->options->format == FORMAT_JSON;
+}
+
+/* Takes the value. ASCII output keeps C1 controls and bidirectional marks away from a terminal. */
+static char *dump(json_t *value)
+{
+    char *encoded = json_dumps(value, JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
+
+    json_decref(value);
+    return encoded ? encoded : text_copy("null");
+}
+
+char *records_encode_json(const char *text)
+{
+    AUTO_FREE char *valid = text ? text_valid_utf8(text) : NULL;
+
+    return dump(valid ? json_string_nocheck(valid) : json_null());
+}
+
+/* A spreadsheet runs a cell that begins with one of these as a formula, unless an apostrophe comes first. */
+static bool looks_like_formula(const char *text)
+{
+    return strspn(text + strspn(text, " "), "=+-@") > 0;
+}
+
+static char *encode_csv(const char *text)
+{
+    AUTO_FREE char *printable = text_printable(text ? text : "");
+    bool quoted = strpbrk(printable, "\",;");
+    char *encoded = memory_allocate(2 * strlen(printable) + sizeof "\"'\"", 1);
+    char *next = stpcpy(stpcpy(encoded, quoted ? "\"" : ""), looks_like_formula(printable) ? "'" : "");
+
+    for (const char *character = printable; *character; character++) {
+        if (*character == '"')
+            *next++ = '"';
+        *next++ = *character;
+    }
+    strcpy(next, quoted ? "\"" : "");
+    return encoded;
+}
+
+static char *encode(const struct records *records, const char *text)
+{
+    return is_json(records) ? records_encode_json(text) : encode_csv(text);
+}
+
+void records_add_columns(struct records *records, ...)
+{
+    va_list names;
+
+    va_start(names, records);
+    for (const char *name; (name = va_arg(names, const char *));)
+        *VECTOR_ADD(&records->keys) = encode(records, name);
+    va_end(names);
+}
+
+static void begin(struct records *records)
+{
+    struct report *report = records->report;
+
+    records->begun = true;
+    if (!is_json(records)) {
+        report_print_warnings_aside(report);
+        VECTOR_EACH (key, &records->keys)
+            printf("%s%s", key == records->keys.items ? "" : ",", *key);
+        putchar('\n');
+        return;
+    }
+    printf("{\"format\": %d, \"complete\": %s, \"warnings\": [", JSON_FORMAT,
+           report->recording->complete ? "true" : "false");
+    VECTOR_EACH (warning, &report->warnings) {
+        AUTO_FREE char *encoded = records_encode_json(*warning);
+
+        printf("%s%s", warning == report->warnings.items ? "" : ", ", encoded);
+    }
+    fputs("], \"rows\": [", stdout);
+}
+
+static void begin_value(struct records *records)
+{
+    bool first = !records->begun;
+
+    if (first)
+        begin(records);
+    if (is_json(records)) {
+        fputs(records->column ? ", " : first ? "\n{" : ",\n{", stdout);
+        fputs(records->keys.items[records->column], stdout);
+        fputs(": ", stdout);
+    } else if (records->column) {
+        putchar(',');
+    }
+}
+
+static void end_value(struct records *records)
+{
+    if (++records->column < records->keys.count)
+        return;
+    records->column = 0;
+    putchar(is_json(records) ? '}' : '\n');
+}
+
+void records_put_encoded(struct records *records, const char *encoded)
+{
+    begin_value(records);
+    /* Readers of CSV skip an empty line. */
+    fputs(*encoded || records->keys.count > 1 ? encoded : "\"\"", stdout);
+    end_value(records);
+}
+
+void records_put_text(struct records *records, const char *text)
+{
+    AUTO_FREE char *encoded = encode(records, text);
+
+    records_put_encoded(records, encoded);
+}
+
+/* Not through jansson, whose integers are signed. */
+void records_put_count(struct records *records, uint64_t count)
+{
+    begin_value(records);
+    printf("%" PRIu64, count);
+    end_value(records);
+}
+
+void records_put_null(struct records *records)
+{
+    records_put_encoded(records, is_json(records) ? "null" : "");
+}
+
+void records_put_real(struct records *records, double real)
+{
+    AUTO_FREE char *encoded = isfinite(real) ? dump(json_real(real)) : NULL;
+
+    if (encoded)
+        records_put_encoded(records, encoded);
+    else
+        records_put_null(records);
+}
+
+void records_put_optional(struct records *records, bool known, uint64_t count)
+{
+    if (known)
+        records_put_count(records, count);
+    else
+        records_put_null(records);
+}
+
+static char *encode_frame(const struct frame *frame)
+{
+    AUTO_FREE char *module = records_encode_json(frame->module);
+    AUTO_FREE char *function = records_encode_json(frame->function);
+    AUTO_FREE char *file = records_encode_json(frame->file);
+    AUTO_FREE char *line = frame->line ? text_format("%" PRIu32, frame->line) : text_copy("null");
+
+    return text_format("{\"module\": %s, \"function\": %s, \"file\": %s, \"line\": %s, \"offset\": %" PRIu64
+                       ", \"inlined\": %s, \"python\": false}",
+                       module, function, file, line, frame->offset, frame->inlined ? "true" : "false");
+}
+
+/* Returns NULL past the outermost frame. */
+static const char *next_frame(struct records *records, struct frame_position *position)
+{
+    const struct analysis *analysis = records->report->analysis;
+    struct frame_position at = *position;
+    struct frame frame;
+
+    if (!stack_table_next_frame(&analysis->stacks, analysis->recording, position, &frame))
+        return NULL;
+    uint64_t key = (uint64_t)at.level << 32 | analysis->stacks.nodes.items[at.node].address_id;
+    if (!map_get(&records->frame_by_symbol, key)) {
+        *VECTOR_ADD(&records->frames) = is_json(records) ? encode_frame(&frame) : place_name(&frame);
+        map_put(&records->frame_by_symbol, key, (uint32_t)records->frames.count);
+    }
+    return records->frames.items[map_get(&records->frame_by_symbol, key) - 1];
+}
+
+void records_put_stack(struct records *records, uint32_t stack_id)
+{
+    CLEANUP(buffer_deinit) struct buffer joined = {0};
+    struct frame_position position = {stack_id, 0};
+    const char *separator = "";
+
+    buffer_put(&joined, "[", is_json(records));
+    for (const char *frame; (frame = next_frame(records, &position)); separator = is_json(records) ? ", " : " < ") {
+        buffer_put(&joined, separator, strlen(separator));
+        buffer_put(&joined, frame, strlen(frame));
+    }
+    buffer_put(&joined, "]", is_json(records));
+    buffer_put(&joined, "", 1);
+    (is_json(records) ? records_put_encoded : records_put_text)(records, (const char *)joined.items);
+}
+
+void records_finish(struct records *records, uint64_t omitted_rows)
+{
+    if (!records->begun)
+        begin(records);
+    if (is_json(records))
+        printf("\n], \"omitted_rows\": %" PRIu64 "}\n", omitted_rows);
+    else if (omitted_rows)
+        report_print_omission_aside(omitted_rows);
+}
+
+void records_deinit(struct records *records)
+{
+    VECTOR_EACH (key, &records->keys)
+        free(*key);
+    VECTOR_EACH (frame, &records->frames)
+        free(*frame);
+    VECTOR_FREE(&records->keys);
+    VECTOR_FREE(&records->frames);
+    map_deinit(&records->frame_by_symbol);
+}

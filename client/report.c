@@ -1,0 +1,152 @@
+#include "client/report.h"
+
+#include <glob.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+
+#include "base/units.h"
+
+enum { MIN_SCREENFUL = 5, MAX_SCREENFUL = 20, LINES_BESIDE_ROWS = 12, WARNING_COMMAND_WIDTH = 80 };
+
+static const char default_pattern[] = "memtrack.*.db";
+
+static char *find_newest(struct error *error)
+{
+    struct timespec newest_time = {0};
+    const char *newest = NULL;
+    glob_t found = {0};
+    struct stat status;
+
+    glob(default_pattern, 0, NULL, &found);
+    for (size_t index = 0; index < found.gl_pathc; index++) {
+        if (stat(found.gl_pathv[index], &status) != 0 || !S_ISREG(status.st_mode))
+            continue;
+        if (status.st_mtim.tv_sec != newest_time.tv_sec ? status.st_mtim.tv_sec > newest_time.tv_sec
+                                                        : status.st_mtim.tv_nsec >= newest_time.tv_nsec) {
+            newest = found.gl_pathv[index];
+            newest_time = status.st_mtim;
+        }
+    }
+    if (newest)
+        terminal_print_line(stderr, "memtrack: reading %s, the newest recording here", newest);
+    else
+        error_set(error, "there is no %s here; name a recording, or make one with 'memtrackd run -- COMMAND'",
+                  default_pattern);
+    char *path = text_copy(newest);
+    globfree(&found);
+    return path;
+}
+
+static char *describe_warning(const struct recording *recording, const struct warning_row *warning)
+{
+    if (!warning->process_id)
+        return text_copy(warning->message);
+    const struct process_row *process = &recording->processes.items[warning->process_id - 1].row;
+    AUTO_FREE char *command = text_elide(process->command, WARNING_COMMAND_WIDTH);
+    return text_format("pid %d (%s): %s", process->pid, command, warning->message);
+}
+
+bool report_open(struct report *report, const char *path, struct error *error)
+{
+    AUTO_FREE char *chosen = path ? text_copy(path) : find_newest(error);
+
+    report->terminal = terminal_describe(stdout);
+    if (!chosen || !(report->recording = recording_open(chosen, error)))
+        return false;
+    VECTOR_EACH (warning, &report->recording->warnings)
+        *VECTOR_ADD(&report->warnings) = describe_warning(report->recording, warning);
+    return true;
+}
+
+static bool load_wrappers(struct report *report, struct error *error)
+{
+    wrappers_add_built_in(&report->wrappers);
+    if (!wrappers_add_configured(&report->wrappers, error))
+        return false;
+    VECTOR_EACH (path, &report->options->wrapper_files)
+        if (!wrappers_add_file(&report->wrappers, *path, error))
+            return false;
+    return true;
+}
+
+static bool none_pass(const bool *passing, size_t count)
+{
+    return passing && !memchr(passing, true, count);
+}
+
+/* An empty report reads as "no leaks", so a filter that could never match is worth a warning. */
+static void warn_of_empty_filters(struct report *report)
+{
+    const struct analysis *analysis = report->analysis;
+    const struct filter *filter = &analysis->filter;
+
+    if (none_pass(analysis->passing_binaries, report->recording->binaries.count + 1))
+        *VECTOR_ADD(&report->warnings) =
+            text_format("no module matches '%s'; a glob covers the whole name, as in '*torch*'", filter->module);
+    if (none_pass(analysis->passing_stacks, analysis->stacks.nodes.count))
+        *VECTOR_ADD(&report->warnings) =
+            text_format("no module or function on any stack matches '%s'; a glob covers the whole name, as in '*conv*'",
+                        filter->under);
+    if (filter->windowed && filter->from_ms > report->recording->duration_ms)
+        *VECTOR_ADD(&report->warnings) = text_format("the window begins after the recording, which lasts %s",
+                                                     duration_format(report->recording->duration_ms).text);
+}
+
+bool report_analyse(struct report *report, struct error *error)
+{
+    const struct options *options = report->options;
+    struct filter filter = options->filter;
+
+    if (!load_wrappers(report, error) ||
+        !report_open(report, options->operands.count ? options->operands.items[0] : NULL, error) ||
+        !filter_set_window(&filter, report->recording, options->from, options->to, error) ||
+        !(report->analysis = analysis_create(report->recording, &report->wrappers, &filter, error)))
+        return false;
+    warn_of_empty_filters(report);
+    return true;
+}
+
+void report_deinit(struct report *report)
+{
+    analysis_destroy(report->analysis);
+    wrappers_deinit(&report->wrappers);
+    VECTOR_EACH (warning, &report->warnings)
+        free(*warning);
+    VECTOR_FREE(&report->warnings);
+    recording_close(report->recording);
+}
+
+size_t report_screenful(const struct report *report, size_t lines_per_row)
+{
+    size_t lines = report->terminal.lines;
+
+    if (!lines)
+        return MAX_SCREENFUL;
+    size_t rows = (MAX(lines, LINES_BESIDE_ROWS) - LINES_BESIDE_ROWS) / lines_per_row;
+    return MIN(MAX(rows, MIN_SCREENFUL), MAX_SCREENFUL);
+}
+
+size_t report_list_length(const struct report *report, size_t count, size_t lines_per_row)
+{
+    const struct options *options = report->options;
+    size_t top = options->has_top                 ? options->top
+                 : options->format == FORMAT_TEXT ? report_screenful(report, lines_per_row)
+                                                  : 0;
+
+    return top ? MIN(top, count) : count;
+}
+
+void report_print_warnings_aside(struct report *report)
+{
+    if (!report->recording->complete)
+        terminal_print_line(stderr, "memtrack: %s is incomplete: some records were lost", report->recording->path);
+    VECTOR_EACH (warning, &report->warnings)
+        terminal_print_line(stderr, "memtrack: warning: %s", *warning);
+}
+
+void report_print_omission_aside(uint64_t omitted_rows)
+{
+    fflush(stdout);
+    terminal_print_line(stderr, "memtrack: %s more row%s not shown; --top 0 shows all", count_format(omitted_rows).text,
+                        plural(omitted_rows));
+}

@@ -1,0 +1,30 @@
+/* What every report does first: find the recording, open it, and gather its warnings. */
+#pragma once
+
+#include "base/terminal.h"
+#include "client/options.h"
+
+/* Start with the options, and zeros. */
+struct report {
+    struct options *options;
+    struct terminal terminal;
+    struct recording *recording;
+    VECTOR(char *) warnings;
+    struct wrappers wrappers;
+    struct analysis *analysis;
+};
+
+/* A NULL path means the newest recording in this folder. */
+bool report_open(struct report *report, const char *path, struct error *error);
+/* Opens the file that the operands name, and prepares the analysis with the options' filters. */
+bool report_analyse(struct report *report, struct error *error);
+void report_deinit(struct report *report);
+
+/* How many of `count` rows to show: as --top says, or else a screenful of text, or else all. */
+size_t report_list_length(const struct report *report, size_t count, size_t lines_per_row);
+/* How many rows of this height fit on the screen beside a report's other lines. */
+size_t report_screenful(const struct report *report, size_t lines_per_row);
+
+/* On standard error, for output that has no place for remarks. */
+void report_print_warnings_aside(struct report *report);
+void report_print_omission_aside(uint64_t omitted_rows);

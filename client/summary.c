@@ -1,0 +1,255 @@
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "client/command.h"
+#include "client/page.h"
+#include "client/records.h"
+#include "client/table.h"
+
+enum { SORT_BY_START = FIGURE_COUNT, BUSIEST_MODULES = 3 };
+
+static const struct sort_key sort_keys[] = {
+    {"started_ms", SORT_BY_START},
+    {"allocs", FIGURE_ALLOCS},
+    {"bytes", FIGURE_BYTES},
+    {"peak_bytes", FIGURE_PEAK_BYTES},
+    {"live_blocks", FIGURE_LIVE_BLOCKS},
+    {"live_bytes", FIGURE_LIVE_BYTES},
+    {0},
+};
+
+/* A process image: its heaps are adjacent totals, and the first is malloc or the one that --heap names. */
+struct image {
+    const struct total *heaps;
+    size_t heap_count;
+};
+
+struct summary {
+    struct report report;
+    struct groups groups;
+    struct groups busiest;
+    VECTOR(struct image) images;
+    size_t omitted;
+};
+
+static void summary_deinit(struct summary *summary)
+{
+    VECTOR_FREE(&summary->images);
+    groups_deinit(&summary->busiest);
+    groups_deinit(&summary->groups);
+    report_deinit(&summary->report);
+}
+
+static int compare_images(const void *left_pointer, const void *right_pointer, void *context)
+{
+    const struct total *left = ((const struct image *)left_pointer)->heaps;
+    const struct total *right = ((const struct image *)right_pointer)->heaps;
+    int key = *(int *)context;
+
+    if (key != SORT_BY_START && left->figures[key] != right->figures[key])
+        return left->figures[key] > right->figures[key] ? -1 : 1;
+    return (left > right) - (left < right);
+}
+
+static void list_images(struct summary *summary, int sort_key)
+{
+    VECTOR_EACH (total, &summary->groups.totals) {
+        if (total == summary->groups.totals.items || total->process != total[-1].process)
+            VECTOR_ADD(&summary->images)->heaps = total;
+        summary->images.items[summary->images.count - 1].heap_count++;
+    }
+    if (summary->images.count)
+        qsort_r(summary->images.items, summary->images.count, sizeof(struct image), compare_images, &sort_key);
+    summary->omitted = summary->images.count - report_list_length(&summary->report, summary->images.count, 2);
+    summary->images.count -= summary->omitted;
+}
+
+static uint64_t count_frees(const struct total *heap)
+{
+    return heap->figures[FIGURE_ALLOCS] - heap->figures[FIGURE_LIVE_BLOCKS];
+}
+
+static void put_heaps(struct records *records, const struct image *image)
+{
+    AUTO_FREE char *list = NULL;
+
+    for (const struct total *heap = image->heaps; heap < image->heaps + image->heap_count; heap++) {
+        AUTO_FREE char *name = records_encode_json(heap->heap);
+
+        text_append(&list, ", ",
+                    "{\"heap\": %s, \"allocs\": %" PRIu64 ", \"frees\": %" PRIu64 ", \"bytes\": %" PRIu64
+                    ", \"peak_bytes\": %" PRIu64 ", \"live_blocks\": %" PRIu64 ", \"live_bytes\": %" PRIu64 "}",
+                    name, heap->figures[FIGURE_ALLOCS], count_frees(heap), heap->figures[FIGURE_BYTES],
+                    heap->figures[FIGURE_PEAK_BYTES], heap->figures[FIGURE_LIVE_BLOCKS],
+                    heap->figures[FIGURE_LIVE_BYTES]);
+    }
+    AUTO_FREE char *encoded = text_format("[%s]", list);
+    records_put_encoded(records, encoded);
+}
+
+static void put_record(struct records *records, const struct total *heap)
+{
+    const struct process_row *process = &heap->process->row;
+
+    records_put_count(records, (uint64_t)process->pid);
+    records_put_count(records, process->id);
+    records_put_optional(records, process->parent_pid > 0, (uint64_t)process->parent_pid);
+    records_put_text(records, process->command);
+    records_put_text(records, heap->heap);
+    records_put_count(records, heap->figures[FIGURE_ALLOCS]);
+    records_put_count(records, count_frees(heap));
+    records_put_count(records, heap->figures[FIGURE_BYTES]);
+    records_put_count(records, heap->figures[FIGURE_PEAK_BYTES]);
+    records_put_count(records, heap->figures[FIGURE_LIVE_BLOCKS]);
+    records_put_count(records, heap->figures[FIGURE_LIVE_BYTES]);
+    records_put_optional(records, process->exit_code != STORE_UNKNOWN, (uint64_t)process->exit_code);
+    records_put_optional(records, process->signal != STORE_UNKNOWN, (uint64_t)process->signal);
+    records_put_text(records, process->origin);
+    records_put_text(records, process->ending);
+    records_put_count(records, (uint64_t)process->started_ms);
+    records_put_optional(records, process->ended_ms != STORE_UNKNOWN, (uint64_t)process->ended_ms);
+}
+
+static void print_records(struct summary *summary)
+{
+    CLEANUP(records_deinit) struct records records = {.report = &summary->report};
+    bool nested = summary->report.options->format == FORMAT_JSON;
+
+    records_add_columns(&records, "pid", "process_id", "parent_pid", "command", "heap", "allocs", "frees", "bytes",
+                        "peak_bytes", "live_blocks", "live_bytes", "exit_code", "signal", "origin", "ending",
+                        "started_ms", "ended_ms", nested ? "heaps" : NULL, NULL);
+    VECTOR_EACH (image, &summary->images) {
+        put_record(&records, image->heaps);
+        if (nested)
+            put_heaps(&records, image);
+    }
+    records_finish(&records, summary->omitted);
+}
+
+static char *describe_ending(const struct process_row *process)
+{
+    if (process->signal > 0)
+        return text_format("signal %d (%s)", process->signal, strsignal(process->signal));
+    if (process->exit_code != STORE_UNKNOWN)
+        return text_format("exit %d", process->exit_code);
+    if (!process->ending)
+        return text_copy("no end recorded");
+    return text_copy(strcmp(process->ending, "exit") == 0 ? "exit, status unknown" : process->ending);
+}
+
+static void put_line(struct table *table, const struct total *heap, bool first)
+{
+    const struct process_row *process = &heap->process->row;
+    AUTO_FREE char *pid = text_format("%d", process->pid);
+    AUTO_FREE char *ending = describe_ending(process);
+    AUTO_FREE char *command =
+        text_format("[%s%s] %s", strcmp(process->origin, "fork") == 0 ? "forked, " : "", ending, process->command);
+
+    table_put(table, first ? pid : "");
+    table_put(table, heap->heap);
+    table_put(table, count_format(heap->figures[FIGURE_ALLOCS]).text);
+    table_put(table, size_format(heap->figures[FIGURE_BYTES]).text);
+    table_put(table, size_format(heap->figures[FIGURE_PEAK_BYTES]).text);
+    table_put(table, size_format(heap->figures[FIGURE_LIVE_BYTES]).text);
+    table_put(table, count_format(heap->figures[FIGURE_LIVE_BLOCKS]).text);
+    table_put(table, first ? command : "");
+}
+
+static void print_images(struct summary *summary)
+{
+    static const char *const figure_titles[] = {"CALLS", "BYTES", "PEAK", "LIVE AT END", "IN BLOCKS"};
+    CLEANUP(table_deinit) struct table table = {.terminal = summary->report.terminal};
+
+    table_add_column(&table, "PID", ALIGN_RIGHT);
+    table_add_column(&table, "HEAP", ALIGN_LEFT);
+    for (size_t index = 0; index < ARRAY_LENGTH(figure_titles); index++)
+        table_add_column(&table, figure_titles[index], ALIGN_RIGHT);
+    table_add_column(&table, "[END] COMMAND", ALIGN_LEFT);
+    VECTOR_EACH (image, &summary->images)
+        for (size_t index = 0; index < image->heap_count; index++)
+            if (index == 0 || image->heaps[index].row_count)
+                put_line(&table, &image->heaps[index], index == 0);
+    table_print(&table);
+    if (summary->omitted)
+        page_print(&summary->report, STYLE_FAINT, "Not shown: %s process image%s; use --top 0, or --sort peak_bytes.",
+                   count_format(summary->omitted).text, plural(summary->omitted));
+}
+
+static void print_busiest_modules(struct summary *summary)
+{
+    struct groups *busiest = &summary->busiest;
+    AUTO_FREE char *list = NULL;
+    size_t listed = 0;
+
+    groups_rank(busiest, 0);
+    VECTOR_EACH (row, &busiest->rows) {
+        const char *module = analysis_owner_frame(busiest->analysis, row->stack_id).module;
+
+        if (row->total == 0 && module && listed++ < BUSIEST_MODULES)
+            text_append(&list, ", ", "%s %s", module,
+                        share_format(row->figures[FIGURE_ALLOCS], busiest->totals.items->figures[FIGURE_ALLOCS]).text);
+    }
+    if (list)
+        page_print(&summary->report, STYLE_PLAIN, "Most %s calls: %s", busiest->totals.items->heap, list);
+}
+
+static void print_text(struct summary *summary)
+{
+    struct report *report = &summary->report;
+    const struct recording *recording = report->recording;
+
+    page_print_heading(report, "Summary");
+    page_print(report, STYLE_PLAIN, "Recorded %zu process image%s for %s%s%s.", recording->processes.count,
+               plural(recording->processes.count), duration_format(recording->duration_ms).text,
+               *recording->host ? " on " : "", recording->host);
+    if (report->options->filter.module || report->options->filter.under)
+        page_print(report, STYLE_PLAIN, "PEAK is what these allocations held when the whole heap peaked.");
+    putchar('\n');
+    print_images(summary);
+    putchar('\n');
+    print_busiest_modules(summary);
+    page_suggest(report, "Who allocates most", "hotspots", "--by module", NULL);
+    page_suggest(report, "Who held the peak", "peak", "", NULL);
+    page_suggest(report, "What was never freed", "leaks", "", NULL);
+}
+
+static enum exit_status run(struct options *options, struct error *error)
+{
+    CLEANUP(summary_deinit)
+    struct summary summary = {
+        .report.options = options,
+        .groups.question = {.by = BY_PROCESS, .about = ALL_OR_PEAK_BLOCKS, .processes_apart = true},
+        .busiest.question = {.by = BY_MODULE, .about = ALL_BLOCKS, .weight = FIGURE_ALLOCS},
+    };
+    bool text = options->format == FORMAT_TEXT;
+    int sort_key = 0;
+
+    if (!options_require_grouping(options, BY_PROCESS, error) ||
+        !options_find_sort(options, sort_keys, &sort_key, error) || !report_analyse(&summary.report, error))
+        return STATUS_FAILED;
+    summary.groups.analysis = summary.busiest.analysis = summary.report.analysis;
+    /* For a window, a second pass over the events would double the time. */
+    if (!groups_add_all(&summary.groups, error) ||
+        (text && !summary.report.analysis->filter.windowed && !groups_add_all(&summary.busiest, error)))
+        return STATUS_FAILED;
+    recording_disconnect(summary.report.recording);
+    list_images(&summary, sort_key);
+    (text ? print_text : print_records)(&summary);
+    return STATUS_DONE;
+}
+
+const struct command summary_command = {
+    .name = "summary",
+    .operands = "[FILE]",
+    .max_operands = 1,
+    .option_sets = OPTIONS_REPORT,
+    .purpose = "each process: its calls, its peak, and how it ended",
+    .description = "Lists each process image, from its start, fork or exec to its exit or next\n"
+                   "exec. A window counts the blocks allocated in it, and finds the peak inside it.\n"
+                   "Sort keys: started_ms (the default), allocs, bytes, peak_bytes, live_blocks,\n"
+                   "live_bytes.\n",
+    .examples = "  memtrack summary run.db\n"
+                "  memtrack summary run.db --sort peak_bytes --top 5\n",
+    .run = run,
+};

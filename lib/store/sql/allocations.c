@@ -1,0 +1,207 @@
+/* The tables allocations and live_blocks. A scan streams the events. Lookups by stack, as a join makes them, use an
+ * index in memory from the second one on. */
+#include "store/sql/table.h"
+
+enum column { PID, TID, HEAP, ADDRESS, SIZE, STACK_ID, ALLOCATED_MS, FREED_MS, PROCESS_ID, ID };
+
+#define DECLARATION                                                                                        \
+    "CREATE TABLE x(pid INTEGER, tid INTEGER, heap TEXT, address INTEGER, size INTEGER, stack_id INTEGER," \
+    " allocated_ms INTEGER, freed_ms INTEGER, process_id INTEGER, id INTEGER)"
+
+/* A plan's number has a bit for each key that it is given, and this one if it may build the index. */
+enum key { KEY_PID, KEY_PROCESS_ID, KEY_STACK_ID, KEYS };
+enum { PLAN_INDEXED = 1 << KEYS };
+
+enum {
+    MAX_INDEXED_BLOCKS = 1 << 24, /* 72 bytes each */
+    BLOCKS_PER_STACK = 4,         /* the guesses that planning needs */
+    PROCESSES_PER_RECORDING = 4,
+    ROWID_BLOCK_BITS = 40,
+};
+
+static const enum column key_columns[KEYS] = {PID, PROCESS_ID, STACK_ID};
+
+struct block_cursor {
+    struct table_cursor common;
+    enum block_set set;
+    int plan;
+    int64_t keys[KEYS];
+    size_t process_index;
+    struct block block;
+    struct block_reader *reader;     /* when streaming */
+    const struct block_index *index; /* otherwise */
+    uint32_t next_indexed;
+};
+
+static int plan_query(sqlite3_vtab *table, sqlite3_index_info *plan)
+{
+    double rows = table_count_blocks(table, ((struct table *)table)->kind->blocks);
+    int argument_count = 0;
+
+    plan->estimatedCost = table_count_blocks(table, EVERY_BLOCK);
+    for (int key = 0; key < KEYS; key++)
+        plan->idxNum |= table_plan_equality(plan, key_columns[key], &argument_count) << key;
+    if (plan->idxNum & 1 << KEY_STACK_ID && rows <= MAX_INDEXED_BLOCKS) {
+        plan->idxNum |= PLAN_INDEXED;
+        plan->estimatedCost = BLOCKS_PER_STACK;
+    }
+    if (plan->idxNum & (1 << KEY_PID | 1 << KEY_PROCESS_ID)) {
+        plan->estimatedCost /= PROCESSES_PER_RECORDING;
+        rows /= PROCESSES_PER_RECORDING;
+    }
+    plan->estimatedRows = plan->idxNum & 1 << KEY_STACK_ID ? BLOCKS_PER_STACK : (sqlite3_int64)rows + 1;
+    return SQLITE_OK;
+}
+
+static int open_cursor(sqlite3_vtab *table, sqlite3_vtab_cursor **cursor)
+{
+    return table_open(table, sizeof(struct block_cursor), cursor);
+}
+
+static void stop_streaming(struct block_cursor *cursor)
+{
+    block_reader_destroy(cursor->reader);
+    cursor->reader = NULL;
+}
+
+static int close_cursor(sqlite3_vtab_cursor *base)
+{
+    stop_streaming((struct block_cursor *)base);
+    return table_close(base);
+}
+
+static const struct process *current_process(const struct block_cursor *cursor)
+{
+    return &cursor->common.snapshot->recording->processes.items[cursor->process_index];
+}
+
+static bool key_allows(const struct block_cursor *cursor, enum key key, int64_t value)
+{
+    return !(cursor->plan & 1 << key) || cursor->keys[key] == value;
+}
+
+static bool process_wanted(const struct block_cursor *cursor)
+{
+    const struct process_row *process = &current_process(cursor)->row;
+
+    return key_allows(cursor, KEY_PID, process->pid) && key_allows(cursor, KEY_PROCESS_ID, process->id);
+}
+
+static enum read_result next_indexed(struct block_cursor *cursor)
+{
+    while (cursor->next_indexed) {
+        const struct indexed_block *entry = &cursor->index->blocks.items[cursor->next_indexed - 1];
+
+        cursor->next_indexed = entry->next;
+        cursor->process_index = entry->process_index;
+        cursor->block = entry->block;
+        if (process_wanted(cursor))
+            return READ_ITEM;
+    }
+    return READ_END;
+}
+
+static enum read_result next_streamed(struct block_cursor *cursor, struct error *error)
+{
+    struct recording *recording = cursor->common.snapshot->recording;
+    enum read_result result;
+
+    for (; cursor->process_index < recording->processes.count; cursor->process_index++) {
+        if (!process_wanted(cursor))
+            continue;
+        if (!cursor->reader && !(cursor->reader = block_reader_create(recording, current_process(cursor), 0, error)))
+            return READ_FAILED;
+        while ((result = block_reader_next(cursor->reader, &cursor->block, error)) == READ_ITEM)
+            if (block_set_has(cursor->set, &cursor->block) &&
+                key_allows(cursor, KEY_STACK_ID, cursor->block.key.stack_id))
+                return READ_ITEM;
+        stop_streaming(cursor);
+        if (result == READ_FAILED)
+            return READ_FAILED;
+    }
+    return READ_END;
+}
+
+static int next_row(sqlite3_vtab_cursor *base)
+{
+    struct block_cursor *cursor = (struct block_cursor *)base;
+    struct error error;
+    enum read_result result = cursor->index ? next_indexed(cursor) : next_streamed(cursor, &error);
+
+    cursor->common.ended = result != READ_ITEM;
+    return result == READ_FAILED ? table_fail(base->pVtab, &error) : SQLITE_OK;
+}
+
+static int start_query(sqlite3_vtab_cursor *base, int plan, const char *unused, int count, sqlite3_value **arguments)
+{
+    struct block_cursor *cursor = (struct block_cursor *)base;
+    struct snapshot *snapshot = cursor->common.snapshot;
+    enum block_set set = ((struct table *)base->pVtab)->kind->blocks;
+    struct error error;
+
+    (void)unused;
+    (void)count;
+    stop_streaming(cursor);
+    *cursor = (struct block_cursor){.common = cursor->common, .set = set, .plan = plan};
+    for (int key = 0; key < KEYS; key++)
+        if (plan & 1 << key)
+            cursor->keys[key] = table_read_id(*arguments++);
+    if (plan & PLAN_INDEXED && snapshot->indexes[set].lookups++) {
+        if (!(cursor->index = snapshot_index_blocks(snapshot, set, &error)))
+            return table_fail(base->pVtab, &error);
+        cursor->next_indexed = map_get(&cursor->index->first_by_stack, (uint64_t)cursor->keys[KEY_STACK_ID]);
+    }
+    return next_row(base);
+}
+
+static int64_t read_number(const struct block_cursor *cursor, enum column column)
+{
+    const struct process *process = current_process(cursor);
+    const struct block *block = &cursor->block;
+
+    switch (column) {
+    case PID:
+        return process->row.pid;
+    case TID:
+        return process->threads.items[block->key.thread - 1].tid;
+    case ADDRESS:
+        return (int64_t)(cursor->set == ONLY_LIVE_BLOCKS ? block->live_address : block->address);
+    case SIZE:
+        return (int64_t)(cursor->set == ONLY_LIVE_BLOCKS ? block->live_size : block->size);
+    case STACK_ID:
+        return block->key.stack_id;
+    case ALLOCATED_MS:
+        return block->allocated_ms;
+    case FREED_MS:
+        return block->freed_ms;
+    case PROCESS_ID:
+        return process->row.id;
+    default:
+        return (int64_t)(block->number + 1);
+    }
+}
+
+static int read_column(sqlite3_vtab_cursor *base, sqlite3_context *result, int column)
+{
+    const struct block_cursor *cursor = (struct block_cursor *)base;
+
+    if (column == HEAP)
+        sqlite3_result_text(result, current_process(cursor)->heaps.items[cursor->block.key.heap].name, -1,
+                            SQLITE_TRANSIENT);
+    else if (column != FREED_MS || cursor->block.freed_ms != STORE_UNKNOWN)
+        sqlite3_result_int64(result, read_number(cursor, column));
+    return SQLITE_OK;
+}
+
+static int read_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid)
+{
+    const struct block_cursor *cursor = (struct block_cursor *)base;
+
+    *rowid = (sqlite3_int64)((uint64_t)cursor->process_index << ROWID_BLOCK_BITS | (cursor->block.number + 1));
+    return SQLITE_OK;
+}
+
+static const sqlite3_module module = TABLE_MODULE;
+
+const struct table_kind allocations_table = {"allocations", DECLARATION, &module, EVERY_BLOCK};
+const struct table_kind live_blocks_table = {"live_blocks", DECLARATION, &module, ONLY_LIVE_BLOCKS};

@@ -1,0 +1,19 @@
+/* The virtual tables as a loadable extension, for any SQLite client. */
+#include "store/sql/tables.h"
+
+SQLITE_EXTENSION_INIT1
+
+enum { OLDEST_SQLITE = 3026000 };
+
+/* SQLite derives this name from the letters in "memtrack-sqlite.so". */
+__attribute__((visibility("default"))) int sqlite3_memtracksqlite_init(sqlite3 *database, char **message,
+                                                                       const sqlite3_api_routines *routines);
+
+int sqlite3_memtracksqlite_init(sqlite3 *database, char **message, const sqlite3_api_routines *routines)
+{
+    SQLITE_EXTENSION_INIT2(routines)
+    if (sqlite3_libversion_number() >= OLDEST_SQLITE)
+        return tables_register(database);
+    *message = sqlite3_mprintf("memtrack-sqlite needs SQLite 3.26 or newer, and this is %s", sqlite3_libversion());
+    return SQLITE_ERROR;
+}

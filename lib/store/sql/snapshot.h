@@ -1,0 +1,48 @@
+/* What the virtual tables have unpacked from one committed state of the file. A connection keeps its snapshot from one
+ * statement to the next, until the file changes. Each part is loaded when it is first needed. */
+#pragma once
+
+#include "store/blocks.h"
+#include "store/stacks.h"
+
+struct indexed_block {
+    struct block block;
+    uint32_t process_index;
+    uint32_t next; /* with the same stack; an index plus one */
+};
+
+struct block_index {
+    VECTOR(struct indexed_block) blocks;
+    struct map first_by_stack;
+    unsigned lookups;
+    bool built;
+};
+
+enum block_set { EVERY_BLOCK, ONLY_LIVE_BLOCKS, BLOCK_SETS };
+
+struct frame_memo;
+
+struct snapshot {
+    unsigned references;
+    unsigned data_version;
+    struct recording *recording;
+    struct block_index indexes[BLOCK_SETS];
+
+    struct stack_table stacks;
+    bool *used_stacks;      /* by id: an allocation or a module refers to it; NULL until the stacks are loaded */
+    uint32_t *frame_counts; /* by id */
+    struct frame_memo *frame_memo;
+};
+
+/* Replaces `*current` if it is NULL or stale, and returns a new reference to it. Call it during a statement. */
+struct snapshot *snapshot_acquire(struct snapshot **current, struct sqlite3 *database, struct error *error);
+void snapshot_release(struct snapshot *snapshot);
+
+bool snapshot_load_stacks(struct snapshot *snapshot, struct error *error);
+/* Returns NULL after a failure. */
+const struct block_index *snapshot_index_blocks(struct snapshot *snapshot, enum block_set set, struct error *error);
+
+static inline bool block_set_has(enum block_set set, const struct block *block)
+{
+    return set == EVERY_BLOCK || block->freed_ms == STORE_UNKNOWN;
+}

@@ -1,0 +1,55 @@
+/* What the virtual tables share. */
+#pragma once
+
+#include "store/sql/snapshot.h"
+#include "store/sqlite.h"
+
+struct table_kind {
+    const char *name;
+    const char *declaration;
+    const sqlite3_module *module;
+    enum block_set blocks;
+};
+
+struct table {
+    sqlite3_vtab base;
+    const struct table_kind *kind;
+    sqlite3 *database;
+    struct snapshot **snapshot; /* the connection's */
+};
+
+/* The first member of each table's cursor. */
+struct table_cursor {
+    sqlite3_vtab_cursor base;
+    struct snapshot *snapshot;
+    bool ended;
+};
+
+extern const struct table_kind allocations_table;
+extern const struct table_kind live_blocks_table;
+extern const struct table_kind stack_frames_table;
+
+int table_connect(sqlite3 *database, void *context, int argument_count, const char *const *arguments,
+                  sqlite3_vtab **result, char **message);
+int table_disconnect(sqlite3_vtab *table);
+/* `size` is that of the whole cursor, which starts as zeros. */
+int table_open(sqlite3_vtab *table, size_t size, sqlite3_vtab_cursor **result);
+int table_close(sqlite3_vtab_cursor *cursor);
+int table_ended(sqlite3_vtab_cursor *cursor);
+int table_fail(sqlite3_vtab *table, const struct error *error);
+
+/* The methods of a table whose file defines the seven functions that are not declared here. */
+#define TABLE_MODULE                                                                                                \
+    {                                                                                                               \
+        .xConnect = table_connect, .xBestIndex = plan_query, .xDisconnect = table_disconnect, .xOpen = open_cursor, \
+        .xClose = close_cursor, .xFilter = start_query, .xNext = next_row, .xEof = table_ended,                     \
+        .xColumn = read_column, .xRowid = read_rowid                                                                \
+    }
+
+/* About how many blocks there are, for planning. At least 1. */
+double table_count_blocks(const sqlite3_vtab *table, enum block_set set);
+
+/* Makes a usable `column = value` the plan's next argument, if the query has one. SQLite will not check it again. */
+bool table_plan_equality(sqlite3_index_info *plan, int column, int *argument_count);
+/* The id that equals `value`, or one that nothing has. */
+int64_t table_read_id(sqlite3_value *value);

@@ -1,0 +1,129 @@
+#include "store/sql/tables.h"
+
+#include "store/sql/table.h"
+
+enum { NO_SUCH_ID = -1 };
+
+static const struct table_kind *const kinds[] = {&allocations_table, &live_blocks_table, &stack_frames_table};
+
+struct connection {
+    struct snapshot *snapshot;
+    size_t references; /* one for each kind of table */
+};
+
+static void release_connection(void *context)
+{
+    struct connection *connection = context;
+
+    if (--connection->references)
+        return;
+    snapshot_release(connection->snapshot);
+    free(connection);
+}
+
+int tables_register(sqlite3 *database)
+{
+    struct connection *connection = memory_allocate(1, sizeof *connection);
+    int result = SQLITE_OK;
+
+    connection->references = 1;
+    for (size_t index = 0; index < ARRAY_LENGTH(kinds) && result == SQLITE_OK; index++) {
+        connection->references++;
+        result = sqlite3_create_module_v2(database, kinds[index]->name, kinds[index]->module, connection,
+                                          release_connection);
+    }
+    release_connection(connection);
+    return result;
+}
+
+int table_connect(sqlite3 *database, void *context, int argument_count, const char *const *arguments,
+                  sqlite3_vtab **result, char **message)
+{
+    const struct table_kind *const *kind = kinds;
+
+    (void)argument_count;
+    (void)message;
+    while (kind < kinds + ARRAY_LENGTH(kinds) - 1 && strcmp((*kind)->name, arguments[0]) != 0)
+        kind++;
+    int code = sqlite3_declare_vtab(database, (*kind)->declaration);
+    if (code != SQLITE_OK)
+        return code;
+    struct table *table = memory_allocate(1, sizeof *table);
+    *table = (struct table){.kind = *kind, .database = database, .snapshot = &((struct connection *)context)->snapshot};
+    *result = &table->base;
+    return SQLITE_OK;
+}
+
+int table_disconnect(sqlite3_vtab *table)
+{
+    free(table);
+    return SQLITE_OK;
+}
+
+int table_open(sqlite3_vtab *base, size_t size, sqlite3_vtab_cursor **result)
+{
+    struct table *table = (struct table *)base;
+    struct error error;
+    struct snapshot *snapshot = snapshot_acquire(table->snapshot, table->database, &error);
+
+    if (!snapshot)
+        return table_fail(base, &error);
+    struct table_cursor *cursor = memory_allocate(1, size);
+    cursor->snapshot = snapshot;
+    *result = &cursor->base;
+    return SQLITE_OK;
+}
+
+int table_close(sqlite3_vtab_cursor *cursor)
+{
+    snapshot_release(((struct table_cursor *)cursor)->snapshot);
+    free(cursor);
+    return SQLITE_OK;
+}
+
+int table_ended(sqlite3_vtab_cursor *cursor)
+{
+    return ((struct table_cursor *)cursor)->ended;
+}
+
+int table_fail(sqlite3_vtab *table, const struct error *error)
+{
+    sqlite3_free(table->zErrMsg);
+    table->zErrMsg = sqlite3_mprintf("%s", error->message);
+    return SQLITE_CORRUPT_VTAB;
+}
+
+double table_count_blocks(const sqlite3_vtab *table, enum block_set set)
+{
+    static const char sql[] = "SELECT total(allocs), total(live_blocks) FROM main.heaps";
+    AUTO_FINALIZE sqlite3_stmt *totals = NULL;
+
+    if (sqlite3_prepare_v2(((const struct table *)table)->database, sql, -1, &totals, NULL) != SQLITE_OK ||
+        sqlite3_step(totals) != SQLITE_ROW)
+        return 1;
+    double count = sqlite3_column_double(totals, set == ONLY_LIVE_BLOCKS);
+    return count < 1 ? 1 : count < UINT32_MAX ? count : UINT32_MAX;
+}
+
+bool table_plan_equality(sqlite3_index_info *plan, int column, int *argument_count)
+{
+    for (int index = 0; index < plan->nConstraint; index++) {
+        const struct sqlite3_index_constraint *constraint = &plan->aConstraint[index];
+
+        if (constraint->usable && constraint->iColumn == column && constraint->op == SQLITE_INDEX_CONSTRAINT_EQ) {
+            plan->aConstraintUsage[index] = (struct sqlite3_index_constraint_usage){++*argument_count, .omit = true};
+            return true;
+        }
+    }
+    return false;
+}
+
+int64_t table_read_id(sqlite3_value *value)
+{
+    int type = sqlite3_value_numeric_type(value);
+    int64_t id = sqlite3_value_int64(value);
+
+    if (type != SQLITE_INTEGER && (type != SQLITE_FLOAT || sqlite3_value_double(value) != (double)id))
+        return NO_SUCH_ID;
+    return id >= 0 && id <= UINT32_MAX ? id : NO_SUCH_ID;
+}
