@@ -9,6 +9,7 @@ struct event_reader {
     struct chunk_position position;
     uint64_t chunk_end; /* counts of events, like the next */
     uint64_t end;
+    bool whole; /* no chunk is skipped, so the first must be there */
 };
 
 struct event_reader *event_reader_create(struct recording *recording, const struct process *process, int64_t from_ms,
@@ -29,7 +30,12 @@ struct event_reader *event_reader_create(struct recording *recording, const stru
     sqlite3_bind_int64(chunks, 3, from_ms);
     sqlite3_bind_int64(chunks, 4, (int64_t)from_block);
     struct event_reader *reader = memory_allocate(1, sizeof *reader);
-    *reader = (struct event_reader){.recording = recording, .chunks = chunks, .end = process->row.events};
+    *reader = (struct event_reader){
+        .recording = recording,
+        .chunks = chunks,
+        .end = process->row.events,
+        .whole = !from_ms && !from_block,
+    };
     return reader;
 }
 
@@ -41,7 +47,7 @@ static enum read_result report_damage(const struct event_reader *reader, struct 
 
 static enum read_result next_chunk(struct event_reader *reader, struct error *error)
 {
-    bool started = reader->chunk_end;
+    bool started = reader->chunk_end || reader->whole;
 
     if (columns_failed(&reader->chunk))
         return report_damage(reader, error);
