@@ -16,3 +16,6 @@ memtrack_SOURCES = \
 	client/summary.c \
 	client/table.c client/table.h
 memtrack_LDADD = libanalysis.a libstore.a libbase.a $(SQLITE_LIBS) $(ZSTD_LIBS) $(JANSSON_LIBS)
+
+dist_man_MANS += docs/memtrack.1
+dist_doc_DATA += docs/format.md docs/reports.md
