@@ -1,0 +1,46 @@
+wire_sources = lib/wire/clock.h lib/wire/futex.h lib/wire/protocol.h lib/wire/records.h lib/wire/region.h
+
+tracer_common_sources = $(wire_sources) \
+	lib/tracer/call.h \
+	lib/tracer/connection.c lib/tracer/connection.h \
+	lib/tracer/exports_memory.c \
+	lib/tracer/exports_process.c \
+	lib/tracer/hook.c lib/tracer/hook.h \
+	lib/tracer/lock.c lib/tracer/lock.h \
+	lib/tracer/modules.c lib/tracer/modules.h \
+	lib/tracer/next.c lib/tracer/next.h \
+	lib/tracer/record.c lib/tracer/record.h \
+	lib/tracer/reference.c lib/tracer/reference.h \
+	lib/tracer/session.c lib/tracer/session.h \
+	lib/tracer/stream.c lib/tracer/stream.h \
+	lib/tracer/system.c lib/tracer/system.h \
+	lib/tracer/thread.c lib/tracer/thread.h \
+	lib/tracer/transport.c lib/tracer/transport.h \
+	lib/tracer/unwind.h
+
+tracer_portable_sources = lib/tracer/portable/unwind.c
+
+tracer_tuned_sources = \
+	lib/tracer/x86_64/general_walk.c lib/tracer/x86_64/general_walk.h \
+	lib/tracer/x86_64/libunwind.c lib/tracer/x86_64/libunwind.h \
+	lib/tracer/x86_64/private_library.c lib/tracer/x86_64/private_library.h \
+	lib/tracer/x86_64/readable.c lib/tracer/x86_64/readable.h \
+	lib/tracer/x86_64/rules.c lib/tracer/x86_64/rules.h \
+	lib/tracer/x86_64/self_check.c lib/tracer/x86_64/self_check.h \
+	lib/tracer/x86_64/unwind.c
+
+# The tracer links only libc. -z now keeps the lazy binder off small stacks, and -z nodelete keeps hooks mapped.
+tracer_cflags = -std=gnu11 $(WARNING_FLAGS) -fPIC -fvisibility=hidden -fasynchronous-unwind-tables -fno-plt
+tracer_ldflags = -shared -pthread -Wl,-soname,libmemtrack.so -Wl,--as-needed \
+	-Wl,-z,defs -Wl,-z,now -Wl,-z,relro -Wl,-z,nodelete -Wl,-z,initfirst -Wl,-z,noexecstack
+
+sharedexec_PROGRAMS += libmemtrack.so
+libmemtrack_so_SOURCES = $(tracer_common_sources)
+if TUNED
+libmemtrack_so_SOURCES += $(tracer_tuned_sources)
+else
+libmemtrack_so_SOURCES += $(tracer_portable_sources)
+endif
+libmemtrack_so_CFLAGS = $(tracer_cflags)
+libmemtrack_so_LDFLAGS = $(tracer_ldflags)
+libmemtrack_so_LDADD = -ldl

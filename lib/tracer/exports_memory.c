@@ -1,0 +1,127 @@
+/* The malloc family and the mapping calls, exported so that LD_PRELOAD puts them in front of the program's own.
+ * operator new and delete are not: that would rebind a plugin's own override. */
+#include <stdarg.h>
+
+#include "tracer/hook.h"
+#include "tracer/next.h"
+
+/* `forward` calls the real function, which returns a block of `size` bytes or NULL. */
+#define RETURN_ALLOCATION(forward, size)             \
+    do {                                             \
+        struct call call = CALL_HERE;                \
+        if (!hook_begin(&call, NULL))                \
+            return forward;                          \
+        return hook_allocated(&call, forward, size); \
+    } while (0)
+
+#define RETURN_REALLOCATION(forward, block, size)             \
+    do {                                                      \
+        struct call call = CALL_HERE;                         \
+        if (!hook_begin(&call, NULL))                         \
+            return forward;                                   \
+        if (block)                                            \
+            hook_releasing(&call, block);                     \
+        return hook_reallocated(&call, block, forward, size); \
+    } while (0)
+
+EXPORT void *malloc(size_t size)
+{
+    RETURN_ALLOCATION(next.malloc(size), size);
+}
+
+EXPORT void *calloc(size_t count, size_t size)
+{
+    RETURN_ALLOCATION(next.calloc(count, size), count * size);
+}
+
+EXPORT void *aligned_alloc(size_t alignment, size_t size)
+{
+    RETURN_ALLOCATION(next.aligned_alloc(alignment, size), size);
+}
+
+EXPORT void *memalign(size_t alignment, size_t size)
+{
+    RETURN_ALLOCATION(next.memalign(alignment, size), size);
+}
+
+EXPORT void *valloc(size_t size)
+{
+    RETURN_ALLOCATION(next.valloc(size), size);
+}
+
+EXPORT void *pvalloc(size_t size)
+{
+    RETURN_ALLOCATION(next.pvalloc(size), size);
+}
+
+EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
+{
+    struct call call = CALL_HERE;
+
+    if (!hook_begin(&call, NULL))
+        return next.posix_memalign(block, alignment, size);
+    int result = next.posix_memalign(block, alignment, size);
+    hook_allocated(&call, result == 0 ? *block : NULL, size);
+    return result;
+}
+
+EXPORT void *realloc(void *block, size_t size)
+{
+    RETURN_REALLOCATION(next.realloc(block, size), block, size);
+}
+
+EXPORT void *reallocarray(void *block, size_t count, size_t size)
+{
+    RETURN_REALLOCATION(next.reallocarray(block, count, size), block, hook_array_size(count, size));
+}
+
+EXPORT void free(void *block)
+{
+    struct call call = CALL_HERE;
+
+    if (!block)
+        return;
+    if (!hook_begin(&call, block)) {
+        next.free(block);
+        return;
+    }
+    hook_freeing(&call, block);
+    next.free(block);
+    hook_end(&call);
+}
+
+EXPORT void *mmap(void *address, size_t size, int protection, int flags, int descriptor, off_t offset)
+{
+    struct call call = CALL_HERE;
+
+    if (!hook_begin(&call, NULL))
+        return next.mmap(address, size, protection, flags, descriptor, offset);
+    return hook_mapped(&call, next.mmap(address, size, protection, flags, descriptor, offset), size);
+}
+
+_Static_assert(sizeof(off_t) == sizeof(off64_t), "only 64-bit programs are traced");
+EXPORT __typeof__(mmap64) mmap64 __attribute__((alias("mmap")));
+
+EXPORT int munmap(void *address, size_t size)
+{
+    struct call call = CALL_HERE;
+
+    if (!hook_begin(&call, NULL))
+        return next.munmap(address, size);
+    hook_releasing(&call, NULL);
+    return hook_unmapped(&call, next.munmap(address, size), address, size);
+}
+
+EXPORT void *mremap(void *address, size_t old_size, size_t size, int flags, ...)
+{
+    struct call call = CALL_HERE;
+    va_list arguments;
+
+    va_start(arguments, flags);
+    void *target = flags & ~MREMAP_MAYMOVE ? va_arg(arguments, void *) : NULL;
+    va_end(arguments);
+    if (!hook_begin(&call, NULL))
+        return next.mremap(address, old_size, size, flags, target);
+    hook_releasing(&call, NULL);
+    return hook_remapped(&call, address, old_size, next.mremap(address, old_size, size, flags, target), size, flags);
+}

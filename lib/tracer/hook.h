@@ -1,0 +1,51 @@
+/* The bodies of the hooks. A hook calls hook_begin and, if that agrees, the real function and then one of the
+ * functions here that end a call. Otherwise it only forwards.
+ *
+ * Hooks nest: reallocarray enters realloc, and an allocator maps its backing. Such a call is not recorded. One that
+ * comes from other code while the allocator runs, as from a signal handler, is the program's own and is. */
+#pragma once
+
+#include "tracer/modules.h"
+#include "tracer/record.h"
+
+bool hook_begin_slowly(struct call *call, const void *freed);
+
+/* `freed` is the block that a call to free was given, and NULL for every other call. */
+ALWAYS_INLINE bool hook_begin(struct call *call, const void *freed)
+{
+    if (UNLIKELY(thread_locals.generation != session_generation() || thread_locals.allocator_frame ||
+                 range_contains(modules_loader, call->caller)))
+        return hook_begin_slowly(call, freed);
+    thread_locals.allocator_frame = call->frame;
+    return true;
+}
+
+ALWAYS_INLINE void hook_end(const struct call *call)
+{
+    thread_locals.allocator_frame = call->outer_frame;
+}
+
+/* Goes before the real free. */
+ALWAYS_INLINE void hook_freeing(const struct call *call, const void *block)
+{
+    record_event(call, WIRE_FREE, (uint64_t[]){(uintptr_t)block}, 1, false);
+}
+
+/* Goes before the real realloc with its block, and before the real munmap or mremap with NULL. */
+void hook_releasing(const struct call *call, const void *block);
+
+/* These end the call and return its result. */
+void *hook_allocated(const struct call *call, void *block, size_t size);
+void *hook_reallocated(const struct call *call, const void *old_block, void *block, size_t size);
+void *hook_mapped(const struct call *call, void *address, size_t size);
+int hook_unmapped(const struct call *call, int result, const void *address, size_t size);
+void *hook_remapped(const struct call *call, const void *old_address, size_t old_size, void *address, size_t size,
+                    int flags);
+
+/* A product that overflows is a size that no call can succeed with. */
+static inline size_t hook_array_size(size_t count, size_t size)
+{
+    size_t total = 0;
+
+    return __builtin_mul_overflow(count, size, &total) ? SIZE_MAX : total;
+}

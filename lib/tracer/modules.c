@@ -1,0 +1,271 @@
+#include "tracer/modules.h"
+
+#include <limits.h>
+#include <link.h>
+#include <string.h>
+#include <sys/auxv.h>
+
+#include "tracer/lock.h"
+#include "tracer/record.h"
+
+enum { FIRST_CAPACITY = 256, NOTE_ALIGNMENT = 4 };
+
+struct range modules_loader;
+
+/* All under the lock. The modules are sorted by address. */
+static struct module *modules;
+static size_t module_count;
+static size_t module_capacity;
+static const struct link_map *last_link_map; /* the end of the loader's list at the last scan; NULL if it is gone */
+static char path[PATH_MAX];
+
+struct scan {
+    const struct call *call; /* NULL at the start */
+    const struct link_map *link_map;
+    size_t added;
+};
+
+static struct range range_of(const struct module *module)
+{
+    return (struct range){module->description.start, module->description.end - module->description.start};
+}
+
+/* How many modules start at or below `address`. */
+static size_t count_below(uintptr_t address)
+{
+    size_t low = 0;
+
+    for (size_t high = module_count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+
+        if (modules[middle].description.start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+const struct module *modules_find(uintptr_t address)
+{
+    size_t below = count_below(address);
+
+    return below && address < modules[below - 1].description.end ? &modules[below - 1] : NULL;
+}
+
+struct range modules_range(uintptr_t address)
+{
+    lock_take();
+    const struct module *module = modules_find(address);
+    struct range range = module ? range_of(module) : (struct range){0};
+    lock_release();
+    return range;
+}
+
+static bool insert(const struct module *module)
+{
+    if (module_count == module_capacity) {
+        size_t capacity = module_capacity ? module_capacity * 2 : FIRST_CAPACITY;
+        struct module *grown = system_map(capacity * sizeof *grown);
+
+        if (!grown)
+            return false;
+        if (modules) {
+            memcpy(grown, modules, module_count * sizeof *grown);
+            system_unmap(modules, module_capacity * sizeof *grown);
+        }
+        modules = grown;
+        module_capacity = capacity;
+    }
+    size_t index = count_below(module->description.start);
+    memmove(modules + index + 1, modules + index, (module_count++ - index) * sizeof *modules);
+    modules[index] = *module;
+    return true;
+}
+
+static void read_build_id(struct wire_module *description, const ElfW(Phdr) * segment)
+{
+    size_t padding = (segment->p_align > NOTE_ALIGNMENT ? sizeof(uint64_t) : NOTE_ALIGNMENT) - 1;
+    const char *notes = (const char *)(description->bias + segment->p_vaddr);
+
+    for (size_t offset = 0; offset + sizeof(ElfW(Nhdr)) <= segment->p_memsz;) {
+        const ElfW(Nhdr) *note = (const void *)(notes + offset);
+        size_t contents = (offset + sizeof *note + note->n_namesz + padding) & ~padding;
+
+        if (contents + note->n_descsz > segment->p_memsz)
+            return;
+        if (note->n_type == NT_GNU_BUILD_ID && note->n_namesz == sizeof "GNU" && note->n_descsz <= WIRE_MAX_BUILD_ID &&
+            memcmp(note + 1, "GNU", sizeof "GNU") == 0) {
+            description->build_id_size = note->n_descsz;
+            memcpy(description->build_id, notes + contents, note->n_descsz);
+        }
+        offset = (contents + note->n_descsz + padding) & ~padding;
+    }
+}
+
+static bool is_mapped(const struct dl_phdr_info *info, const ElfW(Phdr) * part)
+{
+    for (const ElfW(Phdr) *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum; segment++)
+        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_R) && part->p_vaddr >= segment->p_vaddr &&
+            part->p_vaddr + part->p_memsz <= segment->p_vaddr + segment->p_memsz)
+            return true;
+    return false;
+}
+
+static struct module describe(const struct dl_phdr_info *info, const struct link_map *link_map)
+{
+    struct module module = {.description = {.start = UINT64_MAX, .bias = info->dlpi_addr}, .link_map = link_map};
+    struct wire_module *description = &module.description;
+
+    for (const ElfW(Phdr) *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum; segment++) {
+        uint64_t start = info->dlpi_addr + segment->p_vaddr;
+
+        if (segment->p_type == PT_LOAD && start < description->start)
+            description->start = start;
+        if (segment->p_type == PT_LOAD && start + segment->p_memsz > description->end)
+            description->end = start + segment->p_memsz;
+        if (segment->p_type == PT_GNU_EH_FRAME && is_mapped(info, segment))
+            module.unwind_index = (const uint8_t *)start;
+        if (segment->p_type == PT_NOTE && is_mapped(info, segment))
+            read_build_id(description, segment);
+    }
+    if (description->start == getauxval(AT_SYSINFO_EHDR))
+        description->flags = WIRE_MODULE_VDSO;
+    return module;
+}
+
+/* Fills `path`, and returns its length. */
+static size_t find_path(const struct module *module)
+{
+    const char *name = module->link_map->l_name;
+
+    if (module->description.flags & WIRE_MODULE_VDSO)
+        return (size_t)(stpcpy(path, name) - path);
+    if (*name)
+        return system_absolute_path(name, path, sizeof path);
+    /* With no AT_BASE, the loader was run as the program, and /proc names the loader. */
+    long length = getauxval(AT_BASE) ? syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", path, sizeof path - 1) : -1;
+    if (length <= 0)
+        return system_absolute_path((const char *)getauxval(AT_EXECFN), path, sizeof path);
+    path[length] = '\0';
+    return (size_t)length;
+}
+
+static void identify_file(struct wire_module *description)
+{
+    struct stat status;
+
+    if ((description->flags & WIRE_MODULE_VDSO) || !system_stat(AT_FDCWD, path, &status))
+        return;
+    description->device = status.st_dev;
+    description->inode = status.st_ino;
+    description->size = (uint64_t)status.st_size;
+    description->modified_ns = (uint64_t)status.st_mtim.tv_sec * 1000000000 + (uint64_t)status.st_mtim.tv_nsec;
+}
+
+/* Called with the lock held. */
+static void add(struct module *module, const struct call *call)
+{
+    size_t path_length = find_path(module);
+
+    identify_file(&module->description);
+    if (!insert(module)) {
+        record_problem(WIRE_PROBLEM_MODULE_LOST, errno, 0, path);
+        return;
+    }
+    unwind_forget(range_of(module), false);
+    struct thread *opener = call ? thread_acquire(call) : NULL;
+    struct wire_module description = module->description;
+    description.flags |= opener ? WIRE_MODULE_OPENED : 0;
+    if (!opener) {
+        record_note(WIRE_LOAD, &description, sizeof description, path, path_length);
+        return;
+    }
+    record_write_note(opener, WIRE_LOAD, &description, sizeof description, path, path_length);
+    thread_release(opener);
+}
+
+static void add_if_new(struct scan *scan, const struct dl_phdr_info *info, const struct link_map *link_map)
+{
+    const struct module *known = modules_find((uintptr_t)link_map->l_ld);
+
+    if (known && known->link_map == link_map)
+        return;
+    struct module module = describe(info, link_map);
+    if (module.description.start >= module.description.end || modules_find(module.description.start))
+        return;
+    add(&module, scan->call);
+    scan->added++;
+}
+
+/* The loader's own lock is held here, which keeps its list still and in step with `info`. That lock always comes
+ * before ours, which is held from the first module to the last. */
+static int visit_module(struct dl_phdr_info *info, size_t size, void *context)
+{
+    struct scan *scan = context;
+
+    (void)size;
+    if (!scan->link_map)
+        lock_take();
+    scan->link_map = scan->link_map ? scan->link_map->l_next : _r_debug.r_map;
+    add_if_new(scan, info, scan->link_map);
+    if (scan->link_map->l_next)
+        return 0;
+    last_link_map = scan->link_map;
+    lock_release();
+    return 1;
+}
+
+static void scan_modules(const struct call *call)
+{
+    struct scan scan = {.call = call};
+
+    if (call)
+        record_event(call, WIRE_STACK, NULL, 0, true);
+    dl_iterate_phdr(visit_module, &scan);
+    /* The file may be deleted as soon as dlopen returns. */
+    if (scan.added)
+        record_synchronize();
+}
+
+void modules_start(void)
+{
+    scan_modules(NULL);
+    modules_loader = modules_range(_r_debug.r_brk);
+}
+
+void modules_announce_again(void)
+{
+    for (const struct module *module = modules; module < modules + module_count; module++)
+        record_note(WIRE_LOAD, &module->description, sizeof module->description, path, find_path(module));
+}
+
+static void notice_free(const void *freed)
+{
+    if (freed == last_link_map)
+        last_link_map = NULL;
+    for (struct module *module = modules; module < modules + module_count; module++) {
+        if (module->link_map != freed)
+            continue;
+        record_note(WIRE_UNLOAD, &module->description.start, sizeof module->description.start, NULL, 0);
+        unwind_forget(range_of(module), true);
+        memmove(module, module + 1, (size_t)(modules + --module_count - module) * sizeof *module);
+        return;
+    }
+}
+
+void modules_notice(const struct call *call, const void *freed)
+{
+    KEEP_ERRNO;
+
+    if (!session_ensure())
+        return;
+    lock_take();
+    if (freed)
+        notice_free(freed);
+    /* That link map cannot be freed under us: its free would come through here first. */
+    bool grown = !last_link_map || last_link_map->l_next;
+    lock_release();
+    if (grown && !freed)
+        scan_modules(call);
+}

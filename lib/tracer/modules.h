@@ -1,0 +1,31 @@
+/* Following the loader, without wrapping dlopen (a wrapper would change whose RUNPATH is searched).
+ *
+ * The loader allocates through the hooks. It does so after mapping a module and before running any of its code, which
+ * is when a load is noticed; and it frees a module's link map after unmapping it and before anything else can be
+ * loaded there, which is when an unload is noticed. */
+#pragma once
+
+#include "tracer/call.h"
+#include "tracer/system.h"
+#include "wire/records.h"
+
+struct module {
+    struct wire_module description;
+    const struct link_map *link_map;
+    const uint8_t *unwind_index; /* its .eh_frame_hdr, or NULL */
+};
+
+extern HIDDEN struct range modules_loader;
+
+/* Announces the modules that are there, and waits for the daemon to open their files. */
+void modules_start(void);
+/* For a forked child. Called with the lock held. */
+void modules_announce_again(void);
+
+/* For each call that comes from the loader; `freed` is what it frees, or NULL. Keeps errno. */
+void modules_notice(const struct call *call, const void *freed);
+
+/* Called with the lock held. Returns NULL for an address outside all modules. */
+const struct module *modules_find(uintptr_t address);
+/* Takes the lock. The range is empty for an address outside all modules. */
+struct range modules_range(uintptr_t address);

@@ -1,0 +1,57 @@
+/* The unwinder for any architecture: plain libunwind, with the frames that did not change left off the wire. */
+#include "tracer/unwind.h"
+
+#include "tracer/reference.h"
+#include "wire/records.h"
+
+struct unwinder {
+    size_t depth;
+    uint64_t previous[WIRE_MAX_FRAMES]; /* outermost first */
+    uint64_t frames[WIRE_MAX_FRAMES + REFERENCE_OWN_FRAMES];
+};
+
+const size_t unwinder_size = sizeof(struct unwinder);
+
+static _Atomic unsigned unloads;
+static THREAD_LOCAL unsigned unloads_seen;
+
+const char *unwind_start(const char *library)
+{
+    (void)library;
+    return NULL;
+}
+
+void unwinder_reset(struct unwinder *unwinder)
+{
+    unwinder->depth = 0;
+}
+
+struct stack_change unwinder_capture(struct unwinder *unwinder, const struct call *call)
+{
+    uint64_t *frames = unwinder->frames;
+    size_t depth = reference_capture(call, frames, WIRE_MAX_FRAMES);
+    size_t kept = 0;
+
+    if (depth == WIRE_MAX_FRAMES)
+        frames[WIRE_MAX_DEPTH] = WIRE_FRAME_CUT;
+    if (!depth) {
+        frames[depth++] = call->caller;
+        frames[depth++] = WIRE_FRAME_NO_DATA;
+    }
+    if (unloads_seen != unloads) {
+        unloads_seen = unloads;
+        unwinder_reset(unwinder);
+    }
+    while (kept < depth && kept < unwinder->depth && unwinder->previous[kept] == frames[depth - 1 - kept])
+        kept++;
+    for (size_t index = kept; index < depth; index++)
+        unwinder->previous[index] = frames[depth - 1 - index];
+    unwinder->depth = depth;
+    return (struct stack_change){frames, (uint32_t)(depth - kept), (uint32_t)kept};
+}
+
+void unwind_forget(struct range range, bool unloaded)
+{
+    unloads += unloaded;
+    reference_forget(range, unloaded);
+}

@@ -1,0 +1,71 @@
+/* Writing records into a lane. The frequent ones take no lock and make no system call. All keep errno. */
+#pragma once
+
+#include "tracer/thread.h"
+#include "wire/records.h"
+
+/* Waits for room. Fails once the session is over. */
+bool record_make_room(struct thread *thread, uint32_t words);
+uint64_t record_counter_stamp(void);
+void record_flush(void);
+
+ALWAYS_INLINE bool record_reserve(struct thread *thread, uint32_t words)
+{
+    return LIKELY(thread->limit - thread->head >= words) || record_make_room(thread, words);
+}
+
+ALWAYS_INLINE uint64_t record_stamp(void)
+{
+    return LIKELY(session.clock == WIRE_CLOCK_TSC) ? wire_tsc() : record_counter_stamp();
+}
+
+ALWAYS_INLINE void record_publish(struct thread *thread, uint32_t words, uint64_t stamp)
+{
+    thread->head += words;
+    atomic_store_explicit(&thread->lane->head, thread->head, memory_order_release);
+    if (UNLIKELY(stamp > atomic_load_explicit(&session.flush_stamp, memory_order_relaxed)))
+        record_flush();
+}
+
+ALWAYS_INLINE void record_write(struct thread *thread, enum wire_type type, const uint64_t *values, uint32_t count,
+                                struct stack_change stack)
+{
+    uint32_t words = WIRE_PREFIX_WORDS + count + stack.added_count;
+
+    if (!record_reserve(thread, words))
+        return;
+    uint64_t *ring = thread->ring;
+    uint32_t mask = thread->mask;
+    uint32_t position = thread->head;
+    uint64_t stamp = record_stamp();
+
+    ring[position++ & mask] = (union wire_header){.type = type, .words = words, .kept = stack.kept}.word;
+    ring[position++ & mask] = stamp;
+    for (uint32_t index = 0; index < count; index++)
+        ring[position++ & mask] = values[index];
+    for (uint32_t index = 0; index < stack.added_count; index++)
+        ring[position++ & mask] = stack.added[index];
+    record_publish(thread, words, stamp);
+}
+
+ALWAYS_INLINE void record_event(const struct call *call, enum wire_type type, const uint64_t *values, uint32_t count,
+                                bool with_stack)
+{
+    struct thread *thread = thread_acquire(call);
+
+    if (UNLIKELY(!thread))
+        return;
+    record_write(thread, type, values, count,
+                 with_stack ? unwinder_capture(thread->unwinder, call) : (struct stack_change){0});
+    thread_release(thread);
+}
+
+/* The rare records: a structure of whole words, then up to WIRE_MAX_TEXT bytes of text. */
+void record_write_note(struct thread *thread, enum wire_type type, const void *body, size_t body_size, const char *text,
+                       size_t text_size);
+/* The same, in the common lane. */
+void record_note(enum wire_type type, const void *body, size_t body_size, const char *text, size_t text_size);
+void record_problem(enum wire_problem_kind kind, int error_number, uintptr_t address, const char *detail);
+
+/* Returns when the daemon has handled all that was recorded so far, or is too slow to wait for. */
+void record_synchronize(void);

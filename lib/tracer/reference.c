@@ -1,0 +1,152 @@
+#include "tracer/reference.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <string.h>
+
+#define UNW_LOCAL_ONLY
+#include <libunwind.h>
+
+#include "tracer/lock.h"
+#include "tracer/modules.h"
+#include "tracer/record.h"
+
+/* libunwind's names are macros that add the architecture. */
+#define QUOTE(name) #name
+#define SYMBOL_NAME(name) QUOTE(name)
+
+enum { UNLOADED, LOADING, LOADED, MISSING };
+enum { PATIENCE_NS = 1000000000 };
+
+static _Atomic int state;
+static int (*trace)(void **, int);
+static int (*initialize)(unw_cursor_t *, unw_context_t *);
+static int (*step)(unw_cursor_t *);
+static int (*get_register)(unw_cursor_t *, int, unw_word_t *);
+static void (*flush_cache)(unw_addr_space_t, unw_word_t, unw_word_t);
+static unw_addr_space_t *address_space;
+
+/* unw_backtrace has a cache that nothing empties, so it is of no use once an address has meant two things. */
+static uintptr_t unloaded_start = UINTPTR_MAX;
+static uintptr_t unloaded_end;
+static _Atomic bool addresses_reused;
+static _Atomic bool cache_is_stale;
+
+static _Atomic unsigned users;
+static _Atomic unsigned forks;
+
+static void load(const struct call *call)
+{
+    int expected = UNLOADED;
+
+    if (!environ || range_contains(modules_loader, call->caller) || _r_debug.r_state != RT_CONSISTENT ||
+        !atomic_compare_exchange_strong(&state, &expected, LOADING))
+        return;
+    /* With global scope, its _Unwind_* functions would displace libgcc's. */
+    void *library = dlopen(REFERENCE_LIBRARY, RTLD_NOW | RTLD_LOCAL);
+    if (library) {
+        trace = dlsym(library, "unw_backtrace");
+        initialize = dlsym(library, SYMBOL_NAME(unw_init_local));
+        step = dlsym(library, SYMBOL_NAME(unw_step));
+        get_register = dlsym(library, SYMBOL_NAME(unw_get_reg));
+        flush_cache = dlsym(library, SYMBOL_NAME(unw_flush_cache));
+        address_space = dlsym(library, SYMBOL_NAME(unw_local_addr_space));
+    }
+    state = trace && initialize && step && get_register && flush_cache && address_space ? LOADED : MISSING;
+    if (state == MISSING)
+        record_problem(WIRE_PROBLEM_NO_UNWINDER, ENOENT, 0, REFERENCE_LIBRARY);
+}
+
+static __attribute__((noinline)) size_t walk(uint64_t *frames, size_t limit)
+{
+    unw_context_t context;
+    unw_cursor_t cursor;
+    size_t count = 0;
+
+    if (!addresses_reused)
+        return (size_t)trace((void **)frames, (int)limit);
+    if (atomic_exchange(&cache_is_stale, false))
+        flush_cache(*address_space, 0, 0);
+    if (getcontext((ucontext_t *)&context) != 0 || initialize(&cursor, &context) != 0)
+        return 0;
+    do
+        get_register(&cursor, UNW_REG_IP, &frames[count++]);
+    while (count < limit && step(&cursor) > 0);
+    return count;
+}
+
+/* Asks for no frame beyond those wanted: where there is no unwind data libunwind guesses, and can fault. */
+static size_t walk_from_caller(const struct call *call, uint64_t *frames, size_t limit)
+{
+    for (size_t own = 1; own < REFERENCE_OWN_FRAMES && walk(frames, own + 1) == own + 1; own++) {
+        if (frames[own] != call->caller)
+            continue;
+        size_t count = walk(frames, own + limit);
+        if (count <= own)
+            return 0;
+        memmove(frames, frames + own, (count - own) * sizeof *frames);
+        return count - own;
+    }
+    return 0;
+}
+
+/* Either side may hold a lock that the other needs, so neither waits for ever. */
+static void wait_for_zero(_Atomic unsigned *count)
+{
+    for (uint64_t start = 0; *count; syscall(SYS_sched_yield)) {
+        start = start ? start : wire_monotonic_ns();
+        if (wire_monotonic_ns() - start > PATIENCE_NS)
+            return;
+    }
+}
+
+size_t reference_capture(const struct call *call, uint64_t *frames, size_t limit)
+{
+    KEEP_ERRNO;
+    size_t count = 0;
+
+    /* libunwind takes the loader's lock, which must never be waited for under ours. */
+    if (lock_is_held())
+        return 0;
+    users++;
+    if (forks) {
+        users--;
+        wait_for_zero(&forks);
+        users++;
+    }
+    thread_locals.suppressed = true;
+    if (state == UNLOADED)
+        load(call);
+    if (state == LOADED)
+        count = walk_from_caller(call, frames, limit);
+    thread_locals.suppressed = false;
+    users--;
+    return count;
+}
+
+void reference_forget(struct range range, bool unloaded)
+{
+    if (unloaded) {
+        unloaded_start = range.start < unloaded_start ? range.start : unloaded_start;
+        unloaded_end = range.start + range.size > unloaded_end ? range.start + range.size : unloaded_end;
+    } else if (range.start < unloaded_end && range.start + range.size > unloaded_start) {
+        addresses_reused = true;
+        cache_is_stale = true;
+    }
+}
+
+void reference_hold(void)
+{
+    forks++;
+    wait_for_zero(&users);
+}
+
+void reference_release(bool in_child)
+{
+    if (in_child) {
+        forks = 0;
+        users = 0;
+    } else {
+        forks--;
+    }
+}

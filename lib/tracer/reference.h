@@ -1,0 +1,25 @@
+/* Stacks from plain libunwind, loaded and used as any program would: the portable unwinder, and what the self-check
+ * compares the tuned one with. It is slow, and takes the loader's lock. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "tracer/call.h"
+#include "tracer/system.h"
+
+#define REFERENCE_LIBRARY "libunwind.so.8"
+
+/* `frames` needs this many more entries than the stack is to have. */
+enum { REFERENCE_OWN_FRAMES = 16 };
+
+/* Writes up to `limit` return addresses, from the hook's caller outwards, and returns how many. Returns 0 under
+ * the tracer's lock, and until a call from outside the loader has let libunwind be loaded. Keeps errno. */
+size_t reference_capture(const struct call *call, uint64_t *frames, size_t limit);
+
+/* The code in `range` has come or gone. */
+void reference_forget(struct range range, bool unloaded);
+
+/* Around a fork: libunwind has locks of its own, which no thread may hold at that moment. */
+void reference_hold(void);
+void reference_release(bool in_child);

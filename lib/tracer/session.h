@@ -1,0 +1,47 @@
+/* A session is the recording of one process image: from its start or its fork, until it ends or tracing stops. */
+#pragma once
+
+#include <sys/un.h>
+
+#include "tracer/system.h"
+#include "wire/clock.h"
+#include "wire/protocol.h"
+
+/* Each session has a generation of its own, above these. */
+enum {
+    GENERATION_FORKED, /* what the kernel leaves in a child's copy of the word */
+    GENERATION_UNSTARTED,
+    GENERATION_OFF,
+    GENERATION_FIRST,
+};
+
+struct session {
+    _Atomic uint32_t *generation; /* in a page that a fork wipes */
+    struct wire_region *region;
+    enum wire_clock clock;
+    enum wire_transport transport;
+    bool self_check;
+    bool follows_children;
+    int32_t pid;
+    uint64_t token;
+    /* A record with a later stamp makes its thread flush the stream. Never reached with the shared transport. */
+    _Atomic uint64_t flush_stamp;
+    struct sockaddr_un address;
+};
+
+extern HIDDEN struct session session;
+
+ALWAYS_INLINE uint32_t session_generation(void)
+{
+    return atomic_load_explicit(session.generation, memory_order_acquire);
+}
+
+/* Starts the first session, or that of a child which was forked without handlers, if that is due.
+ * Returns whether a session is running. */
+bool session_ensure(void);
+
+/* Ends tracing for good; the program goes on. */
+void session_give_up(void);
+
+/* Says how the process ends. Nothing recorded after this is held back. */
+void session_note_exit(int status);

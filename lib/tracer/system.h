@@ -1,0 +1,90 @@
+/* The tracer's way to the kernel. libc's wrappers will not do: the program may have replaced them, some are hooked by
+ * the tracer itself, and many are cancellation points, which malloc must never be. */
+#pragma once
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define EXPORT __attribute__((visibility("default")))
+#define HIDDEN __attribute__((visibility("hidden")))
+#define COLD __attribute__((cold, noinline))
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+/* Dynamic TLS is no use to an allocator: __tls_get_addr can call malloc. */
+#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+
+static inline void restore_errno(const int *saved)
+{
+    errno = *saved;
+}
+
+/* Puts errno back at the end of the block. */
+#define KEEP_ERRNO __attribute__((cleanup(restore_errno), unused)) int saved_errno = errno
+
+struct range {
+    uintptr_t start;
+    uintptr_t size;
+};
+
+static inline bool range_contains(struct range range, uintptr_t address)
+{
+    return address - range.start < range.size;
+}
+
+/* Returns NULL on failure. */
+static inline void *system_map_file(void *address, size_t size, int protection, int flags, int descriptor, off_t offset)
+{
+    long result = syscall(SYS_mmap, address, size, protection, flags, descriptor, offset);
+
+    return result == -1 ? NULL : (void *)result;
+}
+
+static inline void *system_map(size_t size)
+{
+    return system_map_file(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+}
+
+static inline void system_unmap(void *address, size_t size)
+{
+    syscall(SYS_munmap, address, size);
+}
+
+static inline int system_open(const char *path)
+{
+    return (int)syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+}
+
+static inline void system_close(int descriptor)
+{
+    syscall(SYS_close, descriptor);
+}
+
+static inline int32_t system_pid(void)
+{
+    return (int32_t)syscall(SYS_getpid);
+}
+
+static inline int32_t system_tid(void)
+{
+    return (int32_t)syscall(SYS_gettid);
+}
+
+/* An empty path means the descriptor itself. */
+static inline bool system_stat(int descriptor, const char *path, struct stat *status)
+{
+    return syscall(SYS_newfstatat, descriptor, path, status, AT_EMPTY_PATH) == 0;
+}
+
+/* Writes the absolute form of `path`, cut to fit, and returns its length. */
+size_t system_absolute_path(const char *path, char *absolute, size_t capacity);
+/* Like getenv, for any environment. */
+const char *system_find_variable(char *const *environment, const char *name);

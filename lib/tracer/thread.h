@@ -1,0 +1,65 @@
+/* A thread's lane and unwinder.
+ *
+ * A thread keeps its state until it dies, so even its last TLS destructor is recorded like any other call. Nothing
+ * runs at its exit: a new thread takes over the state of one that the kernel no longer knows. Where a thread has no
+ * state of its own to use, it borrows the common lane under the lock: when there are more threads than lanes, in a
+ * signal handler that interrupted the tracer, and in a vfork child. */
+#pragma once
+
+#include "tracer/session.h"
+#include "tracer/unwind.h"
+
+struct thread {
+    const uintptr_t *volatile busy; /* the frame of the hook that is using this state, or NULL */
+    uint64_t *ring;
+    struct wire_lane *lane;
+    struct unwinder *unwinder;
+    uint32_t mask;
+    uint32_t head;
+    uint32_t limit; /* it may write up to here before it looks at the daemon's progress */
+    int32_t tid;
+    uint32_t index;
+};
+
+struct thread_locals {
+    struct thread *thread;
+    const uintptr_t *allocator_frame; /* of the hook whose real function is running, or NULL */
+    uint32_t generation;              /* the session for which `thread` is set up */
+    uint32_t known_generation;        /* the last session to which this thread introduced itself */
+    bool suppressed;                  /* what is allocated now is for the tracer's sake */
+};
+
+extern HIDDEN THREAD_LOCAL struct thread_locals thread_locals;
+
+/* Each of these returns NULL if nothing is being recorded, and keeps errno. */
+struct thread *thread_acquire_slowly(const struct call *call);
+/* The common lane, with no word on who is using it: for records that are about the process. */
+struct thread *thread_acquire_common(void);
+
+ALWAYS_INLINE struct thread *thread_acquire(const struct call *call)
+{
+    struct thread *thread = thread_locals.thread;
+
+    if (UNLIKELY(thread_locals.generation != session_generation() || thread->busy))
+        return thread_acquire_slowly(call);
+    thread->busy = call->frame;
+    atomic_signal_fence(memory_order_seq_cst);
+    return thread;
+}
+
+void thread_release_common(void);
+
+ALWAYS_INLINE void thread_release(struct thread *thread)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    if (UNLIKELY(thread->index == WIRE_COMMON_LANE))
+        thread_release_common();
+    else
+        thread->busy = NULL;
+}
+
+/* Whether the hook with `frame` was left by a jump or an exception, judging from a later call on the same thread. */
+bool thread_frame_is_stale(const uintptr_t *frame, const struct call *call);
+
+/* For a new session. Called with the lock held. */
+void threads_reset(void);

@@ -1,0 +1,20 @@
+/* Getting the region's records to the daemon. A thread whose lane is full waits, so nothing is dropped; if the daemon
+ * is gone or silent, the session gives up and the program goes on. These keep errno. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "wire/protocol.h"
+
+/* Makes the session's region and sends the hello. Takes the socket, and with -1 only lets go of what a parent left.
+ * Called with the lock held. */
+bool transport_open(int socket, enum wire_origin origin, int32_t parent_pid);
+
+/* Has the daemon look at the lanes soon. */
+void transport_notify(void);
+/* Waits until the daemon has read `lane` up to `position`. */
+bool transport_wait_for_room(struct wire_lane *lane, uint32_t position);
+/* Waits, but not for long, until the daemon has handled a WIRE_QUESTION. */
+void transport_wait_for_answer(uint32_t question);
+/* Says whether the image may end at any moment. */
+void transport_hurry(bool hurry);

@@ -1,0 +1,92 @@
+#include "tracer/x86_64/general_walk.h"
+
+#include <string.h>
+
+#include "tracer/lock.h"
+#include "tracer/modules.h"
+#include "tracer/x86_64/libunwind.h"
+
+enum { PAGE = 4096, MAX_OWN_FRAMES = 16, HOOK_FRAME_WORDS = 2 };
+
+struct live_source {
+    struct walk_source source;
+    struct readable stack;
+    uintptr_t other_page; /* the last one outside `stack` that could be read */
+};
+
+static bool can_read(struct live_source *live, uintptr_t address)
+{
+    uintptr_t page = address & ~(uintptr_t)(PAGE - 1);
+
+    if ((address >= live->stack.start && address < live->stack.end) || (page && page == live->other_page))
+        return true;
+    if (!readable_probe(page))
+        return false;
+    live->other_page = page;
+    return true;
+}
+
+static bool read_live(struct walk_source *source, unw_word_t address, unw_word_t *value)
+{
+    struct live_source *live = (struct live_source *)source;
+
+    if (!can_read(live, address) || !can_read(live, address + sizeof *value - 1))
+        return false;
+    memcpy(value, (const void *)address, sizeof *value);
+    return true;
+}
+
+bool general_walk_is_signal_return(uintptr_t address)
+{
+    /* mov $SYS_rt_sigreturn, %rax; syscall */
+    static const uint8_t code[] = {0x48, 0xc7, 0xc0, 0x0f, 0x00, 0x00, 0x00, 0x0f, 0x05};
+
+    return memcmp((const void *)address, code, sizeof code) == 0;
+}
+
+static uint32_t collect(const struct call *call, uint64_t *frames)
+{
+    uintptr_t caller_sp = (uintptr_t)(call->frame + HOOK_FRAME_WORDS);
+    enum step_result result = STEP_MOVED;
+    bool interrupted = false;
+    uint32_t count = 0;
+
+    for (int own = 0; result == STEP_MOVED && libunwind_register(UNW_REG_SP) != caller_sp; own++)
+        result = own < MAX_OWN_FRAMES ? libunwind_step() : STEP_FAILED;
+    if (result != STEP_MOVED) {
+        frames[count++] = call->caller;
+        result = STEP_FAILED;
+    }
+    while (result == STEP_MOVED && count < WIRE_MAX_DEPTH) {
+        uintptr_t address = libunwind_register(UNW_REG_IP);
+
+        frames[count++] = address + interrupted;
+        result = libunwind_step();
+        /* A step succeeds only from code in a module, so that code can be read. */
+        interrupted = result == STEP_MOVED && general_walk_is_signal_return(address);
+    }
+    if (result != STEP_END)
+        frames[count++] = result == STEP_MOVED ? WIRE_FRAME_CUT : WIRE_FRAME_NO_DATA;
+    return count;
+}
+
+COLD uint32_t general_walk(const struct call *call, struct readable stack, uint64_t *frames)
+{
+    KEEP_ERRNO;
+    struct live_source live = {.source.read = read_live, .stack = stack};
+    unw_word_t *registers = live.source.registers;
+
+    lock_take();
+    __asm__ volatile("mov %%rbx, %0; mov %%rbp, %1; mov %%r12, %2; mov %%r13, %3; mov %%r14, %4; mov %%r15, %5;"
+                     "mov %%rsp, %6; lea 0(%%rip), %%rax; mov %%rax, %7"
+                     : "=m"(registers[UNW_X86_64_RBX]), "=m"(registers[UNW_X86_64_RBP]),
+                       "=m"(registers[UNW_X86_64_R12]), "=m"(registers[UNW_X86_64_R13]),
+                       "=m"(registers[UNW_X86_64_R14]), "=m"(registers[UNW_X86_64_R15]),
+                       "=m"(registers[UNW_X86_64_RSP]), "=m"(registers[UNW_X86_64_RIP])
+                     :
+                     : "rax");
+    libunwind_begin(&live.source);
+    uint32_t count = collect(call, frames);
+    lock_release();
+    return count;
+}

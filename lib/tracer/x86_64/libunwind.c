@@ -1,0 +1,201 @@
+#include "tracer/x86_64/libunwind.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+#include "tracer/modules.h"
+#include "tracer/x86_64/private_library.h"
+
+#define QUOTE(name) #name
+#define SYMBOL_NAME(name) QUOTE(name)
+#define FIND(library, name) ((__typeof__(&name))private_library_find(library, SYMBOL_NAME(name)))
+
+/* Exported for users of the accessor API, but in no header. */
+#define search_unwind_table UNW_OBJ(dwarf_search_unwind_table)
+int search_unwind_table(unw_addr_space_t, unw_word_t, unw_dyn_info_t *, unw_proc_info_t *, int, void *);
+
+/* The one layout of .eh_frame_hdr that linkers write and libunwind can search. */
+struct unwind_index {
+    uint8_t version;
+    uint8_t pointer_encoding;
+    uint8_t count_encoding;
+    uint8_t table_encoding;
+    int32_t eh_frame;
+    uint32_t count;
+};
+
+enum { ENCODING_SIZE_MASK = 0x07, ENCODING_4_BYTES = 0x03, ENCODING_TABLE = 0x3b };
+
+static __typeof__(&unw_init_remote) init_remote;
+static __typeof__(&unw_step) step;
+static __typeof__(&unw_get_reg) get_register;
+static __typeof__(&search_unwind_table) search_table;
+static unw_addr_space_t address_space;
+
+static unw_cursor_t cursor;
+static struct walk_source *source;
+static struct range module_range; /* of the frame that is being stepped */
+
+static long do_nothing(void)
+{
+    return 0;
+}
+
+static long refuse(void)
+{
+    errno = ENOSYS;
+    return -1;
+}
+
+/* It allocates its address space and a few small pools, and keeps them. */
+static void *allocate(size_t size)
+{
+    return system_map(size);
+}
+
+static void *allocate_array(size_t count, size_t size)
+{
+    return system_map(count * size);
+}
+
+static void *map_pool(void *address, size_t size)
+{
+    (void)address;
+    void *pool = system_map(size);
+
+    return pool ? pool : MAP_FAILED;
+}
+
+/* The tracer's lock already keeps out other threads and signals, and the library has no business with descriptors. */
+static const struct {
+    const char *prefix;
+    void *function;
+} replacements[] = {
+    {"pthread_", do_nothing}, {"sigprocmask", do_nothing}, {"sigfillset", do_nothing},
+    {"free", do_nothing},     {"munmap", do_nothing},      {"close", do_nothing},
+    {"malloc", allocate},     {"calloc", allocate_array},  {"mmap", map_pool},
+    {"pipe", refuse},         {"lzma_", refuse},           {"uncompress", refuse},
+    {"_U", refuse},
+};
+
+static void *resolve_import(const char *name, bool weak)
+{
+    for (size_t index = 0; index < COUNT_OF(replacements); index++)
+        if (strncmp(name, replacements[index].prefix, strlen(replacements[index].prefix)) == 0)
+            return replacements[index].function;
+    void *function = weak ? NULL : dlsym(RTLD_NEXT, name);
+    return function || weak ? function : (void *)refuse;
+}
+
+/* Any error but UNW_ENOINFO keeps libunwind from guessing. */
+static int find_procedure(unw_addr_space_t space, unw_word_t address, unw_proc_info_t *procedure, int need_rules,
+                          void *argument)
+{
+    const struct module *module = modules_find(address);
+    const struct unwind_index *index = module ? (const void *)module->unwind_index : NULL;
+
+    source->lacks_unwind_data = true;
+    if (!index || index->version != 1 || (index->pointer_encoding & ENCODING_SIZE_MASK) != ENCODING_4_BYTES ||
+        index->count_encoding != ENCODING_4_BYTES || index->table_encoding != ENCODING_TABLE)
+        return -UNW_EINVAL;
+    module_range = (struct range){module->description.start, module->description.end - module->description.start};
+    unw_dyn_info_t table = {
+        .start_ip = module->description.start,
+        .end_ip = module->description.end,
+        .format = UNW_INFO_FORMAT_REMOTE_TABLE,
+        .u.rti = {.segbase = (unw_word_t)index, .table_data = (unw_word_t)(index + 1), .table_len = index->count},
+    };
+    if (search_table(space, address, &table, procedure, need_rules, argument) != 0)
+        return -UNW_EINVAL;
+    source->lacks_unwind_data = false;
+    return 0;
+}
+
+static void put_procedure(unw_addr_space_t space, unw_proc_info_t *procedure, void *argument)
+{
+    (void)space;
+    (void)procedure;
+    (void)argument;
+}
+
+static int find_dynamic_list(unw_addr_space_t space, unw_word_t *address, void *argument)
+{
+    (void)space;
+    (void)argument;
+    *address = 0;
+    return -UNW_ENOINFO;
+}
+
+static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int write, void *argument)
+{
+    (void)space;
+    (void)argument;
+    if (write)
+        return -UNW_EINVAL;
+    if (LIKELY(range_contains(module_range, address) && address % sizeof *value == 0)) {
+        *value = *(const unw_word_t *)address;
+        return 0;
+    }
+    return source->read(source, address, value) ? 0 : -UNW_EINVAL;
+}
+
+static int access_register(unw_addr_space_t space, unw_regnum_t number, unw_word_t *value, int write, void *argument)
+{
+    (void)space;
+    (void)argument;
+    if (write || number < 0 || number > UNW_X86_64_RIP)
+        return -UNW_EBADREG;
+    *value = source->registers[number];
+    return 0;
+}
+
+bool libunwind_load(const char *path)
+{
+    static unw_accessors_t accessors = {
+        .find_proc_info = find_procedure,
+        .put_unwind_info = put_procedure,
+        .get_dyn_info_list_addr = find_dynamic_list,
+        .access_mem = access_memory,
+        .access_reg = access_register,
+    };
+    struct private_library library = {0};
+
+    if (!private_library_load(&library, path, resolve_import))
+        return false;
+    __typeof__(&unw_create_addr_space) create = FIND(&library, unw_create_addr_space);
+    __typeof__(&unw_set_caching_policy) set_caching = FIND(&library, unw_set_caching_policy);
+    init_remote = FIND(&library, unw_init_remote);
+    step = FIND(&library, unw_step);
+    get_register = FIND(&library, unw_get_reg);
+    search_table = FIND(&library, search_unwind_table);
+    errno = ELIBBAD;
+    if (!create || !set_caching || !init_remote || !step || !get_register || !search_table ||
+        !(address_space = create(&accessors, 0)))
+        return false;
+    /* Its cache would outlive an unloaded module. */
+    set_caching(address_space, UNW_CACHE_NONE);
+    return true;
+}
+
+void libunwind_begin(struct walk_source *first)
+{
+    source = first;
+    source->lacks_unwind_data = !address_space || init_remote(&cursor, address_space, NULL) != 0;
+    module_range = (struct range){0};
+}
+
+enum step_result libunwind_step(void)
+{
+    int result = source->lacks_unwind_data ? -1 : step(&cursor);
+
+    if (result < 0 || source->lacks_unwind_data)
+        return STEP_FAILED;
+    return result ? STEP_MOVED : STEP_END;
+}
+
+unw_word_t libunwind_register(int number)
+{
+    unw_word_t value = 0;
+
+    return get_register(&cursor, number, &value) == 0 ? value : 0;
+}

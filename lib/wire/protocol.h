@@ -1,0 +1,57 @@
+/* What travels on the daemon's socket, and the environment that tells the tracer where it is.
+ *
+ * A process connects and sends a hello. With the shared transport, the region's sealed memfd comes with it and the
+ * process closes the socket. With the stream transport, parcels follow, and the daemon sends back the number of each
+ * WIRE_QUESTION that it has handled, as 32 bits. A closed socket is not a death. */
+#pragma once
+
+#include "wire/region.h"
+
+#define WIRE_ENV_SOCKET "MEMTRACK_SOCKET"
+#define WIRE_ENV_TRANSPORT "MEMTRACK_TRANSPORT"   /* "stream" */
+#define WIRE_ENV_CLOCK "MEMTRACK_CLOCK"           /* "counter" */
+#define WIRE_ENV_ONLY_PID "MEMTRACK_ONLY_PID"     /* other processes are not traced */
+#define WIRE_ENV_SELF_CHECK "MEMTRACK_SELF_CHECK" /* "1" */
+#define WIRE_ENV_LIBUNWIND "MEMTRACK_LIBUNWIND"
+#define WIRE_TRACER_NAME "libmemtrack.so"
+
+enum { WIRE_MAGIC = 0x4b52544d, WIRE_VERSION = 1 };
+
+enum wire_origin {
+    WIRE_ORIGIN_EXEC,
+    WIRE_ORIGIN_FORK,
+    WIRE_ORIGIN_RESUME, /* the program closed the socket of a stream, which goes on here */
+    WIRE_ORIGINS,
+};
+
+enum wire_transport { WIRE_TRANSPORT_SHARED, WIRE_TRANSPORT_STREAM };
+
+/* The first two fields keep their place in every version. */
+struct wire_hello {
+    uint32_t magic;
+    uint32_t version;
+    uint32_t origin;
+    uint32_t transport;
+    uint32_t clock;
+    int32_t pid;    /* as the process sees it; the daemon takes its own view from the kernel */
+    uint64_t token; /* the same in each hello of one recording of one image */
+    int32_t parent_pid;
+    uint32_t reserved;
+};
+
+enum { WIRE_PARCEL_END = UINT32_MAX };
+
+/* `words` of one lane follow. The lane WIRE_PARCEL_END ends a flush, and a wire_flush follows it. */
+struct wire_parcel {
+    uint32_t lane;
+    uint32_t words;
+};
+
+struct wire_flush {
+    uint64_t horizon;
+    uint64_t stacks_checked;
+    uint64_t stacks_different;
+};
+
+_Static_assert(sizeof(struct wire_hello) == 40, "the hello has one layout on both sides");
+_Static_assert(sizeof(struct wire_parcel) == 8 && sizeof(struct wire_flush) == 24, "a stream is whole words");

@@ -1,0 +1,109 @@
+/* The records in a lane. Each is a whole number of 64-bit words: a header, a stamp, and what its type lists.
+ *
+ * A stack is sent as a change to the previous stack of the lane: keep its `kept` outermost frames, and add the return
+ * addresses that end the record, which come innermost first. */
+#pragma once
+
+#include <stdint.h>
+
+enum wire_type {
+    WIRE_ALLOCATE = 1, /* address, size, stack */
+    WIRE_FREE,         /* address */
+    WIRE_MAP,          /* address, size, stack */
+    /* realloc, mremap and munmap may fail, and once they succeed another thread may get the address at once.
+     * So they send a release before the call, and its outcome after. */
+    WIRE_RELEASE,       /* address of a block, or 0 for a range of mappings */
+    WIRE_RELEASED,      /* address */
+    WIRE_KEPT,          /* address */
+    WIRE_UNMAPPED,      /* address, size */
+    WIRE_STACK,         /* stack: that of the loads that follow */
+    WIRE_THREAD,        /* struct wire_thread: the records that follow in this lane are this thread's */
+    WIRE_COMMAND,       /* the arguments, which each end with a NUL */
+    WIRE_LOAD,          /* struct wire_module, path */
+    WIRE_UNLOAD,        /* start address */
+    WIRE_QUESTION,      /* number: the thread waits until the daemon has handled all that came before */
+    WIRE_LAUNCH,        /* struct wire_launch, path */
+    WIRE_LAUNCH_FAILED, /* pid */
+    WIRE_EXIT,          /* exit code */
+    WIRE_PROBLEM,       /* struct wire_problem, detail */
+};
+
+enum {
+    WIRE_MAX_DEPTH = 1024,
+    WIRE_MAX_FRAMES = WIRE_MAX_DEPTH + 1, /* with a marker */
+    WIRE_PREFIX_WORDS = 2,
+    WIRE_MAX_TEXT = 16384,
+    WIRE_MAX_RECORD_WORDS = 2100,
+    WIRE_MAX_BUILD_ID = 64,
+    WIRE_THREAD_NAME_SIZE = 16,
+};
+
+/* Values that stand in a stack in place of its outermost frame. */
+enum wire_marker {
+    WIRE_FRAME_NONE,    /* the thread's first function had a return address of 0 */
+    WIRE_FRAME_CUT,     /* deeper than WIRE_MAX_DEPTH */
+    WIRE_FRAME_NO_DATA, /* the frame before has no unwind data */
+    WIRE_MARKER_COUNT,
+};
+
+union wire_header {
+    struct {
+        uint16_t type;
+        uint16_t words; /* of the whole record */
+        uint16_t kept;
+        uint16_t text_size; /* the bytes of text that end the record, which need not end with a NUL */
+    };
+    uint64_t word;
+};
+
+struct wire_thread {
+    int32_t tid;
+    uint32_t known; /* it has introduced itself to this recording before */
+    char name[WIRE_THREAD_NAME_SIZE];
+};
+
+enum wire_module_flags {
+    WIRE_MODULE_OPENED = 1, /* by the thread's last WIRE_STACK, rather than being there from the start */
+    WIRE_MODULE_VDSO = 2,
+};
+
+struct wire_module {
+    uint64_t start;
+    uint64_t end;
+    uint64_t bias;
+    uint64_t device; /* of the file at the module's path, as it was loaded; all 0 if that is not known */
+    uint64_t inode;
+    uint64_t size;
+    uint64_t modified_ns;
+    uint32_t flags;
+    uint32_t build_id_size;
+    uint8_t build_id[WIRE_MAX_BUILD_ID];
+};
+
+/* Process `pid` is about to exec, or has been spawned. It is 0 for a shell that libc starts. */
+struct wire_launch {
+    int32_t pid;
+    uint32_t inherits_tracer; /* its environment still has what loads and directs the tracer */
+};
+
+enum wire_problem_kind {
+    WIRE_PROBLEM_NO_UNWINDER, /* the detail is the file that could not be loaded */
+    WIRE_PROBLEM_CHILD_LOST,  /* a forked child could not connect */
+    WIRE_PROBLEM_MODULE_LOST, /* no memory to follow a module */
+    WIRE_PROBLEM_BYPASS,      /* the detail is a function that does not go through the tracer */
+    WIRE_PROBLEM_KINDS,
+};
+
+struct wire_problem {
+    uint32_t kind;
+    int32_t error_number;
+    uint64_t address; /* in the module concerned, or 0 */
+};
+
+_Static_assert(sizeof(union wire_header) == 8, "a header is one word");
+_Static_assert(sizeof(struct wire_thread) == 24, "records are whole words");
+_Static_assert(sizeof(struct wire_module) == 128, "records are whole words");
+_Static_assert(sizeof(struct wire_launch) == 8, "records are whole words");
+_Static_assert(sizeof(struct wire_problem) == 16, "records are whole words");
+_Static_assert(WIRE_PREFIX_WORDS + (sizeof(struct wire_module) + WIRE_MAX_TEXT) / 8 <= WIRE_MAX_RECORD_WORDS,
+               "the largest record is within the limit");

@@ -1,0 +1,69 @@
+/* The region: the memory in which a traced process leaves its records.
+ *
+ * It is a header and then one ring of 64-bit words for each lane. A lane has one writer at a time: a thread owns its
+ * lane until it dies, and the common lane is used under the tracer's lock. `head` and `tail` count words and wrap.
+ * With the shared transport the daemon maps the region; with the stream transport the tracer sends its contents. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+enum {
+    WIRE_COMMON_LANE = 0,
+    WIRE_LANES = 1024,
+    /* The first threads are usually the busy ones. A ring costs memory only as far as it has been written. */
+    WIRE_LARGE_LANES = 5,
+    WIRE_MEDIUM_LANES = 64,
+    WIRE_LARGE_WORDS = 1 << 18,
+    WIRE_MEDIUM_WORDS = 1 << 15,
+    WIRE_SMALL_WORDS = 1 << 12,
+    WIRE_RING_WORDS = WIRE_LARGE_LANES * WIRE_LARGE_WORDS + WIRE_MEDIUM_LANES * WIRE_MEDIUM_WORDS +
+                      (WIRE_LANES - WIRE_LARGE_LANES - WIRE_MEDIUM_LANES) * WIRE_SMALL_WORDS,
+    WIRE_CACHE_LINE = 64,
+};
+
+/* What the tracer has to say about the recording itself. */
+struct wire_status {
+    _Atomic uint64_t stacks_checked; /* by the self-check */
+    _Atomic uint64_t stacks_different;
+    _Atomic uint32_t gave_up;   /* the daemon was gone or silent, so the program went on untraced */
+    _Atomic uint32_t dismissed; /* the daemon has stopped reading, and wants no more */
+};
+
+struct wire_lane {
+    _Alignas(WIRE_CACHE_LINE) _Atomic uint32_t head; /* the tracer has written up to here */
+    _Atomic uint32_t tail;                           /* the daemon has read up to here; a futex */
+    _Atomic uint32_t waiting;                        /* the writer sleeps on `tail` */
+};
+
+struct wire_region {
+    struct wire_status status;
+    _Atomic uint32_t lanes_used;
+    _Atomic uint32_t doorbell;  /* a futex on which the daemon sleeps; goes up with each ring */
+    _Atomic uint32_t sleeping;  /* the daemon needs a wake-up to notice the doorbell */
+    _Atomic uint32_t heartbeat; /* goes up whenever the daemon has looked at the lanes */
+    _Atomic uint32_t answered;  /* the number of the last WIRE_QUESTION that the daemon has handled; a futex */
+    _Alignas(WIRE_CACHE_LINE) _Atomic uint64_t counter; /* the last stamp of WIRE_CLOCK_COUNTER */
+    struct wire_lane lanes[WIRE_LANES];
+    uint64_t rings[WIRE_RING_WORDS];
+};
+
+_Static_assert(sizeof(struct wire_status) == 24, "the status has one layout on both sides");
+_Static_assert(sizeof(struct wire_lane) == WIRE_CACHE_LINE, "lanes do not share cache lines");
+
+/* In words; a power of two. */
+static inline uint32_t wire_ring_size(uint32_t lane)
+{
+    if (lane < WIRE_LARGE_LANES)
+        return WIRE_LARGE_WORDS;
+    return lane < WIRE_LARGE_LANES + WIRE_MEDIUM_LANES ? WIRE_MEDIUM_WORDS : WIRE_SMALL_WORDS;
+}
+
+static inline uint64_t *wire_ring(struct wire_region *region, uint32_t lane)
+{
+    uint64_t large = lane < WIRE_LARGE_LANES ? lane : WIRE_LARGE_LANES;
+    uint64_t medium = lane - large < WIRE_MEDIUM_LANES ? lane - large : WIRE_MEDIUM_LANES;
+    uint64_t small = lane - large - medium;
+
+    return region->rings + large * WIRE_LARGE_WORDS + medium * WIRE_MEDIUM_WORDS + small * WIRE_SMALL_WORDS;
+}
