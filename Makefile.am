@@ -21,6 +21,7 @@ sharedexec_PROGRAMS =
 
 include lib/base/local.mk
 include lib/elf/local.mk
+include lib/process/local.mk
 include lib/store/local.mk
 include lib/analysis/local.mk
 include lib/tracer/local.mk

@@ -35,6 +35,6 @@ static inline void *vector_grow(void *items, size_t *capacity, size_t needed, si
      (__typeof__((vector)->items))memset(&(vector)->items[(vector)->count++], 0, VECTOR_ITEM_SIZE(vector)))
 
 #define VECTOR_EACH(item, vector) \
-    for (__typeof__((vector)->items) item = (vector)->items; item && item < (vector)->items + (vector)->count; item++)
+    for (__typeof__(&*(vector)->items) item = (vector)->items; item && item < (vector)->items + (vector)->count; item++)
 
 #define VECTOR_FREE(vector) (free((vector)->items), memset((vector), 0, sizeof *(vector)))

@@ -1,0 +1,36 @@
+/* What all the processes of a recording share: binaries, the addresses in them, and the tree of stacks. Addresses are
+ * offsets into files, so they mean the same in every process and after any unload. Any thread may call these. */
+#pragma once
+
+#include "elf/binary.h"
+#include "store/batch.h"
+#include "wire/records.h"
+
+struct catalog;
+
+struct catalog *catalog_create(void);
+
+/* Opens the module's file at once, unless it is known, since it may soon be deleted. Returns the binary's id. */
+uint32_t catalog_add_binary(struct catalog *catalog, int32_t pid, const struct wire_module *module, const char *path);
+
+/* The two functions after these are called with the catalog locked. */
+void catalog_lock(struct catalog *catalog);
+void catalog_unlock(struct catalog *catalog);
+/* With binary 0, the offset is a wire_marker, or an address outside all modules. */
+uint32_t catalog_find_address(struct catalog *catalog, uint32_t binary_id, uint64_t offset);
+uint32_t catalog_find_stack(struct catalog *catalog, uint32_t parent, uint32_t address_id);
+
+/* Adds the rows that the file lacks. Unless `all` is set, it holds back a page of stacks that is not full. */
+void catalog_collect(struct catalog *catalog, struct batch *batch, bool all);
+
+/* For the one thread that names addresses. */
+struct catalog_binary {
+    char *path;
+    struct binary *elf; /* NULL if its names cannot be had */
+    char *problem;      /* why not, until the recording has been told */
+};
+
+size_t catalog_address_count(struct catalog *catalog);
+/* Copies up to `capacity` addresses, skipping the first `skipped`, and returns how many. */
+size_t catalog_copy_addresses(struct catalog *catalog, size_t skipped, struct address_row *addresses, size_t capacity);
+struct catalog_binary *catalog_binary(struct catalog *catalog, uint32_t id);

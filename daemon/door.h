@@ -1,0 +1,40 @@
+/* Accepting connections and reading their hellos, on the event loop. */
+#pragma once
+
+#include <stdbool.h>
+#include <uv.h>
+
+#include "base/vector.h"
+#include "wire/protocol.h"
+
+/* The receiver takes both descriptors. */
+struct greeting {
+    struct wire_hello hello;
+    struct ucred peer;
+    int socket;
+    int memory; /* or -1 */
+};
+
+struct door_events {
+    void (*greeted)(void *context, const struct greeting *greeting);
+    void (*refused)(void *context, int32_t pid, const char *reason);
+    /* Something has arrived: call door_admit. */
+    void (*knocked)(void *context);
+};
+
+struct door {
+    uv_poll_t poll;
+    int listener;
+    const struct door_events *events;
+    void *context;
+    VECTOR(struct visitor *) visitors; /* connected but silent so far, oldest first */
+};
+
+/* Takes the listener. */
+void door_open(struct door *door, uv_loop_t *loop, int listener, const struct door_events *events, void *context);
+void door_close(struct door *door);
+
+/* Reports every hello that has been sent by now, in the order of their connections. */
+void door_admit(struct door *door);
+/* Whether a hello is still to come, as from a child that is being forked. */
+bool door_is_expecting(const struct door *door);

@@ -1,0 +1,103 @@
+#include "daemon/ingest/address_space.h"
+
+void address_space_deinit(struct address_space *space)
+{
+    VECTOR_FREE(&space->modules);
+    map_deinit(&space->address_ids);
+}
+
+static void forget_addresses(struct address_space *space)
+{
+    map_deinit(&space->address_ids);
+    memset(space->steps, 0, sizeof space->steps);
+    space->saw_stray = false;
+}
+
+/* How many modules start at or below `address`. */
+static size_t count_below(const struct address_space *space, uint64_t address)
+{
+    size_t low = 0;
+    size_t high = space->modules.count;
+
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+
+        if (address < space->modules.items[middle].row.start)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+const struct loaded_module *address_space_find(const struct address_space *space, uint64_t address)
+{
+    size_t below = count_below(space, address);
+
+    return below && address < space->modules.items[below - 1].row.end ? &space->modules.items[below - 1] : NULL;
+}
+
+void address_space_load(struct address_space *space, struct module_row row, const struct wire_module *module,
+                        struct batch *batch)
+{
+    size_t index = count_below(space, module->start);
+
+    row.number = ++space->loads;
+    row.start = module->start;
+    row.end = module->end;
+    batch_put_module(batch, &row);
+    VECTOR_RESERVE(&space->modules, space->modules.count + 1);
+    struct loaded_module *place = space->modules.items + index;
+    memmove(place + 1, place, (space->modules.count++ - index) * sizeof *place);
+    *place = (struct loaded_module){row, module->bias};
+    if (space->saw_stray)
+        forget_addresses(space);
+}
+
+void address_space_unload(struct address_space *space, uint64_t start, int64_t ms, struct batch *batch)
+{
+    size_t below = count_below(space, start);
+
+    if (!below || space->modules.items[below - 1].row.start != start)
+        return;
+    struct loaded_module *module = &space->modules.items[below - 1];
+    module->row.unloaded_ms = ms;
+    batch_put_module(batch, &module->row);
+    memmove(module, module + 1, (space->modules.count-- - below) * sizeof *module);
+    forget_addresses(space);
+}
+
+/* A return address is named by the byte before it, which is in the call. */
+static uint32_t find_address(struct address_space *space, uint64_t address)
+{
+    uint32_t id = map_get(&space->address_ids, address);
+
+    if (id)
+        return id;
+    const struct loaded_module *module = address_space_find(space, address - 1);
+    if (module)
+        id = catalog_find_address(space->catalog, module->row.binary_id, address - 1 - module->bias);
+    else
+        id = catalog_find_address(space->catalog, 0, address);
+    space->saw_cut |= address == WIRE_FRAME_CUT;
+    space->saw_stray |= !module && address >= WIRE_MARKER_COUNT;
+    map_put(&space->address_ids, address, id);
+    return id;
+}
+
+void address_space_extend_slowly(struct address_space *space, struct stack_path *path, const uint64_t *frames,
+                                 uint32_t count)
+{
+    catalog_lock(space->catalog);
+    while (count) {
+        uint64_t address = frames[--count];
+        uint32_t parent = path->ids[path->depth];
+        uint32_t id = address == WIRE_FRAME_NONE
+                          ? parent
+                          : catalog_find_stack(space->catalog, parent, find_address(space, address));
+
+        *address_space_step(space, parent, address) = (struct remembered_step){address, parent, id};
+        path->ids[++path->depth] = id;
+    }
+    catalog_unlock(space->catalog);
+}

@@ -1,0 +1,258 @@
+#include "daemon/ingest/image.h"
+
+#include <inttypes.h>
+
+enum {
+    IDLE_WAIT_MS = 50,
+    FIRST_SAVE_MS = 100,
+    SAVE_INTERVAL_MS = 1000,
+    HISTORY_BATCH_BYTES = 1 << 16,
+    /* An exec that fails says so within this time. */
+    EXEC_PATIENCE_MS = 1000,
+};
+
+struct image {
+    struct wire_hello hello;
+    uv_async_t *on_done;
+    uv_thread_t thread;
+    bool has_thread;
+    struct exit_status status; /* both set before `ending` */
+    int64_t ended_ms;
+    _Atomic enum image_ending ending;
+    _Atomic bool done;
+
+    struct lanes lanes;
+    int64_t next_save_ms;
+    bool told_cut;
+    bool told_gave_up;
+    struct ingest ingest;
+};
+
+static void save(struct image *image)
+{
+    struct ingest *ingest = &image->ingest;
+
+    if (ingest->space.saw_cut && !image->told_cut)
+        ingest_warn(ingest, false,
+                    "some stacks are deeper than %d frames; their outer frames are replaced by [stack cut]",
+                    WIRE_MAX_DEPTH);
+    image->told_cut = ingest->space.saw_cut;
+    if (ingest->source->gave_up && !image->told_gave_up)
+        ingest_warn(ingest, true,
+                    "tracing stopped after %.1f s, because memtrackd was silent for too long; the program "
+                    "went on untraced",
+                    (double)ingest->ledger.ms / 1000);
+    image->told_gave_up = ingest->source->gave_up;
+    ingest->process.events = ledger_save(&ingest->ledger, &ingest->rows);
+    batch_put_process(&ingest->rows, &ingest->process);
+    scribe_submit(ingest->services.scribe, &ingest->rows, ingest->process.id);
+}
+
+static void save_if_due(struct image *image)
+{
+    struct ingest *ingest = &image->ingest;
+
+    if (ingest->ledger.history.bytes.count >= HISTORY_BATCH_BYTES)
+        scribe_submit(ingest->services.scribe, &ingest->ledger.history, 0);
+    if (timebase_now_ms() >= image->next_save_ms) {
+        ingest_rename_threads(ingest, &image->lanes);
+        if (ingest->rows.bytes.count || ingest->ledger.chunk.now.events != ingest->process.events ||
+            ingest->source->gave_up != image->told_gave_up)
+            save(image);
+        image->next_save_ms = timebase_now_ms() + SAVE_INTERVAL_MS;
+    }
+    scribe_wait_for_room(ingest->services.scribe);
+}
+
+static bool merge(struct image *image, uint64_t horizon)
+{
+    image->ingest.timebase = timebase_measure(image->hello.clock);
+    image->ingest.end_of_ms = 0;
+    return lanes_merge(&image->lanes, horizon, ingest_lane, &image->ingest);
+}
+
+static bool left_for_untraced_program(const struct ingest *ingest)
+{
+    return ingest->exec.obstacle && timebase_now_ms() - ingest->exec.ms > EXEC_PATIENCE_MS;
+}
+
+/* Returns how the image ended, or IMAGE_RUNNING if its records stopped making sense. */
+static enum image_ending read_until_end(struct image *image)
+{
+    struct source *source = image->ingest.source;
+
+    for (uint64_t merged = 0;;) {
+        enum image_ending ending = image->ending;
+        enum source_result result = source->methods->read(source, &image->lanes);
+
+        if (result == SOURCE_CORRUPT)
+            return IMAGE_RUNNING;
+        if (ending == IMAGE_ABANDONED)
+            return merge(image, source->horizon) ? ending : IMAGE_RUNNING;
+        if (ending != IMAGE_RUNNING && result == SOURCE_DRAINED)
+            return merge(image, UINT64_MAX) ? ending : IMAGE_RUNNING;
+        if (source->horizon != merged && !merge(image, source->horizon))
+            return IMAGE_RUNNING;
+        merged = source->horizon;
+        save_if_due(image);
+        if (result == SOURCE_HAS_MORE)
+            continue;
+        if (left_for_untraced_program(&image->ingest))
+            return IMAGE_REPLACED;
+        source->methods->wait(source, IDLE_WAIT_MS);
+    }
+}
+
+static void describe_ending(struct image *image, enum image_ending ending)
+{
+    struct ingest *ingest = &image->ingest;
+    struct process_row *process = &ingest->process;
+    int64_t ended_ms = image->ending != IMAGE_RUNNING ? image->ended_ms : timebase_now_ms();
+    bool said_goodbye = ingest->exit_code != STORE_UNKNOWN;
+
+    process->ended_ms = ended_ms > ingest->ledger.ms ? ended_ms : ingest->ledger.ms;
+    process->ending = "detach";
+    if (ending == IMAGE_RUNNING) {
+        ingest_warn(ingest, true,
+                    "tracing stopped after %.1f s, because its records made no sense; the program has "
+                    "probably written over the tracer's memory",
+                    (double)ingest->ledger.ms / 1000);
+    } else if (ending == IMAGE_REPLACED || (ingest->exec.path && !said_goodbye && ending == IMAGE_EXITED)) {
+        process->ending = "exec";
+        if (ingest->exec.obstacle || ending == IMAGE_EXITED)
+            launches_report(
+                ingest->services.launches,
+                &(struct launch){.launcher_id = process->id, .pid = process->pid, .obstacle = ingest->exec.obstacle},
+                ingest->exec.path);
+    } else if (ending == IMAGE_EXITED) {
+        process->ending = "exit";
+        process->signal = image->status.signal;
+        process->exit_code = exit_status_is_known(image->status) ? image->status.code : ingest->exit_code;
+    } else {
+        ingest_warn(ingest, true,
+                    "memtrackd was stopped while this process was running, so the rest of its life is missing");
+    }
+    if (image->hello.transport == WIRE_TRANSPORT_STREAM && !said_goodbye && !ingest->exec.path &&
+        (ending == IMAGE_EXITED || ending == IMAGE_REPLACED))
+        ingest_warn(ingest, true,
+                    "it ended without sending its last records, so the tail of the stream may be lost; "
+                    "the shared transport loses none");
+}
+
+static void describe_accuracy(struct ingest *ingest)
+{
+    const struct source *source = ingest->source;
+
+    if (ingest->ledger.unseen_frees)
+        ingest_warn(ingest, true,
+                    "blind spot: %" PRIu64 " blocks were freed by calls that do not pass through the tracer, "
+                    "so others may be shown as live that are not",
+                    ingest->ledger.unseen_frees);
+    if (source->stacks_checked)
+        ingest_warn(ingest, source->stacks_different,
+                    "self-check: %" PRIu64 " of %" PRIu64 " stacks differ from libunwind's", source->stacks_different,
+                    source->stacks_checked);
+}
+
+static void finish(struct image *image)
+{
+    struct ingest *ingest = &image->ingest;
+
+    describe_accuracy(ingest);
+    save(image);
+    lanes_deinit(&image->lanes);
+    ledger_deinit(&ingest->ledger);
+    address_space_deinit(&ingest->space);
+    VECTOR_FREE(&ingest->threads);
+    map_deinit(&ingest->thread_numbers);
+    free(ingest->exec.path);
+    free(ingest->command);
+    image->done = true;
+    uv_async_send(image->on_done);
+}
+
+static void record_image(void *argument)
+{
+    struct image *image = argument;
+
+    describe_ending(image, read_until_end(image));
+    finish(image);
+}
+
+struct image *image_start(const struct services *services, const struct image_start *start)
+{
+    struct image *image = memory_allocate(1, sizeof *image);
+    struct ingest *ingest = &image->ingest;
+    int64_t now_ms = timebase_now_ms();
+
+    image->hello = start->hello;
+    image->on_done = start->on_done;
+    image->next_save_ms = now_ms + FIRST_SAVE_MS;
+    ingest->services = *services;
+    ingest->source = start->source;
+    ingest->own_pid = start->hello.pid;
+    ingest->exit_code = STORE_UNKNOWN;
+    ingest->space.catalog = services->catalog;
+    ingest->process = (struct process_row){
+        .id = start->process_id,
+        .pid = start->pid,
+        .parent_pid = start->hello.parent_pid,
+        .origin = start->hello.origin == WIRE_ORIGIN_FORK ? "fork" : "exec",
+        .command = "",
+        .started_ms = now_ms,
+        .ended_ms = STORE_UNKNOWN,
+        .exit_code = STORE_UNKNOWN,
+        .signal = STORE_UNKNOWN,
+    };
+    ledger_init(&ingest->ledger, start->process_id, now_ms);
+    /* From this thread, so that the file gets processes in the order of their ids. */
+    batch_put_process(&ingest->rows, &ingest->process);
+    save(image);
+    int failure = uv_thread_create(&image->thread, record_image, image);
+    image->has_thread = !failure;
+    if (failure) {
+        ingest_warn(ingest, true, "it was not traced, because memtrackd could not start a thread (%s)",
+                    uv_strerror(failure));
+        ingest->process.ended_ms = now_ms;
+        ingest->process.ending = "detach";
+        finish(image);
+    }
+    return image;
+}
+
+void image_end(struct image *image, enum image_ending ending, struct exit_status status)
+{
+    if (image_has_ended(image))
+        return;
+    image->status = status;
+    image->ended_ms = timebase_now_ms();
+    image->ending = ending;
+    image->ingest.source->methods->interrupt(image->ingest.source);
+}
+
+bool image_resume(struct image *image, const struct wire_hello *hello, int socket)
+{
+    if (image->hello.transport != WIRE_TRANSPORT_STREAM || image->hello.token != hello->token ||
+        image->hello.pid != hello->pid)
+        return false;
+    stream_source_resume(image->ingest.source, socket);
+    return true;
+}
+
+bool image_has_ended(const struct image *image)
+{
+    return image->ending != IMAGE_RUNNING;
+}
+
+bool image_is_done(const struct image *image)
+{
+    return image->done;
+}
+
+void image_destroy(struct image *image)
+{
+    if (image->has_thread)
+        uv_thread_join(&image->thread);
+    image->ingest.source->methods->destroy(image->ingest.source);
+    free(image);
+}

@@ -1,0 +1,37 @@
+/* One process image being recorded, and the thread that reads it. The event loop calls these. */
+#pragma once
+
+#include <uv.h>
+
+#include "daemon/ingest/ingest.h"
+#include "process/watch.h"
+
+enum image_ending {
+    IMAGE_RUNNING,
+    IMAGE_EXITED,
+    IMAGE_REPLACED,  /* by an exec */
+    IMAGE_ABANDONED, /* the daemon is stopping, and the process goes on */
+};
+
+struct image;
+
+struct image_start {
+    uint32_t process_id;
+    int32_t pid;
+    struct wire_hello hello;
+    struct source *source;
+    uv_async_t *on_done;
+};
+
+/* Takes the source. If no thread can be started, the image is done at once, with a warning. */
+struct image *image_start(const struct services *services, const struct image_start *start);
+
+/* Has the thread read what is left and write the last rows. Only the first call counts. */
+void image_end(struct image *image, enum image_ending ending, struct exit_status status);
+/* Takes the socket if this is the stream that `hello` resumes. */
+bool image_resume(struct image *image, const struct wire_hello *hello, int socket);
+
+bool image_has_ended(const struct image *image);
+bool image_is_done(const struct image *image);
+/* Once it is done. */
+void image_destroy(struct image *image);

@@ -1,0 +1,59 @@
+/* What the records of one process image mean. All of this belongs to that image's thread. */
+#pragma once
+
+#include "daemon/ingest/ledger.h"
+#include "daemon/ingest/source.h"
+#include "daemon/launches.h"
+#include "daemon/timebase.h"
+
+/* What all the images of a recording share. */
+struct services {
+    struct catalog *catalog;
+    struct scribe *scribe;
+    struct launches *launches;
+};
+
+struct known_thread {
+    int32_t tid;
+    int64_t started_ms;
+    char name[WIRE_THREAD_NAME_SIZE];
+    struct release release;   /* the one that it has begun */
+    uint32_t loader_stack_id; /* of its latest dlopen */
+};
+
+/* An exec that the image began and did not come back from. */
+struct own_exec {
+    char *path; /* NULL if there is none */
+    const char *obstacle;
+    int64_t ms;
+};
+
+struct ingest {
+    struct services services;
+    struct source *source;
+    struct process_row process;
+    int32_t own_pid; /* as the process sees it */
+    char *command;
+    struct batch rows; /* for the next save */
+
+    struct timebase timebase;
+    uint64_t end_of_ms; /* the stamp from which the ledger's time is out of date */
+    struct ledger ledger;
+    VECTOR(struct known_thread) threads; /* by number less one */
+    struct map thread_numbers;           /* by tid */
+
+    struct own_exec exec;
+    int32_t exit_code;
+    unsigned problems_told; /* a bit for each wire_problem_kind */
+    struct address_space space;
+};
+
+/* A lane_handler. */
+bool ingest_lane(void *context, struct lane *lane, uint64_t limit);
+
+/* The records that are rare. `body` is what follows the stamp. */
+bool ingest_note(struct ingest *ingest, struct lane *lane, union wire_header header, struct cursor body);
+/* Picks up the names that threads were given after they introduced themselves. */
+void ingest_rename_threads(struct ingest *ingest, const struct lanes *lanes);
+
+void ingest_warn(struct ingest *ingest, bool lost, const char *format, ...) __attribute__((format(printf, 3, 4)));

@@ -1,0 +1,58 @@
+/* The live blocks of one heap, by address. All zeros is empty. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/map.h"
+
+struct live_block {
+    uint64_t address; /* 0 marks a free entry */
+    uint64_t size;
+    uint64_t number : 63;
+    uint64_t releasing : 1; /* a realloc has begun on it, so another thread may get its address at any moment */
+    uint32_t tally;
+    uint32_t allocated_ms; /* wraps; only for telling whether it was short-lived */
+};
+
+struct live_set {
+    struct live_block *blocks;
+    size_t mask;
+    size_t count;
+    size_t limit; /* the count at which it grows */
+};
+
+void live_set_grow(struct live_set *set);
+void live_set_deinit(struct live_set *set);
+
+static inline size_t live_set_home(const struct live_set *set, uint64_t address)
+{
+    return (hash_integer(address) >> 32) & set->mask;
+}
+
+/* Returns the block at `address`, or the free entry where it belongs. Entries move when the set changes. */
+static inline struct live_block *live_set_slot(struct live_set *set, uint64_t address)
+{
+    if (__builtin_expect(set->count >= set->limit, 0))
+        live_set_grow(set);
+    size_t index = live_set_home(set, address);
+
+    while (set->blocks[index].address != address && set->blocks[index].address)
+        index = (index + 1) & set->mask;
+    return &set->blocks[index];
+}
+
+/* Entries that probed past the hole move back into it, so that no tombstone is needed. */
+static inline void live_set_remove(struct live_set *set, struct live_block *block)
+{
+    size_t mask = set->mask;
+    size_t hole = (size_t)(block - set->blocks);
+
+    for (size_t next = (hole + 1) & mask; set->blocks[next].address; next = (next + 1) & mask) {
+        if (((next - live_set_home(set, set->blocks[next].address)) & mask) >= ((next - hole) & mask)) {
+            set->blocks[hole] = set->blocks[next];
+            hole = next;
+        }
+    }
+    set->blocks[hole].address = 0;
+    set->count--;
+}

@@ -1,0 +1,21 @@
+/* The live mappings of a process. A mapping is one block until its last page is unmapped, however it is cut up. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "daemon/ingest/live_set.h"
+
+/* All zeros is empty. */
+struct mappings {
+    void *pieces; /* a tsearch tree of disjoint ranges */
+};
+
+/* `block` is what is left after `released` bytes went. Its size counts requested bytes, not whole pages. */
+typedef void unmap_visitor(void *context, const struct live_block *block, uint64_t released, bool gone);
+
+/* The range must be vacant. */
+void mappings_add(struct mappings *mappings, const struct live_block *block);
+/* Unmaps whole pages from the mappings numbered below `horizon`; later ones took the range's place. */
+void mappings_remove(struct mappings *mappings, uint64_t address, uint64_t size, uint64_t horizon, unmap_visitor *visit,
+                     void *context);
+void mappings_deinit(struct mappings *mappings);

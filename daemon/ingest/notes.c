@@ -1,0 +1,217 @@
+/* The records that describe the process rather than its memory. */
+#include <stdio.h>
+
+#include "daemon/ingest/ingest.h"
+#include "process/proc.h"
+#include "process/program.h"
+
+void ingest_warn(struct ingest *ingest, bool lost, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    AUTO_FREE char *message = text_format_list(format, arguments);
+    va_end(arguments);
+    batch_put_warning(&ingest->rows, &(struct warning_row){ingest->process.id, lost, message});
+}
+
+static void save_thread(struct ingest *ingest, uint32_t number)
+{
+    const struct known_thread *thread = &ingest->threads.items[number - 1];
+
+    batch_put_thread(&ingest->rows,
+                     &(struct thread_row){ingest->process.id, number, thread->tid, thread->name, thread->started_ms});
+}
+
+static void note_thread(struct ingest *ingest, struct lane *lane, const struct wire_thread *introduction)
+{
+    lane->thread = introduction->known ? map_get(&ingest->thread_numbers, (uint32_t)introduction->tid) : 0;
+    if (lane->thread)
+        return;
+    struct known_thread *thread = VECTOR_ADD(&ingest->threads);
+    thread->tid = introduction->tid;
+    thread->started_ms = ingest->ledger.ms;
+    memcpy(thread->name, introduction->name, sizeof thread->name - 1);
+    lane->thread = (uint32_t)ingest->threads.count;
+    map_put(&ingest->thread_numbers, (uint32_t)thread->tid, lane->thread);
+    save_thread(ingest, lane->thread);
+}
+
+void ingest_rename_threads(struct ingest *ingest, const struct lanes *lanes)
+{
+    /* In another PID namespace, its thread ids are not ours; and after an exec, the names are the next image's. */
+    if (ingest->own_pid != ingest->process.pid || ingest->exec.path)
+        return;
+    for (uint32_t index = 0; index < lanes->count; index++) {
+        uint32_t number = lanes->lanes[index] ? lanes->lanes[index]->thread : 0;
+        struct known_thread *thread = number ? &ingest->threads.items[number - 1] : NULL;
+        AUTO_FREE char *name = thread ? proc_thread_name(ingest->process.pid, thread->tid) : NULL;
+
+        if (name && strcmp(name, thread->name) != 0) {
+            snprintf(thread->name, sizeof thread->name, "%s", name);
+            save_thread(ingest, number);
+        }
+    }
+}
+
+static void note_command(struct ingest *ingest, char *arguments, size_t size)
+{
+    for (size_t index = 0; index + 1 < size; index++)
+        if (!arguments[index])
+            arguments[index] = ' ';
+    free(ingest->command);
+    ingest->command = text_format("%s%s", arguments, size == WIRE_MAX_TEXT ? "..." : "");
+    ingest->process.command = ingest->command;
+}
+
+static bool note_load(struct ingest *ingest, const struct lane *lane, const struct wire_module *module,
+                      const char *path)
+{
+    bool opened = (module->flags & WIRE_MODULE_OPENED) && lane->thread;
+
+    if (module->build_id_size > WIRE_MAX_BUILD_ID)
+        return false;
+    struct module_row row = {
+        .process_id = ingest->process.id,
+        .binary_id = catalog_add_binary(ingest->services.catalog, ingest->process.pid, module, path),
+        .loaded_ms = ingest->ledger.ms,
+        .unloaded_ms = STORE_UNKNOWN,
+        .stack_id = opened ? ingest->threads.items[lane->thread - 1].loader_stack_id : 0,
+    };
+    address_space_load(&ingest->space, row, module, &ingest->rows);
+    return true;
+}
+
+static void forget_own_exec(struct ingest *ingest)
+{
+    free(ingest->exec.path);
+    ingest->exec = (struct own_exec){0};
+}
+
+static void note_launch(struct ingest *ingest, const struct wire_launch *launch, const char *path)
+{
+    const char *obstacle = launch->inherits_tracer ? program_obstacle(path) : LAUNCH_ENVIRONMENT_OBSTACLE;
+
+    if (launch->pid != ingest->own_pid) {
+        launches_expect(ingest->services.launches,
+                        &(struct launch){.launcher_id = ingest->process.id, .pid = launch->pid, .obstacle = obstacle},
+                        path);
+        return;
+    }
+    forget_own_exec(ingest);
+    ingest->exec = (struct own_exec){text_copy(path), obstacle, timebase_now_ms()};
+}
+
+static void note_launch_failure(struct ingest *ingest, int32_t pid)
+{
+    if (pid == ingest->own_pid)
+        forget_own_exec(ingest);
+    else
+        launches_cancel(ingest->services.launches, pid);
+}
+
+static const char *module_path_at(struct ingest *ingest, uint64_t address)
+{
+    const struct loaded_module *module = address_space_find(&ingest->space, address);
+
+    return module ? catalog_binary(ingest->services.catalog, module->row.binary_id)->path : "an unknown module";
+}
+
+static bool note_problem(struct ingest *ingest, const struct wire_problem *problem, const char *detail)
+{
+    const char *reason = strerror(problem->error_number);
+
+    if (problem->kind >= WIRE_PROBLEM_KINDS)
+        return false;
+    if (problem->kind != WIRE_PROBLEM_BYPASS && ingest->problems_told >> problem->kind & 1)
+        return true;
+    ingest->problems_told |= 1U << problem->kind;
+    switch (problem->kind) {
+    case WIRE_PROBLEM_NO_UNWINDER:
+        ingest_warn(ingest, true,
+                    "stacks have only their first frame, because %s could not be loaded (%s); install "
+                    "libunwind8, or name the file in " WIRE_ENV_LIBUNWIND,
+                    detail, reason);
+        break;
+    case WIRE_PROBLEM_CHILD_LOST:
+        ingest_warn(ingest, true,
+                    "a forked child was not traced, because the daemon's socket could not be reached (%s); "
+                    "the program may have changed its user or root, or run out of descriptors",
+                    reason);
+        break;
+    case WIRE_PROBLEM_MODULE_LOST:
+        ingest_warn(ingest, true, "stacks end at %s, because the tracer had no memory to follow it (%s)", detail,
+                    reason);
+        break;
+    default:
+        ingest_warn(ingest, true,
+                    "blind spot: calls to %s in %s do not pass through the tracer, so their blocks are "
+                    "missing",
+                    detail, module_path_at(ingest, problem->address));
+    }
+    return true;
+}
+
+static size_t structure_size(enum wire_type type)
+{
+    switch (type) {
+    case WIRE_THREAD:
+        return sizeof(struct wire_thread);
+    case WIRE_COMMAND:
+        return 0;
+    case WIRE_LOAD:
+        return sizeof(struct wire_module);
+    case WIRE_PROBLEM:
+        return sizeof(struct wire_problem);
+    default:
+        return sizeof(uint64_t);
+    }
+}
+
+bool ingest_note(struct ingest *ingest, struct lane *lane, union wire_header header, struct cursor body)
+{
+    const void *structure_bytes = cursor_take(&body, structure_size(header.type));
+    const void *text_bytes = cursor_take(&body, header.text_size);
+    union {
+        uint64_t number;
+        struct wire_thread thread;
+        struct wire_module module;
+        struct wire_launch launch;
+        struct wire_problem problem;
+    } structure = {0};
+
+    if (body.failed)
+        return false;
+    AUTO_FREE char *text = memory_allocate(header.text_size + 1, 1);
+    memcpy(text, text_bytes, header.text_size);
+    memcpy(&structure, structure_bytes, structure_size(header.type));
+    switch (header.type) {
+    case WIRE_THREAD:
+        note_thread(ingest, lane, &structure.thread);
+        return true;
+    case WIRE_COMMAND:
+        note_command(ingest, text, header.text_size);
+        return true;
+    case WIRE_LOAD:
+        return note_load(ingest, lane, &structure.module, text);
+    case WIRE_UNLOAD:
+        address_space_unload(&ingest->space, structure.number, ingest->ledger.ms, &ingest->rows);
+        return true;
+    case WIRE_QUESTION:
+        ingest->source->methods->answer(ingest->source, (uint32_t)structure.number);
+        return true;
+    case WIRE_LAUNCH:
+        note_launch(ingest, &structure.launch, text);
+        return true;
+    case WIRE_LAUNCH_FAILED:
+        note_launch_failure(ingest, (int32_t)structure.number);
+        return true;
+    case WIRE_EXIT:
+        ingest->exit_code = (uint8_t)structure.number;
+        return true;
+    case WIRE_PROBLEM:
+        return note_problem(ingest, &structure.problem, text);
+    default:
+        return false;
+    }
+}

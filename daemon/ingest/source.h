@@ -1,0 +1,41 @@
+/* Where the records of one process come from: a shared region, or a stream. Used by that process's ingest thread,
+ * except where it says otherwise. */
+#pragma once
+
+#include "daemon/ingest/lanes.h"
+#include "wire/clock.h"
+#include "wire/protocol.h"
+
+enum source_result {
+    SOURCE_DRAINED,  /* all that had arrived is in the lanes */
+    SOURCE_HAS_MORE, /* read again without waiting */
+    SOURCE_CORRUPT,
+};
+
+struct source;
+
+struct source_methods {
+    /* Copies records into the lanes, and moves `horizon` on if they bring a new one. */
+    enum source_result (*read)(struct source *source, struct lanes *lanes);
+    void (*wait)(struct source *source, int timeout_ms);
+    void (*answer)(struct source *source, uint32_t question);
+    /* Ends the current or the next wait. Any thread may call it. */
+    void (*interrupt)(struct source *source);
+    /* Tells a tracer that is still running to stop. */
+    void (*destroy)(struct source *source);
+};
+
+struct source {
+    const struct source_methods *methods;
+    uint64_t horizon;
+    uint64_t stacks_checked;
+    uint64_t stacks_different;
+    bool gave_up;
+};
+
+/* Both take the descriptor, even on failure. */
+struct source *shared_source_create(int memory, enum wire_clock clock, struct error *error);
+struct source *stream_source_create(int socket, struct error *error);
+
+/* The stream goes on in `socket`, which this takes. Any thread may call it. */
+void stream_source_resume(struct source *source, int socket);

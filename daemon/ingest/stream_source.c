@@ -1,0 +1,171 @@
+#include <errno.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+
+#include "daemon/ingest/source.h"
+
+enum { READ_SIZE = 1 << 18 };
+
+struct stream_source {
+    struct source source;
+    int socket; /* -1 between the program's closing it and its next connection */
+    int wake_up;
+    struct buffer received;
+    size_t parsed;
+    pthread_mutex_t lock;
+    VECTOR(int) later_sockets; /* under the lock */
+};
+
+/* Stops after the end of a flush, whose horizon goes with the records before it. */
+static enum source_result parse(struct stream_source *stream, struct lanes *lanes)
+{
+    for (;;) {
+        struct cursor cursor = cursor_over(stream->received.items, stream->received.count);
+        struct wire_parcel parcel;
+        struct wire_flush flush;
+
+        cursor_take(&cursor, stream->parsed);
+        const void *header = cursor_take(&cursor, sizeof parcel);
+        if (!header)
+            return SOURCE_DRAINED;
+        memcpy(&parcel, header, sizeof parcel);
+        if (parcel.words > WIRE_LARGE_WORDS)
+            return SOURCE_CORRUPT;
+        size_t size = parcel.lane == WIRE_PARCEL_END ? sizeof flush : parcel.words * sizeof(uint64_t);
+        const void *contents = cursor_take(&cursor, size);
+        if (!contents)
+            return SOURCE_DRAINED;
+        stream->parsed += sizeof parcel + size;
+        void *place = parcel.lane == WIRE_PARCEL_END ? (void *)&flush : lanes_extend(lanes, parcel.lane, parcel.words);
+        if (!place)
+            return SOURCE_CORRUPT;
+        memcpy(place, contents, size);
+        if (parcel.lane == WIRE_PARCEL_END) {
+            stream->source.horizon = flush.horizon;
+            stream->source.stacks_checked = flush.stacks_checked;
+            stream->source.stacks_different = flush.stacks_different;
+            return SOURCE_HAS_MORE;
+        }
+    }
+}
+
+static int take_later_socket(struct stream_source *stream)
+{
+    int socket = -1;
+
+    pthread_mutex_lock(&stream->lock);
+    if (stream->later_sockets.count) {
+        socket = stream->later_sockets.items[0];
+        memmove(stream->later_sockets.items, stream->later_sockets.items + 1,
+                --stream->later_sockets.count * sizeof socket);
+    }
+    pthread_mutex_unlock(&stream->lock);
+    return socket;
+}
+
+static bool has_later_socket(struct stream_source *stream)
+{
+    pthread_mutex_lock(&stream->lock);
+    bool has = stream->later_sockets.count;
+    pthread_mutex_unlock(&stream->lock);
+    return has;
+}
+
+/* Returns whether it is worth trying again at once. */
+static bool receive(struct stream_source *stream)
+{
+    struct buffer *received = &stream->received;
+    /* Looked at first: all of the old socket's data was sent before a later one was opened. */
+    bool replaced = has_later_socket(stream);
+
+    received->count -= stream->parsed;
+    if (stream->parsed)
+        memmove(received->items, received->items + stream->parsed, received->count);
+    stream->parsed = 0;
+    VECTOR_RESERVE(received, received->count + READ_SIZE);
+    ssize_t size =
+        stream->socket < 0 ? 0 : recv(stream->socket, received->items + received->count, READ_SIZE, MSG_DONTWAIT);
+    if (size > 0) {
+        received->count += (size_t)size;
+        return true;
+    }
+    if (size < 0 && errno == EAGAIN && !replaced)
+        return false;
+    cleanup_close(&stream->socket);
+    received->count = 0; /* half a parcel is sent again, or lost with the process */
+    stream->socket = take_later_socket(stream);
+    return stream->socket >= 0;
+}
+
+static enum source_result read_stream(struct source *source, struct lanes *lanes)
+{
+    struct stream_source *stream = (struct stream_source *)source;
+    enum source_result result = SOURCE_DRAINED;
+
+    while ((result = parse(stream, lanes)) == SOURCE_DRAINED && receive(stream))
+        ;
+    return result;
+}
+
+static void wait_for_data(struct source *source, int timeout_ms)
+{
+    struct stream_source *stream = (struct stream_source *)source;
+    struct pollfd watched[] = {{.fd = stream->wake_up, .events = POLLIN}, {.fd = stream->socket, .events = POLLIN}};
+    eventfd_t count = 0;
+
+    if (poll(watched, ARRAY_LENGTH(watched), timeout_ms) > 0 && watched[0].revents)
+        eventfd_read(stream->wake_up, &count);
+}
+
+static void answer(struct source *source, uint32_t question)
+{
+    send(((struct stream_source *)source)->socket, &question, sizeof question, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+static void interrupt(struct source *source)
+{
+    eventfd_write(((struct stream_source *)source)->wake_up, 1);
+}
+
+static void destroy(struct source *source)
+{
+    struct stream_source *stream = (struct stream_source *)source;
+
+    VECTOR_EACH (socket, &stream->later_sockets)
+        close(*socket);
+    VECTOR_FREE(&stream->later_sockets);
+    cleanup_close(&stream->socket);
+    close(stream->wake_up);
+    buffer_deinit(&stream->received);
+    free(stream);
+}
+
+struct source *stream_source_create(int socket, struct error *error)
+{
+    static const struct source_methods methods = {read_stream, wait_for_data, answer, interrupt, destroy};
+    int wake_up = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+
+    if (wake_up < 0) {
+        error_set(error, "memtrackd cannot make an eventfd: %s", strerror(errno));
+        close(socket);
+        return NULL;
+    }
+    struct stream_source *stream = memory_allocate(1, sizeof *stream);
+    stream->source.methods = &methods;
+    stream->socket = socket;
+    stream->wake_up = wake_up;
+    pthread_mutex_init(&stream->lock, NULL);
+    return &stream->source;
+}
+
+void stream_source_resume(struct source *source, int socket)
+{
+    struct stream_source *stream = (struct stream_source *)source;
+
+    pthread_mutex_lock(&stream->lock);
+    *VECTOR_ADD(&stream->later_sockets) = socket;
+    pthread_mutex_unlock(&stream->lock);
+    interrupt(source);
+}

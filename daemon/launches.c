@@ -1,0 +1,114 @@
+#include "daemon/launches.h"
+
+#include <pthread.h>
+
+#include "base/interner.h"
+#include "daemon/timebase.h"
+#include "process/watch.h"
+
+enum {
+    CANCEL_PATIENCE_MS = 1000, /* for word that the exec failed */
+    HELLO_PATIENCE_MS = 30000, /* for a program with no known obstacle to be loaded */
+};
+
+struct expectation {
+    struct launch launch;
+    char *path;
+    int64_t ms;
+    bool ended;
+};
+
+struct launches {
+    struct scribe *scribe;
+    pthread_mutex_t lock;
+    VECTOR(struct expectation) expected;
+    struct map greeted; /* by pid */
+    struct interner reported;
+};
+
+struct launches *launches_create(struct scribe *scribe)
+{
+    struct launches *launches = memory_allocate(1, sizeof *launches);
+
+    launches->scribe = scribe;
+    pthread_mutex_init(&launches->lock, NULL);
+    return launches;
+}
+
+void launches_expect(struct launches *launches, const struct launch *launch, const char *path)
+{
+    pthread_mutex_lock(&launches->lock);
+    *VECTOR_ADD(&launches->expected) = (struct expectation){*launch, text_copy(path), timebase_now_ms(), false};
+    pthread_mutex_unlock(&launches->lock);
+}
+
+static void drop(struct launches *launches, size_t index)
+{
+    free(launches->expected.items[index].path);
+    launches->expected.items[index] = launches->expected.items[--launches->expected.count];
+}
+
+void launches_cancel(struct launches *launches, int32_t pid)
+{
+    pthread_mutex_lock(&launches->lock);
+    for (size_t index = launches->expected.count; index--;)
+        if (launches->expected.items[index].launch.pid == pid)
+            drop(launches, index);
+    pthread_mutex_unlock(&launches->lock);
+}
+
+void launches_note_hello(struct launches *launches, int32_t pid)
+{
+    pthread_mutex_lock(&launches->lock);
+    map_put(&launches->greeted, (uint32_t)pid, 1);
+    pthread_mutex_unlock(&launches->lock);
+}
+
+static void report(struct launches *launches, const struct launch *launch, const char *path)
+{
+    size_t known = launches->reported.strings.count;
+
+    if (interner_add_text(&launches->reported, path) <= known)
+        return;
+    scribe_warn(launches->scribe, launch->launcher_id, !launch->launcher_id, "%s was not traced: %s", path,
+                launch->obstacle ? launch->obstacle
+                                 : "it never reached memtrackd; it may have failed to start, or run as another user or "
+                                   "in a sandbox that hides the socket or libmemtrack.so");
+}
+
+void launches_report(struct launches *launches, const struct launch *launch, const char *path)
+{
+    pthread_mutex_lock(&launches->lock);
+    report(launches, launch, path);
+    pthread_mutex_unlock(&launches->lock);
+}
+
+void launches_check_lives(struct launches *launches)
+{
+    pthread_mutex_lock(&launches->lock);
+    VECTOR_EACH (expectation, &launches->expected)
+        if (!map_get(&launches->greeted, (uint32_t)expectation->launch.pid))
+            expectation->ended = expectation->launch.pid <= 0 || process_has_ended(expectation->launch.pid);
+    pthread_mutex_unlock(&launches->lock);
+}
+
+bool launches_review(struct launches *launches, bool settled)
+{
+    pthread_mutex_lock(&launches->lock);
+    for (size_t index = launches->expected.count; index--;) {
+        const struct expectation *expectation = &launches->expected.items[index];
+        int64_t age_ms = timebase_now_ms() - expectation->ms;
+        bool hopeless = expectation->launch.obstacle || expectation->ended || age_ms > HELLO_PATIENCE_MS;
+        bool greeted = map_get(&launches->greeted, (uint32_t)expectation->launch.pid);
+
+        if (!greeted && !(hopeless && (settled || age_ms > CANCEL_PATIENCE_MS)))
+            continue;
+        /* A static program may go on to run one that is traced. */
+        if (!greeted || expectation->launch.obstacle)
+            report(launches, &expectation->launch, expectation->path);
+        drop(launches, index);
+    }
+    bool waiting = launches->expected.count;
+    pthread_mutex_unlock(&launches->lock);
+    return waiting;
+}

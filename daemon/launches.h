@@ -1,0 +1,34 @@
+/* Programs that were started and ought to say hello. One that never does is named in a warning, with the reason.
+ * Any thread may call these. */
+#pragma once
+
+#include "daemon/scribe.h"
+
+#define LAUNCH_ENVIRONMENT_OBSTACLE                                                                           \
+    "it was started without LD_PRELOAD or MEMTRACK_SOCKET in its environment; pass both on to it, or run it " \
+    "under memtrackd itself"
+
+struct launch {
+    uint32_t launcher_id; /* the process that started it, or 0 for the command of `run` */
+    int32_t pid;          /* 0 if it is not known */
+    const char *obstacle; /* a lasting text that says why it cannot be traced, or NULL if nothing is known to */
+};
+
+struct launches;
+
+struct launches *launches_create(struct scribe *scribe);
+
+/* The hello may come before or after the expectation. */
+void launches_expect(struct launches *launches, const struct launch *launch, const char *path);
+void launches_cancel(struct launches *launches, int32_t pid);
+void launches_note_hello(struct launches *launches, int32_t pid);
+
+/* Warns of a program that was not traced, once for each path. */
+void launches_report(struct launches *launches, const struct launch *launch, const char *path);
+
+/* Finds the programs that have ended. Call it before taking in the hellos that have arrived, and launches_review
+ * after, since a program says hello before it ends. */
+void launches_check_lives(struct launches *launches);
+/* Reports those that can no longer be expected, and returns whether any still is. With `settled`, every launcher's
+ * records have been read, so no cancellation is to come. */
+bool launches_review(struct launches *launches, bool settled);

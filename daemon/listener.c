@@ -1,0 +1,71 @@
+#include "daemon/listener.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "base/memory.h"
+
+static int listen_at(const char *path, struct error *error)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    int on = 1;
+
+    if (strlen(path) >= sizeof address.sun_path) {
+        error_set(error, "the socket path %s is longer than %zu bytes; choose a shorter one", path,
+                  sizeof address.sun_path - 1);
+        return -1;
+    }
+    memcpy(address.sun_path, path, strlen(path));
+    int descriptor = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    /* A forked child speaks on a connection that its parent made, so each hello must carry its own credentials. */
+    if (descriptor >= 0 && setsockopt(descriptor, SOL_SOCKET, SO_PASSCRED, &on, sizeof on) == 0 &&
+        bind(descriptor, (struct sockaddr *)&address, sizeof address) == 0 && listen(descriptor, SOMAXCONN) == 0)
+        return descriptor;
+    error_set(error, "cannot listen at %s: %s", path, strerror(errno));
+    cleanup_close(&descriptor);
+    return -1;
+}
+
+static bool create_under(struct private_socket *socket, const char *parent, struct error *error)
+{
+    socket->folder = text_format("%s/memtrack.XXXXXX", parent);
+    if (mkdtemp(socket->folder)) {
+        socket->path = text_format("%s/socket", socket->folder);
+        if ((socket->descriptor = listen_at(socket->path, error)) >= 0)
+            return true;
+        rmdir(socket->folder);
+        free(socket->path);
+    } else {
+        error_set(error, "cannot make a folder in %s: %s; set TMPDIR to one that you can write", parent,
+                  strerror(errno));
+    }
+    free(socket->folder);
+    return false;
+}
+
+bool private_socket_create(struct private_socket *socket, struct error *error)
+{
+    const char *const parents[] = {getenv("TMPDIR"), "/tmp", getenv("XDG_RUNTIME_DIR"), "/dev/shm"};
+
+    /* LD_PRELOAD may have to name a link in the folder, and is split at these characters. */
+    for (size_t index = 0; index < ARRAY_LENGTH(parents); index++)
+        if (parents[index] && parents[index][0] == '/' && !strpbrk(parents[index], " :") &&
+            create_under(socket, parents[index], error))
+            return true;
+    return false;
+}
+
+void private_socket_remove(const struct private_socket *socket)
+{
+    DIR *folder = opendir(socket->folder);
+
+    if (!folder)
+        return;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        unlinkat(dirfd(folder), entry->d_name, 0);
+    closedir(folder);
+    rmdir(socket->folder);
+}

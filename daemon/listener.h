@@ -1,0 +1,15 @@
+/* The daemon's Unix socket. */
+#pragma once
+
+#include "base/error.h"
+
+/* A folder that only our user can enter, holding the socket of one `run`. */
+struct private_socket {
+    char *folder;
+    char *path;
+    int descriptor;
+};
+
+bool private_socket_create(struct private_socket *socket, struct error *error);
+/* Removes the folder with all that is in it. */
+void private_socket_remove(const struct private_socket *socket);

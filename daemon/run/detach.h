@@ -1,0 +1,8 @@
+/* Letting go of what a helper process inherited. */
+#pragma once
+
+#include <stddef.h>
+
+/* Points the standard streams at /dev/null and closes all other descriptors but `kept`. Otherwise, whoever reads the
+ * command's output through a pipe would wait for the helper too. */
+void detach_descriptors(const int *kept, size_t count);

@@ -1,0 +1,213 @@
+#include "daemon/scribe.h"
+
+#include <uv.h>
+
+#include "analysis/site_table.h"
+#include "daemon/timebase.h"
+
+enum {
+    COMMIT_INTERVAL_MS = 500,
+    MAX_QUEUED_BYTES = 64 << 20,
+    /* The `sites` table is worked out from the whole file, so while recording it gets a small share of the time. */
+    SITES_INTERVAL_MS = 10000,
+    SITES_PAUSE_FACTOR = 50,
+    NS_PER_MS = 1000000,
+};
+
+struct work {
+    VECTOR(struct batch) batches;
+    size_t bytes;
+    uint64_t ticket;
+    bool finishing;
+};
+
+struct scribe {
+    uv_thread_t thread;
+    uv_mutex_t lock;
+    uv_cond_t has_work;
+    uv_cond_t has_room;
+    struct work queued;
+    VECTOR(uint32_t) changed_processes;
+    struct map is_changed;
+    _Atomic uint64_t committed_ticket;
+    _Atomic bool failed;
+
+    /* For the thread alone. */
+    struct writer *writer;
+    char *path;
+    struct catalog *catalog;
+    struct error error;
+    int64_t next_commit_ms;
+    int64_t next_sites_ms;
+};
+
+/* Empties the batch. After a failure nothing more is written, so the file stays as it was last committed. */
+static void apply(struct scribe *scribe, struct batch *batch)
+{
+    if (!scribe->failed && !writer_apply(scribe->writer, batch, &scribe->error))
+        scribe->failed = true;
+    batch_deinit(batch);
+}
+
+static void commit(struct scribe *scribe)
+{
+    struct batch batch = {0};
+
+    batch_put_number_fact(&batch, "duration_ms", timebase_now_ms());
+    apply(scribe, &batch);
+    if (!scribe->failed && !writer_commit(scribe->writer, &scribe->error))
+        scribe->failed = true;
+    scribe->next_commit_ms = timebase_now_ms() + COMMIT_INTERVAL_MS;
+}
+
+static void refresh_sites(struct scribe *scribe, const uint32_t *process_ids, size_t count)
+{
+    int64_t start_ms = timebase_now_ms();
+    struct batch batch = {0};
+
+    if (count && !scribe->failed) {
+        CLEANUP(cleanup_recording) struct recording *recording = recording_open_own(scribe->path, &scribe->error);
+
+        scribe->failed = !recording || !site_table_fill(recording, process_ids, count, &batch, &scribe->error);
+    }
+    apply(scribe, &batch);
+    int64_t now_ms = timebase_now_ms();
+    scribe->next_sites_ms = now_ms + SITES_INTERVAL_MS + (now_ms - start_ms) * SITES_PAUSE_FACTOR;
+}
+
+/* Returns whether to go on. */
+static bool write_round(struct scribe *scribe)
+{
+    __typeof__(scribe->changed_processes) changed = {0};
+    struct batch shared_rows = {0};
+
+    uv_mutex_lock(&scribe->lock);
+    int64_t pause_ms = scribe->next_commit_ms - timebase_now_ms();
+    if (pause_ms > 0 && !scribe->queued.bytes && !scribe->queued.finishing &&
+        scribe->queued.ticket == scribe->committed_ticket)
+        uv_cond_timedwait(&scribe->has_work, &scribe->lock, (uint64_t)pause_ms * NS_PER_MS);
+    struct work work = scribe->queued;
+    scribe->queued = (struct work){.ticket = work.ticket};
+    bool sites_due = work.finishing || timebase_now_ms() >= scribe->next_sites_ms;
+    if (sites_due) {
+        changed = scribe->changed_processes;
+        scribe->changed_processes = (__typeof__(changed)){0};
+        map_deinit(&scribe->is_changed);
+    }
+    uv_cond_broadcast(&scribe->has_room);
+    uv_mutex_unlock(&scribe->lock);
+
+    /* Collected after the batches were taken, so it has all that they refer to. */
+    bool commit_due =
+        sites_due || work.ticket != scribe->committed_ticket || timebase_now_ms() >= scribe->next_commit_ms;
+    catalog_collect(scribe->catalog, &shared_rows, commit_due);
+    apply(scribe, &shared_rows);
+    VECTOR_EACH (batch, &work.batches)
+        apply(scribe, batch);
+    VECTOR_FREE(&work.batches);
+    if (commit_due)
+        commit(scribe);
+    scribe->committed_ticket = work.ticket;
+    if (sites_due)
+        refresh_sites(scribe, changed.items, changed.count);
+    VECTOR_FREE(&changed);
+    return !work.finishing;
+}
+
+static void write_recording(void *argument)
+{
+    struct scribe *scribe = argument;
+    struct batch batch = {0};
+
+    while (write_round(scribe))
+        ;
+    batch_put_number_fact(&batch, "finished", 1);
+    apply(scribe, &batch);
+    commit(scribe);
+    writer_close(scribe->writer);
+}
+
+struct scribe *scribe_start(struct writer *writer, const char *path, struct catalog *catalog)
+{
+    struct scribe *scribe = memory_allocate(1, sizeof *scribe);
+
+    scribe->writer = writer;
+    scribe->path = text_copy(path);
+    scribe->catalog = catalog;
+    scribe->next_sites_ms = timebase_now_ms() + SITES_INTERVAL_MS;
+    if (uv_mutex_init(&scribe->lock) || uv_cond_init(&scribe->has_work) || uv_cond_init(&scribe->has_room) ||
+        uv_thread_create(&scribe->thread, write_recording, scribe)) {
+        free(scribe->path);
+        free(scribe);
+        return NULL;
+    }
+    return scribe;
+}
+
+void scribe_submit(struct scribe *scribe, struct batch *batch, uint32_t process_id)
+{
+    uv_mutex_lock(&scribe->lock);
+    *VECTOR_ADD(&scribe->queued.batches) = *batch;
+    scribe->queued.bytes += batch->bytes.count;
+    if (process_id && !map_get(&scribe->is_changed, process_id)) {
+        map_put(&scribe->is_changed, process_id, 1);
+        *VECTOR_ADD(&scribe->changed_processes) = process_id;
+    }
+    uv_cond_signal(&scribe->has_work);
+    uv_mutex_unlock(&scribe->lock);
+    *batch = (struct batch){0};
+}
+
+void scribe_wait_for_room(struct scribe *scribe)
+{
+    uv_mutex_lock(&scribe->lock);
+    while (scribe->queued.bytes > MAX_QUEUED_BYTES)
+        uv_cond_wait(&scribe->has_room, &scribe->lock);
+    uv_mutex_unlock(&scribe->lock);
+}
+
+void scribe_warn(struct scribe *scribe, uint32_t process_id, bool lost, const char *format, ...)
+{
+    struct batch batch = {0};
+    va_list arguments;
+
+    va_start(arguments, format);
+    AUTO_FREE char *message = text_format_list(format, arguments);
+    va_end(arguments);
+    batch_put_warning(&batch, &(struct warning_row){process_id, lost, message});
+    scribe_submit(scribe, &batch, 0);
+}
+
+uint64_t scribe_request_commit(struct scribe *scribe)
+{
+    uv_mutex_lock(&scribe->lock);
+    uint64_t ticket = ++scribe->queued.ticket;
+    uv_cond_signal(&scribe->has_work);
+    uv_mutex_unlock(&scribe->lock);
+    return ticket;
+}
+
+bool scribe_has_committed(struct scribe *scribe, uint64_t ticket)
+{
+    return scribe->committed_ticket >= ticket;
+}
+
+bool scribe_has_failed(struct scribe *scribe)
+{
+    return scribe->failed;
+}
+
+bool scribe_finish(struct scribe *scribe, struct error *error)
+{
+    uv_mutex_lock(&scribe->lock);
+    scribe->queued.finishing = true;
+    uv_cond_signal(&scribe->has_work);
+    uv_mutex_unlock(&scribe->lock);
+    uv_thread_join(&scribe->thread);
+    bool written = !scribe->failed;
+    if (!written)
+        *error = scribe->error;
+    free(scribe->path);
+    free(scribe);
+    return written;
+}

@@ -1,0 +1,22 @@
+/* Turns stamps into milliseconds since the recording began. The TSC's rate is measured against CLOCK_MONOTONIC over
+ * the whole recording so far, so it needs no calibration pause. */
+#pragma once
+
+#include "wire/clock.h"
+
+/* Once, before any thread starts. */
+void timebase_start(void);
+int64_t timebase_now_ms(void);
+
+/* A recent moment on both clocks. */
+struct timebase {
+    uint64_t stamp;
+    double ms;
+    double ms_per_stamp;
+};
+
+struct timebase timebase_measure(enum wire_clock clock);
+/* Never later than the moment of measuring, whatever the stamp. */
+int64_t timebase_ms(const struct timebase *timebase, uint64_t stamp);
+/* The first stamp at which the millisecond `ms` is over. */
+uint64_t timebase_end_of_ms(const struct timebase *timebase, int64_t ms);

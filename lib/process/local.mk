@@ -1,0 +1,9 @@
+process_sources = \
+	lib/process/installation.c lib/process/installation.h \
+	lib/process/proc.c lib/process/proc.h \
+	lib/process/program.c lib/process/program.h \
+	lib/process/watch.c lib/process/watch.h
+
+noinst_LIBRARIES += libprocess.a
+libprocess_a_SOURCES = $(process_sources)
+libprocess_a_CPPFLAGS = $(AM_CPPFLAGS) -DINSTALLED_BINDIR='"$(bindir)"' -DINSTALLED_LIBDIR='"$(libdir)"'

@@ -1,0 +1,11 @@
+/* Whether a program's file lets the tracer in. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Returns a lasting text that says why LD_PRELOAD cannot trace the program and what to do, or NULL if nothing is known
+ * to stop it. A script is judged by its interpreter. */
+const char *program_obstacle(const char *path);
+
+/* Whether merely naming the tracer in LD_PRELOAD would make the program's loader complain or fail. */
+bool program_rejects_preload(const char *path);
