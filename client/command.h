@@ -16,6 +16,7 @@ struct command {
     const char *examples;
     /* Fills `error` when it returns STATUS_FAILED. */
     enum exit_status (*run)(struct options *options, struct error *error);
+    const struct ranking *ranking; /* for ranking_run */
 };
 
 extern const struct command summary_command;

@@ -133,11 +133,6 @@ static const struct ranking hotspots = {
     .put_cells = put_cells,
 };
 
-static enum exit_status run(struct options *options, struct error *error)
-{
-    return ranking_run(&hotspots, options, error);
-}
-
 const struct command hotspots_command = {
     .name = "hotspots",
     .operands = "[FILE]",
@@ -151,5 +146,6 @@ const struct command hotspots_command = {
     .examples = "  memtrack hotspots run.db --by module\n"
                 "  memtrack hotspots run.db --module 'libdnnl*' --from 10s\n"
                 "  memtrack hotspots run.db --under '*convolution*' --sort bytes --by stack\n",
-    .run = run,
+    .run = ranking_run,
+    .ranking = &hotspots,
 };

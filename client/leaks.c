@@ -41,11 +41,6 @@ static const struct ranking leaks = {
     .put_cells = put_cells,
 };
 
-static enum exit_status run(struct options *options, struct error *error)
-{
-    return ranking_run(&leaks, options, error);
-}
-
 const struct command leaks_command = {
     .name = "leaks",
     .operands = "[FILE]",
@@ -58,5 +53,6 @@ const struct command leaks_command = {
     .examples = "  memtrack leaks run.db\n"
                 "  memtrack leaks run.db --from 30s --by stack\n"
                 "  memtrack leaks run.db --all --json\n",
-    .run = run,
+    .run = ranking_run,
+    .ranking = &leaks,
 };

@@ -8,6 +8,7 @@
 #include "client/table.h"
 
 enum { SORT_BY_LOADING = FIGURE_COUNT, SORT_BY_MMAP };
+enum { LINES_PER_MODULE = 3 };
 
 static const struct sort_key sort_keys[] = {
     {"allocs", FIGURE_ALLOCS},
@@ -96,7 +97,7 @@ static char *describe_loading(struct analysis *analysis, const struct module_use
     return text;
 }
 
-static void put_line(struct table *table, struct analysis *analysis, const struct module_use *use)
+static void put_line(struct table *table, struct analysis *analysis, const struct module_use *use, bool with_pid)
 {
     AUTO_FREE char *pid = text_format("%d", use->process->row.pid);
     AUTO_FREE char *loading = describe_loading(analysis, use);
@@ -105,14 +106,17 @@ static void put_line(struct table *table, struct analysis *analysis, const struc
     table_put(table, size_format(use->figures[FIGURE_BYTES]).text);
     table_put(table, size_format(use->figures[FIGURE_LIVE_BYTES]).text);
     table_put(table, use->has_mmap ? size_format(use->mmap_bytes).text : "-");
-    table_put(table, pid);
-    table_put(table, use->binary->path);
+    if (with_pid)
+        table_put(table, pid);
+    table_put(table, use->binary->name);
+    table_put_note(table, use->binary->path);
     table_put_note(table, loading);
 }
 
 static void print_text(struct report *report, struct module_uses *uses, size_t omitted)
 {
-    static const char *const figure_titles[] = {"CALLS", "BYTES", "LIVE AT END", "MMAP", "PID"};
+    static const char *const figure_titles[] = {"CALLS", "BYTES", "LIVE AT END", "MMAP"};
+    bool with_pid = report_has_several_processes(report);
     CLEANUP(table_deinit) struct table table = {.terminal = report->terminal};
 
     page_print_heading(report, "Modules");
@@ -125,9 +129,11 @@ static void print_text(struct report *report, struct module_uses *uses, size_t o
     putchar('\n');
     for (size_t index = 0; index < ARRAY_LENGTH(figure_titles); index++)
         table_add_column(&table, figure_titles[index], ALIGN_RIGHT);
+    if (with_pid)
+        table_add_column(&table, "PID", ALIGN_RIGHT);
     table_add_column(&table, "MODULE", ALIGN_LEFT);
     VECTOR_EACH (use, uses)
-        put_line(&table, report->analysis, use);
+        put_line(&table, report->analysis, use, with_pid);
     table_print(&table);
     if (omitted)
         page_print(report, STYLE_FAINT, "Not shown: %s module%s; --top 0 shows them.", count_format(omitted).text,
@@ -151,7 +157,7 @@ static enum exit_status run(struct options *options, struct error *error)
     recording_disconnect(report.recording);
     if (uses.count)
         qsort_r(uses.items, uses.count, sizeof *uses.items, compare_uses, &sort_key);
-    size_t omitted = uses.count - report_list_length(&report, uses.count, 2);
+    size_t omitted = uses.count - report_list_length(&report, uses.count, LINES_PER_MODULE);
     uses.count -= omitted;
     (options->format == FORMAT_TEXT ? print_text : print_records)(&report, &uses, omitted);
     return STATUS_DONE;

@@ -42,11 +42,6 @@ static const struct ranking peak = {
     .put_cells = put_cells,
 };
 
-static enum exit_status run(struct options *options, struct error *error)
-{
-    return ranking_run(&peak, options, error);
-}
-
 const struct command peak_command = {
     .name = "peak",
     .operands = "[FILE]",
@@ -59,5 +54,6 @@ const struct command peak_command = {
                    "Sort keys: bytes (the default), blocks.\n",
     .examples = "  memtrack peak run.db --by module\n"
                 "  memtrack peak run.db --heap malloc --from 1m --to 2m\n",
-    .run = run,
+    .run = ranking_run,
+    .ranking = &peak,
 };

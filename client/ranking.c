@@ -73,8 +73,9 @@ static size_t choose_top(const struct report *report)
     return options->grouping == BY_STACK ? DEFAULT_STACKS : report_screenful(report, 1 + two_lines);
 }
 
-enum exit_status ranking_run(const struct ranking *ranking, struct options *options, struct error *error)
+enum exit_status ranking_run(struct options *options, struct error *error)
 {
+    const struct ranking *ranking = options->command->ranking;
     CLEANUP(report_deinit) struct report report = {.options = options};
     CLEANUP(groups_deinit) struct groups groups = {.question = ranking->question};
     int weight = 0;

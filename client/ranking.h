@@ -22,7 +22,7 @@ struct ranking {
     void (*put_cells)(struct table *table, const struct groups *groups, const struct group *row);
 };
 
-enum exit_status ranking_run(const struct ranking *ranking, struct options *options, struct error *error);
+enum exit_status ranking_run(struct options *options, struct error *error);
 void ranking_print_text(const struct ranking *ranking, struct report *report, struct groups *groups);
 
 /* The row's part of its heap's total, by the figure that ranks the rows. */

@@ -32,14 +32,10 @@ void ranking_put_block_cells(struct table *table, const struct groups *groups, c
     ranking_put_share(table, groups, row);
 }
 
-static bool needs_pids(struct groups *groups)
+static bool needs_pids(const struct report *report, const struct question *question)
 {
-    enum grouping by = groups->question.by;
-    size_t processes = 0;
-
-    VECTOR_EACH (process, &groups->analysis->recording->processes)
-        processes += filter_has_process(&groups->analysis->filter, process);
-    return processes > 1 && !groups->question.processes_apart && (grouping_has_line(by) || by == BY_THREAD);
+    return report_has_several_processes(report) && !question->processes_apart &&
+           (grouping_has_line(question->by) || question->by == BY_THREAD);
 }
 
 static char *describe_row(const struct groups *groups, const struct group *row)
@@ -136,7 +132,7 @@ static void print_section(const struct ranking *ranking, struct report *report, 
     enum figure weight = groups->question.weight;
     uint64_t weight_left = total->figures[weight];
     size_t rows_left = total->row_count;
-    bool with_pid = needs_pids(groups);
+    bool with_pid = needs_pids(report, &groups->question);
 
     putchar('\n');
     ranking->print_total(report, total);
@@ -174,6 +170,19 @@ static void print_sections(const struct ranking *ranking, struct report *report,
     if (empty_sections > MAX_EMPTY_SECTIONS)
         page_print(report, STYLE_FAINT, "Nor are %zu smaller heaps of other processes; --top 0 or --pid shows them.",
                    empty_sections - MAX_EMPTY_SECTIONS);
+}
+
+/* A row adds up many stacks, so the caller that it shows must not be taken for the only one. */
+static void explain_unnamed_sites(const struct report *report, const struct groups *groups)
+{
+    struct analysis *analysis = groups->analysis;
+    bool unnamed = false;
+
+    VECTOR_EACH (row, &groups->rows)
+        unnamed |= !analysis_owner_frame(analysis, row->stack_id).function;
+    if (unnamed && (groups->question.by == BY_SITE || groups->question.by == BY_FUNCTION))
+        page_print(report, STYLE_FAINT,
+                   "Code with no name is shown under the nearest named caller on its heaviest stack.");
 }
 
 /* The heaviest row of the first heap shown, which is malloc unless a filter says otherwise. */
@@ -222,5 +231,6 @@ void ranking_print_text(const struct ranking *ranking, struct report *report, st
         page_print(report, STYLE_PLAIN, "%s", ranking->remark);
     print_sections(ranking, report, groups);
     putchar('\n');
+    explain_unnamed_sites(report, groups);
     suggest_next(report, groups);
 }

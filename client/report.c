@@ -116,6 +116,15 @@ void report_deinit(struct report *report)
     recording_close(report->recording);
 }
 
+bool report_has_several_processes(const struct report *report)
+{
+    size_t count = 0;
+
+    VECTOR_EACH (process, &report->recording->processes)
+        count += filter_has_process(&report->analysis->filter, process);
+    return count > 1;
+}
+
 size_t report_screenful(const struct report *report, size_t lines_per_row)
 {
     size_t lines = report->terminal.lines;

@@ -7,7 +7,7 @@
 #include "client/records.h"
 #include "client/table.h"
 
-enum { SORT_BY_START = FIGURE_COUNT, BUSIEST_MODULES = 3 };
+enum { SORT_BY_START = FIGURE_COUNT, BUSIEST_MODULES = 3, LINES_PER_IMAGE = 2 };
 
 static const struct sort_key sort_keys[] = {
     {"started_ms", SORT_BY_START},
@@ -61,7 +61,8 @@ static void list_images(struct summary *summary, int sort_key)
     }
     if (summary->images.count)
         qsort_r(summary->images.items, summary->images.count, sizeof(struct image), compare_images, &sort_key);
-    summary->omitted = summary->images.count - report_list_length(&summary->report, summary->images.count, 2);
+    summary->omitted =
+        summary->images.count - report_list_length(&summary->report, summary->images.count, LINES_PER_IMAGE);
     summary->images.count -= summary->omitted;
 }
 
@@ -190,8 +191,10 @@ static void print_busiest_modules(struct summary *summary)
             text_append(&list, ", ", "%s %s", module,
                         share_format(row->figures[FIGURE_ALLOCS], busiest->totals.items->figures[FIGURE_ALLOCS]).text);
     }
-    if (list)
-        page_print(&summary->report, STYLE_PLAIN, "Most %s calls: %s", busiest->totals.items->heap, list);
+    if (!list)
+        return;
+    page_print(&summary->report, STYLE_PLAIN, "Most %s calls: %s", busiest->totals.items->heap, list);
+    putchar('\n');
 }
 
 static void print_text(struct summary *summary)

@@ -11,9 +11,7 @@ static bool find_moment(const struct recording *recording, const char *text, int
 {
     bool found = false;
 
-    for (size_t index = 0; index < recording->marks.count; index++) {
-        const struct mark_row *mark = &recording->marks.items[index];
-
+    VECTOR_EACH (mark, &recording->marks) {
         if (strcmp(mark->name, text) == 0 && (!found || *ms < earliest_ms)) {
             *ms = mark->ms;
             found = true;
@@ -49,9 +47,7 @@ bool filter_check(const struct filter *filter, const struct recording *recording
     bool has_pid = !filter->pid;
     bool has_heap = !filter->heap;
 
-    for (size_t index = 0; index < recording->processes.count; index++) {
-        struct process *process = &recording->processes.items[index];
-
+    VECTOR_EACH (process, &recording->processes) {
         has_pid |= process->row.pid == filter->pid;
         VECTOR_EACH (heap, &process->heaps)
             has_heap |= filter_has_heap(filter, heap);
@@ -106,8 +102,7 @@ static bool *match_addresses(const struct recording *recording, const struct sta
 
     for (size_t id = 0; id < stacks->addresses.count; id++)
         addresses[id] = binaries[stacks->addresses.items[id].binary_id];
-    for (size_t index = 0; index < stacks->symbols.count; index++) {
-        const struct symbol_row *symbol = &stacks->symbols.items[index];
+    VECTOR_EACH (symbol, &stacks->symbols) {
         const char *function = stacks->strings.items[symbol->function_id];
 
         if (function && !tried[symbol->function_id])

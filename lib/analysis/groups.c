@@ -164,7 +164,7 @@ static struct destination find_destination(struct groups *groups, const struct p
     return (struct destination){true, total, spans ? total : process->row.id * (UINT8_MAX + 1) + heap->number};
 }
 
-bool groups_add_process(struct groups *groups, struct process *process, struct error *error)
+bool groups_add_process(struct groups *groups, const struct process *process, struct error *error)
 {
     struct recording *recording = groups->analysis->recording;
     const struct filter *filter = &groups->analysis->filter;

@@ -78,7 +78,7 @@ struct groups {
     struct map other_weights; /* by row and stack */
 };
 
-bool groups_add_process(struct groups *groups, struct process *process, struct error *error);
+bool groups_add_process(struct groups *groups, const struct process *process, struct error *error);
 /* Adds every process that passes the filter. */
 bool groups_add_all(struct groups *groups, struct error *error);
 /* Puts the heaviest rows first and keeps `top` of them, or all if it is 0. Nothing can be added afterwards. */

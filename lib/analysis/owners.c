@@ -34,6 +34,7 @@ struct owners *owners_create(const struct recording *recording, const struct sta
         .stacks = stacks,
         .wrappers = wrappers,
         .rules[RULE_MODULE] = memory_allocate(recording->binaries.count + 1, sizeof(uint32_t)),
+        .rules[RULE_UNNAMED] = memory_allocate(recording->binaries.count + 1, sizeof(uint32_t)),
         .rules[RULE_FUNCTION] = memory_allocate(stacks->strings.count, sizeof(uint32_t)),
         .rules[RULE_FILE] = memory_allocate(stacks->strings.count, sizeof(uint32_t)),
         .judgements = memory_allocate(stacks->addresses.count, sizeof(struct judgement)),
@@ -61,8 +62,9 @@ static uint32_t find_rule(struct owners *owners, enum rule_subject subject, uint
     if (!id)
         return 0;
     if (!*known) {
+        bool of_binary = subject == RULE_MODULE || subject == RULE_UNNAMED;
         const char *text =
-            subject == RULE_MODULE ? owners->recording->binaries.items[id - 1].path : owners->stacks->strings.items[id];
+            of_binary ? owners->recording->binaries.items[id - 1].path : owners->stacks->strings.items[id];
 
         *known = (text ? wrappers_match(owners->wrappers, subject, text) : 0) + 1;
     }
@@ -77,7 +79,8 @@ static enum frame_role find_role(struct owners *owners, struct frame_position po
     if (!address->binary_id && name_is_marker(owners->stacks->strings.items[symbol->function_id]))
         return ROLE_MARKER;
     uint32_t by_module = find_rule(owners, RULE_MODULE, address->binary_id);
-    uint32_t by_function = find_rule(owners, RULE_FUNCTION, symbol->function_id);
+    uint32_t by_function = symbol->function_id ? find_rule(owners, RULE_FUNCTION, symbol->function_id)
+                                               : find_rule(owners, RULE_UNNAMED, address->binary_id);
     uint32_t by_file = find_rule(owners, RULE_FILE, symbol->file_id);
     return wrappers_role(owners->wrappers, MAX(by_module, MAX(by_function, by_file)));
 }

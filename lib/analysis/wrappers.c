@@ -17,7 +17,7 @@ __asm__(".pushsection .rodata\n"
         ".popsection");
 extern const char built_in_wrappers[] __attribute__((visibility("hidden")));
 
-static const char *const subject_keywords[RULE_SUBJECTS] = {"module", "function", "file"};
+static const char *const subject_keywords[RULE_SUBJECTS] = {"module", "function", "file", "unnamed"};
 
 /* What editors and web pages leave in a text unseen: a tab, a no-break space, a zero-width space, a byte order mark. */
 static const char *const blanks[] = {"\t", "\xc2\xa0", "\xe2\x80\x8b", "\xef\xbb\xbf"};
@@ -146,7 +146,7 @@ uint32_t wrappers_match(const struct wrappers *wrappers, enum rule_subject subje
         if (rule->subject != subject)
             continue;
         if (folded ? function_matches(rule->glob, folded)
-                   : (subject == RULE_MODULE ? module_matches : path_matches)(rule->glob, text))
+                   : (subject == RULE_FILE ? path_matches : module_matches)(rule->glob, text))
             return (uint32_t)number;
     }
     return 0;

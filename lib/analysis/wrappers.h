@@ -13,7 +13,7 @@ enum frame_role {
     ROLE_MARKER,
 };
 
-enum rule_subject { RULE_MODULE, RULE_FUNCTION, RULE_FILE, RULE_SUBJECTS };
+enum rule_subject { RULE_MODULE, RULE_FUNCTION, RULE_FILE, RULE_UNNAMED, RULE_SUBJECTS };
 
 struct wrapper_rule {
     enum rule_subject subject;

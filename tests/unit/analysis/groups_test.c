@@ -47,6 +47,8 @@ TEST(the_owner_is_the_first_frame_past_the_wrappers)
     uint32_t all_wrappers = sample_call(sample, sample_call(sample, cut, libc, "puts", 0), libc, "buffer", 0);
     uint32_t stripped = sample_call(sample, sample_call(sample, wrapped, program, NULL, 0), program, NULL, 0);
     uint32_t loader = sample_call(sample, wrapped, sample_binary(sample, "/lib/ld-linux.so.2"), "map", 0);
+    uint32_t c10 = sample_binary(sample, "/lib/libc10.so.1.13");
+    uint32_t tensor = sample_call(sample, sample_call(sample, wrapped, c10, "c10::Tensor::make()", 0), c10, NULL, 0);
     struct frame_position opener;
     struct frame caller;
     ANSWER(answer);
@@ -57,6 +59,7 @@ TEST(the_owner_is_the_first_frame_past_the_wrappers)
     assert_string_equal(analysis_owner_frame(analysis, all_wrappers).function, "buffer");
     assert_string_equal(analysis_owner_frame(analysis, cut).function, "[stack cut]");
     assert_string_equal(analysis_owner_frame(analysis, loader).function, "map");
+    assert_string_equal(analysis_owner_frame(analysis, tensor).function, "c10::Tensor::make()");
     assert_null(analysis_owner_frame(analysis, 0).module);
     assert_true(owners_find_named_caller(analysis->owners, owners_find(analysis->owners, stripped).position, &caller));
     assert_string_equal(caller.function, "work");
