@@ -7,12 +7,13 @@ AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/lib -I$(top_srcdir) $(UNWIND_CFLAGS)
 AM_CFLAGS = -std=gnu11 $(WARNING_FLAGS) -pthread
 
 bin_PROGRAMS =
+noinst_PROGRAMS =
 noinst_LIBRARIES =
 check_PROGRAMS =
 dist_man_MANS =
 dist_doc_DATA =
 TESTS =
-EXTRA_DIST =
+EXTRA_DIST = scripts/check scripts/lint scripts/quickstart scripts/setup.sh .clang-format .clang-tidy .flake8
 CLEANFILES =
 
 # Shared objects that are loaded by path. They are built as programs, since none needs libtool's versioning.
@@ -30,3 +31,4 @@ include client/local.mk
 include tests/unit/local.mk
 include tests/local.mk
 include bench/local.mk
+include examples/local.mk

@@ -1,0 +1,13 @@
+EXTRA_PROGRAMS = bench/churn
+bench_churn_SOURCES = bench/workloads/churn.c
+bench_churn_CFLAGS = -O2 -g -pthread
+CLEANFILES += $(EXTRA_PROGRAMS)
+
+EXTRA_DIST += bench/footprint.py bench/measure.py bench/overhead.py bench/run.py bench/workloads/ort_infer.py \
+	bench/workloads/resnet18.py bench/workloads/rows.sql bench/workloads/train_mlp.py
+
+# make bench BENCH_FLAGS='--runs 9 --only churn'
+bench: all $(EXTRA_PROGRAMS)
+	$(PYTHON) -B $(srcdir)/bench/run.py --build . $(BENCH_FLAGS)
+
+.PHONY: bench

@@ -1,0 +1,54 @@
+# shellcheck shell=bash
+# What scripts/quickstart and scripts/check share: installing packages, and building.
+
+source_dir=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+
+# shellcheck disable=SC2034 # used by the scripts that source this one
+build_packages=(
+    autoconf automake g++ gcc libc6-dev make pkg-config
+    libdw-dev libiberty-dev libjansson-dev libjemalloc-dev libsqlite3-dev libunwind-dev libuv1-dev libzstd-dev zlib1g-dev
+)
+
+say() {
+    printf '%s: %s\n' "$(basename "$0")" "$*" >&2
+}
+
+as_root() {
+    if [ "$(id -u)" = 0 ]; then
+        "$@"
+    else
+        sudo "$@"
+    fi
+}
+
+# install_packages PACKAGE...: installs the Debian packages that are missing. Elsewhere it lists them and goes on.
+install_packages() {
+    if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
+        say "this is not Debian, so nothing is installed for you. You need what these Debian packages hold:"
+        printf '    %s\n' "$*" >&2
+        return
+    fi
+    local package missing=()
+    for package in "$@"; do
+        [ "$(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null | grep -cx installed)" != 0 ] ||
+            missing+=("$package")
+    done
+    [ ${#missing[@]} != 0 ] || return 0
+    if [ "$(id -u)" != 0 ] && ! command -v sudo >/dev/null; then
+        say "packages are missing, and there is no sudo. As root, run: apt-get install ${missing[*]}"
+        exit 1
+    fi
+    say "installing ${missing[*]}"
+    as_root apt-get update -qq >&2
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" </dev/null >&2
+}
+
+# build_in FOLDER [CONFIGURE-OPTION...]
+build_in() {
+    local folder=$1
+    shift
+    [ -x "$source_dir/configure" ] || (cd "$source_dir" && autoreconf --install) >&2
+    mkdir -p "$folder"
+    [ -f "$folder/Makefile" ] || (cd "$folder" && "$(realpath --relative-to=. "$source_dir")/configure" --quiet "$@") >&2
+    make --silent --no-print-directory -C "$folder" -j "$(nproc)" >&2
+}
