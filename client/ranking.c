@@ -27,9 +27,9 @@ static void put_identity(struct records *records, const struct groups *groups, c
     records_put_optional(records, row->pid, (uint64_t)row->pid);
     records_put_optional(records, row->process, row->process ? row->process->row.id : 0);
     records_put_text(records, groups->totals.items[row->total].heap);
-    if (by == BY_PROCESS)
+    if (by == BY_PROCESS && row->process)
         records_put_text(records, row->process->row.command);
-    if (by == BY_THREAD) {
+    if (by == BY_THREAD && row->process) {
         records_put_count(records, (uint64_t)row->process->threads.items[row->thread - 1].tid);
         records_put_text(records, row->process->threads.items[row->thread - 1].name);
     }

@@ -8,7 +8,7 @@
 #include "client/places.h"
 #include "client/ranking.h"
 
-enum { DEFAULT_FRAMES = 10, MAX_EMPTY_SECTIONS = 2, LONG_START_UP_MS = 100 };
+enum { DEFAULT_FRAMES = 10, LONG_START_UP_MS = 100 };
 
 void ranking_put_share(struct table *table, const struct groups *groups, const struct group *row)
 {
@@ -125,7 +125,8 @@ static void add_identity_columns(struct table *table, enum grouping by, bool wit
         table_add_column(table, titles[by], ALIGN_LEFT);
 }
 
-static void print_section(const struct ranking *ranking, struct report *report, struct groups *groups, size_t index)
+static void print_section(const struct ranking *ranking, struct report *report, const struct groups *groups,
+                          size_t index)
 {
     CLEANUP(table_deinit) struct table table = {.terminal = report->terminal};
     const struct total *total = &groups->totals.items[index];
@@ -157,19 +158,29 @@ static void print_section(const struct ranking *ranking, struct report *report, 
                    table.titled ? "--top 0" : "--top 0 or --heap ", table.titled ? "" : total->heap);
 }
 
-static void print_sections(const struct ranking *ranking, struct report *report, struct groups *groups)
+/* Where processes are kept apart, the one with the heaviest row comes first, and those with none shown are left out. */
+static void print_sections(const struct ranking *ranking, struct report *report, const struct groups *groups)
 {
-    AUTO_FREE bool *has_rows = memory_allocate(groups->totals.count, sizeof *has_rows);
-    size_t empty_sections = 0;
+    AUTO_FREE bool *printed = memory_allocate(groups->totals.count, sizeof *printed);
+    size_t rows_left = groups->rows.count + groups->omitted_rows;
 
-    VECTOR_EACH (row, &groups->rows)
-        has_rows[row->total] = true;
-    for (size_t index = 0; index < groups->totals.count; index++)
-        if (has_rows[index] || (groups->totals.items[index].row_count && ++empty_sections <= MAX_EMPTY_SECTIONS))
-            print_section(ranking, report, groups, index);
-    if (empty_sections > MAX_EMPTY_SECTIONS)
-        page_print(report, STYLE_FAINT, "Nor are %zu smaller heaps of other processes; --top 0 or --pid shows them.",
-                   empty_sections - MAX_EMPTY_SECTIONS);
+    VECTOR_EACH (row, &groups->rows) {
+        if (printed[row->total])
+            continue;
+        for (size_t index = 0; index < groups->totals.count; index++) {
+            const struct total *total = &groups->totals.items[index];
+
+            if (total->row_count && total->process == groups->totals.items[row->total].process) {
+                print_section(ranking, report, groups, index);
+                printed[index] = true;
+                rows_left -= total->row_count;
+            }
+        }
+    }
+    putchar('\n');
+    if (rows_left)
+        page_print(report, STYLE_FAINT, "Not shown: %s row%s of other processes; --top 0 or --pid shows them.",
+                   count_format(rows_left).text, plural(rows_left));
 }
 
 /* A row adds up many stacks, so the caller that it shows must not be taken for the only one. */
@@ -179,7 +190,7 @@ static void explain_unnamed_sites(const struct report *report, const struct grou
     bool unnamed = false;
 
     VECTOR_EACH (row, &groups->rows)
-        unnamed |= !analysis_owner_frame(analysis, row->stack_id).function;
+        unnamed = unnamed || !analysis_owner_frame(analysis, row->stack_id).function;
     if (unnamed && (groups->question.by == BY_SITE || groups->question.by == BY_FUNCTION))
         page_print(report, STYLE_FAINT,
                    "Code with no name is shown under the nearest named caller on its heaviest stack.");
@@ -188,10 +199,11 @@ static void explain_unnamed_sites(const struct report *report, const struct grou
 /* The heaviest row of the first heap shown, which is malloc unless a filter says otherwise. */
 static const struct group *leading_row(struct groups *groups)
 {
+    const struct total *totals = groups->totals.items;
     const struct group *leader = groups->rows.items;
 
     VECTOR_EACH (row, &groups->rows)
-        if (row->total < leader->total)
+        if (row->total < leader->total && totals[row->total].process == totals[leader->total].process)
             leader = row;
     return leader;
 }
@@ -230,7 +242,6 @@ void ranking_print_text(const struct ranking *ranking, struct report *report, st
     if (ranking->remark)
         page_print(report, STYLE_PLAIN, "%s", ranking->remark);
     print_sections(ranking, report, groups);
-    putchar('\n');
     explain_unnamed_sites(report, groups);
     suggest_next(report, groups);
 }

@@ -1,5 +1,6 @@
 #include "client/records.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <jansson.h>
 #include <math.h>
@@ -15,9 +16,9 @@ static bool is_json(const struct records *records)
 }
 
 /* Takes the value. ASCII output keeps C1 controls and bidirectional marks away from a terminal. */
-static char *dump(json_t *value)
+static char *dump(json_t *value, size_t flags)
 {
-    char *encoded = json_dumps(value, JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
+    char *encoded = json_dumps(value, flags | JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
 
     json_decref(value);
     return encoded ? encoded : text_copy("null");
@@ -27,7 +28,7 @@ char *records_encode_json(const char *text)
 {
     AUTO_FREE char *valid = text ? text_valid_utf8(text) : NULL;
 
-    return dump(valid ? json_string_nocheck(valid) : json_null());
+    return dump(valid ? json_string_nocheck(valid) : json_null(), 0);
 }
 
 /* A spreadsheet runs a cell that begins with one of these as a formula, unless an apostrophe comes first. */
@@ -48,7 +49,8 @@ static char *encode_csv(const char *text)
             *next++ = '"';
         *next++ = *character;
     }
-    strcpy(next, quoted ? "\"" : "");
+    if (quoted)
+        *next = '"';
     return encoded;
 }
 
@@ -142,12 +144,13 @@ void records_put_null(struct records *records)
 
 void records_put_real(struct records *records, double real)
 {
-    AUTO_FREE char *encoded = isfinite(real) ? dump(json_real(real)) : NULL;
-
-    if (encoded)
-        records_put_encoded(records, encoded);
-    else
+    if (!isfinite(real)) {
         records_put_null(records);
+        return;
+    }
+    AUTO_FREE char *brief = dump(json_real(real), JSON_REAL_PRECISION(DBL_DIG));
+    AUTO_FREE char *exact = strtod(brief, NULL) == real ? NULL : dump(json_real(real), 0);
+    records_put_encoded(records, exact ? exact : brief);
 }
 
 void records_put_optional(struct records *records, bool known, uint64_t count)

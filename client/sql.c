@@ -56,7 +56,7 @@ static void add_columns(struct results *results, bool has_row)
 static void put_value(struct results *results, size_t column)
 {
     struct query_value value = query_value(results->query, column);
-    AUTO_FREE char *hex = value.type == VALUE_BLOB ? encode_hex(&value) : NULL;
+    AUTO_FREE char *hex = value.type == VALUE_BLOB || strlen(value.bytes) < value.size ? encode_hex(&value) : NULL;
     const char *text = hex ? hex : value.bytes;
 
     if (results->report.options->format == FORMAT_TEXT)

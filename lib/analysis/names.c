@@ -140,8 +140,10 @@ char *name_fold(const char *function)
         return folding.result;
     while (fold_next(&folding))
         continue;
-    if (!folding.length)
-        return strcpy(folding.result, function);
+    if (!folding.length) {
+        folding.next = function;
+        copy(&folding, strlen(function));
+    }
     folding.result[folding.length] = '\0';
     return folding.result;
 }

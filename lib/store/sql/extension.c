@@ -1,4 +1,6 @@
 /* The virtual tables as a loadable extension, for any SQLite client. */
+#define MEMTRACK_EXTENSION 1 /* as the build defines it for every file of the extension */
+
 #include "store/sql/tables.h"
 
 SQLITE_EXTENSION_INIT1
