@@ -91,13 +91,14 @@ void address_space_extend_slowly(struct address_space *space, struct stack_path 
     catalog_lock(space->catalog);
     while (count) {
         uint64_t address = frames[--count];
-        uint32_t parent = path->ids[path->depth];
+        uint32_t parent = path->parts[path->depth].id;
+        uint32_t hash = stack_path_hash(path->parts[path->depth].hash, address);
         uint32_t id = address == WIRE_FRAME_NONE
                           ? parent
                           : catalog_find_stack(space->catalog, parent, find_address(space, address));
 
-        *address_space_step(space, parent, address) = (struct remembered_step){address, parent, id};
-        path->ids[++path->depth] = id;
+        *address_space_step(space, hash) = (struct remembered_step){address, parent, id};
+        path->parts[++path->depth] = (struct path_part){id, hash};
     }
     catalog_unlock(space->catalog);
 }

@@ -15,7 +15,7 @@ struct remembered_step {
     uint32_t stack_id;
 };
 
-enum { REMEMBERED_STEP_BITS = 14 };
+enum { REMEMBERED_STEP_BITS = 15 };
 
 struct address_space {
     struct catalog *catalog;
@@ -28,10 +28,14 @@ struct address_space {
     struct remembered_step steps[1 << REMEMBERED_STEP_BITS];
 };
 
-/* A lane's latest stack: the id of each of its outer parts, after the root. */
+/* A lane's latest stack: each of its outer parts, after the root. The hash of a part's addresses picks its remembered
+ * step, so the lookups for one stack do not wait for each other. */
 struct stack_path {
     uint32_t depth;
-    uint32_t ids[WIRE_MAX_FRAMES + 1];
+    struct path_part {
+        uint32_t id;
+        uint32_t hash;
+    } parts[WIRE_MAX_FRAMES + 1];
 };
 
 void address_space_deinit(struct address_space *space);
@@ -46,9 +50,14 @@ const struct loaded_module *address_space_find(const struct address_space *space
 void address_space_extend_slowly(struct address_space *space, struct stack_path *path, const uint64_t *frames,
                                  uint32_t count);
 
-static inline struct remembered_step *address_space_step(struct address_space *space, uint32_t parent, uint64_t address)
+static inline uint32_t stack_path_hash(uint32_t outer_hash, uint64_t address)
 {
-    return &space->steps[(address ^ (uint64_t)parent << 24) * 0x9e3779b97f4a7c15 >> (64 - REMEMBERED_STEP_BITS)];
+    return (uint32_t)((outer_hash + address) * 0x9e3779b97f4a7c15 >> 32);
+}
+
+static inline struct remembered_step *address_space_step(struct address_space *space, uint32_t hash)
+{
+    return &space->steps[hash >> (32 - REMEMBERED_STEP_BITS)];
 }
 
 /* Applies a change of stack, as wire/records.h describes it. Fails if that is impossible. */
@@ -57,16 +66,17 @@ static inline bool address_space_follow(struct address_space *space, struct stac
 {
     if (kept > path->depth || kept + count > WIRE_MAX_FRAMES)
         return false;
-    uint32_t *id = &path->ids[kept];
-    for (uint32_t parent = *id; count; count--) {
-        const struct remembered_step *step = address_space_step(space, parent, frames[count - 1]);
+    struct path_part *part = &path->parts[kept];
+    for (struct path_part now = *part; count; count--) {
+        now.hash = stack_path_hash(now.hash, frames[count - 1]);
+        const struct remembered_step *step = address_space_step(space, now.hash);
 
-        if (step->address != frames[count - 1] || step->parent != parent)
+        if (step->address != frames[count - 1] || step->parent != now.id)
             break;
-        parent = step->stack_id;
-        *++id = parent;
+        now.id = step->stack_id;
+        *++part = now;
     }
-    path->depth = (uint32_t)(id - path->ids);
+    path->depth = (uint32_t)(part - path->parts);
     if (count)
         address_space_extend_slowly(space, path, frames, count);
     return true;

@@ -8,7 +8,7 @@ static inline bool follow_stack(struct ingest *ingest, struct lane *lane, union 
 {
     if (!lane->thread || !address_space_follow(&ingest->space, &lane->path, header.kept, frames, count))
         return false;
-    *origin = (struct origin){lane->path.ids[lane->path.depth], lane->thread};
+    *origin = (struct origin){lane->path.parts[lane->path.depth].id, lane->thread};
     return true;
 }
 

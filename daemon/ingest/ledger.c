@@ -97,8 +97,8 @@ static inline struct tally *change_tally(struct ledger *ledger, uint8_t heap, ui
     return tally;
 }
 
-static inline struct live_block count_allocation(struct ledger *ledger, uint8_t number, struct origin origin,
-                                                 uint64_t address, uint64_t size)
+static inline __attribute__((always_inline)) struct live_block
+count_allocation(struct ledger *ledger, uint8_t number, struct origin origin, uint64_t address, uint64_t size)
 {
     uint32_t tally_number = find_tally(ledger, number, origin, size);
     struct tally *tally = change_tally(ledger, number, tally_number);
@@ -129,8 +129,8 @@ static inline struct live_block count_allocation(struct ledger *ledger, uint8_t 
     };
 }
 
-static inline void count_release(struct ledger *ledger, uint8_t number, const struct live_block *block,
-                                 uint64_t released, bool gone)
+static inline __attribute__((always_inline)) void
+count_release(struct ledger *ledger, uint8_t number, const struct live_block *block, uint64_t released, bool gone)
 {
     struct tally *tally = change_tally(ledger, number, block->tally);
     struct heap_row *heap = &ledger->heaps[number];

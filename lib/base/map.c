@@ -2,7 +2,8 @@
 
 #include "base/memory.h"
 
-enum { FIRST_CAPACITY = 16 };
+/* A small map is kept sparse, since collisions cost more than its memory does. */
+enum { FIRST_CAPACITY = 16, SPARSE_UP_TO = 1 << 15 };
 
 static struct map_entry *find_entry(const struct map *map, uint64_t key)
 {
@@ -27,7 +28,7 @@ static void grow(struct map *map)
 
 void map_put(struct map *map, uint64_t key, uint32_t value)
 {
-    if (map->count * 4 >= map->capacity * 3)
+    if (map->count >= (map->capacity <= SPARSE_UP_TO ? map->capacity / 4 : map->capacity / 4 * 3))
         grow(map);
     struct map_entry *entry = find_entry(map, key);
     map->count += !entry->value;

@@ -10,8 +10,9 @@
 
 #define NEXT_ALLOCATOR_FUNCTIONS(X)                                                                                  \
     X(malloc)                                                                                                        \
-    X(free) X(calloc) X(realloc) X(reallocarray) X(posix_memalign) X(aligned_alloc) X(memalign) X(valloc) X(pvalloc) \
-        X(mmap) X(munmap) X(mremap)
+    X(free)                                                                                                          \
+    X(calloc) X(realloc) X(reallocarray) X(posix_memalign) X(aligned_alloc) X(memalign) X(valloc) X(pvalloc) X(mmap) \
+        X(munmap) X(mremap)
 
 #define NEXT_PROCESS_FUNCTIONS(X) \
     X(execve) X(execvpe) X(fexecve) X(posix_spawn) X(posix_spawnp) X(system) X(popen) X(_exit)

@@ -4,6 +4,8 @@
 #include "tracer/thread.h"
 #include "wire/records.h"
 
+enum { RECORD_PREFETCH_WORDS = 64 };
+
 /* Waits for room. Fails once the session is over. */
 bool record_make_room(struct thread *thread, uint32_t words);
 uint64_t record_counter_stamp(void);
@@ -27,8 +29,8 @@ ALWAYS_INLINE void record_publish(struct thread *thread, uint32_t words, uint64_
         record_flush();
 }
 
-ALWAYS_INLINE void record_write(struct thread *thread, enum wire_type type, const uint64_t *values, uint32_t count,
-                                struct stack_change stack)
+ALWAYS_INLINE void record_write(struct thread *thread, enum wire_type type, uint64_t stamp, const uint64_t *values,
+                                uint32_t count, struct stack_change stack)
 {
     uint32_t words = WIRE_PREFIX_WORDS + count + stack.added_count;
 
@@ -37,8 +39,9 @@ ALWAYS_INLINE void record_write(struct thread *thread, enum wire_type type, cons
     uint64_t *ring = thread->ring;
     uint32_t mask = thread->mask;
     uint32_t position = thread->head;
-    uint64_t stamp = record_stamp();
 
+    /* The daemon has read this part of the ring, so its lines have to be fetched from another core. */
+    __builtin_prefetch(&ring[(position + RECORD_PREFETCH_WORDS) & mask], 1);
     ring[position++ & mask] = (union wire_header){.type = type, .words = words, .kept = stack.kept}.word;
     ring[position++ & mask] = stamp;
     for (uint32_t index = 0; index < count; index++)
@@ -55,7 +58,9 @@ ALWAYS_INLINE void record_event(const struct call *call, enum wire_type type, co
 
     if (UNLIKELY(!thread))
         return;
-    record_write(thread, type, values, count,
+    /* Reading the clock waits for all before it, so it goes ahead of the unwinding. */
+    uint64_t stamp = record_stamp();
+    record_write(thread, type, stamp, values, count,
                  with_stack ? unwinder_capture(thread->unwinder, call) : (struct stack_change){0});
     thread_release(thread);
 }

@@ -4,7 +4,7 @@
 #include "tracer/modules.h"
 #include "tracer/x86_64/libunwind.h"
 
-enum { FIRST_CAPACITY = 2048, GROWTH = 4, WORD = 8 };
+enum { FIRST_CAPACITY = 4096, GROWTH = 4, WORD = 8 };
 
 /* libunwind steps the frame with these in place of real registers, and what comes out shows what it did with them.
  * No real address is this high. They are odd, so that a rule that rounds a register cannot pass for a plain offset. */

@@ -47,7 +47,7 @@ void rules_forget(struct range range, bool unloaded);
 
 ALWAYS_INLINE uint64_t rules_hash(uintptr_t address)
 {
-    return address * 0x9e3779b97f4a7c15 >> 40;
+    return address * 0x9e3779b97f4a7c15 >> 32;
 }
 
 ALWAYS_INLINE union rule rules_find(uintptr_t return_address)
