@@ -1,7 +1,24 @@
 include tests/programs/local.mk
 
+# scripts/check runs these again on the portable tracer.
+portable_tests = \
+	tests/system/test_functions.py \
+	tests/system/test_plugins.py \
+	tests/system/test_processes.py \
+	tests/system/test_stacks.py
+
+# The longest come first, so that a parallel run ends soonest.
 system_tests = \
-	tests/system/test_functions.py
+	tests/system/test_pytorch.py \
+	tests/system/test_daemon.py \
+	tests/system/test_install.py \
+	$(portable_tests) \
+	tests/system/test_cli.py \
+	tests/system/test_names.py \
+	tests/system/test_run.py \
+	tests/system/test_signals.py \
+	tests/system/test_threads.py \
+	tests/system/test_valgrind.py
 
 TESTS += $(system_tests)
 EXTRA_DIST += $(system_tests) tests/system/conftest.py tests/system/harness.py

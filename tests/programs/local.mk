@@ -1,17 +1,94 @@
+# A program is built from the C file of its name, unless it is listed further down.
 scenario_programs = \
-	tests/programs/malloc_family
+	tests/programs/bad_client \
+	tests/programs/bad_unwind_data \
+	tests/programs/bare_fork \
+	tests/programs/containers \
+	tests/programs/deep_recursion \
+	tests/programs/dlopen_race \
+	tests/programs/exceptions \
+	tests/programs/failing_new \
+	tests/programs/fibers \
+	tests/programs/fork_under_load \
+	tests/programs/handoff \
+	tests/programs/inlined_calls \
+	tests/programs/launcher \
+	tests/programs/leak \
+	tests/programs/leak_static \
+	tests/programs/linked_constructor \
+	tests/programs/long_job \
+	tests/programs/long_jump \
+	tests/programs/malloc_family \
+	tests/programs/many_stacks \
+	tests/programs/mappings \
+	tests/programs/munmap_race \
+	tests/programs/new_delete \
+	tests/programs/old_thread \
+	tests/programs/peak \
+	tests/programs/pending_cancel \
+	tests/programs/plugin_host \
+	tests/programs/realigned_stack \
+	tests/programs/realloc_race \
+	tests/programs/reused_descriptors \
+	tests/programs/short_lived_threads \
+	tests/programs/signal_frames \
+	tests/programs/signal_log \
+	tests/programs/small_stack \
+	tests/programs/sudden_death \
+	tests/programs/surviving_child \
+	tests/programs/tail_calls \
+	tests/programs/thread_crowd \
+	tests/programs/timer_signal \
+	tests/programs/tls_destructors \
+	tests/programs/uses_jemalloc
 
-check_PROGRAMS += $(scenario_programs)
-EXTRA_DIST += tests/programs/scenario.h
+scenario_plugins = \
+	tests/programs/plugins/constructor_leak.so \
+	tests/programs/plugins/first_twin.so \
+	tests/programs/plugins/library.so \
+	tests/programs/plugins/library_user.so \
+	tests/programs/plugins/origin_opener.so \
+	tests/programs/plugins/private_copy.so \
+	tests/programs/plugins/second_twin.so \
+	tests/programs/plugins/thread_local.so \
+	tests/programs/plugins/throw_and_cancel.so \
+	tests/programs/plugins/wrong_libunwind.so
+
+tests_programs_containers_SOURCES = tests/programs/containers.cc
+tests_programs_exceptions_SOURCES = tests/programs/exceptions.cc
+tests_programs_failing_new_SOURCES = tests/programs/failing_new.cc
+tests_programs_new_delete_SOURCES = tests/programs/new_delete.cc
+tests_programs_tls_destructors_SOURCES = tests/programs/tls_destructors.cc
+tests_programs_plugins_throw_and_cancel_so_SOURCES = tests/programs/plugins/throw_and_cancel.cc
+
+tests_programs_leak_static_SOURCES = tests/programs/leak.c
+tests_programs_leak_static_LDFLAGS = -static
+
+tests_programs_linked_constructor_LDFLAGS = -Wl,--no-as-needed -Wl,-rpath,'$$ORIGIN/plugins'
+tests_programs_linked_constructor_LDADD = tests/programs/plugins/constructor_leak.so
+tests_programs_plugins_constructor_leak_so_LDFLAGS = -Wl,-soname,constructor_leak.so
+
+tests_programs_plugins_origin_opener_so_LDFLAGS = -Wl,--enable-new-dtags -Wl,-rpath,'$$ORIGIN'
+
+# With no DWARF, names can only come from .symtab.
+tests_programs_plugins_library_so_LDFLAGS = -Wl,--strip-debug
+tests_programs_plugins_private_copy_so_SOURCES = tests/programs/plugins/library.c tests/programs/plugins/library_user.c
+tests_programs_plugins_private_copy_so_LDFLAGS = -Wl,--strip-debug \
+	-Wl,--version-script=$(srcdir)/tests/programs/plugins/private_copy.map
+
+check_PROGRAMS += $(scenario_programs) $(scenario_plugins)
+EXTRA_DIST += tests/programs/.clang-tidy tests/programs/plugins/library.h tests/programs/plugins/private_copy.map \
+	tests/programs/rust_leak.rs tests/programs/scenario.h tests/programs/stack_shapes.h
 
 # The tests name exact lines and stacks, so the user's flags do not apply. -fno-builtin keeps each call as it is written.
 scenario_flags = -O2 -g -fomit-frame-pointer -fno-builtin -fPIC
 tests/programs/%: override CPPFLAGS = -U_FORTIFY_SOURCE
 tests/programs/%: override CFLAGS = $(scenario_flags)
-tests/programs/%: override CXXFLAGS = -std=gnu++17 $(filter-out %-prototypes,$(WARNING_FLAGS)) -pthread $(scenario_flags)
+tests/programs/%: override CXXFLAGS = -std=gnu++17 -fsized-deallocation -pthread $(scenario_flags) \
+	$(filter-out %-prototypes,$(WARNING_FLAGS))
 tests/programs/%: override LDFLAGS = $(if $(filter %.so,$@),-shared)
-tests/programs/%: override LIBS = -ldl
+tests/programs/%: override LIBS = -ldl -lrt
 
-scenarios: $(scenario_programs)
+scenarios: $(scenario_programs) $(scenario_plugins)
 
 .PHONY: scenarios

@@ -32,7 +32,7 @@ static inline void check(bool holds, const char *condition, const char *file, in
     _exit(CHECK_FAILED);
 }
 
-/* Neither the compiler nor the analyser can tell what becomes of the block. */
+/* The compiler cannot tell what becomes of the block. */
 static inline void *keep(void *block)
 {
     __asm__ volatile("" : "+m"(block) : : "memory");
@@ -45,13 +45,18 @@ static inline void stay_on_stack(void)
     __asm__ volatile("" : : : "memory");
 }
 
+static inline bool is(const char *text, const char *expected)
+{
+    return strcmp(text, expected) == 0;
+}
+
 static inline size_t opaque(size_t value)
 {
     __asm__ volatile("" : "+r"(value));
     return value;
 }
 
-static inline __attribute__((always_inline)) char *map_pages(size_t size)
+static inline char *map_pages(size_t size)
 {
     void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
@@ -109,7 +114,11 @@ static inline void *open_plugin(const char *path)
 }
 
 /* Every plugin that can be called has this function. */
+#ifdef __cplusplus
+extern "C" void plugin_run(void);
+#else
 void plugin_run(void);
+#endif
 
 static inline void run_plugin(void *plugin)
 {
@@ -125,11 +134,12 @@ static inline void say(const char *text)
     CHECK(write(STDOUT_FILENO, text, strlen(text)) == (ssize_t)strlen(text));
 }
 
-/* Returns once the test sends a byte, or closes the stream. */
+/* Says "waiting", and returns once the test sends a byte or closes the stream. */
 static inline void wait_for_test(void)
 {
     char byte = 0;
 
+    say("waiting\n");
     while (read(STDIN_FILENO, &byte, 1) < 0)
         CHECK(errno == EINTR);
 }

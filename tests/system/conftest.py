@@ -1,14 +1,34 @@
 """Fixtures of the system tests. To run one file: MEMTRACK_BUILD=build python3 -m pytest tests/system/test_run.py"""
 
 import os
+import signal
 
 import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import Recorder  # noqa: E402
+from harness import IS_TUNED, Recorder  # noqa: E402
 
 AUTOMAKE_SKIP = 77
+MARKERS = {
+    "slow": "takes seconds, so scripts/check runs it on the main build only",
+    "tuned": "needs the tuned tracer",
+    "unprivileged": "scripts/check, when root runs it, runs this again as an ordinary user",
+}
+
+
+def pytest_configure(config):
+    for name, meaning in MARKERS.items():
+        config.addinivalue_line("markers", f"{name}: {meaning}")
+    # Under nohup or in the background some signals are ignored. Children inherit that, but not a handler.
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("tuned") and not IS_TUNED:
+        pytest.skip("this build has the portable tracer")
 
 
 @pytest.fixture(autouse=True)
@@ -44,3 +64,11 @@ def pytest_sessionfinish(session):
         for report in skipped:
             os.write(int(console), f"{report.nodeid}: {report.longrepr[-1]}\n".encode())
         session.exitstatus = AUTOMAKE_SKIP
+
+
+def pytest_terminal_summary(terminalreporter):
+    """scripts/check adds up the cases of all runs from the file that MEMTRACK_TALLY names."""
+    passed, failed, errors, skipped = (len(terminalreporter.stats.get(outcome, ()))
+                                       for outcome in ("passed", "failed", "error", "skipped"))
+    with open(os.environ.get("MEMTRACK_TALLY", os.devnull), "a") as tally:
+        print(passed, failed + errors, skipped, file=tally)

@@ -18,10 +18,13 @@ BUILD = Path(os.environ.get("MEMTRACK_BUILD", SOURCE / "build")).resolve()
 MEMTRACK = BUILD / "memtrack"
 MEMTRACKD = BUILD / "memtrackd"
 TRACER = BUILD / "libmemtrack.so"
+IS_TUNED = 'S["TUNED_TRUE"]=""' in (BUILD / "config.status").read_text()
 WORKLOADS = SOURCE / "bench/workloads"
 TIMEOUT_SECONDS = 60
 POLL_SECONDS = 0.01
 SIGNAL_BASE = 128
+MIB = 1 << 20
+LEAKS = 100  # as in scenario.h
 
 
 def program(name):
@@ -49,6 +52,35 @@ def wait_until(condition, timeout=TIMEOUT_SECONDS):
         assert time.monotonic() < deadline, f"still waiting after {timeout} s"
         time.sleep(POLL_SECONDS)
     return result
+
+
+def status_of(pid):
+    """The fields of /proc/PID/status, or none once the process is gone."""
+    try:
+        lines = Path(f"/proc/{pid}/status").read_text(errors="replace").splitlines()
+    except (FileNotFoundError, ProcessLookupError):
+        return {}
+    return {name: value.strip() for name, _, value in (line.partition(":") for line in lines)}
+
+
+def children_of(pid):
+    candidates = (int(entry.name) for entry in Path("/proc").glob("[0-9]*"))
+    return [child for child in candidates if status_of(child).get("PPid") == str(pid)]
+
+
+def child_named(pid, name):
+    (child,) = (child for child in children_of(pid) if status_of(child).get("Name") == name)
+    return child
+
+
+def has_ended(pid):
+    return status_of(pid).get("State", "Z").startswith("Z")
+
+
+def own_memory(pid):
+    """The resident bytes that are not a file's."""
+    status = status_of(pid)
+    return sum(int(status[name].split()[0]) for name in ("RssAnon", "RssShmem")) * 1024
 
 
 class Process:
@@ -83,6 +115,7 @@ class Process:
         return wait_until(lambda: re.search(pattern, self.text()))
 
     def send(self, text="\n"):
+        assert self.child.stdin
         self.child.stdin.write(text.encode())
 
     def wait(self, timeout=TIMEOUT_SECONDS):
@@ -175,6 +208,14 @@ class Recording:
 
     def frames(self, stack_id):
         return self.sql(f"SELECT * FROM stack_frames WHERE stack_id = {stack_id} ORDER BY depth")
+
+    def functions(self, stack_id):
+        return [frame["function"] for frame in self.frames(stack_id)]
+
+    def self_check(self):
+        """How many stacks differed from libunwind's, and how many were compared, over all images."""
+        counts = re.findall(r"self-check: (\d+) of (\d+) stacks", "\n".join(self.warnings()))
+        return sum(int(different) for different, _ in counts), sum(int(compared) for _, compared in counts)
 
 
 class Recorder:

@@ -199,7 +199,7 @@ def test_warnings_and_hostile_names_reach_every_format_as_text(copy, report):
     change(copy, "INSERT INTO warnings SELECT id, pid, 1, 'a tail was lost' FROM processes")
     change(copy, "UPDATE strings SET text = CAST(? AS TEXT) WHERE text = 'late'", os.fsencode(HOSTILE))
     arguments = (report[0], copy, *report[1:])
-    for form in ([], ["--csv"], ["--json"]):
+    for form in ((), ("--csv",), ("--json",)):
         result = memtrack(*arguments, *form)
         assert "a tail was lost" in result.stdout + result.stderr
         assert (result.stdout + result.stderr).replace("\n", "").isprintable()

@@ -1,6 +1,11 @@
 """Each allocation function is recorded once, with its size, and behaves as it does untraced."""
 
-from harness import line_of, program
+import ctypes.util
+
+import pytest
+from harness import LEAKS, MIB, line_of, program
+
+pytestmark = pytest.mark.unprivileged
 
 
 def assert_sites(recording, source, heap, expected):
@@ -22,3 +27,42 @@ def test_malloc_family(record):
     assert (summary["allocs"], summary["frees"]) == (len(kept) + len(freed), len(freed))
     assert summary["live_bytes"] == sum(kept.values())
     assert recording.summary("--heap", "mmap")["allocs"] == 0, "the allocator's own mappings are not blocks"
+
+
+def test_every_form_of_new_and_delete(record):
+    freed = {"plain": 11, "array": 12, "sized": 13, "sized-array": 14, "nothrow": 15, "nothrow-array": 16,
+             "aligned": 64, "aligned-array": 128, "sized-aligned": 192, "sized-aligned-array": 256, "both": 320,
+             "both-array": 384}
+    expected = {name: (size, None) for name, size in freed.items()}
+    assert_sites(record(program("new_delete")), "new_delete.cc", "malloc", {**expected, "empty": (1, 1)})
+
+
+def test_a_new_that_fails_records_no_block(record):
+    recording = record(program("failing_new"))
+    assert recording.counts("failing_new.cc", "after") == (1, 1)
+    assert recording.value("SELECT max(size) FROM allocations") < MIB
+
+
+def test_mappings_whole_and_in_part(record):
+    unit = 65536
+    units = {"whole": (2, None), "trimmed": (8, 5), "holed": (5, 4), "pieces": (3, None), "covered": (4, 3),
+             "cover": (1, 1), "before-remap": (6, None), "grown": (60, None), "shrunk": (7, 7), "survivor": (9, 9)}
+    assert_sites(record(program("mappings")), "mappings.c", "mmap",
+                 {name: (size * unit, live and live * unit) for name, (size, live) in units.items()})
+
+
+def test_calls_go_to_the_programs_own_allocator(record):
+    recording = record(program("uses_jemalloc"), env={"LD_PRELOAD": ctypes.util.find_library("jemalloc")},
+                       complete=False)
+    assert recording.counts("uses_jemalloc.c", "leak") == (LEAKS, LEAKS)
+    assert recording.counts("uses_jemalloc.c", "huge") == (3, 0)
+    assert recording.summary("--heap", "mmap")["allocs"] == 0, "the allocator's own mappings are not blocks"
+
+
+def test_the_peak_is_exact_however_brief(record):
+    recording = record(program("peak"))
+    held = {"base": 1000, "plateau": 20000, "spike": 500000}
+    assert recording.summary()["peak_bytes"] == sum(held.values())
+    assert recording.value("SELECT max(peak_bytes) FROM timeline WHERE heap = 'malloc'") == sum(held.values())
+    assert {row["line"]: row["bytes"] for row in recording.rows("peak")} == {
+        line_of("peak.c", marker): size for marker, size in held.items()}

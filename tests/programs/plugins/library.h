@@ -1,0 +1,5 @@
+#pragma once
+
+#include <stddef.h>
+
+void library_leak(size_t size);

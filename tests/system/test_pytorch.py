@@ -1,0 +1,49 @@
+"""The real input: Debian's PyTorch, running the benchmark's workloads."""
+
+import importlib.util
+import sys
+
+import pytest
+from harness import IS_TUNED, MIB, WORKLOADS, Recorder
+
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="torch is missing: apt-get install python3-torch"),
+]
+
+TORCH_SECONDS = 300
+
+
+def test_resnet_names_its_libraries_and_their_functions(tmp_path):
+    recording = Recorder(tmp_path)(sys.executable, WORKLOADS / "resnet18.py", 2, timeout=TORCH_SECONDS,
+                                   flags=["--self-check"] if IS_TUNED else [])
+    assert recording.result.stdout.startswith("checksum")
+    allocs = sum(row["allocs"] for row in recording.rows("summary"))
+    assert allocs > 500000
+    assert recording.value("SELECT count(*) FROM allocations WHERE heap = 'malloc'") == allocs
+    assert recording.path.stat().st_size < 40 * MIB
+
+    modules = recording.rows("hotspots", "--by", "module", "--heap", "malloc")
+    assert sum(row["allocs"] for row in modules) == allocs
+    for library, prefix in (("libtorch_cpu", "at::"), ("libdnnl", "dnnl_")):
+        assert any(row["module"].startswith(library) and row["allocs"] > 1000 for row in modules if row["module"])
+        assert recording.value(f"SELECT count(*) FROM frames WHERE module GLOB '{library}*'"
+                               f" AND function GLOB '{prefix}*'") > 0
+    assert sum(row["bytes"] for row in recording.rows("peak", "--heap", "malloc")) > 11000000 * 4, "the weights"
+    assert recording.report("leaks")["rows"]
+    if IS_TUNED:
+        different, compared = recording.self_check()
+        assert different == 0 and compared > allocs * 0.99
+
+
+def test_training_with_forked_workers_shows_the_kept_activations(tmp_path):
+    steps = 20
+    recording = Recorder(tmp_path, "stream")(sys.executable, WORKLOADS / "train_mlp.py", steps, "--leak",
+                                             timeout=TORCH_SECONDS)
+    assert recording.result.stdout.startswith("checksum")
+    main = recording.value("SELECT pid FROM processes WHERE id = 1")
+    workers = recording.table("SELECT exit_code, allocs > 1000 FROM processes JOIN heaps ON process_id = id"
+                              f" WHERE origin = 'fork' AND ending = 'exit' AND parent_pid = {main} AND heap = 'malloc'")
+    assert workers == [(0, True)] * 2
+    activations = recording.rows("peak", "--pid", main, "--heap", "malloc", "--under", "at::native::relu*")
+    assert steps * MIB <= sum(row["bytes"] for row in activations) < (steps + 2) * MIB
