@@ -34,7 +34,9 @@ static inline void *vector_grow(void *items, size_t *capacity, size_t needed, si
     (VECTOR_RESERVE(vector, (vector)->count + 1), \
      (__typeof__((vector)->items))memset(&(vector)->items[(vector)->count++], 0, VECTOR_ITEM_SIZE(vector)))
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `item` is the name that is declared
 #define VECTOR_EACH(item, vector) \
     for (__typeof__(&*(vector)->items) item = (vector)->items; item && item < (vector)->items + (vector)->count; item++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 #define VECTOR_FREE(vector) (free((vector)->items), memset((vector), 0, sizeof *(vector)))

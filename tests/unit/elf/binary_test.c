@@ -24,13 +24,17 @@ static void assert_frames(struct binary *binary, struct site site, const char *f
     size_t count = binary_lookup(binary, site.offset, frames);
 
     assert_int_equal(count, site.probe.line_count);
-    for (size_t index = 0; index < count; index++) {
-        assert_matches(frames[index].function, patterns[index]);
+    for (size_t index = 0; index < count; index++, patterns++) {
+        if (!*patterns) {
+            fail_msg("%s is one frame too many", frames[index].function);
+            return;
+        }
+        assert_matches(frames[index].function, *patterns);
         assert_matches(frames[index].file, file);
         assert_int_equal(access(frames[index].file, R_OK), 0);
         assert_int_equal(frames[index].line, site.probe.lines[count - 1 - index]);
     }
-    assert_null(patterns[count]);
+    assert_null(*patterns);
 }
 
 static void assert_full_information(const char *path, const char *runnable)
