@@ -1,11 +1,17 @@
 #include "store/recording.h"
 
+#include <time.h>
+
 #include "store/file.h"
 #include "store/select.h"
+
+/* A daemon commits every second, even with nothing to add. */
+enum { STALLED_AFTER_MS = 5000, MS_PER_SECOND = 1000 };
 
 struct loading {
     struct recording *recording;
     bool finished;
+    int64_t committed_unix_ms;
     int64_t format;
 };
 
@@ -56,6 +62,8 @@ static bool read_fact(sqlite3_stmt *row, void *context)
         loading->recording->started_unix_ms = sqlite3_column_int64(row, 1);
     else if (strcmp(key, "duration_ms") == 0)
         loading->recording->duration_ms = sqlite3_column_int64(row, 1);
+    else if (strcmp(key, "committed_unix_ms") == 0)
+        loading->committed_unix_ms = sqlite3_column_int64(row, 1);
     else if (strcmp(key, "finished") == 0)
         loading->finished = sqlite3_column_int(row, 1);
     return true;
@@ -192,14 +200,28 @@ static const struct {
     {"SELECT name, ms FROM main.marks ORDER BY ms, rowid", read_mark},
 };
 
-static void judge_completeness(struct recording *recording, bool finished)
+static bool has_stalled(const struct loading *loading)
 {
-    recording->being_written &= !finished;
-    if (recording->being_written)
+    return loading->committed_unix_ms &&
+           loading->committed_unix_ms <= (int64_t)time(NULL) * MS_PER_SECOND - STALLED_AFTER_MS;
+}
+
+static void judge_completeness(const struct loading *loading)
+{
+    struct recording *recording = loading->recording;
+
+    recording->being_written &= !loading->finished;
+    if (recording->being_written && has_stalled(loading))
+        *VECTOR_ADD(&recording->warnings) = (struct warning_row){
+            .lost = true,
+            .message = "the recording is incomplete: memtrackd is stopped or stuck, so all that happened after its "
+                       "last commit is missing until it runs again",
+        };
+    else if (recording->being_written)
         *VECTOR_ADD(&recording->warnings) = (struct warning_row){
             .message = "the recording is still being written, so these figures are up to 2 s old",
         };
-    else if (!finished)
+    else if (!loading->finished)
         *VECTOR_ADD(&recording->warnings) = (struct warning_row){
             .lost = true,
             .message = "the recording is incomplete: memtrackd was stopped before it finished, so all that happened "
@@ -225,7 +247,7 @@ static bool load_small_tables(struct recording *recording, struct error *error)
     VECTOR_EACH (process, &recording->processes)
         if (process->heaps.count < HEAP_COUNT)
             return recording_report_damage(recording, error);
-    judge_completeness(recording, loading.finished);
+    judge_completeness(&loading);
     return true;
 }
 

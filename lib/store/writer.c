@@ -180,7 +180,11 @@ bool writer_apply(struct writer *writer, const struct batch *batch, struct error
 
 bool writer_commit(struct writer *writer, struct error *error)
 {
-    return sqlite3_get_autocommit(writer->database) || execute(writer, "COMMIT", error);
+    /* By the wall clock, which unlike the recording's own goes on while the machine is suspended. */
+    static const char stamp_and_commit[] =
+        "REPLACE INTO recording VALUES('committed_unix_ms', strftime('%s', 'now') * 1000); COMMIT";
+
+    return sqlite3_get_autocommit(writer->database) || execute(writer, stamp_and_commit, error);
 }
 
 /* A file in WAL mode cannot be read from a read-only folder. The switch fails while any reader is connected. */
