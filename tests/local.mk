@@ -5,7 +5,8 @@ portable_tests = \
 	tests/system/test_functions.py \
 	tests/system/test_plugins.py \
 	tests/system/test_processes.py \
-	tests/system/test_stacks.py
+	tests/system/test_stacks.py \
+	tests/system/test_threads.py
 
 # The longest come first, so that a parallel run ends soonest.
 system_tests = \
@@ -17,7 +18,6 @@ system_tests = \
 	tests/system/test_names.py \
 	tests/system/test_run.py \
 	tests/system/test_signals.py \
-	tests/system/test_threads.py \
 	tests/system/test_valgrind.py
 
 TESTS += $(system_tests)

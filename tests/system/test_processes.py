@@ -62,7 +62,7 @@ def test_recording_goes_on_after_a_failed_exec(record):
 
 @pytest.mark.parametrize("how", ["fork", "vfork", "spawn", "system"])
 def test_a_child_is_recorded_apart(record, how):
-    recording = record(LAUNCHER, how, *([f"'{LEAK}' 4"] if how == "system" else [LEAK, 4]), status=4)
+    recording = record(LAUNCHER, how, *([f"'{LEAK}' 4"] if how == "system" else [str(LEAK), "4"]), status=4)
     sites = [recording.site("launcher.c", "before"), recording.site("launcher.c", "after"),
              recording.site("leak.c", "leak")]
     assert [(site["allocs"], site["live_blocks"]) for site in sites] == [ALL_LEAKED] * 3

@@ -69,7 +69,7 @@ def assert_shape(recording, name, size, expected):
     stacks = stacks_of_size(recording, size)
     assert sum(count for _, count in stacks) == ROUNDS
     for frames, _ in stacks:
-        own = [frame["function"].partition("(")[0] for frame in frames if frame["module"] == name]
+        own = [str(frame["function"]).partition("(")[0] for frame in frames if frame["module"] == name]
         assert own == expected.split(), f"the stack of size {size}"
 
 

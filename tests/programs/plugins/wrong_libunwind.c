@@ -5,7 +5,7 @@
 #include <libunwind.h>
 
 #define QUOTE(name) #name
-#define UNUSED_EXPORT(variable, name) void *variable __asm__(QUOTE(name))
+#define UNUSED_EXPORT(variable, name) void *variable __asm__(QUOTE(name)) // NOLINT(bugprone-macro-parentheses)
 
 UNUSED_EXPORT(initialize, unw_init_local);
 UNUSED_EXPORT(step, unw_step);
