@@ -12,6 +12,7 @@ noinst_LIBRARIES =
 check_PROGRAMS =
 dist_man_MANS =
 dist_doc_DATA =
+dist_pkgdata_DATA =
 TESTS =
 EXTRA_DIST = scripts/check scripts/lint scripts/quickstart scripts/setup.sh .clang-format .clang-tidy .flake8
 CLEANFILES =
@@ -22,7 +23,9 @@ sharedexec_PROGRAMS =
 
 include lib/base/local.mk
 include lib/elf/local.mk
+include lib/hooks/local.mk
 include lib/process/local.mk
+include lib/inject/local.mk
 include lib/store/local.mk
 include lib/analysis/local.mk
 include lib/tracer/local.mk

@@ -35,6 +35,8 @@ MEMTRACK_REQUIRE([ZSTD], [libzstd >= 1.4], [libzstd-dev])
 MEMTRACK_REQUIRE([ZLIB], [zlib], [zlib1g-dev])
 MEMTRACK_REQUIRE([JANSSON], [jansson], [libjansson-dev])
 MEMTRACK_REQUIRE_LIBRARY([IBERTY], [iberty], [cplus_demangle], [libiberty/demangle.h], [libiberty-dev])
+AS_IF([test "$enable_tuned" != no],
+  [MEMTRACK_REQUIRE_LIBRARY([ZYDIS], [Zydis], [ZydisDecoderDecodeInstruction], [Zydis/Zydis.h], [libzydis-dev])])
 MEMTRACK_REPORT_MISSING
 
 # The tuned tracer maps this file itself; docs/design.md says why.

@@ -6,7 +6,8 @@ source_dir=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 # shellcheck disable=SC2034 # used by the scripts that source this one
 build_packages=(
     autoconf automake g++ gcc libc6-dev make pkg-config
-    libdw-dev libiberty-dev libjansson-dev libjemalloc-dev libsqlite3-dev libunwind-dev libuv1-dev libzstd-dev zlib1g-dev
+    libdw-dev libiberty-dev libjansson-dev libjemalloc-dev libsqlite3-dev libunwind-dev libuv1-dev libzstd-dev
+    libzydis-dev zlib1g-dev
 )
 
 say() {

@@ -13,5 +13,5 @@ noinst_LIBRARIES += libanalysis.a
 libanalysis_a_SOURCES = $(analysis_sources)
 
 # The assembler embeds this file, out of sight of the compiler's dependency tracking.
-dist_pkgdata_DATA = data/wrappers.txt
+dist_pkgdata_DATA += data/wrappers.txt
 $(libanalysis_a_OBJECTS): data/wrappers.txt

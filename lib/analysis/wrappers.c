@@ -1,64 +1,21 @@
 #include "analysis/wrappers.h"
 
-#include <errno.h>
 #include <fnmatch.h>
-#include <stdio.h>
-#include <strings.h>
 
 #include "analysis/names.h"
+#include "base/lines.h"
 
-enum { MAX_FILE_BYTES = 1 << 20 };
-
-/* The assembler finds the file through the compiler's -I options. */
-__asm__(".pushsection .rodata\n"
-        "built_in_wrappers:\n"
-        ".incbin \"data/wrappers.txt\"\n"
-        ".byte 0\n"
-        ".popsection");
-extern const char built_in_wrappers[] __attribute__((visibility("hidden")));
+EMBED_TEXT(built_in_wrappers, "data/wrappers.txt");
 
 static const char *const subject_keywords[RULE_SUBJECTS] = {"module", "function", "file", "unnamed"};
-
-/* What editors and web pages leave in a text unseen: a tab, a no-break space, a zero-width space, a byte order mark. */
-static const char *const blanks[] = {"\t", "\xc2\xa0", "\xe2\x80\x8b", "\xef\xbb\xbf"};
-
-/* Leaves single spaces between words, and drops a comment. A # within a word belongs to it, as in {lambda#1}. */
-static void normalize(char *line)
-{
-    char *end = line;
-
-    for (size_t index = 0; index < ARRAY_LENGTH(blanks); index++)
-        for (char *blank = line; (blank = strstr(blank, blanks[index]));)
-            memset(blank, ' ', strlen(blanks[index]));
-    for (const char *next = line; *next; next++) {
-        bool starts_word = end == line || end[-1] == ' ';
-
-        if (starts_word && *next == '#')
-            break;
-        if (!starts_word || *next != ' ')
-            *end++ = *next;
-    }
-    end -= end > line && end[-1] == ' ';
-    *end = '\0';
-}
-
-static bool take_keyword(const char **line, const char *keyword)
-{
-    size_t length = strlen(keyword);
-
-    if (strncasecmp(*line, keyword, length) != 0 || (*line)[length] != ' ')
-        return false;
-    *line += length + 1;
-    return true;
-}
 
 static bool add_rule(struct wrappers *wrappers, const char *line)
 {
     struct wrapper_rule rule = {.subject = RULE_MODULE, .role = ROLE_LOADER};
 
-    if (!take_keyword(&line, "loader")) {
-        rule.role = take_keyword(&line, "keep") ? ROLE_OWNER : ROLE_WRAPPER;
-        while (!take_keyword(&line, subject_keywords[rule.subject]))
+    if (!line_take_keyword(&line, "loader")) {
+        rule.role = line_take_keyword(&line, "keep") ? ROLE_OWNER : ROLE_WRAPPER;
+        while (!line_take_keyword(&line, subject_keywords[rule.subject]))
             if (++rule.subject == RULE_SUBJECTS)
                 return false;
     }
@@ -70,18 +27,12 @@ static bool add_rule(struct wrappers *wrappers, const char *line)
 
 bool wrappers_add_text(struct wrappers *wrappers, const char *origin, const char *text, struct error *error)
 {
-    for (size_t number = 1; *text; number++) {
-        size_t length = strcspn(text, "\r\n");
-        AUTO_FREE char *line = text_format("%.*s", (int)length, text);
+    CLEANUP(lines_deinit) struct lines lines = {.rest = text};
 
-        normalize(line);
-        if (*line && !add_rule(wrappers, line))
+    while (lines_next(&lines))
+        if (!add_rule(wrappers, lines.line))
             return error_set(error, "%s:%zu: '%s' is not a rule; write 'function GLOB', 'module GLOB' or 'file GLOB'",
-                             origin, number, line);
-        text += length;
-        text += *text == '\r';
-        text += *text == '\n';
-    }
+                             origin, lines.number, lines.line);
     return true;
 }
 
@@ -94,20 +45,9 @@ void wrappers_add_built_in(struct wrappers *wrappers)
 
 bool wrappers_add_file(struct wrappers *wrappers, const char *path, struct error *error)
 {
-    AUTO_FREE char *text = memory_allocate(MAX_FILE_BYTES + 1, 1);
-    FILE *file = fopen(path, "re");
-    size_t size = file ? fread(text, 1, MAX_FILE_BYTES, file) : 0;
-    int failure = !file || ferror(file) ? errno : 0;
+    AUTO_FREE char *text = lines_read_file(path, "wrappers", error);
 
-    if (file)
-        fclose(file);
-    if (failure)
-        return error_set(error, "cannot read the wrappers in %s: %s; check the path", path, strerror(failure));
-    if (strlen(text) != size)
-        return error_set(error, "%s is not plain text; save the wrappers as UTF-8", path);
-    if (size == MAX_FILE_BYTES)
-        return error_set(error, "%s is too long to be a list of wrappers; check the path", path);
-    return wrappers_add_text(wrappers, path, text, error);
+    return text && wrappers_add_text(wrappers, path, text, error);
 }
 
 bool wrappers_add_configured(struct wrappers *wrappers, struct error *error)

@@ -35,9 +35,9 @@ static bool check_identity(const struct elf_file *file, const struct binary_iden
         return error_set(error, "%s cannot be verified: the process gave no build id and no inode", file->path);
     } else if (identity->inode != status->st_ino) {
         difference = "inode";
-    } else if (identity->size != (uint64_t)status->st_size) {
+    } else if (identity->size && identity->size != (uint64_t)status->st_size) {
         difference = "size";
-    } else if (identity->modified_ns != modified_ns) {
+    } else if (identity->size && identity->modified_ns != modified_ns) {
         difference = "modification time";
     }
     if (difference)
@@ -102,6 +102,11 @@ void binary_close(struct binary *binary)
     elf_file_destroy(binary->debug_file);
     elf_file_destroy(binary->file);
     free(binary);
+}
+
+const struct elf_file *binary_file(const struct binary *binary)
+{
+    return binary->file;
 }
 
 static void load(struct binary *binary)

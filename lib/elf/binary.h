@@ -14,7 +14,7 @@ enum { BINARY_MAX_INLINE_DEPTH = 64, BINARY_MAX_BUILD_ID = 64 };
 /* What the traced process saw when it mapped the file. */
 struct binary_identity {
     uint64_t inode; /* 0 if the process could not stat the file; then only the build id can vouch for it */
-    uint64_t size;
+    uint64_t size;  /* 0 if only the inode is known, like the next */
     uint64_t modified_ns;
     uint32_t build_id_size; /* 0 if there is none */
     uint8_t build_id[BINARY_MAX_BUILD_ID];
@@ -36,6 +36,8 @@ struct binary *binary_open(int descriptor, const char *path, const struct binary
 /* The same for an image in memory, such as the vDSO. The bytes are copied. */
 struct binary *binary_open_image(const void *image, size_t size, struct error *error);
 void binary_close(struct binary *binary);
+
+const struct elf_file *binary_file(const struct binary *binary);
 
 /* Names the instruction at `offset`: inlined functions first, innermost first, and the function that holds them last.
  * Returns how many frames it wrote, which is 0 where nothing is known. */

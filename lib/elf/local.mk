@@ -1,5 +1,6 @@
 elf_sources = \
 	lib/elf/binary.c lib/elf/binary.h \
+	lib/elf/code_image.c lib/elf/code_image.h \
 	lib/elf/debug_file.c lib/elf/debug_file.h \
 	lib/elf/debug_info.c lib/elf/debug_info.h \
 	lib/elf/demangle.c lib/elf/demangle.h \
@@ -15,3 +16,10 @@ elf_sources = \
 
 noinst_LIBRARIES += libelfnames.a
 libelfnames_a_SOURCES = $(elf_sources)
+libelfnames_a_SOURCES += lib/elf/prologue.h
+if TUNED
+libelfnames_a_SOURCES += lib/elf/x86_64/instruction.h lib/elf/x86_64/prologue.c lib/elf/x86_64/reach.c \
+	lib/elf/x86_64/reach.h
+else
+libelfnames_a_SOURCES += lib/elf/portable/prologue.c
+endif

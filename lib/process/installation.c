@@ -49,3 +49,15 @@ char *installation_find_tracer(struct error *error)
                          "; run 'make install' again, or name the file in MEMTRACK_LIBRARY");
     return found;
 }
+
+char *installation_find_daemon(struct error *error)
+{
+    AUTO_FREE char *program = realpath("/proc/self/exe", NULL);
+    AUTO_FREE char *beside = program ? text_format("%.*smemtrackd", (int)(basename(program) - program), program) : NULL;
+    const char *path = beside && access(beside, X_OK) == 0 ? beside : INSTALLED_BINDIR "/memtrackd";
+
+    if (access(path, X_OK) == 0)
+        return text_copy(path);
+    error_set(error, "cannot find memtrackd beside this program or in " INSTALLED_BINDIR "; run 'make install' again");
+    return NULL;
+}

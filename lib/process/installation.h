@@ -5,3 +5,5 @@
 
 /* The caller frees the path, which is absolute. MEMTRACK_LIBRARY overrides the search. */
 char *installation_find_tracer(struct error *error);
+/* The memtrackd beside this program. */
+char *installation_find_daemon(struct error *error);

@@ -1,7 +1,11 @@
 process_sources = \
+	lib/process/credentials.c lib/process/credentials.h \
+	lib/process/files.c lib/process/files.h \
 	lib/process/installation.c lib/process/installation.h \
+	lib/process/maps.c lib/process/maps.h \
 	lib/process/proc.c lib/process/proc.h \
 	lib/process/program.c lib/process/program.h \
+	lib/process/request.c lib/process/request.h \
 	lib/process/watch.c lib/process/watch.h
 
 noinst_LIBRARIES += libprocess.a

@@ -1,5 +1,6 @@
 #include "process/proc.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 
 #include "base/bytes.h"
@@ -34,4 +35,66 @@ char *proc_thread_name(int32_t pid, int32_t tid)
     if (name && size)
         name[size - 1] = '\0';
     return name;
+}
+
+char *proc_status(int32_t pid, const char *key)
+{
+    AUTO_FREE char *status = proc_read(pid, "status", NULL);
+    AUTO_FREE char *label = text_format("\n%s:", key);
+    const char *value = status ? strstr(status, label) : NULL;
+
+    if (!value)
+        return NULL;
+    value += strlen(label);
+    value += strspn(value, " \t");
+    return text_format("%.*s", (int)strcspn(value, "\n"), value);
+}
+
+long proc_status_number(int32_t pid, const char *key)
+{
+    AUTO_FREE char *value = proc_status(pid, key);
+
+    return value ? strtol(value, NULL, 10) : 0;
+}
+
+static void list_numbers(const char *path, struct pid_list *list)
+{
+    DIR *folder = opendir(path);
+
+    if (!folder)
+        return;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        long number = strtol(entry->d_name, NULL, 10);
+
+        if (number > 0)
+            *VECTOR_ADD(list) = (int32_t)number;
+    }
+    closedir(folder);
+}
+
+void proc_list_threads(int32_t pid, struct pid_list *threads)
+{
+    AUTO_FREE char *path = text_format("/proc/%d/task", pid);
+
+    list_numbers(path, threads);
+}
+
+void proc_list_descendants(int32_t pid, struct pid_list *descendants)
+{
+    CLEANUP(pid_list_deinit) struct pid_list all = {0};
+
+    list_numbers("/proc", &all);
+    AUTO_FREE long *parents = memory_allocate(all.count, sizeof *parents);
+    for (size_t index = 0; index < all.count; index++)
+        parents[index] = proc_status_number(all.items[index], "PPid");
+    for (size_t next = descendants->count;; pid = descendants->items[next++]) {
+        for (size_t index = 0; index < all.count; index++) {
+            if (parents[index] == pid) {
+                *VECTOR_ADD(descendants) = all.items[index];
+                parents[index] = 0;
+            }
+        }
+        if (next == descendants->count)
+            return;
+    }
 }

@@ -4,6 +4,28 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/vector.h"
+
 /* Reads /proc/PID/NAME whole, and adds a NUL. `size` may be NULL. */
 char *proc_read(int32_t pid, const char *name, size_t *size);
 char *proc_thread_name(int32_t pid, int32_t tid);
+/* The value of one line of /proc/PID/status, such as "State". */
+char *proc_status(int32_t pid, const char *key);
+/* The same for a number; 0 if there is none. */
+long proc_status_number(int32_t pid, const char *key);
+
+/* All zeros is empty. */
+struct pid_list {
+    int32_t *items;
+    size_t count;
+    size_t capacity;
+};
+
+static inline void pid_list_deinit(struct pid_list *list)
+{
+    VECTOR_FREE(list);
+}
+
+/* Both add to the list. Parents come before their children. */
+void proc_list_threads(int32_t pid, struct pid_list *threads);
+void proc_list_descendants(int32_t pid, struct pid_list *descendants);

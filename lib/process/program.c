@@ -88,3 +88,14 @@ bool program_rejects_preload(const char *path)
 
     return obstacle == is_foreign || obstacle == uses_musl;
 }
+
+const char *program_loading_obstacle(const char *path)
+{
+    AUTO_FREE char *real_path = realpath(path, NULL);
+    AUTO_CLOSE int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    ElfW(Ehdr) header;
+
+    if (pread(descriptor, &header, sizeof header, 0) != sizeof header)
+        return NULL;
+    return elf_obstacle(descriptor, real_path ? real_path : path, &header);
+}

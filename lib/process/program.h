@@ -9,3 +9,6 @@ const char *program_obstacle(const char *path);
 
 /* Whether merely naming the tracer in LD_PRELOAD would make the program's loader complain or fail. */
 bool program_rejects_preload(const char *path);
+
+/* The same as program_obstacle for a program that is running, which only has to be able to load the tracer. */
+const char *program_loading_obstacle(const char *path);

@@ -1,0 +1,248 @@
+#include "elf/code_image.h"
+
+#include <sys/param.h>
+
+enum { MAX_TABLE_BYTES = 1 << 30, MAX_DYNAMIC_ENTRIES = 4096, SONAME_SIZE = 256 };
+
+/* The one layout of .eh_frame_hdr that linkers write. */
+struct unwind_header {
+    uint8_t version;
+    uint8_t pointer_encoding;
+    uint8_t count_encoding;
+    uint8_t table_encoding;
+    int32_t eh_frame;
+    uint32_t count;
+};
+
+enum { ENCODING_SIZE_MASK = 0x07, ENCODING_4_BYTES = 0x03, ENCODING_TABLE = 0x3b };
+
+const GElf_Phdr *code_image_find_segment(const struct code_image *image, uint32_t type)
+{
+    VECTOR_EACH (segment, &image->segments)
+        if (segment->p_type == type)
+            return segment;
+    return NULL;
+}
+
+const GElf_Phdr *code_image_segment_at(const struct code_image *image, uint64_t address)
+{
+    VECTOR_EACH (segment, &image->segments)
+        if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_filesz)
+            return segment;
+    return NULL;
+}
+
+size_t code_image_read(const struct code_image *image, uint64_t address, void *bytes, size_t size)
+{
+    const GElf_Phdr *segment = code_image_segment_at(image, address);
+
+    if (!segment)
+        return 0;
+    uint64_t offset = image->in_memory ? image->bias + address : segment->p_offset + (address - segment->p_vaddr);
+    ssize_t count =
+        pread(image->descriptor, bytes, MIN(size, segment->p_vaddr + segment->p_filesz - address), (off_t)offset);
+    return count > 0 ? (size_t)count : 0;
+}
+
+static bool read_exactly(const struct code_image *image, uint64_t address, void *bytes, size_t size)
+{
+    return code_image_read(image, address, bytes, size) == size;
+}
+
+/* Like elf_file_read_section. */
+static bool read_table(const struct code_image *image, uint64_t address, uint64_t size, struct buffer *contents)
+{
+    const GElf_Phdr *segment = code_image_segment_at(image, address);
+
+    if (!segment || size > segment->p_filesz || size > MAX_TABLE_BYTES)
+        return false;
+    VECTOR_RESERVE(contents, size + 1);
+    contents->count = code_image_read(image, address, contents->items, size);
+    contents->items[contents->count] = '\0';
+    return contents->count == size;
+}
+
+/* No header has the number of dynamic symbols. The last is where the last chain of the GNU hash table ends. */
+static uint64_t count_hashed_symbols(const struct code_image *image, uint64_t table)
+{
+    struct {
+        uint32_t bucket_count;
+        uint32_t first_symbol;
+        uint32_t filter_words;
+        uint32_t filter_shift;
+    } header;
+    CLEANUP(buffer_deinit) struct buffer buckets = {0};
+    uint32_t last = 0;
+
+    if (!read_exactly(image, table, &header, sizeof header))
+        return 0;
+    table += sizeof header + (uint64_t)header.filter_words * sizeof(uint64_t);
+    if (!read_table(image, table, (uint64_t)header.bucket_count * sizeof(uint32_t), &buckets))
+        return 0;
+    for (size_t index = 0; index < header.bucket_count; index++)
+        last = MAX(last, ((const uint32_t *)buckets.items)[index]);
+    if (!last || last < header.first_symbol)
+        return header.first_symbol;
+    for (uint32_t hash = 0; !(hash & 1); last++)
+        if (!read_exactly(image, table + buckets.count + (uint64_t)(last - header.first_symbol) * sizeof hash, &hash,
+                          sizeof hash))
+            return 0;
+    return last;
+}
+
+static void read_dynamic_section(struct code_image *image, const GElf_Phdr *segment)
+{
+    size_t size = MIN(segment->p_filesz, MAX_DYNAMIC_ENTRIES * sizeof(GElf_Dyn));
+    AUTO_FREE GElf_Dyn *entries = memory_allocate(size / sizeof(GElf_Dyn) + 2, sizeof(GElf_Dyn));
+    uint64_t soname = 0;
+    uint32_t counts[2];
+
+    code_image_read(image, segment->p_vaddr, entries, size);
+    for (const GElf_Dyn *entry = entries; entry->d_tag != DT_NULL; entry++) {
+        uint64_t value = entry->d_un.d_val;
+        /* The loader relocates these where it can write to them. */
+        uint64_t address = value >= image->bias ? value - image->bias : value;
+
+        if (entry->d_tag == DT_SYMTAB)
+            image->symbols = address;
+        else if (entry->d_tag == DT_STRTAB)
+            image->strings = address;
+        else if (entry->d_tag == DT_STRSZ)
+            image->strings_size = value;
+        else if (entry->d_tag == DT_SONAME)
+            soname = value;
+        else if (entry->d_tag == DT_DEBUG)
+            image->is_program = true;
+        else if (entry->d_tag == DT_GNU_HASH)
+            image->symbol_count = count_hashed_symbols(image, address);
+        else if (entry->d_tag == DT_HASH && read_exactly(image, address, counts, sizeof counts))
+            image->symbol_count = counts[1];
+    }
+    char name[SONAME_SIZE] = "";
+    if (soname && code_image_read(image, image->strings + soname, name, sizeof name - 1))
+        image->soname = text_copy(name);
+}
+
+static bool read_headers(struct code_image *image, uint64_t position)
+{
+    GElf_Ehdr header;
+
+    if (pread(image->descriptor, &header, sizeof header, (off_t)position) != sizeof header ||
+        memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64 || !header.e_phnum ||
+        header.e_phentsize != sizeof(GElf_Phdr))
+        return false;
+    size_t size = header.e_phnum * sizeof(GElf_Phdr);
+    VECTOR_RESERVE(&image->segments, header.e_phnum);
+    if (pread(image->descriptor, image->segments.items, size, (off_t)(position + header.e_phoff)) != (ssize_t)size)
+        return false;
+    image->segments.count = header.e_phnum;
+    const GElf_Phdr *first = code_image_find_segment(image, PT_LOAD);
+    const GElf_Phdr *dynamic = code_image_find_segment(image, PT_DYNAMIC);
+    if (!first)
+        return false;
+    image->bias = image->in_memory ? position - (first->p_vaddr - first->p_offset) : 0;
+    if (dynamic)
+        read_dynamic_section(image, dynamic);
+    return true;
+}
+
+bool code_image_init_file(struct code_image *image, const struct elf_file *file)
+{
+    *image = (struct code_image){.descriptor = file->descriptor, .file = file};
+    return read_headers(image, 0);
+}
+
+bool code_image_init_memory(struct code_image *image, int memory, uint64_t header)
+{
+    *image = (struct code_image){.descriptor = memory, .in_memory = true};
+    return read_headers(image, header);
+}
+
+void code_image_deinit(struct code_image *image)
+{
+    VECTOR_FREE(&image->segments);
+    free(image->soname);
+    image->soname = NULL;
+}
+
+struct visit {
+    code_symbol_visitor *visit;
+    void *context;
+    bool exported;
+    struct buffer symbols;
+    struct buffer strings;
+};
+
+static void visit_deinit(struct visit *visit)
+{
+    buffer_deinit(&visit->symbols);
+    buffer_deinit(&visit->strings);
+}
+
+/* An indirect function is left out: its symbol is the resolver, not the code that is called. */
+static void visit_table(const struct visit *visit)
+{
+    const GElf_Sym *symbols = (const GElf_Sym *)visit->symbols.items;
+
+    for (size_t index = 0; index < visit->symbols.count / sizeof *symbols; index++) {
+        const GElf_Sym *symbol = &symbols[index];
+        int type = GELF_ST_TYPE(symbol->st_info);
+
+        if (symbol->st_shndx != SHN_UNDEF && (type == STT_FUNC || type == STT_OBJECT) &&
+            symbol->st_name < visit->strings.count)
+            visit->visit(&(struct code_symbol){(const char *)visit->strings.items + symbol->st_name, symbol->st_value,
+                                               symbol->st_size, type == STT_FUNC, visit->exported},
+                         visit->context);
+    }
+}
+
+static void visit_exports(const struct code_image *image, code_symbol_visitor *visitor, void *context)
+{
+    CLEANUP(visit_deinit) struct visit visit = {.visit = visitor, .context = context, .exported = true};
+
+    if (read_table(image, image->symbols, image->symbol_count * sizeof(GElf_Sym), &visit.symbols) &&
+        read_table(image, image->strings, image->strings_size, &visit.strings))
+        visit_table(&visit);
+}
+
+void code_image_visit_symbols(const struct code_image *image, code_symbol_visitor *visitor, void *context)
+{
+    const struct elf_file *file = image->file;
+    const GElf_Shdr *table = file ? elf_file_find_section(file, ".symtab") : NULL;
+    CLEANUP(visit_deinit) struct visit visit = {.visit = visitor, .context = context};
+
+    visit_exports(image, visitor, context);
+    if (table && table->sh_link < file->sections.count && elf_file_read_section(file, table, &visit.symbols) &&
+        elf_file_read_section(file, &file->sections.items[table->sh_link], &visit.strings))
+        visit_table(&visit);
+}
+
+static void note_if_wanted(const struct code_symbol *symbol, void *context)
+{
+    struct code_symbol *wanted = context;
+
+    if (symbol->is_function && strcmp(symbol->name, wanted->name) == 0)
+        wanted->address = symbol->address;
+}
+
+uint64_t code_image_find_export(const struct code_image *image, const char *name)
+{
+    struct code_symbol wanted = {.name = name};
+
+    visit_exports(image, note_if_wanted, &wanted);
+    return wanted.address;
+}
+
+bool code_image_find_function_table(const struct code_image *image, struct function_table *table)
+{
+    const GElf_Phdr *segment = code_image_find_segment(image, PT_GNU_EH_FRAME);
+    struct unwind_header header;
+
+    if (!segment || !read_exactly(image, segment->p_vaddr, &header, sizeof header) || header.version != 1 ||
+        (header.pointer_encoding & ENCODING_SIZE_MASK) != ENCODING_4_BYTES ||
+        header.count_encoding != ENCODING_4_BYTES || header.table_encoding != ENCODING_TABLE ||
+        header.count > segment->p_filesz / sizeof(struct function_table_entry))
+        return false;
+    *table = (struct function_table){segment->p_vaddr, segment->p_vaddr + sizeof header, header.count};
+    return true;
+}

@@ -1,0 +1,18 @@
+noinst_LIBRARIES += libinject.a
+libinject_a_SOURCES = lib/inject/injector.h
+if TUNED
+libinject_a_SOURCES += \
+	lib/inject/x86_64/backtrace.c lib/inject/x86_64/backtrace.h \
+	lib/inject/x86_64/delivery.c lib/inject/x86_64/delivery.h \
+	lib/inject/x86_64/injector.c \
+	lib/inject/x86_64/jumps.c lib/inject/x86_64/jumps.h \
+	lib/inject/x86_64/loan.c lib/inject/x86_64/loan.h \
+	lib/inject/x86_64/obstacles.c lib/inject/x86_64/obstacles.h \
+	lib/inject/x86_64/safe_moment.c lib/inject/x86_64/safe_moment.h \
+	lib/inject/x86_64/seccomp.c lib/inject/x86_64/seccomp.h \
+	lib/inject/x86_64/target.c lib/inject/x86_64/target.h \
+	lib/inject/x86_64/tracee.c lib/inject/x86_64/tracee.h
+inject_libraries = $(UNWIND_LIBS)
+else
+libinject_a_SOURCES += lib/inject/portable/injector.c
+endif

@@ -1,0 +1,281 @@
+#include "inject/injector.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "config.h"
+#include "inject/x86_64/delivery.h"
+#include "inject/x86_64/jumps.h"
+#include "inject/x86_64/obstacles.h"
+#include "process/proc.h"
+#include "process/request.h"
+#include "process/watch.h"
+#include "wire/injection.h"
+
+enum { PATIENCE_MS = 2000, PAUSE_US = 5000, MAX_ATTEMPTS = 3 };
+
+_Static_assert(sizeof(struct wire_injection) <= LOAN_SCRATCH_SIZE, "the injection fits the scratch memory");
+
+struct job {
+    const struct injector_settings *settings;
+    bool (*carry_out)(struct job *job);
+    struct target target;
+    struct loan loan;
+    uint64_t entry;
+    struct wire_injection injection;
+    int daemon;     /* the connection that was given the lifeline, or -1 */
+    bool try_again; /* the process changed between the survey and the patching */
+    enum injector_result result;
+    struct error error;
+};
+
+static bool explain_outcome(struct job *job, enum wire_outcome outcome)
+{
+    struct error *error = &job->error;
+    const char *reason = strerror(job->injection.error_number);
+
+    if (outcome == WIRE_ALREADY_RECORDING || outcome == WIRE_NOT_RECORDING)
+        job->result = INJECTOR_NEEDLESS;
+    switch (outcome) {
+    case WIRE_DONE:
+        return true;
+    case WIRE_ALREADY_RECORDING:
+        return error_set(error, "it is already being recorded; end that with 'memtrack detach %d'", job->target.pid);
+    case WIRE_NOT_RECORDING:
+        return error_set(error, "it is not being recorded; check the pid");
+    case WIRE_NO_RESOURCES:
+        return error_set(error, "the tracer cannot start in it: %s; raise its limits", reason);
+    case WIRE_NO_DAEMON:
+        return error_set(error, "it cannot reach memtrackd: %s; give a --socket that it can reach", reason);
+    case WIRE_CODE_NOT_RESTORED:
+        return error_set(error, "the recording has ended, but some jumps remain in its code, where they do no harm");
+    default:
+        return error_set(error, "it holds the tracer of another version of memtrack; use that version, or restart it");
+    }
+}
+
+static bool operate(struct job *job, enum wire_operation operation)
+{
+    struct loan *loan = &job->loan;
+    struct wire_injection *injection = &job->injection;
+    size_t count = injection->patch_count;
+
+    injection->operation = operation;
+    loan->failed |= !target_write(&job->target, loan->scratch, injection, sizeof *injection);
+    int outcome = (int)LOAN_CALL(loan, job->entry, loan->scratch);
+    if (loan->failed || !target_read(&job->target, loan->scratch, injection, sizeof *injection))
+        return error_set(&job->error, process_has_ended(job->target.pid)
+                                          ? "it ended at that very moment"
+                                          : "a call into it did not return, and its thread was put back; try again");
+    injection->patch_count = count;
+    return explain_outcome(job, outcome);
+}
+
+static void describe(struct job *job)
+{
+    const struct injector_settings *settings = job->settings;
+    struct wire_injection *injection = &job->injection;
+    struct patch_list patches = {0};
+    size_t size = 0;
+    AUTO_FREE char *command = proc_read(job->target.view, "cmdline", &size);
+
+    *injection = (struct wire_injection){
+        .version = WIRE_VERSION,
+        .transport = settings->transport,
+        .follows_children = settings->follows_children,
+        .self_check = settings->self_check,
+        .command_size = MIN(size, sizeof injection->command),
+    };
+    if (command)
+        memcpy(injection->command, command, injection->command_size);
+    snprintf(injection->socket_path, sizeof injection->socket_path, "%s", settings->socket_path);
+    target_list_patches(&job->target, &patches);
+    VECTOR_EACH (patch, &patches)
+        if (injection->patch_count < WIRE_MAX_PATCHES)
+            injection->patches[injection->patch_count++] = *patch;
+    VECTOR_FREE(&patches);
+}
+
+/* Before Linux 5.6 a descriptor cannot be taken from another process, and the tracer uses the socket's path. */
+static bool hand_over_lifeline(struct job *job)
+{
+    AUTO_CLOSE int pidfd = process_open(job->target.pid);
+    AUTO_CLOSE int lifeline = (int)syscall(SYS_pidfd_getfd, pidfd, job->injection.lifeline, 0);
+
+    LOAN_SYSCALL(&job->loan, SYS_close, job->injection.lifeline);
+    job->injection.uses_lifeline = lifeline >= 0;
+    if (lifeline >= 0)
+        job->daemon = request_send(job->settings->socket_path, WIRE_REQUEST_LIFELINE, NULL, lifeline, &job->error);
+    return lifeline < 0 || job->daemon >= 0;
+}
+
+/* The tracer learns of loads through the allocator, so nothing works without malloc. */
+static bool check_patches(struct job *job)
+{
+    const struct wire_injection *injection = &job->injection;
+
+    for (const struct wire_patch *patch = injection->patches; patch < injection->patches + injection->patch_count;
+         patch++) {
+        job->try_again = patch->refusal == WIRE_REFUSAL_CHANGED;
+        if (strcmp(patch->name, "malloc") == 0 && patch->refusal)
+            return error_set(&job->error,
+                             "its malloc cannot be patched, because %s; start it with 'memtrackd run' instead",
+                             patch_refusal_text(patch->refusal));
+    }
+    job->try_again = false;
+    return true;
+}
+
+static bool start(struct job *job)
+{
+    struct wire_injection *injection = &job->injection;
+    const char *libunwind = getenv(WIRE_ENV_LIBUNWIND);
+
+    if (!job->entry && !(job->entry = delivery_load_tracer(&job->loan, job->settings->tracer_path, &job->error)))
+        return false;
+    injection->libunwind = delivery_open(&job->loan, libunwind ? libunwind : LIBUNWIND_FILE);
+    if (!operate(job, WIRE_PREPARE))
+        return false;
+    if (hand_over_lifeline(job) && check_patches(job) &&
+        jumps_write(&job->loan, injection->patches, injection->patch_count, &job->error) && operate(job, WIRE_START))
+        return true;
+    struct error cause = job->error;
+    operate(job, WIRE_STOP);
+    job->error = cause;
+    job->result = INJECTOR_FAILED;
+    return false;
+}
+
+/* A process that has only just been started needs a moment. */
+static bool survey(struct job *job)
+{
+    uint64_t deadline_ns = deadline_in_ms(PATIENCE_MS);
+
+    while (obstacles_check(job->target.pid, &job->error)) {
+        if (target_survey(&job->target, &job->error)) {
+            job->entry = target_find_function(&job->target, MODULE_TRACER, WIRE_ENTRY_NAME);
+            return true;
+        }
+        if (deadline_has_passed(deadline_ns))
+            break;
+        usleep(PAUSE_US);
+    }
+    return false;
+}
+
+static bool attach(struct job *job)
+{
+    struct wire_reply reply;
+
+    if (!survey(job))
+        return false;
+    describe(job);
+    if (!loan_begin(&job->loan, &job->target, job->settings->trusts_seccomp, &job->error))
+        return false;
+    bool started = start(job);
+    loan_end(&job->loan);
+    if (started && job->daemon >= 0)
+        return request_await(job->daemon, &reply, &job->error);
+    cleanup_close(&job->daemon);
+    job->daemon = -1;
+    return started;
+}
+
+static bool detach(struct job *job)
+{
+    if (!survey(job))
+        return false;
+    if (!job->entry)
+        return explain_outcome(job, WIRE_NOT_RECORDING);
+    job->injection = (struct wire_injection){.version = WIRE_VERSION};
+    snprintf(job->injection.socket_path, sizeof job->injection.socket_path, "%s", job->settings->socket_path);
+    if (!loan_begin(&job->loan, &job->target, true, &job->error))
+        return false;
+    bool stopped = operate(job, WIRE_STOP);
+    loan_end(&job->loan);
+    return stopped;
+}
+
+/* Two injectors would borrow different threads, and so would not keep each other out. */
+static int take_turn(int32_t pid)
+{
+    AUTO_FREE char *path = text_format("/proc/%d", pid);
+    int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    for (uint64_t deadline_ns = deadline_in_ms(PATIENCE_MS);
+         flock(folder, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK && !deadline_has_passed(deadline_ns);)
+        usleep(PAUSE_US);
+    return folder;
+}
+
+static void work(struct job *job)
+{
+    AUTO_CLOSE int turn = take_turn(job->target.pid);
+
+    for (int attempt = 0; attempt == 0 || (job->try_again && attempt < MAX_ATTEMPTS); attempt++) {
+        job->try_again = false;
+        if (job->carry_out(job))
+            job->result = INJECTOR_DONE;
+    }
+    target_deinit(&job->target);
+}
+
+/* A target whose injector dies in the middle of a call would crash. So the work is done by a process in a session of
+ * its own that no signal but SIGKILL can reach; when it ends, the kernel also lets go of any thread that never stopped.
+ */
+static enum injector_result run_apart(int32_t pid, const struct injector_settings *settings,
+                                      bool (*carry_out)(struct job *job), struct error *error)
+{
+    struct job *job = mmap(NULL, sizeof *job, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    sigset_t all;
+    sigset_t before;
+
+    if (job == MAP_FAILED) {
+        error_set(error, "out of memory");
+        return INJECTOR_FAILED;
+    }
+    job->settings = settings;
+    job->carry_out = carry_out;
+    job->target = (struct target){.pid = pid, .rules = settings->rules, .memory = -1};
+    job->daemon = -1;
+    job->result = INJECTOR_FAILED;
+    error_set(&job->error, "the injector could not run to its end; try again");
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &before);
+    pid_t worker = fork();
+    if (worker == 0) {
+        setsid();
+        signal(SIGCHLD, SIG_DFL);
+        work(job);
+        _exit(0);
+    }
+    if (worker > 0)
+        waitpid(worker, NULL, 0);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    enum injector_result result = job->result;
+    *error = job->error;
+    munmap(job, sizeof *job);
+    return result;
+}
+
+bool injector_check(int32_t pid, struct error *error)
+{
+    return obstacles_check(pid, error);
+}
+
+enum injector_result injector_attach(int32_t pid, const struct injector_settings *settings, struct error *error)
+{
+    return run_apart(pid, settings, attach, error);
+}
+
+enum injector_result injector_detach(int32_t pid, const struct injector_settings *settings, struct error *error)
+{
+    return run_apart(pid, settings, detach, error);
+}

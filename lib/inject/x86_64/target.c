@@ -1,0 +1,210 @@
+#include "inject/x86_64/target.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/param.h>
+
+#include "base/text.h"
+#include "process/files.h"
+#include "process/proc.h"
+#include "wire/protocol.h"
+
+enum { MAX_MODULES = 1 << 16 };
+
+bool target_read(const struct target *target, uint64_t address, void *bytes, size_t size)
+{
+    return pread(target->memory, bytes, size, (off_t)address) == (ssize_t)size;
+}
+
+bool target_write(const struct target *target, uint64_t address, const void *bytes, size_t size)
+{
+    return pwrite(target->memory, bytes, size, (off_t)address) == (ssize_t)size;
+}
+
+static void module_deinit(struct target_module *module)
+{
+    code_image_deinit(&module->image);
+    hook_plan_deinit(&module->plan);
+}
+
+/* The main thread may have ended before the others, and its files in /proc are then empty. */
+static bool open_memory(struct target *target, struct error *error)
+{
+    CLEANUP(pid_list_deinit) struct pid_list threads = {0};
+
+    proc_list_threads(target->pid, &threads);
+    VECTOR_EACH (tid, &threads) {
+        AUTO_FREE char *path = text_format("/proc/%d/mem", *tid);
+
+        if (!process_maps_read(&target->maps, *tid))
+            continue;
+        target->view = *tid;
+        cleanup_close(&target->memory);
+        return (target->memory = open(path, O_RDWR | O_CLOEXEC)) >= 0 ||
+               error_set(error, "cannot open %s: %s", path, strerror(errno));
+    }
+    return error_set(error, "it has ended");
+}
+
+static void note_debug_structure(const struct code_symbol *symbol, void *context)
+{
+    if (strcmp(symbol->name, "_r_debug") == 0)
+        *(uint64_t *)context = symbol->address;
+}
+
+/* With no AT_BASE, the loader was run as the program, and the entry point is its own. */
+static uint64_t find_debug_structure(const struct target *target)
+{
+    size_t size = 0;
+    AUTO_FREE char *vector = proc_read(target->view, "auxv", &size);
+    const Elf64_auxv_t *entries = (const void *)vector;
+    uint64_t values[AT_ENTRY + 1] = {0};
+    uint64_t address = 0;
+
+    for (size_t index = 0; vector && index < size / sizeof *entries; index++)
+        if (entries[index].a_type < ARRAY_LENGTH(values))
+            values[entries[index].a_type] = entries[index].a_un.a_val;
+    const struct process_mapping *header =
+        process_maps_find(&target->maps, values[AT_BASE] ? values[AT_BASE] : values[AT_PHDR]);
+    CLEANUP(code_image_deinit) struct code_image loader = {0};
+    if (header && code_image_init_memory(&loader, target->memory, header->start))
+        code_image_visit_symbols(&loader, note_debug_structure, &address);
+    return address ? loader.bias + address : 0;
+}
+
+/* The header is at the start of one of the file's mappings, below the dynamic section. */
+static const struct process_mapping *open_image(const struct target *target, const struct link_map *entry,
+                                                struct code_image *image)
+{
+    const struct process_mapping *dynamic = process_maps_find(&target->maps, (uint64_t)entry->l_ld);
+
+    for (size_t index = dynamic ? (size_t)(dynamic - target->maps.mappings.items) + 1 : 0; index--;) {
+        const struct process_mapping *mapping = &target->maps.mappings.items[index];
+
+        if (mapping->start < entry->l_addr)
+            break;
+        if (mapping->offset || mapping->inode != dynamic->inode)
+            continue;
+        if (code_image_init_memory(image, target->memory, mapping->start) && image->bias == entry->l_addr)
+            return mapping;
+        code_image_deinit(image);
+    }
+    return NULL;
+}
+
+static void plan_module(const struct target *target, struct target_module *module, const struct process_mapping *header)
+{
+    int descriptor = header->inode ? process_open_mapped_file(target->view, header, NULL) : -1;
+    struct error ignored;
+    struct elf_file *file = descriptor < 0 ? NULL : elf_file_create(descriptor, header->path, &ignored);
+    CLEANUP(code_image_deinit) struct code_image from_file = {0};
+
+    /* The file has .symtab, and has the code as it was before any earlier patch. */
+    hook_plan_init(&module->plan, target->rules,
+                   file && code_image_init_file(&from_file, file) ? &from_file : &module->image);
+    elf_file_destroy(file);
+}
+
+static void choose_role(struct target *target, struct target_module *module)
+{
+    const char *soname = module->image.soname ? module->image.soname : "";
+
+    if (text_starts_with(soname, "libc.so."))
+        module->role = MODULE_LIBC;
+    else if (text_starts_with(soname, "ld-linux"))
+        module->role = MODULE_LOADER;
+    else if (strcmp(soname, WIRE_TRACER_NAME) == 0)
+        module->role = MODULE_TRACER;
+    else if (module->plan.patches.count)
+        module->role = MODULE_ALLOCATOR;
+    if (module->role != MODULE_ALLOCATOR || !module->image.is_program)
+        return;
+    reach_deinit(&target->allocator_code);
+    if (!reach_init(&target->allocator_code, &module->image))
+        return;
+    module->role = MODULE_PROGRAM_WITH_ALLOCATOR;
+    VECTOR_EACH (patch, &module->plan.patches)
+        reach_add(&target->allocator_code, &module->image, patch->entry);
+}
+
+static bool describe_module(struct target *target, const struct link_map *entry, struct target_module *module)
+{
+    const struct process_mapping *header = open_image(target, entry, &module->image);
+
+    if (!header)
+        return false;
+    module->start = header->start;
+    VECTOR_EACH (segment, &module->image.segments)
+        if (segment->p_type == PT_LOAD)
+            module->end = MAX(module->end, module->image.bias + segment->p_vaddr + segment->p_memsz);
+    code_image_find_function_table(&module->image, &module->functions);
+    plan_module(target, module, header);
+    choose_role(target, module);
+    return true;
+}
+
+static void forget_modules(struct target *target)
+{
+    VECTOR_EACH (module, &target->modules)
+        module_deinit(module);
+    VECTOR_FREE(&target->modules);
+}
+
+bool target_survey(struct target *target, struct error *error)
+{
+    struct r_debug debug = {0};
+
+    forget_modules(target);
+    if (!open_memory(target, error))
+        return false;
+    target_read(target, find_debug_structure(target), &debug, sizeof debug);
+    struct link_map entry = {.l_next = debug.r_map};
+    for (size_t count = 0; count < MAX_MODULES && entry.l_next; count++) {
+        struct target_module module = {0};
+
+        if (!target_read(target, (uint64_t)entry.l_next, &entry, sizeof entry))
+            break;
+        if (describe_module(target, &entry, &module))
+            *VECTOR_ADD(&target->modules) = module;
+    }
+    return target_find_module(target, MODULE_LIBC) ||
+           error_set(error, "it has not loaded glibc, which the tracer needs; link it against glibc dynamically");
+}
+
+void target_deinit(struct target *target)
+{
+    forget_modules(target);
+    reach_deinit(&target->allocator_code);
+    process_maps_deinit(&target->maps);
+    cleanup_close(&target->memory);
+}
+
+const struct target_module *target_module_at(const struct target *target, uint64_t address)
+{
+    VECTOR_EACH (module, &target->modules)
+        if (address >= module->start && address < module->end)
+            return module;
+    return NULL;
+}
+
+const struct target_module *target_find_module(const struct target *target, enum module_role role)
+{
+    VECTOR_EACH (module, &target->modules)
+        if (module->role == role)
+            return module;
+    return NULL;
+}
+
+uint64_t target_find_function(const struct target *target, enum module_role role, const char *name)
+{
+    const struct target_module *module = target_find_module(target, role);
+    uint64_t address = module ? code_image_find_export(&module->image, name) : 0;
+
+    return address ? module->image.bias + address : 0;
+}
+
+void target_list_patches(const struct target *target, struct patch_list *patches)
+{
+    VECTOR_EACH (module, &target->modules)
+        hook_plan_place(&module->plan, module->image.bias, patches);
+}

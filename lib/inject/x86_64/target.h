@@ -1,0 +1,49 @@
+/* The process to be attached to, as far as it can be known without stopping it: its modules and their patches. */
+#pragma once
+
+#include "elf/x86_64/reach.h"
+#include "hooks/plan.h"
+#include "process/maps.h"
+
+enum module_role {
+    MODULE_ORDINARY,
+    MODULE_LIBC,
+    MODULE_LOADER,
+    MODULE_TRACER,
+    MODULE_ALLOCATOR,
+    MODULE_PROGRAM_WITH_ALLOCATOR, /* the target's `allocator_code` says which part is which */
+};
+
+struct target_module {
+    uint64_t start;
+    uint64_t end;
+    enum module_role role;
+    struct code_image image;
+    struct function_table functions; /* its count is 0 if there is none */
+    struct hook_plan plan;
+};
+
+/* Start with the first two fields, a `memory` of -1, and zeros. */
+struct target {
+    int32_t pid;
+    const struct hook_rules *rules;
+    int32_t view; /* a living thread, through which /proc shows the process */
+    int memory;
+    struct process_maps maps;
+    VECTOR(struct target_module) modules; /* in the loader's order */
+    struct reach allocator_code;
+};
+
+/* Reads the modules, or reads them again. Fails while the loader has yet to set the process up. */
+bool target_survey(struct target *target, struct error *error);
+void target_deinit(struct target *target);
+
+/* These return NULL or 0 if there is none. */
+const struct target_module *target_module_at(const struct target *target, uint64_t address);
+const struct target_module *target_find_module(const struct target *target, enum module_role role);
+uint64_t target_find_function(const struct target *target, enum module_role role, const char *name);
+
+void target_list_patches(const struct target *target, struct patch_list *patches);
+
+bool target_read(const struct target *target, uint64_t address, void *bytes, size_t size);
+bool target_write(const struct target *target, uint64_t address, const void *bytes, size_t size);

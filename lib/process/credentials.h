@@ -1,0 +1,23 @@
+/* Acting on another user's say-so. A daemon that runs as root opens what a peer names only as that peer. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/socket.h>
+
+#include "base/vector.h"
+
+struct credentials {
+    uid_t uid;
+    gid_t gid;
+    VECTOR(gid_t) groups;
+};
+
+/* The groups are those that the peer had when it connected, and none if it has changed its user since. */
+void credentials_init(struct credentials *credentials, const struct ucred *peer, int socket);
+void credentials_copy(struct credentials *copy, const struct credentials *original);
+void credentials_deinit(struct credentials *credentials);
+
+/* Until credentials_drop, this thread alone has the peer's rights and no others; after a failure, nothing may be
+ * opened. It changes nothing for NULL, or where we are not root and so serve no user with fewer rights than ours. */
+bool credentials_assume(const struct credentials *credentials);
+void credentials_drop(void);

@@ -1,0 +1,84 @@
+#include "process/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/openat2.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "base/text.h"
+
+static const char own_descriptors[] = "/proc/self/fd/";
+
+/* Takes an O_PATH descriptor. Opening a device or a FIFO can have effects, so the kind of file is checked first. */
+static int reopen(int handle, const struct credentials *user)
+{
+    AUTO_CLOSE int located = handle;
+    AUTO_FREE char *path = text_format("%s%d", own_descriptors, located);
+    struct stat status;
+
+    if (located < 0 || fstat(located, &status) != 0)
+        return -1;
+    errno = EINVAL;
+    if (!S_ISREG(status.st_mode) || !credentials_assume(user))
+        return -1;
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    credentials_drop();
+    return descriptor;
+}
+
+static __attribute__((format(printf, 2, 3))) int locate_in_proc(int32_t pid, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    AUTO_FREE char *name = text_format_list(format, arguments);
+    va_end(arguments);
+    AUTO_FREE char *path = text_format("/proc/%d/%s", pid, name);
+    return open(path, O_PATH | O_CLOEXEC);
+}
+
+/* Links are followed as the process would follow them, where the kernel can (Linux 5.6). */
+static int locate_under(int root, const char *path)
+{
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+    int handle = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
+
+    if (handle >= 0 || (errno != ENOSYS && errno != EPERM && errno != EAGAIN))
+        return handle;
+    return openat(root, path + strspn(path, "/"), O_PATH | O_CLOEXEC);
+}
+
+int process_open_path(int32_t pid, const char *path, const struct credentials *user)
+{
+    if (text_starts_with(path, own_descriptors))
+        return reopen(locate_in_proc(pid, "fd/%ld", strtol(path + strlen(own_descriptors), NULL, 10)), user);
+    /* With the process gone or closed to us, the best guess is that it had our root. */
+    AUTO_CLOSE int root = locate_in_proc(pid, "root");
+    if (!credentials_assume(user))
+        return -1;
+    int handle = root >= 0 ? locate_under(root, path) : open(path, O_PATH | O_CLOEXEC);
+    credentials_drop();
+    return reopen(handle, user);
+}
+
+static int keep_if_mapped(int descriptor, const struct process_mapping *mapping)
+{
+    struct stat status;
+
+    if (descriptor < 0 || (fstat(descriptor, &status) == 0 && status.st_ino == mapping->inode))
+        return descriptor;
+    close(descriptor);
+    errno = ESTALE;
+    return -1;
+}
+
+int process_open_mapped_file(int32_t pid, const struct process_mapping *mapping, const struct credentials *user)
+{
+    int descriptor = reopen(locate_in_proc(pid, "map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end), user);
+
+    if (descriptor < 0)
+        descriptor = keep_if_mapped(reopen(locate_in_proc(pid, "exe"), user), mapping);
+    return descriptor >= 0 ? descriptor : keep_if_mapped(process_open_path(pid, mapping->path, user), mapping);
+}

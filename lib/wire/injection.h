@@ -1,0 +1,47 @@
+/* What `memtrack attach` and `detach` ask of the tracer, by calling one function on a thread that they have borrowed.
+ */
+#pragma once
+
+#include "wire/patch.h"
+#include "wire/protocol.h"
+#include "wire/records.h"
+
+#define WIRE_ENTRY_NAME "memtrack_control"
+
+enum wire_operation {
+    /* Builds the patches and the lifeline. The injector then writes the jumps, with every thread stopped. */
+    WIRE_PREPARE,
+    WIRE_START,
+    WIRE_STOP, /* ends the recording, or undoes a preparation, and restores the code */
+};
+
+enum wire_outcome {
+    WIRE_DONE,
+    WIRE_OTHER_VERSION, /* keeps its number in every version */
+    WIRE_ALREADY_RECORDING,
+    WIRE_NOT_RECORDING,
+    WIRE_NO_RESOURCES, /* see `error_number` */
+    WIRE_NO_DAEMON,    /* likewise */
+    WIRE_CODE_NOT_RESTORED,
+};
+
+enum { WIRE_SOCKET_PATH_SIZE = 108 };
+
+struct wire_injection {
+    uint32_t version; /* keeps its place in every version */
+    uint32_t operation;
+    int32_t error_number;
+    uint32_t transport;
+    uint32_t follows_children;
+    uint32_t self_check;
+    int32_t libunwind; /* a descriptor of the library, which the tracer closes */
+    /* The process may have no way to the daemon's socket. WIRE_PREPARE makes a socket pair and gives one end here, for
+     * the injector to copy to the daemon; each connection is then sent through it. */
+    int32_t lifeline;
+    uint32_t uses_lifeline;
+    char socket_path[WIRE_SOCKET_PATH_SIZE]; /* unless it is empty, WIRE_STOP spares another daemon's recording */
+    uint32_t command_size;
+    uint32_t patch_count;
+    char command[WIRE_MAX_TEXT];
+    struct wire_patch patches[WIRE_MAX_PATCHES];
+};

@@ -1,0 +1,29 @@
+/* One message on a Unix socket, with a descriptor or without. It uses no wrapper of libc's, so the tracer can too. */
+#pragma once
+
+#include <stdbool.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* `descriptor` may be -1. */
+static inline bool wire_send_message(int socket, const void *bytes, size_t size, int descriptor)
+{
+    union {
+        struct cmsghdr header;
+        char space[CMSG_SPACE(sizeof descriptor)];
+    } control = {.space = {0}};
+    struct iovec part = {(void *)bytes, size};
+    struct msghdr message = {.msg_iov = &part, .msg_iovlen = 1};
+
+    if (descriptor >= 0) {
+        control.header.cmsg_level = SOL_SOCKET;
+        control.header.cmsg_type = SCM_RIGHTS;
+        control.header.cmsg_len = CMSG_LEN(sizeof descriptor);
+        memcpy(CMSG_DATA(&control.header), &descriptor, sizeof descriptor);
+        message.msg_control = &control;
+        message.msg_controllen = sizeof control;
+    }
+    return syscall(SYS_sendmsg, socket, &message, MSG_NOSIGNAL) == (long)size;
+}

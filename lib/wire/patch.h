@@ -1,0 +1,88 @@
+/* Entry patches. A jump is written over a function's first instructions, which move to a trampoline.
+ * They are decoded outside the traced process; this is the plan that the tracer gets for one function. */
+#pragma once
+
+#include <stdint.h>
+
+enum wire_action {
+    WIRE_ACTION_ALLOCATE,
+    WIRE_ACTION_REALLOCATE,
+    WIRE_ACTION_FREE,
+    /* These have the arguments of libc's functions. */
+    WIRE_ACTION_MAP,
+    WIRE_ACTION_UNMAP,
+    WIRE_ACTION_REMAP,
+    WIRE_ACTION_EXECVE,
+    WIRE_ACTION_EXIT,
+    WIRE_ACTIONS,
+};
+
+enum { WIRE_REGISTER_ARGUMENTS = 6 };
+
+/* Where a call has a value. Both count from 1. */
+struct wire_operand {
+    uint8_t argument; /* 0 if the call has no such value */
+    uint8_t field;    /* which of the words that the argument points to; 0 for the argument itself */
+};
+
+struct wire_signature {
+    uint8_t action;
+    uint8_t returns_status;     /* `stored` holds a block only if the function returns 0 */
+    struct wire_operand block;  /* the one that is freed or reallocated */
+    struct wire_operand stored; /* the new block, unless it is returned */
+    struct wire_operand size;
+    struct wire_operand count;
+};
+
+/* Why a function is left alone. */
+enum wire_refusal {
+    WIRE_REFUSAL_NONE,
+    WIRE_REFUSAL_TOO_SHORT,
+    WIRE_REFUSAL_IMMOVABLE,
+    WIRE_REFUSAL_JUMPED_INTO,
+    WIRE_REFUSAL_PARTNER, /* its module's free cannot be patched, so its blocks would all look leaked */
+    /* These are the tracer's. */
+    WIRE_REFUSAL_CHANGED,
+    WIRE_REFUSAL_NO_ROOM,
+    WIRE_REFUSAL_PROTECTED,
+    WIRE_REFUSALS,
+};
+
+enum {
+    WIRE_JUMP_SIZE = 5,
+    WIRE_MAX_MOVED = 20, /* four bytes, and then the longest instruction */
+    WIRE_MAX_CODE = 64,
+    WIRE_MAX_FIXUPS = 6,
+    WIRE_NAME_SIZE = 48,
+    WIRE_NOT_AN_INSTRUCTION = 0xff,
+};
+
+/* A 32-bit displacement in `code`, which counts from `next` and must reach the function's entry plus `target`. */
+struct wire_fixup {
+    int64_t target;
+    uint32_t position;
+    uint32_t next;
+};
+
+struct wire_patch {
+    uint64_t entry;
+    uint32_t question; /* the WIRE_QUESTION that this answers */
+    struct wire_signature signature;
+    uint8_t refusal;
+    /* A compiler that sees both caller and callee lets the caller keep values in any register that the callee does
+     * not touch. So in a program, as opposed to a library, the hook has to keep the vector registers too. */
+    uint8_t in_program;
+    uint8_t moved_size;
+    uint8_t code_size;
+    uint8_t fixup_count;
+    uint8_t moved_to[WIRE_JUMP_SIZE + 1]; /* where in `code` the instruction at each offset went */
+    uint8_t moved[WIRE_MAX_MOVED + 3];
+    uint8_t code[WIRE_MAX_CODE]; /* the moved instructions, and the jump back */
+    struct wire_fixup fixups[WIRE_MAX_FIXUPS];
+    char name[WIRE_NAME_SIZE];
+    /* Set by the tracer once the patch is built. */
+    uint64_t trampoline;
+    uint8_t jump[sizeof(uint64_t)];
+};
+
+_Static_assert(sizeof(struct wire_patch) == 280, "a patch has one layout on both sides");
