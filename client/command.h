@@ -16,6 +16,9 @@ struct command {
     const char *examples;
     /* Fills `error` when it returns STATUS_FAILED. */
     enum exit_status (*run)(struct options *options, struct error *error);
+    /* For a command that another program carries out, in place of all but its name and purpose. It gets the whole
+     * command line, and returns only after a failure. */
+    void (*hand_over)(char **arguments, struct error *error);
     const struct ranking *ranking; /* for ranking_run */
 };
 
@@ -25,3 +28,6 @@ extern const struct command leaks_command;
 extern const struct command peak_command;
 extern const struct command modules_command;
 extern const struct command sql_command;
+extern const struct command attach_command;
+extern const struct command detach_command;
+extern const struct command mark_command;

@@ -1,21 +1,24 @@
 bin_PROGRAMS += memtrack
 memtrack_SOURCES = \
+	client/attach.c \
 	client/command.h \
 	client/hotspots.c \
 	client/leaks.c \
 	client/main.c \
+	client/mark.c \
 	client/modules.c \
 	client/options.c client/options.h \
 	client/page.c client/page.h \
 	client/peak.c \
 	client/places.c client/places.h \
-	client/ranking.c client/ranking.h client/ranking_text.c \
+	client/ranking.c client/ranking.h \
+	client/ranking_text.c \
 	client/records.c client/records.h \
 	client/report.c client/report.h \
 	client/sql.c \
 	client/summary.c \
 	client/table.c client/table.h
-memtrack_LDADD = libanalysis.a libstore.a libbase.a $(SQLITE_LIBS) $(ZSTD_LIBS) $(JANSSON_LIBS)
+memtrack_LDADD = libanalysis.a libstore.a libprocess.a libbase.a $(SQLITE_LIBS) $(ZSTD_LIBS) $(JANSSON_LIBS)
 
 dist_man_MANS += docs/memtrack.1
 dist_doc_DATA += docs/format.md docs/reports.md

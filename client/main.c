@@ -8,7 +8,8 @@
 enum { HELP_NAME_WIDTH = 10 };
 
 static const struct command *const commands[] = {
-    &summary_command, &hotspots_command, &leaks_command, &peak_command, &modules_command, &sql_command, NULL,
+    &summary_command, &hotspots_command, &leaks_command,  &peak_command, &modules_command,
+    &sql_command,     &attach_command,   &detach_command, &mark_command, NULL,
 };
 
 static enum exit_status print_version(void)
@@ -81,7 +82,14 @@ static enum exit_status run(char **arguments, struct error *error)
             return print_overview();
         options.help = true;
     }
-    if (!(options.command = find_command(arguments[0], error)) || !options_parse(&options, arguments + 1, error))
+    if (!(options.command = find_command(arguments[0], error)))
+        return STATUS_FAILED;
+    if (options.command->hand_over) {
+        options.command->hand_over(options.help ? (char *[]){"memtrack", arguments[0], "--help", NULL} : arguments - 1,
+                                   error);
+        return STATUS_FAILED;
+    }
+    if (!options_parse(&options, arguments + 1, error))
         return STATUS_FAILED;
     if (options.help || options.version)
         return options.help ? print_help(options.command) : print_version();

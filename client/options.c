@@ -108,6 +108,7 @@ static const struct option_spec specs[] = {
     {"--top", "N", OPTIONS_FORMAT, "show N rows; 0 shows all", .apply = apply_top},
     {"--json", NULL, OPTIONS_FORMAT, "print one JSON object", .apply = apply_json},
     {"--csv", NULL, OPTIONS_FORMAT, "print CSV, with any warnings on standard error", .apply = apply_csv},
+    {"--socket", "PATH", OPTIONS_MARK, "ask the daemon that listens there", FIELD(socket)},
     {"--help", NULL, OPTIONS_HELP, "print this help", FIELD(help)},
     {"--version", NULL, OPTIONS_HELP, "print the version", FIELD(version)},
 };

@@ -10,7 +10,8 @@ enum option_set {
     OPTIONS_ORDER = 1 << 1,
     OPTIONS_FORMAT = 1 << 2,
     OPTIONS_LEAKS = 1 << 3,
-    OPTIONS_HELP = 1 << 4, /* every command takes these */
+    OPTIONS_MARK = 1 << 4,
+    OPTIONS_HELP = 1 << 5, /* every command takes these */
     OPTIONS_REPORT = OPTIONS_FILTER | OPTIONS_ORDER | OPTIONS_FORMAT,
 };
 
@@ -33,6 +34,8 @@ struct options {
     bool has_grouping;
     enum grouping grouping;
     const char *sort;
+    const char *socket;
+
     bool has_top;
     size_t top;
     enum output_format format;

@@ -1,3 +1,4 @@
+#include "analysis/site_table.h"
 #include "client/command.h"
 #include "client/records.h"
 #include "client/table.h"
@@ -111,6 +112,17 @@ static bool print_results(struct results *results, struct error *error)
     return true;
 }
 
+static bool refresh_sites(struct recording *recording, struct error *error)
+{
+    AUTO_FREE uint32_t *ids = memory_allocate(recording->processes.count, sizeof *ids);
+    CLEANUP(batch_deinit) struct batch sites = {0};
+
+    VECTOR_EACH (process, &recording->processes)
+        ids[process->row.id - 1] = process->row.id;
+    return site_table_fill(recording, ids, recording->processes.count, &sites, error) &&
+           query_replace_sites(recording, &sites, error);
+}
+
 static enum exit_status run(struct options *options, struct error *error)
 {
     CLEANUP(results_deinit) struct results results = {.report.options = options, .records.report = &results.report};
@@ -122,6 +134,8 @@ static enum exit_status run(struct options *options, struct error *error)
         return STATUS_FAILED;
     }
     if (!report_open(&results.report, path, error) ||
+        (!results.report.recording->finished && strcasestr(sql, "sites") &&
+         !refresh_sites(results.report.recording, error)) ||
         !(results.query = query_create(results.report.recording, sql, error)))
         return STATUS_FAILED;
     /* No width is given, since values that were asked for must not be shortened. */

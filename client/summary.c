@@ -71,6 +71,15 @@ static uint64_t count_frees(const struct total *heap)
     return heap->figures[FIGURE_ALLOCS] - heap->figures[FIGURE_LIVE_BLOCKS];
 }
 
+/* No filter applies to these: nothing is known of their blocks. */
+static uint64_t count_earlier_frees(const struct total *total)
+{
+    VECTOR_EACH (heap, &total->process->heaps)
+        if (heap->name == total->heap)
+            return heap->earlier_frees;
+    return 0;
+}
+
 static void put_heaps(struct records *records, const struct image *image)
 {
     AUTO_FREE char *list = NULL;
@@ -106,6 +115,7 @@ static void put_record(struct records *records, const struct total *heap)
     records_put_count(records, heap->figures[FIGURE_LIVE_BYTES]);
     records_put_optional(records, process->exit_code != STORE_UNKNOWN, (uint64_t)process->exit_code);
     records_put_optional(records, process->signal != STORE_UNKNOWN, (uint64_t)process->signal);
+    records_put_count(records, count_earlier_frees(heap));
     records_put_text(records, process->origin);
     records_put_text(records, process->ending);
     records_put_count(records, (uint64_t)process->started_ms);
@@ -118,8 +128,8 @@ static void print_records(struct summary *summary)
     bool nested = summary->report.options->format == FORMAT_JSON;
 
     records_add_columns(&records, "pid", "process_id", "parent_pid", "command", "heap", "allocs", "frees", "bytes",
-                        "peak_bytes", "live_blocks", "live_bytes", "exit_code", "signal", "origin", "ending",
-                        "started_ms", "ended_ms", nested ? "heaps" : NULL, NULL);
+                        "peak_bytes", "live_blocks", "live_bytes", "exit_code", "signal", "earlier_frees", "origin",
+                        "ending", "started_ms", "ended_ms", nested ? "heaps" : NULL, NULL);
     VECTOR_EACH (image, &summary->images) {
         put_record(&records, image->heaps);
         if (nested)
@@ -139,13 +149,19 @@ static char *describe_ending(const struct process_row *process)
     return text_copy(strcmp(process->ending, "exit") == 0 ? "exit, status unknown" : process->ending);
 }
 
+static const char *describe_origin(const struct process_row *process)
+{
+    if (strcmp(process->origin, "attach") == 0)
+        return "attached, ";
+    return strcmp(process->origin, "fork") == 0 ? "forked, " : "";
+}
+
 static void put_line(struct table *table, const struct total *heap, bool first)
 {
     const struct process_row *process = &heap->process->row;
     AUTO_FREE char *pid = text_format("%d", process->pid);
     AUTO_FREE char *ending = describe_ending(process);
-    AUTO_FREE char *command =
-        text_format("[%s%s] %s", strcmp(process->origin, "fork") == 0 ? "forked, " : "", ending, process->command);
+    AUTO_FREE char *command = text_format("[%s%s] %s", describe_origin(process), ending, process->command);
 
     table_put(table, first ? pid : "");
     table_put(table, heap->heap);
@@ -172,6 +188,14 @@ static void print_images(struct summary *summary)
             if (index == 0 || image->heaps[index].row_count)
                 put_line(&table, &image->heaps[index], index == 0);
     table_print(&table);
+    VECTOR_EACH (image, &summary->images) {
+        const struct process_row *process = &image->heaps->process->row;
+        uint64_t count = count_earlier_frees(image->heaps);
+
+        if (count && strcmp(process->origin, "attach") == 0)
+            page_print(&summary->report, STYLE_PLAIN, "Pid %d also freed %s block%s from before the attach.",
+                       process->pid, count_format(count).text, plural(count));
+    }
     if (summary->omitted)
         page_print(&summary->report, STYLE_FAINT, "Not shown: %s process image%s; use --top 0, or --sort peak_bytes.",
                    count_format(summary->omitted).text, plural(summary->omitted));

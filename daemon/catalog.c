@@ -3,7 +3,6 @@
 #include <pthread.h>
 
 #include "base/interner.h"
-#include "daemon/module_file.h"
 
 enum { NODES_PER_PAGE = 1 << 15, OFFSET_BITS = 40 };
 
@@ -19,16 +18,18 @@ struct catalog {
     pthread_mutex_t lock;
     pthread_mutex_t opening; /* held while a file is opened, which may be slow; guards `identities` */
     struct interner identities;
-    VECTOR(struct catalog_binary *) binaries;
+    VECTOR(struct catalog_binary *) binaries; /* NULL for one that only an earlier daemon has seen */
+    uint32_t earlier_addresses;               /* the ids of this daemon follow those of earlier ones */
+    uint32_t earlier_nodes;
     VECTOR(struct address_row) addresses;
     struct map address_ids;
-    VECTOR(struct node) nodes; /* by id; node 0 is the root */
+    VECTOR(struct node) nodes; /* the first is the root */
     struct map later_children;
     struct batch new_rows;
     size_t nodes_collected;
 };
 
-struct catalog *catalog_create(void)
+struct catalog *catalog_create(struct precedent *precedent)
 {
     struct catalog *catalog = memory_allocate(1, sizeof *catalog);
 
@@ -36,6 +37,12 @@ struct catalog *catalog_create(void)
     pthread_mutex_init(&catalog->opening, NULL);
     *VECTOR_ADD(&catalog->nodes) = (struct node){0};
     catalog->nodes_collected = 1;
+    catalog->earlier_addresses = precedent->addresses;
+    catalog->earlier_nodes = precedent->stacks;
+    catalog->identities = precedent->binaries;
+    precedent->binaries = (struct interner){0};
+    while (catalog->binaries.count < catalog->identities.strings.count)
+        *VECTOR_ADD(&catalog->binaries) = NULL;
     return catalog;
 }
 
@@ -49,31 +56,40 @@ void catalog_unlock(struct catalog *catalog)
     pthread_mutex_unlock(&catalog->lock);
 }
 
-static void open_binary(struct catalog *catalog, uint32_t id, int32_t pid, const struct wire_module *module,
-                        const char *path)
+static struct catalog_binary *open_binary(struct module_file file)
 {
     struct catalog_binary *binary = memory_allocate(1, sizeof *binary);
-    AUTO_FREE char *build_id = module_file_build_id(module);
     struct error error;
 
-    binary->path = module_file_tidy_path(path);
-    binary->elf = module_file_open(pid, module, binary->path, &error);
+    binary->path = credentials_assume(file.user) ? module_file_tidy_path(file.path) : text_copy(file.path);
+    credentials_drop();
+    file.path = binary->path;
+    binary->elf = module_file_open(&file, &error);
     binary->problem = binary->elf ? NULL : text_copy(error.message);
-    catalog_lock(catalog);
-    *VECTOR_ADD(&catalog->binaries) = binary;
-    batch_put_binary(&catalog->new_rows, &(struct binary_row){id, basename(binary->path), binary->path, build_id});
-    catalog_unlock(catalog);
+    binary->has_user = file.user;
+    if (file.user)
+        credentials_copy(&binary->user, file.user);
+    return binary;
 }
 
-uint32_t catalog_add_binary(struct catalog *catalog, int32_t pid, const struct wire_module *module, const char *path)
+uint32_t catalog_add_binary(struct catalog *catalog, const struct module_file *file)
 {
-    AUTO_FREE char *identity = module_file_identity(module, path);
+    AUTO_FREE char *identity = module_file_identity(file);
+    AUTO_FREE char *build_id = module_file_build_id(&file->module);
 
     pthread_mutex_lock(&catalog->opening);
-    size_t known = catalog->identities.strings.count;
     uint32_t id = interner_add_text(&catalog->identities, identity);
-    if (id > known)
-        open_binary(catalog, id, pid, module, path);
+    bool is_new = id > catalog->binaries.count;
+    if (is_new || !catalog->binaries.items[id - 1]) {
+        struct catalog_binary *binary = open_binary(*file);
+
+        catalog_lock(catalog);
+        *(is_new ? VECTOR_ADD(&catalog->binaries) : &catalog->binaries.items[id - 1]) = binary;
+        if (is_new)
+            batch_put_binary(&catalog->new_rows,
+                             &(struct binary_row){id, basename(binary->path), binary->path, build_id, identity});
+        catalog_unlock(catalog);
+    }
     pthread_mutex_unlock(&catalog->opening);
     return id;
 }
@@ -87,7 +103,7 @@ uint32_t catalog_find_address(struct catalog *catalog, uint32_t binary_id, uint6
 
     if (id)
         return id;
-    id = (uint32_t)catalog->addresses.count + 1;
+    id = catalog->earlier_addresses + (uint32_t)catalog->addresses.count + 1;
     struct address_row *address = VECTOR_ADD(&catalog->addresses);
     *address = (struct address_row){id, binary_id, offset};
     map_put(&catalog->address_ids, key, id);
@@ -95,15 +111,20 @@ uint32_t catalog_find_address(struct catalog *catalog, uint32_t binary_id, uint6
     return id;
 }
 
+static struct node *node_of(const struct catalog *catalog, uint32_t id)
+{
+    return &catalog->nodes.items[id ? id - catalog->earlier_nodes : 0];
+}
+
 uint32_t catalog_find_stack(struct catalog *catalog, uint32_t parent, uint32_t address_id)
 {
-    uint32_t first_child = catalog->nodes.items[parent].first_child;
+    uint32_t first_child = node_of(catalog, parent)->first_child;
     uint64_t key = (uint64_t)parent << 32 | address_id;
-    uint32_t id = (uint32_t)catalog->nodes.count;
+    uint32_t id = catalog->earlier_nodes + (uint32_t)catalog->nodes.count;
 
     if (!first_child) {
-        catalog->nodes.items[parent].first_child = id;
-    } else if (catalog->nodes.items[first_child].stored.address_id == address_id) {
+        node_of(catalog, parent)->first_child = id;
+    } else if (node_of(catalog, first_child)->stored.address_id == address_id) {
         return first_child;
     } else {
         uint32_t known = map_get(&catalog->later_children, key);
@@ -128,7 +149,7 @@ static size_t take_page(struct catalog *catalog, struct batch *batch, bool all, 
         count = NODES_PER_PAGE;
     else if (!all)
         count = 0;
-    *first_id = (uint32_t)catalog->nodes_collected;
+    *first_id = catalog->earlier_nodes + (uint32_t)catalog->nodes_collected;
     for (size_t index = 0; index < count; index++)
         page[index] = catalog->nodes.items[catalog->nodes_collected++].stored;
     catalog_unlock(catalog);

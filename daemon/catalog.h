@@ -2,16 +2,17 @@
  * offsets into files, so they mean the same in every process and after any unload. Any thread may call these. */
 #pragma once
 
-#include "elf/binary.h"
+#include "daemon/module_file.h"
 #include "store/batch.h"
-#include "wire/records.h"
+#include "store/precedent.h"
 
 struct catalog;
 
-struct catalog *catalog_create(void);
+/* Takes the precedent's binaries. */
+struct catalog *catalog_create(struct precedent *precedent);
 
 /* Opens the module's file at once, unless it is known, since it may soon be deleted. Returns the binary's id. */
-uint32_t catalog_add_binary(struct catalog *catalog, int32_t pid, const struct wire_module *module, const char *path);
+uint32_t catalog_add_binary(struct catalog *catalog, const struct module_file *file);
 
 /* The two functions after these are called with the catalog locked. */
 void catalog_lock(struct catalog *catalog);
@@ -23,11 +24,14 @@ uint32_t catalog_find_stack(struct catalog *catalog, uint32_t parent, uint32_t a
 /* Adds the rows that the file lacks. Unless `all` is set, it holds back a page of stacks that is not full. */
 void catalog_collect(struct catalog *catalog, struct batch *batch, bool all);
 
-/* For the one thread that names addresses. */
 struct catalog_binary {
     char *path;
-    struct binary *elf; /* NULL if its names cannot be had */
-    char *problem;      /* why not, until the recording has been told */
+    struct binary *elf; /* NULL if its file cannot be had */
+    bool has_user;
+    struct credentials user; /* as whom its debug files are opened */
+    /* For the one thread that names addresses. */
+    bool rewritten;
+    char *problem; /* why its names are missing, until the recording has been told */
 };
 
 size_t catalog_address_count(struct catalog *catalog);

@@ -8,13 +8,15 @@
 enum control_kind {
     /* From the daemon. */
     CONTROL_READY,
-    CONTROL_WORKING, /* `number` addresses are still to be named */
-    CONTROL_STAYING, /* all that has ended is in the file; other processes are still being recorded */
+    CONTROL_TARGET_LEFT, /* the process that was attached to is no longer being recorded */
+    CONTROL_WORKING,     /* `number` addresses are still to be named */
+    CONTROL_STAYING,     /* all that has ended is in the file; other processes are still being recorded */
     CONTROL_DONE,
     CONTROL_FAILED,
     /* To it. */
     CONTROL_COMMAND_ENDED, /* `number` is its wait status */
-    CONTROL_CANCEL,        /* the command could not be run, so the file is removed */
+    CONTROL_FINISH,        /* the attach is over */
+    CONTROL_CANCEL,        /* nothing could be recorded, so the file is removed */
 };
 
 struct control_message {

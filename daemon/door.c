@@ -1,15 +1,18 @@
 #include "daemon/door.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 
 #include "daemon/timebase.h"
 
-enum { HELLO_PATIENCE_MS = 30000, MAX_DESCRIPTORS = 8, REASON_SIZE = 200 };
+enum { HELLO_PATIENCE_MS = 30000, MAX_DESCRIPTORS = 8, CONNECTIONS_PER_LOOK = 256, REASON_SIZE = 200 };
 
 struct visitor {
     uv_poll_t poll;
     int socket;
+    bool is_lifeline;
+    bool is_invited; /* it came through a lifeline, for which somebody who may enter has vouched */
     int64_t since_ms;
 };
 
@@ -22,9 +25,14 @@ static void on_readable(uv_poll_t *poll, int status, int events)
     door->events->knocked(door->context);
 }
 
-void door_open(struct door *door, uv_loop_t *loop, int listener, const struct door_events *events, void *context)
+void door_open(struct door *door, uv_loop_t *loop, int listener, bool admits_all_users,
+               const struct door_events *events, void *context)
 {
-    *door = (struct door){.poll.data = door, .listener = listener, .events = events, .context = context};
+    *door = (struct door){.poll.data = door,
+                          .listener = listener,
+                          .admits_all_users = admits_all_users,
+                          .events = events,
+                          .context = context};
     uv_poll_init(loop, &door->poll, listener);
     uv_poll_start(&door->poll, UV_READABLE, on_readable);
 }
@@ -48,21 +56,45 @@ void door_close(struct door *door)
     door->listener = -1;
 }
 
+static bool is_unix_socket(int descriptor)
+{
+    int domain = 0;
+
+    return getsockopt(descriptor, SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){sizeof domain}) == 0 &&
+           domain == AF_UNIX;
+}
+
+/* Takes the socket, which may be any descriptor that a peer has sent. */
+static void add_visitor(struct door *door, struct visitor description)
+{
+    struct visitor *visitor = memory_allocate(1, sizeof *visitor);
+
+    *visitor = description;
+    visitor->since_ms = timebase_now_ms();
+    if (!is_unix_socket(visitor->socket) || uv_poll_init(door->poll.loop, &visitor->poll, visitor->socket) != 0) {
+        cleanup_close(&visitor->socket);
+        free(visitor);
+        return;
+    }
+    visitor->poll.data = door;
+    uv_poll_start(&visitor->poll, UV_READABLE, on_readable);
+    *VECTOR_ADD(&door->visitors) = visitor;
+}
+
 static void accept_all(struct door *door)
 {
-    for (int socket; (socket = accept4(door->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0;) {
-        struct visitor *visitor = memory_allocate(1, sizeof *visitor);
-
-        *visitor = (struct visitor){.poll.data = door, .socket = socket, .since_ms = timebase_now_ms()};
-        uv_poll_init(door->poll.loop, &visitor->poll, socket);
-        uv_poll_start(&visitor->poll, UV_READABLE, on_readable);
-        *VECTOR_ADD(&door->visitors) = visitor;
-    }
+    for (int socket; (socket = accept4(door->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0;)
+        add_visitor(door, (struct visitor){.socket = socket});
     /* Out of descriptors, the listener would stay readable and spin the loop; the next call tries again. */
     if (errno == EMFILE || errno == ENFILE)
         uv_poll_stop(&door->poll);
     else if (!uv_is_active((uv_handle_t *)&door->poll))
         uv_poll_start(&door->poll, UV_READABLE, on_readable);
+}
+
+static bool is_request(const struct greeting *greeting)
+{
+    return greeting->hello.magic == WIRE_MAGIC && greeting->hello.origin >= WIRE_REQUEST_LIFELINE;
 }
 
 static void read_control(struct msghdr *message, struct greeting *greeting)
@@ -92,6 +124,8 @@ static ssize_t receive_hello(struct greeting *greeting)
 
     if (size > 0)
         read_control(&message, greeting);
+    if (size == sizeof greeting->hello && is_request(greeting))
+        recv(greeting->socket, greeting->request.text, sizeof greeting->request.text - 1, MSG_DONTWAIT);
     return size;
 }
 
@@ -114,7 +148,77 @@ static bool check_hello(const struct greeting *greeting, size_t size, char reaso
     return false;
 }
 
-/* Returns whether the visitor is still to be waited for. */
+/* It is the user who connected that counts: a program may change its own later. */
+static bool check_user(const struct door *door, const struct visitor *visitor, char reason[REASON_SIZE])
+{
+    struct ucred peer = {.uid = (uid_t)-1};
+
+    getsockopt(visitor->socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    snprintf(reason, REASON_SIZE, "it belongs to user %d, and this memtrackd was started without --allow-users",
+             (int)peer.uid);
+    return door->admits_all_users || visitor->is_invited || peer.uid == geteuid() || peer.uid == 0;
+}
+
+void door_reply(int socket, bool granted, int64_t ms, const char *text)
+{
+    struct wire_reply reply = {.ms = ms, .granted = granted};
+    char unread[sizeof(struct wire_request)];
+
+    snprintf(reply.text, sizeof reply.text, "%s", text);
+    /* Closing a socket with unread bytes would make the peer's next read fail. */
+    recv(socket, unread, sizeof unread, MSG_DONTWAIT);
+    send(socket, &reply, sizeof reply, MSG_DONTWAIT | MSG_NOSIGNAL);
+    close(socket);
+}
+
+/* A tracer would otherwise wait for a daemon that it takes to be slow. */
+static void turn_away(struct door *door, const struct greeting *greeting, const char *reason)
+{
+    uint32_t dismissed = 1;
+
+    door->events->refused(door->context, greeting->peer.pid, reason);
+    if (greeting->hello.version == WIRE_VERSION && fcntl(greeting->memory, F_GET_SEALS) > 0)
+        (void)!pwrite(greeting->memory, &dismissed, sizeof dismissed, offsetof(struct wire_region, status.dismissed));
+    cleanup_close(&greeting->memory);
+    if (is_request(greeting))
+        door_reply(greeting->socket, false, 0, reason);
+    else
+        close(greeting->socket);
+}
+
+static void let_in(struct door *door, struct greeting *greeting)
+{
+    if (!is_request(greeting)) {
+        door->events->greeted(door->context, greeting);
+    } else if (greeting->hello.origin == WIRE_REQUEST_LIFELINE) {
+        add_visitor(door, (struct visitor){.socket = greeting->memory, .is_lifeline = true});
+        door_reply(greeting->socket, true, 0, "");
+    } else {
+        cleanup_close(&greeting->memory);
+        greeting->memory = -1;
+        door->events->requested(door->context, greeting);
+    }
+}
+
+/* These two return whether the visitor is still to be waited for. */
+static bool attend_lifeline(struct door *door, struct visitor *lifeline)
+{
+    for (int count = 0; count < CONNECTIONS_PER_LOOK; count++) {
+        struct greeting parcel = {.socket = lifeline->socket, .memory = -1};
+        ssize_t size = receive_hello(&parcel);
+
+        if (size < 0 && errno == EAGAIN)
+            break;
+        if (size <= 0) {
+            uv_close((uv_handle_t *)&lifeline->poll, free_visitor);
+            close(lifeline->socket);
+            return false;
+        }
+        add_visitor(door, (struct visitor){.socket = parcel.memory, .is_invited = true});
+    }
+    return true;
+}
+
 static bool attend(struct door *door, struct visitor *visitor)
 {
     struct greeting greeting = {.socket = visitor->socket, .memory = -1};
@@ -124,14 +228,12 @@ static bool attend(struct door *door, struct visitor *visitor)
     if (size < 0 && errno == EAGAIN && timebase_now_ms() - visitor->since_ms < HELLO_PATIENCE_MS)
         return true;
     uv_close((uv_handle_t *)&visitor->poll, free_visitor);
-    if (size > 0 && check_hello(&greeting, (size_t)size, reason)) {
-        door->events->greeted(door->context, &greeting);
-        return false;
-    }
-    if (size > 0)
-        door->events->refused(door->context, greeting.peer.pid, reason);
-    cleanup_close(&greeting.memory);
-    close(greeting.socket);
+    if (size <= 0)
+        close(greeting.socket);
+    else if (check_hello(&greeting, (size_t)size, reason) && check_user(door, visitor, reason))
+        let_in(door, &greeting);
+    else
+        turn_away(door, &greeting, reason);
     return false;
 }
 
@@ -142,13 +244,20 @@ void door_admit(struct door *door)
     if (door->listener < 0)
         return;
     accept_all(door);
-    VECTOR_EACH (visitor, &door->visitors)
-        if (attend(door, *visitor))
-            door->visitors.items[kept++] = *visitor;
+    /* Attending to one visitor may add others. */
+    for (size_t index = 0; index < door->visitors.count; index++) {
+        struct visitor *visitor = door->visitors.items[index];
+
+        if ((visitor->is_lifeline ? attend_lifeline : attend)(door, visitor))
+            door->visitors.items[kept++] = visitor;
+    }
     door->visitors.count = kept;
 }
 
 bool door_is_expecting(const struct door *door)
 {
-    return door->visitors.count;
+    VECTOR_EACH (visitor, &door->visitors)
+        if (!(*visitor)->is_lifeline)
+            return true;
+    return false;
 }

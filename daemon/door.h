@@ -9,7 +9,10 @@
 
 /* The receiver takes both descriptors. */
 struct greeting {
-    struct wire_hello hello;
+    union {
+        struct wire_hello hello;
+        struct wire_request request;
+    };
     struct ucred peer;
     int socket;
     int memory; /* or -1 */
@@ -17,6 +20,7 @@ struct greeting {
 
 struct door_events {
     void (*greeted)(void *context, const struct greeting *greeting);
+    void (*requested)(void *context, const struct greeting *greeting);
     void (*refused)(void *context, int32_t pid, const char *reason);
     /* Something has arrived: call door_admit. */
     void (*knocked)(void *context);
@@ -25,16 +29,21 @@ struct door_events {
 struct door {
     uv_poll_t poll;
     int listener;
+    bool admits_all_users; /* otherwise only ours, and root */
     const struct door_events *events;
     void *context;
-    VECTOR(struct visitor *) visitors; /* connected but silent so far, oldest first */
+    VECTOR(struct visitor *) visitors; /* lifelines, and connections that are silent so far; oldest first */
 };
 
 /* Takes the listener. */
-void door_open(struct door *door, uv_loop_t *loop, int listener, const struct door_events *events, void *context);
+void door_open(struct door *door, uv_loop_t *loop, int listener, bool admits_all_users,
+               const struct door_events *events, void *context);
 void door_close(struct door *door);
 
 /* Reports every hello that has been sent by now, in the order of their connections. */
 void door_admit(struct door *door);
 /* Whether a hello is still to come, as from a child that is being forked. */
 bool door_is_expecting(const struct door *door);
+
+/* Answers a request, and closes its socket. */
+void door_reply(int socket, bool granted, int64_t ms, const char *text);

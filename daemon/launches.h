@@ -8,6 +8,8 @@
     "it was started without LD_PRELOAD or MEMTRACK_SOCKET in its environment; pass both on to it, or run it " \
     "under memtrackd itself"
 
+#define LAUNCH_ATTACH_OBSTACLE "an attach follows forks, but not into another program; attach to that one too"
+
 struct launch {
     uint32_t launcher_id; /* the process that started it, or 0 for the command of `run` */
     int32_t pid;          /* 0 if it is not known */

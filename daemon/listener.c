@@ -8,7 +8,7 @@
 
 #include "base/memory.h"
 
-static int listen_at(const char *path, struct error *error)
+int listener_open(const char *path, struct error *error)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     int on = 1;
@@ -34,7 +34,7 @@ static bool create_under(struct private_socket *socket, const char *parent, stru
     socket->folder = text_format("%s/memtrack.XXXXXX", parent);
     if (mkdtemp(socket->folder)) {
         socket->path = text_format("%s/socket", socket->folder);
-        if ((socket->descriptor = listen_at(socket->path, error)) >= 0)
+        if ((socket->descriptor = listener_open(socket->path, error)) >= 0)
             return true;
         rmdir(socket->folder);
         free(socket->path);
@@ -43,6 +43,7 @@ static bool create_under(struct private_socket *socket, const char *parent, stru
                   strerror(errno));
     }
     free(socket->folder);
+    socket->folder = NULL;
     return false;
 }
 
@@ -60,7 +61,7 @@ bool private_socket_create(struct private_socket *socket, struct error *error)
 
 void private_socket_remove(const struct private_socket *socket)
 {
-    DIR *folder = opendir(socket->folder);
+    DIR *folder = socket->folder ? opendir(socket->folder) : NULL;
 
     if (!folder)
         return;

@@ -3,7 +3,10 @@
 
 #include "base/error.h"
 
-/* A folder that only our user can enter, holding the socket of one `run`. */
+/* Returns -1 on failure. */
+int listener_open(const char *path, struct error *error);
+
+/* A folder that only our user can enter, holding the socket of one `run` or `attach`. */
 struct private_socket {
     char *folder;
     char *path;
@@ -11,5 +14,5 @@ struct private_socket {
 };
 
 bool private_socket_create(struct private_socket *socket, struct error *error);
-/* Removes the folder with all that is in it. */
+/* Removes the folder with all that is in it, if it was made. */
 void private_socket_remove(const struct private_socket *socket);

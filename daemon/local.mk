@@ -1,16 +1,27 @@
 bin_PROGRAMS += memtrackd
 memtrackd_SOURCES = \
+	daemon/actions.c daemon/actions.h \
 	daemon/catalog.c daemon/catalog.h \
 	daemon/control.c daemon/control.h \
 	daemon/door.c daemon/door.h \
+	daemon/front/attach.c daemon/front/attach.h \
+	daemon/front/backend.c daemon/front/backend.h \
+	daemon/front/command.c daemon/front/command.h \
+	daemon/front/descriptors.c daemon/front/descriptors.h \
+	daemon/front/farewell.c daemon/front/farewell.h \
+	daemon/front/relay.c daemon/front/relay.h \
+	daemon/front/run.c daemon/front/run.h \
+	daemon/front/serve.c daemon/front/serve.h \
 	daemon/ingest/address_space.c daemon/ingest/address_space.h \
 	daemon/ingest/image.c daemon/ingest/image.h \
 	daemon/ingest/ingest.c daemon/ingest/ingest.h \
 	daemon/ingest/lanes.c daemon/ingest/lanes.h \
 	daemon/ingest/ledger.c daemon/ingest/ledger.h \
 	daemon/ingest/live_set.c daemon/ingest/live_set.h \
+	daemon/ingest/loads.c \
 	daemon/ingest/mappings.c daemon/ingest/mappings.h \
 	daemon/ingest/notes.c \
+	daemon/ingest/problems.c \
 	daemon/ingest/shared_source.c \
 	daemon/ingest/source.h \
 	daemon/ingest/stream_source.c \
@@ -20,15 +31,25 @@ memtrackd_SOURCES = \
 	daemon/module_file.c daemon/module_file.h \
 	daemon/namer.c daemon/namer.h \
 	daemon/options.c daemon/options.h \
+	daemon/planner.c daemon/planner.h \
+	daemon/public_socket.c daemon/public_socket.h \
+	daemon/requests.c daemon/requests.h \
 	daemon/roster.c daemon/roster.h \
-	daemon/run/command.c daemon/run/command.h \
-	daemon/run/detach.c daemon/run/detach.h \
-	daemon/run/farewell.c daemon/run/farewell.h \
-	daemon/run/relay.c daemon/run/relay.h \
-	daemon/run/run.c daemon/run/run.h \
+	daemon/say.c daemon/say.h \
 	daemon/scribe.c daemon/scribe.h \
 	daemon/server.c daemon/server.h \
 	daemon/timebase.c daemon/timebase.h
 
-memtrackd_LDADD = libanalysis.a libstore.a libelfnames.a libprocess.a libbase.a $(JEMALLOC_LIBS) $(UV_LIBS) \
+memtrackd_LDADD = libanalysis.a libstore.a libinject.a libhooks.a libelfnames.a libprocess.a libbase.a \
+	$(JEMALLOC_LIBS) $(UV_LIBS) $(inject_libraries) $(ZYDIS_LIBS) \
 	$(SQLITE_LIBS) $(ZSTD_LIBS) $(DW_LIBS) $(IBERTY_LIBS) $(ZLIB_LIBS)
+
+systemduserunitdir = $(prefix)/lib/systemd/user
+nodist_systemduserunit_DATA = memtrackd.service
+EXTRA_DIST += data/memtrackd.service.in
+CLEANFILES += memtrackd.service
+memtrackd.service: data/memtrackd.service.in Makefile
+	$(AM_V_GEN)sed 's|@bindir[@]|$(bindir)|' $< >$@
+
+dist_man_MANS += docs/memtrackd.1
+dist_doc_DATA += README.md docs/design.md docs/performance.md docs/recording.md

@@ -2,9 +2,9 @@
 #include <jemalloc/jemalloc.h>
 
 #include "base/memory.h"
-#include "base/terminal.h"
 #include "config.h"
-#include "daemon/run/run.h"
+#include "daemon/actions.h"
+#include "daemon/say.h"
 
 /* The daemon's tables are large and are read at random, so huge pages save most of its page faults and TLB misses.
  * What a growing table leaves behind goes back to the system soon. */
@@ -22,19 +22,22 @@ static void hold_standard_streams(void)
 
 int main(int count, char **arguments)
 {
-    struct options options;
+    static struct options options;
     struct error error;
 
     hold_standard_streams();
-    if (!options_parse(&options, count, arguments, &error)) {
-        terminal_print_line(stderr, "memtrackd: %s", error.message);
-        return EXIT_OWN_FAILURE;
+    bool parsed = options_parse(&options, arguments + (count > 0), &error);
+    const struct action_spec *action = &action_specs[options.action];
+    speaker = action->program;
+    if (!parsed) {
+        say("%s", error.message);
+        return action->failure;
     }
-    if (options.action == ACTION_RUN)
-        return run_command(&options);
-    if (options.action == ACTION_HELP)
-        options_print_help();
+    if (!options.help && !options.version)
+        return action->carry_out(&options);
+    if (options.help)
+        options_print_help(options.action);
     else
-        puts("memtrackd " PACKAGE_VERSION);
-    return fflush(stdout) == 0 ? 0 : EXIT_OWN_FAILURE;
+        printf("%s " PACKAGE_VERSION "\n", speaker);
+    return fflush(stdout) == 0 ? 0 : action->failure;
 }

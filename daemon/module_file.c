@@ -9,6 +9,7 @@
 #include <sys/auxv.h>
 
 #include "base/memory.h"
+#include "process/files.h"
 
 char *module_file_build_id(const struct wire_module *module)
 {
@@ -22,13 +23,26 @@ char *module_file_build_id(const struct wire_module *module)
     return text;
 }
 
-char *module_file_identity(const struct wire_module *module, const char *path)
+void module_file_check_against_mapping(struct module_file *file, const struct process_maps *maps)
 {
+    struct wire_module *module = &file->module;
+    const struct process_mapping *mapping = process_maps_find(maps, module->start);
+
+    if (mapping && mapping->inode && (mapping->deleted || mapping->inode != module->inode)) {
+        module->inode = mapping->inode;
+        module->size = 0;
+        module->modified_ns = 0;
+    }
+}
+
+char *module_file_identity(const struct module_file *file)
+{
+    const struct wire_module *module = &file->module;
     AUTO_FREE char *build_id = module_file_build_id(module);
 
-    return text_format("%" PRIx64 " %" PRIx64 " %" PRIx64 " %" PRIx64 " %s %s", module->device, module->inode,
-                       module->size, module->modified_ns, build_id ? build_id : "",
-                       module->inode ? basename(path) : path);
+    return text_format("%u %" PRIx64 " %" PRIx64 " %" PRIx64 " %" PRIx64 " %s %s",
+                       file->user ? file->user->uid : geteuid(), module->device, module->inode, module->size,
+                       module->modified_ns, build_id ? build_id : "", module->size ? basename(file->path) : file->path);
 }
 
 char *module_file_tidy_path(const char *path)
@@ -53,30 +67,29 @@ static struct binary *open_vdso(struct error *error)
     return NULL;
 }
 
-static struct binary *open_candidate(const char *candidate, const struct wire_module *module, const char *path,
-                                     struct error *error)
+/* Takes the descriptor, or -1 with errno. */
+static struct binary *check_candidate(int descriptor, const struct module_file *file, struct error *error)
 {
+    const struct wire_module *module = &file->module;
     struct binary_identity identity = {module->inode, module->size, module->modified_ns, module->build_id_size, {0}};
-    int descriptor = open(candidate, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 
     if (descriptor < 0) {
         error_set(error, "its file cannot be opened: %s", strerror(errno));
         return NULL;
     }
     memcpy(identity.build_id, module->build_id, module->build_id_size);
-    return binary_open(descriptor, path, &identity, error);
+    return binary_open(descriptor, file->path, &identity, error);
 }
 
-struct binary *module_file_open(int32_t pid, const struct wire_module *module, const char *path, struct error *error)
+struct binary *module_file_open(const struct module_file *file, struct error *error)
 {
-    static const char own_files[] = "/proc/self/";
+    CLEANUP(process_maps_deinit) struct process_maps maps = {0};
+    const struct process_mapping *mapping = NULL;
 
-    if (module->flags & WIRE_MODULE_VDSO)
+    if (file->module.flags & WIRE_MODULE_VDSO)
         return open_vdso(error);
-    /* The path means what it meant to the process, which may have its own root, or have loaded from a memfd. */
-    AUTO_FREE char *as_seen = strncmp(path, own_files, strlen(own_files)) == 0
-                                  ? text_format("/proc/%d/%s", pid, path + strlen(own_files))
-                                  : text_format("/proc/%d/root%s", pid, path);
-    struct binary *binary = open_candidate(as_seen, module, path, error);
-    return binary ? binary : open_candidate(path, module, path, error);
+    struct binary *binary = check_candidate(process_open_path(file->pid, file->path, file->user), file, error);
+    if (!binary && process_maps_read(&maps, file->pid) && (mapping = process_maps_find(&maps, file->module.start)))
+        binary = check_candidate(process_open_mapped_file(file->pid, mapping, file->user), file, error);
+    return binary ? binary : check_candidate(process_open_path(getpid(), file->path, file->user), file, error);
 }

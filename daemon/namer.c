@@ -21,6 +21,7 @@ struct namer {
     _Atomic size_t named;
 
     /* For the thread alone. */
+    uint32_t earlier_strings;
     struct interner strings;
     struct batch batch;
     VECTOR(struct symbol_row) symbols;
@@ -33,8 +34,8 @@ static uint32_t string_id(struct namer *namer, const char *text)
     uint32_t id = interner_add_text(&namer->strings, text);
 
     if (id > known)
-        batch_put_string(&namer->batch, id, text);
-    return id;
+        batch_put_string(&namer->batch, namer->earlier_strings + id, text);
+    return id ? namer->earlier_strings + id : 0;
 }
 
 static void look_up(struct namer *namer, struct binary *elf, const struct address_row *address)
@@ -57,12 +58,13 @@ static void look_up(struct namer *namer, struct binary *elf, const struct addres
 static void name_in_binary(struct namer *namer, const struct address_row *addresses, size_t count)
 {
     struct catalog_binary *binary = catalog_binary(namer->catalog, addresses->binary_id);
+    bool readable = binary->elf && !binary->rewritten && credentials_assume(binary->has_user ? &binary->user : NULL);
 
-    for (size_t index = 0; binary->elf && index < count; index++)
+    for (size_t index = 0; readable && index < count; index++)
         look_up(namer, binary->elf, &addresses[index]);
-    if (binary->elf && !binary_is_unchanged(binary->elf)) {
-        binary_close(binary->elf);
-        binary->elf = NULL;
+    credentials_drop();
+    if (readable && !binary_is_unchanged(binary->elf)) {
+        binary->rewritten = true;
         binary->problem = text_copy("its file was written over while it was loaded");
         namer->symbols.count = 0;
     }
@@ -127,13 +129,14 @@ static void name_addresses(void *argument)
     }
 }
 
-struct namer *namer_start(struct catalog *catalog, struct scribe *scribe)
+struct namer *namer_start(struct catalog *catalog, struct scribe *scribe, uint32_t earlier_strings)
 {
     struct namer *namer = memory_allocate(1, sizeof *namer);
     uv_thread_options_t options = {.flags = UV_THREAD_HAS_STACK_SIZE, .stack_size = STACK_SIZE};
 
     namer->catalog = catalog;
     namer->scribe = scribe;
+    namer->earlier_strings = earlier_strings;
     if (uv_mutex_init(&namer->lock) || uv_cond_init(&namer->woken) ||
         uv_thread_create_ex(&namer->thread, &options, name_addresses, namer)) {
         free(namer);

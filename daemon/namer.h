@@ -5,7 +5,7 @@
 
 struct namer;
 
-struct namer *namer_start(struct catalog *catalog, struct scribe *scribe);
+struct namer *namer_start(struct catalog *catalog, struct scribe *scribe, uint32_t earlier_strings);
 /* How many addresses have no names yet. */
 size_t namer_backlog(struct namer *namer);
 /* Returns when every address has been handed to the scribe. */

@@ -1,52 +1,34 @@
 #include "daemon/options.h"
 
-#include <getopt.h>
 #include <stdio.h>
-#include <string.h>
+#include <sys/un.h>
 
-#define SEE_HELP "see 'memtrackd --help'"
+#include "base/text.h"
+#include "base/units.h"
+#include "daemon/actions.h"
 
-enum { OPTION_FORCE = 256, OPTION_TRANSPORT, OPTION_NO_CHILDREN, OPTION_SELF_CHECK, OPTION_VERSION };
-
-static const struct option long_options[] = {
-    {"output", required_argument, NULL, 'o'},
-    {"force", no_argument, NULL, OPTION_FORCE},
-    {"transport", required_argument, NULL, OPTION_TRANSPORT},
-    {"no-children", no_argument, NULL, OPTION_NO_CHILDREN},
-    {"self-check", no_argument, NULL, OPTION_SELF_CHECK},
-    {"quiet", no_argument, NULL, 'q'},
-    {"help", no_argument, NULL, 'h'},
-    {"version", no_argument, NULL, OPTION_VERSION},
-    {0},
+enum {
+    RUN = 1 << ACTION_RUN,
+    SERVE = 1 << ACTION_SERVE,
+    ATTACH = 1 << ACTION_ATTACH,
+    DETACH = 1 << ACTION_DETACH,
+    TRACING = RUN | ATTACH,
+    ANY = (1 << ACTION_COUNT) - 1,
+    HELP_NAME_WIDTH = 20,
 };
 
-void options_print_help(void)
-{
-    fputs("Usage: memtrackd run [-o FILE] [OPTIONS] [--] COMMAND [ARG...]\n"
-          "\n"
-          "Runs COMMAND and records every allocation of it and its children, with stacks, in a SQLite file.\n"
-          "\n"
-          "Options:\n"
-          "  -o, --output FILE   where to record (default: memtrack.PROGRAM.PID.db)\n"
-          "      --force         replace FILE if it exists\n"
-          "      --no-children   record only COMMAND's own process\n"
-          "      --transport T   'shared' memory (the default), or a 'stream' on the socket\n"
-          "      --self-check    compare every stack with plain libunwind's (slow)\n"
-          "  -q, --quiet         print only errors and warnings\n"
-          "  -h, --help          show this help\n"
-          "      --version       show the version\n"
-          "\n"
-          "Examples:\n"
-          "  memtrackd run -o run.db -- python3 train.py\n"
-          "  memtrack hotspots run.db --by module      which library allocates most\n"
-          "  memtrack leaks run.db                     what was still live at the end\n"
-          "\n"
-          "It exits as COMMAND did (128 + the signal if that was killed), or with 125 if memtrackd itself\n"
-          "failed, 126 if COMMAND cannot be run, and 127 if COMMAND was not found.\n",
-          stdout);
-}
+struct option_spec {
+    const char *name;
+    const char *letter;     /* or "" */
+    const char *value_name; /* NULL if it takes no value */
+    unsigned actions;
+    const char *help;
+    /* One of these two: what to call, or where in struct options a `const char *` or a `bool` is. */
+    bool (*apply)(struct options *options, const char *value, struct error *error);
+    size_t field;
+};
 
-static bool parse_transport(struct options *options, const char *name, struct error *error)
+static bool apply_transport(struct options *options, const char *name, struct error *error)
 {
     if (strcmp(name, "shared") != 0 && strcmp(name, "stream") != 0)
         return error_set(error, "there is no transport '%s'; use 'shared' or 'stream'", name);
@@ -54,63 +36,178 @@ static bool parse_transport(struct options *options, const char *name, struct er
     return true;
 }
 
-static bool apply_option(struct options *options, int option, const char *word, struct error *error)
+/* The program may change its folder before it forks. */
+static bool apply_socket(struct options *options, const char *path, struct error *error)
 {
-    switch (option) {
-    case 'o':
-        options->output = optarg;
-        return *optarg || error_set(error, "the name after -o is empty; give the file to record in");
-    case OPTION_FORCE:
-        return options->force = true;
-    case OPTION_TRANSPORT:
-        return parse_transport(options, optarg, error);
-    case OPTION_NO_CHILDREN:
-        return options->no_children = true;
-    case OPTION_SELF_CHECK:
-        return options->self_check = true;
-    case 'q':
-        return options->quiet = true;
-    case 'h':
-    case OPTION_VERSION:
-        options->action = option == 'h' ? ACTION_HELP : ACTION_VERSION;
-        return true;
-    case ':':
-        return error_set(error, "%s needs a value; " SEE_HELP, word);
-    default:
-        return error_set(error, "unknown option '%s'; " SEE_HELP, word);
-    }
+    size_t limit = sizeof((struct sockaddr_un){0}).sun_path - 1;
+    AUTO_FREE char *folder = path[0] == '/' ? NULL : getcwd(NULL, 0);
+
+    free(options->socket);
+    options->socket = folder ? text_format("%s/%s", folder, path) : text_copy(path);
+    return strlen(options->socket) <= limit ||
+           error_set(error, "the socket path %s is longer than %zu bytes; choose a shorter one", options->socket,
+                     limit);
 }
 
-static bool parse_action(struct options *options, const char *word, struct error *error)
+static bool apply_duration(struct options *options, const char *text, struct error *error)
 {
-    if (strcmp(word, "run") == 0)
-        options->action = ACTION_RUN;
-    else if (strcmp(word, "--version") == 0)
-        options->action = ACTION_VERSION;
-    else if (strcmp(word, "--help") != 0 && strcmp(word, "-h") != 0 && strcmp(word, "help") != 0)
-        return error_set(error, "unknown %s '%s'; try 'memtrackd run -- COMMAND', or " SEE_HELP,
-                         word[0] == '-' ? "option" : "command", word);
+    if (!duration_parse(text, &options->duration_ms, error))
+        return error_prefix(error, "--duration: ");
+    return options->duration_ms || error_set(error, "--duration: '%s' is no time at all; give at least 1ms", text);
+}
+
+#define FIELD(name) .field = offsetof(struct options, name)
+
+static const struct option_spec specs[] = {
+    {"--output", "-o", "FILE", TRACING | SERVE, "where to record (default: memtrack.PROGRAM.PID.db)", FIELD(output)},
+    {"--force", "", NULL, TRACING | SERVE, "replace FILE if it exists", FIELD(force)},
+    {"--socket", "", "PATH", TRACING, "record through the 'memtrackd serve' that listens there", .apply = apply_socket},
+    {"--socket", "", "PATH", SERVE, "where to listen", .apply = apply_socket},
+    {"--allow-users", "", NULL, SERVE, "as root, let every user's programs in", FIELD(allows_users)},
+    {"--duration", "", "TIME", ATTACH, "detach after this long, such as 60s", .apply = apply_duration},
+    {"--children", "", NULL, ATTACH | DETACH, "also the descendants that it has now", FIELD(children)},
+    {"--no-children", "", NULL, TRACING, "do not follow the processes that it starts", FIELD(no_children)},
+    {"--trust-seccomp", "", NULL, ATTACH, "attach even if its seccomp filter cannot be checked", FIELD(trusts_seccomp)},
+    {"--transport", "", "T", TRACING, "'shared' memory (the default), or a 'stream' on the socket",
+     .apply = apply_transport},
+    {"--self-check", "", NULL, TRACING, "compare every stack with plain libunwind's (slow)", FIELD(self_check)},
+    {"--quiet", "-q", NULL, TRACING | SERVE | DETACH, "print only errors and warnings", FIELD(quiet)},
+    {"--help", "-h", NULL, ANY, "show this help", FIELD(help)},
+    {"--version", "", NULL, ANY, "show the version", FIELD(version)},
+};
+
+void options_print_help(enum action action)
+{
+    printf("%s\nOptions%s:\n", action_specs[action].opening, action ? "" : " of run");
+    for (const struct option_spec *spec = specs; spec < specs + ARRAY_LENGTH(specs); spec++) {
+        AUTO_FREE char *usage = text_format("%2s%s %s %s", spec->letter, *spec->letter ? "," : " ", spec->name,
+                                            spec->value_name ? spec->value_name : "");
+
+        if (spec->actions & (action ? 1U << action : RUN))
+            printf("  %-*s %s\n", HELP_NAME_WIDTH, usage, spec->help);
+    }
+    printf("\n%s", action_specs[action].closing);
+}
+
+static bool refer_to_help(const struct options *options, struct error *error)
+{
+    const struct action_spec *action = &action_specs[options->action];
+    struct error cause = *error;
+
+    return error_set(error, "%s; see '%s %s%s--help'", cause.message, action->program, action->name,
+                     *action->name ? " " : "");
+}
+
+static const struct option_spec *find_spec(const struct options *options, const char *name, struct error *error)
+{
+    error_set(error, "unknown option '%s'", name);
+    for (const struct option_spec *spec = specs; spec < specs + ARRAY_LENGTH(specs); spec++) {
+        if (strcmp(spec->name, name) != 0 && strcmp(spec->letter, name) != 0)
+            continue;
+        if (spec->actions & 1U << options->action)
+            return spec;
+        if (options->action)
+            error_set(error, "%s does not apply to %s", name, action_specs[options->action].name);
+        else
+            error_set(error, "%s goes after 'run' or 'serve'", name);
+    }
+    refer_to_help(options, error);
+    return NULL;
+}
+
+/* Leaves `*next` at the option's last argument. */
+static bool parse_option(struct options *options, char ***next, struct error *error)
+{
+    const char *word = **next;
+    bool is_long = word[1] == '-';
+    const char *end = is_long ? strchrnul(word, '=') : word + strlen("-o");
+    AUTO_FREE char *name = text_format("%.*s", (int)(end - word), word);
+    const struct option_spec *spec = find_spec(options, name, error);
+    const char *value = *end ? end + is_long : NULL;
+
+    if (!spec)
+        return false;
+    if (value && !spec->value_name)
+        return error_set(error, "%s takes no value; write just %s", name, name);
+    if (!value && spec->value_name && (*next)[1] && !text_starts_with((*next)[1], "--"))
+        value = *++*next;
+    if (spec->value_name && (!value || !*value))
+        return error_set(error, "%s needs a value%s; write %s %s", name, value ? " that is not empty" : "", name,
+                         spec->value_name);
+    if (spec->apply)
+        return spec->apply(options, value, error);
+    void *field = (char *)options + spec->field;
+    if (spec->value_name)
+        *(const char **)field = value;
+    else
+        *(bool *)field = true;
     return true;
 }
 
-bool options_parse(struct options *options, int count, char **arguments, struct error *error)
+static bool parse_operand(struct options *options, const char *word, struct error *error)
 {
-    *options = (struct options){.action = ACTION_HELP};
-    if (count < 2)
-        return error_set(error, "nothing to do; try 'memtrackd run -- COMMAND', or " SEE_HELP);
-    if (!parse_action(options, arguments[1], error))
-        return false;
-    optind = 2;
-    while (options->action == ACTION_RUN && optind < count) {
-        const char *word = arguments[optind];
-        int option = getopt_long(count, arguments, "+:o:qh", long_options, NULL);
+    uint64_t pid = 0;
 
-        if (option == -1)
+    if (options->action == ACTION_NONE) {
+        for (enum action action = ACTION_RUN; action < ACTION_COUNT; action++)
+            options->action = strcmp(word, action_specs[action].name) == 0 ? action : options->action;
+        options->help |= strcmp(word, "help") == 0;
+        return options->action || options->help ||
+               error_set(error, "unknown command '%s'; try 'memtrackd run -- COMMAND', or see 'memtrackd --help'",
+                         word);
+    }
+    if (options->action == ACTION_SERVE || options->pid) {
+        error_set(error, "unexpected argument '%s'", word);
+        return refer_to_help(options, error);
+    }
+    if (!count_parse(word, INT32_MAX, &pid, error) || !pid)
+        return error_set(error, "'%s' is not a process id; find it with ps or pgrep", word);
+    options->pid = (int32_t)pid;
+    return true;
+}
+
+static bool check(const struct options *options, struct error *error)
+{
+    if (options->action == ACTION_NONE)
+        return error_set(error, "nothing to do; try 'memtrackd run -- COMMAND', or see 'memtrackd --help'");
+    if (options->action == ACTION_RUN && !*options->command)
+        return error_set(error, "no command to run; try 'memtrackd run -- COMMAND'");
+    if (options->action >= ACTION_ATTACH && !options->pid)
+        return error_set(error, "no process is named; write: memtrack %s PID", action_specs[options->action].name);
+    if (options->action != ACTION_SERVE && options->socket && (options->output || options->force))
+        return error_set(error, "the daemon at --socket has its own file; give either -o or --socket");
+    if (options->allows_users && geteuid() != 0)
+        return error_set(error, "--allow-users needs root, which can open each user's files as that user; use sudo");
+    return !options->allows_users || options->socket ||
+           error_set(error, "other users cannot reach the default socket; add --socket, such as /run/memtrack/socket");
+}
+
+bool options_parse(struct options *options, char **arguments, struct error *error)
+{
+    char **next = arguments;
+
+    *options = (struct options){0};
+    for (; *next; next++) {
+        bool ends_options = strcmp(*next, "--") == 0;
+        bool is_option = (*next)[0] == '-' && (*next)[1] && !ends_options;
+
+        if (options->action == ACTION_RUN && !is_option) {
+            next += ends_options;
             break;
-        if (!apply_option(options, option, word, error))
+        }
+        if (!ends_options && !(is_option ? parse_option(options, &next, error) : parse_operand(options, *next, error)))
             return false;
     }
-    options->command = arguments + optind;
-    return options->action != ACTION_RUN || optind < count ||
-           error_set(error, "no command to run; try 'memtrackd run -- COMMAND'");
+    options->command = next;
+    return options->help || options->version || check(options, error);
+}
+
+char *options_output_path(const struct options *options, const char *program, int32_t pid)
+{
+    char *path = options->output ? text_copy(options->output) : text_format("memtrack.%s.%d.db", program, pid);
+
+    /* A process chooses its own name. */
+    for (char *slash; !options->output && (slash = strchr(path, '/'));)
+        *slash = '_';
+    return path;
 }

@@ -1,24 +1,40 @@
-/* memtrackd's command line. */
+/* The command line of memtrackd, and of `memtrack attach` and `memtrack detach`, which it carries out. */
 #pragma once
 
 #include "base/error.h"
 #include "wire/protocol.h"
 
-/* memtrackd's own failures, apart from any status that a command is likely to have. */
-enum { EXIT_OWN_FAILURE = 125, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNAL_BASE = 128 };
+/* memtrackd's own failures are apart from any status that a command is likely to have. */
+enum {
+    EXIT_WRONG_CALL = 2,
+    EXIT_OWN_FAILURE = 125,
+    EXIT_CANNOT_RUN = 126,
+    EXIT_NOT_FOUND = 127,
+    EXIT_SIGNAL_BASE = 128
+};
 
-enum action { ACTION_HELP, ACTION_VERSION, ACTION_RUN };
+enum action { ACTION_NONE, ACTION_RUN, ACTION_SERVE, ACTION_ATTACH, ACTION_DETACH, ACTION_COUNT };
 
 struct options {
     enum action action;
+    bool help;
+    bool version;
     const char *output; /* NULL for the default */
+    char *socket;       /* absolute; NULL if it is not given */
     bool force;
     bool quiet;
+    bool children;
     bool no_children;
     bool self_check;
+    bool allows_users;
+    bool trusts_seccomp;
     enum wire_transport transport;
+    int64_t duration_ms; /* 0 for no limit */
+    int32_t pid;
     char **command;
 };
 
-bool options_parse(struct options *options, int count, char **arguments, struct error *error);
-void options_print_help(void);
+bool options_parse(struct options *options, char **arguments, struct error *error);
+void options_print_help(enum action action);
+/* The caller frees it. */
+char *options_output_path(const struct options *options, const char *program, int32_t pid);

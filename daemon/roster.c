@@ -27,7 +27,7 @@ static bool resume_stream(struct roster *roster, const struct greeting *greeting
 {
     cleanup_close(&greeting->memory);
     VECTOR_EACH (member, &roster->members)
-        if (image_resume((*member)->image, &greeting->hello, greeting->socket))
+        if ((*member)->pid == greeting->peer.pid && image_resume((*member)->image, &greeting->hello, greeting->socket))
             return true;
     close(greeting->socket);
     return error_set(error, "it resumed a stream that is no longer being read");
@@ -45,16 +45,21 @@ static struct source *create_source(const struct greeting *greeting, struct erro
 
 bool roster_admit(struct roster *roster, const struct greeting *greeting, struct error *error)
 {
+    /* What a new hello says of an earlier image with the same pid. */
+    static const enum image_ending endings[] = {
+        [WIRE_ORIGIN_EXEC] = IMAGE_REPLACED, [WIRE_ORIGIN_FORK] = IMAGE_EXITED, [WIRE_ORIGIN_ATTACH] = IMAGE_DETACHED};
+    CLEANUP(credentials_deinit) struct credentials user = {0};
+
     if (greeting->hello.origin == WIRE_ORIGIN_RESUME)
         return resume_stream(roster, greeting, error);
+    credentials_init(&user, &greeting->peer, greeting->socket);
     struct source *source = create_source(greeting, error);
     if (!source)
         return false;
     int32_t pid = greeting->peer.pid;
     VECTOR_EACH (earlier, &roster->members)
         if ((*earlier)->pid == pid)
-            image_end((*earlier)->image, greeting->hello.origin == WIRE_ORIGIN_FORK ? IMAGE_EXITED : IMAGE_REPLACED,
-                      EXIT_STATUS_UNKNOWN);
+            image_end((*earlier)->image, endings[greeting->hello.origin], EXIT_STATUS_UNKNOWN);
     if (greeting->hello.origin == WIRE_ORIGIN_EXEC)
         launches_note_hello(roster->services.launches, greeting->hello.pid);
 
@@ -64,8 +69,9 @@ bool roster_admit(struct roster *roster, const struct greeting *greeting, struct
         uv_poll_init(roster->wake_up->loop, &member->poll, member->pidfd);
         uv_poll_start(&member->poll, UV_READABLE, on_pidfd);
     }
-    member->image = image_start(&roster->services, &(struct image_start){++roster->last_process_id, pid,
-                                                                         greeting->hello, source, roster->wake_up});
+    member->image = image_start(&roster->services,
+                                &(struct image_start){++roster->last_process_id, pid, greeting->hello,
+                                                      roster->acts_as_peers ? &user : NULL, source, roster->wake_up});
     *VECTOR_ADD(&roster->members) = member;
     return true;
 }
@@ -96,6 +102,7 @@ static void free_member(uv_handle_t *poll)
 
 static void dismiss(struct member *member)
 {
+    member->roster->watched_has_left |= member->pid == member->roster->watched_pid;
     image_destroy(member->image);
     if (member->pidfd < 0) {
         free(member);
@@ -134,4 +141,20 @@ bool roster_is_catching_up(const struct roster *roster)
         if (image_has_ended((*member)->image))
             return true;
     return false;
+}
+
+void roster_request_saves(struct roster *roster, uint64_t ticket)
+{
+    VECTOR_EACH (member, &roster->members) {
+        check_life(roster, *member, true);
+        image_request_save((*member)->image, ticket);
+    }
+}
+
+bool roster_has_saved(const struct roster *roster, uint64_t ticket)
+{
+    VECTOR_EACH (member, &roster->members)
+        if (!image_has_saved((*member)->image, ticket) || (*member)->ended)
+            return false;
+    return true;
 }

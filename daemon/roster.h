@@ -12,6 +12,9 @@ struct roster {
     uv_async_t *wake_up; /* signalled when there is something to review */
     VECTOR(struct member *) members;
     uint32_t last_process_id;
+    bool acts_as_peers; /* files are opened with the rights of the process that names them */
+    int32_t watched_pid;
+    bool watched_has_left; /* an image of that process has ended */
     /* The command of `run`, whose parent says how it ended. */
     int32_t command_pid;
     bool command_ended;
@@ -28,3 +31,6 @@ void roster_abandon(struct roster *roster);
 
 /* Whether any process that has ended is still being read. */
 bool roster_is_catching_up(const struct roster *roster);
+/* See image_request_save. */
+void roster_request_saves(struct roster *roster, uint64_t ticket);
+bool roster_has_saved(const struct roster *roster, uint64_t ticket);

@@ -1,21 +1,25 @@
 #include "daemon/server.h"
 
 #include <signal.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/time.h>
 
 #include "config.h"
 #include "daemon/control.h"
-#include "daemon/namer.h"
-#include "daemon/roster.h"
+#include "daemon/requests.h"
+#include "daemon/say.h"
 #include "process/program.h"
 
 enum {
     TICK_MS = 50,
+    HURRIED_TICK_MS = 2, /* while a request waits */
     PROGRESS_INTERVAL_MS = 250,
     /* Helpers that end when their parent does are waited for this long, before `run` returns without them. */
     STRAGGLER_PATIENCE_MS = 400,
     HOST_NAME_SIZE = 256,
+    MS_PER_SECOND = 1000,
+    US_PER_MS = 1000,
 };
 
 static const int stop_signals[] = {SIGTERM, SIGINT, SIGHUP};
@@ -23,7 +27,7 @@ static const int stop_signals[] = {SIGTERM, SIGINT, SIGHUP};
 enum phase { PHASE_RECORDING, PHASE_STOPPING, PHASE_CLOSING };
 
 struct server {
-    const struct server_setup *setup;
+    struct server_setup *setup;
     uv_loop_t loop;
     uv_async_t wake_up;
     uv_timer_t tick;
@@ -33,6 +37,7 @@ struct server {
     struct door door;
     struct roster roster;
     struct namer *namer;
+    struct requests requests;
     enum phase phase;
 
     bool front_waits; /* for word on the recording, now that the command has ended */
@@ -93,6 +98,8 @@ static void release_front(struct server *server)
     }
 }
 
+static void on_tick(uv_timer_t *handle);
+
 static void review(struct server *server)
 {
     struct roster *roster = &server->roster;
@@ -109,7 +116,13 @@ static void review(struct server *server)
     launches_check_lives(roster->services.launches);
     door_admit(&server->door);
     roster_review(roster);
-    bool settled = !roster->members.count && !door_is_expecting(&server->door) &&
+    if (roster->watched_has_left)
+        control_send(server->setup->control, CONTROL_TARGET_LEFT, 0, NULL);
+    roster->watched_has_left = false;
+    bool owes_answers = requests_review(&server->requests);
+    if (owes_answers)
+        uv_timer_start(&server->tick, on_tick, HURRIED_TICK_MS, TICK_MS);
+    bool settled = !roster->members.count && !door_is_expecting(&server->door) && !owes_answers &&
                    (roster->command_ended || server->phase == PHASE_STOPPING);
     bool expecting = launches_review(roster->services.launches, settled);
     if (settled && (!expecting || server->phase == PHASE_STOPPING)) {
@@ -151,7 +164,9 @@ static void on_control(uv_poll_t *handle, int status, int events)
         stop(server);
         return;
     }
-    server->roster.command_ended = true;
+    if (message.kind == CONTROL_FINISH)
+        stop(server);
+    server->roster.command_ended = message.kind == CONTROL_COMMAND_ENDED;
     server->roster.command_status = exit_status_from_wait((int)message.number);
     server->command_ended_ms = timebase_now_ms();
     server->front_waits = true;
@@ -162,7 +177,11 @@ static void on_refused(void *context, int32_t pid, const char *reason)
 {
     struct server *server = context;
 
-    scribe_warn(server->roster.services.scribe, 0, true, "process %d was not traced: %s", pid, reason);
+    /* In a file that is shared, one stranger must not make the others' recordings incomplete. */
+    if (server->setup->role == SERVER_FOR_ALL)
+        say("dropped process %d: %s", pid, reason);
+    else
+        scribe_warn(server->roster.services.scribe, 0, true, "process %d was not traced: %s", pid, reason);
 }
 
 static void on_greeted(void *context, const struct greeting *greeting)
@@ -174,42 +193,65 @@ static void on_greeted(void *context, const struct greeting *greeting)
         on_refused(server, greeting->peer.pid, error.message);
 }
 
+static void on_requested(void *context, const struct greeting *greeting)
+{
+    requests_add(&((struct server *)context)->requests, greeting);
+}
+
 static void on_knocked(void *context)
 {
     review(context);
 }
 
-static void describe_recording(struct scribe *scribe)
+static int64_t unix_ms(void)
 {
-    struct batch batch = {0};
-    char host[HOST_NAME_SIZE] = "";
     struct timeval now;
 
-    gethostname(host, sizeof host - 1);
     gettimeofday(&now, NULL);
+    return now.tv_sec * MS_PER_SECOND + now.tv_usec / US_PER_MS;
+}
+
+static void describe_recording(const struct server_setup *setup, struct scribe *scribe)
+{
+    const struct precedent *precedent = &setup->precedent;
+    struct batch batch = {0};
+    char host[HOST_NAME_SIZE] = "";
+
+    gethostname(host, sizeof host - 1);
     batch_put_text_fact(&batch, "version", PACKAGE_VERSION);
     batch_put_text_fact(&batch, "host", host);
-    batch_put_number_fact(&batch, "started_unix_ms", now.tv_sec * 1000 + now.tv_usec / 1000 - timebase_now_ms());
+    batch_put_text_fact(&batch, "socket", setup->socket_path);
+    if (!precedent->started_unix_ms)
+        batch_put_number_fact(&batch, "started_unix_ms", unix_ms() - timebase_now_ms());
     batch_put_number_fact(&batch, "finished", 0);
     scribe_submit(scribe, &batch, 0);
+    /* A daemon that was killed has left their sites out of date. */
+    for (uint32_t id = 1; !precedent->finished && id <= precedent->processes; id++)
+        scribe_submit(scribe, &batch, id);
 }
 
 static bool start_services(struct server *server)
 {
+    struct server_setup *setup = server->setup;
     struct services *services = &server->roster.services;
 
-    services->catalog = catalog_create();
-    if (!(services->scribe = scribe_start(server->setup->writer, server->setup->path, services->catalog)) ||
-        !(server->namer = namer_start(services->catalog, services->scribe)))
+    services->catalog = catalog_create(&setup->precedent);
+    services->planner = planner_create(services->catalog);
+    if (!(services->scribe = scribe_start(setup->writer, setup->path, services->catalog)) ||
+        !(server->namer = namer_start(services->catalog, services->scribe, setup->precedent.strings)))
         return false;
     services->launches = launches_create(services->scribe);
-    describe_recording(services->scribe);
+    server->requests =
+        (struct requests){.roster = &server->roster, .namer = server->namer, .path = realpath(setup->path, NULL)};
+    if (!server->requests.path)
+        server->requests.path = setup->path;
+    describe_recording(setup, services->scribe);
     return true;
 }
 
 static void start_handles(struct server *server)
 {
-    static const struct door_events door_events = {on_greeted, on_refused, on_knocked};
+    static const struct door_events door_events = {on_greeted, on_requested, on_refused, on_knocked};
 
     server->loop.data = server;
     server->closing.data = server;
@@ -221,13 +263,16 @@ static void start_handles(struct server *server)
         uv_signal_init(&server->loop, &server->signals[index]);
         uv_signal_start(&server->signals[index], on_signal, stop_signals[index]);
     }
-    uv_poll_init(&server->loop, &server->control, server->setup->control);
-    uv_poll_start(&server->control, UV_READABLE, on_control);
-    door_open(&server->door, &server->loop, server->setup->listener, &door_events, server);
+    if (server->setup->control >= 0) {
+        uv_poll_init(&server->loop, &server->control, server->setup->control);
+        uv_poll_start(&server->control, UV_READABLE, on_control);
+    }
+    door_open(&server->door, &server->loop, server->setup->listener, server->setup->admits_all_users, &door_events,
+              server);
 }
 
 /* Each binary and each process takes a few descriptors. A file that may not grow is an error, not a signal. */
-static void prepare_process(void)
+void server_prepare_process(void)
 {
     struct rlimit limit;
 
@@ -239,21 +284,42 @@ static void prepare_process(void)
     signal(SIGXFSZ, SIG_IGN);
 }
 
-bool server_run(const struct server_setup *setup, struct error *error)
+static void announce(struct server *server)
+{
+    const struct server_setup *setup = server->setup;
+    sigset_t none;
+
+    if (setup->role == SERVER_FOR_RUN)
+        launches_expect(server->roster.services.launches,
+                        &(struct launch){.pid = setup->pid, .obstacle = program_obstacle(setup->command_path)},
+                        setup->command_path);
+    if (setup->role == SERVER_FOR_ALL)
+        say("listening at %s, and recording in %s", setup->socket_path, setup->path);
+    else
+        control_send(setup->control, CONTROL_READY, 0, NULL);
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+bool server_run(struct server_setup *setup, struct error *error)
 {
     /* The process ends with the recording, and freeing millions of stacks would only delay that. */
     static struct server server;
+    const struct precedent *precedent = &setup->precedent;
 
-    server = (struct server){.setup = setup, .roster.command_pid = setup->command_pid, .error = error};
-    prepare_process();
-    timebase_start();
+    server = (struct server){.setup = setup, .error = error};
+    server.roster = (struct roster){
+        .last_process_id = precedent->processes,
+        .acts_as_peers = setup->role == SERVER_FOR_ALL,
+        .watched_pid = setup->role == SERVER_FOR_ATTACH ? setup->pid : 0,
+        .command_pid = setup->role == SERVER_FOR_RUN ? setup->pid : 0,
+    };
+    timebase_start(precedent->started_unix_ms ? MAX(unix_ms() - precedent->started_unix_ms, precedent->duration_ms + 1)
+                                              : 0);
     if (uv_loop_init(&server.loop) != 0 || !start_services(&server))
         return error_set(error, "cannot start the daemon's threads; raise the limits on processes and open files");
     start_handles(&server);
-    launches_expect(server.roster.services.launches,
-                    &(struct launch){.pid = setup->command_pid, .obstacle = program_obstacle(setup->command_path)},
-                    setup->command_path);
-    control_send(setup->control, CONTROL_READY, 0, NULL);
+    announce(&server);
     uv_run(&server.loop, UV_RUN_DEFAULT);
     if (server.cancelled)
         writer_remove_file(setup->path);

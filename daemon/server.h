@@ -3,15 +3,27 @@
 
 #include "store/writer.h"
 
-struct server_setup {
-    const char *path;
-    struct writer *writer;
-    int listener;
-    int control; /* see control.h */
-    int32_t command_pid;
-    const char *command_path;
+enum server_role {
+    SERVER_FOR_RUN,    /* until the command and all that it started have ended */
+    SERVER_FOR_ATTACH, /* until the front says so */
+    SERVER_FOR_ALL,    /* until a signal */
 };
 
-/* Takes the writer and the listener. Records until the command and all that it started have ended, or until it is told
- * to stop, and then closes the recording. */
-bool server_run(const struct server_setup *setup, struct error *error);
+struct server_setup {
+    enum server_role role;
+    const char *path;
+    struct writer *writer;
+    struct precedent precedent;
+    const char *socket_path;
+    int listener;
+    bool admits_all_users;
+    int control;              /* see control.h; -1 where there is no front */
+    int32_t pid;              /* of the command, or of the process that is attached to */
+    const char *command_path; /* for a run */
+};
+
+/* Call it before the file is opened. */
+void server_prepare_process(void);
+/* Takes the writer and the listener. Records for as long as its role says, or until it is told to stop, and then closes
+ * the recording. */
+bool server_run(struct server_setup *setup, struct error *error);

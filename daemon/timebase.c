@@ -10,6 +10,7 @@ struct pair {
 };
 
 static struct pair origin;
+static double origin_ms;
 
 /* A thread that is preempted between the two readings tries again. */
 static struct pair read_clocks(void)
@@ -27,14 +28,15 @@ static struct pair read_clocks(void)
     return pair;
 }
 
-void timebase_start(void)
+void timebase_start(int64_t ms)
 {
+    origin_ms = (double)ms;
     origin = read_clocks();
 }
 
 int64_t timebase_now_ms(void)
 {
-    return (int64_t)((double)(wire_monotonic_ns() - origin.ns) / ns_per_ms);
+    return (int64_t)(origin_ms + (double)(wire_monotonic_ns() - origin.ns) / ns_per_ms);
 }
 
 struct timebase timebase_measure(enum wire_clock clock)
@@ -43,8 +45,8 @@ struct timebase timebase_measure(enum wire_clock clock)
     double ms = (double)(now.ns - origin.ns) / ns_per_ms;
 
     if (clock == WIRE_CLOCK_TSC && now.tsc > origin.tsc)
-        return (struct timebase){now.tsc, ms, ms / (double)(now.tsc - origin.tsc)};
-    return (struct timebase){now.ns, ms, 1 / ns_per_ms};
+        return (struct timebase){now.tsc, origin_ms + ms, ms / (double)(now.tsc - origin.tsc)};
+    return (struct timebase){now.ns, origin_ms + ms, 1 / ns_per_ms};
 }
 
 int64_t timebase_ms(const struct timebase *timebase, uint64_t stamp)

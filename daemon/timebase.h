@@ -4,8 +4,8 @@
 
 #include "wire/clock.h"
 
-/* Once, before any thread starts. */
-void timebase_start(void);
+/* Says what time it is now. Once, before any thread starts. */
+void timebase_start(int64_t ms);
 int64_t timebase_now_ms(void);
 
 /* A recent moment on both clocks. */

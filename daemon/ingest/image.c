@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "process/proc.h"
+
 enum {
     IDLE_WAIT_MS = 50,
     FIRST_SAVE_MS = 100,
@@ -9,6 +11,7 @@ enum {
     HISTORY_BATCH_BYTES = 1 << 16,
     /* An exec that fails says so within this time. */
     EXEC_PATIENCE_MS = 1000,
+    DRAIN_PATIENCE_MS = 1000, /* a process that runs on may never let its stream empty */
 };
 
 struct image {
@@ -20,6 +23,9 @@ struct image {
     int64_t ended_ms;
     _Atomic enum image_ending ending;
     _Atomic bool done;
+    _Atomic uint64_t wanted_ticket;
+    _Atomic uint64_t saved_ticket;
+    struct credentials user;
 
     struct lanes lanes;
     int64_t next_save_ms;
@@ -48,18 +54,21 @@ static void save(struct image *image)
     scribe_submit(ingest->services.scribe, &ingest->rows, ingest->process.id);
 }
 
-static void save_if_due(struct image *image)
+/* `ticket` is the one that was wanted before the last read. */
+static void save_if_due(struct image *image, uint64_t ticket, bool drained)
 {
     struct ingest *ingest = &image->ingest;
 
     if (ingest->ledger.history.bytes.count >= HISTORY_BATCH_BYTES)
         scribe_submit(ingest->services.scribe, &ingest->ledger.history, 0);
-    if (timebase_now_ms() >= image->next_save_ms) {
+    if (timebase_now_ms() >= image->next_save_ms || (drained && ticket != image->saved_ticket)) {
         ingest_rename_threads(ingest, &image->lanes);
         if (ingest->rows.bytes.count || ingest->ledger.chunk.now.events != ingest->process.events ||
             ingest->source->gave_up != image->told_gave_up)
             save(image);
         image->next_save_ms = timebase_now_ms() + SAVE_INTERVAL_MS;
+        if (atomic_exchange(&image->saved_ticket, ticket) != ticket)
+            uv_async_send(image->on_done);
     }
     scribe_wait_for_room(ingest->services.scribe);
 }
@@ -83,18 +92,22 @@ static enum image_ending read_until_end(struct image *image)
 
     for (uint64_t merged = 0;;) {
         enum image_ending ending = image->ending;
+        uint64_t ticket = image->wanted_ticket;
         enum source_result result = source->methods->read(source, &image->lanes);
 
         if (result == SOURCE_CORRUPT)
             return IMAGE_RUNNING;
-        if (ending == IMAGE_ABANDONED)
+        if (ending == IMAGE_ABANDONED &&
+            (result == SOURCE_DRAINED || timebase_now_ms() - image->ended_ms > DRAIN_PATIENCE_MS))
             return merge(image, source->horizon) ? ending : IMAGE_RUNNING;
         if (ending != IMAGE_RUNNING && result == SOURCE_DRAINED)
             return merge(image, UINT64_MAX) ? ending : IMAGE_RUNNING;
         if (source->horizon != merged && !merge(image, source->horizon))
             return IMAGE_RUNNING;
         merged = source->horizon;
-        save_if_due(image);
+        if (image->ingest.detached || (image->ingest.attached && source->gave_up))
+            return IMAGE_DETACHED;
+        save_if_due(image, ticket, result == SOURCE_DRAINED);
         if (result == SOURCE_HAS_MORE)
             continue;
         if (left_for_untraced_program(&image->ingest))
@@ -112,6 +125,8 @@ static void describe_ending(struct image *image, enum image_ending ending)
 
     process->ended_ms = ended_ms > ingest->ledger.ms ? ended_ms : ingest->ledger.ms;
     process->ending = "detach";
+    if (ingest->detached || ending == IMAGE_DETACHED || (ending == IMAGE_ABANDONED && ingest->attached))
+        return;
     if (ending == IMAGE_RUNNING) {
         ingest_warn(ingest, true,
                     "tracing stopped after %.1f s, because its records made no sense; the program has "
@@ -165,6 +180,10 @@ static void finish(struct image *image)
     address_space_deinit(&ingest->space);
     VECTOR_FREE(&ingest->threads);
     map_deinit(&ingest->thread_numbers);
+    interner_deinit(&ingest->problems_told);
+    VECTOR_FREE(&ingest->patches);
+    process_maps_deinit(&ingest->maps);
+    credentials_deinit(&image->user);
     free(ingest->exec.path);
     free(ingest->command);
     image->done = true;
@@ -179,8 +198,16 @@ static void record_image(void *argument)
     finish(image);
 }
 
+/* In another PID namespace, the pids that a process knows are not ours. */
+static int32_t find_parent(const struct image_start *start)
+{
+    return start->hello.pid == start->pid ? start->hello.parent_pid : (int32_t)proc_status_number(start->pid, "PPid");
+}
+
 struct image *image_start(const struct services *services, const struct image_start *start)
 {
+    static const char *const origins[] = {
+        [WIRE_ORIGIN_EXEC] = "exec", [WIRE_ORIGIN_FORK] = "fork", [WIRE_ORIGIN_ATTACH] = "attach"};
     struct image *image = memory_allocate(1, sizeof *image);
     struct ingest *ingest = &image->ingest;
     int64_t now_ms = timebase_now_ms();
@@ -191,13 +218,18 @@ struct image *image_start(const struct services *services, const struct image_st
     ingest->services = *services;
     ingest->source = start->source;
     ingest->own_pid = start->hello.pid;
+    ingest->attached = start->hello.attached;
+    if (start->user) {
+        credentials_copy(&image->user, start->user);
+        ingest->user = &image->user;
+    }
     ingest->exit_code = STORE_UNKNOWN;
     ingest->space.catalog = services->catalog;
     ingest->process = (struct process_row){
         .id = start->process_id,
         .pid = start->pid,
-        .parent_pid = start->hello.parent_pid,
-        .origin = start->hello.origin == WIRE_ORIGIN_FORK ? "fork" : "exec",
+        .parent_pid = find_parent(start),
+        .origin = origins[start->hello.origin],
         .command = "",
         .started_ms = now_ms,
         .ended_ms = STORE_UNKNOWN,
@@ -207,6 +239,10 @@ struct image *image_start(const struct services *services, const struct image_st
     ledger_init(&ingest->ledger, start->process_id, now_ms);
     /* From this thread, so that the file gets processes in the order of their ids. */
     batch_put_process(&ingest->rows, &ingest->process);
+    if (start->hello.origin == WIRE_ORIGIN_ATTACH)
+        ingest_warn(ingest, false,
+                    "the recording began late: blocks from before the attach are not in it, and their frees are "
+                    "counted apart");
     save(image);
     int failure = uv_thread_create(&image->thread, record_image, image);
     image->has_thread = !failure;
@@ -237,6 +273,17 @@ bool image_resume(struct image *image, const struct wire_hello *hello, int socke
         return false;
     stream_source_resume(image->ingest.source, socket);
     return true;
+}
+
+void image_request_save(struct image *image, uint64_t ticket)
+{
+    image->wanted_ticket = ticket;
+    image->ingest.source->methods->interrupt(image->ingest.source);
+}
+
+bool image_has_saved(const struct image *image, uint64_t ticket)
+{
+    return image->wanted_ticket < ticket || image->saved_ticket >= ticket || image->done;
 }
 
 bool image_has_ended(const struct image *image)

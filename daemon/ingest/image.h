@@ -9,7 +9,8 @@
 enum image_ending {
     IMAGE_RUNNING,
     IMAGE_EXITED,
-    IMAGE_REPLACED,  /* by an exec */
+    IMAGE_REPLACED, /* by an exec */
+    IMAGE_DETACHED,
     IMAGE_ABANDONED, /* the daemon is stopping, and the process goes on */
 };
 
@@ -19,6 +20,7 @@ struct image_start {
     uint32_t process_id;
     int32_t pid;
     struct wire_hello hello;
+    const struct credentials *user; /* copied; see struct ingest */
     struct source *source;
     uv_async_t *on_done;
 };
@@ -31,6 +33,9 @@ void image_end(struct image *image, enum image_ending ending, struct exit_status
 /* Takes the socket if this is the stream that `hello` resumes. */
 bool image_resume(struct image *image, const struct wire_hello *hello, int socket);
 
+/* Has the thread hand all that the process has recorded so far to the scribe. Tickets go up. */
+void image_request_save(struct image *image, uint64_t ticket);
+bool image_has_saved(const struct image *image, uint64_t ticket);
 bool image_has_ended(const struct image *image);
 bool image_is_done(const struct image *image);
 /* Once it is done. */

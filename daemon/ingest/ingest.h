@@ -4,11 +4,13 @@
 #include "daemon/ingest/ledger.h"
 #include "daemon/ingest/source.h"
 #include "daemon/launches.h"
+#include "daemon/planner.h"
 #include "daemon/timebase.h"
 
 /* What all the images of a recording share. */
 struct services {
     struct catalog *catalog;
+    struct planner *planner;
     struct scribe *scribe;
     struct launches *launches;
 };
@@ -32,7 +34,10 @@ struct ingest {
     struct services services;
     struct source *source;
     struct process_row process;
-    int32_t own_pid; /* as the process sees it */
+    int32_t own_pid;                /* as the process sees it */
+    const struct credentials *user; /* as whom the files that it names are opened; NULL for ourselves */
+    bool attached;
+    bool detached;
     char *command;
     struct batch rows; /* for the next save */
 
@@ -44,7 +49,9 @@ struct ingest {
 
     struct own_exec exec;
     int32_t exit_code;
-    unsigned problems_told; /* a bit for each wire_problem_kind */
+    struct interner problems_told;
+    struct patch_list patches; /* for the next answer */
+    struct process_maps maps;  /* as they were at the attach */
     struct address_space space;
 };
 
@@ -53,6 +60,10 @@ bool ingest_lane(void *context, struct lane *lane, uint64_t limit);
 
 /* The records that are rare. `body` is what follows the stamp. */
 bool ingest_note(struct ingest *ingest, struct lane *lane, union wire_header header, struct cursor body);
+void ingest_load(struct ingest *ingest, const struct lane *lane, const struct wire_module *module, const char *path);
+void ingest_answer(struct ingest *ingest, uint32_t question);
+bool ingest_problem(struct ingest *ingest, const struct wire_problem *problem, const char *detail);
+
 /* Picks up the names that threads were given after they introduced themselves. */
 void ingest_rename_threads(struct ingest *ingest, const struct lanes *lanes);
 

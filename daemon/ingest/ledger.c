@@ -1,5 +1,7 @@
 #include "daemon/ingest/ledger.h"
 
+#include <sys/param.h>
+
 /* The timeline has a point every 10 ms at first, and thins out to one a second as the process ages. */
 enum { FINEST_POINT_MS = 10, COARSEST_POINT_MS = 1000, POINTS_PER_AGE = 1000 };
 
@@ -10,7 +12,7 @@ static const char *const heap_names[HEAP_COUNT] = {[HEAP_MALLOC] = "malloc", [HE
 
 void ledger_init(struct ledger *ledger, uint32_t process_id, int64_t ms)
 {
-    *ledger = (struct ledger){.process_id = process_id, .ms = ms};
+    *ledger = (struct ledger){.process_id = process_id, .started_ms = ms, .ms = ms};
     for (uint32_t heap = 0; heap < HEAP_COUNT; heap++)
         ledger->heaps[heap] = (struct heap_row){
             .process_id = process_id, .number = heap, .name = heap_names[heap], .peak_ms = ms, .peak_epoch = 1};
@@ -49,10 +51,10 @@ void ledger_advance(struct ledger *ledger, int64_t ms)
     if (ms <= ledger->ms)
         return;
     if (ms >= ledger->next_point_ms) {
-        int64_t interval = ms / POINTS_PER_AGE < FINEST_POINT_MS ? FINEST_POINT_MS : ms / POINTS_PER_AGE;
+        int64_t interval = MAX((ms - ledger->started_ms) / POINTS_PER_AGE, FINEST_POINT_MS);
 
         add_timeline_points(ledger);
-        ledger->next_point_ms = ms + (interval < COARSEST_POINT_MS ? interval : COARSEST_POINT_MS);
+        ledger->next_point_ms = ms + MIN(interval, COARSEST_POINT_MS);
     }
     ledger->ms = ms;
 }

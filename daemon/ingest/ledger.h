@@ -18,6 +18,7 @@ struct heap_timeline {
 
 struct ledger {
     uint32_t process_id;
+    int64_t started_ms;
     int64_t ms;
     struct heap_row heaps[HEAP_COUNT];
     struct live_set blocks;

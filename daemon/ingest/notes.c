@@ -5,16 +5,6 @@
 #include "process/proc.h"
 #include "process/program.h"
 
-void ingest_warn(struct ingest *ingest, bool lost, const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    AUTO_FREE char *message = text_format_list(format, arguments);
-    va_end(arguments);
-    batch_put_warning(&ingest->rows, &(struct warning_row){ingest->process.id, lost, message});
-}
-
 static void save_thread(struct ingest *ingest, uint32_t number)
 {
     const struct known_thread *thread = &ingest->threads.items[number - 1];
@@ -64,33 +54,24 @@ static void note_command(struct ingest *ingest, char *arguments, size_t size)
     ingest->process.command = ingest->command;
 }
 
-static bool note_load(struct ingest *ingest, const struct lane *lane, const struct wire_module *module,
-                      const char *path)
-{
-    bool opened = (module->flags & WIRE_MODULE_OPENED) && lane->thread;
-
-    if (module->build_id_size > WIRE_MAX_BUILD_ID)
-        return false;
-    struct module_row row = {
-        .process_id = ingest->process.id,
-        .binary_id = catalog_add_binary(ingest->services.catalog, ingest->process.pid, module, path),
-        .loaded_ms = ingest->ledger.ms,
-        .unloaded_ms = STORE_UNKNOWN,
-        .stack_id = opened ? ingest->threads.items[lane->thread - 1].loader_stack_id : 0,
-    };
-    address_space_load(&ingest->space, row, module, &ingest->rows);
-    return true;
-}
-
 static void forget_own_exec(struct ingest *ingest)
 {
     free(ingest->exec.path);
     ingest->exec = (struct own_exec){0};
 }
 
+static const char *find_obstacle(const struct ingest *ingest, const struct wire_launch *launch, const char *path)
+{
+    if (!launch->inherits_tracer)
+        return ingest->attached ? LAUNCH_ATTACH_OBSTACLE : LAUNCH_ENVIRONMENT_OBSTACLE;
+    const char *obstacle = credentials_assume(ingest->user) ? program_obstacle(path) : NULL;
+    credentials_drop();
+    return obstacle;
+}
+
 static void note_launch(struct ingest *ingest, const struct wire_launch *launch, const char *path)
 {
-    const char *obstacle = launch->inherits_tracer ? program_obstacle(path) : LAUNCH_ENVIRONMENT_OBSTACLE;
+    const char *obstacle = find_obstacle(ingest, launch, path);
 
     if (launch->pid != ingest->own_pid) {
         launches_expect(ingest->services.launches,
@@ -108,48 +89,6 @@ static void note_launch_failure(struct ingest *ingest, int32_t pid)
         forget_own_exec(ingest);
     else
         launches_cancel(ingest->services.launches, pid);
-}
-
-static const char *module_path_at(struct ingest *ingest, uint64_t address)
-{
-    const struct loaded_module *module = address_space_find(&ingest->space, address);
-
-    return module ? catalog_binary(ingest->services.catalog, module->row.binary_id)->path : "an unknown module";
-}
-
-static bool note_problem(struct ingest *ingest, const struct wire_problem *problem, const char *detail)
-{
-    const char *reason = strerror(problem->error_number);
-
-    if (problem->kind >= WIRE_PROBLEM_KINDS)
-        return false;
-    if (problem->kind != WIRE_PROBLEM_BYPASS && ingest->problems_told >> problem->kind & 1)
-        return true;
-    ingest->problems_told |= 1U << problem->kind;
-    switch (problem->kind) {
-    case WIRE_PROBLEM_NO_UNWINDER:
-        ingest_warn(ingest, true,
-                    "stacks have only their first frame, because %s could not be loaded (%s); install "
-                    "libunwind8, or name the file in " WIRE_ENV_LIBUNWIND,
-                    detail, reason);
-        break;
-    case WIRE_PROBLEM_CHILD_LOST:
-        ingest_warn(ingest, true,
-                    "a forked child was not traced, because the daemon's socket could not be reached (%s); "
-                    "the program may have changed its user or root, or run out of descriptors",
-                    reason);
-        break;
-    case WIRE_PROBLEM_MODULE_LOST:
-        ingest_warn(ingest, true, "stacks end at %s, because the tracer had no memory to follow it (%s)", detail,
-                    reason);
-        break;
-    default:
-        ingest_warn(ingest, true,
-                    "blind spot: calls to %s in %s do not pass through the tracer, so their blocks are "
-                    "missing",
-                    detail, module_path_at(ingest, problem->address));
-    }
-    return true;
 }
 
 static size_t structure_size(enum wire_type type)
@@ -193,12 +132,15 @@ bool ingest_note(struct ingest *ingest, struct lane *lane, union wire_header hea
         note_command(ingest, text, header.text_size);
         return true;
     case WIRE_LOAD:
-        return note_load(ingest, lane, &structure.module, text);
+        if (structure.module.build_id_size > WIRE_MAX_BUILD_ID)
+            return false;
+        ingest_load(ingest, lane, &structure.module, text);
+        return true;
     case WIRE_UNLOAD:
         address_space_unload(&ingest->space, structure.number, ingest->ledger.ms, &ingest->rows);
         return true;
     case WIRE_QUESTION:
-        ingest->source->methods->answer(ingest->source, (uint32_t)structure.number);
+        ingest_answer(ingest, (uint32_t)structure.number);
         return true;
     case WIRE_LAUNCH:
         note_launch(ingest, &structure.launch, text);
@@ -209,8 +151,10 @@ bool ingest_note(struct ingest *ingest, struct lane *lane, union wire_header hea
     case WIRE_EXIT:
         ingest->exit_code = (uint8_t)structure.number;
         return true;
+    case WIRE_DETACH:
+        return ingest->detached = true;
     case WIRE_PROBLEM:
-        return note_problem(ingest, &structure.problem, text);
+        return ingest_problem(ingest, &structure.problem, text);
     default:
         return false;
     }

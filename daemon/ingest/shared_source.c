@@ -11,6 +11,7 @@ struct shared_source {
     struct wire_region *region;
     enum wire_clock clock;
     uint32_t doorbell; /* as it was before the last read */
+    uint32_t patches_sent;
     _Atomic bool interrupted;
     uint32_t tails[WIRE_LANES]; /* the region's own could be overwritten */
 };
@@ -67,10 +68,13 @@ static void wait_for_doorbell(struct source *source, int timeout_ms)
     atomic_store(&shared->region->sleeping, 0);
 }
 
-static void answer(struct source *source, uint32_t question)
+static void answer(struct source *source, uint32_t question, const struct wire_patch *patches, size_t count)
 {
-    struct wire_region *region = ((struct shared_source *)source)->region;
+    struct shared_source *shared = (struct shared_source *)source;
+    struct wire_region *region = shared->region;
 
+    for (size_t index = 0; index < count; index++)
+        region->patches[shared->patches_sent++ % WIRE_MAX_PATCHES] = patches[index];
     atomic_store(&region->answered, question);
     wire_futex_wake(&region->answered);
 }

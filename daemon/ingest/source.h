@@ -18,7 +18,8 @@ struct source_methods {
     /* Copies records into the lanes, and moves `horizon` on if they bring a new one. */
     enum source_result (*read)(struct source *source, struct lanes *lanes);
     void (*wait)(struct source *source, int timeout_ms);
-    void (*answer)(struct source *source, uint32_t question);
+    /* Takes at most WIRE_MAX_PATCHES patches. */
+    void (*answer)(struct source *source, uint32_t question, const struct wire_patch *patches, size_t count);
     /* Ends the current or the next wait. Any thread may call it. */
     void (*interrupt)(struct source *source);
     /* Tells a tracer that is still running to stop. */

@@ -119,9 +119,14 @@ static void wait_for_data(struct source *source, int timeout_ms)
         eventfd_read(stream->wake_up, &count);
 }
 
-static void answer(struct source *source, uint32_t question)
+/* The largest answer fits the socket's buffer, and the tracer reads each before it can ask for many more. */
+static void answer(struct source *source, uint32_t question, const struct wire_patch *patches, size_t count)
 {
-    send(((struct stream_source *)source)->socket, &question, sizeof question, MSG_DONTWAIT | MSG_NOSIGNAL);
+    struct wire_answer header = {question, (uint32_t)count};
+    struct iovec parts[] = {{&header, sizeof header}, {(void *)patches, count * sizeof *patches}};
+
+    sendmsg(((struct stream_source *)source)->socket,
+            &(struct msghdr){.msg_iov = parts, .msg_iovlen = ARRAY_LENGTH(parts)}, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
 static void interrupt(struct source *source)

@@ -84,7 +84,8 @@ void batch_put_tally_page(struct batch *batch, uint32_t process_id, size_t page,
 
 void batch_put_binary(struct batch *batch, const struct binary_row *binary)
 {
-    PUT(batch, PUT_BINARY, NUMBER(binary->id), text(binary->name), text(binary->path), text(binary->build_id));
+    PUT(batch, PUT_BINARY, NUMBER(binary->id), text(binary->name), text(binary->path), text(binary->build_id),
+        text(binary->identity));
 }
 
 void batch_put_warning(struct batch *batch, const struct warning_row *warning)

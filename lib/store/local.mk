@@ -13,7 +13,9 @@ store_reader_sources = \
 	lib/store/tallies.c
 
 store_writer_sources = \
+	lib/store/applier.c lib/store/applier.h \
 	lib/store/batch.c lib/store/batch.h \
+	lib/store/precedent.c lib/store/precedent.h \
 	lib/store/schema.c lib/store/schema.h \
 	lib/store/writer.c lib/store/writer.h
 

@@ -63,6 +63,7 @@ struct binary_row {
     const char *name; /* the last part of the path */
     const char *path;
     const char *build_id; /* in hexadecimal, or NULL */
+    const char *identity; /* how the daemon knows the file again; readers do not load it */
 };
 
 /* One load of a binary into a process. */

@@ -10,7 +10,6 @@ enum { STALLED_AFTER_MS = 5000, MS_PER_SECOND = 1000 };
 
 struct loading {
     struct recording *recording;
-    bool finished;
     int64_t committed_unix_ms;
     int64_t format;
 };
@@ -65,7 +64,9 @@ static bool read_fact(sqlite3_stmt *row, void *context)
     else if (strcmp(key, "committed_unix_ms") == 0)
         loading->committed_unix_ms = sqlite3_column_int64(row, 1);
     else if (strcmp(key, "finished") == 0)
-        loading->finished = sqlite3_column_int(row, 1);
+        loading->recording->finished = sqlite3_column_int(row, 1);
+    else if (strcmp(key, "socket") == 0)
+        loading->recording->socket = optional_text(loading, row, 1);
     return true;
 }
 
@@ -210,7 +211,7 @@ static void judge_completeness(const struct loading *loading)
 {
     struct recording *recording = loading->recording;
 
-    recording->being_written &= !loading->finished;
+    recording->being_written &= !recording->finished;
     if (recording->being_written && has_stalled(loading))
         *VECTOR_ADD(&recording->warnings) = (struct warning_row){
             .lost = true,
@@ -221,7 +222,7 @@ static void judge_completeness(const struct loading *loading)
         *VECTOR_ADD(&recording->warnings) = (struct warning_row){
             .message = "the recording is still being written, so these figures are up to 2 s old",
         };
-    else if (!loading->finished)
+    else if (!recording->finished)
         *VECTOR_ADD(&recording->warnings) = (struct warning_row){
             .lost = true,
             .message = "the recording is incomplete: memtrackd was stopped before it finished, so all that happened "

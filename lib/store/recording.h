@@ -18,8 +18,10 @@ struct process {
 struct recording {
     const char *path;
     const char *host;
+    const char *socket; /* where its daemon listens or last listened; may be NULL */
     int64_t started_unix_ms;
     int64_t duration_ms;
+    bool finished;                      /* its daemon closed it */
     bool complete;                      /* nothing was lost; otherwise `warnings` says what */
     bool being_written;                 /* a daemon is still at work on it */
     VECTOR(struct process) processes;   /* by id less one */

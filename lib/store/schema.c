@@ -15,7 +15,7 @@ const char *const schema_tables[] = {
     "CREATE TABLE threads(process_id INTEGER, pid INTEGER, number INTEGER, tid INTEGER, name TEXT,"
     " started_ms INTEGER, PRIMARY KEY(process_id, number)) WITHOUT ROWID",
 
-    "CREATE TABLE binaries(id INTEGER PRIMARY KEY, name TEXT, path TEXT, build_id TEXT)",
+    "CREATE TABLE binaries(id INTEGER PRIMARY KEY, name TEXT, path TEXT, build_id TEXT, identity TEXT)",
 
     "CREATE TABLE modules(process_id INTEGER, pid INTEGER, number INTEGER, binary_id INTEGER, name TEXT, path TEXT,"
     " start_address INTEGER, end_address INTEGER, loaded_ms INTEGER, unloaded_ms INTEGER, stack_id INTEGER,"
@@ -66,7 +66,7 @@ const char *const schema_statements[STATEMENT_COUNT] = {
                     " nullif(?, -1), ?)",
     [PUT_HEAP] = "REPLACE INTO heaps VALUES(" PROCESS ", ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
     [PUT_THREAD] = "REPLACE INTO threads VALUES(" PROCESS ", ?, ?, ?, ?)",
-    [PUT_BINARY] = "INSERT INTO binaries VALUES(?, ?, ?, ?)",
+    [PUT_BINARY] = "INSERT INTO binaries VALUES(?, ?, ?, ?, ?)",
     [PUT_MODULE] = "REPLACE INTO modules SELECT " PROCESS ", ?2, id, name, path, ?4, ?5, ?6, nullif(?7, -1),"
                    " nullif(?8, 0) FROM binaries WHERE id = ?3",
     [PUT_WARNING] = "INSERT INTO warnings VALUES(" PROCESS ", ?, ?)",
@@ -81,3 +81,9 @@ const char *const schema_statements[STATEMENT_COUNT] = {
     [PUT_TALLY_PAGE] = "REPLACE INTO tally_pages VALUES(?, ?, ?, ?)",
     [PUT_EVENT_CHUNK] = "INSERT INTO event_chunks VALUES(?, ?, ?, ?, ?, ?, ?)",
 };
+
+const char schema_after_crash[] =
+    "BEGIN; INSERT INTO warnings SELECT id, pid, 1, 'memtrackd was killed while this process was running, so the rest"
+    " of its life is missing' FROM processes WHERE ending IS NULL;"
+    "UPDATE processes SET ending = 'detach', ended_ms = (SELECT value FROM recording WHERE key = 'duration_ms')"
+    " WHERE ending IS NULL; COMMIT";

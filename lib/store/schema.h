@@ -24,3 +24,5 @@ enum statement {
 
 extern const char *const schema_tables[]; /* ends with NULL */
 extern const char *const schema_statements[STATEMENT_COUNT];
+/* Closes the images that a killed daemon left open. */
+extern const char schema_after_crash[];

@@ -5,8 +5,8 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include "store/applier.h"
 #include "store/file.h"
-#include "store/schema.h"
 
 enum { FILE_MODE = 0666, CLOSE_ATTEMPTS = 100, CLOSE_PAUSE_MS = 20, LOCK_ATTEMPTS = 20, LOCK_PAUSE_MS = 5 };
 
@@ -14,9 +14,7 @@ struct writer {
     char *path;
     int lock; /* holds the flock; closed after the connection (see file.h) */
     sqlite3 *database;
-    sqlite3_stmt *statements[STATEMENT_COUNT];
-    ZSTD_CCtx *compressor;
-    struct buffer packed;
+    struct applier applier;
 };
 
 static bool report_failure(const struct writer *writer, struct error *error)
@@ -105,16 +103,11 @@ static bool create_schema(struct writer *writer, struct error *error)
 
 static bool prepare_to_write(struct writer *writer, struct error *error)
 {
-    if (!execute(writer,
-                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = OFF;"
-                 "PRAGMA journal_size_limit = 16777216; PRAGMA cache_size = -16384",
-                 error))
-        return false;
-    for (size_t index = 0; index < STATEMENT_COUNT; index++)
-        if (sqlite3_prepare_v2(writer->database, schema_statements[index], -1, &writer->statements[index], NULL))
-            return report_failure(writer, error);
-    writer->compressor = ZSTD_createCCtx();
-    return writer->compressor || error_set(error, "out of memory");
+    writer->applier.database = writer->database;
+    return execute(writer,
+                   "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = OFF;"
+                   "PRAGMA journal_size_limit = 16777216; PRAGMA cache_size = -16384",
+                   error);
 }
 
 struct writer *writer_create(const char *path, bool replace, struct error *error)
@@ -134,48 +127,29 @@ struct writer *writer_create(const char *path, bool replace, struct error *error
     return NULL;
 }
 
-static int bind_value(struct writer *writer, sqlite3_stmt *statement, int parameter, struct cursor *values)
+struct writer *writer_reopen(const char *path, struct precedent *precedent, struct error *error)
 {
-    uint64_t tag = cursor_number(values);
-    uint64_t number = cursor_number(values);
+    struct writer *writer = memory_allocate(1, sizeof *writer);
+    bool being_written = false;
 
-    switch (tag) {
-    case BATCH_NUMBER:
-        return sqlite3_bind_int64(statement, parameter, (int64_t)number);
-    case BATCH_TEXT:
-        return sqlite3_bind_text64(statement, parameter, cursor_take(values, number), number, SQLITE_STATIC,
-                                   SQLITE_UTF8);
-    case BATCH_COLUMNS:
-        if (!columns_compress(writer->compressor, cursor_over(cursor_take(values, number), number), &writer->packed))
-            return SQLITE_NOMEM;
-        return sqlite3_bind_blob64(statement, parameter, writer->packed.items, writer->packed.count, SQLITE_STATIC);
-    default:
-        return sqlite3_bind_null(statement, parameter);
-    }
+    writer->path = text_copy(path);
+    writer->lock = -1;
+    if (file_inspect(path, &being_written, error) &&
+        ((writer->lock = open(path, O_RDWR | O_CLOEXEC)) >= 0 ||
+         error_set(error, "cannot add to %s: %s; choose another file with -o", path, strerror(errno))) &&
+        take_lock(writer->lock, path, error) && (writer->database = file_connect(path, SQLITE_OPEN_READWRITE, error)) &&
+        precedent_load(precedent, writer->database, error) && prepare_to_write(writer, error) &&
+        (precedent->finished || execute(writer, schema_after_crash, error)))
+        return writer;
+    writer_close(writer);
+    return NULL;
 }
 
 bool writer_apply(struct writer *writer, const struct batch *batch, struct error *error)
 {
-    struct cursor changes = cursor_over(batch->bytes.items, batch->bytes.count);
-
-    if (cursor_left(&changes) && sqlite3_get_autocommit(writer->database) && !execute(writer, "BEGIN", error))
+    if (batch->bytes.count && sqlite3_get_autocommit(writer->database) && !execute(writer, "BEGIN", error))
         return false;
-    while (cursor_left(&changes)) {
-        sqlite3_stmt *statement = writer->statements[cursor_number(&changes)];
-        int parameters = sqlite3_bind_parameter_count(statement);
-
-        for (int parameter = 1; parameter <= parameters; parameter++) {
-            int result = bind_value(writer, statement, parameter, &changes);
-
-            if (result != SQLITE_OK)
-                return error_set(error, "cannot write %s: %s", writer->path, sqlite3_errstr(result));
-        }
-        bool done = sqlite3_step(statement) == SQLITE_DONE || report_failure(writer, error);
-        sqlite3_reset(statement);
-        if (!done)
-            return false;
-    }
-    return true;
+    return applier_apply(&writer->applier, batch) == SQLITE_OK || report_failure(writer, error);
 }
 
 bool writer_commit(struct writer *writer, struct error *error)
@@ -203,14 +177,11 @@ static void leave_wal_mode(sqlite3 *database)
 
 void writer_close(struct writer *writer)
 {
-    for (size_t index = 0; index < STATEMENT_COUNT; index++)
-        sqlite3_finalize(writer->statements[index]);
-    if (writer->database)
+    applier_deinit(&writer->applier);
+    if (writer->applier.database)
         leave_wal_mode(writer->database);
     sqlite3_close(writer->database);
     cleanup_close(&writer->lock);
-    ZSTD_freeCCtx(writer->compressor);
-    buffer_deinit(&writer->packed);
     free(writer->path);
     free(writer);
 }

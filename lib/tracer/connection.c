@@ -1,27 +1,70 @@
 #include "tracer/connection.h"
 
 #include <poll.h>
-#include <string.h>
 #include <sys/socket.h>
 
+#include "tracer/kept_socket.h"
 #include "tracer/session.h"
+#include "wire/message.h"
+
+static struct kept_socket lifeline = {.descriptor = -1};
+
+int connection_make_lifeline(void)
+{
+    int pair[2];
+
+    connection_cut_lifeline();
+    if (syscall(SYS_socketpair, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, pair) != 0)
+        return -1;
+    kept_socket_adopt(&lifeline, pair[0]);
+    return pair[1];
+}
+
+void connection_cut_lifeline(void)
+{
+    kept_socket_close(&lifeline);
+}
+
+static int close_after_failure(int descriptor)
+{
+    KEEP_ERRNO;
+
+    system_close(descriptor);
+    return -1;
+}
+
+static int open_through_lifeline(void)
+{
+    int pair[2];
+    int on = 1;
+
+    if (syscall(SYS_socketpair, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, pair) != 0)
+        return -1;
+    bool sent = syscall(SYS_setsockopt, pair[1], SOL_SOCKET, SO_PASSCRED, &on, sizeof on) == 0 &&
+                wire_send_message(lifeline.descriptor, "", 1, pair[1]);
+    close_after_failure(pair[1]);
+    return sent ? pair[0] : close_after_failure(pair[0]);
+}
 
 int connection_open(void)
 {
+    if (kept_socket_is_ours(&lifeline))
+        return open_through_lifeline();
     int descriptor = (int)syscall(SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-
     if (descriptor < 0 || syscall(SYS_connect, descriptor, &session.address, sizeof session.address) == 0)
         return descriptor;
-    KEEP_ERRNO;
-    system_close(descriptor);
-    return -1;
+    return close_after_failure(descriptor);
 }
 
 /* A missing path proves nothing: the program may have changed its root. */
 bool connection_daemon_is_gone(void)
 {
-    int descriptor = connection_open();
+    char nothing = 0;
 
+    if (kept_socket_is_ours(&lifeline))
+        return syscall(SYS_recvfrom, lifeline.descriptor, &nothing, 1, MSG_DONTWAIT, NULL, NULL) >= 0 ||
+               errno != EAGAIN;
+    int descriptor = connection_open();
     if (descriptor < 0)
         return errno == ECONNREFUSED;
     system_close(descriptor);
@@ -39,23 +82,10 @@ bool connection_greet(int socket, enum wire_origin origin, int32_t parent_pid, i
         .pid = session.pid,
         .token = session.token,
         .parent_pid = parent_pid,
+        .attached = session.attached,
     };
-    union {
-        struct cmsghdr header;
-        char space[CMSG_SPACE(sizeof memory)];
-    } control = {.space = {0}};
-    struct iovec part = {&hello, sizeof hello};
-    struct msghdr message = {.msg_iov = &part, .msg_iovlen = 1};
 
-    if (memory >= 0) {
-        control.header.cmsg_level = SOL_SOCKET;
-        control.header.cmsg_type = SCM_RIGHTS;
-        control.header.cmsg_len = CMSG_LEN(sizeof memory);
-        memcpy(CMSG_DATA(&control.header), &memory, sizeof memory);
-        message.msg_control = &control;
-        message.msg_controllen = sizeof control;
-    }
-    return syscall(SYS_sendmsg, socket, &message, MSG_NOSIGNAL) == sizeof hello;
+    return wire_send_message(socket, &hello, sizeof hello, memory);
 }
 
 bool connection_wait(int socket, short events)
@@ -66,22 +96,31 @@ bool connection_wait(int socket, short events)
     return syscall(SYS_ppoll, &watched, 1, &slice, NULL, 0) > 0;
 }
 
-bool connection_send(int socket, const void *bytes, size_t size)
+static bool transfer(int socket, bool sending, uintptr_t bytes, size_t size)
 {
-    const char *next = bytes;
-
     for (int silence = 0; size && silence < SILENCE_SLICES;) {
-        long sent = syscall(SYS_sendto, socket, next, size, MSG_NOSIGNAL | MSG_DONTWAIT, NULL, 0);
+        long moved = syscall(sending ? SYS_sendto : SYS_recvfrom, socket, bytes, size,
+                             MSG_DONTWAIT | (sending ? MSG_NOSIGNAL : 0), NULL, NULL);
 
-        if (sent > 0) {
-            next += sent;
-            size -= (size_t)sent;
+        if (moved > 0) {
+            bytes += (size_t)moved;
+            size -= (size_t)moved;
             silence = 0;
-        } else if (errno != EAGAIN) {
+        } else if (moved == 0 || errno != EAGAIN) {
             return false;
-        } else if (!connection_wait(socket, POLLOUT)) {
+        } else if (!connection_wait(socket, sending ? POLLOUT : POLLIN)) {
             silence++;
         }
     }
     return size == 0;
+}
+
+bool connection_send(int socket, const void *bytes, size_t size)
+{
+    return transfer(socket, true, (uintptr_t)bytes, size);
+}
+
+bool connection_receive(int socket, void *bytes, size_t size)
+{
+    return transfer(socket, false, (uintptr_t)bytes, size);
 }

@@ -1,5 +1,6 @@
 #include "tracer/hook.h"
 
+#include "tracer/allocator_code.h"
 #include "tracer/next.h"
 
 #ifndef MREMAP_DONTUNMAP
@@ -20,7 +21,7 @@ bool hook_begin_slowly(struct call *call, const void *freed)
     if (thread_locals.suppressed)
         return false;
     if (outer && !thread_frame_is_stale(outer, call)) {
-        if (next_is_allocator_code(call->caller))
+        if (allocator_code_contains(call->caller))
             return false;
         call->outer_frame = outer;
     }

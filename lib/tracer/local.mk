@@ -1,14 +1,20 @@
-wire_sources = lib/wire/clock.h lib/wire/futex.h lib/wire/protocol.h lib/wire/records.h lib/wire/region.h
+wire_sources = lib/wire/clock.h lib/wire/futex.h lib/wire/injection.h lib/wire/message.h lib/wire/patch.h \
+	lib/wire/protocol.h lib/wire/records.h lib/wire/region.h
 
 tracer_common_sources = $(wire_sources) \
+	lib/tracer/allocator_code.c lib/tracer/allocator_code.h \
 	lib/tracer/call.h \
 	lib/tracer/connection.c lib/tracer/connection.h \
 	lib/tracer/exports_memory.c \
 	lib/tracer/exports_process.c \
 	lib/tracer/hook.c lib/tracer/hook.h \
+	lib/tracer/kept_socket.c lib/tracer/kept_socket.h \
+	lib/tracer/launch.c lib/tracer/launch.h \
 	lib/tracer/lock.c lib/tracer/lock.h \
 	lib/tracer/modules.c lib/tracer/modules.h \
 	lib/tracer/next.c lib/tracer/next.h \
+	lib/tracer/patches.h \
+	lib/tracer/preload.c lib/tracer/preload.h \
 	lib/tracer/record.c lib/tracer/record.h \
 	lib/tracer/reference.c lib/tracer/reference.h \
 	lib/tracer/session.c lib/tracer/session.h \
@@ -18,11 +24,15 @@ tracer_common_sources = $(wire_sources) \
 	lib/tracer/transport.c lib/tracer/transport.h \
 	lib/tracer/unwind.h
 
-tracer_portable_sources = lib/tracer/portable/unwind.c
+tracer_portable_sources = lib/tracer/portable/patches.c lib/tracer/portable/start_main.c lib/tracer/portable/unwind.c
 
 tracer_tuned_sources = \
+	lib/tracer/x86_64/code_page.c lib/tracer/x86_64/code_page.h \
 	lib/tracer/x86_64/general_walk.c lib/tracer/x86_64/general_walk.h \
+	lib/tracer/x86_64/injection.c \
 	lib/tracer/x86_64/libunwind.c lib/tracer/x86_64/libunwind.h \
+	lib/tracer/x86_64/patched_call.c lib/tracer/x86_64/patched_call.h \
+	lib/tracer/x86_64/patches.c \
 	lib/tracer/x86_64/private_library.c lib/tracer/x86_64/private_library.h \
 	lib/tracer/x86_64/readable.c lib/tracer/x86_64/readable.h \
 	lib/tracer/x86_64/rules.c lib/tracer/x86_64/rules.h \

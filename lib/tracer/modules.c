@@ -5,10 +5,13 @@
 #include <string.h>
 #include <sys/auxv.h>
 
+#include "tracer/allocator_code.h"
 #include "tracer/lock.h"
+#include "tracer/patches.h"
 #include "tracer/record.h"
+#include "wire/futex.h"
 
-enum { FIRST_CAPACITY = 256, NOTE_ALIGNMENT = 4 };
+enum { FIRST_CAPACITY = 256, NOTE_ALIGNMENT = 4, ASKER_SLICE_MS = 100, ASKER_PATIENCE_SLICES = 20 };
 
 struct range modules_loader;
 
@@ -17,7 +20,12 @@ static struct module *modules;
 static size_t module_count;
 static size_t module_capacity;
 static const struct link_map *last_link_map; /* the end of the loader's list at the last scan; NULL if it is gone */
+static uint32_t namespace_told;              /* the generation that was */
 static char path[PATH_MAX];
+
+/* How many threads are between finding a module and patching it. Another thread than the one that loads it may be the
+ * first to find it, and then the loading one has to wait too. */
+static _Atomic uint32_t askers;
 
 struct scan {
     const struct call *call; /* NULL at the start */
@@ -167,7 +175,9 @@ static void identify_file(struct wire_module *description)
 static void add(struct module *module, const struct call *call)
 {
     size_t path_length = find_path(module);
+    bool old = session.attached && !call;
 
+    module->description.flags |= old ? WIRE_MODULE_OLD : 0;
     identify_file(&module->description);
     if (!insert(module)) {
         record_problem(WIRE_PROBLEM_MODULE_LOST, errno, 0, path);
@@ -176,7 +186,7 @@ static void add(struct module *module, const struct call *call)
     unwind_forget(range_of(module), false);
     struct thread *opener = call ? thread_acquire(call) : NULL;
     struct wire_module description = module->description;
-    description.flags |= opener ? WIRE_MODULE_OPENED : 0;
+    description.flags |= (opener ? WIRE_MODULE_OPENED : 0) | (old ? 0 : WIRE_MODULE_WANTS_PATCHES);
     if (!opener) {
         record_note(WIRE_LOAD, &description, sizeof description, path, path_length);
         return;
@@ -195,7 +205,8 @@ static void add_if_new(struct scan *scan, const struct dl_phdr_info *info, const
     if (module.description.start >= module.description.end || modules_find(module.description.start))
         return;
     add(&module, scan->call);
-    scan->added++;
+    if (!scan->added++ && scan->call)
+        askers++;
 }
 
 /* The loader's own lock is held here, which keeps its list still and in step with `info`. That lock always comes
@@ -216,26 +227,20 @@ static int visit_module(struct dl_phdr_info *info, size_t size, void *context)
     return 1;
 }
 
-static void scan_modules(const struct call *call)
-{
-    struct scan scan = {.call = call};
-
-    if (call)
-        record_event(call, WIRE_STACK, NULL, 0, true);
-    dl_iterate_phdr(visit_module, &scan);
-    /* The file may be deleted as soon as dlopen returns. */
-    if (scan.added)
-        record_synchronize();
-}
-
 void modules_start(void)
 {
-    scan_modules(NULL);
+    /* Nothing was followed between two sessions. */
+    if (module_count)
+        unwind_forget((struct range){0, UINTPTR_MAX}, true);
+    allocator_code_remove((struct range){0, UINTPTR_MAX});
+    module_count = 0;
+    dl_iterate_phdr(visit_module, &(struct scan){0});
     modules_loader = modules_range(_r_debug.r_brk);
 }
 
 void modules_announce_again(void)
 {
+    askers = 0;
     for (const struct module *module = modules; module < modules + module_count; module++)
         record_note(WIRE_LOAD, &module->description, sizeof module->description, path, find_path(module));
 }
@@ -249,9 +254,33 @@ static void notice_free(const void *freed)
             continue;
         record_note(WIRE_UNLOAD, &module->description.start, sizeof module->description.start, NULL, 0);
         unwind_forget(range_of(module), true);
+        allocator_code_remove(range_of(module));
+        patches_forget(range_of(module));
         memmove(module, module + 1, (size_t)(modules + --module_count - module) * sizeof *module);
         return;
     }
+}
+
+static void announce_new_modules(const struct call *call)
+{
+    struct scan scan = {.call = call};
+
+    record_event(call, WIRE_STACK, NULL, 0, true);
+    dl_iterate_phdr(visit_module, &scan);
+    if (!scan.added)
+        return;
+    record_ask_for_patches();
+    askers--;
+    wire_futex_wake(&askers);
+}
+
+/* The wait is bounded, since this may be a signal handler on the very thread that asks. */
+static void wait_for_askers(void)
+{
+    uint32_t count = 0;
+
+    for (int slice = 0; slice < ASKER_PATIENCE_SLICES && (count = askers); slice++)
+        wire_futex_wait(&askers, count, ASKER_SLICE_MS);
 }
 
 void modules_notice(const struct call *call, const void *freed)
@@ -265,7 +294,14 @@ void modules_notice(const struct call *call, const void *freed)
         notice_free(freed);
     /* That link map cannot be freed under us: its free would come through here first. */
     bool grown = !last_link_map || last_link_map->l_next;
+    /* The loader says version 2 once it has more than one namespace. */
+    if (_r_debug.r_version > 1 && namespace_told != session_generation())
+        record_problem(WIRE_PROBLEM_NAMESPACE, 0, 0, "");
+    namespace_told = _r_debug.r_version > 1 ? session_generation() : 0;
     lock_release();
-    if (grown && !freed)
-        scan_modules(call);
+    if (freed)
+        return;
+    if (grown)
+        announce_new_modules(call);
+    wait_for_askers();
 }

@@ -17,7 +17,7 @@ struct module {
 
 extern HIDDEN struct range modules_loader;
 
-/* Announces the modules that are there, and waits for the daemon to open their files. */
+/* Announces the modules that are there. Called with the loader's lock and ours held. */
 void modules_start(void);
 /* For a forked child. Called with the lock held. */
 void modules_announce_again(void);

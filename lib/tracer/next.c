@@ -1,12 +1,9 @@
 #include "tracer/next.h"
 
 #include <dlfcn.h>
-#include <link.h>
 
+#include "tracer/allocator_code.h"
 #include "tracer/modules.h"
-#include "tracer/record.h"
-
-enum { MAX_ALLOCATOR_MODULES = 16 };
 
 static void *refuse_malloc(size_t size)
 {
@@ -26,8 +23,8 @@ static void ignore_free(void *block)
 
 struct next_functions next;
 
-static struct range allocator_code[MAX_ALLOCATOR_MODULES];
-static _Atomic size_t allocator_code_count;
+static struct next_functions original; /* before any redirection */
+static void *in_libc;
 
 void next_resolve(void)
 {
@@ -42,45 +39,38 @@ void next_resolve(void)
     NEXT_ALLOCATOR_FUNCTIONS(RESOLVE)
     NEXT_PROCESS_FUNCTIONS(RESOLVE)
 #undef RESOLVE
+    in_libc = dlsym(RTLD_NEXT, "gnu_get_libc_version");
+    original = found;
     next = found;
 }
 
-bool next_is_allocator_code(uintptr_t address)
+bool next_is_interposed(void)
 {
-    for (size_t index = 0; index < allocator_code_count; index++)
-        if (range_contains(allocator_code[index], address))
-            return true;
-    return false;
+    return dlsym(RTLD_DEFAULT, "_Exit") != dlsym(RTLD_NEXT, "_Exit");
 }
 
-static void note_allocator_code(uintptr_t address)
+bool next_includes(uintptr_t entry)
 {
-    if (!next_is_allocator_code(address) && allocator_code_count < MAX_ALLOCATOR_MODULES) {
-        allocator_code[allocator_code_count] = modules_range(address);
-        allocator_code_count++;
-    }
+#define MATCHES(name) || (uintptr_t)original.name == entry
+    return false NEXT_ALLOCATOR_FUNCTIONS(MATCHES);
+#undef MATCHES
 }
 
-/* A program that is not PIE exports, as undefined symbols with a value, its stubs for functions whose address it takes.
- */
-static bool is_definition(void *function)
+void next_redirect(uintptr_t entry, uintptr_t trampoline)
 {
-    const ElfW(Sym) *symbol = NULL;
-    Dl_info info;
-
-    return dladdr1(function, &info, (void **)&symbol, RTLD_DL_SYMENT) && symbol && symbol->st_shndx != SHN_UNDEF;
+#define REDIRECT(name)                     \
+    if ((uintptr_t)original.name == entry) \
+        next.name = (__typeof__(next.name))trampoline;
+    NEXT_ALLOCATOR_FUNCTIONS(REDIRECT)
+#undef REDIRECT
 }
 
-void next_report_bypasses(void)
+void next_note_modules(void)
 {
-    struct range tracer = modules_range((uintptr_t)next_resolve);
-    void *first_malloc = dlsym(RTLD_DEFAULT, "malloc");
-
-    note_allocator_code(tracer.start);
-    note_allocator_code((uintptr_t)next.execve);
-#define NOTE(name) note_allocator_code((uintptr_t)next.name);
+    allocator_code_libc = modules_range((uintptr_t)in_libc);
+    allocator_code_add(allocator_code_libc);
+    allocator_code_add(modules_range((uintptr_t)next_resolve));
+#define NOTE(name) allocator_code_add(modules_range((uintptr_t)original.name));
     NEXT_ALLOCATOR_FUNCTIONS(NOTE)
 #undef NOTE
-    if (!range_contains(tracer, (uintptr_t)first_malloc) && is_definition(first_malloc))
-        record_problem(WIRE_PROBLEM_BYPASS, 0, (uintptr_t)first_malloc, "malloc");
 }

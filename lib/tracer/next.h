@@ -8,17 +8,16 @@
 
 #include "tracer/system.h"
 
-#define NEXT_ALLOCATOR_FUNCTIONS(X)                                                                                  \
-    X(malloc)                                                                                                        \
-    X(free)                                                                                                          \
-    X(calloc) X(realloc) X(reallocarray) X(posix_memalign) X(aligned_alloc) X(memalign) X(valloc) X(pvalloc) X(mmap) \
-        X(munmap) X(mremap)
-
+// clang-format off
+#define NEXT_ALLOCATOR_FUNCTIONS(X) \
+    X(malloc) X(free) X(calloc) X(realloc) X(reallocarray) X(posix_memalign) X(aligned_alloc) X(memalign) X(valloc) \
+    X(pvalloc) X(mmap) X(munmap) X(mremap)
 #define NEXT_PROCESS_FUNCTIONS(X) \
     X(execve) X(execvpe) X(fexecve) X(posix_spawn) X(posix_spawnp) X(system) X(popen) X(_exit)
+// clang-format on
 
 struct next_functions {
-#define DECLARE(name) __typeof__(name) *name;
+#define DECLARE(name) __typeof__(name) *(name);
     NEXT_ALLOCATOR_FUNCTIONS(DECLARE)
     NEXT_PROCESS_FUNCTIONS(DECLARE)
 #undef DECLARE
@@ -30,9 +29,12 @@ extern HIDDEN struct next_functions next;
 /* While it runs, the malloc family fails: the dlsym of older glibcs calls calloc, and does without. */
 void next_resolve(void);
 
-/* Whether code at `address` belongs to libc, the tracer or an allocator that the hooks forward to. */
-bool next_is_allocator_code(uintptr_t address);
+/* Whether the program's calls reach the exported hooks: they do not if the library was loaded by an attach. */
+bool next_is_interposed(void);
 
-/* Finds the allocators' modules, and tells the daemon about allocation functions that the program reaches without
- * passing a hook. Called once the modules are known. */
-void next_report_bypasses(void);
+/* Whether an exported hook forwards to the function at `entry`. */
+bool next_includes(uintptr_t entry);
+/* Has the hooks that forward to a function which is now patched go straight to its trampoline. */
+void next_redirect(uintptr_t entry, uintptr_t trampoline);
+/* Tells allocator_code.h where libc, the tracer and the functions behind the hooks are. Called with the lock held. */
+void next_note_modules(void);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "tracer/patches.h"
 #include "tracer/transport.h"
 
 /* The daemon is told to read each time that this part of a ring has been filled. */
@@ -40,7 +41,7 @@ void record_flush(void)
 
     /* A vfork child has its own descriptors, and has often closed them; its parent will flush. */
     if (system_pid() == session.pid)
-        transport_notify();
+        transport_check_in();
 }
 
 static uint32_t put_bytes(struct thread *thread, uint32_t position, const char *bytes, size_t size)
@@ -89,7 +90,7 @@ void record_problem(enum wire_problem_kind kind, int error_number, uintptr_t add
     record_note(WIRE_PROBLEM, &problem, sizeof problem, detail, strlen(detail));
 }
 
-void record_synchronize(void)
+void record_ask_for_patches(void)
 {
     static uint32_t questions;
     struct thread *common = thread_acquire_common();
@@ -99,5 +100,8 @@ void record_synchronize(void)
     uint64_t question = ++questions;
     record_write_note(common, WIRE_QUESTION, &question, sizeof question, NULL, 0);
     thread_release_common();
-    transport_wait_for_answer((uint32_t)question);
+    if (transport_wait_for_answer((uint32_t)question))
+        patches_apply(session.region->patches, (uint32_t)question);
+    else
+        record_problem(WIRE_PROBLEM_NO_ANSWER, 0, 0, "");
 }

@@ -72,5 +72,6 @@ void record_write_note(struct thread *thread, enum wire_type type, const void *b
 void record_note(enum wire_type type, const void *body, size_t body_size, const char *text, size_t text_size);
 void record_problem(enum wire_problem_kind kind, int error_number, uintptr_t address, const char *detail);
 
-/* Returns when the daemon has handled all that was recorded so far, or is too slow to wait for. */
-void record_synchronize(void);
+/* Waits until the daemon has opened the files of the new modules, which may be deleted as soon as dlopen returns, and
+ * applies the patches that it sends for them. Goes on without if the daemon is too slow. */
+void record_ask_for_patches(void);

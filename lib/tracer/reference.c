@@ -16,7 +16,7 @@
 #define SYMBOL_NAME(name) QUOTE(name)
 
 enum { UNLOADED, LOADING, LOADED, MISSING };
-enum { PATIENCE_NS = 1000000000 };
+enum { PATIENCE_NS = 1000000000, SMALLEST_PAGE = 4096, KNOWN_PAGES = 256 };
 
 static _Atomic int state;
 static int (*trace)(void **, int);
@@ -35,11 +35,48 @@ static _Atomic bool cache_is_stale;
 static _Atomic unsigned users;
 static _Atomic unsigned forks;
 
-static void load(const struct call *call)
+static bool can_read(uintptr_t address)
+{
+    static _Atomic uintptr_t known[KNOWN_PAGES];
+    uintptr_t page = address / SMALLEST_PAGE;
+
+    if (!page || (known[page % KNOWN_PAGES] != page && !system_can_read(page * SMALLEST_PAGE)))
+        return false;
+    atomic_store_explicit(&known[page % KNOWN_PAGES], page, memory_order_relaxed);
+    return true;
+}
+
+static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int write, void *argument)
+{
+    (void)space;
+    (void)argument;
+    if (write || !can_read(address) || !can_read(address + sizeof *value - 1))
+        return -UNW_EINVAL;
+    memcpy(value, (const void *)address, sizeof *value);
+    return 0;
+}
+
+/* libunwind tests addresses by writing them to a pipe. That makes malloc a cancellation point, and damages the files
+ * of a program that reuses the descriptors. The pipe is opened at its first call, with the two lowest numbers. */
+static void do_without_pipe(unw_accessors_t *(*get_accessors)(unw_addr_space_t))
+{
+    int lowest[2] = {-1, -1};
+    struct stat status;
+
+    syscall(SYS_pipe2, lowest, O_CLOEXEC);
+    system_close(lowest[0]);
+    system_close(lowest[1]);
+    get_accessors(*address_space)->access_mem = access_memory;
+    for (size_t index = 0; index < COUNT_OF(lowest); index++)
+        if (system_stat(lowest[index], "", &status) && S_ISFIFO(status.st_mode))
+            system_close(lowest[index]);
+}
+
+static void load(uintptr_t caller)
 {
     int expected = UNLOADED;
 
-    if (!environ || range_contains(modules_loader, call->caller) || _r_debug.r_state != RT_CONSISTENT ||
+    if (!environ || range_contains(modules_loader, caller) || _r_debug.r_state != RT_CONSISTENT ||
         !atomic_compare_exchange_strong(&state, &expected, LOADING))
         return;
     /* With global scope, its _Unwind_* functions would displace libgcc's. */
@@ -52,9 +89,12 @@ static void load(const struct call *call)
         flush_cache = dlsym(library, SYMBOL_NAME(unw_flush_cache));
         address_space = dlsym(library, SYMBOL_NAME(unw_local_addr_space));
     }
+    void *get_accessors = address_space ? dlsym(library, SYMBOL_NAME(unw_get_accessors)) : NULL;
+    if (get_accessors)
+        do_without_pipe(get_accessors);
     state = trace && initialize && step && get_register && flush_cache && address_space ? LOADED : MISSING;
     if (state == MISSING)
-        record_problem(WIRE_PROBLEM_NO_UNWINDER, ENOENT, 0, REFERENCE_LIBRARY);
+        record_problem(WIRE_PROBLEM_NO_UNWINDER, ENOENT, 0, "");
 }
 
 static __attribute__((noinline)) size_t walk(uint64_t *frames, size_t limit)
@@ -85,6 +125,9 @@ static size_t walk_from_caller(const struct call *call, uint64_t *frames, size_t
         if (count <= own)
             return 0;
         memmove(frames, frames + own, (count - own) * sizeof *frames);
+        for (size_t index = count - own - 1; index--;)
+            frames[index + 1] += can_read(frames[index]) && can_read(frames[index] + SIGNAL_RETURN_SIZE - 1) &&
+                                 system_is_signal_return(frames[index]);
         return count - own;
     }
     return 0;
@@ -114,14 +157,22 @@ size_t reference_capture(const struct call *call, uint64_t *frames, size_t limit
         wait_for_zero(&forks);
         users++;
     }
+    /* A handler's calls would be taken for libunwind's. */
+    uint64_t signals = system_block_signals();
     thread_locals.suppressed = true;
     if (state == UNLOADED)
-        load(call);
-    if (state == LOADED)
+        load(call->caller);
+    if (state == LOADED && limit)
         count = walk_from_caller(call, frames, limit);
     thread_locals.suppressed = false;
     users--;
+    system_restore_signals(signals);
     return count;
+}
+
+void reference_prepare(void)
+{
+    reference_capture(&(struct call){0}, NULL, 0);
 }
 
 void reference_forget(struct range range, bool unloaded)

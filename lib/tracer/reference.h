@@ -17,6 +17,8 @@ enum { REFERENCE_OWN_FRAMES = 16 };
  * the tracer's lock, and until a call from outside the loader has let libunwind be loaded. Keeps errno. */
 size_t reference_capture(const struct call *call, uint64_t *frames, size_t limit);
 
+/* Loads libunwind now. */
+void reference_prepare(void);
 /* The code in `range` has come or gone. */
 void reference_forget(struct range range, bool unloaded);
 

@@ -1,16 +1,17 @@
 #include "tracer/session.h"
 
+#include <link.h>
 #include <pthread.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 
 #include "tracer/connection.h"
 #include "tracer/lock.h"
 #include "tracer/modules.h"
 #include "tracer/next.h"
+#include "tracer/patches.h"
+#include "tracer/preload.h"
 #include "tracer/record.h"
 #include "tracer/reference.h"
 #include "tracer/transport.h"
@@ -18,25 +19,18 @@
 enum { EXIT_CODE_MASK = 0xff };
 
 static _Atomic uint32_t generation_before_start = GENERATION_UNSTARTED;
-static uint32_t next_generation = GENERATION_FIRST;
 
 struct session session = {.generation = &generation_before_start};
 
-/* Copied at the start, because programs write over their arguments. */
-static char command[WIRE_MAX_TEXT];
+/* All under the lock. */
+static uint32_t next_generation = GENERATION_FIRST;
+static bool was_running; /* what a fork has wiped from the generation */
+static int unwinder_error;
+static char command[WIRE_MAX_TEXT]; /* a copy, because programs write over their arguments */
 static size_t command_size;
+static int child_socket = -1; /* made before a fork, so that the daemon expects the child even if the parent ends */
 
-/* Made before a fork, so that the daemon expects the child even if the parent ends at once. */
-static int child_socket = -1;
-
-static bool has_value(char *const *environment, const char *name, const char *value)
-{
-    const char *found = system_find_variable(environment, name);
-
-    return found && strcmp(found, value) == 0;
-}
-
-static enum wire_clock choose_clock(void)
+enum wire_clock session_choose_clock(void)
 {
     static const char expected[] = "tsc\n";
     char source[sizeof expected] = "";
@@ -52,44 +46,6 @@ static enum wire_clock choose_clock(void)
     return strcmp(source, expected) == 0 ? WIRE_CLOCK_TSC : WIRE_CLOCK_COUNTER;
 }
 
-/* strtol needs libc's locale, which is not set up yet. */
-static int32_t parse_pid(const char *text)
-{
-    uint32_t pid = 0;
-
-    for (; *text >= '0' && *text <= '9'; text++)
-        pid = pid * 10 + (uint32_t)(*text - '0');
-    return (int32_t)pid;
-}
-
-static bool configure(char *const *environment)
-{
-    const char *path = system_find_variable(environment, WIRE_ENV_SOCKET);
-    const char *only_pid = system_find_variable(environment, WIRE_ENV_ONLY_PID);
-
-    if (!path || strlen(path) >= sizeof session.address.sun_path || getauxval(AT_SECURE) ||
-        (only_pid && parse_pid(only_pid) != system_pid()))
-        return false;
-    session.address.sun_family = AF_UNIX;
-    memcpy(session.address.sun_path, path, strlen(path) + 1);
-    session.follows_children = !only_pid;
-    session.self_check = has_value(environment, WIRE_ENV_SELF_CHECK, "1");
-    session.transport =
-        has_value(environment, WIRE_ENV_TRANSPORT, "stream") ? WIRE_TRANSPORT_STREAM : WIRE_TRANSPORT_SHARED;
-    session.clock = has_value(environment, WIRE_ENV_CLOCK, "counter") ? WIRE_CLOCK_COUNTER : choose_clock();
-    return true;
-}
-
-static void keep_command(char *const *arguments)
-{
-    for (; *arguments && command_size < sizeof command; arguments++) {
-        size_t size = strnlen(*arguments, sizeof command - command_size - 1);
-
-        memcpy(command + command_size, *arguments, size);
-        command_size += size + 1;
-    }
-}
-
 /* Called with the lock held. Takes the socket, which may be -1. */
 static bool begin(enum wire_origin origin, int socket)
 {
@@ -98,11 +54,16 @@ static bool begin(enum wire_origin origin, int socket)
     atomic_store(session.generation, GENERATION_OFF);
     session.pid = system_pid();
     session.token = wire_monotonic_ns();
-    if (!transport_open(socket, origin, parent_pid))
+    /* A thread may still be finishing a record of the last session, which must not land in this one. */
+    if (origin == WIRE_ORIGIN_ATTACH)
+        transport_retire_region(threads_are_busy());
+    if (!(was_running = transport_open(socket, origin, parent_pid)))
         return false;
     threads_reset();
     atomic_store(session.generation, next_generation++);
     record_note(WIRE_COMMAND, NULL, 0, command, command_size);
+    if (unwinder_error)
+        record_problem(WIRE_PROBLEM_NO_UNWINDER, unwinder_error, 0, "");
     return true;
 }
 
@@ -110,6 +71,8 @@ static void begin_in_child(int socket)
 {
     if (begin(WIRE_ORIGIN_FORK, socket))
         modules_announce_again();
+    else if (session.attached)
+        session_stop();
 }
 
 static void before_fork(void)
@@ -143,33 +106,67 @@ static void after_fork_in_child(void)
     lock_release();
 }
 
-static void start(char *const *arguments, char *const *environment)
+bool session_set_up(int libunwind)
 {
-    KEEP_ERRNO;
     size_t page_size = getauxval(AT_PAGESZ);
+    int open_error = errno;
+    _Atomic uint32_t *page = session.generation == &generation_before_start ? system_map(page_size) : NULL;
 
-    atomic_store(session.generation, GENERATION_OFF);
-    next_resolve();
-    _Atomic uint32_t *page = configure(environment) ? system_map(page_size) : NULL;
-    if (!page)
-        return;
-    /* Before Linux 4.14 this fails, and only forks that run handlers are noticed. */
-    syscall(SYS_madvise, page, page_size, MADV_WIPEONFORK);
-    atomic_store(page, GENERATION_OFF);
-    session.generation = page;
-    keep_command(arguments);
-    const char *missing = unwind_start(system_find_variable(environment, WIRE_ENV_LIBUNWIND));
-    int unwind_error = errno;
-    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+    if (page) {
+        /* Before Linux 4.14 this fails, and only forks that run handlers are noticed. */
+        syscall(SYS_madvise, page, page_size, MADV_WIPEONFORK);
+        atomic_store(page, GENERATION_OFF);
+        session.generation = page;
+        if (!unwind_start(libunwind))
+            unwinder_error = libunwind < 0 ? open_error : errno;
+        pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+    }
+    if (libunwind >= 0)
+        system_close(libunwind);
+    return session.generation != &generation_before_start;
+}
+
+struct start {
+    enum wire_origin origin;
+    const struct wire_patch *patches;
+    size_t patch_count;
+    bool begun;
+    int error_number;
+};
+
+/* This holds the loader's lock and then ours, so that no other thread records until the modules are known. */
+static int start_while_loader_is_still(struct dl_phdr_info *info, size_t size, void *context)
+{
+    struct start *start = context;
+
+    (void)info;
+    (void)size;
     lock_take();
-    bool running = begin(WIRE_ORIGIN_EXEC, connection_open());
+    start->begun = begin(start->origin, connection_open());
+    start->error_number = errno;
+    if (start->begun) {
+        modules_start();
+        next_note_modules();
+        for (size_t index = 0; index < start->patch_count; index++)
+            patches_adopt(&start->patches[index]);
+    }
     lock_release();
-    if (!running)
-        return;
-    if (missing)
-        record_problem(WIRE_PROBLEM_NO_UNWINDER, unwind_error, 0, missing);
-    modules_start();
-    next_report_bypasses();
+    return 1;
+}
+
+bool session_start(enum wire_origin origin, const char *arguments, size_t size, const struct wire_patch *patches,
+                   size_t patch_count)
+{
+    struct start start = {.origin = origin, .patches = patches, .patch_count = patch_count};
+
+    command_size = size < sizeof command ? size : sizeof command;
+    memcpy(command, arguments, command_size);
+    session.attached = origin == WIRE_ORIGIN_ATTACH;
+    dl_iterate_phdr(start_while_loader_is_still, &start);
+    if (start.begun && !session.attached)
+        record_ask_for_patches();
+    errno = start.error_number;
+    return start.begun;
 }
 
 /* _Fork and a raw clone run no handlers. */
@@ -180,7 +177,7 @@ static void notice_fork(void)
     if (!atomic_compare_exchange_strong(session.generation, &expected, GENERATION_OFF) || lock_is_abandoned())
         return;
     lock_take();
-    begin_in_child(session.follows_children ? connection_open() : -1);
+    begin_in_child(was_running && session.follows_children ? connection_open() : -1);
     lock_release();
 }
 
@@ -188,18 +185,31 @@ bool session_ensure(void)
 {
     KEEP_ERRNO;
 
-    /* Only one library can be initialised first, so another's constructor may allocate before ours has run. */
-    if (session_generation() == GENERATION_UNSTARTED && environ)
-        start((char *const[]){program_invocation_name, NULL}, environ);
+    if (session_generation() == GENERATION_UNSTARTED)
+        preload_start_late();
     if (session_generation() == GENERATION_FORKED)
         notice_fork();
-    return session_generation() >= GENERATION_FIRST;
+    return session_is_running();
+}
+
+bool session_stop(void)
+{
+    KEEP_ERRNO;
+
+    lock_take();
+    atomic_store(session.generation, GENERATION_OFF);
+    was_running = false;
+    bool restored = patches_remove();
+    transport_close();
+    connection_cut_lifeline();
+    lock_release();
+    return restored;
 }
 
 void session_give_up(void)
 {
-    atomic_store(session.generation, GENERATION_OFF);
     atomic_store(&session.region->status.gave_up, 1);
+    session_stop();
 }
 
 void session_note_exit(int status)
@@ -211,21 +221,4 @@ void session_note_exit(int status)
         return;
     transport_hurry(true);
     record_note(WIRE_EXIT, &code, sizeof code, NULL, 0);
-}
-
-static void at_exit(int status, void *unused)
-{
-    (void)unused;
-    session_note_exit(status);
-}
-
-/* The library is linked with -z initfirst, so this runs before every other constructor, libc's included. Its exit
- * handler is therefore the last to run. */
-__attribute__((constructor)) static void construct(int count, char **arguments, char **environment)
-{
-    (void)count;
-    if (session_generation() == GENERATION_UNSTARTED)
-        start(arguments, environment);
-    if (session_generation() >= GENERATION_FIRST)
-        on_exit(at_exit, NULL);
 }

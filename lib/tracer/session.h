@@ -24,9 +24,10 @@ struct session {
     bool follows_children;
     int32_t pid;
     uint64_t token;
-    /* A record with a later stamp makes its thread flush the stream. Never reached with the shared transport. */
+    /* A record with a later stamp makes its thread flush the stream, or see whether the daemon is still there. */
     _Atomic uint64_t flush_stamp;
     struct sockaddr_un address;
+    bool attached; /* rather than preloaded; its forks are too */
 };
 
 extern HIDDEN struct session session;
@@ -36,12 +37,27 @@ ALWAYS_INLINE uint32_t session_generation(void)
     return atomic_load_explicit(session.generation, memory_order_acquire);
 }
 
+static inline bool session_is_running(void)
+{
+    return session_generation() >= GENERATION_FIRST;
+}
+
 /* Starts the first session, or that of a child which was forked without handlers, if that is due.
  * Returns whether a session is running. */
 bool session_ensure(void);
 
-/* Ends tracing for good; the program goes on. */
+/* What must be there before the first session; later calls only close `libunwind`, a descriptor or -1. */
+bool session_set_up(int libunwind);
+/* Starts a session with the settings in `session`. `command` is the arguments, each with its NUL, and
+ * `patches` are those that an injector has written. */
+bool session_start(enum wire_origin origin, const char *command, size_t command_size, const struct wire_patch *patches,
+                   size_t patch_count);
+/* Restores the patched code, and lets go of the daemon. Returns whether all the code could be restored. */
+bool session_stop(void);
+/* The same, because the daemon is gone or silent. The program goes on. */
 void session_give_up(void);
 
 /* Says how the process ends. Nothing recorded after this is held back. */
 void session_note_exit(int status);
+
+enum wire_clock session_choose_clock(void);

@@ -1,58 +1,27 @@
 #include "tracer/stream.h"
 
 #include <poll.h>
-#include <sys/resource.h>
-#include <sys/socket.h>
 
 #include "tracer/connection.h"
+#include "tracer/kept_socket.h"
 #include "tracer/session.h"
 
-enum {
-    FLUSH_INTERVAL = 200000000, /* in stamps: 0.2 s of nanoseconds, and less of any TSC */
-    HIGH_DESCRIPTOR = 1000,     /* out of the way of programs that count on getting the lowest number */
-    DESCRIPTOR_MARGIN = 8,
-    ANSWERS_PER_READ = 16,
-};
+enum { FLUSH_INTERVAL = 200000000 /* in stamps: 0.2 s of nanoseconds, and less of any TSC */ };
 
-static int stream = -1;
-static struct stat identity;
+static struct kept_socket stream = {.descriptor = -1};
 static bool hurried;
-
-static bool is_ours(void)
-{
-    struct stat status;
-
-    return stream >= 0 && system_stat(stream, "", &status) && status.st_dev == identity.st_dev &&
-           status.st_ino == identity.st_ino;
-}
-
-static void keep(int socket)
-{
-    struct rlimit limit = {0};
-
-    syscall(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, &limit);
-    long lowest = limit.rlim_cur > HIGH_DESCRIPTOR + DESCRIPTOR_MARGIN ? HIGH_DESCRIPTOR
-                                                                       : (long)limit.rlim_cur - DESCRIPTOR_MARGIN;
-    stream = (int)syscall(SYS_fcntl, socket, F_DUPFD_CLOEXEC, lowest);
-    if (stream >= 0)
-        system_close(socket);
-    else
-        stream = socket;
-    system_stat(stream, "", &identity);
-}
+static uint32_t patches_received;
 
 void stream_adopt(int socket)
 {
-    keep(socket);
+    kept_socket_adopt(&stream, socket);
     hurried = false;
     atomic_store(&session.flush_stamp, 0);
 }
 
 void stream_close(void)
 {
-    if (is_ours())
-        system_close(stream);
-    stream = -1;
+    kept_socket_close(&stream);
 }
 
 static bool reconnect(void)
@@ -61,8 +30,8 @@ static bool reconnect(void)
 
     if (socket < 0)
         return false;
-    keep(socket);
-    return connection_greet(stream, WIRE_ORIGIN_RESUME, 0, -1);
+    kept_socket_adopt(&stream, socket);
+    return connection_greet(stream.descriptor, WIRE_ORIGIN_RESUME, 0, -1);
 }
 
 static bool send_lane(uint32_t index)
@@ -78,9 +47,9 @@ static bool send_lane(uint32_t index)
 
     if (!parcel.words)
         return true;
-    if (parcel.words > size || !connection_send(stream, &parcel, sizeof parcel) ||
-        !connection_send(stream, ring + start, before_wrap * sizeof *ring) ||
-        !connection_send(stream, ring, (parcel.words - before_wrap) * sizeof *ring))
+    if (parcel.words > size || !connection_send(stream.descriptor, &parcel, sizeof parcel) ||
+        !connection_send(stream.descriptor, ring + start, before_wrap * sizeof *ring) ||
+        !connection_send(stream.descriptor, ring, (parcel.words - before_wrap) * sizeof *ring))
         return false;
     atomic_store_explicit(&lane->tail, head, memory_order_release);
     return true;
@@ -94,7 +63,7 @@ bool stream_flush(void)
         struct wire_flush flush;
     } end = {{.lane = WIRE_PARCEL_END}, {.horizon = wire_horizon(region, session.clock)}};
 
-    if (!is_ours() && !reconnect())
+    if (!kept_socket_is_ours(&stream) && !reconnect())
         return false;
     for (uint32_t index = 0; index < atomic_load(&region->lanes_used) && index < WIRE_LANES; index++)
         if (!send_lane(index))
@@ -102,18 +71,23 @@ bool stream_flush(void)
     end.flush.stacks_checked = atomic_load(&region->status.stacks_checked);
     end.flush.stacks_different = atomic_load(&region->status.stacks_different);
     atomic_store(&session.flush_stamp, hurried ? 0 : end.flush.horizon + FLUSH_INTERVAL);
-    return connection_send(stream, &end, sizeof end);
+    return connection_send(stream.descriptor, &end, sizeof end);
 }
 
-void stream_read_answers(void)
+void stream_read_answer(void)
 {
-    uint32_t answers[ANSWERS_PER_READ];
+    struct wire_answer answer;
 
-    if (!is_ours() || !connection_wait(stream, POLLIN))
+    if (!kept_socket_is_ours(&stream) || !connection_wait(stream.descriptor, POLLIN))
         return;
-    long size = syscall(SYS_recvfrom, stream, answers, sizeof answers, MSG_DONTWAIT, NULL, NULL);
-    if (size >= (long)sizeof answers[0])
-        atomic_store(&session.region->answered, answers[(size_t)size / sizeof answers[0] - 1]);
+    bool whole = connection_receive(stream.descriptor, &answer, sizeof answer);
+    for (uint32_t index = 0; whole && index < answer.patch_count; index++)
+        whole = connection_receive(stream.descriptor, &session.region->patches[patches_received++ % WIRE_MAX_PATCHES],
+                                   sizeof(struct wire_patch));
+    if (whole)
+        atomic_store(&session.region->answered, answer.question);
+    else
+        session_give_up();
 }
 
 void stream_hurry(bool hurry)

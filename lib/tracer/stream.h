@@ -1,6 +1,6 @@
 /* The stream transport: whichever thread needs to, sends what all the lanes hold. Called with the lock held.
  *
- * The program may close the socket and reuse its number, so it is checked before each use, and opened again. */
+ * If the program has closed the socket, another is opened. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,8 +11,8 @@ void stream_adopt(int socket);
 void stream_close(void);
 
 bool stream_flush(void);
-/* Moves the daemon's answers into the region, waiting one slice at most. */
-void stream_read_answers(void);
+/* Moves the daemon's next answer into the region, if it comes within one slice. */
+void stream_read_answer(void);
 
 /* While in a hurry, each record is sent at once, because the image is about to end. */
 void stream_hurry(bool hurry);

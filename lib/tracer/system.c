@@ -1,5 +1,6 @@
 #include "tracer/system.h"
 
+#include <signal.h>
 #include <string.h>
 
 size_t system_absolute_path(const char *path, char *absolute, size_t capacity)
@@ -24,4 +25,44 @@ const char *system_find_variable(char *const *environment, const char *name)
         if (strncmp(*environment, name, length) == 0 && (*environment)[length] == '=')
             return *environment + length + 1;
     return NULL;
+}
+
+/* The kernel reads the signal set before it looks at the request, so the error says whether it could. */
+bool system_can_read(uintptr_t address)
+{
+    enum { INVALID_REQUEST = -1 };
+    KEEP_ERRNO;
+
+    return address && syscall(SYS_rt_sigprocmask, INVALID_REQUEST, address, NULL, sizeof(uint64_t)) != 0 &&
+           errno != EFAULT;
+}
+
+bool system_is_signal_return(uintptr_t address)
+{
+    /* The system call rt_sigreturn. */
+#ifdef __aarch64__
+    static const uint8_t code[] = {0x68, 0x11, 0x80, 0xd2, 0x01, 0x00, 0x00, 0xd4};
+#else
+    static const uint8_t code[] = {0x48, 0xc7, 0xc0, 0x0f, 0x00, 0x00, 0x00, 0x0f, 0x05};
+#endif
+
+    return memcmp((const void *)address, code, sizeof code) == 0;
+}
+
+#define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
+
+/* Blocking a signal that the thread itself raises would kill the process. */
+uint64_t system_block_signals(void)
+{
+    static const uint64_t blocked = ~(SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) |
+                                      SIGNAL_BIT(SIGFPE) | SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS));
+    uint64_t previous = 0;
+
+    syscall(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &previous, sizeof blocked);
+    return previous;
+}
+
+void system_restore_signals(uint64_t mask)
+{
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
 }

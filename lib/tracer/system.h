@@ -88,3 +88,16 @@ static inline bool system_stat(int descriptor, const char *path, struct stat *st
 size_t system_absolute_path(const char *path, char *absolute, size_t capacity);
 /* Like getenv, for any environment. */
 const char *system_find_variable(char *const *environment, const char *name);
+
+/* Asks the kernel whether a word can be read. Keeps errno. */
+bool system_can_read(uintptr_t address);
+
+enum { SIGNAL_RETURN_SIZE = 9 };
+/* Whether a signal handler returns to `address`, where SIGNAL_RETURN_SIZE bytes can be read. The frame after that holds
+ * the interrupted instruction rather than a return address; walks add one to it, so that every frame is named by the
+ * byte before it. */
+bool system_is_signal_return(uintptr_t address);
+
+/* Blocks all but those that the thread itself may raise, and returns the mask to restore. */
+uint64_t system_block_signals(void);
+void system_restore_signals(uint64_t mask);

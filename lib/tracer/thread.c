@@ -51,6 +51,14 @@ void threads_reset(void)
     bind_to_lane(threads[WIRE_COMMON_LANE]);
 }
 
+bool threads_are_busy(void)
+{
+    for (uint32_t index = 0; index < thread_count; index++)
+        if (threads[index]->busy)
+            return true;
+    return false;
+}
+
 static bool is_vacant(const struct thread *thread, int32_t own_tid)
 {
     return thread->tid == own_tid || (syscall(SYS_tgkill, session.pid, thread->tid, 0) != 0 && errno == ESRCH);
@@ -84,7 +92,7 @@ static void introduce(struct thread *thread, int32_t tid)
 struct thread *thread_acquire_common(void)
 {
     lock_take();
-    if (session_generation() >= GENERATION_FIRST && thread_count)
+    if (session_is_running() && thread_count)
         return threads[WIRE_COMMON_LANE];
     lock_release();
     return NULL;

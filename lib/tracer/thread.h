@@ -44,6 +44,11 @@ ALWAYS_INLINE struct thread *thread_acquire(const struct call *call)
         return thread_acquire_slowly(call);
     thread->busy = call->frame;
     atomic_signal_fence(memory_order_seq_cst);
+    /* A detach and an attach may both have come between the first look and the claim. */
+    if (UNLIKELY(thread_locals.generation != session_generation())) {
+        thread->busy = NULL;
+        return thread_acquire_slowly(call);
+    }
     return thread;
 }
 
@@ -61,5 +66,6 @@ ALWAYS_INLINE void thread_release(struct thread *thread)
 /* Whether the hook with `frame` was left by a jump or an exception, judging from a later call on the same thread. */
 bool thread_frame_is_stale(const uintptr_t *frame, const struct call *call);
 
-/* For a new session. Called with the lock held. */
+/* These are for a new session, and are called with the lock held. */
+bool threads_are_busy(void);
 void threads_reset(void);

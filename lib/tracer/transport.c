@@ -8,7 +8,14 @@
 #include "tracer/stream.h"
 #include "wire/futex.h"
 
-enum { ANSWER_TIMEOUT_MS = 2000, NS_PER_MS = 1000000 };
+enum {
+    ANSWER_TIMEOUT_MS = 2000,
+    NS_PER_MS = 1000000,
+    CHECK_INTERVAL = 500000000, /* in stamps: 0.5 s of nanoseconds, and less of any TSC */
+};
+
+static _Atomic uint32_t ignored_question;
+static bool region_is_retired;
 
 /* The daemon maps the memory, so it must not be able to shrink under it. Returns -1 on failure. */
 static int create_memory(void)
@@ -30,11 +37,13 @@ static int create_memory(void)
 static bool map_region(int memory)
 {
     int flags = memory >= 0 ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
-    struct wire_region *region = system_map_file(session.region, sizeof *region, PROT_READ | PROT_WRITE,
-                                                 flags | (session.region ? MAP_FIXED : 0), memory, 0);
+    struct wire_region *place = region_is_retired ? NULL : session.region;
+    struct wire_region *region =
+        system_map_file(place, sizeof *region, PROT_READ | PROT_WRITE, flags | (place ? MAP_FIXED : 0), memory, 0);
 
     if (!region)
         return false;
+    region_is_retired = false;
     syscall(SYS_madvise, region, sizeof *region, MADV_DONTDUMP);
     syscall(SYS_madvise, region, sizeof *region, MADV_NOHUGEPAGE);
     atomic_store(&region->lanes_used, WIRE_COMMON_LANE + 1);
@@ -56,10 +65,12 @@ static bool open_shared(int socket, enum wire_origin origin, int32_t parent_pid)
 bool transport_open(int socket, enum wire_origin origin, int32_t parent_pid)
 {
     stream_close();
-    atomic_store(&session.flush_stamp, UINT64_MAX);
+    ignored_question = 0;
+    /* Patches are to come out soon after the daemon has gone, even if the buffers never fill. */
+    atomic_store(&session.flush_stamp, session.attached ? 0 : UINT64_MAX);
     if (socket < 0) {
-        if (session.region)
-            map_region(-1);
+        KEEP_ERRNO;
+        transport_close();
         return false;
     }
     if (session.transport == WIRE_TRANSPORT_SHARED && open_shared(socket, origin, parent_pid)) {
@@ -75,9 +86,38 @@ bool transport_open(int socket, enum wire_origin origin, int32_t parent_pid)
     return true;
 }
 
-static bool is_running(void)
+void transport_close(void)
 {
-    return session_generation() >= GENERATION_FIRST;
+    stream_close();
+    if (session.region)
+        map_region(-1);
+}
+
+void transport_retire_region(bool in_use)
+{
+    if (in_use)
+        region_is_retired = true;
+}
+
+bool transport_daemon_has_left(void)
+{
+    return session.region->status.dismissed || connection_daemon_is_gone();
+}
+
+void transport_check_in(void)
+{
+    if (session.transport == WIRE_TRANSPORT_STREAM) {
+        transport_notify();
+        return;
+    }
+    KEEP_ERRNO;
+    lock_take();
+    if (session_is_running()) {
+        atomic_store(&session.flush_stamp, wire_horizon(session.region, session.clock) + CHECK_INTERVAL);
+        if (transport_daemon_has_left())
+            session_give_up();
+    }
+    lock_release();
 }
 
 void transport_notify(void)
@@ -91,10 +131,8 @@ void transport_notify(void)
         return;
     }
     lock_take();
-    if (is_running() && !stream_flush()) {
+    if (session_is_running() && !stream_flush())
         session_give_up();
-        stream_close();
-    }
     lock_release();
 }
 
@@ -111,7 +149,7 @@ bool transport_wait_for_room(struct wire_lane *lane, uint32_t position)
     uint64_t slice_start = wire_monotonic_ns();
     int silence = 0;
 
-    while (is_running() && session_generation() == generation) {
+    while (session_is_running() && session_generation() == generation) {
         atomic_store(&lane->waiting, 1);
         uint32_t tail = atomic_load(&lane->tail);
         if (has_reached(tail, position))
@@ -125,37 +163,42 @@ bool transport_wait_for_room(struct wire_lane *lane, uint32_t position)
         uint32_t latest = atomic_load(&session.region->heartbeat);
         silence = latest == heartbeat ? silence + 1 : 0;
         heartbeat = latest;
-        if (silence >= SILENCE_SLICES || session.region->status.dismissed || (silence && connection_daemon_is_gone()))
+        lock_take();
+        if (session_generation() == generation &&
+            (silence >= SILENCE_SLICES || (silence && transport_daemon_has_left())))
             session_give_up();
+        lock_release();
     }
     return false;
 }
 
-void transport_wait_for_answer(uint32_t question)
+bool transport_wait_for_answer(uint32_t question)
 {
     KEEP_ERRNO;
-    static _Atomic uint32_t ignored_question;
     uint64_t start = wire_monotonic_ns();
     _Atomic uint32_t *answered = &session.region->answered;
 
     transport_notify();
-    /* Do not wait again for a daemon that has yet to catch up with the last wait. */
-    if (session.region->status.dismissed || (ignored_question && !has_reached(atomic_load(answered), ignored_question)))
-        return;
-    ignored_question = 0;
-    for (uint32_t answer; is_running() && !has_reached(answer = atomic_load(answered), question);) {
-        if (wire_monotonic_ns() - start > (uint64_t)ANSWER_TIMEOUT_MS * NS_PER_MS) {
-            ignored_question = question;
-            return;
+    for (uint32_t answer; !has_reached(answer = atomic_load(answered), question);) {
+        /* Do not wait long again for a daemon that has yet to catch up with the last wait. */
+        bool behind = ignored_question && !has_reached(answer, ignored_question);
+
+        if (!session_is_running() || session.region->status.dismissed ||
+            (behind && session.transport == WIRE_TRANSPORT_SHARED))
+            return false;
+        if (wire_monotonic_ns() - start > (uint64_t)(behind ? WAIT_SLICE_MS / 2 : ANSWER_TIMEOUT_MS) * NS_PER_MS) {
+            ignored_question = behind ? ignored_question : question;
+            return false;
         }
         if (session.transport == WIRE_TRANSPORT_SHARED) {
             wire_futex_wait(answered, answer, WAIT_SLICE_MS);
         } else {
             lock_take();
-            stream_read_answers();
+            stream_read_answer();
             lock_release();
         }
     }
+    return true;
 }
 
 void transport_hurry(bool hurry)

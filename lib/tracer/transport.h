@@ -10,11 +10,20 @@
  * Called with the lock held. */
 bool transport_open(int socket, enum wire_origin origin, int32_t parent_pid);
 
+/* Called with the lock held, like the two after it. */
+void transport_close(void);
+/* With `in_use`, the next session's region will be at another address, and this one stays mapped. */
+void transport_retire_region(bool in_use);
+
+bool transport_daemon_has_left(void);
+
+/* What is due at `session.flush_stamp`. */
+void transport_check_in(void);
 /* Has the daemon look at the lanes soon. */
 void transport_notify(void);
 /* Waits until the daemon has read `lane` up to `position`. */
 bool transport_wait_for_room(struct wire_lane *lane, uint32_t position);
 /* Waits, but not for long, until the daemon has handled a WIRE_QUESTION. */
-void transport_wait_for_answer(uint32_t question);
+bool transport_wait_for_answer(uint32_t question);
 /* Says whether the image may end at any moment. */
 void transport_hurry(bool hurry);

@@ -18,9 +18,9 @@ struct stack_change {
 struct unwinder;
 extern HIDDEN const size_t unwinder_size;
 
-/* Returns NULL, or the name of the library that could not be loaded, with errno set; stacks are then one frame deep.
- * `library` overrides the built-in path unless it is NULL. */
-const char *unwind_start(const char *library);
+/* `library` is a descriptor of libunwind's file, or -1. After a failure, which sets errno, stacks are one frame deep.
+ */
+bool unwind_start(int library);
 
 /* The next stack will keep nothing of the last. */
 void unwinder_reset(struct unwinder *unwinder);

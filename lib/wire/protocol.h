@@ -1,8 +1,10 @@
 /* What travels on the daemon's socket, and the environment that tells the tracer where it is.
  *
  * A process connects and sends a hello. With the shared transport, the region's sealed memfd comes with it and the
- * process closes the socket. With the stream transport, parcels follow, and the daemon sends back the number of each
- * WIRE_QUESTION that it has handled, as 32 bits. A closed socket is not a death. */
+ * process closes the socket. With the stream transport, parcels follow, and the daemon sends back a wire_answer for
+ * each WIRE_QUESTION. A closed socket is not a death.
+ *
+ * memtrack's own commands use the same socket, to send a wire_request. Each gets one wire_reply. */
 #pragma once
 
 #include "wire/region.h"
@@ -20,7 +22,12 @@ enum { WIRE_MAGIC = 0x4b52544d, WIRE_VERSION = 1 };
 enum wire_origin {
     WIRE_ORIGIN_EXEC,
     WIRE_ORIGIN_FORK,
-    WIRE_ORIGIN_RESUME, /* the program closed the socket of a stream, which goes on here */
+    WIRE_ORIGIN_ATTACH,
+    WIRE_ORIGIN_RESUME,    /* the program closed the socket of a stream, which goes on here */
+    WIRE_REQUEST_LIFELINE, /* the descriptor that comes with it will bring connections; see injection.h */
+    WIRE_REQUEST_GREETING, /* reply at once */
+    WIRE_REQUEST_SETTLE,   /* reply once the file has all that has happened so far */
+    WIRE_REQUEST_MARK,     /* the same, and name this moment by the request's text */
     WIRE_ORIGINS,
 };
 
@@ -36,7 +43,27 @@ struct wire_hello {
     int32_t pid;    /* as the process sees it; the daemon takes its own view from the kernel */
     uint64_t token; /* the same in each hello of one recording of one image */
     int32_t parent_pid;
+    uint32_t attached; /* the tracer was injected into this process or an ancestor, so an exec leaves it behind */
+};
+
+enum { WIRE_MAX_MARK = 200, WIRE_REPLY_TEXT = 4096 };
+
+struct wire_request {
+    struct wire_hello hello;
+    char text[WIRE_MAX_MARK + sizeof(uint64_t)];
+};
+
+struct wire_reply {
+    int64_t ms; /* of the mark */
+    uint32_t granted;
     uint32_t reserved;
+    char text[WIRE_REPLY_TEXT]; /* the recording's path, or why the request was refused */
+};
+
+/* `patch_count` of struct wire_patch follow. */
+struct wire_answer {
+    uint32_t question;
+    uint32_t patch_count;
 };
 
 enum { WIRE_PARCEL_END = UINT32_MAX };

@@ -25,6 +25,7 @@ enum wire_type {
     WIRE_LAUNCH,        /* struct wire_launch, path */
     WIRE_LAUNCH_FAILED, /* pid */
     WIRE_EXIT,          /* exit code */
+    WIRE_DETACH,        /* 0: the recording ends here, and the process goes on */
     WIRE_PROBLEM,       /* struct wire_problem, detail */
 };
 
@@ -65,6 +66,8 @@ struct wire_thread {
 enum wire_module_flags {
     WIRE_MODULE_OPENED = 1, /* by the thread's last WIRE_STACK, rather than being there from the start */
     WIRE_MODULE_VDSO = 2,
+    WIRE_MODULE_WANTS_PATCHES = 4, /* none of its code has run yet; they come with the next answer */
+    WIRE_MODULE_OLD = 8,           /* loaded before an attach, so the file at its path may be another by now */
 };
 
 struct wire_module {
@@ -90,7 +93,11 @@ enum wire_problem_kind {
     WIRE_PROBLEM_NO_UNWINDER, /* the detail is the file that could not be loaded */
     WIRE_PROBLEM_CHILD_LOST,  /* a forked child could not connect */
     WIRE_PROBLEM_MODULE_LOST, /* no memory to follow a module */
-    WIRE_PROBLEM_BYPASS,      /* the detail is a function that does not go through the tracer */
+    WIRE_PROBLEM_NO_ANSWER,   /* modules were loaded without their patches */
+    WIRE_PROBLEM_NAMESPACE,   /* dlmopen made one */
+    /* For these two, the detail is a function and `error_number` is a wire_refusal. */
+    WIRE_PROBLEM_UNPATCHED,
+    WIRE_PROBLEM_UNPATCHED_BUT_EXPORTED,
     WIRE_PROBLEM_KINDS,
 };
 

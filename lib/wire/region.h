@@ -8,6 +8,8 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
+#include "wire/patch.h"
+
 enum {
     WIRE_COMMON_LANE = 0,
     WIRE_LANES = 1024,
@@ -20,6 +22,7 @@ enum {
     WIRE_RING_WORDS = WIRE_LARGE_LANES * WIRE_LARGE_WORDS + WIRE_MEDIUM_LANES * WIRE_MEDIUM_WORDS +
                       (WIRE_LANES - WIRE_LARGE_LANES - WIRE_MEDIUM_LANES) * WIRE_SMALL_WORDS,
     WIRE_CACHE_LINE = 64,
+    WIRE_MAX_PATCHES = 256,
 };
 
 /* What the tracer has to say about the recording itself. */
@@ -45,6 +48,7 @@ struct wire_region {
     _Atomic uint32_t answered;  /* the number of the last WIRE_QUESTION that the daemon has handled; a futex */
     _Alignas(WIRE_CACHE_LINE) _Atomic uint64_t counter; /* the last stamp of WIRE_CLOCK_COUNTER */
     struct wire_lane lanes[WIRE_LANES];
+    struct wire_patch patches[WIRE_MAX_PATCHES]; /* the latest that came with answers, as a ring */
     uint64_t rings[WIRE_RING_WORDS];
 };
 

@@ -1,6 +1,7 @@
 #include "store/sql/query.h"
 
 #include "base/text.h"
+#include "store/applier.h"
 #include "store/select.h"
 #include "store/sql/tables.h"
 
@@ -46,6 +47,17 @@ static bool prepare(struct query *query, const char *sql, struct error *error)
     if (!sqlite3_stmt_readonly(query->statement) || !sqlite3_column_count(query->statement))
         return error_set(error, "the recording is read-only here; give a statement that returns rows, such as SELECT");
     return true;
+}
+
+bool query_replace_sites(struct recording *recording, const struct batch *sites, struct error *error)
+{
+    static const char shadow[] =
+        "PRAGMA temp_store = MEMORY; CREATE TEMP TABLE sites AS SELECT * FROM main.sites LIMIT 0";
+    CLEANUP(applier_deinit) struct applier applier = {.database = recording->database};
+
+    return (sqlite3_exec(recording->database, shadow, NULL, NULL, NULL) == SQLITE_OK &&
+            applier_apply(&applier, sites) == SQLITE_OK) ||
+           select_report_failure(recording, error);
 }
 
 struct query *query_create(struct recording *recording, const char *sql, struct error *error)

@@ -14,7 +14,11 @@ struct query_value {
     size_t size;
 };
 
+struct batch;
 struct query;
+
+/* The daemon refreshes the table `sites` only now and then. This hides it behind the rows in `sites`. */
+bool query_replace_sites(struct recording *recording, const struct batch *sites, struct error *error);
 
 /* Destroy the query before closing the recording. */
 struct query *query_create(struct recording *recording, const char *sql, struct error *error);

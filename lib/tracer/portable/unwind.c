@@ -15,10 +15,10 @@ const size_t unwinder_size = sizeof(struct unwinder);
 static _Atomic unsigned unloads;
 static THREAD_LOCAL unsigned unloads_seen;
 
-const char *unwind_start(const char *library)
+bool unwind_start(int library)
 {
     (void)library;
-    return NULL;
+    return true;
 }
 
 void unwinder_reset(struct unwinder *unwinder)

@@ -20,7 +20,7 @@ static bool can_read(struct live_source *live, uintptr_t address)
 
     if ((address >= live->stack.start && address < live->stack.end) || (page && page == live->other_page))
         return true;
-    if (!readable_probe(page))
+    if (!system_can_read(page))
         return false;
     live->other_page = page;
     return true;
@@ -34,14 +34,6 @@ static bool read_live(struct walk_source *source, unw_word_t address, unw_word_t
         return false;
     memcpy(value, (const void *)address, sizeof *value);
     return true;
-}
-
-bool general_walk_is_signal_return(uintptr_t address)
-{
-    /* mov $SYS_rt_sigreturn, %rax; syscall */
-    static const uint8_t code[] = {0x48, 0xc7, 0xc0, 0x0f, 0x00, 0x00, 0x00, 0x0f, 0x05};
-
-    return memcmp((const void *)address, code, sizeof code) == 0;
 }
 
 static uint32_t collect(const struct call *call, uint64_t *frames)
@@ -63,7 +55,7 @@ static uint32_t collect(const struct call *call, uint64_t *frames)
         frames[count++] = address + interrupted;
         result = libunwind_step();
         /* A step succeeds only from code in a module, so that code can be read. */
-        interrupted = result == STEP_MOVED && general_walk_is_signal_return(address);
+        interrupted = result == STEP_MOVED && system_is_signal_return(address);
     }
     if (result != STEP_END)
         frames[count++] = result == STEP_MOVED ? WIRE_FRAME_CUT : WIRE_FRAME_NO_DATA;

@@ -8,7 +8,7 @@
 
 #define QUOTE(name) #name
 #define SYMBOL_NAME(name) QUOTE(name)
-#define FIND(library, name) ((__typeof__(&name))private_library_find(library, SYMBOL_NAME(name)))
+#define FIND(library, name) ((__typeof__(&(name)))private_library_find(library, SYMBOL_NAME(name)))
 
 /* Exported for users of the accessor API, but in no header. */
 #define search_unwind_table UNW_OBJ(dwarf_search_unwind_table)
@@ -149,7 +149,7 @@ static int access_register(unw_addr_space_t space, unw_regnum_t number, unw_word
     return 0;
 }
 
-bool libunwind_load(const char *path)
+bool libunwind_load(int descriptor)
 {
     static unw_accessors_t accessors = {
         .find_proc_info = find_procedure,
@@ -160,7 +160,7 @@ bool libunwind_load(const char *path)
     };
     struct private_library library = {0};
 
-    if (!private_library_load(&library, path, resolve_import))
+    if (!private_library_load(&library, descriptor, resolve_import))
         return false;
     __typeof__(&unw_create_addr_space) create = FIND(&library, unw_create_addr_space);
     __typeof__(&unw_set_caching_policy) set_caching = FIND(&library, unw_set_caching_policy);

@@ -15,7 +15,7 @@ struct walk_source {
 enum step_result { STEP_FAILED, STEP_END, STEP_MOVED };
 
 /* Sets errno on failure. Without the library, every step fails for lack of unwind data. */
-bool libunwind_load(const char *path);
+bool libunwind_load(int descriptor);
 
 /* There is one walk at a time. RIP is taken as the instruction that is running, not as a return address. */
 void libunwind_begin(struct walk_source *source);

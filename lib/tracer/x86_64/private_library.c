@@ -144,15 +144,11 @@ static void relocate_packed(const struct private_library *library, size_t offset
     }
 }
 
-bool private_library_load(struct private_library *library, const char *path, import_resolver *resolve)
+bool private_library_load(struct private_library *library, int descriptor, import_resolver *resolve)
 {
     enum { TAG_PACKED_SIZE = 35, TAG_PACKED = 36 }; /* DT_RELRSZ and DT_RELR, which older headers lack */
-    int descriptor = system_open(path);
-
-    if (descriptor < 0)
-        return false;
     const Elf64_Dyn *dynamic = map_library(library, descriptor);
-    system_close(descriptor);
+
     if (!dynamic)
         return false;
     errno = ENOEXEC;

@@ -20,6 +20,6 @@ struct private_library {
 typedef void *import_resolver(const char *name, bool weak);
 
 /* Sets errno on failure. */
-bool private_library_load(struct private_library *library, const char *path, import_resolver *resolve);
+bool private_library_load(struct private_library *library, int descriptor, import_resolver *resolve);
 /* Returns NULL if the library does not define `name`. */
 void *private_library_find(const struct private_library *library, const char *name);

@@ -1,21 +1,12 @@
 #include "tracer/x86_64/readable.h"
 
-enum { PAGE = 4096, NEARBY = 64 * PAGE, FARTHEST = 16384 * PAGE, INVALID_REQUEST = -1 };
-
-/* The kernel reads the signal set before it looks at the request, so the error says whether it could. */
-bool readable_probe(uintptr_t address)
-{
-    KEEP_ERRNO;
-
-    return address >= PAGE && syscall(SYS_rt_sigprocmask, INVALID_REQUEST, address, NULL, sizeof(uint64_t)) != 0 &&
-           errno != EFAULT;
-}
+enum { PAGE = 4096, NEARBY = 64 * PAGE, FARTHEST = 16384 * PAGE };
 
 COLD bool readable_extend(struct readable *readable, uintptr_t end)
 {
     if (end > readable->end && end - readable->end > FARTHEST)
         return false;
-    while (readable->end < end && readable_probe(readable->end))
+    while (readable->end < end && system_can_read(readable->end))
         readable->end += PAGE;
     return readable->end >= end;
 }

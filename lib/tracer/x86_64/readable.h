@@ -9,8 +9,6 @@ struct readable {
     uintptr_t end;
 };
 
-/* Asks the kernel. Keeps errno. */
-bool readable_probe(uintptr_t address);
 /* Makes the range include the page of `sp`, which is in use. */
 void readable_enter(struct readable *readable, uintptr_t sp);
 /* Grows the range up to `end`, unless there is a hole on the way or it is implausibly far. */

@@ -1,17 +1,12 @@
 #include "tracer/x86_64/self_check.h"
 
 #include "tracer/session.h"
-#include "tracer/x86_64/general_walk.h"
 
 static bool frames_agree(const uint64_t *expected, const uint64_t *innermost, size_t count)
 {
-    for (size_t index = 0; index < count; index++) {
-        uint64_t ours = *(innermost - index);
-
-        if (ours != expected[index] &&
-            !(index && ours == expected[index] + 1 && general_walk_is_signal_return(expected[index - 1])))
+    for (size_t index = 0; index < count; index++)
+        if (*(innermost - index) != expected[index])
             return false;
-    }
     return true;
 }
 

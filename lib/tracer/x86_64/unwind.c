@@ -7,7 +7,6 @@
  * would not make. Return addresses are never rewritten. */
 #include "tracer/unwind.h"
 
-#include "config.h"
 #include "tracer/session.h"
 #include "tracer/x86_64/general_walk.h"
 #include "tracer/x86_64/libunwind.h"
@@ -56,11 +55,9 @@ const size_t unwinder_size = sizeof(struct unwinder);
 
 static _Atomic uint32_t unloads;
 
-const char *unwind_start(const char *library)
+bool unwind_start(int library)
 {
-    const char *path = library ? library : LIBUNWIND_FILE;
-
-    return libunwind_load(path) ? NULL : path;
+    return library >= 0 && libunwind_load(library);
 }
 
 static void drop_previous_stack(struct unwinder *unwinder)

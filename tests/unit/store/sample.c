@@ -61,7 +61,7 @@ int sample_destroy(void **state)
 
 uint32_t sample_binary(struct sample *sample, const char *path)
 {
-    batch_put_binary(&sample->batch, &(struct binary_row){++sample->binaries, basename(path), path, NULL});
+    batch_put_binary(&sample->batch, &(struct binary_row){++sample->binaries, basename(path), path, NULL, path});
     return sample->binaries;
 }
 

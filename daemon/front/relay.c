@@ -1,4 +1,4 @@
-#include "daemon/run/relay.h"
+#include "daemon/front/relay.h"
 
 #include <errno.h>
 #include <sys/prctl.h>
@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 
 #include "base/memory.h"
-#include "daemon/run/detach.h"
+#include "daemon/front/descriptors.h"
 
 enum { ANSWER_TIMEOUT_S = 1 };
 
@@ -35,7 +35,7 @@ static _Noreturn void bear_witness(int questions)
 
     /* Under memtrackd's name, `pkill memtrackd` would look like a signal for the group. */
     prctl(PR_SET_NAME, "signal-witness");
-    detach_descriptors(&questions, 1);
+    descriptors_let_go(&questions, 1);
     while (recv(questions, &number, sizeof number, 0) == sizeof number) {
         sigset_t asked = only(number);
         bool received = sigtimedwait(&asked, NULL, &(struct timespec){0}) == number;
@@ -102,26 +102,35 @@ static void pass_on(struct relay *relay, pid_t command, const siginfo_t *signal)
         kill(command, signal->si_signo);
 }
 
+static bool has_ended(pid_t command, int *status)
+{
+    siginfo_t ending = {0};
+
+    if (waitid(P_PID, (id_t)command, &ending, WEXITED | WNOHANG | WNOWAIT) != 0)
+        return true;
+    *status = ending.si_code == CLD_EXITED ? W_EXITCODE(ending.si_status, 0) : W_EXITCODE(0, ending.si_status);
+    return ending.si_pid;
+}
+
 int relay_until_exit(struct relay *relay, pid_t command)
 {
     bool stop_requested = false;
-    bool stopped = false;
+    int stopped_by = 0;
     int status = 0;
     sigset_t all;
 
     sigfillset(&all);
-    for (;;) {
+    while (!has_ended(command, &status)) {
+        siginfo_t change = {0};
         siginfo_t signal;
-        pid_t changed = waitpid(command, &status, WNOHANG | WUNTRACED | WCONTINUED);
 
-        if (changed < 0 || (changed && (WIFEXITED(status) || WIFSIGNALED(status))))
-            break;
-        if (changed) {
-            stopped = WIFSTOPPED(status);
-        } else if (stopped && stop_requested) {
+        waitid(P_PID, (id_t)command, &change, WSTOPPED | WCONTINUED | WNOHANG);
+        if (change.si_pid) {
+            stopped_by = change.si_code == CLD_CONTINUED ? 0 : change.si_status;
+        } else if (stopped_by && stop_requested) {
             /* Only when the job was told to stop: whoever stops the command alone will continue it alone. */
             stop_requested = false;
-            stop_with(is_job_stop(WSTOPSIG(status)) ? WSTOPSIG(status) : SIGSTOP);
+            stop_with(is_job_stop(stopped_by) ? stopped_by : SIGSTOP);
         } else if (sigwaitinfo(&all, &signal) > 0 && signal.si_signo != SIGCHLD) {
             stop_requested = is_job_stop(signal.si_signo) || (stop_requested && signal.si_signo != SIGCONT);
             pass_on(relay, command, &signal);

@@ -1,4 +1,4 @@
-#include "daemon/run/detach.h"
+#include "daemon/front/descriptors.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -6,7 +6,7 @@
 
 #include "base/memory.h"
 
-void detach_descriptors(const int *kept, size_t count)
+void descriptors_let_go(const int *kept, size_t count)
 {
     int null = open("/dev/null", O_RDWR);
 

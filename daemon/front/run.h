@@ -1,6 +1,5 @@
 /* `memtrackd run`. The process that the user started stays in the command's process group and stands in for it
- * towards the shell. The daemon is another process, in a session of its own: so Ctrl-C and Ctrl-Z do not stop the
- * recording, and it can go on recording children that outlive the command. */
+ * towards the shell. The daemon is another process, which can go on recording children that outlive the command. */
 #pragma once
 
 #include "daemon/options.h"

@@ -5,4 +5,4 @@
 
 /* Points the standard streams at /dev/null and closes all other descriptors but `kept`. Otherwise, whoever reads the
  * command's output through a pipe would wait for the helper too. */
-void detach_descriptors(const int *kept, size_t count);
+void descriptors_let_go(const int *kept, size_t count);

@@ -4,7 +4,6 @@
 
 #include <signal.h>
 
-#include "daemon/listener.h"
 #include "daemon/options.h"
 
 struct command {
@@ -22,6 +21,6 @@ struct inherited_signals {
 /* The functions that return an int return 0, or the status for memtrackd to exit with after filling `error`. */
 int command_find(struct command *command, const char *name, struct error *error);
 /* Forks it, so that its pid is known, but holds it before exec. `tracer` is the path of the library. */
-int command_prepare(struct command *command, const struct options *options, const char *tracer,
-                    const struct private_socket *socket, const struct inherited_signals *signals, struct error *error);
+int command_prepare(struct command *command, const struct options *options, const char *tracer, const char *socket,
+                    const struct inherited_signals *signals, struct error *error);
 int command_release(struct command *command, struct error *error);

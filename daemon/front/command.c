@@ -1,4 +1,4 @@
-#include "daemon/run/command.h"
+#include "daemon/front/command.h"
 
 #include <errno.h>
 #include <paths.h>
@@ -95,15 +95,12 @@ static _Noreturn void become_command(const struct command *command, char **argum
     _exit(EXIT_CANNOT_RUN);
 }
 
-int command_prepare(struct command *command, const struct options *options, const char *tracer,
-                    const struct private_socket *socket, const struct inherited_signals *signals, struct error *error)
+int command_prepare(struct command *command, const struct options *options, const char *tracer, const char *socket,
+                    const struct inherited_signals *signals, struct error *error)
 {
-    /* LD_PRELOAD is split at spaces and colons, and has no way to quote them. */
-    AUTO_FREE char *link = strpbrk(tracer, " :") ? text_format("%s/" WIRE_TRACER_NAME, socket->folder) : NULL;
     int gate[2];
 
-    if ((link && symlink(tracer, link) != 0) || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) != 0 ||
-        (command->pid = fork()) < 0) {
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) != 0 || (command->pid = fork()) < 0) {
         error_set(error, "cannot start a process: %s; raise the limits on processes and open files", strerror(errno));
         return EXIT_OWN_FAILURE;
     }
@@ -112,7 +109,7 @@ int command_prepare(struct command *command, const struct options *options, cons
     if (command->pid)
         return 0;
     if (!program_rejects_preload(command->path))
-        set_environment(options, link ? link : tracer, socket->path);
+        set_environment(options, tracer, socket);
     become_command(command, options->command, signals);
 }
 

@@ -5,7 +5,7 @@
  * same group, is asked whether it got the signal too. */
 #pragma once
 
-#include "daemon/run/command.h"
+#include "daemon/front/command.h"
 
 /* Blocks every signal, for relay_until_exit to take them one by one. */
 void relay_block_signals(struct inherited_signals *inherited);
@@ -16,5 +16,5 @@ struct relay {
 };
 
 void relay_start(struct relay *relay);
-/* Returns the command's wait status, and ends the witness. */
+/* Returns the command's wait status, leaving it a zombie, and ends the witness. */
 int relay_until_exit(struct relay *relay, pid_t command);

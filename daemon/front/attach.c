@@ -1,0 +1,237 @@
+#include "daemon/front/attach.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <sys/param.h>
+#include <sys/signalfd.h>
+
+#include "base/units.h"
+#include "daemon/front/backend.h"
+#include "daemon/front/farewell.h"
+#include "daemon/say.h"
+#include "daemon/timebase.h"
+#include "inject/injector.h"
+#include "process/installation.h"
+#include "process/proc.h"
+#include "process/request.h"
+#include "process/watch.h"
+
+enum { LOOK_INTERVAL_MS = 100 };
+
+struct attachment {
+    const struct options *options;
+    struct hook_rules rules;
+    struct injector_settings settings;
+    struct backend backend;
+    struct wire_reply welcome; /* from the daemon at --socket */
+    struct pid_list attached;
+    int signals;
+};
+
+/* We may be among them, as in `memtrack attach $$ --children`. */
+static void list_family(int32_t pid, struct pid_list *family)
+{
+    CLEANUP(pid_list_deinit) struct pid_list descendants = {0};
+
+    proc_list_descendants(pid, &descendants);
+    VECTOR_EACH (descendant, &descendants)
+        if (*descendant != getpid() && proc_status_number(*descendant, "PPid") != getpid() &&
+            !process_has_ended(*descendant))
+            *VECTOR_ADD(family) = *descendant;
+}
+
+/* From here on, a signal ends the attach in good order. */
+static int catch_signals(void)
+{
+    sigset_t signals;
+
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGHUP);
+    sigaddset(&signals, SIGQUIT);
+    /* Under nohup, a hang-up is no reason to stop. */
+    if (signal(SIGHUP, SIG_IGN) == SIG_IGN)
+        sigdelset(&signals, SIGHUP);
+    else
+        signal(SIGHUP, SIG_DFL);
+    signal(SIGPIPE, SIG_IGN);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    return signalfd(-1, &signals, SFD_CLOEXEC);
+}
+
+static bool find_daemon(struct attachment *attachment, struct error *error)
+{
+    const struct options *options = attachment->options;
+    struct backend *backend = &attachment->backend;
+
+    if (options->socket) {
+        attachment->settings.socket_path = options->socket;
+        return request_make(options->socket, WIRE_REQUEST_GREETING, NULL, &attachment->welcome, error);
+    }
+    AUTO_FREE char *name = proc_thread_name(options->pid, options->pid);
+    if (!private_socket_create(&backend->socket, error))
+        return false;
+    attachment->settings.socket_path = backend->socket.path;
+    return backend_start(backend, options, (struct server_setup){.role = SERVER_FOR_ATTACH, .pid = options->pid},
+                         name ? name : "unknown", error);
+}
+
+static void attach_to_children(struct attachment *attachment)
+{
+    CLEANUP(pid_list_deinit) struct pid_list family = {0};
+    struct error error;
+
+    list_family(attachment->options->pid, &family);
+    VECTOR_EACH (pid, &family) {
+        enum injector_result result = injector_attach(*pid, &attachment->settings, &error);
+
+        if (result == INJECTOR_DONE)
+            *VECTOR_ADD(&attachment->attached) = *pid;
+        else if (result == INJECTOR_FAILED && !process_has_ended(*pid))
+            say("warning: its child %d is not recorded: %s", *pid, error.message);
+    }
+}
+
+static bool begin(struct attachment *attachment, struct error *error)
+{
+    const struct options *options = attachment->options;
+
+    if (!injector_check(options->pid, error))
+        return error_prefix(error, "cannot attach to %d: ", options->pid);
+    if (!(attachment->settings.tracer_path = installation_find_tracer(error)) || !find_daemon(attachment, error))
+        return false;
+    if (injector_attach(options->pid, &attachment->settings, error) != INJECTOR_DONE) {
+        if (!options->socket)
+            backend_cancel(&attachment->backend);
+        return error_prefix(error, "cannot attach to %d: ", options->pid);
+    }
+    *VECTOR_ADD(&attachment->attached) = options->pid;
+    if (options->children)
+        attach_to_children(attachment);
+    return true;
+}
+
+static bool stays(const struct options *options)
+{
+    return !options->socket || options->duration_ms;
+}
+
+static void announce(const struct attachment *attachment)
+{
+    const struct options *options = attachment->options;
+    size_t children = attachment->attached.count - 1;
+    AUTO_FREE char *others = children ? text_format(" and %zu of its descendants", children) : text_copy("");
+    AUTO_FREE char *until = !stays(options) ? text_format("until 'memtrack detach %d'", options->pid)
+                            : options->duration_ms
+                                ? text_format("for %s, or until Ctrl-C", duration_format(options->duration_ms).text)
+                                : text_copy("until Ctrl-C");
+
+    say("recording pid %d%s in %s %s", options->pid, others,
+        options->socket ? attachment->welcome.text : attachment->backend.path, until);
+}
+
+/* Whatever our own daemon says now means that it is over. */
+static void wait_for_end(const struct attachment *attachment)
+{
+    const struct options *options = attachment->options;
+    struct pollfd watched[] = {{.fd = attachment->signals, .events = POLLIN},
+                               {.fd = options->socket ? -1 : attachment->backend.control, .events = POLLIN}};
+
+    timebase_start(0);
+    while (!process_has_ended(options->pid)) {
+        int64_t left_ms = options->duration_ms ? options->duration_ms - timebase_now_ms() : LOOK_INTERVAL_MS;
+
+        if (left_ms <= 0 || poll(watched, ARRAY_LENGTH(watched), (int)MIN(left_ms, LOOK_INTERVAL_MS)) > 0)
+            return;
+    }
+}
+
+/* Returns whether none is left that had to be detached. */
+static bool detach_all(const struct pid_list *pids, const struct injector_settings *settings, size_t *detached)
+{
+    struct error error;
+    bool all = true;
+
+    VECTOR_EACH (pid, pids) {
+        enum injector_result result = injector_detach(*pid, settings, &error);
+
+        *detached += result == INJECTOR_DONE;
+        if (result == INJECTOR_FAILED && !process_has_ended(*pid)) {
+            say("cannot detach from %d: %s", *pid, error.message);
+            all = false;
+        }
+    }
+    return all;
+}
+
+/* A process that cannot be reached now restores its own code when it finds the daemon gone. */
+static bool end(struct attachment *attachment)
+{
+    const struct options *options = attachment->options;
+    CLEANUP(pid_list_deinit) struct pid_list family = {0};
+    size_t count = 0;
+
+    bool detached = detach_all(&attachment->attached, &attachment->settings, &count);
+    VECTOR_EACH (pid, &attachment->attached)
+        if (!options->no_children && (*pid == options->pid || process_has_ended(options->pid)))
+            list_family(*pid, &family);
+    detached &= detach_all(&family, &attachment->settings, &count);
+    if (options->socket)
+        return farewell_to_shared(options->socket, options->pid, attachment->welcome.ms - 1, options->quiet) &&
+               detached;
+    if (!detached)
+        say("the recording ends all the same, and the code is restored at the process's next allocation");
+    control_send(attachment->backend.control, CONTROL_FINISH, 0, NULL);
+    enum control_kind outcome = farewell_to_own(attachment->backend.control, attachment->backend.path, options->quiet);
+    if (outcome != CONTROL_STAYING)
+        private_socket_remove(&attachment->backend.socket);
+    return outcome != CONTROL_FAILED;
+}
+
+int attach_to_process(const struct options *options)
+{
+    static struct attachment attachment;
+    struct error error;
+
+    attachment = (struct attachment){.options = options, .signals = catch_signals()};
+    attachment.settings = (struct injector_settings){
+        .rules = &attachment.rules,
+        .transport = options->transport,
+        .follows_children = !options->no_children,
+        .self_check = options->self_check,
+        .trusts_seccomp = options->trusts_seccomp,
+    };
+    hook_rules_add_built_in(&attachment.rules);
+    if (!begin(&attachment, &error)) {
+        private_socket_remove(&attachment.backend.socket);
+        say("%s", error.message);
+        return EXIT_WRONG_CALL;
+    }
+    if (!options->quiet)
+        announce(&attachment);
+    if (!stays(options))
+        return 0;
+    wait_for_end(&attachment);
+    return end(&attachment) ? 0 : EXIT_WRONG_CALL;
+}
+
+int detach_from_process(const struct options *options)
+{
+    CLEANUP(hook_rules_deinit) struct hook_rules rules = {0};
+    CLEANUP(pid_list_deinit) struct pid_list family = {0};
+    struct injector_settings settings = {.socket_path = "", .rules = &rules};
+    struct error error;
+
+    hook_rules_add_built_in(&rules);
+    enum injector_result result = injector_detach(options->pid, &settings, &error);
+    size_t count = result == INJECTOR_DONE;
+    if (options->children && result != INJECTOR_FAILED)
+        list_family(options->pid, &family);
+    bool all = detach_all(&family, &settings, &count);
+    if (!count)
+        say("cannot detach from %d: %s", options->pid, error.message);
+    else if (!options->quiet)
+        say("detached from %zu process%s", count, count == 1 ? "" : "es");
+    return count && all ? 0 : EXIT_WRONG_CALL;
+}

@@ -1,0 +1,215 @@
+#include "daemon/front/farewell.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+
+#include "base/units.h"
+#include "daemon/say.h"
+#include "daemon/timebase.h"
+#include "process/request.h"
+#include "store/recording.h"
+
+enum { PROGRESS_AFTER_MS = 1000, SILENCE_TIMEOUT_MS = 5000, MAX_LISTED = 8, COMMAND_WIDTH = 60 };
+
+struct progress {
+    const char *path;
+    bool wanted;
+    bool shown;
+};
+
+/* On a terminal the line is rewritten in place; elsewhere it is printed once. */
+static void show_progress(struct progress *progress, int64_t backlog)
+{
+    bool on_terminal = isatty(STDERR_FILENO);
+
+    if (!progress->wanted || timebase_now_ms() < PROGRESS_AFTER_MS || (progress->shown && !on_terminal))
+        return;
+    AUTO_FREE char *path = text_printable(progress->path);
+    fprintf(stderr, "%s%s: finishing %s, %s: ", on_terminal ? "\r\033[K" : "", speaker, path,
+            duration_format(timebase_now_ms()).text);
+    if (backlog)
+        fprintf(stderr, "%s addresses to name", count_format((uint64_t)backlog).text);
+    else
+        fputs("writing", stderr);
+    fputs(on_terminal ? "" : "\n", stderr);
+    progress->shown = true;
+}
+
+static int watch_for_impatience(void)
+{
+    sigset_t signals;
+
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    /* Those that were meant for the command do not count. */
+    while (sigtimedwait(&signals, NULL, &(struct timespec){0}) > 0)
+        ;
+    return signalfd(-1, &signals, SFD_CLOEXEC);
+}
+
+/* Leaves the daemon's last word in `message`, or one of ours if there is none. */
+static void wait_for_daemon(int control, struct progress *progress, struct control_message *message)
+{
+    AUTO_CLOSE int impatience = watch_for_impatience();
+    struct pollfd watched[] = {{.fd = control, .events = POLLIN}, {.fd = impatience, .events = POLLIN}};
+
+    timebase_start(0);
+    for (message->kind = CONTROL_WORKING; message->kind == CONTROL_WORKING || message->kind == CONTROL_TARGET_LEFT;) {
+        int ready = poll(watched, ARRAY_LENGTH(watched), SILENCE_TIMEOUT_MS);
+
+        if (ready == 0 || watched[1].revents) {
+            message->kind = CONTROL_STAYING;
+            error_set(&message->error,
+                      ready ? "%s will be finished in the background"
+                            : "the daemon does not answer, so %s is incomplete until it runs again",
+                      progress->path);
+        } else if (!control_receive(control, message)) {
+            message->kind = CONTROL_FAILED;
+            error_set(&message->error, "the daemon was killed, so %s is incomplete; the program was not affected",
+                      progress->path);
+        } else if (message->kind == CONTROL_WORKING) {
+            show_progress(progress, message->number);
+        }
+    }
+    if (progress->shown && isatty(STDERR_FILENO))
+        fputs("\r\033[K", stderr);
+}
+
+/* By process id: whether the summary is about it. Id 0 is the recording as a whole. */
+static bool *select_family(const struct recording *recording, int32_t pid, int64_t since_ms)
+{
+    bool *selected = memory_allocate(recording->processes.count + 1, sizeof *selected);
+    CLEANUP(map_deinit) struct map family = {0};
+
+    selected[0] = !pid;
+    map_put(&family, (uint32_t)pid, 1);
+    VECTOR_EACH (process, &recording->processes) {
+        const struct process_row *row = &process->row;
+
+        selected[row->id] =
+            !pid || (row->started_ms >= since_ms && (row->pid == pid || map_get(&family, (uint32_t)row->parent_pid)));
+        if (selected[row->id])
+            map_put(&family, (uint32_t)row->pid, 1);
+    }
+    return selected;
+}
+
+static void print_totals(const struct recording *recording, const bool *selected, int32_t pid)
+{
+    const char *path = recording->path;
+    AUTO_FREE char *selection = pid ? text_format("%s --pid %d", path, pid) : text_copy(path);
+    size_t images = 0;
+    const struct heap_row *largest = NULL;
+    uint64_t allocs = 0;
+    uint64_t bytes = 0;
+
+    VECTOR_EACH (process, &recording->processes) {
+        const struct heap_row *heap = &process->heaps.items[HEAP_MALLOC];
+
+        if (!selected[process->row.id])
+            continue;
+        images++;
+        allocs += heap->allocs;
+        bytes += heap->bytes;
+        largest = !largest || heap->peak_bytes > largest->peak_bytes ? heap : largest;
+    }
+    if (!largest) {
+        say("nothing was recorded in %s", path);
+        return;
+    }
+    AUTO_FREE char *among = images > 1 ? text_format(" by %zu process images", images) : text_copy("");
+    AUTO_FREE char *whose = images > 1 ? text_format("in the largest, pid %d, ",
+                                                     recording->processes.items[largest->process_id - 1].row.pid)
+                                       : text_copy("");
+    say("recorded %s allocation%s (%s)%s in %s", count_format(allocs).text, plural(allocs), size_format(bytes).text,
+        among, path);
+    say("%sthe heap peaked at %s, and %s in %s block%s was live at the end", whose,
+        size_format(largest->peak_bytes).text, size_format(largest->live_bytes).text,
+        count_format(largest->live_blocks).text, plural(largest->live_blocks));
+    say("next: memtrack leaks %s, or memtrack hotspots %s --by module", selection, selection);
+}
+
+static void print_warnings(const struct recording *recording, const bool *selected)
+{
+    size_t count = 0;
+
+    /* The reader's own last warning says that the file is still being written, and print_survivors says it better. */
+    for (size_t index = 0; index < recording->warnings.count - recording->being_written; index++) {
+        const struct warning_row *warning = &recording->warnings.items[index];
+
+        if (!selected[warning->process_id] || ++count > MAX_LISTED)
+            continue;
+        if (warning->process_id)
+            say("warning: pid %d: %s", recording->processes.items[warning->process_id - 1].row.pid, warning->message);
+        else
+            say("warning: %s", warning->message);
+    }
+    if (count > MAX_LISTED)
+        say("%zu more warnings: see memtrack summary %s", count - MAX_LISTED, recording->path);
+}
+
+static void print_survivors(const struct recording *recording, const bool *selected)
+{
+    size_t count = 0;
+
+    VECTOR_EACH (process, &recording->processes) {
+        if (process->row.ending || !selected[process->row.id] || ++count > MAX_LISTED)
+            continue;
+        AUTO_FREE char *printable = text_printable(process->row.command);
+        AUTO_FREE char *command = text_elide(printable, COMMAND_WIDTH);
+        say("still recording pid %d (%s)", process->row.pid, command);
+    }
+    if (count > MAX_LISTED)
+        say("still recording %zu more", count - MAX_LISTED);
+    if (selected[0])
+        say("%s can be read now, and is finished when the last of the command's children ends", recording->path);
+}
+
+/* A `pid` of 0 means all. */
+static void summarise(const char *path, int32_t pid, int64_t since_ms, bool quiet)
+{
+    struct error error;
+    CLEANUP(cleanup_recording) struct recording *recording = recording_open(path, &error);
+
+    if (!recording) {
+        say("%s", error.message);
+        return;
+    }
+    AUTO_FREE bool *selected = select_family(recording, pid, since_ms);
+    if (!quiet)
+        print_totals(recording, selected, pid);
+    print_warnings(recording, selected);
+    if (recording->being_written)
+        print_survivors(recording, selected);
+}
+
+enum control_kind farewell_to_own(int control, const char *path, bool quiet)
+{
+    struct progress progress = {.path = path, .wanted = !quiet};
+    struct control_message message = {0};
+
+    wait_for_daemon(control, &progress, &message);
+    if (message.error.message[0])
+        say("%s", message.error.message);
+    else
+        summarise(path, 0, 0, quiet);
+    return message.kind;
+}
+
+bool farewell_to_shared(const char *socket, int32_t pid, int64_t since_ms, bool quiet)
+{
+    struct wire_reply reply;
+    struct error error;
+
+    if (!request_make(socket, WIRE_REQUEST_SETTLE, NULL, &reply, &error)) {
+        say("the recording may be incomplete: %s", error.message);
+        return false;
+    }
+    if (access(reply.text, R_OK) == 0)
+        summarise(reply.text, pid, since_ms, quiet);
+    else if (!quiet)
+        say("pid %d is recorded in %s, which only the daemon's user can read", pid, reply.text);
+    return true;
+}

@@ -1,0 +1,10 @@
+/* What `run` and `attach` say on standard error at their end: a summary, and the recording's warnings. */
+#pragma once
+
+#include "daemon/control.h"
+
+/* Waits for the daemon at the other end of `control`, with a progress line if that takes a while. Returns CONTROL_DONE,
+ * CONTROL_FAILED, or CONTROL_STAYING if the daemon is going on. */
+enum control_kind farewell_to_own(int control, const char *path, bool quiet);
+/* For a daemon that serves others too; only `pid` and its descendants since that time are summed up. */
+bool farewell_to_shared(const char *socket, int32_t pid, int64_t since_ms, bool quiet);

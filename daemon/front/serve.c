@@ -1,0 +1,45 @@
+#include "daemon/front/serve.h"
+
+#include <signal.h>
+
+#include "daemon/public_socket.h"
+#include "daemon/say.h"
+#include "daemon/server.h"
+
+static struct writer *open_file(struct server_setup *setup, bool force, struct error *error)
+{
+    return force || access(setup->path, F_OK) != 0 ? writer_create(setup->path, force, error)
+                                                   : writer_reopen(setup->path, &setup->precedent, error);
+}
+
+int serve_programs(const struct options *options)
+{
+    static struct server_setup setup;
+    struct public_socket socket;
+    struct error error;
+    sigset_t all;
+
+    /* Until the loop can stop in good order. */
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, NULL);
+    server_prepare_process();
+    if (!public_socket_create(&socket, options->socket, options->allows_users, &error)) {
+        say("%s", error.message);
+        return EXIT_OWN_FAILURE;
+    }
+    setup = (struct server_setup){
+        .role = SERVER_FOR_ALL,
+        .path = options_output_path(options, "serve", getpid()),
+        .socket_path = socket.path,
+        .listener = socket.descriptor,
+        .admits_all_users = options->allows_users,
+        .control = -1,
+    };
+    bool served = (setup.writer = open_file(&setup, options->force, &error)) && server_run(&setup, &error);
+    public_socket_remove(&socket);
+    if (!served)
+        say("%s", error.message);
+    else if (!options->quiet)
+        say("stopped; %s is finished", setup.path);
+    return served ? 0 : EXIT_OWN_FAILURE;
+}

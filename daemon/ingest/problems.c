@@ -1,0 +1,82 @@
+/* Putting what went wrong in a process into words. */
+#include "daemon/ingest/ingest.h"
+
+enum { MAX_WARNINGS = 200 };
+
+void ingest_warn(struct ingest *ingest, bool lost, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    AUTO_FREE char *message = text_format_list(format, arguments);
+    va_end(arguments);
+    batch_put_warning(&ingest->rows, &(struct warning_row){ingest->process.id, lost, message});
+}
+
+static const char *module_path_at(struct ingest *ingest, uint64_t address)
+{
+    const struct loaded_module *module = address_space_find(&ingest->space, address);
+
+    return module ? catalog_binary(ingest->services.catalog, module->row.binary_id)->path : "an unknown module";
+}
+
+/* A plugin may be opened again and again. */
+static bool is_news(struct ingest *ingest, const struct wire_problem *problem, const char *detail)
+{
+    bool of_function = problem->kind >= WIRE_PROBLEM_UNPATCHED;
+    AUTO_FREE char *key = text_format("%u %s %s", problem->kind, of_function ? detail : "",
+                                      of_function ? module_path_at(ingest, problem->address) : "");
+    size_t known = ingest->problems_told.strings.count;
+
+    return known < MAX_WARNINGS && interner_add_text(&ingest->problems_told, key) > known;
+}
+
+static void warn_of_unpatched(struct ingest *ingest, const struct wire_problem *problem, const char *function)
+{
+    bool exported = problem->kind == WIRE_PROBLEM_UNPATCHED_BUT_EXPORTED;
+
+    ingest_warn(ingest, !exported, "blind spot: %s in %s was left alone because %s, so %s", function,
+                module_path_at(ingest, problem->address), patch_refusal_text(problem->error_number),
+                exported ? "only calls through its exported name are recorded" : "its calls are missing");
+}
+
+bool ingest_problem(struct ingest *ingest, const struct wire_problem *problem, const char *detail)
+{
+    const char *reason = strerror(problem->error_number);
+
+    if (problem->kind >= WIRE_PROBLEM_KINDS)
+        return false;
+    if (!is_news(ingest, problem, detail))
+        return true;
+    switch (problem->kind) {
+    case WIRE_PROBLEM_NO_UNWINDER:
+        ingest_warn(ingest, true,
+                    "stacks have only their first frame, because libunwind could not be loaded (%s); install "
+                    "libunwind8, or name its file in " WIRE_ENV_LIBUNWIND,
+                    reason);
+        break;
+    case WIRE_PROBLEM_CHILD_LOST:
+        ingest_warn(ingest, true,
+                    "a forked child was not traced, because the daemon's socket could not be reached (%s); "
+                    "the program may have changed its user or root, or run out of descriptors",
+                    reason);
+        break;
+    case WIRE_PROBLEM_MODULE_LOST:
+        ingest_warn(ingest, true, "stacks end at %s, because the tracer had no memory to follow it (%s)", detail,
+                    reason);
+        break;
+    case WIRE_PROBLEM_NO_ANSWER:
+        ingest_warn(ingest, false,
+                    "memtrackd was too slow to plan the patches of some modules; if one of them has an allocator "
+                    "of its own, its blocks are missing");
+        break;
+    case WIRE_PROBLEM_NAMESPACE:
+        ingest_warn(ingest, true,
+                    "blind spot: it has libraries in another namespace, from dlmopen or LD_AUDIT; those have their "
+                    "own libc, so their blocks are missing");
+        break;
+    default:
+        warn_of_unpatched(ingest, problem, detail);
+    }
+    return true;
+}

@@ -1,0 +1,46 @@
+#include "tracer/kept_socket.h"
+
+#include <sys/resource.h>
+
+enum { HIGH_DESCRIPTOR = 1000, DESCRIPTOR_MARGIN = 8 };
+
+/* Growing the table of a process with threads waits for the kernel's RCU, which takes tens of milliseconds. */
+static long lowest_number(void)
+{
+    enum { FIRST_TABLE_SIZE = 64 };
+    extern char __libc_single_threaded __attribute__((weak));
+    struct rlimit limit = {0};
+
+    syscall(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, &limit);
+    rlim_t ceiling = &__libc_single_threaded && !__libc_single_threaded ? FIRST_TABLE_SIZE : HIGH_DESCRIPTOR;
+    return (long)(limit.rlim_cur < ceiling ? limit.rlim_cur : ceiling) - DESCRIPTOR_MARGIN;
+}
+
+void kept_socket_adopt(struct kept_socket *kept, int socket)
+{
+    struct stat status = {0};
+
+    kept->descriptor = (int)syscall(SYS_fcntl, socket, F_DUPFD_CLOEXEC, lowest_number());
+    if (kept->descriptor >= 0)
+        system_close(socket);
+    else
+        kept->descriptor = socket;
+    system_stat(kept->descriptor, "", &status);
+    kept->device = status.st_dev;
+    kept->inode = status.st_ino;
+}
+
+bool kept_socket_is_ours(const struct kept_socket *kept)
+{
+    struct stat status;
+
+    return kept->descriptor >= 0 && system_stat(kept->descriptor, "", &status) && status.st_dev == kept->device &&
+           status.st_ino == kept->inode;
+}
+
+void kept_socket_close(struct kept_socket *kept)
+{
+    if (kept_socket_is_ours(kept))
+        system_close(kept->descriptor);
+    kept->descriptor = -1;
+}

@@ -1,0 +1,18 @@
+/* libunwind cannot be loaded from the tracer's constructor, which runs before libc's, nor from inside a dlopen. So it
+ * is loaded here, in case the program's first allocation is made by one. */
+#include <dlfcn.h>
+
+#include "tracer/reference.h"
+#include "tracer/session.h"
+
+/* The arguments differ between architectures, but there are at most seven, and each is a word. */
+typedef int start_function(void *, void *, void *, void *, void *, void *, void *);
+EXPORT start_function __libc_start_main;
+
+int __libc_start_main(void *first, void *second, void *third, void *fourth, void *fifth, void *sixth, void *seventh)
+{
+    if (session_ensure())
+        reference_prepare();
+    return ((start_function *)dlsym(RTLD_NEXT, "__libc_start_main"))(first, second, third, fourth, fifth, sixth,
+                                                                     seventh);
+}

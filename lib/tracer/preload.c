@@ -1,0 +1,90 @@
+#include "tracer/preload.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/socket.h>
+
+#include "config.h"
+#include "tracer/next.h"
+#include "tracer/session.h"
+
+static bool has_value(char *const *environment, const char *name, const char *value)
+{
+    const char *found = system_find_variable(environment, name);
+
+    return found && strcmp(found, value) == 0;
+}
+
+/* strtol needs libc's locale, which is not set up yet. */
+static int32_t parse_pid(const char *text)
+{
+    uint32_t pid = 0;
+
+    for (; *text >= '0' && *text <= '9'; text++)
+        pid = pid * 10 + (uint32_t)(*text - '0');
+    return (int32_t)pid;
+}
+
+static bool configure(char *const *environment)
+{
+    const char *path = system_find_variable(environment, WIRE_ENV_SOCKET);
+    const char *only_pid = system_find_variable(environment, WIRE_ENV_ONLY_PID);
+
+    if (!path || strlen(path) >= sizeof session.address.sun_path || getauxval(AT_SECURE) ||
+        (only_pid && parse_pid(only_pid) != system_pid()))
+        return false;
+    session.address.sun_family = AF_UNIX;
+    memcpy(session.address.sun_path, path, strlen(path) + 1);
+    session.follows_children = !only_pid;
+    session.self_check = has_value(environment, WIRE_ENV_SELF_CHECK, "1");
+    session.transport =
+        has_value(environment, WIRE_ENV_TRANSPORT, "stream") ? WIRE_TRANSPORT_STREAM : WIRE_TRANSPORT_SHARED;
+    session.clock = has_value(environment, WIRE_ENV_CLOCK, "counter") ? WIRE_CLOCK_COUNTER : session_choose_clock();
+    return true;
+}
+
+/* The kernel lays the arguments end to end. */
+static size_t measure_arguments(char *const *arguments)
+{
+    size_t size = 0;
+
+    for (char *const *argument = arguments; *argument && *argument == *arguments + size; argument++)
+        size += strlen(*argument) + 1;
+    return size;
+}
+
+static void start(char *const *arguments, char *const *environment)
+{
+    KEEP_ERRNO;
+    const char *libunwind = system_find_variable(environment, WIRE_ENV_LIBUNWIND);
+
+    atomic_store(session.generation, GENERATION_OFF);
+    next_resolve();
+    if (next_is_interposed() && configure(environment) &&
+        session_set_up(system_open(libunwind ? libunwind : LIBUNWIND_FILE)))
+        session_start(WIRE_ORIGIN_EXEC, *arguments ? *arguments : "", measure_arguments(arguments), NULL, 0);
+}
+
+void preload_start_late(void)
+{
+    if (environ)
+        start((char *const[]){program_invocation_name, NULL}, environ);
+}
+
+static void at_exit(int status, void *unused)
+{
+    (void)unused;
+    session_note_exit(status);
+}
+
+/* The library is linked with -z initfirst, so this runs before every other constructor, libc's included. Its exit
+ * handler is therefore the last to run. */
+__attribute__((constructor)) static void construct(int count, char **arguments, char **environment)
+{
+    (void)count;
+    if (session_generation() == GENERATION_UNSTARTED)
+        start(arguments, environment);
+    if (session_is_running())
+        on_exit(at_exit, NULL);
+}

@@ -1,0 +1,96 @@
+/* The function that the injector calls; wire/injection.h has the steps. */
+#include "wire/injection.h"
+
+#include <string.h>
+#include <sys/socket.h>
+
+#include "tracer/connection.h"
+#include "tracer/lock.h"
+#include "tracer/next.h"
+#include "tracer/patches.h"
+#include "tracer/record.h"
+#include "tracer/transport.h"
+
+EXPORT enum wire_outcome memtrack_control(struct wire_injection *injection);
+
+static enum wire_outcome fail(struct wire_injection *injection, enum wire_outcome outcome)
+{
+    injection->error_number = errno;
+    return outcome;
+}
+
+static bool is_recording(void)
+{
+    if (!session_ensure())
+        return false;
+    lock_take();
+    if (session_is_running() && transport_daemon_has_left())
+        session_give_up();
+    lock_release();
+    return session_is_running();
+}
+
+static enum wire_outcome prepare(struct wire_injection *injection)
+{
+    next_resolve();
+    if (!session_set_up(injection->libunwind))
+        return fail(injection, WIRE_NO_RESOURCES);
+    if (is_recording())
+        return WIRE_ALREADY_RECORDING;
+    /* An injector that was killed half-way may have left jumps. */
+    patches_remove();
+    if ((injection->lifeline = connection_make_lifeline()) < 0)
+        return fail(injection, WIRE_NO_RESOURCES);
+    for (size_t index = 0; index < injection->patch_count; index++)
+        patches_build(&injection->patches[index]);
+    return WIRE_DONE;
+}
+
+static enum wire_outcome start(struct wire_injection *injection)
+{
+    if (!injection->uses_lifeline)
+        connection_cut_lifeline();
+    session.address.sun_family = AF_UNIX;
+    memcpy(session.address.sun_path, injection->socket_path, sizeof session.address.sun_path);
+    session.transport = injection->transport;
+    session.follows_children = injection->follows_children;
+    session.self_check = injection->self_check;
+    session.clock = session_choose_clock();
+    if (!session_start(WIRE_ORIGIN_ATTACH, injection->command, injection->command_size, injection->patches,
+                       injection->patch_count))
+        return fail(injection, WIRE_NO_DAEMON);
+    transport_notify();
+    return WIRE_DONE;
+}
+
+static enum wire_outcome stop(const char *socket_path)
+{
+    uint64_t nothing = 0;
+    bool was_recording = session_ensure();
+
+    if (was_recording && *socket_path && strncmp(socket_path, session.address.sun_path, WIRE_SOCKET_PATH_SIZE) != 0)
+        return WIRE_NOT_RECORDING;
+    lock_take();
+    record_note(WIRE_DETACH, &nothing, sizeof nothing, NULL, 0);
+    if (session_is_running())
+        transport_notify();
+    bool restored = session_stop();
+    lock_release();
+    if (!restored)
+        return WIRE_CODE_NOT_RESTORED;
+    return was_recording ? WIRE_DONE : WIRE_NOT_RECORDING;
+}
+
+enum wire_outcome memtrack_control(struct wire_injection *injection)
+{
+    if (injection->version != WIRE_VERSION)
+        return WIRE_OTHER_VERSION;
+    switch (injection->operation) {
+    case WIRE_PREPARE:
+        return prepare(injection);
+    case WIRE_START:
+        return start(injection);
+    default:
+        return stop(injection->socket_path);
+    }
+}

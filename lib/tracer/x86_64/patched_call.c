@@ -1,0 +1,180 @@
+#include "tracer/x86_64/patched_call.h"
+
+#include <string.h>
+#include <unwind.h>
+
+#include "tracer/allocator_code.h"
+#include "tracer/hook.h"
+#include "tracer/launch.h"
+
+/* The registers as the entry saves them, below the stub's frame. All are given back as they were, but the result. */
+struct saved_call {
+    uintptr_t arguments[WIRE_REGISTER_ARGUMENTS];
+    uintptr_t r10;
+    uintptr_t r11;
+    uintptr_t result;
+    const struct patched_function *function;
+    uintptr_t frame[2]; /* the caller's RBP, and the return address */
+};
+
+HIDDEN void patched_call_dispatch(struct saved_call *saved);
+HIDDEN _Unwind_Reason_Code patched_call_personality(int version, _Unwind_Action actions);
+
+/* The stack is aligned here, because a compiler does not do that for a callee that it knows has no need of it. */
+__asm__(".macro patched_call_entry name, vectors\n"
+        "    .text\n"
+        "    .p2align 4\n"
+        "    .globl \\name\n"
+        "    .hidden \\name\n"
+        "    .type \\name, @function\n"
+        "\\name:\n"
+        "    .cfi_startproc\n"
+        "    .cfi_personality 0x1b, patched_call_personality\n"
+        "    .cfi_def_cfa %rbp, 16\n"
+        "    .cfi_offset %rbp, -16\n"
+        "    .irp register, rax, r11, r10, r9, r8, rcx, rdx, rsi, rdi\n"
+        "    push %\\register\n"
+        "    .endr\n"
+        "    mov %rsp, %rdi\n"
+        "    and $-16, %rsp\n"
+        "    .if \\vectors\n"
+        "    sub $256, %rsp\n"
+        "    .irp number, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15\n"
+        "    movaps %xmm\\number, 16 * \\number(%rsp)\n"
+        "    .endr\n"
+        "    .endif\n"
+        "    call patched_call_dispatch\n"
+        "    .if \\vectors\n"
+        "    .irp number, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15\n"
+        "    movaps 16 * \\number(%rsp), %xmm\\number\n"
+        "    .endr\n"
+        "    .endif\n"
+        "    lea -80(%rbp), %rsp\n"
+        "    .irp register, rdi, rsi, rdx, rcx, r8, r9, r10, r11, rax\n"
+        "    pop %\\register\n"
+        "    .endr\n"
+        "    leave\n"
+        "    .cfi_def_cfa %rsp, 8\n"
+        "    .cfi_restore %rbp\n"
+        "    ret\n"
+        "    .cfi_endproc\n"
+        "    .size \\name, . - \\name\n"
+        ".endm\n"
+        ".pushsection .text\n"
+        "patched_call_entry patched_call_enter, 0\n"
+        "patched_call_entry patched_call_enter_carefully, 1\n"
+        ".popsection\n");
+
+_Static_assert(offsetof(struct saved_call, frame) == 80, "the entry finds the saved registers 80 bytes below RBP");
+
+/* `new` can throw through a hook. The unwinder calls this on its way, which needs nothing from libgcc. */
+_Unwind_Reason_Code patched_call_personality(int version, _Unwind_Action actions)
+{
+    (void)version;
+    if (actions & _UA_CLEANUP_PHASE)
+        thread_locals.allocator_frame = NULL;
+    return _URC_CONTINUE_UNWIND;
+}
+
+ALWAYS_INLINE uintptr_t forward(const struct saved_call *saved)
+{
+    const uintptr_t *arguments = saved->arguments;
+
+    return saved->function->original(arguments[0], arguments[1], arguments[2], arguments[3], arguments[4],
+                                     arguments[5]);
+}
+
+ALWAYS_INLINE uintptr_t read_operand(const struct saved_call *saved, struct wire_operand operand)
+{
+    uintptr_t argument = saved->arguments[operand.argument - 1];
+
+    return UNLIKELY(operand.field) && argument ? ((const uintptr_t *)argument)[operand.field - 1] : argument;
+}
+
+/* libc calls free by its exported name for the blocks that it gets from malloc. It calls the function directly only
+ * to empty an ending thread's cache, of blocks that the program has already freed. */
+static bool is_direct_call(const struct call *call, uintptr_t entry)
+{
+    enum { CALL_SIZE = 5, CALL_OPCODE = 0xe8 };
+    const uint8_t *instruction = (const uint8_t *)call->caller - CALL_SIZE;
+    int32_t displacement = 0;
+
+    memcpy(&displacement, instruction + 1, sizeof displacement);
+    return *instruction == CALL_OPCODE && call->caller + (uintptr_t)(intptr_t)displacement == entry;
+}
+
+ALWAYS_INLINE void dispatch_free(const struct saved_call *saved, struct call *call)
+{
+    const void *block = (const void *)read_operand(saved, saved->function->signature.block);
+
+    if (!block || (range_contains(allocator_code_libc, call->caller) && is_direct_call(call, saved->function->entry)) ||
+        !hook_begin(call, block)) {
+        forward(saved);
+        return;
+    }
+    hook_freeing(call, block);
+    forward(saved);
+    hook_end(call);
+}
+
+/* What libc maps for itself, such as the stacks of threads, is not the program's. */
+static uintptr_t dispatch_mapping(const struct saved_call *saved, struct call *call)
+{
+    const uintptr_t *arguments = saved->arguments;
+
+    if (range_contains(allocator_code_libc, call->caller) || !hook_begin(call, NULL))
+        return forward(saved);
+    if (saved->function->signature.action == WIRE_ACTION_MAP)
+        return (uintptr_t)hook_mapped(call, (void *)forward(saved), arguments[1]);
+    hook_releasing(call, NULL);
+    if (saved->function->signature.action == WIRE_ACTION_UNMAP)
+        return (uintptr_t)hook_unmapped(call, (int)forward(saved), (void *)arguments[0], arguments[1]);
+    return (uintptr_t)hook_remapped(call, (void *)arguments[0], arguments[1], (void *)forward(saved), arguments[2],
+                                    (int)arguments[3]);
+}
+
+static uintptr_t dispatch_ending(const struct saved_call *saved)
+{
+    if (saved->function->signature.action == WIRE_ACTION_EXIT) {
+        session_note_exit((int)saved->arguments[0]);
+        return forward(saved);
+    }
+    launch_before_exec((const char *)saved->arguments[0], false, (char *const *)saved->arguments[2]);
+    return (uintptr_t)launch_after_exec((int)forward(saved));
+}
+
+ALWAYS_INLINE uintptr_t dispatch_allocation(const struct saved_call *saved, struct call *call)
+{
+    const struct wire_signature *signature = &saved->function->signature;
+
+    if (!hook_begin(call, NULL))
+        return forward(saved);
+    const void *old_block = signature->block.argument ? (const void *)read_operand(saved, signature->block) : NULL;
+    size_t size = read_operand(saved, signature->size);
+    if (signature->count.argument)
+        size = hook_array_size(read_operand(saved, signature->count), size);
+    if (old_block)
+        hook_releasing(call, old_block);
+    uintptr_t result = forward(saved);
+    uintptr_t block = result;
+    if (signature->stored.argument)
+        block = signature->returns_status && (int)result != 0 ? 0 : read_operand(saved, signature->stored);
+    if (old_block)
+        hook_reallocated(call, old_block, (void *)block, size);
+    else
+        hook_allocated(call, (void *)block, size);
+    return result;
+}
+
+void patched_call_dispatch(struct saved_call *saved)
+{
+    struct call call = {.caller = saved->frame[1], .frame = saved->frame};
+    enum wire_action action = saved->function->signature.action;
+
+    if (action == WIRE_ACTION_FREE)
+        dispatch_free(saved, &call);
+    else if (LIKELY(action < WIRE_ACTION_FREE))
+        saved->result = dispatch_allocation(saved, &call);
+    else
+        saved->result = action <= WIRE_ACTION_REMAP ? dispatch_mapping(saved, &call) : dispatch_ending(saved);
+}

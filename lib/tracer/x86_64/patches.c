@@ -1,0 +1,191 @@
+#include "tracer/patches.h"
+
+#include <string.h>
+
+#include "tracer/allocator_code.h"
+#include "tracer/lock.h"
+#include "tracer/modules.h"
+#include "tracer/next.h"
+#include "tracer/record.h"
+#include "tracer/x86_64/code_page.h"
+#include "tracer/x86_64/patched_call.h"
+#include "tracer/x86_64/readable.h"
+
+enum { JUMP_OPCODE = 0xe9, STUB_SIZE = 16 };
+
+/* What a patch puts in its slot. */
+struct slot {
+    uint8_t stub[STUB_SIZE];
+    const struct patched_function *function;
+    void (*enter)(void);
+    uint8_t trampoline[WIRE_MAX_CODE];
+};
+
+_Static_assert(sizeof(struct slot) <= CODE_SLOT_SIZE, "a patch fits its slot");
+
+static const uint8_t stub[STUB_SIZE] = {
+    0x55,                               /* push %rbp */
+    0x48, 0x89, 0xe5,                   /* mov %rsp, %rbp */
+    0xff, 0x35, 0x06, 0x00, 0x00, 0x00, /* push function(%rip) */
+    0xff, 0x25, 0x08, 0x00, 0x00, 0x00, /* jmp *enter(%rip) */
+};
+
+struct patch {
+    struct patched_function function; /* its entry is 0 if the patch is vacant */
+    struct slot *slot;
+    uint8_t moved[WIRE_JUMP_SIZE];
+    uint8_t jump[WIRE_JUMP_SIZE];
+};
+
+/* Under the lock. */
+static struct patch patches[WIRE_MAX_PATCHES];
+
+static bool put_displacement(uint8_t *place, uintptr_t from, uintptr_t to)
+{
+    int32_t displacement = (int32_t)(to - from);
+
+    memcpy(place, &displacement, sizeof displacement);
+    return from + (uintptr_t)(intptr_t)displacement == to;
+}
+
+static bool code_matches(uintptr_t entry, const uint8_t *bytes, size_t size)
+{
+    return system_can_read(entry) && system_can_read((entry + size - 1) & ~(uintptr_t)(sizeof(uint64_t) - 1)) &&
+           memcmp((const void *)entry, bytes, size) == 0;
+}
+
+static bool is_well_formed(const struct wire_patch *plan)
+{
+    if (plan->signature.action >= WIRE_ACTIONS || plan->moved_size < WIRE_JUMP_SIZE ||
+        plan->moved_size > WIRE_MAX_MOVED || plan->code_size > WIRE_MAX_CODE || plan->fixup_count > WIRE_MAX_FIXUPS)
+        return false;
+    for (size_t index = 0; index < plan->fixup_count; index++)
+        if (plan->fixups[index].position > WIRE_MAX_CODE - sizeof(int32_t))
+            return false;
+    return true;
+}
+
+static bool assemble(struct slot *contents, const struct patch *patch, const struct wire_patch *plan)
+{
+    *contents = (struct slot){
+        .function = &patch->function,
+        .enter = plan->in_program ? patched_call_enter_carefully : patched_call_enter,
+    };
+    memcpy(contents->stub, stub, sizeof stub);
+    memcpy(contents->trampoline, plan->code, plan->code_size);
+    for (const struct wire_fixup *fixup = plan->fixups; fixup < plan->fixups + plan->fixup_count; fixup++)
+        if (!put_displacement(contents->trampoline + fixup->position, (uintptr_t)patch->slot->trampoline + fixup->next,
+                              plan->entry + (uintptr_t)fixup->target))
+            return false;
+    return true;
+}
+
+/* The function's earlier patch, or else the slot of one whose module is gone, or else a new one. */
+static struct patch *find_patch(uintptr_t entry)
+{
+    struct patch *vacant = NULL;
+
+    for (struct patch *patch = patches; patch < patches + WIRE_MAX_PATCHES; patch++) {
+        if (patch->function.entry == entry)
+            return patch;
+        if (!patch->function.entry && !vacant)
+            vacant = patch;
+    }
+    return vacant;
+}
+
+static enum wire_refusal build(struct wire_patch *plan)
+{
+    struct patch *patch = find_patch(plan->entry);
+    struct slot contents;
+
+    if (!is_well_formed(plan) || !code_matches(plan->entry, plan->moved, plan->moved_size))
+        return WIRE_REFUSAL_CHANGED;
+    if (!patch)
+        return WIRE_REFUSAL_NO_ROOM;
+    if (!patch->slot || !assemble(&contents, patch, plan))
+        patch->slot = (struct slot *)code_page_take_slot(plan->entry);
+    patch->jump[0] = JUMP_OPCODE;
+    if (!patch->slot || !assemble(&contents, patch, plan) ||
+        !put_displacement(patch->jump + 1, plan->entry + WIRE_JUMP_SIZE, (uintptr_t)patch->slot))
+        return WIRE_REFUSAL_NO_ROOM;
+    if (memcmp(patch->slot, &contents, sizeof contents) != 0 &&
+        !code_write((uintptr_t)patch->slot, &contents, sizeof contents))
+        return WIRE_REFUSAL_PROTECTED;
+    patch->function = (struct patched_function){(any_function *)patch->slot->trampoline, plan->entry, plan->signature};
+    memcpy(patch->moved, plan->moved, WIRE_JUMP_SIZE);
+    memcpy(plan->jump, patch->jump, WIRE_JUMP_SIZE);
+    plan->trampoline = (uintptr_t)patch->slot->trampoline;
+    return WIRE_REFUSAL_NONE;
+}
+
+void patches_build(struct wire_patch *plan)
+{
+    lock_take();
+    if (!plan->refusal)
+        plan->refusal = build(plan);
+    lock_release();
+}
+
+void patches_adopt(const struct wire_patch *plan)
+{
+    char name[WIRE_NAME_SIZE] = "";
+
+    lock_take();
+    if (plan->refusal) {
+        bool exported = !session.attached && next_includes(plan->entry);
+
+        memcpy(name, plan->name, sizeof name - 1);
+        record_problem(exported ? WIRE_PROBLEM_UNPATCHED_BUT_EXPORTED : WIRE_PROBLEM_UNPATCHED, plan->refusal,
+                       plan->entry, name);
+    } else {
+        allocator_code_add(modules_range(plan->entry));
+        next_redirect(plan->entry, plan->trampoline);
+    }
+    lock_release();
+}
+
+void patches_apply(const struct wire_patch *plans, uint32_t question)
+{
+    KEEP_ERRNO;
+
+    lock_take();
+    for (size_t index = 0; index < WIRE_MAX_PATCHES && session_is_running(); index++) {
+        if (plans[index].question != question)
+            continue;
+        struct wire_patch plan = plans[index];
+        /* The exported hooks already see these. */
+        if (plan.signature.action > WIRE_ACTION_REMAP && !session.attached)
+            continue;
+        patches_build(&plan);
+        if (!plan.refusal && !code_write(plan.entry, plan.jump, WIRE_JUMP_SIZE))
+            plan.refusal = WIRE_REFUSAL_PROTECTED;
+        patches_adopt(&plan);
+    }
+    lock_release();
+}
+
+/* No thread can be in the middle of a jump, so one store puts the old instructions back safely. */
+bool patches_remove(void)
+{
+    bool restored = true;
+
+    lock_take();
+    for (const struct patch *patch = patches; patch < patches + WIRE_MAX_PATCHES; patch++) {
+        uintptr_t entry = patch->function.entry;
+
+        if (entry && code_matches(entry, patch->jump, WIRE_JUMP_SIZE))
+            restored &= code_write_is_atomic(entry, WIRE_JUMP_SIZE) && code_write(entry, patch->moved, WIRE_JUMP_SIZE);
+    }
+    lock_release();
+    return restored;
+}
+
+void patches_forget(struct range module)
+{
+    lock_take();
+    for (struct patch *patch = patches; patch < patches + WIRE_MAX_PATCHES; patch++)
+        if (range_contains(module, patch->function.entry))
+            patch->function.entry = 0;
+    lock_release();
+}
