@@ -228,6 +228,9 @@ static void describe_recording(const struct server_setup *setup, struct scribe *
     /* A daemon that was killed has left their sites out of date. */
     for (uint32_t id = 1; !precedent->finished && id <= precedent->processes; id++)
         scribe_submit(scribe, &batch, id);
+    /* Once the daemon says that it is ready, `memtrack mark` must find its socket in the file. */
+    for (uint64_t ticket = scribe_request_commit(scribe); !scribe_has_committed(scribe, ticket);)
+        uv_sleep(1);
 }
 
 static bool start_services(struct server *server)
