@@ -128,15 +128,14 @@ static bool set_up(struct loan *loan)
     return true;
 }
 
-/* Another thread may hold the loader's lock for long, even while it waits for this one. dladdr takes that lock and does
- * nothing else, so it can be abandoned while it sleeps, which dlopen cannot. */
-static bool loader_is_free(struct loan *loan)
+/* `function` takes one lock and does nothing else, so it can be abandoned while it sleeps, which dlopen cannot. */
+static bool lock_is_free(struct loan *loan, uint64_t function, uint64_t argument)
 {
     struct tracee *tracee = &loan->tracee;
 
-    if (!loan->functions.dladdr)
+    if (!function)
         return true;
-    if (!start_call(loan, loan->functions.dladdr, (uint64_t[WIRE_REGISTER_ARGUMENTS + 1]){0, loan->scratch}))
+    if (!start_call(loan, function, (uint64_t[WIRE_REGISTER_ARGUMENTS + 1]){argument, loan->scratch}))
         return false;
     for (resume(loan, 0); !await_return(loan, deadline_in_ms(LOADER_PATIENCE_MS));) {
         if (tracee->state != TRACEE_RUNNING)
@@ -150,6 +149,14 @@ static bool loader_is_free(struct loan *loan)
         resume(loan, tracee->signal == SIGSETXID ? SIGSETXID : 0);
     }
     return true;
+}
+
+/* Another thread may hold one of the loader's two locks for long, even while it waits for this one. As a callback,
+ * __errno_location does nothing and ends the iteration. */
+static bool loader_is_free(struct loan *loan)
+{
+    return lock_is_free(loan, loan->functions.dladdr, 0) &&
+           lock_is_free(loan, loan->functions.dl_iterate_phdr, loan->functions.errno_location);
 }
 
 void loan_end(struct loan *loan)
@@ -190,12 +197,16 @@ static enum moment try_to_borrow(struct loan *loan, bool trusts_seccomp, struct 
         buffer_deinit(&loan->vector_state);
         return moment;
     }
-    if (!set_up(loan))
+    if (!set_up(loan)) {
+        bool is_refused = !loan->failed;
+
         error_set(error, "it cannot map memory for the tracer: %s; raise its limits", strerror(loan_errno(loan)));
-    else if (!loader_is_free(loan))
-        error_set(error, "there was no safe moment: one of its threads stayed inside the loader; try again later");
-    else
+        loan_end(loan);
+        return is_refused ? MOMENT_NEVER : MOMENT_NOT_YET;
+    }
+    if (loader_is_free(loan))
         return MOMENT_FOUND;
+    error_set(error, "there was no safe moment: one of its threads stayed inside the loader; try again later");
     loan_end(loan);
     usleep(LOADER_PAUSE_US);
     return MOMENT_NOT_YET;
@@ -207,6 +218,7 @@ bool loan_begin(struct loan *loan, const struct target *target, bool trusts_secc
         .syscall = target_find_function(target, MODULE_LIBC, "syscall"),
         .errno_location = target_find_function(target, MODULE_LIBC, "__errno_location"),
         .dladdr = target_find_function(target, MODULE_LIBC, "dladdr"),
+        .dl_iterate_phdr = target_find_function(target, MODULE_LIBC, "dl_iterate_phdr"),
         .dlerror = target_find_function(target, MODULE_LIBC, "dlerror"),
         .dlopen = target_find_function(target, MODULE_LIBC, "dlopen"),
     };

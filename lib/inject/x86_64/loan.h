@@ -11,6 +11,7 @@ enum { LOAN_SCRATCH_SIZE = 1 << 17 };
 struct loan_functions {
     uint64_t syscall;
     uint64_t errno_location;
+    uint64_t dl_iterate_phdr;
     uint64_t dladdr; /* 0 before glibc 2.34, like the next */
     uint64_t dlerror;
     uint64_t dlopen;
