@@ -137,6 +137,15 @@ static uint64_t find_entry(const struct loan *loan, uint64_t handle)
     return address ? image.bias + address : 0;
 }
 
+static const char *find_remedy(const char *reason)
+{
+    if (strstr(reason, "GLIBC_"))
+        return "build memtrack against a glibc as old as its own";
+    if (strstr(reason, strerror(EMFILE)) || strstr(reason, strerror(ENOMEM)) || strstr(reason, "out of memory"))
+        return "raise its limits";
+    return "start it with 'memtrackd run' instead";
+}
+
 uint64_t delivery_load_tracer(struct loan *loan, const char *path, struct error *error)
 {
     char reason[REASON_SIZE] = "";
@@ -151,7 +160,6 @@ uint64_t delivery_load_tracer(struct loan *loan, const char *path, struct error 
         error_set(error, "%s is not a tracer that can attach; use the one that came with this memtrack", path);
     else if (!handle)
         error_set(error, "it cannot load the tracer (%s); %s", *reason ? reason : "no copy of it could be made",
-                  strstr(reason, "GLIBC_") ? "build memtrack against a glibc as old as its own"
-                                           : "start it with 'memtrackd run' instead");
+                  find_remedy(reason));
     return entry;
 }

@@ -41,6 +41,8 @@ static bool explain_outcome(struct job *job, enum wire_outcome outcome)
     struct error *error = &job->error;
     const char *reason = strerror(job->injection.error_number);
 
+    if (outcome == WIRE_NO_DAEMON && (job->injection.error_number == EMFILE || job->injection.error_number == ENOMEM))
+        outcome = WIRE_NO_RESOURCES;
     if (outcome == WIRE_ALREADY_RECORDING || outcome == WIRE_NOT_RECORDING)
         job->result = INJECTOR_NEEDLESS;
     switch (outcome) {
