@@ -9,6 +9,7 @@
 #include <sys/auxv.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "process/files.h"
 
 char *module_file_build_id(const struct wire_module *module)
@@ -32,6 +33,9 @@ void module_file_check_against_mapping(struct module_file *file, const struct pr
         module->inode = mapping->inode;
         module->size = 0;
         module->modified_ns = 0;
+        /* The tracer's path may end in " (deleted)", or count from a folder that the process has since left. */
+        if (text_starts_with(basename(file->path), basename(mapping->path)))
+            file->path = mapping->path;
     }
 }
 
