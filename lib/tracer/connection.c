@@ -8,6 +8,7 @@
 #include "wire/message.h"
 
 static struct kept_socket lifeline = {.descriptor = -1};
+static pid_t daemon_pid; /* of the one that was greeted; 0 if it is not known */
 
 int connection_make_lifeline(void)
 {
@@ -56,6 +57,14 @@ int connection_open(void)
     return close_after_failure(descriptor);
 }
 
+static pid_t find_listener(int socket)
+{
+    struct ucred peer = {0};
+
+    syscall(SYS_getsockopt, socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    return peer.pid;
+}
+
 /* A missing path proves nothing: the program may have changed its root. */
 bool connection_daemon_is_gone(void)
 {
@@ -67,8 +76,9 @@ bool connection_daemon_is_gone(void)
     int descriptor = connection_open();
     if (descriptor < 0)
         return errno == ECONNREFUSED;
+    bool has_successor = daemon_pid && find_listener(descriptor) != daemon_pid;
     system_close(descriptor);
-    return false;
+    return has_successor;
 }
 
 bool connection_greet(int socket, enum wire_origin origin, int32_t parent_pid, int memory)
@@ -85,6 +95,7 @@ bool connection_greet(int socket, enum wire_origin origin, int32_t parent_pid, i
         .attached = session.attached,
     };
 
+    daemon_pid = kept_socket_is_ours(&lifeline) ? 0 : find_listener(socket);
     return wire_send_message(socket, &hello, sizeof hello, memory);
 }
 
