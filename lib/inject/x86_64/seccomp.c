@@ -19,12 +19,12 @@ static const struct {
     const char *name;
     int number;
 } needed_calls[] = {
-    CALL(close),       CALL(connect),    CALL(faccessat),      CALL(fcntl),      CALL(ftruncate),  CALL(futex),
-    CALL(getcwd),      CALL(getpid),     CALL(getppid),        CALL(gettid),     CALL(madvise),    CALL(memfd_create),
-    CALL(mmap),        CALL(mprotect),   CALL(munmap),         CALL(newfstatat), CALL(openat),     CALL(ppoll),
-    CALL(prctl),       CALL(pread64),    CALL(prlimit64),      CALL(read),       CALL(readlinkat), CALL(recvfrom),
-    CALL(sched_yield), CALL(sendmsg),    CALL(rt_sigprocmask), CALL(sendto),     CALL(setsockopt), CALL(sigaltstack),
-    CALL(socket),      CALL(socketpair), CALL(tgkill),         CALL(unlinkat),   CALL(write),
+    CALL(close),        CALL(connect),     CALL(faccessat),  CALL(fcntl),          CALL(ftruncate),  CALL(futex),
+    CALL(getcwd),       CALL(getpid),      CALL(getppid),    CALL(getsockopt),     CALL(gettid),     CALL(madvise),
+    CALL(memfd_create), CALL(mmap),        CALL(mprotect),   CALL(munmap),         CALL(newfstatat), CALL(openat),
+    CALL(ppoll),        CALL(prctl),       CALL(pread64),    CALL(prlimit64),      CALL(read),       CALL(readlinkat),
+    CALL(recvfrom),     CALL(sched_yield), CALL(sendmsg),    CALL(rt_sigprocmask), CALL(sendto),     CALL(setsockopt),
+    CALL(sigaltstack),  CALL(socket),      CALL(socketpair), CALL(tgkill),         CALL(unlinkat),   CALL(write),
 };
 
 static bool is_taken(uint16_t code, uint32_t value, uint32_t constant)
