@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "daemon/say.h"
 #include "process/proc.h"
 
 enum {
@@ -128,6 +129,8 @@ static void describe_ending(struct image *image, enum image_ending ending)
     if (ingest->detached || ending == IMAGE_DETACHED || (ending == IMAGE_ABANDONED && ingest->attached))
         return;
     if (ending == IMAGE_RUNNING) {
+        if (ingest->user)
+            say("dropped process %d: its records made no sense", process->pid);
         ingest_warn(ingest, true,
                     "tracing stopped after %.1f s, because its records made no sense; the program has "
                     "probably written over the tracer's memory",
