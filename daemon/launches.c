@@ -20,17 +20,19 @@ struct expectation {
 
 struct launches {
     struct scribe *scribe;
+    bool is_shared;
     pthread_mutex_t lock;
     VECTOR(struct expectation) expected;
     struct map greeted; /* by pid */
     struct interner reported;
 };
 
-struct launches *launches_create(struct scribe *scribe)
+struct launches *launches_create(struct scribe *scribe, bool is_shared)
 {
     struct launches *launches = memory_allocate(1, sizeof *launches);
 
     launches->scribe = scribe;
+    launches->is_shared = is_shared;
     pthread_mutex_init(&launches->lock, NULL);
     return launches;
 }
@@ -67,8 +69,9 @@ void launches_note_hello(struct launches *launches, int32_t pid)
 static void report(struct launches *launches, const struct launch *launch, const char *path)
 {
     size_t known = launches->reported.strings.count;
+    AUTO_FREE char *key = text_format("%u %s", launches->is_shared ? launch->launcher_id : 0, path);
 
-    if (interner_add_text(&launches->reported, path) <= known)
+    if (interner_add_text(&launches->reported, key) <= known)
         return;
     scribe_warn(launches->scribe, launch->launcher_id, !launch->launcher_id, "%s was not traced: %s", path,
                 launch->obstacle ? launch->obstacle

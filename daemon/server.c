@@ -243,7 +243,7 @@ static bool start_services(struct server *server)
     if (!(services->scribe = scribe_start(setup->writer, setup->path, services->catalog)) ||
         !(server->namer = namer_start(services->catalog, services->scribe, setup->precedent.strings)))
         return false;
-    services->launches = launches_create(services->scribe);
+    services->launches = launches_create(services->scribe, setup->role == SERVER_FOR_ALL);
     server->requests =
         (struct requests){.roster = &server->roster, .namer = server->namer, .path = realpath(setup->path, NULL)};
     if (!server->requests.path)
