@@ -5,6 +5,8 @@ unit_tests =
 include tests/unit/elf/local.mk
 include tests/unit/store/local.mk
 include tests/unit/analysis/local.mk
+include tests/unit/hooks/local.mk
+include tests/unit/ingest/local.mk
 
 check_PROGRAMS += $(unit_tests)
 TESTS += $(unit_tests)

@@ -29,6 +29,13 @@ tests_unit_elf_range_index_test_LDADD = $(elf_test_libraries)
 tests_unit_elf_source_path_test_CFLAGS = $(unit_cflags)
 tests_unit_elf_source_path_test_LDADD = $(elf_test_libraries)
 
+if TUNED
+unit_tests += tests/unit/elf/prologue_test
+endif
+tests_unit_elf_prologue_test_SOURCES = tests/unit/elf/prologue_test.c lib/elf/x86_64/prologue.c
+tests_unit_elf_prologue_test_CFLAGS = $(unit_cflags)
+tests_unit_elf_prologue_test_LDADD = $(base_test_libraries) $(ZYDIS_LIBS)
+
 elf_fixture_sources = tests/unit/elf/fixtures/build.sh tests/unit/elf/fixtures/calls.c \
 	tests/unit/elf/fixtures/calls.h tests/unit/elf/fixtures/members.cc
 EXTRA_DIST += $(elf_fixture_sources)
