@@ -9,7 +9,7 @@
 #include "wire/clock.h"
 
 /* What an interrupted system call returns inside the kernel. */
-enum { ERESTARTSYS = 512, ERESTARTNOHAND = 514, ERESTART_RESTARTBLOCK = 516 };
+enum { ERESTARTSYS = 512, ERESTARTNOINTR = 513, ERESTARTNOHAND = 514, ERESTART_RESTARTBLOCK = 516 };
 enum { NS_PER_MS = 1000000, POLL_NS = NS_PER_MS, EVENT_SHIFT = 16 };
 
 uint64_t deadline_in_ms(int ms)
@@ -82,9 +82,11 @@ void tracee_release(struct tracee *tracee)
     tracee->state = TRACEE_GONE;
 }
 
+/* ERESTARTNOINTR is no sleep: a fork gives it when the stop comes first, and has all the allocator's locks by then. */
 bool tracee_was_asleep(const struct tracee *tracee)
 {
     long result = (long)tracee->registers.rax;
 
-    return (long)tracee->registers.orig_rax >= 0 && result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK;
+    return (long)tracee->registers.orig_rax >= 0 && result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK &&
+           result != -ERESTARTNOINTR;
 }
