@@ -82,6 +82,7 @@ static void before_fork(void)
 
     reference_hold();
     lock_take();
+    follow &= session_is_running(); /* a detach may have had the lock first */
     child_socket = follow ? connection_open() : -1;
     if (follow && child_socket < 0)
         record_problem(WIRE_PROBLEM_CHILD_LOST, errno, 0, "");
