@@ -131,7 +131,7 @@ void transport_notify(void)
         return;
     }
     lock_take();
-    if (session_is_running() && !stream_flush())
+    if (session_is_running() && session.transport == WIRE_TRANSPORT_STREAM && !stream_flush())
         session_give_up();
     lock_release();
 }
@@ -149,6 +149,9 @@ bool transport_wait_for_room(struct wire_lane *lane, uint32_t position)
     uint64_t slice_start = wire_monotonic_ns();
     int silence = 0;
 
+    /* A thread that slept through a detach and an attach has a lane of a retired region, which nobody reads. */
+    if ((uintptr_t)lane - (uintptr_t)session.region >= sizeof *session.region)
+        return false;
     while (session_is_running() && session_generation() == generation) {
         atomic_store(&lane->waiting, 1);
         uint32_t tail = atomic_load(&lane->tail);
