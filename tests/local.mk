@@ -11,17 +11,23 @@ portable_tests = \
 # The longest come first, so that a parallel run ends soonest.
 system_tests = \
 	tests/system/test_pytorch.py \
+	tests/system/test_attach_safety.py \
+	tests/system/test_attach_pytorch.py \
 	tests/system/test_daemon.py \
 	tests/system/test_install.py \
 	$(portable_tests) \
+	tests/system/test_attach.py \
+	tests/system/test_attach_containers.py \
 	tests/system/test_cli.py \
 	tests/system/test_names.py \
+	tests/system/test_patches.py \
 	tests/system/test_run.py \
+	tests/system/test_serve.py \
 	tests/system/test_signals.py \
 	tests/system/test_valgrind.py
 
 TESTS += $(system_tests)
-EXTRA_DIST += $(system_tests) tests/system/conftest.py tests/system/harness.py
+EXTRA_DIST += $(system_tests) tests/system/attaching.py tests/system/conftest.py tests/system/harness.py
 
 # Nothing is written beside the sources, which may be read-only. Descriptor 9 lets a skipped test say why.
 TEST_EXTENSIONS = .py

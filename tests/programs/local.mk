@@ -3,6 +3,7 @@ scenario_programs = \
 	tests/programs/bad_client \
 	tests/programs/bad_unwind_data \
 	tests/programs/bare_fork \
+	tests/programs/busy_threads \
 	tests/programs/containers \
 	tests/programs/deep_recursion \
 	tests/programs/dlopen_race \
@@ -10,6 +11,7 @@ scenario_programs = \
 	tests/programs/failing_new \
 	tests/programs/fibers \
 	tests/programs/fork_under_load \
+	tests/programs/full_registers \
 	tests/programs/handoff \
 	tests/programs/inlined_calls \
 	tests/programs/launcher \
@@ -24,15 +26,21 @@ scenario_programs = \
 	tests/programs/munmap_race \
 	tests/programs/new_delete \
 	tests/programs/old_thread \
+	tests/programs/own_allocator \
+	tests/programs/own_allocator_bad_malloc \
 	tests/programs/peak \
 	tests/programs/pending_cancel \
 	tests/programs/plugin_host \
+	tests/programs/puppet \
+	tests/programs/puppet_no_pie \
+	tests/programs/puppet_no_plt \
 	tests/programs/realigned_stack \
 	tests/programs/realloc_race \
 	tests/programs/reused_descriptors \
 	tests/programs/short_lived_threads \
 	tests/programs/signal_frames \
 	tests/programs/signal_log \
+	tests/programs/sleepers \
 	tests/programs/small_stack \
 	tests/programs/sudden_death \
 	tests/programs/surviving_child \
@@ -40,16 +48,19 @@ scenario_programs = \
 	tests/programs/thread_crowd \
 	tests/programs/timer_signal \
 	tests/programs/tls_destructors \
+	tests/programs/unsafe_moment \
 	tests/programs/uses_jemalloc
 
 scenario_plugins = \
 	tests/programs/plugins/constructor_leak.so \
+	tests/programs/plugins/deep_binding.so \
 	tests/programs/plugins/first_twin.so \
 	tests/programs/plugins/library.so \
 	tests/programs/plugins/library_user.so \
 	tests/programs/plugins/origin_opener.so \
 	tests/programs/plugins/private_copy.so \
 	tests/programs/plugins/second_twin.so \
+	tests/programs/plugins/slow_constructor.so \
 	tests/programs/plugins/thread_local.so \
 	tests/programs/plugins/throw_and_cancel.so \
 	tests/programs/plugins/wrong_libunwind.so
@@ -63,6 +74,20 @@ tests_programs_plugins_throw_and_cancel_so_SOURCES = tests/programs/plugins/thro
 
 tests_programs_leak_static_SOURCES = tests/programs/leak.c
 tests_programs_leak_static_LDFLAGS = -static
+
+tests_programs_puppet_LDFLAGS = -rdynamic
+tests_programs_puppet_no_pie_SOURCES = tests/programs/puppet.c
+tests_programs_puppet_no_pie_LDFLAGS = -no-pie
+tests_programs_puppet_no_plt_SOURCES = tests/programs/puppet.c
+tests_programs_puppet_no_plt_CFLAGS = $(AM_CFLAGS) -fno-plt
+tests_programs_puppet_no_plt_LDFLAGS = -Wl,-z,now -Wl,-z,relro
+tests_programs_own_allocator_bad_malloc_SOURCES = tests/programs/own_allocator.c
+tests_programs_own_allocator_bad_malloc_CPPFLAGS = $(AM_CPPFLAGS) -DBAD_MALLOC
+tests_programs_unsafe_moment_LDFLAGS = -rdynamic
+tests_programs_plugins_deep_binding_so_LDFLAGS = -Wl,-z,lazy
+
+# The tests build these themselves, with compilers and libraries that may be missing.
+EXTRA_DIST += tests/programs/any_allocator.cc tests/programs/idle.c tests/programs/puppet.h
 
 tests_programs_linked_constructor_LDFLAGS = -Wl,--no-as-needed -Wl,-rpath,'$$ORIGIN/plugins'
 tests_programs_linked_constructor_LDADD = tests/programs/plugins/constructor_leak.so

@@ -1,16 +1,22 @@
 """Fixtures of the system tests. To run one file: MEMTRACK_BUILD=build python3 -m pytest tests/system/test_run.py"""
 
 import os
+import shutil
 import signal
+import tempfile
+from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("attaching", "harness")
 
-from harness import IS_TUNED, Recorder  # noqa: E402
+from attaching import require_ptrace  # noqa: E402
+from harness import IS_TUNED, MEMTRACK, MEMTRACKD, TRACER, Recorder, program  # noqa: E402
 
 AUTOMAKE_SKIP = 77
 MARKERS = {
+    "ptrace": "needs the right to use ptrace",
+    "root": "acts as two users, which only root can",
     "slow": "takes seconds, so scripts/check runs it on the main build only",
     "tuned": "needs the tuned tracer",
     "unprivileged": "scripts/check, when root runs it, runs this again as an ordinary user",
@@ -29,6 +35,10 @@ def pytest_configure(config):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("tuned") and not IS_TUNED:
         pytest.skip("this build has the portable tracer")
+    if item.get_closest_marker("root") and os.geteuid() != 0:
+        pytest.skip("only root can act as two users")
+    if item.get_closest_marker("ptrace"):
+        require_ptrace()
 
 
 @pytest.fixture(autouse=True)
@@ -54,6 +64,16 @@ def record(tmp_path, transport):
 @pytest.fixture
 def record_once(tmp_path):
     return Recorder(tmp_path)
+
+
+@pytest.fixture
+def public():
+    """A folder that every user can write, with copies of our programs and of the puppet."""
+    with tempfile.TemporaryDirectory(prefix="memtrack-test.") as folder:
+        os.chmod(folder, 0o1777)
+        for path in (MEMTRACK, MEMTRACKD, TRACER, program("puppet")):
+            os.chmod(shutil.copy(path, folder), 0o755)
+        yield Path(folder)
 
 
 def pytest_sessionfinish(session):

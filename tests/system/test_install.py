@@ -2,11 +2,12 @@
 
 import os
 import re
+import shlex
 import shutil
 from pathlib import Path
 
 import pytest
-from harness import BUILD, LEAKS, SOURCE, Recording, output_of, program, tool
+from harness import BUILD, LEAKS, SOURCE, Process, Recording, output_of, program, tool, wait_until
 
 BUILD_SECONDS = 300
 
@@ -37,6 +38,23 @@ def test_an_installation_works_wherever_it_is_put(tmp_path):
     os.rename("moved here", "staged")
     output_of("make", "-C", BUILD, "uninstall", f"DESTDIR={tmp_path}/staged")
     assert files_under("staged") == {}
+
+
+def test_the_systemd_unit_starts_the_installed_daemon(tmp_path):
+    output_of("make", "-C", BUILD, "install", f"DESTDIR={tmp_path}/staged", timeout=BUILD_SECONDS)
+    files = files_under(tmp_path / "staged")
+    assert files["memtrackd.service"].parent.match("lib/systemd/user")
+    (line,) = re.findall(r"(?m)^ExecStart=(.*)", files["memtrackd.service"].read_text())
+    daemon, *arguments = shlex.split(line.replace("%S", "state").replace("%t", "runtime"))
+    assert Path(f"{tmp_path}/staged{daemon}") == files["memtrackd"]
+    for folder in ("state/memtrack", "runtime/memtrack"):
+        os.makedirs(folder)
+    with Process(files["memtrackd"], *arguments) as service:
+        wait_until(lambda: "listening" in service.text("stderr"))
+        output_of(files["memtrackd"], "run", "--socket", "runtime/memtrack/socket", program("leak"))
+        service.child.terminate()
+        assert service.wait().returncode == 0
+    assert Recording("state/memtrack/memtrack.db").counts("leak.c", "leak") == (LEAKS, LEAKS)
 
 
 def test_the_tracer_links_only_libc_and_leaves_new_and_dlopen_alone():
