@@ -9,6 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import attach
 import footprint
 import overhead
 from measure import RESNET, Bench
@@ -35,12 +36,17 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="memtrack-bench.") as scratch:
         bench = Bench(options.build.resolve(), Path(scratch), options.runs)
         workloads = {name: command for name, command in bench.workloads().items() if options.only in name}
-        if not workloads:
-            parser.error(f"nothing is named like '{options.only}'; there are: {', '.join(bench.workloads())}")
+        parts = [part for name, part in attach.PARTS.items() if options.only in name]
+        if not workloads and not parts:
+            names = ", ".join([*bench.workloads(), *attach.PARTS])
+            parser.error(f"nothing is named like '{options.only}'; there are: {names}")
         print(f"Medians of {options.runs} interleaved runs.")
-        overhead.run(bench, workloads)
+        if workloads:
+            overhead.run(bench, workloads)
         if RESNET in workloads:
             footprint.run(bench, RESNET, workloads[RESNET])
+        for part in parts:
+            part(bench)
 
 
 if __name__ == "__main__":
