@@ -172,6 +172,15 @@ static bool survey(struct job *job)
     return false;
 }
 
+static bool borrow(struct job *job, bool trusts_seccomp)
+{
+    if (loan_begin(&job->loan, &job->target, trusts_seccomp, &job->error))
+        return true;
+    if ((job->try_again = loan_target_is_stale(&job->target)))
+        error_set(&job->error, "it keeps running other programs; try again");
+    return false;
+}
+
 static bool attach(struct job *job)
 {
     struct wire_reply reply;
@@ -179,7 +188,7 @@ static bool attach(struct job *job)
     if (!survey(job))
         return false;
     describe(job);
-    if (!loan_begin(&job->loan, &job->target, job->settings->trusts_seccomp, &job->error))
+    if (!borrow(job, job->settings->trusts_seccomp))
         return false;
     bool started = start(job);
     loan_end(&job->loan);
@@ -198,7 +207,7 @@ static bool detach(struct job *job)
         return explain_outcome(job, WIRE_NOT_RECORDING);
     job->injection = (struct wire_injection){.version = WIRE_VERSION};
     snprintf(job->injection.socket_path, sizeof job->injection.socket_path, "%s", job->settings->socket_path);
-    if (!loan_begin(&job->loan, &job->target, true, &job->error))
+    if (!borrow(job, true))
         return false;
     bool stopped = operate(job, WIRE_STOP);
     loan_end(&job->loan);

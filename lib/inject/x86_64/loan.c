@@ -212,6 +212,13 @@ static enum moment try_to_borrow(struct loan *loan, bool trusts_seccomp, struct 
     return MOMENT_NOT_YET;
 }
 
+bool loan_target_is_stale(const struct target *target)
+{
+    char byte = 0;
+
+    return !target_read(target, target_find_module(target, MODULE_LIBC)->start, &byte, sizeof byte);
+}
+
 bool loan_begin(struct loan *loan, const struct target *target, bool trusts_seccomp, struct error *error)
 {
     struct loan_functions functions = {
@@ -232,7 +239,7 @@ bool loan_begin(struct loan *loan, const struct target *target, bool trusts_secc
         *loan = (struct loan){.target = target, .functions = functions};
         enum moment moment = try_to_borrow(loan, trusts_seccomp, error);
 
-        if (moment != MOMENT_NOT_YET || deadline_has_passed(deadline_ns))
+        if (moment != MOMENT_NOT_YET || deadline_has_passed(deadline_ns) || loan_target_is_stale(target))
             return moment == MOMENT_FOUND;
         usleep(pause_us);
     }

@@ -35,6 +35,8 @@ struct loan {
     bool stop_is_owed;
 };
 
+/* Whether the process has ended or run another program since the survey. */
+bool loan_target_is_stale(const struct target *target);
 /* Waits for a safe moment, but not for long. */
 bool loan_begin(struct loan *loan, const struct target *target, bool trusts_seccomp, struct error *error);
 void loan_end(struct loan *loan);
