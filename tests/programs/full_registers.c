@@ -87,6 +87,7 @@ int main(void)
 {
     static struct state before;
     static struct state after;
+    struct sigaction action = {.sa_handler = on_signal};
     sigset_t blocked;
     sigset_t found;
     siginfo_t information;
@@ -95,14 +96,14 @@ int main(void)
         ((uint8_t *)&before)[index] = (uint8_t)(index * 7 + index / 251 + 1);
     before.mxcsr = ROUND_TO_ZERO;
     before.flags = DIRECTION;
-    signal(SIGTERM, on_signal);
-    signal(SIGALRM, on_signal);
+    sigaction(SIGTERM, &action, NULL);
+    sigaction(SIGALRM, &action, NULL);
     sigemptyset(&blocked);
     sigaddset(&blocked, SIGUSR1);
     sigaddset(&blocked, SIGRTMIN);
     sigaddset(&blocked, SIGSEGV);
     sigprocmask(SIG_SETMASK, &blocked, NULL);
-    signal(SIGSEGV, on_signal);
+    sigaction(SIGSEGV, &action, NULL);
     raise(SIGUSR1);
     sigqueue(getpid(), SIGRTMIN, (union sigval){.sival_int = LEAKS});
     ualarm(1000, 1000);

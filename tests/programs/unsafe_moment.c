@@ -11,6 +11,8 @@ void linger(void)
     struct order order;
 
     CHECK(take_order(&order));
+    if (is(order.verb, "exec"))
+        CHECK(execl(order.operand, order.operand, NULL) == 0);
 }
 
 static int linger_in_loader(struct dl_phdr_info *module, size_t size, void *unused)

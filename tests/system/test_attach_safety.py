@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 from attaching import (AS_NOBODY, PUPPET_STATUS, WRONG_CALL, Attachment, Puppet, Server, assert_one_line, build,
                        changed_code, descriptors_of, detach, record_orders)
-from harness import (LEAKS, MEMTRACK, MIB, Process, children_of, has_ended, own_memory, plugin, program, run,
-                     status_of, tool, wait_until)
+from harness import (LEAKS, MEMTRACK, MIB, Process, Recording, children_of, has_ended, own_memory, plugin, program,
+                     run, status_of, tool, wait_until)
 
 pytestmark = [pytest.mark.tuned, pytest.mark.ptrace, pytest.mark.unprivileged]
 
@@ -111,6 +111,33 @@ def test_with_no_safe_moment_it_gives_up_and_a_later_attach_works():
             puppet.assert_ends_well()
 
 
+def test_the_process_runs_another_program_while_attach_waits_for_a_safe_moment():
+    with Puppet(program("unsafe_moment"), "allocator") as puppet, \
+            Process(MEMTRACK, "attach", puppet.pid, "-o", "attach.db") as attach:
+        # Each look at the thread wakes it.
+        wait_until(lambda: int(status_of(puppet.pid)["voluntary_ctxt_switches"]) > 50)
+        puppet.do(f"exec {program('puppet')}")
+        assert "recording pid" in wait_until(lambda: attach.text("stderr"))
+        puppet.do("leak")
+        puppet.assert_ends_well()
+        assert attach.wait().returncode == 0
+    assert Recording("attach.db").counts("puppet.c", "leak") == ALL
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL], ids=lambda number: number.name)
+def test_attach_is_interrupted_while_it_has_a_thread(number):
+    with Puppet() as puppet:
+        with Process(MEMTRACK, "attach", puppet.pid) as attach:
+            while status_of(puppet.pid)["TracerPid"] == "0" and not attach.text("stderr"):
+                assert attach.child.poll() is None
+            os.killpg(attach.pid, number)
+            assert attach.wait().returncode == (0 if number == signal.SIGINT else -number)
+        wait_until(lambda: puppet.do("leak") or (changed_code(puppet.pid), descriptors_of(puppet.pid)) == (
+            set(), [0, 1, 2]))
+        assert record_orders(puppet, "leak").counts("puppet.c", "leak") == ALL
+        puppet.assert_ends_well()
+
+
 def test_a_dead_pid_and_a_zombie():
     with Process("true") as process:
         wait_until(lambda: has_ended(process.pid))
@@ -177,6 +204,14 @@ def test_no_permission_for_another_users_process(public):
                                 path=public / "refused.db", **AS_NOBODY)
 
 
+@pytest.mark.root
+def test_no_permission_for_root_without_the_capability(public):
+    with Puppet(public / "puppet", **AS_NOBODY) as puppet:
+        result = run(tool("setpriv", "util-linux"), "--bounding-set=-sys_ptrace", MEMTRACK, "attach", puppet.pid)
+        assert_one_line(result, WRONG_CALL, "no permission to use ptrace; .*--cap-add=SYS_PTRACE")
+        puppet.assert_ends_well()
+
+
 def test_no_permission_for_a_process_that_forbids_ptrace(public):
     user = AS_NOBODY if os.geteuid() == 0 else {}
     with Puppet(public / "puppet", **user) as puppet:
@@ -217,6 +252,17 @@ def test_an_existing_file_is_replaced_only_by_force():
         assert_one_line(run(MEMTRACK, "attach", puppet.pid, "-o", "attach.db"), WRONG_CALL, "--force")
         assert Path("attach.db").read_text() == "precious" and "libmemtrack" not in maps_of(puppet.pid)
         assert record_orders(puppet, "leak", flags=["--force"]).counts("puppet.c", "leak") == ALL
+
+
+@pytest.mark.parametrize("library, reason", [(plugin("first_twin"), ".* is not a tracer that can attach; use the one"),
+                                             (__file__, r"it cannot load the tracer \(.*invalid ELF header\); start")],
+                         ids=["another-library", "no-library"])
+def test_a_wrong_tracer(library, reason):
+    with Puppet() as puppet:
+        assert_refused(puppet.pid, reason, env={"MEMTRACK_LIBRARY": library})
+        puppet.do("no-dlerror")
+        assert descriptors_of(puppet.pid) == [0, 1, 2]
+        puppet.assert_ends_well()
 
 
 def test_strict_seccomp():

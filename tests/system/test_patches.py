@@ -1,9 +1,11 @@
 """Calls that no exported symbol sees, under `run` and under an attach."""
 
 import os
+import signal
 
 import pytest
-from attaching import WRONG_CALL, Puppet, assert_one_line, build, changed_code, record_orders, require_ptrace
+from attaching import (WRONG_CALL, Attachment, Puppet, assert_one_line, build, changed_code, record_orders,
+                       require_ptrace)
 from harness import LEAKS, MEMTRACK, MIB, Recorder, Recording, line_of, plugin, program, run
 
 pytestmark = [pytest.mark.tuned, pytest.mark.unprivileged]
@@ -80,6 +82,21 @@ def test_every_call_to_another_allocator_is_seen_once(record_puppet, on_allocato
     assert recording.table("SELECT sum(earlier_frees) FROM heaps") == [(0,)]
     # The allocator's own mappings are not blocks, but tcmalloc has libunwind make some.
     assert recording.table("SELECT module FROM sites WHERE heap = 'mmap' AND module NOT GLOB 'libunwind*'") == []
+
+
+@pytest.mark.ptrace
+@pytest.mark.parametrize("allocator", ALLOCATORS)
+def test_attaching_to_threads_that_are_busy_in_another_allocator(allocator):
+    package, *libraries = ALLOCATORS[allocator]
+    path = build("gcc", package, "busy_threads.c", "busy", "-Wl,--no-as-needed", *libraries, "-lstdc++", "-lm")
+    with Puppet(path) as busy:
+        for _ in range(3):
+            record_orders(busy, flags=["--force"])
+        assert changed_code(busy.pid) == set()
+        with Attachment(busy.pid, "--force") as attachment:
+            os.kill(busy.pid, signal.SIGTERM)
+            busy.assert_ends_well(status=0, also="0 signals\n")
+            assert attachment.ended().counts("busy_threads.c", "leak") == (3 * LEAKS, 3 * LEAKS)
 
 
 def test_a_function_that_cannot_be_patched_is_reported(record_puppet):
