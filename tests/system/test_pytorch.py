@@ -46,4 +46,5 @@ def test_training_with_forked_workers_shows_the_kept_activations(tmp_path):
                               f" WHERE origin = 'fork' AND ending = 'exit' AND parent_pid = {main} AND heap = 'malloc'")
     assert workers == [(0, True)] * 2
     activations = recording.rows("peak", "--pid", main, "--heap", "malloc", "--under", "at::native::relu*")
-    assert steps * MIB <= sum(row["bytes"] for row in activations) < (steps + 2) * MIB
+    # The peak may come in the last step, before that step has kept anything.
+    assert (steps - 1) * MIB <= sum(row["bytes"] for row in activations) < (steps + 2) * MIB
