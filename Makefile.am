@@ -14,7 +14,8 @@ dist_man_MANS =
 dist_doc_DATA =
 dist_pkgdata_DATA =
 TESTS =
-EXTRA_DIST = scripts/check scripts/lint scripts/quickstart scripts/setup.sh .clang-format .clang-tidy .flake8
+EXTRA_DIST = scripts/check scripts/check-conda \
+	scripts/lint scripts/quickstart scripts/setup.sh .clang-format .clang-tidy .flake8
 CLEANFILES =
 
 # Shared objects that are loaded by path. They are built as programs, since none needs libtool's versioning.

@@ -6,7 +6,8 @@ bench_churn_on_demand_CFLAGS = $(bench_churn_CFLAGS)
 bench_churn_on_demand_LDFLAGS = -Wl,--wrap=main
 CLEANFILES += $(EXTRA_PROGRAMS)
 
-EXTRA_DIST += bench/attach.py bench/footprint.py bench/measure.py bench/overhead.py bench/run.py \
+EXTRA_DIST += bench/attach.py bench/footprint.py bench/measure.py bench/overhead.py bench/peers.py \
+	bench/run.py \
 	bench/workloads/on_demand.py bench/workloads/ort_infer.py bench/workloads/resnet18.py bench/workloads/rows.sql \
 	bench/workloads/train_mlp.py
 

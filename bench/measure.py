@@ -33,9 +33,9 @@ class Bench:
             RESNET: [sys.executable, str(WORKLOADS / "resnet18.py"), "10"],
         }
 
-    def traced(self, command: list[str]) -> list[str]:
+    def traced(self, command: list[str], *flags: str) -> list[str]:
         self.recording.unlink(missing_ok=True)
-        return [str(self.build / "memtrackd"), "run", "-o", str(self.recording), "--", *command]
+        return [str(self.build / "memtrackd"), "run", "-o", str(self.recording), *flags, "--", *command]
 
     def memtrack(self, *arguments: str) -> list[str]:
         return [str(self.build / "memtrack"), *arguments]

@@ -12,7 +12,10 @@ from pathlib import Path
 import attach
 import footprint
 import overhead
+import peers
 from measure import RESNET, Bench
+
+PARTS = {"python and memray": peers.run, **attach.PARTS}
 
 
 def require_tools() -> None:
@@ -36,9 +39,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="memtrack-bench.") as scratch:
         bench = Bench(options.build.resolve(), Path(scratch), options.runs)
         workloads = {name: command for name, command in bench.workloads().items() if options.only in name}
-        parts = [part for name, part in attach.PARTS.items() if options.only in name]
+        parts = [part for name, part in PARTS.items() if options.only in name]
         if not workloads and not parts:
-            names = ", ".join([*bench.workloads(), *attach.PARTS])
+            names = ", ".join([*bench.workloads(), *PARTS])
             parser.error(f"nothing is named like '{options.only}'; there are: {names}")
         print(f"Medians of {options.runs} interleaved runs.")
         if workloads:

@@ -16,6 +16,7 @@ memtrack_SOURCES = \
 	client/records.c client/records.h \
 	client/report.c client/report.h \
 	client/sql.c \
+	client/stack_text.c client/stack_text.h \
 	client/summary.c \
 	client/table.c client/table.h
 memtrack_LDADD = libanalysis.a libstore.a libprocess.a libbase.a $(SQLITE_LIBS) $(ZSTD_LIBS) $(JANSSON_LIBS)

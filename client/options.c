@@ -17,8 +17,9 @@ struct option_spec {
 };
 
 const char *const grouping_names[GROUPING_COUNT] = {
-    [BY_SITE] = "site",     [BY_MODULE] = "module", [BY_FUNCTION] = "function", [BY_STACK] = "stack",
-    [BY_THREAD] = "thread", [BY_HEAP] = "heap",     [BY_PROCESS] = "process",
+    [BY_SITE] = "site",       [BY_MODULE] = "module",       [BY_FUNCTION] = "function",
+    [BY_STACK] = "stack",     [BY_THREAD] = "thread",       [BY_HEAP] = "heap",
+    [BY_PROCESS] = "process", [BY_COMPONENT] = "component", [BY_PYTHON] = "python",
 };
 
 static bool apply_pid(struct options *options, const char *value, struct error *error)
@@ -48,8 +49,6 @@ static bool apply_grouping(struct options *options, const char *value, struct er
             return true;
         text_append(&choices, ", ", "%s", grouping_names[options->grouping]);
     }
-    if (strcmp(value, "component") == 0 || strcmp(value, "python") == 0)
-        return error_set(error, "this version cannot group by %s; use one of %s", value, choices);
     return error_set(error, "'%s' is not a grouping; use one of %s", value, choices);
 }
 
@@ -96,12 +95,13 @@ static const struct option_spec specs[] = {
     {"--pid", "N", OPTIONS_FILTER, "only this process", .apply = apply_pid},
     {"--heap", "NAME", OPTIONS_FILTER, "only this heap, such as malloc or mmap", FIELD(filter.heap)},
     {"--module", "GLOB", OPTIONS_FILTER, "only what this module owns", FIELD(filter.module)},
-    {"--under", "GLOB", OPTIONS_FILTER, "only with this module or function anywhere on the stack", FIELD(filter.under)},
+    {"--under", "GLOB", OPTIONS_FILTER, "only with this module, function or Python file on the stack",
+     FIELD(filter.under)},
     {"--from", "T", OPTIONS_FILTER, "only from this mark, or this time since the start (90s)", FIELD(from)},
     {"--to", "T", OPTIONS_FILTER, "only before this mark or time", FIELD(to)},
     {"--wrappers", "FILE", OPTIONS_FILTER, "more frames that are never blamed: 'function my_alloc'",
      .apply = apply_wrappers},
-    {"--by", "GROUPING", OPTIONS_ORDER, "site, module, function, stack, thread, heap or process",
+    {"--by", "GROUPING", OPTIONS_ORDER, "site, module, component, function, stack, python, thread, heap or process",
      .apply = apply_grouping},
     {"--sort", "KEY", OPTIONS_ORDER, "order the rows by one of the keys above", FIELD(sort)},
     {"--all", NULL, OPTIONS_LEAKS, "put every live block in some row", .apply = apply_all},

@@ -8,7 +8,7 @@
 char *place_name(const struct frame *frame)
 {
     if (frame->function)
-        return name_fold(frame->function);
+        return frame->python ? text_copy(frame->function) : name_fold(frame->function);
     if (frame->module)
         return text_format("%s+0x%" PRIx64, frame->module, frame->offset);
     return frame->offset ? text_format("0x%" PRIx64, frame->offset) : text_copy("[no stack]");
@@ -37,4 +37,11 @@ char *place_describe(struct analysis *analysis, struct frame_position position, 
         text_append(&text, " under ", "%s", name);
     }
     return text;
+}
+
+char *place_python(struct frame frame)
+{
+    if (!frame.python || !frame.file)
+        return text_copy(frame.python ? "[not named yet]" : "[no Python frame]");
+    return text_format("%s at %s:%" PRIu32, frame.function, frame.file, frame.line);
 }

@@ -13,6 +13,10 @@ static void add_keys(struct records *records, enum grouping by)
         records_add_columns(records, "command", NULL);
     if (by == BY_THREAD)
         records_add_columns(records, "tid", "thread", NULL);
+    if (by == BY_COMPONENT)
+        records_add_columns(records, "component", NULL);
+    if (by == BY_PYTHON)
+        records_add_columns(records, "function", "file", "line", NULL);
     if (grouping_has_module(by))
         records_add_columns(records, "module", "module_path", NULL);
     if (grouping_has_function(by))
@@ -33,6 +37,15 @@ static void put_identity(struct records *records, const struct groups *groups, c
         records_put_count(records, (uint64_t)row->process->threads.items[row->thread - 1].tid);
         records_put_text(records, row->process->threads.items[row->thread - 1].name);
     }
+    if (by == BY_COMPONENT)
+        records_put_text(records, analysis_component(groups->analysis, row->stack_id));
+    if (by == BY_PYTHON) {
+        struct frame python = analysis_python_frame(groups->analysis, row->stack_id);
+
+        records_put_text(records, python.function);
+        records_put_text(records, python.file);
+        records_put_optional(records, python.line, python.line);
+    }
     if (grouping_has_module(by)) {
         records_put_text(records, owner.module);
         records_put_text(records, owner.module_path);
@@ -51,10 +64,11 @@ static void print_records(const struct ranking *ranking, struct report *report, 
 
     add_keys(&records, groups->question.by);
     ranking->add_keys(&records);
-    records_add_columns(&records, "stack_id", "stack", NULL);
+    records_add_columns(&records, "pool", "stack_id", "stack", NULL);
     VECTOR_EACH (row, &groups->rows) {
         put_identity(&records, groups, row);
         ranking->put_values(&records, groups, row);
+        records_put_text(&records, row->pool);
         records_put_optional(&records, row->stack_id, row->stack_id);
         records_put_stack(&records, row->stack_id);
     }
@@ -70,7 +84,10 @@ static size_t choose_top(const struct report *report)
         return options->top;
     if (options->format != FORMAT_TEXT)
         return DEFAULT_RECORDS;
-    return options->grouping == BY_STACK ? DEFAULT_STACKS : report_screenful(report, 1 + two_lines);
+    return options->grouping == BY_STACK
+               ? DEFAULT_STACKS
+               : report_screenful(report, 1 + two_lines +
+                                              (options->grouping == BY_SITE && report->analysis->stacks.has_python));
 }
 
 enum exit_status ranking_run(struct options *options, struct error *error)

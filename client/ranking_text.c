@@ -7,8 +7,9 @@
 #include "client/page.h"
 #include "client/places.h"
 #include "client/ranking.h"
+#include "client/stack_text.h"
 
-enum { DEFAULT_FRAMES = 10, LONG_START_UP_MS = 100 };
+enum { LONG_START_UP_MS = 100 };
 
 void ranking_put_share(struct table *table, const struct groups *groups, const struct group *row)
 {
@@ -45,55 +46,19 @@ static char *describe_row(const struct groups *groups, const struct group *row)
 
     if (by == BY_HEAP)
         return text_copy(groups->totals.items[row->total].heap);
+    if (by == BY_COMPONENT) {
+        const char *component = analysis_component(analysis, row->stack_id);
+
+        return text_copy(component ? component : "[no module]");
+    }
+    if (by == BY_PYTHON)
+        return place_python(analysis_python_frame(analysis, row->stack_id));
     if (by == BY_PROCESS)
         return page_describe_process(row->process);
     if (by == BY_THREAD)
         return text_format("%d %s", row->process->threads.items[row->thread - 1].tid,
                            row->process->threads.items[row->thread - 1].name);
     return place_describe(analysis, owners_find(analysis->owners, row->stack_id).position, grouping_has_line(by));
-}
-
-/* A run of frames with no name in one module says little, so it takes one line. Returns false past the last frame. */
-static bool put_callers(struct table *table, const struct analysis *analysis, struct frame_position *position)
-{
-    struct frame frame;
-    struct frame next;
-    size_t run = 0;
-
-    if (!stack_table_next_frame(&analysis->stacks, analysis->recording, position, &frame))
-        return false;
-    for (struct frame_position after = *position;
-         !frame.function && stack_table_next_frame(&analysis->stacks, analysis->recording, &after, &next) &&
-         !next.function && next.module == frame.module;
-         run++)
-        *position = after;
-    AUTO_FREE char *line = text_copy("from");
-    AUTO_FREE char *place = place_line(&frame);
-    text_append(&line, " ", "%s", place);
-    if (run)
-        text_append(&line, " ", "and %zu more with no name", run);
-    else if (frame.function && frame.module)
-        text_append(&line, " ", "in %s", frame.module);
-    table_put_note(table, line);
-    return true;
-}
-
-static void put_stack(struct table *table, const struct report *report, uint32_t stack_id)
-{
-    const struct analysis *analysis = report->analysis;
-    struct frame_position position = owners_find(analysis->owners, stack_id).position;
-    size_t lines = report->options->has_top ? SIZE_MAX : DEFAULT_FRAMES;
-    size_t left = 0;
-    struct frame frame;
-
-    stack_table_next_frame(&analysis->stacks, analysis->recording, &position, &frame);
-    while (lines && put_callers(table, analysis, &position))
-        lines--;
-    while (stack_table_next_frame(&analysis->stacks, analysis->recording, &position, &frame))
-        left++;
-    AUTO_FREE char *rest = text_format("... %zu more frame%s; --top N shows whole stacks", left, plural(left));
-    if (left)
-        table_put_note(table, rest);
 }
 
 static void put_identity(struct table *table, const struct groups *groups, const struct group *row, bool with_pid)
@@ -113,8 +78,8 @@ static void put_identity(struct table *table, const struct groups *groups, const
 static void add_identity_columns(struct table *table, enum grouping by, bool with_pid)
 {
     static const char *const titles[GROUPING_COUNT] = {
-        [BY_SITE] = "SITE",     [BY_FUNCTION] = "FUNCTION", [BY_STACK] = "STACK",
-        [BY_THREAD] = "THREAD", [BY_HEAP] = "HEAP",         [BY_PROCESS] = "PROCESS",
+        [BY_SITE] = "SITE", [BY_FUNCTION] = "FUNCTION", [BY_STACK] = "STACK",         [BY_THREAD] = "THREAD",
+        [BY_HEAP] = "HEAP", [BY_PROCESS] = "PROCESS",   [BY_COMPONENT] = "COMPONENT", [BY_PYTHON] = "PYTHON LINE",
     };
 
     if (with_pid)
@@ -137,6 +102,9 @@ static void print_section(const struct ranking *ranking, struct report *report, 
 
     putchar('\n');
     ranking->print_total(report, total);
+    if (total->pooled[weight])
+        page_print(report, STYLE_PLAIN, "Pools took %s of this; what they handed out of it is in their own heaps.",
+                   share_format(total->pooled[weight], total->figures[weight]).text);
     ranking->add_columns(&table);
     add_identity_columns(&table, groups->question.by, with_pid);
     VECTOR_EACH (row, &groups->rows) {
@@ -145,7 +113,9 @@ static void print_section(const struct ranking *ranking, struct report *report, 
         ranking->put_cells(&table, groups, row);
         put_identity(&table, groups, row, with_pid);
         if (groups->question.by == BY_STACK)
-            put_stack(&table, report, row->stack_id);
+            stack_text_put(&table, report, row->stack_id);
+        else if (groups->question.by == BY_SITE)
+            stack_text_put_python(&table, report, row->stack_id);
         weight_left -= row->figures[weight];
         rows_left--;
     }
@@ -194,6 +164,8 @@ static void explain_unnamed_sites(const struct report *report, const struct grou
     if (unnamed && (groups->question.by == BY_SITE || groups->question.by == BY_FUNCTION))
         page_print(report, STYLE_FAINT,
                    "Code with no name is shown under the nearest named caller on its heaviest stack.");
+    if (groups->question.by == BY_SITE && analysis->stacks.has_python)
+        page_print(report, STYLE_FAINT, "A site's Python line is that of its heaviest stack.");
 }
 
 /* The heaviest row of the first heap shown, which is malloc unless a filter says otherwise. */
@@ -221,6 +193,8 @@ static void suggest_next(struct report *report, struct groups *groups)
         page_suggest(report, "By site", command, "", NULL);
     else if (!options->filter.module)
         page_suggest(report, "By library", command, "--by module", NULL);
+    if (by != BY_PYTHON && report->analysis->stacks.has_python)
+        page_suggest(report, "By Python line", command, "--by python", NULL);
     if (by == BY_SITE || by == BY_FUNCTION)
         page_suggest(report, "With callers", command, "--by stack", NULL);
     int64_t opened_ms = modules_last_opened_ms(report->analysis);

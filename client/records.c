@@ -169,8 +169,9 @@ static char *encode_frame(const struct frame *frame)
     AUTO_FREE char *line = frame->line ? text_format("%" PRIu32, frame->line) : text_copy("null");
 
     return text_format("{\"module\": %s, \"function\": %s, \"file\": %s, \"line\": %s, \"offset\": %" PRIu64
-                       ", \"inlined\": %s, \"python\": false}",
-                       module, function, file, line, frame->offset, frame->inlined ? "true" : "false");
+                       ", \"inlined\": %s, \"python\": %s}",
+                       module, function, file, line, frame->offset, frame->inlined ? "true" : "false",
+                       frame->python ? "true" : "false");
 }
 
 /* Returns NULL past the outermost frame. */

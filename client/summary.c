@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "analysis/blind_spots.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "client/command.h"
@@ -71,13 +72,19 @@ static uint64_t count_frees(const struct total *heap)
     return heap->figures[FIGURE_ALLOCS] - heap->figures[FIGURE_LIVE_BLOCKS];
 }
 
-/* No filter applies to these: nothing is known of their blocks. */
-static uint64_t count_earlier_frees(const struct total *total)
+/* For the figures to which no filter applies. */
+static const struct heap_row *whole_heap(const struct total *total)
 {
-    VECTOR_EACH (heap, &total->process->heaps)
-        if (heap->name == total->heap)
-            return heap->earlier_frees;
-    return 0;
+    const struct heap_row *heap = total->process->heaps.items;
+
+    while (heap->name != total->heap)
+        heap++;
+    return heap;
+}
+
+static char *encode_optional(int64_t count)
+{
+    return count == STORE_UNKNOWN ? text_copy("null") : text_format("%" PRId64, count);
 }
 
 static void put_heaps(struct records *records, const struct image *image)
@@ -86,13 +93,18 @@ static void put_heaps(struct records *records, const struct image *image)
 
     for (const struct total *heap = image->heaps; heap < image->heaps + image->heap_count; heap++) {
         AUTO_FREE char *name = records_encode_json(heap->heap);
+        AUTO_FREE char *kind = records_encode_json(whole_heap(heap)->kind);
+        AUTO_FREE char *reserved = encode_optional(whole_heap(heap)->reserved_bytes);
+        AUTO_FREE char *peak_reserved = encode_optional(whole_heap(heap)->peak_reserved_bytes);
 
         text_append(&list, ", ",
                     "{\"heap\": %s, \"allocs\": %" PRIu64 ", \"frees\": %" PRIu64 ", \"bytes\": %" PRIu64
-                    ", \"peak_bytes\": %" PRIu64 ", \"live_blocks\": %" PRIu64 ", \"live_bytes\": %" PRIu64 "}",
+                    ", \"peak_bytes\": %" PRIu64 ", \"live_blocks\": %" PRIu64 ", \"live_bytes\": %" PRIu64
+                    ", \"pooled_bytes\": %" PRIu64
+                    ", \"kind\": %s, \"reserved_bytes\": %s, \"peak_reserved_bytes\": %s}",
                     name, heap->figures[FIGURE_ALLOCS], count_frees(heap), heap->figures[FIGURE_BYTES],
                     heap->figures[FIGURE_PEAK_BYTES], heap->figures[FIGURE_LIVE_BLOCKS],
-                    heap->figures[FIGURE_LIVE_BYTES]);
+                    heap->figures[FIGURE_LIVE_BYTES], heap->pooled[FIGURE_LIVE_BYTES], kind, reserved, peak_reserved);
     }
     AUTO_FREE char *encoded = text_format("[%s]", list);
     records_put_encoded(records, encoded);
@@ -115,7 +127,7 @@ static void put_record(struct records *records, const struct total *heap)
     records_put_count(records, heap->figures[FIGURE_LIVE_BYTES]);
     records_put_optional(records, process->exit_code != STORE_UNKNOWN, (uint64_t)process->exit_code);
     records_put_optional(records, process->signal != STORE_UNKNOWN, (uint64_t)process->signal);
-    records_put_count(records, count_earlier_frees(heap));
+    records_put_count(records, whole_heap(heap)->earlier_frees);
     records_put_text(records, process->origin);
     records_put_text(records, process->ending);
     records_put_count(records, (uint64_t)process->started_ms);
@@ -190,7 +202,7 @@ static void print_images(struct summary *summary)
     table_print(&table);
     VECTOR_EACH (image, &summary->images) {
         const struct process_row *process = &image->heaps->process->row;
-        uint64_t count = count_earlier_frees(image->heaps);
+        uint64_t count = whole_heap(image->heaps)->earlier_frees;
 
         if (count && strcmp(process->origin, "attach") == 0)
             page_print(&summary->report, STYLE_PLAIN, "Pid %d also freed %s block%s from before the attach.",
@@ -199,6 +211,59 @@ static void print_images(struct summary *summary)
     if (summary->omitted)
         page_print(&summary->report, STYLE_FAINT, "Not shown: %s process image%s; use --top 0, or --sort peak_bytes.",
                    count_format(summary->omitted).text, plural(summary->omitted));
+}
+
+static void put_optional_size(struct table *table, int64_t bytes)
+{
+    table_put(table, bytes == STORE_UNKNOWN ? "-" : size_format((uint64_t)bytes).text);
+}
+
+static void print_pools(struct summary *summary)
+{
+    static const char *const figure_titles[] = {"RESERVED", "IN USE", "PEAK RESERVED", "PEAK IN USE"};
+    CLEANUP(table_deinit) struct table table = {.terminal = summary->report.terminal};
+
+    table_add_column(&table, "PID", ALIGN_RIGHT);
+    for (size_t index = 0; index < ARRAY_LENGTH(figure_titles); index++)
+        table_add_column(&table, figure_titles[index], ALIGN_RIGHT);
+    table_add_column(&table, "POOL", ALIGN_LEFT);
+    VECTOR_EACH (image, &summary->images) {
+        AUTO_FREE char *pid = text_format("%d", image->heaps->process->row.pid);
+
+        for (const struct total *total = image->heaps; total < image->heaps + image->heap_count; total++) {
+            const struct heap_row *heap = whole_heap(total);
+
+            if (heap->number < HEAP_COUNT || !total->row_count)
+                continue;
+            table_put(&table, pid);
+            put_optional_size(&table, heap->reserved_bytes);
+            table_put(&table, size_format(heap->live_bytes).text);
+            put_optional_size(&table, heap->peak_reserved_bytes);
+            table_put(&table, size_format(heap->peak_bytes).text);
+            table_put(&table, heap->name);
+        }
+    }
+    if (!table.cells.count)
+        return;
+    page_print(&summary->report, STYLE_PLAIN,
+               "A pool's blocks lie inside the memory that it reserved, so heaps are never added up.");
+    table_print(&table);
+    putchar('\n');
+}
+
+static bool warn_of_blind_spots(struct report *report, struct error *error)
+{
+    CLEANUP(mappers_deinit) struct mappers mappers = {0};
+
+    if (!mappers_list(report->analysis, &mappers, error))
+        return false;
+    VECTOR_EACH (mapper, &mappers)
+        *VECTOR_ADD(&report->warnings) =
+            text_format("blind spot: %s maps %s of anonymous memory for itself, and we cannot see inside it; %s",
+                        mapper->binary->name, size_format(mapper->bytes).text,
+                        mapper->is_interpreter ? "record with --python-objects to see Python's objects"
+                                               : "if that is an allocator's, name its functions with --hook");
+    return true;
 }
 
 static void print_busiest_modules(struct summary *summary)
@@ -235,6 +300,7 @@ static void print_text(struct summary *summary)
     putchar('\n');
     print_images(summary);
     putchar('\n');
+    print_pools(summary);
     print_busiest_modules(summary);
     page_suggest(report, "Who allocates most", "hotspots", "--by module", NULL);
     page_suggest(report, "Who held the peak", "peak", "", NULL);
@@ -257,7 +323,7 @@ static enum exit_status run(struct options *options, struct error *error)
         return STATUS_FAILED;
     summary.groups.analysis = summary.busiest.analysis = summary.report.analysis;
     /* For a window, a second pass over the events would double the time. */
-    if (!groups_add_all(&summary.groups, error) ||
+    if (!groups_add_all(&summary.groups, error) || !warn_of_blind_spots(&summary.report, error) ||
         (text && !summary.report.analysis->filter.windowed && !groups_add_all(&summary.busiest, error)))
         return STATUS_FAILED;
     recording_disconnect(summary.report.recording);

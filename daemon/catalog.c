@@ -23,7 +23,10 @@ struct catalog {
     uint32_t earlier_nodes;
     VECTOR(struct address_row) addresses;
     struct map address_ids;
-    VECTOR(struct node) nodes; /* the first is the root */
+    struct interner python_texts;
+    struct interner python_lines;
+    VECTOR(uint32_t) python_address_ids; /* by the id of their line, less one */
+    VECTOR(struct node) nodes;           /* the first is the root */
     struct map later_children;
     struct batch new_rows;
     size_t nodes_collected;
@@ -94,21 +97,59 @@ uint32_t catalog_add_binary(struct catalog *catalog, const struct module_file *f
     return id;
 }
 
+static uint32_t add_address(struct catalog *catalog, struct address_row address)
+{
+    address.id = catalog->earlier_addresses + (uint32_t)catalog->addresses.count + 1;
+    *VECTOR_ADD(&catalog->addresses) = address;
+    address.offset = address.python ? 0 : address.offset;
+    batch_put_address(&catalog->new_rows, &address);
+    return address.id;
+}
+
 uint32_t catalog_find_address(struct catalog *catalog, uint32_t binary_id, uint64_t offset)
 {
     if (offset >> OFFSET_BITS)
         binary_id = 0;
     uint64_t key = binary_id ? (uint64_t)binary_id << OFFSET_BITS | offset : offset | STRAY_ADDRESS;
     uint32_t id = map_get(&catalog->address_ids, key);
-
-    if (id)
-        return id;
-    id = catalog->earlier_addresses + (uint32_t)catalog->addresses.count + 1;
-    struct address_row *address = VECTOR_ADD(&catalog->addresses);
-    *address = (struct address_row){id, binary_id, offset};
-    map_put(&catalog->address_ids, key, id);
-    batch_put_address(&catalog->new_rows, address);
+    if (!id)
+        map_put(&catalog->address_ids, key,
+                id = add_address(catalog, (struct address_row){.binary_id = binary_id, .offset = offset}));
     return id;
+}
+
+struct interned_line {
+    uint32_t function;
+    uint32_t file;
+    uint32_t line;
+};
+
+uint32_t catalog_add_python_line(struct catalog *catalog, const struct python_line *line)
+{
+    catalog_lock(catalog);
+    struct interned_line key = {interner_add_text(&catalog->python_texts, line->function),
+                                interner_add_text(&catalog->python_texts, line->file), line->line};
+    uint32_t number = interner_add(&catalog->python_lines, &key, sizeof key);
+    if (number > catalog->python_address_ids.count) {
+        uint32_t added = add_address(catalog, (struct address_row){.offset = number, .python = true});
+
+        *VECTOR_ADD(&catalog->python_address_ids) = added;
+    }
+    uint32_t id = catalog->python_address_ids.items[number - 1];
+    catalog_unlock(catalog);
+    return id;
+}
+
+struct python_line catalog_python_line(struct catalog *catalog, uint64_t offset)
+{
+    struct interned_line key;
+
+    catalog_lock(catalog);
+    memcpy(&key, interner_text(&catalog->python_lines, (uint32_t)offset), sizeof key);
+    struct python_line line = {interner_text(&catalog->python_texts, key.function),
+                               interner_text(&catalog->python_texts, key.file), key.line};
+    catalog_unlock(catalog);
+    return line;
 }
 
 static struct node *node_of(const struct catalog *catalog, uint32_t id)

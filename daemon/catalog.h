@@ -14,6 +14,17 @@ struct catalog *catalog_create(struct precedent *precedent);
 /* Opens the module's file at once, unless it is known, since it may soon be deleted. Returns the binary's id. */
 uint32_t catalog_add_binary(struct catalog *catalog, const struct module_file *file);
 
+struct python_line {
+    const char *function;
+    const char *file;
+    uint32_t line;
+};
+
+/* Returns the id of an address, whose offset is what catalog_python_line takes. */
+uint32_t catalog_add_python_line(struct catalog *catalog, const struct python_line *line);
+/* The texts last as long as the catalog. */
+struct python_line catalog_python_line(struct catalog *catalog, uint64_t offset);
+
 /* The two functions after these are called with the catalog locked. */
 void catalog_lock(struct catalog *catalog);
 void catalog_unlock(struct catalog *catalog);

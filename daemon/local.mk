@@ -52,4 +52,4 @@ memtrackd.service: data/memtrackd.service.in Makefile
 	$(AM_V_GEN)sed 's|@bindir[@]|$(bindir)|' $< >$@
 
 dist_man_MANS += docs/memtrackd.1
-dist_doc_DATA += README.md docs/design.md docs/performance.md docs/recording.md
+dist_doc_DATA += README.md docs/design.md docs/heaps.md docs/python.md docs/performance.md docs/recording.md

@@ -75,12 +75,21 @@ static void name_in_binary(struct namer *namer, const struct address_row *addres
     binary->problem = NULL;
 }
 
-static void name_markers(struct namer *namer, const struct address_row *addresses, size_t count)
+static void name_without_binary(struct namer *namer, const struct address_row *addresses, size_t count)
 {
-    for (const struct address_row *address = addresses; address < addresses + count; address++)
-        if (address->offset < WIRE_MARKER_COUNT)
-            *VECTOR_ADD(&namer->symbols) = (struct symbol_row){
-                .address_id = address->id, .function_id = string_id(namer, marker_names[address->offset])};
+    for (const struct address_row *address = addresses; address < addresses + count; address++) {
+        struct python_line line = {0};
+
+        if (address->python)
+            line = catalog_python_line(namer->catalog, address->offset);
+        else if (address->offset < WIRE_MARKER_COUNT)
+            line.function = marker_names[address->offset];
+        if (line.function)
+            *VECTOR_ADD(&namer->symbols) = (struct symbol_row){.address_id = address->id,
+                                                               .function_id = string_id(namer, line.function),
+                                                               .file_id = string_id(namer, line.file),
+                                                               .line = line.line};
+    }
 }
 
 static int compare_addresses(const void *left, const void *right)
@@ -105,7 +114,7 @@ static size_t name_round(struct namer *namer)
         while (end < count && addresses[end].binary_id == addresses[start].binary_id)
             end++;
         namer->symbols.count = 0;
-        (addresses[start].binary_id ? name_in_binary : name_markers)(namer, addresses + start, end - start);
+        (addresses[start].binary_id ? name_in_binary : name_without_binary)(namer, addresses + start, end - start);
         VECTOR_EACH (symbol, &namer->symbols)
             batch_put_symbol(&namer->batch, symbol);
     }

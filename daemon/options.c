@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "daemon/actions.h"
+#include "hooks/rules.h"
 
 enum {
     RUN = 1 << ACTION_RUN,
@@ -56,6 +57,40 @@ static bool apply_duration(struct options *options, const char *text, struct err
     return options->duration_ms || error_set(error, "--duration: '%s' is no time at all; give at least 1ms", text);
 }
 
+static bool apply_python(struct options *options, enum wire_python python, struct error *error)
+{
+    if (options->python != WIRE_PYTHON_FRAMES && options->python != python)
+        return error_set(error, "--python-objects needs Python to be read; leave out --no-python");
+    options->python = python;
+    return true;
+}
+
+static bool apply_python_objects(struct options *options, const char *unused, struct error *error)
+{
+    (void)unused;
+    return apply_python(options, WIRE_PYTHON_OBJECTS, error);
+}
+
+static bool apply_no_python(struct options *options, const char *unused, struct error *error)
+{
+    (void)unused;
+    return apply_python(options, WIRE_PYTHON_OFF, error);
+}
+
+static bool apply_hook(struct options *options, const char *spec, struct error *error)
+{
+    CLEANUP(hook_rules_deinit) struct hook_rules rules = {0};
+    AUTO_FREE char *line = text_copy(spec);
+
+    for (char *end; (end = strpbrk(line, "\r\n"));)
+        *end = ';';
+    if (!hook_rules_add_specs(&rules, line, error) || (!rules.rules.count && !error_set(error, "it names no function")))
+        return error_prefix(error, "--hook '%s': ", spec);
+    text_append(&options->hooks, "\n", "%s", line);
+    return strlen(options->hooks) < WIRE_HOOKS_SIZE ||
+           error_set(error, "the hooks have more than %d bytes in all; use globs to shorten them", WIRE_HOOKS_SIZE - 1);
+}
+
 #define FIELD(name) .field = offsetof(struct options, name)
 
 static const struct option_spec specs[] = {
@@ -67,6 +102,11 @@ static const struct option_spec specs[] = {
     {"--duration", "", "TIME", ATTACH, "detach after this long, such as 60s", .apply = apply_duration},
     {"--children", "", NULL, ATTACH | DETACH, "also the descendants that it has now", FIELD(children)},
     {"--no-children", "", NULL, TRACING, "do not follow the processes that it starts", FIELD(no_children)},
+    {"--python-objects", "", NULL, TRACING, "also record Python's objects, as the heap 'python'",
+     .apply = apply_python_objects},
+    {"--no-python", "", NULL, TRACING, "leave Python's frames out of stacks", .apply = apply_no_python},
+    {"--hook", "", "SPEC", TRACING, "record a pool: 'HEAP: alloc FUNCTION(size); free FUNCTION(block)'",
+     .apply = apply_hook},
     {"--trust-seccomp", "", NULL, ATTACH, "attach even if its seccomp filter cannot be checked", FIELD(trusts_seccomp)},
     {"--transport", "", "T", TRACING, "'shared' memory (the default), or a 'stream' on the socket",
      .apply = apply_transport},

@@ -29,6 +29,8 @@ struct options {
     bool allows_users;
     bool trusts_seccomp;
     enum wire_transport transport;
+    enum wire_python python;
+    char *hooks;         /* one a line, or NULL */
     int64_t duration_ms; /* 0 for no limit */
     int32_t pid;
     char **command;

@@ -4,9 +4,9 @@
 
 struct planner {
     struct catalog *catalog;
-    struct hook_rules rules;
     pthread_mutex_t lock;
-    VECTOR(struct hook_plan *) plans; /* by the binary's id; NULL until it is made */
+    struct interner hooks;
+    VECTOR(struct rule_book *) books; /* by the id of their hooks, less one */
 };
 
 struct planner *planner_create(struct catalog *catalog)
@@ -14,29 +14,47 @@ struct planner *planner_create(struct catalog *catalog)
     struct planner *planner = memory_allocate(1, sizeof *planner);
 
     planner->catalog = catalog;
-    hook_rules_add_built_in(&planner->rules);
     pthread_mutex_init(&planner->lock, NULL);
     return planner;
 }
 
-static struct hook_plan *make_plan(const struct planner *planner, const struct binary *binary)
+struct rule_book *planner_find_book(struct planner *planner, const char *hooks, struct error *error)
+{
+    CLEANUP(hook_rules_deinit) struct hook_rules trial = {0};
+
+    if (!hook_rules_add_specs(&trial, hooks, error))
+        return NULL;
+    pthread_mutex_lock(&planner->lock);
+    uint32_t id = interner_add_text(&planner->hooks, hooks);
+    if (id > planner->books.count) {
+        struct rule_book *added = *VECTOR_ADD(&planner->books) = memory_allocate(1, sizeof *added);
+
+        hook_rules_add_built_in(&added->rules);
+        hook_rules_add_specs(&added->rules, hooks, error);
+    }
+    struct rule_book *book = planner->books.items[id - 1];
+    pthread_mutex_unlock(&planner->lock);
+    return book;
+}
+
+static struct hook_plan *make_plan(const struct hook_rules *rules, const struct catalog_binary *binary)
 {
     struct hook_plan *plan = memory_allocate(1, sizeof *plan);
     CLEANUP(code_image_deinit) struct code_image image = {0};
 
-    if (binary && code_image_init_file(&image, binary_file(binary)))
-        hook_plan_init(plan, &planner->rules, &image);
+    if (binary->elf && code_image_init_file(&image, binary_file(binary->elf)))
+        hook_plan_init(plan, rules, &image, basename(binary->path));
     return plan;
 }
 
-const struct hook_plan *planner_plan(struct planner *planner, uint32_t binary_id)
+const struct hook_plan *planner_plan(struct planner *planner, struct rule_book *book, uint32_t binary_id)
 {
     pthread_mutex_lock(&planner->lock);
-    while (planner->plans.count <= binary_id)
-        *VECTOR_ADD(&planner->plans) = NULL;
-    if (!planner->plans.items[binary_id])
-        planner->plans.items[binary_id] = make_plan(planner, catalog_binary(planner->catalog, binary_id)->elf);
-    const struct hook_plan *plan = planner->plans.items[binary_id];
+    while (book->plans.count <= binary_id)
+        *VECTOR_ADD(&book->plans) = NULL;
+    if (!book->plans.items[binary_id])
+        book->plans.items[binary_id] = make_plan(&book->rules, catalog_binary(planner->catalog, binary_id));
+    const struct hook_plan *plan = book->plans.items[binary_id];
     pthread_mutex_unlock(&planner->lock);
     return plan;
 }

@@ -1,4 +1,5 @@
-/* The entry patches of the catalog's binaries. Each is planned once, on the thread that first asks; any thread may. */
+/* The entry patches of the catalog's binaries. Each is planned once for each set of rules, on the thread that first
+ * asks; any thread may. What these return lasts as long as the planner. */
 #pragma once
 
 #include "daemon/catalog.h"
@@ -6,6 +7,13 @@
 
 struct planner;
 
+/* The built-in rules and one user's hooks. */
+struct rule_book {
+    struct hook_rules rules;
+    VECTOR(struct hook_plan *) plans; /* by the binary's id; NULL until it is made */
+};
+
 struct planner *planner_create(struct catalog *catalog);
-/* The plan lasts as long as the planner. */
-const struct hook_plan *planner_plan(struct planner *planner, uint32_t binary_id);
+/* Fails if the hooks are wrong. */
+struct rule_book *planner_find_book(struct planner *planner, const char *hooks, struct error *error);
+const struct hook_plan *planner_plan(struct planner *planner, struct rule_book *book, uint32_t binary_id);

@@ -19,8 +19,10 @@ system_tests = \
 	tests/system/test_attach.py \
 	tests/system/test_attach_containers.py \
 	tests/system/test_cli.py \
+	tests/system/test_heaps.py \
 	tests/system/test_names.py \
 	tests/system/test_patches.py \
+	tests/system/test_python.py \
 	tests/system/test_run.py \
 	tests/system/test_serve.py \
 	tests/system/test_signals.py \
@@ -28,6 +30,9 @@ system_tests = \
 
 TESTS += $(system_tests)
 EXTRA_DIST += $(system_tests) tests/system/attaching.py tests/system/conftest.py tests/system/harness.py
+
+# scripts/check-conda runs the second.
+EXTRA_DIST += tests/system/python_cases.py tests/system/test_conda.py
 
 # Nothing is written beside the sources, which may be read-only. Descriptor 9 lets a skipped test say why.
 TEST_EXTENSIONS = .py

@@ -197,13 +197,16 @@ int attach_to_process(const struct options *options)
     attachment = (struct attachment){.options = options, .signals = catch_signals()};
     attachment.settings = (struct injector_settings){
         .rules = &attachment.rules,
+        .hooks = options->hooks,
+        .python = options->python,
         .transport = options->transport,
         .follows_children = !options->no_children,
         .self_check = options->self_check,
         .trusts_seccomp = options->trusts_seccomp,
     };
     hook_rules_add_built_in(&attachment.rules);
-    if (!begin(&attachment, &error)) {
+    if ((options->hooks && !hook_rules_add_specs(&attachment.rules, options->hooks, &error)) ||
+        !begin(&attachment, &error)) {
         private_socket_remove(&attachment.backend.socket);
         say("%s", error.message);
         return EXIT_WRONG_CALL;

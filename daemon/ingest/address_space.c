@@ -3,6 +3,7 @@
 void address_space_deinit(struct address_space *space)
 {
     VECTOR_FREE(&space->modules);
+    map_deinit(&space->python_ids);
     map_deinit(&space->address_ids);
 }
 
@@ -50,6 +51,8 @@ void address_space_load(struct address_space *space, struct module_row row, cons
     struct loaded_module *place = space->modules.items + index;
     memmove(place + 1, place, (space->modules.count++ - index) * sizeof *place);
     *place = (struct loaded_module){row, module->bias};
+    if (module->flags & WIRE_MODULE_TRACER)
+        space->tracer = *module;
     if (space->saw_stray)
         forget_addresses(space);
 }
@@ -67,10 +70,19 @@ void address_space_unload(struct address_space *space, uint64_t start, int64_t m
     forget_addresses(space);
 }
 
+void address_space_add_python(struct address_space *space, uint64_t frame, const struct python_line *line)
+{
+    if (!map_get(&space->python_ids, frame))
+        map_put(&space->python_ids, frame, catalog_add_python_line(space->catalog, line));
+}
+
 /* A return address is named by the byte before it, which is in the call. */
 static uint32_t find_address(struct address_space *space, uint64_t address)
 {
     uint32_t id = map_get(&space->address_ids, address);
+
+    if (!id && address & WIRE_PYTHON_FRAME)
+        id = map_get(&space->python_ids, address);
 
     if (id)
         return id;
@@ -93,7 +105,7 @@ void address_space_extend_slowly(struct address_space *space, struct stack_path 
         uint64_t address = frames[--count];
         uint32_t parent = path->parts[path->depth].id;
         uint32_t hash = stack_path_hash(path->parts[path->depth].hash, address);
-        uint32_t id = address == WIRE_FRAME_NONE
+        uint32_t id = address == WIRE_FRAME_NONE || (address > space->tracer.start && address <= space->tracer.end)
                           ? parent
                           : catalog_find_stack(space->catalog, parent, find_address(space, address));
 

@@ -21,6 +21,8 @@ struct address_space {
     struct catalog *catalog;
     VECTOR(struct loaded_module) modules; /* by address */
     uint32_t loads;
+    struct wire_module tracer;
+    struct map python_ids; /* of addresses, by frame */
     bool saw_cut;
     bool saw_stray; /* an address outside all modules */
     /* Both hold run-time addresses, and are emptied when those change their meaning. */
@@ -35,7 +37,7 @@ struct stack_path {
     struct path_part {
         uint32_t id;
         uint32_t hash;
-    } parts[WIRE_MAX_FRAMES + 1];
+    } parts[WIRE_MAX_MERGED + 1];
 };
 
 void address_space_deinit(struct address_space *space);
@@ -44,6 +46,7 @@ void address_space_deinit(struct address_space *space);
 void address_space_load(struct address_space *space, struct module_row row, const struct wire_module *module,
                         struct batch *batch);
 void address_space_unload(struct address_space *space, uint64_t start, int64_t ms, struct batch *batch);
+void address_space_add_python(struct address_space *space, uint64_t frame, const struct python_line *line);
 /* Returns NULL for an address outside all modules. */
 const struct loaded_module *address_space_find(const struct address_space *space, uint64_t address);
 
@@ -64,7 +67,7 @@ static inline struct remembered_step *address_space_step(struct address_space *s
 static inline bool address_space_follow(struct address_space *space, struct stack_path *path, uint32_t kept,
                                         const uint64_t *frames, uint32_t count)
 {
-    if (kept > path->depth || kept + count > WIRE_MAX_FRAMES)
+    if (kept > path->depth || kept + count > WIRE_MAX_MERGED)
         return false;
     struct path_part *part = &path->parts[kept];
     for (struct path_part now = *part; count; count--) {

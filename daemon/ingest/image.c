@@ -161,11 +161,13 @@ static void describe_accuracy(struct ingest *ingest)
 {
     const struct source *source = ingest->source;
 
-    if (ingest->ledger.unseen_frees)
-        ingest_warn(ingest, true,
-                    "blind spot: %" PRIu64 " blocks were freed by calls that do not pass through the tracer, "
-                    "so others may be shown as live that are not",
-                    ingest->ledger.unseen_frees);
+    for (size_t heap = 0; heap < ingest->ledger.heap_count; heap++)
+        if (ingest->ledger.states[heap].unseen_frees)
+            ingest_warn(ingest, heap == HEAP_MALLOC,
+                        "blind spot: %" PRIu64
+                        " blocks of the heap %s were freed by calls that do not pass through the tracer, "
+                        "so others may be shown as live that are not",
+                        ingest->ledger.states[heap].unseen_frees, ingest->ledger.heaps[heap].name);
     if (source->stacks_checked)
         ingest_warn(ingest, source->stacks_different,
                     "self-check: %" PRIu64 " of %" PRIu64 " stacks differ from libunwind's", source->stacks_different,
@@ -183,7 +185,8 @@ static void finish(struct image *image)
     address_space_deinit(&ingest->space);
     VECTOR_FREE(&ingest->threads);
     map_deinit(&ingest->thread_numbers);
-    interner_deinit(&ingest->problems_told);
+    interner_deinit(&ingest->warnings);
+    free(ingest->hook_matches);
     VECTOR_FREE(&ingest->patches);
     process_maps_deinit(&ingest->maps);
     credentials_deinit(&image->user);

@@ -8,22 +8,46 @@ static inline bool follow_stack(struct ingest *ingest, struct lane *lane, union 
 {
     if (!lane->thread || !address_space_follow(&ingest->space, &lane->path, header.kept, frames, count))
         return false;
-    *origin = (struct origin){lane->path.parts[lane->path.depth].id, lane->thread};
+    *origin = (struct origin){lane->path.parts[lane->path.depth].id, lane->thread, header.heap, header.taker};
     return true;
 }
 
-static bool ingest_release(struct ingest *ingest, const struct lane *lane, enum wire_type type, const uint64_t *body,
+static inline bool has_heaps(const struct ingest *ingest, union wire_header header)
+{
+    return header.heap < ingest->ledger.heap_count && header.heap != HEAP_MMAP &&
+           header.taker <= ingest->ledger.heap_count;
+}
+
+static bool ingest_release(struct ingest *ingest, const struct lane *lane, union wire_header header,
+                           const uint64_t *body, uint32_t words)
+{
+    if (!lane->thread || words != (header.type == WIRE_UNMAPPED ? 2 : 1) || header.heap >= ingest->ledger.heap_count)
+        return false;
+    /* Python's realloc calls malloc's, which calls mremap. */
+    struct known_thread *thread = &ingest->threads.items[lane->thread - 1];
+    struct release *release =
+        &thread->releases[header.heap < HEAP_COUNT ? header.heap : HEAP_COUNT + (header.taker != 0)];
+    if (header.type == WIRE_RELEASE)
+        *release = ledger_begin_release(&ingest->ledger, header.heap, body[ADDRESS]);
+    else if (header.type == WIRE_UNMAPPED)
+        thread->unmapped_file = ledger_unmap(&ingest->ledger, *release, header.taker, body[ADDRESS], body[SIZE]);
+    else
+        ledger_finish_release(&ingest->ledger, *release, header.heap, body[ADDRESS], header.type == WIRE_RELEASED);
+    return true;
+}
+
+static bool ingest_mapping(struct ingest *ingest, struct lane *lane, union wire_header header, const uint64_t *body,
                            uint32_t words)
 {
-    if (!lane->thread || words != (type == WIRE_UNMAPPED ? 2 : 1))
+    struct origin origin;
+
+    if (words < FRAMES || header.taker > ingest->ledger.heap_count ||
+        !follow_stack(ingest, lane, header, body + FRAMES, words - FRAMES, &origin))
         return false;
-    struct release *release = &ingest->threads.items[lane->thread - 1].release;
-    if (type == WIRE_RELEASE)
-        *release = ledger_begin_release(&ingest->ledger, body[ADDRESS]);
-    else if (type == WIRE_UNMAPPED)
-        ledger_unmap(&ingest->ledger, *release, body[ADDRESS], body[SIZE]);
-    else
-        ledger_finish_release(&ingest->ledger, *release, body[ADDRESS], type == WIRE_RELEASED);
+    origin.heap = HEAP_MMAP;
+    ledger_map(&ingest->ledger, origin, body[ADDRESS], body[SIZE],
+               header.heap == WIRE_MAPPING_MOVED ? ingest->threads.items[lane->thread - 1].unmapped_file
+                                                 : header.heap == WIRE_MAPPING_OF_FILE);
     return true;
 }
 
@@ -32,25 +56,31 @@ static inline bool ingest_record(struct ingest *ingest, struct lane *lane, union
 {
     struct origin origin;
 
-    if (header.type == WIRE_FREE && words == 1) {
-        ledger_free(&ingest->ledger, body[ADDRESS]);
+    if (header.type == WIRE_FREE && words == 1 && has_heaps(ingest, header)) {
+        ledger_free(&ingest->ledger, header.heap, header.taker, body[ADDRESS]);
         return true;
     }
-    if (header.type == WIRE_ALLOCATE || header.type == WIRE_MAP) {
-        if (words < FRAMES || !follow_stack(ingest, lane, header, body + FRAMES, words - FRAMES, &origin))
+    if (header.type == WIRE_ALLOCATE) {
+        if (words < FRAMES || !has_heaps(ingest, header) ||
+            !follow_stack(ingest, lane, header, body + FRAMES, words - FRAMES, &origin))
             return false;
-        if (header.type == WIRE_MAP)
-            ledger_map(&ingest->ledger, origin, body[ADDRESS], body[SIZE]);
-        else if (body[ADDRESS])
+        if (body[ADDRESS])
             ledger_allocate(&ingest->ledger, origin, body[ADDRESS], body[SIZE]);
         return true;
     }
     switch (header.type) {
+    case WIRE_MAP:
+        return ingest_mapping(ingest, lane, header, body, words);
     case WIRE_RELEASE:
     case WIRE_RELEASED:
     case WIRE_KEPT:
     case WIRE_UNMAPPED:
-        return ingest_release(ingest, lane, header.type, body, words);
+        return ingest_release(ingest, lane, header, body, words);
+    case WIRE_RESERVED:
+        if (words != 1 || !has_heaps(ingest, header))
+            return false;
+        ledger_set_reserved(&ingest->ledger, header.heap, body[0]);
+        return true;
     case WIRE_STACK:
         if (!follow_stack(ingest, lane, header, body, words, &origin))
             return false;

@@ -19,7 +19,9 @@ struct known_thread {
     int32_t tid;
     int64_t started_ms;
     char name[WIRE_THREAD_NAME_SIZE];
-    struct release release;   /* the one that it has begun */
+    struct release
+        releases[HEAP_COUNT + 2]; /* those that it has begun: in each of the first heaps, and in nested others */
+    bool unmapped_file;
     uint32_t loader_stack_id; /* of its latest dlopen */
 };
 
@@ -49,7 +51,11 @@ struct ingest {
 
     struct own_exec exec;
     int32_t exit_code;
-    struct interner problems_told;
+    struct interner warnings;
+    bool has_lost;
+    struct rule_book *book;
+    uint32_t *hook_matches; /* by rule */
+    uint64_t events_at_mark;
     struct patch_list patches; /* for the next answer */
     struct process_maps maps;  /* as they were at the attach */
     struct address_space space;
@@ -60,6 +66,8 @@ bool ingest_lane(void *context, struct lane *lane, uint64_t limit);
 
 /* The records that are rare. `body` is what follows the stamp. */
 bool ingest_note(struct ingest *ingest, struct lane *lane, union wire_header header, struct cursor body);
+/* Only the first call counts. */
+void ingest_hooks(struct ingest *ingest, const char *hooks);
 void ingest_load(struct ingest *ingest, const struct lane *lane, const struct wire_module *module, const char *path);
 void ingest_answer(struct ingest *ingest, uint32_t question);
 bool ingest_problem(struct ingest *ingest, const struct wire_problem *problem, const char *detail);
@@ -67,4 +75,5 @@ bool ingest_problem(struct ingest *ingest, const struct wire_problem *problem, c
 /* Picks up the names that threads were given after they introduced themselves. */
 void ingest_rename_threads(struct ingest *ingest, const struct lanes *lanes);
 
+/* Each text is given once. */
 void ingest_warn(struct ingest *ingest, bool lost, const char *format, ...) __attribute__((format(printf, 3, 4)));

@@ -5,44 +5,78 @@
 /* The timeline has a point every 10 ms at first, and thins out to one a second as the process ages. */
 enum { FINEST_POINT_MS = 10, COARSEST_POINT_MS = 1000, POINTS_PER_AGE = 1000 };
 
-/* A tally's key in one word. Thread numbers beyond 24 bits share counters with earlier threads. */
-enum { KEY_STACK_SHIFT = 32, KEY_THREAD_SHIFT = 8, KEY_HEAP_SHIFT = 7 };
+/* A tally's key in one word: its stack, its party and its size class. A party is a thread's number if it plainly calls
+ * malloc, and otherwise stands for the rest of the key. Numbers beyond 24 bits share counters with earlier ones. */
+enum { KEY_STACK_SHIFT = 32, KEY_PARTY_SHIFT = 8, KEY_IS_SPECIAL = 1 << 7 };
 
-static const char *const heap_names[HEAP_COUNT] = {[HEAP_MALLOC] = "malloc", [HEAP_MMAP] = "mmap"};
+/* A mapping behind an allocator has no tally. This and the allocator's heap stand in its place. */
+#define BACKING_TALLY (UINT32_MAX - UINT8_MAX)
+
+/* A pool's block lies this near the start of a small block that the pool took for it. */
+enum { MAX_POOL_HEADER = 256, SMALLEST_ARENA = 1 << 16 };
+
+_Static_assert((int)HEAP_MMAP == WIRE_HEAP_MMAP && (int)HEAP_COUNT == WIRE_FIRST_NAMED_HEAP,
+               "heaps keep their numbers in the file");
+
+bool ledger_add_heap(struct ledger *ledger, const char *name, enum wire_heap_kind kind)
+{
+    static const char *const kinds[WIRE_KINDS] = {"allocator", "allocator", "pool", "pool"};
+    size_t number = ledger->heap_count;
+    bool is_taken = number >= HEAP_COUNT && (strcmp(name, "malloc") == 0 || strcmp(name, "mmap") == 0);
+    int64_t reserved = kind == WIRE_KIND_ALLOCATOR || kind == WIRE_KIND_POOL ? 0 : STORE_UNKNOWN;
+
+    if (number == WIRE_MAX_HEAPS)
+        return false;
+    ledger->states[ledger->heap_count++].kind = kind;
+    ledger->heaps[number] = (struct heap_row){
+        .process_id = ledger->process_id,
+        .number = (uint32_t)number,
+        .name = text_format("%s%s", name, is_taken ? "-pool" : ""),
+        .kind = number == HEAP_MMAP ? HEAP_KIND_MAPPINGS : kinds[kind],
+        .peak_ms = ledger->ms,
+        .peak_epoch = 1,
+        .reserved_bytes = reserved,
+        .peak_reserved_bytes = reserved,
+    };
+    return true;
+}
 
 void ledger_init(struct ledger *ledger, uint32_t process_id, int64_t ms)
 {
     *ledger = (struct ledger){.process_id = process_id, .started_ms = ms, .ms = ms};
-    for (uint32_t heap = 0; heap < HEAP_COUNT; heap++)
-        ledger->heaps[heap] = (struct heap_row){
-            .process_id = process_id, .number = heap, .name = heap_names[heap], .peak_ms = ms, .peak_epoch = 1};
+    ledger_add_heap(ledger, "malloc", WIRE_KIND_MALLOC);
+    ledger_add_heap(ledger, "mmap", WIRE_KIND_MALLOC);
 }
 
 void ledger_deinit(struct ledger *ledger)
 {
-    live_set_deinit(&ledger->blocks);
+    for (size_t heap = 0; heap < ledger->heap_count; heap++) {
+        live_set_deinit(&ledger->states[heap].blocks);
+        free((char *)ledger->heaps[heap].name);
+    }
     mappings_deinit(&ledger->mappings);
     VECTOR_EACH (page, &ledger->tally_pages)
         free(*page);
     VECTOR_FREE(&ledger->tally_pages);
     VECTOR_FREE(&ledger->changed_pages);
     map_deinit(&ledger->tally_numbers);
+    map_deinit(&ledger->party_numbers);
     chunk_writer_deinit(&ledger->chunk);
     batch_deinit(&ledger->history);
 }
 
 static void add_timeline_points(struct ledger *ledger)
 {
-    for (size_t number = 0; number < HEAP_COUNT; number++) {
+    for (size_t number = 0; number < ledger->heap_count; number++) {
         const struct heap_row *heap = &ledger->heaps[number];
-        struct heap_timeline *timeline = &ledger->timelines[number];
+        struct heap_state *state = &ledger->states[number];
 
-        if (timeline->changed)
+        if (state->changed)
             batch_put_timeline(&ledger->history,
                                &(struct timeline_row){ledger->process_id, heap->name, ledger->ms, heap->live_blocks,
-                                                      heap->live_bytes, timeline->peak_bytes, heap->allocs,
-                                                      heap->bytes});
-        *timeline = (struct heap_timeline){.peak_bytes = heap->live_bytes};
+                                                      heap->live_bytes, state->recent_peak, heap->allocs, heap->bytes});
+        state->recent_peak = heap->live_bytes;
+        state->changed = false;
     }
 }
 
@@ -72,20 +106,45 @@ static __attribute__((noinline)) uint32_t add_tally(struct ledger *ledger, uint6
     return number;
 }
 
-static inline uint32_t find_tally(struct ledger *ledger, uint8_t heap, struct origin origin, uint64_t size)
+static uint32_t find_party(struct ledger *ledger, struct tally_key key)
 {
-    struct tally_key key = {origin.stack_id, origin.thread, heap, size_class_of(size)};
-    uint64_t packed_key = (uint64_t)key.stack_id << KEY_STACK_SHIFT | (uint32_t)(key.thread << KEY_THREAD_SHIFT) |
-                          (uint32_t)heap << KEY_HEAP_SHIFT | key.size_class;
+    uint64_t rest = (uint64_t)key.thread << 32 | (uint32_t)key.of_file << 16 | (uint32_t)key.pool << 8 | key.heap;
+    uint32_t party = map_get(&ledger->party_numbers, rest);
+
+    if (!party)
+        map_put(&ledger->party_numbers, rest, party = (uint32_t)ledger->party_numbers.count + 1);
+    return party;
+}
+
+static inline uint32_t find_tally(struct ledger *ledger, struct tally_key key)
+{
+    uint32_t party = key.heap | key.pool ? find_party(ledger, key) << KEY_PARTY_SHIFT | KEY_IS_SPECIAL
+                                         : key.thread << KEY_PARTY_SHIFT;
+    uint64_t packed_key = (uint64_t)key.stack_id << KEY_STACK_SHIFT | party | key.size_class;
     uint32_t found = map_get(&ledger->tally_numbers, packed_key);
 
     return found ? found - 1 : add_tally(ledger, packed_key, key);
 }
 
+void ledger_set_reserved(struct ledger *ledger, uint8_t number, uint64_t bytes)
+{
+    struct heap_row *heap = &ledger->heaps[number];
+
+    heap->reserved_bytes = (int64_t)(bytes & INT64_MAX);
+    heap->peak_reserved_bytes = MAX(heap->peak_reserved_bytes, heap->reserved_bytes);
+}
+
+/* The change wraps around. malloc's own figure stays unknown, since it also takes memory through brk. */
+static void change_reserved(struct ledger *ledger, uint8_t heap, uint64_t change)
+{
+    if (ledger->heaps[heap].reserved_bytes != STORE_UNKNOWN)
+        ledger_set_reserved(ledger, heap, (uint64_t)ledger->heaps[heap].reserved_bytes + change);
+}
+
 /* Saves the tally's share of the heap's peak before its first change since that peak. */
 static inline struct tally *change_tally(struct ledger *ledger, uint8_t heap, uint32_t number)
 {
-    struct tally *tally = &ledger->tally_pages.items[number / TALLIES_PER_PAGE][number % TALLIES_PER_PAGE];
+    struct tally *tally = ledger_tally(ledger, number);
 
     if (tally->peak_epoch != ledger->heaps[heap].peak_epoch) {
         tally->peak_epoch = ledger->heaps[heap].peak_epoch;
@@ -93,20 +152,25 @@ static inline struct tally *change_tally(struct ledger *ledger, uint8_t heap, ui
         tally->peak_bytes = tally->live_bytes;
     }
     ledger->changed_pages.items[number / TALLIES_PER_PAGE] = true;
-    ledger->timelines[heap].changed = true;
+    ledger->states[heap].changed = true;
     if (__builtin_expect(chunk_event_count(&ledger->chunk) >= CHUNK_FULL_EVENTS, 0))
         batch_put_event_chunk(&ledger->history, ledger->process_id, &ledger->chunk);
     return tally;
 }
 
 static inline __attribute__((always_inline)) struct live_block
-count_allocation(struct ledger *ledger, uint8_t number, struct origin origin, uint64_t address, uint64_t size)
+count_allocation(struct ledger *ledger, struct origin origin, uint64_t address, uint64_t size, bool of_file)
 {
-    uint32_t tally_number = find_tally(ledger, number, origin, size);
+    uint8_t number = origin.heap;
+    uint8_t pool = origin.taker > HEAP_COUNT ? origin.taker - 1 : 0;
+    uint32_t tally_number = find_tally(
+        ledger, (struct tally_key){origin.stack_id, origin.thread, number, size_class_of(size), pool, of_file});
     struct tally *tally = change_tally(ledger, number, tally_number);
     struct heap_row *heap = &ledger->heaps[number];
-    struct heap_timeline *timeline = &ledger->timelines[number];
+    struct heap_state *state = &ledger->states[number];
 
+    if (pool)
+        change_reserved(ledger, pool, size);
     tally->allocs++;
     tally->bytes += size;
     tally->live_blocks++;
@@ -115,7 +179,7 @@ count_allocation(struct ledger *ledger, uint8_t number, struct origin origin, ui
     heap->bytes += size;
     heap->live_blocks++;
     heap->live_bytes += size;
-    timeline->peak_bytes = heap->live_bytes > timeline->peak_bytes ? heap->live_bytes : timeline->peak_bytes;
+    state->recent_peak = MAX(state->recent_peak, heap->live_bytes);
     if (heap->live_bytes > heap->peak_bytes) {
         heap->peak_bytes = heap->live_bytes;
         heap->peak_blocks = heap->live_blocks;
@@ -137,6 +201,8 @@ count_release(struct ledger *ledger, uint8_t number, const struct live_block *bl
     struct tally *tally = change_tally(ledger, number, block->tally);
     struct heap_row *heap = &ledger->heaps[number];
 
+    if (tally->key.pool)
+        change_reserved(ledger, tally->key.pool, -released);
     tally->live_bytes -= released;
     heap->live_bytes -= released;
     if (!gone) {
@@ -152,69 +218,124 @@ count_release(struct ledger *ledger, uint8_t number, const struct live_block *bl
 
 void ledger_allocate(struct ledger *ledger, struct origin origin, uint64_t address, uint64_t size)
 {
-    struct live_block *slot = live_set_slot(&ledger->blocks, address);
+    struct heap_state *state = &ledger->states[origin.heap];
+    struct live_block *slot = live_set_slot(&state->blocks, address);
 
-    if (__builtin_expect(slot->address != 0, 0)) {
-        ledger->unseen_frees += !slot->releasing;
-        count_release(ledger, HEAP_MALLOC, slot, slot->size, true);
-    } else {
-        ledger->blocks.count++;
+    if (__builtin_expect(size == WIRE_SIZE_OF_BACKING, 0)) {
+        size = mappings_size_from(&ledger->mappings, address);
+        ledger->heaps[origin.heap].kind = HEAP_KIND_MAPPINGS;
     }
-    *slot = count_allocation(ledger, HEAP_MALLOC, origin, address, size);
+    if (__builtin_expect(slot->address != 0, 0)) {
+        state->unseen_frees += !slot->releasing;
+        count_release(ledger, origin.heap, slot, slot->size, true);
+    } else {
+        state->blocks.count++;
+    }
+    *slot = count_allocation(ledger, origin, address, size, false);
 }
 
-static inline void free_block(struct ledger *ledger, struct live_block *block)
+static inline void free_block(struct ledger *ledger, uint8_t heap, struct live_block *block)
 {
-    count_release(ledger, HEAP_MALLOC, block, block->size, true);
-    live_set_remove(&ledger->blocks, block);
+    count_release(ledger, heap, block, block->size, true);
+    live_set_remove(&ledger->states[heap].blocks, block);
 }
 
-void ledger_free(struct ledger *ledger, uint64_t address)
+/* Memory that a pool took was released behind its hooks: its free was inlined, or the whole arena was destroyed. */
+static void free_contents(struct ledger *ledger, uint8_t pool, uint64_t address, uint64_t size)
 {
-    struct live_block *block = live_set_slot(&ledger->blocks, address);
+    struct live_set *blocks = &ledger->states[pool].blocks;
 
-    if (block->address)
-        free_block(ledger, block);
-    else
-        ledger->heaps[HEAP_MALLOC].earlier_frees++;
+    for (uint64_t offset = 0; blocks->count && offset < size && offset <= MAX_POOL_HEADER; offset += sizeof(void *)) {
+        struct live_block *block = live_set_slot(blocks, address + offset);
+        bool fills_it = block->address && block->size + MAX_POOL_HEADER >= size;
+
+        if (block->address)
+            free_block(ledger, pool, block);
+        if (fills_it)
+            return;
+    }
+    for (size_t index = 0; size >= SMALLEST_ARENA && blocks->count && index <= blocks->mask; index++)
+        while (blocks->blocks[index].address && blocks->blocks[index].address - address < size)
+            free_block(ledger, pool, &blocks->blocks[index]);
 }
 
-struct release ledger_begin_release(struct ledger *ledger, uint64_t address)
+void ledger_free(struct ledger *ledger, uint8_t heap, uint8_t taker, uint64_t address)
 {
-    struct live_block *block = live_set_slot(&ledger->blocks, address);
+    struct live_block *block = live_set_slot(&ledger->states[heap].blocks, address);
 
+    if (!block->address) {
+        ledger->heaps[heap].earlier_frees++;
+        return;
+    }
+    uint8_t pool = ledger_tally(ledger, block->tally)->key.pool;
+    uint64_t size = block->size;
+    free_block(ledger, heap, block);
+    if (__builtin_expect(pool && taker != pool + 1, 0))
+        free_contents(ledger, pool, address, size);
+}
+
+struct release ledger_begin_release(struct ledger *ledger, uint8_t heap, uint64_t address)
+{
+    if (heap == HEAP_MMAP)
+        return (struct release){.horizon = ledger->mappings.added};
+    struct live_block *block = live_set_slot(&ledger->states[heap].blocks, address);
     if (block->address)
         block->releasing = true;
     return (struct release){.horizon = ledger->chunk.now.blocks, .known = block->address != 0};
 }
 
-void ledger_finish_release(struct ledger *ledger, struct release release, uint64_t address, bool released)
+void ledger_finish_release(struct ledger *ledger, struct release release, uint8_t heap, uint64_t address, bool released)
 {
-    struct live_block *block = live_set_slot(&ledger->blocks, address);
+    struct live_block *block = live_set_slot(&ledger->states[heap].blocks, address);
 
-    ledger->heaps[HEAP_MALLOC].earlier_frees += released && !release.known;
+    ledger->heaps[heap].earlier_frees += released && !release.known;
     if (!block->address || block->number >= release.horizon)
         return;
     block->releasing = false;
     if (released)
-        free_block(ledger, block);
+        free_block(ledger, heap, block);
 }
+
+struct unmapping {
+    struct ledger *ledger;
+    uint8_t taker;
+    bool of_file;
+};
 
 static void count_unmapping(void *context, const struct live_block *block, uint64_t released, bool gone)
 {
-    count_release(context, HEAP_MMAP, block, released, gone);
+    struct unmapping *unmapping = context;
+    struct ledger *ledger = unmapping->ledger;
+
+    if (block->tally >= BACKING_TALLY) {
+        change_reserved(ledger, (uint8_t)(block->tally - BACKING_TALLY), -released);
+        return;
+    }
+    struct tally_key key = ledger_tally(ledger, block->tally)->key;
+    unmapping->of_file |= key.of_file;
+    count_release(ledger, HEAP_MMAP, block, released, gone);
+    if (gone && key.pool && unmapping->taker != key.pool + 1)
+        free_contents(ledger, key.pool, block->address, released);
 }
 
-void ledger_unmap(struct ledger *ledger, struct release release, uint64_t address, uint64_t size)
+bool ledger_unmap(struct ledger *ledger, struct release release, uint8_t taker, uint64_t address, uint64_t size)
 {
-    mappings_remove(&ledger->mappings, address, size, release.horizon, count_unmapping, ledger);
+    struct unmapping unmapping = {ledger, taker, false};
+
+    mappings_remove(&ledger->mappings, address, size, release.horizon, count_unmapping, &unmapping);
+    return unmapping.of_file;
 }
 
-void ledger_map(struct ledger *ledger, struct origin origin, uint64_t address, uint64_t size)
+void ledger_map(struct ledger *ledger, struct origin origin, uint64_t address, uint64_t size, bool of_file)
 {
+    struct live_block block = {.address = address, .size = size, .tally = BACKING_TALLY + origin.taker - 1};
+
     /* MAP_FIXED replaces what was there, and so does a mapping that overtakes another thread's munmap. */
-    ledger_unmap(ledger, (struct release){.horizon = UINT64_MAX}, address, size);
-    struct live_block block = count_allocation(ledger, HEAP_MMAP, origin, address, size);
+    ledger_unmap(ledger, (struct release){.horizon = UINT64_MAX}, origin.taker, address, size);
+    if (origin.taker && ledger->states[origin.taker - 1].kind <= WIRE_KIND_ALLOCATOR)
+        change_reserved(ledger, origin.taker - 1, size);
+    else
+        block = count_allocation(ledger, origin, address, size, of_file);
     mappings_add(&ledger->mappings, &block);
 }
 
@@ -224,7 +345,7 @@ uint64_t ledger_save(struct ledger *ledger, struct batch *batch)
     batch_put_event_chunk(&ledger->history, ledger->process_id, &ledger->chunk);
     buffer_put(&batch->bytes, ledger->history.bytes.items, ledger->history.bytes.count);
     batch_deinit(&ledger->history);
-    for (size_t heap = 0; heap < HEAP_COUNT; heap++)
+    for (size_t heap = 0; heap < ledger->heap_count; heap++)
         batch_put_heap(batch, &ledger->heaps[heap]);
     for (size_t page = 0; page < ledger->tally_pages.count; page++) {
         size_t count = ledger->tally_count - page * TALLIES_PER_PAGE;

@@ -4,34 +4,41 @@
 
 #include "daemon/ingest/mappings.h"
 #include "store/batch.h"
+#include "wire/patch.h"
+#include "wire/records.h"
 
 /* Who allocates. */
 struct origin {
     uint32_t stack_id;
     uint32_t thread;
+    uint8_t heap;
+    uint8_t taker; /* see union wire_header */
 };
 
-struct heap_timeline {
-    uint64_t peak_bytes; /* since the last point */
-    bool changed;
+struct heap_state {
+    struct live_set blocks; /* the heap mmap has none here */
+    enum wire_heap_kind kind;
+    uint64_t unseen_frees; /* blocks whose address was handed out again with no free recorded */
+    uint64_t recent_peak;  /* since the timeline's last point */
+    bool changed;          /* likewise */
 };
 
 struct ledger {
     uint32_t process_id;
     int64_t started_ms;
     int64_t ms;
-    struct heap_row heaps[HEAP_COUNT];
-    struct live_set blocks;
-    struct mappings mappings;
-    uint64_t unseen_frees; /* blocks whose address was handed out again with no free recorded */
+    size_t heap_count;
+    struct heap_row heaps[WIRE_MAX_HEAPS];
+    struct heap_state states[WIRE_MAX_HEAPS];
+    struct mappings mappings; /* those of the heap mmap, and those behind allocators */
 
     VECTOR(struct tally *) tally_pages;
     VECTOR(bool) changed_pages;
     uint32_t tally_count;
     struct map tally_numbers;
+    struct map party_numbers;
 
     struct chunk_writer chunk;
-    struct heap_timeline timelines[HEAP_COUNT];
     int64_t next_point_ms;
     struct batch history; /* chunks and timeline points, which may go to the file ahead of the counters */
 };
@@ -42,9 +49,13 @@ void ledger_deinit(struct ledger *ledger);
 /* Time never goes back: an earlier `ms` is ignored. */
 void ledger_advance(struct ledger *ledger, int64_t ms);
 
+/* Fails if there are too many. */
+bool ledger_add_heap(struct ledger *ledger, const char *name, enum wire_heap_kind kind);
+void ledger_set_reserved(struct ledger *ledger, uint8_t heap, uint64_t bytes);
+
 void ledger_allocate(struct ledger *ledger, struct origin origin, uint64_t address, uint64_t size);
-void ledger_free(struct ledger *ledger, uint64_t address);
-void ledger_map(struct ledger *ledger, struct origin origin, uint64_t address, uint64_t size);
+void ledger_free(struct ledger *ledger, uint8_t heap, uint8_t taker, uint64_t address);
+void ledger_map(struct ledger *ledger, struct origin origin, uint64_t address, uint64_t size, bool of_file);
 
 /* A release that may yet fail. Its horizon keeps its outcome from touching a block that has since taken the address. */
 struct release {
@@ -52,9 +63,16 @@ struct release {
     bool known;
 };
 
-struct release ledger_begin_release(struct ledger *ledger, uint64_t address);
-void ledger_finish_release(struct ledger *ledger, struct release release, uint64_t address, bool released);
-void ledger_unmap(struct ledger *ledger, struct release release, uint64_t address, uint64_t size);
+struct release ledger_begin_release(struct ledger *ledger, uint8_t heap, uint64_t address);
+void ledger_finish_release(struct ledger *ledger, struct release release, uint8_t heap, uint64_t address,
+                           bool released);
+/* Returns whether a file was mapped there. */
+bool ledger_unmap(struct ledger *ledger, struct release release, uint8_t taker, uint64_t address, uint64_t size);
+
+static inline struct tally *ledger_tally(const struct ledger *ledger, uint32_t number)
+{
+    return &ledger->tally_pages.items[number / TALLIES_PER_PAGE][number % TALLIES_PER_PAGE];
+}
 
 /* Adds the history and all counters that changed since the last call. Returns how many events they cover. */
 uint64_t ledger_save(struct ledger *ledger, struct batch *batch);

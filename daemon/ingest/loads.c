@@ -1,6 +1,54 @@
 /* The modules that a process announces, and the patches that it gets for them. */
 #include "daemon/ingest/ingest.h"
 
+static void save_hook(struct ingest *ingest, size_t index)
+{
+    const struct hook_rules *rules = &ingest->book->rules;
+    const struct hook_rule *rule = &rules->rules.items[index];
+    const struct hook_family *family = hook_rule_family(rules, rule);
+
+    if (family->kind == FAMILY_USER)
+        batch_put_hook(&ingest->rows, &(struct hook_row){ingest->process.id, family->name, rule->function,
+                                                         ingest->hook_matches[index]});
+}
+
+void ingest_hooks(struct ingest *ingest, const char *hooks)
+{
+    struct error error;
+
+    if (ingest->book)
+        return;
+    if (!(ingest->book = planner_find_book(ingest->services.planner, hooks, &error))) {
+        ingest_warn(ingest, false, WIRE_ENV_HOOKS " is ignored: %s", error.message);
+        ingest->book = planner_find_book(ingest->services.planner, "", &error);
+    }
+    ingest->hook_matches = memory_allocate(ingest->book->rules.rules.count, sizeof *ingest->hook_matches);
+    for (size_t index = 0; index < ingest->book->rules.rules.count; index++)
+        save_hook(ingest, index);
+}
+
+static void plan(struct ingest *ingest, const struct wire_module *module, uint32_t binary_id)
+{
+    const char *path = catalog_binary(ingest->services.catalog, binary_id)->path;
+
+    ingest_hooks(ingest, "");
+    const struct hook_plan *plan = planner_plan(ingest->services.planner, ingest->book, binary_id);
+    VECTOR_EACH (rule, &plan->rules) {
+        ingest->hook_matches[*rule]++;
+        save_hook(ingest, *rule);
+    }
+    /* A forked child has them all from its parent, who has been warned. */
+    if (module->flags & (WIRE_MODULE_WANTS_PATCHES | WIRE_MODULE_OLD) &&
+        (module->flags & WIRE_MODULE_OPENED || strcmp(ingest->process.origin, "fork") != 0)) {
+        VECTOR_EACH (blind_spot, &plan->blind_spots)
+            ingest_warn(ingest, false, "blind spot: %s %s", path, *blind_spot);
+    }
+    if (!(module->flags & WIRE_MODULE_WANTS_PATCHES) || ingest->patches.count > WIRE_MAX_PATCHES)
+        ingest->patches.past_libc |= plan->is_libc;
+    else
+        hook_plan_place(plan, module->bias, &ingest->patches);
+}
+
 void ingest_load(struct ingest *ingest, const struct lane *lane, const struct wire_module *module, const char *path)
 {
     struct module_file file = {ingest->process.pid, ingest->user, *module, path};
@@ -19,8 +67,7 @@ void ingest_load(struct ingest *ingest, const struct lane *lane, const struct wi
         .stack_id = opened ? ingest->threads.items[lane->thread - 1].loader_stack_id : 0,
     };
     address_space_load(&ingest->space, row, module, &ingest->rows);
-    if ((module->flags & WIRE_MODULE_WANTS_PATCHES) && ingest->patches.count <= WIRE_MAX_PATCHES)
-        hook_plan_place(planner_plan(ingest->services.planner, row.binary_id), module->bias, &ingest->patches);
+    plan(ingest, module, row.binary_id);
 }
 
 void ingest_answer(struct ingest *ingest, uint32_t question)
@@ -36,5 +83,5 @@ void ingest_answer(struct ingest *ingest, uint32_t question)
     VECTOR_EACH (patch, patches)
         patch->question = question;
     ingest->source->methods->answer(ingest->source, question, patches->items, patches->count);
-    VECTOR_FREE(patches);
+    patches->count = 0;
 }

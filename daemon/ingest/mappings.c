@@ -1,11 +1,13 @@
 #include "daemon/ingest/mappings.h"
 
 #include <search.h>
+#include <sys/param.h>
 
 #include "base/memory.h"
 
 struct mapping {
     struct live_block block;
+    uint64_t serial;
     uint64_t requested_end;
     struct piece *first;
 };
@@ -73,7 +75,8 @@ void mappings_add(struct mappings *mappings, const struct live_block *block)
     if (end <= block->address)
         return;
     struct mapping *mapping = memory_allocate(1, sizeof *mapping);
-    *mapping = (struct mapping){.block = *block, .requested_end = block->address + block->size};
+    *mapping =
+        (struct mapping){.block = *block, .serial = mappings->added++, .requested_end = block->address + block->size};
     add_piece(mappings, (struct piece){.start = block->address, .end = end, .mapping = mapping});
 }
 
@@ -124,9 +127,18 @@ void mappings_remove(struct mappings *mappings, uint64_t address, uint64_t size,
             return;
         uint64_t start = address > lowest->start ? address : lowest->start;
         address = end < lowest->end ? end : lowest->end;
-        if (lowest->mapping->block.number < horizon)
+        if (lowest->mapping->serial < horizon)
             cut(&removal, lowest, start, address);
     }
+}
+
+uint64_t mappings_size_from(const struct mappings *mappings, uint64_t address)
+{
+    struct piece **found =
+        tfind(&(struct piece){.start = address, .end = address + 1}, &mappings->pieces, compare_pieces);
+    uint64_t end = found ? MIN((*found)->end, (*found)->mapping->requested_end) : 0;
+
+    return end > address ? end - address : 0;
 }
 
 void mappings_deinit(struct mappings *mappings)

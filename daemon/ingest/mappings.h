@@ -8,6 +8,7 @@
 /* All zeros is empty. */
 struct mappings {
     void *pieces; /* a tsearch tree of disjoint ranges */
+    uint64_t added;
 };
 
 /* `block` is what is left after `released` bytes went. Its size counts requested bytes, not whole pages. */
@@ -15,7 +16,9 @@ typedef void unmap_visitor(void *context, const struct live_block *block, uint64
 
 /* The range must be vacant. */
 void mappings_add(struct mappings *mappings, const struct live_block *block);
-/* Unmaps whole pages from the mappings numbered below `horizon`; later ones took the range's place. */
+/* Unmaps whole pages from the first `horizon` mappings that were added; later ones took the range's place. */
 void mappings_remove(struct mappings *mappings, uint64_t address, uint64_t size, uint64_t horizon, unmap_visitor *visit,
                      void *context);
+/* How many bytes of one mapping follow `address`; 0 outside all. */
+uint64_t mappings_size_from(const struct mappings *mappings, uint64_t address);
 void mappings_deinit(struct mappings *mappings);

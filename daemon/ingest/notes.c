@@ -5,6 +5,8 @@
 #include "process/proc.h"
 #include "process/program.h"
 
+enum { MAX_MARK_LEAD_MS = 100 };
+
 static void save_thread(struct ingest *ingest, uint32_t number)
 {
     const struct known_thread *thread = &ingest->threads.items[number - 1];
@@ -91,13 +93,39 @@ static void note_launch_failure(struct ingest *ingest, int32_t pid)
         launches_cancel(ingest->services.launches, pid);
 }
 
+/* Times are whole milliseconds, so the process's clock is put forward to tell what is before the mark from what is
+ * after. Many marks in a row must not run away with it. */
+static void note_mark(struct ingest *ingest, const char *name)
+{
+    struct ledger *ledger = &ingest->ledger;
+
+    if (ingest->events_at_mark != ledger->chunk.now.events && ledger->ms < timebase_now_ms() + MAX_MARK_LEAD_MS)
+        ledger_advance(ledger, ledger->ms + 1);
+    ingest->events_at_mark = ledger->chunk.now.events;
+    batch_put_mark(&ingest->rows, &(struct mark_row){name, ledger->ms});
+}
+
+static bool note_python_place(struct ingest *ingest, const struct wire_python_place *place, const char *text,
+                              size_t size)
+{
+    if (!(place->frame & WIRE_PYTHON_FRAME) || strlen(text) == size)
+        return false;
+    address_space_add_python(&ingest->space, place->frame,
+                             &(struct python_line){text, text + strlen(text) + 1, (uint32_t)place->line});
+    return true;
+}
+
 static size_t structure_size(enum wire_type type)
 {
     switch (type) {
     case WIRE_THREAD:
         return sizeof(struct wire_thread);
     case WIRE_COMMAND:
+    case WIRE_HOOKS:
+    case WIRE_MARK:
         return 0;
+    case WIRE_PYTHON_PLACE:
+        return sizeof(struct wire_python_place);
     case WIRE_LOAD:
         return sizeof(struct wire_module);
     case WIRE_PROBLEM:
@@ -117,6 +145,7 @@ bool ingest_note(struct ingest *ingest, struct lane *lane, union wire_header hea
         struct wire_module module;
         struct wire_launch launch;
         struct wire_problem problem;
+        struct wire_python_place place;
     } structure = {0};
 
     if (body.failed)
@@ -150,6 +179,19 @@ bool ingest_note(struct ingest *ingest, struct lane *lane, union wire_header hea
         return true;
     case WIRE_EXIT:
         ingest->exit_code = (uint8_t)structure.number;
+        return true;
+    case WIRE_HOOKS:
+        ingest_hooks(ingest, text);
+        return true;
+    case WIRE_HEAP:
+        return structure.number < WIRE_KINDS && ledger_add_heap(&ingest->ledger, text, structure.number);
+    case WIRE_PYTHON_PLACE:
+        return note_python_place(ingest, &structure.place, text, header.text_size);
+    case WIRE_MARK:
+        note_mark(ingest, text);
+        return true;
+    case WIRE_PAUSE:
+        ingest_warn(ingest, false, "it paused the recording, so the allocations made meanwhile are left out");
         return true;
     case WIRE_DETACH:
         return ingest->detached = true;

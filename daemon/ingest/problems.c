@@ -5,12 +5,17 @@ enum { MAX_WARNINGS = 200 };
 
 void ingest_warn(struct ingest *ingest, bool lost, const char *format, ...)
 {
+    size_t known = ingest->warnings.strings.count;
     va_list arguments;
 
     va_start(arguments, format);
     AUTO_FREE char *message = text_format_list(format, arguments);
     va_end(arguments);
-    batch_put_warning(&ingest->rows, &(struct warning_row){ingest->process.id, lost, message});
+    bool is_news =
+        (known < MAX_WARNINGS || (lost && !ingest->has_lost)) && interner_add_text(&ingest->warnings, message) > known;
+    if (is_news)
+        batch_put_warning(&ingest->rows, &(struct warning_row){ingest->process.id, lost, message});
+    ingest->has_lost |= lost;
 }
 
 static const char *module_path_at(struct ingest *ingest, uint64_t address)
@@ -20,22 +25,13 @@ static const char *module_path_at(struct ingest *ingest, uint64_t address)
     return module ? catalog_binary(ingest->services.catalog, module->row.binary_id)->path : "an unknown module";
 }
 
-/* A plugin may be opened again and again. */
-static bool is_news(struct ingest *ingest, const struct wire_problem *problem, const char *detail)
-{
-    bool of_function = problem->kind >= WIRE_PROBLEM_UNPATCHED;
-    AUTO_FREE char *key = text_format("%u %s %s", problem->kind, of_function ? detail : "",
-                                      of_function ? module_path_at(ingest, problem->address) : "");
-    size_t known = ingest->problems_told.strings.count;
-
-    return known < MAX_WARNINGS && interner_add_text(&ingest->problems_told, key) > known;
-}
-
+/* What a pool takes is recorded even if the pool is not. */
 static void warn_of_unpatched(struct ingest *ingest, const struct wire_problem *problem, const char *function)
 {
     bool exported = problem->kind == WIRE_PROBLEM_UNPATCHED_BUT_EXPORTED;
 
-    ingest_warn(ingest, !exported, "blind spot: %s in %s was left alone because %s, so %s", function,
+    ingest_warn(ingest, problem->kind == WIRE_PROBLEM_UNPATCHED,
+                "blind spot: %s in %s was left alone because %s, so %s", function,
                 module_path_at(ingest, problem->address), patch_refusal_text(problem->error_number),
                 exported ? "only calls through its exported name are recorded" : "its calls are missing");
 }
@@ -46,8 +42,6 @@ bool ingest_problem(struct ingest *ingest, const struct wire_problem *problem, c
 
     if (problem->kind >= WIRE_PROBLEM_KINDS)
         return false;
-    if (!is_news(ingest, problem, detail))
-        return true;
     switch (problem->kind) {
     case WIRE_PROBLEM_NO_UNWINDER:
         ingest_warn(ingest, true,
@@ -74,6 +68,13 @@ bool ingest_problem(struct ingest *ingest, const struct wire_problem *problem, c
         ingest_warn(ingest, true,
                     "blind spot: it has libraries in another namespace, from dlmopen or LD_AUDIT; those have their "
                     "own libc, so their blocks are missing");
+        break;
+    case WIRE_PROBLEM_PYTHON:
+        ingest_warn(ingest, false, "stacks have no Python frames, because %s", detail);
+        break;
+    case WIRE_PROBLEM_MANY_HEAPS:
+        ingest_warn(ingest, true, "it has more than %d heaps, so the blocks of the later ones are missing",
+                    WIRE_MAX_HEAPS);
         break;
     default:
         warn_of_unpatched(ingest, problem, detail);

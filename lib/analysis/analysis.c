@@ -22,6 +22,7 @@ void analysis_destroy(struct analysis *analysis)
 {
     if (!analysis)
         return;
+    free(analysis->interpreters);
     free(analysis->passing_stacks);
     free(analysis->passing_binaries);
     owners_destroy(analysis->owners);
@@ -48,4 +49,32 @@ struct frame analysis_frame(const struct analysis *analysis, struct frame_positi
 struct frame analysis_owner_frame(struct analysis *analysis, uint32_t stack_id)
 {
     return analysis_frame(analysis, owners_find(analysis->owners, stack_id).position);
+}
+
+struct frame analysis_python_frame(struct analysis *analysis, uint32_t stack_id)
+{
+    return analysis->stacks.has_python
+               ? analysis_frame(analysis, owners_find_python(analysis->owners, stack_id).position)
+               : (struct frame){0};
+}
+
+const char *analysis_component(struct analysis *analysis, uint32_t stack_id)
+{
+    const char *name = NULL;
+
+    owners_find_component(analysis->owners, owners_find(analysis->owners, stack_id).position, &name);
+    return name;
+}
+
+bool analysis_is_interpreter(struct analysis *analysis, uint32_t binary_id)
+{
+    const struct stack_table *stacks = &analysis->stacks;
+
+    if (!analysis->interpreters) {
+        analysis->interpreters = memory_allocate(analysis->recording->binaries.count + 1, sizeof(bool));
+        for (uint32_t node = 1; stacks->has_python && node < stacks->nodes.count; node++)
+            if (stack_table_address(stacks, stacks->nodes.items[node].parent)->python)
+                analysis->interpreters[stack_table_address(stacks, node)->binary_id] = true;
+    }
+    return binary_id && analysis->interpreters[binary_id];
 }

@@ -11,6 +11,7 @@ struct analysis {
     struct owners *owners;
     bool *passing_binaries; /* by id; NULL if all pass */
     bool *passing_stacks;
+    bool *interpreters; /* by binary; NULL until it is asked for */
 };
 
 /* The recording, the wrappers and the filter's texts must outlive the result. */
@@ -29,3 +30,8 @@ bool analysis_has_stack(struct analysis *analysis, uint32_t stack_id, struct own
 /* All zeros where there is no such frame. */
 struct frame analysis_frame(const struct analysis *analysis, struct frame_position position);
 struct frame analysis_owner_frame(struct analysis *analysis, uint32_t stack_id);
+struct frame analysis_python_frame(struct analysis *analysis, uint32_t stack_id);
+/* NULL for code outside all modules. */
+const char *analysis_component(struct analysis *analysis, uint32_t stack_id);
+/* Whether Python's frames were merged at those of this binary. */
+bool analysis_is_interpreter(struct analysis *analysis, uint32_t binary_id);

@@ -56,7 +56,8 @@ bool filter_check(const struct filter *filter, const struct recording *recording
         return error_set(error, "%s has no process with pid %d; list its processes with: memtrack summary %s",
                          recording->path, filter->pid, recording->path);
     return has_heap ||
-           error_set(error, "%s has no heap called '%s'; try malloc or mmap", recording->path, filter->heap);
+           error_set(error, "%s has no heap called '%s'; try malloc or mmap, or list them with: memtrack summary %s",
+                     recording->path, filter->heap, recording->path);
 }
 
 bool filter_overlaps(const struct filter *filter, int64_t start_ms, int64_t end_ms)
@@ -108,6 +109,8 @@ static bool *match_addresses(const struct recording *recording, const struct sta
         if (function && !tried[symbol->function_id])
             functions[symbol->function_id] = function_matches(glob, function);
         tried[symbol->function_id] = true;
+        if (stacks->addresses.items[symbol->address_id].python && stacks->strings.items[symbol->file_id])
+            addresses[symbol->address_id] |= path_matches(glob, stacks->strings.items[symbol->file_id]);
         addresses[symbol->address_id] |= functions[symbol->function_id];
     }
     return addresses;

@@ -8,7 +8,7 @@ struct filter {
     int32_t pid;
     const char *heap;
     const char *module; /* a glob for the owner's module */
-    const char *under;  /* a glob for a module or a function anywhere on the stack */
+    const char *under;  /* a glob for a module, a function or a Python file anywhere on the stack */
     bool windowed;
     int64_t from_ms; /* the window holds this moment */
     int64_t to_ms;   /* and ends just before this one */

@@ -35,21 +35,24 @@ static bool in_population(enum population population, const struct tally *tally)
     }
 }
 
-static uint32_t identity_in_scope(enum grouping by, const struct tally_key *key, const struct owner *owner)
+static uint32_t identity_in_scope(const struct groups *groups, const struct tally_key *key, const struct owner *owner)
 {
+    enum grouping by = groups->question.by;
     const uint32_t identities[GROUPING_COUNT] = {
         [BY_SITE] = owner->site_id, [BY_MODULE] = owner->binary_id, [BY_FUNCTION] = owner->function_id,
         [BY_STACK] = key->stack_id, [BY_THREAD] = key->thread,
     };
 
-    return identities[by];
+    if (by == BY_COMPONENT)
+        return owners_find_component(groups->analysis->owners, owner->position, NULL);
+    return by == BY_PYTHON ? owners_find_python(groups->analysis->owners, key->stack_id).site_id : identities[by];
 }
 
 static uint32_t find_row(const struct adding *adding, const struct tally_key *key, const struct owner *owner)
 {
     struct groups *groups = adding->groups;
     const struct destination *destination = &adding->destinations[key->heap];
-    uint64_t row_key = pair_key(destination->scope, identity_in_scope(groups->question.by, key, owner));
+    uint64_t row_key = pair_key(destination->scope, identity_in_scope(groups, key, owner));
     uint32_t number = map_get(&groups->row_by_key, row_key);
 
     if (number)
@@ -60,6 +63,8 @@ static uint32_t find_row(const struct adding *adding, const struct tally_key *ke
         .total = destination->total,
         .thread = key->thread,
         .stack_id = key->stack_id,
+        /* One line often has rows in several heaps, and what it filled says more than what it reserved. */
+        .tier = groups->question.by == BY_PYTHON && groups->totals.items[destination->total].is_mappings,
     };
     groups->totals.items[destination->total].row_count++;
     map_put(&groups->row_by_key, row_key, (uint32_t)groups->rows.count);
@@ -112,6 +117,7 @@ static void add_to_row(const struct adding *adding, uint32_t index, const struct
     for (size_t figure = 0; figure < FIGURE_COUNT; figure++) {
         row->figures[figure] += figures[figure];
         total->figures[figure] += figures[figure];
+        total->pooled[figure] += tally->key.pool ? figures[figure] : 0;
     }
     total->sizes[tally->key.size_class] += tally->allocs;
     if (groups->question.with_sizes)
@@ -125,6 +131,7 @@ static void add_to_row(const struct adding *adding, uint32_t index, const struct
     if (*weight > row->stack_weight) {
         row->stack_weight = *weight;
         row->stack_id = tally->key.stack_id;
+        row->pool = tally->key.pool ? adding->process->heaps.items[tally->key.pool].name : NULL;
     }
 }
 
@@ -148,7 +155,9 @@ static uint32_t find_total(struct groups *groups, const struct process *process,
     for (size_t index = 0; !apart && index < groups->totals.count; index++)
         if (strcmp(groups->totals.items[index].heap, heap->name) == 0)
             return (uint32_t)index;
-    *VECTOR_ADD(&groups->totals) = (struct total){.heap = heap->name, .process = apart ? process : NULL};
+    *VECTOR_ADD(&groups->totals) = (struct total){.heap = heap->name,
+                                                  .is_mappings = strcmp(heap->kind, HEAP_KIND_MAPPINGS) == 0,
+                                                  .process = apart ? process : NULL};
     return (uint32_t)groups->totals.count - 1;
 }
 
@@ -160,7 +169,7 @@ static struct destination find_destination(struct groups *groups, const struct p
     if (!filter_has_heap(&groups->analysis->filter, heap))
         return (struct destination){0};
     uint32_t total = find_total(groups, process, heap);
-    bool spans = by == BY_MODULE || by == BY_FUNCTION || by == BY_HEAP;
+    bool spans = by == BY_MODULE || by == BY_COMPONENT || by == BY_FUNCTION || by == BY_PYTHON || by == BY_HEAP;
     return (struct destination){true, total, spans ? total : process->row.id * (UINT8_MAX + 1) + heap->number};
 }
 
@@ -201,8 +210,12 @@ static int compare_rows(const void *left_pointer, const void *right_pointer, voi
     const struct group *right = right_pointer;
     enum figure weight = ((const struct question *)context)->weight;
 
+    if (left->tier != right->tier)
+        return left->tier - right->tier;
     if (left->figures[weight] != right->figures[weight])
         return left->figures[weight] > right->figures[weight] ? -1 : 1;
+    if (!left->pool != !right->pool)
+        return left->pool ? 1 : -1;
     if (left->stack_id != right->stack_id)
         return left->stack_id < right->stack_id ? -1 : 1;
     if (left->pid != right->pid)

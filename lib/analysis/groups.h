@@ -5,8 +5,20 @@
 
 #include "analysis/analysis.h"
 
-/* Modules, functions and heaps span processes unless the question keeps those apart; the others never do. */
-enum grouping { BY_SITE, BY_MODULE, BY_FUNCTION, BY_STACK, BY_THREAD, BY_HEAP, BY_PROCESS, GROUPING_COUNT };
+/* Modules, components, functions, Python lines and heaps span processes unless the question keeps those apart; the
+ * others never do. */
+enum grouping {
+    BY_SITE,
+    BY_MODULE,
+    BY_COMPONENT,
+    BY_FUNCTION,
+    BY_STACK,
+    BY_PYTHON,
+    BY_THREAD,
+    BY_HEAP,
+    BY_PROCESS,
+    GROUPING_COUNT
+};
 
 /* window.h says what these mean within a window. */
 enum figure {
@@ -33,10 +45,12 @@ struct question {
 /* One heap of one process, or the heaps with one name if processes are not kept apart. */
 struct total {
     const char *heap;
+    bool is_mappings;
     const struct process *process; /* NULL unless processes are kept apart, like the next */
     int64_t peak_ms;
     uint64_t figures[FIGURE_COUNT];
-    uint64_t sizes[SIZE_CLASSES]; /* allocations by size class */
+    uint64_t pooled[FIGURE_COUNT]; /* the part that pools took, whose blocks are in their own heaps */
+    uint64_t sizes[SIZE_CLASSES];  /* allocations by size class */
     size_t row_count;
 };
 
@@ -46,6 +60,8 @@ struct group {
     uint32_t total;                /* an index */
     uint32_t thread;               /* its number, when grouping by thread */
     uint32_t stack_id;             /* the heaviest */
+    uint8_t tier;                  /* a lower one ranks first, whatever the weights */
+    const char *pool;              /* the heap that took the blocks of that stack, or NULL */
     uint32_t first_size;
     uint64_t stack_weight;
     uint64_t figures[FIGURE_COUNT];

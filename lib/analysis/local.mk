@@ -1,5 +1,6 @@
 analysis_sources = \
 	lib/analysis/analysis.c lib/analysis/analysis.h \
+	lib/analysis/blind_spots.c lib/analysis/blind_spots.h \
 	lib/analysis/filter.c lib/analysis/filter.h \
 	lib/analysis/groups.c lib/analysis/groups.h \
 	lib/analysis/modules.c lib/analysis/modules.h \
@@ -12,6 +13,6 @@ analysis_sources = \
 noinst_LIBRARIES += libanalysis.a
 libanalysis_a_SOURCES = $(analysis_sources)
 
-# The assembler embeds this file, out of sight of the compiler's dependency tracking.
-dist_pkgdata_DATA += data/wrappers.txt
-$(libanalysis_a_OBJECTS): data/wrappers.txt
+# The assembler embeds these files, out of sight of the compiler's dependency tracking.
+dist_pkgdata_DATA += data/components.txt data/wrappers.txt
+$(libanalysis_a_OBJECTS): data/components.txt data/wrappers.txt

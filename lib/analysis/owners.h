@@ -24,7 +24,14 @@ void owners_destroy(struct owners *owners);
 /* If every frame is a wrapper, the owner is the innermost. `stack_id` must be in the table; 0 is the empty stack. */
 struct owner owners_find(struct owners *owners, uint32_t stack_id);
 
+/* Equal ids mean the same component. The name is NULL for code outside all modules, and lasts as long as `owners`. */
+uint32_t owners_find_component(struct owners *owners, struct frame_position owner, const char **name);
+
+/* The innermost Python frame in the user's own files, or else the innermost of any. Its node is 0 if there is none. */
+struct owner owners_find_python(struct owners *owners, uint32_t stack_id);
+
 /* The nearest frame outside `position` that has a function's name and is not a wrapper. */
 bool owners_find_named_caller(struct owners *owners, struct frame_position position, struct frame *caller);
 /* The frame of a dlopen's stack that asked for the module: the first past the loader and the wrappers. */
 bool owners_find_opener(struct owners *owners, uint32_t stack_id, struct frame_position *opener);
+bool owners_is_loader(struct owners *owners, struct frame_position position);

@@ -6,14 +6,21 @@
 #include "base/lines.h"
 
 EMBED_TEXT(built_in_wrappers, "data/wrappers.txt");
+EMBED_TEXT(built_in_components, "data/components.txt");
 
-static const char *const subject_keywords[RULE_SUBJECTS] = {"module", "function", "file", "unnamed"};
+static const char *const subject_keywords[RULE_SUBJECTS] = {"module", "function", "file", "unnamed", "library"};
 
 static bool add_rule(struct wrappers *wrappers, const char *line)
 {
     struct wrapper_rule rule = {.subject = RULE_MODULE, .role = ROLE_LOADER};
+    const char *name = line_take_keyword(&line, "component") ? line : NULL;
+    const char *colon = name ? strchr(name, ':') : NULL;
 
-    if (!line_take_keyword(&line, "loader")) {
+    if (name && (!colon || colon == name))
+        return false;
+    if (name)
+        line = colon + 1 + strspn(colon + 1, " ");
+    if (name || !line_take_keyword(&line, "loader")) {
         rule.role = line_take_keyword(&line, "keep") ? ROLE_OWNER : ROLE_WRAPPER;
         while (!line_take_keyword(&line, subject_keywords[rule.subject]))
             if (++rule.subject == RULE_SUBJECTS)
@@ -21,7 +28,9 @@ static bool add_rule(struct wrappers *wrappers, const char *line)
     }
     /* A whole signature, pasted from JSON or a debugger, means its function. */
     rule.glob = rule.subject == RULE_FUNCTION ? name_fold(line) : text_copy(line);
-    *VECTOR_ADD(&wrappers->rules) = rule;
+    rule.component = name ? text_format("%.*s", (int)(colon - name) - (colon[-1] == ' '), name) : NULL;
+    struct rule_list *list = name ? &wrappers->components : &wrappers->rules;
+    *VECTOR_ADD(list) = rule;
     return true;
 }
 
@@ -41,6 +50,7 @@ void wrappers_add_built_in(struct wrappers *wrappers)
     struct error unused; /* a unit test reads the same file */
 
     wrappers_add_text(wrappers, "wrappers.txt", built_in_wrappers, &unused);
+    wrappers_add_text(wrappers, "components.txt", built_in_components, &unused);
 }
 
 bool wrappers_add_file(struct wrappers *wrappers, const char *path, struct error *error)
@@ -67,7 +77,12 @@ void wrappers_deinit(struct wrappers *wrappers)
 {
     VECTOR_EACH (rule, &wrappers->rules)
         free(rule->glob);
+    VECTOR_EACH (rule, &wrappers->components) {
+        free(rule->glob);
+        free(rule->component);
+    }
     VECTOR_FREE(&wrappers->rules);
+    VECTOR_FREE(&wrappers->components);
 }
 
 static bool function_matches(const char *glob, const char *folded)
@@ -76,17 +91,18 @@ static bool function_matches(const char *glob, const char *folded)
     return (*glob == *folded || strchr("*?[\\", *glob)) && fnmatch(glob, folded, 0) == 0;
 }
 
-uint32_t wrappers_match(const struct wrappers *wrappers, enum rule_subject subject, const char *text)
+uint32_t wrappers_match(const struct rule_list *rules, enum rule_subject subject, const char *text)
 {
     AUTO_FREE char *folded = subject == RULE_FUNCTION ? name_fold(text) : NULL;
 
-    for (size_t number = wrappers->rules.count; number; number--) {
-        const struct wrapper_rule *rule = &wrappers->rules.items[number - 1];
+    for (size_t number = rules->count; number; number--) {
+        const struct wrapper_rule *rule = &rules->items[number - 1];
 
         if (rule->subject != subject)
             continue;
-        if (folded ? function_matches(rule->glob, folded)
-                   : (subject == RULE_FILE ? path_matches : module_matches)(rule->glob, text))
+        if (folded
+                ? function_matches(rule->glob, folded)
+                : (subject == RULE_FILE || subject == RULE_LIBRARY ? path_matches : module_matches)(rule->glob, text))
             return (uint32_t)number;
     }
     return 0;

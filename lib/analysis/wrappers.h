@@ -1,4 +1,5 @@
-/* The rules that say which frames allocate on somebody else's behalf. data/wrappers.txt explains their syntax. */
+/* The rules that say which frames allocate on somebody else's behalf, and which component a frame is in.
+ * data/wrappers.txt and data/components.txt explain their syntax. */
 #pragma once
 
 #include <stdint.h>
@@ -10,20 +11,28 @@ enum frame_role {
     ROLE_OWNER, /* it can own an allocation */
     ROLE_WRAPPER,
     ROLE_LOADER, /* an owner too, but never the opener of a module */
-    ROLE_MARKER,
+    ROLE_MARKER, /* or a line of Python */
 };
 
-enum rule_subject { RULE_MODULE, RULE_FUNCTION, RULE_FILE, RULE_UNNAMED, RULE_SUBJECTS };
+enum rule_subject { RULE_MODULE, RULE_FUNCTION, RULE_FILE, RULE_UNNAMED, RULE_LIBRARY, RULE_SUBJECTS };
 
 struct wrapper_rule {
     enum rule_subject subject;
     enum frame_role role;
     char *glob;
+    char *component; /* only in the rules for components, which have no role */
+};
+
+struct rule_list {
+    struct wrapper_rule *items;
+    size_t count;
+    size_t capacity;
 };
 
 /* All zeros has no rules. */
 struct wrappers {
-    VECTOR(struct wrapper_rule) rules;
+    struct rule_list rules;
+    struct rule_list components;
 };
 
 void wrappers_add_built_in(struct wrappers *wrappers);
@@ -36,7 +45,7 @@ void wrappers_deinit(struct wrappers *wrappers);
 
 /* The number, from 1, of the last rule that matches a path or a demangled name; 0 if none does. Of the rules that
  * match the parts of one frame, the highest number decides. */
-uint32_t wrappers_match(const struct wrappers *wrappers, enum rule_subject subject, const char *text);
+uint32_t wrappers_match(const struct rule_list *rules, enum rule_subject subject, const char *text);
 
 static inline enum frame_role wrappers_role(const struct wrappers *wrappers, uint32_t rule)
 {

@@ -5,50 +5,22 @@
 
 #include "base/text.h"
 #include "elf/prologue.h"
-#include "wire/protocol.h"
+#include "hooks/survey.h"
 
 enum { MAX_DECODED_BYTES = 1 << 16 };
 
-struct match {
-    const struct hook_rule *rule;
-    uint64_t address;
-    uint64_t size;
-    char name[WIRE_NAME_SIZE];
-};
-
-struct search {
-    const struct hook_rules *rules;
-    VECTOR(struct match) matches;
-    bool has_malloc;
-    bool has_free;
-};
-
-static void note_symbol(const struct code_symbol *symbol, void *context)
+static void choose_heap(struct wire_patch *patch, const struct hook_survey *survey, const struct hook_rule *rule,
+                        const char *module)
 {
-    struct search *search = context;
-    const struct hook_rule *rule = symbol->is_function ? hook_rules_match(search->rules, symbol->name) : NULL;
+    const struct hook_family *family = hook_rule_family(survey->rules, rule);
+    bool is_pool = family->kind >= FAMILY_POOL;
+    const char *name = is_pool || family->kind == FAMILY_ALLOCATOR ? family->name : survey->allocator;
 
-    if (!rule)
-        return;
-    search->has_malloc |= strcmp(symbol->name, "malloc") == 0;
-    search->has_free |= strcmp(symbol->name, "free") == 0;
-    struct match *match = VECTOR_ADD(&search->matches);
-    *match = (struct match){.rule = rule, .address = symbol->address, .size = symbol->size};
-    snprintf(match->name, sizeof match->name, "%s", symbol->name);
+    patch->heap_kind = is_pool || (!name && !survey->has_malloc) ? WIRE_KIND_POOL : WIRE_KIND_ALLOCATOR;
+    snprintf(patch->heap, sizeof patch->heap, "%s", name ? name : module);
 }
 
-/* Of the names that share an address, the first in the rules comes first. */
-static int compare_matches(const void *left_pointer, const void *right_pointer)
-{
-    const struct match *left = left_pointer;
-    const struct match *right = right_pointer;
-
-    if (left->address != right->address)
-        return left->address < right->address ? -1 : 1;
-    return (left->rule > right->rule) - (left->rule < right->rule);
-}
-
-static void plan_patch(struct wire_patch *patch, const struct code_image *image, const struct match *match)
+static void plan_patch(struct wire_patch *patch, const struct code_image *image, const struct hook_match *match)
 {
     size_t size = MIN(match->size, MAX_DECODED_BYTES);
     AUTO_FREE uint8_t *code = memory_allocate(size + WIRE_MAX_MOVED, 1);
@@ -57,7 +29,7 @@ static void plan_patch(struct wire_patch *patch, const struct code_image *image,
 
     patch->entry = match->address;
     patch->signature = match->rule->signature;
-    patch->in_program = !image->soname;
+    patch->needs_care = !image->soname || !match->is_exported || patch->heap_kind == WIRE_KIND_POOL;
     memcpy(patch->name, match->name, sizeof patch->name);
     /* The tracer leaves patched pages readable and executable, which would break a writable segment. */
     if (!segment || segment->p_flags != (PF_R | PF_X))
@@ -66,52 +38,86 @@ static void plan_patch(struct wire_patch *patch, const struct code_image *image,
         patch->refusal = prologue_move(code, MIN(size, available), available, patch);
 }
 
-static void refuse_without_free(struct hook_plan *plan)
+/* malloc is worth having if its plain free is; any other heap needs them all. */
+static bool can_free(const struct hook_plan *plan, const char *heap)
 {
-    bool has_free = false;
-
     VECTOR_EACH (patch, &plan->patches)
-        has_free |= patch->signature.action == WIRE_ACTION_FREE && !patch->refusal && strcmp(patch->name, "free") == 0;
-    VECTOR_EACH (patch, &plan->patches)
-        if (!has_free && patch->signature.action <= WIRE_ACTION_FREE && !patch->refusal)
-            patch->refusal = WIRE_REFUSAL_PARTNER;
+        if (patch->refusal && patch->refusal != WIRE_REFUSAL_PARTNER && patch->signature.action == WIRE_ACTION_FREE &&
+            strcmp(patch->heap, heap) == 0 &&
+            (patch->heap_kind == WIRE_KIND_POOL || !plan->exports_malloc || strcmp(patch->name, "free") == 0))
+            return false;
+    return true;
 }
 
-/* An old loader exports an allocator that it uses only while it starts up. */
-static bool is_exempt(const struct code_image *image)
+static void note_hidden_families(struct hook_plan *plan, const struct hook_survey *survey)
 {
-    return image->soname && (strcmp(image->soname, WIRE_TRACER_NAME) == 0 || text_starts_with(image->soname, "ld-"));
-}
+    for (size_t index = 0; index < survey->rules->families.count; index++) {
+        const struct hook_family *family = &survey->rules->families.items[index];
+        const struct family_evidence *evidence = &survey->families[index];
 
-void hook_plan_init(struct hook_plan *plan, const struct hook_rules *rules, const struct code_image *image)
-{
-    struct search search = {.rules = rules};
-
-    *plan = (struct hook_plan){0};
-    if (prologue_is_supported && !is_exempt(image))
-        code_image_visit_symbols(image, note_symbol, &search);
-    if (search.has_malloc && search.has_free) {
-        qsort(search.matches.items, search.matches.count, sizeof(struct match), compare_matches);
-        VECTOR_EACH (match, &search.matches)
-            if (match == search.matches.items || match->address != match[-1].address)
-                plan_patch(VECTOR_ADD(&plan->patches), image, match);
-        refuse_without_free(plan);
+        if (family->kind >= FAMILY_ALLOCATOR && evidence->has_clue && !evidence->has_free)
+            *VECTOR_ADD(&plan->blind_spots) =
+                text_format("has %s's own allocator but no symbols for it, so only the memory that "
+                            "this takes is recorded, and not the blocks inside; use a build that is not stripped",
+                            family->name);
     }
-    VECTOR_FREE(&search.matches);
+}
+
+void hook_plan_init(struct hook_plan *plan, const struct hook_rules *rules, const struct code_image *image,
+                    const char *name)
+{
+    CLEANUP(hook_survey_deinit) struct hook_survey survey;
+
+    hook_survey_init(&survey, rules, image);
+    *plan = (struct hook_plan){
+        .exports_malloc = survey.has_malloc && survey.exports_malloc,
+        .is_libc = image->soname && text_starts_with(image->soname, "libc.so."),
+    };
+    note_hidden_families(plan, &survey);
+    VECTOR_EACH (match, &survey.matches) {
+        struct wire_patch patch = {0};
+
+        choose_heap(&patch, &survey, match->rule, name);
+        if (!prologue_is_supported) {
+            if (!plan->blind_spots.count && (patch.heap_kind == WIRE_KIND_POOL || !plan->exports_malloc))
+                *VECTOR_ADD(&plan->blind_spots) =
+                    text_format("has the heap %s, which only the x86-64 build of memtrack can hook", patch.heap);
+        } else if (!match->is_clone) {
+            plan_patch(&patch, image, match);
+            *VECTOR_ADD(&plan->patches) = patch;
+            *VECTOR_ADD(&plan->rules) = (size_t)(match->rule - rules->rules.items);
+        } else if (!plan->exports_malloc) {
+            *VECTOR_ADD(&plan->blind_spots) = text_format("has a copy of %s that its compiler gave other arguments, so "
+                                                          "calls of that copy are missing from the heap %s",
+                                                          match->rule->function, patch.heap);
+        }
+    }
+    VECTOR_EACH (patch, &plan->patches)
+        if (patch->signature.action <= WIRE_ACTION_FREE && !patch->refusal && !can_free(plan, patch->heap))
+            patch->refusal = WIRE_REFUSAL_PARTNER;
 }
 
 void hook_plan_deinit(struct hook_plan *plan)
 {
+    VECTOR_EACH (text, &plan->blind_spots)
+        free(*text);
+    VECTOR_FREE(&plan->blind_spots);
     VECTOR_FREE(&plan->patches);
+    VECTOR_FREE(&plan->rules);
 }
 
 void hook_plan_place(const struct hook_plan *plan, uint64_t bias, struct patch_list *patches)
 {
+    bool serves_malloc = plan->exports_malloc && (plan->is_libc || !patches->past_libc);
+
+    patches->past_libc |= plan->is_libc;
     VECTOR_EACH (patch, &plan->patches) {
         struct wire_patch *placed = VECTOR_ADD(patches);
 
         *placed = *patch;
         placed->entry += bias;
+        if ((serves_malloc && patch->heap_kind == WIRE_KIND_ALLOCATOR) || patch->signature.action > WIRE_ACTION_FREE)
+            placed->heap_kind = WIRE_KIND_MALLOC;
     }
 }
 

@@ -7,9 +7,15 @@
 /* All zeros is empty. */
 struct hook_plan {
     VECTOR(struct wire_patch) patches; /* their entries are the module's own addresses; some may be refused */
+    VECTOR(size_t) rules;              /* the index of each patch's */
+    VECTOR(char *) blind_spots;        /* each completes a sentence that begins with the module's name */
+    bool exports_malloc;
+    bool is_libc;
 };
 
-void hook_plan_init(struct hook_plan *plan, const struct hook_rules *rules, const struct code_image *image);
+/* `name` is the module's, and names the heap of an allocator that is not known. */
+void hook_plan_init(struct hook_plan *plan, const struct hook_rules *rules, const struct code_image *image,
+                    const char *name);
 void hook_plan_deinit(struct hook_plan *plan);
 
 /* The patches of a process, at run-time addresses. All zeros is empty. */
@@ -17,9 +23,10 @@ struct patch_list {
     struct wire_patch *items;
     size_t count;
     size_t capacity;
+    bool past_libc; /* the loader finds malloc in libc at the latest, so later modules cannot serve it */
 };
 
-/* Adds the patches of a module that is loaded at `bias`. */
+/* Adds the patches of a module that is loaded at `bias`. Modules come in the loader's order. */
 void hook_plan_place(const struct hook_plan *plan, uint64_t bias, struct patch_list *patches);
 
 /* Completes "it was left alone because". */

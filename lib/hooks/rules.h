@@ -1,38 +1,54 @@
-/* Which functions are hooked. data/allocators.txt lists them, and explains the syntax. */
+/* Which functions are hooked: those in data/allocators.txt, and the user's own. */
 #pragma once
 
 #include "base/error.h"
 #include "base/vector.h"
 #include "wire/patch.h"
 
-enum family_kind { FAMILY_STANDARD, FAMILY_SYSTEM, FAMILY_ALLOCATOR };
+enum family_kind { FAMILY_STANDARD, FAMILY_SYSTEM, FAMILY_ALLOCATOR, FAMILY_POOL, FAMILY_USER };
 
-/* The functions of one section. */
+/* The functions of one section, or of one --hook. */
 struct hook_family {
     enum family_kind kind;
     char *name;
 };
 
+enum rule_kind { RULE_HOOK, RULE_CLUE, RULE_UNLESS };
+
 struct hook_rule {
     size_t family; /* an index */
-    char *pattern;
-    size_t literal_length; /* every symbol that matches begins with this much of the pattern */
+    enum rule_kind kind;
+    char *function; /* as it was written */
     struct wire_signature signature;
 };
 
-enum { RULE_FILTER_SIZE = 1 << 12 };
+struct hook_pattern {
+    size_t rule; /* an index */
+    char *glob;
+    uint32_t next; /* in its bucket; an index plus one */
+};
+
+enum { RULE_BUCKETS = 1 << 13 };
 
 /* All zeros has no rules. Once filled, it may be used by several threads. */
 struct hook_rules {
     VECTOR(struct hook_family) families;
     VECTOR(struct hook_rule) rules;
-    bool may_match[RULE_FILTER_SIZE]; /* by a hash of a symbol's first characters */
+    VECTOR(struct hook_pattern) patterns;
+    uint32_t buckets[RULE_BUCKETS]; /* by a hash of a symbol's first characters */
 };
 
 void hook_rules_add_built_in(struct hook_rules *rules);
 /* `origin` names the text in an error. */
 bool hook_rules_add_text(struct hook_rules *rules, const char *origin, const char *text, struct error *error);
+/* Each line is what one --hook takes. */
+bool hook_rules_add_specs(struct hook_rules *rules, const char *specs, struct error *error);
 void hook_rules_deinit(struct hook_rules *rules);
 
 /* Returns the last rule that matches a symbol, or NULL. */
 const struct hook_rule *hook_rules_match(const struct hook_rules *rules, const char *symbol);
+
+static inline const struct hook_family *hook_rule_family(const struct hook_rules *rules, const struct hook_rule *rule)
+{
+    return &rules->families.items[rule->family];
+}

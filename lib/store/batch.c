@@ -57,7 +57,12 @@ void batch_put_heap(struct batch *batch, const struct heap_row *heap)
     PUT(batch, PUT_HEAP, NUMBER(heap->process_id), NUMBER(heap->number), text(heap->name), NUMBER(heap->allocs),
         NUMBER(heap->frees), NUMBER(heap->bytes), NUMBER(heap->live_blocks), NUMBER(heap->live_bytes),
         NUMBER(heap->earlier_frees), NUMBER(heap->peak_blocks), NUMBER(heap->peak_bytes), NUMBER(heap->peak_ms),
-        NUMBER(heap->peak_epoch));
+        NUMBER(heap->peak_epoch), text(heap->kind), NUMBER(heap->reserved_bytes), NUMBER(heap->peak_reserved_bytes));
+}
+
+void batch_put_hook(struct batch *batch, const struct hook_row *hook)
+{
+    PUT(batch, PUT_HOOK, NUMBER(hook->process_id), text(hook->heap), text(hook->function), NUMBER(hook->matches));
 }
 
 void batch_put_thread(struct batch *batch, const struct thread_row *thread)
@@ -119,7 +124,8 @@ void batch_put_site(struct batch *batch, const struct site_row *site)
 
 void batch_put_address(struct batch *batch, const struct address_row *address)
 {
-    PUT(batch, PUT_ADDRESS, NUMBER(address->id), NUMBER(address->binary_id), NUMBER(address->offset));
+    PUT(batch, PUT_ADDRESS, NUMBER(address->id), NUMBER(address->binary_id), NUMBER(address->offset),
+        NUMBER(address->python));
 }
 
 void batch_put_string(struct batch *batch, uint32_t id, const char *string)

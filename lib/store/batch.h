@@ -20,6 +20,7 @@ void batch_put_number_fact(struct batch *batch, const char *key, int64_t value);
 /* These replace an earlier version of the row. */
 void batch_put_process(struct batch *batch, const struct process_row *process);
 void batch_put_heap(struct batch *batch, const struct heap_row *heap);
+void batch_put_hook(struct batch *batch, const struct hook_row *hook);
 void batch_put_thread(struct batch *batch, const struct thread_row *thread);
 void batch_put_module(struct batch *batch, const struct module_row *module);
 void batch_put_tally_page(struct batch *batch, uint32_t process_id, size_t page, const struct tally *tallies,

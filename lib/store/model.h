@@ -18,6 +18,9 @@ enum {
 /* The heaps that every process has. Heaps are numbered from 0 within a process. */
 enum { HEAP_MALLOC, HEAP_MMAP, HEAP_COUNT };
 
+/* The kind of a heap whose blocks are whole mappings, which are often mostly untouched. */
+#define HEAP_KIND_MAPPINGS "mappings"
+
 /* One process image: a pid from its start, fork or exec to its exit or next exec. */
 struct process_row {
     uint32_t id;
@@ -37,6 +40,7 @@ struct heap_row {
     uint32_t process_id;
     uint32_t number;
     const char *name;
+    const char *kind; /* "allocator", "pool" or HEAP_KIND_MAPPINGS */
     uint64_t allocs;
     uint64_t frees;
     uint64_t bytes;
@@ -46,7 +50,9 @@ struct heap_row {
     uint64_t peak_blocks;
     uint64_t peak_bytes;
     int64_t peak_ms;
-    uint64_t peak_epoch; /* goes up by one at each new peak; see struct tally */
+    uint64_t peak_epoch;    /* goes up by one at each new peak; see struct tally */
+    int64_t reserved_bytes; /* what a named heap has taken from others or from the kernel; may be unknown */
+    int64_t peak_reserved_bytes;
 };
 
 struct thread_row {
@@ -82,6 +88,14 @@ struct warning_row {
     uint32_t process_id; /* 0 for the whole recording */
     bool lost;           /* records are missing, so the recording is not complete */
     const char *message;
+};
+
+/* One function that a --hook names. */
+struct hook_row {
+    uint32_t process_id;
+    const char *heap;
+    const char *function;
+    uint32_t matches;
 };
 
 struct mark_row {
@@ -127,6 +141,7 @@ struct address_row {
     uint32_t id;
     uint32_t binary_id;
     uint64_t offset; /* of the last byte of the call instruction, as addr2line takes it */
+    bool python;     /* a line of Python, which has names and no binary */
 };
 
 /* One of the source frames at an address: inlined functions first, and the function that holds them last. */
@@ -144,6 +159,8 @@ struct tally_key {
     uint32_t thread; /* the number of the one that allocated */
     uint8_t heap;
     uint8_t size_class;
+    uint8_t pool; /* the heap that took these blocks to carve up, or 0 */
+    bool of_file; /* for mappings */
 };
 
 /* The counters of all the blocks of a process that share a key. Tallies are numbered from 0 within a process.

@@ -17,6 +17,7 @@ enum {
     TALLY_LIVE_BLOCKS,
     TALLY_LIVE_BYTES,
     TALLY_PEAKS,
+    TALLY_USES,
     TALLY_COLUMNS,
 };
 

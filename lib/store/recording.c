@@ -110,6 +110,9 @@ static bool read_heap(sqlite3_stmt *row, void *context)
         .peak_bytes = column_count(row, 10),
         .peak_ms = sqlite3_column_int64(row, 11),
         .peak_epoch = column_count(row, 12),
+        .kind = required_text(context, row, 13),
+        .reserved_bytes = optional_number(row, 14),
+        .peak_reserved_bytes = optional_number(row, 15),
     };
     return true;
 }
@@ -190,7 +193,8 @@ static const struct {
      " FROM main.processes ORDER BY id",
      read_process},
     {"SELECT process_id, number, heap, allocs, frees, bytes, live_blocks, live_bytes, earlier_frees, peak_blocks,"
-     " peak_bytes, peak_ms, peak_epoch FROM main.heaps ORDER BY process_id, number",
+     " peak_bytes, peak_ms, peak_epoch, kind, reserved_bytes, peak_reserved_bytes FROM main.heaps ORDER BY process_id, "
+     "number",
      read_heap},
     {"SELECT process_id, number, tid, name, started_ms FROM main.threads ORDER BY process_id, number", read_thread},
     {"SELECT id, name, path, build_id FROM main.binaries ORDER BY id", read_binary},
@@ -198,6 +202,12 @@ static const struct {
      " FROM main.modules ORDER BY process_id, number",
      read_module},
     {"SELECT process_id, lost, message FROM main.warnings ORDER BY lost DESC, rowid", read_warning},
+    /* A hook is usually meant for only one of a command's processes. */
+    {"SELECT max(process_id), 0, 'the hook on ' || function || ' for the heap ' || heap || ' has matched no function; "
+     "check"
+     " its name with nm, and that its module is loaded and has the symbol' FROM main.hooks GROUP BY heap, function "
+     "HAVING total(matches) = 0",
+     read_warning},
     {"SELECT name, ms FROM main.marks ORDER BY ms, rowid", read_mark},
 };
 

@@ -10,7 +10,8 @@ const char *const schema_tables[] = {
 
     "CREATE TABLE heaps(process_id INTEGER, pid INTEGER, number INTEGER, heap TEXT, allocs INTEGER, frees INTEGER,"
     " bytes INTEGER, live_blocks INTEGER, live_bytes INTEGER, earlier_frees INTEGER, peak_blocks INTEGER,"
-    " peak_bytes INTEGER, peak_ms INTEGER, peak_epoch INTEGER, PRIMARY KEY(process_id, number)) WITHOUT ROWID",
+    " peak_bytes INTEGER, peak_ms INTEGER, peak_epoch INTEGER, kind TEXT, reserved_bytes INTEGER, peak_reserved_bytes "
+    "INTEGER, PRIMARY KEY(process_id, number)) WITHOUT ROWID",
 
     "CREATE TABLE threads(process_id INTEGER, pid INTEGER, number INTEGER, tid INTEGER, name TEXT,"
     " started_ms INTEGER, PRIMARY KEY(process_id, number)) WITHOUT ROWID",
@@ -23,6 +24,8 @@ const char *const schema_tables[] = {
 
     "CREATE TABLE warnings(process_id INTEGER, pid INTEGER, lost INTEGER, message TEXT)",
 
+    "CREATE TABLE hooks(process_id INTEGER, pid INTEGER, heap TEXT, function TEXT, matches INTEGER,"
+    " PRIMARY KEY(process_id, heap, function)) WITHOUT ROWID",
     "CREATE TABLE marks(name TEXT, ms INTEGER)",
 
     "CREATE TABLE timeline(process_id INTEGER, pid INTEGER, heap TEXT, ms INTEGER, live_blocks INTEGER,"
@@ -33,7 +36,7 @@ const char *const schema_tables[] = {
     " live_blocks INTEGER, live_bytes INTEGER)",
     "CREATE INDEX sites_by_process ON sites(process_id)",
 
-    "CREATE TABLE addresses(id INTEGER PRIMARY KEY, binary_id INTEGER, offset INTEGER)",
+    "CREATE TABLE addresses(id INTEGER PRIMARY KEY, binary_id INTEGER, offset INTEGER, python INTEGER)",
 
     "CREATE TABLE strings(id INTEGER PRIMARY KEY, text TEXT)",
 
@@ -42,7 +45,7 @@ const char *const schema_tables[] = {
 
     "CREATE VIEW frames AS SELECT addresses.id AS address_id, coalesce(level, 0) AS level, name AS module,"
     " path AS module_path, offset, functions.text AS function, files.text AS file, line,"
-    " coalesce(inlined, 0) AS inlined, 0 AS python FROM addresses"
+    " coalesce(inlined, 0) AS inlined, python FROM addresses"
     " LEFT JOIN binaries ON binaries.id = binary_id LEFT JOIN symbols ON address_id = addresses.id"
     " LEFT JOIN strings AS functions ON functions.id = function_id LEFT JOIN strings AS files ON files.id = file_id",
 
@@ -64,7 +67,9 @@ const char *const schema_statements[STATEMENT_COUNT] = {
     [PUT_FACT] = "REPLACE INTO recording VALUES(?, ?)",
     [PUT_PROCESS] = "REPLACE INTO processes VALUES(?, ?, nullif(?, 0), ?, ?, ?, nullif(?, -1), ?, nullif(?, -1),"
                     " nullif(?, -1), ?)",
-    [PUT_HEAP] = "REPLACE INTO heaps VALUES(" PROCESS ", ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    [PUT_HEAP] =
+        "REPLACE INTO heaps VALUES(" PROCESS ", ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, -1), nullif(?, -1))",
+    [PUT_HOOK] = "REPLACE INTO hooks VALUES(" PROCESS ", ?, ?, ?)",
     [PUT_THREAD] = "REPLACE INTO threads VALUES(" PROCESS ", ?, ?, ?, ?)",
     [PUT_BINARY] = "INSERT INTO binaries VALUES(?, ?, ?, ?, ?)",
     [PUT_MODULE] = "REPLACE INTO modules SELECT " PROCESS ", ?2, id, name, path, ?4, ?5, ?6, nullif(?7, -1),"
@@ -74,7 +79,7 @@ const char *const schema_statements[STATEMENT_COUNT] = {
     [PUT_TIMELINE] = "INSERT INTO timeline VALUES(" PROCESS ", ?, ?, ?, ?, ?, ?, ?)",
     [CLEAR_SITES] = "DELETE FROM sites WHERE process_id = ?",
     [PUT_SITE] = "INSERT INTO sites VALUES(" PROCESS ", ?, ?, ?, ?, ?, nullif(?, 0), ?, ?, ?, ?, ?, ?)",
-    [PUT_ADDRESS] = "INSERT INTO addresses VALUES(?, nullif(?, 0), ?)",
+    [PUT_ADDRESS] = "INSERT INTO addresses VALUES(?, nullif(?, 0), ?, ?)",
     [PUT_STRING] = "INSERT INTO strings VALUES(?, ?)",
     [PUT_SYMBOL] = "INSERT INTO symbols VALUES(?, ?, nullif(?, 0), nullif(?, 0), nullif(?, 0), ?)",
     [PUT_STACK_PAGE] = "INSERT INTO stack_pages VALUES(?, ?, ?)",

@@ -21,8 +21,11 @@ static bool read_address(sqlite3_stmt *row, void *context)
 {
     struct loading *loading = context;
 
-    *VECTOR_ADD(&loading->table->addresses) =
-        (struct address){.binary_id = column_id(row, 1), .symbol_count = 1, .offset = column_count(row, 2)};
+    *VECTOR_ADD(&loading->table->addresses) = (struct address){.binary_id = column_id(row, 1),
+                                                               .symbol_count = 1,
+                                                               .offset = column_count(row, 2),
+                                                               .python = sqlite3_column_int(row, 3)};
+    loading->table->has_python |= sqlite3_column_int(row, 3);
     return column_count(row, 0) == loading->table->addresses.count - 1 && column_id(row, 1) <= loading->binary_count;
 }
 
@@ -80,7 +83,7 @@ bool stack_table_load(struct stack_table *table, struct recording *recording, st
     *VECTOR_ADD(&table->strings) = NULL;
     bool loaded =
         select_rows(recording, "SELECT id, text FROM main.strings ORDER BY id", 0, read_string, &loading, error) &&
-        select_rows(recording, "SELECT id, binary_id, offset FROM main.addresses ORDER BY id", 0, read_address,
+        select_rows(recording, "SELECT id, binary_id, offset, python FROM main.addresses ORDER BY id", 0, read_address,
                     &loading, error) &&
         select_rows(
             recording,
@@ -119,6 +122,7 @@ bool stack_table_next_frame(const struct stack_table *table, const struct record
         .file = table->strings.items[symbol->file_id],
         .line = symbol->line,
         .inlined = symbol->inlined,
+        .python = address->python,
     };
     if (++position->level == address->symbol_count)
         *position = (struct frame_position){table->nodes.items[position->node].parent, 0};

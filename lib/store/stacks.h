@@ -6,9 +6,10 @@
 #include "store/recording.h"
 
 struct address {
-    uint32_t binary_id; /* 0 for a marker, or for code outside any module */
+    uint32_t binary_id; /* 0 for a marker, a line of Python, or for code outside any module */
     uint32_t first_symbol;
     uint32_t symbol_count; /* at least 1: an address with no names has one symbol that is all zeros */
+    bool python;
     uint64_t offset;
 };
 
@@ -16,7 +17,8 @@ struct stack_table {
     VECTOR(struct stack_node) nodes;
     VECTOR(struct address) addresses;
     VECTOR(struct symbol_row) symbols; /* those of one address are adjacent, innermost first */
-    VECTOR(char *) strings;            /* two ids may hold the same text */
+    bool has_python;
+    VECTOR(char *) strings; /* two ids may hold the same text */
 };
 
 /* `table` starts as all zeros, and needs stack_table_deinit even after a failure. */
@@ -32,6 +34,7 @@ struct frame {
     const char *file;
     uint32_t line;
     bool inlined;
+    bool python;
 };
 
 /* A place in a stack. Start at {stack_id, 0}, the innermost frame. */

@@ -7,7 +7,12 @@ struct call {
     uintptr_t caller;             /* the hook's return address */
     const uintptr_t *frame;       /* the hook's frame; lower for a call that is nested in another */
     const uintptr_t *outer_frame; /* of the hook that was inside the allocator when this call began, or NULL */
+    uint8_t heap;                 /* 0 is malloc */
+    uint8_t taker;                /* see union wire_header */
+    uint8_t outer_heap;
 };
 
 /* Only for use in the very function that the program called. */
-#define CALL_HERE ((struct call){.caller = (uintptr_t)__builtin_return_address(0), .frame = __builtin_frame_address(0)})
+#define CALL_HERE(number) \
+    ((struct call){       \
+        .caller = (uintptr_t)__builtin_return_address(0), .frame = __builtin_frame_address(0), .heap = (number)})

@@ -6,17 +6,17 @@
 #include "tracer/next.h"
 
 /* `forward` calls the real function, which returns a block of `size` bytes or NULL. */
-#define RETURN_ALLOCATION(forward, size)             \
-    do {                                             \
-        struct call call = CALL_HERE;                \
-        if (!hook_begin(&call, NULL))                \
-            return forward;                          \
-        return hook_allocated(&call, forward, size); \
+#define RETURN_ALLOCATION(forward, size)                \
+    do {                                                \
+        struct call call = CALL_HERE(WIRE_HEAP_MALLOC); \
+        if (!hook_begin(&call, NULL))                   \
+            return forward;                             \
+        return hook_allocated(&call, forward, size);    \
     } while (0)
 
 #define RETURN_REALLOCATION(forward, block, size)             \
     do {                                                      \
-        struct call call = CALL_HERE;                         \
+        struct call call = CALL_HERE(WIRE_HEAP_MALLOC);       \
         if (!hook_begin(&call, NULL))                         \
             return forward;                                   \
         if (block)                                            \
@@ -56,7 +56,7 @@ EXPORT void *pvalloc(size_t size)
 
 EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
 {
-    struct call call = CALL_HERE;
+    struct call call = CALL_HERE(WIRE_HEAP_MALLOC);
 
     if (!hook_begin(&call, NULL))
         return next.posix_memalign(block, alignment, size);
@@ -77,7 +77,7 @@ EXPORT void *reallocarray(void *block, size_t count, size_t size)
 
 EXPORT void free(void *block)
 {
-    struct call call = CALL_HERE;
+    struct call call = CALL_HERE(WIRE_HEAP_MALLOC);
 
     if (!block)
         return;
@@ -92,11 +92,11 @@ EXPORT void free(void *block)
 
 EXPORT void *mmap(void *address, size_t size, int protection, int flags, int descriptor, off_t offset)
 {
-    struct call call = CALL_HERE;
+    struct call call = CALL_HERE(WIRE_HEAP_MMAP);
 
     if (!hook_begin(&call, NULL))
         return next.mmap(address, size, protection, flags, descriptor, offset);
-    return hook_mapped(&call, next.mmap(address, size, protection, flags, descriptor, offset), size);
+    return hook_mapped(&call, next.mmap(address, size, protection, flags, descriptor, offset), size, flags);
 }
 
 _Static_assert(sizeof(off_t) == sizeof(off64_t), "only 64-bit programs are traced");
@@ -104,7 +104,7 @@ EXPORT __typeof__(mmap64) mmap64 __attribute__((alias("mmap")));
 
 EXPORT int munmap(void *address, size_t size)
 {
-    struct call call = CALL_HERE;
+    struct call call = CALL_HERE(WIRE_HEAP_MMAP);
 
     if (!hook_begin(&call, NULL))
         return next.munmap(address, size);
@@ -114,7 +114,7 @@ EXPORT int munmap(void *address, size_t size)
 
 EXPORT void *mremap(void *address, size_t old_size, size_t size, int flags, ...)
 {
-    struct call call = CALL_HERE;
+    struct call call = CALL_HERE(WIRE_HEAP_MMAP);
     va_list arguments;
 
     va_start(arguments, flags);

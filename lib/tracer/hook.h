@@ -1,8 +1,9 @@
 /* The bodies of the hooks. A hook calls hook_begin and, if that agrees, the real function and then one of the
  * functions here that end a call. Otherwise it only forwards.
  *
- * Hooks nest: reallocarray enters realloc, and an allocator maps its backing. Such a call is not recorded. One that
- * comes from other code while the allocator runs, as from a signal handler, is the program's own and is. */
+ * Hooks nest. Within one heap, as when reallocarray enters realloc, only the outermost call is recorded; but one that
+ * comes from other code while malloc runs, as from a signal handler, is the program's own. A call into another heap is
+ * recorded, as memory that the outer heap took. */
 #pragma once
 
 #include "tracer/modules.h"
@@ -17,12 +18,14 @@ ALWAYS_INLINE bool hook_begin(struct call *call, const void *freed)
                  range_contains(modules_loader, call->caller)))
         return hook_begin_slowly(call, freed);
     thread_locals.allocator_frame = call->frame;
+    thread_locals.allocator_heap = call->heap;
     return true;
 }
 
 ALWAYS_INLINE void hook_end(const struct call *call)
 {
     thread_locals.allocator_frame = call->outer_frame;
+    thread_locals.allocator_heap = call->outer_heap;
 }
 
 /* Goes before the real free. */
@@ -37,10 +40,9 @@ void hook_releasing(const struct call *call, const void *block);
 /* These end the call and return its result. */
 void *hook_allocated(const struct call *call, void *block, size_t size);
 void *hook_reallocated(const struct call *call, const void *old_block, void *block, size_t size);
-void *hook_mapped(const struct call *call, void *address, size_t size);
+void *hook_mapped(struct call *call, void *address, size_t size, int flags);
 int hook_unmapped(const struct call *call, int result, const void *address, size_t size);
-void *hook_remapped(const struct call *call, const void *old_address, size_t old_size, void *address, size_t size,
-                    int flags);
+void *hook_remapped(struct call *call, const void *old_address, size_t old_size, void *address, size_t size, int flags);
 
 /* A product that overflows is a size that no call can succeed with. */
 static inline size_t hook_array_size(size_t count, size_t size)

@@ -1,20 +1,25 @@
 wire_sources = lib/wire/clock.h lib/wire/futex.h lib/wire/injection.h lib/wire/message.h lib/wire/patch.h \
 	lib/wire/protocol.h lib/wire/records.h lib/wire/region.h
 
-tracer_common_sources = $(wire_sources) \
+tracer_common_sources = \
 	lib/tracer/allocator_code.c lib/tracer/allocator_code.h \
 	lib/tracer/call.h \
 	lib/tracer/connection.c lib/tracer/connection.h \
 	lib/tracer/exports_memory.c \
 	lib/tracer/exports_process.c \
+	lib/tracer/heaps.c lib/tracer/heaps.h \
 	lib/tracer/hook.c lib/tracer/hook.h \
+	lib/tracer/interface.c lib/tracer/interface.h \
 	lib/tracer/kept_socket.c lib/tracer/kept_socket.h \
 	lib/tracer/launch.c lib/tracer/launch.h \
 	lib/tracer/lock.c lib/tracer/lock.h \
+	lib/tracer/memtrack.h \
+	lib/tracer/module.c lib/tracer/module.h \
 	lib/tracer/modules.c lib/tracer/modules.h \
 	lib/tracer/next.c lib/tracer/next.h \
 	lib/tracer/patches.h \
 	lib/tracer/preload.c lib/tracer/preload.h \
+	lib/tracer/python.h \
 	lib/tracer/record.c lib/tracer/record.h \
 	lib/tracer/reference.c lib/tracer/reference.h \
 	lib/tracer/session.c lib/tracer/session.h \
@@ -24,16 +29,25 @@ tracer_common_sources = $(wire_sources) \
 	lib/tracer/transport.c lib/tracer/transport.h \
 	lib/tracer/unwind.h
 
-tracer_portable_sources = lib/tracer/portable/patches.c lib/tracer/portable/start_main.c lib/tracer/portable/unwind.c
+tracer_portable_sources = lib/tracer/portable/patches.c lib/tracer/portable/python.c \
+	lib/tracer/portable/start_main.c lib/tracer/portable/unwind.c
 
 tracer_tuned_sources = \
 	lib/tracer/x86_64/code_page.c lib/tracer/x86_64/code_page.h \
 	lib/tracer/x86_64/general_walk.c lib/tracer/x86_64/general_walk.h \
 	lib/tracer/x86_64/injection.c \
+	lib/tracer/x86_64/kept_stack.h \
 	lib/tracer/x86_64/libunwind.c lib/tracer/x86_64/libunwind.h \
 	lib/tracer/x86_64/patched_call.c lib/tracer/x86_64/patched_call.h \
 	lib/tracer/x86_64/patches.c \
 	lib/tracer/x86_64/private_library.c lib/tracer/x86_64/private_library.h \
+	lib/tracer/x86_64/python/interpreter.c lib/tracer/x86_64/python/interpreter.h \
+	lib/tracer/x86_64/python/layout.c lib/tracer/x86_64/python/layout.h \
+	lib/tracer/x86_64/python/lines.c lib/tracer/x86_64/python/lines.h \
+	lib/tracer/x86_64/python/objects.c lib/tracer/x86_64/python/objects.h \
+	lib/tracer/x86_64/python/places.c lib/tracer/x86_64/python/places.h \
+	lib/tracer/x86_64/python/stack.c lib/tracer/x86_64/python/stack.h \
+	lib/tracer/x86_64/python/thread_state.c lib/tracer/x86_64/python/thread_state.h \
 	lib/tracer/x86_64/readable.c lib/tracer/x86_64/readable.h \
 	lib/tracer/x86_64/rules.c lib/tracer/x86_64/rules.h \
 	lib/tracer/x86_64/self_check.c lib/tracer/x86_64/self_check.h \
@@ -45,7 +59,7 @@ tracer_ldflags = -shared -pthread -Wl,-soname,libmemtrack.so -Wl,--as-needed \
 	-Wl,-z,defs -Wl,-z,now -Wl,-z,relro -Wl,-z,nodelete -Wl,-z,initfirst -Wl,-z,noexecstack
 
 sharedexec_PROGRAMS += libmemtrack.so
-libmemtrack_so_SOURCES = $(tracer_common_sources)
+libmemtrack_so_SOURCES = $(wire_sources) $(tracer_common_sources)
 if TUNED
 libmemtrack_so_SOURCES += $(tracer_tuned_sources)
 else
@@ -54,3 +68,11 @@ endif
 libmemtrack_so_CFLAGS = $(tracer_cflags)
 libmemtrack_so_LDFLAGS = $(tracer_ldflags)
 libmemtrack_so_LDADD = -ldl
+
+include_HEADERS = lib/tracer/memtrack.h
+pkgconfigdir = $(libdir)/pkgconfig
+nodist_pkgconfig_DATA = memtrack.pc
+EXTRA_DIST += lib/tracer/memtrack.pc.in
+CLEANFILES += memtrack.pc
+memtrack.pc: lib/tracer/memtrack.pc.in Makefile
+	$(AM_V_GEN)sed -e 's|@includedir[@]|$(includedir)|' -e 's|@VERSION[@]|$(VERSION)|' $< >$@

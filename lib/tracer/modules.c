@@ -6,12 +6,14 @@
 #include <sys/auxv.h>
 
 #include "tracer/allocator_code.h"
+#include "tracer/interface.h"
 #include "tracer/lock.h"
 #include "tracer/patches.h"
+#include "tracer/python.h"
 #include "tracer/record.h"
 #include "wire/futex.h"
 
-enum { FIRST_CAPACITY = 256, NOTE_ALIGNMENT = 4, ASKER_SLICE_MS = 100, ASKER_PATIENCE_SLICES = 20 };
+enum { FIRST_CAPACITY = 256, ASKER_SLICE_MS = 100, ASKER_PATIENCE_SLICES = 20 };
 
 struct range modules_loader;
 
@@ -91,57 +93,6 @@ static bool insert(const struct module *module)
     return true;
 }
 
-static void read_build_id(struct wire_module *description, const ElfW(Phdr) * segment)
-{
-    size_t padding = (segment->p_align > NOTE_ALIGNMENT ? sizeof(uint64_t) : NOTE_ALIGNMENT) - 1;
-    const char *notes = (const char *)(description->bias + segment->p_vaddr);
-
-    for (size_t offset = 0; offset + sizeof(ElfW(Nhdr)) <= segment->p_memsz;) {
-        const ElfW(Nhdr) *note = (const void *)(notes + offset);
-        size_t contents = (offset + sizeof *note + note->n_namesz + padding) & ~padding;
-
-        if (contents + note->n_descsz > segment->p_memsz)
-            return;
-        if (note->n_type == NT_GNU_BUILD_ID && note->n_namesz == sizeof "GNU" && note->n_descsz <= WIRE_MAX_BUILD_ID &&
-            memcmp(note + 1, "GNU", sizeof "GNU") == 0) {
-            description->build_id_size = note->n_descsz;
-            memcpy(description->build_id, notes + contents, note->n_descsz);
-        }
-        offset = (contents + note->n_descsz + padding) & ~padding;
-    }
-}
-
-static bool is_mapped(const struct dl_phdr_info *info, const ElfW(Phdr) * part)
-{
-    for (const ElfW(Phdr) *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum; segment++)
-        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_R) && part->p_vaddr >= segment->p_vaddr &&
-            part->p_vaddr + part->p_memsz <= segment->p_vaddr + segment->p_memsz)
-            return true;
-    return false;
-}
-
-static struct module describe(const struct dl_phdr_info *info, const struct link_map *link_map)
-{
-    struct module module = {.description = {.start = UINT64_MAX, .bias = info->dlpi_addr}, .link_map = link_map};
-    struct wire_module *description = &module.description;
-
-    for (const ElfW(Phdr) *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum; segment++) {
-        uint64_t start = info->dlpi_addr + segment->p_vaddr;
-
-        if (segment->p_type == PT_LOAD && start < description->start)
-            description->start = start;
-        if (segment->p_type == PT_LOAD && start + segment->p_memsz > description->end)
-            description->end = start + segment->p_memsz;
-        if (segment->p_type == PT_GNU_EH_FRAME && is_mapped(info, segment))
-            module.unwind_index = (const uint8_t *)start;
-        if (segment->p_type == PT_NOTE && is_mapped(info, segment))
-            read_build_id(description, segment);
-    }
-    if (description->start == getauxval(AT_SYSINFO_EHDR))
-        description->flags = WIRE_MODULE_VDSO;
-    return module;
-}
-
 /* Fills `path`, and returns its length. */
 static size_t find_path(const struct module *module)
 {
@@ -184,6 +135,9 @@ static void add(struct module *module, const struct call *call)
         return;
     }
     unwind_forget(range_of(module), false);
+    if (module->interface)
+        interface_connect(module->interface, true);
+    python_notice(module);
     struct thread *opener = call ? thread_acquire(call) : NULL;
     struct wire_module description = module->description;
     description.flags |= (opener ? WIRE_MODULE_OPENED : 0) | (old ? 0 : WIRE_MODULE_WANTS_PATCHES);
@@ -201,7 +155,7 @@ static void add_if_new(struct scan *scan, const struct dl_phdr_info *info, const
 
     if (known && known->link_map == link_map)
         return;
-    struct module module = describe(info, link_map);
+    struct module module = module_describe(info, link_map);
     if (module.description.start >= module.description.end || modules_find(module.description.start))
         return;
     add(&module, scan->call);
@@ -238,6 +192,13 @@ void modules_start(void)
     modules_loader = modules_range(_r_debug.r_brk);
 }
 
+void modules_close_interfaces(void)
+{
+    for (const struct module *module = modules; module < modules + module_count; module++)
+        if (module->interface && system_can_read((uintptr_t)module->interface))
+            interface_connect(module->interface, false);
+}
+
 void modules_announce_again(void)
 {
     askers = 0;
@@ -256,6 +217,7 @@ static void notice_free(const void *freed)
         unwind_forget(range_of(module), true);
         allocator_code_remove(range_of(module));
         patches_forget(range_of(module));
+        python_forget(range_of(module), false);
         memmove(module, module + 1, (size_t)(modules + --module_count - module) * sizeof *module);
         return;
     }

@@ -6,19 +6,16 @@
 #pragma once
 
 #include "tracer/call.h"
+#include "tracer/module.h"
 #include "tracer/system.h"
 #include "wire/records.h"
-
-struct module {
-    struct wire_module description;
-    const struct link_map *link_map;
-    const uint8_t *unwind_index; /* its .eh_frame_hdr, or NULL */
-};
 
 extern HIDDEN struct range modules_loader;
 
 /* Announces the modules that are there. Called with the loader's lock and ours held. */
 void modules_start(void);
+/* Has memtrack.h do nothing again. Called with the lock held. */
+void modules_close_interfaces(void);
 /* For a forked child. Called with the lock held. */
 void modules_announce_again(void);
 

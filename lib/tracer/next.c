@@ -68,6 +68,8 @@ void next_redirect(uintptr_t entry, uintptr_t trampoline)
 void next_note_modules(void)
 {
     allocator_code_libc = modules_range((uintptr_t)in_libc);
+    if (!range_contains(allocator_code_libc, (uintptr_t)original.malloc))
+        allocator_code_library = modules_range((uintptr_t)original.malloc);
     allocator_code_add(allocator_code_libc);
     allocator_code_add(modules_range((uintptr_t)next_resolve));
 #define NOTE(name) allocator_code_add(modules_range((uintptr_t)original.name));

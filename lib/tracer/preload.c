@@ -30,6 +30,7 @@ static bool configure(char *const *environment)
 {
     const char *path = system_find_variable(environment, WIRE_ENV_SOCKET);
     const char *only_pid = system_find_variable(environment, WIRE_ENV_ONLY_PID);
+    const char *hooks = system_find_variable(environment, WIRE_ENV_HOOKS);
 
     if (!path || strlen(path) >= sizeof session.address.sun_path || getauxval(AT_SECURE) ||
         (only_pid && parse_pid(only_pid) != system_pid()))
@@ -38,6 +39,11 @@ static bool configure(char *const *environment)
     memcpy(session.address.sun_path, path, strlen(path) + 1);
     session.follows_children = !only_pid;
     session.self_check = has_value(environment, WIRE_ENV_SELF_CHECK, "1");
+    session.python = has_value(environment, WIRE_ENV_PYTHON, "objects") ? WIRE_PYTHON_OBJECTS
+                     : has_value(environment, WIRE_ENV_PYTHON, "off")   ? WIRE_PYTHON_OFF
+                                                                        : WIRE_PYTHON_FRAMES;
+    if (hooks)
+        memcpy(session.hooks, hooks, strnlen(hooks, sizeof session.hooks));
     session.transport =
         has_value(environment, WIRE_ENV_TRANSPORT, "stream") ? WIRE_TRANSPORT_STREAM : WIRE_TRANSPORT_SHARED;
     session.clock = has_value(environment, WIRE_ENV_CLOCK, "counter") ? WIRE_CLOCK_COUNTER : session_choose_clock();

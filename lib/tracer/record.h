@@ -29,7 +29,7 @@ ALWAYS_INLINE void record_publish(struct thread *thread, uint32_t words, uint64_
         record_flush();
 }
 
-ALWAYS_INLINE void record_write(struct thread *thread, enum wire_type type, uint64_t stamp, const uint64_t *values,
+ALWAYS_INLINE void record_write(struct thread *thread, union wire_header header, uint64_t stamp, const uint64_t *values,
                                 uint32_t count, struct stack_change stack)
 {
     uint32_t words = WIRE_PREFIX_WORDS + count + stack.added_count;
@@ -42,7 +42,9 @@ ALWAYS_INLINE void record_write(struct thread *thread, enum wire_type type, uint
 
     /* The daemon has read this part of the ring, so its lines have to be fetched from another core. */
     __builtin_prefetch(&ring[(position + RECORD_PREFETCH_WORDS) & mask], 1);
-    ring[position++ & mask] = (union wire_header){.type = type, .words = words, .kept = stack.kept}.word;
+    header.words = (uint16_t)words;
+    header.kept = (uint16_t)stack.kept;
+    ring[position++ & mask] = header.word;
     ring[position++ & mask] = stamp;
     for (uint32_t index = 0; index < count; index++)
         ring[position++ & mask] = values[index];
@@ -60,8 +62,8 @@ ALWAYS_INLINE void record_event(const struct call *call, enum wire_type type, co
         return;
     /* Reading the clock waits for all before it, so it goes ahead of the unwinding. */
     uint64_t stamp = record_stamp();
-    record_write(thread, type, stamp, values, count,
-                 with_stack ? unwinder_capture(thread->unwinder, call) : (struct stack_change){0});
+    record_write(thread, (union wire_header){.type = type, .heap = call->heap, .taker = call->taker}, stamp, values,
+                 count, with_stack ? unwinder_capture(thread->unwinder, call, thread) : (struct stack_change){0});
     thread_release(thread);
 }
 

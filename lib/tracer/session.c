@@ -7,11 +7,13 @@
 #include <sys/prctl.h>
 
 #include "tracer/connection.h"
+#include "tracer/heaps.h"
 #include "tracer/lock.h"
 #include "tracer/modules.h"
 #include "tracer/next.h"
 #include "tracer/patches.h"
 #include "tracer/preload.h"
+#include "tracer/python.h"
 #include "tracer/record.h"
 #include "tracer/reference.h"
 #include "tracer/transport.h"
@@ -53,6 +55,7 @@ static bool begin(enum wire_origin origin, int socket)
 
     atomic_store(session.generation, GENERATION_OFF);
     session.pid = system_pid();
+    session.was_forked = origin == WIRE_ORIGIN_FORK;
     session.token = wire_monotonic_ns();
     /* A thread may still be finishing a record of the last session, which must not land in this one. */
     if (origin == WIRE_ORIGIN_ATTACH)
@@ -62,6 +65,11 @@ static bool begin(enum wire_origin origin, int socket)
     threads_reset();
     atomic_store(session.generation, next_generation++);
     record_note(WIRE_COMMAND, NULL, 0, command, command_size);
+    if (*session.hooks)
+        record_note(WIRE_HOOKS, NULL, 0, session.hooks, strnlen(session.hooks, sizeof session.hooks));
+    heaps_announce_again();
+    if (session.pauses)
+        record_note(WIRE_PAUSE, &(uint64_t){0}, sizeof(uint64_t), NULL, 0);
     if (unwinder_error)
         record_problem(WIRE_PROBLEM_NO_UNWINDER, unwinder_error, 0, "");
     return true;
@@ -163,6 +171,7 @@ bool session_start(enum wire_origin origin, const char *arguments, size_t size, 
     command_size = size < sizeof command ? size : sizeof command;
     memcpy(command, arguments, command_size);
     session.attached = origin == WIRE_ORIGIN_ATTACH;
+    session.pauses = 0;
     dl_iterate_phdr(start_while_loader_is_still, &start);
     if (start.begun && !session.attached)
         record_ask_for_patches();
@@ -201,6 +210,8 @@ bool session_stop(void)
     atomic_store(session.generation, GENERATION_OFF);
     was_running = false;
     bool restored = patches_remove();
+    python_forget((struct range){0, UINTPTR_MAX}, true);
+    modules_close_interfaces();
     transport_close();
     connection_cut_lifeline();
     lock_release();

@@ -21,12 +21,16 @@ struct session {
     enum wire_clock clock;
     enum wire_transport transport;
     bool self_check;
+    _Atomic uint32_t pauses; /* calls of memtrack_pause that no memtrack_resume has undone */
     bool follows_children;
     int32_t pid;
     uint64_t token;
     /* A record with a later stamp makes its thread flush the stream, or see whether the daemon is still there. */
     _Atomic uint64_t flush_stamp;
     struct sockaddr_un address;
+    enum wire_python python;
+    char hooks[WIRE_HOOKS_SIZE];
+    bool was_forked;
     bool attached; /* rather than preloaded; its forks are too */
 };
 

@@ -6,7 +6,7 @@
 #include "tracer/lock.h"
 #include "tracer/record.h"
 
-enum { ROTATING_PROBES = 8, STATE_ALIGNMENT = 64 };
+enum { ROTATING_PROBES = 8, STATE_ALIGNMENT = 64, FINISH_PATIENCE_NS = 1000000000 };
 
 THREAD_LOCAL struct thread_locals thread_locals = {.generation = UINT32_MAX};
 
@@ -57,6 +57,18 @@ bool threads_are_busy(void)
         if (threads[index]->busy)
             return true;
     return false;
+}
+
+void threads_let_finish(void)
+{
+    uint64_t deadline_ns = wire_monotonic_ns() + FINISH_PATIENCE_NS;
+
+    lock_take();
+    uint32_t count = thread_count;
+    lock_release();
+    for (uint32_t index = 0; index < count; index++)
+        while (threads[index]->busy && threads[index] != thread_locals.thread && wire_monotonic_ns() < deadline_ns)
+            syscall(SYS_sched_yield);
 }
 
 static bool is_vacant(const struct thread *thread, int32_t own_tid)

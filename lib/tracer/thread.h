@@ -26,6 +26,7 @@ struct thread_locals {
     const uintptr_t *allocator_frame; /* of the hook whose real function is running, or NULL */
     uint32_t generation;              /* the session for which `thread` is set up */
     uint32_t known_generation;        /* the last session to which this thread introduced itself */
+    uint8_t allocator_heap;           /* of that hook */
     bool suppressed;                  /* what is allocated now is for the tracer's sake */
 };
 
@@ -65,6 +66,9 @@ ALWAYS_INLINE void thread_release(struct thread *thread)
 
 /* Whether the hook with `frame` was left by a jump or an exception, judging from a later call on the same thread. */
 bool thread_frame_is_stale(const uintptr_t *frame, const struct call *call);
+
+/* Waits, but not for long, until each other thread has been seen outside the tracer. */
+void threads_let_finish(void);
 
 /* These are for a new session, and are called with the lock held. */
 bool threads_are_busy(void);

@@ -24,8 +24,10 @@ bool unwind_start(int library);
 
 /* The next stack will keep nothing of the last. */
 void unwinder_reset(struct unwinder *unwinder);
-/* Keeps errno. The frames last until the next capture. */
-struct stack_change unwinder_capture(struct unwinder *unwinder, const struct call *call);
+struct thread;
+/* Keeps errno. The frames last until the next capture. What the daemon must know of them goes into the thread's lane.
+ */
+struct stack_change unwinder_capture(struct unwinder *unwinder, const struct call *call, struct thread *thread);
 
 /* The code in `range` has come or gone. Called with the lock held. */
 void unwind_forget(struct range range, bool unloaded);

@@ -17,21 +17,37 @@ enum wire_action {
     WIRE_ACTIONS,
 };
 
-enum { WIRE_REGISTER_ARGUMENTS = 6 };
+enum { WIRE_REGISTER_ARGUMENTS = 6, WIRE_STACK_ARGUMENTS = 8 };
 
-/* Where a call has a value. Both count from 1. */
+/* Where a call has a value. The first two count from 1. */
 struct wire_operand {
     uint8_t argument; /* 0 if the call has no such value */
     uint8_t field;    /* which of the words that the argument points to; 0 for the argument itself */
+    uint8_t is_int;   /* only its lower 32 bits mean anything */
+};
+
+enum wire_result {
+    WIRE_RESULT_PLAIN,
+    WIRE_RESULT_STATUS,  /* `stored` holds a block only if the function returns 0 */
+    WIRE_RESULT_STRING,  /* the block's size is that of the string in it */
+    WIRE_RESULT_BACKING, /* see WIRE_SIZE_OF_BACKING */
 };
 
 struct wire_signature {
     uint8_t action;
-    uint8_t returns_status;     /* `stored` holds a block only if the function returns 0 */
+    uint8_t result;
     struct wire_operand block;  /* the one that is freed or reallocated */
     struct wire_operand stored; /* the new block, unless it is returned */
     struct wire_operand size;
     struct wire_operand count;
+};
+
+enum wire_heap_kind {
+    WIRE_KIND_MALLOC,    /* the program's own */
+    WIRE_KIND_ALLOCATOR, /* another like it; what it maps is no block of the heap mmap */
+    WIRE_KIND_POOL,      /* what it takes is blocks of other heaps */
+    WIRE_KIND_DECLARED,  /* a pool that reports through memtrack.h */
+    WIRE_KINDS,
 };
 
 /* Why a function is left alone. */
@@ -53,7 +69,8 @@ enum {
     WIRE_MAX_MOVED = 20, /* four bytes, and then the longest instruction */
     WIRE_MAX_CODE = 64,
     WIRE_MAX_FIXUPS = 6,
-    WIRE_NAME_SIZE = 48,
+    WIRE_NAME_SIZE = 64,
+    WIRE_HEAP_NAME_SIZE = 48,
     WIRE_NOT_AN_INSTRUCTION = 0xff,
 };
 
@@ -69,9 +86,10 @@ struct wire_patch {
     uint32_t question; /* the WIRE_QUESTION that this answers */
     struct wire_signature signature;
     uint8_t refusal;
-    /* A compiler that sees both caller and callee lets the caller keep values in any register that the callee does
-     * not touch. So in a program, as opposed to a library, the hook has to keep the vector registers too. */
-    uint8_t in_program;
+    /* The hook must pass on every register and the stack, in both directions: the function's whole signature is not
+     * known, or its compiler saw its callers and let them keep values in any register that it does not touch. */
+    uint8_t needs_care;
+    uint8_t heap_kind;
     uint8_t moved_size;
     uint8_t code_size;
     uint8_t fixup_count;
@@ -80,9 +98,10 @@ struct wire_patch {
     uint8_t code[WIRE_MAX_CODE]; /* the moved instructions, and the jump back */
     struct wire_fixup fixups[WIRE_MAX_FIXUPS];
     char name[WIRE_NAME_SIZE];
+    char heap[WIRE_HEAP_NAME_SIZE];
     /* Set by the tracer once the patch is built. */
     uint64_t trampoline;
     uint8_t jump[sizeof(uint64_t)];
 };
 
-_Static_assert(sizeof(struct wire_patch) == 280, "a patch has one layout on both sides");
+_Static_assert(sizeof(struct wire_patch) == 352, "a patch has one layout on both sides");

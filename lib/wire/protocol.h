@@ -14,6 +14,8 @@
 #define WIRE_ENV_CLOCK "MEMTRACK_CLOCK"           /* "counter" */
 #define WIRE_ENV_ONLY_PID "MEMTRACK_ONLY_PID"     /* other processes are not traced */
 #define WIRE_ENV_SELF_CHECK "MEMTRACK_SELF_CHECK" /* "1" */
+#define WIRE_ENV_PYTHON "MEMTRACK_PYTHON"         /* "off" or "objects" */
+#define WIRE_ENV_HOOKS "MEMTRACK_HOOKS"
 #define WIRE_ENV_LIBUNWIND "MEMTRACK_LIBUNWIND"
 #define WIRE_TRACER_NAME "libmemtrack.so"
 
@@ -32,6 +34,10 @@ enum wire_origin {
 };
 
 enum wire_transport { WIRE_TRANSPORT_SHARED, WIRE_TRANSPORT_STREAM };
+
+enum wire_python { WIRE_PYTHON_FRAMES, WIRE_PYTHON_OFF, WIRE_PYTHON_OBJECTS };
+
+enum { WIRE_HOOKS_SIZE = 4096 };
 
 /* The first two fields keep their place in every version. */
 struct wire_hello {

@@ -27,11 +27,18 @@ enum wire_type {
     WIRE_EXIT,          /* exit code */
     WIRE_DETACH,        /* 0: the recording ends here, and the process goes on */
     WIRE_PROBLEM,       /* struct wire_problem, detail */
+    WIRE_HOOKS,         /* the user's own hooks, one a line; it comes before the first module */
+    WIRE_HEAP,          /* wire_heap_kind, name: it takes the next number */
+    WIRE_RESERVED,      /* size */
+    WIRE_PYTHON_PLACE,  /* struct wire_python_place, function, NUL, file */
+    WIRE_MARK,          /* name */
+    WIRE_PAUSE,         /* 0 */
 };
 
 enum {
     WIRE_MAX_DEPTH = 1024,
-    WIRE_MAX_FRAMES = WIRE_MAX_DEPTH + 1, /* with a marker */
+    WIRE_MAX_FRAMES = WIRE_MAX_DEPTH + 1,  /* with a marker */
+    WIRE_MAX_MERGED = 2 * WIRE_MAX_FRAMES, /* with as many of Python */
     WIRE_PREFIX_WORDS = 2,
     WIRE_MAX_TEXT = 16384,
     WIRE_MAX_RECORD_WORDS = 2100,
@@ -47,12 +54,28 @@ enum wire_marker {
     WIRE_MARKER_COUNT,
 };
 
+/* A frame with this bit is a line of Python. The rest is a hash of what a WIRE_PYTHON_PLACE has said of it. */
+#define WIRE_PYTHON_FRAME (UINT64_C(1) << 63)
+/* The size of a block that is as large as the memory that its pool took for it. */
+#define WIRE_SIZE_OF_BACKING (UINT64_MAX - 1)
+
+enum { WIRE_HEAP_MALLOC, WIRE_HEAP_MMAP, WIRE_FIRST_NAMED_HEAP, WIRE_MAX_HEAPS = 64 };
+
+/* The heap field of a WIRE_MAP, whose heap is always the same, holds one of these. */
+enum wire_mapping { WIRE_MAPPING_ANONYMOUS, WIRE_MAPPING_OF_FILE, WIRE_MAPPING_MOVED /* like the one just unmapped */ };
+
 union wire_header {
     struct {
         uint16_t type;
         uint16_t words; /* of the whole record */
         uint16_t kept;
-        uint16_t text_size; /* the bytes of text that end the record, which need not end with a NUL */
+        union {
+            uint16_t text_size; /* the bytes of text that end the record, which need not end with a NUL */
+            struct {
+                uint8_t heap;
+                uint8_t taker; /* one more than the heap whose allocator made this call, or 0 */
+            };
+        };
     };
     uint64_t word;
 };
@@ -68,6 +91,7 @@ enum wire_module_flags {
     WIRE_MODULE_VDSO = 2,
     WIRE_MODULE_WANTS_PATCHES = 4, /* none of its code has run yet; they come with the next answer */
     WIRE_MODULE_OLD = 8,           /* loaded before an attach, so the file at its path may be another by now */
+    WIRE_MODULE_TRACER = 16,       /* its frames are left out of stacks */
 };
 
 struct wire_module {
@@ -89,14 +113,22 @@ struct wire_launch {
     uint32_t inherits_tracer; /* its environment still has what loads and directs the tracer */
 };
 
+struct wire_python_place {
+    uint64_t frame;
+    uint64_t line;
+};
+
 enum wire_problem_kind {
     WIRE_PROBLEM_NO_UNWINDER, /* the detail is the file that could not be loaded */
     WIRE_PROBLEM_CHILD_LOST,  /* a forked child could not connect */
     WIRE_PROBLEM_MODULE_LOST, /* no memory to follow a module */
     WIRE_PROBLEM_NO_ANSWER,   /* modules were loaded without their patches */
     WIRE_PROBLEM_NAMESPACE,   /* dlmopen made one */
-    /* For these two, the detail is a function and `error_number` is a wire_refusal. */
+    WIRE_PROBLEM_PYTHON,      /* the detail says which interpreter cannot be read */
+    WIRE_PROBLEM_MANY_HEAPS,
+    /* From here on, the detail is a function and `error_number` is a wire_refusal. */
     WIRE_PROBLEM_UNPATCHED,
+    WIRE_PROBLEM_UNPATCHED_IN_POOL,
     WIRE_PROBLEM_UNPATCHED_BUT_EXPORTED,
     WIRE_PROBLEM_KINDS,
 };
@@ -114,3 +146,4 @@ _Static_assert(sizeof(struct wire_launch) == 8, "records are whole words");
 _Static_assert(sizeof(struct wire_problem) == 16, "records are whole words");
 _Static_assert(WIRE_PREFIX_WORDS + (sizeof(struct wire_module) + WIRE_MAX_TEXT) / 8 <= WIRE_MAX_RECORD_WORDS,
                "the largest record is within the limit");
+_Static_assert(2 * WIRE_PREFIX_WORDS + WIRE_MAX_MERGED <= WIRE_MAX_RECORD_WORDS, "and so is the deepest stack");

@@ -5,8 +5,10 @@ scenario_programs = \
 	tests/programs/bare_fork \
 	tests/programs/busy_threads \
 	tests/programs/containers \
+	tests/programs/declared_heap \
 	tests/programs/deep_recursion \
 	tests/programs/dlopen_race \
+	tests/programs/embeds_python \
 	tests/programs/exceptions \
 	tests/programs/failing_new \
 	tests/programs/fibers \
@@ -14,6 +16,7 @@ scenario_programs = \
 	tests/programs/full_registers \
 	tests/programs/handoff \
 	tests/programs/inlined_calls \
+	tests/programs/jemalloc_extended \
 	tests/programs/launcher \
 	tests/programs/leak \
 	tests/programs/leak_static \
@@ -34,6 +37,7 @@ scenario_programs = \
 	tests/programs/puppet \
 	tests/programs/puppet_no_pie \
 	tests/programs/puppet_no_plt \
+	tests/programs/private_pools \
 	tests/programs/realigned_stack \
 	tests/programs/realloc_race \
 	tests/programs/reused_descriptors \
@@ -52,12 +56,17 @@ scenario_programs = \
 	tests/programs/uses_jemalloc
 
 scenario_plugins = \
+	tests/programs/plugins/bump_allocator.so \
 	tests/programs/plugins/constructor_leak.so \
 	tests/programs/plugins/deep_binding.so \
+	tests/programs/plugins/endless_churn.so \
+	tests/programs/plugins/fake_python.so \
+	tests/programs/plugins/future_python.so \
 	tests/programs/plugins/first_twin.so \
 	tests/programs/plugins/library.so \
 	tests/programs/plugins/library_user.so \
 	tests/programs/plugins/origin_opener.so \
+	tests/programs/plugins/own_new.so \
 	tests/programs/plugins/private_copy.so \
 	tests/programs/plugins/second_twin.so \
 	tests/programs/plugins/slow_constructor.so \
@@ -94,6 +103,16 @@ tests_programs_linked_constructor_LDADD = tests/programs/plugins/constructor_lea
 tests_programs_plugins_constructor_leak_so_LDFLAGS = -Wl,-soname,constructor_leak.so
 
 tests_programs_plugins_origin_opener_so_LDFLAGS = -Wl,--enable-new-dtags -Wl,-rpath,'$$ORIGIN'
+
+tests_programs_private_pools_SOURCES = tests/programs/private_pools.cc
+tests_programs_jemalloc_extended_LDADD = $(JEMALLOC_LIBS)
+tests_programs_plugins_bump_allocator_so_LDFLAGS = -s
+tests_programs_plugins_own_new_so_SOURCES = tests/programs/plugins/own_new.cc
+tests_programs_plugins_own_new_so_LDFLAGS = -Wl,--version-script=$(srcdir)/tests/programs/plugins/hidden.map
+tests_programs_plugins_future_python_so_SOURCES = tests/programs/plugins/fake_python.c
+tests_programs_plugins_future_python_so_CPPFLAGS = $(AM_CPPFLAGS) -DPYTHON_VERSION=0x036300f0
+EXTRA_DIST += tests/programs/bump_pool.h tests/programs/plugins/hidden.map tests/programs/plugins/library_pools.c \
+	tests/programs/plugins/own_mimalloc.cc tests/programs/python
 
 # With no DWARF, names can only come from .symtab.
 tests_programs_plugins_library_so_LDFLAGS = -Wl,--strip-debug

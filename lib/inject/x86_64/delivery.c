@@ -79,10 +79,11 @@ int delivery_open(struct loan *loan, const char *path)
     return descriptor >= 0 ? descriptor : copy_to_memory(loan, path);
 }
 
-/* Returns the handle, or 0. Asking for the reason also keeps the program from finding it later. */
+/* Returns the handle, or 0. Asking for the reason also keeps the program from finding it later.
+ * Global scope lets the program look up memtrack_mark; libc comes first for all else that the tracer exports. */
 static uint64_t load(struct loan *loan, const char *path, char reason[REASON_SIZE])
 {
-    int64_t handle = LOAN_CALL(loan, loan->functions.dlopen, loan_put_text(loan, path), RTLD_NOW | RTLD_LOCAL);
+    int64_t handle = LOAN_CALL(loan, loan->functions.dlopen, loan_put_text(loan, path), RTLD_NOW | RTLD_GLOBAL);
 
     if (handle > 0)
         return (uint64_t)handle;

@@ -93,11 +93,13 @@ static void describe(struct job *job)
         .transport = settings->transport,
         .follows_children = settings->follows_children,
         .self_check = settings->self_check,
+        .python = settings->python,
         .command_size = MIN(size, sizeof injection->command),
     };
     if (command)
         memcpy(injection->command, command, injection->command_size);
     snprintf(injection->socket_path, sizeof injection->socket_path, "%s", settings->socket_path);
+    snprintf(injection->hooks, sizeof injection->hooks, "%s", settings->hooks ? settings->hooks : "");
     target_list_patches(&job->target, &patches);
     VECTOR_EACH (patch, &patches)
         if (injection->patch_count < WIRE_MAX_PATCHES)
@@ -126,7 +128,7 @@ static bool check_patches(struct job *job)
     for (const struct wire_patch *patch = injection->patches; patch < injection->patches + injection->patch_count;
          patch++) {
         job->try_again = patch->refusal == WIRE_REFUSAL_CHANGED;
-        if (strcmp(patch->name, "malloc") == 0 && patch->refusal)
+        if (strcmp(patch->name, "malloc") == 0 && patch->heap_kind == WIRE_KIND_MALLOC && patch->refusal)
             return error_set(&job->error,
                              "its malloc cannot be patched, because %s; start it with 'memtrackd run' instead",
                              patch_refusal_text(patch->refusal));

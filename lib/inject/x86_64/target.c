@@ -101,7 +101,8 @@ static void plan_module(const struct target *target, struct target_module *modul
 
     /* The file has .symtab, and has the code as it was before any earlier patch. */
     hook_plan_init(&module->plan, target->rules,
-                   file && code_image_init_file(&from_file, file) ? &from_file : &module->image);
+                   file && code_image_init_file(&from_file, file) ? &from_file : &module->image,
+                   basename(header->path));
     elf_file_destroy(file);
 }
 
@@ -115,7 +116,7 @@ static void choose_role(struct target *target, struct target_module *module)
         module->role = MODULE_LOADER;
     else if (strcmp(soname, WIRE_TRACER_NAME) == 0)
         module->role = MODULE_TRACER;
-    else if (module->plan.patches.count)
+    else if (module->plan.exports_malloc)
         module->role = MODULE_ALLOCATOR;
     if (module->role != MODULE_ALLOCATOR || !module->image.is_program)
         return;
@@ -124,7 +125,8 @@ static void choose_role(struct target *target, struct target_module *module)
         return;
     module->role = MODULE_PROGRAM_WITH_ALLOCATOR;
     VECTOR_EACH (patch, &module->plan.patches)
-        reach_add(&target->allocator_code, &module->image, patch->entry);
+        if (patch->heap_kind != WIRE_KIND_POOL)
+            reach_add(&target->allocator_code, &module->image, patch->entry);
 }
 
 static bool describe_module(struct target *target, const struct link_map *entry, struct target_module *module)

@@ -158,8 +158,8 @@ static int read_column(sqlite3_vtab_cursor *base, sqlite3_context *result, int c
     const struct frame_cursor *cursor = (struct frame_cursor *)base;
     const struct frame *frame = &cursor->frame;
     const int64_t numbers[] = {
-        [STACK_ID] = cursor->stack_id, [DEPTH] = cursor->depth, [LINE] = frame->line,
-        [INLINED] = frame->inlined,    [PYTHON] = false,        [OFFSET] = (int64_t)frame->offset,
+        [STACK_ID] = cursor->stack_id, [DEPTH] = cursor->depth,  [LINE] = frame->line,
+        [INLINED] = frame->inlined,    [PYTHON] = frame->python, [OFFSET] = (int64_t)frame->offset,
     };
 
     if (column >= MODULE && column <= SOURCE_FILE)

@@ -26,12 +26,13 @@ void unwinder_reset(struct unwinder *unwinder)
     unwinder->depth = 0;
 }
 
-struct stack_change unwinder_capture(struct unwinder *unwinder, const struct call *call)
+struct stack_change unwinder_capture(struct unwinder *unwinder, const struct call *call, struct thread *thread)
 {
     uint64_t *frames = unwinder->frames;
     size_t depth = reference_capture(call, frames, WIRE_MAX_FRAMES);
     size_t kept = 0;
 
+    (void)thread;
     if (depth == WIRE_MAX_FRAMES)
         frames[WIRE_MAX_DEPTH] = WIRE_FRAME_CUT;
     if (!depth) {

@@ -36,7 +36,7 @@ static bool read_live(struct walk_source *source, unw_word_t address, unw_word_t
     return true;
 }
 
-static uint32_t collect(const struct call *call, uint64_t *frames)
+static uint32_t collect(const struct call *call, uint64_t *frames, struct step *steps)
 {
     uintptr_t caller_sp = (uintptr_t)(call->frame + HOOK_FRAME_WORDS);
     enum step_result result = STEP_MOVED;
@@ -46,12 +46,14 @@ static uint32_t collect(const struct call *call, uint64_t *frames)
     for (int own = 0; result == STEP_MOVED && libunwind_register(UNW_REG_SP) != caller_sp; own++)
         result = own < MAX_OWN_FRAMES ? libunwind_step() : STEP_FAILED;
     if (result != STEP_MOVED) {
+        steps[count].sp = caller_sp;
         frames[count++] = call->caller;
         result = STEP_FAILED;
     }
     while (result == STEP_MOVED && count < WIRE_MAX_DEPTH) {
         uintptr_t address = libunwind_register(UNW_REG_IP);
 
+        steps[count].sp = libunwind_register(UNW_REG_SP);
         frames[count++] = address + interrupted;
         result = libunwind_step();
         /* A step succeeds only from code in a module, so that code can be read. */
@@ -62,7 +64,7 @@ static uint32_t collect(const struct call *call, uint64_t *frames)
     return count;
 }
 
-COLD uint32_t general_walk(const struct call *call, struct readable stack, uint64_t *frames)
+COLD uint32_t general_walk(const struct call *call, struct readable stack, uint64_t *frames, struct step *steps)
 {
     KEEP_ERRNO;
     struct live_source live = {.source.read = read_live, .stack = stack};
@@ -78,7 +80,7 @@ COLD uint32_t general_walk(const struct call *call, struct readable stack, uint6
                      :
                      : "rax");
     libunwind_begin(&live.source);
-    uint32_t count = collect(call, frames);
+    uint32_t count = collect(call, frames, steps);
     lock_release();
     return count;
 }

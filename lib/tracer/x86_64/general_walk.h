@@ -3,7 +3,14 @@
 
 #include "tracer/call.h"
 #include "tracer/x86_64/readable.h"
+#include "tracer/x86_64/rules.h"
 
-/* Writes at most WIRE_MAX_FRAMES frames, from the hook's caller outwards, and returns how many. Takes the lock and
- * keeps errno. */
-uint32_t general_walk(const struct call *call, struct readable stack, uint64_t *frames);
+struct step {
+    uintptr_t sp;
+    uintptr_t bp;
+    union rule rule;
+};
+
+/* Writes at most WIRE_MAX_FRAMES frames, from the hook's caller outwards, and the `sp` of their steps. Returns how
+ * many. Takes the lock and keeps errno. */
+uint32_t general_walk(const struct call *call, struct readable stack, uint64_t *frames, struct step *steps);

@@ -55,6 +55,8 @@ static enum wire_outcome start(struct wire_injection *injection)
     session.transport = injection->transport;
     session.follows_children = injection->follows_children;
     session.self_check = injection->self_check;
+    session.python = injection->python;
+    memcpy(session.hooks, injection->hooks, sizeof session.hooks);
     session.clock = session_choose_clock();
     if (!session_start(WIRE_ORIGIN_ATTACH, injection->command, injection->command_size, injection->patches,
                        injection->patch_count))

@@ -10,6 +10,8 @@ struct patched_function {
     any_function *original; /* its trampoline */
     uintptr_t entry;
     struct wire_signature signature;
+    uint8_t heap;
+    bool needs_care;
 };
 
 /* A patch's stub runs `push %rbp; mov %rsp, %rbp`, pushes the address of its patched_function, and jumps to one of

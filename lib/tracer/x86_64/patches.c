@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "tracer/allocator_code.h"
+#include "tracer/heaps.h"
 #include "tracer/lock.h"
 #include "tracer/modules.h"
 #include "tracer/next.h"
@@ -69,7 +70,7 @@ static bool assemble(struct slot *contents, const struct patch *patch, const str
 {
     *contents = (struct slot){
         .function = &patch->function,
-        .enter = plan->in_program ? patched_call_enter_carefully : patched_call_enter,
+        .enter = plan->needs_care ? patched_call_enter_carefully : patched_call_enter,
     };
     memcpy(contents->stub, stub, sizeof stub);
     memcpy(contents->trampoline, plan->code, plan->code_size);
@@ -101,8 +102,12 @@ static enum wire_refusal build(struct wire_patch *plan)
 
     if (!is_well_formed(plan) || !code_matches(plan->entry, plan->moved, plan->moved_size))
         return WIRE_REFUSAL_CHANGED;
-    if (!patch)
+    uint8_t heap = plan->heap_kind == WIRE_KIND_MALLOC ? WIRE_HEAP_MALLOC : heaps_find(plan->heap, plan->heap_kind);
+    if (!patch || (plan->heap_kind != WIRE_KIND_MALLOC && !heap))
         return WIRE_REFUSAL_NO_ROOM;
+    /* A thread may still be in the old stub, which saves less or more than a new signature would expect. */
+    if (patch->function.entry && patch->function.needs_care != plan->needs_care)
+        return WIRE_REFUSAL_CHANGED;
     if (!patch->slot || !assemble(&contents, patch, plan))
         patch->slot = (struct slot *)code_page_take_slot(plan->entry);
     patch->jump[0] = JUMP_OPCODE;
@@ -112,7 +117,8 @@ static enum wire_refusal build(struct wire_patch *plan)
     if (memcmp(patch->slot, &contents, sizeof contents) != 0 &&
         !code_write((uintptr_t)patch->slot, &contents, sizeof contents))
         return WIRE_REFUSAL_PROTECTED;
-    patch->function = (struct patched_function){(any_function *)patch->slot->trampoline, plan->entry, plan->signature};
+    patch->function = (struct patched_function){(any_function *)patch->slot->trampoline, plan->entry, plan->signature,
+                                                heap, plan->needs_care};
     memcpy(patch->moved, plan->moved, WIRE_JUMP_SIZE);
     memcpy(plan->jump, patch->jump, WIRE_JUMP_SIZE);
     plan->trampoline = (uintptr_t)patch->slot->trampoline;
@@ -127,19 +133,33 @@ void patches_build(struct wire_patch *plan)
     lock_release();
 }
 
+static enum wire_problem_kind classify_refusal(const struct wire_patch *plan)
+{
+    if (plan->heap_kind == WIRE_KIND_POOL)
+        return WIRE_PROBLEM_UNPATCHED_IN_POOL;
+    return !session.attached && next_includes(plan->entry) ? WIRE_PROBLEM_UNPATCHED_BUT_EXPORTED
+                                                           : WIRE_PROBLEM_UNPATCHED;
+}
+
+static void note_malloc(uintptr_t entry)
+{
+    const struct module *module = modules_find(entry);
+
+    allocator_code_add(modules_range(entry));
+    if (module && *module->link_map->l_name && !range_contains(allocator_code_libc, entry))
+        allocator_code_library = modules_range(entry);
+}
+
 void patches_adopt(const struct wire_patch *plan)
 {
     char name[WIRE_NAME_SIZE] = "";
 
     lock_take();
     if (plan->refusal) {
-        bool exported = !session.attached && next_includes(plan->entry);
-
         memcpy(name, plan->name, sizeof name - 1);
-        record_problem(exported ? WIRE_PROBLEM_UNPATCHED_BUT_EXPORTED : WIRE_PROBLEM_UNPATCHED, plan->refusal,
-                       plan->entry, name);
-    } else {
-        allocator_code_add(modules_range(plan->entry));
+        record_problem(classify_refusal(plan), plan->refusal, plan->entry, name);
+    } else if (plan->heap_kind == WIRE_KIND_MALLOC) {
+        note_malloc(plan->entry);
         next_redirect(plan->entry, plan->trampoline);
     }
     lock_release();

@@ -10,33 +10,11 @@
 #include "tracer/session.h"
 #include "tracer/x86_64/general_walk.h"
 #include "tracer/x86_64/libunwind.h"
+#include "tracer/x86_64/python/stack.h"
 #include "tracer/x86_64/rules.h"
 #include "tracer/x86_64/self_check.h"
 
 enum { WORD = 8, CHECKS_PER_FRAME = 3, SAVED_BP = 0, HOOK_FRAME_WORDS = 2 };
-
-struct registers {
-    uintptr_t ip; /* a return address */
-    uintptr_t sp;
-    uintptr_t bp;
-};
-
-struct kept_frame {
-    struct registers registers;
-    uint32_t check_count; /* the checks that cover the frames beyond this one */
-    bool needs_bp;        /* RBP is an ordinary register in most code, and then its value does not matter */
-};
-
-struct check {
-    const uintptr_t *slot;
-    uintptr_t value;
-};
-
-struct step {
-    uintptr_t sp;
-    uintptr_t bp;
-    union rule rule;
-};
 
 struct unwinder {
     uint32_t depth;
@@ -48,6 +26,7 @@ struct unwinder {
     /* The frames of this walk, innermost first. */
     uint64_t added[WIRE_MAX_FRAMES];
     struct step steps[WIRE_MAX_FRAMES];
+    struct python_stack python;
     struct self_check self_check;
 };
 
@@ -70,6 +49,7 @@ void unwinder_reset(struct unwinder *unwinder)
 {
     drop_previous_stack(unwinder);
     unwinder->stack = (struct readable){0};
+    python_stack_reset(&unwinder->python);
 }
 
 void unwind_forget(struct range range, bool unloaded)
@@ -77,20 +57,6 @@ void unwind_forget(struct range range, bool unloaded)
     rules_forget(range, unloaded);
     reference_forget(range, unloaded);
     unloads += unloaded;
-}
-
-/* Returns 0 if all hold, and otherwise one more than the index of the innermost that does not. */
-ALWAYS_INLINE uint32_t find_changed_word(const struct check *checks, uint32_t count)
-{
-    const struct check *check = checks + count;
-
-#pragma GCC unroll 4
-    while (check > checks) {
-        check--;
-        if (*check->slot != check->value)
-            return (uint32_t)(check - checks) + 1;
-    }
-    return 0;
 }
 
 ALWAYS_INLINE const uintptr_t *slot_at(uintptr_t base, intptr_t offset)
@@ -151,9 +117,15 @@ ALWAYS_INLINE void keep_frames(struct unwinder *unwinder, uint32_t kept, uint32_
     }
 }
 
-/* Nothing is reused across a cut or an irregular frame. */
+/* Nothing is reused across a cut or an irregular frame, but Python's frames still need their places. */
 static struct stack_change whole_stack(struct unwinder *unwinder, uint32_t count)
 {
+    for (uint32_t index = 0; index < count; index++) {
+        uint64_t ip = unwinder->added[index];
+
+        unwinder->kept[count - index].registers =
+            (struct registers){ip, ip < WIRE_MARKER_COUNT ? UINTPTR_MAX : unwinder->steps[index].sp, 0};
+    }
     drop_previous_stack(unwinder);
     return (struct stack_change){unwinder->added, count, 0};
 }
@@ -192,7 +164,7 @@ ALWAYS_INLINE struct stack_change walk(struct unwinder *unwinder, const struct c
             unwinder->added[count] = WIRE_FRAME_NO_DATA;
             unwinder->steps[count++] = (struct step){.sp = UINTPTR_MAX, .rule = rule};
         } else if (rule.kind != RULE_END) {
-            return whole_stack(unwinder, general_walk(call, unwinder->stack, unwinder->added));
+            return whole_stack(unwinder, general_walk(call, unwinder->stack, unwinder->added, unwinder->steps));
         }
         break;
     }
@@ -200,7 +172,7 @@ ALWAYS_INLINE struct stack_change walk(struct unwinder *unwinder, const struct c
     return (struct stack_change){unwinder->added, count, kept};
 }
 
-struct stack_change unwinder_capture(struct unwinder *unwinder, const struct call *call)
+struct stack_change unwinder_capture(struct unwinder *unwinder, const struct call *call, struct thread *thread)
 {
     struct registers caller = {call->caller, (uintptr_t)(call->frame + HOOK_FRAME_WORDS), call->frame[SAVED_BP]};
     uint32_t unloads_now = atomic_load_explicit(&unloads, memory_order_relaxed);
@@ -214,5 +186,7 @@ struct stack_change unwinder_capture(struct unwinder *unwinder, const struct cal
     struct stack_change change = walk(unwinder, call, caller);
     if (UNLIKELY(session.self_check))
         self_check_compare(&unwinder->self_check, call, change);
+    if (python_is_wanted(&unwinder->python))
+        return python_stack_merge(&unwinder->python, unwinder->kept + 1, change, call, thread);
     return change;
 }

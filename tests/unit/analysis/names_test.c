@@ -44,7 +44,7 @@ TEST(modules_match_by_name_or_path)
 
 static enum frame_role role_of(const struct wrappers *wrappers, enum rule_subject subject, const char *text)
 {
-    return wrappers_role(wrappers, wrappers_match(wrappers, subject, text));
+    return wrappers_role(wrappers, wrappers_match(&wrappers->rules, subject, text));
 }
 
 TEST(built_in_rules_cover_runtimes_but_not_their_users)

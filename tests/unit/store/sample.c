@@ -78,7 +78,8 @@ static uint32_t add_node(struct sample *sample, uint32_t parent, uint32_t binary
     uint32_t address = ++sample->addresses;
 
     sample->levels = 0;
-    batch_put_address(&sample->batch, &(struct address_row){address, binary, (uint64_t)address * BYTES_PER_ADDRESS});
+    batch_put_address(&sample->batch,
+                      &(struct address_row){address, binary, (uint64_t)address * BYTES_PER_ADDRESS, false});
     batch_put_stack_page(&sample->batch, ++sample->nodes, &(struct stack_node){parent, address}, 1);
     return sample->nodes;
 }
@@ -138,7 +139,8 @@ static void note_peak(struct sample *sample, struct heap_row *heap)
 uint64_t sample_allocate(struct sample *sample, uint8_t heap, uint32_t stack_id, uint64_t size)
 {
     struct sample_process *process = sample->process;
-    struct tally *tally = find_tally(process, (struct tally_key){stack_id, sample->thread, heap, size_class_of(size)});
+    struct tally *tally =
+        find_tally(process, (struct tally_key){stack_id, sample->thread, heap, size_class_of(size), 0, false});
     uint32_t number = (uint32_t)(tally - process->tallies.items);
     uint64_t address = SAMPLE_ADDRESS(process->blocks.count);
 

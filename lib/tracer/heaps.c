@@ -1,0 +1,43 @@
+#include "tracer/heaps.h"
+
+#include <string.h>
+
+#include "tracer/lock.h"
+#include "tracer/record.h"
+
+/* Under the lock. The first two are never looked up, so a pool cannot be mixed with them. */
+static struct heap {
+    char name[WIRE_HEAP_NAME_SIZE];
+    uint64_t kind;
+} heaps[WIRE_MAX_HEAPS];
+static uint8_t heap_count = WIRE_FIRST_NAMED_HEAP;
+
+static void announce(const struct heap *heap)
+{
+    record_note(WIRE_HEAP, &heap->kind, sizeof heap->kind, heap->name, strlen(heap->name));
+}
+
+uint8_t heaps_find(const char *name, enum wire_heap_kind kind)
+{
+    uint8_t number = WIRE_FIRST_NAMED_HEAP;
+
+    lock_take();
+    while (number < heap_count && strncmp(heaps[number].name, name, WIRE_HEAP_NAME_SIZE - 1) != 0)
+        number++;
+    if (number == WIRE_MAX_HEAPS) {
+        record_problem(WIRE_PROBLEM_MANY_HEAPS, 0, 0, "");
+        number = 0;
+    } else if (number == heap_count) {
+        memcpy(heaps[number].name, name, strnlen(name, WIRE_HEAP_NAME_SIZE - 1));
+        heaps[number].kind = kind;
+        announce(&heaps[heap_count++]);
+    }
+    lock_release();
+    return number;
+}
+
+void heaps_announce_again(void)
+{
+    for (size_t number = WIRE_FIRST_NAMED_HEAP; number < heap_count; number++)
+        announce(&heaps[number]);
+}

@@ -1,0 +1,122 @@
+#include "tracer/module.h"
+
+#include <string.h>
+#include <sys/auxv.h>
+
+#include "tracer/interface.h"
+
+enum { NOTE_ALIGNMENT = 4, GNU_HASH_START = 5381, GNU_HASH_FACTOR = 33 };
+
+static bool is_mapped(const struct dl_phdr_info *info, uintptr_t address, size_t size, uint32_t flag)
+{
+    address -= info->dlpi_addr;
+    for (const ElfW(Phdr) *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum; segment++)
+        if (segment->p_type == PT_LOAD && (segment->p_flags & flag) && address >= segment->p_vaddr &&
+            address + size <= segment->p_vaddr + segment->p_memsz)
+            return true;
+    return false;
+}
+
+static bool note_is(const ElfW(Nhdr) * note, const char *name, uint32_t type)
+{
+    return note->n_type == type && note->n_namesz == strlen(name) + 1 && memcmp(note + 1, name, note->n_namesz) == 0;
+}
+
+static void read_note(struct module *module, const struct dl_phdr_info *info, const ElfW(Nhdr) * note,
+                      const char *contents)
+{
+    int32_t distance = 0;
+
+    if (note_is(note, "GNU", NT_GNU_BUILD_ID) && note->n_descsz <= WIRE_MAX_BUILD_ID) {
+        module->description.build_id_size = note->n_descsz;
+        memcpy(module->description.build_id, contents, note->n_descsz);
+    } else if (note_is(note, INTERFACE_NOTE_NAME, INTERFACE_NOTE_TYPE) && note->n_descsz == sizeof distance) {
+        memcpy(&distance, contents, sizeof distance);
+        if (is_mapped(info, (uintptr_t)(contents + distance), sizeof(void *), PF_W))
+            module->interface = (void *)(contents + distance);
+    }
+}
+
+static void read_notes(struct module *module, const struct dl_phdr_info *info, const ElfW(Phdr) * segment)
+{
+    size_t padding = (segment->p_align > NOTE_ALIGNMENT ? sizeof(uint64_t) : NOTE_ALIGNMENT) - 1;
+    const char *notes = (const char *)(info->dlpi_addr + segment->p_vaddr);
+
+    for (size_t offset = 0; offset + sizeof(ElfW(Nhdr)) <= segment->p_memsz;) {
+        const ElfW(Nhdr) *note = (const void *)(notes + offset);
+        size_t contents = (offset + sizeof *note + note->n_namesz + padding) & ~padding;
+
+        if (contents + note->n_descsz > segment->p_memsz)
+            return;
+        read_note(module, info, note, notes + contents);
+        offset = (contents + note->n_descsz + padding) & ~padding;
+    }
+}
+
+struct module module_describe(const struct dl_phdr_info *info, const struct link_map *link_map)
+{
+    struct module module = {.description = {.start = UINT64_MAX, .bias = info->dlpi_addr},
+                            .link_map = link_map,
+                            .tls_id = info->dlpi_tls_modid};
+    struct wire_module *description = &module.description;
+
+    for (const ElfW(Phdr) *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum; segment++) {
+        uint64_t start = info->dlpi_addr + segment->p_vaddr;
+
+        if (segment->p_type == PT_LOAD && start < description->start)
+            description->start = start;
+        if (segment->p_type == PT_LOAD && start + segment->p_memsz > description->end)
+            description->end = start + segment->p_memsz;
+        if (segment->p_type == PT_TLS)
+            module.tls_size = segment->p_memsz;
+        if (segment->p_type == PT_GNU_EH_FRAME && is_mapped(info, start, segment->p_memsz, PF_R))
+            module.unwind_index = (const uint8_t *)start;
+        if (segment->p_type == PT_NOTE && is_mapped(info, start, segment->p_memsz, PF_R))
+            read_notes(&module, info, segment);
+    }
+    if (description->start == getauxval(AT_SYSINFO_EHDR))
+        description->flags = WIRE_MODULE_VDSO;
+    if ((uintptr_t)module_describe >= description->start && (uintptr_t)module_describe < description->end)
+        description->flags = WIRE_MODULE_TRACER;
+    return module;
+}
+
+/* The loader has added the bias to these only where the dynamic section is writable. */
+static const void *dynamic_table(const struct link_map *link_map, ElfW(Sxword) tag)
+{
+    for (const ElfW(Dyn) *entry = link_map->l_ld; entry && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == tag)
+            return (const void *)(entry->d_un.d_ptr + (entry->d_un.d_ptr < link_map->l_addr ? link_map->l_addr : 0));
+    return NULL;
+}
+
+void *module_find_export(const struct link_map *link_map, const char *name)
+{
+    const struct {
+        uint32_t bucket_count;
+        uint32_t first_symbol;
+        uint32_t filter_words;
+        uint32_t shift;
+        ElfW(Addr) filter[];
+    } *table = dynamic_table(link_map, DT_GNU_HASH);
+    const ElfW(Sym) *symbols = dynamic_table(link_map, DT_SYMTAB);
+    const char *names = dynamic_table(link_map, DT_STRTAB);
+    uint32_t hash = GNU_HASH_START;
+
+    if (!table || !table->bucket_count || !symbols || !names)
+        return NULL;
+    for (const char *character = name; *character; character++)
+        hash = hash * GNU_HASH_FACTOR + (unsigned char)*character;
+    const uint32_t *buckets = (const uint32_t *)(table->filter + table->filter_words);
+    const uint32_t *chains = buckets + table->bucket_count;
+    for (uint32_t index = buckets[hash % table->bucket_count]; index && index >= table->first_symbol; index++) {
+        uint32_t link = chains[index - table->first_symbol];
+
+        if ((link | 1) == (hash | 1) && symbols[index].st_shndx != SHN_UNDEF &&
+            strcmp(names + symbols[index].st_name, name) == 0)
+            return (void *)(link_map->l_addr + symbols[index].st_value);
+        if (link & 1)
+            break;
+    }
+    return NULL;
+}

@@ -1,0 +1,21 @@
+/* Python's frames find their places by the stack pointers of native ones, which plain libunwind does not give cheaply.
+ */
+#include "tracer/python.h"
+
+#include "tracer/record.h"
+
+void python_notice(const struct module *module)
+{
+    if (session.python != WIRE_PYTHON_OFF && module_find_export(module->link_map, PYTHON_EVALUATOR))
+        record_problem(WIRE_PROBLEM_PYTHON, 0, 0, "only the x86-64 build of memtrack reads them");
+}
+
+void python_forget(struct range range, bool still_there)
+{
+    (void)range;
+    (void)still_there;
+}
+
+void python_before_unmapping(void)
+{
+}

@@ -1,0 +1,13 @@
+/* What the rest of the tracer has to tell the part that reads CPython. The first two are called with the lock held. */
+#pragma once
+
+#include "tracer/module.h"
+
+/* What marks a module as an interpreter. */
+#define PYTHON_EVALUATOR "_PyEval_EvalFrameDefault"
+
+void python_notice(const struct module *module);
+/* Lets go of the interpreter if it is in `range`. If it is `still_there`, all that we changed in it is put back. */
+void python_forget(struct range range, bool still_there);
+/* As it shuts down, the interpreter unmaps the frames of threads that are still running. */
+void python_before_unmapping(void);

@@ -1,0 +1,40 @@
+/* To add a version, take the offsets from its own headers with offsetof, and add it to scripts/check-conda. */
+#include "tracer/x86_64/python/layout.h"
+
+#include "tracer/system.h"
+
+#define NAMES_SINCE_3_11 .code_file = 112, .code_name = 120, .code_lines = 136
+#define SINCE_3_12                                                                                        \
+    NAMES_SINCE_3_11, .frame_previous = 8, .frame_position = 56, .code_first_line = 68, .ascii_data = 40, \
+                      .compact_data = 56
+
+// clang-format off
+static const struct python_layout layouts[] = {
+    {.minor = 10, .runtime_finalizing = 16, .runtime_main_interpreter = 40,
+     .thread_id = 176, .thread_frame = 24, .thread_c_frame = 48, .c_frame_previous = 8,
+     .frame_previous = 24, .frame_code = 32, .frame_position = 96,
+     .code_size = 176, .code_file = 104, .code_name = 112, .code_lines = 120, .code_first_line = 40,
+     .ascii_data = 48, .compact_data = 72},
+    {.minor = 11, .runtime_finalizing = 24, .runtime_main_interpreter = 48,
+     .thread_id = 152, .thread_c_frame = 56, .c_frame_frame = 8, .c_frame_previous = 16,
+     .frame_previous = 48, .frame_code = 32, .frame_position = 56, .frame_is_entry = 68, .frame_owner = 69,
+     .code_size = 184, NAMES_SINCE_3_11, .code_first_line = 72, .code_first_traceable = 168,
+     .ascii_data = 48, .compact_data = 72},
+    {.minor = 12, SINCE_3_12, .runtime_finalizing = 24, .runtime_main_interpreter = 48,
+     .thread_id = 136, .thread_c_frame = 56, .frame_owner = 70, .code_size = 192, .code_first_traceable = 176},
+    {.minor = 13, SINCE_3_12,
+     .thread_id = 152, .thread_frame = 72, .frame_owner = 70, .code_size = 200, .code_first_traceable = 184},
+    {.minor = 14, SINCE_3_12,
+     .thread_id = 152, .thread_frame = 72, .frame_owner = 74, .code_size = 208, .code_first_traceable = 192},
+    {.minor = 15, SINCE_3_12, .has_state_in_tls = true,
+     .thread_id = 176, .thread_frame = 72, .frame_owner = 74, .code_size = 208, .code_first_traceable = 192},
+};
+// clang-format on
+
+const struct python_layout *python_layout_find(unsigned minor)
+{
+    for (size_t index = 0; index < COUNT_OF(layouts); index++)
+        if (layouts[index].minor == minor)
+            return &layouts[index];
+    return NULL;
+}

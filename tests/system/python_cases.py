@@ -1,0 +1,95 @@
+"""Python frames and objects. test_python.py runs these on the system's interpreter, and test_conda.py on others."""
+
+import collections
+import json
+import os
+import re
+
+from attaching import Attachment, require_ptrace
+from harness import SOURCE, Process, Recording, line_of, plugin, program, run
+
+SCRIPTS = SOURCE / "tests/programs/python"
+
+
+def host(path):
+    return program("plugin_host"), "open", path, "run"
+
+
+def python_stacks(recording):
+    stacks = collections.defaultdict(list)
+    for size, function, file, line in recording.table(
+            "SELECT size, function, file, line FROM allocations JOIN stack_frames USING (stack_id)"
+            " WHERE heap = 'malloc' AND size BETWEEN 700001 AND 710000 AND python"
+            " AND (SELECT module FROM stack_frames AS innermost WHERE innermost.stack_id = allocations.stack_id"
+            "      AND innermost.depth = 0) LIKE 'libffi%' ORDER BY size, depth"):
+        stacks[size].append([function, file, line])
+    return stacks
+
+
+def assert_stacks_are_pythons_own(recording, output):
+    expected = {}
+    for line in output.splitlines():
+        expected.update(json.loads(line.replace(r"\udcff", r"\\xff")) if line.startswith("{") else {})
+    assert len(expected) > 2000
+    found = python_stacks(recording)
+    for size, stack in expected.items():
+        assert found[int(size)] == stack
+
+
+def assert_reads_shared_interpreter(record, library, home):
+    recording = record(program("embeds_python"), library, SCRIPTS / "frames.py", compare=False, env={"PYTHONHOME": home})
+    assert_stacks_are_pythons_own(recording, recording.result.stdout)
+
+
+def attach_until_exit(command, *flags):
+    require_ptrace()
+    with Process(*command, "--wait") as target:
+        target.expect("waiting")
+        with Attachment(target.pid, *flags) as attachment:
+            result = target.finish()
+            assert result.returncode == 0, result.stderr
+            return attachment.ended(), result.stdout
+
+
+def assert_leaks_ints(recording):
+    rows = recording.rows("leaks", "--heap", "python", "--by", "python", "--from", "before", "--to", "after")
+    assert (rows[0]["function"], rows[0]["line"]) == ("call", line_of("python/missing_decref.py", "leak"))
+    assert 900 <= rows[0]["blocks"] <= 1000  # from 3.14, the first few come from a free list
+
+
+class PythonCases:
+    """A subclass has the fixture `python`."""
+
+    def test_stacks_are_those_that_python_reports(self, record, python):
+        recording = record(python, SCRIPTS / "frames.py", compare=False)
+        assert_stacks_are_pythons_own(recording, recording.result.stdout)
+
+    def test_stacks_after_an_attach(self, python):
+        assert_stacks_are_pythons_own(*attach_until_exit([python, SCRIPTS / "frames.py"]))
+
+    def test_python_and_native_frames_are_in_the_order_of_their_calls(self, record_once, python):
+        recording = record_once(python, SCRIPTS / "callback.py")
+        frames = recording.frames(recording.value("SELECT stack_id FROM allocations WHERE size = 700001"))
+        names = " ".join(frame["function"] for frame in frames
+                         if frame["python"] or re.fullmatch("ffi_call|(__GI_)?lfind|_start", frame["function"] or ""))
+        assert re.fullmatch("ffi_call inner compare (__GI_)?lfind ffi_call outer <module> _start", names), names
+
+    def test_a_deep_stack_keeps_its_inner_frames_and_says_that_it_is_cut(self, record_once, python):
+        recording = record_once(python, SCRIPTS / "deep.py")
+        functions = recording.functions(recording.value("SELECT stack_id FROM allocations WHERE size = 700001"))
+        assert functions.count("recurse") > 1000 and "[stack cut]" in functions and "<module>" not in functions
+        assert recording.warnings("deeper than")
+
+    def test_daemon_threads_allocate_while_the_interpreter_shuts_down(self, record_once, python):
+        for _ in range(3):
+            result = run(*record_once.prefix(), python, SCRIPTS / "daemon_threads.py", plugin("endless_churn"))
+            assert (result.returncode, result.stdout) == (0, "done\n")
+        rows = Recording(record_once.path).rows("hotspots", "--by", "python", "--module", "endless_churn")
+        assert "threading.py" in [os.path.basename(row["file"] or "") for row in rows]
+
+    def test_an_int_leaks_through_a_missing_decref(self, record_once, python):
+        assert_leaks_ints(record_once(python, SCRIPTS / "missing_decref.py", flags=["--python-objects"]))
+
+    def test_objects_and_marks_after_an_attach(self, python):
+        recording, _ = attach_until_exit([python, SCRIPTS / "missing_decref.py"], "--python-objects")
+        assert_leaks_ints(recording)
