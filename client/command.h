@@ -31,3 +31,6 @@ extern const struct command sql_command;
 extern const struct command attach_command;
 extern const struct command detach_command;
 extern const struct command mark_command;
+extern const struct command growth_command;
+extern const struct command diff_command;
+extern const struct command rss_command;

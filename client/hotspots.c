@@ -137,7 +137,7 @@ const struct command hotspots_command = {
     .name = "hotspots",
     .operands = "[FILE]",
     .max_operands = 1,
-    .option_sets = OPTIONS_REPORT,
+    .option_sets = OPTIONS_REPORT | OPTIONS_GATES,
     .purpose = "who calls the allocator most, and where",
     .description = "Ranks the code that allocates. SHARE is a row's part of its heap, by the sort\n"
                    "key. SHORT is the part of its blocks freed within 10 ms, and SIZES the range\n"

@@ -2,7 +2,12 @@ bin_PROGRAMS += memtrack
 memtrack_SOURCES = \
 	client/attach.c \
 	client/command.h \
+	client/diff.c \
+	client/figures.c client/figures.h \
+	client/gates.c client/gates.h \
+	client/growth.c \
 	client/hotspots.c \
+	client/identity.c client/identity.h \
 	client/leaks.c \
 	client/main.c \
 	client/mark.c \
@@ -15,10 +20,12 @@ memtrack_SOURCES = \
 	client/ranking_text.c \
 	client/records.c client/records.h \
 	client/report.c client/report.h \
+	client/rss.c \
 	client/sql.c \
 	client/stack_text.c client/stack_text.h \
 	client/summary.c \
-	client/table.c client/table.h
+	client/table.c client/table.h \
+	client/why.c client/why.h
 memtrack_LDADD = libanalysis.a libstore.a libprocess.a libbase.a $(SQLITE_LIBS) $(ZSTD_LIBS) $(JANSSON_LIBS)
 
 dist_man_MANS += docs/memtrack.1

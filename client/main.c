@@ -8,8 +8,8 @@
 enum { HELP_NAME_WIDTH = 10 };
 
 static const struct command *const commands[] = {
-    &summary_command, &hotspots_command, &leaks_command,  &peak_command, &modules_command,
-    &sql_command,     &attach_command,   &detach_command, &mark_command, NULL,
+    &summary_command, &hotspots_command, &leaks_command,  &growth_command, &rss_command,  &diff_command, &peak_command,
+    &modules_command, &sql_command,      &attach_command, &detach_command, &mark_command, NULL,
 };
 
 static enum exit_status print_version(void)
@@ -32,7 +32,8 @@ static enum exit_status print_overview(void)
          "  memtrack hotspots run.db --module 'libdnnl*' --from 10s\n"
          "  memtrack leaks run.db --json\n\n"
          "'memtrack COMMAND --help' lists a command's options, and --version prints the\n"
-         "version. The exit status is 2 for a wrong call or an unreadable file.");
+         "version. The exit status is 1 when a --fail-on option trips, and 2 for a wrong\n"
+         "call or an unreadable file.");
     return STATUS_DONE;
 }
 

@@ -8,7 +8,7 @@ enum { HELP_NAME_WIDTH = 17 };
 
 struct option_spec {
     const char *name;
-    const char *value_name; /* NULL if it takes no value */
+    const char *value_name; /* NULL if it takes no value; in brackets if it may have one, after = */
     enum option_set set;
     const char *help;
     /* One of these two: what to call, or where in struct options a `const char *` or a `bool` is. */
@@ -66,7 +66,40 @@ static bool apply_top(struct options *options, const char *value, struct error *
 static bool apply_all(struct options *options, const char *value, struct error *error)
 {
     (void)value;
+    options->all = true;
     return options->has_top || apply_top(options, "0", error);
+}
+
+static bool apply_suppressions(struct options *options, const char *value, struct error *error)
+{
+    (void)error;
+    *VECTOR_ADD(&options->suppression_files) = value;
+    return true;
+}
+
+static bool set_size_gate(struct gate *gate, const char *value, struct error *error)
+{
+    uint64_t bytes = 0;
+    bool is_size = !value || size_parse(value, &bytes, error);
+
+    *gate = (struct gate){true, (double)bytes};
+    return is_size;
+}
+
+static bool apply_leak_gate(struct options *options, const char *value, struct error *error)
+{
+    return set_size_gate(&options->gates[GATE_LEAK], value, error);
+}
+
+static bool apply_peak_gate(struct options *options, const char *value, struct error *error)
+{
+    return set_size_gate(&options->gates[GATE_PEAK], value, error);
+}
+
+static bool apply_growth_gate(struct options *options, const char *value, struct error *error)
+{
+    options->gates[GATE_GROWTH].is_set = true;
+    return rate_parse(value, &options->gates[GATE_GROWTH].limit, error);
 }
 
 static bool set_format(struct options *options, enum output_format format, struct error *error)
@@ -105,6 +138,18 @@ static const struct option_spec specs[] = {
      .apply = apply_grouping},
     {"--sort", "KEY", OPTIONS_ORDER, "order the rows by one of the keys above", FIELD(sort)},
     {"--all", NULL, OPTIONS_LEAKS, "put every live block in some row", .apply = apply_all},
+    {"--why", NULL, OPTIONS_LEAKS, "show what keeps each row's blocks alive", FIELD(why)},
+    {"--scan", NULL, OPTIONS_LEAKS, "first stop and scan the processes that are still running", FIELD(scan)},
+    {"--suppressions", "FILE", OPTIONS_GATES, "accept the leaks that it lists: 'leak:my_function'",
+     .apply = apply_suppressions},
+    {"--no-built-in-suppressions", NULL, OPTIONS_GATES, "accept none of the loader, libc and CPython",
+     FIELD(no_built_in_suppressions)},
+    {"--fail-on-leak", "[=SIZE]", OPTIONS_GATES, "exit with 1 if any block, or more than SIZE, is lost",
+     .apply = apply_leak_gate},
+    {"--fail-on-growth", "RATE", OPTIONS_GATES, "exit with 1 if a process grows faster, such as 1M/min",
+     .apply = apply_growth_gate},
+    {"--fail-on-peak", "SIZE", OPTIONS_GATES, "exit with 1 if a process's heap peaked higher",
+     .apply = apply_peak_gate},
     {"--top", "N", OPTIONS_FORMAT, "show N rows; 0 shows all", .apply = apply_top},
     {"--json", NULL, OPTIONS_FORMAT, "print one JSON object", .apply = apply_json},
     {"--csv", NULL, OPTIONS_FORMAT, "print CSV, with any warnings on standard error", .apply = apply_csv},
@@ -140,9 +185,10 @@ static bool parse_option(struct options *options, char ***next, struct error *er
         return false;
     if (value && !spec->value_name)
         return error_set(error, "%s takes no value; write just %s", name, name);
-    if (!value && spec->value_name && (*next)[1] && !text_starts_with((*next)[1], "--"))
+    bool needs_value = spec->value_name && (spec->value_name[0] != '[' || value);
+    if (!value && needs_value && (*next)[1] && !text_starts_with((*next)[1], "--"))
         value = *++*next;
-    if (spec->value_name && (!value || !*value))
+    if (needs_value && (!value || !*value))
         return error_set(error, "%s needs a value; write %s %s", name, name, spec->value_name);
     if (spec->apply)
         return spec->apply(options, value, error) || error_prefix(error, "%s: ", name);
@@ -179,15 +225,21 @@ void options_deinit(struct options *options)
 {
     VECTOR_FREE(&options->operands);
     VECTOR_FREE(&options->wrapper_files);
+    VECTOR_FREE(&options->suppression_files);
 }
 
 void options_print_help(unsigned sets)
 {
     for (const struct option_spec *spec = specs; spec < specs + ARRAY_LENGTH(specs); spec++) {
-        AUTO_FREE char *usage = text_format("%s %s", spec->name, spec->value_name ? spec->value_name : "");
+        const char *value = spec->value_name ? spec->value_name : "";
+        AUTO_FREE char *usage = text_format("%s%s%s", spec->name, *value && *value != '[' ? " " : "", value);
+        bool fits = strlen(usage) < HELP_NAME_WIDTH;
 
-        if (spec->set & (sets | OPTIONS_HELP))
-            printf("  %-*s%s\n", HELP_NAME_WIDTH, usage, spec->help);
+        if (!(spec->set & (sets | OPTIONS_HELP)))
+            continue;
+        if (!fits)
+            printf("  %s\n", usage);
+        printf("  %-*s%s\n", HELP_NAME_WIDTH, fits ? usage : "", spec->help);
     }
 }
 

@@ -12,10 +12,18 @@ enum option_set {
     OPTIONS_LEAKS = 1 << 3,
     OPTIONS_MARK = 1 << 4,
     OPTIONS_HELP = 1 << 5, /* every command takes these */
+    OPTIONS_GATES = 1 << 6,
     OPTIONS_REPORT = OPTIONS_FILTER | OPTIONS_ORDER | OPTIONS_FORMAT,
 };
 
 enum output_format { FORMAT_TEXT, FORMAT_JSON, FORMAT_CSV };
+
+enum { GATE_LEAK, GATE_GROWTH, GATE_PEAK, GATES };
+
+struct gate {
+    bool is_set;
+    double limit; /* bytes, or bytes a second */
+};
 
 struct command;
 
@@ -35,6 +43,12 @@ struct options {
     enum grouping grouping;
     const char *sort;
     const char *socket;
+    bool all;
+    bool why;
+    bool scan;
+    VECTOR(const char *) suppression_files;
+    bool no_built_in_suppressions;
+    struct gate gates[GATES];
 
     bool has_top;
     size_t top;

@@ -46,7 +46,7 @@ const struct command peak_command = {
     .name = "peak",
     .operands = "[FILE]",
     .max_operands = 1,
-    .option_sets = OPTIONS_REPORT,
+    .option_sets = OPTIONS_REPORT | OPTIONS_GATES,
     .purpose = "who held the memory when there was most of it",
     .description = "Ranks the blocks that were live when their heap was at its highest. Each heap\n"
                    "of each process has its own peak. A window finds the highest point inside it;\n"

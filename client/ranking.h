@@ -1,7 +1,8 @@
-/* A report that ranks groups of allocations: hotspots, leaks and peak differ only in what is described here. */
+/* A report that ranks groups of allocations: hotspots and peak differ only in what is described here. */
 #pragma once
 
 #include "client/command.h"
+#include "client/identity.h"
 #include "client/records.h"
 #include "client/table.h"
 
@@ -9,7 +10,6 @@ struct ranking {
     const char *title;
     struct question question; /* the options choose its grouping and its weight */
     const struct sort_key *sort_keys;
-    const char *remark;  /* may be NULL */
     const char *nothing; /* what to say when there is no row */
 
     /* The figures, in JSON and CSV. */
@@ -23,6 +23,10 @@ struct ranking {
 };
 
 enum exit_status ranking_run(struct options *options, struct error *error);
+/* The keys pool, stack_id and stack. */
+void ranking_put_stack(struct records *records, const struct group *row);
+/* How many rows to show. */
+size_t ranking_choose_top(const struct report *report);
 void ranking_print_text(const struct ranking *ranking, struct report *report, struct groups *groups);
 
 /* The row's part of its heap's total, by the figure that ranks the rows. */
@@ -31,19 +35,3 @@ void ranking_put_share(struct table *table, const struct groups *groups, const s
 void ranking_add_block_columns(struct table *table);
 void ranking_put_block_cells(struct table *table, const struct groups *groups, const struct group *row,
                              enum figure bytes, enum figure blocks);
-
-/* Whether all of a row's allocations have the same owner module, function or line. */
-static inline bool grouping_has_module(enum grouping by)
-{
-    return by == BY_SITE || by == BY_STACK || by == BY_FUNCTION || by == BY_MODULE;
-}
-
-static inline bool grouping_has_function(enum grouping by)
-{
-    return grouping_has_module(by) && by != BY_MODULE;
-}
-
-static inline bool grouping_has_line(enum grouping by)
-{
-    return grouping_has_function(by) && by != BY_FUNCTION;
-}

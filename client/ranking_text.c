@@ -5,9 +5,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "client/page.h"
-#include "client/places.h"
 #include "client/ranking.h"
-#include "client/stack_text.h"
 
 enum { LONG_START_UP_MS = 100 };
 
@@ -33,63 +31,6 @@ void ranking_put_block_cells(struct table *table, const struct groups *groups, c
     ranking_put_share(table, groups, row);
 }
 
-static bool needs_pids(const struct report *report, const struct question *question)
-{
-    return report_has_several_processes(report) && !question->processes_apart &&
-           (grouping_has_line(question->by) || question->by == BY_THREAD);
-}
-
-static char *describe_row(const struct groups *groups, const struct group *row)
-{
-    struct analysis *analysis = groups->analysis;
-    enum grouping by = groups->question.by;
-
-    if (by == BY_HEAP)
-        return text_copy(groups->totals.items[row->total].heap);
-    if (by == BY_COMPONENT) {
-        const char *component = analysis_component(analysis, row->stack_id);
-
-        return text_copy(component ? component : "[no module]");
-    }
-    if (by == BY_PYTHON)
-        return place_python(analysis_python_frame(analysis, row->stack_id));
-    if (by == BY_PROCESS)
-        return page_describe_process(row->process);
-    if (by == BY_THREAD)
-        return text_format("%d %s", row->process->threads.items[row->thread - 1].tid,
-                           row->process->threads.items[row->thread - 1].name);
-    return place_describe(analysis, owners_find(analysis->owners, row->stack_id).position, grouping_has_line(by));
-}
-
-static void put_identity(struct table *table, const struct groups *groups, const struct group *row, bool with_pid)
-{
-    const char *module = analysis_owner_frame(groups->analysis, row->stack_id).module;
-    AUTO_FREE char *pid = text_format("%d", row->pid);
-    AUTO_FREE char *description = describe_row(groups, row);
-
-    if (with_pid)
-        table_put(table, pid);
-    if (grouping_has_module(groups->question.by))
-        table_put(table, module ? module : "[no module]");
-    if (groups->question.by != BY_MODULE)
-        table_put(table, description);
-}
-
-static void add_identity_columns(struct table *table, enum grouping by, bool with_pid)
-{
-    static const char *const titles[GROUPING_COUNT] = {
-        [BY_SITE] = "SITE", [BY_FUNCTION] = "FUNCTION", [BY_STACK] = "STACK",         [BY_THREAD] = "THREAD",
-        [BY_HEAP] = "HEAP", [BY_PROCESS] = "PROCESS",   [BY_COMPONENT] = "COMPONENT", [BY_PYTHON] = "PYTHON LINE",
-    };
-
-    if (with_pid)
-        table_add_column(table, "PID", ALIGN_RIGHT);
-    if (grouping_has_module(by))
-        table_add_column(table, "MODULE", ALIGN_LEFT);
-    if (titles[by])
-        table_add_column(table, titles[by], ALIGN_LEFT);
-}
-
 static void print_section(const struct ranking *ranking, struct report *report, const struct groups *groups,
                           size_t index)
 {
@@ -98,7 +39,7 @@ static void print_section(const struct ranking *ranking, struct report *report, 
     enum figure weight = groups->question.weight;
     uint64_t weight_left = total->figures[weight];
     size_t rows_left = total->row_count;
-    bool with_pid = needs_pids(report, &groups->question);
+    bool with_pid = identity_needs_pids(report, &groups->question);
 
     putchar('\n');
     ranking->print_total(report, total);
@@ -106,16 +47,13 @@ static void print_section(const struct ranking *ranking, struct report *report, 
         page_print(report, STYLE_PLAIN, "Pools took %s of this; what they handed out of it is in their own heaps.",
                    share_format(total->pooled[weight], total->figures[weight]).text);
     ranking->add_columns(&table);
-    add_identity_columns(&table, groups->question.by, with_pid);
+    identity_add_columns(&table, groups->question.by, with_pid);
     VECTOR_EACH (row, &groups->rows) {
         if (row->total != index)
             continue;
         ranking->put_cells(&table, groups, row);
-        put_identity(&table, groups, row, with_pid);
-        if (groups->question.by == BY_STACK)
-            stack_text_put(&table, report, row->stack_id);
-        else if (groups->question.by == BY_SITE)
-            stack_text_put_python(&table, report, row->stack_id);
+        identity_put_cells(&table, groups, row, with_pid);
+        identity_put_notes(&table, report, groups, row);
         weight_left -= row->figures[weight];
         rows_left--;
     }
@@ -213,8 +151,6 @@ void ranking_print_text(const struct ranking *ranking, struct report *report, st
         page_suggest(report, "What was recorded", "summary", "", NULL);
         return;
     }
-    if (ranking->remark)
-        page_print(report, STYLE_PLAIN, "%s", ranking->remark);
     print_sections(ranking, report, groups);
     explain_unnamed_sites(report, groups);
     suggest_next(report, groups);

@@ -6,11 +6,12 @@
 #include <math.h>
 
 #include "base/bytes.h"
+#include "base/text.h"
 #include "client/places.h"
 
 enum { JSON_FORMAT = 1 };
 
-static bool is_json(const struct records *records)
+bool records_are_json(const struct records *records)
 {
     return records->report->options->format == FORMAT_JSON;
 }
@@ -56,7 +57,7 @@ static char *encode_csv(const char *text)
 
 static char *encode(const struct records *records, const char *text)
 {
-    return is_json(records) ? records_encode_json(text) : encode_csv(text);
+    return records_are_json(records) ? records_encode_json(text) : encode_csv(text);
 }
 
 void records_add_columns(struct records *records, ...)
@@ -74,7 +75,7 @@ static void begin(struct records *records)
     struct report *report = records->report;
 
     records->begun = true;
-    if (!is_json(records)) {
+    if (!records_are_json(records)) {
         report_print_warnings_aside(report);
         VECTOR_EACH (key, &records->keys)
             printf("%s%s", key == records->keys.items ? "" : ",", *key);
@@ -97,7 +98,7 @@ static void begin_value(struct records *records)
 
     if (first)
         begin(records);
-    if (is_json(records)) {
+    if (records_are_json(records)) {
         fputs(records->column ? ", " : first ? "\n{" : ",\n{", stdout);
         fputs(records->keys.items[records->column], stdout);
         fputs(": ", stdout);
@@ -111,7 +112,7 @@ static void end_value(struct records *records)
     if (++records->column < records->keys.count)
         return;
     records->column = 0;
-    putchar(is_json(records) ? '}' : '\n');
+    putchar(records_are_json(records) ? '}' : '\n');
 }
 
 void records_put_encoded(struct records *records, const char *encoded)
@@ -137,9 +138,21 @@ void records_put_count(struct records *records, uint64_t count)
     end_value(records);
 }
 
+void records_put_signed(struct records *records, int64_t number)
+{
+    begin_value(records);
+    printf("%" PRId64, number);
+    end_value(records);
+}
+
+void records_put_flag(struct records *records, bool flag)
+{
+    records_put_encoded(records, flag ? "true" : "false");
+}
+
 void records_put_null(struct records *records)
 {
-    records_put_encoded(records, is_json(records) ? "null" : "");
+    records_put_encoded(records, records_are_json(records) ? "null" : "");
 }
 
 void records_put_real(struct records *records, double real)
@@ -185,34 +198,56 @@ static const char *next_frame(struct records *records, struct frame_position *po
         return NULL;
     uint64_t key = (uint64_t)at.level << 32 | analysis->stacks.nodes.items[at.node].address_id;
     if (!map_get(&records->frame_by_symbol, key)) {
-        *VECTOR_ADD(&records->frames) = is_json(records) ? encode_frame(&frame) : place_name(&frame);
+        *VECTOR_ADD(&records->frames) = records_are_json(records) ? encode_frame(&frame) : place_name(&frame);
         map_put(&records->frame_by_symbol, key, (uint32_t)records->frames.count);
     }
     return records->frames.items[map_get(&records->frame_by_symbol, key) - 1];
 }
 
-void records_put_stack(struct records *records, uint32_t stack_id)
+char *records_encode_stack(struct records *records, uint32_t stack_id)
 {
-    CLEANUP(buffer_deinit) struct buffer joined = {0};
+    struct buffer joined = {0};
     struct frame_position position = {stack_id, 0};
     const char *separator = "";
 
-    buffer_put(&joined, "[", is_json(records));
-    for (const char *frame; (frame = next_frame(records, &position)); separator = is_json(records) ? ", " : " < ") {
+    buffer_put(&joined, "[", records_are_json(records));
+    for (const char *frame; (frame = next_frame(records, &position));
+         separator = records_are_json(records) ? ", " : " < ") {
         buffer_put(&joined, separator, strlen(separator));
         buffer_put(&joined, frame, strlen(frame));
     }
-    buffer_put(&joined, "]", is_json(records));
+    buffer_put(&joined, "]", records_are_json(records));
     buffer_put(&joined, "", 1);
-    (is_json(records) ? records_put_encoded : records_put_text)(records, (const char *)joined.items);
+    return (char *)joined.items;
+}
+
+void records_put_stack(struct records *records, uint32_t stack_id)
+{
+    AUTO_FREE char *stack = records_encode_stack(records, stack_id);
+
+    (records_are_json(records) ? records_put_encoded : records_put_text)(records, stack);
+}
+
+char *records_encode_site(struct records *records, uint32_t stack_id)
+{
+    struct frame owner = analysis_owner_frame(records->report->analysis, stack_id);
+    AUTO_FREE char *frame = encode_frame(&owner);
+    AUTO_FREE char *stack = records_encode_stack(records, stack_id);
+
+    return text_format("%.*s, \"stack\": %s", (int)(strlen(frame) - strlen("{}")), frame + strlen("{"), stack);
+}
+
+void records_add_extra(struct records *records, const char *key, const char *encoded)
+{
+    text_append(&records->extras, "", ", \"%s\": %s", key, encoded);
 }
 
 void records_finish(struct records *records, uint64_t omitted_rows)
 {
     if (!records->begun)
         begin(records);
-    if (is_json(records))
-        printf("\n], \"omitted_rows\": %" PRIu64 "}\n", omitted_rows);
+    if (records_are_json(records))
+        printf("\n], \"omitted_rows\": %" PRIu64 "%s}\n", omitted_rows, records->extras ? records->extras : "");
     else if (omitted_rows)
         report_print_omission_aside(omitted_rows);
 }
@@ -223,6 +258,7 @@ void records_deinit(struct records *records)
         free(*key);
     VECTOR_EACH (frame, &records->frames)
         free(*frame);
+    free(records->extras);
     VECTOR_FREE(&records->keys);
     VECTOR_FREE(&records->frames);
     map_deinit(&records->frame_by_symbol);

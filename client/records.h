@@ -11,6 +11,7 @@ struct records {
     VECTOR(char *) keys; /* encoded */
     size_t column;
     bool begun;
+    char *extras;               /* further members of the JSON object */
     struct map frame_by_symbol; /* encoded frames repeat from stack to stack */
     VECTOR(char *) frames;
 };
@@ -20,6 +21,8 @@ void records_add_columns(struct records *records, ...) __attribute__((sentinel))
 
 void records_put_text(struct records *records, const char *text); /* NULL is null */
 void records_put_count(struct records *records, uint64_t count);
+void records_put_signed(struct records *records, int64_t number);
+void records_put_flag(struct records *records, bool flag);
 void records_put_null(struct records *records);
 void records_put_real(struct records *records, double real);
 /* Null if `known` is false. */
@@ -31,6 +34,14 @@ void records_put_stack(struct records *records, uint32_t stack_id);
 
 /* A JSON string, or null. The caller frees it. */
 char *records_encode_json(const char *text);
+
+/* The stack as JSON. The caller frees it. */
+char *records_encode_stack(struct records *records, uint32_t stack_id);
+/* The members of a JSON object that name a site and give its stack. The caller frees them. */
+char *records_encode_site(struct records *records, uint32_t stack_id);
+/* Adds a member to the JSON object, after the rows. CSV has no place for it. */
+void records_add_extra(struct records *records, const char *key, const char *encoded);
+bool records_are_json(const struct records *records);
 
 /* Ends the output, even if there was no row. */
 void records_finish(struct records *records, uint64_t omitted_rows);

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/units.h"
+#include "process/request.h"
 
 enum { MIN_SCREENFUL = 5, MAX_SCREENFUL = 20, LINES_BESIDE_ROWS = 12, WARNING_COMMAND_WIDTH = 80 };
 
@@ -58,6 +59,15 @@ bool report_open(struct report *report, const char *path, struct error *error)
     return true;
 }
 
+static void close_recording(struct report *report)
+{
+    VECTOR_EACH (warning, &report->warnings)
+        free(*warning);
+    VECTOR_FREE(&report->warnings);
+    recording_close(report->recording);
+    report->recording = NULL;
+}
+
 static bool load_wrappers(struct report *report, struct error *error)
 {
     wrappers_add_built_in(&report->wrappers);
@@ -92,13 +102,46 @@ static void warn_of_empty_filters(struct report *report)
                                                      duration_format(report->recording->duration_ms).text);
 }
 
+static bool load_suppressions(struct report *report, struct error *error)
+{
+    if (!report->options->no_built_in_suppressions)
+        suppressions_add_built_in(&report->suppressions);
+    VECTOR_EACH (path, &report->options->suppression_files)
+        if (!suppressions_add_file(&report->suppressions, *path, error))
+            return false;
+    return true;
+}
+
+/* The recording is opened again afterwards, since a reader sees it as it was. */
+static bool have_scanned(struct report *report, struct error *error)
+{
+    const struct recording *recording = report->recording;
+    AUTO_FREE char *path = text_copy(recording->path);
+    AUTO_FREE char *pid = text_format("%d", report->options->filter.pid);
+    struct wire_reply reply;
+
+    if (!recording->being_written || !recording->socket)
+        return error_set(error, "%s is no longer being recorded, so there is nothing to scan; leave out --scan", path);
+    recording_disconnect(report->recording);
+    if (!request_make(recording->socket, WIRE_REQUEST_SCAN, pid, &reply, error))
+        return false;
+    close_recording(report);
+    return report_open(report, path, error);
+}
+
 bool report_analyse(struct report *report, struct error *error)
+{
+    return report_analyse_file(report, report->options->operands.count ? report->options->operands.items[0] : NULL,
+                               error);
+}
+
+bool report_analyse_file(struct report *report, const char *path, struct error *error)
 {
     const struct options *options = report->options;
     struct filter filter = options->filter;
 
-    if (!load_wrappers(report, error) ||
-        !report_open(report, options->operands.count ? options->operands.items[0] : NULL, error) ||
+    if (!load_wrappers(report, error) || !load_suppressions(report, error) || !report_open(report, path, error) ||
+        (options->scan && !have_scanned(report, error)) ||
         !filter_set_window(&filter, report->recording, options->from, options->to, error) ||
         !(report->analysis = analysis_create(report->recording, &report->wrappers, &filter, error)))
         return false;
@@ -110,10 +153,11 @@ void report_deinit(struct report *report)
 {
     analysis_destroy(report->analysis);
     wrappers_deinit(&report->wrappers);
-    VECTOR_EACH (warning, &report->warnings)
-        free(*warning);
-    VECTOR_FREE(&report->warnings);
-    recording_close(report->recording);
+    suppressions_deinit(&report->suppressions);
+    VECTOR_EACH (text, &report->tripped_gates)
+        free(*text);
+    VECTOR_FREE(&report->tripped_gates);
+    close_recording(report);
 }
 
 bool report_has_several_processes(const struct report *report)

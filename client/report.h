@@ -1,6 +1,7 @@
 /* What every report does first: find the recording, open it, and gather its warnings. */
 #pragma once
 
+#include "analysis/suppressions.h"
 #include "base/terminal.h"
 #include "client/options.h"
 
@@ -11,13 +12,17 @@ struct report {
     struct recording *recording;
     VECTOR(char *) warnings;
     struct wrappers wrappers;
+    struct suppressions suppressions;
     struct analysis *analysis;
+    VECTOR(char *) tripped_gates;
 };
 
 /* A NULL path means the newest recording in this folder. */
 bool report_open(struct report *report, const char *path, struct error *error);
 /* Opens the file that the operands name, and prepares the analysis with the options' filters. */
 bool report_analyse(struct report *report, struct error *error);
+/* The same for another path. */
+bool report_analyse_file(struct report *report, const char *path, struct error *error);
 void report_deinit(struct report *report);
 
 /* Whether more than one process image passes the filter. */

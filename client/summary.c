@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "client/command.h"
+#include "client/gates.h"
 #include "client/page.h"
 #include "client/records.h"
 #include "client/table.h"
@@ -304,7 +305,8 @@ static void print_text(struct summary *summary)
     print_busiest_modules(summary);
     page_suggest(report, "Who allocates most", "hotspots", "--by module", NULL);
     page_suggest(report, "Who held the peak", "peak", "", NULL);
-    page_suggest(report, "What was never freed", "leaks", "", NULL);
+    page_suggest(report, "What is lost or growing", "leaks", "", NULL);
+    page_suggest(report, "What resident memory is made of", "rss", "", NULL);
 }
 
 static enum exit_status run(struct options *options, struct error *error)
@@ -324,19 +326,20 @@ static enum exit_status run(struct options *options, struct error *error)
     summary.groups.analysis = summary.busiest.analysis = summary.report.analysis;
     /* For a window, a second pass over the events would double the time. */
     if (!groups_add_all(&summary.groups, error) || !warn_of_blind_spots(&summary.report, error) ||
+        !gates_check(&summary.report, error) ||
         (text && !summary.report.analysis->filter.windowed && !groups_add_all(&summary.busiest, error)))
         return STATUS_FAILED;
     recording_disconnect(summary.report.recording);
     list_images(&summary, sort_key);
     (text ? print_text : print_records)(&summary);
-    return STATUS_DONE;
+    return gates_conclude(&summary.report);
 }
 
 const struct command summary_command = {
     .name = "summary",
     .operands = "[FILE]",
     .max_operands = 1,
-    .option_sets = OPTIONS_REPORT,
+    .option_sets = OPTIONS_REPORT | OPTIONS_GATES,
     .purpose = "each process: its calls, its peak, and how it ended",
     .description = "Lists each process image, from its start, fork or exec to its exit or next\n"
                    "exec. A window counts the blocks allocated in it, and finds the peak inside it.\n"

@@ -10,7 +10,7 @@
     "Examples:\n"                                                                \
     "  memtrackd run -o run.db -- python3 train.py\n"                            \
     "  memtrack hotspots run.db --by module      which library allocates most\n" \
-    "  memtrack leaks run.db                     what was never freed\n"
+    "  memtrack leaks run.db                     what is lost or keeps growing\n"
 
 const struct action_spec action_specs[ACTION_COUNT] = {
     [ACTION_NONE] =

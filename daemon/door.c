@@ -33,6 +33,8 @@ void door_open(struct door *door, uv_loop_t *loop, int listener, bool admits_all
                           .admits_all_users = admits_all_users,
                           .events = events,
                           .context = context};
+    /* A peer learns our pid from the last process that called this. */
+    listen(listener, SOMAXCONN);
     uv_poll_init(loop, &door->poll, listener);
     uv_poll_start(&door->poll, UV_READABLE, on_readable);
 }

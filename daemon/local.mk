@@ -25,6 +25,13 @@ memtrackd_SOURCES = \
 	daemon/ingest/shared_source.c \
 	daemon/ingest/source.h \
 	daemon/ingest/stream_source.c \
+	daemon/inspect/areas.c daemon/inspect/areas.h \
+	daemon/inspect/census.c daemon/inspect/census.h \
+	daemon/inspect/graph.c daemon/inspect/graph.h \
+	daemon/inspect/inspector.c daemon/inspect/inspector.h \
+	daemon/inspect/residency.c daemon/inspect/residency.h \
+	daemon/inspect/sweep.c daemon/inspect/sweep.h \
+	daemon/inspect/verdicts.c daemon/inspect/verdicts.h \
 	daemon/launches.c daemon/launches.h \
 	daemon/listener.c daemon/listener.h \
 	daemon/main.c \

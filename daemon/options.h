@@ -25,6 +25,7 @@ struct options {
     bool quiet;
     bool children;
     bool no_children;
+    bool no_scan;
     bool self_check;
     bool allows_users;
     bool trusts_seccomp;

@@ -20,6 +20,8 @@ void requests_add(struct requests *requests, const struct greeting *greeting)
         batch_put_mark(&batch, &(struct mark_row){greeting->request.text, request.ms});
         scribe_submit(requests->roster->services.scribe, &batch, 0);
     }
+    if (greeting->hello.origin == WIRE_REQUEST_SCAN)
+        roster_request_scans(requests->roster, (int32_t)strtol(greeting->request.text, NULL, 10), greeting->peer.uid);
     roster_request_saves(requests->roster, request.save_ticket);
     *VECTOR_ADD(&requests->pending) = request;
 }

@@ -143,6 +143,13 @@ bool roster_is_catching_up(const struct roster *roster)
     return false;
 }
 
+void roster_request_scans(struct roster *roster, int32_t pid, uid_t uid)
+{
+    VECTOR_EACH (member, &roster->members)
+        if (!pid || (*member)->pid == pid)
+            image_request_scan((*member)->image, uid);
+}
+
 void roster_request_saves(struct roster *roster, uint64_t ticket)
 {
     VECTOR_EACH (member, &roster->members) {

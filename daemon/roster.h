@@ -31,6 +31,8 @@ void roster_abandon(struct roster *roster);
 
 /* Whether any process that has ended is still being read. */
 bool roster_is_catching_up(const struct roster *roster);
+/* A `pid` of 0 means all. */
+void roster_request_scans(struct roster *roster, int32_t pid, uid_t uid);
 /* See image_request_save. */
 void roster_request_saves(struct roster *roster, uint64_t ticket);
 bool roster_has_saved(const struct roster *roster, uint64_t ticket);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "daemon/inspect/inspector.h"
 #include "daemon/say.h"
 #include "process/proc.h"
 
@@ -26,7 +27,10 @@ struct image {
     _Atomic bool done;
     _Atomic uint64_t wanted_ticket;
     _Atomic uint64_t saved_ticket;
+    _Atomic bool wants_scan;
     struct credentials user;
+    struct inspector inspector;
+    bool is_corrupt;
 
     struct lanes lanes;
     int64_t next_save_ms;
@@ -63,7 +67,7 @@ static void save_if_due(struct image *image, uint64_t ticket, bool drained)
     if (ingest->ledger.history.bytes.count >= HISTORY_BATCH_BYTES)
         scribe_submit(ingest->services.scribe, &ingest->ledger.history, 0);
     if (timebase_now_ms() >= image->next_save_ms || (drained && ticket != image->saved_ticket)) {
-        ingest_rename_threads(ingest, &image->lanes);
+        ingest_review_threads(ingest, &image->lanes);
         if (ingest->rows.bytes.count || ingest->ledger.chunk.now.events != ingest->process.events ||
             ingest->source->gave_up != image->told_gave_up)
             save(image);
@@ -81,6 +85,36 @@ static bool merge(struct image *image, uint64_t horizon)
     return lanes_merge(&image->lanes, horizon, ingest_lane, &image->ingest);
 }
 
+/* For a process that stands still. */
+static bool catch_up(void *context)
+{
+    struct image *image = context;
+    struct source *source = image->ingest.source;
+    enum source_result result = SOURCE_HAS_MORE;
+
+    while (result == SOURCE_HAS_MORE && !image->is_corrupt) {
+        result = source->methods->read(source, &image->lanes);
+        image->is_corrupt =
+            result == SOURCE_CORRUPT || !merge(image, result == SOURCE_DRAINED ? UINT64_MAX : source->horizon);
+    }
+    ingest_review_threads(&image->ingest, &image->lanes);
+    return !image->is_corrupt;
+}
+
+static void inspect(struct image *image, bool is_wanted)
+{
+    struct ingest *ingest = &image->ingest;
+
+    if (is_wanted && !ingest->exit_scan.question && image->hello.transport == WIRE_TRANSPORT_STREAM)
+        ingest_warn(
+            ingest, false,
+            "it cannot be scanned while it runs, because a stream holds records back; use the shared transport");
+    else if (is_wanted || ingest->exit_scan.question)
+        inspector_scan(&image->inspector);
+    else
+        inspector_sample_if_due(&image->inspector);
+}
+
 static bool left_for_untraced_program(const struct ingest *ingest)
 {
     return ingest->exec.obstacle && timebase_now_ms() - ingest->exec.ms > EXEC_PATIENCE_MS;
@@ -94,6 +128,7 @@ static enum image_ending read_until_end(struct image *image)
     for (uint64_t merged = 0;;) {
         enum image_ending ending = image->ending;
         uint64_t ticket = image->wanted_ticket;
+        bool wants_scan = atomic_exchange(&image->wants_scan, false);
         enum source_result result = source->methods->read(source, &image->lanes);
 
         if (result == SOURCE_CORRUPT)
@@ -108,6 +143,9 @@ static enum image_ending read_until_end(struct image *image)
         merged = source->horizon;
         if (image->ingest.detached || (image->ingest.attached && source->gave_up))
             return IMAGE_DETACHED;
+        inspect(image, wants_scan);
+        if (image->is_corrupt)
+            return IMAGE_RUNNING;
         save_if_due(image, ticket, result == SOURCE_DRAINED);
         if (result == SOURCE_HAS_MORE)
             continue;
@@ -183,6 +221,8 @@ static void finish(struct image *image)
     lanes_deinit(&image->lanes);
     ledger_deinit(&ingest->ledger);
     address_space_deinit(&ingest->space);
+    inspector_deinit(&image->inspector);
+    VECTOR_FREE(&ingest->living_threads);
     VECTOR_FREE(&ingest->threads);
     map_deinit(&ingest->thread_numbers);
     interner_deinit(&ingest->warnings);
@@ -200,6 +240,8 @@ static void record_image(void *argument)
 {
     struct image *image = argument;
 
+    image->inspector = (struct inspector){.ingest = &image->ingest, .catch_up = catch_up, .context = image};
+    inspector_start(&image->inspector);
     describe_ending(image, read_until_end(image));
     finish(image);
 }
@@ -279,6 +321,12 @@ bool image_resume(struct image *image, const struct wire_hello *hello, int socke
         return false;
     stream_source_resume(image->ingest.source, socket);
     return true;
+}
+
+void image_request_scan(struct image *image, uid_t uid)
+{
+    if (!image->ingest.user || uid == 0 || uid == image->user.uid)
+        image->wants_scan = true;
 }
 
 void image_request_save(struct image *image, uint64_t ticket)

@@ -33,6 +33,8 @@ void image_end(struct image *image, enum image_ending ending, struct exit_status
 /* Takes the socket if this is the stream that `hello` resumes. */
 bool image_resume(struct image *image, const struct wire_hello *hello, int socket);
 
+/* Has it scan the process before the next save that is requested, if that user may ask for it. */
+void image_request_scan(struct image *image, uid_t uid);
 /* Has the thread hand all that the process has recorded so far to the scribe. Tickets go up. */
 void image_request_save(struct image *image, uint64_t ticket);
 bool image_has_saved(const struct image *image, uint64_t ticket);

@@ -27,6 +27,7 @@ static bool ingest_release(struct ingest *ingest, const struct lane *lane, union
     struct known_thread *thread = &ingest->threads.items[lane->thread - 1];
     struct release *release =
         &thread->releases[header.heap < HEAP_COUNT ? header.heap : HEAP_COUNT + (header.taker != 0)];
+    thread->is_moving_block = header.type != WIRE_KEPT && (header.heap != HEAP_MMAP || thread->is_moving_block);
     if (header.type == WIRE_RELEASE)
         *release = ledger_begin_release(&ingest->ledger, header.heap, body[ADDRESS]);
     else if (header.type == WIRE_UNMAPPED)
@@ -64,6 +65,7 @@ static inline bool ingest_record(struct ingest *ingest, struct lane *lane, union
         if (words < FRAMES || !has_heaps(ingest, header) ||
             !follow_stack(ingest, lane, header, body + FRAMES, words - FRAMES, &origin))
             return false;
+        ingest->threads.items[lane->thread - 1].is_moving_block = false;
         if (body[ADDRESS])
             ledger_allocate(&ingest->ledger, origin, body[ADDRESS], body[SIZE]);
         return true;

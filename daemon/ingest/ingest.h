@@ -17,10 +17,13 @@ struct services {
 
 struct known_thread {
     int32_t tid;
+    uint64_t self;
     int64_t started_ms;
+    int64_t ended_ms;
     char name[WIRE_THREAD_NAME_SIZE];
     struct release
         releases[HEAP_COUNT + 2]; /* those that it has begun: in each of the first heaps, and in nested others */
+    bool is_moving_block;         /* it is inside realloc, so what the block points to is in no block that we know */
     bool unmapped_file;
     uint32_t loader_stack_id; /* of its latest dlopen */
 };
@@ -49,6 +52,14 @@ struct ingest {
     VECTOR(struct known_thread) threads; /* by number less one */
     struct map thread_numbers;           /* by tid */
 
+    VECTOR(uint32_t) living_threads; /* their numbers */
+    uint64_t own_memory;             /* see WIRE_OWN_MEMORY */
+    struct wire_scan exit_scan;      /* its question is 0 unless the process waits for one */
+    bool has_unseen_blocks;          /* it has paused */
+    uint32_t allocator_binary_id;    /* of the module that serves malloc, unless that is libc */
+    bool allocator_is_program;
+    bool has_python;
+    bool has_forked;
     struct own_exec exec;
     int32_t exit_code;
     struct interner warnings;
@@ -72,8 +83,8 @@ void ingest_load(struct ingest *ingest, const struct lane *lane, const struct wi
 void ingest_answer(struct ingest *ingest, uint32_t question);
 bool ingest_problem(struct ingest *ingest, const struct wire_problem *problem, const char *detail);
 
-/* Picks up the names that threads were given after they introduced themselves. */
-void ingest_rename_threads(struct ingest *ingest, const struct lanes *lanes);
+/* Picks up the names that threads were given after they introduced themselves, and which have ended. */
+void ingest_review_threads(struct ingest *ingest, const struct lanes *lanes);
 
 /* Each text is given once. */
 void ingest_warn(struct ingest *ingest, bool lost, const char *format, ...) __attribute__((format(printf, 3, 4)));

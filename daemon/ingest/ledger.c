@@ -9,9 +9,6 @@ enum { FINEST_POINT_MS = 10, COARSEST_POINT_MS = 1000, POINTS_PER_AGE = 1000 };
  * malloc, and otherwise stands for the rest of the key. Numbers beyond 24 bits share counters with earlier ones. */
 enum { KEY_STACK_SHIFT = 32, KEY_PARTY_SHIFT = 8, KEY_IS_SPECIAL = 1 << 7 };
 
-/* A mapping behind an allocator has no tally. This and the allocator's heap stand in its place. */
-#define BACKING_TALLY (UINT32_MAX - UINT8_MAX)
-
 /* A pool's block lies this near the start of a small block that the pool took for it. */
 enum { MAX_POOL_HEADER = 256, SMALLEST_ARENA = 1 << 16 };
 
@@ -74,7 +71,8 @@ static void add_timeline_points(struct ledger *ledger)
         if (state->changed)
             batch_put_timeline(&ledger->history,
                                &(struct timeline_row){ledger->process_id, heap->name, ledger->ms, heap->live_blocks,
-                                                      heap->live_bytes, state->recent_peak, heap->allocs, heap->bytes});
+                                                      heap->live_bytes, state->recent_peak, heap->allocs, heap->bytes,
+                                                      heap->reserved_bytes});
         state->recent_peak = heap->live_bytes;
         state->changed = false;
     }
@@ -87,6 +85,8 @@ void ledger_advance(struct ledger *ledger, int64_t ms)
     if (ms >= ledger->next_point_ms) {
         int64_t interval = MAX((ms - ledger->started_ms) / POINTS_PER_AGE, FINEST_POINT_MS);
 
+        /* The figures held until now, however long ago they last changed. */
+        ledger->ms = ms;
         add_timeline_points(ledger);
         ledger->next_point_ms = ms + MIN(interval, COARSEST_POINT_MS);
     }
@@ -130,6 +130,7 @@ void ledger_set_reserved(struct ledger *ledger, uint8_t number, uint64_t bytes)
 {
     struct heap_row *heap = &ledger->heaps[number];
 
+    ledger->states[number].changed = true;
     heap->reserved_bytes = (int64_t)(bytes & INT64_MAX);
     heap->peak_reserved_bytes = MAX(heap->peak_reserved_bytes, heap->reserved_bytes);
 }

@@ -7,6 +7,9 @@
 #include "wire/patch.h"
 #include "wire/records.h"
 
+/* A mapping behind an allocator has no tally. This plus the allocator's heap stands in its place. */
+#define BACKING_TALLY (UINT32_MAX - UINT8_MAX)
+
 /* Who allocates. */
 struct origin {
     uint32_t stack_id;

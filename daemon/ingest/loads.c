@@ -43,6 +43,13 @@ static void plan(struct ingest *ingest, const struct wire_module *module, uint32
         VECTOR_EACH (blind_spot, &plan->blind_spots)
             ingest_warn(ingest, false, "blind spot: %s %s", path, *blind_spot);
     }
+    /* A forked child lists its modules by address, so there this is a guess. */
+    if (plan->exports_malloc && !plan->is_libc && !ingest->allocator_binary_id &&
+        !(module->flags & WIRE_MODULE_OPENED) &&
+        (!ingest->patches.past_libc || strcmp(ingest->process.origin, "fork") == 0)) {
+        ingest->allocator_binary_id = binary_id;
+        ingest->allocator_is_program = plan->is_program;
+    }
     if (!(module->flags & WIRE_MODULE_WANTS_PATCHES) || ingest->patches.count > WIRE_MAX_PATCHES)
         ingest->patches.past_libc |= plan->is_libc;
     else

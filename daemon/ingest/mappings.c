@@ -110,6 +110,17 @@ static void cut(const struct removal *removal, struct piece *piece, uint64_t sta
     }
 }
 
+static struct piece *find_lowest(const struct mappings *mappings, uint64_t start, uint64_t end)
+{
+    struct piece *lowest = NULL;
+    struct piece **found = NULL;
+
+    for (struct piece key = {.start = start, .end = end};
+         key.start < key.end && (found = tfind(&key, &mappings->pieces, compare_pieces)); key.end = lowest->start)
+        lowest = *found;
+    return lowest;
+}
+
 void mappings_remove(struct mappings *mappings, uint64_t address, uint64_t size, uint64_t horizon, unmap_visitor *visit,
                      void *context)
 {
@@ -117,12 +128,8 @@ void mappings_remove(struct mappings *mappings, uint64_t address, uint64_t size,
     uint64_t end = end_of_pages(address, size);
 
     while (address < end) {
-        struct piece *lowest = NULL;
-        struct piece **found = NULL;
+        struct piece *lowest = find_lowest(mappings, address, end);
 
-        for (struct piece key = {.start = address, .end = end};
-             key.start < key.end && (found = tfind(&key, &mappings->pieces, compare_pieces)); key.end = lowest->start)
-            lowest = *found;
         if (!lowest)
             return;
         uint64_t start = address > lowest->start ? address : lowest->start;
@@ -139,6 +146,14 @@ uint64_t mappings_size_from(const struct mappings *mappings, uint64_t address)
     uint64_t end = found ? MIN((*found)->end, (*found)->mapping->requested_end) : 0;
 
     return end > address ? end - address : 0;
+}
+
+void mappings_visit(const struct mappings *mappings, piece_visitor *visit, void *context)
+{
+    uint64_t next = 0;
+
+    for (const struct piece *piece; (piece = find_lowest(mappings, next, UINT64_MAX)); next = piece->end)
+        visit(context, &piece->mapping->block, piece->start, piece->end, !piece->previous);
 }
 
 void mappings_deinit(struct mappings *mappings)

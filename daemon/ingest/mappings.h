@@ -21,4 +21,7 @@ void mappings_remove(struct mappings *mappings, uint64_t address, uint64_t size,
                      void *context);
 /* How many bytes of one mapping follow `address`; 0 outside all. */
 uint64_t mappings_size_from(const struct mappings *mappings, uint64_t address);
+/* Goes through the pieces by address. `is_first` is set for one piece of each mapping. */
+typedef void piece_visitor(void *context, const struct live_block *block, uint64_t start, uint64_t end, bool is_first);
+void mappings_visit(const struct mappings *mappings, piece_visitor *visit, void *context);
 void mappings_deinit(struct mappings *mappings);

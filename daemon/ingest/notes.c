@@ -11,8 +11,8 @@ static void save_thread(struct ingest *ingest, uint32_t number)
 {
     const struct known_thread *thread = &ingest->threads.items[number - 1];
 
-    batch_put_thread(&ingest->rows,
-                     &(struct thread_row){ingest->process.id, number, thread->tid, thread->name, thread->started_ms});
+    batch_put_thread(&ingest->rows, &(struct thread_row){ingest->process.id, number, thread->tid, thread->name,
+                                                         thread->started_ms, thread->ended_ms});
 }
 
 static void note_thread(struct ingest *ingest, struct lane *lane, const struct wire_thread *introduction)
@@ -22,18 +22,50 @@ static void note_thread(struct ingest *ingest, struct lane *lane, const struct w
         return;
     struct known_thread *thread = VECTOR_ADD(&ingest->threads);
     thread->tid = introduction->tid;
+    thread->self = introduction->self;
     thread->started_ms = ingest->ledger.ms;
+    thread->ended_ms = STORE_UNKNOWN;
+    *VECTOR_ADD(&ingest->living_threads) = (uint32_t)ingest->threads.count;
     memcpy(thread->name, introduction->name, sizeof thread->name - 1);
     lane->thread = (uint32_t)ingest->threads.count;
     map_put(&ingest->thread_numbers, (uint32_t)thread->tid, lane->thread);
     save_thread(ingest, lane->thread);
 }
 
-void ingest_rename_threads(struct ingest *ingest, const struct lanes *lanes)
+/* The list of a process that is ending is no guide: the kernel is ending its threads. */
+static void notice_ended_threads(struct ingest *ingest)
+{
+    CLEANUP(pid_list_deinit) struct pid_list tids = {0};
+    CLEANUP(map_deinit) struct map living = {0};
+    size_t kept = 0;
+
+    proc_list_threads(ingest->process.pid, &tids);
+    if ((ingest->exit_code != STORE_UNKNOWN && !ingest->exit_scan.question) ||
+        !proc_status_number(tids.count ? tids.items[tids.count - 1] : 0, "VmSize"))
+        return;
+    VECTOR_EACH (tid, &tids)
+        map_put(&living, (uint32_t)*tid, 1);
+    VECTOR_EACH (number, &ingest->living_threads) {
+        struct known_thread *thread = &ingest->threads.items[*number - 1];
+
+        if (map_get(&living, (uint32_t)thread->tid) &&
+            map_get(&ingest->thread_numbers, (uint32_t)thread->tid) == *number) {
+            ingest->living_threads.items[kept++] = *number;
+        } else {
+            thread->ended_ms = timebase_now_ms();
+            save_thread(ingest, *number);
+        }
+    }
+    ingest->living_threads.count = kept;
+}
+
+void ingest_review_threads(struct ingest *ingest, const struct lanes *lanes)
 {
     /* In another PID namespace, its thread ids are not ours; and after an exec, the names are the next image's. */
     if (ingest->own_pid != ingest->process.pid || ingest->exec.path)
         return;
+    if (ingest->living_threads.count > 1)
+        notice_ended_threads(ingest);
     for (uint32_t index = 0; index < lanes->count; index++) {
         uint32_t number = lanes->lanes[index] ? lanes->lanes[index]->thread : 0;
         struct known_thread *thread = number ? &ingest->threads.items[number - 1] : NULL;
@@ -110,6 +142,7 @@ static bool note_python_place(struct ingest *ingest, const struct wire_python_pl
 {
     if (!(place->frame & WIRE_PYTHON_FRAME) || strlen(text) == size)
         return false;
+    ingest->has_python = true;
     address_space_add_python(&ingest->space, place->frame,
                              &(struct python_line){text, text + strlen(text) + 1, (uint32_t)place->line});
     return true;
@@ -126,6 +159,8 @@ static size_t structure_size(enum wire_type type)
         return 0;
     case WIRE_PYTHON_PLACE:
         return sizeof(struct wire_python_place);
+    case WIRE_SCAN:
+        return sizeof(struct wire_scan);
     case WIRE_LOAD:
         return sizeof(struct wire_module);
     case WIRE_PROBLEM:
@@ -146,6 +181,7 @@ bool ingest_note(struct ingest *ingest, struct lane *lane, union wire_header hea
         struct wire_launch launch;
         struct wire_problem problem;
         struct wire_python_place place;
+        struct wire_scan scan;
     } structure = {0};
 
     if (body.failed)
@@ -190,7 +226,16 @@ bool ingest_note(struct ingest *ingest, struct lane *lane, union wire_header hea
     case WIRE_MARK:
         note_mark(ingest, text);
         return true;
+    case WIRE_FORK:
+        return ingest->has_forked = true;
+    case WIRE_OWN_MEMORY:
+        ingest->own_memory = structure.number;
+        return true;
+    case WIRE_SCAN:
+        ingest->exit_scan = structure.scan;
+        return true;
     case WIRE_PAUSE:
+        ingest->has_unseen_blocks = true;
         ingest_warn(ingest, false, "it paused the recording, so the allocations made meanwhile are left out");
         return true;
     case WIRE_DETACH:

@@ -79,6 +79,12 @@ static void answer(struct source *source, uint32_t question, const struct wire_p
     wire_futex_wake(&region->answered);
 }
 
+static void keep_waiting(struct source *source, uint32_t question)
+{
+    (void)question;
+    ((struct shared_source *)source)->region->heartbeat++;
+}
+
 static void interrupt(struct source *source)
 {
     struct shared_source *shared = (struct shared_source *)source;
@@ -99,7 +105,8 @@ static void destroy(struct source *source)
 
 struct source *shared_source_create(int memory, enum wire_clock clock, struct error *error)
 {
-    static const struct source_methods methods = {read_region, wait_for_doorbell, answer, interrupt, destroy};
+    static const struct source_methods methods = {read_region,  wait_for_doorbell, answer,
+                                                  keep_waiting, interrupt,         destroy};
     AUTO_CLOSE int descriptor = memory;
     int seals = fcntl(descriptor, F_GET_SEALS);
     struct stat status;

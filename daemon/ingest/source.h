@@ -20,6 +20,8 @@ struct source_methods {
     void (*wait)(struct source *source, int timeout_ms);
     /* Takes at most WIRE_MAX_PATCHES patches. */
     void (*answer)(struct source *source, uint32_t question, const struct wire_patch *patches, size_t count);
+    /* Keeps a tracer waiting for the answer to `question`. */
+    void (*keep_waiting)(struct source *source, uint32_t question);
     /* Ends the current or the next wait. Any thread may call it. */
     void (*interrupt)(struct source *source);
     /* Tells a tracer that is still running to stop. */

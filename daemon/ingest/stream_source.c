@@ -129,6 +129,11 @@ static void answer(struct source *source, uint32_t question, const struct wire_p
             &(struct msghdr){.msg_iov = parts, .msg_iovlen = ARRAY_LENGTH(parts)}, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
+static void keep_waiting(struct source *source, uint32_t question)
+{
+    answer(source, question - 1, NULL, 0);
+}
+
 static void interrupt(struct source *source)
 {
     eventfd_write(((struct stream_source *)source)->wake_up, 1);
@@ -149,7 +154,7 @@ static void destroy(struct source *source)
 
 struct source *stream_source_create(int socket, struct error *error)
 {
-    static const struct source_methods methods = {read_stream, wait_for_data, answer, interrupt, destroy};
+    static const struct source_methods methods = {read_stream, wait_for_data, answer, keep_waiting, interrupt, destroy};
     int wake_up = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 
     if (wake_up < 0) {

@@ -116,12 +116,32 @@ static bool *match_addresses(const struct recording *recording, const struct sta
     return addresses;
 }
 
-bool *filter_match_stacks(const struct recording *recording, const struct stack_table *stacks, const char *glob)
+static bool *spread_to_stacks(const struct stack_table *stacks, const bool *addresses)
 {
-    AUTO_FREE bool *addresses = match_addresses(recording, stacks, glob);
     bool *matches = memory_allocate(stacks->nodes.count, sizeof *matches);
 
     for (size_t id = 1; id < stacks->nodes.count; id++)
         matches[id] = matches[stacks->nodes.items[id].parent] | addresses[stacks->nodes.items[id].address_id];
     return matches;
+}
+
+bool *filter_match_stacks(const struct recording *recording, const struct stack_table *stacks, const char *glob)
+{
+    AUTO_FREE bool *addresses = match_addresses(recording, stacks, glob);
+
+    return spread_to_stacks(stacks, addresses);
+}
+
+bool *filter_match_functions(const struct stack_table *stacks, const char *names)
+{
+    AUTO_FREE char *words = text_copy(names);
+    AUTO_FREE bool *strings = memory_allocate(stacks->strings.count, sizeof *strings);
+    AUTO_FREE bool *addresses = memory_allocate(stacks->addresses.count, sizeof *addresses);
+
+    for (char *rest = words, *word; (word = strsep(&rest, " "));)
+        for (size_t id = 1; id < stacks->strings.count; id++)
+            strings[id] |= stacks->strings.items[id] && strstr(stacks->strings.items[id], word);
+    VECTOR_EACH (symbol, &stacks->symbols)
+        addresses[symbol->address_id] |= strings[symbol->function_id];
+    return memchr(addresses, true, stacks->addresses.count) ? spread_to_stacks(stacks, addresses) : NULL;
 }

@@ -10,8 +10,9 @@ struct filter {
     const char *module; /* a glob for the owner's module */
     const char *under;  /* a glob for a module, a function or a Python file anywhere on the stack */
     bool windowed;
-    int64_t from_ms; /* the window holds this moment */
-    int64_t to_ms;   /* and ends just before this one */
+    bool stops_at_end; /* blocks count as live if they were when the window ended */
+    int64_t from_ms;   /* the window holds this moment */
+    int64_t to_ms;     /* and ends just before this one */
 };
 
 /* Each end is the name of a mark, a time since the recording began, or NULL to leave it open. */
@@ -29,3 +30,5 @@ bool filter_has_heap(const struct filter *filter, const struct heap_row *heap);
 bool *filter_match_binaries(const struct recording *recording, const char *glob);
 /* Whether each stack, by id, has a module or a function that matches `glob`. The caller frees the result. */
 bool *filter_match_stacks(const struct recording *recording, const struct stack_table *stacks, const char *glob);
+/* The same for a function whose name has one of the words in `names` in it, or NULL if there is no such function. */
+bool *filter_match_functions(const struct stack_table *stacks, const char *names);

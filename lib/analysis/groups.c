@@ -14,6 +14,9 @@ struct adding {
     const struct process *process;
     struct destination *destinations; /* by heap */
     bool damaged;
+    tally_router *route;
+    void *context;
+    uint32_t next_number;
 };
 
 static uint64_t pair_key(uint32_t high, uint32_t low)
@@ -48,16 +51,21 @@ static uint32_t identity_in_scope(const struct groups *groups, const struct tall
     return by == BY_PYTHON ? owners_find_python(groups->analysis->owners, key->stack_id).site_id : identities[by];
 }
 
-static uint32_t find_row(const struct adding *adding, const struct tally_key *key, const struct owner *owner)
+static uint32_t find_row(const struct adding *adding, const struct tally_key *key, const struct owner *owner,
+                         uint8_t label)
 {
     struct groups *groups = adding->groups;
     const struct destination *destination = &adding->destinations[key->heap];
-    uint64_t row_key = pair_key(destination->scope, identity_in_scope(groups, key, owner));
+    uint64_t row_key = pair_key(destination->scope,
+                                identity_in_scope(groups, key, owner) ^ (uint32_t)label << (32 - GROUP_LABEL_BITS));
     uint32_t number = map_get(&groups->row_by_key, row_key);
 
     if (number)
         return number - 1;
+    uint32_t id = (uint32_t)groups->rows.count;
     *VECTOR_ADD(&groups->rows) = (struct group){
+        .id = id,
+        .label = label,
         .process = adding->process,
         .pid = adding->process->row.pid,
         .total = destination->total,
@@ -68,7 +76,7 @@ static uint32_t find_row(const struct adding *adding, const struct tally_key *ke
     };
     groups->totals.items[destination->total].row_count++;
     map_put(&groups->row_by_key, row_key, (uint32_t)groups->rows.count);
-    return (uint32_t)groups->rows.count - 1;
+    return id;
 }
 
 /* Most stacks belong to one row, and an array serves those much faster than a map. */
@@ -128,24 +136,36 @@ static void add_to_row(const struct adding *adding, uint32_t index, const struct
         row->pid = 0;
     uint64_t *weight = find_stack_weight(groups, index, tally->key.stack_id);
     *weight += figures[groups->question.weight];
-    if (*weight > row->stack_weight) {
+    if (*weight > row->stack_weight || !row->stack_weight) {
         row->stack_weight = *weight;
         row->stack_id = tally->key.stack_id;
         row->pool = tally->key.pool ? adding->process->heaps.items[tally->key.pool].name : NULL;
     }
 }
 
+struct group *groups_place(struct adding *adding, const struct tally *tally, uint8_t label)
+{
+    struct owner owner;
+
+    if (!adding->destinations[tally->key.heap].wanted || !in_population(adding->groups->question.about, tally) ||
+        !analysis_has_stack(adding->groups->analysis, tally->key.stack_id, &owner))
+        return NULL;
+    uint32_t index = find_row(adding, &tally->key, &owner, label);
+    add_to_row(adding, index, tally);
+    return &adding->groups->rows.items[index];
+}
+
 static void add_tally(const struct tally *tally, void *context)
 {
     struct adding *adding = context;
-    struct analysis *analysis = adding->groups->analysis;
-    struct owner owner;
 
-    if (tally->key.stack_id >= analysis->stacks.nodes.count)
+    if (tally->key.stack_id >= adding->groups->analysis->stacks.nodes.count)
         adding->damaged = true;
-    else if (adding->destinations[tally->key.heap].wanted && in_population(adding->groups->question.about, tally) &&
-             analysis_has_stack(analysis, tally->key.stack_id, &owner))
-        add_to_row(adding, find_row(adding, &tally->key, &owner), tally);
+    else if (adding->route)
+        adding->route(adding, tally, adding->next_number, adding->context);
+    else
+        groups_place(adding, tally, 0);
+    adding->next_number++;
 }
 
 static uint32_t find_total(struct groups *groups, const struct process *process, const struct heap_row *heap)
@@ -169,17 +189,18 @@ static struct destination find_destination(struct groups *groups, const struct p
     if (!filter_has_heap(&groups->analysis->filter, heap))
         return (struct destination){0};
     uint32_t total = find_total(groups, process, heap);
-    bool spans = by == BY_MODULE || by == BY_COMPONENT || by == BY_FUNCTION || by == BY_PYTHON || by == BY_HEAP;
+    bool spans = grouping_spans_processes(by);
     return (struct destination){true, total, spans ? total : process->row.id * (UINT8_MAX + 1) + heap->number};
 }
 
-bool groups_add_process(struct groups *groups, const struct process *process, struct error *error)
+bool groups_route_process(struct groups *groups, const struct process *process, tally_router *route, void *context,
+                          struct error *error)
 {
     struct recording *recording = groups->analysis->recording;
     const struct filter *filter = &groups->analysis->filter;
     AUTO_FREE struct destination *destinations = memory_allocate(process->heaps.count, sizeof *destinations);
     AUTO_FREE int64_t *peak_ms = memory_allocate(process->heaps.count, sizeof *peak_ms);
-    struct adding adding = {groups, process, destinations, false};
+    struct adding adding = {groups, process, destinations, false, route, context, 0};
 
     if (!groups->first_weights)
         groups->first_weights = memory_allocate(groups->analysis->stacks.nodes.count, sizeof(uint32_t));
@@ -187,13 +208,17 @@ bool groups_add_process(struct groups *groups, const struct process *process, st
         destinations[heap->number] = find_destination(groups, process, heap);
         peak_ms[heap->number] = heap->peak_ms;
     }
-    bool read = filter->windowed ? window_visit_tallies(recording, process, filter->from_ms, filter->to_ms, peak_ms,
-                                                        add_tally, &adding, error)
+    bool read = filter->windowed ? window_visit_tallies(recording, process, filter, peak_ms, add_tally, &adding, error)
                                  : recording_visit_tallies(recording, process, add_tally, &adding, error);
     VECTOR_EACH (heap, &process->heaps)
         if (destinations[heap->number].wanted && groups->question.processes_apart)
             groups->totals.items[destinations[heap->number].total].peak_ms = peak_ms[heap->number];
     return read && (!adding.damaged || recording_report_damage(recording, error));
+}
+
+bool groups_add_process(struct groups *groups, const struct process *process, struct error *error)
+{
+    return groups_route_process(groups, process, NULL, NULL, error);
 }
 
 bool groups_add_all(struct groups *groups, struct error *error)

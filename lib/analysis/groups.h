@@ -20,6 +20,11 @@ enum grouping {
     GROUPING_COUNT
 };
 
+static inline bool grouping_spans_processes(enum grouping by)
+{
+    return by == BY_MODULE || by == BY_COMPONENT || by == BY_FUNCTION || by == BY_PYTHON || by == BY_HEAP;
+}
+
 /* window.h says what these mean within a window. */
 enum figure {
     FIGURE_ALLOCS,
@@ -29,6 +34,7 @@ enum figure {
     FIGURE_LIVE_BYTES,
     FIGURE_PEAK_BLOCKS, /* the peak figures need processes kept apart, since each heap peaks at its own moment */
     FIGURE_PEAK_BYTES,
+    FIGURE_RATE, /* bytes a second; only growth.h and leaks.h fill it in */
     FIGURE_COUNT,
 };
 
@@ -60,6 +66,8 @@ struct group {
     uint32_t total;                /* an index */
     uint32_t thread;               /* its number, when grouping by thread */
     uint32_t stack_id;             /* the heaviest */
+    uint32_t id;                   /* its index before the ranking */
+    uint8_t label;                 /* see groups_place */
     uint8_t tier;                  /* a lower one ranks first, whatever the weights */
     const char *pool;              /* the heap that took the blocks of that stack, or NULL */
     uint32_t first_size;
@@ -95,6 +103,18 @@ struct groups {
 };
 
 bool groups_add_process(struct groups *groups, const struct process *process, struct error *error);
+/* The same, for a caller that decides what becomes of each tally. `number` is the tally's. */
+struct adding;
+typedef void tally_router(struct adding *adding, const struct tally *tally, uint32_t number, void *context);
+bool groups_route_process(struct groups *groups, const struct process *process, tally_router *route, void *context,
+                          struct error *error);
+
+enum { GROUP_LABEL_BITS = 5 };
+
+/* Adds a tally to a row, which it returns, or NULL if the filter stops it. Tallies with different labels never share
+ * one. */
+struct group *groups_place(struct adding *adding, const struct tally *tally, uint8_t label);
+
 /* Adds every process that passes the filter. */
 bool groups_add_all(struct groups *groups, struct error *error);
 /* Puts the heaviest rows first and keeps `top` of them, or all if it is 0. Nothing can be added afterwards. */

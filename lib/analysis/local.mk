@@ -1,12 +1,22 @@
 analysis_sources = \
+	lib/analysis/advice.c lib/analysis/advice.h \
 	lib/analysis/analysis.c lib/analysis/analysis.h \
 	lib/analysis/blind_spots.c lib/analysis/blind_spots.h \
+	lib/analysis/difference.c lib/analysis/difference.h \
 	lib/analysis/filter.c lib/analysis/filter.h \
+	lib/analysis/footprint.c lib/analysis/footprint.h \
 	lib/analysis/groups.c lib/analysis/groups.h \
+	lib/analysis/growth.c lib/analysis/growth.h \
+	lib/analysis/holders.c lib/analysis/holders.h \
+	lib/analysis/leaks.c lib/analysis/leaks.h \
 	lib/analysis/modules.c lib/analysis/modules.h \
 	lib/analysis/names.c lib/analysis/names.h \
 	lib/analysis/owners.c lib/analysis/owners.h \
+	lib/analysis/replayed.h \
 	lib/analysis/site_table.c lib/analysis/site_table.h \
+	lib/analysis/steady.c lib/analysis/steady.h \
+	lib/analysis/suppressions.c lib/analysis/suppressions.h \
+	lib/analysis/trend.c lib/analysis/trend.h \
 	lib/analysis/window.c lib/analysis/window.h \
 	lib/analysis/wrappers.c lib/analysis/wrappers.h
 
@@ -14,5 +24,5 @@ noinst_LIBRARIES += libanalysis.a
 libanalysis_a_SOURCES = $(analysis_sources)
 
 # The assembler embeds these files, out of sight of the compiler's dependency tracking.
-dist_pkgdata_DATA += data/components.txt data/wrappers.txt
-$(libanalysis_a_OBJECTS): data/components.txt data/wrappers.txt
+dist_pkgdata_DATA += data/advice.txt data/components.txt data/suppressions.txt data/wrappers.txt
+$(libanalysis_a_OBJECTS): data/advice.txt data/components.txt data/suppressions.txt data/wrappers.txt

@@ -1,12 +1,7 @@
 #include "analysis/window.h"
 
+#include "analysis/replayed.h"
 #include "store/events.h"
-
-struct live_block {
-    uint64_t size;
-    int64_t allocated_ms;
-    uint32_t tally; /* in an unused slot, the next unused one */
-};
 
 /* Peaks are kept as the daemon keeps them: see struct tally. */
 struct counter {
@@ -25,20 +20,18 @@ struct heap_level {
 struct replay {
     int64_t from_ms;
     int64_t to_ms;
+    bool stops_at_end;
     bool entered;
     VECTOR(struct counter) counters; /* by tally */
     VECTOR(struct heap_level) heaps;
-    VECTOR(struct live_block) slots;
-    uint32_t unused_slot; /* slots are numbered from 1 */
-    struct map slot_by_block;
+    struct replayed live;
 };
 
 static void replay_deinit(struct replay *replay)
 {
     VECTOR_FREE(&replay->counters);
     VECTOR_FREE(&replay->heaps);
-    VECTOR_FREE(&replay->slots);
-    map_deinit(&replay->slot_by_block);
+    replayed_deinit(&replay->live);
 }
 
 static void add_counter(const struct tally *tally, void *context)
@@ -78,7 +71,7 @@ static void save_peak_share(const struct replay *replay, struct counter *counter
 }
 
 /* The changes wrap around, so that a release is a negated amount. */
-static void change_live(struct replay *replay, const struct live_block *block, uint64_t blocks, uint64_t bytes)
+static void change_live(struct replay *replay, const struct replayed_block *block, uint64_t blocks, uint64_t bytes)
 {
     struct counter *counter = &replay->counters.items[block->tally];
 
@@ -92,27 +85,13 @@ static void change_live(struct replay *replay, const struct live_block *block, u
     }
 }
 
-static struct live_block *take_slot(struct replay *replay, uint64_t block)
-{
-    uint32_t slot = replay->unused_slot;
-
-    if (slot) {
-        replay->unused_slot = replay->slots.items[slot - 1].tally;
-    } else {
-        VECTOR_ADD(&replay->slots);
-        slot = (uint32_t)replay->slots.count;
-    }
-    map_put(&replay->slot_by_block, block, slot);
-    return &replay->slots.items[slot - 1];
-}
-
 static void allocate(struct replay *replay, const struct event *event)
 {
-    struct live_block *block = take_slot(replay, event->block);
+    struct replayed_block *block = replayed_add(&replay->live, event->block);
     struct tally *tally = &replay->counters.items[event->tally].tally;
     struct heap_level *heap = &replay->heaps.items[tally->key.heap];
 
-    *block = (struct live_block){event->size, event->ms, event->tally};
+    *block = (struct replayed_block){event->size, event->ms, event->tally};
     change_live(replay, block, 1, event->size);
     if (!in_window(replay, event->ms))
         return;
@@ -124,11 +103,10 @@ static void allocate(struct replay *replay, const struct event *event)
 
 static void release(struct replay *replay, const struct event *event)
 {
-    uint32_t slot = map_get(&replay->slot_by_block, event->block);
+    struct replayed_block *block = replayed_find(&replay->live, event->block);
 
-    if (!slot)
+    if (!block)
         return; /* it was allocated after the window */
-    struct live_block *block = &replay->slots.items[slot - 1];
     if (event->kind == EVENT_TRIM) {
         change_live(replay, block, 0, -event->size);
         block->size -= event->size;
@@ -137,9 +115,7 @@ static void release(struct replay *replay, const struct event *event)
     change_live(replay, block, -(uint64_t)1, -block->size);
     if (in_window(replay, block->allocated_ms) && event->ms - SHORT_LIVED_MS < block->allocated_ms)
         replay->counters.items[block->tally].tally.short_lived++;
-    map_remove(&replay->slot_by_block, event->block);
-    block->tally = replay->unused_slot;
-    replay->unused_slot = slot;
+    replayed_remove(&replay->live, event->block, block);
 }
 
 static bool replay_events(struct replay *replay, struct recording *recording, const struct process *process,
@@ -152,6 +128,8 @@ static bool replay_events(struct replay *replay, struct recording *recording, co
     while (events && (result = event_reader_next(events, &event, error)) == READ_ITEM) {
         if (event.ms < 0 || (event.kind == EVENT_ALLOCATE && event.tally >= replay->counters.count))
             return recording_report_damage(recording, error);
+        if (replay->stops_at_end && event.ms >= replay->to_ms)
+            break;
         if (!replay->entered && event.ms >= replay->from_ms)
             enter_window(replay);
         if (event.kind != EVENT_ALLOCATE)
@@ -161,13 +139,14 @@ static bool replay_events(struct replay *replay, struct recording *recording, co
     }
     if (!replay->entered)
         enter_window(replay);
-    return result == READ_END;
+    return result != READ_FAILED;
 }
 
-bool window_visit_tallies(struct recording *recording, const struct process *process, int64_t from_ms, int64_t to_ms,
+bool window_visit_tallies(struct recording *recording, const struct process *process, const struct filter *filter,
                           int64_t *peak_ms, tally_visitor *visit, void *context, struct error *error)
 {
-    CLEANUP(replay_deinit) struct replay replay = {.from_ms = from_ms, .to_ms = to_ms};
+    CLEANUP(replay_deinit)
+    struct replay replay = {.from_ms = filter->from_ms, .to_ms = filter->to_ms, .stops_at_end = filter->stops_at_end};
 
     while (replay.heaps.count < process->heaps.count)
         VECTOR_ADD(&replay.heaps);

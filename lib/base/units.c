@@ -182,3 +182,19 @@ struct unit_text share_format(uint64_t part, uint64_t whole)
         return unit_text(">99%%");
     return unit_text("%.0f%%", percent);
 }
+
+bool rate_parse(const char *text, double *bytes_per_second, struct error *error)
+{
+    enum { MS_IN_SECOND = 1000 };
+    const char *slash = strchrnul(text, '/');
+    const char *period = *slash ? slash + 1 + strspn(slash + 1, " ") : "s";
+    AUTO_FREE char *size = text_format("%.*s", (int)(slash - text), text);
+    AUTO_FREE char *time = text_format("%s%s", isdigit((unsigned char)*period) ? "" : "1", period);
+    uint64_t bytes = 0;
+    int64_t ms = 0;
+
+    if (!size_parse(size, &bytes, error) || !*period || !duration_parse(time, &ms, error) || !ms)
+        return error_set(error, "'%s' is not a rate; write a size and a time, like 1M/s, 64K/min or 1G/h", text);
+    *bytes_per_second = (double)bytes * MS_IN_SECOND / (double)ms;
+    return true;
+}

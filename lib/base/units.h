@@ -9,6 +9,8 @@
 bool size_parse(const char *text, uint64_t *bytes, struct error *error);
 /* "90s", "2m", "500ms", "1.5 h", "1m30s". A bare number is in seconds. */
 bool duration_parse(const char *text, int64_t *ms, struct error *error);
+/* "1M/s", "64 KiB/min", "1g/h", "10M/day". A bare size is for a second. */
+bool rate_parse(const char *text, double *bytes_per_second, struct error *error);
 /* Decimal digits only, up to `limit`. */
 bool count_parse(const char *text, uint64_t limit, uint64_t *count, struct error *error);
 

@@ -24,11 +24,12 @@ static void add_symbol(struct symbol_index *index, const struct elf_file *file, 
     bool is_function = type == STT_FUNC || type == STT_GNU_IFUNC;
     uint64_t size = entry->st_size;
 
-    if ((!is_function && type != STT_NOTYPE) || !entry->st_name || entry->st_shndx == SHN_UNDEF ||
+    bool is_data = type == STT_OBJECT; /* a leak scan has roots in it */
+    if ((!is_function && !is_data && type != STT_NOTYPE) || !entry->st_name || entry->st_shndx == SHN_UNDEF ||
         entry->st_shndx >= file->sections.count)
         return;
     const GElf_Shdr *section = &file->sections.items[entry->st_shndx];
-    if (!is_function && !(section->sh_flags & SHF_EXECINSTR))
+    if (!is_function && !(section->sh_flags & (is_data ? SHF_WRITE : SHF_EXECINSTR)))
         return;
     if (!size) {
         /* In .dynsym, the next symbol may lie beyond any number of unexported functions. */

@@ -71,6 +71,7 @@ void hook_plan_init(struct hook_plan *plan, const struct hook_rules *rules, cons
     hook_survey_init(&survey, rules, image);
     *plan = (struct hook_plan){
         .exports_malloc = survey.has_malloc && survey.exports_malloc,
+        .is_program = image->is_program,
         .is_libc = image->soname && text_starts_with(image->soname, "libc.so."),
     };
     note_hidden_families(plan, &survey);

@@ -11,6 +11,7 @@ struct hook_plan {
     VECTOR(char *) blind_spots;        /* each completes a sentence that begins with the module's name */
     bool exports_malloc;
     bool is_libc;
+    bool is_program;
 };
 
 /* `name` is the module's, and names the heap of an allocator that is not known. */

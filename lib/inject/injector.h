@@ -13,6 +13,7 @@ struct injector_settings {
     enum wire_transport transport;
     bool follows_children;
     bool self_check;
+    bool scans_at_exit;
     bool trusts_seccomp; /* go on even if the process has a filter that cannot be checked */
 };
 

@@ -1,9 +1,10 @@
 noinst_LIBRARIES += libinject.a
-libinject_a_SOURCES = lib/inject/injector.h
+libinject_a_SOURCES = lib/inject/hold.h lib/inject/injector.h
 if TUNED
 libinject_a_SOURCES += \
 	lib/inject/x86_64/backtrace.c lib/inject/x86_64/backtrace.h \
 	lib/inject/x86_64/delivery.c lib/inject/x86_64/delivery.h \
+	lib/inject/x86_64/hold.c \
 	lib/inject/x86_64/injector.c \
 	lib/inject/x86_64/jumps.c lib/inject/x86_64/jumps.h \
 	lib/inject/x86_64/loan.c lib/inject/x86_64/loan.h \
@@ -11,8 +12,9 @@ libinject_a_SOURCES += \
 	lib/inject/x86_64/safe_moment.c lib/inject/x86_64/safe_moment.h \
 	lib/inject/x86_64/seccomp.c lib/inject/x86_64/seccomp.h \
 	lib/inject/x86_64/target.c lib/inject/x86_64/target.h \
-	lib/inject/x86_64/tracee.c lib/inject/x86_64/tracee.h
+	lib/inject/x86_64/tracee.c lib/inject/x86_64/tracee.h \
+	lib/inject/x86_64/world.c lib/inject/x86_64/world.h
 inject_libraries = $(UNWIND_LIBS)
 else
-libinject_a_SOURCES += lib/inject/portable/injector.c
+libinject_a_SOURCES += lib/inject/portable/hold.c lib/inject/portable/injector.c
 endif

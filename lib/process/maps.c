@@ -53,18 +53,24 @@ void process_maps_deinit(struct process_maps *maps)
     maps->text = NULL;
 }
 
-static int compare_with_mapping(const void *key, const void *item)
+const struct process_mapping *process_maps_seek(const struct process_maps *maps, uint64_t address)
 {
-    const struct process_mapping *mapping = item;
-    uint64_t address = *(const uint64_t *)key;
+    size_t low = 0;
 
-    return address < mapping->start ? -1 : address >= mapping->end;
+    for (size_t high = maps->mappings.count; low < high;) {
+        size_t middle = (low + high) / 2;
+
+        if (maps->mappings.items[middle].end > address)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low < maps->mappings.count ? &maps->mappings.items[low] : NULL;
 }
 
 const struct process_mapping *process_maps_find(const struct process_maps *maps, uint64_t address)
 {
-    if (!maps->mappings.count)
-        return NULL;
-    return bsearch(&address, maps->mappings.items, maps->mappings.count, sizeof(struct process_mapping),
-                   compare_with_mapping);
+    const struct process_mapping *mapping = process_maps_seek(maps, address);
+
+    return mapping && mapping->start <= address ? mapping : NULL;
 }

@@ -29,3 +29,5 @@ void process_maps_deinit(struct process_maps *maps);
 
 /* Returns NULL for an address that is not mapped. */
 const struct process_mapping *process_maps_find(const struct process_maps *maps, uint64_t address);
+/* The first that ends above `address`, or NULL. */
+const struct process_mapping *process_maps_seek(const struct process_maps *maps, uint64_t address);

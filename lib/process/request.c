@@ -7,7 +7,7 @@
 #include "base/memory.h"
 #include "wire/message.h"
 
-enum { REPLY_TIMEOUT_S = 30 };
+enum { REPLY_TIMEOUT_S = 30, SCAN_TIMEOUT_S = 900 };
 
 char *request_default_socket(void)
 {
@@ -47,6 +47,10 @@ int request_send(const char *socket_path, enum wire_origin request, const char *
     int connection = connect_to(socket_path, error);
 
     snprintf(message.text, sizeof message.text, "%s", text ? text : "");
+    /* A scan takes as long as the process is large. */
+    if (connection >= 0 && request == WIRE_REQUEST_SCAN)
+        setsockopt(connection, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = SCAN_TIMEOUT_S},
+                   sizeof(struct timeval));
     /* If the daemon has already refused the connection, its reason is waiting to be read. */
     if (connection >= 0)
         wire_send_message(connection, &message, sizeof message, descriptor);
@@ -60,7 +64,7 @@ bool request_await(int connection, struct wire_reply *reply, struct error *error
 
     close(connection);
     if (timed_out)
-        return error_set(error, "memtrackd did not answer within %d s; see whether it is stopped", REPLY_TIMEOUT_S);
+        return error_set(error, "memtrackd did not answer in time; see whether it is stopped");
     if (size != sizeof *reply)
         return error_set(error, "memtrackd hung up without an answer; see its log for the reason");
     reply->text[sizeof reply->text - 1] = '\0';

@@ -1,34 +1,7 @@
 #include "store/batch.h"
 
+#include "store/batch_values.h"
 #include "store/pages.h"
-#include "store/schema.h"
-
-struct value {
-    enum batch_tag tag;
-    uint64_t number; /* or the size of `bytes` */
-    const void *bytes;
-};
-
-#define NUMBER(integer) ((struct value){.tag = BATCH_NUMBER, .number = (uint64_t)(integer)})
-#define COLUMNS(blob) ((struct value){.tag = BATCH_COLUMNS, .number = (blob).count, .bytes = (blob).items})
-#define PUT(batch, statement, ...) \
-    put(batch, statement, (struct value[]){__VA_ARGS__}, sizeof((struct value[]){__VA_ARGS__}) / sizeof(struct value))
-
-static struct value text(const char *string)
-{
-    return string ? (struct value){BATCH_TEXT, strlen(string), string} : (struct value){.tag = BATCH_NULL};
-}
-
-static void put(struct batch *batch, enum statement statement, const struct value *values, size_t count)
-{
-    buffer_put_number(&batch->bytes, statement);
-    for (const struct value *value = values; value < values + count; value++) {
-        buffer_put_number(&batch->bytes, value->tag);
-        buffer_put_number(&batch->bytes, value->number);
-        if (value->bytes)
-            buffer_put(&batch->bytes, value->bytes, value->number);
-    }
-}
 
 void batch_deinit(struct batch *batch)
 {
@@ -68,7 +41,7 @@ void batch_put_hook(struct batch *batch, const struct hook_row *hook)
 void batch_put_thread(struct batch *batch, const struct thread_row *thread)
 {
     PUT(batch, PUT_THREAD, NUMBER(thread->process_id), NUMBER(thread->number), NUMBER(thread->tid), text(thread->name),
-        NUMBER(thread->started_ms));
+        NUMBER(thread->started_ms), NUMBER(thread->ended_ms));
 }
 
 void batch_put_module(struct batch *batch, const struct module_row *module)
@@ -107,7 +80,7 @@ void batch_put_timeline(struct batch *batch, const struct timeline_row *point)
 {
     PUT(batch, PUT_TIMELINE, NUMBER(point->process_id), text(point->heap), NUMBER(point->ms),
         NUMBER(point->live_blocks), NUMBER(point->live_bytes), NUMBER(point->peak_bytes), NUMBER(point->allocs),
-        NUMBER(point->bytes));
+        NUMBER(point->bytes), NUMBER(point->reserved_bytes));
 }
 
 void batch_clear_sites(struct batch *batch, uint32_t process_id)

@@ -15,6 +15,8 @@ store_reader_sources = \
 store_writer_sources = \
 	lib/store/applier.c lib/store/applier.h \
 	lib/store/batch.c lib/store/batch.h \
+	lib/store/batch_values.h \
+	lib/store/inspections.c lib/store/inspections.h \
 	lib/store/precedent.c lib/store/precedent.h \
 	lib/store/schema.c lib/store/schema.h \
 	lib/store/writer.c lib/store/writer.h

@@ -61,6 +61,7 @@ struct thread_row {
     int32_t tid;
     const char *name;
     int64_t started_ms; /* when it first called the allocator */
+    int64_t ended_ms;   /* when it was first missed, if that was while its process ran */
 };
 
 /* A file of code. Processes that map the same file share one, so their stacks are shared too. */
@@ -112,6 +113,7 @@ struct timeline_row {
     uint64_t peak_bytes; /* the most since the previous row */
     uint64_t allocs;
     uint64_t bytes;
+    int64_t reserved_bytes;
 };
 
 struct site_row {

@@ -129,6 +129,7 @@ static bool read_thread(sqlite3_stmt *row, void *context)
         .tid = sqlite3_column_int(row, 2),
         .name = required_text(context, row, 3),
         .started_ms = sqlite3_column_int64(row, 4),
+        .ended_ms = optional_number(row, 5),
     };
     return true;
 }
@@ -196,7 +197,8 @@ static const struct {
      " peak_bytes, peak_ms, peak_epoch, kind, reserved_bytes, peak_reserved_bytes FROM main.heaps ORDER BY process_id, "
      "number",
      read_heap},
-    {"SELECT process_id, number, tid, name, started_ms FROM main.threads ORDER BY process_id, number", read_thread},
+    {"SELECT process_id, number, tid, name, started_ms, ended_ms FROM main.threads ORDER BY process_id, number",
+     read_thread},
     {"SELECT id, name, path, build_id FROM main.binaries ORDER BY id", read_binary},
     {"SELECT process_id, number, binary_id, start_address, end_address, loaded_ms, unloaded_ms, stack_id"
      " FROM main.modules ORDER BY process_id, number",

@@ -14,7 +14,7 @@ const char *const schema_tables[] = {
     "INTEGER, PRIMARY KEY(process_id, number)) WITHOUT ROWID",
 
     "CREATE TABLE threads(process_id INTEGER, pid INTEGER, number INTEGER, tid INTEGER, name TEXT,"
-    " started_ms INTEGER, PRIMARY KEY(process_id, number)) WITHOUT ROWID",
+    " started_ms INTEGER, ended_ms INTEGER, PRIMARY KEY(process_id, number)) WITHOUT ROWID",
 
     "CREATE TABLE binaries(id INTEGER PRIMARY KEY, name TEXT, path TEXT, build_id TEXT, identity TEXT)",
 
@@ -29,7 +29,8 @@ const char *const schema_tables[] = {
     "CREATE TABLE marks(name TEXT, ms INTEGER)",
 
     "CREATE TABLE timeline(process_id INTEGER, pid INTEGER, heap TEXT, ms INTEGER, live_blocks INTEGER,"
-    " live_bytes INTEGER, peak_bytes INTEGER, allocs INTEGER, bytes INTEGER)",
+    " live_bytes INTEGER, peak_bytes INTEGER, allocs INTEGER, bytes INTEGER, reserved_bytes INTEGER)",
+    "CREATE INDEX timeline_by_process ON timeline(process_id)",
 
     "CREATE TABLE sites(process_id INTEGER, pid INTEGER, heap TEXT, module TEXT, module_path TEXT, function TEXT,"
     " file TEXT, line INTEGER, offset INTEGER, stack_id INTEGER, allocs INTEGER, bytes INTEGER,"
@@ -57,6 +58,18 @@ const char *const schema_tables[] = {
     "CREATE TABLE event_chunks(process_id INTEGER, first_event INTEGER, end_event INTEGER, first_block INTEGER,"
     " end_block INTEGER, last_ms INTEGER, data BLOB, PRIMARY KEY(process_id, first_event))",
 
+    "CREATE TABLE scans(process_id INTEGER PRIMARY KEY, pid INTEGER, ms INTEGER, at_exit INTEGER, held_ms INTEGER, "
+    "took_ms INTEGER)",
+    "CREATE TABLE scan_roots(process_id INTEGER, number INTEGER, kind TEXT, binary_id INTEGER, address_id INTEGER, tid "
+    "INTEGER,"
+    " stack_id INTEGER, start_address INTEGER, PRIMARY KEY(process_id, number)) WITHOUT ROWID",
+    "CREATE TABLE scan_pages(process_id INTEGER, page INTEGER, data BLOB, PRIMARY KEY(process_id, page))",
+    "CREATE TABLE memory(process_id INTEGER, pid INTEGER, ms INTEGER, rss INTEGER, pss INTEGER, mmap_reserved INTEGER,"
+    " glibc_arenas INTEGER, " SCHEMA_MEMORY_PARTS(" INTEGER") ", PRIMARY KEY(process_id, ms)) WITHOUT ROWID",
+    "CREATE TABLE unexplained(process_id INTEGER, pid INTEGER, ms INTEGER, start_address INTEGER, end_address INTEGER,"
+    " bytes INTEGER, PRIMARY KEY(process_id, ms, start_address)) WITHOUT ROWID",
+    "CREATE TABLE pins(process_id INTEGER, pid INTEGER, ms INTEGER, stack_id INTEGER, blocks INTEGER, bytes INTEGER,"
+    " PRIMARY KEY(process_id, stack_id)) WITHOUT ROWID",
     NULL,
 };
 
@@ -70,13 +83,13 @@ const char *const schema_statements[STATEMENT_COUNT] = {
     [PUT_HEAP] =
         "REPLACE INTO heaps VALUES(" PROCESS ", ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, -1), nullif(?, -1))",
     [PUT_HOOK] = "REPLACE INTO hooks VALUES(" PROCESS ", ?, ?, ?)",
-    [PUT_THREAD] = "REPLACE INTO threads VALUES(" PROCESS ", ?, ?, ?, ?)",
+    [PUT_THREAD] = "REPLACE INTO threads VALUES(" PROCESS ", ?, ?, ?, ?, nullif(?, -1))",
     [PUT_BINARY] = "INSERT INTO binaries VALUES(?, ?, ?, ?, ?)",
     [PUT_MODULE] = "REPLACE INTO modules SELECT " PROCESS ", ?2, id, name, path, ?4, ?5, ?6, nullif(?7, -1),"
                    " nullif(?8, 0) FROM binaries WHERE id = ?3",
     [PUT_WARNING] = "INSERT INTO warnings VALUES(" PROCESS ", ?, ?)",
     [PUT_MARK] = "INSERT INTO marks VALUES(?, ?)",
-    [PUT_TIMELINE] = "INSERT INTO timeline VALUES(" PROCESS ", ?, ?, ?, ?, ?, ?, ?)",
+    [PUT_TIMELINE] = "INSERT INTO timeline VALUES(" PROCESS ", ?, ?, ?, ?, ?, ?, ?, nullif(?, -1))",
     [CLEAR_SITES] = "DELETE FROM sites WHERE process_id = ?",
     [PUT_SITE] = "INSERT INTO sites VALUES(" PROCESS ", ?, ?, ?, ?, ?, nullif(?, 0), ?, ?, ?, ?, ?, ?)",
     [PUT_ADDRESS] = "INSERT INTO addresses VALUES(?, nullif(?, 0), ?, ?)",
@@ -85,6 +98,16 @@ const char *const schema_statements[STATEMENT_COUNT] = {
     [PUT_STACK_PAGE] = "INSERT INTO stack_pages VALUES(?, ?, ?)",
     [PUT_TALLY_PAGE] = "REPLACE INTO tally_pages VALUES(?, ?, ?, ?)",
     [PUT_EVENT_CHUNK] = "INSERT INTO event_chunks VALUES(?, ?, ?, ?, ?, ?, ?)",
+    [PUT_SCAN] = "REPLACE INTO scans VALUES(" PROCESS ", ?, ?, ?, ?)",
+    [CLEAR_ROOTS] = "DELETE FROM scan_roots WHERE process_id = ?",
+    [PUT_ROOT] =
+        "INSERT INTO scan_roots VALUES(?, ?, ?, nullif(?, 0), nullif(?, 0), nullif(?, 0), nullif(?, 0), nullif(?, 0))",
+    [CLEAR_SCAN_PAGES] = "DELETE FROM scan_pages WHERE process_id = ?",
+    [PUT_SCAN_PAGE] = "INSERT INTO scan_pages VALUES(?, ?, ?)",
+    [PUT_MEMORY] = "REPLACE INTO memory VALUES(" PROCESS ", ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    [PUT_UNEXPLAINED] = "REPLACE INTO unexplained VALUES(" PROCESS ", ?, ?, ?, ?)",
+    [CLEAR_PINS] = "DELETE FROM pins WHERE process_id = ?",
+    [PUT_PIN] = "INSERT INTO pins VALUES(" PROCESS ", ?, ?, ?, ?)",
 };
 
 const char schema_after_crash[] =

@@ -20,8 +20,22 @@ enum statement {
     PUT_STACK_PAGE,
     PUT_TALLY_PAGE,
     PUT_EVENT_CHUNK,
+    PUT_SCAN,
+    CLEAR_ROOTS,
+    PUT_ROOT,
+    CLEAR_SCAN_PAGES,
+    PUT_SCAN_PAGE,
+    PUT_MEMORY,
+    PUT_UNEXPLAINED,
+    CLEAR_PINS,
+    PUT_PIN,
     STATEMENT_COUNT,
 };
+
+/* In the order of enum memory_part. */
+#define SCHEMA_MEMORY_PARTS(type)                                                                           \
+    "heap_live" type ", allocator_free" type ", pool_free" type ", mmap" type ", file" type ", shared" type \
+    ", stacks" type ", data" type ", earlier" type ", copy_on_write" type ", memtrack" type ", unexplained" type
 
 extern const char *const schema_tables[]; /* ends with NULL */
 extern const char *const schema_statements[STATEMENT_COUNT];

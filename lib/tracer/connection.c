@@ -1,6 +1,7 @@
 #include "tracer/connection.h"
 
 #include <poll.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 
 #include "tracer/kept_socket.h"
@@ -96,6 +97,9 @@ bool connection_greet(int socket, enum wire_origin origin, int32_t parent_pid, i
     };
 
     daemon_pid = kept_socket_is_ours(&lifeline) ? 0 : find_listener(socket);
+    /* Under Yama, only an ancestor could otherwise hold and read us for a leak scan. */
+    if (daemon_pid && !session.attached && session.scans_at_exit && origin != WIRE_ORIGIN_RESUME)
+        syscall(SYS_prctl, PR_SET_PTRACER, daemon_pid, 0, 0, 0);
     return wire_send_message(socket, &hello, sizeof hello, memory);
 }
 

@@ -1,5 +1,6 @@
 #include "tracer/record.h"
 
+#include <pthread.h>
 #include <string.h>
 
 #include "tracer/patches.h"
@@ -90,9 +91,10 @@ void record_problem(enum wire_problem_kind kind, int error_number, uintptr_t add
     record_note(WIRE_PROBLEM, &problem, sizeof problem, detail, strlen(detail));
 }
 
+static uint32_t questions; /* under the lock */
+
 void record_ask_for_patches(void)
 {
-    static uint32_t questions;
     struct thread *common = thread_acquire_common();
 
     if (!common)
@@ -104,4 +106,18 @@ void record_ask_for_patches(void)
         patches_apply(session.region->patches, (uint32_t)question);
     else
         record_problem(WIRE_PROBLEM_NO_ANSWER, 0, 0, "");
+}
+
+void record_ask_for_scan(void)
+{
+    KEEP_ERRNO;
+    struct thread *common = thread_acquire_common();
+
+    if (!common)
+        return;
+    struct wire_scan scan = {.question = ++questions, .self = (uintptr_t)pthread_self()};
+    unwind_to_program(&scan);
+    record_write_note(common, WIRE_SCAN, &scan, sizeof scan, NULL, 0);
+    thread_release_common();
+    transport_wait_for_scan((uint32_t)scan.question);
 }

@@ -77,3 +77,5 @@ void record_problem(enum wire_problem_kind kind, int error_number, uintptr_t add
 /* Waits until the daemon has opened the files of the new modules, which may be deleted as soon as dlopen returns, and
  * applies the patches that it sends for them. Goes on without if the daemon is too slow. */
 void record_ask_for_patches(void);
+/* Waits for as long as the daemon is at work on it. */
+void record_ask_for_scan(void);

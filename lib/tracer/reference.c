@@ -16,7 +16,7 @@
 #define SYMBOL_NAME(name) QUOTE(name)
 
 enum { UNLOADED, LOADING, LOADED, MISSING };
-enum { PATIENCE_NS = 1000000000, SMALLEST_PAGE = 4096, KNOWN_PAGES = 256 };
+enum { PATIENCE_NS = 1000000000, SMALLEST_PAGE = 4096, KNOWN_PAGES = 1 << 15 };
 
 static _Atomic int state;
 static int (*trace)(void **, int);

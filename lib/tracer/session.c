@@ -67,6 +67,7 @@ static bool begin(enum wire_origin origin, int socket)
     record_note(WIRE_COMMAND, NULL, 0, command, command_size);
     if (*session.hooks)
         record_note(WIRE_HOOKS, NULL, 0, session.hooks, strnlen(session.hooks, sizeof session.hooks));
+    record_note(WIRE_OWN_MEMORY, &(uint64_t){(uintptr_t)system_own_memory}, sizeof(uint64_t), NULL, 0);
     heaps_announce_again();
     if (session.pauses)
         record_note(WIRE_PAUSE, &(uint64_t){0}, sizeof(uint64_t), NULL, 0);
@@ -91,6 +92,7 @@ static void before_fork(void)
     reference_hold();
     lock_take();
     follow &= session_is_running(); /* a detach may have had the lock first */
+    record_note(WIRE_FORK, &(uint64_t){0}, sizeof(uint64_t), NULL, 0);
     child_socket = follow ? connection_open() : -1;
     if (follow && child_socket < 0)
         record_problem(WIRE_PROBLEM_CHILD_LOST, errno, 0, "");
@@ -226,6 +228,7 @@ void session_give_up(void)
 
 void session_note_exit(int status)
 {
+    static _Atomic uint32_t scanned; /* the generation that was */
     uint64_t code = (uint64_t)status & EXIT_CODE_MASK;
 
     /* A vfork child ends here too, but shares its parent's session. */
@@ -233,4 +236,6 @@ void session_note_exit(int status)
         return;
     transport_hurry(true);
     record_note(WIRE_EXIT, &code, sizeof code, NULL, 0);
+    if (session.scans_at_exit && atomic_exchange(&scanned, session_generation()) != session_generation())
+        record_ask_for_scan();
 }

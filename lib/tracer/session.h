@@ -30,6 +30,7 @@ struct session {
     struct sockaddr_un address;
     enum wire_python python;
     char hooks[WIRE_HOOKS_SIZE];
+    bool scans_at_exit;
     bool was_forked;
     bool attached; /* rather than preloaded; its forks are too */
 };
@@ -61,7 +62,7 @@ bool session_stop(void);
 /* The same, because the daemon is gone or silent. The program goes on. */
 void session_give_up(void);
 
-/* Says how the process ends. Nothing recorded after this is held back. */
+/* Says how the process ends, and waits for the leak scan. Nothing recorded after this is held back. */
 void session_note_exit(int status);
 
 enum wire_clock session_choose_clock(void);

@@ -84,6 +84,7 @@ void stream_read_answer(void)
     for (uint32_t index = 0; whole && index < answer.patch_count; index++)
         whole = connection_receive(stream.descriptor, &session.region->patches[patches_received++ % WIRE_MAX_PATCHES],
                                    sizeof(struct wire_patch));
+    session.region->heartbeat++;
     if (whole)
         atomic_store(&session.region->answered, answer.question);
     else

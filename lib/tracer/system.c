@@ -3,6 +3,27 @@
 #include <signal.h>
 #include <string.h>
 
+struct wire_range system_own_memory[WIRE_OWN_RANGES];
+
+void *system_own(void *address, size_t size)
+{
+    for (struct wire_range *range = system_own_memory; address && range < system_own_memory + WIRE_OWN_RANGES;
+         range++) {
+        if (!range->size || range->start == (uintptr_t)address) {
+            *range = (struct wire_range){(uintptr_t)address, size};
+            break;
+        }
+    }
+    return address;
+}
+
+void system_unmap(void *address, size_t size)
+{
+    for (struct wire_range *range = system_own_memory; range < system_own_memory + WIRE_OWN_RANGES; range++)
+        range->size = range->start == (uintptr_t)address ? 0 : range->size;
+    syscall(SYS_munmap, address, size);
+}
+
 size_t system_absolute_path(const char *path, char *absolute, size_t capacity)
 {
     size_t length = 0;

@@ -11,6 +11,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "wire/records.h"
+
 #define EXPORT __attribute__((visibility("default")))
 #define HIDDEN __attribute__((visibility("hidden")))
 #define COLD __attribute__((cold, noinline))
@@ -48,14 +50,17 @@ static inline void *system_map_file(void *address, size_t size, int protection, 
     return result == -1 ? NULL : (void *)result;
 }
 
+/* The daemon reads this, to keep our memory out of the leak scan's roots and to account for it. */
+extern HIDDEN struct wire_range system_own_memory[WIRE_OWN_RANGES];
+
+/* Lists a mapping there, and returns it. It may be NULL. */
+void *system_own(void *address, size_t size);
+void system_unmap(void *address, size_t size);
+
 static inline void *system_map(size_t size)
 {
-    return system_map_file(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-}
-
-static inline void system_unmap(void *address, size_t size)
-{
-    syscall(SYS_munmap, address, size);
+    return system_own(
+        system_map_file(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0), size);
 }
 
 static inline int system_open(const char *path)

@@ -1,5 +1,6 @@
 #include "tracer/thread.h"
 
+#include <pthread.h>
 #include <signal.h>
 #include <sys/prctl.h>
 
@@ -93,7 +94,8 @@ static struct thread *find_state(int32_t tid)
 
 static void introduce(struct thread *thread, int32_t tid)
 {
-    struct wire_thread introduction = {.tid = tid, .known = thread_locals.known_generation == session_generation()};
+    struct wire_thread introduction = {
+        .tid = tid, .self = (uintptr_t)pthread_self(), .known = thread_locals.known_generation == session_generation()};
 
     syscall(SYS_prctl, PR_GET_NAME, introduction.name, 0, 0, 0);
     thread->tid = tid;

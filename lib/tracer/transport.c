@@ -43,6 +43,7 @@ static bool map_region(int memory)
 
     if (!region)
         return false;
+    system_own(region, sizeof *region);
     region_is_retired = false;
     syscall(SYS_madvise, region, sizeof *region, MADV_DONTDUMP);
     syscall(SYS_madvise, region, sizeof *region, MADV_NOHUGEPAGE);
@@ -141,13 +142,36 @@ static bool has_reached(uint32_t counter, uint32_t position)
     return (int32_t)(counter - position) >= 0;
 }
 
+struct patience {
+    uint32_t heartbeat;
+    int silence;
+    uint64_t slice_start;
+};
+
+static struct patience begin_waiting(void)
+{
+    return (struct patience){.heartbeat = session.region->heartbeat, .slice_start = wire_monotonic_ns()};
+}
+
+/* Signals cut a wait short, so the clock says when a slice is over. */
+static bool go_on_waiting(struct patience *patience)
+{
+    if (wire_monotonic_ns() - patience->slice_start < (uint64_t)WAIT_SLICE_MS * NS_PER_MS)
+        return true;
+    int silence = session.region->heartbeat == patience->heartbeat ? patience->silence + 1 : 0;
+    *patience = begin_waiting();
+    patience->silence = silence;
+    lock_take();
+    bool goes_on = !silence || (silence < SILENCE_SLICES && !transport_daemon_has_left());
+    lock_release();
+    return goes_on;
+}
+
 bool transport_wait_for_room(struct wire_lane *lane, uint32_t position)
 {
     KEEP_ERRNO;
     uint32_t generation = session_generation();
-    uint32_t heartbeat = atomic_load(&session.region->heartbeat);
-    uint64_t slice_start = wire_monotonic_ns();
-    int silence = 0;
+    struct patience patience = begin_waiting();
 
     /* A thread that slept through a detach and an attach has a lane of a retired region, which nobody reads. */
     if ((uintptr_t)lane - (uintptr_t)session.region >= sizeof *session.region)
@@ -159,20 +183,26 @@ bool transport_wait_for_room(struct wire_lane *lane, uint32_t position)
             return true;
         transport_notify();
         wire_futex_wait(&lane->tail, tail, WAIT_SLICE_MS);
-        /* Signals cut a wait short, so the clock says when a slice is over. */
-        if (wire_monotonic_ns() - slice_start < (uint64_t)WAIT_SLICE_MS * NS_PER_MS)
+        if (go_on_waiting(&patience))
             continue;
-        slice_start = wire_monotonic_ns();
-        uint32_t latest = atomic_load(&session.region->heartbeat);
-        silence = latest == heartbeat ? silence + 1 : 0;
-        heartbeat = latest;
         lock_take();
-        if (session_generation() == generation &&
-            (silence >= SILENCE_SLICES || (silence && transport_daemon_has_left())))
+        if (session_generation() == generation)
             session_give_up();
         lock_release();
     }
     return false;
+}
+
+/* For one slice at most. */
+static void await_answer(uint32_t last)
+{
+    if (session.transport == WIRE_TRANSPORT_SHARED) {
+        wire_futex_wait(&session.region->answered, last, WAIT_SLICE_MS);
+        return;
+    }
+    lock_take();
+    stream_read_answer();
+    lock_release();
 }
 
 bool transport_wait_for_answer(uint32_t question)
@@ -193,15 +223,23 @@ bool transport_wait_for_answer(uint32_t question)
             ignored_question = behind ? ignored_question : question;
             return false;
         }
-        if (session.transport == WIRE_TRANSPORT_SHARED) {
-            wire_futex_wait(answered, answer, WAIT_SLICE_MS);
-        } else {
-            lock_take();
-            stream_read_answer();
-            lock_release();
-        }
+        await_answer(answer);
     }
     return true;
+}
+
+void transport_wait_for_scan(uint32_t question)
+{
+    uint32_t generation = session_generation();
+    struct wire_region *region = session.region;
+    struct patience patience = begin_waiting();
+
+    transport_notify();
+    for (uint32_t answer; !has_reached(answer = region->answered, question) && session_generation() == generation;) {
+        await_answer(answer);
+        if (!go_on_waiting(&patience))
+            return;
+    }
 }
 
 void transport_hurry(bool hurry)

@@ -25,5 +25,7 @@ void transport_notify(void);
 bool transport_wait_for_room(struct wire_lane *lane, uint32_t position);
 /* Waits, but not for long, until the daemon has handled a WIRE_QUESTION. */
 bool transport_wait_for_answer(uint32_t question);
+/* The same for a WIRE_SCAN, for as long as the daemon shows signs of life. */
+void transport_wait_for_scan(uint32_t question);
 /* Says whether the image may end at any moment. */
 void transport_hurry(bool hurry);

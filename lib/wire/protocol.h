@@ -15,6 +15,7 @@
 #define WIRE_ENV_ONLY_PID "MEMTRACK_ONLY_PID"     /* other processes are not traced */
 #define WIRE_ENV_SELF_CHECK "MEMTRACK_SELF_CHECK" /* "1" */
 #define WIRE_ENV_PYTHON "MEMTRACK_PYTHON"         /* "off" or "objects" */
+#define WIRE_ENV_SCAN "MEMTRACK_SCAN"             /* "off" */
 #define WIRE_ENV_HOOKS "MEMTRACK_HOOKS"
 #define WIRE_ENV_LIBUNWIND "MEMTRACK_LIBUNWIND"
 #define WIRE_TRACER_NAME "libmemtrack.so"
@@ -30,6 +31,7 @@ enum wire_origin {
     WIRE_REQUEST_GREETING, /* reply at once */
     WIRE_REQUEST_SETTLE,   /* reply once the file has all that has happened so far */
     WIRE_REQUEST_MARK,     /* the same, and name this moment by the request's text */
+    WIRE_REQUEST_SCAN,     /* scan the process that the text names, or all if it is empty, and then settle */
     WIRE_ORIGINS,
 };
 

@@ -32,7 +32,10 @@ enum wire_type {
     WIRE_RESERVED,      /* size */
     WIRE_PYTHON_PLACE,  /* struct wire_python_place, function, NUL, file */
     WIRE_MARK,          /* name */
-    WIRE_PAUSE,         /* 0 */
+    WIRE_OWN_MEMORY, /* the address of WIRE_OWN_RANGES of struct wire_range, which the tracer has mapped for itself */
+    WIRE_SCAN,       /* struct wire_scan: the process is about to end, and waits for an answer */
+    WIRE_FORK,       /* 0 */
+    WIRE_PAUSE,      /* 0 */
 };
 
 enum {
@@ -83,7 +86,23 @@ union wire_header {
 struct wire_thread {
     int32_t tid;
     uint32_t known; /* it has introduced itself to this recording before */
+    uint64_t self;  /* what pthread_self returns */
     char name[WIRE_THREAD_NAME_SIZE];
+};
+
+enum { WIRE_OWN_RANGES = 1280, WIRE_SCAN_REGISTERS = 32 };
+
+struct wire_range {
+    uint64_t start;
+    uint64_t size; /* 0 if the entry is vacant */
+};
+
+/* The thread as it was when it called exit. The frames since lie where dead ones did, and show their stale pointers. */
+struct wire_scan {
+    uint64_t question;
+    uint64_t self;
+    uint64_t stack_pointer;
+    uint64_t registers[WIRE_SCAN_REGISTERS];
 };
 
 enum wire_module_flags {
@@ -140,7 +159,7 @@ struct wire_problem {
 };
 
 _Static_assert(sizeof(union wire_header) == 8, "a header is one word");
-_Static_assert(sizeof(struct wire_thread) == 24, "records are whole words");
+_Static_assert(sizeof(struct wire_thread) == 32, "records are whole words");
 _Static_assert(sizeof(struct wire_module) == 128, "records are whole words");
 _Static_assert(sizeof(struct wire_launch) == 8, "records are whole words");
 _Static_assert(sizeof(struct wire_problem) == 16, "records are whole words");

@@ -1,6 +1,9 @@
 /* The unwinder for any architecture: plain libunwind, with the frames that did not change left off the wire. */
 #include "tracer/unwind.h"
 
+#include <setjmp.h>
+#include <string.h>
+
 #include "tracer/reference.h"
 #include "wire/records.h"
 
@@ -55,4 +58,14 @@ void unwind_forget(struct range range, bool unloaded)
 {
     unloads += unloaded;
     reference_forget(range, unloaded);
+}
+
+void unwind_to_program(struct wire_scan *scan)
+{
+    jmp_buf registers = {0};
+
+    _setjmp(registers);
+    memcpy(scan->registers, registers,
+           sizeof registers < sizeof scan->registers ? sizeof registers : sizeof scan->registers);
+    scan->stack_pointer = (uintptr_t)__builtin_frame_address(0);
 }

@@ -2,8 +2,10 @@
 
 #include <string.h>
 
+#include "tracer/allocator_code.h"
 #include "tracer/lock.h"
 #include "tracer/modules.h"
+#include "tracer/unwind.h"
 #include "tracer/x86_64/libunwind.h"
 
 enum { PAGE = 4096, MAX_OWN_FRAMES = 16, HOOK_FRAME_WORDS = 2 };
@@ -64,13 +66,11 @@ static uint32_t collect(const struct call *call, uint64_t *frames, struct step *
     return count;
 }
 
-COLD uint32_t general_walk(const struct call *call, struct readable stack, uint64_t *frames, struct step *steps)
+/* The walk starts in the frame that this is inlined into. */
+ALWAYS_INLINE void begin_here(struct live_source *live)
 {
-    KEEP_ERRNO;
-    struct live_source live = {.source.read = read_live, .stack = stack};
-    unw_word_t *registers = live.source.registers;
+    unw_word_t *registers = live->source.registers;
 
-    lock_take();
     __asm__ volatile("mov %%rbx, %0; mov %%rbp, %1; mov %%r12, %2; mov %%r13, %3; mov %%r14, %4; mov %%r15, %5;"
                      "mov %%rsp, %6; lea 0(%%rip), %%rax; mov %%rax, %7"
                      : "=m"(registers[UNW_X86_64_RBX]), "=m"(registers[UNW_X86_64_RBP]),
@@ -79,8 +79,36 @@ COLD uint32_t general_walk(const struct call *call, struct readable stack, uint6
                        "=m"(registers[UNW_X86_64_RSP]), "=m"(registers[UNW_X86_64_RIP])
                      :
                      : "rax");
-    libunwind_begin(&live.source);
+    libunwind_begin(&live->source);
+}
+
+COLD uint32_t general_walk(const struct call *call, struct readable stack, uint64_t *frames, struct step *steps)
+{
+    KEEP_ERRNO;
+    struct live_source live = {.source.read = read_live, .stack = stack};
+
+    lock_take();
+    begin_here(&live);
     uint32_t count = collect(call, frames, steps);
     lock_release();
     return count;
+}
+
+COLD void unwind_to_program(struct wire_scan *scan)
+{
+    struct live_source live = {.source.read = read_live};
+    struct range tracer = modules_range((uintptr_t)unwind_to_program);
+
+    begin_here(&live);
+    memcpy(scan->registers, live.source.registers, sizeof live.source.registers);
+    for (int depth = 0; depth < MAX_OWN_FRAMES; depth++) {
+        uintptr_t address = scan->registers[UNW_X86_64_RIP];
+
+        if ((!range_contains(tracer, address) && !range_contains(allocator_code_libc, address)) ||
+            libunwind_step() != STEP_MOVED)
+            break;
+        for (int number = 0; number <= UNW_X86_64_RIP; number++)
+            scan->registers[number] = libunwind_register(number);
+    }
+    scan->stack_pointer = scan->registers[UNW_X86_64_RSP];
 }

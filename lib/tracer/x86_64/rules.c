@@ -120,6 +120,7 @@ static bool grow(void)
                                                MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
     if (!table)
         return false;
+    system_own(table, table_size(capacity));
     table->mask = capacity - 1;
     rule_count = 0;
     for (struct rule_entry *entry = old->entries; entry < old->entries + old_capacity; entry++)

@@ -54,7 +54,7 @@ TEST(arguments_are_found_by_their_names)
     assert_int_equal(aligned->stored.argument, 1);
     assert_int_equal(aligned->stored.field, 1);
     assert_int_equal(aligned->size.argument, 3);
-    assert_true(aligned->returns_status);
+    assert_int_equal(aligned->result, WIRE_RESULT_STATUS);
 }
 
 TEST(new_and_delete_match_but_not_for_placement)
@@ -88,7 +88,7 @@ TEST(a_bad_line_is_named_with_its_fault)
     assert_bad_line("allocate f(size)", "write 'alloc FUNCTION(size)'");
     assert_bad_line("alloc f", "write 'alloc FUNCTION(size)'");
     assert_bad_line("alloc (size)", "write 'alloc FUNCTION(size)'");
-    assert_bad_line("alloc f()", "has no name");
+    assert_bad_line("alloc f(, size)", "has no name");
     assert_bad_line("alloc f(size", "expected ',' or ')'");
     assert_bad_line("alloc f(size_t size)", "one word");
     assert_bad_line("alloc f(size, size)", "two arguments are named 'size'");
@@ -96,7 +96,7 @@ TEST(a_bad_line_is_named_with_its_fault)
     assert_bad_line("realloc f(size)", "needs an argument named block");
     assert_bad_line("free f(pointer)", "needs an argument named block");
     assert_bad_line("alloc f(block, size)", "takes no block");
-    assert_bad_line("alloc f(a, b, c, d, e, f, size)", "more than 6 arguments");
+    assert_bad_line("alloc f(a, b, c, d, e, f, g, h, i, j, k, l, m, n, size)", "more than 14 arguments");
     assert_bad_line("alloc f(size) -> status", "needs an argument &block");
     assert_bad_line("alloc f(size) const", "unexpected 'const'");
 }

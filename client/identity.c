@@ -1,0 +1,136 @@
+#include "client/identity.h"
+
+#include "base/text.h"
+#include "client/page.h"
+#include "client/places.h"
+#include "client/stack_text.h"
+
+void identity_add_keys(struct records *records, enum grouping by)
+{
+    records_add_columns(records, "pid", "process_id", "heap", NULL);
+    if (by == BY_PROCESS)
+        records_add_columns(records, "command", NULL);
+    if (by == BY_THREAD)
+        records_add_columns(records, "tid", "thread", "thread_ended", NULL);
+    if (by == BY_COMPONENT)
+        records_add_columns(records, "component", NULL);
+    if (by == BY_PYTHON)
+        records_add_columns(records, "function", "file", "line", NULL);
+    if (grouping_has_module(by))
+        records_add_columns(records, "module", "module_path", NULL);
+    if (grouping_has_function(by))
+        records_add_columns(records, "function", "file", "line", "offset", NULL);
+}
+
+void identity_put_values(struct records *records, const struct groups *groups, const struct group *row)
+{
+    enum grouping by = groups->question.by;
+    struct frame owner = analysis_owner_frame(groups->analysis, row->stack_id);
+
+    records_put_optional(records, row->pid, (uint64_t)row->pid);
+    records_put_optional(records, row->process, row->process ? row->process->row.id : 0);
+    records_put_text(records, groups->totals.items[row->total].heap);
+    if (by == BY_PROCESS && row->process)
+        records_put_text(records, row->process->row.command);
+    if (by == BY_THREAD && row->process) {
+        records_put_count(records, (uint64_t)row->process->threads.items[row->thread - 1].tid);
+        records_put_text(records, row->process->threads.items[row->thread - 1].name);
+        records_put_flag(records, row->process->threads.items[row->thread - 1].ended_ms != STORE_UNKNOWN);
+    }
+    if (by == BY_COMPONENT)
+        records_put_text(records, analysis_component(groups->analysis, row->stack_id));
+    if (by == BY_PYTHON) {
+        struct frame python = analysis_python_frame(groups->analysis, row->stack_id);
+
+        records_put_text(records, python.function);
+        records_put_text(records, python.file);
+        records_put_optional(records, python.line, python.line);
+    }
+    if (grouping_has_module(by)) {
+        records_put_text(records, owner.module);
+        records_put_text(records, owner.module_path);
+    }
+    if (grouping_has_function(by)) {
+        records_put_text(records, owner.function);
+        records_put_text(records, owner.file);
+        records_put_optional(records, owner.line && grouping_has_line(by), owner.line);
+        records_put_count(records, owner.offset);
+    }
+}
+
+bool identity_needs_pids(const struct report *report, const struct question *question)
+{
+    return report_has_several_processes(report) && !question->processes_apart &&
+           (grouping_has_line(question->by) || question->by == BY_THREAD);
+}
+
+static char *describe_row(const struct groups *groups, const struct group *row)
+{
+    struct analysis *analysis = groups->analysis;
+    enum grouping by = groups->question.by;
+
+    if (by == BY_HEAP)
+        return text_copy(groups->totals.items[row->total].heap);
+    if (by == BY_COMPONENT) {
+        const char *component = analysis_component(analysis, row->stack_id);
+
+        return text_copy(component ? component : "[no module]");
+    }
+    if (by == BY_PYTHON)
+        return place_python(analysis_python_frame(analysis, row->stack_id));
+    if (by == BY_PROCESS)
+        return page_describe_process(row->process);
+    if (by == BY_THREAD) {
+        const struct thread_row *thread = &row->process->threads.items[row->thread - 1];
+
+        return text_format("%d %s%s", thread->tid, thread->name, thread->ended_ms == STORE_UNKNOWN ? "" : " (ended)");
+    }
+    return place_describe(analysis, owners_find(analysis->owners, row->stack_id).position, grouping_has_line(by));
+}
+
+void identity_put_heap(struct table *table, const struct groups *groups, const struct group *row)
+{
+    AUTO_FREE char *text = text_copy(groups->totals.items[row->total].heap);
+
+    if (row->pool)
+        text_append(&text, " for ", "%s", row->pool);
+    table_put(table, text);
+}
+
+void identity_put_cells(struct table *table, const struct groups *groups, const struct group *row, bool with_pid)
+{
+    const char *module = analysis_owner_frame(groups->analysis, row->stack_id).module;
+    AUTO_FREE char *pid = text_format("%d", row->pid);
+    AUTO_FREE char *description = describe_row(groups, row);
+
+    if (with_pid)
+        table_put(table, pid);
+    if (grouping_has_module(groups->question.by))
+        table_put(table, module ? module : "[no module]");
+    if (groups->question.by != BY_MODULE)
+        table_put(table, description);
+}
+
+void identity_add_columns(struct table *table, enum grouping by, bool with_pid)
+{
+    static const char *const titles[GROUPING_COUNT] = {
+        [BY_SITE] = "SITE", [BY_FUNCTION] = "FUNCTION", [BY_STACK] = "STACK",         [BY_THREAD] = "THREAD",
+        [BY_HEAP] = "HEAP", [BY_PROCESS] = "PROCESS",   [BY_COMPONENT] = "COMPONENT", [BY_PYTHON] = "PYTHON LINE",
+    };
+
+    if (with_pid)
+        table_add_column(table, "PID", ALIGN_RIGHT);
+    if (grouping_has_module(by))
+        table_add_column(table, "MODULE", ALIGN_LEFT);
+    if (titles[by])
+        table_add_column(table, titles[by], ALIGN_LEFT);
+}
+
+void identity_put_notes(struct table *table, const struct report *report, const struct groups *groups,
+                        const struct group *row)
+{
+    if (groups->question.by == BY_STACK)
+        stack_text_put(table, report, row->stack_id);
+    else if (groups->question.by == BY_SITE)
+        stack_text_put_python(table, report, row->stack_id);
+}

@@ -1,0 +1,34 @@
+/* Saying which group a row is, in each format. */
+#pragma once
+
+#include "analysis/groups.h"
+#include "client/records.h"
+#include "client/table.h"
+
+void identity_add_keys(struct records *records, enum grouping by);
+void identity_put_values(struct records *records, const struct groups *groups, const struct group *row);
+
+bool identity_needs_pids(const struct report *report, const struct question *question);
+void identity_add_columns(struct table *table, enum grouping by, bool with_pid);
+/* For a table that mixes heaps. */
+void identity_put_heap(struct table *table, const struct groups *groups, const struct group *row);
+void identity_put_cells(struct table *table, const struct groups *groups, const struct group *row, bool with_pid);
+/* Its stack or its Python line, once the row is whole. `groups` are of the report's own analysis. */
+void identity_put_notes(struct table *table, const struct report *report, const struct groups *groups,
+                        const struct group *row);
+
+/* Whether all of a row's allocations have the same owner module, function or line. */
+static inline bool grouping_has_module(enum grouping by)
+{
+    return by == BY_SITE || by == BY_STACK || by == BY_FUNCTION || by == BY_MODULE;
+}
+
+static inline bool grouping_has_function(enum grouping by)
+{
+    return grouping_has_module(by) && by != BY_MODULE;
+}
+
+static inline bool grouping_has_line(enum grouping by)
+{
+    return grouping_has_function(by) && by != BY_FUNCTION;
+}

@@ -1,0 +1,288 @@
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "analysis/footprint.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "client/figures.h"
+#include "client/gates.h"
+#include "client/page.h"
+#include "client/places.h"
+#include "client/stack_text.h"
+
+enum { DEFAULT_PROCESSES = 3, PINS_SHOWN = 5, PINS_LISTED = 20, NOTABLE_SHARE = 20 };
+
+static const char *const meanings[MEMORY_PARTS] = {
+    [PART_HEAP_LIVE] = "live blocks",
+    [PART_ALLOCATOR_FREE] = "free, but kept by the allocator",
+    [PART_POOL_FREE] = "reserved by pools, and not in use",
+    [PART_MMAP] = "the program's own mappings",
+    [PART_FILE] = "code and mapped files",
+    [PART_SHARED] = "shared memory",
+    [PART_STACKS] = "threads' stacks",
+    [PART_DATA] = "modules' globals",
+    [PART_EARLIER] = "from before the attach or the fork",
+    [PART_COPY_ON_WRITE] = "inherited pages that were written to",
+    [PART_MEMTRACK] = "the tracer",
+    [PART_UNEXPLAINED] = "mapped behind libc's back",
+};
+
+struct account {
+    struct report report;
+    VECTOR(struct footprint) footprints; /* those with a sample come first, the largest first */
+    size_t shown;
+    size_t sampled;
+    struct tree_peak tree;
+    struct advice_list advice;
+};
+
+static void account_deinit(struct account *account)
+{
+    VECTOR_EACH (footprint, &account->footprints)
+        footprint_deinit(footprint);
+    VECTOR_FREE(&account->footprints);
+    advice_list_deinit(&account->advice);
+    report_deinit(&account->report);
+}
+
+static int compare_footprints(const void *left, const void *right)
+{
+    const struct footprint *one = left;
+    const struct footprint *other = right;
+    uint64_t sizes[] = {one->sample ? one->sample->rss : 0, other->sample ? other->sample->rss : 0};
+
+    return sizes[0] != sizes[1] ? (sizes[0] < sizes[1] ? 1 : -1) : (int)(one->process->row.id - other->process->row.id);
+}
+
+static char *list_ranges(const struct footprint *footprint, bool as_json)
+{
+    char *list = text_copy("");
+
+    VECTOR_EACH (range, &footprint->history.ranges)
+        if (range->ms == footprint->sample->ms)
+            text_append(&list, as_json ? ", " : " ",
+                        as_json ? "{\"start\": %" PRIu64 ", \"end\": %" PRIu64 ", \"bytes\": %" PRIu64 "}"
+                                : "0x%" PRIx64 "-0x%" PRIx64 ":%" PRIu64,
+                        range->start, range->end, range->bytes);
+    return list;
+}
+
+static char *list_pins(struct records *records, const struct footprint *footprint)
+{
+    char *list = text_copy("");
+
+    for (size_t index = 0; index < MIN(footprint->pins.count, PINS_LISTED); index++) {
+        const struct pin_row *pin = &footprint->pins.items[index];
+        AUTO_FREE char *site = records_encode_site(records, pin->stack_id);
+
+        text_append(&list, ", ", "{\"blocks\": %" PRIu64 ", \"pinned_bytes\": %" PRIu64 ", %s}", pin->blocks,
+                    pin->bytes, site);
+    }
+    return list;
+}
+
+/* Takes the items, which may be NULL. */
+static void put_list(struct records *records, char *items)
+{
+    AUTO_FREE char *list = items;
+    AUTO_FREE char *encoded = text_format("[%s]", list ? list : "");
+
+    if (!list)
+        records_put_null(records);
+    else
+        records_put_encoded(records, records_are_json(records) ? encoded : list);
+}
+
+static void put_part(struct records *records, const struct footprint *footprint, enum memory_part part)
+{
+    const struct memory_row *sample = footprint->sample;
+    AUTO_FREE char *series = series_encode(&footprint->series[part]);
+
+    records_put_count(records, (uint64_t)footprint->process->row.pid);
+    records_put_count(records, footprint->process->row.id);
+    records_put_text(records, memory_part_names[part]);
+    records_put_count(records, sample->parts[part]);
+    records_put_text(records, trend_names[footprint->courses[part].trend]);
+    records_put_count(records, footprint->courses[part].bytes_per_second);
+    records_put_signed(records, sample->ms);
+    records_put_count(records, sample->rss);
+    records_put_count(records, sample->pss);
+    records_put_optional(records, part == PART_MMAP, sample->mmap_reserved);
+    put_list(records, part == PART_UNEXPLAINED ? list_ranges(footprint, records_are_json(records)) : NULL);
+    if (!records_are_json(records))
+        return;
+    put_list(records, part == PART_ALLOCATOR_FREE ? list_pins(records, footprint) : NULL);
+    records_put_encoded(records, series);
+}
+
+static void print_records(struct account *account)
+{
+    CLEANUP(records_deinit) struct records records = {.report = &account->report};
+    AUTO_FREE char *tree = text_format("{\"pss_bytes\": %" PRIu64 ", \"ms\": %" PRId64 ", \"processes\": %zu}",
+                                       account->tree.pss, account->tree.ms, account->tree.processes);
+
+    records_add_columns(&records, "pid", "process_id", "part", "bytes", "trend", "bytes_per_second", "ms", "rss_bytes",
+                        "pss_bytes", "reserved_bytes", "ranges", records_are_json(&records) ? "pins" : NULL, "series",
+                        NULL);
+    for (size_t index = 0; index < account->shown; index++)
+        for (enum memory_part part = 0; part < MEMORY_PARTS; part++)
+            put_part(&records, &account->footprints.items[index], part);
+    records_add_extra(&records, "tree", tree);
+    advice_add_extra(&records, &account->advice);
+    records_finish(&records, (account->sampled - account->shown) * MEMORY_PARTS);
+}
+
+static void put_details(struct table *table, const struct footprint *footprint, enum memory_part part)
+{
+    const struct memory_row *sample = footprint->sample;
+    bool is_notable =
+        sample->parts[part] >= sample->rss / NOTABLE_SHARE || footprint->courses[part].trend == TREND_GROWING;
+
+    VECTOR_EACH (range, &footprint->history.ranges) {
+        AUTO_FREE char *line =
+            text_format("%s at 0x%" PRIx64 "-0x%" PRIx64, size_format(range->bytes).text, range->start, range->end);
+
+        if (part == PART_UNEXPLAINED && is_notable && range->ms == sample->ms)
+            table_put_note(table, line);
+    }
+}
+
+static void print_parts(const struct report *report, const struct footprint *footprint)
+{
+    static const char *const titles[] = {"BYTES", "SHARE", "OVER TIME", "RATE"};
+    const struct memory_row *sample = footprint->sample;
+    CLEANUP(table_deinit) struct table table = {.terminal = report->terminal};
+
+    table_add_column(&table, "PART", ALIGN_LEFT);
+    for (size_t index = 0; index < ARRAY_LENGTH(titles); index++)
+        table_add_column(&table, titles[index], ALIGN_RIGHT);
+    table_add_column(&table, "", ALIGN_LEFT);
+    for (enum memory_part part = 0; part < MEMORY_PARTS; part++) {
+        AUTO_FREE char *sparkline = sparkline_draw(&footprint->series[part]);
+        AUTO_FREE char *rate = rate_describe(footprint->courses[part].bytes_per_second);
+        AUTO_FREE char *meaning = text_copy(meanings[part]);
+
+        if (!sample->parts[part] && !(part == PART_MMAP && sample->mmap_reserved))
+            continue;
+        if (part == PART_MMAP)
+            text_append(&meaning, ", ", "of %s reserved", size_format(sample->mmap_reserved).text);
+        table_put(&table, memory_part_names[part]);
+        table_put(&table, size_format(sample->parts[part]).text);
+        table_put(&table, share_format(sample->parts[part], sample->rss).text);
+        table_put(&table, sparkline);
+        table_put(&table, rate);
+        table_put(&table, meaning);
+        put_details(&table, footprint, part);
+    }
+    table_print(&table);
+}
+
+static void print_pins(const struct report *report, const struct footprint *footprint)
+{
+    CLEANUP(table_deinit) struct table table = {.terminal = report->terminal};
+
+    page_print(report, STYLE_PLAIN,
+               "At %s, these blocks kept the allocator from returning the free pages between them:",
+               duration_format(footprint->pins.items->ms).text);
+    table_add_column(&table, "PINNED", ALIGN_RIGHT);
+    table_add_column(&table, "BLOCKS", ALIGN_RIGHT);
+    table_add_column(&table, "SITE", ALIGN_LEFT);
+    for (size_t index = 0; index < MIN(footprint->pins.count, PINS_SHOWN); index++) {
+        const struct pin_row *pin = &footprint->pins.items[index];
+        AUTO_FREE char *site =
+            place_describe(report->analysis, owners_find(report->analysis->owners, pin->stack_id).position, true);
+
+        table_put(&table, size_format(pin->bytes).text);
+        table_put(&table, count_format(pin->blocks).text);
+        table_put(&table, site);
+        stack_text_put_python(&table, report, pin->stack_id);
+    }
+    table_print(&table);
+}
+
+static void print_text(struct account *account)
+{
+    struct report *report = &account->report;
+
+    page_print_heading(report, "Resident memory");
+    if (!account->sampled)
+        page_print(report, STYLE_PLAIN, "No sample was taken: the processes or the window were too short.");
+    if (account->sampled > 1)
+        page_print(report, STYLE_PLAIN, "Together they took at most %s (PSS), at %s, with %zu of them running.",
+                   size_format(account->tree.pss).text, duration_format(account->tree.ms).text,
+                   account->tree.processes);
+    for (const struct footprint *footprint = account->footprints.items;
+         footprint < account->footprints.items + account->shown; footprint++) {
+        AUTO_FREE char *process = page_describe_process(footprint->process);
+
+        putchar('\n');
+        page_print(report, STYLE_STRONG, "%s at its highest, %s after the start (PSS %s)",
+                   size_format(footprint->sample->rss).text, duration_format(footprint->sample->ms).text,
+                   size_format(footprint->sample->pss).text);
+        page_print(report, STYLE_PLAIN, "In %s", process);
+        print_parts(report, footprint);
+        if (footprint->pins.count &&
+            footprint->sample->parts[PART_ALLOCATOR_FREE] >= footprint->sample->rss / NOTABLE_SHARE)
+            print_pins(report, footprint);
+    }
+    putchar('\n');
+    if (account->sampled > account->shown)
+        page_print(report, STYLE_FAINT, "Not shown: %zu smaller process images; --top 0 or --pid shows them.",
+                   account->sampled - account->shown);
+    advice_print(report, &account->advice);
+    page_suggest(report, "Which sites grow", "growth", "", NULL);
+}
+
+static bool load(struct account *account, struct error *error)
+{
+    struct report *report = &account->report;
+    const struct options *options = report->options;
+
+    if (options->filter.heap)
+        return error_set(error, "--heap: rss accounts for all of a process; 'memtrack summary' shows each pool");
+    if (!options_require_grouping(options, BY_PROCESS, error) ||
+        !options_find_sort(options, (const struct sort_key[]){{"bytes", 0}, {0}}, &(int){0}, error) ||
+        !report_analyse(report, error))
+        return false;
+    VECTOR_EACH (process, &report->recording->processes) {
+        struct footprint *footprint =
+            filter_has_process(&report->analysis->filter, process) ? VECTOR_ADD(&account->footprints) : NULL;
+
+        if (footprint && !footprint_load(footprint, report->analysis, process, error))
+            return false;
+        account->sampled += footprint && footprint->sample;
+    }
+    return advice_gather(&account->advice, report->analysis, error) && gates_check(report, error);
+}
+
+static enum exit_status run(struct options *options, struct error *error)
+{
+    CLEANUP(account_deinit) struct account account = {.report.options = options};
+
+    if (!load(&account, error))
+        return STATUS_FAILED;
+    recording_disconnect(account.report.recording);
+    account.tree =
+        footprint_find_tree_peak(account.footprints.items, account.footprints.count, &account.report.analysis->filter);
+    if (account.footprints.count)
+        qsort(account.footprints.items, account.footprints.count, sizeof(struct footprint), compare_footprints);
+    size_t top = options->has_top ? options->top : options->format == FORMAT_TEXT ? DEFAULT_PROCESSES : 0;
+    account.shown = top ? MIN(top, account.sampled) : account.sampled;
+    (options->format == FORMAT_TEXT ? print_text : print_records)(&account);
+    return gates_conclude(&account.report);
+}
+
+const struct command rss_command = {
+    .name = "rss",
+    .operands = "[FILE]",
+    .max_operands = 1,
+    .option_sets = OPTIONS_REPORT | OPTIONS_GATES,
+    .purpose = "what resident memory is made of, and which part grows",
+    .description = "Splits each process's resident memory, at its highest, into parts that add up\n"
+                   "to it, and shows how each changed during the steady state. Where the allocator\n"
+                   "keeps much, it names the sites whose blocks pin it. A window finds the highest\n"
+                   "point inside it, and --top counts processes.\n",
+    .examples = "  memtrack rss run.db\n"
+                "  memtrack rss run.db --pid 4242 --from 10m\n",
+    .run = run,
+};

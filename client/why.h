@@ -1,0 +1,9 @@
+/* What keeps a row of `leaks` alive, in each format. */
+#pragma once
+
+#include "analysis/holders.h"
+#include "client/records.h"
+#include "client/table.h"
+
+void why_put_notes(struct table *table, const struct leaks *leaks, const struct group *row);
+void why_put_value(struct records *records, const struct leaks *leaks, const struct group *row);

@@ -1,0 +1,57 @@
+/* The address space of a process, cut up by what each part is for, with the state of each page. */
+#pragma once
+
+#include "daemon/ingest/ingest.h"
+
+enum area_kind {
+    AREA_TRACER,
+    AREA_ALLOCATOR, /* its blocks, its free space and its own records */
+    AREA_POOL,
+    AREA_MAPPED, /* anonymous, by the program */
+    AREA_MODULE,
+    AREA_FILE,
+    AREA_SHARED,
+    AREA_STACK,
+    AREA_EARLIER, /* anonymous, and there before the attach or the fork */
+    AREA_UNKNOWN,
+};
+
+enum page_state {
+    PAGE_RESIDENT = 1,
+    PAGE_SWAPPED = 2,
+    PAGE_OF_FILE = 4, /* or shared; as opposed to anonymous, or a private copy */
+    PAGE_EXCLUSIVE = 8,
+};
+
+struct area {
+    uint64_t start;
+    uint64_t end;
+    enum area_kind kind;
+    uint32_t tally;  /* of a recorded mapping; otherwise BACKING_TALLY or more */
+    uint8_t *states; /* by page; NULL for code, devices and what cannot be read */
+};
+
+/* All zeros is empty. */
+struct areas {
+    VECTOR(struct area) list; /* by address */
+    uint64_t page_size;
+    int32_t view; /* a living thread, through which /proc shows the process */
+    int memory;   /* /proc/PID/mem, or -1 */
+    int denial;   /* why it is -1 */
+};
+
+/* `earlier` is the maps at the start of an attached or forked image, and is otherwise empty. Fails if the process is
+ * gone or closed to us. */
+bool areas_read(struct areas *areas, const struct ingest *ingest, const struct process_maps *earlier,
+                struct error *error);
+void areas_deinit(struct areas *areas);
+
+/* The first that ends above `address`, which may be the end of the list. */
+const struct area *areas_seek(const struct areas *areas, uint64_t address);
+/* The bytes of a range that lie in pages whose state, masked, is `wanted`. */
+uint64_t areas_count(const struct areas *areas, uint64_t start, uint64_t end, unsigned mask, unsigned wanted);
+
+static inline uint64_t areas_count_resident(const struct areas *areas, uint64_t start, uint64_t end)
+{
+    return areas_count(areas, start, end, PAGE_RESIDENT | PAGE_OF_FILE, PAGE_RESIDENT);
+}

@@ -1,0 +1,51 @@
+/* Who points to whom among the live blocks of a process. Any aligned word that falls inside a block counts. */
+#pragma once
+
+#include "daemon/inspect/census.h"
+#include "store/inspections.h"
+
+/* A pointer is the index of its block, and where in the block it leads: to one of the first words, or further in. */
+enum { POINTER_PLACE_BITS = 3, PLACE_INSIDE = 5, GRAPH_MAX_BLOCKS = 1 << (32 - POINTER_PLACE_BITS) };
+
+struct graph_node {
+    uint32_t first_pointer; /* the next node's ends its own */
+    uint8_t starts;         /* a bit for each place at which a pointer counts as one to the block's start */
+    uint8_t links;          /* those of them that only the garbage collector's lists lead to */
+    bool is_container;      /* other blocks lie in it; it is never pointed to, and points to nothing */
+};
+
+struct root_pointer {
+    uint64_t address; /* at which it was found; 0 in a register */
+    uint32_t pointer;
+    uint32_t source; /* an index */
+};
+
+/* All zeros is empty. */
+struct graph {
+    struct census census;
+    struct graph_node *nodes; /* one for each block, and one more */
+    VECTOR(uint32_t) pointers;
+    VECTOR(struct root_pointer) root_pointers;
+    VECTOR(struct root_row) sources;
+
+    /* For finding blocks. */
+    uint64_t lowest;
+    uint64_t span;
+    struct map small_by_page; /* the first block that reaches into the page, plus one */
+    VECTOR(uint32_t) large;
+};
+
+/* Fails if there are too many blocks. */
+bool graph_init(struct graph *graph, const struct ledger *ledger, struct error *error);
+void graph_deinit(struct graph *graph);
+
+/* Returns whether `value` leads into a block, and which. */
+bool graph_find_slowly(const struct graph *graph, uint64_t value, uint32_t *pointer);
+
+static inline bool graph_find(const struct graph *graph, uint64_t value, uint32_t *pointer)
+{
+    return value - graph->lowest < graph->span && graph_find_slowly(graph, value, pointer);
+}
+
+/* `words` are the first `count` of a block, which may be fewer than it has. */
+void graph_judge_header(struct graph_node *node, const uint64_t *words, size_t count, uint64_t size, bool has_python);

@@ -1,0 +1,151 @@
+#include "daemon/inspect/inspector.h"
+
+#include <errno.h>
+#include <sys/param.h>
+
+#include "daemon/inspect/residency.h"
+#include "daemon/inspect/sweep.h"
+#include "daemon/inspect/verdicts.h"
+#include "process/proc.h"
+
+enum {
+    /* Samples thin out as the process ages, and never take more than a small share of the time. */
+    SHORTEST_INTERVAL_MS = 40,
+    LONGEST_INTERVAL_MS = 5000,
+    SAMPLES_PER_AGE = 30,
+    COST_FACTOR = 40,
+    MAX_ATTEMPTS = 20,
+    RETRY_PAUSE_US = 1000,
+    NS_PER_MS = 1000000,
+};
+
+struct attempt {
+    struct inspector *inspector;
+    bool is_last;
+    bool must_retry;
+    bool is_done;
+    struct areas areas;
+    struct graph graph;
+    struct sweep_findings findings;
+    struct error *error;
+};
+
+void inspector_start(struct inspector *inspector)
+{
+    const struct ingest *ingest = inspector->ingest;
+
+    inspector->next_sample_ms = timebase_now_ms() + SHORTEST_INTERVAL_MS / 2;
+    if (strcmp(ingest->process.origin, "exec") != 0)
+        process_maps_read(&inspector->earlier, ingest->process.pid);
+}
+
+void inspector_deinit(struct inspector *inspector)
+{
+    process_maps_deinit(&inspector->earlier);
+}
+
+void inspector_sample_if_due(struct inspector *inspector)
+{
+    struct ingest *ingest = inspector->ingest;
+    CLEANUP(areas_deinit) struct areas areas = {0};
+    uint64_t start_ns = wire_monotonic_ns();
+    struct error ignored;
+
+    if (timebase_now_ms() < inspector->next_sample_ms || ingest->exec.path || ingest->exit_code != STORE_UNKNOWN ||
+        !ingest->space.modules.count)
+        return;
+    if (areas_read(&areas, ingest, &inspector->earlier, &ignored))
+        residency_sample(ingest, &areas, &inspector->pinned);
+    int64_t by_cost = (int64_t)((wire_monotonic_ns() - start_ns) * COST_FACTOR / NS_PER_MS);
+    int64_t by_age = MIN(MAX((timebase_now_ms() - ingest->process.started_ms) / SAMPLES_PER_AGE, SHORTEST_INTERVAL_MS),
+                         LONGEST_INTERVAL_MS);
+    inspector->next_sample_ms = timebase_now_ms() + MAX(by_age, by_cost);
+}
+
+static struct held_thread describe_exiting(const struct wire_scan *scan, int32_t tid)
+{
+    struct held_thread thread = {.tid = tid, .self = scan->self, .lowest_used = scan->stack_pointer};
+
+    memcpy(thread.registers, scan->registers, sizeof scan->registers);
+    return thread;
+}
+
+static bool has_block_on_the_move(const struct ingest *ingest)
+{
+    VECTOR_EACH (number, &ingest->living_threads)
+        if (ingest->threads.items[*number - 1].is_moving_block &&
+            ingest->threads.items[*number - 1].self != ingest->exit_scan.self)
+            return true;
+    return false;
+}
+
+static void read_process(const struct held_thread *held, size_t count, void *context)
+{
+    struct attempt *attempt = context;
+    struct inspector *inspector = attempt->inspector;
+    struct ingest *ingest = inspector->ingest;
+    AUTO_FREE struct held_thread *threads = memory_allocate(count + 1, sizeof *threads);
+
+    error_set(attempt->error, "its records make no sense");
+    if (!inspector->catch_up(inspector->context) ||
+        (attempt->must_retry = !attempt->is_last && has_block_on_the_move(ingest)) ||
+        !areas_read(&attempt->areas, ingest, &inspector->earlier, attempt->error))
+        return;
+    if (attempt->areas.memory < 0) {
+        error_set(attempt->error, "memtrackd may not read it (%s); allow ptrace, as for an attach",
+                  strerror(attempt->areas.denial));
+        return;
+    }
+    for (size_t index = 0; index < count; index++)
+        threads[index] = ingest->exit_scan.question && held[index].self == ingest->exit_scan.self
+                             ? describe_exiting(&ingest->exit_scan, held[index].tid)
+                             : held[index];
+    residency_sample(ingest, &attempt->areas, &inspector->pinned);
+    if ((attempt->is_done = graph_init(&attempt->graph, &ingest->ledger, attempt->error)))
+        attempt->findings = sweep_process(&attempt->graph, ingest, &attempt->areas, threads, count);
+}
+
+/* The last thread of a process stands still by itself, which also works under a debugger. */
+static void hold_and_read(struct attempt *attempt)
+{
+    const struct ingest *ingest = attempt->inspector->ingest;
+    int32_t pid = ingest->process.pid;
+
+    if (ingest->exit_scan.question && proc_status_number(pid, "Threads") == 1) {
+        read_process(&(struct held_thread){.tid = pid, .self = ingest->exit_scan.self}, 1, attempt);
+        return;
+    }
+    for (int number = 1; number == 1 || attempt->must_retry; number++) {
+        if (attempt->must_retry)
+            usleep(RETRY_PAUSE_US);
+        attempt->is_last = number == MAX_ATTEMPTS;
+        attempt->must_retry = false;
+        hold_process(pid, read_process, attempt, attempt->error);
+    }
+}
+
+void inspector_scan(struct inspector *inspector)
+{
+    struct ingest *ingest = inspector->ingest;
+    struct scan_row scan = {
+        .process_id = ingest->process.id, .ms = timebase_now_ms(), .at_exit = ingest->exit_scan.question};
+    struct error error;
+    struct attempt attempt = {.inspector = inspector, .error = &error};
+
+    hold_and_read(&attempt);
+    scan.held_ms = timebase_now_ms() - scan.ms;
+    if (scan.at_exit) {
+        ingest->source->methods->answer(ingest->source, (uint32_t)ingest->exit_scan.question, NULL, 0);
+        ingest->exit_scan = (struct wire_scan){0};
+    }
+    if (attempt.is_done)
+        verdicts_save(ingest, &attempt.graph, scan);
+    else
+        ingest_warn(ingest, false, "its memory could not be scanned for lost blocks: %s", error.message);
+    if (attempt.findings.has_blocks_in_roots)
+        ingest_warn(
+            ingest, false,
+            "some of its allocator's memory could not be told from other memory, so the scan may have missed leaks");
+    graph_deinit(&attempt.graph);
+    areas_deinit(&attempt.areas);
+}

@@ -1,0 +1,219 @@
+#include "daemon/inspect/residency.h"
+
+#include <sys/param.h>
+
+#include "daemon/inspect/census.h"
+#include "process/proc.h"
+#include "store/inspections.h"
+
+enum {
+    KIB = 1024,
+    LARGE_BLOCK = 1 << 14, /* a smaller one is taken to be resident */
+    GLIBC_ARENA_SIZE = 1 << 26,
+    MAX_RANGES = 8,
+    SMALLEST_RANGE = 1 << 18,
+    MAX_PINS = 500,
+    LEAST_PINNED = 1 << 22,
+    PIN_SHARE = 5, /* pins are looked for when a fifth of all is free, and again when that has grown by a fifth */
+};
+
+struct totals {
+    uint64_t anonymous;
+    uint64_t shared;
+};
+
+static uint64_t read_size(const char *text, const char *label)
+{
+    const char *found = text ? strstr(text, label) : NULL;
+
+    return found ? strtoull(found + strlen(label), NULL, 10) * KIB : 0;
+}
+
+static struct totals read_totals(int32_t view, struct memory_row *sample)
+{
+    AUTO_FREE char *rollup = proc_read(view, "smaps_rollup", NULL);
+    AUTO_FREE char *status = proc_read(view, "status", NULL);
+
+    sample->rss = rollup ? read_size(rollup, "\nRss:") : read_size(status, "\nVmRSS:");
+    sample->pss = rollup ? read_size(rollup, "\nPss:") : sample->rss;
+    return (struct totals){rollup ? read_size(rollup, "\nAnonymous:") : read_size(status, "\nRssAnon:"),
+                           read_size(status, "\nRssShmem:")};
+}
+
+/* Moves up to `bytes` out of a part, and returns how many it could. */
+static uint64_t take(uint64_t *part, uint64_t bytes)
+{
+    bytes = MIN(bytes, *part);
+    *part -= bytes;
+    return bytes;
+}
+
+/* Returns the shared memory that is the tracer's. */
+static uint64_t add_areas(struct memory_row *sample, const struct areas *areas, bool is_forked)
+{
+    static const enum memory_part parts[] = {
+        [AREA_TRACER] = PART_MEMTRACK, [AREA_ALLOCATOR] = PART_ALLOCATOR_FREE,
+        [AREA_POOL] = PART_POOL_FREE,  [AREA_MAPPED] = PART_MMAP,
+        [AREA_MODULE] = PART_DATA,     [AREA_FILE] = PART_MMAP,
+        [AREA_SHARED] = PART_MMAP,     [AREA_STACK] = PART_STACKS,
+        [AREA_EARLIER] = PART_EARLIER, [AREA_UNKNOWN] = PART_UNEXPLAINED,
+    };
+    enum { ANY = PAGE_RESIDENT | PAGE_OF_FILE | PAGE_EXCLUSIVE };
+    uint64_t tracers = 0;
+
+    VECTOR_EACH (area, &areas->list) {
+        uint64_t resident = areas_count_resident(areas, area->start, area->end);
+
+        if (is_forked && (area->kind == AREA_EARLIER || area->kind == AREA_MODULE))
+            sample->parts[PART_COPY_ON_WRITE] +=
+                take(&resident, areas_count(areas, area->start, area->end, ANY, PAGE_RESIDENT | PAGE_EXCLUSIVE));
+        sample->parts[parts[area->kind]] += resident;
+        sample->mmap_reserved += area->kind == AREA_MAPPED ? area->end - area->start : 0;
+        sample->glibc_arenas += area->kind == AREA_ALLOCATOR && area->start % GLIBC_ARENA_SIZE == 0 &&
+                                area->tally == BACKING_TALLY + HEAP_MALLOC;
+        if (area->kind == AREA_TRACER &&
+            area->end - area->start ==
+                (sizeof(struct wire_region) + areas->page_size - 1) / areas->page_size * areas->page_size)
+            tracers +=
+                areas_count(areas, area->start, area->end, PAGE_RESIDENT | PAGE_OF_FILE, PAGE_RESIDENT | PAGE_OF_FILE);
+    }
+    return tracers;
+}
+
+/* Indexed by whether a pool took them. */
+static void count_blocks(const struct ledger *ledger, size_t heap, const struct areas *areas, uint64_t resident[2])
+{
+    const struct live_set *set = &ledger->states[heap].blocks;
+
+    for (const struct live_block *block = set->blocks; set->count && block <= set->blocks + set->mask; block++)
+        if (block->address)
+            resident[ledger->heap_count > HEAP_COUNT && ledger_tally(ledger, block->tally)->key.pool] +=
+                block->size < LARGE_BLOCK ? block->size
+                                          : areas_count_resident(areas, block->address, block->address + block->size);
+}
+
+/* The blocks lie in the allocator's memory, as far as that is known. */
+static void add_blocks(struct memory_row *sample, const struct ledger *ledger, const struct areas *areas)
+{
+    static const enum memory_part homes[] = {PART_ALLOCATOR_FREE, PART_COPY_ON_WRITE, PART_EARLIER, PART_UNEXPLAINED};
+    uint64_t of_allocators[2] = {0};
+    uint64_t of_pools[2] = {0};
+    uint64_t found = 0;
+
+    for (size_t heap = 0; heap < ledger->heap_count; heap++)
+        if (ledger->states[heap].kind != WIRE_KIND_DECLARED)
+            count_blocks(ledger, heap, areas, ledger->states[heap].kind == WIRE_KIND_POOL ? of_pools : of_allocators);
+    for (size_t index = 0; index < ARRAY_LENGTH(homes); index++)
+        found += take(&sample->parts[homes[index]], of_allocators[false] + of_allocators[true] - found);
+    sample->parts[PART_POOL_FREE] += take(&found, of_allocators[true]);
+    sample->parts[PART_HEAP_LIVE] = found + take(&sample->parts[PART_POOL_FREE], of_pools[false]);
+}
+
+/* The kernel's totals have the last word. The process has moved on while it was looked at, and a page that was only
+ * read looks resident but is not. */
+static void reconcile(struct memory_row *sample, struct totals totals, uint64_t tracers_shared)
+{
+    static const enum memory_part elastic[] = {PART_MMAP,    PART_ALLOCATOR_FREE, PART_POOL_FREE,     PART_HEAP_LIVE,
+                                               PART_EARLIER, PART_UNEXPLAINED,    PART_COPY_ON_WRITE, PART_DATA,
+                                               PART_STACKS,  PART_MEMTRACK};
+    uint64_t rest = sample->rss;
+    uint64_t anonymous = take(&rest, totals.anonymous);
+    uint64_t counted = 0;
+
+    for (size_t part = 0; part < MEMORY_PARTS; part++)
+        counted += sample->parts[part];
+    for (size_t index = 0; index < ARRAY_LENGTH(elastic) && counted > anonymous; index++)
+        counted -= take(&sample->parts[elastic[index]], counted - anonymous);
+    sample->parts[PART_UNEXPLAINED] += anonymous - counted;
+    sample->parts[PART_SHARED] = take(&rest, totals.shared);
+    sample->parts[PART_MEMTRACK] += take(&sample->parts[PART_SHARED], tracers_shared);
+    sample->parts[PART_FILE] = rest;
+}
+
+static int compare_ranges(const void *left, const void *right)
+{
+    uint64_t one = ((const struct unexplained_row *)left)->bytes;
+    uint64_t other = ((const struct unexplained_row *)right)->bytes;
+
+    return (one < other) - (one > other);
+}
+
+static void save_unexplained(struct ingest *ingest, const struct areas *areas, int64_t ms)
+{
+    VECTOR(struct unexplained_row) ranges = {0};
+
+    VECTOR_EACH (area, &areas->list) {
+        uint64_t bytes = area->kind == AREA_UNKNOWN ? areas_count_resident(areas, area->start, area->end) : 0;
+
+        if (bytes >= SMALLEST_RANGE)
+            *VECTOR_ADD(&ranges) = (struct unexplained_row){ms, area->start, area->end, bytes};
+    }
+    if (ranges.count)
+        qsort(ranges.items, ranges.count, sizeof *ranges.items, compare_ranges);
+    for (size_t index = 0; index < MIN(ranges.count, MAX_RANGES); index++)
+        batch_put_unexplained(&ingest->rows, ingest->process.id, &ranges.items[index]);
+    VECTOR_FREE(&ranges);
+}
+
+static int compare_pins(const void *left, const void *right)
+{
+    uint64_t one = ((const struct pin_row *)left)->bytes;
+    uint64_t other = ((const struct pin_row *)right)->bytes;
+
+    return (one < other) - (one > other);
+}
+
+/* Free pages between two blocks stay with the allocator for as long as both do. The smaller is to blame. */
+static void save_pins(struct ingest *ingest, const struct areas *areas, int64_t ms)
+{
+    CLEANUP(census_deinit) struct census census;
+    CLEANUP(map_deinit) struct map by_stack = {0};
+    VECTOR(struct pin_row) pins = {0};
+    const struct census_block *last_blamed = NULL;
+
+    census_init(&census, &ingest->ledger);
+    for (const struct census_block *below = census.blocks, *above = below + 1; above < census.blocks + census.count;
+         above++) {
+        uint64_t start = census_block_end(below);
+        const struct census_block *blamed = below->size < above->size ? below : above;
+        const struct area *area = above->address > start + areas->page_size ? areas_seek(areas, start) : NULL;
+
+        below = census_block_end(above) > start ? above : below;
+        if (!area || area == areas->list.items + areas->list.count || area->kind != AREA_ALLOCATOR ||
+            above->address >= area->end)
+            continue;
+        uint32_t stack_id = ledger_tally(&ingest->ledger, blamed->tally)->key.stack_id;
+        if (!map_get(&by_stack, stack_id)) {
+            *VECTOR_ADD(&pins) = (struct pin_row){.ms = ms, .stack_id = stack_id};
+            map_put(&by_stack, stack_id, (uint32_t)pins.count);
+        }
+        struct pin_row *pin = &pins.items[map_get(&by_stack, stack_id) - 1];
+        pin->blocks += blamed != last_blamed;
+        pin->bytes += areas_count_resident(areas, start, above->address);
+        last_blamed = blamed;
+    }
+    if (pins.count)
+        qsort(pins.items, pins.count, sizeof *pins.items, compare_pins);
+    batch_put_pins(&ingest->rows, ingest->process.id, pins.items, MIN(pins.count, MAX_PINS));
+    VECTOR_FREE(&pins);
+}
+
+void residency_sample(struct ingest *ingest, const struct areas *areas, uint64_t *pinned)
+{
+    struct memory_row sample = {.process_id = ingest->process.id, .ms = timebase_now_ms(), .glibc_arenas = 1};
+    struct totals totals = read_totals(areas->view, &sample);
+
+    if (!sample.rss)
+        return;
+    uint64_t tracers_shared = add_areas(&sample, areas, strcmp(ingest->process.origin, "fork") == 0);
+    add_blocks(&sample, &ingest->ledger, areas);
+    reconcile(&sample, totals, tracers_shared);
+    sample.glibc_arenas = ingest->allocator_binary_id ? 0 : sample.glibc_arenas;
+    batch_put_memory(&ingest->rows, &sample);
+    save_unexplained(ingest, areas, sample.ms);
+    uint64_t idle = sample.parts[PART_ALLOCATOR_FREE];
+    if (idle >= LEAST_PINNED && idle >= sample.rss / PIN_SHARE && idle >= *pinned + *pinned / PIN_SHARE) {
+        save_pins(ingest, areas, sample.ms);
+        *pinned = idle;
+    }
+}

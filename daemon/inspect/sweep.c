@@ -1,0 +1,307 @@
+#include "daemon/inspect/sweep.h"
+
+#include <sys/param.h>
+#include <sys/uio.h>
+
+enum { WORD = sizeof(uint64_t), WINDOW_SIZE = 1 << 18, TLS_REACH = 1 << 16, HEADER_WORDS = 6, SIGN_OF_LIFE_MS = 200 };
+
+/* Which pointers in memory that is outside all blocks count. */
+enum root_use {
+    ROOTS_NONE,
+    ROOTS_OF_POOL, /* a pool's free space is full of stale pointers, but may also link what the pool took */
+    ROOTS_OF_LIBC, /* the allocator points to a free chunk's header, which overlaps the end of the block before */
+    ROOTS_ALL,
+};
+
+struct sweep {
+    struct graph *graph;
+    struct ingest *ingest;
+    const struct areas *areas;
+    const struct held_thread *threads;
+    size_t thread_count;
+    bool skips_shared_pages;
+    int64_t next_sign_of_life_ms;
+    struct sweep_findings findings;
+
+    const struct area *area;
+    size_t next_block;
+    uint64_t container_end; /* of the outermost that has begun */
+    bool container_is_pools;
+    uint64_t window_start;
+    uint64_t window_end;
+    uint64_t window[WINDOW_SIZE / WORD];
+};
+
+/* A forked child has written its own blocks' addresses only to pages that it no longer shares, unless it has forked
+ * too. */
+static bool may_hold_pointers(const struct sweep *sweep, uint64_t address)
+{
+    uint8_t state = sweep->area->states[(address - sweep->area->start) / sweep->areas->page_size];
+
+    if (state & PAGE_OF_FILE)
+        return sweep->area->kind == AREA_SHARED || sweep->area->kind <= AREA_POOL;
+    return sweep->skips_shared_pages ? state & (PAGE_EXCLUSIVE | PAGE_SWAPPED) : state;
+}
+
+static void fill_window(struct sweep *sweep, uint64_t page)
+{
+    struct source *source = sweep->ingest->source;
+    uint64_t end = page;
+
+    while (end < MIN(sweep->area->end, page + WINDOW_SIZE) && may_hold_pointers(sweep, end))
+        end += sweep->areas->page_size;
+    ssize_t size = process_vm_readv(sweep->areas->view, &(struct iovec){sweep->window, end - page}, 1,
+                                    &(struct iovec){(void *)page, end - page}, 1, 0);
+    if (size <= 0)
+        size = pread(sweep->areas->memory, sweep->window, end - page, (off_t)page);
+    sweep->window_start = page;
+    sweep->window_end = page + (uint64_t)MAX(size, 0);
+    if (timebase_now_ms() >= sweep->next_sign_of_life_ms && sweep->ingest->exit_scan.question) {
+        source->methods->keep_waiting(source, (uint32_t)sweep->ingest->exit_scan.question);
+        sweep->next_sign_of_life_ms = timebase_now_ms() + SIGN_OF_LIFE_MS;
+    }
+}
+
+/* Moves `*address` on to the next words below `end` that are worth reading, and returns how many there are. */
+static size_t next_words(struct sweep *sweep, uint64_t *address, uint64_t end, const uint64_t **words)
+{
+    uint64_t page_size = sweep->areas->page_size;
+
+    *address = (*address + WORD - 1) & ~(uint64_t)(WORD - 1);
+    while (sweep->area->states && *address + WORD <= end) {
+        uint64_t page = *address & ~(page_size - 1);
+
+        if ((*address < sweep->window_start || *address >= sweep->window_end) && may_hold_pointers(sweep, page))
+            fill_window(sweep, page);
+        if (*address >= sweep->window_start && *address < sweep->window_end) {
+            *words = sweep->window + (*address - sweep->window_start) / WORD;
+            return (MIN(end, sweep->window_end) - *address) / WORD;
+        }
+        *address = page + page_size;
+    }
+    return 0;
+}
+
+static void read_block(struct sweep *sweep, size_t index, uint64_t address, uint64_t end)
+{
+    struct graph *graph = sweep->graph;
+    const struct census_block *block = &graph->census.blocks[index];
+    const uint64_t *words = NULL;
+    uint32_t last = UINT32_MAX;
+
+    for (size_t count; (count = next_words(sweep, &address, end, &words)); address += count * WORD) {
+        uint64_t header[HEADER_WORDS];
+        size_t wanted = MIN(HEADER_WORDS, block->size / WORD);
+
+        /* The window may end in the middle of the header. */
+        if (address == block->address && (count >= wanted || pread(sweep->areas->memory, header, wanted * WORD,
+                                                                   (off_t)address) == (ssize_t)(wanted * WORD)))
+            graph_judge_header(&graph->nodes[index], count >= wanted ? words : header, wanted, block->size,
+                               sweep->ingest->has_python);
+        for (size_t word = 0; word < count; word++) {
+            uint32_t pointer = 0;
+
+            if (graph_find(graph, words[word], &pointer) && pointer != last && pointer >> POINTER_PLACE_BITS != index &&
+                graph->pointers.count < UINT32_MAX)
+                *VECTOR_ADD(&graph->pointers) = last = pointer;
+        }
+    }
+}
+
+static bool counts(const struct sweep *sweep, enum root_use use, uint64_t value, uint32_t pointer)
+{
+    const struct census_block *block = &sweep->graph->census.blocks[pointer >> POINTER_PLACE_BITS];
+
+    if (use == ROOTS_OF_POOL)
+        return ledger_tally(&sweep->ingest->ledger, block->tally)->key.pool;
+    return use == ROOTS_ALL || value == block->address || value + WORD < block->address + block->size;
+}
+
+static void add_roots(struct sweep *sweep, enum root_use use, struct root_row source, const uint64_t *words,
+                      size_t count, uint64_t address)
+{
+    struct graph *graph = sweep->graph;
+    bool is_listed = false;
+
+    for (size_t word = 0; word < count; word++) {
+        uint32_t pointer = 0;
+
+        if (!graph_find(graph, words[word], &pointer) || !counts(sweep, use, words[word], pointer))
+            continue;
+        if (!is_listed && (!graph->sources.count ||
+                           memcmp(&source, &graph->sources.items[graph->sources.count - 1], sizeof source) != 0))
+            *VECTOR_ADD(&graph->sources) = source;
+        is_listed = true;
+        *VECTOR_ADD(&graph->root_pointers) =
+            (struct root_pointer){address ? address + word * WORD : 0, pointer, (uint32_t)graph->sources.count - 1};
+    }
+}
+
+static bool area_has(const struct area *area, uint64_t address)
+{
+    return address >= area->start && address < area->end;
+}
+
+/* libc keeps the stacks of threads that have ended. Each has the thread's descriptor on top, which begins with its own
+ * address; what lies above that may be another mapping. */
+static uint64_t find_end_of_dead_stack(const struct sweep *sweep)
+{
+    const struct area *area = sweep->area;
+
+    for (size_t number = sweep->ingest->threads.count; number--;) {
+        uint64_t self = sweep->ingest->threads.items[number].self;
+        uint64_t word = 0;
+
+        if (area_has(area, self) && pread(sweep->areas->memory, &word, sizeof word, (off_t)self) == sizeof word &&
+            word == self)
+            return self;
+    }
+    return area->start;
+}
+
+/* Returns the lowest address of a stack that is in use. */
+static uint64_t describe_stack(const struct sweep *sweep, struct root_row *source)
+{
+    const struct area *area = sweep->area;
+    uint64_t lowest = area->end;
+    bool is_owned = false;
+
+    for (const struct held_thread *thread = sweep->threads; thread < sweep->threads + sweep->thread_count; thread++) {
+        bool runs_here = area_has(area, thread->lowest_used);
+
+        if (!runs_here && !area_has(area, thread->self))
+            continue;
+        /* A thread may be on another stack for now, or be one that could not be stopped. */
+        lowest = MIN(lowest, runs_here ? thread->lowest_used : area->start);
+        *source = (struct root_row){.kind = ROOT_STACK, .tid = thread->tid};
+        is_owned = true;
+    }
+    return is_owned ? lowest : find_end_of_dead_stack(sweep);
+}
+
+static enum root_use describe_module(const struct sweep *sweep, struct root_row *source)
+{
+    const struct ingest *ingest = sweep->ingest;
+    const struct loaded_module *module = address_space_find(&ingest->space, sweep->area->end - sweep->areas->page_size);
+
+    module = module ? module : address_space_find(&ingest->space, sweep->area->start + sweep->areas->page_size - 1);
+    *source = (struct root_row){.kind = ROOT_GLOBAL, .binary_id = module ? module->row.binary_id : 0};
+    if (!module)
+        return ROOTS_ALL;
+    if (module->row.binary_id == ingest->allocator_binary_id && !ingest->allocator_is_program)
+        return ROOTS_NONE;
+    return strncmp(basename(catalog_binary(ingest->services.catalog, module->row.binary_id)->path), "libc.so",
+                   strlen("libc.so")) == 0
+               ? ROOTS_OF_LIBC
+               : ROOTS_ALL;
+}
+
+static enum root_use describe_area(const struct sweep *sweep, struct root_row *source, uint64_t *lowest)
+{
+    const struct area *area = sweep->area;
+    bool has_unseen_blocks = sweep->ingest->has_unseen_blocks;
+
+    *source =
+        (struct root_row){.kind = area->kind == AREA_EARLIER ? ROOT_EARLIER : ROOT_ANONYMOUS, .start = area->start};
+    if (area->tally < BACKING_TALLY) {
+        source->kind = ROOT_MAPPING;
+        source->stack_id = ledger_tally(&sweep->ingest->ledger, area->tally)->key.stack_id;
+    }
+    switch (area->kind) {
+    case AREA_TRACER:
+        return ROOTS_NONE;
+    case AREA_ALLOCATOR:
+        return has_unseen_blocks ? ROOTS_ALL : ROOTS_NONE;
+    case AREA_POOL:
+        return has_unseen_blocks ? ROOTS_ALL : ROOTS_OF_POOL;
+    case AREA_MODULE:
+        return describe_module(sweep, source);
+    case AREA_STACK:
+        *lowest = describe_stack(sweep, source);
+        return ROOTS_ALL;
+    default:
+        for (const struct held_thread *thread = sweep->threads; thread < sweep->threads + sweep->thread_count; thread++)
+            if (area_has(area, thread->self) && area->end - area->start <= TLS_REACH)
+                *source = (struct root_row){.kind = ROOT_TLS, .tid = thread->tid};
+        return ROOTS_ALL;
+    }
+}
+
+static void read_roots(struct sweep *sweep, enum root_use use, struct root_row source, uint64_t address, uint64_t end)
+{
+    const uint64_t *words = NULL;
+
+    for (size_t count; use != ROOTS_NONE && (count = next_words(sweep, &address, end, &words)); address += count * WORD)
+        add_roots(sweep, use, source, words, count, address);
+}
+
+/* What lies in a block around the blocks inside it belongs to their pool, which may not be known to be one. */
+static void read_gap(struct sweep *sweep, enum root_use use, struct root_row source, uint64_t start, uint64_t end)
+{
+    uint64_t middle = MIN(MAX(sweep->container_end, start), end);
+
+    if (start < middle)
+        read_roots(sweep, sweep->container_is_pools && !sweep->ingest->has_unseen_blocks ? ROOTS_OF_POOL : ROOTS_ALL,
+                   (struct root_row){.kind = ROOT_POOL}, start, middle);
+    if (middle < end)
+        read_roots(sweep, use, source, middle, end);
+}
+
+static void finish_block(struct sweep *sweep)
+{
+    sweep->graph->nodes[++sweep->next_block].first_pointer = (uint32_t)sweep->graph->pointers.count;
+}
+
+static void read_area(struct sweep *sweep)
+{
+    const struct area *area = sweep->area;
+    struct graph *graph = sweep->graph;
+    uint64_t position = area->start;
+    struct root_row source;
+    enum root_use use = describe_area(sweep, &source, &position);
+
+    for (; sweep->next_block < graph->census.count; finish_block(sweep)) {
+        const struct census_block *block = &graph->census.blocks[sweep->next_block];
+        uint64_t end = block->address + block->size;
+
+        if (block->address >= area->end)
+            break;
+        read_gap(sweep, use, source, position, block->address);
+        position = MAX(position, block->address);
+        if (area->kind == AREA_UNKNOWN && block->address >= area->start &&
+            ledger_tally(&sweep->ingest->ledger, block->tally)->key.heap == HEAP_MALLOC)
+            sweep->findings.has_blocks_in_roots = true;
+        if (!graph->nodes[sweep->next_block].is_container) {
+            read_block(sweep, sweep->next_block, MAX(block->address, area->start), MIN(end, area->end));
+            if (end > area->end)
+                return;
+            position = MAX(position, end);
+        } else if (block->address >= sweep->container_end) {
+            sweep->container_end = end;
+            sweep->container_is_pools = ledger_tally(&sweep->ingest->ledger, block->tally)->key.pool;
+        }
+    }
+    read_gap(sweep, use, source, position, area->end);
+}
+
+struct sweep_findings sweep_process(struct graph *graph, struct ingest *ingest, const struct areas *areas,
+                                    const struct held_thread *threads, size_t thread_count)
+{
+    AUTO_FREE struct sweep *sweep = memory_allocate(1, sizeof *sweep);
+
+    sweep->graph = graph;
+    sweep->ingest = ingest;
+    sweep->areas = areas;
+    sweep->threads = threads;
+    sweep->thread_count = thread_count;
+    sweep->skips_shared_pages = strcmp(ingest->process.origin, "fork") == 0 && !ingest->has_forked;
+    for (const struct held_thread *thread = threads; thread < threads + thread_count; thread++)
+        add_roots(sweep, ROOTS_ALL, (struct root_row){.kind = ROOT_REGISTERS, .tid = thread->tid}, thread->registers,
+                  HELD_REGISTER_WORDS, 0);
+    for (sweep->area = areas->list.items; graph->census.count && sweep->area < areas->list.items + areas->list.count;
+         sweep->area++)
+        read_area(sweep);
+    while (sweep->next_block < graph->census.count)
+        finish_block(sweep);
+    return sweep->findings;
+}

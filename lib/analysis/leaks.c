@@ -1,0 +1,254 @@
+#include "analysis/leaks.h"
+
+#include <sys/param.h>
+
+#include "analysis/growth.h"
+
+enum tier { TIER_FINDING, TIER_POOLED_FINDING, TIER_UNSCANNED, TIER_POSSIBLE, TIER_REACHABLE, TIER_SUPPRESSED };
+
+/* What the scan found of one tally. Indexed by whether it is suppressed, and by verdict. */
+struct scanned {
+    struct amount amounts[2][VERDICT_REACHABLE + 1];
+    uint32_t rows[2][VERDICT_REACHABLE + 1];
+};
+
+struct judging {
+    struct leaks *leaks;
+    struct kept_scan kept;
+    struct groups sites;
+    struct growth growth;
+    bool *is_suppressed; /* by block */
+    VECTOR(struct scanned) scanned;
+    uint32_t *scanned_by_tally; /* an index plus one */
+    bool *threads_counted;
+};
+
+static void kept_scan_deinit(struct kept_scan *kept)
+{
+    scan_deinit(&kept->scan);
+    VECTOR_FREE(&kept->keys);
+    free(kept->rows);
+}
+
+static void judging_deinit(struct judging *judging)
+{
+    kept_scan_deinit(&judging->kept);
+    growth_deinit(&judging->growth);
+    groups_deinit(&judging->sites);
+    VECTOR_FREE(&judging->scanned);
+    free(judging->is_suppressed);
+    free(judging->scanned_by_tally);
+    free(judging->threads_counted);
+}
+
+static bool is_in_window(const struct filter *filter, const struct scanned_block *block)
+{
+    return !filter->windowed || (block->allocated_ms >= filter->from_ms && block->allocated_ms < filter->to_ms);
+}
+
+/* What only a suppressed block points to is suppressed too. */
+static bool count_scanned_blocks(struct judging *judging, struct error *error)
+{
+    struct analysis *analysis = judging->leaks->groups->analysis;
+    const struct kept_scan *kept = &judging->kept;
+    AUTO_FREE uint8_t *by_tally = memory_allocate(kept->keys.count + 1, 1); /* whether it is suppressed, plus one */
+
+    judging->is_suppressed = memory_allocate(kept->scan.blocks.count + 1, sizeof(bool));
+    judging->scanned_by_tally = memory_allocate(kept->keys.count + 1, sizeof(uint32_t));
+    for (size_t index = 0; index < kept->scan.blocks.count; index++) {
+        const struct scanned_block *block = &kept->scan.blocks.items[index];
+
+        if (block->tally >= kept->keys.count || kept->keys.items[block->tally].stack_id >= analysis->stacks.nodes.count)
+            return recording_report_damage(analysis->recording, error);
+        if (block->verdict != VERDICT_REACHABLE && !by_tally[block->tally])
+            by_tally[block->tally] =
+                1 + suppressions_match(judging->leaks->suppressions, analysis, kept->keys.items[block->tally].stack_id);
+        bool is_suppressed = judging->is_suppressed[index] =
+            block->verdict != VERDICT_REACHABLE &&
+            (by_tally[block->tally] > 1 ||
+             (block->verdict == VERDICT_INDIRECT && block->holder && judging->is_suppressed[block->holder - 1]));
+        if (!is_in_window(&analysis->filter, block))
+            continue;
+        if (!judging->scanned_by_tally[block->tally]) {
+            VECTOR_ADD(&judging->scanned);
+            judging->scanned_by_tally[block->tally] = (uint32_t)judging->scanned.count;
+        }
+        struct amount *amount =
+            &judging->scanned.items[judging->scanned_by_tally[block->tally] - 1].amounts[is_suppressed][block->verdict];
+        amount->blocks++;
+        amount->bytes += block->size;
+    }
+    return true;
+}
+
+static void add(struct amount *sum, struct amount amount)
+{
+    sum->blocks += amount.blocks;
+    sum->bytes += amount.bytes;
+}
+
+/* Moves up to `wanted` out of what is left. The last blocks take all its bytes. */
+static struct amount take(struct amount *left, struct amount wanted)
+{
+    struct amount taken =
+        wanted.blocks >= left->blocks ? *left : (struct amount){wanted.blocks, MIN(wanted.bytes, left->bytes)};
+
+    *left = (struct amount){left->blocks - taken.blocks, left->bytes - taken.bytes};
+    return taken;
+}
+
+static enum tier choose_tier(enum verdict verdict, bool is_pooled, bool is_suppressed)
+{
+    if (is_suppressed)
+        return TIER_SUPPRESSED;
+    if (verdict_is_finding(verdict))
+        return is_pooled ? TIER_POOLED_FINDING : TIER_FINDING;
+    return verdict == VERDICT_UNSCANNED ? TIER_UNSCANNED : verdict == VERDICT_POSSIBLE ? TIER_POSSIBLE : TIER_REACHABLE;
+}
+
+struct share {
+    enum verdict verdict;
+    bool is_suppressed;
+    struct amount amount;
+    uint64_t bytes_per_second;
+};
+
+/* Returns the row's id plus one, or 0. */
+static uint32_t place(struct judging *judging, struct adding *adding, struct tally_key key, struct share share)
+{
+    struct leaks *leaks = judging->leaks;
+    struct tally tally = {.key = key, .live_blocks = share.amount.blocks, .live_bytes = share.amount.bytes};
+    struct group *row = groups_place(
+        adding, &tally,
+        (uint8_t)(share.verdict | (key.pool ? LEAK_POOLED : 0) | (share.is_suppressed ? LEAK_SUPPRESSED : 0)));
+
+    if (!row)
+        return 0;
+    row->tier = (uint8_t)(choose_tier(share.verdict, key.pool, share.is_suppressed) << 1 | (row->tier & 1));
+    row->figures[FIGURE_RATE] += share.bytes_per_second;
+    if (key.pool)
+        return row->id + 1;
+    add(share.is_suppressed ? &leaks->suppressed : &leaks->totals[share.verdict], share.amount);
+    leaks->bytes_per_second += share.is_suppressed ? 0 : share.bytes_per_second;
+    if (judging->kept.process->threads.items[key.thread - 1].ended_ms != STORE_UNKNOWN && !share.is_suppressed) {
+        add(&leaks->of_ended_threads, share.amount);
+        leaks->ended_threads += !judging->threads_counted[key.thread];
+        judging->threads_counted[key.thread] = true;
+    }
+    return row->id + 1;
+}
+
+/* A tally's part in its site's growth. Where the blocks are lost, that is the better verdict. */
+static bool find_growth(struct judging *judging, const struct tally *tally, uint32_t number, struct amount lost,
+                        struct share *share)
+{
+    struct analysis *analysis = judging->leaks->groups->analysis;
+    const struct tally_growth *own =
+        number < judging->growth.tallies.count ? &judging->growth.tallies.items[number] : NULL;
+    const struct group_growth *site = own && own->row ? &judging->growth.rows.items[own->row - 1] : NULL;
+
+    if (!site || site->course.trend != TREND_GROWING || own->bytes <= own->first_bytes || lost.bytes >= own->bytes / 2)
+        return false;
+    share->verdict = VERDICT_GROWING;
+    share->is_suppressed = suppressions_match(judging->leaks->suppressions, analysis, tally->key.stack_id);
+    share->bytes_per_second = (uint64_t)((double)site->course.bytes_per_second *
+                                             (double)(own->bytes - own->first_bytes) / (double)site->gained +
+                                         0.5);
+    /* It may all have been freed on the way out. */
+    if (!analysis->filter.windowed && own->bytes > lost.bytes + share->amount.bytes && own->blocks > lost.blocks)
+        share->amount = (struct amount){MAX(own->blocks - lost.blocks, share->amount.blocks), own->bytes - lost.bytes};
+    return true;
+}
+
+/* The process may have gone on after the scan. Lost blocks cannot have been freed, and newer ones are unscanned. */
+static void route(struct adding *adding, const struct tally *tally, uint32_t number, void *context)
+{
+    struct judging *judging = context;
+    uint32_t index = number < judging->kept.keys.count ? judging->scanned_by_tally[number] : 0;
+    struct scanned none = {0};
+    struct scanned *scanned = index ? &judging->scanned.items[index - 1] : &none;
+    struct share rest = {VERDICT_UNSCANNED, false, {tally->live_blocks, tally->live_bytes}, 0};
+    struct amount lost = {0};
+
+    for (enum verdict verdict = VERDICT_LOST; verdict <= VERDICT_REACHABLE; verdict++) {
+        if (verdict == VERDICT_POSSIBLE && find_growth(judging, tally, number, lost, &rest))
+            break;
+        for (int is_suppressed = false; index && is_suppressed <= true; is_suppressed++) {
+            struct share share = {verdict, is_suppressed, take(&rest.amount, scanned->amounts[is_suppressed][verdict]),
+                                  0};
+
+            scanned->rows[is_suppressed][verdict] = place(judging, adding, tally->key, share);
+            add(&lost, share.amount);
+        }
+    }
+    uint32_t row = rest.amount.blocks ? place(judging, adding, tally->key, rest) : 0;
+    if (rest.verdict == VERDICT_GROWING)
+        scanned->rows[false][VERDICT_POSSIBLE] = scanned->rows[true][VERDICT_POSSIBLE] =
+            scanned->rows[false][VERDICT_REACHABLE] = row;
+}
+
+static void keep_scan(struct judging *judging)
+{
+    struct kept_scan *kept = &judging->kept;
+
+    kept->rows = memory_allocate(kept->scan.blocks.count + 1, sizeof *kept->rows);
+    for (size_t index = 0; index < kept->scan.blocks.count; index++) {
+        const struct scanned_block *block = &kept->scan.blocks.items[index];
+
+        if (is_in_window(&judging->leaks->groups->analysis->filter, block))
+            kept->rows[index] = judging->scanned.items[judging->scanned_by_tally[block->tally] - 1]
+                                    .rows[judging->is_suppressed[index]][block->verdict];
+    }
+    *VECTOR_ADD(&judging->leaks->scans) = *kept;
+    *kept = (struct kept_scan){0};
+}
+
+static bool add_process(struct leaks *leaks, const struct process *process, struct error *error)
+{
+    struct analysis *analysis = leaks->groups->analysis;
+    enum grouping by = leaks->groups->question.by;
+    CLEANUP(judging_deinit)
+    struct judging judging = {
+        .leaks = leaks,
+        .kept.process = process,
+        .sites = {.analysis = analysis, .question.by = by == BY_PYTHON || by == BY_STACK ? by : BY_SITE},
+        .growth.groups = &judging.sites,
+        .threads_counted = memory_allocate(process->threads.count + 1, sizeof(bool)),
+    };
+    const struct scan *scan = &judging.kept.scan;
+    struct span span;
+
+    if (!scan_load(&judging.kept.scan, analysis->recording, process, error) ||
+        (scan->exists && !recording_load_tally_keys(analysis->recording, process, &judging.kept.keys, error)) ||
+        !count_scanned_blocks(&judging, error) ||
+        !steady_find(&span, analysis->recording, process, &analysis->filter, error) ||
+        (trend_can_be_judged(span) && !growth_add_process(&judging.growth, process, error)) ||
+        !groups_route_process(leaks->groups, process, route, &judging, error))
+        return false;
+    leaks->scanned_processes += scan->exists;
+    leaks->unscanned_processes += !scan->exists && !(process->row.ending && strcmp(process->row.ending, "exec") == 0);
+    if (scan->exists && !scan->row.at_exit &&
+        (!leaks->oldest_live_scan_ms || scan->row.ms < leaks->oldest_live_scan_ms))
+        leaks->oldest_live_scan_ms = scan->row.ms;
+    if (scan->exists && leaks->keeps_scans)
+        keep_scan(&judging);
+    return true;
+}
+
+bool leaks_add_all(struct leaks *leaks, struct error *error)
+{
+    struct analysis *analysis = leaks->groups->analysis;
+
+    leaks->groups->question.about = LIVE_BLOCKS;
+    VECTOR_EACH (process, &analysis->recording->processes)
+        if (filter_has_process(&analysis->filter, process) && !add_process(leaks, process, error))
+            return false;
+    return true;
+}
+
+void leaks_deinit(struct leaks *leaks)
+{
+    VECTOR_EACH (kept, &leaks->scans)
+        kept_scan_deinit(kept);
+    VECTOR_FREE(&leaks->scans);
+}

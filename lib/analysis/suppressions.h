@@ -1,0 +1,25 @@
+/* Leaks that are known and accepted, in LeakSanitizer's syntax. data/suppressions.txt explains it. */
+#pragma once
+
+#include "analysis/analysis.h"
+
+struct suppression {
+    char *glob;
+    bool of_owner; /* only the owner's frame counts */
+};
+
+/* All zeros has none. */
+struct suppressions {
+    VECTOR(struct suppression) rules;
+    uint8_t *matches; /* by address, once known */
+};
+
+void suppressions_add_built_in(struct suppressions *suppressions);
+bool suppressions_add_file(struct suppressions *suppressions, const char *path, struct error *error);
+/* `origin` names the text in an error. */
+bool suppressions_add_text(struct suppressions *suppressions, const char *origin, const char *text,
+                           struct error *error);
+void suppressions_deinit(struct suppressions *suppressions);
+
+/* Always with the same analysis, once all rules have been added. */
+bool suppressions_match(struct suppressions *suppressions, struct analysis *analysis, uint32_t stack_id);

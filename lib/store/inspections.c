@@ -1,0 +1,230 @@
+#include "store/inspections.h"
+
+#include "store/batch_values.h"
+#include "store/select.h"
+
+enum { SCAN_VERDICTS, SCAN_HOLDERS, SCAN_TALLIES, SCAN_SIZES, SCAN_TIMES, SCAN_COLUMNS };
+enum { HELD_BY_ROOT = 4, FIRST_PART_COLUMN = 5 };
+
+const char *const verdict_names[VERDICTS] = {"lost", "indirect", "possible", "reachable", "growing", "unscanned"};
+const char *const memory_part_names[MEMORY_PARTS] = {
+    "heap_live", "allocator_free", "pool_free", "mmap",          "file",     "shared",
+    "stacks",    "data",           "earlier",   "copy_on_write", "memtrack", "unexplained",
+};
+const char *const root_names[ROOT_KINDS] = {"global",  "stack",   "registers", "tls",
+                                            "mapping", "earlier", "anonymous", "pool"};
+
+void batch_put_scan(struct batch *batch, const struct scan_row *scan)
+{
+    PUT(batch, CLEAR_SCAN_PAGES, NUMBER(scan->process_id));
+    PUT(batch, CLEAR_ROOTS, NUMBER(scan->process_id));
+    PUT(batch, PUT_SCAN, NUMBER(scan->process_id), NUMBER(scan->ms), NUMBER(scan->at_exit), NUMBER(scan->held_ms),
+        NUMBER(scan->took_ms));
+}
+
+void batch_put_root(struct batch *batch, uint32_t process_id, uint32_t number, const struct root_row *root)
+{
+    PUT(batch, PUT_ROOT, NUMBER(process_id), NUMBER(number), text(root_names[root->kind]), NUMBER(root->binary_id),
+        NUMBER(root->address_id), NUMBER(root->tid), NUMBER(root->stack_id), NUMBER(root->start));
+}
+
+void batch_put_scan_page(struct batch *batch, uint32_t process_id, size_t page, const struct scanned_block *blocks,
+                         size_t count)
+{
+    CLEANUP(buffer_deinit) struct buffer blob = {0};
+    struct buffer columns[SCAN_COLUMNS] = {0};
+    struct scanned_block previous = {0};
+
+    for (const struct scanned_block *block = blocks; block < blocks + count; previous = *block++) {
+        buffer_put_number(&columns[SCAN_VERDICTS], block->verdict | (block->held_by_root ? HELD_BY_ROOT : 0));
+        buffer_put_difference(&columns[SCAN_HOLDERS], block->holder, previous.holder);
+        buffer_put_difference(&columns[SCAN_TALLIES], block->tally, previous.tally);
+        buffer_put_number(&columns[SCAN_SIZES], block->size);
+        buffer_put_difference(&columns[SCAN_TIMES], (uint64_t)block->allocated_ms, (uint64_t)previous.allocated_ms);
+    }
+    columns_join(&blob, columns, SCAN_COLUMNS);
+    for (size_t index = 0; index < SCAN_COLUMNS; index++)
+        buffer_deinit(&columns[index]);
+    PUT(batch, PUT_SCAN_PAGE, NUMBER(process_id), NUMBER(page), COLUMNS(blob));
+}
+
+static bool read_scan(sqlite3_stmt *row, void *context)
+{
+    struct scan *scan = context;
+
+    scan->exists = true;
+    scan->row = (struct scan_row){column_id(row, 0), sqlite3_column_int64(row, 1), sqlite3_column_int(row, 2),
+                                  sqlite3_column_int64(row, 3), sqlite3_column_int64(row, 4)};
+    return true;
+}
+
+static bool read_root(sqlite3_stmt *row, void *context)
+{
+    struct scan *scan = context;
+    const char *name = (const char *)sqlite3_column_text(row, 0);
+    enum root_kind kind = 0;
+
+    while (name && kind < ROOT_KINDS && strcmp(root_names[kind], name) != 0)
+        kind++;
+    *VECTOR_ADD(&scan->roots) = (struct root_row){kind,
+                                                  column_id(row, 1),
+                                                  column_id(row, 2),
+                                                  sqlite3_column_int(row, 3),
+                                                  column_id(row, 4),
+                                                  column_count(row, 5)};
+    return name && kind < ROOT_KINDS;
+}
+
+static bool read_scan_page(sqlite3_stmt *row, void *context)
+{
+    CLEANUP(columns_deinit) struct unpacked_columns page = {0};
+    struct scan *scan = context;
+    struct scanned_block block = {0};
+    struct cursor *columns = page.cursors;
+
+    if (!columns_unpack(&page, column_blob(row, 0), SCAN_COLUMNS))
+        return false;
+    while (cursor_left(&columns[SCAN_VERDICTS])) {
+        uint64_t verdict = cursor_number(&columns[SCAN_VERDICTS]);
+
+        block.verdict = verdict % HELD_BY_ROOT;
+        block.held_by_root = verdict & HELD_BY_ROOT;
+        block.holder = (uint32_t)cursor_difference(&columns[SCAN_HOLDERS], block.holder);
+        block.tally = (uint32_t)cursor_difference(&columns[SCAN_TALLIES], block.tally);
+        block.size = cursor_number(&columns[SCAN_SIZES]);
+        block.allocated_ms = (int64_t)cursor_difference(&columns[SCAN_TIMES], (uint64_t)block.allocated_ms);
+        if (block.held_by_root ? block.holder - 1 >= scan->roots.count : block.holder > scan->blocks.count)
+            return false;
+        *VECTOR_ADD(&scan->blocks) = block;
+    }
+    return !columns_failed(&page);
+}
+
+bool scan_load(struct scan *scan, struct recording *recording, const struct process *process, struct error *error)
+{
+    uint32_t id = process->row.id;
+
+    return select_rows(recording,
+                       "SELECT process_id, ms, at_exit, held_ms, took_ms FROM main.scans WHERE process_id = ?", id,
+                       read_scan, scan, error) &&
+           select_rows(recording,
+                       "SELECT kind, binary_id, address_id, tid, stack_id, start_address FROM main.scan_roots WHERE "
+                       "process_id = ? ORDER BY number",
+                       id, read_root, scan, error) &&
+           select_rows(recording, "SELECT data FROM main.scan_pages WHERE process_id = ? ORDER BY page", id,
+                       read_scan_page, scan, error);
+}
+
+void scan_deinit(struct scan *scan)
+{
+    VECTOR_FREE(&scan->blocks);
+    VECTOR_FREE(&scan->roots);
+}
+
+void batch_put_memory(struct batch *batch, const struct memory_row *memory)
+{
+    struct value values[1 + FIRST_PART_COLUMN + MEMORY_PARTS] = {
+        NUMBER(memory->process_id),    NUMBER(memory->ms),          NUMBER(memory->rss), NUMBER(memory->pss),
+        NUMBER(memory->mmap_reserved), NUMBER(memory->glibc_arenas)};
+
+    for (size_t part = 0; part < MEMORY_PARTS; part++)
+        values[1 + FIRST_PART_COLUMN + part] = NUMBER(memory->parts[part]);
+    put(batch, PUT_MEMORY, values, ARRAY_LENGTH(values));
+}
+
+void batch_put_unexplained(struct batch *batch, uint32_t process_id, const struct unexplained_row *range)
+{
+    PUT(batch, PUT_UNEXPLAINED, NUMBER(process_id), NUMBER(range->ms), NUMBER(range->start), NUMBER(range->end),
+        NUMBER(range->bytes));
+}
+
+void batch_put_pins(struct batch *batch, uint32_t process_id, const struct pin_row *pins, size_t count)
+{
+    PUT(batch, CLEAR_PINS, NUMBER(process_id));
+    for (const struct pin_row *pin = pins; pin < pins + count; pin++)
+        PUT(batch, PUT_PIN, NUMBER(process_id), NUMBER(pin->ms), NUMBER(pin->stack_id), NUMBER(pin->blocks),
+            NUMBER(pin->bytes));
+}
+
+static bool read_sample(sqlite3_stmt *row, void *context)
+{
+    struct memory_history *history = context;
+    struct memory_row *sample = VECTOR_ADD(&history->samples);
+
+    *sample = (struct memory_row){.ms = sqlite3_column_int64(row, 0),
+                                  .rss = column_count(row, 1),
+                                  .pss = column_count(row, 2),
+                                  .mmap_reserved = column_count(row, 3),
+                                  .glibc_arenas = column_count(row, 4)};
+    for (int part = 0; part < MEMORY_PARTS; part++)
+        sample->parts[part] = column_count(row, FIRST_PART_COLUMN + part);
+    return sample->ms >= 0;
+}
+
+static bool read_range(sqlite3_stmt *row, void *context)
+{
+    *VECTOR_ADD(&((struct memory_history *)context)->ranges) = (struct unexplained_row){
+        sqlite3_column_int64(row, 0), column_count(row, 1), column_count(row, 2), column_count(row, 3)};
+    return true;
+}
+
+static bool read_pin(sqlite3_stmt *row, void *context)
+{
+    *VECTOR_ADD(&((struct memory_history *)context)->pins) =
+        (struct pin_row){sqlite3_column_int64(row, 0), column_id(row, 1), column_count(row, 2), column_count(row, 3)};
+    return true;
+}
+
+bool memory_history_load(struct memory_history *history, struct recording *recording, const struct process *process,
+                         struct error *error)
+{
+    uint32_t id = process->row.id;
+
+    return select_rows(recording,
+                       "SELECT ms, rss, pss, mmap_reserved, glibc_arenas, " SCHEMA_MEMORY_PARTS(
+                           "") " FROM main.memory WHERE process_id = ? ORDER BY ms",
+                       id, read_sample, history, error) &&
+           select_rows(recording,
+                       "SELECT ms, start_address, end_address, bytes FROM main.unexplained WHERE process_id = ? ORDER "
+                       "BY ms, bytes DESC",
+                       id, read_range, history, error) &&
+           select_rows(recording, "SELECT ms, stack_id, blocks, bytes FROM main.pins WHERE process_id = ?", id,
+                       read_pin, history, error);
+}
+
+void memory_history_deinit(struct memory_history *history)
+{
+    VECTOR_FREE(&history->samples);
+    VECTOR_FREE(&history->ranges);
+    VECTOR_FREE(&history->pins);
+}
+
+struct timeline_loading {
+    struct timeline *timeline;
+    const struct process *process;
+};
+
+static bool read_point(sqlite3_stmt *row, void *context)
+{
+    struct timeline_loading *loading = context;
+    const char *name = (const char *)sqlite3_column_text(row, 0);
+
+    /* Points go to the file ahead of their heap's row. */
+    VECTOR_EACH (heap, &loading->process->heaps)
+        if (name && strcmp(heap->name, name) == 0)
+            *VECTOR_ADD(loading->timeline) =
+                (struct timeline_row){heap->process_id,     heap->name,           sqlite3_column_int64(row, 1),
+                                      column_count(row, 2), column_count(row, 3), column_count(row, 4),
+                                      column_count(row, 5), column_count(row, 6), sqlite3_column_int64(row, 7)};
+    return true;
+}
+
+bool timeline_load(struct timeline *timeline, struct recording *recording, const struct process *process,
+                   struct error *error)
+{
+    return select_rows(recording,
+                       "SELECT heap, ms, live_blocks, live_bytes, peak_bytes, allocs, bytes, coalesce(reserved_bytes, "
+                       "-1) FROM main.timeline"
+                       " WHERE process_id = ? ORDER BY ms, rowid",
+                       process->row.id, read_point, &(struct timeline_loading){timeline, process}, error);
+}
