@@ -13,9 +13,10 @@ import attach
 import footprint
 import overhead
 import peers
+import scan
 from measure import RESNET, Bench
 
-PARTS = {"python and memray": peers.run, **attach.PARTS}
+PARTS = {"python and memray": peers.run, "scan": scan.run, **attach.PARTS}
 
 
 def require_tools() -> None:

@@ -3,6 +3,7 @@ include tests/programs/local.mk
 # scripts/check runs these again on the portable tracer.
 portable_tests = \
 	tests/system/test_functions.py \
+	tests/system/test_leaks.py \
 	tests/system/test_plugins.py \
 	tests/system/test_processes.py \
 	tests/system/test_stacks.py \
@@ -19,6 +20,7 @@ system_tests = \
 	tests/system/test_attach.py \
 	tests/system/test_attach_containers.py \
 	tests/system/test_cli.py \
+	tests/system/test_growth.py \
 	tests/system/test_heaps.py \
 	tests/system/test_names.py \
 	tests/system/test_patches.py \

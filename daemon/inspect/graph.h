@@ -47,5 +47,21 @@ static inline bool graph_find(const struct graph *graph, uint64_t value, uint32_
     return value - graph->lowest < graph->span && graph_find_slowly(graph, value, pointer);
 }
 
+/* Python code keeps the addresses of native objects as integers, in digits of 30 bits. If `words[index]` holds the
+ * digits of one, this returns its value, and otherwise 0. Before them lie a count of references, a type, and the number
+ * of digits, which is shifted by three bits from Python 3.12 on. */
+static inline uint64_t graph_decode_python_integer(const uint64_t *words, size_t index)
+{
+    enum { HEADER = 3, DIGIT_BITS = 30, TAG_BITS = 3, MOST_REFERENCES = 1 << 16 };
+    uint64_t length = index >= HEADER ? words[index - 1] : 0;
+    uint64_t digits = length % (1 << TAG_BITS) ? length : length >> TAG_BITS;
+    uint32_t low = (uint32_t)words[index];
+
+    if (digits - 1 > 1 || low >> DIGIT_BITS || words[index - HEADER] - 1 >= MOST_REFERENCES ||
+        words[index - 2] < MOST_REFERENCES)
+        return 0;
+    return digits == 1 ? low : low | words[index] >> 32 << DIGIT_BITS;
+}
+
 /* `words` are the first `count` of a block, which may be fewer than it has. */
 void graph_judge_header(struct graph_node *node, const uint64_t *words, size_t count, uint64_t size, bool has_python);

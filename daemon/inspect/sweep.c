@@ -5,6 +5,8 @@
 
 enum { WORD = sizeof(uint64_t), WINDOW_SIZE = 1 << 18, TLS_REACH = 1 << 16, HEADER_WORDS = 6, SIGN_OF_LIFE_MS = 200 };
 
+enum { SHORT_PYTHON_INTEGER = 28 }; /* its one digit is half a word */
+
 /* Which pointers in memory that is outside all blocks count. */
 enum root_use {
     ROOTS_NONE,
@@ -82,6 +84,12 @@ static size_t next_words(struct sweep *sweep, uint64_t *address, uint64_t end, c
     return 0;
 }
 
+static bool find_pointer(const struct sweep *sweep, const uint64_t *words, size_t index, uint32_t *pointer)
+{
+    return graph_find(sweep->graph, words[index], pointer) ||
+           (sweep->ingest->has_python && graph_find(sweep->graph, graph_decode_python_integer(words, index), pointer));
+}
+
 static void read_block(struct sweep *sweep, size_t index, uint64_t address, uint64_t end)
 {
     struct graph *graph = sweep->graph;
@@ -89,6 +97,8 @@ static void read_block(struct sweep *sweep, size_t index, uint64_t address, uint
     const uint64_t *words = NULL;
     uint32_t last = UINT32_MAX;
 
+    if (block->size == SHORT_PYTHON_INTEGER && sweep->ingest->has_python)
+        end = roundup(end, WORD);
     for (size_t count; (count = next_words(sweep, &address, end, &words)); address += count * WORD) {
         uint64_t header[HEADER_WORDS];
         size_t wanted = MIN(HEADER_WORDS, block->size / WORD);
@@ -101,8 +111,8 @@ static void read_block(struct sweep *sweep, size_t index, uint64_t address, uint
         for (size_t word = 0; word < count; word++) {
             uint32_t pointer = 0;
 
-            if (graph_find(graph, words[word], &pointer) && pointer != last && pointer >> POINTER_PLACE_BITS != index &&
-                graph->pointers.count < UINT32_MAX)
+            if (find_pointer(sweep, words, word, &pointer) && pointer != last &&
+                pointer >> POINTER_PLACE_BITS != index && graph->pointers.count < UINT32_MAX)
                 *VECTOR_ADD(&graph->pointers) = last = pointer;
         }
     }
@@ -126,7 +136,7 @@ static void add_roots(struct sweep *sweep, enum root_use use, struct root_row so
     for (size_t word = 0; word < count; word++) {
         uint32_t pointer = 0;
 
-        if (!graph_find(graph, words[word], &pointer) || !counts(sweep, use, words[word], pointer))
+        if (!find_pointer(sweep, words, word, &pointer) || !counts(sweep, use, words[word], pointer))
             continue;
         if (!is_listed && (!graph->sources.count ||
                            memcmp(&source, &graph->sources.items[graph->sources.count - 1], sizeof source) != 0))

@@ -5,7 +5,7 @@
 #include "store/inspections.h"
 
 enum {
-    LOAD_GAP_MS = 1500,    /* a load this soon after the last, or within half the time so far, is still start-up */
+    LOAD_GAP_MS = 4000,    /* a load this soon after the last, or within half the time so far, is still start-up */
     LAST_LOADS_SHARE = 10, /* but not in the last tenth of the process's life */
     TAIL_CALLS_SHARE = 20, /* tearing down makes at most a twentieth of the calls */
     TAIL_PATIENCE_MS = 2000,

@@ -4,6 +4,7 @@ scenario_programs = \
 	tests/programs/bad_unwind_data \
 	tests/programs/bare_fork \
 	tests/programs/busy_threads \
+	tests/programs/caches \
 	tests/programs/containers \
 	tests/programs/declared_heap \
 	tests/programs/deep_recursion \
@@ -38,6 +39,7 @@ scenario_programs = \
 	tests/programs/puppet_no_pie \
 	tests/programs/puppet_no_plt \
 	tests/programs/private_pools \
+	tests/programs/reachability \
 	tests/programs/realigned_stack \
 	tests/programs/realloc_race \
 	tests/programs/reused_descriptors \
@@ -78,6 +80,7 @@ tests_programs_containers_SOURCES = tests/programs/containers.cc
 tests_programs_exceptions_SOURCES = tests/programs/exceptions.cc
 tests_programs_failing_new_SOURCES = tests/programs/failing_new.cc
 tests_programs_new_delete_SOURCES = tests/programs/new_delete.cc
+tests_programs_reachability_SOURCES = tests/programs/reachability.cc
 tests_programs_tls_destructors_SOURCES = tests/programs/tls_destructors.cc
 tests_programs_plugins_throw_and_cancel_so_SOURCES = tests/programs/plugins/throw_and_cancel.cc
 

@@ -4,7 +4,7 @@ import importlib.util
 import sys
 
 import pytest
-from harness import IS_TUNED, MIB, WORKLOADS, Recorder
+from harness import IS_TUNED, MEMTRACK, MIB, WORKLOADS, Recorder, Recording, run, wait_until
 
 pytestmark = [
     pytest.mark.slow,
@@ -30,7 +30,7 @@ def test_resnet_names_its_libraries_and_their_functions(tmp_path):
         assert recording.value(f"SELECT count(*) FROM frames WHERE module GLOB '{library}*'"
                                f" AND function GLOB '{prefix}*'") > 0
     assert sum(row["bytes"] for row in recording.rows("peak", "--heap", "malloc")) > 11000000 * 4, "the weights"
-    assert recording.report("leaks")["rows"]
+    assert recording.report("leaks")["totals"]["reachable"]["blocks"] > 10000
     if IS_TUNED:
         different, compared = recording.self_check()
         assert different == 0 and compared > allocs * 0.99
@@ -48,3 +48,39 @@ def test_training_with_forked_workers_shows_the_kept_activations(tmp_path):
     activations = recording.rows("peak", "--pid", main, "--heap", "malloc", "--under", "at::native::relu*")
     # The peak may come in the last step, before that step has kept anything.
     assert (steps - 1) * MIB <= sum(row["bytes"] for row in activations) < (steps + 2) * MIB
+
+
+def line_marked(text):
+    lines = (WORKLOADS / "train_mlp.py").read_text().splitlines()
+    (number,) = (number for number, line in enumerate(lines, 1) if line.endswith(f"# {text}"))
+    return number
+
+
+@pytest.mark.tuned
+def test_the_leaking_line_is_growing_though_all_is_freed_at_exit(record_once):
+    recording = record_once(sys.executable, WORKLOADS / "train_mlp.py", 300, "--leak", compare=False,
+                            timeout=TORCH_SECONDS)
+    first = recording.report("leaks", "--by", "python")["rows"][0]
+    assert (first["line"], first["kind"]) == (line_marked("allocates the leak"), "growing")
+    assert first["bytes"] == pytest.approx(300 * MIB, rel=0.1)
+
+
+@pytest.mark.parametrize("script, steps", [("train_mlp.py", 300), ("resnet18.py", 60)])
+def test_a_healthy_run_has_no_finding_of_any_size(record_once, script, steps):
+    recording = record_once(sys.executable, WORKLOADS / script, steps, compare=False, timeout=TORCH_SECONDS)
+    assert [row for row in recording.report("leaks")["rows"] if row["bytes"] > MIB] == []
+
+
+@pytest.mark.tuned
+@pytest.mark.ptrace
+def test_why_goes_through_the_list_that_retains_the_leak(record_once):
+    with record_once.start(sys.executable, WORKLOADS / "train_mlp.py", 1000, "--leak", "--workers", 0,
+                           flags=["--python-objects"]) as process:
+        live = Recording(record_once.path)
+        query = f"SELECT 'kept' FROM heaps WHERE heap = 'torch' AND allocs > 3000 AND live_bytes > {100 * MIB}"
+        wait_until(lambda: "kept" in run(MEMTRACK, "sql", live.path, query).stdout, TORCH_SECONDS)
+        rows = live.report("leaks", "--scan", "--why", "--by", "python", "--heap", "torch")["rows"]
+        assert process.finish(TORCH_SECONDS).returncode == 0
+    (leak,) = (row for row in rows if row["line"] == line_marked("allocates the leak") and row["bytes"] > 50 * MIB)
+    lines = [next((frame["line"] for frame in link["stack"] if frame["python"]), None) for link in leak["why"]["chain"]]
+    assert line_marked("retains the leak") in lines

@@ -108,8 +108,8 @@ TEST(a_site_is_a_line_in_one_heap_and_process)
 TEST(no_grouping_adds_heaps_together)
 {
     static const size_t expected_rows[GROUPING_COUNT] = {
-        [BY_SITE] = 6,   [BY_MODULE] = 3, [BY_FUNCTION] = 4, [BY_STACK] = 7,
-        [BY_THREAD] = 4, [BY_HEAP] = 2,   [BY_PROCESS] = 3,
+        [BY_SITE] = 6, [BY_MODULE] = 3,  [BY_FUNCTION] = 4,  [BY_STACK] = 7,  [BY_THREAD] = 4,
+        [BY_HEAP] = 2, [BY_PROCESS] = 3, [BY_COMPONENT] = 3, [BY_PYTHON] = 2,
     };
     ANSWER(answer);
 

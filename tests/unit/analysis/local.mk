@@ -1,10 +1,10 @@
 check_LIBRARIES += tests/unit/analysis/libchecked.a
 tests_unit_analysis_libchecked_a_SOURCES = $(analysis_sources)
 tests_unit_analysis_libchecked_a_CFLAGS = $(unit_cflags)
-$(tests_unit_analysis_libchecked_a_OBJECTS): data/wrappers.txt
+$(tests_unit_analysis_libchecked_a_OBJECTS): data/advice.txt data/components.txt data/suppressions.txt data/wrappers.txt
 analysis_test_libraries = tests/unit/analysis/libchecked.a $(store_test_libraries)
 
-unit_tests += tests/unit/analysis/groups_test tests/unit/analysis/names_test
+unit_tests += tests/unit/analysis/groups_test tests/unit/analysis/names_test tests/unit/analysis/trend_test
 
 tests_unit_analysis_groups_test_SOURCES = tests/unit/analysis/groups_test.c
 tests_unit_analysis_groups_test_CFLAGS = $(unit_cflags)
@@ -13,3 +13,7 @@ tests_unit_analysis_groups_test_LDADD = $(analysis_test_libraries)
 tests_unit_analysis_names_test_SOURCES = tests/unit/analysis/names_test.c
 tests_unit_analysis_names_test_CFLAGS = $(unit_cflags)
 tests_unit_analysis_names_test_LDADD = $(analysis_test_libraries)
+
+tests_unit_analysis_trend_test_SOURCES = tests/unit/analysis/trend_test.c
+tests_unit_analysis_trend_test_CFLAGS = $(unit_cflags)
+tests_unit_analysis_trend_test_LDADD = $(analysis_test_libraries)

@@ -63,8 +63,8 @@ TEST(a_mapping_that_came_after_the_call_began_is_spared)
     CLEANUP(mappings_deinit) struct mappings mappings = {0};
 
     add(&mappings, 0, page(1), page(1));
-    add(&mappings, 2, page(2), page(1));
     add(&mappings, 1, page(3), page(1));
+    add(&mappings, 2, page(2), page(1));
     mappings_remove(&mappings, page(1), page(3), 2, note, NULL);
     assert_true(accounts[0].gone && accounts[1].gone);
     assert_int_equal(accounts[2].size, page(1));

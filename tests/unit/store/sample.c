@@ -18,8 +18,8 @@ static void start_process(struct sample *sample, uint32_t id)
     };
     batch_put_process(&sample->batch, &process->row);
     for (uint32_t number = 1; number <= SAMPLE_THREADS; number++)
-        batch_put_thread(&sample->batch,
-                         &(struct thread_row){id, number, SAMPLE_FIRST_TID + (int32_t)number - 1, "", 0});
+        batch_put_thread(&sample->batch, &(struct thread_row){id, number, SAMPLE_FIRST_TID + (int32_t)number - 1, "", 0,
+                                                              STORE_UNKNOWN});
 }
 
 int sample_create(void **state)
