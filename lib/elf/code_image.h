@@ -14,10 +14,10 @@ struct code_image {
     VECTOR(GElf_Phdr) segments;
     char *soname; /* NULL for a program, and for many plugins */
     bool is_program;
+    uint64_t symbol_count; /* of the dynamic ones, as far as the hash table tells */
 
     /* For code_image.c alone. */
     uint64_t symbols;
-    uint64_t symbol_count;
     uint64_t strings;
     uint64_t strings_size;
 };

@@ -1,0 +1,36 @@
+/* The checks of one model, each in a file of its own, and how they word their findings. */
+#pragma once
+
+#include "loader/doctor.h"
+#include "loader/model.h"
+
+struct examination {
+    struct model *model;
+    const struct knowledge *knowledge;
+    struct diagnosis *diagnosis;
+};
+
+/* In this order, since each skips the openings in which an earlier one found a failure. */
+void check_libraries(struct examination *examination);
+void check_static_tls(struct examination *examination);
+void check_symbols(struct examination *examination);
+void check_runtimes(struct examination *examination);
+void check_allocators(struct examination *examination);
+void check_blind_spots(struct examination *examination);
+
+/* The result lasts until the next finding is added. */
+struct finding *finding_add(struct examination *examination, enum finding_kind kind, enum severity severity);
+void finding_deinit(struct finding *finding);
+/* Adds a sentence to the message. */
+void finding_say(struct finding *finding, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void finding_name_module(struct finding *finding, const char *name);
+void finding_name_members(struct finding *finding, const struct member_list *members);
+/* Marks the opening as failed, and begins an error with a sentence that says so. `subject` is at fault. */
+struct finding *finding_add_failure(struct examination *examination, enum finding_kind kind, struct opening *opening,
+                                    const struct member *subject);
+
+/* Its file name, or its path if another module has that name too. */
+const char *member_label(const struct examination *examination, const struct member *member);
+/* "a, b, c and 12 more". The caller frees these two. */
+char *describe_names(const struct examination *examination, const char *const *names, size_t count);
+char *describe_members(const struct examination *examination, const struct member_list *members);

@@ -1,0 +1,157 @@
+#include "loader/doctor.h"
+
+#include "analysis/blind_spots.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "loader/binding.h"
+#include "loader/checks.h"
+#include "loader/live.h"
+#include "loader/recorded.h"
+
+/* `seen` has the files of the models that were examined before. */
+static void examine(struct diagnosis *diagnosis, struct model *model, struct map *seen)
+{
+    struct examination examination = {model, &model->shelf->knowledge, diagnosis};
+
+    check_libraries(&examination);
+    check_static_tls(&examination);
+    check_symbols(&examination);
+    check_runtimes(&examination);
+    check_allocators(&examination);
+    check_blind_spots(&examination);
+    VECTOR_EACH (member, &model->members)
+        if ((*member)->file.object)
+            map_put(seen, (uintptr_t)(*member)->file.object, 1);
+    diagnosis->module_count = seen->count;
+    diagnosis->process_count += model->pid != 0;
+    diagnosis->basis = binding_basis(model);
+}
+
+/* Puts the most severe first, and folds those that several processes or loads have in common. */
+static void arrange(struct diagnosis *diagnosis)
+{
+    CLEANUP(interner_deinit) struct interner messages = {0};
+    struct diagnosis found = *diagnosis;
+
+    memset(&diagnosis->findings, 0, sizeof diagnosis->findings);
+    for (enum severity severity = 0; severity < SEVERITY_COUNT; severity++) {
+        VECTOR_EACH (finding, &found.findings) {
+            if (finding->severity != severity)
+                continue;
+            if (interner_add_text(&messages, finding->message) > diagnosis->findings.count)
+                *VECTOR_ADD(&diagnosis->findings) = *finding;
+            else
+                finding_deinit(finding);
+        }
+    }
+    VECTOR_FREE(&found.findings);
+}
+
+static bool report_mappers(struct examination *examination, struct analysis *analysis, struct error *error)
+{
+    CLEANUP(mappers_deinit) struct mappers mappers = {0};
+
+    if (!mappers_list(analysis, &mappers, error))
+        return false;
+    VECTOR_EACH (mapper, &mappers) {
+        struct finding *finding = finding_add(examination, FINDING_BLIND_SPOT, SEVERITY_NOTE);
+
+        finding_name_module(finding, mapper->binary->name);
+        finding_say(finding, "%s maps %s of anonymous memory for itself, and memtrack cannot see inside it.",
+                    mapper->binary->name, size_format(mapper->bytes).text);
+        knowledge_advise(examination->knowledge, &finding->advice,
+                         mapper->is_interpreter ? "python_objects" : "own_mappings", "");
+    }
+    return true;
+}
+
+static void report_unlisted(struct examination *examination, const struct process *process)
+{
+    struct finding *finding = finding_add(examination, FINDING_BLIND_SPOT, SEVERITY_WARNING);
+
+    finding->pid = process->row.pid;
+    finding_say(finding, "The recording does not say in which order '%s' loaded its modules, so it was not inspected.",
+                process->row.command);
+    knowledge_advise(examination->knowledge, &finding->advice, "not_recorded", "");
+}
+
+bool doctor_examine_recording(struct diagnosis *diagnosis, struct analysis *analysis, struct error *error)
+{
+    CLEANUP(shelf_deinit) struct shelf shelf;
+    CLEANUP(map_deinit) struct map seen = {0};
+
+    shelf_init(&shelf);
+    struct examination overall = {.knowledge = &shelf.knowledge, .diagnosis = diagnosis};
+    VECTOR_EACH (process, &analysis->recording->processes) {
+        CLEANUP(model_deinit) struct model model = {.shelf = &shelf};
+
+        if (!filter_has_process(&analysis->filter, process) ||
+            (recorded_is_plain_fork(process) && !analysis->filter.pid))
+            continue;
+        environment_init_unknown(&model.environment);
+        if (recorded_build_model(&model, analysis, process))
+            examine(diagnosis, &model, &seen);
+        else
+            report_unlisted(&overall, process);
+    }
+    if (!analysis->recording->processes.count) {
+        struct finding *finding = finding_add(&overall, FINDING_BLIND_SPOT, SEVERITY_WARNING);
+
+        finding_say(finding, "The recording has no process, as happens when a program fails to start.");
+        knowledge_advise(overall.knowledge, &finding->advice, "not_recorded", "");
+    }
+    if (!report_mappers(&overall, analysis, error))
+        return false;
+    arrange(diagnosis);
+    return true;
+}
+
+static bool predict(struct model *model, const char *name, struct error *error)
+{
+    struct file_error failure;
+    const struct object *object = shelf_open(model->shelf, 0, name, &failure);
+
+    if (!object)
+        return error_set(error, "%s; name a program or a shared library for this machine, or a recording alone",
+                         failure.error.message);
+    if (object->is_program && model->openings.count)
+        return error_set(
+            error, "%s is a program, which cannot be opened by another; name one program, and name it first", name);
+    if (!model->openings.count)
+        model_predict_start(model, object->is_program ? object : NULL);
+    if (!object->is_program) {
+        AUTO_FREE char *folder = name[0] == '/' ? NULL : getcwd(NULL, 0);
+        AUTO_FREE char *path = folder ? text_format("%s/%s", folder, name) : text_copy(name);
+
+        model_predict_dlopen(model, object, path);
+    }
+    return true;
+}
+
+bool doctor_examine(struct diagnosis *diagnosis, int32_t pid, const char *const *paths, size_t path_count,
+                    struct error *error)
+{
+    CLEANUP(shelf_deinit) struct shelf shelf;
+    CLEANUP(live_memory_deinit) struct live_memory memory = {.descriptor = -1};
+    CLEANUP(model_deinit) struct model model = {.shelf = &shelf, .pid = pid};
+    CLEANUP(map_deinit) struct map seen = {0};
+
+    shelf_init(&shelf);
+    environment_init(&model.environment, pid);
+    if (pid && !live_build_model(&model, &memory, error))
+        return false;
+    for (size_t index = 0; index < path_count; index++)
+        if (!predict(&model, paths[index], error))
+            return false;
+    if (model.openings.count)
+        examine(diagnosis, &model, &seen);
+    arrange(diagnosis);
+    return true;
+}
+
+void diagnosis_deinit(struct diagnosis *diagnosis)
+{
+    VECTOR_EACH (finding, &diagnosis->findings)
+        finding_deinit(finding);
+    VECTOR_FREE(&diagnosis->findings);
+}

@@ -1,0 +1,88 @@
+#include "loader/shelf.h"
+
+#include <errno.h>
+
+#include "loader/machine.h"
+#include "loader/own_allocators.h"
+#include "process/files.h"
+
+void shelf_init(struct shelf *shelf)
+{
+    *shelf = (struct shelf){0};
+    knowledge_init(&shelf->knowledge);
+    hook_rules_add_built_in(&shelf->rules);
+}
+
+void shelf_deinit(struct shelf *shelf)
+{
+    VECTOR_EACH (object, &shelf->objects)
+        object_destroy(*object);
+    VECTOR_FREE(&shelf->objects);
+    hook_rules_deinit(&shelf->rules);
+    knowledge_deinit(&shelf->knowledge);
+}
+
+static bool check_header(int descriptor, const char *path, GElf_Ehdr *header, struct file_error *failure)
+{
+    ssize_t size = pread(descriptor, header, sizeof *header, 0);
+
+    if (size < SELFMAG || memcmp(header->e_ident, ELFMAG, SELFMAG) != 0)
+        return error_set(&failure->error, "%s is not an ELF file", path);
+    if (size != sizeof *header)
+        return error_set(&failure->error, "%s is damaged or cut short", path);
+    if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_ident[EI_DATA] != NATIVE_ELF_DATA ||
+        header->e_machine != machine_native().number) {
+        failure->fault = FILE_FOREIGN;
+        return error_set(&failure->error, "%s is 32-bit or for another architecture", path);
+    }
+    return header->e_type == ET_DYN || header->e_type == ET_EXEC ||
+           error_set(&failure->error, "%s is neither a program nor a shared library", path);
+}
+
+static void cleanup_elf_file(struct elf_file **file)
+{
+    elf_file_destroy(*file);
+}
+
+static const struct object *add_object(struct shelf *shelf, int descriptor, const char *path, bool is_program,
+                                       struct error *error)
+{
+    CLEANUP(cleanup_elf_file) struct elf_file *file = elf_file_create(descriptor, path, error);
+    CLEANUP(code_image_deinit) struct code_image image = {0};
+    struct object *object = file && code_image_init_file(&image, file) ? object_create(&image) : NULL;
+
+    if (!object) {
+        error_set(error, "%s is damaged or cut short", path);
+        return NULL;
+    }
+    object->is_program |= is_program;
+    own_allocators_find(object, &image, &shelf->rules, &shelf->knowledge);
+    *VECTOR_ADD(&shelf->objects) = object;
+    return object;
+}
+
+const struct object *shelf_read(struct shelf *shelf, int descriptor, const char *path, struct file_error *failure)
+{
+    AUTO_CLOSE int owned = descriptor;
+    struct stat status;
+    GElf_Ehdr header;
+
+    failure->fault = FILE_UNUSABLE;
+    if (owned < 0 || fstat(owned, &status) != 0) {
+        failure->fault = FILE_ABSENT;
+        error_set(&failure->error, "cannot open %s: %s", path,
+                  errno == EINVAL ? "it is not a regular file" : strerror(errno));
+        return NULL;
+    }
+    VECTOR_EACH (object, &shelf->objects)
+        if ((*object)->device == status.st_dev && (*object)->inode == status.st_ino)
+            return *object;
+    if (!check_header(owned, path, &header, failure))
+        return NULL;
+    return add_object(shelf, dup(owned), path, header.e_type == ET_EXEC, &failure->error);
+}
+
+const struct object *shelf_open(struct shelf *shelf, int32_t pid, const char *path, struct file_error *failure)
+{
+    return shelf_read(shelf, process_open_path(pid, path, NULL), path, failure);
+}
