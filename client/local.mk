@@ -3,6 +3,7 @@ memtrack_SOURCES = \
 	client/attach.c \
 	client/command.h \
 	client/diff.c \
+	client/doctor.c \
 	client/figures.c client/figures.h \
 	client/gates.c client/gates.h \
 	client/growth.c \
@@ -26,7 +27,8 @@ memtrack_SOURCES = \
 	client/summary.c \
 	client/table.c client/table.h \
 	client/why.c client/why.h
-memtrack_LDADD = libanalysis.a libstore.a libprocess.a libbase.a $(SQLITE_LIBS) $(ZSTD_LIBS) $(JANSSON_LIBS)
+memtrack_LDADD = libloader.a libhooks.a libelfnames.a libanalysis.a libstore.a libprocess.a libbase.a \
+	$(SQLITE_LIBS) $(ZSTD_LIBS) $(JANSSON_LIBS) $(ZYDIS_LIBS) $(DW_LIBS) $(IBERTY_LIBS) $(ZLIB_LIBS)
 
 dist_man_MANS += docs/memtrack.1
-dist_doc_DATA += docs/format.md docs/reports.md
+dist_doc_DATA += docs/doctor.md docs/format.md docs/leaks.md docs/reports.md

@@ -125,7 +125,7 @@ static bool apply_csv(struct options *options, const char *value, struct error *
 #define FIELD(name) .field = offsetof(struct options, name)
 
 static const struct option_spec specs[] = {
-    {"--pid", "N", OPTIONS_FILTER, "only this process", .apply = apply_pid},
+    {"--pid", "N", OPTIONS_FILTER | OPTIONS_PID, "only this process", .apply = apply_pid},
     {"--heap", "NAME", OPTIONS_FILTER, "only this heap, such as malloc or mmap", FIELD(filter.heap)},
     {"--module", "GLOB", OPTIONS_FILTER, "only what this module owns", FIELD(filter.module)},
     {"--under", "GLOB", OPTIONS_FILTER, "only with this module, function or Python file on the stack",
@@ -153,6 +153,7 @@ static const struct option_spec specs[] = {
     {"--top", "N", OPTIONS_FORMAT, "show N rows; 0 shows all", .apply = apply_top},
     {"--json", NULL, OPTIONS_FORMAT, "print one JSON object", .apply = apply_json},
     {"--csv", NULL, OPTIONS_FORMAT, "print CSV, with any warnings on standard error", .apply = apply_csv},
+    {"--verbose", NULL, OPTIONS_DOCTOR, "also describe what is healthy, and shorten no list", FIELD(verbose)},
     {"--socket", "PATH", OPTIONS_MARK, "ask the daemon that listens there", FIELD(socket)},
     {"--help", NULL, OPTIONS_HELP, "print this help", FIELD(help)},
     {"--version", NULL, OPTIONS_HELP, "print the version", FIELD(version)},

@@ -13,6 +13,8 @@ enum option_set {
     OPTIONS_MARK = 1 << 4,
     OPTIONS_HELP = 1 << 5, /* every command takes these */
     OPTIONS_GATES = 1 << 6,
+    OPTIONS_PID = 1 << 7,
+    OPTIONS_DOCTOR = 1 << 8,
     OPTIONS_REPORT = OPTIONS_FILTER | OPTIONS_ORDER | OPTIONS_FORMAT,
 };
 
@@ -33,6 +35,7 @@ struct options {
     VECTOR(const char *) operands;
     bool help;
     bool version;
+    bool verbose;
 
     struct filter filter; /* without its window, since marks need the recording */
     const char *from;

@@ -83,7 +83,7 @@ static void begin(struct records *records)
         return;
     }
     printf("{\"format\": %d, \"complete\": %s, \"warnings\": [", JSON_FORMAT,
-           report->recording->complete ? "true" : "false");
+           !report->recording || report->recording->complete ? "true" : "false");
     VECTOR_EACH (warning, &report->warnings) {
         AUTO_FREE char *encoded = records_encode_json(*warning);
 

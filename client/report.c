@@ -191,7 +191,7 @@ size_t report_list_length(const struct report *report, size_t count, size_t line
 
 void report_print_warnings_aside(struct report *report)
 {
-    if (!report->recording->complete)
+    if (report->recording && !report->recording->complete)
         terminal_print_line(stderr, "memtrack: %s is incomplete: some records were lost", report->recording->path);
     VECTOR_EACH (warning, &report->warnings)
         terminal_print_line(stderr, "memtrack: warning: %s", *warning);
