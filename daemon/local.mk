@@ -47,7 +47,7 @@ memtrackd_SOURCES = \
 	daemon/server.c daemon/server.h \
 	daemon/timebase.c daemon/timebase.h
 
-memtrackd_LDADD = libanalysis.a libstore.a libinject.a libhooks.a libelfnames.a libprocess.a libbase.a \
+memtrackd_LDADD = libloader.a libanalysis.a libstore.a libinject.a libhooks.a libelfnames.a libprocess.a libbase.a \
 	$(JEMALLOC_LIBS) $(UV_LIBS) $(inject_libraries) $(ZYDIS_LIBS) \
 	$(SQLITE_LIBS) $(ZSTD_LIBS) $(DW_LIBS) $(IBERTY_LIBS) $(ZLIB_LIBS)
 

@@ -108,6 +108,8 @@ static const struct option_spec specs[] = {
     {"--no-scan", "", NULL, TRACING, "do not hold each process at its exit to look for lost blocks", FIELD(no_scan)},
     {"--hook", "", "SPEC", TRACING, "record a pool: 'HEAP: alloc FUNCTION(size); free FUNCTION(block)'",
      .apply = apply_hook},
+    {"--allocator", "", "A", RUN, "serve malloc from jemalloc, mimalloc, tcmalloc or a library's path",
+     FIELD(allocator)},
     {"--trust-seccomp", "", NULL, ATTACH, "attach even if its seccomp filter cannot be checked", FIELD(trusts_seccomp)},
     {"--transport", "", "T", TRACING, "'shared' memory (the default), or a 'stream' on the socket",
      .apply = apply_transport},

@@ -21,6 +21,7 @@ struct options {
     bool version;
     const char *output; /* NULL for the default */
     char *socket;       /* absolute; NULL if it is not given */
+    const char *allocator;
     bool force;
     bool quiet;
     bool children;

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/memory.h"
+#include "loader/allocator_choice.h"
 #include "process/program.h"
 
 /* Returns 0 or an errno. */
@@ -102,8 +103,13 @@ static _Noreturn void become_command(const struct command *command, char **argum
 int command_prepare(struct command *command, const struct options *options, const char *tracer, const char *socket,
                     const struct inherited_signals *signals, struct error *error)
 {
+    AUTO_FREE char *allocator =
+        options->allocator ? allocator_choice_find(options->allocator, command->path, error) : NULL;
+    AUTO_FREE char *libraries = allocator ? text_format("%s:%s", tracer, allocator) : text_copy(tracer);
     int gate[2];
 
+    if (options->allocator && !allocator)
+        return EXIT_OWN_FAILURE;
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) != 0 || (command->pid = fork()) < 0) {
         error_set(error, "cannot start a process: %s; raise the limits on processes and open files", strerror(errno));
         return EXIT_OWN_FAILURE;
@@ -113,7 +119,7 @@ int command_prepare(struct command *command, const struct options *options, cons
     if (command->pid)
         return 0;
     if (!program_rejects_preload(command->path))
-        set_environment(options, tracer, socket);
+        set_environment(options, libraries, socket);
     become_command(command, options->command, signals);
 }
 
