@@ -17,10 +17,12 @@ system_tests = \
 	tests/system/test_daemon.py \
 	tests/system/test_install.py \
 	$(portable_tests) \
+	tests/system/test_allocator_option.py \
 	tests/system/test_attach.py \
 	tests/system/test_attach_containers.py \
 	tests/system/test_cli.py \
 	tests/system/test_growth.py \
+	tests/system/test_doctor.py \
 	tests/system/test_heaps.py \
 	tests/system/test_names.py \
 	tests/system/test_patches.py \
@@ -32,6 +34,8 @@ system_tests = \
 
 TESTS += $(system_tests)
 EXTRA_DIST += $(system_tests) tests/system/attaching.py tests/system/conftest.py tests/system/harness.py
+
+EXTRA_DIST += tests/system/libraries.py
 
 # scripts/check-conda runs the second.
 EXTRA_DIST += tests/system/python_cases.py tests/system/test_conda.py
