@@ -16,11 +16,11 @@ static void chooser_deinit(struct chooser *chooser)
     shelf_deinit(&chooser->shelf);
 }
 
-static char *accept(const struct search *search, struct error *error)
+static char *approve(const struct search *search, struct error *error)
 {
     const struct object *object = search->object;
 
-    if (!object)
+    if (!object || !search->path)
         error_set(error, "%s; name a shared library that defines malloc and free", search->remarks);
     else if (object_is_tracer(object) || !object_find_export(object, "malloc", NULL) ||
              !object_find_export(object, "free", NULL))
@@ -42,7 +42,7 @@ static char *find_known(struct chooser *chooser, const struct topic *allocator, 
 
         search_library(&search, chooser->program.object ? &chooser->program : NULL, *name);
         if (search.path)
-            return accept(&search, error);
+            return approve(&search, error);
     }
     error_set(error,
               "%s is not on the loader's search path; install it (on Debian: apt-get install %s), or give its path",
@@ -58,7 +58,7 @@ static char *find_file(struct chooser *chooser, const char *choice, struct error
 
     search_library(&search, chooser->program.object ? &chooser->program : NULL, name);
     if (search.path || search.remarks)
-        return accept(&search, error);
+        return approve(&search, error);
     VECTOR_EACH (topic, &chooser->shelf.knowledge.topics)
         if (topic_is(topic, "allocator"))
             text_append(&known, ", ", "%s", topic->name);

@@ -68,13 +68,13 @@ static const struct reference *find_call(const struct member *member, const char
 static struct member *find_allocator(const struct model *model, struct member *member, enum service service,
                                      bool giving_back)
 {
+    const struct object *object = member->file.object;
     const struct reference *call = find_call(member, giving_back ? services[service].givers : services[service].takers);
 
-    /* With no relocation, the linker has bound its calls to its own functions. */
     if (defines(member, service) && !exports(member, service))
         return member;
     if (!call)
-        return exports(member, service) && !member->file.object->allocators.known && !is_libc(member) ? member : NULL;
+        return exports(member, service) && (object->is_symbolic || object->is_program) ? member : NULL;
     struct member *target = binding_assume(model, member, call);
     if (!target || service == SERVICE_MALLOC || defines(target, SERVICE_NEW))
         return target;
@@ -170,7 +170,7 @@ static void report_override(const struct census *census, struct member *member)
     finding_say(finding, "%s %s.", name,
                 offers ? offers : "has an allocator that serves only those who call it by name");
     if (is_exported && !is_used)
-        finding_say(finding, "No module is bound to them, since another comes first.");
+        finding_say(finding, "The loader binds no module to them; only calls that its linker bound can reach them.");
     for (enum service service = 0; offers && service < SERVICE_COUNT; service++)
         say_groups(census, finding, service);
     if (is_exported)

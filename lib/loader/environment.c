@@ -63,11 +63,14 @@ static const char *find_value(const char *variables, size_t size, const char *pr
     return value;
 }
 
-static void read_tunables(struct environment *environment, const char *text)
+/* Some versions of the loader overwrite the colons with NULs, so that each later tunable looks like a variable. */
+static void read_tunables(struct environment *environment, const char *text, const char *end)
 {
     AUTO_FREE char *tunables = text_copy(text);
-    size_t size = strlen(text);
 
+    while ((text += strlen(text) + 1) < end && text_starts_with(text, "glibc."))
+        text_append(&tunables, ":", "%s", text);
+    size_t size = strlen(tunables);
     for (char *rest = tunables; strsep(&rest, ":");)
         continue;
     const char *namespaces = find_value(tunables, size, "glibc.rtld.nns=");
@@ -105,7 +108,7 @@ void environment_init(struct environment *environment, int32_t pid)
         text_append(&environment->preload, " ", "%s", (const char *)preloads.items);
     const char *tunables = find_value(variables, size, "GLIBC_TUNABLES=");
     if (tunables)
-        read_tunables(environment, tunables);
+        read_tunables(environment, tunables, variables + size);
 }
 
 void environment_init_unknown(struct environment *environment)

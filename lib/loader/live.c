@@ -181,7 +181,7 @@ bool live_build_model(struct model *model, struct live_memory *memory, struct er
     if (!state)
         return error_set(error, "there is no process %d; for one that was recorded, name the recording too",
                          model->pid);
-    if (!process_maps_read(&inspection.maps, model->pid) && state[0] != 'Z')
+    if (!process_maps_read(&inspection.maps, model->pid) && proc_status_number(model->pid, "VmSize"))
         return error_set(error, "cannot read the mappings of process %d; run this as its user, or as root", model->pid);
     memory->descriptor = open(path, O_RDONLY | O_CLOEXEC);
     find_loader(&inspection);

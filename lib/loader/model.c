@@ -108,7 +108,7 @@ struct wanted {
 
 static bool is_wanted(struct wanted wanted, const struct object *object, const char *path)
 {
-    if (wanted.object)
+    if (!wanted.name)
         return object == wanted.object;
     return (object && object->soname && strcmp(object->soname, wanted.name) == 0) ||
            strcmp(strchr(wanted.name, '/') ? path : basename(path), wanted.name) == 0;
@@ -127,7 +127,7 @@ static struct member *find_loaded(const struct model *model, struct wanted wante
 {
     VECTOR_EACH (member, &model->members)
         if (unloaded_ms(*member) > after_ms && is_wanted(wanted, (*member)->file.object, (*member)->file.path) &&
-            (wanted.object || !is_nameless(*member, wanted.name)))
+            (!wanted.name || !is_nameless(*member, wanted.name)))
             return *member;
     return NULL;
 }

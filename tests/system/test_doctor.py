@@ -14,7 +14,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import MEMTRACK, Process, Recorder, output_of, plugin, program, run, tool
+from harness import MEMTRACK, Process, Recorder, has_ended, output_of, plugin, program, run, tool, wait_until
 from libraries import caller, debian, executable, library, with_static_tls
 
 WRONG_CALL = 2
@@ -335,6 +335,22 @@ def test_a_module_that_overrides_new_and_delete(source):
     assert "malloc comes from libc.so.6 (glibc) for every module" in row["message"]
 
 
+def test_a_symbolic_new_serves_its_module_even_when_the_runtime_comes_first():
+    host = executable("host", USES_NEW + "int main() {}", language="c++")
+    row = only(doctor(host, library("own.so", OWN_NEW + USES_NEW, "-Wl,-Bsymbolic", language="c++")),
+               "allocator_override")
+    assert "new comes from own.so for own.so." in row["message"] and "(glibc) for host" in row["message"]
+
+
+def test_a_module_that_replaces_only_free_splits_the_pair():
+    code = "void *malloc(unsigned long size) { return 0; } void free(void *block) {}"
+    Path("versions").write_text("{ global: free; local: *; };")
+    half = library("half.so", code, "-Wl,--version-script=versions")
+    host = executable("host", "#include <stdlib.h>\nint main(void) { free(malloc(1)); }", half, "-Wl,-rpath,$ORIGIN")
+    messages = [row["message"] for row in problems(doctor(host))]
+    assert "host gets malloc from libc.so.6 (glibc) but free from half.so." in messages
+
+
 def test_a_hidden_new_serves_only_its_module():
     row = only(doctor(library("other.so", USES_NEW, language="c++"), plugin("own_new")), "allocator_override")
     assert (row["severity"], row["modules"]) == ("note", ["own_new.so"])
@@ -461,6 +477,9 @@ def test_wrong_calls_and_foreign_files_get_one_line():
     assert "No such file" in refusal("absent.so")
     assert "name it first" in refusal("good.so", program("leak"))
     assert "there is no process" in refusal("--pid", 2 ** 31 - 1)
+    with Process("true") as zombie:
+        wait_until(lambda: has_ended(zombie.pid))
+        assert "has ended" in refusal("--pid", zombie.pid)
     assert "does not apply" in refusal("good.so", "--by", "module")
     assert "name a recording" in refusal()
 
