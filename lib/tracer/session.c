@@ -128,10 +128,11 @@ bool session_set_up(int libunwind)
         syscall(SYS_madvise, page, page_size, MADV_WIPEONFORK);
         atomic_store(page, GENERATION_OFF);
         session.generation = page;
-        if (!unwind_start(libunwind))
-            unwinder_error = libunwind < 0 ? open_error : errno;
         pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
     }
+    /* An earlier attach may have found no room for it. */
+    if (page || (unwinder_error == ENOMEM && !session_is_running()))
+        unwinder_error = unwind_start(libunwind) ? 0 : libunwind < 0 ? open_error : errno;
     if (libunwind >= 0)
         system_close(libunwind);
     return session.generation != &generation_before_start;

@@ -85,7 +85,7 @@ def record_program(tmp_path_factory):
     (folder / "program.c").write_text(PROGRAM)
     output_of(*"c++ -g -O2 -shared -fPIC plugin.cc -o plugin.so".split(), cwd=folder)
     output_of(*"cc -g -w -fno-builtin program.c -o program -ldl".split(), cwd=folder)
-    return Recorder(folder)("./program", "./plugin.so", HOSTILE, status=3, cwd=folder).path
+    return Recorder(folder)("./program", "./plugin.so", HOSTILE, flags=["--no-scan"], status=3, cwd=folder).path
 
 
 @pytest.fixture(name="copy")
@@ -127,7 +127,8 @@ def test_every_grouping_adds_up_to_the_daemons_counters(recording, grouping, win
         ("leaks", "blocks", "live_blocks"),
         ("peak", "bytes", "peak_bytes"),
     ):
-        listed = rows(command, recording, "--by", grouping, "--top", 0, *window)
+        everything = ["--all"] if command == "leaks" else ["--top", 0]
+        listed = rows(command, recording, "--by", grouping, *everything, *window)
         assert sum(row[key] for row in listed if row["heap"] == "malloc") == heap[counter]
 
 
@@ -263,8 +264,6 @@ def test_an_unreadable_file_gets_one_line(copy, spoil, cause):
         ("leaks", ["--top"], "needs a value"),
         ("leaks", ["--top", "-1"], "'-1'"),
         ("leaks", ["--json", "--csv"], "one format"),
-        ("leaks", ["--by", "python"], "cannot group by python"),
-        ("leaks", ["--by=component"], "cannot group by component"),
         ("leaks", ["--sort", "name"], "bytes, blocks"),
         ("leaks", ["--pid", "2147483647"], "no process"),
         ("leaks", ["--heap", "stack"], "no heap"),

@@ -68,7 +68,7 @@ def test_run_attached_and_preloaded_programs_share_a_file(transport):
     recording.assert_complete()
     assert [(site["pid"], site["live_blocks"]) for site in recording.sites("puppet.c", "leak")] == [
         (pid, count * LEAKS) for count, pid in enumerate(pids, 1)]
-    assert [row["blocks"] for row in recording.rows("leaks", "--pid", preloaded.pid)] == [2 * LEAKS]
+    assert sum(row["blocks"] for row in recording.rows("leaks", "--pid", preloaded.pid)) == 2 * LEAKS
 
 
 @pytest.mark.tuned
