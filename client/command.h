@@ -27,6 +27,7 @@ extern const struct command hotspots_command;
 extern const struct command leaks_command;
 extern const struct command peak_command;
 extern const struct command modules_command;
+extern const struct command errors_command;
 extern const struct command doctor_command;
 extern const struct command sql_command;
 extern const struct command attach_command;

@@ -7,6 +7,8 @@
 
 enum { TAIL_SHARE = 10, CLASSES_PER_UNIT = 10 }; /* the usual sizes leave out a tenth of the calls at each end */
 
+enum { NS_PER_MS = 1000000 };
+
 /* The last size class of each band in a heap's line of sizes: 64 B, 1 KiB, 64 KiB and 1 MiB. */
 static const unsigned band_ends[] = {6, 10, 16, 20};
 
@@ -15,9 +17,14 @@ static uint64_t class_limit(unsigned size_class)
     return size_class < SIZE_CLASSES - 1 ? (uint64_t)1 << size_class : UINT64_MAX;
 }
 
+static bool is_timed(const struct analysis *analysis, const struct total *total)
+{
+    return !analysis->filter.windowed && strcmp(total->heap, "malloc") == 0;
+}
+
 static void add_keys(struct records *records)
 {
-    records_add_columns(records, "allocs", "bytes", "short_lived", "sizes", NULL);
+    records_add_columns(records, "allocs", "bytes", "short_lived", "sizes", "allocator_ns", NULL);
 }
 
 static void put_values(struct records *records, const struct groups *groups, const struct group *row)
@@ -37,6 +44,8 @@ static void put_values(struct records *records, const struct groups *groups, con
     records_put_count(records, row->figures[FIGURE_BYTES]);
     records_put_count(records, row->figures[FIGURE_SHORT_LIVED]);
     records_put_encoded(records, encoded);
+    records_put_optional(records, is_timed(groups->analysis, &groups->totals.items[row->total]),
+                         row->figures[FIGURE_NANOSECONDS]);
 }
 
 static void append_size(char **text, const char *separator, unsigned size_class)
@@ -72,11 +81,14 @@ static void print_total(const struct report *report, const struct total *total)
                count_format(allocs).text, plural(allocs), size_format(total->figures[FIGURE_BYTES]).text,
                share_format(total->figures[FIGURE_SHORT_LIVED], allocs).text, SHORT_LIVED_MS);
     page_print(report, STYLE_PLAIN, "Sizes: %s", bands);
+    if (is_timed(report->analysis, total) && total->figures[FIGURE_NANOSECONDS] >= NS_PER_MS)
+        page_print(report, STYLE_PLAIN, "Time in malloc and free: about %s",
+                   duration_format((int64_t)(total->figures[FIGURE_NANOSECONDS] / NS_PER_MS)).text);
 }
 
 static void add_columns(struct table *table)
 {
-    static const char *const titles[] = {"CALLS", "BYTES", "SHARE", "SHORT", "SIZES"};
+    static const char *const titles[] = {"CALLS", "BYTES", "SHARE", "SHORT", "SIZES", "TIME"};
 
     for (size_t index = 0; index < ARRAY_LENGTH(titles); index++)
         table_add_column(table, titles[index], ALIGN_RIGHT);
@@ -106,12 +118,16 @@ static char *describe_usual_sizes(const struct groups *groups, const struct grou
 static void put_cells(struct table *table, const struct groups *groups, const struct group *row)
 {
     AUTO_FREE char *sizes = describe_usual_sizes(groups, row);
+    int64_t ms = (int64_t)(row->figures[FIGURE_NANOSECONDS] / NS_PER_MS);
 
     table_put(table, count_format(row->figures[FIGURE_ALLOCS]).text);
     table_put(table, size_format(row->figures[FIGURE_BYTES]).text);
     ranking_put_share(table, groups, row);
     table_put(table, share_format(row->figures[FIGURE_SHORT_LIVED], row->figures[FIGURE_ALLOCS]).text);
     table_put(table, sizes);
+    table_put(table, !is_timed(groups->analysis, &groups->totals.items[row->total]) ? ""
+                     : ms                                                           ? duration_format(ms).text
+                                                                                    : "<1 ms");
 }
 
 static const struct ranking hotspots = {
@@ -123,6 +139,8 @@ static const struct ranking hotspots = {
             {"calls", FIGURE_ALLOCS},
             {"bytes", FIGURE_BYTES},
             {"short_lived", FIGURE_SHORT_LIVED},
+            {"allocator_ns", FIGURE_NANOSECONDS},
+            {"time", FIGURE_NANOSECONDS},
             {0},
         },
     .nothing = "No allocation was found.",
@@ -142,7 +160,8 @@ const struct command hotspots_command = {
     .description = "Ranks the code that allocates. SHARE is a row's part of its heap, by the sort\n"
                    "key. SHORT is the part of its blocks freed within 10 ms, and SIZES the range\n"
                    "in bytes that holds at least 80% of them. A window counts the blocks allocated\n"
-                   "in it. Sort keys: allocs (the default), bytes, short_lived.\n",
+                   "in it. TIME, in malloc and free, is estimated from one call in 64.\n"
+                   "Sort keys: allocs (the default), bytes, short_lived, time.\n",
     .examples = "  memtrack hotspots run.db --by module\n"
                 "  memtrack hotspots run.db --module 'libdnnl*' --from 10s\n"
                 "  memtrack hotspots run.db --under '*convolution*' --sort bytes --by stack\n",

@@ -4,6 +4,7 @@ memtrack_SOURCES = \
 	client/command.h \
 	client/diff.c \
 	client/doctor.c \
+	client/errors.c \
 	client/figures.c client/figures.h \
 	client/gates.c client/gates.h \
 	client/growth.c \
@@ -31,4 +32,4 @@ memtrack_LDADD = libloader.a libhooks.a libelfnames.a libanalysis.a libstore.a l
 	$(SQLITE_LIBS) $(ZSTD_LIBS) $(JANSSON_LIBS) $(ZYDIS_LIBS) $(DW_LIBS) $(IBERTY_LIBS) $(ZLIB_LIBS)
 
 dist_man_MANS += docs/memtrack.1
-dist_doc_DATA += docs/doctor.md docs/format.md docs/leaks.md docs/reports.md
+dist_doc_DATA += docs/doctor.md docs/errors.md docs/format.md docs/leaks.md docs/reports.md

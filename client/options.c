@@ -150,6 +150,7 @@ static const struct option_spec specs[] = {
      .apply = apply_growth_gate},
     {"--fail-on-peak", "SIZE", OPTIONS_GATES, "exit with 1 if a process's heap peaked higher",
      .apply = apply_peak_gate},
+    {"--fail-on-error", NULL, OPTIONS_ERRORS, "exit with 1 if there is any error", FIELD(fail_on_error)},
     {"--top", "N", OPTIONS_FORMAT, "show N rows; 0 shows all", .apply = apply_top},
     {"--json", NULL, OPTIONS_FORMAT, "print one JSON object", .apply = apply_json},
     {"--csv", NULL, OPTIONS_FORMAT, "print CSV, with any warnings on standard error", .apply = apply_csv},

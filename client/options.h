@@ -15,6 +15,7 @@ enum option_set {
     OPTIONS_GATES = 1 << 6,
     OPTIONS_PID = 1 << 7,
     OPTIONS_DOCTOR = 1 << 8,
+    OPTIONS_ERRORS = 1 << 9,
     OPTIONS_REPORT = OPTIONS_FILTER | OPTIONS_ORDER | OPTIONS_FORMAT,
 };
 
@@ -49,6 +50,7 @@ struct options {
     bool all;
     bool why;
     bool scan;
+    bool fail_on_error;
     VECTOR(const char *) suppression_files;
     bool no_built_in_suppressions;
     struct gate gates[GATES];

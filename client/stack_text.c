@@ -75,6 +75,18 @@ void stack_text_put(struct table *table, const struct report *report, uint32_t s
     put_gap(table, skipped, "; --top N shows whole stacks");
 }
 
+void stack_text_put_titled(struct table *table, const struct report *report, const char *title, uint32_t stack_id)
+{
+    struct frame owner = analysis_owner_frame(report->analysis, stack_id);
+    AUTO_FREE char *place = place_line(&owner);
+    AUTO_FREE char *line = text_format("%s %s", title, place);
+
+    if (owner.function && owner.module)
+        text_append(&line, " ", "in %s", owner.module);
+    table_put_note(table, line);
+    (report->options->has_top ? stack_text_put : stack_text_put_python)(table, report, stack_id);
+}
+
 void stack_text_put_python(struct table *table, const struct report *report, uint32_t stack_id)
 {
     struct frame frame = analysis_python_frame(report->analysis, stack_id);

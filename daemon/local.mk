@@ -20,6 +20,7 @@ memtrackd_SOURCES = \
 	daemon/ingest/live_set.c daemon/ingest/live_set.h \
 	daemon/ingest/loads.c \
 	daemon/ingest/mappings.c daemon/ingest/mappings.h \
+	daemon/ingest/misuse.c daemon/ingest/misuse.h \
 	daemon/ingest/notes.c \
 	daemon/ingest/problems.c \
 	daemon/ingest/shared_source.c \

@@ -105,6 +105,7 @@ static const struct option_spec specs[] = {
     {"--python-objects", "", NULL, TRACING, "also record Python's objects, as the heap 'python'",
      .apply = apply_python_objects},
     {"--no-python", "", NULL, TRACING, "leave Python's frames out of stacks", .apply = apply_no_python},
+    {"--check", "", NULL, TRACING, "look for heap errors: red zones, a quarantine, stacks on frees", FIELD(check)},
     {"--no-scan", "", NULL, TRACING, "do not hold each process at its exit to look for lost blocks", FIELD(no_scan)},
     {"--hook", "", "SPEC", TRACING, "record a pool: 'HEAP: alloc FUNCTION(size); free FUNCTION(block)'",
      .apply = apply_hook},

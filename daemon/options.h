@@ -27,6 +27,7 @@ struct options {
     bool children;
     bool no_children;
     bool no_scan;
+    bool check;
     bool self_check;
     bool allows_users;
     bool trusts_seccomp;

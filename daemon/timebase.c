@@ -49,6 +49,13 @@ struct timebase timebase_measure(enum wire_clock clock)
     return (struct timebase){now.ns, origin_ms + ms, 1 / ns_per_ms};
 }
 
+uint64_t timebase_nanoseconds(const struct timebase *timebase, uint64_t stamps)
+{
+    double nanoseconds = (double)stamps * timebase->ms_per_stamp * 1e6;
+
+    return nanoseconds < (double)INT64_MAX ? (uint64_t)nanoseconds : 0;
+}
+
 int64_t timebase_ms(const struct timebase *timebase, uint64_t stamp)
 {
     double age = stamp < timebase->stamp ? (double)(timebase->stamp - stamp) * timebase->ms_per_stamp : 0;

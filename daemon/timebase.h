@@ -16,6 +16,7 @@ struct timebase {
 };
 
 struct timebase timebase_measure(enum wire_clock clock);
+uint64_t timebase_nanoseconds(const struct timebase *timebase, uint64_t stamps);
 /* Never later than the moment of measuring, whatever the stamp. */
 int64_t timebase_ms(const struct timebase *timebase, uint64_t stamp);
 /* The first stamp at which the millisecond `ms` is over. */

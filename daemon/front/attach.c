@@ -198,6 +198,7 @@ int attach_to_process(const struct options *options)
     attachment.settings = (struct injector_settings){
         .rules = &attachment.rules,
         .hooks = options->hooks,
+        .checks = options->check,
         .scans_at_exit = !options->no_scan,
         .python = options->python,
         .transport = options->transport,

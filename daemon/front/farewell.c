@@ -8,6 +8,7 @@
 #include "daemon/say.h"
 #include "daemon/timebase.h"
 #include "process/request.h"
+#include "store/errors.h"
 #include "store/recording.h"
 
 enum { PROGRESS_AFTER_MS = 1000, SILENCE_TIMEOUT_MS = 5000, MAX_LISTED = 8, COMMAND_WIDTH = 60 };
@@ -131,6 +132,22 @@ static void print_totals(const struct recording *recording, const bool *selected
     say("next: memtrack leaks %s, or memtrack hotspots %s --by module", selection, selection);
 }
 
+static void print_errors(struct recording *recording, const bool *selected)
+{
+    CLEANUP(error_rows_deinit) struct error_rows rows = {0};
+    struct error ignored;
+    unsigned watched = 0;
+    uint64_t count = 0;
+
+    VECTOR_EACH (process, &recording->processes)
+        if (selected[process->row.id])
+            errors_load(&rows, &watched, recording, process, &ignored);
+    VECTOR_EACH (row, &rows)
+        count += row->count;
+    if (count)
+        say("found %s heap error%s: see memtrack errors %s", count_format(count).text, plural(count), recording->path);
+}
+
 static void print_warnings(const struct recording *recording, const bool *selected)
 {
     size_t count = 0;
@@ -180,6 +197,7 @@ static void summarise(const char *path, int32_t pid, int64_t since_ms, bool quie
     AUTO_FREE bool *selected = select_family(recording, pid, since_ms);
     if (!quiet)
         print_totals(recording, selected, pid);
+    print_errors(recording, selected);
     print_warnings(recording, selected);
     if (recording->being_written)
         print_survivors(recording, selected);

@@ -54,6 +54,7 @@ static void save(struct image *image)
                     "went on untraced",
                     (double)ingest->ledger.ms / 1000);
     image->told_gave_up = ingest->source->gave_up;
+    misuse_save(ingest);
     ingest->process.events = ledger_save(&ingest->ledger, &ingest->rows);
     batch_put_process(&ingest->rows, &ingest->process);
     scribe_submit(ingest->services.scribe, &ingest->rows, ingest->process.id);
@@ -220,6 +221,7 @@ static void finish(struct image *image)
     save(image);
     lanes_deinit(&image->lanes);
     ledger_deinit(&ingest->ledger);
+    misuse_deinit(&ingest->misuse);
     address_space_deinit(&ingest->space);
     inspector_deinit(&image->inspector);
     VECTOR_FREE(&ingest->living_threads);
@@ -284,6 +286,7 @@ struct image *image_start(const struct services *services, const struct image_st
         .exit_code = STORE_UNKNOWN,
         .signal = STORE_UNKNOWN,
     };
+    misuse_start(&ingest->misuse, false);
     ledger_init(&ingest->ledger, start->process_id, now_ms);
     /* From this thread, so that the file gets processes in the order of their ids. */
     batch_put_process(&ingest->rows, &ingest->process);

@@ -8,7 +8,8 @@ static inline bool follow_stack(struct ingest *ingest, struct lane *lane, union 
 {
     if (!lane->thread || !address_space_follow(&ingest->space, &lane->path, header.kept, frames, count))
         return false;
-    *origin = (struct origin){lane->path.parts[lane->path.depth].id, lane->thread, header.heap, header.taker};
+    *origin =
+        (struct origin){lane->path.parts[lane->path.depth].id, lane->thread, header.heap, header.taker, header.detail};
     return true;
 }
 
@@ -18,11 +19,54 @@ static inline bool has_heaps(const struct ingest *ingest, union wire_header head
            header.taker <= ingest->ledger.heap_count;
 }
 
-static bool ingest_release(struct ingest *ingest, const struct lane *lane, union wire_header header,
-                           const uint64_t *body, uint32_t words)
+/* For a free, and for a release. */
+static inline __attribute__((always_inline)) bool read_freer(struct ingest *ingest, struct lane *lane,
+                                                             union wire_header header, const uint64_t *body,
+                                                             uint32_t words, struct origin *origin, uint64_t *freer)
 {
-    if (!lane->thread || words != (header.type == WIRE_UNMAPPED ? 2 : 1) || header.heap >= ingest->ledger.heap_count)
+    if (__builtin_expect(header.detail & WIRE_WITH_STACK, 0)) {
+        if (!words || !follow_stack(ingest, lane, header, body + 1, words - 1, origin))
+            return false;
+        *freer = FREER_IS_STACK | origin->stack_id;
+        return true;
+    }
+    if (words != 2 || !lane->thread)
         return false;
+    *origin = (struct origin){0, lane->thread, header.heap, header.taker, header.detail};
+    *freer = body[1] & ~FREER_IS_STACK;
+    return true;
+}
+
+static inline bool ingest_free(struct ingest *ingest, struct lane *lane, union wire_header header, const uint64_t *body,
+                               uint32_t words)
+{
+    struct origin origin;
+    uint64_t freer = 0;
+
+    if (!has_heaps(ingest, header) || !read_freer(ingest, lane, header, body, words, &origin, &freer))
+        return false;
+    struct live_block *block = live_set_slot(&ingest->ledger.states[header.heap].blocks, body[ADDRESS]);
+    misuse_note_free(&ingest->misuse, ingest, origin, body[ADDRESS], freer, block);
+    lane->latest_tally = block->address ? block->tally + 1 : 0;
+    ingest->ledger.thread = lane->thread;
+    ledger_free(&ingest->ledger, origin, block);
+    return true;
+}
+
+static bool ingest_release(struct ingest *ingest, struct lane *lane, union wire_header header, const uint64_t *body,
+                           uint32_t words)
+{
+    struct origin origin;
+    uint64_t freer = 0;
+
+    if (!lane->thread || header.heap >= ingest->ledger.heap_count ||
+        (header.type == WIRE_RELEASE ? !read_freer(ingest, lane, header, body, words, &origin, &freer)
+                                     : words != (header.type == WIRE_UNMAPPED ? 2 : 1)))
+        return false;
+    if (header.type == WIRE_RELEASE && header.heap != HEAP_MMAP)
+        misuse_note_free(&ingest->misuse, ingest, origin, body[ADDRESS], freer,
+                         live_set_slot(&ingest->ledger.states[header.heap].blocks, body[ADDRESS]));
+    ingest->ledger.thread = lane->thread;
     /* Python's realloc calls malloc's, which calls mremap. */
     struct known_thread *thread = &ingest->threads.items[lane->thread - 1];
     struct release *release =
@@ -57,17 +101,15 @@ static inline bool ingest_record(struct ingest *ingest, struct lane *lane, union
 {
     struct origin origin;
 
-    if (header.type == WIRE_FREE && words == 1 && has_heaps(ingest, header)) {
-        ledger_free(&ingest->ledger, header.heap, header.taker, body[ADDRESS]);
-        return true;
-    }
+    if (header.type == WIRE_FREE)
+        return ingest_free(ingest, lane, header, body, words);
     if (header.type == WIRE_ALLOCATE) {
         if (words < FRAMES || !has_heaps(ingest, header) ||
             !follow_stack(ingest, lane, header, body + FRAMES, words - FRAMES, &origin))
             return false;
         ingest->threads.items[lane->thread - 1].is_moving_block = false;
         if (body[ADDRESS])
-            ledger_allocate(&ingest->ledger, origin, body[ADDRESS], body[SIZE]);
+            lane->latest_tally = ledger_allocate(&ingest->ledger, origin, body[ADDRESS], body[SIZE]) + 1;
         return true;
     }
     switch (header.type) {
@@ -82,6 +124,15 @@ static inline bool ingest_record(struct ingest *ingest, struct lane *lane, union
         if (words != 1 || !has_heaps(ingest, header))
             return false;
         ledger_set_reserved(&ingest->ledger, header.heap, body[0]);
+        return true;
+    case WIRE_TIMING:
+        if (words == 1 && lane->latest_tally)
+            ledger_add_time(&ingest->ledger, lane->latest_tally - 1, timebase_nanoseconds(&ingest->timebase, body[0]));
+        return words == 1;
+    case WIRE_DAMAGE:
+        if (words < FRAMES || !follow_stack(ingest, lane, header, body + FRAMES, words - FRAMES, &origin))
+            return false;
+        misuse_note_damage(ingest, header.detail, body[ADDRESS], (int64_t)body[1], origin.stack_id);
         return true;
     case WIRE_STACK:
         if (!follow_stack(ingest, lane, header, body, words, &origin))

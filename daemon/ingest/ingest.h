@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/ingest/ledger.h"
+#include "daemon/ingest/misuse.h"
 #include "daemon/ingest/source.h"
 #include "daemon/launches.h"
 #include "daemon/planner.h"
@@ -49,6 +50,7 @@ struct ingest {
     struct timebase timebase;
     uint64_t end_of_ms; /* the stamp from which the ledger's time is out of date */
     struct ledger ledger;
+    struct misuse misuse;
     VECTOR(struct known_thread) threads; /* by number less one */
     struct map thread_numbers;           /* by tid */
 

@@ -7,9 +7,10 @@
 
 struct lane {
     VECTOR(uint64_t) words;
-    size_t next;     /* the first word that was not handled */
-    size_t overdue;  /* words before this were held back once, and go next time whatever their stamp */
-    uint32_t thread; /* the number of the thread whose records these are, or 0 */
+    size_t next;           /* the first word that was not handled */
+    size_t overdue;        /* words before this were held back once, and go next time whatever their stamp */
+    uint32_t thread;       /* the number of the thread whose records these are, or 0 */
+    uint32_t latest_tally; /* of the block that was last allocated or freed, plus one */
     struct stack_path path;
 };
 

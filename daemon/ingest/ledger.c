@@ -170,8 +170,10 @@ count_allocation(struct ledger *ledger, struct origin origin, uint64_t address, 
     struct heap_row *heap = &ledger->heaps[number];
     struct heap_state *state = &ledger->states[number];
 
-    if (pool)
+    if (pool) {
         change_reserved(ledger, pool, size);
+        ledger->states[pool].takes_from_malloc |= number == HEAP_MALLOC;
+    }
     tally->allocs++;
     tally->bytes += size;
     tally->live_blocks++;
@@ -187,10 +189,14 @@ count_allocation(struct ledger *ledger, struct origin origin, uint64_t address, 
         heap->peak_ms = ledger->ms;
         heap->peak_epoch++;
     }
+    uint64_t block = chunk_put_allocation(&ledger->chunk, ledger->ms, tally_number, address, size);
+    if (origin.detail % (1 << WIRE_FORM_SHIFT))
+        chunk_put_detail(&ledger->chunk, origin.detail % (1 << WIRE_FORM_SHIFT));
     return (struct live_block){
         .address = address,
         .size = size,
-        .number = chunk_put_allocation(&ledger->chunk, ledger->ms, tally_number, address, size),
+        .number = block,
+        .form = origin.detail >> WIRE_FORM_SHIFT,
         .tally = tally_number,
         .allocated_ms = (uint32_t)ledger->ms,
     };
@@ -215,9 +221,17 @@ count_release(struct ledger *ledger, uint8_t number, const struct live_block *bl
     heap->live_blocks--;
     heap->frees++;
     chunk_put_free(&ledger->chunk, ledger->ms, block->number);
+    if (ledger->thread != tally->key.thread && ledger->thread)
+        chunk_put_detail(&ledger->chunk, ledger->thread);
 }
 
-void ledger_allocate(struct ledger *ledger, struct origin origin, uint64_t address, uint64_t size)
+void ledger_add_time(struct ledger *ledger, uint32_t tally, uint64_t nanoseconds)
+{
+    ledger_tally(ledger, tally)->nanoseconds += nanoseconds;
+    ledger->changed_pages.items[tally / TALLIES_PER_PAGE] = true;
+}
+
+uint32_t ledger_allocate(struct ledger *ledger, struct origin origin, uint64_t address, uint64_t size)
 {
     struct heap_state *state = &ledger->states[origin.heap];
     struct live_block *slot = live_set_slot(&state->blocks, address);
@@ -233,6 +247,7 @@ void ledger_allocate(struct ledger *ledger, struct origin origin, uint64_t addre
         state->blocks.count++;
     }
     *slot = count_allocation(ledger, origin, address, size, false);
+    return slot->tally;
 }
 
 static inline void free_block(struct ledger *ledger, uint8_t heap, struct live_block *block)
@@ -260,9 +275,10 @@ static void free_contents(struct ledger *ledger, uint8_t pool, uint64_t address,
             free_block(ledger, pool, &blocks->blocks[index]);
 }
 
-void ledger_free(struct ledger *ledger, uint8_t heap, uint8_t taker, uint64_t address)
+void ledger_free(struct ledger *ledger, struct origin origin, struct live_block *block)
 {
-    struct live_block *block = live_set_slot(&ledger->states[heap].blocks, address);
+    uint8_t heap = origin.heap;
+    uint64_t address = block->address;
 
     if (!block->address) {
         ledger->heaps[heap].earlier_frees++;
@@ -271,7 +287,7 @@ void ledger_free(struct ledger *ledger, uint8_t heap, uint8_t taker, uint64_t ad
     uint8_t pool = ledger_tally(ledger, block->tally)->key.pool;
     uint64_t size = block->size;
     free_block(ledger, heap, block);
-    if (__builtin_expect(pool && taker != pool + 1, 0))
+    if (__builtin_expect(pool && origin.taker != pool + 1, 0))
         free_contents(ledger, pool, address, size);
 }
 

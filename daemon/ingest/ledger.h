@@ -15,7 +15,8 @@ struct origin {
     uint32_t stack_id;
     uint32_t thread;
     uint8_t heap;
-    uint8_t taker; /* see union wire_header */
+    uint8_t taker;  /* see union wire_header */
+    uint8_t detail; /* likewise */
 };
 
 struct heap_state {
@@ -23,13 +24,15 @@ struct heap_state {
     enum wire_heap_kind kind;
     uint64_t unseen_frees; /* blocks whose address was handed out again with no free recorded */
     uint64_t recent_peak;  /* since the timeline's last point */
-    bool changed;          /* likewise */
+    bool takes_from_malloc;
+    bool changed; /* likewise */
 };
 
 struct ledger {
     uint32_t process_id;
     int64_t started_ms;
     int64_t ms;
+    uint32_t thread; /* the one whose record is being handled */
     size_t heap_count;
     struct heap_row heaps[WIRE_MAX_HEAPS];
     struct heap_state states[WIRE_MAX_HEAPS];
@@ -56,9 +59,13 @@ void ledger_advance(struct ledger *ledger, int64_t ms);
 bool ledger_add_heap(struct ledger *ledger, const char *name, enum wire_heap_kind kind);
 void ledger_set_reserved(struct ledger *ledger, uint8_t heap, uint64_t bytes);
 
-void ledger_allocate(struct ledger *ledger, struct origin origin, uint64_t address, uint64_t size);
-void ledger_free(struct ledger *ledger, uint8_t heap, uint8_t taker, uint64_t address);
+/* Returns the number of the block's tally. */
+uint32_t ledger_allocate(struct ledger *ledger, struct origin origin, uint64_t address, uint64_t size);
+/* `block` is what live_set_slot found in the origin's heap, and may be a free entry. */
+void ledger_free(struct ledger *ledger, struct origin origin, struct live_block *block);
 void ledger_map(struct ledger *ledger, struct origin origin, uint64_t address, uint64_t size, bool of_file);
+
+void ledger_add_time(struct ledger *ledger, uint32_t tally, uint64_t nanoseconds);
 
 /* A release that may yet fail. Its horizon keeps its outcome from touching a block that has since taken the address. */
 struct release {

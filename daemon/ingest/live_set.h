@@ -8,7 +8,8 @@
 struct live_block {
     uint64_t address; /* 0 marks a free entry */
     uint64_t size;
-    uint64_t number : 63;
+    uint64_t number : 61;
+    uint64_t form : 2;      /* a wire_form */
     uint64_t releasing : 1; /* a realloc has begun on it, so another thread may get its address at any moment */
     uint32_t tally;
     uint32_t allocated_ms; /* wraps; only for telling whether it was short-lived */

@@ -27,6 +27,19 @@ void ingest_hooks(struct ingest *ingest, const char *hooks)
         save_hook(ingest, index);
 }
 
+static void place_patches(struct ingest *ingest, const struct hook_plan *plan, uint64_t bias)
+{
+    hook_plan_place(plan, bias, &ingest->patches);
+    if (!misuse_has_guards(ingest))
+        return;
+    VECTOR_EACH (patch, &plan->operators) {
+        struct wire_patch *placed = VECTOR_ADD(&ingest->patches);
+
+        *placed = *patch;
+        placed->entry += bias;
+    }
+}
+
 static void plan(struct ingest *ingest, const struct wire_module *module, uint32_t binary_id)
 {
     const char *path = catalog_binary(ingest->services.catalog, binary_id)->path;
@@ -53,7 +66,7 @@ static void plan(struct ingest *ingest, const struct wire_module *module, uint32
     if (!(module->flags & WIRE_MODULE_WANTS_PATCHES) || ingest->patches.count > WIRE_MAX_PATCHES)
         ingest->patches.past_libc |= plan->is_libc;
     else
-        hook_plan_place(plan, module->bias, &ingest->patches);
+        place_patches(ingest, plan, module->bias);
 }
 
 void ingest_load(struct ingest *ingest, const struct lane *lane, const struct wire_module *module, const char *path)

@@ -226,6 +226,9 @@ bool ingest_note(struct ingest *ingest, struct lane *lane, union wire_header hea
     case WIRE_MARK:
         note_mark(ingest, text);
         return true;
+    case WIRE_CHECKS:
+        misuse_start(&ingest->misuse, true);
+        return true;
     case WIRE_FORK:
         return ingest->has_forked = true;
     case WIRE_OWN_MEMORY:

@@ -30,6 +30,7 @@ static void warn_of_unpatched(struct ingest *ingest, const struct wire_problem *
 {
     bool exported = problem->kind == WIRE_PROBLEM_UNPATCHED_BUT_EXPORTED;
 
+    ingest->misuse.misses_calls |= problem->kind != WIRE_PROBLEM_UNPATCHED_IN_POOL;
     ingest_warn(ingest, problem->kind == WIRE_PROBLEM_UNPATCHED,
                 "blind spot: %s in %s was left alone because %s, so %s", function,
                 module_path_at(ingest, problem->address), patch_refusal_text(problem->error_number),

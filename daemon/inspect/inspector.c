@@ -79,6 +79,26 @@ static bool has_block_on_the_move(const struct ingest *ingest)
     return false;
 }
 
+static void check_red_zones(struct ingest *ingest, const struct census *census, int memory)
+{
+    for (const struct census_block *block = census->blocks; block < census->blocks + census->count; block++) {
+        struct wire_guard guard;
+        uint8_t after[WIRE_RED_ZONE];
+        int64_t offset = 0;
+
+        if (ledger_tally(&ingest->ledger, block->tally)->key.heap != HEAP_MALLOC ||
+            pread(memory, &guard, sizeof guard, (off_t)(block->address - sizeof guard)) != sizeof guard ||
+            pread(memory, after, sizeof after, (off_t)(block->address + block->size)) != sizeof after ||
+            guard.tag != wire_guard_tag(&guard, block->address))
+            continue;
+        /* pvalloc rounds its size up. */
+        enum wire_damage damage =
+            guard.size == block->size ? wire_guard_judge(&guard, after, &offset) : WIRE_DAMAGE_NONE;
+        if (damage)
+            misuse_note_damage(ingest, damage, block->address, offset, 0);
+    }
+}
+
 static void read_process(const struct held_thread *held, size_t count, void *context)
 {
     struct attempt *attempt = context;
@@ -103,6 +123,8 @@ static void read_process(const struct held_thread *held, size_t count, void *con
     residency_sample(ingest, &attempt->areas, &inspector->pinned);
     if ((attempt->is_done = graph_init(&attempt->graph, &ingest->ledger, attempt->error)))
         attempt->findings = sweep_process(&attempt->graph, ingest, &attempt->areas, threads, count);
+    if (attempt->is_done && misuse_has_guards(ingest))
+        check_red_zones(ingest, &attempt->graph.census, attempt->areas.memory);
 }
 
 /* The last thread of a process stands still by itself, which also works under a debugger. */

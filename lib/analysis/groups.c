@@ -117,9 +117,9 @@ static void add_to_row(const struct adding *adding, uint32_t index, const struct
     struct total *total = &groups->totals.items[row->total];
     const uint64_t figures[FIGURE_COUNT] = {
         [FIGURE_ALLOCS] = tally->allocs,           [FIGURE_BYTES] = tally->bytes,
-        [FIGURE_SHORT_LIVED] = tally->short_lived, [FIGURE_LIVE_BLOCKS] = tally->live_blocks,
-        [FIGURE_LIVE_BYTES] = tally->live_bytes,   [FIGURE_PEAK_BLOCKS] = tally->peak_blocks,
-        [FIGURE_PEAK_BYTES] = tally->peak_bytes,
+        [FIGURE_SHORT_LIVED] = tally->short_lived, [FIGURE_NANOSECONDS] = tally->nanoseconds,
+        [FIGURE_LIVE_BLOCKS] = tally->live_blocks, [FIGURE_LIVE_BYTES] = tally->live_bytes,
+        [FIGURE_PEAK_BLOCKS] = tally->peak_blocks, [FIGURE_PEAK_BYTES] = tally->peak_bytes,
     };
 
     for (size_t figure = 0; figure < FIGURE_COUNT; figure++) {

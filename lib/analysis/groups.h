@@ -30,6 +30,7 @@ enum figure {
     FIGURE_ALLOCS,
     FIGURE_BYTES,
     FIGURE_SHORT_LIVED,
+    FIGURE_NANOSECONDS, /* not known for a window */
     FIGURE_LIVE_BLOCKS,
     FIGURE_LIVE_BYTES,
     FIGURE_PEAK_BLOCKS, /* the peak figures need processes kept apart, since each heap peaks at its own moment */

@@ -63,6 +63,24 @@ static void note_hidden_families(struct hook_plan *plan, const struct hook_surve
     }
 }
 
+/* A symbol may be listed twice. */
+static void plan_operators(struct hook_plan *plan, const struct hook_survey *survey, const struct code_image *image)
+{
+    VECTOR_EACH (match, &survey->forwarders) {
+        struct wire_patch patch = {.heap_kind = WIRE_KIND_MALLOC};
+
+        if (match > survey->forwarders.items && match->address == match[-1].address)
+            continue;
+        plan_patch(&patch, image, match);
+        patch.signature.form = match->name[strlen("_Zn")] == 'a' ? WIRE_FORM_ARRAY : WIRE_FORM_NEW;
+        if (patch.refusal) {
+            plan->operators.count = 0;
+            return;
+        }
+        *VECTOR_ADD(&plan->operators) = patch;
+    }
+}
+
 void hook_plan_init(struct hook_plan *plan, const struct hook_rules *rules, const struct code_image *image,
                     const char *name)
 {
@@ -75,6 +93,8 @@ void hook_plan_init(struct hook_plan *plan, const struct hook_rules *rules, cons
         .is_libc = image->soname && text_starts_with(image->soname, "libc.so."),
     };
     note_hidden_families(plan, &survey);
+    if (prologue_is_supported)
+        plan_operators(plan, &survey, image);
     VECTOR_EACH (match, &survey.matches) {
         struct wire_patch patch = {0};
 
@@ -104,6 +124,7 @@ void hook_plan_deinit(struct hook_plan *plan)
         free(*text);
     VECTOR_FREE(&plan->blind_spots);
     VECTOR_FREE(&plan->patches);
+    VECTOR_FREE(&plan->operators);
     VECTOR_FREE(&plan->rules);
 }
 

@@ -38,6 +38,8 @@ static bool name_operand(struct wire_signature *signature, const char **text, st
         place = &signature->size;
     else if (strcmp(name, "count") == 0)
         place = &signature->count;
+    else if (strcmp(name, "alignment") == 0)
+        place = &signature->alignment;
     else
         return length || error_set(error, "an argument has no name; write _ for one that does not matter");
     if (place->argument)

@@ -94,6 +94,14 @@ static bool applies(const struct search *search, const struct code_image *image,
     }
 }
 
+static bool is_forwarder(const struct code_image *image, const struct hook_match *match)
+{
+    return image->soname &&
+           (text_starts_with(image->soname, "libstdc++") || text_starts_with(image->soname, "libc++")) &&
+           match->is_exported && !match->is_clone &&
+           (text_starts_with(match->name, "_Zn") || text_starts_with(match->name, "_Zd"));
+}
+
 /* An old loader exports an allocator that it uses only while it starts up. */
 static bool is_exempt(const struct code_image *image)
 {
@@ -121,15 +129,20 @@ void hook_survey_init(struct hook_survey *survey, const struct hook_rules *rules
     if (survey->matches.count)
         qsort_r(survey->matches.items, survey->matches.count, sizeof(struct hook_match), compare_matches,
                 (void *)rules);
-    VECTOR_EACH (match, &survey->matches)
-        if (applies(&search, image, match->rule) &&
-            (!kept || match->address != survey->matches.items[kept - 1].address))
+    VECTOR_EACH (match, &survey->matches) {
+        if (!applies(&search, image, match->rule)) {
+            if (is_forwarder(image, match))
+                *VECTOR_ADD(&survey->forwarders) = *match;
+        } else if (!kept || match->address != survey->matches.items[kept - 1].address) {
             survey->matches.items[kept++] = *match;
+        }
+    }
     survey->matches.count = kept;
 }
 
 void hook_survey_deinit(struct hook_survey *survey)
 {
     VECTOR_FREE(&survey->matches);
+    VECTOR_FREE(&survey->forwarders);
     free(survey->families);
 }

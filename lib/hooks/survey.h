@@ -21,9 +21,10 @@ struct family_evidence {
 
 struct hook_survey {
     const struct hook_rules *rules;
-    VECTOR(struct hook_match) matches; /* by address, one for each */
-    struct family_evidence *families;  /* by index */
-    bool has_malloc;                   /* and free */
+    VECTOR(struct hook_match) matches;    /* by address, one for each */
+    VECTOR(struct hook_match) forwarders; /* the operators of a shared C++ runtime */
+    struct family_evidence *families;     /* by index */
+    bool has_malloc;                      /* and free */
     bool exports_malloc;
     const char *allocator; /* the name of the known one that it has, or NULL */
 };

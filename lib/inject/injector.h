@@ -14,6 +14,7 @@ struct injector_settings {
     bool follows_children;
     bool self_check;
     bool scans_at_exit;
+    bool checks;
     bool trusts_seccomp; /* go on even if the process has a filter that cannot be checked */
 };
 

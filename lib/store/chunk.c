@@ -1,5 +1,7 @@
 #include "store/chunk.h"
 
+#include <limits.h>
+
 void chunk_put_trim(struct chunk_writer *writer, int64_t ms, uint64_t block, uint64_t address, uint64_t released)
 {
     chunk_put_kind(writer, EVENT_TRIM, ms);
@@ -30,7 +32,8 @@ bool chunk_next(struct unpacked_columns *chunk, struct chunk_position *position,
 
     if (kind & CHUNK_TIME_MOVES)
         position->ms = (int64_t)((uint64_t)position->ms + cursor_number(&columns[CHUNK_TIMES]));
-    kind &= ~(uint64_t)CHUNK_TIME_MOVES;
+    uint64_t detail = kind & CHUNK_HAS_DETAIL ? cursor_number(&columns[CHUNK_DETAILS]) : 0;
+    kind &= ~(uint64_t)(CHUNK_TIME_MOVES | CHUNK_HAS_DETAIL);
     if (kind > EVENT_TRIM)
         return false;
     position->events++;
@@ -39,8 +42,10 @@ bool chunk_next(struct unpacked_columns *chunk, struct chunk_position *position,
         position->tally = (uint32_t)cursor_difference(&columns[CHUNK_TALLIES], position->tally);
         event->tally = position->tally;
         event->block = position->blocks++;
+        event->alignment = detail ? UINT64_C(1) << detail % (sizeof(uint64_t) * CHAR_BIT) : 0;
     } else {
         event->block = position->blocks - cursor_number(&columns[CHUNK_DISTANCES]);
+        event->thread = (uint32_t)detail;
     }
     if (kind != EVENT_FREE) {
         position->address = cursor_difference(&columns[CHUNK_ADDRESSES], position->address);

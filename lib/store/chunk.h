@@ -15,12 +15,23 @@ struct event {
     enum event_kind kind;
     int64_t ms; /* never goes down within a process */
     uint64_t block;
-    uint64_t address; /* for a trim, the lowest that is still mapped */
-    uint64_t size;    /* for a trim, the bytes released */
-    uint32_t tally;   /* of an allocation only */
+    uint64_t address;   /* for a trim, the lowest that is still mapped */
+    uint64_t size;      /* for a trim, the bytes released */
+    uint32_t tally;     /* of an allocation only */
+    uint64_t alignment; /* that an allocation asked for, or 0 */
+    uint32_t thread;    /* the number of the one that freed a block; 0 if that one had allocated it */
 };
 
-enum { CHUNK_KINDS, CHUNK_TIMES, CHUNK_TALLIES, CHUNK_SIZES, CHUNK_ADDRESSES, CHUNK_DISTANCES, CHUNK_COLUMNS };
+enum {
+    CHUNK_KINDS,
+    CHUNK_TIMES,
+    CHUNK_TALLIES,
+    CHUNK_SIZES,
+    CHUNK_ADDRESSES,
+    CHUNK_DISTANCES,
+    CHUNK_DETAILS,
+    CHUNK_COLUMNS
+};
 enum { CHUNK_FULL_EVENTS = 1 << 17 };
 
 /* What each field is relative to. Only `events` and `blocks` carry over from one chunk to the next. */
@@ -39,8 +50,8 @@ struct chunk_writer {
     struct chunk_position now;
 };
 
-/* In the column of kinds, this bit says that the event has an entry in the column of times. */
-enum { CHUNK_TIME_MOVES = 4 };
+/* In the column of kinds, these bits say that the event has an entry in the columns of times and of details. */
+enum { CHUNK_TIME_MOVES = 4, CHUNK_HAS_DETAIL = 8 };
 
 static inline void chunk_put_kind(struct chunk_writer *writer, enum event_kind kind, int64_t ms)
 {
@@ -72,6 +83,15 @@ static inline void chunk_put_free(struct chunk_writer *writer, int64_t ms, uint6
 {
     chunk_put_kind(writer, EVENT_FREE, ms);
     buffer_put_number(&writer->columns[CHUNK_DISTANCES], writer->now.blocks - block);
+}
+
+/* For the latest event: the logarithm of an allocation's alignment, or the thread of a free. */
+static inline void chunk_put_detail(struct chunk_writer *writer, uint32_t detail)
+{
+    struct buffer *kinds = &writer->columns[CHUNK_KINDS];
+
+    kinds->items[kinds->count - 1] |= CHUNK_HAS_DETAIL;
+    buffer_put_number(&writer->columns[CHUNK_DETAILS], detail);
 }
 
 static inline uint64_t chunk_event_count(const struct chunk_writer *writer)

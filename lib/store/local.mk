@@ -2,6 +2,7 @@ store_reader_sources = \
 	lib/store/blocks.c lib/store/blocks.h \
 	lib/store/chunk.c lib/store/chunk.h \
 	lib/store/columns.c lib/store/columns.h \
+	lib/store/errors.c lib/store/errors.h \
 	lib/store/events.c lib/store/events.h \
 	lib/store/file.c lib/store/file.h \
 	lib/store/model.h \

@@ -174,6 +174,7 @@ struct tally {
     uint64_t allocs;
     uint64_t bytes;
     uint64_t short_lived;
+    uint64_t nanoseconds; /* in malloc and free, as estimated from a sample of the calls */
     uint64_t live_blocks;
     uint64_t live_bytes;
     uint64_t peak_blocks;

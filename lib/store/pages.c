@@ -42,6 +42,7 @@ void tally_page_join(struct buffer *blob, const struct tally *tallies, size_t co
         buffer_put_number(&columns[TALLY_ALLOCS], tally->allocs);
         buffer_put_number(&columns[TALLY_BYTES], tally->bytes);
         buffer_put_number(&columns[TALLY_SHORT_LIVED], tally->short_lived);
+        buffer_put_number(&columns[TALLY_TIMES], tally->nanoseconds);
         buffer_put_number(&columns[TALLY_LIVE_BLOCKS], tally->live_blocks);
         buffer_put_number(&columns[TALLY_LIVE_BYTES], tally->live_bytes);
         /* A share of an earlier peak is never needed again. */
@@ -74,6 +75,7 @@ bool tally_page_next(struct unpacked_columns *page, const struct heap_row *heaps
     tally->allocs = cursor_number(&columns[TALLY_ALLOCS]);
     tally->bytes = cursor_number(&columns[TALLY_BYTES]);
     tally->short_lived = cursor_number(&columns[TALLY_SHORT_LIVED]);
+    tally->nanoseconds = cursor_number(&columns[TALLY_TIMES]);
     tally->live_blocks = cursor_number(&columns[TALLY_LIVE_BLOCKS]);
     tally->live_bytes = cursor_number(&columns[TALLY_LIVE_BYTES]);
     tally->peak_epoch = cursor_number(&columns[TALLY_PEAKS]);

@@ -18,6 +18,7 @@ enum {
     TALLY_LIVE_BYTES,
     TALLY_PEAKS,
     TALLY_USES,
+    TALLY_TIMES,
     TALLY_COLUMNS,
 };
 

@@ -29,6 +29,8 @@ enum statement {
     PUT_UNEXPLAINED,
     CLEAR_PINS,
     PUT_PIN,
+    PUT_ERROR,
+    PUT_CHECK,
     STATEMENT_COUNT,
 };
 

@@ -18,7 +18,8 @@ void allocator_code_add(struct range module)
 {
     size_t index = 0;
 
-    if (!module.size || allocator_code_contains(module.start))
+    if (!module.size ||
+        (allocator_code_contains(module.start) && allocator_code_contains(module.start + module.size - 1)))
         return;
     while (index < module_count && modules[index].size)
         index++;

@@ -7,8 +7,10 @@ struct call {
     uintptr_t caller;             /* the hook's return address */
     const uintptr_t *frame;       /* the hook's frame; lower for a call that is nested in another */
     const uintptr_t *outer_frame; /* of the hook that was inside the allocator when this call began, or NULL */
+    uint64_t started;             /* the stamp before the real function, if this call is timed */
     uint8_t heap;                 /* 0 is malloc */
     uint8_t taker;                /* see union wire_header */
+    uint8_t detail;               /* likewise */
     uint8_t outer_heap;
 };
 

@@ -1,16 +1,19 @@
 /* The malloc family and the mapping calls, exported so that LD_PRELOAD puts them in front of the program's own.
  * operator new and delete are not: that would rebind a plugin's own override. */
 #include <stdarg.h>
+#include <sys/auxv.h>
 
 #include "tracer/hook.h"
 #include "tracer/next.h"
 
 /* `forward` calls the real function, which returns a block of `size` bytes or NULL. */
-#define RETURN_ALLOCATION(forward, size)                \
+#define RETURN_ALLOCATION(forward, size, alignment)     \
     do {                                                \
         struct call call = CALL_HERE(WIRE_HEAP_MALLOC); \
         if (!hook_begin(&call, NULL))                   \
             return forward;                             \
+        hook_note_alignment(&call, alignment);          \
+        hook_time_sometimes(&call);                     \
         return hook_allocated(&call, forward, size);    \
     } while (0)
 
@@ -21,37 +24,38 @@
             return forward;                                   \
         if (block)                                            \
             hook_releasing(&call, block);                     \
+        hook_time_sometimes(&call);                           \
         return hook_reallocated(&call, block, forward, size); \
     } while (0)
 
 EXPORT void *malloc(size_t size)
 {
-    RETURN_ALLOCATION(next.malloc(size), size);
+    RETURN_ALLOCATION(next.malloc(size), size, 0);
 }
 
 EXPORT void *calloc(size_t count, size_t size)
 {
-    RETURN_ALLOCATION(next.calloc(count, size), count * size);
+    RETURN_ALLOCATION(next.calloc(count, size), count * size, 0);
 }
 
 EXPORT void *aligned_alloc(size_t alignment, size_t size)
 {
-    RETURN_ALLOCATION(next.aligned_alloc(alignment, size), size);
+    RETURN_ALLOCATION(next.aligned_alloc(alignment, size), size, alignment);
 }
 
 EXPORT void *memalign(size_t alignment, size_t size)
 {
-    RETURN_ALLOCATION(next.memalign(alignment, size), size);
+    RETURN_ALLOCATION(next.memalign(alignment, size), size, alignment);
 }
 
 EXPORT void *valloc(size_t size)
 {
-    RETURN_ALLOCATION(next.valloc(size), size);
+    RETURN_ALLOCATION(next.valloc(size), size, getauxval(AT_PAGESZ));
 }
 
 EXPORT void *pvalloc(size_t size)
 {
-    RETURN_ALLOCATION(next.pvalloc(size), size);
+    RETURN_ALLOCATION(next.pvalloc(size), size, getauxval(AT_PAGESZ));
 }
 
 EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
@@ -60,6 +64,8 @@ EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
 
     if (!hook_begin(&call, NULL))
         return next.posix_memalign(block, alignment, size);
+    hook_note_alignment(&call, alignment);
+    hook_time_sometimes(&call);
     int result = next.posix_memalign(block, alignment, size);
     hook_allocated(&call, result == 0 ? *block : NULL, size);
     return result;
@@ -87,7 +93,13 @@ EXPORT void free(void *block)
     }
     hook_freeing(&call, block);
     next.free(block);
-    hook_end(&call);
+    hook_freed(&call);
+}
+
+EXPORT size_t malloc_usable_size(void *block)
+{
+    next_resolve();
+    return next.malloc_usable_size(block);
 }
 
 EXPORT void *mmap(void *address, size_t size, int protection, int flags, int descriptor, off_t offset)

@@ -36,6 +36,11 @@ uint8_t heaps_find(const char *name, enum wire_heap_kind kind)
     return number;
 }
 
+bool heaps_is_pool(uint8_t number)
+{
+    return heaps[number].kind >= WIRE_KIND_POOL;
+}
+
 void heaps_announce_again(void)
 {
     for (size_t number = WIRE_FIRST_NAMED_HEAP; number < heap_count; number++)

@@ -1,9 +1,12 @@
 /* The heaps beyond malloc and mmap. A name keeps its number for the life of the process. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "wire/patch.h"
 
 /* Takes the lock. Returns 0, and tells the daemon, if there are too many. */
 uint8_t heaps_find(const char *name, enum wire_heap_kind kind);
+bool heaps_is_pool(uint8_t number);
 /* For a new session. Called with the lock held. */
 void heaps_announce_again(void);

@@ -1,12 +1,15 @@
 #include "tracer/hook.h"
 
 #include "tracer/allocator_code.h"
+#include "tracer/heaps.h"
 #include "tracer/next.h"
 #include "tracer/python.h"
 
 #ifndef MREMAP_DONTUNMAP
 #define MREMAP_DONTUNMAP 4
 #endif
+
+enum { CALLS_PER_TIMING = 64 };
 
 /* Returns whether the call is to be recorded. */
 static bool nest(struct call *call, const uintptr_t *outer)
@@ -43,19 +46,54 @@ bool hook_begin_slowly(struct call *call, const void *freed)
     return true;
 }
 
+/* The gaps are random, so that a loop cannot fall in step with them. */
+uint64_t hook_start_clock(void)
+{
+    thread_locals.until_timed = (uint8_t)((record_stamp() * 0x9e3779b97f4a7c15 >> 32) % (2 * CALLS_PER_TIMING - 1));
+    return record_stamp();
+}
+
+/* Reading the clock costs about as much as a quick malloc, so that is measured too, and taken off. */
+void hook_record_time(const struct call *call, uint64_t ended)
+{
+    uint64_t before = record_stamp();
+    uint64_t overhead = record_stamp() - before;
+
+    if (ended > call->started + overhead)
+        record_event(call, WIRE_TIMING, (uint64_t[]){(ended - call->started - overhead) * CALLS_PER_TIMING}, 1, false);
+}
+
 void *hook_allocated(const struct call *call, void *block, size_t size)
 {
+    uint64_t ended = UNLIKELY(call->started) ? record_stamp() : 0;
+
     hook_end(call);
-    if (LIKELY(block) && LIKELY(!session.pauses))
-        record_event(call, WIRE_ALLOCATE, (uint64_t[]){(uintptr_t)block, size}, 2, true);
+    if (UNLIKELY(!block || session.pauses))
+        return block;
+    record_event(call, WIRE_ALLOCATE, (uint64_t[]){(uintptr_t)block, size}, 2, true);
+    if (UNLIKELY(ended))
+        hook_record_time(call, ended);
     return block;
+}
+
+/* No free from a pool is ever judged, so a stack would be wasted on it. */
+void hook_record_checked_free(const struct call *call, enum wire_type type, const void *block)
+{
+    struct call checked = *call;
+    bool with_stack = !heaps_is_pool(call->heap);
+
+    checked.detail |= with_stack ? WIRE_WITH_STACK : 0;
+    record_event(&checked, type, (uint64_t[]){(uintptr_t)block, call->caller}, with_stack ? 1 : 2, with_stack);
 }
 
 void hook_releasing(const struct call *call, const void *block)
 {
     if (!block)
         python_before_unmapping();
-    record_event(call, WIRE_RELEASE, (uint64_t[]){(uintptr_t)block}, 1, false);
+    if (block && session.checks)
+        hook_record_checked_free(call, WIRE_RELEASE, block);
+    else
+        record_event(call, WIRE_RELEASE, (uint64_t[]){(uintptr_t)block, call->caller}, 2, false);
 }
 
 void *hook_reallocated(const struct call *call, const void *old_block, void *block, size_t size)

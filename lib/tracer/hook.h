@@ -28,10 +28,40 @@ ALWAYS_INLINE void hook_end(const struct call *call)
     thread_locals.allocator_heap = call->outer_heap;
 }
 
-/* Goes before the real free. */
-ALWAYS_INLINE void hook_freeing(const struct call *call, const void *block)
+uint64_t hook_start_clock(void);
+/* Goes after the call's own record. */
+void hook_record_time(const struct call *call, uint64_t ended);
+
+/* Goes just before the real function. A pool is not timed: its time would be mostly ours, for its calls of malloc. */
+ALWAYS_INLINE void hook_time_sometimes(struct call *call)
 {
-    record_event(call, WIRE_FREE, (uint64_t[]){(uintptr_t)block}, 1, false);
+    if (call->heap == WIRE_HEAP_MALLOC && UNLIKELY(!thread_locals.until_timed--))
+        call->started = hook_start_clock();
+}
+
+ALWAYS_INLINE void hook_note_alignment(struct call *call, size_t alignment)
+{
+    call->detail |= alignment ? (uint8_t)__builtin_ctzl(alignment) : 0;
+}
+
+/* `type` is WIRE_FREE or WIRE_RELEASE. */
+void hook_record_checked_free(const struct call *call, enum wire_type type, const void *block);
+
+/* Goes before the real free. */
+ALWAYS_INLINE void hook_freeing(struct call *call, const void *block)
+{
+    if (UNLIKELY(session.checks))
+        hook_record_checked_free(call, WIRE_FREE, block);
+    else
+        record_event(call, WIRE_FREE, (uint64_t[]){(uintptr_t)block, call->caller}, 2, false);
+    hook_time_sometimes(call);
+}
+
+ALWAYS_INLINE void hook_freed(const struct call *call)
+{
+    hook_end(call);
+    if (UNLIKELY(call->started))
+        hook_record_time(call, record_stamp());
 }
 
 /* Goes before the real realloc with its block, and before the real munmap or mremap with NULL. */

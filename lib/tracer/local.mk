@@ -1,5 +1,5 @@
-wire_sources = lib/wire/clock.h lib/wire/futex.h lib/wire/injection.h lib/wire/message.h lib/wire/patch.h \
-	lib/wire/protocol.h lib/wire/records.h lib/wire/region.h
+wire_sources = lib/wire/clock.h lib/wire/futex.h lib/wire/guard.h lib/wire/injection.h lib/wire/message.h \
+	lib/wire/patch.h lib/wire/protocol.h lib/wire/records.h lib/wire/region.h
 
 tracer_common_sources = \
 	lib/tracer/allocator_code.c lib/tracer/allocator_code.h \
@@ -7,6 +7,7 @@ tracer_common_sources = \
 	lib/tracer/connection.c lib/tracer/connection.h \
 	lib/tracer/exports_memory.c \
 	lib/tracer/exports_process.c \
+	lib/tracer/guard.c lib/tracer/guard.h \
 	lib/tracer/heaps.c lib/tracer/heaps.h \
 	lib/tracer/hook.c lib/tracer/hook.h \
 	lib/tracer/interface.c lib/tracer/interface.h \

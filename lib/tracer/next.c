@@ -22,6 +22,7 @@ static void ignore_free(void *block)
 }
 
 struct next_functions next;
+struct next_functions next_unguarded;
 
 static struct next_functions original; /* before any redirection */
 static void *in_libc;
@@ -41,6 +42,7 @@ void next_resolve(void)
 #undef RESOLVE
     in_libc = dlsym(RTLD_NEXT, "gnu_get_libc_version");
     original = found;
+    next_unguarded = found;
     next = found;
 }
 
@@ -56,11 +58,23 @@ bool next_includes(uintptr_t entry)
 #undef MATCHES
 }
 
+uintptr_t next_guard_of(uintptr_t entry)
+{
+#define FIND(name)                                                             \
+    if ((uintptr_t)original.name == entry && next.name != next_unguarded.name) \
+        return (uintptr_t)next.name;
+    NEXT_ALLOCATOR_FUNCTIONS(FIND)
+#undef FIND
+    return 0;
+}
+
 void next_redirect(uintptr_t entry, uintptr_t trampoline)
 {
-#define REDIRECT(name)                     \
-    if ((uintptr_t)original.name == entry) \
-        next.name = (__typeof__(next.name))trampoline;
+#define REDIRECT(name)                                                                                \
+    if ((uintptr_t)original.name == entry) {                                                          \
+        next.name = next.name == next_unguarded.name ? (__typeof__(next.name))trampoline : next.name; \
+        next_unguarded.name = (__typeof__(next.name))trampoline;                                      \
+    }
     NEXT_ALLOCATOR_FUNCTIONS(REDIRECT)
 #undef REDIRECT
 }

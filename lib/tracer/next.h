@@ -11,7 +11,7 @@
 // clang-format off
 #define NEXT_ALLOCATOR_FUNCTIONS(X) \
     X(malloc) X(free) X(calloc) X(realloc) X(reallocarray) X(posix_memalign) X(aligned_alloc) X(memalign) X(valloc) \
-    X(pvalloc) X(mmap) X(munmap) X(mremap)
+    X(pvalloc) X(malloc_usable_size) X(mmap) X(munmap) X(mremap)
 #define NEXT_PROCESS_FUNCTIONS(X) \
     X(execve) X(execvpe) X(fexecve) X(posix_spawn) X(posix_spawnp) X(system) X(popen) X(_exit)
 // clang-format on
@@ -25,6 +25,8 @@ struct next_functions {
 };
 
 extern HIDDEN struct next_functions next;
+/* The same, unless guard.h stands between. */
+extern HIDDEN struct next_functions next_unguarded;
 
 /* While it runs, the malloc family fails: the dlsym of older glibcs calls calloc, and does without. */
 void next_resolve(void);
@@ -34,6 +36,13 @@ bool next_is_interposed(void);
 
 /* Whether an exported hook forwards to the function at `entry`. */
 bool next_includes(uintptr_t entry);
+static inline bool next_is_guarded(void)
+{
+    return next.free != next_unguarded.free;
+}
+
+/* What stands in for the function at `entry` under --check, or 0. */
+uintptr_t next_guard_of(uintptr_t entry);
 /* Has the hooks that forward to a function which is now patched go straight to its trampoline. */
 void next_redirect(uintptr_t entry, uintptr_t trampoline);
 /* Tells allocator_code.h where libc, the tracer and the functions behind the hooks are. Called with the lock held. */

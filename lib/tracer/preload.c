@@ -39,6 +39,7 @@ static bool configure(char *const *environment)
     memcpy(session.address.sun_path, path, strlen(path) + 1);
     session.follows_children = !only_pid;
     session.self_check = has_value(environment, WIRE_ENV_SELF_CHECK, "1");
+    session.checks = has_value(environment, WIRE_ENV_CHECK, "1");
     session.scans_at_exit = !has_value(environment, WIRE_ENV_SCAN, "off");
     session.python = has_value(environment, WIRE_ENV_PYTHON, "objects") ? WIRE_PYTHON_OBJECTS
                      : has_value(environment, WIRE_ENV_PYTHON, "off")   ? WIRE_PYTHON_OFF

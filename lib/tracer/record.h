@@ -62,8 +62,9 @@ ALWAYS_INLINE void record_event(const struct call *call, enum wire_type type, co
         return;
     /* Reading the clock waits for all before it, so it goes ahead of the unwinding. */
     uint64_t stamp = record_stamp();
-    record_write(thread, (union wire_header){.type = type, .heap = call->heap, .taker = call->taker}, stamp, values,
-                 count, with_stack ? unwinder_capture(thread->unwinder, call, thread) : (struct stack_change){0});
+    record_write(
+        thread, (union wire_header){.type = type, .detail = call->detail, .heap = call->heap, .taker = call->taker},
+        stamp, values, count, with_stack ? unwinder_capture(thread->unwinder, call, thread) : (struct stack_change){0});
     thread_release(thread);
 }
 

@@ -6,7 +6,9 @@
 #include <sys/auxv.h>
 #include <sys/prctl.h>
 
+#include "tracer/allocator_code.h"
 #include "tracer/connection.h"
+#include "tracer/guard.h"
 #include "tracer/heaps.h"
 #include "tracer/lock.h"
 #include "tracer/modules.h"
@@ -65,6 +67,8 @@ static bool begin(enum wire_origin origin, int socket)
     threads_reset();
     atomic_store(session.generation, next_generation++);
     record_note(WIRE_COMMAND, NULL, 0, command, command_size);
+    if (session.checks)
+        record_note(WIRE_CHECKS, &(uint64_t){0}, sizeof(uint64_t), NULL, 0);
     if (*session.hooks)
         record_note(WIRE_HOOKS, NULL, 0, session.hooks, strnlen(session.hooks, sizeof session.hooks));
     record_note(WIRE_OWN_MEMORY, &(uint64_t){(uintptr_t)system_own_memory}, sizeof(uint64_t), NULL, 0);
@@ -159,6 +163,8 @@ static int start_while_loader_is_still(struct dl_phdr_info *info, size_t size, v
     if (start->begun) {
         modules_start();
         next_note_modules();
+        if (session.checks && start->origin == WIRE_ORIGIN_EXEC && !allocator_code_library.size)
+            guard_install();
         for (size_t index = 0; index < start->patch_count; index++)
             patches_adopt(&start->patches[index]);
     }
@@ -237,6 +243,7 @@ void session_note_exit(int status)
         return;
     transport_hurry(true);
     record_note(WIRE_EXIT, &code, sizeof code, NULL, 0);
+    guard_check_quarantine();
     if (session.scans_at_exit && atomic_exchange(&scanned, session_generation()) != session_generation())
         record_ask_for_scan();
 }

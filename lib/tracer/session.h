@@ -31,6 +31,7 @@ struct session {
     enum wire_python python;
     char hooks[WIRE_HOOKS_SIZE];
     bool scans_at_exit;
+    bool checks;
     bool was_forked;
     bool attached; /* rather than preloaded; its forks are too */
 };

@@ -26,6 +26,7 @@ struct thread_locals {
     const uintptr_t *allocator_frame; /* of the hook whose real function is running, or NULL */
     uint32_t generation;              /* the session for which `thread` is set up */
     uint32_t known_generation;        /* the last session to which this thread introduced itself */
+    uint8_t until_timed;              /* calls of malloc and free */
     uint8_t allocator_heap;           /* of that hook */
     bool suppressed;                  /* what is allocated now is for the tracer's sake */
 };

@@ -35,7 +35,8 @@ struct wire_injection {
     uint32_t follows_children;
     uint32_t self_check;
     uint32_t python;
-    uint32_t scans_at_exit;
+    uint16_t scans_at_exit;
+    uint16_t checks;
     char hooks[WIRE_HOOKS_SIZE];
     int32_t libunwind; /* a descriptor of the library, which the tracer closes */
     /* The process may have no way to the daemon's socket. WIRE_PREPARE makes a socket pair and gives one end here, for

@@ -33,6 +33,9 @@ enum wire_result {
     WIRE_RESULT_BACKING, /* see WIRE_SIZE_OF_BACKING */
 };
 
+/* The operators of the C++ runtime are told from malloc only under --check. */
+enum wire_form { WIRE_FORM_MALLOC, WIRE_FORM_NEW, WIRE_FORM_ARRAY };
+
 struct wire_signature {
     uint8_t action;
     uint8_t result;
@@ -40,6 +43,8 @@ struct wire_signature {
     struct wire_operand stored; /* the new block, unless it is returned */
     struct wire_operand size;
     struct wire_operand count;
+    struct wire_operand alignment;
+    uint8_t form;
 };
 
 enum wire_heap_kind {
@@ -104,4 +109,4 @@ struct wire_patch {
     uint8_t jump[sizeof(uint64_t)];
 };
 
-_Static_assert(sizeof(struct wire_patch) == 352, "a patch has one layout on both sides");
+_Static_assert(sizeof(struct wire_patch) == 360, "a patch has one layout on both sides");

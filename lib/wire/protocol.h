@@ -15,6 +15,7 @@
 #define WIRE_ENV_ONLY_PID "MEMTRACK_ONLY_PID"     /* other processes are not traced */
 #define WIRE_ENV_SELF_CHECK "MEMTRACK_SELF_CHECK" /* "1" */
 #define WIRE_ENV_PYTHON "MEMTRACK_PYTHON"         /* "off" or "objects" */
+#define WIRE_ENV_CHECK "MEMTRACK_CHECK"           /* "1" */
 #define WIRE_ENV_SCAN "MEMTRACK_SCAN"             /* "off" */
 #define WIRE_ENV_HOOKS "MEMTRACK_HOOKS"
 #define WIRE_ENV_LIBUNWIND "MEMTRACK_LIBUNWIND"

@@ -8,11 +8,11 @@
 
 enum wire_type {
     WIRE_ALLOCATE = 1, /* address, size, stack */
-    WIRE_FREE,         /* address */
+    WIRE_FREE,         /* address, and the caller or else a stack: see WIRE_WITH_STACK */
     WIRE_MAP,          /* address, size, stack */
     /* realloc, mremap and munmap may fail, and once they succeed another thread may get the address at once.
      * So they send a release before the call, and its outcome after. */
-    WIRE_RELEASE,       /* address of a block, or 0 for a range of mappings */
+    WIRE_RELEASE,       /* as a free; the address is 0 for a range of mappings */
     WIRE_RELEASED,      /* address */
     WIRE_KEPT,          /* address */
     WIRE_UNMAPPED,      /* address, size */
@@ -36,6 +36,9 @@ enum wire_type {
     WIRE_SCAN,       /* struct wire_scan: the process is about to end, and waits for an answer */
     WIRE_FORK,       /* 0 */
     WIRE_PAUSE,      /* 0 */
+    WIRE_CHECKS,     /* 0: the user asked for --check; it comes before the first module */
+    WIRE_TIMING, /* the stamps that passed in the latest call of malloc or free, times the calls that it stands for */
+    WIRE_DAMAGE, /* address of a block, offset in it, stack; the detail is a wire_damage */
 };
 
 enum {
@@ -67,9 +70,14 @@ enum { WIRE_HEAP_MALLOC, WIRE_HEAP_MMAP, WIRE_FIRST_NAMED_HEAP, WIRE_MAX_HEAPS =
 /* The heap field of a WIRE_MAP, whose heap is always the same, holds one of these. */
 enum wire_mapping { WIRE_MAPPING_ANONYMOUS, WIRE_MAPPING_OF_FILE, WIRE_MAPPING_MOVED /* like the one just unmapped */ };
 
+/* The detail of a call has its wire_form above this many bits. Below, an allocation has the logarithm of the alignment
+ * that it asked for, or 0, and a free or a release may have WIRE_WITH_STACK. */
+enum { WIRE_FORM_SHIFT = 6, WIRE_WITH_STACK = 1 };
+
 union wire_header {
     struct {
-        uint16_t type;
+        uint8_t type;
+        uint8_t detail;
         uint16_t words; /* of the whole record */
         uint16_t kept;
         union {

@@ -67,6 +67,7 @@ scenario_plugins = \
 	tests/programs/plugins/first_twin.so \
 	tests/programs/plugins/library.so \
 	tests/programs/plugins/library_user.so \
+	tests/programs/plugins/misuse.so \
 	tests/programs/plugins/origin_opener.so \
 	tests/programs/plugins/own_new.so \
 	tests/programs/plugins/private_copy.so \
@@ -82,6 +83,7 @@ tests_programs_failing_new_SOURCES = tests/programs/failing_new.cc
 tests_programs_new_delete_SOURCES = tests/programs/new_delete.cc
 tests_programs_reachability_SOURCES = tests/programs/reachability.cc
 tests_programs_tls_destructors_SOURCES = tests/programs/tls_destructors.cc
+tests_programs_plugins_misuse_so_SOURCES = tests/programs/plugins/misuse.cc
 tests_programs_plugins_throw_and_cancel_so_SOURCES = tests/programs/plugins/throw_and_cancel.cc
 
 tests_programs_leak_static_SOURCES = tests/programs/leak.c

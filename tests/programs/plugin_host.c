@@ -1,4 +1,4 @@
-/* Follows its arguments: open PATH, open-global PATH, run, close, delete, replace PATH, overwrite PATH.
+/* Follows its arguments: open PATH, open-global PATH, open-deep PATH, run, close, delete, replace PATH, overwrite PATH.
  * The last three change the file of the plugin that was opened last. */
 #include <fcntl.h>
 #include <sys/sendfile.h>
@@ -28,6 +28,8 @@ int main(int count, char **arguments)
             plugin = open_plugin(path);
         } else if (is(verb, "open-global")) {
             CHECK(dlopen(arguments[++index], RTLD_NOW | RTLD_GLOBAL)); /* @open-global */
+        } else if (is(verb, "open-deep")) {
+            plugin = dlopen(arguments[++index], RTLD_NOW | RTLD_DEEPBIND);
         } else if (is(verb, "run")) {
             run_plugin(plugin);
         } else if (is(verb, "close")) {

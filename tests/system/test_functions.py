@@ -66,3 +66,10 @@ def test_the_peak_is_exact_however_brief(record):
     assert recording.value("SELECT max(peak_bytes) FROM timeline WHERE heap = 'malloc'") == sum(held.values())
     assert {row["line"]: row["bytes"] for row in recording.rows("peak")} == {
         line_of("peak.c", marker): size for marker, size in held.items()}
+
+
+def test_time_in_the_allocator_is_estimated_except_in_a_window(record):
+    recording = record(program("caches"), 20)
+    rows = recording.rows("hotspots", "--sort", "time")
+    assert sum(row["allocator_ns"] for row in rows if row["heap"] == "malloc") > 0
+    assert {row["allocator_ns"] for row in recording.rows("hotspots", "--from", "quarter")} == {None}

@@ -84,3 +84,9 @@ def test_why_goes_through_the_list_that_retains_the_leak(record_once):
     (leak,) = (row for row in rows if row["line"] == line_marked("allocates the leak") and row["bytes"] > 50 * MIB)
     lines = [next((frame["line"] for frame in link["stack"] if frame["python"]), None) for link in leak["why"]["chain"]]
     assert line_marked("retains the leak") in lines
+
+
+@pytest.mark.parametrize("script, steps", [("train_mlp.py", 20), ("resnet18.py", 2)])
+def test_the_debug_allocator_finds_nothing_wrong(record_once, script, steps):
+    recording = record_once(sys.executable, WORKLOADS / script, steps, flags=["--check"], timeout=TORCH_SECONDS)
+    assert recording.rows("errors") == []

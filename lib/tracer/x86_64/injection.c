@@ -55,6 +55,7 @@ static enum wire_outcome start(struct wire_injection *injection)
     session.transport = injection->transport;
     session.follows_children = injection->follows_children;
     session.self_check = injection->self_check;
+    session.checks = injection->checks;
     session.scans_at_exit = injection->scans_at_exit;
     session.python = injection->python;
     memcpy(session.hooks, injection->hooks, sizeof session.hooks);

@@ -204,7 +204,7 @@ ALWAYS_INLINE void dispatch_free(struct saved_call *saved, struct call *call)
     }
     hook_freeing(call, block);
     forward(saved);
-    hook_end(call);
+    hook_freed(call);
 }
 
 /* What libc maps outside malloc, such as the stacks of threads, is not the program's. */
@@ -248,9 +248,12 @@ ALWAYS_INLINE uintptr_t dispatch_allocation(struct saved_call *saved, struct cal
     size_t size = read_operand(saved, signature->size);
     if (signature->count.argument)
         size = hook_array_size(read_operand(saved, signature->count), size);
+    if (signature->alignment.argument)
+        hook_note_alignment(call, read_operand(saved, signature->alignment));
     uintptr_t store = read_argument(saved, signature->stored);
     if (old_block)
         hook_releasing(call, old_block);
+    hook_time_sometimes(call);
     uintptr_t result = forward(saved);
     uintptr_t block = signature->stored.argument ? read_field(saved->function, store, signature->stored) : result;
     if (UNLIKELY(signature->result)) {
@@ -269,7 +272,10 @@ ALWAYS_INLINE uintptr_t dispatch_allocation(struct saved_call *saved, struct cal
 
 void patched_call_dispatch(struct saved_call *saved)
 {
-    struct call call = {.caller = saved->frame[1], .frame = saved->frame, .heap = saved->function->heap};
+    struct call call = {.caller = saved->frame[1],
+                        .frame = saved->frame,
+                        .heap = saved->function->heap,
+                        .detail = (uint8_t)(saved->function->signature.form << WIRE_FORM_SHIFT)};
     enum wire_action action = saved->function->signature.action;
 
     if (action == WIRE_ACTION_FREE)

@@ -117,8 +117,9 @@ static enum wire_refusal build(struct wire_patch *plan)
     if (memcmp(patch->slot, &contents, sizeof contents) != 0 &&
         !code_write((uintptr_t)patch->slot, &contents, sizeof contents))
         return WIRE_REFUSAL_PROTECTED;
-    patch->function = (struct patched_function){(any_function *)patch->slot->trampoline, plan->entry, plan->signature,
-                                                heap, plan->needs_care};
+    uintptr_t guard = next_guard_of(plan->entry);
+    patch->function = (struct patched_function){(any_function *)(guard ? guard : (uintptr_t)patch->slot->trampoline),
+                                                plan->entry, plan->signature, heap, plan->needs_care};
     memcpy(patch->moved, plan->moved, WIRE_JUMP_SIZE);
     memcpy(plan->jump, patch->jump, WIRE_JUMP_SIZE);
     plan->trampoline = (uintptr_t)patch->slot->trampoline;
@@ -152,12 +153,16 @@ static void note_malloc(uintptr_t entry)
 
 void patches_adopt(const struct wire_patch *plan)
 {
+    enum { OPERATOR_REACH = 256 };
     char name[WIRE_NAME_SIZE] = "";
 
     lock_take();
     if (plan->refusal) {
         memcpy(name, plan->name, sizeof name - 1);
         record_problem(classify_refusal(plan), plan->refusal, plan->entry, name);
+    } else if (plan->signature.form) {
+        /* Only the operator itself: the exception that it may throw is a block of the program's. */
+        allocator_code_add((struct range){plan->entry - plan->entry % OPERATOR_REACH, 2 * (uintptr_t)OPERATOR_REACH});
     } else if (plan->heap_kind == WIRE_KIND_MALLOC) {
         note_malloc(plan->entry);
         next_redirect(plan->entry, plan->trampoline);
@@ -190,6 +195,9 @@ bool patches_remove(void)
 {
     bool restored = true;
 
+    /* libc's own free must never get a block with red zones. */
+    if (next_is_guarded())
+        return false;
     lock_take();
     for (const struct patch *patch = patches; patch < patches + WIRE_MAX_PATCHES; patch++) {
         uintptr_t entry = patch->function.entry;

@@ -1,0 +1,199 @@
+#include "store/errors.h"
+
+#include "base/text.h"
+#include "base/units.h"
+#include "client/command.h"
+#include "client/gates.h"
+#include "client/page.h"
+#include "client/records.h"
+#include "client/stack_text.h"
+
+enum { LINES_PER_ERROR = 4 };
+
+struct findings {
+    struct report report;
+    struct error_rows rows;
+    uint64_t total;
+    size_t omitted;
+    size_t processes;
+    size_t watched[HEAP_ERRORS]; /* how many of them */
+};
+
+static void findings_deinit(struct findings *findings)
+{
+    findings->rows.count += findings->omitted;
+    error_rows_deinit(&findings->rows);
+    report_deinit(&findings->report);
+}
+
+static bool passes(struct analysis *analysis, const struct error_row *row)
+{
+    const struct filter *filter = &analysis->filter;
+    struct owner owner;
+
+    return (!filter->windowed || (row->ms >= filter->from_ms && row->ms < filter->to_ms)) &&
+           (analysis_has_stack(analysis, row->stack_id, &owner) ||
+            analysis_has_stack(analysis, row->allocated_stack_id, &owner) ||
+            analysis_has_stack(analysis, row->freed_stack_id, &owner));
+}
+
+static bool gather(struct findings *findings, struct error *error)
+{
+    struct analysis *analysis = findings->report.analysis;
+    CLEANUP(error_rows_deinit) struct error_rows all = {0};
+    size_t stacks = analysis->stacks.nodes.count;
+
+    VECTOR_EACH (process, &analysis->recording->processes) {
+        unsigned watched = 0;
+
+        if (!filter_has_process(&analysis->filter, process))
+            continue;
+        if (!errors_load(&all, &watched, analysis->recording, process, error))
+            return false;
+        findings->processes++;
+        for (size_t kind = 0; kind < HEAP_ERRORS; kind++)
+            findings->watched[kind] += watched >> kind & 1;
+    }
+    VECTOR_EACH (row, &all) {
+        if (row->stack_id >= stacks || row->allocated_stack_id >= stacks || row->freed_stack_id >= stacks)
+            return recording_report_damage(analysis->recording, error);
+        if (!passes(analysis, row))
+            continue;
+        *VECTOR_ADD(&findings->rows) = *row;
+        findings->total += row->count;
+        row->detail = NULL;
+    }
+    return true;
+}
+
+static int32_t pid_of(const struct findings *findings, const struct error_row *row)
+{
+    return findings->report.recording->processes.items[row->process_id - 1].row.pid;
+}
+
+static void put_stack(struct records *records, uint32_t stack_id)
+{
+    if (stack_id)
+        records_put_stack(records, stack_id);
+    else
+        records_put_null(records);
+}
+
+static void print_records(struct findings *findings)
+{
+    CLEANUP(records_deinit) struct records records = {.report = &findings->report};
+    AUTO_FREE char *kinds = NULL;
+
+    records_add_columns(&records, "pid", "process_id", "kind", "count", "ms", "address", "detail", "stack",
+                        "allocated_at", "freed_at", NULL);
+    VECTOR_EACH (row, &findings->rows) {
+        records_put_signed(&records, pid_of(findings, row));
+        records_put_count(&records, row->process_id);
+        records_put_text(&records, heap_error_names[row->kind]);
+        records_put_count(&records, row->count);
+        records_put_signed(&records, row->ms);
+        records_put_count(&records, row->address);
+        records_put_text(&records, row->detail);
+        put_stack(&records, row->stack_id);
+        put_stack(&records, row->allocated_stack_id);
+        put_stack(&records, row->freed_stack_id);
+    }
+    for (size_t kind = 0; kind < HEAP_ERRORS; kind++)
+        if (findings->watched[kind] < findings->processes)
+            text_append(&kinds, ", ", "\"%s\"", heap_error_names[kind]);
+    AUTO_FREE char *list = text_format("[%s]", kinds ? kinds : "");
+    records_add_extra(&records, "unchecked", list);
+    records_finish(&records, findings->omitted);
+}
+
+static void print_rows(struct findings *findings)
+{
+    struct report *report = &findings->report;
+    CLEANUP(table_deinit) struct table table = {.terminal = report->terminal};
+
+    table_add_column(&table, "KIND", ALIGN_LEFT);
+    table_add_column(&table, "TIMES", ALIGN_RIGHT);
+    table_add_column(&table, "PID", ALIGN_RIGHT);
+    table_add_column(&table, "THE FIRST TIME", ALIGN_LEFT);
+    VECTOR_EACH (row, &findings->rows) {
+        AUTO_FREE char *pid = text_format("%d", pid_of(findings, row));
+
+        table_put(&table, heap_error_names[row->kind]);
+        table_put(&table, count_format(row->count).text);
+        table_put(&table, pid);
+        table_put(&table, row->detail);
+        if (row->stack_id)
+            stack_text_put_titled(&table, report, "found in", row->stack_id);
+        else
+            table_put_note(&table, "found by a scan");
+        if (row->allocated_stack_id)
+            stack_text_put_titled(&table, report, "allocated by", row->allocated_stack_id);
+        if (row->freed_stack_id)
+            stack_text_put_titled(&table, report, "freed by", row->freed_stack_id);
+    }
+    putchar('\n');
+    table_print(&table);
+    if (findings->omitted)
+        page_print(report, STYLE_FAINT, "Not shown: %s more; --top 0 shows them.",
+                   count_format(findings->omitted).text);
+    putchar('\n');
+}
+
+static void print_text(struct findings *findings)
+{
+    struct report *report = &findings->report;
+    AUTO_FREE char *nowhere = NULL;
+    AUTO_FREE char *partly = NULL;
+
+    page_print_heading(report, "Heap errors");
+    if (findings->total) {
+        page_print(report, STYLE_STRONG, "%s error%s.", count_format(findings->total).text, plural(findings->total));
+        print_rows(findings);
+    } else {
+        page_print(report, STYLE_STRONG, "No error was found.");
+    }
+    for (size_t kind = 0; kind < HEAP_ERRORS; kind++)
+        if (findings->watched[kind] < findings->processes)
+            text_append(findings->watched[kind] ? &partly : &nowhere, ", ", "%s", heap_error_names[kind]);
+    if (nowhere)
+        page_print(report, STYLE_PLAIN, "Not looked for: %s.", nowhere);
+    if (partly)
+        page_print(report, STYLE_PLAIN, "Not looked for in some processes, such as forked ones: %s.", partly);
+    if (!findings->watched[ERROR_OVERFLOW])
+        page_print(report, STYLE_PLAIN,
+                   "Red zones, the quarantine and telling new from malloc need 'memtrackd run "
+                   "--check' and glibc's malloc.");
+    if (findings->total && !report->options->has_top)
+        page_suggest(report, "With callers", "errors", "--top 0", NULL);
+}
+
+static enum exit_status run(struct options *options, struct error *error)
+{
+    CLEANUP(findings_deinit) struct findings findings = {.report.options = options};
+    struct report *report = &findings.report;
+
+    if (!report_analyse(report, error) || !gather(&findings, error))
+        return STATUS_FAILED;
+    recording_disconnect(report->recording);
+    findings.omitted = findings.rows.count - report_list_length(report, findings.rows.count, LINES_PER_ERROR);
+    findings.rows.count -= findings.omitted;
+    if (options->fail_on_error && findings.total)
+        *VECTOR_ADD(&report->tripped_gates) =
+            text_format("--fail-on-error: %s heap error%s", count_format(findings.total).text, plural(findings.total));
+    (options->format == FORMAT_TEXT ? print_text : print_records)(&findings);
+    return gates_conclude(report);
+}
+
+const struct command errors_command = {
+    .name = "errors",
+    .operands = "[FILE]",
+    .max_operands = 1,
+    .option_sets = OPTIONS_FILTER | OPTIONS_FORMAT | OPTIONS_ERRORS,
+    .purpose = "double, invalid and mismatched frees, and writes outside blocks",
+    .description = "Lists heap errors in the order in which they were found, with repeats folded.\n"
+                   "Bad frees are always recorded. Overflow, underflow, write after free and\n"
+                   "mismatches of new and malloc need 'memtrackd run --check'.\n",
+    .examples = "  memtrack errors run.db\n"
+                "  memtrack errors run.db --module libplugin --fail-on-error\n",
+    .run = run,
+};

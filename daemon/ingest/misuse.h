@@ -1,0 +1,61 @@
+/* Heap errors: frees that the accounts contradict, and damage that --check has found. */
+#pragma once
+
+#include "base/interner.h"
+#include "daemon/ingest/ledger.h"
+#include "store/errors.h"
+#include "wire/guard.h"
+
+struct ingest;
+
+/* Where a block was freed: a return address, or this bit and a stack's id. */
+#define FREER_IS_STACK (UINT64_C(1) << 63)
+
+struct freed_block {
+    uint64_t address;
+    uint64_t size : 63;
+    uint64_t freed_again : 1;
+    uint64_t freer;
+    uint32_t tally;
+    uint32_t older; /* the distance back to the previous one in its bucket, or 0 */
+};
+
+/* Frees of malloc's blocks go into a ring. It is indexed only once there is a question to answer. */
+struct misuse {
+    struct freed_block *ring;
+    uint64_t mask;
+    uint64_t frees;
+    uint64_t indexed;
+    uint64_t *buckets; /* the count of frees after the latest in each */
+
+    bool checks;       /* the user asked for --check */
+    bool misses_calls; /* some allocator function is not hooked */
+    struct interner keys;
+    struct error_rows rows;
+    bool has_news;
+    unsigned saved_kinds; /* those that it is watched for, and one bit more once they have been saved */
+};
+
+/* Forgets the frees so far. */
+void misuse_start(struct misuse *misuse, bool checks);
+void misuse_deinit(struct misuse *misuse);
+bool misuse_has_guards(const struct ingest *ingest);
+
+void misuse_judge_free(struct ingest *ingest, struct origin origin, uint64_t address, uint64_t freer,
+                       const struct live_block *block);
+
+/* Goes before the ledger frees or releases `block`, which may be a free entry. */
+static inline void misuse_note_free(struct misuse *misuse, struct ingest *ingest, struct origin origin,
+                                    uint64_t address, uint64_t freer, const struct live_block *block)
+{
+    if (__builtin_expect(!block->address || block->form != origin.detail >> WIRE_FORM_SHIFT, 0))
+        misuse_judge_free(ingest, origin, address, freer, block);
+    if (block->address && origin.heap == HEAP_MALLOC)
+        misuse->ring[misuse->frees++ & misuse->mask] =
+            (struct freed_block){.address = address, .size = block->size, .freer = freer, .tally = block->tally};
+}
+
+/* `stack_id` is 0 for damage that a scan has found. */
+void misuse_note_damage(struct ingest *ingest, enum wire_damage damage, uint64_t address, int64_t offset,
+                        uint32_t stack_id);
+void misuse_save(struct ingest *ingest);
