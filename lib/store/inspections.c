@@ -140,7 +140,6 @@ void batch_put_unexplained(struct batch *batch, uint32_t process_id, const struc
 
 void batch_put_pins(struct batch *batch, uint32_t process_id, const struct pin_row *pins, size_t count)
 {
-    PUT(batch, CLEAR_PINS, NUMBER(process_id));
     for (const struct pin_row *pin = pins; pin < pins + count; pin++)
         PUT(batch, PUT_PIN, NUMBER(process_id), NUMBER(pin->ms), NUMBER(pin->stack_id), NUMBER(pin->blocks),
             NUMBER(pin->bytes));

@@ -123,7 +123,7 @@ struct pin_row {
 
 void batch_put_memory(struct batch *batch, const struct memory_row *memory);
 void batch_put_unexplained(struct batch *batch, uint32_t process_id, const struct unexplained_row *range);
-/* Replaces the process's pins. */
+/* Those of one time belong together. */
 void batch_put_pins(struct batch *batch, uint32_t process_id, const struct pin_row *pins, size_t count);
 
 /* All zeros is empty. Each is in the order of time. */

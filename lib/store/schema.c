@@ -69,7 +69,7 @@ const char *const schema_tables[] = {
     "CREATE TABLE unexplained(process_id INTEGER, pid INTEGER, ms INTEGER, start_address INTEGER, end_address INTEGER,"
     " bytes INTEGER, PRIMARY KEY(process_id, ms, start_address)) WITHOUT ROWID",
     "CREATE TABLE pins(process_id INTEGER, pid INTEGER, ms INTEGER, stack_id INTEGER, blocks INTEGER, bytes INTEGER,"
-    " PRIMARY KEY(process_id, stack_id)) WITHOUT ROWID",
+    " PRIMARY KEY(process_id, ms, stack_id)) WITHOUT ROWID",
     "CREATE TABLE errors(process_id INTEGER, pid INTEGER, number INTEGER, kind TEXT, stack_id INTEGER,"
     " allocated_stack_id INTEGER, freed_stack_id INTEGER, count INTEGER, ms INTEGER, address INTEGER, detail TEXT,"
     " PRIMARY KEY(process_id, number)) WITHOUT ROWID",
@@ -111,10 +111,9 @@ const char *const schema_statements[STATEMENT_COUNT] = {
     [PUT_SCAN_PAGE] = "INSERT INTO scan_pages VALUES(?, ?, ?)",
     [PUT_MEMORY] = "REPLACE INTO memory VALUES(" PROCESS ", ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
     [PUT_UNEXPLAINED] = "REPLACE INTO unexplained VALUES(" PROCESS ", ?, ?, ?, ?)",
-    [CLEAR_PINS] = "DELETE FROM pins WHERE process_id = ?",
     [PUT_ERROR] = "REPLACE INTO errors VALUES(" PROCESS ", ?, ?, nullif(?, 0), nullif(?, 0), nullif(?, 0), ?, ?, ?, ?)",
     [PUT_CHECK] = "REPLACE INTO checks VALUES(" PROCESS ", ?, ?)",
-    [PUT_PIN] = "INSERT INTO pins VALUES(" PROCESS ", ?, ?, ?, ?)",
+    [PUT_PIN] = "INSERT OR REPLACE INTO pins VALUES(" PROCESS ", ?, ?, ?, ?)",
 };
 
 const char schema_after_crash[] =

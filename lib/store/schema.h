@@ -27,7 +27,6 @@ enum statement {
     PUT_SCAN_PAGE,
     PUT_MEMORY,
     PUT_UNEXPLAINED,
-    CLEAR_PINS,
     PUT_PIN,
     PUT_ERROR,
     PUT_CHECK,
