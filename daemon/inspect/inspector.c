@@ -13,10 +13,11 @@ enum {
     SHORTEST_INTERVAL_MS = 40,
     LONGEST_INTERVAL_MS = 5000,
     SAMPLES_PER_AGE = 30,
-    COST_FACTOR = 40,
+    COST_FACTOR = 25,
     MAX_ATTEMPTS = 20,
     RETRY_PAUSE_US = 1000,
     NS_PER_MS = 1000000,
+    NS_PER_SECOND = 1000000000,
 };
 
 struct attempt {
@@ -44,19 +45,28 @@ void inspector_deinit(struct inspector *inspector)
     process_maps_deinit(&inspector->earlier);
 }
 
+/* By the wall clock, a sample that was preempted would put off the next by seconds. */
+static uint64_t read_processor_ns(void)
+{
+    struct timespec used = {0};
+
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return (uint64_t)used.tv_sec * NS_PER_SECOND + (uint64_t)used.tv_nsec;
+}
+
 void inspector_sample_if_due(struct inspector *inspector)
 {
     struct ingest *ingest = inspector->ingest;
     CLEANUP(areas_deinit) struct areas areas = {0};
-    uint64_t start_ns = wire_monotonic_ns();
     struct error ignored;
 
     if (timebase_now_ms() < inspector->next_sample_ms || ingest->exec.path || ingest->exit_code != STORE_UNKNOWN ||
         !ingest->space.modules.count)
         return;
+    uint64_t start_ns = read_processor_ns();
     if (areas_read(&areas, ingest, &inspector->earlier, &ignored))
         residency_sample(ingest, &areas, &inspector->pinned);
-    int64_t by_cost = (int64_t)((wire_monotonic_ns() - start_ns) * COST_FACTOR / NS_PER_MS);
+    int64_t by_cost = (int64_t)((read_processor_ns() - start_ns) * COST_FACTOR / NS_PER_MS);
     int64_t by_age = MIN(MAX((timebase_now_ms() - ingest->process.started_ms) / SAMPLES_PER_AGE, SHORTEST_INTERVAL_MS),
                          LONGEST_INTERVAL_MS);
     inspector->next_sample_ms = timebase_now_ms() + MAX(by_age, by_cost);
