@@ -32,4 +32,4 @@ memtrack_LDADD = libloader.a libhooks.a libelfnames.a libanalysis.a libstore.a l
 	$(SQLITE_LIBS) $(ZSTD_LIBS) $(JANSSON_LIBS) $(ZYDIS_LIBS) $(DW_LIBS) $(IBERTY_LIBS) $(ZLIB_LIBS)
 
 dist_man_MANS += docs/memtrack.1
-dist_doc_DATA += docs/doctor.md docs/errors.md docs/format.md docs/leaks.md docs/reports.md
+dist_doc_DATA += docs/doctor.md docs/errors.md docs/format.md docs/leaks.md docs/reports.md docs/rss.md

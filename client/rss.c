@@ -10,21 +10,28 @@
 #include "client/places.h"
 #include "client/stack_text.h"
 
-enum { DEFAULT_PROCESSES = 3, PINS_SHOWN = 5, PINS_LISTED = 20, NOTABLE_SHARE = 20 };
+enum {
+    DEFAULT_PROCESSES = 3,
+    PINS_SHOWN = 5,
+    PINS_LISTED = 20,
+    NOTABLE_SHARE = 20,
+    MINOR_SHARE = 100,
+    MINOR_BYTES = 1 << 20
+};
 
 static const char *const meanings[MEMORY_PARTS] = {
     [PART_HEAP_LIVE] = "live blocks",
     [PART_ALLOCATOR_FREE] = "free, but kept by the allocator",
     [PART_POOL_FREE] = "reserved by pools, and not in use",
-    [PART_MMAP] = "the program's own mappings",
+    [PART_MMAP] = "anonymous mappings",
     [PART_FILE] = "code and mapped files",
     [PART_SHARED] = "shared memory",
     [PART_STACKS] = "threads' stacks",
     [PART_DATA] = "modules' globals",
-    [PART_EARLIER] = "from before the attach or the fork",
-    [PART_COPY_ON_WRITE] = "inherited pages that were written to",
-    [PART_MEMTRACK] = "the tracer",
-    [PART_UNEXPLAINED] = "mapped behind libc's back",
+    [PART_EARLIER] = "from before the attach",
+    [PART_COPY_ON_WRITE] = "inherited, and no longer shared",
+    [PART_MEMTRACK] = "the tracer and its buffers",
+    [PART_UNEXPLAINED] = "of no known origin",
 };
 
 struct account {
@@ -107,6 +114,7 @@ static void put_part(struct records *records, const struct footprint *footprint,
     records_put_signed(records, sample->ms);
     records_put_count(records, sample->rss);
     records_put_count(records, sample->pss);
+    records_put_count(records, footprint->peak_rss);
     records_put_optional(records, part == PART_MMAP, sample->mmap_reserved);
     put_list(records, part == PART_UNEXPLAINED ? list_ranges(footprint, records_are_json(records)) : NULL);
     if (!records_are_json(records))
@@ -122,8 +130,8 @@ static void print_records(struct account *account)
                                        account->tree.pss, account->tree.ms, account->tree.processes);
 
     records_add_columns(&records, "pid", "process_id", "part", "bytes", "trend", "bytes_per_second", "ms", "rss_bytes",
-                        "pss_bytes", "reserved_bytes", "ranges", records_are_json(&records) ? "pins" : NULL, "series",
-                        NULL);
+                        "pss_bytes", "peak_rss_bytes", "reserved_bytes", "ranges",
+                        records_are_json(&records) ? "pins" : NULL, "series", NULL);
     for (size_t index = 0; index < account->shown; index++)
         for (enum memory_part part = 0; part < MEMORY_PARTS; part++)
             put_part(&records, &account->footprints.items[index], part);
@@ -147,6 +155,37 @@ static void put_details(struct table *table, const struct footprint *footprint, 
     }
 }
 
+/* How little is unexplained is worth a row too. */
+static bool deserves_row(const struct footprint *footprint, enum memory_part part)
+{
+    const struct memory_row *sample = footprint->sample;
+    uint64_t least = MIN(MINOR_BYTES, sample->rss / MINOR_SHARE);
+
+    return sample->parts[part] > least || part == PART_UNEXPLAINED || footprint->courses[part].trend == TREND_GROWING ||
+           (part == PART_MMAP && sample->mmap_reserved >= sample->rss);
+}
+
+static void put_minor_parts(struct table *table, const struct footprint *footprint)
+{
+    AUTO_FREE char *names = NULL;
+    uint64_t bytes = 0;
+
+    for (enum memory_part part = 0; part < MEMORY_PARTS; part++) {
+        if (deserves_row(footprint, part) || !footprint->sample->parts[part])
+            continue;
+        bytes += footprint->sample->parts[part];
+        text_append(&names, ", ", "%s", memory_part_names[part]);
+    }
+    if (!names)
+        return;
+    table_put(table, "(small parts)");
+    table_put(table, size_format(bytes).text);
+    table_put(table, share_format(bytes, footprint->sample->rss).text);
+    table_put(table, "");
+    table_put(table, "");
+    table_put(table, names);
+}
+
 static void print_parts(const struct report *report, const struct footprint *footprint)
 {
     static const char *const titles[] = {"BYTES", "SHARE", "OVER TIME", "RATE"};
@@ -156,13 +195,14 @@ static void print_parts(const struct report *report, const struct footprint *foo
     table_add_column(&table, "PART", ALIGN_LEFT);
     for (size_t index = 0; index < ARRAY_LENGTH(titles); index++)
         table_add_column(&table, titles[index], ALIGN_RIGHT);
-    table_add_column(&table, "", ALIGN_LEFT);
+    table_add_column(&table, "WHAT IT IS", ALIGN_LEFT);
     for (enum memory_part part = 0; part < MEMORY_PARTS; part++) {
         AUTO_FREE char *sparkline = sparkline_draw(&footprint->series[part]);
         AUTO_FREE char *rate = rate_describe(footprint->courses[part].bytes_per_second);
-        AUTO_FREE char *meaning = text_copy(meanings[part]);
+        bool is_inherited = part == PART_EARLIER && strcmp(footprint->process->row.origin, "fork") == 0;
+        AUTO_FREE char *meaning = text_copy(is_inherited ? "inherited, and still shared" : meanings[part]);
 
-        if (!sample->parts[part] && !(part == PART_MMAP && sample->mmap_reserved))
+        if (!deserves_row(footprint, part))
             continue;
         if (part == PART_MMAP)
             text_append(&meaning, ", ", "of %s reserved", size_format(sample->mmap_reserved).text);
@@ -174,6 +214,7 @@ static void print_parts(const struct report *report, const struct footprint *foo
         table_put(&table, meaning);
         put_details(&table, footprint, part);
     }
+    put_minor_parts(&table, footprint);
     table_print(&table);
 }
 
@@ -181,13 +222,15 @@ static void print_pins(const struct report *report, const struct footprint *foot
 {
     CLEANUP(table_deinit) struct table table = {.terminal = report->terminal};
 
-    page_print(report, STYLE_PLAIN,
-               "At %s, these blocks kept the allocator from returning the free pages between them:",
+    putchar('\n');
+    page_print(report, STYLE_PLAIN, "At %s, live blocks from these sites pinned the free memory beside them:",
                duration_format(footprint->pins.items->ms).text);
     table_add_column(&table, "PINNED", ALIGN_RIGHT);
     table_add_column(&table, "BLOCKS", ALIGN_RIGHT);
     table_add_column(&table, "SITE", ALIGN_LEFT);
-    for (size_t index = 0; index < MIN(footprint->pins.count, PINS_SHOWN); index++) {
+    for (size_t index = 0; index < MIN(footprint->pins.count, PINS_SHOWN) &&
+                           footprint->pins.items[index].bytes >= footprint->pins.items->bytes / MINOR_SHARE;
+         index++) {
         const struct pin_row *pin = &footprint->pins.items[index];
         AUTO_FREE char *site =
             place_describe(report->analysis, owners_find(report->analysis->owners, pin->stack_id).position, true);
@@ -208,7 +251,8 @@ static void print_text(struct account *account)
     if (!account->sampled)
         page_print(report, STYLE_PLAIN, "No sample was taken: the processes or the window were too short.");
     if (account->sampled > 1)
-        page_print(report, STYLE_PLAIN, "Together they took at most %s (PSS), at %s, with %zu of them running.",
+        page_print(report, STYLE_PLAIN,
+                   "With each shared page counted once (PSS), the processes took at most %s, at %s (%zu running).",
                    size_format(account->tree.pss).text, duration_format(account->tree.ms).text,
                    account->tree.processes);
     for (const struct footprint *footprint = account->footprints.items;
@@ -216,13 +260,16 @@ static void print_text(struct account *account)
         AUTO_FREE char *process = page_describe_process(footprint->process);
 
         putchar('\n');
-        page_print(report, STYLE_STRONG, "%s at its highest, %s after the start (PSS %s)",
+        page_print(report, STYLE_STRONG, "RSS %s at its highest, %s after the start (PSS %s)",
                    size_format(footprint->sample->rss).text, duration_format(footprint->sample->ms).text,
                    size_format(footprint->sample->pss).text);
         page_print(report, STYLE_PLAIN, "In %s", process);
         print_parts(report, footprint);
+        if (footprint->peak_rss > footprint->sample->rss + footprint->sample->rss / NOTABLE_SHARE)
+            page_print(report, STYLE_PLAIN, "While tearing down, it showed an RSS of %s; see --from %" PRId64 "ms.",
+                       size_format(footprint->peak_rss).text, footprint->end_ms + 1);
         if (footprint->pins.count &&
-            footprint->sample->parts[PART_ALLOCATOR_FREE] >= footprint->sample->rss / NOTABLE_SHARE)
+            footprint->idlest->parts[PART_ALLOCATOR_FREE] >= footprint->idlest->rss / NOTABLE_SHARE)
             print_pins(report, footprint);
     }
     putchar('\n');

@@ -17,6 +17,8 @@ system_tests = \
 	tests/system/test_attach_pytorch.py \
 	tests/system/test_daemon.py \
 	tests/system/test_install.py \
+	tests/system/test_advice.py \
+	tests/system/test_rss.py \
 	$(portable_tests) \
 	tests/system/test_allocator_option.py \
 	tests/system/test_attach.py \
@@ -40,6 +42,7 @@ EXTRA_DIST += tests/system/libraries.py
 
 # scripts/check-conda runs the second.
 EXTRA_DIST += tests/system/python_cases.py tests/system/test_conda.py
+EXTRA_DIST += tests/system/test_conda_advice.py
 
 # Nothing is written beside the sources, which may be read-only. Descriptor 9 lets a skipped test say why.
 TEST_EXTENSIONS = .py

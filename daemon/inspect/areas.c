@@ -241,9 +241,17 @@ uint64_t areas_count(const struct areas *areas, uint64_t start, uint64_t end, un
         uint64_t from = MAX(start, area->start) - area->start;
         uint64_t to = MIN(end, area->end) - area->start;
 
-        for (uint64_t page = from / page_size; area->states && page * page_size < to; page++)
-            if ((area->states[page] & mask) == wanted)
-                bytes += MIN(to, (page + 1) * page_size) - MAX(from, page * page_size);
+        if (!area->states || from >= to)
+            continue;
+        const uint8_t *first = area->states + from / page_size;
+        const uint8_t *final = area->states + (to - 1) / page_size;
+        uint64_t pages = 0;
+
+        for (const uint8_t *state = first; state <= final; state++)
+            pages += (*state & mask) == wanted;
+        bytes += pages * page_size;
+        bytes -= (*first & mask) == wanted ? from % page_size : 0;
+        bytes -= (*final & mask) == wanted ? page_size - 1 - (to - 1) % page_size : 0;
     }
     return bytes;
 }

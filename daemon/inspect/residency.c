@@ -8,8 +8,9 @@
 
 enum {
     KIB = 1024,
-    LARGE_BLOCK = 1 << 14, /* a smaller one is taken to be resident */
-    GLIBC_ARENA_SIZE = 1 << 26,
+    LARGE_BLOCK = 1 << 14,     /* a smaller one is taken to be resident */
+    GLIBC_HEAP_SIZE = 1 << 26, /* and its alignment */
+    SMALLEST_ARENA = 1 << 20,
     MAX_RANGES = 8,
     SMALLEST_RANGE = 1 << 18,
     MAX_PINS = 500,
@@ -48,8 +49,27 @@ static uint64_t take(uint64_t *part, uint64_t bytes)
     return bytes;
 }
 
-/* Returns the shared memory that is the tracer's. */
-static uint64_t add_areas(struct memory_row *sample, const struct areas *areas, bool is_forked)
+/* A thread's arena is a chain of heaps. Each begins with the arena's address, and the first holds the arena itself. One
+ * that is all but empty is no reason to have fewer. */
+static bool begins_arena(const struct areas *areas, const struct area *area, uint64_t resident)
+{
+    uint64_t arena = 0;
+
+    if (area->start % GLIBC_HEAP_SIZE || resident < SMALLEST_ARENA)
+        return false;
+    if (areas->memory < 0)
+        return area->tally == BACKING_TALLY + HEAP_MALLOC;
+    return pread(areas->memory, &arena, sizeof arena, (off_t)area->start) == sizeof arena && arena > area->start &&
+           arena < area->start + areas->page_size;
+}
+
+/* What the pages say beyond the parts. */
+struct remarks {
+    uint64_t tracers_shared;
+    uint64_t doubtful[MEMORY_PARTS]; /* either shared with a relative, or the kernel's page of zeros */
+};
+
+static struct remarks add_areas(struct memory_row *sample, const struct areas *areas, bool is_forked)
 {
     static const enum memory_part parts[] = {
         [AREA_TRACER] = PART_MEMTRACK, [AREA_ALLOCATOR] = PART_ALLOCATOR_FREE,
@@ -59,25 +79,26 @@ static uint64_t add_areas(struct memory_row *sample, const struct areas *areas, 
         [AREA_EARLIER] = PART_EARLIER, [AREA_UNKNOWN] = PART_UNEXPLAINED,
     };
     enum { ANY = PAGE_RESIDENT | PAGE_OF_FILE | PAGE_EXCLUSIVE };
-    uint64_t tracers = 0;
+    struct remarks remarks = {0};
 
     VECTOR_EACH (area, &areas->list) {
         uint64_t resident = areas_count_resident(areas, area->start, area->end);
+        uint64_t doubtful = resident ? areas_count(areas, area->start, area->end, ANY, PAGE_RESIDENT) : 0;
 
+        sample->glibc_arenas += begins_arena(areas, area, resident);
         if (is_forked && (area->kind == AREA_EARLIER || area->kind == AREA_MODULE))
-            sample->parts[PART_COPY_ON_WRITE] +=
-                take(&resident, areas_count(areas, area->start, area->end, ANY, PAGE_RESIDENT | PAGE_EXCLUSIVE));
+            sample->parts[PART_COPY_ON_WRITE] += take(&resident, resident - doubtful);
         sample->parts[parts[area->kind]] += resident;
+        /* An allocator writes to its free memory, or has had it written to. */
+        remarks.doubtful[area->kind == AREA_ALLOCATOR ? PART_HEAP_LIVE : parts[area->kind]] += doubtful;
         sample->mmap_reserved += area->kind == AREA_MAPPED ? area->end - area->start : 0;
-        sample->glibc_arenas += area->kind == AREA_ALLOCATOR && area->start % GLIBC_ARENA_SIZE == 0 &&
-                                area->tally == BACKING_TALLY + HEAP_MALLOC;
         if (area->kind == AREA_TRACER &&
             area->end - area->start ==
                 (sizeof(struct wire_region) + areas->page_size - 1) / areas->page_size * areas->page_size)
-            tracers +=
+            remarks.tracers_shared +=
                 areas_count(areas, area->start, area->end, PAGE_RESIDENT | PAGE_OF_FILE, PAGE_RESIDENT | PAGE_OF_FILE);
     }
-    return tracers;
+    return remarks;
 }
 
 /* Indexed by whether a pool took them. */
@@ -111,7 +132,7 @@ static void add_blocks(struct memory_row *sample, const struct ledger *ledger, c
 
 /* The kernel's totals have the last word. The process has moved on while it was looked at, and a page that was only
  * read looks resident but is not. */
-static void reconcile(struct memory_row *sample, struct totals totals, uint64_t tracers_shared)
+static void reconcile(struct memory_row *sample, struct totals totals, const struct remarks *remarks)
 {
     static const enum memory_part elastic[] = {PART_MMAP,    PART_ALLOCATOR_FREE, PART_POOL_FREE,     PART_HEAP_LIVE,
                                                PART_EARLIER, PART_UNEXPLAINED,    PART_COPY_ON_WRITE, PART_DATA,
@@ -123,10 +144,12 @@ static void reconcile(struct memory_row *sample, struct totals totals, uint64_t 
     for (size_t part = 0; part < MEMORY_PARTS; part++)
         counted += sample->parts[part];
     for (size_t index = 0; index < ARRAY_LENGTH(elastic) && counted > anonymous; index++)
+        counted -= take(&sample->parts[elastic[index]], MIN(counted - anonymous, remarks->doubtful[elastic[index]]));
+    for (size_t index = 0; index < ARRAY_LENGTH(elastic) && counted > anonymous; index++)
         counted -= take(&sample->parts[elastic[index]], counted - anonymous);
     sample->parts[PART_UNEXPLAINED] += anonymous - counted;
     sample->parts[PART_SHARED] = take(&rest, totals.shared);
-    sample->parts[PART_MEMTRACK] += take(&sample->parts[PART_SHARED], tracers_shared);
+    sample->parts[PART_MEMTRACK] += take(&sample->parts[PART_SHARED], remarks->tracers_shared);
     sample->parts[PART_FILE] = rest;
 }
 
@@ -205,9 +228,9 @@ void residency_sample(struct ingest *ingest, const struct areas *areas, uint64_t
 
     if (!sample.rss)
         return;
-    uint64_t tracers_shared = add_areas(&sample, areas, strcmp(ingest->process.origin, "fork") == 0);
+    struct remarks remarks = add_areas(&sample, areas, strcmp(ingest->process.origin, "fork") == 0);
     add_blocks(&sample, &ingest->ledger, areas);
-    reconcile(&sample, totals, tracers_shared);
+    reconcile(&sample, totals, &remarks);
     sample.glibc_arenas = ingest->allocator_binary_id ? 0 : sample.glibc_arenas;
     batch_put_memory(&ingest->rows, &sample);
     save_unexplained(ingest, areas, sample.ms);

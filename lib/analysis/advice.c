@@ -62,20 +62,24 @@ static uint64_t measure_under(struct evidence *evidence, const char *names, uint
     return matching ? count_bytes(evidence, matching) : 0;
 }
 
+/* What is resident is known only for all pools together, and what is reserved for each. */
 static uint64_t measure_idle(const struct evidence *evidence, const char *heap)
 {
-    uint64_t most = 0;
+    const struct memory_row *sample = evidence->footprint.last;
+    uint64_t idle = 0;
 
+    if (!sample)
+        return 0;
     VECTOR_EACH (point, &evidence->timeline)
-        if (strcmp(point->heap, heap) == 0 && point->reserved_bytes > (int64_t)point->live_bytes)
-            most = MAX(most, (uint64_t)point->reserved_bytes - point->live_bytes);
-    return most;
+        if (point->ms <= sample->ms && strcmp(point->heap, heap) == 0)
+            idle = (uint64_t)MAX(point->reserved_bytes - (int64_t)point->live_bytes, 0);
+    return MIN(idle, sample->parts[PART_POOL_FREE]);
 }
 
 /* A fact that is surely less than `least` may be given as 0. */
 static uint64_t measure(struct evidence *evidence, const char *fact, uint64_t least)
 {
-    const struct memory_row *sample = evidence->footprint.sample;
+    const struct memory_row *sample = evidence->footprint.idlest;
     uint64_t idle = sample && sample->glibc_arenas ? sample->parts[PART_ALLOCATOR_FREE] : 0;
 
     if (line_take_keyword(&fact, "under"))

@@ -2,27 +2,56 @@
 
 #include <sys/param.h>
 
-enum { NOISE_BYTES = 1 << 20, NEAR_PEAK_SHARE = 100 };
+enum {
+    NOISE_BYTES = 1 << 20,
+    NOISE_SHARE = 50, /* of RSS; a sample catches whatever comes and goes */
+    NEAR_PEAK_SHARE = 100,
+    LATE_PEAK_SHARE = 4, /* a process that uses a quarter more than ever is not tearing down */
+    LEAST_SAMPLES = 3,   /* from which a trend can be told */
+};
 
-static bool is_in_window(const struct filter *filter, const struct memory_row *sample)
+static bool counts(const struct footprint *footprint, const struct filter *filter, const struct memory_row *sample)
 {
-    return !filter->windowed || (sample->ms >= filter->from_ms && sample->ms < filter->to_ms);
+    return sample->ms <= footprint->end_ms &&
+           (!filter->windowed || (sample->ms >= filter->from_ms && sample->ms < filter->to_ms));
 }
 
-/* Of samples that are all but equal, the latest says most. Copying on write adds nothing to RSS, for one. */
-static const struct memory_row *choose_sample(const struct memory_history *history, const struct filter *filter)
+static uint64_t find_peak(const struct footprint *footprint, const struct filter *filter)
 {
-    const struct memory_row *chosen = NULL;
     uint64_t peak = 0;
 
-    VECTOR_EACH (sample, &history->samples)
-        peak = is_in_window(filter, sample) ? MAX(peak, sample->rss) : peak;
-    VECTOR_EACH (sample, &history->samples)
-        chosen = is_in_window(filter, sample) && sample->rss >= peak - peak / NEAR_PEAK_SHARE ? sample : chosen;
-    return chosen;
+    VECTOR_EACH (sample, &footprint->history.samples)
+        peak = counts(footprint, filter, sample) ? MAX(peak, sample->rss) : peak;
+    return peak;
 }
 
-/* Samples are fewer than points, so the points between two lie on a line. */
+/* A program that tears down frees its blocks and runs new code. It is then at its largest, and looks fragmented.
+ *
+ * Of samples that are all but equal, the latest says most. Copying on write adds nothing to RSS, for one. */
+static void choose_samples(struct footprint *footprint, const struct filter *filter, struct span steady)
+{
+    footprint->end_ms = INT64_MAX;
+    footprint->peak_rss = find_peak(footprint, filter);
+    footprint->end_ms = steady.end_ms;
+    uint64_t peak = find_peak(footprint, filter);
+
+    VECTOR_EACH (sample, &footprint->history.samples)
+        if (!peak || sample->rss > sample->parts[PART_ALLOCATOR_FREE] + peak + peak / LATE_PEAK_SHARE)
+            footprint->end_ms = MAX(footprint->end_ms, sample->ms);
+    peak = find_peak(footprint, filter);
+    VECTOR_EACH (sample, &footprint->history.samples) {
+        if (!counts(footprint, filter, sample))
+            continue;
+        footprint->last = sample;
+        footprint->sample = sample->rss >= peak - peak / NEAR_PEAK_SHARE ? sample : footprint->sample;
+    }
+    footprint->idlest = footprint->sample;
+    if (footprint->last && footprint->last->parts[PART_ALLOCATOR_FREE] > footprint->sample->parts[PART_ALLOCATOR_FREE])
+        footprint->idlest = footprint->last;
+}
+
+/* Samples are fewer than points, so the points between two lie on a line. A line from a sample of the start-up would
+ * make that look like growth. */
 static void make_series(struct footprint *footprint, struct span span)
 {
     const struct memory_row *before = footprint->history.samples.items;
@@ -30,7 +59,11 @@ static void make_series(struct footprint *footprint, struct span span)
 
     while (last > before && last->ms > span.end_ms)
         last--;
-    span = (struct span){MAX(span.start_ms, before->ms), last->ms};
+    while (before < last && before->ms < span.start_ms)
+        before++;
+    bool can_be_judged = last - before + 1 >= LEAST_SAMPLES;
+    uint64_t noise = MAX(NOISE_BYTES, footprint->sample->rss / NOISE_SHARE);
+    span = (struct span){before->ms, last->ms};
     for (size_t point = 0; point < TREND_POINTS; point++) {
         double ms = (double)span.start_ms + (double)(span.end_ms - span.start_ms) * (double)point / (TREND_POINTS - 1);
 
@@ -44,7 +77,8 @@ static void make_series(struct footprint *footprint, struct span span)
                 (uint64_t)(int64_t)(((double)after->parts[part] - (double)before->parts[part]) * share);
     }
     for (size_t part = 0; part < MEMORY_PARTS; part++)
-        footprint->courses[part] = trend_judge(&footprint->series[part], span, NOISE_BYTES);
+        footprint->courses[part] =
+            can_be_judged ? trend_judge(&footprint->series[part], span, noise) : (struct course){TREND_FLAT, 0};
 }
 
 static int compare_pins(const void *left, const void *right)
@@ -59,12 +93,16 @@ static void group_pins(struct footprint *footprint, struct analysis *analysis)
 {
     CLEANUP(map_deinit) struct map by_site = {0};
     struct owner owner;
+    int64_t ms = 0;
 
     if (!footprint->history.pins.count)
         return;
     qsort(footprint->history.pins.items, footprint->history.pins.count, sizeof(struct pin_row), compare_pins);
+    VECTOR_EACH (pin, &footprint->history.pins)
+        ms = pin->ms <= footprint->idlest->ms ? MAX(ms, pin->ms) : ms;
     VECTOR_EACH (pin, &footprint->history.pins) {
-        if (pin->stack_id >= analysis->stacks.nodes.count || !analysis_has_stack(analysis, pin->stack_id, &owner))
+        if (pin->ms != ms || pin->stack_id >= analysis->stacks.nodes.count ||
+            !analysis_has_stack(analysis, pin->stack_id, &owner))
             continue;
         if (!map_get(&by_site, owner.site_id)) {
             *VECTOR_ADD(&footprint->pins) = (struct pin_row){.ms = pin->ms, .stack_id = pin->stack_id};
@@ -87,7 +125,8 @@ bool footprint_load(struct footprint *footprint, struct analysis *analysis, cons
     if (!memory_history_load(&footprint->history, analysis->recording, process, error) ||
         !steady_find(&span, analysis->recording, process, &analysis->filter, error))
         return false;
-    if ((footprint->sample = choose_sample(&footprint->history, &analysis->filter))) {
+    choose_samples(footprint, &analysis->filter, span);
+    if (footprint->sample) {
         make_series(footprint, span);
         group_pins(footprint, analysis);
     }
@@ -102,46 +141,62 @@ void footprint_deinit(struct footprint *footprint)
 
 struct pss_change {
     int64_t ms;
+    size_t order;
     uint64_t pss; /* wraps around, so that a fall is a negated amount */
     int processes;
+    bool is_forked;
     bool counts;
 };
+
+typedef VECTOR(struct pss_change) change_vector;
 
 static int compare_changes(const void *left, const void *right)
 {
     const struct pss_change *one = left;
     const struct pss_change *other = right;
 
-    return (one->ms > other->ms) - (one->ms < other->ms);
+    if (one->ms != other->ms)
+        return one->ms > other->ms ? 1 : -1;
+    return (one->order > other->order) - (one->order < other->order);
 }
 
-/* A parent's share falls when it forks, which shows only at its next sample. So the sum is taken only at the samples of
- * a process that is no other's child. */
+/* A share of a page falls at each fork and rises at each exit, which shows only at the next sample. So that no page is
+ * counted twice, a process has the lesser of two samples between them, and nothing after its last. */
+static void add_changes(change_vector *changes, const struct footprint *footprint, const struct filter *filter)
+{
+    const struct process_row *process = &footprint->process->row;
+    const struct memory_row *first = footprint->history.samples.items;
+    bool is_forked = strcmp(process->origin, "fork") == 0;
+    uint64_t pss = 0;
+
+    VECTOR_EACH (sample, &footprint->history.samples) {
+        bool is_last = sample == first + footprint->history.samples.count - 1;
+        bool ends = is_last && process->ended_ms != STORE_UNKNOWN;
+        size_t order = changes->count;
+
+        *VECTOR_ADD(changes) = (struct pss_change){sample->ms,      order,     sample->pss - pss,
+                                                   sample == first, is_forked, counts(footprint, filter, sample)};
+        pss = ends ? 0 : MIN(sample->pss, sample[!is_last].pss);
+        *VECTOR_ADD(changes) = (struct pss_change){sample->ms, order + 1, pss - sample->pss, -ends, is_forked, false};
+    }
+}
+
+/* A child may come and go between two samples of its parent, so its own samples count only once it is an orphan. */
 struct tree_peak footprint_find_tree_peak(const struct footprint *footprints, size_t count, const struct filter *filter)
 {
-    VECTOR(struct pss_change) changes = {0};
+    change_vector changes = {0};
     struct tree_peak now = {0};
     struct tree_peak peak = {0};
+    int parents = 0;
 
-    for (const struct footprint *footprint = footprints; footprint < footprints + count; footprint++) {
-        const struct process_row *process = &footprint->process->row;
-        bool is_forked = strcmp(process->origin, "fork") == 0 && footprint > footprints;
-        uint64_t pss = 0;
-
-        VECTOR_EACH (sample, &footprint->history.samples) {
-            *VECTOR_ADD(&changes) =
-                (struct pss_change){sample->ms, sample->pss - pss, sample == footprint->history.samples.items,
-                                    !is_forked && is_in_window(filter, sample)};
-            pss = sample->pss;
-        }
-        if (footprint->history.samples.count && process->ended_ms != STORE_UNKNOWN)
-            *VECTOR_ADD(&changes) = (struct pss_change){process->ended_ms + 1, -pss, -1, false};
-    }
+    for (size_t index = 0; index < count; index++)
+        add_changes(&changes, &footprints[index], filter);
     if (changes.count)
         qsort(changes.items, changes.count, sizeof *changes.items, compare_changes);
     VECTOR_EACH (change, &changes) {
         now = (struct tree_peak){change->ms, now.pss + change->pss, now.processes + (size_t)change->processes};
-        peak = change->counts && now.pss > peak.pss ? now : peak;
+        parents += change->is_forked ? 0 : change->processes;
+        peak = change->counts && (!change->is_forked || !parents) && now.pss > peak.pss ? now : peak;
     }
     VECTOR_FREE(&changes);
     return peak;

@@ -8,10 +8,15 @@
 struct footprint {
     const struct process *process;
     struct memory_history history;
-    const struct memory_row *sample; /* the highest in the window; NULL if there is none */
+    /* These lie in the window, and are NULL if none does. Tearing down is left out, unless it takes far more. */
+    const struct memory_row *sample; /* the highest */
+    const struct memory_row *last;
+    const struct memory_row *idlest; /* of those two, the one in which the allocator keeps more free */
+    int64_t end_ms;                  /* of the samples that count */
+    uint64_t peak_rss;               /* in the window, tearing down included */
     struct series series[MEMORY_PARTS];
     struct course courses[MEMORY_PARTS];
-    VECTOR(struct pin_row) pins; /* by site, the heaviest first */
+    VECTOR(struct pin_row) pins; /* at or before `idlest`; by site, the heaviest first */
 };
 
 /* `footprint` starts as zeros. */

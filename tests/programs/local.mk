@@ -1,5 +1,7 @@
 # A program is built from the C file of its name, unless it is listed further down.
 scenario_programs = \
+	tests/programs/aligned_holes \
+	tests/programs/arena_turns \
 	tests/programs/bad_client \
 	tests/programs/bad_unwind_data \
 	tests/programs/bare_fork \
@@ -8,6 +10,7 @@ scenario_programs = \
 	tests/programs/containers \
 	tests/programs/declared_heap \
 	tests/programs/deep_recursion \
+	tests/programs/dirtying_worker \
 	tests/programs/dlopen_race \
 	tests/programs/embeds_python \
 	tests/programs/exceptions \
@@ -40,14 +43,17 @@ scenario_programs = \
 	tests/programs/puppet_no_plt \
 	tests/programs/private_pools \
 	tests/programs/reachability \
+	tests/programs/raw_mmap \
 	tests/programs/realigned_stack \
 	tests/programs/realloc_race \
+	tests/programs/resident_parts \
 	tests/programs/reused_descriptors \
 	tests/programs/short_lived_threads \
 	tests/programs/signal_frames \
 	tests/programs/signal_log \
 	tests/programs/sleepers \
 	tests/programs/small_stack \
+	tests/programs/sparse_heap \
 	tests/programs/sudden_death \
 	tests/programs/surviving_child \
 	tests/programs/tail_calls \
@@ -55,7 +61,9 @@ scenario_programs = \
 	tests/programs/timer_signal \
 	tests/programs/tls_destructors \
 	tests/programs/unsafe_moment \
-	tests/programs/uses_jemalloc
+	tests/programs/uses_jemalloc \
+	tests/programs/vast_mappings \
+	tests/programs/zero_pages
 
 scenario_plugins = \
 	tests/programs/plugins/bump_allocator.so \
@@ -126,6 +134,7 @@ tests_programs_plugins_private_copy_so_LDFLAGS = -Wl,--strip-debug \
 	-Wl,--version-script=$(srcdir)/tests/programs/plugins/private_copy.map
 
 check_PROGRAMS += $(scenario_programs) $(scenario_plugins)
+EXTRA_DIST += tests/programs/pacing.h
 EXTRA_DIST += tests/programs/.clang-tidy tests/programs/plugins/library.h tests/programs/plugins/private_copy.map \
 	tests/programs/rust_leak.rs tests/programs/scenario.h tests/programs/stack_shapes.h
 
