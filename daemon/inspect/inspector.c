@@ -14,6 +14,7 @@ enum {
     LONGEST_INTERVAL_MS = 5000,
     SAMPLES_PER_AGE = 30,
     COST_FACTOR = 25,
+    SURGE_SHARE = 5, /* a rise by a fifth over the highest so far does not wait its turn */
     MAX_ATTEMPTS = 20,
     RETRY_PAUSE_US = 1000,
     NS_PER_MS = 1000000,
@@ -36,6 +37,7 @@ void inspector_start(struct inspector *inspector)
     const struct ingest *ingest = inspector->ingest;
 
     inspector->next_sample_ms = timebase_now_ms() + SHORTEST_INTERVAL_MS / 2;
+    inspector->next_glance_ms = inspector->next_sample_ms;
     if (strcmp(ingest->process.origin, "exec") != 0)
         process_maps_read(&inspector->earlier, ingest->process.pid);
 }
@@ -54,14 +56,27 @@ static uint64_t read_processor_ns(void)
     return (uint64_t)used.tv_sec * NS_PER_SECOND + (uint64_t)used.tv_nsec;
 }
 
+static bool is_due(struct inspector *inspector)
+{
+    int64_t now_ms = timebase_now_ms();
+
+    if (now_ms < MIN(inspector->next_glance_ms, inspector->next_sample_ms))
+        return false;
+    inspector->next_glance_ms = now_ms + SHORTEST_INTERVAL_MS;
+    int64_t kib = proc_status_number(inspector->ingest->process.pid, "RssAnon");
+    if (now_ms < inspector->next_sample_ms && kib <= inspector->highest_kib + inspector->highest_kib / SURGE_SHARE)
+        return false;
+    inspector->highest_kib = MAX(inspector->highest_kib, kib);
+    return true;
+}
+
 void inspector_sample_if_due(struct inspector *inspector)
 {
     struct ingest *ingest = inspector->ingest;
     CLEANUP(areas_deinit) struct areas areas = {0};
     struct error ignored;
 
-    if (timebase_now_ms() < inspector->next_sample_ms || ingest->exec.path || ingest->exit_code != STORE_UNKNOWN ||
-        !ingest->space.modules.count)
+    if (ingest->exec.path || ingest->exit_code != STORE_UNKNOWN || !ingest->space.modules.count || !is_due(inspector))
         return;
     uint64_t start_ns = read_processor_ns();
     if (areas_read(&areas, ingest, &inspector->earlier, &ignored))

@@ -12,6 +12,8 @@ struct inspector {
 
     struct process_maps earlier;
     int64_t next_sample_ms;
+    int64_t next_glance_ms;
+    int64_t highest_kib; /* of anonymous memory, at any sample */
     uint64_t pinned;
 };
 
