@@ -274,8 +274,8 @@ static void print_text(struct account *account)
     }
     putchar('\n');
     if (account->sampled > account->shown)
-        page_print(report, STYLE_FAINT, "Not shown: %zu smaller process images; --top 0 or --pid shows them.",
-                   account->sampled - account->shown);
+        page_print(report, STYLE_FAINT, "Not shown: %zu smaller process image%s; see --top 0 or --pid.",
+                   account->sampled - account->shown, account->sampled - account->shown == 1 ? "" : "s");
     advice_print(report, &account->advice);
     page_suggest(report, "Which sites grow", "growth", "", NULL);
 }

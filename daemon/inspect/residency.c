@@ -206,11 +206,13 @@ static void save_pins(struct ingest *ingest, const struct areas *areas, int64_t 
             above->address >= area->end)
             continue;
         uint32_t stack_id = ledger_tally(&ingest->ledger, blamed->tally)->key.stack_id;
-        if (!map_get(&by_stack, stack_id)) {
-            *VECTOR_ADD(&pins) = (struct pin_row){.ms = ms, .stack_id = stack_id};
+        uint32_t number = map_get(&by_stack, stack_id);
+        struct pin_row *pin = number && number <= pins.count ? &pins.items[number - 1] : NULL;
+
+        if (!pin) {
+            *(pin = VECTOR_ADD(&pins)) = (struct pin_row){.ms = ms, .stack_id = stack_id};
             map_put(&by_stack, stack_id, (uint32_t)pins.count);
         }
-        struct pin_row *pin = &pins.items[map_get(&by_stack, stack_id) - 1];
         pin->blocks += blamed != last_blamed;
         pin->bytes += areas_count_resident(areas, start, above->address);
         last_blamed = blamed;

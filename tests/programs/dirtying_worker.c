@@ -17,6 +17,8 @@ static pid_t start_worker(char *table, bool writes)
             CHECK(!memchr(table + step * SLICE, 0, SLICE));
         end_step();
     }
+    /* The reader outlives the writer, so that all three run at the peak. */
+    REPEAT(writes ? 0 : HOLD_STEPS) end_step();
     _exit(0);
 }
 

@@ -7,7 +7,7 @@ import io
 import sys
 
 import pytest
-from harness import MEMTRACK, MIB, WORKLOADS, line_of, output_of, program, run
+from harness import MEMTRACK, MIB, WORKLOADS, line_of, output_of, program, run, wait_until
 from python_cases import attach_until_exit
 
 GIB = 1 << 30
@@ -135,6 +135,14 @@ def test_a_worker_that_dirties_inherited_pages(record_once):
     assert "(3 running)" in text_of(recording).replace("\n", " ")
 
 
+def test_the_tree_goes_on_in_an_orphan(record_once):
+    script = f"import os, time\nif not os.fork():\n time.sleep(0.5); kept = b'x' * {64 * MIB}; time.sleep(0.5)"
+    recording = record_once(sys.executable, "-c", script, compare=False, complete=False)
+    wait_until(recording.is_finished)
+    tree = recording.report("rss")["tree"]
+    assert tree["processes"] == 1 and 64 * MIB < tree["pss_bytes"] < 96 * MIB
+
+
 def test_csv_has_the_same_figures_and_an_empty_window_says_so(record_once):
     recording = record_once(program("zero_pages"))
     rows = csv.DictReader(io.StringIO(text_of(recording, "--csv")))
@@ -154,6 +162,6 @@ def test_pytorch_is_explained_and_its_tearing_down_is_no_fragmentation(record_on
     report = recording.report("rss")
     assert all(row["bytes"] < 0.05 * row["rss_bytes"] for row in report["rows"] if row["part"] == "unexplained")
     parts = parts_of(recording)
-    assert parts["heap_live"]["bytes"] > (100 if "--leak" in arguments else 50) * MIB
+    assert parts["heap_live"]["bytes"] > (200 if "--leak" in arguments else 50) * MIB
     if "--leak" not in arguments:
         assert report["advice"] == []
