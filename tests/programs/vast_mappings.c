@@ -22,6 +22,7 @@ int main(int count, char **arguments)
     for (size_t offset = 0; offset < size; offset += (size_t)getpagesize())
         CHECK(contents[offset] == 0);
     hold_steady();
+    print_rss();
     keep(&reserved);
     keep(&contents);
     return 0;

@@ -101,8 +101,9 @@ def test_reserved_resident_and_file_backed_are_apart(record_once):
     parts = parts_of(recording)
     assert_sizes(parts, mmap=16, heap_live=0, unexplained=0)
     assert parts["mmap"]["reserved_bytes"] == 8 * GIB
-    # A file in tmpfs is shared memory to the kernel.
-    assert parts["file"]["bytes"] + parts["shared"]["bytes"] == pytest.approx(2 * GIB, rel=0.02)
+    # The kernel may drop some of the file's pages, and counts a file in tmpfs as shared memory.
+    of_file = parts["file"]["bytes"] + parts["shared"]["bytes"]
+    assert 0.98 * int(recording.result.stdout) - 24 * MIB < of_file < 2 * GIB + 8 * MIB
     assert "of 8.0 GiB reserved" in text_of(recording)
     assert run(MEMTRACK, "leaks", recording.path, "--fail-on-leak").returncode == 0
 
