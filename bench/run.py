@@ -10,13 +10,14 @@ import tempfile
 from pathlib import Path
 
 import attach
+import checks
 import footprint
 import overhead
 import peers
 import scan
 from measure import RESNET, Bench
 
-PARTS = {"python and memray": peers.run, "scan": scan.run, **attach.PARTS}
+PARTS = {"python and memray": peers.run, "scan": scan.run, "check": checks.run, **attach.PARTS}
 
 
 def require_tools() -> None:

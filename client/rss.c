@@ -88,6 +88,42 @@ static char *list_pins(struct records *records, const struct footprint *footprin
     return list;
 }
 
+/* The one nearest to the sample, or NULL. */
+static const struct jemalloc_row *find_jemalloc(const struct footprint *footprint)
+{
+    const struct jemalloc_row *nearest = NULL;
+
+    VECTOR_EACH (row, &footprint->history.jemalloc)
+        if (!nearest || imaxabs(row->ms - footprint->sample->ms) < imaxabs(nearest->ms - footprint->sample->ms))
+            nearest = row;
+    return nearest;
+}
+
+static void put_jemalloc(struct records *records, const struct jemalloc_row *row)
+{
+    static const char *const names[JEMALLOC_FIGURES] = {"allocated", "active", "metadata", "resident", "retained"};
+    AUTO_FREE char *object = row ? text_format("{\"ms\": %" PRId64, row->ms) : text_copy("null");
+
+    for (size_t figure = 0; row && figure < JEMALLOC_FIGURES; figure++)
+        text_append(&object, ", ", "\"%s\": %" PRIu64 "%s", names[figure], row->bytes[figure],
+                    figure + 1 == JEMALLOC_FIGURES ? "}" : "");
+    records_put_encoded(records, object);
+}
+
+static void print_jemalloc(const struct report *report, const struct jemalloc_row *row)
+{
+    const uint64_t *bytes = row->bytes;
+    uint64_t needed = bytes[JEMALLOC_ACTIVE] + bytes[JEMALLOC_METADATA];
+
+    page_print(report, STYLE_PLAIN,
+               "At %s jemalloc counted %s allocated, %s of gaps in pages in use, up to %s of free pages not yet "
+               "returned, and %s of metadata.",
+               duration_format(row->ms).text, size_format(bytes[JEMALLOC_ALLOCATED]).text,
+               size_format(bytes[JEMALLOC_ACTIVE] - MIN(bytes[JEMALLOC_ALLOCATED], bytes[JEMALLOC_ACTIVE])).text,
+               size_format(bytes[JEMALLOC_RESIDENT] - MIN(needed, bytes[JEMALLOC_RESIDENT])).text,
+               size_format(bytes[JEMALLOC_METADATA]).text);
+}
+
 /* Takes the items, which may be NULL. */
 static void put_list(struct records *records, char *items)
 {
@@ -121,6 +157,7 @@ static void put_part(struct records *records, const struct footprint *footprint,
         return;
     put_list(records, part == PART_ALLOCATOR_FREE ? list_pins(records, footprint) : NULL);
     records_put_encoded(records, series);
+    put_jemalloc(records, part == PART_ALLOCATOR_FREE ? find_jemalloc(footprint) : NULL);
 }
 
 static void print_records(struct account *account)
@@ -131,7 +168,7 @@ static void print_records(struct account *account)
 
     records_add_columns(&records, "pid", "process_id", "part", "bytes", "trend", "bytes_per_second", "ms", "rss_bytes",
                         "pss_bytes", "peak_rss_bytes", "reserved_bytes", "ranges",
-                        records_are_json(&records) ? "pins" : NULL, "series", NULL);
+                        records_are_json(&records) ? "pins" : NULL, "series", "jemalloc", NULL);
     for (size_t index = 0; index < account->shown; index++)
         for (enum memory_part part = 0; part < MEMORY_PARTS; part++)
             put_part(&records, &account->footprints.items[index], part);
@@ -265,6 +302,8 @@ static void print_text(struct account *account)
                    size_format(footprint->sample->pss).text);
         page_print(report, STYLE_PLAIN, "In %s", process);
         print_parts(report, footprint);
+        if (footprint->history.jemalloc.count)
+            print_jemalloc(report, find_jemalloc(footprint));
         if (footprint->peak_rss > footprint->sample->rss + footprint->sample->rss / NOTABLE_SHARE)
             page_print(report, STYLE_PLAIN, "While tearing down, it showed an RSS of %s; see --from %" PRId64 "ms.",
                        size_format(footprint->peak_rss).text, footprint->end_ms + 1);

@@ -56,7 +56,7 @@ static inline bool ingest_free(struct ingest *ingest, struct lane *lane, union w
 static bool ingest_release(struct ingest *ingest, struct lane *lane, union wire_header header, const uint64_t *body,
                            uint32_t words)
 {
-    struct origin origin;
+    struct origin origin = {0};
     uint64_t freer = 0;
 
     if (!lane->thread || header.heap >= ingest->ledger.heap_count ||

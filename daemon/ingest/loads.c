@@ -32,7 +32,7 @@ static void place_patches(struct ingest *ingest, const struct hook_plan *plan, u
     hook_plan_place(plan, bias, &ingest->patches);
     if (!misuse_has_guards(ingest))
         return;
-    VECTOR_EACH (patch, &plan->operators) {
+    VECTOR_EACH (patch, &plan->for_checks) {
         struct wire_patch *placed = VECTOR_ADD(&ingest->patches);
 
         *placed = *patch;

@@ -4,6 +4,7 @@
 #include "daemon/ingest/ingest.h"
 #include "process/proc.h"
 #include "process/program.h"
+#include "store/inspections.h"
 
 enum { MAX_MARK_LEAD_MS = 100 };
 
@@ -148,6 +149,15 @@ static bool note_python_place(struct ingest *ingest, const struct wire_python_pl
     return true;
 }
 
+static void note_statistics(struct ingest *ingest, const struct wire_statistics *statistics)
+{
+    struct jemalloc_row row = {.ms = ingest->ledger.ms};
+
+    _Static_assert(sizeof row.bytes == sizeof statistics->bytes, "the figures keep their order in the file");
+    memcpy(row.bytes, statistics->bytes, sizeof row.bytes);
+    batch_put_jemalloc(&ingest->rows, ingest->process.id, &row);
+}
+
 static size_t structure_size(enum wire_type type)
 {
     switch (type) {
@@ -161,6 +171,8 @@ static size_t structure_size(enum wire_type type)
         return sizeof(struct wire_python_place);
     case WIRE_SCAN:
         return sizeof(struct wire_scan);
+    case WIRE_STATISTICS:
+        return sizeof(struct wire_statistics);
     case WIRE_LOAD:
         return sizeof(struct wire_module);
     case WIRE_PROBLEM:
@@ -182,6 +194,7 @@ bool ingest_note(struct ingest *ingest, struct lane *lane, union wire_header hea
         struct wire_problem problem;
         struct wire_python_place place;
         struct wire_scan scan;
+        struct wire_statistics statistics;
     } structure = {0};
 
     if (body.failed)
@@ -225,6 +238,9 @@ bool ingest_note(struct ingest *ingest, struct lane *lane, union wire_header hea
         return note_python_place(ingest, &structure.place, text, header.text_size);
     case WIRE_MARK:
         note_mark(ingest, text);
+        return true;
+    case WIRE_STATISTICS:
+        note_statistics(ingest, &structure.statistics);
         return true;
     case WIRE_CHECKS:
         misuse_start(&ingest->misuse, true);

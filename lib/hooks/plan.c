@@ -28,7 +28,7 @@ static void plan_patch(struct wire_patch *patch, const struct code_image *image,
     const GElf_Phdr *segment = code_image_segment_at(image, match->address);
 
     patch->entry = match->address;
-    patch->signature = match->rule->signature;
+    patch->signature = match->rule ? match->rule->signature : (struct wire_signature){.action = WIRE_ACTION_PASS};
     patch->needs_care = !image->soname || !match->is_exported || patch->heap_kind == WIRE_KIND_POOL;
     memcpy(patch->name, match->name, sizeof patch->name);
     /* The tracer leaves patched pages readable and executable, which would break a writable segment. */
@@ -74,11 +74,27 @@ static void plan_operators(struct hook_plan *plan, const struct hook_survey *sur
         plan_patch(&patch, image, match);
         patch.signature.form = match->name[strlen("_Zn")] == 'a' ? WIRE_FORM_ARRAY : WIRE_FORM_NEW;
         if (patch.refusal) {
-            plan->operators.count = 0;
+            plan->for_checks.count = 0;
             return;
         }
-        *VECTOR_ADD(&plan->operators) = patch;
+        *VECTOR_ADD(&plan->for_checks) = patch;
     }
+}
+
+static void find_usable_size(const struct code_symbol *symbol, void *match)
+{
+    if (symbol->is_exported && strcmp(symbol->name, "malloc_usable_size") == 0)
+        *(struct hook_match *)match = (struct hook_match){
+            .address = symbol->address, .size = symbol->size, .is_exported = true, .name = "malloc_usable_size"};
+}
+
+static void plan_usable_size(struct hook_plan *plan, const struct code_image *image)
+{
+    struct hook_match match = {0};
+
+    code_image_visit_symbols(image, find_usable_size, &match);
+    if (match.address)
+        plan_patch(VECTOR_ADD(&plan->for_checks), image, &match);
 }
 
 void hook_plan_init(struct hook_plan *plan, const struct hook_rules *rules, const struct code_image *image,
@@ -95,6 +111,8 @@ void hook_plan_init(struct hook_plan *plan, const struct hook_rules *rules, cons
     note_hidden_families(plan, &survey);
     if (prologue_is_supported)
         plan_operators(plan, &survey, image);
+    if (prologue_is_supported && plan->is_libc)
+        plan_usable_size(plan, image);
     VECTOR_EACH (match, &survey.matches) {
         struct wire_patch patch = {0};
 
@@ -124,7 +142,7 @@ void hook_plan_deinit(struct hook_plan *plan)
         free(*text);
     VECTOR_FREE(&plan->blind_spots);
     VECTOR_FREE(&plan->patches);
-    VECTOR_FREE(&plan->operators);
+    VECTOR_FREE(&plan->for_checks);
     VECTOR_FREE(&plan->rules);
 }
 

@@ -6,10 +6,10 @@
 
 /* All zeros is empty. */
 struct hook_plan {
-    VECTOR(struct wire_patch) patches;   /* their entries are the module's own addresses; some may be refused */
-    VECTOR(size_t) rules;                /* the index of each patch's */
-    VECTOR(char *) blind_spots;          /* each completes a sentence that begins with the module's name */
-    VECTOR(struct wire_patch) operators; /* those of a C++ runtime, for --check; all of them or none */
+    VECTOR(struct wire_patch) patches;    /* their entries are the module's own addresses; some may be refused */
+    VECTOR(size_t) rules;                 /* the index of each patch's */
+    VECTOR(char *) blind_spots;           /* each completes a sentence that begins with the module's name */
+    VECTOR(struct wire_patch) for_checks; /* all the operators of a C++ runtime, or libc's malloc_usable_size */
     bool exports_malloc;
     bool is_libc;
     bool is_program;

@@ -121,6 +121,15 @@ void scan_deinit(struct scan *scan)
     VECTOR_FREE(&scan->roots);
 }
 
+void batch_put_jemalloc(struct batch *batch, uint32_t process_id, const struct jemalloc_row *row)
+{
+    struct value values[2 + JEMALLOC_FIGURES] = {NUMBER(process_id), NUMBER(row->ms)};
+
+    for (size_t figure = 0; figure < JEMALLOC_FIGURES; figure++)
+        values[2 + figure] = NUMBER(row->bytes[figure]);
+    put(batch, PUT_JEMALLOC, values, ARRAY_LENGTH(values));
+}
+
 void batch_put_memory(struct batch *batch, const struct memory_row *memory)
 {
     struct value values[1 + FIRST_PART_COLUMN + MEMORY_PARTS] = {
@@ -174,12 +183,26 @@ static bool read_pin(sqlite3_stmt *row, void *context)
     return true;
 }
 
+static bool read_jemalloc(sqlite3_stmt *row, void *context)
+{
+    struct jemalloc_row *figures = VECTOR_ADD(&((struct memory_history *)context)->jemalloc);
+
+    figures->ms = sqlite3_column_int64(row, 0);
+    for (int figure = 0; figure < JEMALLOC_FIGURES; figure++)
+        figures->bytes[figure] = column_count(row, 1 + figure);
+    return true;
+}
+
 bool memory_history_load(struct memory_history *history, struct recording *recording, const struct process *process,
                          struct error *error)
 {
     uint32_t id = process->row.id;
 
     return select_rows(recording,
+                       "SELECT ms, allocated, active, metadata, resident, retained FROM main.jemalloc"
+                       " WHERE process_id = ? ORDER BY ms",
+                       process->row.id, read_jemalloc, history, error) &&
+           select_rows(recording,
                        "SELECT ms, rss, pss, mmap_reserved, glibc_arenas, " SCHEMA_MEMORY_PARTS(
                            "") " FROM main.memory WHERE process_id = ? ORDER BY ms",
                        id, read_sample, history, error) &&
@@ -196,6 +219,7 @@ void memory_history_deinit(struct memory_history *history)
     VECTOR_FREE(&history->samples);
     VECTOR_FREE(&history->ranges);
     VECTOR_FREE(&history->pins);
+    VECTOR_FREE(&history->jemalloc);
 }
 
 struct timeline_loading {

@@ -121,6 +121,15 @@ struct pin_row {
     uint64_t bytes;
 };
 
+/* jemalloc's own account of itself. */
+enum { JEMALLOC_ALLOCATED, JEMALLOC_ACTIVE, JEMALLOC_METADATA, JEMALLOC_RESIDENT, JEMALLOC_RETAINED, JEMALLOC_FIGURES };
+
+struct jemalloc_row {
+    int64_t ms;
+    uint64_t bytes[JEMALLOC_FIGURES];
+};
+
+void batch_put_jemalloc(struct batch *batch, uint32_t process_id, const struct jemalloc_row *row);
 void batch_put_memory(struct batch *batch, const struct memory_row *memory);
 void batch_put_unexplained(struct batch *batch, uint32_t process_id, const struct unexplained_row *range);
 /* Those of one time belong together. */
@@ -131,6 +140,7 @@ struct memory_history {
     VECTOR(struct memory_row) samples;
     VECTOR(struct unexplained_row) ranges;
     VECTOR(struct pin_row) pins;
+    VECTOR(struct jemalloc_row) jemalloc;
 };
 
 bool memory_history_load(struct memory_history *history, struct recording *recording, const struct process *process,

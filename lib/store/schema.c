@@ -70,6 +70,8 @@ const char *const schema_tables[] = {
     " bytes INTEGER, PRIMARY KEY(process_id, ms, start_address)) WITHOUT ROWID",
     "CREATE TABLE pins(process_id INTEGER, pid INTEGER, ms INTEGER, stack_id INTEGER, blocks INTEGER, bytes INTEGER,"
     " PRIMARY KEY(process_id, ms, stack_id)) WITHOUT ROWID",
+    "CREATE TABLE jemalloc(process_id INTEGER, pid INTEGER, ms INTEGER, allocated INTEGER, active INTEGER,"
+    " metadata INTEGER, resident INTEGER, retained INTEGER, PRIMARY KEY(process_id, ms)) WITHOUT ROWID",
     "CREATE TABLE errors(process_id INTEGER, pid INTEGER, number INTEGER, kind TEXT, stack_id INTEGER,"
     " allocated_stack_id INTEGER, freed_stack_id INTEGER, count INTEGER, ms INTEGER, address INTEGER, detail TEXT,"
     " PRIMARY KEY(process_id, number)) WITHOUT ROWID",
@@ -112,6 +114,7 @@ const char *const schema_statements[STATEMENT_COUNT] = {
     [PUT_MEMORY] = "REPLACE INTO memory VALUES(" PROCESS ", ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
     [PUT_UNEXPLAINED] = "REPLACE INTO unexplained VALUES(" PROCESS ", ?, ?, ?, ?)",
     [PUT_ERROR] = "REPLACE INTO errors VALUES(" PROCESS ", ?, ?, nullif(?, 0), nullif(?, 0), nullif(?, 0), ?, ?, ?, ?)",
+    [PUT_JEMALLOC] = "REPLACE INTO jemalloc VALUES(" PROCESS ", ?, ?, ?, ?, ?, ?)",
     [PUT_CHECK] = "REPLACE INTO checks VALUES(" PROCESS ", ?, ?)",
     [PUT_PIN] = "INSERT OR REPLACE INTO pins VALUES(" PROCESS ", ?, ?, ?, ?)",
 };

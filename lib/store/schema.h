@@ -30,6 +30,7 @@ enum statement {
     PUT_PIN,
     PUT_ERROR,
     PUT_CHECK,
+    PUT_JEMALLOC,
     STATEMENT_COUNT,
 };
 

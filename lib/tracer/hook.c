@@ -4,6 +4,7 @@
 #include "tracer/heaps.h"
 #include "tracer/next.h"
 #include "tracer/python.h"
+#include "tracer/statistics.h"
 
 #ifndef MREMAP_DONTUNMAP
 #define MREMAP_DONTUNMAP 4
@@ -61,6 +62,7 @@ void hook_record_time(const struct call *call, uint64_t ended)
 
     if (ended > call->started + overhead)
         record_event(call, WIRE_TIMING, (uint64_t[]){(ended - call->started - overhead) * CALLS_PER_TIMING}, 1, false);
+    statistics_record_if_due(call);
 }
 
 void *hook_allocated(const struct call *call, void *block, size_t size)

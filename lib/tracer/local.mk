@@ -24,6 +24,7 @@ tracer_common_sources = \
 	lib/tracer/record.c lib/tracer/record.h \
 	lib/tracer/reference.c lib/tracer/reference.h \
 	lib/tracer/session.c lib/tracer/session.h \
+	lib/tracer/statistics.c lib/tracer/statistics.h \
 	lib/tracer/stream.c lib/tracer/stream.h \
 	lib/tracer/system.c lib/tracer/system.h \
 	lib/tracer/thread.c lib/tracer/thread.h \

@@ -18,6 +18,7 @@
 #include "tracer/python.h"
 #include "tracer/record.h"
 #include "tracer/reference.h"
+#include "tracer/statistics.h"
 #include "tracer/transport.h"
 
 enum { EXIT_CODE_MASK = 0xff };
@@ -163,6 +164,7 @@ static int start_while_loader_is_still(struct dl_phdr_info *info, size_t size, v
     if (start->begun) {
         modules_start();
         next_note_modules();
+        statistics_start();
         if (session.checks && start->origin == WIRE_ORIGIN_EXEC && !allocator_code_library.size)
             guard_install();
         for (size_t index = 0; index < start->patch_count; index++)

@@ -23,7 +23,7 @@ struct wire_guard {
     uint64_t tag;    /* inverted once the block is freed */
     struct wire_front {
         uint8_t red[WIRE_RED_ZONE];
-        uint64_t chunk_size; /* as for a mapped chunk of glibc's, should its own malloc_usable_size get the block */
+        uint64_t chunk_size; /* as for a mapped chunk, so that glibc's free refuses the block and harms nothing */
     } front;
 };
 

@@ -15,6 +15,7 @@ enum wire_action {
     WIRE_ACTION_EXECVE,
     WIRE_ACTION_EXIT,
     WIRE_ACTIONS,
+    WIRE_ACTION_PASS = WIRE_ACTIONS, /* no rule has this: the call only goes to the debug allocator */
 };
 
 enum { WIRE_REGISTER_ARGUMENTS = 6, WIRE_STACK_ARGUMENTS = 8 };

@@ -38,7 +38,8 @@ enum wire_type {
     WIRE_PAUSE,      /* 0 */
     WIRE_CHECKS,     /* 0: the user asked for --check; it comes before the first module */
     WIRE_TIMING, /* the stamps that passed in the latest call of malloc or free, times the calls that it stands for */
-    WIRE_DAMAGE, /* address of a block, offset in it, stack; the detail is a wire_damage */
+    WIRE_STATISTICS, /* struct wire_statistics */
+    WIRE_DAMAGE,     /* address of a block, offset in it, stack; the detail is a wire_damage */
 };
 
 enum {
@@ -138,6 +139,13 @@ struct wire_module {
 struct wire_launch {
     int32_t pid;
     uint32_t inherits_tracer; /* its environment still has what loads and directs the tracer */
+};
+
+/* jemalloc's own figures, in bytes: allocated, active, metadata, resident and retained. */
+enum { WIRE_STATISTIC_COUNT = 5 };
+
+struct wire_statistics {
+    uint64_t bytes[WIRE_STATISTIC_COUNT];
 };
 
 struct wire_python_place {

@@ -166,3 +166,11 @@ def test_pytorch_is_explained_and_its_tearing_down_is_no_fragmentation(record_on
     assert parts["heap_live"]["bytes"] > (200 if "--leak" in arguments else 50) * MIB
     if "--leak" not in arguments:
         assert report["advice"] == []
+
+
+def test_jemallocs_own_statistics_are_shown(record):
+    recording = record(program("caches"), 100, flags=["--allocator=jemalloc"])
+    (figures,) = (row["jemalloc"] for row in recording.rows("rss") if row["jemalloc"])
+    assert 1000 << 16 <= figures["allocated"] <= figures["active"] < 100 * MIB
+    assert "jemalloc counted" in output_of(MEMTRACK, "rss", recording.path)
+    assert record(program("caches"), 30).value("SELECT count(*) FROM jemalloc") == 0

@@ -282,6 +282,8 @@ void patched_call_dispatch(struct saved_call *saved)
         dispatch_free(saved, &call);
     else if (LIKELY(action < WIRE_ACTION_FREE))
         saved->result = dispatch_allocation(saved, &call);
+    else if (action == WIRE_ACTION_PASS)
+        saved->result = forward(saved);
     else
         saved->result = action <= WIRE_ACTION_REMAP ? dispatch_mapping(saved, &call) : dispatch_ending(saved);
 }

@@ -57,7 +57,7 @@ static bool code_matches(uintptr_t entry, const uint8_t *bytes, size_t size)
 
 static bool is_well_formed(const struct wire_patch *plan)
 {
-    if (plan->signature.action >= WIRE_ACTIONS || plan->moved_size < WIRE_JUMP_SIZE ||
+    if (plan->signature.action > WIRE_ACTION_PASS || plan->moved_size < WIRE_JUMP_SIZE ||
         plan->moved_size > WIRE_MAX_MOVED || plan->code_size > WIRE_MAX_CODE || plan->fixup_count > WIRE_MAX_FIXUPS)
         return false;
     for (size_t index = 0; index < plan->fixup_count; index++)
@@ -180,7 +180,7 @@ void patches_apply(const struct wire_patch *plans, uint32_t question)
             continue;
         struct wire_patch plan = plans[index];
         /* The exported hooks already see these. */
-        if (plan.signature.action > WIRE_ACTION_REMAP && !session.attached)
+        if (plan.signature.action > WIRE_ACTION_REMAP && plan.signature.action != WIRE_ACTION_PASS && !session.attached)
             continue;
         patches_build(&plan);
         if (!plan.refusal && !code_write(plan.entry, plan.jump, WIRE_JUMP_SIZE))
