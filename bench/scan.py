@@ -24,7 +24,8 @@ def scan_once(bench: Bench, blocks: int, size: int) -> tuple[float, float]:
 def run(bench: Bench) -> None:
     rows = []
     for blocks, size in SHAPES:
-        held, took = map(median, zip(*(scan_once(bench, blocks, size) for _ in range(bench.runs))))
+        samples = [scan_once(bench, blocks, size) for _ in range(bench.runs)]
+        held, took = median(sample[0] for sample in samples), median(sample[1] for sample in samples)
         rows.append([f"{blocks:,} of {size:,} B", f"{held:.2f} s", f"{took:.2f} s",
                      f"{took / (blocks * size / GIB):.2f} s", f"{took / blocks * 1e9:,.0f} ns"])
     print_table(["Live blocks", "Stopped for", "Whole scan", "For each GiB", "For each block"], rows)

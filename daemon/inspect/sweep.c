@@ -127,6 +127,12 @@ static bool counts(const struct sweep *sweep, enum root_use use, uint64_t value,
     return use == ROOTS_ALL || value == block->address || value + WORD < block->address + block->size;
 }
 
+static bool is_same_source(const struct root_row *one, const struct root_row *other)
+{
+    return one->kind == other->kind && one->binary_id == other->binary_id && one->tid == other->tid &&
+           one->stack_id == other->stack_id && one->start == other->start;
+}
+
 static void add_roots(struct sweep *sweep, enum root_use use, struct root_row source, const uint64_t *words,
                       size_t count, uint64_t address)
 {
@@ -138,8 +144,8 @@ static void add_roots(struct sweep *sweep, enum root_use use, struct root_row so
 
         if (!find_pointer(sweep, words, word, &pointer) || !counts(sweep, use, words[word], pointer))
             continue;
-        if (!is_listed && (!graph->sources.count ||
-                           memcmp(&source, &graph->sources.items[graph->sources.count - 1], sizeof source) != 0))
+        if (!is_listed &&
+            (!graph->sources.count || !is_same_source(&source, &graph->sources.items[graph->sources.count - 1])))
             *VECTOR_ADD(&graph->sources) = source;
         is_listed = true;
         *VECTOR_ADD(&graph->root_pointers) =

@@ -14,8 +14,10 @@ struct node {
 struct with_destructor {
     ~with_destructor()
     {
-        keep(this);
+        keep(&value);
     }
+
+  private:
     long value;
 };
 

@@ -237,7 +237,7 @@ class Recorder:
         return Process(*self.prefix(*flags), *command, **options)
 
     def __call__(self, *command, flags=(), status=0, compare=True, complete=True, **options):
-        """Checks the exit status, that the command behaves as it does untraced, and that nothing was lost or made up."""
+        """Checks the exit status, that the command behaves as untraced, and that nothing was lost or made up."""
         result = run(*self.prefix(*flags), *command, **options)
         recording = Recording(self.path, result)
         assert result.returncode == status, result.stderr

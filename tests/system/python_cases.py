@@ -37,7 +37,8 @@ def assert_stacks_are_pythons_own(recording, output):
 
 
 def assert_reads_shared_interpreter(record, library, home):
-    recording = record(program("embeds_python"), library, SCRIPTS / "frames.py", compare=False, env={"PYTHONHOME": home})
+    recording = record(program("embeds_python"), library, SCRIPTS / "frames.py", compare=False,
+                       env={"PYTHONHOME": home})
     assert_stacks_are_pythons_own(recording, recording.result.stdout)
 
 

@@ -127,7 +127,7 @@ def test_every_grouping_adds_up_to_the_daemons_counters(recording, grouping, win
         ("leaks", "blocks", "live_blocks"),
         ("peak", "bytes", "peak_bytes"),
     ):
-        everything = ["--all"] if command == "leaks" else ["--top", 0]
+        everything = ["--all"] if command == "leaks" else ["--top", "0"]
         listed = rows(command, recording, "--by", grouping, *everything, *window)
         assert sum(row[key] for row in listed if row["heap"] == "malloc") == heap[counter]
 

@@ -8,7 +8,8 @@ ALL_LEAKED = (LEAKS, LEAKS)
 NONE_LEAKED = (LEAKS, 0)
 HOOKS = [
     "--hook", "arena: alloc store::Arena::take(this, size); free store::Arena::give(this, block)",
-    "--hook", "handles: alloc store::Arena::Alloc(this, {block, size}); free store::Arena::Free(this, _, _, _, _, _, block)",
+    "--hook", "handles: alloc store::Arena::Alloc(this, {block, size});"
+              " free store::Arena::Free(this, _, _, _, _, _, block)",
     "--hook=awkward: alloc awkward_take(int size)", "--hook", " awkward :  free awkward_give( block ) ;",
 ]
 
@@ -25,7 +26,8 @@ def heaps_of(recording):
 def build_plugin(name, source, *flags):
     """These need libraries that memtrack itself does not, so they are not among the built scenarios."""
     compiler = tool("g++" if source.endswith(".cc") else "gcc", "g++")
-    result = run(compiler, "-O2", "-g", "-fno-builtin", "-fPIC", "-shared", f"-I{SOURCE}", "-o", name, SOURCE / "tests/programs/plugins" / source, *flags)
+    result = run(compiler, "-O2", "-g", "-fno-builtin", "-fPIC", "-shared", f"-I{SOURCE}", "-o", name,
+                 SOURCE / "tests/programs/plugins" / source, *flags)
     if "cannot find" in result.stderr or "No such file" in result.stderr:
         pytest.skip(f"a library is missing: apt-get install libmimalloc-dev libopenblas-dev ({result.stderr})")
     assert result.returncode == 0, result.stderr
@@ -45,12 +47,15 @@ def record_either(request, record_once):
 
 
 @pytest.mark.tuned
-@pytest.mark.parametrize("visibility", ["-Wl,-Bsymbolic-functions", f"-Wl,--version-script={SOURCE}/tests/programs/plugins/hidden.map"], ids=["exported", "hidden"])
+@pytest.mark.parametrize("visibility", ["-Wl,-Bsymbolic-functions",
+                                        f"-Wl,--version-script={SOURCE}/tests/programs/plugins/hidden.map"],
+                         ids=["exported", "hidden"])
 def test_a_plugin_serves_new_from_its_own_mimalloc(record, visibility):
     recording = record(*host(build_plugin("own.so", "own_mimalloc.cc", visibility, "-lmimalloc")))
     assert "from mimalloc: 1" in recording.result.stdout
     source = "plugins/own_mimalloc.cc"
-    for marker, expected in {"leak": ALL_LEAKED, "churn": NONE_LEAKED, "direct": (2 * LEAKS, 0), "string": (1, 1)}.items():
+    for marker, expected in {"leak": ALL_LEAKED, "churn": NONE_LEAKED, "direct": (2 * LEAKS, 0),
+                             "string": (1, 1)}.items():
         assert counts(recording, "mimalloc", source, marker) == expected
         assert "malloc" not in [site["heap"] for site in recording.sites(source, marker)]
     assert recording.site(source, "string")["bytes"] == len("seven!\0")
@@ -87,7 +92,8 @@ def test_the_extended_functions_of_jemalloc(record):
 def test_a_plugin_hides_a_whole_jemalloc(record_once):
     built = build_plugin("hidden.so", "first_twin.c", "-l:libjemalloc_pic.a", "-lm", "-Wl,--exclude-libs,ALL")
     recording = record_once(*host(built), env={"GLIBC_TUNABLES": "glibc.rtld.optional_static_tls=8192"})
-    assert [(site["heap"], site["live_blocks"]) for site in recording.sites("plugins/first_twin.c", "leak")] == [("jemalloc", LEAKS)]
+    assert [(site["heap"], site["live_blocks"]) for site in recording.sites("plugins/first_twin.c", "leak")] == \
+        [("jemalloc", LEAKS)]
 
 
 @pytest.mark.tuned
@@ -99,8 +105,10 @@ def test_the_buffers_of_openblas_and_openmp(record):
     assert counts(recording, "openmp", source, "openmp-churn") == NONE_LEAKED
     assert counts(recording, "openmp", source, "openmp-leak") == ALL_LEAKED
     heaps = heaps_of(recording)
-    assert heaps["openblas"]["peak_bytes"] == heaps["openblas"]["peak_reserved_bytes"] == heaps["mmap"]["peak_bytes"] > MIB
-    assert heaps["openmp"]["reserved_bytes"] == heaps["malloc"]["pooled_bytes"] > heaps["openmp"]["live_bytes"] == 1000 * LEAKS
+    assert heaps["openblas"]["peak_bytes"] == heaps["openblas"]["peak_reserved_bytes"] > MIB
+    assert heaps["openblas"]["peak_bytes"] == heaps["mmap"]["peak_bytes"]
+    assert heaps["openmp"]["reserved_bytes"] == heaps["malloc"]["pooled_bytes"] > heaps["openmp"]["live_bytes"]
+    assert heaps["openmp"]["live_bytes"] == 1000 * LEAKS
 
 
 def test_a_stripped_bump_allocator_is_a_mapping_and_a_blind_spot(record):
@@ -114,7 +122,8 @@ def test_a_stripped_bump_allocator_is_a_mapping_and_a_blind_spot(record):
 @pytest.mark.tuned
 def test_hooks_from_the_command_line(record_either):
     recording = record_either(program("private_pools"), flags=HOOKS)
-    for heap, marker, expected in [("arena", "leak", ALL_LEAKED), ("arena", "churn", NONE_LEAKED), ("arena", "destroyed", NONE_LEAKED),
+    for heap, marker, expected in [("arena", "leak", ALL_LEAKED), ("arena", "churn", NONE_LEAKED),
+                                   ("arena", "destroyed", NONE_LEAKED),
                                    ("handles", "handle", (LEAKS, LEAKS // 2)), ("awkward", "awkward", NONE_LEAKED)]:
         assert counts(recording, heap, "private_pools.cc", marker) == expected
     heaps = heaps_of(recording)
@@ -176,7 +185,8 @@ def test_the_header_after_an_attach():
 
 @pytest.mark.parametrize("flags", ["gcc -std=c89 -pedantic", "gcc -flto -O2 -Wl,--gc-sections", "g++ -xc++ -std=c++98"])
 def test_the_header_needs_no_library_and_survives_stripping(record_once, tmp_path, flags):
-    (tmp_path / "one.c").write_text('#include <memtrack.h>\nvoid two(void);\nint main(void) { memtrack_mark("one"); two(); return 0; }\n')
+    (tmp_path / "one.c").write_text(
+        '#include <memtrack.h>\nvoid two(void);\nint main(void) { memtrack_mark("one"); two(); return 0; }\n')
     (tmp_path / "two.c").write_text('#include <memtrack.h>\nvoid two(void) { memtrack_mark("two"); }\n')
     output_of(*flags.split(), "-Wall", "-Wextra", "-Werror", "-s", f"-I{SOURCE}/lib/tracer", "one.c", "two.c")
     assert record_once("./a.out").table("SELECT name FROM marks ORDER BY rowid") == [("one",), ("two",)]

@@ -29,7 +29,8 @@ OF_THREAD = {
     "running": {"tls": {"reachable": 1}, "register": {"reachable": 1}},
 }
 LOST_BYTES = LEAKS * 24 + 2 * NODES * 48 + 130
-THREADS = ["main", *(pytest.param(name, marks=[pytest.mark.tuned, pytest.mark.ptrace]) for name in ("ended", "running"))]
+STOPS_THREADS = [pytest.mark.tuned, pytest.mark.ptrace]
+THREADS = ["main", pytest.param("ended", marks=STOPS_THREADS), pytest.param("running", marks=STOPS_THREADS)]
 
 
 def rows_at(rows, marker):
@@ -58,7 +59,7 @@ def test_lost_totals_equal_memchecks(record_once, thread):
     totals = record_once(program("reachability"), thread).report("leaks")["totals"]
     for kind, words in (("lost", "definitely"), ("indirect", "indirectly")):
         found = re.search(rf"{words} lost: (\d+) bytes in (\d+) blocks", memcheck.replace(",", ""))
-        assert totals[kind] == {"bytes": int(found[1]), "blocks": int(found[2])}
+        assert found and totals[kind] == {"bytes": int(found[1]), "blocks": int(found[2])}
     assert totals["lost"]["bytes"] + totals["indirect"]["bytes"] == LOST_BYTES
 
 

@@ -38,7 +38,8 @@ def test_an_unknown_interpreter_gets_native_stacks_and_a_warning(record_once, na
 
 def test_by_python_looks_past_libraries_and_generated_code(record_once, tmp_path):
     (tmp_path / "site-packages").mkdir()
-    (tmp_path / "site-packages/package.py").write_text("import json\ndef make():\n    return json.dumps('x' * 3000000)\n")
+    (tmp_path / "site-packages/package.py").write_text(
+        "import json\ndef make():\n    return json.dumps('x' * 3000000)\n")
     (tmp_path / "mine.py").write_text("import package\n\nkept = eval('package.make()')\n")
     recording = record_once(PYTHON, tmp_path / "mine.py", env={"PYTHONPATH": tmp_path / "site-packages"})
     row = recording.rows("peak", "--by", "python")[0]

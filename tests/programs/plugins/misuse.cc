@@ -34,8 +34,10 @@ static void use_well()
         }
     }
     char *text = strdup("kept");
-    for (size_t size = SIZE; size < 1 << 26; size *= 3)
-        CHECK(is(text = (char *)realloc(text, size), "kept") && malloc_usable_size(text) >= size);
+    for (size_t size = SIZE; size < 1 << 26; size *= 3) {
+        text = (char *)keep(realloc(text, size));
+        CHECK(is(text, "kept") && malloc_usable_size(text) >= size);
+    }
     CHECK(!realloc(text, opaque(SIZE_MAX)) && errno == ENOMEM && !calloc(opaque(SIZE_MAX / 2), 3));
     free(text);
     CHURN(MORE_THAN_QUARANTINE, SIZE);
@@ -57,7 +59,8 @@ static void mismatch()
 
 void plugin_run()
 {
-    const char *how = getenv("MISUSE") ? getenv("MISUSE") : "";
+    const char *named = getenv("MISUSE");
+    const char *how = named ? named : "";
     char *block = make();
 
     if (is(how, "double_free") || is(how, "realloc_freed")) {
