@@ -97,14 +97,12 @@ static void load(uintptr_t caller)
         record_problem(WIRE_PROBLEM_NO_UNWINDER, ENOENT, 0, "");
 }
 
-static __attribute__((noinline)) size_t walk(uint64_t *frames, size_t limit)
+static __attribute__((noinline)) size_t walk_by_steps(uint64_t *frames, size_t limit)
 {
     unw_context_t context;
     unw_cursor_t cursor;
     size_t count = 0;
 
-    if (!addresses_reused)
-        return (size_t)trace((void **)frames, (int)limit);
     if (atomic_exchange(&cache_is_stale, false))
         flush_cache(*address_space, 0, 0);
     if (getcontext((ucontext_t *)&context) != 0 || initialize(&cursor, &context) != 0)
@@ -113,6 +111,12 @@ static __attribute__((noinline)) size_t walk(uint64_t *frames, size_t limit)
         get_register(&cursor, UNW_REG_IP, &frames[count++]);
     while (count < limit && step(&cursor) > 0);
     return count;
+}
+
+/* The cursor of the other way takes 2 KiB of a stack that may be small. */
+static size_t walk(uint64_t *frames, size_t limit)
+{
+    return addresses_reused ? walk_by_steps(frames, limit) : (size_t)trace((void **)frames, (int)limit);
 }
 
 /* Asks for no frame beyond those wanted: where there is no unwind data libunwind guesses, and can fault. */

@@ -77,8 +77,8 @@ def test_why_goes_through_the_list_that_retains_the_leak(record_once):
     with record_once.start(sys.executable, WORKLOADS / "train_mlp.py", 1000, "--leak", "--workers", 0,
                            flags=["--python-objects"]) as process:
         live = Recording(record_once.path)
-        query = f"SELECT 'kept' FROM heaps WHERE heap = 'torch' AND allocs > 3000 AND live_bytes > {100 * MIB}"
-        wait_until(lambda: "kept" in run(MEMTRACK, "sql", live.path, query).stdout, TORCH_SECONDS)
+        query = f"SELECT upper('kept') FROM heaps WHERE heap = 'torch' AND allocs > 3000 AND live_bytes > {100 * MIB}"
+        wait_until(lambda: "KEPT" in run(MEMTRACK, "sql", live.path, query).stdout, TORCH_SECONDS)
         rows = live.report("leaks", "--scan", "--why", "--by", "python", "--heap", "torch")["rows"]
         assert process.finish(TORCH_SECONDS).returncode == 0
     (leak,) = (row for row in rows if row["line"] == line_marked("allocates the leak") and row["bytes"] > 50 * MIB)

@@ -142,8 +142,11 @@ static const char *find_remedy(const char *reason)
 {
     if (strstr(reason, "GLIBC_"))
         return "build memtrack against a glibc as old as its own";
-    if (strstr(reason, strerror(EMFILE)) || strstr(reason, strerror(ENOMEM)) || strstr(reason, "out of memory"))
+    if (strstr(reason, strerror(EMFILE)) || strstr(reason, strerror(ENOMEM)) || strstr(reason, "out of memory") ||
+        strstr(reason, "cannot map zero-fill"))
         return "raise its limits";
+    if (strstr(reason, "failed to map segment"))
+        return "raise its limits, or start it with 'memtrackd run' instead";
     return "start it with 'memtrackd run' instead";
 }
 

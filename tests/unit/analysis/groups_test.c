@@ -174,7 +174,7 @@ TEST(a_window_has_its_own_counts_and_peak)
     sample_allocate(sample, HEAP_MALLOC, 0, 5000);
     sample_free(sample, freed_later);
     assert_memory_equal(ask(&answer, sample, window(10, 30), all_figures)->figures,
-                        ((uint64_t[FIGURE_COUNT]){3, 63, 1, 1, 3, 3, 123}), sizeof(uint64_t[FIGURE_COUNT]));
+                        ((uint64_t[FIGURE_COUNT]){3, 63, 1, 0, 1, 3, 3, 123}), sizeof(uint64_t[FIGURE_COUNT]));
     assert_int_equal(answer.groups.totals.items[0].peak_ms, 15);
     assert_int_equal(ask(&answer, sample, window(20, 25), all_figures)->figures[FIGURE_PEAK_BYTES], 43);
     assert_int_equal(answer.groups.totals.items[0].peak_ms, 20);
