@@ -161,8 +161,8 @@ static void print_text(struct findings *findings)
         page_print(report, STYLE_PLAIN, "Not looked for in some processes, such as forked ones: %s.", partly);
     if (!findings->watched[ERROR_OVERFLOW])
         page_print(report, STYLE_PLAIN,
-                   "Red zones, the quarantine and telling new from malloc need 'memtrackd run "
-                   "--check' and glibc's malloc.");
+                   "Red zones need 'memtrackd run --check' and glibc's malloc. Without --check, new and malloc are not "
+                   "told apart either.");
     if (findings->total && !report->options->has_top)
         page_suggest(report, "With callers", "errors", "--top 0", NULL);
 }

@@ -30,14 +30,8 @@ void ingest_hooks(struct ingest *ingest, const char *hooks)
 static void place_patches(struct ingest *ingest, const struct hook_plan *plan, uint64_t bias)
 {
     hook_plan_place(plan, bias, &ingest->patches);
-    if (!misuse_has_guards(ingest))
-        return;
-    VECTOR_EACH (patch, &plan->for_checks) {
-        struct wire_patch *placed = VECTOR_ADD(&ingest->patches);
-
-        *placed = *patch;
-        placed->entry += bias;
-    }
+    if (ingest->misuse.checks && !ingest->allocator_binary_id)
+        hook_plan_place_checks(plan, bias, &ingest->patches);
 }
 
 static void plan(struct ingest *ingest, const struct wire_module *module, uint32_t binary_id)

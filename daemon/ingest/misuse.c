@@ -179,8 +179,14 @@ void misuse_judge_free(struct ingest *ingest, struct origin origin, uint64_t add
             judge_unknown_block(ingest, address, freer);
         return;
     }
-    /* A module's own operators may make a block in one way and leave it to the runtime's. */
-    if (!origin.taker && !ledger_tally(&ingest->ledger, block->tally)->key.pool)
+    /* A thread may have been inside `new` at the attach. And a module's own operators may make a block in one way and
+     * leave it to the runtime's. */
+    bool may_be_new = ingest->attached && block->form == WIRE_FORM_MALLOC &&
+                      block->allocated_ms - (uint32_t)ingest->threads
+                                                .items[ledger_tally(&ingest->ledger, block->tally)->key.thread - 1]
+                                                .started_ms <=
+                          1;
+    if (!may_be_new && !origin.taker && !ledger_tally(&ingest->ledger, block->tally)->key.pool)
         add_error(ingest,
                   (struct error_row){.kind = ERROR_MISMATCHED_FREE,
                                      .address = address,

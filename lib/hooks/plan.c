@@ -161,6 +161,16 @@ void hook_plan_place(const struct hook_plan *plan, uint64_t bias, struct patch_l
     }
 }
 
+void hook_plan_place_checks(const struct hook_plan *plan, uint64_t bias, struct patch_list *patches)
+{
+    VECTOR_EACH (patch, &plan->for_checks) {
+        struct wire_patch *placed = VECTOR_ADD(patches);
+
+        *placed = *patch;
+        placed->entry += bias;
+    }
+}
+
 const char *patch_refusal_text(enum wire_refusal refusal)
 {
     static const char *const texts[WIRE_REFUSALS] = {

@@ -31,5 +31,8 @@ struct patch_list {
 /* Adds the patches of a module that is loaded at `bias`. Modules come in the loader's order. */
 void hook_plan_place(const struct hook_plan *plan, uint64_t bias, struct patch_list *patches);
 
+/* Only for glibc's malloc: another allocator may serve some of the operators and not others. */
+void hook_plan_place_checks(const struct hook_plan *plan, uint64_t bias, struct patch_list *patches);
+
 /* Completes "it was left alone because". */
 const char *patch_refusal_text(enum wire_refusal refusal);

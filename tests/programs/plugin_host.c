@@ -1,5 +1,5 @@
-/* Follows its arguments: open PATH, open-global PATH, open-deep PATH, run, close, delete, replace PATH, overwrite PATH.
- * The last three change the file of the plugin that was opened last. */
+/* Follows its arguments: open PATH, open-global PATH, open-deep PATH, run, wait, close, delete, replace PATH, overwrite
+ * PATH. The last three change the file of the plugin that was opened last. */
 #include <fcntl.h>
 #include <sys/sendfile.h>
 
@@ -32,6 +32,8 @@ int main(int count, char **arguments)
             plugin = dlopen(arguments[++index], RTLD_NOW | RTLD_DEEPBIND);
         } else if (is(verb, "run")) {
             run_plugin(plugin);
+        } else if (is(verb, "wait")) {
+            wait_for_test();
         } else if (is(verb, "close")) {
             CHECK(plugin && dlclose(plugin) == 0);
         } else if (is(verb, "delete")) {

@@ -4,8 +4,8 @@ import ctypes.util
 import signal
 
 import pytest
-from attaching import Puppet, record_orders
-from harness import LEAKS, MEMTRACK, SIGNAL_BASE, line_of, output_of, plugin, program, run
+from attaching import Attachment
+from harness import LEAKS, MEMTRACK, SIGNAL_BASE, Process, line_of, output_of, plugin, program, run
 
 SOURCE = "plugins/misuse.cc"
 ABORTED = SIGNAL_BASE + signal.SIGABRT
@@ -92,10 +92,16 @@ def test_another_allocator_gets_no_red_zones_and_the_report_says_so(record_once)
 
 @pytest.mark.tuned
 @pytest.mark.ptrace
-def test_an_attach_says_which_checks_it_left_out():
-    with Puppet() as puppet:
-        recording = record_orders(puppet, "leak", flags=["--check"])
-        puppet.assert_ends_well()
+def test_an_attach_does_the_checks_that_need_no_red_zones_and_says_so():
+    with Process(*HOST[:-1], "wait", "run", "wait", env={"MISUSE": "mismatch"}) as target:
+        target.expect("waiting")
+        with Attachment(target.pid, "--check") as attachment:
+            target.send()
+            target.expect("waiting\nwaiting")
+            recording = attachment.interrupt()
+        assert target.finish().returncode == 0
+    assert errors_of(recording)[:2] == [
+        ("mismatched_free", 1, marker, marker, None) for marker in ("new-free", "array-delete")]
     assert "Not looked for: invalid_free, overflow, underflow, write_after_free." in \
         output_of(MEMTRACK, "errors", recording.path)
 

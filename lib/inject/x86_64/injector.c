@@ -102,7 +102,7 @@ static void describe(struct job *job)
         memcpy(injection->command, command, injection->command_size);
     snprintf(injection->socket_path, sizeof injection->socket_path, "%s", settings->socket_path);
     snprintf(injection->hooks, sizeof injection->hooks, "%s", settings->hooks ? settings->hooks : "");
-    target_list_patches(&job->target, &patches);
+    target_list_patches(&job->target, settings->checks, &patches);
     VECTOR_EACH (patch, &patches)
         if (injection->patch_count < WIRE_MAX_PATCHES)
             injection->patches[injection->patch_count++] = *patch;

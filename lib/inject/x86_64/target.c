@@ -205,8 +205,13 @@ uint64_t target_find_function(const struct target *target, enum module_role role
     return address ? module->image.bias + address : 0;
 }
 
-void target_list_patches(const struct target *target, struct patch_list *patches)
+void target_list_patches(const struct target *target, bool checks, struct patch_list *patches)
 {
-    VECTOR_EACH (module, &target->modules)
+    VECTOR_EACH (module, &target->modules) {
+        checks &= !module->plan.exports_malloc || module->plan.is_libc || patches->past_libc;
         hook_plan_place(&module->plan, module->image.bias, patches);
+    }
+    VECTOR_EACH (module, &target->modules)
+        if (checks && !module->plan.is_libc)
+            hook_plan_place_checks(&module->plan, module->image.bias, patches);
 }

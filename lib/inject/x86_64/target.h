@@ -43,7 +43,7 @@ const struct target_module *target_module_at(const struct target *target, uint64
 const struct target_module *target_find_module(const struct target *target, enum module_role role);
 uint64_t target_find_function(const struct target *target, enum module_role role, const char *name);
 
-void target_list_patches(const struct target *target, struct patch_list *patches);
+void target_list_patches(const struct target *target, bool checks, struct patch_list *patches);
 
 bool target_read(const struct target *target, uint64_t address, void *bytes, size_t size);
 bool target_write(const struct target *target, uint64_t address, const void *bytes, size_t size);
