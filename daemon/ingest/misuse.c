@@ -81,7 +81,7 @@ static struct freed_block *find_freed(struct misuse *misuse, uint64_t address)
 
 static uint32_t stack_of_freer(struct ingest *ingest, uint64_t freer)
 {
-    if (freer & FREER_IS_STACK)
+    if (!freer || freer & FREER_IS_STACK)
         return (uint32_t)freer;
     AUTO_FREE struct stack_path *path = memory_allocate(1, sizeof *path);
     address_space_follow(&ingest->space, path, 0, &freer, 1);
@@ -174,7 +174,8 @@ void misuse_judge_free(struct ingest *ingest, struct origin origin, uint64_t add
     static const char *const releasers[] = {"free or realloc", "delete", "delete[]", "an unknown form"};
 
     if (!block->address) {
-        if (address && (origin.heap == HEAP_MALLOC || is_self_contained(&ingest->ledger.states[origin.heap])) &&
+        if (address && freer &&
+            (origin.heap == HEAP_MALLOC || is_self_contained(&ingest->ledger.states[origin.heap])) &&
             !judge_heap(ingest, origin.heap, address, freer) && origin.heap == HEAP_MALLOC)
             judge_unknown_block(ingest, address, freer);
         return;

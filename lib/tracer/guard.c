@@ -137,7 +137,7 @@ static void guarded_free(void *block)
     struct wire_guard *guard = find_guard(block);
 
     if (!guard) {
-        if (block && thread_locals.allocator_frame)
+        if (block && thread_locals.allocator_frame && !thread_locals.suppressed)
             report(WIRE_DAMAGE_HEADER, block, -(int64_t)sizeof *guard);
         next_unguarded.free(block);
         return;

@@ -82,17 +82,20 @@ void *hook_allocated(const struct call *call, void *block, size_t size)
 void hook_record_checked_free(const struct call *call, enum wire_type type, const void *block)
 {
     struct call checked = *call;
-    bool with_stack = !heaps_is_pool(call->heap);
+    bool may_be_own = session.has_own_blocks && (range_contains(modules_loader, call->caller) ||
+                                                 range_contains(allocator_code_libc, call->caller));
+    bool with_stack = session.checks && !may_be_own && !heaps_is_pool(call->heap);
 
     checked.detail |= with_stack ? WIRE_WITH_STACK : 0;
-    record_event(&checked, type, (uint64_t[]){(uintptr_t)block, call->caller}, with_stack ? 1 : 2, with_stack);
+    record_event(&checked, type, (uint64_t[]){(uintptr_t)block, may_be_own ? 0 : call->caller}, with_stack ? 1 : 2,
+                 with_stack);
 }
 
 void hook_releasing(const struct call *call, const void *block)
 {
     if (!block)
         python_before_unmapping();
-    if (block && session.checks)
+    if (block && (session.checks || session.has_own_blocks))
         hook_record_checked_free(call, WIRE_RELEASE, block);
     else
         record_event(call, WIRE_RELEASE, (uint64_t[]){(uintptr_t)block, call->caller}, 2, false);

@@ -50,7 +50,7 @@ void hook_record_checked_free(const struct call *call, enum wire_type type, cons
 /* Goes before the real free. */
 ALWAYS_INLINE void hook_freeing(struct call *call, const void *block)
 {
-    if (UNLIKELY(session.checks))
+    if (UNLIKELY(session.checks | session.has_own_blocks))
         hook_record_checked_free(call, WIRE_FREE, block);
     else
         record_event(call, WIRE_FREE, (uint64_t[]){(uintptr_t)block, call->caller}, 2, false);

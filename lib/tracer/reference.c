@@ -79,6 +79,7 @@ static void load(uintptr_t caller)
     if (!environ || range_contains(modules_loader, caller) || _r_debug.r_state != RT_CONSISTENT ||
         !atomic_compare_exchange_strong(&state, &expected, LOADING))
         return;
+    session.has_own_blocks = true;
     /* With global scope, its _Unwind_* functions would displace libgcc's. */
     void *library = dlopen(REFERENCE_LIBRARY, RTLD_NOW | RTLD_LOCAL);
     if (library) {
@@ -152,8 +153,9 @@ size_t reference_capture(const struct call *call, uint64_t *frames, size_t limit
     KEEP_ERRNO;
     size_t count = 0;
 
-    /* libunwind takes the loader's lock, which must never be waited for under ours. */
-    if (lock_is_held())
+    /* libunwind takes the loader's lock, which must never be waited for under ours. It also allocates, which it may
+     * not do while malloc is mapping memory for itself. */
+    if (lock_is_held() || call->taker == WIRE_HEAP_MALLOC + 1)
         return 0;
     users++;
     if (forks) {

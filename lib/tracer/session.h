@@ -32,6 +32,7 @@ struct session {
     char hooks[WIRE_HOOKS_SIZE];
     bool scans_at_exit;
     bool checks;
+    bool has_own_blocks; /* the loader has allocated for libunwind, unrecorded, and it or libc may free that */
     bool was_forked;
     bool attached; /* rather than preloaded; its forks are too */
 };

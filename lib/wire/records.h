@@ -8,7 +8,7 @@
 
 enum wire_type {
     WIRE_ALLOCATE = 1, /* address, size, stack */
-    WIRE_FREE,         /* address, and the caller or else a stack: see WIRE_WITH_STACK */
+    WIRE_FREE,         /* address; a stack (see WIRE_WITH_STACK), the caller, or 0 if the block may be the tracer's */
     WIRE_MAP,          /* address, size, stack */
     /* realloc, mremap and munmap may fail, and once they succeed another thread may get the address at once.
      * So they send a release before the call, and its outcome after. */

@@ -76,8 +76,9 @@ def test_new_array_new_and_malloc_are_told_apart(record):
 
 
 @pytest.mark.parametrize("command", [
-    HOST, *([program(name)] for name in ("containers", "exceptions", "failing_new", "fork_under_load", "handoff",
-                                         "malloc_family", "new_delete", "realloc_race", "tls_destructors")),
+    HOST, *([program(name)] for name in ("containers", "exceptions", "failing_new", "handoff", "malloc_family",
+                                         "new_delete", "realloc_race", "tls_destructors")),
+    pytest.param([program("fork_under_load")], marks=pytest.mark.slow),
     pytest.param((program("plugin_host"), "open-deep", plugin("misuse"), "run"), marks=pytest.mark.tuned),
 ], ids=lambda command: command[0].name)
 def test_a_correct_program_is_unchanged_and_has_no_error(record_once, command):

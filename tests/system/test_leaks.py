@@ -50,7 +50,10 @@ def leaky(record_once):
 @pytest.mark.parametrize("allocator", ["", "libjemalloc.so.2"])
 def test_each_block_gets_memchecks_kind(record, thread, allocator):
     recording = record(program("reachability"), thread, env={"LD_PRELOAD": allocator})
-    assert_kinds(recording.rows("leaks", "--all"), {**KINDS, **OF_THREAD[thread]})
+    expected = {**KINDS, **OF_THREAD[thread]}
+    if allocator and not IS_TUNED:
+        del expected["array"]  # jemalloc serves new itself, which takes an entry patch to see
+    assert_kinds(recording.rows("leaks", "--all"), expected)
 
 
 @pytest.mark.parametrize("thread", ["main", THREADS[-1]])

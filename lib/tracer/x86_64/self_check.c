@@ -1,7 +1,6 @@
 #include "tracer/x86_64/self_check.h"
 
 #include "tracer/session.h"
-#include "wire/records.h"
 
 static bool frames_agree(const uint64_t *expected, const uint64_t *innermost, size_t count)
 {
@@ -17,9 +16,6 @@ COLD void self_check_compare(struct self_check *check, const struct call *call, 
 
     for (size_t index = 0; index < change.added_count; index++)
         check->rebuilt[depth - 1 - index] = change.added[index];
-    /* What malloc maps for itself has no use for a stack, and a small thread no room for libunwind this deep down. */
-    if (call->taker == WIRE_HEAP_MALLOC + 1)
-        return;
     uint64_t outermost = check->rebuilt[0];
     size_t frames = outermost < WIRE_MARKER_COUNT ? depth - 1 : depth;
     /* One frame more shows whether the stack goes on, except past code with no unwind data, where libunwind guesses. */
