@@ -30,6 +30,7 @@ include lib/inject/local.mk
 include lib/store/local.mk
 include lib/analysis/local.mk
 include lib/loader/local.mk
+include lib/replay/local.mk
 include lib/tracer/local.mk
 include daemon/local.mk
 include client/local.mk

@@ -8,7 +8,7 @@ bench_live_heap_SOURCES = bench/workloads/live_heap.c
 CLEANFILES += $(EXTRA_PROGRAMS)
 
 EXTRA_DIST += bench/attach.py bench/checks.py bench/footprint.py bench/measure.py bench/overhead.py bench/peers.py \
-	bench/run.py bench/scan.py \
+	bench/replay.py bench/run.py bench/scan.py \
 	bench/workloads/on_demand.py bench/workloads/ort_infer.py bench/workloads/resnet18.py bench/workloads/rows.sql \
 	bench/workloads/train_mlp.py
 

@@ -14,10 +14,12 @@ import checks
 import footprint
 import overhead
 import peers
+import replay
 import scan
 from measure import RESNET, Bench
 
-PARTS = {"python and memray": peers.run, "scan": scan.run, "check": checks.run, **attach.PARTS}
+PARTS = {"python and memray": peers.run, "scan": scan.run, "check": checks.run, "replay": replay.run,
+         **attach.PARTS}
 
 
 def require_tools() -> None:

@@ -29,6 +29,7 @@ extern const struct command peak_command;
 extern const struct command modules_command;
 extern const struct command errors_command;
 extern const struct command doctor_command;
+extern const struct command replay_command;
 extern const struct command sql_command;
 extern const struct command attach_command;
 extern const struct command detach_command;

@@ -21,6 +21,7 @@ memtrack_SOURCES = \
 	client/ranking.c client/ranking.h \
 	client/ranking_text.c \
 	client/records.c client/records.h \
+	client/replay.c \
 	client/report.c client/report.h \
 	client/rss.c \
 	client/sql.c \
@@ -28,8 +29,9 @@ memtrack_SOURCES = \
 	client/summary.c \
 	client/table.c client/table.h \
 	client/why.c client/why.h
-memtrack_LDADD = libloader.a libhooks.a libelfnames.a libanalysis.a libstore.a libprocess.a libbase.a \
+memtrack_LDADD = libreplay.a libloader.a libhooks.a libelfnames.a libanalysis.a libstore.a libprocess.a libbase.a \
 	$(SQLITE_LIBS) $(ZSTD_LIBS) $(JANSSON_LIBS) $(ZYDIS_LIBS) $(DW_LIBS) $(IBERTY_LIBS) $(ZLIB_LIBS)
 
 dist_man_MANS += docs/memtrack.1
-dist_doc_DATA += docs/doctor.md docs/errors.md docs/format.md docs/leaks.md docs/reports.md docs/rss.md
+dist_doc_DATA += docs/doctor.md docs/errors.md docs/format.md docs/leaks.md docs/replay.md docs/reports.md \
+	docs/rss.md

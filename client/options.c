@@ -77,6 +77,13 @@ static bool apply_suppressions(struct options *options, const char *value, struc
     return true;
 }
 
+static bool apply_variant(struct options *options, const char *value, struct error *error)
+{
+    (void)error;
+    *VECTOR_ADD(&options->variants) = value;
+    return true;
+}
+
 static bool set_size_gate(struct gate *gate, const char *value, struct error *error)
 {
     uint64_t bytes = 0;
@@ -151,6 +158,10 @@ static const struct option_spec specs[] = {
     {"--fail-on-peak", "SIZE", OPTIONS_GATES, "exit with 1 if a process's heap peaked higher",
      .apply = apply_peak_gate},
     {"--fail-on-error", NULL, OPTIONS_ERRORS, "exit with 1 if there is any error", FIELD(fail_on_error)},
+    {"--variant", "TEXT", OPTIONS_REPLAY, "compare glibc with this: 'jemalloc MALLOC_CONF=narenas:1'",
+     .apply = apply_variant},
+    {"--runs", "N", OPTIONS_REPLAY, "take the median of N runs of each (default: 3)", FIELD(runs)},
+    {"--timeout", "T", OPTIONS_REPLAY, "give up on a run that stalls this long (default: 30s)", FIELD(timeout)},
     {"--top", "N", OPTIONS_FORMAT, "show N rows; 0 shows all", .apply = apply_top},
     {"--json", NULL, OPTIONS_FORMAT, "print one JSON object", .apply = apply_json},
     {"--csv", NULL, OPTIONS_FORMAT, "print CSV, with any warnings on standard error", .apply = apply_csv},
@@ -228,6 +239,7 @@ void options_deinit(struct options *options)
     VECTOR_FREE(&options->operands);
     VECTOR_FREE(&options->wrapper_files);
     VECTOR_FREE(&options->suppression_files);
+    VECTOR_FREE(&options->variants);
 }
 
 void options_print_help(unsigned sets)

@@ -16,6 +16,7 @@ enum option_set {
     OPTIONS_PID = 1 << 7,
     OPTIONS_DOCTOR = 1 << 8,
     OPTIONS_ERRORS = 1 << 9,
+    OPTIONS_REPLAY = 1 << 10,
     OPTIONS_REPORT = OPTIONS_FILTER | OPTIONS_ORDER | OPTIONS_FORMAT,
 };
 
@@ -54,6 +55,9 @@ struct options {
     VECTOR(const char *) suppression_files;
     bool no_built_in_suppressions;
     struct gate gates[GATES];
+    VECTOR(const char *) variants;
+    const char *runs;
+    const char *timeout;
 
     bool has_top;
     size_t top;

@@ -30,6 +30,7 @@ system_tests = \
 	tests/system/test_names.py \
 	tests/system/test_patches.py \
 	tests/system/test_python.py \
+	tests/system/test_replay.py \
 	tests/system/test_run.py \
 	tests/system/test_serve.py \
 	tests/system/test_signals.py \

@@ -1,0 +1,10 @@
+noinst_LIBRARIES += libreplay.a
+libreplay_a_SOURCES = \
+	lib/replay/protocol.h \
+	lib/replay/script.c lib/replay/script.h \
+	lib/replay/trial.c lib/replay/trial.h \
+	lib/replay/variants.c lib/replay/variants.h
+
+bin_PROGRAMS += memtrack-player
+memtrack_player_SOURCES = lib/replay/player.c
+memtrack_player_LDADD = -ldl
