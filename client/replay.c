@@ -77,7 +77,7 @@ static bool prepare(struct contest *contest, struct error *error)
     if (contest->process && !script_write(&contest->script, report->analysis, contest->process, error))
         return false;
     recording_disconnect(report->recording);
-    if (!contest->script.allocs)
+    if (!contest->process || !contest->script.allocs)
         return error_set(error, "there is no call to malloc to replay; widen the filters, or see 'memtrack summary %s'",
                          report->recording->path);
     if (contest->script.peak_bytes > memory)
