@@ -7,6 +7,7 @@
 
 enum {
     COMMIT_INTERVAL_MS = 500,
+    COMMIT_BYTES = 4 << 20, /* or sooner, so that little is left to sync when the program ends */
     MAX_QUEUED_BYTES = 64 << 20,
     /* The `sites` table is worked out from the whole file, so while recording it gets a small share of the time. */
     SITES_INTERVAL_MS = 10000,
@@ -37,6 +38,7 @@ struct scribe {
     char *path;
     struct catalog *catalog;
     struct error error;
+    size_t uncommitted_bytes;
     int64_t next_commit_ms;
     int64_t next_sites_ms;
 };
@@ -57,6 +59,7 @@ static void commit(struct scribe *scribe)
     apply(scribe, &batch);
     if (!scribe->failed && !writer_commit(scribe->writer, &scribe->error))
         scribe->failed = true;
+    scribe->uncommitted_bytes = 0;
     scribe->next_commit_ms = timebase_now_ms() + COMMIT_INTERVAL_MS;
 }
 
@@ -97,9 +100,10 @@ static bool write_round(struct scribe *scribe)
     uv_cond_broadcast(&scribe->has_room);
     uv_mutex_unlock(&scribe->lock);
 
+    scribe->uncommitted_bytes += work.bytes;
     /* Collected after the batches were taken, so it has all that they refer to. */
-    bool commit_due =
-        sites_due || work.ticket != scribe->committed_ticket || timebase_now_ms() >= scribe->next_commit_ms;
+    bool commit_due = sites_due || scribe->uncommitted_bytes >= COMMIT_BYTES ||
+                      work.ticket != scribe->committed_ticket || timebase_now_ms() >= scribe->next_commit_ms;
     catalog_collect(scribe->catalog, &shared_rows, commit_due);
     apply(scribe, &shared_rows);
     VECTOR_EACH (batch, &work.batches)

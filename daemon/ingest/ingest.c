@@ -46,10 +46,10 @@ static inline bool ingest_free(struct ingest *ingest, struct lane *lane, union w
     if (!has_heaps(ingest, header) || !read_freer(ingest, lane, header, body, words, &origin, &freer))
         return false;
     struct live_block *block = live_set_slot(&ingest->ledger.states[header.heap].blocks, body[ADDRESS]);
-    misuse_note_free(&ingest->misuse, ingest, origin, body[ADDRESS], freer, block);
+    misuse_note_free(&ingest->misuse, ingest, &origin, body[ADDRESS], freer, block);
     lane->latest_tally = block->address ? block->tally + 1 : 0;
     ingest->ledger.thread = lane->thread;
-    ledger_free(&ingest->ledger, origin, block);
+    ledger_free(&ingest->ledger, &origin, block);
     return true;
 }
 
@@ -64,7 +64,7 @@ static bool ingest_release(struct ingest *ingest, struct lane *lane, union wire_
                                      : words != (header.type == WIRE_UNMAPPED ? 2 : 1)))
         return false;
     if (header.type == WIRE_RELEASE && header.heap != HEAP_MMAP)
-        misuse_note_free(&ingest->misuse, ingest, origin, body[ADDRESS], freer,
+        misuse_note_free(&ingest->misuse, ingest, &origin, body[ADDRESS], freer,
                          live_set_slot(&ingest->ledger.states[header.heap].blocks, body[ADDRESS]));
     ingest->ledger.thread = lane->thread;
     /* Python's realloc calls malloc's, which calls mremap. */
@@ -90,7 +90,7 @@ static bool ingest_mapping(struct ingest *ingest, struct lane *lane, union wire_
         !follow_stack(ingest, lane, header, body + FRAMES, words - FRAMES, &origin))
         return false;
     origin.heap = HEAP_MMAP;
-    ledger_map(&ingest->ledger, origin, body[ADDRESS], body[SIZE],
+    ledger_map(&ingest->ledger, &origin, body[ADDRESS], body[SIZE],
                header.heap == WIRE_MAPPING_MOVED ? ingest->threads.items[lane->thread - 1].unmapped_file
                                                  : header.heap == WIRE_MAPPING_OF_FILE);
     return true;
@@ -109,7 +109,7 @@ static inline bool ingest_record(struct ingest *ingest, struct lane *lane, union
             return false;
         ingest->threads.items[lane->thread - 1].is_moving_block = false;
         if (body[ADDRESS])
-            lane->latest_tally = ledger_allocate(&ingest->ledger, origin, body[ADDRESS], body[SIZE]) + 1;
+            lane->latest_tally = ledger_allocate(&ingest->ledger, &origin, body[ADDRESS], body[SIZE]) + 1;
         return true;
     }
     switch (header.type) {

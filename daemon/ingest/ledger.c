@@ -159,13 +159,14 @@ static inline struct tally *change_tally(struct ledger *ledger, uint8_t heap, ui
     return tally;
 }
 
-static inline __attribute__((always_inline)) struct live_block
-count_allocation(struct ledger *ledger, struct origin origin, uint64_t address, uint64_t size, bool of_file)
+static inline __attribute__((always_inline)) void count_allocation(struct ledger *ledger, struct live_block *block,
+                                                                   const struct origin *origin, uint64_t address,
+                                                                   uint64_t size, bool of_file)
 {
-    uint8_t number = origin.heap;
-    uint8_t pool = origin.taker > HEAP_COUNT ? origin.taker - 1 : 0;
+    uint8_t number = origin->heap;
+    uint8_t pool = origin->taker > HEAP_COUNT ? origin->taker - 1 : 0;
     uint32_t tally_number = find_tally(
-        ledger, (struct tally_key){origin.stack_id, origin.thread, number, size_class_of(size), pool, of_file});
+        ledger, (struct tally_key){origin->stack_id, origin->thread, number, size_class_of(size), pool, of_file});
     struct tally *tally = change_tally(ledger, number, tally_number);
     struct heap_row *heap = &ledger->heaps[number];
     struct heap_state *state = &ledger->states[number];
@@ -189,17 +190,16 @@ count_allocation(struct ledger *ledger, struct origin origin, uint64_t address, 
         heap->peak_ms = ledger->ms;
         heap->peak_epoch++;
     }
-    uint64_t block = chunk_put_allocation(&ledger->chunk, ledger->ms, tally_number, address, size);
-    if (origin.detail % (1 << WIRE_FORM_SHIFT))
-        chunk_put_detail(&ledger->chunk, origin.detail % (1 << WIRE_FORM_SHIFT));
-    return (struct live_block){
-        .address = address,
-        .size = size,
-        .number = block,
-        .form = origin.detail >> WIRE_FORM_SHIFT,
-        .tally = tally_number,
-        .allocated_ms = (uint32_t)ledger->ms,
-    };
+    uint64_t block_number = chunk_put_allocation(&ledger->chunk, ledger->ms, tally_number, address, size);
+    if (origin->detail % (1 << WIRE_FORM_SHIFT))
+        chunk_put_detail(&ledger->chunk, origin->detail % (1 << WIRE_FORM_SHIFT));
+    block->address = address;
+    block->size = size;
+    block->number = block_number;
+    block->form = origin->detail >> WIRE_FORM_SHIFT;
+    block->releasing = false;
+    block->tally = tally_number;
+    block->allocated_ms = (uint32_t)ledger->ms;
 }
 
 static inline __attribute__((always_inline)) void
@@ -231,22 +231,22 @@ void ledger_add_time(struct ledger *ledger, uint32_t tally, uint64_t nanoseconds
     ledger->changed_pages.items[tally / TALLIES_PER_PAGE] = true;
 }
 
-uint32_t ledger_allocate(struct ledger *ledger, struct origin origin, uint64_t address, uint64_t size)
+uint32_t ledger_allocate(struct ledger *ledger, const struct origin *origin, uint64_t address, uint64_t size)
 {
-    struct heap_state *state = &ledger->states[origin.heap];
+    struct heap_state *state = &ledger->states[origin->heap];
     struct live_block *slot = live_set_slot(&state->blocks, address);
 
     if (__builtin_expect(size == WIRE_SIZE_OF_BACKING, 0)) {
         size = mappings_size_from(&ledger->mappings, address);
-        ledger->heaps[origin.heap].kind = HEAP_KIND_MAPPINGS;
+        ledger->heaps[origin->heap].kind = HEAP_KIND_MAPPINGS;
     }
     if (__builtin_expect(slot->address != 0, 0)) {
         state->unseen_frees += !slot->releasing;
-        count_release(ledger, origin.heap, slot, slot->size, true);
+        count_release(ledger, origin->heap, slot, slot->size, true);
     } else {
         state->blocks.count++;
     }
-    *slot = count_allocation(ledger, origin, address, size, false);
+    count_allocation(ledger, slot, origin, address, size, false);
     return slot->tally;
 }
 
@@ -275,9 +275,9 @@ static void free_contents(struct ledger *ledger, uint8_t pool, uint64_t address,
             free_block(ledger, pool, &blocks->blocks[index]);
 }
 
-void ledger_free(struct ledger *ledger, struct origin origin, struct live_block *block)
+void ledger_free(struct ledger *ledger, const struct origin *origin, struct live_block *block)
 {
-    uint8_t heap = origin.heap;
+    uint8_t heap = origin->heap;
     uint64_t address = block->address;
 
     if (!block->address) {
@@ -287,7 +287,7 @@ void ledger_free(struct ledger *ledger, struct origin origin, struct live_block 
     uint8_t pool = ledger_tally(ledger, block->tally)->key.pool;
     uint64_t size = block->size;
     free_block(ledger, heap, block);
-    if (__builtin_expect(pool && origin.taker != pool + 1, 0))
+    if (__builtin_expect(pool && origin->taker != pool + 1, 0))
         free_contents(ledger, pool, address, size);
 }
 
@@ -343,16 +343,16 @@ bool ledger_unmap(struct ledger *ledger, struct release release, uint8_t taker, 
     return unmapping.of_file;
 }
 
-void ledger_map(struct ledger *ledger, struct origin origin, uint64_t address, uint64_t size, bool of_file)
+void ledger_map(struct ledger *ledger, const struct origin *origin, uint64_t address, uint64_t size, bool of_file)
 {
-    struct live_block block = {.address = address, .size = size, .tally = BACKING_TALLY + origin.taker - 1};
+    struct live_block block = {.address = address, .size = size, .tally = BACKING_TALLY + origin->taker - 1};
 
     /* MAP_FIXED replaces what was there, and so does a mapping that overtakes another thread's munmap. */
-    ledger_unmap(ledger, (struct release){.horizon = UINT64_MAX}, origin.taker, address, size);
-    if (origin.taker && ledger->states[origin.taker - 1].kind <= WIRE_KIND_ALLOCATOR)
-        change_reserved(ledger, origin.taker - 1, size);
+    ledger_unmap(ledger, (struct release){.horizon = UINT64_MAX}, origin->taker, address, size);
+    if (origin->taker && ledger->states[origin->taker - 1].kind <= WIRE_KIND_ALLOCATOR)
+        change_reserved(ledger, origin->taker - 1, size);
     else
-        block = count_allocation(ledger, origin, address, size, of_file);
+        count_allocation(ledger, &block, origin, address, size, of_file);
     mappings_add(&ledger->mappings, &block);
 }
 

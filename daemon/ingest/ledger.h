@@ -10,7 +10,7 @@
 /* A mapping behind an allocator has no tally. This plus the allocator's heap stands in its place. */
 #define BACKING_TALLY (UINT32_MAX - UINT8_MAX)
 
-/* Who allocates. */
+/* Who allocates. By value, its bytes would be stored singly and loaded as a word, which stalls the processor. */
 struct origin {
     uint32_t stack_id;
     uint32_t thread;
@@ -60,10 +60,10 @@ bool ledger_add_heap(struct ledger *ledger, const char *name, enum wire_heap_kin
 void ledger_set_reserved(struct ledger *ledger, uint8_t heap, uint64_t bytes);
 
 /* Returns the number of the block's tally. */
-uint32_t ledger_allocate(struct ledger *ledger, struct origin origin, uint64_t address, uint64_t size);
+uint32_t ledger_allocate(struct ledger *ledger, const struct origin *origin, uint64_t address, uint64_t size);
 /* `block` is what live_set_slot found in the origin's heap, and may be a free entry. */
-void ledger_free(struct ledger *ledger, struct origin origin, struct live_block *block);
-void ledger_map(struct ledger *ledger, struct origin origin, uint64_t address, uint64_t size, bool of_file);
+void ledger_free(struct ledger *ledger, const struct origin *origin, struct live_block *block);
+void ledger_map(struct ledger *ledger, const struct origin *origin, uint64_t address, uint64_t size, bool of_file);
 
 void ledger_add_time(struct ledger *ledger, uint32_t tally, uint64_t nanoseconds);
 

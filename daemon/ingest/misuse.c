@@ -167,7 +167,7 @@ static void judge_unknown_block(struct ingest *ingest, uint64_t address, uint64_
     add_error(ingest, row, "a block of %" PRIu64 " bytes was freed again", (uint64_t)freed->size);
 }
 
-void misuse_judge_free(struct ingest *ingest, struct origin origin, uint64_t address, uint64_t freer,
+void misuse_judge_free(struct ingest *ingest, const struct origin *origin, uint64_t address, uint64_t freer,
                        const struct live_block *block)
 {
     static const char *const makers[] = {"malloc", "new", "new[]", "an unknown form"};
@@ -175,8 +175,8 @@ void misuse_judge_free(struct ingest *ingest, struct origin origin, uint64_t add
 
     if (!block->address) {
         if (address && freer &&
-            (origin.heap == HEAP_MALLOC || is_self_contained(&ingest->ledger.states[origin.heap])) &&
-            !judge_heap(ingest, origin.heap, address, freer) && origin.heap == HEAP_MALLOC)
+            (origin->heap == HEAP_MALLOC || is_self_contained(&ingest->ledger.states[origin->heap])) &&
+            !judge_heap(ingest, origin->heap, address, freer) && origin->heap == HEAP_MALLOC)
             judge_unknown_block(ingest, address, freer);
         return;
     }
@@ -187,14 +187,14 @@ void misuse_judge_free(struct ingest *ingest, struct origin origin, uint64_t add
                                                 .items[ledger_tally(&ingest->ledger, block->tally)->key.thread - 1]
                                                 .started_ms <=
                           1;
-    if (!may_be_new && !origin.taker && !ledger_tally(&ingest->ledger, block->tally)->key.pool)
+    if (!may_be_new && !origin->taker && !ledger_tally(&ingest->ledger, block->tally)->key.pool)
         add_error(ingest,
                   (struct error_row){.kind = ERROR_MISMATCHED_FREE,
                                      .address = address,
                                      .stack_id = stack_of_freer(ingest, freer),
                                      .allocated_stack_id = stack_of_tally(ingest, block->tally)},
                   "a block of %" PRIu64 " bytes from %s was given to %s", block->size, makers[block->form],
-                  releasers[origin.detail >> WIRE_FORM_SHIFT]);
+                  releasers[origin->detail >> WIRE_FORM_SHIFT]);
 }
 
 void misuse_note_damage(struct ingest *ingest, enum wire_damage damage, uint64_t address, int64_t offset,

@@ -41,16 +41,16 @@ void misuse_start(struct misuse *misuse, bool checks);
 void misuse_deinit(struct misuse *misuse);
 bool misuse_has_guards(const struct ingest *ingest);
 
-void misuse_judge_free(struct ingest *ingest, struct origin origin, uint64_t address, uint64_t freer,
+void misuse_judge_free(struct ingest *ingest, const struct origin *origin, uint64_t address, uint64_t freer,
                        const struct live_block *block);
 
 /* Goes before the ledger frees or releases `block`, which may be a free entry. */
-static inline void misuse_note_free(struct misuse *misuse, struct ingest *ingest, struct origin origin,
+static inline void misuse_note_free(struct misuse *misuse, struct ingest *ingest, const struct origin *origin,
                                     uint64_t address, uint64_t freer, const struct live_block *block)
 {
-    if (__builtin_expect(!block->address || block->form != origin.detail >> WIRE_FORM_SHIFT, 0))
+    if (__builtin_expect(!block->address || block->form != origin->detail >> WIRE_FORM_SHIFT, 0))
         misuse_judge_free(ingest, origin, address, freer, block);
-    if (block->address && origin.heap == HEAP_MALLOC)
+    if (block->address && origin->heap == HEAP_MALLOC)
         misuse->ring[misuse->frees++ & misuse->mask] =
             (struct freed_block){.address = address, .size = block->size, .freer = freer, .tally = block->tally};
 }

@@ -106,7 +106,7 @@ static bool prepare_to_write(struct writer *writer, struct error *error)
     writer->applier.database = writer->database;
     return execute(writer,
                    "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = OFF;"
-                   "PRAGMA journal_size_limit = 16777216; PRAGMA cache_size = -16384",
+                   "PRAGMA journal_size_limit = 16777216; PRAGMA cache_size = -16384; PRAGMA wal_autocheckpoint = 128",
                    error);
 }
 
