@@ -8,7 +8,7 @@
 
 /* The daemon's tables are large and are read at random, so huge pages save most of its page faults and TLB misses.
  * What a growing table leaves behind goes back to the system soon. */
-const char *malloc_conf = "narenas:2,thp:always,dirty_decay_ms:200,muzzy_decay_ms:0";
+const char *malloc_conf = "narenas:2,thp:always,dirty_decay_ms:2000,muzzy_decay_ms:0";
 
 /* If a standard stream is closed, nothing of ours may take its number; the command still finds it closed. */
 static void hold_standard_streams(void)

@@ -5,7 +5,10 @@
 
 enum { WORD = sizeof(uint64_t), WINDOW_SIZE = 1 << 18, TLS_REACH = 1 << 16, HEADER_WORDS = 6, SIGN_OF_LIFE_MS = 200 };
 
-enum { SHORT_PYTHON_INTEGER = 28 }; /* its one digit is half a word */
+enum {
+    SHORT_PYTHON_INTEGER = 28,  /* its one digit is half a word */
+    LONGEST_PYTHON_LENGTH = 16, /* see graph_decode_python_integer */
+};
 
 /* Which pointers in memory that is outside all blocks count. */
 enum root_use {
@@ -84,10 +87,24 @@ static size_t next_words(struct sweep *sweep, uint64_t *address, uint64_t end, c
     return 0;
 }
 
-static bool find_pointer(const struct sweep *sweep, const uint64_t *words, size_t index, uint32_t *pointer)
+/* Nearly all words are no pointers, so this loop is most of a scan. Returns `count` if there is none from `index` on.
+ */
+static size_t find_pointer(const struct sweep *sweep, const uint64_t *words, size_t index, size_t count,
+                           uint32_t *pointer)
 {
-    return graph_find(sweep->graph, words[index], pointer) ||
-           (sweep->ingest->has_python && graph_find(sweep->graph, graph_decode_python_integer(words, index), pointer));
+    const struct graph *graph = sweep->graph;
+    uint64_t lowest = graph->lowest;
+    uint64_t span = graph->span;
+    bool has_python = sweep->ingest->has_python;
+
+    for (; index < count; index++) {
+        if (words[index] - lowest < span && graph_find_slowly(graph, words[index], pointer))
+            break;
+        if (has_python && index && words[index - 1] - 1 < LONGEST_PYTHON_LENGTH &&
+            graph_find(graph, graph_decode_python_integer(words, index), pointer))
+            break;
+    }
+    return index;
 }
 
 static void read_block(struct sweep *sweep, size_t index, uint64_t address, uint64_t end)
@@ -108,11 +125,9 @@ static void read_block(struct sweep *sweep, size_t index, uint64_t address, uint
                                                                    (off_t)address) == (ssize_t)(wanted * WORD)))
             graph_judge_header(&graph->nodes[index], count >= wanted ? words : header, wanted, block->size,
                                sweep->ingest->has_python);
-        for (size_t word = 0; word < count; word++) {
-            uint32_t pointer = 0;
-
-            if (find_pointer(sweep, words, word, &pointer) && pointer != last &&
-                pointer >> POINTER_PLACE_BITS != index && graph->pointers.count < UINT32_MAX)
+        uint32_t pointer = 0;
+        for (size_t word = 0; (word = find_pointer(sweep, words, word, count, &pointer)) < count; word++) {
+            if (pointer != last && pointer >> POINTER_PLACE_BITS != index && graph->pointers.count < UINT32_MAX)
                 *VECTOR_ADD(&graph->pointers) = last = pointer;
         }
     }
@@ -138,11 +153,10 @@ static void add_roots(struct sweep *sweep, enum root_use use, struct root_row so
 {
     struct graph *graph = sweep->graph;
     bool is_listed = false;
+    uint32_t pointer = 0;
 
-    for (size_t word = 0; word < count; word++) {
-        uint32_t pointer = 0;
-
-        if (!find_pointer(sweep, words, word, &pointer) || !counts(sweep, use, words[word], pointer))
+    for (size_t word = 0; (word = find_pointer(sweep, words, word, count, &pointer)) < count; word++) {
+        if (!counts(sweep, use, words[word], pointer))
             continue;
         if (!is_listed &&
             (!graph->sources.count || !is_same_source(&source, &graph->sources.items[graph->sources.count - 1])))
