@@ -23,7 +23,7 @@ PARTS = {"python and memray": peers.run, "scan": scan.run, "check": checks.run, 
 
 
 def require_tools() -> None:
-    missing = [tool for tool in ("heaptrack", "sqlite3") if not shutil.which(tool)]
+    missing = [tool for tool in ("heaptrack", "sqlite3", "time", "valgrind") if not shutil.which(tool)]
     if not importlib.util.find_spec("torch"):
         missing.append("python3-torch")
     if missing:
