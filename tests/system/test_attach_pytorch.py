@@ -73,3 +73,14 @@ def test_an_attach_in_the_middle_of_the_import():
         assert_one_checksum(python)
     assert allocations_by_module(recording)["libtorch_cpu"] > 1000
     assert recording.value("SELECT count(*) FROM sites WHERE module IS NULL") == 0
+
+
+def test_the_stacks_of_inference_equal_libunwinds():
+    """Attaching spares the self-check the million calls of PyTorch's import, which take it minutes."""
+    with start_inference() as python:
+        await_checksums(python, 1)
+        with Attachment(python.pid, "--self-check") as attachment:
+            await_checksums(python, 2)
+            different, compared = attachment.interrupt().self_check()
+        assert_one_checksum(python)
+    assert different == 0 and compared > 10000

@@ -4,7 +4,7 @@ import importlib.util
 import sys
 
 import pytest
-from harness import IS_TUNED, MEMTRACK, MIB, WORKLOADS, Recorder, Recording, run, wait_until
+from harness import MEMTRACK, MIB, WORKLOADS, Recorder, Recording, run, wait_until
 
 pytestmark = [
     pytest.mark.slow,
@@ -15,8 +15,7 @@ TORCH_SECONDS = 300
 
 
 def test_resnet_names_its_libraries_and_their_functions(tmp_path):
-    recording = Recorder(tmp_path)(sys.executable, WORKLOADS / "resnet18.py", 2, timeout=TORCH_SECONDS,
-                                   flags=["--self-check"] if IS_TUNED else [])
+    recording = Recorder(tmp_path)(sys.executable, WORKLOADS / "resnet18.py", 2, timeout=TORCH_SECONDS)
     assert recording.result.stdout.startswith("checksum")
     allocs = sum(row["allocs"] for row in recording.rows("summary"))
     assert allocs > 500000
@@ -31,9 +30,6 @@ def test_resnet_names_its_libraries_and_their_functions(tmp_path):
                                f" AND function GLOB '{prefix}*'") > 0
     assert sum(row["bytes"] for row in recording.rows("peak", "--heap", "malloc")) > 11000000 * 4, "the weights"
     assert recording.report("leaks")["totals"]["reachable"]["blocks"] > 10000
-    if IS_TUNED:
-        different, compared = recording.self_check()
-        assert different == 0 and compared > allocs * 0.99
 
 
 def test_training_with_forked_workers_shows_the_kept_activations(tmp_path):
