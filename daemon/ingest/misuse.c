@@ -124,6 +124,14 @@ static bool is_self_contained(const struct heap_state *heap)
     return heap->kind <= WIRE_KIND_ALLOCATOR && !heap->takes_from_malloc;
 }
 
+static struct error_row describe_mismatch(struct ingest *ingest, const struct live_block *block, uint64_t freer)
+{
+    return (struct error_row){.kind = ERROR_MISMATCHED_FREE,
+                              .address = block->address,
+                              .stack_id = stack_of_freer(ingest, freer),
+                              .allocated_stack_id = stack_of_tally(ingest, block->tally)};
+}
+
 static bool judge_heap(struct ingest *ingest, uint8_t heap, uint64_t address, uint64_t freer)
 {
     struct ledger *ledger = &ingest->ledger;
@@ -134,12 +142,8 @@ static bool judge_heap(struct ingest *ingest, uint8_t heap, uint64_t address, ui
 
         if (!block || !block->address)
             continue;
-        if (is_self_contained(state) || (state->kind == WIRE_KIND_POOL && !state->takes_from_malloc))
-            add_error(ingest,
-                      (struct error_row){.kind = ERROR_MISMATCHED_FREE,
-                                         .address = address,
-                                         .stack_id = stack_of_freer(ingest, freer),
-                                         .allocated_stack_id = stack_of_tally(ingest, block->tally)},
+        if (state->kind != WIRE_KIND_DECLARED && !state->takes_from_malloc)
+            add_error(ingest, describe_mismatch(ingest, block, freer),
                       "a block of %" PRIu64 " bytes from the heap %s was freed into the heap %s", block->size,
                       ledger->heaps[other].name, ledger->heaps[heap].name);
         return true;
@@ -182,17 +186,11 @@ void misuse_judge_free(struct ingest *ingest, const struct origin *origin, uint6
     }
     /* A thread may have been inside `new` at the attach. And a module's own operators may make a block in one way and
      * leave it to the runtime's. */
-    bool may_be_new = ingest->attached && block->form == WIRE_FORM_MALLOC &&
-                      block->allocated_ms - (uint32_t)ingest->threads
-                                                .items[ledger_tally(&ingest->ledger, block->tally)->key.thread - 1]
-                                                .started_ms <=
-                          1;
-    if (!may_be_new && !origin->taker && !ledger_tally(&ingest->ledger, block->tally)->key.pool)
-        add_error(ingest,
-                  (struct error_row){.kind = ERROR_MISMATCHED_FREE,
-                                     .address = address,
-                                     .stack_id = stack_of_freer(ingest, freer),
-                                     .allocated_stack_id = stack_of_tally(ingest, block->tally)},
+    struct tally_key key = ledger_tally(&ingest->ledger, block->tally)->key;
+    uint32_t thread_age_ms = block->allocated_ms - (uint32_t)ingest->threads.items[key.thread - 1].started_ms;
+    bool may_be_new = ingest->attached && block->form == WIRE_FORM_MALLOC && thread_age_ms <= 1;
+    if (!may_be_new && !origin->taker && !key.pool)
+        add_error(ingest, describe_mismatch(ingest, block, freer),
                   "a block of %" PRIu64 " bytes from %s was given to %s", block->size, makers[block->form],
                   releasers[origin->detail >> WIRE_FORM_SHIFT]);
 }
