@@ -167,6 +167,8 @@ static const struct option_spec specs[] = {
     {"--csv", NULL, OPTIONS_FORMAT, "print CSV, with any warnings on standard error", .apply = apply_csv},
     {"--verbose", NULL, OPTIONS_DOCTOR, "also describe what is healthy, and shorten no list", FIELD(verbose)},
     {"--socket", "PATH", OPTIONS_MARK, "ask the daemon that listens there", FIELD(socket)},
+    {"--output", "OUT", OPTIONS_OUTPUT, "the file to write; -o is the same", FIELD(output)},
+    {"--force", NULL, OPTIONS_OUTPUT, "replace OUT if it exists", FIELD(force)},
     {"--help", NULL, OPTIONS_HELP, "print this help", FIELD(help)},
     {"--version", NULL, OPTIONS_HELP, "print the version", FIELD(version)},
 };
@@ -188,7 +190,7 @@ static const struct option_spec *find_spec(const struct command *command, const 
 /* Leaves `*next` at the option's last argument. */
 static bool parse_option(struct options *options, char ***next, struct error *error)
 {
-    const char *argument = strcmp(**next, "-h") == 0 ? "--help" : **next;
+    const char *argument = strcmp(**next, "-h") == 0 ? "--help" : strcmp(**next, "-o") == 0 ? "--output" : **next;
     const char *equals = strchrnul(argument, '=');
     AUTO_FREE char *name = text_format("%.*s", (int)(equals - argument), argument);
     const struct option_spec *spec = find_spec(options->command, name, error);

@@ -17,6 +17,10 @@ enum option_set {
     OPTIONS_DOCTOR = 1 << 8,
     OPTIONS_ERRORS = 1 << 9,
     OPTIONS_REPLAY = 1 << 10,
+    OPTIONS_OUTPUT = 1 << 11,
+    OPTIONS_EXPORT = 1 << 12,
+    OPTIONS_VIEW = 1 << 13,
+    OPTIONS_TOP = 1 << 14,
     OPTIONS_REPORT = OPTIONS_FILTER | OPTIONS_ORDER | OPTIONS_FORMAT,
 };
 
@@ -58,6 +62,8 @@ struct options {
     VECTOR(const char *) variants;
     const char *runs;
     const char *timeout;
+    const char *output;
+    bool force;
 
     bool has_top;
     size_t top;

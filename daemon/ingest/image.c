@@ -285,6 +285,7 @@ struct image *image_start(const struct services *services, const struct image_st
         .ended_ms = STORE_UNKNOWN,
         .exit_code = STORE_UNKNOWN,
         .signal = STORE_UNKNOWN,
+        .rank = STORE_UNKNOWN,
     };
     misuse_start(&ingest->misuse, false);
     ledger_init(&ingest->ledger, start->process_id, now_ms);

@@ -22,7 +22,8 @@ void batch_put_process(struct batch *batch, const struct process_row *process)
 {
     PUT(batch, PUT_PROCESS, NUMBER(process->id), NUMBER(process->pid), NUMBER(process->parent_pid),
         text(process->origin), text(process->command), NUMBER(process->started_ms), NUMBER(process->ended_ms),
-        text(process->ending), NUMBER(process->exit_code), NUMBER(process->signal), NUMBER(process->events));
+        text(process->ending), NUMBER(process->exit_code), NUMBER(process->signal), NUMBER(process->events),
+        text(process->host), NUMBER(process->rank), NUMBER(process->sample_bytes));
 }
 
 void batch_put_heap(struct batch *batch, const struct heap_row *heap)

@@ -33,7 +33,10 @@ struct process_row {
     const char *ending; /* "exit", "exec" or "detach" (it ran on unrecorded); NULL while it is being recorded */
     int32_t exit_code;
     int32_t signal;
-    uint64_t events; /* how many events the counters include; readers ignore later ones */
+    uint64_t events;       /* how many events the counters include; readers ignore later ones */
+    const char *host;      /* NULL if unknown */
+    int32_t rank;          /* in a parallel job; may be unknown */
+    uint64_t sample_bytes; /* under --sample, the mean bytes between samples, and its figures are estimates; or 0 */
 };
 
 struct heap_row {

@@ -86,6 +86,9 @@ static bool read_process(sqlite3_stmt *row, void *context)
         .exit_code = (int32_t)optional_number(row, 8),
         .signal = (int32_t)optional_number(row, 9),
         .events = column_count(row, 10),
+        .host = optional_text(loading, row, 11),
+        .rank = (int32_t)optional_number(row, 12),
+        .sample_bytes = column_count(row, 13),
     };
     return column_count(row, 0) == loading->recording->processes.count;
 }
@@ -190,8 +193,8 @@ static const struct {
     row_reader *read;
 } small_tables[] = {
     {"SELECT key, value FROM main.recording", read_fact},
-    {"SELECT id, pid, parent_pid, origin, command, started_ms, ended_ms, ending, exit_code, signal, events"
-     " FROM main.processes ORDER BY id",
+    {"SELECT id, pid, parent_pid, origin, command, started_ms, ended_ms, ending, exit_code, signal, events,"
+     " host, rank, sample_bytes FROM main.processes ORDER BY id",
      read_process},
     {"SELECT process_id, number, heap, allocs, frees, bytes, live_blocks, live_bytes, earlier_frees, peak_blocks,"
      " peak_bytes, peak_ms, peak_epoch, kind, reserved_bytes, peak_reserved_bytes FROM main.heaps ORDER BY process_id, "

@@ -6,7 +6,8 @@ const char *const schema_tables[] = {
     "CREATE TABLE recording(key TEXT PRIMARY KEY, value) WITHOUT ROWID",
 
     "CREATE TABLE processes(id INTEGER PRIMARY KEY, pid INTEGER, parent_pid INTEGER, origin TEXT, command TEXT,"
-    " started_ms INTEGER, ended_ms INTEGER, ending TEXT, exit_code INTEGER, signal INTEGER, events INTEGER)",
+    " started_ms INTEGER, ended_ms INTEGER, ending TEXT, exit_code INTEGER, signal INTEGER, events INTEGER,"
+    " host TEXT, rank INTEGER, sample_bytes INTEGER)",
 
     "CREATE TABLE heaps(process_id INTEGER, pid INTEGER, number INTEGER, heap TEXT, allocs INTEGER, frees INTEGER,"
     " bytes INTEGER, live_blocks INTEGER, live_bytes INTEGER, earlier_frees INTEGER, peak_blocks INTEGER,"
@@ -86,7 +87,7 @@ const char *const schema_tables[] = {
 const char *const schema_statements[STATEMENT_COUNT] = {
     [PUT_FACT] = "REPLACE INTO recording VALUES(?, ?)",
     [PUT_PROCESS] = "REPLACE INTO processes VALUES(?, ?, nullif(?, 0), ?, ?, ?, nullif(?, -1), ?, nullif(?, -1),"
-                    " nullif(?, -1), ?)",
+                    " nullif(?, -1), ?, ?, nullif(?, -1), nullif(?, 0))",
     [PUT_HEAP] =
         "REPLACE INTO heaps VALUES(" PROCESS ", ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, -1), nullif(?, -1))",
     [PUT_HOOK] = "REPLACE INTO hooks VALUES(" PROCESS ", ?, ?, ?)",
