@@ -53,3 +53,10 @@ build_in() {
     [ -f "$folder/Makefile" ] || (cd "$folder" && "$(realpath --relative-to=. "$source_dir")/configure" --quiet "$@") >&2
     make --silent --no-print-directory -C "$folder" -j "$(nproc)" >&2
 }
+
+# run_tests BUILD-FOLDER FILE-IN-tests/system...
+run_tests() {
+    local files=("${@:2}")
+    MEMTRACK_BUILD=$1 PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 /usr/bin/python3 -B -m pytest -p no:cacheprovider --quiet -ra \
+        --tb=short "${files[@]/#/$source_dir/tests/system/}"
+}
