@@ -9,6 +9,7 @@
 #include "daemon/control.h"
 #include "daemon/requests.h"
 #include "daemon/say.h"
+#include "process/proc.h"
 #include "process/program.h"
 
 enum {
@@ -17,7 +18,6 @@ enum {
     PROGRESS_INTERVAL_MS = 250,
     /* Helpers that end when their parent does are waited for this long, before `run` returns without them. */
     STRAGGLER_PATIENCE_MS = 400,
-    HOST_NAME_SIZE = 256,
     MS_PER_SECOND = 1000,
     US_PER_MS = 1000,
 };
@@ -215,11 +215,9 @@ static void describe_recording(const struct server_setup *setup, struct scribe *
 {
     const struct precedent *precedent = &setup->precedent;
     struct batch batch = {0};
-    char host[HOST_NAME_SIZE] = "";
 
-    gethostname(host, sizeof host - 1);
     batch_put_text_fact(&batch, "version", PACKAGE_VERSION);
-    batch_put_text_fact(&batch, "host", host);
+    batch_put_text_fact(&batch, "host", proc_host());
     batch_put_text_fact(&batch, "socket", setup->socket_path);
     if (!precedent->started_unix_ms)
         batch_put_number_fact(&batch, "started_unix_ms", unix_ms() - timebase_now_ms());

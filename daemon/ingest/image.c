@@ -285,7 +285,8 @@ struct image *image_start(const struct services *services, const struct image_st
         .ended_ms = STORE_UNKNOWN,
         .exit_code = STORE_UNKNOWN,
         .signal = STORE_UNKNOWN,
-        .rank = STORE_UNKNOWN,
+        .host = proc_host(),
+        .rank = start->hello.rank < 0 ? STORE_UNKNOWN : start->hello.rank,
     };
     misuse_start(&ingest->misuse, false);
     ledger_init(&ingest->ledger, start->process_id, now_ms);

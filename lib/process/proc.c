@@ -2,8 +2,10 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/utsname.h>
 
 #include "base/bytes.h"
+#include "wire/rank.h"
 
 char *proc_read(int32_t pid, const char *name, size_t *size)
 {
@@ -55,6 +57,26 @@ long proc_status_number(int32_t pid, const char *key)
     AUTO_FREE char *value = proc_status(pid, key);
 
     return value ? strtol(value, NULL, 10) : 0;
+}
+
+int32_t proc_rank(int32_t pid)
+{
+    size_t size = 0;
+    AUTO_FREE char *entries = proc_read(pid, "environ", &size);
+    AUTO_FREE char **environment = memory_allocate(size + 1, sizeof *environment);
+
+    for (size_t offset = 0, count = 0; offset < size; offset += strlen(entries + offset) + 1)
+        environment[count++] = entries + offset;
+    return wire_find_rank(environment);
+}
+
+const char *proc_host(void)
+{
+    static struct utsname system;
+
+    if (!*system.nodename)
+        uname(&system);
+    return system.nodename;
 }
 
 static void list_numbers(const char *path, struct pid_list *list)

@@ -90,6 +90,7 @@ bool connection_greet(int socket, enum wire_origin origin, int32_t parent_pid, i
         .origin = origin,
         .transport = session.transport,
         .clock = session.clock,
+        .rank = session.rank,
         .pid = session.pid,
         .token = session.token,
         .parent_pid = parent_pid,

@@ -8,6 +8,7 @@
 #include "config.h"
 #include "tracer/next.h"
 #include "tracer/session.h"
+#include "wire/rank.h"
 
 static bool has_value(char *const *environment, const char *name, const char *value)
 {
@@ -38,6 +39,7 @@ static bool configure(char *const *environment)
     session.address.sun_family = AF_UNIX;
     memcpy(session.address.sun_path, path, strlen(path) + 1);
     session.follows_children = !only_pid;
+    session.rank = wire_find_rank(environment);
     session.self_check = has_value(environment, WIRE_ENV_SELF_CHECK, "1");
     session.checks = has_value(environment, WIRE_ENV_CHECK, "1");
     session.scans_at_exit = !has_value(environment, WIRE_ENV_SCAN, "off");

@@ -24,6 +24,7 @@ struct session {
     _Atomic uint32_t pauses; /* calls of memtrack_pause that no memtrack_resume has undone */
     bool follows_children;
     int32_t pid;
+    int32_t rank; /* a forked child keeps it */
     uint64_t token;
     /* A record with a later stamp makes its thread flush the stream, or see whether the daemon is still there. */
     _Atomic uint64_t flush_stamp;

@@ -35,6 +35,7 @@ struct wire_injection {
     uint32_t follows_children;
     uint32_t self_check;
     uint32_t python;
+    int32_t rank;
     uint16_t scans_at_exit;
     uint16_t checks;
     char hooks[WIRE_HOOKS_SIZE];

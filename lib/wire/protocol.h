@@ -47,8 +47,9 @@ struct wire_hello {
     uint32_t magic;
     uint32_t version;
     uint32_t origin;
-    uint32_t transport;
-    uint32_t clock;
+    uint16_t transport;
+    uint16_t clock;
+    int32_t rank;   /* see rank.h */
     int32_t pid;    /* as the process sees it; the daemon takes its own view from the kernel */
     uint64_t token; /* the same in each hello of one recording of one image */
     int32_t parent_pid;

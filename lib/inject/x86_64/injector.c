@@ -96,6 +96,7 @@ static void describe(struct job *job)
         .checks = settings->checks,
         .scans_at_exit = settings->scans_at_exit,
         .python = settings->python,
+        .rank = proc_rank(job->target.view),
         .command_size = MIN(size, sizeof injection->command),
     };
     if (command)

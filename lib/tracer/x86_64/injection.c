@@ -54,6 +54,7 @@ static enum wire_outcome start(struct wire_injection *injection)
     memcpy(session.address.sun_path, injection->socket_path, sizeof session.address.sun_path);
     session.transport = injection->transport;
     session.follows_children = injection->follows_children;
+    session.rank = injection->rank;
     session.self_check = injection->self_check;
     session.checks = injection->checks;
     session.scans_at_exit = injection->scans_at_exit;
