@@ -1,5 +1,4 @@
-#include "store/errors.h"
-
+#include "analysis/misuses.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "client/command.h"
@@ -12,58 +11,15 @@ enum { LINES_PER_ERROR = 4 };
 
 struct findings {
     struct report report;
-    struct error_rows rows;
-    uint64_t total;
+    struct misuses found;
     size_t omitted;
-    size_t processes;
-    size_t watched[HEAP_ERRORS]; /* how many of them */
 };
 
 static void findings_deinit(struct findings *findings)
 {
-    findings->rows.count += findings->omitted;
-    error_rows_deinit(&findings->rows);
+    findings->found.rows.count += findings->omitted;
+    misuses_deinit(&findings->found);
     report_deinit(&findings->report);
-}
-
-static bool passes(struct analysis *analysis, const struct error_row *row)
-{
-    const struct filter *filter = &analysis->filter;
-    struct owner owner;
-
-    return (!filter->windowed || (row->ms >= filter->from_ms && row->ms < filter->to_ms)) &&
-           (analysis_has_stack(analysis, row->stack_id, &owner) ||
-            analysis_has_stack(analysis, row->allocated_stack_id, &owner) ||
-            analysis_has_stack(analysis, row->freed_stack_id, &owner));
-}
-
-static bool gather(struct findings *findings, struct error *error)
-{
-    struct analysis *analysis = findings->report.analysis;
-    CLEANUP(error_rows_deinit) struct error_rows all = {0};
-    size_t stacks = analysis->stacks.nodes.count;
-
-    VECTOR_EACH (process, &analysis->recording->processes) {
-        unsigned watched = 0;
-
-        if (!filter_has_process(&analysis->filter, process))
-            continue;
-        if (!errors_load(&all, &watched, analysis->recording, process, error))
-            return false;
-        findings->processes++;
-        for (size_t kind = 0; kind < HEAP_ERRORS; kind++)
-            findings->watched[kind] += watched >> kind & 1;
-    }
-    VECTOR_EACH (row, &all) {
-        if (row->stack_id >= stacks || row->allocated_stack_id >= stacks || row->freed_stack_id >= stacks)
-            return recording_report_damage(analysis->recording, error);
-        if (!passes(analysis, row))
-            continue;
-        *VECTOR_ADD(&findings->rows) = *row;
-        findings->total += row->count;
-        row->detail = NULL;
-    }
-    return true;
 }
 
 static int32_t pid_of(const struct findings *findings, const struct error_row *row)
@@ -86,7 +42,7 @@ static void print_records(struct findings *findings)
 
     records_add_columns(&records, "pid", "process_id", "kind", "count", "ms", "address", "detail", "stack",
                         "allocated_at", "freed_at", NULL);
-    VECTOR_EACH (row, &findings->rows) {
+    VECTOR_EACH (row, &findings->found.rows) {
         records_put_signed(&records, pid_of(findings, row));
         records_put_count(&records, row->process_id);
         records_put_text(&records, heap_error_names[row->kind]);
@@ -99,7 +55,7 @@ static void print_records(struct findings *findings)
         put_stack(&records, row->freed_stack_id);
     }
     for (size_t kind = 0; kind < HEAP_ERRORS; kind++)
-        if (findings->watched[kind] < findings->processes)
+        if (findings->found.watched[kind] < findings->found.processes)
             text_append(&kinds, ", ", "\"%s\"", heap_error_names[kind]);
     AUTO_FREE char *list = text_format("[%s]", kinds ? kinds : "");
     records_add_extra(&records, "unchecked", list);
@@ -115,7 +71,7 @@ static void print_rows(struct findings *findings)
     table_add_column(&table, "TIMES", ALIGN_RIGHT);
     table_add_column(&table, "PID", ALIGN_RIGHT);
     table_add_column(&table, "THE FIRST TIME", ALIGN_LEFT);
-    VECTOR_EACH (row, &findings->rows) {
+    VECTOR_EACH (row, &findings->found.rows) {
         AUTO_FREE char *pid = text_format("%d", pid_of(findings, row));
 
         table_put(&table, heap_error_names[row->kind]);
@@ -146,24 +102,25 @@ static void print_text(struct findings *findings)
     AUTO_FREE char *partly = NULL;
 
     page_print_heading(report, "Heap errors");
-    if (findings->total) {
-        page_print(report, STYLE_STRONG, "%s error%s.", count_format(findings->total).text, plural(findings->total));
+    if (findings->found.total) {
+        page_print(report, STYLE_STRONG, "%s error%s.", count_format(findings->found.total).text,
+                   plural(findings->found.total));
         print_rows(findings);
     } else {
         page_print(report, STYLE_STRONG, "No error was found.");
     }
     for (size_t kind = 0; kind < HEAP_ERRORS; kind++)
-        if (findings->watched[kind] < findings->processes)
-            text_append(findings->watched[kind] ? &partly : &nowhere, ", ", "%s", heap_error_names[kind]);
+        if (findings->found.watched[kind] < findings->found.processes)
+            text_append(findings->found.watched[kind] ? &partly : &nowhere, ", ", "%s", heap_error_names[kind]);
     if (nowhere)
         page_print(report, STYLE_PLAIN, "Not looked for: %s.", nowhere);
     if (partly)
         page_print(report, STYLE_PLAIN, "Not looked for in some processes, such as forked ones: %s.", partly);
-    if (!findings->watched[ERROR_OVERFLOW])
+    if (!findings->found.watched[ERROR_OVERFLOW])
         page_print(report, STYLE_PLAIN,
                    "Red zones need 'memtrackd run --check' and glibc's malloc. Without --check, new and malloc are not "
                    "told apart either.");
-    if (findings->total && !report->options->has_top)
+    if (findings->found.total && !report->options->has_top)
         page_suggest(report, "With callers", "errors", "--top 0", NULL);
 }
 
@@ -172,14 +129,15 @@ static enum exit_status run(struct options *options, struct error *error)
     CLEANUP(findings_deinit) struct findings findings = {.report.options = options};
     struct report *report = &findings.report;
 
-    if (!report_analyse(report, error) || !gather(&findings, error))
+    if (!report_analyse(report, error) || !misuses_gather(&findings.found, report->analysis, error))
         return STATUS_FAILED;
     recording_disconnect(report->recording);
-    findings.omitted = findings.rows.count - report_list_length(report, findings.rows.count, LINES_PER_ERROR);
-    findings.rows.count -= findings.omitted;
-    if (options->fail_on_error && findings.total)
-        *VECTOR_ADD(&report->tripped_gates) =
-            text_format("--fail-on-error: %s heap error%s", count_format(findings.total).text, plural(findings.total));
+    findings.omitted =
+        findings.found.rows.count - report_list_length(report, findings.found.rows.count, LINES_PER_ERROR);
+    findings.found.rows.count -= findings.omitted;
+    if (options->fail_on_error && findings.found.total)
+        *VECTOR_ADD(&report->tripped_gates) = text_format(
+            "--fail-on-error: %s heap error%s", count_format(findings.found.total).text, plural(findings.found.total));
     (options->format == FORMAT_TEXT ? print_text : print_records)(&findings);
     return gates_conclude(report);
 }

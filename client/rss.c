@@ -19,21 +19,6 @@ enum {
     MINOR_BYTES = 1 << 20
 };
 
-static const char *const meanings[MEMORY_PARTS] = {
-    [PART_HEAP_LIVE] = "live blocks",
-    [PART_ALLOCATOR_FREE] = "free, but kept by the allocator",
-    [PART_POOL_FREE] = "reserved by pools, and not in use",
-    [PART_MMAP] = "anonymous mappings",
-    [PART_FILE] = "code and mapped files",
-    [PART_SHARED] = "shared memory",
-    [PART_STACKS] = "threads' stacks",
-    [PART_DATA] = "modules' globals",
-    [PART_EARLIER] = "from before the attach",
-    [PART_COPY_ON_WRITE] = "inherited, and no longer shared",
-    [PART_MEMTRACK] = "the tracer and its buffers",
-    [PART_UNEXPLAINED] = "of no known origin",
-};
-
 struct account {
     struct report report;
     VECTOR(struct footprint) footprints; /* those with a sample come first, the largest first */
@@ -236,8 +221,7 @@ static void print_parts(const struct report *report, const struct footprint *foo
     for (enum memory_part part = 0; part < MEMORY_PARTS; part++) {
         AUTO_FREE char *sparkline = sparkline_draw(&footprint->series[part]);
         AUTO_FREE char *rate = rate_describe(footprint->courses[part].bytes_per_second);
-        bool is_inherited = part == PART_EARLIER && strcmp(footprint->process->row.origin, "fork") == 0;
-        AUTO_FREE char *meaning = text_copy(is_inherited ? "inherited, and still shared" : meanings[part]);
+        AUTO_FREE char *meaning = text_copy(footprint_describe_part(footprint, part));
 
         if (!deserves_row(footprint, part))
             continue;

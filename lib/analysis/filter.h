@@ -6,6 +6,7 @@
 /* A part that is 0 or NULL lets everything pass. */
 struct filter {
     int32_t pid;
+    uint32_t process_id; /* one image */
     const char *heap;
     const char *module; /* a glob for the owner's module */
     const char *under;  /* a glob for a module, a function or a Python file anywhere on the stack */

@@ -10,6 +10,28 @@ enum {
     LEAST_SAMPLES = 3,   /* from which a trend can be told */
 };
 
+static const char *const meanings[MEMORY_PARTS] = {
+    [PART_HEAP_LIVE] = "live blocks",
+    [PART_ALLOCATOR_FREE] = "free, but kept by the allocator",
+    [PART_POOL_FREE] = "reserved by pools, and not in use",
+    [PART_MMAP] = "anonymous mappings",
+    [PART_FILE] = "code and mapped files",
+    [PART_SHARED] = "shared memory",
+    [PART_STACKS] = "threads' stacks",
+    [PART_DATA] = "modules' globals",
+    [PART_EARLIER] = "from before the attach",
+    [PART_COPY_ON_WRITE] = "inherited, and no longer shared",
+    [PART_MEMTRACK] = "the tracer and its buffers",
+    [PART_UNEXPLAINED] = "of no known origin",
+};
+
+const char *footprint_describe_part(const struct footprint *footprint, enum memory_part part)
+{
+    bool is_inherited = part == PART_EARLIER && strcmp(footprint->process->row.origin, "fork") == 0;
+
+    return is_inherited ? "inherited, and still shared" : meanings[part];
+}
+
 static bool counts(const struct footprint *footprint, const struct filter *filter, const struct memory_row *sample)
 {
     return sample->ms <= footprint->end_ms &&

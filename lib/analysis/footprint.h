@@ -23,6 +23,8 @@ struct footprint {
 bool footprint_load(struct footprint *footprint, struct analysis *analysis, const struct process *process,
                     struct error *error);
 void footprint_deinit(struct footprint *footprint);
+/* In a few words. */
+const char *footprint_describe_part(const struct footprint *footprint, enum memory_part part);
 
 struct tree_peak {
     int64_t ms;

@@ -88,7 +88,7 @@ static uint64_t *find_stack_weight(struct groups *groups, uint32_t row, uint32_t
     if (first && groups->weights.items[first - 1].row != row)
         number = map_get(&groups->other_weights, pair_key(row, stack_id));
     if (!number) {
-        VECTOR_ADD(&groups->weights)->row = row;
+        *VECTOR_ADD(&groups->weights) = (struct stack_weight){.row = row, .stack_id = stack_id};
         number = (uint32_t)groups->weights.count;
         if (first)
             map_put(&groups->other_weights, pair_key(row, stack_id), number);
@@ -287,4 +287,10 @@ void groups_count_sizes(const struct groups *groups, const struct group *row, ui
     memset(sizes, 0, SIZE_CLASSES * sizeof *sizes);
     for (uint32_t link = row->first_size; link; link = groups->sizes.items[link - 1].next)
         sizes[groups->sizes.items[link - 1].size_class] = groups->sizes.items[link - 1].allocs;
+}
+
+void groups_visit_stacks(const struct groups *groups, stack_weight_visitor *visit, void *context)
+{
+    VECTOR_EACH (stack, &groups->weights)
+        visit(stack->row, stack->stack_id, stack->weight, context);
 }

@@ -85,6 +85,7 @@ struct size_count {
 struct stack_weight {
     uint64_t weight;
     uint32_t row;
+    uint32_t stack_id;
 };
 
 /* Start with the first two fields, and zeros. */
@@ -123,3 +124,7 @@ void groups_rank(struct groups *groups, size_t top);
 void groups_deinit(struct groups *groups);
 
 void groups_count_sizes(const struct groups *groups, const struct group *row, uint64_t sizes[SIZE_CLASSES]);
+
+/* Visits each stack of each row, with its part of the row's weight. `row_id` is the row's `id`. */
+typedef void stack_weight_visitor(uint32_t row_id, uint32_t stack_id, uint64_t weight, void *context);
+void groups_visit_stacks(const struct groups *groups, stack_weight_visitor *visit, void *context);

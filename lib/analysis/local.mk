@@ -9,6 +9,7 @@ analysis_sources = \
 	lib/analysis/growth.c lib/analysis/growth.h \
 	lib/analysis/holders.c lib/analysis/holders.h \
 	lib/analysis/leaks.c lib/analysis/leaks.h \
+	lib/analysis/misuses.c lib/analysis/misuses.h \
 	lib/analysis/modules.c lib/analysis/modules.h \
 	lib/analysis/names.c lib/analysis/names.h \
 	lib/analysis/owners.c lib/analysis/owners.h \

@@ -1,0 +1,40 @@
+#include "analysis/misuses.h"
+
+static bool passes(struct analysis *analysis, const struct error_row *row)
+{
+    const struct filter *filter = &analysis->filter;
+    struct owner owner;
+
+    return (!filter->windowed || (row->ms >= filter->from_ms && row->ms < filter->to_ms)) &&
+           (analysis_has_stack(analysis, row->stack_id, &owner) ||
+            analysis_has_stack(analysis, row->allocated_stack_id, &owner) ||
+            analysis_has_stack(analysis, row->freed_stack_id, &owner));
+}
+
+bool misuses_gather(struct misuses *misuses, struct analysis *analysis, struct error *error)
+{
+    CLEANUP(error_rows_deinit) struct error_rows all = {0};
+    size_t stacks = analysis->stacks.nodes.count;
+
+    VECTOR_EACH (process, &analysis->recording->processes) {
+        unsigned watched = 0;
+
+        if (!filter_has_process(&analysis->filter, process))
+            continue;
+        if (!errors_load(&all, &watched, analysis->recording, process, error))
+            return false;
+        misuses->processes++;
+        for (size_t kind = 0; kind < HEAP_ERRORS; kind++)
+            misuses->watched[kind] += watched >> kind & 1;
+    }
+    VECTOR_EACH (row, &all) {
+        if (row->stack_id >= stacks || row->allocated_stack_id >= stacks || row->freed_stack_id >= stacks)
+            return recording_report_damage(analysis->recording, error);
+        if (!passes(analysis, row))
+            continue;
+        *VECTOR_ADD(&misuses->rows) = *row;
+        misuses->total += row->count;
+        row->detail = NULL;
+    }
+    return true;
+}
