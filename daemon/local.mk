@@ -26,6 +26,7 @@ memtrackd_SOURCES = \
 	daemon/ingest/shared_source.c \
 	daemon/ingest/source.h \
 	daemon/ingest/stream_source.c \
+	daemon/ingest/weight.h \
 	daemon/inspect/areas.c daemon/inspect/areas.h \
 	daemon/inspect/census.c daemon/inspect/census.h \
 	daemon/inspect/graph.c daemon/inspect/graph.h \
@@ -50,7 +51,7 @@ memtrackd_SOURCES = \
 
 memtrackd_LDADD = libloader.a libanalysis.a libstore.a libinject.a libhooks.a libelfnames.a libprocess.a libbase.a \
 	$(JEMALLOC_LIBS) $(UV_LIBS) $(inject_libraries) $(ZYDIS_LIBS) \
-	$(SQLITE_LIBS) $(ZSTD_LIBS) $(DW_LIBS) $(IBERTY_LIBS) $(ZLIB_LIBS)
+	$(SQLITE_LIBS) $(ZSTD_LIBS) $(DW_LIBS) $(IBERTY_LIBS) $(ZLIB_LIBS) -lm
 
 systemduserunitdir = $(prefix)/lib/systemd/user
 nodist_systemduserunit_DATA = memtrackd.service

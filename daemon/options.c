@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "daemon/actions.h"
 #include "hooks/rules.h"
+#include "wire/records.h"
 
 enum {
     RUN = 1 << ACTION_RUN,
@@ -55,6 +56,15 @@ static bool apply_duration(struct options *options, const char *text, struct err
     if (!duration_parse(text, &options->duration_ms, error))
         return error_prefix(error, "--duration: ");
     return options->duration_ms || error_set(error, "--duration: '%s' is no time at all; give at least 1ms", text);
+}
+
+static bool apply_sample(struct options *options, const char *text, struct error *error)
+{
+    if (!size_parse(text, &options->sample_bytes, error))
+        return error_prefix(error, "--sample: ");
+    return (options->sample_bytes && options->sample_bytes <= WIRE_MAX_SAMPLE_BYTES) ||
+           error_set(error, "--sample: '%s' is not from 1 byte to 4G; try 512K, or leave it out to record everything",
+                     text);
 }
 
 static bool apply_python(struct options *options, enum wire_python python, struct error *error)
@@ -106,6 +116,8 @@ static const struct option_spec specs[] = {
      .apply = apply_python_objects},
     {"--no-python", "", NULL, TRACING, "leave Python's frames out of stacks", .apply = apply_no_python},
     {"--check", "", NULL, TRACING, "look for heap errors: red zones, a quarantine, stacks on frees", FIELD(check)},
+    {"--sample", "", "SIZE", TRACING, "record one allocation for about every SIZE bytes, such as 512K",
+     .apply = apply_sample},
     {"--no-scan", "", NULL, TRACING, "do not hold each process at its exit to look for lost blocks", FIELD(no_scan)},
     {"--hook", "", "SPEC", TRACING, "record a pool: 'HEAP: alloc FUNCTION(size); free FUNCTION(block)'",
      .apply = apply_hook},
@@ -220,6 +232,8 @@ static bool check(const struct options *options, struct error *error)
         return error_set(error, "no process is named; write: memtrack %s PID", action_specs[options->action].name);
     if (options->action != ACTION_SERVE && options->socket && (options->output || options->force))
         return error_set(error, "the daemon at --socket has its own file; give either -o or --socket");
+    if (options->check && options->sample_bytes)
+        return error_set(error, "--check needs every block, so it cannot go with --sample; leave out one of them");
     if (options->allows_users && geteuid() != 0)
         return error_set(error, "--allow-users needs root, which can open each user's files as that user; use sudo");
     return !options->allows_users || options->socket ||

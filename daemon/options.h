@@ -33,8 +33,9 @@ struct options {
     bool trusts_seccomp;
     enum wire_transport transport;
     enum wire_python python;
-    char *hooks;         /* one a line, or NULL */
-    int64_t duration_ms; /* 0 for no limit */
+    char *hooks;           /* one a line, or NULL */
+    int64_t duration_ms;   /* 0 for no limit */
+    uint64_t sample_bytes; /* 0 to record everything */
     int32_t pid;
     char **command;
 };

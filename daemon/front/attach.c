@@ -199,6 +199,7 @@ int attach_to_process(const struct options *options)
         .rules = &attachment.rules,
         .hooks = options->hooks,
         .checks = options->check,
+        .sample_bytes = options->sample_bytes,
         .scans_at_exit = !options->no_scan,
         .python = options->python,
         .transport = options->transport,

@@ -1,6 +1,7 @@
 #include "daemon/front/command.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <paths.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -72,6 +73,7 @@ static void set_environment(const struct options *options, const char *tracer, c
     /* First, so that it stands in front of an allocator that is preloaded too. */
     AUTO_FREE char *preload = others && *others ? text_format("%s:%s", tracer, others) : text_copy(tracer);
     AUTO_FREE char *pid = text_format("%d", getpid());
+    AUTO_FREE char *sample = options->sample_bytes ? text_format("%" PRIu64, options->sample_bytes) : NULL;
 
     set_or_unset("LD_PRELOAD", preload);
     set_or_unset(WIRE_ENV_SOCKET, socket);
@@ -81,6 +83,7 @@ static void set_environment(const struct options *options, const char *tracer, c
                  (const char *[]){[WIRE_PYTHON_OFF] = "off", [WIRE_PYTHON_OBJECTS] = "objects"}[options->python]);
     set_or_unset(WIRE_ENV_CHECK, options->check ? "1" : NULL);
     set_or_unset(WIRE_ENV_SCAN, options->no_scan ? "off" : NULL);
+    set_or_unset(WIRE_ENV_SAMPLE, sample);
     set_or_unset(WIRE_ENV_HOOKS, options->hooks);
     if (options->self_check)
         set_or_unset(WIRE_ENV_SELF_CHECK, "1");

@@ -49,6 +49,7 @@ void ledger_deinit(struct ledger *ledger)
 {
     for (size_t heap = 0; heap < ledger->heap_count; heap++) {
         live_set_deinit(&ledger->states[heap].blocks);
+        map_deinit(&ledger->states[heap].large_blocks);
         free((char *)ledger->heaps[heap].name);
     }
     mappings_deinit(&ledger->mappings);
@@ -161,9 +162,11 @@ static inline struct tally *change_tally(struct ledger *ledger, uint8_t heap, ui
 
 static inline __attribute__((always_inline)) void count_allocation(struct ledger *ledger, struct live_block *block,
                                                                    const struct origin *origin, uint64_t address,
-                                                                   uint64_t size, bool of_file)
+                                                                   uint64_t size, bool of_file, bool is_sample)
 {
     uint8_t number = origin->heap;
+    uint64_t weight = is_sample ? weight_of_sample(size, ledger->chunk.now.blocks, ledger->sample_bytes) : 1;
+    uint64_t bytes = size * weight;
     uint8_t pool = origin->taker > HEAP_COUNT ? origin->taker - 1 : 0;
     uint32_t tally_number = find_tally(
         ledger, (struct tally_key){origin->stack_id, origin->thread, number, size_class_of(size), pool, of_file});
@@ -173,16 +176,17 @@ static inline __attribute__((always_inline)) void count_allocation(struct ledger
 
     if (pool) {
         change_reserved(ledger, pool, size);
+        state->pooled_bytes += size;
         ledger->states[pool].takes_from_malloc |= number == HEAP_MALLOC;
     }
-    tally->allocs++;
-    tally->bytes += size;
-    tally->live_blocks++;
-    tally->live_bytes += size;
-    heap->allocs++;
-    heap->bytes += size;
-    heap->live_blocks++;
-    heap->live_bytes += size;
+    tally->allocs += weight;
+    tally->bytes += bytes;
+    tally->live_blocks += weight;
+    tally->live_bytes += bytes;
+    heap->allocs += weight;
+    heap->bytes += bytes;
+    heap->live_blocks += weight;
+    heap->live_bytes += bytes;
     state->recent_peak = MAX(state->recent_peak, heap->live_bytes);
     if (heap->live_bytes > heap->peak_bytes) {
         heap->peak_bytes = heap->live_bytes;
@@ -190,7 +194,8 @@ static inline __attribute__((always_inline)) void count_allocation(struct ledger
         heap->peak_ms = ledger->ms;
         heap->peak_epoch++;
     }
-    uint64_t block_number = chunk_put_allocation(&ledger->chunk, ledger->ms, tally_number, address, size);
+    uint64_t block_number = chunk_put_allocation(&ledger->chunk, ledger->ms, tally_number, address, bytes);
+    chunk_put_weight(&ledger->chunk, weight);
     if (origin->detail % (1 << WIRE_FORM_SHIFT))
         chunk_put_detail(&ledger->chunk, origin->detail % (1 << WIRE_FORM_SHIFT));
     block->address = address;
@@ -198,6 +203,7 @@ static inline __attribute__((always_inline)) void count_allocation(struct ledger
     block->number = block_number;
     block->form = origin->detail >> WIRE_FORM_SHIFT;
     block->releasing = false;
+    block->is_sample = is_sample;
     block->tally = tally_number;
     block->allocated_ms = (uint32_t)ledger->ms;
 }
@@ -207,20 +213,27 @@ count_release(struct ledger *ledger, uint8_t number, const struct live_block *bl
 {
     struct tally *tally = change_tally(ledger, number, block->tally);
     struct heap_row *heap = &ledger->heaps[number];
+    uint64_t weight = ledger_weight(ledger, block);
 
-    if (tally->key.pool)
+    released *= weight;
+    if (tally->key.pool) {
         change_reserved(ledger, tally->key.pool, -released);
+        ledger->states[number].pooled_bytes -= released;
+    }
+    if (__builtin_expect(block->size >= MAYBE_ABSENT_SIZE, 0) && number != HEAP_MMAP)
+        map_remove(&ledger->states[number].large_blocks, block->address);
     tally->live_bytes -= released;
     heap->live_bytes -= released;
     if (!gone) {
         chunk_put_trim(&ledger->chunk, ledger->ms, block->number, block->address, released);
         return;
     }
-    tally->live_blocks--;
-    tally->short_lived += (uint32_t)ledger->ms - block->allocated_ms < SHORT_LIVED_MS;
-    heap->live_blocks--;
-    heap->frees++;
+    tally->live_blocks -= weight;
+    tally->short_lived += (uint32_t)ledger->ms - block->allocated_ms < SHORT_LIVED_MS ? weight : 0;
+    heap->live_blocks -= weight;
+    heap->frees += weight;
     chunk_put_free(&ledger->chunk, ledger->ms, block->number);
+    chunk_put_weight(&ledger->chunk, weight);
     if (ledger->thread != tally->key.thread && ledger->thread)
         chunk_put_detail(&ledger->chunk, ledger->thread);
 }
@@ -235,6 +248,7 @@ uint32_t ledger_allocate(struct ledger *ledger, const struct origin *origin, uin
 {
     struct heap_state *state = &ledger->states[origin->heap];
     struct live_block *slot = live_set_slot(&state->blocks, address);
+    bool is_sample = ledger->sample_bytes && !origin->taker && size != WIRE_SIZE_OF_BACKING;
 
     if (__builtin_expect(size == WIRE_SIZE_OF_BACKING, 0)) {
         size = mappings_size_from(&ledger->mappings, address);
@@ -246,7 +260,13 @@ uint32_t ledger_allocate(struct ledger *ledger, const struct origin *origin, uin
     } else {
         state->blocks.count++;
     }
-    count_allocation(ledger, slot, origin, address, size, false);
+    if (__builtin_expect(size >= MAYBE_ABSENT_SIZE, 0))
+        map_put(&state->large_blocks, address, 1);
+    /* Two copies, so that the usual one has no weights in it. */
+    if (__builtin_expect(is_sample, 0))
+        count_allocation(ledger, slot, origin, address, size, false, true);
+    else
+        count_allocation(ledger, slot, origin, address, size, false, false);
     return slot->tally;
 }
 
@@ -270,7 +290,7 @@ static void free_contents(struct ledger *ledger, uint8_t pool, uint64_t address,
         if (fills_it)
             return;
     }
-    for (size_t index = 0; size >= SMALLEST_ARENA && blocks->count && index <= blocks->mask; index++)
+    for (size_t index = 0; size >= SMALLEST_ARENA && blocks->count && index < blocks->capacity; index++)
         while (blocks->blocks[index].address && blocks->blocks[index].address - address < size)
             free_block(ledger, pool, &blocks->blocks[index]);
 }
@@ -281,7 +301,7 @@ void ledger_free(struct ledger *ledger, const struct origin *origin, struct live
     uint64_t address = block->address;
 
     if (!block->address) {
-        ledger->heaps[heap].earlier_frees++;
+        ledger->heaps[heap].earlier_frees += !ledger->sample_bytes;
         return;
     }
     uint8_t pool = ledger_tally(ledger, block->tally)->key.pool;
@@ -305,7 +325,7 @@ void ledger_finish_release(struct ledger *ledger, struct release release, uint8_
 {
     struct live_block *block = live_set_slot(&ledger->states[heap].blocks, address);
 
-    ledger->heaps[heap].earlier_frees += released && !release.known;
+    ledger->heaps[heap].earlier_frees += released && !release.known && !ledger->sample_bytes;
     if (!block->address || block->number >= release.horizon)
         return;
     block->releasing = false;
@@ -352,7 +372,7 @@ void ledger_map(struct ledger *ledger, const struct origin *origin, uint64_t add
     if (origin->taker && ledger->states[origin->taker - 1].kind <= WIRE_KIND_ALLOCATOR)
         change_reserved(ledger, origin->taker - 1, size);
     else
-        count_allocation(ledger, &block, origin, address, size, of_file);
+        count_allocation(ledger, &block, origin, address, size, of_file, false);
     mappings_add(&ledger->mappings, &block);
 }
 
@@ -362,8 +382,10 @@ uint64_t ledger_save(struct ledger *ledger, struct batch *batch)
     batch_put_event_chunk(&ledger->history, ledger->process_id, &ledger->chunk);
     buffer_put(&batch->bytes, ledger->history.bytes.items, ledger->history.bytes.count);
     batch_deinit(&ledger->history);
-    for (size_t heap = 0; heap < ledger->heap_count; heap++)
+    for (size_t heap = 0; heap < ledger->heap_count; heap++) {
+        live_set_trim(&ledger->states[heap].blocks);
         batch_put_heap(batch, &ledger->heaps[heap]);
+    }
     for (size_t page = 0; page < ledger->tally_pages.count; page++) {
         size_t count = ledger->tally_count - page * TALLIES_PER_PAGE;
 

@@ -3,12 +3,16 @@
 #pragma once
 
 #include "daemon/ingest/mappings.h"
+#include "daemon/ingest/weight.h"
 #include "store/batch.h"
 #include "wire/patch.h"
 #include "wire/records.h"
 
 /* A mapping behind an allocator has no tally. This plus the allocator's heap stands in its place. */
 #define BACKING_TALLY (UINT32_MAX - UINT8_MAX)
+
+/* A smaller block is taken to be resident. */
+enum { MAYBE_ABSENT_SIZE = 1 << 14 };
 
 /* Who allocates. By value, its bytes would be stored singly and loaded as a word, which stalls the processor. */
 struct origin {
@@ -20,7 +24,9 @@ struct origin {
 };
 
 struct heap_state {
-    struct live_set blocks; /* the heap mmap has none here */
+    struct live_set blocks;  /* the heap mmap has none here */
+    struct map large_blocks; /* the addresses of those from MAYBE_ABSENT_SIZE up */
+    uint64_t pooled_bytes;   /* the live bytes that pools took */
     enum wire_heap_kind kind;
     uint64_t unseen_frees; /* blocks whose address was handed out again with no free recorded */
     uint64_t recent_peak;  /* since the timeline's last point */
@@ -32,7 +38,8 @@ struct ledger {
     uint32_t process_id;
     int64_t started_ms;
     int64_t ms;
-    uint32_t thread; /* the one whose record is being handled */
+    uint32_t thread;       /* the one whose record is being handled */
+    uint64_t sample_bytes; /* see struct process_row */
     size_t heap_count;
     struct heap_row heaps[WIRE_MAX_HEAPS];
     struct heap_state states[WIRE_MAX_HEAPS];
@@ -78,6 +85,13 @@ void ledger_finish_release(struct ledger *ledger, struct release release, uint8_
                            bool released);
 /* Returns whether a file was mapped there. */
 bool ledger_unmap(struct ledger *ledger, struct release release, uint8_t taker, uint64_t address, uint64_t size);
+
+/* How many blocks it stands for. */
+static inline uint64_t ledger_weight(const struct ledger *ledger, const struct live_block *block)
+{
+    return __builtin_expect(block->is_sample, 0) ? weight_of_sample(block->size, block->number, ledger->sample_bytes)
+                                                 : 1;
+}
 
 static inline struct tally *ledger_tally(const struct ledger *ledger, uint32_t number)
 {

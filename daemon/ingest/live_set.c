@@ -1,27 +1,59 @@
 #include "daemon/ingest/live_set.h"
 
+#include <sys/mman.h>
+
 #include "base/memory.h"
 
-/* A small set is kept sparse, since collisions cost more than its memory does. */
-enum { FIRST_CAPACITY = 1024, SPARSE_UP_TO = 1 << 16 };
+/* A small set is kept sparse, since collisions cost more than its memory does. A large one stays between a half and
+ * three quarters full, which is 43 to 64 bytes for each block. */
+enum { FIRST_CAPACITY = 1024, SPARSE_UP_TO = 1 << 16, DOUBLED_UP_TO = 1 << 19, HUGE_PAGE = 2 << 20 };
 
-void live_set_grow(struct live_set *set)
+static size_t capacity_for(size_t count)
+{
+    size_t capacity = FIRST_CAPACITY;
+
+    while (capacity <= DOUBLED_UP_TO && count >= (capacity <= SPARSE_UP_TO ? capacity / 8 : capacity / 4 * 3))
+        capacity *= 2;
+    return capacity <= DOUBLED_UP_TO ? capacity : count / 3 * 5;
+}
+
+/* Returns the end of what it has given back. */
+static char *release_pages(char *start, const void *end)
+{
+    char *first = start + -(uintptr_t)start % HUGE_PAGE;
+
+    if ((const char *)end < first + HUGE_PAGE)
+        return start;
+    madvise(first, HUGE_PAGE, MADV_DONTNEED);
+    return first + HUGE_PAGE;
+}
+
+/* Both tables are in the order of the hash, so the old one's pages are given back as fast as the new one's are used. */
+void live_set_resize(struct live_set *set)
 {
     struct live_set old = *set;
-    size_t capacity = old.blocks ? (old.mask + 1) * 2 : FIRST_CAPACITY;
+    char *kept = (char *)old.blocks;
 
-    set->blocks = memory_allocate(capacity, sizeof *set->blocks);
-    set->mask = capacity - 1;
-    set->limit = capacity <= SPARSE_UP_TO ? capacity / 8 : capacity / 4 * 3;
-    for (size_t index = 0; old.blocks && index <= old.mask; index++) {
+    set->capacity = capacity_for(set->count);
+    set->blocks = memory_allocate(set->capacity, sizeof *set->blocks);
+    set->limit = set->capacity <= SPARSE_UP_TO ? set->capacity / 8 : set->capacity / 4 * 3;
+    for (size_t index = 0; index < old.capacity; index++) {
         if (!old.blocks[index].address)
             continue;
         size_t place = live_set_home(set, old.blocks[index].address);
         while (set->blocks[place].address)
-            place = (place + 1) & set->mask;
+            place = live_set_next(set, place);
         set->blocks[place] = old.blocks[index];
+        if (old.capacity > DOUBLED_UP_TO)
+            kept = release_pages(kept, &old.blocks[index]);
     }
     free(old.blocks);
+}
+
+void live_set_trim(struct live_set *set)
+{
+    if (set->capacity > DOUBLED_UP_TO ? set->count < set->capacity / 2 : capacity_for(set->count) < set->capacity / 4)
+        live_set_resize(set);
 }
 
 void live_set_deinit(struct live_set *set)

@@ -38,6 +38,8 @@ static bool is_watched(const struct ingest *ingest, enum heap_error kind)
     bool sees_all = !ingest->has_unseen_blocks && !ingest->has_lost && !ingest->misuse.misses_calls &&
                     !ingest->allocator_is_program;
 
+    if (ingest->ledger.sample_bytes)
+        return false;
     switch (kind) {
     case ERROR_DOUBLE_FREE:
         return sees_all;
@@ -177,6 +179,8 @@ void misuse_judge_free(struct ingest *ingest, const struct origin *origin, uint6
     static const char *const makers[] = {"malloc", "new", "new[]", "an unknown form"};
     static const char *const releasers[] = {"free or realloc", "delete", "delete[]", "an unknown form"};
 
+    if (ingest->ledger.sample_bytes)
+        return;
     if (!block->address) {
         if (address && freer &&
             (origin->heap == HEAP_MALLOC || is_self_contained(&ingest->ledger.states[origin->heap])) &&

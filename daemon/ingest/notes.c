@@ -245,6 +245,11 @@ bool ingest_note(struct ingest *ingest, struct lane *lane, union wire_header hea
     case WIRE_CHECKS:
         misuse_start(&ingest->misuse, true);
         return true;
+    case WIRE_SAMPLING:
+        if (ingest->ledger.sample_bytes || structure.number > WIRE_MAX_SAMPLE_BYTES)
+            return false;
+        ingest->process.sample_bytes = ingest->ledger.sample_bytes = structure.number;
+        return true;
     case WIRE_FORK:
         return ingest->has_forked = true;
     case WIRE_OWN_MEMORY:

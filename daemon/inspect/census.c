@@ -45,7 +45,7 @@ void census_init(struct census *census, const struct ledger *ledger)
     for (size_t heap = 0; heap < ledger->heap_count; heap++) {
         const struct live_set *set = &ledger->states[heap].blocks;
 
-        for (const struct live_block *block = set->blocks; set->count && block <= set->blocks + set->mask; block++)
+        for (const struct live_block *block = set->blocks; set->count && block < set->blocks + set->capacity; block++)
             if (block->address)
                 census->blocks[census->count++] =
                     (struct census_block){block->address, block->size, block->tally, block->allocated_ms};

@@ -8,7 +8,6 @@
 
 enum {
     KIB = 1024,
-    LARGE_BLOCK = 1 << 14,     /* a smaller one is taken to be resident */
     GLIBC_HEAP_SIZE = 1 << 26, /* and its alignment */
     SMALLEST_ARENA = 1 << 20,
     MAX_RANGES = 8,
@@ -102,19 +101,25 @@ static struct remarks add_areas(struct memory_row *sample, const struct areas *a
 }
 
 /* Indexed by whether a pool took them. */
-static void count_blocks(const struct ledger *ledger, size_t heap, const struct areas *areas, uint64_t resident[2])
+static void count_blocks(struct ledger *ledger, size_t heap, const struct areas *areas, uint64_t resident[2])
 {
-    const struct live_set *set = &ledger->states[heap].blocks;
+    struct heap_state *state = &ledger->states[heap];
+    const struct map *large = &state->large_blocks;
 
-    for (const struct live_block *block = set->blocks; set->count && block <= set->blocks + set->mask; block++)
-        if (block->address)
-            resident[ledger->heap_count > HEAP_COUNT && ledger_tally(ledger, block->tally)->key.pool] +=
-                block->size < LARGE_BLOCK ? block->size
-                                          : areas_count_resident(areas, block->address, block->address + block->size);
+    resident[false] += ledger->heaps[heap].live_bytes - state->pooled_bytes;
+    resident[true] += state->pooled_bytes;
+    for (size_t index = 0; index < large->capacity; index++) {
+        if (!large->entries[index].value)
+            continue;
+        const struct live_block *block = live_set_slot(&state->blocks, large->entries[index].key);
+        uint64_t absent = block->size - areas_count_resident(areas, block->address, block->address + block->size);
+
+        resident[ledger_tally(ledger, block->tally)->key.pool != 0] -= absent * ledger_weight(ledger, block);
+    }
 }
 
 /* The blocks lie in the allocator's memory, as far as that is known. */
-static void add_blocks(struct memory_row *sample, const struct ledger *ledger, const struct areas *areas)
+static void add_blocks(struct memory_row *sample, struct ledger *ledger, const struct areas *areas)
 {
     static const enum memory_part homes[] = {PART_ALLOCATOR_FREE, PART_COPY_ON_WRITE, PART_EARLIER, PART_UNEXPLAINED};
     uint64_t of_allocators[2] = {0};
@@ -122,7 +127,7 @@ static void add_blocks(struct memory_row *sample, const struct ledger *ledger, c
     uint64_t found = 0;
 
     for (size_t heap = 0; heap < ledger->heap_count; heap++)
-        if (ledger->states[heap].kind != WIRE_KIND_DECLARED)
+        if (heap != HEAP_MMAP && ledger->states[heap].kind != WIRE_KIND_DECLARED)
             count_blocks(ledger, heap, areas, ledger->states[heap].kind == WIRE_KIND_POOL ? of_pools : of_allocators);
     for (size_t index = 0; index < ARRAY_LENGTH(homes); index++)
         found += take(&sample->parts[homes[index]], of_allocators[false] + of_allocators[true] - found);
@@ -237,7 +242,8 @@ void residency_sample(struct ingest *ingest, const struct areas *areas, uint64_t
     batch_put_memory(&ingest->rows, &sample);
     save_unexplained(ingest, areas, sample.ms);
     uint64_t idle = sample.parts[PART_ALLOCATOR_FREE];
-    if (idle >= LEAST_PINNED && idle >= sample.rss / PIN_SHARE && idle >= *pinned + *pinned / PIN_SHARE) {
+    if (!ingest->ledger.sample_bytes && idle >= LEAST_PINNED && idle >= sample.rss / PIN_SHARE &&
+        idle >= *pinned + *pinned / PIN_SHARE) {
         save_pins(ingest, areas, sample.ms);
         *pinned = idle;
     }

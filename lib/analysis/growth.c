@@ -50,7 +50,7 @@ static void change(struct replay *replay, uint32_t number, int64_t ms, uint64_t 
         return;
     }
     row->series->floors[row->point] = MIN(row->series->floors[row->point], row->bytes);
-    row->late_allocs |= blocks == 1 && row->point >= TREND_POINTS / 2;
+    row->late_allocs |= (int64_t)blocks > 0 && row->point >= TREND_POINTS / 2;
 }
 
 static void apply(struct replay *replay, const struct event *event)
@@ -60,12 +60,12 @@ static void apply(struct replay *replay, const struct event *event)
     replay->entered |= event->ms >= replay->span.start_ms;
     if (event->kind == EVENT_ALLOCATE && replay->growth->tallies.items[event->tally].row) {
         *replayed_add(&replay->live, event->block) = (struct replayed_block){event->size, event->ms, event->tally};
-        change(replay, event->tally, event->ms, 1, event->size);
+        change(replay, event->tally, event->ms, event->weight, event->size);
     } else if (event->kind == EVENT_TRIM && (block = replayed_find(&replay->live, event->block))) {
         block->size -= event->size;
         change(replay, block->tally, event->ms, 0, -event->size);
     } else if (event->kind == EVENT_FREE && (block = replayed_find(&replay->live, event->block))) {
-        change(replay, block->tally, event->ms, -(uint64_t)1, -block->size);
+        change(replay, block->tally, event->ms, -event->weight, -block->size);
         replayed_remove(&replay->live, event->block, block);
     }
 }

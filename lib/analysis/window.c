@@ -92,10 +92,10 @@ static void allocate(struct replay *replay, const struct event *event)
     struct heap_level *heap = &replay->heaps.items[tally->key.heap];
 
     *block = (struct replayed_block){event->size, event->ms, event->tally};
-    change_live(replay, block, 1, event->size);
+    change_live(replay, block, event->weight, event->size);
     if (!in_window(replay, event->ms))
         return;
-    tally->allocs++;
+    tally->allocs += event->weight;
     tally->bytes += event->size;
     if (heap->bytes > heap->peak_bytes)
         note_peak(heap, event->ms);
@@ -112,9 +112,9 @@ static void release(struct replay *replay, const struct event *event)
         block->size -= event->size;
         return;
     }
-    change_live(replay, block, -(uint64_t)1, -block->size);
+    change_live(replay, block, -event->weight, -block->size);
     if (in_window(replay, block->allocated_ms) && event->ms - SHORT_LIVED_MS < block->allocated_ms)
-        replay->counters.items[block->tally].tally.short_lived++;
+        replay->counters.items[block->tally].tally.short_lived += event->weight;
     replayed_remove(&replay->live, event->block, block);
 }
 

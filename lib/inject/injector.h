@@ -9,6 +9,7 @@ struct injector_settings {
     const char *socket_path; /* a detach ends only a recording that goes there, or any if it is empty */
     const struct hook_rules *rules;
     const char *hooks; /* the specs among the rules, or NULL */
+    uint64_t sample_bytes;
     enum wire_python python;
     enum wire_transport transport;
     bool follows_children;

@@ -96,11 +96,12 @@ enum read_result block_reader_next(struct block_reader *reader, struct block *bl
         .number = event.block,
         .key = reader->keys.items[event.tally],
         .address = event.address,
-        .size = event.size,
+        .size = event.size / event.weight,
+        .weight = event.weight,
         .allocated_ms = event.ms,
         .freed_ms = reader->freed_ms.items[event.block - reader->first_block],
         .live_address = trim ? reader->trims.items[trim - 1].address : event.address,
-        .live_size = event.size - (trim ? reader->trims.items[trim - 1].released : 0),
+        .live_size = event.size / event.weight - (trim ? reader->trims.items[trim - 1].released : 0),
     };
     return READ_ITEM;
 }

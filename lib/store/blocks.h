@@ -9,6 +9,7 @@ struct block {
     struct tally_key key;
     uint64_t address;
     uint64_t size;
+    uint64_t weight; /* how many blocks it stands for */
     int64_t allocated_ms;
     int64_t freed_ms; /* STORE_UNKNOWN if it is still live */
     /* What is left of a live block; these differ from the above only for a mapping that was partly unmapped. */

@@ -33,11 +33,12 @@ bool chunk_next(struct unpacked_columns *chunk, struct chunk_position *position,
     if (kind & CHUNK_TIME_MOVES)
         position->ms = (int64_t)((uint64_t)position->ms + cursor_number(&columns[CHUNK_TIMES]));
     uint64_t detail = kind & CHUNK_HAS_DETAIL ? cursor_number(&columns[CHUNK_DETAILS]) : 0;
-    kind &= ~(uint64_t)(CHUNK_TIME_MOVES | CHUNK_HAS_DETAIL);
-    if (kind > EVENT_TRIM)
+    uint64_t weight = kind & CHUNK_HAS_WEIGHT ? cursor_number(&columns[CHUNK_WEIGHTS]) : 1;
+    kind &= ~(uint64_t)(CHUNK_TIME_MOVES | CHUNK_HAS_DETAIL | CHUNK_HAS_WEIGHT);
+    if (kind > EVENT_TRIM || !weight)
         return false;
     position->events++;
-    *event = (struct event){.kind = (enum event_kind)kind, .ms = position->ms};
+    *event = (struct event){.kind = (enum event_kind)kind, .ms = position->ms, .weight = weight};
     if (kind == EVENT_ALLOCATE) {
         position->tally = (uint32_t)cursor_difference(&columns[CHUNK_TALLIES], position->tally);
         event->tally = position->tally;

@@ -16,7 +16,8 @@ struct event {
     int64_t ms; /* never goes down within a process */
     uint64_t block;
     uint64_t address;   /* for a trim, the lowest that is still mapped */
-    uint64_t size;      /* for a trim, the bytes released */
+    uint64_t size;      /* times its weight; for a trim, the bytes released */
+    uint64_t weight;    /* how many blocks it stands for: 1, except under --sample */
     uint32_t tally;     /* of an allocation only */
     uint64_t alignment; /* that an allocation asked for, or 0 */
     uint32_t thread;    /* the number of the one that freed a block; 0 if that one had allocated it */
@@ -30,6 +31,7 @@ enum {
     CHUNK_ADDRESSES,
     CHUNK_DISTANCES,
     CHUNK_DETAILS,
+    CHUNK_WEIGHTS,
     CHUNK_COLUMNS
 };
 enum { CHUNK_FULL_EVENTS = 1 << 17 };
@@ -50,8 +52,8 @@ struct chunk_writer {
     struct chunk_position now;
 };
 
-/* In the column of kinds, these bits say that the event has an entry in the columns of times and of details. */
-enum { CHUNK_TIME_MOVES = 4, CHUNK_HAS_DETAIL = 8 };
+/* In the column of kinds, these bits say that the event has an entry in the columns of times, details and weights. */
+enum { CHUNK_TIME_MOVES = 4, CHUNK_HAS_DETAIL = 8, CHUNK_HAS_WEIGHT = 16 };
 
 static inline void chunk_put_kind(struct chunk_writer *writer, enum event_kind kind, int64_t ms)
 {
@@ -92,6 +94,17 @@ static inline void chunk_put_detail(struct chunk_writer *writer, uint32_t detail
 
     kinds->items[kinds->count - 1] |= CHUNK_HAS_DETAIL;
     buffer_put_number(&writer->columns[CHUNK_DETAILS], detail);
+}
+
+/* For the latest event. */
+static inline void chunk_put_weight(struct chunk_writer *writer, uint64_t weight)
+{
+    struct buffer *kinds = &writer->columns[CHUNK_KINDS];
+
+    if (__builtin_expect(weight == 1, 1))
+        return;
+    kinds->items[kinds->count - 1] |= CHUNK_HAS_WEIGHT;
+    buffer_put_number(&writer->columns[CHUNK_WEIGHTS], weight);
 }
 
 static inline uint64_t chunk_event_count(const struct chunk_writer *writer)

@@ -1,6 +1,7 @@
 /* Where the program called a hook from. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 struct call {
@@ -12,6 +13,7 @@ struct call {
     uint8_t taker;                /* see union wire_header */
     uint8_t detail;               /* likewise */
     uint8_t outer_heap;
+    bool has_released; /* a realloc has recorded that it begins */
 };
 
 /* Only for use in the very function that the program called. */

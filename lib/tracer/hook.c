@@ -36,20 +36,27 @@ bool hook_begin_slowly(struct call *call, const void *freed)
     next_resolve();
     if (!session_ensure())
         return false;
+    sampler_meet_thread();
     if (range_contains(modules_loader, call->caller))
         modules_notice(call, freed);
     if (thread_locals.suppressed)
         return false;
     if (outer && !thread_frame_is_stale(outer, call) && !nest(call, outer))
         return false;
+    /* A thread gets its lane with its first record, and takes this way until then. */
+    if (session.sample_bytes && !outer)
+        thread_enrol(call);
     thread_locals.allocator_frame = call->frame;
     thread_locals.allocator_heap = call->heap;
     return true;
 }
 
-/* The gaps are random, so that a loop cannot fall in step with them. */
+/* The gaps are random, so that a loop cannot fall in step with them. A time belongs to the record before it, which
+ * few calls have under --sample. */
 uint64_t hook_start_clock(void)
 {
+    if (session.sample_bytes)
+        return 0;
     thread_locals.until_timed = (uint8_t)((record_stamp() * 0x9e3779b97f4a7c15 >> 32) % (2 * CALLS_PER_TIMING - 1));
     return record_stamp();
 }
@@ -65,11 +72,15 @@ void hook_record_time(const struct call *call, uint64_t ended)
     statistics_record_if_due(call);
 }
 
-void *hook_allocated(const struct call *call, void *block, size_t size)
+void *hook_record_allocation(const struct call *call, void *block, size_t size)
 {
     uint64_t ended = UNLIKELY(call->started) ? record_stamp() : 0;
 
-    hook_end(call);
+    if (UNLIKELY(session.sample_bytes)) {
+        sampler_take(call, session.pauses ? NULL : block, size);
+        if (call->heap == WIRE_HEAP_MALLOC)
+            statistics_record_if_due(call);
+    }
     if (UNLIKELY(!block || session.pauses))
         return block;
     record_event(call, WIRE_ALLOCATE, (uint64_t[]){(uintptr_t)block, size}, 2, true);
@@ -91,21 +102,26 @@ void hook_record_checked_free(const struct call *call, enum wire_type type, cons
                  with_stack);
 }
 
-void hook_releasing(const struct call *call, const void *block)
+void hook_releasing(struct call *call, const void *block)
 {
-    if (!block)
-        python_before_unmapping();
-    if (block && (session.checks || session.has_own_blocks))
-        hook_record_checked_free(call, WIRE_RELEASE, block);
-    else
-        record_event(call, WIRE_RELEASE, (uint64_t[]){(uintptr_t)block, call->caller}, 2, false);
+    if (block) {
+        call->has_released = hook_record_free(call, WIRE_RELEASE, block);
+        return;
+    }
+    python_before_unmapping();
+    record_event(call, WIRE_RELEASE, (uint64_t[]){0, call->caller}, 2, false);
 }
 
 void *hook_reallocated(const struct call *call, const void *old_block, void *block, size_t size)
 {
     /* With a size of 0, NULL is no failure: the block was freed. */
-    if (old_block)
-        record_event(call, block || !size ? WIRE_RELEASED : WIRE_KEPT, (uint64_t[]){(uintptr_t)old_block}, 1, false);
+    bool is_kept = !block && size;
+
+    if (call->has_released) {
+        record_event(call, is_kept ? WIRE_KEPT : WIRE_RELEASED, (uint64_t[]){(uintptr_t)old_block}, 1, false);
+        if (is_kept && session.sample_bytes)
+            sampler_remember(call, old_block);
+    }
     return hook_allocated(call, block, size);
 }
 

@@ -8,6 +8,7 @@
 
 #include "tracer/modules.h"
 #include "tracer/record.h"
+#include "tracer/sampler.h"
 
 bool hook_begin_slowly(struct call *call, const void *freed);
 
@@ -44,16 +45,24 @@ ALWAYS_INLINE void hook_note_alignment(struct call *call, size_t alignment)
     call->detail |= alignment ? (uint8_t)__builtin_ctzl(alignment) : 0;
 }
 
-/* `type` is WIRE_FREE or WIRE_RELEASE. */
 void hook_record_checked_free(const struct call *call, enum wire_type type, const void *block);
+
+/* `type` is WIRE_FREE or WIRE_RELEASE. Returns whether the block is one that may have been recorded. */
+ALWAYS_INLINE bool hook_record_free(const struct call *call, enum wire_type type, const void *block)
+{
+    if (session.sample_bytes && !sampler_forget(call, block))
+        return false;
+    if (UNLIKELY(session.checks | session.has_own_blocks))
+        hook_record_checked_free(call, type, block);
+    else
+        record_event(call, type, (uint64_t[]){(uintptr_t)block, call->caller}, 2, false);
+    return true;
+}
 
 /* Goes before the real free. */
 ALWAYS_INLINE void hook_freeing(struct call *call, const void *block)
 {
-    if (UNLIKELY(session.checks | session.has_own_blocks))
-        hook_record_checked_free(call, WIRE_FREE, block);
-    else
-        record_event(call, WIRE_FREE, (uint64_t[]){(uintptr_t)block, call->caller}, 2, false);
+    hook_record_free(call, WIRE_FREE, block);
     hook_time_sometimes(call);
 }
 
@@ -65,10 +74,18 @@ ALWAYS_INLINE void hook_freed(const struct call *call)
 }
 
 /* Goes before the real realloc with its block, and before the real munmap or mremap with NULL. */
-void hook_releasing(const struct call *call, const void *block);
+void hook_releasing(struct call *call, const void *block);
+
+/* Records a block that sampler_skips did not pass over, unless it is NULL or recording is paused. Returns it. */
+void *hook_record_allocation(const struct call *call, void *block, size_t size);
 
 /* These end the call and return its result. */
-void *hook_allocated(const struct call *call, void *block, size_t size);
+ALWAYS_INLINE void *hook_allocated(const struct call *call, void *block, size_t size)
+{
+    hook_end(call);
+    return sampler_skips(call, size) ? block : hook_record_allocation(call, block, size);
+}
+
 void *hook_reallocated(const struct call *call, const void *old_block, void *block, size_t size);
 void *hook_mapped(struct call *call, void *address, size_t size, int flags);
 int hook_unmapped(const struct call *call, int result, const void *address, size_t size);

@@ -46,8 +46,10 @@ static void serve(enum memtrack_request_ request, struct memtrack_heap *heap, co
     if (!session_ensure())
         return;
     struct call call = CALL_HERE(number_of(heap));
-    if (request == MEMTRACK_ALLOCATED_ && call.heap && address && !session.pauses) {
-        record_event(&call, WIRE_ALLOCATE, (uint64_t[]){(uintptr_t)address, size}, 2, true);
+    if (request == MEMTRACK_ALLOCATED_ && call.heap) {
+        sampler_meet_thread();
+        if (!sampler_skips(&call, size))
+            hook_record_allocation(&call, (void *)address, size);
     } else if (request == MEMTRACK_FREED_ && call.heap && address) {
         hook_freeing(&call, address);
     } else if (request == MEMTRACK_RESERVED_ && call.heap) {

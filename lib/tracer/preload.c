@@ -9,6 +9,7 @@
 #include "tracer/next.h"
 #include "tracer/session.h"
 #include "wire/rank.h"
+#include "wire/records.h"
 
 static bool has_value(char *const *environment, const char *name, const char *value)
 {
@@ -17,14 +18,14 @@ static bool has_value(char *const *environment, const char *name, const char *va
     return found && strcmp(found, value) == 0;
 }
 
-/* strtol needs libc's locale, which is not set up yet. */
-static int32_t parse_pid(const char *text)
+/* Returns 0 for what is not a number. strtol needs libc's locale, which is not set up yet. */
+static uint64_t parse_number(const char *text)
 {
-    uint32_t pid = 0;
+    uint64_t number = 0;
 
-    for (; *text >= '0' && *text <= '9'; text++)
-        pid = pid * 10 + (uint32_t)(*text - '0');
-    return (int32_t)pid;
+    for (; *text >= '0' && *text <= '9' && number <= UINT32_MAX; text++)
+        number = number * 10 + (uint64_t)(*text - '0');
+    return *text ? 0 : number;
 }
 
 static bool configure(char *const *environment)
@@ -32,9 +33,10 @@ static bool configure(char *const *environment)
     const char *path = system_find_variable(environment, WIRE_ENV_SOCKET);
     const char *only_pid = system_find_variable(environment, WIRE_ENV_ONLY_PID);
     const char *hooks = system_find_variable(environment, WIRE_ENV_HOOKS);
+    const char *sample = system_find_variable(environment, WIRE_ENV_SAMPLE);
 
     if (!path || strlen(path) >= sizeof session.address.sun_path || getauxval(AT_SECURE) ||
-        (only_pid && parse_pid(only_pid) != system_pid()))
+        (only_pid && parse_number(only_pid) != (uint64_t)system_pid()))
         return false;
     session.address.sun_family = AF_UNIX;
     memcpy(session.address.sun_path, path, strlen(path) + 1);
@@ -42,6 +44,8 @@ static bool configure(char *const *environment)
     session.rank = wire_find_rank(environment);
     session.self_check = has_value(environment, WIRE_ENV_SELF_CHECK, "1");
     session.checks = has_value(environment, WIRE_ENV_CHECK, "1");
+    if (sample && !session.checks && parse_number(sample) <= WIRE_MAX_SAMPLE_BYTES)
+        session.sample_bytes = parse_number(sample);
     session.scans_at_exit = !has_value(environment, WIRE_ENV_SCAN, "off");
     session.python = has_value(environment, WIRE_ENV_PYTHON, "objects") ? WIRE_PYTHON_OBJECTS
                      : has_value(environment, WIRE_ENV_PYTHON, "off")   ? WIRE_PYTHON_OFF

@@ -18,6 +18,7 @@
 #include "tracer/python.h"
 #include "tracer/record.h"
 #include "tracer/reference.h"
+#include "tracer/sampler.h"
 #include "tracer/statistics.h"
 #include "tracer/transport.h"
 
@@ -66,8 +67,11 @@ static bool begin(enum wire_origin origin, int socket)
     if (!(was_running = transport_open(socket, origin, parent_pid)))
         return false;
     threads_reset();
+    sampler_reset();
     atomic_store(session.generation, next_generation++);
     record_note(WIRE_COMMAND, NULL, 0, command, command_size);
+    if (session.sample_bytes)
+        record_note(WIRE_SAMPLING, &session.sample_bytes, sizeof session.sample_bytes, NULL, 0);
     if (session.checks)
         record_note(WIRE_CHECKS, &(uint64_t){0}, sizeof(uint64_t), NULL, 0);
     if (*session.hooks)
@@ -246,6 +250,7 @@ void session_note_exit(int status)
     transport_hurry(true);
     record_note(WIRE_EXIT, &code, sizeof code, NULL, 0);
     guard_check_quarantine();
-    if (session.scans_at_exit && atomic_exchange(&scanned, session_generation()) != session_generation())
+    if (session.scans_at_exit && !session.sample_bytes &&
+        atomic_exchange(&scanned, session_generation()) != session_generation())
         record_ask_for_scan();
 }

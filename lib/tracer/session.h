@@ -20,6 +20,7 @@ struct session {
     struct wire_region *region;
     enum wire_clock clock;
     enum wire_transport transport;
+    uint64_t sample_bytes; /* the mean gap between samples, or 0 to record everything */
     bool self_check;
     _Atomic uint32_t pauses; /* calls of memtrack_pause that no memtrack_resume has undone */
     bool follows_children;

@@ -24,11 +24,14 @@ struct thread {
 struct thread_locals {
     struct thread *thread;
     const uintptr_t *allocator_frame; /* of the hook whose real function is running, or NULL */
-    uint32_t generation;              /* the session for which `thread` is set up */
-    uint32_t known_generation;        /* the last session to which this thread introduced itself */
-    uint8_t until_timed;              /* calls of malloc and free */
-    uint8_t allocator_heap;           /* of that hook */
-    bool suppressed;                  /* what is allocated now is for the tracer's sake */
+    uint64_t until_sampled;           /* bytes, up to and with the next that is sampled; 0 unless the session samples */
+    uint64_t random;
+    uint32_t sampled_generation; /* the session that those two are for */
+    uint32_t generation;         /* the session for which `thread` is set up */
+    uint32_t known_generation;   /* the last session to which this thread introduced itself */
+    uint8_t until_timed;         /* calls of malloc and free */
+    uint8_t allocator_heap;      /* of that hook */
+    bool suppressed;             /* what is allocated now is for the tracer's sake */
 };
 
 extern HIDDEN THREAD_LOCAL struct thread_locals thread_locals;
@@ -63,6 +66,15 @@ ALWAYS_INLINE void thread_release(struct thread *thread)
         thread_release_common();
     else
         thread->busy = NULL;
+}
+
+/* Introduces the thread, and gives it a lane if there is one. */
+static inline void thread_enrol(const struct call *call)
+{
+    struct thread *thread = thread_locals.known_generation != session_generation() ? thread_acquire_slowly(call) : NULL;
+
+    if (thread)
+        thread_release(thread);
 }
 
 /* Whether the hook with `frame` was left by a jump or an exception, judging from a later call on the same thread. */

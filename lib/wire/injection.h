@@ -36,6 +36,7 @@ struct wire_injection {
     uint32_t self_check;
     uint32_t python;
     int32_t rank;
+    uint64_t sample_bytes;
     uint16_t scans_at_exit;
     uint16_t checks;
     char hooks[WIRE_HOOKS_SIZE];

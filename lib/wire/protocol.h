@@ -17,6 +17,7 @@
 #define WIRE_ENV_PYTHON "MEMTRACK_PYTHON"         /* "off" or "objects" */
 #define WIRE_ENV_CHECK "MEMTRACK_CHECK"           /* "1" */
 #define WIRE_ENV_SCAN "MEMTRACK_SCAN"             /* "off" */
+#define WIRE_ENV_SAMPLE "MEMTRACK_SAMPLE"         /* bytes, in decimal */
 #define WIRE_ENV_HOOKS "MEMTRACK_HOOKS"
 #define WIRE_ENV_LIBUNWIND "MEMTRACK_LIBUNWIND"
 #define WIRE_TRACER_NAME "libmemtrack.so"

@@ -37,6 +37,7 @@ enum wire_type {
     WIRE_FORK,       /* 0 */
     WIRE_PAUSE,      /* 0 */
     WIRE_CHECKS,     /* 0: the user asked for --check; it comes before the first module */
+    WIRE_SAMPLING,   /* the mean bytes between samples; it comes before the first allocation */
     WIRE_TIMING, /* the stamps that passed in the latest call of malloc or free, times the calls that it stands for */
     WIRE_STATISTICS, /* struct wire_statistics */
     WIRE_DAMAGE,     /* address of a block, offset in it, stack; the detail is a wire_damage */
@@ -65,6 +66,8 @@ enum wire_marker {
 #define WIRE_PYTHON_FRAME (UINT64_C(1) << 63)
 /* The size of a block that is as large as the memory that its pool took for it. */
 #define WIRE_SIZE_OF_BACKING (UINT64_MAX - 1)
+
+#define WIRE_MAX_SAMPLE_BYTES (UINT64_C(1) << 32)
 
 enum { WIRE_HEAP_MALLOC, WIRE_HEAP_MMAP, WIRE_FIRST_NAMED_HEAP, WIRE_MAX_HEAPS = 64 };
 

@@ -93,6 +93,7 @@ static void describe(struct job *job)
         .transport = settings->transport,
         .follows_children = settings->follows_children,
         .self_check = settings->self_check,
+        .sample_bytes = settings->sample_bytes,
         .checks = settings->checks,
         .scans_at_exit = settings->scans_at_exit,
         .python = settings->python,

@@ -2,18 +2,18 @@
  * index in memory from the second one on. */
 #include "store/sql/table.h"
 
-enum column { PID, TID, HEAP, ADDRESS, SIZE, STACK_ID, ALLOCATED_MS, FREED_MS, PROCESS_ID, ID };
+enum column { PID, TID, HEAP, ADDRESS, SIZE, STACK_ID, ALLOCATED_MS, FREED_MS, PROCESS_ID, ID, WEIGHT };
 
 #define DECLARATION                                                                                        \
     "CREATE TABLE x(pid INTEGER, tid INTEGER, heap TEXT, address INTEGER, size INTEGER, stack_id INTEGER," \
-    " allocated_ms INTEGER, freed_ms INTEGER, process_id INTEGER, id INTEGER)"
+    " allocated_ms INTEGER, freed_ms INTEGER, process_id INTEGER, id INTEGER, weight INTEGER)"
 
 /* A plan's number has a bit for each key that it is given, and this one if it may build the index. */
 enum key { KEY_PID, KEY_PROCESS_ID, KEY_STACK_ID, KEYS };
 enum { PLAN_INDEXED = 1 << KEYS };
 
 enum {
-    MAX_INDEXED_BLOCKS = 1 << 24, /* 72 bytes each */
+    MAX_INDEXED_BLOCKS = 1 << 24, /* 80 bytes each */
     BLOCKS_PER_STACK = 4,         /* the guesses that planning needs */
     PROCESSES_PER_RECORDING = 4,
     ROWID_BLOCK_BITS = 40,
@@ -176,6 +176,8 @@ static int64_t read_number(const struct block_cursor *cursor, enum column column
         return block->freed_ms;
     case PROCESS_ID:
         return process->row.id;
+    case WEIGHT:
+        return (int64_t)block->weight;
     default:
         return (int64_t)(block->number + 1);
     }

@@ -56,6 +56,7 @@ static enum wire_outcome start(struct wire_injection *injection)
     session.follows_children = injection->follows_children;
     session.rank = injection->rank;
     session.self_check = injection->self_check;
+    session.sample_bytes = injection->sample_bytes;
     session.checks = injection->checks;
     session.scans_at_exit = injection->scans_at_exit;
     session.python = injection->python;
