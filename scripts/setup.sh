@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What scripts/quickstart and scripts/check share: installing packages, and building.
+# What the scripts share: installing packages, and building.
 
 source_dir=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
@@ -42,6 +42,19 @@ install_packages() {
     say "installing ${missing[*]}"
     as_root apt-get update -qq >&2
     as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" </dev/null >&2
+}
+
+# conda_environment PREFIX PACKAGE...: installs conda-forge's packages there, unless that is done.
+conda_environment() {
+    [ ! -e "$1/ready" ] || return 0
+    if ! command -v micromamba >/dev/null; then
+        say "micromamba is missing; install it, and run this again"
+        exit 1
+    fi
+    say "installing $(basename "$1") from conda-forge"
+    rm -rf "$1"
+    micromamba create --quiet --yes --prefix "$1" --channel conda-forge "${@:2}" >&2
+    touch "$1/ready"
 }
 
 # build_in FOLDER [CONFIGURE-OPTION...]
