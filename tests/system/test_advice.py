@@ -14,9 +14,12 @@ class Trial:
     """A run of a program that ends by printing its RSS."""
 
     def __init__(self, record, *command, **options):
-        self.recording = record(*command, compare=False, **options)
+        self.recording = self.record(record, *command, **options)
         self.rss = int(self.recording.result.stdout)
         self.advice = {advice["rule"]: advice["text"] for advice in self.recording.report("rss")["advice"]}
+
+    def record(self, record, *command, **options):
+        return record(*command, compare=False, **options)
 
     def settings(self, rule):
         """The environment variables that the advice spells out."""

@@ -3,13 +3,12 @@
 With the argument "no-arena", it turns the arena off. With "small", it leaves out the large input.
 """
 
-import os
 import sys
-import time
 
 import numpy
 import onnxruntime
 from onnx import TensorProto, helper
+from pacing import work_until_told
 
 nodes = [helper.make_node("Exp", ["input"], ["raised"]), helper.make_node("ReduceSum", ["raised"], ["sum"])]
 graph = helper.make_graph(nodes, "sum", [helper.make_tensor_value_info("input", TensorProto.FLOAT, ["length"])],
@@ -20,8 +19,5 @@ options.intra_op_num_threads = 1
 if "no-arena" in sys.argv:
     options.enable_cpu_mem_arena = False
 session = onnxruntime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
-for length in [1000 if "small" in sys.argv else 25 << 20] + [1000] * 5000:
-    session.run(None, {"input": numpy.ones(length, numpy.float32)})
-    time.sleep(0.0001)
-with open("/proc/self/statm") as statm:
-    print(int(statm.read().split()[1]) * os.sysconf("SC_PAGE_SIZE"))
+session.run(None, {"input": numpy.ones(1000 if "small" in sys.argv else 25 << 20, numpy.float32)})
+work_until_told(lambda: session.run(None, {"input": numpy.ones(1000, numpy.float32)}))
