@@ -5,6 +5,7 @@ memtrack_SOURCES = \
 	client/diff.c \
 	client/doctor.c \
 	client/errors.c \
+	client/export.c \
 	client/figures.c client/figures.h \
 	client/gates.c client/gates.h \
 	client/growth.c \
@@ -31,6 +32,8 @@ memtrack_SOURCES = \
 	client/why.c client/why.h
 memtrack_LDADD = libreplay.a libloader.a libhooks.a libelfnames.a libanalysis.a libstore.a libprocess.a libbase.a \
 	$(SQLITE_LIBS) $(ZSTD_LIBS) $(JANSSON_LIBS) $(ZYDIS_LIBS) $(DW_LIBS) $(IBERTY_LIBS) $(ZLIB_LIBS)
+
+include client/export/local.mk
 
 dist_man_MANS += docs/memtrack.1
 dist_doc_DATA += docs/doctor.md docs/errors.md docs/format.md docs/leaks.md docs/replay.md docs/reports.md \

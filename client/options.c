@@ -167,6 +167,9 @@ static const struct option_spec specs[] = {
     {"--csv", NULL, OPTIONS_FORMAT, "print CSV, with any warnings on standard error", .apply = apply_csv},
     {"--verbose", NULL, OPTIONS_DOCTOR, "also describe what is healthy, and shorten no list", FIELD(verbose)},
     {"--socket", "PATH", OPTIONS_MARK, "ask the daemon that listens there", FIELD(socket)},
+    {"--format", "FORMAT", OPTIONS_EXPORT, "one of the formats above", FIELD(export_format)},
+    {"--measure", "WHAT", OPTIONS_EXPORT, "peak (the default), live, leaked, allocated or calls", FIELD(measure)},
+    {"--top", "N", OPTIONS_EXPORT, "keep the callers of N stacks; 0 keeps all", .apply = apply_top},
     {"--output", "OUT", OPTIONS_OUTPUT, "the file to write; -o is the same", FIELD(output)},
     {"--force", NULL, OPTIONS_OUTPUT, "replace OUT if it exists", FIELD(force)},
     {"--help", NULL, OPTIONS_HELP, "print this help", FIELD(help)},
@@ -175,15 +178,19 @@ static const struct option_spec specs[] = {
 
 static const struct option_spec *find_spec(const struct command *command, const char *name, struct error *error)
 {
+    bool is_known = false;
+
     for (const struct option_spec *spec = specs; spec < specs + ARRAY_LENGTH(specs); spec++) {
         if (strcmp(spec->name, name) != 0)
             continue;
         if (spec->set & (command->option_sets | OPTIONS_HELP))
             return spec;
-        error_set(error, "%s does not apply to %s; see 'memtrack %s --help'", name, command->name, command->name);
-        return NULL;
+        is_known = true;
     }
-    error_set(error, "unknown option '%s'; see 'memtrack %s --help'", name, command->name);
+    if (is_known)
+        error_set(error, "%s does not apply to %s; see 'memtrack %s --help'", name, command->name, command->name);
+    else
+        error_set(error, "unknown option '%s'; see 'memtrack %s --help'", name, command->name);
     return NULL;
 }
 

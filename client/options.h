@@ -62,6 +62,8 @@ struct options {
     VECTOR(const char *) variants;
     const char *runs;
     const char *timeout;
+    const char *export_format;
+    const char *measure;
     const char *output;
     bool force;
 

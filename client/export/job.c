@@ -1,0 +1,93 @@
+#include "client/export/job.h"
+
+#include "base/bytes.h"
+#include "base/text.h"
+#include "client/records.h"
+
+enum { COMMAND_WIDTH = 80 };
+
+const char *const measure_names[MEASURES] = {
+    [MEASURE_LIVE] = "live",   [MEASURE_ALLOCATED] = "allocated", [MEASURE_PEAK] = "peak",
+    [MEASURE_CALLS] = "calls", [MEASURE_LEAKED] = "leaked",
+};
+
+void export_note(struct export_job *job, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    *VECTOR_ADD(&job->notes) = text_format_list(format, arguments);
+    va_end(arguments);
+}
+
+bool export_is_estimated(const struct export_job *job)
+{
+    VECTOR_EACH (process, &job->report.recording->processes)
+        if (process->row.sample_bytes && filter_has_process(&job->report.analysis->filter, process))
+            return true;
+    return false;
+}
+
+const char *export_caveat(const struct export_job *job)
+{
+    if (job->report.recording->complete)
+        return export_is_estimated(job) ? "estimated" : NULL;
+    return export_is_estimated(job) ? "incomplete, estimated" : "incomplete";
+}
+
+static void visit_remark(const char *kind, const char *text, remark_visitor *visit, void *context)
+{
+    AUTO_FREE char *remark = text_format("%s: %s", kind, text);
+    AUTO_FREE char *printable = text_printable(remark);
+
+    visit(printable, context);
+}
+
+void export_visit_remarks(const struct export_job *job, remark_visitor *visit, void *context)
+{
+    visit(job->report.recording->complete ? "the recording is complete"
+                                          : "the recording is incomplete: some records were lost",
+          context);
+    VECTOR_EACH (warning, &job->report.warnings)
+        visit_remark("warning", *warning, visit, context);
+    VECTOR_EACH (note, &job->notes)
+        visit_remark("note", *note, visit, context);
+}
+
+char *export_describe_process(const struct process *process)
+{
+    AUTO_FREE char *printable = text_printable(process->row.command);
+    AUTO_FREE char *command = text_elide(printable, COMMAND_WIDTH);
+    char *text = text_format("pid %d", process->row.pid);
+
+    if (process->row.rank != STORE_UNKNOWN)
+        text_append(&text, ", ", "rank %d", process->row.rank);
+    if (process->row.host)
+        text_append(&text, " on ", "%s", process->row.host);
+    text_append(&text, ": ", "%s", command);
+    return text;
+}
+
+char *export_escape(const char *text, const char *reserved)
+{
+    AUTO_FREE char *printable = text_printable(text);
+    struct buffer result = {0};
+
+    for (const char *next = printable; *next; next++) {
+        char escaped[sizeof "\\xff"];
+
+        if (strchr(reserved, *next))
+            buffer_put(&result, escaped, (size_t)snprintf(escaped, sizeof escaped, "\\x%02x", (uint8_t)*next));
+        else
+            buffer_put(&result, next, 1);
+    }
+    buffer_put(&result, "", 1);
+    return (char *)result.items;
+}
+
+void export_put_json(FILE *out, const char *text)
+{
+    AUTO_FREE char *encoded = records_encode_json(text);
+
+    fputs(encoded, out);
+}

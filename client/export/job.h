@@ -1,0 +1,37 @@
+/* What the formats of `memtrack export` share. Each has a file here, and a row in the table in client/export.c. */
+#pragma once
+
+#include "client/report.h"
+
+enum measure { MEASURE_LIVE, MEASURE_ALLOCATED, MEASURE_PEAK, MEASURE_CALLS, MEASURE_LEAKED, MEASURES };
+
+extern const char *const measure_names[MEASURES];
+
+struct export_job {
+    struct report report; /* analysed, and still connected */
+    enum measure measure; /* the default unless the options name one */
+    VECTOR(char *) notes; /* what the file leaves out */
+};
+
+/* The caller checks the stream for errors, and keeps the file only if this succeeds. */
+typedef bool export_writer(struct export_job *job, FILE *out, struct error *error);
+
+export_writer folded_write;
+
+/* Tells the user, and any format that has a place for remarks. */
+void export_note(struct export_job *job, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Whether some process that passes the filter was sampled. */
+bool export_is_estimated(const struct export_job *job);
+/* "incomplete", "estimated", both, or NULL: for where only a word or two fit. */
+const char *export_caveat(const struct export_job *job);
+/* Whether the recording is complete, its warnings, and the notes so far, each as one printable line. */
+typedef void remark_visitor(const char *remark, void *context);
+void export_visit_remarks(const struct export_job *job, remark_visitor *visit, void *context);
+
+/* "pid 12, rank 3 on node7: python3 train.py". The caller frees it. */
+char *export_describe_process(const struct process *process);
+/* Printable text, with \xNN for each of the characters that the format reserves. The caller frees it. */
+char *export_escape(const char *text, const char *reserved);
+/* A JSON string. */
+void export_put_json(FILE *out, const char *text);
