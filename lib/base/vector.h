@@ -36,7 +36,7 @@ static inline void *vector_grow(void *items, size_t *capacity, size_t needed, si
 
 // NOLINTBEGIN(bugprone-macro-parentheses): `item` is the name that is declared
 #define VECTOR_EACH(item, vector) \
-    for (__typeof__(&*(vector)->items) item = (vector)->items; item && item < (vector)->items + (vector)->count; item++)
+    for (__typeof__(*(vector)->items) *item = (vector)->items; item && item < (vector)->items + (vector)->count; item++)
 // NOLINTEND(bugprone-macro-parentheses)
 
 #define VECTOR_FREE(vector) (free((vector)->items), memset((vector), 0, sizeof *(vector)))

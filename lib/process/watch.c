@@ -10,8 +10,12 @@
 #include "base/memory.h"
 #include "process/proc.h"
 
+/* Newer than the kernel headers of some systems. */
 #ifndef SYS_pidfd_open
 #define SYS_pidfd_open 434
+#endif
+#ifndef SYS_pidfd_getfd
+#define SYS_pidfd_getfd 438
 #endif
 
 /* Fields of /proc/PID/stat, as proc(5) numbers them. */
@@ -36,6 +40,13 @@ struct exit_status exit_status_from_wait(int wait_status)
 int process_open(int32_t pid)
 {
     return (int)syscall(SYS_pidfd_open, pid, 0);
+}
+
+int process_copy_descriptor(int32_t pid, int descriptor)
+{
+    AUTO_CLOSE int pidfd = process_open(pid);
+
+    return (int)syscall(SYS_pidfd_getfd, pidfd, descriptor, 0);
 }
 
 /* The name, which is field 2, may hold anything, so the count starts after its last bracket. */

@@ -148,7 +148,8 @@ static bool use_plugin(const char *verb, const char *path)
 static bool restrict_self(const char *verb)
 {
     if (is(verb, "close-all"))
-        closefrom(STDERR_FILENO + 1);
+        for (int descriptor = STDERR_FILENO + 1; descriptor < FD_SETSIZE; descriptor++)
+            close(descriptor);
     else if (is(verb, "forbid-ptrace"))
         CHECK(prctl(PR_SET_DUMPABLE, 0) == 0);
     else if (is(verb, "seccomp-strict"))

@@ -114,8 +114,7 @@ static void describe(struct job *job)
 /* Before Linux 5.6 a descriptor cannot be taken from another process, and the tracer uses the socket's path. */
 static bool hand_over_lifeline(struct job *job)
 {
-    AUTO_CLOSE int pidfd = process_open(job->target.pid);
-    AUTO_CLOSE int lifeline = (int)syscall(SYS_pidfd_getfd, pidfd, job->injection.lifeline, 0);
+    AUTO_CLOSE int lifeline = process_copy_descriptor(job->target.pid, job->injection.lifeline);
 
     LOAN_SYSCALL(&job->loan, SYS_close, job->injection.lifeline);
     job->injection.uses_lifeline = lifeline >= 0;
