@@ -100,13 +100,17 @@ static void load(uintptr_t caller)
 
 static __attribute__((noinline)) size_t walk_by_steps(uint64_t *frames, size_t limit)
 {
-    unw_context_t context;
+    /* On AArch64, getcontext writes more than libunwind's type holds. */
+    union {
+        ucontext_t system;
+        unw_context_t library;
+    } context;
     unw_cursor_t cursor;
     size_t count = 0;
 
     if (atomic_exchange(&cache_is_stale, false))
         flush_cache(*address_space, 0, 0);
-    if (getcontext((ucontext_t *)&context) != 0 || initialize(&cursor, &context) != 0)
+    if (getcontext(&context.system) != 0 || initialize(&cursor, &context.library) != 0)
         return 0;
     do
         get_register(&cursor, UNW_REG_IP, &frames[count++]);
