@@ -53,6 +53,25 @@ static void read_notes(struct module *module, const struct dl_phdr_info *info, c
     }
 }
 
+/* The kernel maps the loader, and unlike the loader it leaves the room between segments free. Up to 2 MiB of other
+ * libraries and mappings then lie there, so the module ends where the first such gap begins. */
+static uint64_t end_of_loader(const struct dl_phdr_info *info)
+{
+    uint64_t page_mask = getauxval(AT_PAGESZ) - 1;
+    uint64_t end = 0;
+
+    for (const ElfW(Phdr) *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum; segment++) {
+        uint64_t start = info->dlpi_addr + segment->p_vaddr;
+
+        if (segment->p_type != PT_LOAD)
+            continue;
+        if (end && (start & ~page_mask) > end + page_mask)
+            break;
+        end = start + segment->p_memsz;
+    }
+    return end;
+}
+
 struct module module_describe(const struct dl_phdr_info *info, const struct link_map *link_map)
 {
     struct module module = {.description = {.start = UINT64_MAX, .bias = info->dlpi_addr},
@@ -74,9 +93,11 @@ struct module module_describe(const struct dl_phdr_info *info, const struct link
         if (segment->p_type == PT_NOTE && is_mapped(info, start, segment->p_memsz, PF_R))
             read_notes(&module, info, segment);
     }
+    if (is_mapped(info, _r_debug.r_brk, 1, PF_X))
+        description->end = end_of_loader(info);
     if (description->start == getauxval(AT_SYSINFO_EHDR))
         description->flags = WIRE_MODULE_VDSO;
-    if ((uintptr_t)module_describe >= description->start && (uintptr_t)module_describe < description->end)
+    if (is_mapped(info, (uintptr_t)module_describe, 1, PF_X))
         description->flags = WIRE_MODULE_TRACER;
     return module;
 }
