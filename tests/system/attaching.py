@@ -165,7 +165,7 @@ def changed_code(pid):
                 with open(f"/proc/{pid}/root{match[4]}", "rb") as file:
                     original = os.pread(file.fileno(), end - start, offset)
                 if os.pread(memory.fileno(), len(original), start) != original or "rwx" in line:
-                    changed.add(Path(match[4]).name)
+                    changed.add(re.sub(r"^libc-2.*", "libc.so.6", Path(match[4]).name))  # its name before 2.34
     return changed
 
 

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -87,7 +88,11 @@ static uint64_t load(struct loan *loan, const char *path, char reason[REASON_SIZ
 
     if (handle > 0)
         return (uint64_t)handle;
-    int64_t text = loan->functions.dlerror ? LOAN_CALL(loan, loan->functions.dlerror, 0) : 0;
+    if (!loan->functions.dlerror) {
+        snprintf(reason, REASON_SIZE, "a glibc this old does not say why");
+        return 0;
+    }
+    int64_t text = LOAN_CALL(loan, loan->functions.dlerror, 0);
     char found[REASON_SIZE] = "";
     if (text > 0 && pread(loan->target->memory, found, sizeof found - 1, text) > 0 &&
         (!*reason || strstr(reason, "cannot open shared object")))

@@ -231,6 +231,9 @@ bool loan_begin(struct loan *loan, const struct target *target, bool trusts_secc
     };
     uint64_t deadline_ns = deadline_in_ms(MOMENT_PATIENCE_MS);
 
+    /* For a process with an old glibc and no libdl. */
+    if (!functions.dladdr)
+        functions.dladdr = target_find_function(target, MODULE_LIBC, "_dl_addr");
     if (!functions.dlopen)
         functions.dlopen = target_find_function(target, MODULE_LIBC, "__libc_dlopen_mode");
     if (!functions.syscall || !functions.errno_location || !functions.dlopen)

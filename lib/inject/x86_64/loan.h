@@ -12,8 +12,8 @@ struct loan_functions {
     uint64_t syscall;
     uint64_t errno_location;
     uint64_t dl_iterate_phdr;
-    uint64_t dladdr; /* 0 before glibc 2.34, like the next */
-    uint64_t dlerror;
+    uint64_t dladdr;
+    uint64_t dlerror; /* 0 before glibc 2.34, unless libdl is loaded */
     uint64_t dlopen;
 };
 

@@ -110,7 +110,9 @@ static void choose_role(struct target *target, struct target_module *module)
 {
     const char *soname = module->image.soname ? module->image.soname : "";
 
-    if (text_starts_with(soname, "libc.so."))
+    /* Before glibc 2.34, libc's functions and locks are spread over these three. */
+    if (text_starts_with(soname, "libc.so.") || text_starts_with(soname, "libpthread.so.") ||
+        text_starts_with(soname, "libdl.so."))
         module->role = MODULE_LIBC;
     else if (text_starts_with(soname, "ld-linux"))
         module->role = MODULE_LOADER;
@@ -136,8 +138,9 @@ static bool describe_module(struct target *target, const struct link_map *entry,
     if (!header)
         return false;
     module->start = header->start;
+    /* Only as far as its code: other modules may lie between the loader's code and its data. */
     VECTOR_EACH (segment, &module->image.segments)
-        if (segment->p_type == PT_LOAD)
+        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X))
             module->end = MAX(module->end, module->image.bias + segment->p_vaddr + segment->p_memsz);
     code_image_find_function_table(&module->image, &module->functions);
     plan_module(target, module, header);
@@ -199,10 +202,13 @@ const struct target_module *target_find_module(const struct target *target, enum
 
 uint64_t target_find_function(const struct target *target, enum module_role role, const char *name)
 {
-    const struct target_module *module = target_find_module(target, role);
-    uint64_t address = module ? code_image_find_export(&module->image, name) : 0;
+    VECTOR_EACH (module, &target->modules) {
+        uint64_t address = module->role == role ? code_image_find_export(&module->image, name) : 0;
 
-    return address ? module->image.bias + address : 0;
+        if (address)
+            return module->image.bias + address;
+    }
+    return 0;
 }
 
 void target_list_patches(const struct target *target, bool checks, struct patch_list *patches)
