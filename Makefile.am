@@ -34,6 +34,7 @@ include lib/replay/local.mk
 include lib/tracer/local.mk
 include daemon/local.mk
 include client/local.mk
+include completions/local.mk
 include tests/unit/local.mk
 include tests/local.mk
 include bench/local.mk
