@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 
+#include "daemon/headroom.h"
 #include "daemon/timebase.h"
 
 enum { HELLO_PATIENCE_MS = 30000, MAX_DESCRIPTORS = 8, CONNECTIONS_PER_LOOK = 256, REASON_SIZE = 200 };
@@ -56,6 +57,7 @@ void door_close(struct door *door)
     uv_close((uv_handle_t *)&door->poll, NULL);
     close(door->listener);
     door->listener = -1;
+    door->has_queue = false;
 }
 
 static bool is_unix_socket(int descriptor)
@@ -85,10 +87,17 @@ static void add_visitor(struct door *door, struct visitor description)
 
 static void accept_all(struct door *door)
 {
-    for (int socket; (socket = accept4(door->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0;)
+    int socket = -1;
+
+    /* A crowd is let in by turns, since most of it gives its sockets back at once. */
+    while ((socket = accept4(door->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0) {
         add_visitor(door, (struct visitor){.socket = socket});
+        if (!headroom_has_descriptors(2 * HEADROOM_DESCRIPTORS))
+            break;
+    }
+    door->has_queue = socket >= 0;
     /* Out of descriptors, the listener would stay readable and spin the loop; the next call tries again. */
-    if (errno == EMFILE || errno == ENFILE)
+    if (socket < 0 && (errno == EMFILE || errno == ENFILE))
         uv_poll_stop(&door->poll);
     else if (!uv_is_active((uv_handle_t *)&door->poll))
         uv_poll_start(&door->poll, UV_READABLE, on_readable);
@@ -161,6 +170,13 @@ static bool check_user(const struct door *door, const struct visitor *visitor, c
     return door->admits_all_users || visitor->is_invited || peer.uid == geteuid() || peer.uid == 0;
 }
 
+/* Requests and resumed streams keep no further descriptor. */
+static bool has_room_for(const struct greeting *greeting)
+{
+    return greeting->hello.origin > WIRE_REQUEST_LIFELINE || greeting->hello.origin == WIRE_ORIGIN_RESUME ||
+           headroom_has_descriptors(HEADROOM_DESCRIPTORS);
+}
+
 void door_reply(int socket, bool granted, int64_t ms, const char *text)
 {
     struct wire_reply reply = {.ms = ms, .granted = granted};
@@ -174,11 +190,11 @@ void door_reply(int socket, bool granted, int64_t ms, const char *text)
 }
 
 /* A tracer would otherwise wait for a daemon that it takes to be slow. */
-static void turn_away(struct door *door, const struct greeting *greeting, const char *reason)
+static void turn_away(struct door *door, const struct greeting *greeting, const char *reason, door_refusal *report)
 {
     uint32_t dismissed = 1;
 
-    door->events->refused(door->context, greeting->peer.pid, reason);
+    report(door->context, greeting->peer.pid, reason);
     if (greeting->hello.version == WIRE_VERSION && fcntl(greeting->memory, F_GET_SEALS) > 0)
         (void)!pwrite(greeting->memory, &dismissed, sizeof dismissed, offsetof(struct wire_region, status.dismissed));
     cleanup_close(&greeting->memory);
@@ -232,10 +248,12 @@ static bool attend(struct door *door, struct visitor *visitor)
     uv_close((uv_handle_t *)&visitor->poll, free_visitor);
     if (size <= 0)
         close(greeting.socket);
-    else if (check_hello(&greeting, (size_t)size, reason) && check_user(door, visitor, reason))
-        let_in(door, &greeting);
+    else if (!check_hello(&greeting, (size_t)size, reason) || !check_user(door, visitor, reason))
+        turn_away(door, &greeting, reason, door->events->refused);
+    else if (!has_room_for(&greeting))
+        turn_away(door, &greeting, HEADROOM_ADVICE, door->events->missed);
     else
-        turn_away(door, &greeting, reason);
+        let_in(door, &greeting);
     return false;
 }
 
@@ -261,5 +279,5 @@ bool door_is_expecting(const struct door *door)
     VECTOR_EACH (visitor, &door->visitors)
         if (!(*visitor)->is_lifeline)
             return true;
-    return false;
+    return door->has_queue;
 }

@@ -18,10 +18,13 @@ struct greeting {
     int memory; /* or -1 */
 };
 
+typedef void door_refusal(void *context, int32_t pid, const char *reason);
+
 struct door_events {
     void (*greeted)(void *context, const struct greeting *greeting);
     void (*requested)(void *context, const struct greeting *greeting);
-    void (*refused)(void *context, int32_t pid, const char *reason);
+    door_refusal *refused;
+    door_refusal *missed; /* a visitor in good order, for whom the daemon has no room */
     /* Something has arrived: call door_admit. */
     void (*knocked)(void *context);
 };
@@ -29,6 +32,7 @@ struct door_events {
 struct door {
     uv_poll_t poll;
     int listener;
+    bool has_queue;        /* connections may be waiting to be accepted */
     bool admits_all_users; /* otherwise only ours, and root */
     const struct door_events *events;
     void *context;

@@ -73,10 +73,12 @@ static void report(struct launches *launches, const struct launch *launch, const
 
     if (interner_add_text(&launches->reported, key) <= known)
         return;
-    scribe_warn(launches->scribe, launch->launcher_id, !launch->launcher_id, "%s was not traced: %s", path,
-                launch->obstacle ? launch->obstacle
-                                 : "it never reached memtrackd; it may have failed to start, or run as another user or "
-                                   "in a sandbox that hides the socket or libmemtrack.so");
+    scribe_warn(
+        launches->scribe, launch->launcher_id, !launch->launcher_id, "%s was not traced: %s", path,
+        launch->obstacle
+            ? launch->obstacle
+            : "it never reached memtrackd; it may have failed to start, had no memory or "
+              "descriptors to spare, or run as another user or in a sandbox that hides the socket or libmemtrack.so");
 }
 
 void launches_report(struct launches *launches, const struct launch *launch, const char *path)

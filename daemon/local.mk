@@ -12,6 +12,7 @@ memtrackd_SOURCES = \
 	daemon/front/relay.c daemon/front/relay.h \
 	daemon/front/run.c daemon/front/run.h \
 	daemon/front/serve.c daemon/front/serve.h \
+	daemon/headroom.c daemon/headroom.h \
 	daemon/ingest/address_space.c daemon/ingest/address_space.h \
 	daemon/ingest/image.c daemon/ingest/image.h \
 	daemon/ingest/ingest.c daemon/ingest/ingest.h \
@@ -31,12 +32,14 @@ memtrackd_SOURCES = \
 	daemon/inspect/census.c daemon/inspect/census.h \
 	daemon/inspect/graph.c daemon/inspect/graph.h \
 	daemon/inspect/inspector.c daemon/inspect/inspector.h \
+	daemon/inspect/page_states.c daemon/inspect/page_states.h \
 	daemon/inspect/residency.c daemon/inspect/residency.h \
 	daemon/inspect/sweep.c daemon/inspect/sweep.h \
 	daemon/inspect/verdicts.c daemon/inspect/verdicts.h \
 	daemon/launches.c daemon/launches.h \
 	daemon/listener.c daemon/listener.h \
 	daemon/main.c \
+	daemon/mishap.c daemon/mishap.h \
 	daemon/module_file.c daemon/module_file.h \
 	daemon/namer.c daemon/namer.h \
 	daemon/options.c daemon/options.h \

@@ -10,6 +10,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "daemon/headroom.h"
 #include "process/files.h"
 
 char *module_file_build_id(const struct wire_module *module)
@@ -92,6 +93,10 @@ struct binary *module_file_open(const struct module_file *file, struct error *er
 
     if (file->module.flags & WIRE_MODULE_VDSO)
         return open_vdso(error);
+    if (!headroom_has_descriptors(HEADROOM_DESCRIPTORS)) {
+        error_set(error, HEADROOM_ADVICE);
+        return NULL;
+    }
     struct binary *binary = check_candidate(process_open_path(file->pid, file->path, file->user), file, error);
     if (!binary && process_maps_read(&maps, file->pid) && (mapping = process_maps_find(&maps, file->module.start)))
         binary = check_candidate(process_open_mapped_file(file->pid, mapping, file->user), file, error);

@@ -7,6 +7,7 @@
 
 #include "config.h"
 #include "daemon/control.h"
+#include "daemon/mishap.h"
 #include "daemon/requests.h"
 #include "daemon/say.h"
 #include "process/proc.h"
@@ -63,6 +64,8 @@ static void close_recording(uv_work_t *work)
 
     namer_finish(server->namer);
     server->written = scribe_finish(server->roster.services.scribe, server->error);
+    if (!server->written)
+        mishap_note(server->error);
 }
 
 static void after_closing(uv_work_t *work, int status)
@@ -173,15 +176,26 @@ static void on_control(uv_poll_t *handle, int status, int events)
     review(server);
 }
 
+/* In a file that is shared, one process must not make the others' recordings incomplete. */
+static void on_missed(void *context, int32_t pid, const char *reason)
+{
+    struct server *server = context;
+    bool is_shared = server->setup->role == SERVER_FOR_ALL;
+
+    if (is_shared)
+        say("dropped process %d: %s", pid, reason);
+    scribe_warn(server->roster.services.scribe, 0, !is_shared, "process %d was not traced: %s", pid, reason);
+}
+
+/* Nor may a stranger leave anything in it. */
 static void on_refused(void *context, int32_t pid, const char *reason)
 {
     struct server *server = context;
 
-    /* In a file that is shared, one stranger must not make the others' recordings incomplete. */
     if (server->setup->role == SERVER_FOR_ALL)
         say("dropped process %d: %s", pid, reason);
     else
-        scribe_warn(server->roster.services.scribe, 0, true, "process %d was not traced: %s", pid, reason);
+        on_missed(server, pid, reason);
 }
 
 static void on_greeted(void *context, const struct greeting *greeting)
@@ -241,6 +255,7 @@ static bool start_services(struct server *server)
     if (!(services->scribe = scribe_start(setup->writer, setup->path, services->catalog)) ||
         !(server->namer = namer_start(services->catalog, services->scribe, setup->precedent.strings)))
         return false;
+    mishap_prepare(setup->path, setup->control, services->scribe);
     services->launches = launches_create(services->scribe, setup->role == SERVER_FOR_ALL);
     server->requests =
         (struct requests){.roster = &server->roster, .namer = server->namer, .path = realpath(setup->path, NULL)};
@@ -252,7 +267,7 @@ static bool start_services(struct server *server)
 
 static void start_handles(struct server *server)
 {
-    static const struct door_events door_events = {on_greeted, on_requested, on_refused, on_knocked};
+    static const struct door_events door_events = {on_greeted, on_requested, on_refused, on_missed, on_knocked};
 
     server->loop.data = server;
     server->closing.data = server;

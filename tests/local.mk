@@ -16,6 +16,8 @@ system_tests = \
 	tests/system/test_attach_safety.py \
 	tests/system/test_attach_pytorch.py \
 	tests/system/test_daemon.py \
+	tests/system/test_kills.py \
+	tests/system/test_faults.py \
 	tests/system/test_install.py \
 	tests/system/test_advice.py \
 	tests/system/test_rss.py \
@@ -27,6 +29,7 @@ system_tests = \
 	tests/system/test_growth.py \
 	tests/system/test_doctor.py \
 	tests/system/test_heaps.py \
+	tests/system/test_model.py \
 	tests/system/test_names.py \
 	tests/system/test_patches.py \
 	tests/system/test_python.py \

@@ -70,7 +70,8 @@ struct ingest {
     uint32_t *hook_matches; /* by rule */
     uint64_t events_at_mark;
     struct patch_list patches; /* for the next answer */
-    struct process_maps maps;  /* as they were at the attach */
+    bool answered_with_patches;
+    struct process_maps maps; /* as they were at the attach */
     struct address_space space;
 };
 

@@ -97,5 +97,6 @@ void ingest_answer(struct ingest *ingest, uint32_t question)
     VECTOR_EACH (patch, patches)
         patch->question = question;
     ingest->source->methods->answer(ingest->source, question, patches->items, patches->count);
+    ingest->answered_with_patches = patches->count;
     patches->count = 0;
 }

@@ -53,7 +53,8 @@ static void add_piece(struct mappings *mappings, struct piece contents)
     if (piece->next)
         piece->next->previous = piece;
     *(piece->previous ? &piece->previous->next : &piece->mapping->first) = piece;
-    tsearch(piece, &mappings->pieces, compare_pieces);
+    if (!tsearch(piece, &mappings->pieces, compare_pieces))
+        memory_run_out();
 }
 
 static void free_piece(void *memory)

@@ -61,9 +61,10 @@ bool ingest_problem(struct ingest *ingest, const struct wire_problem *problem, c
                     reason);
         break;
     case WIRE_PROBLEM_NO_ANSWER:
-        ingest_warn(ingest, false,
-                    "memtrackd was too slow to plan the patches of some modules; if one of them has an allocator "
-                    "of its own, its blocks are missing");
+        if (ingest->answered_with_patches)
+            ingest_warn(ingest, false,
+                        "blind spot: memtrackd was too slow to send the patches of some modules, so the blocks of "
+                        "their own allocators and pools are missing; record again when the machine is less busy");
         break;
     case WIRE_PROBLEM_NAMESPACE:
         ingest_warn(ingest, true,

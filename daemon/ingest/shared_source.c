@@ -11,6 +11,7 @@ struct shared_source {
     struct wire_region *region;
     enum wire_clock clock;
     uint32_t doorbell; /* as it was before the last read */
+    uint32_t lanes_used;
     uint32_t patches_sent;
     _Atomic bool interrupted;
     uint32_t tails[WIRE_LANES]; /* the region's own could be overwritten */
@@ -22,6 +23,9 @@ static bool read_lane(struct shared_source *shared, struct lanes *lanes, uint32_
     uint32_t head = atomic_load_explicit(&lane->head, memory_order_acquire);
     uint32_t words = head - shared->tails[index];
 
+    /* With a wrong tail, the writer would wait for ever for room. */
+    if (atomic_load_explicit(&lane->tail, memory_order_relaxed) != shared->tails[index])
+        return false;
     if (!words)
         return true;
     uint64_t *copy = lanes_extend(lanes, index, words);
@@ -48,7 +52,11 @@ static enum source_result read_region(struct source *source, struct lanes *lanes
     shared->doorbell = atomic_load(&region->doorbell);
     source->horizon = wire_horizon(region, shared->clock);
     uint32_t used = atomic_load(&region->lanes_used);
-    for (uint32_t index = 0; index < used && index < WIRE_LANES; index++)
+    if (!used || used < shared->lanes_used || used > WIRE_LANES || region->status.gave_up > 1 ||
+        region->status.dismissed)
+        return SOURCE_CORRUPT;
+    shared->lanes_used = used;
+    for (uint32_t index = 0; index < used; index++)
         if (!read_lane(shared, lanes, index))
             return SOURCE_CORRUPT;
     source->stacks_checked = region->status.stacks_checked;
@@ -111,6 +119,10 @@ struct source *shared_source_create(int memory, enum wire_clock clock, struct er
     int seals = fcntl(descriptor, F_GET_SEALS);
     struct stat status;
 
+    if (descriptor < 0) {
+        error_set(error, "it had no memory or descriptor to spare for the tracer's buffers");
+        return NULL;
+    }
     /* Memory that could shrink would let the program kill the daemon with SIGBUS. */
     if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstat(descriptor, &status) != 0 ||
         status.st_size != sizeof(struct wire_region)) {

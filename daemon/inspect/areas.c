@@ -6,12 +6,10 @@
 #include <sys/param.h>
 
 #include "base/text.h"
+#include "daemon/headroom.h"
 #include "process/proc.h"
 
-enum { ENTRIES_PER_READ = 1 << 13, LARGEST_GUARD = 1 << 20, SMALLEST_STACK = 1 << 14 };
-
-/* Bits of an entry in /proc/PID/pagemap. */
-enum { ENTRY_EXCLUSIVE = 56, ENTRY_OF_FILE = 61, ENTRY_SWAPPED = 62, ENTRY_PRESENT = 63 };
+enum { LARGEST_GUARD = 1 << 20, SMALLEST_STACK = 1 << 14 };
 
 struct cutting {
     struct areas *areas;
@@ -19,14 +17,14 @@ struct cutting {
     const struct process_maps *earlier;
     VECTOR(struct area) claims; /* what the recording knows to be there */
     size_t next_claim;
-    int pagemap;
+    struct page_reader pages;
 };
 
 static void claim(struct cutting *cutting, uint64_t start, uint64_t end, enum area_kind kind, uint32_t tally)
 {
     uint64_t mask = cutting->areas->page_size - 1;
 
-    *VECTOR_ADD(&cutting->claims) = (struct area){start & ~mask, (end + mask) & ~mask, kind, tally, NULL};
+    *VECTOR_ADD(&cutting->claims) = (struct area){start & ~mask, (end + mask) & ~mask, kind, tally, {0}};
 }
 
 static void claim_mapping(void *context, const struct live_block *block, uint64_t start, uint64_t end, bool is_first)
@@ -66,29 +64,6 @@ static void gather_claims(struct cutting *cutting)
         qsort(cutting->claims.items, cutting->claims.count, sizeof(struct area), compare_areas);
 }
 
-static uint8_t *read_states(const struct cutting *cutting, uint64_t start, uint64_t end)
-{
-    uint64_t first = start / cutting->areas->page_size;
-    uint64_t count = (end - start) / cutting->areas->page_size;
-    uint8_t *states = memory_allocate(count, 1);
-    uint64_t entries[ENTRIES_PER_READ];
-
-    for (uint64_t done = 0; done < count; done += ENTRIES_PER_READ) {
-        ssize_t size = pread(cutting->pagemap, entries, MIN(count - done, ENTRIES_PER_READ) * sizeof *entries,
-                             (off_t)((first + done) * sizeof *entries));
-
-        for (ssize_t index = 0; index < size / (ssize_t)sizeof *entries; index++) {
-            uint64_t entry = entries[index];
-
-            if (entry >> ENTRY_SWAPPED)
-                states[done + (uint64_t)index] = (entry >> ENTRY_PRESENT ? PAGE_RESIDENT : PAGE_SWAPPED) |
-                                                 (entry >> ENTRY_OF_FILE & 1 ? PAGE_OF_FILE : 0) |
-                                                 (entry >> ENTRY_EXCLUSIVE & 1 ? PAGE_EXCLUSIVE : 0);
-        }
-    }
-    return states;
-}
-
 static bool is_shared_memory(const struct process_mapping *mapping)
 {
     static const char *const prefixes[] = {"/dev/zero", "/dev/shm/", "/memfd:", "/SYSV", "[anon_shmem"};
@@ -113,7 +88,7 @@ static void add_area(struct cutting *cutting, const struct process_mapping *mapp
     if ((mapping->protection & PROT_READ) && !is_device && !text_starts_with(mapping->path, "[v") &&
         (area.kind != AREA_FILE || (!mapping->shared && mapping->protection & PROT_WRITE)) &&
         (area.kind != AREA_MODULE || !(mapping->protection & PROT_EXEC)))
-        area.states = read_states(cutting, area.start, area.end);
+        area.states = page_reader_read(&cutting->pages, mapping->start, area.start, area.end);
     *VECTOR_ADD(&cutting->areas->list) = area;
 }
 
@@ -140,7 +115,7 @@ static uint64_t add_unclaimed(struct cutting *cutting, const struct process_mapp
         kind = earlier->start <= start ? AREA_EARLIER : kind;
         end = MIN(end, earlier->start <= start ? earlier->end : earlier->start);
     }
-    add_area(cutting, mapping, (struct area){start, end, kind, BACKING_TALLY, NULL});
+    add_area(cutting, mapping, (struct area){start, end, kind, BACKING_TALLY, {0}});
     return end;
 }
 
@@ -153,7 +128,7 @@ static void cut_mapping(struct cutting *cutting, const struct process_mapping *m
             cutting->next_claim < cutting->claims.count ? &cutting->claims.items[cutting->next_claim] : NULL;
         if (next && next->start <= start) {
             add_area(cutting, mapping,
-                     (struct area){start, MIN(next->end, mapping->end), next->kind, next->tally, NULL});
+                     (struct area){start, MIN(next->end, mapping->end), next->kind, next->tally, {0}});
             start = next->end;
         } else {
             start =
@@ -187,29 +162,37 @@ bool areas_read(struct areas *areas, const struct ingest *ingest, const struct p
                 struct error *error)
 {
     CLEANUP(process_maps_deinit) struct process_maps maps = {0};
-    struct cutting cutting = {.areas = areas, .ingest = ingest, .earlier = earlier, .pagemap = -1};
+    struct cutting cutting = {.areas = areas, .ingest = ingest, .earlier = earlier};
+    int pagemap = -1;
 
+    errno = 0;
     *areas = (struct areas){.page_size = (uint64_t)getpagesize(), .memory = -1};
     if (credentials_assume(ingest->user) && (areas->view = find_view(ingest->process.pid, &maps))) {
-        cutting.pagemap = open_in_proc(areas->view, "pagemap");
+        pagemap = open_in_proc(areas->view, "pagemap");
         areas->memory = open_in_proc(areas->view, "mem");
         areas->denial = errno;
     }
+    int failure = errno;
     credentials_drop();
-    if (cutting.pagemap < 0)
+    if (areas->memory < 0 && (failure == EMFILE || failure == ENFILE)) {
+        cleanup_close(&pagemap);
+        return error_set(error, HEADROOM_ADVICE);
+    }
+    if (pagemap < 0)
         return error_set(error, "it has ended, or has made itself unreadable by changing its user or through prctl");
+    cutting.pages = (struct page_reader){.pagemap = pagemap, .view = areas->view, .page_size = areas->page_size};
     gather_claims(&cutting);
     VECTOR_EACH (mapping, &maps.mappings)
         cut_mapping(&cutting, mapping, looks_like_stack(mapping, &maps));
     VECTOR_FREE(&cutting.claims);
-    close(cutting.pagemap);
+    page_reader_deinit(&cutting.pages);
     return true;
 }
 
 void areas_deinit(struct areas *areas)
 {
     VECTOR_EACH (area, &areas->list)
-        free(area->states);
+        page_states_deinit(&area->states);
     VECTOR_FREE(&areas->list);
     if (areas->page_size)
         cleanup_close(&areas->memory);
@@ -241,17 +224,14 @@ uint64_t areas_count(const struct areas *areas, uint64_t start, uint64_t end, un
         uint64_t from = MAX(start, area->start) - area->start;
         uint64_t to = MIN(end, area->end) - area->start;
 
-        if (!area->states || from >= to)
+        if (!area->states.count || from >= to)
             continue;
-        const uint8_t *first = area->states + from / page_size;
-        const uint8_t *final = area->states + (to - 1) / page_size;
-        uint64_t pages = 0;
+        uint64_t first = from / page_size;
+        uint64_t final = (to - 1) / page_size;
 
-        for (const uint8_t *state = first; state <= final; state++)
-            pages += (*state & mask) == wanted;
-        bytes += pages * page_size;
-        bytes -= (*first & mask) == wanted ? from % page_size : 0;
-        bytes -= (*final & mask) == wanted ? page_size - 1 - (to - 1) % page_size : 0;
+        bytes += page_states_count(&area->states, first, final + 1, mask, wanted) * page_size;
+        bytes -= (page_states_get(&area->states, first) & mask) == wanted ? from % page_size : 0;
+        bytes -= (page_states_get(&area->states, final) & mask) == wanted ? page_size - 1 - (to - 1) % page_size : 0;
     }
     return bytes;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/ingest/ingest.h"
+#include "daemon/inspect/page_states.h"
 
 enum area_kind {
     AREA_TRACER,
@@ -16,19 +17,12 @@ enum area_kind {
     AREA_UNKNOWN,
 };
 
-enum page_state {
-    PAGE_RESIDENT = 1,
-    PAGE_SWAPPED = 2,
-    PAGE_OF_FILE = 4, /* or shared; as opposed to anonymous, or a private copy */
-    PAGE_EXCLUSIVE = 8,
-};
-
 struct area {
     uint64_t start;
     uint64_t end;
     enum area_kind kind;
-    uint32_t tally;  /* of a recorded mapping; otherwise BACKING_TALLY or more */
-    uint8_t *states; /* by page; NULL for code, devices and what cannot be read */
+    uint32_t tally;            /* of a recorded mapping; otherwise BACKING_TALLY or more */
+    struct page_states states; /* none for code, devices and what cannot be read */
 };
 
 /* All zeros is empty. */

@@ -41,7 +41,7 @@ struct sweep {
  * too. */
 static bool may_hold_pointers(const struct sweep *sweep, uint64_t address)
 {
-    uint8_t state = sweep->area->states[(address - sweep->area->start) / sweep->areas->page_size];
+    uint8_t state = page_states_get(&sweep->area->states, (address - sweep->area->start) / sweep->areas->page_size);
 
     if (state & PAGE_OF_FILE)
         return sweep->area->kind == AREA_SHARED || sweep->area->kind <= AREA_POOL;
@@ -73,7 +73,7 @@ static size_t next_words(struct sweep *sweep, uint64_t *address, uint64_t end, c
     uint64_t page_size = sweep->areas->page_size;
 
     *address = (*address + WORD - 1) & ~(uint64_t)(WORD - 1);
-    while (sweep->area->states && *address + WORD <= end) {
+    while (sweep->area->states.count && *address + WORD <= end) {
         uint64_t page = *address & ~(page_size - 1);
 
         if ((*address < sweep->window_start || *address >= sweep->window_end) && may_hold_pointers(sweep, page))
@@ -82,7 +82,8 @@ static size_t next_words(struct sweep *sweep, uint64_t *address, uint64_t end, c
             *words = sweep->window + (*address - sweep->window_start) / WORD;
             return (MIN(end, sweep->window_end) - *address) / WORD;
         }
-        *address = page + page_size;
+        uint64_t start = sweep->area->start;
+        *address = start + page_states_skip(&sweep->area->states, (page - start) / page_size) * page_size;
     }
     return 0;
 }

@@ -4,13 +4,20 @@
 #include <stdio.h>
 #include <string.h>
 
+void (*memory_on_exhaustion)(void);
+
+void memory_run_out(void)
+{
+    if (memory_on_exhaustion)
+        memory_on_exhaustion();
+    fprintf(stderr, "%s: out of memory; free some or raise the limit, then try again\n", program_invocation_short_name);
+    _exit(2);
+}
+
 static void *require(void *memory)
 {
-    if (!memory) {
-        fprintf(stderr, "%s: out of memory; free some or raise the limit, then try again\n",
-                program_invocation_short_name);
-        _exit(2);
-    }
+    if (!memory)
+        memory_run_out();
     return memory;
 }
 

@@ -9,6 +9,11 @@
 
 #define ARRAY_LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 
+/* If set, it is called in place of that, and must not return. */
+extern void (*memory_on_exhaustion)(void);
+/* For libraries that allocate by themselves. */
+void memory_run_out(void) __attribute__((noreturn));
+
 /* Zeroed, and never NULL even for no elements. */
 void *memory_allocate(size_t count, size_t size) __attribute__((malloc, returns_nonnull));
 void *memory_resize(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));

@@ -124,6 +124,8 @@ static bool build_image(struct dwarf_image *image, const struct elf_file *file)
         lazy_section_load(&image->sections[kind], 0, UINT64_MAX);
     image->elf = elf_memory(memory, size);
     image->dwarf = image->elf ? dwarf_begin_elf(image->elf, DWARF_C_READ, NULL) : NULL;
+    if (image->dwarf)
+        dwarf_new_oom_handler(image->dwarf, memory_run_out);
     return image->dwarf != NULL;
 }
 

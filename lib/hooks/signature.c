@@ -3,8 +3,8 @@
 #include "base/lines.h"
 #include "base/text.h"
 
-static const char *const action_keywords[WIRE_ACTIONS] = {"alloc", "realloc", "free",   "map",
-                                                          "unmap", "remap",   "execve", "exit"};
+static const char *const action_keywords[WIRE_ACTIONS] = {"alloc", "realloc", "free", "map",  "unmap",
+                                                          "remap", "execve",  "exit", "abort"};
 
 static void skip_spaces(const char **text)
 {

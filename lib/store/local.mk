@@ -18,6 +18,7 @@ store_writer_sources = \
 	lib/store/batch.c lib/store/batch.h \
 	lib/store/batch_values.h \
 	lib/store/inspections.c lib/store/inspections.h \
+	lib/store/last_word.c lib/store/last_word.h \
 	lib/store/precedent.c lib/store/precedent.h \
 	lib/store/schema.c lib/store/schema.h \
 	lib/store/writer.c lib/store/writer.h

@@ -213,6 +213,8 @@ static const struct {
      " its name with nm, and that its module is loaded and has the symbol' FROM main.hooks GROUP BY heap, function "
      "HAVING total(matches) = 0",
      read_warning},
+    {"SELECT 0, 1, 'the recording ends early: ' || trim(reason) FROM main.last_word WHERE trim(reason) != ''",
+     read_warning},
     {"SELECT name, ms FROM main.marks ORDER BY ms, rowid", read_mark},
 };
 

@@ -2,6 +2,8 @@
 
 #include <stddef.h>
 
+#include "store/last_word.h"
+
 const char *const schema_tables[] = {
     "CREATE TABLE recording(key TEXT PRIMARY KEY, value) WITHOUT ROWID",
 
@@ -28,6 +30,8 @@ const char *const schema_tables[] = {
     "CREATE TABLE hooks(process_id INTEGER, pid INTEGER, heap TEXT, function TEXT, matches INTEGER,"
     " PRIMARY KEY(process_id, heap, function)) WITHOUT ROWID",
     "CREATE TABLE marks(name TEXT, ms INTEGER)",
+    "CREATE TABLE last_word(reason TEXT)",
+    LAST_WORD_BLANK_ROW,
 
     "CREATE TABLE timeline(process_id INTEGER, pid INTEGER, heap TEXT, ms INTEGER, live_blocks INTEGER,"
     " live_bytes INTEGER, peak_bytes INTEGER, allocs INTEGER, bytes INTEGER, reserved_bytes INTEGER)",

@@ -17,12 +17,30 @@ struct writer {
     struct applier applier;
 };
 
+/* After a failed commit, only the log's file still knows. */
+static int find_cause(sqlite3 *database)
+{
+    int cause = sqlite3_system_errno(database);
+    sqlite3_file *log = NULL;
+
+    if (!cause && sqlite3_file_control(database, "main", SQLITE_FCNTL_JOURNAL_POINTER, &log) == SQLITE_OK && log &&
+        log->pMethods)
+        log->pMethods->xFileControl(log, SQLITE_FCNTL_LAST_ERRNO, &cause);
+    return cause;
+}
+
 static bool report_failure(const struct writer *writer, struct error *error)
 {
-    bool full = sqlite3_errcode(writer->database) == SQLITE_FULL;
+    int code = sqlite3_errcode(writer->database);
+    int cause = code == SQLITE_IOERR || code == SQLITE_CANTOPEN ? find_cause(writer->database) : 0;
+    const char *remedy = "choose another place with -o";
 
-    return error_set(error, "cannot write %s: %s; %s", writer->path, sqlite3_errmsg(writer->database),
-                     full ? "free some space or choose another place with -o" : "choose another place with -o");
+    if (code == SQLITE_FULL || cause == ENOSPC || cause == EDQUOT)
+        remedy = "free some space or choose another place with -o";
+    else if (code == SQLITE_NOMEM || cause == EFBIG || cause == EMFILE)
+        remedy = "raise memtrackd's limit with ulimit";
+    return error_set(error, "cannot write %s: %s; %s", writer->path,
+                     cause ? strerror(cause) : sqlite3_errmsg(writer->database), remedy);
 }
 
 static bool execute(struct writer *writer, const char *sql, struct error *error)

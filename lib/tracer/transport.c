@@ -63,6 +63,16 @@ static bool open_shared(int socket, enum wire_origin origin, int32_t parent_pid)
     return opened;
 }
 
+/* A stream must not keep the program's last one. */
+static bool has_spare_descriptor(int socket)
+{
+    int spare = (int)syscall(SYS_fcntl, socket, F_DUPFD_CLOEXEC, 0);
+
+    if (spare >= 0)
+        system_close(spare);
+    return spare >= 0;
+}
+
 bool transport_open(int socket, enum wire_origin origin, int32_t parent_pid)
 {
     stream_close();
@@ -78,8 +88,11 @@ bool transport_open(int socket, enum wire_origin origin, int32_t parent_pid)
         system_close(socket);
         return true;
     }
-    session.transport = WIRE_TRANSPORT_STREAM;
-    if (!map_region(-1) || !connection_greet(socket, origin, parent_pid, -1)) {
+    bool has_room = has_spare_descriptor(socket) && map_region(-1);
+    /* The daemon misses a program that it expected, but learns of a forked child only from an empty-handed hello. */
+    session.transport = has_room ? WIRE_TRANSPORT_STREAM : WIRE_TRANSPORT_SHARED;
+    bool greeted = (has_room || origin == WIRE_ORIGIN_FORK) && connection_greet(socket, origin, parent_pid, -1);
+    if (!has_room || !greeted) {
         system_close(socket);
         return false;
     }
@@ -153,6 +166,16 @@ static struct patience begin_waiting(void)
     return (struct patience){.heartbeat = session.region->heartbeat, .slice_start = wire_monotonic_ns()};
 }
 
+/* Returns whether the session goes on. */
+static bool stop_if_daemon_has_left(void)
+{
+    lock_take();
+    if (session_is_running() && transport_daemon_has_left())
+        session_give_up();
+    lock_release();
+    return session_is_running();
+}
+
 /* Signals cut a wait short, so the clock says when a slice is over. */
 static bool go_on_waiting(struct patience *patience)
 {
@@ -209,6 +232,7 @@ bool transport_wait_for_answer(uint32_t question)
 {
     KEEP_ERRNO;
     uint64_t start = wire_monotonic_ns();
+    uint64_t next_check = start + (uint64_t)WAIT_SLICE_MS * NS_PER_MS;
     _Atomic uint32_t *answered = &session.region->answered;
 
     transport_notify();
@@ -224,6 +248,11 @@ bool transport_wait_for_answer(uint32_t question)
             return false;
         }
         await_answer(answer);
+        if (wire_monotonic_ns() > next_check) {
+            next_check = wire_monotonic_ns() + (uint64_t)WAIT_SLICE_MS * NS_PER_MS;
+            if (!has_reached(atomic_load(answered), question) && !stop_if_daemon_has_left())
+                return false;
+        }
     }
     return true;
 }

@@ -14,6 +14,7 @@ enum wire_action {
     WIRE_ACTION_REMAP,
     WIRE_ACTION_EXECVE,
     WIRE_ACTION_EXIT,
+    WIRE_ACTION_ABORT,
     WIRE_ACTIONS,
     WIRE_ACTION_PASS = WIRE_ACTIONS, /* no rule has this: the call only goes to the debug allocator */
 };

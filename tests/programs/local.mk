@@ -19,6 +19,7 @@ scenario_programs = \
 	tests/programs/fork_under_load \
 	tests/programs/full_registers \
 	tests/programs/handoff \
+	tests/programs/hoarder \
 	tests/programs/inlined_calls \
 	tests/programs/jemalloc_extended \
 	tests/programs/launcher \
@@ -32,6 +33,7 @@ scenario_programs = \
 	tests/programs/mappings \
 	tests/programs/munmap_race \
 	tests/programs/new_delete \
+	tests/programs/numbered_leaks \
 	tests/programs/old_thread \
 	tests/programs/own_allocator \
 	tests/programs/own_allocator_bad_malloc \
@@ -43,17 +45,21 @@ scenario_programs = \
 	tests/programs/puppet_no_plt \
 	tests/programs/private_pools \
 	tests/programs/reachability \
+	tests/programs/random_schedule \
 	tests/programs/raw_mmap \
 	tests/programs/realigned_stack \
 	tests/programs/realloc_race \
 	tests/programs/resident_parts \
 	tests/programs/reused_descriptors \
+	tests/programs/scribbler \
 	tests/programs/short_lived_threads \
 	tests/programs/signal_frames \
 	tests/programs/signal_log \
 	tests/programs/sleepers \
 	tests/programs/small_stack \
 	tests/programs/sparse_heap \
+	tests/programs/sparse_terabyte \
+	tests/programs/starved \
 	tests/programs/sudden_death \
 	tests/programs/surviving_child \
 	tests/programs/tail_calls \
@@ -134,7 +140,7 @@ tests_programs_plugins_private_copy_so_LDFLAGS = -Wl,--strip-debug \
 	-Wl,--version-script=$(srcdir)/tests/programs/plugins/private_copy.map
 
 check_PROGRAMS += $(scenario_programs) $(scenario_plugins)
-EXTRA_DIST += tests/programs/pacing.h
+EXTRA_DIST += tests/programs/chance.h tests/programs/pacing.h
 EXTRA_DIST += tests/programs/.clang-tidy tests/programs/plugins/library.h tests/programs/plugins/private_copy.map \
 	tests/programs/rust_leak.rs tests/programs/scenario.h tests/programs/stack_shapes.h
 

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 from attaching import Attachment
-from harness import LEAKS, MEMTRACK, SIGNAL_BASE, Process, line_of, output_of, plugin, program, run
+from harness import IS_TUNED, LEAKS, MEMTRACK, SIGNAL_BASE, Process, line_of, output_of, plugin, program, run
 
 SOURCE = "plugins/misuse.cc"
 ABORTED = SIGNAL_BASE + signal.SIGABRT
@@ -32,11 +32,13 @@ def misuse(record, how, status, *flags):
 
 @pytest.mark.parametrize("how, error", [("double_free", ("double_free", 1, "again", "made", "released")),
                                         ("invalid_free", ("invalid_free", 1, "released", None, None))])
-def test_a_bad_free_is_recorded_before_the_allocator_aborts(record_once, how, error):
-    recording = misuse(record_once, how, ABORTED)
+def test_a_bad_free_is_recorded_before_the_allocator_aborts(record, how, error):
+    if record.transport == "stream" and not IS_TUNED:
+        pytest.skip("only the tuned tracer sends its stream at an abort")
+    recording = record(*HOST, env={"MISUSE": how}, status=ABORTED, complete=record.transport == "shared")
     assert errors_of(recording) == [error]
     assert "found 1 heap error" in recording.result.stderr
-    assert recording.report("errors")["unchecked"] == NEED_RED_ZONES
+    assert record.transport == "stream" or recording.report("errors")["unchecked"] == NEED_RED_ZONES
 
 
 @pytest.mark.tuned

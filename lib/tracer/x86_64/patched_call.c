@@ -234,6 +234,11 @@ static uintptr_t dispatch_ending(struct saved_call *saved)
         session_note_exit((int)saved->arguments[0]);
         return forward(saved);
     }
+    /* The allocator may have found the latest free to be a bad one, so that record must not stay behind. */
+    if (saved->function->signature.action == WIRE_ACTION_ABORT) {
+        record_flush();
+        return forward(saved);
+    }
     launch_before_exec((const char *)saved->arguments[0], false, (char *const *)saved->arguments[2]);
     return (uintptr_t)launch_after_exec((int)forward(saved));
 }

@@ -156,6 +156,9 @@ void patches_adopt(const struct wire_patch *plan)
     enum { OPERATOR_REACH = 256 };
     char name[WIRE_NAME_SIZE] = "";
 
+    /* It is no allocator's, and leaves no blind spot. */
+    if (plan->signature.action == WIRE_ACTION_ABORT)
+        return;
     lock_take();
     if (plan->refusal) {
         memcpy(name, plan->name, sizeof name - 1);
@@ -170,6 +173,14 @@ void patches_adopt(const struct wire_patch *plan)
     lock_release();
 }
 
+/* Only a stream holds records back at an abort, and the exported hooks already see an exec or an exit. */
+static bool is_needed(enum wire_action action)
+{
+    if (action == WIRE_ACTION_ABORT)
+        return session.transport == WIRE_TRANSPORT_STREAM;
+    return session.attached || (action != WIRE_ACTION_EXECVE && action != WIRE_ACTION_EXIT);
+}
+
 void patches_apply(const struct wire_patch *plans, uint32_t question)
 {
     KEEP_ERRNO;
@@ -179,8 +190,7 @@ void patches_apply(const struct wire_patch *plans, uint32_t question)
         if (plans[index].question != question)
             continue;
         struct wire_patch plan = plans[index];
-        /* The exported hooks already see these. */
-        if (plan.signature.action > WIRE_ACTION_REMAP && plan.signature.action != WIRE_ACTION_PASS && !session.attached)
+        if (!is_needed(plan.signature.action))
             continue;
         patches_build(&plan);
         if (!plan.refusal && !code_write(plan.entry, plan.jump, WIRE_JUMP_SIZE))

@@ -1,0 +1,57 @@
+/* The state of each page in a range of another process. A runtime may reserve terabytes and touch little of them, so
+ * the states are kept in stretches, and a stretch with no page in use costs neither time nor memory. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum page_state {
+    PAGE_RESIDENT = 1,
+    PAGE_SWAPPED = 2,
+    PAGE_OF_FILE = 4, /* or shared; as opposed to anonymous, or a private copy */
+    PAGE_EXCLUSIVE = 8,
+};
+
+enum { PAGES_PER_STRETCH = 1 << 13 };
+
+/* All zeros has no pages. */
+struct page_states {
+    uint8_t **stretches; /* NULL for one whose states are all 0 */
+    uint64_t count;
+};
+
+/* Start with the first three fields, and zeros. */
+struct page_reader {
+    int pagemap;
+    int32_t view; /* see struct areas */
+    uint64_t page_size;
+
+    /* For kernels that cannot find the next page in use. */
+    char *smaps;
+    uint64_t counted_mapping;
+    uint64_t unseen_pages; /* of that mapping */
+};
+
+/* The range lies in the mapping that begins at `mapping_start`. Ranges come in the order of their addresses. */
+struct page_states page_reader_read(struct page_reader *reader, uint64_t mapping_start, uint64_t start, uint64_t end);
+void page_reader_deinit(struct page_reader *reader);
+
+void page_states_deinit(struct page_states *states);
+
+/* Pages count from the start of the range. */
+static inline uint8_t page_states_get(const struct page_states *states, uint64_t page)
+{
+    const uint8_t *stretch = states->stretches[page / PAGES_PER_STRETCH];
+
+    return stretch ? stretch[page % PAGES_PER_STRETCH] : 0;
+}
+
+/* The first page after `page` that may be in use. */
+static inline uint64_t page_states_skip(const struct page_states *states, uint64_t page)
+{
+    return states->stretches[page / PAGES_PER_STRETCH] ? page + 1 : (page / PAGES_PER_STRETCH + 1) * PAGES_PER_STRETCH;
+}
+
+/* How many pages from `first` up to `end` have a state that, masked, is `wanted`, which is not 0. */
+uint64_t page_states_count(const struct page_states *states, uint64_t first, uint64_t end, unsigned mask,
+                           unsigned wanted);
