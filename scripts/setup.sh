@@ -7,7 +7,7 @@ source_dir=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build_packages=(
     autoconf automake g++ gcc libc6-dev make pkg-config
     libdw-dev libiberty-dev libjansson-dev libjemalloc-dev libsqlite3-dev libunwind-dev libuv1-dev libzstd-dev
-    libzydis-dev zlib1g-dev
+    libzydis-dev zlib1g-dev libncurses-dev libprotobuf-c-dev protobuf-c-compiler
 )
 
 say() {
