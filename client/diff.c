@@ -136,7 +136,7 @@ static void print_text(struct comparison *comparison)
     for (size_t index = 0; index < ARRAY_LENGTH(titles); index++)
         table_add_column(&table, titles[index], ALIGN_RIGHT);
     table_add_column(&table, "HEAP", ALIGN_LEFT);
-    identity_add_columns(&table, question->by, with_pid);
+    identity_add_columns(&table, &comparison->groups[LATER], with_pid);
     VECTOR_EACH (difference, &comparison->differences) {
         put_delta(&table, difference->deltas[DELTA_BYTES], size_format);
         put_delta(&table, difference->deltas[DELTA_BLOCKS], count_format);

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "client/command.h"
+#include "client/identity.h"
 #include "client/page.h"
 #include "client/records.h"
 #include "loader/doctor.h"
@@ -36,15 +37,22 @@ static void put_modules(struct records *records, const struct finding *finding)
         records_put_text(records, list);
 }
 
+static const struct process *process_of(const struct report *report, const struct finding *finding)
+{
+    return finding->process_id ? &report->recording->processes.items[finding->process_id - 1] : NULL;
+}
+
 static void print_records(struct report *report, const struct finding *findings, size_t count, size_t omitted)
 {
     CLEANUP(records_deinit) struct records records = {.report = report};
 
-    records_add_columns(&records, "kind", "severity", "pid", "modules", "message", "advice", NULL);
+    records_add_columns(&records, "kind", "severity", PROCESS_KEYS, "modules", "message", "advice", NULL);
     for (const struct finding *finding = findings; finding < findings + count; finding++) {
+        struct process live = {.row = {.pid = finding->pid, .rank = STORE_UNKNOWN}};
+
         records_put_text(&records, finding_kind_names[finding->kind]);
         records_put_text(&records, severity_names[finding->severity]);
-        records_put_optional(&records, finding->pid, (uint64_t)finding->pid);
+        identity_put_process(&records, finding->process_id ? process_of(report, finding) : &live);
         put_modules(&records, finding);
         records_put_text(&records, finding->message);
         records_put_text(&records, finding->advice);
@@ -91,11 +99,12 @@ static void print_text(struct report *report, const struct diagnosis *diagnosis,
     print_verdict(report, diagnosis);
     for (size_t index = 0; index < count; index++) {
         const struct finding *finding = &diagnosis->findings.items[index];
-        AUTO_FREE char *pid = has_several && finding->pid ? text_format(" (pid %d)", finding->pid) : text_copy("");
+        const struct process *process = has_several ? process_of(report, finding) : NULL;
 
         putchar('\n');
-        page_print(report, finding->severity < SEVERITY_NOTE ? STYLE_WARNING : STYLE_STRONG, "%s: %s%s",
-                   severity_names[finding->severity], finding_kind_names[finding->kind], pid);
+        page_print(report, finding->severity < SEVERITY_NOTE ? STYLE_WARNING : STYLE_STRONG, "%s: %s%s%s",
+                   severity_names[finding->severity], finding_kind_names[finding->kind], process ? ", in " : "",
+                   process ? process->title : "");
         page_print(report, STYLE_PLAIN, "%s", finding->message);
         if (finding->severity != SEVERITY_INFO)
             page_print(report, STYLE_PLAIN, "Remedy: %s", finding->advice);
@@ -125,6 +134,9 @@ static enum exit_status run(struct options *options, struct error *error)
         if (!report_analyse(&report, error) || !doctor_examine_recording(&diagnosis, report.analysis, error))
             return STATUS_FAILED;
         recording_disconnect(report.recording);
+    } else if (options->filter.has_rank || options->filter.host) {
+        error_set(error, "--rank and --host choose among a recording's processes; name a recording, or leave them out");
+        return STATUS_FAILED;
     } else if (!doctor_examine(&diagnosis, options->filter.pid, options->operands.items, operands, error)) {
         return STATUS_FAILED;
     }

@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "client/command.h"
 #include "client/gates.h"
+#include "client/identity.h"
 #include "client/page.h"
 #include "client/records.h"
 #include "client/stack_text.h"
@@ -22,9 +23,9 @@ static void findings_deinit(struct findings *findings)
     report_deinit(&findings->report);
 }
 
-static int32_t pid_of(const struct findings *findings, const struct error_row *row)
+static const struct process *process_of(const struct findings *findings, const struct error_row *row)
 {
-    return findings->report.recording->processes.items[row->process_id - 1].row.pid;
+    return &findings->report.recording->processes.items[row->process_id - 1];
 }
 
 static void put_stack(struct records *records, uint32_t stack_id)
@@ -40,11 +41,10 @@ static void print_records(struct findings *findings)
     CLEANUP(records_deinit) struct records records = {.report = &findings->report};
     AUTO_FREE char *kinds = NULL;
 
-    records_add_columns(&records, "pid", "process_id", "kind", "count", "ms", "address", "detail", "stack",
-                        "allocated_at", "freed_at", NULL);
+    records_add_columns(&records, PROCESS_KEYS, "kind", "count", "ms", "address", "detail", "stack", "allocated_at",
+                        "freed_at", NULL);
     VECTOR_EACH (row, &findings->found.rows) {
-        records_put_signed(&records, pid_of(findings, row));
-        records_put_count(&records, row->process_id);
+        identity_put_process(&records, process_of(findings, row));
         records_put_text(&records, heap_error_names[row->kind]);
         records_put_count(&records, row->count);
         records_put_signed(&records, row->ms);
@@ -69,14 +69,12 @@ static void print_rows(struct findings *findings)
 
     table_add_column(&table, "KIND", ALIGN_LEFT);
     table_add_column(&table, "TIMES", ALIGN_RIGHT);
-    table_add_column(&table, "PID", ALIGN_RIGHT);
+    identity_add_process_columns(&table, report->recording);
     table_add_column(&table, "THE FIRST TIME", ALIGN_LEFT);
     VECTOR_EACH (row, &findings->found.rows) {
-        AUTO_FREE char *pid = text_format("%d", pid_of(findings, row));
-
         table_put(&table, heap_error_names[row->kind]);
         table_put(&table, count_format(row->count).text);
-        table_put(&table, pid);
+        identity_put_process_cells(&table, report->recording, process_of(findings, row));
         table_put(&table, row->detail);
         if (row->stack_id)
             stack_text_put_titled(&table, report, "found in", row->stack_id);

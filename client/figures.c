@@ -54,7 +54,7 @@ void advice_print(const struct report *report, const struct advice_list *list)
 {
     VECTOR_EACH (advice, list) {
         if (report_has_several_processes(report))
-            page_print(report, STYLE_STRONG, "Advice for pid %d: %s", advice->process->row.pid, advice->text);
+            page_print(report, STYLE_STRONG, "Advice for %s: %s", advice->process->title, advice->text);
         else
             page_print(report, STYLE_STRONG, "Advice: %s", advice->text);
     }
@@ -69,8 +69,8 @@ void advice_add_extra(struct records *records, const struct advice_list *list)
     VECTOR_EACH (advice, list) {
         AUTO_FREE char *text = records_encode_json(advice->text);
 
-        text_append(&items, ", ", "{\"rule\": \"%s\", \"pid\": %d, \"text\": %s}", advice->name,
-                    advice->process->row.pid, text);
+        text_append(&items, ", ", "{\"rule\": \"%s\", \"pid\": %d, \"process_id\": %u, \"text\": %s}", advice->name,
+                    advice->process->row.pid, advice->process->row.id, text);
     }
     AUTO_FREE char *encoded = text_format("[%s]", items);
     records_add_extra(records, "advice", encoded);

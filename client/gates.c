@@ -58,7 +58,7 @@ static bool check_growth(struct report *report, double limit, struct error *erro
         uint64_t rate = plain + MAX(in_pools[false], in_pools[true]);
         if ((double)rate > limit)
             *VECTOR_ADD(&report->tripped_gates) =
-                text_format("--fail-on-growth: pid %d grows by %s a second", process->row.pid, size_format(rate).text);
+                text_format("--fail-on-growth: %s grows by %s a second", process->title, size_format(rate).text);
     }
     return true;
 }
@@ -76,7 +76,7 @@ static bool check_peak(struct report *report, double limit, struct error *error)
 
         if ((double)bytes > limit && (report->analysis->filter.heap || !total->is_mappings))
             *VECTOR_ADD(&report->tripped_gates) =
-                text_format("--fail-on-peak: the heap %s of pid %d peaked at %s", total->heap, total->process->row.pid,
+                text_format("--fail-on-peak: the heap %s of %s peaked at %s", total->heap, total->process->title,
                             size_format(bytes).text);
     }
     return true;

@@ -5,6 +5,7 @@
 #include "client/gates.h"
 #include "client/page.h"
 #include "client/ranking.h"
+#include "client/ranks.h"
 
 static const struct sort_key sort_keys[] = {
     {"bytes", FIGURE_LIVE_BYTES}, {"bytes_per_second", FIGURE_RATE}, {"blocks", FIGURE_LIVE_BLOCKS}, {0}};
@@ -43,6 +44,7 @@ static void print_records(struct report *report, const struct growth *growth, co
             records_put_encoded(&records, encoded);
     }
     advice_add_extra(&records, advice);
+    ranks_add_extra(&records);
     records_finish(&records, growth->groups->omitted_rows);
 }
 
@@ -51,8 +53,8 @@ static void print_span(const struct report *report, const struct growth *growth)
     const struct group *first = growth->groups->rows.items;
     struct span span = growth->rows.items[first->id].span;
 
-    page_print(report, STYLE_PLAIN, "%s of pid %d is from %s to %s%s.",
-               report->analysis->filter.windowed ? "The window" : "The steady state", first->pid,
+    page_print(report, STYLE_PLAIN, "%s of %s is from %s to %s%s.",
+               report->analysis->filter.windowed ? "The window" : "The steady state", first->process->title,
                duration_format(span.start_ms).text, duration_format(span.end_ms).text,
                trend_can_be_judged(span) ? ", and BYTES is what was held at its end"
                                          : ", which is too short to show growth");
@@ -70,7 +72,7 @@ static void print_rows(struct report *report, const struct growth *growth)
     table_add_column(&table, "RATE", ALIGN_RIGHT);
     table_add_column(&table, "OVER TIME", ALIGN_RIGHT);
     table_add_column(&table, "HEAP", ALIGN_LEFT);
-    identity_add_columns(&table, groups->question.by, with_pid);
+    identity_add_columns(&table, groups, with_pid);
     VECTOR_EACH (row, &groups->rows) {
         const struct group_growth *own = &growth->rows.items[row->id];
         struct series series = series_of(own);
@@ -103,6 +105,7 @@ static void print_text(struct report *report, const struct growth *growth, const
     } else {
         page_print(report, STYLE_PLAIN, "No allocation was found.");
     }
+    ranks_print(report);
     advice_print(report, advice);
     if (growth->groups->question.by != BY_PYTHON && report->analysis->stacks.has_python)
         page_suggest(report, "By Python line", "growth", "--by python", NULL);
@@ -124,6 +127,7 @@ static enum exit_status run(struct options *options, struct error *error)
         !gates_check(&report, error))
         return STATUS_FAILED;
     recording_disconnect(report.recording);
+    ranks_compare(&report.ranks, &groups, weight);
     groups_rank(&groups, ranking_choose_top(&report));
     (options->format == FORMAT_TEXT ? print_text : print_records)(&report, &growth, &advice);
     return gates_conclude(&report);

@@ -5,9 +5,44 @@
 #include "client/places.h"
 #include "client/stack_text.h"
 
+static void put_host_and_rank(struct records *records, const char *host, int32_t rank)
+{
+    records_put_text(records, host);
+    records_put_optional(records, rank != STORE_UNKNOWN, (uint64_t)rank);
+}
+
+void identity_put_process(struct records *records, const struct process *process)
+{
+
+    records_put_optional(records, process->row.pid, (uint64_t)process->row.pid);
+    records_put_optional(records, process->row.id, process->row.id);
+    put_host_and_rank(records, process->row.host, process->row.rank);
+}
+
+void identity_add_process_columns(struct table *table, const struct recording *recording)
+{
+    if (recording->has_ranks)
+        table_add_column(table, "RANK", ALIGN_RIGHT);
+    if (recording->has_several_hosts)
+        table_add_column(table, "HOST", ALIGN_LEFT);
+    table_add_column(table, "PID", ALIGN_RIGHT);
+}
+
+void identity_put_process_cells(struct table *table, const struct recording *recording, const struct process *process)
+{
+    AUTO_FREE char *rank = process && process->row.rank != STORE_UNKNOWN ? text_format("%d", process->row.rank) : NULL;
+    AUTO_FREE char *pid = process ? text_format("%d", process->row.pid) : NULL;
+
+    if (recording->has_ranks)
+        table_put(table, rank ? rank : "");
+    if (recording->has_several_hosts)
+        table_put(table, process && process->row.host ? process->row.host : "");
+    table_put(table, pid ? pid : "");
+}
+
 void identity_add_keys(struct records *records, enum grouping by)
 {
-    records_add_columns(records, "pid", "process_id", "heap", NULL);
+    records_add_columns(records, PROCESS_KEYS, "heap", NULL);
     if (by == BY_PROCESS)
         records_add_columns(records, "command", NULL);
     if (by == BY_THREAD)
@@ -29,6 +64,7 @@ void identity_put_values(struct records *records, const struct groups *groups, c
 
     records_put_optional(records, row->pid, (uint64_t)row->pid);
     records_put_optional(records, row->process, row->process ? row->process->row.id : 0);
+    put_host_and_rank(records, row->host, row->rank);
     records_put_text(records, groups->totals.items[row->total].heap);
     if (by == BY_PROCESS && row->process)
         records_put_text(records, row->process->row.command);
@@ -100,26 +136,26 @@ void identity_put_heap(struct table *table, const struct groups *groups, const s
 void identity_put_cells(struct table *table, const struct groups *groups, const struct group *row, bool with_pid)
 {
     const char *module = analysis_owner_frame(groups->analysis, row->stack_id).module;
-    AUTO_FREE char *pid = text_format("%d", row->pid);
     AUTO_FREE char *description = describe_row(groups, row);
 
     if (with_pid)
-        table_put(table, pid);
+        identity_put_process_cells(table, groups->analysis->recording, row->process);
     if (grouping_has_module(groups->question.by))
         table_put(table, module ? module : "[no module]");
     if (groups->question.by != BY_MODULE)
         table_put(table, description);
 }
 
-void identity_add_columns(struct table *table, enum grouping by, bool with_pid)
+void identity_add_columns(struct table *table, const struct groups *groups, bool with_pid)
 {
     static const char *const titles[GROUPING_COUNT] = {
         [BY_SITE] = "SITE", [BY_FUNCTION] = "FUNCTION", [BY_STACK] = "STACK",         [BY_THREAD] = "THREAD",
         [BY_HEAP] = "HEAP", [BY_PROCESS] = "PROCESS",   [BY_COMPONENT] = "COMPONENT", [BY_PYTHON] = "PYTHON LINE",
     };
+    enum grouping by = groups->question.by;
 
     if (with_pid)
-        table_add_column(table, "PID", ALIGN_RIGHT);
+        identity_add_process_columns(table, groups->analysis->recording);
     if (grouping_has_module(by))
         table_add_column(table, "MODULE", ALIGN_LEFT);
     if (titles[by])

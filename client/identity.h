@@ -5,11 +5,20 @@
 #include "client/records.h"
 #include "client/table.h"
 
+/* The keys that identity_put_process fills in. */
+#define PROCESS_KEYS "pid", "process_id", "host", "rank"
+
+void identity_put_process(struct records *records, const struct process *process);
+/* The column PID, after RANK and HOST where the recording needs those. */
+void identity_add_process_columns(struct table *table, const struct recording *recording);
+/* Empty cells if `process` is NULL. */
+void identity_put_process_cells(struct table *table, const struct recording *recording, const struct process *process);
+
 void identity_add_keys(struct records *records, enum grouping by);
 void identity_put_values(struct records *records, const struct groups *groups, const struct group *row);
 
 bool identity_needs_pids(const struct report *report, const struct question *question);
-void identity_add_columns(struct table *table, enum grouping by, bool with_pid);
+void identity_add_columns(struct table *table, const struct groups *groups, bool with_pid);
 /* For a table that mixes heaps. */
 void identity_put_heap(struct table *table, const struct groups *groups, const struct group *row);
 void identity_put_cells(struct table *table, const struct groups *groups, const struct group *row, bool with_pid);

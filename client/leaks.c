@@ -6,6 +6,7 @@
 #include "client/gates.h"
 #include "client/page.h"
 #include "client/ranking.h"
+#include "client/ranks.h"
 #include "client/why.h"
 
 enum { DEFAULT_CHAINS = 5 };
@@ -89,6 +90,7 @@ static void print_records(struct verdicts *verdicts)
     }
     add_totals(&records, &verdicts->leaks);
     advice_add_extra(&records, &verdicts->advice);
+    ranks_add_extra(&records);
     records_finish(&records, verdicts->groups.omitted_rows + verdicts->folded_rows);
 }
 
@@ -134,7 +136,7 @@ static void print_rows(struct verdicts *verdicts)
     if (with_rate)
         table_add_column(&table, "RATE", ALIGN_RIGHT);
     table_add_column(&table, "HEAP", ALIGN_LEFT);
-    identity_add_columns(&table, groups->question.by, with_pid);
+    identity_add_columns(&table, groups, with_pid);
     VECTOR_EACH (row, &groups->rows) {
         AUTO_FREE char *rate = rate_describe(row->figures[FIGURE_RATE]);
 
@@ -190,6 +192,7 @@ static void print_text(struct verdicts *verdicts)
     if (has_rows)
         print_rows(verdicts);
     print_rest(report, &verdicts->leaks);
+    ranks_print(report);
     advice_print(report, &verdicts->advice);
     if (has_rows && options->grouping != BY_PYTHON && report->analysis->stacks.has_python)
         page_suggest(report, "By Python line", "leaks", "--by python", NULL);
@@ -218,6 +221,7 @@ static enum exit_status run(struct options *options, struct error *error)
         return STATUS_FAILED;
     recording_disconnect(report->recording);
     fold_rows(&verdicts);
+    ranks_compare(&report->ranks, &verdicts.groups, weight);
     groups_rank(&verdicts.groups, options->why && !options->has_top && options->format == FORMAT_TEXT
                                       ? DEFAULT_CHAINS
                                       : ranking_choose_top(report));

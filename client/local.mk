@@ -21,6 +21,7 @@ memtrack_SOURCES = \
 	client/places.c client/places.h \
 	client/ranking.c client/ranking.h \
 	client/ranking_text.c \
+	client/ranks.c client/ranks.h \
 	client/records.c client/records.h \
 	client/replay.c \
 	client/report.c client/report.h \

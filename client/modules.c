@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "client/command.h"
+#include "client/identity.h"
 #include "client/page.h"
 #include "client/places.h"
 #include "client/records.h"
@@ -44,8 +45,7 @@ static void put_record(struct records *records, const struct module_use *use)
 {
     struct frame opener = analysis_frame(records->report->analysis, use->opener);
 
-    records_put_count(records, (uint64_t)use->process->row.pid);
-    records_put_count(records, use->process->row.id);
+    identity_put_process(records, use->process);
     records_put_text(records, use->binary->name);
     records_put_text(records, use->binary->path);
     records_put_text(records, use->binary->build_id);
@@ -69,7 +69,7 @@ static void print_records(struct report *report, struct module_uses *uses, size_
 {
     CLEANUP(records_deinit) struct records records = {.report = report};
 
-    records_add_columns(&records, "pid", "process_id", "module", "module_path", "build_id", "loads", "loaded_ms",
+    records_add_columns(&records, PROCESS_KEYS, "module", "module_path", "build_id", "loads", "loaded_ms",
                         "unloaded_ms", "opener_module", "opener_function", "opener_file", "opener_line", "heap",
                         "allocs", "bytes", "live_blocks", "live_bytes", "mmap_bytes", "stack_id", NULL);
     VECTOR_EACH (use, uses)
@@ -99,7 +99,6 @@ static char *describe_loading(struct analysis *analysis, const struct module_use
 
 static void put_line(struct table *table, struct analysis *analysis, const struct module_use *use, bool with_pid)
 {
-    AUTO_FREE char *pid = text_format("%d", use->process->row.pid);
     AUTO_FREE char *loading = describe_loading(analysis, use);
 
     table_put(table, count_format(use->figures[FIGURE_ALLOCS]).text);
@@ -107,7 +106,7 @@ static void put_line(struct table *table, struct analysis *analysis, const struc
     table_put(table, size_format(use->figures[FIGURE_LIVE_BYTES]).text);
     table_put(table, use->has_mmap ? size_format(use->mmap_bytes).text : "-");
     if (with_pid)
-        table_put(table, pid);
+        identity_put_process_cells(table, analysis->recording, use->process);
     table_put(table, use->binary->name);
     table_put_note(table, use->binary->path);
     table_put_note(table, loading);
@@ -130,7 +129,7 @@ static void print_text(struct report *report, struct module_uses *uses, size_t o
     for (size_t index = 0; index < ARRAY_LENGTH(figure_titles); index++)
         table_add_column(&table, figure_titles[index], ALIGN_RIGHT);
     if (with_pid)
-        table_add_column(&table, "PID", ALIGN_RIGHT);
+        identity_add_process_columns(&table, report->recording);
     table_add_column(&table, "MODULE", ALIGN_LEFT);
     VECTOR_EACH (use, uses)
         put_line(&table, report->analysis, use, with_pid);

@@ -32,6 +32,17 @@ static bool apply_pid(struct options *options, const char *value, struct error *
     return true;
 }
 
+static bool apply_rank(struct options *options, const char *value, struct error *error)
+{
+    uint64_t rank = 0;
+
+    if (!count_parse(value, INT32_MAX, &rank, error))
+        return error_set(error, "'%s' is not a rank; 'memtrack summary' lists them", value);
+    options->filter.has_rank = true;
+    options->filter.rank = (int32_t)rank;
+    return true;
+}
+
 static bool apply_wrappers(struct options *options, const char *value, struct error *error)
 {
     (void)error;
@@ -133,6 +144,8 @@ static bool apply_csv(struct options *options, const char *value, struct error *
 
 static const struct option_spec specs[] = {
     {"--pid", "N", OPTIONS_FILTER | OPTIONS_PID, "only this process", .apply = apply_pid},
+    {"--rank", "N", OPTIONS_FILTER | OPTIONS_PID, "only this rank of a parallel job", .apply = apply_rank},
+    {"--host", "GLOB", OPTIONS_FILTER | OPTIONS_PID, "only processes on these machines", FIELD(filter.host)},
     {"--heap", "NAME", OPTIONS_FILTER, "only this heap, such as malloc or mmap", FIELD(filter.heap)},
     {"--module", "GLOB", OPTIONS_FILTER, "only what this module owns", FIELD(filter.module)},
     {"--under", "GLOB", OPTIONS_FILTER, "only with this module, function or Python file on the stack",

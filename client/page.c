@@ -70,8 +70,11 @@ static char *describe_selection(struct report *report)
 {
     struct options *options = report->options;
     AUTO_FREE char *pid = options->filter.pid ? text_format("%d", options->filter.pid) : NULL;
+    AUTO_FREE char *rank = options->filter.has_rank ? text_format("%d", options->filter.rank) : NULL;
     const char *const filters[][2] = {
         {"--pid", pid},
+        {"--rank", rank},
+        {"--host", options->filter.host},
         {"--heap", options->filter.heap},
         {"--module", options->filter.module},
         {"--under", options->filter.under},
@@ -133,5 +136,5 @@ char *page_describe_process(const struct process *process)
 {
     AUTO_FREE char *command = text_elide(process->row.command, COMMAND_WIDTH);
 
-    return text_format("pid %d: %s", process->row.pid, command);
+    return text_format("%s: %s", process->title, command);
 }

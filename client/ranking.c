@@ -1,6 +1,7 @@
 #include "client/ranking.h"
 
 #include "client/gates.h"
+#include "client/ranks.h"
 
 enum {
     DEFAULT_RECORDS = 20,
@@ -27,6 +28,7 @@ static void print_records(const struct ranking *ranking, struct report *report, 
         ranking->put_values(&records, groups, row);
         ranking_put_stack(&records, row);
     }
+    ranks_add_extra(&records);
     records_finish(&records, groups->omitted_rows);
 }
 
@@ -60,6 +62,7 @@ enum exit_status ranking_run(struct options *options, struct error *error)
     if (!groups_add_all(&groups, error) || !gates_check(&report, error))
         return STATUS_FAILED;
     recording_disconnect(report.recording); /* a pager can hold up the printing for hours */
+    ranks_compare(&report.ranks, &groups, weight);
     groups_rank(&groups, ranking_choose_top(&report));
     (options->format == FORMAT_TEXT ? ranking_print_text : print_records)(ranking, &report, &groups);
     return gates_conclude(&report);

@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "client/page.h"
 #include "client/ranking.h"
+#include "client/ranks.h"
 
 enum { LONG_START_UP_MS = 100 };
 
@@ -47,7 +48,7 @@ static void print_section(const struct ranking *ranking, struct report *report, 
         page_print(report, STYLE_PLAIN, "Pools took %s of this; what they handed out of it is in their own heaps.",
                    share_format(total->pooled[weight], total->figures[weight]).text);
     ranking->add_columns(&table);
-    identity_add_columns(&table, groups->question.by, with_pid);
+    identity_add_columns(&table, groups, with_pid);
     VECTOR_EACH (row, &groups->rows) {
         if (row->total != index)
             continue;
@@ -152,6 +153,7 @@ void ranking_print_text(const struct ranking *ranking, struct report *report, st
         return;
     }
     print_sections(ranking, report, groups);
+    ranks_print(report);
     explain_unnamed_sites(report, groups);
     suggest_next(report, groups);
 }

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "client/command.h"
+#include "client/identity.h"
 #include "client/page.h"
 #include "client/records.h"
 #include "client/table.h"
@@ -85,8 +86,8 @@ static bool prepare(struct contest *contest, struct error *error)
                          size_format(contest->script.peak_bytes).text, size_format(memory).text);
     if (report_has_several_processes(report))
         *VECTOR_ADD(&report->warnings) =
-            text_format("of several processes, pid %d made the most calls and is replayed; --pid chooses another",
-                        contest->process->row.pid);
+            text_format("of several processes, %s made the most calls and is replayed; --pid chooses another",
+                        contest->process->title);
     return true;
 }
 
@@ -160,7 +161,7 @@ static void print_records(struct contest *contest, size_t shown)
     const struct script *script = &contest->script;
     AUTO_FREE char *list = text_copy("");
 
-    records_add_columns(&records, "pid", "allocator", "settings", "seconds", "touch_seconds", "page_faults",
+    records_add_columns(&records, PROCESS_KEYS, "allocator", "settings", "seconds", "touch_seconds", "page_faults",
                         "peak_rss_bytes", "fastest", "smallest", "environment", "failure", "remark", NULL);
     for (size_t index = 0; index < shown; index++) {
         const struct variant *variant = &contest->variants.items[index];
@@ -168,7 +169,7 @@ static void print_records(struct contest *contest, size_t shown)
         AUTO_FREE char *settings = variant_describe_settings(variant);
         AUTO_FREE char *prefix = variant_shell_prefix(variant);
 
-        records_put_signed(&records, contest->process->row.pid);
+        identity_put_process(&records, contest->process);
         records_put_text(&records, variant->allocator);
         records_put_text(&records, settings);
         put_seconds(&records, result, MEASURE_ALLOCATOR_NS);

@@ -42,9 +42,9 @@ static char *describe_warning(const struct recording *recording, const struct wa
 {
     if (!warning->process_id)
         return text_copy(warning->message);
-    const struct process_row *process = &recording->processes.items[warning->process_id - 1].row;
-    AUTO_FREE char *command = text_elide(process->command, WARNING_COMMAND_WIDTH);
-    return text_format("pid %d (%s): %s", process->pid, command, warning->message);
+    const struct process *process = &recording->processes.items[warning->process_id - 1];
+    AUTO_FREE char *command = text_elide(process->row.command, WARNING_COMMAND_WIDTH);
+    return text_format("%s (%s): %s", process->title, command, warning->message);
 }
 
 bool report_open(struct report *report, const char *path, struct error *error)
@@ -157,6 +157,7 @@ void report_deinit(struct report *report)
     VECTOR_EACH (text, &report->tripped_gates)
         free(*text);
     VECTOR_FREE(&report->tripped_gates);
+    VECTOR_FREE(&report->ranks.odd);
     close_recording(report);
 }
 

@@ -1,6 +1,7 @@
 /* What every report does first: find the recording, open it, and gather its warnings. */
 #pragma once
 
+#include "analysis/ranks.h"
 #include "analysis/suppressions.h"
 #include "base/terminal.h"
 #include "client/options.h"
@@ -15,6 +16,7 @@ struct report {
     struct suppressions suppressions;
     struct analysis *analysis;
     VECTOR(char *) tripped_gates;
+    struct rank_comparison ranks;
 };
 
 /* A NULL path means the newest recording in this folder. */

@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "client/figures.h"
 #include "client/gates.h"
+#include "client/identity.h"
 #include "client/page.h"
 #include "client/places.h"
 #include "client/stack_text.h"
@@ -126,8 +127,7 @@ static void put_part(struct records *records, const struct footprint *footprint,
     const struct memory_row *sample = footprint->sample;
     AUTO_FREE char *series = series_encode(&footprint->series[part]);
 
-    records_put_count(records, (uint64_t)footprint->process->row.pid);
-    records_put_count(records, footprint->process->row.id);
+    identity_put_process(records, footprint->process);
     records_put_text(records, memory_part_names[part]);
     records_put_count(records, sample->parts[part]);
     records_put_text(records, trend_names[footprint->courses[part].trend]);
@@ -151,7 +151,7 @@ static void print_records(struct account *account)
     AUTO_FREE char *tree = text_format("{\"pss_bytes\": %" PRIu64 ", \"ms\": %" PRId64 ", \"processes\": %zu}",
                                        account->tree.pss, account->tree.ms, account->tree.processes);
 
-    records_add_columns(&records, "pid", "process_id", "part", "bytes", "trend", "bytes_per_second", "ms", "rss_bytes",
+    records_add_columns(&records, PROCESS_KEYS, "part", "bytes", "trend", "bytes_per_second", "ms", "rss_bytes",
                         "pss_bytes", "peak_rss_bytes", "reserved_bytes", "ranges",
                         records_are_json(&records) ? "pins" : NULL, "series", "jemalloc", NULL);
     for (size_t index = 0; index < account->shown; index++)

@@ -5,7 +5,9 @@
 #include "base/units.h"
 #include "client/command.h"
 #include "client/gates.h"
+#include "client/identity.h"
 #include "client/page.h"
+#include "client/ranks.h"
 #include "client/records.h"
 #include "client/table.h"
 
@@ -115,8 +117,7 @@ static void put_record(struct records *records, const struct total *heap)
 {
     const struct process_row *process = &heap->process->row;
 
-    records_put_count(records, (uint64_t)process->pid);
-    records_put_count(records, process->id);
+    identity_put_process(records, heap->process);
     records_put_optional(records, process->parent_pid > 0, (uint64_t)process->parent_pid);
     records_put_text(records, process->command);
     records_put_text(records, heap->heap);
@@ -140,7 +141,7 @@ static void print_records(struct summary *summary)
     CLEANUP(records_deinit) struct records records = {.report = &summary->report};
     bool nested = summary->report.options->format == FORMAT_JSON;
 
-    records_add_columns(&records, "pid", "process_id", "parent_pid", "command", "heap", "allocs", "frees", "bytes",
+    records_add_columns(&records, PROCESS_KEYS, "parent_pid", "command", "heap", "allocs", "frees", "bytes",
                         "peak_bytes", "live_blocks", "live_bytes", "exit_code", "signal", "earlier_frees", "origin",
                         "ending", "started_ms", "ended_ms", nested ? "heaps" : NULL, NULL);
     VECTOR_EACH (image, &summary->images) {
@@ -148,6 +149,7 @@ static void print_records(struct summary *summary)
         if (nested)
             put_heaps(&records, image);
     }
+    ranks_add_extra(&records);
     records_finish(&records, summary->omitted);
 }
 
@@ -169,14 +171,13 @@ static const char *describe_origin(const struct process_row *process)
     return strcmp(process->origin, "fork") == 0 ? "forked, " : "";
 }
 
-static void put_line(struct table *table, const struct total *heap, bool first)
+static void put_line(struct table *table, const struct recording *recording, const struct total *heap, bool first)
 {
     const struct process_row *process = &heap->process->row;
-    AUTO_FREE char *pid = text_format("%d", process->pid);
     AUTO_FREE char *ending = describe_ending(process);
     AUTO_FREE char *command = text_format("[%s%s] %s", describe_origin(process), ending, process->command);
 
-    table_put(table, first ? pid : "");
+    identity_put_process_cells(table, recording, first ? heap->process : NULL);
     table_put(table, heap->heap);
     table_put(table, count_format(heap->figures[FIGURE_ALLOCS]).text);
     table_put(table, size_format(heap->figures[FIGURE_BYTES]).text);
@@ -191,7 +192,7 @@ static void print_images(struct summary *summary)
     static const char *const figure_titles[] = {"CALLS", "BYTES", "PEAK", "LIVE AT END", "IN BLOCKS"};
     CLEANUP(table_deinit) struct table table = {.terminal = summary->report.terminal};
 
-    table_add_column(&table, "PID", ALIGN_RIGHT);
+    identity_add_process_columns(&table, summary->report.recording);
     table_add_column(&table, "HEAP", ALIGN_LEFT);
     for (size_t index = 0; index < ARRAY_LENGTH(figure_titles); index++)
         table_add_column(&table, figure_titles[index], ALIGN_RIGHT);
@@ -199,7 +200,7 @@ static void print_images(struct summary *summary)
     VECTOR_EACH (image, &summary->images)
         for (size_t index = 0; index < image->heap_count; index++)
             if (index == 0 || image->heaps[index].row_count)
-                put_line(&table, &image->heaps[index], index == 0);
+                put_line(&table, summary->report.recording, &image->heaps[index], index == 0);
     table_print(&table);
     VECTOR_EACH (image, &summary->images) {
         const struct process_row *process = &image->heaps->process->row;
@@ -224,19 +225,17 @@ static void print_pools(struct summary *summary)
     static const char *const figure_titles[] = {"RESERVED", "IN USE", "PEAK RESERVED", "PEAK IN USE"};
     CLEANUP(table_deinit) struct table table = {.terminal = summary->report.terminal};
 
-    table_add_column(&table, "PID", ALIGN_RIGHT);
+    identity_add_process_columns(&table, summary->report.recording);
     for (size_t index = 0; index < ARRAY_LENGTH(figure_titles); index++)
         table_add_column(&table, figure_titles[index], ALIGN_RIGHT);
     table_add_column(&table, "POOL", ALIGN_LEFT);
     VECTOR_EACH (image, &summary->images) {
-        AUTO_FREE char *pid = text_format("%d", image->heaps->process->row.pid);
-
         for (const struct total *total = image->heaps; total < image->heaps + image->heap_count; total++) {
             const struct heap_row *heap = whole_heap(total);
 
             if (heap->number < HEAP_COUNT || !total->row_count)
                 continue;
-            table_put(&table, pid);
+            identity_put_process_cells(&table, summary->report.recording, total->process);
             put_optional_size(&table, heap->reserved_bytes);
             table_put(&table, size_format(heap->live_bytes).text);
             put_optional_size(&table, heap->peak_reserved_bytes);
@@ -291,16 +290,18 @@ static void print_text(struct summary *summary)
 {
     struct report *report = &summary->report;
     const struct recording *recording = report->recording;
+    const char *host = recording->has_several_hosts ? "several hosts" : recording->host;
 
     page_print_heading(report, "Summary");
     page_print(report, STYLE_PLAIN, "Recorded %zu process image%s for %s%s%s.", recording->processes.count,
-               plural(recording->processes.count), duration_format(recording->duration_ms).text,
-               *recording->host ? " on " : "", recording->host);
+               plural(recording->processes.count), duration_format(recording->duration_ms).text, *host ? " on " : "",
+               host);
     if (report->options->filter.module || report->options->filter.under)
         page_print(report, STYLE_PLAIN, "PEAK is what these allocations held when the whole heap peaked.");
     putchar('\n');
     print_images(summary);
     putchar('\n');
+    ranks_print(report);
     print_pools(summary);
     print_busiest_modules(summary);
     page_suggest(report, "Who allocates most", "hotspots", "--by module", NULL);
@@ -330,6 +331,7 @@ static enum exit_status run(struct options *options, struct error *error)
         (text && !summary.report.analysis->filter.windowed && !groups_add_all(&summary.busiest, error)))
         return STATUS_FAILED;
     recording_disconnect(summary.report.recording);
+    ranks_compare(&summary.report.ranks, &summary.groups, sort_key == SORT_BY_START ? FIGURE_PEAK_BYTES : sort_key);
     list_images(&summary, sort_key);
     (text ? print_text : print_records)(&summary);
     return gates_conclude(&summary.report);

@@ -58,6 +58,8 @@ static char *name_group(const struct groups *side, const struct group *row, bool
         name = row->process->row.command;
     else if (by != BY_HEAP)
         name = by == BY_MODULE ? owner.module : analysis_component(analysis, row->stack_id);
+    if (by == BY_PROCESS)
+        text_append(&key, "\n", "%" PRId32, row->rank);
     /* Two runs of one program differ in their arguments. */
     text_append(&key, "\n", "%.*s", name ? (int)strcspn(name, by == BY_PROCESS ? " " : "") : 0, name ? name : "");
     return key;

@@ -3,7 +3,20 @@
 #include <fnmatch.h>
 
 #include "analysis/names.h"
+#include "base/text.h"
 #include "base/units.h"
+
+static bool has_host(const struct filter *filter, const struct process_row *process)
+{
+    return !filter->host || (process->host && fnmatch(filter->host, process->host, FNM_CASEFOLD) == 0);
+}
+
+/* Whatever the window is. */
+static bool selects(const struct filter *filter, const struct process_row *process)
+{
+    return (!filter->pid || filter->pid == process->pid) && (!filter->has_rank || filter->rank == process->rank) &&
+           has_host(filter, process);
+}
 
 /* Of several marks with one name, the first at or after `earliest_ms` counts, or else the last. */
 static bool find_moment(const struct recording *recording, const char *text, int64_t earliest_ms, int64_t *ms,
@@ -42,19 +55,30 @@ bool filter_set_window(struct filter *filter, const struct recording *recording,
                      duration_format(filter->to_ms).text, duration_format(filter->from_ms).text);
 }
 
+static bool report_no_process(const struct filter *filter, const struct recording *recording, struct error *error)
+{
+    AUTO_FREE char *wanted = filter->pid ? text_format("with pid %d", filter->pid) : NULL;
+
+    if (filter->has_rank)
+        text_append(&wanted, " ", "of rank %d", filter->rank);
+    if (filter->host)
+        text_append(&wanted, " ", "on a host that matches '%s'", filter->host);
+    return error_set(error, "%s has no process %s; list its processes with: memtrack summary %s", recording->path,
+                     wanted, recording->path);
+}
+
 bool filter_check(const struct filter *filter, const struct recording *recording, struct error *error)
 {
-    bool has_pid = !filter->pid;
+    bool has_process = !filter->pid && !filter->has_rank && !filter->host;
     bool has_heap = !filter->heap;
 
     VECTOR_EACH (process, &recording->processes) {
-        has_pid |= process->row.pid == filter->pid;
+        has_process |= selects(filter, &process->row);
         VECTOR_EACH (heap, &process->heaps)
             has_heap |= filter_has_heap(filter, heap);
     }
-    if (!has_pid)
-        return error_set(error, "%s has no process with pid %d; list its processes with: memtrack summary %s",
-                         recording->path, filter->pid, recording->path);
+    if (!has_process)
+        return report_no_process(filter, recording, error);
     return has_heap ||
            error_set(error, "%s has no heap called '%s'; try malloc or mmap, or list them with: memtrack summary %s",
                      recording->path, filter->heap, recording->path);
@@ -67,8 +91,7 @@ bool filter_overlaps(const struct filter *filter, int64_t start_ms, int64_t end_
 
 bool filter_has_process(const struct filter *filter, const struct process *process)
 {
-    return (!filter->pid || filter->pid == process->row.pid) &&
-           (!filter->process_id || filter->process_id == process->row.id) &&
+    return selects(filter, &process->row) && (!filter->process_id || filter->process_id == process->row.id) &&
            filter_overlaps(filter, process->row.started_ms, process->row.ended_ms);
 }
 

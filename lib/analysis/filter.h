@@ -6,6 +6,9 @@
 /* A part that is 0 or NULL lets everything pass. */
 struct filter {
     int32_t pid;
+    bool has_rank;
+    int32_t rank;
+    const char *host;    /* a glob */
     uint32_t process_id; /* one image */
     const char *heap;
     const char *module; /* a glob for the owner's module */
@@ -19,7 +22,7 @@ struct filter {
 /* Each end is the name of a mark, a time since the recording began, or NULL to leave it open. */
 bool filter_set_window(struct filter *filter, const struct recording *recording, const char *from, const char *to,
                        struct error *error);
-/* Fails if the recording has no such pid or heap. */
+/* Fails if the recording has no such process or heap. */
 bool filter_check(const struct filter *filter, const struct recording *recording, struct error *error);
 
 /* Whether a span of time, whose end may be unknown, reaches into the window. */

@@ -68,6 +68,8 @@ static uint32_t find_row(const struct adding *adding, const struct tally_key *ke
         .label = label,
         .process = adding->process,
         .pid = adding->process->row.pid,
+        .rank = adding->process->row.rank,
+        .host = adding->process->row.host,
         .total = destination->total,
         .thread = key->thread,
         .stack_id = key->stack_id,
@@ -110,6 +112,18 @@ static void add_size(struct groups *groups, struct group *row, const struct tall
     row->first_size = (uint32_t)groups->sizes.count;
 }
 
+/* A recording holds each text once. */
+static void span_process(struct group *row, const struct process_row *process)
+{
+    row->process = NULL;
+    if (row->pid != process->pid || row->host != process->host)
+        row->pid = 0;
+    if (row->rank != process->rank)
+        row->rank = STORE_UNKNOWN;
+    if (row->host != process->host)
+        row->host = NULL;
+}
+
 static void add_to_row(const struct adding *adding, uint32_t index, const struct tally *tally)
 {
     struct groups *groups = adding->groups;
@@ -131,9 +145,7 @@ static void add_to_row(const struct adding *adding, uint32_t index, const struct
     if (groups->question.with_sizes)
         add_size(groups, row, tally);
     if (row->process != adding->process)
-        row->process = NULL;
-    if (row->pid != adding->process->row.pid)
-        row->pid = 0;
+        span_process(row, &adding->process->row);
     uint64_t *weight = find_stack_weight(groups, index, tally->key.stack_id);
     *weight += figures[groups->question.weight];
     if (*weight > row->stack_weight || !row->stack_weight) {

@@ -63,14 +63,16 @@ struct total {
 
 struct group {
     const struct process *process; /* NULL if it spans several images */
-    int32_t pid;                   /* 0 if it spans several pids */
-    uint32_t total;                /* an index */
-    uint32_t thread;               /* its number, when grouping by thread */
-    uint32_t stack_id;             /* the heaviest */
-    uint32_t id;                   /* its index before the ranking */
-    uint8_t label;                 /* see groups_place */
-    uint8_t tier;                  /* a lower one ranks first, whatever the weights */
-    const char *pool;              /* the heap that took the blocks of that stack, or NULL */
+    int32_t pid;                   /* 0 if it spans several pids or hosts */
+    int32_t rank;                  /* unknown if it spans several, like the next */
+    const char *host;
+    uint32_t total;    /* an index */
+    uint32_t thread;   /* its number, when grouping by thread */
+    uint32_t stack_id; /* the heaviest */
+    uint32_t id;       /* its index before the ranking */
+    uint8_t label;     /* see groups_place */
+    uint8_t tier;      /* a lower one ranks first, whatever the weights */
+    const char *pool;  /* the heap that took the blocks of that stack, or NULL */
     uint32_t first_size;
     uint64_t stack_weight;
     uint64_t figures[FIGURE_COUNT];

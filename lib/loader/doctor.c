@@ -84,6 +84,7 @@ bool doctor_examine_recording(struct diagnosis *diagnosis, struct analysis *anal
     struct examination overall = {.knowledge = &shelf.knowledge, .diagnosis = diagnosis};
     VECTOR_EACH (process, &analysis->recording->processes) {
         CLEANUP(model_deinit) struct model model = {.shelf = &shelf};
+        size_t earlier = diagnosis->findings.count;
 
         if (!filter_has_process(&analysis->filter, process) ||
             (recorded_is_plain_fork(process) && !analysis->filter.pid))
@@ -93,6 +94,8 @@ bool doctor_examine_recording(struct diagnosis *diagnosis, struct analysis *anal
             examine(diagnosis, &model, &seen);
         else
             report_unlisted(&overall, process);
+        for (size_t index = earlier; index < diagnosis->findings.count; index++)
+            diagnosis->findings.items[index].process_id = process->row.id;
     }
     if (!analysis->recording->processes.count) {
         struct finding *finding = finding_add(&overall, FINDING_BLIND_SPOT, SEVERITY_WARNING);

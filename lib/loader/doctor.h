@@ -35,6 +35,7 @@ struct finding {
     enum finding_kind kind;
     enum severity severity;
     int32_t pid;            /* the first process that it is true of; 0 if there is none in particular */
+    uint32_t process_id;    /* the same, in a recording */
     VECTOR(char *) modules; /* file names, the subject first */
     char *message;
     char *advice;

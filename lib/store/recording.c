@@ -2,6 +2,7 @@
 
 #include <time.h>
 
+#include "base/text.h"
 #include "store/file.h"
 #include "store/select.h"
 
@@ -250,6 +251,24 @@ static void judge_completeness(const struct loading *loading)
         recording->complete &= !warning->lost;
 }
 
+static void give_titles(struct recording *recording)
+{
+    VECTOR_EACH (process, &recording->processes) {
+        recording->has_ranks |= process->row.rank != STORE_UNKNOWN;
+        recording->has_several_hosts |= process->row.host != recording->processes.items->row.host;
+    }
+    VECTOR_EACH (process, &recording->processes) {
+        AUTO_FREE char *place = process->row.rank == STORE_UNKNOWN ? NULL : text_format("rank %d", process->row.rank);
+        AUTO_FREE char *title = text_format("pid %d", process->row.pid);
+
+        if (recording->has_several_hosts && process->row.host)
+            text_append(&place, " ", "on %s", process->row.host);
+        if (place)
+            text_append(&title, " ", "(%s)", place);
+        process->title = keep_text(recording, title);
+    }
+}
+
 static bool load_small_tables(struct recording *recording, struct error *error)
 {
     struct loading loading = {.recording = recording};
@@ -265,6 +284,7 @@ static bool load_small_tables(struct recording *recording, struct error *error)
     VECTOR_EACH (process, &recording->processes)
         if (process->heaps.count < HEAP_COUNT)
             return recording_report_damage(recording, error);
+    give_titles(recording);
     judge_completeness(&loading);
     return true;
 }

@@ -10,6 +10,7 @@
 
 struct process {
     struct process_row row;
+    const char *title;                 /* "pid 12", or as much of "pid 12 (rank 3 on node2)" as tells it apart */
     VECTOR(struct heap_row) heaps;     /* by number */
     VECTOR(struct thread_row) threads; /* by number less one */
     VECTOR(struct module_row) modules; /* in the order of loading */
@@ -21,9 +22,11 @@ struct recording {
     const char *socket; /* where its daemon listens or last listened; may be NULL */
     int64_t started_unix_ms;
     int64_t duration_ms;
-    bool finished;                      /* its daemon closed it */
-    bool complete;                      /* nothing was lost; otherwise `warnings` says what */
-    bool being_written;                 /* a daemon is still at work on it */
+    bool finished;      /* its daemon closed it */
+    bool complete;      /* nothing was lost; otherwise `warnings` says what */
+    bool being_written; /* a daemon is still at work on it */
+    bool has_ranks;
+    bool has_several_hosts;
     VECTOR(struct process) processes;   /* by id less one */
     VECTOR(struct binary_row) binaries; /* by id less one */
     VECTOR(struct warning_row) warnings;
