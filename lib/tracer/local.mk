@@ -37,6 +37,8 @@ tracer_portable_sources = lib/tracer/portable/patches.c lib/tracer/portable/pyth
 
 tracer_tuned_sources = \
 	lib/tracer/x86_64/code_page.c lib/tracer/x86_64/code_page.h \
+	lib/tracer/x86_64/frame_entry.c lib/tracer/x86_64/frame_entry.h \
+	lib/tracer/x86_64/frame_rule.c lib/tracer/x86_64/frame_rule.h \
 	lib/tracer/x86_64/general_walk.c lib/tracer/x86_64/general_walk.h \
 	lib/tracer/x86_64/injection.c \
 	lib/tracer/x86_64/kept_stack.h \

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "tracer/modules.h"
+#include "tracer/x86_64/frame_entry.h"
 #include "tracer/x86_64/private_library.h"
 
 #define QUOTE(name) #name
@@ -13,18 +14,6 @@
 /* Exported for users of the accessor API, but in no header. */
 #define search_unwind_table UNW_OBJ(dwarf_search_unwind_table)
 int search_unwind_table(unw_addr_space_t, unw_word_t, unw_dyn_info_t *, unw_proc_info_t *, int, void *);
-
-/* The one layout of .eh_frame_hdr that linkers write and libunwind can search. */
-struct unwind_index {
-    uint8_t version;
-    uint8_t pointer_encoding;
-    uint8_t count_encoding;
-    uint8_t table_encoding;
-    int32_t eh_frame;
-    uint32_t count;
-};
-
-enum { ENCODING_SIZE_MASK = 0x07, ENCODING_4_BYTES = 0x03, ENCODING_TABLE = 0x3b };
 
 static __typeof__(&unw_init_remote) init_remote;
 static __typeof__(&unw_step) step;
@@ -92,18 +81,17 @@ static int find_procedure(unw_addr_space_t space, unw_word_t address, unw_proc_i
                           void *argument)
 {
     const struct module *module = modules_find(address);
-    const struct unwind_index *index = module ? (const void *)module->unwind_index : NULL;
+    const struct frame_index *index = frame_index_of(module);
 
     source->lacks_unwind_data = true;
-    if (!index || index->version != 1 || (index->pointer_encoding & ENCODING_SIZE_MASK) != ENCODING_4_BYTES ||
-        index->count_encoding != ENCODING_4_BYTES || index->table_encoding != ENCODING_TABLE)
+    if (!index)
         return -UNW_EINVAL;
     module_range = (struct range){module->description.start, module->description.end - module->description.start};
     unw_dyn_info_t table = {
         .start_ip = module->description.start,
         .end_ip = module->description.end,
         .format = UNW_INFO_FORMAT_REMOTE_TABLE,
-        .u.rti = {.segbase = (unw_word_t)index, .table_data = (unw_word_t)(index + 1), .table_len = index->count},
+        .u.rti = {.segbase = (unw_word_t)index, .table_data = (unw_word_t)index->table, .table_len = index->count},
     };
     if (search_table(space, address, &table, procedure, need_rules, argument) != 0)
         return -UNW_EINVAL;

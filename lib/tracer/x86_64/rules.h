@@ -1,5 +1,5 @@
-/* How to step from a frame to its caller, for each return address. libunwind is asked once per address; the answers
- * are kept in a table that threads read without a lock. */
+/* How to step from a frame to its caller, for each return address. Each is worked out once, and
+ * kept in a table that threads read without a lock. */
 #pragma once
 
 #include <stdatomic.h>
