@@ -105,7 +105,10 @@ static void print_text(struct findings *findings)
                    plural(findings->found.total));
         print_rows(findings);
     } else {
-        page_print(report, STYLE_STRONG, "No error was found.");
+        page_print(report, STYLE_STRONG,
+                   findings->found.watched[ERROR_DOUBLE_FREE] || !report->recording->estimated
+                       ? "No error was found."
+                       : "Errors cannot be seen under --sample.");
     }
     for (size_t kind = 0; kind < HEAP_ERRORS; kind++)
         if (findings->found.watched[kind] < findings->found.processes)

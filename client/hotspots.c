@@ -19,7 +19,7 @@ static uint64_t class_limit(unsigned size_class)
 
 static bool is_timed(const struct analysis *analysis, const struct total *total)
 {
-    return !analysis->filter.windowed && strcmp(total->heap, "malloc") == 0;
+    return !analysis->filter.windowed && !analysis->recording->estimated && strcmp(total->heap, "malloc") == 0;
 }
 
 static void add_keys(struct records *records)

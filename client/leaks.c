@@ -116,7 +116,9 @@ static void print_verdict(const struct report *report, const struct leaks *leaks
     if (leaks->unscanned_processes)
         page_print(report, STYLE_PLAIN, "%s not scanned, so unscanned blocks are not proven leaks%s.",
                    leaks->scanned_processes ? "Some processes were" : "Memory was",
-                   report->recording->being_written ? "; --scan does that now" : "");
+                   report->recording->estimated       ? "; a scan needs a recording without --sample"
+                   : report->recording->being_written ? "; --scan does that now"
+                                                      : "");
     if (leaks->oldest_live_scan_ms && !report->options->scan)
         page_print(report, STYLE_PLAIN, "The scan was made %s after the start, so later blocks are unscanned.",
                    duration_format(leaks->oldest_live_scan_ms).text);

@@ -82,8 +82,9 @@ static void begin(struct records *records)
         putchar('\n');
         return;
     }
-    printf("{\"format\": %d, \"complete\": %s, \"warnings\": [", JSON_FORMAT,
-           !report->recording || report->recording->complete ? "true" : "false");
+    printf("{\"format\": %d, \"complete\": %s, \"estimated\": %s, \"warnings\": [", JSON_FORMAT,
+           !report->recording || report->recording->complete ? "true" : "false",
+           report->recording && report->recording->estimated ? "true" : "false");
     VECTOR_EACH (warning, &report->warnings) {
         AUTO_FREE char *encoded = records_encode_json(*warning);
 

@@ -75,6 +75,9 @@ static bool prepare(struct contest *contest, struct error *error)
     VECTOR_EACH (process, &report->recording->processes)
         if (filter_has_process(&report->analysis->filter, process) && calls_of(process) > calls_of(contest->process))
             contest->process = process;
+    if (contest->process && contest->process->row.sample_bytes)
+        return error_set(error, "a replay needs every call, and %s has only samples; record again without --sample",
+                         report->recording->path);
     if (contest->process && !script_write(&contest->script, report->analysis, contest->process, error))
         return false;
     recording_disconnect(report->recording);

@@ -122,6 +122,11 @@ static bool have_scanned(struct report *report, struct error *error)
 
     if (!recording->being_written || !recording->socket)
         return error_set(error, "%s is no longer being recorded, so there is nothing to scan; leave out --scan", path);
+    bool has_every_block = false;
+    VECTOR_EACH (process, &recording->processes)
+        has_every_block |= !process->row.sample_bytes && filter_has_process(&report->options->filter, process);
+    if (recording->estimated && !has_every_block)
+        return error_set(error, "a scan needs every block, and %s has only samples; record without --sample", path);
     recording_disconnect(report->recording);
     if (!request_make(recording->socket, WIRE_REQUEST_SCAN, pid, &reply, error))
         return false;

@@ -35,6 +35,7 @@ system_tests = \
 	tests/system/test_python.py \
 	tests/system/test_replay.py \
 	tests/system/test_run.py \
+	tests/system/test_sample.py \
 	tests/system/test_serve.py \
 	tests/system/test_signals.py \
 	tests/system/test_valgrind.py

@@ -124,8 +124,8 @@ static void print_totals(const struct recording *recording, const bool *selected
     AUTO_FREE char *whose = images > 1 ? text_format("in the largest, pid %d, ",
                                                      recording->processes.items[largest->process_id - 1].row.pid)
                                        : text_copy("");
-    say("recorded %s allocation%s (%s)%s in %s", count_format(allocs).text, plural(allocs), size_format(bytes).text,
-        among, path);
+    say("%s %s allocation%s (%s)%s in %s", recording->estimated ? "sampled an estimated" : "recorded",
+        count_format(allocs).text, plural(allocs), size_format(bytes).text, among, path);
     say("%sthe heap peaked at %s, and %s in %s block%s was live at the end", whose,
         size_format(largest->peak_bytes).text, size_format(largest->live_bytes).text,
         count_format(largest->live_blocks).text, plural(largest->live_blocks));

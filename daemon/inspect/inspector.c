@@ -179,6 +179,8 @@ void inspector_scan(struct inspector *inspector)
     struct error error;
     struct attempt attempt = {.inspector = inspector, .error = &error};
 
+    if (ingest->ledger.sample_bytes)
+        return;
     hold_and_read(&attempt);
     scan.held_ms = timebase_now_ms() - scan.ms;
     if (scan.at_exit) {

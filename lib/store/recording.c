@@ -1,8 +1,10 @@
 #include "store/recording.h"
 
+#include <sys/param.h>
 #include <time.h>
 
 #include "base/text.h"
+#include "base/units.h"
 #include "store/file.h"
 #include "store/select.h"
 
@@ -225,6 +227,28 @@ static bool has_stalled(const struct loading *loading)
            loading->committed_unix_ms <= (int64_t)time(NULL) * MS_PER_SECOND - STALLED_AFTER_MS;
 }
 
+/* This warning goes first, since a page shows only a few. */
+static void mark_estimates(struct recording *recording)
+{
+    uint64_t sample_bytes = 0;
+    size_t sampled = 0;
+
+    VECTOR_EACH (process, &recording->processes) {
+        sample_bytes = MAX(sample_bytes, process->row.sample_bytes);
+        sampled += process->row.sample_bytes != 0;
+    }
+    if (!(recording->estimated = sampled))
+        return;
+    AUTO_FREE char *message = text_format(
+        "the figures%s are estimates: --sample recorded one allocation for about every %s, so the scan for lost "
+        "blocks, the checks of frees, timing, pins and replay are off",
+        sampled < recording->processes.count ? " of some processes" : "", size_format(sample_bytes).text);
+    *VECTOR_ADD(&recording->warnings) = (struct warning_row){0};
+    memmove(recording->warnings.items + 1, recording->warnings.items,
+            (recording->warnings.count - 1) * sizeof(struct warning_row));
+    recording->warnings.items[0] = (struct warning_row){.message = keep_text(recording, message)};
+}
+
 static void judge_completeness(const struct loading *loading)
 {
     struct recording *recording = loading->recording;
@@ -285,6 +309,7 @@ static bool load_small_tables(struct recording *recording, struct error *error)
         if (process->heaps.count < HEAP_COUNT)
             return recording_report_damage(recording, error);
     give_titles(recording);
+    mark_estimates(recording);
     judge_completeness(&loading);
     return true;
 }

@@ -24,6 +24,7 @@ struct recording {
     int64_t duration_ms;
     bool finished;      /* its daemon closed it */
     bool complete;      /* nothing was lost; otherwise `warnings` says what */
+    bool estimated;     /* some process was sampled */
     bool being_written; /* a daemon is still at work on it */
     bool has_ranks;
     bool has_several_hosts;

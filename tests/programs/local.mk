@@ -53,6 +53,7 @@ scenario_programs = \
 	tests/programs/reused_descriptors \
 	tests/programs/scribbler \
 	tests/programs/short_lived_threads \
+	tests/programs/sampled_sizes \
 	tests/programs/signal_frames \
 	tests/programs/signal_log \
 	tests/programs/sleepers \
