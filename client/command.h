@@ -31,6 +31,7 @@ extern const struct command errors_command;
 extern const struct command doctor_command;
 extern const struct command replay_command;
 extern const struct command sql_command;
+extern const struct command top_command;
 extern const struct command export_command;
 extern const struct command attach_command;
 extern const struct command detach_command;

@@ -100,7 +100,7 @@ bool identity_needs_pids(const struct report *report, const struct question *que
            (grouping_has_line(question->by) || question->by == BY_THREAD);
 }
 
-static char *describe_row(const struct groups *groups, const struct group *row)
+char *identity_describe(const struct groups *groups, const struct group *row)
 {
     struct analysis *analysis = groups->analysis;
     enum grouping by = groups->question.by;
@@ -136,7 +136,7 @@ void identity_put_heap(struct table *table, const struct groups *groups, const s
 void identity_put_cells(struct table *table, const struct groups *groups, const struct group *row, bool with_pid)
 {
     const char *module = analysis_owner_frame(groups->analysis, row->stack_id).module;
-    AUTO_FREE char *description = describe_row(groups, row);
+    AUTO_FREE char *description = identity_describe(groups, row);
 
     if (with_pid)
         identity_put_process_cells(table, groups->analysis->recording, row->process);
@@ -146,20 +146,27 @@ void identity_put_cells(struct table *table, const struct groups *groups, const 
         table_put(table, description);
 }
 
-void identity_add_columns(struct table *table, const struct groups *groups, bool with_pid)
+const char *identity_title(enum grouping by)
 {
     static const char *const titles[GROUPING_COUNT] = {
-        [BY_SITE] = "SITE", [BY_FUNCTION] = "FUNCTION", [BY_STACK] = "STACK",         [BY_THREAD] = "THREAD",
-        [BY_HEAP] = "HEAP", [BY_PROCESS] = "PROCESS",   [BY_COMPONENT] = "COMPONENT", [BY_PYTHON] = "PYTHON LINE",
+        [BY_MODULE] = "MODULE",   [BY_SITE] = "SITE",           [BY_FUNCTION] = "FUNCTION",
+        [BY_STACK] = "STACK",     [BY_THREAD] = "THREAD",       [BY_HEAP] = "HEAP",
+        [BY_PROCESS] = "PROCESS", [BY_COMPONENT] = "COMPONENT", [BY_PYTHON] = "PYTHON LINE",
     };
+
+    return titles[by];
+}
+
+void identity_add_columns(struct table *table, const struct groups *groups, bool with_pid)
+{
     enum grouping by = groups->question.by;
 
     if (with_pid)
         identity_add_process_columns(table, groups->analysis->recording);
     if (grouping_has_module(by))
         table_add_column(table, "MODULE", ALIGN_LEFT);
-    if (titles[by])
-        table_add_column(table, titles[by], ALIGN_LEFT);
+    if (by != BY_MODULE)
+        table_add_column(table, identity_title(by), ALIGN_LEFT);
 }
 
 void identity_put_notes(struct table *table, const struct report *report, const struct groups *groups,

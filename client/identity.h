@@ -17,6 +17,11 @@ void identity_put_process_cells(struct table *table, const struct recording *rec
 void identity_add_keys(struct records *records, enum grouping by);
 void identity_put_values(struct records *records, const struct groups *groups, const struct group *row);
 
+/* The heading of a column of such rows. */
+const char *identity_title(enum grouping by);
+/* What is in that column, for any grouping but by module. The caller frees it. */
+char *identity_describe(const struct groups *groups, const struct group *row);
+
 bool identity_needs_pids(const struct report *report, const struct question *question);
 void identity_add_columns(struct table *table, const struct groups *groups, bool with_pid);
 /* For a table that mixes heaps. */

@@ -62,6 +62,7 @@ struct options {
     VECTOR(const char *) variants;
     const char *runs;
     const char *timeout;
+    const char *interval;
     const char *export_format;
     const char *measure;
     const char *output;

@@ -6,35 +6,42 @@
 
 enum { NATIVE_LINES = 10, PYTHON_LINES = 8 };
 
-struct walk {
-    struct analysis *analysis;
-    struct frame_position position;
-    bool hides_interpreter;
-};
+struct stack_walk stack_walk_start(struct analysis *analysis, uint32_t stack_id)
+{
+    return (struct stack_walk){analysis, owners_find(analysis->owners, stack_id).position,
+                               analysis_python_frame(analysis, stack_id).python, false};
+}
 
 /* Python's own frames say all that the interpreter's would. */
-static bool next_frame(struct walk *walk, struct frame *frame)
+bool stack_walk_next(struct stack_walk *walk, struct frame *frame)
 {
     const struct stack_table *stacks = &walk->analysis->stacks;
 
-    while (walk->hides_interpreter &&
+    while (walk->hides_interpreter && walk->has_begun &&
            analysis_is_interpreter(walk->analysis, stack_table_address(stacks, walk->position.node)->binary_id))
         walk->position = (struct frame_position){stacks->nodes.items[walk->position.node].parent, 0};
+    walk->has_begun = true;
     return stack_table_next_frame(stacks, walk->analysis->recording, &walk->position, frame);
 }
 
-/* A run of frames with no name in one module says little, so it takes one line. */
-static void put_frame(struct table *table, struct walk *walk, const struct frame *frame)
+size_t stack_walk_skip_unnamed(struct stack_walk *walk, const struct frame *frame)
 {
-    AUTO_FREE char *line = text_copy("from");
-    AUTO_FREE char *place = place_line(frame);
     struct frame next;
     size_t run = 0;
 
-    for (struct walk after = *walk; !frame->function && !frame->python && next_frame(&after, &next) && !next.function &&
-                                    next.module == frame->module;
+    for (struct stack_walk after = *walk; !frame->function && !frame->python && stack_walk_next(&after, &next) &&
+                                          !next.function && next.module == frame->module;
          run++)
         *walk = after;
+    return run;
+}
+
+static void put_frame(struct table *table, struct stack_walk *walk, const struct frame *frame)
+{
+    AUTO_FREE char *line = text_copy("from");
+    AUTO_FREE char *place = place_line(frame);
+    size_t run = stack_walk_skip_unnamed(walk, frame);
+
     text_append(&line, " ", "%s", place);
     if (run)
         text_append(&line, " ", "and %zu more with no name", run);
@@ -53,15 +60,13 @@ static void put_gap(struct table *table, size_t frames, const char *remark)
 
 void stack_text_put(struct table *table, const struct report *report, uint32_t stack_id)
 {
-    struct analysis *analysis = report->analysis;
-    struct walk walk = {analysis, owners_find(analysis->owners, stack_id).position, false};
+    struct stack_walk walk = stack_walk_start(report->analysis, stack_id);
     size_t lines[] = {NATIVE_LINES, PYTHON_LINES};
     size_t skipped = 0;
     struct frame frame;
 
-    next_frame(&walk, &frame);
-    walk.hides_interpreter = analysis_python_frame(analysis, stack_id).python;
-    while (next_frame(&walk, &frame)) {
+    stack_walk_next(&walk, &frame);
+    while (stack_walk_next(&walk, &frame)) {
         if (!report->options->has_top && !lines[frame.python]) {
             lines[false] = 0;
             skipped++;
@@ -92,5 +97,5 @@ void stack_text_put_python(struct table *table, const struct report *report, uin
     struct frame frame = analysis_python_frame(report->analysis, stack_id);
 
     if (frame.python)
-        put_frame(table, &(struct walk){0}, &frame);
+        put_frame(table, &(struct stack_walk){0}, &frame);
 }

@@ -12,11 +12,11 @@ struct destination {
 struct adding {
     struct groups *groups;
     const struct process *process;
-    struct destination *destinations; /* by heap */
     bool damaged;
     tally_router *route;
     void *context;
     uint32_t next_number;
+    struct destination destinations[]; /* by heap */
 };
 
 static uint64_t pair_key(uint32_t high, uint32_t low)
@@ -38,17 +38,24 @@ static bool in_population(enum population population, const struct tally *tally)
     }
 }
 
-static uint32_t identity_in_scope(const struct groups *groups, const struct tally_key *key, const struct owner *owner)
+static uint32_t identity_in_scope(struct analysis *analysis, enum grouping by, const struct tally_key *key,
+                                  const struct owner *owner)
 {
-    enum grouping by = groups->question.by;
     const uint32_t identities[GROUPING_COUNT] = {
         [BY_SITE] = owner->site_id, [BY_MODULE] = owner->binary_id, [BY_FUNCTION] = owner->function_id,
         [BY_STACK] = key->stack_id, [BY_THREAD] = key->thread,
     };
 
     if (by == BY_COMPONENT)
-        return owners_find_component(groups->analysis->owners, owner->position, NULL);
-    return by == BY_PYTHON ? owners_find_python(groups->analysis->owners, key->stack_id).site_id : identities[by];
+        return owners_find_component(analysis->owners, owner->position, NULL);
+    return by == BY_PYTHON ? owners_find_python(analysis->owners, key->stack_id).site_id : identities[by];
+}
+
+uint32_t groups_identify(struct analysis *analysis, enum grouping by, const struct tally_key *key)
+{
+    struct owner owner = owners_find(analysis->owners, key->stack_id);
+
+    return identity_in_scope(analysis, by, key, &owner);
 }
 
 static uint32_t find_row(const struct adding *adding, const struct tally_key *key, const struct owner *owner,
@@ -56,8 +63,8 @@ static uint32_t find_row(const struct adding *adding, const struct tally_key *ke
 {
     struct groups *groups = adding->groups;
     const struct destination *destination = &adding->destinations[key->heap];
-    uint64_t row_key = pair_key(destination->scope,
-                                identity_in_scope(groups, key, owner) ^ (uint32_t)label << (32 - GROUP_LABEL_BITS));
+    uint32_t identity = identity_in_scope(groups->analysis, groups->question.by, key, owner);
+    uint64_t row_key = pair_key(destination->scope, identity ^ (uint32_t)label << (32 - GROUP_LABEL_BITS));
     uint32_t number = map_get(&groups->row_by_key, row_key);
 
     if (number)
@@ -205,27 +212,38 @@ static struct destination find_destination(struct groups *groups, const struct p
     return (struct destination){true, total, spans ? total : process->row.id * (UINT8_MAX + 1) + heap->number};
 }
 
+struct adding *groups_begin_process(struct groups *groups, const struct process *process)
+{
+    struct adding *adding = memory_allocate(1, sizeof *adding + process->heaps.count * sizeof(struct destination));
+
+    adding->groups = groups;
+    adding->process = process;
+    if (!groups->first_weights)
+        groups->first_weights = memory_allocate(groups->analysis->stacks.nodes.count, sizeof(uint32_t));
+    VECTOR_EACH (heap, &process->heaps)
+        adding->destinations[heap->number] = find_destination(groups, process, heap);
+    return adding;
+}
+
 bool groups_route_process(struct groups *groups, const struct process *process, tally_router *route, void *context,
                           struct error *error)
 {
     struct recording *recording = groups->analysis->recording;
     const struct filter *filter = &groups->analysis->filter;
-    AUTO_FREE struct destination *destinations = memory_allocate(process->heaps.count, sizeof *destinations);
+    AUTO_FREE struct adding *adding = groups_begin_process(groups, process);
+    const struct destination *destinations = adding->destinations;
     AUTO_FREE int64_t *peak_ms = memory_allocate(process->heaps.count, sizeof *peak_ms);
-    struct adding adding = {groups, process, destinations, false, route, context, 0};
 
-    if (!groups->first_weights)
-        groups->first_weights = memory_allocate(groups->analysis->stacks.nodes.count, sizeof(uint32_t));
-    VECTOR_EACH (heap, &process->heaps) {
-        destinations[heap->number] = find_destination(groups, process, heap);
+    adding->route = route;
+    adding->context = context;
+    VECTOR_EACH (heap, &process->heaps)
         peak_ms[heap->number] = heap->peak_ms;
-    }
-    bool read = filter->windowed ? window_visit_tallies(recording, process, filter, peak_ms, add_tally, &adding, error)
-                                 : recording_visit_tallies(recording, process, add_tally, &adding, error);
+    bool read = filter->windowed ? window_visit_tallies(recording, process, filter, peak_ms, add_tally, adding, error)
+                                 : recording_visit_tallies(recording, process, add_tally, adding, error);
     VECTOR_EACH (heap, &process->heaps)
         if (destinations[heap->number].wanted && groups->question.processes_apart)
             groups->totals.items[destinations[heap->number].total].peak_ms = peak_ms[heap->number];
-    return read && (!adding.damaged || recording_report_damage(recording, error));
+    return read && (!adding->damaged || recording_report_damage(recording, error));
 }
 
 bool groups_add_process(struct groups *groups, const struct process *process, struct error *error)

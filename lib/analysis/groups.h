@@ -113,11 +113,17 @@ typedef void tally_router(struct adding *adding, const struct tally *tally, uint
 bool groups_route_process(struct groups *groups, const struct process *process, tally_router *route, void *context,
                           struct error *error);
 
+/* For a caller that has the tallies in hand, with their stack ids checked. It frees the result. */
+struct adding *groups_begin_process(struct groups *groups, const struct process *process);
+
 enum { GROUP_LABEL_BITS = 5 };
 
 /* Adds a tally to a row, which it returns, or NULL if the filter stops it. Tallies with different labels never share
  * one. */
 struct group *groups_place(struct adding *adding, const struct tally *tally, uint8_t label);
+
+/* Equal for the tallies of one process and heap that share a row. */
+uint32_t groups_identify(struct analysis *analysis, enum grouping by, const struct tally_key *key);
 
 /* Adds every process that passes the filter. */
 bool groups_add_all(struct groups *groups, struct error *error);

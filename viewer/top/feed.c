@@ -1,0 +1,152 @@
+#include "viewer/top/feed.h"
+
+#include <signal.h>
+#include <sys/param.h>
+
+enum {
+    LEAST_RATE_MS = 5000, /* rates cover between this and twice as long, since a training step comes and goes */
+    REST_PER_WORK = 4,    /* a large recording is read less often, which leaves the CPU to its program */
+    BUSY_WAIT_MS = 20,
+    LONGEST_WAIT_MS = 1000,
+};
+
+static void assign(struct feed *feed, enum pulse_role role, struct pulse *pulse)
+{
+    struct pulse *previous = feed->pulses[role];
+
+    feed->pulses[role] = pulse;
+    for (enum pulse_role other = 0; other < PULSE_ROLES; other++)
+        if (feed->pulses[other] == previous)
+            return;
+    if (previous)
+        pulse_deinit(previous);
+    free(previous);
+}
+
+static void forget_pulses(struct feed *feed)
+{
+    for (enum pulse_role role = 0; role < PULSE_ROLES; role++)
+        assign(feed, role, NULL);
+}
+
+static bool continues(const struct feed *feed, const struct reading *reading)
+{
+    const struct report *before = &feed->reading->report;
+
+    return reading->report.recording->started_unix_ms == before->recording->started_unix_ms &&
+           reading->pulse->ms >= feed->pulses[PULSE_NOW]->ms &&
+           reading->report.recording->processes.count >= before->recording->processes.count &&
+           reading->report.analysis->stacks.nodes.count >= before->analysis->stacks.nodes.count;
+}
+
+static void take(struct feed *feed, struct reading *reading)
+{
+    struct pulse *pulse = reading->pulse;
+
+    if (feed->reading && !continues(feed, reading)) {
+        forget_pulses(feed);
+        feed->generation++;
+    }
+    reading->pulse = NULL;
+    reading_destroy(feed->reading);
+    feed->reading = reading;
+    feed->due_ms = monotonic_ms() + MAX(feed->interval_ms - reading->took_ms, reading->took_ms * REST_PER_WORK);
+    assign(feed, PULSE_NOW, pulse);
+    struct pulse *next = feed->pulses[PULSE_NEXT_EARLIER];
+    if (!next && reading->report.recording->being_written) {
+        assign(feed, PULSE_NEXT_EARLIER, pulse);
+        assign(feed, PULSE_ORIGIN, pulse);
+    } else if (next && pulse->ms > next->ms &&
+               (!feed->pulses[PULSE_EARLIER] || pulse->ms - next->ms >= LEAST_RATE_MS)) {
+        assign(feed, PULSE_EARLIER, next);
+        assign(feed, PULSE_NEXT_EARLIER, pulse->ms - next->ms >= LEAST_RATE_MS ? pulse : next);
+    }
+}
+
+bool feed_open(struct feed *feed, const char *path, struct error *error)
+{
+    struct reading *reading = reading_create(feed->options, path, error);
+
+    if (!reading)
+        return false;
+    feed->path = text_copy(reading->report.recording->path);
+    take(feed, reading);
+    return true;
+}
+
+static void *read_again(void *context)
+{
+    struct feed *feed = context;
+
+    return reading_create(feed->options, feed->path, &feed->error);
+}
+
+/* Signals are for the thread that has the terminal. */
+static int start_thread(struct feed *feed)
+{
+    sigset_t all;
+    sigset_t previous;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    int failure = pthread_create(&feed->thread, NULL, read_again, feed);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    return failure;
+}
+
+static bool wants_more(const struct feed *feed)
+{
+    return !feed->is_paused && feed->reading->report.recording->being_written;
+}
+
+bool feed_poll(struct feed *feed)
+{
+    void *reading = NULL;
+
+    if (!wants_more(feed))
+        return false;
+    if (!feed->is_busy) {
+        if (monotonic_ms() < feed->due_ms)
+            return false;
+        if ((feed->is_busy = start_thread(feed) == 0))
+            return false;
+        reading = read_again(feed);
+    } else if (pthread_tryjoin_np(feed->thread, &reading) != 0) {
+        return false;
+    }
+    feed->is_busy = false;
+    free(feed->trouble);
+    feed->trouble = reading ? NULL : text_copy(feed->error.message);
+    if (reading)
+        take(feed, reading);
+    else
+        feed->due_ms = monotonic_ms() + feed->interval_ms;
+    return true;
+}
+
+int feed_wait_ms(const struct feed *feed)
+{
+    int64_t left_ms = feed->due_ms - monotonic_ms();
+
+    if (!wants_more(feed))
+        return LONGEST_WAIT_MS;
+    return feed->is_busy ? BUSY_WAIT_MS : (int)MIN(MAX(left_ms, 0), LONGEST_WAIT_MS);
+}
+
+void feed_reset_origin(struct feed *feed)
+{
+    if (feed->pulses[PULSE_ORIGIN])
+        assign(feed, PULSE_ORIGIN, feed->pulses[PULSE_NOW]);
+}
+
+void feed_deinit(struct feed *feed)
+{
+    void *reading = NULL;
+
+    if (feed->is_busy && pthread_join(feed->thread, &reading) == 0)
+        reading_destroy(reading);
+    forget_pulses(feed);
+    reading_destroy(feed->reading);
+    free(feed->trouble);
+    free(feed->path);
+}

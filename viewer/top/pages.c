@@ -1,0 +1,192 @@
+/* The pages that are lines of text: a stack, the warnings, and the help. */
+#include <sys/param.h>
+
+#include "base/terminal.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "client/places.h"
+#include "client/stack_text.h"
+#include "viewer/top/draw.h"
+
+enum { KEY_WIDTH = 14, MODULE_WIDTH = 22, ROOM_FOR_WIDE_LABEL = 100, LEAST_WRAP = 20 };
+
+struct line {
+    char *label;
+    char *text;
+    enum ink ink;
+    size_t frames; /* that it stands for */
+    bool is_python;
+};
+
+/* All zeros is empty. */
+struct sheet {
+    struct line *items;
+    size_t count;
+    size_t capacity;
+};
+
+static const char *const help[][2] = {
+    {"Up Down", "choose a row; also j, k, Page Up, Page Down, Home and End"},
+    {"Enter Right", "open it: its sites, then a site's stacks, then the frames"},
+    {"Esc Left", "go back"},
+    {"f", "the frames of the row's heaviest stack; then a shows all of them"},
+    {"Tab", "group by module (m), site (s), Python line (p), component (c), thread (t) or process (r)"},
+    {"< >", "sort by another column, which also brings back a hidden one"},
+    {"h", "the next heap"},
+    {"z", "count gains from now on"},
+    {"Space", "pause"},
+    {"w", "the recording's warnings"},
+    {"q", "quit"},
+    {"", ""},
+    {"LIVE BLOCKS", "what is allocated now, in the processes that are running"},
+    {"GAINED", "the change in live bytes since top started, or since z"},
+    {"GROWTH/s", "the change in live bytes, over the last 5 to 10 seconds"},
+    {"CALLS/s", "allocations, over the same time"},
+    {"BYTES/s", "the bytes that they asked for"},
+};
+
+static void sheet_deinit(struct sheet *sheet)
+{
+    VECTOR_EACH (line, sheet) {
+        free(line->label);
+        free(line->text);
+    }
+    VECTOR_FREE(sheet);
+}
+
+static void add_wrapped(struct sheet *sheet, enum ink ink, const char *label, const char *text, int width)
+{
+    AUTO_FREE char *printable = text_printable(text);
+    struct line *line = NULL;
+
+    for (char *rest = printable, *word; (word = strsep(&rest, " "));) {
+        if (!line || text_width(line->text) + 1 + text_width(word) > (size_t)MAX(width, LEAST_WRAP)) {
+            const char *own_label = line ? "" : label;
+
+            line = VECTOR_ADD(sheet);
+            *line = (struct line){.label = text_copy(own_label), .ink = ink};
+        }
+        text_append(&line->text, " ", "%s", word);
+    }
+}
+
+static void add_frames(struct sheet *sheet, struct stack_walk walk, bool is_whole)
+{
+    struct frame frame;
+
+    while (stack_walk_next(&walk, &frame)) {
+        size_t run = is_whole ? 0 : stack_walk_skip_unnamed(&walk, &frame);
+        struct line *line = VECTOR_ADD(sheet);
+
+        *line = (struct line){
+            .label = text_copy(frame.python   ? "Python"
+                               : frame.module ? frame.module
+                                              : ""),
+            .text = frame.python ? place_python(frame) : place_line(&frame),
+            .ink = frame.python     ? INK_ACCENT
+                   : frame.function ? INK_PLAIN
+                                    : INK_FAINT,
+            .frames = 1 + run,
+            .is_python = frame.python,
+        };
+        if (run)
+            text_append(&line->text, " ", "and %zu more with no name", run);
+    }
+    if (!sheet->count)
+        add_wrapped(sheet, INK_FAINT, "", "[no stack]", 0);
+}
+
+static int find_module_width(void)
+{
+    return screen_columns() >= ROOM_FOR_WIDE_LABEL ? MODULE_WIDTH : KEY_WIDTH + 2;
+}
+
+static void draw_line(const struct line *line, int number, int label_width, enum ink label_ink)
+{
+    struct pen pen = {.line = number, .column = 1};
+
+    pen_fit(&pen, label_ink, label_width, line->label);
+    pen.column = label_width + 2;
+    pen_fit(&pen, line->ink, pen_room(&pen), line->text);
+}
+
+static void draw_rule(int line, const char *title)
+{
+    const char *dash = screen_symbol("─", "-");
+    struct pen pen = {.line = line};
+
+    pen_write(&pen, INK_FAINT, "%s %s ", dash, title);
+    pen_fill(&pen, INK_FAINT, dash, screen_columns());
+}
+
+void preview_draw(struct analysis *analysis, uint32_t stack_id, const char *title, struct area area)
+{
+    CLEANUP(sheet_deinit) struct sheet sheet = {0};
+    size_t room = (size_t)MAX(area.end - area.first - 1, 0);
+    size_t python = 0;
+    size_t skipped = 0;
+
+    draw_rule(area.first++, title);
+    add_frames(&sheet, stack_walk_start(analysis, stack_id), false);
+    VECTOR_EACH (line, &sheet)
+        python += line->is_python;
+    /* Native frames get what Python's leave, and at least a third. One line says how many were skipped. */
+    size_t native = python && sheet.count > room ? MAX(room - MIN(python + 1, room), room / 3) : sheet.count;
+    VECTOR_EACH (line, &sheet) {
+        if (!line->is_python && !native) {
+            skipped += line->frames;
+            continue;
+        }
+        if (skipped && area.first + 1 < area.end)
+            pen_write(&(struct pen){.line = area.first++, .column = find_module_width() + 2}, INK_FAINT,
+                      "... %zu more frame%s", skipped, plural(skipped));
+        if (area.first >= area.end)
+            return;
+        skipped = 0;
+        native -= !line->is_python;
+        draw_line(line, area.first++, find_module_width(), INK_FAINT);
+    }
+}
+
+static void add_warnings(struct sheet *sheet, const struct feed *feed)
+{
+    const struct report *report = &feed->reading->report;
+    int width = screen_columns() - 4;
+
+    if (feed->trouble)
+        add_wrapped(sheet, INK_WARNING, "-", feed->trouble, width);
+    if (!report->recording->complete)
+        add_wrapped(sheet, INK_WARNING, "-", "This recording is incomplete: some records were lost.", width);
+    VECTOR_EACH (warning, &report->warnings)
+        add_wrapped(sheet, INK_PLAIN, "-", *warning, width);
+    if (!sheet->count)
+        add_wrapped(sheet, INK_PLAIN, "", "There are none.", width);
+}
+
+void page_draw(struct view *view, struct area area)
+{
+    struct analysis *analysis = view->vitals.groups.analysis;
+    CLEANUP(sheet_deinit) struct sheet sheet = {0};
+    size_t length = view->page_length = (size_t)MAX(area.end - area.first - 1, 1);
+    int label_width = view->page == PAGE_STACK ? find_module_width() : view->page == PAGE_HELP ? KEY_WIDTH : 1;
+    AUTO_FREE char *title = text_copy(view->page == PAGE_STACK  ? "Frames, innermost first"
+                                      : view->page == PAGE_HELP ? "Keys and columns"
+                                                                : "Warnings");
+
+    if (view->page == PAGE_STACK)
+        add_frames(&sheet,
+                   view->shows_all_frames ? (struct stack_walk){analysis, .position = {view->stack_id, 0}}
+                                          : stack_walk_start(analysis, view->stack_id),
+                   view->shows_all_frames);
+    for (size_t index = 0; view->page == PAGE_HELP && index < ARRAY_LENGTH(help); index++)
+        add_wrapped(&sheet, INK_PLAIN, help[index][0], help[index][1], screen_columns() - KEY_WIDTH - 2);
+    if (view->page == PAGE_WARNINGS)
+        add_warnings(&sheet, view->feed);
+    view->first_line = MIN(view->first_line, MAX(sheet.count, length) - length);
+    size_t end = MIN(sheet.count, view->first_line + length);
+    if (sheet.count > length)
+        text_append(&title, ": ", "lines %zu to %zu of %zu", view->first_line + 1, end, sheet.count);
+    draw_rule(area.first++, title);
+    for (size_t index = view->first_line; index < end; index++)
+        draw_line(&sheet.items[index], area.first++, label_width, view->page == PAGE_HELP ? INK_ACCENT : INK_FAINT);
+}

@@ -1,0 +1,176 @@
+#include "viewer/top/screen.h"
+
+#define NCURSES_NOMACROS
+#include <curses.h>
+#include <langinfo.h>
+#include <locale.h>
+#include <poll.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/terminal.h"
+
+enum { ESCAPE_DELAY_MS = 50, DEFAULT_COLOUR = -1, DELETE = 0x7f, CONTROL_L = 0x0c };
+
+/* The terminal's own colours, which suit its background. */
+static const struct {
+    short colour;
+    attr_t attributes;
+} inks[INKS] = {
+    [INK_PLAIN] = {DEFAULT_COLOUR, A_NORMAL},
+    [INK_STRONG] = {DEFAULT_COLOUR, A_BOLD},
+    [INK_FAINT] = {DEFAULT_COLOUR, A_DIM},
+    [INK_ACCENT] = {COLOR_CYAN, A_NORMAL},
+    [INK_GOOD] = {COLOR_GREEN, A_NORMAL},
+    [INK_RISING] = {COLOR_RED, A_NORMAL},
+    [INK_WARNING] = {COLOR_YELLOW, A_NORMAL},
+    [INK_TITLE] = {DEFAULT_COLOUR, A_BOLD | A_UNDERLINE},
+    [INK_CHOSEN_TITLE] = {COLOR_CYAN, A_BOLD | A_UNDERLINE},
+};
+
+static SCREEN *screen;
+static bool has_colour;
+static bool has_unicode;
+
+bool screen_open(struct error *error)
+{
+    const char *type = getenv("TERM");
+
+    /* A locale that ssh passed on is often not installed. */
+    if (!setlocale(LC_CTYPE, ""))
+        setlocale(LC_CTYPE, "C.UTF-8");
+    has_unicode = strcmp(nl_langinfo(CODESET), "UTF-8") == 0;
+    screen = newterm(NULL, stdout, stdin);
+    if (!screen || !tigetstr("cup")) {
+        screen_close();
+        return error_set(error, "top cannot draw on the terminal type '%s'; set TERM to another, such as xterm",
+                         type ? type : "");
+    }
+    cbreak();
+    noecho();
+    curs_set(0);
+    keypad(stdscr, true);
+    nodelay(stdscr, true);
+    set_escdelay(ESCAPE_DELAY_MS);
+    has_colour = terminal_describe(stdout).colour && has_colors() && start_color() == OK && use_default_colors() == OK;
+    for (enum ink ink = 0; has_colour && ink < INKS; ink++)
+        init_pair((short)(ink + 1), inks[ink].colour, DEFAULT_COLOUR);
+    return true;
+}
+
+void screen_close(void)
+{
+    if (!screen)
+        return;
+    endwin();
+    delscreen(screen);
+    screen = NULL;
+}
+
+int screen_read_key(int wait_ms)
+{
+    static const int presses[][2] = {
+        {KEY_UP, PRESS_UP},        {KEY_DOWN, PRESS_DOWN},     {KEY_LEFT, PRESS_LEFT},
+        {KEY_RIGHT, PRESS_RIGHT},  {KEY_PPAGE, PRESS_PAGE_UP}, {KEY_NPAGE, PRESS_PAGE_DOWN},
+        {KEY_HOME, PRESS_HOME},    {KEY_END, PRESS_END},       {KEY_ENTER, PRESS_ENTER},
+        {'\n', PRESS_ENTER},       {'\r', PRESS_ENTER},        {KEY_BACKSPACE, PRESS_BACKSPACE},
+        {DELETE, PRESS_BACKSPACE}, {'\b', PRESS_BACKSPACE},    {KEY_BTAB, PRESS_BACK_TAB},
+        {KEY_F(1), '?'},           {ERR, PRESS_NONE},
+    };
+    struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
+    int key = getch();
+
+    if (key == ERR) {
+        if (poll(&input, 1, wait_ms) > 0 && (input.revents & ~POLLIN))
+            return PRESS_HANG_UP;
+        key = getch();
+    }
+    if (key == CONTROL_L)
+        clearok(stdscr, true);
+    for (size_t index = 0; index < ARRAY_LENGTH(presses); index++)
+        if (presses[index][0] == key)
+            return presses[index][1];
+    return key;
+}
+
+int screen_lines(void)
+{
+    return LINES;
+}
+
+int screen_columns(void)
+{
+    return COLS;
+}
+
+const char *screen_symbol(const char *unicode, const char *ascii)
+{
+    return has_unicode ? unicode : ascii;
+}
+
+void screen_begin(void)
+{
+    erase();
+}
+
+void screen_show(void)
+{
+    refresh();
+}
+
+static char *make_drawable(const char *text)
+{
+    char *printable = text_printable(text);
+
+    for (char *next = printable; !has_unicode && *next; next++)
+        if ((unsigned char)*next > DELETE)
+            *next = '?';
+    return printable;
+}
+
+/* A character at a time, since ncurses would go on in the next line. */
+static void put(struct pen *pen, enum ink ink, const char *drawable)
+{
+    enum { CONTINUATION_MASK = 0xc0, CONTINUATION = 0x80, LONGEST_CHARACTER = 4 };
+
+    if (pen_room(pen) <= 0 || move(pen->line, pen->column) == ERR)
+        return;
+    attrset((int)(pen->is_selected ? A_REVERSE : inks[ink].attributes | (has_colour ? COLOR_PAIR((int)ink + 1) : 0)));
+    while (*drawable) {
+        char character[LONGEST_CHARACTER + 1] = {*drawable++};
+
+        for (size_t size = 1; size < LONGEST_CHARACTER && (*drawable & CONTINUATION_MASK) == CONTINUATION; size++)
+            character[size] = *drawable++;
+        int width = (int)text_width(character);
+        if (width > pen_room(pen))
+            return;
+        addstr(character);
+        pen->column += width;
+    }
+}
+
+void pen_write(struct pen *pen, enum ink ink, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    AUTO_FREE char *text = text_format_list(format, arguments);
+    va_end(arguments);
+    AUTO_FREE char *drawable = make_drawable(text);
+    put(pen, ink, drawable);
+}
+
+void pen_fit(struct pen *pen, enum ink ink, int width, const char *text)
+{
+    if (width <= 0)
+        return;
+    AUTO_FREE char *drawable = make_drawable(text);
+    AUTO_FREE char *fitted = text_elide(drawable, (size_t)width);
+    put(pen, ink, fitted);
+}
+
+void pen_fill(struct pen *pen, enum ink ink, const char *symbol, int column)
+{
+    for (int left = column - pen->column; left > 0; left--)
+        put(pen, ink, symbol);
+}

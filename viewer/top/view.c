@@ -1,0 +1,242 @@
+#include "viewer/top/view.h"
+
+#include <sys/param.h>
+
+#include "viewer/top/screen.h"
+
+const struct tab tabs[TABS] = {
+    {BY_MODULE, 'm', "Module"},       {BY_SITE, 's', "Site"},     {BY_PYTHON, 'p', "Python"},
+    {BY_COMPONENT, 'c', "Component"}, {BY_THREAD, 't', "Thread"}, {BY_PROCESS, 'r', "Process"},
+};
+
+bool view_has_vital(const struct view *view, enum vital vital)
+{
+    return view->feed->pulses[PULSE_ORIGIN] || (vital != VITAL_GAINED && vital != VITAL_GROWTH);
+}
+
+static enum grouping find_grouping(const struct view *view)
+{
+    if (!view->depth)
+        return view->by;
+    return view->path[view->depth - 1].by == BY_SITE ? BY_STACK : BY_SITE;
+}
+
+static void select_row(struct view *view, size_t index)
+{
+    size_t count = view->vitals.rows.count;
+
+    view->selected = count ? MIN(index, count - 1) : 0;
+    if (count)
+        view->path[view->depth] = view->vitals.rows.items[view->selected].membership;
+    else
+        view->is_pinned = false;
+}
+
+static size_t find_pinned(struct view *view)
+{
+    VECTOR_EACH (row, &view->vitals.rows)
+        if (membership_holds(&view->path[view->depth], view->vitals.groups.analysis, row->membership.process_id,
+                             &row->membership.key))
+            return (size_t)(row - view->vitals.rows.items);
+    return view->selected;
+}
+
+void view_count(struct view *view)
+{
+    const struct feed *feed = view->feed;
+
+    if (view->generation != feed->generation) {
+        view->generation = feed->generation;
+        view->depth = 0;
+        view->is_pinned = false;
+        view->page = PAGE_LIST;
+    }
+    if (!view_has_vital(view, view->order))
+        view->order = VITAL_LIVE_BYTES;
+    vitals_deinit(&view->vitals);
+    view->vitals = (struct vitals){
+        .now = feed->pulses[PULSE_NOW],
+        .earlier = feed->pulses[PULSE_EARLIER],
+        .origin = feed->pulses[PULSE_ORIGIN],
+        .heap = view->heap,
+        .scopes = view->path,
+        .scope_count = view->depth,
+        .order = view->order,
+        .groups = {.analysis = feed->reading->report.analysis, .question.by = find_grouping(view)},
+    };
+    vitals_count(&view->vitals);
+    select_row(view, view->is_pinned ? find_pinned(view) : 0);
+}
+
+static void start_over(struct view *view, size_t depth)
+{
+    view->depth = depth;
+    view->is_pinned = false;
+    view->page = PAGE_LIST;
+    view_count(view);
+}
+
+static void open_page(struct view *view, enum page page)
+{
+    view->page = view->page == page ? PAGE_LIST : page;
+    view->first_line = 0;
+}
+
+static void open_stack(struct view *view)
+{
+    if (view->page != PAGE_STACK) {
+        if (!view_selection(view))
+            return;
+        view->is_pinned = true;
+        view->stack_id = view_selection(view)->group->stack_id;
+    }
+    open_page(view, PAGE_STACK);
+}
+
+static void go_in(struct view *view)
+{
+    if (view->page != PAGE_LIST || !view_selection(view))
+        return;
+    if (find_grouping(view) == BY_STACK)
+        open_stack(view);
+    else
+        start_over(view, view->depth + 1);
+}
+
+static void go_back(struct view *view)
+{
+    if (view->page != PAGE_LIST) {
+        view->page = PAGE_LIST;
+        return;
+    }
+    view->is_pinned = view->depth > 0;
+    view->depth -= view->is_pinned;
+    view_count(view);
+}
+
+static void choose_tab(struct view *view, size_t tab)
+{
+    view->by = tabs[tab % TABS].by;
+    start_over(view, 0);
+}
+
+static void step_tab(struct view *view, size_t step)
+{
+    size_t tab = 0;
+
+    while (tab < TABS - 1 && tabs[tab].by != view->by)
+        tab++;
+    choose_tab(view, tab + step);
+}
+
+static void step_order(struct view *view, unsigned step)
+{
+    do
+        view->order = (view->order + step) % VITALS;
+    while (!view_has_vital(view, view->order));
+    start_over(view, view->depth);
+}
+
+static void step_heap(struct view *view)
+{
+    const struct reading *reading = view->feed->reading;
+    const struct history *current = reading_find_heap(reading, view->heap);
+    size_t next = current ? (size_t)(current - reading->heaps.items + 1) % reading->heaps.count : 0;
+
+    free(view->heap);
+    view->heap = text_copy(reading->heaps.items[next].name);
+    start_over(view, 0);
+}
+
+static void move_by(struct view *view, int64_t step)
+{
+    size_t target = (size_t)MAX((int64_t)(view->page == PAGE_LIST ? view->selected : view->first_line) + step, 0);
+
+    if (view->page != PAGE_LIST) {
+        view->first_line = target;
+        return;
+    }
+    view->is_pinned = true;
+    select_row(view, target);
+}
+
+static bool press_movement(struct view *view, int key)
+{
+    const int64_t page = (int64_t)MAX(view->page_length, 1);
+    const int64_t steps[][2] = {
+        {PRESS_UP, -1},           {'k', -1},
+        {PRESS_DOWN, 1},          {'j', 1},
+        {PRESS_PAGE_UP, -page},   {'g', -INT32_MAX},
+        {PRESS_PAGE_DOWN, page},  {'G', INT32_MAX},
+        {PRESS_HOME, -INT32_MAX}, {PRESS_END, INT32_MAX},
+    };
+
+    for (size_t index = 0; index < ARRAY_LENGTH(steps); index++) {
+        if (steps[index][0] == key) {
+            move_by(view, steps[index][1]);
+            return true;
+        }
+    }
+    return false;
+}
+
+bool view_press(struct view *view, int key)
+{
+    if (press_movement(view, key))
+        return true;
+    for (size_t tab = 0; tab < TABS; tab++)
+        if (key == tabs[tab].key)
+            choose_tab(view, tab);
+    switch (key) {
+    case PRESS_ENTER:
+    case PRESS_RIGHT:
+        go_in(view);
+        break;
+    case PRESS_ESCAPE:
+    case PRESS_BACKSPACE:
+    case PRESS_LEFT:
+        go_back(view);
+        break;
+    case '\t':
+    case PRESS_BACK_TAB:
+        step_tab(view, key == '\t' ? 1 : TABS - 1);
+        break;
+    case '>':
+    case '.':
+        step_order(view, 1);
+        break;
+    case '<':
+    case ',':
+        step_order(view, VITALS - 1);
+        break;
+    case 'h':
+        step_heap(view);
+        break;
+    case 'z':
+        feed_reset_origin(view->feed);
+        view_count(view);
+        break;
+    case ' ':
+        view->feed->is_paused = !view->feed->is_paused;
+        break;
+    case 'f':
+        open_stack(view);
+        break;
+    case 'a':
+        view->shows_all_frames ^= view->page == PAGE_STACK;
+        break;
+    case 'w':
+    case '?':
+        open_page(view, key == 'w' ? PAGE_WARNINGS : PAGE_HELP);
+        break;
+    default:
+        break;
+    }
+    return key != 'q' && key != PRESS_HANG_UP;
+}
+
+void view_deinit(struct view *view)
+{
+    vitals_deinit(&view->vitals);
+    free(view->heap);
+}

@@ -1,0 +1,53 @@
+/* What `top` is showing, and what each key does to that. */
+#pragma once
+
+#include "viewer/top/feed.h"
+
+enum { MAX_LEVELS = 3, TABS = 6 }; /* a tab's groups, then their sites, then a site's stacks */
+
+extern const struct tab {
+    enum grouping by;
+    char key;
+    const char *title;
+} tabs[TABS];
+
+enum page { PAGE_LIST, PAGE_STACK, PAGE_HELP, PAGE_WARNINGS };
+
+/* Start with the first four fields, and zeros. */
+struct view {
+    struct feed *feed;
+    enum grouping by; /* of the outermost list */
+    enum vital order;
+    char *heap;
+
+    struct vitals vitals;
+    size_t depth;
+    struct membership path[MAX_LEVELS]; /* the rows that were opened, and at `depth` the selected one */
+    bool is_pinned;                     /* the selection stays with its group, rather than in the first row */
+    size_t selected;
+    unsigned generation;
+
+    enum page page;
+    uint32_t stack_id; /* of PAGE_STACK */
+    bool shows_all_frames;
+
+    /* Drawing keeps these in range. */
+    size_t first_row;
+    size_t first_line; /* of a page that is not the list */
+    size_t page_length;
+};
+
+/* After each new reading. */
+void view_count(struct view *view);
+/* Returns false for a key that ends the program. */
+bool view_press(struct view *view, int key);
+void view_deinit(struct view *view);
+
+/* A recording that was already over has no gains, and no growth apart from what is live. */
+bool view_has_vital(const struct view *view, enum vital vital);
+
+/* NULL if there are no rows. */
+static inline const struct vital_row *view_selection(const struct view *view)
+{
+    return view->selected < view->vitals.rows.count ? &view->vitals.rows.items[view->selected] : NULL;
+}
