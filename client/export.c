@@ -13,7 +13,9 @@ struct format {
 };
 
 static const struct format formats[] = {
+    {"pprof", pprof_write, .lists_stacks = true, .is_binary = true, .reader = "go tool pprof"},
     {"folded", folded_write, .lists_stacks = true, .reader = "flamegraph.pl"},
+    {"speedscope", speedscope_write, .lists_stacks = true, .reader = "speedscope"},
 };
 
 static const struct format *find_format(const char *name, struct error *error)
@@ -108,10 +110,13 @@ const struct command export_command = {
     .option_sets = OPTIONS_FILTER | OPTIONS_OUTPUT | OPTIONS_EXPORT,
     .purpose = "write a file that another tool reads",
     .description = "Writes the recording in another tool's format. An OUT of - is standard output.\n"
+                   "  pprof       every measure by stack, with the labels host, rank and pid\n"
                    "  folded      one measure by stack, for flame graphs\n"
+                   "  speedscope  a profile for each measure\n"
                    "A format that would add heaps up holds only malloc, or the one that --heap\n"
                    "names. The 20,000 heaviest stacks, or as many as --top says, keep all their\n"
                    "callers; the rest keep their owner and their line of Python.\n",
-    .examples = "  memtrack export run.db --format folded --measure leaked -o leaked.folded\n",
+    .examples = "  memtrack export run.db --format pprof -o run.pb.gz\n"
+                "  memtrack export run.db --format folded --measure leaked -o - | flamegraph.pl > leaks.svg\n",
     .run = run,
 };

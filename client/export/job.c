@@ -1,5 +1,7 @@
 #include "client/export/job.h"
 
+#include <sys/param.h>
+
 #include "base/bytes.h"
 #include "base/text.h"
 #include "client/records.h"
@@ -52,6 +54,35 @@ void export_visit_remarks(const struct export_job *job, remark_visitor *visit, v
         visit_remark("warning", *warning, visit, context);
     VECTOR_EACH (note, &job->notes)
         visit_remark("note", *note, visit, context);
+}
+
+static void put_json_list(FILE *out, char *const *texts, size_t count)
+{
+    putc('[', out);
+    for (size_t index = 0; index < count; index++) {
+        fputs(index ? "," : "", out);
+        export_put_json(out, texts[index]);
+    }
+    putc(']', out);
+}
+
+void export_put_json_remarks(const struct export_job *job, FILE *out)
+{
+    fprintf(out, "{\"complete\":%s,\"warnings\":", job->report.recording->complete ? "true" : "false");
+    put_json_list(out, job->report.warnings.items, job->report.warnings.count);
+    fputs(",\"notes\":", out);
+    put_json_list(out, job->notes.items, job->notes.count);
+    putc('}', out);
+}
+
+struct span export_find_span(const struct export_job *job, const struct process *process)
+{
+    const struct filter *filter = &job->report.analysis->filter;
+    bool has_ended = process && process->row.ended_ms != STORE_UNKNOWN;
+    int64_t last_ms = has_ended ? process->row.ended_ms : job->report.recording->duration_ms;
+    int64_t start_ms = MAX(process ? MAX(process->row.started_ms, 0) : 0, filter->from_ms);
+
+    return (struct span){start_ms, MAX(MIN(last_ms, filter->to_ms - 1) + 1, start_ms)};
 }
 
 char *export_describe_process(const struct process *process)

@@ -1,6 +1,7 @@
 /* What the formats of `memtrack export` share. Each has a file here, and a row in the table in client/export.c. */
 #pragma once
 
+#include "analysis/steady.h"
 #include "client/report.h"
 
 enum measure { MEASURE_LIVE, MEASURE_ALLOCATED, MEASURE_PEAK, MEASURE_CALLS, MEASURE_LEAKED, MEASURES };
@@ -17,6 +18,10 @@ struct export_job {
 typedef bool export_writer(struct export_job *job, FILE *out, struct error *error);
 
 export_writer folded_write;
+export_writer massif_write;
+export_writer perfetto_write;
+export_writer pprof_write;
+export_writer speedscope_write;
 
 /* Tells the user, and any format that has a place for remarks. */
 void export_note(struct export_job *job, const char *format, ...) __attribute__((format(printf, 2, 3)));
@@ -28,6 +33,11 @@ const char *export_caveat(const struct export_job *job);
 /* Whether the recording is complete, its warnings, and the notes so far, each as one printable line. */
 typedef void remark_visitor(const char *remark, void *context);
 void export_visit_remarks(const struct export_job *job, remark_visitor *visit, void *context);
+/* The same as a JSON object, with the members `complete`, `warnings` and `notes`. */
+void export_put_json_remarks(const struct export_job *job, FILE *out);
+
+/* The part of a process's life, or of the recording if it is NULL, that lies in the window. It may be empty. */
+struct span export_find_span(const struct export_job *job, const struct process *process);
 
 /* "pid 12, rank 3 on node7: python3 train.py". The caller frees it. */
 char *export_describe_process(const struct process *process);

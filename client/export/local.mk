@@ -3,4 +3,18 @@ memtrack_SOURCES += \
 	client/export/folded.c \
 	client/export/job.c client/export/job.h \
 	client/export/output.c client/export/output.h \
-	client/export/profile.c client/export/profile.h
+	client/export/pprof.c \
+	client/export/profile.c client/export/profile.h \
+	client/export/speedscope.c
+memtrack_LDADD += $(PROTOBUF_LIBS)
+AM_CPPFLAGS += $(PROTOBUF_CFLAGS)
+dist_doc_DATA += docs/export.md
+
+nodist_memtrack_SOURCES = client/export/pprof.pb-c.c
+EXTRA_DIST += client/export/pprof.proto
+CLEANFILES += client/export/pprof.pb-c.c client/export/pprof.pb-c.h
+
+# The same command writes the header.
+client/export/pprof.pb-c.c: client/export/pprof.proto
+	$(AM_V_GEN)$(PROTOC_C) --proto_path=$(srcdir) --c_out=. $(srcdir)/client/export/pprof.proto
+client/export/pprof.$(OBJEXT): client/export/pprof.pb-c.c
