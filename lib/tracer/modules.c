@@ -16,6 +16,7 @@
 enum { FIRST_CAPACITY = 256, ASKER_SLICE_MS = 100, ASKER_PATIENCE_SLICES = 20 };
 
 struct range modules_loader;
+struct range modules_libpthread;
 
 /* All under the lock. The modules are sorted by address. */
 static struct module *modules;
@@ -135,6 +136,8 @@ static void add(struct module *module, const struct call *call)
         return;
     }
     unwind_forget(range_of(module), false);
+    if (strncmp(basename(path), "libpthread.so", strlen("libpthread.so")) == 0)
+        modules_libpthread = range_of(module);
     if (module->interface)
         interface_connect(module->interface, true);
     python_notice(module);

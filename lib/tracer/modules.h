@@ -11,6 +11,8 @@
 #include "wire/records.h"
 
 extern HIDDEN struct range modules_loader;
+/* Before glibc 2.34, the part of libc that starts threads. */
+extern HIDDEN struct range modules_libpthread;
 
 /* Announces the modules that are there. Called with the loader's lock and ours held. */
 void modules_start(void);

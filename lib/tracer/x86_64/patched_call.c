@@ -212,12 +212,13 @@ static uintptr_t dispatch_mapping(struct saved_call *saved, struct call *call)
 {
     enum wire_action action = saved->function->signature.action;
     bool in_malloc = thread_locals.allocator_frame && thread_locals.allocator_heap == WIRE_HEAP_MALLOC;
+    bool by_libc =
+        range_contains(allocator_code_libc, call->caller) || range_contains(modules_libpthread, call->caller);
     uintptr_t arguments[WIRE_REGISTER_ARGUMENTS];
 
     memcpy(arguments, saved->arguments, sizeof arguments);
     call->heap = WIRE_HEAP_MMAP;
-    if ((action != WIRE_ACTION_UNMAP && !in_malloc && range_contains(allocator_code_libc, call->caller)) ||
-        !hook_begin(call, NULL))
+    if ((action != WIRE_ACTION_UNMAP && !in_malloc && by_libc) || !hook_begin(call, NULL))
         return forward(saved);
     if (action == WIRE_ACTION_MAP)
         return (uintptr_t)hook_mapped(call, (void *)forward(saved), arguments[1], (int)arguments[3]);
