@@ -14,7 +14,8 @@ dist_man_MANS =
 dist_doc_DATA =
 dist_pkgdata_DATA =
 TESTS =
-EXTRA_DIST = scripts/check scripts/check-conda \
+EXTRA_DIST = scripts/check scripts/check-conda scripts/check-cross scripts/check-old-glibc \
+	scripts/check-old-system scripts/check-package scripts/check-release \
 	scripts/lint scripts/quickstart scripts/setup.sh .clang-format .clang-tidy .flake8
 CLEANFILES =
 
@@ -39,3 +40,4 @@ include tests/unit/local.mk
 include tests/local.mk
 include bench/local.mk
 include examples/local.mk
+include debian/local.mk

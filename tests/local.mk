@@ -26,6 +26,7 @@ system_tests = \
 	tests/system/test_attach.py \
 	tests/system/test_attach_containers.py \
 	tests/system/test_cli.py \
+	tests/system/test_completions.py \
 	tests/system/test_growth.py \
 	tests/system/test_doctor.py \
 	tests/system/test_heaps.py \
@@ -48,6 +49,9 @@ EXTRA_DIST += tests/system/libraries.py
 # scripts/check-conda runs the second.
 EXTRA_DIST += tests/system/python_cases.py tests/system/test_conda.py
 EXTRA_DIST += tests/system/test_conda_advice.py
+
+# scripts/check-cross and scripts/check-old-glibc run these.
+EXTRA_DIST += tests/system/test_cross.py tests/system/test_old_glibc.py
 
 # Nothing is written beside the sources, which may be read-only. Descriptor 9 lets a skipped test say why.
 TEST_EXTENSIONS = .py

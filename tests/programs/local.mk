@@ -34,6 +34,7 @@ scenario_programs = \
 	tests/programs/munmap_race \
 	tests/programs/new_delete \
 	tests/programs/numbered_leaks \
+	tests/programs/old_kernel \
 	tests/programs/old_thread \
 	tests/programs/own_allocator \
 	tests/programs/own_allocator_bad_malloc \

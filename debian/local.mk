@@ -1,0 +1,12 @@
+EXTRA_DIST += debian/changelog debian/control debian/copyright debian/rules debian/source/format
+dist_doc_DATA += docs/install.md
+
+# Leaves the package in deb/. The variables of this make are not for the one inside.
+deb: dist
+	rm -rf deb
+	mkdir deb
+	tar -xzf $(distdir).tar.gz -C deb
+	cd deb/$(distdir) && env -u MAKEFLAGS -u MAKELEVEL dpkg-buildpackage --build=binary --no-sign
+	rm -rf deb/$(distdir)
+
+.PHONY: deb

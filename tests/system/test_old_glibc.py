@@ -1,0 +1,79 @@
+"""The tracer on glibc 2.28, with no _dl_find_object and no pidfd. scripts/check-old-glibc runs this."""
+
+import os
+from pathlib import Path
+
+import pytest
+from attaching import Puppet, record_orders
+from harness import BUILD, LEAKS, SOURCE, Recording, output_of, program, run
+
+pytestmark = [pytest.mark.tuned, pytest.mark.skipif("MEMTRACK_SYSROOT" not in os.environ,
+                                                    reason="scripts/check-old-glibc installs that glibc")]
+PROGRAMS = SOURCE / "tests/programs"
+COMPILE_SECONDS = 300
+
+
+def make_variable(name):
+    return output_of("make", "-sC", BUILD, f"--eval=show: ; @echo $({name})", "show", env={"MAKEFLAGS": ""}).split()
+
+
+@pytest.fixture(scope="module")
+def old(tmp_path_factory):
+    """A folder with the tracer and some scenarios, built against that glibc. Its loader runs them."""
+    folder = tmp_path_factory.mktemp("old")
+    sysroot = Path(os.environ["MEMTRACK_SYSROOT"])
+    libraries = sysroot / "lib64"
+
+    def build(name, *arguments):
+        output_of("gcc", f"--sysroot={sysroot}", f"-B{sysroot}/usr/lib64", f"-L{libraries}", "-D_GNU_SOURCE", "-Werror",
+                  "-o", folder / name, *arguments, "-pthread", "-ldl", timeout=COMPILE_SECONDS)
+
+    for header in Path("/usr/include").glob("*-linux-gnu/libunwind*.h"):
+        os.symlink(header, folder / header.name)
+    sources = [SOURCE / name for name in make_variable("libmemtrack_so_SOURCES") if name.endswith(".c")]
+    build("libmemtrack.so", f"-I{SOURCE}/lib", f"-I{BUILD}", "-isystem", folder, *make_variable("tracer_cflags"),
+          *make_variable("tracer_ldflags"), *sources)
+    for name in ("plugin_host", "puppet", "short_lived_threads"):
+        build(name, "-g", "-fno-builtin", PROGRAMS / f"{name}.c", f"-Wl,--dynamic-linker={libraries}/ld-2.28.so",
+              f"-Wl,--disable-new-dtags,-rpath={libraries}")
+    for name in ("first_twin", "second_twin"):
+        build(f"{name}.so", "-g", "-fno-builtin", "-fPIC", "-shared", f"-I{PROGRAMS}", PROGRAMS / f"plugins/{name}.c")
+    return folder
+
+
+@pytest.fixture
+def record_old(old, record_once, monkeypatch):
+    def record(name, *arguments):
+        result = run(program("old_kernel"), *record_once.prefix(), old / name, *arguments)
+        recording = Recording(record_once.path)
+        assert result.returncode == 0, result.stderr
+        assert recording.value("SELECT count(*) FROM modules WHERE name = 'ld-2.28.so'") == 1
+        recording.assert_complete()
+        return recording
+
+    monkeypatch.setenv("MEMTRACK_LIBRARY", str(old / "libmemtrack.so"))
+    return record
+
+
+def test_plugins_that_land_between_the_loaders_segments_are_named(old, record_old):
+    recording = record_old("plugin_host", "open", old / "first_twin.so", "run", "close",
+                           "open", old / "second_twin.so", "run")
+    lost = [row for row in recording.rows("leaks") if row["kind"] == "lost"]
+    assert {row["module"]: (row["function"], row["blocks"]) for row in lost} == {
+        "first_twin.so": ("leak_in_first", LEAKS), "second_twin.so": ("leak_in_second", LEAKS)}
+    assert all("main" in [frame["function"] for frame in row["stack"]] for row in lost)
+
+
+def test_the_stacks_that_libpthread_maps_are_not_the_programs(record_old):
+    recording = record_old("short_lived_threads")
+    assert recording.value("SELECT count(*) FROM threads") > 5000
+    assert recording.value("SELECT count(*) FROM allocations WHERE heap = 'mmap'") == 0
+
+
+@pytest.mark.ptrace
+def test_attach(old, monkeypatch):
+    monkeypatch.setenv("MEMTRACK_LIBRARY", str(old / "libmemtrack.so"))
+    with Puppet(old / "puppet") as puppet:
+        recording = record_orders(puppet, "leak")
+        puppet.assert_ends_well()
+    assert recording.counts("puppet.c", "leak") == (LEAKS, LEAKS)
