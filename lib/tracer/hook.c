@@ -57,15 +57,15 @@ uint64_t hook_start_clock(void)
 {
     if (session.sample_bytes)
         return 0;
-    thread_locals.until_timed = (uint8_t)((record_stamp() * 0x9e3779b97f4a7c15 >> 32) % (2 * CALLS_PER_TIMING - 1));
-    return record_stamp();
+    thread_locals.until_timed = (uint8_t)((stamp_now() * 0x9e3779b97f4a7c15 >> 32) % (2 * CALLS_PER_TIMING - 1));
+    return stamp_now();
 }
 
 /* Reading the clock costs about as much as a quick malloc, so that is measured too, and taken off. */
 void hook_record_time(const struct call *call, uint64_t ended)
 {
-    uint64_t before = record_stamp();
-    uint64_t overhead = record_stamp() - before;
+    uint64_t before = stamp_now();
+    uint64_t overhead = stamp_now() - before;
 
     if (ended > call->started + overhead)
         record_event(call, WIRE_TIMING, (uint64_t[]){(ended - call->started - overhead) * CALLS_PER_TIMING}, 1, false);
@@ -74,7 +74,7 @@ void hook_record_time(const struct call *call, uint64_t ended)
 
 void *hook_record_allocation(const struct call *call, void *block, size_t size)
 {
-    uint64_t ended = UNLIKELY(call->started) ? record_stamp() : 0;
+    uint64_t ended = UNLIKELY(call->started) ? stamp_now() : 0;
 
     if (UNLIKELY(session.sample_bytes)) {
         sampler_take(call, session.pauses ? NULL : block, size);

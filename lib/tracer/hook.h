@@ -70,7 +70,7 @@ ALWAYS_INLINE void hook_freed(const struct call *call)
 {
     hook_end(call);
     if (UNLIKELY(call->started))
-        hook_record_time(call, record_stamp());
+        hook_record_time(call, stamp_now());
 }
 
 /* Goes before the real realloc with its block, and before the real munmap or mremap with NULL. */

@@ -25,6 +25,7 @@ tracer_common_sources = \
 	lib/tracer/sampler.c lib/tracer/sampler.h \
 	lib/tracer/reference.c lib/tracer/reference.h \
 	lib/tracer/session.c lib/tracer/session.h \
+	lib/tracer/stamp.c lib/tracer/stamp.h \
 	lib/tracer/statistics.c lib/tracer/statistics.h \
 	lib/tracer/stream.c lib/tracer/stream.h \
 	lib/tracer/system.c lib/tracer/system.h \

@@ -25,17 +25,6 @@ bool record_make_room(struct thread *thread, uint32_t words)
     return true;
 }
 
-uint64_t record_counter_stamp(void)
-{
-    _Atomic uint64_t *counter = &session.region->counter;
-    uint64_t now = wire_monotonic_ns();
-    uint64_t last = atomic_load_explicit(counter, memory_order_relaxed);
-
-    while (!atomic_compare_exchange_weak(counter, &last, now > last ? now : last + 1))
-        ;
-    return now > last ? now : last + 1;
-}
-
 void record_flush(void)
 {
     KEEP_ERRNO;
@@ -66,7 +55,7 @@ void record_write_note(struct thread *thread, enum wire_type type, const void *b
         return;
     uint64_t prefix[WIRE_PREFIX_WORDS] = {
         (union wire_header){.type = type, .words = words, .text_size = text_size}.word,
-        record_stamp(),
+        stamp_record(thread),
     };
     uint32_t position = put_bytes(thread, thread->head, (const char *)prefix, sizeof prefix);
     position = put_bytes(thread, position, body, body_size);

@@ -1,24 +1,18 @@
 /* Writing records into a lane. The frequent ones take no lock and make no system call. All keep errno. */
 #pragma once
 
-#include "tracer/thread.h"
+#include "tracer/stamp.h"
 #include "wire/records.h"
 
 enum { RECORD_PREFETCH_WORDS = 64 };
 
 /* Waits for room. Fails once the session is over. */
 bool record_make_room(struct thread *thread, uint32_t words);
-uint64_t record_counter_stamp(void);
 void record_flush(void);
 
 ALWAYS_INLINE bool record_reserve(struct thread *thread, uint32_t words)
 {
     return LIKELY(thread->limit - thread->head >= words) || record_make_room(thread, words);
-}
-
-ALWAYS_INLINE uint64_t record_stamp(void)
-{
-    return LIKELY(session.clock == WIRE_CLOCK_TSC) ? wire_tsc() : record_counter_stamp();
 }
 
 ALWAYS_INLINE void record_publish(struct thread *thread, uint32_t words, uint64_t stamp)
@@ -60,8 +54,8 @@ ALWAYS_INLINE void record_event(const struct call *call, enum wire_type type, co
 
     if (UNLIKELY(!thread))
         return;
-    /* Reading the clock waits for all before it, so it goes ahead of the unwinding. */
-    uint64_t stamp = record_stamp();
+    /* Reading the clock may wait for all before it, so it goes ahead of the unwinding. */
+    uint64_t stamp = stamp_record(thread);
     record_write(
         thread, (union wire_header){.type = type, .detail = call->detail, .heap = call->heap, .taker = call->taker},
         stamp, values, count, with_stack ? unwinder_capture(thread->unwinder, call, thread) : (struct stack_change){0});

@@ -19,6 +19,8 @@ struct thread {
     uint32_t limit; /* it may write up to here before it looks at the daemon's progress */
     int32_t tid;
     uint32_t index;
+    uint32_t stamps; /* these two are for stamp.h */
+    bool has_claimed;
 };
 
 struct thread_locals {

@@ -1,0 +1,28 @@
+#include "tracer/stamp.h"
+
+const struct thread *_Atomic stamp_soloist;
+
+uint64_t stamp_from_counter(void)
+{
+    _Atomic uint64_t *counter = &session.region->counter;
+    uint64_t now = wire_monotonic_ns();
+    uint64_t last = atomic_load_explicit(counter, memory_order_relaxed);
+
+    while (!atomic_compare_exchange_weak(counter, &last, now > last ? now : last + 1))
+        ;
+    return now > last ? now : last + 1;
+}
+
+/* The common lane has many threads behind it, so it is never the soloist. */
+void stamp_change_soloist(struct thread *thread)
+{
+    const struct thread *none = NULL;
+
+    thread->has_claimed = session.clock == WIRE_CLOCK_TSC && thread->index != WIRE_COMMON_LANE &&
+                          thread->stamps % STAMPS_PER_CLAIM == 0 &&
+                          atomic_compare_exchange_strong(&stamp_soloist, &none, thread);
+    if (thread->has_claimed)
+        wire_horizon(session.region, session.clock); /* no later instruction runs ahead of this */
+    else
+        atomic_store_explicit(&stamp_soloist, NULL, memory_order_release);
+}
