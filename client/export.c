@@ -84,8 +84,6 @@ static bool write_file(struct export_job *job, const struct format *format, stru
         return false;
     if (format->is_binary && isatty(fileno(output.stream)))
         return error_set(error, "the format %s is not text; name a file with -o, or use a pipe", format->name);
-    if (export_is_estimated(job))
-        export_note(job, "the figures are estimated from a sample of the allocations");
     if (!format->write(job, output.stream, error) || !output_commit(&output, error))
         return false;
     print_remarks(job, format, &output);

@@ -22,19 +22,11 @@ void export_note(struct export_job *job, const char *format, ...)
     va_end(arguments);
 }
 
-bool export_is_estimated(const struct export_job *job)
-{
-    VECTOR_EACH (process, &job->report.recording->processes)
-        if (process->row.sample_bytes && filter_has_process(&job->report.analysis->filter, process))
-            return true;
-    return false;
-}
-
 const char *export_caveat(const struct export_job *job)
 {
     if (job->report.recording->complete)
-        return export_is_estimated(job) ? "estimated" : NULL;
-    return export_is_estimated(job) ? "incomplete, estimated" : "incomplete";
+        return job->report.recording->estimated ? "estimated" : NULL;
+    return job->report.recording->estimated ? "incomplete, estimated" : "incomplete";
 }
 
 static void visit_remark(const char *kind, const char *text, remark_visitor *visit, void *context)

@@ -26,8 +26,6 @@ export_writer speedscope_write;
 /* Tells the user, and any format that has a place for remarks. */
 void export_note(struct export_job *job, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* Whether some process that passes the filter was sampled. */
-bool export_is_estimated(const struct export_job *job);
 /* "incomplete", "estimated", both, or NULL: for where only a word or two fit. */
 const char *export_caveat(const struct export_job *job);
 /* Whether the recording is complete, its warnings, and the notes so far, each as one printable line. */

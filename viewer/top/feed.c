@@ -50,7 +50,8 @@ static void take(struct feed *feed, struct reading *reading)
     reading->pulse = NULL;
     reading_destroy(feed->reading);
     feed->reading = reading;
-    feed->due_ms = monotonic_ms() + MAX(feed->interval_ms - reading->took_ms, reading->took_ms * REST_PER_WORK);
+    feed->due_ms =
+        clock_ms(CLOCK_MONOTONIC) + MAX(feed->interval_ms - reading->took_ms, reading->took_ms * REST_PER_WORK);
     assign(feed, PULSE_NOW, pulse);
     struct pulse *next = feed->pulses[PULSE_NEXT_EARLIER];
     if (!next && reading->report.recording->being_written) {
@@ -106,7 +107,7 @@ bool feed_poll(struct feed *feed)
     if (!wants_more(feed))
         return false;
     if (!feed->is_busy) {
-        if (monotonic_ms() < feed->due_ms)
+        if (clock_ms(CLOCK_MONOTONIC) < feed->due_ms)
             return false;
         if ((feed->is_busy = start_thread(feed) == 0))
             return false;
@@ -120,13 +121,13 @@ bool feed_poll(struct feed *feed)
     if (reading)
         take(feed, reading);
     else
-        feed->due_ms = monotonic_ms() + feed->interval_ms;
+        feed->due_ms = clock_ms(CLOCK_MONOTONIC) + feed->interval_ms;
     return true;
 }
 
 int feed_wait_ms(const struct feed *feed)
 {
-    int64_t left_ms = feed->due_ms - monotonic_ms();
+    int64_t left_ms = feed->due_ms - clock_ms(CLOCK_MONOTONIC);
 
     if (!wants_more(feed))
         return LONGEST_WAIT_MS;

@@ -4,10 +4,10 @@
 #include "base/terminal.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "client/page.h"
 #include "viewer/top/draw.h"
+#include "viewer/top/labels.h"
 
-enum { NAME_WIDTH = 7, LONGEST_NAME = 16, VALUE_WIDTH = 10, FIGURES_WIDTH = 48, LEAST_CHART = 10, LEVELS = 8, GAP = 2 };
+enum { NAME_WIDTH = 8, LONGEST_NAME = 16, VALUE_WIDTH = 10, FIGURES_WIDTH = 48, LEAST_CHART = 10, LEVELS = 8, GAP = 2 };
 
 static void draw_state(const struct view *view, int line)
 {
@@ -33,19 +33,21 @@ static void draw_subject(const struct view *view, int line)
 {
     const struct reading *reading = view->feed->reading;
     const struct filter *filter = &reading->report.analysis->filter;
-    AUTO_FREE char *text = NULL;
     struct pen pen = {.line = line, .column = 1};
 
     if (filter->module)
         pen_write(&pen, INK_ACCENT, "--module %s  ", filter->module);
     if (filter->under)
         pen_write(&pen, INK_ACCENT, "--under %s  ", filter->under);
+    if (!reading->first_process) {
+        pen_write(&pen, INK_FAINT, "No process has connected yet.");
+        return;
+    }
+    pen_write(&pen, INK_FAINT, "%s", reading->first_process->title);
     if (reading->process_count > 1)
-        text = text_format("%zu %s, first", reading->process_count,
-                           view->feed->pulses[PULSE_NOW]->has_running ? "running processes" : "process images");
-    AUTO_FREE char *first = reading->first_process ? page_describe_process(reading->first_process) : NULL;
-    text_append(&text, " ", "%s", first ? first : "No process has connected yet.");
-    pen_fit(&pen, INK_FAINT, pen_room(&pen) - 1, text);
+        pen_write(&pen, INK_FAINT, " and %zu more", reading->process_count - 1);
+    pen_write(&pen, INK_FAINT, ": ");
+    pen_fit(&pen, INK_FAINT, pen_room(&pen) - 1, reading->first_process->row.command);
 }
 
 static void draw_chart(struct pen *pen, const struct history *history, int width)
@@ -89,9 +91,9 @@ static void draw_heap(const struct view *view, int line)
     const double *totals = view->vitals.heap_totals;
     struct pen pen = draw_level(view, line, view->heap, (uint64_t)totals[VITAL_LIVE_BYTES],
                                 reading_find_heap(view->feed->reading, view->heap));
-    AUTO_FREE char *growth = vital_format(VITAL_GROWTH, totals[VITAL_GROWTH]);
-    AUTO_FREE char *calls = vital_format(VITAL_CALL_RATE, totals[VITAL_CALL_RATE]);
-    AUTO_FREE char *bytes = vital_format(VITAL_BYTE_RATE, totals[VITAL_BYTE_RATE]);
+    AUTO_FREE char *growth = label_vital(VITAL_GROWTH, totals[VITAL_GROWTH]);
+    AUTO_FREE char *calls = label_vital(VITAL_CALL_RATE, totals[VITAL_CALL_RATE]);
+    AUTO_FREE char *bytes = label_vital(VITAL_BYTE_RATE, totals[VITAL_BYTE_RATE]);
 
     if (view_has_vital(view, VITAL_GROWTH) && *growth)
         pen_write(&pen, totals[VITAL_GROWTH] > 0 ? INK_RISING : INK_GOOD, "%s/s  ", growth);
@@ -141,7 +143,7 @@ static void draw_tabs(const struct view *view, int line)
     }
     pen.is_selected = false;
     for (size_t level = 0; level < view->depth; level++) {
-        AUTO_FREE char *name = membership_describe(view->vitals.groups.analysis, &view->path[level]);
+        AUTO_FREE char *name = label_group(view->vitals.groups.analysis, &view->path[level]);
 
         pen_write(&pen, INK_FAINT, " %s ", screen_symbol("›", ">"));
         pen_fit(&pen, INK_STRONG, (pen_room(&pen) - 1) / (int)(view->depth - level), name);

@@ -1,12 +1,10 @@
 /* The table of groups. */
 #include <sys/param.h>
 
-#include "base/text.h"
 #include "base/units.h"
 #include "client/identity.h"
-#include "client/places.h"
-#include "client/stack_text.h"
 #include "viewer/top/draw.h"
+#include "viewer/top/labels.h"
 
 enum {
     CELL_WIDTH = 11,
@@ -14,14 +12,12 @@ enum {
     EIGHTHS = 8,
     SHARE_WIDTH = 5,
     LEAST_NAME_WIDTH = 30,
-    MODULE_WIDTH = 20,
-    ROOM_FOR_MODULE = 56,
+    MODULE_WIDTH = 15,
+    ROOM_FOR_MODULE = 60,
     PID_WIDTH = 7,
-    NAMED_CALLERS = 8,
     LINES_FOR_PREVIEW = 16,
     PREVIEW_PERCENT = 40,
     LONGEST_PREVIEW = 16,
-    SMALL_RATE = 10,
 };
 
 static const char *const titles[VITALS] = {
@@ -35,62 +31,6 @@ struct layout {
     bool has_pid;
     bool has_module;
 };
-
-static bool is_change(enum vital vital)
-{
-    return vital == VITAL_GAINED || vital == VITAL_GROWTH;
-}
-
-char *vital_format(enum vital vital, double value)
-{
-    uint64_t rounded = (uint64_t)MIN((value < 0 ? -value : value) + 0.5, (double)INT64_MAX);
-
-    if (vital == VITAL_CALL_RATE && value > 0 && value < SMALL_RATE)
-        return text_format("%.1f", MAX(value, 0.1));
-    if (!rounded)
-        return text_copy("");
-    if (vital == VITAL_LIVE_BLOCKS || vital == VITAL_CALL_RATE)
-        return text_copy(count_format(rounded).text);
-    return text_format("%s%s", !is_change(vital) ? "" : value > 0 ? "+" : "-", size_format(rounded).text);
-}
-
-/* The stacks of one site differ in their callers. */
-static char *describe_stack(struct analysis *analysis, uint32_t stack_id)
-{
-    struct stack_walk walk = stack_walk_start(analysis, stack_id);
-    struct frame frame = analysis_python_frame(analysis, stack_id);
-    char *text = frame.python ? place_line(&frame) : NULL;
-    const char *separator = ": ";
-
-    stack_walk_next(&walk, &frame);
-    for (size_t count = 0; count < NAMED_CALLERS && stack_walk_next(&walk, &frame);) {
-        AUTO_FREE char *name = frame.function ? place_line(&frame) : NULL;
-
-        if (name) {
-            text_append(&text, separator, "%s", name);
-            separator = " < ";
-            count++;
-        }
-    }
-    return text ? text : text_copy("[no named caller]");
-}
-
-char *membership_describe(struct analysis *analysis, const struct membership *group)
-{
-    struct frame frame = group->by == BY_PYTHON ? analysis_python_frame(analysis, group->key.stack_id)
-                                                : analysis_owner_frame(analysis, group->key.stack_id);
-    struct group row = {.process = &analysis->recording->processes.items[group->process_id - 1],
-                        .thread = group->key.thread,
-                        .stack_id = group->key.stack_id};
-
-    if (group->by == BY_STACK)
-        return describe_stack(analysis, row.stack_id);
-    if (group->by == BY_MODULE)
-        return text_copy(frame.module ? frame.module : "[no module]");
-    if (group->by == BY_PYTHON && frame.file)
-        return place_line(&frame);
-    return identity_describe(&(struct groups){.analysis = analysis, .question.by = group->by}, &row);
-}
 
 /* The column that orders the rows is always there. */
 static struct layout plan(const struct view *view)
@@ -157,19 +97,33 @@ static void draw_share(struct pen *pen, const struct layout *layout, double part
     pen_fill(pen, INK_PLAIN, " ", end);
 }
 
-static void draw_name(struct pen *pen, struct analysis *analysis, const struct layout *layout,
+/* A stack is told from the first in the list, and the first from the second. */
+static char *label_row(const struct view *view, const struct vital_row *row)
+{
+    const struct vitals *vitals = &view->vitals;
+    size_t other = row == vitals->rows.items;
+
+    if (row->membership.by != BY_STACK)
+        return label_group(vitals->groups.analysis, &row->membership);
+    return label_stack(vitals->groups.analysis, row->group->stack_id,
+                       other < vitals->rows.count ? vitals->rows.items[other].group->stack_id : 0,
+                       view->by != BY_PYTHON);
+}
+
+static void draw_name(struct pen *pen, const struct view *view, const struct layout *layout,
                       const struct vital_row *row)
 {
-    AUTO_FREE char *name = membership_describe(analysis, &row->membership);
-    const char *module = analysis_owner_frame(analysis, row->group->stack_id).module;
+    AUTO_FREE char *name = label_row(view, row);
 
     if (layout->has_pid)
         pen_write(pen, INK_FAINT, "  %*d", PID_WIDTH, row->group->pid);
     pen_write(pen, INK_PLAIN, "  ");
     if (layout->has_module) {
+        struct frame owner = analysis_owner_frame(view->vitals.groups.analysis, row->group->stack_id);
+        AUTO_FREE char *module = label_module(owner.module, MODULE_WIDTH);
         int end = pen->column + MODULE_WIDTH + 2;
 
-        pen_fit(pen, INK_FAINT, MODULE_WIDTH, module ? module : "");
+        pen_fit(pen, INK_FAINT, MODULE_WIDTH, module);
         pen_fill(pen, INK_PLAIN, " ", end);
     }
     if (row->membership.by == BY_STACK)
@@ -184,15 +138,15 @@ static void draw_figures(struct pen *pen, const struct view *view, const struct 
 {
     for (enum vital vital = 0; vital < VITALS; vital++) {
         double value = row->values[vital];
-        AUTO_FREE char *text = vital_format(vital, value);
+        AUTO_FREE char *text = label_vital(vital, value);
 
         if (!layout->shows[vital])
             continue;
         pen_write(pen,
-                  !*text              ? INK_FAINT
-                  : !is_change(vital) ? INK_PLAIN
-                  : value > 0         ? INK_RISING
-                                      : INK_GOOD,
+                  !*text                    ? INK_FAINT
+                  : !vital_is_change(vital) ? INK_PLAIN
+                  : value > 0               ? INK_RISING
+                                            : INK_GOOD,
                   " %*s", CELL_WIDTH - 1, *text ? text : "-");
         if (vital == view->order)
             draw_share(pen, layout, value, whole);
@@ -213,7 +167,7 @@ static void draw_rows(struct view *view, const struct layout *layout, struct are
         struct pen pen = {.line = area.first++, .is_selected = index == view->selected};
 
         draw_figures(&pen, view, layout, &vitals->rows.items[index], whole);
-        draw_name(&pen, vitals->groups.analysis, layout, &vitals->rows.items[index]);
+        draw_name(&pen, view, layout, &vitals->rows.items[index]);
     }
 }
 

@@ -7,8 +7,9 @@
 #include "client/places.h"
 #include "client/stack_text.h"
 #include "viewer/top/draw.h"
+#include "viewer/top/labels.h"
 
-enum { KEY_WIDTH = 14, MODULE_WIDTH = 22, ROOM_FOR_WIDE_LABEL = 100, LEAST_WRAP = 20 };
+enum { KEY_WIDTH = 14, MODULE_WIDTH = 22, ROOM_FOR_WIDE_LABEL = 100, LEAST_WRAP = 20, PREVIEWED_NEIGHBOURS = 6 };
 
 struct line {
     char *label;
@@ -16,6 +17,7 @@ struct line {
     enum ink ink;
     size_t frames; /* that it stands for */
     bool is_python;
+    bool is_kept; /* in a preview */
 };
 
 /* All zeros is empty. */
@@ -70,35 +72,49 @@ static void add_wrapped(struct sheet *sheet, enum ink ink, const char *label, co
     }
 }
 
-static void add_frames(struct sheet *sheet, struct stack_walk walk, bool is_whole)
+static int find_module_width(void)
 {
+    return screen_columns() >= ROOM_FOR_WIDE_LABEL ? MODULE_WIDTH : KEY_WIDTH + 1;
+}
+
+static char *describe_frame(const struct frame *frame)
+{
+    AUTO_FREE char *with_path = frame->python ? place_python(*frame) : NULL;
+
+    if (with_path && (int)strlen(with_path) < screen_columns() - find_module_width() - 1)
+        return text_copy(with_path);
+    return place_line(frame);
+}
+
+/* The line of Python that the stack is blamed on stands out. */
+static void add_frames(struct sheet *sheet, struct analysis *analysis, uint32_t stack_id, bool is_whole)
+{
+    struct stack_walk walk =
+        is_whole ? (struct stack_walk){analysis, .position = {stack_id, 0}} : stack_walk_start(analysis, stack_id);
+    struct frame blamed = analysis_python_frame(analysis, stack_id);
     struct frame frame;
 
     while (stack_walk_next(&walk, &frame)) {
         size_t run = is_whole ? 0 : stack_walk_skip_unnamed(&walk, &frame);
+        bool is_blamed = blamed.python && frame.python && frame.file == blamed.file && frame.line == blamed.line;
+        enum ink python_ink = is_blamed ? INK_BLAMED : INK_ACCENT;
         struct line *line = VECTOR_ADD(sheet);
 
         *line = (struct line){
-            .label = text_copy(frame.python   ? "Python"
-                               : frame.module ? frame.module
-                                              : ""),
-            .text = frame.python ? place_python(frame) : place_line(&frame),
-            .ink = frame.python     ? INK_ACCENT
+            .label = label_module(frame.python ? "Python" : frame.module, find_module_width()),
+            .text = describe_frame(&frame),
+            .ink = frame.python     ? python_ink
                    : frame.function ? INK_PLAIN
                                     : INK_FAINT,
             .frames = 1 + run,
             .is_python = frame.python,
         };
+        blamed.python &= !is_blamed;
         if (run)
             text_append(&line->text, " ", "and %zu more with no name", run);
     }
     if (!sheet->count)
         add_wrapped(sheet, INK_FAINT, "", "[no stack]", 0);
-}
-
-static int find_module_width(void)
-{
-    return screen_columns() >= ROOM_FOR_WIDE_LABEL ? MODULE_WIDTH : KEY_WIDTH + 2;
 }
 
 static void draw_line(const struct line *line, int number, int label_width, enum ink label_ink)
@@ -119,31 +135,57 @@ static void draw_rule(int line, const char *title)
     pen_fill(&pen, INK_FAINT, dash, screen_columns());
 }
 
+/* A gap before a line takes a line too. */
+static void keep_if_room(struct sheet *sheet, size_t index, size_t *room)
+{
+    if (index >= sheet->count || sheet->items[index].is_kept)
+        return;
+    bool joins_above = !index || sheet->items[index - 1].is_kept;
+    bool joins_below = index + 1 < sheet->count && sheet->items[index + 1].is_kept;
+    size_t cost = 2 - joins_above - joins_below;
+    if (cost <= *room) {
+        sheet->items[index].is_kept = true;
+        *room -= cost;
+    }
+}
+
+/* In the order of need: the owner, the blamed line, the Python around it, and then the rest. */
+static void choose_lines(struct sheet *sheet, size_t room)
+{
+    size_t blamed = 0;
+
+    while (blamed < sheet->count && sheet->items[blamed].ink != INK_BLAMED)
+        blamed++;
+    keep_if_room(sheet, 0, &room);
+    keep_if_room(sheet, blamed, &room);
+    for (size_t step = 1; blamed < sheet->count && step <= PREVIEWED_NEIGHBOURS; step++) {
+        if (step <= blamed && sheet->items[blamed - step].is_python)
+            keep_if_room(sheet, blamed - step, &room);
+        keep_if_room(sheet, step, &room);
+        if (blamed + step < sheet->count && sheet->items[blamed + step].is_python)
+            keep_if_room(sheet, blamed + step, &room);
+    }
+    for (size_t index = 1; index < sheet->count; index++)
+        keep_if_room(sheet, index, &room);
+}
+
 void preview_draw(struct analysis *analysis, uint32_t stack_id, const char *title, struct area area)
 {
     CLEANUP(sheet_deinit) struct sheet sheet = {0};
-    size_t room = (size_t)MAX(area.end - area.first - 1, 0);
-    size_t python = 0;
     size_t skipped = 0;
 
     draw_rule(area.first++, title);
-    add_frames(&sheet, stack_walk_start(analysis, stack_id), false);
-    VECTOR_EACH (line, &sheet)
-        python += line->is_python;
-    /* Native frames get what Python's leave, and at least a third. One line says how many were skipped. */
-    size_t native = python && sheet.count > room ? MAX(room - MIN(python + 1, room), room / 3) : sheet.count;
+    add_frames(&sheet, analysis, stack_id, false);
+    choose_lines(&sheet, (size_t)MAX(area.end - area.first, 0));
     VECTOR_EACH (line, &sheet) {
-        if (!line->is_python && !native) {
+        if (!line->is_kept) {
             skipped += line->frames;
             continue;
         }
-        if (skipped && area.first + 1 < area.end)
+        if (skipped)
             pen_write(&(struct pen){.line = area.first++, .column = find_module_width() + 2}, INK_FAINT,
                       "... %zu more frame%s", skipped, plural(skipped));
-        if (area.first >= area.end)
-            return;
         skipped = 0;
-        native -= !line->is_python;
         draw_line(line, area.first++, find_module_width(), INK_FAINT);
     }
 }
@@ -174,10 +216,7 @@ void page_draw(struct view *view, struct area area)
                                                                 : "Warnings");
 
     if (view->page == PAGE_STACK)
-        add_frames(&sheet,
-                   view->shows_all_frames ? (struct stack_walk){analysis, .position = {view->stack_id, 0}}
-                                          : stack_walk_start(analysis, view->stack_id),
-                   view->shows_all_frames);
+        add_frames(&sheet, analysis, view->stack_id, view->shows_all_frames);
     for (size_t index = 0; view->page == PAGE_HELP && index < ARRAY_LENGTH(help); index++)
         add_wrapped(&sheet, INK_PLAIN, help[index][0], help[index][1], screen_columns() - KEY_WIDTH - 2);
     if (view->page == PAGE_WARNINGS)

@@ -1,17 +1,17 @@
 #include "viewer/top/reading.h"
 
 #include <sys/param.h>
-#include <time.h>
 
+#include "base/text.h"
 #include "store/inspections.h"
 
 enum { MS_PER_SECOND = 1000, NANOSECONDS_PER_MS = 1000000 };
 
-int64_t monotonic_ms(void)
+int64_t clock_ms(clockid_t clock)
 {
     struct timespec now;
 
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (int64_t)now.tv_sec * MS_PER_SECOND + now.tv_nsec / NANOSECONDS_PER_MS;
 }
 
@@ -88,6 +88,34 @@ static bool add_resident(struct reading *reading, const struct process *process,
     return true;
 }
 
+/* The last samples of processes that have ended are of different moments, so their sum would mean nothing. */
+static void name_resident(struct reading *reading)
+{
+    struct history *resident = &reading->resident;
+
+    resident->name = reading->process_count > 1 ? "PSS" : "RSS";
+    if (reading->pulse->has_running)
+        return;
+    resident->name = reading->process_count > 1 ? "peak PSS" : "peak RSS";
+    resident->latest = 0;
+    for (size_t point = 0; point < HISTORY_POINTS; point++)
+        resident->latest = MAX(resident->latest, resident->points[point]);
+}
+
+/* It is no news here, and would hide the warnings that are. */
+static void drop_remark_on_writing(struct report *report)
+{
+    size_t kept = 0;
+
+    VECTOR_EACH (warning, &report->warnings) {
+        if (text_starts_with(*warning, "the recording is still being written"))
+            free(*warning);
+        else
+            report->warnings.items[kept++] = *warning;
+    }
+    report->warnings.count = kept;
+}
+
 static bool load(struct reading *reading, const char *path, struct error *error)
 {
     struct report *report = &reading->report;
@@ -97,13 +125,14 @@ static bool load(struct reading *reading, const char *path, struct error *error)
     VECTOR_EACH (process, &report->recording->processes)
         if (pulse_has_process(reading->pulse, process) && !reading->process_count++)
             reading->first_process = process;
-    reading->resident.name = reading->process_count > 1 ? "PSS" : "RSS";
     VECTOR_ADD(&reading->heaps)->name = "malloc";
     VECTOR_EACH (process, &report->recording->processes)
         if (pulse_has_process(reading->pulse, process) &&
             (!add_heaps(reading, process, error) || !add_resident(reading, process, error)))
             return false;
     recording_disconnect(report->recording);
+    name_resident(reading);
+    drop_remark_on_writing(report);
     /* These fill caches that take long, which had better happen here than while a key waits. */
     analysis_python_frame(report->analysis, 0);
     analysis_is_interpreter(report->analysis, 0);
@@ -113,7 +142,7 @@ static bool load(struct reading *reading, const char *path, struct error *error)
 struct reading *reading_create(struct options *options, const char *path, struct error *error)
 {
     struct reading *reading = memory_allocate(1, sizeof *reading);
-    int64_t start_ms = monotonic_ms();
+    int64_t start_ms = clock_ms(CLOCK_THREAD_CPUTIME_ID);
 
     reading->report.options = options;
     reading->pulse = memory_allocate(1, sizeof *reading->pulse);
@@ -121,7 +150,7 @@ struct reading *reading_create(struct options *options, const char *path, struct
         reading_destroy(reading);
         return NULL;
     }
-    reading->took_ms = monotonic_ms() - start_ms;
+    reading->took_ms = clock_ms(CLOCK_THREAD_CPUTIME_ID) - start_ms;
     return reading;
 }
 

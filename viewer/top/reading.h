@@ -1,6 +1,8 @@
 /* All that `top` shows of one moment of a recording. The file is closed again once it is read. */
 #pragma once
 
+#include <time.h>
+
 #include "analysis/pulse.h"
 #include "client/report.h"
 
@@ -20,7 +22,7 @@ struct reading {
     struct history resident;      /* RSS; or PSS, which counts shared pages once, for several processes */
     size_t process_count;
     const struct process *first_process; /* or NULL */
-    int64_t took_ms;
+    int64_t took_ms;                     /* of CPU time */
 };
 
 /* A NULL path means the newest recording in this folder. */
@@ -30,4 +32,4 @@ void reading_destroy(struct reading *reading);
 /* NULL if no process has used that heap. */
 const struct history *reading_find_heap(const struct reading *reading, const char *name);
 
-int64_t monotonic_ms(void);
+int64_t clock_ms(clockid_t clock);

@@ -10,6 +10,7 @@ enum ink {
     INK_STRONG,
     INK_FAINT,
     INK_ACCENT,
+    INK_BLAMED,
     INK_GOOD,
     INK_RISING,
     INK_WARNING,
