@@ -124,19 +124,26 @@ static size_t walk(uint64_t *frames, size_t limit)
     return addresses_reused ? walk_by_steps(frames, limit) : (size_t)trace((void **)frames, (int)limit);
 }
 
+/* On AArch64, libunwind 1.6's fast walk has already taken one from each return address, and its slow walk has not. */
+static void make_return_addresses(uint64_t *frames, size_t count, bool are_shortened)
+{
+    for (size_t index = count; index--;)
+        frames[index] += are_shortened || (index && can_read(frames[index - 1]) &&
+                                           can_read(frames[index - 1] + SIGNAL_RETURN_SIZE - 1) &&
+                                           system_is_signal_return(frames[index - 1]));
+}
+
 /* Asks for no frame beyond those wanted: where there is no unwind data libunwind guesses, and can fault. */
 static size_t walk_from_caller(const struct call *call, uint64_t *frames, size_t limit)
 {
     for (size_t own = 1; own < REFERENCE_OWN_FRAMES && walk(frames, own + 1) == own + 1; own++) {
-        if (frames[own] != call->caller)
+        if (frames[own] != call->caller && frames[own] != call->caller - 1)
             continue;
         size_t count = walk(frames, own + limit);
         if (count <= own)
             return 0;
         memmove(frames, frames + own, (count - own) * sizeof *frames);
-        for (size_t index = count - own - 1; index--;)
-            frames[index + 1] += can_read(frames[index]) && can_read(frames[index] + SIGNAL_RETURN_SIZE - 1) &&
-                                 system_is_signal_return(frames[index]);
+        make_return_addresses(frames, count - own, frames[0] != call->caller);
         return count - own;
     }
     return 0;

@@ -51,3 +51,9 @@ def test_plugins_that_follow_each_other_are_blamed_apart():
 
 def test_threads_free_each_others_blocks():
     assert record(program("handoff")).counts("handoff.c", "block") == (4 * 100000, 0)
+
+
+def test_a_stack_goes_on_past_a_signal_handler():
+    recording = record(program("signal_frames"))
+    functions = recording.functions(recording.value("SELECT DISTINCT stack_id FROM allocations WHERE size = 1001"))
+    assert functions[:2] == ["allocate", "handle"] and {"interrupt", "main"} < set(functions)

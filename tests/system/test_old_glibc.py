@@ -37,7 +37,7 @@ def old(tmp_path_factory):
         build(name, "-g", "-fno-builtin", PROGRAMS / f"{name}.c", f"-Wl,--dynamic-linker={libraries}/ld-2.28.so",
               f"-Wl,--disable-new-dtags,-rpath={libraries}")
     for name in ("first_twin", "second_twin"):
-        build(f"{name}.so", "-g", "-fno-builtin", "-fPIC", "-shared", f"-I{PROGRAMS}", PROGRAMS / f"plugins/{name}.c")
+        build(f"{name}.so", "-g", "-fno-builtin", "-fPIC", "-shared", f"-I{SOURCE}", PROGRAMS / f"plugins/{name}.c")
     return folder
 
 
