@@ -1,14 +1,15 @@
-EXTRA_PROGRAMS = bench/churn bench/churn-on-demand bench/live_heap
+EXTRA_PROGRAMS = bench/churn bench/churn-on-demand bench/live_heap bench/slow_leak
 bench_churn_SOURCES = bench/workloads/churn.c
 bench_churn_CFLAGS = -O2 -g -pthread
 bench_churn_on_demand_SOURCES = bench/workloads/churn.c bench/workloads/on_demand.c
 bench_churn_on_demand_CFLAGS = $(bench_churn_CFLAGS)
 bench_churn_on_demand_LDFLAGS = -Wl,--wrap=main
 bench_live_heap_SOURCES = bench/workloads/live_heap.c
+bench_slow_leak_SOURCES = bench/workloads/slow_leak.c
 CLEANFILES += $(EXTRA_PROGRAMS)
 
 EXTRA_DIST += bench/attach.py bench/checks.py bench/footprint.py bench/measure.py bench/overhead.py bench/peers.py \
-	bench/replay.py bench/run.py bench/scan.py \
+	bench/bounded.py bench/replay.py bench/run.py bench/scan.py \
 	bench/workloads/on_demand.py bench/workloads/ort_infer.py bench/workloads/resnet18.py bench/workloads/rows.sql \
 	bench/workloads/train_mlp.py
 

@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 import attach
+import bounded
 import checks
 import footprint
 import overhead
@@ -19,7 +20,7 @@ import scan
 from measure import RESNET, Bench
 
 PARTS = {"python and memray": peers.run, "scan": scan.run, "check": checks.run, "replay": replay.run,
-         **attach.PARTS}
+         **attach.PARTS, **bounded.PARTS}
 
 
 def require_tools() -> None:

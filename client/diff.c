@@ -52,6 +52,7 @@ static bool compare_moments(struct comparison *comparison, struct error *error)
         return false;
     struct filter *filter = &report->analysis->filter;
     int64_t moments[SIDES] = {filter->from_ms, filter->to_ms};
+    filter->base_ms = moments[EARLIER];
     for (size_t side = 0; side < SIDES; side++) {
         filter->from_ms = 0;
         filter->to_ms = moments[side];

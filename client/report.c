@@ -47,6 +47,16 @@ static char *describe_warning(const struct recording *recording, const struct wa
     return text_format("%s (%s): %s", process->title, command, warning->message);
 }
 
+/* It goes first, since a page shows only a few. */
+static void add_late_warning(void *context, const char *message)
+{
+    struct report *report = context;
+
+    VECTOR_ADD(&report->warnings);
+    memmove(report->warnings.items + 1, report->warnings.items, (report->warnings.count - 1) * sizeof(char *));
+    report->warnings.items[0] = text_copy(message);
+}
+
 bool report_open(struct report *report, const char *path, struct error *error)
 {
     AUTO_FREE char *chosen = path ? text_copy(path) : find_newest(error);
@@ -56,6 +66,8 @@ bool report_open(struct report *report, const char *path, struct error *error)
         return false;
     VECTOR_EACH (warning, &report->recording->warnings)
         *VECTOR_ADD(&report->warnings) = describe_warning(report->recording, warning);
+    report->recording->on_warning = add_late_warning;
+    report->recording->warning_context = report;
     return true;
 }
 

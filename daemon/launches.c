@@ -9,6 +9,8 @@
 enum {
     CANCEL_PATIENCE_MS = 1000, /* for word that the exec failed */
     HELLO_PATIENCE_MS = 30000, /* for a program with no known obstacle to be loaded */
+    MEMORY_MS = 600000,        /* for a hello that overtakes word of its launch */
+    MAX_REPORTED = 10000,
 };
 
 struct expectation {
@@ -23,7 +25,10 @@ struct launches {
     bool is_shared;
     pthread_mutex_t lock;
     VECTOR(struct expectation) expected;
-    struct map greeted; /* by pid */
+    /* By pid. The older are forgotten at each turn, so that memory does not follow the processes that have ended. */
+    struct map greeted;
+    struct map greeted_earlier;
+    int64_t next_turn_ms;
     struct interner reported;
 };
 
@@ -59,6 +64,28 @@ void launches_cancel(struct launches *launches, int32_t pid)
     pthread_mutex_unlock(&launches->lock);
 }
 
+static bool has_greeted(const struct launches *launches, const struct expectation *expectation)
+{
+    uint32_t pid = (uint32_t)expectation->launch.pid;
+
+    return map_get(&launches->greeted, pid) || map_get(&launches->greeted_earlier, pid);
+}
+
+static void forget_the_old(struct launches *launches)
+{
+    if (timebase_now_ms() < launches->next_turn_ms)
+        return;
+    launches->next_turn_ms = timebase_now_ms() + MEMORY_MS;
+    map_deinit(&launches->greeted_earlier);
+    launches->greeted_earlier = launches->greeted;
+    launches->greeted = (struct map){0};
+    /* There, each launcher has entries of its own. */
+    if (launches->is_shared && launches->reported.strings.count > MAX_REPORTED) {
+        interner_deinit(&launches->reported);
+        launches->reported = (struct interner){0};
+    }
+}
+
 void launches_note_hello(struct launches *launches, int32_t pid)
 {
     pthread_mutex_lock(&launches->lock);
@@ -92,7 +119,7 @@ void launches_check_lives(struct launches *launches)
 {
     pthread_mutex_lock(&launches->lock);
     VECTOR_EACH (expectation, &launches->expected)
-        if (!map_get(&launches->greeted, (uint32_t)expectation->launch.pid))
+        if (!has_greeted(launches, expectation))
             expectation->ended = expectation->launch.pid <= 0 || process_has_ended(expectation->launch.pid);
     pthread_mutex_unlock(&launches->lock);
 }
@@ -104,7 +131,7 @@ bool launches_review(struct launches *launches, bool settled)
         const struct expectation *expectation = &launches->expected.items[index];
         int64_t age_ms = timebase_now_ms() - expectation->ms;
         bool hopeless = expectation->launch.obstacle || expectation->ended || age_ms > HELLO_PATIENCE_MS;
-        bool greeted = map_get(&launches->greeted, (uint32_t)expectation->launch.pid);
+        bool greeted = has_greeted(launches, expectation);
 
         if (!greeted && !(hopeless && (settled || age_ms > CANCEL_PATIENCE_MS)))
             continue;
@@ -113,6 +140,7 @@ bool launches_review(struct launches *launches, bool settled)
             report(launches, &expectation->launch, expectation->path);
         drop(launches, index);
     }
+    forget_the_old(launches);
     bool waiting = launches->expected.count;
     pthread_mutex_unlock(&launches->lock);
     return waiting;

@@ -14,6 +14,7 @@ memtrackd_SOURCES = \
 	daemon/front/serve.c daemon/front/serve.h \
 	daemon/headroom.c daemon/headroom.h \
 	daemon/ingest/address_space.c daemon/ingest/address_space.h \
+	daemon/ingest/gauge.c daemon/ingest/gauge.h \
 	daemon/ingest/image.c daemon/ingest/image.h \
 	daemon/ingest/ingest.c daemon/ingest/ingest.h \
 	daemon/ingest/lanes.c daemon/ingest/lanes.h \
@@ -64,4 +65,4 @@ memtrackd.service: data/memtrackd.service.in Makefile
 	$(AM_V_GEN)sed 's|@bindir[@]|$(bindir)|' $< >$@
 
 dist_man_MANS += docs/memtrackd.1
-dist_doc_DATA += README.md docs/design.md docs/heaps.md docs/python.md docs/performance.md docs/recording.md
+dist_doc_DATA += README.md docs/design.md docs/heaps.md docs/python.md docs/performance.md docs/production.md docs/recording.md

@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "daemon/actions.h"
 #include "hooks/rules.h"
+#include "store/cap.h"
 #include "wire/records.h"
 
 enum {
@@ -67,6 +68,14 @@ static bool apply_sample(struct options *options, const char *text, struct error
                      text);
 }
 
+static bool apply_max_size(struct options *options, const char *text, struct error *error)
+{
+    if (!size_parse(text, &options->max_size, error))
+        return error_prefix(error, "--max-size: ");
+    return options->max_size >= CAP_LEAST_BYTES ||
+           error_set(error, "--max-size: '%s' is too small for a recording; give at least 1M", text);
+}
+
 static bool apply_python(struct options *options, enum wire_python python, struct error *error)
 {
     if (options->python != WIRE_PYTHON_FRAMES && options->python != python)
@@ -106,6 +115,8 @@ static bool apply_hook(struct options *options, const char *spec, struct error *
 static const struct option_spec specs[] = {
     {"--output", "-o", "FILE", TRACING | SERVE, "where to record (default: memtrack.PROGRAM.PID.db)", FIELD(output)},
     {"--force", "", NULL, TRACING | SERVE, "replace FILE if it exists", FIELD(force)},
+    {"--max-size", "", "SIZE", TRACING | SERVE, "drop the oldest events to keep FILE within this (default: 2G)",
+     .apply = apply_max_size},
     {"--socket", "", "PATH", TRACING, "record through the 'memtrackd serve' that listens there", .apply = apply_socket},
     {"--socket", "", "PATH", SERVE, "where to listen", .apply = apply_socket},
     {"--allow-users", "", NULL, SERVE, "as root, let every user's programs in", FIELD(allows_users)},
@@ -234,6 +245,8 @@ static bool check(const struct options *options, struct error *error)
         return error_set(error, "the daemon at --socket has its own file; give either -o or --socket");
     if (options->check && options->sample_bytes)
         return error_set(error, "--check needs every block, so it cannot go with --sample; leave out one of them");
+    if (options->action != ACTION_SERVE && options->socket && options->max_size)
+        return error_set(error, "the daemon at --socket has its own file; give --max-size to 'memtrackd serve'");
     if (options->allows_users && geteuid() != 0)
         return error_set(error, "--allow-users needs root, which can open each user's files as that user; use sudo");
     return !options->allows_users || options->socket ||

@@ -1,14 +1,18 @@
 #include "daemon/scribe.h"
 
+#include <sys/param.h>
 #include <uv.h>
 
 #include "analysis/site_table.h"
 #include "daemon/timebase.h"
+#include "store/cap.h"
 
 enum {
     COMMIT_INTERVAL_MS = 500,
     COMMIT_BYTES = 4 << 20, /* or sooner, so that little is left to sync when the program ends */
-    MAX_QUEUED_BYTES = 64 << 20,
+    MAX_QUEUED_BYTES = 32 << 20,
+    SAVE_ROUNDS_PER_FILE = 8,
+    FILE_BYTES_PER_CHUNK_EVENT = 128,
     /* The `sites` table is worked out from the whole file, so while recording it gets a small share of the time. */
     SITES_INTERVAL_MS = 10000,
     SITES_PAUSE_FACTOR = 50,
@@ -32,6 +36,9 @@ struct scribe {
     struct map is_changed;
     _Atomic uint64_t committed_ticket;
     _Atomic bool failed;
+    _Atomic bool is_held_up;
+    _Atomic uint64_t history_bytes; /* so far, in batches that change no counters */
+    uint64_t max_size;
 
     /* For the thread alone. */
     struct writer *writer;
@@ -46,19 +53,22 @@ struct scribe {
 /* Empties the batch. After a failure nothing more is written, so the file stays as it was last committed. */
 static void apply(struct scribe *scribe, struct batch *batch)
 {
+    scribe->uncommitted_bytes += batch->bytes.count;
     if (!scribe->failed && !writer_apply(scribe->writer, batch, &scribe->error))
         scribe->failed = true;
     batch_deinit(batch);
 }
 
-static void commit(struct scribe *scribe)
+static void commit(struct scribe *scribe, bool is_finishing)
 {
     struct batch batch = {0};
 
+    catalog_collect(scribe->catalog, &batch, true);
     batch_put_number_fact(&batch, "duration_ms", timebase_now_ms());
     apply(scribe, &batch);
-    if (!scribe->failed && !writer_commit(scribe->writer, &scribe->error))
+    if (!scribe->failed && !(is_finishing ? writer_commit_now : writer_commit)(scribe->writer, &scribe->error))
         scribe->failed = true;
+    scribe->is_held_up = writer_sheds_events(scribe->writer);
     scribe->uncommitted_bytes = 0;
     scribe->next_commit_ms = timebase_now_ms() + COMMIT_INTERVAL_MS;
 }
@@ -68,8 +78,11 @@ static void refresh_sites(struct scribe *scribe, const uint32_t *process_ids, si
     int64_t start_ms = timebase_now_ms();
     struct batch batch = {0};
 
+    for (size_t index = 0; index < count && !scribe->failed; index++)
+        scribe->failed = !writer_coarsen(scribe->writer, process_ids[index], &scribe->error);
     if (count && !scribe->failed) {
-        CLEANUP(cleanup_recording) struct recording *recording = recording_open_own(scribe->path, &scribe->error);
+        CLEANUP(cleanup_recording)
+        struct recording *recording = recording_open_part(scribe->path, process_ids, count, &scribe->error);
 
         scribe->failed = !recording || !site_table_fill(recording, process_ids, count, &batch, &scribe->error);
     }
@@ -100,20 +113,26 @@ static bool write_round(struct scribe *scribe)
     uv_cond_broadcast(&scribe->has_room);
     uv_mutex_unlock(&scribe->lock);
 
-    scribe->uncommitted_bytes += work.bytes;
-    /* Collected after the batches were taken, so it has all that they refer to. */
-    bool commit_due = sites_due || scribe->uncommitted_bytes >= COMMIT_BYTES ||
-                      work.ticket != scribe->committed_ticket || timebase_now_ms() >= scribe->next_commit_ms;
-    catalog_collect(scribe->catalog, &shared_rows, commit_due);
+    /* Collected after the batches were taken, so it has all that they refer to, but for a page of stacks. */
+    catalog_collect(scribe->catalog, &shared_rows, false);
     apply(scribe, &shared_rows);
-    VECTOR_EACH (batch, &work.batches)
+    VECTOR_EACH (batch, &work.batches) {
         apply(scribe, batch);
+        if (scribe->uncommitted_bytes >= MIN(COMMIT_BYTES, cap_step(scribe->max_size)))
+            commit(scribe, false);
+    }
     VECTOR_FREE(&work.batches);
-    if (commit_due)
-        commit(scribe);
+    if (sites_due || work.ticket != scribe->committed_ticket || timebase_now_ms() >= scribe->next_commit_ms)
+        commit(scribe, work.finishing);
     scribe->committed_ticket = work.ticket;
-    if (sites_due)
+    if (sites_due && !writer_is_behind(scribe->writer)) {
         refresh_sites(scribe, changed.items, changed.count);
+    } else if (sites_due) {
+        /* The file lacks their latest counters, so their turn comes again. */
+        VECTOR_EACH (id, &changed)
+            scribe_submit(scribe, &shared_rows, *id);
+        scribe->next_sites_ms = timebase_now_ms() + SITES_INTERVAL_MS;
+    }
     VECTOR_FREE(&changed);
     return !work.finishing;
 }
@@ -127,16 +146,17 @@ static void write_recording(void *argument)
         ;
     batch_put_number_fact(&batch, "finished", 1);
     apply(scribe, &batch);
-    commit(scribe);
+    commit(scribe, true);
     writer_close(scribe->writer);
 }
 
-struct scribe *scribe_start(struct writer *writer, const char *path, struct catalog *catalog)
+struct scribe *scribe_start(struct writer *writer, const char *path, uint64_t max_size, struct catalog *catalog)
 {
     struct scribe *scribe = memory_allocate(1, sizeof *scribe);
 
     scribe->writer = writer;
     scribe->path = text_copy(path);
+    scribe->max_size = max_size;
     scribe->catalog = catalog;
     scribe->next_sites_ms = timebase_now_ms() + SITES_INTERVAL_MS;
     if (uv_mutex_init(&scribe->lock) || uv_cond_init(&scribe->has_work) || uv_cond_init(&scribe->has_room) ||
@@ -153,6 +173,7 @@ void scribe_submit(struct scribe *scribe, struct batch *batch, uint32_t process_
     uv_mutex_lock(&scribe->lock);
     *VECTOR_ADD(&scribe->queued.batches) = *batch;
     scribe->queued.bytes += batch->bytes.count;
+    scribe->history_bytes += process_id ? 0 : batch->bytes.count;
     if (process_id && !map_get(&scribe->is_changed, process_id)) {
         map_put(&scribe->is_changed, process_id, 1);
         *VECTOR_ADD(&scribe->changed_processes) = process_id;
@@ -168,6 +189,21 @@ void scribe_wait_for_room(struct scribe *scribe)
     while (scribe->queued.bytes > MAX_QUEUED_BYTES)
         uv_cond_wait(&scribe->has_room, &scribe->lock);
     uv_mutex_unlock(&scribe->lock);
+}
+
+uint64_t scribe_chunk_events(const struct scribe *scribe)
+{
+    return MIN(scribe->max_size / FILE_BYTES_PER_CHUNK_EVENT, CHUNK_FULL_EVENTS);
+}
+
+uint64_t scribe_save_round(const struct scribe *scribe)
+{
+    return scribe->history_bytes / (scribe->max_size / SAVE_ROUNDS_PER_FILE);
+}
+
+bool scribe_is_held_up(const struct scribe *scribe)
+{
+    return scribe->is_held_up;
 }
 
 void scribe_warn(struct scribe *scribe, uint32_t process_id, bool lost, const char *format, ...)

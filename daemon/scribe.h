@@ -6,13 +6,21 @@
 
 struct scribe;
 
-/* Takes the writer. */
-struct scribe *scribe_start(struct writer *writer, const char *path, struct catalog *catalog);
+/* Takes the writer, which is limited to `max_size`. */
+struct scribe *scribe_start(struct writer *writer, const char *path, uint64_t max_size, struct catalog *catalog);
 
 /* Takes the batch's contents. `process_id` names a process whose counters it changes, or is 0. */
 void scribe_submit(struct scribe *scribe, struct batch *batch, uint32_t process_id);
 /* Waits while the file is far behind, which in turn holds back the traced programs. Not for the event loop. */
 void scribe_wait_for_room(struct scribe *scribe);
+/* How many events a chunk may have, so that it is a small part of the file. */
+uint64_t scribe_chunk_events(const struct scribe *scribe);
+/* Events can be dropped only once their counters are saved, so a small file needs saves more often than the clock asks
+ * for. This goes up whenever it does. */
+uint64_t scribe_save_round(const struct scribe *scribe);
+/* Whether a reader holds the file up, so that saves would only pile up in memory. */
+bool scribe_is_held_up(const struct scribe *scribe);
+
 void scribe_warn(struct scribe *scribe, uint32_t process_id, bool lost, const char *format, ...)
     __attribute__((format(printf, 4, 5)));
 

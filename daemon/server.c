@@ -12,6 +12,7 @@
 #include "daemon/say.h"
 #include "process/proc.h"
 #include "process/program.h"
+#include "store/cap.h"
 
 enum {
     TICK_MS = 50,
@@ -252,7 +253,7 @@ static bool start_services(struct server *server)
 
     services->catalog = catalog_create(&setup->precedent);
     services->planner = planner_create(services->catalog);
-    if (!(services->scribe = scribe_start(setup->writer, setup->path, services->catalog)) ||
+    if (!(services->scribe = scribe_start(setup->writer, setup->path, setup->max_size, services->catalog)) ||
         !(server->namer = namer_start(services->catalog, services->scribe, setup->precedent.strings)))
         return false;
     mishap_prepare(setup->path, setup->control, services->scribe);
@@ -323,6 +324,11 @@ bool server_run(struct server_setup *setup, struct error *error)
     static struct server server;
     const struct precedent *precedent = &setup->precedent;
 
+    setup->max_size = setup->max_size ? setup->max_size : CAP_DEFAULT_BYTES;
+    if (!writer_limit(setup->writer, setup->max_size, error)) {
+        writer_close(setup->writer);
+        return false;
+    }
     server = (struct server){.setup = setup, .error = error};
     server.roster = (struct roster){
         .last_process_id = precedent->processes,

@@ -13,6 +13,7 @@ struct server_setup {
     enum server_role role;
     const char *path;
     struct writer *writer;
+    uint64_t max_size; /* 0 for the default */
     struct precedent precedent;
     const char *socket_path;
     int listener;

@@ -21,6 +21,7 @@ system_tests = \
 	tests/system/test_install.py \
 	tests/system/test_advice.py \
 	tests/system/test_rss.py \
+	tests/system/test_max_size.py \
 	$(portable_tests) \
 	tests/system/test_allocator_option.py \
 	tests/system/test_attach.py \

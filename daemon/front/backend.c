@@ -32,6 +32,7 @@ bool backend_start(struct backend *backend, const struct options *options, struc
                          strerror(errno));
     if (daemon == 0) {
         setup.path = backend->path;
+        setup.max_size = options->max_size;
         setup.socket_path = backend->socket.path;
         setup.listener = backend->socket.descriptor;
         setup.control = pair[1];

@@ -30,6 +30,7 @@ int serve_programs(const struct options *options)
     setup = (struct server_setup){
         .role = SERVER_FOR_ALL,
         .path = options_output_path(options, "serve", getpid()),
+        .max_size = options->max_size,
         .socket_path = socket.path,
         .listener = socket.descriptor,
         .admits_all_users = options->allows_users,

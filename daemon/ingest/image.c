@@ -34,6 +34,7 @@ struct image {
 
     struct lanes lanes;
     int64_t next_save_ms;
+    uint64_t save_round;
     bool told_cut;
     bool told_gave_up;
     struct ingest ingest;
@@ -67,7 +68,11 @@ static void save_if_due(struct image *image, uint64_t ticket, bool drained)
 
     if (ingest->ledger.history.bytes.count >= HISTORY_BATCH_BYTES)
         scribe_submit(ingest->services.scribe, &ingest->ledger.history, 0);
-    if (timebase_now_ms() >= image->next_save_ms || (drained && ticket != image->saved_ticket)) {
+    uint64_t round = scribe_save_round(ingest->services.scribe);
+    bool is_due =
+        timebase_now_ms() >= image->next_save_ms || (round != image->save_round && ticket == image->saved_ticket);
+    if ((is_due && !scribe_is_held_up(ingest->services.scribe)) || (drained && ticket != image->saved_ticket)) {
+        image->save_round = round;
         ingest_review_threads(ingest, &image->lanes);
         if (ingest->rows.bytes.count || ingest->ledger.chunk.now.events != ingest->process.events ||
             ingest->source->gave_up != image->told_gave_up)
@@ -290,6 +295,7 @@ struct image *image_start(const struct services *services, const struct image_st
     };
     misuse_start(&ingest->misuse, false);
     ledger_init(&ingest->ledger, start->process_id, now_ms);
+    ingest->ledger.chunk_events = scribe_chunk_events(services->scribe);
     /* From this thread, so that the file gets processes in the order of their ids. */
     batch_put_process(&ingest->rows, &ingest->process);
     if (start->hello.origin == WIRE_ORIGIN_ATTACH)

@@ -52,6 +52,7 @@ struct ingest {
     struct ledger ledger;
     struct misuse misuse;
     VECTOR(struct known_thread) threads; /* by number less one */
+    uint32_t early_tallies;              /* how many there were while it had few threads */
     struct map thread_numbers;           /* by tid */
 
     VECTOR(uint32_t) living_threads; /* their numbers */

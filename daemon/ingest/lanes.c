@@ -15,6 +15,7 @@ uint64_t *lanes_extend(struct lanes *lanes, uint32_t index, uint32_t words)
         lanes->lanes[index] = memory_allocate(1, sizeof(struct lane));
     lanes->count = index < lanes->count ? lanes->count : index + 1;
     struct lane *lane = lanes->lanes[index];
+    lane->is_common = index == WIRE_COMMON_LANE;
     if (lane->words.count > (size_t)wire_ring_size(index) * MAX_RINGS_AHEAD)
         return NULL;
     VECTOR_RESERVE(&lane->words, lane->words.count + words + 1);

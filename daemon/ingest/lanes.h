@@ -7,10 +7,12 @@
 
 struct lane {
     VECTOR(uint64_t) words;
-    size_t next;           /* the first word that was not handled */
-    size_t overdue;        /* words before this were held back once, and go next time whatever their stamp */
-    uint32_t thread;       /* the number of the thread whose records these are, or 0 */
-    uint32_t latest_tally; /* of the block that was last allocated or freed, plus one */
+    size_t next;            /* the first word that was not handled */
+    size_t overdue;         /* words before this were held back once, and go next time whatever their stamp */
+    uint32_t thread;        /* the number of the thread whose records these are, or 0 */
+    uint32_t shared_thread; /* the number that its late threads have in turn, or 0; see notes.c */
+    bool is_common;         /* threads that have no lane take turns in it */
+    uint32_t latest_tally;  /* of the block that was last allocated or freed, plus one */
     struct stack_path path;
 };
 

@@ -40,7 +40,8 @@ bool ledger_add_heap(struct ledger *ledger, const char *name, enum wire_heap_kin
 
 void ledger_init(struct ledger *ledger, uint32_t process_id, int64_t ms)
 {
-    *ledger = (struct ledger){.process_id = process_id, .started_ms = ms, .ms = ms};
+    *ledger = (struct ledger){.process_id = process_id, .started_ms = ms, .ms = ms, .chunk_events = CHUNK_FULL_EVENTS};
+    gauge_start_period(ledger, ms);
     ledger_add_heap(ledger, "malloc", WIRE_KIND_MALLOC);
     ledger_add_heap(ledger, "mmap", WIRE_KIND_MALLOC);
 }
@@ -56,7 +57,8 @@ void ledger_deinit(struct ledger *ledger)
     VECTOR_EACH (page, &ledger->tally_pages)
         free(*page);
     VECTOR_FREE(&ledger->tally_pages);
-    VECTOR_FREE(&ledger->changed_pages);
+    VECTOR_FREE(&ledger->marks);
+    gauge_deinit(&ledger->gauge);
     map_deinit(&ledger->tally_numbers);
     map_deinit(&ledger->party_numbers);
     chunk_writer_deinit(&ledger->chunk);
@@ -83,6 +85,8 @@ void ledger_advance(struct ledger *ledger, int64_t ms)
 {
     if (ms <= ledger->ms)
         return;
+    if (ms >= ledger->gauge.due_ms)
+        gauge_start_period(ledger, ms);
     if (ms >= ledger->next_point_ms) {
         int64_t interval = MAX((ms - ledger->started_ms) / POINTS_PER_AGE, FINEST_POINT_MS);
 
@@ -100,9 +104,10 @@ static __attribute__((noinline)) uint32_t add_tally(struct ledger *ledger, uint6
 
     if (number % TALLIES_PER_PAGE == 0) {
         *VECTOR_ADD(&ledger->tally_pages) = memory_resize(NULL, TALLIES_PER_PAGE, sizeof(struct tally));
-        *VECTOR_ADD(&ledger->changed_pages) = true;
+        for (size_t mark = 0; mark < MARKS_PER_PAGE; mark++)
+            VECTOR_ADD(&ledger->marks);
     }
-    ledger->tally_pages.items[number / TALLIES_PER_PAGE][number % TALLIES_PER_PAGE] = (struct tally){.key = key};
+    *ledger_tally(ledger, number) = (struct tally){.key = key, .floor = UINT64_MAX};
     map_put(&ledger->tally_numbers, packed_key, number + 1);
     return number;
 }
@@ -153,9 +158,9 @@ static inline struct tally *change_tally(struct ledger *ledger, uint8_t heap, ui
         tally->peak_blocks = tally->live_blocks;
         tally->peak_bytes = tally->live_bytes;
     }
-    ledger->changed_pages.items[number / TALLIES_PER_PAGE] = true;
+    ledger->marks.items[number / TALLIES_PER_MARK] = MARK_CHANGED;
     ledger->states[heap].changed = true;
-    if (__builtin_expect(chunk_event_count(&ledger->chunk) >= CHUNK_FULL_EVENTS, 0))
+    if (__builtin_expect(chunk_event_count(&ledger->chunk) >= ledger->chunk_events, 0))
         batch_put_event_chunk(&ledger->history, ledger->process_id, &ledger->chunk);
     return tally;
 }
@@ -223,6 +228,7 @@ count_release(struct ledger *ledger, uint8_t number, const struct live_block *bl
     if (__builtin_expect(block->size >= MAYBE_ABSENT_SIZE, 0) && number != HEAP_MMAP)
         map_remove(&ledger->states[number].large_blocks, block->address);
     tally->live_bytes -= released;
+    tally->floor = MIN(tally->floor, tally->live_bytes);
     heap->live_bytes -= released;
     if (!gone) {
         chunk_put_trim(&ledger->chunk, ledger->ms, block->number, block->address, released);
@@ -241,7 +247,7 @@ count_release(struct ledger *ledger, uint8_t number, const struct live_block *bl
 void ledger_add_time(struct ledger *ledger, uint32_t tally, uint64_t nanoseconds)
 {
     ledger_tally(ledger, tally)->nanoseconds += nanoseconds;
-    ledger->changed_pages.items[tally / TALLIES_PER_PAGE] = true;
+    ledger->marks.items[tally / TALLIES_PER_MARK] |= MARK_UNSAVED;
 }
 
 uint32_t ledger_allocate(struct ledger *ledger, const struct origin *origin, uint64_t address, uint64_t size)
@@ -376,12 +382,24 @@ void ledger_map(struct ledger *ledger, const struct origin *origin, uint64_t add
     mappings_add(&ledger->mappings, &block);
 }
 
+static bool take_unsaved(uint8_t *marks)
+{
+    uint8_t any = 0;
+
+    for (size_t mark = 0; mark < MARKS_PER_PAGE; mark++) {
+        any |= marks[mark];
+        marks[mark] &= MARK_IN_PERIOD;
+    }
+    return any & MARK_UNSAVED;
+}
+
 uint64_t ledger_save(struct ledger *ledger, struct batch *batch)
 {
     add_timeline_points(ledger);
     batch_put_event_chunk(&ledger->history, ledger->process_id, &ledger->chunk);
     buffer_put(&batch->bytes, ledger->history.bytes.items, ledger->history.bytes.count);
     batch_deinit(&ledger->history);
+    gauge_save(ledger, batch);
     for (size_t heap = 0; heap < ledger->heap_count; heap++) {
         live_set_trim(&ledger->states[heap].blocks);
         batch_put_heap(batch, &ledger->heaps[heap]);
@@ -389,10 +407,9 @@ uint64_t ledger_save(struct ledger *ledger, struct batch *batch)
     for (size_t page = 0; page < ledger->tally_pages.count; page++) {
         size_t count = ledger->tally_count - page * TALLIES_PER_PAGE;
 
-        if (ledger->changed_pages.items[page])
+        if (take_unsaved(&ledger->marks.items[page * MARKS_PER_PAGE]))
             batch_put_tally_page(batch, ledger->process_id, page, ledger->tally_pages.items[page],
                                  count < TALLIES_PER_PAGE ? count : TALLIES_PER_PAGE, ledger->heaps);
-        ledger->changed_pages.items[page] = false;
     }
     return ledger->chunk.now.events;
 }

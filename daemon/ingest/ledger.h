@@ -2,6 +2,7 @@
  * things happened. */
 #pragma once
 
+#include "daemon/ingest/gauge.h"
 #include "daemon/ingest/mappings.h"
 #include "daemon/ingest/weight.h"
 #include "store/batch.h"
@@ -46,12 +47,15 @@ struct ledger {
     struct mappings mappings; /* those of the heap mmap, and those behind allocators */
 
     VECTOR(struct tally *) tally_pages;
-    VECTOR(bool) changed_pages;
+    VECTOR(uint8_t) marks; /* see gauge.h */
     uint32_t tally_count;
     struct map tally_numbers;
     struct map party_numbers;
 
+    struct gauge gauge;
+
     struct chunk_writer chunk;
+    uint64_t chunk_events; /* at which one is full */
     int64_t next_point_ms;
     struct batch history; /* chunks and timeline points, which may go to the file ahead of the counters */
 };

@@ -6,7 +6,7 @@
 #include "process/program.h"
 #include "store/inspections.h"
 
-enum { MAX_MARK_LEAD_MS = 100 };
+enum { MAX_MARK_LEAD_MS = 100, FEW_THREADS = 256, MOST_THREADS = 8192, MOST_LATE_TALLIES = 1 << 17 };
 
 static void save_thread(struct ingest *ingest, uint32_t number)
 {
@@ -16,19 +16,45 @@ static void save_thread(struct ingest *ingest, uint32_t number)
                                                          thread->started_ms, thread->ended_ms});
 }
 
+/* Each thread has tallies of its own, so a thread for every request would fill the memory. Past a point, a new thread
+ * takes the number of the last one in its lane, which has ended. */
+static uint32_t choose_thread_number(struct ingest *ingest, struct lane *lane)
+{
+    size_t count = ingest->threads.count;
+
+    if (count <= FEW_THREADS)
+        ingest->early_tallies = ingest->ledger.tally_count;
+    if (lane->shared_thread) {
+        uint32_t tid = (uint32_t)ingest->threads.items[lane->shared_thread - 1].tid;
+
+        if (map_get(&ingest->thread_numbers, tid) == lane->shared_thread)
+            map_remove(&ingest->thread_numbers, tid);
+        ingest_warn(ingest, false,
+                    "it has started so many threads that later threads share their counters with ended ones; "
+                    "figures by thread put those under the latest, and all other figures are exact");
+        return lane->shared_thread;
+    }
+    VECTOR_ADD(&ingest->threads);
+    if (!lane->is_common &&
+        (count >= MOST_THREADS || ingest->ledger.tally_count - ingest->early_tallies >= MOST_LATE_TALLIES))
+        lane->shared_thread = (uint32_t)ingest->threads.count;
+    return (uint32_t)ingest->threads.count;
+}
+
 static void note_thread(struct ingest *ingest, struct lane *lane, const struct wire_thread *introduction)
 {
     lane->thread = introduction->known ? map_get(&ingest->thread_numbers, (uint32_t)introduction->tid) : 0;
     if (lane->thread)
         return;
-    struct known_thread *thread = VECTOR_ADD(&ingest->threads);
-    thread->tid = introduction->tid;
-    thread->self = introduction->self;
-    thread->started_ms = ingest->ledger.ms;
-    thread->ended_ms = STORE_UNKNOWN;
-    *VECTOR_ADD(&ingest->living_threads) = (uint32_t)ingest->threads.count;
+    lane->thread = choose_thread_number(ingest, lane);
+    struct known_thread *thread = &ingest->threads.items[lane->thread - 1];
+    if (thread->ended_ms != STORE_UNKNOWN)
+        *VECTOR_ADD(&ingest->living_threads) = lane->thread;
+    *thread = (struct known_thread){.tid = introduction->tid,
+                                    .self = introduction->self,
+                                    .started_ms = ingest->ledger.ms,
+                                    .ended_ms = STORE_UNKNOWN};
     memcpy(thread->name, introduction->name, sizeof thread->name - 1);
-    lane->thread = (uint32_t)ingest->threads.count;
     map_put(&ingest->thread_numbers, (uint32_t)thread->tid, lane->thread);
     save_thread(ingest, lane->thread);
 }

@@ -15,6 +15,7 @@ struct filter {
     const char *under;  /* a glob for a module, a function or a Python file anywhere on the stack */
     bool windowed;
     bool stops_at_end; /* blocks count as live if they were when the window ended */
+    int64_t base_ms;   /* for a difference: what came and went before this cancels out */
     int64_t from_ms;   /* the window holds this moment */
     int64_t to_ms;     /* and ends just before this one */
 };

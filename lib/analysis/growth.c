@@ -2,8 +2,11 @@
 
 #include <sys/param.h>
 
+#include "analysis/periods.h"
 #include "analysis/replayed.h"
+#include "store/dropped.h"
 #include "store/events.h"
+#include "store/levels.h"
 
 enum { NOISE_BYTES = 1024, LEAST_CACHED_BLOCKS = 4 };
 
@@ -96,7 +99,7 @@ static void judge(struct group_growth *growth, struct group *row)
     growth->course = (struct course){TREND_FLAT, 0};
     if (growth->series) {
         extend_series(growth, TREND_POINTS - 1);
-        growth->course = trend_judge(growth->series, growth->span, NOISE_BYTES);
+        growth->course = trend_judge(growth->series, growth->span, MAX(NOISE_BYTES, growth->doubt));
         if (growth->course.trend == TREND_FLAT && growth->late_allocs && growth->blocks >= LEAST_CACHED_BLOCKS &&
             growth->series->floors[TREND_POINTS / 2] >= MAX(growth->bytes / 2, NOISE_BYTES))
             growth->course.trend = TREND_PLATEAU;
@@ -107,6 +110,23 @@ static void judge(struct group_growth *growth, struct group *row)
     row->tier = (uint8_t)(growth->course.trend << 2 | row->label << 1 | row->tier);
 }
 
+/* Only a window is worth a replay, since it may be shorter than a period of the levels. */
+static bool choose_span(struct span *span, bool *replays, struct analysis *analysis, const struct process *process,
+                        struct error *error)
+{
+    struct dropped dropped;
+
+    if (!steady_find(span, analysis->recording, process, &analysis->filter, error) ||
+        !dropped_load(&dropped, analysis->recording, process->row.id, error))
+        return false;
+    *replays = analysis->filter.windowed && !dropped_affects(dropped, span->start_ms);
+    if (analysis->filter.windowed && !*replays)
+        dropped_note(analysis->recording,
+                     "the events of this window were dropped to keep the file under --max-size, so "
+                     "growth is judged from coarser levels, and its ends are moved to theirs");
+    return *replays || levels_align(analysis->recording, process->row.id, &span->start_ms, &span->end_ms, error);
+}
+
 bool growth_add_process(struct growth *growth, const struct process *process, struct error *error)
 {
     struct groups *groups = growth->groups;
@@ -114,11 +134,12 @@ bool growth_add_process(struct growth *growth, const struct process *process, st
     struct filter filter = analysis->filter;
     size_t first = groups->rows.count;
     struct span span;
+    bool replays = false;
 
     groups->question.about = ALL_BLOCKS;
     groups->question.processes_apart = true;
     growth->tallies.count = 0;
-    if (!steady_find(&span, analysis->recording, process, &filter, error))
+    if (!choose_span(&span, &replays, analysis, process, error))
         return false;
     /* The window is the span, and older blocks count in it too. The heaviest stack is the one that held most. */
     enum figure weight = groups->question.weight;
@@ -129,7 +150,8 @@ bool growth_add_process(struct growth *growth, const struct process *process, st
     groups->question.weight = weight;
     while (growth->rows.count < groups->rows.count)
         VECTOR_ADD(&growth->rows)->span = span;
-    if (!routed || !replay_events(growth, process, span, error))
+    if (!routed ||
+        !(replays ? replay_events(growth, process, span, error) : periods_follow(growth, process, span, first, error)))
         return false;
     VECTOR_EACH (tally, &growth->tallies)
         if (tally->row && tally->bytes > tally->first_bytes)

@@ -11,6 +11,7 @@ struct group_growth {
     uint64_t blocks; /* held now, during the replay; like the next */
     uint64_t bytes;
     uint64_t gained;  /* by those of its tallies that gained */
+    uint64_t doubt;   /* a rise that the series may show by chance, since it is only a bound; see periods.c */
     uint32_t point;   /* the latest in the series */
     bool late_allocs; /* it still allocated in the second half */
 };

@@ -36,9 +36,11 @@ bool site_table_fill(struct recording *recording, const uint32_t *process_ids, s
     if (!analysis)
         return false;
     for (const uint32_t *id = process_ids; id < process_ids + count; id++) {
-        if (*id - 1 >= recording->processes.count)
+        const struct process *process = recording_find_process(recording, *id);
+
+        if (!process)
             return error_set(error, "%s has no process image %u", recording->path, *id);
-        if (!groups_add_process(&sites, &recording->processes.items[*id - 1], error))
+        if (!groups_add_process(&sites, process, error))
             return false;
         batch_clear_sites(batch, *id);
     }

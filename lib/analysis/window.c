@@ -1,6 +1,9 @@
 #include "analysis/window.h"
 
+#include <sys/param.h>
+
 #include "analysis/replayed.h"
+#include "store/dropped.h"
 #include "store/events.h"
 
 /* Peaks are kept as the daemon keeps them: see struct tally. */
@@ -151,7 +154,8 @@ bool window_visit_tallies(struct recording *recording, const struct process *pro
     while (replay.heaps.count < process->heaps.count)
         VECTOR_ADD(&replay.heaps);
     if (!recording_visit_tallies(recording, process, add_counter, &replay, error) ||
-        !replay_events(&replay, recording, process, error))
+        !replay_events(&replay, recording, process, error) ||
+        !dropped_check(recording, process->row.id, MAX(filter->from_ms, filter->base_ms), error))
         return false;
     VECTOR_EACH (heap, &replay.heaps)
         *peak_ms++ = heap->peak_ms;

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "replay/protocol.h"
+#include "store/dropped.h"
 #include "store/events.h"
 
 /* Threads drift apart within a round, so this bounds what their order can add to the peak, or take from it. */
@@ -25,7 +26,7 @@ struct writer {
     struct analysis *analysis;
     const struct process *process;
     struct tally_keys keys;
-    VECTOR(uint32_t) slot_by_block; /* plus one; 0 for a block that is not played, or no longer live */
+    struct map slot_by_block; /* plus one, for the live blocks that are played */
     VECTOR(struct slot) slots;
     VECTOR(uint32_t) vacant;
     VECTOR(uint32_t) vacated; /* in this round */
@@ -42,7 +43,7 @@ static void writer_deinit(struct writer *writer)
     VECTOR_EACH (lane, &writer->lanes)
         VECTOR_FREE(&lane->steps);
     VECTOR_FREE(&writer->keys);
-    VECTOR_FREE(&writer->slot_by_block);
+    map_deinit(&writer->slot_by_block);
     VECTOR_FREE(&writer->slots);
     VECTOR_FREE(&writer->vacant);
     VECTOR_FREE(&writer->vacated);
@@ -106,10 +107,9 @@ static bool add_allocation(struct writer *writer, const struct event *event)
     struct analysis *analysis = writer->analysis;
     struct owner owner;
 
-    if (event->tally >= writer->keys.count || event->block != writer->slot_by_block.count)
+    if (event->tally >= writer->keys.count)
         return false;
     const struct tally_key *key = &writer->keys.items[event->tally];
-    uint32_t *entry = VECTOR_ADD(&writer->slot_by_block);
     if (key->stack_id >= analysis->stacks.nodes.count || key->thread > writer->process->threads.count)
         return false;
     if (key->heap != SCRIPT_HEAP || (analysis->filter.windowed && event->ms < analysis->filter.from_ms) ||
@@ -121,7 +121,7 @@ static bool add_allocation(struct writer *writer, const struct event *event)
     }
     uint32_t slot = writer->vacant.items[--writer->vacant.count];
     uint16_t shift = event->alignment ? (uint16_t)__builtin_ctzll(event->alignment) : 0;
-    *entry = slot + 1;
+    map_put(&writer->slot_by_block, event->block, slot + 1);
     writer->slots.items[slot] = (struct slot){event->size, key->thread};
     add_step(writer, key->thread, (struct script_step){.size = event->size, .slot = slot, .alignment_shift = shift});
     writer->live_bytes += event->size;
@@ -133,14 +133,14 @@ static bool add_allocation(struct writer *writer, const struct event *event)
 
 static bool add_free(struct writer *writer, const struct event *event)
 {
-    if (event->block >= writer->slot_by_block.count || event->thread > writer->process->threads.count)
+    if (event->thread > writer->process->threads.count)
         return false;
-    uint32_t *entry = &writer->slot_by_block.items[event->block];
-    if (!*entry)
+    uint32_t entry = map_get(&writer->slot_by_block, event->block);
+    if (!entry)
         return true;
-    uint32_t slot = *entry - 1;
+    uint32_t slot = entry - 1;
     struct slot block = writer->slots.items[slot];
-    *entry = 0;
+    map_remove(&writer->slot_by_block, event->block);
     add_step(writer, event->thread ? event->thread : block.thread,
              (struct script_step){.size = block.size, .slot = slot, .is_free = true});
     *VECTOR_ADD(&writer->vacated) = slot;
@@ -166,7 +166,7 @@ static bool add_events(struct writer *writer, struct error *error)
             return recording_report_damage(recording, error);
     }
     end_round(writer);
-    return result != READ_FAILED;
+    return result != READ_FAILED && dropped_check(recording, writer->process->row.id, filter->from_ms, error);
 }
 
 static bool report_unwritable(const char *folder, struct error *error)

@@ -24,11 +24,12 @@ static int bind_value(struct applier *applier, sqlite3_stmt *statement, int para
 static int apply_change(struct applier *applier, struct cursor *changes)
 {
     uint64_t number = cursor_number(changes);
+    uint64_t count = cursor_number(changes);
     sqlite3_stmt **statement = &applier->statements[number];
     int result =
         *statement ? SQLITE_OK : sqlite3_prepare_v2(applier->database, schema_statements[number], -1, statement, NULL);
 
-    for (int parameter = 1; result == SQLITE_OK && parameter <= sqlite3_bind_parameter_count(*statement); parameter++)
+    for (int parameter = 1; result == SQLITE_OK && parameter <= (int)count; parameter++)
         result = bind_value(applier, *statement, parameter, changes);
     if (result != SQLITE_OK)
         return result;

@@ -132,3 +132,34 @@ void batch_put_event_chunk(struct batch *batch, uint32_t process_id, struct chun
         NUMBER(chunk->first.blocks), NUMBER(chunk->now.blocks), NUMBER(chunk->now.ms), COLUMNS(blob));
     chunk_start_next(chunk);
 }
+
+bool batch_drop_events(struct batch *batch)
+{
+    enum { PROCESS_ID, END_EVENT = 2, LAST_MS = 5, CHUNK_VALUES = 7 };
+    struct cursor changes = cursor_over(batch->bytes.items, batch->bytes.count);
+    struct batch kept = {0};
+    bool had_events = false;
+
+    while (cursor_left(&changes)) {
+        const uint8_t *start = changes.next;
+        bool is_chunk = cursor_number(&changes) == PUT_EVENT_CHUNK;
+        uint64_t count = cursor_number(&changes);
+        uint64_t numbers[CHUNK_VALUES] = {0};
+
+        for (size_t index = 0; index < count; index++) {
+            uint64_t tag = cursor_number(&changes);
+            uint64_t number = numbers[index % CHUNK_VALUES] = cursor_number(&changes);
+
+            cursor_take(&changes, tag == BATCH_NUMBER ? 0 : number);
+        }
+        if (is_chunk)
+            PUT(&kept, PUT_DROPPED, NUMBER(numbers[PROCESS_ID]), NUMBER(numbers[END_EVENT]), NUMBER(numbers[LAST_MS]),
+                NUMBER(true));
+        else
+            buffer_put(&kept.bytes, start, (size_t)(changes.next - start));
+        had_events |= is_chunk;
+    }
+    batch_deinit(batch);
+    *batch = kept;
+    return had_events;
+}

@@ -7,7 +7,7 @@
 
 /* All zeros is empty. */
 struct batch {
-    struct buffer bytes; /* each change is a statement's number and its values; each value begins with its tag */
+    struct buffer bytes; /* each change is a statement's number, a count, and values that begin with their tags */
 };
 
 enum batch_tag { BATCH_NUMBER = 'n', BATCH_TEXT = 't', BATCH_NULL = '0', BATCH_COLUMNS = 'c' };
@@ -38,3 +38,5 @@ void batch_put_symbol(struct batch *batch, const struct symbol_row *symbol);
 void batch_put_stack_page(struct batch *batch, uint32_t first_id, const struct stack_node *nodes, size_t count);
 /* Takes the chunk's events, if it has any, and starts the next chunk. */
 void batch_put_event_chunk(struct batch *batch, uint32_t process_id, struct chunk_writer *chunk);
+/* Puts a note that they were dropped in the place of the batch's events. Returns whether it had any. */
+bool batch_drop_events(struct batch *batch);

@@ -23,6 +23,7 @@ static inline struct value text(const char *string)
 static inline void put(struct batch *batch, enum statement statement, const struct value *values, size_t count)
 {
     buffer_put_number(&batch->bytes, statement);
+    buffer_put_number(&batch->bytes, count);
     for (const struct value *value = values; value < values + count; value++) {
         buffer_put_number(&batch->bytes, value->tag);
         buffer_put_number(&batch->bytes, value->number);

@@ -11,6 +11,12 @@ struct trim {
     uint64_t released;
 };
 
+/* Blocks whose numbers follow one another. There is only one run, unless events were dropped. */
+struct run {
+    uint64_t first_block;
+    size_t first_index;
+};
+
 struct block_reader {
     struct recording *recording;
     const struct process *process;
@@ -19,7 +25,7 @@ struct block_reader {
     struct tally_keys keys;
 
     /* What became of a window of blocks. */
-    uint64_t first_block;
+    VECTOR(struct run) runs;
     VECTOR(int64_t) freed_ms;
     VECTOR(struct trim) trims;
     struct map trim_by_block;
@@ -51,6 +57,32 @@ static void note_trim(struct block_reader *reader, const struct event *event)
     reader->trims.items[number - 1].released += event->size;
 }
 
+/* Returns NULL for a block that is not in the window. */
+static int64_t *find_freed_ms(const struct block_reader *reader, uint64_t block)
+{
+    const struct run *runs = reader->runs.items;
+    size_t high = reader->runs.count;
+
+    if (!high || block < runs->first_block)
+        return NULL;
+    size_t low = block >= runs[high - 1].first_block ? high - 1 : 0;
+    while (low + 1 < high) {
+        size_t middle = low + (high - low) / 2;
+
+        *(runs[middle].first_block <= block ? &low : &high) = middle;
+    }
+    size_t end = high < reader->runs.count ? runs[high].first_index : reader->freed_ms.count;
+    uint64_t offset = block - runs[low].first_block;
+    return offset < end - runs[low].first_index ? &reader->freed_ms.items[runs[low].first_index + offset] : NULL;
+}
+
+static void add_to_window(struct block_reader *reader, uint64_t block)
+{
+    if (!find_freed_ms(reader, block - 1))
+        *VECTOR_ADD(&reader->runs) = (struct run){block, reader->freed_ms.count};
+    *VECTOR_ADD(&reader->freed_ms) = STORE_UNKNOWN;
+}
+
 static bool load_window(struct block_reader *reader, uint64_t first_block, struct error *error)
 {
     CLEANUP(cleanup_event_reader)
@@ -58,18 +90,18 @@ static bool load_window(struct block_reader *reader, uint64_t first_block, struc
     enum read_result result = READ_FAILED;
     struct event event;
 
-    reader->first_block = first_block;
+    reader->runs.count = 0;
     reader->freed_ms.count = 0;
     reader->trims.count = 0;
     map_deinit(&reader->trim_by_block);
     while (events && (result = event_reader_next(events, &event, error)) == READ_ITEM) {
-        uint64_t index = event.block - first_block;
+        int64_t *freed_ms = event.kind == EVENT_ALLOCATE ? NULL : find_freed_ms(reader, event.block);
 
-        if (event.kind == EVENT_ALLOCATE && index < BLOCKS_PER_WINDOW)
-            *VECTOR_ADD(&reader->freed_ms) = STORE_UNKNOWN;
-        else if (event.kind == EVENT_FREE && index < reader->freed_ms.count)
-            reader->freed_ms.items[index] = event.ms;
-        else if (event.kind == EVENT_TRIM && index < reader->freed_ms.count)
+        if (event.kind == EVENT_ALLOCATE && event.block >= first_block && reader->freed_ms.count < BLOCKS_PER_WINDOW)
+            add_to_window(reader, event.block);
+        else if (freed_ms && event.kind == EVENT_FREE)
+            *freed_ms = event.ms;
+        else if (freed_ms)
             note_trim(reader, &event);
     }
     return result == READ_END;
@@ -85,9 +117,10 @@ enum read_result block_reader_next(struct block_reader *reader, struct block *bl
         if (result != READ_ITEM)
             return result;
     } while (event.kind != EVENT_ALLOCATE || event.ms < reader->from_ms);
-    if (event.block - reader->first_block >= reader->freed_ms.count && !load_window(reader, event.block, error))
+    if (!find_freed_ms(reader, event.block) && !load_window(reader, event.block, error))
         return READ_FAILED;
-    if (event.tally >= reader->keys.count || !reader->freed_ms.count) {
+    const int64_t *freed_ms = find_freed_ms(reader, event.block);
+    if (event.tally >= reader->keys.count || !freed_ms) {
         recording_report_damage(reader->recording, error);
         return READ_FAILED;
     }
@@ -99,7 +132,7 @@ enum read_result block_reader_next(struct block_reader *reader, struct block *bl
         .size = event.size / event.weight,
         .weight = event.weight,
         .allocated_ms = event.ms,
-        .freed_ms = reader->freed_ms.items[event.block - reader->first_block],
+        .freed_ms = *freed_ms,
         .live_address = trim ? reader->trims.items[trim - 1].address : event.address,
         .live_size = event.size / event.weight - (trim ? reader->trims.items[trim - 1].released : 0),
     };
@@ -112,6 +145,7 @@ void block_reader_destroy(struct block_reader *reader)
         return;
     event_reader_destroy(reader->events);
     VECTOR_FREE(&reader->keys);
+    VECTOR_FREE(&reader->runs);
     VECTOR_FREE(&reader->freed_ms);
     VECTOR_FREE(&reader->trims);
     map_deinit(&reader->trim_by_block);

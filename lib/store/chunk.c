@@ -2,6 +2,17 @@
 
 #include <limits.h>
 
+void chunk_put_number(struct chunk_writer *writer, uint64_t block)
+{
+    struct buffer *kinds = &writer->columns[CHUNK_KINDS];
+
+    if (block < writer->now.blocks)
+        return;
+    kinds->items[kinds->count - 1] |= CHUNK_SKIPS;
+    buffer_put_number(&writer->columns[CHUNK_DISTANCES], block + 1 - writer->now.blocks);
+    writer->now.blocks = block + 1;
+}
+
 void chunk_put_trim(struct chunk_writer *writer, int64_t ms, uint64_t block, uint64_t address, uint64_t released)
 {
     chunk_put_kind(writer, EVENT_TRIM, ms);
@@ -34,7 +45,9 @@ bool chunk_next(struct unpacked_columns *chunk, struct chunk_position *position,
         position->ms = (int64_t)((uint64_t)position->ms + cursor_number(&columns[CHUNK_TIMES]));
     uint64_t detail = kind & CHUNK_HAS_DETAIL ? cursor_number(&columns[CHUNK_DETAILS]) : 0;
     uint64_t weight = kind & CHUNK_HAS_WEIGHT ? cursor_number(&columns[CHUNK_WEIGHTS]) : 1;
-    kind &= ~(uint64_t)(CHUNK_TIME_MOVES | CHUNK_HAS_DETAIL | CHUNK_HAS_WEIGHT);
+    if (kind & CHUNK_SKIPS)
+        position->blocks += cursor_number(&columns[CHUNK_DISTANCES]);
+    kind &= ~(uint64_t)(CHUNK_TIME_MOVES | CHUNK_HAS_DETAIL | CHUNK_HAS_WEIGHT | CHUNK_SKIPS);
     if (kind > EVENT_TRIM || !weight)
         return false;
     position->events++;

@@ -52,8 +52,9 @@ struct chunk_writer {
     struct chunk_position now;
 };
 
-/* In the column of kinds, these bits say that the event has an entry in the columns of times, details and weights. */
-enum { CHUNK_TIME_MOVES = 4, CHUNK_HAS_DETAIL = 8, CHUNK_HAS_WEIGHT = 16 };
+/* In the column of kinds, these bits say that the event has an entry in the columns of times, details and weights;
+ * and that an allocation has one in the column of distances, which is how many numbers its block skips. */
+enum { CHUNK_TIME_MOVES = 4, CHUNK_HAS_DETAIL = 8, CHUNK_HAS_WEIGHT = 16, CHUNK_SKIPS = 32 };
 
 static inline void chunk_put_kind(struct chunk_writer *writer, enum event_kind kind, int64_t ms)
 {
@@ -112,6 +113,8 @@ static inline uint64_t chunk_event_count(const struct chunk_writer *writer)
     return writer->now.events - writer->first.events;
 }
 
+/* For the latest event, an allocation: gives its block a later number. */
+void chunk_put_number(struct chunk_writer *writer, uint64_t block);
 void chunk_put_trim(struct chunk_writer *writer, int64_t ms, uint64_t block, uint64_t address, uint64_t released);
 void chunk_start_next(struct chunk_writer *writer);
 void chunk_writer_deinit(struct chunk_writer *writer);

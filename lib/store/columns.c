@@ -25,6 +25,13 @@ void columns_join(struct buffer *blob, const struct buffer *columns, size_t coun
         put_column(blob, columns[index].items, columns[index].count);
 }
 
+void columns_join_and_free(struct buffer *blob, struct buffer *columns, size_t count)
+{
+    columns_join(blob, columns, count);
+    for (size_t index = 0; index < count; index++)
+        buffer_deinit(&columns[index]);
+}
+
 bool columns_compress(ZSTD_CCtx *context, struct cursor joined, struct buffer *packed)
 {
     CLEANUP(buffer_deinit) struct buffer frame = {0};

@@ -7,6 +7,7 @@
 
 /* Appends the columns uncompressed, as a batch carries them. */
 void columns_join(struct buffer *blob, const struct buffer *columns, size_t count);
+void columns_join_and_free(struct buffer *blob, struct buffer *columns, size_t count);
 /* Replaces the contents of `packed` with the compressed form of a joined blob. */
 bool columns_compress(ZSTD_CCtx *context, struct cursor joined, struct buffer *packed);
 

@@ -1,4 +1,5 @@
-/* Reads a process's events in order. */
+/* Reads a process's events in order. Where the first were dropped, the allocations of the blocks that outlived them
+ * stand in their place, so block numbers can have gaps. See dropped.h for telling the user. */
 #pragma once
 
 #include "store/chunk.h"

@@ -19,7 +19,7 @@ enum {
     HEADER_SIZE = 100,
 };
 
-enum { WRITE_VERSION_WAL = 2, BUSY_TIMEOUT_MS = 5000 };
+enum { WRITE_VERSION_WAL = 2 };
 
 static const char sqlite_magic[] = "SQLite format 3";
 
@@ -86,6 +86,38 @@ sqlite3 *file_connect(const char *path, int flags, struct error *error)
         sqlite3_close(database);
         return NULL;
     }
-    sqlite3_busy_timeout(database, BUSY_TIMEOUT_MS);
+    sqlite3_busy_timeout(database, FILE_BUSY_TIMEOUT_MS);
     return database;
+}
+
+/* After a failed commit, only the log's file still knows. */
+static int find_cause(sqlite3 *database)
+{
+    int cause = sqlite3_system_errno(database);
+    sqlite3_file *log = NULL;
+
+    if (!cause && sqlite3_file_control(database, "main", SQLITE_FCNTL_JOURNAL_POINTER, &log) == SQLITE_OK && log &&
+        log->pMethods)
+        log->pMethods->xFileControl(log, SQLITE_FCNTL_LAST_ERRNO, &cause);
+    return cause;
+}
+
+bool file_report_write_failure(sqlite3 *database, const char *path, struct error *error)
+{
+    int code = sqlite3_errcode(database);
+    int cause = code == SQLITE_IOERR || code == SQLITE_CANTOPEN ? find_cause(database) : 0;
+    const char *remedy = "choose another place with -o";
+
+    if (code == SQLITE_FULL || cause == ENOSPC || cause == EDQUOT)
+        remedy = "free some space or choose another place with -o";
+    else if (code == SQLITE_NOMEM || cause == EFBIG || cause == EMFILE)
+        remedy = "raise memtrackd's limit with ulimit";
+    return error_set(error, "cannot write %s: %s; %s", path, cause ? strerror(cause) : sqlite3_errmsg(database),
+                     remedy);
+}
+
+bool file_execute(sqlite3 *database, const char *path, const char *sql, struct error *error)
+{
+    return sqlite3_exec(database, sql, NULL, NULL, NULL) == SQLITE_OK ||
+           file_report_write_failure(database, path, error);
 }

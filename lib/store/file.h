@@ -8,9 +8,15 @@
 #include "base/error.h"
 #include "store/sqlite.h"
 
+enum { FILE_BUSY_TIMEOUT_MS = 5000 };
+
 /* Fails, saying what the file is instead, unless it is a whole recording in a format that we read. */
 bool file_inspect(const char *path, bool *being_written, struct error *error);
 bool file_check_format(const char *path, long format, struct error *error);
 
 /* Opens `path` as a plain file name, even if it looks like a URI. */
 sqlite3 *file_connect(const char *path, int flags, struct error *error);
+
+/* For a connection that writes. The first returns false. */
+bool file_report_write_failure(sqlite3 *database, const char *path, struct error *error);
+bool file_execute(sqlite3 *database, const char *path, const char *sql, struct error *error);

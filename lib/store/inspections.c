@@ -42,9 +42,7 @@ void batch_put_scan_page(struct batch *batch, uint32_t process_id, size_t page, 
         buffer_put_number(&columns[SCAN_SIZES], block->size);
         buffer_put_difference(&columns[SCAN_TIMES], (uint64_t)block->allocated_ms, (uint64_t)previous.allocated_ms);
     }
-    columns_join(&blob, columns, SCAN_COLUMNS);
-    for (size_t index = 0; index < SCAN_COLUMNS; index++)
-        buffer_deinit(&columns[index]);
+    columns_join_and_free(&blob, columns, SCAN_COLUMNS);
     PUT(batch, PUT_SCAN_PAGE, NUMBER(process_id), NUMBER(page), COLUMNS(blob));
 }
 

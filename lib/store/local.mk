@@ -2,6 +2,7 @@ store_reader_sources = \
 	lib/store/blocks.c lib/store/blocks.h \
 	lib/store/chunk.c lib/store/chunk.h \
 	lib/store/columns.c lib/store/columns.h \
+	lib/store/dropped.c lib/store/dropped.h \
 	lib/store/errors.c lib/store/errors.h \
 	lib/store/events.c lib/store/events.h \
 	lib/store/file.c lib/store/file.h \
@@ -17,10 +18,16 @@ store_writer_sources = \
 	lib/store/applier.c lib/store/applier.h \
 	lib/store/batch.c lib/store/batch.h \
 	lib/store/batch_values.h \
+	lib/store/cap.c lib/store/cap.h \
+	lib/store/coarsening.c \
+	lib/store/committer.c lib/store/committer.h \
 	lib/store/inspections.c lib/store/inspections.h \
 	lib/store/last_word.c lib/store/last_word.h \
+	lib/store/levels.c lib/store/levels.h \
 	lib/store/precedent.c lib/store/precedent.h \
+	lib/store/pruning.c lib/store/pruning.h \
 	lib/store/schema.c lib/store/schema.h \
+	lib/store/sieve.c lib/store/sieve.h \
 	lib/store/writer.c lib/store/writer.h
 
 include lib/store/sql/local.mk

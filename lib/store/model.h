@@ -174,12 +174,14 @@ struct tally_key {
  * peak is its live figures. The daemon saves that share just before the first change. Readers get it filled in. */
 struct tally {
     struct tally_key key;
+    uint32_t trace; /* only the daemon has this, and `floor`; see daemon/ingest/gauge.c */
     uint64_t allocs;
     uint64_t bytes;
     uint64_t short_lived;
     uint64_t nanoseconds; /* in malloc and free, as estimated from a sample of the calls */
     uint64_t live_blocks;
     uint64_t live_bytes;
+    uint64_t floor;
     uint64_t peak_blocks;
     uint64_t peak_bytes;
     uint64_t peak_epoch;

@@ -1,12 +1,5 @@
 #include "store/pages.h"
 
-static void join_and_free(struct buffer *blob, struct buffer *columns, size_t count)
-{
-    columns_join(blob, columns, count);
-    for (size_t index = 0; index < count; index++)
-        buffer_deinit(&columns[index]);
-}
-
 void stack_page_join(struct buffer *blob, uint32_t first_id, const struct stack_node *nodes, size_t count)
 {
     struct buffer columns[STACK_COLUMNS] = {0};
@@ -15,7 +8,7 @@ void stack_page_join(struct buffer *blob, uint32_t first_id, const struct stack_
         buffer_put_number(&columns[STACK_PARENTS], first_id + index - nodes[index].parent);
         buffer_put_number(&columns[STACK_ADDRESSES], nodes[index].address_id);
     }
-    join_and_free(blob, columns, STACK_COLUMNS);
+    columns_join_and_free(blob, columns, STACK_COLUMNS);
 }
 
 bool stack_page_next(struct unpacked_columns *page, uint32_t id, struct stack_node *node)
@@ -53,7 +46,7 @@ void tally_page_join(struct buffer *blob, const struct tally *tallies, size_t co
             buffer_put_number(&columns[TALLY_PEAKS], tally->peak_bytes);
         }
     }
-    join_and_free(blob, columns, TALLY_COLUMNS);
+    columns_join_and_free(blob, columns, TALLY_COLUMNS);
 }
 
 bool tally_page_next(struct unpacked_columns *page, const struct heap_row *heaps, size_t heap_count,

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 #include <time.h>
 
+#include "base/map.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "store/file.h"
@@ -15,6 +16,8 @@ struct loading {
     struct recording *recording;
     int64_t committed_unix_ms;
     int64_t format;
+    const struct map *wanted; /* by process id; NULL for all */
+    row_reader *read;         /* of the table that is being loaded */
 };
 
 static const char *keep_text(struct recording *recording, const char *text)
@@ -39,12 +42,24 @@ static int64_t optional_number(sqlite3_stmt *row, int column)
     return sqlite3_column_type(row, column) == SQLITE_NULL ? STORE_UNKNOWN : sqlite3_column_int64(row, column);
 }
 
+static int compare_to_process(const void *id, const void *process)
+{
+    uint64_t other = ((const struct process *)process)->row.id;
+
+    return (*(const uint64_t *)id > other) - (*(const uint64_t *)id < other);
+}
+
+struct process *recording_find_process(const struct recording *recording, uint64_t id)
+{
+    return recording->processes.count ? bsearch(&id, recording->processes.items, recording->processes.count,
+                                                sizeof(struct process), compare_to_process)
+                                      : NULL;
+}
+
 /* The process that the row's first column names. */
 static struct process *find_process(const struct loading *loading, sqlite3_stmt *row)
 {
-    size_t index = column_count(row, 0) - 1;
-
-    return index < loading->recording->processes.count ? &loading->recording->processes.items[index] : NULL;
+    return recording_find_process(loading->recording, column_count(row, 0));
 }
 
 static bool read_format(sqlite3_stmt *row, void *context)
@@ -93,7 +108,7 @@ static bool read_process(sqlite3_stmt *row, void *context)
         .rank = (int32_t)optional_number(row, 12),
         .sample_bytes = column_count(row, 13),
     };
-    return column_count(row, 0) == loading->recording->processes.count;
+    return loading->wanted || column_count(row, 0) == loading->recording->processes.count;
 }
 
 static bool read_heap(sqlite3_stmt *row, void *context)
@@ -221,6 +236,16 @@ static const struct {
     {"SELECT name, ms FROM main.marks ORDER BY ms, rowid", read_mark},
 };
 
+static bool read_if_wanted(sqlite3_stmt *row, void *context)
+{
+    const struct loading *loading = context;
+    row_reader *read = loading->read;
+    bool is_wanted = !loading->wanted || read == read_fact || read == read_binary ||
+                     (read != read_warning && read != read_mark && map_get(loading->wanted, column_count(row, 0)));
+
+    return !is_wanted || read(row, context);
+}
+
 static bool has_stalled(const struct loading *loading)
 {
     return loading->committed_unix_ms &&
@@ -293,18 +318,20 @@ static void give_titles(struct recording *recording)
     }
 }
 
-static bool load_small_tables(struct recording *recording, struct error *error)
+static bool load_small_tables(struct recording *recording, const struct map *wanted, struct error *error)
 {
-    struct loading loading = {.recording = recording};
+    struct loading loading = {.recording = recording, .wanted = wanted};
 
     if (recording->owns_database && sqlite3_exec(recording->database, "BEGIN", NULL, NULL, NULL) != SQLITE_OK)
         return select_report_failure(recording, error);
     if (!select_rows(recording, "PRAGMA main.user_version", 0, read_format, &loading, error) ||
         !file_check_format(recording->path, loading.format, error))
         return false;
-    for (size_t index = 0; index < ARRAY_LENGTH(small_tables); index++)
-        if (!select_rows(recording, small_tables[index].sql, 0, small_tables[index].read, &loading, error))
+    for (size_t index = 0; index < ARRAY_LENGTH(small_tables); index++) {
+        loading.read = small_tables[index].read;
+        if (!select_rows(recording, small_tables[index].sql, 0, read_if_wanted, &loading, error))
             return false;
+    }
     VECTOR_EACH (process, &recording->processes)
         if (process->heaps.count < HEAP_COUNT)
             return recording_report_damage(recording, error);
@@ -314,7 +341,7 @@ static bool load_small_tables(struct recording *recording, struct error *error)
     return true;
 }
 
-static struct recording *load(const char *path, struct recording initial, struct error *error)
+static struct recording *load(const char *path, struct recording initial, const struct map *wanted, struct error *error)
 {
     if (!initial.database)
         return NULL;
@@ -322,37 +349,47 @@ static struct recording *load(const char *path, struct recording initial, struct
     *recording = initial;
     recording->path = keep_text(recording, path);
     recording->host = "";
-    if (load_small_tables(recording, error))
+    if (load_small_tables(recording, wanted, error))
         return recording;
     recording_close(recording);
     return NULL;
 }
 
-static struct recording *connect_and_load(const char *path, bool being_written, struct error *error)
+static struct recording *connect_and_load(const char *path, bool being_written, const struct map *wanted,
+                                          struct error *error)
 {
     sqlite3 *database = file_connect(path, SQLITE_OPEN_READONLY, error);
 
     return load(path, (struct recording){.database = database, .owns_database = true, .being_written = being_written},
-                error);
+                wanted, error);
 }
 
 struct recording *recording_open(const char *path, struct error *error)
 {
     bool being_written = false;
 
-    return file_inspect(path, &being_written, error) ? connect_and_load(path, being_written, error) : NULL;
+    return file_inspect(path, &being_written, error) ? connect_and_load(path, being_written, NULL, error) : NULL;
 }
 
 struct recording *recording_open_own(const char *path, struct error *error)
 {
-    return connect_and_load(path, true, error);
+    return connect_and_load(path, true, NULL, error);
+}
+
+struct recording *recording_open_part(const char *path, const uint32_t *process_ids, size_t count, struct error *error)
+{
+    CLEANUP(map_deinit) struct map wanted = {0};
+
+    for (size_t index = 0; index < count; index++)
+        map_put(&wanted, process_ids[index], 1);
+    return connect_and_load(path, true, &wanted, error);
 }
 
 struct recording *recording_borrow(sqlite3 *database, struct error *error)
 {
     const char *path = sqlite3_db_filename(database, "main");
 
-    return load(path && *path ? path : "the open database", (struct recording){.database = database}, error);
+    return load(path && *path ? path : "the open database", (struct recording){.database = database}, NULL, error);
 }
 
 bool recording_report_damage(const struct recording *recording, struct error *error)

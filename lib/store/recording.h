@@ -33,6 +33,10 @@ struct recording {
     VECTOR(struct warning_row) warnings;
     VECTOR(struct mark_row) marks; /* in the order of time */
 
+    /* If set, it hears of each warning that a question adds to those above; see dropped.h. */
+    void (*on_warning)(void *context, const char *message);
+    void *warning_context;
+
     /* For the store alone. */
     struct sqlite3 *database;
     bool owns_database;
@@ -42,6 +46,9 @@ struct recording {
 struct recording *recording_open(const char *path, struct error *error);
 /* For the daemon that is writing `path`, which must not open the file by any other means. */
 struct recording *recording_open_own(const char *path, struct error *error);
+/* The same with only some processes, so that its memory does not follow those that have ended. They are not indexed by
+ * id: see recording_find_process. */
+struct recording *recording_open_part(const char *path, const uint32_t *process_ids, size_t count, struct error *error);
 /* Reads through somebody else's connection, in the middle of one of their statements. */
 struct recording *recording_borrow(struct sqlite3 *database, struct error *error);
 /* Lets go of the file. What is already loaded stays; nothing more can be read. */
@@ -52,6 +59,9 @@ static inline void cleanup_recording(struct recording **recording)
 {
     recording_close(*recording);
 }
+
+/* Returns NULL if there is none. */
+struct process *recording_find_process(const struct recording *recording, uint64_t id);
 
 /* For a reader that meets an id or a count that makes no sense. Returns false. */
 bool recording_report_damage(const struct recording *recording, struct error *error);

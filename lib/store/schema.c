@@ -63,6 +63,14 @@ const char *const schema_tables[] = {
     "CREATE TABLE event_chunks(process_id INTEGER, first_event INTEGER, end_event INTEGER, first_block INTEGER,"
     " end_block INTEGER, last_ms INTEGER, data BLOB, PRIMARY KEY(process_id, first_event))",
 
+    "CREATE TABLE dropped(process_id INTEGER PRIMARY KEY, pid INTEGER, events INTEGER, last_ms INTEGER,"
+    " lost_live INTEGER)",
+    "CREATE TABLE survivor_chunks(process_id INTEGER, first_block INTEGER, end_block INTEGER, last_ms INTEGER,"
+    " blocks INTEGER, data BLOB, PRIMARY KEY(process_id, first_block))",
+
+    "CREATE TABLE levels(process_id INTEGER, started_ms INTEGER, ended_ms INTEGER, data BLOB,"
+    " PRIMARY KEY(process_id, started_ms))",
+
     "CREATE TABLE scans(process_id INTEGER PRIMARY KEY, pid INTEGER, ms INTEGER, at_exit INTEGER, held_ms INTEGER, "
     "took_ms INTEGER)",
     "CREATE TABLE scan_roots(process_id INTEGER, number INTEGER, kind TEXT, binary_id INTEGER, address_id INTEGER, tid "
@@ -87,6 +95,10 @@ const char *const schema_tables[] = {
 
 /* The first two columns of a table that belongs to a process. */
 #define PROCESS "nullif(?1, 0), (SELECT pid FROM processes WHERE id = ?1)"
+
+/* The samples that are to be thinned out, and the latest of each stretch of them. */
+#define OLD(table) " FROM " table " WHERE process_id = ?1 AND ms < ?2"
+#define LATEST(table) "SELECT max(ms)" OLD(table) " GROUP BY ms / ?3"
 
 const char *const schema_statements[STATEMENT_COUNT] = {
     [PUT_FACT] = "REPLACE INTO recording VALUES(?, ?)",
@@ -122,10 +134,34 @@ const char *const schema_statements[STATEMENT_COUNT] = {
     [PUT_JEMALLOC] = "REPLACE INTO jemalloc VALUES(" PROCESS ", ?, ?, ?, ?, ?, ?)",
     [PUT_CHECK] = "REPLACE INTO checks VALUES(" PROCESS ", ?, ?)",
     [PUT_PIN] = "INSERT OR REPLACE INTO pins VALUES(" PROCESS ", ?, ?, ?, ?)",
+    [PUT_PERIOD] = "REPLACE INTO levels VALUES(?, ?, ?, ?)",
+    [CLEAR_PERIODS] = "DELETE FROM levels WHERE process_id = ? AND started_ms >= ? AND started_ms < ?",
+    [PUT_DROPPED] = "REPLACE INTO dropped SELECT " PROCESS ", max(?2, coalesce(max(events), 0)),"
+                    " max(?3, coalesce(max(last_ms), 0)), ?4 OR total(lost_live) FROM dropped WHERE process_id = ?1",
+    [CLEAR_EVENT_CHUNKS] = "DELETE FROM event_chunks WHERE process_id = ? AND first_event < ?",
+    [PUT_SURVIVOR_CHUNK] = "INSERT INTO survivor_chunks VALUES(?, ?, ?, ?, ?, ?)",
+    [CLEAR_SURVIVOR_CHUNK] = "DELETE FROM survivor_chunks WHERE process_id = ? AND first_block = ?",
+    [CLEAR_SURVIVORS] = "DELETE FROM survivor_chunks WHERE process_id = ?",
+    [RAISE_TIMELINE_PEAKS] =
+        "REPLACE INTO timeline(rowid, process_id, pid, heap, ms, live_blocks, live_bytes, peak_bytes, allocs, bytes,"
+        " reserved_bytes) SELECT latest, process_id, pid, heap, ms, live_blocks, live_bytes, peak, allocs, bytes,"
+        " reserved_bytes FROM (SELECT max(rowid) AS latest, max(peak_bytes) AS peak" OLD(
+            "timeline") " GROUP BY heap, ms / ?3) JOIN timeline ON timeline.rowid = latest WHERE peak > peak_bytes",
+    [THIN_TIMELINE] =
+        "DELETE" OLD("timeline") " AND rowid NOT IN (SELECT max(rowid)" OLD("timeline") " GROUP BY heap, ms / ?3)",
+    [THIN_MEMORY] = "DELETE" OLD("memory") " AND ms NOT IN (" LATEST("memory") " UNION SELECT min(ms)" OLD(
+        "memory") " UNION SELECT ms FROM (SELECT ms, max(rss)" OLD("memory") " GROUP BY ms / ?3))",
+    [THIN_UNEXPLAINED] = "DELETE" OLD("unexplained") " AND ms NOT IN (SELECT ms" OLD("memory") ") AND ?3",
+    [THIN_PINS] = "DELETE" OLD("pins") " AND ms NOT IN (" LATEST("pins") ")",
+    [THIN_JEMALLOC] = "DELETE" OLD("jemalloc") " AND ms NOT IN (" LATEST("jemalloc") ")",
 };
+
+/* By the wall clock, which unlike the recording's own goes on while the machine is suspended. */
+const char schema_stamp[] = "REPLACE INTO recording VALUES('committed_unix_ms', strftime('%s', 'now') * 1000)";
 
 const char schema_after_crash[] =
     "BEGIN; INSERT INTO warnings SELECT id, pid, 1, 'memtrackd was killed while this process was running, so the rest"
     " of its life is missing' FROM processes WHERE ending IS NULL;"
+    "DELETE FROM event_chunks WHERE end_event > (SELECT events FROM processes WHERE id = process_id);"
     "UPDATE processes SET ending = 'detach', ended_ms = (SELECT value FROM recording WHERE key = 'duration_ms')"
     " WHERE ending IS NULL; COMMIT";

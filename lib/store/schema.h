@@ -31,6 +31,19 @@ enum statement {
     PUT_ERROR,
     PUT_CHECK,
     PUT_JEMALLOC,
+    PUT_PERIOD,
+    CLEAR_PERIODS,
+    PUT_DROPPED,
+    CLEAR_EVENT_CHUNKS,
+    PUT_SURVIVOR_CHUNK,
+    CLEAR_SURVIVOR_CHUNK,
+    CLEAR_SURVIVORS,
+    RAISE_TIMELINE_PEAKS, /* from here on, see coarsening.c for the order */
+    THIN_TIMELINE,
+    THIN_MEMORY,
+    THIN_UNEXPLAINED,
+    THIN_PINS,
+    THIN_JEMALLOC,
     STATEMENT_COUNT,
 };
 
@@ -41,5 +54,7 @@ enum statement {
 
 extern const char *const schema_tables[]; /* ends with NULL */
 extern const char *const schema_statements[STATEMENT_COUNT];
+/* Notes the time of a commit. */
+extern const char schema_stamp[];
 /* Closes the images that a killed daemon left open. */
 extern const char schema_after_crash[];

@@ -27,3 +27,16 @@ bool select_rows(struct recording *recording, const char *sql, int64_t parameter
             return recording_report_damage(recording, error);
     return result == SQLITE_DONE || select_report_failure(recording, error);
 }
+
+static bool read_numbers(sqlite3_stmt *row, void *context)
+{
+    for (int column = 0; column < sqlite3_column_count(row); column++)
+        ((int64_t *)context)[column] = sqlite3_column_int64(row, column);
+    return true;
+}
+
+bool select_numbers(struct recording *recording, const char *sql, int64_t parameter, int64_t *numbers,
+                    struct error *error)
+{
+    return select_rows(recording, sql, parameter, read_numbers, numbers, error);
+}

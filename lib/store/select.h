@@ -11,6 +11,9 @@ typedef bool row_reader(sqlite3_stmt *row, void *context);
 /* `parameter` is bound to ?1, if the query has one. */
 bool select_rows(struct recording *recording, const char *sql, int64_t parameter, row_reader *read, void *context,
                  struct error *error);
+/* The columns of the only row, which are all numbers. With no row, `numbers` stays as it is. */
+bool select_numbers(struct recording *recording, const char *sql, int64_t parameter, int64_t *numbers,
+                    struct error *error);
 bool select_report_failure(const struct recording *recording, struct error *error);
 
 static inline uint32_t column_id(sqlite3_stmt *row, int column)

@@ -5,47 +5,25 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#include "store/applier.h"
+#include "store/committer.h"
 #include "store/file.h"
 
 enum { FILE_MODE = 0666, CLOSE_ATTEMPTS = 100, CLOSE_PAUSE_MS = 20, LOCK_ATTEMPTS = 20, LOCK_PAUSE_MS = 5 };
+/* Large pages are faster, but an empty table takes one. */
+enum { SMALL_PAGE = 4096, LARGE_PAGES_FROM = 64 << 20 };
 
 struct writer {
     char *path;
     int lock; /* holds the flock; closed after the connection (see file.h) */
     sqlite3 *database;
     struct applier applier;
+    struct committer committer; /* used once it has a cap */
+    bool is_new;
 };
-
-/* After a failed commit, only the log's file still knows. */
-static int find_cause(sqlite3 *database)
-{
-    int cause = sqlite3_system_errno(database);
-    sqlite3_file *log = NULL;
-
-    if (!cause && sqlite3_file_control(database, "main", SQLITE_FCNTL_JOURNAL_POINTER, &log) == SQLITE_OK && log &&
-        log->pMethods)
-        log->pMethods->xFileControl(log, SQLITE_FCNTL_LAST_ERRNO, &cause);
-    return cause;
-}
-
-static bool report_failure(const struct writer *writer, struct error *error)
-{
-    int code = sqlite3_errcode(writer->database);
-    int cause = code == SQLITE_IOERR || code == SQLITE_CANTOPEN ? find_cause(writer->database) : 0;
-    const char *remedy = "choose another place with -o";
-
-    if (code == SQLITE_FULL || cause == ENOSPC || cause == EDQUOT)
-        remedy = "free some space or choose another place with -o";
-    else if (code == SQLITE_NOMEM || cause == EFBIG || cause == EMFILE)
-        remedy = "raise memtrackd's limit with ulimit";
-    return error_set(error, "cannot write %s: %s; %s", writer->path,
-                     cause ? strerror(cause) : sqlite3_errmsg(writer->database), remedy);
-}
 
 static bool execute(struct writer *writer, const char *sql, struct error *error)
 {
-    return sqlite3_exec(writer->database, sql, NULL, NULL, NULL) == SQLITE_OK || report_failure(writer, error);
+    return file_execute(writer->database, writer->path, sql, error);
 }
 
 static void remove_companions(const char *path)
@@ -134,6 +112,7 @@ struct writer *writer_create(const char *path, bool replace, struct error *error
 
     writer->path = text_copy(path);
     writer->lock = -1;
+    writer->is_new = true;
     if ((!replace || remove_existing(path, error)) && create_file(writer, error) &&
         (writer->database = file_connect(path, SQLITE_OPEN_READWRITE, error)) && create_schema(writer, error) &&
         prepare_to_write(writer, error))
@@ -163,20 +142,63 @@ struct writer *writer_reopen(const char *path, struct precedent *precedent, stru
     return NULL;
 }
 
+/* The size of pages can change only outside WAL mode. If a reader prevents that, they stay as they are. */
+static bool shrink_pages(struct writer *writer, int page_size, struct error *error)
+{
+    AUTO_FREE char *sql = text_format("PRAGMA journal_mode = MEMORY; PRAGMA page_size = %d; VACUUM", page_size);
+
+    sqlite3_exec(writer->database, sql, NULL, NULL, NULL);
+    return prepare_to_write(writer, error);
+}
+
+bool writer_limit(struct writer *writer, uint64_t bytes, struct error *error)
+{
+    return (!writer->is_new || bytes >= LARGE_PAGES_FROM || shrink_pages(writer, SMALL_PAGE, error)) &&
+           cap_init(&writer->committer.cap, bytes, writer->path, &writer->applier, error);
+}
+
 bool writer_apply(struct writer *writer, const struct batch *batch, struct error *error)
 {
-    if (batch->bytes.count && sqlite3_get_autocommit(writer->database) && !execute(writer, "BEGIN", error))
-        return false;
-    return applier_apply(&writer->applier, batch) == SQLITE_OK || report_failure(writer, error);
+    if (!batch->bytes.count)
+        return true;
+    if (writer->committer.cap.bytes)
+        return committer_apply(&writer->committer, batch, error);
+    return (!sqlite3_get_autocommit(writer->database) || execute(writer, "BEGIN", error)) &&
+           (applier_apply(&writer->applier, batch) == SQLITE_OK ||
+            file_report_write_failure(writer->database, writer->path, error));
+}
+
+static bool commit(struct writer *writer, bool insists, struct error *error)
+{
+    if (writer->committer.cap.bytes)
+        return committer_commit(&writer->committer, insists, error);
+    return sqlite3_get_autocommit(writer->database) ||
+           (execute(writer, schema_stamp, error) && execute(writer, "COMMIT", error));
 }
 
 bool writer_commit(struct writer *writer, struct error *error)
 {
-    /* By the wall clock, which unlike the recording's own goes on while the machine is suspended. */
-    static const char stamp_and_commit[] =
-        "REPLACE INTO recording VALUES('committed_unix_ms', strftime('%s', 'now') * 1000); COMMIT";
+    return commit(writer, false, error);
+}
 
-    return sqlite3_get_autocommit(writer->database) || execute(writer, stamp_and_commit, error);
+bool writer_commit_now(struct writer *writer, struct error *error)
+{
+    return commit(writer, true, error);
+}
+
+bool writer_is_behind(const struct writer *writer)
+{
+    return writer->committer.waiting.count;
+}
+
+bool writer_sheds_events(const struct writer *writer)
+{
+    return writer->committer.sheds_events;
+}
+
+bool writer_coarsen(struct writer *writer, uint32_t process_id, struct error *error)
+{
+    return !writer->committer.cap.bytes || cap_coarsen(&writer->committer.cap, process_id, error) != ROOM_FAILED;
 }
 
 /* A file in WAL mode cannot be read from a read-only folder. The switch fails while any reader is connected. */
@@ -195,6 +217,7 @@ static void leave_wal_mode(sqlite3 *database)
 
 void writer_close(struct writer *writer)
 {
+    committer_deinit(&writer->committer);
     applier_deinit(&writer->applier);
     if (writer->applier.database)
         leave_wal_mode(writer->database);

@@ -13,6 +13,7 @@ scenario_programs = \
 	tests/programs/dirtying_worker \
 	tests/programs/dlopen_race \
 	tests/programs/embeds_python \
+	tests/programs/endless_threads \
 	tests/programs/exceptions \
 	tests/programs/failing_new \
 	tests/programs/fibers \
@@ -28,7 +29,9 @@ scenario_programs = \
 	tests/programs/linked_constructor \
 	tests/programs/long_job \
 	tests/programs/long_jump \
+	tests/programs/long_service \
 	tests/programs/malloc_family \
+	tests/programs/many_marks \
 	tests/programs/many_stacks \
 	tests/programs/mappings \
 	tests/programs/munmap_race \

@@ -38,6 +38,7 @@ static int plan_query(sqlite3_vtab *table, sqlite3_index_info *plan)
     double rows = table_count_blocks(table, ((struct table *)table)->kind->blocks);
     int argument_count = 0;
 
+    table_check_dropped(table, ((struct table *)table)->kind->blocks);
     plan->estimatedCost = table_count_blocks(table, EVERY_BLOCK);
     for (int key = 0; key < KEYS; key++)
         plan->idxNum |= table_plan_equality(plan, key_columns[key], &argument_count) << key;

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "store/applier.h"
+#include "store/dropped.h"
 #include "store/select.h"
 #include "store/sql/tables.h"
 
@@ -30,6 +31,11 @@ static bool report_failure(const struct recording *recording, struct error *erro
     return error_set(error, "SQL error: %s; %s", message, remedy);
 }
 
+static void warn(void *recording, const char *message)
+{
+    dropped_warn(recording, message);
+}
+
 static bool prepare(struct query *query, const char *sql, struct error *error)
 {
     sqlite3 *database = query->recording->database;
@@ -37,7 +43,7 @@ static bool prepare(struct query *query, const char *sql, struct error *error)
     const char *rest = NULL;
 
     sqlite3_limit(database, SQLITE_LIMIT_ATTACHED, 0); /* attaching a file can create it */
-    if (tables_register(database) != SQLITE_OK ||
+    if (tables_register(database, warn, query->recording) != SQLITE_OK ||
         sqlite3_prepare_v2(database, sql, -1, &query->statement, &rest) != SQLITE_OK)
         return report_failure(query->recording, error);
     if (!query->statement)

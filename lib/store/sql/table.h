@@ -2,7 +2,7 @@
 #pragma once
 
 #include "store/sql/snapshot.h"
-#include "store/sqlite.h"
+#include "store/sql/tables.h"
 
 struct table_kind {
     const char *name;
@@ -15,7 +15,7 @@ struct table {
     sqlite3_vtab base;
     const struct table_kind *kind;
     sqlite3 *database;
-    struct snapshot **snapshot; /* the connection's */
+    struct connection *connection;
 };
 
 /* The first member of each table's cursor. */
@@ -45,6 +45,9 @@ int table_fail(sqlite3_vtab *table, const struct error *error);
         .xClose = close_cursor, .xFilter = start_query, .xNext = next_row, .xEof = table_ended,                     \
         .xColumn = read_column, .xRowid = read_rowid                                                                \
     }
+
+/* Tells the listener if a set lacks blocks whose events were dropped. */
+void table_check_dropped(const sqlite3_vtab *table, enum block_set set);
 
 /* About how many blocks there are, for planning. At least 1. */
 double table_count_blocks(const sqlite3_vtab *table, enum block_set set);

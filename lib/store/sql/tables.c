@@ -1,5 +1,6 @@
 #include "store/sql/tables.h"
 
+#include "store/dropped.h"
 #include "store/sql/table.h"
 
 enum { NO_SUCH_ID = -1 };
@@ -8,6 +9,9 @@ static const struct table_kind *const kinds[] = {&allocations_table, &live_block
 
 struct connection {
     struct snapshot *snapshot;
+    table_listener *listener;
+    void *context;
+    char *told;
     size_t references; /* one for each kind of table */
 };
 
@@ -18,15 +22,16 @@ static void release_connection(void *context)
     if (--connection->references)
         return;
     snapshot_release(connection->snapshot);
+    free(connection->told);
     free(connection);
 }
 
-int tables_register(sqlite3 *database)
+int tables_register(sqlite3 *database, table_listener *listener, void *context)
 {
     struct connection *connection = memory_allocate(1, sizeof *connection);
     int result = SQLITE_OK;
 
-    connection->references = 1;
+    *connection = (struct connection){.listener = listener, .context = context, .references = 1};
     for (size_t index = 0; index < ARRAY_LENGTH(kinds) && result == SQLITE_OK; index++) {
         connection->references++;
         result = sqlite3_create_module_v2(database, kinds[index]->name, kinds[index]->module, connection,
@@ -49,7 +54,7 @@ int table_connect(sqlite3 *database, void *context, int argument_count, const ch
     if (code != SQLITE_OK)
         return code;
     struct table *table = memory_allocate(1, sizeof *table);
-    *table = (struct table){.kind = *kind, .database = database, .snapshot = &((struct connection *)context)->snapshot};
+    *table = (struct table){.kind = *kind, .database = database, .connection = context};
     *result = &table->base;
     return SQLITE_OK;
 }
@@ -64,7 +69,7 @@ int table_open(sqlite3_vtab *base, size_t size, sqlite3_vtab_cursor **result)
 {
     struct table *table = (struct table *)base;
     struct error error;
-    struct snapshot *snapshot = snapshot_acquire(table->snapshot, table->database, &error);
+    struct snapshot *snapshot = snapshot_acquire(&table->connection->snapshot, table->database, &error);
 
     if (!snapshot)
         return table_fail(base, &error);
@@ -91,6 +96,19 @@ int table_fail(sqlite3_vtab *table, const struct error *error)
     sqlite3_free(table->zErrMsg);
     table->zErrMsg = sqlite3_mprintf("%s", error->message);
     return SQLITE_CORRUPT_VTAB;
+}
+
+void table_check_dropped(const sqlite3_vtab *base, enum block_set set)
+{
+    const struct table *table = (const struct table *)base;
+    struct connection *connection = table->connection;
+    AUTO_FREE char *message = dropped_describe(table->database, set == ONLY_LIVE_BLOCKS);
+
+    if (!message || !connection->listener || (connection->told && strcmp(message, connection->told) == 0))
+        return;
+    free(connection->told);
+    connection->told = text_copy(message);
+    connection->listener(connection->context, message);
 }
 
 double table_count_blocks(const sqlite3_vtab *table, enum block_set set)

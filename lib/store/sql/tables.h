@@ -4,5 +4,8 @@
 
 #include "store/sqlite.h"
 
+/* Hears, as a statement is prepared, what its answer will lack. It may be NULL. */
+typedef void table_listener(void *context, const char *message);
+
 /* Returns a SQLite result code. */
-int tables_register(sqlite3 *database);
+int tables_register(sqlite3 *database, table_listener *listener, void *context);

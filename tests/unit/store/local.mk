@@ -19,3 +19,8 @@ tests_unit_store_round_trip_test_LDADD = $(store_test_libraries)
 tests_unit_store_sql_test_SOURCES = tests/unit/store/sql_test.c
 tests_unit_store_sql_test_CFLAGS = $(unit_cflags)
 tests_unit_store_sql_test_LDADD = $(store_test_libraries)
+
+unit_tests += tests/unit/store/cap_test
+tests_unit_store_cap_test_SOURCES = tests/unit/store/cap_test.c
+tests_unit_store_cap_test_CFLAGS = $(unit_cflags)
+tests_unit_store_cap_test_LDADD = $(store_test_libraries)

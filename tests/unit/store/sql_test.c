@@ -49,8 +49,8 @@ TEST(the_tables_hold_every_block_and_frame)
     CLEANUP(cleanup_recording) struct recording *recording = sample_open(*state);
 
     assert_made_text(ask(recording, "SELECT * FROM allocations"),
-                     "100 500 malloc 1048576 10 2 0 7 1 1; 100 500 malloc 2097152 20 4 0 null 1 2; "
-                     "101 501 mmap 1048576 8192 4 7 null 2 1");
+                     "100 500 malloc 1048576 10 2 0 7 1 1 1; 100 500 malloc 2097152 20 4 0 null 1 2 1; "
+                     "101 501 mmap 1048576 8192 4 7 null 2 1 1");
     assert_made_text(ask(recording, "SELECT address, size FROM live_blocks"), "2097152 20; 1052672 4096");
     assert_made_text(ask(recording, "SELECT stack_id, depth, module, function, line, inlined FROM stack_frames"),
                      "2 0 program parse 2 0; 2 1 program main 1 0; 4 0 plugin.so grow 1 1; 4 1 plugin.so load 2 0; "
@@ -150,7 +150,7 @@ TEST(a_connection_sees_what_is_committed_later)
     fill(sample);
     sample_commit(sample);
     assert_int_equal(sqlite3_open(sample->path, &database), SQLITE_OK);
-    assert_int_equal(tables_register(database), SQLITE_OK);
+    assert_int_equal(tables_register(database, NULL, NULL), SQLITE_OK);
     assert_int_equal(sqlite3_prepare_v2(database, sql, -1, &statement, NULL), SQLITE_OK);
     assert_int_equal(count_frames(statement), 10);
     sample_allocate(sample, HEAP_MALLOC, sample_call(sample, 1, 1, "later", 0), 1);

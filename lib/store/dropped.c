@@ -1,0 +1,61 @@
+#include "store/dropped.h"
+
+#include "base/units.h"
+#include "store/select.h"
+
+bool dropped_load(struct dropped *dropped, struct recording *recording, uint32_t process_id, struct error *error)
+{
+    int64_t values[3] = {0};
+    bool read = select_numbers(recording, "SELECT events, last_ms, lost_live FROM main.dropped WHERE process_id = ?",
+                               process_id, values, error);
+
+    *dropped = (struct dropped){(uint64_t)values[0], values[1], values[2]};
+    return read;
+}
+
+char *dropped_describe(sqlite3 *database, bool only_live)
+{
+    struct recording recording = {.path = "", .database = database};
+    struct error ignored;
+    int64_t values[3] = {0};
+
+    select_numbers(&recording, "SELECT count(*), max(last_ms), max(lost_live) FROM main.dropped", 0, values, &ignored);
+    bool lost_live = values[2];
+    if (!values[0] || (only_live && !lost_live))
+        return NULL;
+    return text_format("the events up to %s were dropped to keep the file under --max-size, so %s; reports without a "
+                       "window are still exact",
+                       duration_format(values[1]).text,
+                       lost_live ? "the blocks allocated by then are missing here, even those that stayed live"
+                                 : "the blocks that had been freed by then are missing here");
+}
+
+void dropped_note(struct recording *recording, const char *message)
+{
+    const char *kept = interner_text(&recording->texts, interner_add_text(&recording->texts, message));
+
+    VECTOR_EACH (warning, &recording->warnings)
+        if (warning->message == kept)
+            return;
+    *VECTOR_ADD(&recording->warnings) = (struct warning_row){.message = kept};
+    if (recording->on_warning)
+        recording->on_warning(recording->warning_context, kept);
+}
+
+void dropped_warn(struct recording *recording, const char *message)
+{
+    dropped_note(recording, message);
+    recording->complete = false;
+}
+
+bool dropped_check(struct recording *recording, uint32_t process_id, int64_t from_ms, struct error *error)
+{
+    struct dropped dropped;
+
+    if (!dropped_load(&dropped, recording, process_id, error))
+        return false;
+    AUTO_FREE char *message = dropped_affects(dropped, from_ms) ? dropped_describe(recording->database, false) : NULL;
+    if (message)
+        dropped_warn(recording, message);
+    return true;
+}
