@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from attaching import Puppet, record_orders
-from harness import BUILD, LEAKS, SOURCE, Recording, output_of, program, run
+from harness import BUILD, LEAKS, MIB, SOURCE, Recording, output_of, program, run
 
 pytestmark = [pytest.mark.tuned, pytest.mark.skipif("MEMTRACK_SYSROOT" not in os.environ,
                                                     reason="scripts/check-old-glibc installs that glibc")]
@@ -55,12 +55,14 @@ def record_old(old, record_once, monkeypatch):
     return record
 
 
-def test_plugins_that_land_between_the_loaders_segments_are_named(old, record_old):
+def test_plugins_are_not_taken_for_the_loader(old, record_old):
     recording = record_old("plugin_host", "open", old / "first_twin.so", "run", "close",
                            "open", old / "second_twin.so", "run")
     lost = [row for row in recording.rows("leaks") if row["kind"] == "lost"]
     assert {row["module"]: (row["function"], row["blocks"]) for row in lost} == {
         "first_twin.so": ("leak_in_first", LEAKS), "second_twin.so": ("leak_in_second", LEAKS)}
+    # Where a plugin lands is the kernel's choice. The gap is 2 MiB wide.
+    assert recording.value("SELECT end_address - start_address FROM modules WHERE name = 'ld-2.28.so'") < MIB
     assert all("main" in [frame["function"] for frame in row["stack"]] for row in lost)
 
 
