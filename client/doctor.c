@@ -110,8 +110,7 @@ static void print_text(struct report *report, const struct diagnosis *diagnosis,
             page_print(report, STYLE_PLAIN, "Remedy: %s", finding->advice);
     }
     putchar('\n');
-    if (omitted)
-        page_print(report, STYLE_FAINT, "Not shown: %zu more; --top 0 shows them.", omitted);
+    page_print_omission(report, omitted, "finding");
     if (diagnosis->is_verbose) {
         if (diagnosis->basis)
             page_print(report, STYLE_FAINT, "%s", diagnosis->basis);

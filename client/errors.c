@@ -87,9 +87,7 @@ static void print_rows(struct findings *findings)
     }
     putchar('\n');
     table_print(&table);
-    if (findings->omitted)
-        page_print(report, STYLE_FAINT, "Not shown: %s more; --top 0 shows them.",
-                   count_format(findings->omitted).text);
+    page_print_omission(report, findings->omitted, "error");
     putchar('\n');
 }
 

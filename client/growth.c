@@ -88,9 +88,7 @@ static void print_rows(struct report *report, const struct growth *growth)
         identity_put_notes(&table, report, groups, row);
     }
     table_print(&table);
-    if (groups->omitted_rows)
-        page_print(report, STYLE_FAINT, "Not shown: %s more row%s; --top 0 shows them.",
-                   count_format(groups->omitted_rows).text, plural(groups->omitted_rows));
+    page_print_omission(report, groups->omitted_rows, "row");
     putchar('\n');
 }
 

@@ -155,9 +155,7 @@ static void print_rows(struct verdicts *verdicts)
     }
     putchar('\n');
     table_print(&table);
-    if (groups->omitted_rows)
-        page_print(report, STYLE_FAINT, "Not shown: %s more row%s; --top 0 shows them.",
-                   count_format(groups->omitted_rows).text, plural(groups->omitted_rows));
+    page_print_omission(report, groups->omitted_rows, "row");
 }
 
 static void print_rest(const struct report *report, const struct leaks *leaks)

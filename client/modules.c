@@ -134,9 +134,7 @@ static void print_text(struct report *report, struct module_uses *uses, size_t o
     VECTOR_EACH (use, uses)
         put_line(&table, report->analysis, use, with_pid);
     table_print(&table);
-    if (omitted)
-        page_print(report, STYLE_FAINT, "Not shown: %s module%s; --top 0 shows them.", count_format(omitted).text,
-                   plural(omitted));
+    page_print_omission(report, omitted, "module");
     putchar('\n');
     bool chosen = report->options->filter.module;
     page_suggest(report, chosen ? "By site" : "Where in the first one", "hotspots", chosen ? "" : "--module",

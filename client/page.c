@@ -108,9 +108,7 @@ void page_print_heading(struct report *report, const char *title)
         page_print(report, STYLE_WARNING, "This recording is incomplete: some records were lost.");
     for (size_t index = 0; index < shown; index++)
         page_print(report, STYLE_WARNING, "Warning: %s", report->warnings.items[index]);
-    if (shown < count)
-        page_print(report, STYLE_WARNING, "%zu more warning%s not shown; --top 0 shows all.", count - shown,
-                   plural(count - shown));
+    page_print_omission(report, count - shown, "warning");
 }
 
 void page_suggest(struct report *report, const char *purpose, const char *command, const char *options,
@@ -130,6 +128,19 @@ void page_suggest(struct report *report, const char *purpose, const char *comman
     }
     page_print(report, STYLE_PLAIN, "%s:", purpose);
     terminal_print_line(stdout, "  memtrack %s %s", command, arguments);
+}
+
+void page_print_detailed_omission(const struct report *report, uint64_t count, const char *noun, const char *detail,
+                                  const char *option)
+{
+    if (count)
+        page_print(report, STYLE_FAINT, "Not shown: %s more %s%s%s; --top 0%s%s shows %s.", count_format(count).text,
+                   noun, plural(count), detail, option ? " or " : "", option ? option : "", count == 1 ? "it" : "them");
+}
+
+void page_print_omission(const struct report *report, uint64_t count, const char *noun)
+{
+    page_print_detailed_omission(report, count, noun, "", NULL);
 }
 
 char *page_describe_process(const struct process *process)

@@ -16,5 +16,11 @@ void page_print_heading(struct report *report, const char *title);
 void page_suggest(struct report *report, const char *purpose, const char *command, const char *options,
                   const char *value);
 
+/* Says that `count` more of what `noun` names were left out, unless that is 0, and how to see them. */
+void page_print_omission(const struct report *report, uint64_t count, const char *noun);
+/* `detail` follows the noun. `option` is a second way to see them, or NULL. */
+void page_print_detailed_omission(const struct report *report, uint64_t count, const char *noun, const char *detail,
+                                  const char *option);
+
 /* "pid 12: python3 train.py". The caller frees it. */
 char *page_describe_process(const struct process *process);

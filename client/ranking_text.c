@@ -60,11 +60,10 @@ static void print_section(const struct ranking *ranking, struct report *report, 
     }
     if (table.cells.count)
         table_print(&table);
-    if (rows_left)
-        page_print(report, STYLE_FAINT, "Not shown: %s row%s with %s of the total; %s%s shows them.",
-                   count_format(rows_left).text, plural(rows_left),
-                   share_format(weight_left, total->figures[weight]).text,
-                   table.titled ? "--top 0" : "--top 0 or --heap ", table.titled ? "" : total->heap);
+    AUTO_FREE char *detail =
+        text_format(" with %s of the total", share_format(weight_left, total->figures[weight]).text);
+    AUTO_FREE char *option = table.titled ? NULL : text_format("--heap %s", total->heap);
+    page_print_detailed_omission(report, rows_left, "row", detail, option);
 }
 
 /* Where processes are kept apart, the one with the heaviest row comes first, and those with none shown are left out. */
@@ -87,9 +86,7 @@ static void print_sections(const struct ranking *ranking, struct report *report,
         }
     }
     putchar('\n');
-    if (rows_left)
-        page_print(report, STYLE_FAINT, "Not shown: %s row%s of other processes; --top 0 or --pid shows them.",
-                   count_format(rows_left).text, plural(rows_left));
+    page_print_detailed_omission(report, rows_left, "row", " of other processes", "--pid");
 }
 
 /* A row adds up many stacks, so the caller that it shows must not be taken for the only one. */

@@ -99,10 +99,21 @@ static int compare_counts(const void *left, const void *right)
     return (*(const uint64_t *)left > *(const uint64_t *)right) - (*(const uint64_t *)left < *(const uint64_t *)right);
 }
 
+/* PyTorch takes half a minute, which would look like a hang. A last call with all runs done clears the line. */
+static void show_progress(size_t done, size_t total)
+{
+    if (!isatty(STDERR_FILENO))
+        return;
+    int width = fprintf(stderr, "\rmemtrack: run %zu of %zu", done + (done < total), total);
+    if (done == total)
+        fprintf(stderr, "\r%*s\r", width, "");
+}
+
 /* The variants take turns, so that a busy spell of the machine does not fall on one. A failure is final. */
 static void compete(struct contest *contest, const char *player)
 {
     AUTO_FREE uint64_t(*samples)[MEASURES][MAX_RUNS] = memory_allocate(contest->variants.count, sizeof *samples);
+    size_t total = contest->runs * contest->variants.count;
 
     while (contest->results.count < contest->variants.count)
         *VECTOR_ADD(&contest->results) = (struct trial){0};
@@ -112,6 +123,7 @@ static void compete(struct contest *contest, const char *player)
 
             if (result->failure)
                 continue;
+            show_progress(turn * contest->results.count + index, total);
             trial_deinit(result);
             *result = trial_run(player, &contest->script, &contest->variants.items[index], contest->patience_ms);
             for (size_t measure = 0; measure < MEASURES; measure++) {
@@ -121,6 +133,7 @@ static void compete(struct contest *contest, const char *player)
             }
         }
     }
+    show_progress(total, total);
 }
 
 /* An allocator that returns pages early makes the program fault them in again, so that time counts too. */
@@ -205,19 +218,20 @@ static char *name_variant(const struct variant *variant)
     return text_format("%s%s%s", variant->allocator, *settings ? " " : "", settings);
 }
 
-static void put_milliseconds(struct table *table, const struct trial *result, enum measure measure)
+static struct unit_text format_time(uint64_t nanoseconds)
 {
-    AUTO_FREE char *text = text_format("%.1f ms", (double)result->figures[measure] / NS_PER_MS);
+    struct unit_text result;
 
-    table_put(table, result->failure ? "-" : text);
+    snprintf(result.text, sizeof result.text, "%.1f ms", (double)nanoseconds / NS_PER_MS);
+    return result;
 }
 
 static void print_table(const struct contest *contest, size_t shown)
 {
     CLEANUP(table_deinit) struct table table = {.terminal = contest->report.terminal};
 
+    table_add_column(&table, "TIME", ALIGN_RIGHT);
     table_add_column(&table, "IN ALLOCATOR", ALIGN_RIGHT);
-    table_add_column(&table, "TOUCHING", ALIGN_RIGHT);
     table_add_column(&table, "FAULTS", ALIGN_RIGHT);
     table_add_column(&table, "PEAK RSS", ALIGN_RIGHT);
     table_add_column(&table, "ALLOCATOR", ALIGN_LEFT);
@@ -225,8 +239,8 @@ static void print_table(const struct contest *contest, size_t shown)
         const struct trial *result = &contest->results.items[index];
         AUTO_FREE char *name = name_variant(&contest->variants.items[index]);
 
-        put_milliseconds(&table, result, MEASURE_ALLOCATOR_NS);
-        put_milliseconds(&table, result, MEASURE_TOUCH_NS);
+        table_put(&table, result->failure ? "-" : format_time(time_of(result)).text);
+        table_put(&table, result->failure ? "-" : format_time(result->figures[MEASURE_ALLOCATOR_NS]).text);
         table_put(&table, result->failure ? "-" : count_format(result->figures[MEASURE_PAGE_FAULTS]).text);
         table_put(&table, result->failure ? "-" : size_format(peak_of(result)).text);
         table_put(&table, name);
@@ -237,14 +251,18 @@ static void print_table(const struct contest *contest, size_t shown)
     }
     putchar('\n');
     table_print(&table);
-    if (shown < contest->results.count)
-        page_print(&contest->report, STYLE_FAINT, "Not shown: %zu more; --top 0 shows them.",
-                   contest->results.count - shown);
+    page_print_omission(&contest->report, contest->results.count - shown, "variant");
+    page_print(&contest->report, STYLE_FAINT,
+               "TIME also counts the first write to each page, which is mostly page faults.");
     putchar('\n');
 }
 
-static void print_winner(const struct contest *contest, const char *title, size_t index)
+static void print_winner(const struct contest *contest, const char *title, uint64_t (*cost)(const struct trial *),
+                         struct unit_text (*format)(uint64_t))
 {
+    size_t index = find_winner(contest, cost);
+    const struct trial *plain = contest->results.items;
+
     if (index == SIZE_MAX)
         return;
     if (!index) {
@@ -255,7 +273,10 @@ static void print_winner(const struct contest *contest, const char *title, size_
     AUTO_FREE char *name = name_variant(&contest->variants.items[index]);
     AUTO_FREE char *prefix = variant_shell_prefix(&contest->variants.items[index]);
     AUTO_FREE char *printable = text_printable(prefix);
-    page_print(&contest->report, STYLE_STRONG, "%s: %s. Put this before your command:", title, name);
+    AUTO_FREE char *margin = text_copy(format(cost(&plain[index])).text);
+    if (!plain->failure)
+        text_append(&margin, " ", "against %s with plain glibc", format(cost(plain)).text);
+    page_print(&contest->report, STYLE_STRONG, "%s: %s, %s. Put this before your command:", title, name, margin);
     /* Not wrapped, since it is to be pasted. */
     printf("  %s\n", printable);
 }
@@ -269,15 +290,15 @@ static void print_text(struct contest *contest, size_t shown)
     page_print_heading(report, "Replay");
     page_print(report, STYLE_STRONG, "%s", process);
     page_print(report, STYLE_PLAIN,
-               "Allocations: %s (%s aligned). Frees: %s (%s by another thread). Threads: %s. Live at the peak: %s. "
-               "Median of %" PRIu64 " run%s.",
+               "Allocations: %s (%s aligned). Frees: %s (%s by another thread). Threads: %s. Live at the peak: %s.",
                count_format(script->allocs).text, count_format(script->aligned_allocs).text,
                count_format(script->frees).text, count_format(script->cross_thread_frees).text,
-               count_format(script->threads).text, size_format(script->peak_bytes).text, contest->runs,
-               plural(contest->runs));
+               count_format(script->threads).text, size_format(script->peak_bytes).text);
+    if (contest->runs > 1)
+        page_print(report, STYLE_PLAIN, "Each figure is the median of %" PRIu64 " runs.", contest->runs);
     print_table(contest, shown);
-    print_winner(contest, "Fastest", find_winner(contest, time_of));
-    print_winner(contest, "Smallest", find_winner(contest, peak_of));
+    print_winner(contest, "Fastest", time_of, format_time);
+    print_winner(contest, "Smallest", peak_of, size_format);
     if (contest->missing)
         page_print(report, STYLE_PLAIN, "Not installed, so not compared: %s.", contest->missing);
     putchar('\n');

@@ -296,9 +296,8 @@ static void print_text(struct account *account)
             print_pins(report, footprint);
     }
     putchar('\n');
-    if (account->sampled > account->shown)
-        page_print(report, STYLE_FAINT, "Not shown: %zu smaller process image%s; see --top 0 or --pid.",
-                   account->sampled - account->shown, account->sampled - account->shown == 1 ? "" : "s");
+    page_print_detailed_omission(report, account->sampled - MIN(account->shown, account->sampled), "process image",
+                                 ", with less memory", "--pid");
     advice_print(report, &account->advice);
     page_suggest(report, "Which sites grow", "growth", "", NULL);
 }

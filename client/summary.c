@@ -210,9 +210,8 @@ static void print_images(struct summary *summary)
             page_print(&summary->report, STYLE_PLAIN, "Pid %d also freed %s block%s from before the attach.",
                        process->pid, count_format(count).text, plural(count));
     }
-    if (summary->omitted)
-        page_print(&summary->report, STYLE_FAINT, "Not shown: %s process image%s; use --top 0, or --sort peak_bytes.",
-                   count_format(summary->omitted).text, plural(summary->omitted));
+    page_print_detailed_omission(&summary->report, summary->omitted, "process image",
+                                 " (--sort peak_bytes puts the largest first)", NULL);
 }
 
 static void put_optional_size(struct table *table, int64_t bytes)

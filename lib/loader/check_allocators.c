@@ -144,6 +144,25 @@ static const struct clientele *find_group(const struct census *census, const str
     return NULL;
 }
 
+/* The usual case: one allocator serves everybody. */
+static bool is_uniform(const struct census *census)
+{
+    return census->groups.count == SERVICE_COUNT &&
+           find_group(census, census->groups.items[0].allocator, SERVICE_NEW) &&
+           find_group(census, census->groups.items[0].allocator, SERVICE_MALLOC);
+}
+
+static void say_allocators(const struct census *census, struct finding *finding)
+{
+    if (is_uniform(census) && !census->examination->diagnosis->is_verbose) {
+        say_groups(census, finding, SERVICE_MALLOC);
+        finding_say(finding, "So does new.");
+        return;
+    }
+    for (enum service service = 0; service < SERVICE_COUNT; service++)
+        say_groups(census, finding, service);
+}
+
 static void report_override(const struct census *census, struct member *member)
 {
     struct examination *examination = census->examination;
@@ -240,7 +259,6 @@ void check_allocators(struct examination *examination)
     VECTOR_EACH (group, &census.groups)
         finding_name_module(finding, group->allocator->name);
     finding_say(finding, "Allocators:");
-    for (enum service service = 0; service < SERVICE_COUNT; service++)
-        say_groups(&census, finding, service);
+    say_allocators(&census, finding);
     knowledge_advise(examination->knowledge, &finding->advice, "none", "");
 }

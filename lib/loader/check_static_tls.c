@@ -223,7 +223,9 @@ static void report_use(struct examination *examination, struct block *block)
                     block->size - block->used_at_start);
     if (*later)
         finding_say(finding, "Taken by %s.", later);
-    finding_say(finding, "Set aside at the start for %s.", first);
+    /* What was there at the start takes none of that room. */
+    if (examination->diagnosis->is_verbose)
+        finding_say(finding, "Set aside at the start for %s.", first);
     knowledge_advise(examination->knowledge, &finding->advice, is_low ? "static_tls_low" : "none", "");
 }
 

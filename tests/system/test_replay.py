@@ -109,7 +109,7 @@ def test_a_setting_takes_effect_and_the_winner_can_be_pasted(record_once):
     setting = "MALLOC_MMAP_THRESHOLD_=65536"
     text = output_of(MEMTRACK, "replay", recording.path, *ONCE, "--variant", f"{setting} NOTE=it's;$x",
                      env={"MALLOC_MMAP_THRESHOLD_": 65536, "COLUMNS": 200})
-    (line,) = re.findall(r"Smallest: glibc MALLOC.*\n(.*)", text)
+    (line,) = re.findall(r"Smallest: glibc MALLOC.* MiB against .* MiB with plain glibc.*\n(.*)", text)
     assert output_of("sh", "-c", f"{line} printenv MALLOC_MMAP_THRESHOLD_ NOTE") == "65536\nit's;$x\n"
     assert "realloc" in text and "every page" in text
 
