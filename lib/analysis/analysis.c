@@ -22,6 +22,7 @@ void analysis_destroy(struct analysis *analysis)
 {
     if (!analysis)
         return;
+    change_store_deinit(&analysis->changes);
     free(analysis->interpreters);
     free(analysis->passing_stacks);
     free(analysis->passing_binaries);

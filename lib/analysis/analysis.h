@@ -1,6 +1,7 @@
 /* A recording made ready for questions: its stacks, their owners, and the filter that every answer honours. */
 #pragma once
 
+#include "analysis/changes.h"
 #include "analysis/filter.h"
 #include "analysis/owners.h"
 
@@ -9,6 +10,7 @@ struct analysis {
     struct filter filter;
     struct stack_table stacks;
     struct owners *owners;
+    struct change_store changes;
     bool *passing_binaries; /* by id; NULL if all pass */
     bool *passing_stacks;
     bool *interpreters; /* by binary; NULL until it is asked for */

@@ -238,7 +238,7 @@ bool groups_route_process(struct groups *groups, const struct process *process, 
     adding->context = context;
     VECTOR_EACH (heap, &process->heaps)
         peak_ms[heap->number] = heap->peak_ms;
-    bool read = filter->windowed ? window_visit_tallies(recording, process, filter, peak_ms, add_tally, adding, error)
+    bool read = filter->windowed ? window_visit_tallies(groups->analysis, process, peak_ms, add_tally, adding, error)
                                  : recording_visit_tallies(recording, process, add_tally, adding, error);
     VECTOR_EACH (heap, &process->heaps)
         if (destinations[heap->number].wanted && groups->question.processes_apart)

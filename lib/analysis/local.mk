@@ -2,12 +2,15 @@ analysis_sources = \
 	lib/analysis/advice.c lib/analysis/advice.h \
 	lib/analysis/analysis.c lib/analysis/analysis.h \
 	lib/analysis/blind_spots.c lib/analysis/blind_spots.h \
+	lib/analysis/changes.c lib/analysis/changes.h \
 	lib/analysis/difference.c lib/analysis/difference.h \
 	lib/analysis/filter.c lib/analysis/filter.h \
 	lib/analysis/footprint.c lib/analysis/footprint.h \
 	lib/analysis/groups.c lib/analysis/groups.h \
 	lib/analysis/growth.c lib/analysis/growth.h \
+	lib/analysis/histograms.c lib/analysis/histograms.h \
 	lib/analysis/holders.c lib/analysis/holders.h \
+	lib/analysis/layers.c lib/analysis/layers.h \
 	lib/analysis/leaks.c lib/analysis/leaks.h \
 	lib/analysis/misuses.c lib/analysis/misuses.h \
 	lib/analysis/modules.c lib/analysis/modules.h \

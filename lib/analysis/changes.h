@@ -1,0 +1,37 @@
+/* A process's events as changes to its tallies: each free comes with the size, tally and age of its block.
+ *
+ * Finding those is most of the cost of a replay, so a reader that asks many questions can have the changes kept. */
+#pragma once
+
+#include "store/recording.h"
+
+/* An allocation has positive `blocks`, a free has negative ones, and a trim has none. */
+struct change {
+    int64_t ms;
+    int64_t allocated_ms;
+    int64_t bytes;
+    int32_t blocks;
+    uint32_t tally; /* checked against the keys */
+};
+
+enum { MAX_KEPT_CHANGES = 1 << 23 }; /* 256 MiB */
+
+struct kept_changes;
+
+/* Start with `keeps`, and zeros. All its uses are with one state of one recording. */
+struct change_store {
+    bool keeps; /* up to a bound; a process with more is read from the file each time */
+    VECTOR(struct kept_changes) processes;
+    size_t kept_count;
+};
+
+/* The result lasts until the store is next asked about another process. */
+const struct tally_keys *changes_find_keys(struct change_store *store, struct recording *recording,
+                                           const struct process *process, struct error *error);
+
+/* Visits the changes before `end_ms` in order, a run at a time. */
+typedef void change_visitor(const struct change *changes, size_t count, void *context);
+bool changes_visit(struct change_store *store, struct recording *recording, const struct process *process,
+                   int64_t end_ms, change_visitor *visit, void *context, struct error *error);
+
+void change_store_deinit(struct change_store *store);

@@ -1,0 +1,25 @@
+/* The sizes and lifetimes of the blocks that were allocated in the filter's window. */
+#pragma once
+
+#include "analysis/analysis.h"
+
+/* Class N holds the lifetimes below 10^N ms, up to the last two: all longer ones, and the blocks that are still live.
+ */
+enum { LIFETIME_CLASSES = 9, LIFETIME_LONGEST = LIFETIME_CLASSES - 2, LIFETIME_UNENDED = LIFETIME_CLASSES - 1 };
+
+struct histogram_bar {
+    uint64_t blocks;
+    uint64_t bytes;
+};
+
+struct histograms {
+    /* Without a window, the tallies answer if the events were dropped, or are too many. Of the blocks that were freed,
+     * class 0 then has the short-lived and LIFETIME_LONGEST the others, and neither has bytes. */
+    bool is_coarse;
+    struct histogram_bar sizes[SIZE_CLASSES];
+    struct histogram_bar lifetimes[LIFETIME_CLASSES];
+};
+
+/* Of one heap's blocks whose stacks pass the filter. `histograms` starts as zeros. */
+bool histograms_count(struct histograms *histograms, struct analysis *analysis, const struct process *process,
+                      uint32_t heap, struct error *error);
