@@ -13,6 +13,7 @@ import attach
 import bounded
 import checks
 import footprint
+import leave_on
 import overhead
 import peers
 import replay
@@ -20,7 +21,7 @@ import scan
 from measure import RESNET, Bench
 
 PARTS = {"python and memray": peers.run, "scan": scan.run, "check": checks.run, "replay": replay.run,
-         **attach.PARTS, **bounded.PARTS}
+         **attach.PARTS, **leave_on.PARTS, **bounded.PARTS}
 
 
 def require_tools() -> None:
