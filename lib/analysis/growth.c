@@ -8,7 +8,7 @@
 #include "store/events.h"
 #include "store/levels.h"
 
-enum { NOISE_BYTES = 1024, LEAST_CACHED_BLOCKS = 4 };
+enum { NOISE_BYTES = 1024, LEAST_CACHED_BLOCKS = 4, SAMPLING_DEVIATIONS = 3 };
 
 struct replay {
     struct growth *growth;
@@ -93,13 +93,21 @@ static bool replay_events(struct growth *growth, const struct process *process, 
     return is_sound ? result != READ_FAILED : recording_report_damage(recording, error);
 }
 
-/* A cache that was full from the first point on still shows by its turnover. */
-static void judge(struct group_growth *growth, struct group *row)
+/* An estimate's variance is about its bytes times the bytes between samples. Powers of two are near enough. */
+static uint64_t sampling_error(uint64_t bytes, uint64_t sample_bytes)
 {
+    return sample_bytes ? (uint64_t)SAMPLING_DEVIATIONS << (size_class_of(bytes) + size_class_of(sample_bytes)) / 2 : 0;
+}
+
+/* A cache that was full from the first point on still shows by its turnover. */
+static void judge(struct group_growth *growth, struct group *row, uint64_t sample_bytes)
+{
+    uint64_t doubt = MAX(growth->doubt, sampling_error(growth->bytes, sample_bytes));
+
     growth->course = (struct course){TREND_FLAT, 0};
     if (growth->series) {
         extend_series(growth, TREND_POINTS - 1);
-        growth->course = trend_judge(growth->series, growth->span, MAX(NOISE_BYTES, growth->doubt));
+        growth->course = trend_judge(growth->series, growth->span, MAX(NOISE_BYTES, doubt));
         if (growth->course.trend == TREND_FLAT && growth->late_allocs && growth->blocks >= LEAST_CACHED_BLOCKS &&
             growth->series->floors[TREND_POINTS / 2] >= MAX(growth->bytes / 2, NOISE_BYTES))
             growth->course.trend = TREND_PLATEAU;
@@ -157,7 +165,7 @@ bool growth_add_process(struct growth *growth, const struct process *process, st
         if (tally->row && tally->bytes > tally->first_bytes)
             growth->rows.items[tally->row - 1].gained += tally->bytes - tally->first_bytes;
     for (size_t id = first; id < groups->rows.count; id++)
-        judge(&growth->rows.items[id], &groups->rows.items[id]);
+        judge(&growth->rows.items[id], &groups->rows.items[id], process->row.sample_bytes);
     return true;
 }
 
