@@ -25,6 +25,7 @@ memtrackd_SOURCES = \
 	daemon/ingest/misuse.c daemon/ingest/misuse.h \
 	daemon/ingest/notes.c \
 	daemon/ingest/problems.c \
+	daemon/ingest/queue.c daemon/ingest/queue.h \
 	daemon/ingest/shared_source.c \
 	daemon/ingest/source.h \
 	daemon/ingest/stream_source.c \

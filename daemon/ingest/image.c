@@ -88,7 +88,7 @@ static bool merge(struct image *image, uint64_t horizon)
 {
     image->ingest.timebase = timebase_measure(image->hello.clock);
     image->ingest.end_of_ms = 0;
-    return lanes_merge(&image->lanes, horizon, ingest_lane, &image->ingest);
+    return ingest_lanes(&image->ingest, &image->lanes, horizon);
 }
 
 /* For a process that stands still. */

@@ -40,16 +40,31 @@ static inline __attribute__((always_inline)) bool read_freer(struct ingest *inge
 static inline bool ingest_free(struct ingest *ingest, struct lane *lane, union wire_header header, const uint64_t *body,
                                uint32_t words)
 {
-    struct origin origin;
-    uint64_t freer = 0;
+    struct queued_call *call = queue_next(&ingest->queue);
 
-    if (!has_heaps(ingest, header) || !read_freer(ingest, lane, header, body, words, &origin, &freer))
+    if (!has_heaps(ingest, header) || !read_freer(ingest, lane, header, body, words, &call->origin, &call->freer))
         return false;
-    struct live_block *block = live_set_slot(&ingest->ledger.states[header.heap].blocks, body[ADDRESS]);
-    misuse_note_free(&ingest->misuse, ingest, &origin, body[ADDRESS], freer, block);
-    lane->latest_tally = block->address ? block->tally + 1 : 0;
-    ingest->ledger.thread = lane->thread;
-    ledger_free(&ingest->ledger, &origin, block);
+    queue_add_free(&ingest->queue, &ingest->ledger, lane, body[ADDRESS]);
+    return true;
+}
+
+static inline bool ingest_allocation(struct ingest *ingest, struct lane *lane, union wire_header header,
+                                     const uint64_t *body, uint32_t words)
+{
+    struct origin *origin = &queue_next(&ingest->queue)->origin;
+
+    if (words < FRAMES || !has_heaps(ingest, header) ||
+        !follow_stack(ingest, lane, header, body + FRAMES, words - FRAMES, origin))
+        return false;
+    ingest->threads.items[lane->thread - 1].is_moving_block = false;
+    if (!body[ADDRESS])
+        return true;
+    if (__builtin_expect(body[SIZE] == WIRE_SIZE_OF_BACKING, 0)) {
+        queue_empty(ingest);
+        lane->latest_tally = ledger_allocate_backing(&ingest->ledger, origin, body[ADDRESS]) + 1;
+    } else {
+        queue_add_allocation(&ingest->queue, &ingest->ledger, lane, body[ADDRESS], body[SIZE]);
+    }
     return true;
 }
 
@@ -96,22 +111,12 @@ static bool ingest_mapping(struct ingest *ingest, struct lane *lane, union wire_
     return true;
 }
 
-static inline bool ingest_record(struct ingest *ingest, struct lane *lane, union wire_header header,
-                                 const uint64_t *body, uint32_t words)
+static __attribute__((noinline)) bool ingest_other(struct ingest *ingest, struct lane *lane, union wire_header header,
+                                                   const uint64_t *body, uint32_t words)
 {
     struct origin origin;
 
-    if (header.type == WIRE_FREE)
-        return ingest_free(ingest, lane, header, body, words);
-    if (header.type == WIRE_ALLOCATE) {
-        if (words < FRAMES || !has_heaps(ingest, header) ||
-            !follow_stack(ingest, lane, header, body + FRAMES, words - FRAMES, &origin))
-            return false;
-        ingest->threads.items[lane->thread - 1].is_moving_block = false;
-        if (body[ADDRESS])
-            lane->latest_tally = ledger_allocate(&ingest->ledger, &origin, body[ADDRESS], body[SIZE]) + 1;
-        return true;
-    }
+    queue_empty(ingest);
     switch (header.type) {
     case WIRE_MAP:
         return ingest_mapping(ingest, lane, header, body, words);
@@ -146,11 +151,12 @@ static inline bool ingest_record(struct ingest *ingest, struct lane *lane, union
 
 static __attribute__((noinline)) void advance_time(struct ingest *ingest, uint64_t stamp)
 {
+    queue_empty(ingest);
     ledger_advance(&ingest->ledger, timebase_ms(&ingest->timebase, stamp));
     ingest->end_of_ms = timebase_end_of_ms(&ingest->timebase, ingest->ledger.ms);
 }
 
-bool ingest_lane(void *context, struct lane *lane, uint64_t limit)
+static bool ingest_lane(void *context, struct lane *lane, uint64_t limit)
 {
     struct ingest *ingest = context;
     const uint64_t *record = lane->words.items + lane->next;
@@ -163,10 +169,24 @@ bool ingest_lane(void *context, struct lane *lane, uint64_t limit)
             return false;
         if (__builtin_expect(record[1] >= ingest->end_of_ms, 0))
             advance_time(ingest, record[1]);
-        if (!ingest_record(ingest, lane, header, record + WIRE_PREFIX_WORDS, header.words - WIRE_PREFIX_WORDS))
+        const uint64_t *body = record + WIRE_PREFIX_WORDS;
+        uint32_t words = header.words - WIRE_PREFIX_WORDS;
+        if (!(header.type == WIRE_FREE       ? ingest_free(ingest, lane, header, body, words)
+              : header.type == WIRE_ALLOCATE ? ingest_allocation(ingest, lane, header, body, words)
+                                             : ingest_other(ingest, lane, header, body, words)))
             return false;
+        if (ingest->queue.count == QUEUE_LENGTH)
+            queue_empty(ingest);
         record += header.words;
     } while (end - record >= WIRE_PREFIX_WORDS && record[1] <= limit);
     lane->next = (size_t)(record - lane->words.items);
     return true;
+}
+
+bool ingest_lanes(struct ingest *ingest, struct lanes *lanes, uint64_t horizon)
+{
+    bool is_sound = lanes_merge(lanes, horizon, ingest_lane, ingest);
+
+    queue_empty(ingest);
+    return is_sound;
 }

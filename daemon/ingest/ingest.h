@@ -3,6 +3,7 @@
 
 #include "daemon/ingest/ledger.h"
 #include "daemon/ingest/misuse.h"
+#include "daemon/ingest/queue.h"
 #include "daemon/ingest/source.h"
 #include "daemon/launches.h"
 #include "daemon/planner.h"
@@ -49,6 +50,7 @@ struct ingest {
 
     struct timebase timebase;
     uint64_t end_of_ms; /* the stamp from which the ledger's time is out of date */
+    struct queue queue;
     struct ledger ledger;
     struct misuse misuse;
     VECTOR(struct known_thread) threads; /* by number less one */
@@ -76,8 +78,8 @@ struct ingest {
     struct address_space space;
 };
 
-/* A lane_handler. */
-bool ingest_lane(void *context, struct lane *lane, uint64_t limit);
+/* Handles the records stamped up to `horizon`. Returns false at one that makes no sense. */
+bool ingest_lanes(struct ingest *ingest, struct lanes *lanes, uint64_t horizon);
 
 /* The records that are rare. `body` is what follows the stamp. */
 bool ingest_note(struct ingest *ingest, struct lane *lane, union wire_header header, struct cursor body);

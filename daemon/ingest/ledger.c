@@ -5,10 +5,6 @@
 /* The timeline has a point every 10 ms at first, and thins out to one a second as the process ages. */
 enum { FINEST_POINT_MS = 10, COARSEST_POINT_MS = 1000, POINTS_PER_AGE = 1000 };
 
-/* A tally's key in one word: its stack, its party and its size class. A party is a thread's number if it plainly calls
- * malloc, and otherwise stands for the rest of the key. Numbers beyond 24 bits share counters with earlier ones. */
-enum { KEY_STACK_SHIFT = 32, KEY_PARTY_SHIFT = 8, KEY_IS_SPECIAL = 1 << 7 };
-
 /* A pool's block lies this near the start of a small block that the pool took for it. */
 enum { MAX_POOL_HEADER = 256, SMALLEST_ARENA = 1 << 16 };
 
@@ -112,6 +108,11 @@ static __attribute__((noinline)) uint32_t add_tally(struct ledger *ledger, uint6
     return number;
 }
 
+static inline uint8_t pool_of(const struct origin *origin)
+{
+    return origin->taker > HEAP_COUNT ? origin->taker - 1 : 0;
+}
+
 static uint32_t find_party(struct ledger *ledger, struct tally_key key)
 {
     uint64_t rest = (uint64_t)key.thread << 32 | (uint32_t)key.of_file << 16 | (uint32_t)key.pool << 8 | key.heap;
@@ -122,14 +123,18 @@ static uint32_t find_party(struct ledger *ledger, struct tally_key key)
     return party;
 }
 
-static inline uint32_t find_tally(struct ledger *ledger, struct tally_key key)
+uint32_t ledger_find_tally(struct ledger *ledger, const struct origin *origin, uint64_t size, bool of_file)
 {
-    uint32_t party = key.heap | key.pool ? find_party(ledger, key) << KEY_PARTY_SHIFT | KEY_IS_SPECIAL
-                                         : key.thread << KEY_PARTY_SHIFT;
-    uint64_t packed_key = (uint64_t)key.stack_id << KEY_STACK_SHIFT | party | key.size_class;
+    struct tally_key key = {origin->stack_id,    origin->thread,  origin->heap,
+                            size_class_of(size), pool_of(origin), of_file};
+    uint64_t packed_key = key.heap | key.pool
+                              ? ledger_pack_key(key.stack_id, find_party(ledger, key), size) | KEY_IS_SPECIAL
+                              : ledger_pack_key(key.stack_id, key.thread, size);
     uint32_t found = map_get(&ledger->tally_numbers, packed_key);
+    uint32_t number = found ? found - 1 : add_tally(ledger, packed_key, key);
 
-    return found ? found - 1 : add_tally(ledger, packed_key, key);
+    ledger_prefetch_tally(ledger, number);
+    return number;
 }
 
 void ledger_set_reserved(struct ledger *ledger, uint8_t number, uint64_t bytes)
@@ -167,14 +172,12 @@ static inline struct tally *change_tally(struct ledger *ledger, uint8_t heap, ui
 
 static inline __attribute__((always_inline)) void count_allocation(struct ledger *ledger, struct live_block *block,
                                                                    const struct origin *origin, uint64_t address,
-                                                                   uint64_t size, bool of_file, bool is_sample)
+                                                                   uint64_t size, uint32_t tally_number, bool is_sample)
 {
     uint8_t number = origin->heap;
     uint64_t weight = is_sample ? weight_of_sample(size, ledger->chunk.now.blocks, ledger->sample_bytes) : 1;
     uint64_t bytes = size * weight;
-    uint8_t pool = origin->taker > HEAP_COUNT ? origin->taker - 1 : 0;
-    uint32_t tally_number = find_tally(
-        ledger, (struct tally_key){origin->stack_id, origin->thread, number, size_class_of(size), pool, of_file});
+    uint8_t pool = pool_of(origin);
     struct tally *tally = change_tally(ledger, number, tally_number);
     struct heap_row *heap = &ledger->heaps[number];
     struct heap_state *state = &ledger->states[number];
@@ -250,16 +253,13 @@ void ledger_add_time(struct ledger *ledger, uint32_t tally, uint64_t nanoseconds
     ledger->marks.items[tally / TALLIES_PER_MARK] |= MARK_UNSAVED;
 }
 
-uint32_t ledger_allocate(struct ledger *ledger, const struct origin *origin, uint64_t address, uint64_t size)
+static inline __attribute__((always_inline)) void add_block(struct ledger *ledger, const struct origin *origin,
+                                                            uint64_t address, uint64_t size, uint32_t tally,
+                                                            bool is_sample)
 {
     struct heap_state *state = &ledger->states[origin->heap];
     struct live_block *slot = live_set_slot(&state->blocks, address);
-    bool is_sample = ledger->sample_bytes && !origin->taker && size != WIRE_SIZE_OF_BACKING;
 
-    if (__builtin_expect(size == WIRE_SIZE_OF_BACKING, 0)) {
-        size = mappings_size_from(&ledger->mappings, address);
-        ledger->heaps[origin->heap].kind = HEAP_KIND_MAPPINGS;
-    }
     if (__builtin_expect(slot->address != 0, 0)) {
         state->unseen_frees += !slot->releasing;
         count_release(ledger, origin->heap, slot, slot->size, true);
@@ -268,12 +268,27 @@ uint32_t ledger_allocate(struct ledger *ledger, const struct origin *origin, uin
     }
     if (__builtin_expect(size >= MAYBE_ABSENT_SIZE, 0))
         map_put(&state->large_blocks, address, 1);
+    count_allocation(ledger, slot, origin, address, size, tally, is_sample);
+}
+
+void ledger_allocate(struct ledger *ledger, const struct origin *origin, uint64_t address, uint64_t size,
+                     uint32_t tally)
+{
     /* Two copies, so that the usual one has no weights in it. */
-    if (__builtin_expect(is_sample, 0))
-        count_allocation(ledger, slot, origin, address, size, false, true);
+    if (__builtin_expect(ledger->sample_bytes && !origin->taker, 0))
+        add_block(ledger, origin, address, size, tally, true);
     else
-        count_allocation(ledger, slot, origin, address, size, false, false);
-    return slot->tally;
+        add_block(ledger, origin, address, size, tally, false);
+}
+
+uint32_t ledger_allocate_backing(struct ledger *ledger, const struct origin *origin, uint64_t address)
+{
+    uint64_t size = mappings_size_from(&ledger->mappings, address);
+    uint32_t tally = ledger_find_tally(ledger, origin, size, false);
+
+    ledger->heaps[origin->heap].kind = HEAP_KIND_MAPPINGS;
+    add_block(ledger, origin, address, size, tally, false);
+    return tally;
 }
 
 static inline void free_block(struct ledger *ledger, uint8_t heap, struct live_block *block)
@@ -378,7 +393,8 @@ void ledger_map(struct ledger *ledger, const struct origin *origin, uint64_t add
     if (origin->taker && ledger->states[origin->taker - 1].kind <= WIRE_KIND_ALLOCATOR)
         change_reserved(ledger, origin->taker - 1, size);
     else
-        count_allocation(ledger, &block, origin, address, size, of_file, false);
+        count_allocation(ledger, &block, origin, address, size, ledger_find_tally(ledger, origin, size, of_file),
+                         false);
     mappings_add(&ledger->mappings, &block);
 }
 

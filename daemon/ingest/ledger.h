@@ -70,8 +70,12 @@ void ledger_advance(struct ledger *ledger, int64_t ms);
 bool ledger_add_heap(struct ledger *ledger, const char *name, enum wire_heap_kind kind);
 void ledger_set_reserved(struct ledger *ledger, uint8_t heap, uint64_t bytes);
 
-/* Returns the number of the block's tally. */
-uint32_t ledger_allocate(struct ledger *ledger, const struct origin *origin, uint64_t address, uint64_t size);
+/* Returns the number of the tally that an allocation belongs to, which may be a new one. */
+uint32_t ledger_find_tally(struct ledger *ledger, const struct origin *origin, uint64_t size, bool of_file);
+void ledger_allocate(struct ledger *ledger, const struct origin *origin, uint64_t address, uint64_t size,
+                     uint32_t tally);
+/* For a block of WIRE_SIZE_OF_BACKING. Returns the number of its tally. */
+uint32_t ledger_allocate_backing(struct ledger *ledger, const struct origin *origin, uint64_t address);
 /* `block` is what live_set_slot found in the origin's heap, and may be a free entry. */
 void ledger_free(struct ledger *ledger, const struct origin *origin, struct live_block *block);
 void ledger_map(struct ledger *ledger, const struct origin *origin, uint64_t address, uint64_t size, bool of_file);
@@ -100,6 +104,24 @@ static inline uint64_t ledger_weight(const struct ledger *ledger, const struct l
 static inline struct tally *ledger_tally(const struct ledger *ledger, uint32_t number)
 {
     return &ledger->tally_pages.items[number / TALLIES_PER_PAGE][number % TALLIES_PER_PAGE];
+}
+
+/* On the attribute, see map_prefetch. */
+static inline __attribute__((always_inline)) void ledger_prefetch_tally(const struct ledger *ledger, uint32_t number)
+{
+    const struct tally *tally = ledger_tally(ledger, number);
+
+    __builtin_prefetch(tally);
+    __builtin_prefetch((const char *)(tally + 1) - 1);
+}
+
+/* A tally's key in one word: its stack, its party and its size class. A party is a thread's number if it plainly calls
+ * malloc, and otherwise stands for the rest of the key. Numbers beyond 24 bits share counters with earlier ones. */
+enum { KEY_STACK_SHIFT = 32, KEY_PARTY_SHIFT = 8, KEY_IS_SPECIAL = 1 << 7 };
+
+static inline uint64_t ledger_pack_key(uint32_t stack_id, uint32_t party, uint64_t size)
+{
+    return (uint64_t)stack_id << KEY_STACK_SHIFT | party << KEY_PARTY_SHIFT | size_class_of(size);
 }
 
 /* Adds the history and all counters that changed since the last call. Returns how many events they cover. */

@@ -37,6 +37,13 @@ static inline uint32_t map_get(const struct map *map, uint64_t key)
     return map->entries[index].value;
 }
 
+/* GCC takes a function that only prefetches for one with no effect, and drops the call, unless it was inlined. */
+static inline __attribute__((always_inline)) void map_prefetch(const struct map *map, uint64_t key)
+{
+    if (map->count)
+        __builtin_prefetch(&map->entries[map_home(map, key)]);
+}
+
 void map_put(struct map *map, uint64_t key, uint32_t value);
 void map_remove(struct map *map, uint64_t key);
 void map_deinit(struct map *map);
