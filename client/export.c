@@ -16,6 +16,8 @@ static const struct format formats[] = {
     {"pprof", pprof_write, .lists_stacks = true, .is_binary = true, .reader = "go tool pprof"},
     {"folded", folded_write, .lists_stacks = true, .reader = "flamegraph.pl"},
     {"speedscope", speedscope_write, .lists_stacks = true, .reader = "speedscope"},
+    {"massif", massif_write, .reader = "ms_print"},
+    {"perfetto", perfetto_write, .reader = "Perfetto, at ui.perfetto.dev"},
 };
 
 static const struct format *find_format(const char *name, struct error *error)
@@ -111,6 +113,8 @@ const struct command export_command = {
                    "  pprof       every measure by stack, with the labels host, rank and pid\n"
                    "  folded      one measure by stack, for flame graphs\n"
                    "  speedscope  a profile for each measure\n"
+                   "  massif      one process over time, for ms_print and massif-visualizer\n"
+                   "  perfetto    each heap, its largest modules and RSS over time, with marks\n"
                    "A format that would add heaps up holds only malloc, or the one that --heap\n"
                    "names. The 20,000 heaviest stacks, or as many as --top says, keep all their\n"
                    "callers; the rest keep their owner and their line of Python.\n",

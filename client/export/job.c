@@ -4,7 +4,9 @@
 
 #include "base/bytes.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "client/records.h"
+#include "store/dropped.h"
 
 enum { COMMAND_WIDTH = 80 };
 
@@ -75,6 +77,23 @@ struct span export_find_span(const struct export_job *job, const struct process 
     int64_t start_ms = MAX(process ? MAX(process->row.started_ms, 0) : 0, filter->from_ms);
 
     return (struct span){start_ms, MAX(MIN(last_ms, filter->to_ms - 1) + 1, start_ms)};
+}
+
+bool export_find_span_of_events(struct export_job *job, const struct process *process, const char *what,
+                                struct span *span, struct error *error)
+{
+    struct dropped dropped;
+
+    *span = export_find_span(job, process);
+    if (!dropped_load(&dropped, job->report.recording, process->row.id, error))
+        return false;
+    if (dropped.events && span->start_ms <= dropped.until_ms) {
+        span->start_ms = MIN(dropped.until_ms, span->end_ms - 1) + 1;
+        export_note(job,
+                    "the %s of %s begin after %s, since earlier events were dropped to keep the file under --max-size",
+                    what, process->title, duration_format(dropped.until_ms).text);
+    }
+    return dropped_check(job->report.recording, process->row.id, span->start_ms, error);
 }
 
 char *export_describe_process(const struct process *process)

@@ -36,6 +36,9 @@ void export_put_json_remarks(const struct export_job *job, FILE *out);
 
 /* The part of a process's life, or of the recording if it is NULL, that lies in the window. It may be empty. */
 struct span export_find_span(const struct export_job *job, const struct process *process);
+/* The same, less the time whose events were dropped. If there is such a time, it notes that `what` begin after it. */
+bool export_find_span_of_events(struct export_job *job, const struct process *process, const char *what,
+                                struct span *span, struct error *error);
 
 /* "pid 12, rank 3 on node7: python3 train.py". The caller frees it. */
 char *export_describe_process(const struct process *process);

@@ -2,7 +2,9 @@ memtrack_SOURCES += \
 	client/export/calls.c client/export/calls.h \
 	client/export/folded.c \
 	client/export/job.c client/export/job.h \
+	client/export/massif.c \
 	client/export/output.c client/export/output.h \
+	client/export/perfetto.c \
 	client/export/pprof.c \
 	client/export/profile.c client/export/profile.h \
 	client/export/speedscope.c

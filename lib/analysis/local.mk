@@ -21,6 +21,7 @@ analysis_sources = \
 	lib/analysis/ranks.c lib/analysis/ranks.h \
 	lib/analysis/replayed.h \
 	lib/analysis/site_table.c lib/analysis/site_table.h \
+	lib/analysis/snapshots.c lib/analysis/snapshots.h \
 	lib/analysis/steady.c lib/analysis/steady.h \
 	lib/analysis/suppressions.c lib/analysis/suppressions.h \
 	lib/analysis/trend.c lib/analysis/trend.h \

@@ -1,0 +1,62 @@
+#include "analysis/snapshots.h"
+
+struct level {
+    bool counts;
+    uint64_t bytes;
+};
+
+struct taking {
+    struct snapshot *next;
+    struct snapshot *end;
+    const struct tally_keys *keys;
+    struct level *levels; /* by tally */
+    uint64_t bytes;
+};
+
+static void take_next(struct taking *taking)
+{
+    struct snapshot *snapshot = taking->next++;
+
+    snapshot->bytes = taking->bytes;
+    for (size_t tally = 0; snapshot->is_detailed && tally < taking->keys->count; tally++)
+        if (taking->levels[tally].bytes)
+            *VECTOR_ADD(&snapshot->holdings) =
+                (struct holding){taking->keys->items[tally].stack_id, taking->levels[tally].bytes};
+}
+
+static void apply(const struct change *changes, size_t count, void *context)
+{
+    struct taking *taking = context;
+
+    for (const struct change *change = changes; change < changes + count; change++) {
+        while (taking->next < taking->end && taking->next->ms < change->ms)
+            take_next(taking);
+        if (taking->levels[change->tally].counts) {
+            taking->levels[change->tally].bytes += (uint64_t)change->bytes;
+            taking->bytes += (uint64_t)change->bytes;
+        }
+    }
+}
+
+bool snapshots_take(struct snapshot *snapshots, size_t count, struct analysis *analysis, const struct process *process,
+                    uint32_t heap, struct error *error)
+{
+    const struct tally_keys *keys = changes_find_keys(&analysis->changes, analysis->recording, process, error);
+    struct owner owner;
+
+    if (!keys)
+        return false;
+    AUTO_FREE struct level *levels = memory_allocate(keys->count, sizeof *levels);
+    struct taking taking = {snapshots, snapshots + count, keys, levels, 0};
+    VECTOR_EACH (key, keys) {
+        if (key->stack_id >= analysis->stacks.nodes.count)
+            return recording_report_damage(analysis->recording, error);
+        levels[key - keys->items].counts = key->heap == heap && analysis_has_stack(analysis, key->stack_id, &owner);
+    }
+    if (count && !changes_visit(&analysis->changes, analysis->recording, process, snapshots[count - 1].ms + 1, apply,
+                                &taking, error))
+        return false;
+    while (taking.next < taking.end)
+        take_next(&taking);
+    return true;
+}
