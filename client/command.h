@@ -36,6 +36,7 @@ extern const struct command export_command;
 extern const struct command attach_command;
 extern const struct command detach_command;
 extern const struct command mark_command;
+extern const struct command merge_command;
 extern const struct command growth_command;
 extern const struct command diff_command;
 extern const struct command rss_command;

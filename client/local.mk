@@ -14,6 +14,7 @@ memtrack_SOURCES = \
 	client/leaks.c \
 	client/main.c \
 	client/mark.c \
+	client/merge.c \
 	client/modules.c \
 	client/options.c client/options.h \
 	client/page.c client/page.h \
@@ -38,5 +39,5 @@ include client/export/local.mk
 include viewer/top/local.mk
 
 dist_man_MANS += docs/memtrack.1
-dist_doc_DATA += docs/doctor.md docs/errors.md docs/format.md docs/leaks.md docs/replay.md docs/reports.md \
+dist_doc_DATA += docs/cluster.md docs/doctor.md docs/errors.md docs/format.md docs/leaks.md docs/replay.md docs/reports.md \
 	docs/rss.md

@@ -41,10 +41,13 @@ memtrackd_SOURCES = \
 	daemon/launches.c daemon/launches.h \
 	daemon/listener.c daemon/listener.h \
 	daemon/main.c \
+	daemon/metrics/endpoint.c daemon/metrics/endpoint.h \
+	daemon/metrics/exposition.c daemon/metrics/exposition.h \
 	daemon/mishap.c daemon/mishap.h \
 	daemon/module_file.c daemon/module_file.h \
 	daemon/namer.c daemon/namer.h \
 	daemon/options.c daemon/options.h \
+	daemon/output_path.c daemon/output_path.h \
 	daemon/planner.c daemon/planner.h \
 	daemon/public_socket.c daemon/public_socket.h \
 	daemon/requests.c daemon/requests.h \
@@ -54,8 +57,9 @@ memtrackd_SOURCES = \
 	daemon/server.c daemon/server.h \
 	daemon/timebase.c daemon/timebase.h
 
+AM_CPPFLAGS += $(MICROHTTPD_CFLAGS)
 memtrackd_LDADD = libloader.a libanalysis.a libstore.a libinject.a libhooks.a libelfnames.a libprocess.a libbase.a \
-	$(JEMALLOC_LIBS) $(UV_LIBS) $(inject_libraries) $(ZYDIS_LIBS) \
+	$(JEMALLOC_LIBS) $(UV_LIBS) $(MICROHTTPD_LIBS) $(inject_libraries) $(ZYDIS_LIBS) \
 	$(SQLITE_LIBS) $(ZSTD_LIBS) $(DW_LIBS) $(IBERTY_LIBS) $(ZLIB_LIBS) -lm
 
 systemduserunitdir = $(prefix)/lib/systemd/user

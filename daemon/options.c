@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "daemon/actions.h"
+#include "daemon/output_path.h"
 #include "hooks/rules.h"
 #include "store/cap.h"
 #include "wire/records.h"
@@ -50,6 +51,12 @@ static bool apply_socket(struct options *options, const char *path, struct error
     return strlen(options->socket) <= limit ||
            error_set(error, "the socket path %s is longer than %zu bytes; choose a shorter one", options->socket,
                      limit);
+}
+
+static bool apply_output(struct options *options, const char *pattern, struct error *error)
+{
+    options->output = pattern;
+    return output_path_check(pattern, error);
 }
 
 static bool apply_duration(struct options *options, const char *text, struct error *error)
@@ -113,12 +120,14 @@ static bool apply_hook(struct options *options, const char *spec, struct error *
 #define FIELD(name) .field = offsetof(struct options, name)
 
 static const struct option_spec specs[] = {
-    {"--output", "-o", "FILE", TRACING | SERVE, "where to record (default: memtrack.PROGRAM.PID.db)", FIELD(output)},
+    {"--output", "-o", "FILE", TRACING | SERVE, "where to record; %h is the host, %p the pid and %r the rank",
+     .apply = apply_output},
     {"--force", "", NULL, TRACING | SERVE, "replace FILE if it exists", FIELD(force)},
     {"--max-size", "", "SIZE", TRACING | SERVE, "drop the oldest events to keep FILE within this (default: 2G)",
      .apply = apply_max_size},
     {"--socket", "", "PATH", TRACING, "record through the 'memtrackd serve' that listens there", .apply = apply_socket},
     {"--socket", "", "PATH", SERVE, "where to listen", .apply = apply_socket},
+    {"--metrics", "", "ADDRESS", SERVE, "serve Prometheus metrics at HOST:PORT, or a PORT on loopback", FIELD(metrics)},
     {"--allow-users", "", NULL, SERVE, "as root, let every user's programs in", FIELD(allows_users)},
     {"--duration", "", "TIME", ATTACH, "detach after this long, such as 60s", .apply = apply_duration},
     {"--children", "", NULL, ATTACH | DETACH, "also the descendants that it has now", FIELD(children)},
@@ -271,14 +280,4 @@ bool options_parse(struct options *options, char **arguments, struct error *erro
     }
     options->command = next;
     return options->help || options->version || check(options, error);
-}
-
-char *options_output_path(const struct options *options, const char *program, int32_t pid)
-{
-    char *path = options->output ? text_copy(options->output) : text_format("memtrack.%s.%d.db", program, pid);
-
-    /* A process chooses its own name. */
-    for (char *slash; !options->output && (slash = strchr(path, '/'));)
-        *slash = '_';
-    return path;
 }

@@ -19,9 +19,10 @@ struct options {
     enum action action;
     bool help;
     bool version;
-    const char *output; /* NULL for the default */
+    const char *output; /* see output_path.h */
     char *socket;       /* absolute; NULL if it is not given */
     const char *allocator;
+    const char *metrics;
     bool force;
     bool quiet;
     bool children;
@@ -43,5 +44,3 @@ struct options {
 
 bool options_parse(struct options *options, char **arguments, struct error *error);
 void options_print_help(enum action action);
-/* The caller frees it. */
-char *options_output_path(const struct options *options, const char *program, int32_t pid);

@@ -17,7 +17,7 @@ void requests_add(struct requests *requests, const struct greeting *greeting)
     if (greeting->hello.origin == WIRE_REQUEST_MARK) {
         struct batch batch = {0};
 
-        batch_put_mark(&batch, &(struct mark_row){greeting->request.text, request.ms});
+        batch_put_mark(&batch, &(struct mark_row){greeting->request.text, request.ms, 0});
         scribe_submit(requests->roster->services.scribe, &batch, 0);
     }
     if (greeting->hello.origin == WIRE_REQUEST_SCAN)

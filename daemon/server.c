@@ -62,11 +62,17 @@ static void close_handle(uv_handle_t *handle, void *unused)
 static void close_recording(uv_work_t *work)
 {
     struct server *server = work->data;
+    struct error later;
 
+    endpoint_destroy(server->setup->metrics);
     namer_finish(server->namer);
     server->written = scribe_finish(server->roster.services.scribe, server->error);
     if (!server->written)
         mishap_note(server->error);
+    if (server->cancelled)
+        spool_discard(&server->setup->spool);
+    else if (!spool_deliver(&server->setup->spool, server->written ? server->error : &later))
+        server->written = false;
 }
 
 static void after_closing(uv_work_t *work, int status)
@@ -246,24 +252,32 @@ static void describe_recording(const struct server_setup *setup, struct scribe *
         uv_sleep(1);
 }
 
+/* For those who ask from another folder. The target of a spool's link will be gone in the end. */
+static const char *find_lasting_path(const struct server_setup *setup)
+{
+    AUTO_FREE char *folder = setup->spool.path && setup->path[0] != '/' ? getcwd(NULL, 0) : NULL;
+    char *path = setup->spool.path ? NULL : realpath(setup->path, NULL);
+
+    return folder ? text_format("%s/%s", folder, setup->path) : path ? path : setup->path;
+}
+
 static bool start_services(struct server *server)
 {
     struct server_setup *setup = server->setup;
     struct services *services = &server->roster.services;
+    const char *local_path = setup->spool.path ? setup->spool.path : setup->path;
 
     services->catalog = catalog_create(&setup->precedent);
     services->planner = planner_create(services->catalog);
-    if (!(services->scribe = scribe_start(setup->writer, setup->path, setup->max_size, services->catalog)) ||
+    if (!(services->scribe = scribe_start(setup->writer, local_path, setup->max_size, services->catalog)) ||
         !(server->namer = namer_start(services->catalog, services->scribe, setup->precedent.strings)))
         return false;
-    mishap_prepare(setup->path, setup->control, services->scribe);
+    mishap_prepare(local_path, setup->control, services->scribe);
     services->launches = launches_create(services->scribe, setup->role == SERVER_FOR_ALL);
     server->requests =
-        (struct requests){.roster = &server->roster, .namer = server->namer, .path = realpath(setup->path, NULL)};
-    if (!server->requests.path)
-        server->requests.path = setup->path;
+        (struct requests){.roster = &server->roster, .namer = server->namer, .path = find_lasting_path(setup)};
     describe_recording(setup, services->scribe);
-    return true;
+    return !setup->metrics || endpoint_start(setup->metrics, local_path);
 }
 
 static void start_handles(struct server *server)

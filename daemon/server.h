@@ -1,7 +1,8 @@
 /* The daemon's event loop. It only accepts, watches and decides; reading, naming and writing have their own threads. */
 #pragma once
 
-#include "store/writer.h"
+#include "daemon/metrics/endpoint.h"
+#include "store/spool.h"
 
 enum server_role {
     SERVER_FOR_RUN,    /* until the command and all that it started have ended */
@@ -12,6 +13,8 @@ enum server_role {
 struct server_setup {
     enum server_role role;
     const char *path;
+    struct spool spool;
+    struct endpoint *metrics; /* may be NULL */
     struct writer *writer;
     uint64_t max_size; /* 0 for the default */
     struct precedent precedent;

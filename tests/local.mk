@@ -32,9 +32,12 @@ system_tests = \
 	tests/system/test_doctor.py \
 	tests/system/test_heaps.py \
 	tests/system/test_model.py \
+	tests/system/test_merge.py \
+	tests/system/test_metrics.py \
 	tests/system/test_names.py \
 	tests/system/test_patches.py \
 	tests/system/test_python.py \
+	tests/system/test_ranks.py \
 	tests/system/test_replay.py \
 	tests/system/test_run.py \
 	tests/system/test_sample.py \

@@ -5,15 +5,19 @@
 
 #include "daemon/control.h"
 #include "daemon/front/descriptors.h"
+#include "daemon/output_path.h"
 
-static _Noreturn void become_daemon(const struct backend *backend, struct server_setup *setup, bool force)
+static _Noreturn void become_daemon(const struct backend *backend, struct server_setup *setup,
+                                    const struct options *options)
 {
     struct error error;
 
     setsid();
     descriptors_let_go((int[]){setup->listener, setup->control}, 2);
     server_prepare_process();
-    bool recorded = (setup->writer = writer_create(setup->path, force, &error)) && server_run(setup, &error);
+    if (!(setup->writer = spool_create_writer(&setup->spool, setup->path, options->force, &error)))
+        output_path_explain(options->output, setup->path, setup->pid, &error);
+    bool recorded = setup->writer && server_run(setup, &error);
     private_socket_remove(&backend->socket);
     control_send(setup->control, recorded ? CONTROL_DONE : CONTROL_FAILED, 0, recorded ? NULL : &error);
     _exit(recorded ? 0 : EXIT_OWN_FAILURE);
@@ -26,7 +30,7 @@ bool backend_start(struct backend *backend, const struct options *options, struc
     pid_t daemon = -1;
     int pair[2];
 
-    backend->path = options_output_path(options, program, setup.pid);
+    backend->path = output_path_make(options->output, program, setup.pid);
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) != 0 || (daemon = fork()) < 0)
         return error_set(error, "cannot start the daemon: %s; raise the limits on processes and open files",
                          strerror(errno));
@@ -36,7 +40,7 @@ bool backend_start(struct backend *backend, const struct options *options, struc
         setup.socket_path = backend->socket.path;
         setup.listener = backend->socket.descriptor;
         setup.control = pair[1];
-        become_daemon(backend, &setup, options->force);
+        become_daemon(backend, &setup, options);
     }
     backend->control = pair[0];
     close(pair[1]);

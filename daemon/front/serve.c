@@ -2,14 +2,16 @@
 
 #include <signal.h>
 
+#include "daemon/output_path.h"
 #include "daemon/public_socket.h"
 #include "daemon/say.h"
 #include "daemon/server.h"
 
 static struct writer *open_file(struct server_setup *setup, bool force, struct error *error)
 {
-    return force || access(setup->path, F_OK) != 0 ? writer_create(setup->path, force, error)
-                                                   : writer_reopen(setup->path, &setup->precedent, error);
+    if (force || access(setup->path, F_OK) != 0)
+        return spool_create_writer(&setup->spool, setup->path, force, error);
+    return spool_check_reopening(setup->path, error) ? writer_reopen(setup->path, &setup->precedent, error) : NULL;
 }
 
 int serve_programs(const struct options *options)
@@ -29,14 +31,15 @@ int serve_programs(const struct options *options)
     }
     setup = (struct server_setup){
         .role = SERVER_FOR_ALL,
-        .path = options_output_path(options, "serve", getpid()),
+        .path = output_path_make(options->output, "serve", getpid()),
         .max_size = options->max_size,
         .socket_path = socket.path,
         .listener = socket.descriptor,
         .admits_all_users = options->allows_users,
         .control = -1,
     };
-    bool served = (setup.writer = open_file(&setup, options->force, &error)) && server_run(&setup, &error);
+    bool served = (!options->metrics || (setup.metrics = endpoint_create(options->metrics, &error))) &&
+                  (setup.writer = open_file(&setup, options->force, &error)) && server_run(&setup, &error);
     public_socket_remove(&socket);
     if (!served)
         say("%s", error.message);

@@ -161,7 +161,7 @@ static void note_mark(struct ingest *ingest, const char *name)
     if (ingest->events_at_mark != ledger->chunk.now.events && ledger->ms < timebase_now_ms() + MAX_MARK_LEAD_MS)
         ledger_advance(ledger, ledger->ms + 1);
     ingest->events_at_mark = ledger->chunk.now.events;
-    batch_put_mark(&ingest->rows, &(struct mark_row){name, ledger->ms});
+    batch_put_mark(&ingest->rows, &(struct mark_row){name, ledger->ms, ingest->process.id});
 }
 
 static bool note_python_place(struct ingest *ingest, const struct wire_python_place *place, const char *text,

@@ -18,19 +18,29 @@ static bool selects(const struct filter *filter, const struct process_row *proce
            has_host(filter, process);
 }
 
-/* Of several marks with one name, the first at or after `earliest_ms` counts, or else the last. */
-static bool find_moment(const struct recording *recording, const char *text, int64_t earliest_ms, int64_t *ms,
-                        struct error *error)
+/* Of several marks with one name, the first at or after `earliest_ms` counts, or else the last. Those of processes
+ * that `makers` does not select are passed over. */
+static bool find_mark(const struct filter *makers, const struct recording *recording, const char *name,
+                      int64_t earliest_ms, int64_t *ms)
 {
     bool found = false;
 
     VECTOR_EACH (mark, &recording->marks) {
-        if (strcmp(mark->name, text) == 0 && (!found || *ms < earliest_ms)) {
+        if (strcmp(mark->name, name) == 0 && (!found || *ms < earliest_ms) &&
+            (!mark->process_id || selects(makers, &recording->processes.items[mark->process_id - 1].row))) {
             *ms = mark->ms;
             found = true;
         }
     }
-    if (found || duration_parse(text, ms, error))
+    return found;
+}
+
+/* Each rank of a job makes the same marks, at its own moments. */
+static bool find_moment(const struct filter *filter, const struct recording *recording, const char *text,
+                        int64_t earliest_ms, int64_t *ms, struct error *error)
+{
+    if (find_mark(filter, recording, text, earliest_ms, ms) ||
+        find_mark(&(struct filter){0}, recording, text, earliest_ms, ms) || duration_parse(text, ms, error))
         return true;
     if (!recording->marks.count)
         return error_set(error, "'%s' is not a time, and %s has no marks; write a time like 500ms, 90s or 2m", text,
@@ -47,8 +57,8 @@ bool filter_set_window(struct filter *filter, const struct recording *recording,
     filter->windowed = from || to;
     filter->from_ms = 0;
     filter->to_ms = INT64_MAX;
-    if ((from && !find_moment(recording, from, 0, &filter->from_ms, error)) ||
-        (to && !find_moment(recording, to, filter->from_ms, &filter->to_ms, error)))
+    if ((from && !find_moment(filter, recording, from, 0, &filter->from_ms, error)) ||
+        (to && !find_moment(filter, recording, to, filter->from_ms, &filter->to_ms, error)))
         return false;
     return filter->from_ms <= filter->to_ms ||
            error_set(error, "the window would end at %s, before it begins at %s; swap its ends",

@@ -74,7 +74,7 @@ void batch_put_warning(struct batch *batch, const struct warning_row *warning)
 
 void batch_put_mark(struct batch *batch, const struct mark_row *mark)
 {
-    PUT(batch, PUT_MARK, text(mark->name), NUMBER(mark->ms));
+    PUT(batch, PUT_MARK, text(mark->name), NUMBER(mark->ms), NUMBER(mark->process_id));
 }
 
 void batch_put_timeline(struct batch *batch, const struct timeline_row *point)

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -59,6 +60,20 @@ static bool check_header(const char *path, const uint8_t *header, size_t size, o
     return file_check_format(path, read_big_endian(header + HEADER_USER_VERSION, 4), error);
 }
 
+/* See spool.h. */
+static bool report_unopened(const char *path, struct error *error)
+{
+    char target[PATH_MAX] = "";
+    int failure = errno;
+
+    if (failure == ENOENT && readlink(path, target, sizeof target - 1) > 0 && strstr(target, "/" FILE_SPOOL_PREFIX))
+        return error_set(error,
+                         "%s is a link to %s, which is not on this machine; wait until the recording is finished, or "
+                         "read it on the host that the link names",
+                         path, target);
+    return error_set(error, "cannot open %s: %s; check the path and its permissions", path, strerror(failure));
+}
+
 bool file_inspect(const char *path, bool *being_written, struct error *error)
 {
     AUTO_CLOSE int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -66,7 +81,7 @@ bool file_inspect(const char *path, bool *being_written, struct error *error)
     struct stat status;
 
     if (descriptor < 0 || fstat(descriptor, &status) != 0)
-        return error_set(error, "cannot open %s: %s; check the path and its permissions", path, strerror(errno));
+        return report_unopened(path, error);
     if (!S_ISREG(status.st_mode))
         return error_set(error, "%s is not a regular file; name a file that memtrackd wrote", path);
     ssize_t size = pread(descriptor, header, sizeof header, 0);

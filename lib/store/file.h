@@ -10,6 +10,9 @@
 
 enum { FILE_BUSY_TIMEOUT_MS = 5000 };
 
+/* How the name begins of the folder where a recording is made for a network file system. */
+#define FILE_SPOOL_PREFIX "memtrack-on."
+
 /* Fails, saying what the file is instead, unless it is a whole recording in a format that we read. */
 bool file_inspect(const char *path, bool *being_written, struct error *error);
 bool file_check_format(const char *path, long format, struct error *error);

@@ -3,7 +3,6 @@
 #include "store/batch_values.h"
 #include "store/select.h"
 
-enum { SCAN_VERDICTS, SCAN_HOLDERS, SCAN_TALLIES, SCAN_SIZES, SCAN_TIMES, SCAN_COLUMNS };
 enum { HELD_BY_ROOT = 4, FIRST_PART_COLUMN = 5 };
 
 const char *const verdict_names[VERDICTS] = {"lost", "indirect", "possible", "reachable", "growing", "unscanned"};

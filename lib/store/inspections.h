@@ -18,6 +18,8 @@ enum verdict {
 extern const char *const verdict_names[VERDICTS];
 
 /* Blocks are numbered from 1, and each comes after the one that holds it. */
+enum { SCAN_VERDICTS, SCAN_HOLDERS, SCAN_TALLIES, SCAN_SIZES, SCAN_TIMES, SCAN_COLUMNS };
+
 struct scanned_block {
     uint64_t size;
     int64_t allocated_ms;

@@ -21,6 +21,8 @@ store_writer_sources = \
 	lib/store/cap.c lib/store/cap.h \
 	lib/store/coarsening.c \
 	lib/store/committer.c lib/store/committer.h \
+	lib/store/destination.c lib/store/destination.h \
+	lib/store/draft.c lib/store/draft.h \
 	lib/store/inspections.c lib/store/inspections.h \
 	lib/store/last_word.c lib/store/last_word.h \
 	lib/store/levels.c lib/store/levels.h \
@@ -28,9 +30,11 @@ store_writer_sources = \
 	lib/store/pruning.c lib/store/pruning.h \
 	lib/store/schema.c lib/store/schema.h \
 	lib/store/sieve.c lib/store/sieve.h \
+	lib/store/spool.c lib/store/spool.h \
 	lib/store/writer.c lib/store/writer.h
 
+include lib/store/merge/local.mk
 include lib/store/sql/local.mk
 
 noinst_LIBRARIES += libstore.a
-libstore_a_SOURCES = $(store_reader_sources) $(store_writer_sources) $(store_sql_sources)
+libstore_a_SOURCES = $(store_reader_sources) $(store_writer_sources) $(store_merge_sources) $(store_sql_sources)

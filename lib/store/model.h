@@ -105,6 +105,7 @@ struct hook_row {
 struct mark_row {
     const char *name;
     int64_t ms;
+    uint32_t process_id; /* that made it; 0 if it was made from outside */
 };
 
 struct timeline_row {

@@ -202,8 +202,8 @@ static bool read_mark(sqlite3_stmt *row, void *context)
     struct loading *loading = context;
 
     *VECTOR_ADD(&loading->recording->marks) =
-        (struct mark_row){required_text(loading, row, 0), sqlite3_column_int64(row, 1)};
-    return true;
+        (struct mark_row){required_text(loading, row, 0), sqlite3_column_int64(row, 1), column_id(row, 2)};
+    return column_count(row, 2) <= loading->recording->processes.count;
 }
 
 static const struct {
@@ -233,7 +233,7 @@ static const struct {
      read_warning},
     {"SELECT 0, 1, 'the recording ends early: ' || trim(reason) FROM main.last_word WHERE trim(reason) != ''",
      read_warning},
-    {"SELECT name, ms FROM main.marks ORDER BY ms, rowid", read_mark},
+    {"SELECT name, ms, process_id FROM main.marks ORDER BY ms, rowid", read_mark},
 };
 
 static bool read_if_wanted(sqlite3_stmt *row, void *context)

@@ -29,7 +29,7 @@ const char *const schema_tables[] = {
 
     "CREATE TABLE hooks(process_id INTEGER, pid INTEGER, heap TEXT, function TEXT, matches INTEGER,"
     " PRIMARY KEY(process_id, heap, function)) WITHOUT ROWID",
-    "CREATE TABLE marks(name TEXT, ms INTEGER)",
+    "CREATE TABLE marks(name TEXT, ms INTEGER, process_id INTEGER)",
     "CREATE TABLE last_word(reason TEXT)",
     LAST_WORD_BLANK_ROW,
 
@@ -112,7 +112,7 @@ const char *const schema_statements[STATEMENT_COUNT] = {
     [PUT_MODULE] = "REPLACE INTO modules SELECT " PROCESS ", ?2, id, name, path, ?4, ?5, ?6, nullif(?7, -1),"
                    " nullif(?8, 0) FROM binaries WHERE id = ?3",
     [PUT_WARNING] = "INSERT INTO warnings VALUES(" PROCESS ", ?, ?)",
-    [PUT_MARK] = "INSERT INTO marks VALUES(?, ?)",
+    [PUT_MARK] = "INSERT INTO marks VALUES(?, ?, nullif(?, 0))",
     [PUT_TIMELINE] = "INSERT INTO timeline VALUES(" PROCESS ", ?, ?, ?, ?, ?, ?, ?, nullif(?, -1))",
     [CLEAR_SITES] = "DELETE FROM sites WHERE process_id = ?",
     [PUT_SITE] = "INSERT INTO sites VALUES(" PROCESS ", ?, ?, ?, ?, ?, nullif(?, 0), ?, ?, ?, ?, ?, ?)",

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "store/committer.h"
+#include "store/destination.h"
 #include "store/file.h"
 
 enum { FILE_MODE = 0666, CLOSE_ATTEMPTS = 100, CLOSE_PAUSE_MS = 20, LOCK_ATTEMPTS = 20, LOCK_PAUSE_MS = 5 };
@@ -26,21 +27,10 @@ static bool execute(struct writer *writer, const char *sql, struct error *error)
     return file_execute(writer->database, writer->path, sql, error);
 }
 
-static void remove_companions(const char *path)
-{
-    static const char *const suffixes[] = {"-wal", "-shm", "-journal"};
-
-    for (size_t index = 0; index < ARRAY_LENGTH(suffixes); index++) {
-        AUTO_FREE char *companion = text_format("%s%s", path, suffixes[index]);
-
-        unlink(companion);
-    }
-}
-
 void writer_remove_file(const char *path)
 {
     unlink(path);
-    remove_companions(path);
+    destination_remove_companions(path);
 }
 
 /* Fails only if another daemon holds the lock: a reader takes it for just a moment, and some file systems have none. */
@@ -73,28 +63,18 @@ static bool create_file(struct writer *writer, struct error *error)
 {
     writer->lock = open(writer->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, FILE_MODE);
     if (writer->lock < 0 && errno == EEXIST)
-        return error_set(error, "%s already exists; choose another file with -o, or replace it with --force",
-                         writer->path);
+        return destination_report_existing(writer->path, error);
     if (writer->lock < 0)
         return error_set(error, "cannot create %s: %s; choose another place with -o", writer->path, strerror(errno));
-    remove_companions(writer->path); /* an old log would be replayed into the new file */
+    destination_remove_companions(writer->path);
     return take_lock(writer->lock, writer->path, error);
 }
 
 /* The schema goes into the main file, not the log, so that a copy made without the log still opens. */
 static bool create_schema(struct writer *writer, struct error *error)
 {
-    AUTO_FREE char *opening = text_format("PRAGMA synchronous = OFF; PRAGMA page_size = 16384;"
-                                          "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = MEMORY; BEGIN;"
-                                          "PRAGMA application_id = %d; PRAGMA user_version = %d",
-                                          STORE_APPLICATION_ID, STORE_FORMAT);
-
-    if (!execute(writer, opening, error))
-        return false;
-    for (const char *const *table = schema_tables; *table; table++)
-        if (!execute(writer, *table, error))
-            return false;
-    return execute(writer, "COMMIT", error);
+    return destination_lay_out(writer->database) == SQLITE_OK ||
+           file_report_write_failure(writer->database, writer->path, error);
 }
 
 static bool prepare_to_write(struct writer *writer, struct error *error)

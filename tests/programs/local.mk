@@ -70,6 +70,7 @@ scenario_programs = \
 	tests/programs/tail_calls \
 	tests/programs/thread_crowd \
 	tests/programs/timer_signal \
+	tests/programs/uneven_ranks \
 	tests/programs/tls_destructors \
 	tests/programs/unsafe_moment \
 	tests/programs/uses_jemalloc \
@@ -87,6 +88,7 @@ scenario_plugins = \
 	tests/programs/plugins/library.so \
 	tests/programs/plugins/library_user.so \
 	tests/programs/plugins/misuse.so \
+	tests/programs/plugins/network_disk.so \
 	tests/programs/plugins/origin_opener.so \
 	tests/programs/plugins/own_new.so \
 	tests/programs/plugins/private_copy.so \

@@ -146,7 +146,7 @@ def test_summary_and_the_tables_agree(recording):
 
 def test_every_report_honours_a_window(copy):
     (first,) = rows("sql", copy, "SELECT min(allocated_ms) AS ms FROM allocations WHERE size = 20000")
-    change(copy, "INSERT INTO marks VALUES('warm', ?)", first["ms"])
+    change(copy, "INSERT INTO marks(name, ms) VALUES('warm', ?)", first["ms"])
     assert set(by_function("hotspots", copy, "--from", "warm")) == {"late"}
     assert set(by_function("leaks", copy, "--to", f"{first['ms']}ms")) == {"pool_get", "map"}
     assert set(by_function("peak", copy, "--from", "warm", "--heap", "malloc")) == {"pool_get", "late"}

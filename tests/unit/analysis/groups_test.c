@@ -229,9 +229,9 @@ TEST(a_window_is_set_by_marks_or_times)
     struct filter filter = {0};
     struct error error;
 
-    batch_put_mark(&sample->batch, &(struct mark_row){"step", 10});
-    batch_put_mark(&sample->batch, &(struct mark_row){"warm", 20});
-    batch_put_mark(&sample->batch, &(struct mark_row){"step", 30});
+    batch_put_mark(&sample->batch, &(struct mark_row){"step", 10, 0});
+    batch_put_mark(&sample->batch, &(struct mark_row){"warm", 20, 0});
+    batch_put_mark(&sample->batch, &(struct mark_row){"step", 30, 0});
     CLEANUP(cleanup_recording) struct recording *recording = sample_open(sample);
     assert_true(filter_set_window(&filter, recording, "warm", "step", &error));
     assert_true(filter.from_ms == 20 && filter.to_ms == 30);

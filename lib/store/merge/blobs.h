@@ -1,0 +1,20 @@
+/* Translates the ids and times inside packed blobs. Columns that hold neither are copied without being unpacked. */
+#pragma once
+
+#include "store/columns.h"
+#include "store/merge/source.h"
+
+/* Start with the source, and zeros. */
+struct blob_editor {
+    const struct source *source;
+    struct buffer blob; /* packed; changed in place */
+    struct unpacked_columns column;
+    ZSTD_CCtx *compressor;
+};
+
+/* Fails on a damaged blob. */
+typedef bool blob_translator(struct blob_editor *editor);
+
+/* NULL for a table whose blobs are not known. */
+blob_translator *blob_find_translator(const char *table);
+void blob_editor_deinit(struct blob_editor *editor);

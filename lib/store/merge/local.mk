@@ -1,0 +1,6 @@
+store_merge_sources = \
+	lib/store/merge/blobs.c lib/store/merge/blobs.h \
+	lib/store/merge/merge.c lib/store/merge/merge.h \
+	lib/store/merge/shared.c lib/store/merge/shared.h \
+	lib/store/merge/source.h \
+	lib/store/merge/tables.c lib/store/merge/tables.h

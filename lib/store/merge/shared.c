@@ -1,0 +1,161 @@
+#include "store/merge/shared.h"
+
+#include <sys/param.h>
+
+#include "store/stacks.h"
+
+enum { NODES_PER_PAGE = 1 << 15 };
+
+struct adding {
+    struct shared_rows *shared;
+    struct source *source;
+    struct batch *batch;
+    struct stack_table table;
+    struct map twins[ID_KINDS]; /* how many of this source's rows have had the same key */
+    struct buffer key;
+};
+
+static void adding_deinit(struct adding *adding)
+{
+    stack_table_deinit(&adding->table);
+    for (size_t kind = 0; kind < ID_KINDS; kind++)
+        map_deinit(&adding->twins[kind]);
+    buffer_deinit(&adding->key);
+}
+
+static uint32_t new_id(const struct adding *adding, enum id_kind kind, uint32_t old_id)
+{
+    return adding->source->ids[kind].items[old_id];
+}
+
+/* Gives the next row of its kind an id by its key, and returns that if it is new, or else 0. Rows that one recording
+ * kept apart stay apart even if they look alike, as two files do that had the same path and no build id. */
+static uint32_t identify(struct adding *adding, enum id_kind kind, struct interner *known)
+{
+    struct buffer *key = &adding->key;
+    size_t count = known->strings.count;
+    uint32_t id = interner_add(known, key->items, key->count);
+    uint32_t twins = map_get(&adding->twins[kind], id);
+
+    map_put(&adding->twins[kind], id, twins + 1);
+    if (twins) {
+        buffer_put_number(key, twins);
+        id = interner_add(known, key->items, key->count);
+    }
+    key->count = 0;
+    *VECTOR_ADD(&adding->source->ids[kind]) = id;
+    return id > count ? id : 0;
+}
+
+static void add_strings(struct adding *adding)
+{
+    struct interner *known = &adding->shared->strings;
+
+    for (size_t old_id = 1; old_id < adding->table.strings.count; old_id++) {
+        const char *text = adding->table.strings.items[old_id];
+        size_t count = known->strings.count;
+        uint32_t id = interner_add_text(known, text);
+
+        *VECTOR_ADD(&adding->source->ids[ID_STRING]) = id;
+        if (id > count)
+            batch_put_string(adding->batch, id, text);
+    }
+}
+
+static void add_binaries(struct adding *adding)
+{
+    VECTOR_EACH (binary, &adding->source->recording->binaries) {
+        const char *build_id = binary->build_id ? binary->build_id : "";
+        struct binary_row row = *binary;
+
+        buffer_put(&adding->key, binary->path, strlen(binary->path) + 1);
+        buffer_put(&adding->key, build_id, strlen(build_id) + 1);
+        row.id = identify(adding, ID_BINARY, &adding->shared->binaries);
+        /* The old one named a device and an inode, which mean nothing to a daemon on another machine. */
+        AUTO_FREE char *identity = text_format("merged %u", row.id);
+        row.identity = identity;
+        if (row.id)
+            batch_put_binary(adding->batch, &row);
+    }
+}
+
+static struct symbol_row translate_symbol(const struct adding *adding, const struct address *address, uint32_t level)
+{
+    struct symbol_row symbol = adding->table.symbols.items[address->first_symbol + level];
+
+    symbol.function_id = new_id(adding, ID_STRING, symbol.function_id);
+    symbol.file_id = new_id(adding, ID_STRING, symbol.file_id);
+    return symbol;
+}
+
+/* The names are part of its key: one machine may have debugging information that another lacks, or another file. */
+static void add_address(struct adding *adding, const struct address *address)
+{
+    struct address_row row = {0, new_id(adding, ID_BINARY, address->binary_id), address->offset, address->python};
+    uint32_t levels = address->first_symbol ? address->symbol_count : 0;
+    const uint64_t place[] = {row.binary_id, row.offset, row.python, levels};
+
+    buffer_put(&adding->key, place, sizeof place);
+    for (uint32_t level = 0; level < levels; level++) {
+        struct symbol_row symbol = translate_symbol(adding, address, level);
+        const uint32_t parts[] = {symbol.function_id, symbol.file_id, symbol.line, symbol.inlined};
+
+        buffer_put(&adding->key, parts, sizeof parts);
+    }
+    if (!(row.id = identify(adding, ID_ADDRESS, &adding->shared->addresses)))
+        return;
+    batch_put_address(adding->batch, &row);
+    for (uint32_t level = 0; level < levels; level++) {
+        struct symbol_row symbol = translate_symbol(adding, address, level);
+
+        symbol.address_id = row.id;
+        batch_put_symbol(adding->batch, &symbol);
+    }
+}
+
+static void add_stacks(struct adding *adding)
+{
+    struct map *known = &adding->shared->stacks;
+    AUTO_FREE struct stack_node *added = memory_resize(NULL, adding->table.nodes.count, sizeof *added);
+    uint32_t first_id = (uint32_t)known->count + 1;
+    uint32_t count = 0;
+
+    for (size_t old_id = 1; old_id < adding->table.nodes.count; old_id++) {
+        struct stack_node old = adding->table.nodes.items[old_id];
+        struct stack_node node = {new_id(adding, ID_STACK, old.parent), new_id(adding, ID_ADDRESS, old.address_id)};
+        uint64_t key = (uint64_t)node.parent << 32 | node.address_id;
+        uint32_t id = map_get(known, key);
+
+        if (!id) {
+            map_put(known, key, id = first_id + count);
+            added[count++] = node;
+        }
+        *VECTOR_ADD(&adding->source->ids[ID_STACK]) = id;
+    }
+    for (uint32_t done = 0; done < count; done += NODES_PER_PAGE)
+        batch_put_stack_page(adding->batch, first_id + done, added + done, MIN(count - done, NODES_PER_PAGE));
+}
+
+bool shared_rows_add(struct shared_rows *shared, struct source *source, struct batch *batch, struct error *error)
+{
+    CLEANUP(adding_deinit) struct adding adding = {.shared = shared, .source = source, .batch = batch};
+
+    if (!stack_table_load(&adding.table, source->recording, error))
+        return false;
+    for (size_t kind = 0; kind < ID_KINDS; kind++)
+        *VECTOR_ADD(&source->ids[kind]) = 0;
+    add_strings(&adding);
+    add_binaries(&adding);
+    for (size_t old_id = 1; old_id < adding.table.addresses.count; old_id++)
+        add_address(&adding, &adding.table.addresses.items[old_id]);
+    add_stacks(&adding);
+    return true;
+}
+
+void shared_rows_deinit(struct shared_rows *shared)
+{
+    interner_deinit(&shared->strings);
+    interner_deinit(&shared->binaries);
+    interner_deinit(&shared->addresses);
+    map_deinit(&shared->stacks);
+}

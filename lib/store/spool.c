@@ -1,0 +1,175 @@
+#include "store/spool.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <limits.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/utsname.h>
+
+#include "store/destination.h"
+#include "store/draft.h"
+#include "store/file.h"
+
+static const struct file_system {
+    const char *name;
+    uint32_t magic;
+    bool may_be_local; /* a container's or a sandbox's own disk is often one of these */
+} remote_systems[] = {
+    {"NFS", 0x6969, false},        {"SMB", 0x517b, false},       {"SMB", 0xfe534d42, false},
+    {"SMB", 0xff534d42, false},    {"Lustre", 0xbd00bd0, false}, {"GPFS", 0x47504653, false},
+    {"BeeGFS", 0x19830326, false}, {"CephFS", 0xc36400, false},  {"WekaFS", 0x18031977, false},
+    {"PanFS", 0xaad7aaea, false},  {"AFS", 0x5346414f, false},   {"AFS", 0x6b414653, false},
+    {"GFS2", 0x1161970, false},    {"OCFS2", 0x7461636f, false}, {"Coda", 0x73757245, false},
+    {"FUSE", 0x65735546, true},    {"9P", 0x1021997, true},
+};
+
+/* NULL for a local one. */
+static const struct file_system *find_remote_system(const char *path)
+{
+    struct statfs status;
+
+    if (statfs(path, &status) != 0)
+        return NULL;
+    for (size_t index = 0; index < ARRAY_LENGTH(remote_systems); index++)
+        if (remote_systems[index].magic == (uint32_t)status.f_type)
+            return &remote_systems[index];
+    return NULL;
+}
+
+/* /tmp is often memory, which a job's limit counts, and does not outlast a restart. */
+static const char *find_local_folder(void)
+{
+    const char *const folders[] = {getenv("TMPDIR"), "/var/tmp", "/tmp"};
+
+    for (size_t index = 0; index < ARRAY_LENGTH(folders); index++)
+        if (folders[index] && folders[index][0] == '/' && eaccess(folders[index], W_OK | X_OK) == 0 &&
+            !find_remote_system(folders[index]))
+            return folders[index];
+    return NULL;
+}
+
+/* NULL if the file can be written where it is. */
+static const char *find_obstacle(const char *path)
+{
+    const struct file_system *system = find_remote_system(path);
+
+    return system && (!system->may_be_local || find_local_folder()) ? system->name : NULL;
+}
+
+bool spool_check_reopening(const char *path, struct error *error)
+{
+    const char *system = find_obstacle(path);
+
+    return !system || error_set(error,
+                                "%s is on a network file system (%s), where it cannot be added to safely; choose a new "
+                                "file with -o and join the two with 'memtrack merge', or move it to a local disk",
+                                path, system);
+}
+
+/* The link shows the host's name to someone who meets it on another. */
+static bool make_folder(struct spool *spool, const char *system, struct error *error)
+{
+    const char *parent = find_local_folder();
+    const char *slash = strrchr(spool->destination, '/');
+    struct utsname machine = {0};
+
+    if (!parent)
+        return error_set(error,
+                         "%s is on a network file system (%s), and there is no local folder to record in first; set "
+                         "TMPDIR to one, such as /dev/shm, or choose a local file with -o",
+                         spool->destination, system);
+    uname(&machine);
+    spool->folder = text_format("%s/" FILE_SPOOL_PREFIX "%s.XXXXXX", parent, machine.nodename);
+    if (!mkdtemp(spool->folder))
+        return error_set(error, "cannot make a folder in %s: %s; set TMPDIR to another", parent, strerror(errno));
+    spool->path = text_format("%s/%s", spool->folder, slash ? slash + 1 : spool->destination);
+    return true;
+}
+
+static bool make_link(const struct spool *spool, const char *system, struct error *error)
+{
+    if (symlink(spool->path, spool->destination) == 0)
+        return true;
+    if (errno == EEXIST)
+        return destination_report_existing(spool->destination, error);
+    return error_set(error,
+                     "cannot create %s, which is on a network file system (%s) and so begins as a link: %s; choose a "
+                     "local file with -o, and copy it afterwards",
+                     spool->destination, system, strerror(errno));
+}
+
+static void remove_local_files(const struct spool *spool)
+{
+    writer_remove_file(spool->path);
+    rmdir(spool->folder);
+}
+
+struct writer *spool_create_writer(struct spool *spool, const char *path, bool replace, struct error *error)
+{
+    AUTO_FREE char *copy = text_copy(path);
+    const char *system = find_obstacle(dirname(copy));
+
+    spool->destination = path;
+    if (!system)
+        return writer_create(path, replace, error);
+    if (!destination_check(path, replace, error) || !make_folder(spool, system, error))
+        return NULL;
+    struct writer *writer = writer_create(spool->path, false, error);
+    if (writer && replace)
+        writer_remove_file(path);
+    if (writer && make_link(spool, system, error))
+        return writer;
+    if (writer)
+        writer_close(writer);
+    remove_local_files(spool);
+    return NULL;
+}
+
+/* Another machine's memtrackd, told --force, cannot know that the name is in use. */
+static bool check_link(const struct spool *spool, struct error *error)
+{
+    char target[PATH_MAX] = "";
+
+    if (readlink(spool->destination, target, sizeof target - 1) < 0 && errno == ENOENT)
+        return true;
+    return strcmp(target, spool->path) == 0 ||
+           error_set(error, "%s was replaced by another file while it was being recorded", spool->destination);
+}
+
+/* Through SQLite, since a reader that is still connected keeps part of the recording in the log. */
+static bool copy_pages(const struct spool *spool, struct draft *draft, struct error *error)
+{
+    sqlite3 *local = file_connect(spool->path, SQLITE_OPEN_READONLY, error);
+
+    if (!local)
+        return false;
+    sqlite3_backup *backup = sqlite3_backup_init(draft->database, "main", local, "main");
+    bool copied = backup && sqlite3_backup_step(backup, -1) == SQLITE_DONE;
+    sqlite3_backup_finish(backup);
+    sqlite3_close(local);
+    /* The copy is in WAL mode if the original is, and SQLite notices that only when it reads. */
+    return (copied || draft_report_failure(draft, error)) &&
+           draft_execute(draft, "SELECT count(*) FROM recording; PRAGMA journal_mode = OFF", error);
+}
+
+bool spool_deliver(const struct spool *spool, struct error *error)
+{
+    CLEANUP(draft_deinit) struct draft draft = {0};
+
+    if (!spool->path)
+        return true;
+    if (!draft_begin(&draft, spool->destination, error) || !copy_pages(spool, &draft, error) ||
+        !check_link(spool, error) || !draft_publish(&draft, error))
+        return error_prefix(error, "the recording stays in %s on this machine, so copy it from there: ", spool->path);
+    remove_local_files(spool);
+    return true;
+}
+
+void spool_discard(const struct spool *spool)
+{
+    if (!spool->path)
+        return;
+    unlink(spool->destination);
+    remove_local_files(spool);
+}

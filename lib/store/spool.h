@@ -1,0 +1,23 @@
+/* Recording to a network file system, where SQLite's log is not safe: it needs memory that every reader shares.
+ *
+ * The recording is made on a local disk instead, and its name is a link to that until it is finished and copied over.
+ * So readers on this machine work as usual, and those on others cannot disturb it. */
+#pragma once
+
+#include "store/writer.h"
+
+struct spool {
+    const char *destination;
+    char *folder;
+    char *path; /* where the recording is made; NULL if that is the destination itself */
+};
+
+/* As writer_create does. `spool` starts as zeros. */
+struct writer *spool_create_writer(struct spool *spool, const char *path, bool replace, struct error *error);
+/* Fails if an existing file is where it cannot be added to. */
+bool spool_check_reopening(const char *path, struct error *error);
+
+/* These two do nothing without a `path`. Call them once the writer is closed. After a failure, the recording stays
+ * where it was made. */
+bool spool_deliver(const struct spool *spool, struct error *error);
+void spool_discard(const struct spool *spool);
