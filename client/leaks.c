@@ -37,10 +37,12 @@ static void fold_rows(struct verdicts *verdicts)
     const struct filter *filter = &verdicts->report.analysis->filter;
     struct groups *groups = &verdicts->groups;
     bool shows_all = options->has_top || options->why || filter->windowed || options->grouping == BY_THREAD;
+    bool hides_unscanned = verdicts->report.recording->estimated; /* since all are, and most are one sample */
     size_t kept = 0;
 
     VECTOR_EACH (row, &groups->rows) {
-        bool is_news = verdict_is_finding(leak_verdict(row)) || leak_verdict(row) == VERDICT_UNSCANNED;
+        bool is_news =
+            verdict_is_finding(leak_verdict(row)) || (leak_verdict(row) == VERDICT_UNSCANNED && !hides_unscanned);
 
         if (row->label & LEAK_SUPPRESSED ? options->all
                                          : shows_all || (is_news && (!(row->label & LEAK_POOLED) || filter->heap)))
@@ -168,6 +170,8 @@ static void print_rest(const struct report *report, const struct leaks *leaks)
 
     append_amount(&rest, ", ", leaks->totals[VERDICT_REACHABLE], "reachable");
     append_amount(&rest, ", ", leaks->totals[VERDICT_POSSIBLE], "possibly so");
+    if (report->recording->estimated)
+        append_amount(&rest, ", ", leaks->totals[VERDICT_UNSCANNED], "unscanned");
     append_amount(&rest, ", ", leaks->suppressed, "suppressed");
     append_amount(&ended, "", leaks->of_ended_threads, threads);
     putchar('\n');
@@ -198,7 +202,7 @@ static void print_text(struct verdicts *verdicts)
         page_suggest(report, "By Python line", "leaks", "--by python", NULL);
     if (has_rows && options->grouping != BY_STACK)
         page_suggest(report, "With callers", "leaks", "--by stack", NULL);
-    if (verdicts->leaks.totals[VERDICT_GROWING].blocks && !options->why)
+    if (verdicts->leaks.totals[VERDICT_GROWING].blocks && !options->why && !report->recording->estimated)
         page_suggest(report, "What holds it", "leaks", report->recording->being_written ? "--scan --why" : "--why",
                      NULL);
     page_suggest(report, "What resident memory is made of", "rss", "", NULL);

@@ -3,7 +3,7 @@
 import math
 
 import pytest
-from harness import MEMTRACK, MEMTRACKD, MIB, Process, Recording, output_of, program, run, wait_until
+from harness import MEMTRACK, MEMTRACKD, MIB, Process, Recording, line_of, output_of, program, run, wait_until
 
 SOURCE = "sampled_sizes.c"
 PROGRAM = program("sampled_sizes")
@@ -98,3 +98,8 @@ def test_what_needs_every_block_is_off(sampled, record_once):
 def test_wrong_settings(flags, cause):
     result = run(MEMTRACKD, "run", *flags, "--", "true")
     assert result.returncode == 125 and cause in result.stderr
+
+
+def test_growth_is_found_and_turnover_is_not_taken_for_it(record_once):
+    rows = record_once(program("caches"), 300, flags=["--sample=128K"], compare=False).rows("growth", "--heap", "malloc")
+    assert [row["line"] for row in rows if row["trend"] == "growing"] == [line_of("caches.c", "unbounded")]
