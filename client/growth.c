@@ -125,7 +125,7 @@ static enum exit_status run(struct options *options, struct error *error)
         !gates_check(&report, error))
         return STATUS_FAILED;
     recording_disconnect(report.recording);
-    ranks_compare(&report.ranks, &groups, weight);
+    ranks_compare(&report.ranks, &groups, FIGURE_RATE);
     groups_rank(&groups, ranking_choose_top(&report));
     (options->format == FORMAT_TEXT ? print_text : print_records)(&report, &growth, &advice);
     return gates_conclude(&report);

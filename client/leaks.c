@@ -225,6 +225,7 @@ static enum exit_status run(struct options *options, struct error *error)
         return STATUS_FAILED;
     recording_disconnect(report->recording);
     fold_rows(&verdicts);
+    report->ranks.only_leaks = true;
     ranks_compare(&report->ranks, &verdicts.groups, weight);
     groups_rank(&verdicts.groups, options->why && !options->has_top && options->format == FORMAT_TEXT
                                       ? DEFAULT_CHAINS

@@ -23,6 +23,13 @@ static const struct {
     [FIGURE_RATE] = {"bytes_per_second", "growth"},
 };
 
+static const char *describe_figure(const struct rank_comparison *ranks)
+{
+    if (!ranks->only_leaks || ranks->figure == FIGURE_RATE)
+        return figure_names[ranks->figure].words;
+    return ranks->figure == FIGURE_LIVE_BYTES ? "lost or growing bytes" : "lost or growing blocks";
+}
+
 static char *describe_value(enum figure figure, uint64_t value)
 {
     return text_format("%s%s", (figure_is_in_bytes(figure) ? size_format : count_format)(value).text,
@@ -40,8 +47,8 @@ static void print_odd_rank(const struct report *report, const struct odd_rank *o
 
     if (!ranks->of_hosts && odd->host && report->recording->has_several_hosts)
         text_append(&name, " on ", "%s", odd->host);
-    page_print(report, STYLE_STRONG, "%s differs in %s of the heap %s: %s, against %s.", name,
-               figure_names[ranks->figure].words, odd->heap, value, others);
+    page_print(report, STYLE_STRONG, "%s differs in %s of the heap %s: %s, against %s.", name, describe_figure(ranks),
+               odd->heap, value, others);
 }
 
 static void suggest_closer_look(struct report *report, const struct odd_rank *odd)
@@ -61,7 +68,7 @@ void ranks_print(struct report *report)
 
     if (ranks->count && !ranks->odd.count)
         page_print(report, STYLE_PLAIN, "None of the %zu %ss stands out in %s.", ranks->count, noun,
-                   figure_names[ranks->figure].words);
+                   describe_figure(ranks));
     for (size_t index = 0; index < ranks->odd.count && index < MAX_SENTENCES; index++)
         print_odd_rank(report, &ranks->odd.items[index]);
     if (ranks->odd.count > MAX_SENTENCES)

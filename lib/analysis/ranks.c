@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+#include "analysis/leaks.h"
+
 enum { TRIFLING_BYTES = 64 << 10, TRIFLING_RATE = 1 << 10, TRIFLING_COUNT = 100, PERCENT = 100 };
 
 /* The ranks, or the hosts, of the processes that pass the filter. */
@@ -92,6 +94,11 @@ static bool stands_out(const struct odd_rank *odd, enum figure figure, size_t co
            (odd->value > odd->usual || count >= FEWEST_TO_BE_LOW);
 }
 
+static bool is_leak(const struct group *row)
+{
+    return verdict_is_finding(leak_verdict(row)) && !(row->label & (LEAK_SUPPRESSED | LEAK_POOLED));
+}
+
 static void compare_heap(struct rank_comparison *comparison, const struct groups *groups, const struct peers *peers,
                          const char *heap)
 {
@@ -104,7 +111,7 @@ static void compare_heap(struct rank_comparison *comparison, const struct groups
     VECTOR_EACH (row, &groups->rows) {
         uint32_t number = map_get(&peers->numbers, peer_key(peers, &row->process->row));
 
-        if (number && groups->totals.items[row->total].heap == heap)
+        if (number && groups->totals.items[row->total].heap == heap && (!comparison->only_leaks || is_leak(row)))
             values[number - 1] =
                 is_peak ? MAX(values[number - 1], row->figures[figure]) : values[number - 1] + row->figures[figure];
     }
@@ -138,7 +145,9 @@ void ranks_compare(struct rank_comparison *comparison, const struct groups *grou
     if (groups->question.by != BY_PROCESS || figure == FIGURE_NANOSECONDS ||
         (!find_peers(&peers, groups->analysis, false) && !find_peers(&peers, groups->analysis, true)))
         return;
-    *comparison = (struct rank_comparison){.count = peers.firsts.count, .of_hosts = peers.are_hosts, .figure = figure};
+    comparison->count = peers.firsts.count;
+    comparison->of_hosts = peers.are_hosts;
+    comparison->figure = figure;
     VECTOR_EACH (total, &groups->totals) {
         if (!map_get(&compared_heaps, (uintptr_t)total->heap))
             compare_heap(comparison, groups, &peers, total->heap);

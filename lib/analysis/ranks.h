@@ -19,6 +19,7 @@ struct rank_comparison {
     size_t count; /* of those compared; 0 if there were not several */
     bool of_hosts;
     enum figure figure;
+    bool only_leaks; /* may be set beforehand, for groups that leaks.h made: only what is lost or growing counts */
     VECTOR(struct odd_rank) odd; /* the furthest from the others first */
 };
 

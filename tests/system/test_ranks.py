@@ -91,12 +91,18 @@ def test_filters_choose_ranks_and_hosts(record_once):
 @pytest.mark.parametrize("report", ["summary", "hotspots", "peak", "leaks"])
 def test_a_report_by_process_says_which_rank_differs(record_once, report):
     recording = record_ranks(record_once, "0 1 2 3", odd=2)
-    arguments = ["--by", "process", "--sort", "bytes"]
+    arguments = ["--by", "process", "--sort", "bytes", "--top", 1]
     (odd,) = recording.report(report, *arguments)["odd_ranks"]
     assert (odd["rank"], odd["heap"]) == (2, "malloc")
     assert odd["value"] - odd["usual"] == pytest.approx(LEAKS * BLOCK, abs=3 * BLOCK)
     text = output_of(MEMTRACK, report, recording.path, *arguments)
     assert "Rank 2 differs" in text and "--rank 2" in text
+
+
+def test_growth_compares_rates(record_once):
+    recording = record_once("sh", "-c", f"RANK=0 {program('caches')} 0; RANK=1 {program('caches')} 300", compare=False)
+    (odd,) = recording.report("growth", "--by", "process", "--heap", "malloc")["odd_ranks"]
+    assert (odd["rank"], odd["figure"], odd["usual"]) == (1, "bytes_per_second", 0)
 
 
 def test_ranks_that_are_alike_are_called_so(record_once):
