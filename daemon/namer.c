@@ -118,7 +118,7 @@ static size_t name_round(struct namer *namer)
         VECTOR_EACH (symbol, &namer->symbols)
             batch_put_symbol(&namer->batch, symbol);
     }
-    scribe_submit(namer->scribe, &namer->batch, 0);
+    scribe_submit_names(namer->scribe, &namer->batch, namer->named + count);
     namer->named += count;
     return count;
 }

@@ -23,6 +23,7 @@ struct work {
     VECTOR(struct batch) batches;
     size_t bytes;
     uint64_t ticket;
+    size_t named;
     bool finishing;
 };
 
@@ -34,6 +35,7 @@ struct scribe {
     struct work queued;
     VECTOR(uint32_t) changed_processes;
     struct map is_changed;
+    bool hurries_sites;
     _Atomic uint64_t committed_ticket;
     _Atomic bool failed;
     _Atomic bool is_held_up;
@@ -103,9 +105,12 @@ static bool write_round(struct scribe *scribe)
         scribe->queued.ticket == scribe->committed_ticket)
         uv_cond_timedwait(&scribe->has_work, &scribe->lock, (uint64_t)pause_ms * NS_PER_MS);
     struct work work = scribe->queued;
-    scribe->queued = (struct work){.ticket = work.ticket};
-    bool sites_due = work.finishing || timebase_now_ms() >= scribe->next_sites_ms;
+    scribe->queued = (struct work){.ticket = work.ticket, .named = work.named};
+    bool has_names = work.finishing || work.named >= catalog_address_count(scribe->catalog);
+    bool sites_due =
+        work.finishing || timebase_now_ms() >= scribe->next_sites_ms || (scribe->hurries_sites && has_names);
     if (sites_due) {
+        scribe->hurries_sites = false;
         changed = scribe->changed_processes;
         scribe->changed_processes = (__typeof__(changed)){0};
         map_deinit(&scribe->is_changed);
@@ -125,14 +130,14 @@ static bool write_round(struct scribe *scribe)
     if (sites_due || work.ticket != scribe->committed_ticket || timebase_now_ms() >= scribe->next_commit_ms)
         commit(scribe, work.finishing);
     scribe->committed_ticket = work.ticket;
-    if (sites_due && !writer_is_behind(scribe->writer)) {
+    bool has_counters = !writer_is_behind(scribe->writer);
+    if (sites_due && has_counters)
         refresh_sites(scribe, changed.items, changed.count);
-    } else if (sites_due) {
-        /* The file lacks their latest counters, so their turn comes again. */
-        VECTOR_EACH (id, &changed)
-            scribe_submit(scribe, &shared_rows, *id);
+    else if (sites_due)
         scribe->next_sites_ms = timebase_now_ms() + SITES_INTERVAL_MS;
-    }
+    /* If the file lacked some of their counters or names, their turn comes again. */
+    for (size_t index = 0; index < changed.count && !(has_counters && has_names); index++)
+        scribe_submit(scribe, &shared_rows, changed.items[index]);
     VECTOR_FREE(&changed);
     return !work.finishing;
 }
@@ -181,6 +186,23 @@ void scribe_submit(struct scribe *scribe, struct batch *batch, uint32_t process_
     uv_cond_signal(&scribe->has_work);
     uv_mutex_unlock(&scribe->lock);
     *batch = (struct batch){0};
+}
+
+void scribe_submit_names(struct scribe *scribe, struct batch *batch, size_t named)
+{
+    scribe_submit(scribe, batch, 0);
+    uv_mutex_lock(&scribe->lock);
+    scribe->queued.named = named;
+    uv_cond_signal(&scribe->has_work);
+    uv_mutex_unlock(&scribe->lock);
+}
+
+void scribe_hurry_sites(struct scribe *scribe)
+{
+    uv_mutex_lock(&scribe->lock);
+    scribe->hurries_sites = true;
+    uv_cond_signal(&scribe->has_work);
+    uv_mutex_unlock(&scribe->lock);
 }
 
 void scribe_wait_for_room(struct scribe *scribe)

@@ -11,6 +11,10 @@ struct scribe *scribe_start(struct writer *writer, const char *path, uint64_t ma
 
 /* Takes the batch's contents. `process_id` names a process whose counters it changes, or is 0. */
 void scribe_submit(struct scribe *scribe, struct batch *batch, uint32_t process_id);
+/* For a batch after which the catalog's first `named` addresses have their names. */
+void scribe_submit_names(struct scribe *scribe, struct batch *batch, size_t named);
+/* Has the table `sites` worked out as soon as all addresses are named, rather than at its turn. */
+void scribe_hurry_sites(struct scribe *scribe);
 /* Waits while the file is far behind, which in turn holds back the traced programs. Not for the event loop. */
 void scribe_wait_for_room(struct scribe *scribe);
 /* How many events a chunk may have, so that it is a small part of the file. */

@@ -9,6 +9,7 @@
 enum {
     IDLE_WAIT_MS = 50,
     FIRST_SAVE_MS = 100,
+    TALLIES_WORTH_HURRYING = 1 << 16,
     SAVE_INTERVAL_MS = 1000,
     HISTORY_BATCH_BYTES = 1 << 16,
     /* An exec that fails says so within this time. */
@@ -35,6 +36,7 @@ struct image {
     struct lanes lanes;
     int64_t next_save_ms;
     uint64_t save_round;
+    bool has_hurried_sites;
     bool told_cut;
     bool told_gave_up;
     struct ingest ingest;
@@ -56,9 +58,10 @@ static void save(struct image *image)
                     (double)ingest->ledger.ms / 1000);
     image->told_gave_up = ingest->source->gave_up;
     misuse_save(ingest);
+    bool has_news = ingest->process.events != ingest->ledger.chunk.now.events || !image->has_hurried_sites;
     ingest->process.events = ledger_save(&ingest->ledger, &ingest->rows);
     batch_put_process(&ingest->rows, &ingest->process);
-    scribe_submit(ingest->services.scribe, &ingest->rows, ingest->process.id);
+    scribe_submit(ingest->services.scribe, &ingest->rows, has_news ? ingest->process.id : 0);
 }
 
 /* `ticket` is the one that was wanted before the last read. */
@@ -107,10 +110,24 @@ static bool catch_up(void *context)
     return !image->is_corrupt;
 }
 
+/* The counters of a process that is exiting are usually final, so its sites can be worked out during its scan. */
+static void hurry_sites(struct image *image)
+{
+    struct ingest *ingest = &image->ingest;
+
+    if (ingest->ledger.tally_count < TALLIES_WORTH_HURRYING || scribe_is_held_up(ingest->services.scribe))
+        return;
+    save(image);
+    image->has_hurried_sites = true;
+    scribe_hurry_sites(ingest->services.scribe);
+}
+
 static void inspect(struct image *image, bool is_wanted)
 {
     struct ingest *ingest = &image->ingest;
 
+    if (ingest->exit_scan.question)
+        hurry_sites(image);
     if (is_wanted && !ingest->exit_scan.question && image->hello.transport == WIRE_TRANSPORT_STREAM)
         ingest_warn(
             ingest, false,
