@@ -82,13 +82,10 @@ def billion_events(bench: Bench) -> None:
 
 
 def live_blocks(bench: Bench) -> None:
-    def peak(blocks: int, *flags: str) -> int:
-        return max(sample.peak for sample in watch(bench, [str(bench.build / "bench/live_heap"), str(blocks), "64"],
-                                                   *flags))
-
     rows = []
-    for name, flags in {"While recording (--no-scan)": ["--no-scan"], "During the scan at exit": []}.items():
-        most = peak(LIVE_BLOCKS, *flags)
+    for name, flags in {"With --no-scan": ["--no-scan"], "With the scan at exit": []}.items():
+        samples = watch(bench, [str(bench.build / "bench/live_list"), str(LIVE_BLOCKS)], *flags)
+        most = max(sample.peak for sample in samples)
         rows.append([name, megabytes(most), f"{most / LIVE_BLOCKS:.1f} B"])
     print_table([f"{LIVE_BLOCKS:,} live blocks", "The daemon's peak", "For each block"], rows)
 

@@ -1,10 +1,11 @@
-EXTRA_PROGRAMS = bench/churn bench/churn-on-demand bench/live_heap bench/slow_leak
+EXTRA_PROGRAMS = bench/churn bench/churn-on-demand bench/live_heap bench/live_list bench/slow_leak
 bench_churn_SOURCES = bench/workloads/churn.c
 bench_churn_CFLAGS = -O2 -g -pthread
 bench_churn_on_demand_SOURCES = bench/workloads/churn.c bench/workloads/on_demand.c
 bench_churn_on_demand_CFLAGS = $(bench_churn_CFLAGS)
 bench_churn_on_demand_LDFLAGS = -Wl,--wrap=main
 bench_live_heap_SOURCES = bench/workloads/live_heap.c
+bench_live_list_SOURCES = bench/workloads/live_list.c
 bench_slow_leak_SOURCES = bench/workloads/slow_leak.c
 CLEANFILES += $(EXTRA_PROGRAMS)
 

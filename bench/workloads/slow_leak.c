@@ -1,4 +1,5 @@
-/* slow_leak EVENTS: allocates and frees blocks of random sizes, and loses one block in every million events. */
+/* slow_leak EVENTS: allocates and frees blocks of random sizes, and loses one block in every million events.
+ * Blocks are zeroed, or the pointers that malloc leaves in them would hide the loss. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -9,7 +10,7 @@ static void *volatile latest;
 
 static __attribute__((noinline)) void lose_block(void)
 {
-    latest = malloc(LEAK_SIZE);
+    latest = calloc(1, LEAK_SIZE);
     latest = NULL;
 }
 
@@ -24,7 +25,7 @@ int main(int count, char **arguments)
         if (event % EVENTS_PER_LEAK == 0)
             lose_block();
         free(*slot);
-        *slot = malloc(1 + (size_t)rand_r(&seed) % MAX_SIZE);
+        *slot = calloc(1, 1 + (size_t)rand_r(&seed) % MAX_SIZE);
     }
     return events > 0 ? 0 : 2;
 }

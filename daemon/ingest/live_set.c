@@ -1,12 +1,10 @@
 #include "daemon/ingest/live_set.h"
 
-#include <sys/mman.h>
-
 #include "base/memory.h"
 
 /* A small set is kept sparse, since collisions cost more than its memory does. A large one stays between a half and
  * three quarters full, which is 43 to 64 bytes for each block. */
-enum { FIRST_CAPACITY = 1024, SPARSE_UP_TO = 1 << 16, DOUBLED_UP_TO = 1 << 19, HUGE_PAGE = 2 << 20 };
+enum { FIRST_CAPACITY = 1024, SPARSE_UP_TO = 1 << 16, DOUBLED_UP_TO = 1 << 19 };
 
 static size_t capacity_for(size_t count)
 {
@@ -17,22 +15,11 @@ static size_t capacity_for(size_t count)
     return capacity <= DOUBLED_UP_TO ? capacity : count / 3 * 5;
 }
 
-/* Returns the end of what it has given back. */
-static char *release_pages(char *start, const void *end)
-{
-    char *first = start + -(uintptr_t)start % HUGE_PAGE;
-
-    if ((const char *)end < first + HUGE_PAGE)
-        return start;
-    madvise(first, HUGE_PAGE, MADV_DONTNEED);
-    return first + HUGE_PAGE;
-}
-
 /* Both tables are in the order of the hash, so the old one's pages are given back as fast as the new one's are used. */
 void live_set_resize(struct live_set *set)
 {
     struct live_set old = *set;
-    char *kept = (char *)old.blocks;
+    void *kept = old.blocks;
 
     set->capacity = capacity_for(set->count);
     set->blocks = memory_allocate(set->capacity, sizeof *set->blocks);
@@ -45,7 +32,7 @@ void live_set_resize(struct live_set *set)
             place = live_set_next(set, place);
         set->blocks[place] = old.blocks[index];
         if (old.capacity > DOUBLED_UP_TO)
-            kept = release_pages(kept, &old.blocks[index]);
+            kept = memory_release_pages(kept, &old.blocks[index]);
     }
     free(old.blocks);
 }

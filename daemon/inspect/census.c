@@ -1,33 +1,77 @@
 #include "daemon/inspect/census.h"
 
+#include <sys/param.h>
+
 enum { DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS, ADDRESS_BITS = 64 };
 
+/* Many blocks are sorted, and put back, a slice at a time, which takes little memory beside their own. */
+enum { SLICES = 16, SMALLEST_SLICE = 1 << 16 };
+
 /* A radix sort, since there may be many millions. Most bits are the same in all addresses. */
-static void sort_by_address(struct census *census)
+static void sort_slice(struct live_block *blocks, size_t count)
 {
-    struct census_block *spare = memory_resize(NULL, census->count + 1, sizeof *spare);
+    AUTO_FREE struct live_block *spare = memory_resize(NULL, count, sizeof *spare);
+    struct live_block *from = blocks;
     uint64_t varying = 0;
 
-    for (size_t index = 0; index < census->count; index++)
-        varying |= census->blocks[index].address ^ census->blocks->address;
+    for (size_t index = 0; index < count; index++)
+        varying |= blocks[index].address ^ blocks->address;
     for (unsigned shift = 0; shift < ADDRESS_BITS && varying >> shift; shift += DIGIT_BITS) {
+        struct live_block *to = from == blocks ? spare : blocks;
         size_t places[DIGITS + 1] = {0};
-        struct census_block *unsorted = census->blocks;
 
         shift += (unsigned)__builtin_ctzll(varying >> shift);
-        for (size_t index = 0; index < census->count; index++)
-            places[(unsorted[index].address >> shift) % DIGITS + 1]++;
+        for (size_t index = 0; index < count; index++)
+            places[(from[index].address >> shift) % DIGITS + 1]++;
         for (size_t digit = 0; digit < DIGITS; digit++)
             places[digit + 1] += places[digit];
-        for (size_t index = 0; index < census->count; index++)
-            spare[places[(unsorted[index].address >> shift) % DIGITS]++] = unsorted[index];
-        census->blocks = spare;
-        spare = unsorted;
+        for (size_t index = 0; index < count; index++)
+            to[places[(from[index].address >> shift) % DIGITS]++] = from[index];
+        from = to;
     }
-    free(spare);
+    if (from != blocks)
+        memcpy(blocks, from, count * sizeof *blocks);
 }
 
-static bool holds(const struct ledger *ledger, const struct census_block *outer, const struct census_block *inner)
+/* Moves the blocks whose address, or its hash, is below `limit` to the front, and returns their count. It has no branch
+ * that could be mispredicted. */
+static inline size_t partition(struct live_block *blocks, size_t count, bool by_hash, uint64_t limit)
+{
+    size_t low = 0;
+
+    for (size_t index = 0; index < count; index++) {
+        struct live_block block = blocks[index];
+
+        blocks[index] = blocks[low];
+        blocks[low] = block;
+        low += (by_hash ? hash_integer(block.address) : block.address) < limit;
+    }
+    return low;
+}
+
+/* The blocks come in the order of their hashes, so any few of them are a random sample. */
+static uint64_t choose_pivot(const struct live_block *blocks, size_t count)
+{
+    enum { SAMPLES = 63 };
+    struct live_block samples[SAMPLES];
+
+    for (size_t index = 0; index < SAMPLES; index++)
+        samples[index] = blocks[count / SAMPLES * index];
+    sort_slice(samples, SAMPLES);
+    return samples[SAMPLES / 2].address;
+}
+
+static void sort_by_address(struct live_block *blocks, size_t count, size_t slice)
+{
+    for (size_t low = 0; count > slice && (low = partition(blocks, count, false, choose_pivot(blocks, count)));) {
+        sort_by_address(blocks, low, slice);
+        blocks += low;
+        count -= low;
+    }
+    sort_slice(blocks, count);
+}
+
+static bool holds(const struct ledger *ledger, const struct live_block *outer, const struct live_block *inner)
 {
     return outer->size != inner->size
                ? outer->size > inner->size
@@ -35,27 +79,14 @@ static bool holds(const struct ledger *ledger, const struct census_block *outer,
                      ledger_tally(ledger, outer->tally)->key.pool;
 }
 
-void census_init(struct census *census, const struct ledger *ledger)
+static void put_in_order(struct census *census, const struct ledger *ledger)
 {
-    size_t total = 0;
-
-    for (size_t heap = 0; heap < ledger->heap_count; heap++)
-        total += ledger->states[heap].blocks.count;
-    *census = (struct census){.blocks = memory_resize(NULL, total + 1, sizeof *census->blocks)};
-    for (size_t heap = 0; heap < ledger->heap_count; heap++) {
-        const struct live_set *set = &ledger->states[heap].blocks;
-
-        for (const struct live_block *block = set->blocks; set->count && block < set->blocks + set->capacity; block++)
-            if (block->address)
-                census->blocks[census->count++] =
-                    (struct census_block){block->address, block->size, block->tally, block->allocated_ms};
-    }
-    sort_by_address(census);
-    for (struct census_block *next = census->blocks + 1; next < census->blocks + census->count; next++) {
-        for (struct census_block *block = next;
+    sort_by_address(census->blocks, census->count, MAX(census->count / SLICES, SMALLEST_SLICE));
+    for (size_t next = 1; next < census->count; next++) {
+        for (struct live_block *block = census->blocks + next;
              block > census->blocks && block[-1].address == block->address && holds(ledger, block, block - 1);
              block--) {
-            struct census_block inner = block[-1];
+            struct live_block inner = block[-1];
 
             block[-1] = *block;
             *block = inner;
@@ -63,8 +94,89 @@ void census_init(struct census *census, const struct ledger *ledger)
     }
 }
 
+void census_borrow(struct census *census, struct ledger *ledger)
+{
+    size_t total = 0;
+
+    for (size_t heap = 0; heap < ledger->heap_count; heap++)
+        total += ledger->states[heap].blocks.count;
+    *census = (struct census){.blocks = memory_resize(NULL, total + 1, sizeof *census->blocks), .lender = ledger};
+    for (size_t heap = 0; heap < ledger->heap_count; heap++) {
+        struct live_set *set = &ledger->states[heap].blocks;
+        void *kept = set->blocks;
+
+        for (size_t index = 0; index < set->capacity; index++) {
+            census->blocks[census->count] = set->blocks[index];
+            census->count += set->blocks[index].address != 0;
+            kept = memory_release_pages(kept, &set->blocks[index]);
+        }
+        free(set->blocks);
+        set->blocks = NULL;
+    }
+    put_in_order(census, ledger);
+}
+
+void census_outline(struct census *census, const struct ledger *ledger, uint64_t page_size)
+{
+    CLEANUP(map_deinit) struct map by_page = {0};
+    VECTOR(struct live_block) pairs = {0}; /* the first to begin in a page, and the last of those to end */
+
+    for (size_t heap = 0; heap < ledger->heap_count; heap++) {
+        const struct live_set *set = &ledger->states[heap].blocks;
+
+        for (const struct live_block *block = set->blocks; set->count && block < set->blocks + set->capacity; block++) {
+            uint32_t end = block->address ? map_get(&by_page, block->address / page_size) : 0;
+
+            if (end) {
+                struct live_block *pair = &pairs.items[end - 2];
+
+                if (block->address < pair->address || (block->address == pair->address && holds(ledger, block, pair)))
+                    pair[0] = *block;
+                if (census_block_end(block) > census_block_end(&pair[1]))
+                    pair[1] = *block;
+            } else if (block->address) {
+                *VECTOR_ADD(&pairs) = *block;
+                *VECTOR_ADD(&pairs) = *block;
+                map_put(&by_page, block->address / page_size, (uint32_t)pairs.count);
+            }
+        }
+    }
+    *census = (struct census){.blocks = pairs.items};
+    for (size_t index = 0; index < pairs.count; index++)
+        if (index % 2 == 0 ||
+            census_block_end(&pairs.items[index]) > census_block_end(&census->blocks[census->count - 1]))
+            census->blocks[census->count++] = pairs.items[index];
+    put_in_order(census, ledger);
+}
+
+/* A set is in the order of the hash, so a slice of the hashes touches only its share of the set's pages. */
+static void put_back(struct census *census, struct ledger *ledger)
+{
+    uint64_t slices = MIN(census->count / SMALLEST_SLICE + 1, SLICES);
+
+    for (size_t heap = 0; heap < ledger->heap_count; heap++) {
+        struct live_set *set = &ledger->states[heap].blocks;
+
+        set->blocks = set->capacity ? memory_allocate(set->capacity, sizeof *set->blocks) : NULL;
+    }
+    size_t starts[SLICES + 1] = {0};
+    starts[slices] = census->count;
+    for (uint64_t step = SLICES / 2; step; step /= 2)
+        for (uint64_t slice = step; slice < slices; slice += 2 * step)
+            starts[slice] = starts[slice - step] + partition(census->blocks + starts[slice - step],
+                                                             starts[MIN(slice + step, slices)] - starts[slice - step],
+                                                             true, UINT64_MAX / slices * slice);
+    void *kept = census->blocks;
+    for (const struct live_block *block = census->blocks; block < census->blocks + census->count; block++) {
+        *live_set_slot(&ledger->states[ledger_tally(ledger, block->tally)->key.heap].blocks, block->address) = *block;
+        kept = memory_release_pages(kept, block);
+    }
+}
+
 void census_deinit(struct census *census)
 {
+    if (census->lender)
+        put_back(census, census->lender);
     free(census->blocks);
     *census = (struct census){0};
 }

@@ -8,7 +8,7 @@ enum { LOWEST_ADDRESS = 1 << 22, ADDRESS_BITS = 47 };
 
 static void index_block(struct graph *graph, uint32_t index)
 {
-    const struct census_block *block = &graph->census.blocks[index];
+    const struct live_block *block = &graph->census.blocks[index];
     uint64_t end = census_block_end(block);
 
     graph->lowest = graph->span ? graph->lowest : block->address;
@@ -22,11 +22,11 @@ static void index_block(struct graph *graph, uint32_t index)
             map_put(&graph->small_by_page, page, index + 1);
 }
 
-bool graph_init(struct graph *graph, const struct ledger *ledger, struct error *error)
+bool graph_init(struct graph *graph, struct ledger *ledger, struct error *error)
 {
-    census_init(&graph->census, ledger);
+    census_borrow(&graph->census, ledger);
     size_t count = graph->census.count;
-    const struct census_block *blocks = graph->census.blocks;
+    const struct live_block *blocks = graph->census.blocks;
     if (count >= GRAPH_MAX_BLOCKS)
         return error_set(error, "it has more than %d live blocks", GRAPH_MAX_BLOCKS);
     graph->nodes = memory_allocate(count + 1, sizeof *graph->nodes);
@@ -40,15 +40,21 @@ bool graph_init(struct graph *graph, const struct ledger *ledger, struct error *
     return true;
 }
 
+void graph_forget_pointers(struct graph *graph)
+{
+    free(graph->nodes);
+    graph->nodes = NULL;
+    VECTOR_FREE(&graph->pointers);
+    map_deinit(&graph->small_by_page);
+}
+
 void graph_deinit(struct graph *graph)
 {
+    graph_forget_pointers(graph);
     census_deinit(&graph->census);
-    free(graph->nodes);
-    VECTOR_FREE(&graph->pointers);
     VECTOR_FREE(&graph->root_pointers);
     VECTOR_FREE(&graph->sources);
     VECTOR_FREE(&graph->large);
-    map_deinit(&graph->small_by_page);
     *graph = (struct graph){0};
 }
 
@@ -75,7 +81,7 @@ static size_t find_large(const struct graph *graph, uint64_t value)
 
 static bool leads_into(const struct graph *graph, size_t index, uint64_t value)
 {
-    const struct census_block *block = &graph->census.blocks[index];
+    const struct live_block *block = &graph->census.blocks[index];
 
     return value >= block->address && value < census_block_end(block) && !graph->nodes[index].is_container;
 }

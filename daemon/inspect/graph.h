@@ -35,8 +35,10 @@ struct graph {
     VECTOR(uint32_t) large;
 };
 
-/* Fails if there are too many blocks. */
-bool graph_init(struct graph *graph, const struct ledger *ledger, struct error *error);
+/* Borrows the live blocks; see census_borrow. Fails if there are too many. */
+bool graph_init(struct graph *graph, struct ledger *ledger, struct error *error);
+/* Frees all but the blocks and the roots. */
+void graph_forget_pointers(struct graph *graph);
 void graph_deinit(struct graph *graph);
 
 /* Returns whether `value` leads into a block, and which. */

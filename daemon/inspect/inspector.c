@@ -104,14 +104,17 @@ static bool has_block_on_the_move(const struct ingest *ingest)
     return false;
 }
 
-static void check_red_zones(struct ingest *ingest, const struct census *census, int memory)
+static void check_red_zones(struct ingest *ingest, int memory)
 {
-    for (const struct census_block *block = census->blocks; block < census->blocks + census->count; block++) {
+    struct live_set *set = &ingest->ledger.states[HEAP_MALLOC].blocks;
+
+    live_set_slot(set, 0); /* it grows now, if it is due to, and not when damage is noted */
+    for (const struct live_block *block = set->blocks; block < set->blocks + set->capacity; block++) {
         struct wire_guard guard;
         uint8_t after[WIRE_RED_ZONE];
         int64_t offset = 0;
 
-        if (ledger_tally(&ingest->ledger, block->tally)->key.heap != HEAP_MALLOC ||
+        if (!block->address ||
             pread(memory, &guard, sizeof guard, (off_t)(block->address - sizeof guard)) != sizeof guard ||
             pread(memory, after, sizeof after, (off_t)(block->address + block->size)) != sizeof after ||
             guard.tag != wire_guard_tag(&guard, block->address))
@@ -146,10 +149,10 @@ static void read_process(const struct held_thread *held, size_t count, void *con
                              ? describe_exiting(&ingest->exit_scan, held[index].tid)
                              : held[index];
     residency_sample(ingest, &attempt->areas, &inspector->pinned);
+    if (misuse_has_guards(ingest))
+        check_red_zones(ingest, attempt->areas.memory);
     if ((attempt->is_done = graph_init(&attempt->graph, &ingest->ledger, attempt->error)))
         attempt->findings = sweep_process(&attempt->graph, ingest, &attempt->areas, threads, count);
-    if (attempt->is_done && misuse_has_guards(ingest))
-        check_red_zones(ingest, &attempt->graph.census, attempt->areas.memory);
 }
 
 /* The last thread of a process stands still by itself, which also works under a debugger. */

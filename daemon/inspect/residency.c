@@ -197,13 +197,15 @@ static void save_pins(struct ingest *ingest, const struct areas *areas, int64_t 
     CLEANUP(census_deinit) struct census census;
     CLEANUP(map_deinit) struct map by_stack = {0};
     VECTOR(struct pin_row) pins = {0};
-    const struct census_block *last_blamed = NULL;
+    const struct live_block *last_blamed = NULL;
 
-    census_init(&census, &ingest->ledger);
-    for (const struct census_block *below = census.blocks, *above = below + 1; above < census.blocks + census.count;
+    census_outline(&census, &ingest->ledger, areas->page_size);
+    if (!census.count)
+        return;
+    for (const struct live_block *below = census.blocks, *above = below + 1; above < census.blocks + census.count;
          above++) {
         uint64_t start = census_block_end(below);
-        const struct census_block *blamed = below->size < above->size ? below : above;
+        const struct live_block *blamed = below->size < above->size ? below : above;
         const struct area *area = above->address > start + areas->page_size ? areas_seek(areas, start) : NULL;
 
         below = census_block_end(above) > start ? above : below;

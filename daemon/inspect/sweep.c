@@ -111,7 +111,7 @@ static size_t find_pointer(const struct sweep *sweep, const uint64_t *words, siz
 static void read_block(struct sweep *sweep, size_t index, uint64_t address, uint64_t end)
 {
     struct graph *graph = sweep->graph;
-    const struct census_block *block = &graph->census.blocks[index];
+    const struct live_block *block = &graph->census.blocks[index];
     const uint64_t *words = NULL;
     uint32_t last = UINT32_MAX;
 
@@ -136,7 +136,7 @@ static void read_block(struct sweep *sweep, size_t index, uint64_t address, uint
 
 static bool counts(const struct sweep *sweep, enum root_use use, uint64_t value, uint32_t pointer)
 {
-    const struct census_block *block = &sweep->graph->census.blocks[pointer >> POINTER_PLACE_BITS];
+    const struct live_block *block = &sweep->graph->census.blocks[pointer >> POINTER_PLACE_BITS];
 
     if (use == ROOTS_OF_POOL)
         return ledger_tally(&sweep->ingest->ledger, block->tally)->key.pool;
@@ -292,7 +292,7 @@ static void read_area(struct sweep *sweep)
     enum root_use use = describe_area(sweep, &source, &position);
 
     for (; sweep->next_block < graph->census.count; finish_block(sweep)) {
-        const struct census_block *block = &graph->census.blocks[sweep->next_block];
+        const struct live_block *block = &graph->census.blocks[sweep->next_block];
         uint64_t end = block->address + block->size;
 
         if (block->address >= area->end)

@@ -128,7 +128,7 @@ static void mark_containers(struct marking *marking)
     const struct census *census = &marking->graph->census;
 
     for (size_t index = census->count; index--;) {
-        const struct census_block *block = &census->blocks[index];
+        const struct live_block *block = &census->blocks[index];
 
         if (!marking->graph->nodes[index].is_container)
             continue;
@@ -144,14 +144,14 @@ static int compare_descending(const void *left, const void *right)
     return (*(const uint64_t *)left < *(const uint64_t *)right) - (*(const uint64_t *)left > *(const uint64_t *)right);
 }
 
-/* By place in `order`: the bytes of a block and of all that it holds. The caller frees them. */
-static uint64_t *weigh(struct marking *marking)
+/* For the first `count` in `order`: the bytes of a block and of all that it holds. The caller frees them. */
+static uint64_t *weigh(struct marking *marking, size_t count)
 {
     const struct graph *graph = marking->graph;
-    uint64_t *weights = memory_allocate(marking->count + 1, sizeof *weights);
+    uint64_t *weights = memory_allocate(count + 1, sizeof *weights);
     VECTOR(uint64_t) of_globals = {0};
 
-    for (size_t place = marking->count; place--;) {
+    for (size_t place = count; place--;) {
         const struct mark *mark = &marking->marks[marking->order[place]];
 
         weights[place] += graph->census.blocks[marking->order[place]].size;
@@ -222,7 +222,7 @@ static void save_mapping(void *context, const struct live_block *block, uint64_t
                    (struct mark){.verdict = VERDICT_REACHABLE});
 }
 
-void verdicts_save(struct ingest *ingest, const struct graph *graph, struct scan_row scan)
+void verdicts_save(struct ingest *ingest, struct graph *graph, struct scan_row scan)
 {
     size_t count = graph->census.count;
     AUTO_FREE struct mark *marks = memory_resize(NULL, count + 1, sizeof *marks);
@@ -237,14 +237,15 @@ void verdicts_save(struct ingest *ingest, const struct graph *graph, struct scan
         mark_from_roots(&marking, STRENGTH_LINK, VERDICT_REACHABLE);
     mark_from_roots(&marking, STRENGTH_INSIDE, VERDICT_POSSIBLE);
     mark_lost(&marking);
-    AUTO_FREE uint64_t *weights = weigh(&marking);
     size_t weighed = marking.count;
     mark_containers(&marking);
+    graph_forget_pointers(graph);
+    AUTO_FREE uint64_t *weights = weigh(&marking, weighed);
 
     scan.took_ms = timebase_now_ms() - scan.ms;
     batch_put_scan(&ingest->rows, &scan);
     for (size_t place = 0; place < marking.count; place++) {
-        const struct census_block *block = &graph->census.blocks[order[place]];
+        const struct live_block *block = &graph->census.blocks[order[place]];
         struct mark mark = marks[order[place]];
 
         if (mark.held_by_root)

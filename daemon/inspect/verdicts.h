@@ -5,4 +5,4 @@
 #include "daemon/inspect/graph.h"
 
 /* Adds the scan to the image's rows. */
-void verdicts_save(struct ingest *ingest, const struct graph *graph, struct scan_row scan);
+void verdicts_save(struct ingest *ingest, struct graph *graph, struct scan_row scan);

@@ -4,7 +4,9 @@
 
 #include <stdarg.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #define ARRAY_LENGTH(array) (sizeof(array) / sizeof((array)[0]))
@@ -17,6 +19,19 @@ void memory_run_out(void) __attribute__((noreturn));
 /* Zeroed, and never NULL even for no elements. */
 void *memory_allocate(size_t count, size_t size) __attribute__((malloc, returns_nonnull));
 void *memory_resize(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));
+
+/* For an array that is read once from its start, before it is freed: gives back a huge page of what lies between
+ * `start` and `end`, if there is one. Returns where the next call should start. */
+static inline void *memory_release_pages(void *start, const void *end)
+{
+    enum { HUGE_PAGE = 2 << 20 };
+    size_t skipped = -(uintptr_t)start % HUGE_PAGE;
+
+    if ((uintptr_t)end - (uintptr_t)start < skipped + HUGE_PAGE)
+        return start;
+    madvise((char *)start + skipped, HUGE_PAGE, MADV_DONTNEED);
+    return (char *)start + skipped + HUGE_PAGE;
+}
 
 /* NULL stays NULL. */
 char *text_copy(const char *text);

@@ -16,6 +16,8 @@ static int bind_value(struct applier *applier, sqlite3_stmt *statement, int para
             !columns_compress(applier->compressor, cursor_over(cursor_take(values, number), number), &applier->packed))
             return SQLITE_NOMEM;
         return sqlite3_bind_blob64(statement, parameter, applier->packed.items, applier->packed.count, SQLITE_STATIC);
+    case BATCH_PACKED:
+        return sqlite3_bind_blob64(statement, parameter, cursor_take(values, number), number, SQLITE_STATIC);
     default:
         return sqlite3_bind_null(statement, parameter);
     }

@@ -10,7 +10,7 @@ struct batch {
     struct buffer bytes; /* each change is a statement's number, a count, and values that begin with their tags */
 };
 
-enum batch_tag { BATCH_NUMBER = 'n', BATCH_TEXT = 't', BATCH_NULL = '0', BATCH_COLUMNS = 'c' };
+enum batch_tag { BATCH_NUMBER = 'n', BATCH_TEXT = 't', BATCH_NULL = '0', BATCH_COLUMNS = 'c', BATCH_PACKED = 'p' };
 
 void batch_deinit(struct batch *batch);
 

@@ -12,6 +12,7 @@ struct value {
 
 #define NUMBER(integer) ((struct value){.tag = BATCH_NUMBER, .number = (uint64_t)(integer)})
 #define COLUMNS(blob) ((struct value){.tag = BATCH_COLUMNS, .number = (blob).count, .bytes = (blob).items})
+#define PACKED(blob) ((struct value){.tag = BATCH_PACKED, .number = (blob).count, .bytes = (blob).items})
 #define PUT(batch, statement, ...) \
     put(batch, statement, (struct value[]){__VA_ARGS__}, sizeof((struct value[]){__VA_ARGS__}) / sizeof(struct value))
 

@@ -42,7 +42,13 @@ void batch_put_scan_page(struct batch *batch, uint32_t process_id, size_t page, 
         buffer_put_difference(&columns[SCAN_TIMES], (uint64_t)block->allocated_ms, (uint64_t)previous.allocated_ms);
     }
     columns_join_and_free(&blob, columns, SCAN_COLUMNS);
-    PUT(batch, PUT_SCAN_PAGE, NUMBER(process_id), NUMBER(page), COLUMNS(blob));
+    /* A whole scan is one batch, and may have many millions of blocks, so it does not wait uncompressed. */
+    CLEANUP(buffer_deinit) struct buffer packed = {0};
+    ZSTD_CCtx *compressor = ZSTD_createCCtx();
+    if (!compressor || !columns_compress(compressor, cursor_over(blob.items, blob.count), &packed))
+        memory_run_out();
+    ZSTD_freeCCtx(compressor);
+    PUT(batch, PUT_SCAN_PAGE, NUMBER(process_id), NUMBER(page), PACKED(packed));
 }
 
 static bool read_scan(sqlite3_stmt *row, void *context)
