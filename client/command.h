@@ -32,6 +32,7 @@ extern const struct command doctor_command;
 extern const struct command replay_command;
 extern const struct command sql_command;
 extern const struct command top_command;
+extern const struct command view_command;
 extern const struct command export_command;
 extern const struct command attach_command;
 extern const struct command detach_command;

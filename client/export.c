@@ -18,6 +18,7 @@ static const struct format formats[] = {
     {"speedscope", speedscope_write, .lists_stacks = true, .reader = "speedscope"},
     {"massif", massif_write, .reader = "ms_print"},
     {"perfetto", perfetto_write, .reader = "Perfetto, at ui.perfetto.dev"},
+    {"html", html_write, .reader = "a browser"},
 };
 
 static const struct format *find_format(const char *name, struct error *error)
@@ -115,6 +116,7 @@ const struct command export_command = {
                    "  speedscope  a profile for each measure\n"
                    "  massif      one process over time, for ms_print and massif-visualizer\n"
                    "  perfetto    each heap, its largest modules and RSS over time, with marks\n"
+                   "  html        the page of 'memtrack view' as one file, for a bug report\n"
                    "A format that would add heaps up holds only malloc, or the one that --heap\n"
                    "names. The 20,000 heaviest stacks, or as many as --top says, keep all their\n"
                    "callers; the rest keep their owner and their line of Python.\n",

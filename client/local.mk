@@ -36,6 +36,7 @@ memtrack_LDADD = libreplay.a libloader.a libhooks.a libelfnames.a libanalysis.a 
 	$(SQLITE_LIBS) $(ZSTD_LIBS) $(JANSSON_LIBS) $(ZYDIS_LIBS) $(DW_LIBS) $(IBERTY_LIBS) $(ZLIB_LIBS)
 
 include client/export/local.mk
+include viewer/local.mk
 include viewer/top/local.mk
 
 dist_man_MANS += docs/memtrack.1

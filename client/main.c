@@ -8,9 +8,9 @@
 enum { HELP_NAME_WIDTH = 10 };
 
 static const struct command *const commands[] = {
-    &summary_command, &hotspots_command, &leaks_command,  &growth_command, &rss_command, &diff_command, &peak_command,
-    &modules_command, &errors_command,   &doctor_command, &replay_command, &sql_command, &top_command,  &export_command,
-    &merge_command,   &attach_command,   &detach_command, &mark_command,   NULL,
+    &summary_command, &hotspots_command, &leaks_command,  &growth_command, &rss_command,  &diff_command, &peak_command,
+    &modules_command, &errors_command,   &doctor_command, &replay_command, &sql_command,  &view_command, &top_command,
+    &export_command,  &merge_command,    &attach_command, &detach_command, &mark_command, NULL,
 };
 
 static enum exit_status print_version(void)

@@ -67,6 +67,7 @@ struct options {
     const char *measure;
     const char *output;
     bool force;
+    const char *port;
 
     bool has_top;
     size_t top;

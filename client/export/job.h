@@ -18,6 +18,7 @@ struct export_job {
 typedef bool export_writer(struct export_job *job, FILE *out, struct error *error);
 
 export_writer folded_write;
+export_writer html_write; /* in viewer/ */
 export_writer massif_write;
 export_writer perfetto_write;
 export_writer pprof_write;

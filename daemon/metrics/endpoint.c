@@ -1,10 +1,10 @@
 #include "daemon/metrics/endpoint.h"
 
 #include <errno.h>
-#include <microhttpd.h>
 #include <netdb.h>
 #include <string.h>
 
+#include "base/http.h"
 #include "base/memory.h"
 #include "base/units.h"
 #include "daemon/metrics/exposition.h"
@@ -17,12 +17,6 @@ enum {
     /* A page is served again for this many times as long as it took to make, however often it is asked for. */
     REUSE_FACTOR = 10,
 };
-
-#if MHD_VERSION < 0x00097002
-typedef int http_result;
-#else
-typedef enum MHD_Result http_result;
-#endif
 
 struct endpoint {
     int listener; /* the server's, once there is one */

@@ -1,6 +1,7 @@
 base_sources = \
 	lib/base/bytes.h \
 	lib/base/error.c lib/base/error.h \
+	lib/base/http.h \
 	lib/base/interner.c lib/base/interner.h \
 	lib/base/lines.c lib/base/lines.h \
 	lib/base/map.c lib/base/map.h \

@@ -404,6 +404,18 @@ void recording_disconnect(struct recording *recording)
     recording->database = NULL;
 }
 
+bool recording_reconnect(struct recording *recording, struct recording *fresh)
+{
+    if (fresh->started_unix_ms != recording->started_unix_ms || fresh->duration_ms != recording->duration_ms ||
+        fresh->finished != recording->finished || fresh->being_written != recording->being_written ||
+        fresh->complete != recording->complete || fresh->processes.count != recording->processes.count ||
+        fresh->warnings.count != recording->warnings.count)
+        return false;
+    recording->database = fresh->database;
+    fresh->database = NULL;
+    return true;
+}
+
 void recording_close(struct recording *recording)
 {
     if (!recording)

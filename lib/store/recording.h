@@ -53,6 +53,9 @@ struct recording *recording_open_part(const char *path, const uint32_t *process_
 struct recording *recording_borrow(struct sqlite3 *database, struct error *error);
 /* Lets go of the file. What is already loaded stays; nothing more can be read. */
 void recording_disconnect(struct recording *recording);
+/* Makes a disconnected `recording` readable again through `fresh`, a later opening of its file, unless the file has
+ * changed since. Returns whether it did; `fresh` is then disconnected. */
+bool recording_reconnect(struct recording *recording, struct recording *fresh);
 void recording_close(struct recording *recording);
 
 static inline void cleanup_recording(struct recording **recording)

@@ -1,0 +1,287 @@
+import flamegraph from 'd3-flame-graph';
+import { select } from 'd3-selection';
+
+import { frameColour } from './colours.js';
+import { button, empty, fill, make, swatch } from './dom.js';
+import { share, signed } from './format.js';
+import { MEASURES } from './measures.js';
+import { changeState } from './state.js';
+
+const ROW_HEIGHT = 19;
+const KEY_BASE = 36;
+const CALLERS_IN_VIEW = 2; // above the focus
+
+/**
+ * `name`, `value` and `children` are for d3-flame-graph.
+ * @typedef {object} Box
+ * @property {string} name
+ * @property {number} value
+ * @property {Box[]} children
+ * @property {Box | undefined} parent
+ * @property {Frame} frame
+ * @property {string[]} path
+ * @property {number} gained
+ * @property {number} lost
+ * @property {SVGGElement} [element]
+ */
+
+/** The path of the frame that the keyboard is on, and the view that it was chosen in. */
+let chosen = { path: '', view: '' };
+
+/** @param {Flame} flame */
+function buildTree({ labels, frames }) {
+    /** @type {Box[]} */
+    const open = [];
+
+    for (const [depth, label, gained, lost] of frames) {
+        const parent = open[depth - 1];
+        const path = parent ? [...parent.path, labels[label].key.toString(KEY_BASE)] : [];
+
+        open[depth] = {
+            name: labels[label].name || 'all',
+            value: gained + lost,
+            children: [],
+            parent,
+            frame: labels[label],
+            path,
+            gained,
+            lost,
+        };
+        parent?.children.push(open[depth]);
+    }
+    return open[0];
+}
+
+/**
+ * @param {Box} box
+ * @param {string[]} path
+ * @returns {Box} the last one on the path that there is
+ */
+function follow(box, path) {
+    const next = box.children.find((child) => child.path.at(-1) === path[box.path.length]);
+
+    return next ? follow(next, path) : box;
+}
+
+/**
+ * Leaves only the focus and its callers, which are as wide as it is.
+ * @param {Box} focus
+ */
+function isolate(focus) {
+    for (let box = focus; box.parent; box = box.parent)
+        Object.assign(box.parent, { children: [box], value: focus.value });
+}
+
+/**
+ * As in ../parts/graph.c.
+ * @param {Frame} frame
+ * @param {string} search
+ */
+function matches({ name, module, file, python }, search) {
+    return [name, module, python && file].some((text) => text && text.toLowerCase().includes(search.toLowerCase()));
+}
+
+/** @type {(box: Box, search: string) => number} */
+const weighMatches = (box, search) =>
+    matches(box.frame, search) ? box.value : box.children.reduce((sum, child) => sum + weighMatches(child, search), 0);
+
+/**
+ * @param {Box} box
+ * @param {State} state
+ */
+function describeWeight({ gained, lost }, { measure }) {
+    const { format } = MEASURES[measure];
+
+    if (measure !== 'change') return format(gained);
+    return signed(gained - lost, format) + (gained && lost ? ` (+${format(gained)}, −${format(lost)})` : '');
+}
+
+/**
+ * @param {Box} box
+ * @param {Box} root
+ * @param {State} state
+ */
+function describeBox(box, root, state) {
+    return [
+        swatch(frameColour(box.frame)),
+        make('b', 'number', describeWeight(box, state)),
+        make('span', 'number faint', share(box.gained + box.lost, root.gained + root.lost)),
+        make('code', 'clipped strong', box.name),
+        make('code', 'clipped faint', box.frame.python ? box.frame.file : box.frame.module),
+    ];
+}
+
+/**
+ * @param {Flame} flame
+ * @param {Box} root
+ * @param {State} state
+ */
+function describeWhole(flame, root, state) {
+    const { format, meaning } = MEASURES[state.measure];
+    const matched = flame.matched ?? weighMatches(root, state.search);
+    const amount = `${flame.matched === null ? 'At least ' : ''}${format(matched)} (${share(matched, root.value)})`;
+
+    return [
+        make('span', '', make('b', { id: 'flame-total' }, describeWeight(root, state)), ` ${meaning}`),
+        state.measure === 'change' &&
+            make('span', 'key', swatch('var(--gain)'), 'grew', swatch('var(--loss)'), 'shrank'),
+        flame.frameless > 0 && make('span', 'faint', `${format(flame.frameless)} has no such frames`),
+        state.search &&
+            make(
+                'mark',
+                '',
+                matched ? `${amount} matches` : `No ${flame.matched === null ? 'wide ' : ''}frame matches`,
+            ),
+    ];
+}
+
+/**
+ * @param {Box} box
+ * @param {State} state
+ */
+function colourBox({ gained, lost, frame }, { measure }) {
+    const strength = Math.round((100 * Math.abs(gained - lost)) / (gained + lost));
+
+    return measure === 'change'
+        ? `color-mix(in srgb, var(${gained > lost ? '--gain' : '--loss'}) ${strength}%, var(--other))`
+        : frameColour(frame);
+}
+
+/** @type {(box: Box) => number} */
+const countRows = (box) => 1 + Math.max(0, ...box.children.map(countRows));
+
+/**
+ * @param {HTMLElement} graph
+ * @param {Box} root
+ * @param {Box} focus
+ * @param {State} state
+ */
+function drawBoxes(graph, root, focus, state) {
+    select(graph)
+        .datum(root)
+        .call(
+            flamegraph()
+                .width(graph.clientWidth)
+                .height(countRows(root) * ROW_HEIGHT)
+                .cellHeight(ROW_HEIGHT)
+                .inverted(true)
+                .transitionDuration(0)
+                .label(() => ''),
+        );
+    for (const element of graph.querySelectorAll('g')) {
+        const box = boxOf(element) ?? root;
+
+        box.element = element;
+        element.style.setProperty('--colour', colourBox(box, state));
+        element.classList.toggle('caller', box.path.length < focus.path.length);
+        element.classList.toggle('python', box.frame.python);
+        if (state.search) element.classList.add(matches(box.frame, state.search) ? 'match' : 'no-match');
+    }
+}
+
+/**
+ * @param {EventTarget | null} target
+ * @returns {Box | undefined}
+ */
+function boxOf(target) {
+    const element = target instanceof Element ? target.closest('g') : null;
+
+    return element ? Reflect.get(element, '__data__').data : undefined;
+}
+
+/**
+ * @param {Box} box
+ * @param {string} key
+ */
+function findNeighbour(box, key) {
+    const siblings = box.parent?.children ?? [];
+    const index = siblings.indexOf(box);
+
+    return {
+        ArrowUp: box.parent ?? box,
+        ArrowDown: box.children[0] ?? box,
+        ArrowLeft: siblings[index - 1] ?? box,
+        ArrowRight: siblings[index + 1] ?? box,
+    }[key];
+}
+
+/**
+ * @param {HTMLElement} graph
+ * @param {Box} root
+ * @param {(box: Box) => void} describe
+ */
+function connect(graph, root, describe) {
+    let current = follow(root, chosen.path.split('.'));
+    /** @param {Box} box */
+    const choose = (box) => {
+        current.element?.classList.remove('chosen');
+        current = box;
+        chosen.path = box.path.join('.');
+        box.element?.classList.add('chosen');
+        describe(box);
+    };
+
+    choose(current);
+    graph.onmouseover = (event) => describe(boxOf(event.target) ?? current);
+    graph.onmouseleave = () => describe(current);
+    // The library would zoom into what it has, which lacks the narrow frames.
+    graph.addEventListener(
+        'click',
+        (event) => {
+            event.stopPropagation();
+            choose(boxOf(event.target) ?? current);
+            if (boxOf(event.target)) changeState({ focus: chosen.path });
+        },
+        true,
+    );
+    graph.onkeydown = (event) => {
+        const next = event.altKey ? undefined : findNeighbour(current, event.key);
+
+        if (event.key === 'Enter' || event.key === 'Escape')
+            changeState({ focus: event.key === 'Enter' ? chosen.path : '' });
+        if (!next) return;
+        event.preventDefault();
+        choose(next);
+        next.element?.scrollIntoView({ block: 'nearest' });
+    };
+}
+
+/**
+ * @param {HTMLElement} content
+ * @param {Flame} flame
+ * @param {Scene} scene
+ */
+export function drawFlame(content, flame, { state }) {
+    const root = buildTree(flame);
+    const focus = follow(root, state.focus.split('.'));
+    const view = [state.process, state.frames, state.inverted, state.focus].join();
+    const details = make('div', { class: 'details', 'aria-live': 'polite' });
+    const graph = make('div', {
+        class: 'graph',
+        tabindex: '0',
+        role: 'application',
+        'data-key': 'graph',
+        'aria-label': 'Flame graph. The arrows move between frames, Enter zooms in, and Escape zooms out.',
+    });
+
+    if (!root.value) {
+        fill(content, empty(MEASURES[state.measure].nothing));
+        return;
+    }
+    const summary = make(
+        'div',
+        'summary',
+        ...describeWhole(flame, root, state),
+        focus !== root && button({ class: 'link', 'data-key': 'out' }, () => changeState({ focus: '' }), 'Zoom out'),
+    );
+    isolate(focus);
+    // The graph has its height before it takes over the scrolling of the last one.
+    graph.style.setProperty('--rows-height', `${countRows(root) * ROW_HEIGHT}px`);
+    fill(content, summary, graph, details);
+    drawBoxes(graph, root, focus, state);
+    if (view !== chosen.view) {
+        chosen = { path: focus.path.join('.'), view };
+        graph.scrollTop = (focus.path.length - CALLERS_IN_VIEW) * ROW_HEIGHT;
+    }
+    connect(graph, root, (box) => fill(details, ...describeBox(box, root, state)));
+}

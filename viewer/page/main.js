@@ -1,0 +1,223 @@
+// Keeps the panels in step with the address, and with a recording that is still being written.
+import { drawHistograms, drawRss } from './breakdowns.js';
+import { applyTheme, connectControls, drawControls } from './controls.js';
+import { fill, find, make } from './dom.js';
+import { drawFlame } from './flame.js';
+import { drawSites } from './sites.js';
+import { openSource } from './source.js';
+import { currentState, DEPENDENCIES, setDefaults } from './state.js';
+import { drawTimeline } from './timeline.js';
+import { drawDoctor, drawErrors } from './troubles.js';
+import { drawVerdicts } from './verdicts.js';
+import { drawWindow } from './window.js';
+import './themes.css';
+import './style.css';
+import './controls.css';
+import './panels.css';
+
+const LEAST_PAUSE_MS = 1000;
+const PAUSE_FACTOR = 3; // following a recording takes at most a quarter of a core from the program
+
+/** @typedef {Exclude<Part, 'overview'>} Panel */
+
+/**
+ * The timeline gives the modules their colours, so it is drawn before the others that use them.
+ * @type {{[P in Panel]: (content: HTMLElement, answer: Answers[P], scene: Scene) => void}}
+ */
+const PANELS = {
+    verdicts: drawVerdicts,
+    timeline: drawTimeline,
+    flame: drawFlame,
+    sites: drawSites,
+    histograms: drawHistograms,
+    rss: drawRss,
+    errors: drawErrors,
+    doctor: drawDoctor,
+};
+const PANEL_NAMES = /** @type {Panel[]} */ (Object.keys(PANELS));
+
+/** @type {Replies} */
+const replies = {};
+/** @type {Map<Part, string>} The question that each reply answers. */
+const asked = new Map();
+/** @type {Map<Panel, string>} */
+const drawn = new Map();
+/** @type {Overview | undefined} */
+let overview;
+let hasDefaults = false;
+/** Goes up whenever the recording may have changed. */
+let edition = 0;
+let timer = 0;
+let isUpdating = false;
+
+/**
+ * @param {Source} source
+ * @param {Overview} known
+ * @returns {Scene}
+ */
+function makeScene(source, known) {
+    let state = currentState();
+    const process = known.processes.find(({ id }) => String(id) === state.process);
+
+    state.heap ||= process?.heaps[0].name ?? '';
+    for (const simpler of [
+        { frames: 'all', by: 'site' },
+        { from: '', to: '' },
+    ])
+        state = source.has(state, known) ? state : { ...state, ...simpler };
+    return { state, overview: known, process, source };
+}
+
+/**
+ * @param {Part} part
+ * @param {Scene | undefined} scene
+ */
+function describeChoices(part, scene) {
+    return JSON.stringify(DEPENDENCIES[part].map((key) => scene?.state[key]));
+}
+
+/**
+ * Doctor reads every module's file, so it is asked again only when there are new ones.
+ * @param {Part} part
+ * @param {Scene | undefined} scene
+ */
+function describeQuestion(part, scene) {
+    return `${part === 'doctor' ? scene?.process?.modules : edition} ${describeChoices(part, scene)}`;
+}
+
+/**
+ * The verdicts decide what the page opens on, and doctor is slow, so those are asked for by themselves.
+ * @param {Scene | undefined} scene
+ * @returns {Part[]}
+ */
+function listStaleParts(scene) {
+    /** @type {Part[]} */
+    const wanted = ['overview', ...(hasDefaults ? PANEL_NAMES : PANEL_NAMES.slice(0, 1))];
+    const stale = wanted.filter((part) => asked.get(part) !== describeQuestion(part, scene));
+
+    return stale.length > 1 ? stale.filter((part) => part !== 'doctor') : stale;
+}
+
+/** @param {Overview} known */
+function chooseDefaults({ processes, from, to }) {
+    const verdicts = replies.verdicts?.error === undefined ? replies.verdicts : undefined;
+
+    hasDefaults = processes.length > 0;
+    setDefaults({
+        process: String(verdicts?.start?.process ?? processes[0]?.id ?? ''),
+        from: from ?? '',
+        to: to ?? '',
+        measure: verdicts?.findings.length ? 'leaked' : 'peak',
+        by: 'site',
+        frames: 'all',
+        heap: verdicts?.start?.heap ?? '',
+    });
+}
+
+/**
+ * @template {Panel} P
+ * @param {P} panel
+ * @param {Scene} scene
+ */
+function drawPanel(panel, scene) {
+    const content = find(`#${panel} .content`);
+    const reply = /** @type {Answers[P] & {error?: string, lacks?: string}} */ (replies[panel]);
+
+    if (reply.error !== undefined) {
+        fill(content, make('p', 'empty failed', reply.error));
+        return;
+    }
+    PANELS[panel](content, reply, scene);
+    if (reply.lacks) content.append(make('p', 'notice lacks', `Warning: ${reply.lacks}`));
+}
+
+/** @param {Scene} scene */
+function draw(scene) {
+    const look = [applyTheme(), find('main').clientWidth].join();
+
+    drawControls(scene);
+    drawWindow(replies.timeline?.error === undefined ? replies.timeline : undefined, scene);
+    for (const panel of PANEL_NAMES) {
+        const isFresh = asked.get(panel) === describeQuestion(panel, scene);
+        const version = [asked.get(panel), look, panel === 'sites' && scene.state.sort].join();
+
+        // Figures that are merely a second old are not dimmed.
+        find(`#${panel}`).setAttribute('aria-busy', String(!asked.get(panel)?.endsWith(describeChoices(panel, scene))));
+        if (isFresh && drawn.get(panel) !== version) drawPanel(panel, scene);
+        if (isFresh) drawn.set(panel, version);
+    }
+}
+
+/**
+ * Asks for one thing at a time, so that a slow server never works on what is no longer wanted.
+ * @param {Source} source
+ */
+async function catchUp(source) {
+    for (;;) {
+        const scene = overview && makeScene(source, overview);
+        const parts = listStaleParts(scene);
+
+        if (scene) draw(scene);
+        if (!parts.length) return;
+        const questions = parts.map((part) => describeQuestion(part, scene));
+        Object.assign(replies, await source.ask(parts, scene?.state ?? currentState(), overview));
+        parts.forEach((part, index) => asked.set(part, questions[index]));
+        if (replies.overview?.error !== undefined) throw new Error(replies.overview.error);
+        overview = replies.overview;
+        if (overview && !hasDefaults) chooseDefaults(overview);
+    }
+}
+
+/** @param {unknown} failure */
+function showFailure(failure) {
+    fill(find('#failure'), failure instanceof Error && make('p', 'notice bad', failure.message));
+    find('main').classList.toggle('has-failed', Boolean(failure));
+}
+
+/**
+ * Drawing again would spoil a drag or a selection of text.
+ * @param {Source} source
+ */
+function follow(source) {
+    if (document.hidden || document.querySelector('main:active') || getSelection()?.type === 'Range') {
+        timer = setTimeout(follow, LEAST_PAUSE_MS, source);
+        return;
+    }
+    edition++;
+    update(source);
+}
+
+/** @param {Source} source */
+async function update(source) {
+    const start = performance.now();
+
+    applyTheme();
+    if (isUpdating) return;
+    isUpdating = true;
+    clearTimeout(timer);
+    document.body.setAttribute('aria-busy', 'true');
+    const failure = await catchUp(source).then(
+        () => undefined,
+        (error) => error,
+    );
+    showFailure(failure);
+    document.body.setAttribute('aria-busy', 'false');
+    isUpdating = false;
+    if (!source.saved && (failure || overview?.being_written))
+        timer = setTimeout(follow, Math.max(LEAST_PAUSE_MS, PAUSE_FACTOR * (performance.now() - start)), source);
+}
+
+applyTheme();
+connectControls();
+openSource().then(
+    (source) => {
+        addEventListener('hashchange', () => update(source));
+        addEventListener('resize', () => update(source));
+        matchMedia('(prefers-color-scheme: dark)').addEventListener('change', () => update(source));
+        update(source);
+    },
+    (failure) => {
+        showFailure(failure);
+        document.body.setAttribute('aria-busy', 'false');
+    },
+);

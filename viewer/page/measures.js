@@ -1,0 +1,50 @@
+import { count, size } from './format.js';
+
+/**
+ * What the flame graph and the table can weigh, and the command that gives the same figures.
+ * @type {Record<string, {title: string, meaning: string, nothing: string, command: string, format: typeof size}>}
+ */
+export const MEASURES = {
+    leaked: {
+        title: 'Leaks',
+        meaning: 'lost, or still growing',
+        command: 'leaks',
+        format: size,
+        nothing: 'Nothing is lost here, and nothing keeps growing.',
+    },
+    peak: {
+        title: 'Live at peak',
+        meaning: 'live when the heap was highest',
+        command: 'peak',
+        format: size,
+        nothing: 'No block was live in this window.',
+    },
+    live: {
+        title: 'Still live',
+        meaning: 'allocated in this window and never freed',
+        command: 'leaks --all',
+        format: size,
+        nothing: 'No block from this window is still live.',
+    },
+    allocated: {
+        title: 'Allocated',
+        meaning: 'allocated in this window',
+        command: 'hotspots --sort bytes',
+        format: size,
+        nothing: 'Nothing was allocated in this window.',
+    },
+    calls: {
+        title: 'Calls',
+        meaning: 'calls of the allocator',
+        command: 'hotspots --sort allocs',
+        format: count,
+        nothing: 'Nothing was allocated in this window.',
+    },
+    change: {
+        title: 'Difference',
+        meaning: 'in live bytes, from the window’s start to its end',
+        command: 'diff',
+        format: size,
+        nothing: 'The same bytes were live at both ends of this window.',
+    },
+};

@@ -1,0 +1,152 @@
+import { moduleColour } from './colours.js';
+import { button, empty, fill, make, meter, swatch, tag } from './dom.js';
+import { count, counted, rate, signed, size } from './format.js';
+import { MEASURES } from './measures.js';
+import { drawStack } from './stack.js';
+import { changeState } from './state.js';
+
+const FIRST_ROWS = 10;
+const MOST_ROWS = 40; // the server sends that many for each column
+
+/** @type {Record<string, [title: string, format: (figure: number) => string]>} */
+const COLUMNS = {
+    leaked: ['Bytes', size],
+    blocks: ['Blocks', count],
+    rate: ['Rate', rate],
+    peak: ['Live at peak', size],
+    live: ['Still live', size],
+    allocated: ['Allocated', size],
+    calls: ['Calls', count],
+    short_lived: ['Short-lived', count],
+    change: ['Live bytes', (bytes) => signed(bytes, size)],
+    blocks_change: ['Live blocks', (blocks) => signed(blocks, count)],
+};
+
+/** The rows whose stacks are shown. */
+const opened = new Set();
+let isLong = false;
+
+/**
+ * @param {Site} row
+ * @param {Frame[]} frames
+ * @param {{columns: string[], sort: string, most: number, redraw: () => void}} table
+ */
+function drawRow(row, frames, { columns, sort, most, redraw }) {
+    const key = [row.name, row.module, row.kind].join();
+    const isOpen = opened.has(key);
+    const toggle = () => {
+        if (!opened.delete(key)) opened.add(key);
+        redraw();
+    };
+    const colour = row.module ? moduleColour(row.module) : 'var(--python)';
+    const signColour = row.figures[sort] > 0 ? 'var(--gain)' : 'var(--loss)';
+
+    return [
+        make(
+            'tr',
+            'site',
+            make(
+                'th',
+                { scope: 'row' },
+                button(
+                    { 'data-key': key, 'aria-expanded': String(isOpen), title: row.name },
+                    toggle,
+                    row.kind && tag(row.kind),
+                    make('code', 'clipped name', row.name),
+                    row.python && make('code', 'clipped faint', row.python),
+                ),
+            ),
+            make('td', '', row.module && make('span', 'module', swatch(colour), make('span', 'clipped', row.module))),
+            make('td', '', meter(Math.abs(row.figures[sort]) / most, 'change' in row.figures ? signColour : colour)),
+            ...columns.map((column) =>
+                make(
+                    'td',
+                    { class: `number ${column === sort ? 'strong' : ''}`, 'data-column': column },
+                    COLUMNS[column][1](row.figures[column]),
+                ),
+            ),
+        ),
+        isOpen &&
+            make(
+                'tr',
+                'opened',
+                make(
+                    'td',
+                    { colspan: String(columns.length + 3) },
+                    make('p', 'faint', 'Its heaviest stack, innermost first'),
+                    drawStack(row.stack, frames, key),
+                ),
+            ),
+    ];
+}
+
+/**
+ * @param {string} column
+ * @param {string} sort
+ */
+function drawTitle(column, sort) {
+    return make(
+        'th',
+        { class: 'number', scope: 'col', 'aria-sort': column === sort ? 'descending' : '' },
+        button({ 'data-key': `sort ${column}` }, () => changeState({ sort: column }), COLUMNS[column][0]),
+    );
+}
+
+/**
+ * @param {HTMLElement} content
+ * @param {Sites} sites
+ * @param {Scene} scene
+ */
+export function drawSites(content, sites, scene) {
+    const { state } = scene;
+
+    if (!sites.rows.some((row) => row.figures[state.measure])) {
+        fill(content, empty(MEASURES[state.measure].nothing));
+        return;
+    }
+    const columns = Object.keys(sites.rows[0].figures);
+    const sort = columns.includes(state.sort) ? state.sort : state.measure;
+    const rows = sites.rows
+        .toSorted((left, right) => Math.abs(right.figures[sort]) - Math.abs(left.figures[sort]))
+        .slice(0, isLong ? MOST_ROWS : FIRST_ROWS);
+    const redraw = () => drawSites(content, sites, scene);
+    const table = { columns, sort, most: Math.abs(rows[0].figures[sort]), redraw };
+    const changeLength = () => {
+        isLong = !isLong;
+        redraw();
+    };
+
+    fill(
+        content,
+        make(
+            'table',
+            '',
+            make(
+                'thead',
+                '',
+                make(
+                    'tr',
+                    '',
+                    make('th', { scope: 'col' }, 'Where'),
+                    make(
+                        'th',
+                        { scope: 'col', class: rows[0].module ? 'for-module' : 'for-nothing' },
+                        rows[0].module && 'Module',
+                    ),
+                    make('td', 'for-meter'),
+                    ...columns.map((column) => drawTitle(column, sort)),
+                ),
+            ),
+            make('tbody', '', ...rows.flatMap((row) => drawRow(row, sites.frames, table))),
+        ),
+        make(
+            'p',
+            'summary faint',
+            rows.length < sites.count
+                ? `The first ${rows.length} of ${count(sites.count)} rows.`
+                : `${counted(rows.length, 'row')}.`,
+            sites.rows.length > FIRST_ROWS &&
+                button({ class: 'link', 'data-key': 'length' }, changeLength, isLong ? 'Show fewer' : 'Show more'),
+        ),
+    );
+}

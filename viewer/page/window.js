@@ -1,0 +1,137 @@
+// Choosing the window of time that the panels follow.
+import { fill, fillSelect, find, findInput, make } from './dom.js';
+import { parseMoment, time } from './format.js';
+import { changeState } from './state.js';
+
+const MARK_PAIRS_LISTED = 50;
+
+/** @typedef {{text: string, from: string, to: string}} Preset */
+
+/**
+ * A name that several marks have does not say which is meant.
+ * @param {Moment} mark
+ * @param {Moment[]} marks
+ */
+function nameMark(mark, marks) {
+    return marks.some((other) => other !== mark && other.name === mark.name) ? time(mark.ms) : mark.name;
+}
+
+/**
+ * @param {Timeline | undefined} timeline
+ * @param {Scene} scene
+ * @returns {Preset[]}
+ */
+function listPresets(timeline, { state, overview, source }) {
+    const { marks } = overview;
+    /** @type {Record<string, Span>} */
+    const phases = timeline
+        ? { 'Start-up': [timeline.life[0], timeline.steady[0]], 'Steady state': timeline.steady }
+        : {};
+
+    return [
+        { text: 'Whole run', from: '', to: '' },
+        ...Object.entries(phases)
+            .filter(([, [start, end]]) => start < end)
+            .map(([text, [start, end]]) => ({ text, from: time(start), to: time(end) })),
+        ...marks.slice(1, MARK_PAIRS_LISTED + 1).map((mark, index) => ({
+            text: `${marks[index].name} → ${mark.name}`,
+            from: nameMark(marks[index], marks),
+            to: nameMark(mark, marks),
+        })),
+    ].filter(({ from, to }) => source.has({ ...state, from, to, frames: 'all', by: 'site' }, overview));
+}
+
+/**
+ * A saved page shows the window, of those that it has, that is most like the one asked for.
+ * @param {Span} span
+ * @param {Timeline} timeline
+ * @param {Scene} scene
+ */
+export function chooseSpan(span, timeline, scene) {
+    const { life } = timeline;
+    const [start, end] = [Math.max(Math.floor(span[0]), life[0]), Math.min(Math.ceil(span[1]), life[1])];
+    /** @param {Preset} preset */
+    const likeness = (preset) => {
+        const [from, to] = [preset.from, preset.to].map(
+            (text, side) => parseMoment(text, scene.overview.marks) ?? life[side],
+        );
+
+        return (Math.min(to, end) - Math.max(from, start)) / (Math.max(to, end) - Math.min(from, start));
+    };
+
+    if (start >= end) return;
+    const { from, to } = scene.source.saved
+        ? listPresets(timeline, scene).reduce((best, preset) => (likeness(preset) > likeness(best) ? preset : best))
+        : { from: start > life[0] ? time(start) : '', to: end < life[1] ? time(end) : '' };
+    changeState({ from, to });
+}
+
+/**
+ * @param {KeyboardEvent} event
+ * @param {Timeline} timeline
+ * @param {Scene} scene
+ */
+export function moveByKey(event, timeline, scene) {
+    const {
+        life,
+        span: [start, end],
+    } = timeline;
+    const length = end - start;
+    const [back, on] = [Math.min(length / 2, start - life[0]), Math.min(length / 2, life[1] - end)].map(Math.round);
+    /** @type {Record<string, Span>} */
+    const spans = {
+        '+': [start + length / 4, end - length / 4],
+        '-': [start - length / 2, end + length / 2],
+        ArrowLeft: [start - back, end - back],
+        ArrowRight: [start + on, end + on],
+        Escape: life,
+    };
+    const span = spans[event.key === '=' ? '+' : event.key];
+
+    if (span && !event.ctrlKey && !event.metaKey && !event.altKey) {
+        event.preventDefault();
+        chooseSpan(span, timeline, scene);
+    }
+}
+
+/**
+ * @param {Timeline | undefined} timeline
+ * @param {Scene} scene
+ */
+export function drawWindow(timeline, scene) {
+    const {
+        state,
+        overview: { marks },
+        source,
+    } = scene;
+    const presets = listPresets(timeline, scene);
+    const chosen = presets.findIndex(({ from, to }) => from === state.from && to === state.to);
+
+    fillSelect(
+        '#preset',
+        [
+            ...presets.map(({ text }, index) => ({ value: String(index), text })),
+            ...(chosen < 0 ? [{ value: '-1', text: 'Selection', disabled: true }] : []),
+        ],
+        String(chosen),
+    );
+    find('#preset').onchange = () => {
+        const { from, to } = presets[Number(findInput('#preset').value)];
+
+        changeState({ from, to });
+    };
+    for (const end of /** @type {const} */ (['from', 'to'])) {
+        const input = findInput(`#${end}`);
+
+        if (input !== document.activeElement || input.value === input.defaultValue)
+            input.value = input.defaultValue = state[end];
+        input.disabled = Boolean(source.saved);
+        input.onchange = () => changeState({ [end]: input.value.trim() });
+    }
+    const names = [...new Set(marks.map((mark) => mark.name))];
+    if (names.length !== find('#marks').childElementCount)
+        fill(find('#marks'), ...names.map((value) => make('option', { value })));
+    find('#timeline-hint').textContent = source.saved
+        ? 'A saved page has only the listed windows; dragging picks the nearest.'
+        : 'Drag to choose a window; double-click for the whole run.';
+}

@@ -1,0 +1,81 @@
+#include <sys/param.h>
+
+#include "analysis/layers.h"
+#include "store/inspections.h"
+#include "viewer/answers.h"
+#include "viewer/values.h"
+
+static json_t *list_layers(const struct layers *layers)
+{
+    json_t *list = json_array();
+
+    for (const struct layer *layer = layers->items; layer < layers->items + layers->count; layer++) {
+        json_t *bytes = json_array();
+
+        for (size_t point = 0; point < layers->points; point++)
+            json_array_append_new(bytes, json_integer(as_json(layer->bytes[point])));
+        json_array_append_new(list, json_pack("{so so}", "module", value_of_text(layer->module), "bytes", bytes));
+    }
+    return list;
+}
+
+/* The highest sample in each part, or else a point on the line between two samples. */
+static json_t *list_rss(const struct memory_history *history, const struct layers *layers, int64_t end_ms)
+{
+    const struct memory_row *samples = history->samples.items;
+    json_t *list = json_array();
+    size_t next = 0;
+
+    for (size_t point = 0; point < layers->points; point++) {
+        int64_t part_end_ms = point + 1 < layers->points ? layers->ms[point + 1] : end_ms;
+        double rss = 0;
+
+        for (; next < history->samples.count && samples[next].ms < part_end_ms; next++)
+            rss = samples[next].ms >= layers->ms[point] ? MAX(rss, (double)samples[next].rss) : rss;
+        if (!rss && next && next < history->samples.count) {
+            const struct memory_row *before = &samples[next - 1];
+            double share = (double)(layers->ms[point] - before->ms) / (double)(before[1].ms - before->ms);
+
+            rss = (double)before->rss + ((double)before[1].rss - (double)before->rss) * share;
+        }
+        json_array_append_new(list, rss ? json_integer((json_int_t)rss) : json_null());
+    }
+    return list;
+}
+
+static json_t *list_loads(const struct recording *recording, const struct process *process, struct span span)
+{
+    json_t *list = json_array();
+
+    VECTOR_EACH (module, &process->modules)
+        if (module->loaded_ms >= span.start_ms && module->loaded_ms < span.end_ms)
+            json_array_append_new(list, json_pack("{so sI}", "name",
+                                                  value_of_text(recording->binaries.items[module->binary_id - 1].name),
+                                                  "ms", (json_int_t)module->loaded_ms));
+    return list;
+}
+
+json_t *answer_timeline(struct session *session, const struct query *query, struct error *error)
+{
+    struct analysis *analysis = session->report->analysis;
+    struct recording *recording = analysis->recording;
+    const struct process_row *row = &query->process->row;
+    struct span life = {row->started_ms, (row->ended_ms == STORE_UNKNOWN ? recording->duration_ms : row->ended_ms) + 1};
+    struct span span = {MAX(life.start_ms, query->filter.from_ms), MIN(life.end_ms, query->filter.to_ms)};
+    CLEANUP(memory_history_deinit) struct memory_history history = {0};
+    AUTO_FREE struct layers *layers = memory_allocate(1, sizeof *layers);
+    struct span steady;
+
+    if (!layers_trace(layers, analysis, query->process, query->heap->number, span, error) ||
+        !memory_history_load(&history, recording, query->process, error) ||
+        !steady_find(&steady, recording, query->process, &(struct filter){0}, error))
+        return NULL;
+    json_t *times = json_array();
+    for (size_t point = 0; point < layers->points; point++)
+        json_array_append_new(times, json_integer(layers->ms[point]));
+    return json_pack("{sb s[II] s[II] s[II] so so so so}", "is_coarse", layers->is_coarse, "life",
+                     (json_int_t)life.start_ms, (json_int_t)life.end_ms, "steady", (json_int_t)steady.start_ms,
+                     (json_int_t)steady.end_ms, "span", (json_int_t)span.start_ms, (json_int_t)span.end_ms, "ms", times,
+                     "layers", list_layers(layers), "rss", list_rss(&history, layers, span.end_ms), "loads",
+                     list_loads(recording, query->process, span));
+}

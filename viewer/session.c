@@ -1,0 +1,62 @@
+#include "viewer/session.h"
+
+void session_prepare(struct session *session)
+{
+    struct analysis *analysis = session->report->analysis;
+
+    if (session->is_prepared)
+        return;
+    if (!session->path)
+        session->path = text_copy(analysis->recording->path);
+    analysis->changes.keeps = true;
+    analysis->filter.windowed = false;
+    session->filter = analysis->filter;
+    session->functions = (struct call_tree){.analysis = analysis, .by_name = true};
+    session->lines = (struct call_tree){.analysis = analysis};
+    for (enum frame_choice choice = 0; choice < FRAME_CHOICES; choice++)
+        session->outlines[choice] = (struct outline){.tree = &session->functions, .choice = choice};
+    session->is_prepared = true;
+}
+
+static void forget(struct session *session)
+{
+    if (!session->is_prepared)
+        return;
+    weighing_deinit(&session->weighing);
+    for (size_t choice = 0; choice < FRAME_CHOICES; choice++)
+        outline_deinit(&session->outlines[choice]);
+    call_tree_deinit(&session->functions);
+    call_tree_deinit(&session->lines);
+    session->is_prepared = false;
+}
+
+bool session_connect(struct session *session, struct error *error)
+{
+    struct report *report = session->report;
+    CLEANUP(cleanup_recording) struct recording *fresh = recording_open(session->path, error);
+
+    if (!fresh)
+        return false;
+    if (session->is_prepared && recording_reconnect(report->recording, fresh))
+        return true;
+    recording_disconnect(fresh);
+    forget(session);
+    report_deinit(report);
+    *report = (struct report){.options = report->options};
+    if (!report_analyse_file(report, session->path, error))
+        return false;
+    session_prepare(session);
+    return true;
+}
+
+void session_disconnect(struct session *session)
+{
+    if (session->report->recording)
+        recording_disconnect(session->report->recording);
+}
+
+void session_deinit(struct session *session)
+{
+    forget(session);
+    free(session->path);
+}

@@ -1,0 +1,28 @@
+/* A recording that answers one question after another, and what is kept between them.
+ *
+ * The file is connected only while a question is answered, since an open reader holds up its daemon. All that is kept
+ * is thrown away when the file has changed. */
+#pragma once
+
+#include "viewer/outline.h"
+#include "viewer/weighing.h"
+
+/* Start with the report, already analysed, and zeros. */
+struct session {
+    struct report *report;
+
+    bool is_prepared;
+    char *path;
+    struct filter filter; /* the command line's, without its window; a question narrows it */
+    struct call_tree functions;
+    struct call_tree lines;
+    struct outline outlines[FRAME_CHOICES];
+    struct weighing weighing;
+};
+
+/* For a session that outlives its report's first connection. */
+bool session_connect(struct session *session, struct error *error);
+void session_disconnect(struct session *session);
+
+void session_prepare(struct session *session);
+void session_deinit(struct session *session);
