@@ -16,7 +16,7 @@ dist_pkgdata_DATA =
 TESTS =
 EXTRA_DIST = scripts/check scripts/check-conda scripts/check-cross scripts/check-old-glibc \
 	scripts/check-old-system scripts/check-package scripts/check-release \
-	scripts/lint scripts/quickstart scripts/setup.sh .clang-format .clang-tidy .flake8
+	scripts/check-threads scripts/fuzz scripts/lint scripts/quickstart scripts/setup.sh .clang-format .clang-tidy .flake8
 CLEANFILES =
 
 # Shared objects that are loaded by path. They are built as programs, since none needs libtool's versioning.

@@ -57,14 +57,19 @@ conda_environment() {
     touch "$1/ready"
 }
 
-# build_in FOLDER [CONFIGURE-OPTION...]
-build_in() {
+# configure_in FOLDER [CONFIGURE-OPTION...]
+configure_in() {
     local folder=$1
     shift
     [ -x "$source_dir/configure" ] || (cd "$source_dir" && autoreconf --install) >&2
     mkdir -p "$folder"
     [ -f "$folder/Makefile" ] || (cd "$folder" && "$(realpath --relative-to=. "$source_dir")/configure" --quiet "$@") >&2
-    make --silent --no-print-directory -C "$folder" -j "$(nproc)" >&2
+}
+
+# build_in FOLDER [CONFIGURE-OPTION...]
+build_in() {
+    configure_in "$@"
+    make --silent --no-print-directory -C "$1" -j "$(nproc)" >&2
 }
 
 # run_tests BUILD-FOLDER FILE-IN-tests/system...
