@@ -17,6 +17,7 @@ system_tests = \
 	tests/system/test_attach_pytorch.py \
 	tests/system/test_daemon.py \
 	tests/system/test_kills.py \
+	tests/system/test_real_programs.py \
 	tests/system/test_faults.py \
 	tests/system/test_install.py \
 	tests/system/test_advice.py \
@@ -31,6 +32,7 @@ system_tests = \
 	tests/system/test_growth.py \
 	tests/system/test_doctor.py \
 	tests/system/test_heaps.py \
+	tests/system/test_limits.py \
 	tests/system/test_model.py \
 	tests/system/test_merge.py \
 	tests/system/test_metrics.py \

@@ -18,7 +18,12 @@ void ingest_hooks(struct ingest *ingest, const char *hooks)
 
     if (ingest->book)
         return;
-    if (!(ingest->book = planner_find_book(ingest->services.planner, hooks, &error))) {
+    /* The tracer has cut longer ones. */
+    if (strlen(hooks) >= WIRE_HOOKS_SIZE)
+        error_set(&error, "it has more than %d bytes; use globs to shorten it", WIRE_HOOKS_SIZE - 1);
+    else
+        ingest->book = planner_find_book(ingest->services.planner, hooks, &error);
+    if (!ingest->book) {
         ingest_warn(ingest, false, WIRE_ENV_HOOKS " is ignored: %s", error.message);
         ingest->book = planner_find_book(ingest->services.planner, "", &error);
     }

@@ -15,6 +15,9 @@ void ingest_warn(struct ingest *ingest, bool lost, const char *format, ...)
         (known < MAX_WARNINGS || (lost && !ingest->has_lost)) && interner_add_text(&ingest->warnings, message) > known;
     if (is_news)
         batch_put_warning(&ingest->rows, &(struct warning_row){ingest->process.id, lost, message});
+    if (is_news && known + 1 == MAX_WARNINGS)
+        batch_put_warning(&ingest->rows, &(struct warning_row){ingest->process.id, false,
+                                                               "it has so many warnings that later ones are left out"});
     ingest->has_lost |= lost;
 }
 
@@ -77,6 +80,11 @@ bool ingest_problem(struct ingest *ingest, const struct wire_problem *problem, c
     case WIRE_PROBLEM_MANY_HEAPS:
         ingest_warn(ingest, true, "it has more than %d heaps, so the blocks of the later ones are missing",
                     WIRE_MAX_HEAPS);
+        break;
+    case WIRE_PROBLEM_LONG_NAME:
+        ingest_warn(ingest, false,
+                    "a name was cut to its limit of %zu bytes, so it may stand for others too; shorten '%s'",
+                    strlen(detail), detail);
         break;
     default:
         warn_of_unpatched(ingest, problem, detail);

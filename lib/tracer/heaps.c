@@ -11,6 +11,7 @@ static struct heap {
     uint64_t kind;
 } heaps[WIRE_MAX_HEAPS];
 static uint8_t heap_count = WIRE_FIRST_NAMED_HEAP;
+static bool has_refused;
 
 static void announce(const struct heap *heap)
 {
@@ -26,6 +27,7 @@ uint8_t heaps_find(const char *name, enum wire_heap_kind kind)
         number++;
     if (number == WIRE_MAX_HEAPS) {
         record_problem(WIRE_PROBLEM_MANY_HEAPS, 0, 0, "");
+        has_refused = true;
         number = 0;
     } else if (number == heap_count) {
         memcpy(heaps[number].name, name, strnlen(name, WIRE_HEAP_NAME_SIZE - 1));
@@ -45,4 +47,6 @@ void heaps_announce_again(void)
 {
     for (size_t number = WIRE_FIRST_NAMED_HEAP; number < heap_count; number++)
         announce(&heaps[number]);
+    if (has_refused)
+        record_problem(WIRE_PROBLEM_MANY_HEAPS, 0, 0, "");
 }

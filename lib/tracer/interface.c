@@ -7,6 +7,16 @@
 #include "tracer/memtrack.h"
 #include "tracer/transport.h"
 
+enum { REFUSED_HEAP = UINT8_MAX + 1 /* which is 0 as a heap's number */ };
+
+static void check_name(const char *name, size_t limit)
+{
+    struct wire_problem problem = {.kind = WIRE_PROBLEM_LONG_NAME};
+
+    if (strnlen(name, limit + 1) > limit)
+        record_note(WIRE_PROBLEM, &problem, sizeof problem, name, limit);
+}
+
 /* For languages that cannot include the header. */
 EXPORT void exported_mark(const char *name) __asm__("memtrack_mark");
 
@@ -16,6 +26,7 @@ void exported_mark(const char *name)
 
     if (!name || !*name || !session_ensure())
         return;
+    check_name(name, WIRE_MAX_MARK);
     record_note(WIRE_MARK, NULL, 0, name, strnlen(name, WIRE_MAX_MARK));
     transport_notify();
 }
@@ -25,7 +36,9 @@ static uint8_t number_of(struct memtrack_heap *heap)
     unsigned number = heap ? __atomic_load_n(&heap->number, __ATOMIC_RELAXED) : 0;
 
     if (UNLIKELY(!number) && heap && heap->name) {
+        check_name(heap->name, WIRE_HEAP_NAME_SIZE - 1);
         number = heaps_find(heap->name, WIRE_KIND_DECLARED);
+        number = number ? number : REFUSED_HEAP;
         __atomic_store_n(&heap->number, number, __ATOMIC_RELAXED);
     }
     return (uint8_t)number;

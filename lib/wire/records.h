@@ -164,6 +164,7 @@ enum wire_problem_kind {
     WIRE_PROBLEM_NAMESPACE,   /* dlmopen made one */
     WIRE_PROBLEM_PYTHON,      /* the detail says which interpreter cannot be read */
     WIRE_PROBLEM_MANY_HEAPS,
+    WIRE_PROBLEM_LONG_NAME, /* the detail is what was kept of a name given to memtrack.h */
     /* From here on, the detail is a function and `error_number` is a wire_refusal. */
     WIRE_PROBLEM_UNPATCHED,
     WIRE_PROBLEM_UNPATCHED_IN_POOL,

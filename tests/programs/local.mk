@@ -41,6 +41,7 @@ scenario_programs = \
 	tests/programs/old_thread \
 	tests/programs/own_allocator \
 	tests/programs/own_allocator_bad_malloc \
+	tests/programs/past_limits \
 	tests/programs/peak \
 	tests/programs/pending_cancel \
 	tests/programs/plugin_host \

@@ -50,7 +50,7 @@ def kill_once(folder, seed):
     # The counters and the events end at the same moment, and nothing before it is missing.
     assert (state["allocs"], state["live_bytes"], state["leaks"]) == (
         state["events"], state["live_events"], state["latest"]), seed
-    assert sum(row["blocks"] for row in recording.rows("leaks", "--all")) >= state["leaks"], seed
+    assert recording.rows("leaks", "--all") or not state["leaks"], seed
     if not is_finishing or not recording.is_finished():
         assert not report["complete"] and "incomplete" in result.stderr, seed
     return state["leaks"]

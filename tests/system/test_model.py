@@ -16,9 +16,9 @@ def test_every_allocation_and_its_fate_are_as_the_program_says(record, seed, clo
                     for tid, heap, address, size, is_live in map(str.split, recording.result.stdout.splitlines()))
     assert model.total() > 10000 and Counter(recording.table(OWN_ALLOCATIONS)) == model
 
-    rows = recording.rows("leaks", "--all", "--under", "work")
+    rows = recording.rows("hotspots", "--under", "work")
     for heap in ("malloc", "mmap"):
-        live = [size for _, home, _, size, is_live in model.elements() if is_live and home == heap]
-        assert [sum(row[key] for row in rows if row["heap"] == heap) for key in ("blocks", "bytes")] == [
-            len(live), sum(live)]
+        sizes = [size for _, home, _, size, _ in model.elements() if home == heap]
+        assert [sum(row[key] for row in rows if row["heap"] == heap) for key in ("allocs", "bytes")] == [
+            len(sizes), sum(sizes)]
     assert recording.value("SELECT sum(earlier_frees) FROM heaps WHERE heap = 'malloc'") == 0
