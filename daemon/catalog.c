@@ -49,6 +49,34 @@ struct catalog *catalog_create(struct precedent *precedent)
     return catalog;
 }
 
+static void close_binary(struct catalog_binary *binary)
+{
+    if (binary->elf)
+        binary_close(binary->elf);
+    credentials_deinit(&binary->user);
+    free(binary->path);
+    free(binary->problem);
+    free(binary);
+}
+
+void catalog_destroy(struct catalog *catalog)
+{
+    VECTOR_EACH (binary, &catalog->binaries)
+        if (*binary)
+            close_binary(*binary);
+    VECTOR_FREE(&catalog->binaries);
+    VECTOR_FREE(&catalog->addresses);
+    VECTOR_FREE(&catalog->python_address_ids);
+    VECTOR_FREE(&catalog->nodes);
+    interner_deinit(&catalog->identities);
+    interner_deinit(&catalog->python_texts);
+    interner_deinit(&catalog->python_lines);
+    map_deinit(&catalog->address_ids);
+    map_deinit(&catalog->later_children);
+    batch_deinit(&catalog->new_rows);
+    free(catalog);
+}
+
 void catalog_lock(struct catalog *catalog)
 {
     pthread_mutex_lock(&catalog->lock);

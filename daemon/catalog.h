@@ -10,6 +10,7 @@ struct catalog;
 
 /* Takes the precedent's binaries. */
 struct catalog *catalog_create(struct precedent *precedent);
+void catalog_destroy(struct catalog *catalog);
 
 /* Opens the module's file at once, unless it is known, since it may soon be deleted. Returns the binary's id. */
 uint32_t catalog_add_binary(struct catalog *catalog, const struct module_file *file);

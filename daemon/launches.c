@@ -42,6 +42,17 @@ struct launches *launches_create(struct scribe *scribe, bool is_shared)
     return launches;
 }
 
+void launches_destroy(struct launches *launches)
+{
+    VECTOR_EACH (expectation, &launches->expected)
+        free(expectation->path);
+    VECTOR_FREE(&launches->expected);
+    map_deinit(&launches->greeted);
+    map_deinit(&launches->greeted_earlier);
+    interner_deinit(&launches->reported);
+    free(launches);
+}
+
 void launches_expect(struct launches *launches, const struct launch *launch, const char *path)
 {
     pthread_mutex_lock(&launches->lock);

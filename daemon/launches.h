@@ -20,6 +20,7 @@ struct launches;
 
 /* With `is_shared`, the launchers are unrelated programs, so each gets its own warnings. */
 struct launches *launches_create(struct scribe *scribe, bool is_shared);
+void launches_destroy(struct launches *launches);
 
 /* The hello may come before or after the expectation. */
 void launches_expect(struct launches *launches, const struct launch *launch, const char *path);

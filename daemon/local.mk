@@ -1,17 +1,6 @@
-bin_PROGRAMS += memtrackd
-memtrackd_SOURCES = \
-	daemon/actions.c daemon/actions.h \
+# The way from a process's records to the file, which a fuzz target builds too.
+daemon_recording_sources = \
 	daemon/catalog.c daemon/catalog.h \
-	daemon/control.c daemon/control.h \
-	daemon/door.c daemon/door.h \
-	daemon/front/attach.c daemon/front/attach.h \
-	daemon/front/backend.c daemon/front/backend.h \
-	daemon/front/command.c daemon/front/command.h \
-	daemon/front/descriptors.c daemon/front/descriptors.h \
-	daemon/front/farewell.c daemon/front/farewell.h \
-	daemon/front/relay.c daemon/front/relay.h \
-	daemon/front/run.c daemon/front/run.h \
-	daemon/front/serve.c daemon/front/serve.h \
 	daemon/headroom.c daemon/headroom.h \
 	daemon/ingest/address_space.c daemon/ingest/address_space.h \
 	daemon/ingest/gauge.c daemon/ingest/gauge.h \
@@ -39,23 +28,37 @@ memtrackd_SOURCES = \
 	daemon/inspect/sweep.c daemon/inspect/sweep.h \
 	daemon/inspect/verdicts.c daemon/inspect/verdicts.h \
 	daemon/launches.c daemon/launches.h \
+	daemon/module_file.c daemon/module_file.h \
+	daemon/planner.c daemon/planner.h \
+	daemon/say.c daemon/say.h \
+	daemon/scribe.c daemon/scribe.h \
+	daemon/timebase.c daemon/timebase.h
+
+bin_PROGRAMS += memtrackd
+memtrackd_SOURCES = $(daemon_recording_sources) \
+	daemon/actions.c daemon/actions.h \
+	daemon/control.c daemon/control.h \
+	daemon/door.c daemon/door.h \
+	daemon/front/attach.c daemon/front/attach.h \
+	daemon/front/backend.c daemon/front/backend.h \
+	daemon/front/command.c daemon/front/command.h \
+	daemon/front/descriptors.c daemon/front/descriptors.h \
+	daemon/front/farewell.c daemon/front/farewell.h \
+	daemon/front/relay.c daemon/front/relay.h \
+	daemon/front/run.c daemon/front/run.h \
+	daemon/front/serve.c daemon/front/serve.h \
 	daemon/listener.c daemon/listener.h \
 	daemon/main.c \
 	daemon/metrics/endpoint.c daemon/metrics/endpoint.h \
 	daemon/metrics/exposition.c daemon/metrics/exposition.h \
 	daemon/mishap.c daemon/mishap.h \
-	daemon/module_file.c daemon/module_file.h \
 	daemon/namer.c daemon/namer.h \
 	daemon/options.c daemon/options.h \
 	daemon/output_path.c daemon/output_path.h \
-	daemon/planner.c daemon/planner.h \
 	daemon/public_socket.c daemon/public_socket.h \
 	daemon/requests.c daemon/requests.h \
 	daemon/roster.c daemon/roster.h \
-	daemon/say.c daemon/say.h \
-	daemon/scribe.c daemon/scribe.h \
-	daemon/server.c daemon/server.h \
-	daemon/timebase.c daemon/timebase.h
+	daemon/server.c daemon/server.h
 
 AM_CPPFLAGS += $(MICROHTTPD_CFLAGS)
 memtrackd_LDADD = libloader.a libanalysis.a libstore.a libinject.a libhooks.a libelfnames.a libprocess.a libbase.a \
@@ -71,3 +74,4 @@ memtrackd.service: data/memtrackd.service.in Makefile
 
 dist_man_MANS += docs/memtrackd.1
 dist_doc_DATA += README.md docs/design.md docs/heaps.md docs/python.md docs/performance.md docs/production.md docs/recording.md
+dist_doc_DATA += docs/limits.md

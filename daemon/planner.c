@@ -18,6 +18,27 @@ struct planner *planner_create(struct catalog *catalog)
     return planner;
 }
 
+static void destroy_book(struct rule_book *book)
+{
+    VECTOR_EACH (plan, &book->plans) {
+        if (*plan)
+            hook_plan_deinit(*plan);
+        free(*plan);
+    }
+    VECTOR_FREE(&book->plans);
+    hook_rules_deinit(&book->rules);
+    free(book);
+}
+
+void planner_destroy(struct planner *planner)
+{
+    VECTOR_EACH (book, &planner->books)
+        destroy_book(*book);
+    VECTOR_FREE(&planner->books);
+    interner_deinit(&planner->hooks);
+    free(planner);
+}
+
 struct rule_book *planner_find_book(struct planner *planner, const char *hooks, struct error *error)
 {
     CLEANUP(hook_rules_deinit) struct hook_rules trial = {0};

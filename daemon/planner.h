@@ -14,6 +14,7 @@ struct rule_book {
 };
 
 struct planner *planner_create(struct catalog *catalog);
+void planner_destroy(struct planner *planner);
 /* Fails if the hooks are wrong. */
 struct rule_book *planner_find_book(struct planner *planner, const char *hooks, struct error *error);
 const struct hook_plan *planner_plan(struct planner *planner, struct rule_book *book, uint32_t binary_id);

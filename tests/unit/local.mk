@@ -7,6 +7,7 @@ include tests/unit/store/local.mk
 include tests/unit/analysis/local.mk
 include tests/unit/hooks/local.mk
 include tests/unit/ingest/local.mk
+include tests/fuzz/local.mk
 
 check_PROGRAMS += $(unit_tests)
 TESTS += $(unit_tests)
