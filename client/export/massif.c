@@ -87,7 +87,8 @@ static struct branches split(const struct call_tree *tree, const struct branch *
         branches.items[branches.count - 1].count++;
         strand->call = call.parent;
     }
-    qsort(branches.items, branches.count, sizeof *branches.items, compare_branches);
+    if (branches.count > 1)
+        qsort(branches.items, branches.count, sizeof *branches.items, compare_branches);
     return branches;
 }
 

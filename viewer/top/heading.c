@@ -7,7 +7,7 @@
 #include "viewer/top/draw.h"
 #include "viewer/top/labels.h"
 
-enum { NAME_WIDTH = 8, LONGEST_NAME = 16, VALUE_WIDTH = 10, FIGURES_WIDTH = 48, LEAST_CHART = 10, LEVELS = 8, GAP = 2 };
+enum { NAME_WIDTH = 8, LONGEST_NAME = 16, VALUE_WIDTH = 10, FIGURES_WIDTH = 48, LEAST_CHART = 10, LEVELS = 7, GAP = 2 };
 
 static void draw_state(const struct view *view, int line)
 {
@@ -50,10 +50,11 @@ static void draw_subject(const struct view *view, int line)
     pen_fit(&pen, INK_FAINT, pen_room(&pen) - 1, reading->first_process->row.command);
 }
 
+/* A full block would join the chart above. */
 static void draw_chart(struct pen *pen, const struct history *history, int width)
 {
     static const char *const levels[LEVELS][2] = {{"▁", "_"}, {"▂", "."}, {"▃", ","}, {"▄", "-"},
-                                                  {"▅", "~"}, {"▆", "+"}, {"▇", "*"}, {"█", "#"}};
+                                                  {"▅", "~"}, {"▆", "+"}, {"▇", "#"}};
     uint64_t highest = 1;
 
     for (size_t point = 0; point < HISTORY_POINTS; point++)

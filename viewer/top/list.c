@@ -9,7 +9,6 @@
 enum {
     CELL_WIDTH = 11,
     BAR_WIDTH = 8,
-    EIGHTHS = 8,
     SHARE_WIDTH = 5,
     LEAST_NAME_WIDTH = 30,
     MODULE_WIDTH = 15,
@@ -82,8 +81,7 @@ static void draw_titles(const struct view *view, const struct layout *layout, in
 
 static void draw_share(struct pen *pen, const struct layout *layout, double part, double whole)
 {
-    static const char *const eighths[EIGHTHS] = {"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"};
-    int filled = part > 0 ? (int)(part / whole * BAR_WIDTH * EIGHTHS + 0.5) : 0;
+    int filled = part > 0 ? (int)(part / whole * BAR_WIDTH + 0.5) : 0;
     double scale = part > 0 ? UINT32_MAX / whole : 0;
 
     pen_write(pen, INK_FAINT, "%*s", SHARE_WIDTH,
@@ -92,8 +90,7 @@ static void draw_share(struct pen *pen, const struct layout *layout, double part
         return;
     int end = pen->column + 1 + BAR_WIDTH;
     pen_write(pen, INK_PLAIN, " ");
-    pen_fill(pen, INK_ACCENT, screen_symbol("█", "#"), pen->column + filled / EIGHTHS);
-    pen_write(pen, INK_ACCENT, "%s", screen_symbol(eighths[filled % EIGHTHS], ""));
+    pen_fill(pen, INK_ACCENT, screen_symbol("■", "#"), pen->column + filled);
     pen_fill(pen, INK_PLAIN, " ", end);
 }
 
