@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
-from attaching import Puppet, record_orders
+from attaching import Puppet, changed_code, record_orders
 from harness import BUILD, LEAKS, MIB, SOURCE, Recording, output_of, program, run
 
 pytestmark = [pytest.mark.tuned, pytest.mark.skipif("MEMTRACK_SYSROOT" not in os.environ,
@@ -77,5 +77,6 @@ def test_attach(old, monkeypatch):
     monkeypatch.setenv("MEMTRACK_LIBRARY", str(old / "libmemtrack.so"))
     with Puppet(old / "puppet") as puppet:
         recording = record_orders(puppet, "leak")
+        assert changed_code(puppet.pid) == set()
         puppet.assert_ends_well()
     assert recording.counts("puppet.c", "leak") == (LEAKS, LEAKS)

@@ -211,9 +211,12 @@ bool patches_remove(void)
     lock_take();
     for (const struct patch *patch = patches; patch < patches + WIRE_MAX_PATCHES; patch++) {
         uintptr_t entry = patch->function.entry;
+        /* abort is cold, so it may start anywhere. A thread that enters it just now is ending the process anyway. */
+        bool is_safe =
+            code_write_is_atomic(entry, WIRE_JUMP_SIZE) || patch->function.signature.action == WIRE_ACTION_ABORT;
 
         if (entry && code_matches(entry, patch->jump, WIRE_JUMP_SIZE))
-            restored &= code_write_is_atomic(entry, WIRE_JUMP_SIZE) && code_write(entry, patch->moved, WIRE_JUMP_SIZE);
+            restored &= is_safe && code_write(entry, patch->moved, WIRE_JUMP_SIZE);
     }
     lock_release();
     return restored;
