@@ -13,5 +13,5 @@ sharedexec_PROGRAMS += memtrack-sqlite.so
 memtrack_sqlite_so_SOURCES = lib/store/sql/extension.c $(store_table_sources) $(store_reader_sources) $(base_sources)
 memtrack_sqlite_so_CPPFLAGS = $(AM_CPPFLAGS) -DMEMTRACK_EXTENSION
 memtrack_sqlite_so_CFLAGS = $(AM_CFLAGS) -fPIC -fvisibility=hidden
-memtrack_sqlite_so_LDFLAGS = -shared -Wl,-z,defs
+memtrack_sqlite_so_LDFLAGS = -shared -Wl,-soname,memtrack-sqlite.so -Wl,-z,defs
 memtrack_sqlite_so_LDADD = $(ZSTD_LIBS)
