@@ -18,10 +18,11 @@ import overhead
 import peers
 import replay
 import scan
+import viewer
 from measure import RESNET, Bench
 
 PARTS = {"python and memray": peers.run, "scan": scan.run, "check": checks.run, "replay": replay.run,
-         **attach.PARTS, **leave_on.PARTS, **bounded.PARTS}
+         **attach.PARTS, **leave_on.PARTS, **bounded.PARTS, "viewer": viewer.run}
 
 
 def require_tools() -> None:

@@ -7,8 +7,10 @@ source_dir=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build_packages=(
     autoconf automake g++ gcc libc6-dev make pkg-config
     libdw-dev libiberty-dev libjansson-dev libjemalloc-dev libsqlite3-dev libunwind-dev libuv1-dev libzstd-dev
-    libzydis-dev zlib1g-dev libncurses-dev libprotobuf-c-dev protobuf-c-compiler
+    libzydis-dev zlib1g-dev libmicrohttpd-dev libncurses-dev libprotobuf-c-dev protobuf-c-compiler
 )
+# A tarball has the viewer's page ready. Debian's npm conflicts with other builds of node, which bring their own.
+[ -f "$source_dir/viewer/prebuilt.html" ] || command -v npm >/dev/null || build_packages+=(ca-certificates npm)
 
 say() {
     printf '%s: %s\n' "$(basename "$0")" "$*" >&2
