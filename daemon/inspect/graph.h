@@ -7,12 +7,13 @@
 /* A pointer is the index of its block, and where in the block it leads: to one of the first words, or further in. */
 enum { POINTER_PLACE_BITS = 3, PLACE_INSIDE = 5, GRAPH_MAX_BLOCKS = 1 << (32 - POINTER_PLACE_BITS) };
 
+/* Packed, since a scan's tables count towards the daemon's memory for each block. */
 struct graph_node {
     uint32_t first_pointer; /* the next node's ends its own */
     uint8_t starts;         /* a bit for each place at which a pointer counts as one to the block's start */
-    uint8_t links;          /* those of them that only the garbage collector's lists lead to */
-    bool is_container;      /* other blocks lie in it; it is never pointed to, and points to nothing */
-};
+    uint8_t links : 7;      /* those of them that only the garbage collector's lists lead to */
+    bool is_container : 1;  /* other blocks lie in it; it is never pointed to, and points to nothing */
+} __attribute__((packed));
 
 struct root_pointer {
     uint64_t address; /* at which it was found; 0 in a register */

@@ -15,7 +15,7 @@ struct mark {
     uint32_t holder; /* a place in `order` plus one, or an index of a root pointer */
     uint8_t verdict;
     bool held_by_root;
-};
+} __attribute__((packed));
 
 struct marking {
     struct ingest *ingest;

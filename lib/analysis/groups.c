@@ -1,6 +1,9 @@
 #include "analysis/groups.h"
 
+#include <sys/param.h>
+
 #include "analysis/window.h"
+#include "store/dropped.h"
 
 /* Where the tallies of one heap of the process go. */
 struct destination {
@@ -225,6 +228,16 @@ struct adding *groups_begin_process(struct groups *groups, const struct process 
     return adding;
 }
 
+/* Blocks outlive their events, so a question about those that were live at some moment needs no earlier ones. */
+static int64_t find_first_needed_ms(const struct groups *groups)
+{
+    const struct filter *filter = &groups->analysis->filter;
+
+    if (groups->question.about != LIVE_BLOCKS)
+        return MAX(filter->from_ms, filter->base_ms);
+    return filter->stops_at_end ? filter->to_ms : INT64_MAX;
+}
+
 bool groups_route_process(struct groups *groups, const struct process *process, tally_router *route, void *context,
                           struct error *error)
 {
@@ -238,6 +251,8 @@ bool groups_route_process(struct groups *groups, const struct process *process, 
     adding->context = context;
     VECTOR_EACH (heap, &process->heaps)
         peak_ms[heap->number] = heap->peak_ms;
+    if (filter->windowed && !dropped_check(recording, process->row.id, find_first_needed_ms(groups), error))
+        return false;
     bool read = filter->windowed ? window_visit_tallies(groups->analysis, process, peak_ms, add_tally, adding, error)
                                  : recording_visit_tallies(recording, process, add_tally, adding, error);
     VECTOR_EACH (heap, &process->heaps)

@@ -1,9 +1,5 @@
 #include "analysis/window.h"
 
-#include <sys/param.h>
-
-#include "store/dropped.h"
-
 /* Peaks are kept as the daemon keeps them: see struct tally. */
 struct counter {
     struct tally tally;
@@ -97,7 +93,7 @@ bool window_visit_tallies(struct analysis *analysis, const struct process *proce
     const struct filter *filter = &analysis->filter;
     const struct tally_keys *keys = changes_find_keys(&analysis->changes, analysis->recording, process, error);
 
-    if (!keys || !dropped_check(analysis->recording, process->row.id, MAX(filter->from_ms, filter->base_ms), error))
+    if (!keys)
         return false;
     size_t count = keys->count;
     AUTO_FREE struct counter *counters = memory_allocate(count, sizeof *counters);

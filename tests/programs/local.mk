@@ -23,6 +23,7 @@ scenario_programs = \
 	tests/programs/hoarder \
 	tests/programs/inlined_calls \
 	tests/programs/jemalloc_extended \
+	tests/programs/large_heap \
 	tests/programs/launcher \
 	tests/programs/leak \
 	tests/programs/leak_static \
