@@ -18,7 +18,7 @@ enum {
     DETACH = 1 << ACTION_DETACH,
     TRACING = RUN | ATTACH,
     ANY = (1 << ACTION_COUNT) - 1,
-    HELP_NAME_WIDTH = 20,
+    HELP_NAME_WIDTH = 21,
 };
 
 struct option_spec {
@@ -120,8 +120,8 @@ static bool apply_hook(struct options *options, const char *spec, struct error *
 #define FIELD(name) .field = offsetof(struct options, name)
 
 static const struct option_spec specs[] = {
-    {"--output", "-o", "FILE", TRACING | SERVE, "where to record; %h is the host, %p the pid and %r the rank",
-     .apply = apply_output},
+    {"--output", "-o", "FILE", TRACING | SERVE,
+     "where to record (default: memtrack.PROGRAM.PID.db); %h host, %p pid, %r rank", .apply = apply_output},
     {"--force", "", NULL, TRACING | SERVE, "replace FILE if it exists", FIELD(force)},
     {"--max-size", "", "SIZE", TRACING | SERVE, "drop the oldest events to keep FILE within this (default: 2G)",
      .apply = apply_max_size},

@@ -73,6 +73,7 @@ def without_ids(value, delay_ms):
     if not isinstance(value, dict):
         return value
     value.pop("allocator_ns", None)  # not given for a recording with samples in it
+    value.pop("pins", None)  # equal ones are ranked by their stacks' ids
     return {key: item - delay_ms if f"_{key}".endswith("_ms") and key not in DURATIONS and item is not None
             else without_ids(item, delay_ms)
             for key, item in value.items() if not f"_{key}".endswith("_id") and not isinstance(item, bytes)}
@@ -86,7 +87,8 @@ def assert_same_rows(merged, own, delay_ms, what):
 
 def parts_of(job):
     merged, parts = job
-    return [(host, part, fact(part, "started_unix_ms") - fact(merged, "started_unix_ms")) for host, part in parts.items()]
+    start_ms = fact(merged, "started_unix_ms")
+    return [(host, part, fact(part, "started_unix_ms") - start_ms) for host, part in parts.items()]
 
 
 @pytest.mark.parametrize("arguments", [

@@ -1,4 +1,4 @@
-"""memtrackd serve --metrics, read by Prometheus itself. Everything listens on loopback, at a port that the kernel picks."""
+"""memtrackd serve --metrics, read by Prometheus itself. All listen on loopback, at ports that the kernel picks."""
 
 import collections
 import contextlib
@@ -80,8 +80,9 @@ def test_the_figures_are_the_reports_and_end_with_the_process():
             labels = {"pid": str(child_named(puppet.pid, "puppet")), "program": "puppet", "rank": "3", "heap": "malloc"}
             found = server.await_value("module_live_blocks", 2 * LEAKS, module="puppet", **labels)
             summary = server.recording.summary()
-            for name, key in (("live_bytes", "live_bytes"), ("live_blocks", "live_blocks"), ("peak_bytes", "peak_bytes"),
-                              ("allocations_total", "allocs"), ("allocated_bytes_total", "bytes")):
+            for name, key in (("live_bytes", "live_bytes"), ("live_blocks", "live_blocks"),
+                              ("peak_bytes", "peak_bytes"), ("allocations_total", "allocs"),
+                              ("allocated_bytes_total", "bytes")):
                 assert (labels, summary[key]) in found[f"heap_{name}"]
             for row in server.recording.rows("hotspots", "--by", "module", "--heap", "malloc"):
                 assert ({**labels, "module": row["module"]}, row["bytes"]) in found["module_allocated_bytes_total"]
@@ -94,13 +95,15 @@ def test_the_figures_are_the_reports_and_end_with_the_process():
 
 
 def test_labels_are_bounded_and_any_name_stays_text():
-    names = ['q"uo\\te\n}.so', os.fsdecode(b"\xff.so"), "a/twin.so", "b/twin.so", *(f"z{n}.so" for n in range(MAX_MODULES))]
+    names = ['q"uo\\te\n}.so', os.fsdecode(b"\xff.so"), "a/twin.so", "b/twin.so"]
+    names += [f"z{number}.so" for number in range(MAX_MODULES)]
     with MetricsServer() as server, contextlib.ExitStack() as stack:
         preloaded = {"MEMTRACK_SOCKET": server.socket, "LD_PRELOAD": TRACER}
         for name in names:
             Path(name).parent.mkdir(exist_ok=True)
             shutil.copy(plugin("constructor_leak"), name)
-        script = "import _ctypes, sys\nfor name in sys.argv[1:]: _ctypes.dlopen('./' + name)\nprint('done', flush=True); input()"
+        script = ("import _ctypes, sys\nfor name in sys.argv[1:]: _ctypes.dlopen('./' + name)\n"
+                  "print('done', flush=True); input()")
         host = stack.enter_context(Puppet("/usr/bin/python3", "-Sc", script, *names, env=preloaded))
         for _ in range(MAX_PROCESSES + 1):
             stack.enter_context(Puppet(env=preloaded))
@@ -109,7 +112,8 @@ def test_labels_are_bounded_and_any_name_stays_text():
         server.check_format()
         assert len(found["process_sample_bytes"]) == MAX_PROCESSES
         own = {"pid": str(host.pid), "program": "python3", "heap": "malloc"}
-        modules = {labels["module"]: value for labels, value in found["module_live_blocks"] if own.items() <= labels.items()}
+        modules = {labels["module"]: value for labels, value in found["module_live_blocks"]
+                   if own.items() <= labels.items()}
         assert len(modules) == MAX_MODULES + 1 and "[other]" in modules
         assert (own, sum(modules.values())) in found["heap_live_blocks"]
         assert (modules["twin.so"], modules[r'q\"uo\\te\\x0a}.so'], modules[r"\\xff.so"]) == (2 * LEAKS, LEAKS, LEAKS)
@@ -132,12 +136,13 @@ def test_prometheus_scrapes_it():
         Path("prometheus.yml").write_text(json.dumps({"scrape_configs": [
             {"job_name": "memtrack", "scrape_interval": "1s", "static_configs": [{"targets": [server.address]}]}]}))
         with Process(tool("prometheus", "prometheus"), "--config.file=prometheus.yml", "--storage.tsdb.path=data",
-                     "--web.listen-address=127.0.0.1:0", "--scrape.discovery-reload-interval=100ms") as prometheus:
+                     "--web.listen-address=127.0.0.1:0") as prometheus:
             (address,) = wait_until(lambda: re.findall(r'"Listening on" address=(\S+)', prometheus.text("stderr")))
 
             def answer():
                 status, text = fetch(address, "/api/v1/query?query=sum(memtrack_module_live_bytes)by(rank,module)")
-                return [(row["metric"], row["value"][1]) for row in json.loads(text)["data"]["result"]] if status == 200 else []
+                rows = json.loads(text)["data"]["result"] if status == 200 else []
+                return [(row["metric"], row["value"][1]) for row in rows]
             wait_until(lambda: ({"rank": "3", "module": "puppet"}, str(LEAKS * LEAKED_SIZE)) in answer())
         puppet.assert_ends_well()
         server.stop()

@@ -57,7 +57,8 @@ def test_a_forked_child_keeps_the_rank(record):
 @pytest.mark.tuned
 @pytest.mark.ptrace
 def test_attach_takes_the_rank_of_its_target():
-    with Puppet(env={"SLURM_PROCID": 5}) as puppet, Attachment(puppet.pid, path="%r-%p.db", env={"RANK": 1}) as attached:
+    with Puppet(env={"SLURM_PROCID": 5}) as puppet, \
+            Attachment(puppet.pid, path="%r-%p.db", env={"RANK": 1}) as attached:
         attached.recording = Recording(f"5-{puppet.pid}.db")
         assert attached.interrupt().summary()["rank"] == 5
 
@@ -83,7 +84,7 @@ def test_filters_choose_ranks_and_hosts(record_once):
     (shared,) = recording.rows("hotspots", "--by", "module", "--module", UNEVEN.name)
     assert (shared["pid"], shared["rank"], shared["host"]) == (None, None, HOST)
     assert "--rank 1 --by module" in output_of(MEMTRACK, "summary", recording.path, "--rank", 1)
-    for arguments, words in ((["--rank", 2], "no process of rank 2"), (["--rank", "x"], "not a rank"),
+    for arguments, words in ((["--rank", "2"], "no process of rank 2"), (["--rank", "x"], "not a rank"),
                              (["--host", "not" + HOST], "on a host that matches")):
         assert_one_line(run(MEMTRACK, "leaks", recording.path, *arguments), WRONG_CALL, words)
 
