@@ -68,6 +68,23 @@ configure_in() {
     [ -f "$folder/Makefile" ] || (cd "$folder" && "$(realpath --relative-to=. "$source_dir")/configure" --quiet "$@") >&2
 }
 
+# unpack_server FOLDER PACKAGE: puts a Debian package's programs on PATH without installing it, which would start its
+# service and enable it at boot.
+unpack_server() {
+    local folder=$1 package=$2
+    export PATH=$PATH:$folder/usr/bin
+    if command -v "$package" >/dev/null || ! command -v apt-get >/dev/null; then
+        return
+    fi
+    say "unpacking $package"
+    mkdir -p "$folder"
+    (
+        cd "$folder" || exit
+        apt-get download -qq "$package" || { as_root apt-get update -qq && apt-get download -qq "$package"; }
+        dpkg-deb --extract "$package"_*.deb .
+    ) >&2
+}
+
 # build_in FOLDER [CONFIGURE-OPTION...]
 build_in() {
     configure_in "$@"
