@@ -23,6 +23,8 @@ static bool is_recording(void)
 {
     if (!session_ensure())
         return false;
+    /* With no lifeline, as before Linux 5.6, a stream learns that its daemon has ended only by sending. */
+    transport_check_in();
     lock_take();
     if (session_is_running() && transport_daemon_has_left())
         session_give_up();
