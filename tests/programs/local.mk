@@ -124,7 +124,8 @@ tests_programs_unsafe_moment_LDFLAGS = -rdynamic
 tests_programs_plugins_deep_binding_so_LDFLAGS = -Wl,-z,lazy
 
 # The tests build these themselves, with compilers and libraries that may be missing.
-EXTRA_DIST += tests/programs/any_allocator.cc tests/programs/idle.c tests/programs/puppet.h
+EXTRA_DIST += tests/programs/any_allocator.cc tests/programs/forms_of_new.h tests/programs/idle.c \
+	tests/programs/puppet.h
 
 tests_programs_linked_constructor_LDFLAGS = -Wl,--no-as-needed -Wl,-rpath,'$$ORIGIN/plugins'
 tests_programs_linked_constructor_LDADD = tests/programs/plugins/constructor_leak.so

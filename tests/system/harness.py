@@ -25,6 +25,9 @@ POLL_SECONDS = 0.01
 SIGNAL_BASE = 128
 MIB = 1 << 20
 LEAKS = 100  # as in scenario.h
+FORMS_OF_NEW = {"plain": 11, "array": 12, "sized": 13, "sized-array": 14, "nothrow": 15, "nothrow-array": 16,
+                "aligned": 64, "aligned-array": 128, "sized-aligned": 192, "sized-aligned-array": 256, "both": 320,
+                "both-array": 384}  # the size at each marker of forms_of_new.h
 
 
 def program(name):

@@ -3,7 +3,7 @@
 import ctypes.util
 
 import pytest
-from harness import LEAKS, MIB, line_of, program
+from harness import FORMS_OF_NEW, LEAKS, MIB, line_of, program
 
 pytestmark = pytest.mark.unprivileged
 
@@ -30,11 +30,9 @@ def test_malloc_family(record):
 
 
 def test_every_form_of_new_and_delete(record):
-    freed = {"plain": 11, "array": 12, "sized": 13, "sized-array": 14, "nothrow": 15, "nothrow-array": 16,
-             "aligned": 64, "aligned-array": 128, "sized-aligned": 192, "sized-aligned-array": 256, "both": 320,
-             "both-array": 384}
-    expected = {name: (size, None) for name, size in freed.items()}
-    assert_sites(record(program("new_delete")), "new_delete.cc", "malloc", {**expected, "empty": (1, 1)})
+    recording = record(program("new_delete"))
+    assert_sites(recording, "forms_of_new.h", "malloc", {name: (size, None) for name, size in FORMS_OF_NEW.items()})
+    assert_sites(recording, "new_delete.cc", "malloc", {"empty": (1, 1)})
 
 
 def test_a_new_that_fails_records_no_block(record):

@@ -6,7 +6,7 @@ import signal
 import pytest
 from attaching import (WRONG_CALL, Attachment, Puppet, assert_one_line, build, changed_code, record_orders,
                        require_ptrace)
-from harness import LEAKS, MEMTRACK, MIB, Recorder, Recording, line_of, plugin, program, run
+from harness import FORMS_OF_NEW, LEAKS, MEMTRACK, MIB, Recorder, Recording, line_of, plugin, program, run
 
 pytestmark = [pytest.mark.tuned, pytest.mark.unprivileged]
 
@@ -66,17 +66,17 @@ def test_functions_from_libcs_own_handle(record_puppet):
 
 
 def test_every_call_to_another_allocator_is_seen_once(record_puppet, on_allocator):
-    freed = {"plain": 11, "array": 12, "sized": 13, "sized-array": 14, "nothrow": 15, "nothrow-array": 16,
-             "aligned": 64, "aligned-array": 128, "sized-aligned": 192, "sized-aligned-array": 256, "both": 320,
-             "both-array": 384, "huge-new": 5 * MIB, "calloc": 102, "malloc": 103, "realloc": 30000,
+    freed = {**FORMS_OF_NEW, "huge-new": 5 * MIB, "calloc": 102, "malloc": 103, "realloc": 30000,
              "posix_memalign": 106, "aligned_alloc": 448, "memalign": 107, "valloc": 108, "strdup": 10, "huge": 6 * MIB}
     kept = {"kept-new": 17, "kept": 18}
     calls = 2 * LEAKS
     recording = record_puppet(on_allocator, "allocate")
-    lines = {line_of("any_allocator.cc", marker): marker for marker in {**freed, **kept}}
-    found = recording.table("SELECT line, heap, allocs, bytes, live_blocks FROM sites"
-                            " WHERE file GLOB '*any_allocator.cc'")
-    assert {lines[line]: tuple(rest) for line, *rest in found if line in lines} == {
+    sources = {marker: "forms_of_new.h" if marker in FORMS_OF_NEW else "any_allocator.cc"
+               for marker in {**freed, **kept}}
+    lines = {(source, line_of(source, marker)): marker for marker, source in sources.items()}
+    found = {(os.path.basename(file), line): tuple(rest) for file, line, *rest in recording.table(
+        "SELECT file, line, heap, allocs, bytes, live_blocks FROM sites WHERE file IS NOT NULL")}
+    assert {marker: found.get(line) for line, marker in lines.items()} == {
         marker: ("malloc", calls, calls * size, calls * (marker in kept)) for marker, size in {**freed, **kept}.items()}
     assert calls * len(lines) <= recording.summary()["allocs"] < calls * len(lines) + LEAKS
     assert recording.table("SELECT sum(earlier_frees) FROM heaps") == [(0,)]
