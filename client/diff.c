@@ -149,9 +149,7 @@ static void print_text(struct comparison *comparison)
     }
     putchar('\n');
     table_print(&table);
-    if (comparison->omitted)
-        page_print(report, STYLE_FAINT, "Not shown: %s more row%s; --top 0 shows them.",
-                   count_format(comparison->omitted).text, plural(comparison->omitted));
+    page_print_omission(report, comparison->omitted, "row");
 }
 
 static enum exit_status run(struct options *options, struct error *error)
