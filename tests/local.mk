@@ -29,6 +29,7 @@ system_tests = \
 	tests/system/test_attach_containers.py \
 	tests/system/test_cli.py \
 	tests/system/test_completions.py \
+	tests/system/test_export.py \
 	tests/system/test_growth.py \
 	tests/system/test_doctor.py \
 	tests/system/test_heaps.py \
@@ -45,12 +46,22 @@ system_tests = \
 	tests/system/test_sample.py \
 	tests/system/test_serve.py \
 	tests/system/test_signals.py \
+	tests/system/test_top.py \
 	tests/system/test_valgrind.py
 
 TESTS += $(system_tests)
 EXTRA_DIST += $(system_tests) tests/system/attaching.py tests/system/conftest.py tests/system/harness.py
 
 EXTRA_DIST += tests/system/libraries.py
+
+# A reader for test_export.py. It comes from npm, so it is installed only when asked for.
+EXTRA_DIST += tests/speedscope/package-lock.json tests/speedscope/package.json
+distclean-local: distclean-speedscope
+distclean-speedscope:
+	rm -rf tests/speedscope/packages
+.PHONY: speedscope distclean-speedscope
+speedscope:
+	$(srcdir)/viewer/install-packages.sh $(srcdir)/tests/speedscope tests/speedscope/packages
 
 # scripts/check-conda runs the second.
 EXTRA_DIST += tests/system/python_cases.py tests/system/test_conda.py
