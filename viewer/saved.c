@@ -104,7 +104,8 @@ static bool save_subject(struct saving *saving, const struct process *process, c
                          const char *to, struct error *error)
 {
     AUTO_FREE char *id = text_format("%u", process->row.id);
-    json_auto_t *subject = json_pack("{ss ss ss? ss?}", "process", id, "heap", heap, "from", from, "to", to);
+    json_auto_t *subject =
+        json_pack("{ss ss ss ss}", "process", id, "heap", heap, "from", from ? from : "", "to", to ? to : "");
     bool is_first = !saving->subjects++;
     bool is_main = !from && !to && heap == overview_find_heap(&saving->session, process)->name;
 

@@ -12,6 +12,7 @@ void session_prepare(struct session *session)
     analysis->filter.windowed = false;
     session->filter = analysis->filter;
     session->functions = (struct call_tree){.analysis = analysis, .by_name = true};
+    session->call_by_stack = memory_allocate(analysis->stacks.nodes.count, sizeof(uint32_t));
     session->lines = (struct call_tree){.analysis = analysis};
     for (enum frame_choice choice = 0; choice < FRAME_CHOICES; choice++)
         session->outlines[choice] = (struct outline){.tree = &session->functions, .choice = choice};
@@ -26,6 +27,7 @@ static void forget(struct session *session)
     for (size_t choice = 0; choice < FRAME_CHOICES; choice++)
         outline_deinit(&session->outlines[choice]);
     call_tree_deinit(&session->functions);
+    free(session->call_by_stack);
     call_tree_deinit(&session->lines);
     session->is_prepared = false;
 }

@@ -15,6 +15,7 @@ struct session {
     char *path;
     struct filter filter; /* the command line's, without its window; a question narrows it */
     struct call_tree functions;
+    uint32_t *call_by_stack; /* in that tree; 0 until it is needed */
     struct call_tree lines;
     struct outline outlines[FRAME_CHOICES];
     struct weighing weighing;

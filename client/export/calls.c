@@ -67,15 +67,22 @@ static uint32_t find_place(struct call_tree *tree, struct frame_position positio
     return place;
 }
 
+/* Most calls have one callee, which is found without the map. */
 static uint32_t add_call(struct call_tree *tree, uint32_t parent, uint32_t place)
 {
-    uint32_t call = map_get(&tree->call_by_key, pair_key(parent, place));
+    uint32_t first = tree->calls.items[parent].first_callee;
 
-    if (!call) {
-        call = (uint32_t)tree->calls.count;
-        *VECTOR_ADD(&tree->calls) = (struct call){parent, place};
+    if (first && tree->calls.items[first].place == place)
+        return first;
+    uint32_t call = first ? map_get(&tree->call_by_key, pair_key(parent, place)) : 0;
+    if (call)
+        return call;
+    call = (uint32_t)tree->calls.count;
+    *VECTOR_ADD(&tree->calls) = (struct call){parent, place, 0};
+    if (first)
         map_put(&tree->call_by_key, pair_key(parent, place), call);
-    }
+    else
+        tree->calls.items[parent].first_callee = call;
     return call;
 }
 

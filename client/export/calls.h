@@ -10,6 +10,7 @@ enum { PLACE_NO_STACK = 1, PLACE_LEFT_OUT };
 struct call {
     uint32_t parent; /* the caller; 0 at the outermost frame */
     uint32_t place;
+    uint32_t first_callee; /* for calls.c alone */
 };
 
 /* Start with the first two fields, and zeros. Ids start at 1. */

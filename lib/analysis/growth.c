@@ -3,9 +3,7 @@
 #include <sys/param.h>
 
 #include "analysis/periods.h"
-#include "analysis/replayed.h"
 #include "store/dropped.h"
-#include "store/events.h"
 #include "store/levels.h"
 
 enum { NOISE_BYTES = 1024, LEAST_CACHED_BLOCKS = 4, SAMPLING_DEVIATIONS = 3 };
@@ -13,8 +11,6 @@ enum { NOISE_BYTES = 1024, LEAST_CACHED_BLOCKS = 4, SAMPLING_DEVIATIONS = 3 };
 struct replay {
     struct growth *growth;
     struct span span;
-    bool entered;
-    struct replayed live;
 };
 
 static void route(struct adding *adding, const struct tally *tally, uint32_t number, void *context)
@@ -36,61 +32,38 @@ static void extend_series(struct group_growth *row, size_t point)
         row->series->floors[++row->point] = row->bytes;
 }
 
-/* The changes wrap around, so that a release is a negated amount. */
-static void change(struct replay *replay, uint32_t number, int64_t ms, uint64_t blocks, uint64_t bytes)
+static void apply(const struct change *changes, size_t count, void *context)
 {
-    struct tally_growth *tally = &replay->growth->tallies.items[number];
-    struct group_growth *row = &replay->growth->rows.items[tally->row - 1];
+    const struct replay *replay = context;
 
-    if (replay->entered)
-        extend_series(row, trend_point_at(replay->span, ms));
-    tally->blocks += blocks;
-    tally->bytes += bytes;
-    row->blocks += blocks;
-    row->bytes += bytes;
-    if (!replay->entered) {
-        tally->first_bytes = tally->bytes;
-        return;
-    }
-    row->series->floors[row->point] = MIN(row->series->floors[row->point], row->bytes);
-    row->late_allocs |= (int64_t)blocks > 0 && row->point >= TREND_POINTS / 2;
-}
+    for (const struct change *change = changes; change < changes + count; change++) {
+        struct tally_growth *tally = &replay->growth->tallies.items[change->tally];
+        bool has_entered = change->ms >= replay->span.start_ms;
 
-static void apply(struct replay *replay, const struct event *event)
-{
-    struct replayed_block *block = NULL;
-
-    replay->entered |= event->ms >= replay->span.start_ms;
-    if (event->kind == EVENT_ALLOCATE && replay->growth->tallies.items[event->tally].row) {
-        *replayed_add(&replay->live, event->block) = (struct replayed_block){event->size, event->ms, event->tally};
-        change(replay, event->tally, event->ms, event->weight, event->size);
-    } else if (event->kind == EVENT_TRIM && (block = replayed_find(&replay->live, event->block))) {
-        block->size -= event->size;
-        change(replay, block->tally, event->ms, 0, -event->size);
-    } else if (event->kind == EVENT_FREE && (block = replayed_find(&replay->live, event->block))) {
-        change(replay, block->tally, event->ms, -event->weight, -block->size);
-        replayed_remove(&replay->live, event->block, block);
+        if (!tally->row)
+            continue;
+        struct group_growth *row = &replay->growth->rows.items[tally->row - 1];
+        if (has_entered)
+            extend_series(row, trend_point_at(replay->span, change->ms));
+        tally->blocks += (uint64_t)change->blocks;
+        tally->bytes += (uint64_t)change->bytes;
+        row->blocks += (uint64_t)change->blocks;
+        row->bytes += (uint64_t)change->bytes;
+        if (!has_entered) {
+            tally->first_bytes = tally->bytes;
+            continue;
+        }
+        row->series->floors[row->point] = MIN(row->series->floors[row->point], row->bytes);
+        row->late_allocs |= change->blocks > 0 && row->point >= TREND_POINTS / 2;
     }
 }
 
 static bool replay_events(struct growth *growth, const struct process *process, struct span span, struct error *error)
 {
-    struct recording *recording = growth->groups->analysis->recording;
-    CLEANUP(cleanup_event_reader) struct event_reader *events = event_reader_create(recording, process, 0, 0, error);
-    struct replay replay = {.growth = growth, .span = span};
-    enum read_result result = READ_FAILED;
-    struct event event;
-    bool is_sound = true;
+    struct analysis *analysis = growth->groups->analysis;
 
-    for (int64_t ms = 0;
-         events && (result = event_reader_next(events, &event, error)) == READ_ITEM && event.ms < span.end_ms;
-         ms = event.ms) {
-        if (!(is_sound = event.ms >= ms && (event.kind != EVENT_ALLOCATE || event.tally < growth->tallies.count)))
-            break;
-        apply(&replay, &event);
-    }
-    replayed_deinit(&replay.live);
-    return is_sound ? result != READ_FAILED : recording_report_damage(recording, error);
+    return changes_visit(&analysis->changes, analysis->recording, process, span.end_ms, apply,
+                         &(struct replay){growth, span}, error);
 }
 
 /* An estimate's variance is about its bytes times the bytes between samples. Powers of two are near enough. */

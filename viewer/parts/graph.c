@@ -6,16 +6,16 @@
 static struct flame_weight *weigh_calls(struct session *session, struct outline *outline)
 {
     const struct weighing *weighing = &session->weighing;
-    AUTO_FREE uint32_t *calls = memory_allocate(weighing->stacks.count, sizeof *calls);
+    uint32_t *calls = session->call_by_stack;
 
-    for (size_t index = 0; index < weighing->stacks.count; index++)
-        if (weighing->stacks.items[index].weight)
-            calls[index] = call_tree_add_stack(&session->functions, weighing->stacks.items[index].stack_id);
+    VECTOR_EACH (stack, &weighing->stacks)
+        if (stack->weight && !calls[stack->stack_id])
+            calls[stack->stack_id] = call_tree_add_stack(&session->functions, stack->stack_id);
     outline_update(outline);
     struct flame_weight *weights = memory_allocate(outline->calls.count, sizeof *weights);
-    for (size_t index = 0; index < weighing->stacks.count; index++) {
-        struct flame_weight *sum = &weights[outline->calls.items[calls[index]].shown];
-        int64_t weight = weighing->stacks.items[index].weight;
+    VECTOR_EACH (stack, &weighing->stacks) {
+        struct flame_weight *sum = &weights[outline->calls.items[calls[stack->stack_id]].shown];
+        int64_t weight = stack->weight;
 
         *(weight < 0 ? &sum->lost : &sum->gained) += weight < 0 ? -(uint64_t)weight : (uint64_t)weight;
     }
