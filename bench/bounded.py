@@ -48,7 +48,8 @@ def watch(bench: Bench, command: list[str], *flags: str) -> list[Sample]:
             children = map(int, read_proc(front.pid, f"task/{front.pid}/children").split())
             memory = [(status_bytes(pid, "VmRSS"), status_bytes(pid, "VmHWM")) for pid in children
                       if read_proc(pid, "comm") == "memtrackd\n"]
-            samples.append(Sample(*max(memory, default=(0, 0)), size_on_disk(bench.recording)))
+            resident, peak = max(memory or [(0, 0)])
+            samples.append(Sample(resident, peak, size_on_disk(bench.recording)))
             time.sleep(POLL_S)
         front.kill()
     if front.returncode != 0:
@@ -83,7 +84,8 @@ def billion_events(bench: Bench) -> None:
 
 def live_blocks(bench: Bench) -> None:
     rows = []
-    for name, flags in {"With --no-scan": ["--no-scan"], "With the scan at exit": []}.items():
+    for name, scans in (("With --no-scan", False), ("With the scan at exit", True)):
+        flags = [] if scans else ["--no-scan"]
         samples = watch(bench, [str(bench.build / "bench/live_list"), str(LIVE_BLOCKS)], *flags)
         most = max(sample.peak for sample in samples)
         rows.append([name, megabytes(most), f"{most / LIVE_BLOCKS:.1f} B"])

@@ -97,8 +97,9 @@ bool ledger_unmap(struct ledger *ledger, struct release release, uint8_t taker, 
 /* How many blocks it stands for. */
 static inline uint64_t ledger_weight(const struct ledger *ledger, const struct live_block *block)
 {
-    return __builtin_expect(block->is_sample, 0) ? weight_of_sample(block->size, block->number, ledger->sample_bytes)
-                                                 : 1;
+    return __builtin_expect(block->is_sample != 0, 0)
+               ? weight_of_sample(block->size, block->number, ledger->sample_bytes)
+               : 1;
 }
 
 static inline struct tally *ledger_tally(const struct ledger *ledger, uint32_t number)

@@ -127,7 +127,7 @@ void census_outline(struct census *census, const struct ledger *ledger, uint64_t
         for (const struct live_block *block = set->blocks; set->count && block < set->blocks + set->capacity; block++) {
             uint32_t end = block->address ? map_get(&by_page, block->address / page_size) : 0;
 
-            if (end) {
+            if (end && pairs.items) {
                 struct live_block *pair = &pairs.items[end - 2];
 
                 if (block->address < pair->address || (block->address == pair->address && holds(ledger, block, pair)))

@@ -1,5 +1,6 @@
 #include "store/cap.h"
 
+#include <inttypes.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 
@@ -80,15 +81,14 @@ bool cap_init(struct cap *cap, uint64_t bytes, const char *path, struct applier 
     };
     uint64_t size = measure_file(cap).file;
     AUTO_FREE char *settings = text_format(
-        "PRAGMA cache_spill = OFF; PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = %llu;"
-        "PRAGMA wal_autocheckpoint = %llu",
-        (unsigned long long)cap_step(bytes),
-        (unsigned long long)(MIN(cap_step(bytes), CHECKPOINT_BYTES) / MAX(read_number(cap, "PRAGMA page_size"), 1)));
+        "PRAGMA cache_spill = OFF; PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = %" PRIu64 ";"
+        "PRAGMA wal_autocheckpoint = %" PRIu64,
+        cap_step(bytes), MIN(cap_step(bytes), CHECKPOINT_BYTES) / MAX(read_number(cap, "PRAGMA page_size"), 1));
 
     if (size > file_limit(cap))
-        return error_set(error, "%s already has %s, too much for a --max-size of %s; give at least %lluM", path,
+        return error_set(error, "%s already has %s, too much for a --max-size of %s; give at least %" PRIu64 "M", path,
                          size_format(size).text, size_format(bytes).text,
-                         (unsigned long long)(size / FILE_STEPS * STEPS_PER_CAP / CAP_LEAST_BYTES + 1));
+                         size / FILE_STEPS * STEPS_PER_CAP / CAP_LEAST_BYTES + 1);
     return execute(cap, settings, error);
 }
 
@@ -151,8 +151,7 @@ static bool carry_out(struct cap *cap, enum chore chore, uint32_t process_id, st
         return pruning_drop_survivors(pruning, error);
     if (chore == COARSEN)
         return pruning_coarsen(pruning, process_id, cap->points, error);
-    AUTO_FREE char *shrink =
-        text_format("PRAGMA incremental_vacuum(%llu)", (unsigned long long)(cap_step(cap->bytes) / LARGE_PAGE));
+    AUTO_FREE char *shrink = text_format("PRAGMA incremental_vacuum(%" PRIu64 ")", cap_step(cap->bytes) / LARGE_PAGE);
     return execute(cap, shrink, error);
 }
 
