@@ -19,7 +19,8 @@ STATUS = 5
 STATE = f"""SELECT (SELECT * FROM pragma_integrity_check) AS integrity,
     (SELECT total(allocs) FROM heaps) AS allocs, (SELECT count(*) FROM allocations) AS events,
     (SELECT total(live_bytes) FROM heaps) AS live_bytes, (SELECT total(size) FROM live_blocks) AS live_events,
-    count(*) AS leaks, coalesce(max(size) - {FIRST_SIZE} + 1, 0) AS latest FROM live_blocks WHERE size >= {FIRST_SIZE}"""
+    count(*) AS leaks, coalesce(max(size) - {FIRST_SIZE} + 1, 0) AS latest
+    FROM live_blocks WHERE size >= {FIRST_SIZE}"""
 
 
 def kill_once(folder, seed):
