@@ -35,7 +35,8 @@ struct server {
     uv_timer_t tick;
     uv_poll_t control;
     uv_signal_t signals[ARRAY_LENGTH(stop_signals)];
-    uv_work_t closing;
+    uv_thread_t closer;
+    _Atomic bool is_closed;
     struct door door;
     struct roster roster;
     struct namer *namer;
@@ -59,9 +60,9 @@ static void close_handle(uv_handle_t *handle, void *unused)
         uv_close(handle, NULL);
 }
 
-static void close_recording(uv_work_t *work)
+static void close_recording(void *context)
 {
-    struct server *server = work->data;
+    struct server *server = context;
     struct error later;
 
     endpoint_destroy(server->setup->metrics);
@@ -73,12 +74,19 @@ static void close_recording(uv_work_t *work)
         spool_discard(&server->setup->spool);
     else if (!spool_deliver(&server->setup->spool, server->written ? server->error : &later))
         server->written = false;
+    server->is_closed = true;
+    uv_async_send(&server->wake_up);
 }
 
-static void after_closing(uv_work_t *work, int status)
+/* libuv's own pool would abort if no thread could be started, which is likely when memory has run out. */
+static void begin_closing(struct server *server)
 {
-    (void)status;
-    uv_walk(work->loop, close_handle, NULL);
+    door_close(&server->door);
+    server->phase = PHASE_CLOSING;
+    if (uv_thread_create(&server->closer, close_recording, server) == 0)
+        return;
+    close_recording(server);
+    uv_walk(&server->loop, close_handle, NULL);
 }
 
 static void stop(struct server *server)
@@ -118,6 +126,10 @@ static void review(struct server *server)
         control_send(server->setup->control, CONTROL_WORKING, (int64_t)namer_backlog(server->namer), NULL);
         server->next_progress_ms = timebase_now_ms() + PROGRESS_INTERVAL_MS;
     }
+    if (server->is_closed) {
+        uv_thread_join(&server->closer);
+        uv_walk(&server->loop, close_handle, NULL);
+    }
     if (server->phase == PHASE_CLOSING)
         return;
     if (scribe_has_failed(roster->services.scribe))
@@ -136,9 +148,7 @@ static void review(struct server *server)
                    (roster->command_ended || server->phase == PHASE_STOPPING);
     bool expecting = launches_review(roster->services.launches, settled);
     if (settled && (!expecting || server->phase == PHASE_STOPPING)) {
-        door_close(&server->door);
-        server->phase = PHASE_CLOSING;
-        uv_queue_work(&server->loop, &server->closing, close_recording, after_closing);
+        begin_closing(server);
     } else if (server->front_waits && server->phase == PHASE_RECORDING) {
         release_front(server);
     }
@@ -285,7 +295,6 @@ static void start_handles(struct server *server)
     static const struct door_events door_events = {on_greeted, on_requested, on_refused, on_missed, on_knocked};
 
     server->loop.data = server;
-    server->closing.data = server;
     server->roster.wake_up = &server->wake_up;
     uv_async_init(&server->loop, &server->wake_up, on_wake_up);
     uv_timer_init(&server->loop, &server->tick);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sys/param.h>
 
+#include "daemon/headroom.h"
 #include "daemon/inspect/residency.h"
 #include "daemon/inspect/sweep.h"
 #include "daemon/inspect/verdicts.h"
@@ -76,7 +77,8 @@ void inspector_sample_if_due(struct inspector *inspector)
     CLEANUP(areas_deinit) struct areas areas = {0};
     struct error ignored;
 
-    if (ingest->exec.path || ingest->exit_code != STORE_UNKNOWN || !ingest->space.modules.count || !is_due(inspector))
+    if (ingest->exec.path || ingest->exit_code != STORE_UNKNOWN || !ingest->space.modules.count || !is_due(inspector) ||
+        !headroom_has_descriptors(HEADROOM_DESCRIPTORS / 2))
         return;
     uint64_t start_ns = read_processor_ns();
     if (areas_read(&areas, ingest, &inspector->earlier, &ignored))

@@ -14,7 +14,7 @@ static int bind_value(struct applier *applier, sqlite3_stmt *statement, int para
     case BATCH_COLUMNS:
         if ((!applier->compressor && !(applier->compressor = ZSTD_createCCtx())) ||
             !columns_compress(applier->compressor, cursor_over(cursor_take(values, number), number), &applier->packed))
-            return SQLITE_NOMEM;
+            memory_run_out();
         return sqlite3_bind_blob64(statement, parameter, applier->packed.items, applier->packed.count, SQLITE_STATIC);
     case BATCH_PACKED:
         return sqlite3_bind_blob64(statement, parameter, cursor_take(values, number), number, SQLITE_STATIC);

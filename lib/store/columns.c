@@ -54,7 +54,7 @@ bool columns_compress(ZSTD_CCtx *context, struct cursor joined, struct buffer *p
 bool columns_unpack(struct unpacked_columns *columns, struct cursor packed, size_t count)
 {
     if (!columns->context && !(columns->context = ZSTD_createDCtx()))
-        return false;
+        memory_run_out();
     memset(columns->cursors, 0, sizeof columns->cursors);
     for (size_t index = 0; index < count; index++) {
         struct cursor frame = take_column(&packed);

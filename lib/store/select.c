@@ -7,6 +7,8 @@ bool select_report_failure(const struct recording *recording, struct error *erro
 
     if (code == SQLITE_CANTOPEN || code == SQLITE_READONLY)
         remedy = "copy it, with its -wal file if it has one, to a folder that you can write";
+    else if (code == SQLITE_NOMEM)
+        remedy = "free some or raise the limit";
     else if (code == SQLITE_BUSY)
         remedy = "another program is changing it, so try again";
     return error_set(error, "cannot read %s (%s); %s", recording->path, sqlite3_errmsg(recording->database), remedy);

@@ -9,7 +9,7 @@ import signal
 
 import pytest
 from attaching import OWN_FAILURE, Puppet, Server, changed_code, descriptors_of
-from harness import (LEAKS, MEMTRACK, MIB, TRACER, Process, Recording, child_named, has_ended, line_of, output_of,
+from harness import (LEAKS, MEMTRACK, MIB, TRACER, Process, Recording, child_named, line_of, output_of,
                      plugin, program, run, status_of, tool, wait_until)
 
 ALL = (LEAKS, LEAKS)
@@ -45,10 +45,10 @@ def test_the_disk_fills(record_once, tmp_path):
         record_once.folder = tmp_path / "disk"
         result = run(*inside, *record_once.prefix(), program("hoarder"))
         assert (result.returncode, result.stdout) == HOARDER_RESULT
-        assert "disk is full" in result.stderr and "memtrackd: recorded" not in result.stderr
+        assert "free some space" in result.stderr and "memtrackd: recorded" not in result.stderr
         run(*inside, "sh", "-c", "cat /dev/zero > disk/rest")
         report = json.loads(output_of(*inside, MEMTRACK, "summary", record_once.path, "--json"))
-    assert not report["complete"] and any("disk is full" in warning for warning in report["warnings"])
+    assert not report["complete"] and any("free some space" in warning for warning in report["warnings"])
 
 
 def test_the_file_reaches_its_size_limit(record):
@@ -97,13 +97,13 @@ def test_the_daemon_runs_out_of_descriptors(transport):
         first = stack.enter_context(Puppet(env=joining(server, transport)))
         limit = max(descriptors_of(server.pid)) + 24
         resource.prlimit(server.pid, resource.RLIMIT_NOFILE, (limit, limit))
-        crowd = [stack.enter_context(Puppet(env=joining(server, transport))) for _ in range(16)]
+        crowd = [stack.enter_context(Puppet(env=joining(server, transport))) for _ in range(24)]
         first.do(f"open {plugin('first_twin')}", "run")
         for puppet in (first, *crowd):
             puppet.do("leak")
         for puppet in (first, *crowd):
             puppet.assert_ends_well()
-        output_of(*server.prefix(), "true")
+        server.mark()
         output_of(*server.prefix(), program("leak"))
         recording = server.stop()
     recorded = [site["pid"] for site in recording.sites("puppet.c", "leak") if site["live_blocks"] == LEAKS]
@@ -174,7 +174,7 @@ def test_a_loading_thread_notices_that_the_daemon_is_dead(transport):
     with Server() as server, Puppet(env=joining(server, transport)) as puppet:
         assert changed_code(puppet.pid)
         os.kill(server.pid, signal.SIGKILL)
-        wait_until(lambda: has_ended(server.pid))
+        server.wait()
         puppet.do(f"open {plugin('first_twin')}")
         assert changed_code(puppet.pid) == set()
         puppet.assert_ends_well()
@@ -186,6 +186,7 @@ def test_a_loading_thread_goes_on_without_a_daemon_that_is_stopped():
     """Only the module that has an allocator leaves a blind spot."""
     with Server() as server, Puppet(env=joining(server)) as plain, Puppet(env=joining(server)) as pooled:
         os.kill(server.pid, signal.SIGSTOP)
+        os.waitid(os.P_PID, server.pid, os.WSTOPPED)
         for puppet, name in ((plain, "first_twin"), (pooled, "own_new")):
             puppet.send(f"open {plugin(name)}\n")
             puppet.orders += 1

@@ -52,8 +52,8 @@ def kill_once(folder, seed):
     assert (state["allocs"], state["live_bytes"], state["leaks"]) == (
         state["events"], state["live_events"], state["latest"]), seed
     assert recording.rows("leaks", "--all") or not state["leaks"], seed
-    if not is_finishing or not recording.is_finished():
-        assert not report["complete"] and "incomplete" in result.stderr, seed
+    assert not report["complete"] or (is_finishing and recording.is_finished()), seed
+    assert is_finishing or "incomplete" in result.stderr, seed
     return state["leaks"]
 
 
