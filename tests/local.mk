@@ -15,6 +15,7 @@ system_tests = \
 	tests/system/test_pytorch.py \
 	tests/system/test_attach_safety.py \
 	tests/system/test_attach_pytorch.py \
+	tests/system/test_view.py \
 	tests/system/test_daemon.py \
 	tests/system/test_kills.py \
 	tests/system/test_real_programs.py \
@@ -52,7 +53,7 @@ system_tests = \
 TESTS += $(system_tests)
 EXTRA_DIST += $(system_tests) tests/system/attaching.py tests/system/conftest.py tests/system/harness.py
 
-EXTRA_DIST += tests/system/libraries.py
+EXTRA_DIST += tests/system/browsing.py tests/system/libraries.py
 
 # A reader for test_export.py. It comes from npm, so it is installed only when asked for.
 EXTRA_DIST += tests/speedscope/package-lock.json tests/speedscope/package.json

@@ -48,7 +48,7 @@ page_sources = \
 EXTRA_DIST += $(page_sources) viewer/bundle.sh viewer/install-packages.sh viewer/page/types.d.ts \
 	viewer/lint/eslint.config.js viewer/lint/package-lock.json viewer/lint/package.json viewer/lint/run.sh \
 	viewer/lint/tsconfig.json
-dist_doc_DATA += docs/viewer.md
+dist_doc_DATA += docs/guide.md docs/viewer.md docs/viewer.png
 CLEANFILES += viewer/bundle.html
 
 # The assembler embeds the page, out of sight of the compiler's dependency tracking.

@@ -14,6 +14,7 @@ scenario_programs = \
 	tests/programs/dlopen_race \
 	tests/programs/embeds_python \
 	tests/programs/endless_threads \
+	tests/programs/epochs \
 	tests/programs/exceptions \
 	tests/programs/failing_new \
 	tests/programs/fibers \

@@ -2,6 +2,13 @@
 
 const KIBIBYTE = 1024;
 const SIZE_UNITS = ['B', 'KiB', 'MiB', 'GiB', 'TiB', 'PiB', 'EiB'];
+// As printf rounds.
+const TENTHS = new Intl.NumberFormat('en-US', {
+    minimumFractionDigits: 1,
+    maximumFractionDigits: 1,
+    roundingMode: 'halfEven',
+    useGrouping: false,
+});
 const SECOND = 1000;
 const MINUTE = 60 * SECOND;
 const HOUR = 60 * MINUTE;
@@ -11,7 +18,7 @@ export function size(bytes) {
     let unit = 0;
 
     for (; bytes >= KIBIBYTE - 0.05; unit++) bytes /= KIBIBYTE;
-    return `${bytes.toFixed(unit ? 1 : 0)} ${SIZE_UNITS[unit]}`;
+    return `${unit ? TENTHS.format(bytes) : bytes} ${SIZE_UNITS[unit]}`;
 }
 
 /** @param {number} bytes */

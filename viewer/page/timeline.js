@@ -196,7 +196,7 @@ export function drawTimeline(content, timeline, scene) {
         {
             width: area.clientWidth,
             height: HEIGHT,
-            padding: [18, 12, 0, 0],
+            padding: [18, 22, 0, 0],
             legend: { show: false },
             cursor: {
                 y: false,

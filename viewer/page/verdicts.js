@@ -41,7 +41,7 @@ function describeRest({ totals, suppressed_bytes: suppressed, scanned, unscanned
  */
 function show(changes, panel) {
     changeState({ from: '', to: '', focus: '', sort: '', ...changes });
-    find(panel).scrollIntoView({ behavior: 'smooth' });
+    find(panel).scrollIntoView();
 }
 
 /**
