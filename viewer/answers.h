@@ -24,3 +24,5 @@ answerer answer_doctor;
 
 /* The heap of a process that the page shows first, or NULL if the command line leaves the process out. */
 const struct heap_row *overview_find_heap(const struct session *session, const struct process *process);
+/* Each rank of a job makes its own marks, and the page shows a process those of its rank and host. */
+bool timeline_has_mark(const struct recording *recording, const struct process *process, const struct mark_row *mark);

@@ -47,6 +47,7 @@ static bool find_subject(struct query *query, const json_t *parameters, const st
         return error_set(error, "there is no process number %s here; choose one from the list", process);
     query->process = &recording->processes.items[id - 1];
     query->filter.process_id = (uint32_t)id;
+    query->filter.pid = query->process->row.pid; /* so that a mark's name means the one that it made */
     heap = heap ? heap : query->process->heaps.items[HEAP_MALLOC].name;
     VECTOR_EACH (row, &query->process->heaps) {
         if (strcmp(row->name, heap) == 0) {

@@ -132,16 +132,22 @@ static bool save_span(struct saving *saving, const struct process *process, cons
 static bool save_windows(struct saving *saving, const struct process *process, const char *heap, struct error *error)
 {
     struct recording *recording = saving->session.report->recording;
-    const struct mark_row *marks = recording->marks.items;
+    const struct mark_row *previous = NULL;
+    size_t spans = 0;
     struct span steady;
 
     if (!steady_find(&steady, recording, process, &(struct filter){0}, error) ||
         !save_span(saving, process, heap, steady, error) ||
         !save_span(saving, process, heap, (struct span){process->row.started_ms, steady.start_ms}, error))
         return false;
-    for (size_t index = 1; index < recording->marks.count && index <= MAX_SAVED_MARKS; index++)
-        if (!save_span(saving, process, heap, (struct span){marks[index - 1].ms, marks[index].ms}, error))
+    VECTOR_EACH (mark, &recording->marks) {
+        if (!timeline_has_mark(recording, process, mark))
+            continue;
+        if (previous && spans++ < MAX_SAVED_MARKS &&
+            !save_span(saving, process, heap, (struct span){previous->ms, mark->ms}, error))
             return false;
+        previous = mark;
+    }
     return true;
 }
 

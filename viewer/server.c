@@ -145,20 +145,21 @@ static bool listen_on_loopback(struct server *server, int descriptor)
 
 bool server_start(struct server *server, struct error *error)
 {
-    AUTO_CLOSE int descriptor = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-
-    if (!listen_on_loopback(server, descriptor))
-        return error_set(error, "cannot listen on 127.0.0.1:%u: %s; choose another --port, or leave it out",
-                         server->port, strerror(errno));
     if (!make_token(server, error))
         return false;
+    int descriptor = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (!listen_on_loopback(server, descriptor)) {
+        error_set(error, "cannot listen on 127.0.0.1:%u: %s; choose another --port, or leave it out", server->port,
+                  strerror(errno));
+        cleanup_close(&descriptor);
+        return false;
+    }
+    /* It takes the descriptor. */
     server->daemon = MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, handle, server,
                                       MHD_OPTION_LISTEN_SOCKET, descriptor, MHD_OPTION_CONNECTION_TIMEOUT,
                                       (unsigned)IDLE_SECONDS, MHD_OPTION_END);
-    if (!server->daemon)
-        return error_set(error, "cannot start the web server; check the limits on threads and open files");
-    descriptor = -1;
-    return true;
+    return server->daemon ||
+           error_set(error, "cannot start the web server; check the limits on threads and open files");
 }
 
 void server_stop(struct server *server)

@@ -21,6 +21,11 @@ json_t *value_of_error(const struct error *error)
     return json_pack("{so}", "error", value_of_text(error->message));
 }
 
+json_t *value_of_moment(const char *name, int64_t ms)
+{
+    return json_pack("{so sI}", "name", value_of_text(name), "ms", (json_int_t)ms);
+}
+
 json_t *value_of_frame(const char *name, const struct frame *frame)
 {
     return json_pack("{so so so sI sb}", "name", value_of_text(name), "module", value_of_text(frame->module), "file",

@@ -11,6 +11,7 @@ json_t *value_of_text(const char *text);
 /* Null if it is STORE_UNKNOWN. */
 json_t *value_of_known(int64_t number);
 json_t *value_of_error(const struct error *error);
+json_t *value_of_moment(const char *name, int64_t ms);
 json_t *value_of_frame(const char *name, const struct frame *frame);
 /* What a row is called, with its module and its line of Python. */
 json_t *value_of_identity(const struct groups *groups, const struct group *row);

@@ -199,6 +199,16 @@ def test_the_picker_names_ranks_and_hosts(page, url, job):
     assert page.text("#flame-total") == size(lost_in(job, "--pid", parent)["bytes"])
 
 
+def test_each_rank_has_its_own_marks(page, job, record_once):
+    other = record_once(program("epochs"), env={"RANK": 4}, compare=False)
+    output_of(MEMTRACK, "merge", "-o", "job.db", job.path, other.path)
+    process = Recording("job.db").value("SELECT min(id) FROM processes WHERE rank = 4")
+    with viewing("job.db") as server:
+        page.open(server.url, process=process, measure="calls", **TRAINING)
+        assert page.text("#flame-total") == "4,101" and "Marks: loaded, trained." in page.text("canvas")
+        assert [text for text in page.texts("#preset option") if "→" in text] == ["loaded → trained"]
+
+
 def test_the_keyboard_is_enough(page, url):
     page.open(url)
     page.press("#from", "loaded", "ENTER")

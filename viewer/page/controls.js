@@ -131,6 +131,7 @@ function describeCommand({ state, overview, process }) {
     const filters = Object.entries({
         by: state.by === 'site' ? '' : state.by,
         pid: overview.processes.length > 1 ? String(process?.pid) : '',
+        host: overview.processes.some(({ host }) => host !== process?.host) ? process?.host : '',
         heap: state.heap,
         module: overview.module,
         under: overview.under,

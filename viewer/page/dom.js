@@ -114,7 +114,7 @@ export function swatch(colour) {
  * @param {string} colour
  */
 export function meter(share, colour) {
-    return styled(make('span', 'meter'), { '--share': `${100 * (share || 0)}%`, '--colour': colour });
+    return styled(make('span', share ? 'meter' : ''), { '--share': `${100 * (share || 0)}%`, '--colour': colour });
 }
 
 /** @param {string} kind such as a verdict, which also chooses the colour */

@@ -170,7 +170,7 @@ export function drawTimeline(content, timeline, scene) {
     const stacked = stackLayers(timeline);
     const totals = stacked[0]?.sums ?? [0];
     const highest = totals.indexOf(Math.max(...totals));
-    const marks = scene.overview.marks.filter((mark) => mark.ms >= span[0] && mark.ms <= span[1]);
+    const marks = timeline.marks.filter((mark) => mark.ms >= span[0] && mark.ms <= span[1]);
     const [area, legend] = [make('div', 'plot'), make('ul', 'legend')];
     const canvasText =
         `Highest: ${size(totals[highest])}. Marks: ${marks.map((mark) => mark.name).join(', ') || 'none'}.` +

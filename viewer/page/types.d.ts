@@ -95,6 +95,8 @@ interface Timeline {
     ms: number[];
     rss: (number | null)[];
     loads: Moment[];
+    /** Those of the process's rank and host, in the window or not. */
+    marks: Moment[];
     layers: { module: string | null; bytes: number[] }[];
 }
 

@@ -13,7 +13,7 @@ const MARK_PAIRS_LISTED = 50;
  * @param {Moment[]} marks
  */
 function nameMark(mark, marks) {
-    return marks.some((other) => other !== mark && other.name === mark.name) ? time(mark.ms) : mark.name;
+    return marks.some((other) => other.ms !== mark.ms && other.name === mark.name) ? time(mark.ms) : mark.name;
 }
 
 /**
@@ -22,7 +22,7 @@ function nameMark(mark, marks) {
  * @returns {Preset[]}
  */
 function listPresets(timeline, { state, overview, source }) {
-    const { marks } = overview;
+    const marks = timeline?.marks ?? [];
     /** @type {Record<string, Span>} */
     const phases = timeline
         ? { 'Start-up': [timeline.life[0], timeline.steady[0]], 'Steady state': timeline.steady }
@@ -35,8 +35,8 @@ function listPresets(timeline, { state, overview, source }) {
             .map(([text, [start, end]]) => ({ text, from: time(start), to: time(end) })),
         ...marks.slice(1, MARK_PAIRS_LISTED + 1).map((mark, index) => ({
             text: `${marks[index].name} → ${mark.name}`,
-            from: nameMark(marks[index], marks),
-            to: nameMark(mark, marks),
+            from: nameMark(marks[index], overview.marks),
+            to: nameMark(mark, overview.marks),
         })),
     ].filter(({ from, to }) => source.has({ ...state, from, to, frames: 'all', by: 'site' }, overview));
 }

@@ -40,8 +40,7 @@ json_t *answer_overview(struct session *session, const struct query *query, stru
     VECTOR_EACH (warning, &report->warnings)
         json_array_append_new(warnings, value_of_text(*warning));
     VECTOR_EACH (mark, &recording->marks)
-        json_array_append_new(marks,
-                              json_pack("{so sI}", "name", value_of_text(mark->name), "ms", (json_int_t)mark->ms));
+        json_array_append_new(marks, value_of_moment(mark->name, mark->ms));
     return json_pack("{so sI sb sb sb so so so so so so so}", "path", value_of_text(recording->path), "duration_ms",
                      (json_int_t)recording->duration_ms, "complete", recording->complete, "being_written",
                      recording->being_written, "has_python", report->analysis->stacks.has_python, "warnings", warnings,

@@ -49,9 +49,25 @@ static json_t *list_loads(const struct recording *recording, const struct proces
 
     VECTOR_EACH (module, &process->modules)
         if (module->loaded_ms >= span.start_ms && module->loaded_ms < span.end_ms)
-            json_array_append_new(list, json_pack("{so sI}", "name",
-                                                  value_of_text(recording->binaries.items[module->binary_id - 1].name),
-                                                  "ms", (json_int_t)module->loaded_ms));
+            json_array_append_new(
+                list, value_of_moment(recording->binaries.items[module->binary_id - 1].name, module->loaded_ms));
+    return list;
+}
+
+bool timeline_has_mark(const struct recording *recording, const struct process *process, const struct mark_row *mark)
+{
+    const struct process *maker = mark->process_id ? &recording->processes.items[mark->process_id - 1] : process;
+
+    return maker->row.rank == process->row.rank && maker->row.host == process->row.host;
+}
+
+static json_t *list_marks(const struct recording *recording, const struct process *process)
+{
+    json_t *list = json_array();
+
+    VECTOR_EACH (mark, &recording->marks)
+        if (timeline_has_mark(recording, process, mark))
+            json_array_append_new(list, value_of_moment(mark->name, mark->ms));
     return list;
 }
 
@@ -73,9 +89,9 @@ json_t *answer_timeline(struct session *session, const struct query *query, stru
     json_t *times = json_array();
     for (size_t point = 0; point < layers->points; point++)
         json_array_append_new(times, json_integer(layers->ms[point]));
-    return json_pack("{sb s[II] s[II] s[II] so so so so}", "is_coarse", layers->is_coarse, "life",
+    return json_pack("{sb s[II] s[II] s[II] so so so so so}", "is_coarse", layers->is_coarse, "life",
                      (json_int_t)life.start_ms, (json_int_t)life.end_ms, "steady", (json_int_t)steady.start_ms,
                      (json_int_t)steady.end_ms, "span", (json_int_t)span.start_ms, (json_int_t)span.end_ms, "ms", times,
                      "layers", list_layers(layers), "rss", list_rss(&history, layers, span.end_ms), "loads",
-                     list_loads(recording, query->process, span));
+                     list_loads(recording, query->process, span), "marks", list_marks(recording, query->process));
 }
