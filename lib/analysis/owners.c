@@ -22,6 +22,7 @@ struct owners {
     uint32_t *rules[RULE_SUBJECTS]; /* by the id of a binary or a string: the matching rule plus one, once known */
     struct judgement *judgements;   /* by address */
     uint32_t *text_ids;             /* by string: the same for equal texts, once known */
+    uint32_t *owner_nodes;          /* by stack, once known */
     uint32_t *python_nodes;         /* by stack; NULL until one is asked for */
     struct interner identities;
 };
@@ -42,6 +43,7 @@ struct owners *owners_create(const struct recording *recording, const struct sta
         .rules[RULE_LIBRARY] = memory_allocate(stacks->strings.count, sizeof(uint32_t)),
         .judgements = memory_allocate(stacks->addresses.count, sizeof(struct judgement)),
         .text_ids = memory_allocate(stacks->strings.count, sizeof(uint32_t)),
+        .owner_nodes = memory_allocate(stacks->nodes.count, sizeof(uint32_t)),
     };
     return owners;
 }
@@ -54,6 +56,7 @@ void owners_destroy(struct owners *owners)
         free(owners->rules[subject]);
     free(owners->judgements);
     free(owners->text_ids);
+    free(owners->owner_nodes);
     free(owners->python_nodes);
     interner_deinit(&owners->identities);
     free(owners);
@@ -145,11 +148,14 @@ static struct owner owner_at(struct owners *owners, uint32_t node)
 
 struct owner owners_find(struct owners *owners, uint32_t stack_id)
 {
-    uint32_t node = stack_id;
+    if (!owners->owner_nodes[stack_id]) {
+        uint32_t node = stack_id;
 
-    while (node && judge(owners, node)->verdict != HAS_OWNER)
-        node = owners->stacks->nodes.items[node].parent;
-    return owner_at(owners, node ? node : stack_id);
+        while (node && judge(owners, node)->verdict != HAS_OWNER)
+            node = owners->stacks->nodes.items[node].parent;
+        owners->owner_nodes[stack_id] = node ? node : stack_id;
+    }
+    return owner_at(owners, owners->owner_nodes[stack_id]);
 }
 
 static const char *name_component(const struct owners *owners, struct frame_position position)

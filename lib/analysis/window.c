@@ -2,9 +2,16 @@
 
 /* Peaks are kept as the daemon keeps them: see struct tally. */
 struct counter {
-    struct tally tally;
     uint64_t held_blocks; /* live now, whenever they were allocated */
     uint64_t held_bytes;
+    uint64_t peak_blocks;
+    uint64_t peak_bytes;
+    uint64_t peak_epoch;
+    uint64_t allocs;
+    uint64_t bytes;
+    uint64_t short_lived;
+    uint64_t live_blocks;
+    uint64_t live_bytes;
 };
 
 struct heap_level {
@@ -18,7 +25,8 @@ struct replay {
     int64_t from_ms;
     int64_t to_ms;
     bool entered;
-    struct counter *counters; /* by tally */
+    const struct tally_key *keys; /* by tally, like the next */
+    struct counter *counters;
     struct heap_level *heaps;
     size_t heap_count;
 };
@@ -38,39 +46,36 @@ static void enter_window(struct replay *replay)
     replay->entered = true;
 }
 
-static void save_peak_share(const struct replay *replay, struct counter *counter)
+static void save_peak_share(const struct heap_level *heap, struct counter *counter)
 {
-    uint64_t epoch = replay->heaps[counter->tally.key.heap].peak_epoch;
-
-    if (counter->tally.peak_epoch == epoch)
+    if (counter->peak_epoch == heap->peak_epoch)
         return;
-    counter->tally.peak_epoch = epoch;
-    counter->tally.peak_blocks = counter->held_blocks;
-    counter->tally.peak_bytes = counter->held_bytes;
+    counter->peak_epoch = heap->peak_epoch;
+    counter->peak_blocks = counter->held_blocks;
+    counter->peak_bytes = counter->held_bytes;
 }
 
 static void apply(struct replay *replay, const struct change *change)
 {
     struct counter *counter = &replay->counters[change->tally];
-    struct tally *tally = &counter->tally;
-    struct heap_level *heap = &replay->heaps[tally->key.heap];
+    struct heap_level *heap = &replay->heaps[replay->keys[change->tally].heap];
     uint64_t blocks = (uint64_t)change->blocks;
     uint64_t bytes = (uint64_t)change->bytes;
 
-    save_peak_share(replay, counter);
+    save_peak_share(heap, counter);
     counter->held_blocks += blocks;
     counter->held_bytes += bytes;
     heap->bytes += bytes;
     if (change->allocated_ms < replay->from_ms)
         return;
-    tally->live_blocks += blocks;
-    tally->live_bytes += bytes;
+    counter->live_blocks += blocks;
+    counter->live_bytes += bytes;
     if (change->blocks <= 0) {
-        tally->short_lived -= change->ms - SHORT_LIVED_MS < change->allocated_ms ? blocks : 0;
+        counter->short_lived -= change->ms - SHORT_LIVED_MS < change->allocated_ms ? blocks : 0;
         return;
     }
-    tally->allocs += blocks;
-    tally->bytes += bytes;
+    counter->allocs += blocks;
+    counter->bytes += bytes;
     if (heap->bytes > heap->peak_bytes)
         note_peak(heap, change->ms);
 }
@@ -98,10 +103,8 @@ bool window_visit_tallies(struct analysis *analysis, const struct process *proce
     size_t count = keys->count;
     AUTO_FREE struct counter *counters = memory_allocate(count, sizeof *counters);
     AUTO_FREE struct heap_level *heaps = memory_allocate(process->heaps.count, sizeof *heaps);
-    struct replay replay = {filter->from_ms, filter->to_ms, false, counters, heaps, process->heaps.count};
+    struct replay replay = {filter->from_ms, filter->to_ms, false, keys->items, counters, heaps, process->heaps.count};
 
-    for (size_t index = 0; index < count; index++)
-        counters[index].tally.key = keys->items[index];
     if (!changes_visit(&analysis->changes, analysis->recording, process,
                        filter->stops_at_end ? filter->to_ms : INT64_MAX, apply_run, &replay, error))
         return false;
@@ -109,9 +112,19 @@ bool window_visit_tallies(struct analysis *analysis, const struct process *proce
         enter_window(&replay);
     for (size_t index = 0; index < replay.heap_count; index++)
         peak_ms[index] = heaps[index].peak_ms;
-    for (struct counter *counter = counters; counter < counters + count; counter++) {
-        save_peak_share(&replay, counter);
-        visit(&counter->tally, context);
+    for (size_t index = 0; index < count; index++) {
+        struct counter counter = counters[index];
+
+        save_peak_share(&heaps[replay.keys[index].heap], &counter);
+        visit(&(struct tally){.key = replay.keys[index],
+                              .allocs = counter.allocs,
+                              .bytes = counter.bytes,
+                              .short_lived = counter.short_lived,
+                              .live_blocks = counter.live_blocks,
+                              .live_bytes = counter.live_bytes,
+                              .peak_blocks = counter.peak_blocks,
+                              .peak_bytes = counter.peak_bytes},
+              context);
     }
     return true;
 }
