@@ -50,6 +50,7 @@ static void apply(const struct change *changes, size_t count, void *context)
         row->blocks += (uint64_t)change->blocks;
         row->bytes += (uint64_t)change->bytes;
         if (!has_entered) {
+            tally->first_blocks = tally->blocks;
             tally->first_bytes = tally->bytes;
             continue;
         }

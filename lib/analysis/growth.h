@@ -20,6 +20,7 @@ struct tally_growth {
     uint32_t row; /* its id plus one, or 0 if the filter stops it */
     uint64_t blocks;
     uint64_t bytes; /* at the end of the span */
+    uint64_t first_blocks;
     uint64_t first_bytes;
 };
 

@@ -154,9 +154,12 @@ static bool find_growth(struct judging *judging, const struct tally *tally, uint
     share->bytes_per_second = (uint64_t)((double)site->course.bytes_per_second *
                                              (double)(own->bytes - own->first_bytes) / (double)site->gained +
                                          0.5);
-    /* It may all have been freed on the way out. */
-    if (!analysis->filter.windowed && own->bytes > lost.bytes + share->amount.bytes && own->blocks > lost.blocks)
-        share->amount = (struct amount){MAX(own->blocks - lost.blocks, share->amount.blocks), own->bytes - lost.bytes};
+    /* It may all have been freed on the way out. Of a window, only what was gained in it counts. */
+    struct amount held = {own->blocks, own->bytes};
+    if (analysis->filter.windowed)
+        held = (struct amount){own->blocks - MIN(own->first_blocks, own->blocks), own->bytes - own->first_bytes};
+    if (held.bytes > lost.bytes + share->amount.bytes && held.blocks > lost.blocks)
+        share->amount = (struct amount){MAX(held.blocks - lost.blocks, share->amount.blocks), held.bytes - lost.bytes};
     return true;
 }
 

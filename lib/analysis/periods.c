@@ -67,6 +67,7 @@ static void apply_level(struct following *following, const struct tally_level *l
     row->late_allocs |= is_late && level->allocated;
     tally->blocks = level->blocks;
     tally->bytes = level->bytes;
+    tally->first_blocks = has_entered ? tally->first_blocks : level->blocks;
     tally->first_bytes = has_entered ? tally->first_bytes : level->bytes;
 }
 

@@ -42,6 +42,13 @@ def test_growth_that_is_freed_just_before_exit_is_still_reported(caches):
     assert first["blocks"] > STEPS * 0.9
 
 
+def test_a_window_has_what_was_gained_in_it_though_it_is_freed_later(caches):
+    steady = row_at(caches.rows("growth"), "unbounded")
+    window = ("--from", f"{steady['from_ms'] + 1}ms", "--to", f"{steady['to_ms']}ms")
+    row = row_at(caches.rows("leaks", *window), "unbounded")
+    assert (row["kind"], row["bytes"]) == ("growing", row_at(caches.rows("diff", *window), "unbounded")["bytes_delta"])
+
+
 @pytest.mark.parametrize("command", ["leaks", "growth"])
 @pytest.mark.parametrize("rate, status", [("1K/s", 1), ("1M/min", 1), ("1G/s", 0), ("fast", 2)])
 def test_the_gate_on_growth(caches, command, rate, status):

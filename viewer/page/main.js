@@ -16,7 +16,7 @@ import './controls.css';
 import './panels.css';
 
 const LEAST_PAUSE_MS = 1000;
-const PAUSE_FACTOR = 3; // following a recording takes at most a quarter of a core from the program
+const PAUSE_FACTOR = 2; // following a recording takes at most a third of a core from the program
 
 /** @typedef {Exclude<Part, 'overview'>} Panel */
 
@@ -164,7 +164,8 @@ async function catchUp(source) {
         parts.forEach((part, index) => asked.set(part, questions[index]));
         if (replies.overview?.error !== undefined) throw new Error(replies.overview.error);
         overview = replies.overview;
-        if (overview && !hasDefaults) chooseDefaults(overview);
+        // Until the user chooses something, the page goes where a running recording's verdicts lead.
+        if (overview && (!hasDefaults || !location.hash)) chooseDefaults(overview);
     }
 }
 
