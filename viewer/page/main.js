@@ -156,11 +156,13 @@ async function catchUp(source) {
     for (;;) {
         const scene = overview && makeScene(source, overview);
         const parts = listStaleParts(scene);
-
-        if (scene) draw(scene);
-        if (!parts.length) return;
         const questions = parts.map((part) => describeQuestion(part, scene));
-        Object.assign(replies, await source.ask(parts, scene?.state ?? currentState(), overview));
+        const answer = parts.length > 0 && source.ask(parts, scene?.state ?? currentState(), overview);
+
+        // The server works meanwhile.
+        if (scene) draw(scene);
+        if (!answer) return;
+        Object.assign(replies, await answer);
         parts.forEach((part, index) => asked.set(part, questions[index]));
         if (replies.overview?.error !== undefined) throw new Error(replies.overview.error);
         overview = replies.overview;
