@@ -15,8 +15,12 @@ struct writer {
     bool begun;
     const struct process *process; /* the rest is about this one */
     int64_t pid;
-    struct span span;
 };
+
+static bool is_in_window(const struct writer *writer, int64_t ms)
+{
+    return filter_overlaps(&writer->job->report.analysis->filter, ms, ms);
+}
 
 /* Leaves the event's arguments open. */
 static void begin_event(struct writer *writer, const char *phase, const char *name, int64_t ms)
@@ -41,7 +45,7 @@ static void put_text_event(struct writer *writer, const char *phase, const char 
 static void put_counters(struct writer *writer, const char *name, int64_t ms, const char *const *keys,
                          const uint64_t *values, size_t count)
 {
-    if (!count || ms < writer->span.start_ms || ms >= writer->span.end_ms)
+    if (!count || !is_in_window(writer, ms))
         return;
     begin_event(writer, "\"ph\":\"C\"", name, ms);
     for (size_t index = 0; index < count; index++) {
@@ -143,7 +147,7 @@ static void put_loads(struct writer *writer)
     VECTOR_EACH (module, &writer->process->modules) {
         const struct binary_row *binary = &writer->job->report.recording->binaries.items[module->binary_id - 1];
 
-        if (module->stack_id && module->loaded_ms >= writer->span.start_ms && module->loaded_ms < writer->span.end_ms)
+        if (module->stack_id && is_in_window(writer, module->loaded_ms))
             put_text_event(writer, "\"ph\":\"i\",\"s\":\"p\"", binary->name, module->loaded_ms, "loaded", binary->path);
     }
 }
@@ -163,7 +167,6 @@ static bool put_process(struct writer *writer, const struct process *process, st
 
     writer->process = process;
     writer->pid = choose_pid(writer->job->report.recording, process);
-    writer->span = export_find_span(writer->job, process);
     put_text_event(writer, "\"ph\":\"M\"", "process_name", 0, "name", description);
     put_loads(writer);
     VECTOR_EACH (heap, &process->heaps)
