@@ -68,7 +68,7 @@ def test_tab_completes(shell, installed, tmp_path):
     Path("setup").write_text(f"{SETUPS[shell]}\nprintf '%s%s' rea dy\n")
     environment = {"HOME": tmp_path, "XDG_DATA_HOME": tmp_path / ".local/share", "XDG_DATA_DIRS": installed,
                    "TERM": "vt100", "PATH": f"{BUILD}:/usr/bin:/bin", "INPUTRC": os.devnull}
-    flags = {"bash": ["--norc"], "zsh": ["-f"], "fish": []}[shell]
+    flags = {"bash": "--norc", "zsh": "-f", "fish": ""}[shell].split()
     terminal, device = pty.openpty()
     with Process("sh", "-c", 'exec "$@" <>"$0" >&0 2>&0', os.ttyname(device), tool(shell, shell), *flags,
                  env=environment, stdin=subprocess.DEVNULL):
