@@ -49,7 +49,7 @@ bool ingest_problem(struct ingest *ingest, const struct wire_problem *problem, c
     switch (problem->kind) {
     case WIRE_PROBLEM_NO_UNWINDER:
         ingest_warn(ingest, true,
-                    "stacks have only their first frame, because libunwind could not be loaded (%s); install "
+                    "stacks may be cut short, because libunwind could not be loaded (%s); install "
                     "libunwind8, or name its file in " WIRE_ENV_LIBUNWIND,
                     reason);
         break;
