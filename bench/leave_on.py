@@ -53,7 +53,7 @@ def compare_sampling(bench: Bench, name: str, command: list[str]) -> list[str]:
             times.append(seconds)
     if not any(bench.scratch.glob("jemalloc.*.heap")):
         sys.exit("this jemalloc was built without its profiler; use Debian's libjemalloc2")
-    bare, sampled, plain, profiled = map(median, samples)
+    bare, sampled, plain, profiled = (median(times) for times in samples)
     return [name, f"{bare:.2f} s", f"{sampled / bare:.2f}x", f"{profiled / bare:.2f}x", f"{profiled / plain:.2f}x"]
 
 

@@ -36,6 +36,17 @@ static node *add_node(void *block, node *next)
     return (node *)keep(made);
 }
 
+/* The first block of a size begins a page of jemalloc's, and a stale address of a mapping would seem to hold it. */
+static NOINLINE void take_first_blocks()
+{
+    static const size_t sizes[] = {24, sizeof(node), 130};
+    static void *volatile first_blocks[LENGTH(sizes)];
+
+    for (size_t index = 0; index < LENGTH(sizes); index++)
+        first_blocks[index] = calloc(1, sizes[index]);
+    keep(first_blocks[0]);
+}
+
 static NOINLINE void lose()
 {
     node *list = NULL;
@@ -91,6 +102,7 @@ static NOINLINE void scrub()
 
 static void *allocate(void *)
 {
+    take_first_blocks();
     lose();
     hold();
     hold_in_tls();

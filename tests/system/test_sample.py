@@ -101,5 +101,6 @@ def test_wrong_settings(flags, cause):
 
 
 def test_growth_is_found_and_turnover_is_not_taken_for_it(record_once):
-    rows = record_once(program("caches"), 300, flags=["--sample=128K"], compare=False).rows("growth", "--heap", "malloc")
+    recording = record_once(program("caches"), 300, flags=["--sample=128K"], compare=False)
+    rows = recording.rows("growth", "--heap", "malloc")
     assert [row["line"] for row in rows if row["trend"] == "growing"] == [line_of("caches.c", "unbounded")]
