@@ -34,7 +34,8 @@ THREADS = ["main", pytest.param("ended", marks=STOPS_THREADS), pytest.param("run
 
 
 def rows_at(rows, marker):
-    return [row for row in rows if row["line"] == line_of(SOURCE, marker) and row["heap"] == "malloc"]
+    return [row for row in rows if row["line"] == line_of(SOURCE, marker) and row["file"].endswith(SOURCE)
+            and row["heap"] == "malloc"]
 
 
 def assert_kinds(rows, expected):
