@@ -1,4 +1,4 @@
-import { empty, fill, make, meter } from './dom.js';
+import { empty, fill, make, meter, tableHead } from './dom.js';
 import { count, counted, duration, rate, roundSize, share, size } from './format.js';
 
 const LIFETIMES = ['< 1 ms', '< 10 ms', '< 100 ms', '< 1 s', '< 10 s', '< 100 s', '< 1000 s', 'longer', 'not freed'];
@@ -48,18 +48,12 @@ function drawHistogram(name, bars) {
     return make(
         'table',
         { class: 'histogram', 'aria-label': name },
-        make(
-            'thead',
-            '',
-            make(
-                'tr',
-                '',
-                make('th', 'for-title', name),
-                make('th', 'number', 'Blocks'),
-                make('td', ''),
-                make('th', 'number', 'Bytes'),
-                make('td', ''),
-            ),
+        tableHead(
+            make('th', 'for-title', name),
+            make('th', 'number', 'Blocks'),
+            make('td', ''),
+            make('th', 'number', 'Bytes'),
+            make('td', ''),
         ),
         make(
             'tbody',
@@ -135,18 +129,12 @@ export function drawRss(content, { sample }) {
         make(
             'table',
             'parts',
-            make(
-                'thead',
-                '',
-                make(
-                    'tr',
-                    '',
-                    make('th', '', 'Part'),
-                    make('th', 'number', 'Bytes'),
-                    make('td', 'for-meter'),
-                    make('th', 'number for-share', 'Share'),
-                    make('th', 'number', 'Growth'),
-                ),
+            tableHead(
+                make('th', '', 'Part'),
+                make('th', 'number', 'Bytes'),
+                make('td', 'for-meter'),
+                make('th', 'number for-share', 'Share'),
+                make('th', 'number', 'Growth'),
             ),
             make(
                 'tbody',

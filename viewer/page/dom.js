@@ -22,6 +22,11 @@ export function make(type, attributes, ...children) {
     return element;
 }
 
+/** @param {Child[]} cells */
+export function tableHead(...cells) {
+    return make('thead', '', make('tr', '', ...cells));
+}
+
 /**
  * @param {string} selector
  * @returns {HTMLElement}

@@ -1,5 +1,5 @@
 import { moduleColour } from './colours.js';
-import { button, empty, fill, make, meter, swatch, tag } from './dom.js';
+import { button, empty, fill, make, meter, swatch, tableHead, tag } from './dom.js';
 import { count, counted, rate, signed, size } from './format.js';
 import { MEASURES } from './measures.js';
 import { drawStack } from './stack.js';
@@ -121,21 +121,15 @@ export function drawSites(content, sites, scene) {
         make(
             'table',
             '',
-            make(
-                'thead',
-                '',
+            tableHead(
+                make('th', { scope: 'col' }, 'Where'),
                 make(
-                    'tr',
-                    '',
-                    make('th', { scope: 'col' }, 'Where'),
-                    make(
-                        'th',
-                        { scope: 'col', class: rows[0].module ? 'for-module' : 'for-nothing' },
-                        rows[0].module && 'Module',
-                    ),
-                    make('td', 'for-meter'),
-                    ...columns.map((column) => drawTitle(column, sort)),
+                    'th',
+                    { scope: 'col', class: rows[0].module ? 'for-module' : 'for-nothing' },
+                    rows[0].module && 'Module',
                 ),
+                make('td', 'for-meter'),
+                ...columns.map((column) => drawTitle(column, sort)),
             ),
             make('tbody', '', ...rows.flatMap((row) => drawRow(row, sites.frames, table))),
         ),
