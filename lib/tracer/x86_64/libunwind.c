@@ -23,6 +23,7 @@ static unw_addr_space_t address_space;
 
 static unw_cursor_t cursor;
 static struct walk_source *source;
+static bool lacks_unwind_data;
 static struct range module_range; /* of the frame that is being stepped */
 
 static long do_nothing(void)
@@ -83,7 +84,7 @@ static int find_procedure(unw_addr_space_t space, unw_word_t address, unw_proc_i
     const struct module *module = modules_find(address);
     const struct frame_index *index = frame_index_of(module);
 
-    source->lacks_unwind_data = true;
+    lacks_unwind_data = true;
     if (!index)
         return -UNW_EINVAL;
     module_range = (struct range){module->description.start, module->description.end - module->description.start};
@@ -95,7 +96,7 @@ static int find_procedure(unw_addr_space_t space, unw_word_t address, unw_proc_i
     };
     if (search_table(space, address, &table, procedure, need_rules, argument) != 0)
         return -UNW_EINVAL;
-    source->lacks_unwind_data = false;
+    lacks_unwind_data = false;
     return 0;
 }
 
@@ -168,15 +169,15 @@ bool libunwind_load(int descriptor)
 void libunwind_begin(struct walk_source *first)
 {
     source = first;
-    source->lacks_unwind_data = !address_space || init_remote(&cursor, address_space, NULL) != 0;
+    lacks_unwind_data = !address_space || init_remote(&cursor, address_space, NULL) != 0;
     module_range = (struct range){0};
 }
 
 enum step_result libunwind_step(void)
 {
-    int result = source->lacks_unwind_data ? -1 : step(&cursor);
+    int result = lacks_unwind_data ? -1 : step(&cursor);
 
-    if (result < 0 || source->lacks_unwind_data)
+    if (result < 0 || lacks_unwind_data)
         return STEP_FAILED;
     return result ? STEP_MOVED : STEP_END;
 }

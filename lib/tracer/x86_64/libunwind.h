@@ -9,7 +9,6 @@
 struct walk_source {
     unw_word_t registers[UNW_X86_64_RIP + 1];
     bool (*read)(struct walk_source *source, unw_word_t address, unw_word_t *value);
-    bool lacks_unwind_data; /* set by a step that failed for that reason */
 };
 
 enum step_result { STEP_FAILED, STEP_END, STEP_MOVED };
