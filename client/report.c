@@ -52,9 +52,7 @@ static void add_late_warning(void *context, const char *message)
 {
     struct report *report = context;
 
-    VECTOR_ADD(&report->warnings);
-    memmove(report->warnings.items + 1, report->warnings.items, (report->warnings.count - 1) * sizeof(char *));
-    report->warnings.items[0] = text_copy(message);
+    *VECTOR_ADD_FIRST(&report->warnings) = text_copy(message);
 }
 
 bool report_open(struct report *report, const char *path, struct error *error)

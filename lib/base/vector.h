@@ -40,3 +40,12 @@ static inline void *vector_grow(void *items, size_t *capacity, size_t needed, si
 // NOLINTEND(bugprone-macro-parentheses)
 
 #define VECTOR_FREE(vector) (free((vector)->items), memset((vector), 0, sizeof *(vector)))
+
+/* Like VECTOR_ADD, but the new item goes before the others. */
+#define VECTOR_ADD_FIRST(vector)                                                                     \
+    ({                                                                                               \
+        VECTOR_RESERVE(vector, (vector)->count + 1);                                                 \
+        memmove((vector)->items + 1, (vector)->items, (vector)->count++ * VECTOR_ITEM_SIZE(vector)); \
+        memset((vector)->items, 0, VECTOR_ITEM_SIZE(vector));                                        \
+        (vector)->items;                                                                             \
+    })

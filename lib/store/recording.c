@@ -268,10 +268,7 @@ static void mark_estimates(struct recording *recording)
         "the figures%s are estimates: --sample recorded one allocation for about every %s, so the scan for lost "
         "blocks, the checks of frees, timing, pins and replay are off",
         sampled < recording->processes.count ? " of some processes" : "", size_format(sample_bytes).text);
-    *VECTOR_ADD(&recording->warnings) = (struct warning_row){0};
-    memmove(recording->warnings.items + 1, recording->warnings.items,
-            (recording->warnings.count - 1) * sizeof(struct warning_row));
-    recording->warnings.items[0] = (struct warning_row){.message = keep_text(recording, message)};
+    *VECTOR_ADD_FIRST(&recording->warnings) = (struct warning_row){.message = keep_text(recording, message)};
 }
 
 static void judge_completeness(const struct loading *loading)
