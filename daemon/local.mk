@@ -1,8 +1,11 @@
+include daemon/inspect/local.mk
+
 # The way from a process's records to the file, which a fuzz target builds too.
-daemon_recording_sources = \
+daemon_recording_sources = $(daemon_inspect_sources) \
 	daemon/catalog.c daemon/catalog.h \
 	daemon/headroom.c daemon/headroom.h \
 	daemon/ingest/address_space.c daemon/ingest/address_space.h \
+	daemon/ingest/command_line.c daemon/ingest/command_line.h \
 	daemon/ingest/gauge.c daemon/ingest/gauge.h \
 	daemon/ingest/image.c daemon/ingest/image.h \
 	daemon/ingest/ingest.c daemon/ingest/ingest.h \
@@ -19,14 +22,6 @@ daemon_recording_sources = \
 	daemon/ingest/source.h \
 	daemon/ingest/stream_source.c \
 	daemon/ingest/weight.h \
-	daemon/inspect/areas.c daemon/inspect/areas.h \
-	daemon/inspect/census.c daemon/inspect/census.h \
-	daemon/inspect/graph.c daemon/inspect/graph.h \
-	daemon/inspect/inspector.c daemon/inspect/inspector.h \
-	daemon/inspect/page_states.c daemon/inspect/page_states.h \
-	daemon/inspect/residency.c daemon/inspect/residency.h \
-	daemon/inspect/sweep.c daemon/inspect/sweep.h \
-	daemon/inspect/verdicts.c daemon/inspect/verdicts.h \
 	daemon/launches.c daemon/launches.h \
 	daemon/module_file.c daemon/module_file.h \
 	daemon/planner.c daemon/planner.h \

@@ -1,6 +1,7 @@
 /* The records that describe the process rather than its memory. */
 #include <stdio.h>
 
+#include "daemon/ingest/command_line.h"
 #include "daemon/ingest/ingest.h"
 #include "process/proc.h"
 #include "process/program.h"
@@ -103,16 +104,6 @@ void ingest_review_threads(struct ingest *ingest, const struct lanes *lanes)
             save_thread(ingest, number);
         }
     }
-}
-
-static void note_command(struct ingest *ingest, char *arguments, size_t size)
-{
-    for (size_t index = 0; index + 1 < size; index++)
-        if (!arguments[index])
-            arguments[index] = ' ';
-    free(ingest->command);
-    ingest->command = text_format("%s%s", arguments, size == WIRE_MAX_TEXT ? "..." : "");
-    ingest->process.command = ingest->command;
 }
 
 static void forget_own_exec(struct ingest *ingest)
@@ -233,7 +224,9 @@ bool ingest_note(struct ingest *ingest, struct lane *lane, union wire_header hea
         note_thread(ingest, lane, &structure.thread);
         return true;
     case WIRE_COMMAND:
-        note_command(ingest, text, header.text_size);
+        free(ingest->command);
+        ingest->command = command_line_format(text, header.text_size);
+        ingest->process.command = ingest->command;
         return true;
     case WIRE_LOAD:
         if (structure.module.build_id_size > WIRE_MAX_BUILD_ID)

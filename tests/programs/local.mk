@@ -150,6 +150,11 @@ tests_programs_plugins_private_copy_so_SOURCES = tests/programs/plugins/library.
 tests_programs_plugins_private_copy_so_LDFLAGS = -Wl,--strip-debug \
 	-Wl,--version-script=$(srcdir)/tests/programs/plugins/private_copy.map
 
+include tests/programs/allocators/local.mk
+include tests/programs/attach/local.mk
+include tests/programs/daemon/local.mk
+include tests/programs/scan/local.mk
+
 check_PROGRAMS += $(scenario_programs) $(scenario_plugins)
 EXTRA_DIST += tests/programs/chance.h tests/programs/pacing.h
 EXTRA_DIST += tests/programs/.clang-tidy tests/programs/plugins/library.h tests/programs/plugins/private_copy.map \

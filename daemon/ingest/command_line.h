@@ -1,0 +1,7 @@
+/* A process's command line, as the recording shows it. */
+#pragma once
+
+#include <stddef.h>
+
+/* `arguments` is `size` bytes in which each argument ends with a NUL, and one more NUL. The caller frees the result. */
+char *command_line_format(char *arguments, size_t size);

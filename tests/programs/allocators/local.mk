@@ -1,0 +1,1 @@
+# Programs that call the functions of other allocators than glibc's.

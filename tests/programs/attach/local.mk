@@ -1,0 +1,1 @@
+# Programs that are attached to, or stopped for a scan.

@@ -1,0 +1,1 @@
+# Programs that put the daemon under strain.

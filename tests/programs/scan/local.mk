@@ -1,0 +1,1 @@
+# Programs that keep or lose blocks in unusual places.
