@@ -16,7 +16,7 @@ int connection_make_lifeline(void)
     int pair[2];
 
     connection_cut_lifeline();
-    if (syscall(SYS_socketpair, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, pair) != 0)
+    if (system_call(SYS_socketpair, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, pair) != 0)
         return -1;
     kept_socket_adopt(&lifeline, pair[0]);
     return pair[1];
@@ -40,9 +40,9 @@ static int open_through_lifeline(void)
     int pair[2];
     int on = 1;
 
-    if (syscall(SYS_socketpair, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, pair) != 0)
+    if (system_call(SYS_socketpair, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, pair) != 0)
         return -1;
-    bool sent = syscall(SYS_setsockopt, pair[1], SOL_SOCKET, SO_PASSCRED, &on, sizeof on) == 0 &&
+    bool sent = system_call(SYS_setsockopt, pair[1], SOL_SOCKET, SO_PASSCRED, &on, sizeof on) == 0 &&
                 wire_send_message(lifeline.descriptor, "", 1, pair[1]);
     close_after_failure(pair[1]);
     return sent ? pair[0] : close_after_failure(pair[0]);
@@ -52,8 +52,8 @@ int connection_open(void)
 {
     if (kept_socket_is_ours(&lifeline))
         return open_through_lifeline();
-    int descriptor = (int)syscall(SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (descriptor < 0 || syscall(SYS_connect, descriptor, &session.address, sizeof session.address) == 0)
+    int descriptor = (int)system_call(SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (descriptor < 0 || system_call(SYS_connect, descriptor, &session.address, sizeof session.address) == 0)
         return descriptor;
     return close_after_failure(descriptor);
 }
@@ -62,7 +62,7 @@ static pid_t find_listener(int socket)
 {
     struct ucred peer = {0};
 
-    syscall(SYS_getsockopt, socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    system_call(SYS_getsockopt, socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
     return peer.pid;
 }
 
@@ -72,7 +72,7 @@ bool connection_daemon_is_gone(void)
     char nothing = 0;
 
     if (kept_socket_is_ours(&lifeline))
-        return syscall(SYS_recvfrom, lifeline.descriptor, &nothing, 1, MSG_DONTWAIT, NULL, NULL) >= 0 ||
+        return system_call(SYS_recvfrom, lifeline.descriptor, &nothing, 1, MSG_DONTWAIT, NULL, NULL) >= 0 ||
                errno != EAGAIN;
     int descriptor = connection_open();
     if (descriptor < 0)
@@ -100,7 +100,7 @@ bool connection_greet(int socket, enum wire_origin origin, int32_t parent_pid, i
     daemon_pid = kept_socket_is_ours(&lifeline) ? 0 : find_listener(socket);
     /* Under Yama, only an ancestor could otherwise hold and read us for a leak scan. */
     if (daemon_pid && !session.attached && session.scans_at_exit && origin != WIRE_ORIGIN_RESUME)
-        syscall(SYS_prctl, PR_SET_PTRACER, daemon_pid, 0, 0, 0);
+        system_call(SYS_prctl, PR_SET_PTRACER, daemon_pid, 0, 0, 0);
     return wire_send_message(socket, &hello, sizeof hello, memory);
 }
 
@@ -109,14 +109,14 @@ bool connection_wait(int socket, short events)
     struct pollfd watched = {.fd = socket, .events = events};
     struct timespec slice = {.tv_nsec = WAIT_SLICE_MS * 1000000L};
 
-    return syscall(SYS_ppoll, &watched, 1, &slice, NULL, 0) > 0;
+    return system_call(SYS_ppoll, &watched, 1, &slice, NULL, 0) > 0;
 }
 
 static bool transfer(int socket, bool sending, uintptr_t bytes, size_t size)
 {
     for (int silence = 0; size && silence < SILENCE_SLICES;) {
-        long moved = syscall(sending ? SYS_sendto : SYS_recvfrom, socket, bytes, size,
-                             MSG_DONTWAIT | (sending ? MSG_NOSIGNAL : 0), NULL, NULL);
+        long moved = system_call(sending ? SYS_sendto : SYS_recvfrom, socket, bytes, size,
+                                 MSG_DONTWAIT | (sending ? MSG_NOSIGNAL : 0), NULL, NULL);
 
         if (moved > 0) {
             bytes += (size_t)moved;

@@ -11,7 +11,7 @@ static long lowest_number(void)
     extern char __libc_single_threaded __attribute__((weak));
     struct rlimit limit = {0};
 
-    syscall(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, &limit);
+    system_call(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, &limit);
     rlim_t ceiling = &__libc_single_threaded && !__libc_single_threaded ? FIRST_TABLE_SIZE : HIGH_DESCRIPTOR;
     return (long)(limit.rlim_cur < ceiling ? limit.rlim_cur : ceiling) - DESCRIPTOR_MARGIN;
 }
@@ -20,7 +20,7 @@ void kept_socket_adopt(struct kept_socket *kept, int socket)
 {
     struct stat status = {0};
 
-    kept->descriptor = (int)syscall(SYS_fcntl, socket, F_DUPFD_CLOEXEC, lowest_number());
+    kept->descriptor = (int)system_call(SYS_fcntl, socket, F_DUPFD_CLOEXEC, lowest_number());
     if (kept->descriptor >= 0)
         system_close(socket);
     else

@@ -33,7 +33,7 @@ static const char *search_path(const char *name)
             memcpy(candidate, folders, length);
             candidate[length] = '/';
             memcpy(candidate + length + 1, name, name_size);
-            if (syscall(SYS_faccessat, AT_FDCWD, candidate, X_OK) == 0)
+            if (system_call(SYS_faccessat, AT_FDCWD, candidate, X_OK) == 0)
                 return candidate;
         }
         folders += length;

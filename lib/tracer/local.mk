@@ -1,5 +1,6 @@
 wire_sources = lib/wire/clock.h lib/wire/futex.h lib/wire/guard.h lib/wire/injection.h lib/wire/message.h \
-	lib/wire/patch.h lib/wire/protocol.h lib/wire/rank.h lib/wire/records.h lib/wire/region.h
+	lib/wire/patch.h lib/wire/protocol.h lib/wire/rank.h lib/wire/records.h lib/wire/region.h \
+	lib/wire/system_call.h
 
 tracer_common_sources = \
 	lib/tracer/allocator_code.c lib/tracer/allocator_code.h \

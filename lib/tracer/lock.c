@@ -23,7 +23,7 @@ void lock_take(void)
     uint64_t previous_signals = system_block_signals();
     if (!atomic_compare_exchange_strong(&state, &expected, HELD))
         while (atomic_exchange(&state, CONTENDED) != FREE)
-            syscall(SYS_futex, &state, FUTEX_WAIT_PRIVATE, CONTENDED, NULL, NULL, 0);
+            system_call(SYS_futex, &state, FUTEX_WAIT_PRIVATE, CONTENDED, NULL, NULL, 0);
     holder_signals = previous_signals;
     depth = 1;
 }
@@ -35,7 +35,7 @@ void lock_release(void)
     KEEP_ERRNO;
     uint64_t previous_signals = holder_signals;
     if (atomic_exchange(&state, FREE) == CONTENDED)
-        syscall(SYS_futex, &state, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
+        system_call(SYS_futex, &state, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
     system_restore_signals(previous_signals);
 }
 

@@ -104,7 +104,8 @@ static size_t find_path(const struct module *module)
     if (*name)
         return system_absolute_path(name, path, sizeof path);
     /* With no AT_BASE, the loader was run as the program, and /proc names the loader. */
-    long length = getauxval(AT_BASE) ? syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", path, sizeof path - 1) : -1;
+    long length =
+        getauxval(AT_BASE) ? system_call(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", path, sizeof path - 1) : -1;
     if (length <= 0)
         return system_absolute_path((const char *)getauxval(AT_EXECFN), path, sizeof path);
     path[length] = '\0';

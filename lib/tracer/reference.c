@@ -63,7 +63,7 @@ static void do_without_pipe(unw_accessors_t *(*get_accessors)(unw_addr_space_t))
     int lowest[2] = {-1, -1};
     struct stat status;
 
-    syscall(SYS_pipe2, lowest, O_CLOEXEC);
+    system_call(SYS_pipe2, lowest, O_CLOEXEC);
     system_close(lowest[0]);
     system_close(lowest[1]);
     get_accessors(*address_space)->access_mem = access_memory;
@@ -152,7 +152,7 @@ static size_t walk_from_caller(const struct call *call, uint64_t *frames, size_t
 /* Either side may hold a lock that the other needs, so neither waits for ever. */
 static void wait_for_zero(_Atomic unsigned *count)
 {
-    for (uint64_t start = 0; *count; syscall(SYS_sched_yield)) {
+    for (uint64_t start = 0; *count; system_call(SYS_sched_yield)) {
         start = start ? start : wire_monotonic_ns();
         if (wire_monotonic_ns() - start > PATIENCE_NS)
             return;

@@ -22,7 +22,7 @@ void sampler_reset(void)
     if (!session.sample_bytes)
         return;
     if (buckets)
-        syscall(SYS_madvise, buckets, BUCKETS * sizeof *buckets, MADV_DONTNEED);
+        system_call(SYS_madvise, buckets, BUCKETS * sizeof *buckets, MADV_DONTNEED);
     else
         buckets = system_map(BUCKETS * sizeof *buckets);
     for (size_t bucket = 0; bucket < BUCKETS; bucket++)

@@ -42,12 +42,12 @@ enum wire_clock session_choose_clock(void)
     char source[sizeof expected] = "";
     int tsc_mode = 0;
 
-    if (syscall(SYS_prctl, PR_GET_TSC, &tsc_mode, 0, 0, 0) != 0 || tsc_mode != PR_TSC_ENABLE)
+    if (system_call(SYS_prctl, PR_GET_TSC, &tsc_mode, 0, 0, 0) != 0 || tsc_mode != PR_TSC_ENABLE)
         return WIRE_CLOCK_COUNTER;
     int descriptor = system_open("/sys/devices/system/clocksource/clocksource0/current_clocksource");
     if (descriptor < 0)
         return WIRE_CLOCK_COUNTER;
-    syscall(SYS_read, descriptor, source, sizeof source - 1);
+    system_call(SYS_read, descriptor, source, sizeof source - 1);
     system_close(descriptor);
     return strcmp(source, expected) == 0 ? WIRE_CLOCK_TSC : WIRE_CLOCK_COUNTER;
 }
@@ -55,7 +55,7 @@ enum wire_clock session_choose_clock(void)
 /* Called with the lock held. Takes the socket, which may be -1. */
 static bool begin(enum wire_origin origin, int socket)
 {
-    int32_t parent_pid = origin == WIRE_ORIGIN_FORK ? session.pid : (int32_t)syscall(SYS_getppid);
+    int32_t parent_pid = origin == WIRE_ORIGIN_FORK ? session.pid : (int32_t)system_call(SYS_getppid);
 
     atomic_store(session.generation, GENERATION_OFF);
     session.pid = system_pid();
@@ -134,7 +134,7 @@ bool session_set_up(int libunwind)
 
     if (page) {
         /* Before Linux 4.14 this fails, and only forks that run handlers are noticed. */
-        syscall(SYS_madvise, page, page_size, MADV_WIPEONFORK);
+        system_call(SYS_madvise, page, page_size, MADV_WIPEONFORK);
         atomic_store(page, GENERATION_OFF);
         session.generation = page;
         pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);

@@ -21,14 +21,14 @@ void system_unmap(void *address, size_t size)
 {
     for (struct wire_range *range = system_own_memory; range < system_own_memory + WIRE_OWN_RANGES; range++)
         range->size = range->start == (uintptr_t)address ? 0 : range->size;
-    syscall(SYS_munmap, address, size);
+    system_call(SYS_munmap, address, size);
 }
 
 size_t system_absolute_path(const char *path, char *absolute, size_t capacity)
 {
     size_t length = 0;
 
-    if (path[0] != '/' && syscall(SYS_getcwd, absolute, capacity - 1) > 0) {
+    if (path[0] != '/' && system_call(SYS_getcwd, absolute, capacity - 1) > 0) {
         length = strlen(absolute);
         absolute[length++] = '/';
     }
@@ -54,7 +54,7 @@ bool system_can_read(uintptr_t address)
     enum { INVALID_REQUEST = -1 };
     KEEP_ERRNO;
 
-    return address && syscall(SYS_rt_sigprocmask, INVALID_REQUEST, address, NULL, sizeof(uint64_t)) != 0 &&
+    return address && system_call(SYS_rt_sigprocmask, INVALID_REQUEST, address, NULL, sizeof(uint64_t)) != 0 &&
            errno != EFAULT;
 }
 
@@ -79,11 +79,11 @@ uint64_t system_block_signals(void)
                                       SIGNAL_BIT(SIGFPE) | SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS));
     uint64_t previous = 0;
 
-    syscall(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &previous, sizeof blocked);
+    system_call(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &previous, sizeof blocked);
     return previous;
 }
 
 void system_restore_signals(uint64_t mask)
 {
-    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
+    system_call(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
 }

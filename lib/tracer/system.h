@@ -8,10 +8,10 @@
 #include <stdint.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "wire/records.h"
+#include "wire/system_call.h"
 
 #define EXPORT __attribute__((visibility("default")))
 #define HIDDEN __attribute__((visibility("hidden")))
@@ -45,7 +45,7 @@ static inline bool range_contains(struct range range, uintptr_t address)
 /* Returns NULL on failure. */
 static inline void *system_map_file(void *address, size_t size, int protection, int flags, int descriptor, off_t offset)
 {
-    long result = syscall(SYS_mmap, address, size, protection, flags, descriptor, offset);
+    long result = system_call(SYS_mmap, address, size, protection, flags, descriptor, offset);
 
     return result == -1 ? NULL : (void *)result;
 }
@@ -65,28 +65,28 @@ static inline void *system_map(size_t size)
 
 static inline int system_open(const char *path)
 {
-    return (int)syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+    return (int)system_call(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
 }
 
 static inline void system_close(int descriptor)
 {
-    syscall(SYS_close, descriptor);
+    system_call(SYS_close, descriptor);
 }
 
 static inline int32_t system_pid(void)
 {
-    return (int32_t)syscall(SYS_getpid);
+    return (int32_t)system_call(SYS_getpid);
 }
 
 static inline int32_t system_tid(void)
 {
-    return (int32_t)syscall(SYS_gettid);
+    return (int32_t)system_call(SYS_gettid);
 }
 
 /* An empty path means the descriptor itself. */
 static inline bool system_stat(int descriptor, const char *path, struct stat *status)
 {
-    return syscall(SYS_newfstatat, descriptor, path, status, AT_EMPTY_PATH) == 0;
+    return system_call(SYS_newfstatat, descriptor, path, status, AT_EMPTY_PATH) == 0;
 }
 
 /* Writes the absolute form of `path`, cut to fit, and returns its length. */

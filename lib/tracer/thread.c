@@ -69,12 +69,12 @@ void threads_let_finish(void)
     lock_release();
     for (uint32_t index = 0; index < count; index++)
         while (threads[index]->busy && threads[index] != thread_locals.thread && wire_monotonic_ns() < deadline_ns)
-            syscall(SYS_sched_yield);
+            system_call(SYS_sched_yield);
 }
 
 static bool is_vacant(const struct thread *thread, int32_t own_tid)
 {
-    return thread->tid == own_tid || (syscall(SYS_tgkill, session.pid, thread->tid, 0) != 0 && errno == ESRCH);
+    return thread->tid == own_tid || (system_call(SYS_tgkill, session.pid, thread->tid, 0) != 0 && errno == ESRCH);
 }
 
 /* Looks at the large lanes and a few of the rest, so that starting a thread stays cheap among thousands. */
@@ -97,7 +97,7 @@ static void introduce(struct thread *thread, int32_t tid)
     struct wire_thread introduction = {
         .tid = tid, .self = (uintptr_t)pthread_self(), .known = thread_locals.known_generation == session_generation()};
 
-    syscall(SYS_prctl, PR_GET_NAME, introduction.name, 0, 0, 0);
+    system_call(SYS_prctl, PR_GET_NAME, introduction.name, 0, 0, 0);
     thread->tid = tid;
     thread_locals.known_generation = session_generation();
     record_write_note(thread, WIRE_THREAD, &introduction, sizeof introduction, NULL, 0);
@@ -124,7 +124,7 @@ bool thread_frame_is_stale(const uintptr_t *frame, const struct call *call)
 
     /* A handler on a signal stack is nested wherever that stack lies. */
     return call->frame >= frame &&
-           !(syscall(SYS_sigaltstack, NULL, &signal_stack) == 0 && (signal_stack.ss_flags & SS_ONSTACK));
+           !(system_call(SYS_sigaltstack, NULL, &signal_stack) == 0 && (signal_stack.ss_flags & SS_ONSTACK));
 }
 
 /* Called with the lock held. Returns NULL where the common lane has to serve. */

@@ -23,11 +23,11 @@ static int create_memory(void)
     struct rlimit limit = {0};
 
     /* Growing a memfd past this limit would raise SIGXFSZ. */
-    if (syscall(SYS_prlimit64, 0, RLIMIT_FSIZE, NULL, &limit) != 0 || limit.rlim_cur < sizeof(struct wire_region))
+    if (system_call(SYS_prlimit64, 0, RLIMIT_FSIZE, NULL, &limit) != 0 || limit.rlim_cur < sizeof(struct wire_region))
         return -1;
-    int memory = (int)syscall(SYS_memfd_create, "memtrack", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (memory < 0 || (syscall(SYS_ftruncate, memory, sizeof(struct wire_region)) == 0 &&
-                       syscall(SYS_fcntl, memory, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0))
+    int memory = (int)system_call(SYS_memfd_create, "memtrack", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (memory < 0 || (system_call(SYS_ftruncate, memory, sizeof(struct wire_region)) == 0 &&
+                       system_call(SYS_fcntl, memory, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0))
         return memory;
     system_close(memory);
     return -1;
@@ -45,8 +45,8 @@ static bool map_region(int memory)
         return false;
     system_own(region, sizeof *region);
     region_is_retired = false;
-    syscall(SYS_madvise, region, sizeof *region, MADV_DONTDUMP);
-    syscall(SYS_madvise, region, sizeof *region, MADV_NOHUGEPAGE);
+    system_call(SYS_madvise, region, sizeof *region, MADV_DONTDUMP);
+    system_call(SYS_madvise, region, sizeof *region, MADV_NOHUGEPAGE);
     atomic_store(&region->lanes_used, WIRE_COMMON_LANE + 1);
     session.region = region;
     return true;
@@ -66,7 +66,7 @@ static bool open_shared(int socket, enum wire_origin origin, int32_t parent_pid)
 /* A stream must not keep the program's last one. */
 static bool has_spare_descriptor(int socket)
 {
-    int spare = (int)syscall(SYS_fcntl, socket, F_DUPFD_CLOEXEC, 0);
+    int spare = (int)system_call(SYS_fcntl, socket, F_DUPFD_CLOEXEC, 0);
 
     if (spare >= 0)
         system_close(spare);

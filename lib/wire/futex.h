@@ -4,19 +4,19 @@
 #include <linux/futex.h>
 #include <stdatomic.h>
 #include <stdint.h>
-#include <sys/syscall.h>
 #include <time.h>
-#include <unistd.h>
+
+#include "wire/system_call.h"
 
 /* Sleeps while the word is `expected`, until a wake-up, a signal or the timeout. */
 static inline void wire_futex_wait(_Atomic uint32_t *word, uint32_t expected, long timeout_ms)
 {
     struct timespec timeout = {timeout_ms / 1000, timeout_ms % 1000 * 1000000};
 
-    syscall(SYS_futex, word, FUTEX_WAIT, expected, &timeout, NULL, 0);
+    system_call(SYS_futex, word, FUTEX_WAIT, expected, &timeout, NULL, 0);
 }
 
 static inline void wire_futex_wake(_Atomic uint32_t *word)
 {
-    syscall(SYS_futex, word, FUTEX_WAKE, INT32_MAX, NULL, NULL, 0);
+    system_call(SYS_futex, word, FUTEX_WAKE, INT32_MAX, NULL, NULL, 0);
 }

@@ -4,8 +4,8 @@
 #include <stdbool.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+
+#include "wire/system_call.h"
 
 /* `descriptor` may be -1. */
 static inline bool wire_send_message(int socket, const void *bytes, size_t size, int descriptor)
@@ -25,5 +25,5 @@ static inline bool wire_send_message(int socket, const void *bytes, size_t size,
         message.msg_control = &control;
         message.msg_controllen = sizeof control;
     }
-    return syscall(SYS_sendmsg, socket, &message, MSG_NOSIGNAL) == (long)size;
+    return system_call(SYS_sendmsg, socket, &message, MSG_NOSIGNAL) == (long)size;
 }

@@ -78,7 +78,7 @@ bool code_write(uintptr_t address, const void *bytes, size_t size)
     uintptr_t start = address & ~(uintptr_t)(PAGE - 1);
     size_t span = address + size - start;
 
-    if (syscall(SYS_mprotect, start, span, PROT_READ | PROT_WRITE | PROT_EXEC) != 0)
+    if (system_call(SYS_mprotect, start, span, PROT_READ | PROT_WRITE | PROT_EXEC) != 0)
         return false;
     if (code_write_is_atomic(address, size)) {
         uintptr_t line_end = (address | (CACHE_LINE - 1)) + 1;
@@ -91,6 +91,6 @@ bool code_write(uintptr_t address, const void *bytes, size_t size)
     } else {
         memcpy((void *)address, bytes, size);
     }
-    syscall(SYS_mprotect, start, span, PROT_READ | PROT_EXEC);
+    system_call(SYS_mprotect, start, span, PROT_READ | PROT_EXEC);
     return true;
 }

@@ -26,7 +26,7 @@ static bool read_headers(int descriptor, struct headers *headers)
     const Elf64_Ehdr *file = &headers->file;
 
     errno = ENOEXEC;
-    return syscall(SYS_pread64, descriptor, headers, sizeof *headers, 0) == sizeof *headers &&
+    return system_call(SYS_pread64, descriptor, headers, sizeof *headers, 0) == sizeof *headers &&
            memcmp(file->e_ident, ELFMAG, SELFMAG) == 0 && file->e_ident[EI_CLASS] == ELFCLASS64 &&
            file->e_machine == EM_X86_64 && file->e_type == ET_DYN && file->e_phoff == sizeof *file &&
            file->e_phnum <= MAX_SEGMENTS;

@@ -62,7 +62,7 @@ static bool grow(void)
             put(table, entry->address, entry->rule);
     atomic_store_explicit(&rule_table, table, memory_order_release);
     if (old != &empty.table)
-        syscall(SYS_madvise, old, table_size(old_capacity), MADV_DONTNEED);
+        system_call(SYS_madvise, old, table_size(old_capacity), MADV_DONTNEED);
     return true;
 }
 
