@@ -6,7 +6,7 @@
  * numbered from 1 here, and 0 is the allocator's own choice. */
 #pragma once
 
-#include "daemon/ingest/range_index.h"
+#include "daemon/ingest/block_index.h"
 
 struct block_notes;
 

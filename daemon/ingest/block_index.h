@@ -8,15 +8,15 @@
 #include "base/vector.h"
 #include "daemon/ingest/live_set.h"
 
-struct range_index;
+struct block_index;
 
 typedef VECTOR(uint64_t) address_list;
 
-struct range_index *range_index_create(const struct live_set *set);
-void range_index_destroy(struct range_index *index);
+struct block_index *block_index_create(const struct live_set *set);
+void block_index_destroy(struct block_index *index);
 
 /* Returns false once the index is worn out and should be destroyed. */
-bool range_index_add(struct range_index *index, const struct live_block *block);
+bool block_index_add(struct block_index *index, const struct live_block *block);
 /* Adds to `found` the blocks that start in the range, and forgets them. The caller is to free them. */
-void range_index_take(struct range_index *index, struct live_set *set, uint64_t start, uint64_t size,
+void block_index_take(struct block_index *index, struct live_set *set, uint64_t start, uint64_t size,
                       address_list *found);

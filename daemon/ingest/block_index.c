@@ -1,4 +1,4 @@
-#include "daemon/ingest/range_index.h"
+#include "daemon/ingest/block_index.h"
 
 #include <sys/param.h>
 
@@ -12,7 +12,7 @@ struct entry {
     uint32_t next;
 };
 
-struct range_index {
+struct block_index {
     struct map lists; /* the first link of each cell */
     VECTOR(struct entry) entries;
     size_t most_entries;
@@ -25,7 +25,7 @@ struct search {
     address_list *found;
 };
 
-bool range_index_add(struct range_index *index, const struct live_block *block)
+bool block_index_add(struct block_index *index, const struct live_block *block)
 {
     uint64_t cell = block->address >> CELL_SHIFT;
 
@@ -35,18 +35,18 @@ bool range_index_add(struct range_index *index, const struct live_block *block)
     return index->entries.count < index->most_entries;
 }
 
-struct range_index *range_index_create(const struct live_set *set)
+struct block_index *block_index_create(const struct live_set *set)
 {
-    struct range_index *index = memory_allocate(1, sizeof *index);
+    struct block_index *index = memory_allocate(1, sizeof *index);
 
     index->most_entries = MIN(set->count + set->capacity / 2, UINT32_MAX);
     for (size_t place = 0; place < set->capacity; place++)
         if (set->blocks[place].address)
-            range_index_add(index, &set->blocks[place]);
+            block_index_add(index, &set->blocks[place]);
     return index;
 }
 
-void range_index_destroy(struct range_index *index)
+void block_index_destroy(struct block_index *index)
 {
     if (!index)
         return;
@@ -55,7 +55,7 @@ void range_index_destroy(struct range_index *index)
     free(index);
 }
 
-static void search_cell(struct range_index *index, const struct search *search, uint64_t cell)
+static void search_cell(struct block_index *index, const struct search *search, uint64_t cell)
 {
     uint32_t link = map_get(&index->lists, cell);
     uint32_t kept = 0;
@@ -83,7 +83,7 @@ static void search_cell(struct range_index *index, const struct search *search, 
 }
 
 /* For a range that has more cells than the index has. */
-static void search_used_cells(struct range_index *index, const struct search *search)
+static void search_used_cells(struct block_index *index, const struct search *search)
 {
     address_list cells = {0};
 
@@ -99,7 +99,7 @@ static void search_used_cells(struct range_index *index, const struct search *se
     VECTOR_FREE(&cells);
 }
 
-void range_index_take(struct range_index *index, struct live_set *set, uint64_t start, uint64_t size,
+void block_index_take(struct block_index *index, struct live_set *set, uint64_t start, uint64_t size,
                       address_list *found)
 {
     if (!size)
