@@ -15,7 +15,7 @@ dist_doc_DATA =
 dist_pkgdata_DATA =
 TESTS =
 EXTRA_DIST = scripts/check scripts/check-conda scripts/check-cross scripts/check-old-glibc \
-	scripts/check-old-system scripts/check-package scripts/check-release \
+	scripts/check-old-system scripts/check-package scripts/check-release scripts/check-sid \
 	scripts/check-threads scripts/fuzz scripts/lint scripts/quickstart scripts/setup.sh .clang-format .clang-tidy .flake8
 CLEANFILES =
 

@@ -85,15 +85,55 @@ unpack_server() {
     ) >&2
 }
 
+# The address of the Debian archive that this machine's apt uses.
+debian_mirror() {
+    # shellcheck disable=SC2016 # for apt to expand
+    apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | sed -n 1p
+}
+
+# unpack_from_suite FOLDER SUITE PACKAGE...: unpacks packages of another Debian suite there, unless that is done. apt
+# gets a state of its own and runs no hooks, so the system's lists, cache and packages stay as they are.
+unpack_from_suite() {
+    local folder=$1 suite=$2 state=$1/apt mirror archive
+    [ ! -e "$folder/ready" ] || return 0
+    [ -n "$(debian_mirror)" ] || as_root apt-get update -qq >&2
+    mirror=$(debian_mirror)
+    if [ -z "$mirror" ]; then
+        say "apt has no source from Debian, so the packages of $suite cannot be had; run this on Debian"
+        exit 1
+    fi
+    say "unpacking ${*:3} from Debian $suite"
+    rm -rf "$state"
+    mkdir -p "$state/lists/partial"
+    : >"$state/status"
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main" >"$state/sources.list"
+    cat >"$state/apt.conf" <<END
+Dir::Etc::SourceList "$state/sources.list";
+Dir::Etc::SourceParts "-";
+Dir::State::lists "$state/lists";
+Dir::State::status "$state/status";
+Dir::Cache "$state";
+APT::Sandbox::User "$(id -un)";
+#clear APT::Update;
+END
+    apt-get -qq -c "$state/apt.conf" update --error-on=any >&2
+    (cd "$state" && apt-get -qq -c "$state/apt.conf" download "${@:3}") >&2
+    for archive in "$state"/*.deb; do
+        dpkg-deb --extract "$archive" "$folder"
+    done
+    rm -rf "$state"
+    touch "$folder/ready"
+}
+
 # build_in FOLDER [CONFIGURE-OPTION...]
 build_in() {
     configure_in "$@"
     make --silent --no-print-directory -C "$1" -j "$(nproc)" >&2
 }
 
-# run_tests BUILD-FOLDER FILE-IN-tests/system...
+# run_tests BUILD-FOLDER FILE-IN-tests/system...: $test_python, if it is set, names another interpreter.
 run_tests() {
     local files=("${@:2}")
-    MEMTRACK_BUILD=$1 PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 /usr/bin/python3 -B -m pytest -p no:cacheprovider --quiet -ra \
-        --tb=short "${files[@]/#/$source_dir/tests/system/}"
+    MEMTRACK_BUILD=$1 PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 "${test_python:-/usr/bin/python3}" -B -m pytest \
+        -p no:cacheprovider --quiet -ra --tb=short "${files[@]/#/$source_dir/tests/system/}"
 }
