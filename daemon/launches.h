@@ -10,6 +10,12 @@
 
 #define LAUNCH_ATTACH_OBSTACLE "an attach follows forks, but not into another program; attach to that one too"
 
+#define LAUNCH_NESTED_OBSTACLE "it was given to another memtrackd, so it is in that one's recording"
+
+#define LAUNCH_SANDBOX_OBSTACLE                                                                              \
+    "it inherits a seccomp filter that might kill it for a system call of the tracer's; run it without its " \
+    "sandbox to record it"
+
 struct launch {
     uint32_t launcher_id; /* the process that started it, or 0 for the command of `run` */
     int32_t pid;          /* 0 if it is not known */

@@ -3,6 +3,7 @@ include tests/programs/local.mk
 # scripts/check runs these again on the portable tracer.
 portable_tests = \
 	tests/system/test_errors.py \
+	tests/system/test_exit.py \
 	tests/system/test_functions.py \
 	tests/system/test_leaks.py \
 	tests/system/test_plugins.py \

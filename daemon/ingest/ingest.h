@@ -8,6 +8,7 @@
 #include "daemon/launches.h"
 #include "daemon/planner.h"
 #include "daemon/timebase.h"
+#include "inject/hold.h"
 
 /* What all the images of a recording share. */
 struct services {
@@ -37,6 +38,12 @@ struct own_exec {
     int64_t ms;
 };
 
+/* What a process has sent on its way out. */
+struct exit_scan {
+    uint64_t question; /* 0 unless it waits for a scan */
+    VECTOR(struct held_thread) threads;
+};
+
 struct ingest {
     struct services services;
     struct source *source;
@@ -59,9 +66,9 @@ struct ingest {
 
     VECTOR(uint32_t) living_threads; /* their numbers */
     uint64_t own_memory;             /* see WIRE_OWN_MEMORY */
-    struct wire_scan exit_scan;      /* its question is 0 unless the process waits for one */
-    bool has_unseen_blocks;          /* it has paused */
-    uint32_t allocator_binary_id;    /* of the module that serves malloc, unless that is libc */
+    struct exit_scan exit_scan;
+    bool has_unseen_blocks;       /* it has paused */
+    uint32_t allocator_binary_id; /* of the module that serves malloc, unless that is libc */
     bool allocator_is_program;
     bool has_python;
     bool has_forked;

@@ -7,7 +7,13 @@
 #include "process/program.h"
 #include "store/inspections.h"
 
-enum { MAX_MARK_LEAD_MS = 100, FEW_THREADS = 256, MOST_THREADS = 8192, MOST_LATE_TALLIES = 1 << 17 };
+enum {
+    MAX_MARK_LEAD_MS = 100,
+    FEW_THREADS = 256,
+    MOST_THREADS = 8192,
+    MOST_LATE_TALLIES = 1 << 17,
+    MOST_PARKED_THREADS = 1 << 17
+};
 
 static void save_thread(struct ingest *ingest, uint32_t number)
 {
@@ -114,7 +120,11 @@ static void forget_own_exec(struct ingest *ingest)
 
 static const char *find_obstacle(const struct ingest *ingest, const struct wire_launch *launch, const char *path)
 {
-    if (!launch->inherits_tracer)
+    if (launch->inheritance == WIRE_INHERITS_OTHER_DAEMON)
+        return LAUNCH_NESTED_OBSTACLE;
+    if (launch->inheritance == WIRE_INHERITS_SANDBOX)
+        return LAUNCH_SANDBOX_OBSTACLE;
+    if (launch->inheritance != WIRE_INHERITS_TRACER)
         return ingest->attached ? LAUNCH_ATTACH_OBSTACLE : LAUNCH_ENVIRONMENT_OBSTACLE;
     const char *obstacle = credentials_assume(ingest->user) ? program_obstacle(path) : NULL;
     credentials_drop();
@@ -175,6 +185,19 @@ static void note_statistics(struct ingest *ingest, const struct wire_statistics 
     batch_put_jemalloc(&ingest->rows, ingest->process.id, &row);
 }
 
+static bool note_parked_thread(struct ingest *ingest, const struct wire_parked *parked)
+{
+    if (ingest->exit_scan.threads.count == MOST_PARKED_THREADS)
+        return false;
+    struct held_thread *thread = VECTOR_ADD(&ingest->exit_scan.threads);
+
+    _Static_assert(sizeof thread->registers == sizeof parked->registers, "they hold the same");
+    *thread =
+        (struct held_thread){.tid = (int32_t)parked->tid, .self = parked->self, .lowest_used = parked->lowest_used};
+    memcpy(thread->registers, parked->registers, sizeof thread->registers);
+    return true;
+}
+
 static size_t structure_size(enum wire_type type)
 {
     switch (type) {
@@ -186,8 +209,8 @@ static size_t structure_size(enum wire_type type)
         return 0;
     case WIRE_PYTHON_PLACE:
         return sizeof(struct wire_python_place);
-    case WIRE_SCAN:
-        return sizeof(struct wire_scan);
+    case WIRE_PARKED:
+        return sizeof(struct wire_parked);
     case WIRE_STATISTICS:
         return sizeof(struct wire_statistics);
     case WIRE_LOAD:
@@ -210,7 +233,7 @@ bool ingest_note(struct ingest *ingest, struct lane *lane, union wire_header hea
         struct wire_launch launch;
         struct wire_problem problem;
         struct wire_python_place place;
-        struct wire_scan scan;
+        struct wire_parked parked;
         struct wire_statistics statistics;
     } structure = {0};
 
@@ -274,8 +297,10 @@ bool ingest_note(struct ingest *ingest, struct lane *lane, union wire_header hea
     case WIRE_OWN_MEMORY:
         ingest->own_memory = structure.number;
         return true;
+    case WIRE_PARKED:
+        return note_parked_thread(ingest, &structure.parked);
     case WIRE_SCAN:
-        ingest->exit_scan = structure.scan;
+        ingest->exit_scan.question = structure.number;
         return true;
     case WIRE_PAUSE:
         ingest->has_unseen_blocks = true;

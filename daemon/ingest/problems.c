@@ -86,6 +86,20 @@ bool ingest_problem(struct ingest *ingest, const struct wire_problem *problem, c
                     "a name was cut to its limit of %zu bytes, so it may stand for others too; shorten '%s'",
                     strlen(detail), detail);
         break;
+    case WIRE_PROBLEM_SANDBOX:
+        ingest_warn(ingest, false, "it installed a seccomp filter, and the recording went on within that");
+        break;
+    case WIRE_PROBLEM_NO_SCAN:
+        ingest_warn(ingest, false, "its memory could not be scanned for lost blocks: %s", detail);
+        break;
+    case WIRE_PROBLEM_NOT_TRACED:
+        ingest_warn(ingest, true, "it ran untraced, because %s", detail);
+        ingest->detached = true;
+        break;
+    case WIRE_PROBLEM_STEPPED_ASIDE:
+        ingest_warn(ingest, true, "the tracer stepped aside, and the program went on untraced, because %s", detail);
+        ingest->detached = true;
+        break;
     default:
         warn_of_unpatched(ingest, problem, detail);
     }

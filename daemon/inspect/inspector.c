@@ -46,6 +46,7 @@ void inspector_start(struct inspector *inspector)
 void inspector_deinit(struct inspector *inspector)
 {
     process_maps_deinit(&inspector->earlier);
+    VECTOR_FREE(&inspector->ingest->exit_scan.threads);
 }
 
 /* By the wall clock, a sample that was preempted would put off the next by seconds. */
@@ -89,19 +90,10 @@ void inspector_sample_if_due(struct inspector *inspector)
     inspector->next_sample_ms = timebase_now_ms() + MAX(by_age, by_cost);
 }
 
-static struct held_thread describe_exiting(const struct wire_scan *scan, int32_t tid)
-{
-    struct held_thread thread = {.tid = tid, .self = scan->self, .lowest_used = scan->stack_pointer};
-
-    memcpy(thread.registers, scan->registers, sizeof scan->registers);
-    return thread;
-}
-
 static bool has_block_on_the_move(const struct ingest *ingest)
 {
     VECTOR_EACH (number, &ingest->living_threads)
-        if (ingest->threads.items[*number - 1].is_moving_block &&
-            ingest->threads.items[*number - 1].self != ingest->exit_scan.self)
+        if (ingest->threads.items[*number - 1].is_moving_block)
             return true;
     return false;
 }
@@ -129,12 +121,11 @@ static void check_red_zones(struct ingest *ingest, int memory)
     }
 }
 
-static void read_process(const struct held_thread *held, size_t count, void *context)
+static void read_process(const struct held_thread *threads, size_t count, void *context)
 {
     struct attempt *attempt = context;
     struct inspector *inspector = attempt->inspector;
     struct ingest *ingest = inspector->ingest;
-    AUTO_FREE struct held_thread *threads = memory_allocate(count + 1, sizeof *threads);
 
     error_set(attempt->error, "its records make no sense");
     if (!inspector->catch_up(inspector->context) ||
@@ -146,10 +137,6 @@ static void read_process(const struct held_thread *held, size_t count, void *con
                   strerror(attempt->areas.denial));
         return;
     }
-    for (size_t index = 0; index < count; index++)
-        threads[index] = ingest->exit_scan.question && held[index].self == ingest->exit_scan.self
-                             ? describe_exiting(&ingest->exit_scan, held[index].tid)
-                             : held[index];
     residency_sample(ingest, &attempt->areas, &inspector->pinned);
     if (misuse_has_guards(ingest))
         check_red_zones(ingest, attempt->areas.memory);
@@ -157,22 +144,31 @@ static void read_process(const struct held_thread *held, size_t count, void *con
         attempt->findings = sweep_process(&attempt->graph, ingest, &attempt->areas, threads, count);
 }
 
-/* The last thread of a process stands still by itself, which also works under a debugger. */
+/* An exiting process has stopped its threads itself, and has let each finish its realloc. */
+static void read_exiting(struct attempt *attempt)
+{
+    struct exit_scan *scan = &attempt->inspector->ingest->exit_scan;
+    AUTO_FREE struct held_thread *threads = scan->threads.items;
+    size_t count = scan->threads.count;
+
+    /* Reading on adds to the list, if the process sends more. */
+    *scan = (struct exit_scan){.question = scan->question};
+    attempt->is_last = true;
+    read_process(threads, count, attempt);
+}
+
 static void hold_and_read(struct attempt *attempt)
 {
-    const struct ingest *ingest = attempt->inspector->ingest;
-    int32_t pid = ingest->process.pid;
-
-    if (ingest->exit_scan.question && proc_status_number(pid, "Threads") == 1) {
-        read_process(&(struct held_thread){.tid = pid, .self = ingest->exit_scan.self}, 1, attempt);
-        return;
-    }
     for (int number = 1; number == 1 || attempt->must_retry; number++) {
         if (attempt->must_retry)
             usleep(RETRY_PAUSE_US);
         attempt->is_last = number == MAX_ATTEMPTS;
         attempt->must_retry = false;
-        hold_process(pid, read_process, attempt, attempt->error);
+        /* A process that was let go early has changed while it was read. */
+        if (!hold_process(attempt->inspector->ingest->process.pid, read_process, attempt, attempt->error)) {
+            attempt->is_done = false;
+            return;
+        }
     }
 }
 
@@ -186,11 +182,14 @@ void inspector_scan(struct inspector *inspector)
 
     if (ingest->ledger.sample_bytes)
         return;
-    hold_and_read(&attempt);
+    if (scan.at_exit)
+        read_exiting(&attempt);
+    else
+        hold_and_read(&attempt);
     scan.held_ms = timebase_now_ms() - scan.ms;
     if (scan.at_exit) {
         ingest->source->methods->answer(ingest->source, (uint32_t)ingest->exit_scan.question, NULL, 0);
-        ingest->exit_scan = (struct wire_scan){0};
+        ingest->exit_scan.question = 0;
     }
     if (attempt.is_done)
         verdicts_save(ingest, &attempt.graph, scan);

@@ -13,7 +13,8 @@ struct call {
     uint8_t taker;                /* see union wire_header */
     uint8_t detail;               /* likewise */
     uint8_t outer_heap;
-    bool has_released; /* a realloc has recorded that it begins */
+    bool is_moving;    /* a realloc has begun; see parking.h */
+    bool has_released; /* and has recorded that */
 };
 
 /* Only for use in the very function that the program called. */

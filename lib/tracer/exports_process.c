@@ -4,6 +4,7 @@
 #include <paths.h>
 #include <stdarg.h>
 
+#include "tracer/ending.h"
 #include "tracer/launch.h"
 #include "tracer/next.h"
 #include "tracer/session.h"
@@ -119,7 +120,7 @@ EXPORT FILE *popen(const char *command, const char *mode)
 EXPORT void _exit(int status)
 {
     next_resolve();
-    session_note_exit(status);
+    ending_exit(status);
     next._exit(status);
     __builtin_unreachable();
 }

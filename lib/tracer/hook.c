@@ -3,6 +3,7 @@
 #include "tracer/allocator_code.h"
 #include "tracer/heaps.h"
 #include "tracer/next.h"
+#include "tracer/parking.h"
 #include "tracer/python.h"
 #include "tracer/statistics.h"
 
@@ -105,6 +106,8 @@ void hook_record_checked_free(const struct call *call, enum wire_type type, cons
 void hook_releasing(struct call *call, const void *block)
 {
     if (block) {
+        call->is_moving = true;
+        parking_begin_move();
         call->has_released = hook_record_free(call, WIRE_RELEASE, block);
         return;
     }
@@ -122,7 +125,10 @@ void *hook_reallocated(const struct call *call, const void *old_block, void *blo
         if (is_kept && session.sample_bytes)
             sampler_remember(call, old_block);
     }
-    return hook_allocated(call, block, size);
+    hook_allocated(call, block, size);
+    if (call->is_moving)
+        parking_end_move();
+    return block;
 }
 
 static void *end_mapping(struct call *call, void *address, size_t size, enum wire_mapping kind)

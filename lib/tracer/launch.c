@@ -47,7 +47,8 @@ void launch_note(int32_t pid, const char *path, bool search, char *const *enviro
 
     if (!path || !session_ensure() || (!session.follows_children && pid != session.pid))
         return;
-    struct wire_launch launch = {pid, launch_inherits_tracer(environment)};
+    struct wire_launch launch = {pid,
+                                 launch_inherits_tracer(environment) ? WIRE_INHERITS_TRACER : WIRE_INHERITS_NOTHING};
     lock_take();
     size_t length = system_absolute_path(search ? search_path(path) : path, program_path, sizeof program_path);
     record_note(WIRE_LAUNCH, &launch, sizeof launch, program_path, length);

@@ -6,6 +6,7 @@ tracer_common_sources = \
 	lib/tracer/allocator_code.c lib/tracer/allocator_code.h \
 	lib/tracer/call.h \
 	lib/tracer/connection.c lib/tracer/connection.h \
+	lib/tracer/ending.c lib/tracer/ending.h \
 	lib/tracer/exports_memory.c \
 	lib/tracer/exports_process.c \
 	lib/tracer/guard.c lib/tracer/guard.h \
@@ -14,11 +15,14 @@ tracer_common_sources = \
 	lib/tracer/interface.c lib/tracer/interface.h \
 	lib/tracer/kept_socket.c lib/tracer/kept_socket.h \
 	lib/tracer/launch.c lib/tracer/launch.h \
+	lib/tracer/libc.c lib/tracer/libc.h \
+	lib/tracer/lines.c lib/tracer/lines.h \
 	lib/tracer/lock.c lib/tracer/lock.h \
 	lib/tracer/memtrack.h \
 	lib/tracer/module.c lib/tracer/module.h \
 	lib/tracer/modules.c lib/tracer/modules.h \
 	lib/tracer/next.c lib/tracer/next.h \
+	lib/tracer/parking.c lib/tracer/parking.h \
 	lib/tracer/patches.h \
 	lib/tracer/preload.c lib/tracer/preload.h \
 	lib/tracer/python.h \
@@ -26,10 +30,14 @@ tracer_common_sources = \
 	lib/tracer/sampler.c lib/tracer/sampler.h \
 	lib/tracer/reference.c lib/tracer/reference.h \
 	lib/tracer/session.c lib/tracer/session.h \
+	lib/tracer/signals.c lib/tracer/signals.h \
 	lib/tracer/stamp.c lib/tracer/stamp.h \
 	lib/tracer/statistics.c lib/tracer/statistics.h \
 	lib/tracer/stream.c lib/tracer/stream.h \
+	lib/tracer/strings.c lib/tracer/strings.h \
+	lib/tracer/symbols.c lib/tracer/symbols.h \
 	lib/tracer/system.c lib/tracer/system.h \
+	lib/tracer/tasks.c lib/tracer/tasks.h \
 	lib/tracer/thread.c lib/tracer/thread.h \
 	lib/tracer/transport.c lib/tracer/transport.h \
 	lib/tracer/unwind.h
@@ -61,7 +69,9 @@ tracer_tuned_sources = \
 	lib/tracer/x86_64/unwind.c
 
 # The tracer links only libc. -z now keeps the lazy binder off small stacks, and -z nodelete keeps hooks mapped.
-tracer_cflags = -std=gnu11 $(WARNING_FLAGS) -fPIC -fvisibility=hidden -fasynchronous-unwind-tables -fno-plt
+# _FORTIFY_SOURCE would bring back libc's string functions; see strings.h.
+tracer_cflags = -std=gnu11 $(WARNING_FLAGS) -fPIC -fvisibility=hidden -fasynchronous-unwind-tables -fno-plt \
+	-Wp,-U_FORTIFY_SOURCE
 tracer_ldflags = -shared -pthread -Wl,-soname,libmemtrack.so -Wl,--as-needed \
 	-Wl,-z,defs -Wl,-z,now -Wl,-z,relro -Wl,-z,nodelete -Wl,-z,initfirst -Wl,-z,noexecstack
 

@@ -10,6 +10,8 @@ void lock_take(void);
 void lock_release(void);
 /* By this thread. */
 bool lock_is_held(void);
+/* Whether any thread holds it or waits for it, and so has signals blocked for our sake. */
+bool lock_has_users(void);
 
 /* In the child of a fork that ran no handlers: whether a thread that no longer exists held the lock. */
 bool lock_is_abandoned(void);

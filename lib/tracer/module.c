@@ -5,7 +5,7 @@
 
 #include "tracer/interface.h"
 
-enum { NOTE_ALIGNMENT = 4, GNU_HASH_START = 5381, GNU_HASH_FACTOR = 33 };
+enum { NOTE_ALIGNMENT = 4 };
 
 static bool is_mapped(const struct dl_phdr_info *info, uintptr_t address, size_t size, uint32_t flag)
 {
@@ -100,44 +100,4 @@ struct module module_describe(const struct dl_phdr_info *info, const struct link
     if (is_mapped(info, (uintptr_t)module_describe, 1, PF_X))
         description->flags = WIRE_MODULE_TRACER;
     return module;
-}
-
-/* The loader has added the bias to these only where the dynamic section is writable. */
-static const void *dynamic_table(const struct link_map *link_map, ElfW(Sxword) tag)
-{
-    for (const ElfW(Dyn) *entry = link_map->l_ld; entry && entry->d_tag != DT_NULL; entry++)
-        if (entry->d_tag == tag)
-            return (const void *)(entry->d_un.d_ptr + (entry->d_un.d_ptr < link_map->l_addr ? link_map->l_addr : 0));
-    return NULL;
-}
-
-void *module_find_export(const struct link_map *link_map, const char *name)
-{
-    const struct {
-        uint32_t bucket_count;
-        uint32_t first_symbol;
-        uint32_t filter_words;
-        uint32_t shift;
-        ElfW(Addr) filter[];
-    } *table = dynamic_table(link_map, DT_GNU_HASH);
-    const ElfW(Sym) *symbols = dynamic_table(link_map, DT_SYMTAB);
-    const char *names = dynamic_table(link_map, DT_STRTAB);
-    uint32_t hash = GNU_HASH_START;
-
-    if (!table || !table->bucket_count || !symbols || !names)
-        return NULL;
-    for (const char *character = name; *character; character++)
-        hash = hash * GNU_HASH_FACTOR + (unsigned char)*character;
-    const uint32_t *buckets = (const uint32_t *)(table->filter + table->filter_words);
-    const uint32_t *chains = buckets + table->bucket_count;
-    for (uint32_t index = buckets[hash % table->bucket_count]; index && index >= table->first_symbol; index++) {
-        uint32_t link = chains[index - table->first_symbol];
-
-        if ((link | 1) == (hash | 1) && symbols[index].st_shndx != SHN_UNDEF &&
-            strcmp(names + symbols[index].st_name, name) == 0)
-            return (void *)(link_map->l_addr + symbols[index].st_value);
-        if (link & 1)
-            break;
-    }
-    return NULL;
 }

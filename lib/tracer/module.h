@@ -16,5 +16,3 @@ struct module {
 };
 
 struct module module_describe(const struct dl_phdr_info *info, const struct link_map *link_map);
-/* Returns NULL unless the module defines and exports `name`. Unlike dlsym, it takes no lock and calls nothing. */
-void *module_find_export(const struct link_map *link_map, const char *name);

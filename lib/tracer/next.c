@@ -1,46 +1,45 @@
 #include "tracer/next.h"
 
-#include <dlfcn.h>
-
 #include "tracer/allocator_code.h"
+#include "tracer/libc.h"
 #include "tracer/modules.h"
-
-static void *refuse_malloc(size_t size)
-{
-    (void)size;
-    return NULL;
-}
-
-static void *refuse_calloc(size_t count, size_t size)
-{
-    return refuse_malloc(count * size);
-}
-
-static void ignore_free(void *block)
-{
-    (void)block;
-}
+#include "tracer/symbols.h"
 
 struct next_functions next;
 struct next_functions next_unguarded;
 
-static struct next_functions original; /* before any redirection */
-static void *in_libc;
+static struct next_functions original;      /* before any redirection */
+static const struct link_map *after_tracer; /* NULL unless the tracer comes before libc */
+
+static const struct link_map *find_module_after_tracer(void)
+{
+    for (const struct link_map *link_map = _r_debug.r_map; link_map != libc.link_map; link_map = link_map->l_next)
+        if (link_map->l_ld == _DYNAMIC)
+            return link_map->l_next;
+    return NULL;
+}
+
+void *next_find(const char *name)
+{
+    void *function = after_tracer ? NULL : symbols_find_function(libc.link_map, name);
+
+    for (const struct link_map *link_map = after_tracer; link_map && !function; link_map = link_map->l_next)
+        function = symbols_find_function(link_map, name);
+    return function;
+}
 
 void next_resolve(void)
 {
-    KEEP_ERRNO;
     struct next_functions found = {.resolved = true};
 
     if (next.resolved)
         return;
-    next = (struct next_functions){
-        .malloc = refuse_malloc, .calloc = refuse_calloc, .free = ignore_free, .resolved = true};
-#define RESOLVE(name) found.name = (__typeof__(found.name))dlsym(RTLD_NEXT, #name);
+    libc_resolve();
+    after_tracer = find_module_after_tracer();
+#define RESOLVE(name) found.name = next_find(#name);
     NEXT_ALLOCATOR_FUNCTIONS(RESOLVE)
     NEXT_PROCESS_FUNCTIONS(RESOLVE)
 #undef RESOLVE
-    in_libc = dlsym(RTLD_NEXT, "gnu_get_libc_version");
     original = found;
     next_unguarded = found;
     next = found;
@@ -48,7 +47,7 @@ void next_resolve(void)
 
 bool next_is_interposed(void)
 {
-    return dlsym(RTLD_DEFAULT, "_Exit") != dlsym(RTLD_NEXT, "_Exit");
+    return after_tracer;
 }
 
 bool next_includes(uintptr_t entry)
@@ -81,7 +80,7 @@ void next_redirect(uintptr_t entry, uintptr_t trampoline)
 
 void next_note_modules(void)
 {
-    allocator_code_libc = modules_range((uintptr_t)in_libc);
+    allocator_code_libc = modules_range((uintptr_t)libc.link_map->l_ld);
     if (!range_contains(allocator_code_libc, (uintptr_t)original.malloc))
         allocator_code_library = modules_range((uintptr_t)original.malloc);
     allocator_code_add(allocator_code_libc);

@@ -28,8 +28,10 @@ extern HIDDEN struct next_functions next;
 /* The same, unless guard.h stands between. */
 extern HIDDEN struct next_functions next_unguarded;
 
-/* While it runs, the malloc family fails: the dlsym of older glibcs calls calloc, and does without. */
+/* Comes before all else in the tracer. It calls nothing outside it. */
 void next_resolve(void);
+/* The definition that a call of `name` would reach without the tracer, or NULL. */
+void *next_find(const char *name);
 
 /* Whether the program's calls reach the exported hooks: they do not if the library was loaded by an attach. */
 bool next_is_interposed(void);

@@ -1,13 +1,14 @@
 #include "tracer/preload.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/socket.h>
 
 #include "config.h"
+#include "tracer/ending.h"
 #include "tracer/next.h"
 #include "tracer/session.h"
+#include "tracer/strings.h"
 #include "wire/rank.h"
 #include "wire/records.h"
 
@@ -18,13 +19,11 @@ static bool has_value(char *const *environment, const char *name, const char *va
     return found && strcmp(found, value) == 0;
 }
 
-/* Returns 0 for what is not a number. strtol needs libc's locale, which is not set up yet. */
+/* Returns 0 for what is not a number. */
 static uint64_t parse_number(const char *text)
 {
-    uint64_t number = 0;
+    uint64_t number = strings_parse_number(&text, 10);
 
-    for (; *text >= '0' && *text <= '9' && number <= UINT32_MAX; text++)
-        number = number * 10 + (uint64_t)(*text - '0');
     return *text ? 0 : number;
 }
 
@@ -86,12 +85,6 @@ void preload_start_late(void)
         start((char *const[]){program_invocation_name, NULL}, environ);
 }
 
-static void at_exit(int status, void *unused)
-{
-    (void)unused;
-    session_note_exit(status);
-}
-
 /* The library is linked with -z initfirst, so this runs before every other constructor, libc's included. Its exit
  * handler is therefore the last to run. */
 __attribute__((constructor)) static void construct(int count, char **arguments, char **environment)
@@ -100,5 +93,5 @@ __attribute__((constructor)) static void construct(int count, char **arguments, 
     if (session_generation() == GENERATION_UNSTARTED)
         start(arguments, environment);
     if (session_is_running())
-        on_exit(at_exit, NULL);
+        ending_watch_exit();
 }

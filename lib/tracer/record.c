@@ -1,6 +1,5 @@
 #include "tracer/record.h"
 
-#include <pthread.h>
 #include <string.h>
 
 #include "tracer/patches.h"
@@ -80,33 +79,36 @@ void record_problem(enum wire_problem_kind kind, int error_number, uintptr_t add
     record_note(WIRE_PROBLEM, &problem, sizeof problem, detail, strlen(detail));
 }
 
-static uint32_t questions; /* under the lock */
-
-void record_ask_for_patches(void)
+/* Returns the question's number, or 0 if nothing is being recorded. */
+static uint32_t ask(enum wire_type type)
 {
+    static uint32_t questions; /* under the lock */
     struct thread *common = thread_acquire_common();
 
     if (!common)
-        return;
+        return 0;
     uint64_t question = ++questions;
-    record_write_note(common, WIRE_QUESTION, &question, sizeof question, NULL, 0);
+    record_write_note(common, type, &question, sizeof question, NULL, 0);
     thread_release_common();
-    if (transport_wait_for_answer((uint32_t)question))
-        patches_apply(session.region->patches, (uint32_t)question);
+    return (uint32_t)question;
+}
+
+void record_ask_for_patches(void)
+{
+    uint32_t question = ask(WIRE_QUESTION);
+
+    if (!question)
+        return;
+    if (transport_wait_for_answer(question))
+        patches_apply(session.region->patches, question);
     else
         record_problem(WIRE_PROBLEM_NO_ANSWER, 0, 0, "");
 }
 
 void record_ask_for_scan(void)
 {
-    KEEP_ERRNO;
-    struct thread *common = thread_acquire_common();
+    uint32_t question = ask(WIRE_SCAN);
 
-    if (!common)
-        return;
-    struct wire_scan scan = {.question = ++questions, .self = (uintptr_t)pthread_self()};
-    unwind_to_program(&scan);
-    record_write_note(common, WIRE_SCAN, &scan, sizeof scan, NULL, 0);
-    thread_release_common();
-    transport_wait_for_scan((uint32_t)scan.question);
+    if (question)
+        transport_wait_for_scan(question);
 }

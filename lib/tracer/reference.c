@@ -10,6 +10,7 @@
 #include "tracer/lock.h"
 #include "tracer/modules.h"
 #include "tracer/record.h"
+#include "tracer/signals.h"
 
 /* libunwind's names are macros that add the architecture. */
 #define QUOTE(name) #name
@@ -175,7 +176,7 @@ size_t reference_capture(const struct call *call, uint64_t *frames, size_t limit
         users++;
     }
     /* A handler's calls would be taken for libunwind's. */
-    uint64_t signals = system_block_signals();
+    uint64_t signals = signals_block_but_parking();
     thread_locals.suppressed = true;
     if (state == UNLOADED)
         load(call->caller);
@@ -183,7 +184,7 @@ size_t reference_capture(const struct call *call, uint64_t *frames, size_t limit
         count = walk_from_caller(call, frames, limit);
     thread_locals.suppressed = false;
     users--;
-    system_restore_signals(signals);
+    signals_restore(signals);
     return count;
 }
 

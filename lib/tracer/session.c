@@ -1,7 +1,6 @@
 #include "tracer/session.h"
 
 #include <link.h>
-#include <pthread.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/prctl.h>
@@ -10,6 +9,7 @@
 #include "tracer/connection.h"
 #include "tracer/guard.h"
 #include "tracer/heaps.h"
+#include "tracer/libc.h"
 #include "tracer/lock.h"
 #include "tracer/modules.h"
 #include "tracer/next.h"
@@ -21,8 +21,6 @@
 #include "tracer/sampler.h"
 #include "tracer/statistics.h"
 #include "tracer/transport.h"
-
-enum { EXIT_CODE_MASK = 0xff };
 
 static _Atomic uint32_t generation_before_start = GENERATION_UNSTARTED;
 
@@ -137,7 +135,7 @@ bool session_set_up(int libunwind)
         system_call(SYS_madvise, page, page_size, MADV_WIPEONFORK);
         atomic_store(page, GENERATION_OFF);
         session.generation = page;
-        pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+        libc.register_atfork(before_fork, after_fork_in_parent, after_fork_in_child, NULL);
     }
     /* An earlier attach may have found no room for it. */
     if (page || (unwinder_error == ENOMEM && !session_is_running()))
@@ -237,20 +235,4 @@ void session_give_up(void)
 {
     atomic_store(&session.region->status.gave_up, 1);
     session_stop();
-}
-
-void session_note_exit(int status)
-{
-    static _Atomic uint32_t scanned; /* the generation that was */
-    uint64_t code = (uint64_t)status & EXIT_CODE_MASK;
-
-    /* A vfork child ends here too, but shares its parent's session. */
-    if (!session_ensure() || system_pid() != session.pid)
-        return;
-    transport_hurry(true);
-    record_note(WIRE_EXIT, &code, sizeof code, NULL, 0);
-    guard_check_quarantine();
-    if (session.scans_at_exit && !session.sample_bytes &&
-        atomic_exchange(&scanned, session_generation()) != session_generation())
-        record_ask_for_scan();
 }

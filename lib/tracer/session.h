@@ -66,7 +66,4 @@ bool session_stop(void);
 /* The same, because the daemon is gone or silent. The program goes on. */
 void session_give_up(void);
 
-/* Says how the process ends, and waits for the leak scan. Nothing recorded after this is held back. */
-void session_note_exit(int status);
-
 enum wire_clock session_choose_clock(void);

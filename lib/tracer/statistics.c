@@ -5,6 +5,7 @@
 #include "tracer/allocator_code.h"
 #include "tracer/modules.h"
 #include "tracer/record.h"
+#include "tracer/symbols.h"
 
 /* They thin out as the process ages. */
 enum { SHORTEST_INTERVAL_NS = 50000000, SAMPLES_PER_AGE = 30 };
@@ -18,7 +19,7 @@ void statistics_start(void)
 {
     const struct module *module = session.attached ? NULL : modules_find(allocator_code_library.start);
 
-    control = module ? module_find_export(module->link_map, "mallctl") : NULL;
+    control = module ? symbols_find(module->link_map, "mallctl") : NULL;
     started_ns = wire_monotonic_ns();
     due_ns = started_ns + SHORTEST_INTERVAL_NS;
 }

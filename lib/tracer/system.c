@@ -1,6 +1,5 @@
 #include "tracer/system.h"
 
-#include <signal.h>
 #include <string.h>
 
 struct wire_range system_own_memory[WIRE_OWN_RANGES];
@@ -68,22 +67,4 @@ bool system_is_signal_return(uintptr_t address)
 #endif
 
     return memcmp((const void *)address, code, sizeof code) == 0;
-}
-
-#define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
-
-/* Blocking a signal that the thread itself raises would kill the process. */
-uint64_t system_block_signals(void)
-{
-    static const uint64_t blocked = ~(SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) |
-                                      SIGNAL_BIT(SIGFPE) | SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS));
-    uint64_t previous = 0;
-
-    system_call(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &previous, sizeof blocked);
-    return previous;
-}
-
-void system_restore_signals(uint64_t mask)
-{
-    system_call(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
 }

@@ -102,7 +102,3 @@ enum { SIGNAL_RETURN_SIZE = 9 };
  * the interrupted instruction rather than a return address; walks add one to it, so that every frame is named by the
  * byte before it. */
 bool system_is_signal_return(uintptr_t address);
-
-/* Blocks all but those that the thread itself may raise, and returns the mask to restore. */
-uint64_t system_block_signals(void);
-void system_restore_signals(uint64_t mask);

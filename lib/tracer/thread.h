@@ -33,6 +33,8 @@ struct thread_locals {
     uint32_t known_generation;   /* the last session to which this thread introduced itself */
     uint8_t until_timed;         /* calls of malloc and free */
     uint8_t allocator_heap;      /* of that hook */
+    uint8_t moves;               /* calls of realloc that it is in */
+    bool must_park;              /* once it has left them; see parking.h */
     bool suppressed;             /* what is allocated now is for the tracer's sake */
 };
 

@@ -33,4 +33,4 @@ struct stack_change unwinder_capture(struct unwinder *unwinder, const struct cal
 void unwind_forget(struct range range, bool unloaded);
 /* Fills in the stack pointer and the registers of the innermost frame that is neither libc's nor ours, or of one
  * further in. Called with the lock held. */
-void unwind_to_program(struct wire_scan *scan);
+void unwind_to_program(struct wire_parked *thread);

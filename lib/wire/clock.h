@@ -21,14 +21,14 @@ static inline uint64_t wire_monotonic_ns(void)
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
-/* Read after all earlier instructions have run. 0 where there is no TSC. */
+/* Read after all earlier instructions have run. 0 where there is no TSC. Not every CPU has RDTSCP. */
 static inline uint64_t wire_tsc(void)
 {
 #ifdef __x86_64__
     uint32_t low = 0;
     uint32_t high = 0;
 
-    __asm__ volatile("rdtscp" : "=a"(low), "=d"(high) : : "rcx", "memory");
+    __asm__ volatile("lfence; rdtsc" : "=a"(low), "=d"(high) : : "memory");
     return (uint64_t)high << 32 | low;
 #else
     return 0;

@@ -9,7 +9,7 @@
 enum wire_type {
     WIRE_ALLOCATE = 1, /* address, size, stack */
     WIRE_FREE,         /* address; a stack (see WIRE_WITH_STACK), the caller, or 0 if the block may be the tracer's */
-    WIRE_MAP,          /* address, size, stack */
+    WIRE_MAP,          /* address, size; a stack, unless an allocator has mapped it for its own blocks */
     /* realloc, mremap and munmap may fail, and once they succeed another thread may get the address at once.
      * So they send a release before the call, and its outcome after. */
     WIRE_RELEASE,       /* as a free; the address is 0 for a range of mappings */
@@ -33,7 +33,8 @@ enum wire_type {
     WIRE_PYTHON_PLACE,  /* struct wire_python_place, function, NUL, file */
     WIRE_MARK,          /* name */
     WIRE_OWN_MEMORY, /* the address of WIRE_OWN_RANGES of struct wire_range, which the tracer has mapped for itself */
-    WIRE_SCAN,       /* struct wire_scan: the process is about to end, and waits for an answer */
+    WIRE_PARKED,     /* struct wire_parked: one for each thread, before a WIRE_SCAN */
+    WIRE_SCAN,       /* number: the process is ending, none of its threads runs, and it waits for an answer */
     WIRE_FORK,       /* 0 */
     WIRE_PAUSE,      /* 0 */
     WIRE_CHECKS,     /* 0: the user asked for --check; it comes before the first module */
@@ -102,19 +103,20 @@ struct wire_thread {
     char name[WIRE_THREAD_NAME_SIZE];
 };
 
-enum { WIRE_OWN_RANGES = 1280, WIRE_SCAN_REGISTERS = 32 };
+enum { WIRE_OWN_RANGES = 1280, WIRE_PARKED_REGISTERS = 64 };
 
 struct wire_range {
     uint64_t start;
     uint64_t size; /* 0 if the entry is vacant */
 };
 
-/* The thread as it was when it called exit. The frames since lie where dead ones did, and show their stale pointers. */
-struct wire_scan {
-    uint64_t question;
+/* A thread as it was when the process would have ended. The exiting one is given as it was when it called exit, since
+ * the frames after that lie where dead ones did, and show their stale pointers. */
+struct wire_parked {
+    int64_t tid;
     uint64_t self;
-    uint64_t stack_pointer;
-    uint64_t registers[WIRE_SCAN_REGISTERS];
+    uint64_t lowest_used; /* of its stack */
+    uint64_t registers[WIRE_PARKED_REGISTERS];
 };
 
 enum wire_module_flags {
@@ -138,10 +140,18 @@ struct wire_module {
     uint8_t build_id[WIRE_MAX_BUILD_ID];
 };
 
+/* What the environment of a new program means for its recording. */
+enum wire_inheritance {
+    WIRE_INHERITS_NOTHING,
+    WIRE_INHERITS_TRACER,
+    WIRE_INHERITS_OTHER_DAEMON,
+    WIRE_INHERITS_SANDBOX, /* the tracer has been switched off in it, since the filter might kill it for our calls */
+};
+
 /* Process `pid` is about to exec, or has been spawned. It is 0 for a shell that libc starts. */
 struct wire_launch {
     int32_t pid;
-    uint32_t inherits_tracer; /* its environment still has what loads and directs the tracer */
+    uint32_t inheritance;
 };
 
 /* jemalloc's own figures, in bytes: allocated, active, metadata, resident and retained. */
@@ -165,6 +175,11 @@ enum wire_problem_kind {
     WIRE_PROBLEM_PYTHON,      /* the detail says which interpreter cannot be read */
     WIRE_PROBLEM_MANY_HEAPS,
     WIRE_PROBLEM_LONG_NAME, /* the detail is what was kept of a name given to memtrack.h */
+    WIRE_PROBLEM_SANDBOX,   /* the recording goes on within a seccomp filter */
+    /* For these three, the detail says why. */
+    WIRE_PROBLEM_NO_SCAN,
+    WIRE_PROBLEM_NOT_TRACED,    /* the recording ends here, and the process goes on */
+    WIRE_PROBLEM_STEPPED_ASIDE, /* likewise */
     /* From here on, the detail is a function and `error_number` is a wire_refusal. */
     WIRE_PROBLEM_UNPATCHED,
     WIRE_PROBLEM_UNPATCHED_IN_POOL,

@@ -50,7 +50,7 @@ static const size_t fixed_words[UINT8_MAX + 1] = {
     [WIRE_LOAD] = sizeof(struct wire_module) / WORD,
     [WIRE_PROBLEM] = sizeof(struct wire_problem) / WORD,
     [WIRE_PYTHON_PLACE] = sizeof(struct wire_python_place) / WORD,
-    [WIRE_SCAN] = sizeof(struct wire_scan) / WORD,
+    [WIRE_PARKED] = sizeof(struct wire_parked) / WORD,
     [WIRE_STATISTICS] = sizeof(struct wire_statistics) / WORD,
 };
 

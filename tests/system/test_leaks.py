@@ -29,8 +29,7 @@ OF_THREAD = {
     "running": {"tls": {"reachable": 1}, "register": {"reachable": 1}},
 }
 LOST_BYTES = LEAKS * 24 + 2 * NODES * 48 + 130
-STOPS_THREADS = [pytest.mark.tuned, pytest.mark.ptrace]
-THREADS = ["main", pytest.param("ended", marks=STOPS_THREADS), pytest.param("running", marks=STOPS_THREADS)]
+THREADS = ["main", "ended", "running"]
 
 
 def rows_at(rows, marker):
@@ -143,12 +142,6 @@ def test_without_a_scan_nothing_is_called_lost(record_once):
     assert "not proven leaks" in output_of(MEMTRACK, "leaks", recording.path)
     assert_one_line(run(MEMTRACK, "leaks", recording.path, "--fail-on-leak"), 2, "no process .* was scanned")
     assert_one_line(run(MEMTRACK, "leaks", recording.path, "--scan"), 2, "scan")
-
-
-def test_threads_are_scanned_or_the_recording_says_why_not(record_once):
-    recording = record_once(program("reachability"), "running")
-    is_scanned = recording.report("leaks")["totals"]["lost"]["blocks"] > 0
-    assert is_scanned != bool(recording.warnings("could not be scanned"))
 
 
 @pytest.mark.parametrize("text", ["leak:lose\nleak:hold\n", "\ufeff# ours\r\n\r\n  leak: ^lose \r\n\tleak:h*d()$",

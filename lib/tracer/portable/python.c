@@ -3,10 +3,11 @@
 #include "tracer/python.h"
 
 #include "tracer/record.h"
+#include "tracer/symbols.h"
 
 void python_notice(const struct module *module)
 {
-    if (session.python != WIRE_PYTHON_OFF && module_find_export(module->link_map, PYTHON_EVALUATOR))
+    if (session.python != WIRE_PYTHON_OFF && symbols_find(module->link_map, PYTHON_EVALUATOR))
         record_problem(WIRE_PROBLEM_PYTHON, 0, 0, "only the x86-64 build of memtrack reads them");
 }
 

@@ -1,7 +1,6 @@
 /* libunwind cannot be loaded from the tracer's constructor, which runs before libc's, nor from inside a dlopen. So it
  * is loaded here, in case the program's first allocation is made by one. */
-#include <dlfcn.h>
-
+#include "tracer/next.h"
 #include "tracer/reference.h"
 #include "tracer/session.h"
 
@@ -11,8 +10,10 @@ EXPORT start_function __libc_start_main;
 
 int __libc_start_main(void *first, void *second, void *third, void *fourth, void *fifth, void *sixth, void *seventh)
 {
+    next_resolve();
+    start_function *start = next_find("__libc_start_main");
+
     if (session_ensure())
         reference_prepare();
-    return ((start_function *)dlsym(RTLD_NEXT, "__libc_start_main"))(first, second, third, fourth, fifth, sixth,
-                                                                     seventh);
+    return start(first, second, third, fourth, fifth, sixth, seventh);
 }

@@ -60,12 +60,12 @@ void unwind_forget(struct range range, bool unloaded)
     reference_forget(range, unloaded);
 }
 
-void unwind_to_program(struct wire_scan *scan)
+void unwind_to_program(struct wire_parked *thread)
 {
     jmp_buf registers = {0};
 
     _setjmp(registers);
-    memcpy(scan->registers, registers,
-           sizeof registers < sizeof scan->registers ? sizeof registers : sizeof scan->registers);
-    scan->stack_pointer = (uintptr_t)__builtin_frame_address(0);
+    memcpy(thread->registers, registers,
+           sizeof registers < sizeof thread->registers ? sizeof registers : sizeof thread->registers);
+    thread->lowest_used = (uintptr_t)__builtin_frame_address(0);
 }

@@ -94,21 +94,21 @@ COLD uint32_t general_walk(const struct call *call, struct readable stack, uint6
     return count;
 }
 
-COLD void unwind_to_program(struct wire_scan *scan)
+COLD void unwind_to_program(struct wire_parked *thread)
 {
     struct live_source live = {.source.read = read_live};
     struct range tracer = modules_range((uintptr_t)unwind_to_program);
 
     begin_here(&live);
-    memcpy(scan->registers, live.source.registers, sizeof live.source.registers);
+    memcpy(thread->registers, live.source.registers, sizeof live.source.registers);
     for (int depth = 0; depth < MAX_OWN_FRAMES; depth++) {
-        uintptr_t address = scan->registers[UNW_X86_64_RIP];
+        uintptr_t address = thread->registers[UNW_X86_64_RIP];
 
         if ((!range_contains(tracer, address) && !range_contains(allocator_code_libc, address)) ||
             libunwind_step() != STEP_MOVED)
             break;
         for (int number = 0; number <= UNW_X86_64_RIP; number++)
-            scan->registers[number] = libunwind_register(number);
+            thread->registers[number] = libunwind_register(number);
     }
-    scan->stack_pointer = scan->registers[UNW_X86_64_RSP];
+    thread->lowest_used = thread->registers[UNW_X86_64_RSP];
 }

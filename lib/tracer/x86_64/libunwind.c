@@ -1,9 +1,11 @@
 #include "tracer/x86_64/libunwind.h"
 
-#include <dlfcn.h>
 #include <string.h>
 
+#include "tracer/libc.h"
 #include "tracer/modules.h"
+#include "tracer/strings.h"
+#include "tracer/symbols.h"
 #include "tracer/x86_64/frame_entry.h"
 #include "tracer/x86_64/private_library.h"
 
@@ -65,7 +67,8 @@ static const struct {
     {"free", do_nothing},     {"munmap", do_nothing},      {"close", do_nothing},
     {"malloc", allocate},     {"calloc", allocate_array},  {"mmap", map_pool},
     {"pipe", refuse},         {"lzma_", refuse},           {"uncompress", refuse},
-    {"_U", refuse},
+    {"_U", refuse},           {"mincore", refuse},         {"msync", refuse},
+    {"syscall", refuse},
 };
 
 static void *resolve_import(const char *name, bool weak)
@@ -73,8 +76,12 @@ static void *resolve_import(const char *name, bool weak)
     for (size_t index = 0; index < COUNT_OF(replacements); index++)
         if (strncmp(name, replacements[index].prefix, strlen(replacements[index].prefix)) == 0)
             return replacements[index].function;
-    void *function = weak ? NULL : dlsym(RTLD_NEXT, name);
-    return function || weak ? function : (void *)refuse;
+    if (weak)
+        return NULL;
+    void *function = strings_find_function(name);
+    if (!function)
+        function = symbols_find_function(libc.link_map, name);
+    return function ? function : (void *)refuse;
 }
 
 /* Any error but UNW_ENOINFO keeps libunwind from guessing. */

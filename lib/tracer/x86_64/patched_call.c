@@ -4,6 +4,7 @@
 #include <unwind.h>
 
 #include "tracer/allocator_code.h"
+#include "tracer/ending.h"
 #include "tracer/hook.h"
 #include "tracer/launch.h"
 
@@ -232,7 +233,7 @@ static uintptr_t dispatch_mapping(struct saved_call *saved, struct call *call)
 static uintptr_t dispatch_ending(struct saved_call *saved)
 {
     if (saved->function->signature.action == WIRE_ACTION_EXIT) {
-        session_note_exit((int)saved->arguments[0]);
+        ending_exit((int)saved->arguments[0]);
         return forward(saved);
     }
     /* The allocator may have found the latest free to be a bad one, so that record must not stay behind. */

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "tracer/allocator_code.h"
+#include "tracer/ending.h"
 #include "tracer/heaps.h"
 #include "tracer/lock.h"
 #include "tracer/modules.h"
@@ -159,6 +160,12 @@ void patches_adopt(const struct wire_patch *plan)
     /* It is no allocator's, and leaves no blind spot. */
     if (plan->signature.action == WIRE_ACTION_ABORT)
         return;
+    /* Where the tracer was preloaded, its exit handler stands in for a patch that was refused. */
+    if (plan->signature.action == WIRE_ACTION_EXIT && !session.attached) {
+        if (!plan->refusal && range_contains(allocator_code_libc, plan->entry))
+            ending_note_patch();
+        return;
+    }
     lock_take();
     if (plan->refusal) {
         memcpy(name, plan->name, sizeof name - 1);
@@ -173,12 +180,12 @@ void patches_adopt(const struct wire_patch *plan)
     lock_release();
 }
 
-/* Only a stream holds records back at an abort, and the exported hooks already see an exec or an exit. */
+/* Only a stream holds records back at an abort, and the exported hooks already see an exec. */
 static bool is_needed(enum wire_action action)
 {
     if (action == WIRE_ACTION_ABORT)
         return session.transport == WIRE_TRANSPORT_STREAM;
-    return session.attached || (action != WIRE_ACTION_EXECVE && action != WIRE_ACTION_EXIT);
+    return session.attached || action != WIRE_ACTION_EXECVE;
 }
 
 void patches_apply(const struct wire_patch *plans, uint32_t question)

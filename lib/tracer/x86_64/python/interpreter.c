@@ -5,6 +5,7 @@
 #include "tracer/lock.h"
 #include "tracer/python.h"
 #include "tracer/record.h"
+#include "tracer/symbols.h"
 #include "tracer/x86_64/python/objects.h"
 #include "tracer/x86_64/python/thread_state.h"
 
@@ -31,9 +32,9 @@ static deallocator *free_code;
 /* A program that links the library may have its own copy of the library's data. */
 static uintptr_t find_data(const struct link_map *library, const char *name)
 {
-    void *copy = module_find_export(_r_debug.r_map, name);
+    void *copy = symbols_find(_r_debug.r_map, name);
 
-    return (uintptr_t)(copy ? copy : module_find_export(library, name));
+    return (uintptr_t)(copy ? copy : symbols_find(library, name));
 }
 
 /* Py_Version came in 3.11, and Py_NewRef in 3.10. */
@@ -44,7 +45,7 @@ static unsigned find_minor(const struct link_map *library)
     if (version)
         return python_word(version, 0) >> MAJOR_SHIFT == MAJOR ? (uint8_t)(python_word(version, 0) >> MINOR_SHIFT)
                                                                : UINT8_MAX;
-    return module_find_export(library, "Py_NewRef") ? FIRST_MINOR : 0;
+    return symbols_find(library, "Py_NewRef") ? FIRST_MINOR : 0;
 }
 
 /* Returns NULL, or why the interpreter cannot be read. */
@@ -81,7 +82,7 @@ static const char *describe(const struct module *module)
 
 void python_notice(const struct module *module)
 {
-    if (session.python == WIRE_PYTHON_OFF || !module_find_export(module->link_map, PYTHON_EVALUATOR))
+    if (session.python == WIRE_PYTHON_OFF || !symbols_find(module->link_map, PYTHON_EVALUATOR))
         return;
     const char *obstacle = describe(module);
     if (obstacle) {

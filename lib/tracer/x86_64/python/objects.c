@@ -2,6 +2,7 @@
 
 #include "tracer/heaps.h"
 #include "tracer/hook.h"
+#include "tracer/symbols.h"
 
 /* PyMemAllocatorEx */
 struct allocator {
@@ -74,8 +75,8 @@ static const struct allocator hooks[DOMAINS] = {
 
 void python_objects_hook(const struct link_map *interpreter)
 {
-    get_allocator = (accessor *)module_find_export(interpreter, "PyMem_GetAllocator");
-    set_allocator = (accessor *)module_find_export(interpreter, "PyMem_SetAllocator");
+    get_allocator = (accessor *)symbols_find(interpreter, "PyMem_GetAllocator");
+    set_allocator = (accessor *)symbols_find(interpreter, "PyMem_SetAllocator");
     if (!get_allocator || !set_allocator || !(heap = heaps_find("python", WIRE_KIND_POOL)))
         return;
     for (enum domain domain = DOMAIN_MEMORY; domain < DOMAINS; domain++) {

@@ -1,0 +1,64 @@
+#include "tracer/libc.h"
+
+#include <pthread.h>
+#include <sys/auxv.h>
+#include <time.h>
+
+#include "tracer/symbols.h"
+
+#define FORWARDED_FUNCTIONS(X) X(getauxval) X(clock_gettime) X(dl_iterate_phdr) X(pthread_self)
+
+struct libc_functions libc;
+
+static struct {
+#define DECLARE(name) __typeof__(name) *(name);
+    FORWARDED_FUNCTIONS(DECLARE)
+#undef DECLARE
+} real;
+
+void libc_resolve(void)
+{
+    const struct link_map *link_map = _r_debug.r_map;
+
+    /* No other library has a reason to define this one. */
+    while (link_map->l_next && !symbols_find(link_map, "gnu_get_libc_release"))
+        link_map = link_map->l_next;
+    libc = (struct libc_functions){
+        .link_map = link_map,
+        .on_exit = symbols_find(link_map, "on_exit"),
+        .finalize = symbols_find(link_map, "__cxa_finalize"),
+        .fcloseall = symbols_find(link_map, "fcloseall"),
+        .register_atfork = symbols_find(link_map, "__register_atfork"),
+    };
+#define RESOLVE(name) real.name = symbols_find(link_map, #name);
+    FORWARDED_FUNCTIONS(RESOLVE)
+#undef RESOLVE
+}
+
+#define HIDE(name) ".hidden " #name "\n"
+__asm__(FORWARDED_FUNCTIONS(HIDE));
+
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's own names for them are reserved */
+
+unsigned long getauxval(unsigned long type)
+{
+    return real.getauxval(type);
+}
+
+int clock_gettime(clockid_t clock, struct timespec *now)
+{
+    return real.clock_gettime(clock, now);
+}
+
+/* libc lists the modules of its caller's namespace, and that is still the tracer. */
+int dl_iterate_phdr(int (*visit)(struct dl_phdr_info *info, size_t size, void *context), void *context)
+{
+    return real.dl_iterate_phdr(visit, context);
+}
+
+pthread_t pthread_self(void)
+{
+    return real.pthread_self();
+}
+
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

@@ -1,0 +1,22 @@
+/* The threads of this process, as /proc shows them. For one thread at a time, since the buffers are static. */
+#pragma once
+
+#include "tracer/system.h"
+
+enum task_state {
+    TASK_GONE,   /* it has ended, or is a worker of the kernel's that runs none of the program's code */
+    TASK_ASLEEP, /* a signal would wake it */
+    TASK_BUSY,
+};
+
+struct task_status {
+    enum task_state state;
+    uint64_t blocked; /* signals */
+};
+
+/* Says no if it cannot tell. */
+bool tasks_is_alone(void);
+/* Returns false if they cannot be listed. */
+bool tasks_visit(void (*visit)(int32_t tid, void *context), void *context);
+struct task_status tasks_read_status(int32_t tid);
+uint64_t tasks_processor_ns(int32_t tid);

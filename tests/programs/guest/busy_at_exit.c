@@ -1,0 +1,134 @@
+/* busy_at_exit WHAT HOW: ends with status 7 while WHAT could still run, once the test sends a byte.
+ *
+ * Whatever runs after that moment shows: it says so, or changes the count in the file `counter`. */
+#include <fcntl.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
+
+#include "../scenario.h"
+
+enum { STATUS = 7, THREADS = 4, LARGE_WRITE = 1 << 20, SMALL_SIZE = 10, LARGE_SIZE = 500000, LOST_SIZE = 77 };
+
+static _Atomic uint64_t *counter;
+static _Atomic int started;
+
+static void report_signal(int number)
+{
+    (void)number;
+    say("a handler ran\n");
+}
+
+static void *count_for_ever(void *unused)
+{
+    started++;
+    for (;;)
+        ++*counter;
+    return unused;
+}
+
+/* Its blocks are known only to its registers and its stack, and one of them only to a block that realloc moves. */
+static void *allocate(void *unused)
+{
+    void **holder = malloc(SMALL_SIZE);
+
+    *holder = malloc(SMALL_SIZE);
+    started++;
+    for (;;) {
+        ++*counter;
+        holder = realloc(keep(realloc(holder, LARGE_SIZE)), SMALL_SIZE); /* NOLINT(bugprone-suspicious-realloc-usage) */
+    }
+    return unused;
+}
+
+static void *allocate_with_signals_blocked(void *unused)
+{
+    sigset_t all;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
+    return allocate(unused);
+}
+
+static void *hand_over_to_new_thread(void *unused)
+{
+    ++*counter;
+    started++;
+    pthread_detach(start_thread(hand_over_to_new_thread, NULL, 0));
+    return unused;
+}
+
+static void *write_to_full_pipe(void *unused)
+{
+    static char bytes[LARGE_WRITE];
+    int ends[2];
+
+    CHECK(pipe(ends) == 0);
+    started++;
+    CHECK(write(ends[1], bytes, sizeof bytes) == sizeof bytes);
+    return unused;
+}
+
+/* As the Go runtime can, which does not ask libc. */
+static void *sleep_deaf_to_all(void *unused)
+{
+    CHECK(syscall(SYS_rt_sigprocmask, SIG_BLOCK, &(uint64_t){UINT64_MAX}, NULL, sizeof(uint64_t)) == 0);
+    started++;
+    pause();
+    return unused;
+}
+
+static void start_others(const char *what)
+{
+    static const struct {
+        const char *name;
+        void *(*body)(void *);
+    } kinds[] = {{"counting", count_for_ever},
+                 {"allocating", allocate},
+                 {"masked", allocate_with_signals_blocked},
+                 {"starting", hand_over_to_new_thread},
+                 {"writing", write_to_full_pipe},
+                 {"deaf", sleep_deaf_to_all}};
+
+    for (size_t index = 0; index < LENGTH(kinds); index++) {
+        if (!is(what, kinds[index].name))
+            continue;
+        REPEAT(THREADS)
+        start_thread(kinds[index].body, NULL, 0);
+        while (started < THREADS)
+            sched_yield();
+    }
+}
+
+static void *exit_from_thread(void *unused)
+{
+    exit(STATUS);
+    return unused;
+}
+
+static NOINLINE void lose_blocks(void)
+{
+    LEAK(LEAKS, LOST_SIZE); /* @lost */
+}
+
+int main(int count, char **arguments)
+{
+    int file = open("counter", O_RDWR | O_CREAT, 0600);
+
+    CHECK(count == 3 && ftruncate(file, sizeof *counter) == 0);
+    counter = mmap(NULL, sizeof *counter, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    signal(SIGUSR1, report_signal);
+    lose_blocks();
+    start_others(arguments[1]);
+    printf("%d\n", getpid());
+    fflush(stdout);
+    wait_for_test();
+    printf("buffered\n");
+    if (is(arguments[2], "_exit"))
+        _exit(STATUS);
+    if (is(arguments[2], "quick_exit"))
+        quick_exit(STATUS);
+    if (is(arguments[2], "thread"))
+        join_thread(start_thread(exit_from_thread, NULL, 0));
+    return STATUS;
+}
