@@ -46,6 +46,7 @@ system_tests = \
 	tests/system/test_replay.py \
 	tests/system/test_run.py \
 	tests/system/test_sample.py \
+	tests/system/test_scan.py \
 	tests/system/test_serve.py \
 	tests/system/test_signals.py \
 	tests/system/test_top.py \

@@ -9,22 +9,20 @@
 #include "daemon/headroom.h"
 #include "process/proc.h"
 
-enum { LARGEST_GUARD = 1 << 20, SMALLEST_STACK = 1 << 14 };
-
 struct cutting {
     struct areas *areas;
     const struct ingest *ingest;
     const struct process_maps *earlier;
     VECTOR(struct area) claims; /* what the recording knows to be there */
     size_t next_claim;
-    struct page_reader pages;
 };
 
 static void claim(struct cutting *cutting, uint64_t start, uint64_t end, enum area_kind kind, uint32_t tally)
 {
     uint64_t mask = cutting->areas->page_size - 1;
 
-    *VECTOR_ADD(&cutting->claims) = (struct area){start & ~mask, (end + mask) & ~mask, kind, tally, {0}};
+    *VECTOR_ADD(&cutting->claims) =
+        (struct area){.start = start & ~mask, .end = (end + mask) & ~mask, .kind = kind, .tally = tally};
 }
 
 static void claim_mapping(void *context, const struct live_block *block, uint64_t start, uint64_t end, bool is_first)
@@ -64,62 +62,102 @@ static void gather_claims(struct cutting *cutting)
         qsort(cutting->claims.items, cutting->claims.count, sizeof(struct area), compare_areas);
 }
 
-static bool is_shared_memory(const struct process_mapping *mapping)
+static bool starts_with_any(const char *path, const char *const *prefixes)
 {
-    static const char *const prefixes[] = {"/dev/zero", "/dev/shm/", "/memfd:", "/SYSV", "[anon_shmem"};
+    while (*prefixes && !text_starts_with(path, *prefixes))
+        prefixes++;
+    return *prefixes;
+}
 
-    for (size_t index = 0; mapping->shared && index < ARRAY_LENGTH(prefixes); index++)
-        if (text_starts_with(mapping->path, prefixes[index]))
-            return true;
-    return false;
+static bool is_hugetlb(const struct process_mapping *mapping)
+{
+    return starts_with_any(mapping->path, (const char *const[]){"/anon_hugepage", "/dev/hugepages", NULL});
+}
+
+/* The kernel shows a file behind these, but they are plain memory. A SysV segment has its id for an inode, which may be
+ * 0.
+ */
+static bool is_plain_memory(const struct process_mapping *mapping)
+{
+    static const char *const prefixes[] = {"/dev/zero", "/dev/shm/", "/memfd:", "/SYSV", "[anon_shmem", NULL};
+
+    return starts_with_any(mapping->path, prefixes) || is_hugetlb(mapping);
+}
+
+/* For an area that is not the tracer's, an allocator's, a pool's or a module's. */
+static enum area_kind refine_kind(const struct process_mapping *mapping, enum area_kind kind)
+{
+    if (mapping->shared && is_plain_memory(mapping))
+        return AREA_SHARED;
+    bool is_anonymous =
+        !mapping->inode || starts_with_any(mapping->path, (const char *const[]){"/dev/zero", "/anon_hugepage", NULL});
+    return is_anonymous ? kind : AREA_FILE;
+}
+
+/* Reading a device may do harm, and code holds no pointers. */
+static bool may_have_data(const struct process_mapping *mapping, enum area_kind kind)
+{
+    if (starts_with_any(mapping->path, (const char *const[]){"[v", "/sys/", "/proc/", NULL}) ||
+        (text_starts_with(mapping->path, "/dev/") && !is_plain_memory(mapping)))
+        return false;
+    if (mapping->protection & PROT_WRITE)
+        return true;
+    if (kind == AREA_MODULE || kind == AREA_FILE)
+        return mapping->protection == PROT_READ && !mapping->shared;
+    return mapping->protection || (kind != AREA_STACK && kind != AREA_TRACER);
 }
 
 static void add_area(struct cutting *cutting, const struct process_mapping *mapping, struct area area)
 {
-    bool is_shared = is_shared_memory(mapping);
-    bool is_device =
-        text_starts_with(mapping->path, "/dev/") && !text_starts_with(mapping->path, "/dev/zero") && !is_shared;
-
-    if (area.kind >= AREA_MAPPED && area.kind != AREA_MODULE && mapping->inode &&
-        (mapping->shared || !text_starts_with(mapping->path, "/dev/zero")))
-        area.kind = is_shared ? AREA_SHARED : AREA_FILE;
+    if (area.kind >= AREA_MAPPED && area.kind != AREA_MODULE)
+        area.kind = refine_kind(mapping, area.kind);
     if (strcmp(mapping->path, "/memfd:memtrack") == 0)
         area.kind = AREA_TRACER;
-    if ((mapping->protection & PROT_READ) && !is_device && !text_starts_with(mapping->path, "[v") &&
-        (area.kind != AREA_FILE || (!mapping->shared && mapping->protection & PROT_WRITE)) &&
-        (area.kind != AREA_MODULE || !(mapping->protection & PROT_EXEC)))
-        area.states = page_reader_read(&cutting->pages, mapping->start, area.start, area.end);
+    area.mapping_start = mapping->start;
+    area.is_break = strcmp(mapping->path, "[heap]") == 0;
+    area.is_hugetlb = is_hugetlb(mapping);
+    area.is_shared = mapping->shared;
+    if (may_have_data(mapping, area.kind)) {
+        bool is_private_and_writable = !mapping->shared && mapping->protection & PROT_WRITE;
+
+        if (mapping->protection && (area.kind != AREA_FILE || is_private_and_writable))
+            area.states = page_reader_read(&cutting->areas->pages, mapping->start, area.start, area.end);
+        else
+            area.is_unlikely_root = true;
+    }
     *VECTOR_ADD(&cutting->areas->list) = area;
 }
 
-/* libc maps a thread's stack with a guard below it. */
-static bool looks_like_stack(const struct process_mapping *mapping, const struct process_maps *maps)
+/* Returns where it ends, which may be before `end`. A stack in [heap] is the program's own memory. */
+static uint64_t add_unclaimed(struct cutting *cutting, const struct process_mapping *mapping, uint64_t start,
+                              uint64_t end)
 {
-    const struct process_mapping *guard = mapping - 1;
-
-    return strcmp(mapping->path, "[stack]") == 0 ||
-           (mapping > maps->mappings.items && guard->end == mapping->start && !guard->protection && !guard->inode &&
-            guard->end - guard->start <= LARGEST_GUARD && mapping->end - mapping->start >= SMALLEST_STACK);
-}
-
-/* Returns where it ends, which may be before `end`. */
-static uint64_t add_unclaimed(struct cutting *cutting, const struct process_mapping *mapping, bool is_stack,
-                              uint64_t start, uint64_t end)
-{
+    uint64_t page_size = cutting->areas->page_size;
+    bool is_break = strcmp(mapping->path, "[heap]") == 0;
     const struct process_mapping *earlier = process_maps_seek(cutting->earlier, start);
-    enum area_kind kind = strcmp(mapping->path, "[heap]") == 0 ? AREA_ALLOCATOR : AREA_UNKNOWN;
+    const struct thread_stack *stack =
+        is_break ? NULL : thread_stacks_seek(&cutting->areas->stacks, start + page_size - 1);
+    struct area area = {
+        .start = start, .end = end, .kind = is_break ? AREA_ALLOCATOR : AREA_UNKNOWN, .tally = BACKING_TALLY};
 
-    if (is_stack && start == mapping->start) {
-        kind = AREA_STACK;
-    } else if (earlier) {
-        kind = earlier->start <= start ? AREA_EARLIER : kind;
-        end = MIN(end, earlier->start <= start ? earlier->end : earlier->start);
+    if (stack && stack->start <= start) {
+        area.kind = AREA_STACK;
+        area.end = MIN(end, stack->end - stack->end % page_size);
+    } else {
+        if (stack)
+            area.end = MIN(area.end, roundup(stack->start, page_size));
+        if (earlier && earlier->start <= start) {
+            area.kind = AREA_EARLIER;
+            area.end = MIN(area.end, earlier->end);
+        } else if (earlier) {
+            area.end = MIN(area.end, earlier->start);
+        }
     }
-    add_area(cutting, mapping, (struct area){start, end, kind, BACKING_TALLY, {0}});
-    return end;
+    add_area(cutting, mapping, area);
+    return area.end;
 }
 
-static void cut_mapping(struct cutting *cutting, const struct process_mapping *mapping, bool is_stack)
+static void cut_mapping(struct cutting *cutting, const struct process_mapping *mapping)
 {
     for (uint64_t start = mapping->start; start < mapping->end;) {
         while (cutting->next_claim < cutting->claims.count && cutting->claims.items[cutting->next_claim].end <= start)
@@ -127,12 +165,13 @@ static void cut_mapping(struct cutting *cutting, const struct process_mapping *m
         const struct area *next =
             cutting->next_claim < cutting->claims.count ? &cutting->claims.items[cutting->next_claim] : NULL;
         if (next && next->start <= start) {
-            add_area(cutting, mapping,
-                     (struct area){start, MIN(next->end, mapping->end), next->kind, next->tally, {0}});
+            add_area(
+                cutting, mapping,
+                (struct area){
+                    .start = start, .end = MIN(next->end, mapping->end), .kind = next->kind, .tally = next->tally});
             start = next->end;
         } else {
-            start =
-                add_unclaimed(cutting, mapping, is_stack, start, next ? MIN(next->start, mapping->end) : mapping->end);
+            start = add_unclaimed(cutting, mapping, start, next ? MIN(next->start, mapping->end) : mapping->end);
         }
     }
 }
@@ -163,30 +202,46 @@ bool areas_read(struct areas *areas, const struct ingest *ingest, const struct p
 {
     CLEANUP(process_maps_deinit) struct process_maps maps = {0};
     struct cutting cutting = {.areas = areas, .ingest = ingest, .earlier = earlier};
-    int pagemap = -1;
+    bool lacks_pagemap = false;
 
     errno = 0;
-    *areas = (struct areas){.page_size = (uint64_t)getpagesize(), .memory = -1};
+    *areas = (struct areas){.page_size = (uint64_t)getpagesize(), .memory = -1, .pages.pagemap = -1};
     if (credentials_assume(ingest->user) && (areas->view = find_view(ingest->process.pid, &maps))) {
-        pagemap = open_in_proc(areas->view, "pagemap");
+        areas->pages.pagemap = open_in_proc(areas->view, "pagemap");
+        lacks_pagemap = areas->pages.pagemap < 0 && errno == ENOENT;
         areas->memory = open_in_proc(areas->view, "mem");
         areas->denial = errno;
     }
     int failure = errno;
+    /* Both files are missing once the process is gone. */
+    lacks_pagemap &= areas->memory >= 0 || failure != ENOENT;
+    if (lacks_pagemap)
+        smaps_read_once(&areas->pages.smaps, areas->view);
     credentials_drop();
-    if (areas->memory < 0 && (failure == EMFILE || failure == ENFILE)) {
-        cleanup_close(&pagemap);
+    if (areas->memory < 0 && (failure == EMFILE || failure == ENFILE))
         return error_set(error, HEADROOM_ADVICE);
-    }
-    if (pagemap < 0)
+    if (areas->pages.pagemap < 0 && !lacks_pagemap)
         return error_set(error, "it has ended, or has made itself unreadable by changing its user or through prctl");
-    cutting.pages = (struct page_reader){.pagemap = pagemap, .view = areas->view, .page_size = areas->page_size};
+    areas->pages.view = areas->view;
+    areas->pages.page_size = areas->page_size;
+    thread_stacks_read(&areas->stacks, &maps, areas->memory);
     gather_claims(&cutting);
     VECTOR_EACH (mapping, &maps.mappings)
-        cut_mapping(&cutting, mapping, looks_like_stack(mapping, &maps));
+        cut_mapping(&cutting, mapping);
     VECTOR_FREE(&cutting.claims);
-    page_reader_deinit(&cutting.pages);
     return true;
+}
+
+void areas_read_unlikely_roots(struct areas *areas)
+{
+    VECTOR_EACH (area, &areas->list) {
+        if (!area->is_unlikely_root)
+            continue;
+        area->states = page_reader_read(&areas->pages, area->mapping_start, area->start, area->end);
+        area->is_unlikely_root = false;
+        if (area->kind == AREA_FILE && area->is_shared)
+            area->kind = AREA_SHARED;
+    }
 }
 
 void areas_deinit(struct areas *areas)
@@ -194,8 +249,11 @@ void areas_deinit(struct areas *areas)
     VECTOR_EACH (area, &areas->list)
         page_states_deinit(&area->states);
     VECTOR_FREE(&areas->list);
-    if (areas->page_size)
+    thread_stacks_deinit(&areas->stacks);
+    if (areas->page_size) {
         cleanup_close(&areas->memory);
+        page_reader_deinit(&areas->pages);
+    }
     *areas = (struct areas){0};
 }
 

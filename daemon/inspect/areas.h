@@ -3,6 +3,7 @@
 
 #include "daemon/ingest/ingest.h"
 #include "daemon/inspect/page_states.h"
+#include "daemon/inspect/thread_stacks.h"
 
 enum area_kind {
     AREA_TRACER,
@@ -23,11 +24,18 @@ struct area {
     enum area_kind kind;
     uint32_t tally;            /* of a recorded mapping; otherwise BACKING_TALLY or more */
     struct page_states states; /* none for code, devices and what cannot be read */
+    uint64_t mapping_start;
+    bool is_break;         /* part of [heap] */
+    bool is_hugetlb;       /* its pages are not part of RSS */
+    bool is_unlikely_root; /* see areas_read_unlikely_roots */
+    bool is_shared;
 };
 
 /* All zeros is empty. */
 struct areas {
     VECTOR(struct area) list; /* by address */
+    struct thread_stacks stacks;
+    struct page_reader pages;
     uint64_t page_size;
     int32_t view; /* a living thread, through which /proc shows the process */
     int memory;   /* /proc/PID/mem, or -1 */
@@ -38,7 +46,15 @@ struct areas {
  * gone or closed to us. */
 bool areas_read(struct areas *areas, const struct ingest *ingest, const struct process_maps *earlier,
                 struct error *error);
+/* Areas that are protected, or are a file that is shared or read-only, have no states at first, since few have
+ * pages of their own. A scan adds those with this. */
+void areas_read_unlikely_roots(struct areas *areas);
 void areas_deinit(struct areas *areas);
+
+static inline bool areas_are_estimated(const struct areas *areas)
+{
+    return areas->pages.pagemap < 0;
+}
 
 /* The first that ends above `address`, which may be the end of the list. */
 const struct area *areas_seek(const struct areas *areas, uint64_t address);

@@ -1,9 +1,14 @@
 daemon_inspect_sources = \
 	daemon/inspect/areas.c daemon/inspect/areas.h \
 	daemon/inspect/census.c daemon/inspect/census.h \
+	daemon/inspect/dead_frames.c daemon/inspect/dead_frames.h \
+	daemon/inspect/glibc_heap.c daemon/inspect/glibc_heap.h \
 	daemon/inspect/graph.c daemon/inspect/graph.h \
 	daemon/inspect/inspector.c daemon/inspect/inspector.h \
+	daemon/inspect/memory_window.c daemon/inspect/memory_window.h \
 	daemon/inspect/page_states.c daemon/inspect/page_states.h \
 	daemon/inspect/residency.c daemon/inspect/residency.h \
+	daemon/inspect/smaps.c daemon/inspect/smaps.h \
 	daemon/inspect/sweep.c daemon/inspect/sweep.h \
+	daemon/inspect/thread_stacks.c daemon/inspect/thread_stacks.h \
 	daemon/inspect/verdicts.c daemon/inspect/verdicts.h

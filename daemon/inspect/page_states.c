@@ -1,15 +1,16 @@
 #include "daemon/inspect/page_states.h"
 
-#include <inttypes.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
 
-#include "process/proc.h"
-
 /* Bits of an entry in /proc/PID/pagemap. */
-enum { ENTRY_EXCLUSIVE = 56, ENTRY_OF_FILE = 61, ENTRY_SWAPPED = 62, ENTRY_PRESENT = 63 };
+enum { ENTRY_EXCLUSIVE = 56, ENTRY_GUARD = 58, ENTRY_OF_FILE = 61, ENTRY_SWAPPED = 62, ENTRY_PRESENT = 63 };
 
-enum { KIB = 1024, DECIMAL = 10, WORTH_COUNTING = 1 << 30 };
+enum { WORTH_COUNTING = 1 << 30 };
+
+/* Without pagemap, a page that was never touched can only be told by reading it, which takes time and may make it take
+ * up memory. Of a mapping with more such pages than this, only the two ends are taken to be in use. */
+enum { MOST_UNUSED_PRIVATE = 1 << 30, MOST_UNUSED_SHARED = 1 << 26, USED_AT_EACH_END = 1 << 25 };
 
 /* The kernel's struct pm_scan_arg and struct page_region, since Linux 6.7. */
 struct page_search {
@@ -39,21 +40,9 @@ enum { SEARCH_PRESENT = 1 << 3, SEARCH_SWAPPED = 1 << 4 };
 /* How many pages of a mapping are resident or swapped, or UINT64_MAX if that is not known. */
 static uint64_t count_pages_in_use(struct page_reader *reader, uint64_t mapping_start)
 {
-    static const char *const labels[] = {"\nRss:", "\nSwap:", "\nShared_Hugetlb:", "\nPrivate_Hugetlb:"};
-    AUTO_FREE char *heading = text_format("\n%08" PRIx64 "-", mapping_start);
-    uint64_t kib = 0;
-
-    if (!reader->smaps)
-        reader->smaps = proc_read(reader->view, "smaps", NULL);
-    const char *entry = reader->smaps ? strstr(reader->smaps, heading) : NULL;
-    for (size_t index = 0; index < ARRAY_LENGTH(labels); index++) {
-        const char *line = entry ? strstr(entry, labels[index]) : NULL;
-
-        if (!line)
-            return UINT64_MAX;
-        kib += strtoull(line + strlen(labels[index]), NULL, DECIMAL);
-    }
-    return kib * KIB / reader->page_size;
+    smaps_read_once(&reader->smaps, reader->view);
+    const struct mapping_usage *usage = smaps_find(&reader->smaps, mapping_start);
+    return usage && usage->start == mapping_start ? (usage->rss + usage->outside_rss) / reader->page_size : UINT64_MAX;
 }
 
 /* Returns an address below which the range has no page in use. An older kernel only says how many there are. */
@@ -89,7 +78,8 @@ static uint8_t *read_stretch(struct page_reader *reader, uint64_t start, uint64_
     for (ssize_t index = 0; index < size / (ssize_t)sizeof *entries; index++) {
         uint64_t entry = entries[index];
 
-        if (!(entry >> ENTRY_SWAPPED))
+        /* A guard page is marked as swapped too. */
+        if (!(entry >> ENTRY_SWAPPED) || entry >> ENTRY_GUARD & 1)
             continue;
         states = states ? states : memory_allocate(count, 1);
         states[index] = (entry >> ENTRY_PRESENT ? PAGE_RESIDENT : PAGE_SWAPPED) |
@@ -101,12 +91,66 @@ static uint8_t *read_stretch(struct page_reader *reader, uint64_t start, uint64_
     return states;
 }
 
+/* In pages, of one mapping. */
+struct estimate {
+    uint64_t spread; /* the resident ones are spread evenly over so many at its start */
+    uint64_t resident;
+    uint64_t exclusive; /* these are spread evenly over the resident ones */
+};
+
+static uint8_t estimate_state(const struct estimate *estimate, uint64_t page)
+{
+    uint64_t product = page * estimate->resident;
+
+    if (page >= estimate->spread || product % estimate->spread >= estimate->resident)
+        return 0;
+    uint64_t place_among_resident = product / estimate->spread;
+    bool is_exclusive = place_among_resident * estimate->exclusive % estimate->resident < estimate->exclusive;
+    return PAGE_RESIDENT | (is_exclusive ? PAGE_EXCLUSIVE : 0);
+}
+
+/* The states of a whole mapping add up to its figures in smaps. Which of its pages they belong to is a guess. */
+static void estimate_states(struct page_reader *reader, struct page_states *states, uint64_t start, uint64_t end)
+{
+    smaps_read_once(&reader->smaps, reader->view);
+    const struct mapping_usage *found = smaps_find(&reader->smaps, start);
+    struct mapping_usage usage = found ? *found : (struct mapping_usage){.start = start, .end = end};
+    uint64_t resident = usage.is_shared ? usage.rss : usage.anonymous;
+    uint64_t used = resident + usage.outside_rss;
+    uint64_t size = usage.end - usage.start;
+
+    if (found && !used)
+        return;
+    states->is_partial = size > used + (usage.is_shared ? MOST_UNUSED_SHARED : MOST_UNUSED_PRIVATE);
+    uint64_t spread = states->is_partial ? used + USED_AT_EACH_END : size;
+    uint64_t page_size = reader->page_size;
+    struct estimate estimate = {spread / page_size, resident / page_size, usage.private_dirty / page_size};
+    uint8_t common = PAGE_SWAPPED | (usage.is_shared ? PAGE_OF_FILE : 0);
+
+    for (uint64_t address = start; address < end; address += page_size) {
+        if (address - usage.start >= spread)
+            address = MAX(address, usage.end - MIN(size, USED_AT_EACH_END));
+        if (address >= end)
+            break;
+        uint64_t page = (address - start) / page_size;
+        uint8_t **stretch = &states->stretches[page / PAGES_PER_STRETCH];
+
+        if (!*stretch)
+            *stretch = memory_allocate(MIN(PAGES_PER_STRETCH, (end - start) / page_size), 1);
+        (*stretch)[page % PAGES_PER_STRETCH] = common | estimate_state(&estimate, (address - usage.start) / page_size);
+    }
+}
+
 struct page_states page_reader_read(struct page_reader *reader, uint64_t mapping_start, uint64_t start, uint64_t end)
 {
     uint64_t stretch_size = PAGES_PER_STRETCH * reader->page_size;
     struct page_states states = {.count = howmany(end - start, stretch_size)};
 
     states.stretches = memory_allocate(states.count, sizeof *states.stretches);
+    if (reader->pagemap < 0) {
+        estimate_states(reader, &states, start, end);
+        return states;
+    }
     for (uint64_t next = start; next < end; next += stretch_size) {
         uint64_t used = end - next > stretch_size ? skip_unused(reader, mapping_start, next, end) : next;
 
@@ -122,7 +166,7 @@ struct page_states page_reader_read(struct page_reader *reader, uint64_t mapping
 void page_reader_deinit(struct page_reader *reader)
 {
     cleanup_close(&reader->pagemap);
-    free(reader->smaps);
+    smaps_deinit(&reader->smaps);
 }
 
 void page_states_deinit(struct page_states *states)

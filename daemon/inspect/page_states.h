@@ -5,9 +5,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "daemon/inspect/smaps.h"
+
 enum page_state {
     PAGE_RESIDENT = 1,
-    PAGE_SWAPPED = 2,
+    PAGE_SWAPPED = 2, /* or, where the states are estimated, possibly in use */
     PAGE_OF_FILE = 4, /* or shared; as opposed to anonymous, or a private copy */
     PAGE_EXCLUSIVE = 8,
 };
@@ -18,16 +20,17 @@ enum { PAGES_PER_STRETCH = 1 << 13 };
 struct page_states {
     uint8_t **stretches; /* NULL for one whose states are all 0 */
     uint64_t count;
+    bool is_partial; /* pages that are in use may have the state 0 */
 };
 
 /* Start with the first three fields, and zeros. */
 struct page_reader {
-    int pagemap;
+    int pagemap;  /* -1 if the system has none, as gVisor has not; the states are then estimated from smaps */
     int32_t view; /* see struct areas */
     uint64_t page_size;
 
+    struct smaps smaps;
     /* For kernels that cannot find the next page in use. */
-    char *smaps;
     uint64_t counted_mapping;
     uint64_t unseen_pages; /* of that mapping */
 };

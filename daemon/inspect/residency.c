@@ -3,12 +3,12 @@
 #include <sys/param.h>
 
 #include "daemon/inspect/census.h"
+#include "daemon/inspect/glibc_heap.h"
 #include "process/proc.h"
 #include "store/inspections.h"
 
 enum {
     KIB = 1024,
-    GLIBC_HEAP_SIZE = 1 << 26, /* and its alignment */
     SMALLEST_ARENA = 1 << 20,
     MAX_RANGES = 8,
     SMALLEST_RANGE = 1 << 18,
@@ -29,15 +29,42 @@ static uint64_t read_size(const char *text, const char *label)
     return found ? strtoull(found + strlen(label), NULL, 10) * KIB : 0;
 }
 
-static struct totals read_totals(int32_t view, struct memory_row *sample)
+static struct totals add_up_mappings(const struct smaps *smaps, struct memory_row *sample)
 {
-    AUTO_FREE char *rollup = proc_read(view, "smaps_rollup", NULL);
-    AUTO_FREE char *status = proc_read(view, "status", NULL);
+    struct totals totals = {0};
 
-    sample->rss = rollup ? read_size(rollup, "\nRss:") : read_size(status, "\nVmRSS:");
-    sample->pss = rollup ? read_size(rollup, "\nPss:") : sample->rss;
-    return (struct totals){rollup ? read_size(rollup, "\nAnonymous:") : read_size(status, "\nRssAnon:"),
-                           read_size(status, "\nRssShmem:")};
+    VECTOR_EACH (usage, &smaps->mappings) {
+        sample->rss += usage->rss;
+        sample->pss += usage->pss;
+        totals.anonymous += usage->is_shared ? 0 : usage->anonymous;
+    }
+    return totals;
+}
+
+/* A system without pagemap may have neither smaps_rollup nor the parts of RSS in its status. */
+static struct totals read_totals(const struct areas *areas, struct memory_row *sample)
+{
+    AUTO_FREE char *rollup = areas_are_estimated(areas) ? NULL : proc_read(areas->view, "smaps_rollup", NULL);
+    AUTO_FREE char *status = proc_read(areas->view, "status", NULL);
+    struct totals totals = {0};
+
+    if (rollup) {
+        sample->rss = read_size(rollup, "\nRss:");
+        sample->pss = read_size(rollup, "\nPss:");
+        totals.anonymous = read_size(rollup, "\nAnonymous:");
+    } else if (areas->pages.smaps.mappings.count) {
+        totals = add_up_mappings(&areas->pages.smaps, sample);
+    } else {
+        sample->rss = read_size(status, "\nVmRSS:");
+        sample->pss = sample->rss;
+        totals.anonymous = status && strstr(status, "\nRssAnon:") ? read_size(status, "\nRssAnon:") : sample->rss;
+    }
+    totals.shared = read_size(status, "\nRssShmem:");
+    if (status && !strstr(status, "\nRssShmem:"))
+        VECTOR_EACH (area, &areas->list)
+            if (area->is_shared && area->kind != AREA_FILE)
+                totals.shared += areas_count(areas, area->start, area->end, PAGE_RESIDENT, PAGE_RESIDENT);
+    return totals;
 }
 
 /* Moves up to `bytes` out of a part, and returns how many it could. */
@@ -48,18 +75,26 @@ static uint64_t take(uint64_t *part, uint64_t bytes)
     return bytes;
 }
 
-/* A thread's arena is a chain of heaps. Each begins with the arena's address, and the first holds the arena itself. One
- * that is all but empty is no reason to have fewer. */
-static bool begins_arena(const struct areas *areas, const struct area *area, uint64_t resident)
+/* An arena that is all but empty is no reason to have fewer. Heaps that were there before an attach or a fork may lie
+ * anywhere in an area. */
+static uint64_t count_arenas(const struct areas *areas, const struct area *area, uint64_t resident)
 {
-    uint64_t arena = 0;
+    uint64_t count = 0;
 
-    if (area->start % GLIBC_HEAP_SIZE || resident < SMALLEST_ARENA)
-        return false;
+    if (resident < SMALLEST_ARENA ||
+        (area->kind != AREA_ALLOCATOR && area->kind != AREA_EARLIER && area->kind != AREA_UNKNOWN))
+        return 0;
     if (areas->memory < 0)
-        return area->tally == BACKING_TALLY + HEAP_MALLOC;
-    return pread(areas->memory, &arena, sizeof arena, (off_t)area->start) == sizeof arena && arena > area->start &&
-           arena < area->start + areas->page_size;
+        return area->start % GLIBC_HEAP_USUAL_ALIGNMENT == 0 && area->tally == BACKING_TALLY + HEAP_MALLOC;
+    for (uint64_t start = roundup(area->start, GLIBC_HEAP_LEAST_ALIGNMENT); start < area->end;
+         start += GLIBC_HEAP_LEAST_ALIGNMENT) {
+        /* Reading a page that is not in use would map it. */
+        if (!page_states_get(&area->states, (start - area->start) / areas->page_size))
+            continue;
+        uint64_t size = glibc_heap_size_if_first(areas->memory, start);
+        count += size && areas_count_resident(areas, start, start + size) >= SMALLEST_ARENA;
+    }
+    return count;
 }
 
 /* What the pages say beyond the parts. */
@@ -84,7 +119,9 @@ static struct remarks add_areas(struct memory_row *sample, const struct areas *a
         uint64_t resident = areas_count_resident(areas, area->start, area->end);
         uint64_t doubtful = resident ? areas_count(areas, area->start, area->end, ANY, PAGE_RESIDENT) : 0;
 
-        sample->glibc_arenas += begins_arena(areas, area, resident);
+        sample->glibc_arenas += count_arenas(areas, area, resident);
+        if (area->is_hugetlb)
+            continue;
         if (is_forked && (area->kind == AREA_EARLIER || area->kind == AREA_MODULE))
             sample->parts[PART_COPY_ON_WRITE] += take(&resident, resident - doubtful);
         sample->parts[parts[area->kind]] += resident;
@@ -233,7 +270,7 @@ static void save_pins(struct ingest *ingest, const struct areas *areas, int64_t 
 void residency_sample(struct ingest *ingest, const struct areas *areas, uint64_t *pinned)
 {
     struct memory_row sample = {.process_id = ingest->process.id, .ms = timebase_now_ms(), .glibc_arenas = 1};
-    struct totals totals = read_totals(areas->view, &sample);
+    struct totals totals = read_totals(areas, &sample);
 
     if (!sample.rss)
         return;
@@ -243,6 +280,12 @@ void residency_sample(struct ingest *ingest, const struct areas *areas, uint64_t
     sample.glibc_arenas = ingest->allocator_binary_id ? 0 : sample.glibc_arenas;
     batch_put_memory(&ingest->rows, &sample);
     save_unexplained(ingest, areas, sample.ms);
+    if (areas_are_estimated(areas)) {
+        ingest_warn(
+            ingest, false,
+            "this system has no /proc/PID/pagemap, so RSS is exact but its parts are estimates, and no pins are found");
+        return;
+    }
     uint64_t idle = sample.parts[PART_ALLOCATOR_FREE];
     if (!ingest->ledger.sample_bytes && idle >= LEAST_PINNED && idle >= sample.rss / PIN_SHARE &&
         idle >= *pinned + *pinned / PIN_SHARE) {

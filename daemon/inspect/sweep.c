@@ -1,9 +1,13 @@
 #include "daemon/inspect/sweep.h"
 
 #include <sys/param.h>
-#include <sys/uio.h>
 
-enum { WORD = sizeof(uint64_t), WINDOW_SIZE = 1 << 18, TLS_REACH = 1 << 16, HEADER_WORDS = 6, SIGN_OF_LIFE_MS = 200 };
+#include "base/units.h"
+#include "daemon/inspect/glibc_heap.h"
+#include "daemon/inspect/memory_window.h"
+#include "process/proc.h"
+
+enum { WORD = sizeof(uint64_t), TLS_REACH = 1 << 16, HEADER_WORDS = 6 };
 
 enum {
     SHORT_PYTHON_INTEGER = 28,  /* its one digit is half a word */
@@ -24,69 +28,15 @@ struct sweep {
     const struct areas *areas;
     const struct held_thread *threads;
     size_t thread_count;
-    bool skips_shared_pages;
-    int64_t next_sign_of_life_ms;
+    struct dead_frames dead_frames;
     struct sweep_findings findings;
+    uint64_t partly_read; /* the size of the areas that may have more pointers than were seen */
 
-    const struct area *area;
     size_t next_block;
     uint64_t container_end; /* of the outermost that has begun */
     bool container_is_pools;
-    uint64_t window_start;
-    uint64_t window_end;
-    uint64_t window[WINDOW_SIZE / WORD];
+    struct memory_window window;
 };
-
-/* A forked child has written its own blocks' addresses only to pages that it no longer shares, unless it has forked
- * too. */
-static bool may_hold_pointers(const struct sweep *sweep, uint64_t address)
-{
-    uint8_t state = page_states_get(&sweep->area->states, (address - sweep->area->start) / sweep->areas->page_size);
-
-    if (state & PAGE_OF_FILE)
-        return sweep->area->kind == AREA_SHARED || sweep->area->kind <= AREA_POOL;
-    return sweep->skips_shared_pages ? state & (PAGE_EXCLUSIVE | PAGE_SWAPPED) : state;
-}
-
-static void fill_window(struct sweep *sweep, uint64_t page)
-{
-    struct source *source = sweep->ingest->source;
-    uint64_t end = page;
-
-    while (end < MIN(sweep->area->end, page + WINDOW_SIZE) && may_hold_pointers(sweep, end))
-        end += sweep->areas->page_size;
-    ssize_t size = process_vm_readv(sweep->areas->view, &(struct iovec){sweep->window, end - page}, 1,
-                                    &(struct iovec){(void *)page, end - page}, 1, 0);
-    if (size <= 0)
-        size = pread(sweep->areas->memory, sweep->window, end - page, (off_t)page);
-    sweep->window_start = page;
-    sweep->window_end = page + (uint64_t)MAX(size, 0);
-    if (timebase_now_ms() >= sweep->next_sign_of_life_ms && sweep->ingest->exit_scan.question) {
-        source->methods->keep_waiting(source, (uint32_t)sweep->ingest->exit_scan.question);
-        sweep->next_sign_of_life_ms = timebase_now_ms() + SIGN_OF_LIFE_MS;
-    }
-}
-
-/* Moves `*address` on to the next words below `end` that are worth reading, and returns how many there are. */
-static size_t next_words(struct sweep *sweep, uint64_t *address, uint64_t end, const uint64_t **words)
-{
-    uint64_t page_size = sweep->areas->page_size;
-
-    *address = (*address + WORD - 1) & ~(uint64_t)(WORD - 1);
-    while (sweep->area->states.count && *address + WORD <= end) {
-        uint64_t page = *address & ~(page_size - 1);
-
-        if ((*address < sweep->window_start || *address >= sweep->window_end) && may_hold_pointers(sweep, page))
-            fill_window(sweep, page);
-        if (*address >= sweep->window_start && *address < sweep->window_end) {
-            *words = sweep->window + (*address - sweep->window_start) / WORD;
-            return (MIN(end, sweep->window_end) - *address) / WORD;
-        }
-        uint64_t start = sweep->area->start;
-        *address = start + page_states_skip(&sweep->area->states, (page - start) / page_size) * page_size;
-    }
-    return 0;
-}
 
 /* Nearly all words are no pointers, so this loop is most of a scan. Returns `count` if there is none from `index` on.
  */
@@ -117,7 +67,7 @@ static void read_block(struct sweep *sweep, size_t index, uint64_t address, uint
 
     if (block->size == SHORT_PYTHON_INTEGER && sweep->ingest->has_python)
         end = roundup(end, WORD);
-    for (size_t count; (count = next_words(sweep, &address, end, &words)); address += count * WORD) {
+    for (size_t count; (count = memory_window_next(&sweep->window, &address, end, &words)); address += count * WORD) {
         uint64_t header[HEADER_WORDS];
         size_t wanted = MIN(HEADER_WORDS, block->size / WORD);
 
@@ -134,13 +84,17 @@ static void read_block(struct sweep *sweep, size_t index, uint64_t address, uint
     }
 }
 
-static bool counts(const struct sweep *sweep, enum root_use use, uint64_t value, uint32_t pointer)
+/* `value` was found at `address`. */
+static bool counts(struct sweep *sweep, enum root_use use, uint64_t address, uint64_t value, uint32_t pointer)
 {
     const struct live_block *block = &sweep->graph->census.blocks[pointer >> POINTER_PLACE_BITS];
 
     if (use == ROOTS_OF_POOL)
         return ledger_tally(&sweep->ingest->ledger, block->tally)->key.pool;
-    return use == ROOTS_ALL || value == block->address || value + WORD < block->address + block->size;
+    if (use == ROOTS_ALL || value == block->address)
+        return true;
+    return value + WORD < block->address + block->size &&
+           !glibc_heap_is_last_remainder(address, memory_window_peek, &sweep->window);
 }
 
 static bool is_same_source(const struct root_row *one, const struct root_row *other)
@@ -157,7 +111,7 @@ static void add_roots(struct sweep *sweep, enum root_use use, struct root_row so
     uint32_t pointer = 0;
 
     for (size_t word = 0; (word = find_pointer(sweep, words, word, count, &pointer)) < count; word++) {
-        if (!counts(sweep, use, words[word], pointer))
+        if (!counts(sweep, use, address + word * WORD, words[word], pointer))
             continue;
         if (!is_listed &&
             (!graph->sources.count || !is_same_source(&source, &graph->sources.items[graph->sources.count - 1])))
@@ -173,49 +127,24 @@ static bool area_has(const struct area *area, uint64_t address)
     return address >= area->start && address < area->end;
 }
 
-/* libc keeps the stacks of threads that have ended. Each has the thread's descriptor on top, which begins with its own
- * address; what lies above that may be another mapping. */
-static uint64_t find_end_of_dead_stack(const struct sweep *sweep)
+static void describe_stack(const struct sweep *sweep, struct root_row *source)
 {
-    const struct area *area = sweep->area;
+    const struct thread_stacks *stacks = &sweep->areas->stacks;
+    const struct thread_stack *stack = thread_stacks_find(stacks, sweep->window.area->start);
+    int32_t owner = stack ? sweep->dead_frames.owners[stack - stacks->list.items] : 0;
 
-    for (size_t number = sweep->ingest->threads.count; number--;) {
-        uint64_t self = sweep->ingest->threads.items[number].self;
-        uint64_t word = 0;
-
-        if (area_has(area, self) && pread(sweep->areas->memory, &word, sizeof word, (off_t)self) == sizeof word &&
-            word == self)
-            return self;
-    }
-    return area->start;
-}
-
-/* Returns the lowest address of a stack that is in use. */
-static uint64_t describe_stack(const struct sweep *sweep, struct root_row *source)
-{
-    const struct area *area = sweep->area;
-    uint64_t lowest = area->end;
-    bool is_owned = false;
-
-    for (const struct held_thread *thread = sweep->threads; thread < sweep->threads + sweep->thread_count; thread++) {
-        bool runs_here = area_has(area, thread->lowest_used);
-
-        if (!runs_here && !area_has(area, thread->self))
-            continue;
-        /* A thread may be on another stack for now, or be one that could not be stopped. */
-        lowest = MIN(lowest, runs_here ? thread->lowest_used : area->start);
-        *source = (struct root_row){.kind = ROOT_STACK, .tid = thread->tid};
-        is_owned = true;
-    }
-    return is_owned ? lowest : find_end_of_dead_stack(sweep);
+    if (owner)
+        *source = (struct root_row){.kind = ROOT_STACK, .tid = owner};
 }
 
 static enum root_use describe_module(const struct sweep *sweep, struct root_row *source)
 {
     const struct ingest *ingest = sweep->ingest;
-    const struct loaded_module *module = address_space_find(&ingest->space, sweep->area->end - sweep->areas->page_size);
+    const struct loaded_module *module =
+        address_space_find(&ingest->space, sweep->window.area->end - sweep->areas->page_size);
 
-    module = module ? module : address_space_find(&ingest->space, sweep->area->start + sweep->areas->page_size - 1);
+    module =
+        module ? module : address_space_find(&ingest->space, sweep->window.area->start + sweep->areas->page_size - 1);
     *source = (struct root_row){.kind = ROOT_GLOBAL, .binary_id = module ? module->row.binary_id : 0};
     if (!module)
         return ROOTS_ALL;
@@ -227,9 +156,9 @@ static enum root_use describe_module(const struct sweep *sweep, struct root_row 
                : ROOTS_ALL;
 }
 
-static enum root_use describe_area(const struct sweep *sweep, struct root_row *source, uint64_t *lowest)
+static enum root_use describe_area(const struct sweep *sweep, struct root_row *source)
 {
-    const struct area *area = sweep->area;
+    const struct area *area = sweep->window.area;
     bool has_unseen_blocks = sweep->ingest->has_unseen_blocks;
 
     *source =
@@ -248,7 +177,7 @@ static enum root_use describe_area(const struct sweep *sweep, struct root_row *s
     case AREA_MODULE:
         return describe_module(sweep, source);
     case AREA_STACK:
-        *lowest = describe_stack(sweep, source);
+        describe_stack(sweep, source);
         return ROOTS_ALL;
     default:
         for (const struct held_thread *thread = sweep->threads; thread < sweep->threads + sweep->thread_count; thread++)
@@ -262,7 +191,8 @@ static void read_roots(struct sweep *sweep, enum root_use use, struct root_row s
 {
     const uint64_t *words = NULL;
 
-    for (size_t count; use != ROOTS_NONE && (count = next_words(sweep, &address, end, &words)); address += count * WORD)
+    for (size_t count; use != ROOTS_NONE && (count = memory_window_next(&sweep->window, &address, end, &words));
+         address += count * WORD)
         add_roots(sweep, use, source, words, count, address);
 }
 
@@ -274,8 +204,9 @@ static void read_gap(struct sweep *sweep, enum root_use use, struct root_row sou
     if (start < middle)
         read_roots(sweep, sweep->container_is_pools && !sweep->ingest->has_unseen_blocks ? ROOTS_OF_POOL : ROOTS_ALL,
                    (struct root_row){.kind = ROOT_POOL}, start, middle);
-    if (middle < end)
-        read_roots(sweep, use, source, middle, end);
+    if (middle >= end)
+        return;
+    read_roots(sweep, use, source, middle, end);
 }
 
 static void finish_block(struct sweep *sweep)
@@ -285,12 +216,14 @@ static void finish_block(struct sweep *sweep)
 
 static void read_area(struct sweep *sweep)
 {
-    const struct area *area = sweep->area;
+    const struct area *area = sweep->window.area;
     struct graph *graph = sweep->graph;
-    uint64_t position = area->start;
+    uint64_t position = area->kind == AREA_STACK ? dead_frames_skip(&sweep->dead_frames, area->start) : area->start;
     struct root_row source;
-    enum root_use use = describe_area(sweep, &source, &position);
+    enum root_use use = describe_area(sweep, &source);
 
+    if (area->states.is_partial && area->kind != AREA_TRACER)
+        sweep->partly_read += area->end - area->start;
     for (; sweep->next_block < graph->census.count; finish_block(sweep)) {
         const struct live_block *block = &graph->census.blocks[sweep->next_block];
         uint64_t end = block->address + block->size;
@@ -315,24 +248,63 @@ static void read_area(struct sweep *sweep)
     read_gap(sweep, use, source, position, area->end);
 }
 
-struct sweep_findings sweep_process(struct graph *graph, struct ingest *ingest, const struct areas *areas,
+static void read_registers(struct sweep *sweep)
+{
+    for (const struct held_thread *thread = sweep->threads; thread < sweep->threads + sweep->thread_count; thread++)
+        add_roots(sweep, ROOTS_ALL, (struct root_row){.kind = ROOT_REGISTERS, .tid = thread->tid}, thread->registers,
+                  HELD_REGISTER_WORDS, 0);
+}
+
+/* A forked child has written its own blocks' addresses only to pages that it no longer shares, unless it has forked
+ * too. _Fork and a raw clone are not recorded, but the kernel lists their children. */
+static bool may_skip_inherited_pages(const struct sweep *sweep)
+{
+    const struct ingest *ingest = sweep->ingest;
+
+    if (strcmp(ingest->process.origin, "fork") != 0 || ingest->has_forked)
+        return false;
+    for (const struct held_thread *thread = sweep->threads; thread < sweep->threads + sweep->thread_count; thread++) {
+        AUTO_FREE char *name = text_format("task/%d/children", thread->tid);
+        AUTO_FREE char *children = proc_read(ingest->process.pid, name, NULL);
+
+        if (children && *children)
+            return false;
+    }
+    return true;
+}
+
+struct sweep_findings sweep_process(struct graph *graph, struct ingest *ingest, struct areas *areas,
                                     const struct held_thread *threads, size_t thread_count)
 {
+    if (!graph->census.count)
+        return (struct sweep_findings){0};
     AUTO_FREE struct sweep *sweep = memory_allocate(1, sizeof *sweep);
+    struct memory_window *window = &sweep->window;
 
     sweep->graph = graph;
     sweep->ingest = ingest;
     sweep->areas = areas;
     sweep->threads = threads;
     sweep->thread_count = thread_count;
-    sweep->skips_shared_pages = strcmp(ingest->process.origin, "fork") == 0 && !ingest->has_forked;
-    for (const struct held_thread *thread = threads; thread < threads + thread_count; thread++)
-        add_roots(sweep, ROOTS_ALL, (struct root_row){.kind = ROOT_REGISTERS, .tid = thread->tid}, thread->registers,
-                  HELD_REGISTER_WORDS, 0);
-    for (sweep->area = areas->list.items; graph->census.count && sweep->area < areas->list.items + areas->list.count;
-         sweep->area++)
+    window->ingest = ingest;
+    window->areas = areas;
+    window->graph = graph;
+    window->dead_frames = &sweep->dead_frames;
+    window->skips_inherited_pages = may_skip_inherited_pages(sweep);
+    areas_read_unlikely_roots(areas);
+    dead_frames_find(&sweep->dead_frames, ingest, areas, graph, threads, thread_count);
+
+    read_registers(sweep);
+    for (window->area = areas->list.items; window->area < areas->list.items + areas->list.count; window->area++)
         read_area(sweep);
     while (sweep->next_block < graph->census.count)
         finish_block(sweep);
+    dead_frames_deinit(&sweep->dead_frames);
+    if (sweep->partly_read)
+        ingest_warn(
+            ingest, false,
+            "this system has no /proc/PID/pagemap, so the scan read only the two ends of mappings that are large "
+            "and barely used (%s); a block that is held only from their middle is called lost",
+            size_format(sweep->partly_read).text);
     return sweep->findings;
 }

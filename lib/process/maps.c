@@ -8,7 +8,7 @@ enum { HEXADECIMAL = 16, DECIMAL = 10, PERMISSION_LETTERS = 4 };
 
 static const char deleted_suffix[] = " (deleted)";
 
-static bool parse_line(char *line, struct process_mapping *mapping)
+bool process_mapping_parse(char *line, struct process_mapping *mapping)
 {
     mapping->start = strtoull(line, &line, HEXADECIMAL);
     if (*line != '-')
@@ -41,7 +41,7 @@ bool process_maps_read(struct process_maps *maps, int32_t pid)
     process_maps_deinit(maps);
     maps->text = proc_read(pid, "maps", NULL);
     for (char *rest = maps->text, *line; (line = strsep(&rest, "\n"));)
-        if (parse_line(line, &mapping))
+        if (process_mapping_parse(line, &mapping))
             *VECTOR_ADD(&maps->mappings) = mapping;
     return maps->mappings.count;
 }

@@ -23,6 +23,9 @@ struct process_maps {
     char *text;
 };
 
+/* Fails unless it is a line of /proc/PID/maps. The path is part of the line. */
+bool process_mapping_parse(char *line, struct process_mapping *mapping);
+
 /* Replaces what was there. */
 bool process_maps_read(struct process_maps *maps, int32_t pid);
 void process_maps_deinit(struct process_maps *maps);

@@ -10,6 +10,6 @@ tests_unit_ingest_mappings_test_LDADD = $(base_test_libraries)
 
 unit_tests += tests/unit/ingest/page_states_test
 tests_unit_ingest_page_states_test_SOURCES = tests/unit/ingest/page_states_test.c daemon/inspect/page_states.c \
-	lib/process/proc.c
+	daemon/inspect/smaps.c lib/process/maps.c lib/process/proc.c
 tests_unit_ingest_page_states_test_CFLAGS = $(unit_cflags)
 tests_unit_ingest_page_states_test_LDADD = $(base_test_libraries)

@@ -1,0 +1,65 @@
+#include "daemon/inspect/glibc_heap.h"
+
+#include <unistd.h>
+
+/* A chunk begins with the size of the one before, and then has its own, with flags in the low bits. */
+enum { WORD = sizeof(uint64_t), CHUNK_HEADER = 2 * WORD, CHUNK_PREVIOUS_IN_USE = 1, CHUNK_ALIGNMENT = 16 };
+
+uint64_t glibc_heap_chunk_of(uint64_t block)
+{
+    return block - CHUNK_HEADER;
+}
+
+/* Each stretch that malloc got from sbrk is a row of chunks that ends with a page. Its last is the top chunk or, if the
+ * break was moved by someone else since, a pair of fenceposts, which are chunks with nothing but a header. */
+uint64_t glibc_heap_find_foreign(uint64_t chunk, uint64_t end, word_reader *read_word, void *context)
+{
+    uint64_t page_size = (uint64_t)getpagesize();
+    uint64_t first_possible_end = end;
+
+    while (chunk != end && chunk != glibc_heap_chunk_of(end)) {
+        uint64_t size = read_word(context, chunk + WORD) & ~(uint64_t)CHUNK_PREVIOUS_IN_USE;
+
+        if (chunk % page_size == 0 && first_possible_end == end)
+            first_possible_end = chunk;
+        if (!size || size % CHUNK_ALIGNMENT || size > end - chunk)
+            return first_possible_end;
+        chunk += size;
+        if (size == CHUNK_HEADER && chunk % page_size == 0)
+            return chunk;
+    }
+    return end;
+}
+
+/* An empty bin is two links that lead to the word two before them. */
+static bool is_empty_bin(uint64_t address, word_reader *read_word, void *context)
+{
+    return read_word(context, address) == address - CHUNK_HEADER &&
+           read_word(context, address + WORD) == address - CHUNK_HEADER;
+}
+
+/* The bins follow it, and the last of those is never used. */
+bool glibc_heap_is_last_remainder(uint64_t address, word_reader *read_word, void *context)
+{
+    enum { BINS = 127, BIN_SIZE = 2 * WORD };
+    uint64_t last_bin = address + WORD + (uint64_t)(BINS - 1) * BIN_SIZE;
+
+    return is_empty_bin(last_bin, read_word, context) && !is_empty_bin(last_bin + BIN_SIZE, read_word, context);
+}
+
+/* The first heap holds the arena itself, just after this header. */
+uint64_t glibc_heap_size_if_first(int memory, uint64_t address)
+{
+    struct {
+        uint64_t arena;
+        uint64_t previous_heap;
+        uint64_t size;
+        uint64_t accessible_size;
+    } header;
+
+    if (pread(memory, &header, sizeof header, (off_t)address) != sizeof header)
+        return 0;
+    bool is_first = header.arena > address && header.arena < address + (uint64_t)getpagesize() &&
+                    !header.previous_heap && header.size <= header.accessible_size;
+    return is_first ? header.size : 0;
+}

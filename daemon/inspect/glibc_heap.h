@@ -1,0 +1,27 @@
+/* What the scan and the samples must know about the layout of glibc's malloc. It is the same from 2.28 to 2.43. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Returns 0 for a word that cannot be read. */
+typedef uint64_t word_reader(void *context, uint64_t address);
+
+/* The main arena grows by sbrk, and so may the program itself. This looks at the space between two live blocks there.
+ * `chunk` is the lower block's, or the start of the space if there is no such block, and `end` is the address of the
+ * upper block or the end of the heap. Returns from where on that space is not all malloc's, or else `end`. */
+uint64_t glibc_heap_find_foreign(uint64_t chunk, uint64_t end, word_reader *read_word, void *context);
+
+/* The chunk of a block that malloc returned. */
+uint64_t glibc_heap_chunk_of(uint64_t block);
+
+/* Whether a word of libc's data is the main arena's note of the chunk that it last split. That is not cleared when the
+ * chunk is used, so it may lead anywhere into a block. */
+bool glibc_heap_is_last_remainder(uint64_t address, word_reader *read_word, void *context);
+
+/* An arena other than the main one is a chain of heaps. Each is aligned to 64 MiB, or to four huge pages under
+ * glibc.malloc.hugetlb=2, whether or not the machine has any. */
+enum { GLIBC_HEAP_USUAL_ALIGNMENT = 1 << 26, GLIBC_HEAP_LEAST_ALIGNMENT = 1 << 23 };
+
+/* The size of the heap at `address` if it is the first of an arena, and otherwise 0. `memory` is /proc/PID/mem. */
+uint64_t glibc_heap_size_if_first(int memory, uint64_t address);

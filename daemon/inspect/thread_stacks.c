@@ -1,0 +1,223 @@
+#include "daemon/inspect/thread_stacks.h"
+
+#include <sys/mman.h>
+#include <sys/param.h>
+
+#include "base/text.h"
+
+enum {
+    WORD = sizeof(uint64_t),
+    WORDS_BEFORE_LINKS = 96, /* a descriptor has at most so many */
+    WORDS_TO_BOUNDS = 256,   /* from its start, or from its links */
+    SMALLEST_STACK = 1 << 14,
+    LARGEST_GUARD = 1 << 20,
+    LARGEST_LIST_HOME = 1 << 16,
+    MOST_THREADS = 1 << 20,
+    MAX_WALKS = 3,
+};
+
+#define LARGEST_STACK (UINT64_C(1) << 40)
+
+/* glibc's lists are rings. The thread's id follows the links in a descriptor, and is not positive once it has ended. */
+struct links {
+    uint64_t next;
+    uint64_t previous;
+};
+
+/* Returns how many words it read. */
+static size_t read_words(int memory, uint64_t address, uint64_t *words, size_t count)
+{
+    ssize_t size = pread(memory, words, count * WORD, (off_t)address);
+
+    return size > 0 ? (size_t)size / WORD : 0;
+}
+
+/* A descriptor has the stack's start, its size and the size of its guard in a row. Other fields may happen to look like
+ * that, but no range that they give ends as close above the descriptor. `words` were read at `address`. */
+static bool find_bounds(struct thread_stack *stack, const uint64_t *words, size_t count, uint64_t address)
+{
+    uint64_t page_size = (uint64_t)getpagesize();
+
+    stack->end = UINT64_MAX;
+    for (const uint64_t *word = words; word + 2 < words + count; word++) {
+        uint64_t start = word[0];
+        uint64_t size = word[1];
+        uint64_t guard_size = word[2];
+
+        if (start < page_size || start >= address || size < SMALLEST_STACK || size >= LARGEST_STACK ||
+            guard_size >= size || guard_size % page_size || start + size <= address || start + size >= stack->end)
+            continue;
+        stack->start = start;
+        stack->end = start + size;
+    }
+    return stack->end != UINT64_MAX;
+}
+
+/* Adds the stack whose descriptor has its links at `address`, if there is one, and returns the links. */
+static struct links add_listed_stack(struct thread_stacks *stacks, int memory, uint64_t address, bool is_cached)
+{
+    uint64_t words[WORDS_BEFORE_LINKS + WORDS_TO_BOUNDS] = {0};
+    uint64_t first = address - (uint64_t)WORDS_BEFORE_LINKS * WORD;
+    size_t count = read_words(memory, first, words, ARRAY_LENGTH(words));
+    const uint64_t *links = words + WORDS_BEFORE_LINKS;
+    int32_t tid = (int32_t)links[2];
+    struct thread_stack stack = {.descriptor = address, .links = address, .has_ended = tid <= 0};
+
+    /* On x86-64 a descriptor begins with its own address. */
+    for (size_t index = WORDS_BEFORE_LINKS; index--;)
+        if (words[index] == first + index * WORD)
+            stack.descriptor = words[index];
+    stack.is_cached = is_cached && stack.has_ended;
+    if (count > WORDS_BEFORE_LINKS && find_bounds(&stack, links, count - WORDS_BEFORE_LINKS, address))
+        *VECTOR_ADD(&stacks->list) = stack;
+    return (struct links){links[0], links[1]};
+}
+
+/* Returns false, and adds nothing for the entry at fault, if the list is broken or changes meanwhile. */
+static bool walk_list(struct thread_stacks *stacks, int memory, uint64_t head, bool is_cache)
+{
+    uint64_t previous = head;
+    uint64_t address = 0;
+
+    read_words(memory, head, &address, 1);
+    for (size_t length = 0; address != head; length++) {
+        size_t known = stacks->list.count;
+        struct links links = add_listed_stack(stacks, memory, address, is_cache);
+
+        if (links.previous != previous || length == MOST_THREADS) {
+            stacks->list.count = known;
+            return false;
+        }
+        previous = address;
+        address = links.next;
+    }
+    return true;
+}
+
+/* `words` were read at `address`, in `home`. */
+static bool is_list_head(const uint64_t *words, uint64_t address, const struct process_mapping *home,
+                         const struct process_maps *maps, int memory)
+{
+    uint64_t previous_of_first = 0;
+
+    if (words[0] == address && words[1] == address)
+        return true;
+    for (size_t index = 0; index < 2; index++) {
+        const struct process_mapping *target = words[index] % WORD ? NULL : process_maps_find(maps, words[index]);
+
+        if (!target || target == home || !(target->protection & PROT_WRITE))
+            return false;
+    }
+    return read_words(memory, words[0] + WORD, &previous_of_first, 1) && previous_of_first == address;
+}
+
+/* From glibc 2.34 on, the three heads lie in a row in the loader's data, and the cache's is the last. */
+static void walk_lists_in(struct thread_stacks *stacks, const struct process_mapping *home,
+                          const struct process_maps *maps, int memory)
+{
+    enum { CACHE_POSITION = 3 };
+    size_t count = MIN(home->end - home->start, LARGEST_LIST_HOME) / WORD;
+    AUTO_FREE uint64_t *words = memory_allocate(count, WORD);
+    unsigned heads_in_a_row = 0;
+
+    count = read_words(memory, home->start, words, count);
+    for (size_t index = 0; index + 1 < count; index++) {
+        uint64_t head = home->start + index * WORD;
+
+        if (!is_list_head(words + index, head, home, maps, memory)) {
+            heads_in_a_row = 0;
+            continue;
+        }
+        heads_in_a_row++;
+        for (int walk = 0; walk < MAX_WALKS && words[index] != head; walk++)
+            if (walk_list(stacks, memory, head, heads_in_a_row == CACHE_POSITION))
+                break;
+        index++;
+    }
+}
+
+/* Before glibc 2.34 the lists are in libpthread. */
+static bool may_have_lists(const struct process_mapping *mapping)
+{
+    const char *name = basename(mapping->path);
+
+    return mapping->protection & PROT_WRITE && !mapping->shared &&
+           (text_starts_with(name, "ld-") || text_starts_with(name, "ld.so") || text_starts_with(name, "ld64.so") ||
+            text_starts_with(name, "libpthread"));
+}
+
+/* Up to glibc 2.41 a thread's stack has a small mapping below it that cannot be read. So may other memory. */
+static bool follows_guard(const struct process_mapping *mapping, const struct process_maps *maps)
+{
+    if (mapping == maps->mappings.items || mapping->inode || mapping->end - mapping->start < SMALLEST_STACK)
+        return false;
+    const struct process_mapping *guard = mapping - 1;
+    return guard->end == mapping->start && !guard->protection && !guard->inode &&
+           guard->end - guard->start <= LARGEST_GUARD;
+}
+
+static int compare_stacks(const void *left, const void *right)
+{
+    uint64_t one = ((const struct thread_stack *)left)->start;
+    uint64_t other = ((const struct thread_stack *)right)->start;
+
+    return (one > other) - (one < other);
+}
+
+/* A list that was walked twice gives some twice, and a program may cut one thread's stack out of another's. */
+static void drop_overlaps(struct thread_stacks *stacks)
+{
+    size_t kept = 0;
+
+    VECTOR_EACH (stack, &stacks->list)
+        if (!kept || stack->start >= stacks->list.items[kept - 1].end)
+            stacks->list.items[kept++] = *stack;
+    stacks->list.count = kept;
+}
+
+void thread_stacks_read(struct thread_stacks *stacks, const struct process_maps *maps, int memory)
+{
+    VECTOR_EACH (mapping, &maps->mappings) {
+        if (strcmp(mapping->path, "[stack]") == 0 || (memory < 0 && follows_guard(mapping, maps)))
+            *VECTOR_ADD(&stacks->list) = (struct thread_stack){.start = mapping->start, .end = mapping->end};
+        else if (memory >= 0 && may_have_lists(mapping))
+            walk_lists_in(stacks, mapping, maps, memory);
+    }
+    if (stacks->list.count)
+        qsort(stacks->list.items, stacks->list.count, sizeof *stacks->list.items, compare_stacks);
+    drop_overlaps(stacks);
+}
+
+void thread_stacks_deinit(struct thread_stacks *stacks)
+{
+    VECTOR_FREE(&stacks->list);
+}
+
+const struct thread_stack *thread_stacks_seek(const struct thread_stacks *stacks, uint64_t address)
+{
+    const struct thread_stack *first = stacks->list.items;
+    size_t count = stacks->list.count;
+
+    if (!count || first[count - 1].end <= address)
+        return NULL;
+    for (; count > 1; count -= count / 2)
+        if (first[count / 2 - 1].end <= address)
+            first += count / 2;
+    return first;
+}
+
+const struct thread_stack *thread_stacks_find(const struct thread_stacks *stacks, uint64_t address)
+{
+    const struct thread_stack *stack = thread_stacks_seek(stacks, address);
+
+    return stack && stack->start <= address ? stack : NULL;
+}
+
+bool thread_stack_read_abandoned(struct thread_stack *stack, int memory, uint64_t self)
+{
+    uint64_t words[WORDS_TO_BOUNDS];
+    size_t count = read_words(memory, self, words, ARRAY_LENGTH(words));
+
+    *stack = (struct thread_stack){.descriptor = self, .has_ended = true};
+    return find_bounds(stack, words, count, self);
+}
