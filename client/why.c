@@ -61,6 +61,8 @@ static char *describe_root(struct analysis *analysis, const struct holding *hold
         return text_format("anonymous memory at 0x%" PRIx64, root->start);
     case ROOT_POOL:
         return text_copy("a pool's own records");
+    case ROOT_KERNEL:
+        return text_copy("the kernel, as the data of an epoll event or a timer");
     default:
         return text_copy("no root");
     }

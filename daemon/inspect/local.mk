@@ -5,7 +5,9 @@ daemon_inspect_sources = \
 	daemon/inspect/glibc_heap.c daemon/inspect/glibc_heap.h \
 	daemon/inspect/graph.c daemon/inspect/graph.h \
 	daemon/inspect/inspector.c daemon/inspect/inspector.h \
+	daemon/inspect/kernel_roots.c daemon/inspect/kernel_roots.h \
 	daemon/inspect/memory_window.c daemon/inspect/memory_window.h \
+	daemon/inspect/own_break.c daemon/inspect/own_break.h \
 	daemon/inspect/page_states.c daemon/inspect/page_states.h \
 	daemon/inspect/residency.c daemon/inspect/residency.h \
 	daemon/inspect/smaps.c daemon/inspect/smaps.h \

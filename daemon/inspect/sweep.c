@@ -4,7 +4,8 @@
 
 #include "base/units.h"
 #include "daemon/inspect/glibc_heap.h"
-#include "daemon/inspect/memory_window.h"
+#include "daemon/inspect/kernel_roots.h"
+#include "daemon/inspect/own_break.h"
 #include "process/proc.h"
 
 enum { WORD = sizeof(uint64_t), TLS_REACH = 1 << 16, HEADER_WORDS = 6 };
@@ -29,6 +30,7 @@ struct sweep {
     const struct held_thread *threads;
     size_t thread_count;
     struct dead_frames dead_frames;
+    struct own_break own_break;
     struct sweep_findings findings;
     uint64_t partly_read; /* the size of the areas that may have more pointers than were seen */
 
@@ -206,6 +208,10 @@ static void read_gap(struct sweep *sweep, enum root_use use, struct root_row sou
                    (struct root_row){.kind = ROOT_POOL}, start, middle);
     if (middle >= end)
         return;
+    if (use == ROOTS_NONE && sweep->window.area->is_break) {
+        middle = own_break_find(&sweep->own_break, &sweep->window, sweep->next_block, middle, end);
+        use = middle < end ? ROOTS_OF_LIBC : ROOTS_NONE;
+    }
     read_roots(sweep, use, source, middle, end);
 }
 
@@ -248,11 +254,15 @@ static void read_area(struct sweep *sweep)
     read_gap(sweep, use, source, position, area->end);
 }
 
-static void read_registers(struct sweep *sweep)
+static void read_registers_and_kernel(struct sweep *sweep)
 {
+    CLEANUP(kernel_roots_deinit) struct kernel_roots kept = {0};
+
     for (const struct held_thread *thread = sweep->threads; thread < sweep->threads + sweep->thread_count; thread++)
         add_roots(sweep, ROOTS_ALL, (struct root_row){.kind = ROOT_REGISTERS, .tid = thread->tid}, thread->registers,
                   HELD_REGISTER_WORDS, 0);
+    kernel_roots_read(&kept, sweep->areas->view);
+    add_roots(sweep, ROOTS_ALL, (struct root_row){.kind = ROOT_KERNEL}, kept.values.items, kept.values.count, 0);
 }
 
 /* A forked child has written its own blocks' addresses only to pages that it no longer shares, unless it has forked
@@ -293,8 +303,9 @@ struct sweep_findings sweep_process(struct graph *graph, struct ingest *ingest, 
     window->skips_inherited_pages = may_skip_inherited_pages(sweep);
     areas_read_unlikely_roots(areas);
     dead_frames_find(&sweep->dead_frames, ingest, areas, graph, threads, thread_count);
+    own_break_init(&sweep->own_break, window);
 
-    read_registers(sweep);
+    read_registers_and_kernel(sweep);
     for (window->area = areas->list.items; window->area < areas->list.items + areas->list.count; window->area++)
         read_area(sweep);
     while (sweep->next_block < graph->census.count)

@@ -10,8 +10,8 @@ const char *const memory_part_names[MEMORY_PARTS] = {
     "heap_live", "allocator_free", "pool_free", "mmap",          "file",     "shared",
     "stacks",    "data",           "earlier",   "copy_on_write", "memtrack", "unexplained",
 };
-const char *const root_names[ROOT_KINDS] = {"global",  "stack",   "registers", "tls",
-                                            "mapping", "earlier", "anonymous", "pool"};
+const char *const root_names[ROOT_KINDS] = {"global",  "stack",     "registers", "tls",   "mapping",
+                                            "earlier", "anonymous", "pool",      "kernel"};
 
 void batch_put_scan(struct batch *batch, const struct scan_row *scan)
 {

@@ -38,6 +38,7 @@ enum root_kind {
     ROOT_EARLIER,
     ROOT_ANONYMOUS,
     ROOT_POOL,
+    ROOT_KERNEL,
     ROOT_KINDS
 };
 

@@ -1,12 +1,16 @@
 """Which memory the scan and the samples take for what: stacks, unusual roots, arenas, and systems without pagemap."""
 
 import pytest
-from harness import MIB, line_of, program
+from harness import MEMTRACK, MIB, line_of, output_of, program, run
 from python_cases import attach_until_exit
 
 KIB = 1 << 10
 THREADS = 4  # as in dead_stacks.c
+NO_NAMESPACE = 77  # as in odd_roots.c
 STOPS_THREADS = [pytest.mark.tuned, pytest.mark.ptrace]
+PLACES = ["break-top", "break-few-bytes", "break-between", "break-below-free", "break-bottom", "first-segment",
+          "shared-file", "large-shared-file", "sealed-file", "protected", "code", "epoll", "timer", "thread-key",
+          "former-stack"]
 NO_PAGEMAP = {"LD_PRELOAD": program("scan/no_pagemap.so"), "MISSING_FILES": "pagemap smaps_rollup"}
 
 
@@ -34,6 +38,35 @@ def test_mallocs_own_stale_pointer_hides_no_leak(record_once):
     assert kinds_at(record_once(program("scan/stale_heap")), "stale_heap.c", "lost") == [{"lost": 1}]
 
 
+def assert_holds_one_and_loses_one(recording):
+    assert kinds_at(recording, "odd_roots.c", "held", "lost") == [{"reachable": 1}, {"lost": 1}]
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_the_only_pointer_may_be_in_an_odd_place(record_once, place):
+    if run(program("scan/odd_roots"), place).returncode == NO_NAMESPACE:
+        pytest.skip("a segment with the id 0 takes a new IPC namespace, which is not allowed here")
+    assert_holds_one_and_loses_one(record_once(program("scan/odd_roots"), place))
+
+
+def test_a_block_that_is_put_in_no_place_is_lost(record_once):
+    recording = record_once(program("scan/odd_roots"), "nowhere")
+    assert kinds_at(recording, "odd_roots.c", "held", "lost") == [{"lost": 1}, {"lost": 1}]
+
+
+@pytest.mark.parametrize("flags, env", [([], {"LD_PRELOAD": "libjemalloc.so.2"}), (["--check"], {})],
+                         ids=["jemalloc", "check"])
+def test_the_programs_own_break_is_a_root_under_other_allocators(record_once, flags, env):
+    assert_holds_one_and_loses_one(record_once(program("scan/odd_roots"), "break-between", flags=flags, env=env))
+
+
+def test_why_names_the_kernel(record_once):
+    recording = record_once(program("scan/odd_roots"), "epoll")
+    (row,) = (row for row in recording.rows("leaks", "--why") if row["line"] == line_of("scan/odd_roots.c", "held"))
+    assert row["why"]["root_kind"] == "kernel"
+    assert "held by the kernel" in output_of(MEMTRACK, "leaks", recording.path, "--why", "--all")
+
+
 @pytest.mark.tuned
 @pytest.mark.ptrace
 def test_blocks_beside_a_stack_are_not_stacks_after_a_late_attach():
@@ -49,6 +82,11 @@ def test_every_arena_is_counted(record_once, tunable):
     recording = record_once(program("arena_turns"), compare=False,
                             env={"GLIBC_TUNABLES": f"glibc.malloc.arena_max=16{tunable}"})
     assert recording.value("SELECT max(glibc_arenas) FROM memory") == 9
+
+
+@pytest.mark.parametrize("place", ["break-between", "shared-file", "protected"])
+def test_without_pagemap_a_scan_finds_its_roots(record_once, place):
+    assert_holds_one_and_loses_one(record_once(program("scan/odd_roots"), place, env=NO_PAGEMAP))
 
 
 def test_without_pagemap_a_dead_frame_hides_no_leak(record_once):
