@@ -28,6 +28,7 @@ struct graph {
     VECTOR(uint32_t) pointers;
     VECTOR(struct root_pointer) root_pointers;
     VECTOR(struct root_row) sources;
+    bool has_python; /* objects have headers, and integers may be addresses */
 
     /* For finding blocks. */
     uint64_t lowest;

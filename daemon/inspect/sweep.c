@@ -6,6 +6,7 @@
 #include "daemon/inspect/glibc_heap.h"
 #include "daemon/inspect/kernel_roots.h"
 #include "daemon/inspect/own_break.h"
+#include "elf/code_image.h"
 #include "process/proc.h"
 
 enum { WORD = sizeof(uint64_t), TLS_REACH = 1 << 16, HEADER_WORDS = 6 };
@@ -48,7 +49,7 @@ static size_t find_pointer(const struct sweep *sweep, const uint64_t *words, siz
     const struct graph *graph = sweep->graph;
     uint64_t lowest = graph->lowest;
     uint64_t span = graph->span;
-    bool has_python = sweep->ingest->has_python;
+    bool has_python = graph->has_python;
 
     for (; index < count; index++) {
         if (words[index] - lowest < span && graph_find_slowly(graph, words[index], pointer))
@@ -67,7 +68,7 @@ static void read_block(struct sweep *sweep, size_t index, uint64_t address, uint
     const uint64_t *words = NULL;
     uint32_t last = UINT32_MAX;
 
-    if (block->size == SHORT_PYTHON_INTEGER && sweep->ingest->has_python)
+    if (block->size == SHORT_PYTHON_INTEGER && graph->has_python)
         end = roundup(end, WORD);
     for (size_t count; (count = memory_window_next(&sweep->window, &address, end, &words)); address += count * WORD) {
         uint64_t header[HEADER_WORDS];
@@ -77,7 +78,7 @@ static void read_block(struct sweep *sweep, size_t index, uint64_t address, uint
         if (address == block->address && (count >= wanted || pread(sweep->areas->memory, header, wanted * WORD,
                                                                    (off_t)address) == (ssize_t)(wanted * WORD)))
             graph_judge_header(&graph->nodes[index], count >= wanted ? words : header, wanted, block->size,
-                               sweep->ingest->has_python);
+                               graph->has_python);
         uint32_t pointer = 0;
         for (size_t word = 0; (word = find_pointer(sweep, words, word, count, &pointer)) < count; word++) {
             if (pointer != last && pointer >> POINTER_PLACE_BITS != index && graph->pointers.count < UINT32_MAX)
@@ -283,6 +284,25 @@ static bool may_skip_inherited_pages(const struct sweep *sweep)
     return true;
 }
 
+static bool is_cpython(const struct catalog_binary *binary)
+{
+    CLEANUP(code_image_deinit) struct code_image image = {0};
+
+    return binary->elf && code_image_init_file(&image, binary_file(binary->elf)) &&
+           code_image_find_export(&image, "PyLong_FromVoidPtr");
+}
+
+/* A recorded Python frame is proof enough, but frames may be turned off, or be of a version that cannot be read. */
+static bool has_python(const struct ingest *ingest)
+{
+    if (ingest->has_python)
+        return true;
+    VECTOR_EACH (module, &ingest->space.modules)
+        if (is_cpython(catalog_binary(ingest->services.catalog, module->row.binary_id)))
+            return true;
+    return false;
+}
+
 struct sweep_findings sweep_process(struct graph *graph, struct ingest *ingest, struct areas *areas,
                                     const struct held_thread *threads, size_t thread_count)
 {
@@ -301,6 +321,7 @@ struct sweep_findings sweep_process(struct graph *graph, struct ingest *ingest, 
     window->graph = graph;
     window->dead_frames = &sweep->dead_frames;
     window->skips_inherited_pages = may_skip_inherited_pages(sweep);
+    graph->has_python = has_python(ingest);
     areas_read_unlikely_roots(areas);
     dead_frames_find(&sweep->dead_frames, ingest, areas, graph, threads, thread_count);
     own_break_init(&sweep->own_break, window);

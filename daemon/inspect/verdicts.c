@@ -233,7 +233,7 @@ void verdicts_save(struct ingest *ingest, struct graph *graph, struct scan_row s
     for (size_t index = 0; index < count; index++)
         marks[index] = (struct mark){.verdict = UNREACHED};
     mark_from_roots(&marking, STRENGTH_START, VERDICT_REACHABLE);
-    if (ingest->has_python)
+    if (graph->has_python)
         mark_from_roots(&marking, STRENGTH_LINK, VERDICT_REACHABLE);
     mark_from_roots(&marking, STRENGTH_INSIDE, VERDICT_POSSIBLE);
     mark_lost(&marking);

@@ -122,8 +122,7 @@ def test_after_a_late_attach_older_memory_holds_blocks():
     assert totals["lost"]["blocks"] > 900 and totals["lost"]["bytes"] == totals["lost"]["blocks"] * 555
 
 
-@pytest.mark.tuned
-@pytest.mark.parametrize("flags", [[], ["--python-objects"]])
+@pytest.mark.parametrize("flags", [[], ["--no-python"], pytest.param(["--python-objects"], marks=pytest.mark.tuned)])
 def test_an_address_in_a_python_integer_holds_its_block(record_once, flags):
     script = """if True:
         import ctypes
