@@ -41,4 +41,4 @@ include viewer/top/local.mk
 
 dist_man_MANS += docs/memtrack.1
 dist_doc_DATA += docs/cluster.md docs/doctor.md docs/errors.md docs/format.md docs/leaks.md docs/replay.md docs/reports.md \
-	docs/rss.md
+	docs/privacy.md docs/rss.md

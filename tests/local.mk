@@ -41,6 +41,7 @@ system_tests = \
 	tests/system/test_metrics.py \
 	tests/system/test_names.py \
 	tests/system/test_patches.py \
+	tests/system/test_privacy.py \
 	tests/system/test_python.py \
 	tests/system/test_ranks.py \
 	tests/system/test_replay.py \

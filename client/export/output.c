@@ -61,19 +61,29 @@ static bool report_failure(const struct output *output, struct error *error)
                      errno ? strerror(errno) : "some of it was lost");
 }
 
+/* An export is made to be shared, so it is an ordinary file. But it is never more open than one that it replaces. */
+static mode_t choose_mode(const char *target)
+{
+    struct stat replaced;
+    mode_t mask = umask(0);
+
+    umask(mask);
+    if (stat(target, &replaced) == 0)
+        mask |= ~replaced.st_mode & (S_IRWXG | S_IRWXO);
+    return DEFFILEMODE & ~mask;
+}
+
 static bool open_temporary(struct output *output, struct error *error)
 {
     const char *name = basename(output->target);
     AUTO_FREE char *path = text_format("%.*s.memtrack-XXXXXX", (int)(name - output->target), output->target);
-    mode_t mask = umask(0);
 
-    umask(mask);
     guard_against_endings();
     int descriptor = mkostemp(path, O_CLOEXEC);
     if (descriptor < 0)
         return report_failure(output, error);
     unfinished = output->temporary = text_copy(path);
-    fchmod(descriptor, DEFFILEMODE & ~mask);
+    fchmod(descriptor, choose_mode(output->target));
     if ((output->stream = fdopen(descriptor, "w")))
         return true;
     close(descriptor);

@@ -10,8 +10,6 @@
 #include "store/destination.h"
 #include "store/file.h"
 
-enum { FILE_MODE = 0666 };
-
 bool draft_report_failure(const struct draft *draft, struct error *error)
 {
     return file_report_write_failure(draft->database, draft->path, error);
@@ -34,7 +32,7 @@ bool draft_begin(struct draft *draft, const char *path, struct error *error)
     sqlite3_randomness(sizeof tag, &tag);
     /* With a folder in front, SQLite cannot take it for a URI. */
     char *temporary_path = text_format("%s%s.partial-%08x", path[0] == '/' ? "" : "./", path, tag);
-    int descriptor = open(temporary_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, FILE_MODE);
+    int descriptor = open(temporary_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, FILE_PRIVATE_MODE);
 
     *draft = (struct draft){.path = path};
     if (descriptor < 0) {

@@ -71,6 +71,11 @@ static bool report_unopened(const char *path, struct error *error)
                          "%s is a link to %s, which is not on this machine; wait until the recording is finished, or "
                          "read it on the host that the link names",
                          path, target);
+    if (failure == EACCES && access(path, F_OK) == 0)
+        return error_set(error,
+                         "cannot open %s: %s; a recording is private to the user who made it, so read it as that user, "
+                         "or have it handed over with 'sudo chown $USER %s*'",
+                         path, strerror(failure), path);
     return error_set(error, "cannot open %s: %s; check the path and its permissions", path, strerror(failure));
 }
 

@@ -10,6 +10,10 @@
 
 enum { FILE_BUSY_TIMEOUT_MS = 5000 };
 
+/* A recording has command lines, paths and addresses, so only its owner may read it. SQLite gives the -wal and -shm
+ * files the same mode. */
+enum { FILE_PRIVATE_MODE = 0600 };
+
 /* How the name begins of the folder where a recording is made for a network file system. */
 #define FILE_SPOOL_PREFIX "memtrack-on."
 

@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "base/map.h"
+#include "base/secrets.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "store/file.h"
@@ -35,6 +36,16 @@ static const char *required_text(const struct loading *loading, sqlite3_stmt *ro
     const char *text = optional_text(loading, row, column);
 
     return text ? text : "";
+}
+
+/* A recording that memtrack 0.1.0 made has its command lines as they were typed. */
+static const char *read_command(const struct loading *loading, sqlite3_stmt *row, int column)
+{
+    const char *stored = required_text(loading, row, column);
+    AUTO_FREE char *hidden = secrets_hide(stored, strlen(stored));
+
+    loading->recording->stores_secrets |= strcmp(hidden, stored) != 0;
+    return keep_text(loading->recording, hidden);
 }
 
 static int64_t optional_number(sqlite3_stmt *row, int column)
@@ -97,7 +108,7 @@ static bool read_process(sqlite3_stmt *row, void *context)
         .pid = sqlite3_column_int(row, 1),
         .parent_pid = sqlite3_column_int(row, 2),
         .origin = required_text(loading, row, 3),
-        .command = required_text(loading, row, 4),
+        .command = read_command(loading, row, 4),
         .started_ms = sqlite3_column_int64(row, 5),
         .ended_ms = optional_number(row, 6),
         .ending = optional_text(loading, row, 7),

@@ -40,6 +40,7 @@ struct recording {
     /* For the store alone. */
     struct sqlite3 *database;
     bool owns_database;
+    bool stores_secrets; /* in the file's command lines; those in `processes` have them hidden */
     struct interner texts;
 };
 

@@ -9,7 +9,7 @@
 #include "store/destination.h"
 #include "store/file.h"
 
-enum { FILE_MODE = 0666, CLOSE_ATTEMPTS = 100, CLOSE_PAUSE_MS = 20, LOCK_ATTEMPTS = 20, LOCK_PAUSE_MS = 5 };
+enum { CLOSE_ATTEMPTS = 100, CLOSE_PAUSE_MS = 20, LOCK_ATTEMPTS = 20, LOCK_PAUSE_MS = 5 };
 /* Large pages are faster, but an empty table takes one. */
 enum { SMALL_PAGE = 4096, LARGE_PAGES_FROM = 64 << 20 };
 
@@ -61,7 +61,7 @@ static bool remove_existing(const char *path, struct error *error)
 
 static bool create_file(struct writer *writer, struct error *error)
 {
-    writer->lock = open(writer->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, FILE_MODE);
+    writer->lock = open(writer->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, FILE_PRIVATE_MODE);
     if (writer->lock < 0 && errno == EEXIST)
         return destination_report_existing(writer->path, error);
     if (writer->lock < 0)

@@ -2,11 +2,12 @@
 
 #include <fnmatch.h>
 
+#include "base/secrets.h"
 #include "base/text.h"
 #include "store/merge/blobs.h"
 #include "store/select.h"
 
-enum treatment { AS_IS, PROCESS, ID, TIME, BLOB, NO_RULE };
+enum treatment { AS_IS, PROCESS, COMMAND, ID, TIME, BLOB, NO_RULE };
 
 /* The first that matches TABLE.COLUMN counts. */
 static const struct rule {
@@ -15,6 +16,7 @@ static const struct rule {
     enum id_kind kind;
 } rules[] = {
     {"processes.id", .treatment = PROCESS},
+    {"processes.command", .treatment = COMMAND},
     {"*.process_id", .treatment = PROCESS},
     {"*[._]stack_id", ID, ID_STACK},
     {"*.binary_id", ID, ID_BINARY},
@@ -112,6 +114,15 @@ static bool bind_blob(struct copying *copying, int column)
            sqlite3_bind_blob64(copying->insert, column + 1, blob->items, blob->count, SQLITE_TRANSIENT) == SQLITE_OK;
 }
 
+/* The source may be old enough to hold secrets. */
+static bool bind_command(struct copying *copying, int column)
+{
+    const char *stored = (const char *)sqlite3_column_text(copying->select, column);
+    AUTO_FREE char *hidden = stored ? secrets_hide(stored, strlen(stored)) : NULL;
+
+    return sqlite3_bind_text(copying->insert, column + 1, hidden, -1, SQLITE_TRANSIENT) == SQLITE_OK;
+}
+
 /* Fails on a value that makes no sense. */
 static bool bind_column(struct copying *copying, int column)
 {
@@ -123,6 +134,8 @@ static bool bind_column(struct copying *copying, int column)
                SQLITE_OK;
     if (rule.treatment == BLOB)
         return bind_blob(copying, column);
+    if (rule.treatment == COMMAND)
+        return bind_command(copying, column);
     uint64_t value = column_count(copying->select, column);
     if ((rule.treatment == PROCESS && value - 1 >= source->recording->processes.count) ||
         (rule.treatment == ID && !source_translate(source, rule.kind, &value)))

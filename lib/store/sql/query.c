@@ -36,12 +36,37 @@ static void warn(void *recording, const char *message)
     dropped_warn(recording, message);
 }
 
+/* A temporary table takes the place of the file's, so that a statement sees the commands as the reports show them. */
+static bool hide_stored_secrets(const struct recording *recording)
+{
+    static const char shadow[] =
+        "PRAGMA temp_store = MEMORY;"
+        "CREATE TEMP TABLE IF NOT EXISTS processes AS SELECT * FROM main.processes ORDER BY id;"
+        "CREATE INDEX IF NOT EXISTS temp.processes_by_id ON processes(id)";
+    static const char change[] = "UPDATE temp.processes SET command = ? WHERE id = ?";
+    AUTO_FINALIZE sqlite3_stmt *update = NULL;
+
+    if (sqlite3_exec(recording->database, shadow, NULL, NULL, NULL) != SQLITE_OK ||
+        sqlite3_prepare_v2(recording->database, change, -1, &update, NULL) != SQLITE_OK)
+        return false;
+    VECTOR_EACH (process, &recording->processes) {
+        sqlite3_bind_text(update, 1, process->row.command, -1, SQLITE_STATIC);
+        sqlite3_bind_int64(update, 2, process->row.id);
+        sqlite3_step(update);
+        if (sqlite3_reset(update) != SQLITE_OK)
+            return false;
+    }
+    return true;
+}
+
 static bool prepare(struct query *query, const char *sql, struct error *error)
 {
     sqlite3 *database = query->recording->database;
     AUTO_FINALIZE sqlite3_stmt *second = NULL;
     const char *rest = NULL;
 
+    if (query->recording->stores_secrets && !hide_stored_secrets(query->recording))
+        return select_report_failure(query->recording, error);
     sqlite3_limit(database, SQLITE_LIMIT_ATTACHED, 0); /* attaching a file can create it */
     if (tables_register(database, warn, query->recording) != SQLITE_OK ||
         sqlite3_prepare_v2(database, sql, -1, &query->statement, &rest) != SQLITE_OK)
