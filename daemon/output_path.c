@@ -50,7 +50,14 @@ void output_path_explain(const char *pattern, const char *path, int32_t pid, str
 {
     struct error cause = *error;
     struct stat status;
+    bool names_rank = pattern && strstr(pattern, "%r");
+    bool has_rank = proc_rank(pid) >= 0;
 
-    if ((!pattern || !strstr(pattern, "%r")) && proc_rank(pid) >= 0 && lstat(path, &status) == 0)
+    if (lstat(path, &status) != 0)
+        return;
+    if (has_rank && !names_rank)
         error_set(error, "%s. Each rank needs a file of its own, as with -o 'rank%%r.db'", cause.message);
+    else if (names_rank && !has_rank)
+        error_set(error, "%s. No launcher gave this process a rank, so %%r is 0; set RANK, or use -o '%%h.%%p.db'",
+                  cause.message);
 }

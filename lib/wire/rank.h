@@ -25,7 +25,21 @@ static inline int32_t wire_parse_rank(const char *entry, const char *prefix)
 static inline int32_t wire_find_rank(char *const *environment)
 {
     /* The innermost launcher first: under `srun torchrun`, SLURM_PROCID only numbers the nodes. */
-    static const char *const prefixes[] = {"RANK=", "OMPI_COMM_WORLD_RANK=", "PMI_RANK=", "SLURM_PROCID=", NULL};
+    static const char *const prefixes[] = {
+        "RANK=",                 /* torchrun, DeepSpeed, Accelerate */
+        "HOROVOD_RANK=",         /* horovodrun */
+        "OMPI_COMM_WORLD_RANK=", /* Open MPI */
+        "MV2_COMM_WORLD_RANK=",  /* MVAPICH */
+        "PMI_RANK=",             /* MPICH, Intel MPI */
+        "PMI_ID=",               /* the same, with -pmi-port */
+        "PMIX_RANK=",            /* PRRTE, jsrun, srun --mpi=pmix */
+        "PALS_RANKID=",          /* HPE Cray's mpiexec */
+        "ALPS_APP_PE=",          /* aprun */
+        "JSM_NAMESPACE_RANK=",   /* jsrun */
+        "FLUX_TASK_RANK=",       /* Flux */
+        "SLURM_PROCID=",         /* srun */
+        NULL,
+    };
     int32_t rank = WIRE_NO_RANK;
 
     for (const char *const *prefix = prefixes; *prefix; prefix++)

@@ -15,11 +15,13 @@ from harness import LEAKS, MEMTRACK, MEMTRACKD, Recording, output_of, plugin, pr
 HOST = socket.gethostname()
 UNEVEN = program("uneven_ranks")
 BLOCK = 1 << 12  # as in uneven_ranks.c
+RANK_VARIABLES = ("RANK", "HOROVOD_RANK", "OMPI_COMM_WORLD_RANK", "MV2_COMM_WORLD_RANK", "PMI_RANK", "PMI_ID",
+                  "PMIX_RANK", "PALS_RANKID", "ALPS_APP_PE", "JSM_NAMESPACE_RANK", "FLUX_TASK_RANK", "SLURM_PROCID")
 
 
 @pytest.fixture(autouse=True)
 def outside_any_job(monkeypatch):
-    for name in ("RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"):
+    for name in RANK_VARIABLES:
         monkeypatch.delenv(name, raising=False)
 
 
@@ -34,8 +36,8 @@ def record_ranks(record, ranks, odd):
 @pytest.mark.parametrize("environment, rank", [
     ({}, None),
     ({"RANK": 0}, 0),
-    ({"OMPI_COMM_WORLD_RANK": 12}, 12),
-    ({"PMI_RANK": 3}, 3),
+    *(({"SLURM_PROCID": 1, name: 12}, 12) for name in RANK_VARIABLES),
+    ({"PMIX_RANK": 1, "PMI_ID": 3}, 3),
     ({"SLURM_PROCID": 4, "SLURM_LOCALID": 1, "LOCAL_RANK": 2}, 4),
     ({"SLURM_PROCID": 1, "RANK": 9}, 9),
     ({"RANK": "captain", "SLURM_PROCID": 5}, 5),
@@ -67,6 +69,11 @@ def test_attach_takes_the_rank_of_its_target():
 def test_a_pattern_that_means_nothing_is_refused(pattern):
     assert_one_line(run(*recorder(pattern), "touch", "ran"), OWN_FAILURE, "%r for the rank")
     assert not list(Path().iterdir())
+
+
+def test_a_launcher_that_gives_no_rank_is_told_the_remedy():
+    output_of(*recorder("rank%r.db"), "true")
+    assert_one_line(run(*recorder("rank%r.db"), "true"), OWN_FAILURE, "set RANK")
 
 
 def test_ranks_that_share_a_name_are_told_the_remedy():
