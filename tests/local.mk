@@ -50,13 +50,14 @@ system_tests = \
 	tests/system/test_scan.py \
 	tests/system/test_serve.py \
 	tests/system/test_signals.py \
+	tests/system/test_skips.py \
 	tests/system/test_top.py \
 	tests/system/test_valgrind.py
 
 TESTS += $(system_tests)
 EXTRA_DIST += $(system_tests) tests/system/attaching.py tests/system/conftest.py tests/system/harness.py
 
-EXTRA_DIST += tests/system/browsing.py tests/system/libraries.py
+EXTRA_DIST += tests/system/browsing.py tests/system/libraries.py tests/system/skips.py
 
 # A reader for test_export.py. It comes from npm, so it is installed only when asked for.
 EXTRA_DIST += tests/speedscope/package-lock.json tests/speedscope/package.json

@@ -27,7 +27,7 @@ def may_ptrace():
 
 def require_ptrace():
     if not may_ptrace():
-        pytest.skip("ptrace is not allowed: be root with CAP_SYS_PTRACE, or set kernel.yama.ptrace_scope to 0")
+        pytest.skip("not applicable: ptrace needs root with CAP_SYS_PTRACE, or kernel.yama.ptrace_scope set to 0")
 
 
 def build(compiler, package, source, output, *flags):

@@ -12,6 +12,7 @@ pytest.register_assert_rewrite("attaching", "harness", "python_cases")
 
 from attaching import require_ptrace  # noqa: E402
 from harness import IS_TUNED, MEMTRACK, MEMTRACKD, TRACER, Recorder, program  # noqa: E402
+from skips import pytest_make_collect_report, pytest_runtest_makereport  # noqa: E402, F401
 
 AUTOMAKE_SKIP = 77
 MARKERS = {
@@ -34,9 +35,9 @@ def pytest_configure(config):
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("tuned") and not IS_TUNED:
-        pytest.skip("this build has the portable tracer")
+        pytest.skip("not applicable: this build has the portable tracer")
     if item.get_closest_marker("root") and os.geteuid() != 0:
-        pytest.skip("only root can act as two users")
+        pytest.skip("not applicable: only root can act as two users")
     if item.get_closest_marker("ptrace"):
         require_ptrace()
 

@@ -42,7 +42,7 @@ def test_one_large_arena_is_not_taken_for_many(record_once):
 def test_glibc_mmap_threshold(record_once):
     before = Trial(record_once, program("aligned_holes"))
     if before.rss < 48 * MIB:
-        pytest.skip("this glibc reuses the holes that aligned blocks leave")
+        pytest.skip("not applicable: this glibc reuses the holes that aligned blocks leave")
     after = Trial(record_once, program("aligned_holes"), env=before.settings("glibc-mmap-threshold"))
     assert after.rss < before.rss / 5 and not after.advice
     assert "glibc-arenas" not in before.advice

@@ -25,7 +25,7 @@ def make_root(with_proc):
     unshare = [tool("unshare", "util-linux"), *(["--map-root-user"] if os.geteuid() else []), "--mount", "--pid",
                "--net", "--kill-child", *(["--mount-proc"] if with_proc else [])]
     if (probe := run(*unshare, "true")).returncode != 0:
-        pytest.skip(f"namespaces cannot be made here: {probe.stderr.strip()}")
+        pytest.skip(f"not applicable: namespaces cannot be made here: {probe.stderr.strip()}")
     return [*unshare, "--root=root", "/app/puppet"]
 
 

@@ -82,7 +82,7 @@ def test_200_attaches_under_load():
     assert recording.table("SELECT pid, message FROM warnings WHERE lost") == []
 
 
-@pytest.mark.skipif(" avx " not in Path("/proc/cpuinfo").read_text(), reason="this processor has no AVX")
+@pytest.mark.skipif(" avx " not in Path("/proc/cpuinfo").read_text(), reason="not applicable: there is no AVX")
 def test_registers_errno_and_signals_survive():
     with Puppet(program("full_registers")) as spinner:
         record_orders(spinner, path="first.db")
@@ -163,7 +163,7 @@ def test_a_program_that_cannot_load_the_tracer(compiler, package, flags, reason)
     try:
         puppet = Puppet(build(compiler, package, "idle.c", "idle", *flags))
     except OSError as error:
-        pytest.skip(f"this kernel cannot run it: {error}")
+        pytest.skip(f"not applicable: this kernel cannot run it: {error}")
     with puppet:
         assert_refused_unharmed(puppet, reason)
 

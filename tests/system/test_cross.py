@@ -8,7 +8,8 @@ import pytest
 from attaching import Announcer
 from harness import LEAKS, MEMTRACK, MEMTRACKD, TRACER, Recording, output_of, plugin, program
 
-pytestmark = pytest.mark.skipif("MEMTRACK_SYSROOT" not in os.environ, reason="scripts/check-cross makes that build")
+pytestmark = pytest.mark.skipif("MEMTRACK_SYSROOT" not in os.environ,
+                                reason="not applicable: scripts/check-cross makes that build")
 QEMU = ["qemu-aarch64", "-L", os.environ.get("MEMTRACK_SYSROOT")]
 
 

@@ -34,7 +34,7 @@ def misuse(record, how, status, *flags):
                                         ("invalid_free", ("invalid_free", 1, "released", None, None))])
 def test_a_bad_free_is_recorded_before_the_allocator_aborts(record, how, error):
     if record.transport == "stream" and not IS_TUNED:
-        pytest.skip("only the tuned tracer sends its stream at an abort")
+        pytest.skip("not applicable: only the tuned tracer sends its stream at an abort")
     recording = record(*HOST, env={"MISUSE": how}, status=ABORTED, complete=record.transport == "shared")
     assert errors_of(recording) == [error]
     assert "found 1 heap error" in recording.result.stderr

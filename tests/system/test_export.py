@@ -217,7 +217,7 @@ def test_lines_of_python_stand_for_the_interpreter(record_once):
     Path("model.py").write_text(SCRIPT)
     recording = record_once(sys.executable, "-S", "model.py", flags=["--no-scan"], compare=False)
     if not recording.table("SELECT 1 FROM addresses WHERE python"):
-        pytest.skip("this build records no lines of Python")
+        pytest.skip("not applicable: this build records no lines of Python")
     frames, _ = max(folded_stacks(export(recording, "folded")), key=lambda stack: stack[1])
     assert frames[-3:-1] == ["<module> at model.py:4", "forward at model.py:3"]
     whole = pprof_top(export(recording, "pprof"))[1]

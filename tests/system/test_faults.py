@@ -38,7 +38,7 @@ def test_the_disk_fills(record_once, tmp_path):
     unshare = [tool("unshare", "util-linux"), "--map-root-user", "--mount"]
     os.mkdir("disk")
     if run(*unshare, "mount", "-t", "tmpfs", "tmpfs", "disk").returncode != 0:
-        pytest.skip("this user may not mount a tmpfs in a namespace of its own")
+        pytest.skip("not applicable: this user may not mount a tmpfs in a namespace of its own")
     with Process(*unshare, "sh", "-c", "mount -t tmpfs -o size=2m tmpfs disk && echo mounted && exec cat") as holder:
         holder.expect("mounted")
         inside = ["nsenter", f"--target={holder.pid}", "--user", "--mount", "--preserve-credentials", "--wd"]
@@ -162,7 +162,7 @@ def test_programs_that_write_over_their_buffers_spoil_no_other():
 def test_a_terabyte_with_three_pages_in_use_is_sampled_and_scanned(record_once):
     recording = record_once(program("sparse_terabyte"))
     if recording.result.stdout:
-        pytest.skip("this machine does not let a process map 1 TiB")
+        pytest.skip("not applicable: this machine does not let a process map 1 TiB")
     (mapped,) = (row for row in recording.rows("rss") if row["part"] == "mmap")
     assert mapped["reserved_bytes"] == MIB * MIB and 0 < mapped["bytes"] < 8 * MIB
     held = line_of("sparse_terabyte.c", "held")

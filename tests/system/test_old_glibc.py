@@ -8,7 +8,7 @@ from attaching import Puppet, changed_code, record_orders
 from harness import BUILD, LEAKS, MIB, SOURCE, Recording, output_of, program, run
 
 pytestmark = [pytest.mark.tuned, pytest.mark.skipif("MEMTRACK_SYSROOT" not in os.environ,
-                                                    reason="scripts/check-old-glibc installs that glibc")]
+                                                    reason="not applicable: scripts/check-old-glibc runs this")]
 PROGRAMS = SOURCE / "tests/programs"
 COMPILE_SECONDS = 300
 

@@ -148,5 +148,5 @@ def test_a_setuid_program_is_named(record, launcher):
         shutil.chown("privileged", "nobody")
         os.chmod("privileged", 0o4755)
     if not command[0] or not os.stat(command[0]).st_mode & 0o4000 or os.statvfs(command[0]).f_flag & os.ST_NOSUID:
-        pytest.skip("there is no setuid program to run here")
+        pytest.skip("not applicable: there is no setuid program to run here")
     assert_named_as_untraced(record(*launcher, *command, complete=False), command[0], "setuid")

@@ -61,7 +61,7 @@ def test_pages_that_were_only_read_take_nothing_from_other_parts(record_once):
 def test_rss_that_climbs_with_a_flat_heap_names_the_pins(record_once):
     recording = record_once(program("aligned_holes"), compare=False)
     if int(recording.result.stdout) < 48 * MIB:
-        pytest.skip("this glibc reuses the holes that aligned blocks leave")
+        pytest.skip("not applicable: this glibc reuses the holes that aligned blocks leave")
     parts = parts_of(recording)
     free = parts["allocator_free"]
     assert growing(parts) == {"allocator_free"}

@@ -9,7 +9,7 @@ import pytest
 from harness import SOURCE, output_of, program
 from python_cases import host
 
-pytestmark = pytest.mark.skipif("MEMTRACK_SID" not in os.environ, reason="scripts/check-sid unpacks that glibc")
+pytestmark = pytest.mark.skipif("MEMTRACK_SID" not in os.environ, reason="not applicable: scripts/check-sid runs this")
 
 
 def is_from_sid(path):

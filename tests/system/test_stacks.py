@@ -56,7 +56,7 @@ SHAPES = {
     },
 }
 
-on_x86_64 = pytest.mark.skipif(platform.machine() != "x86_64", reason="the scenario is x86-64 code")
+on_x86_64 = pytest.mark.skipif(platform.machine() != "x86_64", reason="not applicable: the scenario is x86-64 code")
 
 
 def stacks_of_size(recording, size):

@@ -3,6 +3,8 @@
 #include <fnmatch.h>
 #include <sys/stat.h>
 
+#include "tests/unit/base/unit.h"
+
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define FORMAT_TEST(name)                                           \
     {                                                               \
@@ -80,7 +82,7 @@ static void test_dwz(void **state)
 {
     (void)state;
     if (access(FIXTURE("dwz.common"), R_OK) != 0)
-        skip();
+        skip_for_missing("dwz");
     assert_full_information(FIXTURE("dwz.so"), FIXTURE("dwz.so"));
 
     copy_file(FIXTURE("dwz.so"), "alone.so");
