@@ -209,6 +209,11 @@ class Recording:
         site = self.site(source, marker)
         return site["allocs"], site["live_blocks"]
 
+    def count_of_size(self, table, size):
+        """The loader's blocks are left out, since its copies of paths can have any size."""
+        return self.value(f"SELECT count(*) FROM {table} WHERE size = {size} AND stack_id NOT IN"
+                          " (SELECT stack_id FROM stack_frames WHERE depth = 0 AND module GLOB 'ld-*')")
+
     def frames(self, stack_id):
         return self.sql(f"SELECT * FROM stack_frames WHERE stack_id = {stack_id} ORDER BY depth")
 

@@ -13,14 +13,14 @@ JOB_STATUS = 5
 
 def daemon_once_it_has_saved(process, recording):
     process.expect("waiting")
-    wait_until(lambda: recording.value("SELECT count(*) FROM allocations WHERE size = 91") == LEAKS)
+    wait_until(lambda: recording.count_of_size("allocations", 91) == LEAKS)
     return child_named(process.pid, "memtrackd")
 
 
 def assert_readable_and_incomplete(recording):
     assert not recording.is_complete()
     assert recording.warnings()
-    assert recording.value("SELECT count(*) FROM live_blocks WHERE size = 91") == LEAKS
+    assert recording.count_of_size("live_blocks", 91) == LEAKS
     assert sum(row["blocks"] for row in recording.rows("leaks", "--module", "long_job")) >= LEAKS
 
 

@@ -23,13 +23,13 @@ def joining(server, transport="shared"):
 
 def wait_for_early_leaks(process, recording):
     process.expect("waiting")
-    wait_until(lambda: recording.value("SELECT count(*) FROM allocations WHERE size = 91") == LEAKS)
+    wait_until(lambda: recording.count_of_size("allocations", 91) == LEAKS)
 
 
 def assert_ends_early(recording, reason):
     assert recording.warnings(f"ends early: .*{reason}"), recording.warnings()
     assert not recording.is_complete()
-    assert recording.value("SELECT count(*) FROM live_blocks WHERE size = 91") == LEAKS
+    assert recording.count_of_size("live_blocks", 91) == LEAKS
     assert recording.value("SELECT * FROM pragma_integrity_check") == "ok"
 
 

@@ -11,9 +11,9 @@ SECOND = plugin("second_twin")
 
 
 def blame(recording, size):
-    """Who allocated the blocks of one size."""
+    """Who allocated the blocks of one size. The loader is left out, since its copies of paths can have any size."""
     return recording.table("SELECT module, function, count(*) FROM allocations JOIN stack_frames USING (stack_id)"
-                           f" WHERE size = {size} AND depth = 0 GROUP BY 1, 2 ORDER BY 1")
+                           f" WHERE size = {size} AND depth = 0 AND module NOT GLOB 'ld-*' GROUP BY 1, 2 ORDER BY 1")
 
 
 @pytest.mark.parametrize("command", [[program("linked_constructor")], [HOST, "open", plugin("constructor_leak")]],
@@ -66,8 +66,11 @@ def test_dlopen_searches_the_runpath_of_its_caller(record):
 
 
 def test_a_private_copy_is_named_apart_from_the_shared_one(record):
+    # With this path, the loader's copies of it have the size of the blocks that leak.
+    shutil.copy(plugin("private_copy"), ".")
+    private_copy = "." + "private_copy.so".rjust(62, "/")
     recording = record(HOST, "open-global", plugin("library"), "open", plugin("library_user"), "run",
-                       "open", plugin("private_copy"), "run")
+                       "open", private_copy, "run")
     copies = ("library.so", "private_copy.so")
     assert blame(recording, 64) == [(module, "library_leak", LEAKS) for module in copies]
     assert blame(recording, 5) == [(module, "library_start", 1) for module in copies]

@@ -150,7 +150,7 @@ def test_it_adds_to_its_file():
     recording.assert_complete()
     assert leaks_by_image(recording) == [(1, LEAKS), (3, LEAKS)]
     assert leaks_by_image(recording, "plugins/first_twin.c") == [(2, LEAKS)]
-    assert recording.value("SELECT count(*) FROM allocations WHERE size = 40") == 2 * LEAKS
+    assert recording.count_of_size("allocations", 40) == 2 * LEAKS
     assert [row["blocks"] for row in recording.rows("leaks", "--module", "leak", "--by", "function")] == [2 * LEAKS]
     for window in (["--to", "first"], ["--from", "second"]):
         assert [row["allocs"] for row in recording.rows("hotspots", "--module", "leak", *window)] == [LEAKS]
