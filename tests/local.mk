@@ -44,6 +44,7 @@ system_tests = \
 	tests/system/test_privacy.py \
 	tests/system/test_python.py \
 	tests/system/test_ranks.py \
+	tests/system/test_released_recording.py \
 	tests/system/test_replay.py \
 	tests/system/test_run.py \
 	tests/system/test_sample.py \
@@ -58,6 +59,9 @@ TESTS += $(system_tests)
 EXTRA_DIST += $(system_tests) tests/system/attaching.py tests/system/conftest.py tests/system/harness.py
 
 EXTRA_DIST += tests/system/browsing.py tests/system/libraries.py tests/system/skips.py
+
+EXTRA_DIST += tests/recordings/job.c tests/recordings/job.py tests/recordings/record.sh \
+	tests/recordings/release-0.1.0.db.gz
 
 # A reader for test_export.py. It comes from npm, so it is installed only when asked for.
 EXTRA_DIST += tests/speedscope/package-lock.json tests/speedscope/package.json
