@@ -2,11 +2,45 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
+#include <time.h>
 
 #include "base/memory.h"
+#include "wire/protocol.h"
+
+/* See wire_is_marked_silent. The time stays recent, since old files in /tmp get removed. */
+static bool set_time_back(const char *path)
+{
+    enum { MARGIN_S = 60 }; /* a file system may round times */
+    struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, {.tv_sec = time(NULL) - MARGIN_S}};
+
+    return utimensat(AT_FDCWD, path, times, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+static bool is_marked_silent(const char *path)
+{
+    struct stat status;
+
+    return stat(path, &status) == 0 && wire_is_marked_silent(&status);
+}
+
+bool listener_clear_silence(const char *path)
+{
+    return is_marked_silent(path) && set_time_back(path);
+}
+
+bool listener_stays_silent(const char *path)
+{
+    enum { US_PER_MS = 1000 };
+
+    if (!is_marked_silent(path))
+        return false;
+    usleep(2 * WIRE_HEARTBEAT_MS * US_PER_MS);
+    return is_marked_silent(path);
+}
 
 int listener_open(const char *path, struct error *error)
 {
@@ -22,7 +56,8 @@ int listener_open(const char *path, struct error *error)
     int descriptor = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     /* A forked child speaks on a connection that its parent made, so each hello must carry its own credentials. */
     if (descriptor >= 0 && setsockopt(descriptor, SOL_SOCKET, SO_PASSCRED, &on, sizeof on) == 0 &&
-        bind(descriptor, (struct sockaddr *)&address, sizeof address) == 0 && listen(descriptor, SOMAXCONN) == 0)
+        bind(descriptor, (struct sockaddr *)&address, sizeof address) == 0 && set_time_back(path) &&
+        listen(descriptor, SOMAXCONN) == 0)
         return descriptor;
     error_set(error, "cannot listen at %s: %s", path, strerror(errno));
     cleanup_close(&descriptor);

@@ -42,6 +42,7 @@ memtrackd_SOURCES = $(daemon_recording_sources) \
 	daemon/front/relay.c daemon/front/relay.h \
 	daemon/front/run.c daemon/front/run.h \
 	daemon/front/serve.c daemon/front/serve.h \
+	daemon/heartbeat.c daemon/heartbeat.h \
 	daemon/listener.c daemon/listener.h \
 	daemon/main.c \
 	daemon/metrics/endpoint.c daemon/metrics/endpoint.h \

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 
 #include "base/memory.h"
@@ -82,18 +83,19 @@ bool public_socket_create(struct public_socket *socket, const char *path, bool f
     AUTO_CLOSE int lock = lock_folder(folder);
     mode_t mask = umask(for_all_users ? PUBLIC_MASK : PRIVATE_MASK);
     if (remove_if_stale(socket->path, error) && (socket->descriptor = listener_open(socket->path, error)) >= 0)
-        lstat(socket->path, &socket->status);
+        socket->file = open(socket->path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     umask(mask);
     return socket->descriptor >= 0;
 }
 
 void public_socket_remove(struct public_socket *socket)
 {
-    struct stat status;
+    struct stat ours;
+    struct stat present;
 
-    /* A new socket may get the inode of a removed one. */
-    if (lstat(socket->path, &status) == 0 && status.st_ino == socket->status.st_ino &&
-        memcmp(&status.st_ctim, &socket->status.st_ctim, sizeof status.st_ctim) == 0)
+    if (fstat(socket->file, &ours) == 0 && lstat(socket->path, &present) == 0 && present.st_dev == ours.st_dev &&
+        present.st_ino == ours.st_ino)
         unlink(socket->path);
+    cleanup_close(&socket->file);
     free(socket->path);
 }

@@ -1,14 +1,12 @@
 /* The socket of `serve`, at a path that programs know. */
 #pragma once
 
-#include <sys/stat.h>
-
 #include "base/error.h"
 
 struct public_socket {
     char *path;
     int descriptor;
-    struct stat status;
+    int file; /* kept open, so that no later socket at the path gets the same inode */
 };
 
 /* `path` is absolute, or NULL for the default. A socket that nobody listens on is replaced; nothing else is. */

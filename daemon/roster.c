@@ -10,6 +10,7 @@ struct member {
     bool ended;
     struct exit_status status;
     struct image *image;
+    struct source *source; /* it belongs to the image */
 };
 
 static void on_pidfd(uv_poll_t *poll, int status, int events)
@@ -69,6 +70,8 @@ bool roster_admit(struct roster *roster, const struct greeting *greeting, struct
         uv_poll_init(roster->wake_up->loop, &member->poll, member->pidfd);
         uv_poll_start(&member->poll, UV_READABLE, on_pidfd);
     }
+    member->source = source;
+    heartbeat_add(roster->heartbeat, source);
     member->image = image_start(&roster->services,
                                 &(struct image_start){++roster->last_process_id, pid, greeting->hello,
                                                       roster->acts_as_peers ? &user : NULL, source, roster->wake_up});
@@ -103,6 +106,7 @@ static void free_member(uv_handle_t *poll)
 static void dismiss(struct member *member)
 {
     member->roster->watched_has_left |= member->pid == member->roster->watched_pid;
+    heartbeat_remove(member->roster->heartbeat, member->source);
     image_destroy(member->image);
     if (member->pidfd < 0) {
         free(member);

@@ -5,10 +5,12 @@
 #pragma once
 
 #include "daemon/door.h"
+#include "daemon/heartbeat.h"
 #include "daemon/ingest/image.h"
 
 struct roster {
     struct services services;
+    struct heartbeat *heartbeat;
     uv_async_t *wake_up; /* signalled when there is something to review */
     VECTOR(struct member *) members;
     uint32_t last_process_id;

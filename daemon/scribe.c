@@ -1,5 +1,6 @@
 #include "daemon/scribe.h"
 
+#include <stdatomic.h>
 #include <sys/param.h>
 #include <uv.h>
 
@@ -17,6 +18,7 @@ enum {
     SITES_INTERVAL_MS = 10000,
     SITES_PAUSE_FACTOR = 50,
     NS_PER_MS = 1000000,
+    MS_PER_SECOND = 1000,
 };
 
 struct work {
@@ -40,6 +42,7 @@ struct scribe {
     _Atomic bool failed;
     _Atomic bool is_held_up;
     _Atomic uint64_t history_bytes; /* so far, in batches that change no counters */
+    _Atomic int stalled_s;          /* for how long a thread has waited for room since the last write */
     uint64_t max_size;
 
     /* For the thread alone. */
@@ -59,6 +62,7 @@ static void apply(struct scribe *scribe, struct batch *batch)
     if (!scribe->failed && !writer_apply(scribe->writer, batch, &scribe->error))
         scribe->failed = true;
     batch_deinit(batch);
+    scribe->stalled_s = 0;
 }
 
 static void commit(struct scribe *scribe, bool is_finishing)
@@ -205,12 +209,20 @@ void scribe_hurry_sites(struct scribe *scribe)
     uv_mutex_unlock(&scribe->lock);
 }
 
-void scribe_wait_for_room(struct scribe *scribe)
+/* Seconds are counted one by one, so that time in which the daemon was stopped counts for little. Of the threads that
+ * wait, the first to finish a second counts it. */
+bool scribe_wait_for_room(struct scribe *scribe)
 {
     uv_mutex_lock(&scribe->lock);
-    while (scribe->queued.bytes > MAX_QUEUED_BYTES)
-        uv_cond_wait(&scribe->has_room, &scribe->lock);
+    while (scribe->queued.bytes > MAX_QUEUED_BYTES && scribe->stalled_s < SCRIBE_STALL_LIMIT_S) {
+        int stalled_s = scribe->stalled_s;
+
+        if (uv_cond_timedwait(&scribe->has_room, &scribe->lock, (uint64_t)MS_PER_SECOND * NS_PER_MS) != 0)
+            atomic_compare_exchange_strong(&scribe->stalled_s, &stalled_s, stalled_s + 1);
+    }
+    bool has_room = scribe->queued.bytes <= MAX_QUEUED_BYTES;
     uv_mutex_unlock(&scribe->lock);
+    return has_room;
 }
 
 uint64_t scribe_chunk_events(const struct scribe *scribe)

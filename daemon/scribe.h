@@ -6,6 +6,8 @@
 
 struct scribe;
 
+enum { SCRIBE_STALL_LIMIT_S = 120 };
+
 /* Takes the writer, which is limited to `max_size`. */
 struct scribe *scribe_start(struct writer *writer, const char *path, uint64_t max_size, struct catalog *catalog);
 
@@ -15,8 +17,9 @@ void scribe_submit(struct scribe *scribe, struct batch *batch, uint32_t process_
 void scribe_submit_names(struct scribe *scribe, struct batch *batch, size_t named);
 /* Has the table `sites` worked out as soon as all addresses are named, rather than at its turn. */
 void scribe_hurry_sites(struct scribe *scribe);
-/* Waits while the file is far behind, which in turn holds back the traced programs. Not for the event loop. */
-void scribe_wait_for_room(struct scribe *scribe);
+/* Waits while the file is far behind, which in turn holds back the traced programs. Fails if nothing has been written
+ * for SCRIBE_STALL_LIMIT_S. Not for the event loop. */
+bool scribe_wait_for_room(struct scribe *scribe);
 /* How many events a chunk may have, so that it is a small part of the file. */
 uint64_t scribe_chunk_events(const struct scribe *scribe);
 /* Events can be dropped only once their counters are saved, so a small file needs saves more often than the clock asks

@@ -7,6 +7,7 @@
 
 #include "config.h"
 #include "daemon/control.h"
+#include "daemon/listener.h"
 #include "daemon/mishap.h"
 #include "daemon/requests.h"
 #include "daemon/say.h"
@@ -33,6 +34,8 @@ struct server {
     uv_loop_t loop;
     uv_async_t wake_up;
     uv_timer_t tick;
+    int64_t next_watch_ms;
+    bool was_silent;
     uv_poll_t control;
     uv_signal_t signals[ARRAY_LENGTH(stop_signals)];
     uv_thread_t closer;
@@ -159,9 +162,26 @@ static void on_wake_up(uv_async_t *handle)
     review(handle->loop->data);
 }
 
+static void clear_silence(struct server *server)
+{
+    if (!listener_clear_silence(server->setup->socket_path) || server->was_silent)
+        return;
+    server->was_silent = true;
+    scribe_warn(server->roster.services.scribe, 0, false,
+                "memtrackd was stopped or silent for more than %d s, so programs went on without waiting for it",
+                WIRE_SILENCE_MS / MS_PER_SECOND);
+}
+
 static void on_tick(uv_timer_t *handle)
 {
-    review(handle->loop->data);
+    struct server *server = handle->loop->data;
+
+    /* Ticks come much faster while a request waits. */
+    if (server->phase == PHASE_RECORDING && timebase_now_ms() >= server->next_watch_ms) {
+        server->next_watch_ms = timebase_now_ms() + TICK_MS / 2;
+        clear_silence(server);
+    }
+    review(server);
 }
 
 static void on_signal(uv_signal_t *handle, int number)
@@ -280,7 +300,8 @@ static bool start_services(struct server *server)
     services->catalog = catalog_create(&setup->precedent);
     services->planner = planner_create(services->catalog);
     if (!(services->scribe = scribe_start(setup->writer, local_path, setup->max_size, services->catalog)) ||
-        !(server->namer = namer_start(services->catalog, services->scribe, setup->precedent.strings)))
+        !(server->namer = namer_start(services->catalog, services->scribe, setup->precedent.strings)) ||
+        !(server->roster.heartbeat = heartbeat_start()))
         return false;
     mishap_prepare(local_path, setup->control, services->scribe);
     services->launches = launches_create(services->scribe, setup->role == SERVER_FOR_ALL);

@@ -21,6 +21,7 @@ system_tests = \
 	tests/system/test_kills.py \
 	tests/system/test_real_programs.py \
 	tests/system/test_faults.py \
+	tests/system/test_liveness.py \
 	tests/system/test_install.py \
 	tests/system/test_advice.py \
 	tests/system/test_rss.py \

@@ -11,7 +11,9 @@
 #include "store/errors.h"
 #include "store/recording.h"
 
-enum { PROGRESS_AFTER_MS = 1000, SILENCE_TIMEOUT_MS = 5000, MAX_LISTED = 8, COMMAND_WIDTH = 60 };
+enum { PROGRESS_AFTER_MS = 1000, MAX_LISTED = 8, COMMAND_WIDTH = 60 };
+
+#define SILENCE_FORMAT "the daemon does not answer, so %s is incomplete until it runs again"
 
 struct progress {
     const char *path;
@@ -58,13 +60,11 @@ static void wait_for_daemon(int control, struct progress *progress, struct contr
 
     timebase_start(0);
     for (message->kind = CONTROL_WORKING; message->kind == CONTROL_WORKING || message->kind == CONTROL_TARGET_LEFT;) {
-        int ready = poll(watched, ARRAY_LENGTH(watched), SILENCE_TIMEOUT_MS);
+        int ready = poll(watched, ARRAY_LENGTH(watched), WIRE_SILENCE_MS);
 
         if (ready == 0 || watched[1].revents) {
             message->kind = CONTROL_STAYING;
-            error_set(&message->error,
-                      ready ? "%s will be finished in the background"
-                            : "the daemon does not answer, so %s is incomplete until it runs again",
+            error_set(&message->error, ready ? "%s will be finished in the background" : SILENCE_FORMAT,
                       progress->path);
         } else if (!control_receive(control, message)) {
             message->kind = CONTROL_FAILED;
@@ -214,6 +214,15 @@ enum control_kind farewell_to_own(int control, const char *path, bool quiet)
     else
         summarise(path, 0, 0, quiet);
     return message.kind;
+}
+
+bool farewell_to_silent(int control, const char *path)
+{
+    bool is_silent = poll(&(struct pollfd){.fd = control, .events = POLLIN}, 1, 0) == 0;
+
+    if (is_silent)
+        say(SILENCE_FORMAT, path);
+    return is_silent;
 }
 
 bool farewell_to_shared(const char *socket, int32_t pid, int64_t since_ms, bool quiet)

@@ -68,9 +68,12 @@ static bool take_leave(struct run *run, int status)
 {
     const struct options *options = run->options;
     const char *obstacle = options->socket ? program_obstacle(run->command.path) : NULL;
+    bool is_silent = listener_stays_silent(options->socket ? options->socket : run->backend.socket.path);
 
     if (obstacle)
         say("warning: %s was not traced: %s", run->command.path, obstacle);
+    else if (options->socket && is_silent)
+        say("the recording may be incomplete: memtrackd does not answer; see whether it is stopped");
     /* A daemon that is not ours learns how the command ended from its zombie. */
     else if (options->socket)
         farewell_to_shared(options->socket, run->command.pid, run->welcome.ms - 1, options->quiet);
@@ -78,6 +81,8 @@ static bool take_leave(struct run *run, int status)
     if (options->socket)
         return false;
     control_send(run->backend.control, CONTROL_COMMAND_ENDED, status, NULL);
+    if (is_silent && farewell_to_silent(run->backend.control, run->backend.path))
+        return true;
     return farewell_to_own(run->backend.control, run->backend.path, options->quiet) == CONTROL_STAYING;
 }
 

@@ -7,7 +7,7 @@
 #include "process/proc.h"
 
 enum {
-    IDLE_WAIT_MS = 50,
+    POLL_INTERVAL_MS = 50,
     FIRST_SAVE_MS = 100,
     TALLIES_WORTH_HURRYING = 1 << 16,
     SAVE_INTERVAL_MS = 1000,
@@ -32,6 +32,7 @@ struct image {
     struct credentials user;
     struct inspector inspector;
     bool is_corrupt;
+    bool has_torn_goodbye; /* its stream ended in the middle of the flush that told of its exit or exec */
 
     struct lanes lanes;
     int64_t next_save_ms;
@@ -53,7 +54,7 @@ static void save(struct image *image)
     image->told_cut = ingest->space.saw_cut;
     if (ingest->source->gave_up && !image->told_gave_up)
         ingest_warn(ingest, true,
-                    "tracing stopped after %.1f s, because memtrackd was silent for too long; the program "
+                    "tracing stopped after %.1f s, because memtrackd was silent or stuck for too long; the program "
                     "went on untraced",
                     (double)ingest->ledger.ms / 1000);
     image->told_gave_up = ingest->source->gave_up;
@@ -62,6 +63,14 @@ static void save(struct image *image)
     ingest->process.events = ledger_save(&ingest->ledger, &ingest->rows);
     batch_put_process(&ingest->rows, &ingest->process);
     scribe_submit(ingest->services.scribe, &ingest->rows, has_news ? ingest->process.id : 0);
+}
+
+static bool has_unsaved(const struct image *image)
+{
+    const struct ingest *ingest = &image->ingest;
+
+    return ingest->rows.bytes.count || ingest->ledger.chunk.now.events != ingest->process.events ||
+           ingest->source->gave_up != image->told_gave_up;
 }
 
 /* `ticket` is the one that was wanted before the last read. */
@@ -77,14 +86,12 @@ static void save_if_due(struct image *image, uint64_t ticket, bool drained)
     if ((is_due && !scribe_is_held_up(ingest->services.scribe)) || (drained && ticket != image->saved_ticket)) {
         image->save_round = round;
         ingest_review_threads(ingest, &image->lanes);
-        if (ingest->rows.bytes.count || ingest->ledger.chunk.now.events != ingest->process.events ||
-            ingest->source->gave_up != image->told_gave_up)
+        if (has_unsaved(image))
             save(image);
         image->next_save_ms = timebase_now_ms() + SAVE_INTERVAL_MS;
         if (atomic_exchange(&image->saved_ticket, ticket) != ticket)
             uv_async_send(image->on_done);
     }
-    scribe_wait_for_room(ingest->services.scribe);
 }
 
 static bool merge(struct image *image, uint64_t horizon)
@@ -143,6 +150,23 @@ static bool left_for_untraced_program(const struct ingest *ingest)
     return ingest->exec.obstacle && timebase_now_ms() - ingest->exec.ms > EXEC_PATIENCE_MS;
 }
 
+static bool has_announced_end(const struct ingest *ingest)
+{
+    return ingest->exit_code != STORE_UNKNOWN || ingest->exec.path;
+}
+
+/* Returns whether the file has room for more. */
+static bool wait_for_file(struct ingest *ingest)
+{
+    if (scribe_wait_for_room(ingest->services.scribe))
+        return true;
+    ingest_warn(ingest, true,
+                "tracing stopped after %.1f s, because the recording's disk took nothing for %d s; the program went on "
+                "untraced",
+                (double)ingest->ledger.ms / 1000, SCRIBE_STALL_LIMIT_S);
+    return false;
+}
+
 /* Returns how the image ended, or IMAGE_RUNNING if its records stopped making sense. */
 static enum image_ending read_until_end(struct image *image)
 {
@@ -159,8 +183,10 @@ static enum image_ending read_until_end(struct image *image)
         if (ending == IMAGE_ABANDONED &&
             (result == SOURCE_DRAINED || timebase_now_ms() - image->ended_ms > DRAIN_PATIENCE_MS))
             return merge(image, source->horizon) ? ending : IMAGE_RUNNING;
-        if (ending != IMAGE_RUNNING && result == SOURCE_DRAINED)
+        if (ending != IMAGE_RUNNING && result == SOURCE_DRAINED) {
+            image->has_torn_goodbye = source->is_mid_flush && !has_announced_end(&image->ingest);
             return merge(image, UINT64_MAX) ? ending : IMAGE_RUNNING;
+        }
         if (source->horizon != merged && !merge(image, source->horizon))
             return IMAGE_RUNNING;
         merged = source->horizon;
@@ -170,11 +196,13 @@ static enum image_ending read_until_end(struct image *image)
         if (image->is_corrupt)
             return IMAGE_RUNNING;
         save_if_due(image, ticket, result == SOURCE_DRAINED);
+        if (!wait_for_file(&image->ingest))
+            return IMAGE_DETACHED;
         if (result == SOURCE_HAS_MORE)
             continue;
         if (left_for_untraced_program(&image->ingest))
             return IMAGE_REPLACED;
-        source->methods->wait(source, IDLE_WAIT_MS);
+        source->methods->wait(source, POLL_INTERVAL_MS);
     }
 }
 
@@ -211,11 +239,14 @@ static void describe_ending(struct image *image, enum image_ending ending)
         ingest_warn(ingest, true,
                     "memtrackd was stopped while this process was running, so the rest of its life is missing");
     }
-    if (image->hello.transport == WIRE_TRANSPORT_STREAM && !said_goodbye && !ingest->exec.path &&
+    bool has_sent_all = has_announced_end(ingest) && !image->has_torn_goodbye;
+    if (image->hello.transport == WIRE_TRANSPORT_STREAM && !has_sent_all &&
         (ending == IMAGE_EXITED || ending == IMAGE_REPLACED))
         ingest_warn(ingest, true,
                     "it ended without sending its last records, so the tail of the stream may be lost; "
                     "the shared transport loses none");
+    if (ingest->exit_scan.question)
+        ingest_warn(ingest, false, "its memory could not be scanned for lost blocks: it ended before the scan began");
 }
 
 static void describe_accuracy(struct ingest *ingest)
@@ -347,8 +378,7 @@ bool image_resume(struct image *image, const struct wire_hello *hello, int socke
     if (image->hello.transport != WIRE_TRANSPORT_STREAM || image->hello.token != hello->token ||
         image->hello.pid != hello->pid)
         return false;
-    stream_source_resume(image->ingest.source, socket);
-    return true;
+    return stream_source_resume(image->ingest.source, socket);
 }
 
 void image_request_scan(struct image *image, uid_t uid)

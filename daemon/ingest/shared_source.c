@@ -62,7 +62,6 @@ static enum source_result read_region(struct source *source, struct lanes *lanes
     source->stacks_checked = region->status.stacks_checked;
     source->stacks_different = region->status.stacks_different;
     source->gave_up = region->status.gave_up;
-    region->heartbeat++;
     return SOURCE_DRAINED;
 }
 
@@ -93,6 +92,11 @@ static void keep_waiting(struct source *source, uint32_t question)
     ((struct shared_source *)source)->region->heartbeat++;
 }
 
+static void beat(struct source *source)
+{
+    ((struct shared_source *)source)->region->heartbeat++;
+}
+
 static void interrupt(struct source *source)
 {
     struct shared_source *shared = (struct shared_source *)source;
@@ -113,8 +117,8 @@ static void destroy(struct source *source)
 
 struct source *shared_source_create(int memory, enum wire_clock clock, struct error *error)
 {
-    static const struct source_methods methods = {read_region,  wait_for_doorbell, answer,
-                                                  keep_waiting, interrupt,         destroy};
+    static const struct source_methods methods = {read_region, wait_for_doorbell, answer, keep_waiting,
+                                                  beat,        interrupt,         destroy};
     AUTO_CLOSE int descriptor = memory;
     int seals = fcntl(descriptor, F_GET_SEALS);
     struct stat status;

@@ -22,6 +22,8 @@ struct source_methods {
     void (*answer)(struct source *source, uint32_t question, const struct wire_patch *patches, size_t count);
     /* Keeps a tracer waiting for the answer to `question`. */
     void (*keep_waiting)(struct source *source, uint32_t question);
+    /* Tells the tracer that the daemon is alive. It never blocks, and any thread may call it. */
+    void (*beat)(struct source *source);
     /* Ends the current or the next wait. Any thread may call it. */
     void (*interrupt)(struct source *source);
     /* Tells a tracer that is still running to stop. */
@@ -34,11 +36,12 @@ struct source {
     uint64_t stacks_checked;
     uint64_t stacks_different;
     bool gave_up;
+    bool is_mid_flush; /* a stream has brought a part of a flush, and not its end */
 };
 
 /* Both take the descriptor, even on failure. */
 struct source *shared_source_create(int memory, enum wire_clock clock, struct error *error);
 struct source *stream_source_create(int socket, struct error *error);
 
-/* The stream goes on in `socket`, which this takes. Any thread may call it. */
-void stream_source_resume(struct source *source, int socket);
+/* The stream goes on in `socket`, which this takes unless too many are waiting to be read. Any thread may call it. */
+bool stream_source_resume(struct source *source, int socket);

@@ -1,12 +1,14 @@
 #include <errno.h>
+#include <linux/sockios.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sys/eventfd.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include "daemon/ingest/source.h"
 
-enum { READ_SIZE = 1 << 18 };
+enum { FIRST_READ_SIZE = 1 << 12, LARGEST_READ_SIZE = 1 << 18, MAX_LATER_SOCKETS = 64 };
 
 struct stream_source {
     struct source source;
@@ -14,8 +16,9 @@ struct stream_source {
     int wake_up;
     struct buffer received;
     size_t parsed;
-    pthread_mutex_t lock;
-    VECTOR(int) later_sockets; /* under the lock */
+    size_t read_size;
+    pthread_mutex_t lock; /* held to send, to change `socket`, and for `later_sockets` */
+    VECTOR(int) later_sockets;
 };
 
 /* Stops after the end of a flush, whose horizon goes with the records before it. */
@@ -42,6 +45,7 @@ static enum source_result parse(struct stream_source *stream, struct lanes *lane
         if (!place)
             return SOURCE_CORRUPT;
         memcpy(place, contents, size);
+        stream->source.is_mid_flush = parcel.lane != WIRE_PARCEL_END;
         if (parcel.lane == WIRE_PARCEL_END) {
             stream->source.horizon = flush.horizon;
             stream->source.stacks_checked = flush.stacks_checked;
@@ -51,18 +55,17 @@ static enum source_result parse(struct stream_source *stream, struct lanes *lane
     }
 }
 
-static int take_later_socket(struct stream_source *stream)
+static void move_to_later_socket(struct stream_source *stream)
 {
-    int socket = -1;
-
     pthread_mutex_lock(&stream->lock);
+    cleanup_close(&stream->socket);
+    stream->socket = -1;
     if (stream->later_sockets.count) {
-        socket = stream->later_sockets.items[0];
+        stream->socket = stream->later_sockets.items[0];
         memmove(stream->later_sockets.items, stream->later_sockets.items + 1,
-                --stream->later_sockets.count * sizeof socket);
+                --stream->later_sockets.count * sizeof stream->socket);
     }
     pthread_mutex_unlock(&stream->lock);
-    return socket;
 }
 
 static bool has_later_socket(struct stream_source *stream)
@@ -84,18 +87,22 @@ static bool receive(struct stream_source *stream)
     if (stream->parsed)
         memmove(received->items, received->items + stream->parsed, received->count);
     stream->parsed = 0;
-    VECTOR_RESERVE(received, received->count + READ_SIZE);
+    size_t wanted = stream->read_size;
+    VECTOR_RESERVE(received, received->count + wanted);
     ssize_t size =
-        stream->socket < 0 ? 0 : recv(stream->socket, received->items + received->count, READ_SIZE, MSG_DONTWAIT);
+        stream->socket < 0 ? 0 : recv(stream->socket, received->items + received->count, wanted, MSG_DONTWAIT);
     if (size > 0) {
         received->count += (size_t)size;
+        if ((size_t)size == wanted && wanted < LARGEST_READ_SIZE)
+            stream->read_size *= 2;
         return true;
     }
     if (size < 0 && errno == EAGAIN && !replaced)
         return false;
-    cleanup_close(&stream->socket);
-    received->count = 0; /* half a parcel is sent again, or lost with the process */
-    stream->socket = take_later_socket(stream);
+    /* Half a parcel is sent again, or lost with the process. */
+    stream->source.is_mid_flush |= received->count != 0;
+    received->count = 0;
+    move_to_later_socket(stream);
     return stream->socket >= 0;
 }
 
@@ -119,19 +126,45 @@ static void wait_for_data(struct source *source, int timeout_ms)
         eventfd_read(stream->wake_up, &count);
 }
 
+/* The tracer has closed all but this one. Called with the lock held. */
+static int latest_socket(const struct stream_source *stream)
+{
+    size_t count = stream->later_sockets.count;
+
+    return count ? stream->later_sockets.items[count - 1] : stream->socket;
+}
+
 /* The largest answer fits the socket's buffer, and the tracer reads each before it can ask for many more. */
 static void answer(struct source *source, uint32_t question, const struct wire_patch *patches, size_t count)
 {
+    struct stream_source *stream = (struct stream_source *)source;
     struct wire_answer header = {question, (uint32_t)count};
     struct iovec parts[] = {{&header, sizeof header}, {(void *)patches, count * sizeof *patches}};
 
-    sendmsg(((struct stream_source *)source)->socket,
-            &(struct msghdr){.msg_iov = parts, .msg_iovlen = ARRAY_LENGTH(parts)}, MSG_DONTWAIT | MSG_NOSIGNAL);
+    pthread_mutex_lock(&stream->lock);
+    sendmsg(latest_socket(stream), &(struct msghdr){.msg_iov = parts, .msg_iovlen = ARRAY_LENGTH(parts)},
+            MSG_DONTWAIT | MSG_NOSIGNAL);
+    pthread_mutex_unlock(&stream->lock);
 }
 
 static void keep_waiting(struct source *source, uint32_t question)
 {
-    answer(source, question - 1, NULL, 0);
+    (void)question;
+    source->methods->beat(source);
+}
+
+/* The tracer reads only while it waits, so beats that it has no use for would fill the socket and keep answers out. */
+static void beat(struct source *source)
+{
+    struct stream_source *stream = (struct stream_source *)source;
+    struct wire_answer heartbeat = {0};
+    int unread = 0;
+
+    pthread_mutex_lock(&stream->lock);
+    int socket = latest_socket(stream);
+    if (ioctl(socket, SIOCOUTQ, &unread) == 0 && !unread)
+        send(socket, &heartbeat, sizeof heartbeat, MSG_DONTWAIT | MSG_NOSIGNAL);
+    pthread_mutex_unlock(&stream->lock);
 }
 
 static void interrupt(struct source *source)
@@ -154,7 +187,8 @@ static void destroy(struct source *source)
 
 struct source *stream_source_create(int socket, struct error *error)
 {
-    static const struct source_methods methods = {read_stream, wait_for_data, answer, keep_waiting, interrupt, destroy};
+    static const struct source_methods methods = {read_stream, wait_for_data, answer, keep_waiting,
+                                                  beat,        interrupt,     destroy};
     int wake_up = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 
     if (wake_up < 0) {
@@ -166,16 +200,20 @@ struct source *stream_source_create(int socket, struct error *error)
     stream->source.methods = &methods;
     stream->socket = socket;
     stream->wake_up = wake_up;
+    stream->read_size = FIRST_READ_SIZE;
     pthread_mutex_init(&stream->lock, NULL);
     return &stream->source;
 }
 
-void stream_source_resume(struct source *source, int socket)
+bool stream_source_resume(struct source *source, int socket)
 {
     struct stream_source *stream = (struct stream_source *)source;
 
     pthread_mutex_lock(&stream->lock);
-    *VECTOR_ADD(&stream->later_sockets) = socket;
+    bool has_room = stream->later_sockets.count < MAX_LATER_SOCKETS;
+    if (has_room)
+        *VECTOR_ADD(&stream->later_sockets) = socket;
     pthread_mutex_unlock(&stream->lock);
     interrupt(source);
+    return has_room;
 }

@@ -8,8 +8,12 @@
 #include "tracer/session.h"
 #include "wire/message.h"
 
+enum { MS_PER_SECOND = 1000, NS_PER_MS = 1000000, NS_PER_SECOND = 1000000000 };
+
 static struct kept_socket lifeline = {.descriptor = -1};
 static pid_t daemon_pid; /* of the one that was greeted; 0 if it is not known */
+/* Since the last connection, a wait for room has failed. This serves a process that cannot mark the socket's file. */
+static _Atomic bool queue_is_stuck;
 
 int connection_make_lifeline(void)
 {
@@ -35,6 +39,77 @@ static int close_after_failure(int descriptor)
     return -1;
 }
 
+void connection_wait(int socket, short events, long timeout_ms)
+{
+    struct pollfd watched = {.fd = socket, .events = events};
+    struct timespec timeout = {timeout_ms / MS_PER_SECOND, timeout_ms % MS_PER_SECOND * NS_PER_MS};
+
+    system_call(SYS_ppoll, &watched, 1, &timeout, NULL, 0);
+}
+
+void connection_mark_silent(void)
+{
+    struct stat status;
+
+    if (system_stat(AT_FDCWD, session.address.sun_path, &status) && S_ISSOCK(status.st_mode))
+        system_call(SYS_utimensat, AT_FDCWD, session.address.sun_path, NULL, 0);
+}
+
+bool connection_is_marked_silent(void)
+{
+    KEEP_ERRNO;
+    struct stat status;
+
+    return system_stat(AT_FDCWD, session.address.sun_path, &status) && wire_is_marked_silent(&status);
+}
+
+static bool connect_by_path(int socket)
+{
+    return system_call(SYS_connect, socket, &session.address, sizeof session.address) == 0;
+}
+
+/* The kernel lets blocked callers in by turns, as the daemon makes room. */
+static bool connect_within_a_second(int socket)
+{
+    struct timeval timeout = {.tv_sec = 1};
+
+    return system_call(SYS_setsockopt, socket, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout) == 0 &&
+           system_call(SYS_fcntl, socket, F_SETFL, 0) == 0 && connect_by_path(socket);
+}
+
+static bool send_through_lifeline(int socket)
+{
+    return wire_send_message(lifeline.descriptor, "", 1, socket);
+}
+
+static bool send_within_a_second(int socket)
+{
+    connection_wait(lifeline.descriptor, POLLOUT, MS_PER_SECOND);
+    return send_through_lifeline(socket);
+}
+
+/* Call it when an attempt to reach the daemon has failed. It tries again if that was for a full queue. */
+static bool wait_in_queue(bool (*try_for_a_second)(int socket), int socket)
+{
+    for (uint64_t waited_ns = 0; errno == EAGAIN || errno == EINTR;) {
+        if (queue_is_stuck || connection_is_marked_silent())
+            return false;
+        if (waited_ns >= (uint64_t)WIRE_SILENCE_MS * NS_PER_MS) {
+            KEEP_ERRNO;
+            queue_is_stuck = true;
+            connection_mark_silent();
+            return false;
+        }
+        uint64_t start_ns = wire_monotonic_ns();
+        if (try_for_a_second(socket))
+            return true;
+        /* A signal makes an attempt shorter, and a frozen container makes it longer. */
+        uint64_t attempt_ns = wire_monotonic_ns() - start_ns;
+        waited_ns += attempt_ns < NS_PER_SECOND ? attempt_ns : NS_PER_SECOND;
+    }
+    return false;
+}
+
 static int open_through_lifeline(void)
 {
     int pair[2];
@@ -43,19 +118,32 @@ static int open_through_lifeline(void)
     if (system_call(SYS_socketpair, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, pair) != 0)
         return -1;
     bool sent = system_call(SYS_setsockopt, pair[1], SOL_SOCKET, SO_PASSCRED, &on, sizeof on) == 0 &&
-                wire_send_message(lifeline.descriptor, "", 1, pair[1]);
+                (send_through_lifeline(pair[1]) || wait_in_queue(send_within_a_second, pair[1]));
     close_after_failure(pair[1]);
     return sent ? pair[0] : close_after_failure(pair[0]);
 }
 
-int connection_open(void)
+static int make_socket(void)
 {
-    if (kept_socket_is_ours(&lifeline))
-        return open_through_lifeline();
-    int descriptor = (int)system_call(SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (descriptor < 0 || system_call(SYS_connect, descriptor, &session.address, sizeof session.address) == 0)
+    return (int)system_call(SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+}
+
+static int open_by_path(void)
+{
+    int descriptor = make_socket();
+
+    if (descriptor < 0 || connect_by_path(descriptor) || wait_in_queue(connect_within_a_second, descriptor))
         return descriptor;
     return close_after_failure(descriptor);
+}
+
+int connection_open(void)
+{
+    int descriptor = kept_socket_is_ours(&lifeline) ? open_through_lifeline() : open_by_path();
+
+    if (descriptor >= 0)
+        queue_is_stuck = false;
+    return descriptor;
 }
 
 static pid_t find_listener(int socket)
@@ -74,12 +162,13 @@ bool connection_daemon_is_gone(void)
     if (kept_socket_is_ours(&lifeline))
         return system_call(SYS_recvfrom, lifeline.descriptor, &nothing, 1, MSG_DONTWAIT, NULL, NULL) >= 0 ||
                errno != EAGAIN;
-    int descriptor = connection_open();
+    int descriptor = make_socket();
     if (descriptor < 0)
-        return errno == ECONNREFUSED;
-    bool has_successor = daemon_pid && find_listener(descriptor) != daemon_pid;
+        return false;
+    bool is_gone =
+        connect_by_path(descriptor) ? daemon_pid && find_listener(descriptor) != daemon_pid : errno == ECONNREFUSED;
     system_close(descriptor);
-    return has_successor;
+    return is_gone;
 }
 
 bool connection_greet(int socket, enum wire_origin origin, int32_t parent_pid, int memory)
@@ -102,41 +191,4 @@ bool connection_greet(int socket, enum wire_origin origin, int32_t parent_pid, i
     if (daemon_pid && !session.attached && session.scans_at_exit && origin != WIRE_ORIGIN_RESUME)
         system_call(SYS_prctl, PR_SET_PTRACER, daemon_pid, 0, 0, 0);
     return wire_send_message(socket, &hello, sizeof hello, memory);
-}
-
-bool connection_wait(int socket, short events)
-{
-    struct pollfd watched = {.fd = socket, .events = events};
-    struct timespec slice = {.tv_nsec = WAIT_SLICE_MS * 1000000L};
-
-    return system_call(SYS_ppoll, &watched, 1, &slice, NULL, 0) > 0;
-}
-
-static bool transfer(int socket, bool sending, uintptr_t bytes, size_t size)
-{
-    for (int silence = 0; size && silence < SILENCE_SLICES;) {
-        long moved = system_call(sending ? SYS_sendto : SYS_recvfrom, socket, bytes, size,
-                                 MSG_DONTWAIT | (sending ? MSG_NOSIGNAL : 0), NULL, NULL);
-
-        if (moved > 0) {
-            bytes += (size_t)moved;
-            size -= (size_t)moved;
-            silence = 0;
-        } else if (moved == 0 || errno != EAGAIN) {
-            return false;
-        } else if (!connection_wait(socket, sending ? POLLOUT : POLLIN)) {
-            silence++;
-        }
-    }
-    return size == 0;
-}
-
-bool connection_send(int socket, const void *bytes, size_t size)
-{
-    return transfer(socket, true, (uintptr_t)bytes, size);
-}
-
-bool connection_receive(int socket, void *bytes, size_t size)
-{
-    return transfer(socket, false, (uintptr_t)bytes, size);
 }

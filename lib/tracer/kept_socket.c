@@ -38,6 +38,13 @@ bool kept_socket_is_ours(const struct kept_socket *kept)
            status.st_ino == kept->inode;
 }
 
+bool kept_socket_can_be_checked(const struct kept_socket *kept)
+{
+    struct stat status;
+
+    return system_stat(kept->descriptor, "", &status) || errno == EBADF;
+}
+
 void kept_socket_close(struct kept_socket *kept)
 {
     if (kept_socket_is_ours(kept))

@@ -11,6 +11,7 @@
 #include "tracer/patches.h"
 #include "tracer/python.h"
 #include "tracer/record.h"
+#include "tracer/transport.h"
 #include "wire/futex.h"
 
 enum { FIRST_CAPACITY = 256, ASKER_SLICE_MS = 100, ASKER_PATIENCE_SLICES = 20 };
@@ -240,13 +241,16 @@ static void announce_new_modules(const struct call *call)
     wire_futex_wake(&askers);
 }
 
-/* The wait is bounded, since this may be a signal handler on the very thread that asks. */
+/* Once the daemon has answered, the wait is bounded, since this may be a signal handler on the very thread that asks.
+ */
 static void wait_for_askers(void)
 {
     uint32_t count = 0;
 
-    for (int slice = 0; slice < ASKER_PATIENCE_SLICES && (count = askers); slice++)
+    for (int slice = 0; slice < ASKER_PATIENCE_SLICES && (count = askers); slice++) {
+        transport_wait_for_latest_answer();
         wire_futex_wait(&askers, count, ASKER_SLICE_MS);
+    }
 }
 
 void modules_notice(const struct call *call, const void *freed)

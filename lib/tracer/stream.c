@@ -1,6 +1,6 @@
 #include "tracer/stream.h"
 
-#include <poll.h>
+#include <sys/socket.h>
 
 #include "tracer/connection.h"
 #include "tracer/kept_socket.h"
@@ -8,15 +8,43 @@
 
 enum { FLUSH_INTERVAL = 200000000 /* in stamps: 0.2 s of nanoseconds, and less of any TSC */ };
 
+struct flush {
+    bool has_begun;
+    uint64_t horizon;
+    uint32_t next_lane;
+    bool has_parcel; /* the rest describes the parcel that is on its way */
+    struct wire_parcel parcel;
+    struct wire_flush end;
+    size_t bytes_sent;
+};
+
+struct incoming_answer {
+    struct wire_answer header;
+    size_t bytes_received; /* of the header and its patches */
+};
+
 static struct kept_socket stream = {.descriptor = -1};
+static uint32_t socket_count;
 static bool hurried;
+static struct flush flush;
+static uint64_t flushes_sent;
+static struct incoming_answer incoming;
 static uint32_t patches_received;
+
+/* The daemon drops half a parcel with the socket that it came on, so that parcel starts again. */
+static void use_socket(int socket)
+{
+    kept_socket_adopt(&stream, socket);
+    socket_count++;
+    flush.bytes_sent = 0;
+    incoming = (struct incoming_answer){0};
+}
 
 void stream_adopt(int socket)
 {
-    kept_socket_adopt(&stream, socket);
-    hurried = false;
-    atomic_store(&session.flush_stamp, 0);
+    flush = (struct flush){0};
+    use_socket(socket);
+    stream_hurry(false);
 }
 
 void stream_close(void)
@@ -24,75 +52,170 @@ void stream_close(void)
     kept_socket_close(&stream);
 }
 
-static bool reconnect(void)
+int stream_socket(void)
 {
-    int socket = connection_open();
+    return stream.descriptor;
+}
 
+uint32_t stream_socket_count(void)
+{
+    return socket_count;
+}
+
+static bool ensure_socket(void)
+{
+    if (kept_socket_is_ours(&stream))
+        return true;
+    /* If a sandbox forbids looking at a descriptor, each new one would be given up for lost in its turn. */
+    int socket = kept_socket_can_be_checked(&stream) ? connection_open() : -1;
     if (socket < 0)
         return false;
-    kept_socket_adopt(&stream, socket);
+    use_socket(socket);
     return connection_greet(stream.descriptor, WIRE_ORIGIN_RESUME, 0, -1);
 }
 
-static bool send_lane(uint32_t index)
-{
-    struct wire_lane *lane = &session.region->lanes[index];
-    const uint64_t *ring = wire_ring(session.region, index);
-    uint32_t size = wire_ring_size(index);
-    uint32_t head = atomic_load_explicit(&lane->head, memory_order_acquire);
-    uint32_t tail = atomic_load_explicit(&lane->tail, memory_order_relaxed);
-    struct wire_parcel parcel = {index, head - tail};
-    uint32_t start = tail & (size - 1);
-    uint32_t before_wrap = parcel.words < size - start ? parcel.words : size - start;
-
-    if (!parcel.words)
-        return true;
-    if (parcel.words > size || !connection_send(stream.descriptor, &parcel, sizeof parcel) ||
-        !connection_send(stream.descriptor, ring + start, before_wrap * sizeof *ring) ||
-        !connection_send(stream.descriptor, ring, (parcel.words - before_wrap) * sizeof *ring))
-        return false;
-    atomic_store_explicit(&lane->tail, head, memory_order_release);
-    return true;
-}
-
-bool stream_flush(void)
+/* It is what the next lane with records holds, or else the end of the flush. */
+static void choose_parcel(void)
 {
     struct wire_region *region = session.region;
-    struct {
-        struct wire_parcel parcel;
-        struct wire_flush flush;
-    } end = {{.lane = WIRE_PARCEL_END}, {.horizon = wire_horizon(region, session.clock)}};
 
-    if (!kept_socket_is_ours(&stream) && !reconnect())
-        return false;
-    for (uint32_t index = 0; index < atomic_load(&region->lanes_used) && index < WIRE_LANES; index++)
-        if (!send_lane(index))
-            return false;
-    end.flush.stacks_checked = atomic_load(&region->status.stacks_checked);
-    end.flush.stacks_different = atomic_load(&region->status.stacks_different);
-    atomic_store(&session.flush_stamp, hurried ? 0 : end.flush.horizon + FLUSH_INTERVAL);
-    return connection_send(stream.descriptor, &end, sizeof end);
+    flush.has_parcel = true;
+    flush.bytes_sent = 0;
+    while (flush.next_lane < atomic_load(&region->lanes_used) && flush.next_lane < WIRE_LANES) {
+        uint32_t index = flush.next_lane++;
+        uint32_t head = atomic_load_explicit(&region->lanes[index].head, memory_order_acquire);
+        uint32_t tail = atomic_load_explicit(&region->lanes[index].tail, memory_order_relaxed);
+
+        flush.parcel = (struct wire_parcel){index, head - tail};
+        if (flush.parcel.words)
+            return;
+    }
+    flush.parcel = (struct wire_parcel){.lane = WIRE_PARCEL_END};
+    flush.end = (struct wire_flush){flush.horizon, region->status.stacks_checked, region->status.stacks_different};
 }
 
-void stream_read_answer(void)
+/* Sends what is left of the parts after their first `flush.bytes_sent` bytes. */
+static enum stream_result send_parts(struct iovec *parts, size_t count)
 {
-    struct wire_answer answer;
+    for (size_t skipped = flush.bytes_sent;;) {
+        for (; count && skipped >= parts->iov_len; parts++, count--)
+            skipped -= parts->iov_len;
+        if (!count)
+            return STREAM_SENT;
+        parts->iov_base = (char *)parts->iov_base + skipped;
+        parts->iov_len -= skipped;
+        struct msghdr message = {.msg_iov = parts, .msg_iovlen = count};
+        long size = system_call(SYS_sendmsg, stream.descriptor, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
+        if (size <= 0)
+            return size < 0 && errno == EAGAIN ? STREAM_FULL : STREAM_BROKEN;
+        skipped = (size_t)size;
+        flush.bytes_sent += skipped;
+    }
+}
 
-    if (!kept_socket_is_ours(&stream) || !connection_wait(stream.descriptor, POLLIN))
-        return;
-    bool whole = connection_receive(stream.descriptor, &answer, sizeof answer);
-    for (uint32_t index = 0; whole && index < answer.patch_count; index++)
-        whole = connection_receive(stream.descriptor, &session.region->patches[patches_received++ % WIRE_MAX_PATCHES],
-                                   sizeof(struct wire_patch));
+static enum stream_result send_lane(void)
+{
+    struct wire_lane *lane = &session.region->lanes[flush.parcel.lane];
+    uint64_t *ring = wire_ring(session.region, flush.parcel.lane);
+    uint32_t size = wire_ring_size(flush.parcel.lane);
+    uint32_t words = flush.parcel.words;
+    uint32_t tail = atomic_load_explicit(&lane->tail, memory_order_relaxed);
+    uint32_t start = tail & (size - 1);
+    uint32_t before_wrap = words < size - start ? words : size - start;
+    struct iovec parts[] = {{&flush.parcel, sizeof flush.parcel},
+                            {ring + start, before_wrap * sizeof *ring},
+                            {ring, (words - before_wrap) * sizeof *ring}};
+
+    if (words > size)
+        return STREAM_BROKEN;
+    enum stream_result result = send_parts(parts, COUNT_OF(parts));
+    if (result == STREAM_SENT) {
+        atomic_store_explicit(&lane->tail, tail + words, memory_order_release);
+        flush.has_parcel = false;
+    }
+    return result;
+}
+
+static enum stream_result send_end(void)
+{
+    struct iovec parts[] = {{&flush.parcel, sizeof flush.parcel}, {&flush.end, sizeof flush.end}};
+    enum stream_result result = send_parts(parts, COUNT_OF(parts));
+
+    if (result == STREAM_SENT) {
+        flush = (struct flush){0};
+        flushes_sent++;
+    }
+    return result;
+}
+
+uint64_t stream_next_flush(void)
+{
+    return flushes_sent + (flush.has_begun ? 2 : 1);
+}
+
+enum stream_result stream_send(uint64_t flush_number)
+{
+    enum stream_result result = ensure_socket() ? STREAM_SENT : STREAM_BROKEN;
+
+    atomic_store(&session.flush_stamp, hurried ? 0 : wire_horizon(session.region, session.clock) + FLUSH_INTERVAL);
+    while (result == STREAM_SENT && flushes_sent < flush_number) {
+        if (!flush.has_begun)
+            flush = (struct flush){.has_begun = true, .horizon = wire_horizon(session.region, session.clock)};
+        if (!flush.has_parcel)
+            choose_parcel();
+        result = flush.parcel.lane == WIRE_PARCEL_END ? send_end() : send_lane();
+    }
+    return result;
+}
+
+/* Where the next bytes of the incoming answer go. It is empty once the answer is whole. */
+static struct iovec next_part(void)
+{
+    if (incoming.bytes_received < sizeof incoming.header)
+        return (struct iovec){(char *)&incoming.header + incoming.bytes_received,
+                              sizeof incoming.header - incoming.bytes_received};
+    size_t index = (incoming.bytes_received - sizeof incoming.header) / sizeof(struct wire_patch);
+    size_t offset = (incoming.bytes_received - sizeof incoming.header) % sizeof(struct wire_patch);
+    if (index == incoming.header.patch_count)
+        return (struct iovec){0};
+    struct wire_patch *patch = &session.region->patches[(patches_received + index) % WIRE_MAX_PATCHES];
+    return (struct iovec){(char *)patch + offset, sizeof *patch - offset};
+}
+
+static void finish_answer(void)
+{
+    patches_received += incoming.header.patch_count;
     session.region->heartbeat++;
-    if (whole)
-        atomic_store(&session.region->answered, answer.question);
-    else
-        session_give_up();
+    if (incoming.header.question)
+        atomic_store(&session.region->answered, incoming.header.question);
+    incoming = (struct incoming_answer){0};
+}
+
+bool stream_receive(void)
+{
+    if (!ensure_socket())
+        return false;
+    for (;;) {
+        struct iovec part = next_part();
+
+        if (!part.iov_len) {
+            finish_answer();
+            continue;
+        }
+        long size = system_call(SYS_recvfrom, stream.descriptor, part.iov_base, part.iov_len, MSG_DONTWAIT);
+        if (size <= 0)
+            return size < 0 && errno == EAGAIN;
+        incoming.bytes_received += (size_t)size;
+    }
 }
 
 void stream_hurry(bool hurry)
 {
     hurried = hurry;
     atomic_store(&session.flush_stamp, 0);
+}
+
+bool stream_is_hurried(void)
+{
+    return hurried;
 }

@@ -1,18 +1,30 @@
-/* The stream transport: whichever thread needs to, sends what all the lanes hold. Called with the lock held.
+/* The stream transport: whichever thread needs to, sends what all the lanes hold. That is a flush.
  *
- * If the program has closed the socket, another is opened. */
+ * These are called with the lock held, so none of them waits for the daemon to read or to answer. A flush that does not
+ * fit the socket stops where it is, and any thread may go on with it. If the program has closed the socket, another is
+ * opened. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
+enum stream_result { STREAM_SENT, STREAM_FULL, STREAM_BROKEN };
+
 /* Takes a socket on which the hello was sent. */
 void stream_adopt(int socket);
 void stream_close(void);
+/* For a thread to wait on, once it has released the lock. */
+int stream_socket(void);
+/* Goes up with each new socket. An answer that was due on the last one is lost. */
+uint32_t stream_socket_count(void);
 
-bool stream_flush(void);
-/* Moves the daemon's next answer into the region, if it comes within one slice. */
-void stream_read_answer(void);
+/* The number of the first flush that will have all that is in the lanes by now. */
+uint64_t stream_next_flush(void);
+/* Goes on until that flush has been sent, or the socket is full. */
+enum stream_result stream_send(uint64_t flush_number);
+/* Moves the answers and heartbeats that have arrived into the region. Fails if the daemon has hung up. */
+bool stream_receive(void);
 
 /* While in a hurry, each record is sent at once, because the image is about to end. */
 void stream_hurry(bool hurry);
+bool stream_is_hurried(void);

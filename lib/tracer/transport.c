@@ -1,5 +1,6 @@
 #include "tracer/transport.h"
 
+#include <poll.h>
 #include <sys/resource.h>
 
 #include "tracer/connection.h"
@@ -9,13 +10,21 @@
 #include "wire/futex.h"
 
 enum {
-    ANSWER_TIMEOUT_MS = 2000,
+    WAIT_SLICE_MS = 100,
+    STREAM_SLICE_MS = 20, /* another thread may read the answer that this one polls for */
+    MS_PER_MINUTE = 60000,
+    WAIT_LIMIT_MS = 3 * MS_PER_MINUTE,
+    SCAN_LIMIT_MS = 15 * MS_PER_MINUTE,
+    PROBE_INTERVAL_MS = 1000, /* each probe takes a place in the queue of a daemon that is stopped */
     NS_PER_MS = 1000000,
     CHECK_INTERVAL = 500000000, /* in stamps: 0.5 s of nanoseconds, and less of any TSC */
+    MAX_MEMORIES_IN_FLIGHT = 256,
 };
 
-static _Atomic uint32_t ignored_question;
 static bool region_is_retired;
+static _Atomic uint32_t latest_question;
+static _Atomic bool was_found_silent;
+static _Atomic uint32_t heartbeat_at_silence;
 
 /* The daemon maps the memory, so it must not be able to shrink under it. Returns -1 on failure. */
 static int create_memory(void)
@@ -52,13 +61,34 @@ static bool map_region(int memory)
     return true;
 }
 
+/* Descriptors pile up in the queue of a silent daemon. The kernel counts them for each user, and refuses to send one
+ * more once they pass the sender's limit on open files, which would break every program that passes descriptors. So
+ * this is sent under a lower limit, and fails while there is still room for the user's own. */
+static bool greet_silent_daemon(int socket, enum wire_origin origin, int32_t parent_pid, int memory)
+{
+    struct rlimit limit = {0};
+
+    if (system_call(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, &limit) != 0)
+        return false;
+    rlim_t share = limit.rlim_cur / 4 < MAX_MEMORIES_IN_FLIGHT ? limit.rlim_cur / 4 : MAX_MEMORIES_IN_FLIGHT;
+    system_call(SYS_prlimit64, 0, RLIMIT_NOFILE, &((struct rlimit){share, limit.rlim_max}), NULL);
+    bool greeted = connection_greet(socket, origin, parent_pid, memory);
+    system_call(SYS_prlimit64, 0, RLIMIT_NOFILE, &limit, NULL);
+    return greeted;
+}
+
 static bool open_shared(int socket, enum wire_origin origin, int32_t parent_pid)
 {
     int memory = create_memory();
 
     if (memory < 0)
         return false;
-    bool opened = map_region(memory) && connection_greet(socket, origin, parent_pid, memory);
+    bool opened = map_region(memory);
+    /* At an attach, other threads are running, and they would notice a lower limit. */
+    if (opened && was_found_silent && origin != WIRE_ORIGIN_ATTACH)
+        opened = greet_silent_daemon(socket, origin, parent_pid, memory);
+    else if (opened)
+        opened = connection_greet(socket, origin, parent_pid, memory);
     system_close(memory);
     return opened;
 }
@@ -76,7 +106,9 @@ static bool has_spare_descriptor(int socket)
 bool transport_open(int socket, enum wire_origin origin, int32_t parent_pid)
 {
     stream_close();
-    ignored_question = 0;
+    latest_question = 0;
+    heartbeat_at_silence = 0;
+    was_found_silent = socket >= 0 && connection_is_marked_silent();
     /* Patches are to come out soon after the daemon has gone, even if the buffers never fill. */
     atomic_store(&session.flush_stamp, session.attached ? 0 : UINT64_MAX);
     if (socket < 0) {
@@ -118,13 +150,153 @@ bool transport_daemon_has_left(void)
     return session.region->status.dismissed || connection_daemon_is_gone();
 }
 
-void transport_check_in(void)
+static bool is_stream(void)
 {
-    if (session.transport == WIRE_TRANSPORT_STREAM) {
-        transport_notify();
+    return session.transport == WIRE_TRANSPORT_STREAM;
+}
+
+/* Time is added up in slices, so that a stretch in which the whole machine or container is frozen counts for little. */
+struct wait {
+    uint32_t generation;
+    uint32_t heartbeat;
+    uint64_t slice_start_ns;
+    long limit_ms;
+    long waited_ms;
+    long silent_ms;
+    long next_probe_ms; /* of silence */
+};
+
+static bool is_same_session(uint32_t generation)
+{
+    return generation >= GENERATION_FIRST && session_generation() == generation;
+}
+
+static void give_up(uint32_t generation)
+{
+    lock_take();
+    if (is_same_session(generation))
+        session_give_up();
+    lock_release();
+}
+
+/* Returns how many sockets the stream has had. */
+static uint32_t read_stream(uint32_t generation)
+{
+    lock_take();
+    if (is_same_session(generation) && !stream_receive())
+        session_give_up();
+    uint32_t socket_count = stream_socket_count();
+    lock_release();
+    return socket_count;
+}
+
+static struct wait begin_wait(uint32_t generation, long limit_ms)
+{
+    /* A heartbeat that has lain in the socket says nothing of the present. */
+    if (is_stream())
+        read_stream(generation);
+    return (struct wait){.generation = generation,
+                         .heartbeat = session.region->heartbeat,
+                         .slice_start_ns = wire_monotonic_ns(),
+                         .limit_ms = limit_ms};
+}
+
+static void note_silence(struct wait *wait)
+{
+    /* A mark may be out of date, so it counts only if this process misses a heartbeat too. */
+    bool is_marked = wait->silent_ms > WIRE_HEARTBEAT_MS && connection_is_marked_silent();
+
+    if (wait->silent_ms >= wait->next_probe_ms) {
+        wait->next_probe_ms = wait->silent_ms + PROBE_INTERVAL_MS;
+        lock_take();
+        if (is_same_session(wait->generation) && transport_daemon_has_left())
+            session_give_up();
+        lock_release();
+    }
+    if (!is_marked && wait->silent_ms < WIRE_SILENCE_MS)
+        return;
+    if (!is_marked)
+        connection_mark_silent();
+    heartbeat_at_silence = wait->heartbeat;
+    was_found_silent = true;
+}
+
+/* Signals cut a sleep short, so the clock says when a slice is over. */
+static void count_slice(struct wait *wait)
+{
+    uint64_t now_ns = wire_monotonic_ns();
+    long slice_ms = (long)((now_ns - wait->slice_start_ns) / NS_PER_MS);
+    uint32_t heartbeat = session.region->heartbeat;
+
+    if (slice_ms < WAIT_SLICE_MS)
+        return;
+    slice_ms = slice_ms < 2L * WAIT_SLICE_MS ? slice_ms : 2L * WAIT_SLICE_MS;
+    wait->slice_start_ns = now_ns;
+    wait->waited_ms += slice_ms;
+    if (heartbeat == wait->heartbeat) {
+        wait->silent_ms += slice_ms;
+        note_silence(wait);
         return;
     }
+    wait->heartbeat = heartbeat;
+    wait->silent_ms = 0;
+    wait->next_probe_ms = 2L * WIRE_HEARTBEAT_MS;
+}
+
+static bool should_keep_waiting(struct wait *wait)
+{
+    count_slice(wait);
+    if (session.region->status.dismissed || wait->waited_ms >= wait->limit_ms)
+        give_up(wait->generation);
+    bool is_silent = was_found_silent && session.region->heartbeat == heartbeat_at_silence;
+    return is_same_session(wait->generation) && !is_silent;
+}
+
+/* With a `*flush_number` of 0, it begins a flush and sets that. */
+static enum stream_result send_stream(uint32_t generation, uint64_t *flush_number)
+{
+    enum stream_result result = STREAM_BROKEN;
+
+    lock_take();
+    if (is_same_session(generation) && is_stream()) {
+        if (!*flush_number)
+            *flush_number = stream_next_flush();
+        result = stream_send(*flush_number);
+        if (result == STREAM_BROKEN)
+            session_give_up();
+    }
+    lock_release();
+    return result;
+}
+
+/* Returns whether all that the lanes held has been sent. */
+static bool flush_stream(uint32_t generation)
+{
+    uint64_t flush_number = 0;
+    enum stream_result result = send_stream(generation, &flush_number);
+
+    if (result != STREAM_FULL)
+        return result == STREAM_SENT;
+    struct wait wait = begin_wait(generation, WAIT_LIMIT_MS);
+    while (result == STREAM_FULL && should_keep_waiting(&wait)) {
+        connection_wait(stream_socket(), POLLIN | POLLOUT, STREAM_SLICE_MS);
+        read_stream(generation);
+        result = send_stream(generation, &flush_number);
+    }
+    return result == STREAM_SENT;
+}
+
+void transport_check_in(void)
+{
     KEEP_ERRNO;
+
+    if (is_stream()) {
+        if (stream_is_hurried())
+            flush_stream(session_generation());
+        else
+            send_stream(session_generation(), &(uint64_t){0});
+        return;
+    }
     lock_take();
     if (session_is_running()) {
         atomic_store(&session.flush_stamp, wire_horizon(session.region, session.clock) + CHECK_INTERVAL);
@@ -138,16 +310,13 @@ void transport_notify(void)
 {
     KEEP_ERRNO;
 
-    if (session.transport == WIRE_TRANSPORT_SHARED) {
-        atomic_fetch_add(&session.region->doorbell, 1);
-        if (atomic_load(&session.region->sleeping))
-            wire_futex_wake(&session.region->doorbell);
+    if (is_stream()) {
+        flush_stream(session_generation());
         return;
     }
-    lock_take();
-    if (session_is_running() && session.transport == WIRE_TRANSPORT_STREAM && !stream_flush())
-        session_give_up();
-    lock_release();
+    atomic_fetch_add(&session.region->doorbell, 1);
+    if (atomic_load(&session.region->sleeping))
+        wire_futex_wake(&session.region->doorbell);
 }
 
 static bool has_reached(uint32_t counter, uint32_t position)
@@ -155,125 +324,90 @@ static bool has_reached(uint32_t counter, uint32_t position)
     return (int32_t)(counter - position) >= 0;
 }
 
-struct patience {
-    uint32_t heartbeat;
-    int silence;
-    uint64_t slice_start;
-};
-
-static struct patience begin_waiting(void)
+static bool wait_for_tail(uint32_t generation, struct wire_lane *lane, uint32_t position)
 {
-    return (struct patience){.heartbeat = session.region->heartbeat, .slice_start = wire_monotonic_ns()};
-}
+    struct wait wait = begin_wait(generation, WAIT_LIMIT_MS);
 
-/* Returns whether the session goes on. */
-static bool stop_if_daemon_has_left(void)
-{
-    lock_take();
-    if (session_is_running() && transport_daemon_has_left())
-        session_give_up();
-    lock_release();
-    return session_is_running();
-}
-
-/* Signals cut a wait short, so the clock says when a slice is over. */
-static bool go_on_waiting(struct patience *patience)
-{
-    if (wire_monotonic_ns() - patience->slice_start < (uint64_t)WAIT_SLICE_MS * NS_PER_MS)
-        return true;
-    int silence = session.region->heartbeat == patience->heartbeat ? patience->silence + 1 : 0;
-    *patience = begin_waiting();
-    patience->silence = silence;
-    lock_take();
-    bool goes_on = !silence || (silence < SILENCE_SLICES && !transport_daemon_has_left());
-    lock_release();
-    return goes_on;
+    while (is_same_session(generation)) {
+        atomic_store(&lane->waiting, 1);
+        uint32_t tail = atomic_load(&lane->tail);
+        if (has_reached(tail, position))
+            return true;
+        if (!should_keep_waiting(&wait))
+            break;
+        transport_notify();
+        wire_futex_wait(&lane->tail, tail, WAIT_SLICE_MS);
+    }
+    return false;
 }
 
 bool transport_wait_for_room(struct wire_lane *lane, uint32_t position)
 {
     KEEP_ERRNO;
     uint32_t generation = session_generation();
-    struct patience patience = begin_waiting();
 
     /* A thread that slept through a detach and an attach has a lane of a retired region, which nobody reads. */
     if ((uintptr_t)lane - (uintptr_t)session.region >= sizeof *session.region)
         return false;
-    while (session_is_running() && session_generation() == generation) {
-        atomic_store(&lane->waiting, 1);
-        uint32_t tail = atomic_load(&lane->tail);
-        if (has_reached(tail, position))
-            return true;
-        transport_notify();
-        wire_futex_wait(&lane->tail, tail, WAIT_SLICE_MS);
-        if (go_on_waiting(&patience))
-            continue;
-        lock_take();
-        if (session_generation() == generation)
-            session_give_up();
-        lock_release();
-    }
-    return false;
+    bool has_room = is_stream() ? flush_stream(generation) : wait_for_tail(generation, lane, position);
+    if (!has_room)
+        give_up(generation);
+    return has_room;
 }
 
-/* For one slice at most. */
-static void await_answer(uint32_t last)
+static bool wait_for_answer(uint32_t question, long limit_ms)
 {
-    if (session.transport == WIRE_TRANSPORT_SHARED) {
-        wire_futex_wait(&session.region->answered, last, WAIT_SLICE_MS);
-        return;
+    KEEP_ERRNO;
+    uint32_t generation = session_generation();
+    _Atomic uint32_t *answered = &session.region->answered;
+
+    bool may_come = true;
+    if (is_stream())
+        may_come = flush_stream(generation);
+    else
+        transport_notify();
+    uint32_t socket_count = stream_socket_count();
+    struct wait wait = begin_wait(generation, limit_ms);
+    for (;;) {
+        uint32_t answer = atomic_load(answered);
+
+        if (has_reached(answer, question))
+            return true;
+        if (!may_come || !should_keep_waiting(&wait))
+            return false;
+        if (is_stream()) {
+            connection_wait(stream_socket(), POLLIN, STREAM_SLICE_MS);
+            may_come = read_stream(generation) == socket_count;
+        } else {
+            wire_futex_wait(answered, answer, WAIT_SLICE_MS);
+        }
     }
-    lock_take();
-    stream_read_answer();
-    lock_release();
 }
 
 bool transport_wait_for_answer(uint32_t question)
 {
-    KEEP_ERRNO;
-    uint64_t start = wire_monotonic_ns();
-    uint64_t next_check = start + (uint64_t)WAIT_SLICE_MS * NS_PER_MS;
-    _Atomic uint32_t *answered = &session.region->answered;
+    latest_question = question;
+    bool is_answered = wait_for_answer(question, WAIT_LIMIT_MS);
+    atomic_compare_exchange_strong(&latest_question, &question, 0);
+    return is_answered;
+}
 
-    transport_notify();
-    for (uint32_t answer; !has_reached(answer = atomic_load(answered), question);) {
-        /* Do not wait long again for a daemon that has yet to catch up with the last wait. */
-        bool behind = ignored_question && !has_reached(answer, ignored_question);
+void transport_wait_for_latest_answer(void)
+{
+    uint32_t question = latest_question;
 
-        if (!session_is_running() || session.region->status.dismissed ||
-            (behind && session.transport == WIRE_TRANSPORT_SHARED))
-            return false;
-        if (wire_monotonic_ns() - start > (uint64_t)(behind ? WAIT_SLICE_MS / 2 : ANSWER_TIMEOUT_MS) * NS_PER_MS) {
-            ignored_question = behind ? ignored_question : question;
-            return false;
-        }
-        await_answer(answer);
-        if (wire_monotonic_ns() > next_check) {
-            next_check = wire_monotonic_ns() + (uint64_t)WAIT_SLICE_MS * NS_PER_MS;
-            if (!has_reached(atomic_load(answered), question) && !stop_if_daemon_has_left())
-                return false;
-        }
-    }
-    return true;
+    if (question)
+        wait_for_answer(question, WAIT_LIMIT_MS);
 }
 
 void transport_wait_for_scan(uint32_t question)
 {
-    uint32_t generation = session_generation();
-    struct wire_region *region = session.region;
-    struct patience patience = begin_waiting();
-
-    transport_notify();
-    for (uint32_t answer; !has_reached(answer = region->answered, question) && session_generation() == generation;) {
-        await_answer(answer);
-        if (!go_on_waiting(&patience))
-            return;
-    }
+    wait_for_answer(question, SCAN_LIMIT_MS);
 }
 
 void transport_hurry(bool hurry)
 {
-    if (session.transport != WIRE_TRANSPORT_STREAM)
+    if (!is_stream())
         return;
     lock_take();
     stream_hurry(hurry);

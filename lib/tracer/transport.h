@@ -1,5 +1,9 @@
-/* Getting the region's records to the daemon. A thread whose lane is full waits, so nothing is dropped; if the daemon
- * is gone or silent, the session gives up and the program goes on. These keep errno. */
+/* Getting the region's records to the daemon. These keep errno.
+ *
+ * A thread whose lane is full waits, so nothing is dropped. Every wait goes on for as long as the daemon's heartbeat
+ * does, up to a limit of minutes, and holds the lock only if its caller does. If the daemon is gone or the limit is
+ * reached, the session gives up and the program goes on. Once the daemon has been found silent, by this process or by
+ * another, nothing waits until it is heard from again, and the session gives up only if a lane fills. */
 #pragma once
 
 #include <stdbool.h>
@@ -23,9 +27,11 @@ void transport_check_in(void);
 void transport_notify(void);
 /* Waits until the daemon has read `lane` up to `position`. */
 bool transport_wait_for_room(struct wire_lane *lane, uint32_t position);
-/* Waits, but not for long, until the daemon has handled a WIRE_QUESTION. */
+/* Waits until the daemon has handled a WIRE_QUESTION. */
 bool transport_wait_for_answer(uint32_t question);
-/* The same for a WIRE_SCAN, for as long as the daemon shows signs of life. */
+/* The same for the latest question that any thread has waited for. */
+void transport_wait_for_latest_answer(void);
+/* The same for a WIRE_SCAN, which may take longer. */
 void transport_wait_for_scan(uint32_t question);
 /* Says whether the image may end at any moment. */
 void transport_hurry(bool hurry);

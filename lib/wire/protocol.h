@@ -2,10 +2,13 @@
  *
  * A process connects and sends a hello. With the shared transport, the region's sealed memfd comes with it and the
  * process closes the socket. With the stream transport, parcels follow, and the daemon sends back a wire_answer for
- * each WIRE_QUESTION. A closed socket is not a death.
+ * each WIRE_QUESTION, and one for each heartbeat. A closed socket is not a death.
  *
  * memtrack's own commands use the same socket, to send a wire_request. Each gets one wire_reply. */
 #pragma once
+
+#include <stdbool.h>
+#include <sys/stat.h>
 
 #include "wire/region.h"
 
@@ -23,6 +26,16 @@
 #define WIRE_TRACER_NAME "libmemtrack.so"
 
 enum { WIRE_MAGIC = 0x4b52544d, WIRE_VERSION = 1 };
+
+/* The daemon's heartbeat goes on however busy it is. One that misses it for WIRE_SILENCE_MS is stopped or frozen. */
+enum { WIRE_HEARTBEAT_MS = 200, WIRE_SILENCE_MS = 5000 };
+
+/* A process that finds the daemon silent touches the socket's file, so that other processes need not wait to find that
+ * out. A touch makes these two times equal. Whenever the daemon runs, it sets the time of modification back. */
+static inline bool wire_is_marked_silent(const struct stat *socket_file)
+{
+    return S_ISSOCK(socket_file->st_mode) && socket_file->st_mtim.tv_sec == socket_file->st_ctim.tv_sec;
+}
 
 enum wire_origin {
     WIRE_ORIGIN_EXEC,
@@ -71,7 +84,7 @@ struct wire_reply {
     char text[WIRE_REPLY_TEXT]; /* the recording's path, or why the request was refused */
 };
 
-/* `patch_count` of struct wire_patch follow. */
+/* `patch_count` of struct wire_patch follow. A heartbeat has the question 0. */
 struct wire_answer {
     uint32_t question;
     uint32_t patch_count;

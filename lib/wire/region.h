@@ -29,7 +29,7 @@ enum {
 struct wire_status {
     _Atomic uint64_t stacks_checked; /* by the self-check */
     _Atomic uint64_t stacks_different;
-    _Atomic uint32_t gave_up;   /* the daemon was gone or silent, so the program went on untraced */
+    _Atomic uint32_t gave_up;   /* the daemon was gone, silent or stuck, so the program went on untraced */
     _Atomic uint32_t dismissed; /* the daemon has stopped reading, and wants no more */
 };
 
@@ -44,7 +44,7 @@ struct wire_region {
     _Atomic uint32_t lanes_used;
     _Atomic uint32_t doorbell;  /* a futex on which the daemon sleeps; goes up with each ring */
     _Atomic uint32_t sleeping;  /* the daemon needs a wake-up to notice the doorbell */
-    _Atomic uint32_t heartbeat; /* goes up whenever the daemon has looked at the lanes */
+    _Atomic uint32_t heartbeat; /* goes up every WIRE_HEARTBEAT_MS */
     _Atomic uint32_t answered;  /* the number of the last WIRE_QUESTION that the daemon has handled; a futex */
     _Alignas(WIRE_CACHE_LINE) _Atomic uint64_t counter; /* the last stamp of WIRE_CLOCK_COUNTER */
     struct wire_lane lanes[WIRE_LANES];

@@ -1,1 +1,2 @@
 # Programs that put the daemon under strain.
+scenario_plugins += tests/programs/daemon/slow_daemon.so
