@@ -10,7 +10,7 @@ bench_slow_leak_SOURCES = bench/workloads/slow_leak.c
 CLEANFILES += $(EXTRA_PROGRAMS)
 
 EXTRA_DIST += bench/attach.py bench/checks.py bench/footprint.py bench/measure.py bench/overhead.py bench/peers.py \
-	bench/bounded.py bench/leave_on.py bench/replay.py bench/run.py bench/scan.py bench/viewer.py \
+	bench/bounded.py bench/idle.py bench/leave_on.py bench/replay.py bench/run.py bench/scan.py bench/viewer.py \
 	bench/workloads/on_demand.py bench/workloads/ort_infer.py bench/workloads/resnet18.py bench/workloads/rows.sql \
 	bench/workloads/train_mlp.py
 

@@ -13,6 +13,7 @@ import attach
 import bounded
 import checks
 import footprint
+import idle
 import leave_on
 import overhead
 import peers
@@ -22,7 +23,7 @@ import viewer
 from measure import RESNET, Bench
 
 PARTS = {"python and memray": peers.run, "scan": scan.run, "check": checks.run, "replay": replay.run,
-         **attach.PARTS, **leave_on.PARTS, **bounded.PARTS, "viewer": viewer.run}
+         **attach.PARTS, **leave_on.PARTS, **bounded.PARTS, "idle processes": idle.run, "viewer": viewer.run}
 
 
 def require_tools() -> None:

@@ -7,6 +7,7 @@ daemon_recording_sources = $(daemon_inspect_sources) \
 	daemon/ingest/address_space.c daemon/ingest/address_space.h \
 	daemon/ingest/command_line.c daemon/ingest/command_line.h \
 	daemon/ingest/gauge.c daemon/ingest/gauge.h \
+	daemon/ingest/idleness.c daemon/ingest/idleness.h \
 	daemon/ingest/image.c daemon/ingest/image.h \
 	daemon/ingest/ingest.c daemon/ingest/ingest.h \
 	daemon/ingest/lanes.c daemon/ingest/lanes.h \

@@ -131,6 +131,12 @@ void roster_review(struct roster *roster)
     roster->members.count = kept;
 }
 
+void roster_wake_readers(struct roster *roster)
+{
+    VECTOR_EACH (member, &roster->members)
+        image_wake_if_needed((*member)->image);
+}
+
 void roster_abandon(struct roster *roster)
 {
     VECTOR_EACH (member, &roster->members) {

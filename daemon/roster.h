@@ -28,6 +28,8 @@ bool roster_admit(struct roster *roster, const struct greeting *greeting, struct
 void roster_check_lives(struct roster *roster);
 /* Ends the images of the processes that were found to have ended, and lets go of those that are done. */
 void roster_review(struct roster *roster);
+/* See image_wake_if_needed. */
+void roster_wake_readers(struct roster *roster);
 /* Stops recording the processes that are still running. */
 void roster_abandon(struct roster *roster);
 

@@ -180,6 +180,7 @@ static void on_tick(uv_timer_t *handle)
     if (server->phase == PHASE_RECORDING && timebase_now_ms() >= server->next_watch_ms) {
         server->next_watch_ms = timebase_now_ms() + TICK_MS / 2;
         clear_silence(server);
+        roster_wake_readers(&server->roster);
     }
     review(server);
 }

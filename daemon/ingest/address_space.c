@@ -1,7 +1,37 @@
 #include "daemon/ingest/address_space.h"
 
+enum { HASH_BITS = 32, FIRST_STEP_BITS = 9, MORE_STEP_BITS = 3, MOST_STEP_BITS = 15 };
+
+static size_t step_count(const struct address_space *space)
+{
+    return (size_t)1 << (HASH_BITS - space->step_shift);
+}
+
+static void make_steps(struct address_space *space, uint32_t bits)
+{
+    free(space->steps);
+    space->step_shift = HASH_BITS - bits;
+    space->steps = memory_allocate(step_count(space), sizeof *space->steps);
+}
+
+/* Most processes have few stacks, and there may be thousands of processes. */
+static void grow_steps_if_due(struct address_space *space)
+{
+    uint32_t bits = HASH_BITS - space->step_shift;
+
+    if (bits < MOST_STEP_BITS && space->step_misses > step_count(space))
+        make_steps(space, bits + MORE_STEP_BITS);
+}
+
+void address_space_init(struct address_space *space, struct catalog *catalog)
+{
+    *space = (struct address_space){.catalog = catalog};
+    make_steps(space, FIRST_STEP_BITS);
+}
+
 void address_space_deinit(struct address_space *space)
 {
+    free(space->steps);
     VECTOR_FREE(&space->modules);
     map_deinit(&space->python_ids);
     map_deinit(&space->address_ids);
@@ -10,7 +40,7 @@ void address_space_deinit(struct address_space *space)
 static void forget_addresses(struct address_space *space)
 {
     map_deinit(&space->address_ids);
-    memset(space->steps, 0, sizeof space->steps);
+    memset(space->steps, 0, step_count(space) * sizeof *space->steps);
     space->saw_stray = false;
 }
 
@@ -100,6 +130,8 @@ static uint32_t find_address(struct address_space *space, uint64_t address)
 void address_space_extend_slowly(struct address_space *space, struct stack_path *path, const uint64_t *frames,
                                  uint32_t count)
 {
+    space->step_misses += count;
+    grow_steps_if_due(space);
     catalog_lock(space->catalog);
     while (count) {
         uint64_t address = frames[--count];
@@ -109,7 +141,7 @@ void address_space_extend_slowly(struct address_space *space, struct stack_path 
                           ? parent
                           : catalog_find_stack(space->catalog, parent, find_address(space, address));
 
-        *address_space_step(space, hash) = (struct remembered_step){address, parent, id};
+        space->steps[hash >> space->step_shift] = (struct remembered_step){address, parent, id};
         path->parts[++path->depth] = (struct path_part){id, hash};
     }
     catalog_unlock(space->catalog);

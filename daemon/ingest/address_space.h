@@ -15,8 +15,6 @@ struct remembered_step {
     uint32_t stack_id;
 };
 
-enum { REMEMBERED_STEP_BITS = 15 };
-
 struct address_space {
     struct catalog *catalog;
     VECTOR(struct loaded_module) modules; /* by address */
@@ -27,7 +25,9 @@ struct address_space {
     bool saw_stray; /* an address outside all modules */
     /* Both hold run-time addresses, and are emptied when those change their meaning. */
     struct map address_ids;
-    struct remembered_step steps[1 << REMEMBERED_STEP_BITS];
+    struct remembered_step *steps; /* a cache, which grows as it misses */
+    uint32_t step_shift;           /* turns a hash into an index there */
+    uint64_t step_misses;
 };
 
 /* A lane's latest stack: each of its outer parts, after the root. The hash of a part's addresses picks its remembered
@@ -40,6 +40,7 @@ struct stack_path {
     } parts[WIRE_MAX_MERGED + 1];
 };
 
+void address_space_init(struct address_space *space, struct catalog *catalog);
 void address_space_deinit(struct address_space *space);
 
 /* Fills in the row's number and addresses, and adds it to the batch. */
@@ -58,21 +59,18 @@ static inline uint32_t stack_path_hash(uint32_t outer_hash, uint64_t address)
     return (uint32_t)((outer_hash + address) * 0x9e3779b97f4a7c15 >> 32);
 }
 
-static inline struct remembered_step *address_space_step(struct address_space *space, uint32_t hash)
-{
-    return &space->steps[hash >> (32 - REMEMBERED_STEP_BITS)];
-}
-
 /* Applies a change of stack, as wire/records.h describes it. Fails if that is impossible. */
 static inline bool address_space_follow(struct address_space *space, struct stack_path *path, uint32_t kept,
                                         const uint64_t *frames, uint32_t count)
 {
     if (kept > path->depth || kept + count > WIRE_MAX_MERGED)
         return false;
+    const struct remembered_step *steps = space->steps;
+    uint32_t shift = space->step_shift;
     struct path_part *part = &path->parts[kept];
     for (struct path_part now = *part; count; count--) {
         now.hash = stack_path_hash(now.hash, frames[count - 1]);
-        const struct remembered_step *step = address_space_step(space, now.hash);
+        const struct remembered_step *step = &steps[now.hash >> shift];
 
         if (step->address != frames[count - 1] || step->parent != now.id)
             break;

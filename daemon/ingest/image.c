@@ -1,13 +1,17 @@
 #include "daemon/ingest/image.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
+#include "daemon/ingest/idleness.h"
 #include "daemon/inspect/inspector.h"
 #include "daemon/say.h"
 #include "process/proc.h"
 
 enum {
     POLL_INTERVAL_MS = 50,
+    LONGEST_SLEEP_MS = 30000, /* the kernel may reclaim or unshare the pages of a process that does not run */
+    STACK_SIZE = 1 << 20,     /* too small to be given a huge page */
     FIRST_SAVE_MS = 100,
     TALLIES_WORTH_HURRYING = 1 << 16,
     SAVE_INTERVAL_MS = 1000,
@@ -35,6 +39,10 @@ struct image {
     bool has_torn_goodbye; /* its stream ended in the middle of the flush that told of its exit or exec */
 
     struct lanes lanes;
+    struct idleness idleness;
+    _Atomic bool is_asleep; /* for longer than POLL_INTERVAL_MS, so the event loop must watch the process */
+    int64_t last_sample_ms; /* when a sample was last due */
+    int64_t last_save_ms;   /* likewise for a save */
     int64_t next_save_ms;
     uint64_t save_round;
     bool has_hurried_sites;
@@ -88,7 +96,8 @@ static void save_if_due(struct image *image, uint64_t ticket, bool drained)
         ingest_review_threads(ingest, &image->lanes);
         if (has_unsaved(image))
             save(image);
-        image->next_save_ms = timebase_now_ms() + SAVE_INTERVAL_MS;
+        image->last_save_ms = timebase_now_ms();
+        image->next_save_ms = image->last_save_ms + SAVE_INTERVAL_MS;
         if (atomic_exchange(&image->saved_ticket, ticket) != ticket)
             uv_async_send(image->on_done);
     }
@@ -129,6 +138,15 @@ static void hurry_sites(struct image *image)
     scribe_hurry_sites(ingest->services.scribe);
 }
 
+static void sample_if_due(struct image *image)
+{
+    int64_t now_ms = timebase_now_ms();
+
+    if (now_ms >= image->inspector.next_sample_ms)
+        image->last_sample_ms = now_ms;
+    inspector_sample_if_due(&image->inspector);
+}
+
 static void inspect(struct image *image, bool is_wanted)
 {
     struct ingest *ingest = &image->ingest;
@@ -142,12 +160,42 @@ static void inspect(struct image *image, bool is_wanted)
     else if (is_wanted || ingest->exit_scan.question)
         inspector_scan(&image->inspector);
     else
-        inspector_sample_if_due(&image->inspector);
+        sample_if_due(image);
 }
 
 static bool left_for_untraced_program(const struct ingest *ingest)
 {
     return ingest->exec.obstacle && timebase_now_ms() - ingest->exec.ms > EXEC_PATIENCE_MS;
+}
+
+/* A process that stands still is sampled and saved once more, so that the file has the state in which it stopped. */
+static int choose_sleep_ms(const struct image *image)
+{
+    int64_t now_ms = timebase_now_ms();
+    int64_t wake_ms = now_ms + LONGEST_SLEEP_MS;
+
+    if (image->last_sample_ms <= image->idleness.since_ms)
+        wake_ms = MIN(wake_ms, image->inspector.next_sample_ms);
+    if (image->last_save_ms <= image->idleness.since_ms || has_unsaved(image))
+        wake_ms = MIN(wake_ms, image->next_save_ms);
+    return (int)MAX(wake_ms - now_ms, POLL_INTERVAL_MS);
+}
+
+static void wait_for_records(struct image *image)
+{
+    struct source *source = image->ingest.source;
+
+    if (!idleness_look(&image->idleness, image->lanes.words_received) || image->ingest.exec.obstacle) {
+        source->methods->wait(source, POLL_INTERVAL_MS);
+        return;
+    }
+    int sleep_ms = choose_sleep_ms(image);
+    lanes_trim(&image->lanes);
+    if (sleep_ms == LONGEST_SLEEP_MS)
+        source->methods->trim(source);
+    image->is_asleep = true;
+    source->methods->wait(source, sleep_ms);
+    image->is_asleep = false;
 }
 
 static bool has_announced_end(const struct ingest *ingest)
@@ -202,7 +250,7 @@ static enum image_ending read_until_end(struct image *image)
             continue;
         if (left_for_untraced_program(&image->ingest))
             return IMAGE_REPLACED;
-        source->methods->wait(source, POLL_INTERVAL_MS);
+        wait_for_records(image);
     }
 }
 
@@ -291,10 +339,23 @@ static void finish(struct image *image)
     uv_async_send(image->on_done);
 }
 
+/* jemalloc's, which the fuzz target is built without. */
+__attribute__((weak)) int mallctl(const char *name, void *old_value, size_t *old_size, void *value, size_t size);
+
+/* The free blocks that jemalloc keeps for a thread would be most of what an idle process costs. */
+static void turn_off_thread_cache(void)
+{
+    bool enabled = false;
+
+    if (mallctl)
+        mallctl("thread.tcache.enabled", NULL, NULL, &enabled, sizeof enabled);
+}
+
 static void record_image(void *argument)
 {
     struct image *image = argument;
 
+    turn_off_thread_cache();
     image->inspector = (struct inspector){.ingest = &image->ingest, .catch_up = catch_up, .context = image};
     inspector_start(&image->inspector);
     describe_ending(image, read_until_end(image));
@@ -327,7 +388,7 @@ struct image *image_start(const struct services *services, const struct image_st
         ingest->user = &image->user;
     }
     ingest->exit_code = STORE_UNKNOWN;
-    ingest->space.catalog = services->catalog;
+    address_space_init(&ingest->space, services->catalog);
     ingest->process = (struct process_row){
         .id = start->process_id,
         .pid = start->pid,
@@ -341,6 +402,7 @@ struct image *image_start(const struct services *services, const struct image_st
         .host = proc_host(),
         .rank = start->hello.rank < 0 ? STORE_UNKNOWN : start->hello.rank,
     };
+    idleness_init(&image->idleness, start->pid);
     misuse_start(&ingest->misuse, false);
     ledger_init(&ingest->ledger, start->process_id, now_ms);
     ingest->ledger.chunk_events = scribe_chunk_events(services->scribe);
@@ -351,7 +413,8 @@ struct image *image_start(const struct services *services, const struct image_st
                     "the recording began late: blocks from before the attach are not in it, and their frees are "
                     "counted apart");
     save(image);
-    int failure = uv_thread_create(&image->thread, record_image, image);
+    uv_thread_options_t options = {.flags = UV_THREAD_HAS_STACK_SIZE, .stack_size = STACK_SIZE};
+    int failure = uv_thread_create_ex(&image->thread, &options, record_image, image);
     image->has_thread = !failure;
     if (failure) {
         ingest_warn(ingest, true, "it was not traced, because memtrackd could not start a thread (%s)",
@@ -379,6 +442,14 @@ bool image_resume(struct image *image, const struct wire_hello *hello, int socke
         image->hello.pid != hello->pid)
         return false;
     return stream_source_resume(image->ingest.source, socket);
+}
+
+void image_wake_if_needed(struct image *image)
+{
+    struct source *source = image->ingest.source;
+
+    if (image->is_asleep && (source->methods->has_unannounced(source) || idleness_has_ended(&image->idleness)))
+        source->methods->interrupt(source);
 }
 
 void image_request_scan(struct image *image, uid_t uid)

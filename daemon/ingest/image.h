@@ -32,6 +32,9 @@ struct image *image_start(const struct services *services, const struct image_st
 void image_end(struct image *image, enum image_ending ending, struct exit_status status);
 /* Takes the socket if this is the stream that `hello` resumes. */
 bool image_resume(struct image *image, const struct wire_hello *hello, int socket);
+/* The thread of a process that stands still sleeps, and this wakes it once the process has run. Call it at each tick.
+ */
+void image_wake_if_needed(struct image *image);
 
 /* Has it scan the process before the next save that is requested, if that user may ask for it. */
 void image_request_scan(struct image *image, uid_t uid);

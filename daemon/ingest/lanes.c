@@ -20,6 +20,7 @@ uint64_t *lanes_extend(struct lanes *lanes, uint32_t index, uint32_t words)
         return NULL;
     VECTOR_RESERVE(&lane->words, lane->words.count + words + 1);
     lane->words.count += words;
+    lanes->words_received += words;
     return lane->words.items + lane->words.count - words;
 }
 
@@ -81,6 +82,13 @@ bool lanes_merge(struct lanes *lanes, uint64_t horizon, lane_handler *handle, vo
         if (lanes->lanes[index])
             drop_handled(lanes->lanes[index]);
     return true;
+}
+
+void lanes_trim(struct lanes *lanes)
+{
+    for (uint32_t index = 0; index < lanes->count; index++)
+        if (lanes->lanes[index] && !lanes->lanes[index]->words.count)
+            VECTOR_FREE(&lanes->lanes[index]->words);
 }
 
 void lanes_deinit(struct lanes *lanes)

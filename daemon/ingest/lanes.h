@@ -20,6 +20,7 @@ struct lane {
 struct lanes {
     struct lane *lanes[WIRE_LANES];
     uint32_t count;
+    uint64_t words_received;
 };
 
 /* Returns room for `words` more words at the end of a lane, or NULL if no tracer could have got that far ahead. */
@@ -31,4 +32,6 @@ typedef bool lane_handler(void *context, struct lane *lane, uint64_t limit);
 
 /* Hands over the records stamped up to `horizon`, in the order of their stamps. */
 bool lanes_merge(struct lanes *lanes, uint64_t horizon, lane_handler *handle, void *context);
+/* Gives back the buffers of the lanes that are empty. */
+void lanes_trim(struct lanes *lanes);
 void lanes_deinit(struct lanes *lanes);

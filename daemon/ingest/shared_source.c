@@ -92,6 +92,25 @@ static void keep_waiting(struct source *source, uint32_t question)
     ((struct shared_source *)source)->region->heartbeat++;
 }
 
+/* The pages stay in the process. They are only no longer mapped here. */
+static void trim(struct source *source)
+{
+    struct shared_source *shared = (struct shared_source *)source;
+
+    madvise(shared->region, sizeof *shared->region, MADV_DONTNEED);
+}
+
+static bool has_unannounced(const struct source *source)
+{
+    const struct wire_region *region = ((const struct shared_source *)source)->region;
+    uint32_t used = region->lanes_used;
+
+    for (uint32_t index = 0; index < used && index < WIRE_LANES; index++)
+        if (region->lanes[index].head != region->lanes[index].tail)
+            return true;
+    return false;
+}
+
 static void beat(struct source *source)
 {
     ((struct shared_source *)source)->region->heartbeat++;
@@ -117,8 +136,8 @@ static void destroy(struct source *source)
 
 struct source *shared_source_create(int memory, enum wire_clock clock, struct error *error)
 {
-    static const struct source_methods methods = {read_region, wait_for_doorbell, answer, keep_waiting,
-                                                  beat,        interrupt,         destroy};
+    static const struct source_methods methods = {
+        read_region, wait_for_doorbell, answer, keep_waiting, trim, has_unannounced, beat, interrupt, destroy};
     AUTO_CLOSE int descriptor = memory;
     int seals = fcntl(descriptor, F_GET_SEALS);
     struct stat status;

@@ -22,6 +22,10 @@ struct source_methods {
     void (*answer)(struct source *source, uint32_t question, const struct wire_patch *patches, size_t count);
     /* Keeps a tracer waiting for the answer to `question`. */
     void (*keep_waiting)(struct source *source, uint32_t question);
+    /* Gives back the memory that only a busy process needs. */
+    void (*trim)(struct source *source);
+    /* Whether records have arrived that do not end a wait by themselves. Any thread may call it. */
+    bool (*has_unannounced)(const struct source *source);
     /* Tells the tracer that the daemon is alive. It never blocks, and any thread may call it. */
     void (*beat)(struct source *source);
     /* Ends the current or the next wait. Any thread may call it. */

@@ -153,6 +153,22 @@ static void keep_waiting(struct source *source, uint32_t question)
     source->methods->beat(source);
 }
 
+static void trim(struct source *source)
+{
+    struct stream_source *stream = (struct stream_source *)source;
+
+    if (stream->received.count)
+        return;
+    VECTOR_FREE(&stream->received);
+    stream->read_size = FIRST_READ_SIZE;
+}
+
+static bool has_unannounced(const struct source *source)
+{
+    (void)source;
+    return false;
+}
+
 /* The tracer reads only while it waits, so beats that it has no use for would fill the socket and keep answers out. */
 static void beat(struct source *source)
 {
@@ -187,8 +203,8 @@ static void destroy(struct source *source)
 
 struct source *stream_source_create(int socket, struct error *error)
 {
-    static const struct source_methods methods = {read_stream, wait_for_data, answer, keep_waiting,
-                                                  beat,        interrupt,     destroy};
+    static const struct source_methods methods = {read_stream,     wait_for_data, answer,    keep_waiting, trim,
+                                                  has_unannounced, beat,          interrupt, destroy};
     int wake_up = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 
     if (wake_up < 0) {

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from attaching import Puppet, Server
-from harness import (LEAKS, TRACER, Process, Recording, child_named, has_ended, output_of, plugin, program,
+from harness import (LEAKS, TRACER, Process, Recording, child_named, children_of, has_ended, output_of, plugin, program,
                      status_of, wait_until)
 
 LONGER_THAN_SILENCE = 6  # seconds; see WIRE_SILENCE_MS
@@ -62,6 +62,10 @@ def order(puppet, *orders):
 
 def is_waiting(puppet):
     return puppet.child.poll() is None and puppet.text().count("done\n") <= puppet.orders
+
+
+def sleepers_under(pid):
+    return [child for child in children_of(pid) if status_of(child).get("Name") == "sleep"]
 
 
 @pytest.mark.slow
@@ -183,3 +187,37 @@ def test_a_full_queue_of_connections_is_waited_for():
             wait_until(lambda: status_of(process.pid)["State"][0] in "SZ")
         assert process.finish().returncode == 0
         assert server.stop().counts("leak.c", "leak") == (LEAKS, LEAKS)
+
+
+@pytest.mark.slow
+def test_800_idle_processes_are_all_recorded_under_the_usual_limit_on_descriptors(record_once):
+    count = 800
+    script = f"for _ in $(seq {count}); do sleep 600 & done; echo started; wait"
+    with Process("sh", "-c", 'ulimit -n 1024 && exec "$@"', "sh", *record_once.prefix(), "sh", "-c", script) as process:
+        process.expect("started")
+        recording = Recording(record_once.path)
+        wait_until(lambda: recording.value("SELECT count(*) FROM processes WHERE command = 'sleep 600'") == count)
+        for pid in sleepers_under(child_named(process.pid, "sh")):
+            os.kill(pid, signal.SIGTERM)
+        assert process.finish().returncode == 0
+    recording.assert_complete()
+    assert recording.value(f"SELECT count(*) FROM processes WHERE signal = {signal.SIGTERM.value}") == count
+
+
+def test_the_reader_of_an_idle_process_sleeps_until_that_runs():
+    def switches():
+        return int(status_of(reader)["voluntary_ctxt_switches"])
+
+    def sleeps_through_a_save():
+        now = time.monotonic()
+        return now - first_seen.setdefault(switches(), now) > 1.5
+    first_seen: dict = {}
+    with Server() as server:
+        threads = set(os.listdir(f"/proc/{server.pid}/task"))
+        with Puppet(env=joining(server)) as puppet:
+            server.mark()
+            (reader,) = set(os.listdir(f"/proc/{server.pid}/task")) - threads
+            wait_until(sleeps_through_a_save)
+            puppet.do("leak")
+            # Left alone, the reader would sleep for 30 s.
+            wait_until(lambda: server.recording.value("SELECT count(*) FROM allocations") == LEAKS, timeout=20)
