@@ -6,6 +6,8 @@ daemon_recording_sources = $(daemon_inspect_sources) \
 	daemon/headroom.c daemon/headroom.h \
 	daemon/ingest/address_space.c daemon/ingest/address_space.h \
 	daemon/ingest/command_line.c daemon/ingest/command_line.h \
+	daemon/ingest/block_index.c daemon/ingest/block_index.h \
+	daemon/ingest/block_notes.c daemon/ingest/block_notes.h \
 	daemon/ingest/gauge.c daemon/ingest/gauge.h \
 	daemon/ingest/idleness.c daemon/ingest/idleness.h \
 	daemon/ingest/image.c daemon/ingest/image.h \

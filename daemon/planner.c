@@ -39,11 +39,19 @@ void planner_destroy(struct planner *planner)
     free(planner);
 }
 
+/* Rules are too large for the stack of a thread that each process has. */
+static bool check_hooks(const char *hooks, struct error *error)
+{
+    AUTO_FREE struct hook_rules *trial = memory_allocate(1, sizeof *trial);
+    bool are_sound = hook_rules_add_specs(trial, hooks, error);
+
+    hook_rules_deinit(trial);
+    return are_sound;
+}
+
 struct rule_book *planner_find_book(struct planner *planner, const char *hooks, struct error *error)
 {
-    CLEANUP(hook_rules_deinit) struct hook_rules trial = {0};
-
-    if (!hook_rules_add_specs(&trial, hooks, error))
+    if (*hooks && !check_hooks(hooks, error))
         return NULL;
     pthread_mutex_lock(&planner->lock);
     uint32_t id = interner_add_text(&planner->hooks, hooks);
@@ -51,6 +59,7 @@ struct rule_book *planner_find_book(struct planner *planner, const char *hooks, 
         struct rule_book *added = *VECTOR_ADD(&planner->books) = memory_allocate(1, sizeof *added);
 
         hook_rules_add_built_in(&added->rules);
+        added->built_in_count = added->rules.rules.count;
         hook_rules_add_specs(&added->rules, hooks, error);
     }
     struct rule_book *book = planner->books.items[id - 1];

@@ -10,6 +10,7 @@ struct planner;
 /* The built-in rules and one user's hooks. */
 struct rule_book {
     struct hook_rules rules;
+    size_t built_in_count;            /* the user's rules come after these */
     VECTOR(struct hook_plan *) plans; /* by the binary's id; NULL until it is made */
 };
 

@@ -111,6 +111,59 @@ static bool ingest_mapping(struct ingest *ingest, struct lane *lane, union wire_
     return true;
 }
 
+static void doubt_heap(struct ingest *ingest, uint8_t heap)
+{
+    const char *name = ingest->ledger.heaps[heap].name;
+
+    ledger_doubt_heap(&ingest->ledger, name);
+    ingest_warn(
+        ingest, false,
+        "the heap %s is not judged for leaks or bad frees: its allocator may have freed blocks in bulk, and was "
+        "linked without the function that tells which; link it without --gc-sections",
+        name);
+}
+
+static bool ingest_heap_event(struct ingest *ingest, const struct lane *lane, union wire_header header,
+                              const uint64_t *body)
+{
+    enum { ARENA, ARENA_BLOCK, WAS_RELEASED = 1, MOST_ARENAS = 4096 };
+    struct ledger *ledger = &ingest->ledger;
+    struct live_set *blocks = &ledger->states[header.heap].blocks;
+    uint32_t arena = body[ARENA] < MOST_ARENAS ? (uint32_t)body[ARENA] + 1 : 0;
+    const struct live_block *block = NULL;
+
+    ledger->thread = lane->thread;
+    switch (header.detail) {
+    case WIRE_EVENT_USABLE_SIZE:
+        block = live_set_slot(blocks, body[ADDRESS]);
+        if (block->address)
+            block_notes_set_usable_size(ledger_notes(ledger, header.heap), block, body[SIZE]);
+        return true;
+    case WIRE_EVENT_RANGE_FREED:
+        ledger_free_range(ledger, header.heap, body[ADDRESS], body[SIZE]);
+        return true;
+    case WIRE_EVENT_BLOCK_ARENA:
+        block = live_set_slot(blocks, body[ARENA_BLOCK]);
+        if (block->address)
+            block_notes_set_arena(ledger_notes(ledger, header.heap), block->address, arena);
+        return true;
+    case WIRE_EVENT_THREAD_ARENA:
+        block_notes_bind_thread(ledger_notes(ledger, header.heap), lane->thread, arena);
+        return true;
+    case WIRE_EVENT_ARENA_RELEASE:
+        ledger_begin_arena_release(ledger, header.heap, arena);
+        return true;
+    case WIRE_EVENT_ARENA_RELEASED:
+        ledger_finish_arena_release(ledger, header.heap, arena, body[WAS_RELEASED]);
+        return true;
+    case WIRE_EVENT_UNFOLLOWED:
+        doubt_heap(ingest, header.heap);
+        return true;
+    default:
+        return false;
+    }
+}
+
 static __attribute__((noinline)) bool ingest_other(struct ingest *ingest, struct lane *lane, union wire_header header,
                                                    const uint64_t *body, uint32_t words)
 {
@@ -125,6 +178,8 @@ static __attribute__((noinline)) bool ingest_other(struct ingest *ingest, struct
     case WIRE_KEPT:
     case WIRE_UNMAPPED:
         return ingest_release(ingest, lane, header, body, words);
+    case WIRE_HEAP_EVENT:
+        return words == 2 && lane->thread && has_heaps(ingest, header) && ingest_heap_event(ingest, lane, header, body);
     case WIRE_RESERVED:
         if (words != 1 || !has_heaps(ingest, header))
             return false;

@@ -5,8 +5,7 @@
 /* The timeline has a point every 10 ms at first, and thins out to one a second as the process ages. */
 enum { FINEST_POINT_MS = 10, COARSEST_POINT_MS = 1000, POINTS_PER_AGE = 1000 };
 
-/* A pool's block lies this near the start of a small block that the pool took for it. */
-enum { MAX_POOL_HEADER = 256, SMALLEST_ARENA = 1 << 16 };
+enum { FIRST_TALLIES = 16, MOST_PROBES = 64 };
 
 _Static_assert((int)HEAP_MMAP == WIRE_HEAP_MMAP && (int)HEAP_COUNT == WIRE_FIRST_NAMED_HEAP,
                "heaps keep their numbers in the file");
@@ -20,7 +19,12 @@ bool ledger_add_heap(struct ledger *ledger, const char *name, enum wire_heap_kin
 
     if (number == WIRE_MAX_HEAPS)
         return false;
-    ledger->states[ledger->heap_count++].kind = kind;
+    ledger->heap_count++;
+    ledger->heaps = memory_resize(ledger->heaps, ledger->heap_count, sizeof *ledger->heaps);
+    ledger->states = memory_resize(ledger->states, ledger->heap_count, sizeof *ledger->states);
+    ledger->states[number] = (struct heap_state){.kind = kind};
+    VECTOR_EACH (doubted, &ledger->doubted_names)
+        ledger->states[number].is_doubted |= strcmp(*doubted, name) == 0;
     ledger->heaps[number] = (struct heap_row){
         .process_id = ledger->process_id,
         .number = (uint32_t)number,
@@ -32,6 +36,16 @@ bool ledger_add_heap(struct ledger *ledger, const char *name, enum wire_heap_kin
         .peak_reserved_bytes = reserved,
     };
     return true;
+}
+
+void ledger_doubt_heap(struct ledger *ledger, const char *name)
+{
+    VECTOR_EACH (doubted, &ledger->doubted_names)
+        if (strcmp(*doubted, name) == 0)
+            return;
+    *VECTOR_ADD(&ledger->doubted_names) = text_copy(name);
+    for (size_t heap = 0; heap < ledger->heap_count; heap++)
+        ledger->states[heap].is_doubted |= strcmp(ledger->heaps[heap].name, name) == 0;
 }
 
 void ledger_init(struct ledger *ledger, uint32_t process_id, int64_t ms)
@@ -47,8 +61,15 @@ void ledger_deinit(struct ledger *ledger)
     for (size_t heap = 0; heap < ledger->heap_count; heap++) {
         live_set_deinit(&ledger->states[heap].blocks);
         map_deinit(&ledger->states[heap].large_blocks);
+        block_index_destroy(ledger->states[heap].index);
+        block_notes_destroy(ledger->states[heap].notes);
         free((char *)ledger->heaps[heap].name);
     }
+    free(ledger->heaps);
+    free(ledger->states);
+    VECTOR_EACH (name, &ledger->doubted_names)
+        free(*name);
+    VECTOR_FREE(&ledger->doubted_names);
     mappings_deinit(&ledger->mappings);
     VECTOR_EACH (page, &ledger->tally_pages)
         free(*page);
@@ -99,9 +120,13 @@ static __attribute__((noinline)) uint32_t add_tally(struct ledger *ledger, uint6
     uint32_t number = ledger->tally_count++;
 
     if (number % TALLIES_PER_PAGE == 0) {
-        *VECTOR_ADD(&ledger->tally_pages) = memory_resize(NULL, TALLIES_PER_PAGE, sizeof(struct tally));
+        *VECTOR_ADD(&ledger->tally_pages) =
+            memory_resize(NULL, number ? TALLIES_PER_PAGE : FIRST_TALLIES, sizeof(struct tally));
         for (size_t mark = 0; mark < MARKS_PER_PAGE; mark++)
             VECTOR_ADD(&ledger->marks);
+    } else if (number >= FIRST_TALLIES && number < TALLIES_PER_PAGE && powerof2(number)) {
+        ledger->tally_pages.items[0] =
+            memory_resize(ledger->tally_pages.items[0], 2 * (size_t)number, sizeof(struct tally));
     }
     *ledger_tally(ledger, number) = (struct tally){.key = key, .floor = UINT64_MAX};
     map_put(&ledger->tally_numbers, packed_key, number + 1);
@@ -230,6 +255,8 @@ count_release(struct ledger *ledger, uint8_t number, const struct live_block *bl
     }
     if (__builtin_expect(block->size >= MAYBE_ABSENT_SIZE, 0) && number != HEAP_MMAP)
         map_remove(&ledger->states[number].large_blocks, block->address);
+    if (__builtin_expect(ledger->states[number].notes != NULL, 0))
+        block_notes_remove(ledger->states[number].notes, ledger->thread, block);
     tally->live_bytes -= released;
     tally->floor = MIN(tally->floor, tally->live_bytes);
     heap->live_bytes -= released;
@@ -253,6 +280,17 @@ void ledger_add_time(struct ledger *ledger, uint32_t tally, uint64_t nanoseconds
     ledger->marks.items[tally / TALLIES_PER_MARK] |= MARK_UNSAVED;
 }
 
+static __attribute__((noinline)) void register_block(struct heap_state *state, const struct live_block *block,
+                                                     uint32_t thread)
+{
+    if (state->notes)
+        block_notes_add(state->notes, thread, block->address);
+    if (state->index && !block_index_add(state->index, block)) {
+        block_index_destroy(state->index);
+        state->index = NULL;
+    }
+}
+
 static inline __attribute__((always_inline)) void add_block(struct ledger *ledger, const struct origin *origin,
                                                             uint64_t address, uint64_t size, uint32_t tally,
                                                             bool is_sample)
@@ -262,6 +300,7 @@ static inline __attribute__((always_inline)) void add_block(struct ledger *ledge
 
     if (__builtin_expect(slot->address != 0, 0)) {
         state->unseen_frees += !slot->releasing;
+        slot->releasing = false;
         count_release(ledger, origin->heap, slot, slot->size, true);
     } else {
         state->blocks.count++;
@@ -269,6 +308,8 @@ static inline __attribute__((always_inline)) void add_block(struct ledger *ledge
     if (__builtin_expect(size >= MAYBE_ABSENT_SIZE, 0))
         map_put(&state->large_blocks, address, 1);
     count_allocation(ledger, slot, origin, address, size, tally, is_sample);
+    if (__builtin_expect(((uintptr_t)state->index | (uintptr_t)state->notes) != 0, 0))
+        register_block(state, slot, origin->thread);
 }
 
 void ledger_allocate(struct ledger *ledger, const struct origin *origin, uint64_t address, uint64_t size,
@@ -297,23 +338,68 @@ static inline void free_block(struct ledger *ledger, uint8_t heap, struct live_b
     live_set_remove(&ledger->states[heap].blocks, block);
 }
 
-/* Memory that a pool took was released behind its hooks: its free was inlined, or the whole arena was destroyed. */
-static void free_contents(struct ledger *ledger, uint8_t pool, uint64_t address, uint64_t size)
+/* Memory whose blocks, in one heap, have all been freed without a call for each. */
+struct freed_range {
+    uint64_t address;
+    uint64_t size;
+    uint8_t heap;
+};
+
+typedef VECTOR(struct freed_range) freed_ranges;
+
+/* A pool often takes a block only to hand it on, with a header or some padding. That needs no index, which would slow
+ * the whole heap. Fails if the range has many blocks or much room between them. */
+static bool find_by_probing(struct live_set *blocks, struct freed_range range, address_list *found)
 {
-    struct live_set *blocks = &ledger->states[pool].blocks;
+    uint64_t offset = 0;
 
-    for (uint64_t offset = 0; blocks->count && offset < size && offset <= MAX_POOL_HEADER; offset += sizeof(void *)) {
-        struct live_block *block = live_set_slot(blocks, address + offset);
-        bool fills_it = block->address && block->size + MAX_POOL_HEADER >= size;
+    for (size_t probes = 0; offset < range.size; probes++) {
+        const struct live_block *block = live_set_slot(blocks, range.address + offset);
 
+        if (probes == MOST_PROBES)
+            return false;
         if (block->address)
-            free_block(ledger, pool, block);
-        if (fills_it)
-            return;
+            *VECTOR_ADD(found) = block->address;
+        offset += block->address && block->size ? roundup(block->size, sizeof(void *)) : sizeof(void *);
     }
-    for (size_t index = 0; size >= SMALLEST_ARENA && blocks->count && index < blocks->capacity; index++)
-        while (blocks->blocks[index].address && blocks->blocks[index].address - address < size)
-            free_block(ledger, pool, &blocks->blocks[index]);
+    return true;
+}
+
+/* A block may be listed twice. */
+static void find_contents(struct heap_state *state, struct freed_range range, address_list *found)
+{
+    if (!state->blocks.count || find_by_probing(&state->blocks, range, found))
+        return;
+    if (!state->index)
+        state->index = block_index_create(&state->blocks);
+    block_index_take(state->index, &state->blocks, range.address, range.size, found);
+}
+
+/* The blocks may in turn be what other pools took. */
+void ledger_free_range(struct ledger *ledger, uint8_t heap, uint64_t address, uint64_t size)
+{
+    freed_ranges ranges = {0};
+    address_list found = {0};
+
+    *VECTOR_ADD(&ranges) = (struct freed_range){address, size, heap};
+    while (ranges.count) {
+        struct freed_range range = ranges.items[--ranges.count];
+
+        found.count = 0;
+        find_contents(&ledger->states[range.heap], range, &found);
+        VECTOR_EACH (start, &found) {
+            struct live_block *block = live_set_slot(&ledger->states[range.heap].blocks, *start);
+
+            if (!block->address)
+                continue;
+            uint8_t pool = ledger_tally(ledger, block->tally)->key.pool;
+            if (pool)
+                *VECTOR_ADD(&ranges) = (struct freed_range){block->address, block->size, pool};
+            free_block(ledger, range.heap, block);
+        }
+    }
+    VECTOR_FREE(&found);
+    VECTOR_FREE(&ranges);
 }
 
 void ledger_free(struct ledger *ledger, const struct origin *origin, struct live_block *block)
@@ -328,8 +414,9 @@ void ledger_free(struct ledger *ledger, const struct origin *origin, struct live
     uint8_t pool = ledger_tally(ledger, block->tally)->key.pool;
     uint64_t size = block->size;
     free_block(ledger, heap, block);
+    /* Memory that a pool took was released behind its hooks: its free was inlined, or a whole arena was destroyed. */
     if (__builtin_expect(pool && origin->taker != pool + 1, 0))
-        free_contents(ledger, pool, address, size);
+        ledger_free_range(ledger, pool, address, size);
 }
 
 struct release ledger_begin_release(struct ledger *ledger, uint8_t heap, uint64_t address)
@@ -349,9 +436,45 @@ void ledger_finish_release(struct ledger *ledger, struct release release, uint8_
     ledger->heaps[heap].earlier_frees += released && !release.known && !ledger->sample_bytes;
     if (!block->address || block->number >= release.horizon)
         return;
-    block->releasing = false;
     if (released)
         free_block(ledger, heap, block);
+    else
+        block->releasing = false;
+}
+
+struct block_notes *ledger_notes(struct ledger *ledger, uint8_t heap)
+{
+    if (!ledger->states[heap].notes)
+        ledger->states[heap].notes = block_notes_create();
+    ledger->has_notes = true;
+    return ledger->states[heap].notes;
+}
+
+void ledger_begin_arena_release(struct ledger *ledger, uint8_t heap, uint32_t arena)
+{
+    address_list members = {0};
+
+    block_notes_list_arena(ledger_notes(ledger, heap), arena, &members);
+    VECTOR_EACH (address, &members)
+        live_set_slot(&ledger->states[heap].blocks, *address)->releasing = true;
+    VECTOR_FREE(&members);
+}
+
+/* A member that is not marked came after the release, to a new arena that has the index of the destroyed one. */
+void ledger_finish_arena_release(struct ledger *ledger, uint8_t heap, uint32_t arena, bool released)
+{
+    address_list members = {0};
+
+    block_notes_list_arena(ledger_notes(ledger, heap), arena, &members);
+    VECTOR_EACH (address, &members) {
+        struct live_block *block = live_set_slot(&ledger->states[heap].blocks, *address);
+        bool is_gone = released && block->address && block->releasing;
+
+        block->releasing = false;
+        if (is_gone)
+            ledger_free(ledger, &(struct origin){.heap = heap}, block);
+    }
+    VECTOR_FREE(&members);
 }
 
 struct unmapping {
@@ -360,7 +483,7 @@ struct unmapping {
     bool of_file;
 };
 
-static void count_unmapping(void *context, const struct live_block *block, uint64_t released, bool gone)
+static void count_unmapping(void *context, const struct live_block *block, uint64_t start, uint64_t released, bool gone)
 {
     struct unmapping *unmapping = context;
     struct ledger *ledger = unmapping->ledger;
@@ -372,8 +495,8 @@ static void count_unmapping(void *context, const struct live_block *block, uint6
     struct tally_key key = ledger_tally(ledger, block->tally)->key;
     unmapping->of_file |= key.of_file;
     count_release(ledger, HEAP_MMAP, block, released, gone);
-    if (gone && key.pool && unmapping->taker != key.pool + 1)
-        free_contents(ledger, key.pool, block->address, released);
+    if (key.pool && unmapping->taker != key.pool + 1)
+        ledger_free_range(ledger, key.pool, start, released);
 }
 
 bool ledger_unmap(struct ledger *ledger, struct release release, uint8_t taker, uint64_t address, uint64_t size)

@@ -2,6 +2,7 @@
  * things happened. */
 #pragma once
 
+#include "daemon/ingest/block_notes.h"
 #include "daemon/ingest/gauge.h"
 #include "daemon/ingest/mappings.h"
 #include "daemon/ingest/weight.h"
@@ -25,14 +26,17 @@ struct origin {
 };
 
 struct heap_state {
-    struct live_set blocks;  /* the heap mmap has none here */
-    struct map large_blocks; /* the addresses of those from MAYBE_ABSENT_SIZE up */
-    uint64_t pooled_bytes;   /* the live bytes that pools took */
+    struct live_set blocks;    /* the heap mmap has none here */
+    struct map large_blocks;   /* the addresses of those from MAYBE_ABSENT_SIZE up */
+    struct block_index *index; /* NULL unless a range of its blocks was freed of late */
+    struct block_notes *notes; /* NULL until a block needs one */
+    uint64_t pooled_bytes;     /* the live bytes that pools took */
     enum wire_heap_kind kind;
     uint64_t unseen_frees; /* blocks whose address was handed out again with no free recorded */
     uint64_t recent_peak;  /* since the timeline's last point */
     bool takes_from_malloc;
-    bool changed; /* likewise */
+    bool changed;    /* likewise */
+    bool is_doubted; /* its blocks may come and go unseen, so none is called lost and no free is called wrong */
 };
 
 struct ledger {
@@ -42,12 +46,14 @@ struct ledger {
     uint32_t thread;       /* the one whose record is being handled */
     uint64_t sample_bytes; /* see struct process_row */
     size_t heap_count;
-    struct heap_row heaps[WIRE_MAX_HEAPS];
-    struct heap_state states[WIRE_MAX_HEAPS];
-    struct mappings mappings; /* those of the heap mmap, and those behind allocators */
+    struct heap_row *heaps; /* these two move when a heap is added */
+    struct heap_state *states;
+    VECTOR(char *) doubted_names; /* of heaps that may be yet to come */
+    bool has_notes;               /* some heap has */
+    struct mappings mappings;     /* those of the heap mmap, and those behind allocators */
 
-    VECTOR(struct tally *) tally_pages;
-    VECTOR(uint8_t) marks; /* see gauge.h */
+    VECTOR(struct tally *) tally_pages; /* the first starts small, and moves as it grows */
+    VECTOR(uint8_t) marks;              /* see gauge.h */
     uint32_t tally_count;
     struct map tally_numbers;
     struct map party_numbers;
@@ -68,6 +74,8 @@ void ledger_advance(struct ledger *ledger, int64_t ms);
 
 /* Fails if there are too many. */
 bool ledger_add_heap(struct ledger *ledger, const char *name, enum wire_heap_kind kind);
+/* Sets `is_doubted` for the heap of this name, now or when it is added. */
+void ledger_doubt_heap(struct ledger *ledger, const char *name);
 void ledger_set_reserved(struct ledger *ledger, uint8_t heap, uint64_t bytes);
 
 /* Returns the number of the tally that an allocation belongs to, which may be a new one. */
@@ -78,6 +86,8 @@ void ledger_allocate(struct ledger *ledger, const struct origin *origin, uint64_
 uint32_t ledger_allocate_backing(struct ledger *ledger, const struct origin *origin, uint64_t address);
 /* `block` is what live_set_slot found in the origin's heap, and may be a free entry. */
 void ledger_free(struct ledger *ledger, const struct origin *origin, struct live_block *block);
+/* Frees the heap's blocks that start in the range, which their allocator has released all at once. */
+void ledger_free_range(struct ledger *ledger, uint8_t heap, uint64_t address, uint64_t size);
 void ledger_map(struct ledger *ledger, const struct origin *origin, uint64_t address, uint64_t size, bool of_file);
 
 void ledger_add_time(struct ledger *ledger, uint32_t tally, uint64_t nanoseconds);
@@ -94,6 +104,11 @@ void ledger_finish_release(struct ledger *ledger, struct release release, uint8_
 /* Returns whether a file was mapped there. */
 bool ledger_unmap(struct ledger *ledger, struct release release, uint8_t taker, uint64_t address, uint64_t size);
 
+struct block_notes *ledger_notes(struct ledger *ledger, uint8_t heap);
+/* The release of all the blocks in an arena; see block_notes.h. */
+void ledger_begin_arena_release(struct ledger *ledger, uint8_t heap, uint32_t arena);
+void ledger_finish_arena_release(struct ledger *ledger, uint8_t heap, uint32_t arena, bool released);
+
 /* How many blocks it stands for. */
 static inline uint64_t ledger_weight(const struct ledger *ledger, const struct live_block *block)
 {
@@ -105,6 +120,19 @@ static inline uint64_t ledger_weight(const struct ledger *ledger, const struct l
 static inline struct tally *ledger_tally(const struct ledger *ledger, uint32_t number)
 {
     return &ledger->tally_pages.items[number / TALLIES_PER_PAGE][number % TALLIES_PER_PAGE];
+}
+
+static inline const struct heap_state *ledger_heap_of(const struct ledger *ledger, const struct live_block *block)
+{
+    return &ledger->states[ledger_tally(ledger, block->tally)->key.heap];
+}
+
+/* How much of a block the program may be using: more than it asked for, if its allocator has told it so. */
+static inline uint64_t ledger_usable_size(const struct ledger *ledger, const struct live_block *block)
+{
+    const struct block_notes *notes = ledger->has_notes ? ledger_heap_of(ledger, block)->notes : NULL;
+
+    return block->size + (notes ? block_notes_slack(notes, block->address) : 0);
 }
 
 /* On the attribute, see map_prefetch. */

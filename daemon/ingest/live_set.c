@@ -4,7 +4,7 @@
 
 /* A small set is kept sparse, since collisions cost more than its memory does. A large one stays between a half and
  * three quarters full, which is 43 to 64 bytes for each block. */
-enum { FIRST_CAPACITY = 1024, SPARSE_UP_TO = 1 << 16, DOUBLED_UP_TO = 1 << 19 };
+enum { FIRST_CAPACITY = 64, SPARSE_UP_TO = 1 << 16, DOUBLED_UP_TO = 1 << 19 };
 
 static size_t capacity_for(size_t count)
 {

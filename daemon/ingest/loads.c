@@ -1,15 +1,14 @@
 /* The modules that a process announces, and the patches that it gets for them. */
 #include "daemon/ingest/ingest.h"
 
+/* `index` counts the user's rules alone. */
 static void save_hook(struct ingest *ingest, size_t index)
 {
     const struct hook_rules *rules = &ingest->book->rules;
-    const struct hook_rule *rule = &rules->rules.items[index];
-    const struct hook_family *family = hook_rule_family(rules, rule);
+    const struct hook_rule *rule = &rules->rules.items[ingest->book->built_in_count + index];
 
-    if (family->kind == FAMILY_USER)
-        batch_put_hook(&ingest->rows, &(struct hook_row){ingest->process.id, family->name, rule->function,
-                                                         ingest->hook_matches[index]});
+    batch_put_hook(&ingest->rows, &(struct hook_row){ingest->process.id, hook_rule_family(rules, rule)->name,
+                                                     rule->function, ingest->hook_matches[index]});
 }
 
 void ingest_hooks(struct ingest *ingest, const char *hooks)
@@ -27,8 +26,9 @@ void ingest_hooks(struct ingest *ingest, const char *hooks)
         ingest_warn(ingest, false, WIRE_ENV_HOOKS " is ignored: %s", error.message);
         ingest->book = planner_find_book(ingest->services.planner, "", &error);
     }
-    ingest->hook_matches = memory_allocate(ingest->book->rules.rules.count, sizeof *ingest->hook_matches);
-    for (size_t index = 0; index < ingest->book->rules.rules.count; index++)
+    size_t count = ingest->book->rules.rules.count - ingest->book->built_in_count;
+    ingest->hook_matches = memory_allocate(count, sizeof *ingest->hook_matches);
+    for (size_t index = 0; index < count; index++)
         save_hook(ingest, index);
 }
 
@@ -39,6 +39,26 @@ static void place_patches(struct ingest *ingest, const struct hook_plan *plan, u
         hook_plan_place_checks(plan, bias, &ingest->patches);
 }
 
+static void doubt_heaps(struct ingest *ingest, const struct hook_plan *plan, uint32_t binary_id, bool warns)
+{
+    bool serves_malloc = plan->is_libc || ingest->allocator_binary_id == binary_id;
+
+    /* Another allocator has taken the place of libc's. */
+    if (plan->is_libc && ingest->allocator_binary_id)
+        return;
+    VECTOR_EACH (heap, &plan->doubted_heaps) {
+        const char *name = serves_malloc ? "malloc" : heap->name;
+
+        ledger_doubt_heap(&ingest->ledger, name);
+        if (warns)
+            ingest_warn(ingest, false,
+                        "the heap %s is not judged for leaks or bad frees: %s exports %s, which this version of "
+                        "memtrack does not know, so blocks may come and go unseen; use a newer memtrack, or an older "
+                        "allocator",
+                        name, catalog_binary(ingest->services.catalog, binary_id)->path, heap->functions);
+    }
+}
+
 static void plan(struct ingest *ingest, const struct wire_module *module, uint32_t binary_id)
 {
     const char *path = catalog_binary(ingest->services.catalog, binary_id)->path;
@@ -46,12 +66,15 @@ static void plan(struct ingest *ingest, const struct wire_module *module, uint32
     ingest_hooks(ingest, "");
     const struct hook_plan *plan = planner_plan(ingest->services.planner, ingest->book, binary_id);
     VECTOR_EACH (rule, &plan->rules) {
-        ingest->hook_matches[*rule]++;
-        save_hook(ingest, *rule);
+        if (*rule < ingest->book->built_in_count)
+            continue;
+        size_t index = *rule - ingest->book->built_in_count;
+        ingest->hook_matches[index]++;
+        save_hook(ingest, index);
     }
     /* A forked child has them all from its parent, who has been warned. */
-    if (module->flags & (WIRE_MODULE_WANTS_PATCHES | WIRE_MODULE_OLD) &&
-        (module->flags & WIRE_MODULE_OPENED || strcmp(ingest->process.origin, "fork") != 0)) {
+    bool is_inherited = !(module->flags & WIRE_MODULE_OPENED) && strcmp(ingest->process.origin, "fork") == 0;
+    if (module->flags & (WIRE_MODULE_WANTS_PATCHES | WIRE_MODULE_OLD) && !is_inherited) {
         VECTOR_EACH (blind_spot, &plan->blind_spots)
             ingest_warn(ingest, false, "blind spot: %s %s", path, *blind_spot);
     }
@@ -62,6 +85,7 @@ static void plan(struct ingest *ingest, const struct wire_module *module, uint32
         ingest->allocator_binary_id = binary_id;
         ingest->allocator_is_program = plan->is_program;
     }
+    doubt_heaps(ingest, plan, binary_id, !is_inherited);
     if (!(module->flags & WIRE_MODULE_WANTS_PATCHES) || ingest->patches.count > WIRE_MAX_PATCHES)
         ingest->patches.past_libc |= plan->is_libc;
     else
@@ -103,5 +127,6 @@ void ingest_answer(struct ingest *ingest, uint32_t question)
         patch->question = question;
     ingest->source->methods->answer(ingest->source, question, patches->items, patches->count);
     ingest->answered_with_patches = patches->count;
-    patches->count = 0;
+    free(patches->items);
+    *patches = (struct patch_list){.past_libc = patches->past_libc};
 }

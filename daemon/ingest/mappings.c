@@ -92,7 +92,7 @@ static void cut(const struct removal *removal, struct piece *piece, uint64_t sta
 
     mapping->block.size -= released;
     if (gone)
-        removal->visit(removal->context, &mapping->block, released, true);
+        removal->visit(removal->context, &mapping->block, start, released, true);
     if (whole) {
         tdelete(piece, &removal->mappings->pieces, compare_pieces);
         free_piece(piece);
@@ -107,7 +107,7 @@ static void cut(const struct removal *removal, struct piece *piece, uint64_t sta
     }
     if (!gone) {
         mapping->block.address = mapping->first->start;
-        removal->visit(removal->context, &mapping->block, released, false);
+        removal->visit(removal->context, &mapping->block, start, released, false);
     }
 }
 

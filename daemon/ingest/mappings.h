@@ -11,8 +11,8 @@ struct mappings {
     uint64_t added;
 };
 
-/* `block` is what is left after `released` bytes went. Its size counts requested bytes, not whole pages. */
-typedef void unmap_visitor(void *context, const struct live_block *block, uint64_t released, bool gone);
+/* `block` is what is left after `released` bytes from `start` went. Sizes count requested bytes, not whole pages. */
+typedef void unmap_visitor(void *context, const struct live_block *block, uint64_t start, uint64_t released, bool gone);
 
 /* The range must be vacant. */
 void mappings_add(struct mappings *mappings, const struct live_block *block);

@@ -5,18 +5,29 @@
 #include "daemon/ingest/ingest.h"
 
 /* With --check, the ring must outlast the tracer's quarantine. */
-enum { RING_SIZE = 1 << 12, CHECKED_RING_SIZE = 1 << 16, MAX_DISTINCT_ERRORS = 1000 };
+enum { FIRST_RING_SIZE = 1 << 4, RING_SIZE = 1 << 12, CHECKED_RING_SIZE = 1 << 16, MAX_DISTINCT_ERRORS = 1000 };
+
+/* The ring has not wrapped, so its entries keep their places. */
+static void resize_ring(struct misuse *misuse, size_t size)
+{
+    free(misuse->buckets);
+    misuse->buckets = NULL;
+    misuse->indexed = 0;
+    misuse->ring = memory_resize(misuse->ring, size, sizeof *misuse->ring);
+    misuse->mask = size - 1;
+    misuse->next_growth = size < (misuse->checks ? CHECKED_RING_SIZE : RING_SIZE) ? size : UINT64_MAX;
+}
 
 void misuse_start(struct misuse *misuse, bool checks)
 {
-    size_t size = checks ? CHECKED_RING_SIZE : RING_SIZE;
-
-    free(misuse->buckets);
-    misuse->buckets = NULL;
-    misuse->ring = memory_resize(misuse->ring, size, sizeof *misuse->ring);
-    misuse->mask = size - 1;
-    misuse->frees = misuse->indexed = 0;
+    misuse->frees = 0;
     misuse->checks = checks;
+    resize_ring(misuse, FIRST_RING_SIZE);
+}
+
+void misuse_grow_ring(struct misuse *misuse)
+{
+    resize_ring(misuse, 2 * (misuse->mask + 1));
 }
 
 void misuse_deinit(struct misuse *misuse)
@@ -36,7 +47,7 @@ bool misuse_has_guards(const struct ingest *ingest)
 static bool is_watched(const struct ingest *ingest, enum heap_error kind)
 {
     bool sees_all = !ingest->has_unseen_blocks && !ingest->has_lost && !ingest->misuse.misses_calls &&
-                    !ingest->allocator_is_program;
+                    !ingest->allocator_is_program && !ingest->ledger.states[HEAP_MALLOC].is_doubted;
 
     if (ingest->ledger.sample_bytes)
         return false;
@@ -144,7 +155,8 @@ static bool judge_heap(struct ingest *ingest, uint8_t heap, uint64_t address, ui
 
         if (!block || !block->address)
             continue;
-        if (state->kind != WIRE_KIND_DECLARED && !state->takes_from_malloc)
+        if (state->kind != WIRE_KIND_DECLARED && !state->takes_from_malloc && !state->is_doubted &&
+            !ledger->states[heap].is_doubted)
             add_error(ingest, describe_mismatch(ingest, block, freer),
                       "a block of %" PRIu64 " bytes from the heap %s was freed into the heap %s", block->size,
                       ledger->heaps[other].name, ledger->heaps[heap].name);

@@ -23,7 +23,8 @@ struct freed_block {
 /* Frees of malloc's blocks go into a ring. It is indexed only once there is a question to answer. */
 struct misuse {
     struct freed_block *ring;
-    uint64_t mask;
+    uint64_t mask;        /* its size less one; it doubles when it is full, up to its limit */
+    uint64_t next_growth; /* the count of frees at which it does */
     uint64_t frees;
     uint64_t indexed;
     uint64_t *buckets; /* the count of frees after the latest in each */
@@ -44,15 +45,20 @@ bool misuse_has_guards(const struct ingest *ingest);
 void misuse_judge_free(struct ingest *ingest, const struct origin *origin, uint64_t address, uint64_t freer,
                        const struct live_block *block);
 
+void misuse_grow_ring(struct misuse *misuse);
+
 /* Goes before the ledger frees or releases `block`, which may be a free entry. */
 static inline void misuse_note_free(struct misuse *misuse, struct ingest *ingest, const struct origin *origin,
                                     uint64_t address, uint64_t freer, const struct live_block *block)
 {
     if (__builtin_expect(!block->address || block->form != origin->detail >> WIRE_FORM_SHIFT, 0))
         misuse_judge_free(ingest, origin, address, freer, block);
-    if (block->address && origin->heap == HEAP_MALLOC)
-        misuse->ring[misuse->frees++ & misuse->mask] =
-            (struct freed_block){.address = address, .size = block->size, .freer = freer, .tally = block->tally};
+    if (!block->address || origin->heap != HEAP_MALLOC)
+        return;
+    misuse->ring[misuse->frees++ & misuse->mask] =
+        (struct freed_block){.address = address, .size = block->size, .freer = freer, .tally = block->tally};
+    if (__builtin_expect(misuse->frees == misuse->next_growth, 0))
+        misuse_grow_ring(misuse);
 }
 
 /* `stack_id` is 0 for damage that a scan has found. */

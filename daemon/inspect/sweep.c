@@ -159,6 +159,15 @@ static enum root_use describe_module(const struct sweep *sweep, struct root_row 
                : ROOTS_ALL;
 }
 
+/* Such an allocator's memory may have blocks that were never recorded. What no mapping claims is malloc's. */
+static bool is_of_doubted_heap(const struct sweep *sweep)
+{
+    const struct ledger *ledger = &sweep->ingest->ledger;
+    uint32_t heap = sweep->window.area->tally - BACKING_TALLY;
+
+    return ledger->states[heap < ledger->heap_count ? heap : HEAP_MALLOC].is_doubted;
+}
+
 static enum root_use describe_area(const struct sweep *sweep, struct root_row *source)
 {
     const struct area *area = sweep->window.area;
@@ -174,7 +183,7 @@ static enum root_use describe_area(const struct sweep *sweep, struct root_row *s
     case AREA_TRACER:
         return ROOTS_NONE;
     case AREA_ALLOCATOR:
-        return has_unseen_blocks ? ROOTS_ALL : ROOTS_NONE;
+        return has_unseen_blocks || is_of_doubted_heap(sweep) ? ROOTS_ALL : ROOTS_NONE;
     case AREA_POOL:
         return has_unseen_blocks ? ROOTS_ALL : ROOTS_OF_POOL;
     case AREA_MODULE:
@@ -233,7 +242,7 @@ static void read_area(struct sweep *sweep)
         sweep->partly_read += area->end - area->start;
     for (; sweep->next_block < graph->census.count; finish_block(sweep)) {
         const struct live_block *block = &graph->census.blocks[sweep->next_block];
-        uint64_t end = block->address + block->size;
+        uint64_t end = block->address + ledger_usable_size(&sweep->ingest->ledger, block);
 
         if (block->address >= area->end)
             break;

@@ -82,6 +82,20 @@ static void mark_from_roots(struct marking *marking, enum strength weakest, enum
     spread(marking, 0, weakest, UNREACHED, verdict);
 }
 
+/* An unreached block of a doubted heap may have been freed unseen. It and what it holds are left out of the scan. */
+static void leave_out_doubted(struct marking *marking)
+{
+    const struct graph *graph = marking->graph;
+    size_t first = marking->count;
+
+    for (uint32_t block = 0; block < graph->census.count; block++)
+        if (marking->marks[block].verdict == UNREACHED && !graph->nodes[block].is_container &&
+            ledger_heap_of(&marking->ingest->ledger, &graph->census.blocks[block])->is_doubted)
+            reach(marking, block, (struct mark){.verdict = VERDICT_UNSCANNED});
+    spread(marking, first, STRENGTH_INSIDE, UNREACHED, VERDICT_UNSCANNED);
+    marking->count = first;
+}
+
 /* As in Memcheck: each block that is still unreached leads a clique, and takes over any earlier one that it points to.
  */
 static void find_leaders(struct marking *marking)
@@ -133,6 +147,7 @@ static void mark_containers(struct marking *marking)
         if (!marking->graph->nodes[index].is_container)
             continue;
         bool wraps = block->size - block[1].size <= MAX_WRAPPING &&
+                     marking->marks[index + 1].verdict != VERDICT_UNSCANNED &&
                      ledger_tally(&marking->ingest->ledger, block->tally)->key.pool;
         reach(marking, (uint32_t)index,
               wraps ? marking->marks[index + 1] : (struct mark){.verdict = VERDICT_REACHABLE});
@@ -236,6 +251,7 @@ void verdicts_save(struct ingest *ingest, struct graph *graph, struct scan_row s
     if (graph->has_python)
         mark_from_roots(&marking, STRENGTH_LINK, VERDICT_REACHABLE);
     mark_from_roots(&marking, STRENGTH_INSIDE, VERDICT_POSSIBLE);
+    leave_out_doubted(&marking);
     mark_lost(&marking);
     size_t weighed = marking.count;
     mark_containers(&marking);

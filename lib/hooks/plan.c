@@ -7,7 +7,7 @@
 #include "elf/prologue.h"
 #include "hooks/survey.h"
 
-enum { MAX_DECODED_BYTES = 1 << 16 };
+enum { MAX_DECODED_BYTES = 1 << 16, MAX_NAMED_EXPORTS = 3 };
 
 static void choose_heap(struct wire_patch *patch, const struct hook_survey *survey, const struct hook_rule *rule,
                         const char *module)
@@ -18,6 +18,9 @@ static void choose_heap(struct wire_patch *patch, const struct hook_survey *surv
 
     patch->heap_kind = is_pool || (!name && !survey->has_malloc) ? WIRE_KIND_POOL : WIRE_KIND_ALLOCATOR;
     snprintf(patch->heap, sizeof patch->heap, "%s", name ? name : module);
+    patch->is_known = family->kind != FAMILY_USER && name;
+    for (size_t index = 0; index < survey->rules->families.count; index++)
+        patch->in_own_library |= survey->families[index].is_own_library && family->kind != FAMILY_USER;
 }
 
 static void plan_patch(struct wire_patch *patch, const struct code_image *image, const struct hook_match *match)
@@ -28,8 +31,12 @@ static void plan_patch(struct wire_patch *patch, const struct code_image *image,
     const GElf_Phdr *segment = code_image_segment_at(image, match->address);
 
     patch->entry = match->address;
-    patch->signature = match->rule ? match->rule->signature : (struct wire_signature){.action = WIRE_ACTION_PASS};
-    patch->needs_care = !image->soname || !match->is_exported || patch->heap_kind == WIRE_KIND_POOL;
+    patch->signature = match->rule->signature;
+    patch->is_exported = image->soname && match->is_exported;
+    patch->needs_care =
+        !patch->is_exported || patch->heap_kind == WIRE_KIND_POOL || patch->signature.result == WIRE_RESULT_PAIR;
+    for (size_t index = 0; index < WIRE_MAX_HELPERS; index++)
+        patch->helpers[index] = match->helpers[index] ? (int64_t)(match->helpers[index] - match->address) : 0;
     memcpy(patch->name, match->name, sizeof patch->name);
     /* The tracer leaves patched pages readable and executable, which would break a writable segment. */
     if (!segment || segment->p_flags != (PF_R | PF_X))
@@ -55,7 +62,7 @@ static void note_hidden_families(struct hook_plan *plan, const struct hook_surve
         const struct hook_family *family = &survey->rules->families.items[index];
         const struct family_evidence *evidence = &survey->families[index];
 
-        if (family->kind >= FAMILY_ALLOCATOR && evidence->has_clue && !evidence->has_free)
+        if (family->kind == FAMILY_POOL && evidence->has_clue && !evidence->has_free)
             *VECTOR_ADD(&plan->blind_spots) =
                 text_format("has %s's own allocator but no symbols for it, so only the memory that "
                             "this takes is recorded, and not the blocks inside; use a build that is not stripped",
@@ -81,20 +88,27 @@ static void plan_operators(struct hook_plan *plan, const struct hook_survey *sur
     }
 }
 
-static void find_usable_size(const struct code_symbol *symbol, void *match)
+static void note_unknown_export(struct hook_plan *plan, const char *heap_name, const char *function)
 {
-    if (symbol->is_exported && strcmp(symbol->name, "malloc_usable_size") == 0)
-        *(struct hook_match *)match = (struct hook_match){
-            .address = symbol->address, .size = symbol->size, .is_exported = true, .name = "malloc_usable_size"};
+    struct doubted_heap *heap = NULL;
+
+    VECTOR_EACH (other, &plan->doubted_heaps)
+        if (strcmp(other->name, heap_name) == 0)
+            heap = other;
+    if (!heap) {
+        heap = VECTOR_ADD(&plan->doubted_heaps);
+        snprintf(heap->name, sizeof heap->name, "%s", heap_name);
+    }
+    if (heap->function_count < MAX_NAMED_EXPORTS)
+        text_append(&heap->functions, ", ", "%s", function);
+    else if (heap->function_count == MAX_NAMED_EXPORTS)
+        text_append(&heap->functions, " ", "and more");
+    heap->function_count++;
 }
 
-static void plan_usable_size(struct hook_plan *plan, const struct code_image *image)
+static bool records_blocks(enum wire_action action)
 {
-    struct hook_match match = {0};
-
-    code_image_visit_symbols(image, find_usable_size, &match);
-    if (match.address)
-        plan_patch(VECTOR_ADD(&plan->for_checks), image, &match);
+    return action != WIRE_ACTION_MEASURE && action != WIRE_ACTION_INTERNAL;
 }
 
 void hook_plan_init(struct hook_plan *plan, const struct hook_rules *rules, const struct code_image *image,
@@ -111,8 +125,12 @@ void hook_plan_init(struct hook_plan *plan, const struct hook_rules *rules, cons
     note_hidden_families(plan, &survey);
     if (prologue_is_supported)
         plan_operators(plan, &survey, image);
-    if (prologue_is_supported && plan->is_libc)
-        plan_usable_size(plan, image);
+    VECTOR_EACH (export, &survey.unknown_exports) {
+        struct wire_patch patch = {0};
+
+        choose_heap(&patch, &survey, export->rule, name);
+        note_unknown_export(plan, patch.heap, export->name);
+    }
     VECTOR_EACH (match, &survey.matches) {
         struct wire_patch patch = {0};
 
@@ -125,14 +143,14 @@ void hook_plan_init(struct hook_plan *plan, const struct hook_rules *rules, cons
             plan_patch(&patch, image, match);
             *VECTOR_ADD(&plan->patches) = patch;
             *VECTOR_ADD(&plan->rules) = (size_t)(match->rule - rules->rules.items);
-        } else if (!plan->exports_malloc) {
+        } else if (!plan->exports_malloc && records_blocks(match->rule->signature.action)) {
             *VECTOR_ADD(&plan->blind_spots) = text_format("has a copy of %s that its compiler gave other arguments, so "
                                                           "calls of that copy are missing from the heap %s",
                                                           match->rule->function, patch.heap);
         }
     }
     VECTOR_EACH (patch, &plan->patches)
-        if (patch->signature.action <= WIRE_ACTION_FREE && !patch->refusal && !can_free(plan, patch->heap))
+        if (wire_action_has_heap(patch->signature.action) && !patch->refusal && !can_free(plan, patch->heap))
             patch->refusal = WIRE_REFUSAL_PARTNER;
 }
 
@@ -141,6 +159,9 @@ void hook_plan_deinit(struct hook_plan *plan)
     VECTOR_EACH (text, &plan->blind_spots)
         free(*text);
     VECTOR_FREE(&plan->blind_spots);
+    VECTOR_EACH (heap, &plan->doubted_heaps)
+        free(heap->functions);
+    VECTOR_FREE(&plan->doubted_heaps);
     VECTOR_FREE(&plan->patches);
     VECTOR_FREE(&plan->for_checks);
     VECTOR_FREE(&plan->rules);
@@ -156,7 +177,8 @@ void hook_plan_place(const struct hook_plan *plan, uint64_t bias, struct patch_l
 
         *placed = *patch;
         placed->entry += bias;
-        if ((serves_malloc && patch->heap_kind == WIRE_KIND_ALLOCATOR) || patch->signature.action > WIRE_ACTION_FREE)
+        if ((serves_malloc && patch->heap_kind == WIRE_KIND_ALLOCATOR) ||
+            !wire_action_has_heap(patch->signature.action))
             placed->heap_kind = WIRE_KIND_MALLOC;
     }
 }

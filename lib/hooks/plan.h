@@ -4,12 +4,20 @@
 #include "elf/code_image.h"
 #include "hooks/rules.h"
 
+/* A heap whose allocator exports functions that the rules do not know, so that its blocks may come and go unseen. */
+struct doubted_heap {
+    char name[WIRE_HEAP_NAME_SIZE]; /* unless the module serves malloc */
+    char *functions;                /* the first few, as a list in words */
+    size_t function_count;
+};
+
 /* All zeros is empty. */
 struct hook_plan {
     VECTOR(struct wire_patch) patches;    /* their entries are the module's own addresses; some may be refused */
     VECTOR(size_t) rules;                 /* the index of each patch's */
     VECTOR(char *) blind_spots;           /* each completes a sentence that begins with the module's name */
-    VECTOR(struct wire_patch) for_checks; /* all the operators of a C++ runtime, or libc's malloc_usable_size */
+    VECTOR(struct wire_patch) for_checks; /* all the operators of a C++ runtime */
+    VECTOR(struct doubted_heap) doubted_heaps;
     bool exports_malloc;
     bool is_libc;
     bool is_program;

@@ -76,6 +76,70 @@ static bool add_family(struct hook_rules *rules, const char *line)
     return true;
 }
 
+/* Ends the text before a word that has spaces around it, and returns what follows the word, or NULL. */
+static char *cut_at(char *text, const char *word)
+{
+    char *place = strstr(text, word);
+
+    if (!place)
+        return NULL;
+    *place = '\0';
+    return place + strlen(word);
+}
+
+/* The lines that list globs rather than describe a function. Returns false for any other line. */
+static bool add_globs(struct hook_rules *rules, const char *line)
+{
+    static const char *const keywords[RULE_KINDS] = {[RULE_CLUE] = "clue",
+                                                     [RULE_UNLESS] = "unless",
+                                                     [RULE_SONAME] = "library",
+                                                     [RULE_EXPORTS] = "exports",
+                                                     [RULE_IGNORE] = "ignore"};
+    enum rule_kind kind = RULE_CLUE;
+
+    while (kind < RULE_KINDS && !line_take_keyword(&line, keywords[kind]))
+        kind++;
+    if (kind == RULE_KINDS)
+        return false;
+    AUTO_FREE char *globs = text_copy(line);
+    const char *soname = cut_at(globs, " in ");
+    char *rest = NULL;
+    for (char *glob = strtok_r(globs, " ", &rest); glob; glob = strtok_r(NULL, " ", &rest)) {
+        *VECTOR_ADD(&rules->rules) = (struct hook_rule){.family = rules->families.count - 1,
+                                                        .kind = kind,
+                                                        .function = text_copy(glob),
+                                                        .soname = text_copy(soname)};
+        if (kind == RULE_CLUE || kind == RULE_UNLESS)
+            add_pattern(rules, text_copy(glob));
+    }
+    return true;
+}
+
+static bool name_helpers(struct hook_rule *rule, char *names, struct error *error)
+{
+    char *rest = NULL;
+    size_t count = 0;
+
+    for (char *name = strtok_r(names, " ", &rest); name; name = strtok_r(NULL, " ", &rest)) {
+        if (count == WIRE_MAX_HELPERS)
+            return error_set(error, "'with' is followed by at most %d functions", WIRE_MAX_HELPERS);
+        rule->helpers[count++] = text_copy(name);
+    }
+    return true;
+}
+
+/* The further words of the built-in rules mean nothing in a user's, whose arguments may have any other name. */
+static bool restrict_to_users(struct wire_signature *signature, struct error *error)
+{
+    signature->usable_size = (struct wire_operand){0};
+    signature->own_buffer = (struct wire_operand){0};
+    signature->mallocx_flags = (struct wire_operand){0};
+    if (signature->action > WIRE_ACTION_FREE)
+        return error_set(error, "a hook is one of alloc, realloc and free");
+    return signature->result <= WIRE_RESULT_BACKING ||
+           error_set(error, "'->' is followed by status, string or backing");
+}
+
 static bool add_rule(struct hook_rules *rules, const char *line, struct error *error)
 {
     struct hook_rule rule = {.family = rules->families.count - 1};
@@ -83,15 +147,17 @@ static bool add_rule(struct hook_rules *rules, const char *line, struct error *e
     if (!rules->families.count)
         return error_set(error, "it comes before the first section");
     bool is_users = hook_rule_family(rules, &rule)->kind == FAMILY_USER;
-    if (!is_users && line_take_keyword(&line, "clue"))
-        rule.kind = RULE_CLUE;
-    else if (!is_users && line_take_keyword(&line, "unless"))
-        rule.kind = RULE_UNLESS;
-    if (!(rule.function = rule.kind == RULE_HOOK ? signature_parse(line, &rule.signature, error) : text_copy(line)))
+    if (!is_users && add_globs(rules, line))
+        return true;
+    AUTO_FREE char *description = text_copy(line);
+    char *helpers = is_users ? NULL : cut_at(description, " with ");
+    rule.function = signature_parse(description, &rule.signature, error);
+    if (!rule.function)
         return false;
-    *VECTOR_ADD(&rules->rules) = rule;
-    if (is_users && rule.signature.action > WIRE_ACTION_FREE)
-        return error_set(error, "a hook is one of alloc, realloc and free");
+    struct hook_rule *added = VECTOR_ADD(&rules->rules);
+    *added = rule;
+    if ((helpers && !name_helpers(added, helpers, error)) || (is_users && !restrict_to_users(&added->signature, error)))
+        return false;
     if (strchr(rule.function, ' '))
         return error_set(error, "'%s' is not a function's name; leave out its return type", rule.function);
     bool is_qualified = strstr(rule.function, "::");
@@ -106,13 +172,43 @@ static bool add_rule(struct hook_rules *rules, const char *line, struct error *e
     return true;
 }
 
+/* Adds a line once for each prefix, which takes the place of each @ in it. */
+static bool add_prefixed_rules(struct hook_rules *rules, const char *line, const char *prefixes, struct error *error)
+{
+    AUTO_FREE char *words = text_copy(prefixes);
+    char *rest = NULL;
+
+    if (!words)
+        return error_set(error, "it has an @, but no line of prefixes comes before it");
+    for (char *prefix = strtok_r(words, " ", &rest); prefix; prefix = strtok_r(NULL, " ", &rest)) {
+        AUTO_FREE char *expanded = NULL;
+        const char *part = line;
+
+        for (const char *mark; (mark = strchr(part, '@')); part = mark + 1)
+            text_append(&expanded, "", "%.*s%s", (int)(mark - part), part, strcmp(prefix, "-") == 0 ? "" : prefix);
+        text_append(&expanded, "", "%s", part);
+        if (!add_rule(rules, expanded, error))
+            return false;
+    }
+    return true;
+}
+
 bool hook_rules_add_text(struct hook_rules *rules, const char *origin, const char *text, struct error *error)
 {
     CLEANUP(lines_deinit) struct lines lines = {.rest = text};
+    AUTO_FREE char *prefixes = NULL;
 
-    while (lines_next(&lines))
-        if (!add_family(rules, lines.line) && !add_rule(rules, lines.line, error))
-            return error_prefix(error, "%s:%zu: '%s': ", origin, lines.number, lines.line);
+    while (lines_next(&lines)) {
+        const char *line = lines.line;
+
+        if (line_take_keyword(&line, "prefixes")) {
+            free(prefixes);
+            prefixes = text_copy(line);
+        } else if (!add_family(rules, line) && !(strchr(line, '@') ? add_prefixed_rules(rules, line, prefixes, error)
+                                                                   : add_rule(rules, line, error))) {
+            return error_prefix(error, "%s:%zu: '%s': ", origin, lines.number, line);
+        }
+    }
     return true;
 }
 
@@ -159,8 +255,12 @@ void hook_rules_deinit(struct hook_rules *rules)
 {
     VECTOR_EACH (family, &rules->families)
         free(family->name);
-    VECTOR_EACH (rule, &rules->rules)
+    VECTOR_EACH (rule, &rules->rules) {
         free(rule->function);
+        free(rule->soname);
+        for (size_t index = 0; index < WIRE_MAX_HELPERS; index++)
+            free(rule->helpers[index]);
+    }
     VECTOR_EACH (pattern, &rules->patterns)
         free(pattern->glob);
     VECTOR_FREE(&rules->families);
@@ -168,7 +268,7 @@ void hook_rules_deinit(struct hook_rules *rules)
     VECTOR_FREE(&rules->patterns);
 }
 
-const struct hook_rule *hook_rules_match(const struct hook_rules *rules, const char *symbol)
+static const struct hook_rule *match(const struct hook_rules *rules, const char *symbol, size_t family_count)
 {
     const struct hook_rule *last = NULL;
 
@@ -177,10 +277,21 @@ const struct hook_rule *hook_rules_match(const struct hook_rules *rules, const c
             const struct hook_pattern *pattern = &rules->patterns.items[link - 1];
             const struct hook_rule *rule = &rules->rules.items[pattern->rule];
 
-            if ((!last || rule > last) && fnmatch(pattern->glob, symbol, 0) == 0)
+            if (rule->family < family_count && (!last || rule > last) && fnmatch(pattern->glob, symbol, 0) == 0)
                 last = rule;
             link = pattern->next;
         }
     }
     return last;
+}
+
+const struct hook_rule *hook_rules_match(const struct hook_rules *rules, const char *symbol)
+{
+    return match(rules, symbol, rules->families.count);
+}
+
+const struct hook_rule *hook_rules_match_earlier(const struct hook_rules *rules, const char *symbol,
+                                                 const struct hook_rule *rule)
+{
+    return match(rules, symbol, rule->family);
 }

@@ -13,13 +13,16 @@ struct hook_family {
     char *name;
 };
 
-enum rule_kind { RULE_HOOK, RULE_CLUE, RULE_UNLESS };
+/* data/allocators.txt explains these. Only the first three are found by hook_rules_match. */
+enum rule_kind { RULE_HOOK, RULE_CLUE, RULE_UNLESS, RULE_SONAME, RULE_EXPORTS, RULE_IGNORE, RULE_KINDS };
 
 struct hook_rule {
     size_t family; /* an index */
     enum rule_kind kind;
-    char *function; /* as it was written */
+    char *function; /* as it was written; for RULE_SONAME, a glob of sonames */
     struct wire_signature signature;
+    char *helpers[WIRE_MAX_HELPERS]; /* the names after `with`, or NULL */
+    char *soname;                    /* the glob after `in`, or NULL */
 };
 
 struct hook_pattern {
@@ -47,6 +50,9 @@ void hook_rules_deinit(struct hook_rules *rules);
 
 /* Returns the last rule that matches a symbol, or NULL. */
 const struct hook_rule *hook_rules_match(const struct hook_rules *rules, const char *symbol);
+/* The same among the families before that of `rule`. Several allocators may have a function of one name. */
+const struct hook_rule *hook_rules_match_earlier(const struct hook_rules *rules, const char *symbol,
+                                                 const struct hook_rule *rule);
 
 static inline const struct hook_family *hook_rule_family(const struct hook_rules *rules, const struct hook_rule *rule)
 {

@@ -3,8 +3,23 @@
 #include "base/lines.h"
 #include "base/text.h"
 
-static const char *const action_keywords[WIRE_ACTIONS] = {"alloc", "realloc", "free", "map",  "unmap",
-                                                          "remap", "execve",  "exit", "abort"};
+static const char *const action_keywords[WIRE_ACTIONS] = {
+    [WIRE_ACTION_ALLOCATE] = "alloc",
+    [WIRE_ACTION_REALLOCATE] = "realloc",
+    [WIRE_ACTION_FREE] = "free",
+    [WIRE_ACTION_MEASURE] = "measure",
+    [WIRE_ACTION_INTERNAL] = "internal",
+    [WIRE_ACTION_DESTROY_HEAP] = "destroy_heap",
+    [WIRE_ACTION_DESTROY_HEAPS] = "destroy_heaps",
+    [WIRE_ACTION_CONTROL] = "control",
+    [WIRE_ACTION_CONTROL_BY_MIB] = "control_by_mib",
+    [WIRE_ACTION_MAP] = "map",
+    [WIRE_ACTION_UNMAP] = "unmap",
+    [WIRE_ACTION_REMAP] = "remap",
+    [WIRE_ACTION_EXECVE] = "execve",
+    [WIRE_ACTION_EXIT] = "exit",
+    [WIRE_ACTION_ABORT] = "abort",
+};
 
 static void skip_spaces(const char **text)
 {
@@ -40,6 +55,12 @@ static bool name_operand(struct wire_signature *signature, const char **text, st
         place = &signature->count;
     else if (strcmp(name, "alignment") == 0)
         place = &signature->alignment;
+    else if (strcmp(name, "usable_size") == 0 && operand.field)
+        place = &signature->usable_size;
+    else if (strcmp(name, "own_buffer") == 0)
+        place = &signature->own_buffer;
+    else if (strcmp(name, "mallocx_flags") == 0)
+        place = &signature->mallocx_flags;
     else
         return length || error_set(error, "an argument has no name; write _ for one that does not matter");
     if (place->argument)
@@ -84,28 +105,38 @@ static bool check_operands(const struct wire_signature *signature, struct error 
 {
     const char *action = action_keywords[signature->action];
     bool allocates = signature->action <= WIRE_ACTION_REALLOCATE;
-    bool frees = signature->action == WIRE_ACTION_REALLOCATE || signature->action == WIRE_ACTION_FREE;
+    bool takes_block = signature->action == WIRE_ACTION_REALLOCATE || signature->action == WIRE_ACTION_FREE ||
+                       signature->action == WIRE_ACTION_MEASURE;
+    bool finds_size = signature->result == WIRE_RESULT_STRING || signature->result == WIRE_RESULT_BACKING ||
+                      signature->result == WIRE_RESULT_MEASURE;
 
-    if (allocates && !signature->size.argument && signature->result <= WIRE_RESULT_STATUS)
+    if (allocates && !signature->size.argument && !finds_size)
         return error_set(error, "%s needs an argument named size", action);
-    if (frees && !signature->block.argument)
+    if (takes_block && !signature->block.argument)
         return error_set(error, "%s needs an argument named block", action);
-    if (!frees && signature->block.argument)
+    if (!takes_block && signature->block.argument)
         return error_set(error, "%s takes no block; write &block where it stores one, or use realloc", action);
-    return signature->result != WIRE_RESULT_STATUS || signature->stored.argument ||
+    return !signature->has_status || signature->stored.argument ||
            error_set(error, "'-> status' needs an argument &block");
 }
 
 static bool parse_result(struct wire_signature *signature, const char **text, struct error *error)
 {
-    static const char *const keywords[] = {
-        [WIRE_RESULT_STATUS] = "status", [WIRE_RESULT_STRING] = "string", [WIRE_RESULT_BACKING] = "backing"};
+    static const char *const keywords[WIRE_RESULTS] = {
+        [WIRE_RESULT_STRING] = "string", [WIRE_RESULT_BACKING] = "backing", [WIRE_RESULT_MEASURE] = "measure",
+        [WIRE_RESULT_PAIR] = "pair",     [WIRE_RESULT_SIZE] = "size",       [WIRE_RESULT_FREES] = "frees"};
 
     if (take(text, "->")) {
-        for (signature->result = WIRE_RESULT_STATUS; !take(text, keywords[signature->result]);)
-            if (++signature->result == ARRAY_LENGTH(keywords))
-                return error_set(error, "'->' is followed by status, string or backing");
+        signature->has_status = take(text, "status");
+        for (unsigned result = WIRE_RESULT_STRING; result < WIRE_RESULTS && !signature->result; result++)
+            if (take(text, keywords[result]))
+                signature->result = (uint8_t)result;
+        if (!signature->has_status && !signature->result)
+            return error_set(error, "'->' is followed by status, string or backing");
     }
+    /* Such a realloc puts the new block where it found the old one. */
+    if (signature->has_status && !signature->stored.argument && signature->block.field)
+        signature->stored = signature->block;
     return !**text || error_set(error, "unexpected '%s' after the arguments", *text + strspn(*text, " "));
 }
 

@@ -1,5 +1,6 @@
 #include "hooks/survey.h"
 
+#include <fnmatch.h>
 #include <stdio.h>
 
 #include "base/text.h"
@@ -15,6 +16,7 @@ struct search {
     bool has_new;
     uint64_t delete_size; /* 0 if it has none */
     bool has_runtime;
+    VECTOR(const struct hook_rule *) export_rules; /* those of RULE_EXPORTS that apply to the module */
 };
 
 static void note_standard_symbol(struct search *search, const struct code_symbol *symbol)
@@ -25,6 +27,29 @@ static void note_standard_symbol(struct search *search, const struct code_symbol
     search->has_new |= strcmp(symbol->name, "_Znwm") == 0;
     if (text_starts_with(symbol->name, "_ZdlPv") && (!search->delete_size || strcmp(symbol->name, "_ZdlPv") == 0))
         search->delete_size = symbol->size ? symbol->size : 1;
+}
+
+static void note_match(struct search *search, const struct code_symbol *symbol, const struct hook_rule *rule,
+                       bool is_clone, bool is_shared)
+{
+    struct family_evidence *evidence = &search->survey->families[rule->family];
+
+    evidence->has_clue |= rule->kind == RULE_CLUE;
+    evidence->is_excluded |= rule->kind == RULE_UNLESS;
+    if (rule->kind != RULE_HOOK)
+        return;
+    bool frees = rule->signature.action == WIRE_ACTION_FREE && !is_clone;
+    evidence->has_free |= frees && !is_shared;
+    evidence->has_shared_free |= frees && is_shared;
+    evidence->has_allocation |= rule->signature.action == WIRE_ACTION_ALLOCATE && !is_shared;
+    note_standard_symbol(search, symbol);
+    struct hook_match *match = VECTOR_ADD(&search->survey->matches);
+    *match = (struct hook_match){.rule = rule,
+                                 .address = symbol->address,
+                                 .size = symbol->size,
+                                 .is_exported = symbol->is_exported,
+                                 .is_clone = is_clone};
+    snprintf(match->name, sizeof match->name, "%s", strstr(rule->function, "::") ? rule->function : symbol->name);
 }
 
 static void note_symbol(const struct code_symbol *symbol, void *context)
@@ -39,19 +64,17 @@ static void note_symbol(const struct code_symbol *symbol, void *context)
         (suffix && !is_clone && (!text_starts_with(suffix, ".lto_priv") || strstr(suffix, ".cold"))))
         return;
     AUTO_FREE char *stem = suffix ? text_format("%.*s", (int)(suffix - symbol->name), symbol->name) : NULL;
-    const struct hook_rule *rule = hook_rules_match(survey->rules, stem ? stem : symbol->name);
-    if (!rule)
-        return;
-    struct family_evidence *evidence = &survey->families[rule->family];
-    evidence->has_clue |= rule->kind == RULE_CLUE;
-    evidence->is_excluded |= rule->kind == RULE_UNLESS;
-    if (rule->kind != RULE_HOOK)
-        return;
-    evidence->has_free |= rule->signature.action == WIRE_ACTION_FREE && !is_clone;
-    note_standard_symbol(search, symbol);
-    struct hook_match *match = VECTOR_ADD(&survey->matches);
-    *match = (struct hook_match){rule, symbol->address, symbol->size, symbol->is_exported, is_clone, ""};
-    snprintf(match->name, sizeof match->name, "%s", strstr(rule->function, "::") ? rule->function : symbol->name);
+    const char *name = stem ? stem : symbol->name;
+    const struct hook_rule *rule = hook_rules_match(survey->rules, name);
+    while (rule) {
+        /* A user's rule replaces all others. */
+        const struct hook_rule *earlier = hook_rule_family(survey->rules, rule)->kind == FAMILY_USER
+                                              ? NULL
+                                              : hook_rules_match_earlier(survey->rules, name, rule);
+
+        note_match(search, symbol, rule, is_clone, earlier != NULL);
+        rule = earlier;
+    }
 }
 
 /* Of the names that share an address, the first in the rules wins, unless one is the user's. */
@@ -78,19 +101,33 @@ static bool has_own_new(const struct search *search, const struct code_image *im
            (search->survey->allocator || !is_runtime || search->delete_size > LARGEST_FORWARDER);
 }
 
+/* A shared name proves nothing alone: several libraries define a sdallocx that only calls free. */
+static bool has_family(const struct hook_survey *survey, size_t family)
+{
+    const struct family_evidence *evidence = &survey->families[family];
+    bool has_more = evidence->has_allocation || (evidence->has_clue && survey->has_malloc);
+
+    return !evidence->is_excluded && (evidence->has_free || (evidence->has_shared_free && has_more));
+}
+
+static bool is_operator(const char *function)
+{
+    return text_starts_with(function, "_Z") || strstr(function, "size_returning");
+}
+
 static bool applies(const struct search *search, const struct code_image *image, const struct hook_rule *rule)
 {
     const struct hook_survey *survey = search->survey;
 
     switch (hook_rule_family(survey->rules, rule)->kind) {
     case FAMILY_STANDARD:
-        return survey->has_malloc || (text_starts_with(rule->function, "_Z") && has_own_new(search, image));
+        return survey->has_malloc || (is_operator(rule->function) && has_own_new(search, image));
     case FAMILY_SYSTEM:
         return survey->has_malloc && survey->exports_malloc;
     case FAMILY_USER:
         return true;
     default:
-        return survey->families[rule->family].has_free && !survey->families[rule->family].is_excluded;
+        return has_family(survey, rule->family);
     }
 }
 
@@ -108,6 +145,71 @@ static bool is_exempt(const struct code_image *image)
     return image->soname && (strcmp(image->soname, WIRE_TRACER_NAME) == 0 || text_starts_with(image->soname, "ld-"));
 }
 
+static bool soname_matches(const struct code_image *image, const char *glob)
+{
+    return image->soname && fnmatch(glob, image->soname, 0) == 0;
+}
+
+/* Another name for a hooked function is as good as known. */
+static bool is_known(const struct hook_survey *survey, const struct code_symbol *symbol)
+{
+    VECTOR_EACH (match, &survey->matches)
+        if (match->address == symbol->address)
+            return true;
+    VECTOR_EACH (rule, &survey->rules->rules)
+        if (rule->kind == RULE_IGNORE && fnmatch(rule->function, symbol->name, 0) == 0)
+            return true;
+    VECTOR_EACH (export, &survey->unknown_exports)
+        if (strncmp(export->name, symbol->name, sizeof export->name - 1) == 0)
+            return true;
+    return hook_rules_match(survey->rules, symbol->name);
+}
+
+static void check_export(const struct code_symbol *symbol, void *context)
+{
+    struct search *search = context;
+
+    /* .symtab may have a name with its version, and the dynamic symbols have it without. */
+    if (!symbol->is_function || !symbol->is_exported || strchr(symbol->name, '@'))
+        return;
+    VECTOR_EACH (rule, &search->export_rules) {
+        if (fnmatch((*rule)->function, symbol->name, 0) != 0)
+            continue;
+        if (!is_known(search->survey, symbol)) {
+            struct unknown_export *export = VECTOR_ADD(&search->survey->unknown_exports);
+
+            export->rule = *rule;
+            snprintf(export->name, sizeof export->name, "%s", symbol->name);
+        }
+        return;
+    }
+}
+
+static void apply_module_rules(struct search *search, const struct code_image *image)
+{
+    struct hook_survey *survey = search->survey;
+
+    VECTOR_EACH (rule, &survey->rules->rules) {
+        if (rule->kind == RULE_SONAME && soname_matches(image, rule->function))
+            survey->families[rule->family].is_own_library = true;
+        if (rule->kind == RULE_EXPORTS && applies(search, image, rule) &&
+            (!rule->soname || soname_matches(image, rule->soname)))
+            *VECTOR_ADD(&search->export_rules) = rule;
+    }
+    if (search->export_rules.count)
+        code_image_visit_symbols(image, check_export, search);
+    VECTOR_FREE(&search->export_rules);
+}
+
+static void note_helper(const struct code_symbol *symbol, void *context)
+{
+    struct hook_match *match = context;
+
+    for (size_t index = 0; index < WIRE_MAX_HELPERS && match->rule->helpers[index]; index++)
+        if (symbol->is_function && strcmp(symbol->name, match->rule->helpers[index]) == 0)
+            match->helpers[index] = symbol->address;
+}
+
 void hook_survey_init(struct hook_survey *survey, const struct hook_rules *rules, const struct code_image *image)
 {
     struct search search = {.survey = survey};
@@ -122,8 +224,8 @@ void hook_survey_init(struct hook_survey *survey, const struct hook_rules *rules
         const struct hook_family *family = &rules->families.items[index];
 
         search.has_runtime |= family->kind == FAMILY_STANDARD && survey->families[index].has_clue;
-        if (family->kind == FAMILY_ALLOCATOR && survey->families[index].has_free &&
-            !survey->families[index].is_excluded)
+        if (family->kind == FAMILY_ALLOCATOR && has_family(survey, index) &&
+            (!survey->allocator || survey->families[index].has_free))
             survey->allocator = family->name;
     }
     if (survey->matches.count)
@@ -138,11 +240,17 @@ void hook_survey_init(struct hook_survey *survey, const struct hook_rules *rules
         }
     }
     survey->matches.count = kept;
+    VECTOR_EACH (match, &survey->matches)
+        if (match->rule->helpers[0])
+            code_image_visit_symbols(image, note_helper, match);
+    if (kept)
+        apply_module_rules(&search, image);
 }
 
 void hook_survey_deinit(struct hook_survey *survey)
 {
     VECTOR_FREE(&survey->matches);
     VECTOR_FREE(&survey->forwarders);
+    VECTOR_FREE(&survey->unknown_exports);
     free(survey->families);
 }

@@ -46,6 +46,7 @@ tracer_portable_sources = lib/tracer/portable/patches.c lib/tracer/portable/pyth
 	lib/tracer/portable/start_main.c lib/tracer/portable/unwind.c
 
 tracer_tuned_sources = \
+	lib/tracer/x86_64/bulk_free.c lib/tracer/x86_64/bulk_free.h \
 	lib/tracer/x86_64/code_page.c lib/tracer/x86_64/code_page.h \
 	lib/tracer/x86_64/frame_entry.c lib/tracer/x86_64/frame_entry.h \
 	lib/tracer/x86_64/frame_rule.c lib/tracer/x86_64/frame_rule.h \
@@ -65,6 +66,7 @@ tracer_tuned_sources = \
 	lib/tracer/x86_64/python/thread_state.c lib/tracer/x86_64/python/thread_state.h \
 	lib/tracer/x86_64/readable.c lib/tracer/x86_64/readable.h \
 	lib/tracer/x86_64/rules.c lib/tracer/x86_64/rules.h \
+	lib/tracer/x86_64/saved_call.c lib/tracer/x86_64/saved_call.h \
 	lib/tracer/x86_64/self_check.c lib/tracer/x86_64/self_check.h \
 	lib/tracer/x86_64/unwind.c
 

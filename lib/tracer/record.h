@@ -62,6 +62,15 @@ ALWAYS_INLINE void record_event(const struct call *call, enum wire_type type, co
     thread_release(thread);
 }
 
+static inline void record_heap_event(const struct call *call, enum wire_heap_event event, uint64_t first,
+                                     uint64_t second)
+{
+    struct call described = *call;
+
+    described.detail = event;
+    record_event(&described, WIRE_HEAP_EVENT, (uint64_t[]){first, second}, 2, false);
+}
+
 /* The rare records: a structure of whole words, then up to WIRE_MAX_TEXT bytes of text. */
 void record_write_note(struct thread *thread, enum wire_type type, const void *body, size_t body_size, const char *text,
                        size_t text_size);

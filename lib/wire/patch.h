@@ -2,12 +2,20 @@
  * They are decoded outside the traced process; this is the plan that the tracer gets for one function. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum wire_action {
     WIRE_ACTION_ALLOCATE,
     WIRE_ACTION_REALLOCATE,
     WIRE_ACTION_FREE,
+    WIRE_ACTION_MEASURE,  /* returns how much of a block may be used */
+    WIRE_ACTION_INTERNAL, /* what it allocates and frees is the allocator's own bookkeeping */
+    /* These have the arguments of mi_heap_destroy, mi_subproc_destroy, mallctl and mallctlbymib. */
+    WIRE_ACTION_DESTROY_HEAP,
+    WIRE_ACTION_DESTROY_HEAPS,
+    WIRE_ACTION_CONTROL,
+    WIRE_ACTION_CONTROL_BY_MIB,
     /* These have the arguments of libc's functions. */
     WIRE_ACTION_MAP,
     WIRE_ACTION_UNMAP,
@@ -16,8 +24,13 @@ enum wire_action {
     WIRE_ACTION_EXIT,
     WIRE_ACTION_ABORT,
     WIRE_ACTIONS,
-    WIRE_ACTION_PASS = WIRE_ACTIONS, /* no rule has this: the call only goes to the debug allocator */
 };
+
+/* Whether the action is that of an allocator's function, as opposed to one of the system's. */
+static inline bool wire_action_has_heap(enum wire_action action)
+{
+    return action < WIRE_ACTION_MAP;
+}
 
 enum { WIRE_REGISTER_ARGUMENTS = 6, WIRE_STACK_ARGUMENTS = 8 };
 
@@ -30,9 +43,13 @@ struct wire_operand {
 
 enum wire_result {
     WIRE_RESULT_PLAIN,
-    WIRE_RESULT_STATUS,  /* `stored` holds a block only if the function returns 0 */
     WIRE_RESULT_STRING,  /* the block's size is that of the string in it */
     WIRE_RESULT_BACKING, /* see WIRE_SIZE_OF_BACKING */
+    WIRE_RESULT_MEASURE, /* the first helper tells the block's size */
+    WIRE_RESULT_PAIR,    /* the block and its usable size come back in two registers */
+    WIRE_RESULT_SIZE,    /* the block stays in place, and its size comes back; too small a one is a failure */
+    WIRE_RESULT_FREES,   /* the old block is freed even if there is no new one */
+    WIRE_RESULTS,
 };
 
 /* The operators of the C++ runtime are told from malloc only under --check. */
@@ -46,6 +63,10 @@ struct wire_signature {
     struct wire_operand size;
     struct wire_operand count;
     struct wire_operand alignment;
+    struct wire_operand usable_size;   /* where the function stores how much of the new block may be used */
+    struct wire_operand own_buffer;    /* unless this is NULL, the function fills it in and allocates nothing */
+    struct wire_operand mallocx_flags; /* these may choose an arena of jemalloc */
+    uint8_t has_status;                /* `stored` holds a block only if the function returns 0 */
     uint8_t form;
 };
 
@@ -76,6 +97,7 @@ enum {
     WIRE_MAX_MOVED = 20, /* four bytes, and then the longest instruction */
     WIRE_MAX_CODE = 64,
     WIRE_MAX_FIXUPS = 6,
+    WIRE_MAX_HELPERS = 2,
     WIRE_NAME_SIZE = 64,
     WIRE_HEAP_NAME_SIZE = 48,
     WIRE_NOT_AN_INSTRUCTION = 0xff,
@@ -90,12 +112,18 @@ struct wire_fixup {
 
 struct wire_patch {
     uint64_t entry;
-    uint32_t question; /* the WIRE_QUESTION that this answers */
+    int64_t helpers[WIRE_MAX_HELPERS]; /* functions that the hook calls, counted from `entry`; 0 for a missing one */
+    uint32_t question;                 /* the WIRE_QUESTION that this answers */
     struct wire_signature signature;
     uint8_t refusal;
     /* The hook must pass on every register and the stack, in both directions: the function's whole signature is not
      * known, or its compiler saw its callers and let them keep values in any register that it does not touch. */
     uint8_t needs_care;
+    /* It belongs to an allocator that the built-in rules name. So its pointers can be trusted, it takes no vectors, and
+     * it calls other modules, so no caller keeps a vector in a register across it. */
+    uint8_t is_known;
+    uint8_t is_exported;    /* by a shared library, so its callers keep to the calling convention */
+    uint8_t in_own_library; /* its module is the allocator alone, so calls from there are bookkeeping */
     uint8_t heap_kind;
     uint8_t moved_size;
     uint8_t code_size;
@@ -111,4 +139,4 @@ struct wire_patch {
     uint8_t jump[sizeof(uint64_t)];
 };
 
-_Static_assert(sizeof(struct wire_patch) == 360, "a patch has one layout on both sides");
+_Static_assert(sizeof(struct wire_patch) == 384, "a patch has one layout on both sides");

@@ -42,6 +42,7 @@ enum wire_type {
     WIRE_TIMING, /* the stamps that passed in the latest call of malloc or free, times the calls that it stands for */
     WIRE_STATISTICS, /* struct wire_statistics */
     WIRE_DAMAGE,     /* address of a block, offset in it, stack; the detail is a wire_damage */
+    WIRE_HEAP_EVENT, /* two values; the detail is a wire_heap_event, which says what they are */
 };
 
 enum {
@@ -78,6 +79,17 @@ enum wire_mapping { WIRE_MAPPING_ANONYMOUS, WIRE_MAPPING_OF_FILE, WIRE_MAPPING_M
 /* The detail of a call has its wire_form above this many bits. Below, an allocation has the logarithm of the alignment
  * that it asked for, or 0, and a free or a release may have WIRE_WITH_STACK. */
 enum { WIRE_FORM_SHIFT = 6, WIRE_WITH_STACK = 1 };
+
+/* What an allocator has done or said, other than to allocate or free one block. Arenas are jemalloc's, by index. */
+enum wire_heap_event {
+    WIRE_EVENT_USABLE_SIZE,    /* address, size: the program was told that it may use this much of the block */
+    WIRE_EVENT_RANGE_FREED,    /* address, size: all the blocks in it */
+    WIRE_EVENT_BLOCK_ARENA,    /* arena, address: the block that was just allocated lies there */
+    WIRE_EVENT_THREAD_ARENA,   /* arena: the thread allocates there from now on */
+    WIRE_EVENT_ARENA_RELEASE,  /* arena: its blocks are about to be discarded */
+    WIRE_EVENT_ARENA_RELEASED, /* arena, whether they were */
+    WIRE_EVENT_UNFOLLOWED,     /* blocks may have been freed, and the tracer cannot tell which */
+};
 
 union wire_header {
     struct {

@@ -22,7 +22,7 @@ enum {
     WIRE_RING_WORDS = WIRE_LARGE_LANES * WIRE_LARGE_WORDS + WIRE_MEDIUM_LANES * WIRE_MEDIUM_WORDS +
                       (WIRE_LANES - WIRE_LARGE_LANES - WIRE_MEDIUM_LANES) * WIRE_SMALL_WORDS,
     WIRE_CACHE_LINE = 64,
-    WIRE_MAX_PATCHES = 256,
+    WIRE_MAX_PATCHES = 512,
 };
 
 /* What the tracer has to say about the recording itself. */

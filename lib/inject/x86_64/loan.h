@@ -5,7 +5,7 @@
 #include "inject/x86_64/target.h"
 #include "inject/x86_64/tracee.h"
 
-enum { LOAN_SCRATCH_SIZE = 1 << 17 };
+enum { LOAN_SCRATCH_SIZE = 1 << 19 };
 
 /* libc's functions in the target. */
 struct loan_functions {

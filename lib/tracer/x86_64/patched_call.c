@@ -1,135 +1,36 @@
 #include "tracer/x86_64/patched_call.h"
 
 #include <string.h>
-#include <unwind.h>
 
 #include "tracer/allocator_code.h"
 #include "tracer/ending.h"
 #include "tracer/hook.h"
 #include "tracer/launch.h"
+#include "tracer/x86_64/bulk_free.h"
+#include "tracer/x86_64/saved_call.h"
 
 enum { PAGE = 4096 };
 
-/* The registers as the entry saves them, below the stub's frame. They are given back as they were but for the result,
- * or after a careful call as the function left them. */
-struct saved_call {
-    uintptr_t arguments[WIRE_REGISTER_ARGUMENTS];
-    uintptr_t r10;
-    uintptr_t r11;
-    uintptr_t result;
-    const struct patched_function *function;
-    uintptr_t frame[2]; /* the caller's RBP, and the return address */
-    uintptr_t stack_arguments[WIRE_STACK_ARGUMENTS];
-};
-
-HIDDEN void patched_call_dispatch(struct saved_call *saved);
-HIDDEN void patched_call_forward(struct saved_call *saved, const uintptr_t *stack_arguments);
-HIDDEN _Unwind_Reason_Code patched_call_personality(int version, _Unwind_Action actions);
-
-/* The stack is aligned here, because a compiler does not do that for a callee that it knows has no need of it. */
-__asm__(".macro patched_call_entry name, vectors\n"
-        "    .text\n"
-        "    .p2align 4\n"
-        "    .globl \\name\n"
-        "    .hidden \\name\n"
-        "    .type \\name, @function\n"
-        "\\name:\n"
-        "    .cfi_startproc\n"
-        "    .cfi_personality 0x1b, patched_call_personality\n"
-        "    .cfi_def_cfa %rbp, 16\n"
-        "    .cfi_offset %rbp, -16\n"
-        "    .irp register, rax, r11, r10, r9, r8, rcx, rdx, rsi, rdi\n"
-        "    push %\\register\n"
-        "    .endr\n"
-        "    mov %rsp, %rdi\n"
-        "    and $-16, %rsp\n"
-        "    .if \\vectors\n"
-        "    sub $256, %rsp\n"
-        "    .irp number, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15\n"
-        "    movaps %xmm\\number, 16 * \\number(%rsp)\n"
-        "    .endr\n"
-        "    .endif\n"
-        "    call patched_call_dispatch\n"
-        "    .if \\vectors\n"
-        "    .irp number, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15\n"
-        "    movaps 16 * \\number(%rsp), %xmm\\number\n"
-        "    .endr\n"
-        "    .endif\n"
-        "    lea -80(%rbp), %rsp\n"
-        "    .irp register, rdi, rsi, rdx, rcx, r8, r9, r10, r11, rax\n"
-        "    pop %\\register\n"
-        "    .endr\n"
-        "    leave\n"
-        "    .cfi_def_cfa %rsp, 8\n"
-        "    .cfi_restore %rbp\n"
-        "    ret\n"
-        "    .cfi_endproc\n"
-        "    .size \\name, . - \\name\n"
-        ".endm\n"
-        ".pushsection .text\n"
-        "patched_call_entry patched_call_enter, 0\n"
-        "patched_call_entry patched_call_enter_carefully, 1\n"
-        ".popsection\n");
-
-/* Calls the function with every register as its caller set it, and saves every register as the function left it. */
-__asm__(".pushsection .text\n"
-        "    .p2align 4\n"
-        "    .globl patched_call_forward\n"
-        "    .hidden patched_call_forward\n"
-        "    .type patched_call_forward, @function\n"
-        "patched_call_forward:\n"
-        "    .cfi_startproc\n"
-        "    .irp register, rbx, r12, r13\n"
-        "    push %\\register\n"
-        "    .cfi_adjust_cfa_offset 8\n"
-        "    .cfi_rel_offset %\\register, 0\n"
-        "    .endr\n"
-        "    .irp offset, 56, 48, 40, 32, 24, 16, 8, 0\n"
-        "    push \\offset(%rsi)\n"
-        "    .cfi_adjust_cfa_offset 8\n"
-        "    .endr\n"
-        "    mov %rdi, %rbx\n"
-        "    mov %rdi, %r12\n"
-        "    and $-16, %r12\n"
-        "    mov 72(%rbx), %r13\n"
-        "    .irp number, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15\n"
-        "    movaps 16 * \\number - 256(%r12), %xmm\\number\n"
-        "    .endr\n"
-        "    .set .Lplace, 0\n"
-        "    .irp register, rdi, rsi, rdx, rcx, r8, r9, r10, r11, rax\n"
-        "    mov .Lplace(%rbx), %\\register\n"
-        "    .set .Lplace, .Lplace + 8\n"
-        "    .endr\n"
-        "    call *(%r13)\n"
-        "    .set .Lplace, 0\n"
-        "    .irp register, rdi, rsi, rdx, rcx, r8, r9, r10, r11, rax\n"
-        "    mov %\\register, .Lplace(%rbx)\n"
-        "    .set .Lplace, .Lplace + 8\n"
-        "    .endr\n"
-        "    .irp number, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15\n"
-        "    movaps %xmm\\number, 16 * \\number - 256(%r12)\n"
-        "    .endr\n"
-        "    add $64, %rsp\n"
-        "    .cfi_adjust_cfa_offset -64\n"
-        "    .irp register, r13, r12, rbx\n"
-        "    pop %\\register\n"
-        "    .cfi_adjust_cfa_offset -8\n"
-        "    .cfi_restore %\\register\n"
-        "    .endr\n"
-        "    ret\n"
-        "    .cfi_endproc\n"
-        "    .size patched_call_forward, . - patched_call_forward\n"
-        ".popsection\n");
-
-_Static_assert(offsetof(struct saved_call, frame) == 80, "the entry finds the saved registers 80 bytes below RBP");
-
-/* `new` can throw through a hook. The unwinder calls this on its way, which needs nothing from libgcc. */
-_Unwind_Reason_Code patched_call_personality(int version, _Unwind_Action actions)
+struct patched_function patched_call_describe(const struct wire_patch *plan)
 {
-    (void)version;
-    if (actions & _UA_CLEANUP_PHASE)
-        thread_locals.allocator_frame = NULL;
-    return _URC_CONTINUE_UNWIND;
+    const struct wire_signature *signature = &plan->signature;
+    struct patched_function function = {
+        .may_return_vector = signature->action == WIRE_ACTION_FREE || signature->stored.argument,
+        .entry = plan->entry,
+        .signature = *signature,
+        .needs_care = plan->needs_care,
+        .trusts_pointers = plan->is_known || plan->heap_kind == WIRE_KIND_MALLOC,
+        .is_unusual = signature->action <= WIRE_ACTION_REALLOCATE &&
+                      (signature->result || signature->usable_size.argument || signature->own_buffer.argument),
+    };
+
+    for (size_t index = 0; index < WIRE_MAX_HELPERS; index++)
+        function.helpers[index] = plan->helpers[index] ? plan->entry + (uintptr_t)plan->helpers[index] : 0;
+    /* A known allocator's function calls other modules, so its callers keep no vector in a register. One that only
+     * measures a block may call nothing. */
+    if (plan->needs_care && (!plan->is_known || signature->action == WIRE_ACTION_MEASURE))
+        saved_call_keep_vectors(&function, plan->is_exported);
+    return function;
 }
 
 /* A fiber's stack may end right above its first frame. */
@@ -170,7 +71,7 @@ static uintptr_t read_field(const struct patched_function *function, uintptr_t p
 {
     const uintptr_t *word = (const uintptr_t *)pointer + operand.field - 1;
 
-    return pointer && (!function->heap || system_can_read((uintptr_t)word)) ? *word : 0;
+    return pointer && (function->trusts_pointers || system_can_read((uintptr_t)word)) ? *word : 0;
 }
 
 ALWAYS_INLINE uintptr_t read_operand(const struct saved_call *saved, struct wire_operand operand)
@@ -194,11 +95,18 @@ static bool is_direct_call(const struct call *call, uintptr_t entry)
     return *instruction == CALL_OPCODE && call->caller + (uintptr_t)(intptr_t)displacement == entry;
 }
 
+/* mimalloc takes its own structures from its public functions, and gives them back there too. */
+ALWAYS_INLINE bool is_bookkeeping(const struct saved_call *saved, const struct call *call)
+{
+    return UNLIKELY(range_contains(saved->function->own_library, call->caller));
+}
+
 ALWAYS_INLINE void dispatch_free(struct saved_call *saved, struct call *call)
 {
     const void *block = (const void *)read_operand(saved, saved->function->signature.block);
 
-    if (!block || (range_contains(allocator_code_libc, call->caller) && is_direct_call(call, saved->function->entry)) ||
+    if (!block || is_bookkeeping(saved, call) ||
+        (range_contains(allocator_code_libc, call->caller) && is_direct_call(call, saved->function->entry)) ||
         !hook_begin(call, block)) {
         forward(saved);
         return;
@@ -245,35 +153,146 @@ static uintptr_t dispatch_ending(struct saved_call *saved)
     return (uintptr_t)launch_after_exec((int)forward(saved));
 }
 
-ALWAYS_INLINE uintptr_t dispatch_allocation(struct saved_call *saved, struct call *call)
+/* What an allocating call asks for. It is read first, since a careful call leaves other values in the registers. */
+struct request {
+    const void *old_block;
+    size_t size;
+    uintptr_t store; /* the argument through which the block is stored */
+    uint32_t mallocx_flags;
+};
+
+ALWAYS_INLINE struct request begin_allocation(const struct saved_call *saved, struct call *call)
 {
     const struct wire_signature *signature = &saved->function->signature;
+    struct request request = {
+        .old_block = signature->block.argument ? (const void *)read_operand(saved, signature->block) : NULL,
+        .size = read_operand(saved, signature->size),
+        .store = read_argument(saved, signature->stored),
+        .mallocx_flags = (uint32_t)read_argument(saved, signature->mallocx_flags),
+    };
+
+    if (signature->count.argument)
+        request.size = hook_array_size(read_operand(saved, signature->count), request.size);
+    if (signature->alignment.argument)
+        hook_note_alignment(call, read_operand(saved, signature->alignment));
+    if (request.old_block)
+        hook_releasing(call, request.old_block);
+    hook_time_sometimes(call);
+    return request;
+}
+
+ALWAYS_INLINE void *find_new_block(const struct patched_function *function, struct request *request, uintptr_t result)
+{
+    const struct wire_signature *signature = &function->signature;
+
+    if (!signature->stored.argument)
+        return (void *)result;
+    if (!signature->has_status || (int)result == 0)
+        return (void *)read_field(function, request->store, signature->stored);
+    /* With a size of 0, the lack of a new block would mean that the old one was freed. */
+    request->size |= !request->size;
+    return NULL;
+}
+
+ALWAYS_INLINE void end_allocation(const struct call *call, const struct request *request, void *block)
+{
+    enum { MALLOCX_ARENA_SHIFT = 20 }; /* above it, the flags have the arena's index plus one */
+    uint32_t arena = request->mallocx_flags >> MALLOCX_ARENA_SHIFT;
+
+    if (request->old_block)
+        hook_reallocated(call, request->old_block, block, request->size);
+    else
+        hook_allocated(call, block, request->size);
+    if (UNLIKELY(arena) && block && block != request->old_block)
+        record_heap_event(call, WIRE_EVENT_BLOCK_ARENA, arena - 1, (uintptr_t)block);
+}
+
+ALWAYS_INLINE uintptr_t dispatch_allocation(struct saved_call *saved, struct call *call)
+{
+    if (is_bookkeeping(saved, call) || !hook_begin(call, NULL))
+        return forward(saved);
+    struct request request = begin_allocation(saved, call);
+    uintptr_t result = forward(saved);
+    void *block = find_new_block(saved->function, &request, result);
+    end_allocation(call, &request, block);
+    return result;
+}
+
+/* Only a scan cares, and there is none of a sampled process. */
+static void record_usable_size(const struct call *call, const void *block, size_t size)
+{
+    if (block && size && !session.sample_bytes)
+        record_heap_event(call, WIRE_EVENT_USABLE_SIZE, (uintptr_t)block, size);
+}
+
+static __attribute__((noinline)) uintptr_t dispatch_unusual_allocation(struct saved_call *saved, struct call *call)
+{
+    enum { RDX = 2 };
+    const struct patched_function *function = saved->function;
+    const struct wire_signature *signature = &function->signature;
+    uintptr_t usable_store = read_argument(saved, signature->usable_size);
+
+    if (read_argument(saved, signature->own_buffer) || is_bookkeeping(saved, call) || !hook_begin(call, NULL))
+        return forward(saved);
+    struct request request = begin_allocation(saved, call);
+    uintptr_t result = forward(saved);
+    void *block = find_new_block(function, &request, result);
+    size_t usable_size = block ? read_field(function, usable_store, signature->usable_size) : 0;
+    if (signature->result == WIRE_RESULT_STRING && block) {
+        request.size = strlen(block) + 1;
+    } else if (signature->result == WIRE_RESULT_BACKING) {
+        request.size = WIRE_SIZE_OF_BACKING;
+    } else if (signature->result == WIRE_RESULT_MEASURE && block && function->helpers[0]) {
+        request.size = ((size_t(*)(const void *))function->helpers[0])(block);
+    } else if (signature->result == WIRE_RESULT_PAIR) {
+        usable_size = saved->arguments[RDX];
+    } else if (signature->result == WIRE_RESULT_FREES && !block) {
+        request.size = 0;
+    } else if (signature->result == WIRE_RESULT_SIZE && result >= request.size) {
+        block = (void *)request.old_block;
+        request.size = result;
+    } else if (signature->result == WIRE_RESULT_SIZE) {
+        block = NULL;
+        record_usable_size(call, request.old_block, result);
+    }
+    end_allocation(call, &request, block);
+    record_usable_size(call, block, usable_size);
+    return result;
+}
+
+static uintptr_t follow_control(struct saved_call *saved, const struct call *call)
+{
+    const uintptr_t *arguments = saved->arguments;
+    struct arena_control control =
+        saved->function->signature.action == WIRE_ACTION_CONTROL
+            ? bulk_free_read_name((const char *)arguments[0], (const void *)arguments[3], arguments[4])
+            : bulk_free_read_mib(saved->function->helpers, (const size_t *)arguments[0], arguments[1],
+                                 (const void *)arguments[4], arguments[5]);
+
+    bulk_free_begin_control(call, control);
+    uintptr_t result = forward(saved);
+    bulk_free_end_control(call, control, (int)result == 0);
+    return result;
+}
+
+/* An allocator's other functions. The calls that they make to it are nested, and so are not recorded. */
+static __attribute__((noinline)) uintptr_t dispatch_other(struct saved_call *saved, struct call *call)
+{
+    const struct patched_function *function = saved->function;
+    enum wire_action action = function->signature.action;
+    void *subject = (void *)saved->arguments[0];
 
     if (!hook_begin(call, NULL))
         return forward(saved);
-    const void *old_block = signature->block.argument ? (const void *)read_operand(saved, signature->block) : NULL;
-    size_t size = read_operand(saved, signature->size);
-    if (signature->count.argument)
-        size = hook_array_size(read_operand(saved, signature->count), size);
-    if (signature->alignment.argument)
-        hook_note_alignment(call, read_operand(saved, signature->alignment));
-    uintptr_t store = read_argument(saved, signature->stored);
-    if (old_block)
-        hook_releasing(call, old_block);
-    hook_time_sometimes(call);
-    uintptr_t result = forward(saved);
-    uintptr_t block = signature->stored.argument ? read_field(saved->function, store, signature->stored) : result;
-    if (UNLIKELY(signature->result)) {
-        if (signature->result == WIRE_RESULT_STATUS)
-            block = (int)result == 0 ? block : 0;
-        else
-            size = signature->result == WIRE_RESULT_STRING && block ? strlen((const char *)block) + 1
-                                                                    : WIRE_SIZE_OF_BACKING;
-    }
-    if (old_block)
-        hook_reallocated(call, old_block, (void *)block, size);
-    else
-        hook_allocated(call, (void *)block, size);
+    if (action == WIRE_ACTION_DESTROY_HEAP)
+        bulk_free_mimalloc_heap(call, function->helpers, subject);
+    else if (action == WIRE_ACTION_DESTROY_HEAPS)
+        bulk_free_mimalloc_subprocess(call, function->helpers, subject);
+    bool is_control = action == WIRE_ACTION_CONTROL || action == WIRE_ACTION_CONTROL_BY_MIB;
+    uintptr_t result = is_control ? follow_control(saved, call) : forward(saved);
+    hook_end(call);
+    if (action == WIRE_ACTION_MEASURE)
+        record_usable_size(call, subject, result);
     return result;
 }
 
@@ -287,10 +306,12 @@ void patched_call_dispatch(struct saved_call *saved)
 
     if (action == WIRE_ACTION_FREE)
         dispatch_free(saved, &call);
+    else if (UNLIKELY(saved->function->is_unusual))
+        saved->result = dispatch_unusual_allocation(saved, &call);
     else if (LIKELY(action < WIRE_ACTION_FREE))
         saved->result = dispatch_allocation(saved, &call);
-    else if (action == WIRE_ACTION_PASS)
-        saved->result = forward(saved);
+    else if (wire_action_has_heap(action))
+        saved->result = dispatch_other(saved, &call);
     else
         saved->result = action <= WIRE_ACTION_REMAP ? dispatch_mapping(saved, &call) : dispatch_ending(saved);
 }

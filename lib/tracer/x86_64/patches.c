@@ -58,7 +58,7 @@ static bool code_matches(uintptr_t entry, const uint8_t *bytes, size_t size)
 
 static bool is_well_formed(const struct wire_patch *plan)
 {
-    if (plan->signature.action > WIRE_ACTION_PASS || plan->moved_size < WIRE_JUMP_SIZE ||
+    if (plan->signature.action >= WIRE_ACTIONS || plan->moved_size < WIRE_JUMP_SIZE ||
         plan->moved_size > WIRE_MAX_MOVED || plan->code_size > WIRE_MAX_CODE || plan->fixup_count > WIRE_MAX_FIXUPS)
         return false;
     for (size_t index = 0; index < plan->fixup_count; index++)
@@ -119,8 +119,10 @@ static enum wire_refusal build(struct wire_patch *plan)
         !code_write((uintptr_t)patch->slot, &contents, sizeof contents))
         return WIRE_REFUSAL_PROTECTED;
     uintptr_t guard = next_guard_of(plan->entry);
-    patch->function = (struct patched_function){(any_function *)(guard ? guard : (uintptr_t)patch->slot->trampoline),
-                                                plan->entry, plan->signature, heap, plan->needs_care};
+    struct patched_function function = patched_call_describe(plan);
+    function.original = (any_function *)(guard ? guard : (uintptr_t)patch->slot->trampoline);
+    function.heap = heap;
+    patch->function = function;
     memcpy(patch->moved, plan->moved, WIRE_JUMP_SIZE);
     memcpy(plan->jump, patch->jump, WIRE_JUMP_SIZE);
     plan->trampoline = (uintptr_t)patch->slot->trampoline;
@@ -155,10 +157,13 @@ static void note_malloc(uintptr_t entry)
 void patches_adopt(const struct wire_patch *plan)
 {
     enum { OPERATOR_REACH = 256 };
+    enum wire_action action = plan->signature.action;
     char name[WIRE_NAME_SIZE] = "";
 
-    /* It is no allocator's, and leaves no blind spot. */
-    if (plan->signature.action == WIRE_ACTION_ABORT)
+    /* These allocate nothing for the program, so they leave no blind spot. The exported malloc_usable_size records
+     * nothing and must pass through the patch, unless the debug allocator stands there and would call itself. */
+    if (action == WIRE_ACTION_ABORT || action == WIRE_ACTION_INTERNAL ||
+        (action == WIRE_ACTION_MEASURE && !next_is_guarded()))
         return;
     /* Where the tracer was preloaded, its exit handler stands in for a patch that was refused. */
     if (plan->signature.action == WIRE_ACTION_EXIT && !session.attached) {
@@ -167,6 +172,9 @@ void patches_adopt(const struct wire_patch *plan)
         return;
     }
     lock_take();
+    /* This waits until now since, at an attach, patches are built before the modules are known. */
+    if (!plan->refusal && plan->in_own_library)
+        find_patch(plan->entry)->function.own_library = modules_range(plan->entry);
     if (plan->refusal) {
         memcpy(name, plan->name, sizeof name - 1);
         record_problem(classify_refusal(plan), plan->refusal, plan->entry, name);
@@ -193,7 +201,8 @@ void patches_apply(const struct wire_patch *plans, uint32_t question)
     KEEP_ERRNO;
 
     lock_take();
-    for (size_t index = 0; index < WIRE_MAX_PATCHES && session_is_running(); index++) {
+    /* The ring fills from its start. To read its unused pages would make them resident. */
+    for (size_t index = 0; index < WIRE_MAX_PATCHES && plans[index].entry && session_is_running(); index++) {
         if (plans[index].question != question)
             continue;
         struct wire_patch plan = plans[index];

@@ -54,7 +54,7 @@ TEST(arguments_are_found_by_their_names)
     assert_int_equal(aligned->stored.argument, 1);
     assert_int_equal(aligned->stored.field, 1);
     assert_int_equal(aligned->size.argument, 3);
-    assert_int_equal(aligned->result, WIRE_RESULT_STATUS);
+    assert_true(aligned->has_status);
 }
 
 TEST(new_and_delete_match_but_not_for_placement)

@@ -20,12 +20,13 @@ static uint64_t page(uint64_t number)
     return number * (uint64_t)getpagesize();
 }
 
-static void note(void *unused, const struct live_block *block, uint64_t released, bool gone)
+static void note(void *unused, const struct live_block *block, uint64_t start, uint64_t released, bool gone)
 {
     struct account *account = &accounts[block->number];
 
     (void)unused;
     assert_false(account->gone);
+    assert_true(start >= account->address);
     assert_int_equal(block->size, account->size - released);
     *account = (struct account){block->address, block->size, gone};
 }
