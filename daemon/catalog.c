@@ -206,6 +206,11 @@ uint32_t catalog_find_stack(struct catalog *catalog, uint32_t parent, uint32_t a
     return id;
 }
 
+struct catalog_size catalog_size(const struct catalog *catalog)
+{
+    return (struct catalog_size){catalog->addresses.count, catalog->nodes.count};
+}
+
 /* Returns how many nodes it copied, from the id `*first_id` on. */
 static size_t take_page(struct catalog *catalog, struct batch *batch, bool all, uint32_t *first_id,
                         struct stack_node *page)

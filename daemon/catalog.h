@@ -26,12 +26,18 @@ uint32_t catalog_add_python_line(struct catalog *catalog, const struct python_li
 /* The texts last as long as the catalog. */
 struct python_line catalog_python_line(struct catalog *catalog, uint64_t offset);
 
-/* The two functions after these are called with the catalog locked. */
+struct catalog_size {
+    uint64_t addresses;
+    uint64_t nodes;
+};
+
+/* The three functions after these are called with the catalog locked. */
 void catalog_lock(struct catalog *catalog);
 void catalog_unlock(struct catalog *catalog);
 /* With binary 0, the offset is a wire_marker, or an address outside all modules. */
 uint32_t catalog_find_address(struct catalog *catalog, uint32_t binary_id, uint64_t offset);
 uint32_t catalog_find_stack(struct catalog *catalog, uint32_t parent, uint32_t address_id);
+struct catalog_size catalog_size(const struct catalog *catalog);
 
 /* Adds the rows that the file lacks. Unless `all` is set, it holds back a page of stacks that is not full. */
 void catalog_collect(struct catalog *catalog, struct batch *batch, bool all);

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "daemon/actions.h"
+#include "daemon/ingest/quota.h"
 #include "daemon/output_path.h"
 #include "hooks/rules.h"
 #include "store/cap.h"
@@ -83,6 +84,14 @@ static bool apply_max_size(struct options *options, const char *text, struct err
            error_set(error, "--max-size: '%s' is too small for a recording; give at least 1M", text);
 }
 
+static bool apply_quota(struct options *options, const char *text, struct error *error)
+{
+    if (!size_parse(text, &options->quota, error))
+        return error_prefix(error, "--quota: ");
+    return options->quota >= QUOTA_LEAST_BYTES ||
+           error_set(error, "--quota: '%s' is too small for any program; give at least 1M", text);
+}
+
 static bool apply_python(struct options *options, enum wire_python python, struct error *error)
 {
     if (options->python != WIRE_PYTHON_FRAMES && options->python != python)
@@ -129,6 +138,8 @@ static const struct option_spec specs[] = {
     {"--socket", "", "PATH", SERVE, "where to listen", .apply = apply_socket},
     {"--metrics", "", "ADDRESS", SERVE, "serve Prometheus metrics at HOST:PORT, or a PORT on loopback", FIELD(metrics)},
     {"--allow-users", "", NULL, SERVE, "as root, let every user's programs in", FIELD(allows_users)},
+    {"--quota", "", "SIZE", SERVE, "drop a process whose stacks, modules and threads take more (default: 1G)",
+     .apply = apply_quota},
     {"--duration", "", "TIME", ATTACH, "detach after this long, such as 60s", .apply = apply_duration},
     {"--children", "", NULL, ATTACH | DETACH, "also the descendants that it has now", FIELD(children)},
     {"--no-children", "", NULL, TRACING, "do not follow the processes that it starts", FIELD(no_children)},

@@ -38,6 +38,7 @@ struct options {
     int64_t duration_ms;   /* 0 for no limit */
     uint64_t sample_bytes; /* 0 to record everything */
     uint64_t max_size;     /* 0 if it is not given */
+    uint64_t quota;        /* likewise */
     int32_t pid;
     char **command;
 };

@@ -72,9 +72,10 @@ bool roster_admit(struct roster *roster, const struct greeting *greeting, struct
     }
     member->source = source;
     heartbeat_add(roster->heartbeat, source);
-    member->image = image_start(&roster->services,
-                                &(struct image_start){++roster->last_process_id, pid, greeting->hello,
-                                                      roster->acts_as_peers ? &user : NULL, source, roster->wake_up});
+    member->image =
+        image_start(&roster->services, &(struct image_start){++roster->last_process_id, pid, greeting->hello,
+                                                             roster->acts_as_peers ? &user : NULL, source,
+                                                             roster->wake_up, roster->quota});
     *VECTOR_ADD(&roster->members) = member;
     return true;
 }

@@ -15,6 +15,7 @@ struct roster {
     VECTOR(struct member *) members;
     uint32_t last_process_id;
     bool acts_as_peers; /* files are opened with the rights of the process that names them */
+    struct quota quota; /* for each image */
     int32_t watched_pid;
     bool watched_has_left; /* an image of that process has ended */
     /* The command of `run`, whose parent says how it ended. */

@@ -377,6 +377,7 @@ bool server_run(struct server_setup *setup, struct error *error)
     server = (struct server){.setup = setup, .error = error};
     server.roster = (struct roster){
         .last_process_id = precedent->processes,
+        .quota = setup->quota,
         .acts_as_peers = setup->role == SERVER_FOR_ALL,
         .watched_pid = setup->role == SERVER_FOR_ATTACH ? setup->pid : 0,
         .command_pid = setup->role == SERVER_FOR_RUN ? setup->pid : 0,

@@ -1,6 +1,7 @@
 /* The daemon's event loop. It only accepts, watches and decides; reading, naming and writing have their own threads. */
 #pragma once
 
+#include "daemon/ingest/quota.h"
 #include "daemon/metrics/endpoint.h"
 #include "store/spool.h"
 
@@ -17,6 +18,7 @@ struct server_setup {
     struct endpoint *metrics; /* may be NULL */
     struct writer *writer;
     uint64_t max_size; /* 0 for the default */
+    struct quota quota;
     struct precedent precedent;
     const char *socket_path;
     int listener;

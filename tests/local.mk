@@ -45,6 +45,7 @@ system_tests = \
 	tests/system/test_patches.py \
 	tests/system/test_privacy.py \
 	tests/system/test_python.py \
+	tests/system/test_quota.py \
 	tests/system/test_ranks.py \
 	tests/system/test_released_recording.py \
 	tests/system/test_replay.py \

@@ -33,6 +33,7 @@ int serve_programs(const struct options *options)
         .role = SERVER_FOR_ALL,
         .path = output_path_make(options->output, "serve", getpid()),
         .max_size = options->max_size,
+        .quota = quota_make(options->quota ? options->quota : QUOTA_DEFAULT_BYTES),
         .socket_path = socket.path,
         .listener = socket.descriptor,
         .admits_all_users = options->allows_users,

@@ -33,6 +33,7 @@ void address_space_deinit(struct address_space *space)
 {
     free(space->steps);
     VECTOR_FREE(&space->modules);
+    map_deinit(&space->binaries);
     map_deinit(&space->python_ids);
     map_deinit(&space->address_ids);
 }
@@ -77,6 +78,7 @@ void address_space_load(struct address_space *space, struct module_row row, cons
     row.start = module->start;
     row.end = module->end;
     batch_put_module(batch, &row);
+    map_put(&space->binaries, row.binary_id, 1);
     VECTOR_RESERVE(&space->modules, space->modules.count + 1);
     struct loaded_module *place = space->modules.items + index;
     memmove(place + 1, place, (space->modules.count++ - index) * sizeof *place);
@@ -102,8 +104,10 @@ void address_space_unload(struct address_space *space, uint64_t start, int64_t m
 
 void address_space_add_python(struct address_space *space, uint64_t frame, const struct python_line *line)
 {
-    if (!map_get(&space->python_ids, frame))
-        map_put(&space->python_ids, frame, catalog_add_python_line(space->catalog, line));
+    if (map_get(&space->python_ids, frame))
+        return;
+    map_put(&space->python_ids, frame, catalog_add_python_line(space->catalog, line));
+    space->python_text_bytes += strlen(line->function) + strlen(line->file);
 }
 
 /* A return address is named by the byte before it, which is in the call. */
@@ -133,6 +137,7 @@ void address_space_extend_slowly(struct address_space *space, struct stack_path 
     space->step_misses += count;
     grow_steps_if_due(space);
     catalog_lock(space->catalog);
+    struct catalog_size before = catalog_size(space->catalog);
     while (count) {
         uint64_t address = frames[--count];
         uint32_t parent = path->parts[path->depth].id;
@@ -144,5 +149,8 @@ void address_space_extend_slowly(struct address_space *space, struct stack_path 
         space->steps[hash >> space->step_shift] = (struct remembered_step){address, parent, id};
         path->parts[++path->depth] = (struct path_part){id, hash};
     }
+    struct catalog_size after = catalog_size(space->catalog);
     catalog_unlock(space->catalog);
+    space->added.addresses += after.addresses - before.addresses;
+    space->added.nodes += after.nodes - before.nodes;
 }

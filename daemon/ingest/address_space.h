@@ -28,6 +28,10 @@ struct address_space {
     struct remembered_step *steps; /* a cache, which grows as it misses */
     uint32_t step_shift;           /* turns a hash into an index there */
     uint64_t step_misses;
+    /* What it has brought to the catalog, which keeps that after the process has ended. */
+    struct map binaries; /* the ids of all that it has loaded, as a set */
+    struct catalog_size added;
+    uint64_t python_text_bytes;
 };
 
 /* A lane's latest stack: each of its outer parts, after the root. The hash of a part's addresses picks its remembered

@@ -24,6 +24,7 @@ enum {
 struct image {
     struct wire_hello hello;
     uv_async_t *on_done;
+    struct quota quota;
     uv_thread_t thread;
     bool has_thread;
     struct exit_status status; /* both set before `ending` */
@@ -215,6 +216,19 @@ static bool wait_for_file(struct ingest *ingest)
     return false;
 }
 
+static bool enforce_quota(struct image *image)
+{
+    struct ingest *ingest = &image->ingest;
+    struct error error;
+
+    if (quota_check(image->quota, ingest, &error))
+        return true;
+    say("dropped process %d: %s", ingest->process.pid, error.message);
+    ingest_warn(ingest, true, "tracing stopped after %.1f s, and the program went on untraced, because %s",
+                (double)ingest->ledger.ms / 1000, error.message);
+    return false;
+}
+
 /* Returns how the image ended, or IMAGE_RUNNING if its records stopped making sense. */
 static enum image_ending read_until_end(struct image *image)
 {
@@ -239,6 +253,8 @@ static enum image_ending read_until_end(struct image *image)
             return IMAGE_RUNNING;
         merged = source->horizon;
         if (image->ingest.detached || (image->ingest.attached && source->gave_up))
+            return IMAGE_DETACHED;
+        if (!enforce_quota(image))
             return IMAGE_DETACHED;
         inspect(image, wants_scan);
         if (image->is_corrupt)
@@ -378,6 +394,7 @@ struct image *image_start(const struct services *services, const struct image_st
 
     image->hello = start->hello;
     image->on_done = start->on_done;
+    image->quota = start->quota;
     image->next_save_ms = now_ms + FIRST_SAVE_MS;
     ingest->services = *services;
     ingest->source = start->source;

@@ -3,7 +3,7 @@
 
 #include <uv.h>
 
-#include "daemon/ingest/ingest.h"
+#include "daemon/ingest/quota.h"
 #include "process/watch.h"
 
 enum image_ending {
@@ -23,6 +23,7 @@ struct image_start {
     const struct credentials *user; /* copied; see struct ingest */
     struct source *source;
     uv_async_t *on_done;
+    struct quota quota;
 };
 
 /* Takes the source. If no thread can be started, the image is done at once, with a warning. */

@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import MEMTRACK, MEMTRACKD, SOURCE, Process, Recording, output_of, program, run, tool, wait_until
+from harness import MEMTRACK, MEMTRACKD, SOURCE, TRACER, Process, Recording, output_of, program, run, tool, wait_until
 
 PUPPET_STATUS = 7  # as in puppet.h
 WRONG_CALL = 2
@@ -121,6 +121,11 @@ def record_orders(puppet, *orders, flags=(), complete=True, **options):
     with Attachment(puppet.pid, *flags, **options) as attachment:
         puppet.do(*orders)
         return attachment.interrupt(complete=complete)
+
+
+def joining(server, transport="shared"):
+    """The environment of a program that is to be recorded by that daemon."""
+    return {"MEMTRACK_SOCKET": server.socket, "LD_PRELOAD": TRACER, "MEMTRACK_TRANSPORT": transport}
 
 
 class Server(Announcer):

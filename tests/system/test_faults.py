@@ -8,17 +8,13 @@ import resource
 import signal
 
 import pytest
-from attaching import OWN_FAILURE, Puppet, Server, changed_code, descriptors_of
-from harness import (LEAKS, MEMTRACK, MIB, TRACER, Process, Recording, child_named, line_of, output_of,
+from attaching import OWN_FAILURE, Puppet, Server, changed_code, descriptors_of, joining
+from harness import (LEAKS, MEMTRACK, MIB, Process, Recording, child_named, line_of, output_of,
                      plugin, program, run, status_of, tool, wait_until)
 
 ALL = (LEAKS, LEAKS)
 HOARDER_RESULT = (5, "waiting\nfinished\n")
 MORE_THAN_A_BUFFER = 100000  # as in starved.c
-
-
-def joining(server, transport="shared"):
-    return {"MEMTRACK_SOCKET": server.socket, "LD_PRELOAD": TRACER, "MEMTRACK_TRANSPORT": transport}
 
 
 def wait_for_early_leaks(process, recording):

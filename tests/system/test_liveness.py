@@ -10,18 +10,14 @@ import time
 from pathlib import Path
 
 import pytest
-from attaching import Puppet, Server
-from harness import (LEAKS, TRACER, Process, Recording, child_named, children_of, has_ended, output_of, plugin, program,
+from attaching import Puppet, Server, joining
+from harness import (LEAKS, Process, Recording, child_named, children_of, has_ended, output_of, plugin, program,
                      status_of, wait_until)
 
 LONGER_THAN_SILENCE = 6  # seconds; see WIRE_SILENCE_MS
 CHURNED = 100000  # as in puppet.c
 TRANSPORTS = ["shared", "stream"]
 SLOW_DAEMON = {"LD_PRELOAD": program("daemon/slow_daemon.so")}
-
-
-def joining(server, transport="shared"):
-    return {"MEMTRACK_SOCKET": server.socket, "LD_PRELOAD": TRACER, "MEMTRACK_TRANSPORT": transport}
 
 
 @contextlib.contextmanager

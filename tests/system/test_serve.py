@@ -377,6 +377,8 @@ def test_a_mark_in_a_copy_of_a_live_file_is_refused():
     ("memtrackd serve extra", OWN_FAILURE, "unexpected argument 'extra'"),
     ("memtrackd serve --socket", OWN_FAILURE, "--socket needs a value"),
     ("memtrackd serve --duration 1s", OWN_FAILURE, "does not apply to serve"),
+    ("memtrackd serve --quota lots", OWN_FAILURE, "--quota: .*lots"),
+    ("memtrackd serve --quota 4K", OWN_FAILURE, "too small.*at least 1M"),
     ("memtrackd serve --allow-users", OWN_FAILURE, "add --socket|needs root"),
     ("memtrackd serve --socket " + "x" * 108, OWN_FAILURE, "longer than 107 bytes"),
     ("memtrackd serve --socket no/such/socket", OWN_FAILURE, "cannot make the folder"),

@@ -1,2 +1,3 @@
 # Programs that put the daemon under strain.
 scenario_plugins += tests/programs/daemon/slow_daemon.so
+scenario_programs += tests/programs/daemon/thread_flood
