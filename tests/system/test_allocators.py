@@ -69,6 +69,7 @@ def test_mimalloc_inside_a_plugin(record, mimalloc_calls):
     assert_matches_own_account(recording, recording.result.stdout, "mimalloc_calls.c", "mimalloc")
     assert recording.table("SELECT live_blocks, earlier_frees FROM heaps WHERE heap = 'mimalloc'") == [
         (recording.result.stdout.count("\n"), 0)]
+    assert recording.value("SELECT allocs FROM heaps WHERE heap = 'mmap'") == 0
 
 
 def test_mimalloc_as_malloc(record_once, mimalloc_calls):

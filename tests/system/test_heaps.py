@@ -94,6 +94,7 @@ def test_a_plugin_hides_a_whole_jemalloc(record_once):
     recording = record_once(*host(built), env={"GLIBC_TUNABLES": "glibc.rtld.optional_static_tls=8192"})
     assert [(site["heap"], site["live_blocks"]) for site in recording.sites("plugins/first_twin.c", "leak")] == \
         [("jemalloc", LEAKS)]
+    assert heaps_of(recording)["mmap"]["allocs"] == 0
 
 
 @pytest.mark.tuned

@@ -124,6 +124,7 @@ static void *work(void *unused)
 
 void plugin_run(void)
 {
+    CHECK(mi_reserve_os_memory(2 * (size_t)HUGE_SIZE, true, false) == 0);
     allocate();
     resize();
     release();
