@@ -21,12 +21,26 @@ struct search {
     const ElfW(Versym) * versions; /* or NULL */
 };
 
-/* The loader has added the bias to these only where the dynamic section is writable. */
+static uintptr_t distance(uintptr_t one, uintptr_t other)
+{
+    return one > other ? one - other : other - one;
+}
+
+/* The loader has added the bias only where the dynamic section is writable. Either way a table lies near that section.
+ * The bias may be negative: gVisor's vDSO is linked at the top of the address space. */
+static const void *locate_table(const struct link_map *link_map, uintptr_t address)
+{
+    uintptr_t section = (uintptr_t)link_map->l_ld;
+    uintptr_t biased = address + link_map->l_addr;
+
+    return (const void *)(distance(biased, section) < distance(address, section) ? biased : address);
+}
+
 static const void *dynamic_table(const struct link_map *link_map, ElfW(Sxword) tag)
 {
     for (const ElfW(Dyn) *entry = link_map->l_ld; entry && entry->d_tag != DT_NULL; entry++)
         if (entry->d_tag == tag)
-            return (const void *)(entry->d_un.d_ptr + (entry->d_un.d_ptr < link_map->l_addr ? link_map->l_addr : 0));
+            return locate_table(link_map, entry->d_un.d_ptr);
     return NULL;
 }
 
