@@ -91,6 +91,8 @@ static void accept_all(struct door *door)
 
     /* A crowd is let in by turns, since most of it gives its sockets back at once. */
     while ((socket = accept4(door->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0) {
+        /* Linux copies this from the listener, but gVisor does not. */
+        setsockopt(socket, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int));
         add_visitor(door, (struct visitor){.socket = socket});
         if (!headroom_has_descriptors(2 * HEADROOM_DESCRIPTORS))
             break;

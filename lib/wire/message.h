@@ -16,6 +16,7 @@ static inline bool wire_send_message(int socket, const void *bytes, size_t size,
     } control = {.space = {0}};
     struct iovec part = {(void *)bytes, size};
     struct msghdr message = {.msg_iov = &part, .msg_iovlen = 1};
+    int on = 1;
 
     if (descriptor >= 0) {
         control.header.cmsg_level = SOL_SOCKET;
@@ -25,5 +26,7 @@ static inline bool wire_send_message(int socket, const void *bytes, size_t size,
         message.msg_control = &control;
         message.msg_controllen = sizeof control;
     }
+    /* gVisor adds no credentials to a message that is sent before the daemon accepts, unless the sender asks. */
+    system_call(SYS_setsockopt, socket, SOL_SOCKET, SO_PASSCRED, &on, sizeof on);
     return system_call(SYS_sendmsg, socket, &message, MSG_NOSIGNAL) == (long)size;
 }

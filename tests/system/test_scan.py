@@ -45,7 +45,7 @@ def assert_holds_one_and_loses_one(recording):
 @pytest.mark.parametrize("place", PLACES)
 def test_the_only_pointer_may_be_in_an_odd_place(record_once, place):
     if run(program("scan/odd_roots"), place).returncode == NO_NAMESPACE:
-        pytest.skip("a segment with the id 0 takes a new IPC namespace, which is not allowed here")
+        pytest.skip("not applicable: a segment with the id 0 takes a new IPC namespace, which is not allowed here")
     assert_holds_one_and_loses_one(record_once(program("scan/odd_roots"), place))
 
 
