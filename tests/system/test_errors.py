@@ -68,7 +68,9 @@ def test_the_debug_allocator_finds_it_and_the_program_goes_on(record, how, error
 
 def test_an_overwritten_header_is_an_underflow(record_once):
     recording = misuse(record_once, "far_underflow", ABORTED, "--check")
-    assert errors_of(recording) == [("underflow", 1, "released", "made", "released")]
+    ((kind, count, *places),) = errors_of(recording)
+    assert (kind, places) == ("underflow", ["released", "made", "released"])
+    assert 1 <= count < LEAKS, "a new glibc refuses such a block only once its thread's cache is full"
 
 
 @pytest.mark.tuned
