@@ -6,6 +6,7 @@ portable_tests = \
 	tests/system/test_exit.py \
 	tests/system/test_functions.py \
 	tests/system/test_leaks.py \
+	tests/system/test_locks.py \
 	tests/system/test_plugins.py \
 	tests/system/test_processes.py \
 	tests/system/test_stacks.py \

@@ -99,10 +99,11 @@ static bool ingest_release(struct ingest *ingest, struct lane *lane, union wire_
 static bool ingest_mapping(struct ingest *ingest, struct lane *lane, union wire_header header, const uint64_t *body,
                            uint32_t words)
 {
-    struct origin origin;
+    struct origin origin = {.thread = lane->thread, .taker = header.taker};
+    bool has_stack = words > FRAMES || header.kept;
 
-    if (words < FRAMES || header.taker > ingest->ledger.heap_count ||
-        !follow_stack(ingest, lane, header, body + FRAMES, words - FRAMES, &origin))
+    if (words < FRAMES || !lane->thread || header.taker > ingest->ledger.heap_count ||
+        (has_stack && !follow_stack(ingest, lane, header, body + FRAMES, words - FRAMES, &origin)))
         return false;
     origin.heap = HEAP_MMAP;
     ledger_map(&ingest->ledger, &origin, body[ADDRESS], body[SIZE],

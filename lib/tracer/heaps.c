@@ -32,6 +32,7 @@ uint8_t heaps_find(const char *name, enum wire_heap_kind kind)
     } else if (number == heap_count) {
         memcpy(heaps[number].name, name, strnlen(name, WIRE_HEAP_NAME_SIZE - 1));
         heaps[number].kind = kind;
+        lock_order_stores();
         announce(&heaps[heap_count++]);
     }
     lock_release();

@@ -38,14 +38,15 @@ bool hook_begin_slowly(struct call *call, const void *freed)
     if (!session_ensure())
         return false;
     sampler_meet_thread();
-    if (range_contains(modules_loader, call->caller))
+    /* Inside an allocator, the loader allocates only for TLS, and this is no place to wait for its lock. */
+    if (range_contains(modules_loader, call->caller) && (freed || !outer || thread_frame_is_stale(outer, call)))
         modules_notice(call, freed);
     if (thread_locals.suppressed)
         return false;
     if (outer && !thread_frame_is_stale(outer, call) && !nest(call, outer))
         return false;
-    /* A thread gets its lane with its first record, and takes this way until then. */
-    if (session.sample_bytes && !outer)
+    /* Getting a lane takes the lock, so it is done before the allocator can map memory. */
+    if (!outer)
         thread_enrol(call);
     thread_locals.allocator_frame = call->frame;
     thread_locals.allocator_heap = call->heap;
@@ -139,8 +140,10 @@ static void *end_mapping(struct call *call, void *address, size_t size, enum wir
         call->taker = WIRE_HEAP_MALLOC + 1;
     bool is_backing = call->taker == WIRE_HEAP_MALLOC + 1;
     call->heap = kind;
+    /* A walk may need the lock, and the allocator holds its own. No report shows a stack for such memory anyway. */
+    bool with_stack = !call->taker || heaps_is_pool((uint8_t)(call->taker - 1));
     if (address != MAP_FAILED && (is_backing || !session.pauses))
-        record_event(call, WIRE_MAP, (uint64_t[]){(uintptr_t)address, size}, 2, true);
+        record_event(call, WIRE_MAP, (uint64_t[]){(uintptr_t)address, size}, 2, with_stack);
     return address;
 }
 

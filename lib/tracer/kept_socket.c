@@ -16,18 +16,21 @@ static long lowest_number(void)
     return (long)(limit.rlim_cur < ceiling ? limit.rlim_cur : ceiling) - DESCRIPTOR_MARGIN;
 }
 
-void kept_socket_adopt(struct kept_socket *kept, int socket)
+void kept_socket_remember(struct kept_socket *kept, int socket)
 {
     struct stat status = {0};
 
-    kept->descriptor = (int)system_call(SYS_fcntl, socket, F_DUPFD_CLOEXEC, lowest_number());
-    if (kept->descriptor >= 0)
+    system_stat(socket, "", &status);
+    *kept = (struct kept_socket){socket, status.st_dev, status.st_ino};
+}
+
+void kept_socket_adopt(struct kept_socket *kept, int socket)
+{
+    int moved = (int)system_call(SYS_fcntl, socket, F_DUPFD_CLOEXEC, lowest_number());
+
+    if (moved >= 0)
         system_close(socket);
-    else
-        kept->descriptor = socket;
-    system_stat(kept->descriptor, "", &status);
-    kept->device = status.st_dev;
-    kept->inode = status.st_ino;
+    kept_socket_remember(kept, moved >= 0 ? moved : socket);
 }
 
 bool kept_socket_is_ours(const struct kept_socket *kept)

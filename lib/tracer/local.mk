@@ -9,6 +9,8 @@ tracer_common_sources = \
 	lib/tracer/ending.c lib/tracer/ending.h \
 	lib/tracer/exports_memory.c \
 	lib/tracer/exports_process.c \
+	lib/tracer/fork_gate.c lib/tracer/fork_gate.h \
+	lib/tracer/forks.c lib/tracer/forks.h \
 	lib/tracer/guard.c lib/tracer/guard.h \
 	lib/tracer/heaps.c lib/tracer/heaps.h \
 	lib/tracer/hook.c lib/tracer/hook.h \
@@ -40,7 +42,8 @@ tracer_common_sources = \
 	lib/tracer/tasks.c lib/tracer/tasks.h \
 	lib/tracer/thread.c lib/tracer/thread.h \
 	lib/tracer/transport.c lib/tracer/transport.h \
-	lib/tracer/unwind.h
+	lib/tracer/unwind.h \
+	lib/tracer/wiped_page.c lib/tracer/wiped_page.h
 
 tracer_portable_sources = lib/tracer/portable/patches.c lib/tracer/portable/python.c \
 	lib/tracer/portable/start_main.c lib/tracer/portable/unwind.c
@@ -54,6 +57,7 @@ tracer_tuned_sources = \
 	lib/tracer/x86_64/injection.c \
 	lib/tracer/x86_64/kept_stack.h \
 	lib/tracer/x86_64/libunwind.c lib/tracer/x86_64/libunwind.h \
+	lib/tracer/x86_64/own_stack.c lib/tracer/x86_64/own_stack.h \
 	lib/tracer/x86_64/patched_call.c lib/tracer/x86_64/patched_call.h \
 	lib/tracer/x86_64/patches.c \
 	lib/tracer/x86_64/private_library.c lib/tracer/x86_64/private_library.h \

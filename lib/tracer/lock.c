@@ -1,14 +1,10 @@
 #include "tracer/lock.h"
 
-#include <linux/futex.h>
-#include <stdatomic.h>
-
 #include "tracer/signals.h"
+#include "tracer/wiped_page.h"
 
 enum { FREE, HELD, CONTENDED };
 
-static _Atomic uint32_t state;
-static _Atomic uint32_t users; /* the holder, and those that wait */
 static uint64_t holder_signals;
 static THREAD_LOCAL unsigned depth;
 
@@ -22,10 +18,10 @@ void lock_take(void)
     }
     KEEP_ERRNO;
     uint64_t previous_signals = signals_block();
-    users++;
-    if (!atomic_compare_exchange_strong(&state, &expected, HELD))
-        while (atomic_exchange(&state, CONTENDED) != FREE)
-            system_call(SYS_futex, &state, FUTEX_WAIT_PRIVATE, CONTENDED, NULL, NULL, 0);
+    wiped_page->lock_users++;
+    if (!atomic_compare_exchange_strong(&wiped_page->lock, &expected, HELD))
+        while (atomic_exchange(&wiped_page->lock, CONTENDED) != FREE)
+            system_call(SYS_futex, &wiped_page->lock, FUTEX_WAIT_PRIVATE, CONTENDED, NULL, NULL, 0);
     holder_signals = previous_signals;
     depth = 1;
 }
@@ -36,9 +32,9 @@ void lock_release(void)
         return;
     KEEP_ERRNO;
     uint64_t previous_signals = holder_signals;
-    if (atomic_exchange(&state, FREE) == CONTENDED)
-        system_call(SYS_futex, &state, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
-    users--;
+    if (atomic_exchange(&wiped_page->lock, FREE) == CONTENDED)
+        system_call(SYS_futex, &wiped_page->lock, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
+    wiped_page->lock_users--;
     signals_restore(previous_signals);
 }
 
@@ -49,10 +45,5 @@ bool lock_is_held(void)
 
 bool lock_has_users(void)
 {
-    return users;
-}
-
-bool lock_is_abandoned(void)
-{
-    return !depth && atomic_load(&state) != FREE;
+    return wiped_page->lock_users;
 }

@@ -1,9 +1,13 @@
 /* The tracer's one lock, for everything that is rare. A thread may take it again while it holds it.
  *
- * Signals are blocked while it is held, so no handler can enter the tracer half-way or jump out with the lock.
- * Its holder never calls the program's allocator or takes a lock of the loader. */
+ * Signals are blocked while it is held, so no handler can enter the tracer half-way or jump out with the lock. It is
+ * the last in the order of docs/design.md: its holder waits for no other lock, and never calls the program's allocator.
+ *
+ * It is not held across a fork. A child finds it free, and may find another thread's work under it stopped at any
+ * point, so what a child goes on using must make sense after each store. */
 #pragma once
 
+#include <stdatomic.h>
 #include <stdbool.h>
 
 void lock_take(void);
@@ -13,5 +17,8 @@ bool lock_is_held(void);
 /* Whether any thread holds it or waits for it, and so has signals blocked for our sake. */
 bool lock_has_users(void);
 
-/* In the child of a fork that ran no handlers: whether a thread that no longer exists held the lock. */
-bool lock_is_abandoned(void);
+/* A forked child that sees a store after this also sees those before it. */
+static inline void lock_order_stores(void)
+{
+    atomic_thread_fence(memory_order_release);
+}

@@ -6,6 +6,7 @@
 #include <sys/auxv.h>
 
 #include "tracer/allocator_code.h"
+#include "tracer/fork_gate.h"
 #include "tracer/interface.h"
 #include "tracer/lock.h"
 #include "tracer/patches.h"
@@ -19,23 +20,37 @@ enum { FIRST_CAPACITY = 256, ASKER_SLICE_MS = 100, ASKER_PATIENCE_SLICES = 20 };
 struct range modules_loader;
 struct range modules_libpthread;
 
-/* All under the lock. The modules are sorted by address. */
-static struct module *modules;
-static size_t module_count;
-static size_t module_capacity;
+/* Sorted by address. */
+struct module_list {
+    size_t capacity;
+    size_t count;
+    struct module items[];
+};
+
+/* All under the lock. A change is made in the spare list, which then takes the other's place, so that a forked child
+ * never finds one half made. */
+static struct module_list no_modules;
+static struct module_list *lists[2] = {&no_modules, &no_modules};
+static size_t current_list;
 static const struct link_map *last_link_map; /* the end of the loader's list at the last scan; NULL if it is gone */
 static uint32_t namespace_told;              /* the generation that was */
 static char path[PATH_MAX];
-
-/* How many threads are between finding a module and patching it. Another thread than the one that loads it may be the
- * first to find it, and then the loading one has to wait too. */
-static _Atomic uint32_t askers;
 
 struct scan {
     const struct call *call; /* NULL at the start */
     const struct link_map *link_map;
     size_t added;
 };
+
+static struct module *first_module(void)
+{
+    return lists[current_list]->items;
+}
+
+static struct module *end_of_modules(void)
+{
+    return first_module() + lists[current_list]->count;
+}
 
 static struct range range_of(const struct module *module)
 {
@@ -47,10 +62,10 @@ static size_t count_below(uintptr_t address)
 {
     size_t low = 0;
 
-    for (size_t high = module_count; low < high;) {
+    for (size_t high = lists[current_list]->count; low < high;) {
         size_t middle = low + (high - low) / 2;
 
-        if (modules[middle].description.start <= address)
+        if (first_module()[middle].description.start <= address)
             low = middle + 1;
         else
             high = middle;
@@ -62,7 +77,7 @@ const struct module *modules_find(uintptr_t address)
 {
     size_t below = count_below(address);
 
-    return below && address < modules[below - 1].description.end ? &modules[below - 1] : NULL;
+    return below && address < first_module()[below - 1].description.end ? &first_module()[below - 1] : NULL;
 }
 
 struct range modules_range(uintptr_t address)
@@ -74,24 +89,48 @@ struct range modules_range(uintptr_t address)
     return range;
 }
 
-static bool insert(const struct module *module)
+static size_t list_size(size_t capacity)
 {
-    if (module_count == module_capacity) {
-        size_t capacity = module_capacity ? module_capacity * 2 : FIRST_CAPACITY;
-        struct module *grown = system_map(capacity * sizeof *grown);
+    return sizeof(struct module_list) + capacity * sizeof(struct module);
+}
 
-        if (!grown)
-            return false;
-        if (modules) {
-            memcpy(grown, modules, module_count * sizeof *grown);
-            system_unmap(modules, module_capacity * sizeof *grown);
-        }
-        modules = grown;
-        module_capacity = capacity;
-    }
-    size_t index = count_below(module->description.start);
-    memmove(modules + index + 1, modules + index, (module_count++ - index) * sizeof *modules);
-    modules[index] = *module;
+/* Returns NULL if there is no memory. The spare list was the current one before the latest change, so it always has
+ * room for one module less than there are. */
+static struct module_list *prepare_spare_list(size_t count)
+{
+    struct module_list *old = lists[!current_list];
+
+    if (count <= old->capacity)
+        return old;
+    size_t capacity = old->capacity ? old->capacity * 2 : FIRST_CAPACITY;
+    struct module_list *grown = system_map(list_size(capacity));
+    if (!grown)
+        return NULL;
+    grown->capacity = capacity;
+    lock_order_stores();
+    lists[!current_list] = grown;
+    if (old != &no_modules)
+        system_unmap(old, list_size(old->capacity));
+    return grown;
+}
+
+/* Puts `added` at `index`, or with NULL takes away the module there. */
+static bool change_list(size_t index, const struct module *added)
+{
+    const struct module_list *old = lists[current_list];
+    size_t count = added ? old->count + 1 : old->count - 1;
+    size_t later = added ? old->count - index : count - index;
+    struct module_list *list = prepare_spare_list(count);
+
+    if (!list)
+        return false;
+    list->count = count;
+    memcpy(list->items, old->items, index * sizeof *added);
+    if (added)
+        list->items[index] = *added;
+    memcpy(list->items + count - later, old->items + old->count - later, later * sizeof *added);
+    lock_order_stores();
+    current_list = !current_list;
     return true;
 }
 
@@ -133,7 +172,7 @@ static void add(struct module *module, const struct call *call)
 
     module->description.flags |= old ? WIRE_MODULE_OLD : 0;
     identify_file(&module->description);
-    if (!insert(module)) {
+    if (!change_list(count_below(module->description.start), module)) {
         record_problem(WIRE_PROBLEM_MODULE_LOST, errno, 0, path);
         return;
     }
@@ -165,7 +204,7 @@ static void add_if_new(struct scan *scan, const struct dl_phdr_info *info, const
         return;
     add(&module, scan->call);
     if (!scan->added++ && scan->call)
-        askers++;
+        wiped_page->patch_askers++;
 }
 
 /* The loader's own lock is held here, which keeps its list still and in step with `info`. That lock always comes
@@ -189,25 +228,27 @@ static int visit_module(struct dl_phdr_info *info, size_t size, void *context)
 void modules_start(void)
 {
     /* Nothing was followed between two sessions. */
-    if (module_count)
+    if (lists[current_list]->count)
         unwind_forget((struct range){0, UINTPTR_MAX}, true);
     allocator_code_remove((struct range){0, UINTPTR_MAX});
-    module_count = 0;
+    lists[current_list]->count = 0;
     dl_iterate_phdr(visit_module, &(struct scan){0});
     modules_loader = modules_range(_r_debug.r_brk);
 }
 
 void modules_close_interfaces(void)
 {
-    for (const struct module *module = modules; module < modules + module_count; module++)
+    for (const struct module *module = first_module(); module < end_of_modules(); module++)
         if (module->interface && system_can_read((uintptr_t)module->interface))
             interface_connect(module->interface, false);
 }
 
 void modules_announce_again(void)
 {
-    askers = 0;
-    for (const struct module *module = modules; module < modules + module_count; module++)
+    /* A thread that is gone may hold the loader's list lock, so that is not asked for until this process loads more. */
+    for (last_link_map = _r_debug.r_map; last_link_map->l_next;)
+        last_link_map = last_link_map->l_next;
+    for (const struct module *module = first_module(); module < end_of_modules(); module++)
         record_note(WIRE_LOAD, &module->description, sizeof module->description, path, find_path(module));
 }
 
@@ -215,7 +256,7 @@ static void notice_free(const void *freed)
 {
     if (freed == last_link_map)
         last_link_map = NULL;
-    for (struct module *module = modules; module < modules + module_count; module++) {
+    for (struct module *module = first_module(); module < end_of_modules(); module++) {
         if (module->link_map != freed)
             continue;
         record_note(WIRE_UNLOAD, &module->description.start, sizeof module->description.start, NULL, 0);
@@ -223,7 +264,7 @@ static void notice_free(const void *freed)
         allocator_code_remove(range_of(module));
         patches_forget(range_of(module));
         python_forget(range_of(module), false);
-        memmove(module, module + 1, (size_t)(modules + --module_count - module) * sizeof *module);
+        change_list((size_t)(module - first_module()), NULL);
         return;
     }
 }
@@ -233,23 +274,26 @@ static void announce_new_modules(const struct call *call)
     struct scan scan = {.call = call};
 
     record_event(call, WIRE_STACK, NULL, 0, true);
+    fork_gate_enter();
     dl_iterate_phdr(visit_module, &scan);
+    fork_gate_leave();
     if (!scan.added)
         return;
     record_ask_for_patches();
-    askers--;
-    wire_futex_wake(&askers);
+    wiped_page->patch_askers--;
+    wire_futex_wake(&wiped_page->patch_askers);
 }
 
-/* Once the daemon has answered, the wait is bounded, since this may be a signal handler on the very thread that asks.
- */
+/* `patch_askers` counts the threads that are between finding a module and patching it. Another thread than the one that
+ * loads it may be the first to find it, and then the loading one has to wait too. Once the daemon has answered, the
+ * wait is bounded, since this may be a signal handler on the very thread that asks. */
 static void wait_for_askers(void)
 {
     uint32_t count = 0;
 
-    for (int slice = 0; slice < ASKER_PATIENCE_SLICES && (count = askers); slice++) {
+    for (int slice = 0; slice < ASKER_PATIENCE_SLICES && (count = wiped_page->patch_askers); slice++) {
         transport_wait_for_latest_answer();
-        wire_futex_wait(&askers, count, ASKER_SLICE_MS);
+        wire_futex_wait(&wiped_page->patch_askers, count, ASKER_SLICE_MS);
     }
 }
 

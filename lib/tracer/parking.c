@@ -43,7 +43,7 @@ static _Noreturn void park(const void *context)
         ;
     set_progress(parked.tid, PARKED);
     for (;;)
-        system_call(SYS_ppoll, NULL, 0, NULL, NULL, 0);
+        system_call(SYS_futex, &(uint32_t){0}, FUTEX_WAIT_PRIVATE, 0, NULL);
 }
 
 void parking_park_self(void)
@@ -206,7 +206,7 @@ const char *parking_stop_others(void)
     /* The kernel's list skips a thread when another ends while it is read, so one quiet round is no proof. */
     for (int quiet_rounds = 0; quiet_rounds < 2 && !round.failure;) {
         if (round.unparked)
-            system_call(SYS_ppoll, NULL, 0, &(struct timespec){.tv_nsec = ROUND_PAUSE_NS}, NULL, 0);
+            system_pause(ROUND_PAUSE_NS);
         run_round(&round);
         quiet_rounds = round.unparked ? 0 : quiet_rounds + 1;
         if (round.unparked && wire_monotonic_ns() > deadline_ns)

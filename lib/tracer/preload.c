@@ -72,7 +72,7 @@ static void start(char *const *arguments, char *const *environment)
     KEEP_ERRNO;
     const char *libunwind = system_find_variable(environment, WIRE_ENV_LIBUNWIND);
 
-    atomic_store(session.generation, GENERATION_OFF);
+    atomic_store(&wiped_page->generation, GENERATION_OFF);
     next_resolve();
     if (next_is_interposed() && configure(environment) &&
         session_set_up(system_open(libunwind ? libunwind : LIBUNWIND_FILE)))

@@ -59,7 +59,7 @@ void record_write_note(struct thread *thread, enum wire_type type, const void *b
     uint32_t position = put_bytes(thread, thread->head, (const char *)prefix, sizeof prefix);
     position = put_bytes(thread, position, body, body_size);
     put_bytes(thread, position, text, text_size);
-    record_publish(thread, words, prefix[1]);
+    record_publish(thread, words, prefix[1], false);
 }
 
 void record_note(enum wire_type type, const void *body, size_t body_size, const char *text, size_t text_size)

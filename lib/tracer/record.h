@@ -15,11 +15,12 @@ ALWAYS_INLINE bool record_reserve(struct thread *thread, uint32_t words)
     return LIKELY(thread->limit - thread->head >= words) || record_make_room(thread, words);
 }
 
-ALWAYS_INLINE void record_publish(struct thread *thread, uint32_t words, uint64_t stamp)
+/* A flush takes the lock, so inside an allocator it is left to the next record. */
+ALWAYS_INLINE void record_publish(struct thread *thread, uint32_t words, uint64_t stamp, bool in_allocator)
 {
     thread->head += words;
     atomic_store_explicit(&thread->lane->head, thread->head, memory_order_release);
-    if (UNLIKELY(stamp > atomic_load_explicit(&session.flush_stamp, memory_order_relaxed)))
+    if (UNLIKELY(stamp > atomic_load_explicit(&session.flush_stamp, memory_order_relaxed)) && !in_allocator)
         record_flush();
 }
 
@@ -44,7 +45,7 @@ ALWAYS_INLINE void record_write(struct thread *thread, union wire_header header,
         ring[position++ & mask] = values[index];
     for (uint32_t index = 0; index < stack.added_count; index++)
         ring[position++ & mask] = stack.added[index];
-    record_publish(thread, words, stamp);
+    record_publish(thread, words, stamp, header.taker);
 }
 
 ALWAYS_INLINE void record_event(const struct call *call, enum wire_type type, const uint64_t *values, uint32_t count,

@@ -7,6 +7,7 @@
 #define UNW_LOCAL_ONLY
 #include <libunwind.h>
 
+#include "tracer/fork_gate.h"
 #include "tracer/lock.h"
 #include "tracer/modules.h"
 #include "tracer/record.h"
@@ -17,7 +18,7 @@
 #define SYMBOL_NAME(name) QUOTE(name)
 
 enum { UNLOADED, LOADING, LOADED, MISSING };
-enum { PATIENCE_NS = 1000000000, SMALLEST_PAGE = 4096, KNOWN_PAGES = 1 << 15 };
+enum { SMALLEST_PAGE = 4096, KNOWN_PAGES = 1 << 15 };
 
 static _Atomic int state;
 static int (*trace)(void **, int);
@@ -32,9 +33,6 @@ static uintptr_t unloaded_start = UINTPTR_MAX;
 static uintptr_t unloaded_end;
 static _Atomic bool addresses_reused;
 static _Atomic bool cache_is_stale;
-
-static _Atomic unsigned users;
-static _Atomic unsigned forks;
 
 static bool can_read(uintptr_t address)
 {
@@ -150,16 +148,6 @@ static size_t walk_from_caller(const struct call *call, uint64_t *frames, size_t
     return 0;
 }
 
-/* Either side may hold a lock that the other needs, so neither waits for ever. */
-static void wait_for_zero(_Atomic unsigned *count)
-{
-    for (uint64_t start = 0; *count; system_call(SYS_sched_yield)) {
-        start = start ? start : wire_monotonic_ns();
-        if (wire_monotonic_ns() - start > PATIENCE_NS)
-            return;
-    }
-}
-
 size_t reference_capture(const struct call *call, uint64_t *frames, size_t limit)
 {
     KEEP_ERRNO;
@@ -169,21 +157,16 @@ size_t reference_capture(const struct call *call, uint64_t *frames, size_t limit
      * not do while malloc is mapping memory for itself. */
     if (lock_is_held() || call->taker == WIRE_HEAP_MALLOC + 1)
         return 0;
-    users++;
-    if (forks) {
-        users--;
-        wait_for_zero(&forks);
-        users++;
-    }
     /* A handler's calls would be taken for libunwind's. */
     uint64_t signals = signals_block_but_parking();
+    fork_gate_enter();
     thread_locals.suppressed = true;
     if (state == UNLOADED)
         load(call->caller);
     if (state == LOADED && limit)
         count = walk_from_caller(call, frames, limit);
     thread_locals.suppressed = false;
-    users--;
+    fork_gate_leave();
     signals_restore(signals);
     return count;
 }
@@ -201,21 +184,5 @@ void reference_forget(struct range range, bool unloaded)
     } else if (range.start < unloaded_end && range.start + range.size > unloaded_start) {
         addresses_reused = true;
         cache_is_stale = true;
-    }
-}
-
-void reference_hold(void)
-{
-    forks++;
-    wait_for_zero(&users);
-}
-
-void reference_release(bool in_child)
-{
-    if (in_child) {
-        forks = 0;
-        users = 0;
-    } else {
-        forks--;
     }
 }

@@ -21,7 +21,3 @@ size_t reference_capture(const struct call *call, uint64_t *frames, size_t limit
 void reference_prepare(void);
 /* The code in `range` has come or gone. */
 void reference_forget(struct range range, bool unloaded);
-
-/* Around a fork: libunwind has locks of its own, which no thread may hold at that moment. */
-void reference_hold(void);
-void reference_release(bool in_child);

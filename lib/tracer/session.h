@@ -3,20 +3,11 @@
 
 #include <sys/un.h>
 
-#include "tracer/system.h"
+#include "tracer/wiped_page.h"
 #include "wire/clock.h"
 #include "wire/protocol.h"
 
-/* Each session has a generation of its own, above these. */
-enum {
-    GENERATION_FORKED, /* what the kernel leaves in a child's copy of the word */
-    GENERATION_UNSTARTED,
-    GENERATION_OFF,
-    GENERATION_FIRST,
-};
-
 struct session {
-    _Atomic uint32_t *generation; /* in a page that a fork wipes */
     struct wire_region *region;
     enum wire_clock clock;
     enum wire_transport transport;
@@ -43,7 +34,7 @@ extern HIDDEN struct session session;
 
 ALWAYS_INLINE uint32_t session_generation(void)
 {
-    return atomic_load_explicit(session.generation, memory_order_acquire);
+    return atomic_load_explicit(&wiped_page->generation, memory_order_acquire);
 }
 
 static inline bool session_is_running(void)
@@ -61,6 +52,11 @@ bool session_set_up(int libunwind);
  * `patches` are those that an injector has written. */
 bool session_start(enum wire_origin origin, const char *command, size_t command_size, const struct wire_patch *patches,
                    size_t patch_count);
+/* For the child of a fork: starts its session on `socket`, which it takes, or with -1 lets go of the parent's. Called
+ * with the lock held. */
+void session_start_in_child(int socket);
+/* In such a child, before that: whether the parent was being recorded. */
+bool session_was_running(void);
 /* Restores the patched code, and lets go of the daemon. Returns whether all the code could be restored. */
 bool session_stop(void);
 /* The same, because the daemon is gone or silent. The program goes on. */

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/mman.h>
@@ -81,6 +82,14 @@ static inline int32_t system_pid(void)
 static inline int32_t system_tid(void)
 {
     return (int32_t)system_call(SYS_gettid);
+}
+
+/* Sleeps for less than a second, or until a signal comes. */
+static inline void system_pause(long nanoseconds)
+{
+    uint32_t unchanged = 0;
+
+    system_call(SYS_futex, &unchanged, FUTEX_WAIT_PRIVATE, 0, &(struct timespec){.tv_nsec = nanoseconds});
 }
 
 /* An empty path means the descriptor itself. */

@@ -7,7 +7,7 @@
 #include "tracer/lock.h"
 #include "tracer/record.h"
 
-enum { ROTATING_PROBES = 8, STATE_ALIGNMENT = 64, FINISH_PATIENCE_NS = 1000000000 };
+enum { ROTATING_PROBES = 8, STATE_ALIGNMENT = 64, FINISH_PAUSE_NS = 20000, FINISH_PATIENCE_NS = 1000000000 };
 
 THREAD_LOCAL struct thread_locals thread_locals = {.generation = UINT32_MAX};
 
@@ -24,7 +24,9 @@ static struct thread *create_state(void)
         return NULL;
     thread->unwinder = (struct unwinder *)((char *)thread + STATE_ALIGNMENT);
     thread->index = thread_count;
-    threads[thread_count++] = thread;
+    threads[thread_count] = thread;
+    lock_order_stores();
+    thread_count++;
     return thread;
 }
 
@@ -69,7 +71,7 @@ void threads_let_finish(void)
     lock_release();
     for (uint32_t index = 0; index < count; index++)
         while (threads[index]->busy && threads[index] != thread_locals.thread && wire_monotonic_ns() < deadline_ns)
-            system_call(SYS_sched_yield);
+            system_pause(FINISH_PAUSE_NS);
 }
 
 static bool is_vacant(const struct thread *thread, int32_t own_tid)

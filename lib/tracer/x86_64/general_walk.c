@@ -7,6 +7,7 @@
 #include "tracer/modules.h"
 #include "tracer/unwind.h"
 #include "tracer/x86_64/libunwind.h"
+#include "tracer/x86_64/own_stack.h"
 
 enum { PAGE = 4096, MAX_OWN_FRAMES = 16, HOOK_FRAME_WORDS = 2 };
 
@@ -66,8 +67,8 @@ static uint32_t collect(const struct call *call, uint64_t *frames, struct step *
     return count;
 }
 
-/* The walk starts in the frame that this is inlined into. */
-ALWAYS_INLINE void begin_here(struct live_source *live)
+/* A walk from these registers starts in the frame that this is inlined into. */
+ALWAYS_INLINE void save_registers(struct live_source *live)
 {
     unw_word_t *registers = live->source.registers;
 
@@ -79,28 +80,45 @@ ALWAYS_INLINE void begin_here(struct live_source *live)
                        "=m"(registers[UNW_X86_64_RSP]), "=m"(registers[UNW_X86_64_RIP])
                      :
                      : "rax");
-    libunwind_begin(&live->source);
+}
+
+/* Under the lock, and not on the program's stack. */
+static struct walk {
+    struct live_source live;
+    const struct call *call;
+    uint64_t *frames;
+    struct step *steps;
+    uint32_t count;
+} walk;
+
+static void walk_from_hook(void *unused)
+{
+    (void)unused;
+    libunwind_begin(&walk.live.source);
+    walk.count = collect(walk.call, walk.frames, walk.steps);
 }
 
 COLD uint32_t general_walk(const struct call *call, struct readable stack, uint64_t *frames, struct step *steps)
 {
     KEEP_ERRNO;
-    struct live_source live = {.source.read = read_live, .stack = stack};
 
     lock_take();
-    begin_here(&live);
-    uint32_t count = collect(call, frames, steps);
+    walk = (struct walk){
+        .live = {.source.read = read_live, .stack = stack}, .call = call, .frames = frames, .steps = steps};
+    save_registers(&walk.live);
+    own_stack_run(walk_from_hook, NULL);
+    uint32_t count = walk.count;
     lock_release();
     return count;
 }
 
-COLD void unwind_to_program(struct wire_parked *thread)
+static void walk_to_program(void *context)
 {
-    struct live_source live = {.source.read = read_live};
+    struct wire_parked *thread = context;
     struct range tracer = modules_range((uintptr_t)unwind_to_program);
 
-    begin_here(&live);
-    memcpy(thread->registers, live.source.registers, sizeof live.source.registers);
+    libunwind_begin(&walk.live.source);
+    memcpy(thread->registers, walk.live.source.registers, sizeof walk.live.source.registers);
     for (int depth = 0; depth < MAX_OWN_FRAMES; depth++) {
         uintptr_t address = thread->registers[UNW_X86_64_RIP];
 
@@ -110,5 +128,12 @@ COLD void unwind_to_program(struct wire_parked *thread)
         for (int number = 0; number <= UNW_X86_64_RIP; number++)
             thread->registers[number] = libunwind_register(number);
     }
+}
+
+COLD void unwind_to_program(struct wire_parked *thread)
+{
+    walk = (struct walk){.live.source.read = read_live};
+    save_registers(&walk.live);
+    own_stack_run(walk_to_program, thread);
     thread->lowest_used = thread->registers[UNW_X86_64_RSP];
 }

@@ -3,6 +3,7 @@
 #include "tracer/lock.h"
 #include "tracer/modules.h"
 #include "tracer/x86_64/frame_rule.h"
+#include "tracer/x86_64/own_stack.h"
 
 enum { FIRST_CAPACITY = 4096, GROWTH = 4 };
 
@@ -14,7 +15,6 @@ static union {
 struct rule_table *_Atomic rule_table = &empty.table;
 
 /* Under the lock. */
-static size_t rule_count;
 static bool has_stray_rules; /* for addresses outside all modules */
 
 static struct rule_entry *find_entry(struct rule_table *table, uint64_t address)
@@ -31,7 +31,7 @@ static void put(struct rule_table *table, uint64_t address, uint64_t rule)
 {
     struct rule_entry *entry = find_entry(table, address);
 
-    rule_count += !entry->address;
+    table->count += !entry->address;
     atomic_store_explicit(&entry->rule, rule, memory_order_relaxed);
     atomic_store_explicit(&entry->address, address, memory_order_release);
 }
@@ -48,7 +48,7 @@ static bool grow(void)
     size_t old_capacity = old->mask + 1;
     size_t capacity = FIRST_CAPACITY;
 
-    while (capacity < rule_count * GROWTH)
+    while (capacity < old->count * GROWTH)
         capacity *= 2;
     struct rule_table *table = system_map_file(NULL, table_size(capacity), PROT_READ | PROT_WRITE,
                                                MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
@@ -56,7 +56,6 @@ static bool grow(void)
         return false;
     system_own(table, table_size(capacity));
     table->mask = capacity - 1;
-    rule_count = 0;
     for (struct rule_entry *entry = old->entries; entry < old->entries + old_capacity; entry++)
         if (entry->rule)
             put(table, entry->address, entry->rule);
@@ -66,21 +65,34 @@ static bool grow(void)
     return true;
 }
 
+struct lookup {
+    uintptr_t return_address;
+    union rule rule;
+};
+
+static void read_and_keep(void *context)
+{
+    struct lookup *lookup = context;
+    uintptr_t call = lookup->return_address - 1; /* a call may be a function's last instruction */
+    const struct module *module = modules_find(call);
+
+    lookup->rule = frame_rule_read(module, call);
+    has_stray_rules |= !module;
+    if (rule_table->count * 2 < rule_table->mask || grow())
+        put(rule_table, lookup->return_address, lookup->rule.word);
+}
+
 COLD union rule rules_learn(uintptr_t return_address)
 {
     KEEP_ERRNO;
+    struct lookup lookup = {.return_address = return_address};
 
     if (return_address == WIRE_FRAME_NONE)
         return (union rule){.kind = RULE_END};
     lock_take();
-    uintptr_t call = return_address - 1; /* a call may be a function's last instruction */
-    const struct module *module = modules_find(call);
-    union rule rule = frame_rule_read(module, call);
-    has_stray_rules |= !module;
-    if (rule_count * 2 < rule_table->mask || grow())
-        put(rule_table, return_address, rule.word);
+    own_stack_run(read_and_keep, &lookup);
     lock_release();
-    return rule;
+    return lookup.rule;
 }
 
 void rules_forget(struct range range, bool unloaded)

@@ -35,6 +35,7 @@ struct rule_entry {
 /* A table that was outgrown reads as all zeros, which a reader takes for a miss. */
 struct rule_table {
     _Alignas(sizeof(struct rule_entry)) _Atomic uint64_t mask;
+    size_t count; /* under the lock */
     struct rule_entry entries[] __attribute__((aligned(sizeof(struct rule_entry))));
 };
 

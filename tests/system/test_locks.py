@@ -1,0 +1,29 @@
+"""The tracer holds nothing across a fork, waits for nothing inside an allocator, and is safe in a signal handler."""
+
+import pytest
+from harness import LEAKS, output_of, plugin, program
+
+
+def leaks_of_children(recording, source):
+    return [site["live_blocks"] for site in recording.sites(source, "child")]
+
+
+def test_other_threads_go_on_while_a_fork_is_stalled(record):
+    recording = record(program("guest/stalled_fork"), plugin("first_twin"))
+    assert recording.counts("guest/stalled_fork.c", "large") == (1, 0)
+    assert leaks_of_children(recording, "guest/stalled_fork.c") == [LEAKS]
+
+
+@pytest.mark.parametrize("allocator", ["", "libjemalloc.so.2"])
+def test_a_storm_of_forks_threads_and_libraries(record, allocator):
+    recording = record(program("guest/fork_storm"), plugin("first_twin"), plugin("second_twin"),
+                       env={"LD_PRELOAD": allocator})
+    assert leaks_of_children(recording, "guest/fork_storm.c") == [LEAKS] * int(recording.result.stdout)
+
+
+@pytest.mark.tuned
+def test_a_handler_that_allocates_needs_little_more_stack(record):
+    """The deep work is done on a stack of the tracer's own. docs/limits.md states this figure."""
+    recording = record(program("guest/stack_use"), compare=False)
+    assert int(recording.result.stdout) - int(output_of(program("guest/stack_use"))) < 1024
+    assert recording.site("guest/stack_use.c", "handler")["allocs"] == 100000
