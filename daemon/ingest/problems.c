@@ -77,6 +77,11 @@ bool ingest_problem(struct ingest *ingest, const struct wire_problem *problem, c
     case WIRE_PROBLEM_PYTHON:
         ingest_warn(ingest, false, "stacks have no Python frames, because %s", detail);
         break;
+    case WIRE_PROBLEM_PYTHON_JIT:
+        ingest_warn(ingest, false,
+                    "Python's JIT is on, and the code that it compiles does not keep track of its line, so some blocks "
+                    "are blamed on an earlier line; for exact lines, record with PYTHON_JIT=0");
+        break;
     case WIRE_PROBLEM_MANY_HEAPS:
         ingest_warn(ingest, true, "it has more than %d heaps, so the blocks of the later ones are missing",
                     WIRE_MAX_HEAPS);

@@ -5,6 +5,7 @@ import json
 import os
 import re
 
+import pytest
 from attaching import Attachment, require_ptrace
 from harness import SOURCE, Process, Recording, line_of, plugin, program, run
 
@@ -94,3 +95,13 @@ class PythonCases:
     def test_objects_and_marks_after_an_attach(self, python):
         recording, _ = attach_until_exit([python, SCRIPTS / "missing_decref.py"], "--python-objects")
         assert_leaks_ints(recording)
+
+    @pytest.mark.parametrize("jit", ["0", "1"])
+    def test_under_the_jit_lines_are_right_or_a_warning_says_otherwise(self, record_once, python, jit):
+        recording = record_once(python, SCRIPTS / "hot_loop.py", env={"PYTHON_JIT": jit})
+        for (pid,), calls in zip(recording.table("SELECT pid FROM processes ORDER BY id"), (20000, 10000), strict=True):
+            rows = recording.rows("hotspots", "--by", "python", "--heap", "malloc", "--pid", pid)
+            is_right = (rows[0]["line"], rows[0]["allocs"]) == (line_of("python/hot_loop.py", "join"), calls)
+            warnings = recording.warnings(f"pid {pid} .*PYTHON_JIT=0")
+            assert len(warnings) <= int(jit)
+            assert is_right or warnings

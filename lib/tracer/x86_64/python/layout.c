@@ -23,11 +23,14 @@ static const struct python_layout layouts[] = {
     {.minor = 12, SINCE_3_12, .runtime_finalizing = 24, .runtime_main_interpreter = 48,
      .thread_id = 136, .thread_c_frame = 56, .frame_owner = 70, .code_size = 192, .code_first_traceable = 176},
     {.minor = 13, SINCE_3_12,
-     .thread_id = 152, .thread_frame = 72, .frame_owner = 70, .code_size = 200, .code_first_traceable = 184},
+     .thread_id = 152, .thread_frame = 72, .frame_owner = 70, .code_size = 200, .code_first_traceable = 184,
+     .code_executors = 152},
     {.minor = 14, SINCE_3_12,
-     .thread_id = 152, .thread_frame = 72, .frame_owner = 74, .code_size = 208, .code_first_traceable = 192},
+     .thread_id = 152, .thread_frame = 72, .frame_owner = 74, .code_size = 208, .code_first_traceable = 192,
+     .code_executors = 152},
     {.minor = 15, SINCE_3_12, .has_state_in_tls = true,
-     .thread_id = 176, .thread_frame = 72, .frame_owner = 74, .code_size = 208, .code_first_traceable = 192},
+     .thread_id = 176, .thread_frame = 72, .frame_owner = 74, .code_size = 208, .code_first_traceable = 192,
+     .code_executors = 152},
 };
 // clang-format on
 

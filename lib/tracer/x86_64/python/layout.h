@@ -45,6 +45,7 @@ struct python_layout {
     uint8_t code_lines;
     uint8_t code_first_line;
     uint8_t code_first_traceable;
+    uint8_t code_executors; /* what the JIT has compiled of it */
 
     uint8_t ascii_data;
     uint8_t compact_data;

@@ -29,6 +29,7 @@ struct python_code {
 /* One thread's. All zeros is empty. */
 struct python_places {
     uint32_t generation;
+    bool has_met_jit; /* and has told the daemon */
     uintptr_t known_pages[KNOWN_PAGES];
     struct python_code codes[1 << CODE_CACHE_BITS];
     char text[PLACE_TEXT_SIZE];

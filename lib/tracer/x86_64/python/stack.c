@@ -5,6 +5,7 @@
  * need of symbols, and the Python frames that the call runs become that frame's callers. */
 #include "tracer/x86_64/python/stack.h"
 
+#include "tracer/record.h"
 #include "tracer/session.h"
 
 enum { C_FRAME_SIZE = 24 };
@@ -141,6 +142,30 @@ ALWAYS_INLINE uint32_t update_frames(struct python_stack *stack, const struct ca
     return walk.kept;
 }
 
+static bool has_compiled_code(struct python_stack *stack, const struct python_frame *frame)
+{
+    const struct python_layout *layout = &python.layout;
+
+    if (!frame->address || !frame->word)
+        return false;
+    uintptr_t code = python_word(frame->address, layout->frame_code) & ~(uintptr_t)PYTHON_REFERENCE_TAGS;
+    return python_can_read(&stack->places, code, layout->code_size) && python_word(code, layout->code_executors);
+}
+
+/* Code that CPython's JIT has made notes its position only before it calls something that could look at the frame, so
+ * what it allocates in between goes to an earlier line. Nothing says which instruction it has reached. */
+static __attribute__((noinline)) void warn_if_compiled(struct python_stack *stack, struct thread *thread)
+{
+    struct wire_problem problem = {.kind = WIRE_PROBLEM_PYTHON_JIT};
+
+    if (!python.layout.code_executors || stack->places.has_met_jit)
+        return;
+    for (uint32_t depth = stack->depth; depth && !stack->places.has_met_jit; depth--)
+        stack->places.has_met_jit = has_compiled_code(stack, &stack->frames[depth]);
+    if (stack->places.has_met_jit)
+        record_write_note(thread, WIRE_PROBLEM, &problem, sizeof problem, "", 0);
+}
+
 struct stack_change python_stack_merge(struct python_stack *stack, const struct kept_frame *natives,
                                        struct stack_change change, const struct call *call, struct thread *thread)
 {
@@ -149,6 +174,9 @@ struct stack_change python_stack_merge(struct python_stack *stack, const struct 
     struct python_frame *last = &stack->frames[update_frames(stack, call, thread, &native)];
     const struct python_frame *innermost = &stack->frames[stack->depth];
 
+    /* The JIT's code has no unwind data, so no other stack needs a look. */
+    if (UNLIKELY(native_depth && natives[0].registers.ip == WIRE_FRAME_NO_DATA))
+        warn_if_compiled(stack, thread);
     /* A frame that is kept keeps its place too, unless the native frames around it have changed. */
     while (last > stack->frames &&
            (last->natives_beyond > native ||
