@@ -38,6 +38,7 @@ system_tests = \
 	tests/system/test_growth.py \
 	tests/system/test_doctor.py \
 	tests/system/test_gvisor.py \
+	tests/system/test_doctor_loader.py \
 	tests/system/test_heaps.py \
 	tests/system/test_limits.py \
 	tests/system/test_model.py \

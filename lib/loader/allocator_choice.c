@@ -75,6 +75,7 @@ char *allocator_choice_find(const char *choice, const char *program, struct erro
     environment_init(&chooser.environment, 0);
     if (program && (chooser.program.object = shelf_open(&chooser.shelf, 0, program, &ignored)))
         chooser.program.path = text_copy(chooser.program.object->real_path);
+    environment_use_loader_of(&chooser.environment, &chooser.shelf, chooser.program.object);
     const struct topic *allocator = knowledge_find(&chooser.shelf.knowledge, "allocator", choice);
     char *path = allocator ? find_known(&chooser, allocator, error) : find_file(&chooser, choice, error);
     if (!path)

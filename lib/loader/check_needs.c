@@ -34,9 +34,14 @@ static void report_library(struct examination *examination, struct opening *open
     struct model *model = examination->model;
     CLEANUP(search_deinit) struct search search = {.shelf = model->shelf, .environment = &model->environment};
 
-    if (search_library(&search, &member->file, name) && !was_tried)
-        return;
-    struct finding *finding = finding_add_failure(examination, FINDING_MISSING_LIBRARY, opening, member);
+    if (search_library(&search, &member->file, name)) {
+        struct requester found = {search.object, search.path, &member->file};
+
+        /* A library that is refused never gets into a recording. */
+        if (check_refusal(examination, opening, &found) || !was_tried)
+            return;
+    }
+    struct finding *finding = finding_add_failure(examination, FINDING_MISSING_LIBRARY, opening, member->name);
     finding_name_module(finding, name);
     if (search.object) {
         finding_say(finding, "%s needs %s, which was not loaded then, though it is at %s now.", member->name, name,
@@ -86,7 +91,7 @@ static void check_versions(struct examination *examination, const struct member 
     if (!lacking.count)
         return;
     AUTO_FREE char *names = describe_names(examination, lacking.items, lacking.count);
-    struct finding *finding = finding_add_failure(examination, FINDING_UNDEFINED_SYMBOL, member->opening, member);
+    struct finding *finding = finding_add_failure(examination, FINDING_UNDEFINED_SYMBOL, member->opening, member->name);
     finding_name_module(finding, need->member->name);
     finding_say(finding, "%s needs the symbol version %s of %s, which %s does not have.", member->name, names,
                 need->name, need->member->file.path);
@@ -164,7 +169,7 @@ static struct finding *begin_symbol_finding(struct examination *examination, con
     bool is_fatal = opening->outcome != OUTCOME_LOADED && !(opening->is_start && shortfall->is_lazy);
 
     if (is_fatal && shortfall->is_certain)
-        return finding_add_failure(examination, FINDING_UNDEFINED_SYMBOL, opening, member);
+        return finding_add_failure(examination, FINDING_UNDEFINED_SYMBOL, opening, member->name);
     struct finding *finding = finding_add(examination, FINDING_UNDEFINED_SYMBOL,
                                           examination->model->died_in_loader ? SEVERITY_ERROR : SEVERITY_WARNING);
     finding_name_module(finding, member->name);

@@ -126,7 +126,7 @@ static void report_failure(struct examination *examination, struct block *block,
     AUTO_FREE char *earlier = describe_users(examination, &block->later_users);
     const struct member *subject = misaligned ? misaligned : claimants->items[0];
     const struct object *object = subject->file.object;
-    struct finding *finding = finding_add_failure(examination, FINDING_STATIC_TLS, opening, subject);
+    struct finding *finding = finding_add_failure(examination, FINDING_STATIC_TLS, opening, subject->name);
 
     finding_name_members(finding, claimants);
     finding_name_members(finding, &block->later_users);

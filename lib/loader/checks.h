@@ -11,12 +11,16 @@ struct examination {
 };
 
 /* In this order, since each skips the openings in which an earlier one found a failure. */
+void check_refusals(struct examination *examination);
 void check_libraries(struct examination *examination);
 void check_static_tls(struct examination *examination);
 void check_symbols(struct examination *examination);
 void check_runtimes(struct examination *examination);
 void check_allocators(struct examination *examination);
 void check_blind_spots(struct examination *examination);
+
+/* Returns whether the loader would refuse this file in that opening, and adds the finding if so. */
+bool check_refusal(struct examination *examination, struct opening *opening, const struct requester *file);
 
 /* The result lasts until the next finding is added. */
 struct finding *finding_add(struct examination *examination, enum finding_kind kind, enum severity severity);
@@ -25,9 +29,10 @@ void finding_deinit(struct finding *finding);
 void finding_say(struct finding *finding, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void finding_name_module(struct finding *finding, const char *name);
 void finding_name_members(struct finding *finding, const struct member_list *members);
-/* Marks the opening as failed, and begins an error with a sentence that says so. `subject` is at fault. */
+/* Marks the opening as failed, and begins an error with a sentence that says so. `subject` is the name of the module
+ * that is at fault. */
 struct finding *finding_add_failure(struct examination *examination, enum finding_kind kind, struct opening *opening,
-                                    const struct member *subject);
+                                    const char *subject);
 
 /* Its file name, or its path if another module has that name too. */
 const char *member_label(const struct examination *examination, const struct member *member);

@@ -13,6 +13,7 @@ static void examine(struct diagnosis *diagnosis, struct model *model, struct map
 {
     struct examination examination = {model, &model->shelf->knowledge, diagnosis};
 
+    check_refusals(&examination);
     check_libraries(&examination);
     check_static_tls(&examination);
     check_symbols(&examination);

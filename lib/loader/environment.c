@@ -1,6 +1,7 @@
 #include "loader/environment.h"
 
 #include <limits.h>
+#include <link.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 
@@ -11,6 +12,9 @@
 enum { MAX_FILE_BYTES = 1 << 26, MAX_NAMESPACES = 16, MAX_OPTIONAL_STATIC_TLS = INT_MAX };
 
 #define CACHE_MAGIC "glibc-ld.so.cache1.1"
+/* In a cache entry's `hardware`, this marks a subfolder of glibc-hwcaps. Otherwise each bit is a part of a legacy one.
+ */
+#define CACHE_IS_LEVEL (UINT64_C(1) << 62)
 
 struct cache_header {
     char magic[sizeof CACHE_MAGIC - 1];
@@ -75,17 +79,29 @@ static void read_tunables(struct environment *environment, const char *text, con
         continue;
     const char *namespaces = find_value(tunables, size, "glibc.rtld.nns=");
     const char *optional = find_value(tunables, size, "glibc.rtld.optional_static_tls=");
+    const char *stack = find_value(tunables, size, "glibc.rtld.execstack=");
+    const char *legacy_bits = find_value(tunables, size, "glibc.cpu.hwcap_mask=");
     uint64_t count = namespaces ? strtoull(namespaces, NULL, 0) : 0;
     if (count && count <= MAX_NAMESPACES)
         environment->namespaces = count;
     if (optional)
         environment->optional_static_tls = MIN(strtoull(optional, NULL, 0), MAX_OPTIONAL_STATIC_TLS);
+    if (stack && strtoull(stack, NULL, 0) <= STACK_ALWAYS_EXECUTABLE)
+        environment->stack_policy = (enum stack_policy)strtoull(stack, NULL, 0);
+    if (legacy_bits)
+        environment->feature_mask.legacy_bits = strtoull(legacy_bits, NULL, 0);
+    environment->feature_mask.changes = text_copy(find_value(tunables, size, "glibc.cpu.hwcaps="));
 }
 
 static void init_defaults(struct environment *environment, int32_t pid)
 {
     *environment = (struct environment){
-        .pid = pid, .namespaces = DEFAULT_NAMESPACES, .optional_static_tls = DEFAULT_OPTIONAL_STATIC_TLS};
+        .pid = pid,
+        .namespaces = DEFAULT_NAMESPACES,
+        .optional_static_tls = DEFAULT_OPTIONAL_STATIC_TLS,
+        .stack_policy = STACK_AS_REQUESTED,
+        .feature_mask.legacy_bits = UINT64_MAX,
+    };
     read_cache(environment);
 }
 
@@ -106,6 +122,9 @@ void environment_init(struct environment *environment, int32_t pid)
     read_file(pid, "/etc/ld.so.preload", &preloads);
     if (preloads.count)
         text_append(&environment->preload, " ", "%s", (const char *)preloads.items);
+    const char *legacy_bits = find_value(variables, size, "LD_HWCAP_MASK=");
+    if (legacy_bits)
+        environment->feature_mask.legacy_bits = strtoull(legacy_bits, NULL, 0);
     const char *tunables = find_value(variables, size, "GLIBC_TUNABLES=");
     if (tunables)
         read_tunables(environment, tunables, variables + size);
@@ -121,10 +140,59 @@ void environment_deinit(struct environment *environment)
     free(environment->folder);
     free(environment->library_path);
     free(environment->preload);
+    free(environment->feature_mask.changes);
+    free(environment->loader_path);
+    subfolders_deinit(&environment->subfolders);
     buffer_deinit(&environment->cache);
 }
 
-const char *environment_next_cached(const struct environment *environment, const char *name, size_t *position)
+void environment_use_loader(struct environment *environment, const struct object *loader, const char *path)
+{
+    environment->loader_path = text_copy(path);
+    if (loader)
+        environment->traits = loader->traits;
+    subfolders_init(&environment->subfolders, environment->traits, &environment->feature_mask);
+}
+
+static int note_own_loader(struct dl_phdr_info *module, size_t size, void *path)
+{
+    (void)size;
+    *(const char **)path = module->dlpi_name;
+    return text_starts_with(basename(module->dlpi_name), "ld");
+}
+
+void environment_use_loader_of(struct environment *environment, struct shelf *shelf, const struct object *program)
+{
+    const char *path = program ? program->interpreter : NULL;
+    struct file_error ignored;
+    const struct object *loader = path ? shelf_open(shelf, environment->pid, path, &ignored) : NULL;
+
+    if (!loader || !object_is_loader(loader)) {
+        const char *own_path = NULL;
+
+        dl_iterate_phdr(note_own_loader, &own_path);
+        loader = shelf_open(shelf, 0, own_path, &ignored);
+        /* The path of a loader that is missing stays, so that the search reports it. */
+        if (!path)
+            path = own_path;
+    }
+    environment_use_loader(environment, loader, path);
+}
+
+static bool is_in_subfolder(const struct cache_entry *entry, const char *path, const struct subfolder *subfolder)
+{
+    size_t length = strlen(subfolder->name);
+    const char *slash = strrchr(path, '/');
+    unsigned legacy_parts = entry->hardware & CACHE_IS_LEVEL ? 0 : (unsigned)__builtin_popcountll(entry->hardware);
+
+    if (!entry->hardware || !length)
+        return !entry->hardware && !length;
+    return legacy_parts == subfolder->legacy_parts && slash && (size_t)(slash - path) >= length &&
+           strncmp(slash - length, subfolder->name, length) == 0;
+}
+
+const char *environment_next_cached(const struct environment *environment, const char *name,
+                                    const struct subfolder *subfolder, size_t *position)
 {
     const struct buffer *cache = &environment->cache;
     const char *texts = (const char *)cache->items;
@@ -135,8 +203,8 @@ const char *environment_next_cached(const struct environment *environment, const
     while (entries && *position < header->count) {
         const struct cache_entry *entry = &entries[(*position)++];
 
-        if (!entry->hardware && entry->name < cache->count && entry->path < cache->count &&
-            strcmp(texts + entry->name, name) == 0)
+        if (entry->name < cache->count && entry->path < cache->count &&
+            is_in_subfolder(entry, texts + entry->path, subfolder) && strcmp(texts + entry->name, name) == 0)
             return texts + entry->path;
     }
     return NULL;

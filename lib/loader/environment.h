@@ -2,6 +2,11 @@
 #pragma once
 
 #include "base/bytes.h"
+#include "loader/shelf.h"
+#include "loader/subfolders.h"
+
+/* The values of the tunable glibc.rtld.execstack. */
+enum stack_policy { STACK_NEVER_EXECUTABLE, STACK_AS_REQUESTED, STACK_ALWAYS_EXECUTABLE };
 
 struct environment {
     int32_t pid;   /* whose root folder paths are in; 0 for ours */
@@ -11,7 +16,14 @@ struct environment {
     char *preload;       /* with /etc/ld.so.preload */
     uint64_t namespaces; /* the tunables */
     uint64_t optional_static_tls;
+    enum stack_policy stack_policy;
+    struct feature_mask feature_mask;
     struct buffer cache; /* /etc/ld.so.cache */
+
+    /* Set by one of the environment_use functions, which has to come before any search. */
+    char *loader_path;
+    struct loader_traits traits;
+    struct subfolders subfolders;
 };
 
 enum { DEFAULT_NAMESPACES = 4, DEFAULT_OPTIONAL_STATIC_TLS = 512 };
@@ -22,5 +34,11 @@ void environment_init(struct environment *environment, int32_t pid);
 void environment_init_unknown(struct environment *environment);
 void environment_deinit(struct environment *environment);
 
-/* The paths that the cache has for a name, in turn. Start `*position` at 0. Returns NULL after the last. */
-const char *environment_next_cached(const struct environment *environment, const char *name, size_t *position);
+void environment_use_loader(struct environment *environment, const struct object *loader, const char *path);
+/* Uses the loader that `program` names. If that is NULL or names none, it uses the one that memtrack runs on. */
+void environment_use_loader_of(struct environment *environment, struct shelf *shelf, const struct object *program);
+
+/* The paths that the cache has for a name in one kind of subfolder, in turn. Start `*position` at 0. Returns NULL after
+ * the last. */
+const char *environment_next_cached(const struct environment *environment, const char *name,
+                                    const struct subfolder *subfolder, size_t *position);

@@ -8,6 +8,8 @@ const char *const finding_kind_names[FINDING_KIND_COUNT] = {
     [FINDING_STATIC_TLS] = "static_tls",
     [FINDING_MISSING_LIBRARY] = "missing_library",
     [FINDING_UNDEFINED_SYMBOL] = "undefined_symbol",
+    [FINDING_EXECUTABLE_STACK] = "executable_stack",
+    [FINDING_NO_DLOPEN] = "no_dlopen",
     [FINDING_SYMBOL_CLASH] = "symbol_clash",
     [FINDING_DUPLICATE_RUNTIME] = "duplicate_runtime",
     [FINDING_ALLOCATOR_OVERRIDE] = "allocator_override",
@@ -60,14 +62,14 @@ void finding_name_members(struct finding *finding, const struct member_list *mem
 }
 
 struct finding *finding_add_failure(struct examination *examination, enum finding_kind kind, struct opening *opening,
-                                    const struct member *subject)
+                                    const char *subject)
 {
     struct finding *finding = finding_add(examination, kind, SEVERITY_ERROR);
     const struct member *root = opening->scope.items[0];
     const char *opener = root->sighting ? root->sighting->opener : NULL;
 
     opening->has_failed = true;
-    finding_name_module(finding, subject->name);
+    finding_name_module(finding, subject);
     finding_name_module(finding, root->name);
     if (opening->outcome == OUTCOME_UNDONE)
         finding_say(finding, "The dlopen of %s%s%s failed.", root->name, opener ? " from " : "", opener ? opener : "");

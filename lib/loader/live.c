@@ -77,7 +77,7 @@ static void find_loader(struct inspection *inspection)
                                           ? read_mapped(inspection, mapping, &ignored)
                                           : NULL;
 
-        if (object && object_find_export(object, "_rtld_global", NULL)) {
+        if (object && object_is_loader(object)) {
             inspection->loader = object;
             inspection->loader_bias = mapping->start - object->first_address;
             return;

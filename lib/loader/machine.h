@@ -1,6 +1,7 @@
 /* What the loader's work depends on in each architecture. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 struct machine {
@@ -11,6 +12,7 @@ struct machine {
     uint32_t copy;
     uint32_t static_tls;
     uint32_t tls_descriptor;
+    bool defaults_to_executable_stack; /* for a module that has no GNU_STACK header */
 };
 
 /* The one that memtrack was built for. Of an unknown one only the number is filled in. */

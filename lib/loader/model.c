@@ -300,8 +300,20 @@ static void fold_if_repeated(struct model *model, struct opening *opening, size_
     }
 }
 
+static void use_sighted_loader(struct model *model)
+{
+    VECTOR_EACH (sighting, &model->sightings) {
+        if (sighting->object && object_is_loader(sighting->object)) {
+            environment_use_loader(&model->environment, sighting->object, sighting->path);
+            return;
+        }
+    }
+    environment_use_loader_of(&model->environment, model->shelf, model->sightings.items[0].object);
+}
+
 void model_follow_sightings(struct model *model)
 {
+    use_sighted_loader(model);
     follow_start(model);
     while (model->first_untaken < model->sightings.count) {
         size_t first_member = model->members.count;
@@ -320,6 +332,7 @@ void model_predict_start(struct model *model, const struct object *program)
     CLEANUP(search_deinit) struct search search = {.shelf = model->shelf, .environment = &model->environment};
     struct opening *opening = begin_opening(model, OUTCOME_PREDICTED);
 
+    environment_use_loader_of(&model->environment, model->shelf, program);
     model->knows_global = true;
     model->lacks_program = !program;
     if (program) {

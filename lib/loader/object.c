@@ -227,6 +227,7 @@ static void read_settings(struct reader *reader)
     object->is_symbolic = (flags & DF_SYMBOLIC) || find_tag(reader, DT_SYMBOLIC, NULL);
     object->binds_now = (flags & DF_BIND_NOW) || (more_flags & DF_1_NOW) || find_tag(reader, DT_BIND_NOW, NULL);
     object->skips_default_folders = more_flags & DF_1_NODEFLIB;
+    object->forbids_dlopen = more_flags & DF_1_NOOPEN;
     for (const GElf_Dyn *need = NULL; (need = find_tag(reader, DT_NEEDED, need));)
         *VECTOR_ADD(&object->needs) = string_at(object, need->d_un.d_val);
 }
@@ -248,12 +249,23 @@ static bool read_dynamic_section(struct reader *reader, const GElf_Phdr *segment
     return object->needs.count <= MAX_NEEDS;
 }
 
+static char *read_interpreter(const struct reader *reader)
+{
+    const GElf_Phdr *segment = code_image_find_segment(reader->image, PT_INTERP);
+    CLEANUP(buffer_deinit) struct buffer path = {0};
+
+    if (!segment || !read_table(reader, segment->p_vaddr, segment->p_filesz, &path))
+        return NULL;
+    return text_copy((const char *)path.items);
+}
+
 static bool read_segments(struct reader *reader)
 {
     const struct code_image *image = reader->image;
     const GElf_Phdr *first = code_image_find_segment(image, PT_LOAD);
     const GElf_Phdr *tls = code_image_find_segment(image, PT_TLS);
     const GElf_Phdr *dynamic = code_image_find_segment(image, PT_DYNAMIC);
+    const GElf_Phdr *stack = code_image_find_segment(image, PT_GNU_STACK);
     uint64_t file_size = (uint64_t)image->file->status.st_size;
     struct object *object = reader->object;
 
@@ -265,6 +277,9 @@ static bool read_segments(struct reader *reader)
     object->tls_size = tls ? tls->p_memsz : 0;
     object->tls_alignment = tls && tls->p_align ? tls->p_align : 1;
     object->is_program = !dynamic;
+    object->interpreter = read_interpreter(reader);
+    object->describes_stack = stack;
+    object->needs_executable_stack = stack ? stack->p_flags & PF_X : machine_native().defaults_to_executable_stack;
     return object->tls_size <= MAX_TLS_BYTES && object->tls_alignment <= MAX_TLS_BYTES &&
            (!dynamic || read_dynamic_section(reader, dynamic));
 }
@@ -279,6 +294,8 @@ struct object *object_create(const struct code_image *image)
         object_destroy(object);
         return NULL;
     }
+    if (object_is_loader(object))
+        object->traits = loader_traits_read(image);
     object->real_path = realpath(file->path, NULL);
     if (!object->real_path)
         object->real_path = text_copy(file->path);
@@ -302,6 +319,7 @@ void object_destroy(struct object *object)
     buffer_deinit(&object->symbol_versions);
     map_deinit(&object->first_export);
     free(object->next_export);
+    free(object->interpreter);
     free(object->build_id);
     free(object->real_path);
     free(object);
@@ -353,6 +371,11 @@ bool object_lacks_version(const struct object *object, const char *name)
         defines_any |= !version->library;
     }
     return defines_any;
+}
+
+bool object_is_loader(const struct object *object)
+{
+    return object_find_export(object, "_rtld_global", NULL);
 }
 
 bool object_is_tracer(const struct object *object)

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "elf/code_image.h"
+#include "loader/loader_traits.h"
 
 /* Relocations that name one symbol. A module's call of its own function is one too, unless the linker bound it. */
 struct reference {
@@ -39,7 +39,8 @@ struct object {
     char *real_path;
     dev_t device;
     ino_t inode;
-    char *build_id; /* in hexadecimal, or NULL */
+    char *build_id;    /* in hexadecimal, or NULL */
+    char *interpreter; /* the path of a program's loader, or NULL */
     const char *soname;
     const char *rpath; /* NULL if there is a RUNPATH, which overrides it */
     const char *runpath;
@@ -47,7 +48,11 @@ struct object {
     bool is_symbolic;
     bool binds_now;
     bool skips_default_folders;
-    uint64_t first_address; /* that of its ELF header */
+    bool forbids_dlopen;
+    bool describes_stack; /* it has a GNU_STACK header */
+    bool needs_executable_stack;
+    struct loader_traits traits; /* if it is the loader */
+    uint64_t first_address;      /* that of its ELF header */
     uint64_t tls_size;
     uint64_t tls_alignment;
     bool needs_static_tls; /* for variables that have no symbol, like the next */
@@ -76,4 +81,5 @@ const struct reference *object_find_reference(const struct object *object, const
 const char *object_next_export(const struct object *object, size_t *position);
 /* Whether it defines versions, but not this one. */
 bool object_lacks_version(const struct object *object, const char *name);
+bool object_is_loader(const struct object *object);
 bool object_is_tracer(const struct object *object);

@@ -1,23 +1,17 @@
 #include "loader/search.h"
 
 #include <ctype.h>
-#include <sys/auxv.h>
+#include <gnu/lib-names.h>
 
 #include "base/text.h"
 #include "loader/machine.h"
 
-/* The loader prefers these where the processor allows. They are tried last here, since any build has the same symbols.
- */
-static const char *const subfolders[] = {"", "/glibc-hwcaps/x86-64-v2", "/glibc-hwcaps/x86-64-v3",
-                                         "/glibc-hwcaps/x86-64-v4"};
-
 /* What $LIB stands for, which each distribution builds into its loader. */
-static char *library_folder(void)
+static char *library_folder(const struct search *search)
 {
-    const char *multiarch = machine_native().multiarch;
-    AUTO_FREE char *folder = text_format("/lib/%s", multiarch ? multiarch : "");
-
-    return text_copy(multiarch && access(folder, F_OK) == 0 ? folder + 1 : "lib64");
+    if (search->environment->traits.has_multiarch_folders)
+        return text_format("lib/%s", machine_native().multiarch);
+    return text_copy("lib64");
 }
 
 /* Moves past $NAME or ${NAME}. */
@@ -39,8 +33,8 @@ static bool take_token(const char **text, const char *name)
 static char *expand(const struct search *search, const char *text, const struct requester *owner)
 {
     const char *slash = owner ? strrchr(owner->path, '/') : NULL;
-    const char *platform = (const char *)getauxval(AT_PLATFORM);
-    AUTO_FREE char *library = library_folder();
+    const char *platform = search->environment->subfolders.platform;
+    AUTO_FREE char *library = library_folder(search);
     char *result = text_copy("");
 
     while (*text) {
@@ -92,8 +86,8 @@ static bool try_folders(struct search *search, const char *name, const char *lis
         AUTO_FREE char *folder = expand(search, entry, owner);
 
         text_append(&folders, ", ", "%s", folder);
-        for (size_t index = 0; index < ARRAY_LENGTH(subfolders); index++) {
-            AUTO_FREE char *path = text_format("%s%s/%s", folder, subfolders[index], name);
+        VECTOR_EACH (subfolder, &search->environment->subfolders) {
+            AUTO_FREE char *path = text_format("%s%s/%s", folder, subfolder->name, name);
 
             if (try_file(search, path))
                 return true;
@@ -119,14 +113,17 @@ static bool is_in_default_folder(const char *path)
 
 static bool try_system(struct search *search, const char *name, bool skips_default_folders)
 {
-    AUTO_FREE char *library = library_folder();
+    AUTO_FREE char *library = library_folder(search);
     AUTO_FREE char *defaults =
         text_format("/%s:/usr/%s%s", library, library, strchr(library, '/') ? ":/lib:/usr/lib" : "");
-    size_t position = 0;
 
-    for (const char *path; (path = environment_next_cached(search->environment, name, &position));)
-        if (!(skips_default_folders && is_in_default_folder(path)) && try_file(search, path))
-            return true;
+    VECTOR_EACH (subfolder, &search->environment->subfolders) {
+        size_t position = 0;
+
+        for (const char *path; (path = environment_next_cached(search->environment, name, subfolder, &position));)
+            if (!(skips_default_folders && is_in_default_folder(path)) && try_file(search, path))
+                return true;
+    }
     text_append(&search->places, "; ", "/etc/ld.so.cache%s",
                 skips_default_folders ? " (but not the system's folders, because of -z nodefaultlib)" : "");
     return !skips_default_folders && try_folders(search, name, defaults, ":", NULL, "the system's folders");
@@ -150,7 +147,11 @@ static bool try_all(struct search *search, const struct requester *requester, co
 
 bool search_library(struct search *search, const struct requester *requester, const char *name)
 {
-    if (strchr(name, '/')) {
+    /* The loader is in the process already, and is never searched for. */
+    if (strcmp(name, LD_SO) == 0) {
+        search->places = text_format("%s (the program's interpreter)", search->environment->loader_path);
+        try_file(search, search->environment->loader_path);
+    } else if (strchr(name, '/')) {
         search->places = expand(search, name, requester);
         try_file(search, search->places);
     } else {
