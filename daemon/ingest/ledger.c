@@ -150,11 +150,11 @@ static uint32_t find_party(struct ledger *ledger, struct tally_key key)
 
 uint32_t ledger_find_tally(struct ledger *ledger, const struct origin *origin, uint64_t size, bool of_file)
 {
-    struct tally_key key = {origin->stack_id,    origin->thread,  origin->heap,
-                            size_class_of(size), pool_of(origin), of_file};
-    uint64_t packed_key = key.heap | key.pool
-                              ? ledger_pack_key(key.stack_id, find_party(ledger, key), size) | KEY_IS_SPECIAL
-                              : ledger_pack_key(key.stack_id, key.thread, size);
+    struct tally_key key = {origin->stack_id,          origin->thread,  origin->heap,
+                            size_class_of(size),       pool_of(origin), of_file,
+                            ledger_function_of(origin)};
+    uint64_t packed_key = key.heap | key.pool ? ledger_pack_key(origin, find_party(ledger, key), size) | KEY_IS_SPECIAL
+                                              : ledger_pack_key(origin, key.thread, size);
     uint32_t found = map_get(&ledger->tally_numbers, packed_key);
     uint32_t number = found ? found - 1 : add_tally(ledger, packed_key, key);
 
@@ -229,8 +229,9 @@ static inline __attribute__((always_inline)) void count_allocation(struct ledger
     }
     uint64_t block_number = chunk_put_allocation(&ledger->chunk, ledger->ms, tally_number, address, bytes);
     chunk_put_weight(&ledger->chunk, weight);
-    if (origin->detail % (1 << WIRE_FORM_SHIFT))
-        chunk_put_detail(&ledger->chunk, origin->detail % (1 << WIRE_FORM_SHIFT));
+    uint8_t alignment = origin->detail % (1 << WIRE_FORM_SHIFT);
+    if (alignment && alignment < WIRE_BY_REALLOC)
+        chunk_put_detail(&ledger->chunk, alignment);
     block->address = address;
     block->size = size;
     block->number = block_number;

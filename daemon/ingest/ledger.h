@@ -144,13 +144,29 @@ static inline __attribute__((always_inline)) void ledger_prefetch_tally(const st
     __builtin_prefetch((const char *)(tally + 1) - 1);
 }
 
-/* A tally's key in one word: its stack, its party and its size class. A party is a thread's number if it plainly calls
- * malloc, and otherwise stands for the rest of the key. Numbers beyond 24 bits share counters with earlier ones. */
-enum { KEY_STACK_SHIFT = 32, KEY_PARTY_SHIFT = 8, KEY_IS_SPECIAL = 1 << 7 };
+/* A tally's key in one word: its stack, party, function and size class. A party is a thread's number if it plainly
+ * calls malloc, and otherwise stands for the rest of the key. Numbers beyond 21 bits share counters with earlier ones.
+ */
+enum { KEY_STACK_SHIFT = 32, KEY_FUNCTION_SHIFT = 8, KEY_IS_SPECIAL = 1 << 7 };
+enum { KEY_PARTY_SHIFT = KEY_FUNCTION_SHIFT + FUNCTION_BITS };
 
-static inline uint64_t ledger_pack_key(uint32_t stack_id, uint32_t party, uint64_t size)
+static inline enum allocation_function ledger_function_of(const struct origin *origin)
 {
-    return (uint64_t)stack_id << KEY_STACK_SHIFT | party << KEY_PARTY_SHIFT | size_class_of(size);
+    uint8_t form = origin->detail >> WIRE_FORM_SHIFT;
+
+    if (!origin->detail)
+        return FUNCTION_MALLOC;
+    if (form != WIRE_FORM_MALLOC)
+        return form == WIRE_FORM_NEW ? FUNCTION_NEW : FUNCTION_NEW_ARRAY;
+    if (origin->detail < WIRE_BY_REALLOC)
+        return FUNCTION_ALIGNED;
+    return origin->detail == WIRE_BY_REALLOC ? FUNCTION_REALLOC : FUNCTION_CALLOC;
+}
+
+static inline uint64_t ledger_pack_key(const struct origin *origin, uint32_t party, uint64_t size)
+{
+    return (uint64_t)origin->stack_id << KEY_STACK_SHIFT | party << KEY_PARTY_SHIFT |
+           ledger_function_of(origin) << KEY_FUNCTION_SHIFT | size_class_of(size);
 }
 
 /* Adds the history and all counters that changed since the last call. Returns how many events they cover. */

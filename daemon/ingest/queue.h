@@ -61,7 +61,7 @@ static inline void queue_add_allocation(struct queue *queue, const struct ledger
 
     call->size = size;
     queue_add(queue, ledger, lane, address, false);
-    map_prefetch(&ledger->tally_numbers, ledger_pack_key(call->origin.stack_id, call->origin.thread, size));
+    map_prefetch(&ledger->tally_numbers, ledger_pack_key(&call->origin, call->origin.thread, size));
 }
 
 static inline void queue_add_free(struct queue *queue, const struct ledger *ledger, struct lane *lane, uint64_t address)

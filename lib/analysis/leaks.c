@@ -62,7 +62,7 @@ static bool count_scanned_blocks(struct judging *judging, struct error *error)
             return recording_report_damage(analysis->recording, error);
         if (block->verdict != VERDICT_REACHABLE && !by_tally[block->tally])
             by_tally[block->tally] =
-                1 + suppressions_match(judging->leaks->suppressions, analysis, kept->keys.items[block->tally].stack_id);
+                1 + suppressions_match(judging->leaks->suppressions, analysis, &kept->keys.items[block->tally]);
         bool is_suppressed = judging->is_suppressed[index] =
             block->verdict != VERDICT_REACHABLE &&
             (by_tally[block->tally] > 1 ||
@@ -150,7 +150,7 @@ static bool find_growth(struct judging *judging, const struct tally *tally, uint
     if (!site || site->course.trend != TREND_GROWING || own->bytes <= own->first_bytes || lost.bytes >= own->bytes / 2)
         return false;
     share->verdict = VERDICT_GROWING;
-    share->is_suppressed = suppressions_match(judging->leaks->suppressions, analysis, tally->key.stack_id);
+    share->is_suppressed = suppressions_match(judging->leaks->suppressions, analysis, &tally->key);
     share->bytes_per_second = (uint64_t)((double)site->course.bytes_per_second *
                                              (double)(own->bytes - own->first_bytes) / (double)site->gained +
                                          0.5);

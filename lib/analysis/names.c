@@ -20,6 +20,7 @@ static const char *const qualifiers[] = {" const", " volatile", " &&", " &"};
 struct folding {
     const char *name;
     const char *next;
+    const char *after_return_type;
     char *result;
     size_t length;
     unsigned open;    /* brackets that were copied: a lambda's braces, or Rust's <Type as Trait> */
@@ -123,7 +124,7 @@ static bool fold_next(struct folding *folding)
         drop_template_arguments(folding);
     } else if (*next == ' ' && !folding->open && !folding->in_operator) {
         folding->length = 0; /* that was the return type */
-        folding->next++;
+        folding->after_return_type = ++folding->next;
     } else {
         folding->open += *next == '{' || *next == '<';
         folding->open -= folding->open && (*next == '}' || *next == '>');
@@ -146,6 +147,16 @@ char *name_fold(const char *function)
     }
     folding.result[folding.length] = '\0';
     return folding.result;
+}
+
+const char *name_skip_return_type(const char *function)
+{
+    AUTO_FREE char *scratch = text_copy(function);
+    struct folding folding = {.name = function, .next = function, .after_return_type = function, .result = scratch};
+
+    while (fold_next(&folding))
+        continue;
+    return folding.after_return_type;
 }
 
 bool path_matches(const char *glob, const char *path)

@@ -6,6 +6,8 @@
 /* Copies a demangled name without its return type, template arguments, parameters and compiler tags:
  * "void ns::box<int>::put<char>(char&&) const [clone .cold]" gives "ns::box::put". The caller frees the copy. */
 char *name_fold(const char *function);
+/* Returns where the name proper begins, which is the start if there is no return type. */
+const char *name_skip_return_type(const char *function);
 
 /* Whether a name stands for a gap in a stack, as "[stack cut]" does. */
 static inline bool name_is_marker(const char *function)

@@ -1,14 +1,28 @@
 #include "analysis/suppressions.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 #include <strings.h>
 
+#include "analysis/names.h"
 #include "base/lines.h"
 #include "base/text.h"
 
 enum { JUDGED = 1, MATCHES_ANYWHERE = 2, MATCHES_AS_OWNER = 4 };
 
 EMBED_TEXT(built_in_suppressions, "data/suppressions.txt");
+
+enum { MAX_FUNCTION_NAMES = 5 };
+
+/* LeakSanitizer's stacks begin with the function that was called, under one of these names. */
+static const char *const function_names[FUNCTION_UNKNOWN + 1][MAX_FUNCTION_NAMES] = {
+    [FUNCTION_MALLOC] = {"malloc"},
+    [FUNCTION_CALLOC] = {"calloc"},
+    [FUNCTION_REALLOC] = {"realloc", "reallocarray"},
+    [FUNCTION_ALIGNED] = {"posix_memalign", "aligned_alloc", "memalign", "valloc", "pvalloc"},
+    [FUNCTION_NEW] = {"operator new(unsigned long)"},
+    [FUNCTION_NEW_ARRAY] = {"operator new[](unsigned long)"},
+};
 
 /* In a pattern only *, a leading ^ and a trailing $ are special. */
 static char *make_glob(const char *pattern)
@@ -24,6 +38,31 @@ static char *make_glob(const char *pattern)
     return glob;
 }
 
+/* LeakSanitizer names a function template with its return type, and may close two lists of arguments with ">>".
+ * A recording has no return types, and writes "> >". */
+static char *make_template_glob(const char *pattern)
+{
+    const char *name = name_skip_return_type(pattern);
+    AUTO_FREE char *respelled = text_copy(name == pattern ? "" : "^");
+
+    /* A return type alone would match every template. */
+    if (!name[strspn(name, "*&$")])
+        return NULL;
+    for (const char *next = name; *next; next++)
+        text_append(&respelled, "", text_starts_with(next, ">>") ? "%c " : "%c", *next);
+    return strcmp(respelled, pattern) == 0 ? NULL : make_glob(respelled);
+}
+
+/* Some builds of LeakSanitizer call calloc __interceptor_calloc. */
+static const char *skip_interceptor(const char *pattern)
+{
+    static const char prefix[] = "__interceptor_";
+    const char *name = pattern + (*pattern == '^');
+
+    return text_starts_with(name, prefix) && isalpha((unsigned char)name[strlen(prefix)]) ? name + strlen(prefix)
+                                                                                          : pattern;
+}
+
 static bool add_rule(struct suppressions *suppressions, const char *line)
 {
     size_t length = strcspn(line, " :");
@@ -32,9 +71,10 @@ static bool add_rule(struct suppressions *suppressions, const char *line)
 
     if (*colon != ':' || (!of_owner && (length != strlen("leak") || strncasecmp(line, "leak", length) != 0)))
         return false;
-    const char *pattern = colon + 1 + strspn(colon + 1, " ");
+    const char *pattern = skip_interceptor(colon + 1 + strspn(colon + 1, " "));
     if (*pattern)
-        *VECTOR_ADD(&suppressions->rules) = (struct suppression){make_glob(pattern), of_owner};
+        *VECTOR_ADD(&suppressions->rules) =
+            (struct suppression){make_glob(pattern), make_template_glob(pattern), of_owner};
     return *pattern;
 }
 
@@ -67,10 +107,24 @@ bool suppressions_add_file(struct suppressions *suppressions, const char *path, 
 
 void suppressions_deinit(struct suppressions *suppressions)
 {
-    VECTOR_EACH (rule, &suppressions->rules)
+    VECTOR_EACH (rule, &suppressions->rules) {
         free(rule->glob);
+        free(rule->template_glob);
+    }
     VECTOR_FREE(&suppressions->rules);
     free(suppressions->matches);
+}
+
+static bool glob_matches(const char *glob, const char *text)
+{
+    return glob && text && fnmatch(glob, text, 0) == 0;
+}
+
+static bool matches_frame(const struct suppression *rule, const struct frame *frame)
+{
+    return glob_matches(rule->glob, frame->function) || glob_matches(rule->glob, frame->file) ||
+           glob_matches(rule->glob, frame->module_path) ||
+           (glob_matches(rule->template_glob, frame->function) && strchr(frame->function, '<'));
 }
 
 static uint8_t judge(const struct suppressions *suppressions, const struct analysis *analysis, uint32_t node)
@@ -80,17 +134,45 @@ static uint8_t judge(const struct suppressions *suppressions, const struct analy
 
     for (struct frame_position position = {node, 0};
          position.node == node && stack_table_next_frame(&analysis->stacks, analysis->recording, &position, &frame);) {
-        const char *const texts[] = {frame.function, frame.file, frame.module_path};
-
         VECTOR_EACH (rule, &suppressions->rules)
-            for (size_t index = 0; index < ARRAY_LENGTH(texts); index++)
-                if (texts[index] && fnmatch(rule->glob, texts[index], 0) == 0)
-                    result |= rule->of_owner ? MATCHES_AS_OWNER : MATCHES_ANYWHERE;
+            if (matches_frame(rule, &frame))
+                result |= rule->of_owner ? MATCHES_AS_OWNER : MATCHES_ANYWHERE;
     }
     return result;
 }
 
-bool suppressions_match(struct suppressions *suppressions, struct analysis *analysis, uint32_t stack_id)
+/* These call malloc, but LeakSanitizer replaces them, so its stacks begin with them and have no malloc. Returns the
+ * name that it gives the stack's innermost frame if that is one of them, and otherwise NULL. */
+static const char *find_replaced_function(const struct analysis *analysis, uint32_t stack_id)
+{
+    struct frame_position position = {stack_id, 0};
+    struct frame frame;
+
+    if (!stack_table_next_frame(&analysis->stacks, analysis->recording, &position, &frame) || !frame.function)
+        return NULL;
+    /* libc's own symbols may call strdup __strdup or __GI___strdup. */
+    const char *name = frame.function + strspn(frame.function, "_GI");
+    bool is_replaced =
+        text_starts_with(name, "operator new") || strcmp(name, "strdup") == 0 || strcmp(name, "strndup") == 0;
+    return is_replaced ? name : NULL;
+}
+
+static bool matches_function(const struct suppressions *suppressions, const struct analysis *analysis,
+                             const struct tally_key *key)
+{
+    const char *const replaced[MAX_FUNCTION_NAMES] = {find_replaced_function(analysis, key->stack_id)};
+    const char *const *names = replaced[0] ? replaced : function_names[key->function];
+
+    if (key->heap != HEAP_MALLOC)
+        return false;
+    VECTOR_EACH (rule, &suppressions->rules)
+        for (size_t index = 0; index < MAX_FUNCTION_NAMES; index++)
+            if (!rule->of_owner && glob_matches(rule->glob, names[index]))
+                return true;
+    return false;
+}
+
+static bool matches_stack(struct suppressions *suppressions, struct analysis *analysis, uint32_t stack_id)
 {
     const struct stack_table *stacks = &analysis->stacks;
     uint32_t owner = owners_find(analysis->owners, stack_id).position.node;
@@ -105,4 +187,9 @@ bool suppressions_match(struct suppressions *suppressions, struct analysis *anal
             return true;
     }
     return false;
+}
+
+bool suppressions_match(struct suppressions *suppressions, struct analysis *analysis, const struct tally_key *key)
+{
+    return matches_stack(suppressions, analysis, key->stack_id) || matches_function(suppressions, analysis, key);
 }

@@ -5,7 +5,8 @@
 
 struct suppression {
     char *glob;
-    bool of_owner; /* only the owner's frame counts */
+    char *template_glob; /* for the name of a C++ template as a recording spells it, or NULL */
+    bool of_owner;       /* only the owner's frame counts */
 };
 
 /* All zeros has none. */
@@ -22,4 +23,4 @@ bool suppressions_add_text(struct suppressions *suppressions, const char *origin
 void suppressions_deinit(struct suppressions *suppressions);
 
 /* Always with the same analysis, once all rules have been added. */
-bool suppressions_match(struct suppressions *suppressions, struct analysis *analysis, uint32_t stack_id);
+bool suppressions_match(struct suppressions *suppressions, struct analysis *analysis, const struct tally_key *key);

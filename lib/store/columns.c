@@ -51,6 +51,15 @@ bool columns_compress(ZSTD_CCtx *context, struct cursor joined, struct buffer *p
     return !joined.failed;
 }
 
+size_t columns_count(struct cursor blob)
+{
+    size_t count = 0;
+
+    for (; cursor_left(&blob) && !blob.failed; count++)
+        take_column(&blob);
+    return count;
+}
+
 bool columns_unpack(struct unpacked_columns *columns, struct cursor packed, size_t count)
 {
     if (!columns->context && !(columns->context = ZSTD_createDCtx()))

@@ -11,7 +11,7 @@ void columns_join_and_free(struct buffer *blob, struct buffer *columns, size_t c
 /* Replaces the contents of `packed` with the compressed form of a joined blob. */
 bool columns_compress(ZSTD_CCtx *context, struct cursor joined, struct buffer *packed);
 
-enum { COLUMNS_MAX = 12 };
+enum { COLUMNS_MAX = 13 };
 
 /* All zeros is empty. It can be filled again and again. */
 struct unpacked_columns {
@@ -20,6 +20,7 @@ struct unpacked_columns {
     ZSTD_DCtx *context;
 };
 
+size_t columns_count(struct cursor blob);
 /* Fails on a damaged blob, or one with fewer than `count` columns. */
 bool columns_unpack(struct unpacked_columns *columns, struct cursor packed, size_t count);
 /* Whether any read since the unpacking ran past the end of its column. */

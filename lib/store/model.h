@@ -160,13 +160,27 @@ struct symbol_row {
     bool inlined;
 };
 
+/* Which function of the allocator was called. It is in no stack, since a stack begins with its caller. */
+enum allocation_function {
+    FUNCTION_MALLOC,
+    FUNCTION_CALLOC,
+    FUNCTION_REALLOC,
+    FUNCTION_ALIGNED, /* posix_memalign and its kin */
+    FUNCTION_NEW,
+    FUNCTION_NEW_ARRAY,
+    FUNCTION_UNKNOWN, /* in a recording that memtrack 0.1.0 made */
+};
+
+enum { FUNCTION_BITS = 3 };
+
 struct tally_key {
     uint32_t stack_id;
     uint32_t thread; /* the number of the one that allocated */
     uint8_t heap;
     uint8_t size_class;
-    uint8_t pool; /* the heap that took these blocks to carve up, or 0 */
-    bool of_file; /* for mappings */
+    uint8_t pool;                     /* the heap that took these blocks to carve up, or 0 */
+    bool of_file : 1;                 /* for mappings */
+    uint8_t function : FUNCTION_BITS; /* an allocation_function, for the heap malloc */
 };
 
 /* The counters of all the blocks of a process that share a key. Tallies are numbered from 0 within a process.

@@ -32,6 +32,7 @@ void tally_page_join(struct buffer *blob, const struct tally *tallies, size_t co
         buffer_put_number(&columns[TALLY_HEAPS], tally->key.heap);
         buffer_put_number(&columns[TALLY_SIZE_CLASSES], tally->key.size_class);
         buffer_put_number(&columns[TALLY_USES], (uint64_t)tally->key.pool << 1 | tally->key.of_file);
+        buffer_put_number(&columns[TALLY_FUNCTIONS], tally->key.function);
         buffer_put_number(&columns[TALLY_ALLOCS], tally->allocs);
         buffer_put_number(&columns[TALLY_BYTES], tally->bytes);
         buffer_put_number(&columns[TALLY_SHORT_LIVED], tally->short_lived);
@@ -49,6 +50,11 @@ void tally_page_join(struct buffer *blob, const struct tally *tallies, size_t co
     columns_join_and_free(blob, columns, TALLY_COLUMNS);
 }
 
+bool tally_page_unpack(struct unpacked_columns *page, struct cursor packed)
+{
+    return columns_unpack(page, packed, columns_count(packed) > TALLY_FUNCTIONS ? TALLY_COLUMNS : TALLY_FUNCTIONS);
+}
+
 bool tally_page_next(struct unpacked_columns *page, const struct heap_row *heaps, size_t heap_count,
                      struct tally *tally)
 {
@@ -56,12 +62,15 @@ bool tally_page_next(struct unpacked_columns *page, const struct heap_row *heaps
     uint64_t heap = cursor_number(&columns[TALLY_HEAPS]);
     uint64_t size_class = cursor_number(&columns[TALLY_SIZE_CLASSES]);
     uint64_t use = cursor_number(&columns[TALLY_USES]);
+    uint64_t function =
+        cursor_left(&columns[TALLY_FUNCTIONS]) ? cursor_number(&columns[TALLY_FUNCTIONS]) : FUNCTION_UNKNOWN;
 
     if (heap >= heap_count || use >> 1 >= heap_count || heap > UINT8_MAX || size_class >= SIZE_CLASSES)
         return false;
     tally->key.heap = (uint8_t)heap;
     tally->key.pool = (uint8_t)(use >> 1);
     tally->key.of_file = use & 1;
+    tally->key.function = function < FUNCTION_UNKNOWN ? function : FUNCTION_UNKNOWN;
     tally->key.size_class = (uint8_t)size_class;
     tally->key.stack_id = (uint32_t)cursor_difference(&columns[TALLY_STACKS], tally->key.stack_id);
     tally->key.thread = (uint32_t)cursor_number(&columns[TALLY_THREADS]);

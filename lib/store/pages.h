@@ -19,6 +19,7 @@ enum {
     TALLY_PEAKS,
     TALLY_USES,
     TALLY_TIMES,
+    TALLY_FUNCTIONS, /* the pages of memtrack 0.1.0 end before this one */
     TALLY_COLUMNS,
 };
 
@@ -28,6 +29,7 @@ bool stack_page_next(struct unpacked_columns *page, uint32_t id, struct stack_no
 
 /* `heaps` is indexed by heap number. */
 void tally_page_join(struct buffer *blob, const struct tally *tallies, size_t count, const struct heap_row *heaps);
+bool tally_page_unpack(struct unpacked_columns *page, struct cursor packed);
 /* `tally` holds the page's previous tally, or zeros. Fails on a heap or size class that does not exist. */
 bool tally_page_next(struct unpacked_columns *page, const struct heap_row *heaps, size_t heap_count,
                      struct tally *tally);

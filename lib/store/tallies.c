@@ -17,7 +17,7 @@ static bool read_page(sqlite3_stmt *row, void *context)
     struct tally tally = {0};
 
     if (column_count(row, 0) * TALLIES_PER_PAGE != visit->visited || count > TALLIES_PER_PAGE ||
-        !columns_unpack(&visit->page, column_blob(row, 2), TALLY_COLUMNS))
+        !tally_page_unpack(&visit->page, column_blob(row, 2)))
         return false;
     for (uint64_t index = 0; index < count; index++) {
         if (!tally_page_next(&visit->page, process->heaps.items, process->heaps.count, &tally) ||

@@ -24,6 +24,7 @@
             return forward;                                   \
         if (block)                                            \
             hook_releasing(&call, block);                     \
+        call.detail = WIRE_BY_REALLOC;                        \
         hook_time_sometimes(&call);                           \
         return hook_reallocated(&call, block, forward, size); \
     } while (0)
@@ -35,7 +36,13 @@ EXPORT void *malloc(size_t size)
 
 EXPORT void *calloc(size_t count, size_t size)
 {
-    RETURN_ALLOCATION(next.calloc(count, size), count * size, 0);
+    struct call call = CALL_HERE(WIRE_HEAP_MALLOC);
+
+    if (!hook_begin(&call, NULL))
+        return next.calloc(count, size);
+    call.detail = WIRE_BY_CALLOC;
+    hook_time_sometimes(&call);
+    return hook_allocated(&call, next.calloc(count, size), count * size);
 }
 
 EXPORT void *aligned_alloc(size_t alignment, size_t size)

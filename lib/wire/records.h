@@ -80,6 +80,9 @@ enum wire_mapping { WIRE_MAPPING_ANONYMOUS, WIRE_MAPPING_OF_FILE, WIRE_MAPPING_M
  * that it asked for, or 0, and a free or a release may have WIRE_WITH_STACK. */
 enum { WIRE_FORM_SHIFT = 6, WIRE_WITH_STACK = 1 };
 
+/* No alignment is this large, so in the detail of an allocation these stand in its place, and say what was called. */
+enum { WIRE_BY_REALLOC = 62, WIRE_BY_CALLOC = 63 };
+
 /* What an allocator has done or said, other than to allocate or free one block. Arenas are jemalloc's, by index. */
 enum wire_heap_event {
     WIRE_EVENT_USABLE_SIZE,    /* address, size: the program was told that it may use this much of the block */

@@ -173,10 +173,15 @@ ALWAYS_INLINE struct request begin_allocation(const struct saved_call *saved, st
 
     if (signature->count.argument)
         request.size = hook_array_size(read_operand(saved, signature->count), request.size);
-    if (signature->alignment.argument)
-        hook_note_alignment(call, read_operand(saved, signature->alignment));
     if (request.old_block)
         hook_releasing(call, request.old_block);
+    /* This follows the release, in whose record these bits mean something else. */
+    if (signature->alignment.argument)
+        hook_note_alignment(call, read_operand(saved, signature->alignment));
+    else if (signature->block.argument)
+        call->detail |= WIRE_BY_REALLOC;
+    else if (signature->count.argument)
+        call->detail |= WIRE_BY_CALLOC;
     hook_time_sometimes(call);
     return request;
 }

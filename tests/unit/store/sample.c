@@ -139,8 +139,8 @@ static void note_peak(struct sample *sample, struct heap_row *heap)
 uint64_t sample_allocate(struct sample *sample, uint8_t heap, uint32_t stack_id, uint64_t size)
 {
     struct sample_process *process = sample->process;
-    struct tally *tally =
-        find_tally(process, (struct tally_key){stack_id, sample->thread, heap, size_class_of(size), 0, false});
+    struct tally *tally = find_tally(
+        process, (struct tally_key){stack_id, sample->thread, heap, size_class_of(size), 0, false, FUNCTION_MALLOC});
     uint32_t number = (uint32_t)(tally - process->tallies.items);
     uint64_t address = SAMPLE_ADDRESS(process->blocks.count);
 
