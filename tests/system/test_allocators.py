@@ -155,7 +155,7 @@ def test_a_pool_releases_many_arenas(record_once, arena_size):
 @pytest.mark.parametrize("extension", ["avx", "avx512f"])
 def test_a_hooked_function_keeps_wide_vectors(record_once, extension, tunables):
     if extension not in Path("/proc/cpuinfo").read_text().split():
-        pytest.skip(f"this processor has no {extension}")
+        pytest.skip(f"not applicable: this processor has no {extension}")
     path = build("gcc", "gcc", "allocators/wide_vectors.c", "wide", f"-m{extension}")
     hooks = "wide: alloc wide_take() -> string; alloc wide_leaf() -> string; free wide_give(block)"
     recording = record_once(path, flags=["--hook", hooks], env={"GLIBC_TUNABLES": tunables})

@@ -154,7 +154,7 @@ def test_a_daemon_that_is_stopped_in_a_scan_lets_go_and_is_waited_for_again_late
 def test_a_silent_daemon_leaves_its_user_room_to_pass_descriptors():
     """The kernel lets a user have only as many descriptors on their way as the sender may have open."""
     if os.geteuid() == 0:
-        pytest.skip("root may pass any number of descriptors")
+        pytest.skip("not applicable: root may pass any number of descriptors")
     limit = 64
     script = f"ulimit -n {limit}; for _ in $(seq {limit}); do {program('leak')}; done"
     sender, receiver = socket.socketpair()
