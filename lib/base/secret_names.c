@@ -15,6 +15,9 @@ static const char certain_endings[] =
     "accountkey authkey authtoken accesstoken apitoken authorization requirepass storepass keypass sshpass masterauth ";
 static const char likely_words[] = "token pass pwd pw passin passout auth bearer cookie cookies credential credentials "
                                    "creds jwt otp psk ";
+/* As the end of a longer word, as in --dbpass, these are as likely, unless it is one of the ordinary words. */
+static const char likely_endings[] = "token pass pwd ";
+static const char ordinary_words[] = "bypass compass lowpass highpass bandpass multipass subtoken oldpwd ";
 static const char possible_words[] = "key keys sig signature pat sas ";
 
 /* Before "key" or "token", these leave no doubt. */
@@ -27,9 +30,9 @@ static const char other_kinds[] =
     "sort cache primary foreign partition group public metric label text ";
 /* A name that ends with one of these is about a secret, and does not hold it. */
 static const char descriptions[] = "file files path dir folder env var name id stdin fd prompt type mode method length "
-                                   "len size count policy url header command cmd enabled required ";
+                                   "len size count policy url command cmd enabled required ";
 /* These say nothing of what a name holds, as in HF_TOKEN_PROD. */
-static const char variants[] = "value string str hex b base prod production dev staging test old read write ";
+static const char variants[] = "value header string str hex b base prod production dev staging test old read write ";
 /* A switch, whose next argument is not its value. */
 static const char switch_openings[] = "no ask prompt skip disable enable show ";
 
@@ -76,7 +79,7 @@ static void split(const char *name, const char *end, struct word_list *words)
     for (const char *next = name; next < end; next++) {
         if (!isalpha((unsigned char)*next))
             continue;
-        if (next == name || !isalpha((unsigned char)next[-1]) || begins_word(next, end))
+        if (!words->count || !isalpha((unsigned char)next[-1]) || begins_word(next, end))
             *VECTOR_ADD(words) = (struct word){next, 0};
         words->items[words->count - 1].length++;
     }
@@ -101,14 +104,25 @@ static enum secrecy judge_last_word(const struct word_list *words, bool is_optio
         last--;
     if (last > words->items && is_one_of(last[-1], other_kinds))
         return SECRECY_NONE;
-    if (is_one_of(*last, likely_words))
+    if (is_one_of(*last, ordinary_words))
+        return SECRECY_NONE;
+    if (is_one_of(*last, likely_words) || is_listed(*last, likely_endings, true))
         return SECRECY_LIKELY;
     /* --key and STRIPE_KEY are seldom anything else, unlike Python's key=len. */
     bool is_bare_option = is_option && words->count == 1;
     bool is_in_capitals = isupper((unsigned char)last->text[last->length - 1]);
     if (is_one_of(*last, "key ") && (is_bare_option || is_in_capitals))
         return SECRECY_LIKELY;
-    return is_one_of(*last, possible_words) || is_listed(*last, "token ", true) ? SECRECY_POSSIBLE : SECRECY_NONE;
+    return is_one_of(*last, possible_words) ? SECRECY_POSSIBLE : SECRECY_NONE;
+}
+
+/* Vault's secret_id is a password, unlike other ids. */
+static bool describes_secret(const struct word_list *words)
+{
+    const struct word *last = &words->items[words->count - 1];
+    bool is_secret_id = words->count > 1 && is_one_of(last[-1], "secret ") && is_one_of(*last, "id ");
+
+    return is_one_of(*last, descriptions) && !is_secret_id;
 }
 
 enum secrecy secret_name_judge(const char *name, size_t length)
@@ -116,8 +130,7 @@ enum secrecy secret_name_judge(const char *name, size_t length)
     CLEANUP(word_list_deinit) struct word_list words = {0};
 
     split(name, name + length, &words);
-    if (!words.count || is_one_of(words.items[0], switch_openings) ||
-        is_one_of(words.items[words.count - 1], descriptions))
+    if (!words.count || is_one_of(words.items[0], switch_openings) || describes_secret(&words))
         return SECRECY_NONE;
     return has_certain_word(&words) ? SECRECY_CERTAIN : judge_last_word(&words, name[0] == '-');
 }

@@ -70,7 +70,9 @@ static bool span_is(struct span span, const char *text)
 
 static char character_before(const struct line *line, const char *position)
 {
-    return position > line->text ? position[-1] : '\0';
+    if (position == line->text)
+        return '\0';
+    return position[-1];
 }
 
 static void hide(const struct line *line, struct span span)
@@ -397,7 +399,7 @@ static char *join(const struct line *line)
 
     for (size_t index = 0; index < size; index++) {
         if (!line->is_hidden[index])
-            *next++ = line->text[index] ? line->text[index] : ' ';
+            *next++ = (char)(line->text[index] ? line->text[index] : ' ');
         else if (!index || !line->is_hidden[index - 1])
             next = stpcpy(next, SECRET_MASK);
     }

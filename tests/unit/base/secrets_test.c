@@ -39,6 +39,8 @@ TEST(options_and_variables)
         {"train^--password^123", "train --password ***"},
         {"train^--hf_token^abc^--apiKey=abc^-passwd^abc", "train --hf_token *** --apiKey=*** -passwd ***"},
         {"train^--key^abc^--db-pass^abc^--stripe-key^x9Y", "train --key *** --db-pass *** --stripe-key ***"},
+        {"train^--dbpass=abc^--userpwd^abc^--ghtoken^abc", "train --dbpass=*** --userpwd *** --ghtoken ***"},
+        {"train^--auth-header=abc^secret_id=abc", "train --auth-header=*** secret_id=***"},
         {"train^+wandb.api_key=abc^--ServerApp.token=abc", "train +wandb.api_key=*** --ServerApp.token=***"},
         {"env^PGPASSWORD=a b^HF_TOKEN_2=abc^STRIPE_KEY=abc^x", "env PGPASSWORD=*** HF_TOKEN_2=*** STRIPE_KEY=*** x"},
         {"env^AWS_SECRET_ACCESS_KEY=/a+b^SECRET_KEY_BASE=a", "env AWS_SECRET_ACCESS_KEY=*** SECRET_KEY_BASE=***"},
