@@ -1,9 +1,9 @@
 /* The program that is recorded in release-0.1.0.db.gz. It does a little of all that a recording can hold. */
-#include <memtrack.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
+#include <tracer/memtrack.h>
 #include <unistd.h>
 
 enum { STEPS = 40, STEP_US = 25000, ENTRY_SIZE = 1 << 16, TILES = 8, TILE_SIZE = 512, MAPPING_SIZE = 1 << 20 };

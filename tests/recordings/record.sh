@@ -16,7 +16,8 @@ here=$(realpath "$(dirname "$0")")
 output=$(realpath "$2")
 hostname node1
 mount -t tmpfs tmpfs /srv
-cp "$1"/{memtrackd,libmemtrack.so} "$here"/job.{c,py} "$here/../../lib/tracer/memtrack.h" /srv
+cp "$1"/{memtrackd,libmemtrack.so} "$here"/job.{c,py} /srv
+install -D "$here/../../lib/tracer/memtrack.h" /srv/tracer/memtrack.h
 cd /srv
 gcc -g -w -fno-builtin -pthread -I. -o job job.c
 env -i PATH=/usr/bin TMPDIR=/srv ./memtrackd run --check -o run.db -- \

@@ -2,7 +2,6 @@
 
 scripts/check-sid runs these again with Debian sid's loader."""
 
-import os
 import platform
 import re
 import struct
@@ -17,7 +16,7 @@ from test_doctor import (any_source, doctor, examine, files_and_recording, loade
 
 STACK_ERROR = "cannot enable executable stack"
 NO_DLOPEN_ERROR = "cannot be dlopen()ed"
-REFUSES_STACKS = tuple(map(int, os.confstr("CS_GNU_LIBC_VERSION").split()[1].split(".")[:2])) >= (2, 41)
+REFUSES_STACKS = tuple(map(int, platform.libc_ver()[1].split(".")[:2])) >= (2, 41)
 PT_GNU_STACK = 0x6474e551
 SUBFOLDERS = ["glibc-hwcaps/x86-64-v2", "glibc-hwcaps/x86-64-v3", "glibc-hwcaps/x86-64-v4", "glibc-hwcaps/x86-64-v9",
               "tls", "tls/x86_64", "tls/haswell/x86_64", "haswell", "haswell/avx512_1", "xeon_phi", "avx512_1",

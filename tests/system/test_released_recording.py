@@ -119,7 +119,8 @@ def test_replay(old):
 @pytest.mark.parametrize("report", ["summary", "hotspots", "leaks", "growth", "rss", "peak", "modules", "errors"])
 def test_text_and_csv_show_no_secret(old, report):
     by_process = ["--by", "process"] * (report in ("hotspots", "leaks", "growth", "peak"))
-    for form in ([], ["--csv"]):
+    forms: list[list[str]] = [[], ["--csv"]]
+    for form in forms:
         text = output_of(MEMTRACK, report, old.path, *by_process, *form)
         assert str(JOB_PID) in text and SECRET.decode() not in text
 
