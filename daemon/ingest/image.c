@@ -41,9 +41,10 @@ struct image {
 
     struct lanes lanes;
     struct idleness idleness;
-    _Atomic bool is_asleep; /* for longer than POLL_INTERVAL_MS, so the event loop must watch the process */
-    int64_t last_sample_ms; /* when a sample was last due */
-    int64_t last_save_ms;   /* likewise for a save */
+    _Atomic bool is_asleep;     /* for longer than POLL_INTERVAL_MS, so the event loop must watch the process */
+    _Atomic bool awaits_sample; /* it will wake when the next one is due */
+    int64_t last_sample_ms;     /* when a sample was last due */
+    int64_t last_save_ms;       /* likewise for a save */
     int64_t next_save_ms;
     uint64_t save_round;
     bool has_hurried_sites;
@@ -175,7 +176,7 @@ static int choose_sleep_ms(const struct image *image)
     int64_t now_ms = timebase_now_ms();
     int64_t wake_ms = now_ms + LONGEST_SLEEP_MS;
 
-    if (image->last_sample_ms <= image->idleness.since_ms)
+    if (image->awaits_sample)
         wake_ms = MIN(wake_ms, image->inspector.next_sample_ms);
     if (image->last_save_ms <= image->idleness.since_ms || has_unsaved(image))
         wake_ms = MIN(wake_ms, image->next_save_ms);
@@ -190,6 +191,8 @@ static void wait_for_records(struct image *image)
         source->methods->wait(source, POLL_INTERVAL_MS);
         return;
     }
+    image->awaits_sample =
+        image->last_sample_ms <= image->idleness.since_ms || sharing_is_stale(&image->inspector.sharing);
     int sleep_ms = choose_sleep_ms(image);
     lanes_trim(&image->lanes);
     if (sleep_ms == LONGEST_SLEEP_MS)
@@ -465,7 +468,10 @@ void image_wake_if_needed(struct image *image)
 {
     struct source *source = image->ingest.source;
 
-    if (image->is_asleep && (source->methods->has_unannounced(source) || idleness_has_ended(&image->idleness)))
+    if (!image->is_asleep)
+        return;
+    bool needs_sample = !image->awaits_sample && sharing_is_stale(&image->inspector.sharing);
+    if (needs_sample || source->methods->has_unannounced(source) || idleness_has_ended(&image->idleness))
         source->methods->interrupt(source);
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/ingest/ingest.h"
+#include "daemon/inspect/sharing.h"
 
 struct inspector {
     struct ingest *ingest;
@@ -15,6 +16,7 @@ struct inspector {
     int64_t next_glance_ms;
     int64_t highest_kib; /* of anonymous memory, at any sample */
     uint64_t pinned;
+    struct sharing sharing;
 };
 
 /* Call it as soon as the image begins, with the first fields set. */

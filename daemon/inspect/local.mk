@@ -10,6 +10,7 @@ daemon_inspect_sources = \
 	daemon/inspect/own_break.c daemon/inspect/own_break.h \
 	daemon/inspect/page_states.c daemon/inspect/page_states.h \
 	daemon/inspect/residency.c daemon/inspect/residency.h \
+	daemon/inspect/sharing.c daemon/inspect/sharing.h \
 	daemon/inspect/smaps.c daemon/inspect/smaps.h \
 	daemon/inspect/sweep.c daemon/inspect/sweep.h \
 	daemon/inspect/thread_stacks.c daemon/inspect/thread_stacks.h \

@@ -267,11 +267,12 @@ static void save_pins(struct ingest *ingest, const struct areas *areas, int64_t 
     VECTOR_FREE(&pins);
 }
 
-void residency_sample(struct ingest *ingest, const struct areas *areas, uint64_t *pinned)
+void residency_sample(struct ingest *ingest, const struct areas *areas, uint64_t *pinned, struct sharing *sharing)
 {
     struct memory_row sample = {.process_id = ingest->process.id, .ms = timebase_now_ms(), .glibc_arenas = 1};
     struct totals totals = read_totals(areas, &sample);
 
+    sharing_note(sharing, sample.rss, sample.pss);
     if (!sample.rss)
         return;
     struct remarks remarks = add_areas(&sample, areas, strcmp(ingest->process.origin, "fork") == 0);

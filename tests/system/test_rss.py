@@ -132,7 +132,7 @@ def test_a_worker_that_dirties_inherited_pages(record_once):
 
     report = recording.report("rss")
     assert sum(row["bytes"] for row in report["rows"]) > 3 * 96 * MIB
-    assert report["tree"]["processes"] == 3 and (96 + 30) * MIB < report["tree"]["pss_bytes"] < (96 + 48 + 8) * MIB
+    assert report["tree"]["processes"] == 3 and (96 + 36) * MIB < report["tree"]["pss_bytes"] < (96 + 48 + 8) * MIB
     assert "(3 running)" in text_of(recording).replace("\n", " ")
 
 
