@@ -128,9 +128,7 @@ static struct remarks add_areas(struct memory_row *sample, const struct areas *a
         /* An allocator writes to its free memory, or has had it written to. */
         remarks.doubtful[area->kind == AREA_ALLOCATOR ? PART_HEAP_LIVE : parts[area->kind]] += doubtful;
         sample->mmap_reserved += area->kind == AREA_MAPPED ? area->end - area->start : 0;
-        if (area->kind == AREA_TRACER &&
-            area->end - area->start ==
-                (sizeof(struct wire_region) + areas->page_size - 1) / areas->page_size * areas->page_size)
+        if (area->kind == AREA_TRACER && area->is_shared)
             remarks.tracers_shared +=
                 areas_count(areas, area->start, area->end, PAGE_RESIDENT | PAGE_OF_FILE, PAGE_RESIDENT | PAGE_OF_FILE);
     }

@@ -29,6 +29,7 @@ tracer_common_sources = \
 	lib/tracer/preload.c lib/tracer/preload.h \
 	lib/tracer/python.h \
 	lib/tracer/record.c lib/tracer/record.h \
+	lib/tracer/region_map.c lib/tracer/region_map.h \
 	lib/tracer/sampler.c lib/tracer/sampler.h \
 	lib/tracer/reference.c lib/tracer/reference.h \
 	lib/tracer/session.c lib/tracer/session.h \

@@ -4,6 +4,7 @@
 
 #include "tracer/connection.h"
 #include "tracer/kept_socket.h"
+#include "tracer/region_map.h"
 #include "tracer/session.h"
 
 enum { FLUSH_INTERVAL = 200000000 /* in stamps: 0.2 s of nanoseconds, and less of any TSC */ };
@@ -116,7 +117,7 @@ static enum stream_result send_parts(struct iovec *parts, size_t count)
 static enum stream_result send_lane(void)
 {
     struct wire_lane *lane = &session.region->lanes[flush.parcel.lane];
-    uint64_t *ring = wire_ring(session.region, flush.parcel.lane);
+    uint64_t *ring = region_map_ring(flush.parcel.lane);
     uint32_t size = wire_ring_size(flush.parcel.lane);
     uint32_t words = flush.parcel.words;
     uint32_t tail = atomic_load_explicit(&lane->tail, memory_order_relaxed);

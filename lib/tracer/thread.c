@@ -6,6 +6,7 @@
 
 #include "tracer/lock.h"
 #include "tracer/record.h"
+#include "tracer/region_map.h"
 
 enum { ROTATING_PROBES = 8, STATE_ALIGNMENT = 64, FINISH_PAUSE_NS = 20000, FINISH_PATIENCE_NS = 1000000000 };
 
@@ -18,7 +19,8 @@ static uint32_t next_probe;
 static struct thread *create_state(void)
 {
     _Static_assert(sizeof(struct thread) <= STATE_ALIGNMENT, "the unwinder follows the thread");
-    struct thread *thread = thread_count < WIRE_LANES ? system_map(STATE_ALIGNMENT + unwinder_size) : NULL;
+    bool has_lane = thread_count < WIRE_LANES && region_map_extend(thread_count);
+    struct thread *thread = has_lane ? system_map(STATE_ALIGNMENT + unwinder_size) : NULL;
 
     if (!thread)
         return NULL;
@@ -36,7 +38,7 @@ static void bind_to_lane(struct thread *thread)
     struct wire_region *region = session.region;
 
     thread->lane = &region->lanes[thread->index];
-    thread->ring = wire_ring(region, thread->index);
+    thread->ring = region_map_ring(thread->index);
     thread->mask = wire_ring_size(thread->index) - 1;
     thread->head = atomic_load(&thread->lane->head);
     thread->limit = thread->head;

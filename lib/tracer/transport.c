@@ -5,6 +5,7 @@
 
 #include "tracer/connection.h"
 #include "tracer/lock.h"
+#include "tracer/region_map.h"
 #include "tracer/session.h"
 #include "tracer/stream.h"
 #include "wire/futex.h"
@@ -21,7 +22,6 @@ enum {
     MAX_MEMORIES_IN_FLIGHT = 256,
 };
 
-static bool region_is_retired;
 static _Atomic uint32_t latest_question;
 static _Atomic bool was_found_silent;
 static _Atomic uint32_t heartbeat_at_silence;
@@ -40,25 +40,6 @@ static int create_memory(void)
         return memory;
     system_close(memory);
     return -1;
-}
-
-/* A child's region goes over its parent's: a fork from a signal handler may return into a half-written record. */
-static bool map_region(int memory)
-{
-    int flags = memory >= 0 ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
-    struct wire_region *place = region_is_retired ? NULL : session.region;
-    struct wire_region *region =
-        system_map_file(place, sizeof *region, PROT_READ | PROT_WRITE, flags | (place ? MAP_FIXED : 0), memory, 0);
-
-    if (!region)
-        return false;
-    system_own(region, sizeof *region);
-    region_is_retired = false;
-    system_call(SYS_madvise, region, sizeof *region, MADV_DONTDUMP);
-    system_call(SYS_madvise, region, sizeof *region, MADV_NOHUGEPAGE);
-    atomic_store(&region->lanes_used, WIRE_COMMON_LANE + 1);
-    session.region = region;
-    return true;
 }
 
 /* Descriptors pile up in the queue of a silent daemon. The kernel counts them for each user, and refuses to send one
@@ -83,7 +64,7 @@ static bool open_shared(int socket, enum wire_origin origin, int32_t parent_pid)
 
     if (memory < 0)
         return false;
-    bool opened = map_region(memory);
+    bool opened = region_map_replace(memory);
     /* At an attach, other threads are running, and they would notice a lower limit. */
     if (opened && was_found_silent && origin != WIRE_ORIGIN_ATTACH)
         opened = greet_silent_daemon(socket, origin, parent_pid, memory);
@@ -120,7 +101,7 @@ bool transport_open(int socket, enum wire_origin origin, int32_t parent_pid)
         system_close(socket);
         return true;
     }
-    bool has_room = has_spare_descriptor(socket) && map_region(-1);
+    bool has_room = has_spare_descriptor(socket) && region_map_replace(-1);
     /* The daemon misses a program that it expected, but learns of a forked child only from an empty-handed hello. */
     session.transport = has_room ? WIRE_TRANSPORT_STREAM : WIRE_TRANSPORT_SHARED;
     bool greeted = (has_room || origin == WIRE_ORIGIN_FORK) && connection_greet(socket, origin, parent_pid, -1);
@@ -136,13 +117,13 @@ void transport_close(void)
 {
     stream_close();
     if (session.region)
-        map_region(-1);
+        region_map_replace(-1);
 }
 
 void transport_retire_region(bool in_use)
 {
     if (in_use)
-        region_is_retired = true;
+        region_map_retire();
 }
 
 bool transport_daemon_has_left(void)
@@ -347,7 +328,7 @@ bool transport_wait_for_room(struct wire_lane *lane, uint32_t position)
     uint32_t generation = session_generation();
 
     /* A thread that slept through a detach and an attach has a lane of a retired region, which nobody reads. */
-    if ((uintptr_t)lane - (uintptr_t)session.region >= sizeof *session.region)
+    if ((uintptr_t)lane - (uintptr_t)session.region >= WIRE_HEADER_BYTES)
         return false;
     bool has_room = is_stream() ? flush_stream(generation) : wait_for_tail(generation, lane, position);
     if (!has_room)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <stdatomic.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "wire/patch.h"
@@ -22,6 +23,7 @@ enum {
     WIRE_RING_WORDS = WIRE_LARGE_LANES * WIRE_LARGE_WORDS + WIRE_MEDIUM_LANES * WIRE_MEDIUM_WORDS +
                       (WIRE_LANES - WIRE_LARGE_LANES - WIRE_MEDIUM_LANES) * WIRE_SMALL_WORDS,
     WIRE_CACHE_LINE = 64,
+    WIRE_LARGEST_PAGE = 1 << 16,
     WIRE_MAX_PATCHES = 512,
 };
 
@@ -39,20 +41,32 @@ struct wire_lane {
     _Atomic uint32_t waiting;                        /* the writer sleeps on `tail` */
 };
 
+/* Whole pages, so that the rings can be mapped apart from it. One is for the small fields, and one rounds up. */
+enum {
+    WIRE_ARRAY_BYTES = WIRE_LANES * sizeof(struct wire_lane) + WIRE_MAX_PATCHES * sizeof(struct wire_patch),
+    WIRE_HEADER_BYTES = (WIRE_ARRAY_BYTES / WIRE_LARGEST_PAGE + 2) * WIRE_LARGEST_PAGE,
+};
+
 struct wire_region {
-    struct wire_status status;
-    _Atomic uint32_t lanes_used;
-    _Atomic uint32_t doorbell;  /* a futex on which the daemon sleeps; goes up with each ring */
-    _Atomic uint32_t sleeping;  /* the daemon needs a wake-up to notice the doorbell */
-    _Atomic uint32_t heartbeat; /* goes up every WIRE_HEARTBEAT_MS */
-    _Atomic uint32_t answered;  /* the number of the last WIRE_QUESTION that the daemon has handled; a futex */
-    _Alignas(WIRE_CACHE_LINE) _Atomic uint64_t counter; /* the last stamp of WIRE_CLOCK_COUNTER */
-    struct wire_lane lanes[WIRE_LANES];
-    struct wire_patch patches[WIRE_MAX_PATCHES]; /* the latest that came with answers, as a ring */
+    union {
+        struct {
+            struct wire_status status;
+            _Atomic uint32_t lanes_used;
+            _Atomic uint32_t doorbell;  /* a futex on which the daemon sleeps; goes up with each ring */
+            _Atomic uint32_t sleeping;  /* the daemon needs a wake-up to notice the doorbell */
+            _Atomic uint32_t heartbeat; /* goes up every WIRE_HEARTBEAT_MS */
+            _Atomic uint32_t answered;  /* the number of the last WIRE_QUESTION that the daemon has handled; a futex */
+            _Alignas(WIRE_CACHE_LINE) _Atomic uint64_t counter; /* the last stamp of WIRE_CLOCK_COUNTER */
+            struct wire_lane lanes[WIRE_LANES];
+            struct wire_patch patches[WIRE_MAX_PATCHES]; /* the latest that came with answers, as a ring */
+        };
+        char header[WIRE_HEADER_BYTES];
+    };
     uint64_t rings[WIRE_RING_WORDS];
 };
 
 _Static_assert(sizeof(struct wire_status) == 24, "the status has one layout on both sides");
+_Static_assert(offsetof(struct wire_region, rings) == WIRE_HEADER_BYTES, "the header fits its pages");
 _Static_assert(sizeof(struct wire_lane) == WIRE_CACHE_LINE, "lanes do not share cache lines");
 
 /* In words; a power of two. */
@@ -63,11 +77,18 @@ static inline uint32_t wire_ring_size(uint32_t lane)
     return lane < WIRE_LARGE_LANES + WIRE_MEDIUM_LANES ? WIRE_MEDIUM_WORDS : WIRE_SMALL_WORDS;
 }
 
-static inline uint64_t *wire_ring(struct wire_region *region, uint32_t lane)
+/* An index into `rings`. */
+static inline uint64_t wire_ring_start(uint32_t lane)
 {
     uint64_t large = lane < WIRE_LARGE_LANES ? lane : WIRE_LARGE_LANES;
     uint64_t medium = lane - large < WIRE_MEDIUM_LANES ? lane - large : WIRE_MEDIUM_LANES;
     uint64_t small = lane - large - medium;
 
-    return region->rings + large * WIRE_LARGE_WORDS + medium * WIRE_MEDIUM_WORDS + small * WIRE_SMALL_WORDS;
+    return large * WIRE_LARGE_WORDS + medium * WIRE_MEDIUM_WORDS + small * WIRE_SMALL_WORDS;
+}
+
+/* For a region that is mapped in one piece, as the daemon's is. */
+static inline uint64_t *wire_ring(struct wire_region *region, uint32_t lane)
+{
+    return region->rings + wire_ring_start(lane);
 }

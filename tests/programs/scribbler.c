@@ -7,6 +7,8 @@
 
 enum { MORE_THAN_A_BUFFER = 100000, ROUNDS = 200, CALLS_PER_ROUND = 100, RECENT_WORDS = 64, LINE_SIZE = 512 };
 
+enum { OWN_LANE = WIRE_COMMON_LANE + 1 };
+
 static uint64_t state;
 
 static struct wire_region *find_region(void)
@@ -31,8 +33,6 @@ static void scribble(void *start, size_t size)
 /* One bit at a time, in records that the daemon has yet to read, so that many still look right. */
 static void flip_bits(struct wire_region *region)
 {
-    enum { OWN_LANE = WIRE_COMMON_LANE + 1 };
-
     for (int round = 0; round < ROUNDS; round++) {
         CHURN(CALLS_PER_ROUND, 32);
         uint64_t position = region->lanes[OWN_LANE].head - 1 - chance_below(&state, RECENT_WORDS);
@@ -46,7 +46,7 @@ int main(int count, char **arguments)
     struct wire_region *region = find_region();
     state = strtoull(arguments[2], NULL, 10);
     if (is(arguments[1], "everything"))
-        scribble(region, sizeof *region);
+        scribble(region, WIRE_HEADER_BYTES + wire_ring_start(OWN_LANE + 1) * sizeof(uint64_t));
     else if (is(arguments[1], "zeros"))
         memset(region, 0, offsetof(struct wire_region, patches));
     else if (is(arguments[1], "status"))

@@ -124,9 +124,29 @@ def test_the_program_runs_out_of_descriptors(record):
     assert recording.warnings("forked child was not traced.*Too many open files") and not recording.is_complete()
 
 
+def bare_kib(threads=0):
+    """The address space of a small program with that many threads."""
+    return int(output_of(program("daemon/address_space"), threads))
+
+
 def test_a_program_starts_with_no_room_for_the_buffers(record):
-    recording = record("sh", "-c", 'ulimit -v 30000 && exec "$0"', program("leak"), complete=False)
+    recording = record("sh", "-c", f'ulimit -v {bare_kib() + 3000} && exec "$0"', program("leak"), complete=False)
     assert recording.warnings("leak was not traced: .*no memory")
+
+
+def test_buffers_are_mapped_as_threads_need_them(record):
+    """With too little to spare for a further buffer, the threads share one."""
+    def record_threads(count, limit_kib):
+        recording = record("sh", "-c", f'ulimit -v {limit_kib} && exec "$0" {count}', program("daemon/address_space"),
+                           compare=False)
+        blocks = [site["live_blocks"] for site in recording.sites("daemon/address_space.c", "thread")]
+        assert blocks == ([count * LEAKS] * 2 if count else [])
+        return int(recording.result.stdout)
+    few, more_than_lanes = 16, 1100
+    added_kib = record_threads(0, "unlimited") - bare_kib()
+    assert 4000 < added_kib < 10000
+    record_threads(few, bare_kib(few) + added_kib + 2000)
+    record_threads(more_than_lanes, "unlimited")
 
 
 def test_a_program_starts_with_one_descriptor_to_spare(record):
