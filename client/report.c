@@ -4,8 +4,10 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
+#include "base/text.h"
 #include "base/units.h"
 #include "process/request.h"
+#include "store/inspections.h"
 
 enum { MIN_SCREENFUL = 5, MAX_SCREENFUL = 20, LINES_BESIDE_ROWS = 12, WARNING_COMMAND_WIDTH = 80 };
 
@@ -122,6 +124,27 @@ static bool load_suppressions(struct report *report, struct error *error)
     return true;
 }
 
+/* A process whose scan has failed may have an older one, which must not pass for the one that was asked for. */
+static bool check_scans(struct report *report, int64_t requested_ms, struct error *error)
+{
+    struct recording *recording = report->recording;
+
+    for (size_t index = recording->warnings.count; index--;) {
+        const struct warning_row *warning = &recording->warnings.items[index];
+        const struct process *process = recording_find_process(recording, warning->process_id);
+        CLEANUP(scan_deinit) struct scan scan = {0};
+
+        if (!process || process->row.ended_ms != STORE_UNKNOWN || !text_starts_with(warning->message, SCAN_FAILURE) ||
+            !filter_has_process(&report->options->filter, process))
+            continue;
+        if (!scan_load(&scan, recording, process, error))
+            return false;
+        if (!scan.exists || scan.row.ms < requested_ms)
+            return error_set(error, "%s: %s", process->title, warning->message);
+    }
+    return true;
+}
+
 /* The recording is opened again afterwards, since a reader sees it as it was. */
 static bool have_scanned(struct report *report, struct error *error)
 {
@@ -141,7 +164,7 @@ static bool have_scanned(struct report *report, struct error *error)
     if (!request_make(recording->socket, WIRE_REQUEST_SCAN, pid, &reply, error))
         return false;
     close_recording(report);
-    return report_open(report, path, error);
+    return report_open(report, path, error) && check_scans(report, reply.ms - 1, error);
 }
 
 bool report_analyse(struct report *report, struct error *error)

@@ -1,10 +1,12 @@
 #include <fcntl.h>
 #include <jemalloc/jemalloc.h>
+#include <string.h>
 
 #include "base/memory.h"
 #include "config.h"
 #include "daemon/actions.h"
 #include "daemon/say.h"
+#include "inject/hold.h"
 
 /* The daemon's tables are large and are read at random, so huge pages save most of its page faults and TLB misses.
  * What a growing table leaves behind goes back to the system soon. */
@@ -25,6 +27,8 @@ int main(int count, char **arguments)
     static struct options options;
     struct error error;
 
+    if (count == 2 && strcmp(arguments[0], HOLDER_NAME) == 0)
+        return holder_main(arguments[1]);
     hold_standard_streams();
     bool parsed = options_parse(&options, arguments + (count > 0), &error);
     const struct action_spec *action = &action_specs[options.action];

@@ -16,6 +16,7 @@ portable_tests = \
 system_tests = \
 	tests/system/test_pytorch.py \
 	tests/system/test_attach_safety.py \
+	tests/system/test_stopped_threads.py \
 	tests/system/test_attach_pytorch.py \
 	tests/system/test_view.py \
 	tests/system/test_daemon.py \

@@ -22,6 +22,12 @@ enum {
     NS_PER_SECOND = 1000000000,
 };
 
+struct damaged_block {
+    uint64_t address;
+    enum wire_damage damage;
+    int64_t offset;
+};
+
 struct attempt {
     struct inspector *inspector;
     bool is_last;
@@ -30,6 +36,7 @@ struct attempt {
     struct areas areas;
     struct graph graph;
     struct sweep_findings findings;
+    VECTOR(struct damaged_block) damaged; /* believed only if the process stood still to the end */
     struct error *error;
 };
 
@@ -99,11 +106,11 @@ static bool has_block_on_the_move(const struct ingest *ingest)
     return false;
 }
 
-static void check_red_zones(struct ingest *ingest, int memory)
+static void check_red_zones(struct attempt *attempt)
 {
-    struct live_set *set = &ingest->ledger.states[HEAP_MALLOC].blocks;
+    const struct live_set *set = &attempt->inspector->ingest->ledger.states[HEAP_MALLOC].blocks;
+    int memory = attempt->areas.memory;
 
-    live_set_slot(set, 0); /* it grows now, if it is due to, and not when damage is noted */
     for (const struct live_block *block = set->blocks; block < set->blocks + set->capacity; block++) {
         struct wire_guard guard;
         uint8_t after[WIRE_RED_ZONE];
@@ -118,7 +125,7 @@ static void check_red_zones(struct ingest *ingest, int memory)
         enum wire_damage damage =
             guard.size == block->size ? wire_guard_judge(&guard, after, &offset) : WIRE_DAMAGE_NONE;
         if (damage)
-            misuse_note_damage(ingest, damage, block->address, offset, 0);
+            *VECTOR_ADD(&attempt->damaged) = (struct damaged_block){block->address, damage, offset};
     }
 }
 
@@ -140,7 +147,7 @@ static void read_process(const struct held_thread *threads, size_t count, void *
     }
     residency_sample(ingest, &attempt->areas, &inspector->pinned, &inspector->sharing);
     if (misuse_has_guards(ingest))
-        check_red_zones(ingest, attempt->areas.memory);
+        check_red_zones(attempt);
     if ((attempt->is_done = graph_init(&attempt->graph, &ingest->ledger, attempt->error)))
         attempt->findings = sweep_process(&attempt->graph, ingest, &attempt->areas, threads, count);
 }
@@ -168,6 +175,7 @@ static void hold_and_read(struct attempt *attempt)
         /* A process that was let go early has changed while it was read. */
         if (!hold_process(attempt->inspector->ingest->process.pid, read_process, attempt, attempt->error)) {
             attempt->is_done = false;
+            attempt->damaged.count = 0;
             return;
         }
     }
@@ -195,11 +203,14 @@ void inspector_scan(struct inspector *inspector)
     if (attempt.is_done)
         verdicts_save(ingest, &attempt.graph, scan);
     else
-        ingest_warn(ingest, false, "its memory could not be scanned for lost blocks: %s", error.message);
+        ingest_warn(ingest, false, SCAN_FAILURE "%s", error.message);
     if (attempt.findings.has_blocks_in_roots)
         ingest_warn(
             ingest, false,
             "some of its allocator's memory could not be told from other memory, so the scan may have missed leaks");
     graph_deinit(&attempt.graph);
+    VECTOR_EACH (block, &attempt.damaged)
+        misuse_note_damage(ingest, block->damage, block->address, block->offset, 0);
+    VECTOR_FREE(&attempt.damaged);
     areas_deinit(&attempt.areas);
 }

@@ -54,6 +54,9 @@ struct root_row {
     uint64_t start;
 };
 
+/* The warning for a scan that has failed begins with this. */
+#define SCAN_FAILURE "its memory could not be scanned for lost blocks: "
+
 /* Only a process's latest scan is kept. */
 struct scan_row {
     uint32_t process_id;

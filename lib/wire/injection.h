@@ -12,7 +12,10 @@ enum wire_operation {
     /* Builds the patches and the lifeline. The injector then writes the jumps, with every thread stopped. */
     WIRE_PREPARE,
     WIRE_START,
-    WIRE_STOP, /* ends the recording, or undoes a preparation, and restores the code */
+    WIRE_STOP, /* ends the recording, and restores the code */
+    /* Undoes a preparation that this thread has made and not started. The thread asks for it on its way back to the
+     * program, even if the injector has died. Only the first two fields of the injection exist. */
+    WIRE_ABANDON,
 };
 
 enum wire_outcome {
@@ -42,7 +45,7 @@ struct wire_injection {
     char hooks[WIRE_HOOKS_SIZE];
     int32_t libunwind; /* a descriptor of the library, which the tracer closes */
     /* The process may have no way to the daemon's socket. WIRE_PREPARE makes a socket pair and gives one end here, for
-     * the injector to copy to the daemon; each connection is then sent through it. */
+     * the injector to copy to the daemon; each connection is then sent through it. The tracer closes that end. */
     int32_t lifeline;
     uint32_t uses_lifeline;
     char socket_path[WIRE_SOCKET_PATH_SIZE]; /* unless it is empty, WIRE_STOP spares another daemon's recording */

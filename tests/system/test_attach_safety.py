@@ -111,6 +111,20 @@ def test_with_no_safe_moment_it_gives_up_and_a_later_attach_works():
             puppet.assert_ends_well()
 
 
+@pytest.mark.parametrize("cause", ["kill", "sigprocmask", "select", "fgets", "own-code", "handler-and-other-stack"])
+def test_a_process_that_lives_in_a_signal_handler(cause):
+    with Puppet(program("attach/in_handler"), cause) as puppet:
+        assert record_orders(puppet, "leak").counts("attach/in_handler.c", "leak") == ALL
+        puppet.assert_ends_well()
+
+
+@pytest.mark.slow
+def test_a_handler_that_has_interrupted_the_allocator_is_left_alone():
+    with Puppet(program("attach/in_handler"), "allocator") as puppet:
+        assert_refused(puppet.pid, "there was no safe moment")
+        puppet.assert_ends_well()
+
+
 def test_the_process_runs_another_program_while_attach_waits_for_a_safe_moment():
     with Puppet(program("unsafe_moment"), "allocator") as puppet, \
             Process(MEMTRACK, "attach", puppet.pid, "-o", "attach.db") as attach:

@@ -1,6 +1,8 @@
 #include "inject/x86_64/backtrace.h"
 
 #include <libunwind.h>
+#include <sys/syscall.h>
+#include <sys/ucontext.h>
 
 /* Exported for users of the accessor API, but in no header. */
 #define search_unwind_table UNW_OBJ(dwarf_search_unwind_table)
@@ -83,7 +85,40 @@ static int access_register(unw_addr_space_t space, unw_regnum_t number, unw_word
     return 0;
 }
 
-void backtrace_take(struct backtrace *backtrace, const struct target *target, const struct tracee *tracee)
+/* A handler returns to these instructions, with the stack pointer at the context that the kernel has saved. */
+static bool read_signal_frame(const struct target *target, uint64_t address, uint64_t stack_pointer,
+                              struct user_regs_struct *to)
+{
+    static const uint8_t sigreturn[] = {0x48, 0xc7, 0xc0, SYS_rt_sigreturn, 0, 0, 0, 0x0f, 0x05};
+    uint8_t code[sizeof sigreturn];
+    gregset_t from;
+
+    if (!target_read(target, address, code, sizeof code) || memcmp(code, sigreturn, sizeof code) != 0 ||
+        !target_read(target, stack_pointer + offsetof(ucontext_t, uc_mcontext.gregs), from, sizeof from))
+        return false;
+    *to = (struct user_regs_struct){
+        .rax = from[REG_RAX],
+        .rbx = from[REG_RBX],
+        .rcx = from[REG_RCX],
+        .rdx = from[REG_RDX],
+        .rsi = from[REG_RSI],
+        .rdi = from[REG_RDI],
+        .rbp = from[REG_RBP],
+        .rsp = from[REG_RSP],
+        .r8 = from[REG_R8],
+        .r9 = from[REG_R9],
+        .r10 = from[REG_R10],
+        .r11 = from[REG_R11],
+        .r12 = from[REG_R12],
+        .r13 = from[REG_R13],
+        .r14 = from[REG_R14],
+        .r15 = from[REG_R15],
+        .rip = from[REG_RIP],
+    };
+    return true;
+}
+
+void backtrace_take(struct backtrace *backtrace, const struct target *target, const struct user_regs_struct *registers)
 {
     static unw_accessors_t accessors = {
         .find_proc_info = find_procedure,
@@ -96,15 +131,22 @@ void backtrace_take(struct backtrace *backtrace, const struct target *target, co
     static struct walk walk;
     unw_cursor_t cursor;
     unw_word_t address = 0;
+    unw_word_t stack_pointer = 0;
 
     walk.target = target;
-    walk.registers = &tracee->registers;
+    walk.registers = registers;
     memset(walk.block_numbers, 0, sizeof walk.block_numbers);
-    backtrace->frames[0] = tracee->registers.rip;
+    backtrace->frames[0] = registers->rip;
+    backtrace->is_in_handler = false;
     backtrace->count = 1;
     if ((!space && !(space = unw_create_addr_space(&accessors, 0))) || unw_init_remote(&cursor, space, &walk) != 0)
         return;
     while (backtrace->count < BACKTRACE_MAX_FRAMES && unw_step(&cursor) > 0 &&
-           unw_get_reg(&cursor, UNW_REG_IP, &address) == 0 && address)
+           unw_get_reg(&cursor, UNW_REG_IP, &address) == 0 && address &&
+           unw_get_reg(&cursor, UNW_REG_SP, &stack_pointer) == 0) {
+        backtrace->is_in_handler = read_signal_frame(target, address, stack_pointer, &backtrace->interrupted);
+        if (backtrace->is_in_handler)
+            return;
         backtrace->frames[backtrace->count++] = address - 1;
+    }
 }

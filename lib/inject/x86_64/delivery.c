@@ -59,16 +59,16 @@ static int fill(struct loan *loan, int copy, const char *path)
             ;
     if (size == 0)
         return copy;
-    LOAN_SYSCALL(loan, SYS_close, copy);
+    loan_close(loan);
     return -1;
 }
 
 static int copy_to_memory(struct loan *loan, const char *path)
 {
     uint64_t name = loan_put_text(loan, basename(path));
-    int copy = (int)LOAN_SYSCALL(loan, SYS_memfd_create, name, MFD_CLOEXEC | MFD_EXEC);
+    int copy = LOAN_OPEN(loan, SYS_memfd_create, name, MFD_CLOEXEC | MFD_EXEC);
 
-    return fill(loan, copy >= 0 ? copy : (int)LOAN_SYSCALL(loan, SYS_memfd_create, name, MFD_CLOEXEC), path);
+    return fill(loan, copy >= 0 ? copy : LOAN_OPEN(loan, SYS_memfd_create, name, MFD_CLOEXEC), path);
 }
 
 int delivery_open(struct loan *loan, const char *path)
@@ -76,7 +76,7 @@ int delivery_open(struct loan *loan, const char *path)
     int descriptor = -1;
 
     if (sees_same_file(loan, path))
-        descriptor = (int)LOAN_SYSCALL(loan, SYS_openat, AT_FDCWD, loan_put_text(loan, path), O_RDONLY | O_CLOEXEC);
+        descriptor = LOAN_OPEN(loan, SYS_openat, AT_FDCWD, loan_put_text(loan, path), O_RDONLY | O_CLOEXEC);
     return descriptor >= 0 ? descriptor : copy_to_memory(loan, path);
 }
 
@@ -108,22 +108,21 @@ static uint64_t load_from_memory(struct loan *loan, const char *path, char reaso
     AUTO_FREE char *name = text_format("/proc/thread-self/fd/./%d", copy);
     uint64_t handle = copy < 0 ? 0 : load(loan, name, reason);
 
-    if (copy >= 0)
-        LOAN_SYSCALL(loan, SYS_close, copy);
+    loan_close(loan);
     return handle;
 }
 
 static uint64_t load_from_folder(struct loan *loan, const char *path, const char *folder, char reason[REASON_SIZE])
 {
     AUTO_FREE char *name = text_format("%s/libmemtrack-%" PRIx64 ".so", folder, wire_monotonic_ns());
-    int copy = (int)LOAN_SYSCALL(loan, SYS_openat, AT_FDCWD, loan_put_text(loan, name),
-                                 O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, COPY_MODE);
+    int copy = LOAN_OPEN(loan, SYS_openat, AT_FDCWD, loan_put_text(loan, name), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                         COPY_MODE);
     uint64_t handle = 0;
 
     if (copy < 0)
         return 0;
     if (fill(loan, copy, path) >= 0) {
-        LOAN_SYSCALL(loan, SYS_close, copy);
+        loan_close(loan);
         handle = load(loan, name, reason);
     }
     LOAN_SYSCALL(loan, SYS_unlinkat, AT_FDCWD, loan_put_text(loan, name), 0);

@@ -7,13 +7,14 @@
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "config.h"
+#include "inject/x86_64/borrow.h"
 #include "inject/x86_64/delivery.h"
 #include "inject/x86_64/jumps.h"
 #include "inject/x86_64/obstacles.h"
+#include "inject/x86_64/watchdog.h"
 #include "process/proc.h"
 #include "process/request.h"
 #include "process/watch.h"
@@ -32,6 +33,7 @@ struct job {
     struct wire_injection injection;
     int daemon;     /* the connection that was given the lifeline, or -1 */
     bool try_again; /* the process changed between the survey and the patching */
+    bool has_ended; /* the worker was not killed */
     enum injector_result result;
     struct error error;
 };
@@ -71,11 +73,11 @@ static bool operate(struct job *job, enum wire_operation operation)
 
     injection->operation = operation;
     loan->failed |= !target_write(&job->target, loan->scratch, injection, sizeof *injection);
-    int outcome = (int)LOAN_CALL(loan, job->entry, loan->scratch);
+    int outcome = (int)loan_call_and_give_descriptor(loan, job->entry, (loan_arguments){loan->scratch});
     if (loan->failed || !target_read(&job->target, loan->scratch, injection, sizeof *injection))
         return error_set(&job->error, process_has_ended(job->target.pid)
                                           ? "it ended at that very moment"
-                                          : "a call into it did not return, and its thread was put back; try again");
+                                          : "a call into it did not return, and was given up; try again");
     injection->patch_count = count;
     return explain_outcome(job, outcome);
 }
@@ -116,7 +118,6 @@ static bool hand_over_lifeline(struct job *job)
 {
     AUTO_CLOSE int lifeline = process_copy_descriptor(job->target.pid, job->injection.lifeline);
 
-    LOAN_SYSCALL(&job->loan, SYS_close, job->injection.lifeline);
     job->injection.uses_lifeline = lifeline >= 0;
     if (lifeline >= 0)
         job->daemon = request_send(job->settings->socket_path, WIRE_REQUEST_LIFELINE, NULL, lifeline, &job->error);
@@ -144,20 +145,14 @@ static bool start(struct job *job)
 {
     struct wire_injection *injection = &job->injection;
     const char *libunwind = getenv(WIRE_ENV_LIBUNWIND);
+    const uint32_t abandon[] = {WIRE_VERSION, WIRE_ABANDON};
 
     if (!job->entry && !(job->entry = delivery_load_tracer(&job->loan, job->settings->tracer_path, &job->error)))
         return false;
+    loan_set_undo(&job->loan, job->entry, abandon, sizeof abandon);
     injection->libunwind = delivery_open(&job->loan, libunwind ? libunwind : LIBUNWIND_FILE);
-    if (!operate(job, WIRE_PREPARE))
-        return false;
-    if (hand_over_lifeline(job) && check_patches(job) &&
-        jumps_write(&job->loan, injection->patches, injection->patch_count, &job->error) && operate(job, WIRE_START))
-        return true;
-    struct error cause = job->error;
-    operate(job, WIRE_STOP);
-    job->error = cause;
-    job->result = INJECTOR_FAILED;
-    return false;
+    return operate(job, WIRE_PREPARE) && hand_over_lifeline(job) && check_patches(job) &&
+           jumps_write(&job->loan, injection->patches, injection->patch_count, &job->error) && operate(job, WIRE_START);
 }
 
 /* A process that has only just been started needs a moment. */
@@ -179,11 +174,18 @@ static bool survey(struct job *job)
 
 static bool borrow(struct job *job, bool trusts_seccomp)
 {
-    if (loan_begin(&job->loan, &job->target, trusts_seccomp, &job->error))
+    if (borrow_thread(&job->loan, &job->target, trusts_seccomp, &job->error))
         return true;
-    if ((job->try_again = loan_target_is_stale(&job->target)))
+    tracee_await_stragglers();
+    if ((job->try_again = target_is_stale(&job->target)))
         error_set(&job->error, "it keeps running other programs; try again");
     return false;
+}
+
+static void give_back(struct job *job)
+{
+    loan_end(&job->loan);
+    tracee_await_stragglers();
 }
 
 static bool attach(struct job *job)
@@ -196,7 +198,7 @@ static bool attach(struct job *job)
     if (!borrow(job, job->settings->trusts_seccomp))
         return false;
     bool started = start(job);
-    loan_end(&job->loan);
+    give_back(job);
     if (started && job->daemon >= 0)
         return request_await(job->daemon, &reply, &job->error);
     cleanup_close(&job->daemon);
@@ -215,7 +217,7 @@ static bool detach(struct job *job)
     if (!borrow(job, true))
         return false;
     bool stopped = operate(job, WIRE_STOP);
-    loan_end(&job->loan);
+    give_back(job);
     return stopped;
 }
 
@@ -243,9 +245,8 @@ static void work(struct job *job)
     target_deinit(&job->target);
 }
 
-/* A target whose injector dies in the middle of a call would crash. So the work is done by a process in a session of
- * its own that no signal but SIGKILL can reach; when it ends, the kernel also lets go of any thread that never stopped.
- */
+/* The work is done by a process that the watchdog can kill. It is in a session of its own and blocks all signals, so
+ * that Ctrl-C does not leave it half done. When it ends, the kernel also lets go of any thread that never stopped. */
 static enum injector_result run_apart(int32_t pid, const struct injector_settings *settings,
                                       bool (*carry_out)(struct job *job), struct error *error)
 {
@@ -262,18 +263,23 @@ static enum injector_result run_apart(int32_t pid, const struct injector_setting
     job->target = (struct target){.pid = pid, .rules = settings->rules, .memory = -1};
     job->daemon = -1;
     job->result = INJECTOR_FAILED;
-    error_set(&job->error, "the injector could not run to its end; try again");
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &before);
     pid_t worker = fork();
     if (worker == 0) {
         setsid();
         signal(SIGCHLD, SIG_DFL);
-        work(job);
+        if (watchdog_create(&job->error))
+            work(job);
+        job->has_ended = true;
         _exit(0);
     }
     if (worker > 0)
         waitpid(worker, NULL, 0);
+    if (worker < 0)
+        error_set(&job->error, "memtrack cannot start a process: %s; raise its limits", strerror(errno));
+    else if (!job->has_ended)
+        error_set(&job->error, "the injector was killed, or stood still for too long; try again");
     sigprocmask(SIG_SETMASK, &before, NULL);
     enum injector_result result = job->result;
     *error = job->error;

@@ -4,12 +4,10 @@
 #include <sys/param.h>
 #include <sys/ptrace.h>
 
+#include "inject/x86_64/stub.h"
 #include "inject/x86_64/world.h"
 
-enum {
-    SIGNAL_FRAME_REACH = 1 << 15, /* how far below a handler's stack pointer its frame is looked for */
-    USER_CODE_SEGMENT = 0x33,
-};
+enum { SIGNAL_FRAME_REACH = 1 << 15 }; /* how far from a handler's stack pointer its frame is looked for */
 
 struct patching {
     struct world world;
@@ -36,19 +34,22 @@ static bool is_outside_jumps(const struct world *threads, uint64_t address)
     return moved_address((const struct patching *)threads, address) == address;
 }
 
-static void write_jump(const struct patching *patching, struct wire_patch *patch)
+static void check_code(const struct patching *patching, struct wire_patch *patch)
 {
     uint8_t code[sizeof patch->moved];
-    long word = 0;
 
-    if (!target_read(patching->loan->target, patch->entry, code, MAX(patch->moved_size, sizeof word)) ||
-        memcmp(code, patch->moved, patch->moved_size) != 0) {
+    if (!target_read(patching->loan->target, patch->entry, code, patch->moved_size) ||
+        memcmp(code, patch->moved, patch->moved_size) != 0)
         patch->refusal = WIRE_REFUSAL_CHANGED;
-        return;
-    }
-    memcpy(code, patch->jump, WIRE_JUMP_SIZE);
-    memcpy(&word, code, sizeof word);
-    if (ptrace(PTRACE_POKETEXT, patching->loan->tracee.tid, (void *)patch->entry, (void *)word) != 0)
+}
+
+static void write_jump(const struct patching *patching, struct wire_patch *patch)
+{
+    long word = 0;
+    bool is_readable = target_read(patching->loan->target, patch->entry, &word, sizeof word);
+
+    memcpy(&word, patch->jump, WIRE_JUMP_SIZE);
+    if (!is_readable || ptrace(PTRACE_POKETEXT, patching->loan->tracee.tid, (void *)patch->entry, (void *)word) != 0)
         patch->refusal = WIRE_REFUSAL_PROTECTED;
 }
 
@@ -68,6 +69,25 @@ static void move_saved_places(const struct patching *patching, uint64_t stack_po
     }
 }
 
+static void move_threads(struct patching *patching)
+{
+    struct loan *loan = patching->loan;
+
+    loan_move(loan, moved_address(patching, loan->registers.rip));
+    move_saved_places(patching, loan->registers.rsp);
+    VECTOR_EACH (thread, &patching->world.threads) {
+        struct user_regs_struct registers = thread->registers;
+
+        if (thread->state != TRACEE_STOPPED)
+            continue;
+        registers.rip = moved_address(patching, registers.rip);
+        if (registers.rip != thread->registers.rip)
+            tracee_set_registers(thread, &registers);
+        move_saved_places(patching, registers.rsp);
+    }
+}
+
+/* A trampoline works without its jump, so the threads are moved first. We may then die after any of the jumps. */
 bool jumps_write(struct loan *loan, struct wire_patch *patches, size_t count, struct error *error)
 {
     struct patching patching = {
@@ -79,14 +99,11 @@ bool jumps_write(struct loan *loan, struct wire_patch *patches, size_t count, st
     }
     for (size_t index = 0; index < count; index++)
         if (!patches[index].refusal)
+            check_code(&patching, &patches[index]);
+    move_threads(&patching);
+    for (size_t index = 0; index < count; index++)
+        if (!patches[index].refusal)
             write_jump(&patching, &patches[index]);
-    loan->registers.rip = moved_address(&patching, loan->registers.rip);
-    VECTOR_EACH (thread, &patching.world.threads) {
-        if (thread->state != TRACEE_STOPPED)
-            continue;
-        thread->registers.rip = moved_address(&patching, thread->registers.rip);
-        move_saved_places(&patching, thread->registers.rsp);
-    }
     world_deinit(&patching.world);
     return true;
 }

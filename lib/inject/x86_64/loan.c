@@ -1,47 +1,94 @@
 #include "inject/x86_64/loan.h"
 
 #include <errno.h>
+#include <linux/futex.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
-#include "inject/x86_64/safe_moment.h"
-#include "inject/x86_64/seccomp.h"
+#include "inject/x86_64/stub.h"
 
 #define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
 
+/* The loan's memory has a stack, the scratch memory, the argument for the undo function, and then the header with the
+ * vector state. */
 enum {
-    RED_ZONE = 128,
-    STACK_ALIGNMENT = 16,
     STACK_SIZE = 1 << 18,
+    UNDO_ARGUMENT_SIZE = 64,
+    HEADER_OFFSET = STACK_SIZE + LOAN_SCRATCH_SIZE + UNDO_ARGUMENT_SIZE,
     VECTOR_STATE_SIZE = 1 << 16,
+    MEMORY_SIZE = HEADER_OFFSET + sizeof(struct wire_stub_loan) + VECTOR_STATE_SIZE,
+    STACK_ALIGNMENT = 16,
     DIRECTION_FLAG = 1 << 10,
+    MAX_ERRNO = 4095,
     /* glibc has each thread change its own user id, and the one that asked holds a lock that dlopen needs. */
     SIGSETXID = 33,
-    MOMENT_PATIENCE_MS = 3000,
-    FIRST_PAUSE_US = 50,
-    LONGEST_PAUSE_US = 2000,
-    LOADER_PATIENCE_MS = 10,
-    LOADER_PAUSE_US = 20000,
+    CALL_TIMEOUT_MS = 30000,
 };
 
 /* The kernel answers a fault whose signal is blocked by resetting the program's handler. */
-static const uint64_t blocked_signals =
-    ~(SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) | SIGNAL_BIT(SIGSETXID));
+static const uint64_t fault_signals =
+    SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE);
 
-/* The function returns to address 0, and the fault stops the thread. */
-static bool start_call(struct loan *loan, uint64_t function, const uint64_t *arguments)
+enum outcome { ARRIVED, WOULD_WAIT, FAILED };
+
+static bool has_crashed(const struct tracee *tracee)
+{
+    siginfo_t cause = {0};
+
+    return tracee->signal && (fault_signals & SIGNAL_BIT(tracee->signal)) &&
+           ptrace(PTRACE_GETSIGINFO, tracee->tid, NULL, &cause) == 0 && cause.si_code > 0;
+}
+
+static bool is_about_to_wait(const struct user_regs_struct *registers)
+{
+    return registers->orig_rax == SYS_futex && (registers->rsi & FUTEX_CMD_MASK) == FUTEX_WAIT;
+}
+
+/* Lets the thread run until it leaves the stub's system call before `label`. That is its second stop there.
+ * After a failure it has crashed, or is gone, or is still running and will go back by itself. */
+static enum outcome run_to(struct loan *loan, const uint8_t *label, bool may_wait)
+{
+    struct tracee *tracee = &loan->tracee;
+    uint64_t deadline_ns = deadline_in_ms(CALL_TIMEOUT_MS);
+
+    tracee->signal = 0;
+    for (int stops = 0; stops < 2;) {
+        tracee_run_to_system_call(tracee);
+        if (tracee_wait(tracee, deadline_ns) != TRACEE_STOPPED || has_crashed(tracee))
+            return FAILED;
+        if (!tracee->at_system_call)
+            continue;
+        if (!may_wait && is_about_to_wait(&tracee->registers))
+            return WOULD_WAIT;
+        stops += tracee->registers.rip == stub_address(loan->stub, label);
+    }
+    return ARRIVED;
+}
+
+/* Registers for running our code at `address`. The stub finds what it needs in RBX and R15, which calls preserve. */
+static struct user_regs_struct registers_at(const struct loan *loan, uint64_t address)
 {
     struct user_regs_struct registers = loan->registers;
-    uint64_t pushed[] = {0, arguments[WIRE_REGISTER_ARGUMENTS]};
 
-    registers.rsp = (loan->stack & ~(uint64_t)(STACK_ALIGNMENT - 1)) - STACK_ALIGNMENT - sizeof(uint64_t);
-    registers.rip = function;
+    registers.rip = address;
+    registers.rsp = loan->scratch - STACK_ALIGNMENT - sizeof(uint64_t);
     registers.rax = 0;
+    registers.rbp = 0;
+    registers.rbx = loan->header;
+    registers.r15 = (uint64_t)loan->descriptor;
     registers.orig_rax = (unsigned long long)-1;
     registers.eflags &= ~(unsigned long long)DIRECTION_FLAG;
+    return registers;
+}
+
+static bool start_call(struct loan *loan, uint64_t function, const uint64_t *arguments, const uint8_t *return_label)
+{
+    struct user_regs_struct registers = registers_at(loan, function);
+    uint64_t pushed[] = {stub_address(loan->stub, return_label), arguments[WIRE_REGISTER_ARGUMENTS]};
+
     registers.rdi = arguments[0];
     registers.rsi = arguments[1];
     registers.rdx = arguments[2];
@@ -49,37 +96,52 @@ static bool start_call(struct loan *loan, uint64_t function, const uint64_t *arg
     registers.r8 = arguments[4];
     registers.r9 = arguments[5];
     return !loan->failed && target_write(loan->target, registers.rsp, pushed, sizeof pushed) &&
-           ptrace(PTRACE_SETREGS, loan->tracee.tid, NULL, &registers) == 0;
+           tracee_set_registers(&loan->tracee, &registers);
 }
 
-static void resume(struct loan *loan, int signal)
+static int64_t call(struct loan *loan, uint64_t function, const uint64_t *arguments, const uint8_t *return_label)
 {
-    loan->tracee.state = TRACEE_RUNNING;
-    ptrace(PTRACE_CONT, loan->tracee.tid, NULL, (void *)(intptr_t)signal);
+    loan->failed = !start_call(loan, function, arguments, return_label) || run_to(loan, stub_parked, true) != ARRIVED;
+    return loan->failed ? -1 : (int64_t)loan->tracee.registers.rdi;
 }
 
-/* Returns whether the function has returned. If not, it crashed, the process ended, or the thread is still running. */
-static bool await_return(struct loan *loan, uint64_t deadline_ns)
+int64_t loan_call(struct loan *loan, uint64_t function, const loan_arguments arguments)
 {
-    struct tracee *tracee = &loan->tracee;
+    return call(loan, function, arguments, stub_returned);
+}
 
-    while (tracee_wait(tracee, deadline_ns) == TRACEE_STOPPED) {
-        if (tracee->signal && tracee->signal != SIGSETXID && tracee->signal != SIGSTOP)
-            return tracee->signal == SIGSEGV && tracee->registers.rip == 0;
-        loan->stop_is_owed |= tracee->signal == SIGSTOP;
-        resume(loan, tracee->signal == SIGSETXID ? SIGSETXID : 0);
-    }
+int loan_open(struct loan *loan, const loan_arguments arguments)
+{
+    loan->descriptor = (int)call(loan, loan->functions.syscall, arguments, stub_opened);
+    return loan->descriptor;
+}
+
+int64_t loan_call_and_give_descriptor(struct loan *loan, uint64_t function, const loan_arguments arguments)
+{
+    if (!loan->failed)
+        loan->descriptor = -1;
+    return loan_call(loan, function, arguments);
+}
+
+void loan_close(struct loan *loan)
+{
+    if (loan->descriptor >= 0)
+        loan_call_and_give_descriptor(loan, loan->functions.syscall, (loan_arguments){SYS_close, loan->descriptor});
+}
+
+bool loan_try_call(struct loan *loan, uint64_t function, const loan_arguments arguments)
+{
+    enum outcome outcome =
+        start_call(loan, function, arguments, stub_returned) ? run_to(loan, stub_parked, false) : FAILED;
+
+    loan->failed = outcome == FAILED;
+    if (outcome != WOULD_WAIT)
+        return outcome == ARRIVED;
+    /* The wait becomes a getpid, since a seccomp filter may kill for a call that is cancelled. */
+    struct user_regs_struct registers = registers_at(loan, stub_address(loan->stub, stub_returned));
+    registers.orig_rax = SYS_getpid;
+    loan->failed = !tracee_set_registers(&loan->tracee, &registers) || run_to(loan, stub_parked, true) != ARRIVED;
     return false;
-}
-
-int64_t loan_call(struct loan *loan, uint64_t function, const uint64_t arguments[WIRE_REGISTER_ARGUMENTS + 1])
-{
-    loan->failed = !start_call(loan, function, arguments);
-    if (!loan->failed) {
-        resume(loan, 0);
-        loan->failed = !await_return(loan, UINT64_MAX);
-    }
-    return loan->failed ? -1 : (int64_t)loan->tracee.registers.rax;
 }
 
 int loan_errno(const struct loan *loan)
@@ -98,152 +160,154 @@ uint64_t loan_put_text(struct loan *loan, const char *text)
     return loan->scratch;
 }
 
-static bool save_state(struct loan *loan)
+static bool write_word(const struct loan *loan, uint64_t address, uint64_t word)
 {
-    int32_t tid = loan->tracee.tid;
-
-    VECTOR_RESERVE(&loan->vector_state, VECTOR_STATE_SIZE);
-    struct iovec state = {loan->vector_state.items, VECTOR_STATE_SIZE};
-    if (ptrace(PTRACE_GETREGSET, tid, (void *)NT_X86_XSTATE, &state) != 0 ||
-        ptrace(PTRACE_GETSIGMASK, tid, (void *)sizeof loan->signal_mask, &loan->signal_mask) != 0)
-        return false;
-    loan->vector_state.count = state.iov_len;
-    loan->registers = loan->tracee.registers;
-    return ptrace(PTRACE_SETSIGMASK, tid, (void *)sizeof blocked_signals, &blocked_signals) == 0;
+    return target_write(loan->target, address, &word, sizeof word);
 }
 
-/* The thread's own stack may be nearly full, so it serves only for two calls that need none. */
-static bool set_up(struct loan *loan)
+void loan_set_undo(struct loan *loan, uint64_t function, const void *argument, size_t size)
 {
-    loan->stack = loan->registers.rsp - RED_ZONE;
-    int64_t errno_address = LOAN_CALL(loan, loan->functions.errno_location, 0);
-    if (loan->failed || !target_read(loan->target, (uint64_t)errno_address, &loan->saved_errno, sizeof(int)))
+    loan->failed |= size > UNDO_ARGUMENT_SIZE ||
+                    !target_write(loan->target, loan->header - UNDO_ARGUMENT_SIZE, argument, size) ||
+                    !write_word(loan, loan->header + offsetof(struct wire_stub_loan, undo_function), function);
+}
+
+void loan_move(struct loan *loan, uint64_t address)
+{
+    struct tracee moved = {.registers = loan->registers};
+
+    moved.registers.rip = address;
+    if (write_word(loan, loan->frame + offsetof(struct wire_stub_frame, rip), tracee_next_registers(&moved).rip))
+        loan->registers.rip = address;
+}
+
+static bool set_signal_mask(const struct loan *loan, uint64_t mask)
+{
+    return ptrace(PTRACE_SETSIGMASK, loan->tracee.tid, (void *)sizeof mask, &mask) == 0;
+}
+
+/* The thread's own stack may be nearly full, so it holds only the frame. Signals are blocked last: by then the thread
+ * is on a path that unblocks them. */
+static bool start_mapping(struct loan *loan)
+{
+    struct tracee *tracee = &loan->tracee;
+    struct user_regs_struct next = tracee_next_registers(tracee);
+    struct user_regs_struct registers = registers_at(loan, stub_address(loan->stub, stub_mapped) - SYSCALL_SIZE);
+
+    if (ptrace(PTRACE_GETSIGMASK, tracee->tid, (void *)sizeof loan->signal_mask, &loan->signal_mask) != 0)
         return false;
-    loan->errno_address = (uint64_t)errno_address;
-    int64_t memory = LOAN_SYSCALL(loan, SYS_mmap, 0, STACK_SIZE + LOAN_SCRATCH_SIZE, PROT_READ | PROT_WRITE,
-                                  MAP_PRIVATE | MAP_ANONYMOUS, (uint64_t)-1, 0);
-    if (memory == -1)
+    loan->frame = stub_push_frame(tracee->tid, &next, loan->signal_mask);
+    registers.rsp = loan->frame;
+    registers.rax = SYS_mmap;
+    registers.rdi = 0;
+    registers.rsi = MEMORY_SIZE;
+    registers.rdx = PROT_READ | PROT_WRITE;
+    registers.r10 = MAP_PRIVATE | MAP_ANONYMOUS;
+    registers.r8 = (uint64_t)-1;
+    registers.r9 = 0;
+    return loan->frame && tracee_set_registers(tracee, &registers) &&
+           set_signal_mask(loan, loan->signal_mask | ~(fault_signals | SIGNAL_BIT(SIGSETXID)));
+}
+
+/* No function has run yet, so the vector registers are still the program's. Until errno has been found, the header's
+ * own field stands in for it. */
+static bool write_header(struct loan *loan, uint64_t memory)
+{
+    uint64_t address = memory + HEADER_OFFSET;
+    struct wire_stub_loan header = {
+        .undo_argument = address - UNDO_ARGUMENT_SIZE,
+        .errno_address = address + offsetof(struct wire_stub_loan, errno_value),
+        .frame = loan->frame,
+        .memory = memory,
+        .memory_size = MEMORY_SIZE,
+    };
+    AUTO_FREE void *vectors = memory_allocate(VECTOR_STATE_SIZE, 1);
+    struct iovec state = {vectors, VECTOR_STATE_SIZE};
+
+    if (ptrace(PTRACE_GETREGSET, loan->tracee.tid, (void *)NT_X86_XSTATE, &state) != 0 ||
+        !target_write(loan->target, address + sizeof header, vectors, state.iov_len) ||
+        !target_write(loan->target, address, &header, sizeof header))
         return false;
-    loan->stack = loan->scratch = (uint64_t)memory + STACK_SIZE;
+    loan->header = address;
+    loan->scratch = memory + STACK_SIZE;
     return true;
 }
 
-/* `function` takes one lock and does nothing else, so it can be abandoned while it sleeps, which dlopen cannot. */
-static bool lock_is_free(struct loan *loan, uint64_t function, uint64_t argument)
+static bool save_errno(struct loan *loan)
+{
+    int value = 0;
+
+    loan->errno_address = (uint64_t)LOAN_CALL(loan, loan->functions.errno_location, 0);
+    return !loan->failed && target_read(loan->target, loan->errno_address, &value, sizeof value) &&
+           write_word(loan, loan->header + offsetof(struct wire_stub_loan, errno_value), (uint32_t)value) &&
+           write_word(loan, loan->header + offsetof(struct wire_stub_loan, errno_address), loan->errno_address);
+}
+
+enum loan_start loan_begin(struct loan *loan, struct error *error)
+{
+    loan->registers = loan->tracee.registers;
+    loan->descriptor = -1;
+    loan->stub = stub_provide(loan->tracee.tid);
+    if (!loan->stub) {
+        error_set(error, "its code has no room for the injector's; start it with 'memtrackd run' instead");
+        return LOAN_NOT_NOW;
+    }
+    error_set(error, "its thread could not be borrowed, as when its stack is full; try again");
+    if (!start_mapping(loan) || run_to(loan, stub_mapped, true) != ARRIVED)
+        return LOAN_NOT_NOW;
+    uint64_t memory = loan->tracee.registers.rax;
+    if (memory >= (uint64_t)-MAX_ERRNO) {
+        error_set(error, "it cannot map memory for the tracer: %s; raise its limits", strerror((int)-memory));
+        return LOAN_NO_MEMORY;
+    }
+    return write_header(loan, memory) && save_errno(loan) ? LOAN_STARTED : LOAN_NOT_NOW;
+}
+
+/* Takes the thread out of a function that has crashed. The undo function would only crash as well. */
+static void leave_crashed_call(struct loan *loan)
+{
+    struct user_regs_struct registers = registers_at(loan, stub_address(loan->stub, stub_parked));
+
+    write_word(loan, loan->header + offsetof(struct wire_stub_loan, undo_function), 0);
+    tracee_set_registers(&loan->tracee, &registers);
+}
+
+/* A thread that waits in the stub for the rest of a transfer is better off in the tracer's copy, if there is one now.
+ */
+static void move_to_best_stub(struct loan *loan)
+{
+    uint64_t best =
+        stub_is_at(loan->tracee.tid, loan->registers.rip, stub_transferred) ? stub_provide(loan->tracee.tid) : 0;
+
+    if (best)
+        loan_move(loan, stub_address(best, stub_transferred));
+}
+
+/* The thread cleans up as it would without us. We only take over its last steps, so that the kernel sees the system
+ * call that it slept in: a signal that has come meanwhile then interrupts that call, as it would have. */
+static void give_back(struct loan *loan)
 {
     struct tracee *tracee = &loan->tracee;
 
-    if (!function)
-        return true;
-    if (!start_call(loan, function, (uint64_t[WIRE_REGISTER_ARGUMENTS + 1]){argument, loan->scratch}))
-        return false;
-    for (resume(loan, 0); !await_return(loan, deadline_in_ms(LOADER_PATIENCE_MS));) {
-        if (tracee->state != TRACEE_RUNNING)
-            return false;
-        ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL);
-        if (tracee_wait(tracee, UINT64_MAX) != TRACEE_STOPPED || tracee_was_asleep(tracee))
-            return false;
-        if (tracee->registers.rip == 0 && tracee->signal == SIGSEGV)
+    for (int attempt = 0; attempt < 2; attempt++) {
+        if (loan->header && has_crashed(tracee))
+            leave_crashed_call(loan);
+        if (run_to(loan, stub_unmapped, true) == ARRIVED)
             break;
-        loan->stop_is_owed |= tracee->signal == SIGSTOP;
-        resume(loan, tracee->signal == SIGSETXID ? SIGSETXID : 0);
+        if (tracee->state != TRACEE_STOPPED)
+            return;
     }
-    return true;
-}
-
-/* Another thread may hold one of the loader's two locks for long, even while it waits for this one. As a callback,
- * __errno_location does nothing and ends the iteration. */
-static bool loader_is_free(struct loan *loan)
-{
-    return lock_is_free(loan, loan->functions.dladdr, 0) &&
-           lock_is_free(loan, loan->functions.dl_iterate_phdr, loan->functions.errno_location);
+    move_to_best_stub(loan);
+    tracee_run_to_plain_stop(tracee);
+    if (tracee_wait(tracee, deadline_in_ms(CALL_TIMEOUT_MS)) != TRACEE_STOPPED)
+        return;
+    set_signal_mask(loan, loan->signal_mask);
+    tracee_set_registers(tracee, &loan->registers);
 }
 
 void loan_end(struct loan *loan)
 {
-    struct tracee *tracee = &loan->tracee;
-    struct iovec state = {loan->vector_state.items, loan->vector_state.count};
-
-    if (tracee->state == TRACEE_STOPPED) {
-        loan->failed = false;
-        loan->stack = loan->registers.rsp - RED_ZONE;
-        if (loan->scratch)
-            LOAN_SYSCALL(loan, SYS_munmap, loan->scratch - STACK_SIZE, STACK_SIZE + LOAN_SCRATCH_SIZE);
-        if (loan->errno_address)
-            target_write(loan->target, loan->errno_address, &loan->saved_errno, sizeof(int));
-        ptrace(PTRACE_SETREGSET, tracee->tid, (void *)NT_X86_XSTATE, &state);
-        ptrace(PTRACE_SETSIGMASK, tracee->tid, (void *)sizeof loan->signal_mask, &loan->signal_mask);
-        tracee->registers = loan->registers;
-        tracee->signal = loan->stop_is_owed ? SIGSTOP : 0;
-        tracee_release(tracee);
-    }
-    buffer_deinit(&loan->vector_state);
-}
-
-static enum moment try_to_borrow(struct loan *loan, bool trusts_seccomp, struct error *error)
-{
-    enum moment moment = safe_moment_find(loan->target, &loan->tracee, error);
-
-    if (moment != MOMENT_FOUND)
-        return moment;
-    if (!seccomp_check(&loan->tracee, trusts_seccomp, error)) {
-        moment = MOMENT_NEVER;
-    } else if (!save_state(loan)) {
-        error_set(error, "its registers cannot be read: %s; try again", strerror(errno));
-        moment = MOMENT_NOT_YET;
-    }
-    if (moment != MOMENT_FOUND) {
-        tracee_release(&loan->tracee);
-        buffer_deinit(&loan->vector_state);
-        return moment;
-    }
-    if (!set_up(loan)) {
-        bool is_refused = !loan->failed;
-
-        error_set(error, "it cannot map memory for the tracer: %s; raise its limits", strerror(loan_errno(loan)));
-        loan_end(loan);
-        return is_refused ? MOMENT_NEVER : MOMENT_NOT_YET;
-    }
-    if (loader_is_free(loan))
-        return MOMENT_FOUND;
-    error_set(error, "there was no safe moment: one of its threads stayed inside the loader; try again later");
-    loan_end(loan);
-    usleep(LOADER_PAUSE_US);
-    return MOMENT_NOT_YET;
-}
-
-bool loan_target_is_stale(const struct target *target)
-{
-    char byte = 0;
-
-    return !target_read(target, target_find_module(target, MODULE_LIBC)->start, &byte, sizeof byte);
-}
-
-bool loan_begin(struct loan *loan, const struct target *target, bool trusts_seccomp, struct error *error)
-{
-    struct loan_functions functions = {
-        .syscall = target_find_function(target, MODULE_LIBC, "syscall"),
-        .errno_location = target_find_function(target, MODULE_LIBC, "__errno_location"),
-        .dladdr = target_find_function(target, MODULE_LIBC, "dladdr"),
-        .dl_iterate_phdr = target_find_function(target, MODULE_LIBC, "dl_iterate_phdr"),
-        .dlerror = target_find_function(target, MODULE_LIBC, "dlerror"),
-        .dlopen = target_find_function(target, MODULE_LIBC, "dlopen"),
-    };
-    uint64_t deadline_ns = deadline_in_ms(MOMENT_PATIENCE_MS);
-
-    /* For a process with an old glibc and no libdl. */
-    if (!functions.dladdr)
-        functions.dladdr = target_find_function(target, MODULE_LIBC, "_dl_addr");
-    if (!functions.dlopen)
-        functions.dlopen = target_find_function(target, MODULE_LIBC, "__libc_dlopen_mode");
-    if (!functions.syscall || !functions.errno_location || !functions.dlopen)
-        return error_set(error, "its libc lacks dlopen; start it with 'memtrackd run' instead");
-    for (useconds_t pause_us = FIRST_PAUSE_US;; pause_us += pause_us < LONGEST_PAUSE_US) {
-        *loan = (struct loan){.target = target, .functions = functions};
-        enum moment moment = try_to_borrow(loan, trusts_seccomp, error);
-
-        if (moment != MOMENT_NOT_YET || deadline_has_passed(deadline_ns) || loan_target_is_stale(target))
-            return moment == MOMENT_FOUND;
-        usleep(pause_us);
-    }
+    if (loan->frame && loan->tracee.state == TRACEE_STOPPED)
+        give_back(loan);
+    tracee_release(&loan->tracee);
 }

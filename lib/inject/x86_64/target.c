@@ -184,6 +184,13 @@ void target_deinit(struct target *target)
     cleanup_close(&target->memory);
 }
 
+bool target_is_stale(const struct target *target)
+{
+    char byte = 0;
+
+    return !target_read(target, target_find_module(target, MODULE_LIBC)->start, &byte, sizeof byte);
+}
+
 const struct target_module *target_module_at(const struct target *target, uint64_t address)
 {
     VECTOR_EACH (module, &target->modules)

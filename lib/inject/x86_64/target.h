@@ -37,6 +37,8 @@ struct target {
 /* Reads the modules, or reads them again. Fails while the loader has yet to set the process up. */
 bool target_survey(struct target *target, struct error *error);
 void target_deinit(struct target *target);
+/* Whether the process has ended or run another program since the survey. */
+bool target_is_stale(const struct target *target);
 
 /* These return NULL or 0 if there is none. */
 const struct target_module *target_module_at(const struct target *target, uint64_t address);

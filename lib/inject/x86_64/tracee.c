@@ -6,11 +6,23 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "inject/x86_64/stub.h"
+#include "inject/x86_64/transfer.h"
+#include "inject/x86_64/watchdog.h"
+#include "process/proc.h"
 #include "wire/clock.h"
 
 /* What an interrupted system call returns inside the kernel. */
 enum { ERESTARTSYS = 512, ERESTARTNOINTR = 513, ERESTARTNOHAND = 514, ERESTART_RESTARTBLOCK = 516 };
-enum { NS_PER_MS = 1000000, POLL_NS = NS_PER_MS, EVENT_SHIFT = 16 };
+enum {
+    NS_PER_MS = 1000000,
+    POLL_NS = NS_PER_MS,
+    STRAGGLER_TIMEOUT_MS = 1000,
+    EVENT_SHIFT = 8,
+    SYSTEM_CALL_STOP = SIGTRAP | 0x80,
+};
+
+static VECTOR(struct tracee) stragglers;
 
 uint64_t deadline_in_ms(int ms)
 {
@@ -22,71 +34,196 @@ bool deadline_has_passed(uint64_t deadline_ns)
     return wire_monotonic_ns() >= deadline_ns;
 }
 
+static void forget_straggler(size_t index)
+{
+    stragglers.count--;
+    stragglers.items[index] = stragglers.items[stragglers.count];
+}
+
 bool tracee_seize(struct tracee *tracee, int32_t tid)
 {
+    watchdog_feed();
+    for (size_t index = 0; index < stragglers.count; index++) {
+        if (stragglers.items[index].tid == tid) {
+            *tracee = stragglers.items[index];
+            forget_straggler(index);
+            return true;
+        }
+    }
     *tracee = (struct tracee){.tid = tid};
-    if (ptrace(PTRACE_SEIZE, tid, NULL, NULL) != 0)
+    if (ptrace(PTRACE_SEIZE, tid, NULL, (void *)PTRACE_O_TRACESYSGOOD) != 0)
         return false;
     tracee->state = TRACEE_RUNNING;
     ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
     return true;
 }
 
-/* A stop alone gives EINTR in epoll_wait, sigtimedwait and a recv with a timeout. With this code the kernel makes the
- * call again, unless a handler runs, which would have interrupted it anyway. A close has done its work regardless. */
-static void hide_interruption(struct user_regs_struct *registers)
+bool tracee_set_registers(struct tracee *tracee, const struct user_regs_struct *registers)
 {
-    if ((long)registers->orig_rax >= 0 && (long)registers->rax == -EINTR && registers->orig_rax != SYS_close)
-        registers->rax = (unsigned long long)-ERESTARTNOHAND;
+    tracee->registers = *registers;
+    return ptrace(PTRACE_SETREGS, tracee->tid, NULL, registers) == 0;
 }
 
-static void note_status(struct tracee *tracee, int status)
+/* SYSCALL leaves its return address in RCX. The two differ once the kernel has set up a restart or a handler. */
+static bool is_leaving_system_call(const struct user_regs_struct *registers)
+{
+    return (long)registers->orig_rax >= 0 && registers->cs == USER_CODE_SEGMENT && registers->rcx == registers->rip;
+}
+
+/* A stop alone gives EINTR in epoll_wait, sigtimedwait and a recv with a timeout, and cuts a transfer short. With
+ * ERESTARTNOHAND the kernel makes the call again, unless a handler runs, which would have interrupted it anyway.
+ * A close has done its work regardless. */
+static void hide_interruption(struct tracee *tracee)
+{
+    struct user_regs_struct registers = tracee->registers;
+    long result = (long)registers.rax;
+
+    if (!is_leaving_system_call(&registers))
+        return;
+    if ((result == -EINTR && registers.orig_rax != SYS_close) ||
+        (result > 0 && transfer_continue(tracee->tid, &registers))) {
+        registers.rax = (unsigned long long)-ERESTARTNOHAND;
+        tracee_set_registers(tracee, &registers);
+    }
+}
+
+static void note_stop(struct tracee *tracee, int status)
 {
     bool is_event = status >> EVENT_SHIFT;
 
-    tracee->state = TRACEE_GONE;
-    if (!WIFSTOPPED(status) || ptrace(PTRACE_GETREGS, tracee->tid, NULL, &tracee->registers) != 0)
+    /* If this fails, it has just been killed, and its end is still to be reported. */
+    if (ptrace(PTRACE_GETREGS, tracee->tid, NULL, &tracee->registers) != 0)
         return;
     tracee->state = TRACEE_STOPPED;
-    tracee->signal = is_event ? 0 : WSTOPSIG(status);
-    tracee->in_group_stop = is_event && WSTOPSIG(status) != SIGTRAP;
-    hide_interruption(&tracee->registers);
+    tracee->at_system_call = status == SYSTEM_CALL_STOP;
+    tracee->signal = is_event || tracee->at_system_call ? 0 : status;
+    tracee->in_group_stop = is_event && (uint8_t)status != SIGTRAP;
+    if (!tracee->at_system_call)
+        hide_interruption(tracee);
 }
 
-enum tracee_state tracee_wait(struct tracee *tracee, uint64_t deadline_ns)
+/* Without WNOWAIT, the kernel would drop the thread's signal if we died. */
+static void look_at(struct tracee *tracee)
+{
+    siginfo_t change = {0};
+
+    if (waitid(P_PID, (id_t)tracee->tid, &change, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL) != 0) {
+        tracee->state = TRACEE_GONE;
+    } else if (change.si_pid && change.si_code == CLD_TRAPPED) {
+        note_stop(tracee, change.si_status);
+    } else if (change.si_pid) {
+        waitpid(tracee->tid, NULL, WNOHANG | __WALL);
+        tracee->state = TRACEE_GONE;
+    }
+}
+
+static void detach(struct tracee *tracee)
+{
+    ptrace(PTRACE_DETACH, tracee->tid, NULL, (void *)(intptr_t)tracee->signal);
+    tracee->state = TRACEE_GONE;
+}
+
+/* One may have stopped with a lock that the thread we wait for needs. */
+static void release_stragglers(void)
+{
+    for (size_t index = stragglers.count; index--;) {
+        struct tracee *straggler = &stragglers.items[index];
+
+        look_at(straggler);
+        if (straggler->state == TRACEE_STOPPED)
+            detach(straggler);
+        if (straggler->state == TRACEE_GONE)
+            forget_straggler(index);
+    }
+}
+
+static void await_change(void)
 {
     sigset_t child;
 
     sigemptyset(&child);
     sigaddset(&child, SIGCHLD);
-    while (tracee->state == TRACEE_RUNNING) {
-        int status = 0;
-        pid_t found = waitpid(tracee->tid, &status, __WALL | WNOHANG);
+    watchdog_feed();
+    sigtimedwait(&child, NULL, &(struct timespec){.tv_nsec = POLL_NS});
+    release_stragglers();
+}
 
-        if (found != 0)
-            note_status(tracee, status);
-        else if (deadline_has_passed(deadline_ns))
+enum tracee_state tracee_wait(struct tracee *tracee, uint64_t deadline_ns)
+{
+    while (tracee->state == TRACEE_RUNNING) {
+        look_at(tracee);
+        if (tracee->state != TRACEE_RUNNING || deadline_has_passed(deadline_ns))
             break;
-        else
-            sigtimedwait(&child, NULL, &(struct timespec){.tv_nsec = POLL_NS});
+        await_change();
     }
     return tracee->state;
 }
 
 void tracee_release(struct tracee *tracee)
 {
-    if (tracee_wait(tracee, 0) != TRACEE_STOPPED)
-        return;
-    ptrace(PTRACE_SETREGS, tracee->tid, NULL, &tracee->registers);
-    ptrace(PTRACE_DETACH, tracee->tid, NULL, (void *)(intptr_t)tracee->signal);
+    if (tracee_wait(tracee, 0) == TRACEE_STOPPED)
+        detach(tracee);
+    else if (tracee->state == TRACEE_RUNNING)
+        *VECTOR_ADD(&stragglers) = *tracee;
     tracee->state = TRACEE_GONE;
+}
+
+/* The request to stop has woken such a thread from its call, and only we can hide that. */
+static bool is_a_straggler_about_to_stop(void)
+{
+    VECTOR_EACH (straggler, &stragglers) {
+        AUTO_FREE char *state = proc_status(straggler->tid, "State");
+
+        if (state && (*state == 'R' || *state == 't'))
+            return true;
+    }
+    return false;
+}
+
+void tracee_await_stragglers(void)
+{
+    uint64_t deadline_ns = deadline_in_ms(STRAGGLER_TIMEOUT_MS);
+
+    while (is_a_straggler_about_to_stop() && !deadline_has_passed(deadline_ns))
+        await_change();
+    if (!stragglers.count)
+        watchdog_pause();
+}
+
+void tracee_run_to_system_call(struct tracee *tracee)
+{
+    tracee->state = TRACEE_RUNNING;
+    ptrace(PTRACE_SYSCALL, tracee->tid, NULL, (void *)(intptr_t)tracee->signal);
+}
+
+void tracee_run_to_plain_stop(struct tracee *tracee)
+{
+    tracee->state = TRACEE_RUNNING;
+    ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL);
+    ptrace(PTRACE_CONT, tracee->tid, NULL, NULL);
+}
+
+static bool will_restart(const struct user_regs_struct *registers)
+{
+    long result = (long)registers->rax;
+
+    return (long)registers->orig_rax >= 0 && result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK;
 }
 
 /* ERESTARTNOINTR is no sleep: a fork gives it when the stop comes first, and has all the allocator's locks by then. */
 bool tracee_was_asleep(const struct tracee *tracee)
 {
-    long result = (long)tracee->registers.rax;
+    return will_restart(&tracee->registers) && (long)tracee->registers.rax != -ERESTARTNOINTR;
+}
 
-    return (long)tracee->registers.orig_rax >= 0 && result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK &&
-           result != -ERESTARTNOINTR;
+struct user_regs_struct tracee_next_registers(const struct tracee *tracee)
+{
+    struct user_regs_struct next = tracee->registers;
+
+    if (will_restart(&next)) {
+        next.rax = (long)next.rax == -ERESTART_RESTARTBLOCK ? SYS_restart_syscall : next.orig_rax;
+        next.rip -= SYSCALL_SIZE;
+    }
+    next.orig_rax = (unsigned long long)-1;
+    return next;
 }

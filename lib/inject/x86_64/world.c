@@ -46,8 +46,8 @@ static bool seize_new_threads(struct world *world, struct error *error)
         if (*tid == world->spared || map_get(&world->seen, (uint32_t)*tid))
             continue;
         map_put(&world->seen, (uint32_t)*tid, 1);
-        if (tracee_seize(&thread, *tid) || proc_status_number(*tid, "TracerPid") == getpid())
-            *VECTOR_ADD(&world->threads) = (struct tracee){.tid = *tid, .state = TRACEE_RUNNING};
+        if (tracee_seize(&thread, *tid))
+            *VECTOR_ADD(&world->threads) = thread;
         else if (!is_held_elsewhere(world, &thread) && proc_status_number(*tid, "VmSize"))
             return obstacles_explain_denial(world->pid, error);
     }

@@ -5,13 +5,30 @@
 #include <sys/socket.h>
 
 #include "tracer/connection.h"
+#include "tracer/kept_socket.h"
 #include "tracer/lock.h"
 #include "tracer/next.h"
 #include "tracer/patches.h"
 #include "tracer/record.h"
 #include "tracer/transport.h"
+#include "wire/stub.h"
 
 EXPORT enum wire_outcome memtrack_control(struct wire_injection *injection);
+
+__asm__(WIRE_STUB_CODE);
+
+/* Under the lock. The thread that has prepared an attach and not yet started it, and the daemon's end of the lifeline.
+ */
+static long preparing_thread;
+static struct kept_socket lifeline_end = {.descriptor = -1};
+
+static void end_preparation(void)
+{
+    lock_take();
+    preparing_thread = 0;
+    kept_socket_close(&lifeline_end);
+    lock_release();
+}
 
 static enum wire_outcome fail(struct wire_injection *injection, enum wire_outcome outcome)
 {
@@ -32,6 +49,22 @@ static bool is_recording(void)
     return session_is_running();
 }
 
+/* The thread of an injector that was killed may not have undone its own preparation yet. */
+static bool begin_preparation(struct wire_injection *injection)
+{
+    lock_take();
+    end_preparation();
+    patches_remove();
+    int descriptor = connection_make_lifeline();
+    if (descriptor >= 0) {
+        kept_socket_adopt(&lifeline_end, descriptor);
+        injection->lifeline = lifeline_end.descriptor;
+        preparing_thread = system_call(SYS_gettid);
+    }
+    lock_release();
+    return descriptor >= 0;
+}
+
 static enum wire_outcome prepare(struct wire_injection *injection)
 {
     next_resolve();
@@ -39,9 +72,7 @@ static enum wire_outcome prepare(struct wire_injection *injection)
         return fail(injection, WIRE_NO_RESOURCES);
     if (is_recording())
         return WIRE_ALREADY_RECORDING;
-    /* An injector that was killed half-way may have left jumps. */
-    patches_remove();
-    if ((injection->lifeline = connection_make_lifeline()) < 0)
+    if (!begin_preparation(injection))
         return fail(injection, WIRE_NO_RESOURCES);
     for (size_t index = 0; index < injection->patch_count; index++)
         patches_build(&injection->patches[index]);
@@ -50,6 +81,9 @@ static enum wire_outcome prepare(struct wire_injection *injection)
 
 static enum wire_outcome start(struct wire_injection *injection)
 {
+    lock_take();
+    kept_socket_close(&lifeline_end);
+    lock_release();
     if (!injection->uses_lifeline)
         connection_cut_lifeline();
     session.address.sun_family = AF_UNIX;
@@ -67,7 +101,19 @@ static enum wire_outcome start(struct wire_injection *injection)
     if (!session_start(WIRE_ORIGIN_ATTACH, injection->command, injection->command_size, injection->patches,
                        injection->patch_count))
         return fail(injection, WIRE_NO_DAEMON);
+    end_preparation();
     transport_notify();
+    return WIRE_DONE;
+}
+
+static enum wire_outcome abandon(void)
+{
+    lock_take();
+    if (preparing_thread == system_call(SYS_gettid)) {
+        end_preparation();
+        session_stop();
+    }
+    lock_release();
     return WIRE_DONE;
 }
 
@@ -98,6 +144,8 @@ enum wire_outcome memtrack_control(struct wire_injection *injection)
         return prepare(injection);
     case WIRE_START:
         return start(injection);
+    case WIRE_ABANDON:
+        return abandon();
     default:
         return stop(injection->socket_path);
     }
