@@ -225,6 +225,8 @@ bool areas_read(struct areas *areas, const struct ingest *ingest, const struct p
     areas->pages.view = areas->view;
     areas->pages.page_size = areas->page_size;
     thread_stacks_read(&areas->stacks, &maps, areas->memory);
+    if (areas->view != ingest->process.pid)
+        thread_stacks_end_main(&areas->stacks, areas->view);
     gather_claims(&cutting);
     VECTOR_EACH (mapping, &maps.mappings)
         cut_mapping(&cutting, mapping);

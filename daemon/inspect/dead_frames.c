@@ -46,6 +46,21 @@ static void add_known_stacks(struct dead_frames *dead, const struct thread_stack
     }
 }
 
+/* Before glibc 2.34, the list of the stacks that the program supplied is not found. */
+static void add_unlisted_stacks(struct dead_frames *dead, const struct areas *areas, const struct held_thread *threads,
+                                size_t thread_count)
+{
+    struct thread_stack stack;
+
+    for (const struct held_thread *thread = threads; thread < threads + thread_count; thread++) {
+        if (thread_stacks_find(&areas->stacks, thread->lowest_used) ||
+            !thread_stack_read_unlisted(&stack, areas->memory, thread->self))
+            continue;
+        if (thread->lowest_used < stack.descriptor)
+            add_range(dead, stack.start, thread->lowest_used, 0);
+    }
+}
+
 /* A stack that came from malloc may have been freed since, and be part of another block. */
 static bool was_reallocated(const struct thread_stack *stack, const struct known_thread *thread,
                             const struct graph *graph)
@@ -74,7 +89,7 @@ static void add_abandoned_stacks(struct dead_frames *dead, const struct ingest *
         if (map_get(&seen, thread->self) || thread->ended_ms == STORE_UNKNOWN)
             continue;
         map_put(&seen, thread->self, 1);
-        if (!thread_stack_read_abandoned(&stack, areas->memory, thread->self) || was_reallocated(&stack, thread, graph))
+        if (!thread_stack_read_unlisted(&stack, areas->memory, thread->self) || was_reallocated(&stack, thread, graph))
             continue;
         const struct thread_stack *known = thread_stacks_seek(&areas->stacks, stack.start);
         if (!known || known->start >= stack.end)
@@ -94,6 +109,7 @@ void dead_frames_find(struct dead_frames *dead, const struct ingest *ingest, con
                       const struct graph *graph, const struct held_thread *threads, size_t thread_count)
 {
     add_known_stacks(dead, &areas->stacks, threads, thread_count);
+    add_unlisted_stacks(dead, areas, threads, thread_count);
     add_abandoned_stacks(dead, ingest, areas, graph, threads, thread_count);
     if (dead->ranges.count)
         qsort(dead->ranges.items, dead->ranges.count, sizeof *dead->ranges.items, compare_dead_ranges);

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "base/text.h"
+#include "process/proc.h"
 
 enum {
     WORD = sizeof(uint64_t),
@@ -188,6 +189,28 @@ void thread_stacks_read(struct thread_stacks *stacks, const struct process_maps 
     drop_overlaps(stacks);
 }
 
+/* Where the kernel put the program's arguments and environment, which stay in use. Returns 0 if it is not known. */
+static uint64_t read_top_of_main_frames(int32_t tid)
+{
+    enum { START_STACK_FIELD = 28, DECIMAL = 10 };
+    AUTO_FREE char *line = proc_read(tid, "stat", NULL);
+    const char *field = proc_stat_field(line, START_STACK_FIELD);
+
+    return field ? strtoull(field, NULL, DECIMAL) : 0;
+}
+
+void thread_stacks_end_main(struct thread_stacks *stacks, int32_t tid)
+{
+    uint64_t top = read_top_of_main_frames(tid);
+
+    VECTOR_EACH (stack, &stacks->list) {
+        if (stack->start <= top && top < stack->end) {
+            stack->descriptor = top;
+            stack->has_ended = true;
+        }
+    }
+}
+
 void thread_stacks_deinit(struct thread_stacks *stacks)
 {
     VECTOR_FREE(&stacks->list);
@@ -213,11 +236,11 @@ const struct thread_stack *thread_stacks_find(const struct thread_stacks *stacks
     return stack && stack->start <= address ? stack : NULL;
 }
 
-bool thread_stack_read_abandoned(struct thread_stack *stack, int memory, uint64_t self)
+bool thread_stack_read_unlisted(struct thread_stack *stack, int memory, uint64_t self)
 {
     uint64_t words[WORDS_TO_BOUNDS];
     size_t count = read_words(memory, self, words, ARRAY_LENGTH(words));
 
-    *stack = (struct thread_stack){.descriptor = self, .has_ended = true};
+    *stack = (struct thread_stack){.descriptor = self};
     return find_bounds(stack, words, count, self);
 }

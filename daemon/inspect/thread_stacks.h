@@ -26,6 +26,8 @@ struct thread_stacks {
 /* `memory` is /proc/PID/mem. If it is -1, the stacks are guessed from the guards in `maps`. In a process that runs, a
  * stack may be missed while a thread starts or ends. */
 void thread_stacks_read(struct thread_stacks *stacks, const struct process_maps *maps, int memory);
+/* For a process whose main thread has ended before the others, one of which is `tid`. */
+void thread_stacks_end_main(struct thread_stacks *stacks, int32_t tid);
 void thread_stacks_deinit(struct thread_stacks *stacks);
 
 /* The first that ends above `address`, or NULL. */
@@ -34,4 +36,4 @@ const struct thread_stack *thread_stacks_seek(const struct thread_stacks *stacks
 const struct thread_stack *thread_stacks_find(const struct thread_stacks *stacks, uint64_t address);
 
 /* Fills in the bounds and the descriptor, if there still is one at `self`, which pthread_self returned. */
-bool thread_stack_read_abandoned(struct thread_stack *stack, int memory, uint64_t self);
+bool thread_stack_read_unlisted(struct thread_stack *stack, int memory, uint64_t self);

@@ -59,6 +59,16 @@ long proc_status_number(int32_t pid, const char *key)
     return value ? strtol(value, NULL, 10) : 0;
 }
 
+const char *proc_stat_field(const char *line, int number)
+{
+    enum { NAME_FIELD = 2 };
+    const char *rest = line ? strrchr(line, ')') : NULL;
+
+    for (int current = NAME_FIELD; rest && current < number; current++)
+        rest = strchr(rest + 1, ' ');
+    return rest ? rest + 1 : NULL;
+}
+
 int32_t proc_rank(int32_t pid)
 {
     size_t size = 0;

@@ -13,6 +13,8 @@ char *proc_thread_name(int32_t pid, int32_t tid);
 char *proc_status(int32_t pid, const char *key);
 /* The same for a number; 0 if there is none. */
 long proc_status_number(int32_t pid, const char *key);
+/* Where a field after the name begins in the line of /proc/PID/stat, or NULL. They count from 1, as in proc(5). */
+const char *proc_stat_field(const char *line, int number);
 /* By the environment that it started with; negative if it has none. */
 int32_t proc_rank(int32_t pid);
 /* The name of this machine. It is never freed. */

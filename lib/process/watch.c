@@ -49,22 +49,12 @@ int process_copy_descriptor(int32_t pid, int descriptor)
     return (int)syscall(SYS_pidfd_getfd, pidfd, descriptor, 0);
 }
 
-/* The name, which is field 2, may hold anything, so the count starts after its last bracket. */
-static const char *find_field(const char *line, int number)
-{
-    const char *field = line ? strrchr(line, ')') : NULL;
-
-    for (int current = 2; field && current < number; current++)
-        field = (field = strchr(field, ' ')) ? field + 1 : NULL;
-    return field;
-}
-
 /* The main thread is a zombie too while others run on. */
 static bool is_zombie(const char *line)
 {
-    const char *threads = find_field(line, FIELD_THREADS);
+    const char *threads = proc_stat_field(line, FIELD_THREADS);
 
-    return threads && *find_field(line, FIELD_STATE) == 'Z' && strtol(threads, NULL, 10) <= 1;
+    return threads && *proc_stat_field(line, FIELD_STATE) == 'Z' && strtol(threads, NULL, 10) <= 1;
 }
 
 bool process_has_ended(int32_t pid)
@@ -77,7 +67,7 @@ bool process_has_ended(int32_t pid)
 struct exit_status process_exit_status(int32_t pid, int pidfd)
 {
     AUTO_FREE char *line = proc_read(pid, "stat", NULL);
-    const char *field = is_zombie(line) ? find_field(line, FIELD_EXIT_CODE) : NULL;
+    const char *field = is_zombie(line) ? proc_stat_field(line, FIELD_EXIT_CODE) : NULL;
     int wait_status = field ? (int)strtol(field, NULL, 10) : 0;
     struct pidfd_report report = {.mask = PIDFD_REPORT_EXIT};
 

@@ -33,9 +33,9 @@ def old(tmp_path_factory):
     sources = [SOURCE / name for name in make_variable("libmemtrack_so_SOURCES") if name.endswith(".c")]
     build("libmemtrack.so", f"-I{SOURCE}/lib", f"-I{BUILD}", "-isystem", folder, *make_variable("tracer_cflags"),
           *make_variable("tracer_ldflags"), *sources)
-    for name in ("plugin_host", "puppet", "short_lived_threads"):
-        build(name, "-g", "-fno-builtin", PROGRAMS / f"{name}.c", f"-Wl,--dynamic-linker={libraries}/ld-2.28.so",
-              f"-Wl,--disable-new-dtags,-rpath={libraries}")
+    for name in ("plugin_host", "puppet", "short_lived_threads", "scan/dead_stacks"):
+        build(Path(name).name, "-g", "-fno-builtin", PROGRAMS / f"{name}.c",
+              f"-Wl,--dynamic-linker={libraries}/ld-2.28.so", f"-Wl,--disable-new-dtags,-rpath={libraries}")
     for name in ("first_twin", "second_twin"):
         build(f"{name}.so", "-g", "-fno-builtin", "-fPIC", "-shared", f"-I{SOURCE}", PROGRAMS / f"plugins/{name}.c")
     return folder
@@ -64,6 +64,13 @@ def test_plugins_are_not_taken_for_the_loader(old, record_old):
     # Where a plugin lands is the kernel's choice. The gap is 2 MiB wide.
     assert recording.value("SELECT end_address - start_address FROM modules WHERE name = 'ld-2.28.so'") < MIB
     assert all("main" in [frame["function"] for frame in row["stack"]] for row in lost)
+
+
+@pytest.mark.parametrize("fate", ["joined", "running"])
+@pytest.mark.parametrize("stack", ["guarded", "unguarded", "mapped"])
+def test_libpthreads_lists_show_where_frames_are_dead(record_old, stack, fate):
+    first = record_old("dead_stacks", stack, fate).rows("leaks")[0]
+    assert (first["kind"], first["function"], first["blocks"]) == ("lost", "lose", 4)
 
 
 def test_the_stacks_that_libpthread_maps_are_not_the_programs(record_old):

@@ -34,6 +34,11 @@ def test_a_dead_frame_hides_no_leak(record_once, stack, fate):
     assert kinds_at(recording, "dead_stacks.c", "lost", "held") == [{"lost": THREADS}, {held: THREADS}]
 
 
+def test_the_frames_of_a_main_thread_that_has_ended_hide_no_leak(record_once):
+    recording = record_once(program("scan/main_ends_first"))
+    assert kinds_at(recording, "main_ends_first.c", "lost", "held") == [{"lost": 1}, {"reachable": 1}]
+
+
 def test_mallocs_own_stale_pointer_hides_no_leak(record_once):
     assert kinds_at(record_once(program("scan/stale_heap")), "stale_heap.c", "lost") == [{"lost": 1}]
 
