@@ -2,17 +2,25 @@
 
 #include "base/memory.h"
 
-/* A small set is kept sparse, since collisions cost more than its memory does. A large one stays between a half and
- * three quarters full, which is 43 to 64 bytes for each block. */
+/* A small set that is busy is kept sparse, since collisions cost more than its memory does. Most processes are never
+ * busy, and there may be thousands of them. A large set stays between a half and three quarters full, which is 43 to 64
+ * bytes for each block. */
 enum { FIRST_CAPACITY = 64, SPARSE_UP_TO = 1 << 16, DOUBLED_UP_TO = 1 << 19 };
 
-static size_t capacity_for(size_t count)
+static size_t limit_for(const struct live_set *set, size_t capacity)
+{
+    if (capacity > SPARSE_UP_TO)
+        return capacity / 4 * 3;
+    return set->removals >= LIVE_SET_BUSY_REMOVALS ? capacity / 8 : capacity / 2;
+}
+
+static size_t capacity_for(const struct live_set *set)
 {
     size_t capacity = FIRST_CAPACITY;
 
-    while (capacity <= DOUBLED_UP_TO && count >= (capacity <= SPARSE_UP_TO ? capacity / 8 : capacity / 4 * 3))
+    while (capacity <= DOUBLED_UP_TO && set->count >= limit_for(set, capacity))
         capacity *= 2;
-    return capacity <= DOUBLED_UP_TO ? capacity : count / 3 * 5;
+    return capacity <= DOUBLED_UP_TO ? capacity : set->count / 3 * 5;
 }
 
 /* Both tables are in the order of the hash, so the old one's pages are given back as fast as the new one's are used. */
@@ -21,9 +29,9 @@ void live_set_resize(struct live_set *set)
     struct live_set old = *set;
     void *kept = old.blocks;
 
-    set->capacity = capacity_for(set->count);
+    set->capacity = capacity_for(set);
     set->blocks = memory_allocate(set->capacity, sizeof *set->blocks);
-    set->limit = set->capacity <= SPARSE_UP_TO ? set->capacity / 8 : set->capacity / 4 * 3;
+    set->limit = limit_for(set, set->capacity);
     for (size_t index = 0; index < old.capacity; index++) {
         if (!old.blocks[index].address)
             continue;
@@ -39,7 +47,7 @@ void live_set_resize(struct live_set *set)
 
 void live_set_trim(struct live_set *set)
 {
-    if (set->capacity > DOUBLED_UP_TO ? set->count < set->capacity / 2 : capacity_for(set->count) < set->capacity / 4)
+    if (set->capacity > DOUBLED_UP_TO ? set->count < set->capacity / 2 : capacity_for(set) < set->capacity / 4)
         live_set_resize(set);
 }
 

@@ -21,7 +21,11 @@ struct live_set {
     size_t capacity;
     size_t count;
     size_t limit; /* the count at which it grows */
+    uint64_t removals;
 };
+
+/* A set that has had this many removals is busy, and is given more room. */
+enum { LIVE_SET_BUSY_REMOVALS = 1 << 14 };
 
 void live_set_resize(struct live_set *set);
 /* Shrinks a set that has lost many blocks. */
@@ -64,4 +68,6 @@ static inline void live_set_remove(struct live_set *set, struct live_block *bloc
     }
     set->blocks[hole].address = 0;
     set->count--;
+    if (__builtin_expect(++set->removals == LIVE_SET_BUSY_REMOVALS, 0))
+        set->limit = 0; /* so that the next look-up resizes it */
 }
