@@ -1,12 +1,6 @@
 /* Pools of many shapes, for --hook. With an argument, it waits for the test first. */
 #include "scenario.h"
 
-#ifdef __clang__
-#define OPAQUE NOINLINE
-#else
-#define OPAQUE __attribute__((noipa))
-#endif
-
 enum { ARENA_SIZE = 1 << 20, SLOT_SIZE = 256 };
 
 namespace store

@@ -1,12 +1,6 @@
 /* Holds a known amount of each kind of memory. With an argument, it waits for the test half way. */
 #include "pacing.h"
 
-#ifdef __clang__
-#define OPAQUE NOINLINE
-#else
-#define OPAQUE __attribute__((noipa))
-#endif
-
 enum {
     GLOBAL_SIZE = 6 * MIB,
     BLOCK_SIZE = 10 * MIB,

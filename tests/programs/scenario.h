@@ -18,6 +18,13 @@
 #define REPEAT(count) for (long repetition = 0; repetition < (count); repetition++)
 #define CHECK(condition) check(condition, #condition, __FILE__, __LINE__)
 
+/* A function that is called as it is written, with no copy made for its callers. */
+#ifdef __clang__
+#define OPAQUE NOINLINE
+#else
+#define OPAQUE __attribute__((noipa))
+#endif
+
 /* Macros, so that the line that uses them owns the blocks. */
 #define LEAK(count, size) REPEAT(count) keep(malloc(size))
 #define CHURN(count, size) REPEAT(count) free(keep(malloc(size)))

@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 
 import pytest
-from attaching import build
-from harness import LEAKS, SOURCE, output_of, program
+from attaching import Attachment, build, require_ptrace
+from harness import LEAKS, SOURCE, Process, output_of, program
 from libraries import debian, library
 from python_cases import host
 
@@ -44,7 +44,8 @@ def installed_mimalloc():
     """The one that the compiler finds, which under scripts/check-sid is sid's."""
     debian("libmimalloc.so.2")
     probe = library("probe.so", "int unused;", "-lmimalloc", "-Wl,-Map=probe.map")
-    return Path(re.search(r"(?m)^LOAD (.*libmimalloc.so)$", probe.with_suffix(".map").read_text())[1]).resolve()
+    (path,) = re.findall(r"(?m)^LOAD (.*libmimalloc.so)$", probe.with_suffix(".map").read_text())
+    return Path(path).resolve()
 
 
 def test_jemalloc_resizes_in_place_and_discards_arenas(record):
@@ -70,6 +71,18 @@ def test_mimalloc_inside_a_plugin(record, mimalloc_calls):
     assert recording.table("SELECT live_blocks, earlier_frees FROM heaps WHERE heap = 'mimalloc'") == [
         (recording.result.stdout.count("\n"), 0)]
     assert recording.value("SELECT allocs FROM heaps WHERE heap = 'mmap'") == 0
+
+
+def test_mimalloc_after_an_attach(mimalloc_calls):
+    host_program, *opening, running = mimalloc_calls
+    require_ptrace()
+    with Process(host_program, *opening, "wait", running) as target:
+        target.expect("waiting")
+        with Attachment(target.pid) as attachment:
+            result = target.finish()
+            assert result.returncode == 0, result.stderr
+            recording = attachment.ended()
+    assert_matches_own_account(recording, result.stdout, "mimalloc_calls.c", "mimalloc")
 
 
 def test_mimalloc_as_malloc(record_once, mimalloc_calls):

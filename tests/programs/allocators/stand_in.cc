@@ -6,11 +6,13 @@
 
 #include "accounts.h"
 
-#define EXPORTED extern "C" __attribute__((noipa))
+#define EXPORTED extern "C" OPAQUE
+
+using block_pointer = void *;
 
 enum { ARENA_SIZE = 1 << 20, SLOT_SIZE = 1024 };
 
-static __attribute__((noipa)) void *take(size_t size)
+static OPAQUE void *take(size_t size)
 {
     static char *arena;
     static size_t used;
@@ -22,16 +24,16 @@ static __attribute__((noipa)) void *take(size_t size)
     return arena + used;
 }
 
-static __attribute__((noipa)) void give(void *block)
+static OPAQUE void give(void *block)
 {
     memset(block, 0, SLOT_SIZE);
 }
 
 /* Each function has a body of its own, long enough for a patch. */
-#define ALLOCATES(name, parameters) \
-    EXPORTED void *name parameters  \
-    {                               \
-        return keep(take(size));    \
+#define ALLOCATES(name, parameters)        \
+    EXPORTED block_pointer name parameters \
+    {                                      \
+        return keep(take(size));           \
     }
 #define FREES(name, parameters)   \
     EXPORTED void name parameters \
@@ -91,23 +93,22 @@ RETURNS_SIZE(__size_returning_new, (size_t size))
 RETURNS_SIZE(__size_returning_new_aligned_hot_cold, (size_t size, std::align_val_t, __hot_cold_t))
 RETURNS_SIZE(tcmalloc_size_returning_operator_new_nothrow, (size_t size))
 
-__attribute__((noipa)) void *operator new(size_t size)
+OPAQUE void *operator new(size_t size)
 {
     return keep(take(size));
 }
 
-__attribute__((noipa)) void *operator new(size_t size, __hot_cold_t)
+OPAQUE void *operator new(size_t size, __hot_cold_t)
 {
     return keep(take(size));
 }
 
-__attribute__((noipa)) void *operator new[](size_t size, std::align_val_t, const std::nothrow_t &,
-                                            __hot_cold_t) noexcept
+OPAQUE void *operator new[](size_t size, std::align_val_t, const std::nothrow_t &, __hot_cold_t) noexcept
 {
     return keep(take(size));
 }
 
-__attribute__((noipa)) void operator delete(void *block) noexcept
+OPAQUE void operator delete(void *block) noexcept
 {
     give(block);
     stay_on_stack();

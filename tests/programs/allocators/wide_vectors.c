@@ -29,13 +29,13 @@ char *wide_take(vector first, vector second);
 vector wide_give(void *block);
 void call_leaf(const struct registers *before, struct registers *after, const char *block);
 
-__attribute__((noipa)) char *wide_take(vector first, vector second)
+OPAQUE char *wide_take(vector first, vector second)
 {
     total += first * second;
     return strdup(text);
 }
 
-__attribute__((noipa)) vector wide_give(void *block)
+OPAQUE vector wide_give(void *block)
 {
     free(block);
     return total;
