@@ -86,12 +86,6 @@ static void answer(struct source *source, uint32_t question, const struct wire_p
     wire_futex_wake(&region->answered);
 }
 
-static void keep_waiting(struct source *source, uint32_t question)
-{
-    (void)question;
-    ((struct shared_source *)source)->region->heartbeat++;
-}
-
 /* The pages stay in the process. They are only no longer mapped here. */
 static void trim(struct source *source)
 {
@@ -136,8 +130,8 @@ static void destroy(struct source *source)
 
 struct source *shared_source_create(int memory, enum wire_clock clock, struct error *error)
 {
-    static const struct source_methods methods = {
-        read_region, wait_for_doorbell, answer, keep_waiting, trim, has_unannounced, beat, interrupt, destroy};
+    static const struct source_methods methods = {read_region, wait_for_doorbell, answer, trim, has_unannounced,
+                                                  beat,        interrupt,         destroy};
     AUTO_CLOSE int descriptor = memory;
     int seals = fcntl(descriptor, F_GET_SEALS);
     struct stat status;

@@ -20,8 +20,6 @@ struct source_methods {
     void (*wait)(struct source *source, int timeout_ms);
     /* Takes at most WIRE_MAX_PATCHES patches. */
     void (*answer)(struct source *source, uint32_t question, const struct wire_patch *patches, size_t count);
-    /* Keeps a tracer waiting for the answer to `question`. */
-    void (*keep_waiting)(struct source *source, uint32_t question);
     /* Gives back the memory that only a busy process needs. */
     void (*trim)(struct source *source);
     /* Whether records have arrived that do not end a wait by themselves. Any thread may call it. */

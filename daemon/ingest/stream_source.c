@@ -147,12 +147,6 @@ static void answer(struct source *source, uint32_t question, const struct wire_p
     pthread_mutex_unlock(&stream->lock);
 }
 
-static void keep_waiting(struct source *source, uint32_t question)
-{
-    (void)question;
-    source->methods->beat(source);
-}
-
 static void trim(struct source *source)
 {
     struct stream_source *stream = (struct stream_source *)source;
@@ -203,7 +197,7 @@ static void destroy(struct source *source)
 
 struct source *stream_source_create(int socket, struct error *error)
 {
-    static const struct source_methods methods = {read_stream,     wait_for_data, answer,    keep_waiting, trim,
+    static const struct source_methods methods = {read_stream,     wait_for_data, answer,    trim,
                                                   has_unannounced, beat,          interrupt, destroy};
     int wake_up = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 

@@ -2,7 +2,7 @@
 
 #include <sys/uio.h>
 
-enum { WORD = sizeof(uint64_t), SIGN_OF_LIFE_MS = 200 };
+enum { WORD = sizeof(uint64_t) };
 
 static bool may_hold_pointers(const struct memory_window *window, uint64_t address)
 {
@@ -12,16 +12,6 @@ static bool may_hold_pointers(const struct memory_window *window, uint64_t addre
     if (state & PAGE_OF_FILE)
         return area->kind == AREA_SHARED || area->kind <= AREA_POOL;
     return window->skips_inherited_pages ? state & (PAGE_EXCLUSIVE | PAGE_SWAPPED) : state;
-}
-
-static void give_sign_of_life(struct memory_window *window)
-{
-    struct ingest *ingest = window->ingest;
-
-    if (timebase_now_ms() < window->next_sign_of_life_ms || !ingest->exit_scan.question)
-        return;
-    ingest->source->methods->keep_waiting(ingest->source, (uint32_t)ingest->exit_scan.question);
-    window->next_sign_of_life_ms = timebase_now_ms() + SIGN_OF_LIFE_MS;
 }
 
 /* A read stops short at a guard page. Only /proc/PID/mem can read a page that the program has protected. */
@@ -39,7 +29,6 @@ static void fill(struct memory_window *window, uint64_t page)
     window->start = page;
     window->end = page + (uint64_t)MAX(size, 0);
     dead_frames_clear(window->dead_frames, window->ingest, window->graph, window->words, window->start, window->end);
-    give_sign_of_life(window);
 }
 
 uint64_t memory_window_move(struct memory_window *window, uint64_t address, uint64_t end)

@@ -17,7 +17,6 @@ struct memory_window {
     bool skips_inherited_pages;
 
     const struct area *area; /* the one that is being read; the user moves it on */
-    int64_t next_sign_of_life_ms;
     uint64_t start;
     uint64_t end;
     uint64_t words[MEMORY_WINDOW_SIZE / sizeof(uint64_t)];
