@@ -9,6 +9,7 @@ portable_tests = \
 	tests/system/test_locks.py \
 	tests/system/test_plugins.py \
 	tests/system/test_processes.py \
+	tests/system/test_sandbox.py \
 	tests/system/test_stacks.py \
 	tests/system/test_threads.py
 
@@ -46,6 +47,7 @@ system_tests = \
 	tests/system/test_merge.py \
 	tests/system/test_metrics.py \
 	tests/system/test_names.py \
+	tests/system/test_other_tools.py \
 	tests/system/test_patches.py \
 	tests/system/test_privacy.py \
 	tests/system/test_python.py \

@@ -17,6 +17,11 @@ static const char *const action_keywords[WIRE_ACTIONS] = {
     [WIRE_ACTION_UNMAP] = "unmap",
     [WIRE_ACTION_REMAP] = "remap",
     [WIRE_ACTION_EXECVE] = "execve",
+    [WIRE_ACTION_EXECVEAT] = "execveat",
+    [WIRE_ACTION_FEXECVE] = "fexecve",
+    [WIRE_ACTION_MLOCKALL] = "mlockall",
+    [WIRE_ACTION_PRCTL] = "prctl",
+    [WIRE_ACTION_SYSCALL] = "syscall",
     [WIRE_ACTION_EXIT] = "exit",
     [WIRE_ACTION_ABORT] = "abort",
 };

@@ -1,5 +1,5 @@
-/* The calls that start another program or end this one. The hooks change nothing about the call.
- * libc's exec functions call each other internally, so each needs its own. */
+/* The calls that start another program or end this one. libc's exec functions call each other internally, so each needs
+ * its own. */
 #include <alloca.h>
 #include <paths.h>
 #include <stdarg.h>
@@ -7,20 +7,24 @@
 #include "tracer/ending.h"
 #include "tracer/launch.h"
 #include "tracer/next.h"
-#include "tracer/session.h"
+#include "tracer/watched_call.h"
+
+static int run_exec(long number, void *function, long program, char *const arguments[], char *const environment[])
+{
+    return (int)watched_call_run(
+        &(struct watched_call){number, {program, (long)arguments, (long)environment}, .function = function});
+}
 
 static int run_path(const char *path, char *const arguments[], char *const environment[])
 {
     next_resolve();
-    launch_before_exec(path, false, environment);
-    return launch_after_exec(next.execve(path, arguments, environment));
+    return run_exec(SYS_execve, next.execve, (long)path, arguments, environment);
 }
 
 static int run_name(const char *name, char *const arguments[], char *const environment[])
 {
     next_resolve();
-    launch_before_exec(name, true, environment);
-    return launch_after_exec(next.execvpe(name, arguments, environment));
+    return run_exec(WATCHED_EXECVPE, next.execvpe, (long)name, arguments, environment);
 }
 
 EXPORT int execve(const char *path, char *const arguments[], char *const environment[])
@@ -46,8 +50,18 @@ EXPORT int execvp(const char *name, char *const arguments[])
 EXPORT int fexecve(int descriptor, char *const arguments[], char *const environment[])
 {
     next_resolve();
-    launch_before_exec(arguments[0], true, environment);
-    return launch_after_exec(next.fexecve(descriptor, arguments, environment));
+    return run_exec(WATCHED_FEXECVE, next.fexecve, descriptor, arguments, environment);
+}
+
+/* Before 2.34, glibc has no such function. */
+EXPORT int execveat(int folder, const char *path, char *const arguments[], char *const environment[], int flags)
+{
+    next_resolve();
+    return (int)watched_call_run(
+        &(struct watched_call){SYS_execveat,
+                               {folder, (long)path, (long)arguments, (long)environment, flags},
+                               .function = next.execveat ? (void *)next.execveat : (void *)next.syscall,
+                               .takes_number = !next.execveat});
 }
 
 typedef int runner(const char *program, char *const arguments[], char *const environment[]);
@@ -89,9 +103,10 @@ DEFINE_LIST_EXEC(execlp, run_name, false)
         pid_t unwanted = 0;                                                                                  \
         pid_t *child = pid ? pid : &unwanted;                                                                \
         next_resolve();                                                                                      \
+        environment = LAUNCH_SAFE_ENVIRONMENT(environment);                                                  \
         int result = next.name(child, program, actions, attributes, arguments, environment);                 \
         if (result == 0)                                                                                     \
-            launch_note(*child, program, search, environment);                                               \
+            launch_note(*child, (struct launch_target){AT_FDCWD, program, search}, environment);             \
         return result;                                                                                       \
     }
 
@@ -101,8 +116,8 @@ DEFINE_SPAWN(posix_spawnp, true)
 static void before_shell(void)
 {
     next_resolve();
-    if (!launch_inherits_tracer(environ))
-        launch_note(0, _PATH_BSHELL, false, environ);
+    if (launch_find_inheritance(environ) != WIRE_INHERITS_TRACER)
+        launch_note(0, (struct launch_target){.folder = AT_FDCWD, .path = _PATH_BSHELL}, environ);
 }
 
 EXPORT int system(const char *command)

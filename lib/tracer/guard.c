@@ -52,15 +52,23 @@ static bool is_freed(const struct wire_guard *guard)
     return guard->tag == ~wire_guard_tag(guard, (uintptr_t)(guard + 1));
 }
 
-/* Returns NULL unless the block is ours. One of glibc's may begin right behind an unmapped page. */
+/* A block of glibc's may begin just after the start of a mapping, but never right at it. */
+static bool can_read_guard(const struct wire_guard *guard)
+{
+    size_t in_page = (uintptr_t)(guard + 1) % SMALLEST_PAGE;
+
+    if (!in_page)
+        return system_may_be_readable((uintptr_t)guard);
+    return in_page >= sizeof *guard || guard->front.red[WIRE_RED_ZONE - 1] == WIRE_RED_BYTE ||
+           system_can_read((uintptr_t)guard);
+}
+
+/* Returns NULL unless the block is ours. */
 static struct wire_guard *find_guard(void *block)
 {
     struct wire_guard *guard = (struct wire_guard *)block - 1;
-    size_t in_page = (uintptr_t)block % SMALLEST_PAGE;
 
-    if (!block || (uintptr_t)block % MALLOC_ALIGNMENT ||
-        (in_page < sizeof *guard && (!in_page || guard->front.red[WIRE_RED_ZONE - 1] != WIRE_RED_BYTE) &&
-         !system_can_read((uintptr_t)guard)))
+    if (!block || (uintptr_t)block % MALLOC_ALIGNMENT || !can_read_guard(guard))
         return NULL;
     return guard->tag == wire_guard_tag(guard, (uintptr_t)block) || is_freed(guard) ? guard : NULL;
 }

@@ -6,17 +6,26 @@
 
 #include "tracer/lock.h"
 #include "tracer/record.h"
+#include "tracer/sandbox.h"
+#include "tracer/strings.h"
 #include "tracer/transport.h"
+
+#define DESCRIPTOR_FOLDER "/proc/self/fd/"
 
 /* Under the lock. */
 static char candidate[PATH_MAX];
 static char program_path[PATH_MAX];
 
-bool launch_inherits_tracer(char *const *environment)
+enum wire_inheritance launch_find_inheritance(char *const *environment)
 {
     const char *preload = system_find_variable(environment, "LD_PRELOAD");
+    const char *socket = system_find_variable(environment, WIRE_ENV_SOCKET);
 
-    return preload && strstr(preload, WIRE_TRACER_NAME) && system_find_variable(environment, WIRE_ENV_SOCKET);
+    if (!preload || !strstr(preload, WIRE_TRACER_NAME) || !socket)
+        return WIRE_INHERITS_NOTHING;
+    if (!*socket)
+        return sandbox_bars_tracer() ? WIRE_INHERITS_SANDBOX : WIRE_INHERITS_NOTHING;
+    return strcmp(socket, session.address.sun_path) == 0 ? WIRE_INHERITS_TRACER : WIRE_INHERITS_OTHER_DAEMON;
 }
 
 static const char *search_path(const char *name)
@@ -41,35 +50,84 @@ static const char *search_path(const char *name)
     return name;
 }
 
-void launch_note(int32_t pid, const char *path, bool search, char *const *environment)
+static const char *follow_descriptor(int folder, const char *path)
+{
+    char link[sizeof DESCRIPTOR_FOLDER "4294967295"];
+
+    *strings_put_number(stpcpy(link, DESCRIPTOR_FOLDER), (unsigned)folder) = '\0';
+    long length = system_call(SYS_readlinkat, AT_FDCWD, link, candidate, sizeof candidate);
+    if (length <= 0 || (size_t)length + 1 + strlen(path) >= sizeof candidate)
+        return path;
+    if (*path)
+        candidate[length++] = '/';
+    stpcpy(candidate + length, path);
+    return candidate;
+}
+
+static const char *find_path(struct launch_target target)
+{
+    if (target.search)
+        return search_path(target.path);
+    return target.folder == AT_FDCWD || *target.path == '/' ? target.path
+                                                            : follow_descriptor(target.folder, target.path);
+}
+
+void launch_note(int32_t pid, struct launch_target target, char *const *environment)
 {
     KEEP_ERRNO;
 
-    if (!path || !session_ensure() || (!session.follows_children && pid != session.pid))
+    if (!target.path || !session_ensure() || (!session.follows_children && pid != session.pid))
         return;
-    struct wire_launch launch = {pid,
-                                 launch_inherits_tracer(environment) ? WIRE_INHERITS_TRACER : WIRE_INHERITS_NOTHING};
+    struct wire_launch launch = {pid, launch_find_inheritance(environment)};
     lock_take();
-    size_t length = system_absolute_path(search ? search_path(path) : path, program_path, sizeof program_path);
+    size_t length = system_absolute_path(find_path(target), program_path, sizeof program_path);
     record_note(WIRE_LAUNCH, &launch, sizeof launch, program_path, length);
     lock_release();
 }
 
-void launch_before_exec(const char *path, bool search, char *const *environment)
+void launch_before_exec(struct launch_target target, char *const *environment)
 {
-    if (session_ensure() && system_pid() == session.pid)
+    if (!session_ensure())
+        return;
+    if (system_pid() == session.pid)
         transport_hurry(true);
-    launch_note(system_pid(), path, search, environment);
+    launch_note(system_pid(), target, environment);
 }
 
-int launch_after_exec(int result)
+void launch_after_failed_exec(void)
 {
-    uint64_t pid = (uint64_t)system_pid();
+    KEEP_ERRNO;
 
     if (!session_ensure())
-        return result;
-    record_note(WIRE_LAUNCH_FAILED, &pid, sizeof pid, NULL, 0);
+        return;
+    record_note(WIRE_LAUNCH_FAILED, &(uint64_t){(uint64_t)system_pid()}, sizeof(uint64_t), NULL, 0);
     if (system_pid() == session.pid)
         transport_hurry(false);
-    return result;
+}
+
+char **launch_switch_off_tracer(char **environment)
+{
+    static char empty[] = WIRE_ENV_SOCKET "=";
+    char **entry = system_find_entry(environment, WIRE_ENV_SOCKET);
+
+    if (entry)
+        *entry = empty;
+    return environment;
+}
+
+/* It is 0 if no copy is needed. */
+size_t launch_copy_size(char *const *environment)
+{
+    size_t count = 0;
+
+    if (!environment || !sandbox_bars_tracer())
+        return 0;
+    while (environment[count])
+        count++;
+    return (count + 1) * sizeof *environment;
+}
+
+char *const *launch_make_safe(char *const *environment, char **room, size_t size)
+{
+    return size ? launch_switch_off_tracer(memcpy(room, environment, size)) : environment;
 }

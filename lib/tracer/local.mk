@@ -1,6 +1,6 @@
 wire_sources = lib/wire/clock.h lib/wire/futex.h lib/wire/guard.h lib/wire/injection.h lib/wire/message.h \
 	lib/wire/patch.h lib/wire/protocol.h lib/wire/rank.h lib/wire/records.h lib/wire/region.h \
-	lib/wire/system_call.h
+	lib/wire/seccomp_filter.h lib/wire/system_call.h
 
 tracer_common_sources = \
 	lib/tracer/allocator_code.c lib/tracer/allocator_code.h \
@@ -9,6 +9,8 @@ tracer_common_sources = \
 	lib/tracer/ending.c lib/tracer/ending.h \
 	lib/tracer/exports_memory.c \
 	lib/tracer/exports_process.c \
+	lib/tracer/exports_system.c \
+	lib/tracer/filters.c lib/tracer/filters.h \
 	lib/tracer/fork_gate.c lib/tracer/fork_gate.h \
 	lib/tracer/forks.c lib/tracer/forks.h \
 	lib/tracer/guard.c lib/tracer/guard.h \
@@ -21,9 +23,11 @@ tracer_common_sources = \
 	lib/tracer/lines.c lib/tracer/lines.h \
 	lib/tracer/lock.c lib/tracer/lock.h \
 	lib/tracer/memtrack.h \
+	lib/tracer/memory_lock.c lib/tracer/memory_lock.h \
 	lib/tracer/module.c lib/tracer/module.h \
 	lib/tracer/modules.c lib/tracer/modules.h \
 	lib/tracer/next.c lib/tracer/next.h \
+	lib/tracer/other_tools.c lib/tracer/other_tools.h \
 	lib/tracer/parking.c lib/tracer/parking.h \
 	lib/tracer/patches.h \
 	lib/tracer/preload.c lib/tracer/preload.h \
@@ -32,6 +36,7 @@ tracer_common_sources = \
 	lib/tracer/region_map.c lib/tracer/region_map.h \
 	lib/tracer/sampler.c lib/tracer/sampler.h \
 	lib/tracer/reference.c lib/tracer/reference.h \
+	lib/tracer/sandbox.c lib/tracer/sandbox.h \
 	lib/tracer/session.c lib/tracer/session.h \
 	lib/tracer/signals.c lib/tracer/signals.h \
 	lib/tracer/stamp.c lib/tracer/stamp.h \
@@ -44,6 +49,7 @@ tracer_common_sources = \
 	lib/tracer/thread.c lib/tracer/thread.h \
 	lib/tracer/transport.c lib/tracer/transport.h \
 	lib/tracer/unwind.h \
+	lib/tracer/watched_call.c lib/tracer/watched_call.h \
 	lib/tracer/wiped_page.c lib/tracer/wiped_page.h
 
 tracer_portable_sources = lib/tracer/portable/patches.c lib/tracer/portable/python.c \
@@ -78,19 +84,21 @@ tracer_tuned_sources = \
 # The tracer links only libc. -z now keeps the lazy binder off small stacks, and -z nodelete keeps hooks mapped.
 # _FORTIFY_SOURCE would bring back libc's string functions; see strings.h.
 tracer_cflags = -std=gnu11 $(WARNING_FLAGS) -fPIC -fvisibility=hidden -fasynchronous-unwind-tables -fno-plt \
-	-Wp,-U_FORTIFY_SOURCE
+	-Wp,-U_FORTIFY_SOURCE -DIN_TRACER
 tracer_ldflags = -shared -pthread -Wl,-soname,libmemtrack.so -Wl,--as-needed \
 	-Wl,-z,defs -Wl,-z,now -Wl,-z,relro -Wl,-z,nodelete -Wl,-z,initfirst -Wl,-z,noexecstack
 
 sharedexec_PROGRAMS += libmemtrack.so
 libmemtrack_so_SOURCES = $(wire_sources) $(tracer_common_sources)
+libmemtrack_so_LDFLAGS = $(tracer_ldflags)
+EXTRA_DIST += lib/tracer/x86_64/versions.map
 if TUNED
 libmemtrack_so_SOURCES += $(tracer_tuned_sources)
+libmemtrack_so_LDFLAGS += -Wl,--version-script=$(srcdir)/lib/tracer/x86_64/versions.map
 else
 libmemtrack_so_SOURCES += $(tracer_portable_sources)
 endif
 libmemtrack_so_CFLAGS = $(tracer_cflags)
-libmemtrack_so_LDFLAGS = $(tracer_ldflags)
 libmemtrack_so_LDADD = -ldl
 
 include_HEADERS = lib/tracer/memtrack.h

@@ -4,6 +4,8 @@
 #include "tracer/wiped_page.h"
 
 enum { FREE, HELD, CONTENDED };
+/* A new seccomp filter may keep the holder from waking those that wait. */
+enum { RETRY_NS = 100000000 };
 
 static uint64_t holder_signals;
 static THREAD_LOCAL unsigned depth;
@@ -21,7 +23,8 @@ void lock_take(void)
     wiped_page->lock_users++;
     if (!atomic_compare_exchange_strong(&wiped_page->lock, &expected, HELD))
         while (atomic_exchange(&wiped_page->lock, CONTENDED) != FREE)
-            system_call(SYS_futex, &wiped_page->lock, FUTEX_WAIT_PRIVATE, CONTENDED, NULL, NULL, 0);
+            system_call(SYS_futex, &wiped_page->lock, FUTEX_WAIT_PRIVATE, CONTENDED,
+                        &(struct timespec){.tv_nsec = RETRY_NS});
     holder_signals = previous_signals;
     depth = 1;
 }

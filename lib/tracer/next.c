@@ -75,6 +75,7 @@ void next_redirect(uintptr_t entry, uintptr_t trampoline)
         next_unguarded.name = (__typeof__(next.name))trampoline;                                      \
     }
     NEXT_ALLOCATOR_FUNCTIONS(REDIRECT)
+    NEXT_PATCHED_PROCESS_FUNCTIONS(REDIRECT)
 #undef REDIRECT
 }
 

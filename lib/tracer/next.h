@@ -5,15 +5,22 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 
 #include "tracer/system.h"
+
+#if !__GLIBC_PREREQ(2, 34)
+int execveat(int folder, const char *path, char *const arguments[], char *const environment[], int flags);
+#endif
 
 // clang-format off
 #define NEXT_ALLOCATOR_FUNCTIONS(X) \
     X(malloc) X(free) X(calloc) X(realloc) X(reallocarray) X(posix_memalign) X(aligned_alloc) X(memalign) X(valloc) \
     X(pvalloc) X(malloc_usable_size) X(mmap) X(munmap) X(mremap)
 #define NEXT_PROCESS_FUNCTIONS(X) \
-    X(execve) X(execvpe) X(fexecve) X(posix_spawn) X(posix_spawnp) X(system) X(popen) X(_exit)
+    X(execve) X(execveat) X(execvpe) X(fexecve) X(posix_spawn) X(posix_spawnp) X(system) X(popen) X(_exit) \
+    NEXT_PATCHED_PROCESS_FUNCTIONS(X)
+#define NEXT_PATCHED_PROCESS_FUNCTIONS(X) X(mlockall) X(prctl) X(syscall)
 // clang-format on
 
 struct next_functions {

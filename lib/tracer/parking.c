@@ -5,6 +5,7 @@
 #include <string.h>
 #include <ucontext.h>
 
+#include "tracer/filters.h"
 #include "tracer/lock.h"
 #include "tracer/signals.h"
 #include "tracer/tasks.h"
@@ -183,8 +184,10 @@ static void run_round(struct round *round)
 /* Faults come first: a thread that is still running may touch what the exit handlers have just destroyed. */
 static const char *prepare(void)
 {
+    bool is_allowed = filters_allow(SYS_tgkill) && filters_allow(SYS_rt_sigreturn);
+
     for (int number = 1; number <= SIGNAL_COUNT; number++)
-        if (is_urgent(number) && !take_over_signal(number))
+        if (is_urgent(number) && !(is_allowed && take_over_signal(number)))
             return "its sandbox does not let its threads be stopped";
     progress = system_map(MAX_TID);
     return progress ? NULL : "it had no memory left for stopping its threads";

@@ -7,6 +7,7 @@
 #include "config.h"
 #include "tracer/ending.h"
 #include "tracer/next.h"
+#include "tracer/other_tools.h"
 #include "tracer/session.h"
 #include "tracer/strings.h"
 #include "wire/rank.h"
@@ -34,7 +35,7 @@ static bool configure(char *const *environment)
     const char *hooks = system_find_variable(environment, WIRE_ENV_HOOKS);
     const char *sample = system_find_variable(environment, WIRE_ENV_SAMPLE);
 
-    if (!path || strlen(path) >= sizeof session.address.sun_path || getauxval(AT_SECURE) ||
+    if (!path || !*path || strlen(path) >= sizeof session.address.sun_path || getauxval(AT_SECURE) ||
         (only_pid && parse_number(only_pid) != (uint64_t)system_pid()))
         return false;
     session.address.sun_family = AF_UNIX;
@@ -74,9 +75,14 @@ static void start(char *const *arguments, char *const *environment)
 
     atomic_store(&wiped_page->generation, GENERATION_OFF);
     next_resolve();
-    if (next_is_interposed() && configure(environment) &&
-        session_set_up(system_open(libunwind ? libunwind : LIBUNWIND_FILE)))
-        session_start(WIRE_ORIGIN_EXEC, *arguments ? *arguments : "", measure_arguments(arguments), NULL, 0);
+    if (!next_is_interposed() || !configure(environment))
+        return;
+    const char *command = *arguments ? *arguments : "";
+    const char *obstacle = other_tools_find();
+    if (obstacle)
+        session_decline(command, measure_arguments(arguments), obstacle);
+    else if (session_set_up(system_open(libunwind ? libunwind : LIBUNWIND_FILE)))
+        session_start(WIRE_ORIGIN_EXEC, command, measure_arguments(arguments), NULL, 0);
 }
 
 void preload_start_late(void)
@@ -90,6 +96,9 @@ void preload_start_late(void)
 __attribute__((constructor)) static void construct(int count, char **arguments, char **environment)
 {
     (void)count;
+    next_resolve();
+    if (next_is_interposed())
+        other_tools_put_first(arguments, environment);
     if (session_generation() == GENERATION_UNSTARTED)
         start(arguments, environment);
     if (session_is_running())

@@ -100,8 +100,11 @@ bool session_set_up(int libunwind)
     int open_error = errno;
     bool is_first = !wiped_page_exists() && wiped_page_create();
 
-    if (is_first)
+    if (is_first) {
         forks_watch();
+        /* Before an attach, the program may have asked for that unseen. */
+        wiped_page->may_lock_new_memory = !next_is_interposed();
+    }
     /* An earlier attach may have found no room for it. */
     if (is_first || (unwinder_error == ENOMEM && !session_is_running()))
         unwinder_error = unwind_start(libunwind) ? 0 : libunwind < 0 ? open_error : errno;
@@ -141,13 +144,32 @@ static int start_while_loader_is_still(struct dl_phdr_info *info, size_t size, v
     return 1;
 }
 
+static void keep_command(const char *arguments, size_t size)
+{
+    command_size = size < sizeof command ? size : sizeof command;
+    memcpy(command, arguments, command_size);
+}
+
+void session_decline(const char *arguments, size_t size, const char *reason)
+{
+    keep_command(arguments, size);
+    session.scans_at_exit = false;
+    session.transport = WIRE_TRANSPORT_STREAM; /* which leaves no shared memory in the process */
+    lock_take();
+    if (begin(WIRE_ORIGIN_EXEC, connection_open())) {
+        record_problem(WIRE_PROBLEM_NOT_TRACED, 0, 0, reason);
+        transport_notify();
+        session_stop();
+    }
+    lock_release();
+}
+
 bool session_start(enum wire_origin origin, const char *arguments, size_t size, const struct wire_patch *patches,
                    size_t patch_count)
 {
     struct start start = {.origin = origin, .patches = patches, .patch_count = patch_count};
 
-    command_size = size < sizeof command ? size : sizeof command;
-    memcpy(command, arguments, command_size);
+    keep_command(arguments, size);
     session.attached = origin == WIRE_ORIGIN_ATTACH;
     session.pauses = 0;
     fork_gate_enter();

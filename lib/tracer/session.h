@@ -52,6 +52,8 @@ bool session_set_up(int libunwind);
  * `patches` are those that an injector has written. */
 bool session_start(enum wire_origin origin, const char *command, size_t command_size, const struct wire_patch *patches,
                    size_t patch_count);
+/* In place of both of these: only tells the daemon why the process runs untraced. */
+void session_decline(const char *command, size_t command_size, const char *reason);
 /* For the child of a fork: starts its session on `socket`, which it takes, or with -1 lets go of the parent's. Called
  * with the lock held. */
 void session_start_in_child(int socket);

@@ -1,5 +1,7 @@
 #include "tracer/signals.h"
 
+#include "tracer/filters.h"
+
 static const uint64_t faults = SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) |
                                SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS);
 
@@ -8,10 +10,14 @@ bool signals_is_fault(int number)
     return faults & SIGNAL_BIT(number);
 }
 
+/* No real mask has this signal in it. */
+#define NOT_BLOCKED SIGNAL_BIT(SIGKILL)
+
 static uint64_t block(uint64_t blocked)
 {
-    uint64_t previous = 0;
+    uint64_t previous = NOT_BLOCKED;
 
+    filters_begin_calls();
     system_call(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &previous, sizeof blocked);
     return previous;
 }
@@ -33,7 +39,11 @@ void signals_block_all(void)
 
 void signals_restore(uint64_t mask)
 {
-    system_call(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
+    /* A filter that has come since is not in force for this thread yet. */
+    if (mask != NOT_BLOCKED)
+        system_call_with(SYS_rt_sigprocmask,
+                         (const long[SYSTEM_CALL_ARGUMENTS]){SIG_SETMASK, (long)&mask, 0, sizeof mask});
+    filters_end_calls();
 }
 
 #ifdef __x86_64__

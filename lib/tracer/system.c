@@ -1,8 +1,37 @@
 #include "tracer/system.h"
 
 #include <string.h>
+#include <sys/auxv.h>
+
+#include "tracer/wiped_page.h"
 
 struct wire_range system_own_memory[WIRE_OWN_RANGES];
+
+/* A mapping that grows stays as it is, so only its first page is ever held against the limit on locked memory. */
+static long map_unlocked(size_t size, int protection, int flags, int descriptor, off_t offset)
+{
+    size_t page_size = getauxval(AT_PAGESZ);
+    long page = system_call(SYS_mmap, NULL, page_size, protection, flags, descriptor, offset);
+
+    if (page == -1)
+        return -1;
+    system_call(SYS_munlock, page, page_size);
+    long grown = system_call(SYS_mremap, page, page_size, size, MREMAP_MAYMOVE);
+    if (grown == -1)
+        system_call(SYS_munmap, page, page_size);
+    return grown;
+}
+
+void *system_map_file(void *address, size_t size, int protection, int flags, int descriptor, off_t offset)
+{
+    long result = -1;
+
+    if (wiped_page->may_lock_new_memory && !address)
+        result = map_unlocked(size, protection, flags, descriptor, offset);
+    if (result == -1)
+        result = system_call(SYS_mmap, address, size, protection, flags, descriptor, offset);
+    return result == -1 ? NULL : (void *)result;
+}
 
 void *system_own(void *address, size_t size)
 {
@@ -37,24 +66,41 @@ size_t system_absolute_path(const char *path, char *absolute, size_t capacity)
     return length + added;
 }
 
-const char *system_find_variable(char *const *environment, const char *name)
+char **system_find_entry(char *const *environment, const char *name)
 {
     size_t length = strlen(name);
 
     for (; environment && *environment; environment++)
         if (strncmp(*environment, name, length) == 0 && (*environment)[length] == '=')
-            return *environment + length + 1;
+            return (char **)environment;
     return NULL;
 }
 
+const char *system_find_variable(char *const *environment, const char *name)
+{
+    char **entry = system_find_entry(environment, name);
+
+    return entry ? *entry + strlen(name) + 1 : NULL;
+}
+
 /* The kernel reads the signal set before it looks at the request, so the error says whether it could. */
-bool system_can_read(uintptr_t address)
+static int try_to_read(uintptr_t address)
 {
     enum { INVALID_REQUEST = -1 };
     KEEP_ERRNO;
 
-    return address && system_call(SYS_rt_sigprocmask, INVALID_REQUEST, address, NULL, sizeof(uint64_t)) != 0 &&
-           errno != EFAULT;
+    return address && system_call(SYS_rt_sigprocmask, INVALID_REQUEST, address, NULL, sizeof(uint64_t)) ? errno
+                                                                                                        : EFAULT;
+}
+
+bool system_can_read(uintptr_t address)
+{
+    return try_to_read(address) == EINVAL;
+}
+
+bool system_may_be_readable(uintptr_t address)
+{
+    return try_to_read(address) != EFAULT;
 }
 
 bool system_is_signal_return(uintptr_t address)

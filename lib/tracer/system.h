@@ -43,13 +43,8 @@ static inline bool range_contains(struct range range, uintptr_t address)
     return address - range.start < range.size;
 }
 
-/* Returns NULL on failure. */
-static inline void *system_map_file(void *address, size_t size, int protection, int flags, int descriptor, off_t offset)
-{
-    long result = system_call(SYS_mmap, address, size, protection, flags, descriptor, offset);
-
-    return result == -1 ? NULL : (void *)result;
-}
+/* Returns NULL on failure. Unless an address is given, mlockall(MCL_FUTURE) does not apply to the mapping. */
+void *system_map_file(void *address, size_t size, int protection, int flags, int descriptor, off_t offset);
 
 /* The daemon reads this, to keep our memory out of the leak scan's roots and to account for it. */
 extern HIDDEN struct wire_range system_own_memory[WIRE_OWN_RANGES];
@@ -100,11 +95,15 @@ static inline bool system_stat(int descriptor, const char *path, struct stat *st
 
 /* Writes the absolute form of `path`, cut to fit, and returns its length. */
 size_t system_absolute_path(const char *path, char *absolute, size_t capacity);
+/* Where the variable stands, or NULL. */
+char **system_find_entry(char *const *environment, const char *name);
 /* Like getenv, for any environment. */
 const char *system_find_variable(char *const *environment, const char *name);
 
-/* Asks the kernel whether a word can be read. Keeps errno. */
+/* These ask the kernel whether a word can be read, and keep errno. If a sandbox forbids asking, the first says no and
+ * the second yes. */
 bool system_can_read(uintptr_t address);
+bool system_may_be_readable(uintptr_t address);
 
 enum { SIGNAL_RETURN_SIZE = 9 };
 /* Whether a signal handler returns to `address`, where SIGNAL_RETURN_SIZE bytes can be read. The frame after that holds

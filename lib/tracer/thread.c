@@ -127,8 +127,8 @@ bool thread_frame_is_stale(const uintptr_t *frame, const struct call *call)
     stack_t signal_stack = {0};
 
     /* A handler on a signal stack is nested wherever that stack lies. */
-    return call->frame >= frame &&
-           !(system_call(SYS_sigaltstack, NULL, &signal_stack) == 0 && (signal_stack.ss_flags & SS_ONSTACK));
+    return call->frame >= frame && system_call(SYS_sigaltstack, NULL, &signal_stack) == 0 &&
+           !(signal_stack.ss_flags & SS_ONSTACK);
 }
 
 /* Called with the lock held. Returns NULL where the common lane has to serve. */

@@ -22,6 +22,9 @@ extern HIDDEN const size_t unwinder_size;
  */
 bool unwind_start(int library);
 
+/* Whether walking uses a library whose system calls do not pass filters.h. */
+bool unwind_makes_own_calls(void);
+
 /* The next stack will keep nothing of the last. */
 void unwinder_reset(struct unwinder *unwinder);
 struct thread;

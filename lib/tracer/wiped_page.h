@@ -24,7 +24,9 @@ struct wiped_page {
     /* These two are for fork_gate.h. */
     _Atomic int32_t forking_threads;
     _Atomic int32_t threads_in_gate;
-    _Atomic uint32_t patch_askers; /* for modules.c */
+    _Atomic uint32_t patch_askers;    /* for modules.c */
+    _Atomic int32_t calls_under_way;  /* for filters.h */
+    _Atomic bool may_lock_new_memory; /* after mlockall(MCL_FUTURE), which no child inherits */
 };
 
 /* Until wiped_page_create, this points to ordinary memory. */

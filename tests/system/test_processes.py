@@ -74,6 +74,13 @@ def test_a_child_is_recorded_apart(record, how):
         assert recording.site("launcher.c", "vfork")["process_id"] == 1
 
 
+@pytest.mark.parametrize("how, status", [("spawn", 27), pytest.param("old-spawn", 4, marks=pytest.mark.tuned)])
+def test_a_file_with_no_interpreter_line_is_spawned_as_it_is_untraced(record_once, how, status):
+    Path("script").write_text("exit 4\n")
+    Path("script").chmod(0o755)
+    record_once(LAUNCHER, how, "./script", status=status)
+
+
 @pytest.mark.parametrize("how", ["fork", "spawn"])
 def test_no_children(record, how):
     recording = record(LAUNCHER, how, LEAK, flags=["--no-children"])
@@ -135,7 +142,8 @@ def test_a_static_child_is_named(record, how):
     assert recording.counts("launcher.c", "before") == ALL_LEAKED
 
 
-@pytest.mark.parametrize("how", ["exec-clean", "fork-clean", "spawn-clean"])
+@pytest.mark.parametrize("how", ["exec-clean", "fork-clean", "spawn-clean", "execveat-clean", "fexecve-clean",
+                                 "syscall-execveat-clean"])
 def test_a_child_with_a_cleared_environment_is_named(record, how):
     assert_named_as_untraced(record(LAUNCHER, how, LEAK, complete=False), LEAK, "environment")
 

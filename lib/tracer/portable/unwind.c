@@ -24,6 +24,11 @@ bool unwind_start(int library)
     return true;
 }
 
+bool unwind_makes_own_calls(void)
+{
+    return true;
+}
+
 void unwinder_reset(struct unwinder *unwinder)
 {
     unwinder->depth = 0;

@@ -5,7 +5,7 @@
 #include "tracer/allocator_code.h"
 #include "tracer/ending.h"
 #include "tracer/hook.h"
-#include "tracer/launch.h"
+#include "tracer/watched_call.h"
 #include "tracer/x86_64/bulk_free.h"
 #include "tracer/x86_64/saved_call.h"
 
@@ -138,7 +138,25 @@ static uintptr_t dispatch_mapping(struct saved_call *saved, struct call *call)
                                     (int)arguments[3]);
 }
 
-static uintptr_t dispatch_ending(struct saved_call *saved)
+static uintptr_t dispatch_watched(const struct saved_call *saved)
+{
+    static const long numbers[WIRE_ACTIONS] = {[WIRE_ACTION_EXECVE] = SYS_execve,
+                                               [WIRE_ACTION_EXECVEAT] = SYS_execveat,
+                                               [WIRE_ACTION_FEXECVE] = WATCHED_FEXECVE,
+                                               [WIRE_ACTION_MLOCKALL] = SYS_mlockall,
+                                               [WIRE_ACTION_PRCTL] = SYS_prctl};
+    enum wire_action action = saved->function->signature.action;
+    bool takes_number = action == WIRE_ACTION_SYSCALL;
+    struct watched_call call = {.number = takes_number ? (long)saved->arguments[0] : numbers[action],
+                                .function = saved->function->original,
+                                .takes_number = takes_number};
+
+    /* No watched call has a sixth argument, which syscall() would find on the stack. */
+    memcpy(call.arguments, saved->arguments + takes_number, sizeof call.arguments - sizeof *call.arguments);
+    return (uintptr_t)watched_call_run(&call);
+}
+
+static uintptr_t dispatch_process(struct saved_call *saved)
 {
     if (saved->function->signature.action == WIRE_ACTION_EXIT) {
         ending_exit((int)saved->arguments[0]);
@@ -149,8 +167,7 @@ static uintptr_t dispatch_ending(struct saved_call *saved)
         record_flush();
         return forward(saved);
     }
-    launch_before_exec((const char *)saved->arguments[0], false, (char *const *)saved->arguments[2]);
-    return (uintptr_t)launch_after_exec((int)forward(saved));
+    return dispatch_watched(saved);
 }
 
 /* What an allocating call asks for. It is read first, since a careful call leaves other values in the registers. */
@@ -318,5 +335,5 @@ void patched_call_dispatch(struct saved_call *saved)
     else if (wire_action_has_heap(action))
         saved->result = dispatch_other(saved, &call);
     else
-        saved->result = action <= WIRE_ACTION_REMAP ? dispatch_mapping(saved, &call) : dispatch_ending(saved);
+        saved->result = action <= WIRE_ACTION_REMAP ? dispatch_mapping(saved, &call) : dispatch_process(saved);
 }

@@ -28,3 +28,5 @@ struct patched_function patched_call_describe(const struct wire_patch *plan);
  * these. The second keeps the vector registers too. */
 HIDDEN void patched_call_enter(void);
 HIDDEN void patched_call_enter_carefully(void);
+/* For syscall(). Threads sleep in that, so a call that is not watched goes straight on and leaves no frame of ours. */
+HIDDEN void patched_call_enter_syscall(void);

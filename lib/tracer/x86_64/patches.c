@@ -73,6 +73,8 @@ static bool assemble(struct slot *contents, const struct patch *patch, const str
         .function = &patch->function,
         .enter = plan->needs_care ? patched_call_enter_carefully : patched_call_enter,
     };
+    if (plan->signature.action == WIRE_ACTION_SYSCALL)
+        contents->enter = patched_call_enter_syscall;
     memcpy(contents->stub, stub, sizeof stub);
     memcpy(contents->trampoline, plan->code, plan->code_size);
     for (const struct wire_fixup *fixup = plan->fixups; fixup < plan->fixups + plan->fixup_count; fixup++)
@@ -165,12 +167,11 @@ void patches_adopt(const struct wire_patch *plan)
     if (action == WIRE_ACTION_ABORT || action == WIRE_ACTION_INTERNAL ||
         (action == WIRE_ACTION_MEASURE && !next_is_guarded()))
         return;
-    /* Where the tracer was preloaded, its exit handler stands in for a patch that was refused. */
-    if (plan->signature.action == WIRE_ACTION_EXIT && !session.attached) {
-        if (!plan->refusal && range_contains(allocator_code_libc, plan->entry))
-            ending_note_patch();
+    /* Where the tracer was preloaded, its exports and its exit handler stand in for these. */
+    if (plan->refusal && action >= WIRE_ACTION_EXECVE && !session.attached)
         return;
-    }
+    if (!plan->refusal && action == WIRE_ACTION_EXIT && range_contains(allocator_code_libc, plan->entry))
+        ending_note_patch();
     lock_take();
     /* This waits until now since, at an attach, patches are built before the modules are known. */
     if (!plan->refusal && plan->in_own_library)
@@ -193,7 +194,7 @@ static bool is_needed(enum wire_action action)
 {
     if (action == WIRE_ACTION_ABORT)
         return session.transport == WIRE_TRANSPORT_STREAM;
-    return session.attached || action != WIRE_ACTION_EXECVE;
+    return session.attached || action < WIRE_ACTION_EXECVE || action > WIRE_ACTION_FEXECVE;
 }
 
 void patches_apply(const struct wire_patch *plans, uint32_t question)

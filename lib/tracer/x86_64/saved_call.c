@@ -4,6 +4,7 @@
 #include <unwind.h>
 
 #include "tracer/thread.h"
+#include "tracer/watched_call.h"
 
 /* The components of XSAVE. The first two widen the registers in which vectors are passed and returned. */
 enum { STATE_YMM = 1 << 2, STATE_ZMM = 1 << 6, STATE_MASKS = 1 << 5, STATE_HIGH_ZMM = 1 << 7 };
@@ -243,3 +244,28 @@ _Unwind_Reason_Code patched_call_personality(int version, _Unwind_Action actions
         thread_locals.allocator_frame = NULL;
     return _URC_CONTINUE_UNWIND;
 }
+
+#define QUOTE(number) #number
+#define QUOTE_VALUE(number) QUOTE(number)
+#define ENTER_IF(name) "    cmp $" QUOTE_VALUE(SYS_##name) ", %rdi\n    je patched_call_enter\n"
+
+/* A system call overwrites R11 anyway. */
+// clang-format off
+__asm__(".pushsection .text\n"
+        "    .globl patched_call_enter_syscall\n"
+        "    .hidden patched_call_enter_syscall\n"
+        "    .type patched_call_enter_syscall, @function\n"
+        "patched_call_enter_syscall:\n"
+        "    .cfi_startproc\n"
+        "    .cfi_def_cfa %rbp, 16\n"
+        "    .cfi_offset %rbp, -16\n"
+        WATCHED_SYSTEM_CALLS(ENTER_IF)
+        "    pop %r11\n"
+        "    pop %rbp\n"
+        "    .cfi_def_cfa %rsp, 8\n"
+        "    .cfi_restore %rbp\n"
+        "    jmp *(%r11)\n"
+        "    .cfi_endproc\n"
+        "    .size patched_call_enter_syscall, . - patched_call_enter_syscall\n"
+        ".popsection\n");
+// clang-format on

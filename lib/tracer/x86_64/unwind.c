@@ -39,6 +39,11 @@ bool unwind_start(int library)
     return library >= 0 && libunwind_load(library);
 }
 
+bool unwind_makes_own_calls(void)
+{
+    return session.self_check;
+}
+
 static void drop_previous_stack(struct unwinder *unwinder)
 {
     unwinder->depth = 0;

@@ -1,0 +1,42 @@
+/* The calls by which a program restricts itself; see watched_call.h. */
+#include "tracer/next.h"
+#include "tracer/watched_call.h"
+
+/* Their headers declare them with "...". Here they have all the arguments that they pass on. */
+EXPORT int exported_prctl(int option, long second, long third, long fourth, long fifth) __asm__("prctl");
+EXPORT long exported_syscall(long number, long first, long second, long third, long fourth, long fifth,
+                             long sixth) __asm__("syscall");
+
+int exported_prctl(int option, long second, long third, long fourth, long fifth)
+{
+    next_resolve();
+    return (int)watched_call_run(
+        &(struct watched_call){SYS_prctl, {option, second, third, fourth, fifth}, .function = next.prctl});
+}
+
+EXPORT int mlockall(int flags)
+{
+    next_resolve();
+    return (int)watched_call_run(&(struct watched_call){SYS_mlockall, {flags}, .function = next.mlockall});
+}
+
+/* Elsewhere the tracer's own system calls go through libc's function. */
+#ifdef HAVE_OWN_SYSTEM_CALL
+
+static COLD long run_watched(long number, long first, long second, long third, long fourth, long fifth, long sixth)
+{
+    return watched_call_run(&(struct watched_call){
+        number, {first, second, third, fourth, fifth, sixth}, .function = next.syscall, .takes_number = true});
+}
+
+/* Threads sleep in this, so it ends in a jump and leaves no frame of ours on their stacks. */
+long exported_syscall(long number, long first, long second, long third, long fourth, long fifth, long sixth)
+{
+    if (UNLIKELY(!next.resolved))
+        next_resolve();
+    if (watched_call_includes(number))
+        return run_watched(number, first, second, third, fourth, fifth, sixth);
+    return next.syscall(number, first, second, third, fourth, fifth, sixth);
+}
+
+#endif

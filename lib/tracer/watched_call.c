@@ -1,0 +1,57 @@
+#include "tracer/watched_call.h"
+
+#include "tracer/ending.h"
+#include "tracer/launch.h"
+#include "tracer/memory_lock.h"
+#include "tracer/sandbox.h"
+
+long watched_call_forward(const struct watched_call *call)
+{
+    long (*function)(long, ...) = call->function;
+    const long *values = call->arguments;
+
+    if (call->takes_number)
+        return function(call->number, values[0], values[1], values[2], values[3], values[4], values[5]);
+    return function(values[0], values[1], values[2], values[3], values[4], values[5]);
+}
+
+static struct launch_target find_target(const struct watched_call *call)
+{
+    const long *arguments = call->arguments;
+
+    if (call->number == WATCHED_FEXECVE)
+        return (struct launch_target){.folder = (int)arguments[0], .path = ""};
+    if (call->number == SYS_execveat)
+        return (struct launch_target){.folder = (int)arguments[0], .path = (const char *)arguments[1]};
+    return (struct launch_target){AT_FDCWD, (const char *)arguments[0], call->number == WATCHED_EXECVPE};
+}
+
+static long run_exec(const struct watched_call *call)
+{
+    struct watched_call changed = *call;
+    long *place = &changed.arguments[call->number == SYS_execveat ? 3 : 2];
+    char *const *environment = LAUNCH_SAFE_ENVIRONMENT((char *const *)*place);
+
+    *place = (long)environment;
+    launch_before_exec(find_target(call), environment);
+    long result = watched_call_forward(&changed);
+    launch_after_failed_exec();
+    return result;
+}
+
+long watched_call_run(const struct watched_call *call)
+{
+    switch (call->number) {
+    case SYS_prctl:
+        return sandbox_run_prctl(call);
+    case SYS_seccomp:
+        return sandbox_run_seccomp(call);
+    case SYS_mlockall:
+        return memory_lock_all(call);
+    case SYS_exit_group:
+        ending_exit((int)call->arguments[0]);
+        return watched_call_forward(call);
+    default:
+        return run_exec(call);
+    }
+}

@@ -1,0 +1,78 @@
+"""The tracer beside others that replace parts of libc: sanitizers, Valgrind, an emulator, and memtrack itself."""
+
+import platform
+import re
+
+import pytest
+from harness import (LEAKS, MEMTRACKD, SOURCE, Recording, assert_same_behaviour, output_of, program, run, tool)
+
+BUILDS = {
+    "gcc-address": ("gcc", "-fsanitize=address"),
+    "gcc-address-static": ("gcc", "-fsanitize=address", "-static-libasan"),
+    "gcc-leak": ("gcc", "-fsanitize=leak"),
+    "gcc-thread": ("gcc", "-fsanitize=thread"),
+    "clang-address": ("clang", "-fsanitize=address"),
+    "clang-memory": ("clang", "-fsanitize=memory"),
+    "clang-thread": ("clang", "-fsanitize=thread"),
+}
+# Older runtimes cannot cope with as much randomness in addresses as newer kernels have.
+FIXED_ADDRESSES = ("setarch", "--addr-no-randomize")
+
+
+def build(compiler, *flags):
+    output_of(tool(compiler, compiler), *flags, "-D_GNU_SOURCE", "-pthread", "-o", "sanitized",
+              SOURCE / "tests/programs/guest/sanitized.c")
+    return *FIXED_ADDRESSES, "./sanitized"
+
+
+@pytest.mark.parametrize("name", BUILDS)
+def test_a_sanitized_program_runs_untraced_and_its_children_are_traced(record_once, name):
+    recording = record_once(*build(*BUILDS[name]), program("leak"), complete=False)
+    assert recording.result.stdout.startswith("sanitized, runtime preloaded: 0\n")
+    assert recording.warnings("untraced, because it is built with a sanitizer")
+    assert recording.value("SELECT count(*) FROM sites WHERE file GLOB '*leak.c'")
+
+
+def test_a_sanitizers_report_is_the_same(record_once):
+    def report(result):
+        lines = [line for line in result.stderr.splitlines() if not line.startswith("memtrackd: ")]
+        return result.returncode, [re.sub(r"0x\w+|==\d+==", "", line) for line in lines]
+
+    command = build("gcc", "-fsanitize=address")
+    untraced = run(*command)
+    assert f"{LEAKS} byte(s) leaked" in untraced.stderr
+    assert report(run(*record_once.prefix(), *command)) == report(untraced)
+
+
+def test_undefined_behaviour_checks_do_not_keep_a_program_from_being_traced(record_once):
+    recording = record_once(*build("gcc", "-g", "-fsanitize=undefined"))
+    assert recording.counts("guest/sanitized.c", "leak") == (LEAKS, LEAKS)
+
+
+def test_valgrind_says_nothing_of_the_tracer(record_once):
+    recording = record_once(tool("valgrind", "valgrind"), "--quiet", program("leak"), complete=False)
+    assert recording.warnings("untraced, because it runs under Valgrind")
+
+
+@pytest.mark.tuned
+def test_no_function_that_the_program_replaces_is_called(record):
+    assert record(program("guest/replaces_libc")).counts("guest/replaces_libc.c", "kept") == (1, 1)
+
+
+def test_a_nested_run_is_named_for_what_it_is(record_once):
+    outer = record_once(MEMTRACKD, "run", "-o", "inner.db", "--", program("leak"), compare=False, complete=False)
+    assert outer.warnings("given to another memtrackd") and not outer.warnings("never reached")
+    Recording("inner.db").assert_complete()
+
+
+@pytest.mark.parametrize("emulated", ["daemon", "program"])
+def test_a_processor_without_rdtscp(record_once, emulated):
+    if platform.machine() != "x86_64":
+        pytest.skip("not applicable: this is about x86-64")
+    emulator = (tool("qemu-x86_64", "qemu-user"), "-cpu", "qemu64")
+    if emulated == "daemon":
+        result = run(*emulator, *record_once.prefix(), program("leak"))
+    else:
+        result = run(*record_once.prefix(), *emulator, program("leak"))
+    assert_same_behaviour(result, run(program("leak")))
+    assert Recording(record_once.path).value("SELECT count(*) FROM sites WHERE file GLOB '*leak.c'")
