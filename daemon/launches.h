@@ -12,6 +12,9 @@
 
 #define LAUNCH_NESTED_OBSTACLE "it was given to another memtrackd, so it is in that one's recording"
 
+#define LAUNCH_NO_FILE_OBSTACLE \
+    "it cannot read libmemtrack.so, since its user or its root has changed; attach to it instead"
+
 #define LAUNCH_SANDBOX_OBSTACLE                                                                              \
     "it inherits a seccomp filter that might kill it for a system call of the tracer's; run it without its " \
     "sandbox to record it"

@@ -68,6 +68,7 @@ struct ingest {
     uint64_t own_memory;             /* see WIRE_OWN_MEMORY */
     struct exit_scan exit_scan;
     bool has_unseen_blocks;       /* it has paused */
+    bool must_not_be_stopped;     /* its seccomp filter might kill it for resuming a system call */
     uint32_t allocator_binary_id; /* of the module that serves malloc, unless that is libc */
     bool allocator_is_program;
     bool has_python;

@@ -124,6 +124,8 @@ static const char *find_obstacle(const struct ingest *ingest, const struct wire_
         return LAUNCH_NESTED_OBSTACLE;
     if (launch->inheritance == WIRE_INHERITS_SANDBOX)
         return LAUNCH_SANDBOX_OBSTACLE;
+    if (launch->inheritance == WIRE_INHERITS_NO_FILE)
+        return LAUNCH_NO_FILE_OBSTACLE;
     if (launch->inheritance != WIRE_INHERITS_TRACER)
         return ingest->attached ? LAUNCH_ATTACH_OBSTACLE : LAUNCH_ENVIRONMENT_OBSTACLE;
     const char *obstacle = credentials_assume(ingest->user) ? program_obstacle(path) : NULL;

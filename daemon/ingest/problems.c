@@ -93,6 +93,7 @@ bool ingest_problem(struct ingest *ingest, const struct wire_problem *problem, c
         break;
     case WIRE_PROBLEM_SANDBOX:
         ingest_warn(ingest, false, "it installed a seccomp filter, and the recording went on within that");
+        ingest->must_not_be_stopped |= problem->error_number != 0;
         break;
     case WIRE_PROBLEM_NO_SCAN:
         ingest_warn(ingest, false, "its memory could not be scanned for lost blocks: %s", detail);

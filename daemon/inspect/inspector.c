@@ -167,6 +167,10 @@ static void read_exiting(struct attempt *attempt)
 
 static void hold_and_read(struct attempt *attempt)
 {
+    if (attempt->inspector->ingest->must_not_be_stopped) {
+        error_set(attempt->error, "its seccomp filter might kill it for being stopped; wait for the scan at its exit");
+        return;
+    }
     for (int number = 1; number == 1 || attempt->must_retry; number++) {
         if (attempt->must_retry)
             usleep(RETRY_PAUSE_US);

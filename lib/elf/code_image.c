@@ -221,16 +221,26 @@ static void note_if_wanted(const struct code_symbol *symbol, void *context)
 {
     struct code_symbol *wanted = context;
 
-    if (symbol->is_function && strcmp(symbol->name, wanted->name) == 0)
+    if (symbol->is_function == wanted->is_function && strcmp(symbol->name, wanted->name) == 0)
         wanted->address = symbol->address;
+}
+
+static uint64_t find_export(const struct code_image *image, const char *name, bool is_function)
+{
+    struct code_symbol wanted = {.name = name, .is_function = is_function};
+
+    visit_exports(image, note_if_wanted, &wanted);
+    return wanted.address;
 }
 
 uint64_t code_image_find_export(const struct code_image *image, const char *name)
 {
-    struct code_symbol wanted = {.name = name};
+    return find_export(image, name, true);
+}
 
-    visit_exports(image, note_if_wanted, &wanted);
-    return wanted.address;
+uint64_t code_image_find_variable(const struct code_image *image, const char *name)
+{
+    return find_export(image, name, false);
 }
 
 bool code_image_find_function_table(const struct code_image *image, struct function_table *table)

@@ -48,6 +48,8 @@ typedef void code_symbol_visitor(const struct code_symbol *symbol, void *context
 void code_image_visit_symbols(const struct code_image *image, code_symbol_visitor *visit, void *context);
 /* Returns 0 unless the module exports a function of this name. */
 uint64_t code_image_find_export(const struct code_image *image, const char *name);
+/* The same for an exported variable. */
+uint64_t code_image_find_variable(const struct code_image *image, const char *name);
 
 /* The table in .eh_frame_hdr. Its entries are sorted, and count from `base`. */
 struct function_table {

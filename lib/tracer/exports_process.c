@@ -5,6 +5,7 @@
 #include <stdarg.h>
 
 #include "tracer/ending.h"
+#include "tracer/inheritance.h"
 #include "tracer/launch.h"
 #include "tracer/next.h"
 #include "tracer/watched_call.h"
@@ -96,18 +97,27 @@ DEFINE_LIST_EXEC(execl, run_path, false)
 DEFINE_LIST_EXEC(execle, run_path, true)
 DEFINE_LIST_EXEC(execlp, run_name, false)
 
+static int spawn(__typeof__(posix_spawn) *function, struct launch_target target, pid_t *pid,
+                 const posix_spawn_file_actions_t *actions, const posix_spawnattr_t *attributes,
+                 char *const arguments[], char *const environment[])
+{
+    struct inheritance inheritance = inheritance_decide(target, environment);
+    pid_t unwanted = 0;
+    pid_t *child = pid ? pid : &unwanted;
+    int result = function(child, target.path, actions, attributes, arguments, INHERITED_ENVIRONMENT(inheritance));
+
+    if (result == 0)
+        launch_note(*child, target, inheritance.kind);
+    return result;
+}
+
 #define DEFINE_SPAWN(name, search)                                                                           \
     EXPORT int name(pid_t *pid, const char *program, const posix_spawn_file_actions_t *actions,              \
                     const posix_spawnattr_t *attributes, char *const arguments[], char *const environment[]) \
     {                                                                                                        \
-        pid_t unwanted = 0;                                                                                  \
-        pid_t *child = pid ? pid : &unwanted;                                                                \
         next_resolve();                                                                                      \
-        environment = LAUNCH_SAFE_ENVIRONMENT(environment);                                                  \
-        int result = next.name(child, program, actions, attributes, arguments, environment);                 \
-        if (result == 0)                                                                                     \
-            launch_note(*child, (struct launch_target){AT_FDCWD, program, search}, environment);             \
-        return result;                                                                                       \
+        return spawn(next.name, (struct launch_target){AT_FDCWD, program, search}, pid, actions, attributes, \
+                     arguments, environment);                                                                \
     }
 
 DEFINE_SPAWN(posix_spawn, false)
@@ -115,9 +125,14 @@ DEFINE_SPAWN(posix_spawnp, true)
 
 static void before_shell(void)
 {
+    struct launch_target shell = {.folder = AT_FDCWD, .path = _PATH_BSHELL};
+
     next_resolve();
-    if (launch_find_inheritance(environ) != WIRE_INHERITS_TRACER)
-        launch_note(0, (struct launch_target){.folder = AT_FDCWD, .path = _PATH_BSHELL}, environ);
+    struct inheritance inheritance = inheritance_decide(shell, environ);
+    if (inheritance.copy_size)
+        inheritance_leave_environment();
+    if (inheritance.copy_size || inheritance.kind != WIRE_INHERITS_TRACER)
+        launch_note(0, shell, inheritance.kind);
 }
 
 EXPORT int system(const char *command)

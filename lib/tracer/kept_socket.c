@@ -2,17 +2,18 @@
 
 #include <sys/resource.h>
 
+#include "tracer/libc.h"
+
 enum { HIGH_DESCRIPTOR = 1000, DESCRIPTOR_MARGIN = 8 };
 
 /* Growing the table of a process with threads waits for the kernel's RCU, which takes tens of milliseconds. */
 static long lowest_number(void)
 {
     enum { FIRST_TABLE_SIZE = 64 };
-    extern char __libc_single_threaded __attribute__((weak));
     struct rlimit limit = {0};
 
     system_call(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, &limit);
-    rlim_t ceiling = &__libc_single_threaded && !__libc_single_threaded ? FIRST_TABLE_SIZE : HIGH_DESCRIPTOR;
+    rlim_t ceiling = libc.single_threaded && !*libc.single_threaded ? FIRST_TABLE_SIZE : HIGH_DESCRIPTOR;
     return (long)(limit.rlim_cur < ceiling ? limit.rlim_cur : ceiling) - DESCRIPTOR_MARGIN;
 }
 

@@ -30,6 +30,10 @@ void libc_resolve(void)
         .fcloseall = symbols_find(link_map, "fcloseall"),
         .register_atfork = symbols_find(link_map, "__register_atfork"),
     };
+    /* A program that uses the variable has its own copy. */
+    libc.single_threaded = symbols_find(_r_debug.r_map, "__libc_single_threaded");
+    if (!libc.single_threaded)
+        libc.single_threaded = symbols_find(link_map, "__libc_single_threaded");
 #define RESOLVE(name) real.name = symbols_find(link_map, #name);
     FORWARDED_FUNCTIONS(RESOLVE)
 #undef RESOLVE

@@ -16,9 +16,11 @@ tracer_common_sources = \
 	lib/tracer/guard.c lib/tracer/guard.h \
 	lib/tracer/heaps.c lib/tracer/heaps.h \
 	lib/tracer/hook.c lib/tracer/hook.h \
+	lib/tracer/inheritance.c lib/tracer/inheritance.h \
 	lib/tracer/interface.c lib/tracer/interface.h \
 	lib/tracer/kept_socket.c lib/tracer/kept_socket.h \
 	lib/tracer/launch.c lib/tracer/launch.h \
+	lib/tracer/launch_target.c lib/tracer/launch_target.h \
 	lib/tracer/libc.c lib/tracer/libc.h \
 	lib/tracer/lines.c lib/tracer/lines.h \
 	lib/tracer/lock.c lib/tracer/lock.h \

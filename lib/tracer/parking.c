@@ -138,10 +138,11 @@ static bool runs_on_with_signal_blocked(struct round *round, int32_t tid)
 
 /* The signal would have woken a sleeper that does not block it. A thread that is running, or is deep in the kernel,
  * and does not block it, takes it before any more of its own code. */
-static void check_straggler(struct round *round, int32_t tid)
+static void check_straggler(struct round *round, struct task task)
 {
+    int32_t tid = task.tid;
     bool lock_was_in_use = lock_has_users();
-    struct task_status status = tasks_read_status(tid);
+    struct task_status status = tasks_read_status(task);
 
     if (status.state == TASK_GONE)
         return;
@@ -156,8 +157,9 @@ static void check_straggler(struct round *round, int32_t tid)
         round->failure = "one of its threads blocks every signal, and would have run on during the scan";
 }
 
-static void visit_thread(int32_t tid, void *context)
+static void visit_thread(struct task task, void *context)
 {
+    int32_t tid = task.tid;
     struct round *round = context;
     uint8_t reached = UNSEEN;
 
@@ -167,7 +169,7 @@ static void visit_thread(int32_t tid, void *context)
         round->unparked++;
         system_call(SYS_tgkill, ending_pid, tid, SIGNAL_PARK);
     } else if (reached != PARKED) {
-        check_straggler(round, tid);
+        check_straggler(round, task);
     }
 }
 
@@ -189,6 +191,7 @@ static const char *prepare(void)
     for (int number = 1; number <= SIGNAL_COUNT; number++)
         if (is_urgent(number) && !(is_allowed && take_over_signal(number)))
             return "its sandbox does not let its threads be stopped";
+    tasks_make_room();
     progress = system_map(MAX_TID);
     return progress ? NULL : "it had no memory left for stopping its threads";
 }

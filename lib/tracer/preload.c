@@ -35,7 +35,7 @@ static bool configure(char *const *environment)
     const char *hooks = system_find_variable(environment, WIRE_ENV_HOOKS);
     const char *sample = system_find_variable(environment, WIRE_ENV_SAMPLE);
 
-    if (!path || !*path || strlen(path) >= sizeof session.address.sun_path || getauxval(AT_SECURE) ||
+    if (!path || strlen(path) >= sizeof session.address.sun_path || getauxval(AT_SECURE) ||
         (only_pid && parse_number(only_pid) != (uint64_t)system_pid()))
         return false;
     session.address.sun_family = AF_UNIX;

@@ -17,6 +17,16 @@
 #define QUOTE(name) #name
 #define SYMBOL_NAME(name) QUOTE(name)
 
+#if defined(__x86_64__) && __GLIBC_PREREQ(2, 34)
+/* See libc.h. An older glibc has these two in libdl, and they are NULL unless the program has that. */
+__asm__(".symver dlopen, dlopen@GLIBC_2.2.5\n.symver dlsym, dlsym@GLIBC_2.2.5");
+#pragma weak dlopen
+#pragma weak dlsym
+#define HAS_DLOPEN (dlopen != NULL)
+#else
+#define HAS_DLOPEN true
+#endif
+
 enum { UNLOADED, LOADING, LOADED, MISSING };
 enum { SMALLEST_PAGE = 4096, KNOWN_PAGES = 1 << 15 };
 
@@ -80,7 +90,7 @@ static void load(uintptr_t caller)
         return;
     session.has_own_blocks = true;
     /* With global scope, its _Unwind_* functions would displace libgcc's. */
-    void *library = dlopen(REFERENCE_LIBRARY, RTLD_NOW | RTLD_LOCAL);
+    void *library = HAS_DLOPEN ? dlopen(REFERENCE_LIBRARY, RTLD_NOW | RTLD_LOCAL) : NULL;
     if (library) {
         trace = dlsym(library, "unw_backtrace");
         initialize = dlsym(library, SYMBOL_NAME(unw_init_local));

@@ -3,14 +3,16 @@
 #include <sys/prctl.h>
 
 #include "tracer/filters.h"
-#include "tracer/launch.h"
+#include "tracer/inheritance.h"
 #include "tracer/lock.h"
 #include "tracer/record.h"
 #include "tracer/transport.h"
+#include "wire/injection.h"
 
 enum { REASON_SIZE = 160 };
 
 static _Atomic bool bars_tracer;
+EXPORT _Atomic uint32_t memtrack_sandbox;
 
 bool sandbox_bars_tracer(void)
 {
@@ -20,6 +22,7 @@ bool sandbox_bars_tracer(void)
 /* Called with the lock held, while the tracer's calls are still allowed. */
 static void step_aside(const char *reason)
 {
+    memtrack_sandbox = WIRE_SANDBOX_NOT_RECORDING;
     if (!session_is_running())
         return;
     record_problem(WIRE_PROBLEM_STEPPED_ASIDE, 0, 0, reason);
@@ -75,7 +78,8 @@ static const char *find_missing_call(const struct sock_fprog *filter)
             return calls[index].name;
     if (!allows_futex(filter))
         return "futex";
-    return unwind_makes_own_calls() ? filter_find_fatal_call(filter) : NULL;
+    /* A detach makes calls that do not pass filters.h either. */
+    return session.attached || unwind_makes_own_calls() ? filter_find_fatal_call(filter) : NULL;
 }
 
 /* Called with the lock held. */
@@ -117,10 +121,11 @@ static long install(const struct watched_call *call, const struct sock_fprog *fi
     }
     if (filter_find_fatal_call(filter) || find_missing_call(filter)) {
         bars_tracer = true;
-        launch_switch_off_tracer(environ);
+        memtrack_sandbox = session_is_running() ? WIRE_SANDBOX_RECORDING : WIRE_SANDBOX_NOT_RECORDING;
+        inheritance_leave_environment();
     }
     if (session_is_running())
-        record_problem(WIRE_PROBLEM_SANDBOX, 0, 0, "");
+        record_problem(WIRE_PROBLEM_SANDBOX, bars_tracer ? EPERM : 0, 0, "");
     return result;
 }
 

@@ -2,8 +2,10 @@
 
 #include <dirent.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <time.h>
 
+#include "tracer/libc.h"
 #include "tracer/lines.h"
 #include "tracer/strings.h"
 
@@ -14,17 +16,35 @@ enum { LISTING_SIZE = 4096, NS_PER_SECOND = 1000000000 };
 bool tasks_is_alone(void)
 {
     enum { LINKS_OF_EMPTY_FOLDER = 2 };
-    extern char __libc_single_threaded __attribute__((weak));
     struct stat status;
 
     if (system_stat(AT_FDCWD, TASK_FOLDER, &status))
         return status.st_nlink == LINKS_OF_EMPTY_FOLDER + 1;
-    return &__libc_single_threaded && __libc_single_threaded;
+    return libc_is_single_threaded();
 }
 
-bool tasks_visit(void (*visit)(int32_t tid, void *context), void *context)
+/* /proc may still be that of an outer pid namespace, where the threads have other numbers. */
+static bool is_listed_by_own_numbers(void)
+{
+    char link[sizeof "4294967295"] = "";
+    const char *digits = link;
+
+    return system_call(SYS_readlinkat, AT_FDCWD, "/proc/self", link, sizeof link - 1) < 0 ||
+           strings_parse_number(&digits, 10) == (uint64_t)system_pid();
+}
+
+void tasks_make_room(void)
+{
+    struct rlimit limit;
+
+    if (system_call(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, &limit) == 0)
+        system_call(SYS_prlimit64, 0, RLIMIT_NOFILE, &((struct rlimit){limit.rlim_max, limit.rlim_max}), NULL);
+}
+
+bool tasks_visit(void (*visit)(struct task task, void *context), void *context)
 {
     static _Alignas(struct dirent64) char listing[LISTING_SIZE];
+    bool has_own_numbers = is_listed_by_own_numbers();
     int folder = system_open(TASK_FOLDER);
     long size = -1;
 
@@ -34,9 +54,13 @@ bool tasks_visit(void (*visit)(int32_t tid, void *context), void *context)
         for (long offset = 0; offset < size;) {
             const struct dirent64 *entry = (const void *)(listing + offset);
             const char *name = entry->d_name;
+            int32_t number = (int32_t)strings_parse_number(&name, 10);
+            struct task task = {number, number};
 
-            if (*name != '.')
-                visit((int32_t)strings_parse_number(&name, 10), context);
+            if (number && !has_own_numbers)
+                task.tid = tasks_read_status(task).tid;
+            if (task.tid)
+                visit(task, context);
             offset += entry->d_reclen;
         }
     }
@@ -49,13 +73,13 @@ static const char *value_of(const char *line, const char *label)
     return strncmp(line, label, strlen(label)) == 0 ? line + strlen(label) : NULL;
 }
 
-struct task_status tasks_read_status(int32_t tid)
+struct task_status tasks_read_status(struct task task)
 {
     static struct lines lines;
     char path[sizeof TASK_FOLDER "4294967295/status"];
     struct task_status status = {.state = TASK_GONE};
 
-    stpcpy(strings_put_number(stpcpy(path, TASK_FOLDER), (uint32_t)tid), "/status");
+    stpcpy(strings_put_number(stpcpy(path, TASK_FOLDER), (uint32_t)task.listed), "/status");
     if (!lines_open(&lines, path)) {
         status.state = errno == ENOENT || errno == ESRCH ? TASK_GONE : TASK_BUSY;
         return status;
@@ -66,6 +90,8 @@ struct task_status tasks_read_status(int32_t tid)
 
         if (state && *state != 'Z' && *state != 'X')
             status.state = *state == 'S' ? TASK_ASLEEP : TASK_BUSY;
+        for (const char *numbers = value_of(line, "NSpid:"); numbers && *numbers++ == '\t';)
+            status.tid = (int32_t)strings_parse_number(&numbers, 10);
         if (blocked)
             status.blocked = strings_parse_number(&blocked, 16);
     }

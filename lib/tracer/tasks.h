@@ -9,14 +9,22 @@ enum task_state {
     TASK_BUSY,
 };
 
+struct task {
+    int32_t listed; /* its name in /proc */
+    int32_t tid;
+};
+
 struct task_status {
+    int32_t tid; /* 0 if it cannot be told */
     enum task_state state;
     uint64_t blocked; /* signals */
 };
 
 /* Says no if it cannot tell. */
 bool tasks_is_alone(void);
+/* Raises the limit on descriptors, since the program may have used them all. */
+void tasks_make_room(void);
 /* Returns false if they cannot be listed. */
-bool tasks_visit(void (*visit)(int32_t tid, void *context), void *context);
-struct task_status tasks_read_status(int32_t tid);
+bool tasks_visit(void (*visit)(struct task task, void *context), void *context);
+struct task_status tasks_read_status(struct task task);
 uint64_t tasks_processor_ns(int32_t tid);

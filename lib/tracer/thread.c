@@ -13,7 +13,7 @@ enum { ROTATING_PROBES = 8, STATE_ALIGNMENT = 64, FINISH_PAUSE_NS = 20000, FINIS
 THREAD_LOCAL struct thread_locals thread_locals = {.generation = UINT32_MAX};
 
 static struct thread *threads[WIRE_LANES];
-static uint32_t thread_count;
+static _Atomic uint32_t thread_count;
 static uint32_t next_probe;
 
 static struct thread *create_state(void)
@@ -27,7 +27,6 @@ static struct thread *create_state(void)
     thread->unwinder = (struct unwinder *)((char *)thread + STATE_ALIGNMENT);
     thread->index = thread_count;
     threads[thread_count] = thread;
-    lock_order_stores();
     thread_count++;
     return thread;
 }
@@ -67,10 +66,8 @@ bool threads_are_busy(void)
 void threads_let_finish(void)
 {
     uint64_t deadline_ns = wire_monotonic_ns() + FINISH_PATIENCE_NS;
-
-    lock_take();
     uint32_t count = thread_count;
-    lock_release();
+
     for (uint32_t index = 0; index < count; index++)
         while (threads[index]->busy && threads[index] != thread_locals.thread && wire_monotonic_ns() < deadline_ns)
             system_pause(FINISH_PAUSE_NS);

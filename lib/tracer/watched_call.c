@@ -1,6 +1,7 @@
 #include "tracer/watched_call.h"
 
 #include "tracer/ending.h"
+#include "tracer/inheritance.h"
 #include "tracer/launch.h"
 #include "tracer/memory_lock.h"
 #include "tracer/sandbox.h"
@@ -30,10 +31,10 @@ static long run_exec(const struct watched_call *call)
 {
     struct watched_call changed = *call;
     long *place = &changed.arguments[call->number == SYS_execveat ? 3 : 2];
-    char *const *environment = LAUNCH_SAFE_ENVIRONMENT((char *const *)*place);
+    struct inheritance inheritance = inheritance_decide(find_target(call), (char *const *)*place);
 
-    *place = (long)environment;
-    launch_before_exec(find_target(call), environment);
+    *place = (long)INHERITED_ENVIRONMENT(inheritance);
+    launch_before_exec(find_target(call), inheritance.kind);
     long result = watched_call_forward(&changed);
     launch_after_failed_exec();
     return result;

@@ -8,6 +8,11 @@
 
 #define WIRE_ENTRY_NAME "memtrack_control"
 
+/* The injector reads this 32-bit variable before it stops a thread. The tracer sets it when the program restricts
+ * itself so far that a borrowed thread might be killed. */
+#define WIRE_SANDBOX_NAME "memtrack_sandbox"
+enum wire_sandbox { WIRE_SANDBOX_NONE, WIRE_SANDBOX_RECORDING, WIRE_SANDBOX_NOT_RECORDING };
+
 enum wire_operation {
     /* Builds the patches and the lifeline. The injector then writes the jumps, with every thread stopped. */
     WIRE_PREPARE,

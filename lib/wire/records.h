@@ -160,7 +160,9 @@ enum wire_inheritance {
     WIRE_INHERITS_NOTHING,
     WIRE_INHERITS_TRACER,
     WIRE_INHERITS_OTHER_DAEMON,
-    WIRE_INHERITS_SANDBOX, /* the tracer has been switched off in it, since the filter might kill it for our calls */
+    /* For these two, the tracer has been taken out of it. */
+    WIRE_INHERITS_SANDBOX,
+    WIRE_INHERITS_NO_FILE,
 };
 
 /* Process `pid` is about to exec, or has been spawned. It is 0 for a shell that libc starts. */
@@ -191,7 +193,7 @@ enum wire_problem_kind {
     WIRE_PROBLEM_PYTHON_JIT,
     WIRE_PROBLEM_MANY_HEAPS,
     WIRE_PROBLEM_LONG_NAME, /* the detail is what was kept of a name given to memtrack.h */
-    WIRE_PROBLEM_SANDBOX,   /* the recording goes on within a seccomp filter */
+    WIRE_PROBLEM_SANDBOX,   /* it goes on within a seccomp filter; an `error_number` forbids stopping its threads */
     /* For these three, the detail says why. */
     WIRE_PROBLEM_NO_SCAN,
     WIRE_PROBLEM_NOT_TRACED,    /* the recording ends here, and the process goes on */

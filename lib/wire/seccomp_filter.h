@@ -26,7 +26,7 @@
     X(getdents64) X(getpid) X(getppid) X(getsockopt) X(gettid) X(madvise) X(memfd_create) X(mmap) X(mprotect) \
     X(mremap) X(munlock) X(munmap) X(newfstatat) X(openat) X(pipe2) X(ppoll) X(prctl) X(pread64) X(prlimit64) X(read) \
     X(readlinkat) X(recvfrom) X(restart_syscall) X(rt_sigaction) X(rt_sigprocmask) X(rt_sigreturn) X(sendmsg) \
-    X(setsockopt) X(sigaltstack) X(socket) X(socketpair) X(tgkill) X(unlinkat) X(utimensat) X(write)
+    X(sendto) X(setsockopt) X(sigaltstack) X(socket) X(socketpair) X(tgkill) X(unlinkat) X(utimensat) X(write)
 // clang-format on
 
 /* From the best to the worst. */

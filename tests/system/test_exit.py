@@ -6,7 +6,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import LEAKS, Recording, child_named, line_of, program, status_of, wait_until
+from harness import LEAKS, Recording, child_named, line_of, program, run, status_of, wait_until
 
 SOURCE = "guest/busy_at_exit.c"
 STATUS = 7
@@ -34,11 +34,12 @@ def lost_blocks(recording):
 
 
 def expected_output(pid, how):
-    return f"{pid}\nwaiting\n" + ("buffered\n" if how in ("return", "thread") else "")
+    return f"{pid}\nwaiting\n" + ("" if how.endswith("_exit") else "buffered\n")
 
 
 @pytest.mark.parametrize("what, how", [("alone", "return"), ("allocating", "return"), ("masked", "_exit"),
                                        ("starting", "return"), ("writing", "return"), ("allocating", "thread"),
+                                       ("allocating", "last-thread"), ("allocating", "no-descriptors"),
                                        pytest.param("allocating", "quick_exit", marks=pytest.mark.tuned)])
 def test_busy_threads_neither_change_the_exit_nor_mislead_the_scan(record, what, how):
     with record.start(program("guest/busy_at_exit"), what, how) as process:
@@ -64,6 +65,15 @@ def test_no_thread_handler_or_fatal_signal_comes_after_the_exit(record, what):
     assert (result.returncode, result.stdout) == (STATUS, expected_output(pid, "return")), result.stderr
     assert Path("counter").read_bytes() == count
     assert lost_blocks(Recording(record.path)) == {line_of(SOURCE, "lost"): LEAKS}
+
+
+def test_threads_are_found_in_a_new_pid_namespace(record_once):
+    """/proc then lists them by other numbers than their own."""
+    unshare = ("unshare", "--user", "--map-root-user", "--pid", "--fork")
+    if run(*unshare, "true").returncode != 0:
+        pytest.skip("not applicable: this system allows no new namespaces")
+    recording = record_once(*unshare, program("guest/busy_at_exit"), "allocating", "return", status=STATUS)
+    assert lost_blocks(recording) == {line_of(SOURCE, "lost"): LEAKS}
 
 
 def test_a_thread_that_cannot_be_stopped_costs_the_scan_and_not_the_exit(record_once):

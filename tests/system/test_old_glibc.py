@@ -33,7 +33,7 @@ def old(tmp_path_factory):
     sources = [SOURCE / name for name in make_variable("libmemtrack_so_SOURCES") if name.endswith(".c")]
     build("libmemtrack.so", f"-I{SOURCE}/lib", f"-I{BUILD}", "-isystem", folder, *make_variable("tracer_cflags"),
           *make_variable("tracer_ldflags"), *sources)
-    for name in ("plugin_host", "puppet", "short_lived_threads", "scan/dead_stacks"):
+    for name in ("plugin_host", "launcher", "puppet", "short_lived_threads", "scan/dead_stacks"):
         build(Path(name).name, "-g", "-fno-builtin", PROGRAMS / f"{name}.c",
               f"-Wl,--dynamic-linker={libraries}/ld-2.28.so", f"-Wl,--disable-new-dtags,-rpath={libraries}")
     for name in ("first_twin", "second_twin"):
@@ -77,6 +77,19 @@ def test_the_stacks_that_libpthread_maps_are_not_the_programs(record_old):
     recording = record_old("short_lived_threads")
     assert recording.value("SELECT count(*) FROM threads") > 5000
     assert recording.value("SELECT count(*) FROM allocations WHERE heap = 'mmap'") == 0
+
+
+def test_a_file_with_no_interpreter_line_is_not_given_to_the_shell(old, record_once, monkeypatch):
+    """Here dlsym would find the oldest version of posix_spawn, which does that."""
+    monkeypatch.setenv("MEMTRACK_LIBRARY", str(old / "libmemtrack.so"))
+    Path("script").write_text("exit 4\n")
+    Path("script").chmod(0o755)
+    record_once(old / "launcher", "spawn", "./script", status=27)
+
+
+def test_a_tracer_that_was_built_on_a_newer_glibc(old, record_once):
+    recording = record_once(old / "plugin_host", "open", old / "first_twin.so", "run")
+    assert recording.rows("leaks")[0]["function"] == "leak_in_first"
 
 
 @pytest.mark.ptrace

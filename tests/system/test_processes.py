@@ -1,12 +1,14 @@
 """fork and exec are followed into the one recording, and what cannot be followed is named."""
 
 import os
+import platform
 import shutil
 import signal
 from pathlib import Path
 
 import pytest
-from harness import LEAKS, Recording, program, run, wait_until
+from attaching import PUPPET_STATUS, build
+from harness import LEAKS, TRACER, Recording, program, run, wait_until
 
 pytestmark = pytest.mark.unprivileged
 
@@ -158,3 +160,23 @@ def test_a_setuid_program_is_named(record, launcher):
     if not command[0] or not os.stat(command[0]).st_mode & 0o4000 or os.statvfs(command[0]).f_flag & os.ST_NOSUID:
         pytest.skip("not applicable: there is no setuid program to run here")
     assert_named_as_untraced(record(*launcher, *command, complete=False), command[0], "setuid")
+
+
+@pytest.mark.parametrize("how", ["fork", "spawn", "system", "script"])
+@pytest.mark.parametrize("compiler, package, flags, reason", [("musl-gcc", "musl-tools", [], "musl"),
+                                                              ("gcc", "gcc-multilib", ["-m32"], "32-bit")])
+def test_a_child_that_cannot_load_the_tracer_is_not_given_it(record_once, compiler, package, flags, reason, how):
+    if flags and platform.machine() != "x86_64":
+        pytest.skip("not applicable: only x86-64 runs such programs")
+    child = build(compiler, package, "idle.c", "foreign", *flags)
+    if how == "script":
+        Path("script").write_text(f"#! {child}\n")
+        Path("script").chmod(0o755)
+        how, child = "fork", Path("script").resolve()
+    assert_named_as_untraced(record_once(LAUNCHER, how, child, status=PUPPET_STATUS, complete=False), child, reason)
+
+
+def test_a_child_that_cannot_read_the_tracer_is_not_given_it(record_once):
+    tracer = shutil.copy(TRACER, Path.cwd())
+    recording = record_once("sh", "-c", f"rm -f {tracer}; {LEAK}", env={"MEMTRACK_LIBRARY": tracer}, complete=False)
+    assert_named_as_untraced(recording, LEAK, "cannot read libmemtrack.so")

@@ -6,7 +6,7 @@ import resource
 
 import pytest
 from attaching import Attachment
-from harness import IS_TUNED, LEAKS, MIB, Process, program
+from harness import IS_TUNED, LEAKS, MEMTRACK, MIB, Process, Recording, program, run, wait_until
 
 SOURCE = "guest/own_sandbox.c"
 SANDBOX = program("guest/own_sandbox")
@@ -55,7 +55,8 @@ def test_the_tracer_leaves_out_the_calls_that_it_can_do_without(record, transpor
 
 @pytest.mark.tuned
 @pytest.mark.ptrace
-@pytest.mark.parametrize("kind, way", [("strict", "prctl"), ("narrow", "all-threads"), ("roomy", "seccomp")])
+@pytest.mark.parametrize("kind, way", [("strict", "prctl"), ("narrow", "all-threads"), ("roomy", "seccomp"),
+                                       ("no-ptrace", "prctl")])
 def test_after_an_attach(kind, way):
     with Process(SANDBOX, kind, way) as process:
         process.expect("waiting")
@@ -63,10 +64,24 @@ def test_after_an_attach(kind, way):
             result = process.finish()
             recording = attachment.ended(complete=False)
     assert (result.returncode, result.stdout) == (STATUS, "waiting\ndone\n")
-    if kind == "roomy":
+    if kind == "no-ptrace":
         assert_carried_on(recording)
     else:
         assert_stepped_aside(recording, "")
+
+
+@pytest.mark.tuned
+@pytest.mark.ptrace
+def test_a_process_that_its_filter_might_kill_for_it_is_not_stopped(record_once):
+    with record_once.start(SANDBOX, "no-sockets", "prctl", env={"LINGER": 1}) as process:
+        process.send()
+        process.expect("done\nwaiting")
+        recording = Recording(record_once.path)
+        wait_until(lambda: recording.warnings("seccomp filter"))
+        for command in (["leaks", recording.path, "--scan"], ["detach", recording.summary()["pid"]]):
+            refusal = run(MEMTRACK, *command)
+            assert refusal.returncode == 2 and "seccomp filter might kill it" in refusal.stderr
+        assert process.finish().returncode == STATUS
 
 
 def test_the_debug_allocator_outlives_the_session(record_once):

@@ -206,12 +206,26 @@ static bool attach(struct job *job)
     return started;
 }
 
+static uint32_t read_sandbox(const struct target *target)
+{
+    const struct target_module *tracer = target_find_module(target, MODULE_TRACER);
+    uint64_t address = tracer ? code_image_find_variable(&tracer->image, WIRE_SANDBOX_NAME) : 0;
+    uint32_t sandbox = WIRE_SANDBOX_NONE;
+
+    if (address)
+        target_read(target, tracer->image.bias + address, &sandbox, sizeof sandbox);
+    return sandbox;
+}
+
 static bool detach(struct job *job)
 {
     if (!survey(job))
         return false;
-    if (!job->entry)
+    uint32_t sandbox = read_sandbox(&job->target);
+    if (!job->entry || sandbox == WIRE_SANDBOX_NOT_RECORDING)
         return explain_outcome(job, WIRE_NOT_RECORDING);
+    if (sandbox == WIRE_SANDBOX_RECORDING)
+        return error_set(&job->error, "its seccomp filter might kill it for that; end its memtrackd instead");
     job->injection = (struct wire_injection){.version = WIRE_VERSION};
     snprintf(job->injection.socket_path, sizeof job->injection.socket_path, "%s", job->settings->socket_path);
     if (!borrow(job, true))

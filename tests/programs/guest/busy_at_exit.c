@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include "../scenario.h"
@@ -106,6 +107,21 @@ static void *exit_from_thread(void *unused)
     return unused;
 }
 
+static void *outlive_main(void *main_thread)
+{
+    join_thread((pthread_t)main_thread);
+    return exit_from_thread(NULL);
+}
+
+static void use_all_descriptors(void)
+{
+    struct rlimit limit;
+
+    CHECK(getrlimit(RLIMIT_NOFILE, &limit) == 0);
+    limit.rlim_cur = STDERR_FILENO + 1;
+    CHECK(setrlimit(RLIMIT_NOFILE, &limit) == 0);
+}
+
 static NOINLINE void lose_blocks(void)
 {
     LEAK(LEAKS, LOST_SIZE); /* @lost */
@@ -124,6 +140,12 @@ int main(int count, char **arguments)
     fflush(stdout);
     wait_for_test();
     printf("buffered\n");
+    if (is(arguments[2], "no-descriptors"))
+        use_all_descriptors();
+    if (is(arguments[2], "last-thread")) {
+        start_thread(outlive_main, (void *)pthread_self(), 0);
+        pthread_exit(NULL);
+    }
     if (is(arguments[2], "_exit"))
         _exit(STATUS);
     if (is(arguments[2], "quick_exit"))

@@ -3,7 +3,7 @@
  * KIND is strict, no-clock, or a filter: narrow and narrow-errno allow only what the program needs, roomy allows what
  * the tracer cannot do without too, and no-ptrace and no-sockets forbid one call. WAY is prctl, seccomp, all-threads
  * (with a thread that allocates meanwhile), or libc: its own function, as ctypes finds it. It waits for the test first,
- * and in the end runs COMMAND. */
+ * and in the end runs COMMAND. With LINGER set, it waits again before that. */
 #include <gnu/lib-names.h>
 #include <linux/filter.h>
 #include <linux/futex.h>
@@ -104,6 +104,8 @@ int main(int count, char **arguments)
     say("done\n");
     if (is(arguments[1], "strict"))
         syscall(SYS_exit, STATUS);
+    if (getenv("LINGER"))
+        wait_for_test();
     if (count > 3)
         execvp(arguments[3], arguments + 3);
     return STATUS;

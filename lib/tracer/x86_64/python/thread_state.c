@@ -2,8 +2,11 @@
 
 #include <pthread.h>
 
+#include "tracer/libc.h"
+#include "tracer/lock.h"
 #include "tracer/modules.h"
 #include "tracer/session.h"
+#include "tracer/symbols.h"
 #include "tracer/thread.h"
 #include "tracer/x86_64/python/interpreter.h"
 
@@ -11,6 +14,8 @@ enum { MAX_PLACES = 256, NO_PLACE = -1, HASH_FACTOR = 31 };
 
 /* In TLS there are two, and one of them is cleared while the thread does not hold the GIL. */
 static _Atomic int places[2] = {NO_PLACE, NO_PLACE};
+
+static __typeof__(pthread_getspecific) *_Atomic get_specific;
 
 void python_threads_forget(void)
 {
@@ -35,13 +40,27 @@ static const uintptr_t *find_tls(const struct call *call)
 
 static uintptr_t read_place(const struct python_thread *thread, int place)
 {
-    return python.layout.has_state_in_tls ? thread->tls[place] : (uintptr_t)pthread_getspecific((pthread_key_t)place);
+    return python.layout.has_state_in_tls ? thread->tls[place] : (uintptr_t)get_specific((pthread_key_t)place);
 }
 
 static bool is_own_state(uintptr_t state)
 {
     return state % sizeof state == 0 && system_can_read(state) && system_can_read(state + python.layout.thread_id) &&
            python_word(state, python.layout.thread_id) == (uintptr_t)pthread_self();
+}
+
+/* Before glibc 2.34 it is in libpthread, which may be loaded only with Python; see libc.h for why it is not linked. */
+static bool find_get_specific(void)
+{
+    if (get_specific)
+        return true;
+    lock_take();
+    const struct module *libpthread = modules_find(modules_libpthread.start);
+    get_specific = symbols_find(libc.link_map, "pthread_getspecific");
+    if (!get_specific && libpthread)
+        get_specific = symbols_find(libpthread->link_map, "pthread_getspecific");
+    lock_release();
+    return get_specific;
 }
 
 static COLD void search(struct python_thread *thread)
@@ -51,7 +70,9 @@ static COLD void search(struct python_thread *thread)
     int found[] = {NO_PLACE, NO_PLACE};
     uint64_t hash = *python.main;
 
-    for (int place = 0; hash && place < count; place++)
+    if (!hash || !find_get_specific())
+        return;
+    for (int place = 0; place < count; place++)
         hash = hash * HASH_FACTOR + read_place(thread, place);
     if (hash == thread->searched)
         return;
