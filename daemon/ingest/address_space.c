@@ -1,6 +1,18 @@
 #include "daemon/ingest/address_space.h"
 
+#include <sys/param.h>
+
 enum { HASH_BITS = 32, FIRST_STEP_BITS = 9, MORE_STEP_BITS = 3, MOST_STEP_BITS = 15 };
+
+bool stack_path_grow(struct stack_path *path, uint32_t depth)
+{
+    if (depth > WIRE_MAX_MERGED)
+        return false;
+    path->capacity = MIN(2 * depth, WIRE_MAX_MERGED) + 1;
+    path->parts = memory_resize(path->parts, path->capacity, sizeof *path->parts);
+    path->parts[0] = (struct path_part){0};
+    return true;
+}
 
 static size_t step_count(const struct address_space *space)
 {

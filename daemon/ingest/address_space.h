@@ -35,14 +35,24 @@ struct address_space {
 };
 
 /* A lane's latest stack: each of its outer parts, after the root. The hash of a part's addresses picks its remembered
- * step, so the lookups for one stack do not wait for each other. */
+ * step, so the lookups for one stack do not wait for each other. All zeros is empty. */
 struct stack_path {
     uint32_t depth;
+    uint32_t capacity;
     struct path_part {
         uint32_t id;
         uint32_t hash;
-    } parts[WIRE_MAX_MERGED + 1];
+    } * parts;
 };
+
+/* Makes room for a stack of that depth. Fails if no stack can be so deep. */
+bool stack_path_grow(struct stack_path *path, uint32_t depth);
+
+static inline void stack_path_deinit(struct stack_path *path)
+{
+    free(path->parts);
+    *path = (struct stack_path){0};
+}
 
 void address_space_init(struct address_space *space, struct catalog *catalog);
 void address_space_deinit(struct address_space *space);
@@ -67,7 +77,7 @@ static inline uint32_t stack_path_hash(uint32_t outer_hash, uint64_t address)
 static inline bool address_space_follow(struct address_space *space, struct stack_path *path, uint32_t kept,
                                         const uint64_t *frames, uint32_t count)
 {
-    if (kept > path->depth || kept + count > WIRE_MAX_MERGED)
+    if (kept > path->depth || (kept + count >= path->capacity && !stack_path_grow(path, kept + count)))
         return false;
     const struct remembered_step *steps = space->steps;
     uint32_t shift = space->step_shift;

@@ -94,8 +94,10 @@ void lanes_trim(struct lanes *lanes)
 void lanes_deinit(struct lanes *lanes)
 {
     for (uint32_t index = 0; index < lanes->count; index++) {
-        if (lanes->lanes[index])
-            VECTOR_FREE(&lanes->lanes[index]->words);
+        if (!lanes->lanes[index])
+            continue;
+        VECTOR_FREE(&lanes->lanes[index]->words);
+        stack_path_deinit(&lanes->lanes[index]->path);
         free(lanes->lanes[index]);
     }
     memset(lanes, 0, sizeof *lanes);

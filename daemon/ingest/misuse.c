@@ -96,9 +96,9 @@ static uint32_t stack_of_freer(struct ingest *ingest, uint64_t freer)
 {
     if (!freer || freer & FREER_IS_STACK)
         return (uint32_t)freer;
-    AUTO_FREE struct stack_path *path = memory_allocate(1, sizeof *path);
-    address_space_follow(&ingest->space, path, 0, &freer, 1);
-    return path->parts[path->depth].id;
+    CLEANUP(stack_path_deinit) struct stack_path path = {0};
+    address_space_follow(&ingest->space, &path, 0, &freer, 1);
+    return path.parts[path.depth].id;
 }
 
 static uint32_t stack_of_tally(const struct ingest *ingest, uint32_t tally)
