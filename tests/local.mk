@@ -9,6 +9,7 @@ portable_tests = \
 	tests/system/test_locks.py \
 	tests/system/test_plugins.py \
 	tests/system/test_processes.py \
+	tests/system/test_scan.py \
 	tests/system/test_sandbox.py \
 	tests/system/test_stacks.py \
 	tests/system/test_threads.py
@@ -57,7 +58,6 @@ system_tests = \
 	tests/system/test_replay.py \
 	tests/system/test_run.py \
 	tests/system/test_sample.py \
-	tests/system/test_scan.py \
 	tests/system/test_serve.py \
 	tests/system/test_signals.py \
 	tests/system/test_skips.py \

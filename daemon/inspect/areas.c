@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "daemon/headroom.h"
+#include "daemon/inspect/glibc_heap.h"
 #include "process/proc.h"
 
 struct cutting {
@@ -128,6 +129,17 @@ static void add_area(struct cutting *cutting, const struct process_mapping *mapp
     *VECTOR_ADD(&cutting->areas->list) = area;
 }
 
+/* The portable tracer does not see what libc maps for itself, but an arena's heaps are known by their headers. */
+static void recognise_heap(const struct areas *areas, const struct process_mapping *mapping, struct area *area)
+{
+    struct glibc_heap heap;
+
+    if (mapping->inode || !(mapping->protection & PROT_WRITE) || !glibc_heap_read(&heap, areas->memory, area->start))
+        return;
+    area->kind = AREA_ALLOCATOR;
+    area->end = area->start + MIN(heap.accessible_size, area->end - area->start);
+}
+
 /* Returns where it ends, which may be before `end`. A stack in [heap] is the program's own memory. */
 static uint64_t add_unclaimed(struct cutting *cutting, const struct process_mapping *mapping, uint64_t start,
                               uint64_t end)
@@ -153,6 +165,8 @@ static uint64_t add_unclaimed(struct cutting *cutting, const struct process_mapp
             area.end = MIN(area.end, earlier->start);
         }
     }
+    if (area.kind == AREA_UNKNOWN)
+        recognise_heap(cutting->areas, mapping, &area);
     add_area(cutting, mapping, area);
     return area.end;
 }

@@ -3,7 +3,8 @@
 #include <unistd.h>
 
 /* A chunk begins with the size of the one before, and then has its own, with flags in the low bits. */
-enum { WORD = sizeof(uint64_t), CHUNK_HEADER = 2 * WORD, CHUNK_PREVIOUS_IN_USE = 1, CHUNK_ALIGNMENT = 16 };
+enum { WORD = sizeof(uint64_t), CHUNK_HEADER = 2 * WORD, CHUNK_ALIGNMENT = 16 };
+enum { CHUNK_PREVIOUS_IN_USE = 1, CHUNK_IS_MAPPED = 2 };
 
 uint64_t glibc_heap_chunk_of(uint64_t block)
 {
@@ -47,9 +48,15 @@ bool glibc_heap_is_last_remainder(uint64_t address, word_reader *read_word, void
     return is_empty_bin(last_bin, read_word, context) && !is_empty_bin(last_bin + BIN_SIZE, read_word, context);
 }
 
-/* The first heap holds the arena itself, just after this header. */
-uint64_t glibc_heap_size_if_first(int memory, uint64_t address)
+bool glibc_heap_is_mapped_alone(uint64_t block, word_reader *read_word, void *context)
 {
+    return read_word(context, block - WORD) & CHUNK_IS_MAPPED;
+}
+
+/* The arena itself lies in its first heap, just after the header. */
+bool glibc_heap_read(struct glibc_heap *heap, int memory, uint64_t address)
+{
+    uint64_t page_size = (uint64_t)getpagesize();
     struct {
         uint64_t arena;
         uint64_t previous_heap;
@@ -57,9 +64,13 @@ uint64_t glibc_heap_size_if_first(int memory, uint64_t address)
         uint64_t accessible_size;
     } header;
 
-    if (pread(memory, &header, sizeof header, (off_t)address) != sizeof header)
-        return 0;
-    bool is_first = header.arena > address && header.arena < address + (uint64_t)getpagesize() &&
-                    !header.previous_heap && header.size <= header.accessible_size;
-    return is_first ? header.size : 0;
+    if (address % GLIBC_HEAP_LEAST_ALIGNMENT || pread(memory, &header, sizeof header, (off_t)address) != sizeof header)
+        return false;
+    uint64_t arena_offset = header.arena % GLIBC_HEAP_LEAST_ALIGNMENT;
+    *heap = (struct glibc_heap){header.size, header.accessible_size, header.arena - arena_offset == address};
+    if (arena_offset < sizeof header || arena_offset >= page_size)
+        return false;
+    if (header.previous_heap % GLIBC_HEAP_LEAST_ALIGNMENT || heap->is_first != (header.previous_heap == 0))
+        return false;
+    return header.size && header.size <= header.accessible_size && header.accessible_size % page_size == 0;
 }

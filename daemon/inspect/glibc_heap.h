@@ -19,9 +19,18 @@ uint64_t glibc_heap_chunk_of(uint64_t block);
  * chunk is used, so it may lead anywhere into a block. */
 bool glibc_heap_is_last_remainder(uint64_t address, word_reader *read_word, void *context);
 
+/* Whether a block has a mapping of its own. */
+bool glibc_heap_is_mapped_alone(uint64_t block, word_reader *read_word, void *context);
+
 /* An arena other than the main one is a chain of heaps. Each is aligned to 64 MiB, or to four huge pages under
  * glibc.malloc.hugetlb=2, whether or not the machine has any. */
 enum { GLIBC_HEAP_USUAL_ALIGNMENT = 1 << 26, GLIBC_HEAP_LEAST_ALIGNMENT = 1 << 23 };
 
-/* The size of the heap at `address` if it is the first of an arena, and otherwise 0. `memory` is /proc/PID/mem. */
-uint64_t glibc_heap_size_if_first(int memory, uint64_t address);
+struct glibc_heap {
+    uint64_t size;
+    uint64_t accessible_size; /* it stays when the heap shrinks */
+    bool is_first;            /* of its arena */
+};
+
+/* Returns whether a heap begins at `address`. `memory` is /proc/PID/mem. */
+bool glibc_heap_read(struct glibc_heap *heap, int memory, uint64_t address);

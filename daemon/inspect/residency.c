@@ -91,8 +91,9 @@ static uint64_t count_arenas(const struct areas *areas, const struct area *area,
         /* Reading a page that is not in use would map it. */
         if (!page_states_get(&area->states, (start - area->start) / areas->page_size))
             continue;
-        uint64_t size = glibc_heap_size_if_first(areas->memory, start);
-        count += size && areas_count_resident(areas, start, start + size) >= SMALLEST_ARENA;
+        struct glibc_heap heap;
+        if (glibc_heap_read(&heap, areas->memory, start) && heap.is_first)
+            count += areas_count_resident(areas, start, start + heap.size) >= SMALLEST_ARENA;
     }
     return count;
 }

@@ -230,6 +230,15 @@ static void finish_block(struct sweep *sweep)
     sweep->graph->nodes[++sweep->next_block].first_pointer = (uint32_t)sweep->graph->pointers.count;
 }
 
+/* Whether malloc may have free space around the block. */
+static bool may_adjoin_free_space(struct sweep *sweep, const struct live_block *block)
+{
+    if (ledger_tally(&sweep->ingest->ledger, block->tally)->key.heap != HEAP_MALLOC)
+        return false;
+    return sweep->ingest->allocator_binary_id ||
+           !glibc_heap_is_mapped_alone(block->address, memory_window_peek, &sweep->window);
+}
+
 static void read_area(struct sweep *sweep)
 {
     const struct area *area = sweep->window.area;
@@ -248,9 +257,8 @@ static void read_area(struct sweep *sweep)
             break;
         read_gap(sweep, use, source, position, block->address);
         position = MAX(position, block->address);
-        if (area->kind == AREA_UNKNOWN && block->address >= area->start &&
-            ledger_tally(&sweep->ingest->ledger, block->tally)->key.heap == HEAP_MALLOC)
-            sweep->findings.has_blocks_in_roots = true;
+        if (area->kind == AREA_UNKNOWN && block->address >= area->start && !sweep->findings.has_blocks_in_roots)
+            sweep->findings.has_blocks_in_roots = may_adjoin_free_space(sweep, block);
         if (!graph->nodes[sweep->next_block].is_container) {
             read_block(sweep, sweep->next_block, MAX(block->address, area->start), MIN(end, area->end));
             if (end > area->end)

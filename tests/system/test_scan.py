@@ -7,7 +7,6 @@ from python_cases import attach_until_exit
 KIB = 1 << 10
 THREADS = 4  # as in dead_stacks.c
 NO_NAMESPACE = 77  # as in odd_roots.c
-STOPS_THREADS = [pytest.mark.tuned, pytest.mark.ptrace]
 PLACES = ["break-top", "break-few-bytes", "break-between", "break-below-free", "break-bottom", "first-segment",
           "shared-file", "large-shared-file", "sealed-file", "protected", "code", "epoll", "timer", "thread-key",
           "former-stack"]
@@ -25,13 +24,14 @@ def bytes_by_part(recording):
     return {row["part"]: row["bytes"] for row in recording.report("rss", "--top", 1)["rows"]}
 
 
-@pytest.mark.parametrize("fate", ["joined", "detached", "unjoined", pytest.param("running", marks=STOPS_THREADS)])
+@pytest.mark.parametrize("fate", ["joined", "detached", "unjoined", "running"])
 @pytest.mark.parametrize("stack", ["guarded", "unguarded", "mapped", "allocated", "static"])
 def test_a_dead_frame_hides_no_leak(record_once, stack, fate):
     """A thread's result is held for as long as the thread can be joined."""
     recording = record_once(program("scan/dead_stacks"), stack, fate)
     held = "reachable" if fate in ("unjoined", "running") else "lost"
     assert kinds_at(recording, "dead_stacks.c", "lost", "held") == [{"lost": THREADS}, {held: THREADS}]
+    assert recording.warnings("scan") == []
 
 
 def test_the_frames_of_a_main_thread_that_has_ended_hide_no_leak(record_once):
