@@ -73,5 +73,5 @@ memtrackd.service: data/memtrackd.service.in Makefile
 	$(AM_V_GEN)sed 's|@bindir[@]|$(bindir)|' $< >$@
 
 dist_man_MANS += docs/memtrackd.1
-dist_doc_DATA += README.md docs/design.md docs/heaps.md docs/python.md docs/performance.md docs/production.md docs/recording.md
-dist_doc_DATA += docs/limits.md
+dist_doc_DATA += NEWS README.md docs/design.md docs/heaps.md docs/limits.md docs/performance.md docs/production.md
+dist_doc_DATA += docs/python.md docs/recording.md

@@ -75,7 +75,8 @@ static void start(char *const *arguments, char *const *environment)
 
     atomic_store(&wiped_page->generation, GENERATION_OFF);
     next_resolve();
-    if (!next_is_interposed() || !configure(environment))
+    /* Even a process that is not recorded takes the lock to start another, and may fork meanwhile. */
+    if (!next_is_interposed() || !wiped_page_create() || !configure(environment))
         return;
     const char *command = *arguments ? *arguments : "";
     const char *obstacle = other_tools_find();

@@ -97,20 +97,22 @@ void session_start_in_child(int socket)
 
 bool session_set_up(int libunwind)
 {
+    static bool is_set_up;
     int open_error = errno;
-    bool is_first = !wiped_page_exists() && wiped_page_create();
+    bool is_first = !is_set_up && wiped_page_create();
 
     if (is_first) {
+        is_set_up = true;
         forks_watch();
         /* Before an attach, the program may have asked for that unseen. */
-        wiped_page->may_lock_new_memory = !next_is_interposed();
+        wiped_page->may_lock_new_memory |= !next_is_interposed();
     }
     /* An earlier attach may have found no room for it. */
     if (is_first || (unwinder_error == ENOMEM && !session_is_running()))
         unwinder_error = unwind_start(libunwind) ? 0 : libunwind < 0 ? open_error : errno;
     if (libunwind >= 0)
         system_close(libunwind);
-    return wiped_page_exists();
+    return is_set_up;
 }
 
 struct start {

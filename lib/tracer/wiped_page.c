@@ -9,6 +9,8 @@ struct wiped_page *wiped_page = &before_start;
 
 bool wiped_page_create(void)
 {
+    if (wiped_page != &before_start)
+        return true;
     size_t size = getauxval(AT_PAGESZ);
     struct wiped_page *page = system_map(size);
 
@@ -18,11 +20,6 @@ bool wiped_page_create(void)
     page->generation = GENERATION_OFF;
     wiped_page = page;
     return true;
-}
-
-bool wiped_page_exists(void)
-{
-    return wiped_page != &before_start;
 }
 
 void wiped_page_wipe(void)

@@ -32,8 +32,7 @@ struct wiped_page {
 /* Until wiped_page_create, this points to ordinary memory. */
 extern HIDDEN struct wiped_page *wiped_page;
 
-/* No other thread may be in the tracer. The generation is then GENERATION_OFF. */
+/* The first call makes it, with GENERATION_OFF, and no other thread may be in the tracer then. */
 bool wiped_page_create(void);
-bool wiped_page_exists(void);
 /* For a child whose kernel has not done it: Linux before 4.14, or an emulator. */
 void wiped_page_wipe(void);

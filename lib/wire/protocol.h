@@ -25,7 +25,7 @@
 #define WIRE_ENV_LIBUNWIND "MEMTRACK_LIBUNWIND"
 #define WIRE_TRACER_NAME "libmemtrack.so"
 
-enum { WIRE_MAGIC = 0x4b52544d, WIRE_VERSION = 1 };
+enum { WIRE_MAGIC = 0x4b52544d, WIRE_VERSION = 2 };
 
 /* The daemon's heartbeat goes on however busy it is. One that misses it for WIRE_SILENCE_MS is stopped or frozen. */
 enum { WIRE_HEARTBEAT_MS = 200, WIRE_SILENCE_MS = 5000 };

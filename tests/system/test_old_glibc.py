@@ -93,8 +93,9 @@ def test_a_tracer_that_was_built_on_a_newer_glibc(old, record_once):
 
 
 @pytest.mark.ptrace
-def test_attach(old, monkeypatch):
-    monkeypatch.setenv("MEMTRACK_LIBRARY", str(old / "libmemtrack.so"))
+@pytest.mark.parametrize("built_on", ["old", "new"])
+def test_attach(old, monkeypatch, built_on):
+    monkeypatch.setenv("MEMTRACK_LIBRARY", str((old if built_on == "old" else BUILD) / "libmemtrack.so"))
     with Puppet(old / "puppet") as puppet:
         recording = record_orders(puppet, "leak")
         assert changed_code(puppet.pid) == set()
