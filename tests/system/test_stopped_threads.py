@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from attaching import (WRONG_CALL, Attachment, Puppet, Server, assert_one_line, changed_code, descriptors_of, detach,
+from attaching import (WRONG_CALL, Attachment, Puppet, Server, assert_one_line, changed_code, descriptors_of,
                        record_orders)
 from harness import LEAKS, MEMTRACK, MIB, Process, children_of, has_ended, program, run, status_of, wait_until
 

@@ -78,6 +78,7 @@ static void *transfer(void *unused)
     pthread_cleanup_pop(false);
     CHECK(errno == EXDEV);
     CHECK(!receives || memcmp(data, expected, (size_t)result) == 0);
+    close(descriptor);
     printf("%zd\n", result);
     return unused;
 }
