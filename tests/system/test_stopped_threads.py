@@ -3,7 +3,9 @@
 import contextlib
 import itertools
 import os
+import platform
 import random
+import re
 import signal
 import socket
 import sys
@@ -112,14 +114,38 @@ def test_a_transfer_still_ends_early_for_its_own_reasons(cause):
         assert result.returncode == 0 and transfer.moved <= int(result.stdout.split()[-1]) < MIB
 
 
+@pytest.mark.parametrize("call", ["recv-peek", "recvmsg-peek"])
+def test_a_peek_still_waits_for_all(call):
+    """Only TCP lets a peek wait."""
+    Path("data").write_bytes(DATA[:PIECE])
+    with socket.create_server(("127.0.0.1", 0)) as listener, socket.create_connection(listener.getsockname()) as ours, \
+            listener.accept()[0] as theirs, \
+            Puppet(program("attach/transfers"), call, theirs.fileno(), pass_fds=[theirs.fileno()]) as peeker:
+        ours.sendall(DATA[:100])
+        await_sleep(peeker.pid)
+        record_orders(peeker)
+        ours.sendall(DATA[100:PIECE])
+        peeker.assert_ends_well(status=0, also=f"{PIECE}\n")
+
+
 def test_a_thread_that_is_cancelled_in_the_rest_of_a_transfer_unwinds():
     with Transfer("write", "pipe", "thread") as transfer:
         transfer.advance()
         record_orders(transfer)
         transfer.send()
-        # From glibc 2.41 on, a call that has done part of its work returns that first.
-        assert transfer.finish().stdout.split()[-1] == "unwound" or os.confstr("CS_GNU_LIBC_VERSION") >= "glibc 2.41"
-        assert transfer.wait().returncode == 0
+        result = transfer.finish()
+    # From glibc 2.41 on, a call that has done a part of its work returns that, and the thread is cancelled later.
+    last_word = r"\d+" if platform.libc_ver()[1] >= "2.41" else "unwound"
+    assert result.returncode == 0 and re.fullmatch(last_word, result.stdout.split()[-1])
+
+
+def test_the_stub_goes_elsewhere_if_the_vdso_is_full():
+    with Puppet() as puppet:
+        (end,) = re.findall(r"-(\w+) .*\[vdso\]", Path(f"/proc/{puppet.pid}/maps").read_text())
+        with open(f"/proc/{puppet.pid}/mem", "wb", buffering=0) as memory:
+            os.pwrite(memory.fileno(), b"\xff" * 8, int(end, 16) - 8)
+        assert record_orders(puppet, "leak").counts("puppet.c", "leak") == (LEAKS, LEAKS)
+        puppet.assert_ends_well()
 
 
 def test_no_call_fails_with_eintr():
@@ -196,10 +222,12 @@ def test_a_thread_that_goes_back_by_itself_sleeps_on(call):
         sleepers.assert_ends_well(status=0)
 
 
-def test_a_stopped_injector_is_woken_and_a_transfer_survives_that():
+@pytest.mark.parametrize("step, number, status", [(1, signal.SIGSTOP, 0), (50, signal.SIGKILL, WRONG_CALL)],
+                         ids=["stopped", "killed"])
+def test_a_transfer_outlasts_its_injector(step, number, status):
     with Transfer("write", "pipe") as transfer:
         transfer.advance()
-        assert strike(1, signal.SIGSTOP, "attach", transfer.pid, "--duration", "1ms").returncode == 0
+        assert strike(step, number, "attach", transfer.pid, "--duration", "1ms").returncode == status
         transfer.assert_completes()
 
 

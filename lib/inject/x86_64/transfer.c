@@ -122,16 +122,20 @@ static bool waits_for_all(int32_t tid, uint64_t socket, uint64_t flags)
 }
 
 /* A peek has taken nothing, so it is simply made again. */
+static bool repeat_peek(struct user_regs_struct *call)
+{
+    call->rax = 0;
+    return true;
+}
+
 static bool receive_rest(int32_t tid, struct user_regs_struct *call)
 {
     uint64_t flags = call->r10;
 
     if (call->rax >= call->rdx || !waits_for_all(tid, call->rdi, flags))
         return false;
-    if (flags & MSG_PEEK) {
-        call->rax = 0;
-        return true;
-    }
+    if (flags & MSG_PEEK)
+        return repeat_peek(call);
     call_on_socket(call, SYS_recvfrom, flags);
     return advance_buffer(call);
 }
@@ -141,12 +145,17 @@ static bool receive_rest_of_message(int32_t tid, struct user_regs_struct *call)
 {
     uint64_t flags = call->rdx;
     struct msghdr message;
+    struct user_regs_struct rest = *call;
 
-    if ((flags & MSG_PEEK) || !thread_read(tid, call->rsi, &message, sizeof message) || message.msg_control ||
-        !advance_vector(tid, call, (uintptr_t)message.msg_iov, message.msg_iovlen))
+    if (!thread_read(tid, call->rsi, &message, sizeof message) || message.msg_control ||
+        !advance_vector(tid, &rest, (uintptr_t)message.msg_iov, message.msg_iovlen) ||
+        !waits_for_all(tid, call->rdi, flags))
         return false;
-    call_on_socket(call, SYS_recvfrom, flags);
-    return waits_for_all(tid, call->rdi, flags);
+    if (flags & MSG_PEEK)
+        return repeat_peek(call);
+    call_on_socket(&rest, SYS_recvfrom, flags);
+    *call = rest;
+    return true;
 }
 
 static bool send_rest_of_message(int32_t tid, struct user_regs_struct *call)
@@ -241,6 +250,9 @@ bool transfer_continue(int32_t tid, struct user_regs_struct *registers)
     }
     if (rest.rbx + rest.rax >= MOST_IN_ONE_CALL || !plan_rest(tid, &rest))
         return false;
+    /* With nothing done, the call itself is the one for the rest. */
+    if (!rest.rax)
+        return true;
     if (!is_in_stub) {
         rest.rip = find_continuation(tid);
         rest.rsp = stub_push_frame(tid, registers, 0);

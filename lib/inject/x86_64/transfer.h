@@ -8,6 +8,6 @@
 #include <sys/user.h>
 
 /* The thread has stopped with these registers, at the end of a call that returned a count. If the call would have gone
- * on, they become those of a thread that is in the stub and has just made the call for the rest, and this returns true.
+ * on, they become those of a thread that has just made the call for the rest, and this returns true.
  * The caller sets that call's result. */
 bool transfer_continue(int32_t tid, struct user_regs_struct *registers);

@@ -52,6 +52,10 @@ static ssize_t receive_all(void)
 {
     if (is(call, "recv"))
         return recv(descriptor, data, size, MSG_WAITALL);
+    if (is(call, "recv-peek"))
+        return recv(descriptor, data, size, MSG_WAITALL | MSG_PEEK);
+    if (is(call, "recvmsg-peek"))
+        return recvmsg(descriptor, &(struct msghdr){.msg_iov = pieces, .msg_iovlen = PIECES}, MSG_WAITALL | MSG_PEEK);
     if (is(call, "recvmmsg"))
         return recvmmsg(descriptor, messages, PIECES, 0, NULL) * (ssize_t)(size / PIECES);
     return recvmsg(descriptor, &(struct msghdr){.msg_iov = gapped_pieces, .msg_iovlen = LENGTH(gapped_pieces)},
