@@ -61,4 +61,9 @@ long system_call_filtered(long number, const long *arguments);
                                                 (long)(fifth), (long)(sixth)})
 
 /* system_call(SYS_name, arguments...). Those that are left out are 0. */
+#ifndef __clang_analyzer__
 #define system_call(...) SYSTEM_CALL_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+#else
+/* The analyser would not see that the kernel writes through a pointer that has become a number. */
+#define system_call(...) syscall(__VA_ARGS__)
+#endif
