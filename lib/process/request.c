@@ -7,7 +7,7 @@
 #include "base/memory.h"
 #include "wire/message.h"
 
-enum { REPLY_TIMEOUT_S = 30, SCAN_TIMEOUT_S = 900 };
+enum { MS_PER_SECOND = 1000, REPLY_TIMEOUT_S = 30, SCAN_TIMEOUT_S = 900 };
 
 char *request_default_socket(void)
 {
@@ -17,10 +17,18 @@ char *request_default_socket(void)
                                       : text_format("/tmp/memtrack-%u/socket", geteuid());
 }
 
-static int connect_to(const char *path, struct error *error)
+/* A greeting is answered at once, however busy the daemon is. A scan takes as long as the process is large. */
+static time_t choose_timeout_s(enum wire_origin request)
+{
+    if (request == WIRE_REQUEST_GREETING)
+        return WIRE_SILENCE_MS / MS_PER_SECOND;
+    return request == WIRE_REQUEST_SCAN ? SCAN_TIMEOUT_S : REPLY_TIMEOUT_S;
+}
+
+static int connect_to(const char *path, time_t timeout_s, struct error *error)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    struct timeval timeout = {.tv_sec = REPLY_TIMEOUT_S};
+    struct timeval timeout = {.tv_sec = timeout_s};
 
     if (strlen(path) >= sizeof address.sun_path) {
         error_set(error, "the socket path %s is longer than %zu bytes; choose a shorter one", path,
@@ -44,13 +52,9 @@ int request_send(const char *socket_path, enum wire_origin request, const char *
                  struct error *error)
 {
     struct wire_request message = {.hello = {.magic = WIRE_MAGIC, .version = WIRE_VERSION, .origin = request}};
-    int connection = connect_to(socket_path, error);
+    int connection = connect_to(socket_path, choose_timeout_s(request), error);
 
     snprintf(message.text, sizeof message.text, "%s", text ? text : "");
-    /* A scan takes as long as the process is large. */
-    if (connection >= 0 && request == WIRE_REQUEST_SCAN)
-        setsockopt(connection, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = SCAN_TIMEOUT_S},
-                   sizeof(struct timeval));
     /* If the daemon has already refused the connection, its reason is waiting to be read. */
     if (connection >= 0)
         wire_send_message(connection, &message, sizeof message, descriptor);
