@@ -17,7 +17,7 @@ static _Atomic bool queue_is_stuck;
 
 int connection_make_lifeline(void)
 {
-    int pair[2];
+    int pair[2] = {-1, -1};
 
     connection_cut_lifeline();
     if (system_call(SYS_socketpair, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, pair) != 0)
@@ -49,7 +49,7 @@ void connection_wait(int socket, short events, long timeout_ms)
 
 void connection_mark_silent(void)
 {
-    struct stat status;
+    struct stat status = {0};
 
     if (system_stat(AT_FDCWD, session.address.sun_path, &status) && S_ISSOCK(status.st_mode))
         system_call(SYS_utimensat, AT_FDCWD, session.address.sun_path, NULL, 0);
@@ -58,7 +58,7 @@ void connection_mark_silent(void)
 bool connection_is_marked_silent(void)
 {
     KEEP_ERRNO;
-    struct stat status;
+    struct stat status = {0};
 
     return system_stat(AT_FDCWD, session.address.sun_path, &status) && wire_is_marked_silent(&status);
 }
@@ -112,7 +112,7 @@ static bool wait_in_queue(bool (*try_for_a_second)(int socket), int socket)
 
 static int open_through_lifeline(void)
 {
-    int pair[2];
+    int pair[2] = {-1, -1};
     int on = 1;
 
     if (system_call(SYS_socketpair, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, pair) != 0)

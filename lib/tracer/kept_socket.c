@@ -36,7 +36,7 @@ void kept_socket_adopt(struct kept_socket *kept, int socket)
 
 bool kept_socket_is_ours(const struct kept_socket *kept)
 {
-    struct stat status;
+    struct stat status = {0};
 
     return kept->descriptor >= 0 && system_stat(kept->descriptor, "", &status) && status.st_dev == kept->device &&
            status.st_ino == kept->inode;
@@ -44,7 +44,7 @@ bool kept_socket_is_ours(const struct kept_socket *kept)
 
 bool kept_socket_can_be_checked(const struct kept_socket *kept)
 {
-    struct stat status;
+    struct stat status = {0};
 
     return system_stat(kept->descriptor, "", &status) || errno == EBADF;
 }

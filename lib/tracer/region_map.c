@@ -67,7 +67,7 @@ static bool map_in_place(int memory)
 
 static bool map_anywhere(int memory)
 {
-    char *starts[SEGMENTS];
+    char *starts[SEGMENTS] = {0};
 
     for (uint32_t segment = 0; segment < segment_count; segment++) {
         starts[segment] = map_segment(segment, NULL, memory);
