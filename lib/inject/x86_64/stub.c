@@ -7,12 +7,12 @@
 #include "process/maps.h"
 
 enum {
-    ROOM_SIZE = 240,
+    ROOM_SIZE = 272,
     MARGIN_SIZE = 32, /* of zeros before the room, so that it is not the end of a table */
 };
 
 /* The assembler fails here if the stub outgrows ROOM_SIZE. */
-__asm__(WIRE_STUB_CODE ".pushsection .text\n.org stub_start + 240\n.popsection\n");
+__asm__(WIRE_STUB_CODE ".pushsection .text\n.org stub_start + 272\n.popsection\n");
 
 extern const uint8_t stub_start[], stub_end[];
 
