@@ -73,9 +73,9 @@ void other_tools_put_first(char *const *arguments, char **environment)
     char *separator = preload ? strstr(*preload, SEPARATOR) : NULL;
 
     if (separator) {
-        char *old_value = separator + strlen(SEPARATOR);
+        const char *old_value = separator + strlen(SEPARATOR);
 
-        *preload = memcpy(old_value - strlen(PRELOAD), PRELOAD, strlen(PRELOAD));
+        memmove(*preload + strlen(PRELOAD), old_value, strlen(old_value) + 1);
         return;
     }
     const struct link_map *runtime = preload ? find_runtime_after_tracer() : NULL;

@@ -49,15 +49,17 @@ static inline __attribute__((always_inline)) long system_call_with(long number, 
     return -1;
 }
 
-#ifdef IN_TRACER
 /* The same, unless a seccomp filter of the program's forbids it; see tracer/filters.h. */
 long system_call_filtered(long number, const long *arguments);
+
+#ifdef IN_TRACER
+#define SYSTEM_CALL_FUNCTION system_call_filtered
 #else
-#define system_call_filtered system_call_with
+#define SYSTEM_CALL_FUNCTION system_call_with
 #endif
 
 #define SYSTEM_CALL_PADDED(number, first, second, third, fourth, fifth, sixth, ...)                           \
-    system_call_filtered(number, (const long[]){(long)(first), (long)(second), (long)(third), (long)(fourth), \
+    SYSTEM_CALL_FUNCTION(number, (const long[]){(long)(first), (long)(second), (long)(third), (long)(fourth), \
                                                 (long)(fifth), (long)(sixth)})
 
 /* system_call(SYS_name, arguments...). Those that are left out are 0. */

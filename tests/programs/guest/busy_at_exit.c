@@ -16,8 +16,10 @@ static _Atomic int started;
 
 static void report_signal(int number)
 {
-    (void)number;
-    say("a handler ran\n");
+    static const char text[] = "a handler ran\n";
+
+    if (write(STDOUT_FILENO, text, sizeof text - 1) < 0)
+        _exit(number);
 }
 
 static void *count_for_ever(void *unused)
