@@ -1,5 +1,7 @@
 #include "tracer/region_map.h"
 
+#include <string.h>
+
 #include "tracer/session.h"
 
 /* No ring lies across two segments. The last that is mapped goes on for a seed, which is the start of the next. Moving
@@ -78,8 +80,7 @@ static bool map_anywhere(int memory)
             system_unmap(starts[segment], mapped_size(segment));
         return false;
     }
-    for (uint32_t segment = 0; segment < segment_count; segment++)
-        segments[segment] = starts[segment];
+    memcpy(segments, starts, sizeof segments);
     return true;
 }
 
