@@ -34,8 +34,11 @@ void ending_exit(int status)
     static THREAD_LOCAL bool has_begun; /* the exported _exit leads to the patched one */
     uint64_t code = (uint64_t)status & EXIT_CODE_MASK;
 
-    /* A vfork child ends here too, but shares its parent's session. Under the lock, this is the handler of a fault. */
-    if (has_begun || lock_is_held() || !session_ensure() || system_pid() != session.pid)
+    /* A vfork child shares its parent's session, and may have no TLS: Chromium's has none. */
+    if (session_generation() == GENERATION_OFF || (session_is_running() && system_pid() != session.pid))
+        return;
+    /* Under the lock, this is the handler of a fault. */
+    if (has_begun || lock_is_held() || !session_ensure())
         return;
     has_begun = true;
     parking_claim_exit(status);

@@ -1,6 +1,7 @@
 #include "tracer/forks.h"
 
 #include "tracer/connection.h"
+#include "tracer/filters.h"
 #include "tracer/fork_gate.h"
 #include "tracer/kept_socket.h"
 #include "tracer/libc.h"
@@ -25,9 +26,10 @@ static struct pending_child *expect_child(void)
     for (struct pending_child *child = pending_children; child < pending_children + MOST_FORKS_AT_ONCE; child++) {
         if (child->is_used)
             continue;
-        int socket = connection_open();
+        bool can_greet = filters_allow(SYS_sendmsg);
+        int socket = can_greet ? connection_open() : -1;
         if (socket < 0)
-            record_problem(WIRE_PROBLEM_CHILD_LOST, errno, 0, "");
+            record_problem(WIRE_PROBLEM_CHILD_LOST, can_greet ? errno : EPERM, 0, "");
         kept_socket_remember(&child->socket, socket);
         lock_order_stores();
         child->is_used = true;

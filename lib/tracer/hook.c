@@ -38,12 +38,16 @@ bool hook_begin_slowly(struct call *call, const void *freed)
     if (!session_ensure())
         return false;
     sampler_meet_thread();
+    if (outer && thread_frame_is_stale(outer, call)) {
+        outer = NULL;
+        parking_forget_moves();
+    }
     /* Inside an allocator, the loader allocates only for TLS, and this is no place to wait for its lock. */
-    if (range_contains(modules_loader, call->caller) && (freed || !outer || thread_frame_is_stale(outer, call)))
+    if (range_contains(modules_loader, call->caller) && (freed || !outer))
         modules_notice(call, freed);
     if (thread_locals.suppressed)
         return false;
-    if (outer && !thread_frame_is_stale(outer, call) && !nest(call, outer))
+    if (outer && !nest(call, outer))
         return false;
     /* Getting a lane takes the lock, so it is done before the allocator can map memory. */
     if (!outer)

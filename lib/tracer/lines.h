@@ -3,7 +3,7 @@
 
 #include "tracer/system.h"
 
-enum { LINES_BUFFER_SIZE = 1024, LINES_KEPT_SIZE = 128 };
+enum { LINES_BUFFER_SIZE = 1024, LINES_KEPT_SIZE = 256 };
 
 struct lines {
     int descriptor;

@@ -57,14 +57,33 @@ static bool is_own_program(const char *path)
 }
 
 /* The path gives the process its name, so the one that it was started by is best. For a script, that is the first
- * argument. With no AT_BASE the loader was run as the program, and /proc names the loader. */
+ * argument. */
 static const char *find_program(char *const *arguments)
 {
     const char *started = (const char *)getauxval(AT_EXECFN);
 
-    if (!getauxval(AT_BASE) || is_own_program(started))
+    if (is_own_program(started))
         return started;
     return is_own_program(*arguments) ? *arguments : OWN_PROGRAM;
+}
+
+/* The loader was run as the program, and has taken its own arguments out of the list. /proc still has them. */
+static void run_loader_again(char **environment)
+{
+    enum { MOST_BYTES = 1 << 16 };
+    char *text = alloca(MOST_BYTES);
+    size_t count = 0;
+    int descriptor = system_open("/proc/self/cmdline");
+    long size = system_call(SYS_read, descriptor, text, MOST_BYTES);
+
+    system_close(descriptor);
+    if (size <= 0 || size == MOST_BYTES)
+        return;
+    char **list = alloca((size_t)(size + 1) * sizeof *list);
+    for (char *argument = text; argument < text + size; argument += strlen(argument) + 1)
+        list[count++] = argument;
+    list[count] = NULL;
+    system_call(SYS_execve, is_own_program(*list) ? *list : OWN_PROGRAM, list, environment);
 }
 
 void other_tools_put_first(char *const *arguments, char **environment)
@@ -84,6 +103,9 @@ void other_tools_put_first(char *const *arguments, char **environment)
     char *old_entry = *preload;
     *preload = alloca(strlen(old_entry) + strlen(runtime->l_name) + sizeof SEPARATOR);
     stpcpy(stpcpy(stpcpy(stpcpy(*preload, PRELOAD), runtime->l_name), SEPARATOR), old_entry + strlen(PRELOAD));
-    system_call(SYS_execve, find_program(arguments), arguments, environment);
+    if (getauxval(AT_BASE))
+        system_call(SYS_execve, find_program(arguments), arguments, environment);
+    else
+        run_loader_again(environment);
     *preload = old_entry;
 }

@@ -17,10 +17,12 @@ enum {
      * processor time than this with them blocked is running the program's code. */
     BLOCKED_ALLOWANCE_NS = 1000000,
     RED_ZONE = 128,
+    SIGNAL_ROOM = 5120, /* for the kernel's frame with AVX-512, and for the handler */
+    SMALLEST_PAGE = 4096,
 };
 #define TIMEOUT_NS UINT64_C(5000000000)
 
-enum progress { UNSEEN, SIGNALLED, POSTPONED, PARKED };
+enum progress { UNSEEN, SIGNALLED, POSTPONED, INSISTED, PARKED };
 
 static _Atomic int32_t ending_pid; /* a forked child inherits it, and is not ending */
 static int ending_status;
@@ -54,7 +56,7 @@ void parking_park_self(void)
     park(NULL);
 }
 
-/* SIGNAL_INSIST is for a thread that sleeps inside realloc, on a lock that a parked thread holds. Its block is still
+/* INSISTED is for a thread that sleeps inside realloc, on a lock that a parked thread holds. Its block is still
  * whole. One that sleeps inside the tracer is waiting for the daemon, and will get to the end. */
 static bool must_finish_move(int number)
 {
@@ -62,7 +64,7 @@ static bool must_finish_move(int number)
 
     if (!thread_locals.moves || signals_is_fault(number))
         return false;
-    return number != SIGNAL_INSIST || (thread && thread->busy && !thread_locals.suppressed);
+    return !progress || progress[system_tid()] != INSISTED || (thread && thread->busy && !thread_locals.suppressed);
 }
 
 static void handle_signal(int number, siginfo_t *information, void *context)
@@ -88,18 +90,14 @@ static void handle_signal(int number, siginfo_t *information, void *context)
 /* If a thread's signal stack has no room for the frame, the kernel raises SIGSEGV, which then uses its own stack. */
 static bool take_over_signal(int number)
 {
-    struct signal_action action = signals_make_action(handle_signal, number == SIGSEGV ? 0 : SA_ONSTACK);
+    bool uses_own_stack = number == SIGSEGV || number == SIGNAL_PARK;
+    bool is_ours = number == SIGNAL_PARK || number == SIGNAL_PARK_ON_SIGNAL_STACK;
+    struct signal_action action = signals_make_action(handle_signal, uses_own_stack ? 0 : SA_ONSTACK);
     struct signal_action *program_action = &program_actions[number];
-    bool is_ours = number == SIGNAL_PARK || number == SIGNAL_INSIST;
 
     if (!signals_set_action(number, NULL, program_action))
         return false;
-    return (signals_is_ignored(program_action) && !is_ours) || signals_set_action(number, &action, NULL);
-}
-
-static bool is_urgent(int number)
-{
-    return signals_is_fault(number) || number == SIGNAL_PARK || number == SIGNAL_INSIST;
+    return (signals_is_ignored(number, program_action) && !is_ours) || signals_set_action(number, &action, NULL);
 }
 
 void parking_claim_exit(int status)
@@ -136,6 +134,27 @@ static bool runs_on_with_signal_blocked(struct round *round, int32_t tid)
     return tasks_processor_ns(tid) > round->suspect_ns + BLOCKED_ALLOWANCE_NS;
 }
 
+static bool has_room_for_signal(uintptr_t stack_pointer)
+{
+    return system_may_be_readable(stack_pointer - SIGNAL_ROOM) &&
+           system_may_be_readable(stack_pointer - SIGNAL_ROOM + SMALLEST_PAGE);
+}
+
+/* A thread's signal stack is preferred, since Go's threads have no other to spare. But nothing can be done about one
+ * that is too small if SIGSEGV is blocked, and a thread that blocks that has no use for a signal stack anyway. */
+static void send_signal(struct round *round, struct task task, struct task_status status)
+{
+    struct task_sleep sleep = tasks_read_sleep(task);
+    int number = status.blocked & SIGNAL_BIT(SIGSEGV) ? SIGNAL_PARK : SIGNAL_PARK_ON_SIGNAL_STACK;
+
+    if (sleep.stack_pointer && !has_room_for_signal(sleep.stack_pointer))
+        round->failure = "one of its threads has too little stack left for the signal that would stop it";
+    else if (sleep.awaited & SIGNAL_BIT(number))
+        round->failure = "one of its threads waits for every signal, and would have run on during the scan";
+    else
+        system_call(SYS_tgkill, ending_pid, task.tid, number);
+}
+
 /* The signal would have woken a sleeper that does not block it. A thread that is running, or is deep in the kernel,
  * and does not block it, takes it before any more of its own code. */
 static void check_straggler(struct round *round, struct task task)
@@ -147,8 +166,8 @@ static void check_straggler(struct round *round, struct task task)
     if (status.state == TASK_GONE)
         return;
     round->unparked++;
-    if (progress[tid] == POSTPONED && status.state == TASK_ASLEEP)
-        system_call(SYS_tgkill, ending_pid, tid, SIGNAL_INSIST);
+    if (status.state == TASK_ASLEEP && atomic_compare_exchange_strong(&progress[tid], &(uint8_t){POSTPONED}, INSISTED))
+        send_signal(round, task, status);
     if (lock_was_in_use || lock_has_users())
         return;
     bool is_deaf = status.state == TASK_ASLEEP ||
@@ -167,7 +186,9 @@ static void visit_thread(struct task task, void *context)
         return;
     if (atomic_compare_exchange_strong(&progress[tid], &reached, SIGNALLED)) {
         round->unparked++;
-        system_call(SYS_tgkill, ending_pid, tid, SIGNAL_PARK);
+        struct task_status status = tasks_read_status(task);
+        if (status.state != TASK_GONE)
+            send_signal(round, task, status);
     } else if (reached != PARKED) {
         check_straggler(round, task);
     }
@@ -183,13 +204,14 @@ static void run_round(struct round *round)
         round->suspect = 0;
 }
 
-/* Faults come first: a thread that is still running may touch what the exit handlers have just destroyed. */
+/* Until the last thread is parked, a signal could still end the process through it. Faults come first: a thread that is
+ * still running may touch what the exit handlers have just destroyed. */
 static const char *prepare(void)
 {
-    bool is_allowed = filters_allow(SYS_tgkill) && filters_allow(SYS_rt_sigreturn);
-
+    if (!filters_allow(SYS_tgkill) || !filters_allow(SYS_rt_sigreturn) || !take_over_signal(SIGSEGV))
+        return "its sandbox does not let its threads be stopped";
     for (int number = 1; number <= SIGNAL_COUNT; number++)
-        if (is_urgent(number) && !(is_allowed && take_over_signal(number)))
+        if (number != SIGSEGV && number != SIGKILL && number != SIGSTOP && !take_over_signal(number))
             return "its sandbox does not let its threads be stopped";
     tasks_make_room();
     progress = system_map(MAX_TID);
@@ -203,12 +225,6 @@ const char *parking_stop_others(void)
     struct round round = {.own_tid = system_tid(), .failure = prepare()};
     uint64_t deadline_ns = wire_monotonic_ns() + TIMEOUT_NS;
 
-    if (!round.failure)
-        run_round(&round);
-    /* Until the last thread is parked, a timer's signal could still end the process through it. */
-    for (int number = 1; number <= SIGNAL_COUNT && !round.failure; number++)
-        if (!is_urgent(number))
-            take_over_signal(number);
     /* The kernel's list skips a thread when another ends while it is read, so one quiet round is no proof. */
     for (int quiet_rounds = 0; quiet_rounds < 2 && !round.failure;) {
         if (round.unparked)

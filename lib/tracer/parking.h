@@ -30,6 +30,14 @@ ALWAYS_INLINE void parking_begin_move(void)
     atomic_signal_fence(memory_order_seq_cst);
 }
 
+/* For a thread that has left realloc by a jump. */
+static inline void parking_forget_moves(void)
+{
+    thread_locals.moves = 0;
+    if (thread_locals.must_park)
+        parking_park_self();
+}
+
 ALWAYS_INLINE void parking_end_move(void)
 {
     atomic_signal_fence(memory_order_seq_cst);

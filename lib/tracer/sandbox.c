@@ -30,11 +30,11 @@ static void step_aside(const char *reason)
     session_stop();
 }
 
-static bool allows(const struct sock_fprog *filter, long number)
+static enum filter_verdict judge(const struct sock_fprog *filter, long number)
 {
     struct filter_call call = filter_any_call(number);
 
-    return filter_judge(filter, &call) == FILTER_ALLOWS;
+    return filter_judge(filter, &call);
 }
 
 /* Filters often list the operations. */
@@ -74,10 +74,13 @@ static const char *find_missing_call(const struct sock_fprog *filter)
 #undef NEED
 
     for (size_t index = 0; index < COUNT_OF(calls); index++)
-        if (calls[index].is_needed && !allows(filter, calls[index].number))
+        if (calls[index].is_needed && judge(filter, calls[index].number) != FILTER_ALLOWS)
             return calls[index].name;
     if (!allows_futex(filter))
         return "futex";
+    /* The kernel makes this call for a wait with a timeout, after Ctrl-Z and fg. */
+    if (judge(filter, SYS_restart_syscall) == FILTER_KILLS)
+        return "restart_syscall";
     /* A detach makes calls that do not pass filters.h either. */
     return session.attached || unwind_makes_own_calls() ? filter_find_fatal_call(filter) : NULL;
 }

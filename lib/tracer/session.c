@@ -104,8 +104,6 @@ bool session_set_up(int libunwind)
     if (is_first) {
         is_set_up = true;
         forks_watch();
-        /* Before an attach, the program may have asked for that unseen. */
-        wiped_page->may_lock_new_memory |= !next_is_interposed();
     }
     /* An earlier attach may have found no room for it. */
     if (is_first || (unwinder_error == ENOMEM && !session_is_running()))

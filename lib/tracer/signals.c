@@ -29,7 +29,7 @@ uint64_t signals_block(void)
 
 uint64_t signals_block_but_parking(void)
 {
-    return block(~(faults | SIGNAL_BIT(SIGNAL_PARK) | SIGNAL_BIT(SIGNAL_INSIST)));
+    return block(~(faults | SIGNAL_BIT(SIGNAL_PARK) | SIGNAL_BIT(SIGNAL_PARK_ON_SIGNAL_STACK)));
 }
 
 void signals_block_all(void)
@@ -82,7 +82,9 @@ bool signals_set_action(int number, const struct signal_action *action, struct s
     return system_call(SYS_rt_sigaction, number, action, previous, sizeof action->mask) == 0;
 }
 
-bool signals_is_ignored(const struct signal_action *action)
+bool signals_is_ignored(int number, const struct signal_action *action)
 {
+    if ((uintptr_t)action->handler == (uintptr_t)SIG_DFL)
+        return number == SIGCHLD || number == SIGCONT || number == SIGURG || number == SIGWINCH;
     return (uintptr_t)action->handler == (uintptr_t)SIG_IGN;
 }

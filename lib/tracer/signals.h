@@ -6,7 +6,7 @@
 #include "tracer/system.h"
 
 /* glibc uses these for cancellation and for setuid, and takes them out of every mask that a program sets. */
-enum { SIGNAL_INSIST = 32, SIGNAL_PARK = 33, SIGNAL_COUNT = 64 };
+enum { SIGNAL_PARK_ON_SIGNAL_STACK = 32, SIGNAL_PARK = 33, SIGNAL_COUNT = 64 };
 
 #define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
 
@@ -34,4 +34,4 @@ void signals_block_all(void);
 struct signal_action signals_make_action(signal_handler *handler, unsigned long flags);
 /* Either pointer may be NULL. */
 bool signals_set_action(int number, const struct signal_action *action, struct signal_action *previous);
-bool signals_is_ignored(const struct signal_action *action);
+bool signals_is_ignored(int number, const struct signal_action *action);

@@ -19,6 +19,7 @@ struct search {
     const ElfW(Sym) * symbols;
     const char *names;
     const ElfW(Versym) * versions; /* or NULL */
+    bool takes_any_version;
 };
 
 static uintptr_t distance(uintptr_t one, uintptr_t other)
@@ -47,8 +48,9 @@ static const void *dynamic_table(const struct link_map *link_map, ElfW(Sxword) t
 static bool is_match(const struct search *search, uint32_t index)
 {
     const ElfW(Sym) *symbol = &search->symbols[index];
+    bool is_default = !search->versions || !(search->versions[index] & VERSION_IS_HIDDEN);
 
-    if (symbol->st_shndx == SHN_UNDEF || (search->versions && (search->versions[index] & VERSION_IS_HIDDEN)))
+    if (symbol->st_shndx == SHN_UNDEF || !(is_default || search->takes_any_version))
         return false;
     return strcmp(search->names + symbol->st_name, search->name) == 0;
 }
@@ -83,10 +85,10 @@ static const ElfW(Sym) * search_all(const struct search *search, const Elf_Symnd
     return NULL;
 }
 
-static const ElfW(Sym) * find_symbol(const struct link_map *link_map, const char *name)
+static const ElfW(Sym) * find_symbol(const struct link_map *link_map, const char *name, bool takes_any_version)
 {
     const struct search search = {name, dynamic_table(link_map, DT_SYMTAB), dynamic_table(link_map, DT_STRTAB),
-                                  dynamic_table(link_map, DT_VERSYM)};
+                                  dynamic_table(link_map, DT_VERSYM), takes_any_version};
     const struct gnu_hash_table *table = dynamic_table(link_map, DT_GNU_HASH);
     const Elf_Symndx *old_table = table ? NULL : dynamic_table(link_map, DT_HASH);
 
@@ -99,7 +101,7 @@ static const ElfW(Sym) * find_symbol(const struct link_map *link_map, const char
 
 void *symbols_find(const struct link_map *link_map, const char *name)
 {
-    const ElfW(Sym) *symbol = find_symbol(link_map, name);
+    const ElfW(Sym) *symbol = find_symbol(link_map, name, false);
 
     return symbol ? (void *)(link_map->l_addr + symbol->st_value) : NULL;
 }
@@ -107,8 +109,11 @@ void *symbols_find(const struct link_map *link_map, const char *name)
 void *symbols_find_function(const struct link_map *link_map, const char *name)
 {
     typedef void *chooser(unsigned long capabilities);
-    const ElfW(Sym) *symbol = find_symbol(link_map, name);
+    const ElfW(Sym) *symbol = find_symbol(link_map, name, false);
 
+    /* libc_malloc_debug.so has no default versions, and programs bind to those that it has. */
+    if (!symbol)
+        symbol = find_symbol(link_map, name, true);
     if (!symbol)
         return NULL;
     void *address = (void *)(link_map->l_addr + symbol->st_value);

@@ -13,6 +13,8 @@
 
 enum { LISTING_SIZE = 4096, NS_PER_SECOND = 1000000000 };
 
+static struct lines lines;
+
 bool tasks_is_alone(void)
 {
     enum { LINKS_OF_EMPTY_FOLDER = 2 };
@@ -73,14 +75,19 @@ static const char *value_of(const char *line, const char *label)
     return strncmp(line, label, strlen(label)) == 0 ? line + strlen(label) : NULL;
 }
 
+static bool open_file(struct task task, const char *name)
+{
+    char path[sizeof TASK_FOLDER "4294967295/syscall"];
+
+    stpcpy(strings_put_number(stpcpy(path, TASK_FOLDER), (uint32_t)task.listed), name);
+    return lines_open(&lines, path);
+}
+
 struct task_status tasks_read_status(struct task task)
 {
-    static struct lines lines;
-    char path[sizeof TASK_FOLDER "4294967295/status"];
     struct task_status status = {.state = TASK_GONE};
 
-    stpcpy(strings_put_number(stpcpy(path, TASK_FOLDER), (uint32_t)task.listed), "/status");
-    if (!lines_open(&lines, path)) {
+    if (!open_file(task, "/status")) {
         status.state = errno == ENOENT || errno == ESRCH ? TASK_GONE : TASK_BUSY;
         return status;
     }
@@ -97,6 +104,31 @@ struct task_status tasks_read_status(struct task task)
     }
     lines_close(&lines);
     return status;
+}
+
+/* The line has the call's number, its arguments if there is a call, the stack pointer and the program counter. */
+struct task_sleep tasks_read_sleep(struct task task)
+{
+    enum { MOST_VALUES = SYSTEM_CALL_ARGUMENTS + 2, HEXADECIMAL = 16 };
+    struct task_sleep sleep = {0};
+    uint64_t values[MOST_VALUES];
+    size_t count = 0;
+
+    if (!open_file(task, "/syscall"))
+        return sleep;
+    const char *line = lines_next(&lines);
+    bool awaits_signal = line && strings_parse_number(&line, 10) == SYS_rt_sigtimedwait;
+    while (line && count < MOST_VALUES && (line = strstr(line, " 0x"))) {
+        line += strlen(" 0x");
+        values[count++] = strings_parse_number(&line, HEXADECIMAL);
+    }
+    lines_close(&lines);
+    if (count < 2)
+        return sleep;
+    sleep.stack_pointer = values[count - 2];
+    if (awaits_signal && system_can_read(values[0]))
+        memcpy(&sleep.awaited, (const void *)values[0], sizeof sleep.awaited);
+    return sleep;
 }
 
 uint64_t tasks_processor_ns(int32_t tid)

@@ -20,6 +20,12 @@ struct task_status {
     uint64_t blocked; /* signals */
 };
 
+/* Where a thread sleeps. All zeros if it is running, or if that cannot be told. */
+struct task_sleep {
+    uintptr_t stack_pointer;
+    uint64_t awaited; /* the signals that sigwait would hand to the program */
+};
+
 /* Says no if it cannot tell. */
 bool tasks_is_alone(void);
 /* Raises the limit on descriptors, since the program may have used them all. */
@@ -27,4 +33,5 @@ void tasks_make_room(void);
 /* Returns false if they cannot be listed. */
 bool tasks_visit(void (*visit)(struct task task, void *context), void *context);
 struct task_status tasks_read_status(struct task task);
+struct task_sleep tasks_read_sleep(struct task task);
 uint64_t tasks_processor_ns(int32_t tid);

@@ -27,10 +27,18 @@ static struct launch_target find_target(const struct watched_call *call)
     return (struct launch_target){AT_FDCWD, (const char *)arguments[0], call->number == WATCHED_EXECVPE};
 }
 
+static bool is_wild(uintptr_t pointer)
+{
+    return pointer && !system_may_be_readable(pointer & ~(sizeof(uint64_t) - 1));
+}
+
 static long run_exec(const struct watched_call *call)
 {
     struct watched_call changed = *call;
     long *place = &changed.arguments[call->number == SYS_execveat ? 3 : 2];
+
+    if (is_wild((uintptr_t)find_target(call).path) || is_wild((uintptr_t)*place))
+        return watched_call_forward(call);
     struct inheritance inheritance = inheritance_decide(find_target(call), (char *const *)*place);
 
     *place = (long)INHERITED_ENVIRONMENT(inheritance);

@@ -17,6 +17,9 @@ bool wiped_page_create(void)
     if (!page)
         return false;
     system_call(SYS_madvise, page, size, MADV_WIPEONFORK);
+    /* Before an attach, the program may have called mlockall unseen. A locked page cannot be discarded. */
+    bool is_locked = system_call(SYS_madvise, page, size, MADV_DONTNEED) != 0 && errno == EINVAL;
+    page->may_lock_new_memory = is_locked;
     page->generation = GENERATION_OFF;
     wiped_page = page;
     return true;

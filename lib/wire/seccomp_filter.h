@@ -19,12 +19,13 @@
 #define FILTER_ARCHITECTURE 0 /* no filter knows it, so each refuses every call */
 #endif
 
-/* All that the tracer and the injector call in a process, or make the kernel call there. */
+/* All that the tracer and the injector call in a process, or make the kernel call there. Only a process that
+ * has called mlockall gets munlock and its kin too. */
 // clang-format off
 #define FILTER_TRACER_CALLS(X) \
     X(clock_gettime) X(close) X(connect) X(exit_group) X(faccessat) X(fcntl) X(ftruncate) X(futex) X(getcwd) \
     X(getdents64) X(getpid) X(getppid) X(getsockopt) X(gettid) X(madvise) X(memfd_create) X(mmap) X(mprotect) \
-    X(mremap) X(munlock) X(munmap) X(newfstatat) X(openat) X(pipe2) X(ppoll) X(prctl) X(pread64) X(prlimit64) X(read) \
+    X(mremap) X(munmap) X(newfstatat) X(openat) X(pipe2) X(ppoll) X(prctl) X(pread64) X(prlimit64) X(read) \
     X(readlinkat) X(recvfrom) X(restart_syscall) X(rt_sigaction) X(rt_sigprocmask) X(rt_sigreturn) X(sendmsg) \
     X(sendto) X(setsockopt) X(sigaltstack) X(socket) X(socketpair) X(tgkill) X(unlinkat) X(utimensat) X(write)
 // clang-format on

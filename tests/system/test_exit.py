@@ -13,9 +13,12 @@ STATUS = 7
 ALL_SIGNALS = "fffffffffffbfeff"  # but SIGKILL and SIGSTOP
 
 
+def threads_of(pid):
+    return [status_of(task.name) for task in Path(f"/proc/{pid}/task").iterdir()]
+
+
 def stands_still(pid):
-    threads = [status_of(task.name) for task in Path(f"/proc/{pid}/task").iterdir()]
-    return all(thread.get("SigBlk") == ALL_SIGNALS and thread["State"].startswith("S") for thread in threads)
+    return all(thread.get("SigBlk") == ALL_SIGNALS and thread["State"].startswith("S") for thread in threads_of(pid))
 
 
 @contextlib.contextmanager
@@ -40,6 +43,7 @@ def expected_output(pid, how):
 @pytest.mark.parametrize("what, how", [("alone", "return"), ("allocating", "return"), ("masked", "_exit"),
                                        ("starting", "return"), ("writing", "return"), ("allocating", "thread"),
                                        ("allocating", "last-thread"), ("allocating", "no-descriptors"),
+                                       ("useless-stack", "return"), ("child-without-tls", "return"),
                                        pytest.param("allocating", "quick_exit", marks=pytest.mark.tuned)])
 def test_busy_threads_neither_change_the_exit_nor_mislead_the_scan(record, what, how):
     with record.start(program("guest/busy_at_exit"), what, how) as process:
@@ -76,11 +80,14 @@ def test_threads_are_found_in_a_new_pid_namespace(record_once):
     assert lost_blocks(recording) == {line_of(SOURCE, "lost"): LEAKS}
 
 
-def test_a_thread_that_cannot_be_stopped_costs_the_scan_and_not_the_exit(record_once):
-    with record_once.start(program("guest/busy_at_exit"), "deaf", "return") as process:
+@pytest.mark.parametrize("what, reason", [("deaf", "blocks every signal"), ("waiting", "waits for every signal"),
+                                          ("full-stack", "too little stack")])
+def test_a_thread_that_cannot_be_stopped_costs_the_scan_and_not_the_exit(record_once, what, reason):
+    with record_once.start(program("guest/busy_at_exit"), what, "return") as process:
         pid = int(process.expect(r"(\d+)\nwaiting\n")[1])
+        wait_until(lambda: all(thread["State"].startswith("S") for thread in threads_of(pid)))
         result = process.finish()
     assert (result.returncode, result.stdout) == (STATUS, expected_output(pid, "return"))
     recording = Recording(record_once.path)
-    assert recording.warnings("could not be scanned.*blocks every signal")
+    assert recording.warnings(f"could not be scanned.*{reason}")
     assert not lost_blocks(recording)

@@ -2,6 +2,7 @@
 
 import platform
 import re
+import sys
 
 import pytest
 from harness import (LEAKS, MEMTRACKD, SOURCE, Recording, assert_same_behaviour, output_of, program, run, tool)
@@ -42,6 +43,22 @@ def test_a_sanitizers_report_is_the_same(record_once):
     untraced = run(*command)
     assert f"{LEAKS} byte(s) leaked" in untraced.stderr
     assert report(run(*record_once.prefix(), *command)) == report(untraced)
+
+
+def test_a_sanitized_program_that_is_run_through_the_loader(record_once):
+    *prefix, path = build("gcc", "-fsanitize=address")
+    loader = re.search(r"(?m)^\s*(/\S*/ld-\S+)", output_of("ldd", path))
+    assert loader
+    record_once(*prefix, loader[1], "--library-path", ".", path, "true", complete=False)
+
+
+def test_glibcs_checking_allocator_stays_in_use(record_once):
+    """It gives a block's size as it was asked for, where the usual one rounds up."""
+    script = ("import ctypes; libc = ctypes.CDLL(None); libc.malloc.restype = ctypes.c_void_p;"
+              "print(libc.malloc_usable_size(ctypes.c_void_p(libc.malloc(1))))")
+    recording = record_once(sys.executable, "-c", script, compare=False,
+                            env={"MALLOC_CHECK_": 3, "LD_PRELOAD": "libc_malloc_debug.so.0"})
+    assert recording.result.stdout == "1\n"
 
 
 def test_undefined_behaviour_checks_do_not_keep_a_program_from_being_traced(record_once):

@@ -88,6 +88,13 @@ def test_the_debug_allocator_outlives_the_session(record_once):
     assert_stepped_aside(record_once(SANDBOX, "narrow", "prctl", flags=["--check"], status=STATUS, complete=False), "")
 
 
+@pytest.mark.tuned
+def test_a_child_that_the_filter_keeps_from_the_daemon_is_named(record_once):
+    recording = record_once(SANDBOX, "no-sendmsg", "prctl", status=STATUS, complete=False)
+    assert_carried_on(recording)
+    assert recording.warnings("child") and not recording.is_complete()
+
+
 def test_a_harmless_filter_is_followed_into_the_next_program(record):
     recording = record(SANDBOX, "no-ptrace", "seccomp", program("leak"))
     assert_carried_on(recording)

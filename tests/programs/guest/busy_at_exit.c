@@ -1,7 +1,9 @@
 /* busy_at_exit WHAT HOW: ends with status 7 while WHAT could still run, once the test sends a byte.
  *
  * Whatever runs after that moment shows: it says so, or changes the count in the file `counter`. */
+#include <alloca.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/resource.h>
@@ -81,6 +83,46 @@ static void *sleep_deaf_to_all(void *unused)
     return unused;
 }
 
+static void *wait_for_every_signal(void *unused)
+{
+    sigset_t all;
+
+    memset(&all, UINT8_MAX, sizeof all);
+    started++;
+    report_signal(sigwaitinfo(&all, NULL));
+    return unused;
+}
+
+static void *sleep_with_useless_signal_stack(void *unused)
+{
+    enum { SIZE = 1 << 16 };
+    char *stack = map_pages(SIZE);
+    sigset_t all;
+
+    CHECK(sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = SIZE}, NULL) == 0 && mprotect(stack, SIZE, PROT_NONE) == 0);
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
+    started++;
+    pause();
+    return unused;
+}
+
+static void *sleep_at_end_of_stack(void *unused)
+{
+    enum { LEFT = 600 };
+    pthread_attr_t attributes;
+    void *lowest = NULL;
+    size_t size = 0;
+
+    CHECK(pthread_getattr_np(pthread_self(), &attributes) == 0);
+    pthread_attr_getstack(&attributes, &lowest, &size);
+    keep(alloca((size_t)((char *)&size - (char *)lowest) - LEFT));
+    started++;
+    pause();
+    stay_on_stack();
+    return unused;
+}
+
 static void start_others(const char *what)
 {
     static const struct {
@@ -91,7 +133,10 @@ static void start_others(const char *what)
                  {"masked", allocate_with_signals_blocked},
                  {"starting", hand_over_to_new_thread},
                  {"writing", write_to_full_pipe},
-                 {"deaf", sleep_deaf_to_all}};
+                 {"deaf", sleep_deaf_to_all},
+                 {"waiting", wait_for_every_signal},
+                 {"useless-stack", sleep_with_useless_signal_stack},
+                 {"full-stack", sleep_at_end_of_stack}};
 
     for (size_t index = 0; index < LENGTH(kinds); index++) {
         if (!is(what, kinds[index].name))
@@ -124,6 +169,22 @@ static void use_all_descriptors(void)
     CHECK(setrlimit(RLIMIT_NOFILE, &limit) == 0);
 }
 
+static int exit_at_once(void *unused)
+{
+    _exit(unused != NULL);
+}
+
+/* As Chromium's sandbox does. */
+static void run_child_without_tls(void)
+{
+    enum { SIZE = 1 << 16 };
+    char *stack = map_pages(SIZE);
+    char *no_tls = map_pages(SIZE);
+
+    CHECK(exit_code_of(clone(exit_at_once, stack + SIZE, CLONE_VM | CLONE_VFORK | CLONE_SETTLS | SIGCHLD, NULL, NULL,
+                             no_tls)) == 0);
+}
+
 static NOINLINE void lose_blocks(void)
 {
     LEAK(LEAKS, LOST_SIZE); /* @lost */
@@ -138,6 +199,8 @@ int main(int count, char **arguments)
     signal(SIGUSR1, report_signal);
     lose_blocks();
     start_others(arguments[1]);
+    if (is(arguments[1], "child-without-tls"))
+        run_child_without_tls();
     printf("%d\n", getpid());
     fflush(stdout);
     wait_for_test();

@@ -10,6 +10,7 @@ scenario_programs += \
 EXTRA_DIST += tests/programs/guest/sanitized.c
 
 # The lazy binder makes system calls, and needs much stack.
+tests_programs_guest_busy_at_exit_LDFLAGS = -Wl,-z,now
 tests_programs_guest_own_sandbox_LDFLAGS = -Wl,-z,now
 tests_programs_guest_stack_use_LDFLAGS = -Wl,-z,now
 tests_programs_guest_replaces_libc_LDFLAGS = -rdynamic

@@ -1,9 +1,9 @@
 /* own_sandbox KIND WAY [COMMAND...]: restricts itself, and then allocates enough to fill the tracer's buffer.
  *
  * KIND is strict, no-clock, or a filter: narrow and narrow-errno allow only what the program needs, roomy allows what
- * the tracer cannot do without too, and no-ptrace and no-sockets forbid one call. WAY is prctl, seccomp, all-threads
- * (with a thread that allocates meanwhile), or libc: its own function, as ctypes finds it. It waits for the test first,
- * and in the end runs COMMAND. With LINGER set, it waits again before that. */
+ * the tracer cannot do without too, and no-ptrace, no-sendmsg and no-sockets forbid one call; the second then forks.
+ * WAY is prctl, seccomp, all-threads (with a thread that allocates meanwhile), or libc: its own function, as ctypes
+ * finds it. It waits for the test first, and in the end runs COMMAND. With LINGER set, it waits again before that. */
 #include <gnu/lib-names.h>
 #include <linux/filter.h>
 #include <linux/futex.h>
@@ -31,11 +31,13 @@ static struct sock_filter narrow[] = {OWN_CALLS, RETURN(KILL)};
 static struct sock_filter narrow_errno[] = {OWN_CALLS, RETURN(SECCOMP_RET_ERRNO | EPERM)};
 static struct sock_filter no_ptrace[] = {LOAD(nr), ON(SYS_ptrace, KILL), RETURN(SECCOMP_RET_ALLOW)};
 static struct sock_filter no_sockets[] = {LOAD(nr), ON(SYS_socket, KILL), RETURN(SECCOMP_RET_ALLOW)};
+static struct sock_filter no_sendmsg[] = {LOAD(nr), ON(SYS_sendmsg, KILL), RETURN(SECCOMP_RET_ALLOW)};
 static struct sock_filter roomy[] = {
     OWN_CALLS,
     ALLOW(rt_sigprocmask),
     ALLOW(getpid),
     ALLOW(gettid),
+    ALLOW(restart_syscall),
     ALLOW(clock_gettime),
     BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_futex, 1, 0),
     RETURN(KILL),
@@ -54,6 +56,8 @@ static struct sock_fprog choose_filter(const char *kind)
         return PROGRAM(narrow_errno);
     if (is(kind, "roomy"))
         return PROGRAM(roomy);
+    if (is(kind, "no-sendmsg"))
+        return PROGRAM(no_sendmsg);
     return is(kind, "no-ptrace") ? PROGRAM(no_ptrace) : PROGRAM(no_sockets);
 }
 
@@ -94,6 +98,15 @@ static void restrict_self(const char *kind, const char *way)
         CHECK(!call(SYS_seccomp, SECCOMP_SET_MODE_FILTER, is(way, "seccomp") ? 0 : SECCOMP_FILTER_FLAG_TSYNC, &filter));
 }
 
+static void fork_child(void)
+{
+    pid_t child = fork();
+
+    if (child == 0)
+        _exit(0);
+    CHECK(exit_code_of(child) == 0);
+}
+
 int main(int count, char **arguments)
 {
     CHECK(count > 2);
@@ -102,6 +115,8 @@ int main(int count, char **arguments)
     CHURN(ROUNDS, SIZE);
     LEAK(LEAKS, AFTER); /* @after */
     say("done\n");
+    if (is(arguments[1], "no-sendmsg"))
+        fork_child();
     if (is(arguments[1], "strict"))
         syscall(SYS_exit, STATUS);
     if (getenv("LINGER"))
