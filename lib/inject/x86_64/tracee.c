@@ -1,6 +1,7 @@
 #include "inject/x86_64/tracee.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -17,6 +18,7 @@ enum { ERESTARTSYS = 512, ERESTARTNOINTR = 513, ERESTARTNOHAND = 514, ERESTART_R
 enum {
     NS_PER_MS = 1000000,
     POLL_NS = NS_PER_MS,
+    SPIN_NS = 100000,
     STRAGGLER_TIMEOUT_MS = 1000,
     EVENT_SHIFT = 8,
     SYSTEM_CALL_STOP = SIGTRAP | 0x80,
@@ -150,11 +152,19 @@ static void await_change(void)
 
 enum tracee_state tracee_wait(struct tracee *tracee, uint64_t deadline_ns)
 {
+    /* A borrowed thread stops twice in each of hundreds of system calls. Sleeping for each would take far longer. */
+    uint64_t sleep_from_ns = wire_monotonic_ns() + SPIN_NS;
+
     while (tracee->state == TRACEE_RUNNING) {
         look_at(tracee);
         if (tracee->state != TRACEE_RUNNING || deadline_has_passed(deadline_ns))
             break;
-        await_change();
+        if (deadline_has_passed(sleep_from_ns)) {
+            await_change();
+        } else {
+            watchdog_feed();
+            sched_yield();
+        }
     }
     return tracee->state;
 }
