@@ -86,8 +86,8 @@ speedscope:
 EXTRA_DIST += tests/system/python_cases.py tests/system/test_conda.py
 EXTRA_DIST += tests/system/test_conda_advice.py
 
-# scripts/check-cross and scripts/check-old-glibc run these.
-EXTRA_DIST += tests/system/test_cross.py tests/system/test_old_glibc.py
+# scripts/check-cross, scripts/check-old-glibc and scripts/check-sid run these.
+EXTRA_DIST += tests/system/test_cross.py tests/system/test_old_glibc.py tests/system/test_sid.py
 
 # Nothing is written beside the sources, which may be read-only. Descriptor 9 lets a skipped test say why.
 TEST_EXTENSIONS = .py

@@ -53,6 +53,10 @@ bool ingest_problem(struct ingest *ingest, const struct wire_problem *problem, c
                     "libunwind8, or name its file in " WIRE_ENV_LIBUNWIND,
                     reason);
         break;
+    case WIRE_PROBLEM_LOADER_LOCK_LOST:
+        ingest_warn(ingest, true,
+                    "its stacks have one frame, because another thread held the loader's lock when it was forked");
+        break;
     case WIRE_PROBLEM_CHILD_LOST:
         ingest_warn(ingest, true,
                     "a forked child was not traced, because the daemon's socket could not be reached (%s); "

@@ -23,6 +23,7 @@ tracer_common_sources = \
 	lib/tracer/launch_target.c lib/tracer/launch_target.h \
 	lib/tracer/libc.c lib/tracer/libc.h \
 	lib/tracer/lines.c lib/tracer/lines.h \
+	lib/tracer/loader_lock.c lib/tracer/loader_lock.h \
 	lib/tracer/lock.c lib/tracer/lock.h \
 	lib/tracer/memtrack.h \
 	lib/tracer/memory_lock.c lib/tracer/memory_lock.h \

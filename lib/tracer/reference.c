@@ -8,6 +8,7 @@
 #include <libunwind.h>
 
 #include "tracer/fork_gate.h"
+#include "tracer/loader_lock.h"
 #include "tracer/lock.h"
 #include "tracer/modules.h"
 #include "tracer/record.h"
@@ -165,7 +166,7 @@ size_t reference_capture(const struct call *call, uint64_t *frames, size_t limit
 
     /* libunwind takes the loader's lock, which must never be waited for under ours. It also allocates, which it may
      * not do while malloc is mapping memory for itself. */
-    if (lock_is_held() || call->taker == WIRE_HEAP_MALLOC + 1)
+    if (lock_is_held() || loader_lock_is_lost() || call->taker == WIRE_HEAP_MALLOC + 1)
         return 0;
     /* A handler's calls would be taken for libunwind's. */
     uint64_t signals = signals_block_but_parking();

@@ -10,6 +10,7 @@
 #include "tracer/forks.h"
 #include "tracer/guard.h"
 #include "tracer/heaps.h"
+#include "tracer/loader_lock.h"
 #include "tracer/lock.h"
 #include "tracer/modules.h"
 #include "tracer/next.h"
@@ -75,6 +76,8 @@ static bool begin(enum wire_origin origin, int socket)
     heaps_announce_again();
     if (session.pauses)
         record_note(WIRE_PAUSE, &(uint64_t){0}, sizeof(uint64_t), NULL, 0);
+    if (loader_lock_is_lost() && !session.self_check)
+        record_problem(WIRE_PROBLEM_LOADER_LOCK_LOST, 0, 0, "");
     if (unwinder_error)
         record_problem(WIRE_PROBLEM_NO_UNWINDER, unwinder_error, 0, "");
     return true;
@@ -89,6 +92,7 @@ void session_start_in_child(int socket)
 {
     bool must_stop = stage == STAGE_STOPPING || (stage == STAGE_RUNNING && session.attached);
 
+    loader_lock_check_in_child();
     if (stage == STAGE_RUNNING && begin(WIRE_ORIGIN_FORK, socket))
         modules_announce_again();
     else if (must_stop)
@@ -128,6 +132,8 @@ static int start_while_loader_is_still(struct dl_phdr_info *info, size_t size, v
 
     (void)info;
     (void)size;
+    if (unwind_makes_own_calls())
+        loader_lock_find();
     lock_take();
     start->begun = begin(start->origin, connection_open());
     start->error_number = errno;

@@ -99,11 +99,16 @@ static const ElfW(Sym) * find_symbol(const struct link_map *link_map, const char
     return old_table ? search_all(&search, old_table) : NULL;
 }
 
-void *symbols_find(const struct link_map *link_map, const char *name)
+struct range symbols_find_range(const struct link_map *link_map, const char *name)
 {
     const ElfW(Sym) *symbol = find_symbol(link_map, name, false);
 
-    return symbol ? (void *)(link_map->l_addr + symbol->st_value) : NULL;
+    return symbol ? (struct range){link_map->l_addr + symbol->st_value, symbol->st_size} : (struct range){0};
+}
+
+void *symbols_find(const struct link_map *link_map, const char *name)
+{
+    return (void *)symbols_find_range(link_map, name).start;
 }
 
 void *symbols_find_function(const struct link_map *link_map, const char *name)

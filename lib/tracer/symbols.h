@@ -4,7 +4,11 @@
 
 #include <link.h>
 
+#include "tracer/system.h"
+
 /* The default version of `name`, or NULL. The module need not be relocated, and none of its code is run. */
 void *symbols_find(const struct link_map *link_map, const char *name);
+/* The same with its size, which is 0 if there is none. */
+struct range symbols_find_range(const struct link_map *link_map, const char *name);
 /* The same for a relocated module, which is asked to choose where it has several builds of the function. */
 void *symbols_find_function(const struct link_map *link_map, const char *name);

@@ -184,6 +184,7 @@ struct wire_python_place {
 };
 
 enum wire_problem_kind {
+    WIRE_PROBLEM_LOADER_LOCK_LOST,
     WIRE_PROBLEM_NO_UNWINDER, /* the detail is the file that could not be loaded */
     WIRE_PROBLEM_CHILD_LOST,  /* a forked child could not connect */
     WIRE_PROBLEM_MODULE_LOST, /* no memory to follow a module */

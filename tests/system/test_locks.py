@@ -1,7 +1,7 @@
 """The tracer holds nothing across a fork, waits for nothing inside an allocator, and is safe in a signal handler."""
 
 import pytest
-from harness import LEAKS, output_of, plugin, program
+from harness import IS_TUNED, LEAKS, output_of, plugin, program
 
 
 def leaks_of_children(recording, source):
@@ -17,8 +17,14 @@ def test_other_threads_go_on_while_a_fork_is_stalled(record):
 @pytest.mark.parametrize("allocator", ["", "libjemalloc.so.2"])
 def test_a_storm_of_forks_threads_and_libraries(record, allocator):
     recording = record(program("guest/fork_storm"), plugin("first_twin"), plugin("second_twin"),
-                       env={"LD_PRELOAD": allocator})
+                       env={"LD_PRELOAD": allocator}, complete=IS_TUNED)
     assert leaks_of_children(recording, "guest/fork_storm.c") == [LEAKS] * int(recording.result.stdout)
+
+
+def test_a_child_allocates_though_the_loaders_lock_was_held_at_its_fork(record_once):
+    recording = record_once(program("guest/fork_in_iteration"), complete=IS_TUNED)
+    assert leaks_of_children(recording, "guest/fork_in_iteration.c") == [LEAKS]
+    assert bool(recording.warnings("loader's lock")) != IS_TUNED
 
 
 @pytest.mark.tuned

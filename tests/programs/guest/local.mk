@@ -1,6 +1,7 @@
 # Programs that a careless tracer would harm.
 scenario_programs += \
 	tests/programs/guest/busy_at_exit \
+	tests/programs/guest/fork_in_iteration \
 	tests/programs/guest/fork_storm \
 	tests/programs/guest/locked_memory \
 	tests/programs/guest/own_sandbox \
