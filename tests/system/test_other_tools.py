@@ -16,14 +16,14 @@ BUILDS = {
     "clang-memory": ("clang", "-fsanitize=memory"),
     "clang-thread": ("clang", "-fsanitize=thread"),
 }
-# Older runtimes cannot cope with as much randomness in addresses as newer kernels have.
+# Older runtimes cannot cope with as much randomness in addresses as newer kernels have. Containers may forbid this.
 FIXED_ADDRESSES = ("setarch", "--addr-no-randomize")
 
 
 def build(compiler, *flags):
     output_of(tool(compiler, compiler), *flags, "-D_GNU_SOURCE", "-pthread", "-o", "sanitized",
               SOURCE / "tests/programs/guest/sanitized.c")
-    return *FIXED_ADDRESSES, "./sanitized"
+    return *(FIXED_ADDRESSES if run(*FIXED_ADDRESSES, "true").returncode == 0 else ()), "./sanitized"
 
 
 @pytest.mark.parametrize("name", BUILDS)
