@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "config.h"
 #include "daemon/actions.h"
+#include "daemon/front/descriptors.h"
 #include "daemon/say.h"
 #include "inject/hold.h"
 
@@ -29,6 +30,7 @@ int main(int count, char **arguments)
 
     if (count == 2 && strcmp(arguments[0], HOLDER_NAME) == 0)
         return holder_main(arguments[1]);
+    descriptors_note_libraries();
     hold_standard_streams();
     bool parsed = options_parse(&options, arguments + (count > 0), &error);
     const struct action_spec *action = &action_specs[options.action];

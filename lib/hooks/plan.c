@@ -143,7 +143,9 @@ void hook_plan_init(struct hook_plan *plan, const struct hook_rules *rules, cons
             plan_patch(&patch, image, match);
             *VECTOR_ADD(&plan->patches) = patch;
             *VECTOR_ADD(&plan->rules) = (size_t)(match->rule - rules->rules.items);
-        } else if (!plan->exports_malloc && records_blocks(match->rule->signature.action)) {
+        } else if (!plan->exports_malloc && !survey.families[match->rule->family].is_own_library &&
+                   records_blocks(match->rule->signature.action)) {
+            /* In a module that is only an allocator, a clone's callers are hooked themselves. */
             *VECTOR_ADD(&plan->blind_spots) = text_format("has a copy of %s that its compiler gave other arguments, so "
                                                           "calls of that copy are missing from the heap %s",
                                                           match->rule->function, patch.heap);

@@ -61,6 +61,14 @@ def test_glibcs_checking_allocator_stays_in_use(record_once):
     assert recording.result.stdout == "1\n"
 
 
+def test_a_preloaded_allocator_does_not_write_to_the_recording(record_once):
+    """It is loaded into memtrackd too, where its libunwind keeps a pipe."""
+    if run("true", env={"LD_PRELOAD": "libtcmalloc.so.4"}).stderr:
+        pytest.skip("tcmalloc is missing: apt-get install libgoogle-perftools-dev")
+    recording = record_once(program("leak"), env={"LD_PRELOAD": "libtcmalloc.so.4"})
+    assert recording.counts("leak.c", "leak") == (LEAKS, LEAKS)
+
+
 def test_undefined_behaviour_checks_do_not_keep_a_program_from_being_traced(record_once):
     recording = record_once(*build("gcc", "-g", "-fsanitize=undefined"))
     assert recording.counts("guest/sanitized.c", "leak") == (LEAKS, LEAKS)
