@@ -6,7 +6,7 @@
 
 #include "tracer/symbols.h"
 
-#define FORWARDED_FUNCTIONS(X) X(getauxval) X(clock_gettime) X(dl_iterate_phdr) X(pthread_self)
+#define FORWARDED_FUNCTIONS(X) X(getauxval) X(dl_iterate_phdr) X(pthread_self)
 
 struct libc_functions libc;
 
@@ -15,6 +15,19 @@ static struct {
     FORWARDED_FUNCTIONS(DECLARE)
 #undef DECLARE
 } real;
+
+/* Before glibc 2.31, libc's own function crashes until libc's constructor has run. */
+static __typeof__(clock_gettime) *clock_in_vdso;
+
+static void find_clock(void)
+{
+    for (const struct link_map *link_map = _r_debug.r_map; link_map != libc.link_map; link_map = link_map->l_next) {
+        if (!clock_in_vdso)
+            clock_in_vdso = symbols_find(link_map, "__vdso_clock_gettime");
+        if (!clock_in_vdso)
+            clock_in_vdso = symbols_find(link_map, "__kernel_clock_gettime");
+    }
+}
 
 void libc_resolve(void)
 {
@@ -37,10 +50,11 @@ void libc_resolve(void)
 #define RESOLVE(name) real.name = symbols_find(link_map, #name);
     FORWARDED_FUNCTIONS(RESOLVE)
 #undef RESOLVE
+    find_clock();
 }
 
 #define HIDE(name) ".hidden " #name "\n"
-__asm__(FORWARDED_FUNCTIONS(HIDE));
+__asm__(FORWARDED_FUNCTIONS(HIDE) HIDE(clock_gettime));
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's own names for them are reserved */
 
@@ -51,7 +65,7 @@ unsigned long getauxval(unsigned long type)
 
 int clock_gettime(clockid_t clock, struct timespec *now)
 {
-    return real.clock_gettime(clock, now);
+    return clock_in_vdso ? clock_in_vdso(clock, now) : (int)system_call(SYS_clock_gettime, clock, now);
 }
 
 /* libc lists the modules of its caller's namespace, and that is still the tracer. */

@@ -11,6 +11,7 @@
 #include "tracer/loader_lock.h"
 #include "tracer/lock.h"
 #include "tracer/modules.h"
+#include "tracer/next.h"
 #include "tracer/record.h"
 #include "tracer/signals.h"
 
@@ -18,14 +19,11 @@
 #define QUOTE(name) #name
 #define SYMBOL_NAME(name) QUOTE(name)
 
-#if defined(__x86_64__) && __GLIBC_PREREQ(2, 34)
-/* See libc.h. An older glibc has these two in libdl, and they are NULL unless the program has that. */
-__asm__(".symver dlopen, dlopen@GLIBC_2.2.5\n.symver dlsym, dlsym@GLIBC_2.2.5");
-#pragma weak dlopen
-#pragma weak dlsym
-#define HAS_DLOPEN (dlopen != NULL)
+/* See libc.h. Before glibc 2.34 these functions are in libdl, which only linking brings into the process. */
+#if __GLIBC_PREREQ(2, 34)
+#define FROM_LIBDL(name) ((__typeof__(name) *)next_find(#name))
 #else
-#define HAS_DLOPEN true
+#define FROM_LIBDL(name) (name)
 #endif
 
 enum { UNLOADED, LOADING, LOADED, MISSING };
@@ -89,18 +87,21 @@ static void load(uintptr_t caller)
     if (!environ || range_contains(modules_loader, caller) || _r_debug.r_state != RT_CONSISTENT ||
         !atomic_compare_exchange_strong(&state, &expected, LOADING))
         return;
+    __typeof__(dlopen) *open_library = FROM_LIBDL(dlopen);
+    __typeof__(dlsym) *find = FROM_LIBDL(dlsym);
+
     session.has_own_blocks = true;
     /* With global scope, its _Unwind_* functions would displace libgcc's. */
-    void *library = HAS_DLOPEN ? dlopen(REFERENCE_LIBRARY, RTLD_NOW | RTLD_LOCAL) : NULL;
+    void *library = open_library ? open_library(REFERENCE_LIBRARY, RTLD_NOW | RTLD_LOCAL) : NULL;
     if (library) {
-        trace = dlsym(library, "unw_backtrace");
-        initialize = dlsym(library, SYMBOL_NAME(unw_init_local));
-        step = dlsym(library, SYMBOL_NAME(unw_step));
-        get_register = dlsym(library, SYMBOL_NAME(unw_get_reg));
-        flush_cache = dlsym(library, SYMBOL_NAME(unw_flush_cache));
-        address_space = dlsym(library, SYMBOL_NAME(unw_local_addr_space));
+        trace = find(library, "unw_backtrace");
+        initialize = find(library, SYMBOL_NAME(unw_init_local));
+        step = find(library, SYMBOL_NAME(unw_step));
+        get_register = find(library, SYMBOL_NAME(unw_get_reg));
+        flush_cache = find(library, SYMBOL_NAME(unw_flush_cache));
+        address_space = find(library, SYMBOL_NAME(unw_local_addr_space));
     }
-    void *get_accessors = address_space ? dlsym(library, SYMBOL_NAME(unw_get_accessors)) : NULL;
+    void *get_accessors = address_space ? find(library, SYMBOL_NAME(unw_get_accessors)) : NULL;
     if (get_accessors)
         do_without_pipe(get_accessors);
     state = trace && initialize && step && get_register && flush_cache && address_space ? LOADED : MISSING;

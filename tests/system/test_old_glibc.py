@@ -26,14 +26,15 @@ def old(tmp_path_factory):
 
     def build(name, *arguments):
         output_of("gcc", f"--sysroot={sysroot}", f"-B{sysroot}/usr/lib64", f"-L{libraries}", "-D_GNU_SOURCE", "-Werror",
-                  "-o", folder / name, *arguments, "-pthread", "-ldl", timeout=COMPILE_SECONDS)
+                  "-o", folder / name, "-Wl,--as-needed", *arguments, "-lc", "-lpthread", "-ldl",
+                  timeout=COMPILE_SECONDS)
 
     for header in Path("/usr/include").glob("*-linux-gnu/libunwind*.h"):
         os.symlink(header, folder / header.name)
     sources = [SOURCE / name for name in make_variable("libmemtrack_so_SOURCES") if name.endswith(".c")]
     build("libmemtrack.so", f"-I{SOURCE}/lib", f"-I{BUILD}", "-isystem", folder, *make_variable("tracer_cflags"),
           *make_variable("tracer_ldflags"), *sources)
-    for name in ("plugin_host", "launcher", "puppet", "short_lived_threads", "scan/dead_stacks"):
+    for name in ("plugin_host", "launcher", "leak", "puppet", "short_lived_threads", "scan/dead_stacks"):
         build(Path(name).name, "-g", "-fno-builtin", PROGRAMS / f"{name}.c",
               f"-Wl,--dynamic-linker={libraries}/ld-2.28.so", f"-Wl,--disable-new-dtags,-rpath={libraries}")
     for name in ("first_twin", "second_twin"):
@@ -85,6 +86,14 @@ def test_a_file_with_no_interpreter_line_is_not_given_to_the_shell(old, record_o
     Path("script").write_text("exit 4\n")
     Path("script").chmod(0o755)
     record_once(old / "launcher", "spawn", "./script", status=27)
+
+
+@pytest.mark.parametrize("built_on", ["old", "new"])
+def test_a_program_that_has_only_libc(old, record_once, monkeypatch, built_on):
+    """With no libpthread to come first, the tracer starts before libc does."""
+    monkeypatch.setenv("MEMTRACK_LIBRARY", str((old if built_on == "old" else BUILD) / "libmemtrack.so"))
+    assert output_of("readelf", "--dynamic", old / "leak").count("(NEEDED)") == 1
+    assert record_once(old / "leak").counts("leak.c", "leak") == (LEAKS, LEAKS)
 
 
 def test_a_tracer_that_was_built_on_a_newer_glibc(old, record_once):
