@@ -21,7 +21,8 @@ static __typeof__(clock_gettime) *clock_in_vdso;
 
 static void find_clock(void)
 {
-    for (const struct link_map *link_map = _r_debug.r_map; link_map != libc.link_map; link_map = link_map->l_next) {
+    for (const struct link_map *link_map = _r_debug.r_map; link_map && link_map != libc.link_map;
+         link_map = link_map->l_next) {
         if (!clock_in_vdso)
             clock_in_vdso = symbols_find(link_map, "__vdso_clock_gettime");
         if (!clock_in_vdso)
