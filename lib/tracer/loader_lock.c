@@ -15,7 +15,8 @@ void loader_lock_find(void)
 
     for (const struct link_map *link_map = _r_debug.r_map; link_map && !variables.size; link_map = link_map->l_next)
         variables = symbols_find_range(link_map, "_rtld_global");
-    for (size_t offset = 0; !lock && offset + sizeof *lock <= variables.size; offset += _Alignof(pthread_mutex_t)) {
+    for (size_t offset = 0; !lock && offset + sizeof(pthread_mutex_t) <= variables.size;
+         offset += _Alignof(pthread_mutex_t)) {
         const pthread_mutex_t *mutex = (const void *)(variables.start + offset);
 
         /* Before glibc 2.34, the loader only counts until libpthread has started. */
