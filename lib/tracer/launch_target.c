@@ -12,9 +12,6 @@
 
 enum { MAX_INTERPRETERS = 4, START_SIZE = 256 };
 
-/* The linker defines this. */
-extern HIDDEN const ElfW(Ehdr) __ehdr_start;
-
 static char candidate[PATH_MAX];
 static union {
     char text[START_SIZE];

@@ -10,15 +10,14 @@
 #include "tracer/strings.h"
 #include "tracer/wiped_page.h"
 
-/* The linker defines these. */
-extern HIDDEN const char __ehdr_start[];
+/* The end of the tracer's own module. The linker defines it. */
 extern HIDDEN const char _end[];
 
 /* In whole pages. The last is the tracer's own module. */
 static struct range own_range(size_t index)
 {
     uintptr_t page_mask = getauxval(AT_PAGESZ) - 1;
-    struct wire_range range = {(uintptr_t)__ehdr_start, (uintptr_t)_end - (uintptr_t)__ehdr_start};
+    struct wire_range range = {(uintptr_t)&__ehdr_start, (uintptr_t)_end - (uintptr_t)&__ehdr_start};
 
     if (index < WIRE_OWN_RANGES)
         range = system_own_memory[index];

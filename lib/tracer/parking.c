@@ -18,7 +18,6 @@ enum {
     BLOCKED_ALLOWANCE_NS = 1000000,
     RED_ZONE = 128,
     SIGNAL_ROOM = 5120, /* for the kernel's frame with AVX-512, and for the handler */
-    SMALLEST_PAGE = 4096,
 };
 #define TIMEOUT_NS UINT64_C(5000000000)
 

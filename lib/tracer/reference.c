@@ -16,8 +16,7 @@
 #include "tracer/signals.h"
 
 /* libunwind's names are macros that add the architecture. */
-#define QUOTE(name) #name
-#define SYMBOL_NAME(name) QUOTE(name)
+#define SYMBOL_NAME(name) QUOTE_EXPANDED(name)
 
 /* See libc.h. Before glibc 2.34 these functions are in libdl, which only linking brings into the process. */
 #if __GLIBC_PREREQ(2, 34)
@@ -27,7 +26,7 @@
 #endif
 
 enum { UNLOADED, LOADING, LOADED, MISSING };
-enum { SMALLEST_PAGE = 4096, KNOWN_PAGES = 1 << 15 };
+enum { KNOWN_PAGES = 1 << 15 };
 
 static _Atomic int state;
 static int (*trace)(void **, int);

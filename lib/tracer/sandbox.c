@@ -134,8 +134,6 @@ static long install(const struct watched_call *call, const struct sock_fprog *fi
 
 static bool can_read_all(const void *start, size_t size)
 {
-    enum { SMALLEST_PAGE = 4096 };
-
     for (size_t offset = 0; offset < size; offset += SMALLEST_PAGE)
         if (!system_may_be_readable((uintptr_t)start + offset))
             return false;

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <link.h>
 #include <linux/futex.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -21,6 +22,13 @@
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define QUOTE(text) #text
+#define QUOTE_EXPANDED(macro) QUOTE(macro)
+
+enum { SMALLEST_PAGE = 4096 };
+
+/* The start of the tracer's own module. The linker defines it. */
+extern HIDDEN const ElfW(Ehdr) __ehdr_start;
 
 /* Dynamic TLS is no use to an allocator: __tls_get_addr can call malloc. */
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))

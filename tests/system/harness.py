@@ -66,6 +66,20 @@ def status_of(pid):
     return {name: value.strip() for name, _, value in (line.partition(":") for line in lines)}
 
 
+def threads_of(pid):
+    return [status_of(thread) for thread in os.listdir(f"/proc/{pid}/task")]
+
+
+@contextlib.contextmanager
+def stopped(pid):
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        wait_until(lambda: status_of(pid)["State"].startswith("T"))
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
+
 def children_of(pid):
     candidates = (int(entry.name) for entry in Path("/proc").glob("[0-9]*"))
     return [child for child in candidates if status_of(child).get("PPid") == str(pid)]

@@ -1,33 +1,19 @@
 """From the moment when a process would have ended, nothing of it runs, however long the leak scan takes."""
 
-import contextlib
 import os
 import signal
 from pathlib import Path
 
 import pytest
-from harness import LEAKS, Recording, child_named, line_of, program, run, status_of, wait_until
+from harness import LEAKS, Recording, child_named, line_of, program, run, stopped, threads_of, wait_until
 
 SOURCE = "guest/busy_at_exit.c"
 STATUS = 7
 ALL_SIGNALS = "fffffffffffbfeff"  # but SIGKILL and SIGSTOP
 
 
-def threads_of(pid):
-    return [status_of(task.name) for task in Path(f"/proc/{pid}/task").iterdir()]
-
-
 def stands_still(pid):
     return all(thread.get("SigBlk") == ALL_SIGNALS and thread["State"].startswith("S") for thread in threads_of(pid))
-
-
-@contextlib.contextmanager
-def stopped(pid):
-    os.kill(pid, signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        os.kill(pid, signal.SIGCONT)
 
 
 def lost_blocks(recording):

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from attaching import Puppet, Server, joining
 from harness import (LEAKS, Process, Recording, child_named, children_of, has_ended, output_of, plugin, program,
-                     status_of, wait_until)
+                     status_of, stopped, wait_until)
 
 LONGER_THAN_SILENCE = 6  # seconds; see WIRE_SILENCE_MS
 CHURNED = 100000  # as in puppet.c
@@ -28,16 +28,6 @@ def stalled(name):
         yield
     finally:
         Path(f"stall-{name}").unlink()
-
-
-@contextlib.contextmanager
-def stopped(pid):
-    os.kill(pid, signal.SIGSTOP)
-    try:
-        wait_until(lambda: status_of(pid)["State"].startswith("T"))
-        yield
-    finally:
-        os.kill(pid, signal.SIGCONT)
 
 
 def wait_until_still(processes):

@@ -14,17 +14,14 @@ from pathlib import Path
 import pytest
 from attaching import (WRONG_CALL, Attachment, Puppet, Server, assert_one_line, changed_code, descriptors_of,
                        record_orders)
-from harness import LEAKS, MEMTRACK, MIB, Process, children_of, has_ended, program, run, status_of, wait_until
+from harness import (LEAKS, MEMTRACK, MIB, Process, children_of, has_ended, program, run, status_of, threads_of,
+                     wait_until)
 
 pytestmark = [pytest.mark.tuned, pytest.mark.ptrace, pytest.mark.unprivileged]
 
 PTRACE_ATTACH = 16
 PIECE = MIB // 64  # as in transfers.c
 DATA = random.Random(1).getrandbits(8 * MIB).to_bytes(MIB, "little")
-
-
-def threads_of(pid):
-    return [status_of(thread) for thread in os.listdir(f"/proc/{pid}/task")]
 
 
 def await_sleep(pid):

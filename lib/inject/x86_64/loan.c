@@ -144,15 +144,6 @@ bool loan_try_call(struct loan *loan, uint64_t function, const loan_arguments ar
     return false;
 }
 
-int loan_errno(const struct loan *loan)
-{
-    int value = ESRCH;
-
-    if (!loan->failed)
-        target_read(loan->target, loan->errno_address, &value, sizeof value);
-    return value;
-}
-
 uint64_t loan_put_text(struct loan *loan, const char *text)
 {
     loan->failed |=

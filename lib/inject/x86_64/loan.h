@@ -69,7 +69,5 @@ void loan_set_undo(struct loan *loan, uint64_t function, const void *argument, s
 /* Has it go back to another place, which is as good as the one where it was. */
 void loan_move(struct loan *loan, uint64_t address);
 
-/* As the last call left it. */
-int loan_errno(const struct loan *loan);
 /* Copies a text to the start of the scratch memory, and returns that address. */
 uint64_t loan_put_text(struct loan *loan, const char *text);

@@ -9,9 +9,7 @@
 #include "tracer/x86_64/frame_entry.h"
 #include "tracer/x86_64/private_library.h"
 
-#define QUOTE(name) #name
-#define SYMBOL_NAME(name) QUOTE(name)
-#define FIND(library, name) ((__typeof__(&(name)))private_library_find(library, SYMBOL_NAME(name)))
+#define FIND(library, name) ((__typeof__(&(name)))private_library_find(library, QUOTE_EXPANDED(name)))
 
 /* Exported for users of the accessor API, but in no header. */
 #define search_unwind_table UNW_OBJ(dwarf_search_unwind_table)

@@ -245,9 +245,7 @@ _Unwind_Reason_Code patched_call_personality(int version, _Unwind_Action actions
     return _URC_CONTINUE_UNWIND;
 }
 
-#define QUOTE(number) #number
-#define QUOTE_VALUE(number) QUOTE(number)
-#define ENTER_IF(name) "    cmp $" QUOTE_VALUE(SYS_##name) ", %rdi\n    je patched_call_enter\n"
+#define ENTER_IF(name) "    cmp $" QUOTE_EXPANDED(SYS_##name) ", %rdi\n    je patched_call_enter\n"
 
 /* A system call overwrites R11 anyway. */
 // clang-format off
