@@ -154,8 +154,8 @@ static void send_signal(struct round *round, struct task task, struct task_statu
         system_call(SYS_tgkill, ending_pid, task.tid, number);
 }
 
-/* The signal would have woken a sleeper that does not block it. A thread that is running, or is deep in the kernel,
- * and does not block it, takes it before any more of its own code. */
+/* A thread that does not block the signal takes it before any more of its own code. gVisor may go on showing it as
+ * asleep for a while. */
 static void check_straggler(struct round *round, struct task task)
 {
     int32_t tid = task.tid;
@@ -169,8 +169,8 @@ static void check_straggler(struct round *round, struct task task)
         send_signal(round, task, status);
     if (lock_was_in_use || lock_has_users())
         return;
-    bool is_deaf = status.state == TASK_ASLEEP ||
-                   ((status.blocked & SIGNAL_BIT(SIGNAL_PARK)) && runs_on_with_signal_blocked(round, tid));
+    bool is_deaf = (status.blocked & SIGNAL_BIT(SIGNAL_PARK)) &&
+                   (status.state == TASK_ASLEEP || runs_on_with_signal_blocked(round, tid));
     if (is_deaf && progress[tid] == SIGNALLED)
         round->failure = "one of its threads blocks every signal, and would have run on during the scan";
 }
