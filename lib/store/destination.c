@@ -48,5 +48,7 @@ int destination_lay_out(sqlite3 *database)
 
     for (const char *const *table = schema_tables; *table && result == SQLITE_OK; table++)
         result = sqlite3_exec(database, *table, NULL, NULL, NULL);
+    if (result == SQLITE_OK)
+        result = schema_create_later_tables(database);
     return result == SQLITE_OK ? sqlite3_exec(database, "COMMIT", NULL, NULL, NULL) : result;
 }

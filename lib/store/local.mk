@@ -9,6 +9,7 @@ store_reader_sources = \
 	lib/store/model.h \
 	lib/store/pages.c lib/store/pages.h \
 	lib/store/recording.c lib/store/recording.h \
+	lib/store/schema.c lib/store/schema.h \
 	lib/store/select.c lib/store/select.h \
 	lib/store/sqlite.h \
 	lib/store/stacks.c lib/store/stacks.h \
@@ -28,7 +29,6 @@ store_writer_sources = \
 	lib/store/levels.c lib/store/levels.h \
 	lib/store/precedent.c lib/store/precedent.h \
 	lib/store/pruning.c lib/store/pruning.h \
-	lib/store/schema.c lib/store/schema.h \
 	lib/store/sieve.c lib/store/sieve.h \
 	lib/store/spool.c lib/store/spool.h \
 	lib/store/writer.c lib/store/writer.h

@@ -1,8 +1,10 @@
 #include "store/schema.h"
 
-#include <stddef.h>
+#include <string.h>
 
+#include "base/memory.h"
 #include "store/last_word.h"
+#include "store/sqlite.h"
 
 const char *const schema_tables[] = {
     "CREATE TABLE recording(key TEXT PRIMARY KEY, value) WITHOUT ROWID",
@@ -92,6 +94,35 @@ const char *const schema_tables[] = {
     " WITHOUT ROWID",
     NULL,
 };
+
+const struct later_table schema_later_tables[] = {
+    {0},
+};
+
+int schema_create_later_tables(sqlite3 *database)
+{
+    int result = SQLITE_OK;
+
+    for (const struct later_table *table = schema_later_tables; table->name && result == SQLITE_OK; table++) {
+        AUTO_FREE char *sql = text_format("CREATE TABLE IF NOT EXISTS %s%s", table->name, table->columns);
+
+        result = sqlite3_exec(database, sql, NULL, NULL, NULL);
+    }
+    return result;
+}
+
+bool schema_lacks_table(sqlite3 *database, const char *table)
+{
+    const struct later_table *later = schema_later_tables;
+    AUTO_FINALIZE sqlite3_stmt *search = NULL;
+
+    while (later->name && strcmp(later->name, table) != 0)
+        later++;
+    return later->name &&
+           sqlite3_prepare_v2(database, "SELECT 1 FROM main.sqlite_master WHERE name = ?", -1, &search, NULL) ==
+               SQLITE_OK &&
+           sqlite3_bind_text(search, 1, table, -1, SQLITE_STATIC) == SQLITE_OK && sqlite3_step(search) == SQLITE_DONE;
+}
 
 /* The first two columns of a table that belongs to a process. */
 #define PROCESS "nullif(?1, 0), (SELECT pid FROM processes WHERE id = ?1)"

@@ -1,6 +1,10 @@
 /* The tables of a recording, and the statements that fill them. docs/format.md explains each column. */
 #pragma once
 
+#include <stdbool.h>
+
+struct sqlite3;
+
 enum statement {
     PUT_FACT,
     PUT_PROCESS,
@@ -53,6 +57,20 @@ enum statement {
     ", stacks" type ", data" type ", earlier" type ", copy_on_write" type ", memtrack" type ", unexplained" type
 
 extern const char *const schema_tables[]; /* ends with NULL */
+
+/* A table that a recording made by memtrack 0.1.0 lacks. Readers take it to be empty, and a daemon that adds to such a
+ * file creates it. */
+struct later_table {
+    const char *name;
+    const char *columns; /* all that follows the name in CREATE TABLE */
+};
+
+extern const struct later_table schema_later_tables[]; /* ends with a NULL name */
+/* Returns SQLite's result. */
+int schema_create_later_tables(struct sqlite3 *database);
+/* Whether `table` is one of them, and the file does not have it. */
+bool schema_lacks_table(struct sqlite3 *database, const char *table);
+
 extern const char *const schema_statements[STATEMENT_COUNT];
 /* Notes the time of a commit. */
 extern const char schema_stamp[];

@@ -1,5 +1,7 @@
 #include "store/select.h"
 
+#include "store/schema.h"
+
 bool select_report_failure(const struct recording *recording, struct error *error)
 {
     int code = sqlite3_errcode(recording->database);
@@ -28,6 +30,13 @@ bool select_rows(struct recording *recording, const char *sql, int64_t parameter
         if (!read(statement, context))
             return recording_report_damage(recording, error);
     return result == SQLITE_DONE || select_report_failure(recording, error);
+}
+
+bool select_later_rows(struct recording *recording, const char *table, const char *sql, int64_t parameter,
+                       row_reader *read, void *context, struct error *error)
+{
+    return schema_lacks_table(recording->database, table) ||
+           select_rows(recording, sql, parameter, read, context, error);
 }
 
 static bool read_numbers(sqlite3_stmt *row, void *context)

@@ -11,6 +11,9 @@ typedef bool row_reader(sqlite3_stmt *row, void *context);
 /* `parameter` is bound to ?1, if the query has one. */
 bool select_rows(struct recording *recording, const char *sql, int64_t parameter, row_reader *read, void *context,
                  struct error *error);
+/* The same for a query of one of the tables that an old recording lacks, which then has no rows; see schema.h. */
+bool select_later_rows(struct recording *recording, const char *table, const char *sql, int64_t parameter,
+                       row_reader *read, void *context, struct error *error);
 /* The columns of the only row, which are all numbers. With no row, `numbers` stays as it is. */
 bool select_numbers(struct recording *recording, const char *sql, int64_t parameter, int64_t *numbers,
                     struct error *error);

@@ -116,6 +116,8 @@ struct writer *writer_reopen(const char *path, struct precedent *precedent, stru
          error_set(error, "cannot add to %s: %s; choose another file with -o", path, strerror(errno))) &&
         take_lock(writer->lock, path, error) && (writer->database = file_connect(path, SQLITE_OPEN_READWRITE, error)) &&
         precedent_load(precedent, writer->database, error) && prepare_to_write(writer, error) &&
+        (schema_create_later_tables(writer->database) == SQLITE_OK ||
+         file_report_write_failure(writer->database, path, error)) &&
         (precedent->finished || execute(writer, schema_after_crash, error)))
         return writer;
     writer_close(writer);

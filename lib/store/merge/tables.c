@@ -5,6 +5,7 @@
 #include "base/secrets.h"
 #include "base/text.h"
 #include "store/merge/blobs.h"
+#include "store/schema.h"
 #include "store/select.h"
 
 enum treatment { AS_IS, PROCESS, COMMAND, ID, TIME, BLOB, NO_RULE };
@@ -152,6 +153,8 @@ static bool copy_table(struct draft *draft, const struct source *source, const c
         .draft = draft, .table = table, .translate_blob = blob_find_translator(table), .editor.source = source};
     int result = SQLITE_OK;
 
+    if (schema_lacks_table(source->recording->database, table))
+        return true;
     if (!prepare(&copying, error))
         return false;
     while ((result = sqlite3_step(copying.select)) == SQLITE_ROW) {
