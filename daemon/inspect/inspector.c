@@ -53,6 +53,7 @@ void inspector_start(struct inspector *inspector)
 void inspector_deinit(struct inspector *inspector)
 {
     sharing_note(&inspector->sharing, 0, 0);
+    residency_deinit(&inspector->residency);
     process_maps_deinit(&inspector->earlier);
     VECTOR_FREE(&inspector->ingest->exit_scan.threads);
 }
@@ -91,7 +92,7 @@ void inspector_sample_if_due(struct inspector *inspector)
         return;
     uint64_t start_ns = read_processor_ns();
     if (areas_read(&areas, ingest, &inspector->earlier, &ignored))
-        residency_sample(ingest, &areas, &inspector->pinned, &inspector->sharing);
+        residency_sample(ingest, &areas, &inspector->residency, &inspector->sharing);
     int64_t by_cost = (int64_t)((read_processor_ns() - start_ns) * COST_FACTOR / NS_PER_MS);
     int64_t by_age = MIN(MAX((timebase_now_ms() - ingest->process.started_ms) / SAMPLES_PER_AGE, SHORTEST_INTERVAL_MS),
                          LONGEST_INTERVAL_MS);
@@ -145,7 +146,7 @@ static void read_process(const struct held_thread *threads, size_t count, void *
                   strerror(attempt->areas.denial));
         return;
     }
-    residency_sample(ingest, &attempt->areas, &inspector->pinned, &inspector->sharing);
+    residency_sample(ingest, &attempt->areas, &inspector->residency, &inspector->sharing);
     if (misuse_has_guards(ingest))
         check_red_zones(attempt);
     if ((attempt->is_done = graph_init(&attempt->graph, &ingest->ledger, attempt->error)))

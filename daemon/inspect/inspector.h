@@ -3,7 +3,7 @@
 #pragma once
 
 #include "daemon/ingest/ingest.h"
-#include "daemon/inspect/sharing.h"
+#include "daemon/inspect/residency.h"
 
 struct inspector {
     struct ingest *ingest;
@@ -15,7 +15,7 @@ struct inspector {
     int64_t next_sample_ms;
     int64_t next_glance_ms;
     int64_t highest_kib; /* of anonymous memory, at any sample */
-    uint64_t pinned;
+    struct residency residency;
     struct sharing sharing;
 };
 

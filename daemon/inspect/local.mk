@@ -10,6 +10,8 @@ daemon_inspect_sources = \
 	daemon/inspect/own_break.c daemon/inspect/own_break.h \
 	daemon/inspect/page_states.c daemon/inspect/page_states.h \
 	daemon/inspect/residency.c daemon/inspect/residency.h \
+	daemon/inspect/resident_heaps.c daemon/inspect/resident_heaps.h \
+	daemon/inspect/resident_log.c daemon/inspect/resident_log.h \
 	daemon/inspect/sharing.c daemon/inspect/sharing.h \
 	daemon/inspect/smaps.c daemon/inspect/smaps.h \
 	daemon/inspect/sweep.c daemon/inspect/sweep.h \

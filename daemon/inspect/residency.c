@@ -4,6 +4,7 @@
 
 #include "daemon/inspect/census.h"
 #include "daemon/inspect/glibc_heap.h"
+#include "daemon/inspect/resident_heaps.h"
 #include "process/proc.h"
 #include "store/inspections.h"
 
@@ -136,39 +137,24 @@ static struct remarks add_areas(struct memory_row *sample, const struct areas *a
     return remarks;
 }
 
-/* Indexed by whether a pool took them. */
-static void count_blocks(struct ledger *ledger, size_t heap, const struct areas *areas, uint64_t resident[2])
-{
-    struct heap_state *state = &ledger->states[heap];
-    const struct map *large = &state->large_blocks;
-
-    resident[false] += ledger->heaps[heap].live_bytes - state->pooled_bytes;
-    resident[true] += state->pooled_bytes;
-    for (size_t index = 0; index < large->capacity; index++) {
-        if (!large->entries[index].value)
-            continue;
-        const struct live_block *block = live_set_slot(&state->blocks, large->entries[index].key);
-        uint64_t absent = block->size - areas_count_resident(areas, block->address, block->address + block->size);
-
-        resident[ledger_tally(ledger, block->tally)->key.pool != 0] -= absent * ledger_weight(ledger, block);
-    }
-}
-
 /* The blocks lie in the allocator's memory, as far as that is known. */
-static void add_blocks(struct memory_row *sample, struct ledger *ledger, const struct areas *areas)
+static void add_blocks(struct memory_row *sample, const struct ledger *ledger, const struct heap_residence *heaps)
 {
     static const enum memory_part homes[] = {PART_ALLOCATOR_FREE, PART_COPY_ON_WRITE, PART_EARLIER, PART_UNEXPLAINED};
-    uint64_t of_allocators[2] = {0};
-    uint64_t of_pools[2] = {0};
+    struct heap_residence allocators = {0};
+    struct heap_residence pools = {0};
     uint64_t found = 0;
 
-    for (size_t heap = 0; heap < ledger->heap_count; heap++)
-        if (heap != HEAP_MMAP && ledger->states[heap].kind != WIRE_KIND_DECLARED)
-            count_blocks(ledger, heap, areas, ledger->states[heap].kind == WIRE_KIND_POOL ? of_pools : of_allocators);
+    for (size_t heap = 0; heap < ledger->heap_count; heap++) {
+        struct heap_residence *sum = ledger->states[heap].kind == WIRE_KIND_POOL ? &pools : &allocators;
+
+        sum->own_blocks += heaps[heap].own_blocks;
+        sum->pooled_blocks += heaps[heap].pooled_blocks;
+    }
     for (size_t index = 0; index < ARRAY_LENGTH(homes); index++)
-        found += take(&sample->parts[homes[index]], of_allocators[false] + of_allocators[true] - found);
-    sample->parts[PART_POOL_FREE] += take(&found, of_allocators[true]);
-    sample->parts[PART_HEAP_LIVE] = found + take(&sample->parts[PART_POOL_FREE], of_pools[false]);
+        found += take(&sample->parts[homes[index]], allocators.own_blocks + allocators.pooled_blocks - found);
+    sample->parts[PART_POOL_FREE] += take(&found, allocators.pooled_blocks);
+    sample->parts[PART_HEAP_LIVE] = found + take(&sample->parts[PART_POOL_FREE], pools.own_blocks);
 }
 
 /* The kernel's totals have the last word. The process has moved on while it was looked at, and a page that was only
@@ -266,7 +252,8 @@ static void save_pins(struct ingest *ingest, const struct areas *areas, int64_t 
     VECTOR_FREE(&pins);
 }
 
-void residency_sample(struct ingest *ingest, const struct areas *areas, uint64_t *pinned, struct sharing *sharing)
+void residency_sample(struct ingest *ingest, const struct areas *areas, struct residency *residency,
+                      struct sharing *sharing)
 {
     struct memory_row sample = {.process_id = ingest->process.id, .ms = timebase_now_ms(), .glibc_arenas = 1};
     struct totals totals = read_totals(areas, &sample);
@@ -275,11 +262,13 @@ void residency_sample(struct ingest *ingest, const struct areas *areas, uint64_t
     if (!sample.rss)
         return;
     struct remarks remarks = add_areas(&sample, areas, strcmp(ingest->process.origin, "fork") == 0);
-    add_blocks(&sample, &ingest->ledger, areas);
+    AUTO_FREE struct heap_residence *heaps = resident_heaps_measure(&residency->log, &ingest->ledger, areas);
+    add_blocks(&sample, &ingest->ledger, heaps);
     reconcile(&sample, totals, &remarks);
     sample.glibc_arenas = ingest->allocator_binary_id ? 0 : sample.glibc_arenas;
     batch_put_memory(&ingest->rows, &sample);
     save_unexplained(ingest, areas, sample.ms);
+    resident_log_save(&residency->log, &ingest->rows, ingest->process.id, sample.ms);
     if (areas_are_estimated(areas)) {
         ingest_warn(
             ingest, false,
@@ -288,8 +277,13 @@ void residency_sample(struct ingest *ingest, const struct areas *areas, uint64_t
     }
     uint64_t idle = sample.parts[PART_ALLOCATOR_FREE];
     if (!ingest->ledger.sample_bytes && idle >= LEAST_PINNED && idle >= sample.rss / PIN_SHARE &&
-        idle >= *pinned + *pinned / PIN_SHARE) {
+        idle >= residency->pinned + residency->pinned / PIN_SHARE) {
         save_pins(ingest, areas, sample.ms);
-        *pinned = idle;
+        residency->pinned = idle;
     }
+}
+
+void residency_deinit(struct residency *residency)
+{
+    resident_log_deinit(&residency->log);
 }

@@ -2,8 +2,16 @@
 #pragma once
 
 #include "daemon/inspect/areas.h"
+#include "daemon/inspect/resident_log.h"
 #include "daemon/inspect/sharing.h"
 
-/* Adds a sample to the image's rows. `pinned` is the free memory at which pins were last looked for, and starts as 0.
- */
-void residency_sample(struct ingest *ingest, const struct areas *areas, uint64_t *pinned, struct sharing *sharing);
+/* What is kept from one sample of a process to the next. All zeros is one that has had none. */
+struct residency {
+    uint64_t pinned; /* the free memory at which pins were last looked for */
+    struct resident_log log;
+};
+
+/* Adds a sample to the image's rows. */
+void residency_sample(struct ingest *ingest, const struct areas *areas, struct residency *residency,
+                      struct sharing *sharing);
+void residency_deinit(struct residency *residency);

@@ -20,6 +20,7 @@ analysis_sources = \
 	lib/analysis/pulse.c lib/analysis/pulse.h \
 	lib/analysis/ranks.c lib/analysis/ranks.h \
 	lib/analysis/replayed.h \
+	lib/analysis/resident.c lib/analysis/resident.h \
 	lib/analysis/site_table.c lib/analysis/site_table.h \
 	lib/analysis/snapshots.c lib/analysis/snapshots.h \
 	lib/analysis/steady.c lib/analysis/steady.h \

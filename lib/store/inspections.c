@@ -214,7 +214,8 @@ bool memory_history_load(struct memory_history *history, struct recording *recor
                        "BY ms, bytes DESC",
                        id, read_range, history, error) &&
            select_rows(recording, "SELECT ms, stack_id, blocks, bytes FROM main.pins WHERE process_id = ?", id,
-                       read_pin, history, error);
+                       read_pin, history, error) &&
+           resident_table_load(&history->resident, recording, process, error);
 }
 
 void memory_history_deinit(struct memory_history *history)
@@ -223,6 +224,7 @@ void memory_history_deinit(struct memory_history *history)
     VECTOR_FREE(&history->ranges);
     VECTOR_FREE(&history->pins);
     VECTOR_FREE(&history->jemalloc);
+    resident_table_deinit(&history->resident);
 }
 
 struct timeline_loading {

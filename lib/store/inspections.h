@@ -3,6 +3,7 @@
 
 #include "store/batch.h"
 #include "store/recording.h"
+#include "store/resident.h"
 
 /* The first four are Memcheck's. Only they are stored. */
 enum verdict {
@@ -147,6 +148,7 @@ struct memory_history {
     VECTOR(struct unexplained_row) ranges;
     VECTOR(struct pin_row) pins;
     VECTOR(struct jemalloc_row) jemalloc;
+    struct resident_table resident;
 };
 
 bool memory_history_load(struct memory_history *history, struct recording *recording, const struct process *process,

@@ -9,6 +9,7 @@ store_reader_sources = \
 	lib/store/model.h \
 	lib/store/pages.c lib/store/pages.h \
 	lib/store/recording.c lib/store/recording.h \
+	lib/store/resident.c lib/store/resident.h \
 	lib/store/schema.c lib/store/schema.h \
 	lib/store/select.c lib/store/select.h \
 	lib/store/sqlite.h \

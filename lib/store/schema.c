@@ -96,6 +96,9 @@ const char *const schema_tables[] = {
 };
 
 const struct later_table schema_later_tables[] = {
+    {"resident", "(process_id INTEGER, pid INTEGER, kind TEXT, name TEXT, stack_id INTEGER, ms INTEGER, blocks INTEGER,"
+                 " bytes INTEGER, resident_bytes INTEGER, PRIMARY KEY(process_id, kind, name, stack_id, ms))"
+                 " WITHOUT ROWID"},
     {0},
 };
 
@@ -130,6 +133,10 @@ bool schema_lacks_table(sqlite3 *database, const char *table)
 /* The samples that are to be thinned out, and the latest of each stretch of them. */
 #define OLD(table) " FROM " table " WHERE process_id = ?1 AND ms < ?2"
 #define LATEST(table) "SELECT max(ms)" OLD(table) " GROUP BY ms / ?3"
+/* The other points of a series in the table `resident`. */
+#define SAME_SERIES                                                                                   \
+    " FROM resident AS other WHERE process_id = ?1 AND kind = resident.kind AND name = resident.name" \
+    " AND stack_id = resident.stack_id"
 
 const char *const schema_statements[STATEMENT_COUNT] = {
     [PUT_FACT] = "REPLACE INTO recording VALUES(?, ?)",
@@ -165,6 +172,7 @@ const char *const schema_statements[STATEMENT_COUNT] = {
     [PUT_JEMALLOC] = "REPLACE INTO jemalloc VALUES(" PROCESS ", ?, ?, ?, ?, ?, ?)",
     [PUT_CHECK] = "REPLACE INTO checks VALUES(" PROCESS ", ?, ?)",
     [PUT_PIN] = "INSERT OR REPLACE INTO pins VALUES(" PROCESS ", ?, ?, ?, ?)",
+    [PUT_RESIDENT] = "REPLACE INTO resident VALUES(" PROCESS ", ?, ?, ?, ?, ?, ?, ?)",
     [PUT_PERIOD] = "REPLACE INTO levels VALUES(?, ?, ?, ?)",
     [CLEAR_PERIODS] = "DELETE FROM levels WHERE process_id = ? AND started_ms >= ? AND started_ms < ?",
     [PUT_DROPPED] = "REPLACE INTO dropped SELECT " PROCESS ", max(?2, coalesce(max(events), 0)),"
@@ -183,6 +191,13 @@ const char *const schema_statements[STATEMENT_COUNT] = {
     [THIN_MEMORY] = "DELETE" OLD("memory") " AND ms NOT IN (" LATEST("memory") " UNION SELECT min(ms)" OLD(
         "memory") " UNION SELECT ms FROM (SELECT ms, max(rss)" OLD("memory") " GROUP BY ms / ?3))",
     [THIN_UNEXPLAINED] = "DELETE" OLD("unexplained") " AND ms NOT IN (SELECT ms" OLD("memory") ") AND ?3",
+    /* A point goes if the next replaces it before any sample that is left. So does an end that ends nothing. */
+    [THIN_RESIDENT] =
+        "DELETE" OLD("resident") " AND ?3 AND (SELECT min(ms)" SAME_SERIES " AND ms > resident.ms)"
+                                 " <= (SELECT min(ms) FROM memory WHERE process_id = ?1 AND ms >= resident.ms)",
+    [THIN_RESIDENT_ENDS] = "DELETE" OLD("resident") " AND ?3 AND bytes + resident_bytes = 0 AND NOT coalesce("
+                                                    "(SELECT bytes + resident_bytes" SAME_SERIES
+                                                    " AND ms < resident.ms ORDER BY ms DESC), 0)",
     [THIN_PINS] = "DELETE" OLD("pins") " AND ms NOT IN (" LATEST("pins") ")",
     [THIN_JEMALLOC] = "DELETE" OLD("jemalloc") " AND ms NOT IN (" LATEST("jemalloc") ")",
 };

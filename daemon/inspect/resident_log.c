@@ -1,0 +1,113 @@
+#include "daemon/inspect/resident_log.h"
+
+#include <sys/param.h>
+
+enum {
+    SMALLEST_SERIES = 1 << 20,
+    MOST_OF_BLOCKS = 48, /* series at a time */
+    MOST_OF_OTHER_KINDS = 8,
+    UNTOUCHED_DISCOUNT = 16, /* in the ranking, so that reservations do not crowd out what is resident */
+    SMALLEST_CHANGE = 1 << 16,
+    CHANGE_SHARE = 256,
+};
+
+static uint64_t pack_key(struct resident_key key)
+{
+    enum { STACK_SHIFT = 32, NUMBER_SHIFT = 8 };
+
+    return (uint64_t)key.stack_id << STACK_SHIFT | (uint32_t)(key.number << NUMBER_SHIFT) | key.kind;
+}
+
+struct resident_point *resident_log_sum(struct resident_log *log, struct resident_key key, const char *name)
+{
+    uint32_t number = map_get(&log->numbers, pack_key(key));
+
+    if (!number) {
+        *VECTOR_ADD(&log->entries) = (struct resident_entry){.key = key, .name = text_copy(name)};
+        number = (uint32_t)log->entries.count;
+        map_put(&log->numbers, pack_key(key), number);
+    }
+    return &log->entries.items[number - 1].now;
+}
+
+void resident_log_repeat(struct resident_log *log, enum resident_kind kind)
+{
+    VECTOR_EACH (entry, &log->entries)
+        if (entry->key.kind == kind)
+            entry->now = entry->saved;
+}
+
+static bool is_empty(const struct resident_point *point)
+{
+    return !point->bytes && !point->resident_bytes;
+}
+
+static uint64_t weigh(const struct resident_entry *entry)
+{
+    return entry->now.resident_bytes + entry->now.bytes / UNTOUCHED_DISCOUNT;
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+    uint64_t one = weigh(left);
+    uint64_t other = weigh(right);
+
+    return (one < other) - (one > other);
+}
+
+/* A heap's counters say all there is to say about blocks that are resident. */
+static bool deserves_series(const struct resident_entry *entry)
+{
+    const struct resident_point *now = &entry->now;
+
+    if (entry->key.kind != RESIDENT_BLOCKS)
+        return now->resident_bytes >= SMALLEST_SERIES;
+    if (entry->key.number == HEAP_MMAP || !is_empty(&entry->saved))
+        return now->bytes >= SMALLEST_SERIES;
+    return now->bytes >= now->resident_bytes + SMALLEST_SERIES;
+}
+
+static bool differs(uint64_t one, uint64_t other)
+{
+    return MAX(one, other) - MIN(one, other) >= MAX(SMALLEST_CHANGE, one / CHANGE_SHARE);
+}
+
+void resident_log_save(struct resident_log *log, struct batch *batch, uint32_t process_id, int64_t ms)
+{
+    size_t counts[RESIDENT_KINDS] = {0};
+    size_t kept = 0;
+
+    if (log->entries.count)
+        qsort(log->entries.items, log->entries.count, sizeof *log->entries.items, compare_entries);
+    map_deinit(&log->numbers);
+    VECTOR_EACH (entry, &log->entries) {
+        enum resident_kind kind = entry->key.kind;
+
+        if (deserves_series(entry) && counts[kind] < (kind == RESIDENT_BLOCKS ? MOST_OF_BLOCKS : MOST_OF_OTHER_KINDS))
+            counts[kind]++;
+        else
+            entry->now = (struct resident_point){0};
+        if (differs(entry->now.bytes, entry->saved.bytes) ||
+            differs(entry->now.resident_bytes, entry->saved.resident_bytes)) {
+            entry->saved = entry->now;
+            entry->saved.ms = ms;
+            batch_put_resident(batch, process_id, kind, entry->name, entry->key.stack_id, &entry->saved);
+        }
+        if (is_empty(&entry->saved)) {
+            free(entry->name);
+            continue;
+        }
+        entry->now = (struct resident_point){0};
+        log->entries.items[kept++] = *entry;
+        map_put(&log->numbers, pack_key(entry->key), (uint32_t)kept);
+    }
+    log->entries.count = kept;
+}
+
+void resident_log_deinit(struct resident_log *log)
+{
+    VECTOR_EACH (entry, &log->entries)
+        free(entry->name);
+    VECTOR_FREE(&log->entries);
+    map_deinit(&log->numbers);
+}

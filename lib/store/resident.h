@@ -1,0 +1,61 @@
+/* Whose the resident memory is, at each sample: the table `resident`.
+ *
+ * It has a series for each of the few dozen largest owners. A point is stored only when a series has changed, so each
+ * holds until the next, and one that is all zeros ends the series for the time being. */
+#pragma once
+
+#include "store/batch.h"
+#include "store/recording.h"
+
+enum resident_kind {
+    /* The anonymous mappings or the large blocks that one stack has in the named heap, but for those that a pool took.
+     * Blocks have a series only if much of them has been seen not to be resident. */
+    RESIDENT_BLOCKS,
+    /* What the named heap's allocator or pool keeps beside its live blocks, which `blocks` and `bytes` count. */
+    RESIDENT_FREE,
+    /* The part of that which one stack's blocks keep from being given back. */
+    RESIDENT_PINNED,
+    /* The stacks of the threads that one stack created: those that run, and those that ended and were not joined. */
+    RESIDENT_THREADS,
+    RESIDENT_ENDED_THREADS,
+    /* Shared memory that one stack has mapped. */
+    RESIDENT_SHARED,
+    /* Shared memory that it has unmapped, and that still exists. That is no part of RSS. The name says what sort. */
+    RESIDENT_SEGMENTS,
+    /* The globals of the named module. */
+    RESIDENT_GLOBALS,
+    RESIDENT_KINDS
+};
+
+/* The sorts of RESIDENT_SEGMENTS: with a name in /dev/shm, kept only by a descriptor, or made by shmget. */
+#define SEGMENTS_NAMED "named"
+#define SEGMENTS_OPEN "open"
+#define SEGMENTS_SYSV "sysv"
+
+struct resident_point {
+    int64_t ms;
+    uint64_t blocks;
+    uint64_t bytes; /* whether or not they are resident */
+    uint64_t resident_bytes;
+};
+
+void batch_put_resident(struct batch *batch, uint32_t process_id, enum resident_kind kind, const char *name,
+                        uint32_t stack_id, const struct resident_point *point);
+
+struct resident_series {
+    enum resident_kind kind;
+    char *name;                           /* "" if none applies */
+    uint32_t stack_id;                    /* 0 if none is known; it is not checked against the stack table */
+    VECTOR(struct resident_point) points; /* in the order of time */
+};
+
+/* All zeros is empty, as it is for a recording that memtrack 0.1.0 made. */
+struct resident_table {
+    struct resident_series *items;
+    size_t count;
+    size_t capacity;
+};
+
+bool resident_table_load(struct resident_table *table, struct recording *recording, const struct process *process,
+                         struct error *error);
+void resident_table_deinit(struct resident_table *table);
