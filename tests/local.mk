@@ -33,6 +33,7 @@ system_tests = \
 	$(portable_tests) \
 	tests/system/test_allocator_option.py \
 	tests/system/test_allocators.py \
+	tests/system/test_applications.py \
 	tests/system/test_attach.py \
 	tests/system/test_attach_containers.py \
 	tests/system/test_cli.py \

@@ -16,6 +16,8 @@ analysis_sources = \
 	lib/analysis/modules.c lib/analysis/modules.h \
 	lib/analysis/names.c lib/analysis/names.h \
 	lib/analysis/owners.c lib/analysis/owners.h \
+	lib/analysis/python_files.c lib/analysis/python_files.h \
+	lib/analysis/user_lines.c lib/analysis/user_lines.h \
 	lib/analysis/periods.c lib/analysis/periods.h \
 	lib/analysis/pulse.c lib/analysis/pulse.h \
 	lib/analysis/ranks.c lib/analysis/ranks.h \

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "analysis/names.h"
+#include "analysis/user_lines.h"
 
 enum verdict { UNJUDGED, ONLY_WRAPPERS, HAS_OWNER };
 
@@ -23,7 +24,10 @@ struct owners {
     struct judgement *judgements;   /* by address */
     uint32_t *text_ids;             /* by string: the same for equal texts, once known */
     uint32_t *owner_nodes;          /* by stack, once known */
-    uint32_t *python_nodes;         /* by stack; NULL until one is asked for */
+    struct user_lines user_lines;   /* empty until one is asked for */
+    /* For the user's native lines; NULL until one is asked for. */
+    struct judgement *own_judgements; /* by address: of its first frame in the program's own code */
+    uint32_t *own_nodes;              /* by stack: the innermost node that has such a frame */
     struct interner identities;
 };
 
@@ -40,7 +44,7 @@ struct owners *owners_create(const struct recording *recording, const struct sta
         .rules[RULE_UNNAMED] = memory_allocate(recording->binaries.count + 1, sizeof(uint32_t)),
         .rules[RULE_FUNCTION] = memory_allocate(stacks->strings.count, sizeof(uint32_t)),
         .rules[RULE_FILE] = memory_allocate(stacks->strings.count, sizeof(uint32_t)),
-        .rules[RULE_LIBRARY] = memory_allocate(stacks->strings.count, sizeof(uint32_t)),
+        .rules[RULE_SYSTEM] = memory_allocate(stacks->strings.count, sizeof(uint32_t)),
         .judgements = memory_allocate(stacks->addresses.count, sizeof(struct judgement)),
         .text_ids = memory_allocate(stacks->strings.count, sizeof(uint32_t)),
         .owner_nodes = memory_allocate(stacks->nodes.count, sizeof(uint32_t)),
@@ -57,7 +61,9 @@ void owners_destroy(struct owners *owners)
     free(owners->judgements);
     free(owners->text_ids);
     free(owners->owner_nodes);
-    free(owners->python_nodes);
+    user_lines_deinit(&owners->user_lines);
+    free(owners->own_judgements);
+    free(owners->own_nodes);
     interner_deinit(&owners->identities);
     free(owners);
 }
@@ -132,10 +138,10 @@ static void identify(struct owners *owners, struct frame_position position, stru
     judgement->site_id = interner_add(&owners->identities, site, sizeof site);
 }
 
-static struct owner owner_at(struct owners *owners, uint32_t node)
+static struct owner make_owner(struct owners *owners, uint32_t node, struct judgement *judgement)
 {
-    struct judgement *judgement = judge(owners, node);
     struct frame_position position = {node, judgement->level};
+
     if (!judgement->site_id)
         identify(owners, position, judgement);
     return (struct owner){
@@ -144,6 +150,11 @@ static struct owner owner_at(struct owners *owners, uint32_t node)
         .function_id = judgement->function_id,
         .site_id = judgement->site_id,
     };
+}
+
+static struct owner owner_at(struct owners *owners, uint32_t node)
+{
+    return make_owner(owners, node, judge(owners, node));
 }
 
 struct owner owners_find(struct owners *owners, uint32_t stack_id)
@@ -186,38 +197,92 @@ uint32_t owners_find_component(struct owners *owners, struct frame_position owne
     return judgement->component_id - 1;
 }
 
-/* Code with a name like <string> may be the user's -c, or a method that dataclasses wrote. */
-enum python_rank { NOT_PYTHON, IN_LIBRARY, IN_NO_FILE, IN_OWN_FILE };
-
-static enum python_rank rank_python(struct owners *owners, uint32_t node)
+static const struct user_lines *find_user_lines(struct owners *owners)
 {
-    if (!stack_table_address(owners->stacks, node)->python)
-        return NOT_PYTHON;
-    uint32_t file_id = stack_table_symbol(owners->stacks, (struct frame_position){node, 0})->file_id;
-    const char *file = owners->stacks->strings.items[file_id];
-    if (!file || wrappers_role(owners->wrappers, find_rule(owners, RULE_LIBRARY, file_id)) != ROLE_OWNER)
-        return IN_LIBRARY;
-    return *file == '<' ? IN_NO_FILE : IN_OWN_FILE;
+    size_t count = owners->recording->binaries.count;
+
+    if (!owners->user_lines.traits) {
+        AUTO_FREE bool *loaders = memory_allocate(count + 1, sizeof *loaders);
+
+        for (uint32_t id = 1; id <= count; id++)
+            loaders[id] = wrappers_role(owners->wrappers, find_rule(owners, RULE_MODULE, id)) == ROLE_LOADER;
+        owners->user_lines = user_lines_find(owners->stacks, owners->wrappers, loaders);
+    }
+    return &owners->user_lines;
 }
 
 struct owner owners_find_python(struct owners *owners, uint32_t stack_id)
 {
-    size_t count = owners->stacks->nodes.count;
+    return owner_at(owners, find_user_lines(owners)->python_nodes[stack_id]);
+}
 
-    if (!owners->python_nodes) {
-        AUTO_FREE uint8_t *ranks = memory_allocate(count, sizeof *ranks);
+bool owners_is_inferred(struct owners *owners, uint32_t stack_id)
+{
+    return owners->stacks->has_python && find_user_lines(owners)->traits[stack_id].is_inferred;
+}
 
-        owners->python_nodes = memory_allocate(count, sizeof *owners->python_nodes);
-        for (uint32_t node = 1; node < count; node++) {
-            uint32_t parent = owners->stacks->nodes.items[node].parent;
-            enum python_rank rank = rank_python(owners, node);
+bool owners_is_import(struct owners *owners, uint32_t stack_id)
+{
+    return find_user_lines(owners)->traits[stack_id].is_import;
+}
 
-            owners->python_nodes[node] =
-                rank != NOT_PYTHON && rank >= ranks[parent] ? node : owners->python_nodes[parent];
-            ranks[node] = MAX(rank, ranks[parent]);
-        }
+/* A program is the user's wherever it is installed. */
+static bool is_own_binary(const struct owners *owners, const struct binary_row *binary)
+{
+    const struct wrappers *wrappers = owners->wrappers;
+
+    return binary->path &&
+           (!strstr(basename(binary->path), ".so") ||
+            wrappers_role(wrappers, wrappers_match(&wrappers->rules, RULE_SYSTEM, binary->path)) == ROLE_OWNER);
+}
+
+static struct judgement judge_own_code(struct owners *owners, uint32_t node)
+{
+    for (uint32_t level = 0; level < stack_table_address(owners->stacks, node)->symbol_count; level++) {
+        struct frame_position position = {node, level};
+        const struct symbol_row *symbol = stack_table_symbol(owners->stacks, position);
+
+        if (symbol->line && symbol->file_id &&
+            wrappers_role(owners->wrappers, find_rule(owners, RULE_SYSTEM, symbol->file_id)) == ROLE_OWNER &&
+            find_role(owners, position) == ROLE_OWNER)
+            return (struct judgement){.verdict = HAS_OWNER, .level = level};
     }
-    return owner_at(owners, owners->python_nodes[stack_id]);
+    return (struct judgement){.verdict = ONLY_WRAPPERS};
+}
+
+static void find_own_nodes(struct owners *owners)
+{
+    const struct stack_table *stacks = owners->stacks;
+    AUTO_FREE bool *own_binaries = memory_allocate(owners->recording->binaries.count + 1, sizeof *own_binaries);
+
+    for (size_t index = 0; index < owners->recording->binaries.count; index++)
+        own_binaries[index + 1] = is_own_binary(owners, &owners->recording->binaries.items[index]);
+    owners->own_judgements = memory_allocate(stacks->addresses.count, sizeof *owners->own_judgements);
+    owners->own_nodes = memory_allocate(stacks->nodes.count, sizeof *owners->own_nodes);
+    for (uint32_t node = 1; node < stacks->nodes.count; node++) {
+        struct stack_node frame = stacks->nodes.items[node];
+        struct judgement *judgement = &owners->own_judgements[frame.address_id];
+
+        if (owners->user_lines.python_nodes[node])
+            continue;
+        if (judgement->verdict == UNJUDGED && own_binaries[stack_table_address(stacks, node)->binary_id])
+            *judgement = judge_own_code(owners, node);
+        owners->own_nodes[node] = judgement->verdict == HAS_OWNER ? node : owners->own_nodes[frame.parent];
+    }
+}
+
+struct owner owners_find_user_line(struct owners *owners, uint32_t stack_id)
+{
+    uint32_t node = find_user_lines(owners)->python_nodes[stack_id];
+
+    if (node)
+        return owner_at(owners, node);
+    if (!owners->own_nodes)
+        find_own_nodes(owners);
+    node = owners->own_nodes[stack_id];
+    if (!node)
+        return owners_find(owners, stack_id);
+    return make_owner(owners, node, &owners->own_judgements[owners->stacks->nodes.items[node].address_id]);
 }
 
 bool owners_is_loader(struct owners *owners, struct frame_position position)

@@ -27,8 +27,18 @@ struct owner owners_find(struct owners *owners, uint32_t stack_id);
 /* Equal ids mean the same component. The name is NULL for code outside all modules, and lasts as long as `owners`. */
 uint32_t owners_find_component(struct owners *owners, struct frame_position owner, const char **name);
 
-/* The innermost Python frame in the user's own files, or else the innermost of any. Its node is 0 if there is none. */
+/* The innermost Python frame in the user's own files, or else in the installed package that is the application, or else
+ * in a library. Its node is 0 if there is none. */
 struct owner owners_find_python(struct owners *owners, uint32_t stack_id);
+/* The same if the stack has Python. Otherwise its innermost source line in the program's own code, or else its owner.
+ */
+struct owner owners_find_user_line(struct owners *owners, uint32_t stack_id);
+/* Whether the stack is a worker thread's, and its line of Python is that of the thread which was calling the library.
+ */
+bool owners_is_inferred(struct owners *owners, uint32_t stack_id);
+/* Whether the stack is importing a module, loading a library or starting the interpreter, and the user's own Python is
+ * not running inside that. */
+bool owners_is_import(struct owners *owners, uint32_t stack_id);
 
 /* The nearest frame outside `position` that has a function's name and is not a wrapper. */
 bool owners_find_named_caller(struct owners *owners, struct frame_position position, struct frame *caller);

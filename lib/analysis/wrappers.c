@@ -8,7 +8,8 @@
 EMBED_TEXT(built_in_wrappers, "data/wrappers.txt");
 EMBED_TEXT(built_in_components, "data/components.txt");
 
-static const char *const subject_keywords[RULE_SUBJECTS] = {"module", "function", "file", "unnamed", "library"};
+static const char *const subject_keywords[RULE_SUBJECTS] = {"module",    "function", "file",   "unnamed", "library",
+                                                            "framework", "starter",  "system", "import"};
 
 static bool add_rule(struct wrappers *wrappers, const char *line)
 {
@@ -85,10 +86,25 @@ void wrappers_deinit(struct wrappers *wrappers)
     VECTOR_FREE(&wrappers->components);
 }
 
-static bool function_matches(const char *glob, const char *folded)
+static bool name_matches(const char *glob, const char *name)
 {
     /* Most rules differ in their first character, and this runs for every rule and name. */
-    return (*glob == *folded || strchr("*?[\\", *glob)) && fnmatch(glob, folded, 0) == 0;
+    return (*glob == *name || strchr("*?[\\", *glob)) && fnmatch(glob, name, 0) == 0;
+}
+
+static bool rule_matches(const struct wrapper_rule *rule, const char *text)
+{
+    switch (rule->subject) {
+    case RULE_MODULE:
+    case RULE_UNNAMED:
+        return module_matches(rule->glob, text);
+    case RULE_FILE:
+    case RULE_LIBRARY:
+    case RULE_SYSTEM:
+        return path_matches(rule->glob, text);
+    default:
+        return name_matches(rule->glob, text);
+    }
 }
 
 uint32_t wrappers_match(const struct rule_list *rules, enum rule_subject subject, const char *text)
@@ -98,11 +114,7 @@ uint32_t wrappers_match(const struct rule_list *rules, enum rule_subject subject
     for (size_t number = rules->count; number; number--) {
         const struct wrapper_rule *rule = &rules->items[number - 1];
 
-        if (rule->subject != subject)
-            continue;
-        if (folded
-                ? function_matches(rule->glob, folded)
-                : (subject == RULE_FILE || subject == RULE_LIBRARY ? path_matches : module_matches)(rule->glob, text))
+        if (rule->subject == subject && rule_matches(rule, folded ? folded : text))
             return (uint32_t)number;
     }
     return 0;

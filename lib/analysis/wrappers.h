@@ -14,7 +14,18 @@ enum frame_role {
     ROLE_MARKER, /* or a line of Python */
 };
 
-enum rule_subject { RULE_MODULE, RULE_FUNCTION, RULE_FILE, RULE_UNNAMED, RULE_LIBRARY, RULE_SUBJECTS };
+enum rule_subject {
+    RULE_MODULE,
+    RULE_FUNCTION,
+    RULE_FILE,
+    RULE_UNNAMED,
+    RULE_LIBRARY,
+    RULE_FRAMEWORK,
+    RULE_STARTER,
+    RULE_SYSTEM,
+    RULE_IMPORT,
+    RULE_SUBJECTS
+};
 
 struct wrapper_rule {
     enum rule_subject subject;

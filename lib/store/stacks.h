@@ -5,6 +5,9 @@
 
 #include "store/recording.h"
 
+/* The marker between a worker thread's own frames and the lines of Python that were calling its library. */
+#define MARKER_OTHER_THREAD "[inferred: called from another thread]"
+
 struct address {
     uint32_t binary_id; /* 0 for a marker, a line of Python, or for code outside any module */
     uint32_t first_symbol;
