@@ -152,8 +152,10 @@ tests_programs_plugins_private_copy_so_LDFLAGS = -Wl,--strip-debug \
 
 include tests/programs/allocators/local.mk
 include tests/programs/attach/local.mk
+include tests/programs/clean/local.mk
 include tests/programs/daemon/local.mk
 include tests/programs/guest/local.mk
+include tests/programs/hunts/local.mk
 include tests/programs/scan/local.mk
 
 check_PROGRAMS += $(scenario_programs) $(scenario_plugins)
