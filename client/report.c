@@ -9,7 +9,7 @@
 #include "process/request.h"
 #include "store/inspections.h"
 
-enum { MIN_SCREENFUL = 5, MAX_SCREENFUL = 20, LINES_BESIDE_ROWS = 12, WARNING_COMMAND_WIDTH = 80 };
+enum { MIN_SCREENFUL = 5, MAX_SCREENFUL = 20, LINES_BESIDE_ROWS = 12 };
 
 static const char default_pattern[] = "memtrack.*.db";
 
@@ -40,13 +40,17 @@ static char *find_newest(struct error *error)
     return path;
 }
 
-static char *describe_warning(const struct recording *recording, const struct warning_row *warning)
+/* JSON is read by programs, so it keeps a warning for each process. */
+static void add_recorded_warnings(struct report *report)
 {
-    if (!warning->process_id)
-        return text_copy(warning->message);
-    const struct process *process = &recording->processes.items[warning->process_id - 1];
-    AUTO_FREE char *command = text_elide(process->row.command, WARNING_COMMAND_WIDTH);
-    return text_format("%s (%s): %s", process->title, command, warning->message);
+    const struct recording *recording = report->recording;
+
+    if (report->options->format != FORMAT_JSON) {
+        warning_texts_add_folded(&report->warnings, recording, recording->warnings.items, recording->warnings.count);
+        return;
+    }
+    VECTOR_EACH (warning, &recording->warnings)
+        *VECTOR_ADD(&report->warnings) = warning_describe(recording, warning);
 }
 
 /* It goes first, since a page shows only a few. */
@@ -64,8 +68,7 @@ bool report_open(struct report *report, const char *path, struct error *error)
     report->terminal = terminal_describe(stdout);
     if (!chosen || !(report->recording = recording_open(chosen, error)))
         return false;
-    VECTOR_EACH (warning, &report->recording->warnings)
-        *VECTOR_ADD(&report->warnings) = describe_warning(report->recording, warning);
+    add_recorded_warnings(report);
     report->recording->on_warning = add_late_warning;
     report->recording->warning_context = report;
     return true;
@@ -73,9 +76,7 @@ bool report_open(struct report *report, const char *path, struct error *error)
 
 static void close_recording(struct report *report)
 {
-    VECTOR_EACH (warning, &report->warnings)
-        free(*warning);
-    VECTOR_FREE(&report->warnings);
+    warning_texts_deinit(&report->warnings);
     recording_close(report->recording);
     report->recording = NULL;
 }
@@ -96,11 +97,21 @@ static bool none_pass(const bool *passing, size_t count)
     return passing && !memchr(passing, true, count);
 }
 
-/* An empty report reads as "no leaks", so a filter that could never match is worth a warning. */
-static void warn_of_empty_filters(struct report *report)
+static bool has_gate(const struct options *options)
+{
+    for (size_t gate = 0; gate < GATES; gate++)
+        if (options->gates[gate].is_set)
+            return true;
+    return options->fail_on_error;
+}
+
+/* An empty report reads as "no leaks", so a filter that could never match is worth a warning. A gate behind it would
+ * pass whatever the program did, so that is an error. */
+static bool check_for_empty_filters(struct report *report, struct error *error)
 {
     const struct analysis *analysis = report->analysis;
     const struct filter *filter = &analysis->filter;
+    size_t earlier = report->warnings.count;
 
     if (none_pass(analysis->passing_binaries, report->recording->binaries.count + 1))
         *VECTOR_ADD(&report->warnings) =
@@ -112,6 +123,9 @@ static void warn_of_empty_filters(struct report *report)
     if (filter->windowed && filter->from_ms > report->recording->duration_ms)
         *VECTOR_ADD(&report->warnings) = text_format("the window begins after the recording, which lasts %s",
                                                      duration_format(report->recording->duration_ms).text);
+    if (report->warnings.count > earlier && has_gate(report->options))
+        return error_set(error, "the --fail-on option has nothing to judge: %s", report->warnings.items[earlier]);
+    return true;
 }
 
 static bool load_suppressions(struct report *report, struct error *error)
@@ -183,8 +197,7 @@ bool report_analyse_file(struct report *report, const char *path, struct error *
         !filter_set_window(&filter, report->recording, options->from, options->to, error) ||
         !(report->analysis = analysis_create(report->recording, &report->wrappers, &filter, error)))
         return false;
-    warn_of_empty_filters(report);
-    return true;
+    return check_for_empty_filters(report, error);
 }
 
 void report_deinit(struct report *report)

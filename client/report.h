@@ -5,13 +5,14 @@
 #include "analysis/suppressions.h"
 #include "base/terminal.h"
 #include "client/options.h"
+#include "store/warnings.h"
 
 /* Start with the options, and zeros. */
 struct report {
     struct options *options;
     struct terminal terminal;
     struct recording *recording;
-    VECTOR(char *) warnings;
+    struct warning_texts warnings;
     struct wrappers wrappers;
     struct suppressions suppressions;
     struct analysis *analysis;

@@ -14,7 +14,8 @@ store_reader_sources = \
 	lib/store/select.c lib/store/select.h \
 	lib/store/sqlite.h \
 	lib/store/stacks.c lib/store/stacks.h \
-	lib/store/tallies.c
+	lib/store/tallies.c \
+	lib/store/warnings.c lib/store/warnings.h
 
 store_writer_sources = \
 	lib/store/applier.c lib/store/applier.h \
