@@ -5,6 +5,7 @@ daemon_recording_sources = $(daemon_inspect_sources) \
 	daemon/catalog.c daemon/catalog.h \
 	daemon/headroom.c daemon/headroom.h \
 	daemon/ingest/address_space.c daemon/ingest/address_space.h \
+	daemon/ingest/collections.c daemon/ingest/collections.h \
 	daemon/ingest/command_line.c daemon/ingest/command_line.h \
 	daemon/ingest/block_index.c daemon/ingest/block_index.h \
 	daemon/ingest/block_notes.c daemon/ingest/block_notes.h \

@@ -71,6 +71,7 @@ static void save(struct image *image)
     misuse_save(ingest);
     bool has_news = ingest->process.events != ingest->ledger.chunk.now.events || !image->has_hurried_sites;
     ingest->process.events = ledger_save(&ingest->ledger, &ingest->rows);
+    collections_save(&ingest->collections, &ingest->ledger, &ingest->rows);
     batch_put_process(&ingest->rows, &ingest->process);
     scribe_submit(ingest->services.scribe, &ingest->rows, has_news ? ingest->process.id : 0);
 }
@@ -342,6 +343,7 @@ static void finish(struct image *image)
     lanes_deinit(&image->lanes);
     ledger_deinit(&ingest->ledger);
     misuse_deinit(&ingest->misuse);
+    collections_deinit(&ingest->collections);
     address_space_deinit(&ingest->space);
     inspector_deinit(&image->inspector);
     VECTOR_FREE(&ingest->living_threads);

@@ -1,6 +1,7 @@
 /* What the records of one process image mean. All of this belongs to that image's thread. */
 #pragma once
 
+#include "daemon/ingest/collections.h"
 #include "daemon/ingest/ledger.h"
 #include "daemon/ingest/misuse.h"
 #include "daemon/ingest/queue.h"
@@ -60,6 +61,7 @@ struct ingest {
     struct queue queue;
     struct ledger ledger;
     struct misuse misuse;
+    struct collections collections;
     VECTOR(struct known_thread) threads; /* by number less one */
     uint32_t early_tallies;              /* how many there were while it had few threads */
     struct map thread_numbers;           /* by tid */

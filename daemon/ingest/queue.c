@@ -7,6 +7,8 @@ static inline void apply_free(struct ingest *ingest, const struct queued_call *c
     struct live_block *block = live_set_slot(&ingest->ledger.states[call->origin.heap].blocks, call->address);
 
     misuse_note_free(&ingest->misuse, ingest, &call->origin, call->address, call->freer, block);
+    if (__builtin_expect(call->origin.detail & WIRE_BY_COLLECTOR, 0))
+        collections_note_free(&ingest->collections, &ingest->ledger, block);
     call->lane->latest_tally = block->address ? block->tally + 1 : 0;
     ingest->ledger.thread = call->origin.thread;
     ledger_free(&ingest->ledger, &call->origin, block);

@@ -23,6 +23,7 @@ store_writer_sources = \
 	lib/store/batch_values.h \
 	lib/store/cap.c lib/store/cap.h \
 	lib/store/coarsening.c \
+	lib/store/collected.c lib/store/collected.h \
 	lib/store/committer.c lib/store/committer.h \
 	lib/store/destination.c lib/store/destination.h \
 	lib/store/draft.c lib/store/draft.h \

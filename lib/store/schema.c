@@ -99,6 +99,8 @@ const struct later_table schema_later_tables[] = {
     {"resident", "(process_id INTEGER, pid INTEGER, kind TEXT, name TEXT, stack_id INTEGER, ms INTEGER, blocks INTEGER,"
                  " bytes INTEGER, resident_bytes INTEGER, PRIMARY KEY(process_id, kind, name, stack_id, ms))"
                  " WITHOUT ROWID"},
+    {"collected", "(process_id INTEGER, pid INTEGER, heap TEXT, stack_id INTEGER, blocks INTEGER, bytes INTEGER,"
+                  " PRIMARY KEY(process_id, heap, stack_id)) WITHOUT ROWID"},
     {0},
 };
 
@@ -170,6 +172,7 @@ const char *const schema_statements[STATEMENT_COUNT] = {
     [PUT_UNEXPLAINED] = "REPLACE INTO unexplained VALUES(" PROCESS ", ?, ?, ?, ?)",
     [PUT_ERROR] = "REPLACE INTO errors VALUES(" PROCESS ", ?, ?, nullif(?, 0), nullif(?, 0), nullif(?, 0), ?, ?, ?, ?)",
     [PUT_JEMALLOC] = "REPLACE INTO jemalloc VALUES(" PROCESS ", ?, ?, ?, ?, ?, ?)",
+    [PUT_COLLECTED] = "REPLACE INTO collected VALUES(" PROCESS ", ?, ?, ?, ?)",
     [PUT_CHECK] = "REPLACE INTO checks VALUES(" PROCESS ", ?, ?)",
     [PUT_PIN] = "INSERT OR REPLACE INTO pins VALUES(" PROCESS ", ?, ?, ?, ?)",
     [PUT_RESIDENT] = "REPLACE INTO resident VALUES(" PROCESS ", ?, ?, ?, ?, ?, ?, ?)",

@@ -36,6 +36,7 @@ enum statement {
     PUT_ERROR,
     PUT_CHECK,
     PUT_JEMALLOC,
+    PUT_COLLECTED,
     PUT_PERIOD,
     CLEAR_PERIODS,
     PUT_DROPPED,

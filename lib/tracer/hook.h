@@ -7,6 +7,7 @@
 #pragma once
 
 #include "tracer/modules.h"
+#include "tracer/python.h"
 #include "tracer/record.h"
 #include "tracer/sampler.h"
 
@@ -48,10 +49,12 @@ ALWAYS_INLINE void hook_note_alignment(struct call *call, size_t alignment)
 void hook_record_checked_free(const struct call *call, enum wire_type type, const void *block);
 
 /* `type` is WIRE_FREE or WIRE_RELEASE. Returns whether the block is one that may have been recorded. */
-ALWAYS_INLINE bool hook_record_free(const struct call *call, enum wire_type type, const void *block)
+ALWAYS_INLINE bool hook_record_free(struct call *call, enum wire_type type, const void *block)
 {
     if (session.sample_bytes && !sampler_forget(call, block))
         return false;
+    if (type == WIRE_FREE && python_is_collecting(call))
+        call->detail |= WIRE_BY_COLLECTOR;
     if (UNLIKELY(session.checks | session.has_own_blocks))
         hook_record_checked_free(call, type, block);
     else

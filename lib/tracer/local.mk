@@ -71,6 +71,7 @@ tracer_tuned_sources = \
 	lib/tracer/x86_64/patched_call.c lib/tracer/x86_64/patched_call.h \
 	lib/tracer/x86_64/patches.c \
 	lib/tracer/x86_64/private_library.c lib/tracer/x86_64/private_library.h \
+	lib/tracer/x86_64/python/collector.c lib/tracer/x86_64/python/collector.h \
 	lib/tracer/x86_64/python/interpreter.c lib/tracer/x86_64/python/interpreter.h \
 	lib/tracer/x86_64/python/layout.c lib/tracer/x86_64/python/layout.h \
 	lib/tracer/x86_64/python/lines.c lib/tracer/x86_64/python/lines.h \

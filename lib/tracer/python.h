@@ -1,6 +1,9 @@
 /* What the rest of the tracer has to tell the part that reads CPython. The first two are called with the lock held. */
 #pragma once
 
+#include <stdatomic.h>
+
+#include "tracer/call.h"
 #include "tracer/module.h"
 
 /* What marks a module as an interpreter. */
@@ -11,3 +14,13 @@ void python_notice(const struct module *module);
 void python_forget(struct range range, bool still_there);
 /* As it shuts down, the interpreter unmaps the frames of threads that are still running. */
 void python_before_unmapping(void);
+
+/* An interpreter has been seen at work, and has not been seen to shut down. */
+extern HIDDEN _Atomic bool python_is_running;
+bool python_is_collecting_slowly(const struct call *call);
+
+/* Whether the calling thread is inside Python's cycle collector. Keeps errno, and takes no lock. */
+ALWAYS_INLINE bool python_is_collecting(const struct call *call)
+{
+    return atomic_load_explicit(&python_is_running, memory_order_acquire) && python_is_collecting_slowly(call);
+}

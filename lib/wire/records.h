@@ -77,8 +77,9 @@ enum { WIRE_HEAP_MALLOC, WIRE_HEAP_MMAP, WIRE_FIRST_NAMED_HEAP, WIRE_MAX_HEAPS =
 enum wire_mapping { WIRE_MAPPING_ANONYMOUS, WIRE_MAPPING_OF_FILE, WIRE_MAPPING_MOVED /* like the one just unmapped */ };
 
 /* The detail of a call has its wire_form above this many bits. Below, an allocation has the logarithm of the alignment
- * that it asked for, or 0, and a free or a release may have WIRE_WITH_STACK. */
-enum { WIRE_FORM_SHIFT = 6, WIRE_WITH_STACK = 1 };
+ * that it asked for, or 0, and a free or a release may have WIRE_WITH_STACK. A free that Python's cycle collector
+ * made has WIRE_BY_COLLECTOR. */
+enum { WIRE_FORM_SHIFT = 6, WIRE_WITH_STACK = 1, WIRE_BY_COLLECTOR = 2 };
 
 /* No alignment is this large, so in the detail of an allocation these stand in its place, and say what was called. */
 enum { WIRE_BY_REALLOC = 62, WIRE_BY_CALLOC = 63 };

@@ -56,6 +56,7 @@ scenario_programs = \
 	tests/programs/raw_mmap \
 	tests/programs/realigned_stack \
 	tests/programs/realloc_race \
+	tests/programs/reopens_python \
 	tests/programs/resident_parts \
 	tests/programs/reused_descriptors \
 	tests/programs/scribbler \

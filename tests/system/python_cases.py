@@ -7,13 +7,17 @@ import re
 
 import pytest
 from attaching import Attachment, require_ptrace
-from harness import SOURCE, Process, Recording, line_of, plugin, program, run
+from harness import SOURCE, Process, Recording, line_of, output_of, plugin, program, run
 
 SCRIPTS = SOURCE / "tests/programs/python"
 
 
 def host(path):
     return program("plugin_host"), "open", path, "run"
+
+
+def is_free_threaded(python):
+    return "free-threading" in output_of(python, "-VV")
 
 
 def python_stacks(recording):
@@ -59,6 +63,30 @@ def assert_leaks_ints(recording):
     assert 900 <= rows[0]["blocks"] <= 1000  # from 3.14, the first few come from a free list
 
 
+def collected_by_line(recording, heap, file):
+    """The bytes that the cycle collector freed in all processes, by the innermost line in `file` that allocated."""
+    totals = collections.Counter()
+    for size, line in recording.table(
+            "SELECT bytes, (SELECT line FROM stack_frames WHERE stack_id = collected.stack_id"
+            f" AND file LIKE '%{file}' ORDER BY depth LIMIT 1) FROM collected WHERE heap = '{heap}'"):
+        totals[line] += size
+    return totals
+
+
+def assert_tells_garbage(recording, is_free_threaded):
+    """Each of these lines of cycles.py allocates 5,000,000 bytes, and a little more for the objects' headers."""
+    totals = collected_by_line(recording, "malloc", "cycles.py")
+    expected = {"garbage": 50, "without_gil": 50, "in_turns": 50, "in_time": 0, "at_shutdown": 0, "bystander": 0}
+    if is_free_threaded:
+        del expected["bystander"]
+    assert {name: totals[line_of("python/cycles.py", name)] // 100000 for name in expected} == expected
+
+
+def assert_survives_reopening(record, library, home):
+    recording = record(program("reopens_python"), library, env={"PYTHONHOME": home})
+    assert collected_by_line(recording, "malloc", "<string>")[1] // 1000000 == 3
+
+
 class PythonCases:
     """A subclass has the fixture `python`."""
 
@@ -95,6 +123,18 @@ class PythonCases:
     def test_objects_and_marks_after_an_attach(self, python):
         recording, _ = attach_until_exit([python, SCRIPTS / "missing_decref.py"], "--python-objects")
         assert_leaks_ints(recording)
+
+    def test_what_the_cycle_collector_frees_is_told_from_other_frees(self, record_once, python):
+        assert_tells_garbage(record_once(python, SCRIPTS / "cycles.py"), is_free_threaded(python))
+
+    def test_garbage_after_an_attach(self, python):
+        recording, _ = attach_until_exit([python, SCRIPTS / "cycles.py"])
+        assert_tells_garbage(recording, is_free_threaded(python))
+
+    def test_small_objects_that_the_collector_frees_count_with_their_weights(self, record_once, python):
+        recording = record_once(python, SCRIPTS / "cycles.py", flags=["--python-objects", "--sample=1K"])
+        line = line_of("python/cycles.py", "small")
+        assert 350000 < collected_by_line(recording, "python", "cycles.py")[line] < 800000
 
     @pytest.mark.parametrize("jit", ["0", "1"])
     def test_under_the_jit_lines_are_right_or_a_warning_says_otherwise(self, record_once, python, jit):

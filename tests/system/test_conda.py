@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 from harness import MIB, WORKLOADS, Recording, output_of
-from python_cases import PythonCases, assert_reads_shared_interpreter, attach_until_exit
+from python_cases import PythonCases, assert_reads_shared_interpreter, assert_survives_reopening, attach_until_exit
 
 ENVIRONMENTS = Path(os.environ["MEMTRACK_CONDA"])
 ML_PYTHON = ENVIRONMENTS / "ml/bin/python"
-VERSIONS = sorted(path.name.partition("-")[2] for path in ENVIRONMENTS.glob("python-*"))
+VERSIONS = sorted(path.parents[1].name.partition("-")[2] for path in ENVIRONMENTS.glob("python-*/bin/python"))
 
 
 @pytest.mark.parametrize("version", VERSIONS)
@@ -22,6 +22,7 @@ class TestCondaPython(PythonCases):
 @pytest.mark.parametrize("library", sorted(ENVIRONMENTS.glob("python-*/lib/libpython3.*.so.1.0")), ids=os.path.basename)
 def test_an_interpreter_that_is_opened_as_a_library(record_once, library):
     assert_reads_shared_interpreter(record_once, library, library.parents[1])
+    assert_survives_reopening(record_once, library, library.parents[1])
 
 
 def heaps_of(recording):

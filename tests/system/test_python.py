@@ -5,8 +5,9 @@ import importlib.util
 
 import pytest
 from attaching import Attachment, require_ptrace
-from harness import LEAKS, MEMTRACK, MIB, WORKLOADS, Process, output_of, plugin
-from python_cases import SCRIPTS, PythonCases, assert_reads_shared_interpreter, host
+from harness import LEAKS, MEMTRACK, MIB, WORKLOADS, Process, Recording, output_of, plugin, wait_until
+from python_cases import (SCRIPTS, PythonCases, assert_reads_shared_interpreter, assert_survives_reopening,
+                          collected_by_line, host)
 
 PYTHON = "/usr/bin/python3"
 pytestmark = pytest.mark.tuned
@@ -21,6 +22,7 @@ class TestSystemPython(PythonCases):
 def test_an_interpreter_that_is_opened_as_a_library(record_once):
     found = glob.glob("/usr/lib/*/libpython3.*.so.1.0") or pytest.skip("apt-get install libpython3-dev")
     assert_reads_shared_interpreter(record_once, found[0], "/usr")
+    assert_survives_reopening(record_once, found[0], "/usr")
 
 
 def test_no_python_leaves_the_frames_out(record_once):
@@ -71,6 +73,54 @@ def test_a_detach_puts_back_the_interpreters_own_functions():
         target.send()
         assert target.finish().stdout.endswith("[True, True]\n")
     assert recording.summary("--heap", "python")["allocs"]
+
+
+def test_garbage_is_counted_while_the_program_runs(record_once):
+    script = """if True:
+        import gc, sys
+        while sys.stdin.read(1):
+            cycle = [bytes(1000000)]
+            cycle.append(cycle)
+            del cycle
+            gc.collect()
+            print("collected", flush=True)
+        """
+    with record_once.start(PYTHON, "-c", script) as target:
+        for count in (1, 2):
+            target.send()
+            target.expect("collected")
+            recording = Recording(record_once.path)
+            wait_until(lambda: collected_by_line(recording, "malloc", "<string>")[4] // 1000000 == count)
+        target.finish()
+
+
+def test_the_rows_of_garbage_grow_more_slowly_than_its_stacks(record_once):
+    script = """if True:
+        import gc
+        cycle = []
+        cycle.append(cycle)
+        exec(compile("cycle.append(bytes(2000))\\n" * 5000 + "cycle.append(bytes(1000000))", "many.py", "exec"))
+        del cycle
+        gc.collect()
+        """
+    totals = collected_by_line(record_once(PYTHON, "-c", script), "malloc", "many.py")
+    assert 100 < len(totals) < 1000 and totals[5001] >= 1000000
+
+
+@pytest.mark.slow
+def test_tensors_in_cycles_are_garbage_in_their_pool(record_once):
+    if not importlib.util.find_spec("torch"):
+        pytest.skip("PyTorch is missing: apt-get install python3-torch")
+    script = """if True:
+        import gc, torch
+        for _ in range(20):
+            cycle = [torch.empty(MIB, dtype=torch.uint8)]
+            cycle.append(cycle)
+            torch.empty(MIB, dtype=torch.uint8)
+        del cycle
+        gc.collect()
+        """.replace("MIB", str(MIB))
+    assert collected_by_line(record_once(PYTHON, "-c", script, compare=False), "torch", "<string>") == {4: 20 * MIB}
 
 
 @pytest.mark.slow

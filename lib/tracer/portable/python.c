@@ -5,6 +5,8 @@
 #include "tracer/record.h"
 #include "tracer/symbols.h"
 
+_Atomic bool python_is_running;
+
 void python_notice(const struct module *module)
 {
     if (session.python != WIRE_PYTHON_OFF && symbols_find(module->link_map, PYTHON_EVALUATOR))
@@ -19,4 +21,10 @@ void python_forget(struct range range, bool still_there)
 
 void python_before_unmapping(void)
 {
+}
+
+bool python_is_collecting_slowly(const struct call *call)
+{
+    (void)call;
+    return false;
 }

@@ -19,6 +19,7 @@ struct debug_offsets {
     uint64_t runtime_size;
     uint64_t finalizing;
     uint64_t first_interpreter; /* the main one is next */
+    uint64_t interpreter_size;
 };
 
 typedef void deallocator(void *object);
@@ -48,6 +49,22 @@ static unsigned find_minor(const struct link_map *library)
     return symbols_find(library, "Py_NewRef") ? FIRST_MINOR : 0;
 }
 
+static void locate_collector(const struct python_layout *layout, const struct debug_offsets *offsets)
+{
+    uintptr_t table = (uintptr_t)offsets;
+
+    if (layout->interpreter_collecting) {
+        python.collecting = layout->interpreter_collecting;
+        python.gil_holder = layout->runtime_gil_holder ? layout->runtime_gil_holder : layout->interpreter_gil_holder;
+        return;
+    }
+    python.collecting = python_word(table, layout->table_collector) + python_word(table, layout->table_collecting);
+    python.gil_holder = python_word(table, layout->table_gil_holder);
+    /* A release candidate may have its table in another order. */
+    if (python.collecting >= offsets->interpreter_size || python.gil_holder >= offsets->interpreter_size)
+        python.collecting = 0;
+}
+
 /* Returns NULL, or why the interpreter cannot be read. */
 static const char *describe(const struct module *module)
 {
@@ -75,6 +92,8 @@ static const char *describe(const struct module *module)
     python.main =
         (const void *)(runtime + (layout->runtime_finalizing ? layout->runtime_main_interpreter
                                                              : offsets->first_interpreter + sizeof(uintptr_t)));
+    python.runtime = runtime;
+    locate_collector(layout, offsets);
     python.tls_id = module->tls_id;
     python.tls_size = module->tls_size;
     return NULL;
@@ -126,6 +145,7 @@ void python_forget(struct range range, bool still_there)
     if (!python.found || !range_contains(range, (uintptr_t)python.link_map->l_ld))
         return;
     python.found = false;
+    python_is_running = false;
     if (is_hooked && still_there && *code_deallocator() == note_freed_code)
         *code_deallocator() = free_code;
     python_objects_unhook(still_there);

@@ -14,8 +14,11 @@ struct python_interpreter {
     struct python_layout layout;
     const struct link_map *link_map;
     uintptr_t code_type;
+    uintptr_t runtime;
     const _Atomic uintptr_t *finalizing;
     const _Atomic uintptr_t *main;
+    size_t collecting; /* the offset of the collector's flag in an interpreter, or 0 if it is not known */
+    size_t gil_holder; /* that of the GIL's latest holder, in the runtime or an interpreter as the layout says */
     size_t tls_id;
     size_t tls_size;
     /* A code object may be freed and another made at its address. Each free counts in both of these. */

@@ -25,6 +25,16 @@ struct python_layout {
     uint8_t runtime_finalizing;
     uint8_t runtime_main_interpreter;
     uint8_t has_state_in_tls; /* rather than under a pthread key */
+    uint8_t is_free_threaded;
+
+    /* The flag that is set during a collection, and the thread that last held the GIL. */
+    uint16_t interpreter_collecting;
+    uint16_t runtime_gil_holder;
+    uint16_t interpreter_gil_holder;
+    /* From 3.13, these entries of the table give the offsets in an interpreter. The flag's is the sum of two. */
+    uint16_t table_collector;
+    uint16_t table_collecting;
+    uint16_t table_gil_holder;
 
     uint8_t thread_id;
     uint8_t thread_frame;

@@ -7,6 +7,7 @@
 
 #include "tracer/record.h"
 #include "tracer/session.h"
+#include "tracer/x86_64/python/collector.h"
 
 enum { C_FRAME_SIZE = 24 };
 
@@ -123,6 +124,8 @@ ALWAYS_INLINE uint32_t update_frames(struct python_stack *stack, const struct ca
     uint32_t codes_freed = atomic_load_explicit(&python.codes_freed, memory_order_relaxed);
     uintptr_t state = python.found ? python_thread_state(&stack->thread, call) : 0;
 
+    if (state)
+        python_collector_watch(state);
     if (UNLIKELY(state && stack->places.generation != session_generation()))
         python_places_begin(&stack->places, session_generation());
     if (UNLIKELY(stack->codes_freed != codes_freed))

@@ -120,6 +120,22 @@ uintptr_t python_thread_state(struct python_thread *thread, const struct call *c
     uintptr_t state = read_state(thread);
     if (UNLIKELY(!state || state != thread->state))
         state = find_new_state(thread);
-    uintptr_t finalizing = *python.finalizing;
+    /* A thread with no state may be allocating while another closes the library. */
+    uintptr_t finalizing = state ? *python.finalizing : 0;
     return !finalizing || finalizing == state ? state : 0;
+}
+
+uintptr_t python_thread_state_unchecked(const struct call *call)
+{
+    struct python_thread thread = {0};
+
+    /* The loader frees a few blocks between unmapping a library and letting us know. */
+    if (range_contains(modules_loader, call->caller))
+        return 0;
+    if (python.layout.has_state_in_tls) {
+        thread.tls = find_tls(call);
+        if (!thread.tls)
+            return 0;
+    }
+    return read_state(&thread);
 }

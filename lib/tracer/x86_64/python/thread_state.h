@@ -17,5 +17,7 @@ struct python_thread {
 
 /* Returns 0 if the thread has none, or if its frames may be gone. Keeps errno. */
 uintptr_t python_thread_state(struct python_thread *thread, const struct call *call);
+/* The same for a free. It searches for nothing and follows no pointer, so the result is only good for comparing. */
+uintptr_t python_thread_state_unchecked(const struct call *call);
 /* For a new interpreter. */
 void python_threads_forget(void);
