@@ -58,12 +58,13 @@ const struct action_spec action_specs[ACTION_COUNT] = {
             .name = "attach",
             .program = "memtrack",
             .opening = "Usage: memtrack attach PID [-o FILE | --socket PATH] [--duration TIME] [OPTIONS]\n\n"
-                       "Records a running process, and the children that it forks, until the duration ends, the\n"
-                       "process ends, or Ctrl-C. Then it restores the process's code. With --socket and no\n"
-                       "duration it returns at once, and 'memtrack detach' ends the recording.\n",
+                       "Records a running process, its descendants that run the same program, and the children\n"
+                       "that they fork, until the duration ends, the process ends, or Ctrl-C. Then it restores\n"
+                       "their code. With --socket and no duration it returns at once, and 'memtrack detach' ends\n"
+                       "the recording.\n",
             .closing = "Examples:\n"
                        "  memtrack attach 4242 --duration 60s -o server.db\n"
-                       "  memtrack attach $(pgrep -of serve.py) --children\n",
+                       "  memtrack attach $(pgrep -of serve.py)\n",
             .carry_out = attach_to_process,
             .failure = EXIT_WRONG_CALL,
         },

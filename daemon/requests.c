@@ -10,7 +10,10 @@ void requests_add(struct requests *requests, const struct greeting *greeting)
     struct pending_request request = {
         .socket = greeting->socket, .ms = timebase_now_ms() + 1, .save_ticket = ++requests->last_ticket};
 
-    if (greeting->hello.origin == WIRE_REQUEST_GREETING) {
+    if (greeting->hello.origin == WIRE_REQUEST_LEFT_OUT)
+        scribe_warn(requests->roster->services.scribe, 0, false, "attach had to leave out a descendant, %s",
+                    greeting->request.text);
+    if (greeting->hello.origin == WIRE_REQUEST_GREETING || greeting->hello.origin == WIRE_REQUEST_LEFT_OUT) {
         door_reply(request.socket, true, request.ms, requests->path);
         return;
     }

@@ -36,6 +36,7 @@ system_tests = \
 	tests/system/test_applications.py \
 	tests/system/test_attach.py \
 	tests/system/test_attach_containers.py \
+	tests/system/test_attach_workers.py \
 	tests/system/test_cli.py \
 	tests/system/test_completions.py \
 	tests/system/test_export.py \
@@ -64,7 +65,8 @@ system_tests = \
 	tests/system/test_skips.py \
 	tests/system/test_suppressions.py \
 	tests/system/test_top.py \
-	tests/system/test_valgrind.py
+	tests/system/test_valgrind.py \
+	tests/system/test_warnings.py
 
 TESTS += $(system_tests)
 EXTRA_DIST += $(system_tests) tests/system/attaching.py tests/system/conftest.py tests/system/harness.py

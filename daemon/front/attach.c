@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/param.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 
 #include "base/units.h"
 #include "daemon/front/backend.h"
@@ -25,6 +26,7 @@ struct attachment {
     struct backend backend;
     struct wire_reply welcome; /* from the daemon at --socket */
     struct pid_list attached;
+    size_t other_programs; /* how many descendants were left alone because they run another program */
     int signals;
 };
 
@@ -77,20 +79,84 @@ static bool find_daemon(struct attachment *attachment, struct error *error)
                          name ? name : "unknown", error);
 }
 
-static void attach_to_children(struct attachment *attachment)
+/* Our own shell is a descendant when we are run from a terminal that the target started, or from its subshell. */
+static bool is_our_ancestor(int32_t pid)
 {
+    for (long ancestor = getppid(); ancestor > 0; ancestor = proc_status_number((int32_t)ancestor, "PPid"))
+        if (ancestor == pid)
+            return true;
+    return false;
+}
+
+static bool stat_program(int32_t pid, struct stat *status)
+{
+    AUTO_FREE char *path = text_format("/proc/%d/exe", pid);
+
+    return stat(path, status) == 0;
+}
+
+/* Servers give their workers other titles, so the file decides. The kernel hides the file of a worker that has changed
+ * its user, and then the name stands in for it. */
+static bool run_the_same_program(int32_t first, int32_t second)
+{
+    struct stat first_file;
+    struct stat second_file;
+
+    if (stat_program(first, &first_file) && stat_program(second, &second_file))
+        return first_file.st_dev == second_file.st_dev && first_file.st_ino == second_file.st_ino;
+    AUTO_FREE char *first_name = proc_thread_name(first, first);
+    AUTO_FREE char *second_name = proc_thread_name(second, second);
+    return first_name && second_name && strcmp(first_name, second_name) == 0;
+}
+
+static bool is_interrupted(const struct attachment *attachment)
+{
+    return poll(&(struct pollfd){.fd = attachment->signals, .events = POLLIN}, 1, 0) > 0;
+}
+
+/* Without this, the recording's reports would seem to speak for all the workers. */
+static void note_in_recording(const struct attachment *attachment, const char *failure)
+{
+    struct wire_reply reply;
+    struct error ignored;
+
+    request_make(attachment->settings.socket_path, WIRE_REQUEST_LEFT_OUT, failure, &reply, &ignored);
+}
+
+/* A descendant that cannot be attached to is no reason to give up the others. */
+static void attach_to_descendants(struct attachment *attachment)
+{
+    const struct options *options = attachment->options;
     CLEANUP(pid_list_deinit) struct pid_list family = {0};
+    AUTO_FREE char *first_failure = NULL;
+    size_t failures = 0;
     struct error error;
 
-    list_family(attachment->options->pid, &family);
+    list_family(options->pid, &family);
     VECTOR_EACH (pid, &family) {
+        if (is_interrupted(attachment))
+            break;
+        if (is_our_ancestor(*pid))
+            continue;
+        if (!options->children && !run_the_same_program(options->pid, *pid)) {
+            attachment->other_programs++;
+            continue;
+        }
         enum injector_result result = injector_attach(*pid, &attachment->settings, &error);
-
         if (result == INJECTOR_DONE)
             *VECTOR_ADD(&attachment->attached) = *pid;
-        else if (result == INJECTOR_FAILED && !process_has_ended(*pid))
-            say("warning: its child %d is not recorded: %s", *pid, error.message);
+        if (result != INJECTOR_FAILED || process_has_ended(*pid))
+            continue;
+        AUTO_FREE char *failure = text_format("pid %d: %s", *pid, error.message);
+        note_in_recording(attachment, failure);
+        if (!first_failure)
+            first_failure = text_copy(failure);
+        failures++;
     }
+    if (failures == 1)
+        say("warning: one of its descendants is not recorded, %s", first_failure);
+    else if (failures)
+        say("warning: %zu of its descendants are not recorded, such as %s", failures, first_failure);
 }
 
 static bool begin(struct attachment *attachment, struct error *error)
@@ -107,8 +173,8 @@ static bool begin(struct attachment *attachment, struct error *error)
         return error_prefix(error, "cannot attach to %d: ", options->pid);
     }
     *VECTOR_ADD(&attachment->attached) = options->pid;
-    if (options->children)
-        attach_to_children(attachment);
+    if (options->children || !options->no_children)
+        attach_to_descendants(attachment);
     return true;
 }
 
@@ -122,11 +188,15 @@ static void announce(const struct attachment *attachment)
     const struct options *options = attachment->options;
     size_t children = attachment->attached.count - 1;
     AUTO_FREE char *others = children ? text_format(" and %zu of its descendants", children) : text_copy("");
-    AUTO_FREE char *until = !stays(options) ? text_format("until 'memtrack detach %d'", options->pid)
+    const char *scope = children || !options->no_children ? " --children" : "";
+    AUTO_FREE char *until = !stays(options) ? text_format("until 'memtrack detach %d%s'", options->pid, scope)
                             : options->duration_ms
                                 ? text_format("for %s, or until Ctrl-C", duration_format(options->duration_ms).text)
                                 : text_copy("until Ctrl-C");
 
+    if (attachment->other_programs)
+        say("leaving out %zu descendant%s with another program; --children takes all", attachment->other_programs,
+            plural(attachment->other_programs));
     say("recording pid %d%s in %s %s", options->pid, others,
         options->socket ? attachment->welcome.text : attachment->backend.path, until);
 }

@@ -44,6 +44,7 @@ enum wire_origin {
     WIRE_ORIGIN_RESUME,    /* the program closed the socket of a stream, which goes on here */
     WIRE_REQUEST_LIFELINE, /* the descriptor that comes with it will bring connections; see injection.h */
     WIRE_REQUEST_GREETING, /* reply at once */
+    WIRE_REQUEST_LEFT_OUT, /* the same, and warn that an attach failed on the descendant that the text describes */
     WIRE_REQUEST_SETTLE,   /* reply once the file has all that has happened so far */
     WIRE_REQUEST_MARK,     /* the same, and name this moment by the request's text */
     WIRE_REQUEST_SCAN,     /* scan the process that the text names, or all if it is empty, and then settle */

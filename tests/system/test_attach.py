@@ -264,7 +264,7 @@ def test_no_children_leaves_forks_as_they_would_be():
         puppet.assert_ends_well()
 
 
-@pytest.mark.parametrize("flags", [[], ["--children"]], ids=["alone", "children"])
+@pytest.mark.parametrize("flags", [[], ["--children"], ["--no-children"]], ids=["default", "children", "alone"])
 def test_workers_that_exist_already(flags, transport):
     with Puppet() as puppet:
         puppet.do("worker", "worker")
@@ -274,7 +274,7 @@ def test_workers_that_exist_already(flags, transport):
         puppet.do("workers")
         puppet.assert_ends_well()
     assert sorted((site["pid"], site["live_blocks"]) for site in recording.sites("puppet.c", "worker")) == [
-        (worker, LEAKS) for worker in sorted(workers) if flags]
+        (worker, LEAKS) for worker in sorted(workers) if "--no-children" not in flags]
 
 
 def test_detach_takes_the_children_only_when_asked():
