@@ -86,7 +86,7 @@ speedscope:
 	$(srcdir)/viewer/install-packages.sh $(srcdir)/tests/speedscope tests/speedscope/packages
 
 # scripts/check-conda runs the second.
-EXTRA_DIST += tests/system/python_cases.py tests/system/test_conda.py
+EXTRA_DIST += tests/system/python_cases.py tests/system/python_layouts.py tests/system/test_conda.py
 EXTRA_DIST += tests/system/test_conda_advice.py
 
 # scripts/check-cross, scripts/check-old-glibc and scripts/check-sid run these.

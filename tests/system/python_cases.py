@@ -7,7 +7,8 @@ import re
 
 import pytest
 from attaching import Attachment, require_ptrace
-from harness import SOURCE, Process, Recording, line_of, output_of, plugin, program, run
+from harness import SOURCE, Process, Recording, line_of, output_of, plugin, program, run, wait_until
+from python_layouts import assert_layouts_match_headers
 
 SCRIPTS = SOURCE / "tests/programs/python"
 
@@ -18,6 +19,11 @@ def host(path):
 
 def is_free_threaded(python):
     return "free-threading" in output_of(python, "-VV")
+
+
+def find_large_objects(python):
+    """The heap that has each of its large objects, and the flags that it takes to record them all."""
+    return ("python", ["--python-objects"]) if is_free_threaded(python) else ("malloc", [])
 
 
 def python_stacks(recording):
@@ -73,18 +79,19 @@ def collected_by_line(recording, heap, file):
     return totals
 
 
-def assert_tells_garbage(recording, is_free_threaded):
+def assert_tells_garbage(recording, heap):
     """Each of these lines of cycles.py allocates 5,000,000 bytes, and a little more for the objects' headers."""
-    totals = collected_by_line(recording, "malloc", "cycles.py")
+    totals = collected_by_line(recording, "malloc", "cycles.py") | collected_by_line(recording, heap, "cycles.py")
     expected = {"garbage": 50, "without_gil": 50, "in_turns": 50, "in_time": 0, "at_shutdown": 0, "bystander": 0}
-    if is_free_threaded:
+    if heap == "python":  # with no GIL, nothing says which thread is collecting
         del expected["bystander"]
     assert {name: totals[line_of("python/cycles.py", name)] // 100000 for name in expected} == expected
 
 
 def assert_survives_reopening(record, library, home):
-    recording = record(program("reopens_python"), library, env={"PYTHONHOME": home})
-    assert collected_by_line(recording, "malloc", "<string>")[1] // 1000000 == 3
+    heap, flags = find_large_objects(f"{home}/bin/python3")
+    recording = record(program("reopens_python"), library, flags=flags, env={"PYTHONHOME": home})
+    assert collected_by_line(recording, heap, "<string>")[1] // 1000000 == 3
 
 
 class PythonCases:
@@ -96,6 +103,28 @@ class PythonCases:
 
     def test_stacks_after_an_attach(self, python):
         assert_stacks_are_pythons_own(*attach_until_exit([python, SCRIPTS / "frames.py"]))
+
+    def test_offsets_are_those_in_the_headers(self, python):
+        assert_layouts_match_headers(python)
+
+    def test_stacks_of_many_threads_that_share_code(self, record_once, python):
+        recording = record_once(python, SCRIPTS / "many_threads.py", compare=False)
+        assert_stacks_are_pythons_own(recording, recording.result.stdout)
+
+    def test_many_busy_threads_go_on_through_attaches_and_detaches(self, python):
+        require_ptrace()
+        with Process(python, SCRIPTS / "busy_threads.py") as target:
+            target.expect("waiting")
+            for flags in ([], ["--python-objects"], []):
+                with Attachment(target.pid, "--force", *flags) as attachment:
+                    done = target.text().count("stepped")
+                    target.send()
+                    wait_until(lambda: target.text().count("stepped") > done)
+                    recording = attachment.interrupt()
+                lines = {(function, line) for ((function, _, line), *_) in python_stacks(recording).values()}
+                assert lines == {("made", 3)}
+            result = target.finish()
+        assert (result.returncode, result.stderr) == (0, "")
 
     def test_python_and_native_frames_are_in_the_order_of_their_calls(self, record_once, python):
         recording = record_once(python, SCRIPTS / "callback.py")
@@ -125,11 +154,13 @@ class PythonCases:
         assert_leaks_ints(recording)
 
     def test_what_the_cycle_collector_frees_is_told_from_other_frees(self, record_once, python):
-        assert_tells_garbage(record_once(python, SCRIPTS / "cycles.py"), is_free_threaded(python))
+        heap, flags = find_large_objects(python)
+        assert_tells_garbage(record_once(python, SCRIPTS / "cycles.py", flags=flags), heap)
 
     def test_garbage_after_an_attach(self, python):
-        recording, _ = attach_until_exit([python, SCRIPTS / "cycles.py"])
-        assert_tells_garbage(recording, is_free_threaded(python))
+        heap, flags = find_large_objects(python)
+        recording, _ = attach_until_exit([python, SCRIPTS / "cycles.py"], *flags)
+        assert_tells_garbage(recording, heap)
 
     def test_small_objects_that_the_collector_frees_count_with_their_weights(self, record_once, python):
         recording = record_once(python, SCRIPTS / "cycles.py", flags=["--python-objects", "--sample=1K"])
@@ -138,6 +169,8 @@ class PythonCases:
 
     @pytest.mark.parametrize("jit", ["0", "1"])
     def test_under_the_jit_lines_are_right_or_a_warning_says_otherwise(self, record_once, python, jit):
+        if is_free_threaded(python):
+            pytest.skip("not applicable: a free-threaded build runs no compiled code")
         recording = record_once(python, SCRIPTS / "hot_loop.py", env={"PYTHON_JIT": jit})
         for (pid,), calls in zip(recording.table("SELECT pid FROM processes ORDER BY id"), (20000, 10000), strict=True):
             rows = recording.rows("hotspots", "--by", "python", "--heap", "malloc", "--pid", pid)

@@ -49,6 +49,16 @@ static unsigned find_minor(const struct link_map *library)
     return symbols_find(library, "Py_NewRef") ? FIRST_MINOR : 0;
 }
 
+/* `usual` is the version's layout with a GIL. Returns NULL if the table that the version should have is not there. */
+static const struct python_layout *choose_build(const struct python_layout *usual, const struct debug_offsets *offsets)
+{
+    if (usual->runtime_finalizing)
+        return usual;
+    if (memcmp(offsets->cookie, "xdebugpy", sizeof offsets->cookie) != 0)
+        return NULL;
+    return python_layout_find(usual->minor, offsets->free_threaded != 0);
+}
+
 static void locate_collector(const struct python_layout *layout, const struct debug_offsets *offsets)
 {
     uintptr_t table = (uintptr_t)offsets;
@@ -69,7 +79,7 @@ static void locate_collector(const struct python_layout *layout, const struct de
 static const char *describe(const struct module *module)
 {
     unsigned minor = find_minor(module->link_map);
-    const struct python_layout *layout = python_layout_find(minor);
+    const struct python_layout *layout = python_layout_find(minor, false);
     uintptr_t code_type = find_data(module->link_map, "PyCode_Type");
     uintptr_t runtime = find_data(module->link_map, "_PyRuntime");
     const struct debug_offsets *offsets = (const void *)runtime;
@@ -79,11 +89,10 @@ static const char *describe(const struct module *module)
     if (!layout)
         return minor < FIRST_MINOR ? "the interpreter is older than 3.10"
                                    : "the interpreter is newer than this memtrack knows";
-    /* Where the header of every object is larger, this field is somewhere else. */
-    if (!code_type || !runtime || python_word(code_type, PYTHON_TYPE_BASIC_SIZE) != layout->code_size ||
-        (!layout->runtime_finalizing &&
-         (memcmp(offsets->cookie, "xdebugpy", sizeof offsets->cookie) != 0 || offsets->free_threaded)))
-        return "the interpreter is a free-threaded or otherwise unusual build";
+    layout = code_type && runtime ? choose_build(layout, offsets) : NULL;
+    /* Where the header of every object has yet another size, this field is somewhere else. */
+    if (!layout || python_word(code_type, PYTHON_TYPE_BASIC_SIZE + layout->header_extra) != layout->code_size)
+        return "the interpreter is an unusual build";
     python.layout = *layout;
     python.link_map = module->link_map;
     python.code_type = code_type;
@@ -123,7 +132,7 @@ static void note_freed_code(void *code)
 
 static _Atomic(deallocator *) *code_deallocator(void)
 {
-    return (_Atomic(deallocator *) *)(python.code_type + PYTHON_TYPE_DEALLOCATOR);
+    return (_Atomic(deallocator *) *)(python.code_type + python_offset(PYTHON_TYPE_DEALLOCATOR));
 }
 
 void python_hook(void)

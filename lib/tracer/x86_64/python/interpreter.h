@@ -28,6 +28,11 @@ struct python_interpreter {
 
 extern HIDDEN struct python_interpreter python;
 
+static inline uintptr_t python_offset(enum python_field field)
+{
+    return (uintptr_t)field + python.layout.header_extra;
+}
+
 static inline _Atomic uint32_t *python_code_epoch(uintptr_t code)
 {
     return &python.code_epochs[(code * 0x9e3779b97f4a7c15 >> 32) % PYTHON_CODE_EPOCHS];

@@ -1,18 +1,24 @@
 /* Where each version of CPython keeps what we read, as byte offsets. They hold for every release of a minor version. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
-/* What has not changed since 3.10. */
-enum {
+/* The fields of objects that have not moved since 3.10. A free-threaded build has them `header_extra` bytes later. */
+enum python_field {
     PYTHON_OBJECT_TYPE = 8,
     PYTHON_OBJECT_SIZE = 16,
     PYTHON_BYTES_DATA = 32,
     PYTHON_STRING_STATE = 32,
     PYTHON_TYPE_BASIC_SIZE = 32,
     PYTHON_TYPE_DEALLOCATOR = 48,
+};
+
+/* What is the same in every build. */
+enum {
     PYTHON_THREAD_INTERPRETER = 16,
     PYTHON_FRAME_SIZE = 104, /* covers all that is read of any version's */
+    PYTHON_COPIES_DATA = 8,  /* the array of a code's copies begins with their count */
     PYTHON_REFERENCE_TAGS = 3,
     PYTHON_OWNED_BY_GENERATOR = 1,
     PYTHON_OWNED_BY_C = 3, /* and above */
@@ -26,6 +32,7 @@ struct python_layout {
     uint8_t runtime_main_interpreter;
     uint8_t has_state_in_tls; /* rather than under a pthread key */
     uint8_t is_free_threaded;
+    uint8_t header_extra;
 
     /* The flag that is set during a collection, and the thread that last held the GIL. */
     uint16_t interpreter_collecting;
@@ -48,6 +55,7 @@ struct python_layout {
     uint8_t frame_position; /* an index in 3.10, and then a pointer */
     uint8_t frame_is_entry;
     uint8_t frame_owner;
+    uint8_t frame_copy; /* the index of the copy of the instructions that its position points into */
 
     uint8_t code_size; /* the instructions follow, from 3.11 */
     uint8_t code_file;
@@ -56,13 +64,15 @@ struct python_layout {
     uint8_t code_first_line;
     uint8_t code_first_traceable;
     uint8_t code_executors; /* what the JIT has compiled of it */
+    uint8_t code_copies;    /* of its instructions: each thread specialises its own, and the first is the code's */
 
     uint8_t ascii_data;
     uint8_t compact_data;
+    uint8_t string_flags_shift; /* how many bits further up its state has the kind and the flags */
 };
 
 /* Returns NULL for a version that is not known. */
-const struct python_layout *python_layout_find(unsigned minor);
+const struct python_layout *python_layout_find(unsigned minor, bool is_free_threaded);
 
 static inline uintptr_t python_word(uintptr_t base, uintptr_t offset)
 {

@@ -49,14 +49,17 @@ static char *put_character(char *text, uint32_t character)
 /* Copies as much as fits, and returns the end. Only an instance of a subclass of str is not compact. */
 static char *put_string(struct python_places *places, char *text, const char *limit, uintptr_t string)
 {
-    uint8_t state =
-        python_can_read(places, string, python.layout.ascii_data) ? python_byte(string, PYTHON_STRING_STATE) : 0;
+    if (!python_can_read(places, string, python.layout.ascii_data))
+        return stpcpy(text, "?");
+    uint32_t state =
+        (uint32_t)python_int(string, python_offset(PYTHON_STRING_STATE)) >> python.layout.string_flags_shift;
     size_t width = state >> STRING_KIND_SHIFT & STRING_KIND_MASK;
 
     if (!(state & STRING_IS_COMPACT) || width > sizeof(uint32_t))
         return stpcpy(text, "?");
     size_t room = (size_t)(limit - text) - UTF8_MAX_BYTES;
-    size_t length = python_word(string, PYTHON_OBJECT_SIZE) < room ? python_word(string, PYTHON_OBJECT_SIZE) : room;
+    size_t whole = python_word(string, python_offset(PYTHON_OBJECT_SIZE));
+    size_t length = whole < room ? whole : room;
     const char *data =
         (const char *)string + (state & STRING_IS_ASCII ? python.layout.ascii_data : python.layout.compact_data);
     if (!python_can_read(places, (uintptr_t)data, length * width))
@@ -104,27 +107,59 @@ static uint64_t announce(struct python_places *places, uintptr_t code, int32_t l
 static int32_t find_line(struct python_places *places, struct python_code *known, int64_t instruction)
 {
     uintptr_t table = python_word(known->code, python.layout.code_lines);
-    size_t size = python_can_read(places, table, PYTHON_BYTES_DATA) ? python_word(table, PYTHON_OBJECT_SIZE) : SIZE_MAX;
+    uintptr_t data = table + python_offset(PYTHON_BYTES_DATA);
+    size_t size =
+        python_can_read(places, table, data - table) ? python_word(table, python_offset(PYTHON_OBJECT_SIZE)) : SIZE_MAX;
 
-    if (size > MAX_LINE_TABLE || !python_can_read(places, table + PYTHON_BYTES_DATA, size))
+    if (size > MAX_LINE_TABLE || !python_can_read(places, data, size))
         return 0;
     if (!known->search.position || instruction < known->search.instruction)
         known->search = (struct line_search){.line = python_int(known->code, python.layout.code_first_line)};
-    return python_find_line(&known->search, (const uint8_t *)table + PYTHON_BYTES_DATA, size, python.layout.minor,
-                            instruction);
+    return python_find_line(&known->search, (const uint8_t *)data, size, python.layout.minor, instruction);
 }
 
-void python_place_learn(struct python_places *places, struct python_place *place, struct thread *thread)
+/* Another thread may replace the array with a larger one, and the old one is kept only for threads that are running
+ * Python. So an entry counts only if the code still has the same array after it was read. */
+static uintptr_t find_copy(struct python_places *places, uintptr_t code, uint32_t index)
+{
+    const _Atomic uintptr_t *current = (const void *)(code + python.layout.code_copies);
+    uintptr_t copies = 0;
+    uintptr_t copy = 0;
+
+    do {
+        copies = *current;
+        uintptr_t entry = copies + PYTHON_COPIES_DATA + index * sizeof copy;
+        copy = python_can_read(places, entry, sizeof copy) ? *(const _Atomic uintptr_t *)entry : 0;
+    } while (*current != copies);
+    return copy;
+}
+
+/* Where the instructions begin that the frame is running. */
+static uintptr_t find_instructions(struct python_places *places, uintptr_t code, uintptr_t frame)
+{
+    uint32_t index = python.layout.frame_copy ? (uint32_t)python_int(frame, python.layout.frame_copy) : 0;
+
+    return index ? find_copy(places, code, index) : code + python.layout.code_size;
+}
+
+void python_place_learn(struct python_places *places, struct python_place *place, uintptr_t frame,
+                        struct thread *thread)
 {
     const struct python_layout *layout = &python.layout;
     uintptr_t code = place->code;
     struct python_code *known = &places->codes[code * 0x9e3779b97f4a7c15 >> (64 - CODE_CACHE_BITS)];
     int64_t instruction = (int32_t)place->position;
 
-    if (!python_can_read(places, code, layout->code_size) || python_word(code, PYTHON_OBJECT_TYPE) != python.code_type)
+    if (!python_can_read(places, code, layout->code_size) ||
+        python_word(code, python_offset(PYTHON_OBJECT_TYPE)) != python.code_type)
         return;
     if (layout->code_first_traceable) {
-        instruction = (int64_t)(place->position - code - layout->code_size) / INSTRUCTION_SIZE;
+        instruction = (int64_t)(place->position - find_instructions(places, code, frame)) / INSTRUCTION_SIZE;
+        /* A signal handler may find a frame half-way from one copy to another. That is not worth remembering. */
+        if (layout->frame_copy && (uint64_t)instruction >= python_word(code, python_offset(PYTHON_OBJECT_SIZE))) {
+            place->code = 0;
+            return;
+        }
         place->is_early = instruction < python_int(code, layout->code_first_traceable);
     }
     if (known->code != code || known->epoch != place->epoch)

@@ -50,17 +50,19 @@ ALWAYS_INLINE bool python_can_read(struct python_places *places, uintptr_t addre
 
 /* What was told to one session means nothing to the next. */
 void python_places_begin(struct python_places *places, uint32_t generation);
-void python_place_learn(struct python_places *places, struct python_place *place, struct thread *thread);
+void python_place_learn(struct python_places *places, struct python_place *place, uintptr_t frame,
+                        struct thread *thread);
 
 ALWAYS_INLINE const struct python_place *python_place_find(struct python_places *places, uintptr_t code,
-                                                           uintptr_t position, struct thread *thread)
+                                                           uintptr_t frame, struct thread *thread)
 {
+    uintptr_t position = python_word(frame, python.layout.frame_position);
     struct python_place *place = &places->cache[(code + position * 31) * 0x9e3779b97f4a7c15 >> (64 - PLACE_CACHE_BITS)];
     uint32_t epoch = atomic_load_explicit(python_code_epoch(code), memory_order_relaxed);
 
     if (UNLIKELY(place->code != code || place->position != position || place->epoch != epoch)) {
         *place = (struct python_place){.code = code, .position = position, .epoch = epoch};
-        python_place_learn(places, place, thread);
+        python_place_learn(places, place, frame, thread);
     }
     return place;
 }

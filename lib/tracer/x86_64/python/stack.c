@@ -104,8 +104,7 @@ ALWAYS_INLINE void keep_frame(struct python_stack *stack, struct python_frame *o
         anchor = step.address > (uintptr_t)__builtin_frame_address(0) ? step.address : anchor;
     } else {
         uintptr_t code = python_word(step.address, layout->frame_code) & ~(uintptr_t)PYTHON_REFERENCE_TAGS;
-        const struct python_place *place =
-            python_place_find(&stack->places, code, python_word(step.address, layout->frame_position), thread);
+        const struct python_place *place = python_place_find(&stack->places, code, step.address, thread);
 
         word = place->is_early && owner != PYTHON_OWNED_BY_GENERATOR ? 0 : place->word;
         if (!layout->code_first_traceable)
