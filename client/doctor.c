@@ -20,7 +20,7 @@ static bool is_database(const char *path)
            memcmp(start, sqlite_magic, sizeof start) == 0;
 }
 
-static void put_modules(struct records *records, const struct finding *finding)
+static void put_modules(struct records *records, const struct doctor_finding *finding)
 {
     bool is_json = records->report->options->format == FORMAT_JSON;
     AUTO_FREE char *list = text_copy("");
@@ -37,20 +37,20 @@ static void put_modules(struct records *records, const struct finding *finding)
         records_put_text(records, list);
 }
 
-static const struct process *process_of(const struct report *report, const struct finding *finding)
+static const struct process *process_of(const struct report *report, const struct doctor_finding *finding)
 {
     return finding->process_id ? &report->recording->processes.items[finding->process_id - 1] : NULL;
 }
 
-static void print_records(struct report *report, const struct finding *findings, size_t count, size_t omitted)
+static void print_records(struct report *report, const struct doctor_finding *findings, size_t count, size_t omitted)
 {
     CLEANUP(records_deinit) struct records records = {.report = report};
 
     records_add_columns(&records, "kind", "severity", PROCESS_KEYS, "modules", "message", "advice", NULL);
-    for (const struct finding *finding = findings; finding < findings + count; finding++) {
+    for (const struct doctor_finding *finding = findings; finding < findings + count; finding++) {
         struct process live = {.row = {.pid = finding->pid, .rank = STORE_UNKNOWN}};
 
-        records_put_text(&records, finding_kind_names[finding->kind]);
+        records_put_text(&records, doctor_finding_kind_names[finding->kind]);
         records_put_text(&records, severity_names[finding->severity]);
         identity_put_process(&records, finding->process_id ? process_of(report, finding) : &live);
         put_modules(&records, finding);
@@ -98,12 +98,12 @@ static void print_text(struct report *report, const struct diagnosis *diagnosis,
     print_heading(report);
     print_verdict(report, diagnosis);
     for (size_t index = 0; index < count; index++) {
-        const struct finding *finding = &diagnosis->findings.items[index];
+        const struct doctor_finding *finding = &diagnosis->findings.items[index];
         const struct process *process = has_several ? process_of(report, finding) : NULL;
 
         putchar('\n');
         page_print(report, finding->severity < SEVERITY_NOTE ? STYLE_WARNING : STYLE_STRONG, "%s: %s%s%s",
-                   severity_names[finding->severity], finding_kind_names[finding->kind], process ? ", in " : "",
+                   severity_names[finding->severity], doctor_finding_kind_names[finding->kind], process ? ", in " : "",
                    process ? process->title : "");
         page_print(report, STYLE_PLAIN, "%s", finding->message);
         if (finding->severity != SEVERITY_INFO)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/advice.h"
-#include "analysis/trend.h"
+#include "analysis/series.h"
 #include "client/records.h"
 
 /* From 0 up to the series' highest, in block characters where the locale has them. */

@@ -1,8 +1,5 @@
 #include "client/gates.h"
 
-#include <sys/param.h>
-
-#include "analysis/growth.h"
 #include "analysis/leaks.h"
 #include "base/units.h"
 
@@ -31,57 +28,17 @@ static bool check_leak(struct report *report, double limit, struct error *error)
     return true;
 }
 
-/* A row's stacks may differ in whether they are suppressed. This adds up, by row, the gains of those that are. */
-static bool sum_suppressed_gains(struct report *report, const struct process *process, const struct growth *growth,
-                                 uint64_t *gains, struct error *error)
-{
-    struct tally_keys keys = {0};
-    bool is_loaded = recording_load_tally_keys(report->recording, process, &keys, error);
-
-    for (size_t number = 0; number < MIN(keys.count, growth->tallies.count); number++) {
-        const struct tally_growth *tally = &growth->tallies.items[number];
-
-        if (tally->row && tally->bytes > tally->first_bytes &&
-            suppressions_match(&report->suppressions, report->analysis, &keys.items[number]))
-            gains[tally->row - 1] += tally->bytes - tally->first_bytes;
-    }
-    VECTOR_FREE(&keys);
-    return is_loaded;
-}
-
-/* What pools took and what they handed out would count twice, so the larger stands for both. */
 static bool check_growth(struct report *report, double limit, struct error *error)
 {
-    VECTOR_EACH (process, &report->recording->processes) {
-        CLEANUP(groups_deinit)
-        struct groups groups = {.analysis = report->analysis,
-                                .question.by = report->options->grouping == BY_PYTHON ? BY_PYTHON : BY_SITE};
-        CLEANUP(growth_deinit) struct growth growth = {.groups = &groups};
-        uint64_t plain = 0;
-        uint64_t in_pools[2] = {0};
+    const struct findings *findings = report_find_findings(report, error);
 
-        if (!filter_has_process(&report->analysis->filter, process))
-            continue;
-        if (!growth_add_process(&growth, process, error))
-            return false;
-        AUTO_FREE uint64_t *suppressed = memory_allocate(growth.rows.count, sizeof *suppressed);
-        if (!sum_suppressed_gains(report, process, &growth, suppressed, error))
-            return false;
-        VECTOR_EACH (row, &groups.rows) {
-            const char *heap = groups.totals.items[row->total].heap;
-            uint64_t gained = growth.rows.items[row->id].gained;
-            double unsuppressed = gained ? 1 - (double)suppressed[row->id] / (double)gained : 1;
-            bool is_plain = !row->label && (heap == process->heaps.items[HEAP_MALLOC].name ||
-                                            heap == process->heaps.items[HEAP_MMAP].name);
-            uint64_t *sum = is_plain ? &plain : &in_pools[row->label];
-
-            *sum += (uint64_t)((double)row->figures[FIGURE_RATE] * unsuppressed);
-        }
-        uint64_t rate = plain + MAX(in_pools[false], in_pools[true]);
-        if ((double)rate > limit)
+    if (!findings)
+        return false;
+    VECTOR_EACH (growth, &findings->growth)
+        if ((double)growth->bytes_per_second > limit)
             *VECTOR_ADD(&report->tripped_gates) =
-                text_format("--fail-on-growth: %s grows by %s a second", process->title, size_format(rate).text);
-    }
+                text_format("--fail-on-growth: %s grows by %s a second", growth->process->title,
+                            size_format(growth->bytes_per_second).text);
     return true;
 }
 

@@ -53,11 +53,11 @@ static void print_span(const struct report *report, const struct growth *growth)
     const struct group *first = growth->groups->rows.items;
     struct span span = growth->rows.items[first->id].span;
 
-    page_print(report, STYLE_PLAIN, "%s of %s is from %s to %s%s.",
-               report->analysis->filter.windowed ? "The window" : "The steady state", first->process->title,
+    page_print(report, STYLE_PLAIN, "OVER TIME shows %s from %s to %s%s. %s.", first->process->title,
                duration_format(span.start_ms).text, duration_format(span.end_ms).text,
-               trend_can_be_judged(span) ? ", and BYTES is what was held at its end"
-                                         : ", which is too short to show growth");
+               report->analysis->filter.windowed ? "" : ", after its first imports and before it shut down",
+               growth->rows.items[first->id].can_be_judged ? "BYTES is what was held at the end of that"
+                                                           : "That is too short to judge growth");
     putchar('\n');
 }
 
@@ -137,10 +137,9 @@ const struct command growth_command = {
     .max_operands = 1,
     .option_sets = OPTIONS_REPORT | OPTIONS_GATES,
     .purpose = "which sites keep growing, and which have levelled off",
-    .description = "Classes each site as growing, plateau (a cache that has filled) or flat, over\n"
-                   "its process's steady state: after start-up, and before it tears down. A window\n"
-                   "takes the place of that. Sort keys: bytes (the default), bytes_per_second,\n"
-                   "blocks.\n",
+    .description = "Classes each site as growing (it rose for as long as the program worked),\n"
+                   "plateau (it rose, and levelled off) or flat. Imports, idle spells and shutting\n"
+                   "down do not count. Sort keys: bytes (the default), bytes_per_second, blocks.\n",
     .examples = "  memtrack growth run.db --by python\n"
                 "  memtrack growth run.db --from warm --fail-on-growth=1M/min\n",
     .run = run,

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "client/figures.h"
+#include "client/findings.h"
 #include "client/gates.h"
 #include "client/page.h"
 #include "client/ranking.h"
@@ -90,6 +91,8 @@ static void print_records(struct verdicts *verdicts)
         if (why)
             why_put_value(&records, &verdicts->leaks, row);
     }
+    if (records_are_json(&records))
+        findings_add_extra(&records, &verdicts->report.findings);
     add_totals(&records, &verdicts->leaks);
     advice_add_extra(&records, &verdicts->advice);
     ranks_add_extra(&records);
@@ -184,7 +187,39 @@ static void print_rest(const struct report *report, const struct leaks *leaks)
         putchar('\n');
 }
 
-static void print_text(struct verdicts *verdicts)
+/* These options are about the table's rows. */
+static bool wants_table(const struct options *options)
+{
+    return options->has_grouping || options->why || options->all || options->sort;
+}
+
+static void print_findings(struct verdicts *verdicts)
+{
+    struct report *report = &verdicts->report;
+    const struct findings *findings = &report->findings;
+    const struct finding *first = findings->list.items;
+    bool has_blocks = findings->list.count && first->kind <= FINDING_GARBAGE;
+
+    page_print_heading(report, "Leaks");
+    findings_print(report, findings);
+    if (findings->unscanned_processes)
+        page_print(report, STYLE_PLAIN, "%s not searched for lost blocks%s.",
+                   findings->is_scanned ? "Some processes were" : "Memory was",
+                   report->recording->estimated       ? ", which needs a recording without --sample"
+                   : report->recording->being_written ? "; --scan does that now"
+                                                      : "");
+    if (findings->remainder || findings->verdict || findings->unscanned_processes)
+        putchar('\n');
+    ranks_print(report);
+    if (has_blocks || findings->trivial_count)
+        page_suggest(report, has_blocks ? "With callers" : "The small ones", "leaks",
+                     has_blocks ? "--by stack" : "--by site", NULL);
+    if (!findings->list.count || first->kind == FINDING_OUT_OF_MEMORY)
+        page_suggest(report, "What held most at the peak", "peak", "", NULL);
+    page_suggest(report, "What resident memory is made of", "rss", "", NULL);
+}
+
+static void print_table(struct verdicts *verdicts)
 {
     struct report *report = &verdicts->report;
     const struct options *options = report->options;
@@ -220,8 +255,11 @@ static enum exit_status run(struct options *options, struct error *error)
         (struct groups){.analysis = report->analysis, .question = {.by = options->grouping, .weight = weight}};
     verdicts.leaks =
         (struct leaks){.groups = &verdicts.groups, .suppressions = &report->suppressions, .keeps_scans = options->why};
-    if (!leaks_add_all(&verdicts.leaks, error) || !advice_gather(&verdicts.advice, report->analysis, error) ||
-        !gates_check(report, error))
+    bool shows_findings = options->format == FORMAT_TEXT && !wants_table(options);
+    bool needs_rows = !shows_findings || report->recording->has_ranks || report->recording->has_several_hosts;
+    if (((shows_findings || options->format == FORMAT_JSON) && !report_find_findings(report, error)) ||
+        (needs_rows && !leaks_add_all(&verdicts.leaks, error)) ||
+        (!shows_findings && !advice_gather(&verdicts.advice, report->analysis, error)) || !gates_check(report, error))
         return STATUS_FAILED;
     recording_disconnect(report->recording);
     fold_rows(&verdicts);
@@ -230,7 +268,12 @@ static enum exit_status run(struct options *options, struct error *error)
     groups_rank(&verdicts.groups, options->why && !options->has_top && options->format == FORMAT_TEXT
                                       ? DEFAULT_CHAINS
                                       : ranking_choose_top(report));
-    (options->format == FORMAT_TEXT ? print_text : print_records)(&verdicts);
+    if (shows_findings)
+        print_findings(&verdicts);
+    else if (options->format == FORMAT_TEXT)
+        print_table(&verdicts);
+    else
+        print_records(&verdicts);
     return gates_conclude(report);
 }
 
@@ -239,14 +282,16 @@ const struct command leaks_command = {
     .operands = "[FILE]",
     .max_operands = 1,
     .option_sets = OPTIONS_REPORT | OPTIONS_LEAKS | OPTIONS_GATES,
-    .purpose = "what is lost or keeps growing, and what holds it",
-    .description = "Gives each live block a verdict, and ranks the lost and the growing first.\n"
+    .purpose = "why memory grows: the line, the amount, and what to change",
+    .description = "Prints a finding for each cause of lost or growing memory, the largest first.\n"
+                   "With --by, --why, --all or --sort it gives each live block a verdict instead:\n"
                    "  lost        nothing points to it      indirect    only lost blocks do\n"
                    "  possible    only into its middle      reachable   it is in use, or cached\n"
                    "  growing     its site keeps growing    unscanned   no scan has seen it\n"
                    "A window keeps the blocks that were allocated in it.\n"
                    "Sort keys: bytes (the default), blocks, bytes_per_second.\n",
-    .examples = "  memtrack leaks run.db --by python\n"
+    .examples = "  memtrack leaks run.db\n"
+                "  memtrack leaks run.db --by site\n"
                 "  memtrack leaks live.db --scan --why\n"
                 "  memtrack leaks run.db --suppressions lsan.supp --fail-on-leak\n",
     .run = run,

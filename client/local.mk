@@ -7,6 +7,7 @@ memtrack_SOURCES = \
 	client/errors.c \
 	client/export.c \
 	client/figures.c client/figures.h \
+	client/findings.c client/findings.h \
 	client/gates.c client/gates.h \
 	client/growth.c \
 	client/hotspots.c \
@@ -33,7 +34,7 @@ memtrack_SOURCES = \
 	client/table.c client/table.h \
 	client/why.c client/why.h
 memtrack_LDADD = libreplay.a libloader.a libhooks.a libelfnames.a libanalysis.a libstore.a libprocess.a libbase.a \
-	$(SQLITE_LIBS) $(ZSTD_LIBS) $(JANSSON_LIBS) $(ZYDIS_LIBS) $(DW_LIBS) $(IBERTY_LIBS) $(ZLIB_LIBS)
+	$(SQLITE_LIBS) $(ZSTD_LIBS) $(JANSSON_LIBS) $(ZYDIS_LIBS) $(DW_LIBS) $(IBERTY_LIBS) $(ZLIB_LIBS) -lm
 
 include client/export/local.mk
 include viewer/local.mk

@@ -200,8 +200,16 @@ bool report_analyse_file(struct report *report, const char *path, struct error *
     return check_for_empty_filters(report, error);
 }
 
+const struct findings *report_find_findings(struct report *report, struct error *error)
+{
+    if (!report->has_findings)
+        report->has_findings = findings_gather(&report->findings, report->analysis, &report->suppressions, error);
+    return report->has_findings ? &report->findings : NULL;
+}
+
 void report_deinit(struct report *report)
 {
+    findings_deinit(&report->findings);
     analysis_destroy(report->analysis);
     wrappers_deinit(&report->wrappers);
     suppressions_deinit(&report->suppressions);

@@ -1,6 +1,7 @@
 /* What every report does first: find the recording, open it, and gather its warnings. */
 #pragma once
 
+#include "analysis/findings/findings.h"
 #include "analysis/ranks.h"
 #include "analysis/suppressions.h"
 #include "base/terminal.h"
@@ -18,6 +19,8 @@ struct report {
     struct analysis *analysis;
     VECTOR(char *) tripped_gates;
     struct rank_comparison ranks;
+    struct findings findings; /* see report_find_findings */
+    bool has_findings;
 };
 
 /* A NULL path means the newest recording in this folder. */
@@ -26,6 +29,8 @@ bool report_open(struct report *report, const char *path, struct error *error);
 bool report_analyse(struct report *report, struct error *error);
 /* The same for another path. */
 bool report_analyse_file(struct report *report, const char *path, struct error *error);
+/* Works them out on the first call. Returns NULL on failure. */
+const struct findings *report_find_findings(struct report *report, struct error *error);
 void report_deinit(struct report *report);
 
 /* Whether more than one process image passes the filter. */

@@ -136,7 +136,7 @@ static bool save_windows(struct saving *saving, const struct process *process, c
     size_t spans = 0;
     struct span steady;
 
-    if (!steady_find(&steady, recording, process, &(struct filter){0}, error) ||
+    if (!steady_find(&steady, saving->session.report->analysis, process, error) ||
         !save_span(saving, process, heap, steady, error) ||
         !save_span(saving, process, heap, (struct span){process->row.started_ms, steady.start_ms}, error))
         return false;

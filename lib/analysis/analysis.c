@@ -1,5 +1,7 @@
 #include "analysis/analysis.h"
 
+#include "analysis/history.h"
+
 struct analysis *analysis_create(struct recording *recording, const struct wrappers *wrappers,
                                  const struct filter *filter, struct error *error)
 {
@@ -22,6 +24,7 @@ void analysis_destroy(struct analysis *analysis)
 {
     if (!analysis)
         return;
+    history_destroy(analysis->history);
     change_store_deinit(&analysis->changes);
     free(analysis->interpreters);
     free(analysis->passing_stacks);

@@ -11,7 +11,8 @@ struct analysis {
     struct stack_table stacks;
     struct owners *owners;
     struct change_store changes;
-    bool *passing_binaries; /* by id; NULL if all pass */
+    struct history *history; /* the latest that was asked for; see history.h */
+    bool *passing_binaries;  /* by id; NULL if all pass */
     bool *passing_stacks;
     bool *interpreters; /* by binary; NULL until it is asked for */
 };

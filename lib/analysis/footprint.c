@@ -2,13 +2,17 @@
 
 #include <sys/param.h>
 
+#include "analysis/history.h"
+
 enum {
     NOISE_BYTES = 1 << 20,
     NOISE_SHARE = 50, /* of RSS; a sample catches whatever comes and goes */
     NEAR_PEAK_SHARE = 100,
     LATE_PEAK_SHARE = 4, /* a process that uses a quarter more than ever is not tearing down */
-    LEAST_SAMPLES = 3,   /* from which a trend can be told */
 };
+
+/* A rise between two samples is put down to imports if they took this part of the time. */
+static const double least_import_share = 0.25;
 
 static const char *const meanings[MEMORY_PARTS] = {
     [PART_HEAP_LIVE] = "live blocks",
@@ -83,8 +87,6 @@ static void make_series(struct footprint *footprint, struct span span)
         last--;
     while (before < last && before->ms < span.start_ms)
         before++;
-    bool can_be_judged = last - before + 1 >= LEAST_SAMPLES;
-    uint64_t noise = MAX(NOISE_BYTES, footprint->sample->rss / NOISE_SHARE);
     span = (struct span){before->ms, last->ms};
     for (size_t point = 0; point < TREND_POINTS; point++) {
         double ms = (double)span.start_ms + (double)(span.end_ms - span.start_ms) * (double)point / (TREND_POINTS - 1);
@@ -98,9 +100,51 @@ static void make_series(struct footprint *footprint, struct span span)
                 before->parts[part] +
                 (uint64_t)(int64_t)(((double)after->parts[part] - (double)before->parts[part]) * share);
     }
-    for (size_t part = 0; part < MEMORY_PARTS; part++)
-        footprint->courses[part] =
-            can_be_judged ? trend_judge(&footprint->series[part], span, noise) : (struct course){TREND_FLAT, 0};
+}
+
+struct course footprint_judge(const struct footprint *footprint, const struct sampled_amount *samples, size_t count)
+{
+    const struct activity *activity = &footprint->activity;
+    struct amount_history history = {.noise = MAX(NOISE_BYTES, footprint->peak_rss / NOISE_SHARE)};
+    const struct sampled_amount *previous = NULL;
+    uint64_t imported = 0;
+
+    for (const struct sampled_amount *sample = samples; sample < samples + count; sample++) {
+        if (sample->ms < activity->span.start_ms || sample->ms > MIN(footprint->end_ms, activity->span.end_ms))
+            continue;
+        if (previous && sample->bytes > previous->bytes &&
+            activity_find_import_share(activity, (struct span){previous->ms, sample->ms}) >= least_import_share)
+            imported += sample->bytes - previous->bytes;
+        imported = MIN(imported, sample->bytes);
+        uint64_t bytes = sample->bytes - imported;
+        uint64_t before =
+            history.readings.count ? history.readings.items[history.readings.count - 1].bytes : history.first_bytes;
+        if (previous)
+            *VECTOR_ADD(&history.readings) = (struct reading){sample->ms, MIN(before, bytes), bytes, false};
+        else
+            history.first_bytes = bytes;
+        previous = sample;
+    }
+    struct course course = trend_judge(&history, activity);
+    for (const struct sampled_amount *sample = samples; sample < samples + count; sample++)
+        course.bytes = course_rose(&course) && sample->ms == course.held_ms ? sample->bytes : course.bytes;
+    VECTOR_FREE(&history.readings);
+    return course;
+}
+
+static void judge_parts(struct footprint *footprint)
+{
+    size_t count = footprint->history.samples.count;
+    AUTO_FREE struct sampled_amount *amounts = memory_allocate(count, sizeof *amounts);
+
+    for (size_t part = 0; part < MEMORY_PARTS; part++) {
+        for (size_t index = 0; index < count; index++) {
+            const struct memory_row *sample = &footprint->history.samples.items[index];
+
+            amounts[index] = (struct sampled_amount){sample->ms, sample->parts[part]};
+        }
+        footprint->courses[part] = footprint_judge(footprint, amounts, count);
+    }
 }
 
 static int compare_pins(const void *left, const void *right)
@@ -141,15 +185,20 @@ static void group_pins(struct footprint *footprint, struct analysis *analysis)
 bool footprint_load(struct footprint *footprint, struct analysis *analysis, const struct process *process,
                     struct error *error)
 {
-    struct span span;
+    const struct history *history = history_find(analysis, process, error);
 
     footprint->process = process;
-    if (!memory_history_load(&footprint->history, analysis->recording, process, error) ||
-        !steady_find(&span, analysis->recording, process, &analysis->filter, error))
+    if (!history || !memory_history_load(&footprint->history, analysis->recording, process, error))
         return false;
-    choose_samples(footprint, &analysis->filter, span);
+    footprint->activity = (struct activity){history->activity.span, history->activity.has_ended, {0}};
+    VECTOR_EACH (stretch, &history->activity.stretches)
+        *VECTOR_ADD(&footprint->activity.stretches) = *stretch;
+    choose_samples(footprint, &analysis->filter, history->steady);
+    for (size_t part = 0; part < MEMORY_PARTS; part++)
+        footprint->courses[part].trend = TREND_FLAT;
     if (footprint->sample) {
-        make_series(footprint, span);
+        make_series(footprint, history->steady);
+        judge_parts(footprint);
         group_pins(footprint, analysis);
     }
     return true;
@@ -159,6 +208,7 @@ void footprint_deinit(struct footprint *footprint)
 {
     memory_history_deinit(&footprint->history);
     VECTOR_FREE(&footprint->pins);
+    activity_deinit(&footprint->activity);
 }
 
 struct pss_change {

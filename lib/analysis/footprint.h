@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/analysis.h"
-#include "analysis/trend.h"
+#include "analysis/series.h"
 #include "store/inspections.h"
 
 struct footprint {
@@ -14,6 +14,7 @@ struct footprint {
     const struct memory_row *idlest; /* of those two, the one in which the allocator keeps more free */
     int64_t end_ms;                  /* of the samples that count */
     uint64_t peak_rss;               /* in the window, tearing down included */
+    struct activity activity;
     struct series series[MEMORY_PARTS];
     struct course courses[MEMORY_PARTS];
     VECTOR(struct pin_row) pins; /* at or before `idlest`; by site, the heaviest first */
@@ -23,6 +24,14 @@ struct footprint {
 bool footprint_load(struct footprint *footprint, struct analysis *analysis, const struct process *process,
                     struct error *error);
 void footprint_deinit(struct footprint *footprint);
+
+struct sampled_amount {
+    int64_t ms;
+    uint64_t bytes;
+};
+
+/* Judges any amount that was sampled, as the parts are: within the window, and without what came with imports. */
+struct course footprint_judge(const struct footprint *footprint, const struct sampled_amount *samples, size_t count);
 /* In a few words. */
 const char *footprint_describe_part(const struct footprint *footprint, enum memory_part part);
 

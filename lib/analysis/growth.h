@@ -1,37 +1,28 @@
-/* How the memory of each group changed during its process's steady state. */
+/* How the memory of each group changed while its process worked. */
 #pragma once
 
+#include "analysis/courses.h"
 #include "analysis/groups.h"
-#include "analysis/trend.h"
+#include "analysis/series.h"
 
 struct group_growth {
-    struct span span;
+    struct span span;      /* its process's steady span; see history.h */
     struct series *series; /* NULL if nothing changed */
     struct course course;
-    uint64_t blocks; /* held now, during the replay; like the next */
+    uint64_t blocks; /* at the top of its rise, or else at the end of the span, like the next */
     uint64_t bytes;
-    uint64_t gained;  /* by those of its tallies that gained */
-    uint64_t doubt;   /* a rise that the series may show by chance, since it is only a bound; see periods.c */
-    uint32_t point;   /* the latest in the series */
-    bool late_allocs; /* it still allocated in the second half */
-};
-
-struct tally_growth {
-    uint32_t row; /* its id plus one, or 0 if the filter stops it */
-    uint64_t blocks;
-    uint64_t bytes; /* at the end of the span */
-    uint64_t first_blocks;
-    uint64_t first_bytes;
+    uint64_t gained; /* by those of its tallies that gained */
+    bool can_be_judged;
 };
 
 /* Start with `groups`, which has its analysis and its grouping, and zeros.
  *
- * A row's label says whether a pool took its blocks. Its live figures are those at the end of the span, and its tier
- * puts what grows first. */
+ * A row's label says whether a pool took its blocks. Its live figures are those of its group_growth, and its tier puts
+ * what grows first. */
 struct growth {
     struct groups *groups;
     VECTOR(struct group_growth) rows;    /* by id */
-    VECTOR(struct tally_growth) tallies; /* of the process that was added last */
+    VECTOR(struct tally_course) tallies; /* of the process that was added last; `row` is an id plus one */
 };
 
 bool growth_add_process(struct growth *growth, const struct process *process, struct error *error);

@@ -41,40 +41,51 @@ static void judging_deinit(struct judging *judging)
     free(judging->threads_counted);
 }
 
-static bool is_in_window(const struct filter *filter, const struct scanned_block *block)
+bool *leaks_find_suppressed(const struct scan *scan, const struct tally_keys *keys, struct analysis *analysis,
+                            struct suppressions *suppressions, struct error *error)
 {
-    return !filter->windowed || (block->allocated_ms >= filter->from_ms && block->allocated_ms < filter->to_ms);
+    AUTO_FREE uint8_t *by_tally = memory_allocate(keys->count + 1, 1); /* whether it is suppressed, plus one */
+    bool *is_suppressed = memory_allocate(scan->blocks.count + 1, sizeof(bool));
+
+    for (size_t index = 0; index < scan->blocks.count; index++) {
+        const struct scanned_block *block = &scan->blocks.items[index];
+
+        if (block->tally >= keys->count || keys->items[block->tally].stack_id >= analysis->stacks.nodes.count) {
+            recording_report_damage(analysis->recording, error);
+            free(is_suppressed);
+            return NULL;
+        }
+        if (block->verdict == VERDICT_REACHABLE)
+            continue;
+        if (!by_tally[block->tally])
+            by_tally[block->tally] = 1 + suppressions_match(suppressions, analysis, &keys->items[block->tally]);
+        is_suppressed[index] = by_tally[block->tally] > 1 || (block->verdict == VERDICT_INDIRECT && block->holder &&
+                                                              is_suppressed[block->holder - 1]);
+    }
+    return is_suppressed;
 }
 
-/* What only a suppressed block points to is suppressed too. */
 static bool count_scanned_blocks(struct judging *judging, struct error *error)
 {
     struct analysis *analysis = judging->leaks->groups->analysis;
     const struct kept_scan *kept = &judging->kept;
-    AUTO_FREE uint8_t *by_tally = memory_allocate(kept->keys.count + 1, 1); /* whether it is suppressed, plus one */
 
-    judging->is_suppressed = memory_allocate(kept->scan.blocks.count + 1, sizeof(bool));
+    judging->is_suppressed =
+        leaks_find_suppressed(&kept->scan, &kept->keys, analysis, judging->leaks->suppressions, error);
+    if (!judging->is_suppressed)
+        return false;
     judging->scanned_by_tally = memory_allocate(kept->keys.count + 1, sizeof(uint32_t));
     for (size_t index = 0; index < kept->scan.blocks.count; index++) {
         const struct scanned_block *block = &kept->scan.blocks.items[index];
 
-        if (block->tally >= kept->keys.count || kept->keys.items[block->tally].stack_id >= analysis->stacks.nodes.count)
-            return recording_report_damage(analysis->recording, error);
-        if (block->verdict != VERDICT_REACHABLE && !by_tally[block->tally])
-            by_tally[block->tally] =
-                1 + suppressions_match(judging->leaks->suppressions, analysis, &kept->keys.items[block->tally]);
-        bool is_suppressed = judging->is_suppressed[index] =
-            block->verdict != VERDICT_REACHABLE &&
-            (by_tally[block->tally] > 1 ||
-             (block->verdict == VERDICT_INDIRECT && block->holder && judging->is_suppressed[block->holder - 1]));
-        if (!is_in_window(&analysis->filter, block))
+        if (!leak_is_in_window(&analysis->filter, block))
             continue;
         if (!judging->scanned_by_tally[block->tally]) {
             VECTOR_ADD(&judging->scanned);
             judging->scanned_by_tally[block->tally] = (uint32_t)judging->scanned.count;
         }
-        struct amount *amount =
-            &judging->scanned.items[judging->scanned_by_tally[block->tally] - 1].amounts[is_suppressed][block->verdict];
+        struct scanned *scanned = &judging->scanned.items[judging->scanned_by_tally[block->tally] - 1];
+        struct amount *amount = &scanned->amounts[judging->is_suppressed[index]][block->verdict];
         amount->blocks++;
         amount->bytes += block->size;
     }
@@ -143,11 +154,11 @@ static bool find_growth(struct judging *judging, const struct tally *tally, uint
                         struct share *share)
 {
     struct analysis *analysis = judging->leaks->groups->analysis;
-    const struct tally_growth *own =
+    const struct tally_course *own =
         number < judging->growth.tallies.count ? &judging->growth.tallies.items[number] : NULL;
     const struct group_growth *site = own && own->row ? &judging->growth.rows.items[own->row - 1] : NULL;
 
-    if (!site || site->course.trend != TREND_GROWING || own->bytes <= own->first_bytes || lost.bytes >= own->bytes / 2)
+    if (!site || site->course.trend != TREND_GROWING || !tally_gain(own) || lost.bytes >= own->bytes / 2)
         return false;
     share->verdict = VERDICT_GROWING;
     share->is_suppressed = suppressions_match(judging->leaks->suppressions, analysis, &tally->key);
@@ -198,7 +209,7 @@ static void keep_scan(struct judging *judging)
     for (size_t index = 0; index < kept->scan.blocks.count; index++) {
         const struct scanned_block *block = &kept->scan.blocks.items[index];
 
-        if (is_in_window(&judging->leaks->groups->analysis->filter, block))
+        if (leak_is_in_window(&judging->leaks->groups->analysis->filter, block))
             kept->rows[index] = judging->scanned.items[judging->scanned_by_tally[block->tally] - 1]
                                     .rows[judging->is_suppressed[index]][block->verdict];
     }
@@ -219,13 +230,10 @@ static bool add_process(struct leaks *leaks, const struct process *process, stru
         .threads_counted = memory_allocate(process->threads.count + 1, sizeof(bool)),
     };
     const struct scan *scan = &judging.kept.scan;
-    struct span span;
 
     if (!scan_load(&judging.kept.scan, analysis->recording, process, error) ||
         (scan->exists && !recording_load_tally_keys(analysis->recording, process, &judging.kept.keys, error)) ||
-        !count_scanned_blocks(&judging, error) ||
-        !steady_find(&span, analysis->recording, process, &analysis->filter, error) ||
-        (trend_can_be_judged(span) && !growth_add_process(&judging.growth, process, error)) ||
+        !count_scanned_blocks(&judging, error) || !growth_add_process(&judging.growth, process, error) ||
         !groups_route_process(leaks->groups, process, route, &judging, error))
         return false;
     leaks->scanned_processes += scan->exists;

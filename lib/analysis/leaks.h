@@ -41,6 +41,16 @@ struct leaks {
 bool leaks_add_all(struct leaks *leaks, struct error *error);
 void leaks_deinit(struct leaks *leaks);
 
+/* By block. What only a suppressed block points to is suppressed too. It also checks the blocks' tallies, and returns
+ * NULL if one makes no sense. The caller frees the result. */
+bool *leaks_find_suppressed(const struct scan *scan, const struct tally_keys *keys, struct analysis *analysis,
+                            struct suppressions *suppressions, struct error *error);
+
+static inline bool leak_is_in_window(const struct filter *filter, const struct scanned_block *block)
+{
+    return !filter->windowed || (block->allocated_ms >= filter->from_ms && block->allocated_ms < filter->to_ms);
+}
+
 static inline enum verdict leak_verdict(const struct group *row)
 {
     return row->label & LEAK_VERDICT_MASK;

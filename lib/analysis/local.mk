@@ -1,15 +1,24 @@
 analysis_sources = \
+	lib/analysis/activity.c lib/analysis/activity.h \
 	lib/analysis/advice.c lib/analysis/advice.h \
 	lib/analysis/analysis.c lib/analysis/analysis.h \
 	lib/analysis/blind_spots.c lib/analysis/blind_spots.h \
 	lib/analysis/changes.c lib/analysis/changes.h \
+	lib/analysis/courses.c lib/analysis/courses.h \
 	lib/analysis/difference.c lib/analysis/difference.h \
 	lib/analysis/filter.c lib/analysis/filter.h \
+	lib/analysis/findings/blocks.c lib/analysis/findings/blocks.h \
+	lib/analysis/findings/contents.c lib/analysis/findings/contents.h \
+	lib/analysis/findings/finding.c lib/analysis/findings/finding.h \
+	lib/analysis/findings/findings.c lib/analysis/findings/findings.h \
+	lib/analysis/findings/lines.c lib/analysis/findings/lines.h \
 	lib/analysis/footprint.c lib/analysis/footprint.h \
 	lib/analysis/groups.c lib/analysis/groups.h \
 	lib/analysis/growth.c lib/analysis/growth.h \
 	lib/analysis/histograms.c lib/analysis/histograms.h \
+	lib/analysis/history.c lib/analysis/history.h \
 	lib/analysis/holders.c lib/analysis/holders.h \
+	lib/analysis/imports.c lib/analysis/imports.h \
 	lib/analysis/layers.c lib/analysis/layers.h \
 	lib/analysis/leaks.c lib/analysis/leaks.h \
 	lib/analysis/misuses.c lib/analysis/misuses.h \
@@ -23,6 +32,7 @@ analysis_sources = \
 	lib/analysis/ranks.c lib/analysis/ranks.h \
 	lib/analysis/replayed.h \
 	lib/analysis/resident.c lib/analysis/resident.h \
+	lib/analysis/series.c lib/analysis/series.h \
 	lib/analysis/site_table.c lib/analysis/site_table.h \
 	lib/analysis/snapshots.c lib/analysis/snapshots.h \
 	lib/analysis/steady.c lib/analysis/steady.h \
@@ -35,5 +45,6 @@ noinst_LIBRARIES += libanalysis.a
 libanalysis_a_SOURCES = $(analysis_sources)
 
 # The assembler embeds these files, out of sight of the compiler's dependency tracking.
-dist_pkgdata_DATA += data/advice.txt data/components.txt data/suppressions.txt data/wrappers.txt
-$(libanalysis_a_OBJECTS): data/advice.txt data/components.txt data/suppressions.txt data/wrappers.txt
+analysis_data = data/advice.txt data/components.txt data/contents.txt data/suppressions.txt data/wrappers.txt
+dist_pkgdata_DATA += $(analysis_data)
+$(libanalysis_a_OBJECTS): $(analysis_data)

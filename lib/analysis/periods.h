@@ -1,9 +1,10 @@
-/* Growth from the levels that the daemon noted, in the place of a replay. Its cost does not depend on the events. */
+/* The periods of store/levels.h for a window, worked out from the events. */
 #pragma once
 
-#include "analysis/growth.h"
+#include "analysis/activity.h"
+#include "analysis/analysis.h"
+#include "store/levels.h"
 
-/* Fills in the figures and the series of the process that was routed last, whose rows begin at `first_row`. The span
- * must not cut a period; see levels_align. */
-bool periods_follow(struct growth *growth, const struct process *process, struct span span, size_t first_row,
-                    struct error *error);
+/* Visits one period for all that came before the span, and then up to PERIODS_PER_LIFE within it. */
+bool periods_replay(struct analysis *analysis, const struct process *process, size_t tally_count, struct span span,
+                    period_visitor *visit, void *context, struct error *error);

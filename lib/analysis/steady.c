@@ -2,33 +2,34 @@
 
 #include <sys/param.h>
 
-#include "store/inspections.h"
+#include "analysis/history.h"
 
 enum {
-    LOAD_GAP_MS = 4000,    /* a load this soon after the last, or within half the time so far, is still start-up */
-    LAST_LOADS_SHARE = 10, /* but not in the last tenth of the process's life */
-    TAIL_CALLS_SHARE = 20, /* tearing down makes at most a twentieth of the calls */
+    START_UP_WORK_SHARE = 4, /* an import is part of start-up while other work is under this share of the imports' */
+    TAIL_CALLS_SHARE = 20,   /* tearing down makes at most a twentieth of the calls */
     TAIL_PATIENCE_MS = 2000,
     NEAR_PEAK_SHARE = 100,
 };
 
-/* A program is starting for as long as it keeps opening libraries that it has not had before. */
-static int64_t find_end_of_start_up(const struct process *process, int64_t end_ms)
+int64_t steady_find_start(const struct activity *activity)
 {
-    CLEANUP(map_deinit) struct map seen = {0};
-    int64_t first_ms = process->row.started_ms;
-    int64_t last_ms = first_ms;
+    int64_t start_ms = activity->span.start_ms;
+    int64_t import_ms = 0;
+    int64_t work_ms = 0;
+    int64_t import_end_ms = start_ms;
 
-    VECTOR_EACH (module, &process->modules) {
-        if (map_get(&seen, module->binary_id))
-            continue;
-        map_put(&seen, module->binary_id, 1);
-        if (module->loaded_ms - last_ms > MAX(LOAD_GAP_MS, (last_ms - first_ms) / 2) ||
-            end_ms - module->loaded_ms < (end_ms - first_ms) / LAST_LOADS_SHARE)
+    VECTOR_EACH (stretch, &activity->stretches) {
+        if (stretch->is_import && work_ms > import_ms / START_UP_WORK_SHARE)
             break;
-        last_ms = MAX(last_ms, module->loaded_ms);
+        if (stretch->is_import) {
+            import_ms += span_length(stretch->span);
+            import_end_ms = stretch->span.end_ms;
+        } else {
+            work_ms += span_length(stretch->span);
+            start_ms = import_end_ms;
+        }
     }
-    return last_ms;
+    return MIN(activity->has_ended ? start_ms : import_end_ms, activity->span.end_ms);
 }
 
 struct level {
@@ -62,7 +63,7 @@ static struct level *add_up_heaps(const struct timeline *timeline, const struct 
 }
 
 /* Tearing down is a fall at the very end, during which little else is done. */
-static int64_t find_start_of_tear_down(const struct timeline *timeline, const struct process *process, struct span life)
+int64_t steady_find_end(const struct timeline *timeline, const struct process *process, struct span life)
 {
     AUTO_FREE struct level *levels = add_up_heaps(timeline, process);
     size_t first = 0;
@@ -87,23 +88,14 @@ static int64_t find_start_of_tear_down(const struct timeline *timeline, const st
     return life.end_ms - top->ms <= MAX(TAIL_PATIENCE_MS, top->ms - life.start_ms) ? top->ms : life.end_ms;
 }
 
-bool steady_find(struct span *span, struct recording *recording, const struct process *process,
-                 const struct filter *filter, struct error *error)
+bool steady_find(struct span *span, struct analysis *analysis, const struct process *process, struct error *error)
 {
-    CLEANUP(timeline_deinit) struct timeline timeline = {0};
-    const struct process_row *row = &process->row;
-    int64_t end_ms = (row->ended_ms == STORE_UNKNOWN ? recording->duration_ms : row->ended_ms) + 1;
+    bool is_windowed = analysis->filter.windowed;
 
-    *span = (struct span){find_end_of_start_up(process, end_ms), end_ms};
-    if (filter->windowed && filter->from_ms)
-        span->start_ms = MAX(filter->from_ms, row->started_ms);
-    if (filter->windowed && filter->to_ms != INT64_MAX) {
-        span->end_ms = MIN(filter->to_ms, end_ms);
-    } else if (row->exit_code != STORE_UNKNOWN) {
-        if (!timeline_load(&timeline, recording, process, error))
-            return false;
-        span->end_ms = find_start_of_tear_down(&timeline, process, *span);
-    }
-    span->start_ms = MAX(MIN(span->start_ms, span->end_ms), 0);
-    return true;
+    analysis->filter.windowed = false;
+    const struct history *history = history_find(analysis, process, error);
+    analysis->filter.windowed = is_windowed;
+    if (history)
+        *span = history->steady;
+    return history;
 }

@@ -1,13 +1,15 @@
-/* Telling a process's steady state from its start-up and from its tearing down. */
+/* Where a process's work lies between its start-up and its tearing down. Charts and tables of the whole run show that
+ * span; no verdict depends on it. */
 #pragma once
 
-#include "analysis/filter.h"
+#include "analysis/activity.h"
+#include "analysis/analysis.h"
+#include "store/inspections.h"
 
-struct span {
-    int64_t start_ms;
-    int64_t end_ms; /* just after it */
-};
+/* When the first imports were over. */
+int64_t steady_find_start(const struct activity *activity);
+/* When tear-down began, for a process that has exited; or else the end of `life`. */
+int64_t steady_find_end(const struct timeline *timeline, const struct process *process, struct span life);
 
-/* An end that the filter's window gives is taken as it is. */
-bool steady_find(struct span *span, struct recording *recording, const struct process *process,
-                 const struct filter *filter, struct error *error);
+/* Both ends, whatever the filter's window. */
+bool steady_find(struct span *span, struct analysis *analysis, const struct process *process, struct error *error);

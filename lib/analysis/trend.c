@@ -1,70 +1,364 @@
 #include "analysis/trend.h"
 
+#include <math.h>
 #include <sys/param.h>
 
 enum {
-    SHORTEST_SPAN_MS = 250,
+    LEAST_WORK_MS = 250,
     MS_PER_SECOND = 1000,
-    /* The first quarter may still be warming up, and the last points hold whatever the last step has yet to free. */
-    EARLY = TREND_POINTS / 4,
-    MIDDLE = TREND_POINTS * 7 / 12,
-    LATE = TREND_POINTS * 11 / 12,
-    SHORT_STALL = TREND_POINTS / 12,
-    LEAST_RISES = 3,
-    SLOWING = 5,        /* growth that has slowed by this factor is levelling off */
-    LEAST_SHARE = 1000, /* of what is held */
+    LEAST_RISES = 4,
+    LEAST_LATE_RISES = 6, /* of a rise that began late */
+    SLOWING = 5,          /* a rise that has slowed by this factor is levelling off */
+    STALL_SHARE = 9,      /* and so is one that was level for this share of its ticks */
+    NEAR_SHARE = 64,      /* the last of a rise, which says nothing about whether it goes on */
+    LEAST_SHARE = 1000,   /* of what is held */
+    ONE_STEP_FACTOR = 3,  /* a step of this many times all the others is a one-off */
+    TRICKLE_SHARE = 8,    /* of the mean step */
+    OTHER_WORK_SHARE = 6, /* other work went on, if it was this share of the rise's */
+    TEAR_DOWN_SHARE = 3,  /* a fall is tear-down, if no more work follows than this share of the rise's */
+    LEAST_FALL_SHARE = 8,
 };
 
-const char *const trend_names[TRENDS] = {"growing", "plateau", "flat"};
+const char *const trend_names[TRENDS] = {"growing", "plateau", "plateau", "flat"};
 
-bool trend_can_be_judged(struct span span)
-{
-    return span.end_ms - span.start_ms >= SHORTEST_SPAN_MS;
-}
-
-struct rises {
+/* The readings that are judged, and for each what was never given back after it. */
+struct envelope {
+    const struct amount_history *history;
     size_t count;
-    size_t since_middle;
-    size_t stall; /* since the last */
-    size_t longest_gap;
+    uint64_t *kept;
+    uint64_t first_kept;
+    uint64_t largest_swing; /* the most that was given back */
+    uint64_t mean_swing;
+    uint64_t mean_kept;
+    size_t longest_swing; /* in readings */
 };
 
-static struct rises find_rises(const uint64_t *kept)
+static void envelope_deinit(struct envelope *envelope)
 {
-    struct rises rises = {0};
-
-    for (size_t point = 1; point < TREND_POINTS; point++) {
-        rises.stall++;
-        if (kept[point] == kept[point - 1])
-            continue;
-        rises.longest_gap = rises.count && point <= LATE ? MAX(rises.longest_gap, rises.stall) : rises.longest_gap;
-        rises.count++;
-        rises.since_middle += point > MIDDLE && point <= LATE;
-        rises.stall = 0;
-    }
-    return rises;
+    free(envelope->kept);
 }
 
-struct course trend_judge(const struct series *series, struct span span, uint64_t noise)
+/* The true least of a period lies between two bounds. `least` is right for blocks that come and go, and `bytes` for
+ * memory that moves from block to block, as it does in a realloc. */
+enum bound { LOWER_BOUND, UPPER_BOUND };
+
+static uint64_t find_floor(const struct envelope *envelope, enum bound bound, size_t index)
 {
-    uint64_t kept[TREND_POINTS]; /* what was never given back after each point */
+    const struct reading *reading = &envelope->history->readings.items[index];
 
-    kept[TREND_POINTS - 1] = series->floors[TREND_POINTS - 1];
-    for (size_t point = TREND_POINTS - 1; point--;)
-        kept[point] = MIN(series->floors[point], kept[point + 1]);
-    struct rises rises = find_rises(kept);
-    uint64_t earlier = kept[MIDDLE] - kept[EARLY];
-    uint64_t later = kept[LATE] - kept[MIDDLE];
-    /* It has either gone on throughout, in steps of any size, or begun late and not paused since. */
-    bool goes_on = earlier ? later && later >= earlier / SLOWING : rises.since_middle > (LATE - MIDDLE) / 2;
-    bool has_stalled = rises.stall > MAX(SHORT_STALL, 2 * rises.longest_gap);
+    return bound == LOWER_BOUND && index + 1 < envelope->count ? reading[1].least : reading->bytes;
+}
 
-    if (trend_can_be_judged(span) && rises.count >= LEAST_RISES && goes_on && !has_stalled &&
-        earlier + later >= MAX(noise, kept[LATE] / LEAST_SHARE)) {
-        double seconds =
-            (double)(span.end_ms - span.start_ms) / MS_PER_SECOND * (LATE - (earlier ? EARLY : MIDDLE)) / TREND_POINTS;
+static struct envelope make_envelope(const struct amount_history *history, size_t count, enum bound bound)
+{
+    struct envelope envelope = {.history = history, .count = count, .kept = memory_allocate(count, sizeof(uint64_t))};
+    uint64_t kept = UINT64_MAX;
+    size_t swinging = 0;
 
-        return (struct course){TREND_GROWING, MAX((uint64_t)((double)(earlier + later) / seconds), 1)};
+    for (size_t index = count; index--;) {
+        uint64_t floor = find_floor(&envelope, bound, index);
+
+        kept = MIN(kept, floor);
+        envelope.kept[index] = kept;
+        envelope.mean_kept += kept / count;
+        envelope.mean_swing += (floor - kept) / count;
+        envelope.largest_swing = MAX(envelope.largest_swing, history->readings.items[index].bytes - kept);
     }
-    return (struct course){rises.count >= 2 && kept[LATE] - kept[0] >= noise ? TREND_PLATEAU : TREND_FLAT, 0};
+    envelope.first_kept = MIN(kept, history->first_bytes);
+    for (size_t index = 0; index < count; index++) {
+        bool is_up = find_floor(&envelope, bound, index) - envelope.kept[index] > envelope.largest_swing / NEAR_SHARE;
+
+        swinging = is_up ? swinging + 1 : 0;
+        envelope.longest_swing = MAX(envelope.longest_swing, swinging);
+    }
+    return envelope;
+}
+
+/* The last readings may be a swing that has yet to fall, unless they have risen by far more than any swing did. */
+static size_t count_confirmed(const struct envelope *envelope)
+{
+    size_t doubtful = envelope->longest_swing + envelope->longest_swing / 2 + 2;
+    size_t count = envelope->count - MIN(doubtful, envelope->count);
+    uint64_t confirmed = count ? envelope->kept[count - 1] : envelope->first_kept;
+
+    return envelope->kept[envelope->count - 1] - confirmed >= 2 * envelope->largest_swing ? envelope->count : count;
+}
+
+/* An amount's own clock. Item 0 is the start, and `gain` adds up the steps. */
+struct tick {
+    int64_t ms;
+    uint64_t gain;
+};
+
+typedef VECTOR(struct tick) tick_vector;
+
+/* A step of under `least_step` is no tick by itself. */
+static tick_vector make_ticks(const struct envelope *envelope, size_t count, uint64_t least_step)
+{
+    const struct reading *readings = envelope->history->readings.items;
+    tick_vector ticks = {0};
+    uint64_t kept = envelope->first_kept;
+    uint64_t largest = 0;
+    size_t largest_tick = 0;
+
+    *VECTOR_ADD(&ticks) = (struct tick){readings->ms, 0};
+    for (size_t index = 0; index < count; index++) {
+        uint64_t step = envelope->kept[index] - kept;
+
+        kept = envelope->kept[index];
+        if (step < least_step && !readings[index].turns_over)
+            continue;
+        if (step > largest) {
+            largest = step;
+            largest_tick = ticks.count;
+        }
+        uint64_t gain = ticks.items[ticks.count - 1].gain + step;
+        *VECTOR_ADD(&ticks) = (struct tick){readings[index].ms, gain};
+    }
+    if (largest / ONE_STEP_FACTOR > ticks.items[ticks.count - 1].gain - largest)
+        for (size_t index = largest_tick; index < ticks.count; index++)
+            ticks.items[index].gain -= largest;
+    return ticks;
+}
+
+/* Whether it rose in both halves of the ticks after `first`, and was still rising at the last. */
+static bool is_sustained(const struct tick *first, const struct tick *last, size_t least_rises)
+{
+    const struct tick *middle = first + (last - first) / 2;
+    const struct tick *latest_rise = NULL;
+    uint64_t earlier = middle->gain - first->gain;
+    uint64_t later = last->gain - middle->gain;
+    ptrdiff_t longest_gap = 0;
+    size_t rises = 0;
+
+    for (const struct tick *tick = first + 1; tick <= last; tick++) {
+        if (tick->gain == tick[-1].gain || last->gain - tick[-1].gain < (earlier + later) / NEAR_SHARE)
+            continue;
+        longest_gap = latest_rise ? MAX(longest_gap, tick - latest_rise) : 0;
+        latest_rise = tick;
+        rises++;
+    }
+    return rises >= least_rises && earlier && later >= earlier / SLOWING &&
+           last - latest_rise <= MAX((last - first) / STALL_SHARE, 2 * longest_gap);
+}
+
+/* The ticks over which an amount kept rising. */
+struct rise {
+    const struct tick *first; /* just before it; NULL if there was none */
+    const struct tick *last;
+    const struct tick *steady; /* from here on, without the warming up */
+};
+
+/* The first quarter may be warming up. Failing that, a rise may have begun late: in the last 3/8, 3/16, and so on. */
+static struct rise find_rise(const tick_vector *ticks, uint64_t noise)
+{
+    const struct tick *last = &ticks->items[ticks->count - 1];
+    size_t length = ticks->count - 1 - (ticks->count - 1) / 4;
+    const struct tick *steady = last - length;
+    uint64_t gain = last->gain - steady->gain;
+
+    if (ticks->count > LEAST_RISES && gain >= noise && is_sustained(steady, last, LEAST_RISES - 1))
+        return (struct rise){last->gain / ONE_STEP_FACTOR <= gain ? ticks->items : steady, last, steady};
+    for (length /= 2; length >= LEAST_LATE_RISES; length /= 2) {
+        const struct tick *before = last - 2 * length;
+
+        steady = last - length;
+        gain = last->gain - steady->gain;
+        /* What has all but levelled off looks steady from close by, but has not risen faster than before. */
+        bool is_new =
+            last->gain - before->gain >= 2 * (before->gain - (last - MIN(4 * length, ticks->count - 1))->gain) &&
+            gain >= (steady->gain - before->gain) / 2 && before != ticks->items;
+        if (gain >= noise && is_new && is_sustained(steady, last, LEAST_LATE_RISES))
+            return (struct rise){before, last, steady};
+    }
+    return (struct rise){0};
+}
+
+static double find_share(double part, double whole)
+{
+    return whole > 0 ? MIN(part / whole, 1) : 1;
+}
+
+/* Says whether a rise went on for as long as the program worked, up to `end_ms`. */
+static void time_rise(struct course *course, struct rise rise, const struct envelope *envelope,
+                      const struct activity *activity, int64_t end_ms)
+{
+    const struct tick *first = rise.first + 1;
+    int64_t longest_gap_ms = 0;
+
+    while (first->gain == rise.first->gain)
+        first++;
+    struct span span = {first->ms, rise.last->ms + 1};
+    struct pace pace = activity_find_pace(activity, span, envelope->history->is_import);
+    struct work during = activity_measure(activity, pace, span);
+    struct work all = activity_measure(activity, pace, activity->span);
+    /* The readings that are not yet confirmed are no sign that it has stopped. */
+    int64_t last_ms = count_confirmed(envelope) < envelope->count ? span.end_ms : rise.last->ms;
+    for (size_t index = count_confirmed(envelope); index < envelope->count; index++)
+        last_ms = envelope->history->readings.items[index].ms;
+    struct work after = activity_measure(activity, pace, (struct span){last_ms + 1, MAX(end_ms, last_ms + 1)});
+
+    if (MAX(all.ms, envelope->history->is_import ? 0 : during.ms) < LEAST_WORK_MS && span_length(span) < LEAST_WORK_MS)
+        return;
+    for (const struct tick *tick = first + 1, *latest = first; tick <= rise.last; tick++) {
+        if (tick->gain == latest->gain)
+            continue;
+        struct span gap = {latest->ms, tick->ms};
+        if (span_length(gap) > longest_gap_ms)
+            longest_gap_ms = MAX(longest_gap_ms, llround(MIN((double)span_length(gap), during.ms / 2)));
+        latest = tick;
+    }
+    bool has_stopped = after.ms > MAX(during.ms / OTHER_WORK_SHARE, 2 * (double)longest_gap_ms);
+    const struct tick *steady = MAX(rise.steady, first);
+    double seconds = (double)MAX(rise.last->ms - steady->ms, 1) / MS_PER_SECOND;
+
+    course->trend = has_stopped ? TREND_GREW : TREND_GROWING;
+    course->bytes_per_second = has_stopped ? 0 : MAX((uint64_t)((double)(rise.last->gain - steady->gain) / seconds), 1);
+    course->gained = rise.last->gain - rise.first->gain;
+    course->from_ms = span.start_ms;
+    course->to_ms = last_ms;
+    course->work_share = find_share(during.ms, all.ms);
+    course->call_share = find_share(during.calls, all.calls);
+}
+
+/* A trickle that follows a rise would make it seem to have levelled off, so it is judged without that too. */
+static struct course judge_envelope(const struct envelope *envelope, uint64_t doubt, const struct activity *activity,
+                                    int64_t end_ms)
+{
+    const struct reading *last = &envelope->history->readings.items[envelope->count - 1];
+    size_t count = count_confirmed(envelope);
+    uint64_t gain = count ? envelope->kept[count - 1] - envelope->first_kept : 0;
+    uint64_t noise = MAX(MAX(envelope->history->noise, doubt), (envelope->first_kept + gain) / LEAST_SHARE);
+    uint64_t least_steps[] = {1, gain / envelope->count / TRICKLE_SHARE + 1};
+    struct course course = {.trend = TREND_FLAT};
+
+    for (size_t attempt = 0; gain >= noise && attempt < ARRAY_LENGTH(least_steps) && !course_rose(&course); attempt++) {
+        tick_vector ticks = make_ticks(envelope, count, least_steps[attempt]);
+        struct rise rise = find_rise(&ticks, noise);
+
+        if (ticks.items[ticks.count - 1].gain >= noise)
+            course.trend = TREND_PLATEAU;
+        if (rise.first)
+            time_rise(&course, rise, envelope, activity, end_ms);
+        VECTOR_FREE(&ticks);
+    }
+    if (!course_rose(&course))
+        return course;
+    /* The readings that were not confirmed count for as much as they would have gained at the same pace. */
+    uint64_t expected = course.gained / count * (envelope->count - count);
+    course.gained += MIN(envelope->kept[envelope->count - 1] - envelope->kept[count - 1], 2 * expected);
+    course.bytes = last->bytes;
+    course.held_ms = last->ms;
+    return course;
+}
+
+/* Judges the first `count` readings, of an amount that was held until `end_ms`. */
+static struct course judge_readings(const struct amount_history *history, size_t count, const struct activity *activity,
+                                    int64_t end_ms)
+{
+    CLEANUP(envelope_deinit) struct envelope lower = make_envelope(history, count, LOWER_BOUND);
+    CLEANUP(envelope_deinit) struct envelope upper = make_envelope(history, count, UPPER_BOUND);
+    /* A bound that wavers at random rises by chance too, but by less than twice what it gives back. */
+    uint64_t uncertainty = upper.mean_kept - lower.mean_kept;
+    struct course course = judge_envelope(&lower, MIN(2 * lower.mean_swing, uncertainty), activity, end_ms);
+
+    if (course_rose(&course))
+        return course;
+    struct course other = judge_envelope(&upper, 2 * upper.mean_swing, activity, end_ms);
+    return other.trend < course.trend ? other : course;
+}
+
+/* Judges an amount up to the reading `top`, from which it fell for good. */
+static struct course judge_before_fall(const struct amount_history *history, const struct reading *top,
+                                       const struct activity *activity)
+{
+    const struct reading *last = &history->readings.items[history->readings.count - 1];
+    const struct reading *fall = top;
+
+    if (top->bytes <= history->first_bytes || last->bytes >= top->bytes - top->bytes / LEAST_FALL_SHARE)
+        return (struct course){.trend = TREND_FLAT};
+    while (fall->bytes > last->bytes + (top->bytes - last->bytes) / 2)
+        fall++;
+    struct course course = judge_readings(history, (size_t)(top - history->readings.items) + 1, activity, fall->ms);
+    if (!course_rose(&course))
+        return (struct course){.trend = TREND_FLAT};
+    struct pace pace =
+        activity_find_pace(activity, (struct span){course.from_ms, course.to_ms + 1}, history->is_import);
+    struct work before = activity_measure(activity, pace, (struct span){course.from_ms, fall->ms});
+    struct work after = activity_measure(activity, pace, (struct span){fall->ms + 1, activity->span.end_ms});
+
+    if (after.ms <= before.ms / TEAR_DOWN_SHARE)
+        return course;
+    for (const struct reading *later = fall; later < last; later++)
+        if (later[1].bytes > later->bytes && later[1].bytes > last->bytes + course.gained / 2)
+            return (struct course){.trend = TREND_FLAT};
+    course.trend = TREND_GREW;
+    course.bytes_per_second = 0;
+    course.is_released = true;
+    return course;
+}
+
+/* A program may free all that it leaked on its way out. The top is the start of the last fall, or the highest. */
+static struct course judge_tear_down(const struct amount_history *history, const struct activity *activity)
+{
+    const struct reading *first = history->readings.items;
+    const struct reading *latest_top = first + history->readings.count - 1;
+    const struct reading *highest = first;
+
+    while (latest_top > first && latest_top[-1].bytes >= latest_top->bytes)
+        latest_top--;
+    VECTOR_EACH (reading, &history->readings)
+        highest = reading->bytes > highest->bytes ? reading : highest;
+    struct course course = judge_before_fall(history, latest_top, activity);
+    if (course_rose(&course) || highest == latest_top)
+        return course;
+    /* One tooth of a saw is no rise, though nothing fell before it. */
+    return trend_find_swings(history).count > 1 ? course : judge_before_fall(history, highest, activity);
+}
+
+struct course trend_judge(const struct amount_history *history, const struct activity *activity)
+{
+    struct course course = {.trend = TREND_FLAT};
+
+    if (!history->readings.count)
+        return course;
+    if (activity->has_ended)
+        course = judge_tear_down(history, activity);
+    return course_rose(&course) ? course
+                                : judge_readings(history, history->readings.count, activity, activity->span.end_ms);
+}
+
+bool trend_can_be_judged(const struct activity *activity)
+{
+    double ms = (double)span_length(activity->span);
+
+    return (activity->has_ended ? ms : ms * (1 - activity_find_import_share(activity, activity->span))) >=
+           LEAST_WORK_MS;
+}
+
+struct swings trend_find_swings(const struct amount_history *history)
+{
+    struct swings swings = {0};
+    uint64_t top = history->first_bytes;
+    uint64_t bottom = top;
+    bool has_fallen = false;
+
+    VECTOR_EACH (reading, &history->readings) {
+        top = MAX(top, reading->bytes);
+        swings.largest = MAX(swings.largest, top - reading->bytes);
+    }
+    top = history->first_bytes;
+    VECTOR_EACH (reading, &history->readings) {
+        top = MAX(top, reading->bytes);
+        bottom = MIN(bottom, reading->bytes);
+        if (has_fallen && reading->bytes - bottom > swings.largest / 2) {
+            has_fallen = false;
+            top = reading->bytes;
+        } else if (!has_fallen && top - reading->bytes > swings.largest / 2) {
+            has_fallen = true;
+            bottom = reading->bytes;
+            swings.count++;
+        }
+    }
+    return swings;
 }

@@ -1,30 +1,65 @@
-/* Whether an amount of memory keeps growing. */
+/* Whether an amount of memory keeps growing. docs/leaks.md states the rule.
+ *
+ * An amount is judged on its own clock, which ticks when it rises, and when the code that holds it allocates. A cache
+ * goes on ticking while it is level, and a leak whose program fell idle does not. Apart from the least that can be
+ * judged, no part of the rule is a length of time, so a slower machine gets the same verdict. */
 #pragma once
 
-#include "analysis/steady.h"
+#include "analysis/activity.h"
 
-enum { TREND_POINTS = 48 };
-
-enum trend { TREND_GROWING, TREND_PLATEAU, TREND_FLAT, TRENDS };
-
-extern const char *const trend_names[TRENDS];
-
-/* The least that was held in each equal part of a span, which leaves out whatever comes and goes. */
-struct series {
-    uint64_t floors[TREND_POINTS];
+enum trend {
+    TREND_GROWING, /* it rose for as long as the program worked */
+    TREND_GREW,    /* it rose, and stopped while other work went on */
+    TREND_PLATEAU, /* it levelled off although it is still allocated to */
+    TREND_FLAT,
+    TRENDS
 };
 
+/* As `growth` and `rss` show them, which do not tell the middle two apart. */
+extern const char *const trend_names[TRENDS];
+
+/* What was held during a period in which that changed. */
+struct reading {
+    int64_t ms;      /* the period's last */
+    uint64_t least;  /* at least this much was held throughout */
+    uint64_t bytes;  /* at the end */
+    bool turns_over; /* the stacks that hold the memory allocated */
+};
+
+struct amount_history {
+    uint64_t first_bytes; /* before the readings */
+    uint64_t noise;       /* a rise of less than this in all is none */
+    bool is_import;       /* imports are then its work */
+    VECTOR(struct reading) readings;
+};
+
+/* All but the first two are 0 unless it rose. */
 struct course {
     enum trend trend;
     uint64_t bytes_per_second; /* 0 unless it is growing */
+    uint64_t bytes;            /* held at `held_ms` */
+    int64_t held_ms;           /* the last reading before it was torn down */
+    uint64_t gained;           /* in the rise, so without what came in one step or long before */
+    int64_t from_ms;           /* the rise */
+    int64_t to_ms;
+    double work_share; /* the part of all the process's work that the rise took, from 0 to 1 */
+    double call_share; /* the same, in calls to allocators */
+    bool is_released;  /* it was freed again while work went on */
 };
 
-/* A rise of less than `noise` bytes in all is none. */
-struct course trend_judge(const struct series *series, struct span span, uint64_t noise);
-bool trend_can_be_judged(struct span span);
+struct course trend_judge(const struct amount_history *history, const struct activity *activity);
+/* Whether the process has done enough for any growth to show. */
+bool trend_can_be_judged(const struct activity *activity);
 
-/* For a time within the span. */
-static inline size_t trend_point_at(struct span span, int64_t ms)
+static inline bool course_rose(const struct course *course)
 {
-    return (size_t)((double)(ms - span.start_ms) / (double)(span.end_ms - span.start_ms) * TREND_POINTS);
+    return course->trend == TREND_GROWING || course->trend == TREND_GREW;
 }
+
+/* How a sawtooth came and went. */
+struct swings {
+    size_t count;     /* of falls by at least half of the largest */
+    uint64_t largest; /* fall */
+};
+
+struct swings trend_find_swings(const struct amount_history *history);

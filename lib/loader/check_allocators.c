@@ -120,7 +120,7 @@ static size_t count_groups(const struct census *census, enum service service)
     return count;
 }
 
-static void say_groups(const struct census *census, struct finding *finding, enum service service)
+static void say_groups(const struct census *census, struct doctor_finding *finding, enum service service)
 {
     const struct examination *examination = census->examination;
 
@@ -131,7 +131,7 @@ static void say_groups(const struct census *census, struct finding *finding, enu
         AUTO_FREE char *clients = count_groups(census, service) == 1 && !examination->diagnosis->is_verbose
                                       ? text_copy("every module that calls it")
                                       : describe_members(examination, &group->clients);
-        finding_say(finding, "%s comes from %s for %s.", services[service].take, allocator, clients);
+        doctor_finding_say(finding, "%s comes from %s for %s.", services[service].take, allocator, clients);
     }
 }
 
@@ -152,11 +152,11 @@ static bool is_uniform(const struct census *census)
            find_group(census, census->groups.items[0].allocator, SERVICE_MALLOC);
 }
 
-static void say_allocators(const struct census *census, struct finding *finding)
+static void say_allocators(const struct census *census, struct doctor_finding *finding)
 {
     if (is_uniform(census) && !census->examination->diagnosis->is_verbose) {
         say_groups(census, finding, SERVICE_MALLOC);
-        finding_say(finding, "So does new.");
+        doctor_finding_say(finding, "So does new.");
         return;
     }
     for (enum service service = 0; service < SERVICE_COUNT; service++)
@@ -166,14 +166,14 @@ static void say_allocators(const struct census *census, struct finding *finding)
 static void report_override(const struct census *census, struct member *member)
 {
     struct examination *examination = census->examination;
-    struct finding *finding = finding_add(examination, FINDING_ALLOCATOR_OVERRIDE, SEVERITY_NOTE);
+    struct doctor_finding *finding = doctor_finding_add(examination, DOCTOR_ALLOCATOR_OVERRIDE, SEVERITY_NOTE);
     AUTO_FREE char *name = describe_allocator(examination, member);
     AUTO_FREE char *offers = NULL;
     bool is_exported = false;
     bool is_used = false;
     bool is_mixed = false;
 
-    finding_name_module(finding, member->name);
+    doctor_finding_name_module(finding, member->name);
     for (enum service service = 0; service < SERVICE_COUNT; service++) {
         const struct clientele *group = find_group(census, member, service);
 
@@ -184,16 +184,17 @@ static void report_override(const struct census *census, struct member *member)
         is_used |= group != NULL;
         is_mixed |= group && exports(member, service) && count_groups(census, service) > 1;
         if (group)
-            finding_name_members(finding, &group->clients);
+            doctor_finding_name_members(finding, &group->clients);
     }
-    finding_say(finding, "%s %s.", name,
-                offers ? offers : "has an allocator that serves only those who call it by name");
+    doctor_finding_say(finding, "%s %s.", name,
+                       offers ? offers : "has an allocator that serves only those who call it by name");
     if (is_exported && !is_used)
-        finding_say(finding, "The loader binds no module to them; only calls that its linker bound can reach them.");
+        doctor_finding_say(finding,
+                           "The loader binds no module to them; only calls that its linker bound can reach them.");
     for (enum service service = 0; offers && service < SERVICE_COUNT; service++)
         say_groups(census, finding, service);
     if (is_exported)
-        finding_say(finding, "%s", binding_basis(examination->model));
+        doctor_finding_say(finding, "%s", binding_basis(examination->model));
     if (is_mixed)
         finding->severity = SEVERITY_WARNING;
     const char *advice = is_mixed       ? "allocator_mixed"
@@ -206,15 +207,15 @@ static void report_override(const struct census *census, struct member *member)
 static void report_mismatch(struct examination *examination, const struct member *member, enum service service,
                             const struct member *source, const struct member *sink)
 {
-    struct finding *finding = finding_add(examination, FINDING_ALLOCATOR_OVERRIDE, SEVERITY_WARNING);
+    struct doctor_finding *finding = doctor_finding_add(examination, DOCTOR_ALLOCATOR_OVERRIDE, SEVERITY_WARNING);
     AUTO_FREE char *source_name = describe_allocator(examination, source);
     AUTO_FREE char *sink_name = describe_allocator(examination, sink);
 
-    finding_name_module(finding, member->name);
-    finding_name_module(finding, source->name);
-    finding_name_module(finding, sink->name);
-    finding_say(finding, "%s gets %s from %s but %s from %s.", member->name, services[service].take, source_name,
-                services[service].give_back, sink_name);
+    doctor_finding_name_module(finding, member->name);
+    doctor_finding_name_module(finding, source->name);
+    doctor_finding_name_module(finding, sink->name);
+    doctor_finding_say(finding, "%s gets %s from %s but %s from %s.", member->name, services[service].take, source_name,
+                       services[service].give_back, sink_name);
     knowledge_advise(examination->knowledge, &finding->advice, "allocator_mixed", "");
 }
 
@@ -255,10 +256,10 @@ void check_allocators(struct examination *examination)
             report_override(&census, *member);
     if (!census.groups.count)
         return;
-    struct finding *finding = finding_add(examination, FINDING_ALLOCATOR_OVERRIDE, SEVERITY_INFO);
+    struct doctor_finding *finding = doctor_finding_add(examination, DOCTOR_ALLOCATOR_OVERRIDE, SEVERITY_INFO);
     VECTOR_EACH (group, &census.groups)
-        finding_name_module(finding, group->allocator->name);
-    finding_say(finding, "Allocators:");
+        doctor_finding_name_module(finding, group->allocator->name);
+    doctor_finding_say(finding, "Allocators:");
     say_allocators(&census, finding);
     knowledge_advise(examination->knowledge, &finding->advice, "none", "");
 }

@@ -10,11 +10,11 @@
 static void report_text(struct examination *examination, const struct member *member, const char *link,
                         const char *text)
 {
-    struct finding *finding = finding_add(examination, FINDING_BLIND_SPOT, SEVERITY_NOTE);
+    struct doctor_finding *finding = doctor_finding_add(examination, DOCTOR_BLIND_SPOT, SEVERITY_NOTE);
     const char *end = strchrnul(text, ';');
 
-    finding_name_module(finding, member->name);
-    finding_say(finding, "%s %s%.*s.", member->name, link, (int)(end - text), text);
+    doctor_finding_name_module(finding, member->name);
+    doctor_finding_say(finding, "%s %s%.*s.", member->name, link, (int)(end - text), text);
     if (!text_starts_with(end, "; ")) {
         knowledge_advise(examination->knowledge, &finding->advice, "unhooked", "");
         return;
@@ -40,13 +40,14 @@ static void check_program(struct examination *examination)
 
 static void report_stripped(struct examination *examination, const struct member *member)
 {
-    struct finding *finding = finding_add(examination, FINDING_BLIND_SPOT, SEVERITY_NOTE);
+    struct doctor_finding *finding = doctor_finding_add(examination, DOCTOR_BLIND_SPOT, SEVERITY_NOTE);
 
-    finding_name_module(finding, member->name);
-    finding_say(finding,
-                "%s has the strings of %s but not its symbols, so it probably hides a copy. memtrack sees the memory "
-                "that this maps, but neither the blocks inside nor whether it serves the module's malloc and new.",
-                member->name, member->file.object->allocators.stripped);
+    doctor_finding_name_module(finding, member->name);
+    doctor_finding_say(
+        finding,
+        "%s has the strings of %s but not its symbols, so it probably hides a copy. memtrack sees the memory "
+        "that this maps, but neither the blocks inside nor whether it serves the module's malloc and new.",
+        member->name, member->file.object->allocators.stripped);
     knowledge_advise(examination->knowledge, &finding->advice, "stripped_allocator", member->name);
 }
 
@@ -63,10 +64,10 @@ static void report_unread(struct examination *examination)
     for (size_t index = 0; index < unread.count; index++)
         reasons[index] = unread.items[index]->sighting->obstacle;
     AUTO_FREE char *text = describe_names(examination, reasons, unread.count);
-    struct finding *finding = finding_add(examination, FINDING_BLIND_SPOT, SEVERITY_WARNING);
-    finding_name_members(finding, &unread);
-    finding_say(finding, "%zu module%s could not be inspected, so findings may be missing: %s.", unread.count,
-                plural(unread.count), text);
+    struct doctor_finding *finding = doctor_finding_add(examination, DOCTOR_BLIND_SPOT, SEVERITY_WARNING);
+    doctor_finding_name_members(finding, &unread);
+    doctor_finding_say(finding, "%zu module%s could not be inspected, so findings may be missing: %s.", unread.count,
+                       plural(unread.count), text);
     knowledge_advise(examination->knowledge, &finding->advice, "not_inspected", "");
 }
 

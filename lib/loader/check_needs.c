@@ -15,8 +15,8 @@ static void name_list_deinit(struct name_list *names)
     VECTOR_FREE(names);
 }
 
-static void advise_on_source(const struct examination *examination, struct finding *finding, const char *const *names,
-                             size_t count)
+static void advise_on_source(const struct examination *examination, struct doctor_finding *finding,
+                             const char *const *names, size_t count)
 {
     for (size_t index = 0; index < count; index++) {
         const struct topic *source = knowledge_match(examination->knowledge, "source", names[index]);
@@ -41,24 +41,26 @@ static void report_library(struct examination *examination, struct opening *open
         if (check_refusal(examination, opening, &found) || !was_tried)
             return;
     }
-    struct finding *finding = finding_add_failure(examination, FINDING_MISSING_LIBRARY, opening, member->name);
-    finding_name_module(finding, name);
+    struct doctor_finding *finding =
+        doctor_finding_add_failure(examination, DOCTOR_MISSING_LIBRARY, opening, member->name);
+    doctor_finding_name_module(finding, name);
     if (search.object) {
-        finding_say(finding, "%s needs %s, which was not loaded then, though it is at %s now.", member->name, name,
-                    search.path);
+        doctor_finding_say(finding, "%s needs %s, which was not loaded then, though it is at %s now.", member->name,
+                           name, search.path);
         knowledge_advise(examination->knowledge, &finding->advice, "library_found_now", "");
         return;
     }
     if (search.path) {
-        finding_say(finding, "%s needs %s, but %s.", member->name, name, search.remarks);
+        doctor_finding_say(finding, "%s needs %s, but %s.", member->name, name, search.remarks);
         knowledge_advise(examination->knowledge, &finding->advice, "unusable_library", search.path);
         return;
     }
-    finding_say(finding, "%s needs %s, which is not where the loader looks: %s.", member->name, name, search.places);
+    doctor_finding_say(finding, "%s needs %s, which is not where the loader looks: %s.", member->name, name,
+                       search.places);
     if (search.remarks)
-        finding_say(finding, "Passed over: %s.", search.remarks);
+        doctor_finding_say(finding, "Passed over: %s.", search.remarks);
     if (!model->environment.is_known)
-        finding_say(finding, "It also looks in the process's LD_LIBRARY_PATH, which is not known here.");
+        doctor_finding_say(finding, "It also looks in the process's LD_LIBRARY_PATH, which is not known here.");
     knowledge_advise(examination->knowledge, &finding->advice, "missing_library", name);
     advise_on_source(examination, finding, &name, 1);
 }
@@ -91,10 +93,11 @@ static void check_versions(struct examination *examination, const struct member 
     if (!lacking.count)
         return;
     AUTO_FREE char *names = describe_names(examination, lacking.items, lacking.count);
-    struct finding *finding = finding_add_failure(examination, FINDING_UNDEFINED_SYMBOL, member->opening, member->name);
-    finding_name_module(finding, need->member->name);
-    finding_say(finding, "%s needs the symbol version %s of %s, which %s does not have.", member->name, names,
-                need->name, need->member->file.path);
+    struct doctor_finding *finding =
+        doctor_finding_add_failure(examination, DOCTOR_UNDEFINED_SYMBOL, member->opening, member->name);
+    doctor_finding_name_module(finding, need->member->name);
+    doctor_finding_say(finding, "%s needs the symbol version %s of %s, which %s does not have.", member->name, names,
+                       need->name, need->member->file.path);
     knowledge_advise(examination->knowledge, &finding->advice, "missing_version", need->name);
     advise_on_source(examination, finding, lacking.items, lacking.count);
 }
@@ -162,19 +165,20 @@ static char *describe_symbols(const struct examination *examination, const struc
     return text;
 }
 
-static struct finding *begin_symbol_finding(struct examination *examination, const struct member *member,
-                                            const struct shortfall *shortfall)
+static struct doctor_finding *begin_symbol_finding(struct examination *examination, const struct member *member,
+                                                   const struct shortfall *shortfall)
 {
     struct opening *opening = member->opening;
     bool is_fatal = opening->outcome != OUTCOME_LOADED && !(opening->is_start && shortfall->is_lazy);
 
     if (is_fatal && shortfall->is_certain)
-        return finding_add_failure(examination, FINDING_UNDEFINED_SYMBOL, opening, member->name);
-    struct finding *finding = finding_add(examination, FINDING_UNDEFINED_SYMBOL,
-                                          examination->model->died_in_loader ? SEVERITY_ERROR : SEVERITY_WARNING);
-    finding_name_module(finding, member->name);
+        return doctor_finding_add_failure(examination, DOCTOR_UNDEFINED_SYMBOL, opening, member->name);
+    struct doctor_finding *finding = doctor_finding_add(
+        examination, DOCTOR_UNDEFINED_SYMBOL, examination->model->died_in_loader ? SEVERITY_ERROR : SEVERITY_WARNING);
+    doctor_finding_name_module(finding, member->name);
     if (is_fatal)
-        finding_say(finding, "%s was unloaded at once, so its dlopen may have failed.", opening->scope.items[0]->name);
+        doctor_finding_say(finding, "%s was unloaded at once, so its dlopen may have failed.",
+                           opening->scope.items[0]->name);
     return finding;
 }
 
@@ -183,7 +187,7 @@ static void report_symbols(struct examination *examination, const struct member 
 {
     const struct model *model = examination->model;
     CLEANUP(member_list_deinit) struct member_list searched = {0};
-    struct finding *finding = begin_symbol_finding(examination, member, shortfall);
+    struct doctor_finding *finding = begin_symbol_finding(examination, member, shortfall);
 
     VECTOR_EACH (other, &model->global)
         if (member_counts(*other))
@@ -192,22 +196,23 @@ static void report_symbols(struct examination *examination, const struct member 
         member_list_add(&searched, *other);
     AUTO_FREE char *symbols = describe_symbols(examination, &shortfall->names);
     AUTO_FREE char *places = describe_members(examination, &searched);
-    finding_say(finding, "%s needs %s, which no module in its scope defines; the loader looks in %s.", member->name,
-                symbols, places);
+    doctor_finding_say(finding, "%s needs %s, which no module in its scope defines; the loader looks in %s.",
+                       member->name, symbols, places);
     if (shortfall->holders.count) {
         AUTO_FREE char *holders = describe_members(examination, &shortfall->holders);
 
-        finding_name_members(finding, &shortfall->holders);
-        finding_say(finding, "What %s defines is out of its reach without RTLD_GLOBAL.", holders);
+        doctor_finding_name_members(finding, &shortfall->holders);
+        doctor_finding_say(finding, "What %s defines is out of its reach without RTLD_GLOBAL.", holders);
         knowledge_advise(examination->knowledge, &finding->advice, "symbol_out_of_scope", holders);
     } else {
         knowledge_advise(examination->knowledge, &finding->advice, "undefined_symbol", member->name);
     }
     if (shortfall->is_lazy && member->opening->has_failed)
-        finding_say(finding, "With RTLD_LAZY it loads, and the first such call ends the process.");
+        doctor_finding_say(finding, "With RTLD_LAZY it loads, and the first such call ends the process.");
     else if (shortfall->is_lazy)
-        finding_say(finding, model->died_in_loader ? "The process ended with status 127, as it does at such a call."
-                                                   : "The first such call ends the process.");
+        doctor_finding_say(finding, model->died_in_loader
+                                        ? "The process ended with status 127, as it does at such a call."
+                                        : "The first such call ends the process.");
     advise_on_source(examination, finding, shortfall->names.items, shortfall->names.count);
     if (model->lacks_program)
         knowledge_advise(examination->knowledge, &finding->advice, "undefined_without_host", member->file.path);

@@ -26,27 +26,29 @@ static bool is_stack_refused(const struct model *model, const struct opening *op
     return opening->is_start ? environment->stack_policy == STACK_NEVER_EXECUTABLE : !has_executable_stack(model);
 }
 
-static void say_why_stack_is_executable(struct finding *finding, const struct object *object, const char *name)
+static void say_why_stack_is_executable(struct doctor_finding *finding, const struct object *object, const char *name)
 {
     if (object->describes_stack)
-        finding_say(finding, "%s asks for an executable stack.", name);
+        doctor_finding_say(finding, "%s asks for an executable stack.", name);
     else
-        finding_say(finding, "%s has no GNU_STACK header, which is taken as a request for an executable stack.", name);
+        doctor_finding_say(finding, "%s has no GNU_STACK header, which is taken as a request for an executable stack.",
+                           name);
 }
 
 static void report_stack(struct examination *examination, struct opening *opening, const struct requester *file)
 {
     const struct knowledge *knowledge = examination->knowledge;
     const char *name = basename(file->path);
-    struct finding *finding = finding_add_failure(examination, FINDING_EXECUTABLE_STACK, opening, name);
+    struct doctor_finding *finding = doctor_finding_add_failure(examination, DOCTOR_EXECUTABLE_STACK, opening, name);
 
     say_why_stack_is_executable(finding, file->object, name);
     knowledge_advise(knowledge, &finding->advice, "executable_stack", file->path);
     if (opening->is_start) {
-        finding_say(finding, "glibc.rtld.execstack=0 in GLIBC_TUNABLES forbids that.");
+        doctor_finding_say(finding, "glibc.rtld.execstack=0 in GLIBC_TUNABLES forbids that.");
         return;
     }
-    finding_say(finding, "From glibc 2.41 on, dlopen \"cannot enable executable stack as shared object requires\".");
+    doctor_finding_say(finding,
+                       "From glibc 2.41 on, dlopen \"cannot enable executable stack as shared object requires\".");
     if (examination->model->environment.traits.can_force_stack)
         knowledge_advise(knowledge, &finding->advice, "executable_stack_tunable", "");
     knowledge_advise(knowledge, &finding->advice, "executable_stack_preload", file->path);
@@ -55,9 +57,9 @@ static void report_stack(struct examination *examination, struct opening *openin
 static void report_no_dlopen(struct examination *examination, struct opening *opening, const struct requester *file)
 {
     const char *name = basename(file->path);
-    struct finding *finding = finding_add_failure(examination, FINDING_NO_DLOPEN, opening, name);
+    struct doctor_finding *finding = doctor_finding_add_failure(examination, DOCTOR_NO_DLOPEN, opening, name);
 
-    finding_say(finding, "%s was linked with -z nodlopen, so the \"shared object cannot be dlopen()ed\".", name);
+    doctor_finding_say(finding, "%s was linked with -z nodlopen, so the \"shared object cannot be dlopen()ed\".", name);
     knowledge_advise(examination->knowledge, &finding->advice, "no_dlopen", file->path);
 }
 
@@ -83,11 +85,11 @@ static bool starts_with_executable_stack(const struct model *model)
 
 static void note_later_refusal(struct examination *examination, const struct member *member)
 {
-    struct finding *finding = finding_add(examination, FINDING_EXECUTABLE_STACK, SEVERITY_NOTE);
+    struct doctor_finding *finding = doctor_finding_add(examination, DOCTOR_EXECUTABLE_STACK, SEVERITY_NOTE);
 
-    finding_name_module(finding, member->name);
+    doctor_finding_name_module(finding, member->name);
     say_why_stack_is_executable(finding, member->file.object, member->name);
-    finding_say(finding, "This glibc grants that, but from glibc 2.41 on its dlopen fails.");
+    doctor_finding_say(finding, "This glibc grants that, but from glibc 2.41 on its dlopen fails.");
     knowledge_advise(examination->knowledge, &finding->advice, "executable_stack", member->file.path);
 }
 

@@ -189,41 +189,42 @@ static void find_copies(const struct rivalry *rivalry, struct member_list *copie
     }
 }
 
-static void say_bindings(const struct rivalry *rivalry, struct finding *finding)
+static void say_bindings(const struct rivalry *rivalry, struct doctor_finding *finding)
 {
     VECTOR_EACH (implementation, &rivalry->implementations)
-        finding_name_members(finding, &implementation->parts);
+        doctor_finding_name_members(finding, &implementation->parts);
     VECTOR_EACH (implementation, &rivalry->implementations) {
         AUTO_FREE char *users = describe_members(rivalry->examination, &implementation->users);
 
-        finding_name_members(finding, &implementation->users);
-        finding_say(finding, "Bound to %s: %s.", label(rivalry, implementation), *users ? users : "no other module");
+        doctor_finding_name_members(finding, &implementation->users);
+        doctor_finding_say(finding, "Bound to %s: %s.", label(rivalry, implementation),
+                           *users ? users : "no other module");
     }
 }
 
 static void report_clash(const struct rivalry *rivalry, const char *names, const char *symbol, const char *advice)
 {
     struct examination *examination = rivalry->examination;
-    struct finding *finding =
-        finding_add(examination, FINDING_SYMBOL_CLASH, rivalry->crossings.count ? SEVERITY_WARNING : SEVERITY_NOTE);
+    struct doctor_finding *finding = doctor_finding_add(examination, DOCTOR_SYMBOL_CLASH,
+                                                        rivalry->crossings.count ? SEVERITY_WARNING : SEVERITY_NOTE);
 
-    finding_say(finding, "%s export the same %s symbols, such as %s.", names, rivalry->runtime->name, symbol);
+    doctor_finding_say(finding, "%s export the same %s symbols, such as %s.", names, rivalry->runtime->name, symbol);
     say_bindings(rivalry, finding);
     VECTOR_EACH (crossing, &rivalry->crossings) {
         const char *user = member_label(examination, crossing->user);
 
         if (crossing != rivalry->crossings.items && !examination->diagnosis->is_verbose) {
-            finding_say(finding, "The like is true of %zu more.", rivalry->crossings.count - 1);
+            doctor_finding_say(finding, "The like is true of %zu more.", rivalry->crossings.count - 1);
             break;
         }
         if (member_list_has(&crossing->linked->parts, crossing->user))
-            finding_say(finding, "%s gets %s from %s in place of its own.", user, crossing->symbol,
-                        label(rivalry, crossing->bound));
+            doctor_finding_say(finding, "%s gets %s from %s in place of its own.", user, crossing->symbol,
+                               label(rivalry, crossing->bound));
         else
-            finding_say(finding, "%s was linked to %s but gets %s from %s.", user, label(rivalry, crossing->linked),
-                        crossing->symbol, label(rivalry, crossing->bound));
+            doctor_finding_say(finding, "%s was linked to %s but gets %s from %s.", user,
+                               label(rivalry, crossing->linked), crossing->symbol, label(rivalry, crossing->bound));
     }
-    finding_say(finding, "%s", binding_basis(examination->model));
+    doctor_finding_say(finding, "%s", binding_basis(examination->model));
     finding->advice = text_copy(advice);
 }
 
@@ -242,15 +243,15 @@ static void report(const struct rivalry *rivalry)
     AUTO_FREE char *names = describe_members(examination, &heads);
     AUTO_FREE char *copy_names = describe_members(examination, &copies);
     if (duplicate_advice || copies.count) {
-        struct finding *finding =
-            finding_add(examination, FINDING_DUPLICATE_RUNTIME, duplicate_advice ? SEVERITY_WARNING : SEVERITY_NOTE);
+        struct doctor_finding *finding = doctor_finding_add(examination, DOCTOR_DUPLICATE_RUNTIME,
+                                                            duplicate_advice ? SEVERITY_WARNING : SEVERITY_NOTE);
 
         if (duplicate_advice)
-            finding_say(finding, "There are %zu %s runtimes: %s.", heads.count, rivalry->runtime->name, names);
+            doctor_finding_say(finding, "There are %zu %s runtimes: %s.", heads.count, rivalry->runtime->name, names);
         if (copies.count)
-            finding_say(finding, "%s are copies of one %s library.", copy_names, rivalry->runtime->name);
+            doctor_finding_say(finding, "%s are copies of one %s library.", copy_names, rivalry->runtime->name);
         say_bindings(rivalry, finding);
-        finding_say(finding, "%s", binding_basis(examination->model));
+        doctor_finding_say(finding, "%s", binding_basis(examination->model));
         if (duplicate_advice)
             finding->advice = text_copy(duplicate_advice);
         else

@@ -126,18 +126,18 @@ static void report_failure(struct examination *examination, struct block *block,
     AUTO_FREE char *earlier = describe_users(examination, &block->later_users);
     const struct member *subject = misaligned ? misaligned : claimants->items[0];
     const struct object *object = subject->file.object;
-    struct finding *finding = finding_add_failure(examination, FINDING_STATIC_TLS, opening, subject->name);
+    struct doctor_finding *finding = doctor_finding_add_failure(examination, DOCTOR_STATIC_TLS, opening, subject->name);
 
-    finding_name_members(finding, claimants);
-    finding_name_members(finding, &block->later_users);
-    finding_say(finding, "The loader \"cannot allocate memory in static TLS block\" for %s:", needs);
+    doctor_finding_name_members(finding, claimants);
+    doctor_finding_name_members(finding, &block->later_users);
+    doctor_finding_say(finding, "The loader \"cannot allocate memory in static TLS block\" for %s:", needs);
     if (misaligned)
-        finding_say(finding, "%s needs an alignment of %" PRIu64 ", and the block has %" PRIu64 ".", subject->name,
-                    object->tls_alignment, block->alignment);
+        doctor_finding_say(finding, "%s needs an alignment of %" PRIu64 ", and the block has %" PRIu64 ".",
+                           subject->name, object->tls_alignment, block->alignment);
     else
-        finding_say(finding, "there is room for %" PRIu64 " bytes.", room_left(block));
+        doctor_finding_say(finding, "there is room for %" PRIu64 " bytes.", room_left(block));
     if (*earlier)
-        finding_say(finding, "The rest went to %s.", earlier);
+        doctor_finding_say(finding, "The rest went to %s.", earlier);
     knowledge_advise(knowledge, &finding->advice, "static_tls", subject->file.path);
     if (object->allocators.known && object_find_export(object, "malloc", NULL))
         knowledge_advise(knowledge, &finding->advice, "static_tls_allocator",
@@ -212,20 +212,22 @@ static void report_use(struct examination *examination, struct block *block)
     bool is_low = block->later_users.count && !is_exceeded && room_left(block) < LOW_ROOM;
     AUTO_FREE char *first = describe_users(examination, &block->first_users);
     AUTO_FREE char *later = describe_users(examination, &block->later_users);
-    struct finding *finding = finding_add(examination, FINDING_STATIC_TLS, is_low ? SEVERITY_NOTE : SEVERITY_INFO);
+    struct doctor_finding *finding =
+        doctor_finding_add(examination, DOCTOR_STATIC_TLS, is_low ? SEVERITY_NOTE : SEVERITY_INFO);
 
-    finding_name_members(finding, &block->later_users);
-    finding_name_members(finding, &block->first_users);
+    doctor_finding_name_members(finding, &block->later_users);
+    doctor_finding_name_members(finding, &block->first_users);
     if (is_exceeded)
-        finding_say(finding, "Static TLS: more is in use than there is by default, so a tunable must have raised it.");
+        doctor_finding_say(finding,
+                           "Static TLS: more is in use than there is by default, so a tunable must have raised it.");
     else
-        finding_say(finding, "Static TLS: %" PRIu64 " of the %" PRIu64 " bytes for dlopen are free.", room_left(block),
-                    block->size - block->used_at_start);
+        doctor_finding_say(finding, "Static TLS: %" PRIu64 " of the %" PRIu64 " bytes for dlopen are free.",
+                           room_left(block), block->size - block->used_at_start);
     if (*later)
-        finding_say(finding, "Taken by %s.", later);
+        doctor_finding_say(finding, "Taken by %s.", later);
     /* What was there at the start takes none of that room. */
     if (examination->diagnosis->is_verbose)
-        finding_say(finding, "Set aside at the start for %s.", first);
+        doctor_finding_say(finding, "Set aside at the start for %s.", first);
     knowledge_advise(examination->knowledge, &finding->advice, is_low ? "static_tls_low" : "none", "");
 }
 

@@ -23,16 +23,17 @@ void check_blind_spots(struct examination *examination);
 bool check_refusal(struct examination *examination, struct opening *opening, const struct requester *file);
 
 /* The result lasts until the next finding is added. */
-struct finding *finding_add(struct examination *examination, enum finding_kind kind, enum severity severity);
-void finding_deinit(struct finding *finding);
+struct doctor_finding *doctor_finding_add(struct examination *examination, enum doctor_finding_kind kind,
+                                          enum severity severity);
+void doctor_finding_deinit(struct doctor_finding *finding);
 /* Adds a sentence to the message. */
-void finding_say(struct finding *finding, const char *format, ...) __attribute__((format(printf, 2, 3)));
-void finding_name_module(struct finding *finding, const char *name);
-void finding_name_members(struct finding *finding, const struct member_list *members);
+void doctor_finding_say(struct doctor_finding *finding, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void doctor_finding_name_module(struct doctor_finding *finding, const char *name);
+void doctor_finding_name_members(struct doctor_finding *finding, const struct member_list *members);
 /* Marks the opening as failed, and begins an error with a sentence that says so. `subject` is the name of the module
  * that is at fault. */
-struct finding *finding_add_failure(struct examination *examination, enum finding_kind kind, struct opening *opening,
-                                    const char *subject);
+struct doctor_finding *doctor_finding_add_failure(struct examination *examination, enum doctor_finding_kind kind,
+                                                  struct opening *opening, const char *subject);
 
 /* Its file name, or its path if another module has that name too. */
 const char *member_label(const struct examination *examination, const struct member *member);

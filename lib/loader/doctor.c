@@ -42,7 +42,7 @@ static void arrange(struct diagnosis *diagnosis)
             if (interner_add_text(&messages, finding->message) > diagnosis->findings.count)
                 *VECTOR_ADD(&diagnosis->findings) = *finding;
             else
-                finding_deinit(finding);
+                doctor_finding_deinit(finding);
         }
     }
     VECTOR_FREE(&found.findings);
@@ -55,11 +55,11 @@ static bool report_mappers(struct examination *examination, struct analysis *ana
     if (!mappers_list(analysis, &mappers, error))
         return false;
     VECTOR_EACH (mapper, &mappers) {
-        struct finding *finding = finding_add(examination, FINDING_BLIND_SPOT, SEVERITY_NOTE);
+        struct doctor_finding *finding = doctor_finding_add(examination, DOCTOR_BLIND_SPOT, SEVERITY_NOTE);
 
-        finding_name_module(finding, mapper->binary->name);
-        finding_say(finding, "%s maps %s of anonymous memory for itself, and memtrack cannot see inside it.",
-                    mapper->binary->name, size_format(mapper->bytes).text);
+        doctor_finding_name_module(finding, mapper->binary->name);
+        doctor_finding_say(finding, "%s maps %s of anonymous memory for itself, and memtrack cannot see inside it.",
+                           mapper->binary->name, size_format(mapper->bytes).text);
         knowledge_advise(examination->knowledge, &finding->advice,
                          mapper->is_interpreter ? "python_objects" : "own_mappings", "");
     }
@@ -68,11 +68,12 @@ static bool report_mappers(struct examination *examination, struct analysis *ana
 
 static void report_unlisted(struct examination *examination, const struct process *process)
 {
-    struct finding *finding = finding_add(examination, FINDING_BLIND_SPOT, SEVERITY_WARNING);
+    struct doctor_finding *finding = doctor_finding_add(examination, DOCTOR_BLIND_SPOT, SEVERITY_WARNING);
 
     finding->pid = process->row.pid;
-    finding_say(finding, "The recording does not say in which order '%s' loaded its modules, so it was not inspected.",
-                process->row.command);
+    doctor_finding_say(finding,
+                       "The recording does not say in which order '%s' loaded its modules, so it was not inspected.",
+                       process->row.command);
     knowledge_advise(examination->knowledge, &finding->advice, "not_recorded", "");
 }
 
@@ -99,9 +100,9 @@ bool doctor_examine_recording(struct diagnosis *diagnosis, struct analysis *anal
             diagnosis->findings.items[index].process_id = process->row.id;
     }
     if (!analysis->recording->processes.count) {
-        struct finding *finding = finding_add(&overall, FINDING_BLIND_SPOT, SEVERITY_WARNING);
+        struct doctor_finding *finding = doctor_finding_add(&overall, DOCTOR_BLIND_SPOT, SEVERITY_WARNING);
 
-        finding_say(finding, "The recording has no process, as happens when a program fails to start.");
+        doctor_finding_say(finding, "The recording has no process, as happens when a program fails to start.");
         knowledge_advise(overall.knowledge, &finding->advice, "not_recorded", "");
     }
     if (!report_mappers(&overall, analysis, error))
@@ -156,6 +157,6 @@ bool doctor_examine(struct diagnosis *diagnosis, int32_t pid, const char *const 
 void diagnosis_deinit(struct diagnosis *diagnosis)
 {
     VECTOR_EACH (finding, &diagnosis->findings)
-        finding_deinit(finding);
+        doctor_finding_deinit(finding);
     VECTOR_FREE(&diagnosis->findings);
 }

@@ -9,17 +9,17 @@
 
 #include <stdint.h>
 
-enum finding_kind {
-    FINDING_STATIC_TLS,
-    FINDING_MISSING_LIBRARY,
-    FINDING_UNDEFINED_SYMBOL,
-    FINDING_EXECUTABLE_STACK,
-    FINDING_NO_DLOPEN,
-    FINDING_SYMBOL_CLASH,
-    FINDING_DUPLICATE_RUNTIME,
-    FINDING_ALLOCATOR_OVERRIDE,
-    FINDING_BLIND_SPOT,
-    FINDING_KIND_COUNT
+enum doctor_finding_kind {
+    DOCTOR_STATIC_TLS,
+    DOCTOR_MISSING_LIBRARY,
+    DOCTOR_UNDEFINED_SYMBOL,
+    DOCTOR_EXECUTABLE_STACK,
+    DOCTOR_NO_DLOPEN,
+    DOCTOR_SYMBOL_CLASH,
+    DOCTOR_DUPLICATE_RUNTIME,
+    DOCTOR_ALLOCATOR_OVERRIDE,
+    DOCTOR_BLIND_SPOT,
+    DOCTOR_KIND_COUNT
 };
 
 enum severity {
@@ -30,11 +30,11 @@ enum severity {
     SEVERITY_COUNT
 };
 
-extern const char *const finding_kind_names[FINDING_KIND_COUNT];
+extern const char *const doctor_finding_kind_names[DOCTOR_KIND_COUNT];
 extern const char *const severity_names[SEVERITY_COUNT];
 
-struct finding {
-    enum finding_kind kind;
+struct doctor_finding {
+    enum doctor_finding_kind kind;
     enum severity severity;
     int32_t pid;            /* the first process that it is true of; 0 if there is none in particular */
     uint32_t process_id;    /* the same, in a recording */
@@ -45,9 +45,9 @@ struct finding {
 
 /* Start with `is_verbose`, and zeros. It needs diagnosis_deinit even after a failure. */
 struct diagnosis {
-    bool is_verbose;                 /* lists in messages are not shortened */
-    VECTOR(struct finding) findings; /* the most severe first */
-    size_t module_count;             /* of distinct files that were inspected */
+    bool is_verbose;                        /* lists in messages are not shortened */
+    VECTOR(struct doctor_finding) findings; /* the most severe first */
+    size_t module_count;                    /* of distinct files that were inspected */
     size_t process_count;
     const char *basis; /* a sentence on how bindings are known; NULL if there was no process to inspect */
 };

@@ -4,31 +4,32 @@
 
 enum { LONGEST_LIST = 5 };
 
-const char *const finding_kind_names[FINDING_KIND_COUNT] = {
-    [FINDING_STATIC_TLS] = "static_tls",
-    [FINDING_MISSING_LIBRARY] = "missing_library",
-    [FINDING_UNDEFINED_SYMBOL] = "undefined_symbol",
-    [FINDING_EXECUTABLE_STACK] = "executable_stack",
-    [FINDING_NO_DLOPEN] = "no_dlopen",
-    [FINDING_SYMBOL_CLASH] = "symbol_clash",
-    [FINDING_DUPLICATE_RUNTIME] = "duplicate_runtime",
-    [FINDING_ALLOCATOR_OVERRIDE] = "allocator_override",
-    [FINDING_BLIND_SPOT] = "blind_spot",
+const char *const doctor_finding_kind_names[DOCTOR_KIND_COUNT] = {
+    [DOCTOR_STATIC_TLS] = "static_tls",
+    [DOCTOR_MISSING_LIBRARY] = "missing_library",
+    [DOCTOR_UNDEFINED_SYMBOL] = "undefined_symbol",
+    [DOCTOR_EXECUTABLE_STACK] = "executable_stack",
+    [DOCTOR_NO_DLOPEN] = "no_dlopen",
+    [DOCTOR_SYMBOL_CLASH] = "symbol_clash",
+    [DOCTOR_DUPLICATE_RUNTIME] = "duplicate_runtime",
+    [DOCTOR_ALLOCATOR_OVERRIDE] = "allocator_override",
+    [DOCTOR_BLIND_SPOT] = "blind_spot",
 };
 
 const char *const severity_names[SEVERITY_COUNT] = {
     [SEVERITY_ERROR] = "error", [SEVERITY_WARNING] = "warning", [SEVERITY_NOTE] = "note", [SEVERITY_INFO] = "info"};
 
-struct finding *finding_add(struct examination *examination, enum finding_kind kind, enum severity severity)
+struct doctor_finding *doctor_finding_add(struct examination *examination, enum doctor_finding_kind kind,
+                                          enum severity severity)
 {
-    struct finding *finding = VECTOR_ADD(&examination->diagnosis->findings);
+    struct doctor_finding *finding = VECTOR_ADD(&examination->diagnosis->findings);
 
-    *finding =
-        (struct finding){.kind = kind, .severity = severity, .pid = examination->model ? examination->model->pid : 0};
+    *finding = (struct doctor_finding){
+        .kind = kind, .severity = severity, .pid = examination->model ? examination->model->pid : 0};
     return finding;
 }
 
-void finding_deinit(struct finding *finding)
+void doctor_finding_deinit(struct doctor_finding *finding)
 {
     VECTOR_EACH (name, &finding->modules)
         free(*name);
@@ -37,7 +38,7 @@ void finding_deinit(struct finding *finding)
     free(finding->advice);
 }
 
-void finding_say(struct finding *finding, const char *format, ...)
+void doctor_finding_say(struct doctor_finding *finding, const char *format, ...)
 {
     va_list arguments;
 
@@ -47,7 +48,7 @@ void finding_say(struct finding *finding, const char *format, ...)
     text_append(&finding->message, " ", "%s", sentence);
 }
 
-void finding_name_module(struct finding *finding, const char *name)
+void doctor_finding_name_module(struct doctor_finding *finding, const char *name)
 {
     VECTOR_EACH (known, &finding->modules)
         if (strcmp(*known, name) == 0)
@@ -55,28 +56,29 @@ void finding_name_module(struct finding *finding, const char *name)
     *VECTOR_ADD(&finding->modules) = text_copy(name);
 }
 
-void finding_name_members(struct finding *finding, const struct member_list *members)
+void doctor_finding_name_members(struct doctor_finding *finding, const struct member_list *members)
 {
     VECTOR_EACH (member, members)
-        finding_name_module(finding, (*member)->name);
+        doctor_finding_name_module(finding, (*member)->name);
 }
 
-struct finding *finding_add_failure(struct examination *examination, enum finding_kind kind, struct opening *opening,
-                                    const char *subject)
+struct doctor_finding *doctor_finding_add_failure(struct examination *examination, enum doctor_finding_kind kind,
+                                                  struct opening *opening, const char *subject)
 {
-    struct finding *finding = finding_add(examination, kind, SEVERITY_ERROR);
+    struct doctor_finding *finding = doctor_finding_add(examination, kind, SEVERITY_ERROR);
     const struct member *root = opening->scope.items[0];
     const char *opener = root->sighting ? root->sighting->opener : NULL;
 
     opening->has_failed = true;
-    finding_name_module(finding, subject);
-    finding_name_module(finding, root->name);
+    doctor_finding_name_module(finding, subject);
+    doctor_finding_name_module(finding, root->name);
     if (opening->outcome == OUTCOME_UNDONE)
-        finding_say(finding, "The dlopen of %s%s%s failed.", root->name, opener ? " from " : "", opener ? opener : "");
+        doctor_finding_say(finding, "The dlopen of %s%s%s failed.", root->name, opener ? " from " : "",
+                           opener ? opener : "");
     else if (opening->is_start)
-        finding_say(finding, "%s will not start.", examination->model->lacks_program ? "A program" : root->name);
+        doctor_finding_say(finding, "%s will not start.", examination->model->lacks_program ? "A program" : root->name);
     else
-        finding_say(finding, "A dlopen of %s will fail.", root->name);
+        doctor_finding_say(finding, "A dlopen of %s will fail.", root->name);
     return finding;
 }
 

@@ -84,7 +84,7 @@ json_t *answer_timeline(struct session *session, const struct query *query, stru
 
     if (!layers_trace(layers, analysis, query->process, query->heap->number, span, error) ||
         !memory_history_load(&history, recording, query->process, error) ||
-        !steady_find(&steady, recording, query->process, &(struct filter){0}, error))
+        !steady_find(&steady, analysis, query->process, error))
         return NULL;
     json_t *times = json_array();
     for (size_t point = 0; point < layers->points; point++)

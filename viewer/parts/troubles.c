@@ -52,7 +52,7 @@ json_t *answer_doctor(struct session *session, const struct query *query, struct
     json_t *findings = json_array();
     VECTOR_EACH (finding, &diagnosis.findings)
         json_array_append_new(findings,
-                              json_pack("{ss ss so so}", "kind", finding_kind_names[finding->kind], "severity",
+                              json_pack("{ss ss so so}", "kind", doctor_finding_kind_names[finding->kind], "severity",
                                         severity_names[finding->severity], "message", value_of_text(finding->message),
                                         "advice", value_of_text(finding->advice)));
     return json_pack("{so sI}", "findings", findings, "modules", as_json(diagnosis.module_count));

@@ -1,8 +1,8 @@
 check_LIBRARIES += tests/unit/analysis/libchecked.a
 tests_unit_analysis_libchecked_a_SOURCES = $(analysis_sources)
 tests_unit_analysis_libchecked_a_CFLAGS = $(unit_cflags)
-$(tests_unit_analysis_libchecked_a_OBJECTS): data/advice.txt data/components.txt data/suppressions.txt data/wrappers.txt
-analysis_test_libraries = tests/unit/analysis/libchecked.a $(store_test_libraries)
+$(tests_unit_analysis_libchecked_a_OBJECTS): $(analysis_data)
+analysis_test_libraries = tests/unit/analysis/libchecked.a $(store_test_libraries) -lm
 
 unit_tests += tests/unit/analysis/groups_test tests/unit/analysis/names_test tests/unit/analysis/trend_test
 

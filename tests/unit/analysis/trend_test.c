@@ -1,3 +1,5 @@
+#include <sys/param.h>
+
 #include "analysis/suppressions.h"
 #include "analysis/trend.h"
 #include "base/lines.h"
@@ -5,53 +7,242 @@
 
 EMBED_TEXT(built_in_suppressions, "data/suppressions.txt");
 
-enum { STEP = 1000, NOISE = 100 };
+enum { STEP = 100000, NOISE = 1000, TICK_MS = 10, CALLS = 100, PROGRAMS = 2000, MAX_PHASES = 6 };
 
-static const struct span one_point_a_second = {0, (int64_t)TREND_POINTS * 1000};
+/* A program is a list of phases, and one of its lines is followed. */
+enum phase_kind {
+    LEAK,       /* the line gains STEP at each tick */
+    CHURN,      /* it allocates, and stays level */
+    OTHER_WORK, /* only other lines allocate */
+    IDLE,
+    IMPORT,
+    FREE_ALL, /* in one tick */
+};
 
-/* Rises by STEP at every `period`th point from `first` to `last`. */
-static struct series staircase(size_t first, size_t last, size_t period)
+struct phase {
+    enum phase_kind kind;
+    unsigned ticks;
+};
+
+struct program {
+    struct phase phases[MAX_PHASES + 2]; /* up to the first with no ticks */
+    unsigned slowness;                   /* of the machine; 0 is as 1 */
+    unsigned ticks_per_step;             /* the line allocates only so often; 0 is as 1 */
+    uint64_t temporary;                  /* the most that it also holds, at random, for a moment */
+    bool is_running;
+};
+
+struct run {
+    struct amount_history history;
+    struct activity activity;
+    uint64_t kept;
+    uint64_t held;
+    unsigned seed;
+};
+
+static void run_deinit(struct run *run)
 {
-    struct series series = {0};
-
-    for (size_t point = 1; point < TREND_POINTS; point++)
-        series.floors[point] =
-            series.floors[point - 1] + (point >= first && point <= last && point % period == 0 ? STEP : 0);
-    return series;
+    VECTOR_FREE(&run->history.readings);
+    activity_deinit(&run->activity);
 }
 
-static enum trend judge(struct series series)
+/* As in a recording, time in which nothing is allocated lengthens the last stretch. */
+static void pass_time(struct run *run, enum phase_kind kind, int64_t ms)
 {
-    return trend_judge(&series, one_point_a_second, NOISE).trend;
+    struct activity *activity = &run->activity;
+    struct span span = {activity->span.end_ms, activity->span.end_ms + ms};
+
+    activity->span.end_ms = span.end_ms;
+    if (kind != IDLE)
+        *VECTOR_ADD(&activity->stretches) = (struct stretch){span, CALLS, kind == IMPORT};
+    else if (activity->stretches.count)
+        activity->stretches.items[activity->stretches.count - 1].span.end_ms = span.end_ms;
 }
 
-TEST(a_steady_rise_has_its_rate)
+static void take_step(struct run *run, const struct program *program, enum phase_kind kind)
 {
-    struct series series = staircase(0, TREND_POINTS, 1);
+    uint64_t least = kind == FREE_ALL ? 0 : run->kept;
 
-    assert_int_equal(trend_judge(&series, one_point_a_second, NOISE).bytes_per_second, STEP);
-    assert_int_not_equal(trend_judge(&series, (struct span){0, 100}, NOISE).trend, TREND_GROWING);
+    run->kept = kind == FREE_ALL ? 0 : run->kept + (kind == LEAK ? STEP : 0);
+    run->held = run->kept + (kind == FREE_ALL ? 0 : (uint64_t)rand_r(&run->seed) % (program->temporary + 1));
+    *VECTOR_ADD(&run->history.readings) =
+        (struct reading){run->activity.span.end_ms, least, run->held, kind != FREE_ALL};
 }
 
-TEST(steps_and_late_starts_are_growth)
+static void execute(struct run *run, const struct program *program)
 {
-    assert_int_equal(judge(staircase(0, TREND_POINTS, 9)), TREND_GROWING);
-    assert_int_equal(judge(staircase(TREND_POINTS * 2 / 3, TREND_POINTS, 1)), TREND_GROWING);
+    *run = (struct run){.history.noise = NOISE, .activity.has_ended = !program->is_running, .seed = 1};
+    for (const struct phase *phase = program->phases; phase->ticks; phase++) {
+        for (unsigned tick = 0; tick < phase->ticks; tick++) {
+            bool is_due = tick % MAX(program->ticks_per_step, 1) == 0;
+
+            if (phase->kind == FREE_ALL || (is_due && (phase->kind == LEAK || phase->kind == CHURN)))
+                take_step(run, program, phase->kind);
+            pass_time(run, phase->kind, (int64_t)TICK_MS * MAX(program->slowness, 1));
+        }
+    }
 }
 
-TEST(a_rise_that_ends_is_a_plateau)
+static struct course judge(struct program program)
 {
-    assert_int_equal(judge(staircase(0, TREND_POINTS / 4, 1)), TREND_PLATEAU);
-    assert_int_equal(judge(staircase(0, TREND_POINTS * 3 / 4, 1)), TREND_PLATEAU);
+    CLEANUP(run_deinit) struct run run;
+
+    execute(&run, &program);
+    return trend_judge(&run.history, &run.activity);
 }
 
-TEST(what_comes_and_goes_is_flat)
-{
-    struct series sawtooth = {0};
+#define TREND(...) judge((struct program){.phases = {__VA_ARGS__}}).trend
 
-    for (size_t point = 0; point < TREND_POINTS; point++)
-        sawtooth.floors[point] = point % 5 * STEP;
-    assert_int_equal(judge(sawtooth), TREND_FLAT);
+TEST(a_steady_rise_has_its_amount_and_its_rate)
+{
+    struct course course = judge((struct program){.phases = {{IMPORT, 100}, {LEAK, 300}}});
+
+    assert_int_equal(course.trend, TREND_GROWING);
+    assert_int_equal(course.gained, 300 * STEP);
+    assert_int_equal(course.bytes_per_second, STEP * 1000 / TICK_MS);
+}
+
+TEST(rare_steps_and_late_starts_are_growth)
+{
+    assert_int_equal(judge((struct program){.phases = {{LEAK, 500}}, .ticks_per_step = 100}).trend, TREND_GROWING);
+    assert_int_equal(TREND({OTHER_WORK, 900}, {LEAK, 100}), TREND_GROWING);
+    assert_int_equal(TREND({CHURN, 900}, {LEAK, 100}), TREND_GROWING);
+    assert_int_equal(TREND({LEAK, 100}, {CHURN, 800}, {LEAK, 100}), TREND_GROWING);
+}
+
+TEST(a_rise_that_other_work_follows_grew)
+{
+    struct course course = judge((struct program){.phases = {{LEAK, 300}, {OTHER_WORK, 300}, {FREE_ALL, 1}}});
+
+    assert_int_equal(course.trend, TREND_GREW);
+    assert_int_equal(course.gained, 300 * STEP);
+    assert_int_equal(course.bytes_per_second, 0);
+    assert_false(course.is_released);
+    assert_true(judge((struct program){.phases = {{LEAK, 300}, {FREE_ALL, 1}, {OTHER_WORK, 300}}}).is_released);
+}
+
+TEST(a_cache_that_has_filled_is_a_plateau)
+{
+    assert_int_equal(TREND({LEAK, 100}, {CHURN, 300}), TREND_PLATEAU);
+    assert_int_equal(TREND({LEAK, 320}, {CHURN, 80}), TREND_PLATEAU);
+    assert_int_equal(TREND({LEAK, 100}, {CHURN, 100}, {IDLE, 1000}, {FREE_ALL, 1}), TREND_PLATEAU);
+}
+
+TEST(a_sawtooth_is_no_growth_wherever_it_ends)
+{
+    for (unsigned last = 1; last <= 100; last++) {
+        struct program program = {
+            .phases = {{LEAK, 100}, {FREE_ALL, 1}, {LEAK, 100}, {FREE_ALL, 1}, {LEAK, last}, {FREE_ALL, last % 2}}};
+
+        assert_int_equal(judge(program).trend, TREND_FLAT);
+    }
+    assert_int_equal(TREND({LEAK, 100}, {FREE_ALL, 1}, {LEAK, 100}, {FREE_ALL, 1}), TREND_FLAT);
+}
+
+TEST(temporaries_neither_hide_a_leak_nor_pass_for_one)
+{
+    struct course course = judge((struct program){.phases = {{LEAK, 300}}, .temporary = 1000 * STEP});
+
+    assert_int_equal(course.trend, TREND_GROWING);
+    assert_in_range(course.gained, 295 * STEP, 305 * STEP);
+    for (unsigned ticks = 30; ticks < 500; ticks++)
+        assert_int_equal(judge((struct program){.phases = {{CHURN, ticks}}, .temporary = 1000 * STEP}).trend,
+                         TREND_FLAT);
+}
+
+TEST(one_large_step_is_no_part_of_a_rise)
+{
+    CLEANUP(run_deinit) struct run run;
+
+    execute(&run, &(struct program){.phases = {{LEAK, 200}}});
+    for (size_t index = 100; index < run.history.readings.count; index++) {
+        run.history.readings.items[index].bytes += 5000 * STEP;
+        run.history.readings.items[index].least += index > 100 ? 5000 * STEP : 0;
+    }
+    assert_in_range(trend_judge(&run.history, &run.activity).gained, 195 * STEP, 200 * STEP);
+}
+
+TEST(too_little_work_is_not_judged)
+{
+    CLEANUP(run_deinit) struct run run;
+
+    execute(&run, &(struct program){.phases = {{IMPORT, 200}, {LEAK, 10}}, .is_running = true});
+    assert_false(trend_can_be_judged(&run.activity));
+    assert_int_not_equal(trend_judge(&run.history, &run.activity).trend, TREND_GROWING);
+}
+
+TEST(a_leak_that_is_watched_never_stops_growing)
+{
+    for (unsigned ticks = 30; ticks < 600; ticks++) {
+        struct course course = judge(
+            (struct program){.phases = {{IMPORT, 200}, {LEAK, ticks}}, .temporary = 20 * STEP, .is_running = true});
+
+        assert_int_equal(course.trend, TREND_GROWING);
+        assert_in_range(course.gained, (ticks - 3) * STEP, (ticks + 3) * STEP);
+    }
+}
+
+static struct program generate(unsigned *seed)
+{
+    struct program program = {.ticks_per_step = 1 + rand_r(seed) % 3 * 4, .temporary = rand_r(seed) % 3 * 5 * STEP};
+
+    for (int index = 0, count = 1 + rand_r(seed) % MAX_PHASES; index < count; index++) {
+        enum phase_kind kind = index ? rand_r(seed) % (FREE_ALL + 1) : LEAK;
+
+        program.phases[index] = (struct phase){kind, kind == FREE_ALL ? 1 : 50 + rand_r(seed) % 300};
+    }
+    return program;
+}
+
+/* It goes before the freeing at the end, if there is any. */
+static struct program add_tail(struct program program, struct phase tail)
+{
+    struct phase *end = program.phases;
+
+    while (end->ticks)
+        end++;
+    if (end[-1].kind == FREE_ALL) {
+        *end = end[-1];
+        end--;
+    }
+    *end = tail;
+    return program;
+}
+
+TEST(an_idle_tail_or_an_import_never_hides_a_leak)
+{
+    unsigned seed = 1;
+    unsigned leaks = 0;
+
+    for (unsigned number = 0; number < PROGRAMS; number++) {
+        struct program program = generate(&seed);
+        struct course plain = judge(program);
+        struct phase tails[] = {{IDLE, 1 + rand_r(&seed) % 5000}, {IMPORT, 1 + rand_r(&seed) % 1000}};
+
+        leaks += course_rose(&plain);
+        for (size_t tail = 0; course_rose(&plain) && tail < ARRAY_LENGTH(tails); tail++) {
+            struct course longer = judge(add_tail(program, tails[tail]));
+
+            assert_true(course_rose(&longer));
+            assert_int_equal(longer.gained, plain.gained);
+        }
+    }
+    assert_in_range(leaks, PROGRAMS / 4, PROGRAMS * 9 / 10);
+}
+
+TEST(a_slower_machine_never_changes_a_verdict)
+{
+    unsigned seed = 2;
+
+    for (unsigned number = 0; number < PROGRAMS; number++) {
+        struct program program = generate(&seed);
+        struct course fast = judge(program);
+
+        program.slowness = 2 + rand_r(&seed) % 50;
+        struct course slow = judge(program);
+        assert_int_equal(slow.trend, fast.trend);
+        assert_int_equal(slow.gained, fast.gained);
+    }
 }
 
 TEST(the_built_in_suppressions_are_all_valid)
@@ -66,10 +257,17 @@ TEST(the_built_in_suppressions_are_all_valid)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_steady_rise_has_its_rate),
-        cmocka_unit_test(steps_and_late_starts_are_growth),
-        cmocka_unit_test(a_rise_that_ends_is_a_plateau),
-        cmocka_unit_test(what_comes_and_goes_is_flat),
+        cmocka_unit_test(a_steady_rise_has_its_amount_and_its_rate),
+        cmocka_unit_test(rare_steps_and_late_starts_are_growth),
+        cmocka_unit_test(a_rise_that_other_work_follows_grew),
+        cmocka_unit_test(a_cache_that_has_filled_is_a_plateau),
+        cmocka_unit_test(a_sawtooth_is_no_growth_wherever_it_ends),
+        cmocka_unit_test(temporaries_neither_hide_a_leak_nor_pass_for_one),
+        cmocka_unit_test(one_large_step_is_no_part_of_a_rise),
+        cmocka_unit_test(too_little_work_is_not_judged),
+        cmocka_unit_test(a_leak_that_is_watched_never_stops_growing),
+        cmocka_unit_test(an_idle_tail_or_an_import_never_hides_a_leak),
+        cmocka_unit_test(a_slower_machine_never_changes_a_verdict),
         cmocka_unit_test(the_built_in_suppressions_are_all_valid),
     };
 

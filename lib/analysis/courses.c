@@ -1,0 +1,258 @@
+#include "analysis/courses.h"
+
+#include <math.h>
+#include <sys/param.h>
+
+#include "base/map.h"
+
+enum {
+    NOISE_BYTES = 1024,
+    SAMPLING_DEVIATIONS = 3,
+    TURNOVER_SHARE = 16, /* a row turns over when stacks that hold this share of it allocate */
+};
+
+struct row_state {
+    uint64_t bytes;
+    uint64_t bytes_before; /* this period, like the next three */
+    uint64_t dip;
+    uint64_t allocating_bytes; /* held by the stacks that allocated */
+    bool has_changed;
+    double variance; /* of the estimate of `bytes` */
+    double largest_variance;
+};
+
+/* The tallies of a row that differ only in thread, size or heap. */
+struct stack_state {
+    uint64_t bytes;
+    const struct period *counted_in;
+};
+
+struct following {
+    struct courses *courses;
+    struct row_state *rows;
+    VECTOR(uint32_t) changed_rows;
+    uint64_t *bytes;  /* by tally, like the next */
+    uint32_t *stacks; /* an index plus one */
+    VECTOR(struct stack_state) stack_states;
+    struct map stack_numbers;
+};
+
+static uint64_t make_stack_key(const struct courses *courses, uint32_t number)
+{
+    return (uint64_t)courses->tallies[number].row << 32 | courses->history->keys.items[number].stack_id;
+}
+
+static struct stack_state *find_stack(struct following *following, uint32_t number)
+{
+    uint32_t *known = &following->stacks[number];
+
+    if (!*known)
+        *known = map_get(&following->stack_numbers, make_stack_key(following->courses, number));
+    if (!*known) {
+        VECTOR_ADD(&following->stack_states);
+        *known = (uint32_t)following->stack_states.count;
+        map_put(&following->stack_numbers, make_stack_key(following->courses, number), *known);
+    }
+    return &following->stack_states.items[*known - 1];
+}
+
+static bool is_followed(const struct tally_course *tally)
+{
+    return tally->row && !tally->is_one_off;
+}
+
+/* The changes wrap around, so that a fall is a negated amount. */
+static void apply_level(struct following *following, const struct tally_level *level)
+{
+    const struct history *history = following->courses->history;
+    uint32_t row_index = following->courses->tallies[level->tally].row - 1;
+    struct row_state *row = &following->rows[row_index];
+    uint64_t before = following->bytes[level->tally];
+    uint64_t sample_bytes = history_sample_bytes(history, history->keys.items[level->tally].heap);
+
+    if (!row->has_changed) {
+        *row = (struct row_state){row->bytes, row->bytes, 0, 0, true, row->variance, row->largest_variance};
+        *VECTOR_ADD(&following->changed_rows) = row_index;
+    }
+    row->dip += before - MIN(before, level->floor);
+    row->bytes += level->bytes - before;
+    row->variance += ((double)level->bytes - (double)before) * (double)sample_bytes;
+    find_stack(following, level->tally)->bytes += level->bytes - before;
+    following->bytes[level->tally] = level->bytes;
+}
+
+static void follow_period(struct following *following, const struct period *period)
+{
+    struct courses *courses = following->courses;
+    bool has_entered = period->start_ms >= courses->history->activity.span.start_ms;
+
+    VECTOR_EACH (level, &period->levels)
+        if (is_followed(&courses->tallies[level->tally]))
+            apply_level(following, level);
+    VECTOR_EACH (level, &period->levels) {
+        if (!level->allocated || !is_followed(&courses->tallies[level->tally]))
+            continue;
+        struct stack_state *stack = find_stack(following, level->tally);
+        if (stack->counted_in != period)
+            following->rows[courses->tallies[level->tally].row - 1].allocating_bytes += stack->bytes;
+        stack->counted_in = period;
+    }
+    VECTOR_EACH (index, &following->changed_rows) {
+        struct row_state *row = &following->rows[*index];
+        struct amount_history *history = &courses->rows.items[*index].history;
+        bool turns_over = row->allocating_bytes > row->bytes / TURNOVER_SHARE;
+
+        if (has_entered)
+            *VECTOR_ADD(&history->readings) =
+                (struct reading){period->end_ms - 1, row->bytes_before - row->dip, row->bytes, turns_over};
+        else
+            history->first_bytes = row->bytes;
+        row->largest_variance = MAX(row->largest_variance, row->variance);
+        row->has_changed = false;
+    }
+    following->changed_rows.count = 0;
+}
+
+static void judge_rows(struct courses *courses)
+{
+    size_t tally_count = courses->history->keys.count;
+    AUTO_FREE struct row_state *rows = memory_allocate(courses->rows.count + 1, sizeof *rows);
+    AUTO_FREE uint64_t *bytes = memory_allocate(tally_count + 1, sizeof *bytes);
+    AUTO_FREE uint32_t *stacks = memory_allocate(tally_count + 1, sizeof *stacks);
+    struct following following = {.courses = courses, .rows = rows, .bytes = bytes, .stacks = stacks};
+
+    VECTOR_EACH (period, &courses->history->periods)
+        follow_period(&following, period);
+    VECTOR_EACH (row, &courses->rows) {
+        double deviation = sqrt(rows[row - courses->rows.items].largest_variance);
+
+        row->history.noise = MAX(NOISE_BYTES, (uint64_t)(SAMPLING_DEVIATIONS * deviation));
+        row->course = trend_judge(&row->history, &courses->history->activity);
+    }
+    VECTOR_FREE(&following.changed_rows);
+    VECTOR_FREE(&following.stack_states);
+    map_deinit(&following.stack_numbers);
+}
+
+static void note_level(struct courses *courses, const struct period *period, const struct tally_level *level)
+{
+    struct tally_course *tally = &courses->tallies[level->tally];
+    const struct course *course = &courses->rows.items[tally->row - 1].course;
+
+    if (period->end_ms > (course_rose(course) ? course->held_ms + 1 : courses->history->steady.end_ms))
+        return;
+    if (period->start_ms < courses->history->activity.span.start_ms) {
+        tally->first_blocks = level->blocks;
+        tally->first_bytes = level->bytes;
+    } else if (level->bytes > tally->bytes) {
+        tally->rise = (struct span){tally->rise.end_ms ? tally->rise.start_ms : period->start_ms, period->end_ms};
+    }
+    tally->blocks = level->blocks;
+    tally->bytes = level->bytes;
+}
+
+void courses_init(struct courses *courses, const struct history *history)
+{
+    *courses = (struct courses){history, memory_allocate(history->keys.count + 1, sizeof *courses->tallies), {0}};
+}
+
+void courses_judge(struct courses *courses)
+{
+    judge_rows(courses);
+    VECTOR_EACH (period, &courses->history->periods)
+        VECTOR_EACH (level, &period->levels)
+            if (courses->tallies[level->tally].row)
+                note_level(courses, period, level);
+    for (size_t number = 0; number < courses->history->keys.count; number++) {
+        const struct tally_course *tally = &courses->tallies[number];
+
+        if (!tally->row)
+            continue;
+        struct row_course *row = &courses->rows.items[tally->row - 1];
+        row->blocks += tally->blocks;
+        row->bytes += tally->bytes;
+        row->one_off_bytes += tally->is_one_off ? tally->bytes : 0;
+        row->gained += tally_gain(tally);
+    }
+}
+
+void courses_deinit(struct courses *courses)
+{
+    VECTOR_EACH (row, &courses->rows)
+        VECTOR_FREE(&row->history.readings);
+    VECTOR_FREE(&courses->rows);
+    free(courses->tallies);
+    courses->tallies = NULL;
+}
+
+struct stack_gain {
+    uint32_t row;
+    uint32_t heaviest_tally;
+    uint64_t gained;
+    uint64_t calls;
+    struct span rise;
+};
+
+static int compare_by_calls(const void *left, const void *right)
+{
+    uint64_t one = ((const struct stack_gain *)left)->calls;
+    uint64_t other = ((const struct stack_gain *)right)->calls;
+
+    return (one < other) - (one > other);
+}
+
+typedef VECTOR(struct stack_gain) stack_gain_vector;
+
+static void add_up_stacks(stack_gain_vector *stacks, const struct courses *courses)
+{
+    CLEANUP(map_deinit) struct map numbers = {0};
+
+    for (uint32_t number = 0; number < courses->history->keys.count; number++) {
+        const struct tally_course *tally = &courses->tallies[number];
+
+        if (!is_followed(tally) || !course_rose(&courses->rows.items[tally->row - 1].course))
+            continue;
+        if (!map_get(&numbers, make_stack_key(courses, number))) {
+            *VECTOR_ADD(stacks) = (struct stack_gain){tally->row - 1, number, 0, 0, {INT64_MAX, 0}};
+            map_put(&numbers, make_stack_key(courses, number), (uint32_t)stacks->count);
+        }
+        struct stack_gain *stack = &stacks->items[map_get(&numbers, make_stack_key(courses, number)) - 1];
+        if (tally_gain(tally) > tally_gain(&courses->tallies[stack->heaviest_tally]))
+            stack->heaviest_tally = number;
+        stack->gained += tally_gain(tally);
+        stack->calls += courses->history->allocs[number];
+        if (tally->rise.end_ms)
+            stack->rise = (struct span){MIN(stack->rise.start_ms, tally->rise.start_ms),
+                                        MAX(stack->rise.end_ms, tally->rise.end_ms)};
+    }
+}
+
+struct repetition *courses_find_repetitions(const struct courses *courses)
+{
+    struct repetition *repetitions = memory_allocate(courses->rows.count + 1, sizeof *repetitions);
+    AUTO_FREE uint64_t *counted = memory_allocate(courses->rows.count + 1, sizeof *counted);
+    AUTO_FREE uint64_t *heaviest = memory_allocate(courses->rows.count + 1, sizeof *heaviest);
+    stack_gain_vector stacks = {0};
+
+    add_up_stacks(&stacks, courses);
+    if (stacks.count)
+        qsort(stacks.items, stacks.count, sizeof *stacks.items, compare_by_calls);
+    VECTOR_EACH (stack, &stacks) {
+        const struct row_course *row = &courses->rows.items[stack->row];
+        struct repetition *repetition = &repetitions[stack->row];
+
+        if (!stack->gained)
+            continue;
+        if (counted[stack->row] < row->gained / 2)
+            repetition->calls = stack->calls;
+        counted[stack->row] += stack->gained;
+        if (2 * span_length(stack->rise) > row->course.to_ms - row->course.from_ms)
+            repetition->lasting_share += (double)stack->gained / (double)row->gained;
+        if (stack->gained > heaviest[stack->row]) {
+            heaviest[stack->row] = stack->gained;
+            repetition->heaviest_tally = stack->heaviest_tally;
+        }
+    }
+    VECTOR_FREE(&stacks);
+    return repetitions;
+}

@@ -1,0 +1,51 @@
+/* Follows rows of tallies through a process's history, and judges how the memory of each row went. */
+#pragma once
+
+#include "analysis/history.h"
+#include "analysis/trend.h"
+
+/* The caller sets the first two. */
+struct tally_course {
+    uint32_t row;          /* its index plus one, or 0 for none */
+    bool is_one_off;       /* it counts in what its row holds, but not in how that changes */
+    uint64_t first_blocks; /* as the window opened, like the next */
+    uint64_t first_bytes;
+    uint64_t blocks; /* when its row was at the top of its rise, or else just before tear-down, like the next */
+    uint64_t bytes;
+    struct span rise; /* from the first period in which it gained to the last */
+};
+
+struct row_course {
+    struct amount_history history;
+    struct course course;
+    uint64_t blocks; /* the sums over its tallies, like the rest */
+    uint64_t bytes;
+    uint64_t one_off_bytes;
+    uint64_t gained; /* by those that gained */
+};
+
+struct courses {
+    const struct history *history;
+    struct tally_course *tallies; /* by number */
+    VECTOR(struct row_course) rows;
+};
+
+void courses_init(struct courses *courses, const struct history *history);
+/* Once the tallies have their rows, and `rows` has one for each. */
+void courses_judge(struct courses *courses);
+void courses_deinit(struct courses *courses);
+
+static inline uint64_t tally_gain(const struct tally_course *tally)
+{
+    return tally->is_one_off || tally->bytes < tally->first_bytes ? 0 : tally->bytes - tally->first_bytes;
+}
+
+/* How the stacks of a row that rose came by their gain. */
+struct repetition {
+    uint64_t calls;          /* half of the gain is from stacks that allocated at least this often */
+    double lasting_share;    /* the part of it from stacks that went on gaining for over half of the rise */
+    uint32_t heaviest_tally; /* one of the stack that gained most */
+};
+
+/* By row; only those that rose are filled in. The caller frees the result. */
+struct repetition *courses_find_repetitions(const struct courses *courses);

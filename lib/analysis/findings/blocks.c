@@ -1,0 +1,402 @@
+#include "analysis/findings/blocks.h"
+
+#include <sys/param.h>
+
+#include "analysis/findings/contents.h"
+#include "analysis/resident.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "store/collected.h"
+
+enum {
+    /* Growth is trivial under a twentieth of the most that the process's heaps held, within these bounds. */
+    LEAST_GROWTH_SHARE = 20,
+    LEAST_NATIVE_GROWTH = 16 << 10,
+    LEAST_PYTHON_GROWTH = 1 << 20,
+    ALWAYS_NOTABLE_GROWTH = 4 << 20,
+    /* What has stopped growing, or comes and goes, must be more. */
+    LEAST_STOPPED_BYTES = 8 << 20,
+    LEAST_STOPPED_SHARE = 10,
+    LEAST_GARBAGE_BYTES = 16 << 20,
+    LEAST_LARGE_SHARE = 4,
+    /* The interpreter and its libraries lose a little once, which the user can do nothing about. */
+    LEAST_PYTHON_LOSS = 64 << 10,
+    /* A model's layers are made by a few calls through one stack, and a leak by many. */
+    FEW_CALLS = 4,
+    MANY_CALLS = 64,
+    MANY_LINES = 64,
+    MS_PER_SECOND = 1000,
+};
+
+/* The parts of all the process's work that a rise must take; see is_set_up. */
+static const double least_share_in_loop = 0.05;
+static const double least_share_alone = 0.25;
+static const double half = 0.5;
+
+struct search {
+    struct finding_list *list;
+    struct analysis *analysis;
+    const struct line_table *table;
+    const struct footprint *footprint;
+    const struct history *history;
+    uint64_t peak_bytes; /* of the heaps together, without what pools took twice */
+    uint64_t least_growth;
+    bool has_python;
+    bool *is_listed; /* by row */
+};
+
+static const struct heap_row *find_heap(const struct search *search, uint32_t tally)
+{
+    return &search->history->process->heaps.items[search->history->keys.items[tally].heap];
+}
+
+/* Loading data and building a model raise memory too, once. They are told from a leak by making few calls, by being
+ * all that the program does meanwhile, or by being a small part of its work. */
+static bool is_set_up(const struct search *search, size_t row)
+{
+    const struct course *course = &search->table->courses.rows.items[row].course;
+    const struct repetition *repetition = &search->table->repetitions[row];
+    bool has_company = search->table->lines.items[row].has_company;
+
+    if (repetition->calls < FEW_CALLS)
+        return true;
+    if (course->trend == TREND_GROWING)
+        return repetition->calls < MANY_CALLS && repetition->lasting_share < half;
+    if (repetition->calls < MANY_CALLS)
+        return !has_company || course->work_share < half || course->is_released;
+    if (course->is_released)
+        return !has_company || course->work_share < least_share_alone ||
+               course->gained < search->peak_bytes / LEAST_LARGE_SHARE;
+    return has_company ? course->work_share < least_share_in_loop && course->call_share < half
+                       : course->work_share < least_share_alone;
+}
+
+/* The part of a row's mappings that was resident, from 0 to 1. */
+static double find_resident_share(const struct search *search, size_t row)
+{
+    const struct courses *courses = &search->table->courses;
+    double resident = 0;
+    double mapped = 0;
+
+    for (uint32_t number = 0; number < search->history->keys.count; number++) {
+        uint64_t gain = courses->tallies[number].row == row + 1 ? tally_gain(&courses->tallies[number]) : 0;
+
+        if (!gain)
+            continue;
+        const struct resident_series *series =
+            resident_find(&search->footprint->history, RESIDENT_BLOCKS, find_heap(search, number)->name,
+                          search->history->keys.items[number].stack_id);
+        struct resident_point point = resident_at(series, courses->rows.items[row].course.to_ms);
+        mapped += (double)gain;
+        resident += (double)gain * (point.bytes ? (double)point.resident_bytes / (double)point.bytes : 1);
+    }
+    return mapped > 0 ? resident / mapped : 1;
+}
+
+static bool is_sampled(const struct search *search, size_t row)
+{
+    const struct courses *courses = &search->table->courses;
+    uint64_t sampled = 0;
+
+    for (uint32_t number = 0; number < search->history->keys.count; number++)
+        if (courses->tallies[number].row == row + 1 &&
+            history_sample_bytes(search->history, search->history->keys.items[number].heap))
+            sampled += tally_gain(&courses->tallies[number]);
+    return sampled > courses->rows.items[row].gained / 100;
+}
+
+static uint64_t count_gained_blocks(const struct search *search, size_t row)
+{
+    uint64_t blocks = 0;
+
+    for (uint32_t number = 0; number < search->history->keys.count; number++) {
+        const struct tally_course *tally = &search->table->courses.tallies[number];
+
+        if (tally->row == row + 1 && !tally->is_one_off)
+            blocks += tally->blocks - tally->first_blocks;
+    }
+    return (int64_t)blocks > 0 ? blocks : 0;
+}
+
+static struct finding *add_at(struct search *search, enum finding_kind kind, uint64_t bytes, uint32_t tally)
+{
+    struct finding *finding = finding_add(search->list, kind, search->history->process, bytes);
+
+    finding->heap = find_heap(search, tally)->name;
+    finding_locate(finding, search->analysis, search->history->keys.items[tally].stack_id);
+    return finding;
+}
+
+static void set_course(struct finding *finding, const struct course *course)
+{
+    double share = (double)MIN(finding->bytes, course->gained) / (double)MAX(course->gained, 1);
+    double seconds = (double)MAX(course->to_ms - course->from_ms, 1) / MS_PER_SECOND;
+
+    finding->is_rising = course->trend == TREND_GROWING;
+    finding->from_ms = course->from_ms;
+    finding->to_ms = course->to_ms;
+    finding->bytes_per_second = finding->is_rising ? (uint64_t)((double)course->bytes_per_second * share)
+                                                   : (uint64_t)((double)finding->bytes / seconds * course->work_share);
+}
+
+static void add_lost(struct search *search, size_t row)
+{
+    const struct line *line = &search->table->lines.items[row];
+    const struct course *course = &search->table->courses.rows.items[row].course;
+
+    if (!line->lost_with.blocks)
+        return;
+    struct finding *finding = add_at(search, FINDING_LOST, line->lost_with.bytes, line->lost_tally);
+    finding->blocks = line->lost_with.blocks;
+    if (course->trend == TREND_GROWING && line->lost.bytes >= course->gained / 2) {
+        set_course(finding, course);
+        finding->bytes_per_second =
+            (uint64_t)((double)finding->bytes_per_second * MAX((double)finding->bytes / (double)course->gained, 1));
+    }
+    finding->is_trivial = search->has_python && finding->bytes < LEAST_PYTHON_LOSS && finding->blocks < MANY_CALLS;
+    search->is_listed[row] |= !finding->is_trivial;
+    finding->headline = text_copy("is lost");
+    contents_describe(finding, search->analysis, false);
+    if (finding->line.python)
+        finding_advise(
+            finding,
+            "Nothing points to these blocks: the native code beneath this line never freed them. If it has a "
+            "function that closes or frees what it returns, call that; otherwise the fault is in %s.",
+            finding->module ? finding->module : "that code");
+    else
+        finding_advise(finding, "Nothing points to these blocks any more. Free each before its last pointer goes.");
+}
+
+static void advise_on_growth(struct finding *finding, const struct search *search, size_t row)
+{
+    if (search->table->courses.rows.items[row].history.is_import)
+        finding_advise(finding, "This line goes on importing or loading modules. Load each one once, and keep it.");
+    else if (finding->line.python)
+        finding_advise(finding, "Something still refers to what this line makes. Find the list, dict, cache or "
+                                "exception that it ends up in, and bound or clear that.");
+    else if (search->table->is_scanned)
+        finding_advise(finding, "The program keeps these blocks. Bound the container that they go into, or free each "
+                                "when it is no longer needed.");
+    else
+        finding_advise(finding, "Free each of these blocks when it is no longer needed, or bound the container that "
+                                "they go into.");
+    contents_describe(finding, search->analysis, true);
+    if (finding->kind == FINDING_GREW)
+        finding_advise(finding, "If this is data that is meant to stay, nothing is wrong.");
+}
+
+/* The line that happens to open an arena says nothing about whose objects fill it. */
+static void describe_arenas(struct finding *finding)
+{
+    finding->line = (struct frame){0};
+    finding->is_inferred = false;
+    finding->blocks = 0;
+    finding->what = text_copy("small Python objects");
+    finding_advise(finding, "This recording does not say which line makes them. Record again with default options.");
+}
+
+static char *describe_growth(const struct course *course)
+{
+    if (course->trend == TREND_GROWING)
+        return text_copy("keeps growing");
+    return text_format("piled up from %s to %s, and %s", duration_format(course->from_ms).text,
+                       duration_format(course->to_ms).text,
+                       course->is_released ? "was freed only afterwards" : "was kept while other work went on");
+}
+
+static uint64_t find_least_bytes(const struct search *search, const struct course *course)
+{
+    return course->trend == TREND_GROWING ? search->least_growth
+                                          : MAX(LEAST_STOPPED_BYTES, search->peak_bytes / LEAST_STOPPED_SHARE);
+}
+
+static void add_growth(struct search *search, size_t row)
+{
+    const struct line *line = &search->table->lines.items[row];
+    const struct course *course = &search->table->courses.rows.items[row].course;
+    uint64_t elsewhere = line->lost.bytes + line->suppressed_gain;
+
+    if (!course_rose(course) || elsewhere >= course->gained - course->gained / LEAST_STOPPED_SHARE ||
+        is_set_up(search, row))
+        return;
+    uint64_t least_bytes = find_least_bytes(search, course);
+    uint64_t bytes = course->gained - elsewhere;
+    if (line->memory == LINE_MAPPINGS && bytes >= least_bytes)
+        bytes = (uint64_t)((double)bytes * find_resident_share(search, row));
+    if (bytes < least_bytes && course->trend != TREND_GROWING)
+        return;
+    struct finding *finding = add_at(search, course->trend == TREND_GROWING ? FINDING_GROWING : FINDING_GREW, bytes,
+                                     search->table->repetitions[row].heaviest_tally);
+    set_course(finding, course);
+    finding->is_trivial = bytes < least_bytes;
+    if (finding->is_trivial)
+        return;
+    search->is_listed[row] = true;
+    finding->blocks = count_gained_blocks(search, row);
+    finding->blocks -= MIN(finding->blocks, line->lost.blocks);
+    finding->is_estimate = is_sampled(search, row);
+    finding->headline = describe_growth(course);
+    if (line->memory == LINE_ARENAS)
+        describe_arenas(finding);
+    else
+        advise_on_growth(finding, search, row);
+}
+
+/* By row: what the collector freed, and the tally that has most of it. */
+struct collection {
+    uint64_t bytes;
+    uint64_t heaviest_bytes;
+    uint32_t heaviest_tally;
+};
+
+static bool add_up_collections(struct collection *rows, const struct search *search, struct error *error)
+{
+    CLEANUP(collected_rows_deinit) struct collected_rows collected = {0};
+    CLEANUP(map_deinit) struct map unplaced = {0}; /* by heap and stack: an index plus one */
+
+    if (!collected_load(&collected, search->analysis->recording, search->history->process, error))
+        return false;
+    VECTOR_EACH (item, &collected)
+        map_put(&unplaced, (uint64_t)item->heap << 32 | item->stack_id, (uint32_t)(item - collected.items + 1));
+    for (uint32_t number = 0; collected.count && number < search->history->keys.count; number++) {
+        const struct tally_key *key = &search->history->keys.items[number];
+        uint32_t row = search->table->courses.tallies[number].row;
+        uint32_t found = row ? map_get(&unplaced, (uint64_t)key->heap << 32 | key->stack_id) : 0;
+
+        if (!found || search->history->is_import[number])
+            continue;
+        map_remove(&unplaced, (uint64_t)key->heap << 32 | key->stack_id);
+        uint64_t bytes = collected.items[found - 1].bytes;
+        struct collection *collection = &rows[row - 1];
+        collection->bytes += bytes;
+        if (bytes > collection->heaviest_bytes)
+            *collection = (struct collection){collection->bytes, bytes, number};
+    }
+    return true;
+}
+
+/* A sawtooth is no growth. But where the collector makes it fall, all of each tooth is garbage that waited. */
+static void add_garbage(struct search *search, size_t row, const struct collection *collection)
+{
+    struct swings swings = trend_find_swings(&search->table->courses.rows.items[row].history);
+
+    if (swings.largest < MAX(LEAST_GARBAGE_BYTES, search->peak_bytes / LEAST_LARGE_SHARE) ||
+        collection->bytes < swings.largest * swings.count / 2 || search->is_listed[row])
+        return;
+    struct finding *finding = add_at(search, FINDING_GARBAGE, swings.largest, collection->heaviest_tally);
+    search->is_listed[row] = true;
+    finding->is_estimate =
+        history_sample_bytes(search->history, search->history->keys.items[collection->heaviest_tally].heap);
+    finding->headline = text_copy("of garbage piles up before Python's collector frees it");
+    finding_advise(finding, "These objects are in reference cycles, and the collector counts objects, not bytes. Break "
+                            "the cycle, for example with a weakref, or call gc.collect().");
+    contents_describe(finding, search->analysis, true);
+}
+
+/* Growth may be spread so thinly that no line has enough of it, as in code that is compiled afresh for each request. */
+static void add_scattered(struct search *search)
+{
+    const struct courses *lines = &search->table->courses;
+    CLEANUP(courses_deinit) struct courses rest;
+    size_t gainers = 0;
+    uint64_t trivial = 0;
+
+    courses_init(&rest, search->history);
+    VECTOR_ADD(&rest.rows);
+    for (size_t number = 0; number < search->history->keys.count; number++) {
+        uint32_t row = lines->tallies[number].row;
+        const struct line *line = row ? &search->table->lines.items[row - 1] : NULL;
+
+        rest.tallies[number].row = line && line->memory == LINE_BLOCKS && !search->is_listed[row - 1] &&
+                                   !line->suppressed_gain && !lines->tallies[number].is_one_off &&
+                                   lines->rows.items[row - 1].gained < search->least_growth;
+    }
+    VECTOR_EACH (row, &lines->rows) {
+        gainers += row->gained && row->gained < search->least_growth;
+        trivial += row->course.trend == TREND_GROWING && row->gained < search->least_growth ? row->course.gained : 0;
+    }
+    courses_judge(&rest);
+    const struct course *course = &rest.rows.items->course;
+    if (course->trend != TREND_GROWING || course->gained < 2 * search->least_growth ||
+        (trivial < course->gained / 2 && (gainers < MANY_LINES || course->gained < LEAST_STOPPED_BYTES)))
+        return;
+    AUTO_FREE struct repetition *repetition = courses_find_repetitions(&rest);
+    struct finding *finding = add_at(search, FINDING_GROWING, course->gained, repetition->heaviest_tally);
+    set_course(finding, course);
+    finding->headline = text_copy("keeps growing");
+    finding->what = text_copy("blocks from many lines, of which this has most");
+    finding_advise(finding, "No one line stands out, so look for what keeps the results of them all: a list of "
+                            "requests, of results, or of compiled code.");
+    /* Those of them that rose by themselves are part of this. */
+    size_t kept = 0;
+    VECTOR_EACH (other, search->list) {
+        if (other->is_trivial && other->kind == FINDING_GROWING && other->process == search->history->process)
+            finding_deinit(other);
+        else
+            search->list->items[kept++] = *other;
+    }
+    search->list->count = kept;
+}
+
+static void add_up_level_memory(struct level_memory *level, const struct search *search)
+{
+    const struct courses *courses = &search->table->courses;
+    const struct row_course *largest = NULL;
+    uint64_t heaviest = 0;
+
+    VECTOR_EACH (row, &courses->rows) {
+        size_t index = (size_t)(row - courses->rows.items);
+        uint64_t bytes = search->is_listed[index] ? 0 : row->bytes - row->one_off_bytes;
+
+        if (search->table->lines.items[index].memory != LINE_BLOCKS)
+            continue;
+        level->import_bytes += row->one_off_bytes;
+        level->other_bytes += bytes;
+        largest = bytes > level->largest_bytes ? row : largest;
+        level->largest_bytes = MAX(level->largest_bytes, bytes);
+    }
+    for (size_t number = 0; largest && number < search->history->keys.count; number++) {
+        const struct tally_course *tally = &courses->tallies[number];
+
+        if (tally->row == largest - courses->rows.items + 1 && !tally->is_one_off && tally->bytes > heaviest) {
+            heaviest = tally->bytes;
+            level->largest_stack_id = search->history->keys.items[number].stack_id;
+        }
+    }
+}
+
+static void measure_process(struct search *search)
+{
+    VECTOR_EACH (heap, &search->history->process->heaps)
+        if (strcmp(heap->kind, HEAP_KIND_MAPPINGS) != 0)
+            search->peak_bytes = MAX(search->peak_bytes, heap->peak_bytes);
+    VECTOR_EACH (key, &search->history->keys) {
+        if (search->has_python || !search->analysis->stacks.has_python)
+            break;
+        search->has_python = owners_find_python(search->analysis->owners, key->stack_id).position.node;
+    }
+    search->least_growth = MIN(
+        MAX(search->peak_bytes / LEAST_GROWTH_SHARE, search->has_python ? LEAST_PYTHON_GROWTH : LEAST_NATIVE_GROWTH),
+        ALWAYS_NOTABLE_GROWTH);
+}
+
+bool findings_add_blocks(struct finding_list *list, struct level_memory *level, struct analysis *analysis,
+                         const struct line_table *table, const struct footprint *footprint, struct error *error)
+{
+    AUTO_FREE bool *is_listed = memory_allocate(table->lines.count + 1, sizeof *is_listed);
+    AUTO_FREE struct collection *collections = memory_allocate(table->lines.count + 1, sizeof *collections);
+    struct search search = {list, analysis, table, footprint, table->courses.history, .is_listed = is_listed};
+
+    measure_process(&search);
+    if (!add_up_collections(collections, &search, error))
+        return false;
+    for (size_t row = 0; row < table->lines.count; row++) {
+        add_lost(&search, row);
+        add_growth(&search, row);
+        if (collections[row].bytes)
+            add_garbage(&search, row, &collections[row]);
+    }
+    add_scattered(&search);
+    add_up_level_memory(level, &search);
+    return true;
+}

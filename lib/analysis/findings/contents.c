@@ -1,0 +1,113 @@
+#include "analysis/findings/contents.h"
+
+#include <fnmatch.h>
+
+#include "analysis/names.h"
+#include "base/lines.h"
+#include "base/text.h"
+
+EMBED_TEXT(built_in_contents, "data/contents.txt");
+
+enum { NO_MATCH = INT32_MAX };
+
+/* The frames that the user's line called, innermost first. */
+struct callees {
+    VECTOR(struct frame) frames;
+    VECTOR(char *) functions; /* folded; NULL for a frame with no name */
+};
+
+static void callees_deinit(struct callees *callees)
+{
+    VECTOR_EACH (function, &callees->functions)
+        free(*function);
+    VECTOR_FREE(&callees->functions);
+    VECTOR_FREE(&callees->frames);
+}
+
+static void list_callees(struct callees *callees, struct analysis *analysis, uint32_t stack_id)
+{
+    struct frame_position end = owners_find_user_line(analysis->owners, stack_id).position;
+    struct frame_position position = {stack_id, 0};
+    struct frame frame;
+
+    while (position.node >= end.node &&
+           stack_table_next_frame(&analysis->stacks, analysis->recording, &position, &frame)) {
+        *VECTOR_ADD(&callees->frames) = frame;
+        *VECTOR_ADD(&callees->functions) = frame.function ? name_fold(frame.function) : NULL;
+    }
+}
+
+/* How deep the first frame is that a line of the rules matches. A heap comes before all frames. */
+static int32_t match(const char *line, const struct callees *callees, const char *heap)
+{
+    if (line_take_keyword(&line, "heap"))
+        return strcmp(line, heap) == 0 ? -1 : NO_MATCH;
+    bool of_function = line_take_keyword(&line, "function");
+    bool of_module = !of_function && line_take_keyword(&line, "module");
+    bool of_file = !of_function && !of_module && line_take_keyword(&line, "file");
+
+    for (size_t depth = 0; depth < callees->frames.count; depth++) {
+        const struct frame *frame = &callees->frames.items[depth];
+        const char *function = callees->functions.items[depth];
+
+        if ((of_function && function && fnmatch(line, function, 0) == 0) ||
+            (of_module && frame->module_path && module_matches(line, frame->module_path)) ||
+            (of_file && frame->file && path_matches(line, frame->file)))
+            return (int32_t)depth;
+    }
+    return NO_MATCH;
+}
+
+/* Returns the number of the line that begins the best rule, or 0. */
+static size_t choose_rule(const struct callees *callees, const char *heap)
+{
+    CLEANUP(lines_deinit) struct lines lines = {.rest = built_in_contents};
+    int32_t best_depth = NO_MATCH;
+    size_t best = 0;
+    size_t current = 0;
+
+    while (lines_next(&lines)) {
+        int32_t depth = match(lines.line, callees, heap);
+
+        current = text_starts_with(lines.line, "contents ") ? lines.number : current;
+        if (depth < best_depth) {
+            best_depth = depth;
+            best = current;
+        }
+    }
+    return best;
+}
+
+static char *describe_unknown(const struct finding *finding, struct analysis *analysis)
+{
+    if (strcmp(finding->heap, "python") == 0 ||
+        analysis_is_interpreter(analysis, owners_find(analysis->owners, finding->stack_id).binary_id))
+        return text_copy("Python objects");
+    if (finding->heap == finding->process->heaps.items[HEAP_MMAP].name)
+        return text_copy("anonymous mappings");
+    return text_format("blocks from %s", finding->heap);
+}
+
+void contents_describe(struct finding *finding, struct analysis *analysis, bool advises)
+{
+    CLEANUP(callees_deinit) struct callees callees = {0};
+    CLEANUP(lines_deinit) struct lines lines = {.rest = built_in_contents};
+
+    list_callees(&callees, analysis, finding->stack_id);
+    size_t rule = choose_rule(&callees, finding->heap);
+    while (rule && lines_next(&lines)) {
+        const char *line = lines.line;
+
+        if (lines.number < rule)
+            continue;
+        if (line_take_keyword(&line, "contents")) {
+            if (finding->what)
+                break;
+            finding->what = text_copy(line);
+        } else if (advises && line_take_keyword(&line, "say")) {
+            finding_advise(finding, "%s", line);
+        }
+    }
+    if (!finding->what)
+        finding->what = describe_unknown(finding, analysis);
+}

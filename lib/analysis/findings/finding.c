@@ -1,0 +1,70 @@
+#include "analysis/findings/finding.h"
+
+#include "base/text.h"
+#include "base/units.h"
+
+const char *const finding_kind_names[FINDING_KINDS] = {
+    "lost",    "growing",       "grew",   "garbage", "allocator_free", "pool_free",
+    "filling", "copy_on_write", "shared", "stacks",  "unexplained",    "out_of_memory",
+};
+
+struct finding *finding_add(struct finding_list *list, enum finding_kind kind, const struct process *process,
+                            uint64_t bytes)
+{
+    struct finding *finding = VECTOR_ADD(list);
+
+    *finding = (struct finding){.kind = kind, .process = process, .processes = 1, .bytes = bytes};
+    return finding;
+}
+
+void finding_locate(struct finding *finding, struct analysis *analysis, uint32_t stack_id)
+{
+    if (!stack_id || stack_id >= analysis->stacks.nodes.count)
+        return;
+    finding->stack_id = stack_id;
+    finding->module = analysis_owner_frame(analysis, stack_id).module;
+    finding->line = analysis_frame(analysis, owners_find_user_line(analysis->owners, stack_id).position);
+    finding->is_inferred = owners_is_inferred(analysis->owners, stack_id);
+}
+
+void finding_advise(struct finding *finding, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    *VECTOR_ADD(&finding->advice) = text_format_list(format, arguments);
+    va_end(arguments);
+}
+
+void finding_deinit(struct finding *finding)
+{
+    VECTOR_EACH (sentence, &finding->advice)
+        free(*sentence);
+    VECTOR_FREE(&finding->advice);
+    free(finding->source);
+    free(finding->what);
+    free(finding->headline);
+}
+
+char *finding_describe(const struct finding *finding)
+{
+    char *text = text_format("%s%s %s", finding->is_estimate ? "About " : "", size_format(finding->bytes).text,
+                             finding->headline);
+
+    if (finding_rate(finding))
+        text_append(&text, ", ", "%s %s a second", finding->kind == FINDING_GROWING ? "by" : "and rises by",
+                    size_format(finding_rate(finding)).text);
+    return text;
+}
+
+char *finding_describe_line(const struct finding *finding)
+{
+    const struct frame *line = &finding->line;
+
+    if (line->file && line->line)
+        return text_format("%s%s%s:%u", line->function ? line->function : "", line->function ? " at " : "", line->file,
+                           line->line);
+    if (line->function)
+        return text_format("%s%s%s", line->function, line->module ? " in " : "", line->module ? line->module : "");
+    return line->module ? text_format("%s+0x%llx", line->module, (unsigned long long)line->offset) : NULL;
+}

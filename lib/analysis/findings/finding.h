@@ -1,0 +1,72 @@
+/* One cause of memory that was lost, grew, or is kept for nothing. findings.h gathers them all. */
+#pragma once
+
+#include "analysis/analysis.h"
+
+enum finding_kind {
+    FINDING_LOST,
+    FINDING_GROWING,
+    FINDING_GREW,
+    FINDING_GARBAGE,
+    FINDING_ALLOCATOR_FREE,
+    FINDING_POOL_FREE,
+    FINDING_FILLING,
+    FINDING_COPY_ON_WRITE,
+    FINDING_SHARED,
+    FINDING_STACKS,
+    FINDING_UNEXPLAINED,
+    FINDING_OUT_OF_MEMORY,
+    FINDING_KINDS
+};
+
+extern const char *const finding_kind_names[FINDING_KINDS];
+
+/* What does not apply is 0 or NULL. It owns the texts that are not const. */
+struct finding {
+    enum finding_kind kind;
+    const struct process *process; /* if several have this cause, the one that has most */
+    size_t processes;              /* how many have it; their bytes are added up */
+    uint64_t bytes;
+    uint64_t blocks;
+    uint64_t bytes_per_second; /* if it has stopped rising, the mean over all the process's work */
+    int64_t from_ms;           /* when it began to rise */
+    int64_t to_ms;             /* when it stopped, or when the request failed */
+    bool is_rising;            /* it rose for as long as the program worked */
+    bool is_trivial;           /* too small to list, so it is only counted */
+    bool is_estimate;          /* some of the blocks were sampled */
+    const char *heap;
+    uint32_t stack_id;  /* the heaviest */
+    const char *module; /* the native code that asked for the memory */
+    struct frame line;  /* the user's own, in Python if there is one */
+    bool is_inferred;   /* a library's worker thread allocated while that line was calling the library */
+    char *source;       /* the text of that line */
+    char *what;
+    char *headline; /* what happened, as it follows the amount: "keeps growing", "is free, but kept by glibc" */
+    VECTOR(char *) advice;
+};
+
+struct finding_list {
+    struct finding *items;
+    size_t count;
+    size_t capacity;
+};
+
+/* The result lasts until the next is added. */
+struct finding *finding_add(struct finding_list *list, enum finding_kind kind, const struct process *process,
+                            uint64_t bytes);
+/* Fills in the stack, the module and the user's line. */
+void finding_locate(struct finding *finding, struct analysis *analysis, uint32_t stack_id);
+/* Adds one sentence. */
+void finding_advise(struct finding *finding, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void finding_deinit(struct finding *finding);
+
+/* The rate that is shown, or 0. */
+static inline uint64_t finding_rate(const struct finding *finding)
+{
+    return finding->is_rising ? finding->bytes_per_second : 0;
+}
+
+/* "190 MiB keeps growing, by 60 MiB a second". The caller frees it, like the next. */
+char *finding_describe(const struct finding *finding);
+/* "handle at app.py:9", or NULL. */
+char *finding_describe_line(const struct finding *finding);

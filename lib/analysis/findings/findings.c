@@ -1,0 +1,257 @@
+#include "analysis/findings/findings.h"
+
+#include <sys/param.h>
+
+#include "analysis/findings/blocks.h"
+#include "base/text.h"
+#include "base/units.h"
+
+enum {
+    TRIVIAL_SHARE = 100,         /* of the largest finding */
+    LEAST_NOTED_BYTES = 4 << 20, /* of what a sentence on resident memory mentions */
+    LEAST_NOTED_SHARE = 20,
+};
+
+/* The process with the most resident memory, for which an answer with no finding accounts. */
+struct largest {
+    const struct process *process;
+    uint64_t peak_rss;
+    struct memory_row last;
+    struct level_memory level;
+};
+
+struct gathering {
+    struct findings *findings;
+    struct analysis *analysis;
+    struct largest largest;
+    size_t judged;
+};
+
+static void note_growth(struct findings *findings, const struct process *process, size_t first)
+{
+    uint64_t rate = 0;
+
+    for (size_t index = first; index < findings->list.count; index++) {
+        const struct finding *finding = &findings->list.items[index];
+
+        if (!finding->is_trivial && (finding->is_rising || finding->kind == FINDING_GREW))
+            rate += finding->bytes_per_second;
+    }
+    if (rate)
+        *VECTOR_ADD(&findings->growth) = (struct process_growth){process, rate};
+}
+
+static bool add_process(struct gathering *gathering, const struct process *process, struct suppressions *suppressions,
+                        struct error *error)
+{
+    struct analysis *analysis = gathering->analysis;
+    struct findings *findings = gathering->findings;
+    CLEANUP(line_table_deinit) struct line_table table = {0};
+    CLEANUP(footprint_deinit) struct footprint footprint = {0};
+    struct level_memory level = {0};
+    size_t first = findings->list.count;
+
+    if (!footprint_load(&footprint, analysis, process, error) ||
+        !line_table_load(&table, analysis, process, suppressions, error) ||
+        !findings_add_blocks(&findings->list, &level, analysis, &table, &footprint, error))
+        return false;
+    note_growth(findings, process, first);
+    findings->is_scanned |= table.is_scanned;
+    findings->unscanned_processes +=
+        !table.is_scanned && !(process->row.ending && strcmp(process->row.ending, "exec") == 0);
+    gathering->judged += trend_can_be_judged(&footprint.activity);
+    if (footprint.last && footprint.peak_rss > gathering->largest.peak_rss)
+        gathering->largest = (struct largest){process, footprint.peak_rss, *footprint.last, level};
+    return true;
+}
+
+static bool is_same_text(const char *one, const char *other)
+{
+    return one && other ? strcmp(one, other) == 0 : one == other;
+}
+
+static bool is_same_cause(const struct finding *one, const struct finding *other)
+{
+    bool has_line = one->line.file && one->line.line;
+
+    return one->kind == other->kind && one->line.line == other->line.line &&
+           is_same_text(one->line.file, other->line.file) &&
+           (has_line || (is_same_text(one->line.function, other->line.function) &&
+                         is_same_text(one->line.module, other->line.module) &&
+                         (one->line.function || one->line.offset == other->line.offset))) &&
+           (one->kind <= FINDING_GARBAGE || is_same_text(one->what, other->what));
+}
+
+static int compare_findings(const void *left, const void *right)
+{
+    const struct finding *one = left;
+    const struct finding *other = right;
+
+    if ((one->kind == FINDING_OUT_OF_MEMORY) != (other->kind == FINDING_OUT_OF_MEMORY))
+        return one->kind == FINDING_OUT_OF_MEMORY ? -1 : 1;
+    if (one->bytes != other->bytes)
+        return one->bytes > other->bytes ? -1 : 1;
+    if (one->process != other->process)
+        return one->process < other->process ? -1 : 1;
+    return (one->stack_id > other->stack_id) - (one->stack_id < other->stack_id);
+}
+
+static void rank(struct finding_list *list)
+{
+    if (list->count)
+        qsort(list->items, list->count, sizeof *list->items, compare_findings);
+}
+
+/* A request that failed in several processes is no larger for that. */
+static void absorb(struct finding *kept, const struct finding *other)
+{
+    kept->processes += other->process != kept->process;
+    if (kept->kind == FINDING_OUT_OF_MEMORY)
+        return;
+    kept->bytes += other->bytes;
+    kept->blocks += other->blocks;
+    kept->bytes_per_second += other->is_rising == kept->is_rising ? other->bytes_per_second : 0;
+    kept->is_estimate |= other->is_estimate;
+}
+
+static void fold_trivia(struct findings *findings, uint64_t least_bytes)
+{
+    size_t kept = 0;
+
+    VECTOR_EACH (finding, &findings->list) {
+        if (finding->kind == FINDING_OUT_OF_MEMORY || (!finding->is_trivial && finding->bytes >= least_bytes)) {
+            findings->list.items[kept++] = *finding;
+            continue;
+        }
+        findings->trivial_count++;
+        findings->trivial_bytes += finding->bytes;
+        findings->trivial_lost_bytes += finding->kind == FINDING_LOST ? finding->bytes : 0;
+        finding_deinit(finding);
+    }
+    findings->list.count = kept;
+}
+
+/* One line may have a cause in several workers, or in both blocks and mappings. The largest stands for them all. */
+static void merge_causes(struct finding_list *list)
+{
+    size_t kept = 0;
+
+    rank(list);
+    VECTOR_EACH (finding, list) {
+        struct finding *same = list->items;
+
+        while (same < list->items + kept && !is_same_cause(same, finding))
+            same++;
+        if (same == list->items + kept) {
+            list->items[kept++] = *finding;
+            continue;
+        }
+        absorb(same, finding);
+        finding_deinit(finding);
+    }
+    list->count = kept;
+    rank(list);
+}
+
+static uint64_t find_largest_bytes(const struct finding_list *list)
+{
+    VECTOR_EACH (finding, list)
+        if (finding->kind != FINDING_OUT_OF_MEMORY)
+            return finding->bytes;
+    return 0;
+}
+
+static char *give_verdict(const struct gathering *gathering)
+{
+    const struct findings *findings = gathering->findings;
+    const char *lost = findings->is_scanned && !findings->trivial_lost_bytes ? "Nothing is lost" : NULL;
+
+    if (!findings->is_too_early)
+        return text_format("%s%sothing%s keeps growing.", lost ? lost : "", lost ? ", and n" : "N",
+                           findings->trivial_count ? " of any size" : "");
+    const char *why = gathering->analysis->filter.windowed            ? "The window is too short to judge growth."
+                      : gathering->analysis->recording->being_written ? "It is too early to say whether anything grows."
+                                                                      : "The run was too short to judge growth.";
+    return text_format("%s%s%s", lost ? lost : "", lost ? ". " : "", why);
+}
+
+static void note_part(char **parts, uint64_t bytes, uint64_t rss, const char *what)
+{
+    if (bytes >= MAX(LEAST_NOTED_BYTES, rss / LEAST_NOTED_SHARE))
+        text_append(parts, ", ", "%s %s", size_format(bytes).text, what);
+}
+
+/* With no finding, the user still wants to know what the memory is. */
+static void account_for_memory(char **text, const struct gathering *gathering)
+{
+    const struct largest *largest = &gathering->largest;
+    const uint64_t *parts = largest->last.parts;
+    uint64_t rss = largest->last.rss;
+    struct finding level = {0};
+    AUTO_FREE char *list = NULL;
+
+    finding_locate(&level, gathering->analysis, largest->level.largest_stack_id);
+    AUTO_FREE char *line = finding_describe_line(&level);
+    bool stands_out = line && largest->level.largest_bytes >= largest->level.other_bytes / 2;
+    AUTO_FREE char *in_use =
+        text_format("%s%s%s%s", gathering->findings->is_too_early ? "in use" : "in use and level",
+                    stands_out ? " (most from " : "", stands_out ? line : "", stands_out ? ")" : "");
+    uint64_t import_bytes = MIN(largest->level.import_bytes, parts[PART_HEAP_LIVE]);
+
+    note_part(&list, MIN(largest->level.other_bytes, parts[PART_HEAP_LIVE] - import_bytes), rss, in_use);
+    note_part(&list, import_bytes, rss, "taken by imports");
+    note_part(&list, parts[PART_FILE] + parts[PART_DATA], rss, "of code and files");
+    note_part(&list, parts[PART_ALLOCATOR_FREE] + parts[PART_POOL_FREE], rss, "kept free for reuse");
+    note_part(&list, parts[PART_MMAP] + parts[PART_SHARED], rss, "in mappings");
+    note_part(&list, parts[PART_EARLIER], rss, "from before the recording");
+    if (!list && largest->peak_rss < LEAST_NOTED_BYTES + rss)
+        return;
+    text_append(text, " ", "Resident memory");
+    if (gathering->analysis->recording->processes.count > 1)
+        text_append(text, " ", "in %s", largest->process->title);
+    if (largest->peak_rss >= rss + MAX(LEAST_NOTED_BYTES, rss / LEAST_NOTED_SHARE))
+        text_append(text, " ", "peaked at %s and", size_format(largest->peak_rss).text);
+    text_append(text, " ", "came to %s%s%s.", size_format(rss).text, list ? ": " : "", list ? list : "");
+}
+
+static char *describe_remainder(const struct gathering *gathering)
+{
+    const struct findings *findings = gathering->findings;
+    const struct filter *filter = &gathering->analysis->filter;
+    char *text = NULL;
+
+    if (findings->trivial_count)
+        text_append(&text, " ", "Too small to matter: %s in %s place%s%s.", size_format(findings->trivial_bytes).text,
+                    count_format(findings->trivial_count).text, plural(findings->trivial_count),
+                    findings->list.count ? " more" : "");
+    if (!findings->list.count && gathering->largest.process && !filter->heap && !filter->module && !filter->under)
+        account_for_memory(&text, gathering);
+    return text;
+}
+
+bool findings_gather(struct findings *findings, struct analysis *analysis, struct suppressions *suppressions,
+                     struct error *error)
+{
+    struct gathering gathering = {.findings = findings, .analysis = analysis};
+
+    VECTOR_EACH (process, &analysis->recording->processes)
+        if (filter_has_process(&analysis->filter, process) && !add_process(&gathering, process, suppressions, error))
+            return false;
+    fold_trivia(findings, 0);
+    merge_causes(&findings->list);
+    fold_trivia(findings, find_largest_bytes(&findings->list) / TRIVIAL_SHARE);
+    findings->is_too_early = !gathering.judged;
+    findings->verdict = findings->list.count ? NULL : give_verdict(&gathering);
+    findings->remainder = describe_remainder(&gathering);
+    return true;
+}
+
+void findings_deinit(struct findings *findings)
+{
+    VECTOR_EACH (finding, &findings->list)
+        finding_deinit(finding);
+    VECTOR_FREE(&findings->list);
+    VECTOR_FREE(&findings->growth);
+    free(findings->verdict);
+    free(findings->remainder);
+}

@@ -1,0 +1,177 @@
+#include "analysis/history.h"
+
+#include <sys/param.h>
+
+#include "analysis/analysis.h"
+#include "analysis/periods.h"
+#include "analysis/steady.h"
+#include "store/dropped.h"
+#include "store/inspections.h"
+
+struct loading {
+    struct history *history;
+    struct analysis *analysis;
+    VECTOR(uint64_t) allocs;
+};
+
+static void keep_tally(const struct tally *tally, void *context)
+{
+    struct loading *loading = context;
+
+    *VECTOR_ADD(&loading->history->keys) = tally->key;
+    *VECTOR_ADD(&loading->allocs) = tally->allocs;
+}
+
+static bool load_tallies(struct history *history, struct analysis *analysis, struct error *error)
+{
+    struct loading loading = {history, analysis, {0}};
+    bool is_read = recording_visit_tallies(analysis->recording, history->process, keep_tally, &loading, error);
+
+    history->allocs = loading.allocs.items;
+    history->is_import = memory_allocate(history->keys.count + 1, sizeof(bool));
+    for (size_t number = 0; is_read && number < history->keys.count; number++) {
+        uint32_t stack_id = history->keys.items[number].stack_id;
+
+        if (stack_id >= analysis->stacks.nodes.count)
+            return recording_report_damage(analysis->recording, error);
+        history->is_import[number] = owners_is_import(analysis->owners, stack_id);
+    }
+    return is_read;
+}
+
+static bool keep_period(const struct period *period, void *context)
+{
+    struct history *history = context;
+
+    VECTOR_EACH (level, &period->levels)
+        if (level->tally >= history->keys.count)
+            return false;
+    if (period->end_ms > history->activity.span.end_ms)
+        return true;
+    struct period *copy = VECTOR_ADD(&history->periods);
+    *copy = (struct period){.start_ms = period->start_ms, .end_ms = period->end_ms};
+    VECTOR_RESERVE(&copy->levels, period->levels.count + 1);
+    VECTOR_EACH (level, &period->levels)
+        copy->levels.items[copy->levels.count++] = *level;
+    return true;
+}
+
+/* Only a window is worth a replay, since it may be shorter than a period of the levels. */
+static bool load_periods(struct history *history, struct analysis *analysis, struct error *error)
+{
+    struct span *span = &history->activity.span;
+    uint32_t id = history->process->row.id;
+    struct dropped dropped;
+
+    if (!dropped_load(&dropped, analysis->recording, id, error))
+        return false;
+    if (analysis->filter.windowed && !dropped_affects(dropped, span->start_ms))
+        return periods_replay(analysis, history->process, history->keys.count, *span, keep_period, history, error);
+    if (analysis->filter.windowed) {
+        dropped_note(analysis->recording,
+                     "the events of this window were dropped to keep the file under --max-size, so "
+                     "growth is judged from coarser levels, and its ends are moved to theirs");
+        if (!levels_align(analysis->recording, id, &span->start_ms, &span->end_ms, error))
+            return false;
+    }
+    return levels_visit(analysis->recording, id, keep_period, history, error);
+}
+
+/* Modules are being loaded, or are being unloaded as the interpreter ends. */
+static bool is_mostly_import(const struct history *history, const struct period *period)
+{
+    size_t imports = 0;
+
+    VECTOR_EACH (level, &period->levels)
+        imports += history->is_import[level->tally];
+    return imports && 2 * imports >= period->levels.count;
+}
+
+/* A point of the timeline has the figures from just before its time. So what is new in it was allocated soon after the
+ * previous point, in the period that holds that one. */
+static void add_stretches(struct history *history, const struct timeline *timeline)
+{
+    const struct process *process = history->process;
+    AUTO_FREE uint64_t *allocs = memory_allocate(process->heaps.count, sizeof *allocs);
+    struct stretch stretch = {.span.start_ms = process->row.started_ms};
+    size_t next_period = 0;
+    bool is_import = false;
+    int64_t import_end_ms = 0;
+
+    VECTOR_EACH (point, timeline) {
+        size_t heap = 0;
+
+        while (process->heaps.items[heap].name != point->heap)
+            heap++;
+        stretch.calls += point->allocs - MIN(allocs[heap], point->allocs);
+        allocs[heap] = point->allocs;
+        if (point->ms <= stretch.span.start_ms ||
+            (point + 1 < timeline->items + timeline->count && point[1].ms == point->ms))
+            continue;
+        for (; next_period < history->periods.count &&
+               history->periods.items[next_period].start_ms <= stretch.span.start_ms;
+             next_period++) {
+            is_import = is_mostly_import(history, &history->periods.items[next_period]);
+            import_end_ms = history->periods.items[next_period].end_ms;
+        }
+        stretch.span.end_ms = point->ms;
+        stretch.is_import = !next_period || (is_import && stretch.span.start_ms < import_end_ms);
+        if (stretch.calls)
+            *VECTOR_ADD(&history->activity.stretches) = stretch;
+        stretch = (struct stretch){.span.start_ms = point->ms};
+    }
+}
+
+static bool load(struct history *history, struct analysis *analysis, struct error *error)
+{
+    CLEANUP(timeline_deinit) struct timeline timeline = {0};
+    const struct process_row *row = &history->process->row;
+    struct activity *activity = &history->activity;
+    int64_t end_ms = (row->ended_ms == STORE_UNKNOWN ? analysis->recording->duration_ms : row->ended_ms) + 1;
+
+    activity->span.end_ms = MAX(MIN(history->window.end_ms, end_ms), 0);
+    activity->span.start_ms = MIN(MAX(history->window.start_ms, row->started_ms), activity->span.end_ms);
+    activity->has_ended = history->window.end_ms != INT64_MAX || (row->ending && strcmp(row->ending, "detach") != 0);
+    if (!load_tallies(history, analysis, error) || !load_periods(history, analysis, error) ||
+        !timeline_load(&timeline, analysis->recording, history->process, error))
+        return false;
+    add_stretches(history, &timeline);
+    history->steady = activity->span;
+    if (!analysis->filter.windowed)
+        history->steady.start_ms = steady_find_start(activity);
+    if (history->window.end_ms == INT64_MAX && row->exit_code != STORE_UNKNOWN)
+        history->steady.end_ms = steady_find_end(&timeline, history->process, history->steady);
+    return true;
+}
+
+const struct history *history_find(struct analysis *analysis, const struct process *process, struct error *error)
+{
+    const struct filter *filter = &analysis->filter;
+    struct span window =
+        filter->windowed ? (struct span){filter->from_ms, filter->to_ms} : (struct span){-1, INT64_MAX};
+    struct history *history = analysis->history;
+
+    if (history && history->process == process && memcmp(&history->window, &window, sizeof window) == 0)
+        return history;
+    history_destroy(history);
+    history = memory_allocate(1, sizeof *history);
+    *history = (struct history){.process = process, .window = window};
+    analysis->history = load(history, analysis, error) ? history : NULL;
+    if (!analysis->history)
+        history_destroy(history);
+    return analysis->history;
+}
+
+void history_destroy(struct history *history)
+{
+    if (!history)
+        return;
+    VECTOR_EACH (period, &history->periods)
+        period_deinit(period);
+    VECTOR_FREE(&history->periods);
+    VECTOR_FREE(&history->keys);
+    activity_deinit(&history->activity);
+    free(history->allocs);
+    free(history->is_import);
+    free(history);
+}

@@ -1,0 +1,29 @@
+/* What a process held over time, tally by tally, and when it was at work: all that growth is judged from. */
+#pragma once
+
+#include "analysis/activity.h"
+#include "store/levels.h"
+
+struct analysis;
+
+struct history {
+    const struct process *process;
+    struct tally_keys keys;
+    uint64_t *allocs;              /* by tally, like the next */
+    bool *is_import;               /* its stack is that of an import, or of a library's constructors */
+    VECTOR(struct period) periods; /* in the order of time; those that end before the activity's span come first */
+    struct activity activity;
+    struct span steady; /* from the end of the first imports to the start of tear-down, or the window's ends */
+    struct span window; /* the filter's, to tell whether this still answers it */
+};
+
+/* Within the filter's window. The result lasts until another process or window is asked about. */
+const struct history *history_find(struct analysis *analysis, const struct process *process, struct error *error);
+/* The mean bytes between the samples of a heap, or 0 if it is exact. */
+static inline uint64_t history_sample_bytes(const struct history *history, uint8_t heap)
+{
+    (void)heap;
+    return history->process->row.sample_bytes;
+}
+
+void history_destroy(struct history *history);
