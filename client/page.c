@@ -1,5 +1,6 @@
 #include "client/page.h"
 
+#include "base/shell.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -51,22 +52,14 @@ void page_print(const struct report *report, enum style style, const char *forma
     putchar('\n');
 }
 
-static void append_quoted(char **command, const char *word)
+static void append_option(char **command, const char *name, const char *value)
 {
-    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,/:@%";
-
-    if (*word && !word[strspn(word, plain)]) {
-        text_append(command, " ", "%s", word);
-        return;
-    }
-    text_append(command, " ", "'");
-    for (; *word; word++)
-        text_append(command, "", *word == '\'' ? "'\\'%c" : "%c", *word);
-    text_append(command, "", "'");
+    shell_append_word(command, name);
+    shell_append_word(command, value);
 }
 
-/* The file and the filters, as they would be typed. */
-static char *describe_selection(struct report *report)
+/* The file and the filters, as they would be typed, apart from the option that `left_out` may name. */
+static char *describe_selection(struct report *report, const char *left_out)
 {
     struct options *options = report->options;
     AUTO_FREE char *pid = options->filter.pid ? text_format("%d", options->filter.pid) : NULL;
@@ -81,25 +74,19 @@ static char *describe_selection(struct report *report)
         {"--from", options->from},
         {"--to", options->to},
     };
-    char *text = NULL;
+    char *text = shell_quote_path(report->recording->path);
 
-    append_quoted(&text, report->recording->path);
-    for (size_t index = 0; index < ARRAY_LENGTH(filters); index++) {
-        if (filters[index][1]) {
-            append_quoted(&text, filters[index][0]);
-            append_quoted(&text, filters[index][1]);
-        }
-    }
-    VECTOR_EACH (path, &options->wrapper_files) {
-        append_quoted(&text, "--wrappers");
-        append_quoted(&text, *path);
-    }
+    for (size_t index = 0; index < ARRAY_LENGTH(filters); index++)
+        if (filters[index][1] && strcmp(filters[index][0], left_out) != 0)
+            append_option(&text, filters[index][0], filters[index][1]);
+    VECTOR_EACH (path, &options->wrapper_files)
+        append_option(&text, "--wrappers", *path);
     return text;
 }
 
 void page_print_heading(struct report *report, const char *title)
 {
-    AUTO_FREE char *selection = describe_selection(report);
+    AUTO_FREE char *selection = describe_selection(report, "");
     size_t count = report->warnings.count;
     size_t shown = count > MAX_WARNINGS && !(report->options->has_top && !report->options->top) ? MAX_WARNINGS : count;
 
@@ -111,15 +98,27 @@ void page_print_heading(struct report *report, const char *title)
     page_print_omission(report, count - shown, "warning");
 }
 
+/* Without them, the next report would show the leaks that the user has accepted. */
+static void append_suppressions(char **command, const struct options *options)
+{
+    VECTOR_EACH (path, &options->suppression_files)
+        append_option(command, "--suppressions", *path);
+    if (options->no_built_in_suppressions)
+        shell_append_word(command, "--no-built-in-suppressions");
+}
+
 void page_suggest(struct report *report, const char *purpose, const char *command, const char *options,
                   const char *value)
 {
-    AUTO_FREE char *arguments = describe_selection(report);
+    /* rss is about whole processes, and refuses --heap. Otherwise a filter gives way to the suggestion's own. */
+    AUTO_FREE char *arguments = describe_selection(report, strcmp(command, "rss") == 0 ? "--heap" : options);
 
+    if (strcmp(command, "leaks") == 0)
+        append_suppressions(&arguments, report->options);
     if (*options)
         text_append(&arguments, " ", "%s", options);
     if (value)
-        append_quoted(&arguments, value);
+        shell_append_word(&arguments, value);
     AUTO_FREE char *line = text_format("%s: memtrack %s %s", purpose, command, arguments);
     /* A command is never wrapped, so that it can be copied. */
     if (!report->terminal.columns || text_width(line) <= report->terminal.columns) {

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "client/page.h"
 #include "client/places.h"
 
 enum { LINKS_AT_EACH_END = 8 };
@@ -84,7 +85,7 @@ void why_put_notes(struct table *table, const struct leaks *leaks, const struct 
 
     holding_find(&holding, leaks, row);
     if (!holding.process) {
-        table_put_note(table, "No scan has seen these blocks; run 'memtrack leaks --scan --why' while they are live.");
+        table_put_note(table, "No scan has seen these blocks, so what holds them is not known.");
         return;
     }
     if (!holding.root && holding.chain.count == 1)
@@ -139,4 +140,14 @@ void why_put_value(struct records *records, const struct leaks *leaks, const str
                               root, kind, global, module, holding.bytes, chain)
                 : text_format("%s %s", description, chain);
     (is_json ? records_put_encoded : records_put_text)(records, value);
+}
+
+void why_suggest(struct report *report, const struct leaks *leaks)
+{
+    const struct options *options = report->options;
+
+    if (report_can_scan(report) && !(options->why && options->scan))
+        page_suggest(report, "What holds it", "leaks", "--scan --why", NULL);
+    else if (leaks->scanned_processes && !options->why)
+        page_suggest(report, "What holds it", "leaks", "--why", NULL);
 }

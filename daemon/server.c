@@ -11,6 +11,7 @@
 #include "daemon/mishap.h"
 #include "daemon/requests.h"
 #include "daemon/say.h"
+#include "inject/hold.h"
 #include "process/proc.h"
 #include "process/program.h"
 #include "store/cap.h"
@@ -271,6 +272,8 @@ static void describe_recording(const struct server_setup *setup, struct scribe *
     batch_put_text_fact(&batch, "version", PACKAGE_VERSION);
     batch_put_text_fact(&batch, "host", proc_host());
     batch_put_text_fact(&batch, "socket", setup->socket_path);
+    if (setup->has_only_streams || !hold_is_supported())
+        batch_put_number_fact(&batch, "scans_only_at_exit", 1);
     if (!precedent->started_unix_ms)
         batch_put_number_fact(&batch, "started_unix_ms", unix_ms() - timebase_now_ms());
     batch_put_number_fact(&batch, "finished", 0);

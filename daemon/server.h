@@ -23,6 +23,7 @@ struct server_setup {
     const char *socket_path;
     int listener;
     bool admits_all_users;
+    bool has_only_streams;    /* every process will use the stream transport */
     int control;              /* see control.h; -1 where there is no front */
     int32_t pid;              /* of the command, or of the process that is attached to */
     const char *command_path; /* for a run */

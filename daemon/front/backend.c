@@ -37,6 +37,7 @@ bool backend_start(struct backend *backend, const struct options *options, struc
     if (daemon == 0) {
         setup.path = backend->path;
         setup.max_size = options->max_size;
+        setup.has_only_streams = options->transport == WIRE_TRANSPORT_STREAM;
         setup.socket_path = backend->socket.path;
         setup.listener = backend->socket.descriptor;
         setup.control = pair[1];

@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "analysis/names.h"
+#include "base/shell.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -45,10 +46,11 @@ static bool find_moment(const struct filter *filter, const struct recording *rec
     if (!recording->marks.count)
         return error_set(error, "'%s' is not a time, and %s has no marks; write a time like 500ms, 90s or 2m", text,
                          recording->path);
+    AUTO_FREE char *operand = shell_quote_path(recording->path);
     return error_set(error,
                      "'%s' is neither a time like 90s nor a mark in %s; list the marks with: memtrack sql %s "
                      "'SELECT * FROM marks'",
-                     text, recording->path, recording->path);
+                     text, recording->path, operand);
 }
 
 bool filter_set_window(struct filter *filter, const struct recording *recording, const char *from, const char *to,
@@ -68,13 +70,14 @@ bool filter_set_window(struct filter *filter, const struct recording *recording,
 static bool report_no_process(const struct filter *filter, const struct recording *recording, struct error *error)
 {
     AUTO_FREE char *wanted = filter->pid ? text_format("with pid %d", filter->pid) : NULL;
+    AUTO_FREE char *operand = shell_quote_path(recording->path);
 
     if (filter->has_rank)
         text_append(&wanted, " ", "of rank %d", filter->rank);
     if (filter->host)
         text_append(&wanted, " ", "on a host that matches '%s'", filter->host);
     return error_set(error, "%s has no process %s; list its processes with: memtrack summary %s", recording->path,
-                     wanted, recording->path);
+                     wanted, operand);
 }
 
 bool filter_check(const struct filter *filter, const struct recording *recording, struct error *error)
@@ -89,9 +92,10 @@ bool filter_check(const struct filter *filter, const struct recording *recording
     }
     if (!has_process)
         return report_no_process(filter, recording, error);
+    AUTO_FREE char *operand = shell_quote_path(recording->path);
     return has_heap ||
            error_set(error, "%s has no heap called '%s'; try malloc or mmap, or list them with: memtrack summary %s",
-                     recording->path, filter->heap, recording->path);
+                     recording->path, filter->heap, operand);
 }
 
 bool filter_overlaps(const struct filter *filter, int64_t start_ms, int64_t end_ms)

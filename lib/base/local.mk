@@ -8,6 +8,7 @@ base_sources = \
 	lib/base/memory.c lib/base/memory.h \
 	lib/base/secret_names.c lib/base/secret_names.h \
 	lib/base/secrets.c lib/base/secrets.h \
+	lib/base/shell.h \
 	lib/base/terminal.c lib/base/terminal.h \
 	lib/base/text.h \
 	lib/base/units.c lib/base/units.h \

@@ -20,6 +20,8 @@ struct held_thread {
 
 typedef void hold_work(const struct held_thread *threads, size_t count, void *context);
 
+/* Only the tuned build can stop threads. */
+bool hold_is_supported(void);
 /* Calls `work` while they are stopped. They then go on as if nothing had happened. If this fails after `work` has run,
  * they were let go too early, and what it read means nothing. */
 bool hold_process(int32_t pid, hold_work *work, void *context, struct error *error);

@@ -94,6 +94,8 @@ static bool read_fact(sqlite3_stmt *row, void *context)
         loading->committed_unix_ms = sqlite3_column_int64(row, 1);
     else if (strcmp(key, "finished") == 0)
         loading->recording->finished = sqlite3_column_int(row, 1);
+    else if (strcmp(key, "scans_only_at_exit") == 0)
+        loading->recording->scans_only_at_exit = sqlite3_column_int(row, 1);
     else if (strcmp(key, "socket") == 0)
         loading->recording->socket = optional_text(loading, row, 1);
     return true;

@@ -22,10 +22,11 @@ struct recording {
     const char *socket; /* where its daemon listens or last listened; may be NULL */
     int64_t started_unix_ms;
     int64_t duration_ms;
-    bool finished;      /* its daemon closed it */
-    bool complete;      /* nothing was lost; otherwise `warnings` says what */
-    bool estimated;     /* some process was sampled */
-    bool being_written; /* a daemon is still at work on it */
+    bool finished;           /* its daemon closed it */
+    bool complete;           /* nothing was lost; otherwise `warnings` says what */
+    bool estimated;          /* some process was sampled */
+    bool being_written;      /* a daemon is still at work on it */
+    bool scans_only_at_exit; /* that daemon cannot scan a process that is running */
     bool has_ranks;
     bool has_several_hosts;
     VECTOR(struct process) processes;   /* by id less one */

@@ -127,7 +127,7 @@ def test_every_table_is_carried_over(job):
                 rows = merged.sql(sql.replace("?", str(process["id"]))), part.sql(sql.replace("?", "1"))
             assert_same_rows(*rows, delay_ms, (host, table))
     facts = [{row["key"] for row in query(each.path, "SELECT key FROM recording")} for each in (parts["first"], merged)]
-    assert facts[0] - facts[1] == {"host", "socket", "committed_unix_ms"}
+    assert facts[0] - facts[1] - {"scans_only_at_exit"} == {"host", "socket", "committed_unix_ms"}
     assert query(merged.path, "PRAGMA integrity_check") == [{"integrity_check": "ok"}]
     assert merged.is_complete() and merged.warnings("estimates") and merged.warnings("the hook on nothing")
 

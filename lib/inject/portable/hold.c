@@ -2,6 +2,11 @@
 
 #include <stdlib.h>
 
+bool hold_is_supported(void)
+{
+    return false;
+}
+
 bool hold_process(int32_t pid, hold_work *work, void *context, struct error *error)
 {
     (void)pid;

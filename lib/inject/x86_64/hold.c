@@ -107,3 +107,8 @@ bool hold_process(int32_t pid, hold_work *work, void *context, struct error *err
         TEMP_FAILURE_RETRY(waitpid(holder, NULL, 0));
     return was_held;
 }
+
+bool hold_is_supported(void)
+{
+    return true;
+}
