@@ -21,6 +21,8 @@ system_tests = \
 	tests/system/test_stopped_threads.py \
 	tests/system/test_attach_pytorch.py \
 	tests/system/test_view.py \
+	tests/system/test_view_live.py \
+	tests/system/test_view_navigation.py \
 	tests/system/test_daemon.py \
 	tests/system/test_kills.py \
 	tests/system/test_real_programs.py \
@@ -71,7 +73,7 @@ system_tests = \
 TESTS += $(system_tests)
 EXTRA_DIST += $(system_tests) tests/system/attaching.py tests/system/conftest.py tests/system/harness.py
 
-EXTRA_DIST += tests/system/browsing.py tests/system/libraries.py tests/system/skips.py
+EXTRA_DIST += tests/system/browsing.py tests/system/libraries.py tests/system/skips.py tests/system/view_fixtures.py
 
 EXTRA_DIST += tests/recordings/job.c tests/recordings/job.py tests/recordings/record.sh \
 	tests/recordings/release-0.1.0.db.gz

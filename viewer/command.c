@@ -1,7 +1,6 @@
 #include "client/command.h"
 
 #include <limits.h>
-#include <malloc.h>
 #include <signal.h>
 
 #include "base/units.h"
@@ -15,14 +14,6 @@ static bool parse_port(const char *text, uint16_t *port, struct error *error)
         return error_set(error, "--port: '%s' is not a port; use a number up to %u", text, UINT16_MAX);
     *port = (uint16_t)number;
     return true;
-}
-
-/* Each answer needs tens of megabytes for a moment, and fresh pages from the kernel would cost as much as its work. */
-static void reuse_freed_memory(void)
-{
-    mallopt(M_ARENA_MAX, 1);
-    mallopt(M_MMAP_MAX, 0);
-    mallopt(M_TRIM_THRESHOLD, INT_MAX);
 }
 
 static void announce(const struct server *server)
@@ -44,7 +35,7 @@ static enum exit_status run(struct options *options, struct error *error)
     CLEANUP(server_stop) struct server server = {.session = &session};
     sigset_t endings;
 
-    reuse_freed_memory();
+    session_reuse_freed_memory();
     if (!parse_port(options->port, &server.port, error) || !report_analyse(&report, error))
         return STATUS_FAILED;
     session_prepare(&session);

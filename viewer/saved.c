@@ -10,12 +10,22 @@
 
 enum { ANSWERS_BUDGET = 3 << 20, MAX_SAVED_MARKS = 8 };
 
+/* Whether a subject gets Python and native frames apart, and rows by Python line and by module. */
+enum detail { DETAIL_PLAIN, DETAIL_FULL };
+
+/* One heap of one process. */
+struct subject {
+    const struct process *process;
+    const char *heap;
+    enum detail detail;
+};
+
 struct saving {
     struct session session;
     json_t *answers;
-    json_t *start; /* where the verdicts say that the page opens */
+    json_t *verdicts;
+    json_t *subjects; /* the set of the processes and of the windows that are saved */
     size_t size;
-    size_t subjects;
     bool is_full;
 };
 
@@ -23,7 +33,8 @@ static void saving_deinit(struct saving *saving)
 {
     session_deinit(&saving->session);
     json_decref(saving->answers);
-    json_decref(saving->start);
+    json_decref(saving->verdicts);
+    json_decref(saving->subjects);
 }
 
 static char *encode_base64(const uint8_t *bytes, size_t size)
@@ -68,7 +79,7 @@ static bool save(struct saving *saving, json_t *subject, json_t *more, struct er
         if (failure)
             return error_set(error, "%s", failure);
         if (strcmp(part, "verdicts") == 0)
-            saving->start = json_incref(json_object_get(answer, "start"));
+            saving->verdicts = json_incref(answer);
         AUTO_FREE char *data = pack(json_incref(answer));
         json_array_append_new(saving->answers,
                               json_pack("{ss sO ss}", "part", part, "state", parameters, "data", data));
@@ -77,10 +88,11 @@ static bool save(struct saving *saving, json_t *subject, json_t *more, struct er
     return true;
 }
 
-static bool save_measure(struct saving *saving, json_t *subject, const char *measure, bool is_whole,
+static bool save_measure(struct saving *saving, json_t *subject, const char *measure, enum detail detail,
                          struct error *error)
 {
     static const enum grouping groupings[] = {BY_SITE, BY_PYTHON, BY_MODULE};
+    bool is_whole = detail == DETAIL_FULL;
     bool has_python = saving->session.report->analysis->stacks.has_python;
     size_t frame_choices = has_python && is_whole ? FRAME_CHOICES : 1;
 
@@ -99,52 +111,65 @@ static bool save_measure(struct saving *saving, json_t *subject, const char *mea
     return true;
 }
 
-/* One heap of one process in one window. The first gets every choice of frames and rows. */
-static bool save_subject(struct saving *saving, const struct process *process, const char *heap, const char *from,
-                         const char *to, struct error *error)
+/* Either end may be NULL. */
+static bool save_window(struct saving *saving, struct subject subject, const char *from, const char *to,
+                        struct error *error)
 {
-    AUTO_FREE char *id = text_format("%u", process->row.id);
-    json_auto_t *subject =
-        json_pack("{ss ss ss ss}", "process", id, "heap", heap, "from", from ? from : "", "to", to ? to : "");
-    bool is_first = !saving->subjects++;
-    bool is_main = !from && !to && heap == overview_find_heap(&saving->session, process)->name;
+    AUTO_FREE char *id = text_format("%u", subject.process->row.id);
+    json_auto_t *parameters =
+        json_pack("{ss ss ss ss}", "process", id, "heap", subject.heap, "from", from ? from : "", "to", to ? to : "");
+    AUTO_FREE char *key = parameters ? json_dumps(parameters, JSON_COMPACT) : NULL;
 
-    if ((saving->is_full |= saving->size >= ANSWERS_BUDGET) || !subject)
+    if (!key || json_object_get(saving->subjects, key))
         return true;
+    saving->is_full |= saving->size >= ANSWERS_BUDGET;
+    if (saving->is_full)
+        return true;
+    json_object_set_new(saving->subjects, key, json_true());
     for (enum view_measure measure = 0; measure < VIEW_MEASURES; measure++)
-        if (!save_measure(saving, subject, view_measure_names[measure], is_first, error))
+        if (!save_measure(saving, parameters, view_measure_names[measure], subject.detail, error))
             return false;
-    return save(saving, subject,
-                json_pack("{ss+}", "parts", "timeline,histograms,rss,errors", is_first || is_main ? ",doctor" : ""),
-                error);
+    bool needs_doctor = !json_object_get(saving->subjects, id);
+    json_object_set_new(saving->subjects, id, json_true());
+    return save(saving, parameters,
+                json_pack("{ss+}", "parts", "timeline,histograms,rss,errors", needs_doctor ? ",doctor" : ""), error);
 }
 
-static bool save_span(struct saving *saving, const struct process *process, const char *heap, struct span span,
-                      struct error *error)
+/* The window that the command line gives, and the whole run. */
+static bool save_main_windows(struct saving *saving, struct subject subject, struct error *error)
+{
+    const struct options *options = saving->session.report->options;
+
+    return save_window(saving, subject, options->from, options->to, error) &&
+           save_window(saving, subject, NULL, NULL, error);
+}
+
+static bool save_span(struct saving *saving, struct subject subject, struct span span, struct error *error)
 {
     AUTO_FREE char *from = text_format("%jdms", (intmax_t)span.start_ms);
     AUTO_FREE char *to = text_format("%jdms", (intmax_t)span.end_ms);
 
-    return span.start_ms >= span.end_ms || save_subject(saving, process, heap, from, to, error);
+    return span.start_ms >= span.end_ms || save_window(saving, subject, from, to, error);
 }
 
-/* Start-up, the steady state, and from each mark to the next. */
-static bool save_windows(struct saving *saving, const struct process *process, const char *heap, struct error *error)
+/* Start-up, the time after it, and from each mark to the next. */
+static bool save_phases(struct saving *saving, struct subject subject, struct error *error)
 {
     struct recording *recording = saving->session.report->recording;
+    const struct process *process = subject.process;
     const struct mark_row *previous = NULL;
     size_t spans = 0;
     struct span steady;
 
     if (!steady_find(&steady, saving->session.report->analysis, process, error) ||
-        !save_span(saving, process, heap, steady, error) ||
-        !save_span(saving, process, heap, (struct span){process->row.started_ms, steady.start_ms}, error))
+        !save_span(saving, subject, steady, error) ||
+        !save_span(saving, subject, (struct span){process->row.started_ms, steady.start_ms}, error))
         return false;
     VECTOR_EACH (mark, &recording->marks) {
         if (!timeline_has_mark(recording, process, mark))
             continue;
         if (previous && spans++ < MAX_SAVED_MARKS &&
-            !save_span(saving, process, heap, (struct span){previous->ms, mark->ms}, error))
+            !save_span(saving, subject, (struct span){previous->ms, mark->ms}, error))
             return false;
         previous = mark;
     }
@@ -152,7 +177,7 @@ static bool save_windows(struct saving *saving, const struct process *process, c
 }
 
 /* Of each process, either its first heap, or the others that were used. */
-static bool save_heaps(struct saving *saving, const struct heap_row *saved, bool first_ones, struct error *error)
+static bool save_heaps(struct saving *saving, bool first_ones, struct error *error)
 {
     const struct session *session = &saving->session;
 
@@ -164,38 +189,57 @@ static bool save_heaps(struct saving *saving, const struct heap_row *saved, bool
                                  ? heap == first
                                  : first && heap != first && heap->allocs && filter_has_heap(&session->filter, heap);
 
-            if (is_wanted && heap != saved && !save_subject(saving, process, heap->name, NULL, NULL, error))
+            if (is_wanted &&
+                !save_window(saving, (struct subject){process, heap->name, DETAIL_PLAIN}, NULL, NULL, error))
                 return false;
         }
     }
     return true;
 }
 
+/* `place` is where the verdicts open the page, or where a finding leads. */
+static struct subject find_subject(const struct saving *saving, const json_t *place)
+{
+    uint64_t id = (uint64_t)json_integer_value(json_object_get(place, "process"));
+
+    return (struct subject){recording_find_process(saving->session.report->recording, id),
+                            json_string_value(json_object_get(place, "heap")), DETAIL_FULL};
+}
+
+typedef bool subject_saver(struct saving *saving, struct subject subject, struct error *error);
+
+static bool save_for_findings(struct saving *saving, subject_saver *save_subject, struct error *error)
+{
+    size_t index = 0;
+    json_t *finding = NULL;
+
+    json_array_foreach(json_object_get(saving->verdicts, "findings"), index, finding)
+    {
+        if (!save_subject(saving, find_subject(saving, finding), error))
+            return false;
+    }
+    return true;
+}
+
 static bool save_all(struct saving *saving, struct error *error)
 {
-    const struct report *report = saving->session.report;
-    const char *from = report->options->from;
-    const char *to = report->options->to;
-
     if (!save(saving, NULL, json_pack("{ss}", "parts", "overview,verdicts"), error))
         return false;
-    if (json_is_null(saving->start))
+    const json_t *start = json_object_get(saving->verdicts, "start");
+    if (json_is_null(start))
         return true;
-    const struct process *process =
-        &report->recording->processes.items[json_integer_value(json_object_get(saving->start, "process")) - 1];
-    const struct heap_row *heap = overview_find_heap(&saving->session, process);
-    VECTOR_EACH (other, &process->heaps)
-        heap = strcmp(other->name, json_string_value(json_object_get(saving->start, "heap"))) == 0 ? other : heap;
-    return save_subject(saving, process, heap->name, from, to, error) &&
-           ((!from && !to) || save_subject(saving, process, heap->name, NULL, NULL, error)) &&
-           save_heaps(saving, heap, true, error) && save_windows(saving, process, heap->name, error) &&
-           save_heaps(saving, heap, false, error);
+    struct subject first = find_subject(saving, start);
+    return save_main_windows(saving, first, error) && save_for_findings(saving, save_main_windows, error) &&
+           save_phases(saving, first, error) && save_heaps(saving, true, error) &&
+           save_for_findings(saving, save_phases, error) && save_heaps(saving, false, error);
 }
 
 bool html_write(struct export_job *job, FILE *out, struct error *error)
 {
-    CLEANUP(saving_deinit) struct saving saving = {.session.report = &job->report, .answers = json_array()};
+    CLEANUP(saving_deinit)
+    struct saving saving = {.session.report = &job->report, .answers = json_array(), .subjects = json_object()};
 
+    session_reuse_freed_memory();
     session_prepare(&saving.session);
     if (!save_all(&saving, error))
         return false;

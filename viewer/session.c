@@ -1,5 +1,22 @@
 #include "viewer/session.h"
 
+#include <limits.h>
+#include <malloc.h>
+
+#include "base/text.h"
+
+bool warning_is_about_age(const char *warning)
+{
+    return text_starts_with(warning, "the recording is still being written");
+}
+
+void session_reuse_freed_memory(void)
+{
+    mallopt(M_ARENA_MAX, 1);
+    mallopt(M_MMAP_MAX, 0);
+    mallopt(M_TRIM_THRESHOLD, INT_MAX);
+}
+
 void session_prepare(struct session *session)
 {
     struct analysis *analysis = session->report->analysis;
@@ -17,6 +34,7 @@ void session_prepare(struct session *session)
     for (enum frame_choice choice = 0; choice < FRAME_CHOICES; choice++)
         session->outlines[choice] = (struct outline){.tree = &session->functions, .choice = choice};
     session->is_prepared = true;
+    session->readings++;
 }
 
 static void forget(struct session *session)

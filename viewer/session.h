@@ -12,6 +12,7 @@ struct session {
     struct report *report;
 
     bool is_prepared;
+    unsigned readings; /* how often the file has been read anew */
     char *path;
     struct filter filter; /* the command line's, without its window; a question narrows it */
     struct call_tree functions;
@@ -25,5 +26,10 @@ struct session {
 bool session_connect(struct session *session, struct error *error);
 void session_disconnect(struct session *session);
 
+/* A front end that follows a recording shows the true age of its figures, in place of this warning. */
+bool warning_is_about_age(const char *warning);
+
+/* Each answer needs tens of megabytes for a moment, and fresh pages from the kernel would cost as much as its work. */
+void session_reuse_freed_memory(void);
 void session_prepare(struct session *session);
 void session_deinit(struct session *session);

@@ -1,5 +1,6 @@
 #include "viewer/weighing.h"
 
+#include "analysis/steady.h"
 #include "store/dropped.h"
 
 static const enum figure figures[VIEW_MEASURES] = {
@@ -57,6 +58,7 @@ static bool add_state_at(struct groups *groups, int64_t ms, struct error *error)
     struct filter window = *filter;
 
     groups->question.about = LIVE_BLOCKS;
+    filter->windowed |= ms != INT64_MAX;
     filter->base_ms = window.from_ms;
     filter->from_ms = 0;
     filter->to_ms = ms;
@@ -64,6 +66,22 @@ static bool add_state_at(struct groups *groups, int64_t ms, struct error *error)
     bool added = groups_add_all(groups, error);
     *filter = window;
     return added;
+}
+
+/* A program frees what piled up as it exits, so a window with no end of its own ends before that. */
+static bool find_exit(struct weighing *weighing, struct analysis *analysis, struct error *error)
+{
+    const struct query *query = &weighing->query;
+    int64_t ended_ms = query->process->row.ended_ms;
+    struct span steady;
+
+    if (query->filter.to_ms != INT64_MAX || ended_ms == STORE_UNKNOWN)
+        return true;
+    if (!steady_find(&steady, analysis, query->process, error))
+        return false;
+    if (steady.end_ms > query->filter.from_ms && steady.end_ms <= ended_ms)
+        weighing->exit_ms = steady.end_ms;
+    return true;
 }
 
 static bool add_groups(struct weighing *weighing, struct report *report, struct error *error)
@@ -75,8 +93,11 @@ static bool add_groups(struct weighing *weighing, struct report *report, struct 
         return leaks_add_all(&leaks, error);
     if (query->measure != VIEW_CHANGE)
         return groups_add_all(&weighing->groups, error);
+    if (!find_exit(weighing, report->analysis, error))
+        return false;
+    int64_t end_ms = weighing->exit_ms == STORE_UNKNOWN ? query->filter.to_ms : weighing->exit_ms;
     return (!query->filter.from_ms || add_state_at(&weighing->earlier, query->filter.from_ms, error)) &&
-           add_state_at(&weighing->groups, query->filter.to_ms, error);
+           add_state_at(&weighing->groups, end_ms, error);
 }
 
 bool weighing_update(struct weighing *weighing, struct report *report, const struct query *query, struct error *error)
@@ -91,6 +112,7 @@ bool weighing_update(struct weighing *weighing, struct report *report, const str
     }
     weighing_deinit(weighing);
     weighing->query = *query;
+    weighing->exit_ms = STORE_UNKNOWN;
     weighing->query.focus = weighing->query.search = NULL;
     weighing->earlier = weighing->groups = (struct groups){
         .analysis = report->analysis,

@@ -17,6 +17,7 @@ struct weighing {
     struct query query;    /* without its texts */
     struct groups groups;  /* for a change, as they were at the window's end */
     struct groups earlier; /* and at its start */
+    int64_t exit_ms;       /* where a change ends in place of the window's end, or STORE_UNKNOWN */
     VECTOR(struct weighed_stack) stacks;
     VECTOR(const char *) warnings; /* that it added to the recording, and adds again at each use */
 };

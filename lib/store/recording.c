@@ -15,7 +15,6 @@ enum { STALLED_AFTER_MS = 5000, MS_PER_SECOND = 1000 };
 
 struct loading {
     struct recording *recording;
-    int64_t committed_unix_ms;
     int64_t format;
     const struct map *wanted; /* by process id; NULL for all */
     row_reader *read;         /* of the table that is being loaded */
@@ -91,7 +90,7 @@ static bool read_fact(sqlite3_stmt *row, void *context)
     else if (strcmp(key, "duration_ms") == 0)
         loading->recording->duration_ms = sqlite3_column_int64(row, 1);
     else if (strcmp(key, "committed_unix_ms") == 0)
-        loading->committed_unix_ms = sqlite3_column_int64(row, 1);
+        loading->recording->committed_unix_ms = sqlite3_column_int64(row, 1);
     else if (strcmp(key, "finished") == 0)
         loading->recording->finished = sqlite3_column_int(row, 1);
     else if (strcmp(key, "scans_only_at_exit") == 0)
@@ -259,10 +258,10 @@ static bool read_if_wanted(sqlite3_stmt *row, void *context)
     return !is_wanted || read(row, context);
 }
 
-static bool has_stalled(const struct loading *loading)
+static bool has_stalled(const struct recording *recording)
 {
-    return loading->committed_unix_ms &&
-           loading->committed_unix_ms <= (int64_t)time(NULL) * MS_PER_SECOND - STALLED_AFTER_MS;
+    return recording->committed_unix_ms &&
+           recording->committed_unix_ms <= (int64_t)time(NULL) * MS_PER_SECOND - STALLED_AFTER_MS;
 }
 
 /* This warning goes first, since a page shows only a few. */
@@ -289,7 +288,7 @@ static void judge_completeness(const struct loading *loading)
     struct recording *recording = loading->recording;
 
     recording->being_written &= !recording->finished;
-    if (recording->being_written && has_stalled(loading))
+    if (recording->being_written && has_stalled(recording))
         *VECTOR_ADD(&recording->warnings) = (struct warning_row){
             .lost = true,
             .message = "the recording is incomplete: memtrackd is stopped or stuck, so all that happened after its "

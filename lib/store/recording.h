@@ -21,6 +21,7 @@ struct recording {
     const char *host;
     const char *socket; /* where its daemon listens or last listened; may be NULL */
     int64_t started_unix_ms;
+    int64_t committed_unix_ms; /* when its daemon last wrote to it */
     int64_t duration_ms;
     bool finished;           /* its daemon closed it */
     bool complete;           /* nothing was lost; otherwise `warnings` says what */

@@ -1,12 +1,13 @@
 """Drives the viewer's page in headless Chromium."""
 
 import contextlib
+import http.client
 import json
 import urllib.parse
 
 import pytest
 
-from harness import MEMTRACK, TIMEOUT_SECONDS, Process, tool, wait_until
+from harness import MEMTRACK, TIMEOUT_SECONDS, Process, run, tool, wait_until
 
 # The browser may reach nothing but the viewer. Its sandbox does not start as root, nor in most containers.
 CHROMIUM_FLAGS = [
@@ -14,6 +15,7 @@ CHROMIUM_FLAGS = [
     "--no-proxy-server", "--disable-background-networking", "--disable-component-update",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
+TRAINING = {"from": "loaded", "to": "trained"}  # the marks of epochs.c
 
 
 @contextlib.contextmanager
@@ -50,8 +52,37 @@ class Page:
 
     def open(self, url, **state):
         self.driver.get("about:blank")
+        self.driver.execute_cdp_cmd("Page.resetNavigationHistory", {})  # a full one loses steps
         self.driver.get(f"{url}#{urllib.parse.urlencode(state)}")
         self.settle()
+
+    def back(self):
+        before = self.script("return navigation.currentEntry.key")
+        self.driver.back()
+        wait_until(lambda: self.script("return navigation.currentEntry?.key") != before)
+        self.settle()
+
+    def steps(self):
+        """How often Back can be pressed before it leaves the page."""
+        return self.script("return navigation.currentEntry.index")
+
+    def focus(self):
+        """The key of the element that has the keyboard, or else its id."""
+        return self.script("return document.activeElement.dataset.key ?? document.activeElement.id")
+
+    def is_in_view(self, selector):
+        """Whether the middle of an element is on the screen, and not covered."""
+        return self.script("""const it = document.querySelector(arguments[0]), box = it.getBoundingClientRect();
+            return it.contains(document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2))""", selector)
+
+    @contextlib.contextmanager
+    def width(self, pixels):
+        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride",
+                                    {"width": pixels, "height": 700, "deviceScaleFactor": 1, "mobile": False})
+        try:
+            yield
+        finally:
+            self.driver.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
 
     def state(self):
         return dict(urllib.parse.parse_qsl(self.script("return location.hash.slice(1)")))
@@ -108,3 +139,27 @@ class Page:
     def complaints(self):
         """Uncaught exceptions, failed requests and breaches of the page's policy, since the last call."""
         return [entry["message"] for entry in self.driver.get_log("browser")]
+
+
+def size(count):
+    unit = max((count.bit_length() - 1) // 10, 0)
+    return f"{count / 1024 ** unit:.{min(unit, 1)}f} {['B', 'KiB', 'MiB'][unit]}"
+
+
+def has_rows(path, table):
+    return run(MEMTRACK, "sql", path, "--csv", f"SELECT count(*) > 0 AS found FROM {table}").stdout.split()[1:] == ["1"]
+
+
+def request(url, method="GET", headers=None):
+    parts = urllib.parse.urlsplit(url)
+    connection = http.client.HTTPConnection(parts.netloc)
+    connection.request(method, f"{parts.path}?{parts.query}", headers=headers or {})
+    response = connection.getresponse()
+    result = response.status, response.read().decode()
+    connection.close()
+    return result
+
+
+def ask(url, part, **parameters):
+    query = urllib.parse.urlencode({"parts": part, "process": 1, **parameters})
+    return json.loads(request(url.replace("/?", f"/data?{query}&"))[1])[part]

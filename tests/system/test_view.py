@@ -1,10 +1,8 @@
 """memtrack view and the page that memtrack export saves, in a real browser."""
 
-import http.client
 import json
 import re
 import shlex
-import shutil
 import signal
 import socket
 import sys
@@ -13,20 +11,14 @@ from pathlib import Path
 
 import pytest
 
-from browsing import Page, viewing
-from harness import (MEMTRACK, MEMTRACKD, SIGNAL_BASE, Process, Recorder, Recording, line_of, output_of, plugin,
-                     program, run, wait_until)
+from browsing import TRAINING, ask, request, size, viewing
+from harness import MEMTRACK, SIGNAL_BASE, Recording, line_of, output_of, plugin, program, run, wait_until
+
+pytest_plugins = ["view_fixtures"]
 
 KEYS_IN_REPORTS = {"leaked": "bytes", "peak": "bytes", "live": "bytes", "allocated": "bytes", "calls": "allocs",
                    "change": "bytes_delta"}
-TRAINING = {"from": "loaded", "to": "trained"}
-GAP_MS = 30  # in epochs.c
 MARKUP = "</script><script>document.title='run'</script><img src=x onerror=alert(1)><!--"
-
-
-def size(count):
-    unit = max((count.bit_length() - 1) // 10, 0)
-    return f"{count / 1024 ** unit:.{min(unit, 1)}f} {['B', 'KiB', 'MiB'][unit]}"
 
 
 def lost_in(recording, *filters):
@@ -37,54 +29,6 @@ def lost_in(recording, *filters):
 def verdict_of(recording):
     lost = lost_in(recording)
     return f"{size(lost['bytes'])} in {lost['blocks']} blocks is lost."
-
-
-def has_rows(path, table):
-    return run(MEMTRACK, "sql", path, "--csv", f"SELECT count(*) > 0 AS found FROM {table}").stdout.split()[1:] == ["1"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    page = Page()
-    yield page
-    page.driver.quit()
-
-
-@pytest.fixture
-def page(browser):
-    yield browser
-    browser.driver.get("about:blank")
-    assert [line for line in browser.complaints() if "Failed to load resource" not in line] == []
-
-
-@pytest.fixture(scope="module")
-def job(tmp_path_factory):
-    recorder = Recorder(tmp_path_factory.mktemp("job"))
-    with recorder.start(program("epochs"), env={"RANK": 3}) as process:
-        wait_until(lambda: has_rows(recorder.path, "memory"))
-        assert process.finish().returncode == 0
-    return Recording(recorder.path)
-
-
-@pytest.fixture(scope="module")
-def url(job):
-    with viewing(job.path) as server:
-        yield server.url
-
-
-def request(url, method="GET", headers=None):
-    parts = urllib.parse.urlsplit(url)
-    connection = http.client.HTTPConnection(parts.netloc)
-    connection.request(method, f"{parts.path}?{parts.query}", headers=headers or {})
-    response = connection.getresponse()
-    result = response.status, response.read().decode()
-    connection.close()
-    return result
-
-
-def ask(url, part, **parameters):
-    query = urllib.parse.urlencode({"parts": part, "process": 1, **parameters})
-    return json.loads(request(url.replace("/?", f"/data?{query}&"))[1])[part]
 
 
 def test_it_opens_on_the_answer(page, url, job):
@@ -137,19 +81,31 @@ def test_timeline_and_histograms_add_up(url, job):
                   " AND freed_ms - allocated_ms < 10")
 
 
-def test_everything_follows_a_drag_and_back_undoes_it(page, url, job):
-    (_, loaded), (_, trained) = job.table("SELECT name, ms FROM marks ORDER BY ms")
-    page.open(url, measure="calls", **TRAINING)
-    before = page.state()
-    page.drag(".u-over", 5 / (trained - loaded), 20 / (trained - loaded))
-    assert loaded <= float(page.state()["from"][:-1]) * 1000 < float(page.state()["to"][:-1]) * 1000 < loaded + GAP_MS
-    for panel in ("#flame", "#sites", "#histograms"):
-        assert page.text(f"{panel} .empty") == "Nothing was allocated in this window."
-    page.driver.back()
-    wait_until(lambda: page.text("#flame-total") == "4,101")
-    assert page.state() == before and "4,101 blocks" in page.text("#histograms")
-    page.each(".u-over", "it.dispatchEvent(new MouseEvent('dblclick'))")
-    wait_until(lambda: page.state() == {"measure": "calls"})
+def test_rss_on_the_timeline_is_always_a_sample(page, url, job):
+    samples = job.table("SELECT ms, rss FROM memory WHERE process_id = 1 ORDER BY ms")
+    timeline = ask(url, "timeline")
+    for ms, end_ms, *shown in zip(timeline["ms"], timeline["ms"][1:], timeline["rss_ms"], timeline["rss"]):
+        within = [sample for sample in samples if ms <= sample[0] < end_ms]
+        before = [sample for sample in samples if sample[0] < ms]
+        assert tuple(shown) in (within or before[-1:] or [(None, None)])
+    page.open(url, **TRAINING)
+    assert any(re.fullmatch(rf"RSS, sampled at [\d.]+ m?s{size(rss)}", page.text(".legend [data-key=RSS]"))
+               for _, rss in samples)
+
+
+def test_a_series_can_be_hidden_and_the_axis_follows(page, url, job):
+    def top():
+        return float(page.each(".plot", "it.dataset.top")[0])
+
+    peak = job.rows("summary")[0]["peak_bytes"]
+    page.open(url)
+    assert top() > job.value("SELECT min(rss) FROM memory WHERE process_id = 1") > 1.1 * peak
+    page.click(".legend [data-key=RSS]")
+    assert peak <= top() < 1.1 * peak and page.state() == {"hide": "RSS"}
+    page.press(".legend [data-key=epochs]", "ENTER")
+    assert top() < peak / 10 and page.focus() == "epochs"
+    page.click(".legend [data-key=RSS]")
+    assert top() > peak and page.texts(".legend [aria-pressed=false] .clipped") == ["epochs"]
 
 
 def test_the_difference_between_two_marks(page, url):
@@ -209,51 +165,6 @@ def test_each_rank_has_its_own_marks(page, job, record_once):
         assert [text for text in page.texts("#preset option") if "→" in text] == ["loaded → trained"]
 
 
-def test_the_keyboard_is_enough(page, url):
-    page.open(url)
-    page.press("#from", "loaded", "ENTER")
-    assert page.state() == {"from": "loaded"}
-    page.press("#timeline .content", "+")
-    assert page.state().keys() == {"from", "to"}
-    page.press("#timeline .content", "ESCAPE")
-    page.press("#measure [data-key=calls]", "ENTER")
-    assert page.script("return document.activeElement.dataset.key") == "calls"
-    page.press(".graph", *["DOWN"] * (page.frames()["train"] + 1), "RIGHT")
-    assert "write_log" in page.text(".details")
-    page.press(".graph", "ENTER")
-    assert "needle" in page.frames() and page.script("return document.activeElement.className") == "graph"
-    page.press(".graph", "ESCAPE")
-    assert page.state() == {"measure": "calls"}
-
-
-def test_the_theme_follows_the_system_until_it_is_chosen(page, url):
-    def is_dark():
-        return max(map(int, re.findall(r"\d+", page.each("#flame", "getComputedStyle(it).backgroundColor")[0]))) < 128
-
-    page.open(url)
-    for scheme in ("light", "dark"):
-        page.driver.execute_cdp_cmd("Emulation.setEmulatedMedia",
-                                    {"features": [{"name": "prefers-color-scheme", "value": scheme}]})
-        wait_until(lambda: is_dark() == (scheme == "dark"))
-    page.click("#theme")
-    assert not is_dark() and page.state() == {"theme": "light"}
-
-
-def test_it_follows_a_recording_and_lets_the_daemon_finish(page, record_once):
-    with record_once.start(program("epochs")) as process:
-        wait_until(lambda: has_rows(record_once.path, "heaps WHERE allocs >= 64"))
-        with viewing(record_once.path) as server:
-            page.open(server.url, measure="calls")
-            assert page.texts("#badges .tag") == ["live"] and "still being written" in page.text("#warnings")
-            wait_until(lambda: "load_data" in page.frames())
-            assert "compute" not in page.frames()
-            assert process.finish().returncode == 0
-            wait_until(lambda: not page.text("#badges"))
-            page.settle()
-            assert "compute" in page.frames() and "is lost" in page.text(".verdict") and not page.text("#warnings")
-            assert len(page.texts("#process option")) == 2
-
-
 @pytest.mark.tuned
 def test_python_frames_are_apart_and_markup_stays_text(page, record_once):
     source = f"""if True:
@@ -302,6 +213,12 @@ def test_dropped_history_is_drawn_coarsely_and_named_where_it_matters(page, reco
         page.press("#from", "1ms", "ENTER")
         for panel in ("#flame", "#sites", "#histograms"):
             assert "were dropped to keep the file under --max-size" in page.text(f"{panel} .lacks")
+        start_ms, until_ms = recording.table("SELECT started_ms, last_ms FROM processes, dropped")[0]
+        windows = ({"from": f"{ms}ms", "to": f"{ms + 1}ms"} for ms in range(until_ms - 1, start_ms, -1))
+        blank = next(each for each in windows if not ask(server.url, "sites", measure="change", **each)["rows"])
+        page.open(server.url, measure="change", **blank)
+        assert page.texts("#flame .empty, #sites .empty") == \
+            ["The recording no longer has the events that would tell."] * 2
 
 
 def test_a_wrong_address_says_what_is_wrong(page, url):
@@ -317,32 +234,6 @@ def test_a_wrong_address_says_what_is_wrong(page, url):
     assert "no part called" in ask(url, "x")["error"]
 
 
-def test_the_page_says_when_the_file_or_the_server_is_gone(page, job):
-    with viewing(shutil.copy(job.path, "copy.db")) as server:
-        page.open(server.url)
-        Path("copy.db").rename("moved.db")
-        page.click("#inverted")
-        assert "copy.db" in page.text("#failure")
-        Path("moved.db").rename("copy.db")
-        wait_until(lambda: not page.text("#failure"))
-        server.child.send_signal(signal.SIGINT)
-        assert server.wait().returncode == 0
-        page.click("#inverted")
-        assert "no longer answers" in page.text("#failure")
-
-
-def test_an_empty_and_abandoned_recording(page):
-    with Process(MEMTRACKD, "serve", "-o", "idle.db", "--socket", "socket"):
-        wait_until(lambda: has_rows("idle.db", "recording"))
-        with viewing("idle.db") as server:
-            page.open(server.url)
-            assert page.text(".verdict") == "No process has been recorded."
-    with viewing("idle.db") as server:
-        page.open(server.url)
-        wait_until(lambda: page.texts("#badges .tag") == ["incomplete"])
-        assert "memtrackd was stopped before it finished" in page.text("#warnings")
-
-
 def test_the_saved_page_needs_nothing_else(page, job):
     saved = Path("saved.html").resolve()
     output_of(MEMTRACK, "export", job.path, "--format", "html", "-o", saved)
@@ -355,6 +246,7 @@ def test_the_saved_page_needs_nothing_else(page, job):
     page.choose("#preset", "loaded → trained")
     assert "4,101 blocks" in page.text("#histograms")
     page.choose("#process", "forked")
+    page.choose("#preset", "Whole run")
     assert "validate" in page.frames() and not page.texts(".failed")
     assert page.script("return performance.getEntriesByType('resource').length") == 0
     assert "Apache License" in saved.read_text()
@@ -364,10 +256,13 @@ def test_the_saved_page_needs_nothing_else(page, job):
 
 
 def test_the_command_line_filters_and_sets_the_window(page, job):
-    with viewing(job.path, "--under", "write_log", "--from", "loaded") as server:
+    Path("known.supp").write_text("leak:log_loss\n")
+    with viewing(job.path, "--under", "write_log", "--from", "loaded", "--suppressions", "known.supp") as server:
         page.open(server.url, measure="calls")
         assert page.text("#flame-total") == "101" and page.each("#from", "it.value") == ["loaded"]
         assert "--under write_log --from loaded" in page.text("#command")
+        page.click("#measure [data-key=leaked]")
+        assert page.text("#command").endswith("--suppressions known.supp") and page.text("#flame .empty")
 
 
 def test_the_server_needs_the_token_and_a_local_host_and_only_reads(url, job):

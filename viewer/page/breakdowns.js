@@ -1,5 +1,6 @@
 import { empty, fill, make, meter, tableHead } from './dom.js';
 import { count, counted, duration, rate, roundSize, share, size } from './format.js';
+import { describeNothing, MEASURES } from './measures.js';
 
 const LIFETIMES = ['< 1 ms', '< 10 ms', '< 100 ms', '< 1 s', '< 10 s', '< 100 s', '< 1000 s', 'longer', 'not freed'];
 const COARSE_LIFETIMES = ['< 10 ms', ...LIFETIMES.slice(1)];
@@ -77,7 +78,8 @@ function drawHistogram(name, bars) {
  * @param {HTMLElement} content
  * @param {Histograms} histograms
  */
-export function drawHistograms(content, { sizes, lifetimes, is_coarse: isCoarse }) {
+export function drawHistograms(content, histograms) {
+    const { sizes, lifetimes, is_coarse: isCoarse } = histograms;
     const total = addUp(sizes);
     const longest = lifetimes.slice(0, -1).findLastIndex((bar) => bar.blocks);
     const lives = lifetimes
@@ -85,7 +87,7 @@ export function drawHistograms(content, { sizes, lifetimes, is_coarse: isCoarse 
         .filter((bar, index) => bar.blocks || (!isCoarse && index <= longest));
 
     if (!total.blocks) {
-        fill(content, empty('Nothing was allocated in this window.'));
+        fill(content, empty(describeNothing(MEASURES.allocated.nothing, histograms)));
         return;
     }
     fill(

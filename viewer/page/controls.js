@@ -1,12 +1,13 @@
 // The header, the warnings, and the choices above the flame graph and the table.
-import { button, fill, fillSelect, find, findInput, make, tag } from './dom.js';
-import { baseName, duration, shellWord, size } from './format.js';
+import { button, fill, fillSelect, find, findInput, make, showText, showValue, tag } from './dom.js';
+import { baseName, duration, shellWord, size, time } from './format.js';
 import { MEASURES } from './measures.js';
 import { changeState, currentState } from './state.js';
 
 const COMMAND_LENGTH = 48;
 const WARNINGS_SHOWN = 3;
 const TYPING_PAUSE_MS = 150;
+const MS_PER_SECOND = 1000;
 const FRAME_CHOICES = { all: 'All frames', python: 'Python', native: 'Native' };
 const GROUPINGS = {
     site: 'Site',
@@ -41,20 +42,38 @@ function describeProcess(process) {
     );
 }
 
+/**
+ * The badges, and how old the figures of a running recording are.
+ * @param {Scene} scene
+ * @param {Following} following
+ */
+export function drawStatus({ overview, process, source }, { hasFailed, isPaused, readAt }) {
+    const isRunning = overview.being_written && !source.saved;
+    const seconds = Math.max(Math.round((overview.age_ms + Date.now() - readAt) / MS_PER_SECOND), 1);
+
+    fill(
+        find('#badges'),
+        source.saved && tag('saved'),
+        isRunning && !hasFailed && tag(isPaused ? 'paused' : 'live'),
+        !overview.complete && tag('incomplete'),
+        process?.estimated && tag('estimated'),
+        overview.module && make('span', 'tag', `--module ${overview.module}`),
+        overview.under && make('span', 'tag', `--under ${overview.under}`),
+    );
+    showText(
+        find('#age'),
+        isRunning
+            ? `figures from ${time(seconds * MS_PER_SECOND)} ago${isPaused && !hasFailed ? ', held while text is selected' : ''}`
+            : '',
+    );
+}
+
 /** @param {Scene} scene */
 function drawHeader({ state, overview, process, source }) {
     const processes = overview.processes.toSorted((left, right) => (left.rank ?? -1) - (right.rank ?? -1));
 
     document.title = `${baseName(overview.path)} · memtrack`;
     fill(find('#file'), make('b', { title: overview.path }, baseName(overview.path)), duration(overview.duration_ms));
-    fill(
-        find('#badges'),
-        source.saved ? tag('saved') : overview.being_written && tag('live'),
-        !overview.complete && tag('incomplete'),
-        process?.estimated && tag('estimated'),
-        overview.module && make('span', 'tag', `--module ${overview.module}`),
-        overview.under && make('span', 'tag', `--under ${overview.under}`),
-    );
     fillSelect(
         '#process',
         processes.map((each) => ({
@@ -75,9 +94,10 @@ function drawHeader({ state, overview, process, source }) {
     );
 }
 
-/** @param {Overview} overview */
-function drawWarnings({ warnings, complete }) {
-    const lines = warnings.map((warning) => make('li', '', warning));
+/** @param {Scene} scene */
+function drawWarnings({ overview: { warnings, complete, being_written: isWritten }, source }) {
+    const unfinished = source.saved && isWritten ? ['this page was saved before the recording ended'] : [];
+    const lines = [...unfinished, ...warnings].map((warning) => make('li', '', warning));
     const rest = lines.splice(WARNINGS_SHOWN);
     const open = document.querySelector('#warnings details[open]') ? 'true' : '';
 
@@ -109,14 +129,20 @@ function drawChoices({ state, overview, source }, key, titles, resets = {}) {
     const offered = Object.entries(titles).filter(
         ([value]) =>
             (overview.has_python || value !== 'python') &&
-            (value === state[key] || source.has({ ...state, [key]: value }, overview)),
+            (value === state[key] || !source.saved || source.saved.some((saved) => saved[key] === value)),
     );
+    /** @param {string} value */
+    const lacks = (value) => value !== state[key] && !source.has({ ...state, [key]: value }, overview);
 
     fill(
         find(`#${key}`),
         ...offered.map(([value, title]) =>
             button(
-                { 'data-key': value, 'aria-pressed': String(value === state[key]) },
+                {
+                    'data-key': value,
+                    'aria-pressed': String(value === state[key]),
+                    ...(lacks(value) && { disabled: 'true', title: 'This saved page leaves that out here.' }),
+                },
                 () => changeState({ [key]: value, ...resets }),
                 title,
             ),
@@ -125,21 +151,36 @@ function drawChoices({ state, overview, source }, key, titles, resets = {}) {
     find(`#${key}`).hidden = offered.length < 2;
 }
 
-/** @param {Scene} scene */
-function describeCommand({ state, overview, process }) {
+/**
+ * @param {Scene} scene
+ * @param {number | null} exitMs where a difference ends, if that is not the window's end
+ */
+function describeCommand({ state, overview, process }, exitMs) {
     const [command, ...options] = (MEASURES[state.measure]?.command ?? '').split(' ');
     const filters = Object.entries({
-        by: state.by === 'site' ? '' : state.by,
+        by: state.by === 'site' && command !== 'leaks' ? '' : state.by, // leaks has no table without it
         pid: overview.processes.length > 1 ? String(process?.pid) : '',
         host: overview.processes.some(({ host }) => host !== process?.host) ? process?.host : '',
+        rank: overview.processes.some(({ rank }) => rank !== process?.rank) ? String(process?.rank ?? '') : '',
         heap: state.heap,
         module: overview.module,
         under: overview.under,
         from: state.from || (command === 'diff' ? '0s' : ''),
-        to: state.to,
+        to: exitMs === null ? state.to : time(exitMs),
     }).flatMap(([name, value]) => (value ? [`--${name}`, value] : []));
 
-    return ['memtrack', command, overview.path, ...options, ...filters].map(shellWord).join(' ');
+    const files = [...overview.wrapper_options, ...(command === 'leaks' ? overview.suppression_options : [])];
+
+    return ['memtrack', command, overview.path, ...options, ...filters, ...files].map(shellWord).join(' ');
+}
+
+/**
+ * @param {Scene} scene
+ * @param {number | null} exitMs
+ */
+export function drawCommand(scene, exitMs) {
+    showText(find('#command'), describeCommand(scene, exitMs));
+    showText(find('#caveat'), MEASURES[scene.state.measure]?.caveat ?? '');
 }
 
 /** @param {Scene} scene */
@@ -148,13 +189,12 @@ export function drawControls(scene) {
     const measures = Object.fromEntries(Object.entries(MEASURES).map(([value, { title }]) => [value, title]));
 
     drawHeader(scene);
-    drawWarnings(overview);
+    drawWarnings(scene);
     drawChoices(scene, 'measure', measures, { sort: '' });
     drawChoices(scene, 'frames', overview.has_python ? FRAME_CHOICES : {}, { focus: '' });
     drawChoices(scene, 'by', GROUPINGS);
     find('#inverted').setAttribute('aria-pressed', String(Boolean(state.inverted)));
-    find('#command').textContent = describeCommand(scene);
-    if (find('#search') !== document.activeElement) findInput('#search').value = state.search;
+    showValue(findInput('#search'), state.search);
     find('main').classList.toggle('no-process', !overview.processes.length);
 }
 
@@ -168,22 +208,46 @@ export function applyTheme() {
     return document.documentElement.dataset.theme;
 }
 
-export function connectControls() {
-    const search = findInput('#search');
-    let typing = 0;
+/** A word that is typed letter by letter is one step for Back. */
+function connectSearch() {
+    const input = findInput('#search');
+    let timer = 0;
+    /** @type {string | undefined} The address that the typing so far has led to. */
+    let stepAddress;
+    const commit = () => {
+        const search = input.value.trim();
 
+        clearTimeout(timer);
+        input.defaultValue = search;
+        if (changeState({ search }, Boolean(search) && stepAddress === location.hash))
+            stepAddress = search ? location.hash : undefined;
+    };
+
+    input.oninput = () => {
+        clearTimeout(timer);
+        timer = setTimeout(commit, TYPING_PAUSE_MS);
+    };
+    input.onblur = () => {
+        if (input.value.trim() !== input.defaultValue) commit();
+        stepAddress = undefined;
+    };
+    addEventListener('popstate', () => {
+        clearTimeout(timer);
+        stepAddress = undefined;
+        input.value = input.defaultValue = currentState().search;
+    });
+}
+
+export function connectControls() {
     find('#process').onchange = () => changeState({ process: findInput('#process').value, heap: '', focus: '' });
     find('#heap').onchange = () => changeState({ heap: findInput('#heap').value, focus: '' });
-    find('#theme').onclick = () => changeState({ theme: applyTheme() === 'dark' ? 'light' : 'dark' }, true);
+    find('#theme').onclick = () => changeState({ theme: applyTheme() === 'dark' ? 'light' : 'dark' });
     find('#inverted').onclick = () => changeState({ inverted: currentState().inverted ? '' : '1', focus: '' });
-    search.oninput = () => {
-        clearTimeout(typing);
-        typing = setTimeout(() => changeState({ search: search.value }, true), TYPING_PAUSE_MS);
-    };
+    connectSearch();
     addEventListener('keydown', (event) => {
         if (event.key === '/' && !(event.target instanceof HTMLInputElement)) {
             event.preventDefault();
-            search.focus();
+            find('#search').focus();
         }
     });
 }

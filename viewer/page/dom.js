@@ -41,7 +41,18 @@ export function findInput(selector) {
 }
 
 /**
- * Replaces what an element holds. The focus and the scrolling of children with the same data-key carry over.
+ * Gives the keyboard to a panel's flame graph, or else to the panel.
+ * @param {Element | null} section
+ */
+export function focusPanel(section) {
+    const target = section?.querySelector('.graph') ?? section;
+
+    if (target instanceof HTMLElement) target.focus({ preventScroll: true });
+}
+
+/**
+ * Replaces what an element holds. The focus and the scrolling of children with the same data-key carry over. If the
+ * child that had the focus is gone, its panel takes it.
  * @param {HTMLElement} parent
  * @param {Child[]} children
  */
@@ -57,6 +68,9 @@ export function fill(parent, ...children) {
         ]),
     );
 
+    const section = parent.closest('section');
+    const hadFocus = parent.contains(document.activeElement) && parent !== document.activeElement;
+
     parent.replaceChildren(...present(children));
     for (const element of keyed()) {
         const earlier = before.get(element.dataset.key);
@@ -64,6 +78,35 @@ export function fill(parent, ...children) {
         if (earlier?.top) element.scrollTop = earlier.top;
         if (earlier?.hasFocus) element.focus({ preventScroll: true });
     }
+    if ((hadFocus && !parent.contains(document.activeElement)) || document.activeElement === section)
+        focusPanel(section);
+}
+
+/**
+ * Shows a value of the page's state in a field. What is being typed there stays until the state itself changes.
+ * @param {HTMLInputElement} input
+ * @param {string} value
+ */
+export function showValue(input, value) {
+    if (input.defaultValue !== value) input.value = input.defaultValue = value;
+}
+
+/**
+ * Leaves the same text alone, so that it stays selected.
+ * @param {HTMLElement} element
+ * @param {string} text
+ */
+export function showText(element, text) {
+    if (element.textContent !== text) element.textContent = text;
+}
+
+/**
+ * The focus goes along, so that the keyboard carries on where the eye does.
+ * @param {string} selector of a section
+ */
+export function goToPanel(selector) {
+    find(selector).scrollIntoView();
+    focusPanel(find(selector));
 }
 
 /**

@@ -3,13 +3,13 @@ import { select } from 'd3-selection';
 
 import { frameColour } from './colours.js';
 import { button, empty, fill, make, swatch } from './dom.js';
-import { share, signed } from './format.js';
-import { MEASURES } from './measures.js';
+import { duration, share, signed } from './format.js';
+import { describeNothing, MEASURES } from './measures.js';
 import { changeState } from './state.js';
 
 const ROW_HEIGHT = 19;
 const KEY_BASE = 36;
-const CALLERS_IN_VIEW = 2; // above the focus
+const CALLERS_IN_VIEW = 2; // above the focus, or the widest match
 
 /**
  * `name`, `value` and `children` are for d3-flame-graph.
@@ -78,12 +78,29 @@ function isolate(focus) {
  * @param {string} search
  */
 function matches({ name, module, file, python }, search) {
-    return [name, module, python && file].some((text) => text && text.toLowerCase().includes(search.toLowerCase()));
+    const wanted = search.toLowerCase();
+    const isLine = /:\d+$/.test(search);
+
+    return [name, module, python && file].some(
+        (text) => text && (isLine ? text.toLowerCase().endsWith(wanted) : text.toLowerCase().includes(wanted)),
+    );
 }
 
 /** @type {(box: Box, search: string) => number} */
 const weighMatches = (box, search) =>
     matches(box.frame, search) ? box.value : box.children.reduce((sum, child) => sum + weighMatches(child, search), 0);
+
+/**
+ * @param {Box} box
+ * @param {string} search
+ * @returns {Box | undefined}
+ */
+function findWidestMatch(box, search) {
+    if (matches(box.frame, search)) return box;
+    return box.children
+        .flatMap((child) => findWidestMatch(child, search) ?? [])
+        .sort((left, right) => right.value - left.value)[0];
+}
 
 /**
  * @param {Box} box
@@ -118,11 +135,17 @@ function describeBox(box, root, state) {
  */
 function describeWhole(flame, root, state) {
     const { format, meaning } = MEASURES[state.measure];
+    const untilExit = `in live bytes, from the window’s start until the program began to exit, at ${duration(flame.exit_ms ?? 0)}`;
     const matched = flame.matched ?? weighMatches(root, state.search);
     const amount = `${flame.matched === null ? 'At least ' : ''}${format(matched)} (${share(matched, root.value)})`;
 
     return [
-        make('span', '', make('b', { id: 'flame-total' }, describeWeight(root, state)), ` ${meaning}`),
+        make(
+            'span',
+            '',
+            make('b', { id: 'flame-total' }, describeWeight(root, state)),
+            ` ${flame.exit_ms === null ? meaning : untilExit}`,
+        ),
         state.measure === 'change' &&
             make('span', 'key', swatch('var(--gain)'), 'grew', swatch('var(--loss)'), 'shrank'),
         flame.frameless > 0 && make('span', 'faint', `${format(flame.frameless)} has no such frames`),
@@ -254,7 +277,7 @@ function connect(graph, root, describe) {
 export function drawFlame(content, flame, { state }) {
     const root = buildTree(flame);
     const focus = follow(root, state.focus.split('.'));
-    const view = [state.process, state.frames, state.inverted, state.focus].join();
+    const view = [state.process, state.frames, state.inverted, state.focus, state.search].join();
     const details = make('div', { class: 'details', 'aria-live': 'polite' });
     const graph = make('div', {
         class: 'graph',
@@ -265,7 +288,7 @@ export function drawFlame(content, flame, { state }) {
     });
 
     if (!root.value) {
-        fill(content, empty(MEASURES[state.measure].nothing));
+        fill(content, empty(describeNothing(MEASURES[state.measure].nothing, flame)));
         return;
     }
     const summary = make(
@@ -280,8 +303,10 @@ export function drawFlame(content, flame, { state }) {
     fill(content, summary, graph, details);
     drawBoxes(graph, root, focus, state);
     if (view !== chosen.view) {
-        chosen = { path: focus.path.join('.'), view };
-        graph.scrollTop = (focus.path.length - CALLERS_IN_VIEW) * ROW_HEIGHT;
+        const start = (state.search && findWidestMatch(focus, state.search)) || focus;
+
+        chosen = { path: start.path.join('.'), view };
+        graph.scrollTop = (start.path.length - CALLERS_IN_VIEW) * ROW_HEIGHT;
     }
     connect(graph, root, (box) => fill(details, ...describeBox(box, root, state)));
 }

@@ -88,6 +88,7 @@ export function duration(ms) {
  * @returns {number | undefined}
  */
 export function parseMoment(text, marks) {
+    if (!text) return undefined;
     const [isTime, hours, minutes, seconds, ms] =
         /^(?:(\d+)h)?(?:(\d+)m(?!s))?(?:([\d.]+)s)?(?:(\d+)ms)?$/.exec(text) ?? [];
     const sum = Number(hours ?? 0) * HOUR + Number(minutes ?? 0) * MINUTE + Number(seconds ?? 0) * SECOND;

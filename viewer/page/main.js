@@ -1,11 +1,11 @@
 // Keeps the panels in step with the address, and with a recording that is still being written.
 import { drawHistograms, drawRss } from './breakdowns.js';
-import { applyTheme, connectControls, drawControls } from './controls.js';
+import { applyTheme, connectControls, drawCommand, drawControls, drawStatus } from './controls.js';
 import { fill, find, make } from './dom.js';
 import { drawFlame } from './flame.js';
 import { drawSites } from './sites.js';
 import { openSource } from './source.js';
-import { currentState, DEPENDENCIES, setDefaults } from './state.js';
+import { currentState, DEPENDENCIES, forgetChoices, setDefaults } from './state.js';
 import { drawTimeline } from './timeline.js';
 import { drawDoctor, drawErrors } from './troubles.js';
 import { drawVerdicts } from './verdicts.js';
@@ -49,14 +49,17 @@ let hasDefaults = false;
 let edition = 0;
 let timer = 0;
 let isUpdating = false;
+/** @type {Following} */
+const following = { hasFailed: false, isPaused: false, readAt: 0 };
 
 /**
  * @param {Source} source
  * @param {Overview} known
+ * @param {State} wanted
  * @returns {Scene}
  */
-function makeScene(source, known) {
-    let state = currentState();
+function makeScene(source, known, wanted = currentState()) {
+    let state = { ...wanted };
     const process = known.processes.find(({ id }) => String(id) === state.process);
 
     state.heap ||= process?.heaps[0].name ?? '';
@@ -98,20 +101,28 @@ function listStaleParts(scene) {
     return stale.length > 1 ? stale.filter((part) => part !== 'doctor') : stale;
 }
 
-/** @param {Overview} known */
-function chooseDefaults({ processes, from, to }) {
+/**
+ * @param {Source} source
+ * @param {Overview} known
+ */
+function chooseDefaults(source, known) {
+    const { processes, from, to } = known;
     const verdicts = replies.verdicts?.error === undefined ? replies.verdicts : undefined;
 
     hasDefaults = processes.length > 0;
-    setDefaults({
-        process: String(verdicts?.start?.process ?? processes[0]?.id ?? ''),
-        from: from ?? '',
-        to: to ?? '',
-        measure: verdicts?.findings.length ? 'leaked' : 'peak',
-        by: 'site',
-        frames: 'all',
-        heap: verdicts?.start?.heap ?? '',
-    });
+    setDefaults(
+        {
+            process: String(verdicts?.start?.process ?? processes[0]?.id ?? ''),
+            from: from ?? '',
+            to: to ?? '',
+            measure: verdicts?.findings.length ? 'leaked' : 'peak',
+            by: 'site',
+            frames: 'all',
+            heap: verdicts?.start?.heap ?? '',
+        },
+        (state) => makeScene(source, known, state).state,
+        known.being_written && !source.saved,
+    );
 }
 
 /**
@@ -136,16 +147,38 @@ function draw(scene) {
     const look = [applyTheme(), find('main').clientWidth].join();
 
     drawControls(scene);
+    drawStatus(scene, following);
     drawWindow(replies.timeline?.error === undefined ? replies.timeline : undefined, scene);
     for (const panel of PANEL_NAMES) {
         const isFresh = asked.get(panel) === describeQuestion(panel, scene);
-        const version = [asked.get(panel), look, panel === 'sites' && scene.state.sort].join();
+        const version = [
+            asked.get(panel),
+            look,
+            panel === 'sites' && scene.state.sort,
+            panel === 'timeline' && scene.state.hide,
+        ].join();
 
         // Figures that are merely a second old are not dimmed.
         find(`#${panel}`).setAttribute('aria-busy', String(!asked.get(panel)?.endsWith(describeChoices(panel, scene))));
         if (isFresh && drawn.get(panel) !== version) drawPanel(panel, scene);
         if (isFresh) drawn.set(panel, version);
     }
+    const sites = asked.get('sites')?.endsWith(describeChoices('sites', scene)) && replies.sites;
+    drawCommand(scene, sites && sites.error === undefined ? sites.exit_ms : null);
+}
+
+/** @param {Overview} known of the recording that has taken the file's name */
+function startOver(known) {
+    asked.clear();
+    drawn.clear();
+    overview = undefined;
+    hasDefaults = false;
+    forgetChoices();
+    for (const panel of PANEL_NAMES) fill(find(`#${panel} .content`));
+    fill(
+        find('#news'),
+        make('p', 'notice', `${known.path} was recorded again. This page now shows the new recording.`),
+    );
 }
 
 /**
@@ -157,17 +190,34 @@ async function catchUp(source) {
         const scene = overview && makeScene(source, overview);
         const parts = listStaleParts(scene);
         const questions = parts.map((part) => describeQuestion(part, scene));
-        const answer = parts.length > 0 && source.ask(parts, scene?.state ?? currentState(), overview);
+        // The overview comes with every answer, since it tells which recording the rest is from.
+        const wanted = [...new Set(/** @type {Part[]} */ (['overview', ...parts]))];
+        const askedAt = Date.now();
+        const answer = parts.length > 0 && source.ask(wanted, scene?.state ?? currentState(), overview);
 
         // The server works meanwhile.
         if (scene) draw(scene);
         if (!answer) return;
-        Object.assign(replies, await answer);
-        parts.forEach((part, index) => asked.set(part, questions[index]));
-        if (replies.overview?.error !== undefined) throw new Error(replies.overview.error);
-        overview = replies.overview;
-        // Until the user chooses something, the page goes where a running recording's verdicts lead.
-        if (overview && (!hasDefaults || !location.hash)) chooseDefaults(overview);
+        const { overview: latest, ...others } = await answer;
+        if (!latest || latest.error !== undefined) throw new Error(latest?.error);
+        if (overview && latest.started_unix_ms !== overview.started_unix_ms) {
+            startOver(latest);
+        } else if (
+            overview &&
+            !overview.being_written &&
+            latest.reading !== overview.reading &&
+            !parts.includes('overview')
+        ) {
+            edition++; // a daemon has added to a recording that was over
+        } else {
+            Object.assign(replies, others);
+            parts.forEach((part, index) => asked.set(part, questions[index]));
+            if (parts.includes('overview')) {
+                overview = latest;
+                following.readAt = askedAt;
+                chooseDefaults(source, latest);
+            }
+        }
     }
 }
 
@@ -175,6 +225,23 @@ async function catchUp(source) {
 function showFailure(failure) {
     fill(find('#failure'), failure instanceof Error && make('p', 'notice bad', failure.message));
     find('main').classList.toggle('has-failed', Boolean(failure));
+    following.hasFailed = Boolean(failure);
+}
+
+/** @param {Source} source */
+function refreshStatus(source) {
+    if (overview) drawStatus(makeScene(source, overview), following);
+}
+
+/** Only the panels and the warnings are drawn again. The command and the fields keep their selection. */
+function hasSelectionInPanel() {
+    const selection = getSelection();
+
+    return (
+        selection !== null &&
+        !selection.isCollapsed &&
+        [...document.querySelectorAll('.content, #warnings')].some((part) => selection.containsNode(part, true))
+    );
 }
 
 /**
@@ -182,7 +249,9 @@ function showFailure(failure) {
  * @param {Source} source
  */
 function follow(source) {
-    if (document.hidden || document.querySelector('main:active') || getSelection()?.type === 'Range') {
+    following.isPaused = hasSelectionInPanel();
+    if (document.hidden || document.querySelector('main:active') || following.isPaused) {
+        refreshStatus(source);
         timer = setTimeout(follow, LEAST_PAUSE_MS, source);
         return;
     }
@@ -195,7 +264,10 @@ async function update(source) {
     const start = performance.now();
 
     applyTheme();
-    if (isUpdating) return;
+    if (isUpdating) {
+        if (overview) draw(makeScene(source, overview));
+        return;
+    }
     isUpdating = true;
     clearTimeout(timer);
     document.body.setAttribute('aria-busy', 'true');
@@ -204,6 +276,7 @@ async function update(source) {
         (error) => error,
     );
     showFailure(failure);
+    refreshStatus(source);
     document.body.setAttribute('aria-busy', 'false');
     isUpdating = false;
     if (!source.saved && (failure || overview?.being_written))
@@ -217,6 +290,7 @@ openSource().then(
         addEventListener('hashchange', () => update(source));
         addEventListener('resize', () => update(source));
         matchMedia('(prefers-color-scheme: dark)').addEventListener('change', () => update(source));
+        setInterval(refreshStatus, LEAST_PAUSE_MS, source);
         update(source);
     },
     (failure) => {

@@ -2,15 +2,15 @@ import { count, size } from './format.js';
 
 /**
  * What the flame graph and the table can weigh, and the command that gives the same figures.
- * @type {Record<string, {title: string, meaning: string, nothing: string, command: string, format: typeof size}>}
+ * @type {Record<string, Measure>}
  */
 export const MEASURES = {
     leaked: {
         title: 'Leaks',
-        meaning: 'lost, or still growing',
+        meaning: 'lost, or piled up',
         command: 'leaks',
         format: size,
-        nothing: 'Nothing is lost here, and nothing keeps growing.',
+        nothing: 'No block of this heap, from this window, is known to be lost or to pile up.',
     },
     peak: {
         title: 'Live at peak',
@@ -23,6 +23,7 @@ export const MEASURES = {
         title: 'Still live',
         meaning: 'allocated in this window and never freed',
         command: 'leaks --all',
+        caveat: 'which also counts what piled up and was freed at exit',
         format: size,
         nothing: 'No block from this window is still live.',
     },
@@ -48,3 +49,12 @@ export const MEASURES = {
         nothing: 'The same bytes were live at both ends of this window.',
     },
 };
+
+/**
+ * That nothing is left of a window's events does not show that nothing happened in it.
+ * @param {string} sentence
+ * @param {{lacks?: string}} answer
+ */
+export function describeNothing(sentence, { lacks }) {
+    return lacks ? 'The recording no longer has the events that would tell.' : sentence;
+}

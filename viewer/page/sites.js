@@ -1,7 +1,7 @@
 import { moduleColour } from './colours.js';
 import { button, empty, fill, make, meter, swatch, tableHead, tag } from './dom.js';
 import { count, counted, rate, signed, size } from './format.js';
-import { MEASURES } from './measures.js';
+import { describeNothing, MEASURES } from './measures.js';
 import { drawStack } from './stack.js';
 import { changeState } from './state.js';
 
@@ -22,6 +22,20 @@ const COLUMNS = {
     blocks_change: ['Live blocks', (blocks) => signed(blocks, count)],
 };
 
+/** In a narrow table these give their room to the names, unless they are the measure or the order. */
+const SPARE_COLUMNS = ['short_lived', 'live'];
+
+/** @typedef {{columns: string[], sort: string, measure: string, most: number, redraw: () => void}} Table */
+
+/**
+ * @param {string} column
+ * @param {Table} table
+ */
+function classifyColumn(column, { sort, measure }) {
+    if (column === sort) return 'number strong';
+    return SPARE_COLUMNS.includes(column) && column !== measure ? 'number spare' : 'number';
+}
+
 /** The rows whose stacks are shown. */
 const opened = new Set();
 let isLong = false;
@@ -29,10 +43,12 @@ let isLong = false;
 /**
  * @param {Site} row
  * @param {Frame[]} frames
- * @param {{columns: string[], sort: string, most: number, redraw: () => void}} table
+ * @param {Table} table
  */
-function drawRow(row, frames, { columns, sort, most, redraw }) {
-    const key = [row.name, row.module, row.kind].join();
+function drawRow(row, frames, table) {
+    const { columns, sort, most, redraw } = table;
+    const kinds = Object.entries(row.kinds ?? {});
+    const { key } = row;
     const isOpen = opened.has(key);
     const toggle = () => {
         if (!opened.delete(key)) opened.add(key);
@@ -49,19 +65,27 @@ function drawRow(row, frames, { columns, sort, most, redraw }) {
                 'th',
                 { scope: 'row' },
                 button(
-                    { 'data-key': key, 'aria-expanded': String(isOpen), title: row.name },
+                    { 'data-key': key, 'aria-expanded': String(isOpen), title: row.title },
                     toggle,
-                    row.kind && tag(row.kind),
-                    make('code', 'clipped name', row.name),
-                    row.python && make('code', 'clipped faint', row.python),
+                    ...kinds.map(([kind]) => tag(kind)),
+                    make(
+                        'span',
+                        'names',
+                        make('code', 'name', row.name),
+                        row.python && make('code', 'faint', row.python),
+                    ),
                 ),
             ),
             make('td', '', row.module && make('span', 'module', swatch(colour), make('span', 'clipped', row.module))),
-            make('td', '', meter(Math.abs(row.figures[sort]) / most, 'change' in row.figures ? signColour : colour)),
+            make(
+                'td',
+                'for-meter',
+                meter(Math.abs(row.figures[sort]) / most, 'change' in row.figures ? signColour : colour),
+            ),
             ...columns.map((column) =>
                 make(
                     'td',
-                    { class: `number ${column === sort ? 'strong' : ''}`, 'data-column': column },
+                    { class: classifyColumn(column, table), 'data-column': column },
                     COLUMNS[column][1](row.figures[column]),
                 ),
             ),
@@ -73,6 +97,8 @@ function drawRow(row, frames, { columns, sort, most, redraw }) {
                 make(
                     'td',
                     { colspan: String(columns.length + 3) },
+                    kinds.length > 1 &&
+                        make('p', '', kinds.map(([kind, bytes]) => `${size(bytes)} ${kind}`).join(', ')),
                     make('p', 'faint', 'Its heaviest stack, innermost first'),
                     drawStack(row.stack, frames, key),
                 ),
@@ -82,12 +108,12 @@ function drawRow(row, frames, { columns, sort, most, redraw }) {
 
 /**
  * @param {string} column
- * @param {string} sort
+ * @param {Table} table
  */
-function drawTitle(column, sort) {
+function drawTitle(column, table) {
     return make(
         'th',
-        { class: 'number', scope: 'col', 'aria-sort': column === sort ? 'descending' : '' },
+        { class: classifyColumn(column, table), scope: 'col', 'aria-sort': column === table.sort ? 'descending' : '' },
         button({ 'data-key': `sort ${column}` }, () => changeState({ sort: column }), COLUMNS[column][0]),
     );
 }
@@ -101,7 +127,7 @@ export function drawSites(content, sites, scene) {
     const { state } = scene;
 
     if (!sites.rows.some((row) => row.figures[state.measure])) {
-        fill(content, empty(MEASURES[state.measure].nothing));
+        fill(content, empty(describeNothing(MEASURES[state.measure].nothing, sites)));
         return;
     }
     const columns = Object.keys(sites.rows[0].figures);
@@ -110,7 +136,7 @@ export function drawSites(content, sites, scene) {
         .toSorted((left, right) => Math.abs(right.figures[sort]) - Math.abs(left.figures[sort]))
         .slice(0, isLong ? MOST_ROWS : FIRST_ROWS);
     const redraw = () => drawSites(content, sites, scene);
-    const table = { columns, sort, most: Math.abs(rows[0].figures[sort]), redraw };
+    const table = { columns, sort, measure: state.measure, most: Math.abs(rows[0].figures[sort]), redraw };
     const changeLength = () => {
         isLong = !isLong;
         redraw();
@@ -129,7 +155,7 @@ export function drawSites(content, sites, scene) {
                     rows[0].module && 'Module',
                 ),
                 make('td', 'for-meter'),
-                ...columns.map((column) => drawTitle(column, sort)),
+                ...columns.map((column) => drawTitle(column, table)),
             ),
             make('tbody', '', ...rows.flatMap((row) => drawRow(row, sites.frames, table))),
         ),

@@ -60,7 +60,7 @@ async function openSaved(packed) {
     const missing = { error: 'This saved page leaves that out. Open the recording with memtrack view.' };
 
     return {
-        saved: answers.filter((answer) => answer.part === 'timeline').map((answer) => answer.state),
+        saved: answers.map((answer) => answer.state),
         has: (state, overview) => Boolean(look('flame', state, overview) && look('sites', state, overview)),
         ask: async (parts, state, overview) =>
             Object.fromEntries(

@@ -20,7 +20,7 @@ export function drawStack(stack, frames, key) {
                 frame.python ? 'python' : '',
                 swatch(frameColour(frame)),
                 make('code', { class: 'clipped', title: frame.name }, frame.name),
-                make('code', { class: 'clipped', title: frame.file ?? '' }, place),
+                make('code', { class: 'place', title: frame.file ?? '' }, place),
                 make('code', 'clipped faint', frame.python ? 'Python' : frame.module),
             );
         }),

@@ -13,6 +13,7 @@ const BLANK = {
     focus: '',
     search: '',
     sort: '',
+    hide: '',
     theme: '',
 };
 
@@ -21,40 +22,123 @@ export function completeState(state) {
     return { ...BLANK, ...state };
 }
 
-/**
- * Only what the address gives. A key with no value overrides a default.
- * @returns {Partial<State>}
- */
-function readState() {
+/** @type {Partial<State>} What the page shows where the user has chosen nothing. */
+let defaults = {};
+/** @type {(state: State) => State} Tells what the page makes of a state. */
+let resolve = (state) => state;
+/** The defaults of a running recording change, so the address spells them out. */
+let showsDefaults = false;
+
+/** @type {StateKey[]} The defaults that follow a running recording's findings. */
+const FOLLOWED = ['process', 'heap', 'measure'];
+
+/** @type {Partial<Record<StateKey, StateKey[]>>} A choice would lose its meaning if these went on following. */
+const PINNED_BY = {
+    heap: ['process'],
+    from: ['process', 'heap'],
+    to: ['process', 'heap'],
+    focus: FOLLOWED,
+    sort: ['measure'],
+};
+
+/** @returns {Partial<State>} */
+function readAddress() {
     return Object.fromEntries([...new URLSearchParams(location.hash.slice(1))].filter(([key]) => key in BLANK));
 }
 
-/** @type {Partial<State>} */
-let defaults = {};
+/** The theme is no part of a view, so Back leaves it alone. */
+let theme = readAddress().theme ?? '';
 
-/** @param {Partial<State>} state what the page opens on */
-export function setDefaults(state) {
-    defaults = state;
+/**
+ * What the user has chosen. A key with no value overrides a default. The entry in the browser's history lists the keys
+ * that the page wrote by itself, so a copy of the address shows the same view, while this page goes on following.
+ * @returns {Partial<State>}
+ */
+function readChoices() {
+    /** @type {string[]} */
+    const followed = history.state?.followed ?? [];
+
+    return { ...Object.fromEntries(Object.entries(readAddress()).filter(([key]) => !followed.includes(key))), theme };
+}
+
+/** @param {Partial<State>} choices */
+function addDefaults(choices) {
+    const hasOtherProcess = choices.process && choices.process !== defaults.process;
+    const state = completeState({ ...defaults, ...(hasOtherProcess && { heap: '' }), ...choices });
+
+    return { ...state, search: state.search.trim() };
 }
 
 export function currentState() {
-    const given = readState();
-
-    return completeState({ ...defaults, ...(given.process && { heap: '' }), ...given });
+    return addDefaults(readChoices());
 }
 
 /**
- * @param {Partial<State>} changes
- * @param {boolean} isMinor whether Back should pass over it
+ * @param {Partial<State>} choices
+ * @param {boolean} isNewStep
  */
-export function changeState(changes, isMinor = false) {
-    const entries = Object.entries({ ...readState(), ...changes }).filter(
-        ([key, value]) => value || defaults[/** @type {StateKey} */ (key)],
-    );
+function writeAddress(choices, isNewStep) {
+    const state = addDefaults(choices);
+    const given = Object.entries(choices).filter(([key, value]) => value || defaults[/** @type {StateKey} */ (key)]);
+    const followed = FOLLOWED.filter((key) => showsDefaults && state[key] && !(key in choices));
+    const hash = String(new URLSearchParams([...followed.map((key) => [key, state[key]]), ...given]));
 
-    history[isMinor ? 'replaceState' : 'pushState'](null, '', `#${new URLSearchParams(entries)}`);
-    dispatchEvent(new Event('hashchange'));
+    if (isNewStep) history.pushState({ followed }, '', `#${hash}`);
+    else if (hash !== location.hash.slice(1) || String(followed) !== history.state?.followed?.join())
+        history.replaceState({ followed }, '', `#${hash}`);
 }
+
+/**
+ * @param {Partial<State>} state what the page opens on
+ * @param {(state: State) => State} resolver
+ * @param {boolean} mayChange
+ */
+export function setDefaults(state, resolver, mayChange) {
+    defaults = state;
+    resolve = resolver;
+    showsDefaults ||= mayChange;
+    writeAddress(readChoices(), false);
+}
+
+/** @param {Partial<State>} choices */
+function describeView(choices) {
+    const state = resolve(addDefaults(choices));
+
+    return JSON.stringify({ ...state, sort: state.sort || state.measure, theme: '' });
+}
+
+/**
+ * Each change of the view is one step for Back, and a choice that changes nothing is none.
+ * @param {Partial<State>} changes
+ * @param {boolean} amends whether it goes on with the last step, as typing does
+ * @returns {boolean} whether the view changed
+ */
+export function changeState(changes, amends = false) {
+    const before = readChoices();
+    const shown = addDefaults(before);
+    const pinned = Object.entries(changes)
+        .flatMap(([key, value]) => (showsDefaults && value && PINNED_BY[/** @type {StateKey} */ (key)]) || [])
+        .map((key) => [key, shown[key]]);
+    const choices = { ...before, ...Object.fromEntries(pinned), ...changes };
+    const isChange = describeView(choices) !== describeView(before);
+
+    theme = choices.theme;
+    writeAddress(choices, isChange && !amends);
+    dispatchEvent(new Event('hashchange'));
+    return isChange;
+}
+
+/** For another recording, in which the old one's processes, times and frames mean nothing. */
+export function forgetChoices() {
+    defaults = {};
+    writeAddress({ theme }, false);
+}
+
+// An entry with no state is an address that was typed, and not one that Back has led to.
+addEventListener('popstate', () => {
+    if (!history.state) theme = readAddress().theme ?? theme;
+    writeAddress(readChoices(), false);
+});
 
 /** @type {StateKey[]} */
 const SUBJECT = ['process', 'heap', 'from', 'to'];

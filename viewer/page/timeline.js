@@ -2,8 +2,9 @@ import UPlot from 'uplot';
 import 'uplot/dist/uPlot.min.css';
 
 import { assignColours, moduleColour, resolveColour } from './colours.js';
-import { empty, fill, make, swatch } from './dom.js';
+import { button, empty, fill, make, swatch } from './dom.js';
 import { duration, roundSize, size, time } from './format.js';
+import { changeState, currentState } from './state.js';
 import { chooseSpan, moveByKey } from './window.js';
 
 const HEIGHT = 240;
@@ -15,6 +16,9 @@ const LOADS_NAMED = 3;
 const COARSE =
     'The events here were dropped, or are too many, so this shows levels noted at intervals, without brief peaks.';
 const FONT_SIZE = 11;
+const RSS = 'RSS';
+const OTHER_MODULES = 'other modules';
+const SEPARATOR = '/'; // no module has one in its name
 const SIZE_STEPS = Array.from({ length: 60 }, (_, power) => 2 ** power);
 const TIME_STEPS = [
     1,
@@ -69,17 +73,40 @@ function drawMoments(chart, marks, loads) {
     context.restore();
 }
 
+/** @param {State} state */
+function listHidden({ hide }) {
+    return hide.split(SEPARATOR).filter(Boolean);
+}
+
+/**
+ * An entry of the legend that hides its series, or shows it again.
+ * @param {string} name
+ * @param {(Node | false)[]} children
+ */
+function drawSwitch(name, ...children) {
+    const isShown = !listHidden(currentState()).includes(name);
+    const toggle = () => {
+        const hidden = listHidden(currentState());
+        const others = hidden.filter((other) => other !== name);
+
+        changeState({ hide: (others.length < hidden.length ? others : [...hidden, name]).join(SEPARATOR) });
+    };
+    const title = `${isShown ? 'Hide' : 'Show'} ${name}`;
+
+    return make('li', '', button({ 'data-key': name, 'aria-pressed': String(isShown), title }, toggle, ...children));
+}
+
 /**
  * @param {Timeline} timeline
  * @param {number} point
  * @param {string} when
  * @param {Moment[]} loads
  */
-function describePoint({ layers, rss }, point, when, loads) {
-    /** @type {(key: HTMLElement, name: string, value: string) => HTMLElement} */
-    const entry = (key, name, value) =>
-        make('li', '', key, make('span', { class: 'clipped', title: name }, name), make('span', 'number', value));
+function describePoint({ layers, rss, rss_ms: sampleTimes }, point, when, loads) {
+    /** @type {(key: HTMLElement, name: string, value: string) => HTMLElement[]} */
+    const entry = (key, name, value) => [key, make('span', 'clipped', name), make('span', 'number', value)];
     const resident = rss[point];
+    const residentName = resident === null ? RSS : `${RSS}, sampled at ${duration(sampleTimes[point] ?? 0)}`;
     const names = loads
         .slice(0, LOADS_NAMED)
         .map((load) => load.name)
@@ -93,13 +120,20 @@ function describePoint({ layers, rss }, point, when, loads) {
             make('span', 'number', size(layers.reduce((sum, layer) => sum + layer.bytes[point], 0))),
         ),
         ...layers.map(({ module, bytes }) =>
-            entry(swatch(moduleColour(module)), module ?? 'other modules', size(bytes[point])),
+            drawSwitch(
+                module ?? OTHER_MODULES,
+                ...entry(swatch(moduleColour(module)), module ?? OTHER_MODULES, size(bytes[point])),
+            ),
         ),
-        entry(make('i', 'swatch line'), 'RSS', resident === null ? '–' : size(resident)),
-        entry(
-            make('i', 'swatch tick'),
-            names || 'module loads',
-            loads.length > LOADS_NAMED ? `+${loads.length - LOADS_NAMED}` : '',
+        drawSwitch(RSS, ...entry(make('i', 'swatch line'), residentName, resident === null ? '–' : size(resident))),
+        make(
+            'li',
+            '',
+            ...entry(
+                make('i', 'swatch tick'),
+                names || 'module loads',
+                loads.length > LOADS_NAMED ? `+${loads.length - LOADS_NAMED}` : '',
+            ),
         ),
     ];
 }
@@ -107,11 +141,13 @@ function describePoint({ layers, rss }, point, when, loads) {
 /**
  * Each layer is drawn as the sum of itself and those under it, the top one first.
  * @param {Timeline} timeline
+ * @param {string[]} hidden
  */
-function stackLayers({ layers, ms }) {
+function stackLayers({ layers, ms }, hidden) {
     let sums = ms.map(() => 0);
 
     return layers
+        .filter(({ module }) => !hidden.includes(module ?? OTHER_MODULES))
         .map(({ module, bytes }) => {
             sums = sums.map((sum, point) => sum + bytes[point]);
             return { colour: resolveColour(moduleColour(module)), sums };
@@ -160,15 +196,15 @@ export function drawTimeline(content, timeline, scene) {
     plot = undefined;
     content.onkeydown = (event) => moveByKey(event, timeline, scene);
     if (!ms.length) {
-        fill(
-            content,
-            empty(`The process was not running in this window: it ran from ${time(life[0])} to ${time(life[1])}.`),
-        );
+        const outside = `The process was not running in this window: it ran from ${time(life[0])} to ${time(life[1])}.`;
+
+        fill(content, empty(timeline.is_instant ? 'This window has no length: it ends where it begins.' : outside));
         return;
     }
     assignColours(timeline.layers.flatMap((layer) => layer.module ?? []));
-    const stacked = stackLayers(timeline);
-    const totals = stacked[0]?.sums ?? [0];
+    const hidden = listHidden(scene.state);
+    const stacked = stackLayers(timeline, hidden);
+    const totals = stackLayers(timeline, [])[0]?.sums ?? [0];
     const highest = totals.indexOf(Math.max(...totals));
     const marks = timeline.marks.filter((mark) => mark.ms >= span[0] && mark.ms <= span[1]);
     const [area, legend] = [make('div', 'plot'), make('ul', 'legend')];
@@ -190,8 +226,8 @@ export function drawTimeline(content, timeline, scene) {
     /** @type {<T>(values: T[]) => T[]} The last part reaches to the window's end. */
     const extend = (values) => [...values, values[values.length - 1]];
 
-    fill(content, area, legend, timeline.is_coarse && make('p', 'faint', COARSE));
     fill(legend, ...describePoint(timeline, highest, `Highest, at ${duration(ms[highest])}`, []));
+    fill(content, area, legend, timeline.is_coarse && make('p', 'faint', COARSE));
     plot = new UPlot(
         {
             width: area.clientWidth,
@@ -212,9 +248,16 @@ export function drawTimeline(content, timeline, scene) {
             series: [
                 {},
                 ...stacked.map(({ colour }) => ({ fill: colour, width: 0, points: { show: false } })),
-                { stroke: resolveColour('var(--text)'), width: 1.5, dash: [5, 3], points: { show: false } },
+                {
+                    show: !hidden.includes(RSS),
+                    stroke: resolveColour('var(--text)'),
+                    width: 1.5,
+                    dash: [5, 3],
+                    points: { show: false },
+                },
             ],
             hooks: {
+                setScale: [(chart) => area.setAttribute('data-top', String(chart.scales.y.max))],
                 draw: [(chart) => drawMoments(chart, marks, loads)],
                 setCursor: [followCursor],
                 setSelect: [

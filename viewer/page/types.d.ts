@@ -12,6 +12,7 @@ type StateKey =
     | 'focus'
     | 'search'
     | 'sort'
+    | 'hide'
     | 'theme';
 /** Each value is as the address spells it, or empty. */
 type State = Record<StateKey, string>;
@@ -54,7 +55,13 @@ interface Process {
 
 interface Overview {
     path: string;
+    /** It tells one recording from another. */
+    started_unix_ms: number;
+    /** Goes up each time that the server finds the file changed. */
+    reading: number;
     duration_ms: number;
+    /** Since the daemon last wrote. */
+    age_ms: number;
     complete: boolean;
     being_written: boolean;
     has_python: boolean;
@@ -65,6 +72,9 @@ interface Overview {
     under: string | null;
     from: string | null;
     to: string | null;
+    /** Words of the viewer's command line that a report needs for the same figures. */
+    wrapper_options: string[];
+    suppression_options: string[];
 }
 
 interface Finding extends Identity, Amount {
@@ -93,14 +103,24 @@ interface Timeline {
     steady: Span;
     span: Span;
     ms: number[];
+    /** The highest sample in each part or else the last before it, and when that was taken. */
     rss: (number | null)[];
+    rss_ms: (number | null)[];
+    is_instant: boolean;
     loads: Moment[];
     /** Those of the process's rank and host, in the window or not. */
     marks: Moment[];
     layers: { module: string | null; bytes: number[] }[];
 }
 
-interface Flame {
+/** What the flame graph and the table both say of their weights. */
+interface Weighed {
+    /** A difference with no end of its own ends here, before the program frees everything on its way out. */
+    exit_ms: number | null;
+    lacks?: string;
+}
+
+interface Flame extends Weighed {
     labels: (Frame & { key: number })[];
     /** Each comes before those that it holds. */
     frames: [depth: number, label: number, gained: number, lost: number][];
@@ -109,11 +129,15 @@ interface Flame {
 }
 
 interface Site extends Identity {
-    kind?: string;
+    /** No other row has it, and it stays while the recording grows. */
+    key: string;
+    title: string;
+    /** Bytes by verdict. */
+    kinds?: Record<string, number>;
     figures: Record<string, number>;
     stack: number[];
 }
-interface Sites {
+interface Sites extends Weighed {
     rows: Site[];
     frames: Frame[];
     count: number;
@@ -121,6 +145,7 @@ interface Sites {
     peak_ms: number | null;
 }
 interface Histograms {
+    lacks?: string;
     is_coarse: boolean;
     sizes: Amount[];
     lifetimes: Amount[];
@@ -173,10 +198,28 @@ type Replies = { [P in Part]?: (Answers[P] & { error?: undefined; lacks?: string
 
 /** Where answers come from: the server, or the page's own file. */
 interface Source {
-    /** Only a saved page has this: the states that it can show. */
+    /** Only a saved page has this: the states that it has answers for. */
     saved?: Partial<State>[];
     has(state: State, overview: Overview): boolean;
     ask(parts: Part[], state: State, overview?: Overview): Promise<Replies>;
+}
+
+interface Measure {
+    title: string;
+    meaning: string;
+    nothing: string;
+    command: string;
+    /** How the command's figures differ. */
+    caveat?: string;
+    format(figure: number): string;
+}
+
+/** How the page is keeping up with a running recording. */
+interface Following {
+    hasFailed: boolean;
+    isPaused: boolean;
+    /** When the figures on the page were asked for, by Date.now(). */
+    readAt: number;
 }
 
 /** What a panel is drawn from, beside its own answer. */

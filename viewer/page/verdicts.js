@@ -1,5 +1,5 @@
 import { nameProcess } from './controls.js';
-import { button, fill, find, make, tag } from './dom.js';
+import { button, fill, find, goToPanel, make, tag } from './dom.js';
 import { counted, rate, size } from './format.js';
 import { changeState } from './state.js';
 
@@ -41,7 +41,7 @@ function describeRest({ totals, suppressed_bytes: suppressed, scanned, unscanned
  */
 function show(changes, panel) {
     changeState({ from: '', to: '', focus: '', sort: '', ...changes });
-    find(panel).scrollIntoView();
+    goToPanel(panel);
 }
 
 /**

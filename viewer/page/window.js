@@ -1,7 +1,7 @@
 // Choosing the window of time that the panels follow.
-import { fill, fillSelect, find, findInput, make } from './dom.js';
+import { fill, fillSelect, find, findInput, make, showValue } from './dom.js';
 import { parseMoment, time } from './format.js';
-import { changeState } from './state.js';
+import { changeState, currentState } from './state.js';
 
 const MARK_PAIRS_LISTED = 50;
 
@@ -25,11 +25,16 @@ function listPresets(timeline, { state, overview, source }) {
     const marks = timeline?.marks ?? [];
     /** @type {Record<string, Span>} */
     const phases = timeline
-        ? { 'Start-up': [timeline.life[0], timeline.steady[0]], 'Steady state': timeline.steady }
+        ? { 'Start-up': [timeline.life[0], timeline.steady[0]], 'After start-up': timeline.steady }
         : {};
+
+    const given = { from: overview.from ?? '', to: overview.to ?? '' };
 
     return [
         { text: 'Whole run', from: '', to: '' },
+        ...(given.from || given.to
+            ? [{ text: `As given: ${given.from || 'start'} → ${given.to || 'end'}`, ...given }]
+            : []),
         ...Object.entries(phases)
             .filter(([, [start, end]]) => start < end)
             .map(([text, [start, end]]) => ({ text, from: time(start), to: time(end) })),
@@ -67,15 +72,26 @@ export function chooseSpan(span, timeline, scene) {
 }
 
 /**
+ * A key may be pressed again before the last one's window has been drawn.
+ * @param {Timeline} timeline
+ * @param {Scene} scene that it was drawn in
+ * @returns {Span}
+ */
+function findLatestSpan({ life, span, marks }, scene) {
+    const { from, to } = currentState();
+
+    if (from === scene.state.from && to === scene.state.to) return span;
+    return [Math.max(parseMoment(from, marks) ?? 0, life[0]), Math.min(parseMoment(to, marks) ?? Infinity, life[1])];
+}
+
+/**
  * @param {KeyboardEvent} event
  * @param {Timeline} timeline
  * @param {Scene} scene
  */
 export function moveByKey(event, timeline, scene) {
-    const {
-        life,
-        span: [start, end],
-    } = timeline;
+    const { life } = timeline;
+    const [start, end] = findLatestSpan(timeline, scene);
     const length = end - start;
     const [back, on] = [Math.min(length / 2, start - life[0]), Math.min(length / 2, life[1] - end)].map(Math.round);
     /** @type {Record<string, Span>} */
@@ -123,8 +139,7 @@ export function drawWindow(timeline, scene) {
     for (const end of /** @type {const} */ (['from', 'to'])) {
         const input = findInput(`#${end}`);
 
-        if (input !== document.activeElement || input.value === input.defaultValue)
-            input.value = input.defaultValue = state[end];
+        showValue(input, state[end]);
         input.disabled = Boolean(source.saved);
         input.onchange = () => changeState({ [end]: input.value.trim() });
     }
@@ -133,5 +148,5 @@ export function drawWindow(timeline, scene) {
         fill(find('#marks'), ...names.map((value) => make('option', { value })));
     find('#timeline-hint').textContent = source.saved
         ? 'A saved page has only the listed windows; dragging picks the nearest.'
-        : 'Drag to choose a window; double-click for the whole run.';
+        : 'Drag to choose a window; double-click for the whole run. Click a name to hide it.';
 }

@@ -22,12 +22,23 @@ static struct flame_weight *weigh_calls(struct session *session, struct outline 
     return weights;
 }
 
+/* A search for app.py:4 does not mean app.py:47. */
+static bool text_matches(const char *text, const char *search)
+{
+    const char *colon = strrchr(search, ':');
+    bool is_line = colon && colon[1] && !colon[1 + strspn(colon + 1, "0123456789")];
+
+    if (!is_line)
+        return strcasestr(text, search);
+    return strlen(text) >= strlen(search) && strcasecmp(text + strlen(text) - strlen(search), search) == 0;
+}
+
 static bool label_matches(const struct label *label, const char *search)
 {
     const char *const texts[] = {label->name, label->frame.module, label->frame.python ? label->frame.file : NULL};
 
     for (size_t index = 0; index < ARRAY_LENGTH(texts); index++)
-        if (texts[index] && strcasestr(texts[index], search))
+        if (texts[index] && text_matches(texts[index], search))
             return true;
     return false;
 }
@@ -77,7 +88,8 @@ json_t *answer_flame(struct session *session, const struct query *query, struct 
                                                 as_json(map_get(&index_by_label, frame->label) - 1),
                                                 as_json(frame->weight.gained), as_json(frame->weight.lost)));
     }
-    return json_pack(
-        "{so so sI so}", "labels", labels, "frames", frames, "frameless", as_json(flame_width(weights[0])), "matched",
-        query->search ? json_integer(as_json(weigh_matches(outline, weights, query->search))) : json_null());
+    return json_pack("{so so so sI so}", "exit_ms", value_of_known(session->weighing.exit_ms), "labels", labels,
+                     "frames", frames, "frameless", as_json(flame_width(weights[0])), "matched",
+                     query->search ? json_integer(as_json(weigh_matches(outline, weights, query->search)))
+                                   : json_null());
 }

@@ -1,4 +1,6 @@
 #include "analysis/difference.h"
+#include "base/text.h"
+#include "client/identity.h"
 #include "viewer/answers.h"
 #include "viewer/values.h"
 
@@ -23,10 +25,58 @@ struct listing {
     size_t count; /* listed or not */
 };
 
+/* The bytes of a row of leaks, by verdict. */
+struct verdict_bytes {
+    uint64_t bytes[VERDICTS];
+};
+
+/* Rows may read alike, as those of two overloaded functions do. The page knows the open ones by this. */
+static char *make_key(const struct groups *groups, const struct group *row, const char *title)
+{
+    enum grouping by = groups->question.by;
+    struct frame owner = analysis_owner_frame(groups->analysis, row->stack_id);
+    char *key = text_copy(title);
+
+    if (grouping_has_module(by) && owner.module_path)
+        text_append(&key, " ", "%s", owner.module_path);
+    if (grouping_has_function(by) && owner.function)
+        text_append(&key, " ", "%s", owner.function);
+    if (grouping_has_line(by) && owner.file)
+        text_append(&key, " ", "%s", owner.file);
+    if (by == BY_STACK)
+        text_append(&key, " ", "%u", row->stack_id);
+    return key;
+}
+
+/* Lines of Python in two files of one name are told apart by their paths. */
+static void lengthen_equal_names(json_t *rows)
+{
+    json_auto_t *first_by_name = json_object();
+    size_t index = 0;
+    json_t *row = NULL;
+
+    json_array_foreach(rows, index, row)
+    {
+        const char *name = json_string_value(json_object_get(row, "name"));
+        json_t *first = json_object_get(first_by_name, name);
+
+        if (!first) {
+            json_object_set(first_by_name, name, row);
+            continue;
+        }
+        json_object_set(first, "name", json_object_get(first, "title"));
+        json_object_set(row, "name", json_object_get(row, "title"));
+    }
+}
+
 static json_t *add_row(struct listing *listing, const struct groups *groups, const struct group *row, json_t *figures)
 {
     json_t *value = value_of_identity(groups, row);
+    AUTO_FREE char *title = identity_describe(groups, row);
+    AUTO_FREE char *key = make_key(groups, row, title);
 
+    json_object_set_new(value, "title", value_of_text(title));
+    json_object_set_new(value, "key", value_of_text(key));
     json_object_set_new(value, "figures", figures);
     json_object_set_new(value, "stack", frame_list_add_stack(&listing->frames, row->stack_id));
     json_array_append_new(listing->rows, value);
@@ -34,41 +84,85 @@ static json_t *add_row(struct listing *listing, const struct groups *groups, con
 }
 
 static void add_group(struct listing *listing, const struct groups *groups, const struct group *row,
-                      const struct column *columns)
+                      const struct column *columns, const struct verdict_bytes *verdicts)
 {
     json_t *figures = json_object();
 
     for (const struct column *column = columns; column->key; column++)
         json_object_set_new(figures, column->key, json_integer(as_json(row->figures[column->figure])));
     json_t *value = add_row(listing, groups, row, figures);
-    if (columns == leak_columns)
-        json_object_set_new(value, "kind", json_string(verdict_names[leak_verdict(row)]));
+    if (!verdicts)
+        return;
+    json_t *kinds = json_object();
+    for (enum verdict verdict = 0; verdict < VERDICTS; verdict++)
+        if (verdicts[row->id].bytes[verdict])
+            json_object_set_new(kinds, verdict_names[verdict], json_integer(as_json(verdicts[row->id].bytes[verdict])));
+    json_object_set_new(value, "kinds", kinds);
 }
 
-/* A copy is ranked, since the groups may be asked for again. */
-static void list_groups(struct listing *listing, const struct groups *groups, const struct column *columns)
+/* Lists some of `rows`, whose ids are their indexes. A copy is ranked, since the groups may be asked for again. */
+static void list_rows(struct listing *listing, const struct groups *groups, const struct group *rows,
+                      const struct column *columns, const struct verdict_bytes *verdicts)
 {
-    AUTO_FREE struct group *copies = memory_allocate(groups->rows.count, sizeof *copies);
-    AUTO_FREE bool *is_listed = memory_allocate(groups->rows.count, sizeof *is_listed);
+    AUTO_FREE struct group *copies = memory_allocate(listing->count, sizeof *copies);
+    AUTO_FREE bool *is_listed = memory_allocate(listing->count, sizeof *is_listed);
 
     for (const struct column *column = columns; column->key; column++) {
-        struct groups ranked = {.question.weight = column->figure, .rows.items = copies};
+        struct groups ranked = {.question.weight = column->figure, .rows.items = copies, .rows.count = listing->count};
 
-        VECTOR_EACH (row, &groups->rows) {
-            if (columns == leak_columns && !leak_is_finding(row))
-                continue;
-            copies[ranked.rows.count] = *row;
-            copies[ranked.rows.count++].tier = 0;
+        for (size_t index = 0; index < listing->count; index++) {
+            copies[index] = rows[index];
+            copies[index].tier = 0;
         }
-        listing->count = ranked.rows.count;
         groups_rank(&ranked, ROWS_PER_COLUMN);
         VECTOR_EACH (row, &ranked.rows) {
             if (!is_listed[row->id] && (row->figures[column->figure] || listing->count <= ROWS_PER_COLUMN)) {
-                add_group(listing, groups, row, columns);
+                add_group(listing, groups, row, columns, verdicts);
                 is_listed[row->id] = true;
             }
         }
     }
+}
+
+static void list_groups(struct listing *listing, const struct groups *groups)
+{
+    listing->count = groups->rows.count;
+    list_rows(listing, groups, groups->rows.items, usual_columns, NULL);
+}
+
+static void join_row(struct group *joined, const struct group *row)
+{
+    for (size_t figure = 0; figure < FIGURE_COUNT; figure++)
+        joined->figures[figure] += row->figures[figure];
+    if (row->stack_weight >= joined->stack_weight) {
+        joined->stack_weight = row->stack_weight;
+        joined->stack_id = row->stack_id;
+    }
+}
+
+/* leaks.h has a row for each verdict on a place, and another for what a pool took there. The page has one. */
+static void list_leaks(struct listing *listing, const struct groups *groups)
+{
+    AUTO_FREE struct group *joined = memory_allocate(groups->rows.count, sizeof *joined);
+    AUTO_FREE struct verdict_bytes *verdicts = memory_allocate(groups->rows.count, sizeof *verdicts);
+    CLEANUP(map_deinit) struct map number_by_identity = {0};
+
+    VECTOR_EACH (row, &groups->rows) {
+        if (!leak_is_finding(row))
+            continue;
+        struct tally_key key = {.stack_id = row->stack_id, .thread = row->thread};
+        uint32_t identity = groups_identify(groups->analysis, groups->question.by, &key);
+        if (!map_get(&number_by_identity, identity)) {
+            joined[listing->count] = *row;
+            joined[listing->count].id = (uint32_t)listing->count;
+            map_put(&number_by_identity, identity, (uint32_t)++listing->count);
+        } else {
+            join_row(&joined[map_get(&number_by_identity, identity) - 1], row);
+        }
+        verdicts[map_get(&number_by_identity, identity) - 1].bytes[leak_verdict(row)] +=
+            row->figures[FIGURE_LIVE_BYTES];
+    }
+    list_rows(listing, groups, joined, leak_columns, verdicts);
 }
 
 static void list_differences(struct listing *listing, const struct weighing *weighing)
@@ -104,14 +198,18 @@ json_t *answer_sites(struct session *session, const struct query *query, struct 
     struct listing listing = {.frames = {.tree = &session->lines, .frames = json_array()}, .rows = json_array()};
     if (query->measure == VIEW_CHANGE)
         list_differences(&listing, weighing);
+    else if (query->measure == VIEW_LEAKED)
+        list_leaks(&listing, &weighing->groups);
     else
-        list_groups(&listing, &weighing->groups, query->measure == VIEW_LEAKED ? leak_columns : usual_columns);
+        list_groups(&listing, &weighing->groups);
+    lengthen_equal_names(listing.rows);
     VECTOR_EACH (stack, &weighing->stacks)
         total += stack->weight;
     bool has_peak = query->measure == VIEW_PEAK && weighing->groups.totals.count;
-    json_t *answer = json_pack("{so sO sI sI so}", "rows", listing.rows, "frames", listing.frames.frames, "count",
-                               as_json(listing.count), "total", (json_int_t)total, "peak_ms",
-                               value_of_known(has_peak ? weighing->groups.totals.items->peak_ms : STORE_UNKNOWN));
+    json_t *answer =
+        json_pack("{so so sO sI sI so}", "exit_ms", value_of_known(weighing->exit_ms), "rows", listing.rows, "frames",
+                  listing.frames.frames, "count", as_json(listing.count), "total", (json_int_t)total, "peak_ms",
+                  value_of_known(has_peak ? weighing->groups.totals.items->peak_ms : STORE_UNKNOWN));
     frame_list_deinit(&listing.frames);
     return answer;
 }

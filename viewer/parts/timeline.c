@@ -19,28 +19,29 @@ static json_t *list_layers(const struct layers *layers)
     return list;
 }
 
-/* The highest sample in each part, or else a point on the line between two samples. */
-static json_t *list_rss(const struct memory_history *history, const struct layers *layers, int64_t end_ms)
+struct rss_series {
+    json_t *bytes;
+    json_t *times;
+};
+
+/* The highest sample in each part, or else the last before it. Nothing is known of the time between two samples. */
+static struct rss_series list_rss(const struct memory_history *history, const struct layers *layers, int64_t end_ms)
 {
     const struct memory_row *samples = history->samples.items;
-    json_t *list = json_array();
+    struct rss_series series = {json_array(), json_array()};
     size_t next = 0;
 
     for (size_t point = 0; point < layers->points; point++) {
         int64_t part_end_ms = point + 1 < layers->points ? layers->ms[point + 1] : end_ms;
-        double rss = 0;
+        const struct memory_row *shown = next ? &samples[next - 1] : NULL;
 
         for (; next < history->samples.count && samples[next].ms < part_end_ms; next++)
-            rss = samples[next].ms >= layers->ms[point] ? MAX(rss, (double)samples[next].rss) : rss;
-        if (!rss && next && next < history->samples.count) {
-            const struct memory_row *before = &samples[next - 1];
-            double share = (double)(layers->ms[point] - before->ms) / (double)(before[1].ms - before->ms);
-
-            rss = (double)before->rss + ((double)before[1].rss - (double)before->rss) * share;
-        }
-        json_array_append_new(list, rss ? json_integer((json_int_t)rss) : json_null());
+            if (!shown || shown->ms < layers->ms[point] || samples[next].rss > shown->rss)
+                shown = &samples[next];
+        json_array_append_new(series.bytes, shown ? json_integer(as_json(shown->rss)) : json_null());
+        json_array_append_new(series.times, shown ? json_integer(shown->ms) : json_null());
     }
-    return list;
+    return series;
 }
 
 static json_t *list_loads(const struct recording *recording, const struct process *process, struct span span)
@@ -86,12 +87,14 @@ json_t *answer_timeline(struct session *session, const struct query *query, stru
         !memory_history_load(&history, recording, query->process, error) ||
         !steady_find(&steady, analysis, query->process, error))
         return NULL;
+    struct rss_series rss = list_rss(&history, layers, span.end_ms);
     json_t *times = json_array();
     for (size_t point = 0; point < layers->points; point++)
         json_array_append_new(times, json_integer(layers->ms[point]));
-    return json_pack("{sb s[II] s[II] s[II] so so so so so}", "is_coarse", layers->is_coarse, "life",
-                     (json_int_t)life.start_ms, (json_int_t)life.end_ms, "steady", (json_int_t)steady.start_ms,
-                     (json_int_t)steady.end_ms, "span", (json_int_t)span.start_ms, (json_int_t)span.end_ms, "ms", times,
-                     "layers", list_layers(layers), "rss", list_rss(&history, layers, span.end_ms), "loads",
-                     list_loads(recording, query->process, span), "marks", list_marks(recording, query->process));
+    return json_pack("{sb sb s[II] s[II] s[II] so so so so so so}", "is_coarse", layers->is_coarse, "is_instant",
+                     query->filter.from_ms == query->filter.to_ms, "life", (json_int_t)life.start_ms,
+                     (json_int_t)life.end_ms, "steady", (json_int_t)steady.start_ms, (json_int_t)steady.end_ms, "span",
+                     (json_int_t)span.start_ms, (json_int_t)span.end_ms, "ms", times, "layers", list_layers(layers),
+                     "rss", rss.bytes, "rss_ms", rss.times, "loads", list_loads(recording, query->process, span),
+                     "marks", list_marks(recording, query->process));
 }

@@ -2,8 +2,8 @@
 
 #include <sys/param.h>
 
-#include "base/text.h"
 #include "store/inspections.h"
+#include "viewer/session.h"
 
 enum { MS_PER_SECOND = 1000, NANOSECONDS_PER_MS = 1000000 };
 
@@ -108,7 +108,7 @@ static void drop_remark_on_writing(struct report *report)
     size_t kept = 0;
 
     VECTOR_EACH (warning, &report->warnings) {
-        if (text_starts_with(*warning, "the recording is still being written"))
+        if (warning_is_about_age(*warning))
             free(*warning);
         else
             report->warnings.items[kept++] = *warning;
