@@ -1,6 +1,5 @@
 #include "analysis/trend.h"
 
-#include <math.h>
 #include <sys/param.h>
 
 enum {
@@ -16,7 +15,6 @@ enum {
     TRICKLE_SHARE = 8,    /* of the mean step */
     OTHER_WORK_SHARE = 6, /* other work went on, if it was this share of the rise's */
     TEAR_DOWN_SHARE = 3,  /* a fall is tear-down, if no more work follows than this share of the rise's */
-    LEAST_FALL_SHARE = 8,
 };
 
 const char *const trend_names[TRENDS] = {"growing", "plateau", "plateau", "flat"};
@@ -179,36 +177,51 @@ static double find_share(double part, double whole)
     return whole > 0 ? MIN(part / whole, 1) : 1;
 }
 
+/* The readings that are not yet confirmed are no sign that a rise has stopped, if they turn over. */
+static int64_t find_end_of_rise(struct rise rise, const struct envelope *envelope)
+{
+    int64_t ms = rise.last->ms;
+
+    for (size_t index = count_confirmed(envelope); index < envelope->count; index++) {
+        const struct reading *reading = &envelope->history->readings.items[index];
+
+        ms = reading->turns_over ? reading->ms : ms;
+    }
+    return ms;
+}
+
+static int64_t find_longest_gap_ms(const struct tick *first, const struct tick *last)
+{
+    int64_t longest_ms = 0;
+
+    for (const struct tick *tick = first + 1, *latest = first; tick <= last; tick++) {
+        if (tick->gain == latest->gain)
+            continue;
+        longest_ms = MAX(longest_ms, tick->ms - latest->ms);
+        latest = tick;
+    }
+    return longest_ms;
+}
+
 /* Says whether a rise went on for as long as the program worked, up to `end_ms`. */
 static void time_rise(struct course *course, struct rise rise, const struct envelope *envelope,
                       const struct activity *activity, int64_t end_ms)
 {
     const struct tick *first = rise.first + 1;
-    int64_t longest_gap_ms = 0;
 
     while (first->gain == rise.first->gain)
         first++;
-    struct span span = {first->ms, rise.last->ms + 1};
+    struct span span = {first->ms, find_end_of_rise(rise, envelope) + 1};
     struct pace pace = activity_find_pace(activity, span, envelope->history->is_import);
     struct work during = activity_measure(activity, pace, span);
     struct work all = activity_measure(activity, pace, activity->span);
-    /* The readings that are not yet confirmed are no sign that it has stopped. */
-    int64_t last_ms = count_confirmed(envelope) < envelope->count ? span.end_ms : rise.last->ms;
-    for (size_t index = count_confirmed(envelope); index < envelope->count; index++)
-        last_ms = envelope->history->readings.items[index].ms;
-    struct work after = activity_measure(activity, pace, (struct span){last_ms + 1, MAX(end_ms, last_ms + 1)});
+    struct work after = activity_measure(activity, pace, (struct span){span.end_ms, MAX(end_ms, span.end_ms)});
 
-    if (MAX(all.ms, envelope->history->is_import ? 0 : during.ms) < LEAST_WORK_MS && span_length(span) < LEAST_WORK_MS)
+    if (all.ms < LEAST_WORK_MS && span_length(span) < LEAST_WORK_MS)
         return;
-    for (const struct tick *tick = first + 1, *latest = first; tick <= rise.last; tick++) {
-        if (tick->gain == latest->gain)
-            continue;
-        struct span gap = {latest->ms, tick->ms};
-        if (span_length(gap) > longest_gap_ms)
-            longest_gap_ms = MAX(longest_gap_ms, llround(MIN((double)span_length(gap), during.ms / 2)));
-        latest = tick;
-    }
-    bool has_stopped = after.ms > MAX(during.ms / OTHER_WORK_SHARE, 2 * (double)longest_gap_ms);
+    /* A rise in rare steps may simply be between two of them. */
+    double patience_ms = MIN(2 * (double)find_longest_gap_ms(first, rise.last), during.ms);
+    bool has_stopped = after.ms > MAX(during.ms / OTHER_WORK_SHARE, patience_ms);
     const struct tick *steady = MAX(rise.steady, first);
     double seconds = (double)MAX(rise.last->ms - steady->ms, 1) / MS_PER_SECOND;
 
@@ -216,7 +229,7 @@ static void time_rise(struct course *course, struct rise rise, const struct enve
     course->bytes_per_second = has_stopped ? 0 : MAX((uint64_t)((double)(rise.last->gain - steady->gain) / seconds), 1);
     course->gained = rise.last->gain - rise.first->gain;
     course->from_ms = span.start_ms;
-    course->to_ms = last_ms;
+    course->to_ms = span.end_ms - 1;
     course->work_share = find_share(during.ms, all.ms);
     course->call_share = find_share(during.calls, all.calls);
 }
@@ -275,13 +288,16 @@ static struct course judge_before_fall(const struct amount_history *history, con
     const struct reading *last = &history->readings.items[history->readings.count - 1];
     const struct reading *fall = top;
 
-    if (top->bytes <= history->first_bytes || last->bytes >= top->bytes - top->bytes / LEAST_FALL_SHARE)
+    if (top->bytes <= history->first_bytes || last->bytes >= top->bytes - top->bytes / NEAR_SHARE)
         return (struct course){.trend = TREND_FLAT};
     while (fall->bytes > last->bytes + (top->bytes - last->bytes) / 2)
         fall++;
+    /* A cache may have gone on turning over long after its highest. */
+    for (const struct reading *later = top; later < fall; later++)
+        top = later->turns_over ? later : top;
     struct course course = judge_readings(history, (size_t)(top - history->readings.items) + 1, activity, fall->ms);
     if (!course_rose(&course))
-        return (struct course){.trend = TREND_FLAT};
+        return course;
     struct pace pace =
         activity_find_pace(activity, (struct span){course.from_ms, course.to_ms + 1}, history->is_import);
     struct work before = activity_measure(activity, pace, (struct span){course.from_ms, fall->ms});
@@ -294,7 +310,8 @@ static struct course judge_before_fall(const struct amount_history *history, con
             return (struct course){.trend = TREND_FLAT};
     course.trend = TREND_GREW;
     course.bytes_per_second = 0;
-    course.is_released = true;
+    course.is_released = last->bytes < history->first_bytes + course.gained / 2;
+    course.gained = course.is_released ? course.gained : MIN(course.gained, last->bytes - history->first_bytes);
     return course;
 }
 
@@ -324,8 +341,10 @@ struct course trend_judge(const struct amount_history *history, const struct act
         return course;
     if (activity->has_ended)
         course = judge_tear_down(history, activity);
-    return course_rose(&course) ? course
-                                : judge_readings(history, history->readings.count, activity, activity->span.end_ms);
+    if (course_rose(&course))
+        return course;
+    struct course whole = judge_readings(history, history->readings.count, activity, activity->span.end_ms);
+    return whole.trend < course.trend ? whole : course;
 }
 
 bool trend_can_be_judged(const struct activity *activity)
