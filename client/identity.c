@@ -124,9 +124,14 @@ char *identity_describe(const struct groups *groups, const struct group *row)
     return place_describe(analysis, owners_find(analysis->owners, row->stack_id).position, grouping_has_line(by));
 }
 
+char *identity_name_heap(const struct recording *recording, const struct total *total)
+{
+    return text_format("%s%s", total->heap, total->sample_bytes && !recording->estimated ? " (estimated)" : "");
+}
+
 void identity_put_heap(struct table *table, const struct groups *groups, const struct group *row)
 {
-    AUTO_FREE char *text = text_copy(groups->totals.items[row->total].heap);
+    AUTO_FREE char *text = identity_name_heap(groups->analysis->recording, &groups->totals.items[row->total]);
 
     if (row->pool)
         text_append(&text, " for ", "%s", row->pool);

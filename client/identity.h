@@ -46,3 +46,5 @@ static inline bool grouping_has_line(enum grouping by)
 {
     return grouping_has_function(by) && by != BY_FUNCTION;
 }
+/* It says so if the heap's figures are estimates, unless a warning says that of all. The caller frees it. */
+char *identity_name_heap(const struct recording *recording, const struct total *total);

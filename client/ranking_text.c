@@ -44,6 +44,9 @@ static void print_section(const struct ranking *ranking, struct report *report, 
 
     putchar('\n');
     ranking->print_total(report, total);
+    if (total->sample_bytes && !report->recording->estimated)
+        page_print(report, STYLE_PLAIN, "These are estimates, from one Python object for about every %s.",
+                   size_format(total->sample_bytes).text);
     if (total->pooled[weight])
         page_print(report, STYLE_PLAIN, "Pools took %s of this; what they handed out of it is in their own heaps.",
                    share_format(total->pooled[weight], total->figures[weight]).text);

@@ -70,6 +70,22 @@ void records_add_columns(struct records *records, ...)
     va_end(names);
 }
 
+static void print_estimated_heaps(const struct recording *recording)
+{
+    CLEANUP(interner_deinit) struct interner names = {0};
+
+    VECTOR_EACH (process, &recording->processes) {
+        VECTOR_EACH (heap, &process->heaps) {
+            size_t printed = names.strings.count;
+
+            if (!heap->sample_bytes || interner_add_text(&names, heap->name) <= printed)
+                continue;
+            AUTO_FREE char *encoded = records_encode_json(heap->name);
+            printf("%s%s", printed ? ", " : "", encoded);
+        }
+    }
+}
+
 static void begin(struct records *records)
 {
     struct report *report = records->report;
@@ -90,6 +106,9 @@ static void begin(struct records *records)
 
         printf("%s%s", warning == report->warnings.items ? "" : ", ", encoded);
     }
+    fputs("], \"estimated_heaps\": [", stdout);
+    if (report->recording)
+        print_estimated_heaps(report->recording);
     fputs("], \"rows\": [", stdout);
 }
 

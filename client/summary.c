@@ -99,15 +99,18 @@ static void put_heaps(struct records *records, const struct image *image)
         AUTO_FREE char *kind = records_encode_json(whole_heap(heap)->kind);
         AUTO_FREE char *reserved = encode_optional(whole_heap(heap)->reserved_bytes);
         AUTO_FREE char *peak_reserved = encode_optional(whole_heap(heap)->peak_reserved_bytes);
+        AUTO_FREE char *sample_bytes =
+            encode_optional(heap->sample_bytes ? (int64_t)heap->sample_bytes : STORE_UNKNOWN);
 
         text_append(&list, ", ",
                     "{\"heap\": %s, \"allocs\": %" PRIu64 ", \"frees\": %" PRIu64 ", \"bytes\": %" PRIu64
                     ", \"peak_bytes\": %" PRIu64 ", \"live_blocks\": %" PRIu64 ", \"live_bytes\": %" PRIu64
-                    ", \"pooled_bytes\": %" PRIu64
-                    ", \"kind\": %s, \"reserved_bytes\": %s, \"peak_reserved_bytes\": %s}",
+                    ", \"pooled_bytes\": %" PRIu64 ", \"kind\": %s, \"reserved_bytes\": %s, \"peak_reserved_bytes\": "
+                                                   "%s, \"estimated\": %s, \"sample_bytes\": %s}",
                     name, heap->figures[FIGURE_ALLOCS], count_frees(heap), heap->figures[FIGURE_BYTES],
                     heap->figures[FIGURE_PEAK_BYTES], heap->figures[FIGURE_LIVE_BLOCKS],
-                    heap->figures[FIGURE_LIVE_BYTES], heap->pooled[FIGURE_LIVE_BYTES], kind, reserved, peak_reserved);
+                    heap->figures[FIGURE_LIVE_BYTES], heap->pooled[FIGURE_LIVE_BYTES], kind, reserved, peak_reserved,
+                    heap->sample_bytes ? "true" : "false", sample_bytes);
     }
     AUTO_FREE char *encoded = text_format("[%s]", list);
     records_put_encoded(records, encoded);
@@ -176,9 +179,10 @@ static void put_line(struct table *table, const struct recording *recording, con
     const struct process_row *process = &heap->process->row;
     AUTO_FREE char *ending = describe_ending(process);
     AUTO_FREE char *command = text_format("[%s%s] %s", describe_origin(process), ending, process->command);
+    AUTO_FREE char *name = identity_name_heap(recording, heap);
 
     identity_put_process_cells(table, recording, first ? heap->process : NULL);
-    table_put(table, heap->heap);
+    table_put(table, name);
     table_put(table, count_format(heap->figures[FIGURE_ALLOCS]).text);
     table_put(table, size_format(heap->figures[FIGURE_BYTES]).text);
     table_put(table, size_format(heap->figures[FIGURE_PEAK_BYTES]).text);
@@ -239,7 +243,8 @@ static void print_pools(struct summary *summary)
             table_put(&table, size_format(heap->live_bytes).text);
             put_optional_size(&table, heap->peak_reserved_bytes);
             table_put(&table, size_format(heap->peak_bytes).text);
-            table_put(&table, heap->name);
+            AUTO_FREE char *name = identity_name_heap(summary->report.recording, total);
+            table_put(&table, name);
         }
     }
     if (!table.cells.count)
@@ -257,11 +262,11 @@ static bool warn_of_blind_spots(struct report *report, struct error *error)
     if (!mappers_list(report->analysis, &mappers, error))
         return false;
     VECTOR_EACH (mapper, &mappers)
-        *VECTOR_ADD(&report->warnings) =
-            text_format("blind spot: %s maps %s of anonymous memory for itself, and we cannot see inside it; %s",
-                        mapper->binary->name, size_format(mapper->bytes).text,
-                        mapper->is_interpreter ? "record with --python-objects to see Python's objects"
-                                               : "if that is an allocator's, name its functions with --hook");
+        *VECTOR_ADD(&report->warnings) = text_format(
+            "blind spot: %s maps %s of anonymous memory for itself, and we cannot see inside it; %s",
+            mapper->binary->name, size_format(mapper->bytes).text,
+            mapper->is_interpreter ? "record without --no-python or --no-python-objects to see Python's objects"
+                                   : "if that is an allocator's, name its functions with --hook");
     return true;
 }
 

@@ -94,9 +94,14 @@ static bool apply_quota(struct options *options, const char *text, struct error 
 
 static bool apply_python(struct options *options, enum wire_python python, struct error *error)
 {
-    if (options->python != WIRE_PYTHON_FRAMES && options->python != python)
-        return error_set(error, "--python-objects needs Python to be read; leave out --no-python");
-    options->python = python;
+    enum wire_python earlier = options->python;
+
+    if (earlier != WIRE_PYTHON_SAMPLE && (earlier == WIRE_PYTHON_OBJECTS) != (python == WIRE_PYTHON_OBJECTS))
+        return error_set(error, earlier == WIRE_PYTHON_OFF || python == WIRE_PYTHON_OFF
+                                    ? "--python-objects needs Python to be read; leave out --no-python"
+                                    : "--python-objects and --no-python-objects contradict each other; give one");
+    if (earlier != WIRE_PYTHON_OFF)
+        options->python = python;
     return true;
 }
 
@@ -104,6 +109,12 @@ static bool apply_python_objects(struct options *options, const char *unused, st
 {
     (void)unused;
     return apply_python(options, WIRE_PYTHON_OBJECTS, error);
+}
+
+static bool apply_no_python_objects(struct options *options, const char *unused, struct error *error)
+{
+    (void)unused;
+    return apply_python(options, WIRE_PYTHON_FRAMES, error);
 }
 
 static bool apply_no_python(struct options *options, const char *unused, struct error *error)
@@ -143,8 +154,10 @@ static const struct option_spec specs[] = {
     {"--duration", "", "TIME", ATTACH, "detach after this long, such as 60s", .apply = apply_duration},
     {"--children", "", NULL, ATTACH | DETACH, "also all its descendants, whatever they run", FIELD(children)},
     {"--no-children", "", NULL, TRACING, "leave out the processes that it starts, or has started", FIELD(no_children)},
-    {"--python-objects", "", NULL, TRACING, "also record Python's objects, as the heap 'python'",
+    {"--python-objects", "", NULL, TRACING, "record every Python object, not a sample of the small ones (slow)",
      .apply = apply_python_objects},
+    {"--no-python-objects", "", NULL, TRACING, "do not sample Python's small objects",
+     .apply = apply_no_python_objects},
     {"--no-python", "", NULL, TRACING, "leave Python's frames out of stacks", .apply = apply_no_python},
     {"--check", "", NULL, TRACING, "look for heap errors: red zones, a quarantine, stacks on frees", FIELD(check)},
     {"--sample", "", "SIZE", TRACING, "record one allocation for about every SIZE bytes, such as 512K",

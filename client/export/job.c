@@ -26,9 +26,22 @@ void export_note(struct export_job *job, const char *format, ...)
 
 const char *export_caveat(const struct export_job *job)
 {
-    if (job->report.recording->complete)
-        return job->report.recording->estimated ? "estimated" : NULL;
-    return job->report.recording->estimated ? "incomplete, estimated" : "incomplete";
+    const struct filter *filter = &job->report.analysis->filter;
+    const struct recording *recording = job->report.recording;
+    bool is_estimated = recording->estimated || (filter->heap && filter_find_sample_bytes(filter, recording));
+
+    if (recording->complete)
+        return is_estimated ? "estimated" : NULL;
+    return is_estimated ? "incomplete, estimated" : "incomplete";
+}
+
+void export_note_estimates(struct export_job *job)
+{
+    uint64_t sample_bytes = filter_find_sample_bytes(&job->report.analysis->filter, job->report.recording);
+
+    if (sample_bytes && !job->report.recording->estimated)
+        export_note(job, "the figures of the heap python are estimates, from one object for about every %s",
+                    size_format(sample_bytes).text);
 }
 
 static void visit_remark(const char *kind, const char *text, remark_visitor *visit, void *context)

@@ -27,6 +27,8 @@ export_writer speedscope_write;
 /* Tells the user, and any format that has a place for remarks. */
 void export_note(struct export_job *job, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+/* For a format that is about to write the heap python. */
+void export_note_estimates(struct export_job *job);
 /* "incomplete", "estimated", both, or NULL: for where only a word or two fit. */
 const char *export_caveat(const struct export_job *job);
 /* Whether the recording is complete, its warnings, and the notes so far, each as one printable line. */

@@ -201,6 +201,7 @@ bool perfetto_write(struct export_job *job, FILE *out, struct error *error)
 
     if (filter->module || filter->under)
         export_note(job, "--module and --under narrow only the counters named '%s of MODULE'", writer.layered_heap);
+    export_note_estimates(job);
     fputs("{\"traceEvents\":[", out);
     VECTOR_EACH (process, &job->report.recording->processes)
         if (filter_has_process(filter, process) && !put_process(&writer, process, error))

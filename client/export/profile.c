@@ -187,6 +187,8 @@ const char *profile_choose_heap(struct export_job *job)
     CLEANUP(heap_names_deinit) struct heap_names names = {0};
     AUTO_FREE char *others = NULL;
 
+    if (job->report.analysis->filter.heap)
+        export_note_estimates(job);
     heap_names_list(&names, job);
     for (size_t index = 1; index < names.count; index++)
         text_append(&others, ", ", "%s", names.items[index]);

@@ -79,8 +79,10 @@ static void set_environment(const struct options *options, const char *tracer, c
     set_or_unset(WIRE_ENV_SOCKET, socket);
     set_or_unset(WIRE_ENV_TRANSPORT, options->transport == WIRE_TRANSPORT_STREAM ? "stream" : NULL);
     set_or_unset(WIRE_ENV_ONLY_PID, options->no_children ? pid : NULL);
-    set_or_unset(WIRE_ENV_PYTHON,
-                 (const char *[]){[WIRE_PYTHON_OFF] = "off", [WIRE_PYTHON_OBJECTS] = "objects"}[options->python]);
+    set_or_unset(
+        WIRE_ENV_PYTHON,
+        (const char *[]){[WIRE_PYTHON_OFF] = "off", [WIRE_PYTHON_FRAMES] = "frames", [WIRE_PYTHON_OBJECTS] = "objects"}
+            [options->python]);
     set_or_unset(WIRE_ENV_CHECK, options->check ? "1" : NULL);
     set_or_unset(WIRE_ENV_SCAN, options->no_scan ? "off" : NULL);
     set_or_unset(WIRE_ENV_SAMPLE, sample);

@@ -86,7 +86,9 @@ static bool ingest_release(struct ingest *ingest, struct lane *lane, union wire_
     struct known_thread *thread = &ingest->threads.items[lane->thread - 1];
     struct release *release =
         &thread->releases[header.heap < HEAP_COUNT ? header.heap : HEAP_COUNT + (header.taker != 0)];
-    thread->is_moving_block = header.type != WIRE_KEPT && (header.heap != HEAP_MMAP || thread->is_moving_block);
+    /* A sampled block is seldom followed by the allocation that would end its move, and no scan reads it. */
+    if (!ingest->ledger.heaps[header.heap].sample_bytes)
+        thread->is_moving_block = header.type != WIRE_KEPT && (header.heap != HEAP_MMAP || thread->is_moving_block);
     if (header.type == WIRE_RELEASE)
         *release = ledger_begin_release(&ingest->ledger, header.heap, body[ADDRESS]);
     else if (header.type == WIRE_UNMAPPED)

@@ -34,7 +34,29 @@ bool ledger_add_heap(struct ledger *ledger, const char *name, enum wire_heap_kin
         .peak_epoch = 1,
         .reserved_bytes = reserved,
         .peak_reserved_bytes = reserved,
+        .sample_bytes = ledger->sample_bytes,
     };
+    return true;
+}
+
+bool ledger_sample_all(struct ledger *ledger, uint64_t sample_bytes)
+{
+    if (ledger->sample_bytes || sample_bytes > WIRE_MAX_SAMPLE_BYTES)
+        return false;
+    ledger->sample_bytes = sample_bytes;
+    for (size_t heap = 0; heap < ledger->heap_count; heap++)
+        if (heap != HEAP_MMAP && !ledger->heaps[heap].sample_bytes)
+            ledger->heaps[heap].sample_bytes = sample_bytes;
+    return true;
+}
+
+/* A block's weight is worked out again when it is freed, so the interval must never change. */
+bool ledger_sample_heap(struct ledger *ledger, uint64_t heap, uint64_t sample_bytes)
+{
+    if (heap < HEAP_COUNT || heap >= ledger->heap_count || sample_bytes > WIRE_MAX_SAMPLE_BYTES ||
+        (ledger->heaps[heap].sample_bytes && ledger->heaps[heap].sample_bytes != sample_bytes))
+        return false;
+    ledger->heaps[heap].sample_bytes = sample_bytes;
     return true;
 }
 
@@ -200,11 +222,11 @@ static inline __attribute__((always_inline)) void count_allocation(struct ledger
                                                                    uint64_t size, uint32_t tally_number, bool is_sample)
 {
     uint8_t number = origin->heap;
-    uint64_t weight = is_sample ? weight_of_sample(size, ledger->chunk.now.blocks, ledger->sample_bytes) : 1;
+    struct heap_row *heap = &ledger->heaps[number];
+    uint64_t weight = is_sample ? weight_of_sample(size, ledger->chunk.now.blocks, heap->sample_bytes) : 1;
     uint64_t bytes = size * weight;
     uint8_t pool = pool_of(origin);
     struct tally *tally = change_tally(ledger, number, tally_number);
-    struct heap_row *heap = &ledger->heaps[number];
     struct heap_state *state = &ledger->states[number];
 
     if (pool) {
@@ -317,7 +339,7 @@ void ledger_allocate(struct ledger *ledger, const struct origin *origin, uint64_
                      uint32_t tally)
 {
     /* Two copies, so that the usual one has no weights in it. */
-    if (__builtin_expect(ledger->sample_bytes && !origin->taker, 0))
+    if (__builtin_expect(ledger->heaps[origin->heap].sample_bytes && !origin->taker, 0))
         add_block(ledger, origin, address, size, tally, true);
     else
         add_block(ledger, origin, address, size, tally, false);
@@ -409,7 +431,7 @@ void ledger_free(struct ledger *ledger, const struct origin *origin, struct live
     uint64_t address = block->address;
 
     if (!block->address) {
-        ledger->heaps[heap].earlier_frees += !ledger->sample_bytes;
+        ledger->heaps[heap].earlier_frees += !ledger->heaps[heap].sample_bytes;
         return;
     }
     uint8_t pool = ledger_tally(ledger, block->tally)->key.pool;
@@ -434,7 +456,7 @@ void ledger_finish_release(struct ledger *ledger, struct release release, uint8_
 {
     struct live_block *block = live_set_slot(&ledger->states[heap].blocks, address);
 
-    ledger->heaps[heap].earlier_frees += released && !release.known && !ledger->sample_bytes;
+    ledger->heaps[heap].earlier_frees += released && !release.known && !ledger->heaps[heap].sample_bytes;
     if (!block->address || block->number >= release.horizon)
         return;
     if (released)

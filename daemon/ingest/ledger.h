@@ -74,6 +74,9 @@ void ledger_advance(struct ledger *ledger, int64_t ms);
 
 /* Fails if there are too many. */
 bool ledger_add_heap(struct ledger *ledger, const char *name, enum wire_heap_kind kind);
+/* The blocks of every heap, or of one pool, are a sample from now on. Both fail if that makes no sense. */
+bool ledger_sample_all(struct ledger *ledger, uint64_t sample_bytes);
+bool ledger_sample_heap(struct ledger *ledger, uint64_t heap, uint64_t sample_bytes);
 /* Sets `is_doubted` for the heap of this name, now or when it is added. */
 void ledger_doubt_heap(struct ledger *ledger, const char *name);
 void ledger_set_reserved(struct ledger *ledger, uint8_t heap, uint64_t bytes);
@@ -109,17 +112,18 @@ struct block_notes *ledger_notes(struct ledger *ledger, uint8_t heap);
 void ledger_begin_arena_release(struct ledger *ledger, uint8_t heap, uint32_t arena);
 void ledger_finish_arena_release(struct ledger *ledger, uint8_t heap, uint32_t arena, bool released);
 
-/* How many blocks it stands for. */
-static inline uint64_t ledger_weight(const struct ledger *ledger, const struct live_block *block)
-{
-    return __builtin_expect(block->is_sample != 0, 0)
-               ? weight_of_sample(block->size, block->number, ledger->sample_bytes)
-               : 1;
-}
-
 static inline struct tally *ledger_tally(const struct ledger *ledger, uint32_t number)
 {
     return &ledger->tally_pages.items[number / TALLIES_PER_PAGE][number % TALLIES_PER_PAGE];
+}
+
+/* How many blocks it stands for. */
+static inline uint64_t ledger_weight(const struct ledger *ledger, const struct live_block *block)
+{
+    if (__builtin_expect(!block->is_sample, 1))
+        return 1;
+    const struct heap_row *heap = &ledger->heaps[ledger_tally(ledger, block->tally)->key.heap];
+    return weight_of_sample(block->size, block->number, heap->sample_bytes);
 }
 
 static inline const struct heap_state *ledger_heap_of(const struct ledger *ledger, const struct live_block *block)

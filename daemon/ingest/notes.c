@@ -211,6 +211,8 @@ static size_t structure_size(enum wire_type type)
         return 0;
     case WIRE_PYTHON_PLACE:
         return sizeof(struct wire_python_place);
+    case WIRE_SAMPLED_HEAP:
+        return sizeof(struct wire_sampled_heap);
     case WIRE_PARKED:
         return sizeof(struct wire_parked);
     case WIRE_STATISTICS:
@@ -235,6 +237,7 @@ bool ingest_note(struct ingest *ingest, struct lane *lane, union wire_header hea
         struct wire_launch launch;
         struct wire_problem problem;
         struct wire_python_place place;
+        struct wire_sampled_heap sampled;
         struct wire_parked parked;
         struct wire_statistics statistics;
     } structure = {0};
@@ -278,6 +281,8 @@ bool ingest_note(struct ingest *ingest, struct lane *lane, union wire_header hea
         return true;
     case WIRE_HEAP:
         return structure.number < WIRE_KINDS && ledger_add_heap(&ingest->ledger, text, structure.number);
+    case WIRE_SAMPLED_HEAP:
+        return ledger_sample_heap(&ingest->ledger, structure.sampled.heap, structure.sampled.sample_bytes);
     case WIRE_PYTHON_PLACE:
         return note_python_place(ingest, &structure.place, text, header.text_size);
     case WIRE_MARK:
@@ -290,9 +295,9 @@ bool ingest_note(struct ingest *ingest, struct lane *lane, union wire_header hea
         misuse_start(&ingest->misuse, true);
         return true;
     case WIRE_SAMPLING:
-        if (ingest->ledger.sample_bytes || structure.number > WIRE_MAX_SAMPLE_BYTES)
+        if (!ledger_sample_all(&ingest->ledger, structure.number))
             return false;
-        ingest->process.sample_bytes = ingest->ledger.sample_bytes = structure.number;
+        ingest->process.sample_bytes = structure.number;
         return true;
     case WIRE_FORK:
         return ingest->has_forked = true;

@@ -105,6 +105,8 @@ void census_borrow(struct census *census, struct ledger *ledger)
         struct live_set *set = &ledger->states[heap].blocks;
         void *kept = set->blocks;
 
+        if (ledger->heaps[heap].sample_bytes)
+            continue;
         for (size_t index = 0; index < set->capacity; index++) {
             census->blocks[census->count] = set->blocks[index];
             census->count += set->blocks[index].address != 0;
@@ -157,7 +159,8 @@ static void put_back(struct census *census, struct ledger *ledger)
     for (size_t heap = 0; heap < ledger->heap_count; heap++) {
         struct live_set *set = &ledger->states[heap].blocks;
 
-        set->blocks = set->capacity ? memory_allocate(set->capacity, sizeof *set->blocks) : NULL;
+        if (!ledger->heaps[heap].sample_bytes)
+            set->blocks = set->capacity ? memory_allocate(set->capacity, sizeof *set->blocks) : NULL;
     }
     size_t starts[SLICES + 1] = {0};
     starts[slices] = census->count;

@@ -11,7 +11,7 @@ struct census {
 };
 
 /* A copy would double the daemon's memory, so this takes the blocks out of the ledger's live sets, which must not be
- * used until census_deinit has put them back. */
+ * used until census_deinit has put them back. It leaves out a sampled heap, whose memory is read as roots. */
 void census_borrow(struct census *census, struct ledger *ledger);
 /* Copies only the outermost of the blocks that begin in each page, which is enough to find the gaps between pages. */
 void census_outline(struct census *census, const struct ledger *ledger, uint64_t page_size);

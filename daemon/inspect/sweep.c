@@ -168,6 +168,14 @@ static bool is_of_doubted_heap(const struct sweep *sweep)
     return ledger->states[heap < ledger->heap_count ? heap : HEAP_MALLOC].is_doubted;
 }
 
+/* Most of such a pool's blocks were never recorded. */
+static bool is_of_sampled_pool(const struct sweep *sweep)
+{
+    const struct ledger *ledger = &sweep->ingest->ledger;
+
+    return ledger->heaps[ledger_tally(ledger, sweep->window.area->tally)->key.pool].sample_bytes;
+}
+
 static enum root_use describe_area(const struct sweep *sweep, struct root_row *source)
 {
     const struct area *area = sweep->window.area;
@@ -185,7 +193,7 @@ static enum root_use describe_area(const struct sweep *sweep, struct root_row *s
     case AREA_ALLOCATOR:
         return has_unseen_blocks || is_of_doubted_heap(sweep) ? ROOTS_ALL : ROOTS_NONE;
     case AREA_POOL:
-        return has_unseen_blocks ? ROOTS_ALL : ROOTS_OF_POOL;
+        return has_unseen_blocks || is_of_sampled_pool(sweep) ? ROOTS_ALL : ROOTS_OF_POOL;
     case AREA_MODULE:
         return describe_module(sweep, source);
     case AREA_STACK:

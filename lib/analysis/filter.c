@@ -98,6 +98,17 @@ bool filter_check(const struct filter *filter, const struct recording *recording
                      recording->path, filter->heap, operand);
 }
 
+uint64_t filter_find_sample_bytes(const struct filter *filter, const struct recording *recording)
+{
+    uint64_t largest = 0;
+
+    VECTOR_EACH (process, &recording->processes)
+        VECTOR_EACH (heap, &process->heaps)
+            if (heap->sample_bytes > largest && filter_has_process(filter, process) && filter_has_heap(filter, heap))
+                largest = heap->sample_bytes;
+    return largest;
+}
+
 bool filter_overlaps(const struct filter *filter, int64_t start_ms, int64_t end_ms)
 {
     return !filter->windowed || (start_ms < filter->to_ms && (end_ms == STORE_UNKNOWN || end_ms >= filter->from_ms));

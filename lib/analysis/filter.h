@@ -30,6 +30,8 @@ bool filter_check(const struct filter *filter, const struct recording *recording
 bool filter_overlaps(const struct filter *filter, int64_t start_ms, int64_t end_ms);
 bool filter_has_process(const struct filter *filter, const struct process *process);
 bool filter_has_heap(const struct filter *filter, const struct heap_row *heap);
+/* The largest `sample_bytes` of the heaps that pass, and so 0 if all of them are exact. */
+uint64_t filter_find_sample_bytes(const struct filter *filter, const struct recording *recording);
 
 /* Whether each binary, by id, matches `glob`. The caller frees the result. */
 bool *filter_match_binaries(const struct recording *recording, const char *glob);

@@ -211,6 +211,8 @@ static struct destination find_destination(struct groups *groups, const struct p
     if (!filter_has_heap(&groups->analysis->filter, heap))
         return (struct destination){0};
     uint32_t total = find_total(groups, process, heap);
+    if (heap->sample_bytes > groups->totals.items[total].sample_bytes)
+        groups->totals.items[total].sample_bytes = heap->sample_bytes;
     bool spans = grouping_spans_processes(by);
     return (struct destination){true, total, spans ? total : process->row.id * (UINT8_MAX + 1) + heap->number};
 }

@@ -53,6 +53,7 @@ struct question {
 struct total {
     const char *heap;
     bool is_mappings;
+    uint64_t sample_bytes;         /* see struct heap_row */
     const struct process *process; /* NULL unless processes are kept apart, like the next */
     int64_t peak_ms;
     uint64_t figures[FIGURE_COUNT];

@@ -22,8 +22,7 @@ const struct history *history_find(struct analysis *analysis, const struct proce
 /* The mean bytes between the samples of a heap, or 0 if it is exact. */
 static inline uint64_t history_sample_bytes(const struct history *history, uint8_t heap)
 {
-    (void)heap;
-    return history->process->row.sample_bytes;
+    return history->process->heaps.items[heap].sample_bytes;
 }
 
 void history_destroy(struct history *history);

@@ -184,6 +184,9 @@ static void route(struct adding *adding, const struct tally *tally, uint32_t num
     struct share rest = {VERDICT_UNSCANNED, false, {tally->live_blocks, tally->live_bytes}, 0};
     struct amount lost = {0};
 
+    /* A scan reads a sampled heap's memory as roots. */
+    if (judging->kept.scan.exists && judging->kept.process->heaps.items[tally->key.heap].sample_bytes)
+        rest.verdict = VERDICT_REACHABLE;
     for (enum verdict verdict = VERDICT_LOST; verdict <= VERDICT_REACHABLE; verdict++) {
         if (verdict == VERDICT_POSSIBLE && find_growth(judging, tally, number, lost, &rest))
             break;

@@ -32,6 +32,9 @@ void batch_put_heap(struct batch *batch, const struct heap_row *heap)
         NUMBER(heap->frees), NUMBER(heap->bytes), NUMBER(heap->live_blocks), NUMBER(heap->live_bytes),
         NUMBER(heap->earlier_frees), NUMBER(heap->peak_blocks), NUMBER(heap->peak_bytes), NUMBER(heap->peak_ms),
         NUMBER(heap->peak_epoch), text(heap->kind), NUMBER(heap->reserved_bytes), NUMBER(heap->peak_reserved_bytes));
+    if (heap->sample_bytes)
+        PUT(batch, PUT_SAMPLED_HEAP, NUMBER(heap->process_id), NUMBER(heap->number), text(heap->name),
+            NUMBER(heap->sample_bytes));
 }
 
 void batch_put_hook(struct batch *batch, const struct hook_row *hook)

@@ -56,6 +56,7 @@ struct heap_row {
     uint64_t peak_epoch;    /* goes up by one at each new peak; see struct tally */
     int64_t reserved_bytes; /* what a named heap has taken from others or from the kernel; may be unknown */
     int64_t peak_reserved_bytes;
+    uint64_t sample_bytes; /* the mean bytes between samples if its figures are estimates, or 0 if they are exact */
 };
 
 struct thread_row {

@@ -146,7 +146,18 @@ static bool read_heap(sqlite3_stmt *row, void *context)
         .kind = required_text(context, row, 13),
         .reserved_bytes = optional_number(row, 14),
         .peak_reserved_bytes = optional_number(row, 15),
+        .sample_bytes = column_id(row, 1) == HEAP_MMAP ? 0 : process->row.sample_bytes,
     };
+    return true;
+}
+
+static bool read_sampled_heap(sqlite3_stmt *row, void *context)
+{
+    struct process *process = find_process(context, row);
+
+    if (!process || column_count(row, 1) >= process->heaps.count)
+        return false;
+    process->heaps.items[column_count(row, 1)].sample_bytes = column_count(row, 2);
     return true;
 }
 
@@ -341,6 +352,11 @@ static bool load_small_tables(struct recording *recording, const struct map *wan
         if (!select_rows(recording, small_tables[index].sql, 0, read_if_wanted, &loading, error))
             return false;
     }
+    loading.read = read_sampled_heap;
+    if (!select_later_rows(recording, "sampled_heaps",
+                           "SELECT process_id, number, sample_bytes FROM main.sampled_heaps", 0, read_if_wanted,
+                           &loading, error))
+        return false;
     VECTOR_EACH (process, &recording->processes)
         if (process->heaps.count < HEAP_COUNT)
             return recording_report_damage(recording, error);

@@ -101,6 +101,8 @@ const struct later_table schema_later_tables[] = {
                  " WITHOUT ROWID"},
     {"collected", "(process_id INTEGER, pid INTEGER, heap TEXT, stack_id INTEGER, blocks INTEGER, bytes INTEGER,"
                   " PRIMARY KEY(process_id, heap, stack_id)) WITHOUT ROWID"},
+    {"sampled_heaps", "(process_id INTEGER, pid INTEGER, number INTEGER, heap TEXT, sample_bytes INTEGER,"
+                      " PRIMARY KEY(process_id, number)) WITHOUT ROWID"},
     {0},
 };
 
@@ -146,6 +148,7 @@ const char *const schema_statements[STATEMENT_COUNT] = {
                     " nullif(?, -1), ?, ?, nullif(?, -1), nullif(?, 0))",
     [PUT_HEAP] =
         "REPLACE INTO heaps VALUES(" PROCESS ", ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, -1), nullif(?, -1))",
+    [PUT_SAMPLED_HEAP] = "INSERT OR IGNORE INTO sampled_heaps VALUES(" PROCESS ", ?, ?, ?)",
     [PUT_HOOK] = "REPLACE INTO hooks VALUES(" PROCESS ", ?, ?, ?)",
     [PUT_THREAD] = "REPLACE INTO threads VALUES(" PROCESS ", ?, ?, ?, ?, nullif(?, -1))",
     [PUT_BINARY] = "INSERT INTO binaries VALUES(?, ?, ?, ?, ?)",

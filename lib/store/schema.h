@@ -9,6 +9,7 @@ enum statement {
     PUT_FACT,
     PUT_PROCESS,
     PUT_HEAP,
+    PUT_SAMPLED_HEAP,
     PUT_HOOK,
     PUT_THREAD,
     PUT_BINARY,

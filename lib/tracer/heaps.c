@@ -9,13 +9,23 @@
 static struct heap {
     char name[WIRE_HEAP_NAME_SIZE];
     uint64_t kind;
+    uint64_t sample_bytes;
 } heaps[WIRE_MAX_HEAPS];
 static uint8_t heap_count = WIRE_FIRST_NAMED_HEAP;
 static bool has_refused;
 
+static void announce_sampling(const struct heap *heap)
+{
+    struct wire_sampled_heap sampled = {(uint64_t)(heap - heaps), heap->sample_bytes};
+
+    if (heap->sample_bytes)
+        record_note(WIRE_SAMPLED_HEAP, &sampled, sizeof sampled, NULL, 0);
+}
+
 static void announce(const struct heap *heap)
 {
     record_note(WIRE_HEAP, &heap->kind, sizeof heap->kind, heap->name, strlen(heap->name));
+    announce_sampling(heap);
 }
 
 uint8_t heaps_find(const char *name, enum wire_heap_kind kind)
@@ -37,6 +47,14 @@ uint8_t heaps_find(const char *name, enum wire_heap_kind kind)
     }
     lock_release();
     return number;
+}
+
+void heaps_set_sampling(uint8_t number, uint64_t sample_bytes)
+{
+    if (heaps[number].sample_bytes == sample_bytes)
+        return;
+    heaps[number].sample_bytes = sample_bytes;
+    announce_sampling(&heaps[number]);
 }
 
 bool heaps_is_pool(uint8_t number)

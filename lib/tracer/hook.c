@@ -153,6 +153,11 @@ static void *end_mapping(struct call *call, void *address, size_t size, enum wir
 
 void *hook_mapped(struct call *call, void *address, size_t size, int flags)
 {
+    KEEP_ERRNO;
+    uint8_t pool = call->taker ? 0 : python_pool_of_mapping(call->caller, size, flags);
+
+    if (pool)
+        call->taker = pool + 1;
     return end_mapping(call, address, size, flags & MAP_ANONYMOUS ? WIRE_MAPPING_ANONYMOUS : WIRE_MAPPING_OF_FILE);
 }
 

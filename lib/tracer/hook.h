@@ -30,6 +30,18 @@ ALWAYS_INLINE void hook_end(const struct call *call)
     thread_locals.allocator_heap = call->outer_heap;
 }
 
+/* For code outside all hooks: the second tells whether a hook has come and gone since the first. */
+ALWAYS_INLINE void hook_expect_no_call(void)
+{
+    if (!thread_locals.allocator_frame)
+        thread_locals.allocator_heap = WIRE_MAX_HEAPS;
+}
+
+ALWAYS_INLINE bool hook_was_called(void)
+{
+    return thread_locals.allocator_heap != WIRE_MAX_HEAPS;
+}
+
 uint64_t hook_start_clock(void);
 /* Goes after the call's own record. */
 void hook_record_time(const struct call *call, uint64_t ended);

@@ -75,6 +75,8 @@ tracer_tuned_sources = \
 	lib/tracer/x86_64/python/interpreter.c lib/tracer/x86_64/python/interpreter.h \
 	lib/tracer/x86_64/python/layout.c lib/tracer/x86_64/python/layout.h \
 	lib/tracer/x86_64/python/lines.c lib/tracer/x86_64/python/lines.h \
+	lib/tracer/x86_64/python/address_set.c lib/tracer/x86_64/python/address_set.h \
+	lib/tracer/x86_64/python/object_sample.c lib/tracer/x86_64/python/object_sample.h \
 	lib/tracer/x86_64/python/objects.c lib/tracer/x86_64/python/objects.h \
 	lib/tracer/x86_64/python/places.c lib/tracer/x86_64/python/places.h \
 	lib/tracer/x86_64/python/stack.c lib/tracer/x86_64/python/stack.h \

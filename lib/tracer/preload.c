@@ -47,9 +47,10 @@ static bool configure(char *const *environment)
     if (sample && !session.checks && parse_number(sample) <= WIRE_MAX_SAMPLE_BYTES)
         session.sample_bytes = parse_number(sample);
     session.scans_at_exit = !has_value(environment, WIRE_ENV_SCAN, "off");
-    session.python = has_value(environment, WIRE_ENV_PYTHON, "objects") ? WIRE_PYTHON_OBJECTS
-                     : has_value(environment, WIRE_ENV_PYTHON, "off")   ? WIRE_PYTHON_OFF
-                                                                        : WIRE_PYTHON_FRAMES;
+    session.python = has_value(environment, WIRE_ENV_PYTHON, "objects")  ? WIRE_PYTHON_OBJECTS
+                     : has_value(environment, WIRE_ENV_PYTHON, "off")    ? WIRE_PYTHON_OFF
+                     : has_value(environment, WIRE_ENV_PYTHON, "frames") ? WIRE_PYTHON_FRAMES
+                                                                         : WIRE_PYTHON_SAMPLE;
     if (hooks)
         memcpy(session.hooks, hooks, strnlen(hooks, sizeof session.hooks));
     session.transport =

@@ -12,6 +12,8 @@
 void python_notice(const struct module *module);
 /* Lets go of the interpreter if it is in `range`. If it is `still_there`, all that we changed in it is put back. */
 void python_forget(struct range range, bool still_there);
+/* The heap of sampled objects if this mapping is an arena of theirs, and otherwise 0. */
+uint8_t python_pool_of_mapping(uintptr_t caller, size_t size, int flags);
 /* As it shuts down, the interpreter unmaps the frames of threads that are still running. */
 void python_before_unmapping(void);
 

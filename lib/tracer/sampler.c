@@ -33,6 +33,8 @@ void sampler_reset(void)
 /* SplitMix64. */
 static uint64_t next_random(void)
 {
+    if (!thread_locals.random)
+        thread_locals.random = wire_monotonic_ns() ^ (uint64_t)system_tid() << HALF_WORD_BITS;
     uint64_t value = thread_locals.random += 0x9e3779b97f4a7c15;
 
     value = (value ^ value >> 30) * 0xbf58476d1ce4e5b9;
@@ -57,11 +59,9 @@ static uint64_t negative_log2(uint64_t fraction)
     return ((uint64_t)(zeros + 1) << FRACTION_BITS) - logarithm;
 }
 
-/* The number of the byte that the next point falls in, from 1. */
-static uint64_t draw_gap(void)
+uint64_t sampler_draw_gap(uint64_t mean)
 {
-    unsigned __int128 scaled =
-        (unsigned __int128)session.sample_bytes * (negative_log2(next_random() | 1) * LN_2_IN_HALF_WORD);
+    unsigned __int128 scaled = (unsigned __int128)mean * (negative_log2(next_random() | 1) * LN_2_IN_HALF_WORD);
 
     return (uint64_t)(scaled >> (FRACTION_BITS + HALF_WORD_BITS)) + 1;
 }
@@ -72,16 +72,15 @@ void sampler_meet_thread(void)
         return;
     thread_locals.sampled_generation = session_generation();
     thread_locals.until_sampled = 0;
-    if (!session.sample_bytes)
-        return;
-    thread_locals.random = wire_monotonic_ns() ^ (uint64_t)system_tid() << HALF_WORD_BITS;
-    thread_locals.until_sampled = draw_gap();
+    thread_locals.random = 0;
+    if (session.sample_bytes)
+        thread_locals.until_sampled = sampler_draw_gap(session.sample_bytes);
 }
 
 void sampler_take(const struct call *call, const void *block, size_t size)
 {
     if (!call->taker && size != WIRE_SIZE_OF_BACKING)
-        thread_locals.until_sampled = draw_gap();
+        thread_locals.until_sampled = sampler_draw_gap(session.sample_bytes);
     if (block)
         sampler_remember(call, block);
 }

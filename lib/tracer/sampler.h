@@ -15,6 +15,8 @@ extern HIDDEN _Atomic uint8_t sampler_filter[1 << SAMPLER_BUCKET_BITS];
 void sampler_reset(void);
 /* Goes before a thread's first allocation in a session; later calls do nothing. */
 void sampler_meet_thread(void);
+/* The number of the byte that the next point falls in, from 1. */
+uint64_t sampler_draw_gap(uint64_t mean);
 
 /* Whether an allocation is passed over, in the common case. Never true unless the session samples. */
 ALWAYS_INLINE bool sampler_skips(const struct call *call, size_t size)

@@ -17,7 +17,7 @@
 #define WIRE_ENV_CLOCK "MEMTRACK_CLOCK"           /* "counter" */
 #define WIRE_ENV_ONLY_PID "MEMTRACK_ONLY_PID"     /* other processes are not traced */
 #define WIRE_ENV_SELF_CHECK "MEMTRACK_SELF_CHECK" /* "1" */
-#define WIRE_ENV_PYTHON "MEMTRACK_PYTHON"         /* "off" or "objects" */
+#define WIRE_ENV_PYTHON "MEMTRACK_PYTHON"         /* "off", "frames" or "objects" */
 #define WIRE_ENV_CHECK "MEMTRACK_CHECK"           /* "1" */
 #define WIRE_ENV_SCAN "MEMTRACK_SCAN"             /* "off" */
 #define WIRE_ENV_SAMPLE "MEMTRACK_SAMPLE"         /* bytes, in decimal */
@@ -53,7 +53,8 @@ enum wire_origin {
 
 enum wire_transport { WIRE_TRANSPORT_SHARED, WIRE_TRANSPORT_STREAM };
 
-enum wire_python { WIRE_PYTHON_FRAMES, WIRE_PYTHON_OFF, WIRE_PYTHON_OBJECTS };
+/* What is recorded of Python: frames and a sample of objects, nothing, only frames, or frames and every object. */
+enum wire_python { WIRE_PYTHON_SAMPLE, WIRE_PYTHON_OFF, WIRE_PYTHON_FRAMES, WIRE_PYTHON_OBJECTS };
 
 enum { WIRE_HOOKS_SIZE = 4096 };
 

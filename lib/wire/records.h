@@ -29,6 +29,7 @@ enum wire_type {
     WIRE_PROBLEM,       /* struct wire_problem, detail */
     WIRE_HOOKS,         /* the user's own hooks, one a line; it comes before the first module */
     WIRE_HEAP,          /* wire_heap_kind, name: it takes the next number */
+    WIRE_SAMPLED_HEAP,  /* struct wire_sampled_heap: it comes before the heap's first block */
     WIRE_RESERVED,      /* size */
     WIRE_PYTHON_PLACE,  /* struct wire_python_place, function, NUL, file */
     WIRE_MARK,          /* name */
@@ -177,6 +178,11 @@ enum { WIRE_STATISTIC_COUNT = 5 };
 
 struct wire_statistics {
     uint64_t bytes[WIRE_STATISTIC_COUNT];
+};
+
+struct wire_sampled_heap {
+    uint64_t heap;
+    uint64_t sample_bytes; /* the mean gap between samples */
 };
 
 struct wire_python_place {

@@ -19,6 +19,14 @@ void python_forget(struct range range, bool still_there)
     (void)still_there;
 }
 
+uint8_t python_pool_of_mapping(uintptr_t caller, size_t size, int flags)
+{
+    (void)caller;
+    (void)size;
+    (void)flags;
+    return 0;
+}
+
 void python_before_unmapping(void)
 {
 }

@@ -118,6 +118,7 @@ void python_notice(const struct module *module)
         return;
     }
     python_threads_forget();
+    python_objects_notice(module);
     python.found = true;
     if (*python.main)
         python_hook();
@@ -143,8 +144,7 @@ void python_hook(void)
         if (*code_deallocator() != note_freed_code)
             free_code = *code_deallocator();
         *code_deallocator() = note_freed_code;
-        if (session.python == WIRE_PYTHON_OBJECTS)
-            python_objects_hook(python.link_map);
+        python_objects_hook();
     }
     lock_release();
 }

@@ -1,8 +1,20 @@
 #include "tracer/x86_64/python/objects.h"
 
+#include <string.h>
+
 #include "tracer/heaps.h"
 #include "tracer/hook.h"
+#include "tracer/lock.h"
+#include "tracer/python.h"
 #include "tracer/symbols.h"
+#include "tracer/x86_64/python/object_sample.h"
+
+enum {
+    PYMALLOC_LARGEST = 512,
+    PYMALLOC_ARENA = 1 << 20,
+    DEBUG_HEADERS = 3 * sizeof(size_t), /* what PYTHONMALLOC=debug adds to each request */
+    MIMALLOC_SEGMENT = 1 << 22,         /* it maps nothing smaller for blocks */
+};
 
 /* PyMemAllocatorEx */
 struct allocator {
@@ -15,54 +27,148 @@ struct allocator {
 
 enum domain { DOMAIN_MEMORY = 1, DOMAIN_OBJECTS, DOMAINS };
 
+enum mode { MODE_FORWARD, MODE_SAMPLE, MODE_EVERY_OBJECT };
+
 typedef void accessor(enum domain domain, struct allocator *allocator);
 
-static accessor *get_allocator;
-static accessor *set_allocator;
-static struct allocator originals[DOMAINS];
-static bool is_installed[DOMAINS];
-static uint8_t heap;
+static struct {
+    struct range code; /* empty unless an interpreter is known */
+    accessor *get_allocator;
+    accessor *set_allocator;
+    const char *(*name_allocator)(void);
+    bool is_free_threaded;
+    bool is_installed[DOMAINS];
+} interpreter;
 
-/* If tracemalloc has put itself in front of ours, ours stay after a detach, and the next attach may not want them. */
-ALWAYS_INLINE bool begin(struct call *call)
+/* What each call reads. If tracemalloc has put itself in front of our hooks, they stay after a detach, and the next
+ * attach may want another mode. */
+static struct {
+    struct allocator originals[DOMAINS];
+    size_t quick_below; /* a smaller request is only counted, unless it is the one to be sampled */
+    size_t largest;     /* that the interpreter serves from its own arenas */
+    enum mode mode;
+    uint8_t heap;
+} state;
+
+ALWAYS_INLINE bool begin_recording_all(struct call *call)
 {
-    return session.python == WIRE_PYTHON_OBJECTS && hook_begin(call, NULL);
+    return state.mode == MODE_EVERY_OBJECT && hook_begin(call, NULL);
+}
+
+/* Returns the size to record if the request is one of the sample, and otherwise 0. */
+ALWAYS_INLINE size_t choose(size_t size)
+{
+    if (state.mode != MODE_SAMPLE || size > state.largest)
+        return 0;
+    size_t footprint = object_sample_footprint(size, state.largest > PYMALLOC_LARGEST);
+    return object_sample_skips(footprint) || !object_sample_take() ? 0 : footprint;
+}
+
+/* mimalloc has blocks of 8 bytes, which the set of sampled addresses could not tell from their neighbours. */
+ALWAYS_INLINE size_t widen(size_t size)
+{
+    return size < ADDRESS_SET_GRANULE && state.largest > PYMALLOC_LARGEST ? ADDRESS_SET_GRANULE : size;
+}
+
+/* These four are the rare part of each hook, which jumps to them. */
+static __attribute__((noinline)) void *allocate_slowly(void *context, size_t size, const struct allocator *original)
+{
+    struct call call = CALL_HERE(state.heap);
+
+    if (begin_recording_all(&call))
+        return hook_allocated(&call, original->allocate(context, size), size);
+    size_t sampled = choose(size);
+    if (!sampled)
+        return original->allocate(context, size);
+    return object_sample_record(&call, original->allocate(context, widen(size)), sampled);
+}
+
+static __attribute__((noinline)) void *allocate_zeroed_slowly(void *context, size_t count, size_t size,
+                                                              const struct allocator *original)
+{
+    struct call call = CALL_HERE(state.heap);
+
+    if (begin_recording_all(&call))
+        return hook_allocated(&call, original->allocate_zeroed(context, count, size), count * size);
+    size_t sampled = choose(hook_array_size(count, size));
+    if (!sampled)
+        return original->allocate_zeroed(context, count, size);
+    return object_sample_record(&call, original->allocate_zeroed(context, 1, widen(count * size)), sampled);
+}
+
+static __attribute__((noinline)) void *reallocate_slowly(void *context, void *old_block, size_t size,
+                                                         const struct allocator *original)
+{
+    struct call call = CALL_HERE(state.heap);
+
+    if (begin_recording_all(&call)) {
+        if (old_block)
+            hook_releasing(&call, old_block);
+        return hook_reallocated(&call, old_block, original->reallocate(context, old_block, size), size);
+    }
+    size_t sampled = choose(size);
+    bool was_sampled = address_set_has(old_block);
+    if (was_sampled)
+        object_sample_begin_move(&call, old_block);
+    /* A block of malloc stays one when it shrinks, which shows only in that malloc's hook is called. */
+    hook_expect_no_call();
+    void *block = original->reallocate(context, old_block, sampled ? widen(size) : size);
+    bool is_of_malloc = state.largest <= PYMALLOC_LARGEST && hook_was_called();
+    if (was_sampled)
+        object_sample_end_move(&call, old_block, block != NULL);
+    return sampled && !is_of_malloc ? object_sample_record(&call, block, sampled) : block;
+}
+
+static __attribute__((noinline)) void release_slowly(void *context, void *block, const struct allocator *original)
+{
+    struct call call = CALL_HERE(state.heap);
+    bool records_all = block && begin_recording_all(&call);
+
+    if (records_all)
+        hook_freeing(&call, block);
+    else if (address_set_has(block))
+        object_sample_forget(&call, block);
+    original->release(context, block);
+    if (records_all)
+        hook_end(&call);
+}
+
+ALWAYS_INLINE bool allocates_quickly(size_t size)
+{
+    return LIKELY(size < state.quick_below) && LIKELY(object_sample_skips(object_sample_footprint(size, false)));
+}
+
+ALWAYS_INLINE bool releases_quickly(const void *block)
+{
+    return LIKELY(state.quick_below) && LIKELY(!address_set_has(block));
 }
 
 /* The context stays the original's, so a thread may see any mix of old and new fields while they are being set. */
-#define DEFINE_HOOKS(name, domain)                                                 \
-    static void *name##_allocate(void *context, size_t size)                       \
-    {                                                                              \
-        struct call call = CALL_HERE(heap);                                        \
-        bool recorded = begin(&call);                                              \
-        void *block = originals[domain].allocate(context, size);                   \
-        return recorded ? hook_allocated(&call, block, size) : block;              \
-    }                                                                              \
-    static void *name##_allocate_zeroed(void *context, size_t count, size_t size)  \
-    {                                                                              \
-        struct call call = CALL_HERE(heap);                                        \
-        bool recorded = begin(&call);                                              \
-        void *block = originals[domain].allocate_zeroed(context, count, size);     \
-        return recorded ? hook_allocated(&call, block, count * size) : block;      \
-    }                                                                              \
-    static void *name##_reallocate(void *context, void *old_block, size_t size)    \
-    {                                                                              \
-        struct call call = CALL_HERE(heap);                                        \
-        bool recorded = begin(&call);                                              \
-        if (recorded && old_block)                                                 \
-            hook_releasing(&call, old_block);                                      \
-        void *block = originals[domain].reallocate(context, old_block, size);      \
-        return recorded ? hook_reallocated(&call, old_block, block, size) : block; \
-    }                                                                              \
-    static void name##_release(void *context, void *block)                         \
-    {                                                                              \
-        struct call call = CALL_HERE(heap);                                        \
-        bool recorded = block && begin(&call);                                     \
-        if (recorded)                                                              \
-            hook_freeing(&call, block);                                            \
-        originals[domain].release(context, block);                                 \
-        if (recorded)                                                              \
-            hook_end(&call);                                                       \
+#define DEFINE_HOOKS(name, domain)                                                     \
+    static void *name##_allocate(void *context, size_t size)                           \
+    {                                                                                  \
+        if (allocates_quickly(size))                                                   \
+            return state.originals[domain].allocate(context, size);                    \
+        return allocate_slowly(context, size, &state.originals[domain]);               \
+    }                                                                                  \
+    static void *name##_allocate_zeroed(void *context, size_t count, size_t size)      \
+    {                                                                                  \
+        if (allocates_quickly(hook_array_size(count, size)))                           \
+            return state.originals[domain].allocate_zeroed(context, count, size);      \
+        return allocate_zeroed_slowly(context, count, size, &state.originals[domain]); \
+    }                                                                                  \
+    static void *name##_reallocate(void *context, void *old_block, size_t size)        \
+    {                                                                                  \
+        if (releases_quickly(old_block) && allocates_quickly(size))                    \
+            return state.originals[domain].reallocate(context, old_block, size);       \
+        return reallocate_slowly(context, old_block, size, &state.originals[domain]);  \
+    }                                                                                  \
+    static void name##_release(void *context, void *block)                             \
+    {                                                                                  \
+        if (releases_quickly(block))                                                   \
+            state.originals[domain].release(context, block);                           \
+        else                                                                           \
+            release_slowly(context, block, &state.originals[domain]);                  \
     }
 
 DEFINE_HOOKS(memory, DOMAIN_MEMORY)
@@ -73,33 +179,98 @@ static const struct allocator hooks[DOMAINS] = {
     [DOMAIN_OBJECTS] = {NULL, objects_allocate, objects_allocate_zeroed, objects_reallocate, objects_release},
 };
 
-void python_objects_hook(const struct link_map *interpreter)
+void python_objects_notice(const struct module *module)
 {
-    get_allocator = (accessor *)symbols_find(interpreter, "PyMem_GetAllocator");
-    set_allocator = (accessor *)symbols_find(interpreter, "PyMem_SetAllocator");
-    if (!get_allocator || !set_allocator || !(heap = heaps_find("python", WIRE_KIND_POOL)))
+    interpreter.get_allocator = (accessor *)symbols_find(module->link_map, "PyMem_GetAllocator");
+    interpreter.set_allocator = (accessor *)symbols_find(module->link_map, "PyMem_SetAllocator");
+    interpreter.name_allocator =
+        (const char *(*)(void))symbols_find(module->link_map, "_PyMem_GetCurrentAllocatorName");
+    interpreter.is_free_threaded = symbols_find(module->link_map, "_Py_MergeZeroLocalRefcount");
+    if (interpreter.get_allocator && interpreter.set_allocator)
+        interpreter.code =
+            (struct range){module->description.start, module->description.end - module->description.start};
+}
+
+/* The largest request that the interpreter serves from its own arenas. Its allocator has no name while anyone has
+ * hooked it, and is then taken to be the usual one. */
+static size_t find_largest(void)
+{
+    const char *name = interpreter.name_allocator ? interpreter.name_allocator() : NULL;
+
+    if (interpreter.is_installed[DOMAIN_OBJECTS])
+        return state.largest;
+    if (interpreter.is_free_threaded || (name && strncmp(name, "mimalloc", strlen("mimalloc")) == 0))
+        return PTRDIFF_MAX;
+    if (!name || strcmp(name, "pymalloc") == 0)
+        return PYMALLOC_LARGEST;
+    return strcmp(name, "pymalloc_debug") == 0 ? PYMALLOC_LARGEST - DEBUG_HEADERS : 0;
+}
+
+/* Returns the heap's number, or 0. */
+static uint8_t open_heap(void)
+{
+    lock_take();
+    state.heap = heaps_find("python", WIRE_KIND_POOL);
+    if (state.heap && session.python == WIRE_PYTHON_SAMPLE)
+        heaps_set_sampling(state.heap, object_sample_interval());
+    lock_release();
+    return state.heap;
+}
+
+/* The calls that open arenas are mostly not recorded, and the first come before our hooks are in place. So an arena is
+ * known by who maps it, and how. */
+uint8_t python_pool_of_mapping(uintptr_t caller, size_t size, int flags)
+{
+    enum { PLAIN = MAP_PRIVATE | MAP_ANONYMOUS };
+
+    if (session.python != WIRE_PYTHON_SAMPLE || !range_contains(interpreter.code, caller) || size < PYMALLOC_ARENA ||
+        (flags & PLAIN) != PLAIN)
+        return 0;
+    size_t largest = find_largest();
+    bool is_arena = largest > PYMALLOC_LARGEST ? size >= MIMALLOC_SEGMENT && flags & MAP_NORESERVE
+                                               : largest && size == PYMALLOC_ARENA && flags == PLAIN;
+    return is_arena ? open_heap() : 0;
+}
+
+void python_objects_hook(void)
+{
+    bool samples = session.python == WIRE_PYTHON_SAMPLE;
+
+    if (!interpreter.code.size || (!samples && session.python != WIRE_PYTHON_OBJECTS))
         return;
+    state.largest = find_largest();
+    if ((samples && !state.largest) || !open_heap())
+        return;
+    state.mode = samples ? MODE_SAMPLE : MODE_EVERY_OBJECT;
+    if (samples)
+        state.quick_below = (state.largest > PYMALLOC_LARGEST ? MIMALLOC_EVENLY_SPACED : state.largest) + 1;
     for (enum domain domain = DOMAIN_MEMORY; domain < DOMAINS; domain++) {
         struct allocator ours = hooks[domain];
 
-        if (is_installed[domain])
+        if (interpreter.is_installed[domain])
             continue;
-        get_allocator(domain, &originals[domain]);
-        ours.context = originals[domain].context;
-        set_allocator(domain, &ours);
-        is_installed[domain] = true;
+        interpreter.get_allocator(domain, &state.originals[domain]);
+        ours.context = state.originals[domain].context;
+        interpreter.set_allocator(domain, &ours);
+        interpreter.is_installed[domain] = true;
     }
 }
 
 void python_objects_unhook(bool still_there)
 {
+    state.mode = MODE_FORWARD;
+    state.quick_below = 0;
+    interpreter.code = (struct range){0};
     for (enum domain domain = DOMAIN_MEMORY; domain < DOMAINS; domain++) {
         struct allocator current = {0};
 
-        if (is_installed[domain] && still_there)
-            get_allocator(domain, &current);
+        if (interpreter.is_installed[domain] && still_there)
+            interpreter.get_allocator(domain, &current);
         if (current.allocate == hooks[domain].allocate)
-            set_allocator(domain, &originals[domain]);
-        is_installed[domain] &= still_there && current.allocate != hooks[domain].allocate;
+            interpreter.set_allocator(domain, &state.originals[domain]);
+        interpreter.is_installed[domain] &= still_there && current.allocate != hooks[domain].allocate;
     }
+    address_set_clear();
+    if (state.heap)
+        heaps_set_sampling(state.heap, 0);
 }
