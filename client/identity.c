@@ -50,7 +50,7 @@ void identity_add_keys(struct records *records, enum grouping by)
     if (by == BY_COMPONENT)
         records_add_columns(records, "component", NULL);
     if (by == BY_PYTHON)
-        records_add_columns(records, "function", "file", "line", NULL);
+        records_add_columns(records, "function", "file", "line", "inferred", NULL);
     if (grouping_has_module(by))
         records_add_columns(records, "module", "module_path", NULL);
     if (grouping_has_function(by))
@@ -81,6 +81,7 @@ void identity_put_values(struct records *records, const struct groups *groups, c
         records_put_text(records, python.function);
         records_put_text(records, python.file);
         records_put_optional(records, python.line, python.line);
+        records_put_flag(records, owners_is_inferred(groups->analysis->owners, row->stack_id));
     }
     if (grouping_has_module(by)) {
         records_put_text(records, owner.module);
@@ -181,4 +182,6 @@ void identity_put_notes(struct table *table, const struct report *report, const 
         stack_text_put(table, report, row->stack_id);
     else if (groups->question.by == BY_SITE)
         stack_text_put_python(table, report, row->stack_id);
+    else if (groups->question.by == BY_PYTHON && owners_is_inferred(groups->analysis->owners, row->stack_id))
+        table_put_note(table, "inferred: a worker thread allocated while this line was calling its library");
 }

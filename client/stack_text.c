@@ -96,6 +96,11 @@ void stack_text_put_python(struct table *table, const struct report *report, uin
 {
     struct frame frame = analysis_python_frame(report->analysis, stack_id);
 
-    if (frame.python)
-        put_frame(table, &(struct stack_walk){0}, &frame);
+    if (!frame.python)
+        return;
+    AUTO_FREE char *place = place_line(&frame);
+    AUTO_FREE char *line = text_format("from %s in Python", place);
+    if (owners_is_inferred(report->analysis->owners, stack_id))
+        text_append(&line, " ", "(inferred: it was calling this worker thread's library)");
+    table_put_note(table, line);
 }

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include "analysis/wrappers.h"
 #include "base/interner.h"
 
 enum { NODES_PER_PAGE = 1 << 15, OFFSET_BITS = 40 };
@@ -18,6 +19,7 @@ struct catalog {
     pthread_mutex_t lock;
     pthread_mutex_t opening; /* held while a file is opened, which may be slow; guards `identities` */
     struct interner identities;
+    struct wrappers wrappers;
     VECTOR(struct catalog_binary *) binaries; /* NULL for one that only an earlier daemon has seen */
     uint32_t earlier_addresses;               /* the ids of this daemon follow those of earlier ones */
     uint32_t earlier_nodes;
@@ -40,6 +42,7 @@ struct catalog *catalog_create(struct precedent *precedent)
     pthread_mutex_init(&catalog->opening, NULL);
     *VECTOR_ADD(&catalog->nodes) = (struct node){0};
     catalog->nodes_collected = 1;
+    wrappers_add_built_in(&catalog->wrappers);
     catalog->earlier_addresses = precedent->addresses;
     catalog->earlier_nodes = precedent->stacks;
     catalog->identities = precedent->binaries;
@@ -68,6 +71,7 @@ void catalog_destroy(struct catalog *catalog)
     VECTOR_FREE(&catalog->addresses);
     VECTOR_FREE(&catalog->python_address_ids);
     VECTOR_FREE(&catalog->nodes);
+    wrappers_deinit(&catalog->wrappers);
     interner_deinit(&catalog->identities);
     interner_deinit(&catalog->python_texts);
     interner_deinit(&catalog->python_lines);
@@ -114,6 +118,7 @@ uint32_t catalog_add_binary(struct catalog *catalog, const struct module_file *f
     if (is_new || !catalog->binaries.items[id - 1]) {
         struct catalog_binary *binary = open_binary(*file);
 
+        binary->is_runtime = wrappers_match(&catalog->wrappers.rules, RULE_MODULE, binary->path);
         catalog_lock(catalog);
         *(is_new ? VECTOR_ADD(&catalog->binaries) : &catalog->binaries.items[id - 1]) = binary;
         if (is_new)
@@ -168,14 +173,19 @@ uint32_t catalog_add_python_line(struct catalog *catalog, const struct python_li
     return id;
 }
 
-struct python_line catalog_python_line(struct catalog *catalog, uint64_t offset)
+static struct python_line read_python_line(const struct catalog *catalog, uint64_t offset)
 {
     struct interned_line key;
 
-    catalog_lock(catalog);
     memcpy(&key, interner_text(&catalog->python_lines, (uint32_t)offset), sizeof key);
-    struct python_line line = {interner_text(&catalog->python_texts, key.function),
-                               interner_text(&catalog->python_texts, key.file), key.line};
+    return (struct python_line){interner_text(&catalog->python_texts, key.function),
+                                interner_text(&catalog->python_texts, key.file), key.line};
+}
+
+struct python_line catalog_python_line(struct catalog *catalog, uint64_t offset)
+{
+    catalog_lock(catalog);
+    struct python_line line = read_python_line(catalog, offset);
     catalog_unlock(catalog);
     return line;
 }
@@ -204,6 +214,84 @@ uint32_t catalog_find_stack(struct catalog *catalog, uint32_t parent, uint32_t a
     }
     *VECTOR_ADD(&catalog->nodes) = (struct node){.stored = {parent, address_id}};
     return id;
+}
+
+static uint32_t parent_of(const struct catalog *catalog, uint32_t node)
+{
+    return node_of(catalog, node)->stored.parent;
+}
+
+static const struct address_row *address_of(const struct catalog *catalog, uint32_t node)
+{
+    return &catalog->addresses.items[node_of(catalog, node)->stored.address_id - catalog->earlier_addresses - 1];
+}
+
+uint32_t catalog_graft_stack(struct catalog *catalog, uint32_t caller, uint32_t stack_id)
+{
+    VECTOR(uint32_t) address_ids = {0};
+    uint32_t grafted = catalog_find_stack(catalog, caller, catalog_find_address(catalog, 0, CATALOG_OTHER_THREAD));
+
+    for (uint32_t node = stack_id; node; node = parent_of(catalog, node))
+        *VECTOR_ADD(&address_ids) = node_of(catalog, node)->stored.address_id;
+    while (address_ids.count)
+        grafted = catalog_find_stack(catalog, grafted, address_ids.items[--address_ids.count]);
+    VECTOR_FREE(&address_ids);
+    return grafted;
+}
+
+/* Returns the binary of a frame, or 0 if it has none or that is a runtime. */
+static uint32_t library_of(const struct catalog *catalog, uint32_t node)
+{
+    uint32_t binary_id = address_of(catalog, node)->binary_id;
+
+    return binary_id && !catalog->binaries.items[binary_id - 1]->is_runtime ? binary_id : 0;
+}
+
+struct stack_outline catalog_outline_stack(struct catalog *catalog, uint32_t stack_id)
+{
+    struct stack_outline outline = {0};
+    uint32_t interpreter = 0; /* the frame that a line of Python calls is the interpreter's */
+    uint32_t outermost = 0;
+
+    catalog_lock(catalog);
+    for (uint32_t node = stack_id; node; node = parent_of(catalog, node)) {
+        if (!outline.python_node && address_of(catalog, node)->python) {
+            outline.python_node = node;
+            interpreter = outermost;
+        }
+        if (library_of(catalog, node))
+            outermost = library_of(catalog, node);
+    }
+    outline.is_started_by_python = interpreter && outermost == interpreter;
+    for (uint32_t node = stack_id; node != outline.python_node; node = parent_of(catalog, node))
+        if (library_of(catalog, node) && library_of(catalog, node) != interpreter)
+            library_set_add(&outline.libraries, library_of(catalog, node));
+    catalog_unlock(catalog);
+    return outline;
+}
+
+static bool is_own_line(const struct catalog *catalog, uint32_t node)
+{
+    const struct address_row *address = address_of(catalog, node);
+
+    return address->python &&
+           !wrappers_match(&catalog->wrappers.rules, RULE_LIBRARY, read_python_line(catalog, address->offset).file);
+}
+
+uint32_t catalog_find_common_line(struct catalog *catalog, uint32_t one, uint32_t other)
+{
+    catalog_lock(catalog);
+    /* A parent's id is lower than its child's. */
+    while (one != other) {
+        if (one > other)
+            one = parent_of(catalog, one);
+        else
+            other = parent_of(catalog, other);
+    }
+    while (one && !is_own_line(catalog, one))
+        one = parent_of(catalog, one);
+    catalog_unlock(catalog);
+    return one;
 }
 
 struct catalog_size catalog_size(const struct catalog *catalog)

@@ -27,6 +27,7 @@ daemon_recording_sources = $(daemon_inspect_sources) \
 	daemon/ingest/source.h \
 	daemon/ingest/stream_source.c \
 	daemon/ingest/weight.h \
+	daemon/ingest/worker_calls.c daemon/ingest/worker_calls.h \
 	daemon/launches.c daemon/launches.h \
 	daemon/module_file.c daemon/module_file.h \
 	daemon/planner.c daemon/planner.h \

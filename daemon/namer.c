@@ -3,10 +3,12 @@
 #include <uv.h>
 
 #include "base/interner.h"
+#include "store/stacks.h"
 
 enum { ADDRESSES_PER_ROUND = 4096, PAUSE_NS = 20000000, STACK_SIZE = 16 << 20 /* for the demangler */ };
 
 static const char *const marker_names[WIRE_MARKER_COUNT] = {
+    [CATALOG_OTHER_THREAD] = MARKER_OTHER_THREAD,
     [WIRE_FRAME_CUT] = "[stack cut]",
     [WIRE_FRAME_NO_DATA] = "[no unwind data]",
 };

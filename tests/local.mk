@@ -68,6 +68,7 @@ system_tests = \
 	tests/system/test_suppressions.py \
 	tests/system/test_top.py \
 	tests/system/test_valgrind.py \
+	tests/system/test_worker_threads.py \
 	tests/system/test_warnings.py
 
 TESTS += $(system_tests)

@@ -344,6 +344,7 @@ static void finish(struct image *image)
     ledger_deinit(&ingest->ledger);
     misuse_deinit(&ingest->misuse);
     collections_deinit(&ingest->collections);
+    worker_calls_deinit(&ingest->worker_calls);
     address_space_deinit(&ingest->space);
     inspector_deinit(&image->inspector);
     VECTOR_FREE(&ingest->living_threads);
@@ -411,6 +412,7 @@ struct image *image_start(const struct services *services, const struct image_st
     }
     ingest->exit_code = STORE_UNKNOWN;
     address_space_init(&ingest->space, services->catalog);
+    ingest->worker_calls.space = &ingest->space;
     ingest->process = (struct process_row){
         .id = start->process_id,
         .pid = start->pid,

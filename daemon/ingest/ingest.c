@@ -13,6 +13,15 @@ static inline bool follow_stack(struct ingest *ingest, struct lane *lane, union 
     return true;
 }
 
+static inline void infer_python_caller(struct ingest *ingest, struct origin *origin)
+{
+    if (!ingest->has_python || !origin->stack_id)
+        return;
+    int32_t tid = ingest->threads.items[origin->thread - 1].tid;
+    struct worker_event event = {origin->stack_id, origin->thread, tid, tid == ingest->own_pid, ingest->ledger.ms};
+    origin->stack_id = worker_calls_attribute(&ingest->worker_calls, event);
+}
+
 static inline bool has_heaps(const struct ingest *ingest, union wire_header header)
 {
     return header.heap < ingest->ledger.heap_count && header.heap != HEAP_MMAP &&
@@ -59,6 +68,7 @@ static inline bool ingest_allocation(struct ingest *ingest, struct lane *lane, u
     ingest->threads.items[lane->thread - 1].is_moving_block = false;
     if (!body[ADDRESS])
         return true;
+    infer_python_caller(ingest, origin);
     if (__builtin_expect(body[SIZE] == WIRE_SIZE_OF_BACKING, 0)) {
         queue_empty(ingest);
         lane->latest_tally = ledger_allocate_backing(&ingest->ledger, origin, body[ADDRESS]) + 1;
@@ -108,6 +118,7 @@ static bool ingest_mapping(struct ingest *ingest, struct lane *lane, union wire_
         (has_stack && !follow_stack(ingest, lane, header, body + FRAMES, words - FRAMES, &origin)))
         return false;
     origin.heap = HEAP_MMAP;
+    infer_python_caller(ingest, &origin);
     ledger_map(&ingest->ledger, &origin, body[ADDRESS], body[SIZE],
                header.heap == WIRE_MAPPING_MOVED ? ingest->threads.items[lane->thread - 1].unmapped_file
                                                  : header.heap == WIRE_MAPPING_OF_FILE);
@@ -246,5 +257,8 @@ bool ingest_lanes(struct ingest *ingest, struct lanes *lanes, uint64_t horizon)
     bool is_sound = lanes_merge(lanes, horizon, ingest_lane, ingest);
 
     queue_empty(ingest);
+    /* In another PID namespace, its thread ids are not ours. */
+    if (ingest->own_pid == ingest->process.pid)
+        worker_calls_look_at_callers(&ingest->worker_calls, ingest->process.pid);
     return is_sound;
 }

@@ -6,6 +6,7 @@
 #include "daemon/ingest/misuse.h"
 #include "daemon/ingest/queue.h"
 #include "daemon/ingest/source.h"
+#include "daemon/ingest/worker_calls.h"
 #include "daemon/launches.h"
 #include "daemon/planner.h"
 #include "daemon/timebase.h"
@@ -86,6 +87,7 @@ struct ingest {
     bool answered_with_patches;
     struct process_maps maps; /* as they were at the attach */
     struct address_space space;
+    struct worker_calls worker_calls;
 };
 
 /* Handles the records stamped up to `horizon`. Returns false at one that makes no sense. */

@@ -5,7 +5,7 @@
 #include "analysis/names.h"
 #include "analysis/user_lines.h"
 
-enum verdict { UNJUDGED, ONLY_WRAPPERS, HAS_OWNER };
+enum verdict { UNJUDGED, ONLY_WRAPPERS, HAS_OWNER, ENDS_THREAD };
 
 /* Of an address's first frame that can be an owner, or else of its innermost. */
 struct judgement {
@@ -103,13 +103,23 @@ static bool can_own(enum frame_role role)
     return role == ROLE_OWNER || role == ROLE_LOADER;
 }
 
+/* The frames past this marker are another thread's, and say nothing about native code. */
+static bool ends_thread(const struct owners *owners, uint32_t node)
+{
+    const struct address *address = stack_table_address(owners->stacks, node);
+    uint32_t function_id = stack_table_symbol(owners->stacks, (struct frame_position){node, 0})->function_id;
+
+    return !address->binary_id && !address->python && function_id &&
+           strcmp(owners->stacks->strings.items[function_id], MARKER_OTHER_THREAD) == 0;
+}
+
 static struct judgement *judge(struct owners *owners, uint32_t node)
 {
     struct judgement *judgement = &owners->judgements[owners->stacks->nodes.items[node].address_id];
 
     if (judgement->verdict != UNJUDGED)
         return judgement;
-    judgement->verdict = ONLY_WRAPPERS;
+    judgement->verdict = ends_thread(owners, node) ? ENDS_THREAD : ONLY_WRAPPERS;
     for (uint32_t level = 0; level < stack_table_address(owners->stacks, node)->symbol_count; level++) {
         if (can_own(find_role(owners, (struct frame_position){node, level}))) {
             *judgement = (struct judgement){.verdict = HAS_OWNER, .level = level};
@@ -162,9 +172,9 @@ struct owner owners_find(struct owners *owners, uint32_t stack_id)
     if (!owners->owner_nodes[stack_id]) {
         uint32_t node = stack_id;
 
-        while (node && judge(owners, node)->verdict != HAS_OWNER)
+        while (node && judge(owners, node)->verdict == ONLY_WRAPPERS)
             node = owners->stacks->nodes.items[node].parent;
-        owners->owner_nodes[stack_id] = node ? node : stack_id;
+        owners->owner_nodes[stack_id] = judge(owners, node)->verdict == HAS_OWNER && node ? node : stack_id;
     }
     return owner_at(owners, owners->owner_nodes[stack_id]);
 }
@@ -295,7 +305,8 @@ bool owners_find_named_caller(struct owners *owners, struct frame_position posit
     if (!stack_table_next_frame(owners->stacks, owners->recording, &position, caller))
         return false;
     for (struct frame_position at = position;
-         stack_table_next_frame(owners->stacks, owners->recording, &position, caller); at = position)
+         !ends_thread(owners, at.node) && stack_table_next_frame(owners->stacks, owners->recording, &position, caller);
+         at = position)
         if (caller->function && can_own(find_role(owners, at)))
             return true;
     return false;

@@ -100,6 +100,7 @@ scenario_plugins = \
 	tests/programs/plugins/slow_constructor.so \
 	tests/programs/plugins/thread_local.so \
 	tests/programs/plugins/throw_and_cancel.so \
+	tests/programs/plugins/worker_pool.so \
 	tests/programs/plugins/wrong_libunwind.so
 
 tests_programs_containers_SOURCES = tests/programs/containers.cc
