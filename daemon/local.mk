@@ -23,6 +23,7 @@ daemon_recording_sources = $(daemon_inspect_sources) \
 	daemon/ingest/problems.c \
 	daemon/ingest/queue.c daemon/ingest/queue.h \
 	daemon/ingest/quota.c daemon/ingest/quota.h \
+	daemon/ingest/segments.c daemon/ingest/segments.h \
 	daemon/ingest/shared_source.c \
 	daemon/ingest/source.h \
 	daemon/ingest/stream_source.c \

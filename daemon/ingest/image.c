@@ -345,6 +345,7 @@ static void finish(struct image *image)
     misuse_deinit(&ingest->misuse);
     collections_deinit(&ingest->collections);
     worker_calls_deinit(&ingest->worker_calls);
+    segments_deinit(&ingest->segments);
     address_space_deinit(&ingest->space);
     inspector_deinit(&image->inspector);
     VECTOR_FREE(&ingest->living_threads);

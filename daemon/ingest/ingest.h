@@ -5,6 +5,7 @@
 #include "daemon/ingest/ledger.h"
 #include "daemon/ingest/misuse.h"
 #include "daemon/ingest/queue.h"
+#include "daemon/ingest/segments.h"
 #include "daemon/ingest/source.h"
 #include "daemon/ingest/worker_calls.h"
 #include "daemon/launches.h"
@@ -63,6 +64,7 @@ struct ingest {
     struct ledger ledger;
     struct misuse misuse;
     struct collections collections;
+    struct segments segments;
     VECTOR(struct known_thread) threads; /* by number less one */
     uint32_t early_tallies;              /* how many there were while it had few threads */
     struct map thread_numbers;           /* by tid */

@@ -140,6 +140,13 @@ void mappings_remove(struct mappings *mappings, uint64_t address, uint64_t size,
     }
 }
 
+const struct live_block *mappings_find(const struct mappings *mappings, uint64_t address)
+{
+    const struct piece *piece = find_lowest(mappings, address, address + 1);
+
+    return piece ? &piece->mapping->block : NULL;
+}
+
 uint64_t mappings_size_from(const struct mappings *mappings, uint64_t address)
 {
     struct piece **found =

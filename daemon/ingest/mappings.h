@@ -19,6 +19,8 @@ void mappings_add(struct mappings *mappings, const struct live_block *block);
 /* Unmaps whole pages from the first `horizon` mappings that were added; later ones took the range's place. */
 void mappings_remove(struct mappings *mappings, uint64_t address, uint64_t size, uint64_t horizon, unmap_visitor *visit,
                      void *context);
+/* Returns NULL for an address outside all. */
+const struct live_block *mappings_find(const struct mappings *mappings, uint64_t address);
 /* How many bytes of one mapping follow `address`; 0 outside all. */
 uint64_t mappings_size_from(const struct mappings *mappings, uint64_t address);
 /* Goes through the pieces by address. `is_first` is set for one piece of each mapping. */

@@ -200,6 +200,15 @@ static bool note_parked_thread(struct ingest *ingest, const struct wire_parked *
     return true;
 }
 
+static void note_segment(struct ingest *ingest, const struct wire_segment *segment, const char *path)
+{
+    const struct live_block *mapping = mappings_find(&ingest->ledger.mappings, segment->address);
+
+    if (mapping && mapping->tally < BACKING_TALLY)
+        segments_add(&ingest->segments, ingest->process.id, segment, path,
+                     ledger_tally(&ingest->ledger, mapping->tally)->key.stack_id);
+}
+
 static size_t structure_size(enum wire_type type)
 {
     switch (type) {
@@ -217,6 +226,8 @@ static size_t structure_size(enum wire_type type)
         return sizeof(struct wire_parked);
     case WIRE_STATISTICS:
         return sizeof(struct wire_statistics);
+    case WIRE_SEGMENT:
+        return sizeof(struct wire_segment);
     case WIRE_LOAD:
         return sizeof(struct wire_module);
     case WIRE_PROBLEM:
@@ -239,6 +250,7 @@ bool ingest_note(struct ingest *ingest, struct lane *lane, union wire_header hea
         struct wire_python_place place;
         struct wire_sampled_heap sampled;
         struct wire_parked parked;
+        struct wire_segment segment;
         struct wire_statistics statistics;
     } structure = {0};
 
@@ -290,6 +302,9 @@ bool ingest_note(struct ingest *ingest, struct lane *lane, union wire_header hea
         return true;
     case WIRE_STATISTICS:
         note_statistics(ingest, &structure.statistics);
+        return true;
+    case WIRE_SEGMENT:
+        note_segment(ingest, &structure.segment, text);
         return true;
     case WIRE_CHECKS:
         misuse_start(&ingest->misuse, true);

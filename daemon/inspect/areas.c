@@ -115,6 +115,7 @@ static void add_area(struct cutting *cutting, const struct process_mapping *mapp
     if (strcmp(mapping->path, "/memfd:memtrack") == 0)
         area.kind = AREA_TRACER;
     area.mapping_start = mapping->start;
+    area.inode = mapping->inode;
     area.is_break = strcmp(mapping->path, "[heap]") == 0;
     area.is_hugetlb = is_hugetlb(mapping);
     area.is_shared = mapping->shared;

@@ -25,6 +25,7 @@ struct area {
     uint32_t tally;            /* of a recorded mapping; otherwise BACKING_TALLY or more */
     struct page_states states; /* none for code, devices and what cannot be read */
     uint64_t mapping_start;
+    uint64_t inode;
     bool is_break;         /* part of [heap] */
     bool is_hugetlb;       /* its pages are not part of RSS */
     bool is_unlikely_root; /* see areas_read_unlikely_roots */

@@ -9,9 +9,11 @@ daemon_inspect_sources = \
 	daemon/inspect/memory_window.c daemon/inspect/memory_window.h \
 	daemon/inspect/own_break.c daemon/inspect/own_break.h \
 	daemon/inspect/page_states.c daemon/inspect/page_states.h \
+	daemon/inspect/pins.c daemon/inspect/pins.h \
 	daemon/inspect/residency.c daemon/inspect/residency.h \
 	daemon/inspect/resident_heaps.c daemon/inspect/resident_heaps.h \
 	daemon/inspect/resident_log.c daemon/inspect/resident_log.h \
+	daemon/inspect/resident_segments.c daemon/inspect/resident_segments.h \
 	daemon/inspect/sharing.c daemon/inspect/sharing.h \
 	daemon/inspect/smaps.c daemon/inspect/smaps.h \
 	daemon/inspect/sweep.c daemon/inspect/sweep.h \

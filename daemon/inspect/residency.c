@@ -2,9 +2,10 @@
 
 #include <sys/param.h>
 
-#include "daemon/inspect/census.h"
 #include "daemon/inspect/glibc_heap.h"
+#include "daemon/inspect/pins.h"
 #include "daemon/inspect/resident_heaps.h"
+#include "daemon/inspect/resident_segments.h"
 #include "process/proc.h"
 #include "store/inspections.h"
 
@@ -13,9 +14,9 @@ enum {
     SMALLEST_ARENA = 1 << 20,
     MAX_RANGES = 8,
     SMALLEST_RANGE = 1 << 18,
-    MAX_PINS = 500,
     LEAST_PINNED = 1 << 22,
-    PIN_SHARE = 5, /* pins are looked for when a fifth of all is free, and again when that has grown by a fifth */
+    ALWAYS_PINNED = 1 << 25, /* so much is enough, whatever its share */
+    PIN_SHARE = 5,
 };
 
 struct totals {
@@ -205,51 +206,85 @@ static void save_unexplained(struct ingest *ingest, const struct areas *areas, i
     VECTOR_FREE(&ranges);
 }
 
-static int compare_pins(const void *left, const void *right)
+/* libc allocates a table for each thread's TLS, in the call that creates it. On x86-64, the second word of the thread's
+ * descriptor points just inside that. A stack that is used again keeps its first table. Returns 0 if there is none. */
+static uint32_t find_creator(struct ledger *ledger, const struct areas *areas, const struct thread_stack *stack)
 {
-    uint64_t one = ((const struct pin_row *)left)->bytes;
-    uint64_t other = ((const struct pin_row *)right)->bytes;
+    enum { TABLE_HEADER = 2 * sizeof(uint64_t) };
+    uint64_t table = 0;
 
-    return (one < other) - (one > other);
+    if (pread(areas->memory, &table, sizeof table, (off_t)(stack->descriptor + sizeof table)) != sizeof table)
+        return 0;
+    const struct live_block *block = live_set_slot(&ledger->states[HEAP_MALLOC].blocks, table - TABLE_HEADER);
+    return block->address ? ledger_tally(ledger, block->tally)->key.stack_id : 0;
 }
 
-/* Free pages between two blocks stay with the allocator for as long as both do. The smaller is to blame. */
-static void save_pins(struct ingest *ingest, const struct areas *areas, int64_t ms)
+static void measure_threads(struct resident_log *log, struct ledger *ledger, const struct areas *areas)
 {
-    CLEANUP(census_deinit) struct census census;
-    CLEANUP(map_deinit) struct map by_stack = {0};
-    VECTOR(struct pin_row) pins = {0};
-    const struct live_block *last_blamed = NULL;
+    VECTOR_EACH (stack, &areas->stacks.list) {
+        const struct area *top = areas_seek(areas, stack->end - areas->page_size);
 
-    census_outline(&census, &ingest->ledger, areas->page_size);
-    if (!census.count)
-        return;
-    for (const struct live_block *below = census.blocks, *above = below + 1; above < census.blocks + census.count;
-         above++) {
-        uint64_t start = census_block_end(below);
-        const struct live_block *blamed = below->size < above->size ? below : above;
-        const struct area *area = above->address > start + areas->page_size ? areas_seek(areas, start) : NULL;
-
-        below = census_block_end(above) > start ? above : below;
-        if (!area || area == areas->list.items + areas->list.count || area->kind != AREA_ALLOCATOR ||
-            above->address >= area->end)
+        /* A stack that the program supplied is one of its own blocks or mappings. */
+        if (!stack->links || stack->is_cached || top == areas->list.items + areas->list.count ||
+            top->kind != AREA_STACK)
             continue;
-        uint32_t stack_id = ledger_tally(&ingest->ledger, blamed->tally)->key.stack_id;
-        uint32_t number = map_get(&by_stack, stack_id);
-        struct pin_row *pin = number && number <= pins.count ? &pins.items[number - 1] : NULL;
+        struct resident_key key = {stack->has_ended ? RESIDENT_ENDED_THREADS : RESIDENT_THREADS, 0,
+                                   find_creator(ledger, areas, stack)};
+        struct resident_point *sum = resident_log_sum(log, key, "");
 
-        if (!pin) {
-            *(pin = VECTOR_ADD(&pins)) = (struct pin_row){.ms = ms, .stack_id = stack_id};
-            map_put(&by_stack, stack_id, (uint32_t)pins.count);
-        }
-        pin->blocks += blamed != last_blamed;
-        pin->bytes += areas_count_resident(areas, start, above->address);
-        last_blamed = blamed;
+        sum->blocks++;
+        sum->bytes += stack->end - stack->start;
+        sum->resident_bytes += areas_count_resident(areas, stack->start, stack->end);
     }
-    if (pins.count)
-        qsort(pins.items, pins.count, sizeof *pins.items, compare_pins);
-    batch_put_pins(&ingest->rows, ingest->process.id, pins.items, MIN(pins.count, MAX_PINS));
-    VECTOR_FREE(&pins);
+}
+
+/* A worker's copies of inherited globals are PART_COPY_ON_WRITE. */
+static void measure_globals(struct resident_log *log, const struct ingest *ingest, const struct areas *areas)
+{
+    VECTOR_EACH (area, &areas->list) {
+        bool has_globals = area->kind == AREA_MODULE && area->states.count;
+        const struct loaded_module *module = has_globals ? address_space_find(&ingest->space, area->start) : NULL;
+
+        if (!module)
+            continue;
+        uint32_t binary_id = module->row.binary_id;
+        struct resident_point *sum = resident_log_sum(log, (struct resident_key){RESIDENT_GLOBALS, binary_id, 0},
+                                                      basename(catalog_binary(ingest->space.catalog, binary_id)->path));
+
+        sum->bytes += area->end - area->start;
+        sum->resident_bytes += areas_count_resident(areas, area->start, area->end);
+    }
+}
+
+/* Pins are looked for in a heap when it keeps much free, and again whenever that has grown by a fifth. */
+static bool needs_pins(uint64_t free_bytes, uint64_t pinned, uint64_t rss)
+{
+    return free_bytes >= LEAST_PINNED && (free_bytes >= rss / PIN_SHARE || free_bytes >= ALWAYS_PINNED) &&
+           free_bytes >= pinned + pinned / PIN_SHARE;
+}
+
+static void find_pins(struct ingest *ingest, const struct areas *areas, struct residency *residency,
+                      const struct memory_row *sample, const struct heap_residence *heaps)
+{
+    const struct ledger *ledger = &ingest->ledger;
+    uint64_t kept = sample->parts[PART_ALLOCATOR_FREE];
+    bool has_exact_gaps = !ledger->sample_bytes;
+    bool looks_in_allocators = has_exact_gaps && needs_pins(kept, residency->pinned[HEAP_MALLOC], sample->rss);
+
+    if (looks_in_allocators) {
+        pins_find_in_allocators(&residency->log, ingest, areas, sample->ms);
+        residency->pinned[HEAP_MALLOC] = kept;
+    }
+    for (size_t heap = 0; heap < ledger->heap_count; heap++) {
+        bool is_pool = ledger->states[heap].kind == WIRE_KIND_POOL;
+
+        if (is_pool && needs_pins(heaps[heap].free, residency->pinned[heap], sample->rss)) {
+            pins_find_in_pool(&residency->log, ledger, areas, (uint8_t)heap);
+            residency->pinned[heap] = heaps[heap].free;
+        } else if (is_pool || !looks_in_allocators) {
+            resident_log_repeat(&residency->log, RESIDENT_PINNED, (uint32_t)heap);
+        }
+    }
 }
 
 void residency_sample(struct ingest *ingest, const struct areas *areas, struct residency *residency,
@@ -261,26 +296,25 @@ void residency_sample(struct ingest *ingest, const struct areas *areas, struct r
     sharing_note(sharing, sample.rss, sample.pss);
     if (!sample.rss)
         return;
-    struct remarks remarks = add_areas(&sample, areas, strcmp(ingest->process.origin, "fork") == 0);
+    bool is_forked = strcmp(ingest->process.origin, "fork") == 0;
+    struct remarks remarks = add_areas(&sample, areas, is_forked);
     AUTO_FREE struct heap_residence *heaps = resident_heaps_measure(&residency->log, &ingest->ledger, areas);
     add_blocks(&sample, &ingest->ledger, heaps);
     reconcile(&sample, totals, &remarks);
     sample.glibc_arenas = ingest->allocator_binary_id ? 0 : sample.glibc_arenas;
     batch_put_memory(&ingest->rows, &sample);
     save_unexplained(ingest, areas, sample.ms);
-    resident_log_save(&residency->log, &ingest->rows, ingest->process.id, sample.ms);
-    if (areas_are_estimated(areas)) {
+    measure_threads(&residency->log, &ingest->ledger, areas);
+    if (!is_forked)
+        measure_globals(&residency->log, ingest, areas);
+    resident_segments_measure(&residency->log, ingest, areas);
+    if (areas_are_estimated(areas))
         ingest_warn(
             ingest, false,
             "this system has no /proc/PID/pagemap, so RSS is exact but its parts are estimates, and no pins are found");
-        return;
-    }
-    uint64_t idle = sample.parts[PART_ALLOCATOR_FREE];
-    if (!ingest->ledger.sample_bytes && idle >= LEAST_PINNED && idle >= sample.rss / PIN_SHARE &&
-        idle >= residency->pinned + residency->pinned / PIN_SHARE) {
-        save_pins(ingest, areas, sample.ms);
-        residency->pinned = idle;
-    }
+    else
+        find_pins(ingest, areas, residency, &sample, heaps);
+    resident_log_save(&residency->log, &ingest->rows, ingest->process.id, sample.ms);
 }
 
 void residency_deinit(struct residency *residency)

@@ -7,7 +7,8 @@
 
 /* What is kept from one sample of a process to the next. All zeros is one that has had none. */
 struct residency {
-    uint64_t pinned; /* the free memory at which pins were last looked for */
+    /* The free memory at which pins were last looked for, by heap. That of malloc stands for all allocators. */
+    uint64_t pinned[WIRE_MAX_HEAPS];
     struct resident_log log;
 };
 

@@ -30,10 +30,10 @@ struct resident_point *resident_log_sum(struct resident_log *log, struct residen
     return &log->entries.items[number - 1].now;
 }
 
-void resident_log_repeat(struct resident_log *log, enum resident_kind kind)
+void resident_log_repeat(struct resident_log *log, enum resident_kind kind, uint32_t number)
 {
     VECTOR_EACH (entry, &log->entries)
-        if (entry->key.kind == kind)
+        if (entry->key.kind == kind && entry->key.number == number)
             entry->now = entry->saved;
 }
 

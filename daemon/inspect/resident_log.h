@@ -27,8 +27,8 @@ struct resident_log {
 
 /* The sum to add to, which lasts until the next call. */
 struct resident_point *resident_log_sum(struct resident_log *log, struct resident_key key, const char *name);
-/* For a kind that this sample has not measured: its series stay as they were. */
-void resident_log_repeat(struct resident_log *log, enum resident_kind kind);
+/* For a kind and a number that this sample has not measured: their series stay as they were. */
+void resident_log_repeat(struct resident_log *log, enum resident_kind kind, uint32_t number);
 /* Ends the sample. */
 void resident_log_save(struct resident_log *log, struct batch *batch, uint32_t process_id, int64_t ms);
 void resident_log_deinit(struct resident_log *log);

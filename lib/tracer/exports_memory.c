@@ -115,7 +115,7 @@ EXPORT void *mmap(void *address, size_t size, int protection, int flags, int des
 
     if (!hook_begin(&call, NULL))
         return next.mmap(address, size, protection, flags, descriptor, offset);
-    return hook_mapped(&call, next.mmap(address, size, protection, flags, descriptor, offset), size, flags);
+    return hook_mapped(&call, next.mmap(address, size, protection, flags, descriptor, offset), size, flags, descriptor);
 }
 
 _Static_assert(sizeof(off_t) == sizeof(off64_t), "only 64-bit programs are traced");

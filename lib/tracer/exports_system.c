@@ -1,4 +1,5 @@
-/* The calls by which a program restricts itself; see watched_call.h. */
+/* The calls by which a program restricts itself; see watched_call.h. syscall() can also map memory. */
+#include "tracer/mapping_call.h"
 #include "tracer/next.h"
 #include "tracer/watched_call.h"
 
@@ -25,8 +26,13 @@ EXPORT int mlockall(int flags)
 
 static COLD long run_watched(long number, long first, long second, long third, long fourth, long fifth, long sixth)
 {
-    return watched_call_run(&(struct watched_call){
-        number, {first, second, third, fourth, fifth, sixth}, .function = next.syscall, .takes_number = true});
+    struct watched_call call = {
+        number, {first, second, third, fourth, fifth, sixth}, .function = next.syscall, .takes_number = true};
+
+    /* This is reached by a jump, so its caller is the program. */
+    if (mapping_call_includes(number))
+        return mapping_call_run(&CALL_HERE(WIRE_HEAP_MMAP), &call);
+    return watched_call_run(&call);
 }
 
 /* Threads sleep in this, so it ends in a jump and leaves no frame of ours on their stacks. */
@@ -34,7 +40,7 @@ long exported_syscall(long number, long first, long second, long third, long fou
 {
     if (UNLIKELY(!next.resolved))
         next_resolve();
-    if (watched_call_includes(number))
+    if (watched_call_includes(number) || mapping_call_includes(number))
         return run_watched(number, first, second, third, fourth, fifth, sixth);
     return next.syscall(number, first, second, third, fourth, fifth, sixth);
 }

@@ -5,6 +5,7 @@
 #include "tracer/next.h"
 #include "tracer/parking.h"
 #include "tracer/python.h"
+#include "tracer/segment.h"
 #include "tracer/statistics.h"
 
 #ifndef MREMAP_DONTUNMAP
@@ -151,14 +152,17 @@ static void *end_mapping(struct call *call, void *address, size_t size, enum wir
     return address;
 }
 
-void *hook_mapped(struct call *call, void *address, size_t size, int flags)
+void *hook_mapped(struct call *call, void *address, size_t size, int flags, int descriptor)
 {
     KEEP_ERRNO;
     uint8_t pool = call->taker ? 0 : python_pool_of_mapping(call->caller, size, flags);
 
     if (pool)
         call->taker = pool + 1;
-    return end_mapping(call, address, size, flags & MAP_ANONYMOUS ? WIRE_MAPPING_ANONYMOUS : WIRE_MAPPING_OF_FILE);
+    end_mapping(call, address, size, flags & MAP_ANONYMOUS ? WIRE_MAPPING_ANONYMOUS : WIRE_MAPPING_OF_FILE);
+    if ((flags & (MAP_SHARED | MAP_ANONYMOUS)) == MAP_SHARED && address != MAP_FAILED && !call->taker)
+        segment_record(call, address, descriptor);
+    return address;
 }
 
 int hook_unmapped(const struct call *call, int result, const void *address, size_t size)

@@ -102,7 +102,7 @@ ALWAYS_INLINE void *hook_allocated(const struct call *call, void *block, size_t 
 }
 
 void *hook_reallocated(const struct call *call, const void *old_block, void *block, size_t size);
-void *hook_mapped(struct call *call, void *address, size_t size, int flags);
+void *hook_mapped(struct call *call, void *address, size_t size, int flags, int descriptor);
 int hook_unmapped(const struct call *call, int result, const void *address, size_t size);
 void *hook_remapped(struct call *call, const void *old_address, size_t old_size, void *address, size_t size, int flags);
 

@@ -25,6 +25,7 @@ tracer_common_sources = \
 	lib/tracer/lines.c lib/tracer/lines.h \
 	lib/tracer/loader_lock.c lib/tracer/loader_lock.h \
 	lib/tracer/lock.c lib/tracer/lock.h \
+	lib/tracer/mapping_call.c lib/tracer/mapping_call.h \
 	lib/tracer/memtrack.h \
 	lib/tracer/memory_lock.c lib/tracer/memory_lock.h \
 	lib/tracer/module.c lib/tracer/module.h \
@@ -40,6 +41,7 @@ tracer_common_sources = \
 	lib/tracer/sampler.c lib/tracer/sampler.h \
 	lib/tracer/reference.c lib/tracer/reference.h \
 	lib/tracer/sandbox.c lib/tracer/sandbox.h \
+	lib/tracer/segment.c lib/tracer/segment.h \
 	lib/tracer/session.c lib/tracer/session.h \
 	lib/tracer/signals.c lib/tracer/signals.h \
 	lib/tracer/stamp.c lib/tracer/stamp.h \

@@ -36,6 +36,7 @@ enum wire_type {
     WIRE_OWN_MEMORY, /* the address of WIRE_OWN_RANGES of struct wire_range, which the tracer has mapped for itself */
     WIRE_PARKED,     /* struct wire_parked: one for each thread, before a WIRE_SCAN */
     WIRE_SCAN,       /* number: the process is ending, none of its threads runs, and it waits for an answer */
+    WIRE_SEGMENT,    /* struct wire_segment, path: the mapping that the thread has just made is of shared memory */
     WIRE_FORK,       /* 0 */
     WIRE_PAUSE,      /* 0 */
     WIRE_CHECKS,     /* 0: the user asked for --check; it comes before the first module */
@@ -183,6 +184,18 @@ struct wire_statistics {
 struct wire_sampled_heap {
     uint64_t heap;
     uint64_t sample_bytes; /* the mean gap between samples */
+};
+
+/* The path of a segment of shared memory begins with one of these. */
+#define WIRE_SHM_FOLDER "/dev/shm/"
+#define WIRE_MEMFD_PREFIX "/memfd:"
+
+struct wire_segment {
+    uint64_t address;
+    uint64_t device;
+    uint64_t inode;
+    int32_t descriptor;
+    uint32_t is_empty; /* it has no pages yet */
 };
 
 struct wire_python_place {

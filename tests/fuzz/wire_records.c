@@ -51,6 +51,7 @@ static const size_t fixed_words[UINT8_MAX + 1] = {
     [WIRE_PROBLEM] = sizeof(struct wire_problem) / WORD,
     [WIRE_PYTHON_PLACE] = sizeof(struct wire_python_place) / WORD,
     [WIRE_PARKED] = sizeof(struct wire_parked) / WORD,
+    [WIRE_SEGMENT] = sizeof(struct wire_segment) / WORD,
     [WIRE_STATISTICS] = sizeof(struct wire_statistics) / WORD,
 };
 

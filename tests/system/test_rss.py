@@ -108,8 +108,23 @@ def test_reserved_resident_and_file_backed_are_apart(record_once):
     assert run(MEMTRACK, "leaks", recording.path, "--fail-on-leak").returncode == 0
 
 
+def assert_has_mappings_of_syscall(recording):
+    assert [recording.counts("raw_mmap.c", marker) for marker in ("small", "moved", "kept")] == [
+        (96, 0), (96, 0), (96, 96)]
+    assert recording.functions(recording.site("raw_mmap.c", "kept")["stack_id"])[:2] == ["map_through_libc", "main"]
+
+
+def test_mappings_made_through_syscall_have_stacks(record):
+    assert_has_mappings_of_syscall(record(program("raw_mmap"), compare=False))
+
+
+@pytest.mark.ptrace
+def test_mappings_made_through_syscall_have_stacks_after_an_attach():
+    assert_has_mappings_of_syscall(attach_until_exit([program("raw_mmap")])[0])
+
+
 def test_a_raw_system_call_is_unexplained_and_has_its_ranges(record):
-    recording = record(program("raw_mmap"), compare=False)
+    recording = record(program("raw_mmap"), "instruction", compare=False)
     parts = parts_of(recording)
     assert_sizes(parts, unexplained=48, mmap=0)
     assert growing(parts) == {"unexplained"}

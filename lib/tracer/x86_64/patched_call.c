@@ -5,7 +5,7 @@
 #include "tracer/allocator_code.h"
 #include "tracer/ending.h"
 #include "tracer/hook.h"
-#include "tracer/watched_call.h"
+#include "tracer/mapping_call.h"
 #include "tracer/x86_64/bulk_free.h"
 #include "tracer/x86_64/saved_call.h"
 
@@ -130,7 +130,7 @@ static uintptr_t dispatch_mapping(struct saved_call *saved, struct call *call)
     if ((action != WIRE_ACTION_UNMAP && !in_malloc && by_libc) || !hook_begin(call, NULL))
         return forward(saved);
     if (action == WIRE_ACTION_MAP)
-        return (uintptr_t)hook_mapped(call, (void *)forward(saved), arguments[1], (int)arguments[3]);
+        return (uintptr_t)hook_mapped(call, (void *)forward(saved), arguments[1], (int)arguments[3], (int)arguments[4]);
     hook_releasing(call, NULL);
     if (action == WIRE_ACTION_UNMAP)
         return (uintptr_t)hook_unmapped(call, (int)forward(saved), (void *)arguments[0], arguments[1]);
@@ -138,7 +138,7 @@ static uintptr_t dispatch_mapping(struct saved_call *saved, struct call *call)
                                     (int)arguments[3]);
 }
 
-static uintptr_t dispatch_watched(const struct saved_call *saved)
+static uintptr_t dispatch_watched(const struct saved_call *saved, struct call *origin)
 {
     static const long numbers[WIRE_ACTIONS] = {[WIRE_ACTION_EXECVE] = SYS_execve,
                                                [WIRE_ACTION_EXECVEAT] = SYS_execveat,
@@ -151,12 +151,15 @@ static uintptr_t dispatch_watched(const struct saved_call *saved)
                                 .function = saved->function->original,
                                 .takes_number = takes_number};
 
-    /* No watched call has a sixth argument, which syscall() would find on the stack. */
     memcpy(call.arguments, saved->arguments + takes_number, sizeof call.arguments - sizeof *call.arguments);
-    return (uintptr_t)watched_call_run(&call);
+    if (!mapping_call_includes(call.number))
+        return (uintptr_t)watched_call_run(&call);
+    /* Only mmap has a sixth argument, which syscall() finds on the stack. */
+    call.arguments[SYSTEM_CALL_ARGUMENTS - 1] = (long)saved->stack_arguments[0];
+    return (uintptr_t)mapping_call_run(origin, &call);
 }
 
-static uintptr_t dispatch_process(struct saved_call *saved)
+static uintptr_t dispatch_process(struct saved_call *saved, struct call *call)
 {
     if (saved->function->signature.action == WIRE_ACTION_EXIT) {
         ending_exit((int)saved->arguments[0]);
@@ -167,7 +170,7 @@ static uintptr_t dispatch_process(struct saved_call *saved)
         record_flush();
         return forward(saved);
     }
-    return dispatch_watched(saved);
+    return dispatch_watched(saved, call);
 }
 
 /* What an allocating call asks for. It is read first, since a careful call leaves other values in the registers. */
@@ -335,5 +338,5 @@ void patched_call_dispatch(struct saved_call *saved)
     else if (wire_action_has_heap(action))
         saved->result = dispatch_other(saved, &call);
     else
-        saved->result = action <= WIRE_ACTION_REMAP ? dispatch_mapping(saved, &call) : dispatch_process(saved);
+        saved->result = action <= WIRE_ACTION_REMAP ? dispatch_mapping(saved, &call) : dispatch_process(saved, &call);
 }

@@ -3,8 +3,8 @@
 #include <cpuid.h>
 #include <unwind.h>
 
+#include "tracer/mapping_call.h"
 #include "tracer/thread.h"
-#include "tracer/watched_call.h"
 
 /* The components of XSAVE. The first two widen the registers in which vectors are passed and returned. */
 enum { STATE_YMM = 1 << 2, STATE_ZMM = 1 << 6, STATE_MASKS = 1 << 5, STATE_HIGH_ZMM = 1 << 7 };
@@ -258,6 +258,7 @@ __asm__(".pushsection .text\n"
         "    .cfi_def_cfa %rbp, 16\n"
         "    .cfi_offset %rbp, -16\n"
         WATCHED_SYSTEM_CALLS(ENTER_IF)
+        MAPPING_SYSTEM_CALLS(ENTER_IF)
         "    pop %r11\n"
         "    pop %rbp\n"
         "    .cfi_def_cfa %rsp, 8\n"

@@ -1,0 +1,113 @@
+#include "daemon/inspect/resident_segments.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#include "base/text.h"
+
+enum segment_sort { SORT_NAMED, SORT_OPEN, SORT_SYSV };
+enum { BLOCK_SIZE = 512, MS_PER_SECOND = 1000, START_MARGIN_SECONDS = 2 };
+
+static const char *const sort_names[] = {SEGMENTS_NAMED, SEGMENTS_OPEN, SEGMENTS_SYSV};
+
+struct search {
+    struct resident_log *log;
+    struct map mapped; /* inodes, as a set */
+    int32_t view;
+    int folder;           /* the process's /dev/shm */
+    int64_t started_unix; /* in seconds */
+};
+
+static void add_segment(struct resident_log *log, enum segment_sort sort, uint32_t stack_id, uint64_t size,
+                        uint64_t resident_bytes)
+{
+    struct resident_point *sum =
+        resident_log_sum(log, (struct resident_key){RESIDENT_SEGMENTS, sort, stack_id}, sort_names[sort]);
+
+    sum->blocks++;
+    sum->bytes += size;
+    sum->resident_bytes += resident_bytes;
+}
+
+static bool is_segment(int folder, const char *path, int flags, const struct segment *segment, struct stat *status)
+{
+    return fstatat(folder, path, status, flags) == 0 && status->st_ino == segment->inode &&
+           status->st_dev == segment->device;
+}
+
+/* The descriptor may have been reused for a file on a server that does not answer, so its link is read first. */
+static bool is_held_open(const struct search *search, const struct segment *segment, struct stat *status)
+{
+    AUTO_FREE char *link = text_format("/proc/%d/fd/%d", search->view, segment->descriptor);
+    char start[sizeof WIRE_SHM_FOLDER] = {0};
+
+    return readlink(link, start, sizeof start - 1) > 0 &&
+           (text_starts_with(start, WIRE_SHM_FOLDER) || text_starts_with(start, WIRE_MEMFD_PREFIX)) &&
+           is_segment(AT_FDCWD, link, 0, segment, status);
+}
+
+static bool visit_segment(void *context, const struct segment *segment)
+{
+    const struct search *search = context;
+    struct stat status;
+
+    if (map_get(&search->mapped, segment->inode))
+        return true;
+    bool is_named = segment->name && is_segment(search->folder, segment->name, AT_SYMLINK_NOFOLLOW, segment, &status);
+    /* One that was there before the process started has only been looked at. */
+    if ((!is_named && !is_held_open(search, segment, &status)) || status.st_ctime < search->started_unix)
+        return false;
+    add_segment(search->log, is_named ? SORT_NAMED : SORT_OPEN, segment->stack_id, (uint64_t)status.st_size,
+                (uint64_t)status.st_blocks * BLOCK_SIZE);
+    return true;
+}
+
+static void measure_files(struct resident_log *log, struct ingest *ingest, const struct areas *areas)
+{
+    AUTO_FREE char *path = text_format("/proc/%d/root" WIRE_SHM_FOLDER, areas->view);
+    int64_t age_seconds = (timebase_now_ms() - ingest->process.started_ms) / MS_PER_SECOND;
+    struct search search = {
+        .log = log, .view = areas->view, .folder = -1, .started_unix = time(NULL) - age_seconds - START_MARGIN_SECONDS};
+
+    VECTOR_EACH (area, &areas->list)
+        if (area->kind == AREA_SHARED)
+            map_put(&search.mapped, area->inode, 1);
+    if (credentials_assume(ingest->user)) {
+        search.folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+        segments_review(&ingest->segments, ingest->process.id, visit_segment, &search);
+    }
+    credentials_drop();
+    cleanup_close(&search.folder);
+    map_deinit(&search.mapped);
+}
+
+/* The kernel lists the segments of shmget, with their makers. */
+static void measure_sysv(struct resident_log *log, int32_t pid)
+{
+    enum { SIZE = 3, MAKER = 4, ATTACHMENTS = 6, RESIDENT = 14, FIELDS, DECIMAL = 10 };
+    FILE *file = fopen("/proc/sysvipc/shm", "re");
+    AUTO_FREE char *line = NULL;
+    size_t capacity = 0;
+
+    if (!file)
+        return;
+    while (getline(&line, &capacity, file) > 0) {
+        uint64_t fields[FIELDS];
+        char *rest = line;
+
+        for (size_t field = 0; field < FIELDS; field++)
+            fields[field] = strtoull(rest, &rest, DECIMAL);
+        if (fields[MAKER] == (uint64_t)pid && !fields[ATTACHMENTS])
+            add_segment(log, SORT_SYSV, 0, fields[SIZE], fields[RESIDENT]);
+    }
+    fclose(file);
+}
+
+void resident_segments_measure(struct resident_log *log, struct ingest *ingest, const struct areas *areas)
+{
+    if (ingest->segments.list.count)
+        measure_files(log, ingest, areas);
+    measure_sysv(log, ingest->process.pid);
+}
