@@ -70,7 +70,8 @@ def test_the_lost_rank_first_and_the_rest_is_one_line(leaky):
     rows = leaky.report("leaks")["rows"]
     assert rows[0]["line"] == line_of(SOURCE, "small")
     assert {row["kind"] for row in rows} == {"lost", "indirect"}
-    assert re.search(r"(?m)^Also live: 64\.\d MiB in \d+ blocks reachable", output_of(MEMTRACK, "leaks", leaky.path))
+    table = output_of(MEMTRACK, "leaks", leaky.path, "--by", "site")
+    assert re.search(r"(?m)^Also live: 64\.\d MiB in \d+ blocks reachable", table)
     everything = leaky.rows("leaks", "--all", "--heap", "malloc")
     assert everything[0]["kind"] == "lost"
     assert sum(row["bytes"] for row in everything) == leaky.summary()["live_bytes"]
@@ -138,7 +139,8 @@ def test_an_address_in_a_python_integer_holds_its_block(record_once, flags):
 def test_without_a_scan_nothing_is_called_lost(record_once):
     recording = record_once(program("reachability"), "main", flags=["--no-scan"])
     assert {row["kind"] for row in recording.rows("leaks")} == {"unscanned"}
-    assert "not proven leaks" in output_of(MEMTRACK, "leaks", recording.path)
+    assert "not proven leaks" in output_of(MEMTRACK, "leaks", recording.path, "--by", "site")
+    assert "not searched for lost blocks" in output_of(MEMTRACK, "leaks", recording.path)
     assert_one_line(run(MEMTRACK, "leaks", recording.path, "--fail-on-leak"), 2, "no process .* was scanned")
     assert_one_line(run(MEMTRACK, "leaks", recording.path, "--scan"), 2, "scan")
 
