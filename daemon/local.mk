@@ -34,6 +34,8 @@ daemon_recording_sources = $(daemon_inspect_sources) \
 	daemon/planner.c daemon/planner.h \
 	daemon/say.c daemon/say.h \
 	daemon/scribe.c daemon/scribe.h \
+	daemon/source_files.c daemon/source_files.h \
+	daemon/source_keeper.c daemon/source_keeper.h \
 	daemon/timebase.c daemon/timebase.h
 
 bin_PROGRAMS += memtrackd

@@ -75,7 +75,7 @@ bool roster_admit(struct roster *roster, const struct greeting *greeting, struct
     member->image =
         image_start(&roster->services, &(struct image_start){++roster->last_process_id, pid, greeting->hello,
                                                              roster->acts_as_peers ? &user : NULL, source,
-                                                             roster->wake_up, roster->quota});
+                                                             roster->wake_up, roster->quota, &user});
     *VECTOR_ADD(&roster->members) = member;
     return true;
 }

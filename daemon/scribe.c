@@ -49,6 +49,7 @@ struct scribe {
     struct writer *writer;
     char *path;
     struct catalog *catalog;
+    struct source_keeper *sources;
     struct error error;
     size_t uncommitted_bytes;
     int64_t next_commit_ms;
@@ -97,6 +98,15 @@ static void refresh_sites(struct scribe *scribe, const uint32_t *process_ids, si
     scribe->next_sites_ms = now_ms + SITES_INTERVAL_MS + (now_ms - start_ms) * SITES_PAUSE_FACTOR;
 }
 
+static void refresh_sources(struct scribe *scribe)
+{
+    struct batch batch = {0};
+
+    if (!scribe->failed)
+        source_keeper_refresh(scribe->sources, scribe->path, &batch);
+    apply(scribe, &batch);
+}
+
 /* Returns whether to go on. */
 static bool write_round(struct scribe *scribe)
 {
@@ -131,7 +141,9 @@ static bool write_round(struct scribe *scribe)
             commit(scribe, false);
     }
     VECTOR_FREE(&work.batches);
-    if (sites_due || work.ticket != scribe->committed_ticket || timebase_now_ms() >= scribe->next_commit_ms)
+    bool sources_due = work.finishing || (has_names && source_keeper_is_due(scribe->sources));
+    if (sites_due || sources_due || work.ticket != scribe->committed_ticket ||
+        timebase_now_ms() >= scribe->next_commit_ms)
         commit(scribe, work.finishing);
     scribe->committed_ticket = work.ticket;
     bool has_counters = !writer_is_behind(scribe->writer);
@@ -139,6 +151,8 @@ static bool write_round(struct scribe *scribe)
         refresh_sites(scribe, changed.items, changed.count);
     else if (sites_due)
         scribe->next_sites_ms = timebase_now_ms() + SITES_INTERVAL_MS;
+    if (sources_due && has_counters)
+        refresh_sources(scribe);
     /* If the file lacked some of their counters or names, their turn comes again. */
     for (size_t index = 0; index < changed.count && !(has_counters && has_names); index++)
         scribe_submit(scribe, &shared_rows, changed.items[index]);
@@ -167,9 +181,11 @@ struct scribe *scribe_start(struct writer *writer, const char *path, uint64_t ma
     scribe->path = text_copy(path);
     scribe->max_size = max_size;
     scribe->catalog = catalog;
+    scribe->sources = source_keeper_create();
     scribe->next_sites_ms = timebase_now_ms() + SITES_INTERVAL_MS;
     if (uv_mutex_init(&scribe->lock) || uv_cond_init(&scribe->has_work) || uv_cond_init(&scribe->has_room) ||
         uv_thread_create(&scribe->thread, write_recording, scribe)) {
+        source_keeper_destroy(scribe->sources);
         free(scribe->path);
         free(scribe);
         return NULL;
@@ -199,6 +215,11 @@ void scribe_submit_names(struct scribe *scribe, struct batch *batch, size_t name
     scribe->queued.named = named;
     uv_cond_signal(&scribe->has_work);
     uv_mutex_unlock(&scribe->lock);
+}
+
+struct source_keeper *scribe_sources(struct scribe *scribe)
+{
+    return scribe->sources;
 }
 
 void scribe_hurry_sites(struct scribe *scribe)
@@ -281,6 +302,7 @@ bool scribe_finish(struct scribe *scribe, struct error *error)
     bool written = !scribe->failed;
     if (!written)
         *error = scribe->error;
+    source_keeper_destroy(scribe->sources);
     free(scribe->path);
     free(scribe);
     return written;

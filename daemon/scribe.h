@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/catalog.h"
+#include "daemon/source_keeper.h"
 #include "store/writer.h"
 
 struct scribe;
@@ -15,6 +16,8 @@ struct scribe *scribe_start(struct writer *writer, const char *path, uint64_t ma
 void scribe_submit(struct scribe *scribe, struct batch *batch, uint32_t process_id);
 /* For a batch after which the catalog's first `named` addresses have their names. */
 void scribe_submit_names(struct scribe *scribe, struct batch *batch, size_t named);
+/* Each process is reported to this, so that the file gets the text of its findings' lines. */
+struct source_keeper *scribe_sources(struct scribe *scribe);
 /* Has the table `sites` worked out as soon as all addresses are named, rather than at its turn. */
 void scribe_hurry_sites(struct scribe *scribe);
 /* Waits while the file is far behind, which in turn holds back the traced programs. Fails if nothing has been written

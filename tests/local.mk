@@ -65,6 +65,7 @@ system_tests = \
 	tests/system/test_serve.py \
 	tests/system/test_signals.py \
 	tests/system/test_skips.py \
+	tests/system/test_source_text.py \
 	tests/system/test_suppressions.py \
 	tests/system/test_top.py \
 	tests/system/test_valgrind.py \

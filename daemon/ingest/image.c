@@ -74,6 +74,8 @@ static void save(struct image *image)
     collections_save(&ingest->collections, &ingest->ledger, &ingest->rows);
     batch_put_process(&ingest->rows, &ingest->process);
     scribe_submit(ingest->services.scribe, &ingest->rows, has_news ? ingest->process.id : 0);
+    source_keeper_note_save(scribe_sources(ingest->services.scribe), &ingest->process,
+                            ingest->ledger.heaps[HEAP_MALLOC].peak_bytes, ingest->has_python);
 }
 
 static bool has_unsaved(const struct image *image)
@@ -427,6 +429,7 @@ struct image *image_start(const struct services *services, const struct image_st
         .host = proc_host(),
         .rank = start->hello.rank < 0 ? STORE_UNKNOWN : start->hello.rank,
     };
+    source_keeper_add_process(scribe_sources(services->scribe), &ingest->process, start->peer);
     idleness_init(&image->idleness, start->pid);
     misuse_start(&ingest->misuse, false);
     ledger_init(&ingest->ledger, start->process_id, now_ms);

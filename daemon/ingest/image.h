@@ -24,6 +24,7 @@ struct image_start {
     struct source *source;
     uv_async_t *on_done;
     struct quota quota;
+    const struct credentials *peer; /* copied; its source files are read as this user even where `user` is NULL */
 };
 
 /* Takes the source. If no thread can be started, the image is done at once, with a warning. */

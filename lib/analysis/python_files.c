@@ -2,6 +2,8 @@
 
 #include <ctype.h>
 
+#include "base/text.h"
+
 /* The longest script that an installer writes, setuptools' old one, has 33 lines. */
 enum { LONGEST_LAUNCHER_LINES = 40 };
 
@@ -36,11 +38,6 @@ struct survey {
     uint32_t *file_ids;              /* by address */
     uint32_t *callers;               /* by node: the nearest line of Python outside it, or 0 */
 };
-
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
 
 static bool ends_with(const char *text, const char *suffix)
 {
@@ -83,7 +80,7 @@ static enum python_origin judge_path(const struct wrappers *wrappers, const char
 {
     uint32_t rule = wrappers_match(&wrappers->rules, RULE_LIBRARY, path);
 
-    if (starts_with(path, "<frozen importlib._bootstrap") || strcmp(path, "<frozen zipimport>") == 0)
+    if (text_starts_with(path, "<frozen importlib._bootstrap") || strcmp(path, "<frozen zipimport>") == 0)
         return PYTHON_IMPORTER;
     if (wrappers_role(wrappers, rule) == ROLE_OWNER)
         return *path == '<' ? PYTHON_NO_FILE : PYTHON_OWN;
@@ -145,10 +142,10 @@ static bool share_environment(const char *script, const char *module)
 {
     const char *end = strrchr(script, '/');
 
-    if (!end || end - script < (ptrdiff_t)strlen("/bin") || !starts_with(end - strlen("/bin"), "/bin/"))
+    if (!end || end - script < (ptrdiff_t)strlen("/bin") || !text_starts_with(end - strlen("/bin"), "/bin/"))
         return false;
     end -= strlen("/bin");
-    while (end - script >= 2 && starts_with(end - 2, "/./"))
+    while (end - script >= 2 && text_starts_with(end - 2, "/./"))
         end -= 2;
     const char *slash = memrchr(script, '/', (size_t)(end - script));
     const char *name = slash ? slash + 1 : script;
@@ -156,7 +153,8 @@ static bool share_environment(const char *script, const char *module)
     for (const char *found = module; (found = strstr(found, folder)); found++) {
         const char *rest = found + strlen(folder);
 
-        if (starts_with(rest, "lib/python") || starts_with(rest, "lib64/python") || starts_with(rest, "site-packages/"))
+        if (text_starts_with(rest, "lib/python") || text_starts_with(rest, "lib64/python") ||
+            text_starts_with(rest, "site-packages/"))
             return true;
     }
     return false;

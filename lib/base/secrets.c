@@ -406,22 +406,86 @@ static char *join(const struct line *line)
     return memory_resize(joined, (size_t)(next - joined) + 1, 1);
 }
 
+static void apply_rules(const struct line *line)
+{
+    for (const char *next = line->text; next < line->end; next++) {
+        struct span name = {next, next + strspn(next, NAME_CHARACTERS)};
+
+        if (name.start == name.end)
+            continue;
+        hide_named_value(line, name);
+        hide_known_token(line, name);
+        hide_private_key(line, name);
+        hide_url_credentials(line, name);
+        hide_program_options(line, name);
+        next = name.end;
+    }
+}
+
 char *secrets_hide(const char *arguments, size_t size)
 {
     AUTO_FREE bool *is_hidden = memory_allocate(size, sizeof *is_hidden);
     struct line line = {arguments, arguments + size, is_hidden};
 
-    for (const char *next = arguments; next < line.end; next++) {
-        struct span name = {next, next + strspn(next, NAME_CHARACTERS)};
+    apply_rules(&line);
+    return join(&line);
+}
 
-        if (name.start == name.end)
-            continue;
-        hide_named_value(&line, name);
-        hide_known_token(&line, name);
-        hide_private_key(&line, name);
-        hide_url_credentials(&line, name);
-        hide_program_options(&line, name);
-        next = name.end;
+/* Lines of source. */
+
+static bool starts_comment(const char *next)
+{
+    return *next == '#' || text_starts_with(next, "/*") || text_starts_with(next, "//");
+}
+
+static bool starts_long_number(const struct line *line, const char *next)
+{
+    return !is_any(character_before(line, next), NAME_CHARACTERS) && strspn(next, DIGITS) > MAX_SETTING_DIGITS;
+}
+
+/* Where the rules have hidden code, it is an expression that gives a secret. This shows the code again, and hides the
+ * literals up to that expression's end. */
+static void hide_only_literals(const struct line *line)
+{
+    bool is_in_secret = false;
+    int depth = 0; /* of the brackets that were opened in that expression */
+
+    for (const char *next = line->text; next < line->end && !starts_comment(next);) {
+        bool *is_hidden = &line->is_hidden[next - line->text];
+
+        is_in_secret |= *is_hidden;
+        *is_hidden = false;
+        if (is_any(*next, QUOTES)) {
+            const char *closing = find_closing_quote(next, next + 1);
+
+            if (is_in_secret)
+                hide(line, (struct span){next + 1, closing});
+            if (*closing)
+                line->is_hidden[closing++ - line->text] = false;
+            next = closing;
+        } else if (is_in_secret && !depth && starts_long_number(line, next)) {
+            struct span number = {next, next + strspn(next, LOWER UPPER DIGITS)};
+
+            hide(line, number);
+            next = number.end;
+        } else {
+            depth += is_in_secret ? is_any(*next, "([{") - is_any(*next, ")]}") : 0;
+            if (depth < 0 || (!depth && is_any(*next, ",;"))) {
+                is_in_secret = false;
+                depth = 0;
+            }
+            next++;
+        }
     }
+}
+
+char *secrets_hide_in_source(const char *code)
+{
+    size_t size = strlen(code);
+    AUTO_FREE bool *is_hidden = memory_allocate(size, sizeof *is_hidden);
+    struct line line = {code, code + size, is_hidden};
+
+    apply_rules(&line);
+    hide_only_literals(&line);
     return join(&line);
 }

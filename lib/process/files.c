@@ -50,17 +50,22 @@ static int locate_under(int root, const char *path)
     return openat(root, path + strspn(path, "/"), O_PATH | O_CLOEXEC);
 }
 
+int process_open_under(int root, const char *path, const struct credentials *user)
+{
+    if (!credentials_assume(user))
+        return -1;
+    int handle = root >= 0 ? locate_under(root, path) : open(path, O_PATH | O_CLOEXEC);
+    credentials_drop();
+    return reopen(handle, user);
+}
+
 int process_open_path(int32_t pid, const char *path, const struct credentials *user)
 {
     if (text_starts_with(path, own_descriptors))
         return reopen(locate_in_proc(pid, "fd/%ld", strtol(path + strlen(own_descriptors), NULL, 10)), user);
     /* With the process gone or closed to us, the best guess is that it had our root. */
     AUTO_CLOSE int root = locate_in_proc(pid, "root");
-    if (!credentials_assume(user))
-        return -1;
-    int handle = root >= 0 ? locate_under(root, path) : open(path, O_PATH | O_CLOEXEC);
-    credentials_drop();
-    return reopen(handle, user);
+    return process_open_under(root, path, user);
 }
 
 static int keep_if_mapped(int descriptor, const struct process_mapping *mapping)

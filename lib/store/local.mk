@@ -33,6 +33,7 @@ store_writer_sources = \
 	lib/store/precedent.c lib/store/precedent.h \
 	lib/store/pruning.c lib/store/pruning.h \
 	lib/store/sieve.c lib/store/sieve.h \
+	lib/store/source_lines.c lib/store/source_lines.h \
 	lib/store/spool.c lib/store/spool.h \
 	lib/store/writer.c lib/store/writer.h
 

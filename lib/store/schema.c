@@ -96,6 +96,8 @@ const char *const schema_tables[] = {
 };
 
 const struct later_table schema_later_tables[] = {
+    {"source_lines", "(process_id INTEGER, pid INTEGER, file TEXT, line INTEGER, text TEXT,"
+                     " PRIMARY KEY(process_id, file, line)) WITHOUT ROWID"},
     {"resident", "(process_id INTEGER, pid INTEGER, kind TEXT, name TEXT, stack_id INTEGER, ms INTEGER, blocks INTEGER,"
                  " bytes INTEGER, resident_bytes INTEGER, PRIMARY KEY(process_id, kind, name, stack_id, ms))"
                  " WITHOUT ROWID"},
@@ -159,6 +161,8 @@ const char *const schema_statements[STATEMENT_COUNT] = {
     [PUT_TIMELINE] = "INSERT INTO timeline VALUES(" PROCESS ", ?, ?, ?, ?, ?, ?, ?, nullif(?, -1))",
     [CLEAR_SITES] = "DELETE FROM sites WHERE process_id = ?",
     [PUT_SITE] = "INSERT INTO sites VALUES(" PROCESS ", ?, ?, ?, ?, ?, nullif(?, 0), ?, ?, ?, ?, ?, ?)",
+    [CLEAR_SOURCE_LINES] = "DELETE FROM source_lines WHERE process_id = ?",
+    [PUT_SOURCE_LINE] = "REPLACE INTO source_lines VALUES(" PROCESS ", ?, ?, ?)",
     [PUT_ADDRESS] = "INSERT INTO addresses VALUES(?, nullif(?, 0), ?, ?)",
     [PUT_STRING] = "INSERT INTO strings VALUES(?, ?)",
     [PUT_SYMBOL] = "INSERT INTO symbols VALUES(?, ?, nullif(?, 0), nullif(?, 0), nullif(?, 0), ?)",

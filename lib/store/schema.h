@@ -19,6 +19,8 @@ enum statement {
     PUT_TIMELINE,
     CLEAR_SITES,
     PUT_SITE,
+    CLEAR_SOURCE_LINES,
+    PUT_SOURCE_LINE,
     PUT_ADDRESS,
     PUT_STRING,
     PUT_SYMBOL,

@@ -5,6 +5,7 @@
 #include "analysis/findings/blocks.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "store/source_lines.h"
 
 enum {
     TRIVIAL_SHARE = 100,         /* of the largest finding */
@@ -240,6 +241,9 @@ bool findings_gather(struct findings *findings, struct analysis *analysis, struc
     fold_trivia(findings, 0);
     merge_causes(&findings->list);
     fold_trivia(findings, find_largest_bytes(&findings->list) / TRIVIAL_SHARE);
+    VECTOR_EACH (finding, &findings->list)
+        finding->source =
+            source_lines_find(analysis->recording, finding->process, finding->line.file, finding->line.line);
     findings->is_too_early = !gathering.judged;
     findings->verdict = findings->list.count ? NULL : give_verdict(&gathering);
     findings->remainder = describe_remainder(&gathering);

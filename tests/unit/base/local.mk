@@ -21,3 +21,8 @@ tests_unit_base_terminal_test_LDADD = $(base_test_libraries)
 tests_unit_base_units_test_SOURCES = tests/unit/base/units_test.c
 tests_unit_base_units_test_CFLAGS = $(unit_cflags)
 tests_unit_base_units_test_LDADD = $(base_test_libraries)
+
+unit_tests += tests/unit/base/source_text_test
+tests_unit_base_source_text_test_SOURCES = tests/unit/base/source_text_test.c
+tests_unit_base_source_text_test_CFLAGS = $(unit_cflags)
+tests_unit_base_source_text_test_LDADD = $(base_test_libraries)
