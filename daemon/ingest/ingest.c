@@ -13,9 +13,10 @@ static inline bool follow_stack(struct ingest *ingest, struct lane *lane, union 
     return true;
 }
 
+/* A sample misses most calls, so their workers would get the lines of earlier ones. */
 static inline void infer_python_caller(struct ingest *ingest, struct origin *origin)
 {
-    if (!ingest->has_python || !origin->stack_id)
+    if (!ingest->has_python || !origin->stack_id || ingest->process.sample_bytes)
         return;
     int32_t tid = ingest->threads.items[origin->thread - 1].tid;
     struct worker_event event = {origin->stack_id, origin->thread, tid, tid == ingest->own_pid, ingest->ledger.ms};
@@ -207,6 +208,11 @@ static __attribute__((noinline)) bool ingest_other(struct ingest *ingest, struct
         if (words < FRAMES || !follow_stack(ingest, lane, header, body + FRAMES, words - FRAMES, &origin))
             return false;
         misuse_note_damage(ingest, header.detail, body[ADDRESS], (int64_t)body[1], origin.stack_id);
+        return true;
+    case WIRE_WAIT:
+        if (!follow_stack(ingest, lane, header, body, words, &origin))
+            return false;
+        infer_python_caller(ingest, &origin);
         return true;
     case WIRE_STACK:
         if (!follow_stack(ingest, lane, header, body, words, &origin))

@@ -1,9 +1,9 @@
 /* Gives the allocations of a library's worker threads the lines of Python that were calling that library.
  *
  * Nothing records a call or its return, so both are inferred. A thread is taken to be in a call of the libraries that
- * its latest allocations went through, until it allocates under another line of Python, is seen to sleep or to wake, or
- * it and the workers have long been quiet. A worker's stack that goes through one of those libraries is copied beneath
- * the call's Python frames and a marker. Where the evidence is not clear, the stack is left as it is. */
+ * its latest allocations or waits went through, until it allocates under another line of Python, is seen to sleep or to
+ * wake, or it and the workers have long been quiet. A worker's stack that goes through one of those libraries is copied
+ * beneath the call's Python frames and a marker. Where the evidence is not clear, the stack is left as it is. */
 #pragma once
 
 #include "daemon/ingest/address_space.h"
@@ -33,7 +33,7 @@ struct worker_calls {
     int64_t dropped_ms; /* when ended calls were last dropped */
 };
 
-/* One allocation or mapping. */
+/* One allocation, mapping or wait. */
 struct worker_event {
     uint32_t stack_id;
     uint32_t thread;

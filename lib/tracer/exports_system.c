@@ -1,6 +1,9 @@
 /* The calls by which a program restricts itself; see watched_call.h. syscall() can also map memory. */
+#include <linux/futex.h>
+
 #include "tracer/mapping_call.h"
 #include "tracer/next.h"
+#include "tracer/record.h"
 #include "tracer/watched_call.h"
 
 /* Their headers declare them with "...". Here they have all the arguments that they pass on. */
@@ -35,6 +38,24 @@ static COLD long run_watched(long number, long first, long second, long third, l
     return watched_call_run(&call);
 }
 
+/* A library with an allocator of its own, as one in Rust often is, leaves no other sign of the line of Python that
+ * waits for its workers; see daemon/ingest/worker_calls.h. Only a thread that is outside the allocator and the tracer
+ * tells. */
+static bool is_python_about_to_wait(long operation)
+{
+    const struct thread *thread = thread_locals.thread;
+    long command = operation & FUTEX_CMD_MASK;
+
+    return (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET) && thread &&
+           thread_locals.generation == session_generation() && !thread->busy && !thread_locals.allocator_frame &&
+           !thread_locals.suppressed && !session.sample_bytes && unwinder_saw_python(thread->unwinder);
+}
+
+static __attribute__((noinline)) void record_wait(void)
+{
+    record_event(&CALL_HERE(0), WIRE_WAIT, NULL, 0, true);
+}
+
 /* Threads sleep in this, so it ends in a jump and leaves no frame of ours on their stacks. */
 long exported_syscall(long number, long first, long second, long third, long fourth, long fifth, long sixth)
 {
@@ -42,6 +63,8 @@ long exported_syscall(long number, long first, long second, long third, long fou
         next_resolve();
     if (watched_call_includes(number) || mapping_call_includes(number))
         return run_watched(number, first, second, third, fourth, fifth, sixth);
+    if (number == SYS_futex && is_python_about_to_wait(second))
+        record_wait();
     return next.syscall(number, first, second, third, fourth, fifth, sixth);
 }
 

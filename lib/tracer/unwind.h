@@ -27,6 +27,8 @@ bool unwind_makes_own_calls(void);
 
 /* The next stack will keep nothing of the last. */
 void unwinder_reset(struct unwinder *unwinder);
+/* Whether the previous stack had frames of Python. */
+bool unwinder_saw_python(const struct unwinder *unwinder);
 struct thread;
 /* Keeps errno. The frames last until the next capture. What the daemon must know of them goes into the thread's lane.
  */

@@ -17,6 +17,7 @@ enum wire_type {
     WIRE_KEPT,          /* address */
     WIRE_UNMAPPED,      /* address, size */
     WIRE_STACK,         /* stack: that of the loads that follow */
+    WIRE_WAIT,          /* stack: a thread that runs Python is about to wait there */
     WIRE_THREAD,        /* struct wire_thread: the records that follow in this lane are this thread's */
     WIRE_COMMAND,       /* the arguments, which each end with a NUL */
     WIRE_LOAD,          /* struct wire_module, path */

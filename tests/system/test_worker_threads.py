@@ -50,6 +50,22 @@ def test_each_call_gets_its_own_line_and_the_owner_stays(record, script):
     assert (site["module"], site["function"], site["bytes"]) == ("worker_pool.so", "work", 16 * SIZE)
 
 
+def test_a_call_that_allocates_nothing_is_known_by_its_wait(record, script):
+    recording = record(*script("""
+        run = pool.pool_run_as_rust
+        for turn in range(3):
+            run(SIZE)  # first
+            run(SIZE)  # second
+        """), flags=["--self-check"])
+    assert lines_of(recording, SIZE) == ["first", "second"] * 3
+    assert recording.self_check()[0] == 0
+
+
+def test_a_sample_has_too_few_calls_to_infer_from(record_once, script):
+    recording = record_once(*script("pool.pool_run(SIZE)  # unseen"), flags=["--sample=1K"])
+    assert lines_of(recording, SIZE) == [None]
+
+
 def test_a_call_that_has_returned_lends_no_line(record_once, script, tmp_path):
     shutil.copy(plugin("worker_pool"), tmp_path / "other.so")
     recording = record_once(*script("""

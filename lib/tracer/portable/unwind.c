@@ -29,6 +29,12 @@ bool unwind_makes_own_calls(void)
     return true;
 }
 
+bool unwinder_saw_python(const struct unwinder *unwinder)
+{
+    (void)unwinder;
+    return false;
+}
+
 void unwinder_reset(struct unwinder *unwinder)
 {
     unwinder->depth = 0;

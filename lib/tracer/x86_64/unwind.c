@@ -50,6 +50,11 @@ static void drop_previous_stack(struct unwinder *unwinder)
     unwinder->kept[0].registers.sp = UINTPTR_MAX;
 }
 
+bool unwinder_saw_python(const struct unwinder *unwinder)
+{
+    return unwinder->python.depth;
+}
+
 void unwinder_reset(struct unwinder *unwinder)
 {
     drop_previous_stack(unwinder);

@@ -1,8 +1,10 @@
 /* A library with a worker thread, for Python to call through ctypes. Each function has a size of its own to ask for. */
+#include <linux/futex.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define EXPORTED __attribute__((visibility("default")))
@@ -10,6 +12,7 @@
 EXPORTED void pool_start(void);
 EXPORTED void pool_run_unseen(size_t size);
 EXPORTED void pool_run(size_t size);
+EXPORTED void pool_run_as_rust(size_t size);
 EXPORTED void pool_hold(void);
 EXPORTED int pool_held(void);
 EXPORTED void pool_release(void);
@@ -74,6 +77,15 @@ void pool_run_unseen(size_t size)
 void pool_run(size_t size)
 {
     make_task();
+    pool_run_unseen(size);
+}
+
+/* Allocates nothing, and waits as Rust's locks do. This wait ends at once, so it surely comes before the work. */
+void pool_run_as_rust(size_t size)
+{
+    int word = 0;
+
+    syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, 1, NULL, NULL, 0);
     pool_run_unseen(size);
 }
 
