@@ -1,7 +1,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "analysis/footprint.h"
+#include "analysis/keepers.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "client/figures.h"
@@ -23,6 +23,7 @@ enum {
 struct account {
     struct report report;
     VECTOR(struct footprint) footprints; /* those with a sample come first, the largest first */
+    VECTOR(struct keepers) keepers;      /* of those that are shown */
     size_t shown;
     size_t sampled;
     struct tree_peak tree;
@@ -34,6 +35,9 @@ static void account_deinit(struct account *account)
     VECTOR_EACH (footprint, &account->footprints)
         footprint_deinit(footprint);
     VECTOR_FREE(&account->footprints);
+    VECTOR_EACH (keepers, &account->keepers)
+        keepers_deinit(keepers);
+    VECTOR_FREE(&account->keepers);
     advice_list_deinit(&account->advice);
     report_deinit(&account->report);
 }
@@ -177,6 +181,19 @@ static void put_details(struct table *table, const struct footprint *footprint, 
     }
 }
 
+static void put_keepers(struct table *table, const struct footprint *footprint, const struct keepers *keepers,
+                        enum memory_part part)
+{
+    VECTOR_EACH (keeper, keepers) {
+        uint64_t bytes = keepers_measure(footprint, keeper->heap, footprint->sample);
+        AUTO_FREE char *line = text_format("%s kept by %s", size_format(bytes).text, keeper->name);
+
+        if (part == (keeper->is_pool ? PART_POOL_FREE : PART_ALLOCATOR_FREE) &&
+            bytes >= footprint->sample->rss / NOTABLE_SHARE)
+            table_put_note(table, line);
+    }
+}
+
 /* How little is unexplained is worth a row too. */
 static bool deserves_row(const struct footprint *footprint, enum memory_part part)
 {
@@ -208,7 +225,7 @@ static void put_minor_parts(struct table *table, const struct footprint *footpri
     table_put(table, names);
 }
 
-static void print_parts(const struct report *report, const struct footprint *footprint)
+static void print_parts(const struct report *report, const struct footprint *footprint, const struct keepers *keepers)
 {
     static const char *const titles[] = {"BYTES", "SHARE", "OVER TIME", "RATE"};
     const struct memory_row *sample = footprint->sample;
@@ -234,9 +251,19 @@ static void print_parts(const struct report *report, const struct footprint *foo
         table_put(&table, rate);
         table_put(&table, meaning);
         put_details(&table, footprint, part);
+        put_keepers(&table, footprint, keepers, part);
     }
     put_minor_parts(&table, footprint);
     table_print(&table);
+}
+
+/* An allocator may also keep memory that nothing pins. */
+static bool are_pins_notable(const struct footprint *footprint)
+{
+    uint64_t kept = footprint->idlest->parts[PART_ALLOCATOR_FREE];
+
+    return footprint->pins.count && kept >= footprint->idlest->rss / NOTABLE_SHARE &&
+           footprint->pins.items->bytes >= kept / NOTABLE_SHARE;
 }
 
 static void print_pins(const struct report *report, const struct footprint *footprint)
@@ -285,14 +312,13 @@ static void print_text(struct account *account)
                    size_format(footprint->sample->rss).text, duration_format(footprint->sample->ms).text,
                    size_format(footprint->sample->pss).text);
         page_print(report, STYLE_PLAIN, "In %s", process);
-        print_parts(report, footprint);
+        print_parts(report, footprint, &account->keepers.items[footprint - account->footprints.items]);
         if (footprint->history.jemalloc.count)
             print_jemalloc(report, find_jemalloc(footprint));
         if (footprint->peak_rss > footprint->sample->rss + footprint->sample->rss / NOTABLE_SHARE)
             page_print(report, STYLE_PLAIN, "While tearing down, it showed an RSS of %s; see --from %" PRId64 "ms.",
                        size_format(footprint->peak_rss).text, footprint->end_ms + 1);
-        if (footprint->pins.count &&
-            footprint->idlest->parts[PART_ALLOCATOR_FREE] >= footprint->idlest->rss / NOTABLE_SHARE)
+        if (are_pins_notable(footprint))
             print_pins(report, footprint);
     }
     putchar('\n');
@@ -330,13 +356,17 @@ static enum exit_status run(struct options *options, struct error *error)
 
     if (!load(&account, error))
         return STATUS_FAILED;
-    recording_disconnect(account.report.recording);
     account.tree =
         footprint_find_tree_peak(account.footprints.items, account.footprints.count, &account.report.analysis->filter);
     if (account.footprints.count)
         qsort(account.footprints.items, account.footprints.count, sizeof(struct footprint), compare_footprints);
     size_t top = options->has_top ? options->top : options->format == FORMAT_TEXT ? DEFAULT_PROCESSES : 0;
     account.shown = top ? MIN(top, account.sampled) : account.sampled;
+    for (size_t index = 0; index < account.shown; index++)
+        if (!keepers_find(VECTOR_ADD(&account.keepers), account.report.analysis, &account.footprints.items[index],
+                          error))
+            return STATUS_FAILED;
+    recording_disconnect(account.report.recording);
     (options->format == FORMAT_TEXT ? print_text : print_records)(&account);
     return gates_conclude(&account.report);
 }

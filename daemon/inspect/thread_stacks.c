@@ -95,21 +95,36 @@ static bool walk_list(struct thread_stacks *stacks, int memory, uint64_t head, b
     return true;
 }
 
-/* `words` were read at `address`, in `home`. */
+static bool may_hold_descriptor(const struct process_mapping *mapping, const struct process_mapping *home)
+{
+    return mapping && mapping != home && mapping->protection & PROT_WRITE;
+}
+
+/* `words` were read at `address`, in `home`. A new thread goes to the front of its list, so the first entry may have
+ * changed since, and its stack may be newer than `maps`. */
 static bool is_list_head(const uint64_t *words, uint64_t address, const struct process_mapping *home,
                          const struct process_maps *maps, int memory)
 {
-    uint64_t previous_of_first = 0;
+    uint64_t first = words[0];
+    uint64_t last = words[1];
 
-    if (words[0] == address && words[1] == address)
+    if (first == address && last == address)
         return true;
-    for (size_t index = 0; index < 2; index++) {
-        const struct process_mapping *target = words[index] % WORD ? NULL : process_maps_find(maps, words[index]);
+    if (last % WORD || !may_hold_descriptor(process_maps_find(maps, last), home))
+        return false;
+    for (int walk = 0; walk < MAX_WALKS; walk++) {
+        const struct process_mapping *target = process_maps_find(maps, first);
+        uint64_t previous_of_first = 0;
+        uint64_t tried = first;
 
-        if (!target || target == home || !(target->protection & PROT_WRITE))
+        if (first % WORD || (target && !may_hold_descriptor(target, home)))
+            return false;
+        if (read_words(memory, first + WORD, &previous_of_first, 1) && previous_of_first == address)
+            return true;
+        if (!read_words(memory, address, &first, 1) || first == tried)
             return false;
     }
-    return read_words(memory, words[0] + WORD, &previous_of_first, 1) && previous_of_first == address;
+    return false;
 }
 
 /* From glibc 2.34 on, the three heads lie in a row in the loader's data, and the cache's is the last. */

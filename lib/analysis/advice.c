@@ -1,8 +1,8 @@
 #include "analysis/advice.h"
 
+#include <fnmatch.h>
 #include <sys/param.h>
 
-#include "analysis/footprint.h"
 #include "base/lines.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -14,8 +14,10 @@ EMBED_TEXT(built_in_advice, "data/advice.txt");
 struct evidence {
     struct analysis *analysis;
     const struct process *process;
-    struct footprint footprint;
-    struct timeline timeline;
+    const struct footprint *footprint;
+    const struct keeper *keepers;
+    size_t keeper_count;
+    struct finding *finding; /* about the only keeper, which is to get the remedies; or NULL */
     bool has_failed;
     struct error *error;
 };
@@ -62,67 +64,74 @@ static uint64_t measure_under(struct evidence *evidence, const char *names, uint
     return matching ? count_bytes(evidence, matching) : 0;
 }
 
-/* What is resident is known only for all pools together, and what is reserved for each. */
-static uint64_t measure_idle(const struct evidence *evidence, const char *heap)
-{
-    const struct memory_row *sample = evidence->footprint.last;
-    uint64_t idle = 0;
-
-    if (!sample)
-        return 0;
-    VECTOR_EACH (point, &evidence->timeline)
-        if (point->ms <= sample->ms && strcmp(point->heap, heap) == 0)
-            idle = (uint64_t)MAX(point->reserved_bytes - (int64_t)point->live_bytes, 0);
-    return MIN(idle, sample->parts[PART_POOL_FREE]);
-}
-
 /* A fact that is surely less than `least` may be given as 0. */
-static uint64_t measure(struct evidence *evidence, const char *fact, uint64_t least)
+static uint64_t measure(struct evidence *evidence, const struct keeper *keeper, const char *fact, uint64_t least)
 {
-    const struct memory_row *sample = evidence->footprint.idlest;
-    uint64_t idle = sample && sample->glibc_arenas ? sample->parts[PART_ALLOCATOR_FREE] : 0;
+    const struct memory_row *sample = evidence->footprint->idlest;
 
     if (line_take_keyword(&fact, "under"))
-        return measure_under(evidence, fact, least);
-    if (line_take_keyword(&fact, "idle"))
-        return measure_idle(evidence, fact);
+        return evidence->finding ? 0 : measure_under(evidence, fact, least);
     if (strcmp(fact, "large-blocks") == 0)
         return count_bytes(evidence, NULL);
+    if (!keeper)
+        return 0;
     if (strcmp(fact, "glibc-arenas") == 0)
-        return sample ? sample->glibc_arenas : 0;
-    if (strcmp(fact, "glibc-free-percent") == 0)
-        return idle && sample->rss ? idle * PERCENT / sample->rss : 0;
-    return strcmp(fact, "glibc-free") == 0 ? idle : 0;
+        return sample->glibc_arenas;
+    if (strcmp(fact, "free-percent") == 0)
+        return keeper->is_wasteful ? PERCENT : keeper->most * PERCENT / MAX(sample->rss, 1);
+    return strcmp(fact, "free") == 0 ? keeper->most : 0;
 }
 
 struct rule {
     struct advice advice;
+    const struct keeper *keeper;
     bool applies;
     uint64_t size; /* of the first fact */
 };
 
-static void check_condition(struct evidence *evidence, struct rule *rule, const char *condition)
+/* Returns the fact of a condition, which the caller frees, and sets the amount that ends it. */
+static char *split_condition(const char *condition, uint64_t *least)
 {
     const char *amount = strrchr(condition, ' ');
-    AUTO_FREE char *fact = text_format("%.*s", amount ? (int)(amount - condition) : 0, condition);
-    uint64_t least = 0;
     struct error unused;
 
-    rule->applies = amount && size_parse(amount + 1, &least, &unused);
-    uint64_t value = rule->applies ? measure(evidence, fact, least) : 0;
-    rule->applies &= value >= least;
+    if (!amount || !size_parse(amount + 1, least, &unused))
+        *least = UINT64_MAX;
+    return text_format("%.*s", amount ? (int)(amount - condition) : 0, condition);
+}
+
+static void check_condition(struct evidence *evidence, struct rule *rule, const char *condition)
+{
+    uint64_t least = 0;
+    AUTO_FREE char *fact = split_condition(condition, &least);
+    uint64_t value = measure(evidence, rule->keeper, fact, least);
+
+    rule->applies = value >= least;
     rule->size = rule->size ? rule->size : value;
+}
+
+static void choose_keeper(const struct evidence *evidence, struct rule *rule, const char *glob)
+{
+    for (const struct keeper *keeper = evidence->keepers; keeper < evidence->keepers + evidence->keeper_count; keeper++)
+        if (fnmatch(glob, keeper->name, 0) == 0 && (!rule->keeper || keeper->most > rule->keeper->most))
+            rule->keeper = keeper;
+    rule->applies = rule->keeper;
+}
+
+/* The caller frees the result. */
+static char *fill_gap(const char *text, const char *gap, const char *filling)
+{
+    const char *found = strstr(text, gap);
+
+    return found ? text_format("%.*s%s%s", (int)(found - text), text, filling, found + strlen(gap)) : text_copy(text);
 }
 
 static void add_sentence(struct rule *rule, const char *text)
 {
-    const char *gap = strstr(text, "{}");
+    AUTO_FREE char *sized = fill_gap(text, "{}", size_format(rule->size).text);
+    AUTO_FREE char *named = fill_gap(sized, "{name}", rule->keeper ? rule->keeper->name : "");
 
-    if (gap)
-        text_append(&rule->advice.text, " ", "%.*s%s%s", (int)(gap - text), text, size_format(rule->size).text,
-                    gap + strlen("{}"));
-    else
-        text_append(&rule->advice.text, " ", "%s", text);
+    text_append(&rule->advice.text, " ", "%s", named);
 }
 
 static void advice_deinit(struct advice *advice)
@@ -133,6 +142,21 @@ static void advice_deinit(struct advice *advice)
 
 typedef VECTOR(struct rule) rule_vector;
 
+static void apply_line(struct evidence *evidence, struct rule *rule, const char *line)
+{
+    if (line_take_keyword(&line, "for")) {
+        choose_keeper(evidence, rule, line);
+    } else if (line_take_keyword(&line, "when")) {
+        check_condition(evidence, rule, line);
+    } else if (line_take_keyword(&line, "say")) {
+        add_sentence(rule, line);
+    } else if (line_take_keyword(&line, "try")) {
+        add_sentence(rule, line);
+        if (evidence->finding)
+            finding_advise(evidence->finding, "%s", line);
+    }
+}
+
 static void apply_rules(struct evidence *evidence, rule_vector *rules)
 {
     CLEANUP(lines_deinit) struct lines lines = {.rest = built_in_advice};
@@ -141,12 +165,12 @@ static void apply_rules(struct evidence *evidence, rule_vector *rules)
     while (lines_next(&lines)) {
         const char *line = lines.line;
 
-        if (line_take_keyword(&line, "advice"))
-            *(rule = VECTOR_ADD(rules)) = (struct rule){{evidence->process, text_copy(line), NULL}, true, 0};
-        else if (rule && rule->applies && line_take_keyword(&line, "when"))
-            check_condition(evidence, rule, line);
-        else if (rule && rule->applies && line_take_keyword(&line, "say"))
-            add_sentence(rule, line);
+        if (line_take_keyword(&line, "advice")) {
+            rule = VECTOR_ADD(rules);
+            *rule = (struct rule){.advice = {evidence->process, text_copy(line), NULL}, .applies = true};
+        } else if (rule && rule->applies) {
+            apply_line(evidence, rule, line);
+        }
     }
 }
 
@@ -154,13 +178,14 @@ static void apply_rules(struct evidence *evidence, rule_vector *rules)
 static bool consider_process(struct analysis *analysis, const struct process *process, rule_vector *best,
                              struct error *error)
 {
-    struct evidence evidence = {.analysis = analysis, .process = process, .error = error};
+    CLEANUP(footprint_deinit) struct footprint footprint = {0};
+    CLEANUP(keepers_deinit) struct keepers keepers = {0};
     rule_vector rules = {0};
 
-    evidence.has_failed = !footprint_load(&evidence.footprint, analysis, process, error) ||
-                          !timeline_load(&evidence.timeline, analysis->recording, process, error);
-    if (!evidence.has_failed)
-        apply_rules(&evidence, &rules);
+    if (!footprint_load(&footprint, analysis, process, error) || !keepers_find(&keepers, analysis, &footprint, error))
+        return false;
+    struct evidence evidence = {analysis, process, &footprint, keepers.items, keepers.count, .error = error};
+    apply_rules(&evidence, &rules);
     for (size_t index = 0; index < rules.count; index++) {
         struct rule *kept = index < best->count ? &best->items[index] : VECTOR_ADD(best);
         bool is_better = rules.items[index].applies && rules.items[index].size > kept->size;
@@ -169,8 +194,6 @@ static bool consider_process(struct analysis *analysis, const struct process *pr
         *kept = is_better ? rules.items[index] : *kept;
     }
     VECTOR_FREE(&rules);
-    footprint_deinit(&evidence.footprint);
-    timeline_deinit(&evidence.timeline);
     return !evidence.has_failed;
 }
 
@@ -194,4 +217,54 @@ void advice_list_deinit(struct advice_list *list)
     VECTOR_EACH (advice, list)
         advice_deinit(advice);
     VECTOR_FREE(list);
+}
+
+static bool is_under(const struct analysis *analysis, uint32_t stack_id, const char *names)
+{
+    struct frame frame;
+
+    for (struct frame_position position = {stack_id, 0};
+         stack_table_next_frame(&analysis->stacks, analysis->recording, &position, &frame);) {
+        AUTO_FREE char *words = text_copy(names);
+
+        for (char *rest = words, *word; frame.function && (word = strsep(&rest, " "));)
+            if (strstr(frame.function, word))
+                return true;
+    }
+    return false;
+}
+
+bool advice_add_for_stack(struct finding *finding, struct analysis *analysis)
+{
+    CLEANUP(lines_deinit) struct lines lines = {.rest = built_in_advice};
+    size_t known = finding->advice.count;
+    bool applies = false;
+
+    while (lines_next(&lines)) {
+        const char *line = lines.line;
+
+        if (line_take_keyword(&line, "advice")) {
+            applies = false;
+        } else if (line_take_keyword(&line, "when") && line_take_keyword(&line, "under")) {
+            AUTO_FREE char *names = split_condition(line, &(uint64_t){0});
+
+            applies = is_under(analysis, finding->stack_id, names);
+        } else if (applies && line_take_keyword(&line, "try")) {
+            finding_advise(finding, "%s", line);
+        }
+    }
+    return finding->advice.count > known;
+}
+
+bool advice_add_for_keeper(struct finding *finding, struct analysis *analysis, const struct footprint *footprint,
+                           const struct keeper *keeper, struct error *error)
+{
+    struct evidence evidence = {analysis, footprint->process, footprint, keeper, 1, finding, .error = error};
+    rule_vector rules = {0};
+
+    apply_rules(&evidence, &rules);
+    VECTOR_EACH (rule, &rules)
+        advice_deinit(&rule->advice);
+    VECTOR_FREE(&rules);
+    return !evidence.has_failed;
 }

@@ -1,7 +1,8 @@
 /* What to change, where the evidence matches a known cause. data/advice.txt has the rules. */
 #pragma once
 
-#include "analysis/analysis.h"
+#include "analysis/findings/finding.h"
+#include "analysis/keepers.h"
 
 struct advice {
     const struct process *process; /* the one with the strongest evidence */
@@ -18,3 +19,9 @@ struct advice_list {
 /* At most one for each rule, about the processes that pass the filter. */
 bool advice_gather(struct advice_list *list, struct analysis *analysis, struct error *error);
 void advice_list_deinit(struct advice_list *list);
+
+/* Adds the remedies of the `under` rules that match the finding's stack. Returns whether there were any. */
+bool advice_add_for_stack(struct finding *finding, struct analysis *analysis);
+/* Adds the remedies for the free memory that the finding is about. */
+bool advice_add_for_keeper(struct finding *finding, struct analysis *analysis, const struct footprint *footprint,
+                           const struct keeper *keeper, struct error *error);

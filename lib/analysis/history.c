@@ -115,7 +115,9 @@ static void add_stretches(struct history *history, const struct timeline *timeli
             import_end_ms = history->periods.items[next_period].end_ms;
         }
         stretch.span.end_ms = point->ms;
-        stretch.is_import = !next_period || (is_import && stretch.span.start_ms < import_end_ms);
+        /* A process that keeps no block has no periods at all. */
+        stretch.is_import = next_period ? is_import && stretch.span.start_ms < import_end_ms
+                                        : stretch.span.start_ms == process->row.started_ms;
         if (stretch.calls)
             *VECTOR_ADD(&history->activity.stretches) = stretch;
         stretch = (struct stretch){.span.start_ms = point->ms};

@@ -12,6 +12,7 @@ analysis_sources = \
 	lib/analysis/findings/finding.c lib/analysis/findings/finding.h \
 	lib/analysis/findings/findings.c lib/analysis/findings/findings.h \
 	lib/analysis/findings/lines.c lib/analysis/findings/lines.h \
+	lib/analysis/findings/resident.c lib/analysis/findings/resident.h \
 	lib/analysis/footprint.c lib/analysis/footprint.h \
 	lib/analysis/groups.c lib/analysis/groups.h \
 	lib/analysis/growth.c lib/analysis/growth.h \
@@ -19,8 +20,10 @@ analysis_sources = \
 	lib/analysis/history.c lib/analysis/history.h \
 	lib/analysis/holders.c lib/analysis/holders.h \
 	lib/analysis/imports.c lib/analysis/imports.h \
+	lib/analysis/keepers.c lib/analysis/keepers.h \
 	lib/analysis/layers.c lib/analysis/layers.h \
 	lib/analysis/leaks.c lib/analysis/leaks.h \
+	lib/analysis/line_sums.c lib/analysis/line_sums.h \
 	lib/analysis/misuses.c lib/analysis/misuses.h \
 	lib/analysis/modules.c lib/analysis/modules.h \
 	lib/analysis/names.c lib/analysis/names.h \

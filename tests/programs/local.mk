@@ -58,6 +58,7 @@ scenario_programs = \
 	tests/programs/realloc_race \
 	tests/programs/reopens_python \
 	tests/programs/resident_parts \
+	tests/programs/resident_steps \
 	tests/programs/reused_descriptors \
 	tests/programs/scribbler \
 	tests/programs/short_lived_threads \

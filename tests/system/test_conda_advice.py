@@ -1,26 +1,15 @@
-"""The advice about MKL and ONNX Runtime, provoked and then followed. scripts/check-conda installs and runs them."""
+"""The advice about MKL, ONNX Runtime and Arrow, provoked and then followed. scripts/check-conda installs them."""
 
-from harness import MEMTRACK, MIB, Recording, output_of, wait_until
-from test_advice import SCRIPTS, Trial
-from test_conda import ML_PYTHON
+import pytest
+from harness import MIB, line_of
+from test_advice import SCRIPTS, PacedTrial
+from test_conda import ENVIRONMENTS, ML_PYTHON
 
-
-class PacedTrial(Trial):
-    """For a script that uses pacing.py."""
-
-    def record(self, record, python, *command, **options):
-        with record.start(python, "-B", *command, **options) as process:
-            recording = Recording(record.path)
-            wait_until(lambda: "waiting" in process.text("stderr"))
-            output_of(MEMTRACK, "mark", "light", recording.path)
-            wait_until(lambda: recording.value("SELECT count(*) FROM memory, marks WHERE memory.ms > marks.ms") >= 2)
-            recording.result = process.finish()
-        assert recording.result.returncode == 0, recording.result.stderr
-        return recording
+DATA_PYTHON = ENVIRONMENTS / "data/bin/python"
 
 
 def test_mkl_buffers(record_once):
-    command = (ML_PYTHON, SCRIPTS / "matrix_products.py")
+    command = (ML_PYTHON, "-B", SCRIPTS / "matrix_products.py")
     before = PacedTrial(record_once, *command)
     assert "mkl_free_buffers()" in before.advice["mkl-buffers"]
     for after in (PacedTrial(record_once, *command, "free"),
@@ -29,10 +18,28 @@ def test_mkl_buffers(record_once):
 
 
 def test_onnxruntime_arena(record_once):
-    command = (ML_PYTHON, SCRIPTS / "one_large_input.py")
+    command = (ML_PYTHON, "-B", SCRIPTS / "one_large_input.py")
     before = PacedTrial(record_once, *command)
     assert set(before.advice) == {"onnxruntime-arena"}
+    assert before.finding("pool_free")["what"] == "ONNX Runtime's arena"
     assert "enable_cpu_mem_arena = False" in before.advice["onnxruntime-arena"]
     after = PacedTrial(record_once, *command, "no-arena")
     assert after.rss < before.rss - 80 * MIB and not after.advice
     assert not PacedTrial(record_once, *command, "small").advice
+
+
+@pytest.mark.parametrize("allocator, rule, hoarding", [
+    ("mimalloc", "mimalloc-purge", {}), ("jemalloc", "arrow-jemalloc", {"JE_ARROW_MALLOC_CONF": "dirty_decay_ms:-1"})])
+def test_arrows_pool(record_once, allocator, rule, hoarding):
+    command = (DATA_PYTHON, "-B", SCRIPTS / "one_large_table.py")
+    pool = {"ARROW_DEFAULT_MEMORY_POOL": allocator}
+    before = PacedTrial(record_once, *command, env={**pool, **hoarding})
+    finding = before.finding("allocator_free")
+    assert (finding["what"], finding["line"]) == (f"Arrow's {allocator}", line_of("python/one_large_table.py", "table"))
+    assert not any("glibc" in name for name in before.advice) and "malloc_trim" not in " ".join(finding["advice"])
+    remedies = [PacedTrial(record_once, *command, env={**pool, **before.settings(rule)})]
+    if allocator == "mimalloc":
+        assert "release_unused()" in before.advice["arrow-release"]
+        remedies.append(PacedTrial(record_once, *command, "release", env=pool))
+    for after in remedies:
+        assert after.rss < before.rss - 100 * MIB and not after.advice

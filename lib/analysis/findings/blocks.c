@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "analysis/advice.h"
 #include "analysis/findings/contents.h"
 #include "analysis/resident.h"
 #include "base/text.h"
@@ -169,6 +170,10 @@ static void add_lost(struct search *search, size_t row)
 
 static void advise_on_growth(struct finding *finding, const struct search *search, size_t row)
 {
+    if (advice_add_for_stack(finding, search->analysis)) {
+        contents_describe(finding, search->analysis, false);
+        return;
+    }
     if (search->table->courses.rows.items[row].history.is_import)
         finding_advise(finding, "This line goes on importing or loading modules. Load each one once, and keep it.");
     else if (finding->line.python)

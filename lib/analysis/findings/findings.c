@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "analysis/findings/blocks.h"
+#include "analysis/findings/resident.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "store/source_lines.h"
@@ -54,7 +55,8 @@ static bool add_process(struct gathering *gathering, const struct process *proce
 
     if (!footprint_load(&footprint, analysis, process, error) ||
         !line_table_load(&table, analysis, process, suppressions, error) ||
-        !findings_add_blocks(&findings->list, &level, analysis, &table, &footprint, error))
+        !findings_add_blocks(&findings->list, &level, analysis, &table, &footprint, error) ||
+        !findings_add_resident(&findings->list, analysis, &footprint, error))
         return false;
     note_growth(findings, process, first);
     findings->is_scanned |= table.is_scanned;

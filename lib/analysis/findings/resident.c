@@ -1,0 +1,472 @@
+#include "analysis/findings/resident.h"
+
+#include <sys/param.h>
+
+#include "analysis/advice.h"
+#include "analysis/line_sums.h"
+#include "analysis/resident.h"
+#include "base/text.h"
+#include "base/units.h"
+
+enum {
+    LEAST_RISE = 16 << 20,
+    LEAST_COPIED = 24 << 20,
+    LEAST_ENDED_THREADS = 64,
+    LEAST_LIVING_THREADS = 256, /* more than a pool of threads usually has */
+    LEAST_SEGMENTS = 32,        /* more than a queue of batches usually has */
+    FULL_SHARE = 16,            /* a block with less than this share untouched is full */
+    MS_PER_SECOND = 1000,
+};
+
+/* A shorter rise is the setting up of something. */
+static const double least_work_share = 0.25;
+
+struct search {
+    struct finding_list *list;
+    struct analysis *analysis;
+    const struct footprint *footprint;
+    size_t first;                    /* of the findings that this has added */
+    struct sampled_amount *amounts;  /* room for one for each sample */
+    uint64_t listed[RESIDENT_KINDS]; /* the bytes that are in findings */
+};
+
+/* Only the samples from `from_ms` on count. */
+static struct course judge_series(const struct search *search, const struct resident_series *series, int64_t from_ms)
+{
+    size_t count = 0;
+
+    VECTOR_EACH (sample, &search->footprint->history.samples)
+        if (sample->ms >= from_ms)
+            search->amounts[count++] =
+                (struct sampled_amount){sample->ms, resident_at(series, sample->ms).resident_bytes};
+    return footprint_judge(search->footprint, search->amounts, count);
+}
+
+static bool is_long_rise(const struct course *course, uint64_t least_bytes)
+{
+    return course_rose(course) && course->gained >= least_bytes && course->work_share >= least_work_share;
+}
+
+static bool is_lasting_rise(const struct course *course, uint64_t least_bytes)
+{
+    return course->trend == TREND_GROWING ? course->gained >= least_bytes : is_long_rise(course, least_bytes);
+}
+
+static struct finding *add_rise(struct search *search, enum finding_kind kind, uint64_t bytes,
+                                const struct course *course, uint32_t stack_id)
+{
+    struct finding *finding = finding_add(search->list, kind, search->footprint->process, bytes);
+
+    finding_locate(finding, search->analysis, stack_id);
+    if (course_rose(course)) {
+        finding->is_rising = course->trend == TREND_GROWING;
+        finding->bytes_per_second = course->bytes_per_second;
+        finding->from_ms = course->from_ms;
+        finding->to_ms = course->to_ms;
+    }
+    return finding;
+}
+
+static bool is_same_line(const struct search *search, uint32_t one, uint32_t other)
+{
+    struct owners *owners = search->analysis->owners;
+
+    return one && other && other < search->analysis->stacks.nodes.count &&
+           owners_find_user_line(owners, one).site_id == owners_find_user_line(owners, other).site_id;
+}
+
+/* The finding of blocks that the stack's line has in this process, or NULL. */
+static struct finding *find_blocks_of_line(const struct search *search, uint32_t stack_id)
+{
+    for (struct finding *finding = search->list->items; finding < search->list->items + search->first; finding++)
+        if (finding->process == search->footprint->process && finding->kind <= FINDING_GREW &&
+            is_same_line(search, finding->stack_id, stack_id))
+            return finding;
+    return NULL;
+}
+
+static void remove_finding(struct finding_list *list, struct finding *finding)
+{
+    finding_deinit(finding);
+    list->count--;
+    memmove(finding, finding + 1, (size_t)(list->items + list->count - finding) * sizeof *finding);
+}
+
+/* What a line allocates for each thread or segment has the same cause. Returns the bytes of it. */
+static uint64_t take_blocks_of_line(struct search *search, uint32_t stack_id)
+{
+    uint64_t bytes = 0;
+
+    for (struct finding *finding; (finding = find_blocks_of_line(search, stack_id));) {
+        bytes += finding->bytes;
+        remove_finding(search->list, finding);
+        search->first--;
+    }
+    return bytes;
+}
+
+/* The point with most that is resident, before the tear-down. */
+static const struct resident_point *find_fullest(const struct search *search, const struct resident_series *series)
+{
+    const struct resident_point *fullest = series->points.items;
+
+    VECTOR_EACH (point, &series->points)
+        if (point->ms <= search->footprint->last->ms && point->resident_bytes > fullest->resident_bytes)
+            fullest = point;
+    return fullest;
+}
+
+static void describe_hidden_allocator(struct finding *finding, const char *name)
+{
+    finding->kind = FINDING_UNEXPLAINED;
+    finding->what = text_copy(name);
+    finding->headline = text_format("is held by %s, in use or free", name);
+    finding_advise(finding, "The allocator in %s has no symbols, so its blocks cannot be seen.", finding->module);
+    if (text_starts_with(name, "Arrow"))
+        finding_advise(finding,
+                       "Set ARROW_DEFAULT_MEMORY_POOL=system: that gives free memory back, and a new recording "
+                       "then shows which line keeps the rest.");
+    else
+        finding_advise(finding, "Look for results of that library that the program keeps.");
+}
+
+static void describe_filling(struct finding *finding, const struct resident_series *series, struct resident_point held)
+{
+    const char *noun = strcmp(series->name, "mmap") == 0 ? "mapping" : "block";
+    uint64_t left = held.bytes - MIN(held.resident_bytes, held.bytes);
+
+    if (series->kind == RESIDENT_GLOBALS)
+        finding->what = text_format("the globals of %s", series->name);
+    else if (held.blocks == 1)
+        finding->what = text_format("one %s of %s", noun, size_format(held.bytes).text);
+    else
+        finding->what =
+            text_format("%s %ss of %s in all", count_format(held.blocks).text, noun, size_format(held.bytes).text);
+    finding->headline = text_format("of %s that was allocated once has been filled", size_format(held.bytes).text);
+    finding_advise(finding, "Nothing leaks: the system supplies each page only when it is first written.");
+    if (finding_rate(finding) && left / finding_rate(finding))
+        finding_advise(finding, "It will stop at %s, after about %s more at this rate.", size_format(held.bytes).text,
+                       duration_format((int64_t)MIN(left / finding_rate(finding), INT32_MAX) * MS_PER_SECOND).text);
+    else
+        finding_advise(finding, "It will stop at %s.", size_format(held.bytes).text);
+    finding_advise(finding, "If that is too much, make it smaller.");
+}
+
+/* Only the time in which the size stood still counts. What rises with its size is a finding of blocks. */
+static void add_filling(struct search *search, const struct resident_series *series)
+{
+    const struct resident_point *fullest = find_fullest(search, series);
+    const struct resident_point *first = fullest;
+
+    if (fullest->resident_bytes < LEAST_RISE)
+        return;
+    while (first > series->points.items && first[-1].bytes == fullest->bytes)
+        first--;
+    struct course course = judge_series(search, series, first->ms);
+    struct resident_point held = resident_at(series, course.held_ms);
+    bool is_full = held.resident_bytes >= held.bytes - held.bytes / FULL_SHARE;
+    const struct finding *blocks = find_blocks_of_line(search, series->stack_id);
+
+    if (!is_long_rise(&course, LEAST_RISE) || (is_full && course.trend != TREND_GROWING) ||
+        (blocks && !blocks->is_trivial))
+        return;
+    struct finding *finding = add_rise(search, FINDING_FILLING, held.resident_bytes, &course, series->stack_id);
+    VECTOR_EACH (heap, &search->footprint->process->heaps)
+        if (series->kind == RESIDENT_BLOCKS && strcmp(heap->name, series->name) == 0)
+            finding->heap = heap->name;
+    const char *hidden = strcmp(series->name, "mmap") == 0 ? keepers_find_hidden(finding->module) : NULL;
+    if (hidden)
+        describe_hidden_allocator(finding, hidden);
+    else
+        describe_filling(finding, series, held);
+}
+
+/* A program may start all its threads and only then join them, so it takes more than one look to say that it does not.
+ * A pool of threads stops growing. */
+static bool do_threads_pile_up(const struct search *search, const struct resident_series *series,
+                               const struct course *course)
+{
+    const struct memory_history *history = &search->footprint->history;
+    const struct memory_row *final = &history->samples.items[history->samples.count - 1];
+
+    if (series->kind == RESIDENT_THREADS)
+        return course->trend == TREND_GROWING &&
+               (resident_at(series, course->held_ms).blocks >= LEAST_LIVING_THREADS || course->gained >= LEAST_RISE);
+    if (course->gained >= LEAST_RISE && course_rose(course))
+        return true;
+    return final > history->samples.items && resident_at(series, final[-1].ms).blocks &&
+           resident_at(series, final->ms).blocks >= MAX(resident_at(series, final[-1].ms).blocks, LEAST_ENDED_THREADS);
+}
+
+static void add_threads(struct search *search, const struct resident_series *series)
+{
+    struct course course = judge_series(search, series, 0);
+    bool have_ended = series->kind == RESIDENT_ENDED_THREADS;
+    struct resident_point held =
+        resident_at(series, course_rose(&course) ? course.held_ms : search->footprint->last->ms);
+
+    if (!held.blocks || !do_threads_pile_up(search, series, &course))
+        return;
+    uint64_t bytes = held.resident_bytes + take_blocks_of_line(search, series->stack_id);
+    struct finding *finding = add_rise(search, FINDING_STACKS, bytes, &course, series->stack_id);
+    search->listed[RESIDENT_THREADS] += held.resident_bytes;
+    finding->module = NULL;
+    finding->what = text_copy("thread stacks");
+    finding->headline = text_format("is in the stacks of %s threads that %s", count_format(held.blocks).text,
+                                    have_ended ? "ended and were never joined" : "have not ended");
+    if (have_ended)
+        finding_advise(finding, "Join each thread that this line creates, or detach it with pthread_detach.");
+    else
+        finding_advise(finding, "This line starts threads faster than they end. Make each one end, for example by "
+                                "shutting down the pool or client that owns it, or reuse one pool of threads.");
+}
+
+static void advise_on_segments(struct finding *finding, const char *sort)
+{
+    if (strcmp(sort, SEGMENTS_NAMED) == 0) {
+        finding->headline = text_copy("of shared memory was unmapped but never unlinked");
+        finding_advise(finding, "Call %s on each segment once its last user is done with it.",
+                       finding->line.python ? "unlink(), as well as close()," : "shm_unlink");
+    } else if (strcmp(sort, SEGMENTS_OPEN) == 0) {
+        finding->headline = text_copy("of shared memory was unmapped but never closed");
+        finding_advise(finding, "Close each segment's file descriptor once it is no longer needed.");
+    } else {
+        finding->headline = text_copy("of System V shared memory was detached but never removed");
+        finding_advise(finding, "Call shmctl with IPC_RMID on each segment that shmget makes; 'ipcs -m' lists them.");
+    }
+    finding_advise(finding, "This is in no process's resident memory, but it counts towards a container's limit.");
+}
+
+static void add_segments(struct search *search, const struct resident_series *series)
+{
+    struct course course = judge_series(search, series, 0);
+    struct resident_point held = resident_at(series, course.held_ms);
+
+    if (!is_lasting_rise(&course, LEAST_RISE) || (held.blocks < LEAST_SEGMENTS && course.trend != TREND_GROWING))
+        return;
+    uint64_t bytes = held.resident_bytes + take_blocks_of_line(search, series->stack_id);
+    struct finding *finding = add_rise(search, FINDING_SHARED, bytes, &course, series->stack_id);
+    finding->what = text_format("%s shared-memory segment%s", count_format(held.blocks).text, plural(held.blocks));
+    advise_on_segments(finding, series->name);
+}
+
+static const struct process *find_parent(const struct search *search)
+{
+    const struct process *child = search->footprint->process;
+    const struct process *parent = NULL;
+
+    VECTOR_EACH (process, &search->analysis->recording->processes)
+        if (process->row.pid == child->row.parent_pid && process->row.started_ms <= child->row.started_ms &&
+            (!process->row.host || !child->row.host || strcmp(process->row.host, child->row.host) == 0))
+            parent = process;
+    return parent;
+}
+
+/* A worker that reads more and more of what its parent has shared takes no new memory. */
+static void add_mapped_shared(struct search *search, const struct resident_series *series)
+{
+    struct course course = judge_series(search, series, 0);
+    struct resident_point held = resident_at(series, course.held_ms);
+    bool are_many = held.blocks >= LEAST_SEGMENTS;
+
+    search->listed[RESIDENT_SHARED] += course.gained;
+    if (are_many ? !is_lasting_rise(&course, LEAST_RISE)
+                 : course.trend != TREND_GROWING || !is_long_rise(&course, LEAST_RISE) || find_parent(search))
+        return;
+    uint64_t bytes = held.resident_bytes + take_blocks_of_line(search, series->stack_id);
+    struct finding *finding = add_rise(search, FINDING_SHARED, bytes, &course, series->stack_id);
+    finding->what = text_format("%s mapping%s of shared memory", count_format(held.blocks).text, plural(held.blocks));
+    finding->headline = text_copy("of shared memory has piled up");
+    if (held.bytes == resident_at(series, course.from_ms + (course.to_ms - course.from_ms) / 2).bytes)
+        finding_advise(finding, "Its pages are still being touched. It will stop at %s.", size_format(held.bytes).text);
+    else if (finding->line.python)
+        finding_advise(finding, "Something keeps what this line maps or receives, such as a DataLoader's batches. Drop "
+                                "each one, and keep a copy of only what is needed.");
+    else
+        finding_advise(finding, "Unmap each segment once it is no longer needed.");
+}
+
+static void add_series(struct search *search, const struct resident_series *series)
+{
+    switch (series->kind) {
+    case RESIDENT_BLOCKS:
+    case RESIDENT_GLOBALS:
+        add_filling(search, series);
+        break;
+    case RESIDENT_THREADS:
+    case RESIDENT_ENDED_THREADS:
+        add_threads(search, series);
+        break;
+    case RESIDENT_SHARED:
+        add_mapped_shared(search, series);
+        break;
+    case RESIDENT_SEGMENTS:
+        add_segments(search, series);
+        break;
+    default:
+        break;
+    }
+}
+
+static bool add_free(struct search *search, const struct keeper *keeper, struct error *error)
+{
+    const struct footprint *footprint = search->footprint;
+    struct line_sum freed = {0};
+    size_t count = 0;
+
+    if (!keeper->stack_id &&
+        !line_sums_find_at_peak(&freed, search->analysis, footprint->process, keeper->heap, true, error))
+        return false;
+    VECTOR_EACH (sample, &footprint->history.samples)
+        search->amounts[count++] =
+            (struct sampled_amount){sample->ms, keepers_measure(footprint, keeper->heap, sample)};
+    struct course course = footprint_judge(footprint, search->amounts, count);
+    struct finding *finding = add_rise(search, keeper->is_pool ? FINDING_POOL_FREE : FINDING_ALLOCATOR_FREE,
+                                       keeper->bytes, &course, keeper->stack_id ? keeper->stack_id : freed.stack_id);
+    finding->heap = keeper->heap->name;
+    finding->module = NULL;
+    finding->what = text_copy(keeper->name);
+    finding->headline = text_format("is free, but kept by %s", keeper->name);
+    if (keeper->stack_id)
+        finding_advise(finding,
+                       "Nothing leaks, but this line's blocks lie scattered through the free memory, and pin it.");
+    else if (freed.stack_id)
+        finding_advise(finding, "Nothing leaks: this line allocated most of it, and it has been freed since.");
+    size_t known = finding->advice.count;
+    if (!advice_add_for_keeper(finding, search->analysis, footprint, keeper, error))
+        return false;
+    if (finding->advice.count == known)
+        finding_advise(finding, "It will be used again for new blocks. To keep less, hold fewer blocks at one time.");
+    return true;
+}
+
+static bool has_python(const struct search *search)
+{
+    VECTOR_EACH (module, &search->footprint->process->modules)
+        if (analysis_is_interpreter(search->analysis, module->binary_id))
+            return true;
+    return false;
+}
+
+/* The line that made most of the parent's Python objects, if those are enough to be what was copied. */
+static bool find_copied_objects(const struct search *search, uint64_t bytes, uint32_t *stack_id, struct error *error)
+{
+    const struct process *parent = find_parent(search);
+    struct line_sum objects = {0};
+
+    if (!parent)
+        return true;
+    VECTOR_EACH (heap, &parent->heaps)
+        if (strcmp(heap->name, "python") == 0 &&
+            !line_sums_find_at_peak(&objects, search->analysis, parent, heap, false, error))
+            return false;
+    *stack_id = objects.bytes >= bytes / 3 ? objects.stack_id : 0;
+    return true;
+}
+
+static bool add_copy_on_write(struct search *search, struct error *error)
+{
+    const struct course *course = &search->footprint->courses[PART_COPY_ON_WRITE];
+    uint32_t stack_id = 0;
+
+    if (!is_long_rise(course, LEAST_COPIED))
+        return true;
+    if (!find_copied_objects(search, course->bytes, &stack_id, error))
+        return false;
+    struct finding *finding = add_rise(search, FINDING_COPY_ON_WRITE, course->bytes, course, stack_id);
+    finding->module = NULL;
+    finding->what = text_copy("pages inherited from the parent process");
+    finding->headline = text_copy("that was shared with the parent process has been copied");
+    if (has_python(search)) {
+        finding_advise(finding,
+                       "Even reading a Python object writes its reference count, so each worker copies the "
+                       "pages of the objects that it reads%s.",
+                       stack_id ? ", and this line made most" : "");
+        finding_advise(finding, "Keep the data in one NumPy array, Arrow table or bytes object, not in a list or dict "
+                                "of many objects.");
+    } else {
+        finding_advise(finding, "A page is copied when either process writes to it. Keep what is written apart from "
+                                "what is only read, or map it with MAP_SHARED before the fork.");
+    }
+    return true;
+}
+
+/* For what rose in a part of resident memory, and is in no finding with a line. Returns NULL if that is little. */
+static struct finding *add_part(struct search *search, enum memory_part part, enum finding_kind kind, uint64_t listed)
+{
+    const struct course *course = &search->footprint->courses[part];
+
+    if (!is_lasting_rise(course, listed + LEAST_RISE) || course->gained < 2 * listed)
+        return NULL;
+    return add_rise(search, kind, course->gained - listed, course, 0);
+}
+
+static void add_other_parts(struct search *search)
+{
+    const struct footprint *footprint = search->footprint;
+    struct finding *finding = add_part(search, PART_UNEXPLAINED, FINDING_UNEXPLAINED, 0);
+
+    if (finding) {
+        finding->what = text_copy("mappings that no call to libc made");
+        finding->headline = text_copy("of unknown origin has piled up");
+        finding_advise(finding,
+                       "Some code maps memory by a system call of its own, as Go's runtime and some allocators "
+                       "do. 'memtrack rss' has the addresses, and 'strace -k -e mmap' shows who maps them.");
+    }
+    bool was_attached = strcmp(footprint->process->row.origin, "attach") == 0;
+    finding = was_attached ? add_part(search, PART_EARLIER, FINDING_UNEXPLAINED, 0) : NULL;
+    if (finding) {
+        finding->what = text_copy("memory from before the attach");
+        finding->headline = text_copy("has been filled in memory that was allocated before the attach");
+        finding_advise(finding, "A large buffer, or an allocator's reserve, is still being touched. To see which line "
+                                "made it, start the program under 'memtrackd run'.");
+    }
+    bool stacks_grow = footprint->courses[PART_STACKS].trend == TREND_GROWING;
+    finding = stacks_grow ? add_part(search, PART_STACKS, FINDING_STACKS, search->listed[RESIDENT_THREADS]) : NULL;
+    if (finding) {
+        finding->what = text_copy("thread stacks");
+        finding->headline = text_copy("has piled up in the stacks of threads");
+        finding_advise(finding, "Look for threads that never end or are never joined, and for unbounded recursion.");
+    }
+    bool shared_grows = footprint->courses[PART_SHARED].trend == TREND_GROWING && !find_parent(search);
+    finding = shared_grows ? add_part(search, PART_SHARED, FINDING_SHARED, search->listed[RESIDENT_SHARED]) : NULL;
+    if (finding) {
+        finding->what = text_copy("mappings of shared memory");
+        finding->headline = text_copy("of shared memory has piled up");
+        finding_advise(finding, "Look for System V segments that are never detached, or for files in a tmpfs that stay "
+                                "mapped.");
+    }
+}
+
+static bool passes_filter(struct analysis *analysis, const struct finding *finding)
+{
+    const struct filter *filter = &analysis->filter;
+
+    if (filter->heap && (!finding->heap || strcmp(finding->heap, filter->heap) != 0))
+        return false;
+    return (!filter->module && !filter->under) ||
+           (finding->stack_id && analysis_has_stack(analysis, finding->stack_id, &(struct owner){0}));
+}
+
+bool findings_add_resident(struct finding_list *list, struct analysis *analysis, const struct footprint *footprint,
+                           struct error *error)
+{
+    AUTO_FREE struct sampled_amount *amounts = memory_allocate(footprint->history.samples.count, sizeof *amounts);
+    CLEANUP(keepers_deinit) struct keepers keepers = {0};
+    struct search search = {list, analysis, footprint, list->count, amounts, {0}};
+
+    if (!footprint->last)
+        return true;
+    VECTOR_EACH (series, &footprint->history.resident)
+        add_series(&search, series);
+    add_other_parts(&search);
+    if (!add_copy_on_write(&search, error) || !keepers_find(&keepers, analysis, footprint, error))
+        return false;
+    VECTOR_EACH (keeper, &keepers)
+        if (keeper->is_wasteful && !add_free(&search, keeper, error))
+            return false;
+    for (size_t index = list->count; index-- > search.first;)
+        if (!passes_filter(analysis, &list->items[index]))
+            remove_finding(list, &list->items[index]);
+    return true;
+}

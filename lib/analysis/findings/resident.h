@@ -1,0 +1,9 @@
+/* The findings that no live block explains, from the samples of resident memory. docs/rss.md has the rules. */
+#pragma once
+
+#include "analysis/findings/finding.h"
+#include "analysis/footprint.h"
+
+/* The findings of the process's blocks must be in the list already, since some turn out to be part of these. */
+bool findings_add_resident(struct finding_list *list, struct analysis *analysis, const struct footprint *footprint,
+                           struct error *error);

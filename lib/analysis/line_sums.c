@@ -1,0 +1,67 @@
+#include "analysis/line_sums.h"
+
+#include <sys/param.h>
+
+void line_sums_add(struct line_sums *sums, struct analysis *analysis, uint32_t stack_id, uint64_t bytes)
+{
+    if (!bytes || !stack_id || stack_id >= analysis->stacks.nodes.count)
+        return;
+    uint32_t site_id = owners_find_user_line(analysis->owners, stack_id).site_id;
+    uint32_t number = map_get(&sums->numbers, site_id);
+
+    if (!number) {
+        VECTOR_ADD(&sums->sums);
+        number = (uint32_t)sums->sums.count;
+        map_put(&sums->numbers, site_id, number);
+    }
+    struct line_sum *sum = &sums->sums.items[number - 1];
+    sum->bytes += bytes;
+    if (bytes > sum->stack_bytes) {
+        sum->stack_id = stack_id;
+        sum->stack_bytes = bytes;
+    }
+}
+
+struct line_sum line_sums_find_largest(const struct line_sums *sums)
+{
+    struct line_sum largest = {0};
+
+    VECTOR_EACH (sum, &sums->sums)
+        if (sum->bytes > largest.bytes)
+            largest = *sum;
+    return largest;
+}
+
+void line_sums_deinit(struct line_sums *sums)
+{
+    VECTOR_FREE(&sums->sums);
+    map_deinit(&sums->numbers);
+}
+
+struct peak_search {
+    struct line_sums *sums;
+    struct analysis *analysis;
+    uint32_t heap;
+    bool only_freed;
+};
+
+static void add_tally(const struct tally *tally, void *context)
+{
+    const struct peak_search *search = context;
+    uint64_t kept = search->only_freed ? MIN(tally->live_bytes, tally->peak_bytes) : 0;
+
+    if (tally->key.heap == search->heap)
+        line_sums_add(search->sums, search->analysis, tally->key.stack_id, tally->peak_bytes - kept);
+}
+
+bool line_sums_find_at_peak(struct line_sum *largest, struct analysis *analysis, const struct process *process,
+                            const struct heap_row *heap, bool only_freed, struct error *error)
+{
+    CLEANUP(line_sums_deinit) struct line_sums sums = {0};
+    struct peak_search search = {&sums, analysis, heap->number, only_freed};
+
+    if (!recording_visit_tallies(analysis->recording, process, add_tally, &search, error))
+        return false;
+    *largest = line_sums_find_largest(&sums);
+    return true;
+}

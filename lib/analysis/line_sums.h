@@ -1,0 +1,27 @@
+/* Finding the user's line that has most of some amount, which may be spread over many stacks. */
+#pragma once
+
+#include "analysis/analysis.h"
+#include "base/map.h"
+
+struct line_sum {
+    uint64_t bytes;
+    uint32_t stack_id; /* the heaviest */
+    uint64_t stack_bytes;
+};
+
+/* All zeros is empty. */
+struct line_sums {
+    VECTOR(struct line_sum) sums;
+    struct map numbers; /* of sums, by site */
+};
+
+/* It passes over a stack that is not in the table. */
+void line_sums_add(struct line_sums *sums, struct analysis *analysis, uint32_t stack_id, uint64_t bytes);
+/* All zeros if there is none. */
+struct line_sum line_sums_find_largest(const struct line_sums *sums);
+void line_sums_deinit(struct line_sums *sums);
+
+/* The line that held most at a heap's peak. With `only_freed`, blocks that were still live at the end do not count. */
+bool line_sums_find_at_peak(struct line_sum *largest, struct analysis *analysis, const struct process *process,
+                            const struct heap_row *heap, bool only_freed, struct error *error);
