@@ -81,6 +81,7 @@ tracer_tuned_sources = \
 	lib/tracer/x86_64/python/object_sample.c lib/tracer/x86_64/python/object_sample.h \
 	lib/tracer/x86_64/python/objects.c lib/tracer/x86_64/python/objects.h \
 	lib/tracer/x86_64/python/places.c lib/tracer/x86_64/python/places.h \
+	lib/tracer/x86_64/python/reused_objects.c lib/tracer/x86_64/python/reused_objects.h \
 	lib/tracer/x86_64/python/stack.c lib/tracer/x86_64/python/stack.h \
 	lib/tracer/x86_64/python/thread_state.c lib/tracer/x86_64/python/thread_state.h \
 	lib/tracer/x86_64/readable.c lib/tracer/x86_64/readable.h \

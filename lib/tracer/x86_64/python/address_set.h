@@ -38,7 +38,7 @@ ALWAYS_INLINE bool address_set_has(const void *block)
     _Atomic uint64_t *words =
         atomic_load_explicit(&address_set_regions[address_set_region(block)], memory_order_relaxed);
 
-    return words &&
+    return LIKELY(words) &&
            atomic_load_explicit(&words[address_set_word(block)], memory_order_relaxed) >> address_set_bit(block) & 1;
 }
 

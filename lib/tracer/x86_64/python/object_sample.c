@@ -39,11 +39,13 @@ static void record_release(const struct call *call, enum wire_type type, const v
     record_event(call, type, (uint64_t[]){(uintptr_t)block, 0}, 2, false);
 }
 
-void object_sample_forget(struct call *call, const void *block)
+void object_sample_forget(const struct call *call, const void *block)
 {
+    struct call described = *call;
+
     if (python_is_collecting(call))
-        call->detail |= WIRE_BY_COLLECTOR;
-    record_release(call, WIRE_FREE, block);
+        described.detail |= WIRE_BY_COLLECTOR;
+    record_release(&described, WIRE_FREE, block);
 }
 
 void object_sample_begin_move(const struct call *call, const void *block)

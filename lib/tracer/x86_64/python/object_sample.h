@@ -42,6 +42,6 @@ bool object_sample_take(void);
 void *object_sample_record(struct call *call, void *block, size_t footprint);
 
 /* These are for a block that is in the set of addresses. The first two go before the real function. */
-void object_sample_forget(struct call *call, const void *block);
+void object_sample_forget(const struct call *call, const void *block);
 void object_sample_begin_move(const struct call *call, const void *block);
 void object_sample_end_move(const struct call *call, const void *block, bool has_moved);

@@ -8,6 +8,7 @@
 #include "tracer/python.h"
 #include "tracer/symbols.h"
 #include "tracer/x86_64/python/object_sample.h"
+#include "tracer/x86_64/python/reused_objects.h"
 
 enum {
     PYMALLOC_LARGEST = 512,
@@ -47,12 +48,42 @@ static struct {
     size_t quick_below; /* a smaller request is only counted, unless it is the one to be sampled */
     size_t largest;     /* that the interpreter serves from its own arenas */
     enum mode mode;
+    bool is_following; /* see reused_objects.h; no request is quick meanwhile */
     uint8_t heap;
 } state;
 
 ALWAYS_INLINE bool begin_recording_all(struct call *call)
 {
     return state.mode == MODE_EVERY_OBJECT && hook_begin(call, NULL);
+}
+
+static void set_following(bool is_following)
+{
+    size_t largest_quick = state.largest > PYMALLOC_LARGEST ? MIMALLOC_EVENLY_SPACED : state.largest;
+
+    state.is_following = is_following;
+    state.quick_below = state.mode == MODE_SAMPLE && !is_following ? largest_quick + 1 : 0;
+}
+
+ALWAYS_INLINE void follow_reused_objects(struct call *call)
+{
+    if (state.is_following && !reused_objects_follow(call))
+        set_following(false);
+}
+
+static void *record_sample(struct call *call, void *block, size_t size, size_t footprint,
+                           const struct allocator *original)
+{
+    object_sample_record(call, block, footprint);
+    if (address_set_has(block))
+        reused_objects_add(block, size, original == &state.originals[DOMAIN_OBJECTS]);
+    return block;
+}
+
+ALWAYS_INLINE void drop_sample(const void *block)
+{
+    if (reused_objects_remove(block))
+        set_following(true);
 }
 
 /* Returns the size to record if the request is one of the sample, and otherwise 0. */
@@ -77,10 +108,11 @@ static __attribute__((noinline)) void *allocate_slowly(void *context, size_t siz
 
     if (begin_recording_all(&call))
         return hook_allocated(&call, original->allocate(context, size), size);
+    follow_reused_objects(&call);
     size_t sampled = choose(size);
     if (!sampled)
         return original->allocate(context, size);
-    return object_sample_record(&call, original->allocate(context, widen(size)), sampled);
+    return record_sample(&call, original->allocate(context, widen(size)), size, sampled, original);
 }
 
 static __attribute__((noinline)) void *allocate_zeroed_slowly(void *context, size_t count, size_t size,
@@ -90,10 +122,12 @@ static __attribute__((noinline)) void *allocate_zeroed_slowly(void *context, siz
 
     if (begin_recording_all(&call))
         return hook_allocated(&call, original->allocate_zeroed(context, count, size), count * size);
+    follow_reused_objects(&call);
     size_t sampled = choose(hook_array_size(count, size));
     if (!sampled)
         return original->allocate_zeroed(context, count, size);
-    return object_sample_record(&call, original->allocate_zeroed(context, 1, widen(count * size)), sampled);
+    return record_sample(&call, original->allocate_zeroed(context, 1, widen(count * size)), count * size, sampled,
+                         original);
 }
 
 static __attribute__((noinline)) void *reallocate_slowly(void *context, void *old_block, size_t size,
@@ -106,10 +140,13 @@ static __attribute__((noinline)) void *reallocate_slowly(void *context, void *ol
             hook_releasing(&call, old_block);
         return hook_reallocated(&call, old_block, original->reallocate(context, old_block, size), size);
     }
+    follow_reused_objects(&call);
     size_t sampled = choose(size);
     bool was_sampled = address_set_has(old_block);
-    if (was_sampled)
+    if (was_sampled) {
+        drop_sample(old_block);
         object_sample_begin_move(&call, old_block);
+    }
     /* A block of malloc stays one when it shrinks, which shows only in that malloc's hook is called. */
     hook_expect_no_call();
     void *block = original->reallocate(context, old_block, sampled ? widen(size) : size);
@@ -124,10 +161,12 @@ static __attribute__((noinline)) void release_slowly(void *context, void *block,
     struct call call = CALL_HERE(state.heap);
     bool records_all = block && begin_recording_all(&call);
 
-    if (records_all)
+    if (records_all) {
         hook_freeing(&call, block);
-    else if (address_set_has(block))
+    } else if (address_set_has(block)) {
+        drop_sample(block);
         object_sample_forget(&call, block);
+    }
     original->release(context, block);
     if (records_all)
         hook_end(&call);
@@ -140,12 +179,15 @@ ALWAYS_INLINE bool allocates_quickly(size_t size)
 
 ALWAYS_INLINE bool releases_quickly(const void *block)
 {
-    return LIKELY(state.quick_below) && LIKELY(!address_set_has(block));
+    return LIKELY(state.mode == MODE_SAMPLE) && LIKELY(!address_set_has(block));
 }
+
+/* The quick path of each then lies in one line of the cache. */
+#define HOT_ENTRY __attribute__((aligned(64)))
 
 /* The context stays the original's, so a thread may see any mix of old and new fields while they are being set. */
 #define DEFINE_HOOKS(name, domain)                                                     \
-    static void *name##_allocate(void *context, size_t size)                           \
+    static HOT_ENTRY void *name##_allocate(void *context, size_t size)                 \
     {                                                                                  \
         if (allocates_quickly(size))                                                   \
             return state.originals[domain].allocate(context, size);                    \
@@ -163,7 +205,7 @@ ALWAYS_INLINE bool releases_quickly(const void *block)
             return state.originals[domain].reallocate(context, old_block, size);       \
         return reallocate_slowly(context, old_block, size, &state.originals[domain]);  \
     }                                                                                  \
-    static void name##_release(void *context, void *block)                             \
+    static HOT_ENTRY void name##_release(void *context, void *block)                   \
     {                                                                                  \
         if (releases_quickly(block))                                                   \
             state.originals[domain].release(context, block);                           \
@@ -241,9 +283,9 @@ void python_objects_hook(void)
     state.largest = find_largest();
     if ((samples && !state.largest) || !open_heap())
         return;
+    reused_objects_reset(samples && state.largest == PYMALLOC_LARGEST);
     state.mode = samples ? MODE_SAMPLE : MODE_EVERY_OBJECT;
-    if (samples)
-        state.quick_below = (state.largest > PYMALLOC_LARGEST ? MIMALLOC_EVENLY_SPACED : state.largest) + 1;
+    set_following(false);
     for (enum domain domain = DOMAIN_MEMORY; domain < DOMAINS; domain++) {
         struct allocator ours = hooks[domain];
 
@@ -259,7 +301,8 @@ void python_objects_hook(void)
 void python_objects_unhook(bool still_there)
 {
     state.mode = MODE_FORWARD;
-    state.quick_below = 0;
+    set_following(false);
+    reused_objects_stop();
     interpreter.code = (struct range){0};
     for (enum domain domain = DOMAIN_MEMORY; domain < DOMAINS; domain++) {
         struct allocator current = {0};
