@@ -58,13 +58,14 @@ static bool shares_advice(const struct finding *earlier, const struct finding *f
 /* What an earlier finding has advised is not said again. */
 static void print_advice(const struct report *report, const struct finding *first, const struct finding *finding)
 {
-    AUTO_FREE char *text = NULL;
+    const char *label = "Change";
 
-    VECTOR_EACH (sentence, &finding->advice)
-        if (!shares_advice(first, finding, *sentence))
-            text_append(&text, " ", "%s", *sentence);
-    if (text)
-        print_field(&report->terminal, "Change", STYLE_PLAIN, text);
+    VECTOR_EACH (sentence, &finding->advice) {
+        if (shares_advice(first, finding, *sentence))
+            continue;
+        print_field(&report->terminal, label, STYLE_PLAIN, *sentence);
+        label = "";
+    }
 }
 
 static void print_finding(const struct report *report, const struct finding *first, const struct finding *finding)

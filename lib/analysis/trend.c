@@ -203,6 +203,23 @@ static int64_t find_longest_gap_ms(const struct tick *first, const struct tick *
     return longest_ms;
 }
 
+/* The keys that a cache has not seen get rarer and rarer, so it gains far less in each third of the work than in the
+ * one before. Its own clock hides that, since it slows down too. */
+static bool is_saturating(const struct tick *first, const struct tick *last, const struct activity *activity,
+                          struct pace pace)
+{
+    enum { THIRDS = 3 };
+    struct work whole = activity_measure(activity, pace, (struct span){first->ms, last->ms});
+    uint64_t gains[THIRDS] = {0};
+
+    for (const struct tick *tick = first + 1; whole.ms > 0 && tick <= last; tick++) {
+        double share = activity_measure(activity, pace, (struct span){first->ms, tick->ms}).ms / whole.ms;
+
+        gains[MIN((size_t)(share * THIRDS), THIRDS - 1)] += tick->gain - tick[-1].gain;
+    }
+    return gains[2] && gains[1] >= 2 * gains[2] && gains[0] >= 2 * gains[1] && gains[0] >= 2 * SLOWING * gains[2];
+}
+
 /* Says whether a rise went on for as long as the program worked, up to `end_ms`. */
 static void time_rise(struct course *course, struct rise rise, const struct envelope *envelope,
                       const struct activity *activity, int64_t end_ms)
@@ -217,7 +234,8 @@ static void time_rise(struct course *course, struct rise rise, const struct enve
     struct work all = activity_measure(activity, pace, activity->span);
     struct work after = activity_measure(activity, pace, (struct span){span.end_ms, MAX(end_ms, span.end_ms)});
 
-    if (all.ms < LEAST_WORK_MS && span_length(span) < LEAST_WORK_MS)
+    if ((all.ms < LEAST_WORK_MS && span_length(span) < LEAST_WORK_MS) ||
+        is_saturating(first, rise.last, activity, pace))
         return;
     /* A rise in rare steps may simply be between two of them. */
     double patience_ms = MIN(2 * (double)find_longest_gap_ms(first, rise.last), during.ms);
@@ -231,6 +249,7 @@ static void time_rise(struct course *course, struct rise rise, const struct enve
     course->from_ms = span.start_ms;
     course->to_ms = span.end_ms - 1;
     course->work_share = find_share(during.ms, all.ms);
+    course->calls_per_second = during.calls / (double)span_length(span) * MS_PER_SECOND;
     course->call_share = find_share(during.calls, all.calls);
 }
 
@@ -292,9 +311,9 @@ static struct course judge_before_fall(const struct amount_history *history, con
         return (struct course){.trend = TREND_FLAT};
     while (fall->bytes > last->bytes + (top->bytes - last->bytes) / 2)
         fall++;
-    /* A cache may have gone on turning over long after its highest. */
-    for (const struct reading *later = top; later < fall; later++)
-        top = later->turns_over ? later : top;
+    /* A cache may have gone on turning over long after its highest. The last such period may be the fall's first. */
+    for (const struct reading *later = top + 1; later < fall; later++)
+        top = later->turns_over ? later - 1 : top;
     struct course course = judge_readings(history, (size_t)(top - history->readings.items) + 1, activity, fall->ms);
     if (!course_rose(&course))
         return course;

@@ -42,9 +42,10 @@ struct course {
     uint64_t gained;           /* in the rise, so without what came in one step or long before */
     int64_t from_ms;           /* the rise */
     int64_t to_ms;
-    double work_share; /* the part of all the process's work that the rise took, from 0 to 1 */
-    double call_share; /* the same, in calls to allocators */
-    bool is_released;  /* it was freed again while work went on */
+    double work_share;       /* the part of all the process's work that the rise took, from 0 to 1 */
+    double call_share;       /* the same, in calls to allocators */
+    double calls_per_second; /* of the whole process, during the rise */
+    bool is_released;        /* it was freed again while work went on */
 };
 
 struct course trend_judge(const struct amount_history *history, const struct activity *activity);

@@ -24,14 +24,19 @@ enum {
     LEAST_PYTHON_LOSS = 64 << 10,
     /* A model's layers are made by a few calls through one stack, and a leak by many. */
     FEW_CALLS = 4,
+    FEW_CALLS_ALONE = 8,
     MANY_CALLS = 64,
     MANY_LINES = 64,
+    BUSY_CALLS_PER_SECOND = 20000, /* a line that loads data does not wait between its calls */
+    SMALLER_CLASSES = 4,           /* blocks a sixteenth the size of a line's main ones are not counted */
     MS_PER_SECOND = 1000,
 };
 
 /* The parts of all the process's work that a rise must take; see is_set_up. */
 static const double least_share_in_loop = 0.05;
-static const double least_share_alone = 0.25;
+static const double least_share_alone = 0.125;
+static const double least_share_if_released = 0.25;
+static const double least_share_alone_and_busy = 0.6;
 static const double half = 0.5;
 
 struct search {
@@ -59,17 +64,19 @@ static bool is_set_up(const struct search *search, size_t row)
     const struct repetition *repetition = &search->table->repetitions[row];
     bool has_company = search->table->lines.items[row].has_company;
 
-    if (repetition->calls < FEW_CALLS)
+    if (repetition->calls < (has_company ? FEW_CALLS : FEW_CALLS_ALONE))
         return true;
     if (course->trend == TREND_GROWING)
         return repetition->calls < MANY_CALLS && repetition->lasting_share < half;
     if (repetition->calls < MANY_CALLS)
         return !has_company || course->work_share < half || course->is_released;
     if (course->is_released)
-        return !has_company || course->work_share < least_share_alone ||
+        return !has_company || course->work_share < least_share_if_released ||
                course->gained < search->peak_bytes / LEAST_LARGE_SHARE;
-    return has_company ? course->work_share < least_share_in_loop && course->call_share < half
-                       : course->work_share < least_share_alone;
+    if (has_company)
+        return course->work_share < least_share_in_loop && course->call_share < half;
+    return course->work_share <
+           (course->calls_per_second >= BUSY_CALLS_PER_SECOND ? least_share_alone_and_busy : least_share_alone);
 }
 
 /* The part of a row's mappings that was resident, from 0 to 1. */
@@ -106,14 +113,17 @@ static bool is_sampled(const struct search *search, size_t row)
     return sampled > courses->rows.items[row].gained / 100;
 }
 
+/* An object often has a small block beside its large one, and would count twice. */
 static uint64_t count_gained_blocks(const struct search *search, size_t row)
 {
+    const struct tally_key *keys = search->history->keys.items;
+    uint8_t main_class = keys[search->table->repetitions[row].heaviest_tally].size_class;
     uint64_t blocks = 0;
 
     for (uint32_t number = 0; number < search->history->keys.count; number++) {
         const struct tally_course *tally = &search->table->courses.tallies[number];
 
-        if (tally->row == row + 1 && !tally->is_one_off)
+        if (tally->row == row + 1 && !tally->is_one_off && keys[number].size_class + SMALLER_CLASSES > main_class)
             blocks += tally->blocks - tally->first_blocks;
     }
     return (int64_t)blocks > 0 ? blocks : 0;
@@ -154,38 +164,39 @@ static void add_lost(struct search *search, size_t row)
         finding->bytes_per_second =
             (uint64_t)((double)finding->bytes_per_second * MAX((double)finding->bytes / (double)course->gained, 1));
     }
-    finding->is_trivial = search->has_python && finding->bytes < LEAST_PYTHON_LOSS && finding->blocks < MANY_CALLS;
+    finding->is_trivial =
+        search->analysis->stacks.has_python && finding->bytes < LEAST_PYTHON_LOSS && finding->blocks < MANY_CALLS;
     search->is_listed[row] |= !finding->is_trivial;
     finding->headline = text_copy("is lost");
-    contents_describe(finding, search->analysis, false);
     if (finding->line.python)
-        finding_advise(
-            finding,
-            "Nothing points to these blocks: the native code beneath this line never freed them. If it has a "
-            "function that closes or frees what it returns, call that; otherwise the fault is in %s.",
-            finding->module ? finding->module : "that code");
+        finding_advise(finding, "The native code beneath this line dropped these blocks without freeing them. If it "
+                                "has a function that closes or frees what it returns, call that; if not, report it.");
     else
         finding_advise(finding, "Nothing points to these blocks any more. Free each before its last pointer goes.");
+    contents_describe(finding, search->analysis);
 }
 
 static void advise_on_growth(struct finding *finding, const struct search *search, size_t row)
 {
     if (advice_add_for_stack(finding, search->analysis)) {
-        contents_describe(finding, search->analysis, false);
+        contents_describe(finding, search->analysis);
         return;
     }
     if (search->table->courses.rows.items[row].history.is_import)
         finding_advise(finding, "This line goes on importing or loading modules. Load each one once, and keep it.");
+    else if (finding->blocks && finding->blocks < FEW_CALLS_ALONE &&
+             search->table->repetitions[row].calls > 2 * finding->blocks)
+        finding_advise(finding, "This line makes one buffer or container ever larger. Drop what is no longer needed "
+                                "from it, or write that out.");
     else if (finding->line.python)
-        finding_advise(finding, "Something still refers to what this line makes. Find the list, dict, cache or "
-                                "exception that it ends up in, and bound or clear that.");
+        finding_advise(finding, "Find the list, dict or cache that keeps what this line makes, and bound or clear it.");
     else if (search->table->is_scanned)
         finding_advise(finding, "The program keeps these blocks. Bound the container that they go into, or free each "
                                 "when it is no longer needed.");
     else
         finding_advise(finding, "Free each of these blocks when it is no longer needed, or bound the container that "
                                 "they go into.");
-    contents_describe(finding, search->analysis, true);
+    contents_describe(finding, search->analysis);
     if (finding->kind == FINDING_GREW)
         finding_advise(finding, "If this is data that is meant to stay, nothing is wrong.");
 }
@@ -295,7 +306,7 @@ static void add_garbage(struct search *search, size_t row, const struct collecti
     finding->headline = text_copy("of garbage piles up before Python's collector frees it");
     finding_advise(finding, "These objects are in reference cycles, and the collector counts objects, not bytes. Break "
                             "the cycle, for example with a weakref, or call gc.collect().");
-    contents_describe(finding, search->analysis, true);
+    contents_describe(finding, search->analysis);
 }
 
 /* Growth may be spread so thinly that no line has enough of it, as in code that is compiled afresh for each request. */
@@ -356,7 +367,6 @@ static void add_up_level_memory(struct level_memory *level, const struct search 
         if (search->table->lines.items[index].memory != LINE_BLOCKS)
             continue;
         level->import_bytes += row->one_off_bytes;
-        level->other_bytes += bytes;
         largest = bytes > level->largest_bytes ? row : largest;
         level->largest_bytes = MAX(level->largest_bytes, bytes);
     }

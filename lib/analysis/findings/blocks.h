@@ -8,8 +8,7 @@
 /* What a process holds that is in no finding. */
 struct level_memory {
     uint64_t import_bytes;
-    uint64_t other_bytes;
-    uint64_t largest_bytes; /* of one line, among the others */
+    uint64_t largest_bytes; /* of one line, of the others */
     uint32_t largest_stack_id;
 };
 

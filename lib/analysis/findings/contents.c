@@ -88,7 +88,7 @@ static char *describe_unknown(const struct finding *finding, struct analysis *an
     return text_format("blocks from %s", finding->heap);
 }
 
-void contents_describe(struct finding *finding, struct analysis *analysis, bool advises)
+void contents_describe(struct finding *finding, struct analysis *analysis)
 {
     CLEANUP(callees_deinit) struct callees callees = {0};
     CLEANUP(lines_deinit) struct lines lines = {.rest = built_in_contents};
@@ -104,7 +104,7 @@ void contents_describe(struct finding *finding, struct analysis *analysis, bool 
             if (finding->what)
                 break;
             finding->what = text_copy(line);
-        } else if (advises && line_take_keyword(&line, "say")) {
+        } else if (line_take_keyword(&line, finding->kind == FINDING_LOST ? "lost" : "say")) {
             finding_advise(finding, "%s", line);
         }
     }

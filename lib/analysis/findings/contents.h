@@ -3,5 +3,5 @@
 
 #include "analysis/findings/finding.h"
 
-/* Sets `what` from the finding's heap and stack. With `advises`, it also adds what to do if such blocks pile up. */
-void contents_describe(struct finding *finding, struct analysis *analysis, bool advises);
+/* Sets `what` from the finding's heap and stack. It also adds the advice that there is for such blocks. */
+void contents_describe(struct finding *finding, struct analysis *analysis);

@@ -18,7 +18,7 @@ enum {
 struct largest {
     const struct process *process;
     uint64_t peak_rss;
-    struct memory_row last;
+    struct memory_row sample; /* its highest before it shut down */
     struct level_memory level;
 };
 
@@ -63,8 +63,8 @@ static bool add_process(struct gathering *gathering, const struct process *proce
     findings->unscanned_processes +=
         !table.is_scanned && !(process->row.ending && strcmp(process->row.ending, "exec") == 0);
     gathering->judged += trend_can_be_judged(&footprint.activity);
-    if (footprint.last && footprint.peak_rss > gathering->largest.peak_rss)
-        gathering->largest = (struct largest){process, footprint.peak_rss, *footprint.last, level};
+    if (footprint.sample && footprint.peak_rss > gathering->largest.peak_rss)
+        gathering->largest = (struct largest){process, footprint.peak_rss, *footprint.sample, level};
     return true;
 }
 
@@ -188,33 +188,28 @@ static void note_part(char **parts, uint64_t bytes, uint64_t rss, const char *wh
 static void account_for_memory(char **text, const struct gathering *gathering)
 {
     const struct largest *largest = &gathering->largest;
-    const uint64_t *parts = largest->last.parts;
-    uint64_t rss = largest->last.rss;
+    const uint64_t *parts = largest->sample.parts;
+    uint64_t rss = largest->sample.rss;
+    uint64_t import_bytes = MIN(largest->level.import_bytes, parts[PART_HEAP_LIVE]);
+    uint64_t used_bytes = parts[PART_HEAP_LIVE] - import_bytes;
     struct finding level = {0};
     AUTO_FREE char *list = NULL;
 
     finding_locate(&level, gathering->analysis, largest->level.largest_stack_id);
-    AUTO_FREE char *line = finding_describe_line(&level);
-    bool stands_out = line && largest->level.largest_bytes >= largest->level.other_bytes / 2;
-    AUTO_FREE char *in_use =
-        text_format("%s%s%s%s", gathering->findings->is_too_early ? "in use" : "in use and level",
-                    stands_out ? " (most from " : "", stands_out ? line : "", stands_out ? ")" : "");
-    uint64_t import_bytes = MIN(largest->level.import_bytes, parts[PART_HEAP_LIVE]);
-
-    note_part(&list, MIN(largest->level.other_bytes, parts[PART_HEAP_LIVE] - import_bytes), rss, in_use);
+    AUTO_FREE char *line = largest->level.largest_bytes >= used_bytes / 2 ? finding_describe_line(&level) : NULL;
+    AUTO_FREE char *in_use = line ? text_format("in use (most from %s)", line) : text_copy("in use");
+    note_part(&list, used_bytes, rss, in_use);
     note_part(&list, import_bytes, rss, "taken by imports");
     note_part(&list, parts[PART_FILE] + parts[PART_DATA], rss, "of code and files");
     note_part(&list, parts[PART_ALLOCATOR_FREE] + parts[PART_POOL_FREE], rss, "kept free for reuse");
     note_part(&list, parts[PART_MMAP] + parts[PART_SHARED], rss, "in mappings");
-    note_part(&list, parts[PART_EARLIER], rss, "from before the recording");
-    if (!list && largest->peak_rss < LEAST_NOTED_BYTES + rss)
+    note_part(&list, parts[PART_EARLIER] + parts[PART_COPY_ON_WRITE], rss, "from before the recording");
+    if (!list)
         return;
     text_append(text, " ", "Resident memory");
     if (gathering->analysis->recording->processes.count > 1)
         text_append(text, " ", "in %s", largest->process->title);
-    if (largest->peak_rss >= rss + MAX(LEAST_NOTED_BYTES, rss / LEAST_NOTED_SHARE))
-        text_append(text, " ", "peaked at %s and", size_format(largest->peak_rss).text);
-    text_append(text, " ", "came to %s%s%s.", size_format(rss).text, list ? ": " : "", list ? list : "");
+    text_append(text, " ", "reached %s: %s.", size_format(rss).text, list);
 }
 
 static char *describe_remainder(const struct gathering *gathering)
@@ -224,9 +219,12 @@ static char *describe_remainder(const struct gathering *gathering)
     char *text = NULL;
 
     if (findings->trivial_count)
-        text_append(&text, " ", "Too small to matter: %s in %s place%s%s.", size_format(findings->trivial_bytes).text,
-                    count_format(findings->trivial_count).text, plural(findings->trivial_count),
-                    findings->list.count ? " more" : "");
+        text_append(&text, " ", "Too small to list: %s %s in %s%s place%s.", size_format(findings->trivial_bytes).text,
+                    findings->trivial_lost_bytes == findings->trivial_bytes ? "lost"
+                    : findings->trivial_lost_bytes                          ? "lost or growing"
+                                                                            : "growing",
+                    count_format(findings->trivial_count).text, findings->list.count ? " more" : "",
+                    plural(findings->trivial_count));
     if (!findings->list.count && gathering->largest.process && !filter->heap && !filter->module && !filter->under)
         account_for_memory(&text, gathering);
     return text;

@@ -128,6 +128,31 @@ TEST(a_cache_that_has_filled_is_a_plateau)
     assert_int_equal(TREND({LEAK, 100}, {CHURN, 100}, {IDLE, 1000}, {FREE_ALL, 1}), TREND_PLATEAU);
 }
 
+TEST(a_cache_that_meets_ever_fewer_new_keys_is_a_plateau)
+{
+    enum { KEYS = 300, LOOKUPS_PER_TICK = 10 };
+
+    for (unsigned ticks = 130; ticks < 1000; ticks += 10) {
+        CLEANUP(run_deinit) struct run run = {.history.noise = NOISE, .activity.has_ended = true, .seed = ticks};
+        bool is_cached[KEYS] = {0};
+
+        for (unsigned tick = 0; tick < ticks; tick++) {
+            for (unsigned lookup = 0; lookup < LOOKUPS_PER_TICK; lookup++) {
+                int key = rand_r(&run.seed) % KEYS;
+
+                run.held += is_cached[key] ? 0 : STEP;
+                is_cached[key] = true;
+            }
+            if (run.held > run.kept)
+                *VECTOR_ADD(&run.history.readings) =
+                    (struct reading){run.activity.span.end_ms, run.kept, run.held, true};
+            run.kept = run.held;
+            pass_time(&run, OTHER_WORK, TICK_MS);
+        }
+        assert_int_equal(trend_judge(&run.history, &run.activity).trend, TREND_PLATEAU);
+    }
+}
+
 TEST(a_sawtooth_is_no_growth_wherever_it_ends)
 {
     for (unsigned last = 1; last <= 100; last++) {
@@ -261,6 +286,7 @@ int main(void)
         cmocka_unit_test(rare_steps_and_late_starts_are_growth),
         cmocka_unit_test(a_rise_that_other_work_follows_grew),
         cmocka_unit_test(a_cache_that_has_filled_is_a_plateau),
+        cmocka_unit_test(a_cache_that_meets_ever_fewer_new_keys_is_a_plateau),
         cmocka_unit_test(a_sawtooth_is_no_growth_wherever_it_ends),
         cmocka_unit_test(temporaries_neither_hide_a_leak_nor_pass_for_one),
         cmocka_unit_test(one_large_step_is_no_part_of_a_rise),
