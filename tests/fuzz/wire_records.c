@@ -108,17 +108,18 @@ static union wire_header make_body(struct maker *maker, size_t lane, enum wire_t
 {
     union wire_header header = {.type = type, .detail = (uint8_t)choose(maker, UINT8_MAX + 1)};
     bool frees_with_stack = (type == WIRE_FREE || type == WIRE_RELEASE) && header.detail & WIRE_WITH_STACK;
-    bool is_bare = type == WIRE_STACK || type == WIRE_COMMAND || type == WIRE_HOOKS || type == WIRE_MARK;
+    bool is_stack = type == WIRE_STACK || type == WIRE_WAIT;
+    bool is_bare = is_stack || type == WIRE_COMMAND || type == WIRE_HOOKS || type == WIRE_MARK;
 
     for (size_t index = 0; index < (fixed_words[type] ? fixed_words[type] - frees_with_stack : !is_bare); index++)
         put_word(body, choose_field(maker, type, index));
-    if (frees_with_stack || type == WIRE_ALLOCATE || type == WIRE_MAP || type == WIRE_STACK || type == WIRE_DAMAGE) {
+    if (frees_with_stack || type == WIRE_ALLOCATE || type == WIRE_MAP || is_stack || type == WIRE_DAMAGE) {
         header.kept = (uint16_t)choose(maker, maker->depths[lane] + 1);
         maker->depths[lane] = header.kept + choose(maker, FEW);
         for (size_t depth = header.kept; depth < maker->depths[lane]; depth++)
             put_word(body, choose_word(maker));
     }
-    if (type <= WIRE_STACK || type == WIRE_RESERVED || type == WIRE_TIMING || type == WIRE_DAMAGE) {
+    if (type <= WIRE_WAIT || type == WIRE_RESERVED || type == WIRE_TIMING || type == WIRE_DAMAGE) {
         header.heap = choose_heap(maker, type);
         header.taker = (uint8_t)(choose(maker, 2) ? choose(maker, maker->heap_count + 1) : 0);
         return header;

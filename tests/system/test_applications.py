@@ -105,7 +105,8 @@ def test_other_ways_to_start(record_once, venv, tmp_path, start):
 def test_an_application_outside_site_packages(record_once, venv, tmp_path, launcher):
     (tmp_path / "src").mkdir()
     (venv.packages / "shop").rename(tmp_path / "src/shop")
-    recording = record_once(venv.script(*launcher), env={"PYTHONPATH": f"{venv.packages}:{tmp_path}/src"}, compare=False)
+    env = {"PYTHONPATH": f"{venv.packages}:{tmp_path}/src"}
+    recording = record_once(venv.script(*launcher), env=env, compare=False)
     assert blamed(recording) == (str(tmp_path / "src/shop/core.py"), LINE)
 
 

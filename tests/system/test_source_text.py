@@ -17,6 +17,7 @@ LOSE = "ctypes.CDLL(None).malloc(8 << 20) and None"
 LOSER = f"import ctypes\nunrelated = 'kept to itself'\nfor turn in range(3):\n\t{LOSE}  # password=hunter2\n"
 TEXT = f"{LOSE}  # password=***"
 WAIT = "import sys\nprint('waiting', flush=True)\nsys.stdin.read(1)\n"
+FORK = "import os\nif os.fork():\n    os.wait()\n    os._exit(0)\n"
 C_LOSER = """\
 #include <stdlib.h>
 void *volatile block;
@@ -60,7 +61,7 @@ def test_only_the_named_line_is_stored_and_it_outlives_its_file(record, tmp_path
 def test_the_text_of_a_command(record_once):
     with record_once.start(PYTHON, "-X", "utf8", "-uc", LOSER + WAIT, "argument") as process:
         process.expect("waiting")
-        wait_until(lambda: Recording(record_once.path).value("SELECT count(*) FROM frames WHERE file = '<string>'"))
+        wait_until(lambda: Recording(record_once.path).count_of_size("allocations", 8 << 20))
         process.finish()
     assert first_finding(Recording(record_once.path))["source"] == TEXT
 
@@ -75,7 +76,7 @@ def test_a_relative_path_is_the_processs_own(record_once, tmp_path):
 
 
 @python_frames
-@pytest.mark.parametrize("then", ["", "import os\nif os.fork():\n    os.wait()\n    os._exit(0)\n"], ids=["alone", "fork"])
+@pytest.mark.parametrize("then", ["", FORK], ids=["alone", "fork"])
 def test_a_file_that_was_edited_during_the_run_gives_no_text(record_once, tmp_path, then):
     script = tmp_path / "job.py"
     script.write_text(WAIT + then + LOSER)

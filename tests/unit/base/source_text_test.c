@@ -35,11 +35,10 @@ TEST(what_is_no_line_of_text_gives_none)
 TEST(a_long_line_is_cut_between_characters_after_its_secrets_are_hidden)
 {
     char contents[9000] = "f(password='";
+    char *next = stpcpy((char *)memset(contents + strlen(contents), 'x', 500) + 500, "'), ");
 
-    memset(contents + strlen(contents), 'x', 500);
-    strcpy(contents + strlen(contents), "'), ");
-    while (strlen(contents) < sizeof contents - 3)
-        strcpy(contents + strlen(contents), "\xc3\xa9");
+    while (next + 3 < contents + sizeof contents)
+        next = stpcpy(next, "\xc3\xa9");
     AUTO_FREE char *line = source_text_extract(contents, strlen(contents), 1);
     assert_contains(line, "f(password='***'), \xc3\xa9");
     assert_string_equal(line + strlen(line) - 5, "\xc3\xa9...");
