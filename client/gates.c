@@ -2,6 +2,7 @@
 
 #include "analysis/leaks.h"
 #include "base/units.h"
+#include "client/peak_gate.h"
 
 static bool check_leak(struct report *report, double limit, struct error *error)
 {
@@ -42,29 +43,10 @@ static bool check_growth(struct report *report, double limit, struct error *erro
     return true;
 }
 
-static bool check_peak(struct report *report, double limit, struct error *error)
-{
-    CLEANUP(groups_deinit)
-    struct groups groups = {.analysis = report->analysis,
-                            .question = {.by = BY_HEAP, .about = PEAK_BLOCKS, .processes_apart = true}};
-
-    if (!groups_add_all(&groups, error))
-        return false;
-    VECTOR_EACH (total, &groups.totals) {
-        uint64_t bytes = total->figures[FIGURE_PEAK_BYTES];
-
-        if ((double)bytes > limit && (report->analysis->filter.heap || !total->is_mappings))
-            *VECTOR_ADD(&report->tripped_gates) =
-                text_format("--fail-on-peak: the heap %s of %s peaked at %s", total->heap, total->process->title,
-                            size_format(bytes).text);
-    }
-    return true;
-}
-
 bool gates_check(struct report *report, struct error *error)
 {
     static bool (*const checks[GATES])(struct report *, double, struct error *) = {
-        [GATE_LEAK] = check_leak, [GATE_GROWTH] = check_growth, [GATE_PEAK] = check_peak};
+        [GATE_LEAK] = check_leak, [GATE_GROWTH] = check_growth, [GATE_PEAK] = peak_gate_check};
 
     for (size_t gate = 0; gate < GATES; gate++)
         if (report->options->gates[gate].is_set && !checks[gate](report, report->options->gates[gate].limit, error))

@@ -20,6 +20,8 @@ memtrack_SOURCES = \
 	client/options.c client/options.h \
 	client/page.c client/page.h \
 	client/peak.c \
+	client/peak_gate.c client/peak_gate.h \
+	client/peak_moment.c client/peak_moment.h \
 	client/places.c client/places.h \
 	client/ranking.c client/ranking.h \
 	client/ranking_text.c \

@@ -171,7 +171,7 @@ static const struct option_spec specs[] = {
      .apply = apply_leak_gate},
     {"--fail-on-growth", "RATE", OPTIONS_GATES, "exit with 1 if a process grows faster, such as 1M/min",
      .apply = apply_growth_gate},
-    {"--fail-on-peak", "SIZE", OPTIONS_GATES, "exit with 1 if a process's heap peaked higher",
+    {"--fail-on-peak", "SIZE", OPTIONS_GATES, "exit with 1 if a process's memory peaked higher",
      .apply = apply_peak_gate},
     {"--fail-on-error", NULL, OPTIONS_ERRORS, "exit with 1 if there is any error", FIELD(fail_on_error)},
     {"--variant", "TEXT", OPTIONS_REPLAY, "compare glibc with this: 'jemalloc MALLOC_CONF=narenas:1'",

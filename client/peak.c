@@ -35,6 +35,7 @@ static const struct ranking peak = {
     .question = {.about = PEAK_BLOCKS, .processes_apart = true},
     .sort_keys = (const struct sort_key[]){{"bytes", FIGURE_PEAK_BYTES}, {"blocks", FIGURE_PEAK_BLOCKS}, {0}},
     .nothing = "No block was live at the peak.",
+    .has_process_peak = true,
     .add_keys = add_keys,
     .put_values = put_values,
     .print_total = print_total,
@@ -48,9 +49,10 @@ const struct command peak_command = {
     .max_operands = 1,
     .option_sets = OPTIONS_REPORT | OPTIONS_GATES,
     .purpose = "who held the memory when there was most of it",
-    .description = "Ranks the blocks that were live when their heap was at its highest. Each heap\n"
-                   "of each process has its own peak. A window finds the highest point inside it;\n"
-                   "--module and --under show their part of the whole heap's peak.\n"
+    .description = "Leads with the moment of the process's highest resident memory, and the lines\n"
+                   "that held it in any heap. Then it ranks the blocks that were live when each heap\n"
+                   "was at its own highest; --heap shows only that. A window finds the highest point\n"
+                   "inside it; --module and --under show their part of the whole peak.\n"
                    "Sort keys: bytes (the default), blocks.\n",
     .examples = "  memtrack peak run.db --by module\n"
                 "  memtrack peak run.db --heap malloc --from 1m --to 2m\n",

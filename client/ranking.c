@@ -1,6 +1,7 @@
 #include "client/ranking.h"
 
 #include "client/gates.h"
+#include "client/peak_moment.h"
 #include "client/ranks.h"
 
 enum {
@@ -16,10 +17,12 @@ void ranking_put_stack(struct records *records, const struct group *row)
     records_put_stack(records, row->stack_id);
 }
 
-static void print_records(const struct ranking *ranking, struct report *report, struct groups *groups)
+static void print_records(const struct ranking *ranking, struct report *report, struct groups *groups,
+                          const struct process_peaks *peaks)
 {
     CLEANUP(records_deinit) struct records records = {.report = report};
 
+    groups_rank(groups, ranking_choose_top(report));
     identity_add_keys(&records, groups->question.by);
     ranking->add_keys(&records);
     records_add_columns(&records, "pool", "stack_id", "stack", NULL);
@@ -29,6 +32,8 @@ static void print_records(const struct ranking *ranking, struct report *report, 
         ranking_put_stack(&records, row);
     }
     ranks_add_extra(&records);
+    if (ranking->has_process_peak)
+        peak_moment_add_extra(peaks, &records);
     records_finish(&records, groups->omitted_rows);
 }
 
@@ -52,6 +57,7 @@ enum exit_status ranking_run(struct options *options, struct error *error)
     const struct ranking *ranking = options->command->ranking;
     CLEANUP(report_deinit) struct report report = {.options = options};
     CLEANUP(groups_deinit) struct groups groups = {.question = ranking->question};
+    CLEANUP(process_peaks_deinit) struct process_peaks peaks = {0};
     int weight = 0;
 
     if (!options_find_sort(options, ranking->sort_keys, &weight, error) || !report_analyse(&report, error))
@@ -59,11 +65,11 @@ enum exit_status ranking_run(struct options *options, struct error *error)
     groups.analysis = report.analysis;
     groups.question.by = options->grouping;
     groups.question.weight = weight;
-    if (!groups_add_all(&groups, error) || !gates_check(&report, error))
+    if (!groups_add_all(&groups, error) || !gates_check(&report, error) ||
+        (ranking->has_process_peak && !peak_moment_load(&peaks, &report, error)))
         return STATUS_FAILED;
     recording_disconnect(report.recording); /* a pager can hold up the printing for hours */
     ranks_compare(&report.ranks, &groups, weight);
-    groups_rank(&groups, ranking_choose_top(&report));
-    (options->format == FORMAT_TEXT ? ranking_print_text : print_records)(ranking, &report, &groups);
+    (options->format == FORMAT_TEXT ? ranking_print_text : print_records)(ranking, &report, &groups, &peaks);
     return gates_conclude(&report);
 }

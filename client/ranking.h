@@ -1,6 +1,7 @@
 /* A report that ranks groups of allocations: hotspots and peak differ only in what is described here. */
 #pragma once
 
+#include "analysis/process_peak.h"
 #include "client/command.h"
 #include "client/identity.h"
 #include "client/records.h"
@@ -10,7 +11,8 @@ struct ranking {
     const char *title;
     struct question question; /* the options choose its grouping and its weight */
     const struct sort_key *sort_keys;
-    const char *nothing; /* what to say when there is no row */
+    const char *nothing;   /* what to say when there is no row */
+    bool has_process_peak; /* see peak_moment.h */
 
     /* The figures, in JSON and CSV. */
     void (*add_keys)(struct records *records);
@@ -27,7 +29,9 @@ enum exit_status ranking_run(struct options *options, struct error *error);
 void ranking_put_stack(struct records *records, const struct group *row);
 /* How many rows to show. */
 size_t ranking_choose_top(const struct report *report);
-void ranking_print_text(const struct ranking *ranking, struct report *report, struct groups *groups);
+/* The groups are not ranked yet. */
+void ranking_print_text(const struct ranking *ranking, struct report *report, struct groups *groups,
+                        const struct process_peaks *peaks);
 
 /* The row's part of its heap's total, by the figure that ranks the rows. */
 void ranking_put_share(struct table *table, const struct groups *groups, const struct group *row);

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "client/page.h"
+#include "client/peak_moment.h"
 #include "client/ranking.h"
 #include "client/ranks.h"
 
@@ -142,11 +143,36 @@ static void suggest_next(struct report *report, struct groups *groups)
         page_suggest(report, "Since the last dlopen", command, "--from", time);
 }
 
-void ranking_print_text(const struct ranking *ranking, struct report *report, struct groups *groups)
+/* Mappings are left out, since their size says little. */
+static void print_heaps_in_brief(struct report *report, const struct groups *groups, const struct process *process)
 {
-    AUTO_FREE char *title = text_format("%s, by %s", ranking->title, grouping_names[groups->question.by]);
+    AUTO_FREE char *heaps = NULL;
+
+    VECTOR_EACH (total, &groups->totals)
+        if (total->process == process && total->row_count && !total->is_mappings)
+            text_append(&heaps, ", ", "%s %s", total->heap, size_format(total->figures[FIGURE_PEAK_BYTES]).text);
+    putchar('\n');
+    if (heaps)
+        page_print(report, STYLE_PLAIN, "Each heap's own peak, touched or not: %s.", heaps);
+    ranks_print(report);
+    page_suggest(report, "Those by site", "peak", "--by site", NULL);
+    page_suggest(report, "With callers", "peak", "--by stack", NULL);
+}
+
+void ranking_print_text(const struct ranking *ranking, struct report *report, struct groups *groups,
+                        const struct process_peaks *peaks)
+{
+    bool is_brief = peaks->count && !report->options->has_grouping && !report->options->sort;
+    AUTO_FREE char *title = is_brief ? text_copy(ranking->title)
+                                     : text_format("%s, by %s", ranking->title, grouping_names[groups->question.by]);
 
     page_print_heading(report, title);
+    const struct process *leader = peak_moment_print(peaks, report);
+    if (is_brief && leader) {
+        print_heaps_in_brief(report, groups, leader);
+        return;
+    }
+    groups_rank(groups, ranking_choose_top(report));
     if (!groups->rows.count) {
         page_print(report, STYLE_PLAIN, "%s", ranking->nothing);
         page_suggest(report, "What was recorded", "summary", "", NULL);

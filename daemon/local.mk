@@ -9,6 +9,7 @@ daemon_recording_sources = $(daemon_inspect_sources) \
 	daemon/ingest/command_line.c daemon/ingest/command_line.h \
 	daemon/ingest/block_index.c daemon/ingest/block_index.h \
 	daemon/ingest/block_notes.c daemon/ingest/block_notes.h \
+	daemon/ingest/failures.c daemon/ingest/failures.h \
 	daemon/ingest/gauge.c daemon/ingest/gauge.h \
 	daemon/ingest/idleness.c daemon/ingest/idleness.h \
 	daemon/ingest/image.c daemon/ingest/image.h \
@@ -48,6 +49,7 @@ memtrackd_SOURCES = $(daemon_recording_sources) \
 	daemon/front/command.c daemon/front/command.h \
 	daemon/front/descriptors.c daemon/front/descriptors.h \
 	daemon/front/farewell.c daemon/front/farewell.h \
+	daemon/front/outcome.c daemon/front/outcome.h \
 	daemon/front/relay.c daemon/front/relay.h \
 	daemon/front/run.c daemon/front/run.h \
 	daemon/front/serve.c daemon/front/serve.h \

@@ -7,6 +7,7 @@ portable_tests = \
 	tests/system/test_functions.py \
 	tests/system/test_leaks.py \
 	tests/system/test_locks.py \
+	tests/system/test_out_of_memory.py \
 	tests/system/test_plugins.py \
 	tests/system/test_processes.py \
 	tests/system/test_scan.py \
@@ -55,6 +56,7 @@ system_tests = \
 	tests/system/test_names.py \
 	tests/system/test_other_tools.py \
 	tests/system/test_patches.py \
+	tests/system/test_peak.py \
 	tests/system/test_privacy.py \
 	tests/system/test_python.py \
 	tests/system/test_quota.py \

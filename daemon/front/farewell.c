@@ -2,14 +2,17 @@
 
 #include <poll.h>
 #include <signal.h>
+#include <sys/param.h>
 #include <sys/signalfd.h>
 
 #include "base/units.h"
+#include "daemon/front/outcome.h"
 #include "daemon/say.h"
 #include "daemon/timebase.h"
 #include "process/request.h"
 #include "store/errors.h"
 #include "store/recording.h"
+#include "store/warnings.h"
 
 enum { PROGRESS_AFTER_MS = 1000, MAX_LISTED = 8, COMMAND_WIDTH = 60 };
 
@@ -97,39 +100,28 @@ static bool *select_family(const struct recording *recording, int32_t pid, int64
     return selected;
 }
 
-static void print_totals(const struct recording *recording, const bool *selected, int32_t pid)
+/* Returns false if there is no process. */
+static bool print_totals(const struct recording *recording, const bool *selected)
 {
-    const char *path = recording->path;
-    AUTO_FREE char *selection = pid ? text_format("%s --pid %d", path, pid) : text_copy(path);
     size_t images = 0;
-    const struct heap_row *largest = NULL;
     uint64_t allocs = 0;
     uint64_t bytes = 0;
 
     VECTOR_EACH (process, &recording->processes) {
-        const struct heap_row *heap = &process->heaps.items[HEAP_MALLOC];
-
         if (!selected[process->row.id])
             continue;
         images++;
-        allocs += heap->allocs;
-        bytes += heap->bytes;
-        largest = !largest || heap->peak_bytes > largest->peak_bytes ? heap : largest;
+        allocs += process->heaps.items[HEAP_MALLOC].allocs;
+        bytes += process->heaps.items[HEAP_MALLOC].bytes;
     }
-    if (!largest) {
-        say("nothing was recorded in %s", path);
-        return;
+    if (!images) {
+        say("nothing was recorded in %s", recording->path);
+        return false;
     }
-    AUTO_FREE char *among = images > 1 ? text_format(" by %zu process images", images) : text_copy("");
-    AUTO_FREE char *whose = images > 1 ? text_format("in the largest, pid %d, ",
-                                                     recording->processes.items[largest->process_id - 1].row.pid)
-                                       : text_copy("");
+    AUTO_FREE char *among = images > 1 ? text_format(" by %zu processes", images) : text_copy("");
     say("%s %s allocation%s (%s)%s in %s", recording->estimated ? "sampled an estimated" : "recorded",
-        count_format(allocs).text, plural(allocs), size_format(bytes).text, among, path);
-    say("%sthe heap peaked at %s, and %s in %s block%s was live at the end", whose,
-        size_format(largest->peak_bytes).text, size_format(largest->live_bytes).text,
-        count_format(largest->live_blocks).text, plural(largest->live_blocks));
-    say("next: memtrack leaks %s, or memtrack hotspots %s --by module", selection, selection);
+        count_format(allocs).text, plural(allocs), size_format(bytes).text, among, recording->path);
+    return true;
 }
 
 static void print_errors(struct recording *recording, const bool *selected)
@@ -144,27 +136,29 @@ static void print_errors(struct recording *recording, const bool *selected)
             errors_load(&rows, &watched, recording, process, &ignored);
     VECTOR_EACH (row, &rows)
         count += row->count;
+    AUTO_FREE char *path = outcome_quote_path(recording->path);
     if (count)
-        say("found %s heap error%s: see memtrack errors %s", count_format(count).text, plural(count), recording->path);
+        say("found %s heap error%s: see memtrack errors %s", count_format(count).text, plural(count), path);
 }
 
 static void print_warnings(const struct recording *recording, const bool *selected)
 {
-    size_t count = 0;
+    CLEANUP(warning_texts_deinit) struct warning_texts texts = {0};
+    VECTOR(struct warning_row) rows = {0};
 
     /* The reader's own last warning says that the file is still being written, and print_survivors says it better. */
-    for (size_t index = 0; index < recording->warnings.count - recording->being_written; index++) {
-        const struct warning_row *warning = &recording->warnings.items[index];
+    for (size_t index = 0; index < recording->warnings.count - recording->being_written; index++)
+        if (selected[recording->warnings.items[index].process_id])
+            *VECTOR_ADD(&rows) = recording->warnings.items[index];
+    warning_texts_add_folded(&texts, recording, rows.items, rows.count);
+    VECTOR_FREE(&rows);
+    for (size_t index = 0; index < MIN(texts.count, MAX_LISTED); index++)
+        say("warning: %s", texts.items[index]);
+    if (texts.count > MAX_LISTED) {
+        AUTO_FREE char *path = outcome_quote_path(recording->path);
 
-        if (!selected[warning->process_id] || ++count > MAX_LISTED)
-            continue;
-        if (warning->process_id)
-            say("warning: pid %d: %s", recording->processes.items[warning->process_id - 1].row.pid, warning->message);
-        else
-            say("warning: %s", warning->message);
+        say("%zu more warnings: see memtrack summary %s --top 0", texts.count - MAX_LISTED, path);
     }
-    if (count > MAX_LISTED)
-        say("%zu more warnings: see memtrack summary %s", count - MAX_LISTED, recording->path);
 }
 
 static void print_survivors(const struct recording *recording, const bool *selected)
@@ -195,12 +189,13 @@ static void summarise(const char *path, int32_t pid, int64_t since_ms, bool quie
         return;
     }
     AUTO_FREE bool *selected = select_family(recording, pid, since_ms);
-    if (!quiet)
-        print_totals(recording, selected, pid);
-    print_errors(recording, selected);
+    bool has_outcome = !quiet && print_totals(recording, selected);
     print_warnings(recording, selected);
     if (recording->being_written)
         print_survivors(recording, selected);
+    print_errors(recording, selected);
+    if (has_outcome)
+        outcome_print(recording, selected);
 }
 
 enum control_kind farewell_to_own(int control, const char *path, bool quiet)

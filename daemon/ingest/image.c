@@ -69,6 +69,7 @@ static void save(struct image *image)
                     (double)ingest->ledger.ms / 1000);
     image->told_gave_up = ingest->source->gave_up;
     misuse_save(ingest);
+    failures_save(&ingest->failures, &ingest->ledger, &ingest->rows);
     bool has_news = ingest->process.events != ingest->ledger.chunk.now.events || !image->has_hurried_sites;
     ingest->process.events = ledger_save(&ingest->ledger, &ingest->rows);
     collections_save(&ingest->collections, &ingest->ledger, &ingest->rows);
@@ -83,7 +84,7 @@ static bool has_unsaved(const struct image *image)
     const struct ingest *ingest = &image->ingest;
 
     return ingest->rows.bytes.count || ingest->ledger.chunk.now.events != ingest->process.events ||
-           ingest->source->gave_up != image->told_gave_up;
+           ingest->source->gave_up != image->told_gave_up || ingest->failures.has_unsaved;
 }
 
 /* `ticket` is the one that was wanted before the last read. */
@@ -94,13 +95,17 @@ static void save_if_due(struct image *image, uint64_t ticket, bool drained)
     if (ingest->ledger.history.bytes.count >= HISTORY_BATCH_BYTES)
         scribe_submit(ingest->services.scribe, &ingest->ledger.history, 0);
     uint64_t round = scribe_save_round(ingest->services.scribe);
-    bool is_due =
-        timebase_now_ms() >= image->next_save_ms || (round != image->save_round && ticket == image->saved_ticket);
+    bool is_urgent = inspector_has_urgent_news(&image->inspector);
+    bool is_due = is_urgent || timebase_now_ms() >= image->next_save_ms ||
+                  (round != image->save_round && ticket == image->saved_ticket);
     if ((is_due && !scribe_is_held_up(ingest->services.scribe)) || (drained && ticket != image->saved_ticket)) {
         image->save_round = round;
         ingest_review_threads(ingest, &image->lanes);
+        inspector_note_save(&image->inspector);
         if (has_unsaved(image))
             save(image);
+        if (is_urgent)
+            scribe_request_commit(ingest->services.scribe);
         image->last_save_ms = timebase_now_ms();
         image->next_save_ms = image->last_save_ms + SAVE_INTERVAL_MS;
         if (atomic_exchange(&image->saved_ticket, ticket) != ticket)
@@ -190,6 +195,10 @@ static void wait_for_records(struct image *image)
 {
     struct source *source = image->ingest.source;
 
+    if (inspector_is_alert(&image->inspector)) {
+        source->methods->wait(source, INSPECTOR_ALERT_MS);
+        return;
+    }
     if (!idleness_look(&image->idleness, image->lanes.words_received) || image->ingest.exec.obstacle) {
         source->methods->wait(source, POLL_INTERVAL_MS);
         return;
@@ -305,6 +314,7 @@ static void describe_ending(struct image *image, enum image_ending ending)
         process->ending = "exit";
         process->signal = image->status.signal;
         process->exit_code = exit_status_is_known(image->status) ? image->status.code : ingest->exit_code;
+        inspector_note_end(&image->inspector);
     } else {
         ingest_warn(ingest, true,
                     "memtrackd was stopped while this process was running, so the rest of its life is missing");
@@ -348,6 +358,7 @@ static void finish(struct image *image)
     collections_deinit(&ingest->collections);
     worker_calls_deinit(&ingest->worker_calls);
     segments_deinit(&ingest->segments);
+    failures_deinit(&ingest->failures);
     address_space_deinit(&ingest->space);
     inspector_deinit(&image->inspector);
     VECTOR_FREE(&ingest->living_threads);

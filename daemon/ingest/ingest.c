@@ -70,6 +70,8 @@ static inline bool ingest_allocation(struct ingest *ingest, struct lane *lane, u
     if (!body[ADDRESS])
         return true;
     infer_python_caller(ingest, origin);
+    if (__builtin_expect(ingest->failures.open.count != 0, 0))
+        failures_note_success(&ingest->failures, &ingest->ledger, lane, header.heap, body[SIZE]);
     if (__builtin_expect(body[SIZE] == WIRE_SIZE_OF_BACKING, 0)) {
         queue_empty(ingest);
         lane->latest_tally = ledger_allocate_backing(&ingest->ledger, origin, body[ADDRESS]) + 1;
@@ -120,6 +122,8 @@ static bool ingest_mapping(struct ingest *ingest, struct lane *lane, union wire_
         return false;
     origin.heap = HEAP_MMAP;
     infer_python_caller(ingest, &origin);
+    if (has_stack)
+        failures_note_success(&ingest->failures, &ingest->ledger, lane, HEAP_MMAP, body[SIZE]);
     ledger_map(&ingest->ledger, &origin, body[ADDRESS], body[SIZE],
                header.heap == WIRE_MAPPING_MOVED ? ingest->threads.items[lane->thread - 1].unmapped_file
                                                  : header.heap == WIRE_MAPPING_OF_FILE);
@@ -213,6 +217,13 @@ static __attribute__((noinline)) bool ingest_other(struct ingest *ingest, struct
         if (!follow_stack(ingest, lane, header, body, words, &origin))
             return false;
         infer_python_caller(ingest, &origin);
+        return true;
+    case WIRE_FAILURE:
+        if (!words || header.heap >= ingest->ledger.heap_count || header.taker > ingest->ledger.heap_count ||
+            !follow_stack(ingest, lane, header, body + 1, words - 1, &origin))
+            return false;
+        infer_python_caller(ingest, &origin);
+        failures_add(&ingest->failures, &ingest->ledger, lane, &origin, body[0]);
         return true;
     case WIRE_STACK:
         if (!follow_stack(ingest, lane, header, body, words, &origin))

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/ingest/collections.h"
+#include "daemon/ingest/failures.h"
 #include "daemon/ingest/ledger.h"
 #include "daemon/ingest/misuse.h"
 #include "daemon/ingest/queue.h"
@@ -65,6 +66,7 @@ struct ingest {
     struct misuse misuse;
     struct collections collections;
     struct segments segments;
+    struct failures failures;
     VECTOR(struct known_thread) threads; /* by number less one */
     uint32_t early_tallies;              /* how many there were while it had few threads */
     struct map thread_numbers;           /* by tid */

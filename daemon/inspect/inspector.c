@@ -1,13 +1,13 @@
 #include "daemon/inspect/inspector.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <sys/param.h>
 
 #include "daemon/headroom.h"
 #include "daemon/inspect/residency.h"
 #include "daemon/inspect/sweep.h"
 #include "daemon/inspect/verdicts.h"
-#include "process/proc.h"
 
 enum {
     /* Samples thin out as the process ages, and never take more than a small share of the time. */
@@ -15,7 +15,12 @@ enum {
     LONGEST_INTERVAL_MS = 5000,
     SAMPLES_PER_AGE = 30,
     COST_FACTOR = 25,
-    SURGE_SHARE = 5, /* a rise by a fifth over the highest so far does not wait its turn */
+    SURGE_SHARE = 5,   /* a rise by a fifth over the highest so far does not wait its turn */
+    SUMMIT_SHARE = 32, /* nor does a smaller one that has come to its top, if the time can be spared */
+    LEAST_SUMMIT = 4 << 20,
+    URGENT_BYTES = 64 << 20, /* a new peak is committed at once if it has gained this, and the share below */
+    URGENT_SHARE = 8,
+    FOLLOW_UP_MS = 100, /* by then the rise may have ended, and its stacks have their names */
     MAX_ATTEMPTS = 20,
     RETRY_PAUSE_US = 1000,
     NS_PER_MS = 1000000,
@@ -40,12 +45,23 @@ struct attempt {
     struct error *error;
 };
 
+static bool glance(struct inspector *inspector, int32_t tid)
+{
+    struct ingest *ingest = inspector->ingest;
+
+    return high_water_glance(&inspector->water, tid, ingest->process.id, &ingest->rows);
+}
+
 void inspector_start(struct inspector *inspector)
 {
     const struct ingest *ingest = inspector->ingest;
 
     inspector->next_sample_ms = timebase_now_ms() + SHORTEST_INTERVAL_MS / 2;
     inspector->next_glance_ms = inspector->next_sample_ms;
+    inspector->water.ms = ingest->process.started_ms;
+    /* For an attached process, the first row is the mark from before the recording. */
+    glance(inspector, ingest->process.pid);
+    oom_watch_look(&inspector->oom, ingest->process.pid);
     if (strcmp(ingest->process.origin, "exec") != 0)
         process_maps_read(&inspector->earlier, ingest->process.pid);
 }
@@ -55,6 +71,7 @@ void inspector_deinit(struct inspector *inspector)
     sharing_note(&inspector->sharing, 0, 0);
     residency_deinit(&inspector->residency);
     process_maps_deinit(&inspector->earlier);
+    oom_watch_deinit(&inspector->oom);
     VECTOR_FREE(&inspector->ingest->exit_scan.threads);
 }
 
@@ -67,18 +84,44 @@ static uint64_t read_processor_ns(void)
     return (uint64_t)used.tv_sec * NS_PER_SECOND + (uint64_t)used.tv_nsec;
 }
 
+static bool is_at_new_high(const struct inspector *inspector, int64_t now_ms)
+{
+    uint64_t highest = inspector->highest_anonymous;
+    uint64_t anonymous = inspector->water.anonymous;
+
+    if (now_ms < inspector->earliest_sample_ms)
+        return false;
+    if (anonymous > highest + highest / SURGE_SHARE)
+        return true;
+    return !inspector->water.is_rising && now_ms >= inspector->affordable_ms &&
+           anonymous > highest + MAX(highest / SUMMIT_SHARE, LEAST_SUMMIT);
+}
+
+/* Glances at the process, if it is time for that. */
 static bool is_due(struct inspector *inspector)
 {
+    int32_t pid = inspector->ingest->process.pid;
     int64_t now_ms = timebase_now_ms();
 
     if (now_ms < MIN(inspector->next_glance_ms, inspector->next_sample_ms))
         return false;
-    inspector->next_glance_ms = now_ms + SHORTEST_INTERVAL_MS;
-    int64_t kib = proc_status_number(inspector->ingest->process.pid, "RssAnon");
-    if (now_ms < inspector->next_sample_ms && kib <= inspector->highest_kib + inspector->highest_kib / SURGE_SHARE)
+    if (glance(inspector, pid))
+        oom_watch_look(&inspector->oom, pid);
+    inspector->next_glance_ms = now_ms + (inspector->water.is_rising ? INSPECTOR_ALERT_MS : SHORTEST_INTERVAL_MS);
+    if (now_ms < inspector->next_sample_ms && !is_at_new_high(inspector, now_ms))
         return false;
-    inspector->highest_kib = MAX(inspector->highest_kib, kib);
+    inspector->highest_anonymous = MAX(inspector->highest_anonymous, inspector->water.anonymous);
+    inspector->earliest_sample_ms = now_ms + SHORTEST_INTERVAL_MS;
     return true;
+}
+
+/* Each sample comes with a glance, so a reader knows that the high-water mark is whole up to the last sample. */
+static void sample(struct inspector *inspector, const struct areas *areas)
+{
+    residency_sample(inspector->ingest, areas, &inspector->residency, &inspector->sharing);
+    bool is_rising = inspector->water.is_rising;
+    glance(inspector, areas->view);
+    inspector->water.is_rising |= is_rising;
 }
 
 void inspector_sample_if_due(struct inspector *inspector)
@@ -92,11 +135,74 @@ void inspector_sample_if_due(struct inspector *inspector)
         return;
     uint64_t start_ns = read_processor_ns();
     if (areas_read(&areas, ingest, &inspector->earlier, &ignored))
-        residency_sample(ingest, &areas, &inspector->residency, &inspector->sharing);
+        sample(inspector, &areas);
     int64_t by_cost = (int64_t)((read_processor_ns() - start_ns) * COST_FACTOR / NS_PER_MS);
     int64_t by_age = MIN(MAX((timebase_now_ms() - ingest->process.started_ms) / SAMPLES_PER_AGE, SHORTEST_INTERVAL_MS),
                          LONGEST_INTERVAL_MS);
     inspector->next_sample_ms = timebase_now_ms() + MAX(by_age, by_cost);
+    inspector->affordable_ms = timebase_now_ms() + by_cost;
+}
+
+bool inspector_is_alert(const struct inspector *inspector)
+{
+    int64_t now_ms = timebase_now_ms();
+
+    return (inspector->water.is_rising && now_ms <= inspector->next_glance_ms) || now_ms < inspector->follow_up_ms;
+}
+
+static uint64_t add_up_heap_peaks(const struct ledger *ledger)
+{
+    uint64_t bytes = 0;
+
+    for (size_t heap = 0; heap < ledger->heap_count; heap++)
+        if (ledger->states[heap].kind <= WIRE_KIND_ALLOCATOR && heap != HEAP_MMAP)
+            bytes += ledger->heaps[heap].peak_bytes;
+    return bytes;
+}
+
+static bool has_leapt(uint64_t saved, uint64_t now)
+{
+    return now > saved + MAX(saved / URGENT_SHARE, URGENT_BYTES);
+}
+
+static bool is_in_danger(const struct inspector *inspector)
+{
+    return has_leapt(inspector->saved_rss, inspector->water.row.rss) ||
+           has_leapt(inspector->saved_heaps, add_up_heap_peaks(&inspector->ingest->ledger)) ||
+           inspector->ingest->failures.has_new_stack;
+}
+
+bool inspector_has_urgent_news(const struct inspector *inspector)
+{
+    return is_in_danger(inspector) || (inspector->follow_up_ms && timebase_now_ms() >= inspector->follow_up_ms);
+}
+
+void inspector_note_save(struct inspector *inspector)
+{
+    if (is_in_danger(inspector))
+        inspector->follow_up_ms = timebase_now_ms() + FOLLOW_UP_MS;
+    else if (timebase_now_ms() >= inspector->follow_up_ms)
+        inspector->follow_up_ms = 0;
+    inspector->saved_rss = inspector->water.row.rss;
+    inspector->saved_heaps = add_up_heap_peaks(&inspector->ingest->ledger);
+}
+
+/* Before Linux 6.15, how a process ended is lost once its parent has waited for it. One that never said that it was
+ * exiting may then have been killed, which its cgroup can still tell. */
+void inspector_note_end(struct inspector *inspector)
+{
+    struct ingest *ingest = inspector->ingest;
+    struct process_row *process = &ingest->process;
+    bool is_unknown = process->signal == STORE_UNKNOWN && process->exit_code == STORE_UNKNOWN;
+
+    if (process->signal != SIGKILL && !is_unknown)
+        return;
+    enum killer killer = oom_watch_find_killer(&inspector->oom);
+    if (is_unknown && killer != KILLER_OOM)
+        return;
+    process->signal = SIGKILL;
+    batch_put_kill(&ingest->rows, process->id,
+                   &(struct kill_row){killer, inspector->water.ms, inspector->water.rss, inspector->oom.limit_bytes});
 }
 
 static bool has_block_on_the_move(const struct ingest *ingest)
@@ -146,7 +252,7 @@ static void read_process(const struct held_thread *threads, size_t count, void *
                   strerror(attempt->areas.denial));
         return;
     }
-    residency_sample(ingest, &attempt->areas, &inspector->residency, &inspector->sharing);
+    sample(inspector, &attempt->areas);
     if (misuse_has_guards(ingest))
         check_red_zones(attempt);
     if ((attempt->is_done = graph_init(&attempt->graph, &ingest->ledger, attempt->error)))

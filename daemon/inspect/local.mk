@@ -4,9 +4,11 @@ daemon_inspect_sources = \
 	daemon/inspect/dead_frames.c daemon/inspect/dead_frames.h \
 	daemon/inspect/glibc_heap.c daemon/inspect/glibc_heap.h \
 	daemon/inspect/graph.c daemon/inspect/graph.h \
+	daemon/inspect/high_water.c daemon/inspect/high_water.h \
 	daemon/inspect/inspector.c daemon/inspect/inspector.h \
 	daemon/inspect/kernel_roots.c daemon/inspect/kernel_roots.h \
 	daemon/inspect/memory_window.c daemon/inspect/memory_window.h \
+	daemon/inspect/oom_watch.c daemon/inspect/oom_watch.h \
 	daemon/inspect/own_break.c daemon/inspect/own_break.h \
 	daemon/inspect/page_states.c daemon/inspect/page_states.h \
 	daemon/inspect/pins.c daemon/inspect/pins.h \

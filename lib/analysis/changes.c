@@ -33,7 +33,7 @@ void change_store_deinit(struct change_store *store)
 const struct tally_keys *changes_find_keys(struct change_store *store, struct recording *recording,
                                            const struct process *process, struct error *error)
 {
-    while (store->processes.count < recording->processes.count)
+    while (store->processes.count < process->row.id)
         VECTOR_ADD(&store->processes);
     struct kept_changes *kept = &store->processes.items[process->row.id - 1];
     if (kept->has_keys)

@@ -10,6 +10,7 @@ struct filter {
     int32_t rank;
     const char *host;    /* a glob */
     uint32_t process_id; /* one image */
+    const bool *images;  /* by process id: those that pass */
     const char *heap;
     const char *module; /* a glob for the owner's module */
     const char *under;  /* a glob for a module, a function or a Python file anywhere on the stack */

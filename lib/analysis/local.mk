@@ -13,6 +13,7 @@ analysis_sources = \
 	lib/analysis/findings/findings.c lib/analysis/findings/findings.h \
 	lib/analysis/findings/lines.c lib/analysis/findings/lines.h \
 	lib/analysis/findings/resident.c lib/analysis/findings/resident.h \
+	lib/analysis/findings/out_of_memory.c lib/analysis/findings/out_of_memory.h \
 	lib/analysis/footprint.c lib/analysis/footprint.h \
 	lib/analysis/groups.c lib/analysis/groups.h \
 	lib/analysis/growth.c lib/analysis/growth.h \
@@ -30,7 +31,10 @@ analysis_sources = \
 	lib/analysis/owners.c lib/analysis/owners.h \
 	lib/analysis/python_files.c lib/analysis/python_files.h \
 	lib/analysis/user_lines.c lib/analysis/user_lines.h \
+	lib/analysis/peak_holdings.c lib/analysis/peak_holdings.h \
+	lib/analysis/peak_lines.c lib/analysis/peak_lines.h \
 	lib/analysis/periods.c lib/analysis/periods.h \
+	lib/analysis/process_peak.c lib/analysis/process_peak.h \
 	lib/analysis/pulse.c lib/analysis/pulse.h \
 	lib/analysis/ranks.c lib/analysis/ranks.h \
 	lib/analysis/replayed.h \

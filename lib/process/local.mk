@@ -1,4 +1,5 @@
 process_sources = \
+	lib/process/cgroup.c lib/process/cgroup.h \
 	lib/process/credentials.c lib/process/credentials.h \
 	lib/process/files.c lib/process/files.h \
 	lib/process/installation.c lib/process/installation.h \

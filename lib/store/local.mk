@@ -32,6 +32,7 @@ store_writer_sources = \
 	lib/store/levels.c lib/store/levels.h \
 	lib/store/precedent.c lib/store/precedent.h \
 	lib/store/pruning.c lib/store/pruning.h \
+	lib/store/shortages.c lib/store/shortages.h \
 	lib/store/sieve.c lib/store/sieve.h \
 	lib/store/source_lines.c lib/store/source_lines.h \
 	lib/store/spool.c lib/store/spool.h \

@@ -98,6 +98,13 @@ const char *const schema_tables[] = {
 const struct later_table schema_later_tables[] = {
     {"source_lines", "(process_id INTEGER, pid INTEGER, file TEXT, line INTEGER, text TEXT,"
                      " PRIMARY KEY(process_id, file, line)) WITHOUT ROWID"},
+    {"failures", "(process_id INTEGER, pid INTEGER, number INTEGER, heap TEXT, stack_id INTEGER, reservation INTEGER,"
+                 " count INTEGER, recovered INTEGER, bytes INTEGER, ms INTEGER, PRIMARY KEY(process_id, number))"
+                 " WITHOUT ROWID"},
+    {"high_water", "(process_id INTEGER, pid INTEGER, number INTEGER, started_ms INTEGER, ended_ms INTEGER,"
+                   " rss INTEGER, PRIMARY KEY(process_id, number)) WITHOUT ROWID"},
+    {"kills", "(process_id INTEGER PRIMARY KEY, pid INTEGER, killer TEXT, ms INTEGER, rss INTEGER,"
+              " limit_bytes INTEGER)"},
     {"resident", "(process_id INTEGER, pid INTEGER, kind TEXT, name TEXT, stack_id INTEGER, ms INTEGER, blocks INTEGER,"
                  " bytes INTEGER, resident_bytes INTEGER, PRIMARY KEY(process_id, kind, name, stack_id, ms))"
                  " WITHOUT ROWID"},
@@ -180,6 +187,9 @@ const char *const schema_statements[STATEMENT_COUNT] = {
     [PUT_ERROR] = "REPLACE INTO errors VALUES(" PROCESS ", ?, ?, nullif(?, 0), nullif(?, 0), nullif(?, 0), ?, ?, ?, ?)",
     [PUT_JEMALLOC] = "REPLACE INTO jemalloc VALUES(" PROCESS ", ?, ?, ?, ?, ?, ?)",
     [PUT_COLLECTED] = "REPLACE INTO collected VALUES(" PROCESS ", ?, ?, ?, ?)",
+    [PUT_FAILURE] = "REPLACE INTO failures VALUES(" PROCESS ", ?, ?, nullif(?, 0), ?, ?, ?, ?, ?)",
+    [PUT_HIGH_WATER] = "REPLACE INTO high_water VALUES(" PROCESS ", ?, ?, ?, ?)",
+    [PUT_KILL] = "REPLACE INTO kills VALUES(" PROCESS ", ?, ?, nullif(?, 0), nullif(?, 0))",
     [PUT_CHECK] = "REPLACE INTO checks VALUES(" PROCESS ", ?, ?)",
     [PUT_PIN] = "INSERT OR REPLACE INTO pins VALUES(" PROCESS ", ?, ?, ?, ?)",
     [PUT_RESIDENT] = "REPLACE INTO resident VALUES(" PROCESS ", ?, ?, ?, ?, ?, ?, ?)",

@@ -13,8 +13,9 @@ struct call {
     uint8_t taker;                /* see union wire_header */
     uint8_t detail;               /* likewise */
     uint8_t outer_heap;
-    bool is_moving;    /* a realloc has begun; see parking.h */
-    bool has_released; /* and has recorded that */
+    uint8_t error_number; /* why the real function failed, if it tells that by its result */
+    bool is_moving;       /* a realloc has begun; see parking.h */
+    bool has_released;    /* and has recorded that */
 };
 
 /* Only for use in the very function that the program called. */

@@ -42,7 +42,7 @@ EXPORT void *calloc(size_t count, size_t size)
         return next.calloc(count, size);
     call.detail = WIRE_BY_CALLOC;
     hook_time_sometimes(&call);
-    return hook_allocated(&call, next.calloc(count, size), count * size);
+    return hook_allocated(&call, next.calloc(count, size), hook_array_size(count, size));
 }
 
 EXPORT void *aligned_alloc(size_t alignment, size_t size)
@@ -74,6 +74,7 @@ EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
     hook_note_alignment(&call, alignment);
     hook_time_sometimes(&call);
     int result = next.posix_memalign(block, alignment, size);
+    call.error_number = (uint8_t)result;
     hook_allocated(&call, result == 0 ? *block : NULL, size);
     return result;
 }
@@ -115,7 +116,8 @@ EXPORT void *mmap(void *address, size_t size, int protection, int flags, int des
 
     if (!hook_begin(&call, NULL))
         return next.mmap(address, size, protection, flags, descriptor, offset);
-    return hook_mapped(&call, next.mmap(address, size, protection, flags, descriptor, offset), size, flags, descriptor);
+    return hook_mapped(&call, next.mmap(address, size, protection, flags, descriptor, offset), size, protection, flags,
+                       descriptor);
 }
 
 _Static_assert(sizeof(off_t) == sizeof(off64_t), "only 64-bit programs are traced");

@@ -6,6 +6,7 @@
 #include "tracer/parking.h"
 #include "tracer/python.h"
 #include "tracer/segment.h"
+#include "tracer/shortage.h"
 #include "tracer/statistics.h"
 
 #ifndef MREMAP_DONTUNMAP
@@ -88,6 +89,8 @@ void *hook_record_allocation(const struct call *call, void *block, size_t size)
         if (call->heap == WIRE_HEAP_MALLOC)
             statistics_record_if_due(call);
     }
+    if (UNLIKELY(!block))
+        shortage_note_allocation(call, size);
     if (UNLIKELY(!block || session.pauses))
         return block;
     record_event(call, WIRE_ALLOCATE, (uint64_t[]){(uintptr_t)block, size}, 2, true);
@@ -152,11 +155,13 @@ static void *end_mapping(struct call *call, void *address, size_t size, enum wir
     return address;
 }
 
-void *hook_mapped(struct call *call, void *address, size_t size, int flags, int descriptor)
+void *hook_mapped(struct call *call, void *address, size_t size, int protection, int flags, int descriptor)
 {
     KEEP_ERRNO;
-    uint8_t pool = call->taker ? 0 : python_pool_of_mapping(call->caller, size, flags);
 
+    if (UNLIKELY(address == MAP_FAILED))
+        shortage_note_mapping(call, size, protection, flags);
+    uint8_t pool = call->taker ? 0 : python_pool_of_mapping(call->caller, size, flags);
     if (pool)
         call->taker = pool + 1;
     end_mapping(call, address, size, flags & MAP_ANONYMOUS ? WIRE_MAPPING_ANONYMOUS : WIRE_MAPPING_OF_FILE);
@@ -175,6 +180,8 @@ int hook_unmapped(const struct call *call, int result, const void *address, size
 
 void *hook_remapped(struct call *call, const void *old_address, size_t old_size, void *address, size_t size, int flags)
 {
+    if (UNLIKELY(address == MAP_FAILED))
+        shortage_note_remapping(call, size, flags);
     if (address != MAP_FAILED && !(flags & MREMAP_DONTUNMAP))
         hook_unmapped(call, 0, old_address, old_size);
     return end_mapping(call, address, size, flags & MREMAP_DONTUNMAP ? WIRE_MAPPING_ANONYMOUS : WIRE_MAPPING_MOVED);

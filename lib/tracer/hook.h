@@ -91,18 +91,19 @@ ALWAYS_INLINE void hook_freed(const struct call *call)
 /* Goes before the real realloc with its block, and before the real munmap or mremap with NULL. */
 void hook_releasing(struct call *call, const void *block);
 
-/* Records a block that sampler_skips did not pass over, unless it is NULL or recording is paused. Returns it. */
+/* Records a block that sampler_skips did not pass over, or for NULL a failure, unless recording is paused. Returns it.
+ */
 void *hook_record_allocation(const struct call *call, void *block, size_t size);
 
 /* These end the call and return its result. */
 ALWAYS_INLINE void *hook_allocated(const struct call *call, void *block, size_t size)
 {
     hook_end(call);
-    return sampler_skips(call, size) ? block : hook_record_allocation(call, block, size);
+    return LIKELY(block) && sampler_skips(call, size) ? block : hook_record_allocation(call, block, size);
 }
 
 void *hook_reallocated(const struct call *call, const void *old_block, void *block, size_t size);
-void *hook_mapped(struct call *call, void *address, size_t size, int flags, int descriptor);
+void *hook_mapped(struct call *call, void *address, size_t size, int protection, int flags, int descriptor);
 int hook_unmapped(const struct call *call, int result, const void *address, size_t size);
 void *hook_remapped(struct call *call, const void *old_address, size_t old_size, void *address, size_t size, int flags);
 

@@ -43,6 +43,7 @@ tracer_common_sources = \
 	lib/tracer/sandbox.c lib/tracer/sandbox.h \
 	lib/tracer/segment.c lib/tracer/segment.h \
 	lib/tracer/session.c lib/tracer/session.h \
+	lib/tracer/shortage.c lib/tracer/shortage.h \
 	lib/tracer/signals.c lib/tracer/signals.h \
 	lib/tracer/stamp.c lib/tracer/stamp.h \
 	lib/tracer/statistics.c lib/tracer/statistics.h \

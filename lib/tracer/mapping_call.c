@@ -2,7 +2,7 @@
 
 #include "tracer/hook.h"
 
-enum { ADDRESS, SIZE, NEW_SIZE, FLAGS, DESCRIPTOR };
+enum { ADDRESS, SIZE, NEW_SIZE, PROTECTION = NEW_SIZE, FLAGS, DESCRIPTOR };
 
 long mapping_call_run(struct call *call, const struct watched_call *request)
 {
@@ -16,8 +16,8 @@ long mapping_call_run(struct call *call, const struct watched_call *request)
     if (is_in_mapping || !hook_begin(call, NULL))
         return watched_call_forward(request);
     if (request->number == SYS_mmap)
-        return (long)hook_mapped(call, (void *)watched_call_forward(request), size, (int)arguments[FLAGS],
-                                 (int)arguments[DESCRIPTOR]);
+        return (long)hook_mapped(call, (void *)watched_call_forward(request), size, (int)arguments[PROTECTION],
+                                 (int)arguments[FLAGS], (int)arguments[DESCRIPTOR]);
     hook_releasing(call, NULL);
     if (request->number == SYS_munmap)
         return hook_unmapped(call, (int)watched_call_forward(request), address, size);

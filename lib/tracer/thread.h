@@ -28,6 +28,7 @@ struct thread_locals {
     const uintptr_t *allocator_frame; /* of the hook whose real function is running, or NULL */
     uint64_t until_sampled;           /* bytes, up to and with the next that is sampled; 0 unless the session samples */
     uint64_t random;
+    uint64_t requested_size;     /* by the latest outermost call of a patched function, until a failure has been sent */
     uint32_t sampled_generation; /* the session that those two are for */
     uint32_t generation;         /* the session for which `thread` is set up */
     uint32_t known_generation;   /* the last session to which this thread introduced itself */

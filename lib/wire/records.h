@@ -46,6 +46,7 @@ enum wire_type {
     WIRE_STATISTICS, /* struct wire_statistics */
     WIRE_DAMAGE,     /* address of a block, offset in it, stack; the detail is a wire_damage */
     WIRE_HEAP_EVENT, /* two values; the detail is a wire_heap_event, which says what they are */
+    WIRE_FAILURE,    /* size, stack: a request for memory failed; the detail is a wire_failure */
 };
 
 enum {
@@ -97,6 +98,9 @@ enum wire_heap_event {
     WIRE_EVENT_ARENA_RELEASED, /* arena, whether they were */
     WIRE_EVENT_UNFOLLOWED,     /* blocks may have been freed, and the tracer cannot tell which */
 };
+
+/* A reservation asks for addresses that need no memory yet. */
+enum wire_failure { WIRE_FAILED_REQUEST, WIRE_FAILED_RESERVATION };
 
 union wire_header {
     struct {

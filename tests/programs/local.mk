@@ -17,6 +17,7 @@ scenario_programs = \
 	tests/programs/epochs \
 	tests/programs/exceptions \
 	tests/programs/failing_new \
+	tests/programs/failing_requests \
 	tests/programs/fibers \
 	tests/programs/fork_under_load \
 	tests/programs/full_registers \
@@ -60,6 +61,7 @@ scenario_programs = \
 	tests/programs/resident_parts \
 	tests/programs/resident_steps \
 	tests/programs/reused_descriptors \
+	tests/programs/spikes \
 	tests/programs/scribbler \
 	tests/programs/short_lived_threads \
 	tests/programs/sampled_sizes \
@@ -107,6 +109,7 @@ scenario_plugins = \
 tests_programs_containers_SOURCES = tests/programs/containers.cc
 tests_programs_exceptions_SOURCES = tests/programs/exceptions.cc
 tests_programs_failing_new_SOURCES = tests/programs/failing_new.cc
+tests_programs_failing_requests_SOURCES = tests/programs/failing_requests.cc
 tests_programs_new_delete_SOURCES = tests/programs/new_delete.cc
 tests_programs_reachability_SOURCES = tests/programs/reachability.cc
 tests_programs_tls_destructors_SOURCES = tests/programs/tls_destructors.cc

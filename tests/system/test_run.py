@@ -1,13 +1,15 @@
 """memtrackd run as a command: its files, its streams and its exit status."""
 
 import os
+import re
+import shlex
 import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
 import pytest
-from harness import LEAKS, MEMTRACK, MEMTRACKD, TRACER, Process, Recording, output_of, program, run
+from harness import LEAKS, MEMTRACK, MEMTRACKD, TRACER, Process, Recording, line_of, output_of, program, run
 
 pytestmark = pytest.mark.unprivileged
 
@@ -38,6 +40,41 @@ def test_the_default_file_and_the_summary():
     assert result.stdout == "leaked\n"
     assert f"recorded {LEAKS} allocations" in result.stderr and path.name in result.stderr
     assert "leak.c" in output_of(MEMTRACK, "leaks")
+
+
+def test_the_last_lines_give_the_end_the_peak_and_the_top_finding(record_once):
+    recording = record_once(LEAK, 3, status=3)
+    finding = recording.report("leaks")["findings"][0]
+    lines = recording.result.stderr.splitlines()
+    assert all(line.startswith("memtrackd: ") for line in lines)
+    _, end, peak, headline, place, advice, _ = lines
+    assert "exited with status 3" in end and "resident memory peaked at" in peak
+    assert finding["summary"] in headline and finding["advice"][0] in advice
+    assert f"leak.c:{finding['line']}" in place and (finding["source"] or "") in place
+
+
+def test_with_no_finding_they_give_the_verdict_and_the_line_that_held_the_peak(record_once):
+    recording = record_once("sh", "-c", f"{program('spikes')} spike=100; true")
+    *_, peak, verdict, _ = recording.result.stderr.splitlines()
+    assert re.search(rf"peaked at 10\d\.\d MiB in pid .* with (99|100)\.\d MiB from .*spikes.c:{line_of('spikes.c', 'spike')}$",
+                     peak)
+    assert verdict == f"memtrackd: {recording.report('leaks')['verdict']}"
+
+
+@pytest.mark.parametrize("path", ["run.db", "Ann's run.db", "-run.db"])
+@pytest.mark.parametrize("flags", [[], ["--sample=1M"]])
+def test_the_commands_that_they_suggest_work(path, flags):
+    commands = memtrackd_run(f"--output={path}", *flags, LEAK).stderr.splitlines()[-1].split(": ", 2)[2].split(", or ")
+    assert [shlex.split(command)[1] for command in commands] == ["leaks", "peak"]
+    for command in commands:
+        output_of(MEMTRACK, *shlex.split(command)[1:])
+
+
+def test_a_warning_of_many_processes_is_said_once(record_once):
+    recording = record_once("sh", "-c", f"for n in 1 2 3 4; do {program('past_limits')} names; done", compare=False)
+    assert recording.value("SELECT count(DISTINCT pid) FROM warnings") == 4
+    warnings = re.findall("warning: (.*)", recording.result.stderr)
+    assert warnings and all(warning.startswith("each of 4 processes") for warning in warnings)
 
 
 def test_quiet_prints_nothing(record_once):

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "analysis/findings/blocks.h"
+#include "analysis/findings/out_of_memory.h"
 #include "analysis/findings/resident.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -59,6 +60,8 @@ static bool add_process(struct gathering *gathering, const struct process *proce
         !findings_add_resident(&findings->list, analysis, &footprint, error))
         return false;
     note_growth(findings, process, first);
+    if (!findings_add_out_of_memory(&findings->list, analysis, process, error))
+        return false;
     findings->is_scanned |= table.is_scanned;
     findings->unscanned_processes +=
         !table.is_scanned && !(process->row.ending && strcmp(process->row.ending, "exec") == 0);

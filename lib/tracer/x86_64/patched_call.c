@@ -130,7 +130,8 @@ static uintptr_t dispatch_mapping(struct saved_call *saved, struct call *call)
     if ((action != WIRE_ACTION_UNMAP && !in_malloc && by_libc) || !hook_begin(call, NULL))
         return forward(saved);
     if (action == WIRE_ACTION_MAP)
-        return (uintptr_t)hook_mapped(call, (void *)forward(saved), arguments[1], (int)arguments[3], (int)arguments[4]);
+        return (uintptr_t)hook_mapped(call, (void *)forward(saved), arguments[1], (int)arguments[2], (int)arguments[3],
+                                      (int)arguments[4]);
     hook_releasing(call, NULL);
     if (action == WIRE_ACTION_UNMAP)
         return (uintptr_t)hook_unmapped(call, (int)forward(saved), (void *)arguments[0], arguments[1]);
@@ -193,6 +194,8 @@ ALWAYS_INLINE struct request begin_allocation(const struct saved_call *saved, st
 
     if (signature->count.argument)
         request.size = hook_array_size(read_operand(saved, signature->count), request.size);
+    if (!call->taker)
+        thread_locals.requested_size = request.size;
     if (request.old_block)
         hook_releasing(call, request.old_block);
     /* This follows the release, in whose record these bits mean something else. */
@@ -206,7 +209,8 @@ ALWAYS_INLINE struct request begin_allocation(const struct saved_call *saved, st
     return request;
 }
 
-ALWAYS_INLINE void *find_new_block(const struct patched_function *function, struct request *request, uintptr_t result)
+ALWAYS_INLINE void *find_new_block(const struct patched_function *function, struct call *call, struct request *request,
+                                   uintptr_t result)
 {
     const struct wire_signature *signature = &function->signature;
 
@@ -214,6 +218,7 @@ ALWAYS_INLINE void *find_new_block(const struct patched_function *function, stru
         return (void *)result;
     if (!signature->has_status || (int)result == 0)
         return (void *)read_field(function, request->store, signature->stored);
+    call->error_number = (uint8_t)result;
     /* With a size of 0, the lack of a new block would mean that the old one was freed. */
     request->size |= !request->size;
     return NULL;
@@ -238,7 +243,7 @@ ALWAYS_INLINE uintptr_t dispatch_allocation(struct saved_call *saved, struct cal
         return forward(saved);
     struct request request = begin_allocation(saved, call);
     uintptr_t result = forward(saved);
-    void *block = find_new_block(saved->function, &request, result);
+    void *block = find_new_block(saved->function, call, &request, result);
     end_allocation(call, &request, block);
     return result;
 }
@@ -261,7 +266,7 @@ static __attribute__((noinline)) uintptr_t dispatch_unusual_allocation(struct sa
         return forward(saved);
     struct request request = begin_allocation(saved, call);
     uintptr_t result = forward(saved);
-    void *block = find_new_block(function, &request, result);
+    void *block = find_new_block(function, call, &request, result);
     size_t usable_size = block ? read_field(function, usable_store, signature->usable_size) : 0;
     if (signature->result == WIRE_RESULT_STRING && block) {
         request.size = strlen(block) + 1;
@@ -278,6 +283,7 @@ static __attribute__((noinline)) uintptr_t dispatch_unusual_allocation(struct sa
         request.size = result;
     } else if (signature->result == WIRE_RESULT_SIZE) {
         block = NULL;
+        call->error_number = ENOSPC; /* the block has no room where it is, which is no lack of memory */
         record_usable_size(call, request.old_block, result);
     }
     end_allocation(call, &request, block);

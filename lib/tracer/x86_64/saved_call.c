@@ -4,6 +4,7 @@
 #include <unwind.h>
 
 #include "tracer/mapping_call.h"
+#include "tracer/shortage.h"
 #include "tracer/thread.h"
 
 /* The components of XSAVE. The first two widen the registers in which vectors are passed and returned. */
@@ -240,6 +241,8 @@ void saved_call_keep_vectors(struct patched_function *function, bool keeps_to_co
 _Unwind_Reason_Code patched_call_personality(int version, _Unwind_Action actions)
 {
     (void)version;
+    if (actions & _UA_SEARCH_PHASE)
+        shortage_note_exception();
     if (actions & _UA_CLEANUP_PHASE)
         thread_locals.allocator_frame = NULL;
     return _URC_CONTINUE_UNWIND;

@@ -13,3 +13,9 @@ tests_unit_ingest_page_states_test_SOURCES = tests/unit/ingest/page_states_test.
 	daemon/inspect/smaps.c lib/process/maps.c lib/process/proc.c
 tests_unit_ingest_page_states_test_CFLAGS = $(unit_cflags)
 tests_unit_ingest_page_states_test_LDADD = $(base_test_libraries)
+
+unit_tests += tests/unit/ingest/oom_watch_test
+tests_unit_ingest_oom_watch_test_SOURCES = tests/unit/ingest/oom_watch_test.c daemon/inspect/oom_watch.c \
+	lib/process/cgroup.c
+tests_unit_ingest_oom_watch_test_CFLAGS = $(unit_cflags)
+tests_unit_ingest_oom_watch_test_LDADD = $(base_test_libraries)

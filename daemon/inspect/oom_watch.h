@@ -1,0 +1,27 @@
+/* Whether the OOM killer ended a process. The kernel tells only how many it has killed in a cgroup, so the count is
+ * read while the process lives, and again once it has died. */
+#pragma once
+
+#include "process/cgroup.h"
+#include "store/shortages.h"
+
+struct oom_count {
+    struct cgroup cgroup;
+    int64_t survived; /* the process outlived this many kills */
+    int64_t latest;   /* the kernel counts a kill before the process dies, so the last of these may be its own */
+};
+
+/* All zeros is empty. The cgroup may be removed as soon as the process is gone, so its parent is followed too. */
+struct oom_watch {
+    char *membership; /* the text of /proc/PID/cgroup */
+    struct oom_count own;
+    struct oom_count parent;
+    uint64_t limit_bytes;
+    int64_t next_look_ms;
+};
+
+/* Call it when the image begins, and whenever the process has just been seen to have memory. */
+void oom_watch_look(struct oom_watch *watch, int32_t pid);
+/* For a process that may have been killed. Each kill that a cgroup counts is put down to one process. */
+enum killer oom_watch_find_killer(struct oom_watch *watch);
+void oom_watch_deinit(struct oom_watch *watch);

@@ -1,0 +1,140 @@
+#include "analysis/findings/out_of_memory.h"
+
+#include "analysis/process_peak.h"
+#include "base/text.h"
+#include "base/units.h"
+
+enum {
+    FATAL_WITHIN_MS = 2000, /* a process that fails this soon after a request is taken to have died of it */
+    LARGE_SHARE = 4,        /* a request for this part of all that was held is itself the trouble */
+};
+
+/* No process has this many addresses. */
+#define ABSURD_BYTES (UINT64_C(1) << 56)
+
+struct context {
+    struct finding_list *list;
+    struct analysis *analysis;
+    const struct process *process;
+    struct process_peak peak; /* explained once its `process` is set */
+};
+
+static void context_deinit(struct context *context)
+{
+    process_peak_deinit(&context->peak);
+}
+
+static bool has_failed_soon_after(const struct process_row *process, int64_t ms)
+{
+    return (process->signal > 0 || process->exit_code > 0) && process->ended_ms - ms <= FATAL_WITHIN_MS;
+}
+
+/* Runtimes try to reserve vast ranges, and most do without. An allocator that cannot has to end the program. */
+static bool is_finding(const struct context *context, const struct failure_row *failure)
+{
+    struct analysis *analysis = context->analysis;
+    struct owner owner;
+
+    return failure->count > failure->recovered && failure->stack_id < analysis->stacks.nodes.count &&
+           (!failure->is_reservation || has_failed_soon_after(&context->process->row, failure->ms)) &&
+           filter_overlaps(&analysis->filter, failure->ms, failure->ms) &&
+           filter_has_heap(&analysis->filter, &context->process->heaps.items[failure->heap]) &&
+           analysis_has_stack(analysis, failure->stack_id, &owner);
+}
+
+static void advise_on_holder(struct finding *finding, const struct context *context)
+{
+    const struct process_peak *peak = &context->peak;
+    struct finding holder = {0};
+
+    if (peak->lines.list.count)
+        finding_locate(&holder, context->analysis, peak->lines.list.items[0].stack_id);
+    AUTO_FREE char *line = finding_describe_line(&holder);
+    if (line)
+        finding_advise(finding, "Hold less at once: the process had reached %s, of which %s came from %s.",
+                       size_format(peak->rss).text, size_format(peak->lines.list.items[0].bytes).text, line);
+    else
+        finding_advise(finding, "Hold less at once: the process had reached %s.", size_format(peak->rss).text);
+}
+
+static void add_failure(const struct context *context, const struct failure_row *failure)
+{
+    struct finding *finding = finding_add(context->list, FINDING_OUT_OF_MEMORY, context->process, failure->bytes);
+    uint64_t count = failure->count - failure->recovered;
+
+    finding_locate(finding, context->analysis, failure->stack_id);
+    finding->heap = context->process->heaps.items[failure->heap].name;
+    finding->from_ms = failure->ms;
+    finding->to_ms = failure->ms;
+    finding->what = text_copy("a request that failed");
+    finding->headline = text_copy("could not be allocated");
+    if (count > 1)
+        text_append(&finding->headline, ", ", "the largest of %s requests that failed", count_format(count).text);
+    if (failure->bytes >= ABSURD_BYTES) {
+        finding_advise(finding, "Check how this size is worked out: no machine has so much, so it probably comes from "
+                                "a negative number or an overflow.");
+        return;
+    }
+    if (failure->bytes >= context->peak.rss / LARGE_SHARE)
+        finding_advise(finding, "Ask for less at once: check the sizes that this line is given, and use a smaller "
+                                "batch or work in pieces.");
+    else
+        advise_on_holder(finding, context);
+    finding_advise(finding, "If it really needs this much, raise the limit that `ulimit -v` or `ulimit -d` shows, or "
+                            "use a machine with more memory.");
+}
+
+static bool add_kill(struct context *context, const struct kill_row *kill, struct error *error)
+{
+    const struct filter *filter = &context->analysis->filter;
+    const struct process_row *process = &context->process->row;
+    CLEANUP(process_peak_deinit) struct process_peak last = {0};
+
+    if (!filter_overlaps(filter, process->ended_ms, process->ended_ms))
+        return true;
+    if (!process_peak_find_last(&last, context->analysis, context->process, kill, error))
+        return false;
+    const struct peak_line *top = last.lines.list.count ? last.lines.list.items : NULL;
+    if (!top && (filter->heap || filter->module || filter->under))
+        return true;
+    struct finding *finding = finding_add(context->list, FINDING_OUT_OF_MEMORY, context->process, last.rss);
+    finding->from_ms = process->ended_ms;
+    finding->to_ms = process->ended_ms;
+    finding->headline = text_copy("was resident when the kernel's OOM killer ended the process");
+    finding->what = text_copy("all that the process held");
+    if (top) {
+        finding_locate(finding, context->analysis, top->stack_id);
+        finding->heap = top->heap->name;
+        finding_advise(finding, "Hold less at once: this line held the most, %s.", size_format(top->bytes).text);
+    }
+    if (!kill->limit_bytes)
+        finding_advise(finding, "Its cgroup shows no limit, so the machine itself ran out, or a container around it.");
+    else if (last.rss < kill->limit_bytes / 2)
+        finding_advise(finding,
+                       "Its cgroup's limit of %s also covers the other processes in it and their files in /dev/shm: "
+                       "run fewer workers, or raise the job's memory limit.",
+                       size_format(kill->limit_bytes).text);
+    else
+        finding_advise(finding, "If it really needs this much, raise the job's memory limit, which is %s.",
+                       size_format(kill->limit_bytes).text);
+    return true;
+}
+
+bool findings_add_out_of_memory(struct finding_list *list, struct analysis *analysis, const struct process *process,
+                                struct error *error)
+{
+    CLEANUP(shortages_deinit) struct shortages shortages = {0};
+    CLEANUP(context_deinit) struct context context = {.list = list, .analysis = analysis, .process = process};
+
+    if (!shortages_load(&shortages, analysis->recording, process, error))
+        return false;
+    VECTOR_EACH (failure, &shortages.failures) {
+        if (!is_finding(&context, failure))
+            continue;
+        if (!context.peak.process && (!process_peak_find(&context.peak, analysis, process, error) ||
+                                      !process_peak_explain(&context.peak, analysis, EFFORT_QUICK, error)))
+            return false;
+        add_failure(&context, failure);
+    }
+    return shortages.kill.killer != KILLER_OOM || add_kill(&context, &shortages.kill, error);
+}

@@ -1,0 +1,25 @@
+/* The cgroup that limits a process's memory, under version 1 or 2 of the kernel's interface. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* All zeros is a cgroup that was not found. */
+struct cgroup {
+    char *folder;
+    size_t top_length; /* of the mount point, with which the folder begins */
+    bool is_version_2;
+};
+
+/* `membership` is the text of /proc/PID/cgroup, and `mounts` that of our own /proc/self/mountinfo. Either may be NULL.
+ * The result is the innermost cgroup of the process that counts kills. */
+struct cgroup cgroup_find(const char *membership, const char *mounts);
+/* The one around it, if that counts the kills in this one too, as it does under version 2. */
+struct cgroup cgroup_find_parent(const struct cgroup *cgroup);
+void cgroup_deinit(struct cgroup *cgroup);
+
+/* How many of its processes the OOM killer has ended, or -1 if that cannot be read. */
+int64_t cgroup_count_oom_kills(const struct cgroup *cgroup);
+/* The lowest limit on it or on a cgroup around it, in bytes, or 0 if there is none. */
+uint64_t cgroup_find_limit(const struct cgroup *cgroup);
