@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "analysis/findings/wording.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "client/page.h"
@@ -32,68 +33,14 @@ static void print_field(const struct terminal *terminal, const char *label, enum
     putchar('\n');
 }
 
-static char *describe_contents(const struct finding *finding)
+static void print_finding(const struct report *report, const struct findings *findings, const struct finding *finding)
 {
-    char *text = text_copy(finding->what ? finding->what : "");
-
-    if (finding->blocks)
-        text_append(&text, ", ", "%s%s block%s", finding->is_estimate ? "about " : "",
-                    count_format(finding->blocks).text, plural(finding->blocks));
-    if (finding->module)
-        text_append(&text, ", ", "allocated by %s", finding->module);
-    if (finding->is_estimate)
-        text_append(&text, " ", "(estimated from a sample)");
-    return text;
-}
-
-static bool shares_advice(const struct finding *earlier, const struct finding *finding, const char *sentence)
-{
-    for (; earlier < finding; earlier++)
-        VECTOR_EACH (said, &earlier->advice)
-            if (strcmp(*said, sentence) == 0)
-                return true;
-    return false;
-}
-
-/* What an earlier finding has advised is not said again. */
-static void print_advice(const struct report *report, const struct finding *first, const struct finding *finding)
-{
-    const char *label = "Change";
-
-    VECTOR_EACH (sentence, &finding->advice) {
-        if (shares_advice(first, finding, *sentence))
-            continue;
-        print_field(&report->terminal, label, STYLE_PLAIN, *sentence);
-        label = "";
-    }
-}
-
-static void print_finding(const struct report *report, const struct finding *first, const struct finding *finding)
-{
-    const struct terminal *terminal = &report->terminal;
-    AUTO_FREE char *headline = finding_describe(finding);
-    AUTO_FREE char *line = finding_describe_line(finding);
-    AUTO_FREE char *contents = describe_contents(finding);
+    CLEANUP(finding_text_deinit) struct finding_text text = finding_text_make(findings, finding, report->analysis);
 
     putchar('\n');
-    page_print(report, STYLE_STRONG, "%s.", headline);
-    if (line && finding->is_inferred)
-        text_append(&line, " ", "(inferred: it was calling the library whose own thread allocated)");
-    if (line)
-        print_field(terminal, "Where", STYLE_PLAIN, line);
-    if (finding->source)
-        print_field(terminal, "", STYLE_STRONG, finding->source);
-    if (*contents)
-        print_field(terminal, "What", STYLE_PLAIN, contents);
-    if (report_has_several_processes(report)) {
-        AUTO_FREE char *process = page_describe_process(finding->process);
-        AUTO_FREE char *text = finding->processes > 1
-                                   ? text_format("%zu processes, most in %s", finding->processes, process)
-                                   : text_copy(process);
-
-        print_field(terminal, "In", STYLE_PLAIN, text);
-    }
-    print_advice(report, first, finding);
+    page_print(report, STYLE_STRONG, "%s", text.headline);
+    VECTOR_EACH (row, &text.rows)
+        print_field(&report->terminal, row->label, row->field == FIELD_SOURCE ? STYLE_STRONG : STYLE_PLAIN, row->text);
 }
 
 static size_t count_shown(const struct report *report, const struct findings *findings, size_t by_default)
@@ -112,7 +59,7 @@ void findings_print(const struct report *report, const struct findings *findings
     if (findings->verdict)
         page_print(report, STYLE_STRONG, "%s", findings->verdict);
     for (size_t index = 0; index < MIN(in_full, count); index++)
-        print_finding(report, findings->list.items, &findings->list.items[index]);
+        print_finding(report, findings, &findings->list.items[index]);
     if (count)
         putchar('\n');
     for (size_t index = in_full; index < count; index++) {

@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "analysis/findings/wording.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "client/figures.h"
@@ -199,15 +200,12 @@ static void print_findings(struct verdicts *verdicts)
     const struct findings *findings = &report->findings;
     const struct finding *first = findings->list.items;
     bool has_blocks = findings->list.count && first->kind <= FINDING_GARBAGE;
+    AUTO_FREE char *unscanned = findings_describe_unscanned(findings, report->recording);
 
     page_print_heading(report, "Leaks");
     findings_print(report, findings);
-    if (findings->unscanned_processes)
-        page_print(report, STYLE_PLAIN, "%s not searched for lost blocks%s.",
-                   findings->is_scanned ? "Some processes were" : "Memory was",
-                   report->recording->estimated       ? ", which needs a recording without --sample"
-                   : report->recording->being_written ? "; --scan does that now"
-                                                      : "");
+    if (unscanned)
+        page_print(report, STYLE_PLAIN, "%s", unscanned);
     if (findings->remainder || findings->verdict || findings->unscanned_processes)
         putchar('\n');
     ranks_print(report);

@@ -59,7 +59,7 @@ const struct command view_command = {
     .max_operands = 1,
     .option_sets = OPTIONS_FILTER | OPTIONS_VIEW,
     .purpose = "explore a recording in a browser, even while it is being written",
-    .description = "Serves a page with the verdicts, memory over time, flame graphs and sites, and\n"
+    .description = "Serves a page with the findings, memory over time, flame graphs and sites, and\n"
                    "prints its address. It listens on 127.0.0.1 only, and the address holds a\n"
                    "secret token. --from and --to set the window that the page opens on.\n",
     .examples = "  memtrack view run.db\n"

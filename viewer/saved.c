@@ -88,26 +88,41 @@ static bool save(struct saving *saving, json_t *subject, json_t *more, struct er
     return true;
 }
 
-static bool save_measure(struct saving *saving, json_t *subject, const char *measure, enum detail detail,
+static bool save_flames(struct saving *saving, json_t *subject, enum view_measure measure, enum grouping by,
+                        size_t frame_choices, struct error *error)
+{
+    for (size_t index = 0; index < 2 * frame_choices; index++)
+        if (!save(saving, subject,
+                  json_pack("{ss ss ss ss ss}", "parts", "flame", "measure", view_measure_names[measure], "by",
+                            grouping_names[by], "frames", frame_choice_names[index / 2], "inverted",
+                            index % 2 ? "1" : ""),
+                  error))
+            return false;
+    return true;
+}
+
+/* Growth is judged row by row, so only the flame graph of leaks differs from one grouping to the next. */
+static bool save_measure(struct saving *saving, json_t *subject, enum view_measure measure, enum detail detail,
                          struct error *error)
 {
     static const enum grouping groupings[] = {BY_SITE, BY_PYTHON, BY_MODULE};
-    bool is_whole = detail == DETAIL_FULL;
     bool has_python = saving->session.report->analysis->stacks.has_python;
-    size_t frame_choices = has_python && is_whole ? FRAME_CHOICES : 1;
+    size_t frame_choices = has_python && detail == DETAIL_FULL ? FRAME_CHOICES : 1;
 
-    for (size_t index = 0; index < 2 * frame_choices; index++)
+    for (size_t index = 0; index < (detail == DETAIL_FULL ? ARRAY_LENGTH(groupings) : 1); index++) {
+        enum grouping by = groupings[index];
+
+        if (by == BY_PYTHON && !has_python)
+            continue;
+        if ((by == BY_SITE || measure == VIEW_LEAKED) &&
+            !save_flames(saving, subject, measure, by, frame_choices, error))
+            return false;
         if (!save(saving, subject,
-                  json_pack("{ss ss ss ss}", "parts", "flame", "measure", measure, "frames",
-                            frame_choice_names[index / 2], "inverted", index % 2 ? "1" : ""),
+                  json_pack("{ss ss ss}", "parts", "sites", "measure", view_measure_names[measure], "by",
+                            grouping_names[by]),
                   error))
             return false;
-    for (size_t index = 0; index < (is_whole ? ARRAY_LENGTH(groupings) : 1); index++)
-        if ((groupings[index] != BY_PYTHON || has_python) &&
-            !save(saving, subject,
-                  json_pack("{ss ss ss}", "parts", "sites", "measure", measure, "by", grouping_names[groupings[index]]),
-                  error))
-            return false;
+    }
     return true;
 }
 
@@ -127,7 +142,7 @@ static bool save_window(struct saving *saving, struct subject subject, const cha
         return true;
     json_object_set_new(saving->subjects, key, json_true());
     for (enum view_measure measure = 0; measure < VIEW_MEASURES; measure++)
-        if (!save_measure(saving, parameters, view_measure_names[measure], subject.detail, error))
+        if (!save_measure(saving, parameters, measure, subject.detail, error))
             return false;
     bool needs_doctor = !json_object_get(saving->subjects, id);
     json_object_set_new(saving->subjects, id, json_true());
@@ -197,25 +212,30 @@ static bool save_heaps(struct saving *saving, bool first_ones, struct error *err
     return true;
 }
 
-/* `place` is where the verdicts open the page, or where a finding leads. */
-static struct subject find_subject(const struct saving *saving, const json_t *place)
+static const char *find_text(const json_t *view, const char *key)
 {
-    uint64_t id = (uint64_t)json_integer_value(json_object_get(place, "process"));
-
-    return (struct subject){recording_find_process(saving->session.report->recording, id),
-                            json_string_value(json_object_get(place, "heap")), DETAIL_FULL};
+    return json_string_value(json_object_get(view, key));
 }
 
-typedef bool subject_saver(struct saving *saving, struct subject subject, struct error *error);
-
-static bool save_for_findings(struct saving *saving, subject_saver *save_subject, struct error *error)
+/* `view` is where the page opens, or where a finding leads. */
+static struct subject find_subject(const struct saving *saving, const json_t *view)
 {
-    size_t index = 0;
-    json_t *finding = NULL;
+    uint64_t id = strtoull(find_text(view, "process"), NULL, 0);
 
-    json_array_foreach(json_object_get(saving->verdicts, "findings"), index, finding)
-    {
-        if (!save_subject(saving, find_subject(saving, finding), error))
+    return (struct subject){recording_find_process(saving->session.report->recording, id), find_text(view, "heap"),
+                            DETAIL_FULL};
+}
+
+static bool save_findings(struct saving *saving, bool with_phases, struct error *error)
+{
+    const json_t *findings = json_object_get(saving->verdicts, "findings");
+
+    for (size_t index = 0; index < json_array_size(findings); index++) {
+        const json_t *view = json_object_get(json_array_get(findings, index), "view");
+        struct subject subject = find_subject(saving, view);
+
+        if (!save_window(saving, subject, find_text(view, "from"), find_text(view, "to"), error) ||
+            !save_main_windows(saving, subject, error) || (with_phases && !save_phases(saving, subject, error)))
             return false;
     }
     return true;
@@ -229,9 +249,9 @@ static bool save_all(struct saving *saving, struct error *error)
     if (json_is_null(start))
         return true;
     struct subject first = find_subject(saving, start);
-    return save_main_windows(saving, first, error) && save_for_findings(saving, save_main_windows, error) &&
-           save_phases(saving, first, error) && save_heaps(saving, true, error) &&
-           save_for_findings(saving, save_phases, error) && save_heaps(saving, false, error);
+    return save_main_windows(saving, first, error) && save_findings(saving, false, error) &&
+           save_phases(saving, first, error) && save_heaps(saving, true, error) && save_findings(saving, true, error) &&
+           save_heaps(saving, false, error);
 }
 
 bool html_write(struct export_job *job, FILE *out, struct error *error)

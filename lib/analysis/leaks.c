@@ -137,7 +137,7 @@ static uint32_t place(struct judging *judging, struct adding *adding, struct tal
         return 0;
     row->tier = (uint8_t)(choose_tier(share.verdict, key.pool, share.is_suppressed) << 1 | (row->tier & 1));
     row->figures[FIGURE_RATE] += share.bytes_per_second;
-    if (key.pool)
+    if (key.pool && !leaks->groups->analysis->filter.heap)
         return row->id + 1;
     add(share.is_suppressed ? &leaks->suppressed : &leaks->totals[share.verdict], share.amount);
     leaks->bytes_per_second += share.is_suppressed ? 0 : share.bytes_per_second;

@@ -21,7 +21,8 @@ struct kept_scan {
     uint32_t *rows; /* by block: the id of its row plus one, or 0 */
 };
 
-/* Start with the first three fields, and zeros. The totals leave out what pools took, which would count twice. */
+/* Start with the first three fields, and zeros. The totals of all heaps leave out what pools took, which would count
+ * twice. */
 struct leaks {
     struct groups *groups;
     struct suppressions *suppressions;

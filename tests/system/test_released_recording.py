@@ -176,7 +176,7 @@ def test_html(old):
     (packed,) = re.findall(rb'<script id="saved"[^>]*>([^<]*)', export(old, "html"))
     saved = "".join(unpack(answer["data"]) for answer in json.loads(unpack(packed.decode())))
     assert JOB in saved and SECRET.decode() not in saved
-    assert '"lost":{"blocks":17,"bytes":4584}' in saved
+    assert old.report("leaks")["findings"][0]["summary"] in saved
 
 
 def test_the_viewers_server(old):
@@ -189,7 +189,7 @@ def test_the_viewers_server(old):
     assert [part for part, answer in answers.items() if "error" in answer or "lacks" in answer] == []
     assert [process["command"] for process in answers["overview"]["processes"]] == COMMANDS
     assert answers["overview"]["marks"] == [{"name": "warm", "ms": 46}, {"name": "filled", "ms": 1065}]
-    assert answers["verdicts"]["totals"]["lost"] == {"blocks": 17, "bytes": 4584}
+    assert answers["verdicts"]["findings"][0]["headline"] == old.report("leaks")["findings"][0]["summary"] + "."
     assert answers["timeline"]["life"] == [20, 1069]
     assert sum(size["blocks"] for size in answers["histograms"]["sizes"]) == 1052
     assert answers["rss"]["sample"]["rss"] == 4268032

@@ -27,14 +27,13 @@ def lost_in(recording, *filters):
 
 
 def verdict_of(recording):
-    lost = lost_in(recording)
-    return f"{size(lost['bytes'])} in {lost['blocks']} blocks is lost."
+    return recording.report("leaks")["findings"][0]["summary"] + "."
 
 
 def test_it_opens_on_the_answer(page, url, job):
     page.open(url)
     assert page.text(".verdict") == verdict_of(job)
-    assert f"log_loss at epochs.c:{line_of('epochs.c', 'leak')}" in page.texts(".finding")[0]
+    assert re.search(rf"log_loss at \S*epochs.c:{line_of('epochs.c', 'leak')}", page.texts(".finding")[0])
     assert page.texts("#measure [aria-pressed=true]") == ["Leaks"]
     frames = page.frames()
     assert frames["log_loss"] == frames["write_log"] + 1 == frames["main"] + 3 and "compute" not in frames
@@ -151,7 +150,7 @@ def test_the_picker_names_ranks_and_hosts(page, url, job):
         [f"rank 3 · pid {pid} on {socket.gethostname()}" for pid in (parent, child)]
     page.choose("#process", "forked")
     assert page.text("#flame-total") == size(lost_in(job, "--pid", child)["bytes"]) and "validate" in page.frames()
-    page.click(".finding")
+    page.click(".finding button")
     assert page.text("#flame-total") == size(lost_in(job, "--pid", parent)["bytes"])
 
 

@@ -104,15 +104,15 @@ def test_a_choice_that_changes_nothing_is_no_step(page, url):
     page.press(".graph", "ESCAPE")
     page.each("#process, #heap", "it.dispatchEvent(new Event('change'))")
     assert page.steps() == 0
-    page.click(".finding")
-    page.click(".finding")
+    page.click(".finding button")
+    page.click(".finding button")
     assert page.steps() == 1
 
 
 def test_the_focus_follows_a_finding_and_zooming_out(page, url):
     with page.width(1280):
         page.open(url, measure="calls", **{"from": "1h"})
-        page.press(".finding", "ENTER")
+        page.press(".finding button", "ENTER")
         assert page.focus() == "graph" and page.is_in_view(".graph")
         page.click(page.frame("write_log"))
         page.press("[data-key=out]", "ENTER")
@@ -164,7 +164,7 @@ def test_a_saved_page_keeps_its_window_and_its_choices(page, job):
     page.open(Path("saved.html").resolve().as_uri(), measure="calls")
     before, total = choices(), page.text("#flame-total")
     assert {"Whole run", "As given: loaded → 1h", "loaded → trained", "Module"} <= set(before)
-    page.click(".finding")
+    page.click(".finding button")
     assert choices() == before and page.each("#preset :checked", "it.text") == ["Whole run"]
     page.click("#measure [data-key=calls]")
     assert page.text("#flame-total") != total

@@ -19,7 +19,7 @@ const GROUPINGS = {
 };
 
 /** @param {Process} process */
-export function nameProcess(process) {
+function nameProcess(process) {
     return (
         `${process.rank === null ? '' : `rank ${process.rank} · `}pid ${process.pid}` +
         (process.host ? ` on ${process.host}` : '')
@@ -47,7 +47,7 @@ function describeProcess(process) {
  * @param {Scene} scene
  * @param {Following} following
  */
-export function drawStatus({ overview, process, source }, { hasFailed, isPaused, readAt }) {
+export function drawStatus({ state, overview, process, source }, { hasFailed, isPaused, readAt }) {
     const isRunning = overview.being_written && !source.saved;
     const seconds = Math.max(Math.round((overview.age_ms + Date.now() - readAt) / MS_PER_SECOND), 1);
 
@@ -56,7 +56,7 @@ export function drawStatus({ overview, process, source }, { hasFailed, isPaused,
         source.saved && tag('saved'),
         isRunning && !hasFailed && tag(isPaused ? 'paused' : 'live'),
         !overview.complete && tag('incomplete'),
-        process?.estimated && tag('estimated'),
+        process?.heaps.some((heap) => heap.name === state.heap && heap.estimated) && tag('estimated'),
         overview.module && make('span', 'tag', `--module ${overview.module}`),
         overview.under && make('span', 'tag', `--under ${overview.under}`),
     );

@@ -112,13 +112,13 @@ function chooseDefaults(source, known) {
     hasDefaults = processes.length > 0;
     setDefaults(
         {
-            process: String(verdicts?.start?.process ?? processes[0]?.id ?? ''),
+            process: String(processes[0]?.id ?? ''),
             from: from ?? '',
             to: to ?? '',
-            measure: verdicts?.findings.length ? 'leaked' : 'peak',
+            measure: 'peak',
             by: 'site',
             frames: 'all',
-            heap: verdicts?.start?.heap ?? '',
+            ...verdicts?.start,
         },
         (state) => makeScene(source, known, state).state,
         known.being_written && !source.saved,

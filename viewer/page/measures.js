@@ -7,10 +7,10 @@ import { count, size } from './format.js';
 export const MEASURES = {
     leaked: {
         title: 'Leaks',
-        meaning: 'lost, or piled up',
+        meaning: 'lost, or still growing',
         command: 'leaks',
         format: size,
-        nothing: 'No block of this heap, from this window, is known to be lost or to pile up.',
+        nothing: 'No block of this heap, from this window, is known to be lost or still growing.',
     },
     peak: {
         title: 'Live at peak',
@@ -23,7 +23,7 @@ export const MEASURES = {
         title: 'Still live',
         meaning: 'allocated in this window and never freed',
         command: 'leaks --all',
-        caveat: 'which also counts what piled up and was freed at exit',
+        caveat: 'which also counts what grew and was freed at exit',
         format: size,
         nothing: 'No block from this window is still live.',
     },

@@ -28,14 +28,20 @@ function unpack(base64) {
 }
 
 /**
- * A saved flame graph serves for any focus and search.
+ * A saved flame graph serves for any focus and search. Only that of leaks depends on the grouping, by which they are judged.
  * @param {Part} part
  * @param {State} state
  * @param {Moment[]} marks
  */
 function savedKey(part, state, marks) {
     const ends = { from: parseMoment(state.from, marks) ?? state.from, to: parseMoment(state.to, marks) ?? state.to };
-    const plain = { ...state, ...ends, focus: '', search: '', by: part === 'flame' ? '' : state.by };
+    const plain = {
+        ...state,
+        ...ends,
+        focus: '',
+        search: '',
+        by: part === 'flame' && state.measure !== 'leaked' ? '' : state.by,
+    };
 
     return JSON.stringify([part, ...DEPENDENCIES[part].map((key) => plain[key])]);
 }

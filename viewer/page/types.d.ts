@@ -48,9 +48,8 @@ interface Process {
     rank: number | null;
     ending: string | null;
     signal: number | null;
-    estimated: boolean;
     modules: number;
-    heaps: { name: string; peak_bytes: number }[];
+    heaps: { name: string; peak_bytes: number; estimated: boolean }[];
 }
 
 interface Overview {
@@ -77,24 +76,27 @@ interface Overview {
     suppression_options: string[];
 }
 
-interface Finding extends Identity, Amount {
+interface Finding {
     kind: string;
-    process: number;
-    heap: string;
-    bytes_per_second: number;
+    headline: string;
+    /** One with no label goes on from the one above. */
+    rows: { label: string; text: string; is_line: boolean; is_source: boolean }[];
+    /** Where a click leads. */
+    view: Partial<State>;
+    panel: 'flame' | 'rss';
+    stack: number[] | null;
 }
 
 interface Verdicts {
-    totals: Record<string, Amount>;
-    suppressed_bytes: number;
-    bytes_per_second: number;
-    scanned: number;
-    unscanned: number;
     findings: Finding[];
-    omitted: number;
-    advice: string[];
+    frames: Frame[];
+    verdict: string | null;
+    remainder: string | null;
+    unscanned: string | null;
+    is_too_early: boolean;
     errors: { count: number; process: number } | null;
-    start: { process: number; heap: string } | null;
+    /** What the page opens on. */
+    start: Partial<State> | null;
 }
 
 interface Timeline {

@@ -1,67 +1,66 @@
-import { nameProcess } from './controls.js';
-import { button, fill, find, goToPanel, make, tag } from './dom.js';
-import { counted, rate, size } from './format.js';
+// The first panel. Its sentences are those of memtrack leaks, and come from the server as they are.
+import { button, fill, find, goToPanel, make } from './dom.js';
+import { counted } from './format.js';
+import { drawStack } from './stack.js';
 import { changeState } from './state.js';
 
-/** @param {Verdicts} verdicts */
-function describeVerdict({ totals, bytes_per_second: bytesPerSecond, scanned }) {
-    const problems = Object.entries({
-        lost: 'is lost',
-        indirect: 'is held only by lost blocks',
-        growing: `keeps growing, by ${size(bytesPerSecond)} a second`,
-    })
-        .filter(([kind]) => totals[kind].blocks)
-        .map(([kind, words]) => `${size(totals[kind].bytes)} in ${counted(totals[kind].blocks, 'block')} ${words}`);
+const FINDINGS_IN_VIEW = 3;
 
-    return `${problems.join('; ') || (scanned ? 'Nothing is lost, and nothing keeps growing' : 'Nothing keeps growing')}.`;
-}
+/** The keys of the folded parts that the user has opened. */
+const opened = new Set();
 
-/** @param {Verdicts} verdicts */
-function describeRest({ totals, suppressed_bytes: suppressed, scanned, unscanned }) {
-    const rest = Object.entries({
-        reachable: totals.reachable.bytes,
-        'possibly so': totals.possible.bytes,
-        unscanned: totals.unscanned.bytes,
-        suppressed,
-    })
-        .filter(([, bytes]) => bytes)
-        .map(([words, bytes]) => `${size(bytes)} ${words}`);
-
-    return (
-        (rest.length ? `Also live: ${rest.join(', ')}. ` : '') +
-        (unscanned
-            ? `${scanned ? 'Some processes were' : 'Memory was'} not scanned, so lost blocks may be missed.`
-            : '')
-    );
+/**
+ * @param {Partial<State>} view
+ * @param {string} panel
+ */
+function show(view, panel) {
+    changeState({ from: '', to: '', focus: '', sort: '', search: '', ...view });
+    goToPanel(`#${panel}`);
 }
 
 /**
- * @param {Partial<State>} changes
- * @param {string} panel
+ * @param {string} key
+ * @param {string} title
+ * @param {HTMLElement[]} children
  */
-function show(changes, panel) {
-    changeState({ from: '', to: '', focus: '', sort: '', ...changes });
-    goToPanel(panel);
+function drawFolded(key, title, ...children) {
+    const summary = make('summary', { class: 'faint', 'data-key': key }, title);
+    const details = make('details', { open: opened.has(key) ? 'true' : '' }, summary, ...children);
+
+    details.ontoggle = () => (details.open ? opened.add(key) : opened.delete(key));
+    return details;
 }
 
 /**
  * @param {Finding} finding
  * @param {number} index
- * @param {Overview} overview
+ * @param {Frame[]} frames
  */
-function drawFinding(finding, index, overview) {
-    const process = overview.processes.length > 1 && overview.processes.find(({ id }) => id === finding.process);
-    const module = finding.name.startsWith(`${finding.module}+`) ? '' : finding.module;
-    const where = [finding.python && finding.name, module].filter(Boolean).join(' in ');
+function drawFinding({ kind, headline, rows, view, panel, stack }, index, frames) {
+    const key = `finding ${index}`;
+    const action = make('span', 'link', panel === 'flame' ? 'Show its stacks' : 'Show resident memory');
+    const list = make(
+        'dl',
+        '',
+        ...rows.flatMap(({ label, text, is_line: isLine, is_source: isSource }) => [
+            make('dt', 'faint', label),
+            make('dd', isSource ? 'source' : '', isLine || isSource ? make('code', '', text) : text),
+        ]),
+    );
 
-    return button(
-        { class: 'finding', 'data-key': `finding ${index}`, title: 'Show its stacks' },
-        () => show({ process: String(finding.process), heap: finding.heap, measure: 'leaked' }, '#flame'),
-        tag(finding.kind),
-        make('b', 'number', size(finding.bytes)),
-        make('span', 'number faint', rate(finding.bytes_per_second) || counted(finding.blocks, 'block')),
-        make('span', 'clipped', make('code', 'strong', finding.python ?? finding.name), make('code', 'faint', where)),
-        make('span', 'faint', [`heap ${finding.heap}`, process && nameProcess(process)].filter(Boolean).join(' · ')),
+    // A drag that selects some of the text is no click.
+    list.onclick = () => getSelection()?.isCollapsed === false || show(view, panel);
+    return make(
+        'article',
+        { class: 'finding', 'data-kind': kind },
+        button(
+            { 'data-key': key },
+            () => show(view, panel),
+            make('b', index ? 'headline' : 'headline verdict', headline),
+            action,
+        ),
+        list,
+        stack && drawFolded(`${key} stack`, 'Its stack, innermost first', drawStack(stack, frames, key)),
     );
 }
 
@@ -71,13 +70,14 @@ function drawFinding(finding, index, overview) {
  * @param {Scene} scene
  */
 export function drawVerdicts(content, verdicts, { overview }) {
-    const { errors, findings } = verdicts;
+    const { errors, findings, verdict, remainder, unscanned } = verdicts;
+    const isBad = findings.length > 0 || errors !== null;
+    const isCertain = overview.complete && overview.processes.length > 0 && !unscanned && !verdicts.is_too_early;
+    const articles = findings.map((finding, index) => drawFinding(finding, index, verdicts.frames));
+    const rest = articles.splice(FINDINGS_IN_VIEW);
 
-    find('#verdicts').classList.toggle('bad', findings.length > 0 || errors !== null);
-    find('#verdicts').classList.toggle(
-        'good',
-        !findings.length && !errors && overview.complete && verdicts.scanned > 0,
-    );
+    find('#verdicts').classList.toggle('bad', isBad);
+    find('#verdicts').classList.toggle('good', !isBad && isCertain);
     if (!overview.processes.length) {
         fill(
             content,
@@ -94,25 +94,20 @@ export function drawVerdicts(content, verdicts, { overview }) {
     }
     fill(
         content,
-        make('h2', 'verdict', describeVerdict(verdicts)),
-        findings.length > 0 &&
-            make('div', 'findings', ...findings.map((each, index) => drawFinding(each, index, overview))),
-        make(
-            'p',
-            'faint',
-            verdicts.omitted > 0 && `And ${counted(verdicts.omitted, 'smaller finding')}. `,
-            describeRest(verdicts),
-        ),
+        verdict && make('h2', 'verdict', verdict),
+        ...articles,
+        rest.length > 0 && drawFolded('more', counted(rest.length, 'smaller finding'), ...rest),
+        remainder && make('p', 'faint remainder', remainder),
+        unscanned && make('p', 'faint', unscanned),
         errors &&
             make(
                 'p',
                 '',
                 button(
                     { class: 'link', 'data-key': 'errors' },
-                    () => show({ process: String(errors.process), heap: '' }, '#errors'),
+                    () => show({ process: String(errors.process), heap: '' }, 'errors'),
                     `${counted(errors.count, 'heap error')} ${errors.count === 1 ? 'was' : 'were'} found.`,
                 ),
             ),
-        ...verdicts.advice.map((advice) => make('p', 'advice', tag('advice'), advice)),
     );
 }

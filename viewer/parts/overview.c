@@ -19,13 +19,12 @@ static json_t *describe_process(const struct session *session, const struct proc
 
     VECTOR_EACH (heap, &process->heaps)
         if (filter_has_heap(&session->filter, heap) && (heap->allocs || heap == overview_find_heap(session, process)))
-            json_array_append_new(heaps, json_pack("{so sI}", "name", value_of_text(heap->name), "peak_bytes",
-                                                   as_json(heap->peak_bytes)));
-    return json_pack("{sI si so so so so so so sb sI so}", "id", as_json(row->id), "pid", row->pid, "command",
+            json_array_append_new(heaps, json_pack("{so sI sb}", "name", value_of_text(heap->name), "peak_bytes",
+                                                   as_json(heap->peak_bytes), "estimated", heap->sample_bytes != 0));
+    return json_pack("{sI si so so so so so so sI so}", "id", as_json(row->id), "pid", row->pid, "command",
                      value_of_text(row->command), "origin", value_of_text(row->origin), "host",
                      value_of_text(row->host), "rank", value_of_known(row->rank), "ending", value_of_text(row->ending),
-                     "signal", value_of_known(row->signal), "estimated", row->sample_bytes != 0, "modules",
-                     as_json(process->modules.count), "heaps", heaps);
+                     "signal", value_of_known(row->signal), "modules", as_json(process->modules.count), "heaps", heaps);
 }
 
 static json_t *list_file_options(const char *option, const char *const *paths, size_t count)

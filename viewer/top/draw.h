@@ -4,6 +4,8 @@
 #include "viewer/top/screen.h"
 #include "viewer/top/view.h"
 
+#define LOOKING_FOR_FINDINGS "Looking for leaks and growth..."
+
 /* Lines of the screen, up to just before `end`. */
 struct area {
     int first;

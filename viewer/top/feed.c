@@ -82,17 +82,16 @@ static void *read_again(void *context)
     return reading_create(feed->options, feed->path, &feed->error);
 }
 
-/* Signals are for the thread that has the terminal. */
-static int start_thread(struct feed *feed)
+bool feed_start_thread(pthread_t *thread, void *(*body)(void *), void *context)
 {
     sigset_t all;
     sigset_t previous;
 
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
-    int failure = pthread_create(&feed->thread, NULL, read_again, feed);
+    int failure = pthread_create(thread, NULL, body, context);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    return failure;
+    return !failure;
 }
 
 static bool wants_more(const struct feed *feed)
@@ -109,7 +108,8 @@ bool feed_poll(struct feed *feed)
     if (!feed->is_busy) {
         if (clock_ms(CLOCK_MONOTONIC) < feed->due_ms)
             return false;
-        if ((feed->is_busy = start_thread(feed) == 0))
+        feed->is_busy = feed_start_thread(&feed->thread, read_again, feed);
+        if (feed->is_busy)
             return false;
         reading = read_again(feed);
     } else if (pthread_tryjoin_np(feed->thread, &reading) != 0) {

@@ -13,13 +13,13 @@ struct feed {
     struct options *options;
     int64_t interval_ms;
     bool is_paused;
+    char *path;
     struct reading *reading;
     struct pulse *pulses[PULSE_ROLES]; /* one may have several roles; NULL is the start of the recording */
     char *trouble;                     /* why the latest attempt failed, or NULL */
     unsigned generation;               /* goes up when another recording takes the file's name */
 
     /* For feed.c alone. */
-    char *path;
     int64_t due_ms;
     bool is_busy;
     pthread_t thread;
@@ -35,5 +35,7 @@ void feed_deinit(struct feed *feed);
 bool feed_poll(struct feed *feed);
 /* How long until feed_poll may have something to do. */
 int feed_wait_ms(const struct feed *feed);
+/* The thread gets no signals, which are for the one that has the terminal. */
+bool feed_start_thread(pthread_t *thread, void *(*body)(void *), void *context);
 /* Counts gains from the present reading on. */
 void feed_reset_origin(struct feed *feed);

@@ -8,6 +8,7 @@
 #include "viewer/top/labels.h"
 
 enum { NAME_WIDTH = 8, LONGEST_NAME = 16, VALUE_WIDTH = 10, FIGURES_WIDTH = 48, LEAST_CHART = 10, LEVELS = 7, GAP = 2 };
+enum { LINES_FOR_WHOLE_FINDING = 18, NOTABLE_LAG_MS = 5000 };
 
 static void draw_state(const struct view *view, int line)
 {
@@ -118,6 +119,40 @@ static void draw_resident(const struct view *view, int line)
         pen_write(&pen, INK_FAINT, ", gains over %s", duration_format(vitals->now->ms - vitals->origin->ms).text);
 }
 
+/* A short screen has the first of the two lines. They keep their room, so that the rows do not jump. */
+static int draw_top_finding(const struct view *view, int line)
+{
+    const struct judgement *judgement = view->judging->latest;
+    int lines = screen_lines() < LINES_FOR_WHOLE_FINDING ? 1 : 2;
+    struct pen pen = {.line = line, .column = 1};
+
+    if (judgement && !judgement->has_failed &&
+        view->feed->reading->report.recording->duration_ms - judgement->duration_ms > NOTABLE_LAG_MS)
+        pen_write(&pen, INK_FAINT, "At %s: ", duration_format(judgement->duration_ms).text);
+    if (!judgement || !judgement->findings.count) {
+        pen_fit(&pen, judgement && judgement->has_failed ? INK_WARNING : INK_PLAIN, pen_room(&pen) - 1,
+                judgement ? judgement->verdict : LOOKING_FOR_FINDINGS);
+        return lines;
+    }
+    const struct finding_text *first = judgement->findings.items;
+    size_t others = judgement->findings.count - 1;
+    AUTO_FREE char *hint = others ? text_format("  l: this and %zu more", others) : text_copy("  l: what to change");
+    pen_fit(&pen, INK_RISING, pen_room(&pen) - 1, first->headline);
+    if (pen_room(&pen) > (int)strlen(hint))
+        pen_write(&pen, INK_FAINT, "%s", hint);
+    if (lines == 1)
+        return lines;
+    const char *source = finding_text_find(first, FIELD_SOURCE);
+    const char *where = first->rows.count ? first->rows.items->text : "";
+    pen = (struct pen){.line = line + 1, .column = 1};
+    int room = pen_room(&pen) - 1;
+    int source_width = source ? MIN((int)text_width(source) + GAP, room / 2) : 0;
+    pen_fit(&pen, INK_ACCENT, room - source_width, where);
+    pen.column += GAP;
+    pen_fit(&pen, INK_STRONG, pen_room(&pen) - 1, source ? source : "");
+    return lines;
+}
+
 static bool draw_warning(const struct view *view, int line)
 {
     const struct report *report = &view->feed->reading->report;
@@ -159,6 +194,7 @@ int heading_draw(const struct view *view)
     draw_subject(view, line++);
     draw_heap(view, line++);
     draw_resident(view, line++);
+    line += draw_top_finding(view, line);
     line += draw_warning(view, line);
     draw_tabs(view, ++line);
     return line + 1;
@@ -177,6 +213,7 @@ void keys_draw(const struct view *view, int line)
         {true, "q", "quit"},
         {view->page != PAGE_HELP, "?", "help"},
         {is_list, "Enter", "open"},
+        {is_list, "l", "findings"},
         {!is_list || view->depth, "Esc", "back"},
         {view->page == PAGE_STACK, "a", view->shows_all_frames ? "fewer frames" : "all frames"},
         {is_list && !view->depth, "Tab", "group"},

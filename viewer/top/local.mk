@@ -2,6 +2,7 @@ memtrack_SOURCES += \
 	viewer/top/draw.h \
 	viewer/top/feed.c viewer/top/feed.h \
 	viewer/top/heading.c \
+	viewer/top/judging.c viewer/top/judging.h \
 	viewer/top/labels.c viewer/top/labels.h \
 	viewer/top/list.c \
 	viewer/top/pages.c \

@@ -1,4 +1,4 @@
-/* The pages that are lines of text: a stack, the warnings, and the help. */
+/* The pages that are lines of text: a stack, the findings, the warnings, and the help. */
 #include <sys/param.h>
 
 #include "base/terminal.h"
@@ -10,6 +10,7 @@
 #include "viewer/top/labels.h"
 
 enum { KEY_WIDTH = 14, MODULE_WIDTH = 22, ROOM_FOR_WIDE_LABEL = 100, LEAST_WRAP = 20, PREVIEWED_NEIGHBOURS = 6 };
+enum { FIELD_LABEL_WIDTH = 8 };
 
 struct line {
     char *label;
@@ -37,6 +38,7 @@ static const char *const help[][2] = {
     {"h", "the next heap"},
     {"z", "count gains from now on"},
     {"Space", "pause"},
+    {"l", "all that memtrack leaks finds, with what to change"},
     {"w", "the recording's warnings"},
     {"q", "quit"},
     {"", ""},
@@ -205,15 +207,71 @@ static void add_warnings(struct sheet *sheet, const struct feed *feed)
         add_wrapped(sheet, INK_PLAIN, "", "There are none.", width);
 }
 
+static void add_finding(struct sheet *sheet, const struct finding_text *text, size_t number, int width)
+{
+    AUTO_FREE char *label = text_format("%zu.", number);
+
+    add_wrapped(sheet, INK_RISING, label, text->headline, width);
+    VECTOR_EACH (row, &text->rows)
+        add_wrapped(sheet, row->field == FIELD_SOURCE ? INK_STRONG : INK_PLAIN, row->label, row->text, width);
+    add_wrapped(sheet, INK_PLAIN, "", "", width);
+}
+
+static void add_findings(struct sheet *sheet, const struct judgement *judgement)
+{
+    int width = screen_columns() - FIELD_LABEL_WIDTH - 3;
+
+    if (!judgement) {
+        add_wrapped(sheet, INK_PLAIN, "", LOOKING_FOR_FINDINGS, width);
+        return;
+    }
+    VECTOR_EACH (text, &judgement->findings)
+        add_finding(sheet, text, (size_t)(text - judgement->findings.items) + 1, width);
+    const char *const sentences[] = {judgement->verdict, judgement->remainder, judgement->unscanned};
+    for (size_t index = 0; index < ARRAY_LENGTH(sentences); index++)
+        if (sentences[index])
+            add_wrapped(sheet, INK_PLAIN, "", sentences[index], width);
+}
+
+static int find_label_width(enum page page)
+{
+    switch (page) {
+    case PAGE_STACK:
+        return find_module_width();
+    case PAGE_HELP:
+        return KEY_WIDTH;
+    case PAGE_FINDINGS:
+        return FIELD_LABEL_WIDTH;
+    default:
+        return 1;
+    }
+}
+
+static char *make_title(const struct view *view)
+{
+    const struct judgement *judgement = view->judging->latest;
+
+    switch (view->page) {
+    case PAGE_STACK:
+        return text_copy("Frames, innermost first");
+    case PAGE_HELP:
+        return text_copy("Keys and columns");
+    case PAGE_FINDINGS:
+        if (!judgement || judgement->is_final || judgement->has_failed)
+            return text_copy("Findings");
+        return text_format("Findings up to %s", duration_format(judgement->duration_ms).text);
+    default:
+        return text_copy("Warnings");
+    }
+}
+
 void page_draw(struct view *view, struct area area)
 {
     struct analysis *analysis = view->vitals.groups.analysis;
     CLEANUP(sheet_deinit) struct sheet sheet = {0};
     size_t length = view->page_length = (size_t)MAX(area.end - area.first - 1, 1);
-    int label_width = view->page == PAGE_STACK ? find_module_width() : view->page == PAGE_HELP ? KEY_WIDTH : 1;
-    AUTO_FREE char *title = text_copy(view->page == PAGE_STACK  ? "Frames, innermost first"
-                                      : view->page == PAGE_HELP ? "Keys and columns"
-                                                                : "Warnings");
+    int label_width = find_label_width(view->page);
+    AUTO_FREE char *title = make_title(view);
 
     if (view->page == PAGE_STACK)
         add_frames(&sheet, analysis, view->stack_id, view->shows_all_frames);
@@ -221,6 +279,8 @@ void page_draw(struct view *view, struct area area)
         add_wrapped(&sheet, INK_PLAIN, help[index][0], help[index][1], screen_columns() - KEY_WIDTH - 2);
     if (view->page == PAGE_WARNINGS)
         add_warnings(&sheet, view->feed);
+    if (view->page == PAGE_FINDINGS)
+        add_findings(&sheet, view->judging->latest);
     view->first_line = MIN(view->first_line, MAX(sheet.count, length) - length);
     size_t end = MIN(sheet.count, view->first_line + length);
     if (sheet.count > length)

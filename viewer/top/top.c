@@ -28,21 +28,36 @@ static void draw(struct view *view)
     screen_show();
 }
 
+/* A pause holds the findings too, once there are any to hold. */
+static bool is_judging(const struct view *view)
+{
+    return !view->feed->is_paused || !view->judging->latest;
+}
+
+/* Returns whether there is anything new to draw. */
+static bool take_news(struct view *view)
+{
+    bool has_reading = feed_poll(view->feed);
+
+    if (has_reading)
+        view_count(view);
+    bool has_findings = is_judging(view) && judging_poll(view->judging, view->feed);
+    return has_reading || has_findings;
+}
+
 /* A key acts on the rows that were drawn, since a new reading is taken only while no key waits. */
 static void follow(struct view *view)
 {
     view_count(view);
     draw(view);
     for (;;) {
-        int key = screen_read_key(feed_wait_ms(view->feed));
+        int wait_ms = feed_wait_ms(view->feed);
+        int key = screen_read_key(is_judging(view) ? judging_wait_ms(view->judging, wait_ms) : wait_ms);
 
         if (key != PRESS_NONE && !view_press(view, key))
             return;
-        if (key == PRESS_NONE && feed_poll(view->feed))
-            view_count(view);
-        else if (key == PRESS_NONE)
-            continue;
-        draw(view);
+        if (key != PRESS_NONE || take_news(view))
+            draw(view);
     }
 }
 
@@ -73,8 +88,10 @@ static bool check_terminal(struct error *error)
 static enum exit_status run(struct options *options, struct error *error)
 {
     CLEANUP(feed_deinit) struct feed feed = {.options = options, .interval_ms = DEFAULT_INTERVAL_MS};
+    CLEANUP(judging_deinit) struct judging judging = {.options = options};
     CLEANUP(view_deinit)
     struct view view = {.feed = &feed,
+                        .judging = &judging,
                         .by = options->has_grouping ? options->grouping : BY_MODULE,
                         .heap = text_copy(options->filter.heap ? options->filter.heap : "malloc")};
     int order = 0;
@@ -86,6 +103,8 @@ static enum exit_status run(struct options *options, struct error *error)
         return STATUS_FAILED;
     /* The first reading has checked that the heap exists. A key chooses another. */
     options->filter.heap = feed.reading->report.analysis->filter.heap = NULL;
+    judging.path = feed.path;
+    judging.interval_ms = feed.interval_ms;
     view.order = order;
     follow(&view);
     screen_close();
@@ -98,8 +117,9 @@ const struct command top_command = {
     .max_operands = 1,
     .option_sets = OPTIONS_TOP,
     .purpose = "watch a recording in progress",
-    .description = "Shows who holds memory now, who is gaining it and who allocates most, and keeps\n"
-                   "that up to date. Enter opens a row, down to its stack; ? lists the keys.\n"
+    .description = "Shows the top finding of 'memtrack leaks', who holds memory now, who is gaining\n"
+                   "it and who allocates most, and keeps that up to date. l shows all findings.\n"
+                   "Enter opens a row, down to its stack; ? lists the keys.\n"
                    "Sort keys: live (the default), blocks, gained, growth, calls, bytes.\n",
     .examples = "  memtrack top run.db\n"
                 "  memtrack top run.db --by python --sort gained\n",

@@ -225,6 +225,9 @@ bool view_press(struct view *view, int key)
     case 'a':
         view->shows_all_frames ^= view->page == PAGE_STACK;
         break;
+    case 'l':
+        open_page(view, PAGE_FINDINGS);
+        break;
     case 'w':
     case '?':
         open_page(view, key == 'w' ? PAGE_WARNINGS : PAGE_HELP);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "viewer/top/feed.h"
+#include "viewer/top/judging.h"
 
 enum { MAX_LEVELS = 3, TABS = 6 }; /* a tab's groups, then their sites, then a site's stacks */
 
@@ -11,11 +12,12 @@ extern const struct tab {
     const char *title;
 } tabs[TABS];
 
-enum page { PAGE_LIST, PAGE_STACK, PAGE_HELP, PAGE_WARNINGS };
+enum page { PAGE_LIST, PAGE_STACK, PAGE_HELP, PAGE_WARNINGS, PAGE_FINDINGS };
 
-/* Start with the first four fields, and zeros. */
+/* Start with the first five fields, and zeros. */
 struct view {
     struct feed *feed;
+    struct judging *judging;
     enum grouping by; /* of the outermost list */
     enum vital order;
     char *heap;

@@ -1,0 +1,114 @@
+#include "analysis/findings/wording.h"
+
+#include "base/terminal.h"
+#include "base/text.h"
+#include "base/units.h"
+
+enum { COMMAND_WIDTH = 120 };
+
+/* Takes the words, which may be NULL. */
+static void add_row(struct finding_text *text, enum finding_field field, const char *label, char *words)
+{
+    if (words)
+        *VECTOR_ADD(&text->rows) = (struct finding_row){field, label, words};
+}
+
+static char *describe_line(const struct finding *finding)
+{
+    char *text = finding_describe_line(finding);
+
+    if (text && finding->is_inferred)
+        text_append(&text, " ", "(inferred: it was calling the library whose own thread allocated)");
+    return text;
+}
+
+static char *describe_contents(const struct finding *finding)
+{
+    char *text = text_copy(finding->what);
+
+    if (finding->blocks)
+        text_append(&text, ", ", "%s%s block%s", finding->is_estimate ? "about " : "",
+                    count_format(finding->blocks).text, plural(finding->blocks));
+    if (finding->module)
+        text_append(&text, ", ", "allocated by %s", finding->module);
+    if (finding->is_estimate)
+        text_append(&text, " ", "(estimated from a sample)");
+    return text;
+}
+
+static bool shares_advice(const struct finding *earlier, const struct finding *finding, const char *sentence)
+{
+    for (; earlier < finding; earlier++)
+        VECTOR_EACH (said, &earlier->advice)
+            if (strcmp(*said, sentence) == 0)
+                return true;
+    return false;
+}
+
+static void add_advice(struct finding_text *text, const struct finding *first, const struct finding *finding)
+{
+    const char *label = "Change";
+
+    VECTOR_EACH (sentence, &finding->advice) {
+        if (shares_advice(first, finding, *sentence))
+            continue;
+        add_row(text, FIELD_ADVICE, label, text_copy(*sentence));
+        label = "";
+    }
+}
+
+/* NULL if there is only one to choose from. */
+static char *describe_process(const struct finding *finding, const struct analysis *analysis)
+{
+    size_t candidates = 0;
+
+    VECTOR_EACH (process, &analysis->recording->processes)
+        candidates += filter_has_process(&analysis->filter, process);
+    if (candidates <= 1)
+        return NULL;
+    AUTO_FREE char *command = text_elide(finding->process->row.command, COMMAND_WIDTH);
+    char *text = finding->processes > 1 ? text_format("%zu processes, most in", finding->processes) : NULL;
+    text_append(&text, " ", "%s: %s", finding->process->title, command);
+    return text;
+}
+
+struct finding_text finding_text_make(const struct findings *findings, const struct finding *finding,
+                                      const struct analysis *analysis)
+{
+    AUTO_FREE char *summary = finding_describe(finding);
+    struct finding_text text = {.headline = text_format("%s.", summary)};
+
+    add_row(&text, FIELD_LINE, "Where", describe_line(finding));
+    add_row(&text, FIELD_SOURCE, "", text_copy(finding->source));
+    add_row(&text, FIELD_CONTENTS, "What", describe_contents(finding));
+    add_row(&text, FIELD_PROCESS, "In", describe_process(finding, analysis));
+    add_advice(&text, findings->list.items, finding);
+    return text;
+}
+
+const char *finding_text_find(const struct finding_text *text, enum finding_field field)
+{
+    VECTOR_EACH (row, &text->rows)
+        if (row->field == field)
+            return row->text;
+    return NULL;
+}
+
+void finding_text_deinit(struct finding_text *text)
+{
+    free(text->headline);
+    VECTOR_EACH (row, &text->rows)
+        free(row->text);
+    VECTOR_FREE(&text->rows);
+}
+
+char *findings_describe_unscanned(const struct findings *findings, const struct recording *recording)
+{
+    if (!findings->unscanned_processes)
+        return NULL;
+    return text_format("%s not searched for lost blocks%s.",
+                       findings->is_scanned ? "Some processes were" : "Memory was",
+                       recording->estimated       ? ", which needs a recording without --sample"
+                       : recording->being_written ? "; memtrack leaks --scan does that now"
+                                                  : "");
+}
