@@ -7,6 +7,7 @@
 enum {
     START_UP_WORK_SHARE = 4, /* an import is part of start-up while other work is under this share of the imports' */
     TAIL_CALLS_SHARE = 20,   /* tearing down makes at most a twentieth of the calls */
+    UNLOADING_SHARE = 200,   /* or, in its last moments, this share of the imports' calls, since it undoes those */
     TAIL_PATIENCE_MS = 2000,
     NEAR_PEAK_SHARE = 100,
 };
@@ -76,7 +77,12 @@ int64_t steady_find_end(const struct timeline *timeline, const struct process *p
         return life.end_ms;
     const struct level *last = &levels[timeline->count - 1];
     uint64_t allowance = (last->allocs - levels[first].allocs) / TAIL_CALLS_SHARE;
-    while (tail > first && last->allocs - levels[tail - 1].allocs <= allowance) {
+    uint64_t late_allowance = MAX(allowance, levels[first].allocs / UNLOADING_SHARE);
+    while (tail > first) {
+        bool is_late = last->ms - levels[tail - 1].ms <= TAIL_PATIENCE_MS;
+
+        if (last->allocs - levels[tail - 1].allocs > (is_late ? late_allowance : allowance))
+            break;
         tail--;
         peak = MAX(peak, levels[tail].bytes);
     }
