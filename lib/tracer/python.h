@@ -21,7 +21,7 @@ void python_before_unmapping(void);
 extern HIDDEN _Atomic bool python_is_running;
 bool python_is_collecting_slowly(const struct call *call);
 
-/* Whether the calling thread is inside Python's cycle collector. Keeps errno, and takes no lock. */
+/* Whether the calling thread is inside Python's cycle collector. Keeps errno. */
 ALWAYS_INLINE bool python_is_collecting(const struct call *call)
 {
     return atomic_load_explicit(&python_is_running, memory_order_acquire) && python_is_collecting_slowly(call);

@@ -126,6 +126,12 @@ class PythonCases:
             result = target.finish()
         assert (result.returncode, result.stderr) == (0, "")
 
+    def test_comprehensions_and_generators_have_their_own_lines(self, record_once, python):
+        recording = record_once(python, SCRIPTS / "comprehensions.py")
+        rows = recording.rows("peak", "--by", "python", "--heap", "python" if is_free_threaded(python) else "malloc")
+        names = ["list", "generator", "expression", "dict"]
+        assert [row["line"] for row in rows[:4]] == [line_of("python/comprehensions.py", name) for name in names]
+
     def test_python_and_native_frames_are_in_the_order_of_their_calls(self, record_once, python):
         recording = record_once(python, SCRIPTS / "callback.py")
         frames = recording.frames(recording.value("SELECT stack_id FROM allocations WHERE size = 700001"))

@@ -1,7 +1,7 @@
 #include "tracer/x86_64/python/collector.h"
 
 #include "tracer/python.h"
-#include "tracer/session.h"
+#include "tracer/thread.h"
 #include "tracer/x86_64/python/interpreter.h"
 #include "tracer/x86_64/python/thread_state.h"
 
@@ -22,7 +22,7 @@ static _Atomic uint64_t idle_switches;
 static _Atomic uint32_t idle_generation;
 
 /* Every thread reads these variables, so they are written only when they change. */
-static void note_idle(uint64_t switches)
+ALWAYS_INLINE void note_idle(uint64_t switches)
 {
     if (UNLIKELY(collector))
         collector = 0;
@@ -32,8 +32,25 @@ static void note_idle(uint64_t switches)
         idle_generation = session_generation();
 }
 
-static bool runs_collection(uintptr_t state, uintptr_t interpreter)
+/* Returns the main interpreter, or 0 once it has begun to shut down. Its memory may be freed or unmapped after that, so
+ * frees stop looking at it until an allocation finds that it has been started again. */
+ALWAYS_INLINE uintptr_t find_running_interpreter(void)
 {
+    uintptr_t interpreter = *python.finalizing || !python.collecting ? 0 : *python.main;
+    bool is_running = interpreter != 0;
+
+    if (UNLIKELY(atomic_load_explicit(&python_is_running, memory_order_relaxed) != is_running))
+        python_is_running = is_running;
+    return interpreter;
+}
+
+/* Returns whether a collection is running, and keeps `collector` up to date. */
+ALWAYS_INLINE bool look_at_flag(void)
+{
+    uintptr_t interpreter = find_running_interpreter();
+
+    if (!interpreter)
+        return false;
     uintptr_t gil_base = python.layout.runtime_gil_holder ? python.runtime : interpreter;
     const struct gil_history *gil = (const void *)(gil_base + python.gil_holder);
     const _Atomic int *is_collecting = (const void *)(interpreter + python.collecting);
@@ -48,35 +65,35 @@ static bool runs_collection(uintptr_t state, uintptr_t interpreter)
     uintptr_t holder = gil->holder;
     if (!collector && !python.layout.is_free_threaded && gil->switches == idle_switches)
         collector = holder;
-    uintptr_t known = collector;
-    return !known || known == state;
+    return true;
 }
 
-/* Returns the main interpreter, or 0 once it has begun to shut down. Its memory may be freed or unmapped after that, so
- * frees stop looking at it until an allocation finds that it has been started again. */
-static uintptr_t find_running_interpreter(void)
+void python_collector_watch(void)
 {
-    uintptr_t interpreter = *python.finalizing || !python.collecting ? 0 : *python.main;
-    bool is_running = interpreter != 0;
-
-    if (UNLIKELY(atomic_load_explicit(&python_is_running, memory_order_relaxed) != is_running))
-        python_is_running = is_running;
-    return interpreter;
+    look_at_flag();
 }
 
-void python_collector_watch(uintptr_t state)
+/* The library cannot be closed under a thread that has a state, and as the interpreter shuts down, unmapping waits for
+ * a thread that is acquired. */
+static __attribute__((noinline)) bool look_with_care(const struct call *call)
 {
-    uintptr_t interpreter = find_running_interpreter();
+    struct thread *thread = python_thread_state_unchecked(call) ? thread_acquire(call) : NULL;
 
-    if (interpreter)
-        runs_collection(state, interpreter);
+    if (!thread)
+        return false;
+    bool is_collecting = look_at_flag();
+    thread_release(thread);
+    return is_collecting;
 }
 
-/* Only a thread that has a state may look, since nothing keeps the library from being closed under any other. */
 bool python_is_collecting_slowly(const struct call *call)
 {
-    uintptr_t state = python.found ? python_thread_state_unchecked(call) : 0;
-    uintptr_t interpreter = state ? find_running_interpreter() : 0;
-
-    return interpreter && runs_collection(state, interpreter);
+    if (!python.found)
+        return false;
+    bool is_collecting = python.is_permanent ? look_at_flag() : look_with_care(call);
+    if (LIKELY(!is_collecting))
+        return false;
+    uintptr_t state = python_thread_state_unchecked(call);
+    uintptr_t known = collector;
+    return state && (!known || known == state);
 }

@@ -6,8 +6,6 @@
  * frees count. Otherwise, and in a free-threaded build, those of every Python thread do. */
 #pragma once
 
-#include <stdint.h>
-
-/* Goes with each allocation of a thread whose PyThreadState is `state`, so that the flag is seen between
+/* Goes with each allocation of a thread that has a PyThreadState, so that the flag is seen between
  * collections even in a program that frees nothing then. */
-void python_collector_watch(uintptr_t state);
+void python_collector_watch(void);

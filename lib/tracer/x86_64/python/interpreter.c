@@ -102,6 +102,8 @@ static const char *describe(const struct module *module)
         (const void *)(runtime + (layout->runtime_finalizing ? layout->runtime_main_interpreter
                                                              : offsets->first_interpreter + sizeof(uintptr_t)));
     python.runtime = runtime;
+    /* In 3.10 the main interpreter is a block of malloc. */
+    python.is_permanent = module->link_map == _r_debug.r_map && minor > FIRST_MINOR;
     locate_collector(layout, offsets);
     python.tls_id = module->tls_id;
     python.tls_size = module->tls_size;

@@ -15,6 +15,8 @@ struct python_interpreter {
     const struct link_map *link_map;
     uintptr_t code_type;
     uintptr_t runtime;
+    bool is_permanent; /* the runtime and the main interpreter lie in the program's own data, so any thread may read
+                          them */
     const _Atomic uintptr_t *finalizing;
     const _Atomic uintptr_t *main;
     size_t collecting; /* the offset of the collector's flag in an interpreter, or 0 if it is not known */

@@ -124,7 +124,7 @@ ALWAYS_INLINE uint32_t update_frames(struct python_stack *stack, const struct ca
     uintptr_t state = python.found ? python_thread_state(&stack->thread, call) : 0;
 
     if (state)
-        python_collector_watch(state);
+        python_collector_watch();
     if (UNLIKELY(state && stack->places.generation != session_generation()))
         python_places_begin(&stack->places, session_generation());
     if (UNLIKELY(stack->codes_freed != codes_freed))

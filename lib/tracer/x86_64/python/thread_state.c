@@ -40,7 +40,9 @@ static const uintptr_t *find_tls(const struct call *call)
 
 static uintptr_t read_place(const struct python_thread *thread, int place)
 {
-    return python.layout.has_state_in_tls ? thread->tls[place] : (uintptr_t)get_specific((pthread_key_t)place);
+    if (!python.layout.has_state_in_tls)
+        return (uintptr_t)get_specific((pthread_key_t)place);
+    return thread->tls ? thread->tls[place] : 0;
 }
 
 static bool is_own_state(uintptr_t state)
@@ -132,10 +134,7 @@ uintptr_t python_thread_state_unchecked(const struct call *call)
     /* The loader frees a few blocks between unmapping a library and letting us know. */
     if (range_contains(modules_loader, call->caller))
         return 0;
-    if (python.layout.has_state_in_tls) {
+    if (python.layout.has_state_in_tls)
         thread.tls = find_tls(call);
-        if (!thread.tls)
-            return 0;
-    }
     return read_state(&thread);
 }
