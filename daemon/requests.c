@@ -36,7 +36,7 @@ static bool is_ready(struct requests *requests, struct pending_request *request)
 
     if (!request->commit_ticket && age_ms > 0 && roster_has_saved(requests->roster, request->save_ticket) &&
         (!namer_backlog(requests->namer) || age_ms > NAMING_PATIENCE_MS))
-        request->commit_ticket = scribe_request_commit(scribe);
+        request->commit_ticket = scribe_request_settling(scribe);
     return request->commit_ticket && scribe_has_committed(scribe, request->commit_ticket);
 }
 

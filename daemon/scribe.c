@@ -26,6 +26,7 @@ struct work {
     size_t bytes;
     uint64_t ticket;
     size_t named;
+    bool wants_sources; /* of the processes that have ended, before the ticket counts as committed */
     bool finishing;
 };
 
@@ -145,6 +146,12 @@ static bool write_round(struct scribe *scribe)
     if (sites_due || sources_due || work.ticket != scribe->committed_ticket ||
         timebase_now_ms() >= scribe->next_commit_ms)
         commit(scribe, work.finishing);
+    if (work.wants_sources && !work.finishing && !writer_is_behind(scribe->writer) &&
+        source_keeper_has_ended_process(scribe->sources)) {
+        refresh_sources(scribe);
+        commit(scribe, false);
+        sources_due = false;
+    }
     scribe->committed_ticket = work.ticket;
     bool has_counters = !writer_is_behind(scribe->writer);
     if (sites_due && has_counters)
@@ -273,13 +280,24 @@ void scribe_warn(struct scribe *scribe, uint32_t process_id, bool lost, const ch
     scribe_submit(scribe, &batch, 0);
 }
 
-uint64_t scribe_request_commit(struct scribe *scribe)
+static uint64_t request_commit(struct scribe *scribe, bool wants_sources)
 {
     uv_mutex_lock(&scribe->lock);
+    scribe->queued.wants_sources |= wants_sources;
     uint64_t ticket = ++scribe->queued.ticket;
     uv_cond_signal(&scribe->has_work);
     uv_mutex_unlock(&scribe->lock);
     return ticket;
+}
+
+uint64_t scribe_request_commit(struct scribe *scribe)
+{
+    return request_commit(scribe, false);
+}
+
+uint64_t scribe_request_settling(struct scribe *scribe)
+{
+    return request_commit(scribe, true);
 }
 
 bool scribe_has_committed(struct scribe *scribe, uint64_t ticket)

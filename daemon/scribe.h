@@ -36,6 +36,8 @@ void scribe_warn(struct scribe *scribe, uint32_t process_id, bool lost, const ch
 
 /* Asks for a commit now, and returns the ticket that scribe_has_committed takes. */
 uint64_t scribe_request_commit(struct scribe *scribe);
+/* The same, for a reader who will ask about the processes that have ended: the commit has their source text too. */
+uint64_t scribe_request_settling(struct scribe *scribe);
 bool scribe_has_committed(struct scribe *scribe, uint64_t ticket);
 bool scribe_has_failed(struct scribe *scribe);
 

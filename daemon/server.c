@@ -112,7 +112,7 @@ static void release_front(struct server *server)
     if (!server->staying_ticket && timebase_now_ms() - server->command_ended_ms > STRAGGLER_PATIENCE_MS &&
         !roster_is_catching_up(&server->roster) && !namer_backlog(server->namer)) {
         launches_review(server->roster.services.launches, true);
-        server->staying_ticket = scribe_request_commit(scribe);
+        server->staying_ticket = scribe_request_settling(scribe);
     }
     if (server->staying_ticket && scribe_has_committed(scribe, server->staying_ticket)) {
         control_send(server->setup->control, CONTROL_STAYING, 0, NULL);

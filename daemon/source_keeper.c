@@ -135,6 +135,17 @@ bool source_keeper_is_due(struct source_keeper *keeper)
     return has_changes && timebase_now_ms() >= keeper->next_ms;
 }
 
+bool source_keeper_has_ended_process(struct source_keeper *keeper)
+{
+    bool has_ended = false;
+
+    pthread_mutex_lock(&keeper->lock);
+    VECTOR_EACH (process, &keeper->processes)
+        has_ended |= (*process)->has_ended;
+    pthread_mutex_unlock(&keeper->lock);
+    return has_ended;
+}
+
 static int compare_sizes(const void *left, const void *right)
 {
     uint64_t one = (*(struct followed_process *const *)left)->bytes;

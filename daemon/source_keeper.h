@@ -19,7 +19,9 @@ void source_keeper_add_process(struct source_keeper *keeper, const struct proces
 void source_keeper_note_save(struct source_keeper *keeper, const struct process_row *process, uint64_t bytes,
                              bool has_python);
 
-/* These two are for the thread that writes `path`. */
+/* These three are for the thread that writes `path`. */
 bool source_keeper_is_due(struct source_keeper *keeper);
+/* Whether a process has ended since the last refresh. */
+bool source_keeper_has_ended_process(struct source_keeper *keeper);
 /* Adds to `batch` the changes for the processes that have been saved since the last time. */
 void source_keeper_refresh(struct source_keeper *keeper, const char *path, struct batch *batch);

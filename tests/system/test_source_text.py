@@ -58,6 +58,14 @@ def test_only_the_named_line_is_stored_and_it_outlives_its_file(record, tmp_path
 
 
 @python_frames
+def test_a_shared_daemon_has_the_text_as_soon_as_run_returns(tmp_path):
+    (tmp_path / "job.py").write_text(LOSER)
+    with Server() as server:
+        output_of(*server.prefix(), PYTHON, "job.py")
+        assert stored(server.recording) == [(str(tmp_path / "job.py"), 4, TEXT)]
+
+
+@python_frames
 def test_the_text_of_a_command(record_once):
     with record_once.start(PYTHON, "-X", "utf8", "-uc", LOSER + WAIT, "argument") as process:
         process.expect("waiting")
