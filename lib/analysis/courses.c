@@ -240,16 +240,18 @@ struct repetition *courses_find_repetitions(const struct courses *courses)
     VECTOR_EACH (stack, &stacks) {
         const struct row_course *row = &courses->rows.items[stack->row];
         struct repetition *repetition = &repetitions[stack->row];
+        /* What the row gained in one step is no part of its rise, and comes last here. */
+        uint64_t gained = MIN(stack->gained, row->course.gained - counted[stack->row]);
 
-        if (!stack->gained)
+        if (!gained)
             continue;
-        if (counted[stack->row] < row->gained / 2)
+        if (counted[stack->row] < MIN(row->course.gained, row->gained) / 2)
             repetition->calls = stack->calls;
-        counted[stack->row] += stack->gained;
+        counted[stack->row] += gained;
         if (2 * span_length(stack->rise) > row->course.to_ms - row->course.from_ms)
-            repetition->lasting_share += (double)stack->gained / (double)row->gained;
-        if (stack->gained > heaviest[stack->row]) {
-            heaviest[stack->row] = stack->gained;
+            repetition->lasting_share += (double)gained / (double)MIN(row->course.gained, row->gained);
+        if (gained > heaviest[stack->row]) {
+            heaviest[stack->row] = gained;
             repetition->heaviest_tally = stack->heaviest_tally;
         }
     }

@@ -58,7 +58,7 @@ bool *leaks_find_suppressed(const struct scan *scan, const struct tally_keys *ke
         if (block->verdict == VERDICT_REACHABLE)
             continue;
         if (!by_tally[block->tally])
-            by_tally[block->tally] = 1 + suppressions_match(suppressions, analysis, &keys->items[block->tally]);
+            by_tally[block->tally] = 1 + suppressions_match_lost(suppressions, analysis, &keys->items[block->tally]);
         is_suppressed[index] = by_tally[block->tally] > 1 || (block->verdict == VERDICT_INDIRECT && block->holder &&
                                                               is_suppressed[block->holder - 1]);
     }

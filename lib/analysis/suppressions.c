@@ -8,7 +8,10 @@
 #include "base/lines.h"
 #include "base/text.h"
 
-enum { JUDGED = 1, MATCHES_ANYWHERE = 2, MATCHES_AS_OWNER = 4 };
+/* What is known of an address: a bit for each scope in which a rule matches it, and this one. */
+enum { JUDGED = 1 << SUPPRESSION_SCOPES };
+
+static const char *const scope_keywords[SUPPRESSION_SCOPES] = {"leak", "owner", "import"};
 
 EMBED_TEXT(built_in_suppressions, "data/suppressions.txt");
 
@@ -67,14 +70,17 @@ static bool add_rule(struct suppressions *suppressions, const char *line)
 {
     size_t length = strcspn(line, " :");
     const char *colon = line + length + strspn(line + length, " ");
-    bool of_owner = length == strlen("owner") && strncasecmp(line, "owner", length) == 0;
+    enum suppression_scope scope = 0;
 
-    if (*colon != ':' || (!of_owner && (length != strlen("leak") || strncasecmp(line, "leak", length) != 0)))
+    while (scope < SUPPRESSION_SCOPES &&
+           (length != strlen(scope_keywords[scope]) || strncasecmp(line, scope_keywords[scope], length) != 0))
+        scope++;
+    if (*colon != ':' || scope == SUPPRESSION_SCOPES)
         return false;
     const char *pattern = skip_interceptor(colon + 1 + strspn(colon + 1, " "));
     if (*pattern)
         *VECTOR_ADD(&suppressions->rules) =
-            (struct suppression){make_glob(pattern), make_template_glob(pattern), of_owner};
+            (struct suppression){make_glob(pattern), make_template_glob(pattern), scope};
     return *pattern;
 }
 
@@ -136,7 +142,7 @@ static uint8_t judge(const struct suppressions *suppressions, const struct analy
          position.node == node && stack_table_next_frame(&analysis->stacks, analysis->recording, &position, &frame);) {
         VECTOR_EACH (rule, &suppressions->rules)
             if (matches_frame(rule, &frame))
-                result |= rule->of_owner ? MATCHES_AS_OWNER : MATCHES_ANYWHERE;
+                result |= 1 << rule->scope;
     }
     return result;
 }
@@ -167,12 +173,13 @@ static bool matches_function(const struct suppressions *suppressions, const stru
         return false;
     VECTOR_EACH (rule, &suppressions->rules)
         for (size_t index = 0; index < MAX_FUNCTION_NAMES; index++)
-            if (!rule->of_owner && glob_matches(rule->glob, names[index]))
+            if (rule->scope == SUPPRESS_ANYWHERE && glob_matches(rule->glob, names[index]))
                 return true;
     return false;
 }
 
-static bool matches_stack(struct suppressions *suppressions, struct analysis *analysis, uint32_t stack_id)
+static bool matches_stack(struct suppressions *suppressions, struct analysis *analysis, uint32_t stack_id,
+                          unsigned scopes)
 {
     const struct stack_table *stacks = &analysis->stacks;
     uint32_t owner = owners_find(analysis->owners, stack_id).position.node;
@@ -183,7 +190,7 @@ static bool matches_stack(struct suppressions *suppressions, struct analysis *an
         uint8_t *known = &suppressions->matches[stacks->nodes.items[node].address_id];
 
         *known = *known ? *known : judge(suppressions, analysis, node);
-        if (*known & (node == owner ? MATCHES_ANYWHERE | MATCHES_AS_OWNER : MATCHES_ANYWHERE))
+        if (*known & (node == owner ? scopes | 1U << SUPPRESS_OWNER : scopes))
             return true;
     }
     return false;
@@ -191,5 +198,13 @@ static bool matches_stack(struct suppressions *suppressions, struct analysis *an
 
 bool suppressions_match(struct suppressions *suppressions, struct analysis *analysis, const struct tally_key *key)
 {
-    return matches_stack(suppressions, analysis, key->stack_id) || matches_function(suppressions, analysis, key);
+    return matches_stack(suppressions, analysis, key->stack_id, 1U << SUPPRESS_ANYWHERE) ||
+           matches_function(suppressions, analysis, key);
+}
+
+bool suppressions_match_lost(struct suppressions *suppressions, struct analysis *analysis, const struct tally_key *key)
+{
+    return suppressions_match(suppressions, analysis, key) ||
+           (owners_is_import(analysis->owners, key->stack_id) &&
+            matches_stack(suppressions, analysis, key->stack_id, 1U << SUPPRESS_IMPORT));
 }

@@ -3,10 +3,12 @@
 
 #include "analysis/analysis.h"
 
+enum suppression_scope { SUPPRESS_ANYWHERE, SUPPRESS_OWNER, SUPPRESS_IMPORT, SUPPRESSION_SCOPES };
+
 struct suppression {
     char *glob;
     char *template_glob; /* for the name of a C++ template as a recording spells it, or NULL */
-    bool of_owner;       /* only the owner's frame counts */
+    enum suppression_scope scope;
 };
 
 /* All zeros has none. */
@@ -24,3 +26,5 @@ void suppressions_deinit(struct suppressions *suppressions);
 
 /* Always with the same analysis, once all rules have been added. */
 bool suppressions_match(struct suppressions *suppressions, struct analysis *analysis, const struct tally_key *key);
+/* The same for blocks that a scan found lost, to which the rules for imports apply too. */
+bool suppressions_match_lost(struct suppressions *suppressions, struct analysis *analysis, const struct tally_key *key);

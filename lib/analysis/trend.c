@@ -12,6 +12,8 @@ enum {
     NEAR_SHARE = 64,      /* the last of a rise, which says nothing about whether it goes on */
     LEAST_SHARE = 1000,   /* of what is held */
     ONE_STEP_FACTOR = 3,  /* a step of this many times all the others is a one-off */
+    WANDERING_FACTOR = 3,
+    MANY_SWINGS = 8,
     TRICKLE_SHARE = 8,    /* of the mean step */
     OTHER_WORK_SHARE = 6, /* other work went on, if it was this share of the rise's */
     TEAR_DOWN_SHARE = 3,  /* a fall is tear-down, if no more work follows than this share of the rise's */
@@ -25,10 +27,11 @@ struct envelope {
     size_t count;
     uint64_t *kept;
     uint64_t first_kept;
-    uint64_t largest_swing; /* the most that was given back */
+    uint64_t largest_swing;         /* the most that was given back */
+    uint64_t largest_lasting_swing; /* the same, of what was held throughout a period */
     uint64_t mean_swing;
     uint64_t mean_kept;
-    size_t longest_swing; /* in readings */
+    size_t longest_swing; /* in readings that turn over */
 };
 
 static void envelope_deinit(struct envelope *envelope)
@@ -58,6 +61,7 @@ static struct envelope make_envelope(const struct amount_history *history, size_
 
         kept = MIN(kept, floor);
         envelope.kept[index] = kept;
+        envelope.largest_lasting_swing = MAX(envelope.largest_lasting_swing, floor - kept);
         envelope.mean_kept += kept / count;
         envelope.mean_swing += (floor - kept) / count;
         envelope.largest_swing = MAX(envelope.largest_swing, history->readings.items[index].bytes - kept);
@@ -66,7 +70,7 @@ static struct envelope make_envelope(const struct amount_history *history, size_
     for (size_t index = 0; index < count; index++) {
         bool is_up = find_floor(&envelope, bound, index) - envelope.kept[index] > envelope.largest_swing / NEAR_SHARE;
 
-        swinging = is_up ? swinging + 1 : 0;
+        swinging = is_up ? swinging + history->readings.items[index].turns_over : 0;
         envelope.longest_swing = MAX(envelope.longest_swing, swinging);
     }
     return envelope;
@@ -80,6 +84,18 @@ static size_t count_confirmed(const struct envelope *envelope)
     uint64_t confirmed = count ? envelope->kept[count - 1] : envelope->first_kept;
 
     return envelope->kept[envelope->count - 1] - confirmed >= 2 * envelope->largest_swing ? envelope->count : count;
+}
+
+/* Whether the readings that are not confirmed are many, and show that an amount has stopped rising at its pace. */
+static bool has_levelled_off(const struct envelope *envelope, size_t confirmed)
+{
+    size_t rest = 0;
+    uint64_t gain = envelope->kept[confirmed - 1] - envelope->first_kept;
+
+    for (size_t index = confirmed; index < envelope->count; index++)
+        rest += envelope->history->readings.items[index].turns_over;
+    return rest > envelope->count / STALL_SHARE &&
+           envelope->kept[envelope->count - 1] - envelope->kept[confirmed - 1] < gain / confirmed * rest / 2;
 }
 
 /* An amount's own clock. Item 0 is the start, and `gain` adds up the steps. */
@@ -147,15 +163,21 @@ struct rise {
     const struct tick *steady; /* from here on, without the warming up */
 };
 
-/* The first quarter may be warming up. Failing that, a rise may have begun late: in the last 3/8, 3/16, and so on. */
-static struct rise find_rise(const tick_vector *ticks, uint64_t noise)
+/* The first quarter may be warming up. Failing that, a rise may have begun late: in the last 3/8, 3/16, and so on.
+ *
+ * An amount that wanders at random often seems to rise. So a rise must be far more than was ever given back, unless
+ * that was done in many short swings, whose troughs it is. */
+static struct rise find_rise(const tick_vector *ticks, uint64_t noise, const struct envelope *envelope)
 {
+    uint64_t beyond_swings = WANDERING_FACTOR * envelope->largest_lasting_swing;
+    bool has_many_swings = envelope->longest_swing <= envelope->count / MANY_SWINGS;
     const struct tick *last = &ticks->items[ticks->count - 1];
     size_t length = ticks->count - 1 - (ticks->count - 1) / 4;
     const struct tick *steady = last - length;
     uint64_t gain = last->gain - steady->gain;
 
-    if (ticks->count > LEAST_RISES && gain >= noise && is_sustained(steady, last, LEAST_RISES - 1))
+    if (ticks->count > LEAST_RISES && gain >= noise && (gain >= beyond_swings || has_many_swings) &&
+        is_sustained(steady, last, LEAST_RISES - 1))
         return (struct rise){last->gain / ONE_STEP_FACTOR <= gain ? ticks->items : steady, last, steady};
     for (length /= 2; length >= LEAST_LATE_RISES; length /= 2) {
         const struct tick *before = last - 2 * length;
@@ -166,7 +188,8 @@ static struct rise find_rise(const tick_vector *ticks, uint64_t noise)
         bool is_new =
             last->gain - before->gain >= 2 * (before->gain - (last - MIN(4 * length, ticks->count - 1))->gain) &&
             gain >= (steady->gain - before->gain) / 2 && before != ticks->items;
-        if (gain >= noise && is_new && is_sustained(steady, last, LEAST_LATE_RISES))
+        if (gain >= noise && last->gain - before->gain >= beyond_swings && is_new &&
+            is_sustained(steady, last, LEAST_LATE_RISES))
             return (struct rise){before, last, steady};
     }
     return (struct rise){0};
@@ -266,11 +289,11 @@ static struct course judge_envelope(const struct envelope *envelope, uint64_t do
 
     for (size_t attempt = 0; gain >= noise && attempt < ARRAY_LENGTH(least_steps) && !course_rose(&course); attempt++) {
         tick_vector ticks = make_ticks(envelope, count, least_steps[attempt]);
-        struct rise rise = find_rise(&ticks, noise);
+        struct rise rise = find_rise(&ticks, noise, envelope);
 
         if (ticks.items[ticks.count - 1].gain >= noise)
             course.trend = TREND_PLATEAU;
-        if (rise.first)
+        if (rise.first && !has_levelled_off(envelope, count))
             time_rise(&course, rise, envelope, activity, end_ms);
         VECTOR_FREE(&ticks);
     }
@@ -278,7 +301,7 @@ static struct course judge_envelope(const struct envelope *envelope, uint64_t do
         return course;
     /* The readings that were not confirmed count for as much as they would have gained at the same pace. */
     uint64_t expected = course.gained / count * (envelope->count - count);
-    course.gained += MIN(envelope->kept[envelope->count - 1] - envelope->kept[count - 1], 2 * expected);
+    course.gained += MIN(envelope->kept[envelope->count - 1] - envelope->kept[count - 1], expected + expected / 4);
     course.bytes = last->bytes;
     course.held_ms = last->ms;
     return course;

@@ -10,10 +10,11 @@
 #include "store/collected.h"
 
 enum {
-    /* Growth is trivial under a twentieth of the most that the process's heaps held, within these bounds. */
-    LEAST_GROWTH_SHARE = 20,
+    /* Growth is trivial under these shares of the most that the process's heaps held, within these bounds. */
+    SMALL_PROGRAM_SHARE = 20,
+    LARGE_PROGRAM_SHARE = 200,
     LEAST_NATIVE_GROWTH = 16 << 10,
-    LEAST_PYTHON_GROWTH = 1 << 20,
+    USUAL_LEAST_GROWTH = 1 << 20,
     ALWAYS_NOTABLE_GROWTH = 4 << 20,
     /* What has stopped growing, or comes and goes, must be more. */
     LEAST_STOPPED_BYTES = 8 << 20,
@@ -64,7 +65,8 @@ static bool is_set_up(const struct search *search, size_t row)
     const struct repetition *repetition = &search->table->repetitions[row];
     bool has_company = search->table->lines.items[row].has_company;
 
-    if (repetition->calls < (has_company ? FEW_CALLS : FEW_CALLS_ALONE))
+    if (repetition->calls < FEW_CALLS ||
+        (repetition->calls < FEW_CALLS_ALONE && !has_company && course->work_share < least_share_alone_and_busy))
         return true;
     if (course->trend == TREND_GROWING)
         return repetition->calls < MANY_CALLS && repetition->lasting_share < half;
@@ -390,9 +392,9 @@ static void measure_process(struct search *search)
             break;
         search->has_python = owners_find_python(search->analysis->owners, key->stack_id).position.node;
     }
-    search->least_growth = MIN(
-        MAX(search->peak_bytes / LEAST_GROWTH_SHARE, search->has_python ? LEAST_PYTHON_GROWTH : LEAST_NATIVE_GROWTH),
-        ALWAYS_NOTABLE_GROWTH);
+    uint64_t of_small = MIN(MAX(search->peak_bytes / SMALL_PROGRAM_SHARE, LEAST_NATIVE_GROWTH), USUAL_LEAST_GROWTH);
+    uint64_t of_large = MIN(search->peak_bytes / LARGE_PROGRAM_SHARE, ALWAYS_NOTABLE_GROWTH);
+    search->least_growth = MAX(search->has_python ? USUAL_LEAST_GROWTH : of_small, of_large);
 }
 
 bool findings_add_blocks(struct finding_list *list, struct level_memory *level, struct analysis *analysis,

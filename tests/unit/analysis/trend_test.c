@@ -153,6 +153,32 @@ TEST(a_cache_that_meets_ever_fewer_new_keys_is_a_plateau)
     }
 }
 
+/* A cache of blocks of very different sizes, from which the oldest goes. */
+TEST(an_amount_that_wanders_is_no_growth)
+{
+    enum { CAPACITY = 300, BLOCKS_PER_TICK = 10, TICKS = 300, SIZE_CLASS_COUNT = 8 };
+
+    for (unsigned seed = 1; seed <= PROGRAMS; seed++) {
+        CLEANUP(run_deinit) struct run run = {.history.noise = NOISE, .seed = seed};
+        uint64_t sizes[CAPACITY] = {0};
+
+        for (unsigned block = 0; block < TICKS * BLOCKS_PER_TICK;) {
+            uint64_t least = run.held;
+
+            do {
+                run.held -= sizes[block % CAPACITY];
+                least = MIN(least, run.held);
+                sizes[block % CAPACITY] = (uint64_t)NOISE << rand_r(&run.seed) % SIZE_CLASS_COUNT;
+                run.held += sizes[block % CAPACITY];
+            } while (++block % BLOCKS_PER_TICK);
+            *VECTOR_ADD(&run.history.readings) = (struct reading){run.activity.span.end_ms, least, run.held, true};
+            pass_time(&run, CHURN, TICK_MS);
+        }
+        struct course course = trend_judge(&run.history, &run.activity);
+        assert_false(course_rose(&course));
+    }
+}
+
 TEST(a_sawtooth_is_no_growth_wherever_it_ends)
 {
     for (unsigned last = 1; last <= 100; last++) {
@@ -162,6 +188,22 @@ TEST(a_sawtooth_is_no_growth_wherever_it_ends)
         assert_int_equal(judge(program).trend, TREND_FLAT);
     }
     assert_int_equal(TREND({LEAK, 100}, {FREE_ALL, 1}, {LEAK, 100}, {FREE_ALL, 1}), TREND_FLAT);
+}
+
+TEST(a_sawtooth_whose_troughs_rise_is_growth)
+{
+    for (unsigned ticks = 200; ticks < 400; ticks++) {
+        CLEANUP(run_deinit) struct run run;
+
+        execute(&run, &(struct program){.phases = {{LEAK, ticks}}, .is_running = true});
+        for (size_t index = 0; index < ticks; index++) {
+            run.history.readings.items[index].bytes += index % 20 * 100 * STEP;
+            run.history.readings.items[index].least += (MAX(index % 20, 1) - 1) * 100 * STEP;
+        }
+        struct course course = trend_judge(&run.history, &run.activity);
+        assert_int_equal(course.trend, TREND_GROWING);
+        assert_in_range(course.gained, (ticks - 40) * STEP, (ticks + 40) * STEP);
+    }
 }
 
 TEST(temporaries_neither_hide_a_leak_nor_pass_for_one)
@@ -287,7 +329,9 @@ int main(void)
         cmocka_unit_test(a_rise_that_other_work_follows_grew),
         cmocka_unit_test(a_cache_that_has_filled_is_a_plateau),
         cmocka_unit_test(a_cache_that_meets_ever_fewer_new_keys_is_a_plateau),
+        cmocka_unit_test(an_amount_that_wanders_is_no_growth),
         cmocka_unit_test(a_sawtooth_is_no_growth_wherever_it_ends),
+        cmocka_unit_test(a_sawtooth_whose_troughs_rise_is_growth),
         cmocka_unit_test(temporaries_neither_hide_a_leak_nor_pass_for_one),
         cmocka_unit_test(one_large_step_is_no_part_of_a_rise),
         cmocka_unit_test(too_little_work_is_not_judged),
