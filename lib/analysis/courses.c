@@ -61,6 +61,12 @@ static bool is_followed(const struct tally_course *tally)
     return tally->row && !tally->is_one_off;
 }
 
+/* Imports have most of a program's stacks, and are no cache. */
+static bool tracks_turnover(const struct courses *courses, uint32_t number)
+{
+    return is_followed(&courses->tallies[number]) && !courses->history->is_import[number];
+}
+
 /* The changes wrap around, so that a fall is a negated amount. */
 static void apply_level(struct following *following, const struct tally_level *level)
 {
@@ -77,7 +83,8 @@ static void apply_level(struct following *following, const struct tally_level *l
     row->dip += before - MIN(before, level->floor);
     row->bytes += level->bytes - before;
     row->variance += ((double)level->bytes - (double)before) * (double)sample_bytes;
-    find_stack(following, level->tally)->bytes += level->bytes - before;
+    if (tracks_turnover(following->courses, level->tally))
+        find_stack(following, level->tally)->bytes += level->bytes - before;
     following->bytes[level->tally] = level->bytes;
 }
 
@@ -90,7 +97,7 @@ static void follow_period(struct following *following, const struct period *peri
         if (is_followed(&courses->tallies[level->tally]))
             apply_level(following, level);
     VECTOR_EACH (level, &period->levels) {
-        if (!level->allocated || !is_followed(&courses->tallies[level->tally]))
+        if (!level->allocated || !tracks_turnover(courses, level->tally))
             continue;
         struct stack_state *stack = find_stack(following, level->tally);
         if (stack->counted_in != period)
@@ -248,7 +255,7 @@ struct repetition *courses_find_repetitions(const struct courses *courses)
         if (counted[stack->row] < MIN(row->course.gained, row->gained) / 2)
             repetition->calls = stack->calls;
         counted[stack->row] += gained;
-        if (2 * span_length(stack->rise) > row->course.to_ms - row->course.from_ms)
+        if (course_lasts_through(&row->course, stack->rise))
             repetition->lasting_share += (double)gained / (double)MIN(row->course.gained, row->gained);
         if (gained > heaviest[stack->row]) {
             heaviest[stack->row] = gained;

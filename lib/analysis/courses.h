@@ -40,6 +40,12 @@ static inline uint64_t tally_gain(const struct tally_course *tally)
     return tally->is_one_off || tally->bytes < tally->first_bytes ? 0 : tally->bytes - tally->first_bytes;
 }
 
+/* Whether a tally's or a stack's rise covers over half of its row's. */
+static inline bool course_lasts_through(const struct course *course, struct span rise)
+{
+    return 2 * span_length(rise) > course->to_ms - course->from_ms;
+}
+
 /* How the stacks of a row that rose came by their gain. */
 struct repetition {
     uint64_t calls;          /* half of the gain is from stacks that allocated at least this often */

@@ -7,10 +7,25 @@
 enum { LEAST_CALLS = 64, LEAST_READINGS = 32 };
 static const double least_lasting_share = 0.75;
 
-static bool goes_on(const struct row_course *row, const struct repetition *repetition)
+/* By line: the gain of the tallies that went on gaining for most of its rise. The caller frees the result. */
+static uint64_t *add_up_lasting_gains(const struct courses *lines)
 {
-    return row->course.trend == TREND_GROWING && row->history.readings.count >= LEAST_READINGS &&
-           repetition->calls >= LEAST_CALLS && repetition->lasting_share >= least_lasting_share;
+    uint64_t *gains = memory_allocate(lines->rows.count + 1, sizeof *gains);
+
+    for (size_t number = 0; number < lines->history->keys.count; number++) {
+        const struct tally_course *tally = &lines->tallies[number];
+
+        if (tally->row && lines->history->allocs[number] >= LEAST_CALLS &&
+            course_lasts_through(&lines->rows.items[tally->row - 1].course, tally->rise))
+            gains[tally->row - 1] += tally_gain(tally);
+    }
+    return gains;
+}
+
+static bool goes_on(const struct row_course *line, uint64_t lasting_gain)
+{
+    return line->course.trend == TREND_GROWING && line->history.readings.count >= LEAST_READINGS &&
+           (double)lasting_gain >= least_lasting_share * (double)line->gained;
 }
 
 void imports_mark(struct courses *courses, struct analysis *analysis)
@@ -31,12 +46,12 @@ void imports_mark(struct courses *courses, struct analysis *analysis)
         lines.tallies[number].row = map_get(&row_by_site, site_id);
     }
     courses_judge(&lines);
-    AUTO_FREE struct repetition *repetitions = courses_find_repetitions(&lines);
+    AUTO_FREE uint64_t *lasting_gains = add_up_lasting_gains(&lines);
     for (size_t number = 0; number < history->keys.count; number++) {
         uint32_t line = lines.tallies[number].row;
         struct tally_course *tally = &courses->tallies[number];
 
-        tally->is_one_off = line && !goes_on(&lines.rows.items[line - 1], &repetitions[line - 1]);
+        tally->is_one_off = line && !goes_on(&lines.rows.items[line - 1], lasting_gains[line - 1]);
         if (line && tally->row && !tally->is_one_off)
             courses->rows.items[tally->row - 1].history.is_import = true;
     }
