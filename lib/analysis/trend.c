@@ -4,6 +4,7 @@
 
 enum {
     LEAST_WORK_MS = 250,
+    LEAST_WATCHED_MS = 1000,
     MS_PER_SECOND = 1000,
     LEAST_RISES = 4,
     LEAST_LATE_RISES = 6, /* of a rise that began late */
@@ -389,12 +390,17 @@ struct course trend_judge(const struct amount_history *history, const struct act
     return whole.trend < course.trend ? whole : course;
 }
 
+/* A process that is still running may have only just got to work. */
 bool trend_can_be_judged(const struct activity *activity)
 {
-    double ms = (double)span_length(activity->span);
+    int64_t start_ms = activity->span.start_ms;
 
-    return (activity->has_ended ? ms : ms * (1 - activity_find_import_share(activity, activity->span))) >=
-           LEAST_WORK_MS;
+    if (activity->has_ended)
+        return span_length(activity->span) >= LEAST_WORK_MS;
+    VECTOR_EACH (stretch, &activity->stretches)
+        if (stretch->is_import)
+            start_ms = MAX(start_ms, stretch->span.start_ms);
+    return activity->span.end_ms - start_ms >= LEAST_WATCHED_MS;
 }
 
 struct swings trend_find_swings(const struct amount_history *history)
