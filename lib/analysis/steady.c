@@ -10,6 +10,7 @@ enum {
     UNLOADING_SHARE = 200,   /* or, in its last moments, this share of the imports' calls, since it undoes those */
     TAIL_PATIENCE_MS = 2000,
     NEAR_PEAK_SHARE = 100,
+    LARGEST_OBJECT = 512,
 };
 
 int64_t steady_find_start(const struct activity *activity)
@@ -39,7 +40,8 @@ struct level {
     uint64_t allocs;
 };
 
-/* The heaps are added up here, but only for their shape. */
+/* The heaps are added up here, but only for their shape. One sample of Python's objects stands for thousands of calls,
+ * and would pass for work wherever it fell, so it counts for a few. */
 static struct level *add_up_heaps(const struct timeline *timeline, const struct process *process)
 {
     struct level *levels = memory_allocate(timeline->count + 1, sizeof *levels);
@@ -48,16 +50,15 @@ static struct level *add_up_heaps(const struct timeline *timeline, const struct 
 
     for (size_t index = 0; index < timeline->count; index++) {
         const struct timeline_row *point = &timeline->items[index];
-        struct level *heap = heaps;
+        const struct heap_row *row = process->heaps.items;
 
-        while (process->heaps.items[heap - heaps].name != point->heap)
-            heap++;
-        uint64_t bytes =
-            heap - heaps == HEAP_MMAP || strcmp(process->heaps.items[heap - heaps].kind, HEAP_KIND_MAPPINGS) == 0
-                ? 0
-                : point->live_bytes;
-        sum = (struct level){point->ms, sum.bytes + bytes - heap->bytes, sum.allocs + point->allocs - heap->allocs};
-        *heap = (struct level){point->ms, bytes, point->allocs};
+        while (row->name != point->heap)
+            row++;
+        struct level *heap = &heaps[row->number];
+        uint64_t bytes = strcmp(row->kind, HEAP_KIND_MAPPINGS) == 0 ? 0 : point->live_bytes;
+        uint64_t allocs = point->allocs / (process->row.sample_bytes ? 1 : MAX(row->sample_bytes / LARGEST_OBJECT, 1));
+        sum = (struct level){point->ms, sum.bytes + bytes - heap->bytes, sum.allocs + allocs - heap->allocs};
+        *heap = (struct level){point->ms, bytes, allocs};
         levels[index] = sum;
     }
     return levels;

@@ -311,33 +311,57 @@ static void add_garbage(struct search *search, size_t row, const struct collecti
     contents_describe(finding, search->analysis);
 }
 
-/* Growth may be spread so thinly that no line has enough of it, as in code that is compiled afresh for each request. */
-static void add_scattered(struct search *search)
+/* Puts the tallies of all the lines that have too little to list in one row. */
+static void gather_small_lines(struct courses *rest, const struct search *search)
 {
     const struct courses *lines = &search->table->courses;
-    CLEANUP(courses_deinit) struct courses rest;
-    size_t gainers = 0;
-    uint64_t trivial = 0;
 
-    courses_init(&rest, search->history);
-    VECTOR_ADD(&rest.rows);
+    courses_init(rest, search->history);
+    VECTOR_ADD(&rest->rows);
     for (size_t number = 0; number < search->history->keys.count; number++) {
         uint32_t row = lines->tallies[number].row;
         const struct line *line = row ? &search->table->lines.items[row - 1] : NULL;
 
-        rest.tallies[number].row = line && line->memory == LINE_BLOCKS && !search->is_listed[row - 1] &&
-                                   !line->suppressed_gain && !lines->tallies[number].is_one_off &&
-                                   lines->rows.items[row - 1].gained < search->least_growth;
+        rest->tallies[number].row = line && line->memory == LINE_BLOCKS && !search->is_listed[row - 1] &&
+                                    !line->suppressed_gain && !lines->tallies[number].is_one_off &&
+                                    lines->rows.items[row - 1].gained < search->least_growth;
     }
-    VECTOR_EACH (row, &lines->rows) {
-        gainers += row->gained && row->gained < search->least_growth;
-        trivial += row->course.trend == TREND_GROWING && row->gained < search->least_growth ? row->course.gained : 0;
+}
+
+/* A script that makes one thing after another rises all the time too. So either the lines must each keep growing, or
+ * there must be very many. */
+static bool is_scattered_growth(const struct courses *rest, const struct search *search)
+{
+    const struct courses *lines = &search->table->courses;
+    const struct course *course = &rest->rows.items->course;
+    AUTO_FREE bool *has_gained = memory_allocate(lines->rows.count + 1, sizeof *has_gained);
+    size_t gainers = 0;
+    uint64_t growing = 0;
+
+    for (size_t number = 0; number < search->history->keys.count; number++) {
+        uint32_t row = lines->tallies[number].row;
+
+        if (!rest->tallies[number].row || !tally_gain(&rest->tallies[number]) || has_gained[row - 1])
+            continue;
+        has_gained[row - 1] = true;
+        gainers++;
+        growing +=
+            lines->rows.items[row - 1].course.trend == TREND_GROWING ? lines->rows.items[row - 1].course.gained : 0;
     }
+    return course->trend == TREND_GROWING && course->gained >= 2 * search->least_growth &&
+           (growing >= course->gained / 2 || (gainers >= MANY_LINES && course->gained >= LEAST_STOPPED_BYTES));
+}
+
+/* Growth may be spread so thinly that no line has enough of it, as in code that is compiled afresh for each request. */
+static void add_scattered(struct search *search)
+{
+    CLEANUP(courses_deinit) struct courses rest;
+
+    gather_small_lines(&rest, search);
     courses_judge(&rest);
-    const struct course *course = &rest.rows.items->course;
-    if (course->trend != TREND_GROWING || course->gained < 2 * search->least_growth ||
-        (trivial < course->gained / 2 && (gainers < MANY_LINES || course->gained < LEAST_STOPPED_BYTES)))
+    if (!is_scattered_growth(&rest, search))
         return;
+    const struct course *course = &rest.rows.items->course;
     AUTO_FREE struct repetition *repetition = courses_find_repetitions(&rest);
     struct finding *finding = add_at(search, FINDING_GROWING, course->gained, repetition->heaviest_tally);
     set_course(finding, course);
