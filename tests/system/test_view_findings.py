@@ -139,6 +139,15 @@ def test_a_sampled_heap_is_marked_as_estimated(page, saved_service):
 
 
 @pytest.mark.tuned
+def test_a_finding_without_blocks_leads_to_resident_memory_and_has_its_stack(page, saved_service):
+    with page.width(1280):
+        page.open(saved_service)
+        assert "<module>" in page.texts(".finding[data-kind=out_of_memory] .stack code")
+        page.press(".finding[data-kind=out_of_memory] button", "ENTER")
+        assert page.focus() == "rss" and page.is_in_view("#rss") and "RSS " in page.text("#rss")
+
+
+@pytest.mark.tuned
 def test_a_search_for_a_line_is_not_one_for_all_that_begin_so(page, service, saved_service):
     with viewing(service.path) as server:
         for address in (server.url, saved_service):

@@ -86,6 +86,10 @@ function matches({ name, module, file, python }, search) {
     );
 }
 
+/** @type {(box: Box | undefined, search: string) => boolean} */
+const isWithinMatch = (box, search) =>
+    box !== undefined && (matches(box.frame, search) || isWithinMatch(box.parent, search));
+
 /** @type {(box: Box, search: string) => number} */
 const weighMatches = (box, search) =>
     matches(box.frame, search) ? box.value : box.children.reduce((sum, child) => sum + weighMatches(child, search), 0);
@@ -196,9 +200,13 @@ function drawBoxes(graph, root, focus, state) {
 
         box.element = element;
         element.style.setProperty('--colour', colourBox(box, state));
+        // The library lets each box grow from nothing, which a running recording would show every second.
+        element.querySelector('rect')?.style.setProperty('width', `${(graph.clientWidth * box.value) / root.value}px`);
         element.classList.toggle('caller', box.path.length < focus.path.length);
         element.classList.toggle('python', box.frame.python);
-        if (state.search) element.classList.add(matches(box.frame, state.search) ? 'match' : 'no-match');
+        if (!state.search) continue;
+        element.classList.toggle('match', matches(box.frame, state.search));
+        element.classList.toggle('no-match', !isWithinMatch(box, state.search));
     }
 }
 

@@ -28,7 +28,8 @@ function unpack(base64) {
 }
 
 /**
- * A saved flame graph serves for any focus and search. Only that of leaks depends on the grouping, by which they are judged.
+ * A saved flame graph serves for any focus and search. Only that of leaks depends on the grouping, since growth is
+ * judged row by row.
  * @param {Part} part
  * @param {State} state
  * @param {Moment[]} marks

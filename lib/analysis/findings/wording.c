@@ -29,7 +29,9 @@ static char *describe_contents(const struct finding *finding)
     if (finding->blocks)
         text_append(&text, ", ", "%s%s block%s", finding->is_estimate ? "about " : "",
                     count_format(finding->blocks).text, plural(finding->blocks));
-    if (finding->module)
+    if (finding->module && finding->kind == FINDING_OUT_OF_MEMORY)
+        text_append(&text, "; ", "the line calls into %s", finding->module);
+    else if (finding->module)
         text_append(&text, ", ", "allocated by %s", finding->module);
     if (finding->is_estimate)
         text_append(&text, " ", "(estimated from a sample)");
