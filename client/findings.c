@@ -105,6 +105,7 @@ static char *encode_finding(const struct finding *finding)
     put_number(&members, "bytes", true, finding->bytes);
     put_number(&members, "bytes_per_second", finding_rate(finding), finding_rate(finding));
     put_number(&members, "blocks", finding->blocks, finding->blocks);
+    put_number(&members, "pinned_bytes", true, finding->pinned_bytes);
     put_number(&members, "pid", true, (uint64_t)process->pid);
     put_number(&members, "process_id", true, process->id);
     put_number(&members, "processes", true, finding->processes);

@@ -14,6 +14,7 @@ analysis_sources = \
 	lib/analysis/findings/lines.c lib/analysis/findings/lines.h \
 	lib/analysis/findings/resident.c lib/analysis/findings/resident.h \
 	lib/analysis/findings/out_of_memory.c lib/analysis/findings/out_of_memory.h \
+	lib/analysis/findings/side_effects.c lib/analysis/findings/side_effects.h \
 	lib/analysis/findings/wording.c lib/analysis/findings/wording.h \
 	lib/analysis/footprint.c lib/analysis/footprint.h \
 	lib/analysis/groups.c lib/analysis/groups.h \

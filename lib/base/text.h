@@ -11,6 +11,12 @@ static inline bool text_starts_with(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+/* Either may be NULL. */
+static inline bool text_is_same(const char *one, const char *other)
+{
+    return one && other ? strcmp(one, other) == 0 : one == other;
+}
+
 /* `*text` is NULL or allocated. The separator goes in only after earlier text. */
 static inline __attribute__((format(printf, 3, 4))) void text_append(char **text, const char *separator,
                                                                      const char *format, ...)

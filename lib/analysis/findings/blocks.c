@@ -370,14 +370,12 @@ static void add_scattered(struct search *search)
     finding_advise(finding, "No one line stands out, so look for what keeps the results of them all: a list of "
                             "requests, of results, or of compiled code.");
     /* Those of them that rose by themselves are part of this. */
-    size_t kept = 0;
-    VECTOR_EACH (other, search->list) {
+    for (size_t index = search->list->count; index--;) {
+        struct finding *other = &search->list->items[index];
+
         if (other->is_trivial && other->kind == FINDING_GROWING && other->process == search->history->process)
-            finding_deinit(other);
-        else
-            search->list->items[kept++] = *other;
+            finding_remove(search->list, other);
     }
-    search->list->count = kept;
 }
 
 static void add_up_level_memory(struct level_memory *level, const struct search *search)

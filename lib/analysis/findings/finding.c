@@ -17,6 +17,22 @@ struct finding *finding_add(struct finding_list *list, enum finding_kind kind, c
     return finding;
 }
 
+void finding_remove(struct finding_list *list, struct finding *finding)
+{
+    finding_deinit(finding);
+    list->count--;
+    memmove(finding, finding + 1, (size_t)(list->items + list->count - finding) * sizeof *finding);
+}
+
+bool finding_shares_line(const struct finding *one, const struct finding *other)
+{
+    if (one->line.line != other->line.line || !text_is_same(one->line.file, other->line.file))
+        return false;
+    return (one->line.file && one->line.line) || (text_is_same(one->line.function, other->line.function) &&
+                                                  text_is_same(one->line.module, other->line.module) &&
+                                                  (one->line.function || one->line.offset == other->line.offset));
+}
+
 void finding_locate(struct finding *finding, struct analysis *analysis, uint32_t stack_id)
 {
     if (!stack_id || stack_id >= analysis->stacks.nodes.count)

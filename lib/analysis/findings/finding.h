@@ -28,6 +28,7 @@ struct finding {
     size_t processes;              /* how many have it; their bytes are added up */
     uint64_t bytes;
     uint64_t blocks;
+    uint64_t pinned_bytes;     /* free memory that these blocks keep from being given back; not part of `bytes` */
     uint64_t bytes_per_second; /* if it has stopped rising, the mean over all the process's work */
     int64_t from_ms;           /* when it began to rise */
     int64_t to_ms;             /* when it stopped, or when the request failed */
@@ -54,11 +55,16 @@ struct finding_list {
 /* The result lasts until the next is added. */
 struct finding *finding_add(struct finding_list *list, enum finding_kind kind, const struct process *process,
                             uint64_t bytes);
+/* The later ones move up. */
+void finding_remove(struct finding_list *list, struct finding *finding);
 /* Fills in the stack, the module and the user's line. */
 void finding_locate(struct finding *finding, struct analysis *analysis, uint32_t stack_id);
 /* Adds one sentence. */
 void finding_advise(struct finding *finding, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void finding_deinit(struct finding *finding);
+
+/* Also true if neither has one. */
+bool finding_shares_line(const struct finding *one, const struct finding *other);
 
 /* The rate that is shown, or 0. */
 static inline uint64_t finding_rate(const struct finding *finding)

@@ -5,6 +5,7 @@
 #include "analysis/findings/blocks.h"
 #include "analysis/findings/out_of_memory.h"
 #include "analysis/findings/resident.h"
+#include "analysis/findings/side_effects.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "store/source_lines.h"
@@ -56,10 +57,14 @@ static bool add_process(struct gathering *gathering, const struct process *proce
 
     if (!footprint_load(&footprint, analysis, process, error) ||
         !line_table_load(&table, analysis, process, suppressions, error) ||
-        !findings_add_blocks(&findings->list, &level, analysis, &table, &footprint, error) ||
-        !findings_add_resident(&findings->list, analysis, &footprint, error))
+        !findings_add_blocks(&findings->list, &level, analysis, &table, &footprint, error))
+        return false;
+    /* A glimpse shows what is free, but not whether it stays so. */
+    bool is_glimpse = analysis->filter.windowed && !trend_can_be_judged(&footprint.activity);
+    if (!is_glimpse && !findings_add_resident(&findings->list, analysis, &footprint, error))
         return false;
     note_growth(findings, process, first);
+    findings_fold_side_effects(&findings->list, first);
     if (!findings_add_out_of_memory(&findings->list, analysis, process, error))
         return false;
     findings->is_scanned |= table.is_scanned;
@@ -71,21 +76,10 @@ static bool add_process(struct gathering *gathering, const struct process *proce
     return true;
 }
 
-static bool is_same_text(const char *one, const char *other)
-{
-    return one && other ? strcmp(one, other) == 0 : one == other;
-}
-
 static bool is_same_cause(const struct finding *one, const struct finding *other)
 {
-    bool has_line = one->line.file && one->line.line;
-
-    return one->kind == other->kind && one->line.line == other->line.line &&
-           is_same_text(one->line.file, other->line.file) &&
-           (has_line || (is_same_text(one->line.function, other->line.function) &&
-                         is_same_text(one->line.module, other->line.module) &&
-                         (one->line.function || one->line.offset == other->line.offset))) &&
-           (one->kind <= FINDING_GARBAGE || is_same_text(one->what, other->what));
+    return one->kind == other->kind && finding_shares_line(one, other) &&
+           (one->kind <= FINDING_GARBAGE || text_is_same(one->what, other->what));
 }
 
 static int compare_findings(const void *left, const void *right)
@@ -116,6 +110,7 @@ static void absorb(struct finding *kept, const struct finding *other)
         return;
     kept->bytes += other->bytes;
     kept->blocks += other->blocks;
+    kept->pinned_bytes += other->pinned_bytes;
     kept->bytes_per_second += other->is_rising == kept->is_rising ? other->bytes_per_second : 0;
     kept->is_estimate |= other->is_estimate;
 }

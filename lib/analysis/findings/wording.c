@@ -35,6 +35,9 @@ static char *describe_contents(const struct finding *finding)
         text_append(&text, ", ", "allocated by %s", finding->module);
     if (finding->is_estimate)
         text_append(&text, " ", "(estimated from a sample)");
+    if (finding->pinned_bytes)
+        text_append(&text, "; ", "they also pin %s of free memory between them",
+                    size_format(finding->pinned_bytes).text);
     return text;
 }
 
