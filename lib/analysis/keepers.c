@@ -9,14 +9,17 @@
 enum {
     SMALLEST_KEEPER = 1 << 20,
     LEAST_WASTE = 32 << 20,
-    OVERHEAD_PER_BLOCK = 16, /* a header and padding, which are the block's own cost */
+    LEAST_SLACK = 64 << 20, /* of memory that blocks never filled, such as an allocator's huge pages for each thread */
+    LEAST_BUSY_SWING = 1 << 20, /* a heap is busy if it holds this much more than its least for half of the time */
+    OVERHEAD_PER_BLOCK = 16,    /* a header and padding, which are the block's own cost */
     /* Memory that has been filled this many times is the program's working space, and more of it must lie unused. */
     REUSES = 3,
     WASTE_SHARE = 8, /* of the process's private memory */
     REUSED_WASTE_SHARE = 3,
     RECENT_SHARE = 10, /* of the time */
     REUSED_RECENT_SHARE = 3,
-    BUSY_SHARE = 4, /* memory counts as used if it was for this share of the recent time */
+    LEAST_REST_MS = 400,
+    REST_SHARE = 5, /* of the time before it */
     PIN_SHARE = 8,  /* a line that pins less is not named for it */
 };
 
@@ -113,32 +116,41 @@ static int compare_holdings(const void *left, const void *right)
     return (one < other) - (one > other);
 }
 
-/* The most that the heap held for a fair share of the time since `from_ms`. A point has what was held up to it. */
-static uint64_t find_usual_bytes(const struct timeline *points, int64_t from_ms, int64_t to_ms)
+/* What a heap held during a span of time. */
+struct usage {
+    uint64_t least;
+    uint64_t median;
+    uint64_t peak;
+};
+
+/* Points are made only by events, so a pause between two may have come before the change or after it. */
+static struct usage measure_usage(const struct timeline *points, int64_t from_ms, int64_t to_ms)
 {
     VECTOR(struct holding) holdings = {0};
+    struct usage usage = {0};
     int64_t previous_ms = from_ms;
-    int64_t left_ms = (to_ms - from_ms) / BUSY_SHARE;
-    uint64_t bytes = 0;
+    int64_t passed_ms = 0;
 
     VECTOR_EACH (point, points) {
         int64_t end_ms = MIN(point->ms, to_ms);
 
-        if (end_ms > previous_ms)
-            *VECTOR_ADD(&holdings) = (struct holding){end_ms - previous_ms, point->live_bytes};
-        previous_ms = MAX(previous_ms, end_ms);
+        if (end_ms <= previous_ms)
+            continue;
+        uint64_t before = point > points->items ? point[-1].live_bytes : 0;
+        *VECTOR_ADD(&holdings) = (struct holding){end_ms - previous_ms, MIN(before, point->live_bytes)};
+        usage.peak = MAX(usage.peak, point->peak_bytes);
+        previous_ms = end_ms;
     }
     if (holdings.count)
         qsort(holdings.items, holdings.count, sizeof *holdings.items, compare_holdings);
     VECTOR_EACH (holding, &holdings) {
-        left_ms -= holding->length_ms;
-        if (left_ms < 0) {
-            bytes = holding->bytes;
-            break;
-        }
+        if (passed_ms <= (to_ms - from_ms) / 2)
+            usage.median = holding->bytes;
+        usage.least = holding->bytes;
+        passed_ms += holding->length_ms;
     }
     VECTOR_FREE(&holdings);
-    return bytes;
+    return usage;
 }
 
 /* How often the heap rose far enough above `live_bytes` to fill half of the free memory. */
@@ -157,31 +169,39 @@ static size_t count_uses(const struct timeline *points, uint64_t live_bytes, uin
     return uses;
 }
 
-static bool is_wasteful(const struct keeper *keeper, const struct footprint *footprint, const struct timeline *timeline)
+/* What the heap held at a moment. The point after it may already be part of the tear-down, and the one before it may
+ * be part of a surge. */
+static uint64_t find_live_bytes(const struct timeline *points, int64_t ms)
 {
-    const struct memory_row *last = footprint->last;
-    const uint64_t *parts = last->parts;
-    CLEANUP(timeline_deinit) struct timeline points = {0};
-    const struct timeline_row *then = NULL;
+    uint64_t before = 0;
 
-    VECTOR_EACH (point, timeline)
-        if (point->heap == keeper->heap->name && (!then || then->ms < last->ms)) {
-            *VECTOR_ADD(&points) = *point;
-            then = point;
-        }
-    if (!then)
-        return false;
-    /* The point after the sample may already be part of the tear-down, and the one before may be part of a surge. */
-    uint64_t live_bytes = points.count > 1 ? MIN(then->live_bytes, points.items[points.count - 2].live_bytes) : 0;
-    bool is_reused = count_uses(&points, live_bytes, keeper->bytes) >= REUSES;
-    int64_t life_ms = last->ms - footprint->activity.span.start_ms;
-    int64_t from_ms = last->ms - life_ms / (is_reused ? REUSED_RECENT_SHARE : RECENT_SHARE);
-    uint64_t used = subtract(find_usual_bytes(&points, from_ms, last->ms), live_bytes);
+    VECTOR_EACH (point, points) {
+        if (point->ms >= ms)
+            return MIN(before, point->live_bytes);
+        before = point->live_bytes;
+    }
+    return before;
+}
+
+/* The keeper's sample holds good up to `until_ms`. */
+static bool is_wasteful(const struct keeper *keeper, const struct footprint *footprint, const struct timeline *points,
+                        int64_t until_ms)
+{
+    const struct memory_row *last = keeper->sample;
+    const uint64_t *parts = last->parts;
+    uint64_t live_bytes = keeper->live_bytes;
+    size_t uses = count_uses(points, live_bytes, keeper->bytes);
+    bool is_reused = uses >= REUSES;
+    int64_t life_ms = until_ms - footprint->activity.span.start_ms;
+    int64_t from_ms = until_ms - life_ms / (is_reused ? REUSED_RECENT_SHARE : RECENT_SHARE);
+    struct usage usage = measure_usage(points, from_ms, until_ms);
+    bool is_busy = usage.median > usage.least + LEAST_BUSY_SWING;
+    uint64_t used = is_busy ? subtract(usage.peak, live_bytes) : 0;
     uint64_t overhead = OVERHEAD_PER_BLOCK * find_free(footprint, keeper->heap, last->ms).blocks;
     uint64_t private_bytes = subtract(last->rss, parts[PART_FILE] + parts[PART_SHARED] + parts[PART_MEMTRACK]);
 
     return subtract(keeper->bytes, used + overhead) >=
-           MAX(LEAST_WASTE, private_bytes / (is_reused ? REUSED_WASTE_SHARE : WASTE_SHARE));
+           MAX(uses ? LEAST_WASTE : LEAST_SLACK, private_bytes / (is_reused ? REUSED_WASTE_SHARE : WASTE_SHARE));
 }
 
 static uint32_t find_pin(const struct keeper *keeper, struct analysis *analysis, const struct footprint *footprint)
@@ -190,34 +210,106 @@ static uint32_t find_pin(const struct keeper *keeper, struct analysis *analysis,
 
     VECTOR_EACH (series, &footprint->history.resident)
         if (series->kind == RESIDENT_PINNED && strcmp(series->name, keeper->heap->name) == 0)
-            line_sums_add(&sums, analysis, series->stack_id, resident_at(series, footprint->last->ms).resident_bytes);
+            line_sums_add(&sums, analysis, series->stack_id, resident_at(series, keeper->sample->ms).resident_bytes);
     struct line_sum largest = line_sums_find_largest(&sums);
     return largest.bytes >= keeper->bytes / PIN_SHARE ? largest.stack_id : 0;
+}
+
+/* The last sample may have caught one of the moments at which the memory is in use. It is passed over if both of the
+ * two before it have more that is free. */
+static const struct memory_row *choose_sample(const struct footprint *footprint, const struct heap_row *heap)
+{
+    const struct memory_row *last = footprint->last;
+
+    if (last - footprint->history.samples.items < 2 || last[-2].ms < footprint->activity.span.start_ms)
+        return last;
+    uint64_t before = MIN(keepers_measure(footprint, heap, last - 1), keepers_measure(footprint, heap, last - 2));
+    return before > keepers_measure(footprint, heap, last) ? last - 1 : last;
+}
+
+/* Until when the heap stayed as it was at a sample: with as many live blocks, and with most of its free memory. */
+static int64_t find_end_of_rest(const struct footprint *footprint, const struct heap_row *heap,
+                                const struct timeline *points, const struct memory_row *sample)
+{
+    const struct memory_row *final = &footprint->history.samples.items[footprint->history.samples.count - 1];
+    uint64_t bytes = keepers_measure(footprint, heap, sample);
+    uint64_t live_bytes = find_live_bytes(points, sample->ms);
+    const struct memory_row *later = sample;
+
+    while (later < final && keepers_measure(footprint, heap, later) >= bytes / 2)
+        later++;
+    VECTOR_EACH (point, points)
+        if (point->ms > sample->ms && point->live_bytes + LEAST_BUSY_SWING < live_bytes)
+            return MIN(point->ms, later->ms);
+    return later->ms;
+}
+
+/* A program that frees much and then does little looks as if it were tearing down. But a tear-down does not rest for
+ * long. Returns when such a rest ended, after moving the keeper to its first sample; or else 0. */
+static int64_t find_late_rest(struct keeper *keeper, const struct footprint *footprint, const struct timeline *points)
+{
+    const struct memory_row *end = footprint->history.samples.items + footprint->history.samples.count;
+    struct span span = footprint->activity.span;
+    int64_t checked_ms = 0;
+
+    for (const struct memory_row *sample = footprint->last + 1; sample < end && sample->ms < span.end_ms; sample++) {
+        uint64_t bytes = keepers_measure(footprint, keeper->heap, sample);
+
+        if (sample->ms < checked_ms || bytes < MAX(LEAST_WASTE, keeper->bytes))
+            continue;
+        checked_ms = MIN(find_end_of_rest(footprint, keeper->heap, points, sample), span.end_ms);
+        if (checked_ms - sample->ms >= MAX(LEAST_REST_MS, (sample->ms - span.start_ms) / REST_SHARE)) {
+            keeper->sample = sample;
+            keeper->bytes = bytes;
+            return checked_ms;
+        }
+    }
+    return 0;
+}
+
+static bool may_be_wasteful(const struct keeper *keeper, const struct footprint *footprint)
+{
+    VECTOR_EACH (sample, &footprint->history.samples)
+        if (sample >= keeper->sample && keepers_measure(footprint, keeper->heap, sample) >= LEAST_WASTE)
+            return true;
+    return false;
+}
+
+static bool judge_keeper(struct keeper *keeper, struct analysis *analysis, const struct footprint *footprint,
+                         struct error *error)
+{
+    CLEANUP(timeline_deinit) struct timeline timeline = {0};
+    CLEANUP(timeline_deinit) struct timeline points = {0};
+
+    if (!timeline_load(&timeline, analysis->recording, footprint->process, error))
+        return false;
+    VECTOR_EACH (point, &timeline)
+        if (point->heap == keeper->heap->name)
+            *VECTOR_ADD(&points) = *point;
+    int64_t rested_ms = find_late_rest(keeper, footprint, &points);
+    keeper->live_bytes = find_live_bytes(&points, keeper->sample->ms);
+    keeper->is_wasteful = is_wasteful(keeper, footprint, &points, MAX(rested_ms, keeper->sample->ms));
+    keeper->stack_id = find_pin(keeper, analysis, footprint);
+    return true;
 }
 
 bool keepers_find(struct keepers *keepers, struct analysis *analysis, const struct footprint *footprint,
                   struct error *error)
 {
-    CLEANUP(timeline_deinit) struct timeline timeline = {0};
-
     if (!footprint->last)
         return true;
     VECTOR_EACH (heap, &footprint->process->heaps) {
-        uint64_t bytes = keepers_measure(footprint, heap, footprint->last);
-        uint64_t most = is_allocator(heap) ? MAX(bytes, keepers_measure(footprint, heap, footprint->idlest)) : bytes;
+        struct keeper keeper = {.heap = heap, .is_pool = !is_allocator(heap), .sample = choose_sample(footprint, heap)};
 
-        if (most < SMALLEST_KEEPER)
-            continue;
-        struct keeper *keeper = VECTOR_ADD(keepers);
-        *keeper = (struct keeper){.heap = heap, .is_pool = !is_allocator(heap), .bytes = bytes, .most = most};
-        if (!name_keeper(keeper, analysis, footprint, error))
+        keeper.bytes = keepers_measure(footprint, heap, keeper.sample);
+        if (may_be_wasteful(&keeper, footprint) && !judge_keeper(&keeper, analysis, footprint, error))
             return false;
-        if (bytes < LEAST_WASTE)
+        keeper.most = MAX(keeper.bytes, keeper.is_pool ? 0 : keepers_measure(footprint, heap, footprint->idlest));
+        if (keeper.most < SMALLEST_KEEPER)
             continue;
-        if (!timeline.count && !timeline_load(&timeline, analysis->recording, footprint->process, error))
+        if (!name_keeper(&keeper, analysis, footprint, error))
             return false;
-        keeper->is_wasteful = is_wasteful(keeper, footprint, &timeline);
-        keeper->stack_id = find_pin(keeper, analysis, footprint);
+        *VECTOR_ADD(keepers) = keeper;
     }
     return true;
 }

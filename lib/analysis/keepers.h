@@ -6,8 +6,10 @@
 struct keeper {
     const struct heap_row *heap;
     bool is_pool;
-    char *name;        /* "glibc", "Arrow's mimalloc" */
-    uint64_t bytes;    /* in the footprint's last sample */
+    char *name;                      /* "glibc", "Arrow's mimalloc" */
+    const struct memory_row *sample; /* from the end of the process's work */
+    uint64_t bytes;                  /* then */
+    uint64_t live_bytes;             /* of its heap then; known only if it keeps much */
     uint64_t most;     /* the same; or for an allocator, in the footprint's idlest sample if that is more */
     bool is_wasteful;  /* much of it has lain unused for a while */
     uint32_t stack_id; /* of the blocks that pin most of it, or 0 */

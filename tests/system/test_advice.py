@@ -43,7 +43,7 @@ class PacedTrial(Trial):
             recording = Recording(record.path)
             wait_until(lambda: "waiting" in process.text("stderr"))
             output_of(MEMTRACK, "mark", "light", recording.path)
-            wait_until(lambda: recording.value("SELECT count(*) >= 3 AND max(memory.ms) > 1.3 * marks.ms"
+            wait_until(lambda: recording.value("SELECT count(*) >= 3 AND max(memory.ms) > 1.4 * marks.ms + 1000"
                                                " FROM memory, marks WHERE memory.ms > marks.ms"))
             recording.result = process.finish()
         assert recording.result.returncode == 0, recording.result.stderr

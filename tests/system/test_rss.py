@@ -90,7 +90,7 @@ def test_what_jemalloc_keeps_is_allocator_free(record_once):
     assert_sizes(parts, heap_live=0, mmap=0, unexplained=0)
     assert 64 * MIB <= parts["allocator_free"]["bytes"] < 80 * MIB
     assert parts_of(returned, "--from", "freed")["allocator_free"]["bytes"] < 16 * MIB
-    assert kept.report("rss")["advice"] == [], "glibc's settings would do nothing"
+    assert [advice["rule"] for advice in kept.report("rss")["advice"]] == ["jemalloc-decay"], "and none of glibc's"
 
 
 @pytest.mark.slow
@@ -134,6 +134,12 @@ def test_a_raw_system_call_is_unexplained_and_has_its_ranges(record):
     assert len(covered) >= len(addresses) - 3
     assert sum(span["bytes"] for span in ranges) == pytest.approx(48 * MIB, abs=2 * MIB)
     assert f"{ranges[0]['start']:#x}-{ranges[0]['end']:#x}" in text_of(recording)
+
+
+def test_threads_that_start_during_a_sample_do_not_hide_the_others(record_once):
+    recording = record_once(program("hunts/never_joined"))
+    assert recording.value("SELECT max(stacks) FROM memory") > 8 * MIB
+    assert recording.value(f"SELECT count(*) FROM memory WHERE unexplained > stacks + {MIB}") == 0
 
 
 def test_a_worker_that_dirties_inherited_pages(record_once):

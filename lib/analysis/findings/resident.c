@@ -15,6 +15,7 @@ enum {
     LEAST_LIVING_THREADS = 256, /* more than a pool of threads usually has */
     LEAST_SEGMENTS = 32,        /* more than a queue of batches usually has */
     FULL_SHARE = 16,            /* a block with less than this share untouched is full */
+    FREED_FACTOR = 3,           /* blocks are gone if they were this many times all that their heap now holds */
     MS_PER_SECOND = 1000,
 };
 
@@ -118,6 +119,9 @@ static const struct resident_point *find_fullest(const struct search *search, co
 
 static void describe_hidden_allocator(struct finding *finding, const char *name)
 {
+    /* The line that happened to make the reserve says nothing about whose blocks fill it. */
+    finding->line = (struct frame){0};
+    finding->is_inferred = false;
     finding->kind = FINDING_UNEXPLAINED;
     finding->what = text_copy(name);
     finding->headline = text_format("is held by %s, in use or free", name);
@@ -308,6 +312,22 @@ static void add_series(struct search *search, const struct resident_series *seri
     }
 }
 
+/* Blocks that piled up and were then freed are the very memory that is now kept free. */
+static void drop_freed_blocks(struct search *search, const struct keeper *keeper)
+{
+    for (size_t index = search->first; index--;) {
+        struct finding *finding = &search->list->items[index];
+        bool piled_up = finding->kind == FINDING_GROWING || finding->kind == FINDING_GREW;
+
+        if (piled_up && finding->process == search->footprint->process && finding->heap == keeper->heap->name &&
+            finding->to_ms <= keeper->sample->ms && finding->bytes / FREED_FACTOR > keeper->live_bytes &&
+            finding->bytes / 2 < keeper->bytes + keeper->live_bytes) {
+            remove_finding(search->list, finding);
+            search->first--;
+        }
+    }
+}
+
 static bool add_free(struct search *search, const struct keeper *keeper, struct error *error)
 {
     const struct footprint *footprint = search->footprint;
@@ -321,6 +341,7 @@ static bool add_free(struct search *search, const struct keeper *keeper, struct 
         search->amounts[count++] =
             (struct sampled_amount){sample->ms, keepers_measure(footprint, keeper->heap, sample)};
     struct course course = footprint_judge(footprint, search->amounts, count);
+    drop_freed_blocks(search, keeper);
     struct finding *finding = add_rise(search, keeper->is_pool ? FINDING_POOL_FREE : FINDING_ALLOCATOR_FREE,
                                        keeper->bytes, &course, keeper->stack_id ? keeper->stack_id : freed.stack_id);
     finding->heap = keeper->heap->name;
