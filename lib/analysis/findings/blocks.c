@@ -26,7 +26,7 @@ enum {
     /* A model's layers are made by a few calls through one stack, and a leak by many. */
     FEW_CALLS = 4,
     FEW_CALLS_ALONE = 8,
-    MANY_CALLS = 64,
+    MANY_CALLS = 32,
     MANY_LINES = 64,
     BUSY_CALLS_PER_SECOND = 20000, /* a line that loads data does not wait between its calls */
     SMALLER_CLASSES = 4,           /* blocks a sixteenth the size of a line's main ones are not counted */
@@ -66,7 +66,7 @@ static bool is_set_up(const struct search *search, size_t row)
     bool has_company = search->table->lines.items[row].has_company;
 
     if (repetition->calls < FEW_CALLS ||
-        (repetition->calls < FEW_CALLS_ALONE && !has_company && course->work_share < least_share_alone_and_busy))
+        (repetition->calls < FEW_CALLS_ALONE && !has_company && MIN(course->work_share, course->call_share) < half))
         return true;
     if (course->trend == TREND_GROWING)
         return repetition->calls < MANY_CALLS && repetition->lasting_share < half;

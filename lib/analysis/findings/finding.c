@@ -1,5 +1,7 @@
 #include "analysis/findings/finding.h"
 
+#include <fnmatch.h>
+
 #include "base/text.h"
 #include "base/units.h"
 
@@ -33,13 +35,28 @@ bool finding_shares_line(const struct finding *one, const struct finding *other)
                                                   (one->line.function || one->line.offset == other->line.offset));
 }
 
+/* Before Python 3.12 a comprehension is a function, whose name says less than that of the one around it. */
+static struct frame find_line(struct analysis *analysis, uint32_t stack_id)
+{
+    struct frame_position position = owners_find_user_line(analysis->owners, stack_id).position;
+    struct frame line = {0};
+    struct frame caller;
+
+    stack_table_next_frame(&analysis->stacks, analysis->recording, &position, &line);
+    while (line.python && line.function && fnmatch("<*comp>", line.function, 0) == 0 &&
+           stack_table_next_frame(&analysis->stacks, analysis->recording, &position, &caller))
+        if (caller.python)
+            line.function = caller.function;
+    return line;
+}
+
 void finding_locate(struct finding *finding, struct analysis *analysis, uint32_t stack_id)
 {
     if (!stack_id || stack_id >= analysis->stacks.nodes.count)
         return;
     finding->stack_id = stack_id;
     finding->module = analysis_owner_frame(analysis, stack_id).module;
-    finding->line = analysis_frame(analysis, owners_find_user_line(analysis->owners, stack_id).position);
+    finding->line = find_line(analysis, stack_id);
     finding->is_inferred = owners_is_inferred(analysis->owners, stack_id);
 }
 

@@ -16,7 +16,7 @@ enum {
     LEAST_NOTED_SHARE = 20,
 };
 
-/* The process with the most resident memory, for which an answer with no finding accounts. */
+/* The process with the most resident memory, for which the remainder accounts. */
 struct largest {
     const struct process *process;
     uint64_t peak_rss;
@@ -182,7 +182,7 @@ static void note_part(char **parts, uint64_t bytes, uint64_t rss, const char *wh
         text_append(parts, ", ", "%s %s", size_format(bytes).text, what);
 }
 
-/* With no finding, the user still wants to know what the memory is. */
+/* Where the findings explain little, the user still wants to know what the memory is. */
 static void account_for_memory(char **text, const struct gathering *gathering)
 {
     const struct largest *largest = &gathering->largest;
@@ -210,6 +210,18 @@ static void account_for_memory(char **text, const struct gathering *gathering)
     text_append(text, " ", "reached %s: %s.", size_format(rss).text, list);
 }
 
+static bool is_mostly_explained(const struct gathering *gathering)
+{
+    const struct memory_row *sample = &gathering->largest.sample;
+    uint64_t set_aside = sample->parts[PART_FILE] + sample->parts[PART_DATA] + sample->parts[PART_MEMTRACK] +
+                         gathering->largest.level.import_bytes;
+    uint64_t explained = 0;
+
+    VECTOR_EACH (finding, &gathering->findings->list)
+        explained += finding->bytes + finding->pinned_bytes;
+    return explained && 2 * explained + set_aside + LEAST_NOTED_BYTES >= sample->rss;
+}
+
 static char *describe_remainder(const struct gathering *gathering)
 {
     const struct findings *findings = gathering->findings;
@@ -223,7 +235,8 @@ static char *describe_remainder(const struct gathering *gathering)
                                                                             : "growing",
                     count_format(findings->trivial_count).text, findings->list.count ? " more" : "",
                     plural(findings->trivial_count));
-    if (!findings->list.count && gathering->largest.process && !filter->heap && !filter->module && !filter->under)
+    if (gathering->largest.process && !is_mostly_explained(gathering) && !filter->heap && !filter->module &&
+        !filter->under)
         account_for_memory(&text, gathering);
     return text;
 }
