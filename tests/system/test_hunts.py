@@ -1,0 +1,50 @@
+"""Programs whose memory grows: the first finding is the cause. test_conda_hunts.py has those that need other Pythons."""
+
+import pytest
+from harness import MIB
+from verdicts import Hunt, assert_found, assert_names_line, record_hunt
+
+pytestmark = [pytest.mark.slow, pytest.mark.tuned]
+
+HUNTS = [
+    Hunt("among_temporaries.py", "growing", 30, 60),
+    Hunt("cached_method.py", "growing", 65, 80),
+    Hunt("deflate_not_ended.c", "lost", 70, 80, module="libz"),
+    Hunt("endless_buffer.py", "growing", 60, 90),
+    Hunt("exit_handlers.py", "growing", 65, 80),
+    Hunt("forgotten_decref.py", "growing", 22, 38, what="int"),
+    Hunt("hook_activations.py", "growing", 65, 80, what="tensor"),
+    Hunt("huge_request.py", "out_of_memory", 16384, 16385, status=1),
+    Hunt("kept_futures.py", "growing", 65, 80),
+    Hunt("late_start.py", "growing", 45, 60),
+    Hunt("leak_then_evaluation.py", "grew", 65, 80, what="tensor"),
+    Hunt("list_in_workers.py", "copy_on_write", 60, 100, has_line=False),
+    Hunt("logger_per_connection.py", "growing", 28, 50),
+    Hunt("mapped_by_syscall.c", "growing", 65, 76),
+    Hunt("never_joined.c", "stacks", 15, 45),
+    Hunt("pending_tasks.py", "growing", 10, 28),
+    Hunt("pinned_heap.py", "allocator_free", 70, 100, what="glibc"),
+    Hunt("profile_cache.py", "growing", 55, 105, what="float"),
+    Hunt("returned_string.py", "lost", 55, 60),
+    Hunt("segments_not_unlinked.py", "shared", 40, 49),
+    Hunt("shared_exception.py", "growing", 65, 80),
+    Hunt("shared_exception.py idle", "growing", 65, 80),
+    Hunt("shared_exception.py import", "growing", 65, 80),
+    Hunt("statements_not_finalized.c", "growing", 40, 70, module="libsqlite3"),
+    Hunt("streamed_xml.py", "growing", 60, 105),
+    Hunt("summed_loss.py", "growing", 65, 80, what="tensor"),
+    Hunt("untouched_buffer.py", "filling", 60, 100),
+]
+
+
+@pytest.mark.parametrize("hunt", HUNTS, ids=str)
+def test_the_first_finding_is_the_cause(record_once, hunt):
+    assert_found(record_once, hunt)
+
+
+def test_four_causes_are_four_findings_in_order(record_once):
+    findings = record_hunt(record_once, "four_leaks.py").report("leaks")["findings"]
+    assert len(findings) == 4
+    for finding, marker, mib in zip(findings, ("allocates", "second", "third", "fourth"), (38, 29, 19, 10)):
+        assert_names_line(finding, "hunts/four_leaks.py", marker)
+        assert finding["bytes"] / MIB == pytest.approx(mib, rel=0.15)
