@@ -71,6 +71,7 @@ system_tests = \
 	tests/system/test_signals.py \
 	tests/system/test_skips.py \
 	tests/system/test_source_text.py \
+	tests/system/test_suggestions.py \
 	tests/system/test_suppressions.py \
 	tests/system/test_top.py \
 	tests/system/test_valgrind.py \
