@@ -17,7 +17,9 @@ portable_tests = \
 
 # The longest come first, so that a parallel run ends soonest.
 system_tests = \
+	tests/system/test_hunts.py \
 	tests/system/test_pytorch.py \
+	tests/system/test_clean.py \
 	tests/system/test_attach_safety.py \
 	tests/system/test_stopped_threads.py \
 	tests/system/test_attach_pytorch.py \
@@ -81,7 +83,7 @@ system_tests = \
 TESTS += $(system_tests)
 EXTRA_DIST += $(system_tests) tests/system/attaching.py tests/system/conftest.py tests/system/harness.py
 
-EXTRA_DIST += tests/system/browsing.py tests/system/libraries.py tests/system/skips.py tests/system/view_fixtures.py
+EXTRA_DIST += tests/system/browsing.py tests/system/libraries.py tests/system/skips.py tests/system/verdicts.py tests/system/view_fixtures.py
 
 EXTRA_DIST += tests/recordings/job.c tests/recordings/job.py tests/recordings/record.sh \
 	tests/recordings/release-0.1.0.db.gz
@@ -97,7 +99,7 @@ speedscope:
 
 # scripts/check-conda runs the second.
 EXTRA_DIST += tests/system/python_cases.py tests/system/python_layouts.py tests/system/test_conda.py
-EXTRA_DIST += tests/system/test_conda_advice.py
+EXTRA_DIST += tests/system/test_conda_advice.py tests/system/test_conda_hunts.py
 
 # scripts/check-cross, scripts/check-old-glibc and scripts/check-sid run these.
 EXTRA_DIST += tests/system/test_cross.py tests/system/test_old_glibc.py tests/system/test_sid.py

@@ -4,6 +4,7 @@ MEMTRACK_ROUNDS=20 runs each clean program that often, and MEMTRACK_LOAD=4 keeps
 """
 
 import contextlib
+import importlib.util
 import os
 import sys
 from dataclasses import dataclass
@@ -33,8 +34,14 @@ class Hunt:
         return self.command.replace(" ", "-")
 
 
-def command_for(source, python=sys.executable):
-    return [python, PROGRAMS / source] if source.endswith(".py") else [program(source.removesuffix(".c"))]
+def command_for(source, python):
+    if source.endswith(".c"):
+        return [program(source.removesuffix(".c"))]
+    for package in ("numpy", "torch"):
+        is_missing = python == sys.executable and not importlib.util.find_spec(package)
+        if is_missing and f"import {package}" in (PROGRAMS / source).read_text():
+            pytest.skip(f"{package} is missing: apt-get install python3-{package}")
+    return [python, PROGRAMS / source]
 
 
 def assert_names_line(finding, source, marker="allocates"):
