@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "analysis/findings/wording.h"
+#include "analysis/scannable.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "client/figures.h"
@@ -122,9 +123,9 @@ static void print_verdict(const struct report *report, const struct leaks *leaks
     if (leaks->unscanned_processes)
         page_print(report, STYLE_PLAIN, "%s not scanned, so unscanned blocks are not proven leaks%s.",
                    leaks->scanned_processes ? "Some processes were" : "Memory was",
-                   report->recording->estimated       ? "; a scan needs a recording without --sample"
-                   : report->recording->being_written ? "; --scan does that now"
-                                                      : "");
+                   report->recording->estimated          ? "; a scan needs a recording without --sample"
+                   : analysis_can_scan(report->analysis) ? "; --scan does that now"
+                                                         : "");
     if (leaks->oldest_live_scan_ms && !report->options->scan)
         page_print(report, STYLE_PLAIN, "The scan was made %s after the start, so later blocks are unscanned.",
                    duration_format(leaks->oldest_live_scan_ms).text);
@@ -200,7 +201,7 @@ static void print_findings(struct verdicts *verdicts)
     const struct findings *findings = &report->findings;
     const struct finding *first = findings->list.items;
     bool has_blocks = findings->list.count && first->kind <= FINDING_GARBAGE;
-    AUTO_FREE char *unscanned = findings_describe_unscanned(findings, report->recording);
+    AUTO_FREE char *unscanned = findings_describe_unscanned(findings, report->analysis);
 
     page_print_heading(report, "Leaks");
     findings_print(report, findings);
@@ -235,9 +236,8 @@ static void print_table(struct verdicts *verdicts)
         page_suggest(report, "By Python line", "leaks", "--by python", NULL);
     if (has_rows && options->grouping != BY_STACK)
         page_suggest(report, "With callers", "leaks", "--by stack", NULL);
-    if (verdicts->leaks.totals[VERDICT_GROWING].blocks && !options->why && !report->recording->estimated)
-        page_suggest(report, "What holds it", "leaks", report->recording->being_written ? "--scan --why" : "--why",
-                     NULL);
+    if (verdicts->leaks.totals[VERDICT_GROWING].blocks)
+        why_suggest(report, &verdicts->leaks);
     page_suggest(report, "What resident memory is made of", "rss", "", NULL);
 }
 

@@ -229,27 +229,6 @@ bool report_has_several_processes(const struct report *report)
     return count > 1;
 }
 
-static bool has_failed_to_scan(const struct recording *recording, const struct process *process)
-{
-    VECTOR_EACH (warning, &recording->warnings)
-        if (warning->process_id == process->row.id && text_starts_with(warning->message, SCAN_FAILURE))
-            return true;
-    return false;
-}
-
-bool report_can_scan(const struct report *report)
-{
-    const struct recording *recording = report->recording;
-
-    if (!recording->being_written || !recording->socket || recording->scans_only_at_exit)
-        return false;
-    VECTOR_EACH (process, &recording->processes)
-        if (process->row.ended_ms == STORE_UNKNOWN && !process->row.sample_bytes &&
-            filter_has_process(&report->analysis->filter, process) && !has_failed_to_scan(recording, process))
-            return true;
-    return false;
-}
-
 size_t report_screenful(const struct report *report, size_t lines_per_row)
 {
     size_t lines = report->terminal.lines;

@@ -36,9 +36,6 @@ void report_deinit(struct report *report);
 /* Whether more than one process image passes the filter. */
 bool report_has_several_processes(const struct report *report);
 
-/* Whether --scan would find a process to scan. */
-bool report_can_scan(const struct report *report);
-
 /* How many of `count` rows to show: as --top says, or else a screenful of text, or else all. */
 size_t report_list_length(const struct report *report, size_t count, size_t lines_per_row);
 /* How many rows of this height fit on the screen beside a report's other lines. */

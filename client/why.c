@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "analysis/scannable.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "client/page.h"
@@ -146,7 +147,7 @@ void why_suggest(struct report *report, const struct leaks *leaks)
 {
     const struct options *options = report->options;
 
-    if (report_can_scan(report) && !(options->why && options->scan))
+    if (analysis_can_scan(report->analysis) && !(options->why && options->scan))
         page_suggest(report, "What holds it", "leaks", "--scan --why", NULL);
     else if (leaks->scanned_processes && !options->why)
         page_suggest(report, "What holds it", "leaks", "--why", NULL);

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 #include <sys/signalfd.h>
 
+#include "base/shell.h"
 #include "base/units.h"
 #include "daemon/front/outcome.h"
 #include "daemon/say.h"
@@ -136,7 +137,7 @@ static void print_errors(struct recording *recording, const bool *selected)
             errors_load(&rows, &watched, recording, process, &ignored);
     VECTOR_EACH (row, &rows)
         count += row->count;
-    AUTO_FREE char *path = outcome_quote_path(recording->path);
+    AUTO_FREE char *path = shell_quote_path(recording->path);
     if (count)
         say("found %s heap error%s: see memtrack errors %s", count_format(count).text, plural(count), path);
 }
@@ -155,7 +156,7 @@ static void print_warnings(const struct recording *recording, const bool *select
     for (size_t index = 0; index < MIN(texts.count, MAX_LISTED); index++)
         say("warning: %s", texts.items[index]);
     if (texts.count > MAX_LISTED) {
-        AUTO_FREE char *path = outcome_quote_path(recording->path);
+        AUTO_FREE char *path = shell_quote_path(recording->path);
 
         say("%zu more warnings: see memtrack summary %s --top 0", texts.count - MAX_LISTED, path);
     }

@@ -4,6 +4,7 @@
 
 #include "analysis/findings/findings.h"
 #include "analysis/process_peak.h"
+#include "base/shell.h"
 #include "base/terminal.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -30,18 +31,6 @@ static void outcome_deinit(struct outcome *outcome)
     analysis_destroy(outcome->analysis);
     suppressions_deinit(&outcome->suppressions);
     wrappers_deinit(&outcome->wrappers);
-}
-
-char *outcome_quote_path(const char *path)
-{
-    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,/:@%";
-    const char *quote = path[strspn(path, plain)] ? "'" : "";
-    char *text = text_format("%s%s", quote, *path == '-' ? "./" : "");
-
-    for (; *path; path++)
-        text_append(&text, "", *path == '\'' ? "'\\'%c" : "%c", *path);
-    text_append(&text, "", "%s", quote);
-    return text;
 }
 
 static char *shorten(const char *text, size_t width)
@@ -187,7 +176,7 @@ static void print_finding(const struct outcome *outcome, const struct finding *f
 /* In a file that others share, the commands are narrowed to the process that the line above was about. */
 static char *describe_selection(const struct outcome *outcome, const struct process *process)
 {
-    char *text = outcome_quote_path(outcome->recording->path);
+    char *text = shell_quote_path(outcome->recording->path);
 
     if (!outcome->selected[0])
         text_append(&text, " ", "--pid %d", (process ? process : outcome->first)->row.pid);

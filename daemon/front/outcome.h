@@ -5,5 +5,3 @@
 
 /* `selected` says by process id which processes the lines are about. */
 void outcome_print(struct recording *recording, const bool *selected);
-/* As it would be typed in a command. The caller frees it. */
-char *outcome_quote_path(const char *path);

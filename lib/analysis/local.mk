@@ -42,6 +42,7 @@ analysis_sources = \
 	lib/analysis/replayed.h \
 	lib/analysis/resident.c lib/analysis/resident.h \
 	lib/analysis/series.c lib/analysis/series.h \
+	lib/analysis/scannable.c lib/analysis/scannable.h \
 	lib/analysis/site_table.c lib/analysis/site_table.h \
 	lib/analysis/snapshots.c lib/analysis/snapshots.h \
 	lib/analysis/steady.c lib/analysis/steady.h \

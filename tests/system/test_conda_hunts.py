@@ -12,8 +12,8 @@ DATA_PYTHON = ENVIRONMENTS / "data/bin/python"
 
 HUNTS = [
     Hunt("concat_in_loop.py", "growing", 30, 55),
-    Hunt("contexts_in_cycles.py", "garbage", 30, 90),
-    Hunt("idle_mimalloc.py", "allocator_free", 50, 120, what="mimalloc", has_line=False),
+    Hunt("contexts_in_cycles.py", "garbage", 30, 90, what="SSL"),
+    Hunt("idle_mimalloc.py", "allocator_free", 60, 160, what="mimalloc"),
     Hunt("table_previews.py", "growing", 75, 125, what="Arrow"),
 ]
 

@@ -88,8 +88,9 @@ static json_t *list_rows(const struct finding_text *text)
     json_t *rows = json_array();
 
     VECTOR_EACH (row, &text->rows)
-        json_array_append_new(rows, json_pack("{ss so sb sb}", "label", row->label, "text", value_of_text(row->text),
-                                              "is_line", row->field == FIELD_LINE, "is_source", row->field == FIELD_SOURCE));
+        json_array_append_new(rows,
+                              json_pack("{ss so sb sb}", "label", row->label, "text", value_of_text(row->text),
+                                        "is_line", row->field == FIELD_LINE, "is_source", row->field == FIELD_SOURCE));
     return rows;
 }
 
@@ -130,7 +131,7 @@ json_t *answer_verdicts(struct session *session, const struct query *query, stru
     if (!findings_gather(&findings, report->analysis, &report->suppressions, error) ||
         !misuses_gather(&misuses, report->analysis, error))
         return NULL;
-    AUTO_FREE char *unscanned = findings_describe_unscanned(&findings, report->recording);
+    AUTO_FREE char *unscanned = findings_describe_unscanned(&findings, report->analysis);
     json_t *list = list_findings(session, &findings, &frames);
     return json_pack("{so sO so so so sb so so}", "findings", list, "frames", frames.frames, "verdict",
                      value_of_text(findings.verdict), "remainder", value_of_text(findings.remainder), "unscanned",

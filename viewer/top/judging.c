@@ -29,7 +29,7 @@ static bool fill_in(struct judgement *judgement, const struct judging *judging, 
         *VECTOR_ADD(&judgement->findings) = finding_text_make(&findings, finding, report.analysis);
     judgement->verdict = text_copy(findings.verdict);
     judgement->remainder = text_copy(findings.remainder);
-    judgement->unscanned = findings_describe_unscanned(&findings, report.recording);
+    judgement->unscanned = findings_describe_unscanned(&findings, report.analysis);
     judgement->duration_ms = report.recording->duration_ms;
     judgement->is_final = !report.recording->being_written;
     return true;

@@ -1,5 +1,6 @@
 #include "analysis/findings/wording.h"
 
+#include "analysis/scannable.h"
 #include "base/terminal.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -107,13 +108,13 @@ void finding_text_deinit(struct finding_text *text)
     VECTOR_FREE(&text->rows);
 }
 
-char *findings_describe_unscanned(const struct findings *findings, const struct recording *recording)
+char *findings_describe_unscanned(const struct findings *findings, const struct analysis *analysis)
 {
     if (!findings->unscanned_processes)
         return NULL;
     return text_format("%s not searched for lost blocks%s.",
                        findings->is_scanned ? "Some processes were" : "Memory was",
-                       recording->estimated       ? ", which needs a recording without --sample"
-                       : recording->being_written ? "; memtrack leaks --scan does that now"
-                                                  : "");
+                       analysis->recording->estimated ? ", which needs a recording without --sample"
+                       : analysis_can_scan(analysis)  ? "; add --scan to memtrack leaks to do that now"
+                                                      : "");
 }

@@ -25,4 +25,4 @@ const char *finding_text_find(const struct finding_text *text, enum finding_fiel
 void finding_text_deinit(struct finding_text *text);
 
 /* The sentence which says that lost blocks may have been missed, or NULL. The caller frees it. */
-char *findings_describe_unscanned(const struct findings *findings, const struct recording *recording);
+char *findings_describe_unscanned(const struct findings *findings, const struct analysis *analysis);
