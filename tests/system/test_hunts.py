@@ -1,4 +1,4 @@
-"""Programs whose memory grows: the first finding is the cause. test_conda_hunts.py has those that need other Pythons."""
+"""Programs whose memory grows: the first finding is the cause. Those for other Pythons are in test_conda_hunts.py."""
 
 import pytest
 from harness import MIB
