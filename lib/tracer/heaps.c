@@ -57,6 +57,11 @@ void heaps_set_sampling(uint8_t number, uint64_t sample_bytes)
     announce_sampling(&heaps[number]);
 }
 
+bool heaps_is_sampled(uint8_t number)
+{
+    return heaps[number].sample_bytes;
+}
+
 bool heaps_is_pool(uint8_t number)
 {
     return heaps[number].kind >= WIRE_KIND_POOL;

@@ -10,6 +10,7 @@ uint8_t heaps_find(const char *name, enum wire_heap_kind kind);
 /* Tells the daemon that the heap's blocks are a sample; 0 takes that back for the next session. Called with the lock
  * held. */
 void heaps_set_sampling(uint8_t number, uint64_t sample_bytes);
+bool heaps_is_sampled(uint8_t number);
 bool heaps_is_pool(uint8_t number);
 /* For a new session. Called with the lock held. */
 void heaps_announce_again(void);

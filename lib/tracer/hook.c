@@ -24,6 +24,12 @@ static bool nest(struct call *call, const uintptr_t *outer)
     call->outer_heap = outer_heap;
     if (outer_heap < WIRE_FIRST_NAMED_HEAP && !allocator_code_contains(call->caller))
         return true;
+    /* What a sampled pool hands on is the program's own block, and its stack begins where the pool was called. */
+    if (heaps_is_sampled(outer_heap)) {
+        call->caller = outer[1];
+        call->frame = outer;
+        return true;
+    }
     call->taker = outer_heap + 1;
     /* What a pool takes from malloc is a block there, but malloc's own use of a pool is nobody's. */
     return outer_heap == WIRE_HEAP_MALLOC ? call->heap == WIRE_HEAP_MMAP

@@ -7,6 +7,7 @@
 #include "tracer/lock.h"
 #include "tracer/python.h"
 #include "tracer/symbols.h"
+#include "tracer/x86_64/python/interpreter.h"
 #include "tracer/x86_64/python/object_sample.h"
 #include "tracer/x86_64/python/reused_objects.h"
 
@@ -30,6 +31,13 @@ enum domain { DOMAIN_MEMORY = 1, DOMAIN_OBJECTS, DOMAINS };
 
 enum mode { MODE_FORWARD, MODE_SAMPLE, MODE_EVERY_OBJECT };
 
+/* How the interpreter's own allocator works. */
+struct arenas {
+    size_t largest; /* request that it serves from its arenas; 0 if it leaves all to malloc */
+    size_t padding; /* that it adds to each */
+    bool is_mimalloc;
+};
+
 typedef void accessor(enum domain domain, struct allocator *allocator);
 
 static struct {
@@ -37,7 +45,6 @@ static struct {
     accessor *get_allocator;
     accessor *set_allocator;
     const char *(*name_allocator)(void);
-    bool is_free_threaded;
     bool is_installed[DOMAINS];
 } interpreter;
 
@@ -46,10 +53,10 @@ static struct {
 static struct {
     struct allocator originals[DOMAINS];
     size_t quick_below; /* a smaller request is only counted, unless it is the one to be sampled */
-    size_t largest;     /* that the interpreter serves from its own arenas */
     enum mode mode;
     bool is_following; /* see reused_objects.h; no request is quick meanwhile */
     uint8_t heap;
+    struct arenas arenas;
 } state;
 
 ALWAYS_INLINE bool begin_recording_all(struct call *call)
@@ -57,12 +64,14 @@ ALWAYS_INLINE bool begin_recording_all(struct call *call)
     return state.mode == MODE_EVERY_OBJECT && hook_begin(call, NULL);
 }
 
+/* Only a request whose footprint is its size in whole granules can be quick. */
 static void set_following(bool is_following)
 {
-    size_t largest_quick = state.largest > PYMALLOC_LARGEST ? MIMALLOC_EVENLY_SPACED : state.largest;
+    size_t largest_quick = state.arenas.is_mimalloc ? MIMALLOC_EVENLY_SPACED : PYMALLOC_LARGEST;
+    bool is_quick = state.mode == MODE_SAMPLE && !is_following && !state.arenas.padding;
 
     state.is_following = is_following;
-    state.quick_below = state.mode == MODE_SAMPLE && !is_following ? largest_quick + 1 : 0;
+    state.quick_below = is_quick ? largest_quick + 1 : 0;
 }
 
 ALWAYS_INLINE void follow_reused_objects(struct call *call)
@@ -71,12 +80,28 @@ ALWAYS_INLINE void follow_reused_objects(struct call *call)
         set_following(false);
 }
 
+/* Once it is hooked, pymalloc is no longer inlined into its callers. In a stripped interpreter, it would become the one
+ * site of all that it hands on to malloc. Inside a call that this has begun, malloc's hook takes that call's place. */
+ALWAYS_INLINE bool begin_handing_on(struct call *call, size_t size)
+{
+    return state.mode == MODE_SAMPLE && size > state.arenas.largest && !thread_locals.allocator_frame &&
+           hook_begin(call, NULL);
+}
+
+ALWAYS_INLINE void *end_handing_on(const struct call *call, void *block)
+{
+    hook_end(call);
+    return block;
+}
+
 static void *record_sample(struct call *call, void *block, size_t size, size_t footprint,
                            const struct allocator *original)
 {
+    bool is_object = original == &state.originals[DOMAIN_OBJECTS];
+
     object_sample_record(call, block, footprint);
-    if (address_set_has(block))
-        reused_objects_add(block, size, original == &state.originals[DOMAIN_OBJECTS]);
+    if (address_set_has(block) && reused_objects_add(block, size, footprint, is_object))
+        set_following(true);
     return block;
 }
 
@@ -89,16 +114,16 @@ ALWAYS_INLINE void drop_sample(const void *block)
 /* Returns the size to record if the request is one of the sample, and otherwise 0. */
 ALWAYS_INLINE size_t choose(size_t size)
 {
-    if (state.mode != MODE_SAMPLE || size > state.largest)
+    if (state.mode != MODE_SAMPLE || size > state.arenas.largest)
         return 0;
-    size_t footprint = object_sample_footprint(size, state.largest > PYMALLOC_LARGEST);
+    size_t footprint = object_sample_footprint(size + state.arenas.padding, state.arenas.is_mimalloc);
     return object_sample_skips(footprint) || !object_sample_take() ? 0 : footprint;
 }
 
 /* mimalloc has blocks of 8 bytes, which the set of sampled addresses could not tell from their neighbours. */
 ALWAYS_INLINE size_t widen(size_t size)
 {
-    return size < ADDRESS_SET_GRANULE && state.largest > PYMALLOC_LARGEST ? ADDRESS_SET_GRANULE : size;
+    return size < ADDRESS_SET_GRANULE && state.arenas.is_mimalloc ? ADDRESS_SET_GRANULE : size;
 }
 
 /* These four are the rare part of each hook, which jumps to them. */
@@ -109,6 +134,8 @@ static __attribute__((noinline)) void *allocate_slowly(void *context, size_t siz
     if (begin_recording_all(&call))
         return hook_allocated(&call, original->allocate(context, size), size);
     follow_reused_objects(&call);
+    if (begin_handing_on(&call, size))
+        return end_handing_on(&call, original->allocate(context, size));
     size_t sampled = choose(size);
     if (!sampled)
         return original->allocate(context, size);
@@ -123,6 +150,8 @@ static __attribute__((noinline)) void *allocate_zeroed_slowly(void *context, siz
     if (begin_recording_all(&call))
         return hook_allocated(&call, original->allocate_zeroed(context, count, size), count * size);
     follow_reused_objects(&call);
+    if (begin_handing_on(&call, hook_array_size(count, size)))
+        return end_handing_on(&call, original->allocate_zeroed(context, count, size));
     size_t sampled = choose(hook_array_size(count, size));
     if (!sampled)
         return original->allocate_zeroed(context, count, size);
@@ -141,8 +170,10 @@ static __attribute__((noinline)) void *reallocate_slowly(void *context, void *ol
         return hook_reallocated(&call, old_block, original->reallocate(context, old_block, size), size);
     }
     follow_reused_objects(&call);
-    size_t sampled = choose(size);
     bool was_sampled = address_set_has(old_block);
+    if (!was_sampled && begin_handing_on(&call, size))
+        return end_handing_on(&call, original->reallocate(context, old_block, size));
+    size_t sampled = choose(size);
     if (was_sampled) {
         drop_sample(old_block);
         object_sample_begin_move(&call, old_block);
@@ -150,10 +181,10 @@ static __attribute__((noinline)) void *reallocate_slowly(void *context, void *ol
     /* A block of malloc stays one when it shrinks, which shows only in that malloc's hook is called. */
     hook_expect_no_call();
     void *block = original->reallocate(context, old_block, sampled ? widen(size) : size);
-    bool is_of_malloc = state.largest <= PYMALLOC_LARGEST && hook_was_called();
+    bool is_of_malloc = !state.arenas.is_mimalloc && hook_was_called();
     if (was_sampled)
         object_sample_end_move(&call, old_block, block != NULL);
-    return sampled && !is_of_malloc ? object_sample_record(&call, block, sampled) : block;
+    return sampled && !is_of_malloc ? record_sample(&call, block, size, sampled, original) : block;
 }
 
 static __attribute__((noinline)) void release_slowly(void *context, void *block, const struct allocator *original)
@@ -227,25 +258,26 @@ void python_objects_notice(const struct module *module)
     interpreter.set_allocator = (accessor *)symbols_find(module->link_map, "PyMem_SetAllocator");
     interpreter.name_allocator =
         (const char *(*)(void))symbols_find(module->link_map, "_PyMem_GetCurrentAllocatorName");
-    interpreter.is_free_threaded = symbols_find(module->link_map, "_Py_MergeZeroLocalRefcount");
     if (interpreter.get_allocator && interpreter.set_allocator)
         interpreter.code =
             (struct range){module->description.start, module->description.end - module->description.start};
 }
 
-/* The largest request that the interpreter serves from its own arenas. Its allocator has no name while anyone has
- * hooked it, and is then taken to be the usual one. */
-static size_t find_largest(void)
+/* The interpreter's allocator has no name while anyone has hooked it, and is then taken to be the usual one. */
+static struct arenas describe_arenas(void)
 {
     const char *name = interpreter.name_allocator ? interpreter.name_allocator() : NULL;
 
     if (interpreter.is_installed[DOMAIN_OBJECTS])
-        return state.largest;
-    if (interpreter.is_free_threaded || (name && strncmp(name, "mimalloc", strlen("mimalloc")) == 0))
-        return PTRDIFF_MAX;
-    if (!name || strcmp(name, "pymalloc") == 0)
-        return PYMALLOC_LARGEST;
-    return strcmp(name, "pymalloc_debug") == 0 ? PYMALLOC_LARGEST - DEBUG_HEADERS : 0;
+        return state.arenas;
+    if (!name)
+        name = python.layout.is_free_threaded ? "mimalloc" : "pymalloc";
+    size_t padding = strchr(name, '_') ? DEBUG_HEADERS : 0; /* as in "pymalloc_debug" */
+    if (strncmp(name, "mimalloc", strlen("mimalloc")) == 0)
+        return (struct arenas){PTRDIFF_MAX, padding, true};
+    if (strncmp(name, "pymalloc", strlen("pymalloc")) == 0)
+        return (struct arenas){PYMALLOC_LARGEST - padding, padding, false};
+    return (struct arenas){0};
 }
 
 /* Returns the heap's number, or 0. */
@@ -268,9 +300,9 @@ uint8_t python_pool_of_mapping(uintptr_t caller, size_t size, int flags)
     if (session.python != WIRE_PYTHON_SAMPLE || !range_contains(interpreter.code, caller) || size < PYMALLOC_ARENA ||
         (flags & PLAIN) != PLAIN)
         return 0;
-    size_t largest = find_largest();
-    bool is_arena = largest > PYMALLOC_LARGEST ? size >= MIMALLOC_SEGMENT && flags & MAP_NORESERVE
-                                               : largest && size == PYMALLOC_ARENA && flags == PLAIN;
+    struct arenas arenas = describe_arenas();
+    bool is_arena = arenas.is_mimalloc ? size >= MIMALLOC_SEGMENT && flags & MAP_NORESERVE
+                                       : arenas.largest && size == PYMALLOC_ARENA && flags == PLAIN;
     return is_arena ? open_heap() : 0;
 }
 
@@ -280,10 +312,10 @@ void python_objects_hook(void)
 
     if (!interpreter.code.size || (!samples && session.python != WIRE_PYTHON_OBJECTS))
         return;
-    state.largest = find_largest();
-    if ((samples && !state.largest) || !open_heap())
+    state.arenas = describe_arenas();
+    if ((samples && !state.arenas.largest) || !open_heap())
         return;
-    reused_objects_reset(samples && state.largest == PYMALLOC_LARGEST);
+    reused_objects_reset(state.heap, samples && !state.arenas.padding);
     state.mode = samples ? MODE_SAMPLE : MODE_EVERY_OBJECT;
     set_following(false);
     for (enum domain domain = DOMAIN_MEMORY; domain < DOMAINS; domain++) {

@@ -5,10 +5,14 @@
  * would stay with the first line, which would seem to leak.
  *
  * So whenever a sampled object is really freed, which means that its free list is full, the recent samples are looked
- * over for dead ones. Each of those is then looked at on every allocation for a while. When it has come back to life,
- * it is recorded as freed and allocated again, with the stack of that allocation.
+ * over for dead ones. Each of those is then followed: it is looked at on every allocation for a while. When it has come
+ * back to life, it is recorded as freed and allocated again, with the stack of that allocation.
  *
- * The objects are only read. All of this relies on the GIL, so it stops for good if a second interpreter appears. */
+ * From 3.13, an interpreter with a GIL can also call us whenever an object is made or dies. That gives the very line,
+ * so there new samples are followed too, whether or not their free list overflows.
+ *
+ * The objects are only read. All of this relies on one thread running at a time, so it stops for good when a second
+ * interpreter appears, or a second thread in a free-threaded build. */
 #pragma once
 
 #include <stdbool.h>
@@ -16,13 +20,15 @@
 
 #include "tracer/call.h"
 
-/* For a new session. It may be wanted only where the allocator is plain pymalloc. */
-void reused_objects_reset(bool is_wanted);
+/* For a new session. It is not wanted where the allocator puts a header before each block. */
+void reused_objects_reset(uint8_t heap, bool is_wanted);
 /* Another thread may be in any of these functions meanwhile. */
 void reused_objects_stop(void);
+
+/* These three return whether reused_objects_follow must go before the next allocation. */
+
 /* `size` is what was asked for, and `is_object` is whether it was asked of the allocator for objects. */
-void reused_objects_add(const void *block, size_t size, bool is_object);
-/* Goes before a sampled block is freed or moved. Returns whether reused_objects_follow must now be called. */
+bool reused_objects_add(const void *block, size_t size, size_t footprint, bool is_object);
+/* Goes before a sampled block is freed or moved. */
 bool reused_objects_remove(const void *block);
-/* Goes before an allocation. Returns whether it must go before the next too. */
 bool reused_objects_follow(struct call *call);
