@@ -20,7 +20,7 @@ def medians(bench: Bench, commands: dict[str, list[str]]) -> dict[str, float]:
             bench.recording.unlink(missing_ok=True)
             seconds, output = timed(command)
             if expected not in output:
-                sys.exit(f"resnet18.py printed something else under {name}:\n{output}")
+                sys.exit(f"the workload printed something else under {name}:\n{output}")
             samples[name].append(seconds)
     return {name: median(times) for name, times in samples.items()}
 

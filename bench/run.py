@@ -17,13 +17,15 @@ import idle
 import leave_on
 import overhead
 import peers
+import python_objects
 import replay
 import scan
 import viewer
 from measure import RESNET, Bench
 
 PARTS = {"python and memray": peers.run, "scan": scan.run, "check": checks.run, "replay": replay.run,
-         **attach.PARTS, **leave_on.PARTS, **bounded.PARTS, "idle processes": idle.run, "viewer": viewer.run}
+         **attach.PARTS, **leave_on.PARTS, **bounded.PARTS, "idle processes": idle.run, "viewer": viewer.run,
+         "objects": python_objects.run}
 
 
 def require_tools() -> None:

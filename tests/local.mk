@@ -62,6 +62,7 @@ system_tests = \
 	tests/system/test_patches.py \
 	tests/system/test_peak.py \
 	tests/system/test_privacy.py \
+	tests/system/test_objects.py \
 	tests/system/test_python.py \
 	tests/system/test_quota.py \
 	tests/system/test_ranks.py \
@@ -98,6 +99,7 @@ speedscope:
 	$(srcdir)/viewer/install-packages.sh $(srcdir)/tests/speedscope tests/speedscope/packages
 
 # scripts/check-conda runs the second.
+EXTRA_DIST += tests/system/object_cases.py
 EXTRA_DIST += tests/system/python_cases.py tests/system/python_layouts.py tests/system/test_conda.py
 EXTRA_DIST += tests/system/test_conda_advice.py tests/system/test_conda_hunts.py
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from harness import MIB, WORKLOADS, Recording, output_of
+from object_cases import ObjectCases
 from python_cases import PythonCases, assert_reads_shared_interpreter, assert_survives_reopening, attach_until_exit
 
 ENVIRONMENTS = Path(os.environ["MEMTRACK_CONDA"])
@@ -13,7 +14,7 @@ VERSIONS = sorted(path.parents[1].name.partition("-")[2] for path in ENVIRONMENT
 
 
 @pytest.mark.parametrize("version", VERSIONS)
-class TestCondaPython(PythonCases):
+class TestCondaPython(PythonCases, ObjectCases):
     @pytest.fixture
     def python(self, version):
         return ENVIRONMENTS / f"python-{version}/bin/python"
