@@ -124,7 +124,7 @@ static void print_rest(const struct process_peak *peak, struct report *report)
         [PART_SHARED] = "of shared memory",
         [PART_STACKS] = "of threads' stacks",
         [PART_DATA] = "of global variables",
-        [PART_EARLIER] = "from before its recording began",
+        [PART_EARLIER] = "from before the attach",
         [PART_COPY_ON_WRITE] = "copied from its parent",
         [PART_MEMTRACK] = "of memtrack's own",
         [PART_UNEXPLAINED] = "of no known origin",
@@ -142,7 +142,8 @@ static void print_rest(const struct process_peak *peak, struct report *report)
             (largest == PART_UNEXPLAINED && rest[largest] < PEAK_NOISE_BYTES))
             break;
         is_told[largest] = true;
-        text_append(&text, ", ", "%s %s", size_format(rest[largest]).text, meanings[largest]);
+        const char *meaning = largest == PART_EARLIER && peak->inherited ? "shared with its parent" : meanings[largest];
+        text_append(&text, ", ", "%s %s", size_format(rest[largest]).text, meaning);
     }
     if (text)
         page_print(report, STYLE_PLAIN, "Beside the lines: %s.", text);
@@ -174,9 +175,10 @@ static void print_others(const struct process_peaks *peaks, const struct process
     size_t shown = 0;
 
     for (const struct process_peak *peak = first + 1; peak < peaks->items + peaks->count; peak++) {
-        if (shown == OTHER_PROCESSES || peak->rss < first->rss / MINOR_SHARE)
+        if (shown == OTHER_PROCESSES || !peak->is_explained || peak->rss < first->rss / MINOR_SHARE)
             break;
-        if (is_shown(peak, filter)) {
+        bool has_substance = peak->lines.list.count || peak->rss - peak->inherited > 2 * (uint64_t)PEAK_NOISE_BYTES;
+        if (has_substance && is_shown(peak, filter)) {
             print_other(peak, report);
             shown++;
         }

@@ -253,7 +253,8 @@ static bool end(struct attachment *attachment)
     if (!detached)
         say("the recording ends all the same, and the code is restored at the process's next allocation");
     control_send(attachment->backend.control, CONTROL_FINISH, 0, NULL);
-    enum control_kind outcome = farewell_to_own(attachment->backend.control, attachment->backend.path, options->quiet);
+    enum control_kind outcome =
+        farewell_to_own(attachment->backend.control, attachment->backend.path, false, options->quiet);
     if (outcome != CONTROL_STAYING)
         private_socket_remove(&attachment->backend.socket);
     return outcome != CONTROL_FAILED;

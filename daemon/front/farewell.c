@@ -23,6 +23,7 @@ struct progress {
     const char *path;
     bool wanted;
     bool shown;
+    bool was_killed; /* the daemon */
 };
 
 /* On a terminal the line is rewritten in place; elsewhere it is printed once. */
@@ -72,8 +73,7 @@ static void wait_for_daemon(int control, struct progress *progress, struct contr
                       progress->path);
         } else if (!control_receive(control, message)) {
             message->kind = CONTROL_FAILED;
-            error_set(&message->error, "the daemon was killed, so %s is incomplete; the program was not affected",
-                      progress->path);
+            progress->was_killed = true;
         } else if (message->kind == CONTROL_WORKING) {
             show_progress(progress, message->number);
         }
@@ -199,13 +199,30 @@ static void summarise(const char *path, int32_t pid, int64_t since_ms, bool quie
         outcome_print(recording, selected);
 }
 
-enum control_kind farewell_to_own(int control, const char *path, bool quiet)
+/* Whatever kills a job for its memory may take the daemon too. The file then has all up to its last commit. */
+static void tell_of_killed_daemon(const char *path, bool was_command_killed, bool quiet)
+{
+    struct error ignored;
+
+    say("the daemon was killed, so %s is incomplete; %s", path,
+        was_command_killed ? "the program was killed too, by SIGKILL" : "the program was not affected");
+    if (quiet || !was_command_killed)
+        return;
+    CLEANUP(cleanup_recording) struct recording *recording = recording_open(path, &ignored);
+    AUTO_FREE bool *selected = recording ? select_family(recording, 0, 0) : NULL;
+    if (recording)
+        outcome_print(recording, selected);
+}
+
+enum control_kind farewell_to_own(int control, const char *path, bool was_command_killed, bool quiet)
 {
     struct progress progress = {.path = path, .wanted = !quiet};
     struct control_message message = {0};
 
     wait_for_daemon(control, &progress, &message);
-    if (message.error.message[0])
+    if (progress.was_killed)
+        tell_of_killed_daemon(path, was_command_killed, quiet);
+    else if (message.error.message[0])
         say("%s", message.error.message);
     else
         summarise(path, 0, 0, quiet);

@@ -5,7 +5,7 @@
 
 /* Waits for the daemon at the other end of `control`, with a progress line if that takes a while. Returns CONTROL_DONE,
  * CONTROL_FAILED, or CONTROL_STAYING if the daemon is going on. */
-enum control_kind farewell_to_own(int control, const char *path, bool quiet);
+enum control_kind farewell_to_own(int control, const char *path, bool was_command_killed, bool quiet);
 /* For a daemon of our own that the command has found silent: says so, unless it has spoken or ended since. */
 bool farewell_to_silent(int control, const char *path);
 /* For a daemon that serves others too; only `pid` and its descendants since that time are summed up. */

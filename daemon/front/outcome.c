@@ -1,5 +1,6 @@
 #include "daemon/front/outcome.h"
 
+#include <pthread.h>
 #include <signal.h>
 
 #include "analysis/findings/findings.h"
@@ -10,7 +11,18 @@
 #include "base/units.h"
 #include "daemon/say.h"
 
-enum { COMMAND_WIDTH = 40, SOURCE_WIDTH = 100 };
+enum { COMMAND_WIDTH = 40, SOURCE_WIDTH = 100, MINOR_SHARE = 50 };
+
+/* The peak takes about as long to find as the findings, so a second thread does that, with a reader of its own. */
+struct peak_search {
+    struct recording *recording;
+    const struct wrappers *wrappers;
+    struct filter filter;
+    struct analysis *analysis;
+    struct process_peaks peaks;
+    bool is_done;
+    struct error error;
+};
 
 struct outcome {
     struct recording *recording;
@@ -21,12 +33,14 @@ struct outcome {
     struct suppressions suppressions;
     struct analysis *analysis;
     struct findings findings;
-    struct process_peaks peaks;
+    struct peak_search search;
 };
 
 static void outcome_deinit(struct outcome *outcome)
 {
-    process_peaks_deinit(&outcome->peaks);
+    process_peaks_deinit(&outcome->search.peaks);
+    analysis_destroy(outcome->search.analysis);
+    recording_close(outcome->search.recording);
     findings_deinit(&outcome->findings);
     analysis_destroy(outcome->analysis);
     suppressions_deinit(&outcome->suppressions);
@@ -125,9 +139,9 @@ static void print_ends(struct outcome *outcome)
 
 static void print_peak(const struct outcome *outcome)
 {
-    const struct process_peak *peak = outcome->peaks.items;
+    const struct process_peak *peak = outcome->search.peaks.items;
 
-    if (!outcome->peaks.count)
+    if (!outcome->search.peaks.count)
         return;
     AUTO_FREE char *text =
         text_format("resident memory peaked at %s%s", peak->is_estimate ? "about " : "", size_format(peak->rss).text);
@@ -138,9 +152,9 @@ static void print_peak(const struct outcome *outcome)
     }
     struct finding top = {0};
     if (peak->lines.list.count && !peak->is_approximate)
-        finding_locate(&top, outcome->analysis, peak->lines.list.items[0].stack_id);
+        finding_locate(&top, outcome->search.analysis, peak->lines.list.items[0].stack_id);
     AUTO_FREE char *line = finding_describe_line(&top);
-    if (line)
+    if (line && peak->lines.list.items[0].bytes >= peak->rss / MINOR_SHARE)
         text_append(&text, ", ", "with %s from %s", size_format(peak->lines.list.items[0].bytes).text, line);
     say("%s", text);
 }
@@ -188,7 +202,7 @@ static void print_next(const struct outcome *outcome)
     const struct finding_list *list = &outcome->findings.list;
     AUTO_FREE char *of_leaks = describe_selection(outcome, list->count ? list->items[0].process : NULL);
     AUTO_FREE char *of_peak =
-        describe_selection(outcome, outcome->peaks.count ? outcome->peaks.items[0].process : NULL);
+        describe_selection(outcome, outcome->search.peaks.count ? outcome->search.peaks.items[0].process : NULL);
     AUTO_FREE char *more = list->count > 1
                                ? text_format(" (%zu more finding%s)", list->count - 1, plural(list->count - 1))
                                : text_copy("");
@@ -196,18 +210,45 @@ static void print_next(const struct outcome *outcome)
     say("next%s: memtrack leaks %s, or memtrack peak %s", more, of_leaks, of_peak);
 }
 
+static void *search_for_peak(void *context)
+{
+    struct peak_search *search = context;
+    struct error *error = &search->error;
+
+    search->analysis = analysis_create(search->recording, search->wrappers, &search->filter, error);
+    search->is_done =
+        search->analysis && process_peaks_find(&search->peaks, search->analysis, error) &&
+        (!search->peaks.count || process_peak_explain(search->peaks.items, search->analysis, EFFORT_QUICK, error));
+    return NULL;
+}
+
 static bool analyse(struct outcome *outcome, struct error *error)
 {
+    struct filter filter = {.images = outcome->selected, .image_count = outcome->recording->processes.count + 1};
+    struct peak_search *search = &outcome->search;
+    pthread_t thread;
+
     wrappers_add_built_in(&outcome->wrappers);
     suppressions_add_built_in(&outcome->suppressions);
     if (!wrappers_add_configured(&outcome->wrappers, error))
         return false;
-    outcome->analysis =
-        analysis_create(outcome->recording, &outcome->wrappers, &(struct filter){.images = outcome->selected}, error);
-    return outcome->analysis && findings_gather(&outcome->findings, outcome->analysis, &outcome->suppressions, error) &&
-           process_peaks_find(&outcome->peaks, outcome->analysis, error) &&
-           (!outcome->peaks.count ||
-            process_peak_explain(outcome->peaks.items, outcome->analysis, EFFORT_QUICK, error));
+    /* Any other way of opening the file again would drop the locks that the first reader has on it. */
+    *search = (struct peak_search){.recording = recording_open_own(outcome->recording->path, error),
+                                   .wrappers = &outcome->wrappers,
+                                   .filter = filter};
+    if (!search->recording)
+        return false;
+    bool has_thread = pthread_create(&thread, NULL, search_for_peak, search) == 0;
+    outcome->analysis = analysis_create(outcome->recording, &outcome->wrappers, &filter, error);
+    bool has_findings =
+        outcome->analysis && findings_gather(&outcome->findings, outcome->analysis, &outcome->suppressions, error);
+    if (has_thread)
+        pthread_join(thread, NULL);
+    else
+        search_for_peak(search);
+    if (!search->is_done)
+        *error = search->error;
+    return has_findings && search->is_done;
 }
 
 void outcome_print(struct recording *recording, const bool *selected)

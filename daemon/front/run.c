@@ -83,7 +83,8 @@ static bool take_leave(struct run *run, int status)
     control_send(run->backend.control, CONTROL_COMMAND_ENDED, status, NULL);
     if (is_silent && farewell_to_silent(run->backend.control, run->backend.path))
         return true;
-    return farewell_to_own(run->backend.control, run->backend.path, options->quiet) == CONTROL_STAYING;
+    bool was_killed = WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
+    return farewell_to_own(run->backend.control, run->backend.path, was_killed, options->quiet) == CONTROL_STAYING;
 }
 
 int run_command(const struct options *options)

@@ -117,7 +117,7 @@ bool filter_overlaps(const struct filter *filter, int64_t start_ms, int64_t end_
 bool filter_has_process(const struct filter *filter, const struct process *process)
 {
     return selects(filter, &process->row) && (!filter->process_id || filter->process_id == process->row.id) &&
-           (!filter->images || filter->images[process->row.id]) &&
+           (!filter->images || (process->row.id < filter->image_count && filter->images[process->row.id])) &&
            filter_overlaps(filter, process->row.started_ms, process->row.ended_ms);
 }
 

@@ -11,6 +11,7 @@ struct filter {
     const char *host;    /* a glob */
     uint32_t process_id; /* one image */
     const bool *images;  /* by process id: those that pass */
+    size_t image_count;  /* the length of that */
     const char *heap;
     const char *module; /* a glob for the owner's module */
     const char *under;  /* a glob for a module, a function or a Python file anywhere on the stack */

@@ -12,6 +12,8 @@ enum {
     FEW_EVENTS = 1 << 20,
     GROSS_ERROR_SHARE = 8, /* and this is worth reading all of them */
     MOST_QUICK_EVENTS = 1 << 22,
+    NEAR_SHARE = 16,
+    LEAST_REPETITIONS = 4,
 };
 
 struct amount {
@@ -209,9 +211,21 @@ static uint64_t distance(uint64_t one, uint64_t other)
     return MAX(one, other) - MIN(one, other);
 }
 
+/* Whether the heap came back to about its peak again and again, as it does in each step of training. */
+static bool has_repeated_peak(const struct timeline *timeline, const struct heap_row *heap)
+{
+    size_t count = 0;
+
+    VECTOR_EACH (row, timeline)
+        count += row->heap == heap->name && row->peak_bytes > row->live_bytes + heap->peak_bytes / NEAR_SHARE &&
+                 row->peak_bytes >= heap->peak_bytes - heap->peak_bytes / NEAR_SHARE;
+    return count >= LEAST_REPETITIONS;
+}
+
 struct accuracy {
     uint64_t bytes; /* that the heaps held, mappings apart */
     uint64_t error;
+    uint64_t borrowed; /* the error that was mended from another round of a loop */
 };
 
 /* Takes each heap from its own peak if that fits the timeline better than the levels do. */
@@ -228,15 +242,19 @@ static struct accuracy mend_with_heap_peaks(struct search *search, const struct 
         uint64_t most = find_most_in_timeline(timeline, heap, search->span);
         uint64_t error = distance(found[heap->number], most);
         bool is_in_span = heap->peak_ms >= search->span.first_ms && heap->peak_ms <= search->span.last_ms;
+        bool is_mappings = strcmp(heap->kind, HEAP_KIND_MAPPINGS) == 0;
 
+        /* A pool of mappings, such as OpenBLAS's, touches little of them. */
+        if (is_mappings && heap->number != HEAP_MMAP)
+            continue;
         if (is_in_span) {
             uses_peak[heap->number] = true;
             error = 0;
-        } else if (error > most / GROSS_ERROR_SHARE && distance(heap->peak_bytes, most) < error) {
-            /* A loop reaches nearly the same peak in each round. The error stays, since this may be no loop. */
+        } else if (distance(heap->peak_bytes, most) < error && has_repeated_peak(timeline, heap)) {
             uses_peak[heap->number] = true;
+            accuracy.borrowed += error;
+            error = distance(heap->peak_bytes, most);
         }
-        bool is_mappings = strcmp(heap->kind, HEAP_KIND_MAPPINGS) == 0;
         if (is_in_span && !is_mappings && heap->peak_bytes > largest_in_span) {
             largest_in_span = heap->peak_bytes;
             search->highest_ms = heap->peak_ms;
@@ -254,7 +272,7 @@ static bool is_worth_replaying(struct accuracy accuracy, uint64_t events, enum e
 {
     if (accuracy.error > accuracy.bytes / GROSS_ERROR_SHARE)
         return effort == EFFORT_FULL || events <= MOST_QUICK_EVENTS;
-    return accuracy.error > accuracy.bytes / SLIGHT_ERROR_SHARE && events <= FEW_EVENTS;
+    return accuracy.error + accuracy.borrowed > accuracy.bytes / SLIGHT_ERROR_SHARE && events <= FEW_EVENTS;
 }
 
 static void add_holding(struct peak_holdings *holdings, const struct counter *counter, struct amount amount)

@@ -95,6 +95,8 @@ static uint64_t sort_claims(struct claimant *claimant, const struct memory_histo
                     before.resident_bytes <= after.resident_bytes + PEAK_NOISE_BYTES / 4;
     if (!samples.after && samples.before)
         is_still = before.bytes && !unmeasured && before.ms < samples.before->ms;
+    /* A pool of mappings hands out the same few again and again, and touches little of them. */
+    is_still |= is_mappings(claimant->heap) && claimant->heap->number != HEAP_MMAP;
     claimant->claims[CLAIM_CERTAIN] += resident;
     claimant->claims[is_still ? CLAIM_UNTOUCHED : CLAIM_ACTIVE] = untouched + unmeasured;
     return resident;

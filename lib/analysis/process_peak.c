@@ -361,6 +361,7 @@ bool process_peak_explain(struct process_peak *peak, struct analysis *analysis, 
     if (!evidence_load(&evidence, analysis, peak->process, error) ||
         !peak_holdings_find(&holdings, analysis, peak->process, &evidence.timeline, peak->span, effort, error))
         return false;
+    peak->is_explained = true;
     peak->ms = holdings.ms;
     peak->unbacked_pools = holdings.unbacked_pools;
     peak->is_approximate = holdings.is_approximate;

@@ -20,6 +20,7 @@ struct process_peak {
     uint64_t moment_rss;
 
     /* process_peak_explain fills in the rest. */
+    bool is_explained;
     int64_t ms;
     uint64_t unbacked_pools; /* see struct peak_holdings, also for the next */
     bool is_approximate;

@@ -107,6 +107,17 @@ def test_a_plain_kill_is_told_with_what_was_held_and_only_the_oom_killer_makes_a
     assert findings_of(recording) == [(line_of("spikes.c", "hold"), pytest.approx(55 * MIB, abs=5 * MIB))]
 
 
+@pytest.mark.tuned
+def test_the_many_failures_of_a_process_that_has_used_up_its_memory_are_one_finding(record_once):
+    Path("job.py").write_text("import resource\n"
+                              "resource.setrlimit(resource.RLIMIT_DATA, (80 << 20, 80 << 20))\n"
+                              "rows = None\n"
+                              "while True: rows = (rows, {})\n")
+    recording = record_once(sys.executable, "job.py", status=1, compare=False)
+    assert recording.value("SELECT count(*) FROM failures") > 1
+    assert [number for number, _ in findings_of(recording)] == [4]
+
+
 @pytest.fixture
 def cgroup():
     """A command prefix that runs the rest in a cgroup of 64 MiB, inside the one that the tests run in."""

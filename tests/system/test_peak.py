@@ -166,7 +166,10 @@ def keeps_a_spike_when_killed_after_it(recorder):
         time.sleep(0.15)
         os.kill(daemon, signal.SIGKILL)
         wait_until(lambda: has_ended(daemon))
-    return lines_at_peak(recording) == expect(spike=300, hold=20)
+        os.kill(recording.summary()["pid"], signal.SIGKILL)
+        last_lines = process.wait().stderr
+    assert "the program was killed too" in last_lines
+    return lines_at_peak(recording) == expect(spike=300, hold=20) and "peaked at 32" in last_lines
 
 
 def test_a_fast_rise_is_committed_at_once(record_once):

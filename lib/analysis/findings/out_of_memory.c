@@ -1,5 +1,7 @@
 #include "analysis/findings/out_of_memory.h"
 
+#include <signal.h>
+
 #include "analysis/process_peak.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -16,7 +18,7 @@ struct context {
     struct finding_list *list;
     struct analysis *analysis;
     const struct process *process;
-    struct process_peak peak; /* explained once its `process` is set */
+    struct process_peak peak;
 };
 
 static void context_deinit(struct context *context)
@@ -26,7 +28,10 @@ static void context_deinit(struct context *context)
 
 static bool has_failed_soon_after(const struct process_row *process, int64_t ms)
 {
-    return (process->signal > 0 || process->exit_code > 0) && process->ended_ms - ms <= FATAL_WITHIN_MS;
+    bool has_crashed = process->signal == SIGABRT || process->signal == SIGSEGV || process->signal == SIGILL ||
+                       process->signal == SIGTRAP;
+
+    return (has_crashed || process->exit_code > 0) && process->ended_ms - ms <= FATAL_WITHIN_MS;
 }
 
 /* Runtimes try to reserve vast ranges, and most do without. An allocator that cannot has to end the program. */
@@ -57,10 +62,20 @@ static void advise_on_holder(struct finding *finding, const struct context *cont
         finding_advise(finding, "Hold less at once: the process had reached %s.", size_format(peak->rss).text);
 }
 
-static void add_failure(const struct context *context, const struct failure_row *failure)
+static bool is_large(const struct context *context, const struct failure_row *failure)
+{
+    return failure->bytes >= context->peak.rss / LARGE_SHARE;
+}
+
+static uint64_t count_unrecovered(const struct failure_row *failure)
+{
+    return failure->count - failure->recovered;
+}
+
+/* `count` is how many requests it stands for. */
+static void add_failure(const struct context *context, const struct failure_row *failure, uint64_t count)
 {
     struct finding *finding = finding_add(context->list, FINDING_OUT_OF_MEMORY, context->process, failure->bytes);
-    uint64_t count = failure->count - failure->recovered;
 
     finding_locate(finding, context->analysis, failure->stack_id);
     finding->heap = context->process->heaps.items[failure->heap].name;
@@ -69,13 +84,13 @@ static void add_failure(const struct context *context, const struct failure_row 
     finding->what = text_copy("a request that failed");
     finding->headline = text_copy("could not be allocated");
     if (count > 1)
-        text_append(&finding->headline, ", ", "the largest of %s requests that failed", count_format(count).text);
+        text_append(&finding->headline, ", ", "one of %s requests that failed", count_format(count).text);
     if (failure->bytes >= ABSURD_BYTES) {
         finding_advise(finding, "Check how this size is worked out: no machine has so much, so it probably comes from "
                                 "a negative number or an overflow.");
         return;
     }
-    if (failure->bytes >= context->peak.rss / LARGE_SHARE)
+    if (is_large(context, failure))
         finding_advise(finding, "Ask for less at once: check the sizes that this line is given, and use a smaller "
                                 "batch or work in pieces.");
     else
@@ -101,7 +116,7 @@ static bool add_kill(struct context *context, const struct kill_row *kill, struc
     finding->from_ms = process->ended_ms;
     finding->to_ms = process->ended_ms;
     finding->headline = text_copy("was resident when the kernel's OOM killer ended the process");
-    finding->what = text_copy("all that the process held");
+    finding->what = text_copy("the largest part of it");
     if (top) {
         finding_locate(finding, context->analysis, top->stack_id);
         finding->heap = top->heap->name;
@@ -120,21 +135,45 @@ static bool add_kill(struct context *context, const struct kill_row *kill, struc
     return true;
 }
 
+/* Each large request is a cause of its own. Once memory is used up, small ones fail all over the program, and the stack
+ * that failed most stands for them all. An allocator that is refused a reservation tries less and less, so its last is
+ * nearest to what the program wanted. */
+static bool add_failures(struct context *context, const struct shortages *shortages, struct error *error)
+{
+    const struct failure_row *small = NULL;
+    const struct failure_row *reservation = NULL;
+    uint64_t small_count = 0;
+
+    VECTOR_EACH (failure, &shortages->failures) {
+        if (!is_finding(context, failure))
+            continue;
+        if (!context->peak.is_explained &&
+            (!process_peak_find(&context->peak, context->analysis, context->process, error) ||
+             !process_peak_explain(&context->peak, context->analysis, EFFORT_QUICK, error)))
+            return false;
+        if (!is_large(context, failure)) {
+            small = !small || count_unrecovered(failure) > count_unrecovered(small) ? failure : small;
+            small_count += count_unrecovered(failure);
+        } else if (failure->is_reservation) {
+            reservation = !reservation || failure->ms >= reservation->ms ? failure : reservation;
+        } else {
+            add_failure(context, failure, count_unrecovered(failure));
+        }
+    }
+    if (reservation)
+        add_failure(context, reservation, 1);
+    if (small)
+        add_failure(context, small, small_count);
+    return true;
+}
+
 bool findings_add_out_of_memory(struct finding_list *list, struct analysis *analysis, const struct process *process,
                                 struct error *error)
 {
     CLEANUP(shortages_deinit) struct shortages shortages = {0};
     CLEANUP(context_deinit) struct context context = {.list = list, .analysis = analysis, .process = process};
 
-    if (!shortages_load(&shortages, analysis->recording, process, error))
+    if (!shortages_load(&shortages, analysis->recording, process, error) || !add_failures(&context, &shortages, error))
         return false;
-    VECTOR_EACH (failure, &shortages.failures) {
-        if (!is_finding(&context, failure))
-            continue;
-        if (!context.peak.process && (!process_peak_find(&context.peak, analysis, process, error) ||
-                                      !process_peak_explain(&context.peak, analysis, EFFORT_QUICK, error)))
-            return false;
-        add_failure(&context, failure);
-    }
     return shortages.kill.killer != KILLER_OOM || add_kill(&context, &shortages.kill, error);
 }
