@@ -8,9 +8,8 @@
 #include "store/levels.h"
 
 enum {
-    SLIGHT_ERROR_SHARE = 100, /* of what the heaps held; a larger error is worth reading a few events */
-    FEW_EVENTS = 1 << 20,
-    GROSS_ERROR_SHARE = 8, /* and this is worth reading all of them */
+    ERROR_SHARE = 16, /* of what the heaps held; a larger error is worth reading the events */
+    LEAST_ERROR = 1 << 20,
     MOST_QUICK_EVENTS = 1 << 22,
     NEAR_SHARE = 16,
     LEAST_REPETITIONS = 4,
@@ -225,7 +224,6 @@ static bool has_repeated_peak(const struct timeline *timeline, const struct heap
 struct accuracy {
     uint64_t bytes; /* that the heaps held, mappings apart */
     uint64_t error;
-    uint64_t borrowed; /* the error that was mended from another round of a loop */
 };
 
 /* Takes each heap from its own peak if that fits the timeline better than the levels do. */
@@ -252,7 +250,6 @@ static struct accuracy mend_with_heap_peaks(struct search *search, const struct 
             error = 0;
         } else if (distance(heap->peak_bytes, most) < error && has_repeated_peak(timeline, heap)) {
             uses_peak[heap->number] = true;
-            accuracy.borrowed += error;
             error = distance(heap->peak_bytes, most);
         }
         if (is_in_span && !is_mappings && heap->peak_bytes > largest_in_span) {
@@ -266,13 +263,6 @@ static struct accuracy mend_with_heap_peaks(struct search *search, const struct 
         if (uses_peak[counter->key.heap])
             counter->at_highest = counter->at_heap_peak;
     return accuracy;
-}
-
-static bool is_worth_replaying(struct accuracy accuracy, uint64_t events, enum effort effort)
-{
-    if (accuracy.error > accuracy.bytes / GROSS_ERROR_SHARE)
-        return effort == EFFORT_FULL || events <= MOST_QUICK_EVENTS;
-    return accuracy.error + accuracy.borrowed > accuracy.bytes / SLIGHT_ERROR_SHARE && events <= FEW_EVENTS;
 }
 
 static void add_holding(struct peak_holdings *holdings, const struct counter *counter, struct amount amount)
@@ -298,12 +288,15 @@ bool peak_holdings_find(struct peak_holdings *holdings, struct analysis *analysi
             return false;
         enter_span(&search);
         struct accuracy accuracy = mend_with_heap_peaks(&search, timeline);
-        replays = has_events && is_worth_replaying(accuracy, process->row.events, effort);
-        holdings->is_approximate = !replays && accuracy.error > accuracy.bytes / GROSS_ERROR_SHARE;
+        bool is_wrong = accuracy.error > MAX(accuracy.bytes / ERROR_SHARE, LEAST_ERROR);
+        replays = is_wrong && has_events && (effort == EFFORT_FULL || process->row.events <= MOST_QUICK_EVENTS);
+        holdings->is_approximate = is_wrong && !replays;
     }
     if (replays && !replay(&search, analysis, error))
         return false;
-    holdings->ms = search.highest_ms;
+    /* Blocks that stayed were still being touched. */
+    holdings->ms =
+        search.highest_ms == span.first_ms && search.total == search.highest ? span.last_ms : search.highest_ms;
     holdings->unbacked_pools = search.unbacked_pools;
     VECTOR_EACH (counter, &search.counters)
         add_holding(holdings, counter, *share_of_highest(&search, counter));

@@ -237,10 +237,11 @@ static void group_by_line(struct peak_lines *lines, struct analysis *analysis, c
 }
 
 void peak_lines_find(struct peak_lines *lines, struct analysis *analysis, const struct process *process,
-                     const struct memory_history *history, const struct peak_holdings *holdings, uint64_t rss)
+                     const struct memory_history *history, const struct peak_holdings *holdings, int64_t ms,
+                     uint64_t rss)
 {
     static const struct memory_row no_sample;
-    struct neighbours samples = peak_find_neighbours(history, holdings->ms);
+    struct neighbours samples = peak_find_neighbours(history, ms);
     const struct memory_row *sample = samples.before ? samples.before : samples.after;
     claimant_vector claimants = {0};
 

@@ -23,9 +23,10 @@ struct peak_lines {
     uint64_t rest[MEMORY_PARTS];   /* what no line holds, whatever the filter */
 };
 
-/* `rss` is the whole at the holdings' moment. */
+/* `rss` is the whole, as it was known by `ms`. */
 void peak_lines_find(struct peak_lines *lines, struct analysis *analysis, const struct process *process,
-                     const struct memory_history *history, const struct peak_holdings *holdings, uint64_t rss);
+                     const struct memory_history *history, const struct peak_holdings *holdings, int64_t ms,
+                     uint64_t rss);
 void peak_lines_deinit(struct peak_lines *lines);
 
 /* The latest at or before `ms`, and the first after it. Either may be NULL. */

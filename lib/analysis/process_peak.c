@@ -2,8 +2,11 @@
 
 #include <sys/param.h>
 
+#include "analysis/resident.h"
+
 enum {
     NEAR_PEAK_SHARE = 32,
+    SAMPLE_LAG_MS = 200,
     TIMELINE_STEP_MS = 10, /* at first; later it is a share of the process's age */
     TIMELINE_ROWS_PER_AGE = 1000,
     MOST_FILLING_SAMPLES = 32,     /* with more, the last one misses little */
@@ -79,16 +82,22 @@ static const struct memory_row *find_nearest_sample(const struct evidence *evide
     return samples.before ? samples.before : samples.after;
 }
 
+/* A sample takes time, and has the blocks as they were a little before it. */
 static void add_samples(struct evidence *evidence)
 {
+    int64_t earliest_ms =
+        MAX(evidence->process->row.started_ms, evidence->filter->windowed ? evidence->filter->from_ms : 0);
+
     VECTOR_EACH (sample, &evidence->history.samples) {
-        struct candidate candidate = {.span = {sample->ms, sample->ms},
-                                      .rss = sample->rss,
-                                      .needed = bytes_beyond(sample->rss, count_free(sample)),
-                                      .in_use = count_in_use(sample)};
+        struct candidate candidate = {
+            .span = {MIN(MAX(earliest_ms, sample->ms - SAMPLE_LAG_MS), sample->ms), sample->ms},
+            .rss = sample->rss,
+            .needed = bytes_beyond(sample->rss, count_free(sample)),
+            .in_use = count_in_use(sample)};
 
         if (is_in_window(evidence->filter, candidate.span))
             *VECTOR_ADD(&evidence->candidates) = candidate;
+        earliest_ms = MAX(earliest_ms, sample->ms);
     }
 }
 
@@ -105,6 +114,19 @@ static uint64_t find_most_free(const struct evidence *evidence, const struct mem
     return most;
 }
 
+/* A rise that was seen only just after a window belongs to it, unless a heap reached its peak in between. */
+static struct peak_span clip_to_window(const struct evidence *evidence, struct peak_span span)
+{
+    int64_t to_ms = evidence->filter->to_ms;
+
+    if (!evidence->filter->windowed || span.last_ms < to_ms || span.last_ms - to_ms > to_ms - span.first_ms)
+        return span;
+    VECTOR_EACH (heap, &evidence->process->heaps)
+        if (heap->peak_ms >= to_ms && heap->peak_ms <= span.last_ms)
+            return span;
+    return (struct peak_span){span.first_ms, MAX(to_ms - 1, span.first_ms)};
+}
+
 /* If a spike of blocks left free memory behind, this makes too little of it, but its heap's peak does not. */
 static void add_high_water(struct evidence *evidence)
 {
@@ -113,11 +135,11 @@ static void add_high_water(struct evidence *evidence)
     VECTOR_EACH (mark, &evidence->shortages.high_water) {
         const struct memory_row *sample = find_nearest_sample(evidence, mark->started_ms);
         uint64_t rise = bytes_beyond(mark->rss, (sample ? sample->rss : 0) + PEAK_NOISE_BYTES);
-        struct candidate candidate = {.span = {mark->started_ms, mark->ended_ms},
-                                      .rss = mark->rss,
-                                      .needed =
-                                          bytes_beyond(mark->rss, find_most_free(evidence, sample, mark->ended_ms)),
-                                      .in_use = count_in_use(sample) + rise};
+        struct candidate candidate = {
+            .span = clip_to_window(evidence, (struct peak_span){mark->started_ms, mark->ended_ms}),
+            .rss = mark->rss,
+            .needed = bytes_beyond(mark->rss, find_most_free(evidence, sample, mark->ended_ms)),
+            .in_use = count_in_use(sample) + rise};
 
         /* The first mark of an attached process may be from any time before the attach. */
         if (is_in_window(evidence->filter, candidate.span) && !(is_attached && mark->number == 1))
@@ -145,55 +167,69 @@ static uint64_t find_level(const struct evidence *evidence, const struct heap_ro
     return bytes;
 }
 
-/* Puts the heap's peak in the place of the `level` that it had at the sample. */
-static struct candidate estimate_from(const struct memory_row *sample, uint64_t level, struct heap_peak peak)
+/* How much of a heap's blocks a sample found not to be resident. In a recording made by memtrack 0.1.0, that shows
+ * only against the timeline. */
+static uint64_t find_untouched(const struct evidence *evidence, const struct heap_row *heap, struct heap_peak peak,
+                               const struct memory_row *sample)
 {
-    uint64_t needed = bytes_beyond(bytes_beyond(sample ? sample->rss : 0, count_free(sample)) + peak.bytes, level);
+    uint64_t bytes = 0;
+
+    if (!evidence->shortages.high_water.count && !evidence->history.resident.count)
+        return bytes_beyond(find_level(evidence, heap, peak, sample), sample->parts[PART_HEAP_LIVE]);
+    VECTOR_EACH (series, &evidence->history.resident) {
+        if (series->kind != RESIDENT_BLOCKS || strcmp(series->name, heap->name) != 0)
+            continue;
+        struct resident_point point = resident_at(series, sample->ms);
+        bytes += bytes_beyond(point.bytes, point.resident_bytes);
+    }
+    return bytes;
+}
+
+/* Puts `bytes` of the heap's blocks in the place of those that were resident at the sample, which may be NULL. */
+static struct candidate estimate_from(const struct evidence *evidence, const struct heap_row *heap,
+                                      struct heap_peak peak, const struct memory_row *sample, uint64_t bytes)
+{
+    uint64_t level = sample ? MIN(find_level(evidence, heap, peak, sample), sample->parts[PART_HEAP_LIVE]) : 0;
+    uint64_t needed = bytes_beyond(bytes_beyond(sample ? sample->rss : 0, count_free(sample)) + bytes, level);
 
     return (struct candidate){.span = {peak.ms, peak.ms},
-                              .rss = needed + bytes_beyond(count_free(sample), bytes_beyond(peak.bytes, level)),
+                              .rss = needed + bytes_beyond(count_free(sample), bytes_beyond(bytes, level)),
                               .needed = needed,
-                              .in_use = bytes_beyond(count_in_use(sample) + peak.bytes, level),
+                              .in_use = bytes_beyond(count_in_use(sample) + bytes, level),
                               .is_estimate = true,
                               .is_heap_peak = true};
 }
 
-/* How much the heap gained in the row of the timeline that has its peak. */
-static uint64_t find_rise(const struct evidence *evidence, const struct heap_row *heap, struct heap_peak peak)
-{
-    uint64_t bytes = 0;
-
-    VECTOR_EACH (row, &evidence->timeline)
-        if (row->heap == heap->name && row->ms <= peak.ms && row->live_bytes < peak.bytes)
-            bytes = row->live_bytes;
-    return peak.bytes - bytes;
-}
-
 /* Blocks are often freed as soon as they have been filled, so the last sample that saw them saw only a part. Returns
- * that sample if they were being filled fast enough to reach `rss` before the next, and otherwise NULL. */
+ * that sample if they were being filled fast enough to be whole before the next, and otherwise NULL. */
 static const struct memory_row *find_unfinished_filling(const struct evidence *evidence, const struct heap_row *heap,
-                                                        struct heap_peak peak, struct neighbours samples, uint64_t rss)
+                                                        struct heap_peak peak, const struct memory_row *first)
 {
     const struct memory_row *end = evidence->history.samples.items + evidence->history.samples.count;
-    const struct memory_row *next = samples.after;
-    uint64_t near_peak = bytes_beyond(peak.bytes, process_peak_find_slack(peak.bytes));
+    const struct memory_row *next = first;
+    uint64_t earlier = peak.bytes; /* what was untouched at the two latest moments */
+    uint64_t latest = peak.bytes;
+    int64_t end_ms = evidence->filter->windowed ? MIN(evidence->filter->to_ms, evidence->end_ms) : evidence->end_ms;
 
-    if (!next)
-        return NULL;
-    while (next < end && next - samples.after < MOST_FILLING_SAMPLES &&
-           find_level(evidence, heap, peak, next) >= near_peak)
-        next++;
-    if (next == samples.after || next - samples.after == MOST_FILLING_SAMPLES ||
-        (next == end && heap->live_bytes >= near_peak))
+    for (; next < end && next->ms < end_ms; next++) {
+        uint64_t untouched = find_untouched(evidence, heap, peak, next);
+
+        if (untouched < PEAK_NOISE_BYTES / 2)
+            break;
+        if (next - first == MOST_FILLING_SAMPLES)
+            return NULL;
+        earlier = latest;
+        latest = untouched;
+    }
+    bool is_still_live = next == end && end_ms == evidence->end_ms && heap->live_bytes + latest > peak.bytes;
+    if (next == first || is_still_live)
         return NULL;
     const struct memory_row *last = next - 1;
-    bool is_first = last == samples.after;
-    uint64_t earlier_rss = is_first ? bytes_beyond(rss, find_rise(evidence, heap, peak)) : last[-1].rss;
-    int64_t earlier_ms = is_first ? peak.ms : last[-1].ms;
-    double rate = (double)bytes_beyond(last->rss, earlier_rss) / (double)MAX(last->ms - earlier_ms, 1);
-    double unseen_ms = (double)((next < end ? next->ms : evidence->end_ms) - last->ms);
-    bool is_reached = (double)last->rss + RATE_MARGIN * rate * unseen_ms >= (double)rss;
-    return is_reached && is_in_window(evidence->filter, (struct peak_span){last->ms, last->ms}) ? last : NULL;
+    int64_t earlier_ms = last == first ? peak.ms : last[-1].ms;
+    double rate = (double)bytes_beyond(earlier, latest) / (double)MAX(last->ms - earlier_ms, 1);
+    double unseen_ms = (double)((next < end ? MIN(next->ms, end_ms) : end_ms) - last->ms);
+    bool is_reached = RATE_MARGIN * MIN(rate, FASTEST_RISE_PER_MS) * unseen_ms >= (double)latest;
+    return is_reached ? last : NULL;
 }
 
 struct ceiling {
@@ -224,27 +260,32 @@ static struct ceiling find_ceiling(const struct evidence *evidence, int64_t ms, 
     return (struct ceiling){possible, false};
 }
 
-/* The sample before the peak gives an estimate in which every block is resident. The one after it takes off what it
- * found untouched. */
+/* Takes the heap's blocks to be resident, but for what the next sample found untouched. The rest of the process is as
+ * at whichever of the samples on both sides gives less. */
 static void add_heap_peak(struct evidence *evidence, const struct heap_row *heap, struct heap_peak peak)
 {
     struct neighbours samples = peak_find_neighbours(&evidence->history, peak.ms);
-    const struct memory_row *first = samples.before ? samples.before : samples.after;
-    uint64_t level = first ? find_level(evidence, heap, peak, first) : 0;
-    uint64_t resident_level = first ? MIN(level, first->parts[PART_HEAP_LIVE]) : 0;
-    struct candidate candidate = estimate_from(first, samples.after ? resident_level : level, peak);
-    const struct memory_row *filling = find_unfinished_filling(evidence, heap, peak, samples, candidate.rss);
+    const struct memory_row *witness = samples.after ? samples.after : samples.before;
+    const struct memory_row *filling =
+        samples.after ? find_unfinished_filling(evidence, heap, peak, samples.after) : NULL;
+    uint64_t untouched = witness && !filling ? find_untouched(evidence, heap, peak, witness) : 0;
 
-    if (filling) {
-        candidate.span = (struct peak_span){filling->ms, filling->ms};
-        samples = peak_find_neighbours(&evidence->history, filling->ms);
+    /* A sample after the window that finds the heap larger than it ever was in there is of other blocks. */
+    if (samples.after && !is_in_window(evidence->filter, (struct peak_span){witness->ms, witness->ms}) &&
+        witness->parts[PART_HEAP_LIVE] + untouched > peak.bytes + process_peak_find_slack(peak.bytes))
+        untouched = 0;
+    uint64_t bytes = bytes_beyond(peak.bytes, untouched);
+    struct candidate candidate = estimate_from(evidence, heap, peak, witness, bytes);
+    if (samples.before) {
+        struct candidate earlier = estimate_from(evidence, heap, peak, samples.before, bytes);
+
+        candidate.rss = MIN(candidate.rss, earlier.rss);
+        candidate.needed = MIN(candidate.needed, earlier.needed);
+        candidate.in_use = MIN(candidate.in_use, earlier.in_use);
     }
-    if (samples.after) {
-        struct candidate later = estimate_from(samples.after, find_level(evidence, heap, peak, samples.after), peak);
-
-        candidate.rss = MIN(candidate.rss, later.rss);
-        candidate.needed = MIN(candidate.needed, later.needed);
-        candidate.in_use = MIN(candidate.in_use, later.in_use);
+    if (filling) {
+        candidate.span.last_ms = filling->ms;
+        samples = peak_find_neighbours(&evidence->history, filling->ms);
     }
     struct ceiling ceiling = find_ceiling(evidence, candidate.span.last_ms, samples);
     uint64_t excess = bytes_beyond(candidate.rss, ceiling.rss);
@@ -365,7 +406,8 @@ bool process_peak_explain(struct process_peak *peak, struct analysis *analysis, 
     peak->ms = holdings.ms;
     peak->unbacked_pools = holdings.unbacked_pools;
     peak->is_approximate = holdings.is_approximate;
-    peak_lines_find(&peak->lines, analysis, peak->process, &evidence.history, &holdings, peak->moment_rss);
+    peak_lines_find(&peak->lines, analysis, peak->process, &evidence.history, &holdings, peak->span.last_ms,
+                    peak->moment_rss);
     if (peak->moment_rss == peak->rss)
         peak->highest_ms = peak->ms;
     return true;
@@ -390,7 +432,7 @@ bool process_peak_find_last(struct process_peak *peak, struct analysis *analysis
         peak->rss = MAX(peak->rss, candidate->rss);
     }
     peak->moment_rss = peak->rss;
-    peak_lines_find(&peak->lines, analysis, process, &evidence.history, &holdings, peak->rss);
+    peak_lines_find(&peak->lines, analysis, process, &evidence.history, &holdings, holdings.ms, peak->rss);
     return true;
 }
 
