@@ -101,7 +101,7 @@ speedscope:
 # scripts/check-conda runs the second.
 EXTRA_DIST += tests/system/object_cases.py
 EXTRA_DIST += tests/system/python_cases.py tests/system/python_layouts.py tests/system/test_conda.py
-EXTRA_DIST += tests/system/test_conda_advice.py tests/system/test_conda_hunts.py
+EXTRA_DIST += tests/system/test_conda_advice.py tests/system/test_conda_hunts.py tests/system/test_conda_peak.py
 
 # scripts/check-cross, scripts/check-old-glibc and scripts/check-sid run these.
 EXTRA_DIST += tests/system/test_cross.py tests/system/test_old_glibc.py tests/system/test_sid.py

@@ -12,6 +12,7 @@ enum { LARGEST_SMALL_CLASS = 14 };
 enum claim {
     CLAIM_CERTAIN,
     CLAIM_BLOCKS,    /* large ones that were never seen to be untouched */
+    CLAIM_OVERSIZED, /* the same, but more than all of RSS */
     CLAIM_ACTIVE,    /* mappings that were never measured, and what was being touched or given back around then */
     CLAIM_UNTOUCHED, /* at the samples on both sides */
     CLAIMS
@@ -57,12 +58,14 @@ static void gather_claimants(claimant_vector *claimants, const struct process *p
     VECTOR_EACH (tally, &holdings->tallies) {
         const struct heap_row *heap = &process->heaps.items[tally->key.heap];
         uint64_t key = (uint64_t)tally->key.heap << 32 | tally->key.stack_id;
+        uint32_t number = map_get(&numbers, key);
+        struct claimant *claimant = number && number <= claimants->count ? &claimants->items[number - 1] : NULL;
 
-        if (!map_get(&numbers, key)) {
-            *VECTOR_ADD(claimants) = (struct claimant){.heap = heap, .stack_id = tally->key.stack_id};
+        if (!claimant) {
+            claimant = VECTOR_ADD(claimants);
+            *claimant = (struct claimant){.heap = heap, .stack_id = tally->key.stack_id};
             map_put(&numbers, key, (uint32_t)claimants->count);
         }
-        struct claimant *claimant = &claimants->items[map_get(&numbers, key) - 1];
         claimant->blocks += tally->blocks;
         if (tally->key.size_class > LARGEST_SMALL_CLASS || is_mappings(heap))
             claimant->large_bytes += tally->bytes;
@@ -144,6 +147,10 @@ static uint64_t grant_claims(claimant_vector *claimants, const struct memory_his
     VECTOR_EACH (claimant, claimants) {
         uint64_t resident = sort_claims(claimant, history, samples);
 
+        if (claimant->claims[CLAIM_BLOCKS] > rss + PEAK_NOISE_BYTES) {
+            claimant->claims[CLAIM_OVERSIZED] = claimant->claims[CLAIM_BLOCKS];
+            claimant->claims[CLAIM_BLOCKS] = 0;
+        }
         if (claimant->heap->number == HEAP_MMAP)
             unmeasured_mappings = bytes_beyond(unmeasured_mappings, resident);
     }
@@ -157,7 +164,9 @@ static uint64_t grant_claims(claimant_vector *claimants, const struct memory_his
         taken += sample->parts[PART_ALLOCATOR_FREE] + sample->parts[PART_POOL_FREE];
     uint64_t for_blocks = bytes_beyond(room, taken);
     bool all_fit = add_up_claims(claimants, CLAIM_BLOCKS, rss + PEAK_NOISE_BYTES) < for_blocks + PEAK_NOISE_BYTES;
-    granted += grant(claimants, CLAIM_BLOCKS, all_fit ? INT64_MAX : for_blocks);
+    uint64_t of_blocks = grant(claimants, CLAIM_BLOCKS, all_fit ? INT64_MAX : for_blocks);
+    for_blocks = bytes_beyond(for_blocks, of_blocks);
+    granted += of_blocks + grant(claimants, CLAIM_OVERSIZED, for_blocks > PEAK_NOISE_BYTES ? for_blocks : 0);
 
     uint64_t left = MIN(bytes_beyond(room, granted), rise + unmeasured_mappings + sample->parts[PART_UNEXPLAINED]);
     uint64_t active = grant(claimants, CLAIM_ACTIVE, left);

@@ -82,7 +82,7 @@ int main(int count, char **arguments)
         char *mebibytes = arguments[index];
         const char *step = strsep(&mebibytes, "=");
 
-        take_step(step, mebibytes ? strtoul(mebibytes, NULL, 10) * MIB : 0);
+        take_step(step, mebibytes ? strtoul(mebibytes, NULL, 10) * MIB : 1);
     }
     return 0;
 }

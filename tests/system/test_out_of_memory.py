@@ -85,6 +85,7 @@ def test_a_memory_error_has_its_python_line(record_once, flags):
     assert recording.value("SELECT total(count) FROM failures") == 1
 
 
+@pytest.mark.tuned
 def test_a_million_failures_take_a_few_rows_and_the_latest_is_kept(record_once):
     recording = record_once(FAILING, "often", compare=False)
     failures = failures_of(recording)
@@ -166,6 +167,7 @@ def test_only_the_child_that_the_oom_killer_took_is_put_down_to_it(record_once, 
 
 
 @pytest.mark.ptrace
+@pytest.mark.tuned
 def test_an_attached_process_is_killed(cgroup):
     with Process(*cgroup, SPIKES, "wait", "spike=500") as process:
         process.expect("waiting")

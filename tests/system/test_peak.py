@@ -58,6 +58,12 @@ def test_the_peak_adds_up_heaps_and_counts_only_what_is_resident(spikes):
     assert "Resident memory" not in output_of(MEMTRACK, "peak", recording.path, "--heap", "malloc")
 
 
+def test_an_old_recording_tells_an_untouched_block_by_its_size(spikes):
+    recording = spikes("untouched=2000 hold=60")
+    forget_what_0_1_0_lacked(recording)
+    assert lines_at_peak(recording) == expect(hold=60)
+
+
 @pytest.mark.parametrize("step, is_old", [("spike", False), ("map", False), ("spike", True)])
 def test_a_spike_between_two_samples_is_not_missed(record_once, step, is_old):
     with record_once.start(SPIKES, "hold=20", "wait", f"{step}=100", "wait") as process:
@@ -121,6 +127,7 @@ def test_the_gate_leaves_out_what_any_process_has(record_once):
 
 
 @pytest.mark.ptrace
+@pytest.mark.tuned
 def test_a_peak_from_before_an_attach_is_not_the_recordings():
     with Process(SPIKES, "spike=200", "wait", "lesser=60", "wait") as process:
         process.expect("waiting")
