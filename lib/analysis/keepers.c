@@ -12,7 +12,7 @@ enum {
     LEAST_SLACK = 64 << 20, /* of memory that blocks never filled, such as an allocator's huge pages for each thread */
     LEAST_BUSY_SWING = 1 << 20, /* a heap is busy if it holds this much more than its least for half of the time */
     OVERHEAD_PER_BLOCK = 16,    /* a header and padding, which are the block's own cost */
-    /* Memory that has been filled this many times is the program's working space, and more of it must lie unused. */
+    /* Memory of which a quarter has been filled this many times is working space, and more of it must lie unused. */
     REUSES = 3,
     WASTE_SHARE = 8, /* of the process's private memory */
     REUSED_WASTE_SHARE = 3,
@@ -190,8 +190,8 @@ static bool is_wasteful(const struct keeper *keeper, const struct footprint *foo
     const struct memory_row *last = keeper->sample;
     const uint64_t *parts = last->parts;
     uint64_t live_bytes = keeper->live_bytes;
-    size_t uses = count_uses(points, live_bytes, keeper->bytes);
-    bool is_reused = uses >= REUSES;
+    bool was_filled = count_uses(points, live_bytes, keeper->bytes) > 0;
+    bool is_reused = count_uses(points, live_bytes, keeper->bytes / 2) >= REUSES;
     int64_t life_ms = until_ms - footprint->activity.span.start_ms;
     int64_t from_ms = until_ms - life_ms / (is_reused ? REUSED_RECENT_SHARE : RECENT_SHARE);
     struct usage usage = measure_usage(points, from_ms, until_ms);
@@ -201,7 +201,7 @@ static bool is_wasteful(const struct keeper *keeper, const struct footprint *foo
     uint64_t private_bytes = subtract(last->rss, parts[PART_FILE] + parts[PART_SHARED] + parts[PART_MEMTRACK]);
 
     return subtract(keeper->bytes, used + overhead) >=
-           MAX(uses ? LEAST_WASTE : LEAST_SLACK, private_bytes / (is_reused ? REUSED_WASTE_SHARE : WASTE_SHARE));
+           MAX(was_filled ? LEAST_WASTE : LEAST_SLACK, private_bytes / (is_reused ? REUSED_WASTE_SHARE : WASTE_SHARE));
 }
 
 static uint32_t find_pin(const struct keeper *keeper, struct analysis *analysis, const struct footprint *footprint)

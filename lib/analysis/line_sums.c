@@ -50,7 +50,9 @@ static void add_tally(const struct tally *tally, void *context)
     const struct peak_search *search = context;
     uint64_t kept = search->only_freed ? MIN(tally->live_bytes, tally->peak_bytes) : 0;
 
-    if (tally->key.heap == search->heap)
+    if (tally->key.heap == search->heap && tally->peak_bytes > kept &&
+        tally->key.stack_id < search->analysis->stacks.nodes.count &&
+        !owners_is_import(search->analysis->owners, tally->key.stack_id))
         line_sums_add(search->sums, search->analysis, tally->key.stack_id, tally->peak_bytes - kept);
 }
 

@@ -22,6 +22,7 @@ void line_sums_add(struct line_sums *sums, struct analysis *analysis, uint32_t s
 struct line_sum line_sums_find_largest(const struct line_sums *sums);
 void line_sums_deinit(struct line_sums *sums);
 
-/* The line that held most at a heap's peak. With `only_freed`, blocks that were still live at the end do not count. */
+/* The line that held most at a heap's peak, apart from imports. With `only_freed`, blocks that were still live at the
+ * end do not count. */
 bool line_sums_find_at_peak(struct line_sum *largest, struct analysis *analysis, const struct process *process,
                             const struct heap_row *heap, bool only_freed, struct error *error);

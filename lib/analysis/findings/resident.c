@@ -202,6 +202,24 @@ static bool do_threads_pile_up(const struct search *search, const struct residen
            resident_at(series, final->ms).blocks >= MAX(resident_at(series, final[-1].ms).blocks, LEAST_ENDED_THREADS);
 }
 
+/* A runtime may allocate a block for each thread as it starts, before any of the user's code. Returns their bytes. */
+static uint64_t take_blocks_of_threads(struct search *search, uint64_t threads)
+{
+    uint64_t bytes = 0;
+
+    for (size_t index = search->first; index--;) {
+        struct finding *finding = &search->list->items[index];
+
+        if (finding->process == search->footprint->process && finding->kind == FINDING_GROWING && !finding->line.file &&
+            finding->blocks >= threads - threads / 4 && finding->blocks <= threads + threads / 4) {
+            bytes += finding->bytes;
+            remove_finding(search->list, finding);
+            search->first--;
+        }
+    }
+    return bytes;
+}
+
 static void add_threads(struct search *search, const struct resident_series *series)
 {
     struct course course = judge_series(search, series, 0);
@@ -212,6 +230,7 @@ static void add_threads(struct search *search, const struct resident_series *ser
     if (!held.blocks || !do_threads_pile_up(search, series, &course))
         return;
     uint64_t bytes = held.resident_bytes + take_blocks_of_line(search, series->stack_id);
+    bytes += take_blocks_of_threads(search, held.blocks);
     struct finding *finding = add_rise(search, FINDING_STACKS, bytes, &course, series->stack_id);
     search->listed[RESIDENT_THREADS] += held.resident_bytes;
     finding->module = NULL;
@@ -385,12 +404,24 @@ static bool find_copied_objects(const struct search *search, uint64_t bytes, uin
     return true;
 }
 
+/* A new worker copies much at once, as it fills the free memory in the heap that it has inherited. */
+static uint64_t count_late_copies(const struct footprint *footprint, const struct course *course)
+{
+    int64_t settled_ms = course->from_ms + (course->to_ms - course->from_ms) / 4;
+    uint64_t early = 0;
+
+    VECTOR_EACH (sample, &footprint->history.samples)
+        if (sample->ms <= settled_ms)
+            early = MAX(early, sample->parts[PART_COPY_ON_WRITE]);
+    return course->bytes - MIN(early, course->bytes);
+}
+
 static bool add_copy_on_write(struct search *search, struct error *error)
 {
     const struct course *course = &search->footprint->courses[PART_COPY_ON_WRITE];
     uint32_t stack_id = 0;
 
-    if (!is_long_rise(course, LEAST_COPIED))
+    if (!is_long_rise(course, LEAST_COPIED) || count_late_copies(search->footprint, course) < LEAST_COPIED / 2)
         return true;
     if (!find_copied_objects(search, course->bytes, &stack_id, error))
         return false;
