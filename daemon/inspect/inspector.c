@@ -187,6 +187,14 @@ void inspector_note_save(struct inspector *inspector)
     inspector->saved_heaps = add_up_heap_peaks(&inspector->ingest->ledger);
 }
 
+/* What it allocated after the last glance is taken to be resident. */
+static uint64_t guess_last_size(const struct inspector *inspector)
+{
+    const struct heap_row *heap = &inspector->ingest->ledger.heaps[HEAP_MALLOC];
+
+    return MAX(inspector->water.rss, heap->peak_ms >= inspector->water.ms ? heap->live_bytes : 0);
+}
+
 /* Before Linux 6.15, how a process ended is lost once its parent has waited for it. One that never said that it was
  * exiting may then have been killed, which its cgroup can still tell. */
 void inspector_note_end(struct inspector *inspector)
@@ -197,7 +205,7 @@ void inspector_note_end(struct inspector *inspector)
 
     if (process->signal != SIGKILL && !is_unknown)
         return;
-    enum killer killer = oom_watch_find_killer(&inspector->oom);
+    enum killer killer = oom_watch_find_killer(&inspector->oom, guess_last_size(inspector));
     if (is_unknown && killer != KILLER_OOM)
         return;
     process->signal = SIGKILL;

@@ -22,6 +22,7 @@ struct oom_watch {
 
 /* Call it when the image begins, and whenever the process has just been seen to have memory. */
 void oom_watch_look(struct oom_watch *watch, int32_t pid);
-/* For a process that may have been killed. Each kill that a cgroup counts is put down to one process. */
-enum killer oom_watch_find_killer(struct oom_watch *watch);
+/* For a process that may have been killed, holding about `bytes`. Each kill that a cgroup counts is put down to one
+ * process. If there is one to be put down, this waits a moment. */
+enum killer oom_watch_find_killer(struct oom_watch *watch, uint64_t bytes);
 void oom_watch_deinit(struct oom_watch *watch);

@@ -69,9 +69,9 @@ TEST(version_1_is_found_through_a_mount_of_part_of_the_tree)
     write_file("v1/job/memory.limit_in_bytes", "9223372036854771712\n");
     write_file("v1/memory.limit_in_bytes", "1048576\n");
     WATCH(watch, "5:cpu,cpuacct:/\n4:memory:/docker/abc/job\n0::/\n");
-    assert_int_equal(oom_watch_find_killer(&watch), KILLER_OTHER);
+    assert_int_equal(oom_watch_find_killer(&watch, 1), KILLER_OTHER);
     set_kills("v1/job/memory.oom_control", 3);
-    assert_int_equal(oom_watch_find_killer(&watch), KILLER_OOM);
+    assert_int_equal(oom_watch_find_killer(&watch, 1), KILLER_OOM);
     assert_int_equal(watch.limit_bytes, 1048576);
 }
 
@@ -82,7 +82,7 @@ TEST(version_2_counts_a_cgroup_without_the_controller_with_its_parent)
     write_file("v2/a/leaf/cgroup.procs", "");
     WATCH(watch, "0::/a/leaf\n");
     set_kills("v2/a/memory.events", 1);
-    assert_int_equal(oom_watch_find_killer(&watch), KILLER_OOM);
+    assert_int_equal(oom_watch_find_killer(&watch, 1), KILLER_OOM);
     assert_int_equal(watch.limit_bytes, 0);
 }
 
@@ -93,10 +93,10 @@ TEST(one_kill_is_put_down_to_one_process)
     WATCH(second, "0::/b\n");
     WATCH(third, "0::/b\n");
     set_kills("v2/b/memory.events", 1);
-    assert_int_equal(oom_watch_find_killer(&first), KILLER_OOM);
-    assert_int_equal(oom_watch_find_killer(&second), KILLER_OTHER);
+    assert_int_equal(oom_watch_find_killer(&first, 1), KILLER_OOM);
+    assert_int_equal(oom_watch_find_killer(&second, 1), KILLER_OTHER);
     set_kills("v2/b/memory.events", 2);
-    assert_int_equal(oom_watch_find_killer(&third), KILLER_OOM);
+    assert_int_equal(oom_watch_find_killer(&third, 1), KILLER_OOM);
 }
 
 TEST(a_kill_that_the_process_outlived_is_not_its_own)
@@ -108,8 +108,8 @@ TEST(a_kill_that_the_process_outlived_is_not_its_own)
     oom_watch_look(&dying, 1);
     oom_watch_look(&survivor, 1);
     oom_watch_look(&survivor, 1);
-    assert_int_equal(oom_watch_find_killer(&survivor), KILLER_OTHER);
-    assert_int_equal(oom_watch_find_killer(&dying), KILLER_OOM);
+    assert_int_equal(oom_watch_find_killer(&survivor, 1), KILLER_OTHER);
+    assert_int_equal(oom_watch_find_killer(&dying, 1), KILLER_OOM);
 }
 
 TEST(the_parent_tells_once_the_cgroup_is_gone)
@@ -122,7 +122,7 @@ TEST(the_parent_tells_once_the_cgroup_is_gone)
     WATCH(watch, "0::/d/scope\n");
     assert_int_equal(unlink(events), 0);
     set_kills("v2/d/memory.events", 5);
-    assert_int_equal(oom_watch_find_killer(&watch), KILLER_OOM);
+    assert_int_equal(oom_watch_find_killer(&watch, 1), KILLER_OOM);
     assert_int_equal(watch.limit_bytes, 4096);
 }
 
@@ -134,7 +134,7 @@ TEST(a_cgroup_that_cannot_be_seen_tells_nothing)
     set_kills("v1d/memory.oom_control", 0);
     for (size_t index = 0; index < ARRAY_LENGTH(memberships); index++) {
         WATCH(watch, memberships[index]);
-        assert_int_equal(oom_watch_find_killer(&watch), KILLER_UNKNOWN);
+        assert_int_equal(oom_watch_find_killer(&watch, 1), KILLER_UNKNOWN);
     }
 }
 
