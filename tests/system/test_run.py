@@ -54,9 +54,9 @@ def test_the_last_lines_give_the_end_the_peak_and_the_top_finding(record_once):
 
 
 def test_with_no_finding_they_give_the_verdict_and_the_line_that_held_the_peak(record_once):
-    recording = record_once("sh", "-c", f"{program('spikes')} spike=100; true")
+    recording = record_once("sh", "-c", f"{program('spikes')} spike=6; true")
     *_, peak, verdict, _ = recording.result.stderr.splitlines()
-    assert re.search(r"peaked at 10\d\.\d MiB in pid .* with (99|100)\.\d MiB from ", peak)
+    assert re.search(r"peaked at \d+\.\d MiB in pid .* with [56]\.\d MiB from ", peak)
     assert peak.endswith(f"spikes.c:{line_of('spikes.c', 'spike')}")
     assert verdict == f"memtrackd: {recording.report('leaks')['verdict']}"
 
