@@ -67,15 +67,41 @@ static const char *name_malloc(const struct footprint *footprint, const struct r
 
 static char *name_pool(const char *heap)
 {
-    static const char *const known[][2] = {{"python", "Python's pymalloc"},
-                                           {"mkl", "MKL's pool"},
-                                           {"onnxruntime", "ONNX Runtime's arena"},
-                                           {"openblas", "OpenBLAS's pool"}};
+    static const char *const known[][2] = {
+        {"mkl", "MKL's pool"}, {"onnxruntime", "ONNX Runtime's arena"}, {"openblas", "OpenBLAS's pool"}};
 
     for (size_t index = 0; index < ARRAY_LENGTH(known); index++)
         if (strcmp(heap, known[index][0]) == 0)
             return text_copy(known[index][1]);
     return text_format("the pool %s", heap);
+}
+
+struct backing {
+    uint32_t pool;
+    uint8_t largest_class; /* of the mappings that it took */
+};
+
+static void note_backing(const struct tally *tally, void *context)
+{
+    struct backing *backing = context;
+
+    if (tally->key.heap == HEAP_MMAP && tally->key.pool == backing->pool)
+        backing->largest_class = MAX(backing->largest_class, tally->key.size_class);
+}
+
+/* A free-threaded Python has mimalloc in place of pymalloc. It is known by its mappings, since it may have no symbols.
+ */
+static bool name_pythons_allocator(struct keeper *keeper, struct recording *recording, const struct process *process,
+                                   struct error *error)
+{
+    enum { LARGER_THAN_ARENAS = 16 << 20 };
+    struct backing backing = {.pool = keeper->heap->number};
+
+    if (!recording_visit_tallies(recording, process, note_backing, &backing, error))
+        return false;
+    bool is_mimalloc = backing.largest_class > size_class_of(LARGER_THAN_ARENAS);
+    keeper->name = text_copy(is_mimalloc ? "Python's mimalloc" : "Python's pymalloc");
+    return true;
 }
 
 /* A private allocator belongs to the code that calls it. */
@@ -89,6 +115,8 @@ static bool name_keeper(struct keeper *keeper, struct analysis *analysis, const 
         keeper->name = text_copy(name_malloc(footprint, analysis->recording));
         return true;
     }
+    if (strcmp(keeper->heap->name, "python") == 0)
+        return name_pythons_allocator(keeper, analysis->recording, footprint->process, error);
     if (keeper->is_pool) {
         keeper->name = name_pool(keeper->heap->name);
         return true;

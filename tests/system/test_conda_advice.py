@@ -43,3 +43,8 @@ def test_arrows_pool(record_once, allocator, rule, hoarding):
         remedies.append(PacedTrial(record_once, *command, "release", env=pool))
     for after in remedies:
         assert after.rss < before.rss - 100 * MIB and not after.advice
+
+
+def test_a_free_threaded_python_has_mimalloc_in_place_of_pymalloc(record_once):
+    trial = PacedTrial(record_once, ENVIRONMENTS / "python-3.14t/bin/python", "-B", SCRIPTS / "few_survivors.py")
+    assert trial.finding("pool_free")["what"] == "Python's mimalloc" and set(trial.advice) == {"mimalloc-purge"}
