@@ -8,7 +8,7 @@ from measure import WORKLOADS, Bench, print_table
 from peers import medians
 
 TARGET = 1.15
-MODES = {
+MODES: dict[str, list[str]] = {
     "--no-python-objects": ["--no-python-objects"],
     "defaults": [],
     "--python-objects --sample=64K": ["--python-objects", "--sample=64K"],

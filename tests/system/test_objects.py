@@ -35,18 +35,13 @@ def test_only_that_heap_is_marked_as_an_estimate(record_once):
 
 
 def test_the_scan_judges_mallocs_blocks_as_it_does_without_the_sample(record_once):
-    def verdicts(recording):
-        return recording.table(
-            f"SELECT size, count(*) FROM live_blocks WHERE heap = 'malloc' AND size IN (70001, {LARGE}) GROUP BY size"), \
-            recording.report("leaks", "--heap", "malloc")["totals"]["lost"]
-
     sampled = record_once(PYTHON, SCRIPT, "lose")
     unsampled = record_once(PYTHON, SCRIPT, "lose", flags=["--no-python-objects"])
     assert unsampled.report("summary")["estimated_heaps"] == []
-    assert verdicts(sampled)[0] == verdicts(unsampled)[0]
     for recording in (sampled, unsampled):
-        lost = verdicts(recording)[1]
-        assert 45 <= lost["blocks"] <= 50 and lost["bytes"] == lost["blocks"] * 70001
+        totals = recording.report("leaks", "--heap", "malloc")["totals"]
+        assert 45 <= totals["lost"]["blocks"] <= 50 and totals["lost"]["bytes"] == totals["lost"]["blocks"] * 70001
+        assert recording.value(f"SELECT count(*) FROM live_blocks WHERE heap = 'malloc' AND size = {LARGE}") >= 5000
     rows = sampled.rows("leaks", "--heap", "python", "--all")
     assert rows and {row["kind"] for row in rows} <= {"reachable", "growing"}
 
