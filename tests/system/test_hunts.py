@@ -19,7 +19,7 @@ HUNTS = [
     Hunt("late_start.py", "growing", 45, 60),
     Hunt("leak_then_evaluation.py", "grew", 65, 80, what="tensor"),
     Hunt("list_in_workers.py", "copy_on_write", 60, 100, has_line=False),
-    Hunt("logger_per_connection.py", "growing", 28, 50),
+    Hunt("logger_per_connection.py", "growing", 20, 35),
     Hunt("mapped_by_syscall.c", "growing", 65, 76),
     Hunt("never_joined.c", "stacks", 15, 45),
     Hunt("pending_tasks.py", "growing", 10, 28),

@@ -1,6 +1,6 @@
 """Each connection gets a logger with a name of its own. The logging module keeps every logger for good.
 
-Right answer: about 40 MiB of small objects keeps growing. They are made inside logging, for the marked line.
+Right answer: about 27 MiB of loggers keeps growing at the marked line, and then 14 MiB of their caches at the next.
 The cause is that of https://github.com/DIRACGrid/DIRAC/issues/5280
 """
 
