@@ -9,6 +9,7 @@ daemon_inspect_sources = \
 	daemon/inspect/kernel_roots.c daemon/inspect/kernel_roots.h \
 	daemon/inspect/memory_window.c daemon/inspect/memory_window.h \
 	daemon/inspect/oom_watch.c daemon/inspect/oom_watch.h \
+	daemon/inspect/object_types.c daemon/inspect/object_types.h \
 	daemon/inspect/own_break.c daemon/inspect/own_break.h \
 	daemon/inspect/page_states.c daemon/inspect/page_states.h \
 	daemon/inspect/pins.c daemon/inspect/pins.h \

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "daemon/inspect/glibc_heap.h"
+#include "daemon/inspect/object_types.h"
 #include "daemon/inspect/pins.h"
 #include "daemon/inspect/resident_heaps.h"
 #include "daemon/inspect/resident_segments.h"
@@ -307,6 +308,7 @@ void residency_sample(struct ingest *ingest, const struct areas *areas, struct r
     measure_threads(&residency->log, &ingest->ledger, areas);
     if (!is_forked)
         measure_globals(&residency->log, ingest, areas);
+    object_types_measure(&residency->log, &ingest->ledger, areas);
     resident_segments_measure(&residency->log, ingest, areas);
     if (areas_are_estimated(areas))
         ingest_warn(

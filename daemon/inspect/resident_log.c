@@ -82,8 +82,9 @@ void resident_log_save(struct resident_log *log, struct batch *batch, uint32_t p
     map_deinit(&log->numbers);
     VECTOR_EACH (entry, &log->entries) {
         enum resident_kind kind = entry->key.kind;
+        size_t most = kind == RESIDENT_BLOCKS || kind == RESIDENT_OBJECTS ? MOST_OF_BLOCKS : MOST_OF_OTHER_KINDS;
 
-        if (deserves_series(entry) && counts[kind] < (kind == RESIDENT_BLOCKS ? MOST_OF_BLOCKS : MOST_OF_OTHER_KINDS))
+        if (deserves_series(entry) && counts[kind] < most)
             counts[kind]++;
         else
             entry->now = (struct resident_point){0};

@@ -5,6 +5,8 @@
 enum {
     LEAST_WORK_MS = 250,
     LEAST_WATCHED_MS = 1000,
+    LONGEST_IMPORT_PAUSE_MS = 10000,
+    LONGEST_ENDING_MS = 5000,
     MS_PER_SECOND = 1000,
     LEAST_RISES = 4,
     LEAST_LATE_RISES = 6, /* of a rise that began late */
@@ -346,8 +348,12 @@ static struct course judge_before_fall(const struct amount_history *history, con
     struct work before = activity_measure(activity, pace, (struct span){course.from_ms, fall->ms});
     struct work after = activity_measure(activity, pace, (struct span){fall->ms + 1, activity->span.end_ms});
 
-    if (after.ms <= before.ms / TEAR_DOWN_SHARE)
+    /* A process is known to have ended only some time after it has torn down. */
+    bool may_be_ending = activity->has_ended || activity->span.end_ms - fall->ms <= LONGEST_ENDING_MS;
+    if (may_be_ending && after.ms <= before.ms / TEAR_DOWN_SHARE)
         return course;
+    if (!activity->has_ended)
+        return (struct course){.trend = TREND_FLAT};
     for (const struct reading *later = fall; later < last; later++)
         if (later[1].bytes > later->bytes && later[1].bytes > last->bytes + course.gained / 2)
             return (struct course){.trend = TREND_FLAT};
@@ -382,8 +388,7 @@ struct course trend_judge(const struct amount_history *history, const struct act
 
     if (!history->readings.count)
         return course;
-    if (activity->has_ended)
-        course = judge_tear_down(history, activity);
+    course = judge_tear_down(history, activity);
     if (course_rose(&course))
         return course;
     struct course whole = judge_readings(history, history->readings.count, activity, activity->span.end_ms);
@@ -397,10 +402,13 @@ bool trend_can_be_judged(const struct activity *activity)
 
     if (activity->has_ended)
         return span_length(activity->span) >= LEAST_WORK_MS;
-    VECTOR_EACH (stretch, &activity->stretches)
+    bool is_importing = false;
+    VECTOR_EACH (stretch, &activity->stretches) {
+        is_importing = stretch->is_import && stretch > activity->stretches.items;
         if (stretch->is_import)
             start_ms = MAX(start_ms, stretch->span.start_ms);
-    return activity->span.end_ms - start_ms >= LEAST_WATCHED_MS;
+    }
+    return activity->span.end_ms - start_ms >= (is_importing ? LONGEST_IMPORT_PAUSE_MS : LEAST_WATCHED_MS);
 }
 
 struct swings trend_find_swings(const struct amount_history *history)
@@ -418,6 +426,7 @@ struct swings trend_find_swings(const struct amount_history *history)
     VECTOR_EACH (reading, &history->readings) {
         top = MAX(top, reading->bytes);
         bottom = MIN(bottom, reading->bytes);
+        swings.resumes |= has_fallen && reading->turns_over && reading->bytes > bottom;
         if (has_fallen && reading->bytes - bottom > swings.largest / 2) {
             has_fallen = false;
             top = reading->bytes;

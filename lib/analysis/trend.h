@@ -61,6 +61,7 @@ static inline bool course_rose(const struct course *course)
 struct swings {
     size_t count;     /* of falls by at least half of the largest */
     uint64_t largest; /* fall */
+    bool resumes;     /* it rose again after one of them */
 };
 
 struct swings trend_find_swings(const struct amount_history *history);

@@ -5,8 +5,8 @@
 
 enum { COLUMN_KIND, COLUMN_NAME, COLUMN_STACK, COLUMN_MS, COLUMN_BLOCKS, COLUMN_BYTES, COLUMN_RESIDENT };
 
-static const char *const kind_names[RESIDENT_KINDS] = {"blocks",        "free",   "pinned",   "threads",
-                                                       "ended_threads", "shared", "segments", "globals"};
+static const char *const kind_names[RESIDENT_KINDS] = {"blocks", "free",     "pinned",  "threads", "ended_threads",
+                                                       "shared", "segments", "globals", "objects"};
 
 void batch_put_resident(struct batch *batch, uint32_t process_id, enum resident_kind kind, const char *name,
                         uint32_t stack_id, const struct resident_point *point)

@@ -24,6 +24,8 @@ enum resident_kind {
     RESIDENT_SEGMENTS,
     /* The globals of the named module. */
     RESIDENT_GLOBALS,
+    /* The Python objects of the named type that one stack holds, as a rough estimate. */
+    RESIDENT_OBJECTS,
     RESIDENT_KINDS
 };
 

@@ -175,13 +175,13 @@ static void add_lost(struct search *search, size_t row)
                                 "has a function that closes or frees what it returns, call that; if not, report it.");
     else
         finding_advise(finding, "Nothing points to these blocks any more. Free each before its last pointer goes.");
-    contents_describe(finding, search->analysis);
+    contents_describe(finding, search->analysis, &search->footprint->history);
 }
 
 static void advise_on_growth(struct finding *finding, const struct search *search, size_t row)
 {
     if (advice_add_for_stack(finding, search->analysis)) {
-        contents_describe(finding, search->analysis);
+        contents_describe(finding, search->analysis, &search->footprint->history);
         return;
     }
     if (search->table->courses.rows.items[row].history.is_import)
@@ -198,7 +198,7 @@ static void advise_on_growth(struct finding *finding, const struct search *searc
     else
         finding_advise(finding, "Free each of these blocks when it is no longer needed, or bound the container that "
                                 "they go into.");
-    contents_describe(finding, search->analysis);
+    contents_describe(finding, search->analysis, &search->footprint->history);
     if (finding->kind == FINDING_GREW)
         finding_advise(finding, "If this is data that is meant to stay, nothing is wrong.");
 }
@@ -294,13 +294,17 @@ static bool add_up_collections(struct collection *rows, const struct search *sea
 }
 
 /* A sawtooth is no growth. But where the collector makes it fall, all of each tooth is garbage that waited. */
-static void add_garbage(struct search *search, size_t row, const struct collection *collection)
+static bool add_garbage(struct search *search, size_t row, const struct collection *collection)
 {
-    struct swings swings = trend_find_swings(&search->table->courses.rows.items[row].history);
+    const struct row_course *line = &search->table->courses.rows.items[row];
+    struct swings swings = trend_find_swings(&line->history);
 
+    /* One tooth looks like a rise that was torn down, unless the next has begun. */
+    if (course_rose(&line->course) && (!swings.resumes || line->course.gained / 2 > swings.largest))
+        return false;
     if (swings.largest < MAX(LEAST_GARBAGE_BYTES, search->peak_bytes / LEAST_LARGE_SHARE) ||
         collection->bytes < swings.largest * swings.count / 2 || search->is_listed[row])
-        return;
+        return false;
     struct finding *finding = add_at(search, FINDING_GARBAGE, swings.largest, collection->heaviest_tally);
     search->is_listed[row] = true;
     finding->is_estimate =
@@ -308,7 +312,8 @@ static void add_garbage(struct search *search, size_t row, const struct collecti
     finding->headline = text_copy("of garbage piles up before Python's collector frees it");
     finding_advise(finding, "These objects are in reference cycles, and the collector counts objects, not bytes. Break "
                             "the cycle, for example with a weakref, or call gc.collect().");
-    contents_describe(finding, search->analysis);
+    contents_describe(finding, search->analysis, &search->footprint->history);
+    return true;
 }
 
 /* Puts the tallies of all the lines that have too little to list in one row. */
@@ -431,9 +436,8 @@ bool findings_add_blocks(struct finding_list *list, struct level_memory *level, 
         return false;
     for (size_t row = 0; row < table->lines.count; row++) {
         add_lost(&search, row);
-        add_growth(&search, row);
-        if (collections[row].bytes)
-            add_garbage(&search, row, &collections[row]);
+        if (!collections[row].bytes || !add_garbage(&search, row, &collections[row]))
+            add_growth(&search, row);
     }
     add_scattered(&search);
     add_up_level_memory(level, &search);

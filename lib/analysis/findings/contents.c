@@ -1,6 +1,7 @@
 #include "analysis/findings/contents.h"
 
 #include <fnmatch.h>
+#include <sys/param.h>
 
 #include "analysis/names.h"
 #include "base/lines.h"
@@ -8,7 +9,7 @@
 
 EMBED_TEXT(built_in_contents, "data/contents.txt");
 
-enum { NO_MATCH = INT32_MAX };
+enum { NO_MATCH = INT32_MAX, LEAST_TYPE_SHARE = 6 };
 
 /* The frames that the user's line called, innermost first. */
 struct callees {
@@ -88,10 +89,38 @@ static char *describe_unknown(const struct finding *finding, struct analysis *an
     return text_format("blocks from %s", finding->heap);
 }
 
-void contents_describe(struct finding *finding, struct analysis *analysis)
+/* The type that had most on the finding's line, if that is a fair part of the finding; or NULL. */
+static const char *find_type(const struct finding *finding, struct analysis *analysis,
+                             const struct memory_history *history)
+{
+    CLEANUP(interner_deinit) struct interner names = {0};
+    AUTO_FREE uint64_t *sums = memory_allocate(history->resident.count + 1, sizeof *sums); /* by name */
+    const char *best = NULL;
+    uint64_t most = finding->bytes / LEAST_TYPE_SHARE;
+
+    VECTOR_EACH (series, &history->resident) {
+        struct finding other = {0};
+        uint64_t bytes = 0;
+
+        if (series->kind == RESIDENT_OBJECTS)
+            finding_locate(&other, analysis, series->stack_id);
+        if (!other.stack_id || !finding_shares_line(finding, &other))
+            continue;
+        VECTOR_EACH (point, &series->points)
+            bytes = MAX(bytes, point->bytes);
+        uint64_t *sum = &sums[interner_add_text(&names, series->name)];
+        *sum += bytes;
+        best = *sum > most ? series->name : best;
+        most = MAX(most, *sum);
+    }
+    return best;
+}
+
+void contents_describe(struct finding *finding, struct analysis *analysis, const struct memory_history *history)
 {
     CLEANUP(callees_deinit) struct callees callees = {0};
     CLEANUP(lines_deinit) struct lines lines = {.rest = built_in_contents};
+    size_t sentences = finding->advice.count;
 
     list_callees(&callees, analysis, finding->stack_id);
     size_t rule = choose_rule(&callees, finding->heap);
@@ -107,6 +136,12 @@ void contents_describe(struct finding *finding, struct analysis *analysis)
         } else if (line_take_keyword(&line, finding->kind == FINDING_LOST ? "lost" : "say")) {
             finding_advise(finding, "%s", line);
         }
+    }
+    /* A rule that has advice knows more than a type's name says. */
+    const char *type = finding->advice.count == sentences ? find_type(finding, analysis, history) : NULL;
+    if (type && (!finding->what || strcmp(finding->heap, "python") == 0)) {
+        free(finding->what);
+        finding->what = text_copy(type);
     }
     if (!finding->what)
         finding->what = describe_unknown(finding, analysis);

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "analysis/findings/finding.h"
+#include "store/inspections.h"
 
-/* Sets `what` from the finding's heap and stack. It also adds the advice that there is for such blocks. */
-void contents_describe(struct finding *finding, struct analysis *analysis);
+/* Sets `what` from the finding's heap and stack, or from the types of its line's Python objects. It also adds the
+ * advice that there is for such blocks. */
+void contents_describe(struct finding *finding, struct analysis *analysis, const struct memory_history *history);

@@ -102,9 +102,17 @@ static void rank(struct finding_list *list)
         qsort(list->items, list->count, sizeof *list->items, compare_findings);
 }
 
-/* A request that failed in several processes is no larger for that. */
+static bool lived_together(const struct process_row *one, const struct process_row *other)
+{
+    return (one->ended_ms == STORE_UNKNOWN || one->ended_ms >= other->started_ms) &&
+           (other->ended_ms == STORE_UNKNOWN || other->ended_ms >= one->started_ms);
+}
+
+/* A request that failed in several processes is no larger for that. Nor is the growth of workers that take turns. */
 static void absorb(struct finding *kept, const struct finding *other)
 {
+    if (kept->kind != FINDING_LOST && !lived_together(&kept->process->row, &other->process->row))
+        return;
     kept->processes += other->process != kept->process;
     if (kept->kind == FINDING_OUT_OF_MEMORY)
         return;

@@ -238,6 +238,15 @@ TEST(too_little_work_is_not_judged)
     assert_int_not_equal(trend_judge(&run.history, &run.activity).trend, TREND_GROWING);
 }
 
+TEST(a_running_process_may_be_tearing_down_but_not_for_long)
+{
+    struct program program = {.phases = {{LEAK, 300}, {FREE_ALL, 1}, {IMPORT, 30}, {IDLE, 50}}, .is_running = true};
+
+    assert_int_equal(judge(program).trend, TREND_GROWING);
+    program.phases[3].ticks = 1000;
+    assert_int_equal(judge(program).trend, TREND_FLAT);
+}
+
 TEST(a_leak_that_is_watched_never_stops_growing)
 {
     for (unsigned ticks = 30; ticks < 600; ticks++) {
@@ -335,6 +344,7 @@ int main(void)
         cmocka_unit_test(temporaries_neither_hide_a_leak_nor_pass_for_one),
         cmocka_unit_test(one_large_step_is_no_part_of_a_rise),
         cmocka_unit_test(too_little_work_is_not_judged),
+        cmocka_unit_test(a_running_process_may_be_tearing_down_but_not_for_long),
         cmocka_unit_test(a_leak_that_is_watched_never_stops_growing),
         cmocka_unit_test(an_idle_tail_or_an_import_never_hides_a_leak),
         cmocka_unit_test(a_slower_machine_never_changes_a_verdict),
