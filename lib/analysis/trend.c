@@ -46,11 +46,16 @@ static void envelope_deinit(struct envelope *envelope)
  * memory that moves from block to block, as it does in a realloc. */
 enum bound { LOWER_BOUND, UPPER_BOUND };
 
+/* A buffer that is replaced by one of the next size class moves to another tally, so `least` drops for one period
+ * although nothing was given back. */
 static uint64_t find_floor(const struct envelope *envelope, enum bound bound, size_t index)
 {
     const struct reading *reading = &envelope->history->readings.items[index];
 
-    return bound == LOWER_BOUND && index + 1 < envelope->count ? reading[1].least : reading->bytes;
+    if (bound == UPPER_BOUND || index + 1 == envelope->count)
+        return reading->bytes;
+    uint64_t after = index + 2 < envelope->count ? reading[2].least : reading[1].bytes;
+    return after >= reading->least ? MIN(MAX(reading[1].least, reading->least), reading->bytes) : reading[1].least;
 }
 
 static struct envelope make_envelope(const struct amount_history *history, size_t count, enum bound bound)

@@ -217,6 +217,23 @@ TEST(temporaries_neither_hide_a_leak_nor_pass_for_one)
                          TREND_FLAT);
 }
 
+/* Each period ends with one copy of the buffer, or with the old and the new. */
+TEST(a_buffer_that_is_replaced_by_ever_larger_ones_is_growth)
+{
+    for (unsigned ticks = 40; ticks < 300; ticks++) {
+        CLEANUP(run_deinit) struct run run;
+
+        execute(&run, &(struct program){.phases = {{LEAK, ticks}}});
+        VECTOR_EACH (reading, &run.history.readings) {
+            reading->least = size_class_of(reading->least) == size_class_of(reading->bytes) ? reading->least : 0;
+            reading->bytes *= rand_r(&run.seed) % 4 ? 2 : 1;
+        }
+        struct course course = trend_judge(&run.history, &run.activity);
+        assert_int_equal(course.trend, TREND_GROWING);
+        assert_in_range(course.gained, (ticks - 5) * STEP, (ticks + 5) * STEP);
+    }
+}
+
 TEST(one_large_step_is_no_part_of_a_rise)
 {
     CLEANUP(run_deinit) struct run run;
@@ -342,6 +359,7 @@ int main(void)
         cmocka_unit_test(a_sawtooth_is_no_growth_wherever_it_ends),
         cmocka_unit_test(a_sawtooth_whose_troughs_rise_is_growth),
         cmocka_unit_test(temporaries_neither_hide_a_leak_nor_pass_for_one),
+        cmocka_unit_test(a_buffer_that_is_replaced_by_ever_larger_ones_is_growth),
         cmocka_unit_test(one_large_step_is_no_part_of_a_rise),
         cmocka_unit_test(too_little_work_is_not_judged),
         cmocka_unit_test(a_running_process_may_be_tearing_down_but_not_for_long),
