@@ -378,7 +378,7 @@ const struct command rss_command = {
     .option_sets = OPTIONS_REPORT | OPTIONS_GATES,
     .purpose = "what resident memory is made of, and which part grows",
     .description = "Splits each process's resident memory, at its highest, into parts that add up\n"
-                   "to it, and shows how each changed during the steady state. Where the allocator\n"
+                   "to it, and shows how each changed as the program worked. Where the allocator\n"
                    "keeps much, it names the sites whose blocks pin it. A window finds the highest\n"
                    "point inside it, and --top counts processes.\n",
     .examples = "  memtrack rss run.db\n"

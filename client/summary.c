@@ -106,7 +106,7 @@ static void put_heaps(struct records *records, const struct image *image)
                     "{\"heap\": %s, \"allocs\": %" PRIu64 ", \"frees\": %" PRIu64 ", \"bytes\": %" PRIu64
                     ", \"peak_bytes\": %" PRIu64 ", \"live_blocks\": %" PRIu64 ", \"live_bytes\": %" PRIu64
                     ", \"pooled_bytes\": %" PRIu64 ", \"kind\": %s, \"reserved_bytes\": %s, \"peak_reserved_bytes\": "
-                                                   "%s, \"estimated\": %s, \"sample_bytes\": %s}",
+                    "%s, \"estimated\": %s, \"sample_bytes\": %s}",
                     name, heap->figures[FIGURE_ALLOCS], count_frees(heap), heap->figures[FIGURE_BYTES],
                     heap->figures[FIGURE_PEAK_BYTES], heap->figures[FIGURE_LIVE_BLOCKS],
                     heap->figures[FIGURE_LIVE_BYTES], heap->pooled[FIGURE_LIVE_BYTES], kind, reserved, peak_reserved,

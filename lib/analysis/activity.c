@@ -5,27 +5,30 @@
 /* A pause counts as work for up to this many times the usual one. */
 enum { PAUSE_FACTOR = 8 };
 
-static const struct stretch *find_first_ending_after(const struct activity *activity, int64_t ms)
+/* The stretches that reach into a span. */
+struct overlap {
+    const struct stretch *items;
+    size_t count;
+};
+
+static struct overlap find_overlap(const struct activity *activity, struct span span)
 {
+    const struct stretch *items = activity->stretches.items;
     size_t low = 0;
     size_t high = activity->stretches.count;
 
     while (low < high) {
         size_t middle = (low + high) / 2;
 
-        if (activity->stretches.items[middle].span.end_ms <= ms)
+        if (items[middle].span.end_ms <= span.start_ms)
             low = middle + 1;
         else
             high = middle;
     }
-    return low < activity->stretches.count ? &activity->stretches.items[low] : NULL;
+    while (high < activity->stretches.count && items[high].span.start_ms < span.end_ms)
+        high++;
+    return (struct overlap){low < high ? items + low : NULL, high - low};
 }
-
-#define EACH_STRETCH(stretch, activity, within)                                                \
-    for (const struct stretch *stretch = find_first_ending_after(activity, (within).start_ms); \
-         (stretch) && (stretch) < (activity)->stretches.items + (activity)->stretches.count && \
-         (stretch)->span.start_ms < (within).end_ms;                                           \
-         (stretch)++)
 
 static double measure_overlap(struct span one, struct span other)
 {
@@ -34,11 +37,11 @@ static double measure_overlap(struct span one, struct span other)
 
 struct pace activity_find_pace(const struct activity *activity, struct span span, bool counts_imports)
 {
+    struct overlap overlap = find_overlap(activity, span);
     double total_ms = 0;
     double count = 0;
 
-    EACH_STRETCH(stretch, activity, span)
-    {
+    VECTOR_EACH (stretch, &overlap) {
         if (stretch->is_import && !counts_imports)
             continue;
         total_ms += measure_overlap(stretch->span, span);
@@ -50,12 +53,12 @@ struct pace activity_find_pace(const struct activity *activity, struct span span
 /* The longest stretch counts only as much as the next longest, so that one idle spell adds nothing at all. */
 struct work activity_measure(const struct activity *activity, struct pace pace, struct span span)
 {
+    struct overlap overlap = find_overlap(activity, span);
     struct work work = {0};
     double longest_ms = 0;
     double next_longest_ms = 0;
 
-    EACH_STRETCH(stretch, activity, span)
-    {
+    VECTOR_EACH (stretch, &overlap) {
         double overlap_ms = measure_overlap(stretch->span, span);
         double ms = MIN(overlap_ms, pace.longest_ms);
 
@@ -72,10 +75,10 @@ struct work activity_measure(const struct activity *activity, struct pace pace, 
 
 double activity_find_import_share(const struct activity *activity, struct span span)
 {
+    struct overlap overlap = find_overlap(activity, span);
     double ms = 0;
 
-    EACH_STRETCH(stretch, activity, span)
-    {
+    VECTOR_EACH (stretch, &overlap) {
         if (stretch->is_import)
             ms += measure_overlap(stretch->span, span);
     }

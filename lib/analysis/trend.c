@@ -305,7 +305,7 @@ static struct course judge_envelope(const struct envelope *envelope, uint64_t do
             time_rise(&course, rise, envelope, activity, end_ms);
         VECTOR_FREE(&ticks);
     }
-    if (!course_rose(&course))
+    if (!count || !course_rose(&course))
         return course;
     /* The readings that were not confirmed count for as much as they would have gained at the same pace. */
     uint64_t expected = course.gained / count * (envelope->count - count);

@@ -71,7 +71,7 @@ def assert_leaks_ints(recording):
 
 def collected_by_line(recording, heap, file):
     """The bytes that the cycle collector freed in all processes, by the innermost line in `file` that allocated."""
-    totals = collections.Counter()
+    totals: collections.Counter[int] = collections.Counter()
     for size, line in recording.table(
             "SELECT bytes, (SELECT line FROM stack_frames WHERE stack_id = collected.stack_id"
             f" AND file LIKE '%{file}' ORDER BY depth LIMIT 1) FROM collected WHERE heap = '{heap}'"):
@@ -115,7 +115,7 @@ class PythonCases:
         require_ptrace()
         with Process(python, SCRIPTS / "busy_threads.py") as target:
             target.expect("waiting")
-            for flags in ([], ["--python-objects"], []):
+            for flags in ((), ("--python-objects",), ()):
                 with Attachment(target.pid, "--force", *flags) as attachment:
                     done = target.text().count("stepped")
                     target.send()

@@ -107,7 +107,7 @@ def test_leaks_blame_the_line_past_the_container(recording):
     line = next(number for number, text in enumerate(PLUGIN.split("\n"), 1) if "// vector" in text)
     assert (leak["function"], Path(leak["file"]).name, leak["line"]) == ("plugin_leak", "plugin.cc", line)
     assert (leak["blocks"], leak["kind"]) == (2, "unscanned")
-    assert "not proven leaks" in output("leaks", recording)
+    assert "not proven leaks" in output("leaks", recording, "--by", "site")
 
 
 def test_peak_is_each_heaps_own(recording):

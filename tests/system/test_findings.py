@@ -120,7 +120,7 @@ def test_a_suppressed_line_is_no_finding(story, tmp_path):
 
 
 def test_a_steady_leak_that_is_watched_is_too_early_to_judge_and_then_only_rises(record_once):
-    amounts = []
+    amounts: list[int] = []
 
     def look():
         report = recording.report("leaks")

@@ -1,6 +1,7 @@
 """The findings that no live block explains. Those of free memory are in test_advice.py."""
 
 import sys
+from pathlib import Path
 
 import pytest
 from attaching import Attachment, Puppet
@@ -63,6 +64,8 @@ def test_threads_that_pile_up_have_the_line_that_created_them(record_once, mode,
     finding = only_finding(recording, "stacks", "thread")
     assert finding["what"] == "thread stacks" and finding["bytes"] > 400 * 16 * 1024
     assert words in " ".join(output_of(MEMTRACK, "leaks", recording.path).split())
+    Path("known").write_text(f"leak:{SOURCE_FILE}\n")
+    assert findings_of(recording, "--suppressions", "known") == []
 
 
 @pytest.mark.parametrize("mode, marker, remedy", [

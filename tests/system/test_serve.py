@@ -323,8 +323,8 @@ def test_every_report_works_on_a_live_file():
         assert recording.rows("peak")[0]["blocks"] == recording.value("SELECT count(*) FROM live_blocks") == LEAKS
         assert ("puppet", LEAKS) in [(row["module"], row["allocs"]) for row in recording.rows("modules")]
         puppet.send("churn\n" * 1000)
-        for report in ("summary", "leaks", "hotspots", "peak", "modules"):
-            assert "puppet" in output_of(MEMTRACK, report, recording.path)
+        for report in ("summary", "leaks --by site", "hotspots", "peak", "modules"):
+            assert "puppet" in output_of(MEMTRACK, *report.split(), recording.path)
         assert recording.warnings("still being written") and recording.is_complete()
 
 

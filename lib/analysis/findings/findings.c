@@ -45,6 +45,24 @@ static void note_growth(struct findings *findings, const struct process *process
         *VECTOR_ADD(&findings->growth) = (struct process_growth){process, rate};
 }
 
+/* Findings of blocks leave out each suppressed stack. The others have one stack, which stands for all. */
+static void drop_suppressed(struct finding_list *list, size_t first, struct analysis *analysis,
+                            struct suppressions *suppressions)
+{
+    for (size_t index = list->count; index-- > first;) {
+        struct finding *finding = &list->items[index];
+        struct tally_key key = {.stack_id = finding->stack_id, .heap = HEAP_MMAP};
+        bool has_own_stack = finding->kind == FINDING_FILLING || finding->kind == FINDING_SHARED ||
+                             finding->kind == FINDING_STACKS || finding->kind == FINDING_GARBAGE;
+
+        /* A thread is known by the TLS that the loader makes for it, and the loader's blocks are suppressed. */
+        if (finding->kind == FINDING_STACKS)
+            key.stack_id = owners_find_user_line(analysis->owners, key.stack_id).position.node;
+        if (has_own_stack && finding->stack_id && suppressions_match(suppressions, analysis, &key))
+            finding_remove(list, finding);
+    }
+}
+
 static bool add_process(struct gathering *gathering, const struct process *process, struct suppressions *suppressions,
                         struct error *error)
 {
@@ -63,6 +81,7 @@ static bool add_process(struct gathering *gathering, const struct process *proce
     bool is_glimpse = analysis->filter.windowed && !trend_can_be_judged(&footprint.activity);
     if (!is_glimpse && !findings_add_resident(&findings->list, analysis, &footprint, error))
         return false;
+    drop_suppressed(&findings->list, first, analysis, suppressions);
     note_growth(findings, process, first);
     findings_fold_side_effects(&findings->list, first);
     if (!findings_add_out_of_memory(&findings->list, analysis, process, error))

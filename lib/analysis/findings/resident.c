@@ -16,6 +16,7 @@ enum {
     LEAST_SEGMENTS = 32,        /* more than a queue of batches usually has */
     FULL_SHARE = 16,            /* a block with less than this share untouched is full */
     FREED_FACTOR = 3,           /* blocks are gone if they were this many times all that their heap now holds */
+    LEAST_FILLING_MS = 1000,    /* one that is full sooner was filled in one go */
     MS_PER_SECOND = 1000,
 };
 
@@ -86,13 +87,6 @@ static struct finding *find_blocks_of_line(const struct search *search, uint32_t
     return NULL;
 }
 
-static void remove_finding(struct finding_list *list, struct finding *finding)
-{
-    finding_deinit(finding);
-    list->count--;
-    memmove(finding, finding + 1, (size_t)(list->items + list->count - finding) * sizeof *finding);
-}
-
 /* What a line allocates for each thread or segment has the same cause. Returns the bytes of it. */
 static uint64_t take_blocks_of_line(struct search *search, uint32_t stack_id)
 {
@@ -100,7 +94,7 @@ static uint64_t take_blocks_of_line(struct search *search, uint32_t stack_id)
 
     for (struct finding *finding; (finding = find_blocks_of_line(search, stack_id));) {
         bytes += finding->bytes;
-        remove_finding(search->list, finding);
+        finding_remove(search->list, finding);
         search->first--;
     }
     return bytes;
@@ -169,10 +163,10 @@ static void add_filling(struct search *search, const struct resident_series *ser
     struct course course = judge_series(search, series, first->ms);
     struct resident_point held = resident_at(series, course.held_ms);
     bool is_full = held.resident_bytes >= held.bytes - held.bytes / FULL_SHARE;
+    bool is_slow = course.trend == TREND_GROWING && course.to_ms - course.from_ms >= LEAST_FILLING_MS;
     const struct finding *blocks = find_blocks_of_line(search, series->stack_id);
 
-    if (!is_long_rise(&course, LEAST_RISE) || (is_full && course.trend != TREND_GROWING) ||
-        (blocks && !blocks->is_trivial))
+    if (!is_long_rise(&course, LEAST_RISE) || (is_full && !is_slow) || (blocks && !blocks->is_trivial))
         return;
     struct finding *finding = add_rise(search, FINDING_FILLING, held.resident_bytes, &course, series->stack_id);
     VECTOR_EACH (heap, &search->footprint->process->heaps)
@@ -213,7 +207,7 @@ static uint64_t take_blocks_of_threads(struct search *search, uint64_t threads)
         if (finding->process == search->footprint->process && finding->kind == FINDING_GROWING && !finding->line.file &&
             finding->blocks >= threads - threads / 4 && finding->blocks <= threads + threads / 4) {
             bytes += finding->bytes;
-            remove_finding(search->list, finding);
+            finding_remove(search->list, finding);
             search->first--;
         }
     }
@@ -341,10 +335,21 @@ static void drop_freed_blocks(struct search *search, const struct keeper *keeper
         if (piled_up && finding->process == search->footprint->process && finding->heap == keeper->heap->name &&
             finding->to_ms <= keeper->sample->ms && finding->bytes / FREED_FACTOR > keeper->live_bytes &&
             finding->bytes / 2 < keeper->bytes + keeper->live_bytes) {
-            remove_finding(search->list, finding);
+            finding_remove(search->list, finding);
             search->first--;
         }
     }
+}
+
+/* What the last of the `amounts` before the window was. Only what is gained in a window counts there. */
+static uint64_t measure_before_window(const struct search *search, size_t count)
+{
+    uint64_t bytes = 0;
+
+    for (size_t index = 0; index < count && search->amounts[index].ms < search->footprint->activity.span.start_ms;
+         index++)
+        bytes = search->amounts[index].bytes;
+    return bytes;
 }
 
 static bool add_free(struct search *search, const struct keeper *keeper, struct error *error)
@@ -360,18 +365,20 @@ static bool add_free(struct search *search, const struct keeper *keeper, struct 
         search->amounts[count++] =
             (struct sampled_amount){sample->ms, keepers_measure(footprint, keeper->heap, sample)};
     struct course course = footprint_judge(footprint, search->amounts, count);
+    uint64_t bytes = keeper->bytes - MIN(keeper->bytes, measure_before_window(search, count));
+    if (bytes < LEAST_RISE)
+        return true;
     drop_freed_blocks(search, keeper);
-    struct finding *finding = add_rise(search, keeper->is_pool ? FINDING_POOL_FREE : FINDING_ALLOCATOR_FREE,
-                                       keeper->bytes, &course, keeper->stack_id ? keeper->stack_id : freed.stack_id);
+    struct finding *finding = add_rise(search, keeper->is_pool ? FINDING_POOL_FREE : FINDING_ALLOCATOR_FREE, bytes,
+                                       &course, keeper->stack_id ? keeper->stack_id : freed.stack_id);
     finding->heap = keeper->heap->name;
     finding->module = NULL;
     finding->what = text_copy(keeper->name);
     finding->headline = text_format("is free, but kept by %s", keeper->name);
     if (keeper->stack_id)
-        finding_advise(finding,
-                       "Nothing leaks, but this line's blocks lie scattered through the free memory, and pin it.");
+        finding_advise(finding, "This line's blocks lie scattered through the free memory, and pin it.");
     else if (freed.stack_id)
-        finding_advise(finding, "Nothing leaks: this line allocated most of it, and it has been freed since.");
+        finding_advise(finding, "This is no leak: the line allocated most of it, and it has been freed since.");
     size_t known = finding->advice.count;
     if (!advice_add_for_keeper(finding, search->analysis, footprint, keeper, error))
         return false;
@@ -519,6 +526,6 @@ bool findings_add_resident(struct finding_list *list, struct analysis *analysis,
             return false;
     for (size_t index = list->count; index-- > search.first;)
         if (!passes_filter(analysis, &list->items[index]))
-            remove_finding(list, &list->items[index]);
+            finding_remove(list, &list->items[index]);
     return true;
 }
