@@ -64,7 +64,7 @@ static bool is_followed(const struct tally_course *tally)
 /* Imports have most of a program's stacks, and are no cache. */
 static bool tracks_turnover(const struct courses *courses, uint32_t number)
 {
-    return is_followed(&courses->tallies[number]) && !courses->history->is_import[number];
+    return is_followed(&courses->tallies[number]) && !courses->history->is_import.items[number];
 }
 
 /* The changes wrap around, so that a fall is a negated amount. */
@@ -227,7 +227,7 @@ static void add_up_stacks(stack_gain_vector *stacks, const struct courses *cours
         if (tally_gain(tally) > tally_gain(&courses->tallies[stack->heaviest_tally]))
             stack->heaviest_tally = number;
         stack->gained += tally_gain(tally);
-        stack->calls += courses->history->allocs[number];
+        stack->calls += courses->history->allocs.items[number];
         if (tally->rise.end_ms)
             stack->rise = (struct span){MIN(stack->rise.start_ms, tally->rise.start_ms),
                                         MAX(stack->rise.end_ms, tally->rise.end_ms)};

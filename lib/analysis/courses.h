@@ -26,7 +26,7 @@ struct row_course {
 
 struct courses {
     const struct history *history;
-    struct tally_course *tallies; /* by number */
+    struct tally_course *tallies; /* by the history's numbers */
     VECTOR(struct row_course) rows;
 };
 

@@ -15,9 +15,10 @@ static void route(struct adding *adding, const struct tally *tally, uint32_t num
 {
     struct routing *routing = context;
     const struct group *row = groups_place(adding, tally, tally->key.pool != 0);
+    uint32_t found = history_find_tally(routing->courses->history, number);
 
-    if (row && number < routing->courses->history->keys.count)
-        routing->courses->tallies[number].row = (uint32_t)(row->id - routing->first_row + 1);
+    if (row && found)
+        routing->courses->tallies[found - 1].row = (uint32_t)(row->id - routing->first_row + 1);
 }
 
 /* The heaviest stack is the one that held most. Blocks from before a window count in it too. */
@@ -94,6 +95,7 @@ bool growth_add_process(struct growth *growth, const struct process *process, st
     courses_judge(&courses);
     VECTOR_EACH (row, &courses.rows)
         add_row(growth, row, history);
+    growth->history = history;
     growth->tallies.count = 0;
     for (size_t number = 0; number < history->keys.count; number++) {
         struct tally_course *tally = VECTOR_ADD(&growth->tallies);
@@ -102,6 +104,13 @@ bool growth_add_process(struct growth *growth, const struct process *process, st
         tally->row += tally->row ? (uint32_t)routing.first_row : 0;
     }
     return true;
+}
+
+const struct tally_course *growth_find_tally(const struct growth *growth, uint32_t number)
+{
+    uint32_t found = history_find_tally(growth->history, number);
+
+    return found ? &growth->tallies.items[found - 1] : NULL;
 }
 
 bool growth_add_all(struct growth *growth, struct error *error)

@@ -21,10 +21,14 @@ struct group_growth {
  * what grows first. */
 struct growth {
     struct groups *groups;
-    VECTOR(struct group_growth) rows;    /* by id */
-    VECTOR(struct tally_course) tallies; /* of the process that was added last; `row` is an id plus one */
+    VECTOR(struct group_growth) rows; /* by id */
+    const struct history *history;    /* of the process that was added last, like the next */
+    VECTOR(struct tally_course) tallies;
 };
 
 bool growth_add_process(struct growth *growth, const struct process *process, struct error *error);
+/* Of the process that was added last, by the recording's number. Its `row` is an id plus one. Returns NULL for a tally
+ * that never held anything for long. */
+const struct tally_course *growth_find_tally(const struct growth *growth, uint32_t number);
 bool growth_add_all(struct growth *growth, struct error *error);
 void growth_deinit(struct growth *growth);

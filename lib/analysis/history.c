@@ -11,54 +11,85 @@
 struct loading {
     struct history *history;
     struct analysis *analysis;
-    VECTOR(uint64_t) allocs;
+    VECTOR(uint64_t) allocs; /* by the recording's numbers */
+    VECTOR(uint32_t) live_tallies;
+    bool is_damaged;
 };
+
+static void loading_deinit(struct loading *loading)
+{
+    VECTOR_FREE(&loading->allocs);
+    VECTOR_FREE(&loading->live_tallies);
+}
+
+static uint32_t renumber(struct loading *loading, uint32_t recorded_number)
+{
+    struct history *history = loading->history;
+
+    if (!history->numbers[recorded_number]) {
+        struct tally_key key = history->recorded_keys.items[recorded_number];
+
+        *VECTOR_ADD(&history->keys) = key;
+        *VECTOR_ADD(&history->allocs) = loading->allocs.items[recorded_number];
+        *VECTOR_ADD(&history->is_import) = owners_is_import(loading->analysis->owners, key.stack_id);
+        history->numbers[recorded_number] = (uint32_t)history->keys.count;
+    }
+    return history->numbers[recorded_number] - 1;
+}
 
 static void keep_tally(const struct tally *tally, void *context)
 {
     struct loading *loading = context;
 
-    *VECTOR_ADD(&loading->history->keys) = tally->key;
+    loading->is_damaged |= tally->key.stack_id >= loading->analysis->stacks.nodes.count;
+    if (tally->live_blocks)
+        *VECTOR_ADD(&loading->live_tallies) = (uint32_t)loading->allocs.count;
+    *VECTOR_ADD(&loading->history->recorded_keys) = tally->key;
     *VECTOR_ADD(&loading->allocs) = tally->allocs;
 }
 
-static bool load_tallies(struct history *history, struct analysis *analysis, struct error *error)
+static bool load_tallies(struct loading *loading, struct error *error)
 {
-    struct loading loading = {history, analysis, {0}};
-    bool is_read = recording_visit_tallies(analysis->recording, history->process, keep_tally, &loading, error);
+    struct history *history = loading->history;
+    struct recording *recording = loading->analysis->recording;
 
-    history->allocs = loading.allocs.items;
-    history->is_import = memory_allocate(history->keys.count + 1, sizeof(bool));
-    for (size_t number = 0; is_read && number < history->keys.count; number++) {
-        uint32_t stack_id = history->keys.items[number].stack_id;
-
-        if (stack_id >= analysis->stacks.nodes.count)
-            return recording_report_damage(analysis->recording, error);
-        history->is_import[number] = owners_is_import(analysis->owners, stack_id);
-    }
-    return is_read;
+    if (!recording_visit_tallies(recording, history->process, keep_tally, loading, error))
+        return false;
+    if (loading->is_damaged)
+        return recording_report_damage(recording, error);
+    history->numbers = memory_allocate(history->recorded_keys.count, sizeof *history->numbers);
+    VECTOR_EACH (number, &loading->live_tallies)
+        renumber(loading, *number);
+    return true;
 }
 
 static bool keep_period(const struct period *period, void *context)
 {
-    struct history *history = context;
+    struct loading *loading = context;
+    struct history *history = loading->history;
 
     VECTOR_EACH (level, &period->levels)
-        if (level->tally >= history->keys.count)
+        if (level->tally >= history->recorded_keys.count)
             return false;
     if (period->end_ms > history->activity.span.end_ms)
         return true;
     struct period *copy = VECTOR_ADD(&history->periods);
     *copy = (struct period){.start_ms = period->start_ms, .end_ms = period->end_ms};
     VECTOR_RESERVE(&copy->levels, period->levels.count + 1);
-    VECTOR_EACH (level, &period->levels)
-        copy->levels.items[copy->levels.count++] = *level;
+    VECTOR_EACH (level, &period->levels) {
+        struct tally_level *kept = &copy->levels.items[copy->levels.count++];
+
+        *kept = *level;
+        kept->tally = renumber(loading, level->tally);
+    }
     return true;
 }
 
 /* Only a window is worth a replay, since it may be shorter than a period of the levels. */
-static bool load_periods(struct history *history, struct analysis *analysis, struct error *error)
+static bool load_periods(struct loading *loading, struct error *error)
 {
+    struct history *history = loading->history;
+    struct analysis *analysis = loading->analysis;
     struct span *span = &history->activity.span;
     uint32_t id = history->process->row.id;
     struct dropped dropped;
@@ -66,7 +97,8 @@ static bool load_periods(struct history *history, struct analysis *analysis, str
     if (!dropped_load(&dropped, analysis->recording, id, error))
         return false;
     if (analysis->filter.windowed && !dropped_affects(dropped, span->start_ms))
-        return periods_replay(analysis, history->process, history->keys.count, *span, keep_period, history, error);
+        return periods_replay(analysis, history->process, history->recorded_keys.count, *span, keep_period, loading,
+                              error);
     if (analysis->filter.windowed) {
         dropped_note(analysis->recording,
                      "the events of this window were dropped to keep the file under --max-size, so "
@@ -74,7 +106,7 @@ static bool load_periods(struct history *history, struct analysis *analysis, str
         if (!levels_align(analysis->recording, id, &span->start_ms, &span->end_ms, error))
             return false;
     }
-    return levels_visit(analysis->recording, id, keep_period, history, error);
+    return levels_visit(analysis->recording, id, keep_period, loading, error);
 }
 
 /* Modules are being loaded, or are being unloaded as the interpreter ends. */
@@ -83,7 +115,7 @@ static bool is_mostly_import(const struct history *history, const struct period 
     size_t imports = 0;
 
     VECTOR_EACH (level, &period->levels)
-        imports += history->is_import[level->tally];
+        imports += history->is_import.items[level->tally];
     return imports && 2 * imports >= period->levels.count;
 }
 
@@ -127,6 +159,7 @@ static void add_stretches(struct history *history, const struct timeline *timeli
 static bool load(struct history *history, struct analysis *analysis, struct error *error)
 {
     CLEANUP(timeline_deinit) struct timeline timeline = {0};
+    CLEANUP(loading_deinit) struct loading loading = {.history = history, .analysis = analysis};
     const struct process_row *row = &history->process->row;
     struct activity *activity = &history->activity;
     int64_t end_ms = (row->ended_ms == STORE_UNKNOWN ? analysis->recording->duration_ms : row->ended_ms) + 1;
@@ -134,7 +167,7 @@ static bool load(struct history *history, struct analysis *analysis, struct erro
     activity->span.end_ms = MAX(MIN(history->window.end_ms, end_ms), 0);
     activity->span.start_ms = MIN(MAX(history->window.start_ms, row->started_ms), activity->span.end_ms);
     activity->has_ended = history->window.end_ms != INT64_MAX || (row->ending && strcmp(row->ending, "detach") != 0);
-    if (!load_tallies(history, analysis, error) || !load_periods(history, analysis, error) ||
+    if (!load_tallies(&loading, error) || !load_periods(&loading, error) ||
         !timeline_load(&timeline, analysis->recording, history->process, error))
         return false;
     add_stretches(history, &timeline);
@@ -173,7 +206,9 @@ void history_destroy(struct history *history)
     VECTOR_FREE(&history->periods);
     VECTOR_FREE(&history->keys);
     activity_deinit(&history->activity);
-    free(history->allocs);
-    free(history->is_import);
+    VECTOR_FREE(&history->recorded_keys);
+    VECTOR_FREE(&history->allocs);
+    VECTOR_FREE(&history->is_import);
+    free(history->numbers);
     free(history);
 }

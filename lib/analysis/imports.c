@@ -15,7 +15,7 @@ static uint64_t *add_up_lasting_gains(const struct courses *lines)
     for (size_t number = 0; number < lines->history->keys.count; number++) {
         const struct tally_course *tally = &lines->tallies[number];
 
-        if (tally->row && lines->history->allocs[number] >= LEAST_CALLS &&
+        if (tally->row && lines->history->allocs.items[number] >= LEAST_CALLS &&
             course_lasts_through(&lines->rows.items[tally->row - 1].course, tally->rise))
             gains[tally->row - 1] += tally_gain(tally);
     }
@@ -36,7 +36,7 @@ void imports_mark(struct courses *courses, struct analysis *analysis)
 
     courses_init(&lines, history);
     for (size_t number = 0; number < history->keys.count; number++) {
-        if (!history->is_import[number])
+        if (!history->is_import.items[number])
             continue;
         uint32_t site_id = owners_find_user_line(analysis->owners, history->keys.items[number].stack_id).site_id;
         if (!map_get(&row_by_site, site_id)) {

@@ -154,8 +154,7 @@ static bool find_growth(struct judging *judging, const struct tally *tally, uint
                         struct share *share)
 {
     struct analysis *analysis = judging->leaks->groups->analysis;
-    const struct tally_course *own =
-        number < judging->growth.tallies.count ? &judging->growth.tallies.items[number] : NULL;
+    const struct tally_course *own = growth_find_tally(&judging->growth, number);
     const struct group_growth *site = own && own->row ? &judging->growth.rows.items[own->row - 1] : NULL;
 
     if (!site || site->course.trend != TREND_GROWING || !tally_gain(own) || lost.bytes >= own->bytes / 2)

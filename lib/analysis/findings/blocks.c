@@ -281,7 +281,7 @@ static bool add_up_collections(struct collection *rows, const struct search *sea
         uint32_t row = search->table->courses.tallies[number].row;
         uint32_t found = row ? map_get(&unplaced, (uint64_t)key->heap << 32 | key->stack_id) : 0;
 
-        if (!found || search->history->is_import[number])
+        if (!found || search->history->is_import.items[number])
             continue;
         map_remove(&unplaced, (uint64_t)key->heap << 32 | key->stack_id);
         uint64_t bytes = collected.items[found - 1].bytes;

@@ -80,22 +80,24 @@ static void add_block(struct amount *amount, const struct scanned_block *block)
 static void count_lost(struct line_table *table, const struct scan *scan, const bool *is_suppressed,
                        const struct filter *filter)
 {
+    const struct history *history = table->courses.history;
     const struct tally_course *tallies = table->courses.tallies;
-    AUTO_FREE uint32_t *causes = memory_allocate(scan->blocks.count + 1, sizeof *causes); /* by block: a tally */
-    AUTO_FREE uint64_t *caused = memory_allocate(table->courses.history->keys.count + 1, sizeof *caused);
+    AUTO_FREE uint32_t *causes = memory_allocate(scan->blocks.count, sizeof *causes); /* by block: a tally plus one */
+    AUTO_FREE uint64_t *caused = memory_allocate(history->keys.count, sizeof *caused);
 
     for (size_t index = 0; index < scan->blocks.count; index++) {
         const struct scanned_block *block = &scan->blocks.items[index];
-        bool is_held = block->verdict == VERDICT_INDIRECT && block->holder && !block->held_by_root &&
-                       tallies[causes[block->holder - 1]].row;
-        uint32_t cause = is_held ? causes[block->holder - 1] : block->tally;
+        uint32_t own = verdict_is_finding(block->verdict) ? history_find_tally(history, block->tally) : 0;
+        bool is_held = block->verdict == VERDICT_INDIRECT && block->holder && !block->held_by_root;
 
-        causes[index] = cause;
-        if (!verdict_is_finding(block->verdict) || is_suppressed[index] || !tallies[block->tally].row ||
-            !leak_is_in_window(filter, block))
+        if (!own || !tallies[own - 1].row)
             continue;
+        causes[index] = is_held && causes[block->holder - 1] ? causes[block->holder - 1] : own;
+        if (is_suppressed[index] || !leak_is_in_window(filter, block))
+            continue;
+        uint32_t cause = causes[index] - 1;
         struct line *blamed = &table->lines.items[tallies[cause].row - 1];
-        add_block(&table->lines.items[tallies[block->tally].row - 1].lost, block);
+        add_block(&table->lines.items[tallies[own - 1].row - 1].lost, block);
         caused[cause] += block->size;
         if (!blamed->lost_with.blocks || caused[cause] > caused[blamed->lost_tally])
             blamed->lost_tally = cause;
@@ -111,7 +113,8 @@ static bool add_scan(struct line_table *table, struct analysis *analysis, struct
 
     if (!scan_load(&scan, analysis->recording, history->process, error))
         return false;
-    AUTO_FREE bool *is_suppressed = leaks_find_suppressed(&scan, &history->keys, analysis, suppressions, error);
+    AUTO_FREE bool *is_suppressed =
+        leaks_find_suppressed(&scan, &history->recorded_keys, analysis, suppressions, error);
     if (is_suppressed)
         count_lost(table, &scan, is_suppressed, &analysis->filter);
     table->is_scanned = scan.exists;
