@@ -86,6 +86,11 @@ bool ingest_problem(struct ingest *ingest, const struct wire_problem *problem, c
                     "Python's JIT is on, and the code that it compiles does not keep track of its line, so some blocks "
                     "are blamed on an earlier line; for exact lines, record with PYTHON_JIT=0");
         break;
+    case WIRE_PROBLEM_PYTHON_UNHOOKED:
+        ingest_warn(ingest, true,
+                    "Python's allocator was replaced, as by tracemalloc.stop(), so later small objects show only as "
+                    "mappings, and earlier ones stay live; attach again to see them");
+        break;
     case WIRE_PROBLEM_MANY_HEAPS:
         ingest_warn(ingest, true, "it has more than %d heaps, so the blocks of the later ones are missing",
                     WIRE_MAX_HEAPS);

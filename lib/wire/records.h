@@ -217,6 +217,7 @@ enum wire_problem_kind {
     WIRE_PROBLEM_NAMESPACE,   /* dlmopen made one */
     WIRE_PROBLEM_PYTHON,      /* the detail says which interpreter cannot be read */
     WIRE_PROBLEM_PYTHON_JIT,
+    WIRE_PROBLEM_PYTHON_UNHOOKED, /* the sample of objects has ended */
     WIRE_PROBLEM_MANY_HEAPS,
     WIRE_PROBLEM_LONG_NAME, /* the detail is what was kept of a name given to memtrack.h */
     WIRE_PROBLEM_SANDBOX,   /* it goes on within a seccomp filter; an `error_number` forbids stopping its threads */

@@ -1,5 +1,6 @@
-/* reopens_python LIBPYTHON: starts an interpreter, collects its garbage, ends it and closes its library, a few times,
- * while another thread goes on allocating and freeing. */
+/* reopens_python LIBPYTHON [CODE]: starts an interpreter, collects its garbage, ends it and closes its library, a few
+ * times, while another thread goes on allocating and freeing. With CODE, it runs that too, and keeps the library open.
+ */
 #include <stdatomic.h>
 
 #include "scenario.h"
@@ -25,7 +26,7 @@ static void *find(void *library, const char *name)
     return function;
 }
 
-static void use_interpreter(const char *path)
+static void use_interpreter(const char *path, const char *code)
 {
     void *library = dlopen(path, RTLD_NOW);
 
@@ -36,18 +37,19 @@ static void use_interpreter(const char *path)
 
     initialize();
     CHECK(run("import gc; cycle = [bytes(1000000)]; cycle.append(cycle); del cycle; gc.collect()") == 0);
+    CHECK(!code || run(code) == 0);
     CHECK(finalize() == 0);
-    CHECK(dlclose(library) == 0);
+    CHECK(code || dlclose(library) == 0);
 }
 
 int main(int count, char **arguments)
 {
     pthread_t thread;
 
-    CHECK(count == 2);
+    CHECK(count == 2 || count == 3);
     CHECK(pthread_create(&thread, NULL, churn, NULL) == 0);
     for (int round = 0; round < ROUNDS; round++)
-        use_interpreter(arguments[1]);
+        use_interpreter(arguments[1], arguments[2]);
     is_over = true;
     CHECK(pthread_join(thread, NULL) == 0);
     return 0;

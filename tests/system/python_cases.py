@@ -92,6 +92,14 @@ def assert_survives_reopening(record, library, home):
     heap, flags = find_large_objects(f"{home}/bin/python3")
     recording = record(program("reopens_python"), library, flags=flags, env={"PYTHONHOME": home})
     assert collected_by_line(recording, heap, "<string>")[1] // 1000000 == 3
+    # Each start resets the allocators: always from 3.12, and before that if PYTHONMALLOC names one.
+    allocator = "mimalloc" if heap == "python" else "pymalloc"
+    code = "import sys\nsize = 448 - sys.getsizeof(b'')\nkept = [bytes(size) for _ in range(30000)]"
+    recording = record(program("reopens_python"), library, code, env={"PYTHONHOME": home, "PYTHONMALLOC": allocator})
+    assert recording.value(
+        "SELECT total(weight) FROM allocations WHERE heap = 'python' AND size = 448 AND stack_id IN"
+        " (SELECT stack_id FROM stack_frames WHERE python AND file = '<string>' AND line = 3)"
+    ) == pytest.approx(3 * 30000, rel=0.2)
 
 
 class PythonCases:

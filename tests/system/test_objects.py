@@ -72,6 +72,14 @@ def test_a_line_that_reuses_its_own_objects_keeps_them(record_once):
     assert held_by(record_once(PYTHON, SCRIPT, "sift"), "record") == pytest.approx(40000 * 192, rel=0.35)
 
 
+def test_a_thread_without_the_gil_leaves_the_sampled_objects_alone(record_once):
+    if output_of(PYTHON, "-c", "import sys; print(sys.version_info[1])") >= "12":
+        pytest.skip("not applicable: this interpreter crashes on such a call")
+    recording = record_once(PYTHON, SCRIPT, "without_gil", flags=["--sample=1K"])
+    heaps = recording.table("SELECT DISTINCT heap FROM allocations WHERE tid != pid")
+    assert ("malloc",) in heaps and ("python",) not in heaps
+
+
 def test_a_forked_child_has_only_its_own_objects(record_once):
     recording = record_once(PYTHON, SCRIPT, "fork")
     pids = recording.table("SELECT pid FROM processes")
@@ -100,6 +108,21 @@ def test_hooks_that_tracemalloc_holds_on_to_serve_the_next_attach_in_its_own_way
     assert exact.report("summary")["estimated_heaps"] == []
     assert held_by(exact, "keep") == 1 << 16
     assert held_by(sampled, "keep") == ABOUT_THE_AMOUNT
+
+
+def test_hooks_that_tracemalloc_takes_away_are_missed_aloud_and_come_back_with_the_next_attach():
+    require_ptrace()
+    with Puppet(PYTHON, "-X", "tracemalloc", SCRIPT, "on_request") as target:
+        with Attachment(target.pid) as attachment:
+            target.do("tracemalloc.stop()", "keep()")
+            unhooked = attachment.interrupt(complete=False)
+        with Attachment(target.pid, path="again.db") as attachment:
+            target.do("KEPT.clear()", "keep()")
+            again = attachment.interrupt()
+        target.assert_ends_well(status=0)
+    assert unhooked.warnings("allocator was replaced")
+    assert held_by(unhooked, "keep", heap="mmap") > AMOUNT / 2
+    assert held_by(again, "keep") == ABOUT_THE_AMOUNT
 
 
 def test_with_pythonmalloc_set_to_malloc_every_object_is_an_exact_block_of_malloc(record_once):

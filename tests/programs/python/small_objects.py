@@ -128,6 +128,25 @@ def interpreters():
     thread.join()
 
 
+def without_gil():
+    """A timer's threads ask for large blocks with no GIL, while floats come off a full free list."""
+    sigev_thread, monotonic, period_ns = 2, 1, 500000
+    libc = ctypes.CDLL(None)
+    timer = ctypes.c_void_p()
+    event = (ctypes.c_long * 8)(LARGE, sigev_thread << 32, ctypes.cast(libc.PyMem_Malloc, ctypes.c_void_p).value)
+    assert libc.timer_create(monotonic, event, ctypes.byref(timer)) == 0
+    assert libc.timer_settime(timer, 0, (ctypes.c_long * 4)(0, period_ns, 0, period_ns), None) == 0
+    places, pause = list(range(100)), [None] * 100000
+    for _ in range(300):
+        kept = slots(len(places))
+        len([place / 3 for place in places * 20])
+        for place in places:
+            kept[place] = place / 7
+        for _ in pause:
+            pass
+    assert libc.timer_delete(timer) == 0
+
+
 def lose():
     """One block is lost, and large objects are held only through small ones."""
     libc = ctypes.CDLL(None)

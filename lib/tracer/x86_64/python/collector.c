@@ -3,6 +3,7 @@
 #include "tracer/python.h"
 #include "tracer/thread.h"
 #include "tracer/x86_64/python/interpreter.h"
+#include "tracer/x86_64/python/objects.h"
 #include "tracer/x86_64/python/thread_state.h"
 
 _Atomic bool python_is_running;
@@ -20,6 +21,8 @@ static _Atomic uintptr_t collector;
 static _Atomic uint64_t idle_switches;
 /* The latest session that has seen the flag clear. A fork during another thread's collection leaves it set for good. */
 static _Atomic uint32_t idle_generation;
+/* The interpreter has been seen to shut down, and no allocation has found it running since. */
+static _Atomic bool has_shut_down;
 
 /* Every thread reads these variables, so they are written only when they change. */
 ALWAYS_INLINE void note_idle(uint64_t switches)
@@ -39,8 +42,11 @@ ALWAYS_INLINE uintptr_t find_running_interpreter(void)
     uintptr_t interpreter = *python.finalizing || !python.collecting ? 0 : *python.main;
     bool is_running = interpreter != 0;
 
-    if (UNLIKELY(atomic_load_explicit(&python_is_running, memory_order_relaxed) != is_running))
+    if (UNLIKELY(atomic_load_explicit(&python_is_running, memory_order_relaxed) != is_running)) {
         python_is_running = is_running;
+        if (!is_running)
+            has_shut_down = true;
+    }
     return interpreter;
 }
 
@@ -71,6 +77,8 @@ ALWAYS_INLINE bool look_at_flag(void)
 void python_collector_watch(void)
 {
     look_at_flag();
+    if (UNLIKELY(has_shut_down) && !*python.finalizing && atomic_exchange(&has_shut_down, false))
+        python_objects_hook_again();
 }
 
 /* The library cannot be closed under a thread that has a state, and as the interpreter shuts down, unmapping waits for

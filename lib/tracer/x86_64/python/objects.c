@@ -45,6 +45,8 @@ static struct {
     accessor *get_allocator;
     accessor *set_allocator;
     const char *(*name_allocator)(void);
+    int (*holds_gil)(void);
+    bool is_described; /* `state.arenas` is this session's */
     bool is_installed[DOMAINS];
 } interpreter;
 
@@ -74,9 +76,10 @@ static void set_following(bool is_following)
     state.quick_below = is_quick ? largest_quick + 1 : 0;
 }
 
+/* Until 3.11, an extension gets away with asking for a large block without the GIL, since malloc serves it. */
 ALWAYS_INLINE void follow_reused_objects(struct call *call)
 {
-    if (state.is_following && !reused_objects_follow(call))
+    if (state.is_following && interpreter.holds_gil() && !reused_objects_follow(call))
         set_following(false);
 }
 
@@ -258,18 +261,22 @@ void python_objects_notice(const struct module *module)
     interpreter.set_allocator = (accessor *)symbols_find(module->link_map, "PyMem_SetAllocator");
     interpreter.name_allocator =
         (const char *(*)(void))symbols_find(module->link_map, "_PyMem_GetCurrentAllocatorName");
-    if (interpreter.get_allocator && interpreter.set_allocator)
+    interpreter.holds_gil = (int (*)(void))symbols_find(module->link_map, "PyGILState_Check");
+    if (interpreter.get_allocator && interpreter.set_allocator && interpreter.holds_gil)
         interpreter.code =
             (struct range){module->description.start, module->description.end - module->description.start};
 }
 
-/* The interpreter's allocator has no name while anyone has hooked it, and is then taken to be the usual one. */
-static struct arenas describe_arenas(void)
+/* Returns NULL while anyone has hooked the allocator. From 3.13 this takes a mutex, and a thread that has to wait for
+ * that lets go of the GIL. So it must not be called inside the allocator once other threads may be running. */
+static const char *find_allocator_name(void)
 {
-    const char *name = interpreter.name_allocator ? interpreter.name_allocator() : NULL;
+    return interpreter.name_allocator ? interpreter.name_allocator() : NULL;
+}
 
-    if (interpreter.is_installed[DOMAIN_OBJECTS])
-        return state.arenas;
+/* An allocator with no name is taken to be the usual one. */
+static struct arenas describe_arenas(const char *name)
+{
     if (!name)
         name = python.layout.is_free_threaded ? "mimalloc" : "pymalloc";
     size_t padding = strchr(name, '_') ? DEBUG_HEADERS : 0; /* as in "pymalloc_debug" */
@@ -291,6 +298,27 @@ static uint8_t open_heap(void)
     return state.heap;
 }
 
+/* Whoever hooked the allocator before us takes our hooks away with their own. It shows in that arenas fill up while the
+ * countdown stands still. Called for each new arena of pymalloc. */
+static bool is_bypassed(void)
+{
+    enum { TELLING_REPEATS = 3 };
+    static _Atomic uint64_t latest_countdown;
+    static _Atomic uint64_t repeats;
+    static _Atomic uint32_t warned_generation;
+
+    if (atomic_exchange(&latest_countdown, object_sample_countdown) != object_sample_countdown) {
+        repeats = 0;
+        return false;
+    }
+    if (++repeats < TELLING_REPEATS)
+        return false;
+    reused_objects_stop();
+    if (atomic_exchange(&warned_generation, session_generation()) != session_generation())
+        record_problem(WIRE_PROBLEM_PYTHON_UNHOOKED, 0, 0, "");
+    return true;
+}
+
 /* The calls that open arenas are mostly not recorded, and the first come before our hooks are in place. So an arena is
  * known by who maps it, and how. */
 uint8_t python_pool_of_mapping(uintptr_t caller, size_t size, int flags)
@@ -300,10 +328,12 @@ uint8_t python_pool_of_mapping(uintptr_t caller, size_t size, int flags)
     if (session.python != WIRE_PYTHON_SAMPLE || !range_contains(interpreter.code, caller) || size < PYMALLOC_ARENA ||
         (flags & PLAIN) != PLAIN)
         return 0;
-    struct arenas arenas = describe_arenas();
+    struct arenas arenas = interpreter.is_described ? state.arenas : describe_arenas(find_allocator_name());
     bool is_arena = arenas.is_mimalloc ? size >= MIMALLOC_SEGMENT && flags & MAP_NORESERVE
                                        : arenas.largest && size == PYMALLOC_ARENA && flags == PLAIN;
-    return is_arena ? open_heap() : 0;
+    if (!is_arena || (state.mode == MODE_SAMPLE && !arenas.is_mimalloc && is_bypassed()))
+        return 0;
+    return open_heap();
 }
 
 void python_objects_hook(void)
@@ -312,7 +342,13 @@ void python_objects_hook(void)
 
     if (!interpreter.code.size || (!samples && session.python != WIRE_PYTHON_OBJECTS))
         return;
-    state.arenas = describe_arenas();
+    const char *name = find_allocator_name();
+    /* The hooks that an earlier session had to leave may have been taken away since. */
+    if (name)
+        memset(interpreter.is_installed, false, sizeof interpreter.is_installed);
+    if (!interpreter.is_installed[DOMAIN_OBJECTS])
+        state.arenas = describe_arenas(name);
+    interpreter.is_described = true;
     if ((samples && !state.arenas.largest) || !open_heap())
         return;
     reused_objects_reset(state.heap, samples && !state.arenas.padding);
@@ -330,12 +366,21 @@ void python_objects_hook(void)
     }
 }
 
+void python_objects_hook_again(void)
+{
+    lock_take();
+    if (interpreter.is_described && find_allocator_name())
+        python_objects_hook();
+    lock_release();
+}
+
 void python_objects_unhook(bool still_there)
 {
     state.mode = MODE_FORWARD;
     set_following(false);
     reused_objects_stop();
     interpreter.code = (struct range){0};
+    interpreter.is_described = false;
     for (enum domain domain = DOMAIN_MEMORY; domain < DOMAINS; domain++) {
         struct allocator current = {0};
 

@@ -3,7 +3,7 @@
  *
  * By default it holds a sample of the blocks that lie in the interpreter's own arenas, and a request that pymalloc
  * hands on stays an ordinary block of malloc. Under --python-objects it holds every block.
- * All of these are called with the lock held. */
+ * These are called with the lock held, except where it says otherwise. */
 #pragma once
 
 #include <stdbool.h>
@@ -14,4 +14,6 @@
 void python_objects_notice(const struct module *interpreter);
 /* It has started. Does nothing unless the session wants objects. */
 void python_objects_hook(void);
+/* For an interpreter that has been started again, which may have reset its allocators. This one takes the lock. */
+void python_objects_hook_again(void);
 void python_objects_unhook(bool still_there);
