@@ -210,9 +210,11 @@ static void print_findings(struct verdicts *verdicts)
     if (findings->remainder || findings->verdict || findings->unscanned_processes)
         putchar('\n');
     ranks_print(report);
-    if (has_blocks || findings->trivial_count)
-        page_suggest(report, has_blocks ? "With callers" : "The small ones", "leaks",
-                     has_blocks ? "--by stack" : "--by site", NULL);
+    if (has_blocks)
+        page_suggest(report, "With callers", "leaks", "--by stack", NULL);
+    else if (findings->trivial_count || unscanned)
+        page_suggest(report, findings->trivial_count ? "The small ones" : "What is still allocated", "leaks",
+                     "--by site", NULL);
     if (!findings->list.count || first->kind == FINDING_OUT_OF_MEMORY)
         page_suggest(report, "What held most at the peak", "peak", "", NULL);
     page_suggest(report, "What resident memory is made of", "rss", "", NULL);

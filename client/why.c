@@ -149,6 +149,6 @@ void why_suggest(struct report *report, const struct leaks *leaks)
 
     if (analysis_can_scan(report->analysis) && !(options->why && options->scan))
         page_suggest(report, "What holds it", "leaks", "--scan --why", NULL);
-    else if (leaks->scanned_processes && !options->why)
+    else if (leaks->scanned_growing_bytes > leaks->totals[VERDICT_GROWING].bytes / 2 && !options->why)
         page_suggest(report, "What holds it", "leaks", "--why", NULL);
 }

@@ -198,6 +198,9 @@ static void route(struct adding *adding, const struct tally *tally, uint32_t num
         }
     }
     uint32_t row = rest.amount.blocks ? place(judging, adding, tally->key, rest) : 0;
+    if (rest.verdict == VERDICT_GROWING && row && !rest.is_suppressed)
+        judging->leaks->scanned_growing_bytes +=
+            scanned->amounts[false][VERDICT_POSSIBLE].bytes + scanned->amounts[false][VERDICT_REACHABLE].bytes;
     if (rest.verdict == VERDICT_GROWING)
         scanned->rows[false][VERDICT_POSSIBLE] = scanned->rows[true][VERDICT_POSSIBLE] =
             scanned->rows[false][VERDICT_REACHABLE] = row;

@@ -31,6 +31,7 @@ struct leaks {
     struct amount totals[VERDICTS]; /* of what is not suppressed */
     struct amount suppressed;
     uint64_t bytes_per_second;
+    uint64_t scanned_growing_bytes; /* the rest of what grows was freed before the scan, or came after it */
     struct amount of_ended_threads;
     size_t ended_threads;
     size_t scanned_processes;

@@ -183,7 +183,7 @@ def test_every_format_says_what_it_left_out(recording):
     top = ("leaks", recording, "--top", 1, "--heap", "malloc")
     assert json.loads(output(*top, "--json"))["omitted_rows"] == omitted
     assert f"{omitted} more rows" in memtrack(*top, "--csv").stderr
-    assert f"Not shown: {omitted} more rows" in output(*top)
+    assert f"Not shown: {omitted} more rows" in output(*top, "--by", "site")
 
 
 @pytest.mark.parametrize("report", REPORTS, ids=lambda report: report[0])

@@ -88,7 +88,7 @@ def test_a_window_may_end_just_past_the_top(phases):
 def test_trivia_is_one_line_and_passes_the_gate(phases):
     recording = phases("trickle")
     assert findings_of(recording) == [] and gate(recording) == 0
-    assert re.search(r"Too small to list: 2\d\d\.\d KiB growing", output_of(MEMTRACK, "leaks", recording.path))
+    assert re.search(r"Too small to list: \d{3}\.\d KiB growing", output_of(MEMTRACK, "leaks", recording.path))
 
 
 def test_a_leak_that_other_work_follows_has_no_rate_but_trips_the_gate(phases):

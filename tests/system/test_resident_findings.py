@@ -1,16 +1,18 @@
 """The findings that no live block explains. Those of free memory are in test_advice.py."""
 
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 from attaching import Attachment, Puppet
-from harness import MEMTRACK, MIB, SOURCE, Recording, line_of, output_of, program, wait_until
+from harness import MEMTRACK, MIB, SOURCE, Recorder, Recording, line_of, output_of, program, wait_until
 
 STEPS = 8
 TOTAL = STEPS * 8 * MIB
 MARGIN = 10 * MIB  # the last step may be taken for the tear-down
 SOURCE_FILE = "resident_steps.c"
+MODES = "block mapping globals unjoined living named memfd mapped sysv joined unlinked instruction".split()
 
 pytestmark = pytest.mark.slow
 
@@ -37,6 +39,14 @@ def record_steps(record, *command):
     return recording
 
 
+@pytest.fixture(scope="module")
+def recordings(tmp_path_factory):
+    """One for each mode. They are made together, since nearly all their time goes in waiting for samples."""
+    with ThreadPoolExecutor(len(MODES) // 2) as pool:
+        recorders = {mode: Recorder(tmp_path_factory.mktemp(mode)) for mode in MODES}
+        return {mode: pool.submit(record_steps, recorders[mode], program("resident_steps"), mode) for mode in MODES}
+
+
 def findings_of(recording, *arguments):
     return recording.report("leaks", *arguments)["findings"]
 
@@ -52,15 +62,15 @@ def only_finding(recording, kind, marker=None):
     ("mapping", "mapping", "one mapping of 256.0 MiB"),
     ("globals", None, "the globals of resident_steps"),
 ])
-def test_what_was_allocated_once_and_is_filling_says_where_it_will_stop(record_once, mode, marker, what):
-    finding = only_finding(record_steps(record_once, program("resident_steps"), mode), "filling", marker)
+def test_what_was_allocated_once_and_is_filling_says_where_it_will_stop(recordings, mode, marker, what):
+    finding = only_finding(recordings[mode].result(), "filling", marker)
     assert finding["what"] == what and finding["bytes"] == pytest.approx(TOTAL, abs=MARGIN)
     assert finding["bytes_per_second"] and "stop at 256.0 MiB" in " ".join(finding["advice"])
 
 
 @pytest.mark.parametrize("mode, words", [("unjoined", "never joined"), ("living", "have not ended")])
-def test_threads_that_pile_up_have_the_line_that_created_them(record_once, mode, words):
-    recording = record_steps(record_once, program("resident_steps"), mode)
+def test_threads_that_pile_up_have_the_line_that_created_them(recordings, mode, words):
+    recording = recordings[mode].result()
     finding = only_finding(recording, "stacks", "thread")
     assert finding["what"] == "thread stacks" and finding["bytes"] > 400 * 16 * 1024
     assert words in " ".join(output_of(MEMTRACK, "leaks", recording.path).split())
@@ -74,18 +84,18 @@ def test_threads_that_pile_up_have_the_line_that_created_them(record_once, mode,
     ("mapped", "segment", "Unmap"),
     ("sysv", None, "IPC_RMID"),
 ])
-def test_shared_memory_that_is_never_given_back(record_once, mode, marker, remedy):
-    finding = only_finding(record_steps(record_once, program("resident_steps"), mode), "shared", marker)
+def test_shared_memory_that_is_never_given_back(recordings, mode, marker, remedy):
+    finding = only_finding(recordings[mode].result(), "shared", marker)
     assert finding["bytes"] == pytest.approx(TOTAL, abs=MARGIN) and remedy in finding["advice"][0]
 
 
 @pytest.mark.parametrize("mode", ["joined", "unlinked"])
-def test_threads_and_segments_that_are_cleaned_up_are_no_finding(record_once, mode):
-    assert findings_of(record_steps(record_once, program("resident_steps"), mode)) == []
+def test_threads_and_segments_that_are_cleaned_up_are_no_finding(recordings, mode):
+    assert findings_of(recordings[mode].result()) == []
 
 
-def test_growth_that_no_hook_sees_is_a_finding_unless_a_filter_leaves_it_out(record_once):
-    recording = record_steps(record_once, program("resident_steps"), "instruction")
+def test_growth_that_no_hook_sees_is_a_finding_unless_a_filter_leaves_it_out(recordings):
+    recording = recordings["instruction"].result()
     assert only_finding(recording, "unexplained")["bytes"] == pytest.approx(TOTAL, abs=MARGIN)
     assert findings_of(recording, "--heap", "malloc") == []
     assert findings_of(recording, "--to", "step1") == []
