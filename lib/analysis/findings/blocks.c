@@ -81,12 +81,11 @@ static bool is_set_up(const struct search *search, size_t row)
            (course->calls_per_second >= BUSY_CALLS_PER_SECOND ? least_share_alone_and_busy : least_share_alone);
 }
 
-/* The part of a row's mappings that was resident, from 0 to 1. */
-static double find_resident_share(const struct search *search, size_t row)
+/* How much of what a row's mappings gained was resident. */
+static uint64_t measure_resident_gain(const struct search *search, size_t row)
 {
     const struct courses *courses = &search->table->courses;
     double resident = 0;
-    double mapped = 0;
 
     for (uint32_t number = 0; number < search->history->keys.count; number++) {
         uint64_t gain = courses->tallies[number].row == row + 1 ? tally_gain(&courses->tallies[number]) : 0;
@@ -97,10 +96,9 @@ static double find_resident_share(const struct search *search, size_t row)
             resident_find(&search->footprint->history, RESIDENT_BLOCKS, find_heap(search, number)->name,
                           search->history->keys.items[number].stack_id);
         struct resident_point point = resident_at(series, courses->rows.items[row].course.to_ms);
-        mapped += (double)gain;
         resident += (double)gain * (point.bytes ? (double)point.resident_bytes / (double)point.bytes : 1);
     }
-    return mapped > 0 ? resident / mapped : 1;
+    return (uint64_t)resident;
 }
 
 static bool is_sampled(const struct search *search, size_t row)
@@ -115,19 +113,25 @@ static bool is_sampled(const struct search *search, size_t row)
     return sampled > courses->rows.items[row].gained / 100;
 }
 
-/* An object often has a small block beside its large one, and would count twice. */
+/* An object often has a small block beside its large one, and would count twice. So much smaller blocks than the
+ * heaviest stack's are left out, if they are little of the gain. */
 static uint64_t count_gained_blocks(const struct search *search, size_t row)
 {
     const struct tally_key *keys = search->history->keys.items;
     uint8_t main_class = keys[search->table->repetitions[row].heaviest_tally].size_class;
-    uint64_t blocks = 0;
+    struct amount large = {0};
+    struct amount small = {0};
 
     for (uint32_t number = 0; number < search->history->keys.count; number++) {
         const struct tally_course *tally = &search->table->courses.tallies[number];
+        struct amount *sum = keys[number].size_class + SMALLER_CLASSES > main_class ? &large : &small;
 
-        if (tally->row == row + 1 && !tally->is_one_off && keys[number].size_class + SMALLER_CLASSES > main_class)
-            blocks += tally->blocks - tally->first_blocks;
+        if (tally->row != row + 1 || tally->is_one_off)
+            continue;
+        sum->blocks += tally->blocks - tally->first_blocks;
+        sum->bytes += tally_gain(tally);
     }
+    uint64_t blocks = large.blocks + (small.bytes > large.bytes / LEAST_LARGE_SHARE ? small.blocks : 0);
     return (int64_t)blocks > 0 ? blocks : 0;
 }
 
@@ -239,8 +243,9 @@ static void add_growth(struct search *search, size_t row)
         return;
     uint64_t least_bytes = find_least_bytes(search, course);
     uint64_t bytes = course->gained - elsewhere;
-    if (line->memory == LINE_MAPPINGS && bytes >= least_bytes)
-        bytes = (uint64_t)((double)bytes * find_resident_share(search, row));
+    uint64_t resident =
+        line->memory == LINE_MAPPINGS && bytes >= least_bytes ? measure_resident_gain(search, row) : bytes;
+    bytes = MIN(bytes, resident);
     if (bytes < least_bytes && course->trend != TREND_GROWING)
         return;
     struct finding *finding = add_at(search, course->trend == TREND_GROWING ? FINDING_GROWING : FINDING_GREW, bytes,

@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include "analysis/names.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -93,11 +94,13 @@ char *finding_describe(const struct finding *finding)
 char *finding_describe_line(const struct finding *finding)
 {
     const struct frame *line = &finding->line;
+    char *text = line->function && !line->python ? name_fold(line->function) : text_copy(line->function);
 
     if (line->file && line->line)
-        return text_format("%s%s%s:%u", line->function ? line->function : "", line->function ? " at " : "", line->file,
-                           line->line);
-    if (line->function)
-        return text_format("%s%s%s", line->function, line->module ? " in " : "", line->module ? line->module : "");
-    return line->module ? text_format("%s+0x%llx", line->module, (unsigned long long)line->offset) : NULL;
+        text_append(&text, " at ", "%s:%u", line->file, line->line);
+    else if (line->module && text)
+        text_append(&text, " in ", "%s", line->module);
+    else if (line->module)
+        text = text_format("%s+0x%llx", line->module, (unsigned long long)line->offset);
+    return text;
 }
