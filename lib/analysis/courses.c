@@ -7,18 +7,20 @@
 
 enum {
     NOISE_BYTES = 1024,
-    SAMPLING_DEVIATIONS = 3,
+    SAMPLING_DEVIATIONS = 5,
     TURNOVER_SHARE = 16, /* a row turns over when stacks that hold this share of it allocate */
 };
 
 struct row_state {
     uint64_t bytes;
-    uint64_t bytes_before; /* this period, like the next three */
+    uint64_t bytes_before; /* this period, like the next four */
     uint64_t dip;
+    double dip_variance;
     uint64_t allocating_bytes; /* held by the stacks that allocated */
     bool has_changed;
     double variance; /* of the estimate of `bytes` */
     double largest_variance;
+    double freed_variance; /* the same, of what it has replaced; an estimate drifts only as its samples turn over */
 };
 
 /* The tallies of a row that differ only in thread, size or heap. */
@@ -77,10 +79,15 @@ static void apply_level(struct following *following, const struct tally_level *l
     uint64_t sample_bytes = history_sample_bytes(history, history->keys.items[level->tally].heap);
 
     if (!row->has_changed) {
-        *row = (struct row_state){row->bytes, row->bytes, 0, 0, true, row->variance, row->largest_variance};
+        row->bytes_before = row->bytes;
+        row->dip = 0;
+        row->dip_variance = 0;
+        row->allocating_bytes = 0;
+        row->has_changed = true;
         *VECTOR_ADD(&following->changed_rows) = row_index;
     }
     row->dip += before - MIN(before, level->floor);
+    row->dip_variance += (double)(before - MIN(before, level->floor)) * (double)sample_bytes;
     row->bytes += level->bytes - before;
     row->variance += ((double)level->bytes - (double)before) * (double)sample_bytes;
     if (tracks_turnover(following->courses, level->tally))
@@ -114,6 +121,7 @@ static void follow_period(struct following *following, const struct period *peri
                 (struct reading){period->end_ms - 1, row->bytes_before - row->dip, row->bytes, turns_over};
         else
             history->first_bytes = row->bytes;
+        row->freed_variance += turns_over ? row->dip_variance : 0;
         row->largest_variance = MAX(row->largest_variance, row->variance);
         row->has_changed = false;
     }
@@ -131,7 +139,8 @@ static void judge_rows(struct courses *courses)
     VECTOR_EACH (period, &courses->history->periods)
         follow_period(&following, period);
     VECTOR_EACH (row, &courses->rows) {
-        double deviation = sqrt(rows[row - courses->rows.items].largest_variance);
+        const struct row_state *state = &rows[row - courses->rows.items];
+        double deviation = sqrt(MIN(state->largest_variance, state->freed_variance));
 
         row->history.noise = MAX(NOISE_BYTES, (uint64_t)(SAMPLING_DEVIATIONS * deviation));
         row->course = trend_judge(&row->history, &courses->history->activity);

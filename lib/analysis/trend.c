@@ -143,8 +143,9 @@ static tick_vector make_ticks(const struct envelope *envelope, size_t count, uin
     return ticks;
 }
 
-/* Whether it rose in both halves of the ticks after `first`, and was still rising at the last. */
-static bool is_sustained(const struct tick *first, const struct tick *last, size_t least_rises)
+/* Whether it rose in both halves of the ticks after `first`, and was still rising at the last. The end of a cache's
+ * filling and then an estimate's drift would look so too, so the later half must be above `noise` by itself. */
+static bool is_sustained(const struct tick *first, const struct tick *last, size_t least_rises, uint64_t noise)
 {
     const struct tick *middle = first + (last - first) / 2;
     const struct tick *latest_rise = NULL;
@@ -160,7 +161,7 @@ static bool is_sustained(const struct tick *first, const struct tick *last, size
         latest_rise = tick;
         rises++;
     }
-    return rises >= least_rises && earlier && later >= earlier / SLOWING &&
+    return rises >= least_rises && earlier && later >= MAX(earlier / SLOWING, noise) &&
            last - latest_rise <= MAX((last - first) / STALL_SHARE, 2 * longest_gap);
 }
 
@@ -185,7 +186,7 @@ static struct rise find_rise(const tick_vector *ticks, uint64_t noise, const str
     uint64_t gain = last->gain - steady->gain;
 
     if (ticks->count > LEAST_RISES && gain >= noise && (gain >= beyond_swings || has_many_swings) &&
-        is_sustained(steady, last, LEAST_RISES - 1))
+        is_sustained(steady, last, LEAST_RISES - 1, envelope->history->noise))
         return (struct rise){last->gain / ONE_STEP_FACTOR <= gain ? ticks->items : steady, last, steady};
     for (length /= 2; length >= LEAST_LATE_RISES; length /= 2) {
         const struct tick *before = last - 2 * length;
@@ -197,7 +198,7 @@ static struct rise find_rise(const tick_vector *ticks, uint64_t noise, const str
             last->gain - before->gain >= 2 * (before->gain - (last - MIN(4 * length, ticks->count - 1))->gain) &&
             gain >= (steady->gain - before->gain) / 2 && before != ticks->items;
         if (gain >= noise && last->gain - before->gain >= beyond_swings && is_new &&
-            is_sustained(steady, last, LEAST_LATE_RISES))
+            is_sustained(steady, last, LEAST_LATE_RISES, envelope->history->noise))
             return (struct rise){before, last, steady};
     }
     return (struct rise){0};

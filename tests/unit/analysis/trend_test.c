@@ -179,6 +179,21 @@ TEST(an_amount_that_wanders_is_no_growth)
     }
 }
 
+TEST(a_cache_whose_estimate_drifts_upwards_is_a_plateau)
+{
+    for (unsigned filling = 60; filling < 200; filling++) {
+        CLEANUP(run_deinit) struct run run;
+
+        execute(&run, &(struct program){.phases = {{LEAK, filling}, {CHURN, 300}}});
+        run.history.noise = 20 * STEP;
+        for (size_t index = filling; index < run.history.readings.count; index++) {
+            run.history.readings.items[index].least += (index - filling) * STEP / 20;
+            run.history.readings.items[index].bytes += (index - filling) * STEP / 20;
+        }
+        assert_int_equal(trend_judge(&run.history, &run.activity).trend, TREND_PLATEAU);
+    }
+}
+
 TEST(a_sawtooth_is_no_growth_wherever_it_ends)
 {
     for (unsigned last = 1; last <= 100; last++) {
@@ -356,6 +371,7 @@ int main(void)
         cmocka_unit_test(a_cache_that_has_filled_is_a_plateau),
         cmocka_unit_test(a_cache_that_meets_ever_fewer_new_keys_is_a_plateau),
         cmocka_unit_test(an_amount_that_wanders_is_no_growth),
+        cmocka_unit_test(a_cache_whose_estimate_drifts_upwards_is_a_plateau),
         cmocka_unit_test(a_sawtooth_is_no_growth_wherever_it_ends),
         cmocka_unit_test(a_sawtooth_whose_troughs_rise_is_growth),
         cmocka_unit_test(temporaries_neither_hide_a_leak_nor_pass_for_one),
