@@ -41,24 +41,52 @@ static void judging_deinit(struct judging *judging)
     free(judging->threads_counted);
 }
 
+/* By tally, up to 2. Returns NULL if a block's tally makes no sense. The caller frees the result. */
+static uint8_t *count_lost_blocks(const struct scan *scan, const struct tally_keys *keys,
+                                  const struct analysis *analysis)
+{
+    uint8_t *counts = memory_allocate(keys->count, sizeof *counts);
+
+    VECTOR_EACH (block, &scan->blocks) {
+        if (block->tally >= keys->count || keys->items[block->tally].stack_id >= analysis->stacks.nodes.count) {
+            free(counts);
+            return NULL;
+        }
+        counts[block->tally] = MIN(counts[block->tally] + (block->verdict == VERDICT_LOST), 2);
+    }
+    return counts;
+}
+
+/* An object cannot be released once the interpreter has shut down, so a library's thread that still held one drops it.
+ * A leak of objects loses more than one from the same stack. */
+static bool is_left_by_shutdown(const struct scan *scan, const struct tally_key *key, struct analysis *analysis)
+{
+    return scan->row.at_exit &&
+           analysis_is_interpreter(analysis, owners_find(analysis->owners, key->stack_id).binary_id) &&
+           owners_find_python(analysis->owners, key->stack_id).position.node;
+}
+
 bool *leaks_find_suppressed(const struct scan *scan, const struct tally_keys *keys, struct analysis *analysis,
                             struct suppressions *suppressions, struct error *error)
 {
-    AUTO_FREE uint8_t *by_tally = memory_allocate(keys->count + 1, 1); /* whether it is suppressed, plus one */
-    bool *is_suppressed = memory_allocate(scan->blocks.count + 1, sizeof(bool));
+    AUTO_FREE uint8_t *lost_counts = count_lost_blocks(scan, keys, analysis);
+    AUTO_FREE uint8_t *by_tally = memory_allocate(keys->count, 1); /* whether it is suppressed, plus one */
 
+    if (!lost_counts) {
+        recording_report_damage(analysis->recording, error);
+        return NULL;
+    }
+    bool *is_suppressed = memory_allocate(scan->blocks.count, sizeof(bool));
     for (size_t index = 0; index < scan->blocks.count; index++) {
         const struct scanned_block *block = &scan->blocks.items[index];
+        const struct tally_key *key = &keys->items[block->tally];
 
-        if (block->tally >= keys->count || keys->items[block->tally].stack_id >= analysis->stacks.nodes.count) {
-            recording_report_damage(analysis->recording, error);
-            free(is_suppressed);
-            return NULL;
-        }
         if (block->verdict == VERDICT_REACHABLE)
             continue;
         if (!by_tally[block->tally])
-            by_tally[block->tally] = 1 + suppressions_match_lost(suppressions, analysis, &keys->items[block->tally]);
+            by_tally[block->tally] = 1 + (suppressions_match_lost(suppressions, analysis, key) ||
+                                          (suppressions->has_built_in && lost_counts[block->tally] == 1 &&
+                                           is_left_by_shutdown(scan, key, analysis)));
         is_suppressed[index] = by_tally[block->tally] > 1 || (block->verdict == VERDICT_INDIRECT && block->holder &&
                                                               is_suppressed[block->holder - 1]);
     }

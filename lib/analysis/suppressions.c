@@ -101,6 +101,7 @@ void suppressions_add_built_in(struct suppressions *suppressions)
 {
     struct error unused; /* a unit test reads the same file */
 
+    suppressions->has_built_in = true;
     suppressions_add_text(suppressions, "suppressions.txt", built_in_suppressions, &unused);
 }
 

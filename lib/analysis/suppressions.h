@@ -14,6 +14,7 @@ struct suppression {
 /* All zeros has none. */
 struct suppressions {
     VECTOR(struct suppression) rules;
+    bool has_built_in;
     uint8_t *matches; /* by address, once known */
 };
 

@@ -85,8 +85,8 @@ def test_a_window_may_end_just_past_the_top(phases):
     assert findings_of(recording, "--to", f"{fall + 30}ms")[0] == ("growing", marked("leak"))
 
 
-def test_trivia_is_one_line_and_passes_the_gate(phases):
-    recording = phases("trickle")
+def test_trivia_is_one_line_and_passes_the_gate(record_once):
+    recording = record_once(*PHASES, "trickle", flags=["--no-python-objects"], compare=False)
     assert findings_of(recording) == [] and gate(recording) == 0
     assert re.search(r"Too small to list: \d{3}\.\d KiB growing", output_of(MEMTRACK, "leaks", recording.path))
 
@@ -147,3 +147,15 @@ def test_what_only_lost_blocks_hold_is_part_of_their_finding(record_once):
     assert totals["indirect"]["blocks"]
     assert sum(finding["bytes"] for finding in lost) == totals["lost"]["bytes"] + totals["indirect"]["bytes"]
     assert lost == sorted(lost, key=lambda finding: -finding["bytes"])
+
+
+@pytest.mark.parametrize("count, flags, lost", [(1, [], {0}), (1, ["--no-built-in-suppressions"], {1}),
+                                                (10, [], {8, 9, 10})])
+def test_one_object_that_shutdown_leaves_is_no_leak(record_once, count, flags, lost):
+    """Later objects overwrite the stale pointers that would hide them."""
+    script = f"""if True:
+        import ctypes
+        for size in [{MIB}] * {count} + [10] * 1000:
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(bytes(size)))"""
+    rows = record_once(PHASES[0], "-c", script).rows("leaks", "--by", "site", *flags)
+    assert sum(row["bytes"] // MIB for row in rows if row["kind"] == "lost" and not row["suppressed"]) in lost
