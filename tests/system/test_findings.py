@@ -149,13 +149,14 @@ def test_what_only_lost_blocks_hold_is_part_of_their_finding(record_once):
     assert lost == sorted(lost, key=lambda finding: -finding["bytes"])
 
 
-@pytest.mark.parametrize("count, flags, lost", [(1, [], {0}), (1, ["--no-built-in-suppressions"], {1}),
-                                                (10, [], {8, 9, 10})])
-def test_one_object_that_shutdown_leaves_is_no_leak(record_once, count, flags, lost):
-    """Later objects overwrite the stale pointers that would hide them."""
-    script = f"""if True:
-        import ctypes
-        for size in [{MIB}] * {count} + [10] * 1000:
-            ctypes.pythonapi.Py_IncRef(ctypes.py_object(bytes(size)))"""
-    rows = record_once(PHASES[0], "-c", script).rows("leaks", "--by", "site", *flags)
-    assert sum(row["bytes"] // MIB for row in rows if row["kind"] == "lost" and not row["suppressed"]) in lost
+def test_one_object_that_shutdown_leaves_is_no_leak_but_many_from_one_stack_are(record_once):
+    """A stale pointer may hide a few of either."""
+    leak = "ctypes.pythonapi.Py_IncRef(ctypes.py_object(bytes(2000)))\n"
+    recording = record_once(PHASES[0], "-c", "import ctypes\n" + leak * 20 + "for _ in range(20): " + leak)
+
+    def lines(*flags):
+        rows = recording.rows("leaks", "--by", "python", *flags)
+        return {row["line"] for row in rows if row["kind"] == "lost" and not row["suppressed"] and row["bytes"] > 2000}
+
+    assert lines() == {22}
+    assert len(lines("--no-built-in-suppressions")) > 10
