@@ -31,6 +31,11 @@ def test_resnet_names_its_libraries_and_their_functions(tmp_path):
     assert sum(row["bytes"] for row in recording.rows("peak", "--heap", "malloc")) > 11000000 * 4, "the weights"
     assert recording.report("leaks")["totals"]["reachable"]["blocks"] > 10000
 
+    start = f"{recording.report('growth', '--top', 1)['rows'][0]['from_ms']}ms"
+    imports = ("hotspots", "--by", "heap", "--under", "PyImport_ImportModuleLevelObject")
+    before, after = (sum(row["allocs"] for row in recording.rows(*imports, end, start)) for end in ("--to", "--from"))
+    assert after < before / 1000, "what counts as work begins after the imports"
+
 
 def test_training_with_forked_workers_shows_the_kept_activations(tmp_path):
     steps = 20

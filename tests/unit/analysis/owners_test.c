@@ -142,10 +142,10 @@ TEST(a_load_is_an_import_but_a_threads_storage_is_not)
 TEST(the_users_code_beneath_an_import_is_the_program)
 {
     TREE(tree);
-    uint32_t script = python(&tree, 0, "/work/main.py", "<module>", 1);
+    uint32_t script = python(&tree, 0, "/srv/main.py", "<module>", 1);
     uint32_t library = import(&tree, script, PACKAGES "pandas/__init__.py");
     uint32_t generated = python(&tree, library, "<string>", "<module>", 1);
-    uint32_t own = import(&tree, script, "/work/loop.py");
+    uint32_t own = import(&tree, script, "/srv/loop.py");
     uint32_t called = python(&tree, own, PACKAGES "pandas/io.py", "read", 1);
     uint32_t late = import(&tree, called, PACKAGES "openpyxl/__init__.py");
 
@@ -205,7 +205,7 @@ TEST(a_package_that_runs_another_is_not_the_application)
 TEST(a_line_is_inferred_only_across_the_marker)
 {
     TREE(tree);
-    uint32_t caller = python(&tree, 0, "/work/main.py", "<module>", 1);
+    uint32_t caller = python(&tree, 0, "/srv/main.py", "<module>", 1);
     uint32_t worker =
         native(&tree, native(&tree, caller, NULL, MARKER_OTHER_THREAD, NULL), "/lib/libarrow.so", "f", NULL);
 
