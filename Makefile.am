@@ -10,11 +10,10 @@ bin_PROGRAMS =
 noinst_PROGRAMS =
 noinst_LIBRARIES =
 check_PROGRAMS =
-dist_man_MANS =
-dist_doc_DATA =
 dist_pkgdata_DATA =
 TESTS =
-EXTRA_DIST = scripts/check scripts/check-conda scripts/check-cross scripts/check-old-glibc \
+EXTRA_DIST = scripts/check scripts/check-conda scripts/check-cross scripts/check-includes \
+	scripts/check-old-glibc \
 	scripts/check-old-system scripts/check-package scripts/check-release scripts/check-sid \
 	scripts/check-threads scripts/fuzz scripts/lint scripts/quickstart scripts/setup.sh .clang-format .clang-tidy .flake8
 CLEANFILES =
@@ -24,13 +23,15 @@ sharedexecdir = $(libdir)
 sharedexec_PROGRAMS =
 
 include lib/base/local.mk
+include lib/python/local.mk
 include lib/elf/local.mk
 include lib/hooks/local.mk
 include lib/process/local.mk
 include lib/inject/local.mk
 include lib/store/local.mk
+include lib/scan/local.mk
 include lib/analysis/local.mk
-include lib/loader/local.mk
+include lib/doctor/local.mk
 include lib/replay/local.mk
 include lib/tracer/local.mk
 include daemon/local.mk
@@ -40,4 +41,5 @@ include tests/unit/local.mk
 include tests/local.mk
 include bench/local.mk
 include examples/local.mk
+include docs/local.mk
 include debian/local.mk

@@ -1,47 +1,44 @@
 bin_PROGRAMS += memtrack
-memtrack_SOURCES = \
-	client/attach.c \
-	client/command.h \
-	client/diff.c \
-	client/doctor.c \
-	client/errors.c \
-	client/export.c \
-	client/figures.c client/figures.h \
-	client/findings.c client/findings.h \
-	client/gates.c client/gates.h \
-	client/growth.c \
-	client/hotspots.c \
-	client/identity.c client/identity.h \
-	client/leaks.c \
-	client/main.c \
-	client/mark.c \
-	client/merge.c \
-	client/modules.c \
-	client/options.c client/options.h \
-	client/page.c client/page.h \
-	client/peak.c \
-	client/peak_gate.c client/peak_gate.h \
-	client/peak_moment.c client/peak_moment.h \
-	client/places.c client/places.h \
-	client/ranking.c client/ranking.h \
-	client/ranking_text.c \
-	client/ranks.c client/ranks.h \
-	client/records.c client/records.h \
-	client/replay.c \
-	client/report.c client/report.h \
-	client/rss.c \
-	client/sql.c \
-	client/stack_text.c client/stack_text.h \
-	client/summary.c \
-	client/table.c client/table.h \
-	client/why.c client/why.h
-memtrack_LDADD = libreplay.a libloader.a libhooks.a libelfnames.a libanalysis.a libstore.a libprocess.a libbase.a \
+command_sources = \
+	client/commands/attach.c \
+	client/commands/command.h \
+	client/commands/diff.c \
+	client/commands/doctor.c \
+	client/commands/errors.c \
+	client/commands/export.c \
+	client/commands/gates.c client/commands/gates.h \
+	client/commands/growth.c \
+	client/commands/hotspots.c \
+	client/commands/leaks.c \
+	client/commands/mark.c \
+	client/commands/merge.c \
+	client/commands/modules.c \
+	client/commands/peak.c \
+	client/commands/peak_gate.c client/commands/peak_gate.h \
+	client/commands/peak_moment.c client/commands/peak_moment.h \
+	client/commands/ranking.c client/commands/ranking.h \
+	client/commands/ranking_text.c \
+	client/commands/ranks.c client/commands/ranks.h \
+	client/commands/replay.c \
+	client/commands/rss.c \
+	client/commands/sql.c \
+	client/commands/summary.c \
+	client/commands/why.c client/commands/why.h
+output_sources = \
+	client/output/figures.c client/output/figures.h \
+	client/output/findings.c client/output/findings.h \
+	client/output/identity.c client/output/identity.h \
+	client/output/options.c client/output/options.h \
+	client/output/page.c client/output/page.h \
+	client/output/places.c client/output/places.h \
+	client/output/records.c client/output/records.h \
+	client/output/report.c client/output/report.h \
+	client/output/stack_text.c client/output/stack_text.h \
+	client/output/table.c client/output/table.h
+memtrack_SOURCES = client/main.c $(command_sources) $(output_sources)
+memtrack_LDADD = libreplay.a libdoctor.a libhooks.a libelfnames.a libanalysis.a libstore.a libprocess.a libbase.a \
 	$(SQLITE_LIBS) $(ZSTD_LIBS) $(JANSSON_LIBS) $(ZYDIS_LIBS) $(DW_LIBS) $(IBERTY_LIBS) $(ZLIB_LIBS) -lm
 
 include client/export/local.mk
 include viewer/local.mk
 include viewer/top/local.mk
-
-dist_man_MANS += docs/memtrack.1
-dist_doc_DATA += docs/cluster.md docs/doctor.md docs/errors.md docs/format.md docs/leaks.md docs/replay.md docs/reports.md \
-	docs/privacy.md docs/rss.md

@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "base/terminal.h"
-#include "client/command.h"
+#include "client/commands/command.h"
 
 enum { HELP_NAME_WIDTH = 10 };
 

@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/say.h"
 #include "config.h"
-#include "daemon/actions.h"
-#include "daemon/front/descriptors.h"
-#include "daemon/say.h"
+#include "daemon/cli/actions.h"
+#include "daemon/cli/descriptors.h"
 #include "inject/hold.h"
 
 /* The daemon's tables are large and are read at random, so huge pages save most of its page faults and TLB misses.

@@ -1,6 +1,5 @@
 EXTRA_DIST += debian/changelog debian/control debian/copyright debian/lintian-overrides debian/rules \
 	debian/source/format debian/triggers
-dist_doc_DATA += docs/install.md
 
 # Leaves the package in deb/. The variables of this make are not for the one inside.
 deb: dist

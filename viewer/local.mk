@@ -1,22 +1,22 @@
 memtrack_SOURCES += \
-	viewer/answers.c viewer/answers.h \
-	viewer/command.c \
-	viewer/flame.c viewer/flame.h \
-	viewer/outline.c viewer/outline.h \
-	viewer/page.c viewer/page.h \
-	viewer/parts/breakdowns.c \
-	viewer/parts/graph.c \
-	viewer/parts/overview.c \
-	viewer/parts/sites.c \
-	viewer/parts/timeline.c \
-	viewer/parts/troubles.c \
-	viewer/parts/verdicts.c \
-	viewer/query.c viewer/query.h \
-	viewer/saved.c \
-	viewer/server.c viewer/server.h \
-	viewer/session.c viewer/session.h \
-	viewer/values.c viewer/values.h \
-	viewer/weighing.c viewer/weighing.h
+	viewer/server/answers.c viewer/server/answers.h \
+	viewer/server/command.c \
+	viewer/server/flame.c viewer/server/flame.h \
+	viewer/server/outline.c viewer/server/outline.h \
+	viewer/server/page.c viewer/server/page.h \
+	viewer/server/parts/breakdowns.c \
+	viewer/server/parts/graph.c \
+	viewer/server/parts/overview.c \
+	viewer/server/parts/sites.c \
+	viewer/server/parts/timeline.c \
+	viewer/server/parts/problems.c \
+	viewer/server/parts/verdicts.c \
+	viewer/server/query.c viewer/server/query.h \
+	viewer/server/saved.c \
+	viewer/server/server.c viewer/server/server.h \
+	viewer/server/session.c viewer/server/session.h \
+	viewer/server/values.c viewer/server/values.h \
+	viewer/server/ranked_groups.c viewer/server/ranked_groups.h
 memtrack_LDADD += $(MICROHTTPD_LIBS)
 
 page_sources = \
@@ -48,11 +48,10 @@ page_sources = \
 EXTRA_DIST += $(page_sources) viewer/bundle.sh viewer/install-packages.sh viewer/page/types.d.ts \
 	viewer/lint/eslint.config.js viewer/lint/package-lock.json viewer/lint/package.json viewer/lint/run.sh \
 	viewer/lint/tsconfig.json
-dist_doc_DATA += docs/guide.md docs/viewer.md docs/viewer.png
 CLEANFILES += viewer/bundle.html
 
 # The assembler embeds the page, out of sight of the compiler's dependency tracking.
-viewer/page.$(OBJEXT): viewer/bundle.html
+viewer/server/page.$(OBJEXT): viewer/bundle.html
 viewer/bundle.html: $(page_sources)
 	$(AM_V_GEN)$(MKDIR_P) viewer && $(srcdir)/viewer/bundle.sh $@ $(page_sources)
 

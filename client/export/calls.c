@@ -1,6 +1,6 @@
 #include "client/export/calls.h"
 
-#include "client/places.h"
+#include "client/output/places.h"
 
 static uint64_t pair_key(uint32_t high, uint32_t low)
 {

@@ -5,7 +5,7 @@
 #include "base/bytes.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "client/records.h"
+#include "client/output/records.h"
 #include "store/dropped.h"
 
 enum { COMMAND_WIDTH = 80 };

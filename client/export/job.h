@@ -1,8 +1,9 @@
-/* What the formats of `memtrack export` share. Each has a file here, and a row in the table in client/export.c. */
+/* What the formats of `memtrack export` share. Each has a file here, and a row in the table in
+ * client/commands/export.c. */
 #pragma once
 
 #include "analysis/steady.h"
-#include "client/report.h"
+#include "client/output/report.h"
 
 enum measure { MEASURE_LIVE, MEASURE_ALLOCATED, MEASURE_PEAK, MEASURE_CALLS, MEASURE_LEAKED, MEASURES };
 

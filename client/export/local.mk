@@ -10,7 +10,6 @@ memtrack_SOURCES += \
 	client/export/speedscope.c
 memtrack_LDADD += $(PROTOBUF_LIBS)
 AM_CPPFLAGS += $(PROTOBUF_CFLAGS)
-dist_doc_DATA += docs/export.md
 
 nodist_memtrack_SOURCES = client/export/pprof.pb-c.c
 EXTRA_DIST += client/export/pprof.proto

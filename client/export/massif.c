@@ -6,7 +6,7 @@
 #include "analysis/snapshots.h"
 #include "base/text.h"
 #include "client/export/profile.h"
-#include "client/places.h"
+#include "client/output/places.h"
 
 /* Massif's defaults, apart from the depth, which is its greatest. */
 enum { SNAPSHOTS = 100, DETAILED_EVERY = 10, THRESHOLD_PARTS = 100, MAX_DEPTH = 200 };

@@ -4,12 +4,13 @@
 #include <errno.h>
 #include <zlib.h>
 
+#include "base/constants.h"
 #include "base/text.h"
 #include "client/export/pprof.pb-c.h"
 #include "client/export/profile.h"
-#include "client/places.h"
+#include "client/output/places.h"
 
-enum { NANOSECONDS_PER_MS = 1000000, LABELS = 5, MAPPING_BITS = 40, COMMAND_WIDTH = 200 };
+enum { LABELS = 5, MAPPING_BITS = 40, COMMAND_WIDTH = 200 };
 
 /* The first four have the names and the order of Go's heap profiles, which profile stores expect. */
 static const struct column {
@@ -218,8 +219,8 @@ static void add_heading(struct encoder *encoder, const struct export_job *job)
         if (column->measure == job->measure)
             heading.default_sample_type = type.type;
     }
-    heading.time_nanos = (int64_t)(((uint64_t)recording->started_unix_ms + span.start_ms) * NANOSECONDS_PER_MS);
-    heading.duration_nanos = (int64_t)((uint64_t)(span.end_ms - span.start_ms) * NANOSECONDS_PER_MS);
+    heading.time_nanos = (int64_t)(((uint64_t)recording->started_unix_ms + span.start_ms) * NS_PER_MS);
+    heading.duration_nanos = (int64_t)((uint64_t)(span.end_ms - span.start_ms) * NS_PER_MS);
     pprof__profile__pack_to_buffer(&heading, &encoder->sink);
     export_visit_remarks(job, add_comment, encoder);
 }

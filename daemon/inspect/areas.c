@@ -6,9 +6,9 @@
 #include <sys/param.h>
 
 #include "base/text.h"
-#include "daemon/headroom.h"
 #include "daemon/inspect/glibc_heap.h"
 #include "process/proc.h"
+#include "process/spare_descriptors.h"
 
 struct cutting {
     struct areas *areas;
@@ -18,12 +18,12 @@ struct cutting {
     size_t next_claim;
 };
 
-static void claim(struct cutting *cutting, uint64_t start, uint64_t end, enum area_kind kind, uint32_t tally)
+static void claim(struct cutting *cutting, uint64_t start, uint64_t end, enum area_kind kind, uint32_t counter_set)
 {
     uint64_t mask = cutting->areas->page_size - 1;
 
     *VECTOR_ADD(&cutting->claims) =
-        (struct area){.start = start & ~mask, .end = (end + mask) & ~mask, .kind = kind, .tally = tally};
+        (struct area){.start = start & ~mask, .end = (end + mask) & ~mask, .kind = kind, .counter_set = counter_set};
 }
 
 static void claim_mapping(void *context, const struct live_block *block, uint64_t start, uint64_t end, bool is_first)
@@ -32,9 +32,9 @@ static void claim_mapping(void *context, const struct live_block *block, uint64_
     enum area_kind kind = AREA_ALLOCATOR;
 
     (void)is_first;
-    if (block->tally < BACKING_TALLY)
-        kind = ledger_tally(&cutting->ingest->ledger, block->tally)->key.pool ? AREA_POOL : AREA_MAPPED;
-    claim(cutting, start, end, kind, block->tally);
+    if (block->counter_set < BACKING_COUNTER_SET)
+        kind = accounts_counter_set(&cutting->ingest->accounts, block->counter_set)->key.pool ? AREA_POOL : AREA_MAPPED;
+    claim(cutting, start, end, kind, block->counter_set);
 }
 
 static int compare_areas(const void *left, const void *right)
@@ -54,11 +54,11 @@ static void gather_claims(struct cutting *cutting)
     if (pread(cutting->areas->memory, own, WIRE_OWN_RANGES * sizeof *own, (off_t)ingest->own_memory) > 0)
         for (const struct wire_range *range = own; range < own + WIRE_OWN_RANGES; range++)
             if (range->size)
-                claim(cutting, range->start, range->start + range->size, AREA_TRACER, BACKING_TALLY);
+                claim(cutting, range->start, range->start + range->size, AREA_TRACER, BACKING_COUNTER_SET);
     VECTOR_EACH (module, &ingest->space.modules)
         claim(cutting, module->row.start, module->row.end,
-              module->row.start == ingest->space.tracer.start ? AREA_TRACER : AREA_MODULE, BACKING_TALLY);
-    mappings_visit(&ingest->ledger.mappings, claim_mapping, cutting);
+              module->row.start == ingest->space.tracer.start ? AREA_TRACER : AREA_MODULE, BACKING_COUNTER_SET);
+    mappings_visit(&ingest->accounts.mappings, claim_mapping, cutting);
     if (cutting->claims.count)
         qsort(cutting->claims.items, cutting->claims.count, sizeof(struct area), compare_areas);
 }
@@ -150,8 +150,10 @@ static uint64_t add_unclaimed(struct cutting *cutting, const struct process_mapp
     const struct process_mapping *earlier = process_maps_seek(cutting->earlier, start);
     const struct thread_stack *stack =
         is_break ? NULL : thread_stacks_seek(&cutting->areas->stacks, start + page_size - 1);
-    struct area area = {
-        .start = start, .end = end, .kind = is_break ? AREA_ALLOCATOR : AREA_UNKNOWN, .tally = BACKING_TALLY};
+    struct area area = {.start = start,
+                        .end = end,
+                        .kind = is_break ? AREA_ALLOCATOR : AREA_UNKNOWN,
+                        .counter_set = BACKING_COUNTER_SET};
 
     if (stack && stack->start <= start) {
         area.kind = AREA_STACK;
@@ -180,10 +182,11 @@ static void cut_mapping(struct cutting *cutting, const struct process_mapping *m
         const struct area *next =
             cutting->next_claim < cutting->claims.count ? &cutting->claims.items[cutting->next_claim] : NULL;
         if (next && next->start <= start) {
-            add_area(
-                cutting, mapping,
-                (struct area){
-                    .start = start, .end = MIN(next->end, mapping->end), .kind = next->kind, .tally = next->tally});
+            add_area(cutting, mapping,
+                     (struct area){.start = start,
+                                   .end = MIN(next->end, mapping->end),
+                                   .kind = next->kind,
+                                   .counter_set = next->counter_set});
             start = next->end;
         } else {
             start = add_unclaimed(cutting, mapping, start, next ? MIN(next->start, mapping->end) : mapping->end);
@@ -234,7 +237,7 @@ bool areas_read(struct areas *areas, const struct ingest *ingest, const struct p
         smaps_read_once(&areas->pages.smaps, areas->view);
     credentials_drop();
     if (areas->memory < 0 && (failure == EMFILE || failure == ENFILE))
-        return error_set(error, HEADROOM_ADVICE);
+        return error_set(error, SPARE_DESCRIPTORS_ADVICE);
     if (areas->pages.pagemap < 0 && !lacks_pagemap)
         return error_set(error, "it has ended, or has made itself unreadable by changing its user or through prctl");
     areas->pages.view = areas->view;

@@ -1,7 +1,7 @@
 /* The address space of a process, cut up by what each part is for, with the state of each page. */
 #pragma once
 
-#include "daemon/ingest/ingest.h"
+#include "daemon/decode/ingest.h"
 #include "daemon/inspect/page_states.h"
 #include "daemon/inspect/thread_stacks.h"
 
@@ -22,7 +22,7 @@ struct area {
     uint64_t start;
     uint64_t end;
     enum area_kind kind;
-    uint32_t tally;            /* of a recorded mapping; otherwise BACKING_TALLY or more */
+    uint32_t counter_set;      /* of a recorded mapping; otherwise BACKING_COUNTER_SET or more */
     struct page_states states; /* none for code, devices and what cannot be read */
     uint64_t mapping_start;
     uint64_t inode;

@@ -69,8 +69,8 @@ static bool was_reallocated(const struct thread_stack *stack, const struct known
 
     if (!graph_find(graph, stack->descriptor, &pointer) && !graph_find(graph, stack->start, &pointer))
         return false;
-    const struct live_block *block = &graph->census.blocks[pointer >> POINTER_PLACE_BITS];
-    return block->address > stack->start || census_block_end(block) < stack->end ||
+    const struct live_block *block = &graph->sorted_blocks.blocks[pointer >> POINTER_PLACE_BITS];
+    return block->address > stack->start || sorted_blocks_block_end(block) < stack->end ||
            (int32_t)(block->allocated_ms - (uint32_t)thread->started_ms) > 0;
 }
 
@@ -137,8 +137,8 @@ static bool leads_to_block_of(const struct ingest *ingest, const struct graph *g
 
     if (!graph_find(graph, value, &pointer))
         return false;
-    const struct live_block *block = &graph->census.blocks[pointer >> POINTER_PLACE_BITS];
-    uint32_t number = ledger_tally(&ingest->ledger, block->tally)->key.thread;
+    const struct live_block *block = &graph->sorted_blocks.blocks[pointer >> POINTER_PLACE_BITS];
+    uint32_t number = accounts_counter_set(&ingest->accounts, block->counter_set)->key.thread;
     return number && number <= ingest->threads.count && ingest->threads.items[number - 1].self == self;
 }
 

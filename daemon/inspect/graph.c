@@ -8,8 +8,8 @@ enum { LOWEST_ADDRESS = 1 << 22, ADDRESS_BITS = 47 };
 
 static void index_block(struct graph *graph, uint32_t index)
 {
-    const struct live_block *block = &graph->census.blocks[index];
-    uint64_t end = census_block_end(block);
+    const struct live_block *block = &graph->sorted_blocks.blocks[index];
+    uint64_t end = sorted_blocks_block_end(block);
 
     graph->lowest = graph->span ? graph->lowest : block->address;
     graph->span = end - graph->lowest;
@@ -22,18 +22,18 @@ static void index_block(struct graph *graph, uint32_t index)
             map_put(&graph->small_by_page, page, index + 1);
 }
 
-bool graph_init(struct graph *graph, struct ledger *ledger, struct error *error)
+bool graph_init(struct graph *graph, struct accounts *accounts, struct error *error)
 {
-    census_borrow(&graph->census, ledger);
-    size_t count = graph->census.count;
-    const struct live_block *blocks = graph->census.blocks;
+    sorted_blocks_borrow(&graph->sorted_blocks, accounts);
+    size_t count = graph->sorted_blocks.count;
+    const struct live_block *blocks = graph->sorted_blocks.blocks;
     if (count >= GRAPH_MAX_BLOCKS)
         return error_set(error, "it has more than %d live blocks", GRAPH_MAX_BLOCKS);
     graph->nodes = memory_allocate(count + 1, sizeof *graph->nodes);
     for (uint32_t index = 0; index < count; index++) {
         graph->nodes[index].starts = 1;
         graph->nodes[index].is_container =
-            index + 1 < count && blocks[index + 1].address < census_block_end(&blocks[index]);
+            index + 1 < count && blocks[index + 1].address < sorted_blocks_block_end(&blocks[index]);
         if (!graph->nodes[index].is_container)
             index_block(graph, index);
     }
@@ -51,7 +51,7 @@ void graph_forget_pointers(struct graph *graph)
 void graph_deinit(struct graph *graph)
 {
     graph_forget_pointers(graph);
-    census_deinit(&graph->census);
+    sorted_blocks_deinit(&graph->sorted_blocks);
     VECTOR_FREE(&graph->root_pointers);
     VECTOR_FREE(&graph->sources);
     VECTOR_FREE(&graph->large);
@@ -59,14 +59,14 @@ void graph_deinit(struct graph *graph)
 }
 
 /* The last block from `first` on that begins at or below `value`. It is near, so the search widens from there. */
-static size_t find_near(const struct census *census, size_t first, uint64_t value)
+static size_t find_near(const struct sorted_blocks *sorted_blocks, size_t first, uint64_t value)
 {
     size_t step = SHORT_SEARCH;
 
-    for (; first + step < census->count && census->blocks[first + step].address <= value; step *= 2)
+    for (; first + step < sorted_blocks->count && sorted_blocks->blocks[first + step].address <= value; step *= 2)
         first += step;
     while (step /= 2)
-        first += first + step < census->count && census->blocks[first + step].address <= value ? step : 0;
+        first += first + step < sorted_blocks->count && sorted_blocks->blocks[first + step].address <= value ? step : 0;
     return first;
 }
 
@@ -75,25 +75,25 @@ static size_t find_large(const struct graph *graph, uint64_t value)
     size_t first = 0;
 
     for (size_t count = graph->large.count; count > 1; count -= count / 2)
-        first += graph->census.blocks[graph->large.items[first + count / 2]].address <= value ? count / 2 : 0;
+        first += graph->sorted_blocks.blocks[graph->large.items[first + count / 2]].address <= value ? count / 2 : 0;
     return graph->large.count ? graph->large.items[first] : 0;
 }
 
 static bool leads_into(const struct graph *graph, size_t index, uint64_t value)
 {
-    const struct live_block *block = &graph->census.blocks[index];
+    const struct live_block *block = &graph->sorted_blocks.blocks[index];
 
-    return value >= block->address && value < census_block_end(block) && !graph->nodes[index].is_container;
+    return value >= block->address && value < sorted_blocks_block_end(block) && !graph->nodes[index].is_container;
 }
 
 bool graph_find_slowly(const struct graph *graph, uint64_t value, uint32_t *pointer)
 {
     uint32_t first = map_get(&graph->small_by_page, value >> PAGE_BITS);
-    size_t index = first ? find_near(&graph->census, first - 1, value) : 0;
+    size_t index = first ? find_near(&graph->sorted_blocks, first - 1, value) : 0;
 
     if ((!first || !leads_into(graph, index, value)) && !leads_into(graph, index = find_large(graph, value), value))
         return false;
-    uint64_t offset = value - graph->census.blocks[index].address;
+    uint64_t offset = value - graph->sorted_blocks.blocks[index].address;
     *pointer = (uint32_t)index << POINTER_PLACE_BITS |
                (offset % WORD || offset / WORD > PLACE_INSIDE ? PLACE_INSIDE : (uint32_t)(offset / WORD));
     return true;

@@ -1,7 +1,7 @@
 /* Who points to whom among the live blocks of a process. Any aligned word that falls inside a block counts. */
 #pragma once
 
-#include "daemon/inspect/census.h"
+#include "daemon/inspect/sorted_blocks.h"
 #include "store/inspections.h"
 
 /* A pointer is the index of its block, and where in the block it leads: to one of the first words, or further in. */
@@ -23,7 +23,7 @@ struct root_pointer {
 
 /* All zeros is empty. */
 struct graph {
-    struct census census;
+    struct sorted_blocks sorted_blocks;
     struct graph_node *nodes; /* one for each block, and one more */
     VECTOR(uint32_t) pointers;
     VECTOR(struct root_pointer) root_pointers;
@@ -37,8 +37,8 @@ struct graph {
     VECTOR(uint32_t) large;
 };
 
-/* Borrows the live blocks; see census_borrow. Fails if there are too many. */
-bool graph_init(struct graph *graph, struct ledger *ledger, struct error *error);
+/* Borrows the live blocks; see sorted_blocks_borrow. Fails if there are too many. */
+bool graph_init(struct graph *graph, struct accounts *accounts, struct error *error);
 /* Frees all but the blocks and the roots. */
 void graph_forget_pointers(struct graph *graph);
 void graph_deinit(struct graph *graph);

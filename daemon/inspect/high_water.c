@@ -1,10 +1,10 @@
 #include "daemon/inspect/high_water.h"
 
-#include "daemon/timebase.h"
+#include "base/constants.h"
 #include "process/proc.h"
+#include "process/timebase.h"
 
 enum {
-    KIB = 1024,
     ROW_SHARE = 128,          /* a smaller rise only corrects the latest row, so there are at most 90 for a doubling */
     RISING_PER_MS = 128 << 10 /* bytes */
 };

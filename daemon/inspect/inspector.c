@@ -4,10 +4,11 @@
 #include <signal.h>
 #include <sys/param.h>
 
-#include "daemon/headroom.h"
+#include "base/constants.h"
 #include "daemon/inspect/residency.h"
 #include "daemon/inspect/sweep.h"
 #include "daemon/inspect/verdicts.h"
+#include "process/spare_descriptors.h"
 
 enum {
     /* Samples thin out as the process ages, and never take more than a small share of the time. */
@@ -23,8 +24,6 @@ enum {
     FOLLOW_UP_MS = 100, /* by then the rise may have ended, and its stacks have their names */
     MAX_ATTEMPTS = 20,
     RETRY_PAUSE_US = 1000,
-    NS_PER_MS = 1000000,
-    NS_PER_SECOND = 1000000000,
 };
 
 struct damaged_block {
@@ -62,7 +61,7 @@ void inspector_start(struct inspector *inspector)
     /* For an attached process, the first row is the mark from before the recording. */
     glance(inspector, ingest->process.pid);
     oom_watch_look(&inspector->oom, ingest->process.pid);
-    if (strcmp(ingest->process.origin, "exec") != 0)
+    if (ingest->process.origin != STARTED_BY_EXEC)
         process_maps_read(&inspector->earlier, ingest->process.pid);
 }
 
@@ -131,7 +130,7 @@ void inspector_sample_if_due(struct inspector *inspector)
     struct error ignored;
 
     if (ingest->exec.path || ingest->exit_code != STORE_UNKNOWN || !ingest->space.modules.count || !is_due(inspector) ||
-        !headroom_has_descriptors(HEADROOM_DESCRIPTORS / 2))
+        !spare_descriptors_are_free(SPARE_DESCRIPTORS / 2))
         return;
     uint64_t start_ns = read_processor_ns();
     if (areas_read(&areas, ingest, &inspector->earlier, &ignored))
@@ -150,13 +149,13 @@ bool inspector_is_alert(const struct inspector *inspector)
     return (inspector->water.is_rising && now_ms <= inspector->next_glance_ms) || now_ms < inspector->follow_up_ms;
 }
 
-static uint64_t add_up_heap_peaks(const struct ledger *ledger)
+static uint64_t add_up_heap_peaks(const struct accounts *accounts)
 {
     uint64_t bytes = 0;
 
-    for (size_t heap = 0; heap < ledger->heap_count; heap++)
-        if (ledger->states[heap].kind <= WIRE_KIND_ALLOCATOR && heap != HEAP_MMAP)
-            bytes += ledger->heaps[heap].peak_bytes;
+    for (size_t heap = 0; heap < accounts->heap_count; heap++)
+        if (accounts->states[heap].kind <= WIRE_KIND_ALLOCATOR && heap != HEAP_MMAP)
+            bytes += accounts->heaps[heap].peak_bytes;
     return bytes;
 }
 
@@ -168,7 +167,7 @@ static bool has_leapt(uint64_t saved, uint64_t now)
 static bool is_in_danger(const struct inspector *inspector)
 {
     return has_leapt(inspector->saved_rss, inspector->water.row.rss) ||
-           has_leapt(inspector->saved_heaps, add_up_heap_peaks(&inspector->ingest->ledger)) ||
+           has_leapt(inspector->saved_heaps, add_up_heap_peaks(&inspector->ingest->accounts)) ||
            inspector->ingest->failures.has_new_stack;
 }
 
@@ -184,13 +183,13 @@ void inspector_note_save(struct inspector *inspector)
     else if (timebase_now_ms() >= inspector->follow_up_ms)
         inspector->follow_up_ms = 0;
     inspector->saved_rss = inspector->water.row.rss;
-    inspector->saved_heaps = add_up_heap_peaks(&inspector->ingest->ledger);
+    inspector->saved_heaps = add_up_heap_peaks(&inspector->ingest->accounts);
 }
 
 /* What it allocated after the last glance is taken to be resident. */
 static uint64_t guess_last_size(const struct inspector *inspector)
 {
-    const struct heap_row *heap = &inspector->ingest->ledger.heaps[HEAP_MALLOC];
+    const struct heap_row *heap = &inspector->ingest->accounts.heaps[HEAP_MALLOC];
 
     return MAX(inspector->water.rss, heap->peak_ms >= inspector->water.ms ? heap->live_bytes : 0);
 }
@@ -223,7 +222,7 @@ static bool has_block_on_the_move(const struct ingest *ingest)
 
 static void check_red_zones(struct attempt *attempt)
 {
-    const struct live_set *set = &attempt->inspector->ingest->ledger.states[HEAP_MALLOC].blocks;
+    const struct live_set *set = &attempt->inspector->ingest->accounts.states[HEAP_MALLOC].blocks;
     int memory = attempt->areas.memory;
 
     for (const struct live_block *block = set->blocks; block < set->blocks + set->capacity; block++) {
@@ -263,7 +262,7 @@ static void read_process(const struct held_thread *threads, size_t count, void *
     sample(inspector, &attempt->areas);
     if (misuse_has_guards(ingest))
         check_red_zones(attempt);
-    if ((attempt->is_done = graph_init(&attempt->graph, &ingest->ledger, attempt->error)))
+    if ((attempt->is_done = graph_init(&attempt->graph, &ingest->accounts, attempt->error)))
         attempt->findings = sweep_process(&attempt->graph, ingest, &attempt->areas, threads, count);
 }
 
@@ -275,7 +274,7 @@ static void read_exiting(struct attempt *attempt)
     size_t count = scan->threads.count;
 
     /* Reading on adds to the list, if the process sends more. */
-    *scan = (struct exit_scan){.question = scan->question};
+    *scan = (struct exit_scan){.request = scan->request};
     attempt->is_last = true;
     read_process(threads, count, attempt);
 }
@@ -304,11 +303,11 @@ void inspector_scan(struct inspector *inspector)
 {
     struct ingest *ingest = inspector->ingest;
     struct scan_row scan = {
-        .process_id = ingest->process.id, .ms = timebase_now_ms(), .at_exit = ingest->exit_scan.question};
+        .process_id = ingest->process.id, .ms = timebase_now_ms(), .at_exit = ingest->exit_scan.request};
     struct error error;
     struct attempt attempt = {.inspector = inspector, .error = &error};
 
-    if (ingest->ledger.sample_bytes)
+    if (ingest->accounts.sample_bytes)
         return;
     if (scan.at_exit)
         read_exiting(&attempt);
@@ -316,8 +315,8 @@ void inspector_scan(struct inspector *inspector)
         hold_and_read(&attempt);
     scan.held_ms = timebase_now_ms() - scan.ms;
     if (scan.at_exit) {
-        ingest->source->methods->answer(ingest->source, (uint32_t)ingest->exit_scan.question, NULL, 0);
-        ingest->exit_scan.question = 0;
+        ingest->source->methods->reply(ingest->source, (uint32_t)ingest->exit_scan.request, NULL, 0);
+        ingest->exit_scan.request = 0;
     }
     if (attempt.is_done)
         verdicts_save(ingest, &attempt.graph, scan);

@@ -2,7 +2,7 @@
  * thread, and adds to its rows. */
 #pragma once
 
-#include "daemon/ingest/ingest.h"
+#include "daemon/decode/ingest.h"
 #include "daemon/inspect/high_water.h"
 #include "daemon/inspect/oom_watch.h"
 #include "daemon/inspect/residency.h"
@@ -11,7 +11,7 @@ enum { INSPECTOR_ALERT_MS = 10 };
 
 struct inspector {
     struct ingest *ingest;
-    /* Brings the ledger up to all that the process has recorded. Fails if the records make no sense. */
+    /* Brings the accounts up to all that the process has recorded. Fails if the records make no sense. */
     bool (*catch_up)(void *context);
     void *context;
 

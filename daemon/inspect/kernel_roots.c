@@ -2,10 +2,9 @@
 
 #include <dirent.h>
 
+#include "base/constants.h"
 #include "base/text.h"
 #include "process/proc.h"
-
-enum { HEXADECIMAL = 16 };
 
 /* Adds the number that follows each `label` in the file /proc/PID/NAME. */
 static void add_values(struct kernel_roots *roots, int32_t pid, const char *name, const char *label)

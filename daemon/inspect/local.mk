@@ -1,6 +1,5 @@
 daemon_inspect_sources = \
 	daemon/inspect/areas.c daemon/inspect/areas.h \
-	daemon/inspect/census.c daemon/inspect/census.h \
 	daemon/inspect/dead_frames.c daemon/inspect/dead_frames.h \
 	daemon/inspect/glibc_heap.c daemon/inspect/glibc_heap.h \
 	daemon/inspect/graph.c daemon/inspect/graph.h \
@@ -8,8 +7,8 @@ daemon_inspect_sources = \
 	daemon/inspect/inspector.c daemon/inspect/inspector.h \
 	daemon/inspect/kernel_roots.c daemon/inspect/kernel_roots.h \
 	daemon/inspect/memory_window.c daemon/inspect/memory_window.h \
-	daemon/inspect/oom_watch.c daemon/inspect/oom_watch.h \
 	daemon/inspect/object_types.c daemon/inspect/object_types.h \
+	daemon/inspect/oom_watch.c daemon/inspect/oom_watch.h \
 	daemon/inspect/own_break.c daemon/inspect/own_break.h \
 	daemon/inspect/page_states.c daemon/inspect/page_states.h \
 	daemon/inspect/pins.c daemon/inspect/pins.h \
@@ -19,6 +18,7 @@ daemon_inspect_sources = \
 	daemon/inspect/resident_segments.c daemon/inspect/resident_segments.h \
 	daemon/inspect/sharing.c daemon/inspect/sharing.h \
 	daemon/inspect/smaps.c daemon/inspect/smaps.h \
+	daemon/inspect/sorted_blocks.c daemon/inspect/sorted_blocks.h \
 	daemon/inspect/sweep.c daemon/inspect/sweep.h \
 	daemon/inspect/thread_stacks.c daemon/inspect/thread_stacks.h \
 	daemon/inspect/verdicts.c daemon/inspect/verdicts.h

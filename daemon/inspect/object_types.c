@@ -116,7 +116,7 @@ static uint32_t hash_name(const char *name)
 }
 
 /* The blocks of a set lie in the order of their hashes, so the first few are a random sample. */
-static void measure_heap(struct resident_log *log, const struct ledger *ledger, const struct live_set *set,
+static void measure_heap(struct resident_log *log, const struct accounts *accounts, const struct live_set *set,
                          struct reader *reader)
 {
     size_t looks = MIN(set->count, MOST_LOOKS);
@@ -129,22 +129,23 @@ static void measure_heap(struct resident_log *log, const struct ledger *ledger, 
         const char *name = name_object(reader, block);
         if (!name)
             continue;
-        struct resident_key key = {RESIDENT_OBJECTS, hash_name(name), ledger_tally(ledger, block->tally)->key.stack_id};
+        struct resident_key key = {RESIDENT_OBJECTS, hash_name(name),
+                                   accounts_counter_set(accounts, block->counter_set)->key.stack_id};
         struct resident_point *sum = resident_log_sum(log, key, name);
-        uint64_t blocks = ledger_weight(ledger, block) * set->count / looks;
+        uint64_t blocks = accounts_weight(accounts, block) * set->count / looks;
         sum->blocks += blocks;
         sum->bytes += blocks * block->size;
         sum->resident_bytes = sum->bytes;
     }
 }
 
-void object_types_measure(struct resident_log *log, const struct ledger *ledger, const struct areas *areas)
+void object_types_measure(struct resident_log *log, const struct accounts *accounts, const struct areas *areas)
 {
     struct reader reader = {.areas = areas};
 
-    for (size_t heap = HEAP_COUNT; areas->memory >= 0 && heap < ledger->heap_count; heap++)
-        if (strcmp(ledger->heaps[heap].name, "python") == 0 && ledger->heaps[heap].live_bytes >= LEAST_HEAP_BYTES)
-            measure_heap(log, ledger, &ledger->states[heap].blocks, &reader);
+    for (size_t heap = HEAP_COUNT; areas->memory >= 0 && heap < accounts->heap_count; heap++)
+        if (strcmp(accounts->heaps[heap].name, "python") == 0 && accounts->heaps[heap].live_bytes >= LEAST_HEAP_BYTES)
+            measure_heap(log, accounts, &accounts->states[heap].blocks, &reader);
     map_deinit(&reader.names_by_type);
     interner_deinit(&reader.names);
 }

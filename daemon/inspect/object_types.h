@@ -5,4 +5,4 @@
 #include "daemon/inspect/resident_log.h"
 
 /* Adds to the series of RESIDENT_OBJECTS. The process runs meanwhile, so a block that makes no sense is passed over. */
-void object_types_measure(struct resident_log *log, const struct ledger *ledger, const struct areas *areas);
+void object_types_measure(struct resident_log *log, const struct accounts *accounts, const struct areas *areas);

@@ -4,10 +4,10 @@
 #include <sys/param.h>
 #include <sys/queue.h>
 
-#include "daemon/timebase.h"
 #include "process/proc.h"
+#include "process/timebase.h"
 
-enum { LOOK_INTERVAL_MS = 250, MOST_CLAIMS = 64, RIVAL_PATIENCE_US = 150000 };
+enum { LOOK_INTERVAL_MS = 250, MOST_CLAIMS = 64, RIVAL_TIMEOUT_US = 150000 };
 
 /* How many of a cgroup's kills are accounted for. A launcher often answers the death of one worker by killing the rest.
  */
@@ -106,7 +106,7 @@ static enum killer claim_kill(const struct oom_count *count, uint64_t bytes)
     pthread_mutex_lock(&lock);
     LIST_INSERT_HEAD(&rivals, &own, link);
     pthread_mutex_unlock(&lock);
-    usleep(RIVAL_PATIENCE_US);
+    usleep(RIVAL_TIMEOUT_US);
     kills = MAX(kills, cgroup_count_oom_kills(&count->cgroup));
     pthread_mutex_lock(&lock);
     struct claim *claim = find_claim(count->cgroup.folder);

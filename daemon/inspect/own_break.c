@@ -10,29 +10,29 @@ enum { LARGEST_PLAIN_GAP = 32 };
 
 static bool is_of_malloc(const struct memory_window *window, const struct live_block *block)
 {
-    return ledger_tally(&window->ingest->ledger, block->tally)->key.heap == HEAP_MALLOC;
+    return accounts_counter_set(&window->ingest->accounts, block->counter_set)->key.heap == HEAP_MALLOC;
 }
 
 /* These two return NULL if [heap] has none. */
 static const struct live_block *find_block_from(const struct own_break *own, const struct memory_window *window,
                                                 size_t index)
 {
-    const struct census *census = &window->graph->census;
+    const struct sorted_blocks *sorted_blocks = &window->graph->sorted_blocks;
 
-    for (; index < census->count && census->blocks[index].address < own->end; index++)
-        if (census->blocks[index].address >= own->start && is_of_malloc(window, &census->blocks[index]))
-            return &census->blocks[index];
+    for (; index < sorted_blocks->count && sorted_blocks->blocks[index].address < own->end; index++)
+        if (sorted_blocks->blocks[index].address >= own->start && is_of_malloc(window, &sorted_blocks->blocks[index]))
+            return &sorted_blocks->blocks[index];
     return NULL;
 }
 
 static const struct live_block *find_block_before(const struct own_break *own, const struct memory_window *window,
                                                   size_t index)
 {
-    const struct live_block *blocks = window->graph->census.blocks;
+    const struct live_block *blocks = window->graph->sorted_blocks.blocks;
 
     while (index--)
         if (is_of_malloc(window, &blocks[index]))
-            return census_block_end(&blocks[index]) > own->start ? &blocks[index] : NULL;
+            return sorted_blocks_block_end(&blocks[index]) > own->start ? &blocks[index] : NULL;
     return NULL;
 }
 
@@ -72,7 +72,7 @@ void own_break_judge(struct own_break *own, struct memory_window *window, size_t
 
     own->judged_end = above ? above->address : own->end;
     own->own_start = own->judged_end;
-    if (below && above && above->address - census_block_end(below) <= LARGEST_PLAIN_GAP)
+    if (below && above && above->address - sorted_blocks_block_end(below) <= LARGEST_PLAIN_GAP)
         return;
     uint64_t chunk = below ? glibc_heap_chunk_of(find_raw_address(window, below)) : own->start;
     uint64_t end = above ? find_raw_address(window, above) : own->end;

@@ -15,8 +15,8 @@ struct own_break {
 void own_break_init(struct own_break *own, const struct memory_window *window);
 void own_break_judge(struct own_break *own, struct memory_window *window, size_t next_block);
 
-/* For a gap between blocks in [heap], which ends at or below the census's `next_block`. Gaps come in the order of their
- * addresses. Returns from where on it is the program's, or `end`. */
+/* For a gap between blocks in [heap], which ends at or below the sorted blocks's `next_block`. Gaps come in the order
+ * of their addresses. Returns from where on it is the program's, or `end`. */
 static inline uint64_t own_break_find(struct own_break *own, struct memory_window *window, size_t next_block,
                                       uint64_t start, uint64_t end)
 {

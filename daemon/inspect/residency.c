@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "base/constants.h"
 #include "daemon/inspect/glibc_heap.h"
 #include "daemon/inspect/object_types.h"
 #include "daemon/inspect/pins.h"
@@ -11,7 +12,6 @@
 #include "store/inspections.h"
 
 enum {
-    KIB = 1024,
     SMALLEST_ARENA = 1 << 20,
     MAX_RANGES = 8,
     SMALLEST_RANGE = 1 << 18,
@@ -88,7 +88,7 @@ static uint64_t count_arenas(const struct areas *areas, const struct area *area,
         (area->kind != AREA_ALLOCATOR && area->kind != AREA_EARLIER && area->kind != AREA_UNKNOWN))
         return 0;
     if (areas->memory < 0)
-        return area->start % GLIBC_HEAP_USUAL_ALIGNMENT == 0 && area->tally == BACKING_TALLY + HEAP_MALLOC;
+        return area->start % GLIBC_HEAP_USUAL_ALIGNMENT == 0 && area->counter_set == BACKING_COUNTER_SET + HEAP_MALLOC;
     for (uint64_t start = roundup(area->start, GLIBC_HEAP_LEAST_ALIGNMENT); start < area->end;
          start += GLIBC_HEAP_LEAST_ALIGNMENT) {
         /* Reading a page that is not in use would map it. */
@@ -140,15 +140,15 @@ static struct remarks add_areas(struct memory_row *sample, const struct areas *a
 }
 
 /* The blocks lie in the allocator's memory, as far as that is known. */
-static void add_blocks(struct memory_row *sample, const struct ledger *ledger, const struct heap_residence *heaps)
+static void add_blocks(struct memory_row *sample, const struct accounts *accounts, const struct heap_residence *heaps)
 {
     static const enum memory_part homes[] = {PART_ALLOCATOR_FREE, PART_COPY_ON_WRITE, PART_EARLIER, PART_UNEXPLAINED};
     struct heap_residence allocators = {0};
     struct heap_residence pools = {0};
     uint64_t found = 0;
 
-    for (size_t heap = 0; heap < ledger->heap_count; heap++) {
-        struct heap_residence *sum = ledger->states[heap].kind == WIRE_KIND_POOL ? &pools : &allocators;
+    for (size_t heap = 0; heap < accounts->heap_count; heap++) {
+        struct heap_residence *sum = accounts->states[heap].kind == WIRE_KIND_POOL ? &pools : &allocators;
 
         sum->own_blocks += heaps[heap].own_blocks;
         sum->pooled_blocks += heaps[heap].pooled_blocks;
@@ -209,18 +209,18 @@ static void save_unexplained(struct ingest *ingest, const struct areas *areas, i
 
 /* libc allocates a table for each thread's TLS, in the call that creates it. On x86-64, the second word of the thread's
  * descriptor points just inside that. A stack that is used again keeps its first table. Returns 0 if there is none. */
-static uint32_t find_creator(struct ledger *ledger, const struct areas *areas, const struct thread_stack *stack)
+static uint32_t find_creator(struct accounts *accounts, const struct areas *areas, const struct thread_stack *stack)
 {
     enum { TABLE_HEADER = 2 * sizeof(uint64_t) };
     uint64_t table = 0;
 
     if (pread(areas->memory, &table, sizeof table, (off_t)(stack->descriptor + sizeof table)) != sizeof table)
         return 0;
-    const struct live_block *block = live_set_slot(&ledger->states[HEAP_MALLOC].blocks, table - TABLE_HEADER);
-    return block->address ? ledger_tally(ledger, block->tally)->key.stack_id : 0;
+    const struct live_block *block = live_set_slot(&accounts->states[HEAP_MALLOC].blocks, table - TABLE_HEADER);
+    return block->address ? accounts_counter_set(accounts, block->counter_set)->key.stack_id : 0;
 }
 
-static void measure_threads(struct resident_log *log, struct ledger *ledger, const struct areas *areas)
+static void measure_threads(struct resident_log *log, struct accounts *accounts, const struct areas *areas)
 {
     VECTOR_EACH (stack, &areas->stacks.list) {
         const struct area *top = areas_seek(areas, stack->end - areas->page_size);
@@ -230,7 +230,7 @@ static void measure_threads(struct resident_log *log, struct ledger *ledger, con
             top->kind != AREA_STACK)
             continue;
         struct resident_key key = {stack->has_ended ? RESIDENT_ENDED_THREADS : RESIDENT_THREADS, 0,
-                                   find_creator(ledger, areas, stack)};
+                                   find_creator(accounts, areas, stack)};
         struct resident_point *sum = resident_log_sum(log, key, "");
 
         sum->blocks++;
@@ -249,8 +249,9 @@ static void measure_globals(struct resident_log *log, const struct ingest *inges
         if (!module)
             continue;
         uint32_t binary_id = module->row.binary_id;
-        struct resident_point *sum = resident_log_sum(log, (struct resident_key){RESIDENT_GLOBALS, binary_id, 0},
-                                                      basename(catalog_binary(ingest->space.catalog, binary_id)->path));
+        struct resident_point *sum =
+            resident_log_sum(log, (struct resident_key){RESIDENT_GLOBALS, binary_id, 0},
+                             basename(stack_table_binary(ingest->space.stack_table, binary_id)->path));
 
         sum->bytes += area->end - area->start;
         sum->resident_bytes += areas_count_resident(areas, area->start, area->end);
@@ -267,20 +268,20 @@ static bool needs_pins(uint64_t free_bytes, uint64_t pinned, uint64_t rss)
 static void find_pins(struct ingest *ingest, const struct areas *areas, struct residency *residency,
                       const struct memory_row *sample, const struct heap_residence *heaps)
 {
-    const struct ledger *ledger = &ingest->ledger;
+    const struct accounts *accounts = &ingest->accounts;
     uint64_t kept = sample->parts[PART_ALLOCATOR_FREE];
-    bool has_exact_gaps = !ledger->sample_bytes;
+    bool has_exact_gaps = !accounts->sample_bytes;
     bool looks_in_allocators = has_exact_gaps && needs_pins(kept, residency->pinned[HEAP_MALLOC], sample->rss);
 
     if (looks_in_allocators) {
         pins_find_in_allocators(&residency->log, ingest, areas, sample->ms);
         residency->pinned[HEAP_MALLOC] = kept;
     }
-    for (size_t heap = 0; heap < ledger->heap_count; heap++) {
-        bool is_pool = ledger->states[heap].kind == WIRE_KIND_POOL;
+    for (size_t heap = 0; heap < accounts->heap_count; heap++) {
+        bool is_pool = accounts->states[heap].kind == WIRE_KIND_POOL;
 
         if (is_pool && needs_pins(heaps[heap].free, residency->pinned[heap], sample->rss)) {
-            pins_find_in_pool(&residency->log, ledger, areas, (uint8_t)heap);
+            pins_find_in_pool(&residency->log, accounts, areas, (uint8_t)heap);
             residency->pinned[heap] = heaps[heap].free;
         } else if (is_pool || !looks_in_allocators) {
             resident_log_repeat(&residency->log, RESIDENT_PINNED, (uint32_t)heap);
@@ -297,18 +298,18 @@ void residency_sample(struct ingest *ingest, const struct areas *areas, struct r
     sharing_note(sharing, sample.rss, sample.pss);
     if (!sample.rss)
         return;
-    bool is_forked = strcmp(ingest->process.origin, "fork") == 0;
+    bool is_forked = ingest->process.origin == STARTED_BY_FORK;
     struct remarks remarks = add_areas(&sample, areas, is_forked);
-    AUTO_FREE struct heap_residence *heaps = resident_heaps_measure(&residency->log, &ingest->ledger, areas);
-    add_blocks(&sample, &ingest->ledger, heaps);
+    AUTO_FREE struct heap_residence *heaps = resident_heaps_measure(&residency->log, &ingest->accounts, areas);
+    add_blocks(&sample, &ingest->accounts, heaps);
     reconcile(&sample, totals, &remarks);
     sample.glibc_arenas = ingest->allocator_binary_id ? 0 : sample.glibc_arenas;
     batch_put_memory(&ingest->rows, &sample);
     save_unexplained(ingest, areas, sample.ms);
-    measure_threads(&residency->log, &ingest->ledger, areas);
+    measure_threads(&residency->log, &ingest->accounts, areas);
     if (!is_forked)
         measure_globals(&residency->log, ingest, areas);
-    object_types_measure(&residency->log, &ingest->ledger, areas);
+    object_types_measure(&residency->log, &ingest->accounts, areas);
     resident_segments_measure(&residency->log, ingest, areas);
     if (areas_are_estimated(areas))
         ingest_warn(

@@ -12,5 +12,5 @@ struct heap_residence {
 };
 
 /* Adds the series of blocks, of mappings and of free memory to the log. The result is by heap; the caller frees it. */
-struct heap_residence *resident_heaps_measure(struct resident_log *log, struct ledger *ledger,
+struct heap_residence *resident_heaps_measure(struct resident_log *log, struct accounts *accounts,
                                               const struct areas *areas);

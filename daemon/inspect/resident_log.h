@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "daemon/ingest/ledger.h"
+#include "daemon/accounts/accounts.h"
 #include "store/resident.h"
 
 /* What a series is about. */

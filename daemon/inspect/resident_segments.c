@@ -5,10 +5,11 @@
 #include <sys/stat.h>
 #include <time.h>
 
+#include "base/constants.h"
 #include "base/text.h"
 
 enum segment_sort { SORT_NAMED, SORT_OPEN, SORT_SYSV };
-enum { BLOCK_SIZE = 512, MS_PER_SECOND = 1000, START_MARGIN_SECONDS = 2 };
+enum { BLOCK_SIZE = 512, START_MARGIN_SECONDS = 2 };
 
 static const char *const sort_names[] = {SEGMENTS_NAMED, SEGMENTS_OPEN, SEGMENTS_SYSV};
 
@@ -86,7 +87,7 @@ static void measure_files(struct resident_log *log, struct ingest *ingest, const
 /* The kernel lists the segments of shmget, with their makers. */
 static void measure_sysv(struct resident_log *log, int32_t pid)
 {
-    enum { SIZE = 3, MAKER = 4, ATTACHMENTS = 6, RESIDENT = 14, FIELDS, DECIMAL = 10 };
+    enum { SIZE = 3, MAKER = 4, ATTACHMENTS = 6, RESIDENT = 14, FIELDS };
     FILE *file = fopen("/proc/sysvipc/shm", "re");
     AUTO_FREE char *line = NULL;
     size_t capacity = 0;

@@ -2,11 +2,10 @@
 
 #include <stddef.h>
 
+#include "base/constants.h"
 #include "base/text.h"
 #include "process/maps.h"
 #include "process/proc.h"
-
-enum { KIB = 1024, DECIMAL = 10 };
 
 static void parse_size(const char *line, struct mapping_usage *usage)
 {

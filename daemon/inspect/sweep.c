@@ -64,7 +64,7 @@ static size_t find_pointer(const struct sweep *sweep, const uint64_t *words, siz
 static void read_block(struct sweep *sweep, size_t index, uint64_t address, uint64_t end)
 {
     struct graph *graph = sweep->graph;
-    const struct live_block *block = &graph->census.blocks[index];
+    const struct live_block *block = &graph->sorted_blocks.blocks[index];
     const uint64_t *words = NULL;
     uint32_t last = UINT32_MAX;
 
@@ -90,10 +90,10 @@ static void read_block(struct sweep *sweep, size_t index, uint64_t address, uint
 /* `value` was found at `address`. */
 static bool counts(struct sweep *sweep, enum root_use use, uint64_t address, uint64_t value, uint32_t pointer)
 {
-    const struct live_block *block = &sweep->graph->census.blocks[pointer >> POINTER_PLACE_BITS];
+    const struct live_block *block = &sweep->graph->sorted_blocks.blocks[pointer >> POINTER_PLACE_BITS];
 
     if (use == ROOTS_OF_POOL)
-        return ledger_tally(&sweep->ingest->ledger, block->tally)->key.pool;
+        return accounts_counter_set(&sweep->ingest->accounts, block->counter_set)->key.pool;
     if (use == ROOTS_ALL || value == block->address)
         return true;
     return value + WORD < block->address + block->size &&
@@ -153,7 +153,7 @@ static enum root_use describe_module(const struct sweep *sweep, struct root_row 
         return ROOTS_ALL;
     if (module->row.binary_id == ingest->allocator_binary_id && !ingest->allocator_is_program)
         return ROOTS_NONE;
-    return strncmp(basename(catalog_binary(ingest->services.catalog, module->row.binary_id)->path), "libc.so",
+    return strncmp(basename(stack_table_binary(ingest->services.stack_table, module->row.binary_id)->path), "libc.so",
                    strlen("libc.so")) == 0
                ? ROOTS_OF_LIBC
                : ROOTS_ALL;
@@ -162,18 +162,18 @@ static enum root_use describe_module(const struct sweep *sweep, struct root_row 
 /* Such an allocator's memory may have blocks that were never recorded. What no mapping claims is malloc's. */
 static bool is_of_doubted_heap(const struct sweep *sweep)
 {
-    const struct ledger *ledger = &sweep->ingest->ledger;
-    uint32_t heap = sweep->window.area->tally - BACKING_TALLY;
+    const struct accounts *accounts = &sweep->ingest->accounts;
+    uint32_t heap = sweep->window.area->counter_set - BACKING_COUNTER_SET;
 
-    return ledger->states[heap < ledger->heap_count ? heap : HEAP_MALLOC].is_doubted;
+    return accounts->states[heap < accounts->heap_count ? heap : HEAP_MALLOC].is_doubted;
 }
 
 /* Most of such a pool's blocks were never recorded. */
 static bool is_of_sampled_pool(const struct sweep *sweep)
 {
-    const struct ledger *ledger = &sweep->ingest->ledger;
+    const struct accounts *accounts = &sweep->ingest->accounts;
 
-    return ledger->heaps[ledger_tally(ledger, sweep->window.area->tally)->key.pool].sample_bytes;
+    return accounts->heaps[accounts_counter_set(accounts, sweep->window.area->counter_set)->key.pool].sample_bytes;
 }
 
 static enum root_use describe_area(const struct sweep *sweep, struct root_row *source)
@@ -183,9 +183,9 @@ static enum root_use describe_area(const struct sweep *sweep, struct root_row *s
 
     *source =
         (struct root_row){.kind = area->kind == AREA_EARLIER ? ROOT_EARLIER : ROOT_ANONYMOUS, .start = area->start};
-    if (area->tally < BACKING_TALLY) {
+    if (area->counter_set < BACKING_COUNTER_SET) {
         source->kind = ROOT_MAPPING;
-        source->stack_id = ledger_tally(&sweep->ingest->ledger, area->tally)->key.stack_id;
+        source->stack_id = accounts_counter_set(&sweep->ingest->accounts, area->counter_set)->key.stack_id;
     }
     switch (area->kind) {
     case AREA_TRACER:
@@ -241,7 +241,7 @@ static void finish_block(struct sweep *sweep)
 /* Whether malloc may have free space around the block. */
 static bool may_adjoin_free_space(struct sweep *sweep, const struct live_block *block)
 {
-    if (ledger_tally(&sweep->ingest->ledger, block->tally)->key.heap != HEAP_MALLOC)
+    if (accounts_counter_set(&sweep->ingest->accounts, block->counter_set)->key.heap != HEAP_MALLOC)
         return false;
     return sweep->ingest->allocator_binary_id ||
            !glibc_heap_is_mapped_alone(block->address, memory_window_peek, &sweep->window);
@@ -257,9 +257,9 @@ static void read_area(struct sweep *sweep)
 
     if (area->states.is_partial && area->kind != AREA_TRACER)
         sweep->partly_read += area->end - area->start;
-    for (; sweep->next_block < graph->census.count; finish_block(sweep)) {
-        const struct live_block *block = &graph->census.blocks[sweep->next_block];
-        uint64_t end = block->address + ledger_usable_size(&sweep->ingest->ledger, block);
+    for (; sweep->next_block < graph->sorted_blocks.count; finish_block(sweep)) {
+        const struct live_block *block = &graph->sorted_blocks.blocks[sweep->next_block];
+        uint64_t end = block->address + accounts_usable_size(&sweep->ingest->accounts, block);
 
         if (block->address >= area->end)
             break;
@@ -274,7 +274,7 @@ static void read_area(struct sweep *sweep)
             position = MAX(position, end);
         } else if (block->address >= sweep->container_end) {
             sweep->container_end = end;
-            sweep->container_is_pools = ledger_tally(&sweep->ingest->ledger, block->tally)->key.pool;
+            sweep->container_is_pools = accounts_counter_set(&sweep->ingest->accounts, block->counter_set)->key.pool;
         }
     }
     read_gap(sweep, use, source, position, area->end);
@@ -297,7 +297,7 @@ static bool may_skip_inherited_pages(const struct sweep *sweep)
 {
     const struct ingest *ingest = sweep->ingest;
 
-    if (strcmp(ingest->process.origin, "fork") != 0 || ingest->has_forked)
+    if (ingest->process.origin != STARTED_BY_FORK || ingest->has_forked)
         return false;
     for (const struct held_thread *thread = sweep->threads; thread < sweep->threads + sweep->thread_count; thread++) {
         AUTO_FREE char *name = text_format("task/%d/children", thread->tid);
@@ -309,7 +309,7 @@ static bool may_skip_inherited_pages(const struct sweep *sweep)
     return true;
 }
 
-static bool is_cpython(const struct catalog_binary *binary)
+static bool is_cpython(const struct stack_table_binary *binary)
 {
     CLEANUP(code_image_deinit) struct code_image image = {0};
 
@@ -323,7 +323,7 @@ static bool has_python(const struct ingest *ingest)
     if (ingest->has_python)
         return true;
     VECTOR_EACH (module, &ingest->space.modules)
-        if (is_cpython(catalog_binary(ingest->services.catalog, module->row.binary_id)))
+        if (is_cpython(stack_table_binary(ingest->services.stack_table, module->row.binary_id)))
             return true;
     return false;
 }
@@ -331,7 +331,7 @@ static bool has_python(const struct ingest *ingest)
 struct sweep_findings sweep_process(struct graph *graph, struct ingest *ingest, struct areas *areas,
                                     const struct held_thread *threads, size_t thread_count)
 {
-    if (!graph->census.count)
+    if (!graph->sorted_blocks.count)
         return (struct sweep_findings){0};
     AUTO_FREE struct sweep *sweep = memory_allocate(1, sizeof *sweep);
     struct memory_window *window = &sweep->window;
@@ -354,7 +354,7 @@ struct sweep_findings sweep_process(struct graph *graph, struct ingest *ingest, 
     read_registers_and_kernel(sweep);
     for (window->area = areas->list.items; window->area < areas->list.items + areas->list.count; window->area++)
         read_area(sweep);
-    while (sweep->next_block < graph->census.count)
+    while (sweep->next_block < graph->sorted_blocks.count)
         finish_block(sweep);
     dead_frames_deinit(&sweep->dead_frames);
     if (sweep->partly_read)

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 
+#include "base/constants.h"
 #include "base/text.h"
 #include "process/proc.h"
 
@@ -207,7 +208,7 @@ void thread_stacks_read(struct thread_stacks *stacks, const struct process_maps 
 /* Where the kernel put the program's arguments and environment, which stay in use. Returns 0 if it is not known. */
 static uint64_t read_top_of_main_frames(int32_t tid)
 {
-    enum { START_STACK_FIELD = 28, DECIMAL = 10 };
+    enum { START_STACK_FIELD = 28 };
     AUTO_FREE char *line = proc_read(tid, "stat", NULL);
     const char *field = proc_stat_field(line, START_STACK_FIELD);
 

@@ -88,9 +88,9 @@ static void leave_out_doubted(struct marking *marking)
     const struct graph *graph = marking->graph;
     size_t first = marking->count;
 
-    for (uint32_t block = 0; block < graph->census.count; block++)
+    for (uint32_t block = 0; block < graph->sorted_blocks.count; block++)
         if (marking->marks[block].verdict == UNREACHED && !graph->nodes[block].is_container &&
-            ledger_heap_of(&marking->ingest->ledger, &graph->census.blocks[block])->is_doubted)
+            accounts_heap_of(&marking->ingest->accounts, &graph->sorted_blocks.blocks[block])->is_doubted)
             reach(marking, block, (struct mark){.verdict = VERDICT_UNSCANNED});
     spread(marking, first, STRENGTH_INSIDE, UNREACHED, VERDICT_UNSCANNED);
     marking->count = first;
@@ -103,7 +103,7 @@ static void find_leaders(struct marking *marking)
     const struct graph *graph = marking->graph;
     uint32_t *stack = marking->order + marking->count;
 
-    for (uint32_t leader = 0; leader < graph->census.count; leader++) {
+    for (uint32_t leader = 0; leader < graph->sorted_blocks.count; leader++) {
         size_t depth = 0;
 
         if (marking->marks[leader].verdict != UNREACHED || graph->nodes[leader].is_container)
@@ -130,7 +130,7 @@ static void mark_lost(struct marking *marking)
     size_t first = marking->count;
 
     find_leaders(marking);
-    for (uint32_t block = 0; block < marking->graph->census.count; block++)
+    for (uint32_t block = 0; block < marking->graph->sorted_blocks.count; block++)
         if (marking->marks[block].verdict == VERDICT_LOST)
             reach(marking, block, (struct mark){.verdict = VERDICT_LOST});
     spread(marking, first, STRENGTH_INSIDE, IN_CLIQUE, VERDICT_INDIRECT);
@@ -139,16 +139,16 @@ static void mark_lost(struct marking *marking)
 /* An arena is its pool's. A block that only wraps another shares that one's fate. */
 static void mark_containers(struct marking *marking)
 {
-    const struct census *census = &marking->graph->census;
+    const struct sorted_blocks *sorted_blocks = &marking->graph->sorted_blocks;
 
-    for (size_t index = census->count; index--;) {
-        const struct live_block *block = &census->blocks[index];
+    for (size_t index = sorted_blocks->count; index--;) {
+        const struct live_block *block = &sorted_blocks->blocks[index];
 
         if (!marking->graph->nodes[index].is_container)
             continue;
         bool wraps = block->size - block[1].size <= MAX_WRAPPING &&
                      marking->marks[index + 1].verdict != VERDICT_UNSCANNED &&
-                     ledger_tally(&marking->ingest->ledger, block->tally)->key.pool;
+                     accounts_counter_set(&marking->ingest->accounts, block->counter_set)->key.pool;
         reach(marking, (uint32_t)index,
               wraps ? marking->marks[index + 1] : (struct mark){.verdict = VERDICT_REACHABLE});
     }
@@ -169,7 +169,7 @@ static uint64_t *weigh(struct marking *marking, size_t count)
     for (size_t place = count; place--;) {
         const struct mark *mark = &marking->marks[marking->order[place]];
 
-        weights[place] += graph->census.blocks[marking->order[place]].size;
+        weights[place] += graph->sorted_blocks.blocks[marking->order[place]].size;
         if (!mark->held_by_root && mark->holder)
             weights[mark->holder - 1] += weights[place];
         else if (mark->held_by_root &&
@@ -196,10 +196,10 @@ static uint32_t save_root(struct marking *marking, const struct root_pointer *po
             ? address_space_find(&ingest->space, pointer->address)
             : NULL;
     if (module) {
-        catalog_lock(ingest->services.catalog);
-        root.address_id =
-            catalog_find_address(ingest->services.catalog, module->row.binary_id, pointer->address - module->bias);
-        catalog_unlock(ingest->services.catalog);
+        stack_table_lock(ingest->services.stack_table);
+        root.address_id = stack_table_find_address(ingest->services.stack_table, module->row.binary_id,
+                                                   pointer->address - module->bias);
+        stack_table_unlock(ingest->services.stack_table);
     }
     uint64_t key[] = {root.kind,          root.binary_id, root.address_id,
                       (uint32_t)root.tid, root.stack_id,  root.stack_id ? 0 : root.start};
@@ -217,11 +217,12 @@ static void flush_page(struct marking *marking)
     marking->page.count = 0;
 }
 
-static void save_block(struct marking *marking, uint64_t size, uint32_t tally, uint32_t allocated_ms, struct mark mark)
+static void save_block(struct marking *marking, uint64_t size, uint32_t counter_set, uint32_t allocated_ms,
+                       struct mark mark)
 {
     *VECTOR_ADD(&marking->page) =
         (struct scanned_block){size,         marking->now_ms - (uint32_t)((uint32_t)marking->now_ms - allocated_ms),
-                               tally,        mark.holder,
+                               counter_set,  mark.holder,
                                mark.verdict, mark.held_by_root};
     if (marking->page.count == BLOCKS_PER_PAGE)
         flush_page(marking);
@@ -232,18 +233,18 @@ static void save_mapping(void *context, const struct live_block *block, uint64_t
 {
     (void)start;
     (void)end;
-    if (is_first && block->tally < BACKING_TALLY)
-        save_block(context, block->size, block->tally, block->allocated_ms,
+    if (is_first && block->counter_set < BACKING_COUNTER_SET)
+        save_block(context, block->size, block->counter_set, block->allocated_ms,
                    (struct mark){.verdict = VERDICT_REACHABLE});
 }
 
 void verdicts_save(struct ingest *ingest, struct graph *graph, struct scan_row scan)
 {
-    size_t count = graph->census.count;
+    size_t count = graph->sorted_blocks.count;
     AUTO_FREE struct mark *marks = memory_resize(NULL, count + 1, sizeof *marks);
     AUTO_FREE uint32_t *order = memory_resize(NULL, count + 1, sizeof *order);
     struct marking marking = {
-        .ingest = ingest, .graph = graph, .marks = marks, .order = order, .now_ms = ingest->ledger.ms};
+        .ingest = ingest, .graph = graph, .marks = marks, .order = order, .now_ms = ingest->accounts.ms};
 
     for (size_t index = 0; index < count; index++)
         marks[index] = (struct mark){.verdict = UNREACHED};
@@ -261,15 +262,15 @@ void verdicts_save(struct ingest *ingest, struct graph *graph, struct scan_row s
     scan.took_ms = timebase_now_ms() - scan.ms;
     batch_put_scan(&ingest->rows, &scan);
     for (size_t place = 0; place < marking.count; place++) {
-        const struct live_block *block = &graph->census.blocks[order[place]];
+        const struct live_block *block = &graph->sorted_blocks.blocks[order[place]];
         struct mark mark = marks[order[place]];
 
         if (mark.held_by_root)
             mark.holder = save_root(&marking, &graph->root_pointers.items[mark.holder],
                                     place < weighed ? weights[place] : block->size);
-        save_block(&marking, block->size, block->tally, block->allocated_ms, mark);
+        save_block(&marking, block->size, block->counter_set, block->allocated_ms, mark);
     }
-    mappings_visit(&ingest->ledger.mappings, save_mapping, &marking);
+    mappings_visit(&ingest->accounts.mappings, save_mapping, &marking);
     flush_page(&marking);
     VECTOR_FREE(&marking.page);
     interner_deinit(&marking.roots);

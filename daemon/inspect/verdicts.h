@@ -1,7 +1,7 @@
 /* From the graph of pointers to each block's verdict and what holds it. */
 #pragma once
 
-#include "daemon/ingest/ingest.h"
+#include "daemon/decode/ingest.h"
 #include "daemon/inspect/graph.h"
 
 /* Adds the scan to the image's rows. */

@@ -6,10 +6,10 @@
 
 #include "base/http.h"
 #include "base/memory.h"
+#include "base/say.h"
 #include "base/units.h"
 #include "daemon/metrics/exposition.h"
-#include "daemon/say.h"
-#include "daemon/timebase.h"
+#include "process/timebase.h"
 
 enum {
     MAX_CONNECTIONS = 32,

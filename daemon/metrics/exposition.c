@@ -216,7 +216,7 @@ static uint64_t largest_heap(const struct process *process)
     uint64_t bytes = 0;
 
     VECTOR_EACH (heap, &process->heaps)
-        bytes = MAX(bytes, strcmp(heap->kind, HEAP_KIND_MAPPINGS) == 0 ? 0 : heap->live_bytes);
+        bytes = MAX(bytes, heap->kind == HEAP_KIND_MAPPINGS ? 0 : heap->live_bytes);
     return bytes;
 }
 

@@ -3,11 +3,12 @@
 #include <fnmatch.h>
 #include <sys/param.h>
 
+#include "base/constants.h"
 #include "base/lines.h"
 #include "base/text.h"
 #include "base/units.h"
 
-enum { PERCENT = 100, FIRST_LARGE_CLASS = 18, LAST_LARGE_CLASS = 25 };
+enum { FIRST_LARGE_CLASS = 18, LAST_LARGE_CLASS = 25 };
 
 EMBED_TEXT(built_in_advice, "data/advice.txt");
 
@@ -28,16 +29,16 @@ struct count {
     uint64_t bytes[UINT8_MAX + 1]; /* by heap */
 };
 
-static void count_tally(const struct tally *tally, void *context)
+static void count_counter_set(const struct counter_set *counter_set, void *context)
 {
     struct count *count = context;
-    const struct tally_key *key = &tally->key;
+    const struct counter_set_key *key = &counter_set->key;
 
     if (count->matching)
         count->bytes[key->heap] +=
-            key->stack_id < count->stacks->nodes.count && count->matching[key->stack_id] ? tally->peak_bytes : 0;
+            key->stack_id < count->stacks->nodes.count && count->matching[key->stack_id] ? counter_set->peak_bytes : 0;
     else if (key->heap == HEAP_MALLOC && key->size_class >= FIRST_LARGE_CLASS && key->size_class <= LAST_LARGE_CLASS)
-        count->bytes[key->heap] += tally->bytes;
+        count->bytes[key->heap] += counter_set->bytes;
 }
 
 /* In the heap that has most. */
@@ -46,8 +47,8 @@ static uint64_t count_bytes(struct evidence *evidence, const bool *matching)
     struct count count = {.stacks = &evidence->analysis->stacks, .matching = matching};
     uint64_t most = 0;
 
-    evidence->has_failed |= !recording_visit_tallies(evidence->analysis->recording, evidence->process, count_tally,
-                                                     &count, evidence->error);
+    evidence->has_failed |= !recording_visit_counter_sets(evidence->analysis->recording, evidence->process,
+                                                          count_counter_set, &count, evidence->error);
     for (size_t heap = 0; heap < ARRAY_LENGTH(count.bytes); heap++)
         most = MAX(most, count.bytes[heap]);
     return most;

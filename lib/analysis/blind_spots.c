@@ -10,17 +10,17 @@ struct count {
     uint64_t *bytes; /* by binary */
 };
 
-static void count_mapping(const struct tally *tally, void *context)
+static void count_mapping(const struct counter_set *counter_set, void *context)
 {
     struct count *count = context;
     struct analysis *analysis = count->analysis;
-    const struct tally_key *key = &tally->key;
+    const struct counter_set_key *key = &counter_set->key;
     struct owner owner;
 
     if (key->heap == HEAP_MMAP && !key->of_file && !key->pool && key->size_class >= SMALLEST_CHUNK_CLASS &&
         key->stack_id < analysis->stacks.nodes.count && analysis_has_stack(analysis, key->stack_id, &owner) &&
         !owners_is_loader(analysis->owners, owner.position))
-        count->bytes[owner.binary_id] += MAX(tally->peak_bytes, tally->live_bytes);
+        count->bytes[owner.binary_id] += MAX(counter_set->peak_bytes, counter_set->live_bytes);
 }
 
 bool mappers_list(struct analysis *analysis, struct mappers *mappers, struct error *error)
@@ -34,7 +34,7 @@ bool mappers_list(struct analysis *analysis, struct mappers *mappers, struct err
             process->heaps.items[HEAP_MMAP].peak_bytes < SMALLEST_TOTAL)
             continue;
         AUTO_FREE uint64_t *bytes = memory_allocate(binaries, sizeof *bytes);
-        if (!recording_visit_tallies(recording, process, count_mapping, &(struct count){analysis, bytes}, error))
+        if (!recording_visit_counter_sets(recording, process, count_mapping, &(struct count){analysis, bytes}, error))
             return false;
         for (size_t id = 1; id < binaries; id++)
             most[id] = MAX(most[id], bytes[id]);

@@ -10,7 +10,7 @@ enum { RUN_LENGTH = 1024 };
 struct kept_changes {
     bool has_keys;
     bool has_changes;
-    struct tally_keys keys;
+    struct counter_set_keys keys;
     VECTOR(struct change) changes;
 };
 
@@ -30,8 +30,8 @@ void change_store_deinit(struct change_store *store)
     VECTOR_FREE(&store->processes);
 }
 
-const struct tally_keys *changes_find_keys(struct change_store *store, struct recording *recording,
-                                           const struct process *process, struct error *error)
+const struct counter_set_keys *changes_find_keys(struct change_store *store, struct recording *recording,
+                                                 const struct process *process, struct error *error)
 {
     while (store->processes.count < process->row.id)
         VECTOR_ADD(&store->processes);
@@ -42,7 +42,7 @@ const struct tally_keys *changes_find_keys(struct change_store *store, struct re
     if (!store->keeps || store->kept_count + count > MAX_KEPT_CHANGES)
         forget_all(store);
     store->kept_count += count;
-    kept->has_keys = recording_load_tally_keys(recording, process, &kept->keys, error);
+    kept->has_keys = recording_load_counter_set_keys(recording, process, &kept->keys, error);
     return kept->has_keys ? &kept->keys : NULL;
 }
 
@@ -52,8 +52,8 @@ static bool resolve(struct replayed *live, const struct event *event, struct cha
     int32_t blocks = (int32_t)MIN(event->weight, INT32_MAX);
 
     if (event->kind == EVENT_ALLOCATE) {
-        *replayed_add(live, event->block) = (struct replayed_block){event->size, event->ms, event->tally};
-        *change = (struct change){event->ms, event->ms, (int64_t)event->size, blocks, event->tally};
+        *replayed_add(live, event->block) = (struct replayed_block){event->size, event->ms, event->counter_set};
+        *change = (struct change){event->ms, event->ms, (int64_t)event->size, blocks, event->counter_set};
         return true;
     }
     struct replayed_block *block = replayed_find(live, event->block);
@@ -61,15 +61,16 @@ static bool resolve(struct replayed *live, const struct event *event, struct cha
         return false;
     bool is_trim = event->kind == EVENT_TRIM;
     uint64_t released = is_trim ? event->size : block->size;
-    *change = (struct change){event->ms, block->allocated_ms, (int64_t)-released, is_trim ? 0 : -blocks, block->tally};
+    *change =
+        (struct change){event->ms, block->allocated_ms, (int64_t)-released, is_trim ? 0 : -blocks, block->counter_set};
     block->size -= released;
     if (!is_trim)
         replayed_remove(live, event->block, block);
     return true;
 }
 
-static bool read_changes(struct recording *recording, const struct process *process, size_t tallies, int64_t end_ms,
-                         change_visitor *visit, void *context, struct error *error)
+static bool read_changes(struct recording *recording, const struct process *process, size_t counter_sets,
+                         int64_t end_ms, change_visitor *visit, void *context, struct error *error)
 {
     CLEANUP(cleanup_event_reader) struct event_reader *events = event_reader_create(recording, process, 0, 0, error);
     CLEANUP(replayed_deinit) struct replayed live = {0};
@@ -81,7 +82,7 @@ static bool read_changes(struct recording *recording, const struct process *proc
     for (int64_t ms = 0;
          events && (result = event_reader_next(events, &event, error)) == READ_ITEM && event.ms < end_ms;
          ms = event.ms) {
-        if (event.ms < ms || (event.kind == EVENT_ALLOCATE && event.tally >= tallies))
+        if (event.ms < ms || (event.kind == EVENT_ALLOCATE && event.counter_set >= counter_sets))
             return recording_report_damage(recording, error);
         count += resolve(&live, &event, &run[count]);
         if (count == RUN_LENGTH) {
@@ -120,7 +121,7 @@ static size_t count_before(const struct kept_changes *kept, int64_t end_ms)
 bool changes_visit(struct change_store *store, struct recording *recording, const struct process *process,
                    int64_t end_ms, change_visitor *visit, void *context, struct error *error)
 {
-    const struct tally_keys *keys = changes_find_keys(store, recording, process, error);
+    const struct counter_set_keys *keys = changes_find_keys(store, recording, process, error);
 
     if (!keys)
         return false;

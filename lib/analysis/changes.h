@@ -1,4 +1,4 @@
-/* A process's events as changes to its tallies: each free comes with the size, tally and age of its block.
+/* A process's events as changes to its counter sets: each free comes with the size, counter set and age of its block.
  *
  * Finding those is most of the cost of a replay, so a reader that asks many questions can have the changes kept. */
 #pragma once
@@ -11,7 +11,7 @@ struct change {
     int64_t allocated_ms;
     int64_t bytes;
     int32_t blocks;
-    uint32_t tally; /* checked against the keys */
+    uint32_t counter_set; /* checked against the keys */
 };
 
 enum { MAX_KEPT_CHANGES = 1 << 23 }; /* 256 MiB */
@@ -26,8 +26,8 @@ struct change_store {
 };
 
 /* The result lasts until the store is next asked about another process. */
-const struct tally_keys *changes_find_keys(struct change_store *store, struct recording *recording,
-                                           const struct process *process, struct error *error);
+const struct counter_set_keys *changes_find_keys(struct change_store *store, struct recording *recording,
+                                                 const struct process *process, struct error *error);
 
 /* Visits the changes before `end_ms` in order, a run at a time. */
 typedef void change_visitor(const struct change *changes, size_t count, void *context);

@@ -23,7 +23,7 @@ struct row_state {
     double freed_variance; /* the same, of what it has replaced; an estimate drifts only as its samples turn over */
 };
 
-/* The tallies of a row that differ only in thread, size or heap. */
+/* The counter sets of a row that differ only in thread, size or heap. */
 struct stack_state {
     uint64_t bytes;
     const struct period *counted_in;
@@ -33,7 +33,7 @@ struct following {
     struct courses *courses;
     struct row_state *rows;
     VECTOR(uint32_t) changed_rows;
-    uint64_t *bytes;  /* by tally, like the next */
+    uint64_t *bytes;  /* by counter set, like the next */
     uint32_t *stacks; /* an index plus one */
     VECTOR(struct stack_state) stack_states;
     struct map stack_numbers;
@@ -41,7 +41,7 @@ struct following {
 
 static uint64_t make_stack_key(const struct courses *courses, uint32_t number)
 {
-    return (uint64_t)courses->tallies[number].row << 32 | courses->history->keys.items[number].stack_id;
+    return (uint64_t)courses->counter_sets[number].row << 32 | courses->history->keys.items[number].stack_id;
 }
 
 static struct stack_state *find_stack(struct following *following, uint32_t number)
@@ -58,25 +58,25 @@ static struct stack_state *find_stack(struct following *following, uint32_t numb
     return &following->stack_states.items[*known - 1];
 }
 
-static bool is_followed(const struct tally_course *tally)
+static bool is_followed(const struct counter_set_course *counter_set)
 {
-    return tally->row && !tally->is_one_off;
+    return counter_set->row && !counter_set->is_one_off;
 }
 
 /* Imports have most of a program's stacks, and are no cache. */
 static bool tracks_turnover(const struct courses *courses, uint32_t number)
 {
-    return is_followed(&courses->tallies[number]) && !courses->history->is_import.items[number];
+    return is_followed(&courses->counter_sets[number]) && !courses->history->is_import.items[number];
 }
 
 /* The changes wrap around, so that a fall is a negated amount. */
-static void apply_level(struct following *following, const struct tally_level *level)
+static void apply_level(struct following *following, const struct counter_set_level *level)
 {
     const struct history *history = following->courses->history;
-    uint32_t row_index = following->courses->tallies[level->tally].row - 1;
+    uint32_t row_index = following->courses->counter_sets[level->counter_set].row - 1;
     struct row_state *row = &following->rows[row_index];
-    uint64_t before = following->bytes[level->tally];
-    uint64_t sample_bytes = history_sample_bytes(history, history->keys.items[level->tally].heap);
+    uint64_t before = following->bytes[level->counter_set];
+    uint64_t sample_bytes = history_sample_bytes(history, history->keys.items[level->counter_set].heap);
 
     if (!row->has_changed) {
         row->bytes_before = row->bytes;
@@ -90,9 +90,9 @@ static void apply_level(struct following *following, const struct tally_level *l
     row->dip_variance += (double)(before - MIN(before, level->floor)) * (double)sample_bytes;
     row->bytes += level->bytes - before;
     row->variance += ((double)level->bytes - (double)before) * (double)sample_bytes;
-    if (tracks_turnover(following->courses, level->tally))
-        find_stack(following, level->tally)->bytes += level->bytes - before;
-    following->bytes[level->tally] = level->bytes;
+    if (tracks_turnover(following->courses, level->counter_set))
+        find_stack(following, level->counter_set)->bytes += level->bytes - before;
+    following->bytes[level->counter_set] = level->bytes;
 }
 
 static void follow_period(struct following *following, const struct period *period)
@@ -101,14 +101,14 @@ static void follow_period(struct following *following, const struct period *peri
     bool has_entered = period->start_ms >= courses->history->activity.span.start_ms;
 
     VECTOR_EACH (level, &period->levels)
-        if (is_followed(&courses->tallies[level->tally]))
+        if (is_followed(&courses->counter_sets[level->counter_set]))
             apply_level(following, level);
     VECTOR_EACH (level, &period->levels) {
-        if (!level->allocated || !tracks_turnover(courses, level->tally))
+        if (!level->allocated || !tracks_turnover(courses, level->counter_set))
             continue;
-        struct stack_state *stack = find_stack(following, level->tally);
+        struct stack_state *stack = find_stack(following, level->counter_set);
         if (stack->counted_in != period)
-            following->rows[courses->tallies[level->tally].row - 1].allocating_bytes += stack->bytes;
+            following->rows[courses->counter_sets[level->counter_set].row - 1].allocating_bytes += stack->bytes;
         stack->counted_in = period;
     }
     VECTOR_EACH (index, &following->changed_rows) {
@@ -130,10 +130,10 @@ static void follow_period(struct following *following, const struct period *peri
 
 static void judge_rows(struct courses *courses)
 {
-    size_t tally_count = courses->history->keys.count;
+    size_t counter_set_count = courses->history->keys.count;
     AUTO_FREE struct row_state *rows = memory_allocate(courses->rows.count + 1, sizeof *rows);
-    AUTO_FREE uint64_t *bytes = memory_allocate(tally_count + 1, sizeof *bytes);
-    AUTO_FREE uint32_t *stacks = memory_allocate(tally_count + 1, sizeof *stacks);
+    AUTO_FREE uint64_t *bytes = memory_allocate(counter_set_count + 1, sizeof *bytes);
+    AUTO_FREE uint32_t *stacks = memory_allocate(counter_set_count + 1, sizeof *stacks);
     struct following following = {.courses = courses, .rows = rows, .bytes = bytes, .stacks = stacks};
 
     VECTOR_EACH (period, &courses->history->periods)
@@ -150,26 +150,27 @@ static void judge_rows(struct courses *courses)
     map_deinit(&following.stack_numbers);
 }
 
-static void note_level(struct courses *courses, const struct period *period, const struct tally_level *level)
+static void note_level(struct courses *courses, const struct period *period, const struct counter_set_level *level)
 {
-    struct tally_course *tally = &courses->tallies[level->tally];
-    const struct course *course = &courses->rows.items[tally->row - 1].course;
+    struct counter_set_course *counter_set = &courses->counter_sets[level->counter_set];
+    const struct course *course = &courses->rows.items[counter_set->row - 1].course;
 
     if (period->end_ms > (course_rose(course) ? course->held_ms + 1 : courses->history->steady.end_ms))
         return;
     if (period->start_ms < courses->history->activity.span.start_ms) {
-        tally->first_blocks = level->blocks;
-        tally->first_bytes = level->bytes;
-    } else if (level->bytes > tally->bytes) {
-        tally->rise = (struct span){tally->rise.end_ms ? tally->rise.start_ms : period->start_ms, period->end_ms};
+        counter_set->first_blocks = level->blocks;
+        counter_set->first_bytes = level->bytes;
+    } else if (level->bytes > counter_set->bytes) {
+        counter_set->rise =
+            (struct span){counter_set->rise.end_ms ? counter_set->rise.start_ms : period->start_ms, period->end_ms};
     }
-    tally->blocks = level->blocks;
-    tally->bytes = level->bytes;
+    counter_set->blocks = level->blocks;
+    counter_set->bytes = level->bytes;
 }
 
 void courses_init(struct courses *courses, const struct history *history)
 {
-    *courses = (struct courses){history, memory_allocate(history->keys.count + 1, sizeof *courses->tallies), {0}};
+    *courses = (struct courses){history, memory_allocate(history->keys.count + 1, sizeof *courses->counter_sets), {0}};
 }
 
 void courses_judge(struct courses *courses)
@@ -177,18 +178,18 @@ void courses_judge(struct courses *courses)
     judge_rows(courses);
     VECTOR_EACH (period, &courses->history->periods)
         VECTOR_EACH (level, &period->levels)
-            if (courses->tallies[level->tally].row)
+            if (courses->counter_sets[level->counter_set].row)
                 note_level(courses, period, level);
     for (size_t number = 0; number < courses->history->keys.count; number++) {
-        const struct tally_course *tally = &courses->tallies[number];
+        const struct counter_set_course *counter_set = &courses->counter_sets[number];
 
-        if (!tally->row)
+        if (!counter_set->row)
             continue;
-        struct row_course *row = &courses->rows.items[tally->row - 1];
-        row->blocks += tally->blocks;
-        row->bytes += tally->bytes;
-        row->one_off_bytes += tally->is_one_off ? tally->bytes : 0;
-        row->gained += tally_gain(tally);
+        struct row_course *row = &courses->rows.items[counter_set->row - 1];
+        row->blocks += counter_set->blocks;
+        row->bytes += counter_set->bytes;
+        row->one_off_bytes += counter_set->is_one_off ? counter_set->bytes : 0;
+        row->gained += counter_set_gain(counter_set);
     }
 }
 
@@ -197,13 +198,13 @@ void courses_deinit(struct courses *courses)
     VECTOR_EACH (row, &courses->rows)
         VECTOR_FREE(&row->history.readings);
     VECTOR_FREE(&courses->rows);
-    free(courses->tallies);
-    courses->tallies = NULL;
+    free(courses->counter_sets);
+    courses->counter_sets = NULL;
 }
 
 struct stack_gain {
     uint32_t row;
-    uint32_t heaviest_tally;
+    uint32_t heaviest_counter_set;
     uint64_t gained;
     uint64_t calls;
     struct span rise;
@@ -224,22 +225,22 @@ static void add_up_stacks(stack_gain_vector *stacks, const struct courses *cours
     CLEANUP(map_deinit) struct map numbers = {0};
 
     for (uint32_t number = 0; number < courses->history->keys.count; number++) {
-        const struct tally_course *tally = &courses->tallies[number];
+        const struct counter_set_course *counter_set = &courses->counter_sets[number];
 
-        if (!is_followed(tally) || !course_rose(&courses->rows.items[tally->row - 1].course))
+        if (!is_followed(counter_set) || !course_rose(&courses->rows.items[counter_set->row - 1].course))
             continue;
         if (!map_get(&numbers, make_stack_key(courses, number))) {
-            *VECTOR_ADD(stacks) = (struct stack_gain){tally->row - 1, number, 0, 0, {INT64_MAX, 0}};
+            *VECTOR_ADD(stacks) = (struct stack_gain){counter_set->row - 1, number, 0, 0, {INT64_MAX, 0}};
             map_put(&numbers, make_stack_key(courses, number), (uint32_t)stacks->count);
         }
         struct stack_gain *stack = &stacks->items[map_get(&numbers, make_stack_key(courses, number)) - 1];
-        if (tally_gain(tally) > tally_gain(&courses->tallies[stack->heaviest_tally]))
-            stack->heaviest_tally = number;
-        stack->gained += tally_gain(tally);
+        if (counter_set_gain(counter_set) > counter_set_gain(&courses->counter_sets[stack->heaviest_counter_set]))
+            stack->heaviest_counter_set = number;
+        stack->gained += counter_set_gain(counter_set);
         stack->calls += courses->history->allocs.items[number];
-        if (tally->rise.end_ms)
-            stack->rise = (struct span){MIN(stack->rise.start_ms, tally->rise.start_ms),
-                                        MAX(stack->rise.end_ms, tally->rise.end_ms)};
+        if (counter_set->rise.end_ms)
+            stack->rise = (struct span){MIN(stack->rise.start_ms, counter_set->rise.start_ms),
+                                        MAX(stack->rise.end_ms, counter_set->rise.end_ms)};
     }
 }
 
@@ -268,7 +269,7 @@ struct repetition *courses_find_repetitions(const struct courses *courses)
             repetition->lasting_share += (double)gained / (double)MIN(row->course.gained, row->gained);
         if (gained > heaviest[stack->row]) {
             heaviest[stack->row] = gained;
-            repetition->heaviest_tally = stack->heaviest_tally;
+            repetition->heaviest_counter_set = stack->heaviest_counter_set;
         }
     }
     VECTOR_FREE(&stacks);

@@ -1,11 +1,11 @@
-/* Follows rows of tallies through a process's history, and judges how the memory of each row went. */
+/* Follows rows of counter sets through a process's history, and judges how the memory of each row went. */
 #pragma once
 
 #include "analysis/history.h"
 #include "analysis/trend.h"
 
 /* The caller sets the first two. */
-struct tally_course {
+struct counter_set_course {
     uint32_t row;          /* its index plus one, or 0 for none */
     bool is_one_off;       /* it counts in what its row holds, but not in how that changes */
     uint64_t first_blocks; /* as the window opened, like the next */
@@ -18,7 +18,7 @@ struct tally_course {
 struct row_course {
     struct amount_history history;
     struct course course;
-    uint64_t blocks; /* the sums over its tallies, like the rest */
+    uint64_t blocks; /* the sums over its counter sets, like the rest */
     uint64_t bytes;
     uint64_t one_off_bytes;
     uint64_t gained; /* by those that gained */
@@ -26,21 +26,23 @@ struct row_course {
 
 struct courses {
     const struct history *history;
-    struct tally_course *tallies; /* by the history's numbers */
+    struct counter_set_course *counter_sets; /* by the history's numbers */
     VECTOR(struct row_course) rows;
 };
 
 void courses_init(struct courses *courses, const struct history *history);
-/* Once the tallies have their rows, and `rows` has one for each. */
+/* Once the counter sets have their rows, and `rows` has one for each. */
 void courses_judge(struct courses *courses);
 void courses_deinit(struct courses *courses);
 
-static inline uint64_t tally_gain(const struct tally_course *tally)
+static inline uint64_t counter_set_gain(const struct counter_set_course *counter_set)
 {
-    return tally->is_one_off || tally->bytes < tally->first_bytes ? 0 : tally->bytes - tally->first_bytes;
+    return counter_set->is_one_off || counter_set->bytes < counter_set->first_bytes
+               ? 0
+               : counter_set->bytes - counter_set->first_bytes;
 }
 
-/* Whether a tally's or a stack's rise covers over half of its row's. */
+/* Whether a counter set's or a stack's rise covers over half of its row's. */
 static inline bool course_lasts_through(const struct course *course, struct span rise)
 {
     return 2 * span_length(rise) > course->to_ms - course->from_ms;
@@ -48,9 +50,9 @@ static inline bool course_lasts_through(const struct course *course, struct span
 
 /* How the stacks of a row that rose came by their gain. */
 struct repetition {
-    uint64_t calls;          /* half of the gain is from stacks that allocated at least this often */
-    double lasting_share;    /* the part of it from stacks that went on gaining for over half of the rise */
-    uint32_t heaviest_tally; /* one of the stack that gained most */
+    uint64_t calls;                /* half of the gain is from stacks that allocated at least this often */
+    double lasting_share;          /* the part of it from stacks that went on gaining for over half of the rise */
+    uint32_t heaviest_counter_set; /* one of the stack that gained most */
 };
 
 /* By row; only those that rose are filled in. The caller frees the result. */

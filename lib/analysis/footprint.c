@@ -31,7 +31,7 @@ static const char *const meanings[MEMORY_PARTS] = {
 
 const char *footprint_describe_part(const struct footprint *footprint, enum memory_part part)
 {
-    bool is_inherited = part == PART_EARLIER && strcmp(footprint->process->row.origin, "fork") == 0;
+    bool is_inherited = part == PART_EARLIER && footprint->process->row.origin == STARTED_BY_FORK;
 
     return is_inherited ? "inherited, and still shared" : meanings[part];
 }
@@ -238,7 +238,7 @@ static void add_changes(change_vector *changes, const struct footprint *footprin
 {
     const struct process_row *process = &footprint->process->row;
     const struct memory_row *first = footprint->history.samples.items;
-    bool is_forked = strcmp(process->origin, "fork") == 0;
+    bool is_forked = process->origin == STARTED_BY_FORK;
     uint64_t pss = 0;
 
     VECTOR_EACH (sample, &footprint->history.samples) {

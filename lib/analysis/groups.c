@@ -5,7 +5,7 @@
 #include "analysis/window.h"
 #include "store/dropped.h"
 
-/* Where the tallies of one heap of the process go. */
+/* Where the counter sets of one heap of the process go. */
 struct destination {
     bool wanted;
     uint32_t total;
@@ -16,7 +16,7 @@ struct adding {
     struct groups *groups;
     const struct process *process;
     bool damaged;
-    tally_router *route;
+    counter_set_router *route;
     void *context;
     uint32_t next_number;
     struct destination destinations[]; /* by heap */
@@ -27,21 +27,21 @@ static uint64_t pair_key(uint32_t high, uint32_t low)
     return (uint64_t)high << 32 | low;
 }
 
-static bool in_population(enum population population, const struct tally *tally)
+static bool in_population(enum population population, const struct counter_set *counter_set)
 {
     switch (population) {
     case ALL_BLOCKS:
-        return tally->allocs;
+        return counter_set->allocs;
     case LIVE_BLOCKS:
-        return tally->live_blocks;
+        return counter_set->live_blocks;
     case PEAK_BLOCKS:
-        return tally->peak_blocks;
+        return counter_set->peak_blocks;
     default:
-        return tally->allocs || tally->peak_blocks;
+        return counter_set->allocs || counter_set->peak_blocks;
     }
 }
 
-static uint32_t identity_in_scope(struct analysis *analysis, enum grouping by, const struct tally_key *key,
+static uint32_t identity_in_scope(struct analysis *analysis, enum grouping by, const struct counter_set_key *key,
                                   const struct owner *owner)
 {
     const uint32_t identities[GROUPING_COUNT] = {
@@ -54,14 +54,14 @@ static uint32_t identity_in_scope(struct analysis *analysis, enum grouping by, c
     return by == BY_PYTHON ? owners_find_python(analysis->owners, key->stack_id).site_id : identities[by];
 }
 
-uint32_t groups_identify(struct analysis *analysis, enum grouping by, const struct tally_key *key)
+uint32_t groups_identify(struct analysis *analysis, enum grouping by, const struct counter_set_key *key)
 {
     struct owner owner = owners_find(analysis->owners, key->stack_id);
 
     return identity_in_scope(analysis, by, key, &owner);
 }
 
-static uint32_t find_row(const struct adding *adding, const struct tally_key *key, const struct owner *owner,
+static uint32_t find_row(const struct adding *adding, const struct counter_set_key *key, const struct owner *owner,
                          uint8_t label)
 {
     struct groups *groups = adding->groups;
@@ -110,15 +110,16 @@ static uint64_t *find_stack_weight(struct groups *groups, uint32_t row, uint32_t
     return &groups->weights.items[number - 1].weight;
 }
 
-static void add_size(struct groups *groups, struct group *row, const struct tally *tally)
+static void add_size(struct groups *groups, struct group *row, const struct counter_set *counter_set)
 {
     for (uint32_t link = row->first_size; link; link = groups->sizes.items[link - 1].next) {
-        if (groups->sizes.items[link - 1].size_class == tally->key.size_class) {
-            groups->sizes.items[link - 1].allocs += tally->allocs;
+        if (groups->sizes.items[link - 1].size_class == counter_set->key.size_class) {
+            groups->sizes.items[link - 1].allocs += counter_set->allocs;
             return;
         }
     }
-    *VECTOR_ADD(&groups->sizes) = (struct size_count){tally->allocs, row->first_size, tally->key.size_class};
+    *VECTOR_ADD(&groups->sizes) =
+        (struct size_count){counter_set->allocs, row->first_size, counter_set->key.size_class};
     row->first_size = (uint32_t)groups->sizes.count;
 }
 
@@ -134,59 +135,60 @@ static void span_process(struct group *row, const struct process_row *process)
         row->host = NULL;
 }
 
-static void add_to_row(const struct adding *adding, uint32_t index, const struct tally *tally)
+static void add_to_row(const struct adding *adding, uint32_t index, const struct counter_set *counter_set)
 {
     struct groups *groups = adding->groups;
     struct group *row = &groups->rows.items[index];
     struct total *total = &groups->totals.items[row->total];
     const uint64_t figures[FIGURE_COUNT] = {
-        [FIGURE_ALLOCS] = tally->allocs,           [FIGURE_BYTES] = tally->bytes,
-        [FIGURE_SHORT_LIVED] = tally->short_lived, [FIGURE_NANOSECONDS] = tally->nanoseconds,
-        [FIGURE_LIVE_BLOCKS] = tally->live_blocks, [FIGURE_LIVE_BYTES] = tally->live_bytes,
-        [FIGURE_PEAK_BLOCKS] = tally->peak_blocks, [FIGURE_PEAK_BYTES] = tally->peak_bytes,
+        [FIGURE_ALLOCS] = counter_set->allocs,           [FIGURE_BYTES] = counter_set->bytes,
+        [FIGURE_SHORT_LIVED] = counter_set->short_lived, [FIGURE_NANOSECONDS] = counter_set->nanoseconds,
+        [FIGURE_LIVE_BLOCKS] = counter_set->live_blocks, [FIGURE_LIVE_BYTES] = counter_set->live_bytes,
+        [FIGURE_PEAK_BLOCKS] = counter_set->peak_blocks, [FIGURE_PEAK_BYTES] = counter_set->peak_bytes,
     };
 
     for (size_t figure = 0; figure < FIGURE_COUNT; figure++) {
         row->figures[figure] += figures[figure];
         total->figures[figure] += figures[figure];
-        total->pooled[figure] += tally->key.pool ? figures[figure] : 0;
+        total->pooled[figure] += counter_set->key.pool ? figures[figure] : 0;
     }
-    total->sizes[tally->key.size_class] += tally->allocs;
+    total->sizes[counter_set->key.size_class] += counter_set->allocs;
     if (groups->question.with_sizes)
-        add_size(groups, row, tally);
+        add_size(groups, row, counter_set);
     if (row->process != adding->process)
         span_process(row, &adding->process->row);
-    uint64_t *weight = find_stack_weight(groups, index, tally->key.stack_id);
+    uint64_t *weight = find_stack_weight(groups, index, counter_set->key.stack_id);
     *weight += figures[groups->question.weight];
     if (*weight > row->stack_weight || !row->stack_weight) {
         row->stack_weight = *weight;
-        row->stack_id = tally->key.stack_id;
-        row->pool = tally->key.pool ? adding->process->heaps.items[tally->key.pool].name : NULL;
+        row->stack_id = counter_set->key.stack_id;
+        row->pool = counter_set->key.pool ? adding->process->heaps.items[counter_set->key.pool].name : NULL;
     }
 }
 
-struct group *groups_place(struct adding *adding, const struct tally *tally, uint8_t label)
+struct group *groups_place(struct adding *adding, const struct counter_set *counter_set, uint8_t label)
 {
     struct owner owner;
 
-    if (!adding->destinations[tally->key.heap].wanted || !in_population(adding->groups->question.about, tally) ||
-        !analysis_has_stack(adding->groups->analysis, tally->key.stack_id, &owner))
+    if (!adding->destinations[counter_set->key.heap].wanted ||
+        !in_population(adding->groups->question.about, counter_set) ||
+        !analysis_has_stack(adding->groups->analysis, counter_set->key.stack_id, &owner))
         return NULL;
-    uint32_t index = find_row(adding, &tally->key, &owner, label);
-    add_to_row(adding, index, tally);
+    uint32_t index = find_row(adding, &counter_set->key, &owner, label);
+    add_to_row(adding, index, counter_set);
     return &adding->groups->rows.items[index];
 }
 
-static void add_tally(const struct tally *tally, void *context)
+static void add_counter_set(const struct counter_set *counter_set, void *context)
 {
     struct adding *adding = context;
 
-    if (tally->key.stack_id >= adding->groups->analysis->stacks.nodes.count)
+    if (counter_set->key.stack_id >= adding->groups->analysis->stacks.nodes.count)
         adding->damaged = true;
     else if (adding->route)
-        adding->route(adding, tally, adding->next_number, adding->context);
+        adding->route(adding, counter_set, adding->next_number, adding->context);
     else
-        groups_place(adding, tally, 0);
+        groups_place(adding, counter_set, 0);
     adding->next_number++;
 }
 
@@ -197,9 +199,8 @@ static uint32_t find_total(struct groups *groups, const struct process *process,
     for (size_t index = 0; !apart && index < groups->totals.count; index++)
         if (strcmp(groups->totals.items[index].heap, heap->name) == 0)
             return (uint32_t)index;
-    *VECTOR_ADD(&groups->totals) = (struct total){.heap = heap->name,
-                                                  .is_mappings = strcmp(heap->kind, HEAP_KIND_MAPPINGS) == 0,
-                                                  .process = apart ? process : NULL};
+    *VECTOR_ADD(&groups->totals) = (struct total){
+        .heap = heap->name, .is_mappings = heap->kind == HEAP_KIND_MAPPINGS, .process = apart ? process : NULL};
     return (uint32_t)groups->totals.count - 1;
 }
 
@@ -240,8 +241,8 @@ static int64_t find_first_needed_ms(const struct groups *groups)
     return filter->stops_at_end ? filter->to_ms : INT64_MAX;
 }
 
-bool groups_route_process(struct groups *groups, const struct process *process, tally_router *route, void *context,
-                          struct error *error)
+bool groups_route_process(struct groups *groups, const struct process *process, counter_set_router *route,
+                          void *context, struct error *error)
 {
     struct recording *recording = groups->analysis->recording;
     const struct filter *filter = &groups->analysis->filter;
@@ -255,8 +256,9 @@ bool groups_route_process(struct groups *groups, const struct process *process, 
         peak_ms[heap->number] = heap->peak_ms;
     if (filter->windowed && !dropped_check(recording, process->row.id, find_first_needed_ms(groups), error))
         return false;
-    bool read = filter->windowed ? window_visit_tallies(groups->analysis, process, peak_ms, add_tally, adding, error)
-                                 : recording_visit_tallies(recording, process, add_tally, adding, error);
+    bool read = filter->windowed
+                    ? window_visit_counter_sets(groups->analysis, process, peak_ms, add_counter_set, adding, error)
+                    : recording_visit_counter_sets(recording, process, add_counter_set, adding, error);
     VECTOR_EACH (heap, &process->heaps)
         if (destinations[heap->number].wanted && groups->question.processes_apart)
             groups->totals.items[destinations[heap->number].total].peak_ms = peak_ms[heap->number];

@@ -108,23 +108,24 @@ struct groups {
 };
 
 bool groups_add_process(struct groups *groups, const struct process *process, struct error *error);
-/* The same, for a caller that decides what becomes of each tally. `number` is the tally's. */
+/* The same, for a caller that decides what becomes of each counter set. `number` is the counter set's. */
 struct adding;
-typedef void tally_router(struct adding *adding, const struct tally *tally, uint32_t number, void *context);
-bool groups_route_process(struct groups *groups, const struct process *process, tally_router *route, void *context,
-                          struct error *error);
+typedef void counter_set_router(struct adding *adding, const struct counter_set *counter_set, uint32_t number,
+                                void *context);
+bool groups_route_process(struct groups *groups, const struct process *process, counter_set_router *route,
+                          void *context, struct error *error);
 
-/* For a caller that has the tallies in hand, with their stack ids checked. It frees the result. */
+/* For a caller that has the counter sets in hand, with their stack ids checked. It frees the result. */
 struct adding *groups_begin_process(struct groups *groups, const struct process *process);
 
 enum { GROUP_LABEL_BITS = 5 };
 
-/* Adds a tally to a row, which it returns, or NULL if the filter stops it. Tallies with different labels never share
- * one. */
-struct group *groups_place(struct adding *adding, const struct tally *tally, uint8_t label);
+/* Adds a counter set to a row, which it returns, or NULL if the filter stops it. Tallies with different labels never
+ * share one. */
+struct group *groups_place(struct adding *adding, const struct counter_set *counter_set, uint8_t label);
 
-/* Equal for the tallies of one process and heap that share a row. */
-uint32_t groups_identify(struct analysis *analysis, enum grouping by, const struct tally_key *key);
+/* Equal for the counter sets of one process and heap that share a row. */
+uint32_t groups_identify(struct analysis *analysis, enum grouping by, const struct counter_set_key *key);
 
 /* Adds every process that passes the filter. */
 bool groups_add_all(struct groups *groups, struct error *error);

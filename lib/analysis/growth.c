@@ -11,19 +11,19 @@ struct routing {
     size_t first_row; /* of this process */
 };
 
-static void route(struct adding *adding, const struct tally *tally, uint32_t number, void *context)
+static void route(struct adding *adding, const struct counter_set *counter_set, uint32_t number, void *context)
 {
     struct routing *routing = context;
-    const struct group *row = groups_place(adding, tally, tally->key.pool != 0);
-    uint32_t found = history_find_tally(routing->courses->history, number);
+    const struct group *row = groups_place(adding, counter_set, counter_set->key.pool != 0);
+    uint32_t found = history_find_counter_set(routing->courses->history, number);
 
     if (row && found)
-        routing->courses->tallies[found - 1].row = (uint32_t)(row->id - routing->first_row + 1);
+        routing->courses->counter_sets[found - 1].row = (uint32_t)(row->id - routing->first_row + 1);
 }
 
 /* The heaviest stack is the one that held most. Blocks from before a window count in it too. */
-static bool route_tallies(struct groups *groups, const struct process *process, struct routing *routing,
-                          struct error *error)
+static bool route_counter_sets(struct groups *groups, const struct process *process, struct routing *routing,
+                               struct error *error)
 {
     struct filter filter = groups->analysis->filter;
     enum figure weight = groups->question.weight;
@@ -87,7 +87,7 @@ bool growth_add_process(struct growth *growth, const struct process *process, st
     if (!history)
         return false;
     courses_init(&courses, history);
-    if (!route_tallies(groups, process, &routing, error))
+    if (!route_counter_sets(groups, process, &routing, error))
         return false;
     while (courses.rows.count < groups->rows.count - routing.first_row)
         VECTOR_ADD(&courses.rows);
@@ -96,21 +96,21 @@ bool growth_add_process(struct growth *growth, const struct process *process, st
     VECTOR_EACH (row, &courses.rows)
         add_row(growth, row, history);
     growth->history = history;
-    growth->tallies.count = 0;
+    growth->counter_sets.count = 0;
     for (size_t number = 0; number < history->keys.count; number++) {
-        struct tally_course *tally = VECTOR_ADD(&growth->tallies);
+        struct counter_set_course *counter_set = VECTOR_ADD(&growth->counter_sets);
 
-        *tally = courses.tallies[number];
-        tally->row += tally->row ? (uint32_t)routing.first_row : 0;
+        *counter_set = courses.counter_sets[number];
+        counter_set->row += counter_set->row ? (uint32_t)routing.first_row : 0;
     }
     return true;
 }
 
-const struct tally_course *growth_find_tally(const struct growth *growth, uint32_t number)
+const struct counter_set_course *growth_find_counter_set(const struct growth *growth, uint32_t number)
 {
-    uint32_t found = history_find_tally(growth->history, number);
+    uint32_t found = history_find_counter_set(growth->history, number);
 
-    return found ? &growth->tallies.items[found - 1] : NULL;
+    return found ? &growth->counter_sets.items[found - 1] : NULL;
 }
 
 bool growth_add_all(struct growth *growth, struct error *error)
@@ -128,5 +128,5 @@ void growth_deinit(struct growth *growth)
     VECTOR_EACH (row, &growth->rows)
         free(row->series);
     VECTOR_FREE(&growth->rows);
-    VECTOR_FREE(&growth->tallies);
+    VECTOR_FREE(&growth->counter_sets);
 }

@@ -11,7 +11,7 @@ struct group_growth {
     struct course course;
     uint64_t blocks; /* at the top of its rise, or else at the end of the span, like the next */
     uint64_t bytes;
-    uint64_t gained; /* by those of its tallies that gained */
+    uint64_t gained; /* by those of its counter sets that gained */
     bool can_be_judged;
 };
 
@@ -23,12 +23,12 @@ struct growth {
     struct groups *groups;
     VECTOR(struct group_growth) rows; /* by id */
     const struct history *history;    /* of the process that was added last, like the next */
-    VECTOR(struct tally_course) tallies;
+    VECTOR(struct counter_set_course) counter_sets;
 };
 
 bool growth_add_process(struct growth *growth, const struct process *process, struct error *error);
-/* Of the process that was added last, by the recording's number. Its `row` is an id plus one. Returns NULL for a tally
- * that never held anything for long. */
-const struct tally_course *growth_find_tally(const struct growth *growth, uint32_t number);
+/* Of the process that was added last, by the recording's number. Its `row` is an id plus one. Returns NULL for a
+ * counter set that never held anything for long. */
+const struct counter_set_course *growth_find_counter_set(const struct growth *growth, uint32_t number);
 bool growth_add_all(struct growth *growth, struct error *error);
 void growth_deinit(struct growth *growth);

@@ -6,10 +6,10 @@ enum { LIFETIME_STEP = 10, NOT_COUNTED = UINT8_MAX };
 
 struct counting {
     struct histograms *histograms;
-    const uint8_t *size_classes; /* by tally */
+    const uint8_t *size_classes; /* by counter set */
     int64_t from_ms;
     int64_t to_ms;
-    size_t next_tally;
+    size_t next_counter_set;
 };
 
 static size_t classify_lifetime(int64_t ms)
@@ -34,35 +34,35 @@ static void apply(const struct change *changes, size_t count, void *context)
 
     for (const struct change *change = changes; change < changes + count; change++) {
         if (change->allocated_ms < counting->from_ms || change->allocated_ms >= counting->to_ms ||
-            counting->size_classes[change->tally] == NOT_COUNTED)
+            counting->size_classes[change->counter_set] == NOT_COUNTED)
             continue;
         add(&histograms->lifetimes[LIFETIME_UNENDED], change, 1);
         if (change->blocks > 0)
-            add(&histograms->sizes[counting->size_classes[change->tally]], change, 1);
+            add(&histograms->sizes[counting->size_classes[change->counter_set]], change, 1);
         else
             add(&histograms->lifetimes[classify_lifetime(change->ms - change->allocated_ms)], change, (uint64_t)-1);
     }
 }
 
-static void add_tally(const struct tally *tally, void *context)
+static void add_counter_set(const struct counter_set *counter_set, void *context)
 {
     struct counting *counting = context;
     struct histogram_bar *lifetimes = counting->histograms->lifetimes;
 
-    if (counting->size_classes[counting->next_tally++] == NOT_COUNTED)
+    if (counting->size_classes[counting->next_counter_set++] == NOT_COUNTED)
         return;
-    counting->histograms->sizes[tally->key.size_class].blocks += tally->allocs;
-    counting->histograms->sizes[tally->key.size_class].bytes += tally->bytes;
-    lifetimes[0].blocks += tally->short_lived;
-    lifetimes[LIFETIME_LONGEST].blocks += tally->allocs - tally->short_lived - tally->live_blocks;
-    lifetimes[LIFETIME_UNENDED].blocks += tally->live_blocks;
-    lifetimes[LIFETIME_UNENDED].bytes += tally->live_bytes;
+    counting->histograms->sizes[counter_set->key.size_class].blocks += counter_set->allocs;
+    counting->histograms->sizes[counter_set->key.size_class].bytes += counter_set->bytes;
+    lifetimes[0].blocks += counter_set->short_lived;
+    lifetimes[LIFETIME_LONGEST].blocks += counter_set->allocs - counter_set->short_lived - counter_set->live_blocks;
+    lifetimes[LIFETIME_UNENDED].blocks += counter_set->live_blocks;
+    lifetimes[LIFETIME_UNENDED].bytes += counter_set->live_bytes;
 }
 
 bool histograms_count(struct histograms *histograms, struct analysis *analysis, const struct process *process,
                       uint32_t heap, struct error *error)
 {
-    const struct tally_keys *keys = changes_find_keys(&analysis->changes, analysis->recording, process, error);
+    const struct counter_set_keys *keys = changes_find_keys(&analysis->changes, analysis->recording, process, error);
     const struct filter *filter = &analysis->filter;
     struct dropped dropped;
     struct owner owner;
@@ -80,7 +80,7 @@ bool histograms_count(struct histograms *histograms, struct analysis *analysis, 
                                 filter->windowed ? filter->to_ms : INT64_MAX, 0};
     histograms->is_coarse = !filter->windowed && (dropped.events || process->row.events > MAX_KEPT_CHANGES);
     if (histograms->is_coarse)
-        return recording_visit_tallies(analysis->recording, process, add_tally, &counting, error);
+        return recording_visit_counter_sets(analysis->recording, process, add_counter_set, &counting, error);
     return dropped_check(analysis->recording, process->row.id, counting.from_ms, error) &&
            changes_visit(&analysis->changes, analysis->recording, process, INT64_MAX, apply, &counting, error);
 }

@@ -13,8 +13,8 @@ struct histogram_bar {
 };
 
 struct histograms {
-    /* Without a window, the tallies answer if the events were dropped, or are too many. Of the blocks that were freed,
-     * class 0 then has the short-lived and LIFETIME_LONGEST the others, and neither has bytes. */
+    /* Without a window, the counter sets answer if the events were dropped, or are too many. Of the blocks that were
+     * freed, class 0 then has the short-lived and LIFETIME_LONGEST the others, and neither has bytes. */
     bool is_coarse;
     struct histogram_bar sizes[SIZE_CLASSES];
     struct histogram_bar lifetimes[LIFETIME_CLASSES];

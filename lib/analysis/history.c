@@ -12,14 +12,14 @@ struct loading {
     struct history *history;
     struct analysis *analysis;
     VECTOR(uint64_t) allocs; /* by the recording's numbers */
-    VECTOR(uint32_t) live_tallies;
+    VECTOR(uint32_t) live_counter_sets;
     bool is_damaged;
 };
 
 static void loading_deinit(struct loading *loading)
 {
     VECTOR_FREE(&loading->allocs);
-    VECTOR_FREE(&loading->live_tallies);
+    VECTOR_FREE(&loading->live_counter_sets);
 }
 
 static uint32_t renumber(struct loading *loading, uint32_t recorded_number)
@@ -27,7 +27,7 @@ static uint32_t renumber(struct loading *loading, uint32_t recorded_number)
     struct history *history = loading->history;
 
     if (!history->numbers[recorded_number]) {
-        struct tally_key key = history->recorded_keys.items[recorded_number];
+        struct counter_set_key key = history->recorded_keys.items[recorded_number];
 
         *VECTOR_ADD(&history->keys) = key;
         *VECTOR_ADD(&history->allocs) = loading->allocs.items[recorded_number];
@@ -37,28 +37,28 @@ static uint32_t renumber(struct loading *loading, uint32_t recorded_number)
     return history->numbers[recorded_number] - 1;
 }
 
-static void keep_tally(const struct tally *tally, void *context)
+static void keep_counter_set(const struct counter_set *counter_set, void *context)
 {
     struct loading *loading = context;
 
-    loading->is_damaged |= tally->key.stack_id >= loading->analysis->stacks.nodes.count;
-    if (tally->live_blocks)
-        *VECTOR_ADD(&loading->live_tallies) = (uint32_t)loading->allocs.count;
-    *VECTOR_ADD(&loading->history->recorded_keys) = tally->key;
-    *VECTOR_ADD(&loading->allocs) = tally->allocs;
+    loading->is_damaged |= counter_set->key.stack_id >= loading->analysis->stacks.nodes.count;
+    if (counter_set->live_blocks)
+        *VECTOR_ADD(&loading->live_counter_sets) = (uint32_t)loading->allocs.count;
+    *VECTOR_ADD(&loading->history->recorded_keys) = counter_set->key;
+    *VECTOR_ADD(&loading->allocs) = counter_set->allocs;
 }
 
-static bool load_tallies(struct loading *loading, struct error *error)
+static bool load_counter_sets(struct loading *loading, struct error *error)
 {
     struct history *history = loading->history;
     struct recording *recording = loading->analysis->recording;
 
-    if (!recording_visit_tallies(recording, history->process, keep_tally, loading, error))
+    if (!recording_visit_counter_sets(recording, history->process, keep_counter_set, loading, error))
         return false;
     if (loading->is_damaged)
         return recording_report_damage(recording, error);
     history->numbers = memory_allocate(history->recorded_keys.count, sizeof *history->numbers);
-    VECTOR_EACH (number, &loading->live_tallies)
+    VECTOR_EACH (number, &loading->live_counter_sets)
         renumber(loading, *number);
     return true;
 }
@@ -69,7 +69,7 @@ static bool keep_period(const struct period *period, void *context)
     struct history *history = loading->history;
 
     VECTOR_EACH (level, &period->levels)
-        if (level->tally >= history->recorded_keys.count)
+        if (level->counter_set >= history->recorded_keys.count)
             return false;
     if (period->end_ms > history->activity.span.end_ms)
         return true;
@@ -77,10 +77,10 @@ static bool keep_period(const struct period *period, void *context)
     *copy = (struct period){.start_ms = period->start_ms, .end_ms = period->end_ms};
     VECTOR_RESERVE(&copy->levels, period->levels.count + 1);
     VECTOR_EACH (level, &period->levels) {
-        struct tally_level *kept = &copy->levels.items[copy->levels.count++];
+        struct counter_set_level *kept = &copy->levels.items[copy->levels.count++];
 
         *kept = *level;
-        kept->tally = renumber(loading, level->tally);
+        kept->counter_set = renumber(loading, level->counter_set);
     }
     return true;
 }
@@ -115,7 +115,7 @@ static bool is_mostly_import(const struct history *history, const struct period 
     size_t imports = 0;
 
     VECTOR_EACH (level, &period->levels)
-        imports += history->is_import.items[level->tally];
+        imports += history->is_import.items[level->counter_set];
     return imports && 2 * imports >= period->levels.count;
 }
 
@@ -166,8 +166,8 @@ static bool load(struct history *history, struct analysis *analysis, struct erro
 
     activity->span.end_ms = MAX(MIN(history->window.end_ms, end_ms), 0);
     activity->span.start_ms = MIN(MAX(history->window.start_ms, row->started_ms), activity->span.end_ms);
-    activity->has_ended = history->window.end_ms != INT64_MAX || (row->ending && strcmp(row->ending, "detach") != 0);
-    if (!load_tallies(&loading, error) || !load_periods(&loading, error) ||
+    activity->has_ended = history->window.end_ms != INT64_MAX || (row->ending && row->ending != ENDED_BY_DETACH);
+    if (!load_counter_sets(&loading, error) || !load_periods(&loading, error) ||
         !timeline_load(&timeline, analysis->recording, history->process, error))
         return false;
     add_stretches(history, &timeline);

@@ -35,7 +35,7 @@ static uint32_t root_id_of(const struct scanned_block *block, const uint32_t *ro
 static void add_to_chain(struct holding *holding, struct analysis *analysis, const struct kept_scan *kept,
                          const struct scanned_block *block)
 {
-    const struct tally_key *key = &kept->keys.items[block->tally];
+    const struct counter_set_key *key = &kept->keys.items[block->counter_set];
     struct holder *last = holding->chain.count ? &holding->chain.items[holding->chain.count - 1] : NULL;
 
     if (!last ||

@@ -7,17 +7,17 @@
 enum { LEAST_CALLS = 64, LEAST_READINGS = 32 };
 static const double least_lasting_share = 0.75;
 
-/* By line: the gain of the tallies that went on gaining for most of its rise. The caller frees the result. */
+/* By line: the gain of the counter sets that went on gaining for most of its rise. The caller frees the result. */
 static uint64_t *add_up_lasting_gains(const struct courses *lines)
 {
     uint64_t *gains = memory_allocate(lines->rows.count + 1, sizeof *gains);
 
     for (size_t number = 0; number < lines->history->keys.count; number++) {
-        const struct tally_course *tally = &lines->tallies[number];
+        const struct counter_set_course *counter_set = &lines->counter_sets[number];
 
-        if (tally->row && lines->history->allocs.items[number] >= LEAST_CALLS &&
-            course_lasts_through(&lines->rows.items[tally->row - 1].course, tally->rise))
-            gains[tally->row - 1] += tally_gain(tally);
+        if (counter_set->row && lines->history->allocs.items[number] >= LEAST_CALLS &&
+            course_lasts_through(&lines->rows.items[counter_set->row - 1].course, counter_set->rise))
+            gains[counter_set->row - 1] += counter_set_gain(counter_set);
     }
     return gains;
 }
@@ -43,16 +43,16 @@ void imports_mark(struct courses *courses, struct analysis *analysis)
             VECTOR_ADD(&lines.rows)->history.is_import = true;
             map_put(&row_by_site, site_id, (uint32_t)lines.rows.count);
         }
-        lines.tallies[number].row = map_get(&row_by_site, site_id);
+        lines.counter_sets[number].row = map_get(&row_by_site, site_id);
     }
     courses_judge(&lines);
     AUTO_FREE uint64_t *lasting_gains = add_up_lasting_gains(&lines);
     for (size_t number = 0; number < history->keys.count; number++) {
-        uint32_t line = lines.tallies[number].row;
-        struct tally_course *tally = &courses->tallies[number];
+        uint32_t line = lines.counter_sets[number].row;
+        struct counter_set_course *counter_set = &courses->counter_sets[number];
 
-        tally->is_one_off = line && !goes_on(&lines.rows.items[line - 1], lasting_gains[line - 1]);
-        if (line && tally->row && !tally->is_one_off)
-            courses->rows.items[tally->row - 1].history.is_import = true;
+        counter_set->is_one_off = line && !goes_on(&lines.rows.items[line - 1], lasting_gains[line - 1]);
+        if (line && counter_set->row && !counter_set->is_one_off)
+            courses->rows.items[counter_set->row - 1].history.is_import = true;
     }
 }

@@ -4,5 +4,5 @@
 #include "analysis/analysis.h"
 #include "analysis/courses.h"
 
-/* Sets `is_one_off` for the tallies of such imports, and `is_import` for the rows that have other imports. */
+/* Sets `is_one_off` for the counter sets of such imports, and `is_import` for the rows that have other imports. */
 void imports_mark(struct courses *courses, struct analysis *analysis);

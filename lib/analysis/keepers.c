@@ -30,7 +30,7 @@ static uint64_t subtract(uint64_t amount, uint64_t bytes)
 
 static bool is_allocator(const struct heap_row *heap)
 {
-    return strcmp(heap->kind, "allocator") == 0;
+    return heap->kind == HEAP_KIND_ALLOCATOR;
 }
 
 static struct resident_point find_free(const struct footprint *footprint, const struct heap_row *heap, int64_t ms)
@@ -81,12 +81,12 @@ struct backing {
     uint8_t largest_class; /* of the mappings that it took */
 };
 
-static void note_backing(const struct tally *tally, void *context)
+static void note_backing(const struct counter_set *counter_set, void *context)
 {
     struct backing *backing = context;
 
-    if (tally->key.heap == HEAP_MMAP && tally->key.pool == backing->pool)
-        backing->largest_class = MAX(backing->largest_class, tally->key.size_class);
+    if (counter_set->key.heap == HEAP_MMAP && counter_set->key.pool == backing->pool)
+        backing->largest_class = MAX(backing->largest_class, counter_set->key.size_class);
 }
 
 /* A free-threaded Python has mimalloc in place of pymalloc. It is known by its mappings, since it may have no symbols.
@@ -97,7 +97,7 @@ static bool name_pythons_allocator(struct keeper *keeper, struct recording *reco
     enum { LARGER_THAN_ARENAS = 16 << 20 };
     struct backing backing = {.pool = keeper->heap->number};
 
-    if (!recording_visit_tallies(recording, process, note_backing, &backing, error))
+    if (!recording_visit_counter_sets(recording, process, note_backing, &backing, error))
         return false;
     bool is_mimalloc = backing.largest_class > size_class_of(LARGER_THAN_ARENAS);
     keeper->name = text_copy(is_mimalloc ? "Python's mimalloc" : "Python's pymalloc");

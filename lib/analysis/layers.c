@@ -19,7 +19,7 @@ struct module_level {
 
 struct tracing {
     struct layers *layers;
-    uint32_t *module_by_tally; /* an index plus one, or 0 if the tally does not count */
+    uint32_t *module_by_counter_set; /* an index plus one, or 0 if the counter set does not count */
     VECTOR(struct module_level) modules;
     size_t opened; /* how many parts have begun */
     uint64_t bytes;
@@ -28,24 +28,24 @@ struct tracing {
 
     /* For following periods. */
     int64_t end_ms;
-    size_t tallies;
-    uint64_t *tally_bytes;
+    size_t counter_sets;
+    uint64_t *counter_set_bytes;
 };
 
 static void tracing_deinit(struct tracing *tracing)
 {
-    free(tracing->module_by_tally);
-    free(tracing->tally_bytes);
+    free(tracing->module_by_counter_set);
+    free(tracing->counter_set_bytes);
     VECTOR_FREE(&tracing->modules);
 }
 
-static bool find_modules(struct tracing *tracing, struct analysis *analysis, const struct tally_keys *keys,
+static bool find_modules(struct tracing *tracing, struct analysis *analysis, const struct counter_set_keys *keys,
                          uint32_t heap)
 {
     AUTO_FREE uint32_t *by_binary = memory_allocate(analysis->recording->binaries.count + 1, sizeof *by_binary);
     struct owner owner;
 
-    tracing->module_by_tally = memory_allocate(keys->count, sizeof(uint32_t));
+    tracing->module_by_counter_set = memory_allocate(keys->count, sizeof(uint32_t));
     VECTOR_EACH (key, keys) {
         if (key->stack_id >= analysis->stacks.nodes.count)
             return false;
@@ -55,7 +55,7 @@ static bool find_modules(struct tracing *tracing, struct analysis *analysis, con
             VECTOR_ADD(&tracing->modules)->binary_id = owner.binary_id;
             by_binary[owner.binary_id] = (uint32_t)tracing->modules.count;
         }
-        tracing->module_by_tally[key - keys->items] = by_binary[owner.binary_id];
+        tracing->module_by_counter_set[key - keys->items] = by_binary[owner.binary_id];
     }
     return true;
 }
@@ -86,9 +86,9 @@ static void apply(const struct change *changes, size_t count, void *context)
     struct tracing *tracing = context;
 
     for (const struct change *change = changes; change < changes + count; change++) {
-        if (!tracing->module_by_tally[change->tally])
+        if (!tracing->module_by_counter_set[change->counter_set])
             continue;
-        struct module_level *module = &tracing->modules.items[tracing->module_by_tally[change->tally] - 1];
+        struct module_level *module = &tracing->modules.items[tracing->module_by_counter_set[change->counter_set] - 1];
         advance(tracing, change->ms);
         if (module->saved_epoch != tracing->epoch) {
             module->saved_epoch = tracing->epoch;
@@ -110,14 +110,14 @@ static bool apply_period(const struct period *period, void *context)
 
     for (int rises = false; rises <= true && period->end_ms <= tracing->end_ms; rises++) {
         VECTOR_EACH (level, &period->levels) {
-            if (level->tally >= tracing->tallies)
+            if (level->counter_set >= tracing->counter_sets)
                 return false;
             struct change change = {.ms = period->end_ms - 1,
-                                    .bytes = (int64_t)(level->bytes - tracing->tally_bytes[level->tally]),
-                                    .tally = level->tally};
+                                    .bytes = (int64_t)(level->bytes - tracing->counter_set_bytes[level->counter_set]),
+                                    .counter_set = level->counter_set};
             if ((change.bytes > 0) == rises) {
                 apply(&change, 1, tracing);
-                tracing->tally_bytes[level->tally] = level->bytes;
+                tracing->counter_set_bytes[level->counter_set] = level->bytes;
             }
         }
     }
@@ -140,7 +140,7 @@ static bool follow(struct tracing *tracing, struct analysis *analysis, const str
     if (!tracing->layers->is_coarse)
         return changes_visit(&analysis->changes, analysis->recording, process, span.end_ms, apply, tracing, error);
     tracing->end_ms = span.end_ms;
-    tracing->tally_bytes = memory_allocate(tracing->tallies, sizeof *tracing->tally_bytes);
+    tracing->counter_set_bytes = memory_allocate(tracing->counter_sets, sizeof *tracing->counter_set_bytes);
     return levels_visit(analysis->recording, row->id, apply_period, tracing, error);
 }
 
@@ -175,7 +175,7 @@ static void keep_largest(struct tracing *tracing, const struct recording *record
 bool layers_trace(struct layers *layers, struct analysis *analysis, const struct process *process, uint32_t heap,
                   struct span span, struct error *error)
 {
-    const struct tally_keys *keys = changes_find_keys(&analysis->changes, analysis->recording, process, error);
+    const struct counter_set_keys *keys = changes_find_keys(&analysis->changes, analysis->recording, process, error);
     CLEANUP(tracing_deinit) struct tracing tracing = {.layers = layers};
     int64_t length = span.end_ms - span.start_ms;
 
@@ -186,7 +186,7 @@ bool layers_trace(struct layers *layers, struct analysis *analysis, const struct
     layers->points = (size_t)MIN(length, LAYER_POINTS);
     for (size_t point = 0; point < layers->points; point++)
         layers->ms[point] = span.start_ms + (int64_t)((double)length * (double)point / (double)layers->points);
-    tracing.tallies = keys->count;
+    tracing.counter_sets = keys->count;
     if (!follow(&tracing, analysis, process, span, error))
         return false;
     advance(&tracing, INT64_MAX);

@@ -6,7 +6,7 @@
 
 enum tier { TIER_FINDING, TIER_POOLED_FINDING, TIER_UNSCANNED, TIER_POSSIBLE, TIER_REACHABLE, TIER_SUPPRESSED };
 
-/* What the scan found of one tally. Indexed by whether it is suppressed, and by verdict. */
+/* What the scan found of one counter set. Indexed by whether it is suppressed, and by verdict. */
 struct scanned {
     struct amount amounts[2][VERDICT_REACHABLE + 1];
     uint32_t rows[2][VERDICT_REACHABLE + 1];
@@ -19,7 +19,7 @@ struct judging {
     struct growth growth;
     bool *is_suppressed; /* by block */
     VECTOR(struct scanned) scanned;
-    uint32_t *scanned_by_tally; /* an index plus one */
+    uint32_t *scanned_by_counter_set; /* an index plus one */
     bool *threads_counted;
 };
 
@@ -37,40 +37,41 @@ static void judging_deinit(struct judging *judging)
     groups_deinit(&judging->sites);
     VECTOR_FREE(&judging->scanned);
     free(judging->is_suppressed);
-    free(judging->scanned_by_tally);
+    free(judging->scanned_by_counter_set);
     free(judging->threads_counted);
 }
 
-/* By tally, up to 2. Returns NULL if a block's tally makes no sense. The caller frees the result. */
-static uint8_t *count_lost_blocks(const struct scan *scan, const struct tally_keys *keys,
+/* By counter set, up to 2. Returns NULL if a block's counter set makes no sense. The caller frees the result. */
+static uint8_t *count_lost_blocks(const struct scan *scan, const struct counter_set_keys *keys,
                                   const struct analysis *analysis)
 {
     uint8_t *counts = memory_allocate(keys->count, sizeof *counts);
 
     VECTOR_EACH (block, &scan->blocks) {
-        if (block->tally >= keys->count || keys->items[block->tally].stack_id >= analysis->stacks.nodes.count) {
+        if (block->counter_set >= keys->count ||
+            keys->items[block->counter_set].stack_id >= analysis->stacks.nodes.count) {
             free(counts);
             return NULL;
         }
-        counts[block->tally] = MIN(counts[block->tally] + (block->verdict == VERDICT_LOST), 2);
+        counts[block->counter_set] = MIN(counts[block->counter_set] + (block->verdict == VERDICT_LOST), 2);
     }
     return counts;
 }
 
 /* An object cannot be released once the interpreter has shut down, so a library's thread that still held one drops it.
  * A leak of objects loses more than one from the same stack. */
-static bool is_left_by_shutdown(const struct scan *scan, const struct tally_key *key, struct analysis *analysis)
+static bool is_left_by_shutdown(const struct scan *scan, const struct counter_set_key *key, struct analysis *analysis)
 {
     return scan->row.at_exit &&
            analysis_is_interpreter(analysis, owners_find(analysis->owners, key->stack_id).binary_id) &&
            owners_find_python(analysis->owners, key->stack_id).position.node;
 }
 
-bool *leaks_find_suppressed(const struct scan *scan, const struct tally_keys *keys, struct analysis *analysis,
+bool *leaks_find_suppressed(const struct scan *scan, const struct counter_set_keys *keys, struct analysis *analysis,
                             struct suppressions *suppressions, struct error *error)
 {
     AUTO_FREE uint8_t *lost_counts = count_lost_blocks(scan, keys, analysis);
-    AUTO_FREE uint8_t *by_tally = memory_allocate(keys->count, 1); /* whether it is suppressed, plus one */
+    AUTO_FREE uint8_t *by_counter_set = memory_allocate(keys->count, 1); /* whether it is suppressed, plus one */
 
     if (!lost_counts) {
         recording_report_damage(analysis->recording, error);
@@ -79,16 +80,18 @@ bool *leaks_find_suppressed(const struct scan *scan, const struct tally_keys *ke
     bool *is_suppressed = memory_allocate(scan->blocks.count, sizeof(bool));
     for (size_t index = 0; index < scan->blocks.count; index++) {
         const struct scanned_block *block = &scan->blocks.items[index];
-        const struct tally_key *key = &keys->items[block->tally];
+        const struct counter_set_key *key = &keys->items[block->counter_set];
 
         if (block->verdict == VERDICT_REACHABLE)
             continue;
-        if (!by_tally[block->tally])
-            by_tally[block->tally] = 1 + (suppressions_match_lost(suppressions, analysis, key) ||
-                                          (suppressions->has_built_in && lost_counts[block->tally] == 1 &&
-                                           is_left_by_shutdown(scan, key, analysis)));
-        is_suppressed[index] = by_tally[block->tally] > 1 || (block->verdict == VERDICT_INDIRECT && block->holder &&
-                                                              is_suppressed[block->holder - 1]);
+        if (!by_counter_set[block->counter_set])
+            by_counter_set[block->counter_set] =
+                1 + (suppressions_match_lost(suppressions, analysis, key) ||
+                     (suppressions->has_built_in && lost_counts[block->counter_set] == 1 &&
+                      is_left_by_shutdown(scan, key, analysis)));
+        is_suppressed[index] =
+            by_counter_set[block->counter_set] > 1 ||
+            (block->verdict == VERDICT_INDIRECT && block->holder && is_suppressed[block->holder - 1]);
     }
     return is_suppressed;
 }
@@ -102,17 +105,17 @@ static bool count_scanned_blocks(struct judging *judging, struct error *error)
         leaks_find_suppressed(&kept->scan, &kept->keys, analysis, judging->leaks->suppressions, error);
     if (!judging->is_suppressed)
         return false;
-    judging->scanned_by_tally = memory_allocate(kept->keys.count + 1, sizeof(uint32_t));
+    judging->scanned_by_counter_set = memory_allocate(kept->keys.count + 1, sizeof(uint32_t));
     for (size_t index = 0; index < kept->scan.blocks.count; index++) {
         const struct scanned_block *block = &kept->scan.blocks.items[index];
 
         if (!leak_is_in_window(&analysis->filter, block))
             continue;
-        if (!judging->scanned_by_tally[block->tally]) {
+        if (!judging->scanned_by_counter_set[block->counter_set]) {
             VECTOR_ADD(&judging->scanned);
-            judging->scanned_by_tally[block->tally] = (uint32_t)judging->scanned.count;
+            judging->scanned_by_counter_set[block->counter_set] = (uint32_t)judging->scanned.count;
         }
-        struct scanned *scanned = &judging->scanned.items[judging->scanned_by_tally[block->tally] - 1];
+        struct scanned *scanned = &judging->scanned.items[judging->scanned_by_counter_set[block->counter_set] - 1];
         struct amount *amount = &scanned->amounts[judging->is_suppressed[index]][block->verdict];
         amount->blocks++;
         amount->bytes += block->size;
@@ -153,12 +156,12 @@ struct share {
 };
 
 /* Returns the row's id plus one, or 0. */
-static uint32_t place(struct judging *judging, struct adding *adding, struct tally_key key, struct share share)
+static uint32_t place(struct judging *judging, struct adding *adding, struct counter_set_key key, struct share share)
 {
     struct leaks *leaks = judging->leaks;
-    struct tally tally = {.key = key, .live_blocks = share.amount.blocks, .live_bytes = share.amount.bytes};
+    struct counter_set counter_set = {.key = key, .live_blocks = share.amount.blocks, .live_bytes = share.amount.bytes};
     struct group *row = groups_place(
-        adding, &tally,
+        adding, &counter_set,
         (uint8_t)(share.verdict | (key.pool ? LEAK_POOLED : 0) | (share.is_suppressed ? LEAK_SUPPRESSED : 0)));
 
     if (!row)
@@ -177,18 +180,18 @@ static uint32_t place(struct judging *judging, struct adding *adding, struct tal
     return row->id + 1;
 }
 
-/* A tally's part in its site's growth. Where the blocks are lost, that is the better verdict. */
-static bool find_growth(struct judging *judging, const struct tally *tally, uint32_t number, struct amount lost,
-                        struct share *share)
+/* A counter set's part in its site's growth. Where the blocks are lost, that is the better verdict. */
+static bool find_growth(struct judging *judging, const struct counter_set *counter_set, uint32_t number,
+                        struct amount lost, struct share *share)
 {
     struct analysis *analysis = judging->leaks->groups->analysis;
-    const struct tally_course *own = growth_find_tally(&judging->growth, number);
+    const struct counter_set_course *own = growth_find_counter_set(&judging->growth, number);
     const struct group_growth *site = own && own->row ? &judging->growth.rows.items[own->row - 1] : NULL;
 
-    if (!site || site->course.trend != TREND_GROWING || !tally_gain(own) || lost.bytes >= own->bytes / 2)
+    if (!site || site->course.trend != TREND_GROWING || !counter_set_gain(own) || lost.bytes >= own->bytes / 2)
         return false;
     share->verdict = VERDICT_GROWING;
-    share->is_suppressed = suppressions_match(judging->leaks->suppressions, analysis, &tally->key);
+    share->is_suppressed = suppressions_match(judging->leaks->suppressions, analysis, &counter_set->key);
     share->bytes_per_second = (uint64_t)((double)site->course.bytes_per_second *
                                              (double)(own->bytes - own->first_bytes) / (double)site->gained +
                                          0.5);
@@ -202,30 +205,30 @@ static bool find_growth(struct judging *judging, const struct tally *tally, uint
 }
 
 /* The process may have gone on after the scan. Lost blocks cannot have been freed, and newer ones are unscanned. */
-static void route(struct adding *adding, const struct tally *tally, uint32_t number, void *context)
+static void route(struct adding *adding, const struct counter_set *counter_set, uint32_t number, void *context)
 {
     struct judging *judging = context;
-    uint32_t index = number < judging->kept.keys.count ? judging->scanned_by_tally[number] : 0;
+    uint32_t index = number < judging->kept.keys.count ? judging->scanned_by_counter_set[number] : 0;
     struct scanned none = {0};
     struct scanned *scanned = index ? &judging->scanned.items[index - 1] : &none;
-    struct share rest = {VERDICT_UNSCANNED, false, {tally->live_blocks, tally->live_bytes}, 0};
+    struct share rest = {VERDICT_UNSCANNED, false, {counter_set->live_blocks, counter_set->live_bytes}, 0};
     struct amount lost = {0};
 
     /* A scan reads a sampled heap's memory as roots. */
-    if (judging->kept.scan.exists && judging->kept.process->heaps.items[tally->key.heap].sample_bytes)
+    if (judging->kept.scan.exists && judging->kept.process->heaps.items[counter_set->key.heap].sample_bytes)
         rest.verdict = VERDICT_REACHABLE;
     for (enum verdict verdict = VERDICT_LOST; verdict <= VERDICT_REACHABLE; verdict++) {
-        if (verdict == VERDICT_POSSIBLE && find_growth(judging, tally, number, lost, &rest))
+        if (verdict == VERDICT_POSSIBLE && find_growth(judging, counter_set, number, lost, &rest))
             break;
         for (int is_suppressed = false; index && is_suppressed <= true; is_suppressed++) {
             struct share share = {verdict, is_suppressed, take(&rest.amount, scanned->amounts[is_suppressed][verdict]),
                                   0};
 
-            scanned->rows[is_suppressed][verdict] = place(judging, adding, tally->key, share);
+            scanned->rows[is_suppressed][verdict] = place(judging, adding, counter_set->key, share);
             add(&lost, share.amount);
         }
     }
-    uint32_t row = rest.amount.blocks ? place(judging, adding, tally->key, rest) : 0;
+    uint32_t row = rest.amount.blocks ? place(judging, adding, counter_set->key, rest) : 0;
     if (rest.verdict == VERDICT_GROWING && row && !rest.is_suppressed)
         judging->leaks->scanned_growing_bytes +=
             scanned->amounts[false][VERDICT_POSSIBLE].bytes + scanned->amounts[false][VERDICT_REACHABLE].bytes;
@@ -243,7 +246,7 @@ static void keep_scan(struct judging *judging)
         const struct scanned_block *block = &kept->scan.blocks.items[index];
 
         if (leak_is_in_window(&judging->leaks->groups->analysis->filter, block))
-            kept->rows[index] = judging->scanned.items[judging->scanned_by_tally[block->tally] - 1]
+            kept->rows[index] = judging->scanned.items[judging->scanned_by_counter_set[block->counter_set] - 1]
                                     .rows[judging->is_suppressed[index]][block->verdict];
     }
     *VECTOR_ADD(&judging->leaks->scans) = *kept;
@@ -265,12 +268,12 @@ static bool add_process(struct leaks *leaks, const struct process *process, stru
     const struct scan *scan = &judging.kept.scan;
 
     if (!scan_load(&judging.kept.scan, analysis->recording, process, error) ||
-        (scan->exists && !recording_load_tally_keys(analysis->recording, process, &judging.kept.keys, error)) ||
+        (scan->exists && !recording_load_counter_set_keys(analysis->recording, process, &judging.kept.keys, error)) ||
         !count_scanned_blocks(&judging, error) || !growth_add_process(&judging.growth, process, error) ||
         !groups_route_process(leaks->groups, process, route, &judging, error))
         return false;
     leaks->scanned_processes += scan->exists;
-    leaks->unscanned_processes += !scan->exists && !(process->row.ending && strcmp(process->row.ending, "exec") == 0);
+    leaks->unscanned_processes += !scan->exists && process->row.ending != ENDED_BY_EXEC;
     if (scan->exists && !scan->row.at_exit &&
         (!leaks->oldest_live_scan_ms || scan->row.ms < leaks->oldest_live_scan_ms))
         leaks->oldest_live_scan_ms = scan->row.ms;

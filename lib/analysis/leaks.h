@@ -17,7 +17,7 @@ struct amount {
 struct kept_scan {
     const struct process *process;
     struct scan scan;
-    struct tally_keys keys;
+    struct counter_set_keys keys;
     uint32_t *rows; /* by block: the id of its row plus one, or 0 */
 };
 
@@ -43,9 +43,9 @@ struct leaks {
 bool leaks_add_all(struct leaks *leaks, struct error *error);
 void leaks_deinit(struct leaks *leaks);
 
-/* By block. What only a suppressed block points to is suppressed too. It also checks the blocks' tallies, and returns
- * NULL if one makes no sense. The caller frees the result. */
-bool *leaks_find_suppressed(const struct scan *scan, const struct tally_keys *keys, struct analysis *analysis,
+/* By block. What only a suppressed block points to is suppressed too. It also checks the blocks' counter sets, and
+ * returns NULL if one makes no sense. The caller frees the result. */
+bool *leaks_find_suppressed(const struct scan *scan, const struct counter_set_keys *keys, struct analysis *analysis,
                             struct suppressions *suppressions, struct error *error);
 
 static inline bool leak_is_in_window(const struct filter *filter, const struct scanned_block *block)

@@ -45,15 +45,15 @@ struct peak_search {
     bool only_freed;
 };
 
-static void add_tally(const struct tally *tally, void *context)
+static void add_counter_set(const struct counter_set *counter_set, void *context)
 {
     const struct peak_search *search = context;
-    uint64_t kept = search->only_freed ? MIN(tally->live_bytes, tally->peak_bytes) : 0;
+    uint64_t kept = search->only_freed ? MIN(counter_set->live_bytes, counter_set->peak_bytes) : 0;
 
-    if (tally->key.heap == search->heap && tally->peak_bytes > kept &&
-        tally->key.stack_id < search->analysis->stacks.nodes.count &&
-        !owners_is_import(search->analysis->owners, tally->key.stack_id))
-        line_sums_add(search->sums, search->analysis, tally->key.stack_id, tally->peak_bytes - kept);
+    if (counter_set->key.heap == search->heap && counter_set->peak_bytes > kept &&
+        counter_set->key.stack_id < search->analysis->stacks.nodes.count &&
+        !owners_is_import(search->analysis->owners, counter_set->key.stack_id))
+        line_sums_add(search->sums, search->analysis, counter_set->key.stack_id, counter_set->peak_bytes - kept);
 }
 
 bool line_sums_find_at_peak(struct line_sum *largest, struct analysis *analysis, const struct process *process,
@@ -62,7 +62,7 @@ bool line_sums_find_at_peak(struct line_sum *largest, struct analysis *analysis,
     CLEANUP(line_sums_deinit) struct line_sums sums = {0};
     struct peak_search search = {&sums, analysis, heap->number, only_freed};
 
-    if (!recording_visit_tallies(analysis->recording, process, add_tally, &search, error))
+    if (!recording_visit_counter_sets(analysis->recording, process, add_counter_set, &search, error))
         return false;
     *largest = line_sums_find_largest(&sums);
     return true;

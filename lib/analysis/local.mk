@@ -37,7 +37,7 @@ analysis_sources = \
 	lib/analysis/peak_lines.c lib/analysis/peak_lines.h \
 	lib/analysis/periods.c lib/analysis/periods.h \
 	lib/analysis/process_peak.c lib/analysis/process_peak.h \
-	lib/analysis/pulse.c lib/analysis/pulse.h \
+	lib/analysis/counter_snapshot.c lib/analysis/counter_snapshot.h \
 	lib/analysis/ranks.c lib/analysis/ranks.h \
 	lib/analysis/replayed.h \
 	lib/analysis/resident.c lib/analysis/resident.h \

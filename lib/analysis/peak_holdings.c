@@ -20,9 +20,9 @@ struct amount {
     uint64_t bytes;
 };
 
-/* Its share of the highest total is kept as the daemon keeps a share of a heap's peak: see struct tally. */
+/* Its share of the highest total is kept as the daemon keeps a share of a heap's peak: see struct counter_set. */
 struct counter {
-    struct tally_key key;
+    struct counter_set_key key;
     bool counts;
     struct amount at_end;
     struct amount at_heap_peak;
@@ -35,7 +35,7 @@ struct search {
     const struct process *process;
     size_t stack_count;
     bool is_damaged;
-    VECTOR(struct counter) counters; /* by tally */
+    VECTOR(struct counter) counters; /* by counter set */
     uint64_t unbacked_pools;
 
     struct peak_span span;
@@ -55,14 +55,15 @@ static void search_deinit(struct search *search)
     free(search->heap_peaks);
 }
 
-static void add_counter(const struct tally *tally, void *context)
+static void add_counter(const struct counter_set *counter_set, void *context)
 {
     struct search *search = context;
 
-    search->is_damaged |= tally->key.stack_id >= search->stack_count;
-    *VECTOR_ADD(&search->counters) = (struct counter){.key = tally->key,
-                                                      .at_end = {tally->live_blocks, tally->live_bytes},
-                                                      .at_heap_peak = {tally->peak_blocks, tally->peak_bytes}};
+    search->is_damaged |= counter_set->key.stack_id >= search->stack_count;
+    *VECTOR_ADD(&search->counters) =
+        (struct counter){.key = counter_set->key,
+                         .at_end = {counter_set->live_blocks, counter_set->live_bytes},
+                         .at_heap_peak = {counter_set->peak_blocks, counter_set->peak_bytes}};
 }
 
 /* A pool that was never seen to take memory, such as one that memtrack.h declares, lies inside blocks that are counted
@@ -75,7 +76,7 @@ static void choose_counters(struct search *search)
     VECTOR_EACH (counter, &search->counters)
         has_backing[counter->key.pool] = true;
     VECTOR_EACH (heap, &search->process->heaps) {
-        is_unbacked[heap->number] = strcmp(heap->kind, "pool") == 0 && !has_backing[heap->number];
+        is_unbacked[heap->number] = heap->kind == HEAP_KIND_POOL && !has_backing[heap->number];
         if (is_unbacked[heap->number] && heap->number < sizeof search->unbacked_pools * CHAR_BIT)
             search->unbacked_pools |= UINT64_C(1) << heap->number;
     }
@@ -91,7 +92,7 @@ static bool search_start(struct search *search, struct analysis *analysis, const
                               .span = span,
                               .heap_bytes = memory_allocate(process->heaps.count, sizeof *search->heap_bytes),
                               .heap_peaks = memory_allocate(process->heaps.count, sizeof *search->heap_peaks)};
-    if (!recording_visit_tallies(analysis->recording, process, add_counter, search, error))
+    if (!recording_visit_counter_sets(analysis->recording, process, add_counter, search, error))
         return false;
     choose_counters(search);
     return !search->is_damaged || recording_report_damage(analysis->recording, error);
@@ -142,10 +143,11 @@ static bool apply_period(const struct period *period, void *context)
         return true;
     if (period->end_ms > search->span.first_ms)
         enter_span(search);
-    /* Levels may reach the file ahead of their tallies. */
+    /* Levels may reach the file ahead of their counter sets. */
     VECTOR_EACH (level, &period->levels)
-        if (level->tally < search->counters.count)
-            set_amount(search, &search->counters.items[level->tally], (struct amount){level->blocks, level->bytes});
+        if (level->counter_set < search->counters.count)
+            set_amount(search, &search->counters.items[level->counter_set],
+                       (struct amount){level->blocks, level->bytes});
     if (search->has_entered)
         note_if_highest(search, period->end_ms - 1);
     return true;
@@ -156,7 +158,7 @@ static void apply_changes(const struct change *changes, size_t count, void *cont
     struct search *search = context;
 
     for (const struct change *change = changes; change < changes + count; change++) {
-        struct counter *counter = &search->counters.items[change->tally];
+        struct counter *counter = &search->counters.items[change->counter_set];
         uint8_t heap = counter->key.heap;
 
         if (change->ms >= search->span.first_ms)
@@ -240,7 +242,7 @@ static struct accuracy mend_with_heap_peaks(struct search *search, const struct 
         uint64_t most = find_most_in_timeline(timeline, heap, search->span);
         uint64_t error = distance(found[heap->number], most);
         bool is_in_span = heap->peak_ms >= search->span.first_ms && heap->peak_ms <= search->span.last_ms;
-        bool is_mappings = strcmp(heap->kind, HEAP_KIND_MAPPINGS) == 0;
+        bool is_mappings = heap->kind == HEAP_KIND_MAPPINGS;
 
         /* A pool of mappings, such as OpenBLAS's, touches little of them. */
         if (is_mappings && heap->number != HEAP_MMAP)
@@ -268,7 +270,7 @@ static struct accuracy mend_with_heap_peaks(struct search *search, const struct 
 static void add_holding(struct peak_holdings *holdings, const struct counter *counter, struct amount amount)
 {
     if (counter->counts && amount.bytes)
-        *VECTOR_ADD(&holdings->tallies) = (struct held_tally){counter->key, amount.blocks, amount.bytes};
+        *VECTOR_ADD(&holdings->counter_sets) = (struct held_counter_set){counter->key, amount.blocks, amount.bytes};
 }
 
 bool peak_holdings_find(struct peak_holdings *holdings, struct analysis *analysis, const struct process *process,
@@ -318,7 +320,7 @@ bool peak_holdings_find_last(struct peak_holdings *holdings, struct analysis *an
 
 void peak_holdings_deinit(struct peak_holdings *holdings)
 {
-    VECTOR_FREE(&holdings->tallies);
+    VECTOR_FREE(&holdings->counter_sets);
 }
 
 bool peak_holdings_find_heap_peaks(struct heap_peak *peaks, struct analysis *analysis, const struct process *process,

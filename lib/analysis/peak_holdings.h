@@ -10,8 +10,8 @@ struct peak_span {
     int64_t last_ms;
 };
 
-struct held_tally {
-    struct tally_key key;
+struct held_counter_set {
+    struct counter_set_key key;
     uint64_t blocks;
     uint64_t bytes;
 };
@@ -19,7 +19,7 @@ struct held_tally {
 /* All zeros is empty. A pool's blocks are in it and the memory that the pool took is not, so each byte is there once.
  * Stack ids are checked, and the filter is not applied. */
 struct peak_holdings {
-    VECTOR(struct held_tally) tallies;
+    VECTOR(struct held_counter_set) counter_sets;
     int64_t ms;
     uint64_t unbacked_pools; /* a bit for each pool that is left out, since it was never seen to take memory */
     bool is_approximate;     /* they are from a moment nearby, or from another at which the heap held about as much */

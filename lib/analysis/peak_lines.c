@@ -47,7 +47,7 @@ struct neighbours peak_find_neighbours(const struct memory_history *history, int
 
 static bool is_mappings(const struct heap_row *heap)
 {
-    return strcmp(heap->kind, HEAP_KIND_MAPPINGS) == 0;
+    return heap->kind == HEAP_KIND_MAPPINGS;
 }
 
 static void gather_claimants(claimant_vector *claimants, const struct process *process,
@@ -55,22 +55,22 @@ static void gather_claimants(claimant_vector *claimants, const struct process *p
 {
     CLEANUP(map_deinit) struct map numbers = {0};
 
-    VECTOR_EACH (tally, &holdings->tallies) {
-        const struct heap_row *heap = &process->heaps.items[tally->key.heap];
-        uint64_t key = (uint64_t)tally->key.heap << 32 | tally->key.stack_id;
+    VECTOR_EACH (counter_set, &holdings->counter_sets) {
+        const struct heap_row *heap = &process->heaps.items[counter_set->key.heap];
+        uint64_t key = (uint64_t)counter_set->key.heap << 32 | counter_set->key.stack_id;
         uint32_t number = map_get(&numbers, key);
         struct claimant *claimant = number && number <= claimants->count ? &claimants->items[number - 1] : NULL;
 
         if (!claimant) {
             claimant = VECTOR_ADD(claimants);
-            *claimant = (struct claimant){.heap = heap, .stack_id = tally->key.stack_id};
+            *claimant = (struct claimant){.heap = heap, .stack_id = counter_set->key.stack_id};
             map_put(&numbers, key, (uint32_t)claimants->count);
         }
-        claimant->blocks += tally->blocks;
-        if (tally->key.size_class > LARGEST_SMALL_CLASS || is_mappings(heap))
-            claimant->large_bytes += tally->bytes;
+        claimant->blocks += counter_set->blocks;
+        if (counter_set->key.size_class > LARGEST_SMALL_CLASS || is_mappings(heap))
+            claimant->large_bytes += counter_set->bytes;
         else
-            claimant->claims[CLAIM_CERTAIN] += tally->bytes;
+            claimant->claims[CLAIM_CERTAIN] += counter_set->bytes;
     }
 }
 

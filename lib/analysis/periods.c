@@ -4,15 +4,15 @@
 
 enum { SHORTEST_PERIOD_MS = 4 };
 
-struct replayed_tally {
-    struct tally_level level;
+struct replayed_counter_set {
+    struct counter_set_level level;
     bool has_changed; /* in this period */
     bool held_before;
 };
 
 struct replay {
     struct span span;
-    struct replayed_tally *tallies;
+    struct replayed_counter_set *counter_sets;
     VECTOR(uint32_t) changed;
     struct period period;
     int64_t due_ms;
@@ -24,11 +24,11 @@ static void end_period(struct replay *replay)
 {
     replay->period.levels.count = 0;
     VECTOR_EACH (number, &replay->changed) {
-        struct replayed_tally *tally = &replay->tallies[*number];
+        struct replayed_counter_set *counter_set = &replay->counter_sets[*number];
 
-        if (tally->held_before || tally->level.blocks)
-            *VECTOR_ADD(&replay->period.levels) = tally->level;
-        tally->has_changed = false;
+        if (counter_set->held_before || counter_set->level.blocks)
+            *VECTOR_ADD(&replay->period.levels) = counter_set->level;
+        counter_set->has_changed = false;
     }
     replay->changed.count = 0;
     if (replay->period.levels.count)
@@ -40,19 +40,20 @@ static void apply(const struct change *changes, size_t count, void *context)
     struct replay *replay = context;
 
     for (const struct change *change = changes; change < changes + count; change++) {
-        struct replayed_tally *tally = &replay->tallies[change->tally];
-        struct tally_level *level = &tally->level;
+        struct replayed_counter_set *counter_set = &replay->counter_sets[change->counter_set];
+        struct counter_set_level *level = &counter_set->level;
 
         if (change->ms >= replay->due_ms) {
             end_period(replay);
             replay->period.start_ms = change->ms;
             replay->due_ms = change->ms + MAX(span_length(replay->span) / PERIODS_PER_LIFE, SHORTEST_PERIOD_MS);
         }
-        if (!tally->has_changed) {
-            *tally = (struct replayed_tally){{change->tally, false, level->blocks, level->bytes, UINT64_MAX},
-                                             .has_changed = true,
-                                             .held_before = level->blocks};
-            *VECTOR_ADD(&replay->changed) = change->tally;
+        if (!counter_set->has_changed) {
+            *counter_set =
+                (struct replayed_counter_set){{change->counter_set, false, level->blocks, level->bytes, UINT64_MAX},
+                                              .has_changed = true,
+                                              .held_before = level->blocks};
+            *VECTOR_ADD(&replay->changed) = change->counter_set;
         }
         replay->period.end_ms = change->ms + 1;
         level->allocated |= change->blocks > 0;
@@ -62,12 +63,12 @@ static void apply(const struct change *changes, size_t count, void *context)
     }
 }
 
-bool periods_replay(struct analysis *analysis, const struct process *process, size_t tally_count, struct span span,
-                    period_visitor *visit, void *context, struct error *error)
+bool periods_replay(struct analysis *analysis, const struct process *process, size_t counter_set_count,
+                    struct span span, period_visitor *visit, void *context, struct error *error)
 {
-    AUTO_FREE struct replayed_tally *tallies = memory_allocate(tally_count + 1, sizeof *tallies);
+    AUTO_FREE struct replayed_counter_set *counter_sets = memory_allocate(counter_set_count + 1, sizeof *counter_sets);
     struct replay replay = {
-        .span = span, .tallies = tallies, .due_ms = span.start_ms, .visit = visit, .context = context};
+        .span = span, .counter_sets = counter_sets, .due_ms = span.start_ms, .visit = visit, .context = context};
     bool is_read = changes_visit(&analysis->changes, analysis->recording, process, span.end_ms, apply, &replay, error);
 
     end_period(&replay);

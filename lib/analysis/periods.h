@@ -6,5 +6,5 @@
 #include "store/levels.h"
 
 /* Visits one period for all that came before the span, and then up to PERIODS_PER_LIFE within it. */
-bool periods_replay(struct analysis *analysis, const struct process *process, size_t tally_count, struct span span,
-                    period_visitor *visit, void *context, struct error *error);
+bool periods_replay(struct analysis *analysis, const struct process *process, size_t counter_set_count,
+                    struct span span, period_visitor *visit, void *context, struct error *error);

@@ -130,7 +130,7 @@ static struct peak_span clip_to_window(const struct evidence *evidence, struct p
 /* If a spike of blocks left free memory behind, this makes too little of it, but its heap's peak does not. */
 static void add_high_water(struct evidence *evidence)
 {
-    bool is_attached = strcmp(evidence->process->row.origin, "attach") == 0;
+    bool is_attached = evidence->process->row.origin == STARTED_BY_ATTACH;
 
     VECTOR_EACH (mark, &evidence->shortages.high_water) {
         const struct memory_row *sample = find_nearest_sample(evidence, mark->started_ms);
@@ -307,7 +307,7 @@ static bool add_heap_peaks(struct evidence *evidence, struct analysis *analysis,
     if (!peak_holdings_find_heap_peaks(peaks, analysis, process, error))
         return false;
     VECTOR_EACH (heap, &process->heaps)
-        if (peaks[heap->number].bytes && strcmp(heap->kind, "allocator") == 0)
+        if (peaks[heap->number].bytes && heap->kind == HEAP_KIND_ALLOCATOR)
             add_heap_peak(evidence, heap, peaks[heap->number]);
     return true;
 }
@@ -375,7 +375,7 @@ static void choose(struct process_peak *peak, const struct evidence *evidence)
     peak->span = neediest->span;
     peak->moment_rss = neediest->rss + process_peak_find_slack(peak->rss) >= peak->rss ? peak->rss : neediest->rss;
     const struct memory_row *sample = find_nearest_sample(evidence, neediest->span.last_ms);
-    if (sample && strcmp(evidence->process->row.origin, "fork") == 0)
+    if (sample && evidence->process->row.origin == STARTED_BY_FORK)
         peak->inherited = MIN(sample->parts[PART_EARLIER], peak->rss);
 }
 
@@ -425,7 +425,7 @@ bool process_peak_find_last(struct process_peak *peak, struct analysis *analysis
         return false;
     *peak = (struct process_peak){.process = process, .rss = kill->rss, .highest_ms = holdings.ms, .ms = holdings.ms};
     VECTOR_EACH (heap, &process->heaps)
-        if (heap->peak_ms >= kill->ms && strcmp(heap->kind, "allocator") == 0)
+        if (heap->peak_ms >= kill->ms && heap->kind == HEAP_KIND_ALLOCATOR)
             add_heap_peak(&evidence, heap, (struct heap_peak){heap->live_bytes, heap->peak_ms});
     VECTOR_EACH (candidate, &evidence.candidates) {
         peak->is_estimate |= candidate->rss > kill->rss + PEAK_NOISE_BYTES;

@@ -3,8 +3,9 @@
 #include <sys/param.h>
 
 #include "analysis/leaks.h"
+#include "base/constants.h"
 
-enum { TRIFLING_BYTES = 64 << 10, TRIFLING_RATE = 1 << 10, TRIFLING_COUNT = 100, PERCENT = 100 };
+enum { TRIFLING_BYTES = 64 << 10, TRIFLING_RATE = 1 << 10, TRIFLING_COUNT = 100 };
 
 /* The ranks, or the hosts, of the processes that pass the filter. */
 struct peers {

@@ -7,7 +7,7 @@
 struct replayed_block {
     uint64_t size;
     int64_t allocated_ms;
-    uint32_t tally; /* in an unused slot, the next unused one */
+    uint32_t counter_set; /* in an unused slot, the next unused one */
 };
 
 struct replayed {
@@ -21,7 +21,7 @@ static inline struct replayed_block *replayed_add(struct replayed *replayed, uin
     uint32_t slot = replayed->unused_slot;
 
     if (slot) {
-        replayed->unused_slot = replayed->slots.items[slot - 1].tally;
+        replayed->unused_slot = replayed->slots.items[slot - 1].counter_set;
     } else {
         VECTOR_ADD(&replayed->slots);
         slot = (uint32_t)replayed->slots.count;
@@ -41,7 +41,7 @@ static inline struct replayed_block *replayed_find(const struct replayed *replay
 static inline void replayed_remove(struct replayed *replayed, uint64_t block, struct replayed_block *slot)
 {
     map_remove(&replayed->slot_by_block, block);
-    slot->tally = replayed->unused_slot;
+    slot->counter_set = replayed->unused_slot;
     replayed->unused_slot = (uint32_t)(slot - replayed->slots.items) + 1;
 }
 

@@ -8,8 +8,8 @@ struct level {
 struct taking {
     struct snapshot *next;
     struct snapshot *end;
-    const struct tally_keys *keys;
-    struct level *levels; /* by tally */
+    const struct counter_set_keys *keys;
+    struct level *levels; /* by counter set */
     uint64_t bytes;
 };
 
@@ -18,10 +18,10 @@ static void take_next(struct taking *taking)
     struct snapshot *snapshot = taking->next++;
 
     snapshot->bytes = taking->bytes;
-    for (size_t tally = 0; snapshot->is_detailed && tally < taking->keys->count; tally++)
-        if (taking->levels[tally].bytes)
+    for (size_t counter_set = 0; snapshot->is_detailed && counter_set < taking->keys->count; counter_set++)
+        if (taking->levels[counter_set].bytes)
             *VECTOR_ADD(&snapshot->holdings) =
-                (struct holding){taking->keys->items[tally].stack_id, taking->levels[tally].bytes};
+                (struct holding){taking->keys->items[counter_set].stack_id, taking->levels[counter_set].bytes};
 }
 
 static void apply(const struct change *changes, size_t count, void *context)
@@ -31,8 +31,8 @@ static void apply(const struct change *changes, size_t count, void *context)
     for (const struct change *change = changes; change < changes + count; change++) {
         while (taking->next < taking->end && taking->next->ms < change->ms)
             take_next(taking);
-        if (taking->levels[change->tally].counts) {
-            taking->levels[change->tally].bytes += (uint64_t)change->bytes;
+        if (taking->levels[change->counter_set].counts) {
+            taking->levels[change->counter_set].bytes += (uint64_t)change->bytes;
             taking->bytes += (uint64_t)change->bytes;
         }
     }
@@ -41,7 +41,7 @@ static void apply(const struct change *changes, size_t count, void *context)
 bool snapshots_take(struct snapshot *snapshots, size_t count, struct analysis *analysis, const struct process *process,
                     uint32_t heap, struct error *error)
 {
-    const struct tally_keys *keys = changes_find_keys(&analysis->changes, analysis->recording, process, error);
+    const struct counter_set_keys *keys = changes_find_keys(&analysis->changes, analysis->recording, process, error);
     struct owner owner;
 
     if (!keys)

@@ -8,7 +8,7 @@ enum {
     START_UP_WORK_SHARE = 4, /* an import is part of start-up while other work is under this share of the imports' */
     TAIL_CALLS_SHARE = 20,   /* tearing down makes at most a twentieth of the calls */
     UNLOADING_SHARE = 200,   /* or, in its last moments, this share of the imports' calls, since it undoes those */
-    TAIL_PATIENCE_MS = 2000,
+    TAIL_TIMEOUT_MS = 2000,
     NEAR_PEAK_SHARE = 100,
     LARGEST_OBJECT = 512,
 };
@@ -55,7 +55,7 @@ static struct level *add_up_heaps(const struct timeline *timeline, const struct 
         while (row->name != point->heap)
             row++;
         struct level *heap = &heaps[row->number];
-        uint64_t bytes = strcmp(row->kind, HEAP_KIND_MAPPINGS) == 0 ? 0 : point->live_bytes;
+        uint64_t bytes = row->kind == HEAP_KIND_MAPPINGS ? 0 : point->live_bytes;
         uint64_t allocs = point->allocs / (process->row.sample_bytes ? 1 : MAX(row->sample_bytes / LARGEST_OBJECT, 1));
         sum = (struct level){point->ms, sum.bytes + bytes - heap->bytes, sum.allocs + allocs - heap->allocs};
         *heap = (struct level){point->ms, bytes, allocs};
@@ -80,7 +80,7 @@ int64_t steady_find_end(const struct timeline *timeline, const struct process *p
     uint64_t allowance = (last->allocs - levels[first].allocs) / TAIL_CALLS_SHARE;
     uint64_t late_allowance = MAX(allowance, levels[first].allocs / UNLOADING_SHARE);
     while (tail > first) {
-        bool is_late = last->ms - levels[tail - 1].ms <= TAIL_PATIENCE_MS;
+        bool is_late = last->ms - levels[tail - 1].ms <= TAIL_TIMEOUT_MS;
 
         if (last->allocs - levels[tail - 1].allocs > (is_late ? late_allowance : allowance))
             break;
@@ -92,7 +92,7 @@ int64_t steady_find_end(const struct timeline *timeline, const struct process *p
         top--;
     if (top == last)
         return life.end_ms;
-    return life.end_ms - top->ms <= MAX(TAIL_PATIENCE_MS, top->ms - life.start_ms) ? top->ms : life.end_ms;
+    return life.end_ms - top->ms <= MAX(TAIL_TIMEOUT_MS, top->ms - life.start_ms) ? top->ms : life.end_ms;
 }
 
 bool steady_find(struct span *span, struct analysis *analysis, const struct process *process, struct error *error)

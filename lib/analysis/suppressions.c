@@ -165,7 +165,7 @@ static const char *find_replaced_function(const struct analysis *analysis, uint3
 }
 
 static bool matches_function(const struct suppressions *suppressions, const struct analysis *analysis,
-                             const struct tally_key *key)
+                             const struct counter_set_key *key)
 {
     const char *const replaced[MAX_FUNCTION_NAMES] = {find_replaced_function(analysis, key->stack_id)};
     const char *const *names = replaced[0] ? replaced : function_names[key->function];
@@ -197,13 +197,14 @@ static bool matches_stack(struct suppressions *suppressions, struct analysis *an
     return false;
 }
 
-bool suppressions_match(struct suppressions *suppressions, struct analysis *analysis, const struct tally_key *key)
+bool suppressions_match(struct suppressions *suppressions, struct analysis *analysis, const struct counter_set_key *key)
 {
     return matches_stack(suppressions, analysis, key->stack_id, 1U << SUPPRESS_ANYWHERE) ||
            matches_function(suppressions, analysis, key);
 }
 
-bool suppressions_match_lost(struct suppressions *suppressions, struct analysis *analysis, const struct tally_key *key)
+bool suppressions_match_lost(struct suppressions *suppressions, struct analysis *analysis,
+                             const struct counter_set_key *key)
 {
     return suppressions_match(suppressions, analysis, key) ||
            (owners_is_import(analysis->owners, key->stack_id) &&

@@ -26,6 +26,8 @@ bool suppressions_add_text(struct suppressions *suppressions, const char *origin
 void suppressions_deinit(struct suppressions *suppressions);
 
 /* Always with the same analysis, once all rules have been added. */
-bool suppressions_match(struct suppressions *suppressions, struct analysis *analysis, const struct tally_key *key);
+bool suppressions_match(struct suppressions *suppressions, struct analysis *analysis,
+                        const struct counter_set_key *key);
 /* The same for blocks that a scan found lost, to which the rules for imports apply too. */
-bool suppressions_match_lost(struct suppressions *suppressions, struct analysis *analysis, const struct tally_key *key);
+bool suppressions_match_lost(struct suppressions *suppressions, struct analysis *analysis,
+                             const struct counter_set_key *key);

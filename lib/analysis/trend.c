@@ -2,12 +2,13 @@
 
 #include <sys/param.h>
 
+#include "base/constants.h"
+
 enum {
     LEAST_WORK_MS = 250,
     LEAST_WATCHED_MS = 1000,
     LONGEST_IMPORT_PAUSE_MS = 10000,
     LONGEST_ENDING_MS = 5000,
-    MS_PER_SECOND = 1000,
     LEAST_RISES = 4,
     LEAST_LATE_RISES = 6, /* of a rise that began late */
     SLOWING = 5,          /* a rise that has slowed by this factor is levelling off */
@@ -46,7 +47,7 @@ static void envelope_deinit(struct envelope *envelope)
  * memory that moves from block to block, as it does in a realloc. */
 enum bound { LOWER_BOUND, UPPER_BOUND };
 
-/* A buffer that is replaced by one of the next size class moves to another tally, so `least` drops for one period
+/* A buffer that is replaced by one of the next size class moves to another counter set, so `least` drops for one period
  * although nothing was given back. */
 static uint64_t find_floor(const struct envelope *envelope, enum bound bound, size_t index)
 {
@@ -270,8 +271,8 @@ static void time_rise(struct course *course, struct rise rise, const struct enve
         is_saturating(first, rise.last, activity, pace))
         return;
     /* A rise in rare steps may simply be between two of them. */
-    double patience_ms = MIN(2 * (double)find_longest_gap_ms(first, rise.last), during.ms);
-    bool has_stopped = after.ms > MAX(during.ms / OTHER_WORK_SHARE, patience_ms);
+    double timeout_ms = MIN(2 * (double)find_longest_gap_ms(first, rise.last), during.ms);
+    bool has_stopped = after.ms > MAX(during.ms / OTHER_WORK_SHARE, timeout_ms);
     const struct tick *steady = MAX(rise.steady, first);
     double seconds = (double)MAX(rise.last->ms - steady->ms, 1) / MS_PER_SECOND;
 

@@ -1,6 +1,6 @@
 #include "analysis/window.h"
 
-/* Peaks are kept as the daemon keeps them: see struct tally. */
+/* Peaks are kept as the daemon keeps them: see struct counter_set. */
 struct counter {
     uint64_t held_blocks; /* live now, whenever they were allocated */
     uint64_t held_bytes;
@@ -25,7 +25,7 @@ struct replay {
     int64_t from_ms;
     int64_t to_ms;
     bool entered;
-    const struct tally_key *keys; /* by tally, like the next */
+    const struct counter_set_key *keys; /* by counter set, like the next */
     struct counter *counters;
     struct heap_level *heaps;
     size_t heap_count;
@@ -57,8 +57,8 @@ static void save_peak_share(const struct heap_level *heap, struct counter *count
 
 static void apply(struct replay *replay, const struct change *change)
 {
-    struct counter *counter = &replay->counters[change->tally];
-    struct heap_level *heap = &replay->heaps[replay->keys[change->tally].heap];
+    struct counter *counter = &replay->counters[change->counter_set];
+    struct heap_level *heap = &replay->heaps[replay->keys[change->counter_set].heap];
     uint64_t blocks = (uint64_t)change->blocks;
     uint64_t bytes = (uint64_t)change->bytes;
 
@@ -92,11 +92,11 @@ static void apply_run(const struct change *changes, size_t count, void *context)
     }
 }
 
-bool window_visit_tallies(struct analysis *analysis, const struct process *process, int64_t *peak_ms,
-                          tally_visitor *visit, void *context, struct error *error)
+bool window_visit_counter_sets(struct analysis *analysis, const struct process *process, int64_t *peak_ms,
+                               counter_set_visitor *visit, void *context, struct error *error)
 {
     const struct filter *filter = &analysis->filter;
-    const struct tally_keys *keys = changes_find_keys(&analysis->changes, analysis->recording, process, error);
+    const struct counter_set_keys *keys = changes_find_keys(&analysis->changes, analysis->recording, process, error);
 
     if (!keys)
         return false;
@@ -116,14 +116,14 @@ bool window_visit_tallies(struct analysis *analysis, const struct process *proce
         struct counter counter = counters[index];
 
         save_peak_share(&heaps[replay.keys[index].heap], &counter);
-        visit(&(struct tally){.key = replay.keys[index],
-                              .allocs = counter.allocs,
-                              .bytes = counter.bytes,
-                              .short_lived = counter.short_lived,
-                              .live_blocks = counter.live_blocks,
-                              .live_bytes = counter.live_bytes,
-                              .peak_blocks = counter.peak_blocks,
-                              .peak_bytes = counter.peak_bytes},
+        visit(&(struct counter_set){.key = replay.keys[index],
+                                    .allocs = counter.allocs,
+                                    .bytes = counter.bytes,
+                                    .short_lived = counter.short_lived,
+                                    .live_blocks = counter.live_blocks,
+                                    .live_bytes = counter.live_bytes,
+                                    .peak_blocks = counter.peak_blocks,
+                                    .peak_bytes = counter.peak_bytes},
               context);
     }
     return true;

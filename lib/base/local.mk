@@ -1,11 +1,14 @@
 base_sources = \
 	lib/base/bytes.h \
+	lib/base/constants.h \
 	lib/base/error.c lib/base/error.h \
 	lib/base/http.h \
 	lib/base/interner.c lib/base/interner.h \
 	lib/base/lines.c lib/base/lines.h \
 	lib/base/map.c lib/base/map.h \
 	lib/base/memory.c lib/base/memory.h \
+	lib/base/say.c lib/base/say.h \
+	lib/base/search.h \
 	lib/base/secret_names.c lib/base/secret_names.h \
 	lib/base/secrets.c lib/base/secrets.h \
 	lib/base/shell.h \

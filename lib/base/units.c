@@ -6,11 +6,10 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/constants.h"
 #include "base/memory.h"
 
 enum {
-    DECIMAL = 10,
-    PERCENT = 100,
     DIGITS_PER_GROUP = 3,
     KIBIBYTE = 1024,
     SECOND_MS = 1000,

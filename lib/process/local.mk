@@ -7,6 +7,8 @@ process_sources = \
 	lib/process/proc.c lib/process/proc.h \
 	lib/process/program.c lib/process/program.h \
 	lib/process/request.c lib/process/request.h \
+	lib/process/spare_descriptors.c lib/process/spare_descriptors.h \
+	lib/process/timebase.c lib/process/timebase.h \
 	lib/process/watch.c lib/process/watch.h
 
 noinst_LIBRARIES += libprocess.a

@@ -2,9 +2,10 @@
 
 #include <sys/mman.h>
 
+#include "base/constants.h"
 #include "process/proc.h"
 
-enum { HEXADECIMAL = 16, DECIMAL = 10, PERMISSION_LETTERS = 4 };
+enum { PERMISSION_LETTERS = 4 };
 
 static const char deleted_suffix[] = " (deleted)";
 

@@ -4,10 +4,11 @@
 #include <stdio.h>
 #include <sys/un.h>
 
+#include "base/constants.h"
 #include "base/memory.h"
 #include "wire/message.h"
 
-enum { MS_PER_SECOND = 1000, REPLY_TIMEOUT_S = 30, SCAN_TIMEOUT_S = 900 };
+enum { REPLY_TIMEOUT_S = 30, SCAN_TIMEOUT_S = 900 };
 
 char *request_default_socket(void)
 {

@@ -8,4 +8,3 @@ libreplay_a_SOURCES = \
 bin_PROGRAMS += memtrack-player
 memtrack_player_SOURCES = lib/replay/player.c
 memtrack_player_LDADD = -ldl
-dist_man_MANS += docs/memtrack-player.1

@@ -14,10 +14,11 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/constants.h"
 #include "replay/protocol.h"
 #include "wire/clock.h"
 
-enum { KIB = 1024, DECIMAL = 10, STATUS_SIZE = 8192, PAGES_PER_PROGRESS = 4096 };
+enum { STATUS_SIZE = 8192, PAGES_PER_PROGRESS = 4096 };
 
 struct actor {
     pthread_t thread;

@@ -16,7 +16,7 @@ struct slot {
     uint32_t thread;
 };
 
-struct lane {
+struct ring {
     VECTOR(struct script_step) steps; /* in this round */
     uint64_t rounds;
 };
@@ -25,12 +25,12 @@ struct writer {
     struct script *script;
     struct analysis *analysis;
     const struct process *process;
-    struct tally_keys keys;
+    struct counter_set_keys keys;
     struct map slot_by_block; /* plus one, for the live blocks that are played */
     VECTOR(struct slot) slots;
     VECTOR(uint32_t) vacant;
     VECTOR(uint32_t) vacated; /* in this round */
-    VECTOR(struct lane) lanes;
+    VECTOR(struct ring) rings;
     VECTOR(uint32_t) playing; /* the threads of this round */
     uint32_t round_steps;
     uint64_t round_bytes;
@@ -40,14 +40,14 @@ struct writer {
 
 static void writer_deinit(struct writer *writer)
 {
-    VECTOR_EACH (lane, &writer->lanes)
-        VECTOR_FREE(&lane->steps);
+    VECTOR_EACH (ring, &writer->rings)
+        VECTOR_FREE(&ring->steps);
     VECTOR_FREE(&writer->keys);
     map_deinit(&writer->slot_by_block);
     VECTOR_FREE(&writer->slots);
     VECTOR_FREE(&writer->vacant);
     VECTOR_FREE(&writer->vacated);
-    VECTOR_FREE(&writer->lanes);
+    VECTOR_FREE(&writer->rings);
     VECTOR_FREE(&writer->playing);
 }
 
@@ -64,14 +64,14 @@ static void end_round(struct writer *writer)
     put(writer, &(struct script_round){(uint32_t)writer->playing.count, writer->round_steps},
         sizeof(struct script_round));
     VECTOR_EACH (thread, &writer->playing)
-        put(writer, &(struct script_part){*thread, (uint32_t)writer->lanes.items[*thread].steps.count},
+        put(writer, &(struct script_part){*thread, (uint32_t)writer->rings.items[*thread].steps.count},
             sizeof(struct script_part));
     VECTOR_EACH (thread, &writer->playing) {
-        struct lane *lane = &writer->lanes.items[*thread];
+        struct ring *ring = &writer->rings.items[*thread];
 
-        put(writer, lane->steps.items, lane->steps.count * sizeof *lane->steps.items);
-        VECTOR_FREE(&lane->steps);
-        writer->script->threads += !lane->rounds++;
+        put(writer, ring->steps.items, ring->steps.count * sizeof *ring->steps.items);
+        VECTOR_FREE(&ring->steps);
+        writer->script->threads += !ring->rounds++;
     }
     VECTOR_EACH (slot, &writer->vacated)
         *VECTOR_ADD(&writer->vacant) = *slot;
@@ -88,15 +88,15 @@ static void add_step(struct writer *writer, uint32_t number, struct script_step 
     const struct process *process = writer->process;
     uint32_t thread =
         !number || process->threads.items[number - 1].tid == process->row.pid ? SCRIPT_MAIN_THREAD : number;
-    struct lane *lane = &writer->lanes.items[thread];
-    size_t parts = writer->playing.count + !lane->steps.count;
+    struct ring *ring = &writer->rings.items[thread];
+    size_t parts = writer->playing.count + !ring->steps.count;
 
-    if (writer->round_steps == ROUND_MAX_STEPS || parts > ROUND_MAX_PARTS || (!lane->rounds && !lane->steps.count) ||
+    if (writer->round_steps == ROUND_MAX_STEPS || parts > ROUND_MAX_PARTS || (!ring->rounds && !ring->steps.count) ||
         (parts > 1 && writer->round_bytes + step.size > SHARED_ROUND_MAX_BYTES))
         end_round(writer);
-    if (!lane->steps.count)
+    if (!ring->steps.count)
         *VECTOR_ADD(&writer->playing) = thread;
-    *VECTOR_ADD(&lane->steps) = step;
+    *VECTOR_ADD(&ring->steps) = step;
     writer->round_steps++;
     writer->round_bytes += step.size;
 }
@@ -107,9 +107,9 @@ static bool add_allocation(struct writer *writer, const struct event *event)
     struct analysis *analysis = writer->analysis;
     struct owner owner;
 
-    if (event->tally >= writer->keys.count)
+    if (event->counter_set >= writer->keys.count)
         return false;
-    const struct tally_key *key = &writer->keys.items[event->tally];
+    const struct counter_set_key *key = &writer->keys.items[event->counter_set];
     if (key->stack_id >= analysis->stacks.nodes.count || key->thread > writer->process->threads.count)
         return false;
     if (key->heap != SCRIPT_HEAP || (analysis->filter.windowed && event->ms < analysis->filter.from_ms) ||
@@ -191,16 +191,17 @@ bool script_write(struct script *script, struct analysis *analysis, const struct
         close(descriptor);
         return report_unwritable(folder, error);
     }
-    while (writer.lanes.count < header.threads)
-        *VECTOR_ADD(&writer.lanes) = (struct lane){0};
+    while (writer.rings.count < header.threads)
+        *VECTOR_ADD(&writer.rings) = (struct ring){0};
     put(&writer, &header, sizeof header);
-    if (!recording_load_tally_keys(analysis->recording, process, &writer.keys, error) || !add_events(&writer, error))
+    if (!recording_load_counter_set_keys(analysis->recording, process, &writer.keys, error) ||
+        !add_events(&writer, error))
         return false;
     header.slots = writer.slots.count;
     header.rounds = writer.rounds;
     header.threads_offset = (uint64_t)ftello(script->file);
-    VECTOR_EACH (lane, &writer.lanes)
-        put(&writer, &lane->rounds, sizeof lane->rounds);
+    VECTOR_EACH (ring, &writer.rings)
+        put(&writer, &ring->rounds, sizeof ring->rounds);
     if (fflush(script->file) != 0 || ferror(script->file) ||
         pwrite(descriptor, &header, sizeof header, 0) != sizeof header)
         return report_unwritable(folder, error);

@@ -9,10 +9,11 @@
 #include <sys/wait.h>
 #include <time.h>
 
+#include "base/constants.h"
 #include "base/units.h"
 #include "replay/protocol.h"
 
-enum { POLL_MS = 10, NS_PER_MS = 1000000, REMARK_SIZE = 300 };
+enum { POLL_MS = 10, REMARK_SIZE = 300 };
 
 char *trial_find_player(struct error *error)
 {
@@ -55,7 +56,7 @@ static _Noreturn void become_player(const char *player, const struct variant *va
 }
 
 /* Returns what went wrong, or NULL. It counts its naps rather than read the clock, which runs on under Ctrl-Z. */
-static char *supervise(pid_t child, struct player_score *score, int64_t patience_ms)
+static char *supervise(pid_t child, struct player_score *score, int64_t timeout_ms)
 {
     uint64_t progress = 0;
     int64_t stalled_ms = 0;
@@ -65,10 +66,10 @@ static char *supervise(pid_t child, struct player_score *score, int64_t patience
         if (score->progress != progress) {
             progress = score->progress;
             stalled_ms = 0;
-        } else if (stalled_ms > patience_ms) {
+        } else if (stalled_ms > timeout_ms) {
             kill(child, SIGKILL);
             waitpid(child, NULL, 0);
-            return text_format("hung: no progress for %s; --timeout allows more", duration_format(patience_ms).text);
+            return text_format("hung: no progress for %s; --timeout allows more", duration_format(timeout_ms).text);
         }
         nanosleep(&(struct timespec){.tv_nsec = (long)POLL_MS * NS_PER_MS}, NULL);
         stalled_ms += POLL_MS;
@@ -89,7 +90,7 @@ static char *read_remark(int messages)
 }
 
 struct trial trial_run(const char *player, const struct script *script, const struct variant *variant,
-                       int64_t patience_ms)
+                       int64_t timeout_ms)
 {
     AUTO_CLOSE int messages = memfd_create("messages", MFD_CLOEXEC);
     AUTO_CLOSE int shared = memfd_create("score", MFD_CLOEXEC);
@@ -104,7 +105,7 @@ struct trial trial_run(const char *player, const struct script *script, const st
     if (child < 0) {
         trial.failure = text_format("not started: %s", strerror(errno));
     } else {
-        trial.failure = supervise(child, score, patience_ms);
+        trial.failure = supervise(child, score, timeout_ms);
         trial.remark = read_remark(messages);
         trial.figures[MEASURE_ALLOCATOR_NS] = score->allocator_ns;
         trial.figures[MEASURE_TOUCH_NS] = score->touch_ns;

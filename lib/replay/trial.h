@@ -14,7 +14,7 @@ struct trial {
 
 /* The caller frees the path. */
 char *trial_find_player(struct error *error);
-/* A player that makes no progress for `patience_ms` is killed. Release the result with trial_deinit. */
+/* A player that makes no progress for `timeout_ms` is killed. Release the result with trial_deinit. */
 struct trial trial_run(const char *player, const struct script *script, const struct variant *variant,
-                       int64_t patience_ms);
+                       int64_t timeout_ms);
 void trial_deinit(struct trial *trial);

@@ -3,7 +3,7 @@
 #include <ctype.h>
 
 #include "base/text.h"
-#include "loader/allocator_choice.h"
+#include "doctor/allocator_choice.h"
 #include "wire/protocol.h"
 
 #define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"

@@ -21,9 +21,10 @@ void batch_put_number_fact(struct batch *batch, const char *key, int64_t value)
 void batch_put_process(struct batch *batch, const struct process_row *process)
 {
     PUT(batch, PUT_PROCESS, NUMBER(process->id), NUMBER(process->pid), NUMBER(process->parent_pid),
-        text(process->origin), text(process->command), NUMBER(process->started_ms), NUMBER(process->ended_ms),
-        text(process->ending), NUMBER(process->exit_code), NUMBER(process->signal), NUMBER(process->events),
-        text(process->host), NUMBER(process->rank), NUMBER(process->sample_bytes));
+        text(process_origin_names[process->origin]), text(process->command), NUMBER(process->started_ms),
+        NUMBER(process->ended_ms), text(process_ending_names[process->ending]), NUMBER(process->exit_code),
+        NUMBER(process->signal), NUMBER(process->events), text(process->host), NUMBER(process->rank),
+        NUMBER(process->sample_bytes));
 }
 
 void batch_put_heap(struct batch *batch, const struct heap_row *heap)
@@ -31,7 +32,8 @@ void batch_put_heap(struct batch *batch, const struct heap_row *heap)
     PUT(batch, PUT_HEAP, NUMBER(heap->process_id), NUMBER(heap->number), text(heap->name), NUMBER(heap->allocs),
         NUMBER(heap->frees), NUMBER(heap->bytes), NUMBER(heap->live_blocks), NUMBER(heap->live_bytes),
         NUMBER(heap->earlier_frees), NUMBER(heap->peak_blocks), NUMBER(heap->peak_bytes), NUMBER(heap->peak_ms),
-        NUMBER(heap->peak_epoch), text(heap->kind), NUMBER(heap->reserved_bytes), NUMBER(heap->peak_reserved_bytes));
+        NUMBER(heap->peak_epoch), text(heap_kind_names[heap->kind]), NUMBER(heap->reserved_bytes),
+        NUMBER(heap->peak_reserved_bytes));
     if (heap->sample_bytes)
         PUT(batch, PUT_SAMPLED_HEAP, NUMBER(heap->process_id), NUMBER(heap->number), text(heap->name),
             NUMBER(heap->sample_bytes));
@@ -55,13 +57,13 @@ void batch_put_module(struct batch *batch, const struct module_row *module)
         NUMBER(module->stack_id));
 }
 
-void batch_put_tally_page(struct batch *batch, uint32_t process_id, size_t page, const struct tally *tallies,
-                          size_t count, const struct heap_row *heaps)
+void batch_put_counter_set_page(struct batch *batch, uint32_t process_id, size_t page,
+                                const struct counter_set *counter_sets, size_t count, const struct heap_row *heaps)
 {
     CLEANUP(buffer_deinit) struct buffer blob = {0};
 
-    tally_page_join(&blob, tallies, count, heaps);
-    PUT(batch, PUT_TALLY_PAGE, NUMBER(process_id), NUMBER(page), NUMBER(count), COLUMNS(blob));
+    counter_set_page_join(&blob, counter_sets, count, heaps);
+    PUT(batch, PUT_COUNTER_SET_PAGE, NUMBER(process_id), NUMBER(page), NUMBER(count), COLUMNS(blob));
 }
 
 void batch_put_binary(struct batch *batch, const struct binary_row *binary)

@@ -23,8 +23,8 @@ void batch_put_heap(struct batch *batch, const struct heap_row *heap);
 void batch_put_hook(struct batch *batch, const struct hook_row *hook);
 void batch_put_thread(struct batch *batch, const struct thread_row *thread);
 void batch_put_module(struct batch *batch, const struct module_row *module);
-void batch_put_tally_page(struct batch *batch, uint32_t process_id, size_t page, const struct tally *tallies,
-                          size_t count, const struct heap_row *heaps);
+void batch_put_counter_set_page(struct batch *batch, uint32_t process_id, size_t page,
+                                const struct counter_set *counter_sets, size_t count, const struct heap_row *heaps);
 
 void batch_put_binary(struct batch *batch, const struct binary_row *binary);
 void batch_put_warning(struct batch *batch, const struct warning_row *warning);

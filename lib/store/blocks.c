@@ -22,7 +22,7 @@ struct block_reader {
     const struct process *process;
     int64_t from_ms;
     struct event_reader *events;
-    struct tally_keys keys;
+    struct counter_set_keys keys;
 
     /* What became of a window of blocks. */
     VECTOR(struct run) runs;
@@ -37,7 +37,7 @@ struct block_reader *block_reader_create(struct recording *recording, const stru
     struct block_reader *reader = memory_allocate(1, sizeof *reader);
 
     *reader = (struct block_reader){.recording = recording, .process = process, .from_ms = from_ms};
-    if (recording_load_tally_keys(recording, process, &reader->keys, error) &&
+    if (recording_load_counter_set_keys(recording, process, &reader->keys, error) &&
         (reader->events = event_reader_create(recording, process, from_ms, 0, error)))
         return reader;
     block_reader_destroy(reader);
@@ -120,14 +120,14 @@ enum read_result block_reader_next(struct block_reader *reader, struct block *bl
     if (!find_freed_ms(reader, event.block) && !load_window(reader, event.block, error))
         return READ_FAILED;
     const int64_t *freed_ms = find_freed_ms(reader, event.block);
-    if (event.tally >= reader->keys.count || !freed_ms) {
+    if (event.counter_set >= reader->keys.count || !freed_ms) {
         recording_report_damage(reader->recording, error);
         return READ_FAILED;
     }
     uint32_t trim = map_get(&reader->trim_by_block, event.block);
     *block = (struct block){
         .number = event.block,
-        .key = reader->keys.items[event.tally],
+        .key = reader->keys.items[event.counter_set],
         .address = event.address,
         .size = event.size / event.weight,
         .weight = event.weight,

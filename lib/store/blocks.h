@@ -6,7 +6,7 @@
 
 struct block {
     uint64_t number;
-    struct tally_key key;
+    struct counter_set_key key;
     uint64_t address;
     uint64_t size;
     uint64_t weight; /* how many blocks it stands for */

@@ -15,7 +15,7 @@ enum {
     LONGEST_STEP = 16 << 20,
     CHECKPOINT_BYTES = 2 << 20,
     INDEX_BYTES = 32 << 10, /* of the -shm file; what it grows by is less than the cache's overhead for each page */
-    READER_PATIENCE_MS = 100,
+    READER_TIMEOUT_MS = 100,
     BYTES_PER_POINT = 16 << 10,
     MOST_POINTS = 4096,
     FEWEST_POINTS = 32,
@@ -131,9 +131,9 @@ bool cap_admits(struct cap *cap, struct demand *demand)
     return false;
 }
 
-bool cap_empty_log(struct cap *cap, int patience_ms)
+bool cap_empty_log(struct cap *cap, int timeout_ms)
 {
-    sqlite3_busy_timeout(cap->file.database, patience_ms);
+    sqlite3_busy_timeout(cap->file.database, timeout_ms);
     int result = sqlite3_wal_checkpoint_v2(cap->file.database, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
     sqlite3_busy_timeout(cap->file.database, FILE_BUSY_TIMEOUT_MS);
     return result == SQLITE_OK;
@@ -173,7 +173,7 @@ static enum room do_chore(struct cap *cap, enum chore chore, uint32_t process_id
             return ROOM_MADE;
         if (!has_changed || !size_on_disk(cap->log_path))
             return ROOM_NONE;
-        if (!cap_empty_log(cap, READER_PATIENCE_MS))
+        if (!cap_empty_log(cap, READER_TIMEOUT_MS))
             return ROOM_BLOCKED;
     }
 }
@@ -220,7 +220,7 @@ enum room cap_make_room(struct cap *cap, struct demand demand, struct error *err
     bool has_helped = false;
 
     if (demand.file <= limit)
-        return cap_empty_log(cap, READER_PATIENCE_MS) ? ROOM_MADE : ROOM_BLOCKED;
+        return cap_empty_log(cap, READER_TIMEOUT_MS) ? ROOM_MADE : ROOM_BLOCKED;
     for (; !has_helped || now.file > limit || now.used + growth > limit; now = measure_file(cap)) {
         bool shrinks = now.file > limit && now.used + growth <= limit;
         enum room room = shrinks ? do_chore(cap, SHRINK, 0, error) : drop_something(cap, error);

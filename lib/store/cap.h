@@ -47,7 +47,7 @@ int64_t cap_read_duration(struct cap *cap);
 bool cap_admits(struct cap *cap, struct demand *demand);
 
 /* These are called between transactions. */
-bool cap_empty_log(struct cap *cap, int patience_ms);
+bool cap_empty_log(struct cap *cap, int timeout_ms);
 /* After ROOM_MADE, the transaction may fit, or need another call. */
 enum room cap_make_room(struct cap *cap, struct demand demand, struct error *error);
 /* See pruning_coarsen. */

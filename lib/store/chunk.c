@@ -53,8 +53,8 @@ bool chunk_next(struct unpacked_columns *chunk, struct chunk_position *position,
     position->events++;
     *event = (struct event){.kind = (enum event_kind)kind, .ms = position->ms, .weight = weight};
     if (kind == EVENT_ALLOCATE) {
-        position->tally = (uint32_t)cursor_difference(&columns[CHUNK_TALLIES], position->tally);
-        event->tally = position->tally;
+        position->counter_set = (uint32_t)cursor_difference(&columns[CHUNK_COUNTER_SETS], position->counter_set);
+        event->counter_set = position->counter_set;
         event->block = position->blocks++;
         event->alignment = detail ? UINT64_C(1) << detail % (sizeof(uint64_t) * CHAR_BIT) : 0;
     } else {

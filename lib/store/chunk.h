@@ -15,18 +15,18 @@ struct event {
     enum event_kind kind;
     int64_t ms; /* never goes down within a process */
     uint64_t block;
-    uint64_t address;   /* for a trim, the lowest that is still mapped */
-    uint64_t size;      /* times its weight; for a trim, the bytes released */
-    uint64_t weight;    /* how many blocks it stands for: 1, except under --sample */
-    uint32_t tally;     /* of an allocation only */
-    uint64_t alignment; /* that an allocation asked for, or 0 */
-    uint32_t thread;    /* the number of the one that freed a block; 0 if that one had allocated it */
+    uint64_t address;     /* for a trim, the lowest that is still mapped */
+    uint64_t size;        /* times its weight; for a trim, the bytes released */
+    uint64_t weight;      /* how many blocks it stands for: 1, except under --sample */
+    uint32_t counter_set; /* of an allocation only */
+    uint64_t alignment;   /* that an allocation asked for, or 0 */
+    uint32_t thread;      /* the number of the one that freed a block; 0 if that one had allocated it */
 };
 
 enum {
     CHUNK_KINDS,
     CHUNK_TIMES,
-    CHUNK_TALLIES,
+    CHUNK_COUNTER_SETS,
     CHUNK_SIZES,
     CHUNK_ADDRESSES,
     CHUNK_DISTANCES,
@@ -42,7 +42,7 @@ struct chunk_position {
     uint64_t blocks;
     int64_t ms;
     uint64_t address;
-    uint32_t tally;
+    uint32_t counter_set;
 };
 
 /* All zeros is a process's first chunk. */
@@ -70,14 +70,14 @@ static inline void chunk_put_kind(struct chunk_writer *writer, enum event_kind k
 }
 
 /* Returns the block's number. */
-static inline uint64_t chunk_put_allocation(struct chunk_writer *writer, int64_t ms, uint32_t tally, uint64_t address,
-                                            uint64_t size)
+static inline uint64_t chunk_put_allocation(struct chunk_writer *writer, int64_t ms, uint32_t counter_set,
+                                            uint64_t address, uint64_t size)
 {
     chunk_put_kind(writer, EVENT_ALLOCATE, ms);
-    buffer_put_difference(&writer->columns[CHUNK_TALLIES], tally, writer->now.tally);
+    buffer_put_difference(&writer->columns[CHUNK_COUNTER_SETS], counter_set, writer->now.counter_set);
     buffer_put_number(&writer->columns[CHUNK_SIZES], size);
     buffer_put_difference(&writer->columns[CHUNK_ADDRESSES], address, writer->now.address);
-    writer->now.tally = tally;
+    writer->now.counter_set = counter_set;
     writer->now.address = address;
     return writer->now.blocks++;
 }

@@ -4,7 +4,7 @@
 #include "store/file.h"
 
 /* A traced program gives up on a daemon that is silent for 5 s. */
-enum { MAX_WAITING_BYTES = 32 << 20, READER_PATIENCE_MS = 2000 };
+enum { MAX_WAITING_BYTES = 32 << 20, READER_TIMEOUT_MS = 2000 };
 
 static bool execute(const struct committer *committer, const char *sql, struct error *error)
 {
@@ -109,7 +109,7 @@ bool committer_commit(struct committer *committer, bool insists, struct error *e
     if ((!was_waiting || cap_empty_log(cap, 0)) && !commit_waiting(committer, error))
         return false;
     while (committer->waiting.count && (insists || committer->waiting_bytes > MAX_WAITING_BYTES)) {
-        if (committer->sheds_events || !cap_empty_log(cap, READER_PATIENCE_MS)) {
+        if (committer->sheds_events || !cap_empty_log(cap, READER_TIMEOUT_MS)) {
             cap->ignores_log = insists || committer->sheds_events;
             committer->sheds_events |= committer->waiting_bytes > cap_step(cap->bytes);
             join_waiting(committer, committer->sheds_events);

@@ -12,7 +12,7 @@ struct event_reader;
 /* Starts at or somewhat before both the time and the block that are given; pass zeros for all the events. */
 struct event_reader *event_reader_create(struct recording *recording, const struct process *process, int64_t from_ms,
                                          uint64_t from_block, struct error *error);
-/* An event's `tally` is not checked against the process's tallies. */
+/* An event's `counter_set` is not checked against the process's counter sets. */
 enum read_result event_reader_next(struct event_reader *reader, struct event *event, struct error *error);
 void event_reader_destroy(struct event_reader *reader);
 

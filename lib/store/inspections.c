@@ -37,7 +37,7 @@ void batch_put_scan_page(struct batch *batch, uint32_t process_id, size_t page, 
     for (const struct scanned_block *block = blocks; block < blocks + count; previous = *block++) {
         buffer_put_number(&columns[SCAN_VERDICTS], block->verdict | (block->held_by_root ? HELD_BY_ROOT : 0));
         buffer_put_difference(&columns[SCAN_HOLDERS], block->holder, previous.holder);
-        buffer_put_difference(&columns[SCAN_TALLIES], block->tally, previous.tally);
+        buffer_put_difference(&columns[SCAN_COUNTER_SETS], block->counter_set, previous.counter_set);
         buffer_put_number(&columns[SCAN_SIZES], block->size);
         buffer_put_difference(&columns[SCAN_TIMES], (uint64_t)block->allocated_ms, (uint64_t)previous.allocated_ms);
     }
@@ -93,7 +93,7 @@ static bool read_scan_page(sqlite3_stmt *row, void *context)
         block.verdict = verdict % HELD_BY_ROOT;
         block.held_by_root = verdict & HELD_BY_ROOT;
         block.holder = (uint32_t)cursor_difference(&columns[SCAN_HOLDERS], block.holder);
-        block.tally = (uint32_t)cursor_difference(&columns[SCAN_TALLIES], block.tally);
+        block.counter_set = (uint32_t)cursor_difference(&columns[SCAN_COUNTER_SETS], block.counter_set);
         block.size = cursor_number(&columns[SCAN_SIZES]);
         block.allocated_ms = (int64_t)cursor_difference(&columns[SCAN_TIMES], (uint64_t)block.allocated_ms);
         if (block.held_by_root ? block.holder - 1 >= scan->roots.count : block.holder > scan->blocks.count)

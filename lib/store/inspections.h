@@ -19,12 +19,12 @@ enum verdict {
 extern const char *const verdict_names[VERDICTS];
 
 /* Blocks are numbered from 1, and each comes after the one that holds it. */
-enum { SCAN_VERDICTS, SCAN_HOLDERS, SCAN_TALLIES, SCAN_SIZES, SCAN_TIMES, SCAN_COLUMNS };
+enum { SCAN_VERDICTS, SCAN_HOLDERS, SCAN_COUNTER_SETS, SCAN_SIZES, SCAN_TIMES, SCAN_COLUMNS };
 
 struct scanned_block {
     uint64_t size;
     int64_t allocated_ms;
-    uint32_t tally;
+    uint32_t counter_set;
     uint32_t holder; /* the number of a block or a root; 0 if nothing holds it */
     uint8_t verdict;
     bool held_by_root;
@@ -73,7 +73,7 @@ void batch_put_root(struct batch *batch, uint32_t process_id, uint32_t number, c
 void batch_put_scan_page(struct batch *batch, uint32_t process_id, size_t page, const struct scanned_block *blocks,
                          size_t count);
 
-/* All zeros is empty. Holders are checked, but not tallies, nor the ids in roots. */
+/* All zeros is empty. Holders are checked, but not counter sets, nor the ids in roots. */
 struct scan {
     bool exists;
     struct scan_row row;

@@ -6,7 +6,7 @@
 #include "store/batch_values.h"
 #include "store/select.h"
 
-enum { LEVEL_TALLIES, LEVEL_BLOCKS, LEVEL_BYTES, LEVEL_RISES, LEVEL_COLUMNS };
+enum { LEVEL_COUNTER_SETS, LEVEL_BLOCKS, LEVEL_BYTES, LEVEL_RISES, LEVEL_COLUMNS };
 
 void batch_put_period(struct batch *batch, uint32_t process_id, const struct period *period)
 {
@@ -15,11 +15,11 @@ void batch_put_period(struct batch *batch, uint32_t process_id, const struct per
     uint32_t next = 0;
 
     VECTOR_EACH (level, &period->levels) {
-        buffer_put_number(&columns[LEVEL_TALLIES], (uint64_t)(level->tally - next) << 1 | level->allocated);
+        buffer_put_number(&columns[LEVEL_COUNTER_SETS], (uint64_t)(level->counter_set - next) << 1 | level->allocated);
         buffer_put_number(&columns[LEVEL_BLOCKS], level->blocks);
         buffer_put_number(&columns[LEVEL_BYTES], level->bytes);
         buffer_put_number(&columns[LEVEL_RISES], level->bytes - level->floor);
-        next = level->tally + 1;
+        next = level->counter_set + 1;
     }
     columns_join_and_free(&blob, columns, LEVEL_COLUMNS);
     PUT(batch, PUT_PERIOD, NUMBER(process_id), NUMBER(period->start_ms), NUMBER(period->end_ms), COLUMNS(blob));
@@ -45,15 +45,15 @@ static bool read_period(sqlite3_stmt *row, void *context)
     if (period->start_ms < earliest_ms || period->end_ms <= period->start_ms ||
         !columns_unpack(&visit->page, column_blob(row, 2), LEVEL_COLUMNS))
         return false;
-    for (uint64_t next = 0; cursor_left(&columns[LEVEL_TALLIES]); next++) {
-        uint64_t step = cursor_number(&columns[LEVEL_TALLIES]);
+    for (uint64_t next = 0; cursor_left(&columns[LEVEL_COUNTER_SETS]); next++) {
+        uint64_t step = cursor_number(&columns[LEVEL_COUNTER_SETS]);
         uint64_t bytes = cursor_number(&columns[LEVEL_BYTES]);
         uint64_t rise = cursor_number(&columns[LEVEL_RISES]);
 
         if ((next += step >> 1) >= UINT32_MAX || rise > bytes)
             return false;
-        *VECTOR_ADD(&period->levels) =
-            (struct tally_level){(uint32_t)next, step & 1, cursor_number(&columns[LEVEL_BLOCKS]), bytes, bytes - rise};
+        *VECTOR_ADD(&period->levels) = (struct counter_set_level){
+            (uint32_t)next, step & 1, cursor_number(&columns[LEVEL_BLOCKS]), bytes, bytes - rise};
     }
     return !columns_failed(&visit->page) && visit->visitor(period, visit->context);
 }
@@ -103,7 +103,7 @@ struct merging {
     int64_t latest_ms;
     struct period merged;
     size_t parts;
-    struct map holding; /* the tallies that held something when `merged` began */
+    struct map holding; /* the counter sets that held something when `merged` began */
 };
 
 static void merge_levels(struct period *merged, const struct period *later)
@@ -112,11 +112,11 @@ static void merge_levels(struct period *merged, const struct period *later)
     size_t next = 0;
 
     VECTOR_EACH (level, &later->levels) {
-        while (next < merged->levels.count && merged->levels.items[next].tally < level->tally)
+        while (next < merged->levels.count && merged->levels.items[next].counter_set < level->counter_set)
             *VECTOR_ADD(&sum.levels) = merged->levels.items[next++];
-        struct tally_level *added = VECTOR_ADD(&sum.levels);
+        struct counter_set_level *added = VECTOR_ADD(&sum.levels);
         *added = *level;
-        if (next < merged->levels.count && merged->levels.items[next].tally == level->tally) {
+        if (next < merged->levels.count && merged->levels.items[next].counter_set == level->counter_set) {
             added->allocated |= merged->levels.items[next].allocated;
             added->floor = MIN(added->floor, merged->levels.items[next].floor);
             next++;
@@ -134,12 +134,12 @@ static void finish_merged(struct merging *merging)
     size_t kept = 0;
 
     VECTOR_EACH (level, &merged->levels) {
-        if (level->blocks || map_get(&merging->holding, level->tally))
+        if (level->blocks || map_get(&merging->holding, level->counter_set))
             merged->levels.items[kept++] = *level;
         if (level->blocks)
-            map_put(&merging->holding, level->tally, 1);
+            map_put(&merging->holding, level->counter_set, 1);
         else
-            map_remove(&merging->holding, level->tally);
+            map_remove(&merging->holding, level->counter_set);
     }
     merged->levels.count = kept;
     if (merging->parts > 1) {

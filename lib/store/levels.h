@@ -1,7 +1,7 @@
-/* How much each tally held over time, so that growth can be told without the events.
+/* How much each counter set held over time, so that growth can be told without the events.
  *
- * A process's life is cut into periods. Each lists the tallies that changed in it, apart from those that held nothing
- * both before and after. Between two periods nothing changed. */
+ * A process's life is cut into periods. Each lists the counter sets that changed in it, apart from those that held
+ * nothing both before and after. Between two periods nothing changed. */
 #pragma once
 
 #include "store/batch.h"
@@ -10,8 +10,8 @@
 /* A process's periods are merged as it ages, so that it has from about this many to twice as many. */
 enum { PERIODS_PER_LIFE = 256 };
 
-struct tally_level {
-    uint32_t tally;
+struct counter_set_level {
+    uint32_t counter_set;
     bool allocated;
     uint64_t blocks; /* at the end, like the next */
     uint64_t bytes;
@@ -20,8 +20,8 @@ struct tally_level {
 
 struct period {
     int64_t start_ms;
-    int64_t end_ms;                    /* just after it */
-    VECTOR(struct tally_level) levels; /* by tally */
+    int64_t end_ms;                          /* just after it */
+    VECTOR(struct counter_set_level) levels; /* by counter set */
 };
 
 static inline void period_deinit(struct period *period)
@@ -32,7 +32,7 @@ static inline void period_deinit(struct period *period)
 /* Replaces the period that has the same start. */
 void batch_put_period(struct batch *batch, uint32_t process_id, const struct period *period);
 
-/* In the order of time. A visitor returns false for a period that makes no sense: tallies are not checked. */
+/* In the order of time. A visitor returns false for a period that makes no sense: counter sets are not checked. */
 typedef bool period_visitor(const struct period *period, void *context);
 bool levels_visit(struct recording *recording, uint32_t process_id, period_visitor *visit, void *context,
                   struct error *error);

@@ -6,7 +6,7 @@ store_reader_sources = \
 	lib/store/errors.c lib/store/errors.h \
 	lib/store/events.c lib/store/events.h \
 	lib/store/file.c lib/store/file.h \
-	lib/store/model.h \
+	lib/store/heap.h lib/store/model.h \
 	lib/store/pages.c lib/store/pages.h \
 	lib/store/recording.c lib/store/recording.h \
 	lib/store/resident.c lib/store/resident.h \
@@ -14,7 +14,7 @@ store_reader_sources = \
 	lib/store/select.c lib/store/select.h \
 	lib/store/sqlite.h \
 	lib/store/stacks.c lib/store/stacks.h \
-	lib/store/tallies.c \
+	lib/store/counter_sets.c \
 	lib/store/warnings.c lib/store/warnings.h
 
 store_writer_sources = \
@@ -30,10 +30,10 @@ store_writer_sources = \
 	lib/store/inspections.c lib/store/inspections.h \
 	lib/store/last_word.c lib/store/last_word.h \
 	lib/store/levels.c lib/store/levels.h \
-	lib/store/precedent.c lib/store/precedent.h \
+	lib/store/append_state.c lib/store/append_state.h \
 	lib/store/pruning.c lib/store/pruning.h \
 	lib/store/shortages.c lib/store/shortages.h \
-	lib/store/sieve.c lib/store/sieve.h \
+	lib/store/survivor_filter.c lib/store/survivor_filter.h \
 	lib/store/source_lines.c lib/store/source_lines.h \
 	lib/store/spool.c lib/store/spool.h \
 	lib/store/writer.c lib/store/writer.h

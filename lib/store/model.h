@@ -3,34 +3,40 @@
  * Times are milliseconds since the recording began. Ids start at 1, and 0 means none. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "store/heap.h"
 
 enum {
     STORE_APPLICATION_ID = 0x4d54524b, /* "MTRK" */
     STORE_FORMAT = 1,
     STORE_UNKNOWN = -1,  /* of a time, an exit code or a signal; NULL in SQL */
     SHORT_LIVED_MS = 10, /* a block is short-lived if freed_ms - allocated_ms is less than this */
-    TALLIES_PER_PAGE = 2048,
+    COUNTER_SETS_PER_PAGE = 2048,
     SIZE_CLASSES = 65,
 };
 
-/* The heaps that every process has. Heaps are numbered from 0 within a process. */
-enum { HEAP_MALLOC, HEAP_MMAP, HEAP_COUNT };
+enum process_origin { STARTED_BY_EXEC, STARTED_BY_FORK, STARTED_BY_ATTACH, PROCESS_ORIGINS };
+enum process_ending {
+    NOT_ENDED, /* it is being recorded */
+    ENDED_BY_EXIT,
+    ENDED_BY_EXEC,
+    ENDED_BY_DETACH, /* it ran on unrecorded */
+    PROCESS_ENDINGS,
+};
 
-/* The kind of a heap whose blocks are whole mappings, which are often mostly untouched. */
-#define HEAP_KIND_MAPPINGS "mappings"
+/* As the file and the reports spell them. NOT_ENDED is NULL. */
+static const char *const process_origin_names[PROCESS_ORIGINS] = {"exec", "fork", "attach"};
+static const char *const process_ending_names[PROCESS_ENDINGS] = {NULL, "exit", "exec", "detach"};
 
 /* One process image: a pid from its start, fork or exec to its exit or next exec. */
 struct process_row {
     uint32_t id;
     int32_t pid;
     int32_t parent_pid;
-    const char *origin;  /* "exec", "fork" or "attach" */
+    enum process_origin origin;
     const char *command; /* the arguments, joined by spaces */
     int64_t started_ms;
-    int64_t ended_ms;   /* unknown while it is being recorded */
-    const char *ending; /* "exit", "exec" or "detach" (it ran on unrecorded); NULL while it is being recorded */
+    int64_t ended_ms; /* unknown while it is being recorded */
+    enum process_ending ending;
     int32_t exit_code;
     int32_t signal;
     uint64_t events;       /* how many events the counters include; readers ignore later ones */
@@ -43,7 +49,8 @@ struct heap_row {
     uint32_t process_id;
     uint32_t number;
     const char *name;
-    const char *kind; /* "allocator", "pool" or HEAP_KIND_MAPPINGS */
+    enum heap_kind kind;
+    struct heap_traits traits;
     uint64_t allocs;
     uint64_t frees;
     uint64_t bytes;
@@ -53,7 +60,7 @@ struct heap_row {
     uint64_t peak_blocks;
     uint64_t peak_bytes;
     int64_t peak_ms;
-    uint64_t peak_epoch;    /* goes up by one at each new peak; see struct tally */
+    uint64_t peak_epoch;    /* goes up by one at each new peak; see struct counter_set */
     int64_t reserved_bytes; /* what a named heap has taken from others or from the kernel; may be unknown */
     int64_t peak_reserved_bytes;
     uint64_t sample_bytes; /* the mean bytes between samples if its figures are estimates, or 0 if they are exact */
@@ -174,7 +181,7 @@ enum allocation_function {
 
 enum { FUNCTION_BITS = 3 };
 
-struct tally_key {
+struct counter_set_key {
     uint32_t stack_id;
     uint32_t thread; /* the number of the one that allocated */
     uint8_t heap;
@@ -186,11 +193,11 @@ struct tally_key {
 
 /* The counters of all the blocks of a process that share a key. Tallies are numbered from 0 within a process.
  *
- * While `peak_epoch` differs from the heap's, the tally has not changed since the heap's peak, so its share of the
- * peak is its live figures. The daemon saves that share just before the first change. Readers get it filled in. */
-struct tally {
-    struct tally_key key;
-    uint32_t trace; /* only the daemon has this, and `floor`; see daemon/ingest/gauge.c */
+ * While `peak_epoch` differs from the heap's, the counter set has not changed since the heap's peak, so its share of
+ * the peak is its live figures. The daemon saves that share just before the first change. Readers get it filled in. */
+struct counter_set {
+    struct counter_set_key key;
+    uint32_t trace; /* only the daemon has this, and `floor`; see daemon/accounts/usage_sampler.c */
     uint64_t allocs;
     uint64_t bytes;
     uint64_t short_lived;

@@ -20,72 +20,74 @@ bool stack_page_next(struct unpacked_columns *page, uint32_t id, struct stack_no
     return distance > 0 && distance <= id;
 }
 
-void tally_page_join(struct buffer *blob, const struct tally *tallies, size_t count, const struct heap_row *heaps)
+void counter_set_page_join(struct buffer *blob, const struct counter_set *counter_sets, size_t count,
+                           const struct heap_row *heaps)
 {
-    struct buffer columns[TALLY_COLUMNS] = {0};
+    struct buffer columns[COUNTER_SET_COLUMNS] = {0};
     uint32_t previous_stack = 0;
 
-    for (const struct tally *tally = tallies; tally < tallies + count; tally++) {
-        buffer_put_difference(&columns[TALLY_STACKS], tally->key.stack_id, previous_stack);
-        previous_stack = tally->key.stack_id;
-        buffer_put_number(&columns[TALLY_THREADS], tally->key.thread);
-        buffer_put_number(&columns[TALLY_HEAPS], tally->key.heap);
-        buffer_put_number(&columns[TALLY_SIZE_CLASSES], tally->key.size_class);
-        buffer_put_number(&columns[TALLY_USES], (uint64_t)tally->key.pool << 1 | tally->key.of_file);
-        buffer_put_number(&columns[TALLY_FUNCTIONS], tally->key.function);
-        buffer_put_number(&columns[TALLY_ALLOCS], tally->allocs);
-        buffer_put_number(&columns[TALLY_BYTES], tally->bytes);
-        buffer_put_number(&columns[TALLY_SHORT_LIVED], tally->short_lived);
-        buffer_put_number(&columns[TALLY_TIMES], tally->nanoseconds);
-        buffer_put_number(&columns[TALLY_LIVE_BLOCKS], tally->live_blocks);
-        buffer_put_number(&columns[TALLY_LIVE_BYTES], tally->live_bytes);
+    for (const struct counter_set *counter_set = counter_sets; counter_set < counter_sets + count; counter_set++) {
+        buffer_put_difference(&columns[COUNTER_SET_STACKS], counter_set->key.stack_id, previous_stack);
+        previous_stack = counter_set->key.stack_id;
+        buffer_put_number(&columns[COUNTER_SET_THREADS], counter_set->key.thread);
+        buffer_put_number(&columns[COUNTER_SET_HEAPS], counter_set->key.heap);
+        buffer_put_number(&columns[COUNTER_SET_SIZE_CLASSES], counter_set->key.size_class);
+        buffer_put_number(&columns[COUNTER_SET_USES], (uint64_t)counter_set->key.pool << 1 | counter_set->key.of_file);
+        buffer_put_number(&columns[COUNTER_SET_FUNCTIONS], counter_set->key.function);
+        buffer_put_number(&columns[COUNTER_SET_ALLOCS], counter_set->allocs);
+        buffer_put_number(&columns[COUNTER_SET_BYTES], counter_set->bytes);
+        buffer_put_number(&columns[COUNTER_SET_SHORT_LIVED], counter_set->short_lived);
+        buffer_put_number(&columns[COUNTER_SET_TIMES], counter_set->nanoseconds);
+        buffer_put_number(&columns[COUNTER_SET_LIVE_BLOCKS], counter_set->live_blocks);
+        buffer_put_number(&columns[COUNTER_SET_LIVE_BYTES], counter_set->live_bytes);
         /* A share of an earlier peak is never needed again. */
-        bool saved = tally->peak_epoch && tally->peak_epoch == heaps[tally->key.heap].peak_epoch;
-        buffer_put_number(&columns[TALLY_PEAKS], saved ? tally->peak_epoch : 0);
+        bool saved = counter_set->peak_epoch && counter_set->peak_epoch == heaps[counter_set->key.heap].peak_epoch;
+        buffer_put_number(&columns[COUNTER_SET_PEAKS], saved ? counter_set->peak_epoch : 0);
         if (saved) {
-            buffer_put_number(&columns[TALLY_PEAKS], tally->peak_blocks);
-            buffer_put_number(&columns[TALLY_PEAKS], tally->peak_bytes);
+            buffer_put_number(&columns[COUNTER_SET_PEAKS], counter_set->peak_blocks);
+            buffer_put_number(&columns[COUNTER_SET_PEAKS], counter_set->peak_bytes);
         }
     }
-    columns_join_and_free(blob, columns, TALLY_COLUMNS);
+    columns_join_and_free(blob, columns, COUNTER_SET_COLUMNS);
 }
 
-bool tally_page_unpack(struct unpacked_columns *page, struct cursor packed)
+bool counter_set_page_unpack(struct unpacked_columns *page, struct cursor packed)
 {
-    return columns_unpack(page, packed, columns_count(packed) > TALLY_FUNCTIONS ? TALLY_COLUMNS : TALLY_FUNCTIONS);
+    return columns_unpack(page, packed,
+                          columns_count(packed) > COUNTER_SET_FUNCTIONS ? COUNTER_SET_COLUMNS : COUNTER_SET_FUNCTIONS);
 }
 
-bool tally_page_next(struct unpacked_columns *page, const struct heap_row *heaps, size_t heap_count,
-                     struct tally *tally)
+bool counter_set_page_next(struct unpacked_columns *page, const struct heap_row *heaps, size_t heap_count,
+                           struct counter_set *counter_set)
 {
     struct cursor *columns = page->cursors;
-    uint64_t heap = cursor_number(&columns[TALLY_HEAPS]);
-    uint64_t size_class = cursor_number(&columns[TALLY_SIZE_CLASSES]);
-    uint64_t use = cursor_number(&columns[TALLY_USES]);
-    uint64_t function =
-        cursor_left(&columns[TALLY_FUNCTIONS]) ? cursor_number(&columns[TALLY_FUNCTIONS]) : FUNCTION_UNKNOWN;
+    uint64_t heap = cursor_number(&columns[COUNTER_SET_HEAPS]);
+    uint64_t size_class = cursor_number(&columns[COUNTER_SET_SIZE_CLASSES]);
+    uint64_t use = cursor_number(&columns[COUNTER_SET_USES]);
+    uint64_t function = cursor_left(&columns[COUNTER_SET_FUNCTIONS]) ? cursor_number(&columns[COUNTER_SET_FUNCTIONS])
+                                                                     : FUNCTION_UNKNOWN;
 
     if (heap >= heap_count || use >> 1 >= heap_count || heap > UINT8_MAX || size_class >= SIZE_CLASSES)
         return false;
-    tally->key.heap = (uint8_t)heap;
-    tally->key.pool = (uint8_t)(use >> 1);
-    tally->key.of_file = use & 1;
-    tally->key.function = function < FUNCTION_UNKNOWN ? function : FUNCTION_UNKNOWN;
-    tally->key.size_class = (uint8_t)size_class;
-    tally->key.stack_id = (uint32_t)cursor_difference(&columns[TALLY_STACKS], tally->key.stack_id);
-    tally->key.thread = (uint32_t)cursor_number(&columns[TALLY_THREADS]);
-    tally->allocs = cursor_number(&columns[TALLY_ALLOCS]);
-    tally->bytes = cursor_number(&columns[TALLY_BYTES]);
-    tally->short_lived = cursor_number(&columns[TALLY_SHORT_LIVED]);
-    tally->nanoseconds = cursor_number(&columns[TALLY_TIMES]);
-    tally->live_blocks = cursor_number(&columns[TALLY_LIVE_BLOCKS]);
-    tally->live_bytes = cursor_number(&columns[TALLY_LIVE_BYTES]);
-    tally->peak_epoch = cursor_number(&columns[TALLY_PEAKS]);
-    tally->peak_blocks = tally->peak_epoch ? cursor_number(&columns[TALLY_PEAKS]) : 0;
-    tally->peak_bytes = tally->peak_epoch ? cursor_number(&columns[TALLY_PEAKS]) : 0;
-    if (tally->peak_epoch != heaps[heap].peak_epoch) {
-        tally->peak_blocks = tally->live_blocks;
-        tally->peak_bytes = tally->live_bytes;
+    counter_set->key.heap = (uint8_t)heap;
+    counter_set->key.pool = (uint8_t)(use >> 1);
+    counter_set->key.of_file = use & 1;
+    counter_set->key.function = function < FUNCTION_UNKNOWN ? function : FUNCTION_UNKNOWN;
+    counter_set->key.size_class = (uint8_t)size_class;
+    counter_set->key.stack_id = (uint32_t)cursor_difference(&columns[COUNTER_SET_STACKS], counter_set->key.stack_id);
+    counter_set->key.thread = (uint32_t)cursor_number(&columns[COUNTER_SET_THREADS]);
+    counter_set->allocs = cursor_number(&columns[COUNTER_SET_ALLOCS]);
+    counter_set->bytes = cursor_number(&columns[COUNTER_SET_BYTES]);
+    counter_set->short_lived = cursor_number(&columns[COUNTER_SET_SHORT_LIVED]);
+    counter_set->nanoseconds = cursor_number(&columns[COUNTER_SET_TIMES]);
+    counter_set->live_blocks = cursor_number(&columns[COUNTER_SET_LIVE_BLOCKS]);
+    counter_set->live_bytes = cursor_number(&columns[COUNTER_SET_LIVE_BYTES]);
+    counter_set->peak_epoch = cursor_number(&columns[COUNTER_SET_PEAKS]);
+    counter_set->peak_blocks = counter_set->peak_epoch ? cursor_number(&columns[COUNTER_SET_PEAKS]) : 0;
+    counter_set->peak_bytes = counter_set->peak_epoch ? cursor_number(&columns[COUNTER_SET_PEAKS]) : 0;
+    if (counter_set->peak_epoch != heaps[heap].peak_epoch) {
+        counter_set->peak_blocks = counter_set->live_blocks;
+        counter_set->peak_bytes = counter_set->live_bytes;
     }
     return true;
 }

@@ -5,7 +5,7 @@
 #include "store/dropped.h"
 #include "store/file.h"
 #include "store/select.h"
-#include "store/sieve.h"
+#include "store/survivor_filter.h"
 
 /* These bound the time and the memory that one call takes. */
 enum { MAX_EVENTS = 1 << 23, MAX_FRESH_BLOCKS = 1 << 17, MAX_RELEASES = 1 << 20, SMALL_CHUNK_BLOCKS = 1024 };
@@ -29,8 +29,8 @@ struct sifting {
     struct pruning pruning;
     uint32_t process_id;
     struct unpacked_columns chunk;
-    struct sieve fresh; /* the blocks that are not among the survivors yet */
-    struct sieve rewritten;
+    struct survivor_filter fresh; /* the blocks that are not among the survivors yet */
+    struct survivor_filter rewritten;
     VECTOR(struct release) releases;
     VECTOR(struct stored_chunk) stored;
     struct batch changes;
@@ -50,8 +50,8 @@ struct choice {
 static void sifting_deinit(struct sifting *sifting)
 {
     columns_deinit(&sifting->chunk);
-    sieve_deinit(&sifting->fresh);
-    sieve_deinit(&sifting->rewritten);
+    survivor_filter_deinit(&sifting->fresh);
+    survivor_filter_deinit(&sifting->rewritten);
     VECTOR_FREE(&sifting->releases);
     VECTOR_FREE(&sifting->stored);
     batch_deinit(&sifting->changes);
@@ -72,7 +72,7 @@ bool pruning_apply(struct pruning pruning, struct batch *batch, struct error *er
 }
 
 /* The row has a chunk's first block and its data. */
-static bool sift_chunk(struct sifting *sifting, struct sieve *sieve, sqlite3_stmt *row)
+static bool sift_chunk(struct sifting *sifting, struct survivor_filter *survivor_filter, sqlite3_stmt *row)
 {
     struct chunk_position position = {.blocks = column_count(row, 0)};
     struct event event;
@@ -82,7 +82,7 @@ static bool sift_chunk(struct sifting *sifting, struct sieve *sieve, sqlite3_stm
     while (cursor_left(&sifting->chunk.cursors[CHUNK_KINDS])) {
         if (!chunk_next(&sifting->chunk, &position, &event))
             return false;
-        if (!sieve_apply(sieve, &event) && sieve == &sifting->fresh)
+        if (!survivor_filter_apply(survivor_filter, &event) && survivor_filter == &sifting->fresh)
             *VECTOR_ADD(&sifting->releases) =
                 (struct release){event.block, event.address, event.kind == EVENT_FREE ? UINT64_MAX : event.size};
     }
@@ -129,8 +129,8 @@ static bool release_stored(struct sifting *sifting, struct error *error)
         bool stays =
             stored->blocks >= SMALL_CHUNK_BLOCKS && (next == count || releases[next].block >= stored->end_block);
 
-        if (stays || sieve_count(&sifting->rewritten) >= SMALL_CHUNK_BLOCKS)
-            sieve_save(&sifting->rewritten, sifting->process_id, &sifting->changes);
+        if (stays || survivor_filter_count(&sifting->rewritten) >= SMALL_CHUNK_BLOCKS)
+            survivor_filter_save(&sifting->rewritten, sifting->process_id, &sifting->changes);
         if (!pruning_apply(sifting->pruning, &sifting->changes, error))
             return false;
         if (stays)
@@ -140,14 +140,15 @@ static bool release_stored(struct sifting *sifting, struct error *error)
             return false;
         PUT(&sifting->changes, CLEAR_SURVIVOR_CHUNK, NUMBER(sifting->process_id), NUMBER(stored->first_block));
         for (; next < count && releases[next].block < stored->end_block; next++)
-            sieve_apply(&sifting->rewritten,
-                        &(struct event){.kind = releases[next].released == UINT64_MAX ? EVENT_FREE : EVENT_TRIM,
-                                        .block = releases[next].block,
-                                        .address = releases[next].address,
-                                        .size = releases[next].released});
+            survivor_filter_apply(
+                &sifting->rewritten,
+                &(struct event){.kind = releases[next].released == UINT64_MAX ? EVENT_FREE : EVENT_TRIM,
+                                .block = releases[next].block,
+                                .address = releases[next].address,
+                                .size = releases[next].released});
     }
     sifting->releases.count = 0;
-    sieve_save(&sifting->rewritten, sifting->process_id, &sifting->changes);
+    survivor_filter_save(&sifting->rewritten, sifting->process_id, &sifting->changes);
     return pruning_apply(sifting->pruning, &sifting->changes, error);
 }
 
@@ -165,8 +166,8 @@ static bool sift_events(struct sifting *sifting, uint64_t end_event, struct erro
     while (chunks && (result = sqlite3_step(chunks)) == SQLITE_ROW) {
         if (!sift_chunk(sifting, &sifting->fresh, chunks))
             return recording_report_damage(file, error);
-        if (sieve_count(&sifting->fresh) >= MAX_FRESH_BLOCKS)
-            sieve_save(&sifting->fresh, sifting->process_id, &sifting->changes);
+        if (survivor_filter_count(&sifting->fresh) >= MAX_FRESH_BLOCKS)
+            survivor_filter_save(&sifting->fresh, sifting->process_id, &sifting->changes);
         if (!pruning_apply(sifting->pruning, &sifting->changes, error) ||
             (sifting->releases.count >= MAX_RELEASES && !release_stored(sifting, error)))
             return false;
@@ -188,7 +189,7 @@ static bool drop_until(struct pruning pruning, struct cut cut, struct error *err
     PUT(&sifting.changes, CLEAR_EVENT_CHUNKS, NUMBER(cut.process_id), NUMBER(cut.dropped.events));
     PUT(&sifting.changes, PUT_DROPPED, NUMBER(cut.process_id), NUMBER(cut.dropped.events), NUMBER(cut.dropped.until_ms),
         NUMBER(cut.dropped.lost_live));
-    sieve_save(&sifting.fresh, cut.process_id, &sifting.changes);
+    survivor_filter_save(&sifting.fresh, cut.process_id, &sifting.changes);
     return pruning_apply(pruning, &sifting.changes, error);
 }
 

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 #include <time.h>
 
+#include "base/constants.h"
 #include "base/map.h"
 #include "base/secrets.h"
 #include "base/text.h"
@@ -11,7 +12,7 @@
 #include "store/select.h"
 
 /* A daemon commits every second, even with nothing to add. */
-enum { STALLED_AFTER_MS = 5000, MS_PER_SECOND = 1000 };
+enum { STALLED_AFTER_MS = 5000 };
 
 struct loading {
     struct recording *recording;
@@ -50,6 +51,17 @@ static const char *read_command(const struct loading *loading, sqlite3_stmt *row
 static int64_t optional_number(sqlite3_stmt *row, int column)
 {
     return sqlite3_column_type(row, column) == SQLITE_NULL ? STORE_UNKNOWN : sqlite3_column_int64(row, column);
+}
+
+/* Returns the index of the column's text among `names`, or `otherwise` if it is none of them. */
+static unsigned column_enum(sqlite3_stmt *row, int column, const char *const *names, unsigned count, unsigned otherwise)
+{
+    const char *text = (const char *)sqlite3_column_text(row, column);
+
+    for (unsigned index = 0; text && index < count; index++)
+        if (names[index] && strcmp(text, names[index]) == 0)
+            return index;
+    return otherwise;
 }
 
 static int compare_to_process(const void *id, const void *process)
@@ -108,11 +120,11 @@ static bool read_process(sqlite3_stmt *row, void *context)
         .id = column_id(row, 0),
         .pid = sqlite3_column_int(row, 1),
         .parent_pid = sqlite3_column_int(row, 2),
-        .origin = required_text(loading, row, 3),
+        .origin = column_enum(row, 3, process_origin_names, PROCESS_ORIGINS, STARTED_BY_EXEC),
         .command = read_command(loading, row, 4),
         .started_ms = sqlite3_column_int64(row, 5),
         .ended_ms = optional_number(row, 6),
-        .ending = optional_text(loading, row, 7),
+        .ending = column_enum(row, 7, process_ending_names, PROCESS_ENDINGS, NOT_ENDED),
         .exit_code = (int32_t)optional_number(row, 8),
         .signal = (int32_t)optional_number(row, 9),
         .events = column_count(row, 10),
@@ -123,6 +135,7 @@ static bool read_process(sqlite3_stmt *row, void *context)
     return loading->wanted || column_count(row, 0) == loading->recording->processes.count;
 }
 
+/* A kind that this version does not know is read as a pool, which adds nothing to a process's total. */
 static bool read_heap(sqlite3_stmt *row, void *context)
 {
     struct process *process = find_process(context, row);
@@ -143,7 +156,8 @@ static bool read_heap(sqlite3_stmt *row, void *context)
         .peak_bytes = column_count(row, 10),
         .peak_ms = sqlite3_column_int64(row, 11),
         .peak_epoch = column_count(row, 12),
-        .kind = required_text(context, row, 13),
+        .kind = column_enum(row, 13, heap_kind_names, HEAP_KINDS, HEAP_KIND_POOL),
+        .traits = heap_describe(column_id(row, 1), required_text(context, row, 2)),
         .reserved_bytes = optional_number(row, 14),
         .peak_reserved_bytes = optional_number(row, 15),
         .sample_bytes = column_id(row, 1) == HEAP_MMAP ? 0 : process->row.sample_bytes,

@@ -72,18 +72,18 @@ struct process *recording_find_process(const struct recording *recording, uint64
 /* For a reader that meets an id or a count that makes no sense. Returns false. */
 bool recording_report_damage(const struct recording *recording, struct error *error);
 
-/* Calls `visit` for each tally of a process, in the order of their numbers. Heap and thread numbers are checked;
+/* Calls `visit` for each counter set of a process, in the order of their numbers. Heap and thread numbers are checked;
  * check a stack id against the stack table before indexing with it. */
-typedef void tally_visitor(const struct tally *tally, void *context);
-bool recording_visit_tallies(struct recording *recording, const struct process *process, tally_visitor *visit,
-                             void *context, struct error *error);
+typedef void counter_set_visitor(const struct counter_set *counter_set, void *context);
+bool recording_visit_counter_sets(struct recording *recording, const struct process *process,
+                                  counter_set_visitor *visit, void *context, struct error *error);
 
-/* The keys of a process's tallies, by number: what an event's `tally` means. */
-struct tally_keys {
-    struct tally_key *items;
+/* The keys of a process's counter sets, by number: what an event's `counter_set` means. */
+struct counter_set_keys {
+    struct counter_set_key *items;
     size_t count;
     size_t capacity;
 };
 
-bool recording_load_tally_keys(struct recording *recording, const struct process *process, struct tally_keys *keys,
-                               struct error *error);
+bool recording_load_counter_set_keys(struct recording *recording, const struct process *process,
+                                     struct counter_set_keys *keys, struct error *error);

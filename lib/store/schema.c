@@ -174,7 +174,7 @@ const char *const schema_statements[STATEMENT_COUNT] = {
     [PUT_STRING] = "INSERT INTO strings VALUES(?, ?)",
     [PUT_SYMBOL] = "INSERT INTO symbols VALUES(?, ?, nullif(?, 0), nullif(?, 0), nullif(?, 0), ?)",
     [PUT_STACK_PAGE] = "INSERT INTO stack_pages VALUES(?, ?, ?)",
-    [PUT_TALLY_PAGE] = "REPLACE INTO tally_pages VALUES(?, ?, ?, ?)",
+    [PUT_COUNTER_SET_PAGE] = "REPLACE INTO tally_pages VALUES(?, ?, ?, ?)",
     [PUT_EVENT_CHUNK] = "INSERT INTO event_chunks VALUES(?, ?, ?, ?, ?, ?, ?)",
     [PUT_SCAN] = "REPLACE INTO scans VALUES(" PROCESS ", ?, ?, ?, ?)",
     [CLEAR_ROOTS] = "DELETE FROM scan_roots WHERE process_id = ?",

@@ -25,7 +25,7 @@ enum statement {
     PUT_STRING,
     PUT_SYMBOL,
     PUT_STACK_PAGE,
-    PUT_TALLY_PAGE,
+    PUT_COUNTER_SET_PAGE,
     PUT_EVENT_CHUNK,
     PUT_SCAN,
     CLEAR_ROOTS,

@@ -101,27 +101,27 @@ static bool make_link(const struct spool *spool, const char *system, struct erro
 
 static void remove_local_files(const struct spool *spool)
 {
-    writer_remove_file(spool->path);
+    store_writer_remove_file(spool->path);
     rmdir(spool->folder);
 }
 
-struct writer *spool_create_writer(struct spool *spool, const char *path, bool replace, struct error *error)
+struct store_writer *spool_create_writer(struct spool *spool, const char *path, bool replace, struct error *error)
 {
     AUTO_FREE char *copy = text_copy(path);
     const char *system = find_obstacle(dirname(copy));
 
     spool->destination = path;
     if (!system)
-        return writer_create(path, replace, error);
+        return store_writer_create(path, replace, error);
     if (!destination_check(path, replace, error) || !make_folder(spool, system, error))
         return NULL;
-    struct writer *writer = writer_create(spool->path, false, error);
+    struct store_writer *writer = store_writer_create(spool->path, false, error);
     if (writer && replace)
-        writer_remove_file(path);
+        store_writer_remove_file(path);
     if (writer && make_link(spool, system, error))
         return writer;
     if (writer)
-        writer_close(writer);
+        store_writer_close(writer);
     remove_local_files(spool);
     return NULL;
 }

@@ -12,8 +12,8 @@ struct spool {
     char *path; /* where the recording is made; NULL if that is the destination itself */
 };
 
-/* As writer_create does. `spool` starts as zeros. */
-struct writer *spool_create_writer(struct spool *spool, const char *path, bool replace, struct error *error);
+/* As store writer create does. `spool` starts as zeros. */
+struct store_writer *spool_create_writer(struct spool *spool, const char *path, bool replace, struct error *error);
 /* Fails if an existing file is where it cannot be added to. */
 bool spool_check_reopening(const char *path, struct error *error);
 

@@ -13,7 +13,7 @@ enum { CLOSE_ATTEMPTS = 100, CLOSE_PAUSE_MS = 20, LOCK_ATTEMPTS = 20, LOCK_PAUSE
 /* Large pages are faster, but an empty table takes one. */
 enum { SMALL_PAGE = 4096, LARGE_PAGES_FROM = 64 << 20 };
 
-struct writer {
+struct store_writer {
     char *path;
     int lock; /* holds the flock; closed after the connection (see file.h) */
     sqlite3 *database;
@@ -22,12 +22,12 @@ struct writer {
     bool is_new;
 };
 
-static bool execute(struct writer *writer, const char *sql, struct error *error)
+static bool execute(struct store_writer *writer, const char *sql, struct error *error)
 {
     return file_execute(writer->database, writer->path, sql, error);
 }
 
-void writer_remove_file(const char *path)
+void store_writer_remove_file(const char *path)
 {
     unlink(path);
     destination_remove_companions(path);
@@ -59,7 +59,7 @@ static bool remove_existing(const char *path, struct error *error)
            error_set(error, "cannot replace %s: %s; choose another file with -o", path, strerror(errno));
 }
 
-static bool create_file(struct writer *writer, struct error *error)
+static bool create_file(struct store_writer *writer, struct error *error)
 {
     writer->lock = open(writer->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, FILE_PRIVATE_MODE);
     if (writer->lock < 0 && errno == EEXIST)
@@ -71,13 +71,13 @@ static bool create_file(struct writer *writer, struct error *error)
 }
 
 /* The schema goes into the main file, not the log, so that a copy made without the log still opens. */
-static bool create_schema(struct writer *writer, struct error *error)
+static bool create_schema(struct store_writer *writer, struct error *error)
 {
     return destination_lay_out(writer->database) == SQLITE_OK ||
            file_report_write_failure(writer->database, writer->path, error);
 }
 
-static bool prepare_to_write(struct writer *writer, struct error *error)
+static bool prepare_to_write(struct store_writer *writer, struct error *error)
 {
     writer->applier.database = writer->database;
     return execute(writer,
@@ -86,9 +86,9 @@ static bool prepare_to_write(struct writer *writer, struct error *error)
                    error);
 }
 
-struct writer *writer_create(const char *path, bool replace, struct error *error)
+struct store_writer *store_writer_create(const char *path, bool replace, struct error *error)
 {
-    struct writer *writer = memory_allocate(1, sizeof *writer);
+    struct store_writer *writer = memory_allocate(1, sizeof *writer);
 
     writer->path = text_copy(path);
     writer->lock = -1;
@@ -98,15 +98,15 @@ struct writer *writer_create(const char *path, bool replace, struct error *error
         prepare_to_write(writer, error))
         return writer;
     bool created = writer->lock >= 0;
-    writer_close(writer);
+    store_writer_close(writer);
     if (created)
-        writer_remove_file(path);
+        store_writer_remove_file(path);
     return NULL;
 }
 
-struct writer *writer_reopen(const char *path, struct precedent *precedent, struct error *error)
+struct store_writer *store_writer_reopen(const char *path, struct append_state *append_state, struct error *error)
 {
-    struct writer *writer = memory_allocate(1, sizeof *writer);
+    struct store_writer *writer = memory_allocate(1, sizeof *writer);
     bool being_written = false;
 
     writer->path = text_copy(path);
@@ -115,17 +115,17 @@ struct writer *writer_reopen(const char *path, struct precedent *precedent, stru
         ((writer->lock = open(path, O_RDWR | O_CLOEXEC)) >= 0 ||
          error_set(error, "cannot add to %s: %s; choose another file with -o", path, strerror(errno))) &&
         take_lock(writer->lock, path, error) && (writer->database = file_connect(path, SQLITE_OPEN_READWRITE, error)) &&
-        precedent_load(precedent, writer->database, error) && prepare_to_write(writer, error) &&
+        append_state_load(append_state, writer->database, error) && prepare_to_write(writer, error) &&
         (schema_create_later_tables(writer->database) == SQLITE_OK ||
          file_report_write_failure(writer->database, path, error)) &&
-        (precedent->finished || execute(writer, schema_after_crash, error)))
+        (append_state->finished || execute(writer, schema_after_crash, error)))
         return writer;
-    writer_close(writer);
+    store_writer_close(writer);
     return NULL;
 }
 
 /* The size of pages can change only outside WAL mode. If a reader prevents that, they stay as they are. */
-static bool shrink_pages(struct writer *writer, int page_size, struct error *error)
+static bool shrink_pages(struct store_writer *writer, int page_size, struct error *error)
 {
     AUTO_FREE char *sql = text_format("PRAGMA journal_mode = MEMORY; PRAGMA page_size = %d; VACUUM", page_size);
 
@@ -133,13 +133,13 @@ static bool shrink_pages(struct writer *writer, int page_size, struct error *err
     return prepare_to_write(writer, error);
 }
 
-bool writer_limit(struct writer *writer, uint64_t bytes, struct error *error)
+bool store_writer_limit(struct store_writer *writer, uint64_t bytes, struct error *error)
 {
     return (!writer->is_new || bytes >= LARGE_PAGES_FROM || shrink_pages(writer, SMALL_PAGE, error)) &&
            cap_init(&writer->committer.cap, bytes, writer->path, &writer->applier, error);
 }
 
-bool writer_apply(struct writer *writer, const struct batch *batch, struct error *error)
+bool store_writer_apply(struct store_writer *writer, const struct batch *batch, struct error *error)
 {
     if (!batch->bytes.count)
         return true;
@@ -150,7 +150,7 @@ bool writer_apply(struct writer *writer, const struct batch *batch, struct error
             file_report_write_failure(writer->database, writer->path, error));
 }
 
-static bool commit(struct writer *writer, bool insists, struct error *error)
+static bool commit(struct store_writer *writer, bool insists, struct error *error)
 {
     if (writer->committer.cap.bytes)
         return committer_commit(&writer->committer, insists, error);
@@ -158,27 +158,27 @@ static bool commit(struct writer *writer, bool insists, struct error *error)
            (execute(writer, schema_stamp, error) && execute(writer, "COMMIT", error));
 }
 
-bool writer_commit(struct writer *writer, struct error *error)
+bool store_writer_commit(struct store_writer *writer, struct error *error)
 {
     return commit(writer, false, error);
 }
 
-bool writer_commit_now(struct writer *writer, struct error *error)
+bool store_writer_commit_now(struct store_writer *writer, struct error *error)
 {
     return commit(writer, true, error);
 }
 
-bool writer_is_behind(const struct writer *writer)
+bool store_writer_is_behind(const struct store_writer *writer)
 {
     return writer->committer.waiting.count;
 }
 
-bool writer_sheds_events(const struct writer *writer)
+bool store_writer_sheds_events(const struct store_writer *writer)
 {
     return writer->committer.sheds_events;
 }
 
-bool writer_coarsen(struct writer *writer, uint32_t process_id, struct error *error)
+bool store_writer_coarsen(struct store_writer *writer, uint32_t process_id, struct error *error)
 {
     return !writer->committer.cap.bytes || cap_coarsen(&writer->committer.cap, process_id, error) != ROOM_FAILED;
 }
@@ -197,7 +197,7 @@ static void leave_wal_mode(sqlite3 *database)
     sqlite3_wal_checkpoint_v2(database, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL, NULL);
 }
 
-void writer_close(struct writer *writer)
+void store_writer_close(struct store_writer *writer)
 {
     committer_deinit(&writer->committer);
     applier_deinit(&writer->applier);

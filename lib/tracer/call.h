@@ -10,7 +10,7 @@ struct call {
     const uintptr_t *outer_frame; /* of the hook that was inside the allocator when this call began, or NULL */
     uint64_t started;             /* the stamp before the real function, if this call is timed */
     uint8_t heap;                 /* 0 is malloc */
-    uint8_t taker;                /* see union wire_header */
+    uint8_t backed_heap;          /* see union wire_header */
     uint8_t detail;               /* likewise */
     uint8_t outer_heap;
     uint8_t error_number; /* why the real function failed, if it tells that by its result */

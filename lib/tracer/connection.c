@@ -4,31 +4,30 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
+#include "base/constants.h"
 #include "tracer/kept_socket.h"
 #include "tracer/session.h"
 #include "wire/message.h"
 
-enum { MS_PER_SECOND = 1000, NS_PER_MS = 1000000, NS_PER_SECOND = 1000000000 };
-
-static struct kept_socket lifeline = {.descriptor = -1};
+static struct kept_socket control_socket = {.descriptor = -1};
 static pid_t daemon_pid; /* of the one that was greeted; 0 if it is not known */
 /* Since the last connection, a wait for room has failed. This serves a process that cannot mark the socket's file. */
 static _Atomic bool queue_is_stuck;
 
-int connection_make_lifeline(void)
+int connection_make_control_socket(void)
 {
     int pair[2] = {-1, -1};
 
-    connection_cut_lifeline();
+    connection_cut_control_socket();
     if (system_call(SYS_socketpair, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, pair) != 0)
         return -1;
-    kept_socket_adopt(&lifeline, pair[0]);
+    kept_socket_adopt(&control_socket, pair[0]);
     return pair[1];
 }
 
-void connection_cut_lifeline(void)
+void connection_cut_control_socket(void)
 {
-    kept_socket_close(&lifeline);
+    kept_socket_close(&control_socket);
 }
 
 static int close_after_failure(int descriptor)
@@ -77,15 +76,15 @@ static bool connect_within_a_second(int socket)
            system_call(SYS_fcntl, socket, F_SETFL, 0) == 0 && connect_by_path(socket);
 }
 
-static bool send_through_lifeline(int socket)
+static bool send_through_control_socket(int socket)
 {
-    return wire_send_message(lifeline.descriptor, "", 1, socket);
+    return wire_send_message(control_socket.descriptor, "", 1, socket);
 }
 
 static bool send_within_a_second(int socket)
 {
-    connection_wait(lifeline.descriptor, POLLOUT, MS_PER_SECOND);
-    return send_through_lifeline(socket);
+    connection_wait(control_socket.descriptor, POLLOUT, MS_PER_SECOND);
+    return send_through_control_socket(socket);
 }
 
 /* Call it when an attempt to reach the daemon has failed. It tries again if that was for a full queue. */
@@ -110,7 +109,7 @@ static bool wait_in_queue(bool (*try_for_a_second)(int socket), int socket)
     return false;
 }
 
-static int open_through_lifeline(void)
+static int open_through_control_socket(void)
 {
     int pair[2] = {-1, -1};
     int on = 1;
@@ -118,7 +117,7 @@ static int open_through_lifeline(void)
     if (system_call(SYS_socketpair, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, pair) != 0)
         return -1;
     bool sent = system_call(SYS_setsockopt, pair[1], SOL_SOCKET, SO_PASSCRED, &on, sizeof on) == 0 &&
-                (send_through_lifeline(pair[1]) || wait_in_queue(send_within_a_second, pair[1]));
+                (send_through_control_socket(pair[1]) || wait_in_queue(send_within_a_second, pair[1]));
     close_after_failure(pair[1]);
     return sent ? pair[0] : close_after_failure(pair[0]);
 }
@@ -139,7 +138,7 @@ static int open_by_path(void)
 
 int connection_open(void)
 {
-    int descriptor = kept_socket_is_ours(&lifeline) ? open_through_lifeline() : open_by_path();
+    int descriptor = kept_socket_is_ours(&control_socket) ? open_through_control_socket() : open_by_path();
 
     if (descriptor >= 0)
         queue_is_stuck = false;
@@ -159,8 +158,8 @@ bool connection_daemon_is_gone(void)
 {
     char nothing = 0;
 
-    if (kept_socket_is_ours(&lifeline))
-        return system_call(SYS_recvfrom, lifeline.descriptor, &nothing, 1, MSG_DONTWAIT, NULL, NULL) >= 0 ||
+    if (kept_socket_is_ours(&control_socket))
+        return system_call(SYS_recvfrom, control_socket.descriptor, &nothing, 1, MSG_DONTWAIT, NULL, NULL) >= 0 ||
                errno != EAGAIN;
     int descriptor = make_socket();
     if (descriptor < 0)
@@ -186,7 +185,7 @@ bool connection_greet(int socket, enum wire_origin origin, int32_t parent_pid, i
         .attached = session.attached,
     };
 
-    daemon_pid = kept_socket_is_ours(&lifeline) ? 0 : find_listener(socket);
+    daemon_pid = kept_socket_is_ours(&control_socket) ? 0 : find_listener(socket);
     /* Under Yama, only an ancestor could otherwise hold and read us for a leak scan. */
     if (daemon_pid && !session.attached && session.scans_at_exit && origin != WIRE_ORIGIN_RESUME)
         system_call(SYS_prctl, PR_SET_PTRACER, daemon_pid, 0, 0, 0);

@@ -6,12 +6,12 @@
 
 #include "wire/protocol.h"
 
-/* Makes the lifeline (see wire/injection.h), and returns its other end or -1. */
-int connection_make_lifeline(void);
-void connection_cut_lifeline(void);
+/* Makes the control socket (see wire/injection.h), and returns its other end or -1. */
+int connection_make_control_socket(void);
+void connection_cut_control_socket(void);
 
-/* Through the lifeline if there is one, and otherwise by the socket's path. If the daemon's queue is full, this waits
- * for WIRE_SILENCE_MS at most. Returns -1, with errno set, on failure. */
+/* Through the control socket if there is one, and otherwise by the socket's path. If the daemon's queue is full, this
+ * waits for WIRE_SILENCE_MS at most. Returns -1, with errno set, on failure. */
 int connection_open(void);
 bool connection_daemon_is_gone(void);
 

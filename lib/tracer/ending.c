@@ -45,7 +45,7 @@ void ending_exit(int status)
     bool scans = session.scans_at_exit && !session.sample_bytes;
     bool may_wait = scans || session.checks || session.transport == WIRE_TRANSPORT_STREAM;
     const char *obstacle = may_wait ? parking_stop_others() : NULL;
-    transport_hurry(true);
+    transport_flush_early(true);
     record_note(WIRE_EXIT, &code, sizeof code, NULL, 0);
     guard_check_quarantine();
     if (!scans)

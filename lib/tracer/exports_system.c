@@ -39,7 +39,7 @@ static COLD long run_watched(long number, long first, long second, long third, l
 }
 
 /* A library with an allocator of its own, as one in Rust often is, leaves no other sign of the line of Python that
- * waits for its workers; see daemon/ingest/worker_calls.h. Only a thread that is outside the allocator and the tracer
+ * waits for its workers; see daemon/decode/worker_calls.h. Only a thread that is outside the allocator and the tracer
  * tells. */
 static bool is_python_about_to_wait(long operation)
 {

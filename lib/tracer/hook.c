@@ -30,7 +30,7 @@ static bool nest(struct call *call, const uintptr_t *outer)
         call->frame = outer;
         return true;
     }
-    call->taker = outer_heap + 1;
+    call->backed_heap = outer_heap + 1;
     /* What a pool takes from malloc is a block there, but malloc's own use of a pool is nobody's. */
     return outer_heap == WIRE_HEAP_MALLOC ? call->heap == WIRE_HEAP_MMAP
                                           : outer_heap != WIRE_HEAP_MMAP && call->heap != outer_heap;
@@ -57,7 +57,7 @@ bool hook_begin_slowly(struct call *call, const void *freed)
         return false;
     if (outer && !nest(call, outer))
         return false;
-    /* Getting a lane takes the lock, so it is done before the allocator can map memory. */
+    /* Getting a ring takes the lock, so it is done before the allocator can map memory. */
     if (!outer)
         thread_enrol(call);
     thread_locals.allocator_frame = call->frame;
@@ -150,12 +150,12 @@ static void *end_mapping(struct call *call, void *address, size_t size, enum wir
 {
     hook_end(call);
     /* An allocator also maps in its constructor and its own threads. */
-    if (!call->taker && range_contains(allocator_code_library, call->caller))
-        call->taker = WIRE_HEAP_MALLOC + 1;
-    bool is_backing = call->taker == WIRE_HEAP_MALLOC + 1;
+    if (!call->backed_heap && range_contains(allocator_code_library, call->caller))
+        call->backed_heap = WIRE_HEAP_MALLOC + 1;
+    bool is_backing = call->backed_heap == WIRE_HEAP_MALLOC + 1;
     call->heap = kind;
     /* A walk may need the lock, and the allocator holds its own. No report shows a stack for such memory anyway. */
-    bool with_stack = !call->taker || heaps_is_pool((uint8_t)(call->taker - 1));
+    bool with_stack = !call->backed_heap || heaps_is_pool((uint8_t)(call->backed_heap - 1));
     if (address != MAP_FAILED && (is_backing || !session.pauses))
         record_event(call, WIRE_MAP, (uint64_t[]){(uintptr_t)address, size}, 2, with_stack);
     return address;
@@ -167,11 +167,11 @@ void *hook_mapped(struct call *call, void *address, size_t size, int protection,
 
     if (UNLIKELY(address == MAP_FAILED))
         shortage_note_mapping(call, size, protection, flags);
-    uint8_t pool = call->taker ? 0 : python_pool_of_mapping(call->caller, size, flags);
+    uint8_t pool = call->backed_heap ? 0 : python_pool_of_mapping(call->caller, size, flags);
     if (pool)
-        call->taker = pool + 1;
+        call->backed_heap = pool + 1;
     end_mapping(call, address, size, flags & MAP_ANONYMOUS ? WIRE_MAPPING_ANONYMOUS : WIRE_MAPPING_OF_FILE);
-    if ((flags & (MAP_SHARED | MAP_ANONYMOUS)) == MAP_SHARED && address != MAP_FAILED && !call->taker)
+    if ((flags & (MAP_SHARED | MAP_ANONYMOUS)) == MAP_SHARED && address != MAP_FAILED && !call->backed_heap)
         segment_record(call, address, descriptor);
     return address;
 }

@@ -25,7 +25,7 @@ void launch_before_exec(struct launch_target target, enum wire_inheritance inher
     if (!session_ensure())
         return;
     if (system_pid() == session.pid)
-        transport_hurry(true);
+        transport_flush_early(true);
     launch_note(system_pid(), target, inheritance);
 }
 
@@ -37,5 +37,5 @@ void launch_after_failed_exec(void)
         return;
     record_note(WIRE_LAUNCH_FAILED, &(uint64_t){(uint64_t)system_pid()}, sizeof(uint64_t), NULL, 0);
     if (system_pid() == session.pid)
-        transport_hurry(false);
+        transport_flush_early(false);
 }

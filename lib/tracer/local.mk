@@ -61,7 +61,9 @@ tracer_common_sources = \
 tracer_portable_sources = lib/tracer/portable/patches.c lib/tracer/portable/python.c \
 	lib/tracer/portable/start_main.c lib/tracer/portable/unwind.c
 
-tracer_tuned_sources = \
+include lib/tracer/python/local.mk
+
+tracer_tuned_sources = $(tracer_python_sources) \
 	lib/tracer/x86_64/bulk_free.c lib/tracer/x86_64/bulk_free.h \
 	lib/tracer/x86_64/code_page.c lib/tracer/x86_64/code_page.h \
 	lib/tracer/x86_64/frame_entry.c lib/tracer/x86_64/frame_entry.h \
@@ -74,17 +76,6 @@ tracer_tuned_sources = \
 	lib/tracer/x86_64/patched_call.c lib/tracer/x86_64/patched_call.h \
 	lib/tracer/x86_64/patches.c \
 	lib/tracer/x86_64/private_library.c lib/tracer/x86_64/private_library.h \
-	lib/tracer/x86_64/python/collector.c lib/tracer/x86_64/python/collector.h \
-	lib/tracer/x86_64/python/interpreter.c lib/tracer/x86_64/python/interpreter.h \
-	lib/tracer/x86_64/python/layout.c lib/tracer/x86_64/python/layout.h \
-	lib/tracer/x86_64/python/lines.c lib/tracer/x86_64/python/lines.h \
-	lib/tracer/x86_64/python/address_set.c lib/tracer/x86_64/python/address_set.h \
-	lib/tracer/x86_64/python/object_sample.c lib/tracer/x86_64/python/object_sample.h \
-	lib/tracer/x86_64/python/objects.c lib/tracer/x86_64/python/objects.h \
-	lib/tracer/x86_64/python/places.c lib/tracer/x86_64/python/places.h \
-	lib/tracer/x86_64/python/reused_objects.c lib/tracer/x86_64/python/reused_objects.h \
-	lib/tracer/x86_64/python/stack.c lib/tracer/x86_64/python/stack.h \
-	lib/tracer/x86_64/python/thread_state.c lib/tracer/x86_64/python/thread_state.h \
 	lib/tracer/x86_64/readable.c lib/tracer/x86_64/readable.h \
 	lib/tracer/x86_64/rules.c lib/tracer/x86_64/rules.h \
 	lib/tracer/x86_64/saved_call.c lib/tracer/x86_64/saved_call.h \

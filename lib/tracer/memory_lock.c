@@ -4,6 +4,7 @@
 #include <sys/param.h>
 #include <sys/resource.h>
 
+#include "base/constants.h"
 #include "tracer/filters.h"
 #include "tracer/lines.h"
 #include "tracer/lock.h"
@@ -47,7 +48,6 @@ static struct range find_program_part(uintptr_t start, uintptr_t end)
 /* Returns the size of the program's mappings, or 0 if they cannot be listed. With a `locking_call`, it locks them. */
 static size_t visit_program_memory(long locking_call)
 {
-    enum { HEXADECIMAL = 16 };
     static struct lines maps; /* under the lock */
     size_t total = 0;
 

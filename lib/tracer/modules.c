@@ -15,7 +15,7 @@
 #include "tracer/transport.h"
 #include "wire/futex.h"
 
-enum { FIRST_CAPACITY = 256, ASKER_SLICE_MS = 100, ASKER_PATIENCE_SLICES = 20 };
+enum { FIRST_CAPACITY = 256, ASKER_SLICE_MS = 100, ASKER_TIMEOUT_SLICES = 20 };
 
 struct range modules_loader;
 struct range modules_libpthread;
@@ -285,14 +285,14 @@ static void announce_new_modules(const struct call *call)
 }
 
 /* `patch_askers` counts the threads that are between finding a module and patching it. Another thread than the one that
- * loads it may be the first to find it, and then the loading one has to wait too. Once the daemon has answered, the
+ * loads it may be the first to find it, and then the loading one has to wait too. Once the daemon has replied, the
  * wait is bounded, since this may be a signal handler on the very thread that asks. */
 static void wait_for_askers(void)
 {
     uint32_t count = 0;
 
-    for (int slice = 0; slice < ASKER_PATIENCE_SLICES && (count = wiped_page->patch_askers); slice++) {
-        transport_wait_for_latest_answer();
+    for (int slice = 0; slice < ASKER_TIMEOUT_SLICES && (count = wiped_page->patch_askers); slice++) {
+        transport_wait_for_latest_reply();
         wire_futex_wait(&wiped_page->patch_askers, count, ASKER_SLICE_MS);
     }
 }

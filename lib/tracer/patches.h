@@ -8,8 +8,8 @@
 #include "tracer/system.h"
 #include "wire/patch.h"
 
-/* Patches code that has not run yet, with those of the WIRE_MAX_PATCHES plans that answer `question`. */
-void patches_apply(const struct wire_patch *plans, uint32_t question);
+/* Patches code that has not run yet, with those of the WIRE_MAX_PATCHES plans that reply `request`. */
+void patches_apply(const struct wire_patch *plans, uint32_t request);
 
 /* For an attach: builds the trampoline and fills in the plan's result, or its refusal. The injector writes the jump. */
 void patches_build(struct wire_patch *plan);

@@ -12,10 +12,10 @@ bool record_make_room(struct thread *thread, uint32_t words)
 {
     uint32_t size = thread->mask + 1;
     uint32_t stride = size / NOTIFICATIONS_PER_RING > words ? size / NOTIFICATIONS_PER_RING : words;
-    uint32_t unread = thread->head - atomic_load_explicit(&thread->lane->tail, memory_order_acquire);
+    uint32_t unread = thread->head - atomic_load_explicit(&thread->ring->tail, memory_order_acquire);
 
     if (unread > size - stride) {
-        if (!transport_wait_for_room(thread->lane, thread->head + stride - size))
+        if (!transport_wait_for_room(thread->ring, thread->head + stride - size))
             return false;
     } else if (unread >= stride / 2) {
         transport_notify();
@@ -39,7 +39,7 @@ static uint32_t put_bytes(struct thread *thread, uint32_t position, const char *
         uint64_t word = 0;
 
         memcpy(&word, bytes + done, size - done < sizeof word ? size - done : sizeof word);
-        thread->ring[position++ & thread->mask] = word;
+        thread->buffer[position++ & thread->mask] = word;
     }
     return position;
 }
@@ -79,36 +79,36 @@ void record_problem(enum wire_problem_kind kind, int error_number, uintptr_t add
     record_note(WIRE_PROBLEM, &problem, sizeof problem, detail, strlen(detail));
 }
 
-/* Returns the question's number, or 0 if nothing is being recorded. */
+/* Returns the request's number, or 0 if nothing is being recorded. */
 static uint32_t ask(enum wire_type type)
 {
-    static uint32_t questions; /* under the lock */
+    static uint32_t requests; /* under the lock */
     struct thread *common = thread_acquire_common();
 
     if (!common)
         return 0;
-    uint64_t question = ++questions;
-    record_write_note(common, type, &question, sizeof question, NULL, 0);
+    uint64_t request = ++requests;
+    record_write_note(common, type, &request, sizeof request, NULL, 0);
     thread_release_common();
-    return (uint32_t)question;
+    return (uint32_t)request;
 }
 
 void record_ask_for_patches(void)
 {
-    uint32_t question = ask(WIRE_QUESTION);
+    uint32_t request = ask(WIRE_SYNC_REQUEST);
 
-    if (!question)
+    if (!request)
         return;
-    if (transport_wait_for_answer(question))
-        patches_apply(session.region->patches, question);
+    if (transport_wait_for_reply(request))
+        patches_apply(session.region->patches, request);
     else
-        record_problem(WIRE_PROBLEM_NO_ANSWER, 0, 0, "");
+        record_problem(WIRE_PROBLEM_NO_REPLY, 0, 0, "");
 }
 
 void record_ask_for_scan(void)
 {
-    uint32_t question = ask(WIRE_SCAN);
+    uint32_t request = ask(WIRE_SCAN);
 
-    if (question)
-        transport_wait_for_scan(question);
+    if (request)
+        transport_wait_for_scan(request);
 }

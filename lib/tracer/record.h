@@ -1,4 +1,4 @@
-/* Writing records into a lane. The frequent ones take no lock and make no system call. All keep errno. */
+/* Writing records into a ring. The frequent ones take no lock and make no system call. All keep errno. */
 #pragma once
 
 #include "tracer/stamp.h"
@@ -19,7 +19,7 @@ ALWAYS_INLINE bool record_reserve(struct thread *thread, uint32_t words)
 ALWAYS_INLINE void record_publish(struct thread *thread, uint32_t words, uint64_t stamp, bool in_allocator)
 {
     thread->head += words;
-    atomic_store_explicit(&thread->lane->head, thread->head, memory_order_release);
+    atomic_store_explicit(&thread->ring->head, thread->head, memory_order_release);
     if (UNLIKELY(stamp > atomic_load_explicit(&session.flush_stamp, memory_order_relaxed)) && !in_allocator)
         record_flush();
 }
@@ -31,21 +31,21 @@ ALWAYS_INLINE void record_write(struct thread *thread, union wire_header header,
 
     if (!record_reserve(thread, words))
         return;
-    uint64_t *ring = thread->ring;
+    uint64_t *buffer = thread->buffer;
     uint32_t mask = thread->mask;
     uint32_t position = thread->head;
 
-    /* The daemon has read this part of the ring, so its lines have to be fetched from another core. */
-    __builtin_prefetch(&ring[(position + RECORD_PREFETCH_WORDS) & mask], 1);
+    /* The daemon has read this part of the buffer, so its lines have to be fetched from another core. */
+    __builtin_prefetch(&buffer[(position + RECORD_PREFETCH_WORDS) & mask], 1);
     header.words = (uint16_t)words;
     header.kept = (uint16_t)stack.kept;
-    ring[position++ & mask] = header.word;
-    ring[position++ & mask] = stamp;
+    buffer[position++ & mask] = header.word;
+    buffer[position++ & mask] = stamp;
     for (uint32_t index = 0; index < count; index++)
-        ring[position++ & mask] = values[index];
+        buffer[position++ & mask] = values[index];
     for (uint32_t index = 0; index < stack.added_count; index++)
-        ring[position++ & mask] = stack.added[index];
-    record_publish(thread, words, stamp, header.taker);
+        buffer[position++ & mask] = stack.added[index];
+    record_publish(thread, words, stamp, header.backed_heap);
 }
 
 ALWAYS_INLINE void record_event(const struct call *call, enum wire_type type, const uint64_t *values, uint32_t count,
@@ -58,7 +58,8 @@ ALWAYS_INLINE void record_event(const struct call *call, enum wire_type type, co
     /* Reading the clock may wait for all before it, so it goes ahead of the unwinding. */
     uint64_t stamp = stamp_record(thread);
     record_write(
-        thread, (union wire_header){.type = type, .detail = call->detail, .heap = call->heap, .taker = call->taker},
+        thread,
+        (union wire_header){.type = type, .detail = call->detail, .heap = call->heap, .backed_heap = call->backed_heap},
         stamp, values, count, with_stack ? unwinder_capture(thread->unwinder, call, thread) : (struct stack_change){0});
     thread_release(thread);
 }
@@ -75,7 +76,7 @@ static inline void record_heap_event(const struct call *call, enum wire_heap_eve
 /* The rare records: a structure of whole words, then up to WIRE_MAX_TEXT bytes of text. */
 void record_write_note(struct thread *thread, enum wire_type type, const void *body, size_t body_size, const char *text,
                        size_t text_size);
-/* The same, in the common lane. */
+/* The same, in the common ring. */
 void record_note(enum wire_type type, const void *body, size_t body_size, const char *text, size_t text_size);
 void record_problem(enum wire_problem_kind kind, int error_number, uintptr_t address, const char *detail);
 

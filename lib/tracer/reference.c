@@ -166,7 +166,7 @@ size_t reference_capture(const struct call *call, uint64_t *frames, size_t limit
 
     /* libunwind takes the loader's lock, which must never be waited for under ours. It also allocates, which it may
      * not do while malloc is mapping memory for itself. */
-    if (lock_is_held() || loader_lock_is_lost() || call->taker == WIRE_HEAP_MALLOC + 1)
+    if (lock_is_held() || loader_lock_is_lost() || call->backed_heap == WIRE_HEAP_MALLOC + 1)
         return 0;
     /* A handler's calls would be taken for libunwind's. */
     uint64_t signals = signals_block_but_parking();

@@ -26,7 +26,7 @@ static size_t offset_of(uint32_t segment)
         return 0;
     if (segment == SEGMENTS)
         return sizeof(struct wire_region);
-    return offsetof(struct wire_region, rings) + (size_t)segment * SEGMENT_WORDS * sizeof(uint64_t);
+    return offsetof(struct wire_region, buffers) + (size_t)segment * SEGMENT_WORDS * sizeof(uint64_t);
 }
 
 static size_t size_of(uint32_t segment)
@@ -91,7 +91,7 @@ bool region_map_replace(int memory)
     if (!(has_place ? map_in_place(memory) : map_anywhere(memory)))
         return false;
     struct wire_region *region = (struct wire_region *)segments[0];
-    atomic_store(&region->lanes_used, WIRE_COMMON_LANE + 1);
+    atomic_store(&region->rings_used, WIRE_COMMON_RING + 1);
     is_retired = false;
     session.region = region;
     return true;
@@ -120,19 +120,19 @@ static bool add_segment(void)
     return start != -1;
 }
 
-bool region_map_extend(uint32_t lane)
+bool region_map_extend(uint32_t ring)
 {
-    while (segment_count <= wire_ring_start(lane) / SEGMENT_WORDS)
+    while (segment_count <= wire_ring_start(ring) / SEGMENT_WORDS)
         if (!add_segment())
             return false;
     return true;
 }
 
-uint64_t *region_map_ring(uint32_t lane)
+uint64_t *region_map_buffer(uint32_t ring)
 {
-    uint64_t start = wire_ring_start(lane);
+    uint64_t start = wire_ring_start(ring);
     uint64_t segment = start / SEGMENT_WORDS;
-    uint64_t *rings = segment ? (uint64_t *)segments[segment] : session.region->rings;
+    uint64_t *buffers = segment ? (uint64_t *)segments[segment] : session.region->buffers;
 
-    return rings + start % SEGMENT_WORDS;
+    return buffers + start % SEGMENT_WORDS;
 }

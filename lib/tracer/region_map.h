@@ -13,6 +13,6 @@ bool region_map_replace(int memory);
 /* Has the next region go elsewhere, and leaves this one mapped for good. */
 void region_map_retire(void);
 
-/* Makes sure that the lane's ring is mapped. */
-bool region_map_extend(uint32_t lane);
-uint64_t *region_map_ring(uint32_t lane);
+/* Makes sure that the ring's ring is mapped. */
+bool region_map_extend(uint32_t ring);
+uint64_t *region_map_buffer(uint32_t ring);

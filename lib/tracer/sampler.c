@@ -79,7 +79,7 @@ void sampler_meet_thread(void)
 
 void sampler_take(const struct call *call, const void *block, size_t size)
 {
-    if (!call->taker && size != WIRE_SIZE_OF_BACKING)
+    if (!call->backed_heap && size != WIRE_SIZE_OF_BACKING)
         thread_locals.until_sampled = sampler_draw_gap(session.sample_bytes);
     if (block)
         sampler_remember(call, block);

@@ -22,7 +22,7 @@ uint64_t sampler_draw_gap(uint64_t mean);
 ALWAYS_INLINE bool sampler_skips(const struct call *call, size_t size)
 {
     size |= !size;
-    if (size >= thread_locals.until_sampled || call->taker)
+    if (size >= thread_locals.until_sampled || call->backed_heap)
         return false;
     thread_locals.until_sampled -= size;
     return true;

@@ -210,7 +210,7 @@ bool session_stop(void)
     python_forget((struct range){0, UINTPTR_MAX}, true);
     modules_close_interfaces();
     transport_close();
-    connection_cut_lifeline();
+    connection_cut_control_socket();
     lock_order_stores();
     stage = STAGE_OFF;
     lock_release();

@@ -42,8 +42,8 @@ void shortage_note_allocation(const struct call *call, size_t size)
 /* An allocator tries other ways when a mapping fails, and its own result says how that ended. */
 static bool is_inside_allocator(const struct call *call)
 {
-    if (call->taker)
-        return !heaps_is_pool((uint8_t)(call->taker - 1));
+    if (call->backed_heap)
+        return !heaps_is_pool((uint8_t)(call->backed_heap - 1));
     return range_contains(allocator_code_library, call->caller);
 }
 
@@ -74,6 +74,6 @@ void shortage_note_exception(void)
 
     if (!frame || !thread_locals.requested_size || !session_is_running())
         return;
-    struct call call = {.caller = frame[1], .frame = frame, .heap = heap, .taker = heap + 1};
+    struct call call = {.caller = frame[1], .frame = frame, .heap = heap, .backed_heap = heap + 1};
     send_failure(&call, thread_locals.requested_size, WIRE_FAILED_REQUEST);
 }

@@ -1,6 +1,6 @@
 #include "tracer/stamp.h"
 
-const struct thread *_Atomic stamp_soloist;
+const struct thread *_Atomic stamp_sole_writer;
 
 uint64_t stamp_from_counter(void)
 {
@@ -13,16 +13,16 @@ uint64_t stamp_from_counter(void)
     return now > last ? now : last + 1;
 }
 
-/* The common lane has many threads behind it, so it is never the soloist. */
-void stamp_change_soloist(struct thread *thread)
+/* The common ring has many threads behind it, so it is never the sole writer. */
+void stamp_change_sole_writer(struct thread *thread)
 {
     const struct thread *none = NULL;
 
-    thread->has_claimed = session.clock == WIRE_CLOCK_TSC && thread->index != WIRE_COMMON_LANE &&
+    thread->has_claimed = session.clock == WIRE_CLOCK_TSC && thread->index != WIRE_COMMON_RING &&
                           thread->stamps % STAMPS_PER_CLAIM == 0 &&
-                          atomic_compare_exchange_strong(&stamp_soloist, &none, thread);
+                          atomic_compare_exchange_strong(&stamp_sole_writer, &none, thread);
     if (thread->has_claimed)
         wire_horizon(session.region, session.clock); /* no later instruction runs ahead of this */
     else
-        atomic_store_explicit(&stamp_soloist, NULL, memory_order_release);
+        atomic_store_explicit(&stamp_sole_writer, NULL, memory_order_release);
 }

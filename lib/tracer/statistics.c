@@ -29,11 +29,11 @@ static bool ask(struct wire_statistics *statistics)
     static const char *const names[WIRE_STATISTIC_COUNT] = {"stats.allocated", "stats.active", "stats.metadata",
                                                             "stats.resident", "stats.retained"};
     uint64_t epoch = 1;
-    bool answered = control("epoch", NULL, NULL, &epoch, sizeof epoch) == 0;
+    bool replied = control("epoch", NULL, NULL, &epoch, sizeof epoch) == 0;
 
-    for (size_t index = 0; answered && index < WIRE_STATISTIC_COUNT; index++)
-        answered = control(names[index], &statistics->bytes[index], &(size_t){sizeof(size_t)}, NULL, 0) == 0;
-    return answered;
+    for (size_t index = 0; replied && index < WIRE_STATISTIC_COUNT; index++)
+        replied = control(names[index], &statistics->bytes[index], &(size_t){sizeof(size_t)}, NULL, 0) == 0;
+    return replied;
 }
 
 void statistics_record_if_due(const struct call *call)

@@ -12,15 +12,15 @@ enum { FLUSH_INTERVAL = 200000000 /* in stamps: 0.2 s of nanoseconds, and less o
 struct flush {
     bool has_begun;
     uint64_t horizon;
-    uint32_t next_lane;
-    bool has_parcel; /* the rest describes the parcel that is on its way */
-    struct wire_parcel parcel;
+    uint32_t next_ring;
+    bool has_stream_frame; /* the rest describes the stream frame that is on its way */
+    struct wire_stream_frame stream_frame;
     struct wire_flush end;
     size_t bytes_sent;
 };
 
-struct incoming_answer {
-    struct wire_answer header;
+struct incoming_reply {
+    struct wire_sync_reply header;
     size_t bytes_received; /* of the header and its patches */
 };
 
@@ -29,23 +29,23 @@ static uint32_t socket_count;
 static bool hurried;
 static struct flush flush;
 static uint64_t flushes_sent;
-static struct incoming_answer incoming;
+static struct incoming_reply incoming;
 static uint32_t patches_received;
 
-/* The daemon drops half a parcel with the socket that it came on, so that parcel starts again. */
+/* The daemon drops half a stream frame with the socket that it came on, so that stream frame starts again. */
 static void use_socket(int socket)
 {
     kept_socket_adopt(&stream, socket);
     socket_count++;
     flush.bytes_sent = 0;
-    incoming = (struct incoming_answer){0};
+    incoming = (struct incoming_reply){0};
 }
 
 void stream_adopt(int socket)
 {
     flush = (struct flush){0};
     use_socket(socket);
-    stream_hurry(false);
+    stream_flush_early(false);
 }
 
 void stream_close(void)
@@ -75,23 +75,23 @@ static bool ensure_socket(void)
     return connection_greet(stream.descriptor, WIRE_ORIGIN_RESUME, 0, -1);
 }
 
-/* It is what the next lane with records holds, or else the end of the flush. */
-static void choose_parcel(void)
+/* It is what the next ring with records holds, or else the end of the flush. */
+static void choose_stream_frame(void)
 {
     struct wire_region *region = session.region;
 
-    flush.has_parcel = true;
+    flush.has_stream_frame = true;
     flush.bytes_sent = 0;
-    while (flush.next_lane < atomic_load(&region->lanes_used) && flush.next_lane < WIRE_LANES) {
-        uint32_t index = flush.next_lane++;
-        uint32_t head = atomic_load_explicit(&region->lanes[index].head, memory_order_acquire);
-        uint32_t tail = atomic_load_explicit(&region->lanes[index].tail, memory_order_relaxed);
+    while (flush.next_ring < atomic_load(&region->rings_used) && flush.next_ring < WIRE_RINGS) {
+        uint32_t index = flush.next_ring++;
+        uint32_t head = atomic_load_explicit(&region->rings[index].head, memory_order_acquire);
+        uint32_t tail = atomic_load_explicit(&region->rings[index].tail, memory_order_relaxed);
 
-        flush.parcel = (struct wire_parcel){index, head - tail};
-        if (flush.parcel.words)
+        flush.stream_frame = (struct wire_stream_frame){index, head - tail};
+        if (flush.stream_frame.words)
             return;
     }
-    flush.parcel = (struct wire_parcel){.lane = WIRE_PARCEL_END};
+    flush.stream_frame = (struct wire_stream_frame){.ring = WIRE_STREAM_FRAME_END};
     flush.end = (struct wire_flush){flush.horizon, region->status.stacks_checked, region->status.stacks_different};
 }
 
@@ -114,32 +114,32 @@ static enum stream_result send_parts(struct iovec *parts, size_t count)
     }
 }
 
-static enum stream_result send_lane(void)
+static enum stream_result send_ring(void)
 {
-    struct wire_lane *lane = &session.region->lanes[flush.parcel.lane];
-    uint64_t *ring = region_map_ring(flush.parcel.lane);
-    uint32_t size = wire_ring_size(flush.parcel.lane);
-    uint32_t words = flush.parcel.words;
-    uint32_t tail = atomic_load_explicit(&lane->tail, memory_order_relaxed);
+    struct wire_ring *ring = &session.region->rings[flush.stream_frame.ring];
+    uint64_t *buffer = region_map_buffer(flush.stream_frame.ring);
+    uint32_t size = wire_ring_size(flush.stream_frame.ring);
+    uint32_t words = flush.stream_frame.words;
+    uint32_t tail = atomic_load_explicit(&ring->tail, memory_order_relaxed);
     uint32_t start = tail & (size - 1);
     uint32_t before_wrap = words < size - start ? words : size - start;
-    struct iovec parts[] = {{&flush.parcel, sizeof flush.parcel},
-                            {ring + start, before_wrap * sizeof *ring},
-                            {ring, (words - before_wrap) * sizeof *ring}};
+    struct iovec parts[] = {{&flush.stream_frame, sizeof flush.stream_frame},
+                            {buffer + start, before_wrap * sizeof *buffer},
+                            {buffer, (words - before_wrap) * sizeof *buffer}};
 
     if (words > size)
         return STREAM_BROKEN;
     enum stream_result result = send_parts(parts, COUNT_OF(parts));
     if (result == STREAM_SENT) {
-        atomic_store_explicit(&lane->tail, tail + words, memory_order_release);
-        flush.has_parcel = false;
+        atomic_store_explicit(&ring->tail, tail + words, memory_order_release);
+        flush.has_stream_frame = false;
     }
     return result;
 }
 
 static enum stream_result send_end(void)
 {
-    struct iovec parts[] = {{&flush.parcel, sizeof flush.parcel}, {&flush.end, sizeof flush.end}};
+    struct iovec parts[] = {{&flush.stream_frame, sizeof flush.stream_frame}, {&flush.end, sizeof flush.end}};
     enum stream_result result = send_parts(parts, COUNT_OF(parts));
 
     if (result == STREAM_SENT) {
@@ -162,14 +162,14 @@ enum stream_result stream_send(uint64_t flush_number)
     while (result == STREAM_SENT && flushes_sent < flush_number) {
         if (!flush.has_begun)
             flush = (struct flush){.has_begun = true, .horizon = wire_horizon(session.region, session.clock)};
-        if (!flush.has_parcel)
-            choose_parcel();
-        result = flush.parcel.lane == WIRE_PARCEL_END ? send_end() : send_lane();
+        if (!flush.has_stream_frame)
+            choose_stream_frame();
+        result = flush.stream_frame.ring == WIRE_STREAM_FRAME_END ? send_end() : send_ring();
     }
     return result;
 }
 
-/* Where the next bytes of the incoming answer go. It is empty once the answer is whole. */
+/* Where the next bytes of the incoming reply go. It is empty once the reply is whole. */
 static struct iovec next_part(void)
 {
     if (incoming.bytes_received < sizeof incoming.header)
@@ -183,13 +183,13 @@ static struct iovec next_part(void)
     return (struct iovec){(char *)patch + offset, sizeof *patch - offset};
 }
 
-static void finish_answer(void)
+static void finish_reply(void)
 {
     patches_received += incoming.header.patch_count;
     session.region->heartbeat++;
-    if (incoming.header.question)
-        atomic_store(&session.region->answered, incoming.header.question);
-    incoming = (struct incoming_answer){0};
+    if (incoming.header.request)
+        atomic_store(&session.region->replied, incoming.header.request);
+    incoming = (struct incoming_reply){0};
 }
 
 bool stream_receive(void)
@@ -200,7 +200,7 @@ bool stream_receive(void)
         struct iovec part = next_part();
 
         if (!part.iov_len) {
-            finish_answer();
+            finish_reply();
             continue;
         }
         long size = system_call(SYS_recvfrom, stream.descriptor, part.iov_base, part.iov_len, MSG_DONTWAIT);
@@ -210,9 +210,9 @@ bool stream_receive(void)
     }
 }
 
-void stream_hurry(bool hurry)
+void stream_flush_early(bool flush_early)
 {
-    hurried = hurry;
+    hurried = flush_early;
     atomic_store(&session.flush_stamp, 0);
 }
 

@@ -5,13 +5,14 @@
 #include <sys/resource.h>
 #include <time.h>
 
+#include "base/constants.h"
 #include "tracer/libc.h"
 #include "tracer/lines.h"
 #include "tracer/strings.h"
 
 #define TASK_FOLDER "/proc/self/task/"
 
-enum { LISTING_SIZE = 4096, NS_PER_SECOND = 1000000000 };
+enum { LISTING_SIZE = 4096 };
 
 static struct lines lines;
 
@@ -109,7 +110,7 @@ struct task_status tasks_read_status(struct task task)
 /* The line has the call's number, its arguments if there is a call, the stack pointer and the program counter. */
 struct task_sleep tasks_read_sleep(struct task task)
 {
-    enum { MOST_VALUES = SYSTEM_CALL_ARGUMENTS + 2, HEXADECIMAL = 16 };
+    enum { MOST_VALUES = SYSTEM_CALL_ARGUMENTS + 2 };
     struct task_sleep sleep = {0};
     uint64_t values[MOST_VALUES];
     size_t count = 0;

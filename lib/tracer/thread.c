@@ -8,19 +8,19 @@
 #include "tracer/record.h"
 #include "tracer/region_map.h"
 
-enum { ROTATING_PROBES = 8, STATE_ALIGNMENT = 64, FINISH_PAUSE_NS = 20000, FINISH_PATIENCE_NS = 1000000000 };
+enum { ROTATING_PROBES = 8, STATE_ALIGNMENT = 64, FINISH_PAUSE_NS = 20000, FINISH_TIMEOUT_NS = 1000000000 };
 
 THREAD_LOCAL struct thread_locals thread_locals = {.generation = UINT32_MAX};
 
-static struct thread *threads[WIRE_LANES];
+static struct thread *threads[WIRE_RINGS];
 static _Atomic uint32_t thread_count;
 static uint32_t next_probe;
 
 static struct thread *create_state(void)
 {
     _Static_assert(sizeof(struct thread) <= STATE_ALIGNMENT, "the unwinder follows the thread");
-    bool has_lane = thread_count < WIRE_LANES && region_map_extend(thread_count);
-    struct thread *thread = has_lane ? system_map(STATE_ALIGNMENT + unwinder_size) : NULL;
+    bool has_ring = thread_count < WIRE_RINGS && region_map_extend(thread_count);
+    struct thread *thread = has_ring ? system_map(STATE_ALIGNMENT + unwinder_size) : NULL;
 
     if (!thread)
         return NULL;
@@ -31,28 +31,28 @@ static struct thread *create_state(void)
     return thread;
 }
 
-/* A dead thread may have left records unread, so the lane goes on from its head. */
-static void bind_to_lane(struct thread *thread)
+/* A dead thread may have left records unread, so the ring goes on from its head. */
+static void bind_to_ring(struct thread *thread)
 {
     struct wire_region *region = session.region;
 
-    thread->lane = &region->lanes[thread->index];
-    thread->ring = region_map_ring(thread->index);
+    thread->ring = &region->rings[thread->index];
+    thread->buffer = region_map_buffer(thread->index);
     thread->mask = wire_ring_size(thread->index) - 1;
-    thread->head = atomic_load(&thread->lane->head);
+    thread->head = atomic_load(&thread->ring->head);
     thread->limit = thread->head;
     thread->busy = NULL;
     unwinder_reset(thread->unwinder);
-    if (atomic_load(&region->lanes_used) <= thread->index)
-        atomic_store(&region->lanes_used, thread->index + 1);
+    if (atomic_load(&region->rings_used) <= thread->index)
+        atomic_store(&region->rings_used, thread->index + 1);
 }
 
 void threads_reset(void)
 {
     if (!thread_count && !create_state())
         return;
-    threads[WIRE_COMMON_LANE]->tid = 0;
-    bind_to_lane(threads[WIRE_COMMON_LANE]);
+    threads[WIRE_COMMON_RING]->tid = 0;
+    bind_to_ring(threads[WIRE_COMMON_RING]);
 }
 
 bool threads_are_busy(void)
@@ -65,7 +65,7 @@ bool threads_are_busy(void)
 
 void threads_let_finish(void)
 {
-    uint64_t deadline_ns = wire_monotonic_ns() + FINISH_PATIENCE_NS;
+    uint64_t deadline_ns = wire_monotonic_ns() + FINISH_TIMEOUT_NS;
     uint32_t count = thread_count;
 
     for (uint32_t index = 0; index < count; index++)
@@ -78,14 +78,14 @@ static bool is_vacant(const struct thread *thread, int32_t own_tid)
     return thread->tid == own_tid || (system_call(SYS_tgkill, session.pid, thread->tid, 0) != 0 && errno == ESRCH);
 }
 
-/* Looks at the large lanes and a few of the rest, so that starting a thread stays cheap among thousands. */
+/* Looks at the large rings and a few of the rest, so that starting a thread stays cheap among thousands. */
 static struct thread *find_state(int32_t tid)
 {
-    for (uint32_t index = WIRE_COMMON_LANE + 1; index < thread_count && index < WIRE_LARGE_LANES; index++)
+    for (uint32_t index = WIRE_COMMON_RING + 1; index < thread_count && index < WIRE_LARGE_RINGS; index++)
         if (is_vacant(threads[index], tid))
             return threads[index];
-    for (uint32_t probe = 0; probe < ROTATING_PROBES && WIRE_LARGE_LANES + probe < thread_count; probe++) {
-        struct thread *thread = threads[WIRE_LARGE_LANES + next_probe++ % (thread_count - WIRE_LARGE_LANES)];
+    for (uint32_t probe = 0; probe < ROTATING_PROBES && WIRE_LARGE_RINGS + probe < thread_count; probe++) {
+        struct thread *thread = threads[WIRE_LARGE_RINGS + next_probe++ % (thread_count - WIRE_LARGE_RINGS)];
 
         if (is_vacant(thread, tid))
             return thread;
@@ -108,7 +108,7 @@ struct thread *thread_acquire_common(void)
 {
     lock_take();
     if (session_is_running() && thread_count)
-        return threads[WIRE_COMMON_LANE];
+        return threads[WIRE_COMMON_RING];
     lock_release();
     return NULL;
 }
@@ -128,7 +128,7 @@ bool thread_frame_is_stale(const uintptr_t *frame, const struct call *call)
            !(signal_stack.ss_flags & SS_ONSTACK);
 }
 
-/* Called with the lock held. Returns NULL where the common lane has to serve. */
+/* Called with the lock held. Returns NULL where the common ring has to serve. */
 static struct thread *claim_own_state(const struct call *call, int32_t tid)
 {
     struct thread *thread = thread_locals.thread;
@@ -143,7 +143,7 @@ static struct thread *claim_own_state(const struct call *call, int32_t tid)
     } else if (!(thread = find_state(tid))) {
         return NULL;
     }
-    bind_to_lane(thread);
+    bind_to_ring(thread);
     if (!current)
         introduce(thread, tid);
     thread->busy = call->frame;

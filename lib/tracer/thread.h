@@ -1,8 +1,8 @@
-/* A thread's lane and unwinder.
+/* A thread's ring and unwinder.
  *
  * A thread keeps its state until it dies, so even its last TLS destructor is recorded like any other call. Nothing
  * runs at its exit: a new thread takes over the state of one that the kernel no longer knows. Where a thread has no
- * state of its own to use, it borrows the common lane under the lock: when there are more threads than lanes, in a
+ * state of its own to use, it borrows the common ring under the lock: when there are more threads than rings, in a
  * signal handler that interrupted the tracer, and in a vfork child. */
 #pragma once
 
@@ -11,8 +11,8 @@
 
 struct thread {
     const uintptr_t *volatile busy; /* the frame of the hook that is using this state, or NULL */
-    uint64_t *ring;
-    struct wire_lane *lane;
+    uint64_t *buffer;
+    struct wire_ring *ring;
     struct unwinder *unwinder;
     uint32_t mask;
     uint32_t head;
@@ -43,7 +43,7 @@ extern HIDDEN THREAD_LOCAL struct thread_locals thread_locals;
 
 /* Each of these returns NULL if nothing is being recorded, and keeps errno. */
 struct thread *thread_acquire_slowly(const struct call *call);
-/* The common lane, with no word on who is using it: for records that are about the process. */
+/* The common ring, with no word on who is using it: for records that are about the process. */
 struct thread *thread_acquire_common(void);
 
 ALWAYS_INLINE struct thread *thread_acquire(const struct call *call)
@@ -67,13 +67,13 @@ void thread_release_common(void);
 ALWAYS_INLINE void thread_release(struct thread *thread)
 {
     atomic_signal_fence(memory_order_seq_cst);
-    if (UNLIKELY(thread->index == WIRE_COMMON_LANE))
+    if (UNLIKELY(thread->index == WIRE_COMMON_RING))
         thread_release_common();
     else
         thread->busy = NULL;
 }
 
-/* Introduces the thread, and gives it a lane if there is one. */
+/* Introduces the thread, and gives it a ring if there is one. */
 static inline void thread_enrol(const struct call *call)
 {
     struct thread *thread = thread_locals.known_generation != session_generation() ? thread_acquire_slowly(call) : NULL;

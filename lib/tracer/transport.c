@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <sys/resource.h>
 
+#include "base/constants.h"
 #include "tracer/connection.h"
 #include "tracer/lock.h"
 #include "tracer/region_map.h"
@@ -12,17 +13,15 @@
 
 enum {
     WAIT_SLICE_MS = 100,
-    STREAM_SLICE_MS = 20, /* another thread may read the answer that this one polls for */
-    MS_PER_MINUTE = 60000,
+    STREAM_SLICE_MS = 20, /* another thread may read the reply that this one polls for */
     WAIT_LIMIT_MS = 3 * MS_PER_MINUTE,
     SCAN_LIMIT_MS = 15 * MS_PER_MINUTE,
-    PROBE_INTERVAL_MS = 1000, /* each probe takes a place in the queue of a daemon that is stopped */
-    NS_PER_MS = 1000000,
+    PROBE_INTERVAL_MS = 1000,   /* each probe takes a place in the queue of a daemon that is stopped */
     CHECK_INTERVAL = 500000000, /* in stamps: 0.5 s of nanoseconds, and less of any TSC */
     MAX_MEMORIES_IN_FLIGHT = 256,
 };
 
-static _Atomic uint32_t latest_question;
+static _Atomic uint32_t latest_request;
 static _Atomic bool was_found_silent;
 static _Atomic uint32_t heartbeat_at_silence;
 
@@ -87,7 +86,7 @@ static bool has_spare_descriptor(int socket)
 bool transport_open(int socket, enum wire_origin origin, int32_t parent_pid)
 {
     stream_close();
-    latest_question = 0;
+    latest_request = 0;
     heartbeat_at_silence = 0;
     was_found_silent = socket >= 0 && connection_is_marked_silent();
     /* Patches are to come out soon after the daemon has gone, even if the buffers never fill. */
@@ -250,7 +249,7 @@ static enum stream_result send_stream(uint32_t generation, uint64_t *flush_numbe
     return result;
 }
 
-/* Returns whether all that the lanes held has been sent. */
+/* Returns whether all that the rings held has been sent. */
 static bool flush_stream(uint32_t generation)
 {
     uint64_t flush_number = 0;
@@ -305,42 +304,42 @@ static bool has_reached(uint32_t counter, uint32_t position)
     return (int32_t)(counter - position) >= 0;
 }
 
-static bool wait_for_tail(uint32_t generation, struct wire_lane *lane, uint32_t position)
+static bool wait_for_tail(uint32_t generation, struct wire_ring *ring, uint32_t position)
 {
     struct wait wait = begin_wait(generation, WAIT_LIMIT_MS);
 
     while (is_same_session(generation)) {
-        atomic_store(&lane->waiting, 1);
-        uint32_t tail = atomic_load(&lane->tail);
+        atomic_store(&ring->waiting, 1);
+        uint32_t tail = atomic_load(&ring->tail);
         if (has_reached(tail, position))
             return true;
         if (!should_keep_waiting(&wait))
             break;
         transport_notify();
-        wire_futex_wait(&lane->tail, tail, WAIT_SLICE_MS);
+        wire_futex_wait(&ring->tail, tail, WAIT_SLICE_MS);
     }
     return false;
 }
 
-bool transport_wait_for_room(struct wire_lane *lane, uint32_t position)
+bool transport_wait_for_room(struct wire_ring *ring, uint32_t position)
 {
     KEEP_ERRNO;
     uint32_t generation = session_generation();
 
-    /* A thread that slept through a detach and an attach has a lane of a retired region, which nobody reads. */
-    if ((uintptr_t)lane - (uintptr_t)session.region >= WIRE_HEADER_BYTES)
+    /* A thread that slept through a detach and an attach has a ring of a retired region, which nobody reads. */
+    if ((uintptr_t)ring - (uintptr_t)session.region >= WIRE_HEADER_BYTES)
         return false;
-    bool has_room = is_stream() ? flush_stream(generation) : wait_for_tail(generation, lane, position);
+    bool has_room = is_stream() ? flush_stream(generation) : wait_for_tail(generation, ring, position);
     if (!has_room)
         give_up(generation);
     return has_room;
 }
 
-static bool wait_for_answer(uint32_t question, long limit_ms)
+static bool wait_for_reply(uint32_t request, long limit_ms)
 {
     KEEP_ERRNO;
     uint32_t generation = session_generation();
-    _Atomic uint32_t *answered = &session.region->answered;
+    _Atomic uint32_t *replied = &session.region->replied;
 
     bool may_come = true;
     if (is_stream())
@@ -350,9 +349,9 @@ static bool wait_for_answer(uint32_t question, long limit_ms)
     uint32_t socket_count = stream_socket_count();
     struct wait wait = begin_wait(generation, limit_ms);
     for (;;) {
-        uint32_t answer = atomic_load(answered);
+        uint32_t reply = atomic_load(replied);
 
-        if (has_reached(answer, question))
+        if (has_reached(reply, request))
             return true;
         if (!may_come || !should_keep_waiting(&wait))
             return false;
@@ -360,37 +359,37 @@ static bool wait_for_answer(uint32_t question, long limit_ms)
             connection_wait(stream_socket(), POLLIN, STREAM_SLICE_MS);
             may_come = read_stream(generation) == socket_count;
         } else {
-            wire_futex_wait(answered, answer, WAIT_SLICE_MS);
+            wire_futex_wait(replied, reply, WAIT_SLICE_MS);
         }
     }
 }
 
-bool transport_wait_for_answer(uint32_t question)
+bool transport_wait_for_reply(uint32_t request)
 {
-    latest_question = question;
-    bool is_answered = wait_for_answer(question, WAIT_LIMIT_MS);
-    atomic_compare_exchange_strong(&latest_question, &question, 0);
-    return is_answered;
+    latest_request = request;
+    bool is_replied = wait_for_reply(request, WAIT_LIMIT_MS);
+    atomic_compare_exchange_strong(&latest_request, &request, 0);
+    return is_replied;
 }
 
-void transport_wait_for_latest_answer(void)
+void transport_wait_for_latest_reply(void)
 {
-    uint32_t question = latest_question;
+    uint32_t request = latest_request;
 
-    if (question)
-        wait_for_answer(question, WAIT_LIMIT_MS);
+    if (request)
+        wait_for_reply(request, WAIT_LIMIT_MS);
 }
 
-void transport_wait_for_scan(uint32_t question)
+void transport_wait_for_scan(uint32_t request)
 {
-    wait_for_answer(question, SCAN_LIMIT_MS);
+    wait_for_reply(request, SCAN_LIMIT_MS);
 }
 
-void transport_hurry(bool hurry)
+void transport_flush_early(bool flush_early)
 {
     if (!is_stream())
         return;
     lock_take();
-    stream_hurry(hurry);
+    stream_flush_early(flush_early);
     lock_release();
 }

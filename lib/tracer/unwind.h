@@ -30,7 +30,7 @@ void unwinder_reset(struct unwinder *unwinder);
 /* Whether the previous stack had frames of Python. */
 bool unwinder_saw_python(const struct unwinder *unwinder);
 struct thread;
-/* Keeps errno. The frames last until the next capture. What the daemon must know of them goes into the thread's lane.
+/* Keeps errno. The frames last until the next capture. What the daemon must know of them goes into the thread's ring.
  */
 struct stack_change unwinder_capture(struct unwinder *unwinder, const struct call *call, struct thread *thread);
 

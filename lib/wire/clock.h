@@ -1,7 +1,7 @@
 /* Stamps put the records of all threads in one order, and say when each was made.
  *
  * The tracer stamps a release before the real call, and an allocation after it. The daemon reads the horizon, then the
- * lanes' heads, and merges the records stamped up to the horizon: whatever they depend on is then visible. */
+ * rings' heads, and merges the records stamped up to the horizon: whatever they depend on is then visible. */
 #pragma once
 
 #include <time.h>

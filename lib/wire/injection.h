@@ -14,7 +14,7 @@
 enum wire_sandbox { WIRE_SANDBOX_NONE, WIRE_SANDBOX_RECORDING, WIRE_SANDBOX_NOT_RECORDING };
 
 enum wire_operation {
-    /* Builds the patches and the lifeline. The injector then writes the jumps, with every thread stopped. */
+    /* Builds the patches and the control socket. The injector then writes the jumps, with every thread stopped. */
     WIRE_PREPARE,
     WIRE_START,
     WIRE_STOP, /* ends the recording, and restores the code */
@@ -51,8 +51,8 @@ struct wire_injection {
     int32_t libunwind; /* a descriptor of the library, which the tracer closes */
     /* The process may have no way to the daemon's socket. WIRE_PREPARE makes a socket pair and gives one end here, for
      * the injector to copy to the daemon; each connection is then sent through it. The tracer closes that end. */
-    int32_t lifeline;
-    uint32_t uses_lifeline;
+    int32_t control_socket;
+    uint32_t uses_control_socket;
     char socket_path[WIRE_SOCKET_PATH_SIZE]; /* unless it is empty, WIRE_STOP spares another daemon's recording */
     uint32_t command_size;
     uint32_t patch_count;

@@ -118,7 +118,7 @@ struct wire_fixup {
 struct wire_patch {
     uint64_t entry;
     int64_t helpers[WIRE_MAX_HELPERS]; /* functions that the hook calls, counted from `entry`; 0 for a missing one */
-    uint32_t question;                 /* the WIRE_QUESTION that this answers */
+    uint32_t request;                  /* the WIRE_SYNC_REQUEST that this replies to */
     struct wire_signature signature;
     uint8_t refusal;
     /* The hook must pass on every register and the stack, in both directions: the function's whole signature is not

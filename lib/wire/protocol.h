@@ -1,8 +1,8 @@
 /* What travels on the daemon's socket, and the environment that tells the tracer where it is.
  *
  * A process connects and sends a hello. With the shared transport, the region's sealed memfd comes with it and the
- * process closes the socket. With the stream transport, parcels follow, and the daemon sends back a wire_answer for
- * each WIRE_QUESTION, and one for each heartbeat. A closed socket is not a death.
+ * process closes the socket. With the stream transport, stream frames follow, and the daemon sends back a
+ * wire_sync_reply for each WIRE_SYNC_REQUEST, and one for each heartbeat. A closed socket is not a death.
  *
  * memtrack's own commands use the same socket, to send a wire_request. Each gets one wire_reply. */
 #pragma once
@@ -41,9 +41,9 @@ enum wire_origin {
     WIRE_ORIGIN_EXEC,
     WIRE_ORIGIN_FORK,
     WIRE_ORIGIN_ATTACH,
-    WIRE_ORIGIN_RESUME,    /* the program closed the socket of a stream, which goes on here */
-    WIRE_REQUEST_LIFELINE, /* the descriptor that comes with it will bring connections; see injection.h */
-    WIRE_REQUEST_GREETING, /* reply at once */
+    WIRE_ORIGIN_RESUME,          /* the program closed the socket of a stream, which goes on here */
+    WIRE_REQUEST_CONTROL_SOCKET, /* the descriptor that comes with it will bring connections; see injection.h */
+    WIRE_REQUEST_GREETING,       /* reply at once */
     WIRE_REQUEST_LEFT_OUT, /* the same, and warn that an attach failed on the descendant that the text describes */
     WIRE_REQUEST_SETTLE,   /* reply once the file has all that has happened so far */
     WIRE_REQUEST_MARK,     /* the same, and name this moment by the request's text */
@@ -86,17 +86,17 @@ struct wire_reply {
     char text[WIRE_REPLY_TEXT]; /* the recording's path, or why the request was refused */
 };
 
-/* `patch_count` of struct wire_patch follow. A heartbeat has the question 0. */
-struct wire_answer {
-    uint32_t question;
+/* `patch_count` of struct wire_patch follow. A heartbeat has the request 0. */
+struct wire_sync_reply {
+    uint32_t request;
     uint32_t patch_count;
 };
 
-enum { WIRE_PARCEL_END = UINT32_MAX };
+enum { WIRE_STREAM_FRAME_END = UINT32_MAX };
 
-/* `words` of one lane follow. The lane WIRE_PARCEL_END ends a flush, and a wire_flush follows it. */
-struct wire_parcel {
-    uint32_t lane;
+/* `words` of one ring follow. The ring WIRE_STREAM_FRAME_END ends a flush, and a wire_flush follows it. */
+struct wire_stream_frame {
+    uint32_t ring;
     uint32_t words;
 };
 
@@ -107,4 +107,4 @@ struct wire_flush {
 };
 
 _Static_assert(sizeof(struct wire_hello) == 40, "the hello has one layout on both sides");
-_Static_assert(sizeof(struct wire_parcel) == 8 && sizeof(struct wire_flush) == 24, "a stream is whole words");
+_Static_assert(sizeof(struct wire_stream_frame) == 8 && sizeof(struct wire_flush) == 24, "a stream is whole words");

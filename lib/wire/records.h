@@ -1,6 +1,6 @@
-/* The records in a lane. Each is a whole number of 64-bit words: a header, a stamp, and what its type lists.
+/* The records in a ring. Each is a whole number of 64-bit words: a header, a stamp, and what its type lists.
  *
- * A stack is sent as a change to the previous stack of the lane: keep its `kept` outermost frames, and add the return
+ * A stack is sent as a change to the previous stack of the ring: keep its `kept` outermost frames, and add the return
  * addresses that end the record, which come innermost first. */
 #pragma once
 
@@ -18,11 +18,11 @@ enum wire_type {
     WIRE_UNMAPPED,      /* address, size */
     WIRE_STACK,         /* stack: that of the loads that follow */
     WIRE_WAIT,          /* stack: a thread that runs Python is about to wait there */
-    WIRE_THREAD,        /* struct wire_thread: the records that follow in this lane are this thread's */
+    WIRE_THREAD,        /* struct wire_thread: the records that follow in this ring are this thread's */
     WIRE_COMMAND,       /* the arguments, which each end with a NUL */
     WIRE_LOAD,          /* struct wire_module, path */
     WIRE_UNLOAD,        /* start address */
-    WIRE_QUESTION,      /* number: the thread waits until the daemon has handled all that came before */
+    WIRE_SYNC_REQUEST,  /* number: the thread waits until the daemon has handled all that came before */
     WIRE_LAUNCH,        /* struct wire_launch, path */
     WIRE_LAUNCH_FAILED, /* pid */
     WIRE_EXIT,          /* exit code */
@@ -36,7 +36,7 @@ enum wire_type {
     WIRE_MARK,          /* name */
     WIRE_OWN_MEMORY, /* the address of WIRE_OWN_RANGES of struct wire_range, which the tracer has mapped for itself */
     WIRE_PARKED,     /* struct wire_parked: one for each thread, before a WIRE_SCAN */
-    WIRE_SCAN,       /* number: the process is ending, none of its threads runs, and it waits for an answer */
+    WIRE_SCAN,       /* number: the process is ending, none of its threads runs, and it waits for a reply */
     WIRE_SEGMENT,    /* struct wire_segment, path: the mapping that the thread has just made is of shared memory */
     WIRE_FORK,       /* 0 */
     WIRE_PAUSE,      /* 0 */
@@ -112,7 +112,7 @@ union wire_header {
             uint16_t text_size; /* the bytes of text that end the record, which need not end with a NUL */
             struct {
                 uint8_t heap;
-                uint8_t taker; /* one more than the heap whose allocator made this call, or 0 */
+                uint8_t backed_heap; /* one more than the heap whose allocator made this call, or 0 */
             };
         };
     };
@@ -145,7 +145,7 @@ struct wire_parked {
 enum wire_module_flags {
     WIRE_MODULE_OPENED = 1, /* by the thread's last WIRE_STACK, rather than being there from the start */
     WIRE_MODULE_VDSO = 2,
-    WIRE_MODULE_WANTS_PATCHES = 4, /* none of its code has run yet; they come with the next answer */
+    WIRE_MODULE_WANTS_PATCHES = 4, /* none of its code has run yet; they come with the next reply */
     WIRE_MODULE_OLD = 8,           /* loaded before an attach, so the file at its path may be another by now */
     WIRE_MODULE_TRACER = 16,       /* its frames are left out of stacks */
 };
@@ -213,7 +213,7 @@ enum wire_problem_kind {
     WIRE_PROBLEM_NO_UNWINDER, /* the detail is the file that could not be loaded */
     WIRE_PROBLEM_CHILD_LOST,  /* a forked child could not connect */
     WIRE_PROBLEM_MODULE_LOST, /* no memory to follow a module */
-    WIRE_PROBLEM_NO_ANSWER,   /* modules were loaded without their patches */
+    WIRE_PROBLEM_NO_REPLY,    /* modules were loaded without their patches */
     WIRE_PROBLEM_NAMESPACE,   /* dlmopen made one */
     WIRE_PROBLEM_PYTHON,      /* the detail says which interpreter cannot be read */
     WIRE_PROBLEM_PYTHON_JIT,

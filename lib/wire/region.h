@@ -1,7 +1,7 @@
 /* The region: the memory in which a traced process leaves its records.
  *
- * It is a header and then one ring of 64-bit words for each lane. A lane has one writer at a time: a thread owns its
- * lane until it dies, and the common lane is used under the tracer's lock. `head` and `tail` count words and wrap.
+ * It is a header and then one ring of 64-bit words for each ring. A ring has one writer at a time: a thread owns its
+ * ring until it dies, and the common ring is used under the tracer's lock. `head` and `tail` count words and wrap.
  * With the shared transport the daemon maps the region; with the stream transport the tracer sends its contents. */
 #pragma once
 
@@ -12,16 +12,16 @@
 #include "wire/patch.h"
 
 enum {
-    WIRE_COMMON_LANE = 0,
-    WIRE_LANES = 1024,
+    WIRE_COMMON_RING = 0,
+    WIRE_RINGS = 1024,
     /* The first threads are usually the busy ones. A ring costs memory only as far as it has been written. */
-    WIRE_LARGE_LANES = 5,
-    WIRE_MEDIUM_LANES = 64,
+    WIRE_LARGE_RINGS = 5,
+    WIRE_MEDIUM_RINGS = 64,
     WIRE_LARGE_WORDS = 1 << 18,
     WIRE_MEDIUM_WORDS = 1 << 15,
     WIRE_SMALL_WORDS = 1 << 12,
-    WIRE_RING_WORDS = WIRE_LARGE_LANES * WIRE_LARGE_WORDS + WIRE_MEDIUM_LANES * WIRE_MEDIUM_WORDS +
-                      (WIRE_LANES - WIRE_LARGE_LANES - WIRE_MEDIUM_LANES) * WIRE_SMALL_WORDS,
+    WIRE_RING_WORDS = WIRE_LARGE_RINGS * WIRE_LARGE_WORDS + WIRE_MEDIUM_RINGS * WIRE_MEDIUM_WORDS +
+                      (WIRE_RINGS - WIRE_LARGE_RINGS - WIRE_MEDIUM_RINGS) * WIRE_SMALL_WORDS,
     WIRE_CACHE_LINE = 64,
     WIRE_LARGEST_PAGE = 1 << 16,
     WIRE_MAX_PATCHES = 512,
@@ -35,7 +35,7 @@ struct wire_status {
     _Atomic uint32_t dismissed; /* the daemon has stopped reading, and wants no more */
 };
 
-struct wire_lane {
+struct wire_ring {
     _Alignas(WIRE_CACHE_LINE) _Atomic uint32_t head; /* the tracer has written up to here */
     _Atomic uint32_t tail;                           /* the daemon has read up to here; a futex */
     _Atomic uint32_t waiting;                        /* the writer sleeps on `tail` */
@@ -43,7 +43,7 @@ struct wire_lane {
 
 /* Whole pages, so that the rings can be mapped apart from it. One is for the small fields, and one rounds up. */
 enum {
-    WIRE_ARRAY_BYTES = WIRE_LANES * sizeof(struct wire_lane) + WIRE_MAX_PATCHES * sizeof(struct wire_patch),
+    WIRE_ARRAY_BYTES = WIRE_RINGS * sizeof(struct wire_ring) + WIRE_MAX_PATCHES * sizeof(struct wire_patch),
     WIRE_HEADER_BYTES = (WIRE_ARRAY_BYTES / WIRE_LARGEST_PAGE + 2) * WIRE_LARGEST_PAGE,
 };
 
@@ -51,44 +51,45 @@ struct wire_region {
     union {
         struct {
             struct wire_status status;
-            _Atomic uint32_t lanes_used;
+            _Atomic uint32_t rings_used;
             _Atomic uint32_t doorbell;  /* a futex on which the daemon sleeps; goes up with each ring */
             _Atomic uint32_t sleeping;  /* the daemon needs a wake-up to notice the doorbell */
             _Atomic uint32_t heartbeat; /* goes up every WIRE_HEARTBEAT_MS */
-            _Atomic uint32_t answered;  /* the number of the last WIRE_QUESTION that the daemon has handled; a futex */
+            _Atomic uint32_t
+                replied; /* the number of the last WIRE_SYNC_REQUEST that the daemon has handled; a futex */
             _Alignas(WIRE_CACHE_LINE) _Atomic uint64_t counter; /* the last stamp of WIRE_CLOCK_COUNTER */
-            struct wire_lane lanes[WIRE_LANES];
-            struct wire_patch patches[WIRE_MAX_PATCHES]; /* the latest that came with answers, as a ring */
+            struct wire_ring rings[WIRE_RINGS];
+            struct wire_patch patches[WIRE_MAX_PATCHES]; /* the latest that came with replies, as a ring */
         };
         char header[WIRE_HEADER_BYTES];
     };
-    uint64_t rings[WIRE_RING_WORDS];
+    uint64_t buffers[WIRE_RING_WORDS];
 };
 
 _Static_assert(sizeof(struct wire_status) == 24, "the status has one layout on both sides");
-_Static_assert(offsetof(struct wire_region, rings) == WIRE_HEADER_BYTES, "the header fits its pages");
-_Static_assert(sizeof(struct wire_lane) == WIRE_CACHE_LINE, "lanes do not share cache lines");
+_Static_assert(offsetof(struct wire_region, buffers) == WIRE_HEADER_BYTES, "the header fits its pages");
+_Static_assert(sizeof(struct wire_ring) == WIRE_CACHE_LINE, "rings do not share cache lines");
 
 /* In words; a power of two. */
-static inline uint32_t wire_ring_size(uint32_t lane)
+static inline uint32_t wire_ring_size(uint32_t ring)
 {
-    if (lane < WIRE_LARGE_LANES)
+    if (ring < WIRE_LARGE_RINGS)
         return WIRE_LARGE_WORDS;
-    return lane < WIRE_LARGE_LANES + WIRE_MEDIUM_LANES ? WIRE_MEDIUM_WORDS : WIRE_SMALL_WORDS;
+    return ring < WIRE_LARGE_RINGS + WIRE_MEDIUM_RINGS ? WIRE_MEDIUM_WORDS : WIRE_SMALL_WORDS;
 }
 
-/* An index into `rings`. */
-static inline uint64_t wire_ring_start(uint32_t lane)
+/* An index into `buffers`. */
+static inline uint64_t wire_ring_start(uint32_t ring)
 {
-    uint64_t large = lane < WIRE_LARGE_LANES ? lane : WIRE_LARGE_LANES;
-    uint64_t medium = lane - large < WIRE_MEDIUM_LANES ? lane - large : WIRE_MEDIUM_LANES;
-    uint64_t small = lane - large - medium;
+    uint64_t large = ring < WIRE_LARGE_RINGS ? ring : WIRE_LARGE_RINGS;
+    uint64_t medium = ring - large < WIRE_MEDIUM_RINGS ? ring - large : WIRE_MEDIUM_RINGS;
+    uint64_t small = ring - large - medium;
 
     return large * WIRE_LARGE_WORDS + medium * WIRE_MEDIUM_WORDS + small * WIRE_SMALL_WORDS;
 }
 
 /* For a region that is mapped in one piece, as the daemon's is. */
-static inline uint64_t *wire_ring(struct wire_region *region, uint32_t lane)
+static inline uint64_t *wire_ring_buffer(struct wire_region *region, uint32_t ring)
 {
-    return region->rings + wire_ring_start(lane);
+    return region->buffers + wire_ring_start(ring);
 }

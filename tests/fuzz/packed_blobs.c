@@ -19,8 +19,8 @@ static void put_period(struct sample *sample, uint32_t round)
     CLEANUP(period_deinit) struct period period = {.start_ms = sample->ms, .end_ms = sample->ms + 1};
     uint64_t bytes = (uint64_t)(round + 1) * PAGE;
 
-    for (uint32_t tally = 0; tally < 2; tally++)
-        *VECTOR_ADD(&period.levels) = (struct tally_level){tally, true, round + 1, bytes, bytes};
+    for (uint32_t counter_set = 0; counter_set < 2; counter_set++)
+        *VECTOR_ADD(&period.levels) = (struct counter_set_level){counter_set, true, round + 1, bytes, bytes};
     batch_put_period(&sample->batch, 1, &period);
 }
 

@@ -1,21 +1,21 @@
 /* Whatever a process sends, the daemon lives, writes its file, and every report can read that. */
 #include <sys/socket.h>
 
-#include "daemon/ingest/image.h"
+#include "daemon/image/image.h"
 #include "store/cap.h"
 #include "tests/fuzz/fuzz.h"
 
 const unsigned fuzz_rounds = 60;
 const size_t fuzz_longest = 3000;
 
-enum { NO_SUCH_PID = INT32_MAX, LANES = 3, WORD = sizeof(uint64_t), PAGE = 4096, FEW = 4, SEVERAL = 16, RARELY = 256 };
+enum { NO_SUCH_PID = INT32_MAX, RINGS = 3, WORD = sizeof(uint64_t), PAGE = 4096, FEW = 4, SEVERAL = 16, RARELY = 256 };
 
 /* Makes records that are nearly always well formed, since the first that is not ends a recording. */
 struct maker {
     struct cursor input;
     struct buffer stream;
     uint64_t stamp;
-    size_t depths[LANES];
+    size_t depths[RINGS];
     size_t heap_count;
 };
 
@@ -104,7 +104,7 @@ static void put_word(struct buffer *buffer, uint64_t word)
     buffer_put(buffer, &word, sizeof word);
 }
 
-static union wire_header make_body(struct maker *maker, size_t lane, enum wire_type type, struct buffer *body)
+static union wire_header make_body(struct maker *maker, size_t ring, enum wire_type type, struct buffer *body)
 {
     union wire_header header = {.type = type, .detail = (uint8_t)choose(maker, UINT8_MAX + 1)};
     bool frees_with_stack = (type == WIRE_FREE || type == WIRE_RELEASE) && header.detail & WIRE_WITH_STACK;
@@ -114,14 +114,14 @@ static union wire_header make_body(struct maker *maker, size_t lane, enum wire_t
     for (size_t index = 0; index < (fixed_words[type] ? fixed_words[type] - frees_with_stack : !is_bare); index++)
         put_word(body, choose_field(maker, type, index));
     if (frees_with_stack || type == WIRE_ALLOCATE || type == WIRE_MAP || is_stack || type == WIRE_DAMAGE) {
-        header.kept = (uint16_t)choose(maker, maker->depths[lane] + 1);
-        maker->depths[lane] = header.kept + choose(maker, FEW);
-        for (size_t depth = header.kept; depth < maker->depths[lane]; depth++)
+        header.kept = (uint16_t)choose(maker, maker->depths[ring] + 1);
+        maker->depths[ring] = header.kept + choose(maker, FEW);
+        for (size_t depth = header.kept; depth < maker->depths[ring]; depth++)
             put_word(body, choose_word(maker));
     }
     if (type <= WIRE_WAIT || type == WIRE_RESERVED || type == WIRE_TIMING || type == WIRE_DAMAGE) {
         header.heap = choose_heap(maker, type);
-        header.taker = (uint8_t)(choose(maker, 2) ? choose(maker, maker->heap_count + 1) : 0);
+        header.backed_heap = (uint8_t)(choose(maker, 2) ? choose(maker, maker->heap_count + 1) : 0);
         return header;
     }
     size_t text = type == WIRE_PYTHON_PLACE ? 0 : choose(maker, ARRAY_LENGTH(texts));
@@ -131,14 +131,15 @@ static union wire_header make_body(struct maker *maker, size_t lane, enum wire_t
     return header;
 }
 
-static void put_record(struct maker *maker, size_t lane, enum wire_type type)
+static void put_record(struct maker *maker, size_t ring, enum wire_type type)
 {
     CLEANUP(buffer_deinit) struct buffer body = {0};
-    union wire_header header = make_body(maker, lane, type, &body);
+    union wire_header header = make_body(maker, ring, type, &body);
 
     maker->heap_count += type == WIRE_HEAP;
     header.words = (uint16_t)(WIRE_PREFIX_WORDS + body.count / WORD);
-    buffer_put(&maker->stream, &(struct wire_parcel){(uint32_t)lane, header.words}, sizeof(struct wire_parcel));
+    buffer_put(&maker->stream, &(struct wire_stream_frame){(uint32_t)ring, header.words},
+               sizeof(struct wire_stream_frame));
     put_word(&maker->stream, header.word);
     put_word(&maker->stream, rarely(maker) ? choose_word(maker) : ++maker->stamp);
     buffer_put(&maker->stream, body.items, body.count);
@@ -146,17 +147,18 @@ static void put_record(struct maker *maker, size_t lane, enum wire_type type)
 
 static void make_stream(struct maker *maker)
 {
-    for (size_t lane = 0; lane < LANES; lane++)
-        put_record(maker, lane, WIRE_THREAD);
+    for (size_t ring = 0; ring < RINGS; ring++)
+        put_record(maker, ring, WIRE_THREAD);
     if (choose(maker, FEW) == 1)
         put_record(maker, 0, WIRE_SAMPLING);
     while (cursor_left(&maker->input)) {
         enum wire_type type = 1 + choose(maker, choose(maker, FEW) ? WIRE_UNMAPPED : WIRE_DAMAGE);
 
         if ((type != WIRE_DETACH && type != WIRE_SAMPLING) || rarely(maker))
-            put_record(maker, choose(maker, LANES), type);
+            put_record(maker, choose(maker, RINGS), type);
         if (choose(maker, SEVERAL) == 1) {
-            buffer_put(&maker->stream, &(struct wire_parcel){.lane = WIRE_PARCEL_END}, sizeof(struct wire_parcel));
+            buffer_put(&maker->stream, &(struct wire_stream_frame){.ring = WIRE_STREAM_FRAME_END},
+                       sizeof(struct wire_stream_frame));
             buffer_put(&maker->stream, &(struct wire_flush){.horizon = maker->stamp}, sizeof(struct wire_flush));
         }
         if (rarely(maker))
@@ -199,23 +201,23 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     const char *temporary = getenv("TMPDIR");
     AUTO_FREE char *path = text_format("%s/memtrack-fuzz.%d.db", temporary ? temporary : "/tmp", getpid());
-    struct services services = {.catalog = catalog_create(&(struct precedent){0})};
+    struct services services = {.stack_table = stack_table_create(&(struct append_state){0})};
     struct error error;
-    struct writer *writer = writer_create(path, true, &error);
+    struct store_writer *store = store_writer_create(path, true, &error);
 
-    REQUIRE(writer && writer_limit(writer, CAP_DEFAULT_BYTES, &error), error.message);
+    REQUIRE(store && store_writer_limit(store, CAP_DEFAULT_BYTES, &error), error.message);
     timebase_start(0);
-    services.planner = planner_create(services.catalog);
-    services.scribe = scribe_start(writer, path, CAP_DEFAULT_BYTES, services.catalog);
-    services.launches = launches_create(services.scribe, false);
+    services.planner = planner_create(services.stack_table);
+    services.writer = writer_start(store, path, CAP_DEFAULT_BYTES, services.stack_table);
+    services.launches = launches_create(services.writer, false);
     record(&services, make_source(cursor_over(bytes, size)));
-    REQUIRE(scribe_finish(services.scribe, &error), error.message);
+    REQUIRE(writer_finish(services.writer, &error), error.message);
     launches_destroy(services.launches);
     planner_destroy(services.planner);
-    catalog_destroy(services.catalog);
+    stack_table_destroy(services.stack_table);
 
     CLEANUP(cleanup_recording) struct recording *recording = recording_open(path, &error);
     REQUIRE(recording && fuzz_read_recording(recording, &error), error.message);
-    writer_remove_file(path);
+    store_writer_remove_file(path);
     return 0;
 }

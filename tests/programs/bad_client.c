@@ -26,7 +26,7 @@ static int connect_to_daemon(void)
 static void misbehave(const char *fault)
 {
     struct wire_hello hello = {.magic = WIRE_MAGIC, .version = WIRE_VERSION, .pid = getpid(), .token = 1};
-    struct wire_parcel parcel = {.lane = 1, .words = 64};
+    struct wire_stream_frame frame = {.ring = 1, .words = 64};
     unsigned char garbage[4096];
     int connection = connect_to_daemon();
 
@@ -36,7 +36,7 @@ static void misbehave(const char *fault)
     if (!is(fault, "garbage"))
         send(connection, &hello, is(fault, "short-hello") ? sizeof hello / 2 : sizeof hello, MSG_NOSIGNAL);
     if (is(fault, "records"))
-        send(connection, &parcel, sizeof parcel, MSG_NOSIGNAL);
+        send(connection, &frame, sizeof frame, MSG_NOSIGNAL);
     if (!is(fault, "short-hello"))
         send(connection, garbage, sizeof garbage, MSG_NOSIGNAL);
 }

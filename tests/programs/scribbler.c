@@ -7,7 +7,7 @@
 
 enum { MORE_THAN_A_BUFFER = 100000, ROUNDS = 200, CALLS_PER_ROUND = 100, RECENT_WORDS = 64, LINE_SIZE = 512 };
 
-enum { OWN_LANE = WIRE_COMMON_LANE + 1 };
+enum { OWN_RING = WIRE_COMMON_RING + 1 };
 
 static uint64_t state;
 
@@ -35,8 +35,9 @@ static void flip_bits(struct wire_region *region)
 {
     for (int round = 0; round < ROUNDS; round++) {
         CHURN(CALLS_PER_ROUND, 32);
-        uint64_t position = region->lanes[OWN_LANE].head - 1 - chance_below(&state, RECENT_WORDS);
-        wire_ring(region, OWN_LANE)[position % wire_ring_size(OWN_LANE)] ^= UINT64_C(1) << chance_below(&state, 64);
+        uint64_t position = region->rings[OWN_RING].head - 1 - chance_below(&state, RECENT_WORDS);
+        wire_ring_buffer(region, OWN_RING)[position % wire_ring_size(OWN_RING)] ^= UINT64_C(1)
+                                                                                   << chance_below(&state, 64);
     }
 }
 
@@ -46,13 +47,13 @@ int main(int count, char **arguments)
     struct wire_region *region = find_region();
     state = strtoull(arguments[2], NULL, 10);
     if (is(arguments[1], "everything"))
-        scribble(region, WIRE_HEADER_BYTES + wire_ring_start(OWN_LANE + 1) * sizeof(uint64_t));
+        scribble(region, WIRE_HEADER_BYTES + wire_ring_start(OWN_RING + 1) * sizeof(uint64_t));
     else if (is(arguments[1], "zeros"))
         memset(region, 0, offsetof(struct wire_region, patches));
     else if (is(arguments[1], "status"))
         scribble(&region->status, sizeof region->status);
-    else if (is(arguments[1], "lanes"))
-        scribble(region->lanes, sizeof region->lanes);
+    else if (is(arguments[1], "rings"))
+        scribble(region->rings, sizeof region->rings);
     else
         flip_bits(region);
     CHURN(MORE_THAN_A_BUFFER, 16);

@@ -1,9 +1,9 @@
-/* More threads are alive at once than the tracer has lanes. Each leaks a block, and frees one of its neighbour's. */
+/* More threads are alive at once than the tracer has rings. Each leaks a block, and frees one of its neighbour's. */
 #include "scenario.h"
 #include "wire/region.h"
 
 enum { THREADS = 1200, STACK_SIZE = 1 << 18 };
-_Static_assert((int)THREADS > (int)WIRE_LANES, "some threads get no lane");
+_Static_assert((int)THREADS > (int)WIRE_RINGS, "some threads get no ring");
 
 static pthread_barrier_t barrier;
 static void *blocks[THREADS];

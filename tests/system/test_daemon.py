@@ -92,7 +92,7 @@ def test_a_recording_is_readable_while_it_is_written(record):
     ("short-hello", "does not speak"),
     ("version", "protocol version"),
     ("no-memory", "was not traced"),
-    ("parcel", "made no sense"),
+    ("frame", "made no sense"),
     ("records", "made no sense"),
 ])
 def test_a_client_that_breaks_the_protocol_spoils_no_other(record_once, fault, warning):

@@ -142,11 +142,11 @@ def test_buffers_are_mapped_as_threads_need_them(record):
         blocks = [site["live_blocks"] for site in recording.sites("daemon/address_space.c", "thread")]
         assert blocks == ([count * LEAKS] * 2 if count else [])
         return int(recording.result.stdout)
-    few, more_than_lanes = 16, 1100
+    few, more_than_rings = 16, 1100
     added_kib = record_threads(0, "unlimited") - bare_kib()
     assert 4000 < added_kib < 10000
     record_threads(few, bare_kib(few) + added_kib + 2000)
-    record_threads(more_than_lanes, "unlimited")
+    record_threads(more_than_rings, "unlimited")
 
 
 def test_a_program_starts_with_one_descriptor_to_spare(record):
@@ -155,7 +155,7 @@ def test_a_program_starts_with_one_descriptor_to_spare(record):
 
 
 def test_programs_that_write_over_their_buffers_spoil_no_other():
-    obvious = ["everything", "zeros", "status", "lanes"]
+    obvious = ["everything", "zeros", "status", "rings"]
     with Server() as server, Puppet(env=joining(server)) as bystander:
         bystander.do("leak")
         pids = []

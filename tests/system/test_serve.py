@@ -260,7 +260,7 @@ def test_a_peer_that_talks_nonsense_is_dropped_with_a_log_line(message, reason):
     assert server.recording.counts("puppet.c", "leak") == ALL
 
 
-@pytest.mark.parametrize("fault", ["no-memory", "parcel", "records"])
+@pytest.mark.parametrize("fault", ["no-memory", "frame", "records"])
 def test_a_peer_whose_records_are_nonsense_is_dropped_with_a_log_line(fault):
     with Server() as server:
         output_of(*server.prefix(), program("bad_client"), fault)

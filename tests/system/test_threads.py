@@ -46,7 +46,7 @@ def test_dead_threads_cost_the_program_nothing(record):
     assert after_5000 - after_500 < 2 * MIB, "a page for each thread would be 18 MiB"
 
 
-def test_more_threads_than_lanes(record):
+def test_more_threads_than_rings(record):
     recording = record(program("thread_crowd"), compare=False)
     for marker, counts in {"passed": (1200, 0), "churn": (1200 * 50, 0), "leak": (1200, 1200)}.items():
         assert recording.counts("thread_crowd.c", marker) == counts

@@ -6,7 +6,10 @@ include tests/unit/elf/local.mk
 include tests/unit/store/local.mk
 include tests/unit/analysis/local.mk
 include tests/unit/hooks/local.mk
-include tests/unit/ingest/local.mk
+include tests/unit/python/local.mk
+include tests/unit/scan/local.mk
+include tests/unit/tracer/local.mk
+include tests/unit/daemon/local.mk
 include tests/fuzz/local.mk
 
 check_PROGRAMS += $(unit_tests)

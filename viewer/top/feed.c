@@ -10,22 +10,22 @@ enum {
     LONGEST_WAIT_MS = 1000,
 };
 
-static void assign(struct feed *feed, enum pulse_role role, struct pulse *pulse)
+static void assign(struct feed *feed, enum counter_snapshot_role role, struct counter_snapshot *counter_snapshot)
 {
-    struct pulse *previous = feed->pulses[role];
+    struct counter_snapshot *previous = feed->counter_snapshots[role];
 
-    feed->pulses[role] = pulse;
-    for (enum pulse_role other = 0; other < PULSE_ROLES; other++)
-        if (feed->pulses[other] == previous)
+    feed->counter_snapshots[role] = counter_snapshot;
+    for (enum counter_snapshot_role other = 0; other < COUNTER_SNAPSHOT_ROLES; other++)
+        if (feed->counter_snapshots[other] == previous)
             return;
     if (previous)
-        pulse_deinit(previous);
+        counter_snapshot_deinit(previous);
     free(previous);
 }
 
-static void forget_pulses(struct feed *feed)
+static void forget_counter_snapshots(struct feed *feed)
 {
-    for (enum pulse_role role = 0; role < PULSE_ROLES; role++)
+    for (enum counter_snapshot_role role = 0; role < COUNTER_SNAPSHOT_ROLES; role++)
         assign(feed, role, NULL);
 }
 
@@ -34,33 +34,35 @@ static bool continues(const struct feed *feed, const struct reading *reading)
     const struct report *before = &feed->reading->report;
 
     return reading->report.recording->started_unix_ms == before->recording->started_unix_ms &&
-           reading->pulse->ms >= feed->pulses[PULSE_NOW]->ms &&
+           reading->counter_snapshot->ms >= feed->counter_snapshots[COUNTER_SNAPSHOT_NOW]->ms &&
            reading->report.recording->processes.count >= before->recording->processes.count &&
            reading->report.analysis->stacks.nodes.count >= before->analysis->stacks.nodes.count;
 }
 
 static void take(struct feed *feed, struct reading *reading)
 {
-    struct pulse *pulse = reading->pulse;
+    struct counter_snapshot *counter_snapshot = reading->counter_snapshot;
 
     if (feed->reading && !continues(feed, reading)) {
-        forget_pulses(feed);
+        forget_counter_snapshots(feed);
         feed->generation++;
     }
-    reading->pulse = NULL;
+    reading->counter_snapshot = NULL;
     reading_destroy(feed->reading);
     feed->reading = reading;
     feed->due_ms =
         clock_ms(CLOCK_MONOTONIC) + MAX(feed->interval_ms - reading->took_ms, reading->took_ms * REST_PER_WORK);
-    assign(feed, PULSE_NOW, pulse);
-    struct pulse *next = feed->pulses[PULSE_NEXT_EARLIER];
+    assign(feed, COUNTER_SNAPSHOT_NOW, counter_snapshot);
+    struct counter_snapshot *next = feed->counter_snapshots[COUNTER_SNAPSHOT_NEXT_EARLIER];
     if (!next && reading->report.recording->being_written) {
-        assign(feed, PULSE_NEXT_EARLIER, pulse);
-        assign(feed, PULSE_ORIGIN, pulse);
-    } else if (next && pulse->ms > next->ms &&
-               (!feed->pulses[PULSE_EARLIER] || pulse->ms - next->ms >= LEAST_RATE_MS)) {
-        assign(feed, PULSE_EARLIER, next);
-        assign(feed, PULSE_NEXT_EARLIER, pulse->ms - next->ms >= LEAST_RATE_MS ? pulse : next);
+        assign(feed, COUNTER_SNAPSHOT_NEXT_EARLIER, counter_snapshot);
+        assign(feed, COUNTER_SNAPSHOT_ORIGIN, counter_snapshot);
+    } else if (next && counter_snapshot->ms > next->ms &&
+               (!feed->counter_snapshots[COUNTER_SNAPSHOT_EARLIER] ||
+                counter_snapshot->ms - next->ms >= LEAST_RATE_MS)) {
+        assign(feed, COUNTER_SNAPSHOT_EARLIER, next);
+        assign(feed, COUNTER_SNAPSHOT_NEXT_EARLIER,
+               counter_snapshot->ms - next->ms >= LEAST_RATE_MS ? counter_snapshot : next);
     }
 }
 
@@ -136,8 +138,8 @@ int feed_wait_ms(const struct feed *feed)
 
 void feed_reset_origin(struct feed *feed)
 {
-    if (feed->pulses[PULSE_ORIGIN])
-        assign(feed, PULSE_ORIGIN, feed->pulses[PULSE_NOW]);
+    if (feed->counter_snapshots[COUNTER_SNAPSHOT_ORIGIN])
+        assign(feed, COUNTER_SNAPSHOT_ORIGIN, feed->counter_snapshots[COUNTER_SNAPSHOT_NOW]);
 }
 
 void feed_deinit(struct feed *feed)
@@ -146,7 +148,7 @@ void feed_deinit(struct feed *feed)
 
     if (feed->is_busy && pthread_join(feed->thread, &reading) == 0)
         reading_destroy(reading);
-    forget_pulses(feed);
+    forget_counter_snapshots(feed);
     reading_destroy(feed->reading);
     free(feed->trouble);
     free(feed->path);

@@ -1,12 +1,18 @@
 /* Follows a recording: reads it again and again on another thread, so that keys never wait for the file, and keeps the
- * earlier pulses that rates and gains are counted from. */
+ * earlier counter snapshots that rates and gains are counted from. */
 #pragma once
 
 #include <pthread.h>
 
 #include "viewer/top/reading.h"
 
-enum pulse_role { PULSE_NOW, PULSE_NEXT_EARLIER, PULSE_EARLIER, PULSE_ORIGIN, PULSE_ROLES };
+enum counter_snapshot_role {
+    COUNTER_SNAPSHOT_NOW,
+    COUNTER_SNAPSHOT_NEXT_EARLIER,
+    COUNTER_SNAPSHOT_EARLIER,
+    COUNTER_SNAPSHOT_ORIGIN,
+    COUNTER_SNAPSHOT_ROLES
+};
 
 /* Start with the first two fields, and zeros. */
 struct feed {
@@ -15,9 +21,10 @@ struct feed {
     bool is_paused;
     char *path;
     struct reading *reading;
-    struct pulse *pulses[PULSE_ROLES]; /* one may have several roles; NULL is the start of the recording */
-    char *trouble;                     /* why the latest attempt failed, or NULL */
-    unsigned generation;               /* goes up when another recording takes the file's name */
+    struct counter_snapshot
+        *counter_snapshots[COUNTER_SNAPSHOT_ROLES]; /* one may have several roles; NULL is the start of the recording */
+    char *trouble;                                  /* why the latest attempt failed, or NULL */
+    unsigned generation;                            /* goes up when another recording takes the file's name */
 
     /* For feed.c alone. */
     int64_t due_ms;

@@ -5,9 +5,9 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "client/identity.h"
-#include "client/places.h"
-#include "client/stack_text.h"
+#include "client/output/identity.h"
+#include "client/output/places.h"
+#include "client/output/stack_text.h"
 
 enum { NAMED_CALLERS = 8, SMALL_RATE = 10 };
 

@@ -1,7 +1,7 @@
 /* Groups, modules and figures, in few enough words for one row. The caller frees each text. */
 #pragma once
 
-#include "analysis/pulse.h"
+#include "analysis/counter_snapshot.h"
 
 /* "12.5 MiB", "+3.0 KiB" or "1,200"; empty for 0. */
 char *label_vital(enum vital vital, double value);

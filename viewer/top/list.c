@@ -2,7 +2,7 @@
 #include <sys/param.h>
 
 #include "base/units.h"
-#include "client/identity.h"
+#include "client/output/identity.h"
 #include "viewer/top/draw.h"
 #include "viewer/top/labels.h"
 

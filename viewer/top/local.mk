@@ -13,5 +13,3 @@ memtrack_SOURCES += \
 memtrack_LDADD += $(NCURSES_LIBS)
 # Its other flags choose feature macros for all files, which _GNU_SOURCE covers.
 AM_CPPFLAGS += $(filter -I%,$(NCURSES_CFLAGS))
-
-dist_doc_DATA += docs/top.md

@@ -4,8 +4,8 @@
 #include "base/terminal.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "client/places.h"
-#include "client/stack_text.h"
+#include "client/output/places.h"
+#include "client/output/stack_text.h"
 #include "viewer/top/draw.h"
 #include "viewer/top/labels.h"
 

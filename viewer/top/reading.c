@@ -2,17 +2,16 @@
 
 #include <sys/param.h>
 
+#include "base/constants.h"
 #include "store/inspections.h"
-#include "viewer/session.h"
-
-enum { MS_PER_SECOND = 1000, NANOSECONDS_PER_MS = 1000000 };
+#include "viewer/server/session.h"
 
 int64_t clock_ms(clockid_t clock)
 {
     struct timespec now;
 
     clock_gettime(clock, &now);
-    return (int64_t)now.tv_sec * MS_PER_SECOND + now.tv_nsec / NANOSECONDS_PER_MS;
+    return (int64_t)now.tv_sec * MS_PER_SECOND + now.tv_nsec / NS_PER_MS;
 }
 
 /* One process's part of a history. A level holds until the next. */
@@ -61,7 +60,7 @@ static bool add_heaps(struct reading *reading, const struct process *process, st
     if (!timeline_load(&timeline, reading->report.recording, process, error))
         return false;
     VECTOR_EACH (heap, &process->heaps) {
-        struct trace trace = {.duration_ms = reading->pulse->ms};
+        struct trace trace = {.duration_ms = reading->counter_snapshot->ms};
 
         if (!heap->allocs)
             continue;
@@ -78,7 +77,7 @@ static bool add_heaps(struct reading *reading, const struct process *process, st
 static bool add_resident(struct reading *reading, const struct process *process, struct error *error)
 {
     CLEANUP(memory_history_deinit) struct memory_history history = {0};
-    struct trace trace = {.duration_ms = reading->pulse->ms};
+    struct trace trace = {.duration_ms = reading->counter_snapshot->ms};
 
     if (!memory_history_load(&history, reading->report.recording, process, error))
         return false;
@@ -94,7 +93,7 @@ static void name_resident(struct reading *reading)
     struct history *resident = &reading->resident;
 
     resident->name = reading->process_count > 1 ? "PSS" : "RSS";
-    if (reading->pulse->has_running)
+    if (reading->counter_snapshot->has_running)
         return;
     resident->name = reading->process_count > 1 ? "peak PSS" : "peak RSS";
     resident->latest = 0;
@@ -120,14 +119,15 @@ static bool load(struct reading *reading, const char *path, struct error *error)
 {
     struct report *report = &reading->report;
 
-    if (!report_analyse_file(report, path, error) || !pulse_take(reading->pulse, report->analysis, error))
+    if (!report_analyse_file(report, path, error) ||
+        !counter_snapshot_take(reading->counter_snapshot, report->analysis, error))
         return false;
     VECTOR_EACH (process, &report->recording->processes)
-        if (pulse_has_process(reading->pulse, process) && !reading->process_count++)
+        if (counter_snapshot_has_process(reading->counter_snapshot, process) && !reading->process_count++)
             reading->first_process = process;
     VECTOR_ADD(&reading->heaps)->name = "malloc";
     VECTOR_EACH (process, &report->recording->processes)
-        if (pulse_has_process(reading->pulse, process) &&
+        if (counter_snapshot_has_process(reading->counter_snapshot, process) &&
             (!add_heaps(reading, process, error) || !add_resident(reading, process, error)))
             return false;
     recording_disconnect(report->recording);
@@ -145,7 +145,7 @@ struct reading *reading_create(struct options *options, const char *path, struct
     int64_t start_ms = clock_ms(CLOCK_THREAD_CPUTIME_ID);
 
     reading->report.options = options;
-    reading->pulse = memory_allocate(1, sizeof *reading->pulse);
+    reading->counter_snapshot = memory_allocate(1, sizeof *reading->counter_snapshot);
     if (!load(reading, path, error)) {
         reading_destroy(reading);
         return NULL;
@@ -158,9 +158,9 @@ void reading_destroy(struct reading *reading)
 {
     if (!reading)
         return;
-    if (reading->pulse)
-        pulse_deinit(reading->pulse);
-    free(reading->pulse);
+    if (reading->counter_snapshot)
+        counter_snapshot_deinit(reading->counter_snapshot);
+    free(reading->counter_snapshot);
     VECTOR_FREE(&reading->heaps);
     report_deinit(&reading->report);
     free(reading);

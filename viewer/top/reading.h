@@ -3,12 +3,12 @@
 
 #include <time.h>
 
-#include "analysis/pulse.h"
-#include "client/report.h"
+#include "analysis/counter_snapshot.h"
+#include "client/output/report.h"
 
 enum { HISTORY_POINTS = 120 };
 
-/* The most in each equal part of the time so far, summed over the pulse's processes. */
+/* The most in each equal part of the time so far, summed over the counter snapshot's processes. */
 struct history {
     const char *name;
     uint64_t latest;
@@ -17,9 +17,9 @@ struct history {
 
 struct reading {
     struct report report;
-    struct pulse *pulse;          /* a feed takes this over */
-    VECTOR(struct history) heaps; /* those that were used, starting with malloc */
-    struct history resident;      /* RSS; or PSS, which counts shared pages once, for several processes */
+    struct counter_snapshot *counter_snapshot; /* a feed takes this over */
+    VECTOR(struct history) heaps;              /* those that were used, starting with malloc */
+    struct history resident;                   /* RSS; or PSS, which counts shared pages once, for several processes */
     size_t process_count;
     const struct process *first_process; /* or NULL */
     int64_t took_ms;                     /* of CPU time */

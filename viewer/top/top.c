@@ -1,5 +1,5 @@
 #include "base/units.h"
-#include "client/command.h"
+#include "client/commands/command.h"
 #include "viewer/top/draw.h"
 
 enum { DEFAULT_INTERVAL_MS = 1000, LEAST_INTERVAL_MS = 100, LEAST_LINES = 11, LEAST_COLUMNS = 40 };

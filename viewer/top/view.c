@@ -11,7 +11,7 @@ const struct tab tabs[TABS] = {
 
 bool view_has_vital(const struct view *view, enum vital vital)
 {
-    return view->feed->pulses[PULSE_ORIGIN] || (vital != VITAL_GAINED && vital != VITAL_GROWTH);
+    return view->feed->counter_snapshots[COUNTER_SNAPSHOT_ORIGIN] || (vital != VITAL_GAINED && vital != VITAL_GROWTH);
 }
 
 static enum grouping find_grouping(const struct view *view)
@@ -55,9 +55,9 @@ void view_count(struct view *view)
         view->order = VITAL_LIVE_BYTES;
     vitals_deinit(&view->vitals);
     view->vitals = (struct vitals){
-        .now = feed->pulses[PULSE_NOW],
-        .earlier = feed->pulses[PULSE_EARLIER],
-        .origin = feed->pulses[PULSE_ORIGIN],
+        .now = feed->counter_snapshots[COUNTER_SNAPSHOT_NOW],
+        .earlier = feed->counter_snapshots[COUNTER_SNAPSHOT_EARLIER],
+        .origin = feed->counter_snapshots[COUNTER_SNAPSHOT_ORIGIN],
         .heap = view->heap,
         .scopes = view->path,
         .scope_count = view->depth,

@@ -5,6 +5,7 @@
 #include "analysis/advice.h"
 #include "analysis/findings/contents.h"
 #include "analysis/resident.h"
+#include "base/constants.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "store/collected.h"
@@ -30,7 +31,6 @@ enum {
     MANY_LINES = 64,
     BUSY_CALLS_PER_SECOND = 20000, /* a line that loads data does not wait between its calls */
     SMALLER_CLASSES = 4,           /* blocks a sixteenth the size of a line's main ones are not counted */
-    MS_PER_SECOND = 1000,
 };
 
 /* The parts of all the process's work that a rise must take; see is_set_up. */
@@ -52,9 +52,9 @@ struct search {
     bool *is_listed; /* by row */
 };
 
-static const struct heap_row *find_heap(const struct search *search, uint32_t tally)
+static const struct heap_row *find_heap(const struct search *search, uint32_t counter_set)
 {
-    return &search->history->process->heaps.items[search->history->keys.items[tally].heap];
+    return &search->history->process->heaps.items[search->history->keys.items[counter_set].heap];
 }
 
 /* Loading data and building a model raise memory too, once. They are told from a leak by making few calls, by being
@@ -88,7 +88,8 @@ static uint64_t measure_resident_gain(const struct search *search, size_t row)
     double resident = 0;
 
     for (uint32_t number = 0; number < search->history->keys.count; number++) {
-        uint64_t gain = courses->tallies[number].row == row + 1 ? tally_gain(&courses->tallies[number]) : 0;
+        uint64_t gain =
+            courses->counter_sets[number].row == row + 1 ? counter_set_gain(&courses->counter_sets[number]) : 0;
 
         if (!gain)
             continue;
@@ -107,9 +108,9 @@ static bool is_sampled(const struct search *search, size_t row)
     uint64_t sampled = 0;
 
     for (uint32_t number = 0; number < search->history->keys.count; number++)
-        if (courses->tallies[number].row == row + 1 &&
+        if (courses->counter_sets[number].row == row + 1 &&
             history_sample_bytes(search->history, search->history->keys.items[number].heap))
-            sampled += tally_gain(&courses->tallies[number]);
+            sampled += counter_set_gain(&courses->counter_sets[number]);
     return sampled > courses->rows.items[row].gained / 100;
 }
 
@@ -117,30 +118,30 @@ static bool is_sampled(const struct search *search, size_t row)
  * heaviest stack's are left out, if they are little of the gain. */
 static uint64_t count_gained_blocks(const struct search *search, size_t row)
 {
-    const struct tally_key *keys = search->history->keys.items;
-    uint8_t main_class = keys[search->table->repetitions[row].heaviest_tally].size_class;
+    const struct counter_set_key *keys = search->history->keys.items;
+    uint8_t main_class = keys[search->table->repetitions[row].heaviest_counter_set].size_class;
     struct amount large = {0};
     struct amount small = {0};
 
     for (uint32_t number = 0; number < search->history->keys.count; number++) {
-        const struct tally_course *tally = &search->table->courses.tallies[number];
+        const struct counter_set_course *counter_set = &search->table->courses.counter_sets[number];
         struct amount *sum = keys[number].size_class + SMALLER_CLASSES > main_class ? &large : &small;
 
-        if (tally->row != row + 1 || tally->is_one_off)
+        if (counter_set->row != row + 1 || counter_set->is_one_off)
             continue;
-        sum->blocks += tally->blocks - tally->first_blocks;
-        sum->bytes += tally_gain(tally);
+        sum->blocks += counter_set->blocks - counter_set->first_blocks;
+        sum->bytes += counter_set_gain(counter_set);
     }
     uint64_t blocks = large.blocks + (small.bytes > large.bytes / LEAST_LARGE_SHARE ? small.blocks : 0);
     return (int64_t)blocks > 0 ? blocks : 0;
 }
 
-static struct finding *add_at(struct search *search, enum finding_kind kind, uint64_t bytes, uint32_t tally)
+static struct finding *add_at(struct search *search, enum finding_kind kind, uint64_t bytes, uint32_t counter_set)
 {
     struct finding *finding = finding_add(search->list, kind, search->history->process, bytes);
 
-    finding->heap = find_heap(search, tally)->name;
-    finding_locate(finding, search->analysis, search->history->keys.items[tally].stack_id);
+    finding->heap = find_heap(search, counter_set)->name;
+    finding_locate(finding, search->analysis, search->history->keys.items[counter_set].stack_id);
     return finding;
 }
 
@@ -163,7 +164,7 @@ static void add_lost(struct search *search, size_t row)
 
     if (!line->lost_with.blocks)
         return;
-    struct finding *finding = add_at(search, FINDING_LOST, line->lost_with.bytes, line->lost_tally);
+    struct finding *finding = add_at(search, FINDING_LOST, line->lost_with.bytes, line->lost_counter_set);
     finding->blocks = line->lost_with.blocks;
     if (course->trend == TREND_GROWING && line->lost.bytes >= course->gained / 2) {
         set_course(finding, course);
@@ -249,7 +250,7 @@ static void add_growth(struct search *search, size_t row)
     if (bytes < least_bytes && course->trend != TREND_GROWING)
         return;
     struct finding *finding = add_at(search, course->trend == TREND_GROWING ? FINDING_GROWING : FINDING_GREW, bytes,
-                                     search->table->repetitions[row].heaviest_tally);
+                                     search->table->repetitions[row].heaviest_counter_set);
     set_course(finding, course);
     finding->is_trivial = bytes < least_bytes;
     if (finding->is_trivial)
@@ -265,11 +266,11 @@ static void add_growth(struct search *search, size_t row)
         advise_on_growth(finding, search, row);
 }
 
-/* By row: what the collector freed, and the tally that has most of it. */
+/* By row: what the collector freed, and the counter set that has most of it. */
 struct collection {
     uint64_t bytes;
     uint64_t heaviest_bytes;
-    uint32_t heaviest_tally;
+    uint32_t heaviest_counter_set;
 };
 
 static bool add_up_collections(struct collection *rows, const struct search *search, struct error *error)
@@ -282,8 +283,8 @@ static bool add_up_collections(struct collection *rows, const struct search *sea
     VECTOR_EACH (item, &collected)
         map_put(&unplaced, (uint64_t)item->heap << 32 | item->stack_id, (uint32_t)(item - collected.items + 1));
     for (uint32_t number = 0; collected.count && number < search->history->keys.count; number++) {
-        const struct tally_key *key = &search->history->keys.items[number];
-        uint32_t row = search->table->courses.tallies[number].row;
+        const struct counter_set_key *key = &search->history->keys.items[number];
+        uint32_t row = search->table->courses.counter_sets[number].row;
         uint32_t found = row ? map_get(&unplaced, (uint64_t)key->heap << 32 | key->stack_id) : 0;
 
         if (!found || search->history->is_import.items[number])
@@ -310,10 +311,10 @@ static bool add_garbage(struct search *search, size_t row, const struct collecti
     if (swings.largest < MAX(LEAST_GARBAGE_BYTES, search->peak_bytes / LEAST_LARGE_SHARE) ||
         collection->bytes < swings.largest * swings.count / 2 || search->is_listed[row])
         return false;
-    struct finding *finding = add_at(search, FINDING_GARBAGE, swings.largest, collection->heaviest_tally);
+    struct finding *finding = add_at(search, FINDING_GARBAGE, swings.largest, collection->heaviest_counter_set);
     search->is_listed[row] = true;
     finding->is_estimate =
-        history_sample_bytes(search->history, search->history->keys.items[collection->heaviest_tally].heap);
+        history_sample_bytes(search->history, search->history->keys.items[collection->heaviest_counter_set].heap);
     finding->headline = text_copy("of garbage piles up before Python's collector frees it");
     finding_advise(finding, "These objects are in reference cycles, and the collector counts objects, not bytes. Break "
                             "the cycle, for example with a weakref, or call gc.collect().");
@@ -321,7 +322,7 @@ static bool add_garbage(struct search *search, size_t row, const struct collecti
     return true;
 }
 
-/* Puts the tallies of all the lines that have too little to list in one row. */
+/* Puts the counter sets of all the lines that have too little to list in one row. */
 static void gather_small_lines(struct courses *rest, const struct search *search)
 {
     const struct courses *lines = &search->table->courses;
@@ -329,12 +330,12 @@ static void gather_small_lines(struct courses *rest, const struct search *search
     courses_init(rest, search->history);
     VECTOR_ADD(&rest->rows);
     for (size_t number = 0; number < search->history->keys.count; number++) {
-        uint32_t row = lines->tallies[number].row;
+        uint32_t row = lines->counter_sets[number].row;
         const struct line *line = row ? &search->table->lines.items[row - 1] : NULL;
 
-        rest->tallies[number].row = line && line->memory == LINE_BLOCKS && !search->is_listed[row - 1] &&
-                                    !line->suppressed_gain && !lines->tallies[number].is_one_off &&
-                                    lines->rows.items[row - 1].gained < search->least_growth;
+        rest->counter_sets[number].row = line && line->memory == LINE_BLOCKS && !search->is_listed[row - 1] &&
+                                         !line->suppressed_gain && !lines->counter_sets[number].is_one_off &&
+                                         lines->rows.items[row - 1].gained < search->least_growth;
     }
 }
 
@@ -349,9 +350,9 @@ static bool is_scattered_growth(const struct courses *rest, const struct search 
     uint64_t growing = 0;
 
     for (size_t number = 0; number < search->history->keys.count; number++) {
-        uint32_t row = lines->tallies[number].row;
+        uint32_t row = lines->counter_sets[number].row;
 
-        if (!rest->tallies[number].row || !tally_gain(&rest->tallies[number]) || has_gained[row - 1])
+        if (!rest->counter_sets[number].row || !counter_set_gain(&rest->counter_sets[number]) || has_gained[row - 1])
             continue;
         has_gained[row - 1] = true;
         gainers++;
@@ -373,7 +374,7 @@ static void add_scattered(struct search *search)
         return;
     const struct course *course = &rest.rows.items->course;
     AUTO_FREE struct repetition *repetition = courses_find_repetitions(&rest);
-    struct finding *finding = add_at(search, FINDING_GROWING, course->gained, repetition->heaviest_tally);
+    struct finding *finding = add_at(search, FINDING_GROWING, course->gained, repetition->heaviest_counter_set);
     set_course(finding, course);
     finding->headline = text_copy("keeps growing");
     finding->what = text_copy("blocks from many lines, of which this has most");
@@ -405,10 +406,11 @@ static void add_up_level_memory(struct level_memory *level, const struct search 
         level->largest_bytes = MAX(level->largest_bytes, bytes);
     }
     for (size_t number = 0; largest && number < search->history->keys.count; number++) {
-        const struct tally_course *tally = &courses->tallies[number];
+        const struct counter_set_course *counter_set = &courses->counter_sets[number];
 
-        if (tally->row == largest - courses->rows.items + 1 && !tally->is_one_off && tally->bytes > heaviest) {
-            heaviest = tally->bytes;
+        if (counter_set->row == largest - courses->rows.items + 1 && !counter_set->is_one_off &&
+            counter_set->bytes > heaviest) {
+            heaviest = counter_set->bytes;
             level->largest_stack_id = search->history->keys.items[number].stack_id;
         }
     }
@@ -417,7 +419,7 @@ static void add_up_level_memory(struct level_memory *level, const struct search 
 static void measure_process(struct search *search)
 {
     VECTOR_EACH (heap, &search->history->process->heaps)
-        if (strcmp(heap->kind, HEAP_KIND_MAPPINGS) != 0)
+        if (heap->kind != HEAP_KIND_MAPPINGS)
             search->peak_bytes = MAX(search->peak_bytes, heap->peak_bytes);
     VECTOR_EACH (key, &search->history->keys) {
         if (search->has_python || !search->analysis->stacks.has_python)

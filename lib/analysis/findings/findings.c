@@ -51,7 +51,7 @@ static void drop_suppressed(struct finding_list *list, size_t first, struct anal
 {
     for (size_t index = list->count; index-- > first;) {
         struct finding *finding = &list->items[index];
-        struct tally_key key = {.stack_id = finding->stack_id, .heap = HEAP_MMAP};
+        struct counter_set_key key = {.stack_id = finding->stack_id, .heap = HEAP_MMAP};
         bool has_own_stack = finding->kind == FINDING_FILLING || finding->kind == FINDING_SHARED ||
                              finding->kind == FINDING_STACKS || finding->kind == FINDING_GARBAGE;
 
@@ -87,8 +87,7 @@ static bool add_process(struct gathering *gathering, const struct process *proce
     if (!findings_add_out_of_memory(&findings->list, analysis, process, error))
         return false;
     findings->is_scanned |= table.is_scanned;
-    findings->unscanned_processes +=
-        !table.is_scanned && !(process->row.ending && strcmp(process->row.ending, "exec") == 0);
+    findings->unscanned_processes += !table.is_scanned && process->row.ending != ENDED_BY_EXEC;
     gathering->judged += trend_can_be_judged(&footprint.activity);
     if (footprint.sample && footprint.peak_rss > gathering->largest.peak_rss)
         gathering->largest = (struct largest){process, footprint.peak_rss, *footprint.sample, level};

@@ -31,9 +31,10 @@ static uint32_t find_place(struct grouping_state *state, uint32_t stack_id)
     return place;
 }
 
-static enum line_memory find_memory(struct analysis *analysis, const struct heap_row *heap, const struct tally_key *key)
+static enum line_memory find_memory(struct analysis *analysis, const struct heap_row *heap,
+                                    const struct counter_set_key *key)
 {
-    if (strcmp(heap->kind, HEAP_KIND_MAPPINGS) != 0)
+    if (heap->kind != HEAP_KIND_MAPPINGS)
         return LINE_BLOCKS;
     bool has_arena_size = key->size_class == ARENA_CLASS || key->size_class == OLD_ARENA_CLASS;
     uint32_t binary_id = stack_table_address(&analysis->stacks, key->stack_id)->binary_id;
@@ -41,14 +42,14 @@ static enum line_memory find_memory(struct analysis *analysis, const struct heap
     return has_arena_size && analysis_is_interpreter(analysis, binary_id) ? LINE_ARENAS : LINE_MAPPINGS;
 }
 
-static void group_tallies(struct line_table *table, struct analysis *analysis)
+static void group_counter_sets(struct line_table *table, struct analysis *analysis)
 {
     const struct history *history = table->courses.history;
     struct grouping_state state = {.table = table, .analysis = analysis};
     struct owner owner;
 
     for (size_t number = 0; number < history->keys.count; number++) {
-        const struct tally_key *key = &history->keys.items[number];
+        const struct counter_set_key *key = &history->keys.items[number];
         const struct heap_row *heap = &history->process->heaps.items[key->heap];
 
         if ((key->pool && !analysis->filter.heap) || key->of_file || !filter_has_heap(&analysis->filter, heap) ||
@@ -63,7 +64,7 @@ static void group_tallies(struct line_table *table, struct analysis *analysis)
             VECTOR_ADD(&table->courses.rows);
             map_put(&state.row_by_place, row_key, (uint32_t)table->lines.count);
         }
-        table->courses.tallies[number].row = map_get(&state.row_by_place, row_key);
+        table->courses.counter_sets[number].row = map_get(&state.row_by_place, row_key);
     }
     map_deinit(&state.place_by_site);
     map_deinit(&state.row_by_place);
@@ -81,26 +82,27 @@ static void count_lost(struct line_table *table, const struct scan *scan, const 
                        const struct filter *filter)
 {
     const struct history *history = table->courses.history;
-    const struct tally_course *tallies = table->courses.tallies;
-    AUTO_FREE uint32_t *causes = memory_allocate(scan->blocks.count, sizeof *causes); /* by block: a tally plus one */
+    const struct counter_set_course *counter_sets = table->courses.counter_sets;
+    AUTO_FREE uint32_t *causes =
+        memory_allocate(scan->blocks.count, sizeof *causes); /* by block: a counter set plus one */
     AUTO_FREE uint64_t *caused = memory_allocate(history->keys.count, sizeof *caused);
 
     for (size_t index = 0; index < scan->blocks.count; index++) {
         const struct scanned_block *block = &scan->blocks.items[index];
-        uint32_t own = verdict_is_finding(block->verdict) ? history_find_tally(history, block->tally) : 0;
+        uint32_t own = verdict_is_finding(block->verdict) ? history_find_counter_set(history, block->counter_set) : 0;
         bool is_held = block->verdict == VERDICT_INDIRECT && block->holder && !block->held_by_root;
 
-        if (!own || !tallies[own - 1].row)
+        if (!own || !counter_sets[own - 1].row)
             continue;
         causes[index] = is_held && causes[block->holder - 1] ? causes[block->holder - 1] : own;
         if (is_suppressed[index] || !leak_is_in_window(filter, block))
             continue;
         uint32_t cause = causes[index] - 1;
-        struct line *blamed = &table->lines.items[tallies[cause].row - 1];
-        add_block(&table->lines.items[tallies[own - 1].row - 1].lost, block);
+        struct line *blamed = &table->lines.items[counter_sets[cause].row - 1];
+        add_block(&table->lines.items[counter_sets[own - 1].row - 1].lost, block);
         caused[cause] += block->size;
-        if (!blamed->lost_with.blocks || caused[cause] > caused[blamed->lost_tally])
-            blamed->lost_tally = cause;
+        if (!blamed->lost_with.blocks || caused[cause] > caused[blamed->lost_counter_set])
+            blamed->lost_counter_set = cause;
         add_block(&blamed->lost_with, block);
     }
 }
@@ -127,11 +129,12 @@ static void count_suppressed_gains(struct line_table *table, struct analysis *an
     const struct courses *courses = &table->courses;
 
     for (size_t number = 0; number < courses->history->keys.count; number++) {
-        const struct tally_course *tally = &courses->tallies[number];
+        const struct counter_set_course *counter_set = &courses->counter_sets[number];
 
-        if (tally->row && tally_gain(tally) && course_rose(&courses->rows.items[tally->row - 1].course) &&
+        if (counter_set->row && counter_set_gain(counter_set) &&
+            course_rose(&courses->rows.items[counter_set->row - 1].course) &&
             suppressions_match(suppressions, analysis, &courses->history->keys.items[number]))
-            table->lines.items[tally->row - 1].suppressed_gain += tally_gain(tally);
+            table->lines.items[counter_set->row - 1].suppressed_gain += counter_set_gain(counter_set);
     }
 }
 
@@ -140,9 +143,10 @@ static bool has_several_lines(const struct line_table *table, const struct perio
     uint32_t first_place = 0;
 
     VECTOR_EACH (level, &period->levels) {
-        const struct tally_course *tally = &table->courses.tallies[level->tally];
-        uint32_t place =
-            level->allocated && tally->row && !tally->is_one_off ? table->lines.items[tally->row - 1].place : 0;
+        const struct counter_set_course *counter_set = &table->courses.counter_sets[level->counter_set];
+        uint32_t place = level->allocated && counter_set->row && !counter_set->is_one_off
+                             ? table->lines.items[counter_set->row - 1].place
+                             : 0;
 
         if (place && first_place && place != first_place)
             return true;
@@ -180,7 +184,7 @@ bool line_table_load(struct line_table *table, struct analysis *analysis, const 
     if (!history)
         return false;
     courses_init(&table->courses, history);
-    group_tallies(table, analysis);
+    group_counter_sets(table, analysis);
     imports_mark(&table->courses, analysis);
     courses_judge(&table->courses);
     table->repetitions = courses_find_repetitions(&table->courses);

@@ -15,10 +15,10 @@ enum line_memory {
 
 struct line {
     enum line_memory memory;
-    uint32_t place;          /* equal for the rows of one line */
-    struct amount lost;      /* its own blocks that are lost, or held only by lost blocks */
-    struct amount lost_with; /* its lost blocks, and those of any line that only they hold */
-    uint32_t lost_tally;     /* the one that has most of that */
+    uint32_t place;            /* equal for the rows of one line */
+    struct amount lost;        /* its own blocks that are lost, or held only by lost blocks */
+    struct amount lost_with;   /* its lost blocks, and those of any line that only they hold */
+    uint32_t lost_counter_set; /* the one that has most of that */
     uint64_t suppressed_gain;
     bool has_company; /* other lines allocated all through its rise, as they do in a program's main loop */
 };

@@ -5,6 +5,7 @@
 #include "analysis/advice.h"
 #include "analysis/line_sums.h"
 #include "analysis/resident.h"
+#include "base/constants.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -17,7 +18,6 @@ enum {
     FULL_SHARE = 16,            /* a block with less than this share untouched is full */
     FREED_FACTOR = 3,           /* blocks are gone if they were this many times all that their heap now holds */
     LEAST_FILLING_MS = 1000,    /* one that is full sooner was filled in one go */
-    MS_PER_SECOND = 1000,
 };
 
 /* A shorter rise is the setting up of something. */
@@ -472,7 +472,7 @@ static void add_other_parts(struct search *search)
                        "Some code maps memory by a system call of its own, as Go's runtime and some allocators "
                        "do. 'memtrack rss' has the addresses, and 'strace -k -e mmap' shows who maps them.");
     }
-    bool was_attached = strcmp(footprint->process->row.origin, "attach") == 0;
+    bool was_attached = footprint->process->row.origin == STARTED_BY_ATTACH;
     finding = was_attached ? add_part(search, PART_EARLIER, FINDING_UNEXPLAINED, 0) : NULL;
     if (finding) {
         finding->what = text_copy("memory from before the attach");

@@ -8,10 +8,9 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "base/constants.h"
 #include "base/memory.h"
 #include "inject/x86_64/holder.h"
-
-enum { MS_PER_SECOND = 1000 };
 
 /* A fork would make a copy of each page that the daemon writes to during the scan, so the holder starts afresh.
  * In a session of its own, it gets no signal that is meant for the daemon's group. Returns an error number. */

@@ -20,7 +20,7 @@
 #include "process/watch.h"
 #include "wire/injection.h"
 
-enum { PATIENCE_MS = 2000, PAUSE_US = 5000, MAX_ATTEMPTS = 3 };
+enum { TIMEOUT_MS = 2000, PAUSE_US = 5000, MAX_ATTEMPTS = 3 };
 
 _Static_assert(sizeof(struct wire_injection) <= LOAN_SCRATCH_SIZE, "the injection fits the scratch memory");
 
@@ -31,7 +31,7 @@ struct job {
     struct loan loan;
     uint64_t entry;
     struct wire_injection injection;
-    int daemon;     /* the connection that was given the lifeline, or -1 */
+    int daemon;     /* the connection that was given the control socket, or -1 */
     bool try_again; /* the process changed between the survey and the patching */
     bool has_ended; /* the worker was not killed */
     enum injector_result result;
@@ -114,14 +114,15 @@ static void describe(struct job *job)
 }
 
 /* Before Linux 5.6 a descriptor cannot be taken from another process, and the tracer uses the socket's path. */
-static bool hand_over_lifeline(struct job *job)
+static bool hand_over_control_socket(struct job *job)
 {
-    AUTO_CLOSE int lifeline = process_copy_descriptor(job->target.pid, job->injection.lifeline);
+    AUTO_CLOSE int control_socket = process_copy_descriptor(job->target.pid, job->injection.control_socket);
 
-    job->injection.uses_lifeline = lifeline >= 0;
-    if (lifeline >= 0)
-        job->daemon = request_send(job->settings->socket_path, WIRE_REQUEST_LIFELINE, NULL, lifeline, &job->error);
-    return lifeline < 0 || job->daemon >= 0;
+    job->injection.uses_control_socket = control_socket >= 0;
+    if (control_socket >= 0)
+        job->daemon =
+            request_send(job->settings->socket_path, WIRE_REQUEST_CONTROL_SOCKET, NULL, control_socket, &job->error);
+    return control_socket < 0 || job->daemon >= 0;
 }
 
 /* The tracer learns of loads through the allocator, so nothing works without malloc. */
@@ -151,14 +152,14 @@ static bool start(struct job *job)
         return false;
     loan_set_undo(&job->loan, job->entry, abandon, sizeof abandon);
     injection->libunwind = delivery_open(&job->loan, libunwind ? libunwind : LIBUNWIND_FILE);
-    return operate(job, WIRE_PREPARE) && hand_over_lifeline(job) && check_patches(job) &&
+    return operate(job, WIRE_PREPARE) && hand_over_control_socket(job) && check_patches(job) &&
            jumps_write(&job->loan, injection->patches, injection->patch_count, &job->error) && operate(job, WIRE_START);
 }
 
 /* A process that has only just been started needs a moment. */
 static bool survey(struct job *job)
 {
-    uint64_t deadline_ns = deadline_in_ms(PATIENCE_MS);
+    uint64_t deadline_ns = deadline_in_ms(TIMEOUT_MS);
 
     while (obstacles_check(job->target.pid, &job->error)) {
         if (target_survey(&job->target, &job->error)) {
@@ -241,7 +242,7 @@ static int take_turn(int32_t pid)
     AUTO_FREE char *path = text_format("/proc/%d", pid);
     int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
-    for (uint64_t deadline_ns = deadline_in_ms(PATIENCE_MS);
+    for (uint64_t deadline_ns = deadline_in_ms(TIMEOUT_MS);
          flock(folder, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK && !deadline_has_passed(deadline_ns);)
         usleep(PAUSE_US);
     return folder;

@@ -6,7 +6,7 @@
 #include "inject/x86_64/safe_stack.h"
 #include "process/proc.h"
 
-enum { STOP_PATIENCE_MS = 200 };
+enum { STOP_TIMEOUT_MS = 200 };
 
 /* A thread in uninterruptible sleep would not stop, and one that has ended cannot. A straggler of ours may
  * have stopped already. */
@@ -31,7 +31,7 @@ enum moment safe_moment_find(const struct target *target, struct tracee *tracee,
             obstacles_explain_denial(target->pid, error);
             return MOMENT_NEVER;
         }
-        enum tracee_state state = tracee_wait(tracee, deadline_in_ms(STOP_PATIENCE_MS));
+        enum tracee_state state = tracee_wait(tracee, deadline_in_ms(STOP_TIMEOUT_MS));
         if (state == TRACEE_STOPPED && thread_is_safe(target, tracee))
             return MOMENT_FOUND;
         tracee_release(tracee);

@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "base/constants.h"
 #include "inject/x86_64/stub.h"
 #include "inject/x86_64/transfer.h"
 #include "inject/x86_64/watchdog.h"
@@ -16,7 +17,6 @@
 /* What an interrupted system call returns inside the kernel. */
 enum { ERESTARTSYS = 512, ERESTARTNOINTR = 513, ERESTARTNOHAND = 514, ERESTART_RESTARTBLOCK = 516 };
 enum {
-    NS_PER_MS = 1000000,
     POLL_NS = NS_PER_MS,
     SPIN_NS = 100000,
     STRAGGLER_TIMEOUT_MS = 1000,

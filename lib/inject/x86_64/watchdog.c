@@ -5,7 +5,7 @@
 #include <string.h>
 #include <time.h>
 
-enum { MS_PER_SECOND = 1000, NS_PER_MS = 1000000 };
+#include "base/constants.h"
 
 static timer_t wake_timer;
 static timer_t kill_timer;

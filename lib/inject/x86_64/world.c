@@ -3,7 +3,7 @@
 #include "inject/x86_64/obstacles.h"
 #include "process/proc.h"
 
-enum { POLL_MS = 2, STOP_PATIENCE_MS = 1000 };
+enum { POLL_MS = 2, STOP_TIMEOUT_MS = 1000 };
 
 void world_deinit(struct world *world)
 {
@@ -57,7 +57,7 @@ static bool seize_new_threads(struct world *world, struct error *error)
 /* A thread may start another until it has stopped, so this goes on until a look finds none that is new. */
 bool world_stop(struct world *world, struct error *error)
 {
-    uint64_t deadline_ns = deadline_in_ms(STOP_PATIENCE_MS);
+    uint64_t deadline_ns = deadline_in_ms(STOP_TIMEOUT_MS);
 
     for (size_t known = SIZE_MAX, stopped = 0; known != world->seen.count;) {
         known = world->seen.count;

@@ -70,9 +70,9 @@ static bool delay_times(struct blob_editor *editor, size_t index)
     return replace_column(editor, index, &first, column);
 }
 
-static bool translate_tally_page(struct blob_editor *editor)
+static bool translate_counter_set_page(struct blob_editor *editor)
 {
-    return translate_stacks(editor, TALLY_STACKS);
+    return translate_stacks(editor, COUNTER_SET_STACKS);
 }
 
 static bool translate_scan_page(struct blob_editor *editor)
@@ -109,7 +109,7 @@ blob_translator *blob_find_translator(const char *table)
         const char *table;
         blob_translator *translate;
     } translators[] = {
-        {"tally_pages", translate_tally_page},
+        {"tally_pages", translate_counter_set_page},
         {"scan_pages", translate_scan_page},
         {"event_chunks", translate_event_chunk},
         {"survivor_chunks", translate_event_chunk},

@@ -47,16 +47,16 @@ static void use_stack(struct snapshot *snapshot, uint32_t stack_id)
         snapshot->used_stacks[stack_id] = true;
 }
 
-static void use_stack_of_tally(const struct tally *tally, void *context)
+static void use_stack_of_counter_set(const struct counter_set *counter_set, void *context)
 {
-    use_stack(context, tally->key.stack_id);
+    use_stack(context, counter_set->key.stack_id);
 }
 
 static bool find_used_stacks(struct snapshot *snapshot, struct error *error)
 {
     snapshot->used_stacks = memory_allocate(snapshot->stacks.nodes.count, sizeof *snapshot->used_stacks);
     VECTOR_EACH (process, &snapshot->recording->processes) {
-        if (!recording_visit_tallies(snapshot->recording, process, use_stack_of_tally, snapshot, error))
+        if (!recording_visit_counter_sets(snapshot->recording, process, use_stack_of_counter_set, snapshot, error))
             return false;
         VECTOR_EACH (module, &process->modules)
             use_stack(snapshot, module->stack_id);

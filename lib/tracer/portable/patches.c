@@ -1,10 +1,10 @@
 /* Only x86-64 has entry patches, and the daemon plans none elsewhere. */
 #include "tracer/patches.h"
 
-void patches_apply(const struct wire_patch *plans, uint32_t question)
+void patches_apply(const struct wire_patch *plans, uint32_t request)
 {
     (void)plans;
-    (void)question;
+    (void)request;
 }
 
 void patches_adopt(const struct wire_patch *plan)

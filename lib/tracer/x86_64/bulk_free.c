@@ -1,5 +1,6 @@
 #include "tracer/x86_64/bulk_free.h"
 
+#include "base/constants.h"
 #include "tracer/record.h"
 
 /* The first fields of mi_heap_area_t, which are the same in every version. An area is a run of blocks of one heap. */
@@ -16,7 +17,7 @@ typedef int name_to_mib_function(const char *name, size_t *mib, size_t *length);
 
 enum { VISIT_BLOCKS, VISIT_HEAPS };
 enum { NAME_TO_MIB };
-enum { LONGEST_MIB = 3, MIB_ARENA_PLACE = 1, DECIMAL = 10 };
+enum { LONGEST_MIB = 3, MIB_ARENA_PLACE = 1 };
 
 struct destruction {
     const struct call *call;

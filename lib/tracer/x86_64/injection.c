@@ -17,16 +17,17 @@ EXPORT enum wire_outcome memtrack_control(struct wire_injection *injection);
 
 __asm__(WIRE_STUB_CODE);
 
-/* Under the lock. The thread that has prepared an attach and not yet started it, and the daemon's end of the lifeline.
+/* Under the lock. The thread that has prepared an attach and not yet started it, and the daemon's end of the control
+ * socket.
  */
 static long preparing_thread;
-static struct kept_socket lifeline_end = {.descriptor = -1};
+static struct kept_socket control_socket_end = {.descriptor = -1};
 
 static void end_preparation(void)
 {
     lock_take();
     preparing_thread = 0;
-    kept_socket_close(&lifeline_end);
+    kept_socket_close(&control_socket_end);
     lock_release();
 }
 
@@ -40,7 +41,7 @@ static bool is_recording(void)
 {
     if (!session_ensure())
         return false;
-    /* With no lifeline, as before Linux 5.6, a stream learns that its daemon has ended only by sending. */
+    /* With no control socket, as before Linux 5.6, a stream learns that its daemon has ended only by sending. */
     transport_check_in();
     lock_take();
     if (session_is_running() && transport_daemon_has_left())
@@ -55,10 +56,10 @@ static bool begin_preparation(struct wire_injection *injection)
     lock_take();
     end_preparation();
     patches_remove();
-    int descriptor = connection_make_lifeline();
+    int descriptor = connection_make_control_socket();
     if (descriptor >= 0) {
-        kept_socket_adopt(&lifeline_end, descriptor);
-        injection->lifeline = lifeline_end.descriptor;
+        kept_socket_adopt(&control_socket_end, descriptor);
+        injection->control_socket = control_socket_end.descriptor;
         preparing_thread = system_call(SYS_gettid);
     }
     lock_release();
@@ -82,10 +83,10 @@ static enum wire_outcome prepare(struct wire_injection *injection)
 static enum wire_outcome start(struct wire_injection *injection)
 {
     lock_take();
-    kept_socket_close(&lifeline_end);
+    kept_socket_close(&control_socket_end);
     lock_release();
-    if (!injection->uses_lifeline)
-        connection_cut_lifeline();
+    if (!injection->uses_control_socket)
+        connection_cut_control_socket();
     session.address.sun_family = AF_UNIX;
     memcpy(session.address.sun_path, injection->socket_path, sizeof session.address.sun_path);
     session.transport = injection->transport;

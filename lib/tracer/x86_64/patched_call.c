@@ -194,7 +194,7 @@ ALWAYS_INLINE struct request begin_allocation(const struct saved_call *saved, st
 
     if (signature->count.argument)
         request.size = hook_array_size(read_operand(saved, signature->count), request.size);
-    if (!call->taker)
+    if (!call->backed_heap)
         thread_locals.requested_size = request.size;
     if (request.old_block)
         hook_releasing(call, request.old_block);

@@ -197,14 +197,14 @@ static bool is_needed(enum wire_action action)
     return session.attached || action < WIRE_ACTION_EXECVE || action > WIRE_ACTION_FEXECVE;
 }
 
-void patches_apply(const struct wire_patch *plans, uint32_t question)
+void patches_apply(const struct wire_patch *plans, uint32_t request)
 {
     KEEP_ERRNO;
 
     lock_take();
     /* The ring fills from its start. To read its unused pages would make them resident. */
     for (size_t index = 0; index < WIRE_MAX_PATCHES && plans[index].entry && session_is_running(); index++) {
-        if (plans[index].question != question)
+        if (plans[index].request != request)
             continue;
         struct wire_patch plan = plans[index];
         if (!is_needed(plan.signature.action))

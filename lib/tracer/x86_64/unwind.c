@@ -7,10 +7,10 @@
  * would not make. Return addresses are never rewritten. */
 #include "tracer/unwind.h"
 
+#include "tracer/python/stack.h"
 #include "tracer/session.h"
 #include "tracer/x86_64/general_walk.h"
 #include "tracer/x86_64/libunwind.h"
-#include "tracer/x86_64/python/stack.h"
 #include "tracer/x86_64/rules.h"
 #include "tracer/x86_64/self_check.h"
 

@@ -1,4 +1,4 @@
-/* A peer that introduces threads in the common lane until the daemon hangs up, as a tracer would whose other lanes are
+/* A peer that introduces threads in the common ring until the daemon hangs up, as a tracer would whose other rings are
  * all taken. It speaks the protocol itself, since a real program would need minutes for as many. */
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -16,16 +16,16 @@ struct thread_record {
 enum { RECORD_WORDS = sizeof(struct thread_record) / sizeof(uint64_t), RECORDS_PER_FLUSH = 1000 };
 
 struct flush {
-    struct wire_parcel parcel;
+    struct wire_stream_frame frame;
     struct thread_record records[RECORDS_PER_FLUSH];
-    struct wire_parcel last;
+    struct wire_stream_frame last;
     struct wire_flush end;
 };
 
 int main(int count, char **arguments)
 {
-    static struct flush flush = {.parcel = {WIRE_COMMON_LANE, RECORDS_PER_FLUSH * RECORD_WORDS},
-                                 .last.lane = WIRE_PARCEL_END};
+    static struct flush flush = {.frame = {WIRE_COMMON_RING, RECORDS_PER_FLUSH * RECORD_WORDS},
+                                 .last.ring = WIRE_STREAM_FRAME_END};
     struct wire_hello hello = {
         .magic = WIRE_MAGIC, .version = WIRE_VERSION, .transport = WIRE_TRANSPORT_STREAM, .pid = getpid(), .token = 1};
     struct sockaddr_un address = {.sun_family = AF_UNIX};

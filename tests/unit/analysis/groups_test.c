@@ -180,7 +180,7 @@ TEST(a_window_has_its_own_counts_and_peak)
     assert_int_equal(answer.groups.totals.items[0].peak_ms, 20);
 }
 
-TEST(a_window_over_everything_agrees_with_the_tallies)
+TEST(a_window_over_everything_agrees_with_the_counter_sets)
 {
     enum { STACKS = 30, SLOTS = 50, STEPS = 5000 };
     struct sample *sample = *state;
@@ -268,7 +268,7 @@ int main(void)
         SAMPLE_TEST(no_grouping_adds_heaps_together),
         SAMPLE_TEST(filters_narrow_the_totals),
         SAMPLE_TEST(a_window_has_its_own_counts_and_peak),
-        SAMPLE_TEST(a_window_over_everything_agrees_with_the_tallies),
+        SAMPLE_TEST(a_window_over_everything_agrees_with_the_counter_sets),
         SAMPLE_TEST(a_window_is_set_by_marks_or_times),
         SAMPLE_TEST(a_module_loaded_twice_is_counted_once),
     };

@@ -26,7 +26,7 @@ TEST(thinning_keeps_what_each_remaining_sample_saw_and_little_else)
     struct error error;
     size_t points = 0;
 
-    assert_true(writer_limit(sample->writer, CAP_DEFAULT_BYTES, &error));
+    assert_true(store_writer_limit(sample->writer, CAP_DEFAULT_BYTES, &error));
     put_point(sample, STEADY, 0, SIZE / 4);
     for (int64_t ms = 0; ms < SAMPLES; ms++) {
         batch_put_memory(&sample->batch, &(struct memory_row){.process_id = 1, .ms = ms, .rss = (uint64_t)ms});
@@ -39,7 +39,7 @@ TEST(thinning_keeps_what_each_remaining_sample_saw_and_little_else)
         }
     }
     sample_commit(sample);
-    assert_true(writer_coarsen(sample->writer, 1, &error));
+    assert_true(store_writer_coarsen(sample->writer, 1, &error));
     CLEANUP(cleanup_recording) struct recording *recording = sample_open(sample);
     assert_true(memory_history_load(&history, recording, recording->processes.items, &error));
 

@@ -108,7 +108,7 @@ TEST(blocks_outlive_their_dropped_events)
     struct error error;
     unsigned seed = 1;
 
-    assert_true(writer_limit(sample->writer, CAP_LEAST_BYTES, &error));
+    assert_true(store_writer_limit(sample->writer, CAP_LEAST_BYTES, &error));
     sample_call(sample, 0, sample_binary(sample, "/opt/program"), "main", 1);
     for (; sample->ms < 200; sample->ms++) {
         size_t index = (size_t)rand_r(&seed) % SAMPLE_PROCESSES;
@@ -149,7 +149,7 @@ static bool summarise(const struct period *period, void *context)
     return true;
 }
 
-/* One tally grows and dips once; another holds something in every other period. */
+/* One counter set grows and dips once; another holds something in every other period. */
 TEST(merged_periods_keep_floors_and_forget_what_came_and_went)
 {
     enum { PERIODS = 8 * PERIODS_PER_LIFE, DIP_MS = 1003, DIP = 7, BASE = 1000 };
@@ -158,17 +158,17 @@ TEST(merged_periods_keep_floors_and_forget_what_came_and_went)
     CLEANUP(period_deinit) struct period period = {0};
     struct error error;
 
-    assert_true(writer_limit(sample->writer, CAP_DEFAULT_BYTES, &error));
+    assert_true(store_writer_limit(sample->writer, CAP_DEFAULT_BYTES, &error));
     for (uint64_t ms = 0; ms < PERIODS; ms++) {
         period.start_ms = (int64_t)ms;
         period.end_ms = period.start_ms + 1;
         period.levels.count = 0;
-        *VECTOR_ADD(&period.levels) = (struct tally_level){0, true, 1, BASE + ms, ms == DIP_MS ? DIP : BASE + ms};
-        *VECTOR_ADD(&period.levels) = (struct tally_level){5, ms % 2 == 0, ms % 2 == 0, ms % 2 == 0, 0};
+        *VECTOR_ADD(&period.levels) = (struct counter_set_level){0, true, 1, BASE + ms, ms == DIP_MS ? DIP : BASE + ms};
+        *VECTOR_ADD(&period.levels) = (struct counter_set_level){5, ms % 2 == 0, ms % 2 == 0, ms % 2 == 0, 0};
         batch_put_period(&sample->batch, 1, &period);
     }
     sample_commit(sample);
-    assert_true(writer_coarsen(sample->writer, 1, &error));
+    assert_true(store_writer_coarsen(sample->writer, 1, &error));
     CLEANUP(cleanup_recording) struct recording *recording = sample_open(sample);
     assert_true(levels_visit(recording, 1, summarise, &summary, &error));
     assert_int_equal(summary.periods, PERIODS_PER_LIFE + 1);

@@ -59,33 +59,33 @@ TEST(each_block_comes_back_with_its_fate)
     assert_int_equal(block_reader_next(reader, &block, &error), READ_END);
 }
 
-static void check_tally(const struct tally *tally, void *context)
+static void check_counter_set(const struct counter_set *counter_set, void *context)
 {
-    const struct tally *expected = (*(const struct tally **)context)++;
+    const struct counter_set *expected = (*(const struct counter_set **)context)++;
 
-    assert_int_equal(tally->key.stack_id, expected->key.stack_id);
-    assert_int_equal(tally->key.size_class, expected->key.size_class);
-    assert_int_equal(tally->bytes, expected->bytes);
-    assert_int_equal(tally->short_lived, expected->short_lived);
-    assert_int_equal(tally->live_bytes, expected->live_bytes);
-    assert_int_equal(tally->peak_bytes, expected->peak_bytes);
+    assert_int_equal(counter_set->key.stack_id, expected->key.stack_id);
+    assert_int_equal(counter_set->key.size_class, expected->key.size_class);
+    assert_int_equal(counter_set->bytes, expected->bytes);
+    assert_int_equal(counter_set->short_lived, expected->short_lived);
+    assert_int_equal(counter_set->live_bytes, expected->live_bytes);
+    assert_int_equal(counter_set->peak_bytes, expected->peak_bytes);
 }
 
-TEST(tallies_come_back_across_pages)
+TEST(counter_sets_come_back_across_pages)
 {
     struct sample *sample = *state;
     struct error error;
 
-    for (uint32_t stack = TALLIES_PER_PAGE + 10; stack; stack--) {
+    for (uint32_t stack = COUNTER_SETS_PER_PAGE + 10; stack; stack--) {
         uint64_t block = sample_allocate(sample, HEAP_MALLOC, stack, (uint64_t)stack << 30);
 
         if (stack % 3)
             sample_free(sample, block);
     }
     CLEANUP(cleanup_recording) struct recording *recording = sample_open(sample);
-    const struct tally *next = sample->process->tallies.items;
-    assert_true(recording_visit_tallies(recording, recording->processes.items, check_tally, &next, &error));
-    assert_int_equal(next - sample->process->tallies.items, TALLIES_PER_PAGE + 10);
+    const struct counter_set *next = sample->process->counter_sets.items;
+    assert_true(recording_visit_counter_sets(recording, recording->processes.items, check_counter_set, &next, &error));
+    assert_int_equal(next - sample->process->counter_sets.items, COUNTER_SETS_PER_PAGE + 10);
     assert_true(recording->complete);
 }
 
@@ -94,7 +94,7 @@ TEST(an_abandoned_recording_is_incomplete)
     struct sample *sample = *state;
 
     sample_commit(sample);
-    writer_close(sample->writer);
+    store_writer_close(sample->writer);
     sample->writer = NULL;
     CLEANUP(cleanup_recording) struct recording *recording = sample_open(sample);
     assert_false(recording->complete);
@@ -106,7 +106,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         SAMPLE_TEST(frames_come_back_innermost_first),
         SAMPLE_TEST(each_block_comes_back_with_its_fate),
-        SAMPLE_TEST(tallies_come_back_across_pages),
+        SAMPLE_TEST(counter_sets_come_back_across_pages),
         SAMPLE_TEST(an_abandoned_recording_is_incomplete),
     };
 

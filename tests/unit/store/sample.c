@@ -11,8 +11,8 @@ static void start_process(struct sample *sample, uint32_t id)
     struct sample_process *process = &sample->processes[id - 1];
 
     *process = (struct sample_process){
-        .row = {id, SAMPLE_FIRST_PID + (int32_t)id - 1, 1, "exec", "program", 0, STORE_UNKNOWN, NULL, STORE_UNKNOWN,
-                STORE_UNKNOWN, 0},
+        .row = {id, SAMPLE_FIRST_PID + (int32_t)id - 1, 1, STARTED_BY_EXEC, "program", 0, STORE_UNKNOWN, NOT_ENDED,
+                STORE_UNKNOWN, STORE_UNKNOWN, 0},
         .heaps = {{.process_id = id, .number = HEAP_MALLOC, .name = "malloc"},
                   {.process_id = id, .number = HEAP_MMAP, .name = "mmap"}},
     };
@@ -31,7 +31,7 @@ int sample_create(void **state)
     sample->folder = text_format("%s/memtrack-test.XXXXXX", temporary ? temporary : "/tmp");
     assert_non_null(mkdtemp(sample->folder));
     sample->path = text_format("%s/sample.db", sample->folder);
-    assert_non_null(sample->writer = writer_create(sample->path, false, &error));
+    assert_non_null(sample->writer = store_writer_create(sample->path, false, &error));
     for (uint32_t id = 1; id <= SAMPLE_PROCESSES; id++)
         start_process(sample, id);
     sample->process = sample->processes;
@@ -44,11 +44,11 @@ int sample_destroy(void **state)
     struct sample *sample = *state;
 
     if (sample->writer)
-        writer_close(sample->writer);
-    writer_remove_file(sample->path);
+        store_writer_close(sample->writer);
+    store_writer_remove_file(sample->path);
     int result = rmdir(sample->folder);
     for (size_t index = 0; index < SAMPLE_PROCESSES; index++) {
-        VECTOR_FREE(&sample->processes[index].tallies);
+        VECTOR_FREE(&sample->processes[index].counter_sets);
         VECTOR_FREE(&sample->processes[index].blocks);
         chunk_writer_deinit(&sample->processes[index].chunk);
     }
@@ -112,15 +112,15 @@ uint32_t sample_inlined_call(struct sample *sample, uint32_t parent, uint32_t bi
     return node;
 }
 
-static struct tally *find_tally(struct sample_process *process, struct tally_key key)
+static struct counter_set *find_counter_set(struct sample_process *process, struct counter_set_key key)
 {
-    VECTOR_EACH (tally, &process->tallies)
-        if (tally->key.stack_id == key.stack_id && tally->key.thread == key.thread && tally->key.heap == key.heap &&
-            tally->key.size_class == key.size_class)
-            return tally;
-    struct tally *tally = VECTOR_ADD(&process->tallies);
-    tally->key = key;
-    return tally;
+    VECTOR_EACH (counter_set, &process->counter_sets)
+        if (counter_set->key.stack_id == key.stack_id && counter_set->key.thread == key.thread &&
+            counter_set->key.heap == key.heap && counter_set->key.size_class == key.size_class)
+            return counter_set;
+    struct counter_set *counter_set = VECTOR_ADD(&process->counter_sets);
+    counter_set->key = key;
+    return counter_set;
 }
 
 static void note_peak(struct sample *sample, struct heap_row *heap)
@@ -128,10 +128,10 @@ static void note_peak(struct sample *sample, struct heap_row *heap)
     heap->peak_bytes = heap->live_bytes;
     heap->peak_ms = sample->ms;
     heap->peak_epoch++;
-    VECTOR_EACH (tally, &sample->process->tallies) {
-        if (tally->key.heap == heap->number) {
-            tally->peak_blocks = tally->live_blocks;
-            tally->peak_bytes = tally->live_bytes;
+    VECTOR_EACH (counter_set, &sample->process->counter_sets) {
+        if (counter_set->key.heap == heap->number) {
+            counter_set->peak_blocks = counter_set->live_blocks;
+            counter_set->peak_bytes = counter_set->live_bytes;
         }
     }
 }
@@ -139,15 +139,16 @@ static void note_peak(struct sample *sample, struct heap_row *heap)
 uint64_t sample_allocate(struct sample *sample, uint8_t heap, uint32_t stack_id, uint64_t size)
 {
     struct sample_process *process = sample->process;
-    struct tally *tally = find_tally(
-        process, (struct tally_key){stack_id, sample->thread, heap, size_class_of(size), 0, false, FUNCTION_MALLOC});
-    uint32_t number = (uint32_t)(tally - process->tallies.items);
+    struct counter_set *counter_set =
+        find_counter_set(process, (struct counter_set_key){stack_id, sample->thread, heap, size_class_of(size), 0,
+                                                           false, FUNCTION_MALLOC});
+    uint32_t number = (uint32_t)(counter_set - process->counter_sets.items);
     uint64_t address = SAMPLE_ADDRESS(process->blocks.count);
 
-    tally->allocs++;
-    tally->bytes += size;
-    tally->live_blocks++;
-    tally->live_bytes += size;
+    counter_set->allocs++;
+    counter_set->bytes += size;
+    counter_set->live_blocks++;
+    counter_set->live_bytes += size;
     process->heaps[heap].allocs++;
     if ((process->heaps[heap].live_bytes += size) > process->heaps[heap].peak_bytes)
         note_peak(sample, &process->heaps[heap]);
@@ -155,23 +156,23 @@ uint64_t sample_allocate(struct sample *sample, uint8_t heap, uint32_t stack_id,
     return chunk_put_allocation(&process->chunk, sample->ms, number, address, size);
 }
 
-static struct tally *release(struct sample_process *process, struct sample_block *block, uint64_t bytes)
+static struct counter_set *release(struct sample_process *process, struct sample_block *block, uint64_t bytes)
 {
-    struct tally *tally = &process->tallies.items[block->tally];
+    struct counter_set *counter_set = &process->counter_sets.items[block->counter_set];
 
     block->size -= bytes;
-    tally->live_bytes -= bytes;
-    process->heaps[tally->key.heap].live_bytes -= bytes;
-    return tally;
+    counter_set->live_bytes -= bytes;
+    process->heaps[counter_set->key.heap].live_bytes -= bytes;
+    return counter_set;
 }
 
 void sample_free(struct sample *sample, uint64_t block)
 {
     struct sample_block *freed = &sample->process->blocks.items[block];
-    struct tally *tally = release(sample->process, freed, freed->size);
+    struct counter_set *counter_set = release(sample->process, freed, freed->size);
 
-    tally->live_blocks--;
-    tally->short_lived += sample->ms - freed->allocated_ms < SHORT_LIVED_MS;
+    counter_set->live_blocks--;
+    counter_set->short_lived += sample->ms - freed->allocated_ms < SHORT_LIVED_MS;
     chunk_put_free(&sample->process->chunk, sample->ms, block);
 }
 
@@ -188,11 +189,12 @@ static void put_process(struct batch *batch, struct sample_process *process)
     batch_put_event_chunk(batch, process->row.id, &process->chunk);
     for (size_t heap = 0; heap < HEAP_COUNT; heap++)
         batch_put_heap(batch, &process->heaps[heap]);
-    VECTOR_EACH (tally, &process->tallies)
-        tally->peak_epoch = process->heaps[tally->key.heap].peak_epoch;
-    for (size_t first = 0; first < process->tallies.count; first += TALLIES_PER_PAGE)
-        batch_put_tally_page(batch, process->row.id, first / TALLIES_PER_PAGE, process->tallies.items + first,
-                             MIN(process->tallies.count - first, TALLIES_PER_PAGE), process->heaps);
+    VECTOR_EACH (counter_set, &process->counter_sets)
+        counter_set->peak_epoch = process->heaps[counter_set->key.heap].peak_epoch;
+    for (size_t first = 0; first < process->counter_sets.count; first += COUNTER_SETS_PER_PAGE)
+        batch_put_counter_set_page(batch, process->row.id, first / COUNTER_SETS_PER_PAGE,
+                                   process->counter_sets.items + first,
+                                   MIN(process->counter_sets.count - first, COUNTER_SETS_PER_PAGE), process->heaps);
 }
 
 void sample_commit(struct sample *sample)
@@ -202,7 +204,7 @@ void sample_commit(struct sample *sample)
     for (size_t index = 0; index < SAMPLE_PROCESSES; index++)
         put_process(&sample->batch, &sample->processes[index]);
     batch_put_number_fact(&sample->batch, "duration_ms", sample->ms);
-    if (!writer_apply(sample->writer, &sample->batch, &error) || !writer_commit(sample->writer, &error))
+    if (!store_writer_apply(sample->writer, &sample->batch, &error) || !store_writer_commit(sample->writer, &error))
         fail_msg("%s", error.message);
     batch_deinit(&sample->batch);
 }
@@ -214,7 +216,7 @@ struct recording *sample_open(struct sample *sample)
     if (sample->writer) {
         batch_put_number_fact(&sample->batch, "finished", true);
         sample_commit(sample);
-        writer_close(sample->writer);
+        store_writer_close(sample->writer);
         sample->writer = NULL;
     }
     struct recording *recording = recording_open(sample->path, &error);

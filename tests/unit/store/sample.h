@@ -7,7 +7,7 @@
 enum { SAMPLE_PROCESSES = 2, SAMPLE_THREADS = 2, SAMPLE_FIRST_PID = 100, SAMPLE_FIRST_TID = 500 };
 
 struct sample_block {
-    uint32_t tally;
+    uint32_t counter_set;
     uint64_t size;
     int64_t allocated_ms;
 };
@@ -15,7 +15,7 @@ struct sample_block {
 struct sample_process {
     struct process_row row;
     struct heap_row heaps[HEAP_COUNT];
-    VECTOR(struct tally) tallies;
+    VECTOR(struct counter_set) counter_sets;
     VECTOR(struct sample_block) blocks;
     struct chunk_writer chunk;
 };
@@ -24,7 +24,7 @@ struct sample_process {
 struct sample {
     char *folder;
     char *path;
-    struct writer *writer;
+    struct store_writer *writer;
     struct batch batch;
     struct sample_process processes[SAMPLE_PROCESSES];
     struct sample_process *process;

@@ -1,0 +1,188 @@
+#include <inttypes.h>
+
+#include "analysis/difference.h"
+#include "base/units.h"
+#include "client/commands/command.h"
+#include "client/commands/ranking.h"
+#include "client/output/page.h"
+
+enum { EARLIER, LATER, SIDES };
+
+static const struct sort_key sort_keys[] = {{"bytes_delta", DELTA_BYTES},
+                                            {"blocks_delta", DELTA_BLOCKS},
+                                            {"allocs_delta", DELTA_ALLOCS},
+                                            {"bytes", DELTA_BYTES},
+                                            {"blocks", DELTA_BLOCKS},
+                                            {"allocs", DELTA_ALLOCS},
+                                            {0}};
+
+struct comparison {
+    struct report reports[SIDES]; /* between two moments, only the later is used */
+    struct groups groups[SIDES];
+    struct differences differences;
+    bool same_run;
+    size_t omitted;
+};
+
+static void comparison_deinit(struct comparison *comparison)
+{
+    differences_deinit(&comparison->differences);
+    for (size_t side = 0; side < SIDES; side++) {
+        groups_deinit(&comparison->groups[side]);
+        report_deinit(&comparison->reports[side]);
+    }
+}
+
+static bool add_groups(struct groups *groups, struct report *report, struct error *error)
+{
+    *groups = (struct groups){.analysis = report->analysis,
+                              .question = {.by = report->options->grouping, .weight = FIGURE_LIVE_BYTES}};
+    return groups_add_all(groups, error);
+}
+
+/* The state at a moment is all that happened before it. */
+static bool compare_moments(struct comparison *comparison, struct error *error)
+{
+    struct report *report = &comparison->reports[LATER];
+
+    if (!report->options->from && !report->options->to)
+        return error_set(
+            error, "nothing to compare; write: memtrack diff FILE_A FILE_B, or memtrack diff FILE --from A --to B");
+    if (!report_analyse(report, error))
+        return false;
+    struct filter *filter = &report->analysis->filter;
+    int64_t moments[SIDES] = {filter->from_ms, filter->to_ms};
+    filter->base_ms = moments[EARLIER];
+    for (size_t side = 0; side < SIDES; side++) {
+        filter->from_ms = 0;
+        filter->to_ms = moments[side];
+        filter->stops_at_end = true;
+        if (!add_groups(&comparison->groups[side], report, error))
+            return false;
+    }
+    return true;
+}
+
+static bool compare_files(struct comparison *comparison, struct error *error)
+{
+    struct report *reports = comparison->reports;
+
+    for (size_t side = 0; side < SIDES; side++) {
+        if (!report_analyse_file(&reports[side], reports[side].options->operands.items[side], error))
+            return false;
+        reports[side].analysis->filter.stops_at_end = true;
+        if (!add_groups(&comparison->groups[side], &reports[side], error))
+            return false;
+        recording_disconnect(reports[side].recording);
+    }
+    VECTOR_EACH (warning, &reports[EARLIER].warnings)
+        *VECTOR_ADD(&reports[LATER].warnings) = text_format("%s: %s", reports[EARLIER].recording->path, *warning);
+    reports[LATER].recording->complete &= reports[EARLIER].recording->complete;
+    return true;
+}
+
+static size_t side_of(const struct comparison *comparison, const struct difference *difference)
+{
+    return comparison->same_run ? LATER : (size_t)(difference->side - comparison->groups);
+}
+
+static void print_records(struct comparison *comparison)
+{
+    CLEANUP(records_deinit) struct records records = {.report = &comparison->reports[LATER]};
+    CLEANUP(records_deinit) struct records earlier = {.report = &comparison->reports[EARLIER]};
+
+    identity_add_keys(&records, comparison->groups->question.by);
+    records_add_columns(&records, "allocs_delta", "blocks_delta", "bytes_delta", "pool", "stack", NULL);
+    VECTOR_EACH (difference, &comparison->differences) {
+        AUTO_FREE char *stack = records_encode_stack(side_of(comparison, difference) == LATER ? &records : &earlier,
+                                                     difference->row->stack_id);
+
+        identity_put_values(&records, difference->side, difference->row);
+        for (size_t delta = 0; delta < DELTAS; delta++)
+            records_put_signed(&records, difference->deltas[delta]);
+        records_put_text(&records, difference->row->pool);
+        (records_are_json(&records) ? records_put_encoded : records_put_text)(&records, stack);
+    }
+    records_finish(&records, comparison->omitted);
+}
+
+static void put_delta(struct table *table, int64_t delta, struct unit_text (*format)(uint64_t))
+{
+    AUTO_FREE char *text = text_format("%s%s",
+                                       delta > 0   ? "+"
+                                       : delta < 0 ? "-"
+                                                   : "",
+                                       format((uint64_t)imaxabs(delta)).text);
+
+    table_put(table, text);
+}
+
+static void print_text(struct comparison *comparison)
+{
+    static const char *const titles[] = {"LIVE BYTES", "LIVE BLOCKS", "CALLS"};
+    struct report *report = &comparison->reports[LATER];
+    const struct question *question = &comparison->groups->question;
+    CLEANUP(table_deinit) struct table table = {.terminal = report->terminal};
+    bool with_pid = comparison->same_run && identity_needs_pids(report, question);
+    AUTO_FREE char *title = comparison->same_run
+                                ? text_format("Change, by %s", grouping_names[question->by])
+                                : text_format("Change from %s, by %s", comparison->reports[EARLIER].recording->path,
+                                              grouping_names[question->by]);
+
+    page_print_heading(report, title);
+    if (!comparison->differences.count) {
+        page_print(report, STYLE_PLAIN, "Nothing differs.");
+        return;
+    }
+    for (size_t index = 0; index < ARRAY_LENGTH(titles); index++)
+        table_add_column(&table, titles[index], ALIGN_RIGHT);
+    table_add_column(&table, "HEAP", ALIGN_LEFT);
+    identity_add_columns(&table, &comparison->groups[LATER], with_pid);
+    VECTOR_EACH (difference, &comparison->differences) {
+        put_delta(&table, difference->deltas[DELTA_BYTES], size_format);
+        put_delta(&table, difference->deltas[DELTA_BLOCKS], count_format);
+        put_delta(&table, difference->deltas[DELTA_ALLOCS], count_format);
+        identity_put_heap(&table, difference->side, difference->row);
+        identity_put_cells(&table, difference->side, difference->row, with_pid);
+        identity_put_notes(&table, &comparison->reports[side_of(comparison, difference)], difference->side,
+                           difference->row);
+    }
+    putchar('\n');
+    table_print(&table);
+    page_print_omission(report, comparison->omitted, "row");
+}
+
+static enum exit_status run(struct options *options, struct error *error)
+{
+    CLEANUP(comparison_deinit)
+    struct comparison comparison = {.reports = {{.options = options}, {.options = options}},
+                                    .same_run = options->operands.count < SIDES};
+    struct differences *differences = &comparison.differences;
+    int order = 0;
+
+    if (!options_find_sort(options, sort_keys, &order, error) ||
+        !(comparison.same_run ? compare_moments : compare_files)(&comparison, error))
+        return STATUS_FAILED;
+    recording_disconnect(comparison.reports[LATER].recording);
+    differences_find(differences, &comparison.groups[EARLIER], &comparison.groups[LATER], comparison.same_run, order);
+    size_t top = ranking_choose_top(&comparison.reports[LATER]);
+    comparison.omitted = top && top < differences->count ? differences->count - top : 0;
+    differences->count -= comparison.omitted;
+    (options->format == FORMAT_TEXT ? print_text : print_records)(&comparison);
+    return STATUS_DONE;
+}
+
+const struct command diff_command = {
+    .name = "diff",
+    .operands = "[FILE [FILE_B]]",
+    .max_operands = SIDES,
+    .option_sets = OPTIONS_REPORT,
+    .purpose = "what changed between two marks, or two recordings",
+    .description = "With --from and --to, compares what was live at those moments, and counts the\n"
+                   "calls between them. With two files, compares their ends, or the same window in\n"
+                   "each; rows are matched by names, so the builds may differ.\n"
+                   "Sort keys: bytes_delta (the default), blocks_delta, allocs_delta.\n",
+    .examples = "  memtrack diff run.db --from epoch1 --to epoch2 --by python\n"
+                "  memtrack diff before.db after.db --by function --sort allocs_delta\n",
+    .run = run,
+};

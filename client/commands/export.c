@@ -1,0 +1,126 @@
+#include "client/export/job.h"
+
+#include "base/text.h"
+#include "client/commands/command.h"
+#include "client/export/output.h"
+
+struct format {
+    const char *name;
+    export_writer *write;
+    bool lists_stacks; /* --measure and --top apply */
+    bool is_binary;
+    const char *reader; /* a command that opens the file, whose name follows it; or NULL */
+};
+
+static const struct format formats[] = {
+    {"pprof", pprof_write, .lists_stacks = true, .is_binary = true, .reader = "go tool pprof"},
+    {"folded", folded_write, .lists_stacks = true, .reader = "flamegraph.pl"},
+    {"speedscope", speedscope_write, .lists_stacks = true, .reader = "speedscope"},
+    {"massif", massif_write, .reader = "ms_print"},
+    {"perfetto", perfetto_write, .reader = "Perfetto, at ui.perfetto.dev"},
+    {"html", html_write, .reader = "a browser"},
+};
+
+static const struct format *find_format(const char *name, struct error *error)
+{
+    AUTO_FREE char *choices = NULL;
+
+    for (const struct format *format = formats; format < formats + ARRAY_LENGTH(formats); format++) {
+        if (name && strcmp(name, format->name) == 0)
+            return format;
+        text_append(&choices, ", ", "%s", format->name);
+    }
+    if (name)
+        error_set(error, "--format: '%s' is not a format; use one of %s", name, choices);
+    else
+        error_set(error, "export needs a format; add --format and one of %s", choices);
+    return NULL;
+}
+
+static bool find_measure(const char *name, enum measure *measure, struct error *error)
+{
+    AUTO_FREE char *choices = NULL;
+
+    for (*measure = 0; *measure < MEASURES; ++*measure) {
+        if (name ? strcmp(name, measure_names[*measure]) == 0 : *measure == MEASURE_PEAK)
+            return true;
+        text_append(&choices, ", ", "%s", measure_names[*measure]);
+    }
+    return error_set(error, "--measure: '%s' is not a measure; use one of %s", name, choices);
+}
+
+static bool check_options(const struct options *options, const struct format *format, struct error *error)
+{
+    if (!format->lists_stacks && (options->measure || options->has_top))
+        return error_set(error, "%s does not apply to the format %s; leave it out",
+                         options->measure ? "--measure" : "--top", format->name);
+    if (!options->output)
+        return error_set(error, "export needs a file to write; add -o OUT, or -o - for standard output");
+    return true;
+}
+
+static void job_deinit(struct export_job *job)
+{
+    VECTOR_EACH (note, &job->notes)
+        free(*note);
+    VECTOR_FREE(&job->notes);
+    report_deinit(&job->report);
+}
+
+static void print_remarks(struct export_job *job, const struct format *format, const struct output *output)
+{
+    report_print_warnings_aside(&job->report);
+    VECTOR_EACH (note, &job->notes)
+        terminal_print_line(stderr, "memtrack: %s", *note);
+    if (output->temporary && format->reader)
+        terminal_print_line(stderr, "memtrack: wrote %s; open it with %s", output->path, format->reader);
+    else if (output->temporary)
+        terminal_print_line(stderr, "memtrack: wrote %s", output->path);
+}
+
+static bool write_file(struct export_job *job, const struct format *format, struct error *error)
+{
+    const struct options *options = job->report.options;
+    CLEANUP(output_deinit) struct output output = {.path = options->output, .replaces = options->force};
+
+    if (!output_open(&output, job->report.recording->path, error))
+        return false;
+    if (format->is_binary && isatty(fileno(output.stream)))
+        return error_set(error, "the format %s is not text; name a file with -o, or use a pipe", format->name);
+    if (!format->write(job, output.stream, error) || !output_commit(&output, error))
+        return false;
+    print_remarks(job, format, &output);
+    return true;
+}
+
+static enum exit_status run(struct options *options, struct error *error)
+{
+    CLEANUP(job_deinit) struct export_job job = {.report.options = options};
+    const struct format *format = find_format(options->export_format, error);
+
+    return format && find_measure(options->measure, &job.measure, error) && check_options(options, format, error) &&
+                   report_analyse(&job.report, error) && write_file(&job, format, error)
+               ? STATUS_DONE
+               : STATUS_FAILED;
+}
+
+const struct command export_command = {
+    .name = "export",
+    .operands = "[FILE] --format FORMAT -o OUT",
+    .max_operands = 1,
+    .option_sets = OPTIONS_FILTER | OPTIONS_OUTPUT | OPTIONS_EXPORT,
+    .purpose = "write a file that another tool reads",
+    .description = "Writes the recording in another tool's format. An OUT of - is standard output.\n"
+                   "  pprof       every measure by stack, with the labels host, rank and pid\n"
+                   "  folded      one measure by stack, for flame graphs\n"
+                   "  speedscope  a profile for each measure\n"
+                   "  massif      one process over time, for ms_print and massif-visualizer\n"
+                   "  perfetto    each heap, its largest modules and RSS over time, with marks\n"
+                   "  html        the page of 'memtrack view' as one file, for a bug report\n"
+                   "A format that would add heaps up holds only malloc, or the one that --heap\n"
+                   "names. The 20,000 heaviest stacks, or as many as --top says, keep all their\n"
+                   "callers; the rest keep their owner and their line of Python.\n",
+    .examples = "  memtrack export run.db --format pprof -o run.pb.gz\n"
+                "  memtrack export run.db --format folded --measure leaked -o - | flamegraph.pl > leaks.svg\n",
+    .run = run,
+};

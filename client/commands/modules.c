@@ -1,0 +1,177 @@
+#include "analysis/modules.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "client/commands/command.h"
+#include "client/output/identity.h"
+#include "client/output/page.h"
+#include "client/output/places.h"
+#include "client/output/records.h"
+#include "client/output/table.h"
+
+enum { SORT_BY_LOADING = FIGURE_COUNT, SORT_BY_MMAP };
+enum { LINES_PER_MODULE = 3 };
+
+static const struct sort_key sort_keys[] = {
+    {"allocs", FIGURE_ALLOCS},
+    {"bytes", FIGURE_BYTES},
+    {"live_blocks", FIGURE_LIVE_BLOCKS},
+    {"live_bytes", FIGURE_LIVE_BYTES},
+    {"mmap_bytes", SORT_BY_MMAP},
+    {"loaded_ms", SORT_BY_LOADING},
+    {0},
+};
+
+static uint64_t sort_weight(const struct module_use *use, int key)
+{
+    return key == SORT_BY_LOADING ? 0 : key == SORT_BY_MMAP ? use->mmap_bytes : use->figures[key];
+}
+
+static int compare_uses(const void *left_pointer, const void *right_pointer, void *context)
+{
+    const struct module_use *left = left_pointer;
+    const struct module_use *right = right_pointer;
+    int key = *(int *)context;
+
+    if (sort_weight(left, key) != sort_weight(right, key))
+        return sort_weight(left, key) > sort_weight(right, key) ? -1 : 1;
+    if (left->loaded_ms != right->loaded_ms)
+        return left->loaded_ms < right->loaded_ms ? -1 : 1;
+    if (left->process != right->process)
+        return left->process < right->process ? -1 : 1;
+    return (left->binary > right->binary) - (left->binary < right->binary);
+}
+
+static void put_record(struct records *records, const struct module_use *use)
+{
+    struct frame opener = analysis_frame(records->report->analysis, use->opener);
+
+    identity_put_process(records, use->process);
+    records_put_text(records, use->binary->name);
+    records_put_text(records, use->binary->path);
+    records_put_text(records, use->binary->build_id);
+    records_put_count(records, use->loads);
+    records_put_count(records, (uint64_t)use->loaded_ms);
+    records_put_optional(records, use->unloaded_ms != STORE_UNKNOWN, (uint64_t)use->unloaded_ms);
+    records_put_text(records, opener.module);
+    records_put_text(records, opener.function);
+    records_put_text(records, opener.file);
+    records_put_optional(records, opener.line, opener.line);
+    records_put_text(records, use->heap);
+    records_put_count(records, use->figures[FIGURE_ALLOCS]);
+    records_put_count(records, use->figures[FIGURE_BYTES]);
+    records_put_count(records, use->figures[FIGURE_LIVE_BLOCKS]);
+    records_put_count(records, use->figures[FIGURE_LIVE_BYTES]);
+    records_put_optional(records, use->has_mmap, use->mmap_bytes);
+    records_put_optional(records, use->stack_id, use->stack_id);
+}
+
+static void print_records(struct report *report, struct module_uses *uses, size_t omitted)
+{
+    CLEANUP(records_deinit) struct records records = {.report = report};
+
+    records_add_columns(&records, PROCESS_KEYS, "module", "module_path", "build_id", "loads", "loaded_ms",
+                        "unloaded_ms", "opener_module", "opener_function", "opener_file", "opener_line", "heap",
+                        "allocs", "bytes", "live_blocks", "live_bytes", "mmap_bytes", "stack_id", NULL);
+    VECTOR_EACH (use, uses)
+        put_record(&records, use);
+    records_finish(&records, omitted);
+}
+
+static char *describe_loading(struct analysis *analysis, const struct module_use *use)
+{
+    struct frame opener = analysis_frame(analysis, use->opener);
+    char *text = use->stack_id ? text_format("opened at %s", duration_format(use->loaded_ms).text)
+                               : text_copy("there from the start");
+
+    if (use->opener.node) {
+        AUTO_FREE char *place = place_describe(analysis, use->opener, true);
+
+        text_append(&text, " by ", "%s", place);
+        if (opener.function && opener.module)
+            text_append(&text, " in ", "%s", opener.module);
+    }
+    if (use->loads > 1)
+        text_append(&text, "; ", "loaded %s times", count_format(use->loads).text);
+    if (use->unloaded_ms != STORE_UNKNOWN)
+        text_append(&text, "; ", "closed at %s", duration_format(use->unloaded_ms).text);
+    return text;
+}
+
+static void put_line(struct table *table, struct analysis *analysis, const struct module_use *use, bool with_pid)
+{
+    AUTO_FREE char *loading = describe_loading(analysis, use);
+
+    table_put(table, count_format(use->figures[FIGURE_ALLOCS]).text);
+    table_put(table, size_format(use->figures[FIGURE_BYTES]).text);
+    table_put(table, size_format(use->figures[FIGURE_LIVE_BYTES]).text);
+    table_put(table, use->has_mmap ? size_format(use->mmap_bytes).text : "-");
+    if (with_pid)
+        identity_put_process_cells(table, analysis->recording, use->process);
+    table_put(table, use->binary->name);
+    table_put_note(table, use->binary->path);
+    table_put_note(table, loading);
+}
+
+static void print_text(struct report *report, struct module_uses *uses, size_t omitted)
+{
+    static const char *const figure_titles[] = {"CALLS", "BYTES", "LIVE AT END", "MMAP"};
+    bool with_pid = report_has_several_processes(report);
+    CLEANUP(table_deinit) struct table table = {.terminal = report->terminal};
+
+    page_print_heading(report, "Modules");
+    if (!uses->count) {
+        page_print(report, STYLE_PLAIN, "No module was found.");
+        return;
+    }
+    page_print(report, STYLE_PLAIN, "What each one owns in the heap %s, and the bytes that it mapped.",
+               uses->items->heap);
+    putchar('\n');
+    for (size_t index = 0; index < ARRAY_LENGTH(figure_titles); index++)
+        table_add_column(&table, figure_titles[index], ALIGN_RIGHT);
+    if (with_pid)
+        identity_add_process_columns(&table, report->recording);
+    table_add_column(&table, "MODULE", ALIGN_LEFT);
+    VECTOR_EACH (use, uses)
+        put_line(&table, report->analysis, use, with_pid);
+    table_print(&table);
+    page_print_omission(report, omitted, "module");
+    putchar('\n');
+    bool chosen = report->options->filter.module;
+    page_suggest(report, chosen ? "By site" : "Where in the first one", "hotspots", chosen ? "" : "--module",
+                 chosen ? NULL : uses->items->binary->name);
+}
+
+static enum exit_status run(struct options *options, struct error *error)
+{
+    CLEANUP(report_deinit) struct report report = {.options = options};
+    CLEANUP(module_uses_deinit) struct module_uses uses = {0};
+    int sort_key = 0;
+
+    if (!options_require_grouping(options, BY_MODULE, error) ||
+        !options_find_sort(options, sort_keys, &sort_key, error) || !report_analyse(&report, error) ||
+        !modules_list(report.analysis, &uses, error))
+        return STATUS_FAILED;
+    recording_disconnect(report.recording);
+    if (uses.count)
+        qsort_r(uses.items, uses.count, sizeof *uses.items, compare_uses, &sort_key);
+    size_t omitted = uses.count - report_list_length(&report, uses.count, LINES_PER_MODULE);
+    uses.count -= omitted;
+    (options->format == FORMAT_TEXT ? print_text : print_records)(&report, &uses, omitted);
+    return STATUS_DONE;
+}
+
+const struct command modules_command = {
+    .name = "modules",
+    .operands = "[FILE]",
+    .max_operands = 1,
+    .option_sets = OPTIONS_REPORT,
+    .purpose = "each library: when it was loaded, by whom, and what it allocated",
+    .description = "Lists each process's program and libraries. A window keeps the modules that\n"
+                   "were there during it, and counts the blocks allocated in it.\n"
+                   "Sort keys: allocs (the default), bytes, live_blocks, live_bytes, mmap_bytes,\n"
+                   "loaded_ms.\n",
+    .examples = "  memtrack modules run.db\n"
+                "  memtrack modules run.db --module '*blas*'\n"
+                "  memtrack modules run.db --sort loaded_ms --csv\n",
+    .run = run,
+};

@@ -1,0 +1,61 @@
+#include "base/units.h"
+#include "client/commands/ranking.h"
+#include "client/output/page.h"
+
+static void add_keys(struct records *records)
+{
+    records_add_columns(records, "blocks", "bytes", "peak_ms", NULL);
+}
+
+static void put_values(struct records *records, const struct groups *groups, const struct group *row)
+{
+    records_put_count(records, row->figures[FIGURE_PEAK_BLOCKS]);
+    records_put_count(records, row->figures[FIGURE_PEAK_BYTES]);
+    records_put_count(records, (uint64_t)groups->totals.items[row->total].peak_ms);
+}
+
+static void print_total(const struct report *report, const struct total *total)
+{
+    AUTO_FREE char *process = page_describe_process(total->process);
+    uint64_t blocks = total->figures[FIGURE_PEAK_BLOCKS];
+
+    page_print(report, STYLE_STRONG, "%s: %s in %s block%s at the heap's peak, %s after the start", total->heap,
+               size_format(total->figures[FIGURE_PEAK_BYTES]).text, count_format(blocks).text, plural(blocks),
+               duration_format(total->peak_ms).text);
+    page_print(report, STYLE_PLAIN, "In %s", process);
+}
+
+static void put_cells(struct table *table, const struct groups *groups, const struct group *row)
+{
+    ranking_put_block_cells(table, groups, row, FIGURE_PEAK_BYTES, FIGURE_PEAK_BLOCKS);
+}
+
+static const struct ranking peak = {
+    .title = "Live at the peak",
+    .question = {.about = PEAK_BLOCKS, .processes_apart = true},
+    .sort_keys = (const struct sort_key[]){{"bytes", FIGURE_PEAK_BYTES}, {"blocks", FIGURE_PEAK_BLOCKS}, {0}},
+    .nothing = "No block was live at the peak.",
+    .has_process_peak = true,
+    .add_keys = add_keys,
+    .put_values = put_values,
+    .print_total = print_total,
+    .add_columns = ranking_add_block_columns,
+    .put_cells = put_cells,
+};
+
+const struct command peak_command = {
+    .name = "peak",
+    .operands = "[FILE]",
+    .max_operands = 1,
+    .option_sets = OPTIONS_REPORT | OPTIONS_GATES,
+    .purpose = "who held the memory when there was most of it",
+    .description = "Leads with the moment of the process's highest resident memory, and the lines\n"
+                   "that held it in any heap. Then it ranks the blocks that were live when each heap\n"
+                   "was at its own highest; --heap shows only that. A window finds the highest point\n"
+                   "inside it; --module and --under show their part of the whole peak.\n"
+                   "Sort keys: bytes (the default), blocks.\n",
+    .examples = "  memtrack peak run.db --by module\n"
+                "  memtrack peak run.db --heap malloc --from 1m --to 2m\n",
+    .run = ranking_run,
+    .ranking = &peak,
+};

@@ -1,0 +1,185 @@
+/* A ranking as text: one section for each heap, then what to do next. */
+#include <inttypes.h>
+
+#include "analysis/modules.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "client/commands/peak_moment.h"
+#include "client/commands/ranking.h"
+#include "client/commands/ranks.h"
+#include "client/output/page.h"
+
+enum { LONG_START_UP_MS = 100 };
+
+void ranking_put_share(struct table *table, const struct groups *groups, const struct group *row)
+{
+    enum figure weight = groups->question.weight;
+
+    table_put(table, share_format(row->figures[weight], groups->totals.items[row->total].figures[weight]).text);
+}
+
+void ranking_add_block_columns(struct table *table)
+{
+    table_add_column(table, "BYTES", ALIGN_RIGHT);
+    table_add_column(table, "BLOCKS", ALIGN_RIGHT);
+    table_add_column(table, "SHARE", ALIGN_RIGHT);
+}
+
+void ranking_put_block_cells(struct table *table, const struct groups *groups, const struct group *row,
+                             enum figure bytes, enum figure blocks)
+{
+    table_put(table, size_format(row->figures[bytes]).text);
+    table_put(table, count_format(row->figures[blocks]).text);
+    ranking_put_share(table, groups, row);
+}
+
+static void print_section(const struct ranking *ranking, struct report *report, const struct groups *groups,
+                          size_t index)
+{
+    CLEANUP(table_deinit) struct table table = {.terminal = report->terminal};
+    const struct total *total = &groups->totals.items[index];
+    enum figure weight = groups->question.weight;
+    uint64_t weight_left = total->figures[weight];
+    size_t rows_left = total->row_count;
+    bool with_pid = identity_needs_pids(report, &groups->question);
+
+    putchar('\n');
+    ranking->print_total(report, total);
+    if (total->sample_bytes && !report->recording->estimated)
+        page_print(report, STYLE_PLAIN, "These are estimates, from one Python object for about every %s.",
+                   size_format(total->sample_bytes).text);
+    if (total->pooled[weight])
+        page_print(report, STYLE_PLAIN, "Pools took %s of this; what they handed out of it is in their own heaps.",
+                   share_format(total->pooled[weight], total->figures[weight]).text);
+    ranking->add_columns(&table);
+    identity_add_columns(&table, groups, with_pid);
+    VECTOR_EACH (row, &groups->rows) {
+        if (row->total != index)
+            continue;
+        ranking->put_cells(&table, groups, row);
+        identity_put_cells(&table, groups, row, with_pid);
+        identity_put_notes(&table, report, groups, row);
+        weight_left -= row->figures[weight];
+        rows_left--;
+    }
+    if (table.cells.count)
+        table_print(&table);
+    AUTO_FREE char *detail =
+        text_format(" with %s of the total", share_format(weight_left, total->figures[weight]).text);
+    AUTO_FREE char *option = table.titled ? NULL : text_format("--heap %s", total->heap);
+    page_print_detailed_omission(report, rows_left, "row", detail, option);
+}
+
+/* Where processes are kept apart, the one with the heaviest row comes first, and those with none shown are left out. */
+static void print_sections(const struct ranking *ranking, struct report *report, const struct groups *groups)
+{
+    AUTO_FREE bool *printed = memory_allocate(groups->totals.count, sizeof *printed);
+    size_t rows_left = groups->rows.count + groups->omitted_rows;
+
+    VECTOR_EACH (row, &groups->rows) {
+        if (printed[row->total])
+            continue;
+        for (size_t index = 0; index < groups->totals.count; index++) {
+            const struct total *total = &groups->totals.items[index];
+
+            if (total->row_count && total->process == groups->totals.items[row->total].process) {
+                print_section(ranking, report, groups, index);
+                printed[index] = true;
+                rows_left -= total->row_count;
+            }
+        }
+    }
+    putchar('\n');
+    page_print_detailed_omission(report, rows_left, "row", " of other processes", "--pid");
+}
+
+/* A row adds up many stacks, so the caller that it shows must not be taken for the only one. */
+static void explain_unnamed_sites(const struct report *report, const struct groups *groups)
+{
+    struct analysis *analysis = groups->analysis;
+    bool unnamed = false;
+
+    VECTOR_EACH (row, &groups->rows)
+        unnamed = unnamed || !analysis_owner_frame(analysis, row->stack_id).function;
+    if (unnamed && (groups->question.by == BY_SITE || groups->question.by == BY_FUNCTION))
+        page_print(report, STYLE_FAINT,
+                   "Code with no name is shown under the nearest named caller on its heaviest stack.");
+    if (groups->question.by == BY_SITE && analysis->stacks.has_python)
+        page_print(report, STYLE_FAINT, "A site's Python line is that of its heaviest stack.");
+}
+
+/* The heaviest row of the first heap shown, which is malloc unless a filter says otherwise. */
+static const struct group *leading_row(struct groups *groups)
+{
+    const struct total *totals = groups->totals.items;
+    const struct group *leader = groups->rows.items;
+
+    VECTOR_EACH (row, &groups->rows)
+        if (row->total < leader->total && totals[row->total].process == totals[leader->total].process)
+            leader = row;
+    return leader;
+}
+
+static void suggest_next(struct report *report, struct groups *groups)
+{
+    const struct options *options = report->options;
+    const char *command = options->command->name;
+    const char *module = analysis_owner_frame(groups->analysis, leading_row(groups)->stack_id).module;
+    enum grouping by = groups->question.by;
+
+    if (by == BY_MODULE && module && !options->filter.module)
+        page_suggest(report, "Where in the first one", command, "--module", module);
+    else if (by != BY_SITE)
+        page_suggest(report, "By site", command, "", NULL);
+    else if (!options->filter.module)
+        page_suggest(report, "By library", command, "--by module", NULL);
+    if (by != BY_PYTHON && report->analysis->stacks.has_python)
+        page_suggest(report, "By Python line", command, "--by python", NULL);
+    if (by == BY_SITE || by == BY_FUNCTION)
+        page_suggest(report, "With callers", command, "--by stack", NULL);
+    int64_t opened_ms = modules_last_opened_ms(report->analysis);
+    AUTO_FREE char *time = text_format("%" PRId64 "ms", opened_ms);
+    if (groups->question.about == ALL_BLOCKS && !report->analysis->filter.windowed && opened_ms >= LONG_START_UP_MS)
+        page_suggest(report, "Since the last dlopen", command, "--from", time);
+}
+
+/* Mappings are left out, since their size says little. */
+static void print_heaps_in_brief(struct report *report, const struct groups *groups, const struct process *process)
+{
+    AUTO_FREE char *heaps = NULL;
+
+    VECTOR_EACH (total, &groups->totals)
+        if (total->process == process && total->row_count && !total->is_mappings)
+            text_append(&heaps, ", ", "%s %s", total->heap, size_format(total->figures[FIGURE_PEAK_BYTES]).text);
+    putchar('\n');
+    if (heaps)
+        page_print(report, STYLE_PLAIN, "Each heap's own peak, touched or not: %s.", heaps);
+    ranks_print(report);
+    page_suggest(report, "Those by site", "peak", "--by site", NULL);
+    page_suggest(report, "With callers", "peak", "--by stack", NULL);
+}
+
+void ranking_print_text(const struct ranking *ranking, struct report *report, struct groups *groups,
+                        const struct process_peaks *peaks)
+{
+    bool is_brief = peaks->count && !report->options->has_grouping && !report->options->sort;
+    AUTO_FREE char *title = is_brief ? text_copy(ranking->title)
+                                     : text_format("%s, by %s", ranking->title, grouping_names[groups->question.by]);
+
+    page_print_heading(report, title);
+    const struct process *leader = peak_moment_print(peaks, report);
+    if (is_brief && leader) {
+        print_heaps_in_brief(report, groups, leader);
+        return;
+    }
+    groups_rank(groups, ranking_choose_top(report));
+    if (!groups->rows.count) {
+        page_print(report, STYLE_PLAIN, "%s", ranking->nothing);
+        page_suggest(report, "What was recorded", "summary", "", NULL);
+        return;
+    }
+    print_sections(ranking, report, groups);
+    ranks_print(report);
+    explain_unnamed_sites(report, groups);
+    suggest_next(report, groups);
+}

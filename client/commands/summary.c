@@ -1,0 +1,357 @@
+#include <inttypes.h>
+
+#include "analysis/blind_spots.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "client/commands/command.h"
+#include "client/commands/gates.h"
+#include "client/commands/ranks.h"
+#include "client/output/identity.h"
+#include "client/output/page.h"
+#include "client/output/records.h"
+#include "client/output/table.h"
+
+enum { SORT_BY_START = FIGURE_COUNT, BUSIEST_MODULES = 3, LINES_PER_IMAGE = 2 };
+
+static const struct sort_key sort_keys[] = {
+    {"started_ms", SORT_BY_START},
+    {"allocs", FIGURE_ALLOCS},
+    {"bytes", FIGURE_BYTES},
+    {"peak_bytes", FIGURE_PEAK_BYTES},
+    {"live_blocks", FIGURE_LIVE_BLOCKS},
+    {"live_bytes", FIGURE_LIVE_BYTES},
+    {0},
+};
+
+/* A process image: its heaps are adjacent totals, and the first is malloc or the one that --heap names. */
+struct image {
+    const struct total *heaps;
+    size_t heap_count;
+};
+
+struct summary {
+    struct report report;
+    struct groups groups;
+    struct groups busiest;
+    VECTOR(struct image) images;
+    size_t omitted;
+};
+
+static void summary_deinit(struct summary *summary)
+{
+    VECTOR_FREE(&summary->images);
+    groups_deinit(&summary->busiest);
+    groups_deinit(&summary->groups);
+    report_deinit(&summary->report);
+}
+
+static int compare_images(const void *left_pointer, const void *right_pointer, void *context)
+{
+    const struct total *left = ((const struct image *)left_pointer)->heaps;
+    const struct total *right = ((const struct image *)right_pointer)->heaps;
+    int key = *(int *)context;
+
+    if (key != SORT_BY_START && left->figures[key] != right->figures[key])
+        return left->figures[key] > right->figures[key] ? -1 : 1;
+    return (left > right) - (left < right);
+}
+
+static void list_images(struct summary *summary, int sort_key)
+{
+    VECTOR_EACH (total, &summary->groups.totals) {
+        if (total == summary->groups.totals.items || total->process != total[-1].process)
+            VECTOR_ADD(&summary->images)->heaps = total;
+        summary->images.items[summary->images.count - 1].heap_count++;
+    }
+    if (summary->images.count)
+        qsort_r(summary->images.items, summary->images.count, sizeof(struct image), compare_images, &sort_key);
+    summary->omitted =
+        summary->images.count - report_list_length(&summary->report, summary->images.count, LINES_PER_IMAGE);
+    summary->images.count -= summary->omitted;
+}
+
+static uint64_t count_frees(const struct total *heap)
+{
+    return heap->figures[FIGURE_ALLOCS] - heap->figures[FIGURE_LIVE_BLOCKS];
+}
+
+/* For the figures to which no filter applies. */
+static const struct heap_row *whole_heap(const struct total *total)
+{
+    const struct heap_row *heap = total->process->heaps.items;
+
+    while (heap->name != total->heap)
+        heap++;
+    return heap;
+}
+
+static char *encode_optional(int64_t count)
+{
+    return count == STORE_UNKNOWN ? text_copy("null") : text_format("%" PRId64, count);
+}
+
+static void put_heaps(struct records *records, const struct image *image)
+{
+    AUTO_FREE char *list = NULL;
+
+    for (const struct total *heap = image->heaps; heap < image->heaps + image->heap_count; heap++) {
+        AUTO_FREE char *name = records_encode_json(heap->heap);
+        AUTO_FREE char *kind = records_encode_json(heap_kind_names[whole_heap(heap)->kind]);
+        AUTO_FREE char *reserved = encode_optional(whole_heap(heap)->reserved_bytes);
+        AUTO_FREE char *peak_reserved = encode_optional(whole_heap(heap)->peak_reserved_bytes);
+        AUTO_FREE char *sample_bytes =
+            encode_optional(heap->sample_bytes ? (int64_t)heap->sample_bytes : STORE_UNKNOWN);
+
+        text_append(&list, ", ",
+                    "{\"heap\": %s, \"allocs\": %" PRIu64 ", \"frees\": %" PRIu64 ", \"bytes\": %" PRIu64
+                    ", \"peak_bytes\": %" PRIu64 ", \"live_blocks\": %" PRIu64 ", \"live_bytes\": %" PRIu64
+                    ", \"pooled_bytes\": %" PRIu64 ", \"kind\": %s, \"reserved_bytes\": %s, \"peak_reserved_bytes\": "
+                    "%s, \"estimated\": %s, \"sample_bytes\": %s}",
+                    name, heap->figures[FIGURE_ALLOCS], count_frees(heap), heap->figures[FIGURE_BYTES],
+                    heap->figures[FIGURE_PEAK_BYTES], heap->figures[FIGURE_LIVE_BLOCKS],
+                    heap->figures[FIGURE_LIVE_BYTES], heap->pooled[FIGURE_LIVE_BYTES], kind, reserved, peak_reserved,
+                    heap->sample_bytes ? "true" : "false", sample_bytes);
+    }
+    AUTO_FREE char *encoded = text_format("[%s]", list);
+    records_put_encoded(records, encoded);
+}
+
+static void put_record(struct records *records, const struct total *heap)
+{
+    const struct process_row *process = &heap->process->row;
+
+    identity_put_process(records, heap->process);
+    records_put_optional(records, process->parent_pid > 0, (uint64_t)process->parent_pid);
+    records_put_text(records, process->command);
+    records_put_text(records, heap->heap);
+    records_put_count(records, heap->figures[FIGURE_ALLOCS]);
+    records_put_count(records, count_frees(heap));
+    records_put_count(records, heap->figures[FIGURE_BYTES]);
+    records_put_count(records, heap->figures[FIGURE_PEAK_BYTES]);
+    records_put_count(records, heap->figures[FIGURE_LIVE_BLOCKS]);
+    records_put_count(records, heap->figures[FIGURE_LIVE_BYTES]);
+    records_put_optional(records, process->exit_code != STORE_UNKNOWN, (uint64_t)process->exit_code);
+    records_put_optional(records, process->signal != STORE_UNKNOWN, (uint64_t)process->signal);
+    records_put_count(records, whole_heap(heap)->earlier_frees);
+    records_put_text(records, process_origin_names[process->origin]);
+    records_put_text(records, process_ending_names[process->ending]);
+    records_put_count(records, (uint64_t)process->started_ms);
+    records_put_optional(records, process->ended_ms != STORE_UNKNOWN, (uint64_t)process->ended_ms);
+}
+
+static void print_records(struct summary *summary)
+{
+    CLEANUP(records_deinit) struct records records = {.report = &summary->report};
+    bool nested = summary->report.options->format == FORMAT_JSON;
+
+    records_add_columns(&records, PROCESS_KEYS, "parent_pid", "command", "heap", "allocs", "frees", "bytes",
+                        "peak_bytes", "live_blocks", "live_bytes", "exit_code", "signal", "earlier_frees", "origin",
+                        "ending", "started_ms", "ended_ms", nested ? "heaps" : NULL, NULL);
+    VECTOR_EACH (image, &summary->images) {
+        put_record(&records, image->heaps);
+        if (nested)
+            put_heaps(&records, image);
+    }
+    ranks_add_extra(&records);
+    records_finish(&records, summary->omitted);
+}
+
+static char *describe_ending(const struct process_row *process)
+{
+    if (process->signal > 0)
+        return text_format("signal %d (%s)", process->signal, strsignal(process->signal));
+    if (process->exit_code != STORE_UNKNOWN)
+        return text_format("exit %d", process->exit_code);
+    if (!process->ending)
+        return text_copy("no end recorded");
+    return text_copy(process->ending == ENDED_BY_EXIT ? "exit, status unknown" : process_ending_names[process->ending]);
+}
+
+static const char *describe_origin(const struct process_row *process)
+{
+    if (process->origin == STARTED_BY_ATTACH)
+        return "attached, ";
+    return process->origin == STARTED_BY_FORK ? "forked, " : "";
+}
+
+static void put_line(struct table *table, const struct recording *recording, const struct total *heap, bool first)
+{
+    const struct process_row *process = &heap->process->row;
+    AUTO_FREE char *ending = describe_ending(process);
+    AUTO_FREE char *command = text_format("[%s%s] %s", describe_origin(process), ending, process->command);
+    AUTO_FREE char *name = identity_name_heap(recording, heap);
+
+    identity_put_process_cells(table, recording, first ? heap->process : NULL);
+    table_put(table, name);
+    table_put(table, count_format(heap->figures[FIGURE_ALLOCS]).text);
+    table_put(table, size_format(heap->figures[FIGURE_BYTES]).text);
+    table_put(table, size_format(heap->figures[FIGURE_PEAK_BYTES]).text);
+    table_put(table, size_format(heap->figures[FIGURE_LIVE_BYTES]).text);
+    table_put(table, count_format(heap->figures[FIGURE_LIVE_BLOCKS]).text);
+    table_put(table, first ? command : "");
+}
+
+static void print_images(struct summary *summary)
+{
+    static const char *const figure_titles[] = {"CALLS", "BYTES", "PEAK", "LIVE AT END", "IN BLOCKS"};
+    CLEANUP(table_deinit) struct table table = {.terminal = summary->report.terminal};
+
+    identity_add_process_columns(&table, summary->report.recording);
+    table_add_column(&table, "HEAP", ALIGN_LEFT);
+    for (size_t index = 0; index < ARRAY_LENGTH(figure_titles); index++)
+        table_add_column(&table, figure_titles[index], ALIGN_RIGHT);
+    table_add_column(&table, "[END] COMMAND", ALIGN_LEFT);
+    VECTOR_EACH (image, &summary->images)
+        for (size_t index = 0; index < image->heap_count; index++)
+            if (index == 0 || image->heaps[index].row_count)
+                put_line(&table, summary->report.recording, &image->heaps[index], index == 0);
+    table_print(&table);
+    VECTOR_EACH (image, &summary->images) {
+        const struct process_row *process = &image->heaps->process->row;
+        uint64_t count = whole_heap(image->heaps)->earlier_frees;
+
+        if (count && process->origin == STARTED_BY_ATTACH)
+            page_print(&summary->report, STYLE_PLAIN, "Pid %d also freed %s block%s from before the attach.",
+                       process->pid, count_format(count).text, plural(count));
+    }
+    page_print_detailed_omission(&summary->report, summary->omitted, "process image",
+                                 " (--sort peak_bytes puts the largest first)", NULL);
+}
+
+static void put_optional_size(struct table *table, int64_t bytes)
+{
+    table_put(table, bytes == STORE_UNKNOWN ? "-" : size_format((uint64_t)bytes).text);
+}
+
+static void print_pools(struct summary *summary)
+{
+    static const char *const figure_titles[] = {"RESERVED", "IN USE", "PEAK RESERVED", "PEAK IN USE"};
+    CLEANUP(table_deinit) struct table table = {.terminal = summary->report.terminal};
+
+    identity_add_process_columns(&table, summary->report.recording);
+    for (size_t index = 0; index < ARRAY_LENGTH(figure_titles); index++)
+        table_add_column(&table, figure_titles[index], ALIGN_RIGHT);
+    table_add_column(&table, "POOL", ALIGN_LEFT);
+    VECTOR_EACH (image, &summary->images) {
+        for (const struct total *total = image->heaps; total < image->heaps + image->heap_count; total++) {
+            const struct heap_row *heap = whole_heap(total);
+
+            if (heap->number < HEAP_COUNT || !total->row_count)
+                continue;
+            identity_put_process_cells(&table, summary->report.recording, total->process);
+            put_optional_size(&table, heap->reserved_bytes);
+            table_put(&table, size_format(heap->live_bytes).text);
+            put_optional_size(&table, heap->peak_reserved_bytes);
+            table_put(&table, size_format(heap->peak_bytes).text);
+            AUTO_FREE char *name = identity_name_heap(summary->report.recording, total);
+            table_put(&table, name);
+        }
+    }
+    if (!table.cells.count)
+        return;
+    page_print(&summary->report, STYLE_PLAIN,
+               "A pool's blocks lie inside the memory that it reserved, so heaps are never added up.");
+    table_print(&table);
+    putchar('\n');
+}
+
+static bool warn_of_blind_spots(struct report *report, struct error *error)
+{
+    CLEANUP(mappers_deinit) struct mappers mappers = {0};
+
+    if (!mappers_list(report->analysis, &mappers, error))
+        return false;
+    VECTOR_EACH (mapper, &mappers)
+        *VECTOR_ADD(&report->warnings) = text_format(
+            "blind spot: %s maps %s of anonymous memory for itself, and we cannot see inside it; %s",
+            mapper->binary->name, size_format(mapper->bytes).text,
+            mapper->is_interpreter ? "record without --no-python or --no-python-objects to see Python's objects"
+                                   : "if that is an allocator's, name its functions with --hook");
+    return true;
+}
+
+static void print_busiest_modules(struct summary *summary)
+{
+    struct groups *busiest = &summary->busiest;
+    AUTO_FREE char *list = NULL;
+    size_t listed = 0;
+
+    groups_rank(busiest, 0);
+    VECTOR_EACH (row, &busiest->rows) {
+        const char *module = analysis_owner_frame(busiest->analysis, row->stack_id).module;
+
+        if (row->total == 0 && module && listed++ < BUSIEST_MODULES)
+            text_append(&list, ", ", "%s %s", module,
+                        share_format(row->figures[FIGURE_ALLOCS], busiest->totals.items->figures[FIGURE_ALLOCS]).text);
+    }
+    if (!list)
+        return;
+    page_print(&summary->report, STYLE_PLAIN, "Most %s calls: %s", busiest->totals.items->heap, list);
+    putchar('\n');
+}
+
+static void print_text(struct summary *summary)
+{
+    struct report *report = &summary->report;
+    const struct recording *recording = report->recording;
+    const char *host = recording->has_several_hosts ? "several hosts" : recording->host;
+
+    page_print_heading(report, "Summary");
+    page_print(report, STYLE_PLAIN, "Recorded %zu process image%s for %s%s%s.", recording->processes.count,
+               plural(recording->processes.count), duration_format(recording->duration_ms).text, *host ? " on " : "",
+               host);
+    if (report->options->filter.module || report->options->filter.under)
+        page_print(report, STYLE_PLAIN, "PEAK is what these allocations held when the whole heap peaked.");
+    putchar('\n');
+    print_images(summary);
+    putchar('\n');
+    ranks_print(report);
+    print_pools(summary);
+    print_busiest_modules(summary);
+    page_suggest(report, "Who allocates most", "hotspots", "--by module", NULL);
+    page_suggest(report, "Who held the peak", "peak", "", NULL);
+    page_suggest(report, "What is lost or growing", "leaks", "", NULL);
+    page_suggest(report, "What resident memory is made of", "rss", "", NULL);
+}
+
+static enum exit_status run(struct options *options, struct error *error)
+{
+    CLEANUP(summary_deinit)
+    struct summary summary = {
+        .report.options = options,
+        .groups.question = {.by = BY_PROCESS, .about = ALL_OR_PEAK_BLOCKS, .processes_apart = true},
+        .busiest.question = {.by = BY_MODULE, .about = ALL_BLOCKS, .weight = FIGURE_ALLOCS},
+    };
+    bool text = options->format == FORMAT_TEXT;
+    int sort_key = 0;
+
+    if (!options_require_grouping(options, BY_PROCESS, error) ||
+        !options_find_sort(options, sort_keys, &sort_key, error) || !report_analyse(&summary.report, error))
+        return STATUS_FAILED;
+    summary.groups.analysis = summary.busiest.analysis = summary.report.analysis;
+    /* For a window, a second pass over the events would double the time. */
+    if (!groups_add_all(&summary.groups, error) || !warn_of_blind_spots(&summary.report, error) ||
+        !gates_check(&summary.report, error) ||
+        (text && !summary.report.analysis->filter.windowed && !groups_add_all(&summary.busiest, error)))
+        return STATUS_FAILED;
+    recording_disconnect(summary.report.recording);
+    ranks_compare(&summary.report.ranks, &summary.groups, sort_key == SORT_BY_START ? FIGURE_PEAK_BYTES : sort_key);
+    list_images(&summary, sort_key);
+    (text ? print_text : print_records)(&summary);
+    return gates_conclude(&summary.report);
+}
+
+const struct command summary_command = {
+    .name = "summary",
+    .operands = "[FILE]",
+    .max_operands = 1,
+    .option_sets = OPTIONS_REPORT | OPTIONS_GATES,
+    .purpose = "each process: its calls, its peak, and how it ended",
+    .description = "Lists each process image, from its start, fork or exec to its exit or next\n"
+                   "exec. A window counts the blocks allocated in it, and finds the peak inside it.\n"
+                   "Sort keys: started_ms (the default), allocs, bytes, peak_bytes, live_blocks,\n"
+                   "live_bytes.\n",
+    .examples = "  memtrack summary run.db\n"
+                "  memtrack summary run.db --sort peak_bytes --top 5\n",
+    .run = run,
+};

@@ -1,0 +1,265 @@
+#include "client/output/report.h"
+
+#include <glob.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "process/request.h"
+#include "store/inspections.h"
+
+enum { MIN_SCREENFUL = 5, MAX_SCREENFUL = 20, LINES_BESIDE_ROWS = 12 };
+
+static const char default_pattern[] = "memtrack.*.db";
+
+static char *find_newest(struct error *error)
+{
+    struct timespec newest_time = {0};
+    const char *newest = NULL;
+    glob_t found = {0};
+    struct stat status;
+
+    glob(default_pattern, 0, NULL, &found);
+    for (size_t index = 0; index < found.gl_pathc; index++) {
+        if (stat(found.gl_pathv[index], &status) != 0 || !S_ISREG(status.st_mode))
+            continue;
+        if (status.st_mtim.tv_sec != newest_time.tv_sec ? status.st_mtim.tv_sec > newest_time.tv_sec
+                                                        : status.st_mtim.tv_nsec >= newest_time.tv_nsec) {
+            newest = found.gl_pathv[index];
+            newest_time = status.st_mtim;
+        }
+    }
+    if (newest)
+        terminal_print_line(stderr, "memtrack: reading %s, the newest recording here", newest);
+    else
+        error_set(error, "there is no %s here; name a recording, or make one with 'memtrackd run -- COMMAND'",
+                  default_pattern);
+    char *path = text_copy(newest);
+    globfree(&found);
+    return path;
+}
+
+/* JSON is read by programs, so it keeps a warning for each process. */
+static void add_recorded_warnings(struct report *report)
+{
+    const struct recording *recording = report->recording;
+
+    if (report->options->format != FORMAT_JSON) {
+        warning_texts_add_folded(&report->warnings, recording, recording->warnings.items, recording->warnings.count);
+        return;
+    }
+    VECTOR_EACH (warning, &recording->warnings)
+        *VECTOR_ADD(&report->warnings) = warning_describe(recording, warning);
+}
+
+/* It goes first, since a page shows only a few. */
+static void add_late_warning(void *context, const char *message)
+{
+    struct report *report = context;
+
+    *VECTOR_ADD_FIRST(&report->warnings) = text_copy(message);
+}
+
+bool report_open(struct report *report, const char *path, struct error *error)
+{
+    AUTO_FREE char *chosen = path ? text_copy(path) : find_newest(error);
+
+    report->terminal = terminal_describe(stdout);
+    if (!chosen || !(report->recording = recording_open(chosen, error)))
+        return false;
+    add_recorded_warnings(report);
+    report->recording->on_warning = add_late_warning;
+    report->recording->warning_context = report;
+    return true;
+}
+
+static void close_recording(struct report *report)
+{
+    warning_texts_deinit(&report->warnings);
+    recording_close(report->recording);
+    report->recording = NULL;
+}
+
+static bool load_wrappers(struct report *report, struct error *error)
+{
+    wrappers_add_built_in(&report->wrappers);
+    if (!wrappers_add_configured(&report->wrappers, error))
+        return false;
+    VECTOR_EACH (path, &report->options->wrapper_files)
+        if (!wrappers_add_file(&report->wrappers, *path, error))
+            return false;
+    return true;
+}
+
+static bool none_pass(const bool *passing, size_t count)
+{
+    return passing && !memchr(passing, true, count);
+}
+
+static bool has_gate(const struct options *options)
+{
+    for (size_t gate = 0; gate < GATES; gate++)
+        if (options->gates[gate].is_set)
+            return true;
+    return options->fail_on_error;
+}
+
+/* An empty report reads as "no leaks", so a filter that could never match is worth a warning. A gate behind it would
+ * pass whatever the program did, so that is an error. */
+static bool check_for_empty_filters(struct report *report, struct error *error)
+{
+    const struct analysis *analysis = report->analysis;
+    const struct filter *filter = &analysis->filter;
+    size_t earlier = report->warnings.count;
+
+    if (none_pass(analysis->passing_binaries, report->recording->binaries.count + 1))
+        *VECTOR_ADD(&report->warnings) =
+            text_format("no module matches '%s'; a glob covers the whole name, as in '*torch*'", filter->module);
+    if (none_pass(analysis->passing_stacks, analysis->stacks.nodes.count))
+        *VECTOR_ADD(&report->warnings) =
+            text_format("no module or function on any stack matches '%s'; a glob covers the whole name, as in '*conv*'",
+                        filter->under);
+    if (filter->windowed && filter->from_ms > report->recording->duration_ms)
+        *VECTOR_ADD(&report->warnings) = text_format("the window begins after the recording, which lasts %s",
+                                                     duration_format(report->recording->duration_ms).text);
+    if (report->warnings.count > earlier && has_gate(report->options))
+        return error_set(error, "the --fail-on option has nothing to judge: %s", report->warnings.items[earlier]);
+    return true;
+}
+
+static bool load_suppressions(struct report *report, struct error *error)
+{
+    if (!report->options->no_built_in_suppressions)
+        suppressions_add_built_in(&report->suppressions);
+    VECTOR_EACH (path, &report->options->suppression_files)
+        if (!suppressions_add_file(&report->suppressions, *path, error))
+            return false;
+    return true;
+}
+
+/* A process whose scan has failed may have an older one, which must not pass for the one that was asked for. */
+static bool check_scans(struct report *report, int64_t requested_ms, struct error *error)
+{
+    struct recording *recording = report->recording;
+
+    for (size_t index = recording->warnings.count; index--;) {
+        const struct warning_row *warning = &recording->warnings.items[index];
+        const struct process *process = recording_find_process(recording, warning->process_id);
+        CLEANUP(scan_deinit) struct scan scan = {0};
+
+        if (!process || process->row.ended_ms != STORE_UNKNOWN || !text_starts_with(warning->message, SCAN_FAILURE) ||
+            !filter_has_process(&report->options->filter, process))
+            continue;
+        if (!scan_load(&scan, recording, process, error))
+            return false;
+        if (!scan.exists || scan.row.ms < requested_ms)
+            return error_set(error, "%s: %s", process->title, warning->message);
+    }
+    return true;
+}
+
+/* The recording is opened again afterwards, since a reader sees it as it was. */
+static bool have_scanned(struct report *report, struct error *error)
+{
+    const struct recording *recording = report->recording;
+    AUTO_FREE char *path = text_copy(recording->path);
+    AUTO_FREE char *pid = text_format("%d", report->options->filter.pid);
+    struct wire_reply reply;
+
+    if (!recording->being_written || !recording->socket)
+        return error_set(error, "%s is no longer being recorded, so there is nothing to scan; leave out --scan", path);
+    bool has_every_block = false;
+    VECTOR_EACH (process, &recording->processes)
+        has_every_block |= !process->row.sample_bytes && filter_has_process(&report->options->filter, process);
+    if (recording->estimated && !has_every_block)
+        return error_set(error, "a scan needs every block, and %s has only samples; record without --sample", path);
+    recording_disconnect(report->recording);
+    if (!request_make(recording->socket, WIRE_REQUEST_SCAN, pid, &reply, error))
+        return false;
+    close_recording(report);
+    return report_open(report, path, error) && check_scans(report, reply.ms - 1, error);
+}
+
+bool report_analyse(struct report *report, struct error *error)
+{
+    return report_analyse_file(report, report->options->operands.count ? report->options->operands.items[0] : NULL,
+                               error);
+}
+
+bool report_analyse_file(struct report *report, const char *path, struct error *error)
+{
+    const struct options *options = report->options;
+    struct filter filter = options->filter;
+
+    if (!load_wrappers(report, error) || !load_suppressions(report, error) || !report_open(report, path, error) ||
+        (options->scan && !have_scanned(report, error)) ||
+        !filter_set_window(&filter, report->recording, options->from, options->to, error) ||
+        !(report->analysis = analysis_create(report->recording, &report->wrappers, &filter, error)))
+        return false;
+    return check_for_empty_filters(report, error);
+}
+
+const struct findings *report_find_findings(struct report *report, struct error *error)
+{
+    if (!report->has_findings)
+        report->has_findings = findings_gather(&report->findings, report->analysis, &report->suppressions, error);
+    return report->has_findings ? &report->findings : NULL;
+}
+
+void report_deinit(struct report *report)
+{
+    findings_deinit(&report->findings);
+    analysis_destroy(report->analysis);
+    wrappers_deinit(&report->wrappers);
+    suppressions_deinit(&report->suppressions);
+    VECTOR_EACH (text, &report->tripped_gates)
+        free(*text);
+    VECTOR_FREE(&report->tripped_gates);
+    VECTOR_FREE(&report->ranks.odd);
+    close_recording(report);
+}
+
+bool report_has_several_processes(const struct report *report)
+{
+    size_t count = 0;
+
+    VECTOR_EACH (process, &report->recording->processes)
+        count += filter_has_process(&report->analysis->filter, process);
+    return count > 1;
+}
+
+size_t report_screenful(const struct report *report, size_t lines_per_row)
+{
+    size_t lines = report->terminal.lines;
+
+    if (!lines)
+        return MAX_SCREENFUL;
+    size_t rows = (MAX(lines, LINES_BESIDE_ROWS) - LINES_BESIDE_ROWS) / lines_per_row;
+    return MIN(MAX(rows, MIN_SCREENFUL), MAX_SCREENFUL);
+}
+
+size_t report_list_length(const struct report *report, size_t count, size_t lines_per_row)
+{
+    const struct options *options = report->options;
+    size_t top = options->has_top                 ? options->top
+                 : options->format == FORMAT_TEXT ? report_screenful(report, lines_per_row)
+                                                  : 0;
+
+    return top ? MIN(top, count) : count;
+}
+
+void report_print_warnings_aside(struct report *report)
+{
+    if (report->recording && !report->recording->complete)
+        terminal_print_line(stderr, "memtrack: %s is incomplete: some records were lost", report->recording->path);
+    VECTOR_EACH (warning, &report->warnings)
+        terminal_print_line(stderr, "memtrack: warning: %s", *warning);
+}
+
+void report_print_omission_aside(uint64_t omitted_rows)
+{
+    fflush(stdout);
+    terminal_print_line(stderr, "memtrack: %s more row%s not shown; --top 0 shows all", count_format(omitted_rows).text,
+                        plural(omitted_rows));
+}

@@ -1,0 +1,136 @@
+#include "client/output/table.h"
+
+#include <sys/param.h>
+
+#include "client/output/page.h"
+
+enum {
+    GAP = 2,
+    INDENT = 4,
+    MIN_INNER_TEXT_WIDTH = 12,
+    INNER_TEXT_SHARE = 3,  /* an inner column of text takes at most a third of the terminal */
+    ROOMY_LAST_WIDTH = 60, /* with this much room, shortening a cell reads better than a second line */
+};
+
+void table_add_column(struct table *table, const char *title, enum alignment alignment)
+{
+    char *printable = text_printable(title);
+
+    *VECTOR_ADD(&table->columns) = (struct table_column){printable, alignment, text_width(printable)};
+}
+
+void table_put(struct table *table, const char *text)
+{
+    struct table_column *column = &table->columns.items[table->cells.count % table->columns.count];
+    char *printable = text_printable(text);
+    size_t width = text_width(printable);
+
+    column->width = MAX(column->width, width);
+    *VECTOR_ADD(&table->cells) = printable;
+}
+
+void table_put_note(struct table *table, const char *text)
+{
+    *VECTOR_ADD(&table->notes) = (struct table_note){table->cells.count, text_printable(text)};
+}
+
+static void print_indented(const struct table *table, enum style style, const char *text)
+{
+    size_t columns = table->terminal.columns;
+    AUTO_FREE char *fitted = text_elide(text, columns > INDENT ? columns - INDENT : SIZE_MAX);
+
+    printf("%*s", INDENT, "");
+    page_write(&table->terminal, style, fitted);
+    putchar('\n');
+}
+
+/* `padding` carries the spaces that are owed, so that no line ends in any. */
+static void print_cell(const struct table *table, const struct table_column *column, enum style style, const char *text,
+                       size_t *padding)
+{
+    AUTO_FREE char *fitted = text_elide(text, column->width);
+    size_t width = text_width(fitted);
+    size_t spare = column->width > width ? column->width - width : 0;
+    size_t before = column->alignment == ALIGN_RIGHT ? spare : 0;
+
+    *padding += before;
+    if (*fitted) {
+        printf("%*s", (int)*padding, "");
+        page_write(&table->terminal, style, fitted);
+        *padding = 0;
+    }
+    *padding += spare - before + GAP;
+}
+
+static void print_row(const struct table *table, char *const *cells, enum style style, bool last_below)
+{
+    size_t inline_count = table->columns.count - last_below;
+    size_t padding = 0;
+
+    for (size_t index = 0; index < inline_count; index++)
+        print_cell(table, &table->columns.items[index], style, cells[index], &padding);
+    putchar('\n');
+    if (last_below && *cells[inline_count])
+        print_indented(table, style, cells[inline_count]);
+}
+
+/* Returns whether the last column needs a line of its own. */
+static bool fit_columns(struct table *table)
+{
+    struct table_column *last = &table->columns.items[table->columns.count - 1];
+    size_t columns = table->terminal.columns;
+    size_t used = 0;
+
+    if (!columns)
+        return false;
+    for (struct table_column *column = table->columns.items; column < last; column++) {
+        if (column->alignment == ALIGN_LEFT)
+            column->width = MIN(column->width, MAX(columns / INNER_TEXT_SHARE, MIN_INNER_TEXT_WIDTH));
+        used += column->width + GAP;
+    }
+    for (struct table_column *column = last; column-- > table->columns.items;)
+        for (; used > columns + GAP && column->alignment == ALIGN_LEFT && column->width > MIN_INNER_TEXT_WIDTH; used--)
+            column->width--;
+    size_t room = columns > used ? columns - used : 0;
+    if (room < MIN(last->width, ROOMY_LAST_WIDTH))
+        return true;
+    last->width = MIN(last->width, room);
+    return false;
+}
+
+static void forget_rows(struct table *table)
+{
+    VECTOR_EACH (cell, &table->cells)
+        free(*cell);
+    VECTOR_EACH (note, &table->notes)
+        free(note->text);
+    VECTOR_FREE(&table->cells);
+    VECTOR_FREE(&table->notes);
+}
+
+void table_print(struct table *table)
+{
+    AUTO_FREE char **titles = memory_allocate(table->columns.count, sizeof *titles);
+    bool last_below = fit_columns(table);
+    size_t note = 0;
+
+    for (size_t index = 0; index < table->columns.count; index++)
+        titles[index] = table->columns.items[index].title;
+    if (!table->titled)
+        print_row(table, titles, STYLE_FAINT, last_below);
+    table->titled = true;
+    for (size_t end = table->columns.count; end <= table->cells.count; end += table->columns.count) {
+        print_row(table, &table->cells.items[end - table->columns.count], STYLE_PLAIN, last_below);
+        for (; note < table->notes.count && table->notes.items[note].after_cells == end; note++)
+            print_indented(table, STYLE_PLAIN, table->notes.items[note].text);
+    }
+    forget_rows(table);
+}
+
+void table_deinit(struct table *table)
+{
+    forget_rows(table);
+    VECTOR_EACH (column, &table->columns)
+        free(column->title);
+    VECTOR_FREE(&table->columns);
+}

@@ -1,0 +1,590 @@
+#include "daemon/accounts/accounts.h"
+
+#include <sys/param.h>
+
+/* The timeline has a point every 10 ms at first, and thins out to one a second as the process ages. */
+enum { FINEST_POINT_MS = 10, COARSEST_POINT_MS = 1000, POINTS_PER_AGE = 1000 };
+
+enum { FIRST_COUNTER_SETS = 16, MOST_PROBES = 64 };
+
+_Static_assert((int)HEAP_MMAP == WIRE_HEAP_MMAP && (int)HEAP_COUNT == WIRE_FIRST_NAMED_HEAP,
+               "heaps keep their numbers in the file");
+
+bool accounts_add_heap(struct accounts *accounts, const char *name, enum wire_heap_kind kind)
+{
+    static const enum heap_kind kinds[WIRE_KINDS] = {HEAP_KIND_ALLOCATOR, HEAP_KIND_ALLOCATOR, HEAP_KIND_POOL,
+                                                     HEAP_KIND_POOL};
+    size_t number = accounts->heap_count;
+    bool is_taken = number >= HEAP_COUNT && (strcmp(name, "malloc") == 0 || strcmp(name, "mmap") == 0);
+    int64_t reserved = kind == WIRE_KIND_ALLOCATOR || kind == WIRE_KIND_POOL ? 0 : STORE_UNKNOWN;
+
+    if (number == WIRE_MAX_HEAPS)
+        return false;
+    accounts->heap_count++;
+    accounts->heaps = memory_resize(accounts->heaps, accounts->heap_count, sizeof *accounts->heaps);
+    accounts->states = memory_resize(accounts->states, accounts->heap_count, sizeof *accounts->states);
+    accounts->states[number] = (struct heap_state){.kind = kind};
+    VECTOR_EACH (doubted, &accounts->doubted_names)
+        accounts->states[number].is_doubted |= strcmp(*doubted, name) == 0;
+    accounts->heaps[number] = (struct heap_row){
+        .process_id = accounts->process_id,
+        .number = (uint32_t)number,
+        .name = text_format("%s%s", name, is_taken ? "-pool" : ""),
+        .kind = number == HEAP_MMAP ? HEAP_KIND_MAPPINGS : kinds[kind],
+        .traits = heap_describe((uint32_t)number, name),
+        .peak_ms = accounts->ms,
+        .peak_epoch = 1,
+        .reserved_bytes = reserved,
+        .peak_reserved_bytes = reserved,
+        .sample_bytes = accounts->sample_bytes,
+    };
+    return true;
+}
+
+bool accounts_sample_all(struct accounts *accounts, uint64_t sample_bytes)
+{
+    if (accounts->sample_bytes || sample_bytes > WIRE_MAX_SAMPLE_BYTES)
+        return false;
+    accounts->sample_bytes = sample_bytes;
+    for (size_t heap = 0; heap < accounts->heap_count; heap++)
+        if (heap != HEAP_MMAP && !accounts->heaps[heap].sample_bytes)
+            accounts->heaps[heap].sample_bytes = sample_bytes;
+    return true;
+}
+
+/* A block's weight is worked out again when it is freed, so the interval must never change. */
+bool accounts_sample_heap(struct accounts *accounts, uint64_t heap, uint64_t sample_bytes)
+{
+    if (heap < HEAP_COUNT || heap >= accounts->heap_count || sample_bytes > WIRE_MAX_SAMPLE_BYTES ||
+        (accounts->heaps[heap].sample_bytes && accounts->heaps[heap].sample_bytes != sample_bytes))
+        return false;
+    accounts->heaps[heap].sample_bytes = sample_bytes;
+    return true;
+}
+
+void accounts_doubt_heap(struct accounts *accounts, const char *name)
+{
+    VECTOR_EACH (doubted, &accounts->doubted_names)
+        if (strcmp(*doubted, name) == 0)
+            return;
+    *VECTOR_ADD(&accounts->doubted_names) = text_copy(name);
+    for (size_t heap = 0; heap < accounts->heap_count; heap++)
+        accounts->states[heap].is_doubted |= strcmp(accounts->heaps[heap].name, name) == 0;
+}
+
+void accounts_init(struct accounts *accounts, uint32_t process_id, int64_t ms)
+{
+    *accounts =
+        (struct accounts){.process_id = process_id, .started_ms = ms, .ms = ms, .chunk_events = CHUNK_FULL_EVENTS};
+    usage_sampler_start_period(accounts, ms);
+    accounts_add_heap(accounts, "malloc", WIRE_KIND_MALLOC);
+    accounts_add_heap(accounts, "mmap", WIRE_KIND_MALLOC);
+}
+
+void accounts_deinit(struct accounts *accounts)
+{
+    for (size_t heap = 0; heap < accounts->heap_count; heap++) {
+        live_set_deinit(&accounts->states[heap].blocks);
+        map_deinit(&accounts->states[heap].large_blocks);
+        block_index_destroy(accounts->states[heap].index);
+        block_notes_destroy(accounts->states[heap].notes);
+        free((char *)accounts->heaps[heap].name);
+    }
+    free(accounts->heaps);
+    free(accounts->states);
+    VECTOR_EACH (name, &accounts->doubted_names)
+        free(*name);
+    VECTOR_FREE(&accounts->doubted_names);
+    mappings_deinit(&accounts->mappings);
+    VECTOR_EACH (page, &accounts->counter_set_pages)
+        free(*page);
+    VECTOR_FREE(&accounts->counter_set_pages);
+    VECTOR_FREE(&accounts->marks);
+    usage_sampler_deinit(&accounts->usage_sampler);
+    map_deinit(&accounts->counter_set_numbers);
+    map_deinit(&accounts->owner_key_numbers);
+    chunk_writer_deinit(&accounts->chunk);
+    batch_deinit(&accounts->history);
+}
+
+static void add_timeline_points(struct accounts *accounts)
+{
+    for (size_t number = 0; number < accounts->heap_count; number++) {
+        const struct heap_row *heap = &accounts->heaps[number];
+        struct heap_state *state = &accounts->states[number];
+
+        if (state->changed)
+            batch_put_timeline(&accounts->history,
+                               &(struct timeline_row){accounts->process_id, heap->name, accounts->ms, heap->live_blocks,
+                                                      heap->live_bytes, state->recent_peak, heap->allocs, heap->bytes,
+                                                      heap->reserved_bytes});
+        state->recent_peak = heap->live_bytes;
+        state->changed = false;
+    }
+}
+
+void accounts_advance(struct accounts *accounts, int64_t ms)
+{
+    if (ms <= accounts->ms)
+        return;
+    if (ms >= accounts->usage_sampler.due_ms)
+        usage_sampler_start_period(accounts, ms);
+    if (ms >= accounts->next_point_ms) {
+        int64_t interval = MAX((ms - accounts->started_ms) / POINTS_PER_AGE, FINEST_POINT_MS);
+
+        /* The figures held until now, however long ago they last changed. */
+        accounts->ms = ms;
+        add_timeline_points(accounts);
+        accounts->next_point_ms = ms + MIN(interval, COARSEST_POINT_MS);
+    }
+    accounts->ms = ms;
+}
+
+static __attribute__((noinline)) uint32_t add_counter_set(struct accounts *accounts, uint64_t packed_key,
+                                                          struct counter_set_key key)
+{
+    uint32_t number = accounts->counter_set_count++;
+
+    if (number % COUNTER_SETS_PER_PAGE == 0) {
+        *VECTOR_ADD(&accounts->counter_set_pages) =
+            memory_resize(NULL, number ? COUNTER_SETS_PER_PAGE : FIRST_COUNTER_SETS, sizeof(struct counter_set));
+        for (size_t mark = 0; mark < MARKS_PER_PAGE; mark++)
+            VECTOR_ADD(&accounts->marks);
+    } else if (number >= FIRST_COUNTER_SETS && number < COUNTER_SETS_PER_PAGE && powerof2(number)) {
+        accounts->counter_set_pages.items[0] =
+            memory_resize(accounts->counter_set_pages.items[0], 2 * (size_t)number, sizeof(struct counter_set));
+    }
+    *accounts_counter_set(accounts, number) = (struct counter_set){.key = key, .floor = UINT64_MAX};
+    map_put(&accounts->counter_set_numbers, packed_key, number + 1);
+    return number;
+}
+
+static inline uint8_t pool_of(const struct origin *origin)
+{
+    return origin->backed_heap > HEAP_COUNT ? origin->backed_heap - 1 : 0;
+}
+
+static uint32_t find_owner_key(struct accounts *accounts, struct counter_set_key key)
+{
+    uint64_t rest = (uint64_t)key.thread << 32 | (uint32_t)key.of_file << 16 | (uint32_t)key.pool << 8 | key.heap;
+    uint32_t owner_key = map_get(&accounts->owner_key_numbers, rest);
+
+    if (!owner_key)
+        map_put(&accounts->owner_key_numbers, rest, owner_key = (uint32_t)accounts->owner_key_numbers.count + 1);
+    return owner_key;
+}
+
+uint32_t accounts_find_counter_set(struct accounts *accounts, const struct origin *origin, uint64_t size, bool of_file)
+{
+    struct counter_set_key key = {origin->stack_id,
+                                  origin->thread,
+                                  origin->heap,
+                                  size_class_of(size),
+                                  pool_of(origin),
+                                  of_file,
+                                  accounts_function_of(origin)};
+    uint64_t packed_key = key.heap | key.pool
+                              ? accounts_pack_key(origin, find_owner_key(accounts, key), size) | KEY_IS_SPECIAL
+                              : accounts_pack_key(origin, key.thread, size);
+    uint32_t found = map_get(&accounts->counter_set_numbers, packed_key);
+    uint32_t number = found ? found - 1 : add_counter_set(accounts, packed_key, key);
+
+    accounts_prefetch_counter_set(accounts, number);
+    return number;
+}
+
+void accounts_set_reserved(struct accounts *accounts, uint8_t number, uint64_t bytes)
+{
+    struct heap_row *heap = &accounts->heaps[number];
+
+    accounts->states[number].changed = true;
+    heap->reserved_bytes = (int64_t)(bytes & INT64_MAX);
+    heap->peak_reserved_bytes = MAX(heap->peak_reserved_bytes, heap->reserved_bytes);
+}
+
+/* The change wraps around. malloc's own figure stays unknown, since it also takes memory through brk. */
+static void change_reserved(struct accounts *accounts, uint8_t heap, uint64_t change)
+{
+    if (accounts->heaps[heap].reserved_bytes != STORE_UNKNOWN)
+        accounts_set_reserved(accounts, heap, (uint64_t)accounts->heaps[heap].reserved_bytes + change);
+}
+
+/* Saves the counter set's share of the heap's peak before its first change since that peak. */
+static inline struct counter_set *change_counter_set(struct accounts *accounts, uint8_t heap, uint32_t number)
+{
+    struct counter_set *counter_set = accounts_counter_set(accounts, number);
+
+    if (counter_set->peak_epoch != accounts->heaps[heap].peak_epoch) {
+        counter_set->peak_epoch = accounts->heaps[heap].peak_epoch;
+        counter_set->peak_blocks = counter_set->live_blocks;
+        counter_set->peak_bytes = counter_set->live_bytes;
+    }
+    accounts->marks.items[number / COUNTER_SETS_PER_MARK] = MARK_CHANGED;
+    accounts->states[heap].changed = true;
+    if (__builtin_expect(chunk_event_count(&accounts->chunk) >= accounts->chunk_events, 0))
+        batch_put_event_chunk(&accounts->history, accounts->process_id, &accounts->chunk);
+    return counter_set;
+}
+
+static inline __attribute__((always_inline)) void count_allocation(struct accounts *accounts, struct live_block *block,
+                                                                   const struct origin *origin, uint64_t address,
+                                                                   uint64_t size, uint32_t counter_set_number,
+                                                                   bool is_sample)
+{
+    uint8_t number = origin->heap;
+    struct heap_row *heap = &accounts->heaps[number];
+    uint64_t weight = is_sample ? weight_of_sample(size, accounts->chunk.now.blocks, heap->sample_bytes) : 1;
+    uint64_t bytes = size * weight;
+    uint8_t pool = pool_of(origin);
+    struct counter_set *counter_set = change_counter_set(accounts, number, counter_set_number);
+    struct heap_state *state = &accounts->states[number];
+
+    if (pool) {
+        change_reserved(accounts, pool, size);
+        state->pooled_bytes += size;
+        accounts->states[pool].takes_from_malloc |= number == HEAP_MALLOC;
+    }
+    counter_set->allocs += weight;
+    counter_set->bytes += bytes;
+    counter_set->live_blocks += weight;
+    counter_set->live_bytes += bytes;
+    heap->allocs += weight;
+    heap->bytes += bytes;
+    heap->live_blocks += weight;
+    heap->live_bytes += bytes;
+    state->recent_peak = MAX(state->recent_peak, heap->live_bytes);
+    if (heap->live_bytes > heap->peak_bytes) {
+        heap->peak_bytes = heap->live_bytes;
+        heap->peak_blocks = heap->live_blocks;
+        heap->peak_ms = accounts->ms;
+        heap->peak_epoch++;
+    }
+    uint64_t block_number = chunk_put_allocation(&accounts->chunk, accounts->ms, counter_set_number, address, bytes);
+    chunk_put_weight(&accounts->chunk, weight);
+    uint8_t alignment = origin->detail % (1 << WIRE_FORM_SHIFT);
+    if (alignment && alignment < WIRE_BY_REALLOC)
+        chunk_put_detail(&accounts->chunk, alignment);
+    block->address = address;
+    block->size = size;
+    block->number = block_number;
+    block->form = origin->detail >> WIRE_FORM_SHIFT;
+    block->releasing = false;
+    block->is_sample = is_sample;
+    block->counter_set = counter_set_number;
+    block->allocated_ms = (uint32_t)accounts->ms;
+}
+
+static inline __attribute__((always_inline)) void
+count_release(struct accounts *accounts, uint8_t number, const struct live_block *block, uint64_t released, bool gone)
+{
+    struct counter_set *counter_set = change_counter_set(accounts, number, block->counter_set);
+    struct heap_row *heap = &accounts->heaps[number];
+    uint64_t weight = accounts_weight(accounts, block);
+
+    released *= weight;
+    if (counter_set->key.pool) {
+        change_reserved(accounts, counter_set->key.pool, -released);
+        accounts->states[number].pooled_bytes -= released;
+    }
+    if (__builtin_expect(block->size >= MAYBE_ABSENT_SIZE, 0) && number != HEAP_MMAP)
+        map_remove(&accounts->states[number].large_blocks, block->address);
+    if (__builtin_expect(accounts->states[number].notes != NULL, 0))
+        block_notes_remove(accounts->states[number].notes, accounts->thread, block);
+    counter_set->live_bytes -= released;
+    counter_set->floor = MIN(counter_set->floor, counter_set->live_bytes);
+    heap->live_bytes -= released;
+    if (!gone) {
+        chunk_put_trim(&accounts->chunk, accounts->ms, block->number, block->address, released);
+        return;
+    }
+    counter_set->live_blocks -= weight;
+    counter_set->short_lived += (uint32_t)accounts->ms - block->allocated_ms < SHORT_LIVED_MS ? weight : 0;
+    heap->live_blocks -= weight;
+    heap->frees += weight;
+    chunk_put_free(&accounts->chunk, accounts->ms, block->number);
+    chunk_put_weight(&accounts->chunk, weight);
+    if (accounts->thread != counter_set->key.thread && accounts->thread)
+        chunk_put_detail(&accounts->chunk, accounts->thread);
+}
+
+void accounts_add_time(struct accounts *accounts, uint32_t counter_set, uint64_t nanoseconds)
+{
+    accounts_counter_set(accounts, counter_set)->nanoseconds += nanoseconds;
+    accounts->marks.items[counter_set / COUNTER_SETS_PER_MARK] |= MARK_UNSAVED;
+}
+
+static __attribute__((noinline)) void register_block(struct heap_state *state, const struct live_block *block,
+                                                     uint32_t thread)
+{
+    if (state->notes)
+        block_notes_add(state->notes, thread, block->address);
+    if (state->index && !block_index_add(state->index, block)) {
+        block_index_destroy(state->index);
+        state->index = NULL;
+    }
+}
+
+static inline __attribute__((always_inline)) void add_block(struct accounts *accounts, const struct origin *origin,
+                                                            uint64_t address, uint64_t size, uint32_t counter_set,
+                                                            bool is_sample)
+{
+    struct heap_state *state = &accounts->states[origin->heap];
+    struct live_block *slot = live_set_slot(&state->blocks, address);
+
+    if (__builtin_expect(slot->address != 0, 0)) {
+        state->unseen_frees += !slot->releasing;
+        slot->releasing = false;
+        count_release(accounts, origin->heap, slot, slot->size, true);
+    } else {
+        state->blocks.count++;
+    }
+    if (__builtin_expect(size >= MAYBE_ABSENT_SIZE, 0))
+        map_put(&state->large_blocks, address, 1);
+    count_allocation(accounts, slot, origin, address, size, counter_set, is_sample);
+    if (__builtin_expect(((uintptr_t)state->index | (uintptr_t)state->notes) != 0, 0))
+        register_block(state, slot, origin->thread);
+}
+
+void accounts_allocate(struct accounts *accounts, const struct origin *origin, uint64_t address, uint64_t size,
+                       uint32_t counter_set)
+{
+    /* Two copies, so that the usual one has no weights in it. */
+    if (__builtin_expect(accounts->heaps[origin->heap].sample_bytes && !origin->backed_heap, 0))
+        add_block(accounts, origin, address, size, counter_set, true);
+    else
+        add_block(accounts, origin, address, size, counter_set, false);
+}
+
+uint32_t accounts_allocate_backing(struct accounts *accounts, const struct origin *origin, uint64_t address)
+{
+    uint64_t size = mappings_size_from(&accounts->mappings, address);
+    uint32_t counter_set = accounts_find_counter_set(accounts, origin, size, false);
+
+    accounts->heaps[origin->heap].kind = HEAP_KIND_MAPPINGS;
+    add_block(accounts, origin, address, size, counter_set, false);
+    return counter_set;
+}
+
+static inline void free_block(struct accounts *accounts, uint8_t heap, struct live_block *block)
+{
+    count_release(accounts, heap, block, block->size, true);
+    live_set_remove(&accounts->states[heap].blocks, block);
+}
+
+/* Memory whose blocks, in one heap, have all been freed without a call for each. */
+struct freed_range {
+    uint64_t address;
+    uint64_t size;
+    uint8_t heap;
+};
+
+typedef VECTOR(struct freed_range) freed_ranges;
+
+/* A pool often takes a block only to hand it on, with a header or some padding. That needs no index, which would slow
+ * the whole heap. Fails if the range has many blocks or much room between them. */
+static bool find_by_probing(struct live_set *blocks, struct freed_range range, address_list *found)
+{
+    uint64_t offset = 0;
+
+    for (size_t probes = 0; offset < range.size; probes++) {
+        const struct live_block *block = live_set_slot(blocks, range.address + offset);
+
+        if (probes == MOST_PROBES)
+            return false;
+        if (block->address)
+            *VECTOR_ADD(found) = block->address;
+        offset += block->address && block->size ? roundup(block->size, sizeof(void *)) : sizeof(void *);
+    }
+    return true;
+}
+
+/* A block may be listed twice. */
+static void find_contents(struct heap_state *state, struct freed_range range, address_list *found)
+{
+    if (!state->blocks.count || find_by_probing(&state->blocks, range, found))
+        return;
+    if (!state->index)
+        state->index = block_index_create(&state->blocks);
+    block_index_take(state->index, &state->blocks, range.address, range.size, found);
+}
+
+/* The blocks may in turn be what other pools took. */
+void accounts_free_range(struct accounts *accounts, uint8_t heap, uint64_t address, uint64_t size)
+{
+    freed_ranges ranges = {0};
+    address_list found = {0};
+
+    *VECTOR_ADD(&ranges) = (struct freed_range){address, size, heap};
+    while (ranges.count) {
+        struct freed_range range = ranges.items[--ranges.count];
+
+        found.count = 0;
+        find_contents(&accounts->states[range.heap], range, &found);
+        VECTOR_EACH (start, &found) {
+            struct live_block *block = live_set_slot(&accounts->states[range.heap].blocks, *start);
+
+            if (!block->address)
+                continue;
+            uint8_t pool = accounts_counter_set(accounts, block->counter_set)->key.pool;
+            if (pool)
+                *VECTOR_ADD(&ranges) = (struct freed_range){block->address, block->size, pool};
+            free_block(accounts, range.heap, block);
+        }
+    }
+    VECTOR_FREE(&found);
+    VECTOR_FREE(&ranges);
+}
+
+void accounts_free(struct accounts *accounts, const struct origin *origin, struct live_block *block)
+{
+    uint8_t heap = origin->heap;
+    uint64_t address = block->address;
+
+    if (!block->address) {
+        accounts->heaps[heap].earlier_frees += !accounts->heaps[heap].sample_bytes;
+        return;
+    }
+    uint8_t pool = accounts_counter_set(accounts, block->counter_set)->key.pool;
+    uint64_t size = block->size;
+    free_block(accounts, heap, block);
+    /* Memory that a pool took was released behind its hooks: its free was inlined, or a whole arena was destroyed. */
+    if (__builtin_expect(pool && origin->backed_heap != pool + 1, 0))
+        accounts_free_range(accounts, pool, address, size);
+}
+
+struct release accounts_begin_release(struct accounts *accounts, uint8_t heap, uint64_t address)
+{
+    if (heap == HEAP_MMAP)
+        return (struct release){.horizon = accounts->mappings.added};
+    struct live_block *block = live_set_slot(&accounts->states[heap].blocks, address);
+    if (block->address)
+        block->releasing = true;
+    return (struct release){.horizon = accounts->chunk.now.blocks, .known = block->address != 0};
+}
+
+void accounts_finish_release(struct accounts *accounts, struct release release, uint8_t heap, uint64_t address,
+                             bool released)
+{
+    struct live_block *block = live_set_slot(&accounts->states[heap].blocks, address);
+
+    accounts->heaps[heap].earlier_frees += released && !release.known && !accounts->heaps[heap].sample_bytes;
+    if (!block->address || block->number >= release.horizon)
+        return;
+    if (released)
+        free_block(accounts, heap, block);
+    else
+        block->releasing = false;
+}
+
+struct block_notes *accounts_notes(struct accounts *accounts, uint8_t heap)
+{
+    if (!accounts->states[heap].notes)
+        accounts->states[heap].notes = block_notes_create();
+    accounts->has_notes = true;
+    return accounts->states[heap].notes;
+}
+
+void accounts_begin_arena_release(struct accounts *accounts, uint8_t heap, uint32_t arena)
+{
+    address_list members = {0};
+
+    block_notes_list_arena(accounts_notes(accounts, heap), arena, &members);
+    VECTOR_EACH (address, &members)
+        live_set_slot(&accounts->states[heap].blocks, *address)->releasing = true;
+    VECTOR_FREE(&members);
+}
+
+/* A member that is not marked came after the release, to a new arena that has the index of the destroyed one. */
+void accounts_finish_arena_release(struct accounts *accounts, uint8_t heap, uint32_t arena, bool released)
+{
+    address_list members = {0};
+
+    block_notes_list_arena(accounts_notes(accounts, heap), arena, &members);
+    VECTOR_EACH (address, &members) {
+        struct live_block *block = live_set_slot(&accounts->states[heap].blocks, *address);
+        bool is_gone = released && block->address && block->releasing;
+
+        block->releasing = false;
+        if (is_gone)
+            accounts_free(accounts, &(struct origin){.heap = heap}, block);
+    }
+    VECTOR_FREE(&members);
+}
+
+struct unmapping {
+    struct accounts *accounts;
+    uint8_t backed_heap;
+    bool of_file;
+};
+
+static void count_unmapping(void *context, const struct live_block *block, uint64_t start, uint64_t released, bool gone)
+{
+    struct unmapping *unmapping = context;
+    struct accounts *accounts = unmapping->accounts;
+
+    if (block->counter_set >= BACKING_COUNTER_SET) {
+        change_reserved(accounts, (uint8_t)(block->counter_set - BACKING_COUNTER_SET), -released);
+        return;
+    }
+    struct counter_set_key key = accounts_counter_set(accounts, block->counter_set)->key;
+    unmapping->of_file |= key.of_file;
+    count_release(accounts, HEAP_MMAP, block, released, gone);
+    if (key.pool && unmapping->backed_heap != key.pool + 1)
+        accounts_free_range(accounts, key.pool, start, released);
+}
+
+bool accounts_unmap(struct accounts *accounts, struct release release, uint8_t backed_heap, uint64_t address,
+                    uint64_t size)
+{
+    struct unmapping unmapping = {accounts, backed_heap, false};
+
+    mappings_remove(&accounts->mappings, address, size, release.horizon, count_unmapping, &unmapping);
+    return unmapping.of_file;
+}
+
+void accounts_map(struct accounts *accounts, const struct origin *origin, uint64_t address, uint64_t size, bool of_file)
+{
+    struct live_block block = {
+        .address = address, .size = size, .counter_set = BACKING_COUNTER_SET + origin->backed_heap - 1};
+
+    /* MAP_FIXED replaces what was there, and so does a mapping that overtakes another thread's munmap. */
+    accounts_unmap(accounts, (struct release){.horizon = UINT64_MAX}, origin->backed_heap, address, size);
+    if (origin->backed_heap && accounts->states[origin->backed_heap - 1].kind <= WIRE_KIND_ALLOCATOR)
+        change_reserved(accounts, origin->backed_heap - 1, size);
+    else
+        count_allocation(accounts, &block, origin, address, size,
+                         accounts_find_counter_set(accounts, origin, size, of_file), false);
+    mappings_add(&accounts->mappings, &block);
+}
+
+static bool take_unsaved(uint8_t *marks)
+{
+    uint8_t any = 0;
+
+    for (size_t mark = 0; mark < MARKS_PER_PAGE; mark++) {
+        any |= marks[mark];
+        marks[mark] &= MARK_IN_PERIOD;
+    }
+    return any & MARK_UNSAVED;
+}
+
+uint64_t accounts_save(struct accounts *accounts, struct batch *batch)
+{
+    add_timeline_points(accounts);
+    batch_put_event_chunk(&accounts->history, accounts->process_id, &accounts->chunk);
+    buffer_put(&batch->bytes, accounts->history.bytes.items, accounts->history.bytes.count);
+    batch_deinit(&accounts->history);
+    usage_sampler_save(accounts, batch);
+    for (size_t heap = 0; heap < accounts->heap_count; heap++) {
+        live_set_trim(&accounts->states[heap].blocks);
+        batch_put_heap(batch, &accounts->heaps[heap]);
+    }
+    for (size_t page = 0; page < accounts->counter_set_pages.count; page++) {
+        size_t count = accounts->counter_set_count - page * COUNTER_SETS_PER_PAGE;
+
+        if (take_unsaved(&accounts->marks.items[page * MARKS_PER_PAGE]))
+            batch_put_counter_set_page(batch, accounts->process_id, page, accounts->counter_set_pages.items[page],
+                                       count < COUNTER_SETS_PER_PAGE ? count : COUNTER_SETS_PER_PAGE, accounts->heaps);
+    }
+    return accounts->chunk.now.events;
+}

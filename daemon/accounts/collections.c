@@ -1,0 +1,66 @@
+#include "daemon/accounts/collections.h"
+
+#include <sys/param.h>
+
+/* The bytes that a stack needs for a row double as rows are added, which bounds the table whatever the program does. */
+enum { FIRST_LEAST_BYTES = 1024, ROWS_PER_DOUBLING = 512, MOST_DOUBLINGS = 52 };
+
+void collections_deinit(struct collections *collections)
+{
+    VECTOR_FREE(&collections->stacks);
+    map_deinit(&collections->numbers);
+    VECTOR_FREE(&collections->changed);
+}
+
+static uint32_t find_stack(struct collections *collections, struct counter_set_key key)
+{
+    uint64_t packed_key = (uint64_t)key.stack_id << KEY_STACK_SHIFT | key.heap;
+    uint32_t number = map_get(&collections->numbers, packed_key);
+
+    if (!number) {
+        *VECTOR_ADD(&collections->stacks) =
+            (struct collected_stack){.row = {.stack_id = key.stack_id, .heap = key.heap}};
+        number = (uint32_t)collections->stacks.count;
+        map_put(&collections->numbers, packed_key, number);
+    }
+    return number - 1;
+}
+
+static bool deserves_row(const struct collections *collections, uint64_t bytes)
+{
+    uint32_t doublings = MIN(collections->stored_count / ROWS_PER_DOUBLING, MOST_DOUBLINGS);
+
+    return bytes >= (uint64_t)FIRST_LEAST_BYTES << doublings;
+}
+
+void collections_note_free(struct collections *collections, const struct accounts *accounts,
+                           const struct live_block *block)
+{
+    if (!block->address)
+        return;
+    uint32_t index = find_stack(collections, accounts_counter_set(accounts, block->counter_set)->key);
+    struct collected_stack *stack = &collections->stacks.items[index];
+    uint64_t weight = accounts_weight(accounts, block);
+
+    stack->row.blocks += weight;
+    stack->row.bytes += weight * block->size;
+    if (!stack->is_stored && deserves_row(collections, stack->row.bytes)) {
+        stack->is_stored = true;
+        collections->stored_count++;
+    }
+    if (stack->is_stored && !stack->has_changed) {
+        stack->has_changed = true;
+        *VECTOR_ADD(&collections->changed) = index;
+    }
+}
+
+void collections_save(struct collections *collections, const struct accounts *accounts, struct batch *batch)
+{
+    VECTOR_EACH (index, &collections->changed) {
+        struct collected_stack *stack = &collections->stacks.items[*index];
+
+        batch_put_collected(batch, accounts->process_id, accounts->heaps[stack->row.heap].name, &stack->row);
+        stack->has_changed = false;
+    }
+    collections->changed.count = 0;
+}

@@ -1,0 +1,279 @@
+#include "daemon/cli/outcome.h"
+
+#include <pthread.h>
+#include <signal.h>
+
+#include "analysis/findings/findings.h"
+#include "analysis/process_peak.h"
+#include "base/say.h"
+#include "base/shell.h"
+#include "base/terminal.h"
+#include "base/text.h"
+#include "base/units.h"
+
+enum { COMMAND_WIDTH = 40, SOURCE_WIDTH = 100, MINOR_SHARE = 50 };
+
+/* The peak takes about as long to find as the findings, so a second thread does that, with a reader of its own. */
+struct peak_search {
+    struct recording *recording;
+    const struct wrappers *wrappers;
+    struct filter filter;
+    struct analysis *analysis;
+    struct process_peaks peaks;
+    bool is_done;
+    struct error error;
+};
+
+struct outcome {
+    struct recording *recording;
+    const bool *selected;
+    const struct process *first; /* the command, or the process that was attached to */
+    bool has_several_pids;
+    struct wrappers wrappers;
+    struct suppressions suppressions;
+    struct analysis *analysis;
+    struct findings findings;
+    struct peak_search search;
+};
+
+static void outcome_deinit(struct outcome *outcome)
+{
+    process_peaks_deinit(&outcome->search.peaks);
+    analysis_destroy(outcome->search.analysis);
+    recording_close(outcome->search.recording);
+    findings_deinit(&outcome->findings);
+    analysis_destroy(outcome->analysis);
+    suppressions_deinit(&outcome->suppressions);
+    wrappers_deinit(&outcome->wrappers);
+}
+
+static char *shorten(const char *text, size_t width)
+{
+    AUTO_FREE char *printable = text_printable(text);
+
+    return text_elide(printable, width);
+}
+
+static char *describe_process(const struct outcome *outcome, const struct process *process)
+{
+    AUTO_FREE char *command = shorten(process->row.command, COMMAND_WIDTH);
+
+    return outcome->has_several_pids ? text_format("pid %d (%s)", process->row.pid, command) : text_copy("the program");
+}
+
+static char *describe_kill(struct outcome *outcome, const struct process *process, const struct kill_row *kill)
+{
+    const char *killer = kill->killer == KILLER_OOM ? "the kernel's OOM killer" : "SIGKILL";
+    CLEANUP(process_peak_deinit) struct process_peak last = {0};
+    struct error ignored;
+
+    process_peak_find_last(&last, outcome->analysis, process, kill, &ignored);
+    char *text = text_format("was killed by %s with %s resident", killer, size_format(last.rss).text);
+    if (kill->killer == KILLER_OOM && kill->limit_bytes)
+        text_append(&text, ", ", "under a limit of %s", size_format(kill->limit_bytes).text);
+    return text;
+}
+
+static const char *name_signal(int number)
+{
+    static const char *const names[] = {
+        [SIGHUP] = "SIGHUP",   [SIGINT] = "SIGINT",   [SIGQUIT] = "SIGQUIT", [SIGILL] = "SIGILL",
+        [SIGTRAP] = "SIGTRAP", [SIGABRT] = "SIGABRT", [SIGBUS] = "SIGBUS",   [SIGFPE] = "SIGFPE",
+        [SIGKILL] = "SIGKILL", [SIGSEGV] = "SIGSEGV", [SIGPIPE] = "SIGPIPE", [SIGTERM] = "SIGTERM",
+    };
+
+    return (size_t)number < ARRAY_LENGTH(names) ? names[number] : NULL;
+}
+
+/* Returns NULL for a process that ended well, or that goes on. */
+static char *describe_end(struct outcome *outcome, const struct process *process, bool *is_for_memory)
+{
+    const struct process_row *row = &process->row;
+    CLEANUP(shortages_deinit) struct shortages shortages = {0};
+    struct error ignored;
+
+    if (row->signal == SIGKILL && shortages_load(&shortages, outcome->recording, process, &ignored) &&
+        shortages.was_killed) {
+        *is_for_memory = shortages.kill.killer == KILLER_OOM;
+        return describe_kill(outcome, process, &shortages.kill);
+    }
+    if (row->signal > 0 && name_signal(row->signal))
+        return text_format("was ended by %s", name_signal(row->signal));
+    if (row->signal > 0)
+        return text_format("was ended by signal %d", row->signal);
+    return row->exit_code > 0 ? text_format("exited with status %d", row->exit_code) : NULL;
+}
+
+/* Children exit with all sorts of statuses and are sent all sorts of signals, so only their kills are told. One line
+ * stands for them all, and it is about one that ran out of memory if there is any. */
+static void print_ends(struct outcome *outcome)
+{
+    AUTO_FREE char *of_command = NULL;
+    AUTO_FREE char *of_children = NULL;
+    bool has_told_of_memory = false;
+    size_t killed = 0;
+
+    VECTOR_EACH (process, &outcome->recording->processes) {
+        bool is_command = process->row.pid == outcome->first->row.pid;
+        bool is_for_memory = false;
+
+        if (!outcome->selected[process->row.id] || (!is_command && process->row.signal != SIGKILL))
+            continue;
+        killed += !is_command;
+        AUTO_FREE char *end = is_command || !has_told_of_memory ? describe_end(outcome, process, &is_for_memory) : NULL;
+        if (!end || (!is_command && of_children && !is_for_memory))
+            continue;
+        AUTO_FREE char *who = is_command ? text_copy("the program") : describe_process(outcome, process);
+        char **line = is_command ? &of_command : &of_children;
+        free(*line);
+        *line = text_format("%s %s", who, end);
+        has_told_of_memory |= !is_command && is_for_memory;
+    }
+    if (killed > 1)
+        text_append(&of_children, "; ", "%zu more of its processes got SIGKILL", killed - 1);
+    if (of_children)
+        say("%s", of_children);
+    if (of_command)
+        say("%s", of_command);
+}
+
+static void print_peak(const struct outcome *outcome)
+{
+    const struct process_peak *peak = outcome->search.peaks.items;
+
+    if (!outcome->search.peaks.count)
+        return;
+    AUTO_FREE char *text =
+        text_format("resident memory peaked at %s%s", peak->is_estimate ? "about " : "", size_format(peak->rss).text);
+    if (outcome->has_several_pids) {
+        AUTO_FREE char *who = describe_process(outcome, peak->process);
+
+        text_append(&text, " in ", "%s", who);
+    }
+    struct finding top = {0};
+    if (peak->lines.list.count && !peak->is_approximate)
+        finding_locate(&top, outcome->search.analysis, peak->lines.list.items[0].stack_id);
+    AUTO_FREE char *line = finding_describe_line(&top);
+    if (line && peak->lines.list.items[0].bytes >= peak->rss / MINOR_SHARE)
+        text_append(&text, ", ", "with %s from %s", size_format(peak->lines.list.items[0].bytes).text, line);
+    say("%s", text);
+}
+
+static void print_finding(const struct outcome *outcome, const struct finding *finding)
+{
+    AUTO_FREE char *text = finding_describe(finding);
+    AUTO_FREE char *line = finding_describe_line(finding);
+
+    if (finding->what && finding->kind != FINDING_OUT_OF_MEMORY)
+        text_append(&text, ": ", "%s", finding->what);
+    if (finding->processes > 1) {
+        text_append(&text, ", ", "in %zu processes", finding->processes);
+    } else if (outcome->has_several_pids) {
+        AUTO_FREE char *who = describe_process(outcome, finding->process);
+
+        text_append(&text, ", in ", "%s", who);
+    }
+    say("%s", text);
+    if (line && finding->is_inferred)
+        text_append(&line, " ", "(inferred)");
+    if (line && finding->source) {
+        AUTO_FREE char *source = shorten(finding->source, SOURCE_WIDTH);
+
+        text_append(&line, ": ", "%s", source);
+    }
+    if (line)
+        say("  %s", line);
+    if (finding->advice.count)
+        say("  %s", finding->advice.items[0]);
+}
+
+/* In a file that others share, the commands are narrowed to the process that the line above was about. */
+static char *describe_selection(const struct outcome *outcome, const struct process *process)
+{
+    char *text = shell_quote_path(outcome->recording->path);
+
+    if (!outcome->selected[0])
+        text_append(&text, " ", "--pid %d", (process ? process : outcome->first)->row.pid);
+    return text;
+}
+
+static void print_next(const struct outcome *outcome)
+{
+    const struct finding_list *list = &outcome->findings.list;
+    AUTO_FREE char *of_leaks = describe_selection(outcome, list->count ? list->items[0].process : NULL);
+    AUTO_FREE char *of_peak =
+        describe_selection(outcome, outcome->search.peaks.count ? outcome->search.peaks.items[0].process : NULL);
+    AUTO_FREE char *more = list->count > 1
+                               ? text_format(" (%zu more finding%s)", list->count - 1, plural(list->count - 1))
+                               : text_copy("");
+
+    say("next%s: memtrack leaks %s, or memtrack peak %s", more, of_leaks, of_peak);
+}
+
+static void *search_for_peak(void *context)
+{
+    struct peak_search *search = context;
+    struct error *error = &search->error;
+
+    search->analysis = analysis_create(search->recording, search->wrappers, &search->filter, error);
+    search->is_done =
+        search->analysis && process_peaks_find(&search->peaks, search->analysis, error) &&
+        (!search->peaks.count || process_peak_explain(search->peaks.items, search->analysis, EFFORT_QUICK, error));
+    return NULL;
+}
+
+static bool analyse(struct outcome *outcome, struct error *error)
+{
+    struct filter filter = {.images = outcome->selected, .image_count = outcome->recording->processes.count + 1};
+    struct peak_search *search = &outcome->search;
+    pthread_t thread;
+
+    wrappers_add_built_in(&outcome->wrappers);
+    suppressions_add_built_in(&outcome->suppressions);
+    if (!wrappers_add_configured(&outcome->wrappers, error))
+        return false;
+    /* Any other way of opening the file again would drop the locks that the first reader has on it. */
+    *search = (struct peak_search){.recording = recording_open_own(outcome->recording->path, error),
+                                   .wrappers = &outcome->wrappers,
+                                   .filter = filter};
+    if (!search->recording)
+        return false;
+    bool has_thread = pthread_create(&thread, NULL, search_for_peak, search) == 0;
+    outcome->analysis = analysis_create(outcome->recording, &outcome->wrappers, &filter, error);
+    bool has_findings =
+        outcome->analysis && findings_gather(&outcome->findings, outcome->analysis, &outcome->suppressions, error);
+    if (has_thread)
+        pthread_join(thread, NULL);
+    else
+        search_for_peak(search);
+    if (!search->is_done)
+        *error = search->error;
+    return has_findings && search->is_done;
+}
+
+void outcome_print(struct recording *recording, const bool *selected)
+{
+    CLEANUP(outcome_deinit) struct outcome outcome = {.recording = recording, .selected = selected};
+    struct error error;
+
+    VECTOR_EACH (process, &recording->processes) {
+        if (!selected[process->row.id])
+            continue;
+        if (!outcome.first)
+            outcome.first = process;
+        outcome.has_several_pids |= process->row.pid != outcome.first->row.pid;
+    }
+    if (!outcome.first)
+        return;
+    if (!analyse(&outcome, &error)) {
+        say("the findings are left out: %s", error.message);
+        return;
+    }
+    print_ends(&outcome);
+    print_peak(&outcome);
+    if (outcome.findings.list.count)
+        print_finding(&outcome, outcome.findings.list.items);
+    else
+        say("%s", outcome.findings.verdict);
+    print_next(&outcome);
+}

@@ -1,0 +1,51 @@
+#include "daemon/cli/serve.h"
+
+#include <signal.h>
+
+#include "base/say.h"
+#include "daemon/cli/output_path.h"
+#include "daemon/server/public_socket.h"
+#include "daemon/server/server.h"
+
+static struct store_writer *open_file(struct server_setup *setup, bool force, struct error *error)
+{
+    if (force || access(setup->path, F_OK) != 0)
+        return spool_create_writer(&setup->spool, setup->path, force, error);
+    return spool_check_reopening(setup->path, error) ? store_writer_reopen(setup->path, &setup->append_state, error)
+                                                     : NULL;
+}
+
+int serve_programs(const struct options *options)
+{
+    static struct server_setup setup;
+    struct public_socket socket;
+    struct error error;
+    sigset_t all;
+
+    /* Until the loop can stop in good order. */
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, NULL);
+    server_prepare_process();
+    if (!public_socket_create(&socket, options->socket, options->allows_users, &error)) {
+        say("%s", error.message);
+        return EXIT_OWN_FAILURE;
+    }
+    setup = (struct server_setup){
+        .role = SERVER_FOR_ALL,
+        .path = output_path_make(options->output, "serve", getpid()),
+        .max_size = options->max_size,
+        .quota = quota_make(options->quota ? options->quota : QUOTA_DEFAULT_BYTES),
+        .socket_path = socket.path,
+        .listener = socket.descriptor,
+        .admits_all_users = options->allows_users,
+        .control = -1,
+    };
+    bool served = (!options->metrics || (setup.metrics = endpoint_create(options->metrics, &error))) &&
+                  (setup.store = open_file(&setup, options->force, &error)) && server_run(&setup, &error);
+    public_socket_remove(&socket);
+    if (!served)
+        say("%s", error.message);
+    else if (!options->quiet)
+        say("stopped; %s is finished", setup.path);
+    return served ? 0 : EXIT_OWN_FAILURE;
+}

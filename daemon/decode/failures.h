@@ -1,0 +1,31 @@
+/* The requests for memory that failed in one process image, counted by stack and thread.
+ *
+ * A failure stays open for its thread's next few requests. If one of those gets what it was after, it was only a probe,
+ * as when a runtime asks for less and less until it succeeds. */
+#pragma once
+
+#include "daemon/accounts/accounts.h"
+#include "daemon/decode/rings.h"
+#include "store/shortages.h"
+
+struct failure_counter;
+
+/* All zeros is empty. */
+struct failures {
+    VECTOR(struct failure_counter) counters;
+    struct map numbers;    /* of the counters, by stack and thread */
+    VECTOR(uint32_t) open; /* the indexes of those that have open failures */
+    uint32_t saved_count;  /* of the rows in the file */
+    bool has_unsaved;
+    bool has_new_stack; /* since the last save */
+};
+
+/* In both of these, the ring has the stack of the request. The origin's detail is a wire_failure. */
+void failures_add(struct failures *failures, const struct accounts *accounts, const struct ring *ring,
+                  const struct origin *origin, uint64_t size);
+/* Call it for each allocation and mapping while any failure is open. */
+void failures_note_success(struct failures *failures, const struct accounts *accounts, const struct ring *ring,
+                           uint8_t heap, uint64_t size);
+
+void failures_save(struct failures *failures, const struct accounts *accounts, struct batch *batch);
+void failures_deinit(struct failures *failures);

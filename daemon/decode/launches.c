@@ -1,0 +1,158 @@
+#include "daemon/decode/launches.h"
+
+#include <pthread.h>
+
+#include "base/interner.h"
+#include "process/timebase.h"
+#include "process/watch.h"
+
+enum {
+    CANCEL_TIMEOUT_MS = 1000, /* for word that the exec failed */
+    HELLO_TIMEOUT_MS = 30000, /* for a program with no known obstacle to be loaded */
+    MEMORY_MS = 600000,       /* for a hello that overtakes word of its launch */
+    MAX_REPORTED = 10000,
+};
+
+struct expectation {
+    struct launch launch;
+    char *path;
+    int64_t ms;
+    bool ended;
+};
+
+struct launches {
+    struct writer *writer;
+    bool is_shared;
+    pthread_mutex_t lock;
+    VECTOR(struct expectation) expected;
+    /* By pid. The older are forgotten at each turn, so that memory does not follow the processes that have ended. */
+    struct map greeted;
+    struct map greeted_earlier;
+    int64_t next_turn_ms;
+    struct interner reported;
+};
+
+struct launches *launches_create(struct writer *writer, bool is_shared)
+{
+    struct launches *launches = memory_allocate(1, sizeof *launches);
+
+    launches->writer = writer;
+    launches->is_shared = is_shared;
+    pthread_mutex_init(&launches->lock, NULL);
+    return launches;
+}
+
+void launches_destroy(struct launches *launches)
+{
+    VECTOR_EACH (expectation, &launches->expected)
+        free(expectation->path);
+    VECTOR_FREE(&launches->expected);
+    map_deinit(&launches->greeted);
+    map_deinit(&launches->greeted_earlier);
+    interner_deinit(&launches->reported);
+    free(launches);
+}
+
+void launches_expect(struct launches *launches, const struct launch *launch, const char *path)
+{
+    pthread_mutex_lock(&launches->lock);
+    *VECTOR_ADD(&launches->expected) = (struct expectation){*launch, text_copy(path), timebase_now_ms(), false};
+    pthread_mutex_unlock(&launches->lock);
+}
+
+static void drop(struct launches *launches, size_t index)
+{
+    free(launches->expected.items[index].path);
+    launches->expected.items[index] = launches->expected.items[--launches->expected.count];
+}
+
+void launches_cancel(struct launches *launches, int32_t pid)
+{
+    pthread_mutex_lock(&launches->lock);
+    for (size_t index = launches->expected.count; index--;)
+        if (launches->expected.items[index].launch.pid == pid)
+            drop(launches, index);
+    pthread_mutex_unlock(&launches->lock);
+}
+
+static bool has_greeted(const struct launches *launches, const struct expectation *expectation)
+{
+    uint32_t pid = (uint32_t)expectation->launch.pid;
+
+    return map_get(&launches->greeted, pid) || map_get(&launches->greeted_earlier, pid);
+}
+
+static void forget_the_old(struct launches *launches)
+{
+    if (timebase_now_ms() < launches->next_turn_ms)
+        return;
+    launches->next_turn_ms = timebase_now_ms() + MEMORY_MS;
+    map_deinit(&launches->greeted_earlier);
+    launches->greeted_earlier = launches->greeted;
+    launches->greeted = (struct map){0};
+    /* There, each launcher has entries of its own. */
+    if (launches->is_shared && launches->reported.strings.count > MAX_REPORTED) {
+        interner_deinit(&launches->reported);
+        launches->reported = (struct interner){0};
+    }
+}
+
+void launches_note_hello(struct launches *launches, int32_t pid)
+{
+    pthread_mutex_lock(&launches->lock);
+    map_put(&launches->greeted, (uint32_t)pid, 1);
+    pthread_mutex_unlock(&launches->lock);
+}
+
+static void report(struct launches *launches, const struct launch *launch, const char *path)
+{
+    size_t known = launches->reported.strings.count;
+    AUTO_FREE char *key = text_format("%u %s", launches->is_shared ? launch->launcher_id : 0, path);
+
+    if (interner_add_text(&launches->reported, key) <= known)
+        return;
+    writer_warn(
+        launches->writer, launch->launcher_id, !launch->launcher_id, "%s was not traced: %s", path,
+        launch->obstacle
+            ? launch->obstacle
+            : "it never reached memtrackd; it may have failed to start, had no memory or "
+              "descriptors to spare, or run as another user or in a sandbox that hides the socket or libmemtrack.so");
+}
+
+void launches_report(struct launches *launches, const struct launch *launch, const char *path)
+{
+    pthread_mutex_lock(&launches->lock);
+    report(launches, launch, path);
+    pthread_mutex_unlock(&launches->lock);
+}
+
+void launches_check_lives(struct launches *launches)
+{
+    pthread_mutex_lock(&launches->lock);
+    VECTOR_EACH (expectation, &launches->expected)
+        if (!has_greeted(launches, expectation))
+            expectation->ended = expectation->launch.pid <= 0 || process_has_ended(expectation->launch.pid);
+    pthread_mutex_unlock(&launches->lock);
+}
+
+bool launches_review(struct launches *launches, bool settled)
+{
+    pthread_mutex_lock(&launches->lock);
+    for (size_t index = launches->expected.count; index--;) {
+        const struct expectation *expectation = &launches->expected.items[index];
+        int64_t age_ms = timebase_now_ms() - expectation->ms;
+        bool hopeless = expectation->launch.obstacle || expectation->ended || age_ms > HELLO_TIMEOUT_MS;
+        bool greeted = has_greeted(launches, expectation);
+
+        if (!greeted && !(hopeless && (settled || age_ms > CANCEL_TIMEOUT_MS)))
+            continue;
+        /* A static program may go on to run one that is traced. */
+        if (!greeted || expectation->launch.obstacle)
+            report(launches, &expectation->launch, expectation->path);
+        drop(launches, index);
+    }
+    forget_the_old(launches);
+    bool waiting = launches->expected.count;
+    pthread_mutex_unlock(&launches->lock);
+    return waiting;
+}

@@ -1,0 +1,39 @@
+#include "daemon/decode/queue.h"
+
+#include "daemon/decode/ingest.h"
+
+static inline void apply_free(struct ingest *ingest, const struct queued_call *call)
+{
+    struct live_block *block = live_set_slot(&ingest->accounts.states[call->origin.heap].blocks, call->address);
+
+    misuse_note_free(&ingest->misuse, ingest, &call->origin, call->address, call->free_site, block);
+    if (__builtin_expect(call->origin.detail & WIRE_BY_COLLECTOR, 0))
+        collections_note_free(&ingest->collections, &ingest->accounts, block);
+    call->ring->latest_counter_set = block->address ? block->counter_set + 1 : 0;
+    ingest->accounts.thread = call->origin.thread;
+    accounts_free(&ingest->accounts, &call->origin, block);
+}
+
+void queue_empty(struct ingest *ingest)
+{
+    struct queue *queue = &ingest->queue;
+    struct accounts *accounts = &ingest->accounts;
+
+    for (uint32_t index = 0; index < queue->allocation_count; index++) {
+        struct queued_call *call = queue->allocations[index];
+
+        call->counter_set = accounts_find_counter_set(accounts, &call->origin, call->size, false);
+    }
+    /* The block at a free's home is usually the one that it frees. */
+    for (uint32_t index = 0; index < queue->free_count && accounts->counter_set_count; index++)
+        accounts_prefetch_counter_set(accounts, queue->freed[index]->counter_set);
+    for (const struct queued_call *call = queue->calls; call < queue->calls + queue->count; call++) {
+        if (call->is_free) {
+            apply_free(ingest, call);
+        } else {
+            accounts_allocate(accounts, &call->origin, call->address, call->size, call->counter_set);
+            call->ring->latest_counter_set = call->counter_set + 1;
+        }
+    }
+    queue->count = queue->allocation_count = queue->free_count = 0;
+}

@@ -1,0 +1,104 @@
+#include "daemon/decode/rings.h"
+
+enum { MAX_RINGS_AHEAD = 4, STAMP_WORD = 1 };
+
+struct waiting {
+    uint64_t stamp;
+    struct ring *ring;
+};
+
+uint64_t *rings_extend(struct rings *rings, uint32_t index, uint32_t words)
+{
+    if (index >= WIRE_RINGS || words > wire_ring_size(index))
+        return NULL;
+    if (!rings->rings[index])
+        rings->rings[index] = memory_allocate(1, sizeof(struct ring));
+    rings->count = index < rings->count ? rings->count : index + 1;
+    struct ring *ring = rings->rings[index];
+    ring->is_common = index == WIRE_COMMON_RING;
+    if (ring->words.count > (size_t)wire_ring_size(index) * MAX_RINGS_AHEAD)
+        return NULL;
+    VECTOR_RESERVE(&ring->words, ring->words.count + words + 1);
+    ring->words.count += words;
+    rings->words_received += words;
+    return ring->words.items + ring->words.count - words;
+}
+
+/* Whether the ring's next record is due, and under which stamp. */
+static bool peek(struct waiting *waiting, uint64_t horizon)
+{
+    const struct ring *ring = waiting->ring;
+
+    if (ring->words.count - ring->next <= STAMP_WORD)
+        return false;
+    uint64_t stamp = ring->words.items[ring->next + STAMP_WORD];
+    waiting->stamp = stamp < horizon ? stamp : horizon;
+    return stamp <= horizon || ring->next < ring->overdue;
+}
+
+static void sift_down(struct waiting *heap, size_t count, size_t index)
+{
+    struct waiting moving = heap[index];
+
+    for (size_t child; (child = 2 * index + 1) < count; index = child) {
+        child += child + 1 < count && heap[child + 1].stamp < heap[child].stamp;
+        if (moving.stamp <= heap[child].stamp)
+            break;
+        heap[index] = heap[child];
+    }
+    heap[index] = moving;
+}
+
+static void drop_handled(struct ring *ring)
+{
+    ring->words.count -= ring->next;
+    if (ring->next)
+        memmove(ring->words.items, ring->words.items + ring->next, ring->words.count * sizeof(uint64_t));
+    ring->next = 0;
+    ring->overdue = ring->words.count;
+}
+
+bool rings_merge(struct rings *rings, uint64_t horizon, ring_handler *handle, void *context)
+{
+    struct waiting heap[WIRE_RINGS];
+    size_t count = 0;
+
+    for (uint32_t index = 0; index < rings->count; index++) {
+        heap[count].ring = rings->rings[index];
+        count += heap[count].ring && peek(&heap[count], horizon);
+    }
+    for (size_t index = count / 2; index--;)
+        sift_down(heap, count, index);
+    while (count) {
+        uint64_t limit = count > 1 ? heap[1].stamp : horizon;
+
+        if (!handle(context, heap[0].ring, count > 2 && heap[2].stamp < limit ? heap[2].stamp : limit))
+            return false;
+        if (!peek(&heap[0], horizon))
+            heap[0] = heap[--count];
+        sift_down(heap, count, 0);
+    }
+    for (uint32_t index = 0; index < rings->count; index++)
+        if (rings->rings[index])
+            drop_handled(rings->rings[index]);
+    return true;
+}
+
+void rings_trim(struct rings *rings)
+{
+    for (uint32_t index = 0; index < rings->count; index++)
+        if (rings->rings[index] && !rings->rings[index]->words.count)
+            VECTOR_FREE(&rings->rings[index]->words);
+}
+
+void rings_deinit(struct rings *rings)
+{
+    for (uint32_t index = 0; index < rings->count; index++) {
+        if (!rings->rings[index])
+            continue;
+        VECTOR_FREE(&rings->rings[index]->words);
+        stack_path_deinit(&rings->rings[index]->path);
+        free(rings->rings[index]);
+    }
+    memset(rings, 0, sizeof *rings);
+}

@@ -1,0 +1,37 @@
+/* The daemon's own copy of the records that it has yet to handle, and their merging into one order.
+ * Both transports end here. Nothing in a record is trusted: the program may be corrupting its own memory. */
+#pragma once
+
+#include "daemon/decode/address_space.h"
+#include "wire/region.h"
+
+struct ring {
+    VECTOR(uint64_t) words;
+    size_t next;                 /* the first word that was not handled */
+    size_t overdue;              /* words before this were held back once, and go next time whatever their stamp */
+    uint32_t thread;             /* the number of the thread whose records these are, or 0 */
+    uint32_t shared_thread;      /* the number that its late threads have in turn, or 0; see notes.c */
+    bool is_common;              /* threads that have no ring take turns in it */
+    uint32_t latest_counter_set; /* of the block that was last allocated or freed, plus one */
+    struct stack_path path;
+};
+
+/* All zeros is empty. */
+struct rings {
+    struct ring *rings[WIRE_RINGS];
+    uint32_t count;
+    uint64_t words_received;
+};
+
+/* Returns room for `words` more words at the end of a ring, or NULL if no tracer could have got that far ahead. */
+uint64_t *rings_extend(struct rings *rings, uint32_t index, uint32_t words);
+
+/* Handles the ring's records from `next` on: one at least, and then those stamped up to `limit`. Returns false at a
+ * record that makes no sense. */
+typedef bool ring_handler(void *context, struct ring *ring, uint64_t limit);
+
+/* Hands over the records stamped up to `horizon`, in the order of their stamps. */
+bool rings_merge(struct rings *rings, uint64_t horizon, ring_handler *handle, void *context);
+/* Gives back the buffers of the rings that are empty. */
+void rings_trim(struct rings *rings);
+void rings_deinit(struct rings *rings);

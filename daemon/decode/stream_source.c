@@ -1,0 +1,231 @@
+#include <errno.h>
+#include <linux/sockios.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sys/eventfd.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+#include "daemon/decode/source.h"
+
+enum { FIRST_READ_SIZE = 1 << 12, LARGEST_READ_SIZE = 1 << 18, MAX_LATER_SOCKETS = 64 };
+
+struct stream_source {
+    struct source source;
+    int socket; /* -1 between the program's closing it and its next connection */
+    int wake_up;
+    struct buffer received;
+    size_t parsed;
+    size_t read_size;
+    pthread_mutex_t lock; /* held to send, to change `socket`, and for `later_sockets` */
+    VECTOR(int) later_sockets;
+};
+
+/* Stops after the end of a flush, whose horizon goes with the records before it. */
+static enum source_result parse(struct stream_source *stream, struct rings *rings)
+{
+    for (;;) {
+        struct cursor cursor = cursor_over(stream->received.items, stream->received.count);
+        struct wire_stream_frame stream_frame;
+        struct wire_flush flush;
+
+        cursor_take(&cursor, stream->parsed);
+        const void *header = cursor_take(&cursor, sizeof stream_frame);
+        if (!header)
+            return SOURCE_DRAINED;
+        memcpy(&stream_frame, header, sizeof stream_frame);
+        if (stream_frame.words > WIRE_LARGE_WORDS)
+            return SOURCE_CORRUPT;
+        size_t size = stream_frame.ring == WIRE_STREAM_FRAME_END ? sizeof flush : stream_frame.words * sizeof(uint64_t);
+        const void *contents = cursor_take(&cursor, size);
+        if (!contents)
+            return SOURCE_DRAINED;
+        stream->parsed += sizeof stream_frame + size;
+        void *place = stream_frame.ring == WIRE_STREAM_FRAME_END
+                          ? (void *)&flush
+                          : rings_extend(rings, stream_frame.ring, stream_frame.words);
+        if (!place)
+            return SOURCE_CORRUPT;
+        memcpy(place, contents, size);
+        stream->source.is_mid_flush = stream_frame.ring != WIRE_STREAM_FRAME_END;
+        if (stream_frame.ring == WIRE_STREAM_FRAME_END) {
+            stream->source.horizon = flush.horizon;
+            stream->source.stacks_checked = flush.stacks_checked;
+            stream->source.stacks_different = flush.stacks_different;
+            return SOURCE_HAS_MORE;
+        }
+    }
+}
+
+static void move_to_later_socket(struct stream_source *stream)
+{
+    pthread_mutex_lock(&stream->lock);
+    cleanup_close(&stream->socket);
+    stream->socket = -1;
+    if (stream->later_sockets.count) {
+        stream->socket = stream->later_sockets.items[0];
+        memmove(stream->later_sockets.items, stream->later_sockets.items + 1,
+                --stream->later_sockets.count * sizeof stream->socket);
+    }
+    pthread_mutex_unlock(&stream->lock);
+}
+
+static bool has_later_socket(struct stream_source *stream)
+{
+    pthread_mutex_lock(&stream->lock);
+    bool has = stream->later_sockets.count;
+    pthread_mutex_unlock(&stream->lock);
+    return has;
+}
+
+/* Returns whether it is worth trying again at once. */
+static bool receive(struct stream_source *stream)
+{
+    struct buffer *received = &stream->received;
+    /* Looked at first: all of the old socket's data was sent before a later one was opened. */
+    bool replaced = has_later_socket(stream);
+
+    received->count -= stream->parsed;
+    if (stream->parsed)
+        memmove(received->items, received->items + stream->parsed, received->count);
+    stream->parsed = 0;
+    size_t wanted = stream->read_size;
+    VECTOR_RESERVE(received, received->count + wanted);
+    ssize_t size =
+        stream->socket < 0 ? 0 : recv(stream->socket, received->items + received->count, wanted, MSG_DONTWAIT);
+    if (size > 0) {
+        received->count += (size_t)size;
+        if ((size_t)size == wanted && wanted < LARGEST_READ_SIZE)
+            stream->read_size *= 2;
+        return true;
+    }
+    if (size < 0 && errno == EAGAIN && !replaced)
+        return false;
+    /* Half a stream frame is sent again, or lost with the process. */
+    stream->source.is_mid_flush |= received->count != 0;
+    received->count = 0;
+    move_to_later_socket(stream);
+    return stream->socket >= 0;
+}
+
+static enum source_result read_stream(struct source *source, struct rings *rings)
+{
+    struct stream_source *stream = (struct stream_source *)source;
+    enum source_result result = SOURCE_DRAINED;
+
+    while ((result = parse(stream, rings)) == SOURCE_DRAINED && receive(stream))
+        ;
+    return result;
+}
+
+static void wait_for_data(struct source *source, int timeout_ms)
+{
+    struct stream_source *stream = (struct stream_source *)source;
+    struct pollfd watched[] = {{.fd = stream->wake_up, .events = POLLIN}, {.fd = stream->socket, .events = POLLIN}};
+    eventfd_t count = 0;
+
+    if (poll(watched, ARRAY_LENGTH(watched), timeout_ms) > 0 && watched[0].revents)
+        eventfd_read(stream->wake_up, &count);
+}
+
+/* The tracer has closed all but this one. Called with the lock held. */
+static int latest_socket(const struct stream_source *stream)
+{
+    size_t count = stream->later_sockets.count;
+
+    return count ? stream->later_sockets.items[count - 1] : stream->socket;
+}
+
+/* The largest reply fits the socket's buffer, and the tracer reads each before it can ask for many more. */
+static void reply(struct source *source, uint32_t request, const struct wire_patch *patches, size_t count)
+{
+    struct stream_source *stream = (struct stream_source *)source;
+    struct wire_sync_reply header = {request, (uint32_t)count};
+    struct iovec parts[] = {{&header, sizeof header}, {(void *)patches, count * sizeof *patches}};
+
+    pthread_mutex_lock(&stream->lock);
+    sendmsg(latest_socket(stream), &(struct msghdr){.msg_iov = parts, .msg_iovlen = ARRAY_LENGTH(parts)},
+            MSG_DONTWAIT | MSG_NOSIGNAL);
+    pthread_mutex_unlock(&stream->lock);
+}
+
+static void trim(struct source *source)
+{
+    struct stream_source *stream = (struct stream_source *)source;
+
+    if (stream->received.count)
+        return;
+    VECTOR_FREE(&stream->received);
+    stream->read_size = FIRST_READ_SIZE;
+}
+
+static bool has_unannounced(const struct source *source)
+{
+    (void)source;
+    return false;
+}
+
+/* The tracer reads only while it waits, so beats that it has no use for would fill the socket and keep replies out. */
+static void beat(struct source *source)
+{
+    struct stream_source *stream = (struct stream_source *)source;
+    struct wire_sync_reply heartbeat = {0};
+    int unread = 0;
+
+    pthread_mutex_lock(&stream->lock);
+    int socket = latest_socket(stream);
+    if (ioctl(socket, SIOCOUTQ, &unread) == 0 && !unread)
+        send(socket, &heartbeat, sizeof heartbeat, MSG_DONTWAIT | MSG_NOSIGNAL);
+    pthread_mutex_unlock(&stream->lock);
+}
+
+static void interrupt(struct source *source)
+{
+    eventfd_write(((struct stream_source *)source)->wake_up, 1);
+}
+
+static void destroy(struct source *source)
+{
+    struct stream_source *stream = (struct stream_source *)source;
+
+    VECTOR_EACH (socket, &stream->later_sockets)
+        close(*socket);
+    VECTOR_FREE(&stream->later_sockets);
+    cleanup_close(&stream->socket);
+    close(stream->wake_up);
+    buffer_deinit(&stream->received);
+    free(stream);
+}
+
+struct source *stream_source_create(int socket, struct error *error)
+{
+    static const struct source_methods methods = {read_stream,     wait_for_data, reply,     trim,
+                                                  has_unannounced, beat,          interrupt, destroy};
+    int wake_up = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+
+    if (wake_up < 0) {
+        error_set(error, "memtrackd cannot make an eventfd: %s", strerror(errno));
+        close(socket);
+        return NULL;
+    }
+    struct stream_source *stream = memory_allocate(1, sizeof *stream);
+    stream->source.methods = &methods;
+    stream->socket = socket;
+    stream->wake_up = wake_up;
+    stream->read_size = FIRST_READ_SIZE;
+    pthread_mutex_init(&stream->lock, NULL);
+    return &stream->source;
+}
+
+bool stream_source_resume(struct source *source, int socket)
+{
+    struct stream_source *stream = (struct stream_source *)source;
+
+    pthread_mutex_lock(&stream->lock);
+    bool has_room = stream->later_sockets.count < MAX_LATER_SOCKETS;
+    if (has_room)
+        *VECTOR_ADD(&stream->later_sockets) = socket;
+    pthread_mutex_unlock(&stream->lock);
+    interrupt(source);
+    return has_room;
+}

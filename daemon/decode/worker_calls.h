@@ -1,0 +1,66 @@
+/* Gives the allocations of a library's worker threads the lines of Python that were calling that library.
+ *
+ * Nothing records a call or its return, so both are inferred. A thread is taken to be in a call of the libraries that
+ * its latest allocations or waits went through, until it allocates under another line of Python, is seen to sleep or to
+ * wake, or it and the workers have long been quiet. A worker's stack that goes through one of those libraries is copied
+ * beneath the call's Python frames and a marker. Where the evidence is not clear, the stack is left as it is. */
+#pragma once
+
+#include "daemon/decode/address_space.h"
+
+enum { TRAIL_LENGTH = 8 };
+
+/* The latest stacks of a thread that runs Python. They are looked into only when a worker allocates. */
+struct thread_trail {
+    uint32_t stack_ids[TRAIL_LENGTH]; /* a ring */
+    uint32_t count;
+    int32_t tid;
+    int64_t ms;
+    bool runs_only_python; /* it is the main thread, or the interpreter started it */
+    bool has_call;         /* it has an entry in `calls` */
+};
+
+/* Start with `space`, and zeros. */
+struct worker_calls {
+    struct address_space *space;
+    VECTOR(struct thread_trail) trails; /* by thread number */
+    VECTOR(struct python_call) calls;   /* of the threads that were lately active */
+    VECTOR(struct known_stack) stacks;
+    struct map stack_numbers; /* by stack id: an index there, plus one */
+    struct map common_lines;  /* by two stack ids: what stack_table_find_common_line gave, plus one */
+    struct map grafts;        /* stack ids, by those of the Python frames and of the worker's stack */
+    uint64_t added_nodes;
+    int64_t dropped_ms; /* when ended calls were last dropped */
+};
+
+/* One allocation, mapping or wait. */
+struct worker_event {
+    uint32_t stack_id;
+    uint32_t thread;
+    int32_t tid;
+    bool is_main_thread;
+    int64_t ms;
+};
+
+uint32_t worker_calls_attribute_slowly(struct worker_calls *calls, struct worker_event event);
+
+static inline void thread_trail_add(struct thread_trail *trail, struct worker_event event)
+{
+    trail->stack_ids[trail->count++ % TRAIL_LENGTH] = event.stack_id;
+    trail->ms = event.ms;
+}
+
+/* Returns the stack to record. Call it for every allocation of a process that runs Python, in the order of time. */
+static inline uint32_t worker_calls_attribute(struct worker_calls *calls, struct worker_event event)
+{
+    struct thread_trail *trail = event.thread < calls->trails.count ? &calls->trails.items[event.thread] : NULL;
+
+    if (!trail || trail->tid != event.tid || !trail->runs_only_python || !trail->has_call)
+        return worker_calls_attribute_slowly(calls, event);
+    thread_trail_add(trail, event);
+    return event.stack_id;
+}
+
+/* Asks the kernel whether the threads whose lines the workers are getting have left their calls. */
+void worker_calls_look_at_callers(struct worker_calls *calls, int32_t pid);
+void worker_calls_deinit(struct worker_calls *calls);

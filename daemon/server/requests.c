@@ -1,0 +1,58 @@
+#include "daemon/server/requests.h"
+
+/* Other programs may keep the symbolizer busy for ever. */
+enum { NAMING_TIMEOUT_MS = 2000 };
+
+/* Times are whole milliseconds. A mark takes the next one and is answered after that has begun, so all that happened
+ * before the request is before the mark, and all that happens after the answer is not. */
+void requests_add(struct requests *requests, const struct greeting *greeting)
+{
+    struct pending_request request = {
+        .socket = greeting->socket, .ms = timebase_now_ms() + 1, .save_ticket = ++requests->last_ticket};
+
+    if (greeting->hello.origin == WIRE_REQUEST_LEFT_OUT)
+        writer_warn(requests->process_table->services.writer, 0, false, "attach had to leave out a descendant, %s",
+                    greeting->request.text);
+    if (greeting->hello.origin == WIRE_REQUEST_GREETING || greeting->hello.origin == WIRE_REQUEST_LEFT_OUT) {
+        acceptor_reply(request.socket, true, request.ms, requests->path);
+        return;
+    }
+    if (greeting->hello.origin == WIRE_REQUEST_MARK) {
+        struct batch batch = {0};
+
+        batch_put_mark(&batch, &(struct mark_row){greeting->request.text, request.ms, 0});
+        writer_submit(requests->process_table->services.writer, &batch, 0);
+    }
+    if (greeting->hello.origin == WIRE_REQUEST_SCAN)
+        process_table_request_scans(requests->process_table, (int32_t)strtol(greeting->request.text, NULL, 10),
+                                    greeting->peer.uid);
+    process_table_request_saves(requests->process_table, request.save_ticket);
+    *VECTOR_ADD(&requests->pending) = request;
+}
+
+static bool is_ready(struct requests *requests, struct pending_request *request)
+{
+    struct writer *writer = requests->process_table->services.writer;
+    int64_t age_ms = timebase_now_ms() - request->ms;
+
+    if (!request->commit_ticket && age_ms > 0 &&
+        process_table_has_saved(requests->process_table, request->save_ticket) &&
+        (!symbolizer_backlog(requests->symbolizer) || age_ms > NAMING_TIMEOUT_MS))
+        request->commit_ticket = writer_request_settling(writer);
+    return request->commit_ticket && writer_has_committed(writer, request->commit_ticket);
+}
+
+bool requests_review(struct requests *requests)
+{
+    size_t kept = 0;
+
+    VECTOR_EACH (request, &requests->pending) {
+        if (!is_ready(requests, request))
+            requests->pending.items[kept++] = *request;
+        else if (writer_has_failed(requests->process_table->services.writer))
+            acceptor_reply(request->socket, false, 0, "it can no longer write its file; see its log");
+        else
+            acceptor_reply(request->socket, true, request->ms, requests->path);
+    }
+    return (requests->pending.count = kept);
+}

@@ -1,0 +1,24 @@
+/* Requests that are answered once the file has all that happened before them. They live on the event loop. */
+#pragma once
+
+#include "daemon/server/process_table.h"
+#include "daemon/symbols/symbolizer.h"
+
+struct pending_request {
+    int socket;
+    int64_t ms;
+    uint64_t save_ticket;
+    uint64_t commit_ticket; /* 0 until the images have saved and their addresses are named */
+};
+
+struct requests {
+    struct process_table *process_table;
+    struct symbolizer *symbolizer;
+    const char *path;
+    uint64_t last_ticket;
+    VECTOR(struct pending_request) pending;
+};
+
+void requests_add(struct requests *requests, const struct greeting *greeting);
+/* Answers those that are ready, and returns whether any is left. */
+bool requests_review(struct requests *requests);

@@ -1,0 +1,91 @@
+#include "daemon/symbols/planner.h"
+
+#include <pthread.h>
+
+struct planner {
+    struct stack_table *stack_table;
+    pthread_mutex_t lock;
+    struct interner hooks;
+    VECTOR(struct rule_set *) rule_sets; /* by the id of their hooks, less one */
+};
+
+struct planner *planner_create(struct stack_table *stack_table)
+{
+    struct planner *planner = memory_allocate(1, sizeof *planner);
+
+    planner->stack_table = stack_table;
+    pthread_mutex_init(&planner->lock, NULL);
+    return planner;
+}
+
+static void destroy_rule_set(struct rule_set *rule_set)
+{
+    VECTOR_EACH (plan, &rule_set->plans) {
+        if (*plan)
+            hook_plan_deinit(*plan);
+        free(*plan);
+    }
+    VECTOR_FREE(&rule_set->plans);
+    hook_rules_deinit(&rule_set->rules);
+    free(rule_set);
+}
+
+void planner_destroy(struct planner *planner)
+{
+    VECTOR_EACH (rule_set, &planner->rule_sets)
+        destroy_rule_set(*rule_set);
+    VECTOR_FREE(&planner->rule_sets);
+    interner_deinit(&planner->hooks);
+    free(planner);
+}
+
+/* Rules are too large for the stack of a thread that each process has. */
+static bool check_hooks(const char *hooks, struct error *error)
+{
+    AUTO_FREE struct hook_rules *trial = memory_allocate(1, sizeof *trial);
+    bool are_sound = hook_rules_add_specs(trial, hooks, error);
+
+    hook_rules_deinit(trial);
+    return are_sound;
+}
+
+struct rule_set *planner_find_rule_set(struct planner *planner, const char *hooks, struct error *error)
+{
+    if (*hooks && !check_hooks(hooks, error))
+        return NULL;
+    pthread_mutex_lock(&planner->lock);
+    uint32_t id = interner_add_text(&planner->hooks, hooks);
+    if (id > planner->rule_sets.count) {
+        struct rule_set *added = *VECTOR_ADD(&planner->rule_sets) = memory_allocate(1, sizeof *added);
+
+        hook_rules_add_built_in(&added->rules);
+        added->built_in_count = added->rules.rules.count;
+        hook_rules_add_specs(&added->rules, hooks, error);
+    }
+    struct rule_set *rule_set = planner->rule_sets.items[id - 1];
+    pthread_mutex_unlock(&planner->lock);
+    return rule_set;
+}
+
+static struct hook_plan *make_plan(const struct hook_rules *rules, const struct stack_table_binary *binary)
+{
+    struct hook_plan *plan = memory_allocate(1, sizeof *plan);
+    CLEANUP(code_image_deinit) struct code_image image = {0};
+
+    if (binary->elf && code_image_init_file(&image, binary_file(binary->elf)))
+        hook_plan_init(plan, rules, &image, basename(binary->path));
+    return plan;
+}
+
+const struct hook_plan *planner_plan(struct planner *planner, struct rule_set *rule_set, uint32_t binary_id)
+{
+    pthread_mutex_lock(&planner->lock);
+    while (rule_set->plans.count <= binary_id)
+        *VECTOR_ADD(&rule_set->plans) = NULL;
+    if (!rule_set->plans.items[binary_id])
+        rule_set->plans.items[binary_id] =
+            make_plan(&rule_set->rules, stack_table_binary(planner->stack_table, binary_id));
+    const struct hook_plan *plan = rule_set->plans.items[binary_id];
+    pthread_mutex_unlock(&planner->lock);
+    return plan;
+}

@@ -1,0 +1,359 @@
+#include "daemon/symbols/stack_table.h"
+
+#include <pthread.h>
+
+#include "analysis/wrappers.h"
+#include "base/interner.h"
+
+enum { NODES_PER_PAGE = 1 << 15, OFFSET_BITS = 40 };
+
+#define STRAY_ADDRESS (UINT64_C(1) << 63)
+
+/* Most nodes have one child or none, so the first is kept in the node and only the others in a map. */
+struct node {
+    struct stack_node stored;
+    uint32_t first_child;
+};
+
+struct stack_table {
+    pthread_mutex_t lock;
+    pthread_mutex_t opening; /* held while a file is opened, which may be slow; guards `identities` */
+    struct interner identities;
+    struct wrappers wrappers;
+    VECTOR(struct stack_table_binary *) binaries; /* NULL for one that only an earlier daemon has seen */
+    uint32_t earlier_addresses;                   /* the ids of this daemon follow those of earlier ones */
+    uint32_t earlier_nodes;
+    VECTOR(struct address_row) addresses;
+    struct map address_ids;
+    struct interner python_texts;
+    struct interner python_lines;
+    VECTOR(uint32_t) python_address_ids; /* by the id of their line, less one */
+    VECTOR(struct node) nodes;           /* the first is the root */
+    struct map later_children;
+    struct batch new_rows;
+    size_t nodes_collected;
+};
+
+struct stack_table *stack_table_create(struct append_state *append_state)
+{
+    struct stack_table *stack_table = memory_allocate(1, sizeof *stack_table);
+
+    pthread_mutex_init(&stack_table->lock, NULL);
+    pthread_mutex_init(&stack_table->opening, NULL);
+    *VECTOR_ADD(&stack_table->nodes) = (struct node){0};
+    stack_table->nodes_collected = 1;
+    wrappers_add_built_in(&stack_table->wrappers);
+    stack_table->earlier_addresses = append_state->addresses;
+    stack_table->earlier_nodes = append_state->stacks;
+    stack_table->identities = append_state->binaries;
+    append_state->binaries = (struct interner){0};
+    while (stack_table->binaries.count < stack_table->identities.strings.count)
+        *VECTOR_ADD(&stack_table->binaries) = NULL;
+    return stack_table;
+}
+
+static void close_binary(struct stack_table_binary *binary)
+{
+    if (binary->elf)
+        binary_close(binary->elf);
+    credentials_deinit(&binary->user);
+    free(binary->path);
+    free(binary->problem);
+    free(binary);
+}
+
+void stack_table_destroy(struct stack_table *stack_table)
+{
+    VECTOR_EACH (binary, &stack_table->binaries)
+        if (*binary)
+            close_binary(*binary);
+    VECTOR_FREE(&stack_table->binaries);
+    VECTOR_FREE(&stack_table->addresses);
+    VECTOR_FREE(&stack_table->python_address_ids);
+    VECTOR_FREE(&stack_table->nodes);
+    wrappers_deinit(&stack_table->wrappers);
+    interner_deinit(&stack_table->identities);
+    interner_deinit(&stack_table->python_texts);
+    interner_deinit(&stack_table->python_lines);
+    map_deinit(&stack_table->address_ids);
+    map_deinit(&stack_table->later_children);
+    batch_deinit(&stack_table->new_rows);
+    free(stack_table);
+}
+
+void stack_table_lock(struct stack_table *stack_table)
+{
+    pthread_mutex_lock(&stack_table->lock);
+}
+
+void stack_table_unlock(struct stack_table *stack_table)
+{
+    pthread_mutex_unlock(&stack_table->lock);
+}
+
+static struct stack_table_binary *open_binary(struct module_file file)
+{
+    struct stack_table_binary *binary = memory_allocate(1, sizeof *binary);
+    struct error error;
+
+    binary->path = credentials_assume(file.user) ? module_file_tidy_path(file.path) : text_copy(file.path);
+    credentials_drop();
+    file.path = binary->path;
+    binary->elf = module_file_open(&file, &error);
+    binary->problem = binary->elf ? NULL : text_copy(error.message);
+    binary->has_user = file.user;
+    if (file.user)
+        credentials_copy(&binary->user, file.user);
+    return binary;
+}
+
+uint32_t stack_table_add_binary(struct stack_table *stack_table, const struct module_file *file)
+{
+    AUTO_FREE char *identity = module_file_identity(file);
+    AUTO_FREE char *build_id = module_file_build_id(&file->module);
+
+    pthread_mutex_lock(&stack_table->opening);
+    uint32_t id = interner_add_text(&stack_table->identities, identity);
+    bool is_new = id > stack_table->binaries.count;
+    if (is_new || !stack_table->binaries.items[id - 1]) {
+        struct stack_table_binary *binary = open_binary(*file);
+
+        binary->is_runtime = wrappers_match(&stack_table->wrappers.rules, RULE_MODULE, binary->path);
+        stack_table_lock(stack_table);
+        *(is_new ? VECTOR_ADD(&stack_table->binaries) : &stack_table->binaries.items[id - 1]) = binary;
+        if (is_new)
+            batch_put_binary(&stack_table->new_rows,
+                             &(struct binary_row){id, basename(binary->path), binary->path, build_id, identity});
+        stack_table_unlock(stack_table);
+    }
+    pthread_mutex_unlock(&stack_table->opening);
+    return id;
+}
+
+static uint32_t add_address(struct stack_table *stack_table, struct address_row address)
+{
+    address.id = stack_table->earlier_addresses + (uint32_t)stack_table->addresses.count + 1;
+    *VECTOR_ADD(&stack_table->addresses) = address;
+    address.offset = address.python ? 0 : address.offset;
+    batch_put_address(&stack_table->new_rows, &address);
+    return address.id;
+}
+
+uint32_t stack_table_find_address(struct stack_table *stack_table, uint32_t binary_id, uint64_t offset)
+{
+    if (offset >> OFFSET_BITS)
+        binary_id = 0;
+    uint64_t key = binary_id ? (uint64_t)binary_id << OFFSET_BITS | offset : offset | STRAY_ADDRESS;
+    uint32_t id = map_get(&stack_table->address_ids, key);
+    if (!id)
+        map_put(&stack_table->address_ids, key,
+                id = add_address(stack_table, (struct address_row){.binary_id = binary_id, .offset = offset}));
+    return id;
+}
+
+struct interned_line {
+    uint32_t function;
+    uint32_t file;
+    uint32_t line;
+};
+
+uint32_t stack_table_add_python_line(struct stack_table *stack_table, const struct python_line *line)
+{
+    stack_table_lock(stack_table);
+    struct interned_line key = {interner_add_text(&stack_table->python_texts, line->function),
+                                interner_add_text(&stack_table->python_texts, line->file), line->line};
+    uint32_t number = interner_add(&stack_table->python_lines, &key, sizeof key);
+    if (number > stack_table->python_address_ids.count) {
+        uint32_t added = add_address(stack_table, (struct address_row){.offset = number, .python = true});
+
+        *VECTOR_ADD(&stack_table->python_address_ids) = added;
+    }
+    uint32_t id = stack_table->python_address_ids.items[number - 1];
+    stack_table_unlock(stack_table);
+    return id;
+}
+
+static struct python_line read_python_line(const struct stack_table *stack_table, uint64_t offset)
+{
+    struct interned_line key;
+
+    memcpy(&key, interner_text(&stack_table->python_lines, (uint32_t)offset), sizeof key);
+    return (struct python_line){interner_text(&stack_table->python_texts, key.function),
+                                interner_text(&stack_table->python_texts, key.file), key.line};
+}
+
+struct python_line stack_table_python_line(struct stack_table *stack_table, uint64_t offset)
+{
+    stack_table_lock(stack_table);
+    struct python_line line = read_python_line(stack_table, offset);
+    stack_table_unlock(stack_table);
+    return line;
+}
+
+static struct node *node_of(const struct stack_table *stack_table, uint32_t id)
+{
+    return &stack_table->nodes.items[id ? id - stack_table->earlier_nodes : 0];
+}
+
+uint32_t stack_table_find_stack(struct stack_table *stack_table, uint32_t parent, uint32_t address_id)
+{
+    uint32_t first_child = node_of(stack_table, parent)->first_child;
+    uint64_t key = (uint64_t)parent << 32 | address_id;
+    uint32_t id = stack_table->earlier_nodes + (uint32_t)stack_table->nodes.count;
+
+    if (!first_child) {
+        node_of(stack_table, parent)->first_child = id;
+    } else if (node_of(stack_table, first_child)->stored.address_id == address_id) {
+        return first_child;
+    } else {
+        uint32_t known = map_get(&stack_table->later_children, key);
+
+        if (known)
+            return known;
+        map_put(&stack_table->later_children, key, id);
+    }
+    *VECTOR_ADD(&stack_table->nodes) = (struct node){.stored = {parent, address_id}};
+    return id;
+}
+
+static uint32_t parent_of(const struct stack_table *stack_table, uint32_t node)
+{
+    return node_of(stack_table, node)->stored.parent;
+}
+
+static const struct address_row *address_of(const struct stack_table *stack_table, uint32_t node)
+{
+    return &stack_table->addresses
+                .items[node_of(stack_table, node)->stored.address_id - stack_table->earlier_addresses - 1];
+}
+
+uint32_t stack_table_graft_stack(struct stack_table *stack_table, uint32_t caller, uint32_t stack_id)
+{
+    VECTOR(uint32_t) address_ids = {0};
+    uint32_t grafted =
+        stack_table_find_stack(stack_table, caller, stack_table_find_address(stack_table, 0, STACK_TABLE_OTHER_THREAD));
+
+    for (uint32_t node = stack_id; node; node = parent_of(stack_table, node))
+        *VECTOR_ADD(&address_ids) = node_of(stack_table, node)->stored.address_id;
+    while (address_ids.count)
+        grafted = stack_table_find_stack(stack_table, grafted, address_ids.items[--address_ids.count]);
+    VECTOR_FREE(&address_ids);
+    return grafted;
+}
+
+/* Returns the binary of a frame, or 0 if it has none or that is a runtime. */
+static uint32_t library_of(const struct stack_table *stack_table, uint32_t node)
+{
+    uint32_t binary_id = address_of(stack_table, node)->binary_id;
+
+    return binary_id && !stack_table->binaries.items[binary_id - 1]->is_runtime ? binary_id : 0;
+}
+
+struct stack_outline stack_table_outline_stack(struct stack_table *stack_table, uint32_t stack_id)
+{
+    struct stack_outline outline = {0};
+    uint32_t interpreter = 0; /* the frame that a line of Python calls is the interpreter's */
+    uint32_t outermost = 0;
+
+    stack_table_lock(stack_table);
+    for (uint32_t node = stack_id; node; node = parent_of(stack_table, node)) {
+        if (!outline.python_node && address_of(stack_table, node)->python) {
+            outline.python_node = node;
+            interpreter = outermost;
+        }
+        if (library_of(stack_table, node))
+            outermost = library_of(stack_table, node);
+    }
+    outline.is_started_by_python = interpreter && outermost == interpreter;
+    for (uint32_t node = stack_id; node != outline.python_node; node = parent_of(stack_table, node))
+        if (library_of(stack_table, node) && library_of(stack_table, node) != interpreter)
+            library_set_add(&outline.libraries, library_of(stack_table, node));
+    stack_table_unlock(stack_table);
+    return outline;
+}
+
+static bool is_own_line(const struct stack_table *stack_table, uint32_t node)
+{
+    const struct address_row *address = address_of(stack_table, node);
+
+    return address->python && !wrappers_match(&stack_table->wrappers.rules, RULE_LIBRARY,
+                                              read_python_line(stack_table, address->offset).file);
+}
+
+uint32_t stack_table_find_common_line(struct stack_table *stack_table, uint32_t one, uint32_t other)
+{
+    stack_table_lock(stack_table);
+    /* A parent's id is lower than its child's. */
+    while (one != other) {
+        if (one > other)
+            one = parent_of(stack_table, one);
+        else
+            other = parent_of(stack_table, other);
+    }
+    while (one && !is_own_line(stack_table, one))
+        one = parent_of(stack_table, one);
+    stack_table_unlock(stack_table);
+    return one;
+}
+
+struct stack_table_size stack_table_size(const struct stack_table *stack_table)
+{
+    return (struct stack_table_size){stack_table->addresses.count, stack_table->nodes.count};
+}
+
+/* Returns how many nodes it copied, from the id `*first_id` on. */
+static size_t take_page(struct stack_table *stack_table, struct batch *batch, bool all, uint32_t *first_id,
+                        struct stack_node *page)
+{
+    stack_table_lock(stack_table);
+    buffer_put(&batch->bytes, stack_table->new_rows.bytes.items, stack_table->new_rows.bytes.count);
+    stack_table->new_rows.bytes.count = 0;
+    size_t count = stack_table->nodes.count - stack_table->nodes_collected;
+    if (count >= NODES_PER_PAGE)
+        count = NODES_PER_PAGE;
+    else if (!all)
+        count = 0;
+    *first_id = stack_table->earlier_nodes + (uint32_t)stack_table->nodes_collected;
+    for (size_t index = 0; index < count; index++)
+        page[index] = stack_table->nodes.items[stack_table->nodes_collected++].stored;
+    stack_table_unlock(stack_table);
+    return count;
+}
+
+void stack_table_collect(struct stack_table *stack_table, struct batch *batch, bool all)
+{
+    AUTO_FREE struct stack_node *page = memory_resize(NULL, NODES_PER_PAGE, sizeof *page);
+    uint32_t first_id = 0;
+
+    for (size_t count = NODES_PER_PAGE; count == NODES_PER_PAGE;)
+        if ((count = take_page(stack_table, batch, all, &first_id, page)))
+            batch_put_stack_page(batch, first_id, page, count);
+}
+
+size_t stack_table_address_count(struct stack_table *stack_table)
+{
+    stack_table_lock(stack_table);
+    size_t count = stack_table->addresses.count;
+    stack_table_unlock(stack_table);
+    return count;
+}
+
+size_t stack_table_copy_addresses(struct stack_table *stack_table, size_t skipped, struct address_row *addresses,
+                                  size_t capacity)
+{
+    stack_table_lock(stack_table);
+    size_t count =
+        stack_table->addresses.count - skipped < capacity ? stack_table->addresses.count - skipped : capacity;
+    if (count)
+        memcpy(addresses, stack_table->addresses.items + skipped, count * sizeof *addresses);
+    stack_table_unlock(stack_table);
+    return count;
+}
+
+struct stack_table_binary *stack_table_binary(struct stack_table *stack_table, uint32_t id)
+{
+    stack_table_lock(stack_table);
+    struct stack_table_binary *binary = stack_table->binaries.items[id - 1];
+    stack_table_unlock(stack_table);
+    return binary;
+}

@@ -1,0 +1,193 @@
+#include "analysis/counter_snapshot.h"
+
+#include <sys/param.h>
+
+#include "base/constants.h"
+
+struct counters {
+    struct counter_set_key key;
+    uint64_t allocs;
+    uint64_t bytes;
+    uint64_t live_blocks;
+    uint64_t live_bytes;
+};
+
+struct process_counter_snapshot {
+    bool is_included;
+    VECTOR(struct counters) counter_sets;
+};
+
+static void keep_counter_set(const struct counter_set *counter_set, void *context)
+{
+    *VECTOR_ADD(&((struct process_counter_snapshot *)context)->counter_sets) = (struct counters){
+        counter_set->key, counter_set->allocs, counter_set->bytes, counter_set->live_blocks, counter_set->live_bytes};
+}
+
+static bool is_running(const struct analysis *analysis, const struct process *process)
+{
+    return analysis->recording->being_written && process->row.ended_ms == STORE_UNKNOWN &&
+           filter_has_process(&analysis->filter, process);
+}
+
+bool counter_snapshot_take(struct counter_snapshot *counter_snapshot, struct analysis *analysis, struct error *error)
+{
+    struct recording *recording = analysis->recording;
+
+    counter_snapshot->ms = recording->duration_ms;
+    VECTOR_EACH (process, &recording->processes)
+        counter_snapshot->has_running |= is_running(analysis, process);
+    VECTOR_EACH (process, &recording->processes) {
+        struct process_counter_snapshot *kept = VECTOR_ADD(&counter_snapshot->processes);
+
+        kept->is_included = counter_snapshot->has_running ? is_running(analysis, process)
+                                                          : filter_has_process(&analysis->filter, process);
+        if (kept->is_included && !recording_visit_counter_sets(recording, process, keep_counter_set, kept, error))
+            return false;
+        VECTOR_EACH (counter_set, &kept->counter_sets)
+            if (counter_set->key.stack_id >= analysis->stacks.nodes.count)
+                return recording_report_damage(recording, error);
+    }
+    return true;
+}
+
+bool counter_snapshot_has_process(const struct counter_snapshot *counter_snapshot, const struct process *process)
+{
+    return counter_snapshot->processes.items[process->row.id - 1].is_included;
+}
+
+void counter_snapshot_deinit(struct counter_snapshot *counter_snapshot)
+{
+    VECTOR_EACH (process, &counter_snapshot->processes)
+        VECTOR_FREE(&process->counter_sets);
+    VECTOR_FREE(&counter_snapshot->processes);
+}
+
+bool membership_holds(const struct membership *group, struct analysis *analysis, uint32_t process_id,
+                      const struct counter_set_key *key)
+{
+    return (grouping_spans_processes(group->by) || process_id == group->process_id) &&
+           groups_identify(analysis, group->by, key) == groups_identify(analysis, group->by, &group->key);
+}
+
+/* A process that was left out then had ended, and so has not changed. */
+static struct counters find_earlier(const struct counter_snapshot *counter_snapshot, uint32_t process_id, size_t number,
+                                    const struct counters *now)
+{
+    if (!counter_snapshot || process_id > counter_snapshot->processes.count)
+        return (struct counters){0};
+    const struct process_counter_snapshot *process = &counter_snapshot->processes.items[process_id - 1];
+    if (!process->is_included)
+        return *now;
+    return number < process->counter_sets.count ? process->counter_sets.items[number] : (struct counters){0};
+}
+
+/* Returns false for a counter set that holds nothing and has not changed. */
+static bool measure(const struct vitals *vitals, uint32_t process_id, size_t number, double values[VITALS])
+{
+    const struct counters *now = &vitals->now->processes.items[process_id - 1].counter_sets.items[number];
+    struct counters earlier = find_earlier(vitals->earlier, process_id, number, now);
+    struct counters origin = find_earlier(vitals->origin, process_id, number, now);
+
+    values[VITAL_LIVE_BYTES] = (double)now->live_bytes;
+    values[VITAL_LIVE_BLOCKS] = (double)now->live_blocks;
+    values[VITAL_GAINED] = (double)now->live_bytes - (double)origin.live_bytes;
+    values[VITAL_GROWTH] = (double)now->live_bytes - (double)earlier.live_bytes;
+    values[VITAL_CALL_RATE] = (double)(now->allocs - earlier.allocs);
+    values[VITAL_BYTE_RATE] = (double)(now->bytes - earlier.bytes);
+    return now->live_blocks || earlier.live_blocks || origin.live_blocks || now->allocs != earlier.allocs;
+}
+
+static void add_values(double sums[VITALS], const double values[VITALS])
+{
+    for (enum vital vital = 0; vital < VITALS; vital++)
+        sums[vital] += values[vital];
+}
+
+static bool is_in_scopes(struct vitals *vitals, uint32_t process_id, const struct counter_set_key *key)
+{
+    for (size_t index = 0; index < vitals->scope_count; index++)
+        if (!membership_holds(&vitals->scopes[index], vitals->groups.analysis, process_id, key))
+            return false;
+    return true;
+}
+
+/* The stack that a row shows is the heaviest by what orders the rows, which stands in for the counter set's bytes. */
+static void place(struct vitals *vitals, struct adding *adding, uint32_t process_id, const struct counter_set_key *key,
+                  const double values[VITALS])
+{
+    struct counter_set counter_set = {*key, .allocs = 1,
+                                      .bytes = (uint64_t)MIN(MAX(values[vitals->order], 0), (double)INT64_MAX)};
+    const struct group *group = groups_place(adding, &counter_set, 0);
+
+    if (!group)
+        return;
+    if (group->id == vitals->rows.count)
+        VECTOR_ADD(&vitals->rows);
+    struct vital_row *row = &vitals->rows.items[group->id];
+    if (group->stack_id == key->stack_id)
+        row->membership = (struct membership){vitals->groups.question.by, process_id, *key};
+    add_values(row->values, values);
+    add_values(vitals->totals, values);
+}
+
+static void add_process(struct vitals *vitals, const struct process *process, uint32_t heap)
+{
+    const struct process_counter_snapshot *now = &vitals->now->processes.items[process->row.id - 1];
+    AUTO_FREE struct adding *adding = groups_begin_process(&vitals->groups, process);
+    double values[VITALS];
+    struct owner owner;
+
+    VECTOR_EACH (counter_set, &now->counter_sets) {
+        if (counter_set->key.heap != heap ||
+            !measure(vitals, process->row.id, (size_t)(counter_set - now->counter_sets.items), values) ||
+            !analysis_has_stack(vitals->groups.analysis, counter_set->key.stack_id, &owner))
+            continue;
+        add_values(vitals->heap_totals, values);
+        if (is_in_scopes(vitals, process->row.id, &counter_set->key))
+            place(vitals, adding, process->row.id, &counter_set->key, values);
+    }
+}
+
+static void divide_by_time(const struct vitals *vitals, double values[VITALS])
+{
+    int64_t ms = vitals->now->ms - (vitals->earlier ? vitals->earlier->ms : 0);
+
+    for (enum vital vital = VITAL_GROWTH; vital < VITALS; vital++)
+        values[vital] = values[vital] * MS_PER_SECOND / (double)MAX(ms, 1);
+}
+
+static int compare_rows(const void *left_pointer, const void *right_pointer, void *order)
+{
+    const struct vital_row *left = left_pointer;
+    const struct vital_row *right = right_pointer;
+    const enum vital keys[] = {*(enum vital *)order, VITAL_LIVE_BYTES, VITAL_BYTE_RATE};
+
+    for (size_t index = 0; index < ARRAY_LENGTH(keys); index++)
+        if (left->values[keys[index]] != right->values[keys[index]])
+            return left->values[keys[index]] > right->values[keys[index]] ? -1 : 1;
+    return (left->group > right->group) - (left->group < right->group);
+}
+
+void vitals_count(struct vitals *vitals)
+{
+    vitals->groups.question.about = ALL_BLOCKS;
+    vitals->groups.question.weight = FIGURE_BYTES;
+    VECTOR_EACH (process, &vitals->groups.analysis->recording->processes)
+        VECTOR_EACH (heap, &process->heaps)
+            if (counter_snapshot_has_process(vitals->now, process) && strcmp(heap->name, vitals->heap) == 0)
+                add_process(vitals, process, heap->number);
+    VECTOR_EACH (row, &vitals->rows) {
+        row->group = &vitals->groups.rows.items[row - vitals->rows.items];
+        divide_by_time(vitals, row->values);
+    }
+    divide_by_time(vitals, vitals->totals);
+    divide_by_time(vitals, vitals->heap_totals);
+    if (vitals->rows.count)
+        qsort_r(vitals->rows.items, vitals->rows.count, sizeof *vitals->rows.items, compare_rows, &vitals->order);
+}
+
+void vitals_deinit(struct vitals *vitals)
+{
+    VECTOR_FREE(&vitals->rows);
+    groups_deinit(&vitals->groups);
+}

@@ -1,0 +1,90 @@
+#include "doctor/elf_cache.h"
+
+#include <errno.h>
+
+#include "doctor/machine.h"
+#include "doctor/own_allocators.h"
+#include "process/files.h"
+
+void elf_cache_init(struct elf_cache *elf_cache)
+{
+    *elf_cache = (struct elf_cache){0};
+    doctor_rules_init(&elf_cache->doctor_rules);
+    hook_rules_add_built_in(&elf_cache->rules);
+}
+
+void elf_cache_deinit(struct elf_cache *elf_cache)
+{
+    VECTOR_EACH (object, &elf_cache->objects)
+        object_destroy(*object);
+    VECTOR_FREE(&elf_cache->objects);
+    hook_rules_deinit(&elf_cache->rules);
+    doctor_rules_deinit(&elf_cache->doctor_rules);
+}
+
+static bool check_header(int descriptor, const char *path, GElf_Ehdr *header, struct file_error *failure)
+{
+    ssize_t size = pread(descriptor, header, sizeof *header, 0);
+
+    if (size < SELFMAG || memcmp(header->e_ident, ELFMAG, SELFMAG) != 0)
+        return error_set(&failure->error, "%s is not an ELF file", path);
+    if (size != sizeof *header)
+        return error_set(&failure->error, "%s is damaged or cut short", path);
+    if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_ident[EI_DATA] != NATIVE_ELF_DATA ||
+        header->e_machine != machine_native().number) {
+        failure->fault = FILE_FOREIGN;
+        return error_set(&failure->error, "%s is 32-bit or for another architecture", path);
+    }
+    return header->e_type == ET_DYN || header->e_type == ET_EXEC ||
+           error_set(&failure->error, "%s is neither a program nor a shared library", path);
+}
+
+static void cleanup_elf_file(struct elf_file **file)
+{
+    elf_file_destroy(*file);
+}
+
+static const struct object *add_object(struct elf_cache *elf_cache, int descriptor, const char *path, bool is_program,
+                                       struct error *error)
+{
+    CLEANUP(cleanup_elf_file) struct elf_file *file = elf_file_create(descriptor, path, error);
+    CLEANUP(code_image_deinit) struct code_image image = {0};
+    struct object *object = file && code_image_init_file(&image, file) ? object_create(&image) : NULL;
+
+    if (!object) {
+        error_set(error, "%s is damaged or cut short", path);
+        return NULL;
+    }
+    object->is_program |= is_program;
+    own_allocators_find(object, &image, &elf_cache->rules, &elf_cache->doctor_rules);
+    *VECTOR_ADD(&elf_cache->objects) = object;
+    return object;
+}
+
+const struct object *elf_cache_read(struct elf_cache *elf_cache, int descriptor, const char *path,
+                                    struct file_error *failure)
+{
+    AUTO_CLOSE int owned = descriptor;
+    struct stat status;
+    GElf_Ehdr header;
+
+    failure->fault = FILE_UNUSABLE;
+    if (owned < 0 || fstat(owned, &status) != 0) {
+        failure->fault = FILE_ABSENT;
+        error_set(&failure->error, "cannot open %s: %s", path,
+                  errno == EINVAL ? "it is not a regular file" : strerror(errno));
+        return NULL;
+    }
+    VECTOR_EACH (object, &elf_cache->objects)
+        if ((*object)->device == status.st_dev && (*object)->inode == status.st_ino)
+            return *object;
+    if (!check_header(owned, path, &header, failure))
+        return NULL;
+    return add_object(elf_cache, dup(owned), path, header.e_type == ET_EXEC, &failure->error);
+}
+
+const struct object *elf_cache_open(struct elf_cache *elf_cache, int32_t pid, const char *path,
+                                    struct file_error *failure)
+{
+    return elf_cache_read(elf_cache, process_open_path(pid, path, NULL), path, failure);
+}

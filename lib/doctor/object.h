@@ -1,0 +1,85 @@
+/* One ELF file as the loader sees it: what it needs, exports and refers to, and its thread-local storage.
+ *
+ * All of it comes from the segments, since the loader never reads sections. Nothing that is read is trusted, and all
+ * texts last as long as the object. */
+#pragma once
+
+#include "base/map.h"
+#include "doctor/loader_traits.h"
+
+/* Relocations that name one symbol. A module's call of its own function is one too, unless the linker bound it. */
+struct reference {
+    const char *name;
+    const char *version; /* or NULL */
+    uint64_t slot;       /* the address of its entry in the GOT, or 0 */
+    bool is_weak;
+    bool is_own;  /* the module defines it too */
+    bool is_lazy; /* it may stay unbound until the first call */
+    bool needs_static_tls;
+    bool prefers_static_tls;
+};
+
+struct version {
+    uint16_t number;
+    const char *name;
+    const char *library; /* that is asked for it; NULL for a version that this module defines */
+    bool is_weak;
+};
+
+/* What a module allocates with, beside what it imports. */
+struct own_allocators {
+    bool has_malloc;
+    bool has_new;         /* one that does more than call malloc */
+    const char *known;    /* the name of an allocator whose symbols it has, or NULL */
+    const char *stripped; /* the name of one that only its strings give away, or NULL */
+    VECTOR(char *) blind_spots;
+};
+
+struct object {
+    char *real_path;
+    dev_t device;
+    ino_t inode;
+    char *build_id;    /* in hexadecimal, or NULL */
+    char *interpreter; /* the path of a program's loader, or NULL */
+    const char *soname;
+    const char *rpath; /* NULL if there is a RUNPATH, which overrides it */
+    const char *runpath;
+    bool is_program;
+    bool is_symbolic;
+    bool binds_now;
+    bool skips_default_folders;
+    bool forbids_dlopen;
+    bool describes_stack; /* it has a GNU_STACK header */
+    bool needs_executable_stack;
+    struct loader_traits traits; /* if it is the loader */
+    uint64_t first_address;      /* that of its ELF header */
+    uint64_t tls_size;
+    uint64_t tls_alignment;
+    bool needs_static_tls; /* for variables that have no symbol, like the next */
+    bool prefers_static_tls;
+    VECTOR(const char *) needs;
+    VECTOR(struct version) versions;
+    VECTOR(struct reference) references;
+    struct own_allocators allocators;
+
+    /* For object.c alone. */
+    struct buffer strings;
+    struct buffer symbols;
+    struct buffer symbol_versions;
+    struct map first_export; /* by the hash of a name */
+    uint32_t *next_export;   /* by symbol */
+};
+
+/* Returns NULL if the tables are damaged. */
+struct object *object_create(const struct code_image *image);
+void object_destroy(struct object *object);
+
+/* The definition that would satisfy a reference, or NULL. `version` may be NULL. */
+const GElf_Sym *object_find_export(const struct object *object, const char *name, const char *version);
+const struct reference *object_find_reference(const struct object *object, const char *name);
+/* Start `*position` at 0. Returns NULL after the last. */
+const char *object_next_export(const struct object *object, size_t *position);
+/* Whether it defines versions, but not this one. */
+bool object_lacks_version(const struct object *object, const char *name);
+bool object_is_loader(const struct object *object);
+bool object_is_tracer(const struct object *object);

@@ -1,0 +1,90 @@
+#include "doctor/own_allocators.h"
+
+#include "base/text.h"
+#include "hooks/plan.h"
+#include "hooks/survey.h"
+
+enum { SCAN_BYTES = 1 << 20, SCAN_OVERLAP = 256 };
+
+static bool is_excluded(const struct hook_survey *survey, const char *name)
+{
+    for (size_t index = 0; index < survey->rules->families.count; index++)
+        if (survey->families[index].is_excluded && strcmp(survey->rules->families.items[index].name, name) == 0)
+            return true;
+    return false;
+}
+
+static const char *match_strings(const char *bytes, size_t size, const struct doctor_rules *doctor_rules)
+{
+    VECTOR_EACH (topic, &doctor_rules->topics) {
+        const char *text = topic_is(topic, "allocator") ? topic_get(topic, "text")->text : NULL;
+
+        for (const char *hit = bytes;
+             text && (hit = memmem(hit + 1, size - (size_t)(hit + 1 - bytes), text, strlen(text)));)
+            if (hit[-1] == '\0')
+                return topic->name;
+    }
+    return NULL;
+}
+
+static const char *find_stripped(const struct code_image *image, const struct doctor_rules *doctor_rules)
+{
+    AUTO_FREE char *bytes = memory_allocate(SCAN_BYTES + SCAN_OVERLAP, 1);
+
+    VECTOR_EACH (segment, &image->segments) {
+        if (segment->p_type != PT_LOAD || (segment->p_flags & PF_W))
+            continue;
+        for (uint64_t done = 0; done < segment->p_filesz; done += SCAN_BYTES) {
+            size_t size = code_image_read(image, segment->p_vaddr + done, bytes, SCAN_BYTES + SCAN_OVERLAP);
+            const char *name = size ? match_strings(bytes, size, doctor_rules) : NULL;
+
+            if (name)
+                return name;
+        }
+    }
+    return NULL;
+}
+
+static void find_blind_spots(struct object *object, const struct code_image *image, const struct hook_rules *rules)
+{
+    CLEANUP(hook_plan_deinit) struct hook_plan plan;
+
+    hook_plan_init(&plan, rules, image, basename(object->real_path));
+    VECTOR_EACH (text, &plan.blind_spots)
+        *VECTOR_ADD(&object->allocators.blind_spots) = text_copy(*text);
+    /* The tracer stands in front of an exported malloc, so that needs no patch. */
+    VECTOR_EACH (patch, &plan.patches) {
+        if (patch->refusal && patch->refusal != WIRE_REFUSAL_PARTNER && !plan.exports_malloc) {
+            *VECTOR_ADD(&object->allocators.blind_spots) =
+                text_format("has %s, of the heap %s, which cannot be hooked because %s", patch->name, patch->heap,
+                            patch_refusal_text(patch->refusal));
+            return;
+        }
+    }
+}
+
+void own_allocators_find(struct object *object, const struct code_image *image, const struct hook_rules *rules,
+                         const struct doctor_rules *doctor_rules)
+{
+    struct own_allocators *own = &object->allocators;
+    CLEANUP(hook_survey_deinit) struct hook_survey survey;
+
+    hook_survey_init(&survey, rules, image);
+    own->has_malloc = survey.has_malloc;
+    own->known = survey.allocator;
+    /* The survey keeps one name for each address, and new may share malloc's. */
+    own->has_new = survey.has_malloc && object_find_export(object, "_Znwm", NULL);
+    VECTOR_EACH (match, &survey.matches)
+        own->has_new |= text_starts_with(match->name, "_Zn");
+    bool has_clue = false;
+    for (size_t index = 0; index < rules->families.count; index++)
+        has_clue |= survey.families[index].has_clue;
+    if (has_clue || survey.matches.count)
+        find_blind_spots(object, image, rules);
+    /* An allocator has to get memory from the kernel, so most files need not be searched. */
+    if (own->known || !(object_find_reference(object, "mmap") || object_find_reference(object, "mmap64") ||
+                        object_find_reference(object, "sbrk")))
+        return;
+    const char *stripped = find_stripped(image, doctor_rules);
+    own->stripped = stripped && !is_excluded(&survey, stripped) ? stripped : NULL;
+}

@@ -1,0 +1,156 @@
+#include "doctor/recorded.h"
+
+#include "base/text.h"
+
+enum { LOADER_EXIT_CODE = 127 };
+
+struct load_list {
+    struct module_row *items;
+    size_t count;
+    size_t capacity;
+};
+
+static void load_list_deinit(struct load_list *loads)
+{
+    VECTOR_FREE(loads);
+}
+
+static bool is_fork(const struct process *process)
+{
+    return process->row.origin == STARTED_BY_FORK;
+}
+
+bool recorded_is_plain_fork(const struct process *process)
+{
+    VECTOR_EACH (load, &process->modules)
+        if (load->stack_id)
+            return false;
+    return is_fork(process);
+}
+
+static const struct module_row *find_inherited(const struct process *child, const struct module_row *original)
+{
+    VECTOR_EACH (load, &child->modules)
+        if (!load->stack_id && load->binary_id == original->binary_id && load->start == original->start)
+            return load;
+    return NULL;
+}
+
+/* The latest earlier image that has all the child's modules at the same addresses. */
+static const struct process *find_forebear(const struct recording *recording, const struct process *child)
+{
+    for (const struct process *earlier = child; earlier-- > recording->processes.items;) {
+        size_t missing = 0;
+
+        VECTOR_EACH (load, &child->modules) {
+            bool found = load->stack_id;
+
+            VECTOR_EACH (original, &earlier->modules)
+                found |= original->binary_id == load->binary_id && original->start == load->start;
+            missing += !found;
+        }
+        if (!missing && !recorded_is_plain_fork(earlier))
+            return earlier;
+    }
+    return NULL;
+}
+
+/* A forked child lists what it inherited by address, so the order has to come from the image that loaded it. */
+static bool list_loads(const struct recording *recording, const struct process *process, struct load_list *loads)
+{
+    if (is_fork(process)) {
+        const struct process *forebear = find_forebear(recording, process);
+        CLEANUP(load_list_deinit) struct load_list earlier = {0};
+        CLEANUP(map_deinit) struct map taken = {0};
+
+        if (!forebear || !list_loads(recording, forebear, &earlier))
+            return false;
+        VECTOR_EACH (original, &earlier) {
+            const struct module_row *inherited = find_inherited(process, original);
+
+            if (inherited && !map_get(&taken, inherited->number)) {
+                map_put(&taken, inherited->number, 1);
+                *VECTOR_ADD(loads) = *inherited;
+            }
+        }
+    }
+    VECTOR_EACH (load, &process->modules)
+        if (load->stack_id || !is_fork(process))
+            *VECTOR_ADD(loads) = *load;
+    return true;
+}
+
+/* Stacks name a binary and not a load, so they speak only for a binary that was loaded once. */
+static bool is_known_to_have_run(const struct analysis *analysis, uint32_t binary_id)
+{
+    size_t loads = 0;
+
+    VECTOR_EACH (process, &analysis->recording->processes)
+        VECTOR_EACH (load, &process->modules)
+            if (load->binary_id == binary_id && ++loads > 1)
+                return false;
+    VECTOR_EACH (address, &analysis->stacks.addresses)
+        if (address->binary_id == binary_id)
+            return true;
+    return false;
+}
+
+static char *describe_opener(struct analysis *analysis, uint32_t stack_id)
+{
+    struct frame_position position;
+
+    if (!stack_id || stack_id >= analysis->stacks.nodes.count)
+        return NULL;
+    struct frame frame = analysis_python_frame(analysis, stack_id);
+    if (!frame.file && owners_find_opener(analysis->owners, stack_id, &position))
+        frame = analysis_frame(analysis, position);
+    if (frame.file && frame.line)
+        return text_format("%s:%u", basename(frame.file), frame.line);
+    return text_copy(frame.module);
+}
+
+static void inspect(struct sighting *sighting, struct elf_cache *elf_cache, const struct binary_row *binary)
+{
+    struct file_error failure;
+    const struct object *object = elf_cache_open(elf_cache, 0, binary->path, &failure);
+
+    if (!object)
+        sighting->obstacle = text_copy(failure.error.message);
+    else if (strcmp(binary->build_id ? binary->build_id : "", object->build_id ? object->build_id : "") != 0)
+        sighting->obstacle = text_format("%s has changed since it was recorded", binary->path);
+    else
+        sighting->object = object;
+}
+
+bool recorded_build_model(struct model *model, struct analysis *analysis, const struct process *process)
+{
+    CLEANUP(load_list_deinit) struct load_list loads = {0};
+
+    if (!list_loads(analysis->recording, process, &loads))
+        return false;
+    VECTOR_EACH (load, &loads) {
+        const struct binary_row *binary = &analysis->recording->binaries.items[load->binary_id - 1];
+        bool was_unloaded = load->unloaded_ms != STORE_UNKNOWN;
+
+        /* The vDSO has no file. */
+        if (!binary->path || !strchr(binary->path, '/'))
+            continue;
+        struct sighting *sighting = VECTOR_ADD(&model->sightings);
+        *sighting = (struct sighting){
+            .path = text_copy(binary->path),
+            .opener = was_unloaded ? describe_opener(analysis, load->stack_id) : NULL,
+            .loaded_ms = load->loaded_ms < 0 ? 0 : load->loaded_ms,
+            .unloaded_ms = was_unloaded ? load->unloaded_ms : STILL_LOADED,
+            .start = load->start,
+            .end = load->end,
+            .ran = was_unloaded && is_known_to_have_run(analysis, load->binary_id),
+        };
+        inspect(sighting, model->elf_cache, binary);
+    }
+    if (!model->sightings.count)
+        return false;
+    model->pid = process->row.pid;
+    model->died_in_loader = process->row.exit_code == LOADER_EXIT_CODE;
+    model_follow_sightings(model);
+    return true;
+}

@@ -1,0 +1,61 @@
+#include "tracer/python/object_sample.h"
+
+#include "tracer/hook.h"
+
+/* A line that holds 10 MiB has 320 samples, and so a standard error of 6%. */
+enum { USUAL_INTERVAL = 32 << 10 };
+
+THREAD_LOCAL uint64_t object_sample_countdown;
+
+uint64_t object_sample_interval(void)
+{
+    return session.sample_bytes ? session.sample_bytes : USUAL_INTERVAL;
+}
+
+bool object_sample_take(void)
+{
+    bool was_counting = object_sample_countdown;
+
+    object_sample_countdown = sampler_draw_gap(object_sample_interval());
+    return was_counting;
+}
+
+/* A block that Python allocates inside another heap's function is not that heap's memory. */
+void *object_sample_record(struct call *call, void *block, size_t footprint)
+{
+    if (!block || !hook_begin(call, NULL))
+        return block;
+    hook_end(call);
+    call->backed_heap = 0;
+    if (!session.pauses && address_set_add(block))
+        record_event(call, WIRE_ALLOCATE, (uint64_t[]){(uintptr_t)block, footprint}, 2, true);
+    return block;
+}
+
+/* With no caller, the daemon does not judge the free. The block may be from before a fork. */
+static void record_release(const struct call *call, enum wire_type type, const void *block)
+{
+    address_set_remove(block);
+    record_event(call, type, (uint64_t[]){(uintptr_t)block, 0}, 2, false);
+}
+
+void object_sample_forget(const struct call *call, const void *block)
+{
+    struct call described = *call;
+
+    if (python_is_collecting(call))
+        described.detail |= WIRE_BY_COLLECTOR;
+    record_release(&described, WIRE_FREE, block);
+}
+
+void object_sample_begin_move(const struct call *call, const void *block)
+{
+    record_release(call, WIRE_RELEASE, block);
+}
+
+void object_sample_end_move(const struct call *call, const void *block, bool has_moved)
+{
+    if (!has_moved)
+        address_set_add(block);
+    record_event(call, has_moved ? WIRE_RELEASED : WIRE_KEPT, (uint64_t[]){(uintptr_t)block}, 1, false);
+}

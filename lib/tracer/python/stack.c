@@ -1,0 +1,201 @@
+/* Python's frames are reused as the native ones are: walk until a frame of the previous stack is met, and check that
+ * the words beyond it are unchanged.
+ *
+ * Each call of the evaluator keeps something on the C stack. Its address says which native frame is that call, with no
+ * need of symbols, and the Python frames that the call runs become that frame's callers. */
+#include "tracer/python/stack.h"
+
+#include "tracer/python/collector.h"
+#include "tracer/record.h"
+#include "tracer/session.h"
+
+enum { C_FRAME_SIZE = 24 };
+
+/* Outside all native frames, and inside a marker. */
+#define OUTERMOST_ANCHOR (UINTPTR_MAX - 1)
+
+struct walk {
+    uint32_t kept;
+    uint32_t count;
+    bool is_cut;
+};
+
+void python_stack_reset(struct python_stack *stack)
+{
+    stack->depth = 0;
+    stack->reusable = 0;
+    stack->thread = (struct python_thread){0};
+}
+
+ALWAYS_INLINE uint16_t *index_of(struct python_stack *stack, uintptr_t frame)
+{
+    return &stack->index[frame * 0x9e3779b97f4a7c15 >> (64 - PYTHON_FRAME_INDEX_BITS)];
+}
+
+/* Whether the frame is the first that its C frame ran. */
+ALWAYS_INLINE bool has_own_c_frame(const struct python_layout *layout, uintptr_t frame)
+{
+    return layout->c_frame_previous && (!layout->frame_is_entry || python_byte(frame, layout->frame_is_entry));
+}
+
+ALWAYS_INLINE struct python_step find_innermost(struct python_stack *stack, uintptr_t state)
+{
+    const struct python_layout *layout = &python.layout;
+    uintptr_t c_frame = state && layout->thread_c_frame ? python_word(state, layout->thread_c_frame) : 0;
+
+    if (!state || (layout->thread_c_frame && !python_can_read(&stack->places, c_frame, C_FRAME_SIZE)))
+        return (struct python_step){0};
+    return (struct python_step){
+        layout->thread_frame ? python_word(state, layout->thread_frame) : python_word(c_frame, layout->c_frame_frame),
+        layout->c_frame_previous ? c_frame : 0,
+    };
+}
+
+ALWAYS_INLINE struct walk walk_frames(struct python_stack *stack, struct python_step now)
+{
+    const struct python_layout *layout = &python.layout;
+    uint32_t limit = stack->reusable;
+    uint32_t count = 0;
+
+    while (now.address) {
+        uint32_t guess = *index_of(stack, now.address);
+        const struct python_frame *candidate = &stack->frames[guess];
+
+        if (guess <= limit && candidate->address == now.address && (!now.c_frame || candidate->anchor == now.c_frame) &&
+            guess + count <= WIRE_MAX_DEPTH) {
+            uint32_t changed = find_changed_word(stack->checks, candidate->check_count);
+
+            if (!changed)
+                return (struct walk){guess, count, false};
+            for (limit = guess; stack->frames[limit].check_count >= changed;)
+                limit--;
+        }
+        if (count == WIRE_MAX_DEPTH || !python_can_read(&stack->places, now.address, PYTHON_FRAME_SIZE) ||
+            (layout->c_frame_previous && !python_can_read(&stack->places, now.c_frame, C_FRAME_SIZE)))
+            return (struct walk){0, count, count == WIRE_MAX_DEPTH};
+        stack->steps[count++] = now;
+        if (has_own_c_frame(layout, now.address))
+            now.c_frame = python_word(now.c_frame, layout->c_frame_previous);
+        now.address = python_word(now.address, layout->frame_previous);
+    }
+    return (struct walk){0, count, false};
+}
+
+ALWAYS_INLINE struct check *put_check(struct check *check, uintptr_t base, uintptr_t offset)
+{
+    *check = (struct check){(const uintptr_t *)(base + offset), python_word(base, offset)};
+    return check + 1;
+}
+
+/* Fills in the frame that follows `outer`. */
+ALWAYS_INLINE void keep_frame(struct python_stack *stack, struct python_frame *outer, struct python_step step,
+                              struct thread *thread)
+{
+    const struct python_layout *layout = &python.layout;
+    struct check *check = put_check(stack->checks + outer->check_count, step.address, layout->frame_previous);
+    uint8_t owner = layout->frame_owner ? python_byte(step.address, layout->frame_owner) : 0;
+    uintptr_t anchor = step.c_frame ? step.c_frame : outer->anchor;
+    uint64_t word = 0;
+
+    if (has_own_c_frame(layout, step.address))
+        check = put_check(check, step.c_frame, layout->c_frame_previous);
+    if (owner >= PYTHON_OWNED_BY_C) {
+        /* From 3.15, the outermost is part of the thread's state instead. */
+        anchor = step.address > (uintptr_t)__builtin_frame_address(0) ? step.address : anchor;
+    } else {
+        uintptr_t code = python_word(step.address, layout->frame_code) & ~(uintptr_t)PYTHON_REFERENCE_TAGS;
+        const struct python_place *place = python_place_find(&stack->places, code, step.address, thread);
+
+        word = place->is_early && owner != PYTHON_OWNED_BY_GENERATOR ? 0 : place->word;
+        if (!layout->code_first_traceable)
+            check = put_check(check, step.address, layout->frame_code);
+        check = put_check(check, step.address, layout->frame_position);
+    }
+    outer[1] = (struct python_frame){
+        step.address, anchor, word, (uint32_t)(check - stack->checks), (uint16_t)(outer->shown_count + (word != 0)), 0};
+    *index_of(stack, step.address) = (uint16_t)(outer + 1 - stack->frames);
+}
+
+/* Returns how many frames are as they were. */
+ALWAYS_INLINE uint32_t update_frames(struct python_stack *stack, const struct call *call, struct thread *thread,
+                                     uint32_t *natives_kept)
+{
+    uint32_t codes_freed = atomic_load_explicit(&python.codes_freed, memory_order_relaxed);
+    uintptr_t state = python.found ? python_thread_state(&stack->thread, call) : 0;
+
+    if (state)
+        python_collector_watch();
+    if (UNLIKELY(state && stack->places.generation != session_generation()))
+        python_places_begin(&stack->places, session_generation());
+    if (UNLIKELY(stack->codes_freed != codes_freed))
+        stack->reusable = 0;
+    stack->codes_freed = codes_freed;
+    struct walk walk = walk_frames(stack, find_innermost(stack, state));
+    struct python_frame *frame = &stack->frames[walk.kept];
+    if (walk.kept < stack->depth && frame[1].natives_beyond < *natives_kept)
+        *natives_kept = frame[1].natives_beyond;
+    stack->frames[0].anchor = OUTERMOST_ANCHOR;
+    if (UNLIKELY(walk.is_cut))
+        *++frame = (struct python_frame){.anchor = OUTERMOST_ANCHOR, .word = WIRE_FRAME_CUT, .shown_count = 1};
+    while (walk.count--)
+        keep_frame(stack, frame++, stack->steps[walk.count], thread);
+    stack->depth = (uint32_t)(frame - stack->frames);
+    stack->reusable = walk.is_cut ? 0 : stack->depth;
+    return walk.kept;
+}
+
+static bool has_compiled_code(struct python_stack *stack, const struct python_frame *frame)
+{
+    const struct python_layout *layout = &python.layout;
+
+    if (!frame->address || !frame->word)
+        return false;
+    uintptr_t code = python_word(frame->address, layout->frame_code) & ~(uintptr_t)PYTHON_REFERENCE_TAGS;
+    return python_can_read(&stack->places, code, layout->code_size) && python_word(code, layout->code_executors);
+}
+
+/* Code that CPython's JIT has made notes its position only before it calls something that could look at the frame, so
+ * what it allocates in between goes to an earlier line. Nothing says which instruction it has reached. */
+static __attribute__((noinline)) void warn_if_compiled(struct python_stack *stack, struct thread *thread)
+{
+    struct wire_problem problem = {.kind = WIRE_PROBLEM_PYTHON_JIT};
+
+    if (!python.layout.code_executors || stack->places.has_met_jit)
+        return;
+    for (uint32_t depth = stack->depth; depth && !stack->places.has_met_jit; depth--)
+        stack->places.has_met_jit = has_compiled_code(stack, &stack->frames[depth]);
+    if (stack->places.has_met_jit)
+        record_write_note(thread, WIRE_PROBLEM, &problem, sizeof problem, "", 0);
+}
+
+struct stack_change python_stack_merge(struct python_stack *stack, const struct kept_frame *natives,
+                                       struct stack_change change, const struct call *call, struct thread *thread)
+{
+    uint32_t native_depth = change.kept + change.added_count;
+    uint32_t native = change.kept;
+    struct python_frame *last = &stack->frames[update_frames(stack, call, thread, &native)];
+    const struct python_frame *innermost = &stack->frames[stack->depth];
+
+    /* The JIT's code has no unwind data, so no other stack needs a look. */
+    if (UNLIKELY(native_depth && natives[0].registers.ip == WIRE_FRAME_NO_DATA))
+        warn_if_compiled(stack, thread);
+    /* A frame that is kept keeps its place too, unless the native frames around it have changed. */
+    while (last > stack->frames &&
+           (last->natives_beyond > native ||
+            (last->natives_beyond == native && native < native_depth && last->anchor < natives[native].registers.sp)))
+        last--;
+    while (last < innermost && native > last->natives_beyond && last[1].anchor >= natives[native - 1].registers.sp)
+        native--;
+    uint32_t kept = native + last->shown_count;
+    uint32_t count = native_depth + innermost->shown_count - kept;
+    for (uint64_t *next = stack->merged + count; native < native_depth || last < innermost;) {
+        if (last < innermost && (native == native_depth || last[1].anchor >= natives[native].registers.sp)) {
+            (++last)->natives_beyond = (uint16_t)native;
+            if (last->word)
+                *--next = last->word;
+        } else {
+            *--next = natives[native++].registers.ip;
+        }
+    }
+    return (struct stack_change){stack->merged, count, kept};
+}

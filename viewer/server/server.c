@@ -1,0 +1,169 @@
+#include "viewer/server/server.h"
+
+#include <errno.h>
+#include <netinet/in.h>
+#include <sys/random.h>
+
+#include "base/http.h"
+#include "viewer/server/answers.h"
+#include "viewer/server/page.h"
+#include "viewer/server/values.h"
+
+enum { IDLE_SECONDS = 300 };
+
+static const char *const local_names[] = {"127.0.0.1", "localhost", "[::1]"};
+
+/* The page has the rest of its policy inside it, for when it is saved as a file. */
+static const char *const headers[][2] = {
+    {"Cache-Control", "no-store"},
+    {"Content-Security-Policy", "frame-ancestors 'none'"},
+    {"Cross-Origin-Resource-Policy", "same-origin"},
+    {"Referrer-Policy", "no-referrer"},
+    {"X-Content-Type-Options", "nosniff"},
+};
+
+static http_result respond(struct MHD_Connection *connection, unsigned status, const char *type, const char *body)
+{
+    struct MHD_Response *response = MHD_create_response_from_buffer(strlen(body), (char *)body, MHD_RESPMEM_MUST_COPY);
+
+    if (!response)
+        return MHD_NO;
+    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, type);
+    MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
+    for (size_t index = 0; index < ARRAY_LENGTH(headers); index++)
+        MHD_add_response_header(response, headers[index][0], headers[index][1]);
+    http_result result = MHD_queue_response(connection, status, response);
+    MHD_destroy_response(response);
+    return result;
+}
+
+static http_result refuse(struct MHD_Connection *connection, unsigned status, const char *reason)
+{
+    return respond(connection, status, "text/plain; charset=utf-8", reason);
+}
+
+/* Any port will do, since ssh may forward another. */
+static bool is_local(const char *host)
+{
+    for (size_t index = 0; host && index < ARRAY_LENGTH(local_names); index++) {
+        size_t length = strlen(local_names[index]);
+
+        if (strncasecmp(host, local_names[index], length) != 0)
+            continue;
+        const char *port = host + length;
+        return !*port || (*port == ':' && !port[1 + strspn(port + 1, "0123456789")]);
+    }
+    return false;
+}
+
+/* It takes as long wherever the two differ. */
+static bool is_token(const struct server *server, const char *text)
+{
+    int difference = 0;
+
+    if (!text || strlen(text) != sizeof server->token - 1)
+        return false;
+    for (size_t index = 0; index < sizeof server->token; index++)
+        difference |= text[index] ^ server->token[index];
+    return !difference;
+}
+
+static http_result add_parameter(void *parameters, enum MHD_ValueKind kind, const char *name, const char *value)
+{
+    AUTO_FREE char *valid = text_valid_utf8(value ? value : "");
+
+    (void)kind;
+    json_object_set_new(parameters, name, json_string(valid));
+    return MHD_YES;
+}
+
+static http_result send_data(struct session *session, struct MHD_Connection *connection)
+{
+    json_t *parameters = json_object();
+    struct error error;
+
+    MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add_parameter, parameters);
+    bool is_readable = session_connect(session, &error);
+    AUTO_FREE char *text = answers_encode(is_readable ? answers_gather(session, parameters) : value_of_error(&error));
+    session_disconnect(session);
+    json_decref(parameters);
+    return respond(connection, is_readable ? MHD_HTTP_OK : MHD_HTTP_SERVICE_UNAVAILABLE, "application/json", text);
+}
+
+static http_result handle(void *context, struct MHD_Connection *connection, const char *path, const char *method,
+                          const char *version, const char *upload, size_t *upload_size, void **state)
+{
+    struct server *server = context;
+
+    (void)version;
+    (void)upload;
+    if (!is_local(MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_HOST)))
+        return refuse(connection, MHD_HTTP_FORBIDDEN,
+                      "memtrack view answers only to 127.0.0.1 and localhost. From another machine, use ssh -L.\n");
+    if (!is_token(server, MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, "token")))
+        return refuse(connection, MHD_HTTP_FORBIDDEN,
+                      "The token is missing or out of date. Open the whole address that memtrack view printed.\n");
+    if (strcmp(method, MHD_HTTP_METHOD_GET) != 0 && strcmp(method, MHD_HTTP_METHOD_HEAD) != 0)
+        return refuse(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "memtrack view only reads.\n");
+    /* An answer to the first call would close the connection. */
+    if (!*state || *upload_size) {
+        *state = server;
+        *upload_size = 0;
+        return MHD_YES;
+    }
+    if (strcmp(path, "/") == 0)
+        return respond(connection, MHD_HTTP_OK, "text/html; charset=utf-8", page_html());
+    if (strcmp(path, "/data") == 0)
+        return send_data(server->session, connection);
+    return refuse(connection, MHD_HTTP_NOT_FOUND, "There is no such page.\n");
+}
+
+static bool make_token(struct server *server, struct error *error)
+{
+    uint8_t bytes[TOKEN_BYTES];
+
+    if (getentropy(bytes, sizeof bytes) != 0)
+        return error_set(error, "cannot make a random token: %s; use 'memtrack export --format html'", strerror(errno));
+    for (size_t index = 0; index < sizeof bytes; index++)
+        snprintf(server->token + 2 * index, sizeof "ff", "%02x", bytes[index]);
+    return true;
+}
+
+static bool listen_on_loopback(struct server *server, int descriptor)
+{
+    struct sockaddr_in address = {
+        .sin_family = AF_INET, .sin_port = htons(server->port), .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    socklen_t size = sizeof address;
+
+    if (descriptor < 0 || setsockopt(descriptor, SOL_SOCKET, SO_REUSEADDR, &(int){true}, sizeof(int)) != 0 ||
+        bind(descriptor, (struct sockaddr *)&address, size) != 0 || listen(descriptor, SOMAXCONN) != 0 ||
+        getsockname(descriptor, (struct sockaddr *)&address, &size) != 0)
+        return false;
+    server->port = ntohs(address.sin_port);
+    return true;
+}
+
+bool server_start(struct server *server, struct error *error)
+{
+    if (!make_token(server, error))
+        return false;
+    int descriptor = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (!listen_on_loopback(server, descriptor)) {
+        error_set(error, "cannot listen on 127.0.0.1:%u: %s; choose another --port, or leave it out", server->port,
+                  strerror(errno));
+        cleanup_close(&descriptor);
+        return false;
+    }
+    /* It takes the descriptor. */
+    server->daemon = MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, handle, server,
+                                      MHD_OPTION_LISTEN_SOCKET, descriptor, MHD_OPTION_CONNECTION_TIMEOUT,
+                                      (unsigned)IDLE_SECONDS, MHD_OPTION_END);
+    return server->daemon ||
+           error_set(error, "cannot start the web server; check the limits on threads and open files");
+}
+
+void server_stop(struct server *server)
+{
+    if (server->daemon)
+        MHD_stop_daemon(server->daemon);
+}
