@@ -25,6 +25,9 @@ AC_ARG_ENABLE([tuned],
   [AS_HELP_STRING([--disable-tuned], [use the portable tracer on x86-64 too, as other architectures do])])
 AS_IF([test "$host_cpu" != x86_64], [enable_tuned=no])
 AM_CONDITIONAL([TUNED], [test "$enable_tuned" != no])
+AM_CONDITIONAL([FAST_UNWIND], [test "$enable_tuned" != no])
+AM_CONDITIONAL([PATCHES], [test "$enable_tuned" != no])
+AM_CONDITIONAL([PTRACE], [test "$enable_tuned" != no])
 
 MEMTRACK_REQUIRE([UNWIND], [libunwind-generic >= 1.3], [libunwind-dev])
 MEMTRACK_REQUIRE([UV], [libuv >= 1.40], [libuv1-dev])
