@@ -1,4 +1,4 @@
-/* The running processes of a recording, in Prometheus's text format. docs/cluster.md lists the metrics and the bounds.
+/* The running processes of a recording, in Prometheus's text format. docs/reference.md lists the metrics and bounds.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* The allocators and pools of a process that keep free memory resident. docs/rss.md says when that is a finding. */
+/* The allocators and pools of a process that keep free memory resident. See "Findings" in docs/reference.md. */
 #pragma once
 
 #include "analysis/footprint.h"

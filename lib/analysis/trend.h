@@ -1,4 +1,4 @@
-/* Whether an amount of memory keeps growing. docs/leaks.md states the rule.
+/* Whether an amount of memory keeps growing. docs/reference.md states the rule.
  *
  * An amount is judged on its own clock, which ticks when it rises, and when the code that holds it allocates. A cache
  * goes on ticking while it is level, and a leak whose program fell idle does not. Apart from the least that can be

@@ -1,7 +1,7 @@
 /* Hides what looks like a secret in a command line, since recordings and their exports get shared.
  *
  * An argument may itself be a script, a URL or JSON, so the rules read the whole line as text and do not parse options.
- * Where they are unsure how far a value goes, they hide too much. docs/privacy.md lists them. */
+ * Where they are unsure how far a value goes, they hide too much. docs/reference.md lists them. */
 #pragma once
 
 #include <stddef.h>

@@ -1,4 +1,4 @@
-/* One line of a hook's description, such as `alloc memalign(alignment, size)`. docs/heaps.md has the syntax. */
+/* One line of a hook's description, such as `alloc memalign(alignment, size)`. docs/reference.md has the syntax. */
 #pragma once
 
 #include "base/error.h"

@@ -1,4 +1,4 @@
-/* What a recording holds, as the daemon writes it and readers load it. docs/format.md describes the file.
+/* What a recording holds, as the daemon writes it and readers load it. docs/reference.md describes the file.
  *
  * Times are milliseconds since the recording began. Ids start at 1, and 0 means none. */
 #pragma once

@@ -1,4 +1,4 @@
-/* The tables of a recording, and the statements that fill them. docs/format.md explains each column. */
+/* The tables of a recording, and the statements that fill them. docs/reference.md explains each column. */
 #pragma once
 
 #include <stdbool.h>

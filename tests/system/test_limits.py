@@ -1,5 +1,5 @@
-"""Past each limit in docs/limits.md, the recording goes on and says so. Those on stacks, threads and sockets are with
-the other tests of these."""
+"""Past each limit in docs/reference.md, the recording goes on and says so. Those on stacks, threads and sockets are
+with the other tests of these."""
 
 from pathlib import Path
 

@@ -29,7 +29,7 @@ def test_a_child_allocates_though_the_loaders_lock_was_held_at_its_fork(record_o
 
 @pytest.mark.tuned
 def test_a_handler_that_allocates_needs_little_more_stack(record):
-    """The deep work is done on a stack of the tracer's own. docs/limits.md states this figure."""
+    """The deep work is done on a stack of the tracer's own. docs/reference.md states this figure."""
     recording = record(program("guest/stack_use"), compare=False)
     assert int(recording.result.stdout) - int(output_of(program("guest/stack_use"))) < 1024
     assert recording.site("guest/stack_use.c", "handler")["allocs"] == 100000

@@ -1,4 +1,4 @@
-/* What the page asks about. docs/viewer.md lists the parameters, which are those of the page's own address. */
+/* What the page asks about. docs/reference.md lists the parameters, which are those of the page's own address. */
 #pragma once
 
 #include <jansson.h>

@@ -1,4 +1,4 @@
-/* The findings that no live block explains, from the samples of resident memory. docs/rss.md has the rules. */
+/* The findings that no live block explains, from the samples of resident memory. docs/reference.md has the rules. */
 #pragma once
 
 #include "analysis/findings/finding.h"
