@@ -75,7 +75,7 @@ CHECKER = """
 #elif PY_MINOR_VERSION >= 11
 #include <pycore_frame.h>
 #endif
-#include "tracer/python/layout.h"
+#include "python/layout.h"
 #define COMPARE(ours, theirs) if ((ours) != (theirs)) printf("%s is not %zu\\n", #ours, (size_t)(theirs));
 int main(void)
 {
@@ -98,7 +98,7 @@ def compare_with(headers, minor, is_free_threaded):
     defines = ["-DIS_FREE_THREADED=1", "-DPy_GIL_DISABLED=1"] if is_free_threaded else ["-DIS_FREE_THREADED=0"]
     folders = [SOURCE / "lib", headers, headers / "internal", headers / "internal/mimalloc"]
     output_of(tool("gcc", "gcc"), "-w", "-D_GNU_SOURCE", *defines, *(f"-I{folder}" for folder in folders),
-              "checker.c", SOURCE / "lib/tracer/python/layout.c", "-o", "checker")
+              "checker.c", SOURCE / "lib/python/layout.c", "-o", "checker")
     assert output_of("./checker") == "done\n"
 
 

@@ -8,13 +8,6 @@
 
 _Atomic bool python_is_running;
 
-/* Part of the GIL. `switches` goes up whenever `holder` changes, and neither changes when the GIL is released. */
-struct gil_history {
-    _Atomic uintptr_t holder;
-    int locked;
-    _Atomic uint64_t switches;
-};
-
 /* The state of the thread that runs the present collection, or 0 if that is not known. */
 static _Atomic uintptr_t collector;
 /* The GIL's switches when the flag was last seen clear. */
@@ -58,7 +51,7 @@ ALWAYS_INLINE bool look_at_flag(void)
     if (!interpreter)
         return false;
     uintptr_t gil_base = python.layout.runtime_gil_holder ? python.runtime : interpreter;
-    const struct gil_history *gil = (const void *)(gil_base + python.gil_holder);
+    const struct python_gil *gil = (const void *)(gil_base + python.gil_holder);
     const _Atomic int *is_collecting = (const void *)(interpreter + python.collecting);
     uint64_t switches = gil->switches;
 

@@ -11,17 +11,6 @@
 
 enum { FIRST_MINOR = 10, MINOR_SHIFT = 16, MAJOR_SHIFT = 24, MAJOR = 3 };
 
-/* The start of _PyRuntime, from 3.13. */
-struct debug_offsets {
-    char cookie[sizeof(uint64_t)];
-    uint64_t version;
-    uint64_t free_threaded;
-    uint64_t runtime_size;
-    uint64_t finalizing;
-    uint64_t first_interpreter; /* the main one is next */
-    uint64_t interpreter_size;
-};
-
 typedef void deallocator(void *object);
 
 struct python_interpreter python;
@@ -50,7 +39,8 @@ static unsigned find_minor(const struct link_map *library)
 }
 
 /* `usual` is the version's layout with a GIL. Returns NULL if the table that the version should have is not there. */
-static const struct python_layout *choose_build(const struct python_layout *usual, const struct debug_offsets *offsets)
+static const struct python_layout *choose_build(const struct python_layout *usual,
+                                                const struct python_debug_offsets *offsets)
 {
     if (usual->runtime_finalizing)
         return usual;
@@ -59,7 +49,7 @@ static const struct python_layout *choose_build(const struct python_layout *usua
     return python_layout_find(usual->minor, offsets->free_threaded != 0);
 }
 
-static void locate_collector(const struct python_layout *layout, const struct debug_offsets *offsets)
+static void locate_collector(const struct python_layout *layout, const struct python_debug_offsets *offsets)
 {
     uintptr_t table = (uintptr_t)offsets;
 
@@ -82,7 +72,7 @@ static const char *describe(const struct module *module)
     const struct python_layout *layout = python_layout_find(minor, false);
     uintptr_t code_type = find_data(module->link_map, "PyCode_Type");
     uintptr_t runtime = find_data(module->link_map, "_PyRuntime");
-    const struct debug_offsets *offsets = (const void *)runtime;
+    const struct python_debug_offsets *offsets = (const void *)runtime;
 
     if (python.found)
         return "only the first interpreter in a process is read";

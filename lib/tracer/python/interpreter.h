@@ -4,8 +4,8 @@
 
 #include <stdatomic.h>
 
+#include "python/layout.h"
 #include "tracer/module.h"
-#include "tracer/python/layout.h"
 
 enum { PYTHON_CODE_EPOCHS = 4096 };
 

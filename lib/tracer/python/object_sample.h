@@ -7,24 +7,8 @@
 #include "tracer/call.h"
 #include "tracer/python/address_set.h"
 
-enum {
-    MIMALLOC_EVENLY_SPACED = 128, /* up to here, its size classes are pymalloc's */
-    MIMALLOC_LARGEST_CLASS = 1 << 17,
-};
-
 /* Bytes, up to and with the next that is sampled. */
 extern HIDDEN THREAD_LOCAL uint64_t object_sample_countdown;
-
-/* What a block takes up in its arena. This is the size that is recorded, or else a quarter of the memory of a list of
- * floats would seem to be free. mimalloc has four classes for each doubling. */
-ALWAYS_INLINE size_t object_sample_footprint(size_t size, bool of_mimalloc)
-{
-    size_t step = ADDRESS_SET_GRANULE;
-
-    if (of_mimalloc && size > MIMALLOC_EVENLY_SPACED && size <= MIMALLOC_LARGEST_CLASS)
-        step = (SIZE_MAX >> __builtin_clzl(size - 1)) / 8 + 1;
-    return (size + step - 1) & -step;
-}
 
 ALWAYS_INLINE bool object_sample_skips(size_t footprint)
 {
@@ -38,7 +22,8 @@ ALWAYS_INLINE bool object_sample_skips(size_t footprint)
 uint64_t object_sample_interval(void);
 /* For a block that was not skipped. Returns false for a thread's first, which only starts its countdown. */
 bool object_sample_take(void);
-/* Goes after the real function. Returns `block`, which may be NULL. */
+/* Call this after the real function. It returns `block`, which may be NULL. The footprint is recorded as the size, or
+ * else a quarter of the memory of a list of floats would seem to be free. */
 void *object_sample_record(struct call *call, void *block, size_t footprint);
 
 /* These are for a block that is in the set of addresses. The first two go before the real function. */

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "python/allocator.h"
 #include "tracer/heaps.h"
 #include "tracer/hook.h"
 #include "tracer/lock.h"
@@ -10,24 +11,6 @@
 #include "tracer/python/object_sample.h"
 #include "tracer/python/reused_objects.h"
 #include "tracer/symbols.h"
-
-enum {
-    PYMALLOC_LARGEST = 512,
-    PYMALLOC_ARENA = 1 << 20,
-    DEBUG_HEADERS = 3 * sizeof(size_t), /* what PYTHONMALLOC=debug adds to each request */
-    MIMALLOC_SEGMENT = 1 << 22,         /* it maps nothing smaller for blocks */
-};
-
-/* PyMemAllocatorEx */
-struct allocator {
-    void *context;
-    void *(*allocate)(void *context, size_t size);
-    void *(*allocate_zeroed)(void *context, size_t count, size_t size);
-    void *(*reallocate)(void *context, void *block, size_t size);
-    void (*release)(void *context, void *block);
-};
-
-enum domain { DOMAIN_MEMORY = 1, DOMAIN_OBJECTS, DOMAINS };
 
 enum mode { MODE_FORWARD, MODE_SAMPLE, MODE_EVERY_OBJECT };
 
@@ -38,7 +21,7 @@ struct arenas {
     bool is_mimalloc;
 };
 
-typedef void accessor(enum domain domain, struct allocator *allocator);
+typedef void accessor(enum python_domain domain, struct python_allocator *allocator);
 
 static struct {
     struct range code; /* empty unless an interpreter is known */
@@ -47,13 +30,13 @@ static struct {
     const char *(*name_allocator)(void);
     int (*holds_gil)(void);
     bool is_described; /* `state.arenas` is this session's */
-    bool is_installed[DOMAINS];
+    bool is_installed[PYTHON_DOMAINS];
 } interpreter;
 
 /* What each call reads. If tracemalloc has put itself in front of our hooks, they stay after a detach, and the next
  * attach may want another mode. */
 static struct {
-    struct allocator originals[DOMAINS];
+    struct python_allocator originals[PYTHON_DOMAINS];
     size_t quick_below; /* a smaller request is only counted, unless it is the one to be sampled */
     enum mode mode;
     bool is_following; /* see reused_objects.h; no request is quick meanwhile */
@@ -98,9 +81,9 @@ ALWAYS_INLINE void *end_handing_on(const struct call *call, void *block)
 }
 
 static void *record_sample(struct call *call, void *block, size_t size, size_t footprint,
-                           const struct allocator *original)
+                           const struct python_allocator *original)
 {
-    bool is_object = original == &state.originals[DOMAIN_OBJECTS];
+    bool is_object = original == &state.originals[PYTHON_DOMAIN_OBJECTS];
 
     object_sample_record(call, block, footprint);
     if (address_set_has(block) && reused_objects_add(block, size, footprint, is_object))
@@ -119,7 +102,7 @@ ALWAYS_INLINE size_t choose(size_t size)
 {
     if (state.mode != MODE_SAMPLE || size > state.arenas.largest)
         return 0;
-    size_t footprint = object_sample_footprint(size + state.arenas.padding, state.arenas.is_mimalloc);
+    size_t footprint = python_footprint(size + state.arenas.padding, state.arenas.is_mimalloc);
     return object_sample_skips(footprint) || !object_sample_take() ? 0 : footprint;
 }
 
@@ -130,7 +113,8 @@ ALWAYS_INLINE size_t widen(size_t size)
 }
 
 /* These four are the rare part of each hook, which jumps to them. */
-static __attribute__((noinline)) void *allocate_slowly(void *context, size_t size, const struct allocator *original)
+static __attribute__((noinline)) void *allocate_slowly(void *context, size_t size,
+                                                       const struct python_allocator *original)
 {
     struct call call = CALL_HERE(state.heap);
 
@@ -146,7 +130,7 @@ static __attribute__((noinline)) void *allocate_slowly(void *context, size_t siz
 }
 
 static __attribute__((noinline)) void *allocate_zeroed_slowly(void *context, size_t count, size_t size,
-                                                              const struct allocator *original)
+                                                              const struct python_allocator *original)
 {
     struct call call = CALL_HERE(state.heap);
 
@@ -163,7 +147,7 @@ static __attribute__((noinline)) void *allocate_zeroed_slowly(void *context, siz
 }
 
 static __attribute__((noinline)) void *reallocate_slowly(void *context, void *old_block, size_t size,
-                                                         const struct allocator *original)
+                                                         const struct python_allocator *original)
 {
     struct call call = CALL_HERE(state.heap);
 
@@ -190,7 +174,8 @@ static __attribute__((noinline)) void *reallocate_slowly(void *context, void *ol
     return sampled && !is_of_malloc ? record_sample(&call, block, size, sampled, original) : block;
 }
 
-static __attribute__((noinline)) void release_slowly(void *context, void *block, const struct allocator *original)
+static __attribute__((noinline)) void release_slowly(void *context, void *block,
+                                                     const struct python_allocator *original)
 {
     struct call call = CALL_HERE(state.heap);
     bool records_all = block && begin_recording_all(&call);
@@ -208,7 +193,7 @@ static __attribute__((noinline)) void release_slowly(void *context, void *block,
 
 ALWAYS_INLINE bool allocates_quickly(size_t size)
 {
-    return LIKELY(size < state.quick_below) && LIKELY(object_sample_skips(object_sample_footprint(size, false)));
+    return LIKELY(size < state.quick_below) && LIKELY(object_sample_skips(python_footprint(size, false)));
 }
 
 ALWAYS_INLINE bool releases_quickly(const void *block)
@@ -247,12 +232,12 @@ ALWAYS_INLINE bool releases_quickly(const void *block)
             release_slowly(context, block, &state.originals[domain]);                  \
     }
 
-DEFINE_HOOKS(memory, DOMAIN_MEMORY)
-DEFINE_HOOKS(objects, DOMAIN_OBJECTS)
+DEFINE_HOOKS(memory, PYTHON_DOMAIN_MEMORY)
+DEFINE_HOOKS(objects, PYTHON_DOMAIN_OBJECTS)
 
-static const struct allocator hooks[DOMAINS] = {
-    [DOMAIN_MEMORY] = {NULL, memory_allocate, memory_allocate_zeroed, memory_reallocate, memory_release},
-    [DOMAIN_OBJECTS] = {NULL, objects_allocate, objects_allocate_zeroed, objects_reallocate, objects_release},
+static const struct python_allocator hooks[PYTHON_DOMAINS] = {
+    [PYTHON_DOMAIN_MEMORY] = {NULL, memory_allocate, memory_allocate_zeroed, memory_reallocate, memory_release},
+    [PYTHON_DOMAIN_OBJECTS] = {NULL, objects_allocate, objects_allocate_zeroed, objects_reallocate, objects_release},
 };
 
 void python_objects_notice(const struct module *module)
@@ -279,7 +264,7 @@ static struct arenas describe_arenas(const char *name)
 {
     if (!name)
         name = python.layout.is_free_threaded ? "mimalloc" : "pymalloc";
-    size_t padding = strchr(name, '_') ? DEBUG_HEADERS : 0; /* as in "pymalloc_debug" */
+    size_t padding = strchr(name, '_') ? PYTHON_DEBUG_HEADERS : 0; /* as in "pymalloc_debug" */
     if (strncmp(name, "mimalloc", strlen("mimalloc")) == 0)
         return (struct arenas){PTRDIFF_MAX, padding, true};
     if (strncmp(name, "pymalloc", strlen("pymalloc")) == 0)
@@ -346,7 +331,7 @@ void python_objects_hook(void)
     /* The hooks that an earlier session had to leave may have been taken away since. */
     if (name)
         memset(interpreter.is_installed, false, sizeof interpreter.is_installed);
-    if (!interpreter.is_installed[DOMAIN_OBJECTS])
+    if (!interpreter.is_installed[PYTHON_DOMAIN_OBJECTS])
         state.arenas = describe_arenas(name);
     interpreter.is_described = true;
     if ((samples && !state.arenas.largest) || !open_heap())
@@ -354,8 +339,8 @@ void python_objects_hook(void)
     reused_objects_reset(state.heap, samples && !state.arenas.padding);
     state.mode = samples ? MODE_SAMPLE : MODE_EVERY_OBJECT;
     set_following(false);
-    for (enum domain domain = DOMAIN_MEMORY; domain < DOMAINS; domain++) {
-        struct allocator ours = hooks[domain];
+    for (enum python_domain domain = PYTHON_DOMAIN_MEMORY; domain < PYTHON_DOMAINS; domain++) {
+        struct python_allocator ours = hooks[domain];
 
         if (interpreter.is_installed[domain])
             continue;
@@ -381,8 +366,8 @@ void python_objects_unhook(bool still_there)
     reused_objects_stop();
     interpreter.code = (struct range){0};
     interpreter.is_described = false;
-    for (enum domain domain = DOMAIN_MEMORY; domain < DOMAINS; domain++) {
-        struct allocator current = {0};
+    for (enum python_domain domain = PYTHON_DOMAIN_MEMORY; domain < PYTHON_DOMAINS; domain++) {
+        struct python_allocator current = {0};
 
         if (interpreter.is_installed[domain] && still_there)
             interpreter.get_allocator(domain, &current);

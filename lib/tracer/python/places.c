@@ -4,8 +4,7 @@
 
 #include "tracer/record.h"
 
-enum { INSTRUCTION_SIZE = 2, MAX_NAME_SIZE = 512, MAX_LINE_TABLE = 1 << 26 };
-enum { STRING_KIND_SHIFT = 2, STRING_KIND_MASK = 7, STRING_IS_COMPACT = 1 << 5, STRING_IS_ASCII = 1 << 6 };
+enum { MAX_NAME_SIZE = 512, MAX_LINE_TABLE = 1 << 26 };
 enum { UTF8_MAX_BYTES = 4, UTF8_BITS = 6, UTF8_CONTINUES = 0x80, ESCAPED_BYTES = 0xdc80 };
 
 bool python_probe(struct python_places *places, uintptr_t address, size_t size)
@@ -53,18 +52,18 @@ static char *put_string(struct python_places *places, char *text, const char *li
         return stpcpy(text, "?");
     uint32_t state =
         (uint32_t)python_int(string, python_offset(PYTHON_STRING_STATE)) >> python.layout.string_flags_shift;
-    size_t width = state >> STRING_KIND_SHIFT & STRING_KIND_MASK;
+    size_t width = state >> PYTHON_KIND_SHIFT & PYTHON_KIND_MASK;
 
-    if (!(state & STRING_IS_COMPACT) || width > sizeof(uint32_t))
+    if (!(state & PYTHON_IS_COMPACT) || width > sizeof(uint32_t))
         return stpcpy(text, "?");
     size_t room = (size_t)(limit - text) - UTF8_MAX_BYTES;
     size_t whole = python_word(string, python_offset(PYTHON_OBJECT_SIZE));
     size_t length = whole < room ? whole : room;
     const char *data =
-        (const char *)string + (state & STRING_IS_ASCII ? python.layout.ascii_data : python.layout.compact_data);
+        (const char *)string + (state & PYTHON_IS_ASCII ? python.layout.ascii_data : python.layout.compact_data);
     if (!python_can_read(places, (uintptr_t)data, length * width))
         return stpcpy(text, "?");
-    if (state & STRING_IS_ASCII)
+    if (state & PYTHON_IS_ASCII)
         return mempcpy(text, data, length);
     for (size_t index = 0; index < length && limit - text > UTF8_MAX_BYTES; index++) {
         uint32_t character = 0;
@@ -114,7 +113,7 @@ static int32_t find_line(struct python_places *places, struct python_code *known
     if (size > MAX_LINE_TABLE || !python_can_read(places, data, size))
         return 0;
     if (!known->search.position || instruction < known->search.instruction)
-        known->search = (struct line_search){.line = python_int(known->code, python.layout.code_first_line)};
+        known->search = (struct python_line_search){.line = python_int(known->code, python.layout.code_first_line)};
     return python_find_line(&known->search, (const uint8_t *)data, size, python.layout.minor, instruction);
 }
 
@@ -154,7 +153,7 @@ void python_place_learn(struct python_places *places, struct python_place *place
         python_word(code, python_offset(PYTHON_OBJECT_TYPE)) != python.code_type)
         return;
     if (layout->code_first_traceable) {
-        instruction = (int64_t)(place->position - find_instructions(places, code, frame)) / INSTRUCTION_SIZE;
+        instruction = (int64_t)(place->position - find_instructions(places, code, frame)) / PYTHON_INSTRUCTION_SIZE;
         /* A signal handler may find a frame half-way from one copy to another. That is not worth remembering. */
         if (layout->frame_copy && (uint64_t)instruction >= python_word(code, python_offset(PYTHON_OBJECT_SIZE))) {
             place->code = 0;

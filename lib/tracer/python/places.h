@@ -4,8 +4,8 @@
  * when code is freed. Each thread tells the daemon what a word means when it first works it out. */
 #pragma once
 
+#include "python/line_table.h"
 #include "tracer/python/interpreter.h"
-#include "tracer/python/lines.h"
 #include "tracer/thread.h"
 
 enum { PLACE_CACHE_BITS = 12, CODE_CACHE_BITS = 7, KNOWN_PAGES = 512, PYTHON_PAGE = 4096, PLACE_TEXT_SIZE = 4608 };
@@ -23,7 +23,7 @@ struct python_code {
     uint32_t epoch;
     int32_t line; /* of the place that was last announced */
     uint64_t word;
-    struct line_search search;
+    struct python_line_search search;
 };
 
 /* One thread's. All zeros is empty. */

@@ -1,5 +1,6 @@
 #include "tracer/python/reused_objects.h"
 
+#include "python/object.h"
 #include "tracer/python/interpreter.h"
 #include "tracer/python/object_sample.h"
 #include "tracer/symbols.h"
@@ -7,6 +8,7 @@
 enum {
     RECENT_SAMPLES = 64,
     MOST_FOLLOWED = 8,
+    LARGEST_REUSED = 256,      /* bytes */
     SAMPLES_PER_PERIOD = 1024, /* growth is a count of live samples above that of this period and the last */
     FULL_LIST_BITS = 5,
     FULL_FOR_SAMPLES = 256, /* a free list is taken to overflow for this long after it was seen to */
@@ -22,22 +24,6 @@ enum {
     MOST_CREDIT = 64 * LONGEST_FOLLOWING,
     KEPT_FOR_DEAD = MOST_CREDIT / 2, /* new samples are followed only with the rest */
     COST_OF_RECORDING = 32,
-};
-
-/* Sizes in bytes, and places in words. */
-enum {
-    LARGEST_REUSED = 256,
-    FLOAT_SIZE = 24,
-    FREE_THREADED_HEADER = 32,
-    FREE_THREADED_FLOAT_SIZE = 40,
-    FREE_THREADED_LOCAL_COUNT = 1, /* in its upper half */
-    FREE_THREADED_SHARED_COUNT = 2,
-    LARGEST_NUMBER = 32,
-    COLLECTED_COUNT = 2, /* an object that the collector knows comes after two links */
-    COLLECTED_TYPE = 3,  /* and any object's in a free-threaded build */
-    KEYS_SIZE = 120,     /* the smallest table of a dict's keys, which has a free list of its own */
-    KEYS_LOG2_SLOTS = 3,
-    KEYS_SIZE_IN_3_10 = 168,
 };
 
 struct sample {
@@ -117,44 +103,9 @@ static bool is_watching(void)
     return watch.is_wanted;
 }
 
-/* A dead object's count of references is 0. From 3.14, a pointer to the next on its list takes the count's place. */
-static bool is_dead_count(uintptr_t word)
-{
-    enum { COUNT_BITS = 32, ADDRESS_BITS = 47 };
-
-    return !word || (word >> COUNT_BITS && !(word >> ADDRESS_BITS));
-}
-
-static bool is_table_of_keys(const struct sample *sample)
-{
-    return (sample->size == KEYS_SIZE && (uint8_t)sample->words[1] == KEYS_LOG2_SLOTS) ||
-           (sample->size == KEYS_SIZE_IN_3_10 && sample->words[1] == 1 << KEYS_LOG2_SLOTS);
-}
-
-/* The shared count has flags in its lowest bits. A dead float may have lost its type to the list's link. */
-static uintptr_t find_free_threaded_kind_if_dead(const struct sample *sample)
-{
-    enum { LOCAL_SHIFT = 32, SHARED_SHIFT = 2 };
-    const uintptr_t *words = sample->words;
-
-    if (!sample->is_object || sample->size < FREE_THREADED_HEADER || words[FREE_THREADED_LOCAL_COUNT] >> LOCAL_SHIFT ||
-        words[FREE_THREADED_SHARED_COUNT] >> SHARED_SHIFT)
-        return 0;
-    return sample->size == FREE_THREADED_FLOAT_SIZE ? sample->size : words[COLLECTED_TYPE] + sample->size;
-}
-
-/* Returns 0 while it is alive, and otherwise a number that is the same for all that would share a free list. */
 static uintptr_t find_kind_if_dead(const struct sample *sample)
 {
-    const uintptr_t *words = sample->words;
-
-    if (python.layout.is_free_threaded && !is_table_of_keys(sample))
-        return find_free_threaded_kind_if_dead(sample);
-    if (sample->size <= LARGEST_NUMBER || is_table_of_keys(sample))
-        return is_dead_count(words[0]) ? sample->size : 0;
-    if (!sample->is_object || words[0] || !is_dead_count(words[COLLECTED_COUNT]))
-        return 0;
-    return words[COLLECTED_TYPE] + sample->size;
+    return python_free_list_of(sample->words, sample->size, sample->is_object, python.layout.is_free_threaded);
 }
 
 static struct full_list *find_list(uintptr_t kind)
@@ -249,7 +200,7 @@ bool reused_objects_add(const void *block, size_t size, size_t footprint, bool i
     if (!is_watching())
         return false;
     count_sample();
-    if (size < FLOAT_SIZE || size > LARGEST_REUSED || (!is_object && size != KEYS_SIZE))
+    if (size < PYTHON_FLOAT_SIZE || size > LARGEST_REUSED || (!is_object && size != PYTHON_KEYS_SIZE))
         return watch.followed_count;
     struct sample *sample = &watch.recent[watch.next_recent++ % RECENT_SAMPLES];
     stop_following(sample);

@@ -9,8 +9,6 @@
 #include "tracer/record.h"
 #include "tracer/session.h"
 
-enum { C_FRAME_SIZE = 24 };
-
 /* Outside all native frames, and inside a marker. */
 #define OUTERMOST_ANCHOR (UINTPTR_MAX - 1)
 
@@ -43,7 +41,7 @@ ALWAYS_INLINE struct python_step find_innermost(struct python_stack *stack, uint
     const struct python_layout *layout = &python.layout;
     uintptr_t c_frame = state && layout->thread_c_frame ? python_word(state, layout->thread_c_frame) : 0;
 
-    if (!state || (layout->thread_c_frame && !python_can_read(&stack->places, c_frame, C_FRAME_SIZE)))
+    if (!state || (layout->thread_c_frame && !python_can_read(&stack->places, c_frame, PYTHON_C_FRAME_SIZE)))
         return (struct python_step){0};
     return (struct python_step){
         layout->thread_frame ? python_word(state, layout->thread_frame) : python_word(c_frame, layout->c_frame_frame),
@@ -71,7 +69,7 @@ ALWAYS_INLINE struct walk walk_frames(struct python_stack *stack, struct python_
                 limit--;
         }
         if (count == WIRE_MAX_DEPTH || !python_can_read(&stack->places, now.address, PYTHON_FRAME_SIZE) ||
-            (layout->c_frame_previous && !python_can_read(&stack->places, now.c_frame, C_FRAME_SIZE)))
+            (layout->c_frame_previous && !python_can_read(&stack->places, now.c_frame, PYTHON_C_FRAME_SIZE)))
             return (struct walk){0, count, count == WIRE_MAX_DEPTH};
         stack->steps[count++] = now;
         if (has_own_c_frame(layout, now.address))

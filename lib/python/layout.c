@@ -1,7 +1,7 @@
-/* To add a version, add it to scripts/check-conda. tests/system/python_layouts.py compares this with its headers. */
-#include "tracer/python/layout.h"
+/* A new version also goes in scripts/check-conda, where tests/system/python_layouts.py checks it by its headers. */
+#include "python/layout.h"
 
-#include "tracer/system.h"
+#include <stddef.h>
 
 #define NAMES_SINCE_3_11 .code_file = 112, .code_name = 120, .code_lines = 136
 #define SINCE_3_12                                                                                        \
@@ -54,7 +54,7 @@ static const struct python_layout layouts[] = {
 
 const struct python_layout *python_layout_find(unsigned minor, bool is_free_threaded)
 {
-    for (size_t index = 0; index < COUNT_OF(layouts); index++)
+    for (size_t index = 0; index < sizeof layouts / sizeof *layouts; index++)
         if (layouts[index].minor == minor && layouts[index].is_free_threaded == is_free_threaded)
             return &layouts[index];
     return NULL;

@@ -1,8 +1,9 @@
-#include "tracer/python/lines.h"
+#include "python/line_table.h"
 
-#include <stdbool.h>
+#include "python/layout.h"
 
-enum { OLD_FORMAT_MINOR = 10, OLD_NO_LINE = -128, INSTRUCTION_SIZE = 2 };
+/* In 3.10 an entry is two bytes: a length in bytes, and a signed change of line. */
+enum { OLD_FORMAT_MINOR = 10, OLD_NO_LINE = -128 };
 
 /* From 3.11 an entry begins with a byte that has its top bit set, then four bits of kind and three of length. */
 enum { ENTRY_START = 0x80, KIND_SHIFT = 3, KIND_MASK = 15, LENGTH_MASK = 7 };
@@ -17,10 +18,10 @@ struct entry {
 
 static struct entry read_old_entry(const uint8_t *table, size_t size, size_t position)
 {
-    int change =
-        position + 1 < size ? (int8_t)table[position + 1] : 0; // NOLINT(bugprone-signed-char-misuse): it is signed
+    // NOLINTNEXTLINE(bugprone-signed-char-misuse): the byte is a signed number
+    int change = position + 1 < size ? (int8_t)table[position + 1] : 0;
 
-    return (struct entry){position + 2, table[position] / INSTRUCTION_SIZE, change == OLD_NO_LINE ? 0 : change};
+    return (struct entry){position + 2, table[position] / PYTHON_INSTRUCTION_SIZE, change == OLD_NO_LINE ? 0 : change};
 }
 
 static int32_t read_signed_number(const uint8_t *next, const uint8_t *end)
@@ -49,7 +50,7 @@ static struct entry read_entry(const uint8_t *table, size_t size, size_t positio
     return entry;
 }
 
-int32_t python_find_line(struct line_search *search, const uint8_t *table, size_t size, unsigned minor,
+int32_t python_find_line(struct python_line_search *search, const uint8_t *table, size_t size, unsigned minor,
                          int64_t instruction)
 {
     while (instruction >= 0 && search->position < size) {
@@ -59,7 +60,7 @@ int32_t python_find_line(struct line_search *search, const uint8_t *table, size_
 
         if (instruction < search->instruction + entry.length)
             return line;
-        *search = (struct line_search){entry.end, search->instruction + entry.length, line};
+        *search = (struct python_line_search){entry.end, search->instruction + entry.length, line};
     }
     return search->line;
 }

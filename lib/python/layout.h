@@ -1,0 +1,117 @@
+/* Where each version of CPython keeps what memtrack reads, as byte offsets. They hold for all releases of a minor
+ * version.
+ *
+ * lib/python is all that memtrack knows of CPython's memory. The tracer uses it, so it allocates nothing and calls no
+ * function of libc. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The fields of objects that have not moved since 3.10. A free-threaded build has them `header_extra` bytes later. */
+enum python_field {
+    PYTHON_OBJECT_TYPE = 8,
+    PYTHON_OBJECT_SIZE = 16,
+    PYTHON_BYTES_DATA = 32,
+    PYTHON_STRING_STATE = 32,
+    PYTHON_TYPE_BASIC_SIZE = 32,
+    PYTHON_TYPE_DEALLOCATOR = 48,
+};
+
+/* These are the same in every build. */
+enum {
+    PYTHON_THREAD_INTERPRETER = 16,
+    PYTHON_FRAME_SIZE = 104, /* this and the next cover every field that is read, in any version */
+    PYTHON_C_FRAME_SIZE = 24,
+    PYTHON_INSTRUCTION_SIZE = 2,
+    PYTHON_COPIES_DATA = 8,    /* the array of a code object's copies begins with their count */
+    PYTHON_REFERENCE_TAGS = 3, /* the bits of a frame's pointer to its code that are no part of the address */
+    PYTHON_OWNED_BY_GENERATOR = 1,
+    PYTHON_OWNED_BY_C = 3, /* a frame with this owner or a higher one runs no Python code */
+};
+
+/* The bits of a string's state. Its kind is the number of bytes in a character. */
+enum { PYTHON_KIND_SHIFT = 2, PYTHON_KIND_MASK = 7, PYTHON_IS_COMPACT = 1 << 5, PYTHON_IS_ASCII = 1 << 6 };
+
+/* The start of _Py_DebugOffsets, the table of offsets with which _PyRuntime begins from 3.13. */
+struct python_debug_offsets {
+    char cookie[sizeof(uint64_t)];
+    uint64_t version;
+    uint64_t free_threaded;
+    uint64_t runtime_size;
+    uint64_t finalizing;
+    uint64_t first_interpreter; /* the pointer to the main interpreter is the word after this one */
+    uint64_t interpreter_size;
+};
+
+/* Part of the GIL. `switches` goes up whenever `holder` changes, and neither changes when the GIL is released. */
+struct python_gil {
+    _Atomic uintptr_t holder;
+    int locked;
+    _Atomic uint64_t switches;
+};
+
+/* A field that a version lacks is 0. */
+struct python_layout {
+    uint8_t minor;
+    uint8_t runtime_finalizing; /* from 3.13, python_debug_offsets gives this and the next */
+    uint8_t runtime_main_interpreter;
+    uint8_t has_state_in_tls; /* a thread's state is in a thread-local variable, not under a pthread key */
+    uint8_t is_free_threaded;
+    uint8_t header_extra;
+
+    /* The flag that is set during a collection, and the python_gil, which is in the runtime or in an interpreter. */
+    uint16_t interpreter_collecting;
+    uint16_t runtime_gil_holder;
+    uint16_t interpreter_gil_holder;
+    /* From 3.13, these entries of _Py_DebugOffsets give those offsets. The flag's is the sum of the first two. */
+    uint16_t table_collector;
+    uint16_t table_collecting;
+    uint16_t table_gil_holder;
+
+    uint8_t thread_id;
+    uint8_t thread_frame;
+    /* Each call of the evaluator has something on the C stack: a CFrame until 3.11, and later a frame owned by C. */
+    uint8_t thread_c_frame;
+    uint8_t c_frame_frame;
+    uint8_t c_frame_previous;
+
+    uint8_t frame_previous;
+    uint8_t frame_code;
+    uint8_t frame_position; /* the current instruction: an index in 3.10, and later a pointer */
+    uint8_t frame_is_entry;
+    uint8_t frame_owner;
+    uint8_t frame_copy; /* the index of the copy of the instructions that the frame's position points into */
+
+    uint8_t code_size; /* from 3.11, the instructions follow the code object */
+    uint8_t code_file;
+    uint8_t code_name;
+    uint8_t code_lines;
+    uint8_t code_first_line;
+    uint8_t code_first_traceable;
+    uint8_t code_executors; /* the parts of the code that the JIT has compiled */
+    uint8_t code_copies;    /* each thread specialises its own copy of the instructions; the first is the original */
+
+    uint8_t ascii_data; /* where the characters begin in an ASCII string, and in any other compact string */
+    uint8_t compact_data;
+    uint8_t string_flags_shift; /* how many bits further up a string's state has its kind and flags */
+};
+
+/* Returns NULL for a version that is not known. */
+const struct python_layout *python_layout_find(unsigned minor, bool is_free_threaded);
+
+static inline uintptr_t python_word(uintptr_t base, uintptr_t offset)
+{
+    return *(const uintptr_t *)(base + offset);
+}
+
+static inline int32_t python_int(uintptr_t base, uintptr_t offset)
+{
+    return *(const int32_t *)(base + offset);
+}
+
+static inline uint8_t python_byte(uintptr_t base, uintptr_t offset)
+{
+    return *(const uint8_t *)(base + offset);
+}
