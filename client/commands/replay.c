@@ -8,7 +8,7 @@
 #include "client/output/page.h"
 #include "client/output/records.h"
 #include "client/output/table.h"
-#include "replay/trial.h"
+#include "replay/player_process.h"
 
 enum { DEFAULT_RUNS = 3, MAX_RUNS = 99, DEFAULT_TIMEOUT_MS = 30000 };
 /* A smaller gain over plain glibc is within a replay's error. */
@@ -26,7 +26,7 @@ struct contest {
     const struct process *process;
     struct script script;
     struct variants variants; /* plain glibc comes first */
-    VECTOR(struct trial) results;
+    VECTOR(struct player_result) results;
     char *missing;
     uint64_t runs;
     int64_t timeout_ms;
@@ -35,7 +35,7 @@ struct contest {
 static void contest_deinit(struct contest *contest)
 {
     VECTOR_EACH (result, &contest->results)
-        trial_deinit(result);
+        player_result_deinit(result);
     VECTOR_FREE(&contest->results);
     variants_deinit(&contest->variants);
     script_deinit(&contest->script);
@@ -117,16 +117,16 @@ static void compete(struct contest *contest, const char *player)
     size_t total = contest->runs * contest->variants.count;
 
     while (contest->results.count < contest->variants.count)
-        *VECTOR_ADD(&contest->results) = (struct trial){0};
+        *VECTOR_ADD(&contest->results) = (struct player_result){0};
     for (size_t turn = 0; turn < contest->runs; turn++) {
         for (size_t index = 0; index < contest->results.count; index++) {
-            struct trial *result = &contest->results.items[index];
+            struct player_result *result = &contest->results.items[index];
 
             if (result->failure)
                 continue;
             show_progress(turn * contest->results.count + index, total);
-            trial_deinit(result);
-            *result = trial_run(player, &contest->script, &contest->variants.items[index], contest->timeout_ms);
+            player_result_deinit(result);
+            *result = player_run(player, &contest->script, &contest->variants.items[index], contest->timeout_ms);
             for (size_t measure = 0; measure < MEASURES; measure++) {
                 samples[index][measure][turn] = result->figures[measure];
                 qsort(samples[index][measure], turn + 1, sizeof(uint64_t), compare_counts);
@@ -138,21 +138,21 @@ static void compete(struct contest *contest, const char *player)
 }
 
 /* An allocator that returns pages early makes the program fault them in again, so that time counts too. */
-static uint64_t time_of(const struct trial *result)
+static uint64_t time_of(const struct player_result *result)
 {
     return result->figures[MEASURE_ALLOCATOR_NS] + result->figures[MEASURE_TOUCH_NS];
 }
 
-static uint64_t peak_of(const struct trial *result)
+static uint64_t peak_of(const struct player_result *result)
 {
     return result->figures[MEASURE_PEAK_RSS];
 }
 
 /* SIZE_MAX if all failed. */
-static size_t find_winner(const struct contest *contest, uint64_t (*cost)(const struct trial *))
+static size_t find_winner(const struct contest *contest, uint64_t (*cost)(const struct player_result *))
 {
-    const struct trial *plain = contest->results.items;
-    const struct trial *best = NULL;
+    const struct player_result *plain = contest->results.items;
+    const struct player_result *best = NULL;
 
     VECTOR_EACH (result, &contest->results)
         if (!result->failure && (!best || cost(result) < cost(best)))
@@ -164,7 +164,7 @@ static size_t find_winner(const struct contest *contest, uint64_t (*cost)(const 
     return (size_t)(best - plain);
 }
 
-static void put_seconds(struct records *records, const struct trial *result, enum measure measure)
+static void put_seconds(struct records *records, const struct player_result *result, enum measure measure)
 {
     if (result->failure)
         records_put_null(records);
@@ -182,7 +182,7 @@ static void print_records(struct contest *contest, size_t shown)
                         "peak_rss_bytes", "fastest", "smallest", "environment", "failure", "remark", NULL);
     for (size_t index = 0; index < shown; index++) {
         const struct variant *variant = &contest->variants.items[index];
-        const struct trial *result = &contest->results.items[index];
+        const struct player_result *result = &contest->results.items[index];
         AUTO_FREE char *settings = variant_describe_settings(variant);
         AUTO_FREE char *prefix = variant_shell_prefix(variant);
 
@@ -237,7 +237,7 @@ static void print_table(const struct contest *contest, size_t shown)
     table_add_column(&table, "PEAK RSS", ALIGN_RIGHT);
     table_add_column(&table, "ALLOCATOR", ALIGN_LEFT);
     for (size_t index = 0; index < shown; index++) {
-        const struct trial *result = &contest->results.items[index];
+        const struct player_result *result = &contest->results.items[index];
         AUTO_FREE char *name = name_variant(&contest->variants.items[index]);
 
         table_put(&table, result->failure ? "-" : format_time(time_of(result)).text);
@@ -258,11 +258,11 @@ static void print_table(const struct contest *contest, size_t shown)
     putchar('\n');
 }
 
-static void print_winner(const struct contest *contest, const char *title, uint64_t (*cost)(const struct trial *),
-                         struct unit_text (*format)(uint64_t))
+static void print_winner(const struct contest *contest, const char *title,
+                         uint64_t (*cost)(const struct player_result *), struct unit_text (*format)(uint64_t))
 {
     size_t index = find_winner(contest, cost);
-    const struct trial *plain = contest->results.items;
+    const struct player_result *plain = contest->results.items;
 
     if (index == SIZE_MAX)
         return;
@@ -315,7 +315,7 @@ static enum exit_status run(struct options *options, struct error *error)
     AUTO_FREE char *player = NULL;
 
     if (!read_options(&contest, options, error) || !report_analyse(&contest.report, error) ||
-        !(player = trial_find_player(error)) || !prepare(&contest, error))
+        !(player = player_find_program(error)) || !prepare(&contest, error))
         return STATUS_FAILED;
     compete(&contest, player);
     size_t count = contest.results.count;

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "client/output/records.h"
-#include "store/dropped.h"
+#include "store/tables/dropped_events.h"
 
 enum { COMMAND_WIDTH = 80 };
 
@@ -95,10 +95,10 @@ struct span export_find_span(const struct export_job *job, const struct process 
 bool export_find_span_of_events(struct export_job *job, const struct process *process, const char *what,
                                 struct span *span, struct error *error)
 {
-    struct dropped dropped;
+    struct dropped_events dropped;
 
     *span = export_find_span(job, process);
-    if (!dropped_load(&dropped, job->report.recording, process->row.id, error))
+    if (!dropped_events_load(&dropped, job->report.recording, process->row.id, error))
         return false;
     if (dropped.events && span->start_ms <= dropped.until_ms) {
         span->start_ms = MIN(dropped.until_ms, span->end_ms - 1) + 1;
@@ -106,7 +106,7 @@ bool export_find_span_of_events(struct export_job *job, const struct process *pr
                     "the %s of %s begin after %s, since earlier events were dropped to keep the file under --max-size",
                     what, process->title, duration_format(dropped.until_ms).text);
     }
-    return dropped_check(job->report.recording, process->row.id, span->start_ms, error);
+    return dropped_events_warn(job->report.recording, process->row.id, span->start_ms, error);
 }
 
 char *export_describe_process(const struct process *process)

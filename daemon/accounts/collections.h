@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/accounts/accounts.h"
-#include "store/collected.h"
+#include "store/tables/collected_garbage.h"
 
 struct collected_stack {
     struct collected_row row;

@@ -2,7 +2,7 @@
  * counter sets that it changes, and to keep their floors. */
 #pragma once
 
-#include "store/levels.h"
+#include "store/tables/usage_levels.h"
 
 /* Tallies are marked in groups, so that the end of a period looks at few that did not change. */
 enum { COUNTER_SETS_PER_MARK = 16, MARKS_PER_PAGE = COUNTER_SETS_PER_PAGE / COUNTER_SETS_PER_MARK };

@@ -15,7 +15,7 @@ static _Noreturn void become_daemon(const struct backend *backend, struct server
     setsid();
     descriptors_let_go((int[]){setup->listener, setup->control}, 2);
     server_prepare_process();
-    if (!(setup->store = spool_create_writer(&setup->spool, setup->path, options->force, &error)))
+    if (!(setup->store = local_staging_create_writer(&setup->staging, setup->path, options->force, &error)))
         output_path_explain(options->output, setup->path, setup->pid, &error);
     bool recorded = setup->store && server_run(setup, &error);
     private_socket_remove(&backend->socket);

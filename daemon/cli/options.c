@@ -9,7 +9,7 @@
 #include "daemon/cli/output_path.h"
 #include "daemon/image/quota.h"
 #include "hooks/rules.h"
-#include "store/cap.h"
+#include "store/cap/size_cap.h"
 #include "wire/records.h"
 
 enum {
@@ -80,7 +80,7 @@ static bool apply_max_size(struct options *options, const char *text, struct err
 {
     if (!size_parse(text, &options->max_size, error))
         return error_prefix(error, "--max-size: ");
-    return options->max_size >= CAP_LEAST_BYTES ||
+    return options->max_size >= SIZE_CAP_LEAST_BYTES ||
            error_set(error, "--max-size: '%s' is too small for a recording; give at least 1M", text);
 }
 

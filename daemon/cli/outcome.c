@@ -89,13 +89,13 @@ static const char *name_signal(int number)
 static char *describe_end(struct outcome *outcome, const struct process *process, bool *is_for_memory)
 {
     const struct process_row *row = &process->row;
-    CLEANUP(shortages_deinit) struct shortages shortages = {0};
+    CLEANUP(oom_history_deinit) struct oom_history oom_history = {0};
     struct error ignored;
 
-    if (row->signal == SIGKILL && shortages_load(&shortages, outcome->recording, process, &ignored) &&
-        shortages.was_killed) {
-        *is_for_memory = shortages.kill.killer == KILLER_OOM;
-        return describe_kill(outcome, process, &shortages.kill);
+    if (row->signal == SIGKILL && oom_history_load(&oom_history, outcome->recording, process, &ignored) &&
+        oom_history.was_killed) {
+        *is_for_memory = oom_history.kill.killer == KILLER_OOM;
+        return describe_kill(outcome, process, &oom_history.kill);
     }
     if (row->signal > 0 && name_signal(row->signal))
         return text_format("was ended by %s", name_signal(row->signal));

@@ -10,9 +10,10 @@
 static struct store_writer *open_file(struct server_setup *setup, bool force, struct error *error)
 {
     if (force || access(setup->path, F_OK) != 0)
-        return spool_create_writer(&setup->spool, setup->path, force, error);
-    return spool_check_reopening(setup->path, error) ? store_writer_reopen(setup->path, &setup->append_state, error)
-                                                     : NULL;
+        return local_staging_create_writer(&setup->staging, setup->path, force, error);
+    return local_staging_check_reopening(setup->path, error)
+               ? store_writer_reopen(setup->path, &setup->append_state, error)
+               : NULL;
 }
 
 int serve_programs(const struct options *options)

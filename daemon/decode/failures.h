@@ -6,7 +6,7 @@
 
 #include "daemon/accounts/accounts.h"
 #include "daemon/decode/rings.h"
-#include "store/shortages.h"
+#include "store/tables/oom_history.h"
 
 struct failure_counter;
 

@@ -3,7 +3,7 @@
 
 #include "base/interner.h"
 #include "daemon/accounts/accounts.h"
-#include "store/errors.h"
+#include "store/tables/heap_errors.h"
 #include "wire/guard.h"
 
 struct ingest;

@@ -2,7 +2,7 @@
  * has ever had, so no spike between two glances is missed. */
 #pragma once
 
-#include "store/shortages.h"
+#include "store/tables/oom_history.h"
 
 /* Start with `ms` at the time when the image began, and zeros. */
 struct high_water {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "process/cgroup.h"
-#include "store/shortages.h"
+#include "store/tables/oom_history.h"
 
 struct oom_count {
     struct cgroup cgroup;

@@ -3,7 +3,7 @@
 
 #include "base/map.h"
 #include "daemon/accounts/accounts.h"
-#include "store/resident.h"
+#include "store/tables/resident.h"
 
 /* What a series is about. */
 struct resident_key {

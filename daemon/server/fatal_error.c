@@ -5,7 +5,7 @@
 #include <sys/uio.h>
 
 #include "daemon/server/control.h"
-#include "store/last_word.h"
+#include "store/write/failure_reason.h"
 
 static const int crash_signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT};
 

@@ -15,7 +15,7 @@
 #include "inject/hold.h"
 #include "process/proc.h"
 #include "process/program.h"
-#include "store/cap.h"
+#include "store/cap/size_cap.h"
 
 enum {
     TICK_MS = 50,
@@ -74,8 +74,8 @@ static void close_recording(void *context)
     if (!server->written)
         fatal_error_note(server->error);
     if (server->cancelled)
-        spool_discard(&server->setup->spool);
-    else if (!spool_deliver(&server->setup->spool, server->written ? server->error : &later))
+        local_staging_discard(&server->setup->staging);
+    else if (!local_staging_deliver(&server->setup->staging, server->written ? server->error : &later))
         server->written = false;
     server->is_closed = true;
     uv_async_send(&server->wake_up);
@@ -288,8 +288,8 @@ static void describe_recording(const struct server_setup *setup, struct writer *
 /* For those who ask from another folder. The target of a spool's link will be gone in the end. */
 static const char *find_lasting_path(const struct server_setup *setup)
 {
-    AUTO_FREE char *folder = setup->spool.path && setup->path[0] != '/' ? getcwd(NULL, 0) : NULL;
-    char *path = setup->spool.path ? NULL : realpath(setup->path, NULL);
+    AUTO_FREE char *folder = setup->staging.path && setup->path[0] != '/' ? getcwd(NULL, 0) : NULL;
+    char *path = setup->staging.path ? NULL : realpath(setup->path, NULL);
 
     return folder ? text_format("%s/%s", folder, setup->path) : path ? path : setup->path;
 }
@@ -298,7 +298,7 @@ static bool start_services(struct server *server)
 {
     struct server_setup *setup = server->setup;
     struct services *services = &server->process_table.services;
-    const char *local_path = setup->spool.path ? setup->spool.path : setup->path;
+    const char *local_path = setup->staging.path ? setup->staging.path : setup->path;
 
     services->stack_table = stack_table_create(&setup->append_state);
     services->planner = planner_create(services->stack_table);
@@ -372,7 +372,7 @@ bool server_run(struct server_setup *setup, struct error *error)
     static struct server server;
     const struct append_state *append_state = &setup->append_state;
 
-    setup->max_size = setup->max_size ? setup->max_size : CAP_DEFAULT_BYTES;
+    setup->max_size = setup->max_size ? setup->max_size : SIZE_CAP_DEFAULT_BYTES;
     if (!store_writer_limit(setup->store, setup->max_size, error)) {
         store_writer_close(setup->store);
         return false;

@@ -3,7 +3,7 @@
 
 #include "daemon/image/quota.h"
 #include "daemon/metrics/endpoint.h"
-#include "store/spool.h"
+#include "store/write/local_staging.h"
 
 enum server_role {
     SERVER_FOR_RUN,    /* until the command and all that it started have ended */
@@ -14,7 +14,7 @@ enum server_role {
 struct server_setup {
     enum server_role role;
     const char *path;
-    struct spool spool;
+    struct local_staging staging;
     struct endpoint *metrics; /* may be NULL */
     struct store_writer *store;
     uint64_t max_size; /* 0 for the default */

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "daemon/symbols/module_file.h"
-#include "store/append_state.h"
 #include "store/batch.h"
+#include "store/write/append_state.h"
 
 struct stack_table;
 

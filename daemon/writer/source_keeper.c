@@ -5,7 +5,7 @@
 #include "analysis/findings/findings.h"
 #include "daemon/writer/source_files.h"
 #include "process/timebase.h"
-#include "store/source_lines.h"
+#include "store/tables/source_lines.h"
 
 enum {
     SHORTEST_PAUSE_MS = 1000,

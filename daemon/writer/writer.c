@@ -7,7 +7,7 @@
 #include "analysis/site_table.h"
 #include "base/constants.h"
 #include "process/timebase.h"
-#include "store/cap.h"
+#include "store/cap/size_cap.h"
 
 enum {
     COMMIT_INTERVAL_MS = 500,
@@ -138,7 +138,7 @@ static bool write_round(struct writer *writer)
     apply(writer, &shared_rows);
     VECTOR_EACH (batch, &work.batches) {
         apply(writer, batch);
-        if (writer->uncommitted_bytes >= MIN(COMMIT_BYTES, cap_step(writer->max_size)))
+        if (writer->uncommitted_bytes >= MIN(COMMIT_BYTES, size_cap_step(writer->max_size)))
             commit(writer, false);
     }
     VECTOR_FREE(&work.batches);

@@ -3,7 +3,7 @@
 
 #include "daemon/symbols/stack_table.h"
 #include "daemon/writer/source_keeper.h"
-#include "store/writer.h"
+#include "store/write/writer.h"
 
 struct writer;
 

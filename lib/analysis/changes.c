@@ -3,7 +3,7 @@
 #include <sys/param.h>
 
 #include "analysis/replayed.h"
-#include "store/events.h"
+#include "store/events/event_reader.h"
 
 enum { RUN_LENGTH = 1024 };
 

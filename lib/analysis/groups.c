@@ -3,7 +3,7 @@
 #include <sys/param.h>
 
 #include "analysis/window.h"
-#include "store/dropped.h"
+#include "store/tables/dropped_events.h"
 
 /* Where the counter sets of one heap of the process go. */
 struct destination {
@@ -254,7 +254,7 @@ bool groups_route_process(struct groups *groups, const struct process *process, 
     adding->context = context;
     VECTOR_EACH (heap, &process->heaps)
         peak_ms[heap->number] = heap->peak_ms;
-    if (filter->windowed && !dropped_check(recording, process->row.id, find_first_needed_ms(groups), error))
+    if (filter->windowed && !dropped_events_warn(recording, process->row.id, find_first_needed_ms(groups), error))
         return false;
     bool read = filter->windowed
                     ? window_visit_counter_sets(groups->analysis, process, peak_ms, add_counter_set, adding, error)

@@ -1,6 +1,6 @@
 #include "analysis/histograms.h"
 
-#include "store/dropped.h"
+#include "store/tables/dropped_events.h"
 
 enum { LIFETIME_STEP = 10, NOT_COUNTED = UINT8_MAX };
 
@@ -64,10 +64,10 @@ bool histograms_count(struct histograms *histograms, struct analysis *analysis, 
 {
     const struct counter_set_keys *keys = changes_find_keys(&analysis->changes, analysis->recording, process, error);
     const struct filter *filter = &analysis->filter;
-    struct dropped dropped;
+    struct dropped_events dropped;
     struct owner owner;
 
-    if (!keys || !dropped_load(&dropped, analysis->recording, process->row.id, error))
+    if (!keys || !dropped_events_load(&dropped, analysis->recording, process->row.id, error))
         return false;
     AUTO_FREE uint8_t *size_classes = memory_allocate(keys->count, sizeof *size_classes);
     VECTOR_EACH (key, keys) {
@@ -81,6 +81,6 @@ bool histograms_count(struct histograms *histograms, struct analysis *analysis, 
     histograms->is_coarse = !filter->windowed && (dropped.events || process->row.events > MAX_KEPT_CHANGES);
     if (histograms->is_coarse)
         return recording_visit_counter_sets(analysis->recording, process, add_counter_set, &counting, error);
-    return dropped_check(analysis->recording, process->row.id, counting.from_ms, error) &&
+    return dropped_events_warn(analysis->recording, process->row.id, counting.from_ms, error) &&
            changes_visit(&analysis->changes, analysis->recording, process, INT64_MAX, apply, &counting, error);
 }

@@ -5,8 +5,8 @@
 #include "analysis/analysis.h"
 #include "analysis/periods.h"
 #include "analysis/steady.h"
-#include "store/dropped.h"
 #include "store/inspections.h"
+#include "store/tables/dropped_events.h"
 
 struct loading {
     struct history *history;
@@ -92,21 +92,21 @@ static bool load_periods(struct loading *loading, struct error *error)
     struct analysis *analysis = loading->analysis;
     struct span *span = &history->activity.span;
     uint32_t id = history->process->row.id;
-    struct dropped dropped;
+    struct dropped_events dropped;
 
-    if (!dropped_load(&dropped, analysis->recording, id, error))
+    if (!dropped_events_load(&dropped, analysis->recording, id, error))
         return false;
-    if (analysis->filter.windowed && !dropped_affects(dropped, span->start_ms))
+    if (analysis->filter.windowed && !dropped_events_affect(dropped, span->start_ms))
         return periods_replay(analysis, history->process, history->recorded_keys.count, *span, keep_period, loading,
                               error);
     if (analysis->filter.windowed) {
-        dropped_note(analysis->recording,
-                     "the events of this window were dropped to keep the file under --max-size, so "
-                     "growth is judged from coarser levels, and its ends are moved to theirs");
-        if (!levels_align(analysis->recording, id, &span->start_ms, &span->end_ms, error))
+        recording_add_warning(analysis->recording,
+                              "the events of this window were dropped to keep the file under --max-size, so "
+                              "growth is judged from coarser levels, and its ends are moved to theirs");
+        if (!usage_levels_align(analysis->recording, id, &span->start_ms, &span->end_ms, error))
             return false;
     }
-    return levels_visit(analysis->recording, id, keep_period, loading, error);
+    return usage_levels_visit(analysis->recording, id, keep_period, loading, error);
 }
 
 /* Modules are being loaded, or are being unloaded as the interpreter ends. */

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "analysis/activity.h"
-#include "store/levels.h"
+#include "store/tables/usage_levels.h"
 
 struct analysis;
 

@@ -2,8 +2,8 @@
 
 #include <sys/param.h>
 
-#include "store/dropped.h"
-#include "store/levels.h"
+#include "store/tables/dropped_events.h"
+#include "store/tables/usage_levels.h"
 
 enum { COARSE_SHARE = 4 }; /* of a life: a span so long holds enough periods */
 
@@ -130,18 +130,18 @@ static bool follow(struct tracing *tracing, struct analysis *analysis, const str
     const struct process_row *row = &process->row;
     int64_t life_ms =
         (row->ended_ms == STORE_UNKNOWN ? analysis->recording->duration_ms : row->ended_ms) - row->started_ms;
-    struct dropped dropped;
+    struct dropped_events dropped;
 
-    if (!dropped_load(&dropped, analysis->recording, row->id, error))
+    if (!dropped_events_load(&dropped, analysis->recording, row->id, error))
         return false;
     tracing->layers->is_coarse =
-        dropped_affects(dropped, span.start_ms) ||
+        dropped_events_affect(dropped, span.start_ms) ||
         (row->events > MAX_KEPT_CHANGES && span.end_ms - span.start_ms > life_ms / COARSE_SHARE);
     if (!tracing->layers->is_coarse)
         return changes_visit(&analysis->changes, analysis->recording, process, span.end_ms, apply, tracing, error);
     tracing->end_ms = span.end_ms;
     tracing->counter_set_bytes = memory_allocate(tracing->counter_sets, sizeof *tracing->counter_set_bytes);
-    return levels_visit(analysis->recording, row->id, apply_period, tracing, error);
+    return usage_levels_visit(analysis->recording, row->id, apply_period, tracing, error);
 }
 
 static int compare_modules(const void *left_pointer, const void *right_pointer)

@@ -21,7 +21,7 @@ bool misuses_gather(struct misuses *misuses, struct analysis *analysis, struct e
 
         if (!filter_has_process(&analysis->filter, process))
             continue;
-        if (!errors_load(&all, &watched, analysis->recording, process, error))
+        if (!heap_errors_load(&all, &watched, analysis->recording, process, error))
             return false;
         misuses->processes++;
         for (size_t kind = 0; kind < HEAP_ERRORS; kind++)

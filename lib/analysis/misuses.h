@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/analysis.h"
-#include "store/errors.h"
+#include "store/tables/heap_errors.h"
 
 /* All zeros is empty. */
 struct misuses {

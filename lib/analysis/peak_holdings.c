@@ -4,8 +4,8 @@
 
 #include <sys/param.h>
 
-#include "store/dropped.h"
-#include "store/levels.h"
+#include "store/tables/dropped_events.h"
+#include "store/tables/usage_levels.h"
 
 enum {
     ERROR_SHARE = 16, /* of what the heaps held; a larger error is worth reading the events */
@@ -277,16 +277,16 @@ bool peak_holdings_find(struct peak_holdings *holdings, struct analysis *analysi
                         const struct timeline *timeline, struct peak_span span, enum effort effort, struct error *error)
 {
     CLEANUP(search_deinit) struct search search = {0};
-    struct dropped dropped = {0};
+    struct dropped_events dropped = {0};
 
     if (!search_start(&search, analysis, process, span, error) ||
-        !dropped_load(&dropped, analysis->recording, process->row.id, error))
+        !dropped_events_load(&dropped, analysis->recording, process->row.id, error))
         return false;
-    bool has_events = !dropped_affects(dropped, span.first_ms);
+    bool has_events = !dropped_events_affect(dropped, span.first_ms);
     /* A period or a row of the timeline may reach out of a window. */
     bool replays = has_events && analysis->filter.windowed;
     if (!replays) {
-        if (!levels_visit(analysis->recording, process->row.id, apply_period, &search, error))
+        if (!usage_levels_visit(analysis->recording, process->row.id, apply_period, &search, error))
             return false;
         enter_span(&search);
         struct accuracy accuracy = mend_with_heap_peaks(&search, timeline);

@@ -3,7 +3,7 @@
 
 #include "analysis/activity.h"
 #include "analysis/analysis.h"
-#include "store/levels.h"
+#include "store/tables/usage_levels.h"
 
 /* Visits one period for all that came before the span, and then up to PERIODS_PER_LIFE within it. */
 bool periods_replay(struct analysis *analysis, const struct process *process, size_t counter_set_count,

@@ -28,7 +28,7 @@ struct evidence {
     const struct process *process;
     const struct filter *filter;
     struct memory_history history;
-    struct shortages shortages;
+    struct oom_history oom_history;
     struct timeline timeline;
     int64_t end_ms;
     VECTOR(struct candidate) candidates;
@@ -37,7 +37,7 @@ struct evidence {
 static void evidence_deinit(struct evidence *evidence)
 {
     memory_history_deinit(&evidence->history);
-    shortages_deinit(&evidence->shortages);
+    oom_history_deinit(&evidence->oom_history);
     timeline_deinit(&evidence->timeline);
     VECTOR_FREE(&evidence->candidates);
 }
@@ -51,7 +51,7 @@ static bool evidence_load(struct evidence *evidence, struct analysis *analysis, 
     evidence->filter = &analysis->filter;
     evidence->end_ms = process->row.ended_ms == STORE_UNKNOWN ? recording->duration_ms : process->row.ended_ms;
     return memory_history_load(&evidence->history, recording, process, error) &&
-           shortages_load(&evidence->shortages, recording, process, error) &&
+           oom_history_load(&evidence->oom_history, recording, process, error) &&
            timeline_load(&evidence->timeline, recording, process, error);
 }
 
@@ -132,7 +132,7 @@ static void add_high_water(struct evidence *evidence)
 {
     bool is_attached = evidence->process->row.origin == STARTED_BY_ATTACH;
 
-    VECTOR_EACH (mark, &evidence->shortages.high_water) {
+    VECTOR_EACH (mark, &evidence->oom_history.high_water) {
         const struct memory_row *sample = find_nearest_sample(evidence, mark->started_ms);
         uint64_t rise = bytes_beyond(mark->rss, (sample ? sample->rss : 0) + PEAK_NOISE_BYTES);
         struct candidate candidate = {
@@ -174,7 +174,7 @@ static uint64_t find_untouched(const struct evidence *evidence, const struct hea
 {
     uint64_t bytes = 0;
 
-    if (!evidence->shortages.high_water.count && !evidence->history.resident.count)
+    if (!evidence->oom_history.high_water.count && !evidence->history.resident.count)
         return bytes_beyond(find_level(evidence, heap, peak, sample), sample->parts[PART_HEAP_LIVE]);
     VECTOR_EACH (series, &evidence->history.resident) {
         if (series->kind != RESIDENT_BLOCKS || strcmp(series->name, heap->name) != 0)
@@ -240,12 +240,12 @@ struct ceiling {
 /* The most that can have been resident between a moment and the next sample. */
 static struct ceiling find_ceiling(const struct evidence *evidence, int64_t ms, struct neighbours samples)
 {
-    const struct shortages *shortages = &evidence->shortages;
-    bool is_seen_later = samples.after || (samples.before && samples.before->ms == ms) || shortages->kill.ms > ms;
+    const struct oom_history *oom_history = &evidence->oom_history;
+    bool is_seen_later = samples.after || (samples.before && samples.before->ms == ms) || oom_history->kill.ms > ms;
     uint64_t mark_rss = 0;
-    uint64_t latest_rss = MAX(samples.before ? samples.before->rss : 0, shortages->kill.rss);
+    uint64_t latest_rss = MAX(samples.before ? samples.before->rss : 0, oom_history->kill.rss);
 
-    VECTOR_EACH (mark, &shortages->high_water) {
+    VECTOR_EACH (mark, &oom_history->high_water) {
         if (samples.after && mark->started_ms > samples.after->ms)
             break;
         mark_rss = mark->rss;
@@ -255,8 +255,8 @@ static struct ceiling find_ceiling(const struct evidence *evidence, int64_t ms, 
         return (struct ceiling){MAX(mark_rss, samples.after ? samples.after->rss : latest_rss), true};
     uint64_t unseen_ms = (uint64_t)MIN(MAX(evidence->end_ms - ms, 0), INT32_MAX) + 1;
     uint64_t possible = latest_rss + unseen_ms * FASTEST_RISE_PER_MS;
-    if (shortages->kill.limit_bytes)
-        possible = MIN(possible, MAX(latest_rss, shortages->kill.limit_bytes));
+    if (oom_history->kill.limit_bytes)
+        possible = MIN(possible, MAX(latest_rss, oom_history->kill.limit_bytes));
     return (struct ceiling){possible, false};
 }
 

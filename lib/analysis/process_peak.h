@@ -5,7 +5,7 @@
 #pragma once
 
 #include "analysis/peak_lines.h"
-#include "store/shortages.h"
+#include "store/tables/oom_history.h"
 
 /* All zeros is empty. */
 struct process_peak {

@@ -5,8 +5,8 @@
 #include <sys/param.h>
 
 #include "replay/protocol.h"
-#include "store/dropped.h"
-#include "store/events.h"
+#include "store/events/event_reader.h"
+#include "store/tables/dropped_events.h"
 
 /* Threads drift apart within a round, so this bounds what their order can add to the peak, or take from it. */
 enum { SHARED_ROUND_MAX_BYTES = 1 << 20 };
@@ -166,7 +166,7 @@ static bool add_events(struct writer *writer, struct error *error)
             return recording_report_damage(recording, error);
     }
     end_round(writer);
-    return result != READ_FAILED && dropped_check(recording, writer->process->row.id, filter->from_ms, error);
+    return result != READ_FAILED && dropped_events_warn(recording, writer->process->row.id, filter->from_ms, error);
 }
 
 static bool report_unwritable(const char *folder, struct error *error)

@@ -1,6 +1,6 @@
 #include "store/batch.h"
 
-#include "store/batch_values.h"
+#include "store/batch_encoding.h"
 #include "store/pages.h"
 
 void batch_deinit(struct batch *batch)

@@ -2,7 +2,7 @@
  * A batch copies all that it is given. A process's row must come before the rows that belong to it. */
 #pragma once
 
-#include "store/chunk.h"
+#include "store/format/event_chunk.h"
 #include "store/model.h"
 
 /* All zeros is empty. */

@@ -1,5 +1,5 @@
+#include "store/format/database.h"
 #include "store/pages.h"
-#include "store/select.h"
 
 struct visit {
     const struct process *process;

@@ -1,7 +1,7 @@
 #include "store/inspections.h"
 
-#include "store/batch_values.h"
-#include "store/select.h"
+#include "store/batch_encoding.h"
+#include "store/format/database.h"
 
 enum { HELD_BY_ROOT = 4, FIRST_PART_COLUMN = 5 };
 

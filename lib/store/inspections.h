@@ -3,7 +3,7 @@
 
 #include "store/batch.h"
 #include "store/recording.h"
-#include "store/resident.h"
+#include "store/tables/resident.h"
 
 /* The first four are Memcheck's. Only they are stored. */
 enum verdict {

@@ -1,7 +1,7 @@
 /* The columns of the two kinds of page: stack nodes and counter sets. */
 #pragma once
 
-#include "store/columns.h"
+#include "store/format/columns.h"
 #include "store/model.h"
 
 enum { STACK_PARENTS, STACK_ADDRESSES, STACK_COLUMNS };

@@ -8,8 +8,8 @@
 #include "base/secrets.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "store/file.h"
-#include "store/select.h"
+#include "store/format/database.h"
+#include "store/format/file.h"
 
 /* A daemon commits every second, even with nothing to add. */
 enum { STALLED_AFTER_MS = 5000 };

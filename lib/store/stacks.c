@@ -1,7 +1,7 @@
 #include "store/stacks.h"
 
+#include "store/format/database.h"
 #include "store/pages.h"
-#include "store/select.h"
 
 struct loading {
     struct stack_table *table;

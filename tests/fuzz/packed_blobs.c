@@ -1,8 +1,8 @@
 /* Whatever is in a blob's columns, the reports give an answer or say that the file is damaged. The columns are changed
  * before they are compressed, since a checksum would catch nearly every change after it. */
+#include "store/cap/pruning.h"
 #include "store/inspections.h"
-#include "store/levels.h"
-#include "store/pruning.h"
+#include "store/tables/usage_levels.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/store/sample.h"
 

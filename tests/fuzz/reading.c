@@ -1,5 +1,5 @@
 #include "analysis/holders.h"
-#include "store/blocks.h"
+#include "store/events/block_reader.h"
 #include "tests/fuzz/fuzz.h"
 
 static bool read_blocks(struct recording *recording, const struct process *process, struct error *error)

@@ -2,7 +2,7 @@
 #include <sys/socket.h>
 
 #include "daemon/image/image.h"
-#include "store/cap.h"
+#include "store/cap/size_cap.h"
 #include "tests/fuzz/fuzz.h"
 
 const unsigned fuzz_rounds = 60;
@@ -205,10 +205,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     struct error error;
     struct store_writer *store = store_writer_create(path, true, &error);
 
-    REQUIRE(store && store_writer_limit(store, CAP_DEFAULT_BYTES, &error), error.message);
+    REQUIRE(store && store_writer_limit(store, SIZE_CAP_DEFAULT_BYTES, &error), error.message);
     timebase_start(0);
     services.planner = planner_create(services.stack_table);
-    services.writer = writer_start(store, path, CAP_DEFAULT_BYTES, services.stack_table);
+    services.writer = writer_start(store, path, SIZE_CAP_DEFAULT_BYTES, services.stack_table);
     services.launches = launches_create(services.writer, false);
     record(&services, make_source(cursor_over(bytes, size)));
     REQUIRE(writer_finish(services.writer, &error), error.message);

@@ -1,7 +1,7 @@
 #include "viewer/server/ranked_groups.h"
 
 #include "analysis/steady.h"
-#include "store/dropped.h"
+#include "store/tables/dropped_events.h"
 
 static const enum figure figures[VIEW_MEASURES] = {
     [VIEW_PEAK] = FIGURE_PEAK_BYTES, [VIEW_LIVE] = FIGURE_LIVE_BYTES,   [VIEW_ALLOCATED] = FIGURE_BYTES,
@@ -110,7 +110,7 @@ bool ranked_groups_update(struct ranked_groups *ranked_groups, struct report *re
 
     if (ranked_groups->is_done && weighs_the_same(&ranked_groups->query, query)) {
         VECTOR_EACH (message, &ranked_groups->warnings)
-            dropped_note(recording, *message);
+            recording_add_warning(recording, *message);
         return true;
     }
     ranked_groups_deinit(ranked_groups);

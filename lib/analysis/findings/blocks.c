@@ -8,7 +8,7 @@
 #include "base/constants.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "store/collected.h"
+#include "store/tables/collected_garbage.h"
 
 enum {
     /* Growth is trivial under these shares of the most that the process's heaps held, within these bounds. */
@@ -278,7 +278,7 @@ static bool add_up_collections(struct collection *rows, const struct search *sea
     CLEANUP(collected_rows_deinit) struct collected_rows collected = {0};
     CLEANUP(map_deinit) struct map unplaced = {0}; /* by heap and stack: an index plus one */
 
-    if (!collected_load(&collected, search->analysis->recording, search->history->process, error))
+    if (!collected_garbage_load(&collected, search->analysis->recording, search->history->process, error))
         return false;
     VECTOR_EACH (item, &collected)
         map_put(&unplaced, (uint64_t)item->heap << 32 | item->stack_id, (uint32_t)(item - collected.items + 1));

@@ -8,7 +8,7 @@
 #include "analysis/findings/side_effects.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "store/source_lines.h"
+#include "store/tables/source_lines.h"
 
 enum {
     TRIVIAL_SHARE = 100,         /* of the largest finding */

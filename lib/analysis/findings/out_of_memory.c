@@ -138,13 +138,13 @@ static bool add_kill(struct context *context, const struct kill_row *kill, struc
 /* Each large request is a cause of its own. Once memory is used up, small ones fail all over the program, and the stack
  * that failed most stands for them all. An allocator that is refused a reservation tries less and less, so its last is
  * nearest to what the program wanted. */
-static bool add_failures(struct context *context, const struct shortages *shortages, struct error *error)
+static bool add_failures(struct context *context, const struct oom_history *oom_history, struct error *error)
 {
     const struct failure_row *small = NULL;
     const struct failure_row *reservation = NULL;
     uint64_t small_count = 0;
 
-    VECTOR_EACH (failure, &shortages->failures) {
+    VECTOR_EACH (failure, &oom_history->failures) {
         if (!is_finding(context, failure))
             continue;
         if (!context->peak.is_explained &&
@@ -170,10 +170,11 @@ static bool add_failures(struct context *context, const struct shortages *shorta
 bool findings_add_out_of_memory(struct finding_list *list, struct analysis *analysis, const struct process *process,
                                 struct error *error)
 {
-    CLEANUP(shortages_deinit) struct shortages shortages = {0};
+    CLEANUP(oom_history_deinit) struct oom_history oom_history = {0};
     CLEANUP(context_deinit) struct context context = {.list = list, .analysis = analysis, .process = process};
 
-    if (!shortages_load(&shortages, analysis->recording, process, error) || !add_failures(&context, &shortages, error))
+    if (!oom_history_load(&oom_history, analysis->recording, process, error) ||
+        !add_failures(&context, &oom_history, error))
         return false;
-    return shortages.kill.killer != KILLER_OOM || add_kill(&context, &shortages.kill, error);
+    return oom_history.kill.killer != KILLER_OOM || add_kill(&context, &oom_history.kill, error);
 }

@@ -1,6 +1,6 @@
 #include "store/merge/blobs.h"
 
-#include "store/chunk.h"
+#include "store/format/event_chunk.h"
 #include "store/inspections.h"
 #include "store/pages.h"
 

@@ -1,7 +1,7 @@
 /* Translates the ids and times inside packed blobs. Columns that hold neither are copied without being unpacked. */
 #pragma once
 
-#include "store/columns.h"
+#include "store/format/columns.h"
 #include "store/merge/source.h"
 
 /* Start with the source, and zeros. */

@@ -5,11 +5,11 @@
 #include <sys/stat.h>
 
 #include "config.h"
-#include "store/applier.h"
-#include "store/destination.h"
+#include "store/batch_executor.h"
+#include "store/format/database.h"
 #include "store/merge/shared.h"
-#include "store/merge/tables.h"
-#include "store/select.h"
+#include "store/merge/table_copy.h"
+#include "store/write/output_file.h"
 
 struct merger {
     const struct merge_plan *plan;

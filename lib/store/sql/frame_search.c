@@ -1,6 +1,6 @@
 #include "store/sql/frame_search.h"
 
-#include "store/sqlite.h"
+#include "store/format/sqlite.h"
 
 enum { SEARCHES = 4 }; /* a statement may name stack_frames several times */
 

@@ -1,10 +1,10 @@
 #include "store/sql/query.h"
 
 #include "base/text.h"
-#include "store/applier.h"
-#include "store/dropped.h"
-#include "store/select.h"
+#include "store/batch_executor.h"
+#include "store/format/database.h"
 #include "store/sql/tables.h"
+#include "store/tables/dropped_events.h"
 
 struct query {
     struct recording *recording;

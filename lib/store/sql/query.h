@@ -1,7 +1,7 @@
 /* One statement of the user's, run on a recording with the virtual tables present. It can change nothing. */
 #pragma once
 
-#include "store/events.h"
+#include "store/events/event_reader.h"
 
 enum value_type { VALUE_NULL, VALUE_INTEGER, VALUE_REAL, VALUE_TEXT, VALUE_BLOB };
 

@@ -1,7 +1,7 @@
 #include "store/sql/snapshot.h"
 
+#include "store/format/sqlite.h"
 #include "store/sql/frame_search.h"
-#include "store/sqlite.h"
 
 struct snapshot *snapshot_acquire(struct snapshot **current, sqlite3 *database, struct error *error)
 {

@@ -2,7 +2,7 @@
  * statement to the next, until the file changes. Each part is loaded when it is first needed. */
 #pragma once
 
-#include "store/blocks.h"
+#include "store/events/block_reader.h"
 #include "store/stacks.h"
 
 struct indexed_block {

@@ -1,7 +1,7 @@
 #include "store/sql/tables.h"
 
-#include "store/dropped.h"
 #include "store/sql/table.h"
+#include "store/tables/dropped_events.h"
 
 enum { NO_SUCH_ID = -1 };
 
@@ -102,7 +102,7 @@ void table_check_dropped(const sqlite3_vtab *base, enum block_set set)
 {
     const struct table *table = (const struct table *)base;
     struct connection *connection = table->connection;
-    AUTO_FREE char *message = dropped_describe(table->database, set == ONLY_LIVE_BLOCKS);
+    AUTO_FREE char *message = dropped_events_describe(table->database, set == ONLY_LIVE_BLOCKS);
 
     if (!message || !connection->listener || (connection->told && strcmp(message, connection->told) == 0))
         return;

@@ -2,7 +2,7 @@
  * so nothing about them is written in the file. */
 #pragma once
 
-#include "store/sqlite.h"
+#include "store/format/sqlite.h"
 
 /* Hears, as a statement is prepared, what its answer will lack. It may be NULL. */
 typedef void table_listener(void *context, const char *message);

@@ -1,6 +1,6 @@
 #include "analysis/resident.h"
 
-#include "store/cap.h"
+#include "store/cap/size_cap.h"
 #include "tests/unit/base/unit.h"
 #include "tests/unit/store/sample.h"
 
@@ -26,7 +26,7 @@ TEST(thinning_keeps_what_each_remaining_sample_saw_and_little_else)
     struct error error;
     size_t points = 0;
 
-    assert_true(store_writer_limit(sample->writer, CAP_DEFAULT_BYTES, &error));
+    assert_true(store_writer_limit(sample->writer, SIZE_CAP_DEFAULT_BYTES, &error));
     put_point(sample, STEADY, 0, SIZE / 4);
     for (int64_t ms = 0; ms < SAMPLES; ms++) {
         batch_put_memory(&sample->batch, &(struct memory_row){.process_id = 1, .ms = ms, .rss = (uint64_t)ms});

@@ -1,9 +1,9 @@
 #include <sys/stat.h>
 
-#include "store/blocks.h"
-#include "store/cap.h"
-#include "store/dropped.h"
-#include "store/levels.h"
+#include "store/cap/size_cap.h"
+#include "store/events/block_reader.h"
+#include "store/tables/dropped_events.h"
+#include "store/tables/usage_levels.h"
 #include "tests/unit/base/unit.h"
 #include "tests/unit/store/sample.h"
 
@@ -52,7 +52,8 @@ static void take_step(struct sample *sample, struct model *model, unsigned *seed
 }
 
 /* Exactly the blocks that were not freed among the dropped events are left. */
-static void check_events(struct recording *recording, uint32_t id, const struct model *model, struct dropped dropped)
+static void check_events(struct recording *recording, uint32_t id, const struct model *model,
+                         struct dropped_events dropped)
 {
     struct error error;
     struct event event;
@@ -74,10 +75,10 @@ static void check_events(struct recording *recording, uint32_t id, const struct 
 static void check_blocks(struct recording *recording, const struct sample_process *made, const struct model *model)
 {
     struct error error;
-    struct dropped dropped;
+    struct dropped_events dropped;
     struct block block;
 
-    assert_true(dropped_load(&dropped, recording, made->row.id, &error));
+    assert_true(dropped_events_load(&dropped, recording, made->row.id, &error));
     assert_in_range(dropped.events, made->row.events / 4, made->row.events - 1);
     assert_false(dropped.lost_live);
     check_events(recording, made->row.id, model, dropped);
@@ -108,7 +109,7 @@ TEST(blocks_outlive_their_dropped_events)
     struct error error;
     unsigned seed = 1;
 
-    assert_true(store_writer_limit(sample->writer, CAP_LEAST_BYTES, &error));
+    assert_true(store_writer_limit(sample->writer, SIZE_CAP_LEAST_BYTES, &error));
     sample_call(sample, 0, sample_binary(sample, "/opt/program"), "main", 1);
     for (; sample->ms < 200; sample->ms++) {
         size_t index = (size_t)rand_r(&seed) % SAMPLE_PROCESSES;
@@ -119,7 +120,7 @@ TEST(blocks_outlive_their_dropped_events)
         sample_commit(sample);
         assert_in_range(size_on_disk(sample->path, "") + size_on_disk(sample->path, "-wal") +
                             size_on_disk(sample->path, "-shm"),
-                        1, CAP_LEAST_BYTES);
+                        1, SIZE_CAP_LEAST_BYTES);
     }
     CLEANUP(cleanup_recording) struct recording *recording = sample_open(sample);
     for (size_t index = 0; index < SAMPLE_PROCESSES; index++) {
@@ -158,7 +159,7 @@ TEST(merged_periods_keep_floors_and_forget_what_came_and_went)
     CLEANUP(period_deinit) struct period period = {0};
     struct error error;
 
-    assert_true(store_writer_limit(sample->writer, CAP_DEFAULT_BYTES, &error));
+    assert_true(store_writer_limit(sample->writer, SIZE_CAP_DEFAULT_BYTES, &error));
     for (uint64_t ms = 0; ms < PERIODS; ms++) {
         period.start_ms = (int64_t)ms;
         period.end_ms = period.start_ms + 1;
@@ -170,7 +171,7 @@ TEST(merged_periods_keep_floors_and_forget_what_came_and_went)
     sample_commit(sample);
     assert_true(store_writer_coarsen(sample->writer, 1, &error));
     CLEANUP(cleanup_recording) struct recording *recording = sample_open(sample);
-    assert_true(levels_visit(recording, 1, summarise, &summary, &error));
+    assert_true(usage_levels_visit(recording, 1, summarise, &summary, &error));
     assert_int_equal(summary.periods, PERIODS_PER_LIFE + 1);
     assert_int_equal(summary.levels, summary.periods + 2);
     assert_int_equal(summary.last_bytes, BASE + PERIODS - 1);

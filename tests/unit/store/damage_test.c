@@ -1,6 +1,6 @@
-#include "store/blocks.h"
+#include "store/events/block_reader.h"
+#include "store/format/sqlite.h"
 #include "store/pages.h"
-#include "store/sqlite.h"
 #include "store/stacks.h"
 #include "tests/unit/base/unit.h"
 #include "tests/unit/store/sample.h"

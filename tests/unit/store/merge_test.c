@@ -1,7 +1,7 @@
-#include "store/blocks.h"
-#include "store/destination.h"
+#include "store/events/block_reader.h"
 #include "store/merge/shared.h"
-#include "store/merge/tables.h"
+#include "store/merge/table_copy.h"
+#include "store/write/output_file.h"
 #include "tests/unit/base/unit.h"
 #include "tests/unit/store/sample.h"
 

@@ -1,4 +1,4 @@
-#include "store/blocks.h"
+#include "store/events/block_reader.h"
 #include "store/stacks.h"
 #include "tests/unit/base/unit.h"
 #include "tests/unit/store/sample.h"

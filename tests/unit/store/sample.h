@@ -2,7 +2,7 @@
 #pragma once
 
 #include "store/recording.h"
-#include "store/writer.h"
+#include "store/write/writer.h"
 
 enum { SAMPLE_PROCESSES = 2, SAMPLE_THREADS = 2, SAMPLE_FIRST_PID = 100, SAMPLE_FIRST_TID = 500 };
 

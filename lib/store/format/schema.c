@@ -1,0 +1,233 @@
+#include "store/format/schema.h"
+
+#include <string.h>
+
+#include "base/memory.h"
+#include "store/format/sqlite.h"
+#include "store/write/failure_reason.h"
+
+const char *const schema_tables[] = {
+    "CREATE TABLE recording(key TEXT PRIMARY KEY, value) WITHOUT ROWID",
+
+    "CREATE TABLE processes(id INTEGER PRIMARY KEY, pid INTEGER, parent_pid INTEGER, origin TEXT, command TEXT,"
+    " started_ms INTEGER, ended_ms INTEGER, ending TEXT, exit_code INTEGER, signal INTEGER, events INTEGER,"
+    " host TEXT, rank INTEGER, sample_bytes INTEGER)",
+
+    "CREATE TABLE heaps(process_id INTEGER, pid INTEGER, number INTEGER, heap TEXT, allocs INTEGER, frees INTEGER,"
+    " bytes INTEGER, live_blocks INTEGER, live_bytes INTEGER, earlier_frees INTEGER, peak_blocks INTEGER,"
+    " peak_bytes INTEGER, peak_ms INTEGER, peak_epoch INTEGER, kind TEXT, reserved_bytes INTEGER, peak_reserved_bytes "
+    "INTEGER, PRIMARY KEY(process_id, number)) WITHOUT ROWID",
+
+    "CREATE TABLE threads(process_id INTEGER, pid INTEGER, number INTEGER, tid INTEGER, name TEXT,"
+    " started_ms INTEGER, ended_ms INTEGER, PRIMARY KEY(process_id, number)) WITHOUT ROWID",
+
+    "CREATE TABLE binaries(id INTEGER PRIMARY KEY, name TEXT, path TEXT, build_id TEXT, identity TEXT)",
+
+    "CREATE TABLE modules(process_id INTEGER, pid INTEGER, number INTEGER, binary_id INTEGER, name TEXT, path TEXT,"
+    " start_address INTEGER, end_address INTEGER, loaded_ms INTEGER, unloaded_ms INTEGER, stack_id INTEGER,"
+    " PRIMARY KEY(process_id, number)) WITHOUT ROWID",
+
+    "CREATE TABLE warnings(process_id INTEGER, pid INTEGER, lost INTEGER, message TEXT)",
+
+    "CREATE TABLE hooks(process_id INTEGER, pid INTEGER, heap TEXT, function TEXT, matches INTEGER,"
+    " PRIMARY KEY(process_id, heap, function)) WITHOUT ROWID",
+    "CREATE TABLE marks(name TEXT, ms INTEGER, process_id INTEGER)",
+    "CREATE TABLE last_word(reason TEXT)",
+    LAST_WORD_BLANK_ROW,
+
+    "CREATE TABLE timeline(process_id INTEGER, pid INTEGER, heap TEXT, ms INTEGER, live_blocks INTEGER,"
+    " live_bytes INTEGER, peak_bytes INTEGER, allocs INTEGER, bytes INTEGER, reserved_bytes INTEGER)",
+    "CREATE INDEX timeline_by_process ON timeline(process_id)",
+
+    "CREATE TABLE sites(process_id INTEGER, pid INTEGER, heap TEXT, module TEXT, module_path TEXT, function TEXT,"
+    " file TEXT, line INTEGER, offset INTEGER, stack_id INTEGER, allocs INTEGER, bytes INTEGER,"
+    " live_blocks INTEGER, live_bytes INTEGER)",
+    "CREATE INDEX sites_by_process ON sites(process_id)",
+
+    "CREATE TABLE addresses(id INTEGER PRIMARY KEY, binary_id INTEGER, offset INTEGER, python INTEGER)",
+
+    "CREATE TABLE strings(id INTEGER PRIMARY KEY, text TEXT)",
+
+    "CREATE TABLE symbols(address_id INTEGER, level INTEGER, function_id INTEGER, file_id INTEGER, line INTEGER,"
+    " inlined INTEGER, PRIMARY KEY(address_id, level)) WITHOUT ROWID",
+
+    "CREATE VIEW frames AS SELECT addresses.id AS address_id, coalesce(level, 0) AS level, name AS module,"
+    " path AS module_path, offset, functions.text AS function, files.text AS file, line,"
+    " coalesce(inlined, 0) AS inlined, python FROM addresses"
+    " LEFT JOIN binaries ON binaries.id = binary_id LEFT JOIN symbols ON address_id = addresses.id"
+    " LEFT JOIN strings AS functions ON functions.id = function_id LEFT JOIN strings AS files ON files.id = file_id",
+
+    "CREATE TABLE stack_pages(first_id INTEGER PRIMARY KEY, count INTEGER, data BLOB)",
+
+    "CREATE TABLE tally_pages(process_id INTEGER, page INTEGER, count INTEGER, data BLOB,"
+    " PRIMARY KEY(process_id, page))",
+
+    "CREATE TABLE event_chunks(process_id INTEGER, first_event INTEGER, end_event INTEGER, first_block INTEGER,"
+    " end_block INTEGER, last_ms INTEGER, data BLOB, PRIMARY KEY(process_id, first_event))",
+
+    "CREATE TABLE dropped(process_id INTEGER PRIMARY KEY, pid INTEGER, events INTEGER, last_ms INTEGER,"
+    " lost_live INTEGER)",
+    "CREATE TABLE survivor_chunks(process_id INTEGER, first_block INTEGER, end_block INTEGER, last_ms INTEGER,"
+    " blocks INTEGER, data BLOB, PRIMARY KEY(process_id, first_block))",
+
+    "CREATE TABLE levels(process_id INTEGER, started_ms INTEGER, ended_ms INTEGER, data BLOB,"
+    " PRIMARY KEY(process_id, started_ms))",
+
+    "CREATE TABLE scans(process_id INTEGER PRIMARY KEY, pid INTEGER, ms INTEGER, at_exit INTEGER, held_ms INTEGER, "
+    "took_ms INTEGER)",
+    "CREATE TABLE scan_roots(process_id INTEGER, number INTEGER, kind TEXT, binary_id INTEGER, address_id INTEGER, tid "
+    "INTEGER,"
+    " stack_id INTEGER, start_address INTEGER, PRIMARY KEY(process_id, number)) WITHOUT ROWID",
+    "CREATE TABLE scan_pages(process_id INTEGER, page INTEGER, data BLOB, PRIMARY KEY(process_id, page))",
+    "CREATE TABLE memory(process_id INTEGER, pid INTEGER, ms INTEGER, rss INTEGER, pss INTEGER, mmap_reserved INTEGER,"
+    " glibc_arenas INTEGER, " SCHEMA_MEMORY_PARTS(" INTEGER") ", PRIMARY KEY(process_id, ms)) WITHOUT ROWID",
+    "CREATE TABLE unexplained(process_id INTEGER, pid INTEGER, ms INTEGER, start_address INTEGER, end_address INTEGER,"
+    " bytes INTEGER, PRIMARY KEY(process_id, ms, start_address)) WITHOUT ROWID",
+    "CREATE TABLE pins(process_id INTEGER, pid INTEGER, ms INTEGER, stack_id INTEGER, blocks INTEGER, bytes INTEGER,"
+    " PRIMARY KEY(process_id, ms, stack_id)) WITHOUT ROWID",
+    "CREATE TABLE jemalloc(process_id INTEGER, pid INTEGER, ms INTEGER, allocated INTEGER, active INTEGER,"
+    " metadata INTEGER, resident INTEGER, retained INTEGER, PRIMARY KEY(process_id, ms)) WITHOUT ROWID",
+    "CREATE TABLE errors(process_id INTEGER, pid INTEGER, number INTEGER, kind TEXT, stack_id INTEGER,"
+    " allocated_stack_id INTEGER, freed_stack_id INTEGER, count INTEGER, ms INTEGER, address INTEGER, detail TEXT,"
+    " PRIMARY KEY(process_id, number)) WITHOUT ROWID",
+    "CREATE TABLE checks(process_id INTEGER, pid INTEGER, kind TEXT, active INTEGER, PRIMARY KEY(process_id, kind))"
+    " WITHOUT ROWID",
+    NULL,
+};
+
+const struct later_table schema_later_tables[] = {
+    {"source_lines", "(process_id INTEGER, pid INTEGER, file TEXT, line INTEGER, text TEXT,"
+                     " PRIMARY KEY(process_id, file, line)) WITHOUT ROWID"},
+    {"failures", "(process_id INTEGER, pid INTEGER, number INTEGER, heap TEXT, stack_id INTEGER, reservation INTEGER,"
+                 " count INTEGER, recovered INTEGER, bytes INTEGER, ms INTEGER, PRIMARY KEY(process_id, number))"
+                 " WITHOUT ROWID"},
+    {"high_water", "(process_id INTEGER, pid INTEGER, number INTEGER, started_ms INTEGER, ended_ms INTEGER,"
+                   " rss INTEGER, PRIMARY KEY(process_id, number)) WITHOUT ROWID"},
+    {"kills", "(process_id INTEGER PRIMARY KEY, pid INTEGER, killer TEXT, ms INTEGER, rss INTEGER,"
+              " limit_bytes INTEGER)"},
+    {"resident", "(process_id INTEGER, pid INTEGER, kind TEXT, name TEXT, stack_id INTEGER, ms INTEGER, blocks INTEGER,"
+                 " bytes INTEGER, resident_bytes INTEGER, PRIMARY KEY(process_id, kind, name, stack_id, ms))"
+                 " WITHOUT ROWID"},
+    {"collected", "(process_id INTEGER, pid INTEGER, heap TEXT, stack_id INTEGER, blocks INTEGER, bytes INTEGER,"
+                  " PRIMARY KEY(process_id, heap, stack_id)) WITHOUT ROWID"},
+    {"sampled_heaps", "(process_id INTEGER, pid INTEGER, number INTEGER, heap TEXT, sample_bytes INTEGER,"
+                      " PRIMARY KEY(process_id, number)) WITHOUT ROWID"},
+    {0},
+};
+
+int schema_create_later_tables(sqlite3 *database)
+{
+    int result = SQLITE_OK;
+
+    for (const struct later_table *table = schema_later_tables; table->name && result == SQLITE_OK; table++) {
+        AUTO_FREE char *sql = text_format("CREATE TABLE IF NOT EXISTS %s%s", table->name, table->columns);
+
+        result = sqlite3_exec(database, sql, NULL, NULL, NULL);
+    }
+    return result;
+}
+
+bool schema_lacks_table(sqlite3 *database, const char *table)
+{
+    const struct later_table *later = schema_later_tables;
+    AUTO_FINALIZE sqlite3_stmt *search = NULL;
+
+    while (later->name && strcmp(later->name, table) != 0)
+        later++;
+    return later->name &&
+           sqlite3_prepare_v2(database, "SELECT 1 FROM main.sqlite_master WHERE name = ?", -1, &search, NULL) ==
+               SQLITE_OK &&
+           sqlite3_bind_text(search, 1, table, -1, SQLITE_STATIC) == SQLITE_OK && sqlite3_step(search) == SQLITE_DONE;
+}
+
+/* The first two columns of a table that belongs to a process. */
+#define PROCESS "nullif(?1, 0), (SELECT pid FROM processes WHERE id = ?1)"
+
+/* The samples that are to be thinned out, and the latest of each stretch of them. */
+#define OLD(table) " FROM " table " WHERE process_id = ?1 AND ms < ?2"
+#define LATEST(table) "SELECT max(ms)" OLD(table) " GROUP BY ms / ?3"
+/* The other points of a series in the table `resident`. */
+#define SAME_SERIES                                                                                   \
+    " FROM resident AS other WHERE process_id = ?1 AND kind = resident.kind AND name = resident.name" \
+    " AND stack_id = resident.stack_id"
+
+const char *const schema_statements[STATEMENT_COUNT] = {
+    [PUT_FACT] = "REPLACE INTO recording VALUES(?, ?)",
+    [PUT_PROCESS] = "REPLACE INTO processes VALUES(?, ?, nullif(?, 0), ?, ?, ?, nullif(?, -1), ?, nullif(?, -1),"
+                    " nullif(?, -1), ?, ?, nullif(?, -1), nullif(?, 0))",
+    [PUT_HEAP] =
+        "REPLACE INTO heaps VALUES(" PROCESS ", ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, -1), nullif(?, -1))",
+    [PUT_SAMPLED_HEAP] = "INSERT OR IGNORE INTO sampled_heaps VALUES(" PROCESS ", ?, ?, ?)",
+    [PUT_HOOK] = "REPLACE INTO hooks VALUES(" PROCESS ", ?, ?, ?)",
+    [PUT_THREAD] = "REPLACE INTO threads VALUES(" PROCESS ", ?, ?, ?, ?, nullif(?, -1))",
+    [PUT_BINARY] = "INSERT INTO binaries VALUES(?, ?, ?, ?, ?)",
+    [PUT_MODULE] = "REPLACE INTO modules SELECT " PROCESS ", ?2, id, name, path, ?4, ?5, ?6, nullif(?7, -1),"
+                   " nullif(?8, 0) FROM binaries WHERE id = ?3",
+    [PUT_WARNING] = "INSERT INTO warnings VALUES(" PROCESS ", ?, ?)",
+    [PUT_MARK] = "INSERT INTO marks VALUES(?, ?, nullif(?, 0))",
+    [PUT_TIMELINE] = "INSERT INTO timeline VALUES(" PROCESS ", ?, ?, ?, ?, ?, ?, ?, nullif(?, -1))",
+    [CLEAR_SITES] = "DELETE FROM sites WHERE process_id = ?",
+    [PUT_SITE] = "INSERT INTO sites VALUES(" PROCESS ", ?, ?, ?, ?, ?, nullif(?, 0), ?, ?, ?, ?, ?, ?)",
+    [CLEAR_SOURCE_LINES] = "DELETE FROM source_lines WHERE process_id = ?",
+    [PUT_SOURCE_LINE] = "REPLACE INTO source_lines VALUES(" PROCESS ", ?, ?, ?)",
+    [PUT_ADDRESS] = "INSERT INTO addresses VALUES(?, nullif(?, 0), ?, ?)",
+    [PUT_STRING] = "INSERT INTO strings VALUES(?, ?)",
+    [PUT_SYMBOL] = "INSERT INTO symbols VALUES(?, ?, nullif(?, 0), nullif(?, 0), nullif(?, 0), ?)",
+    [PUT_STACK_PAGE] = "INSERT INTO stack_pages VALUES(?, ?, ?)",
+    [PUT_COUNTER_SET_PAGE] = "REPLACE INTO tally_pages VALUES(?, ?, ?, ?)",
+    [PUT_EVENT_CHUNK] = "INSERT INTO event_chunks VALUES(?, ?, ?, ?, ?, ?, ?)",
+    [PUT_SCAN] = "REPLACE INTO scans VALUES(" PROCESS ", ?, ?, ?, ?)",
+    [CLEAR_ROOTS] = "DELETE FROM scan_roots WHERE process_id = ?",
+    [PUT_ROOT] =
+        "INSERT INTO scan_roots VALUES(?, ?, ?, nullif(?, 0), nullif(?, 0), nullif(?, 0), nullif(?, 0), nullif(?, 0))",
+    [CLEAR_SCAN_PAGES] = "DELETE FROM scan_pages WHERE process_id = ?",
+    [PUT_SCAN_PAGE] = "INSERT INTO scan_pages VALUES(?, ?, ?)",
+    [PUT_MEMORY] = "REPLACE INTO memory VALUES(" PROCESS ", ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    [PUT_UNEXPLAINED] = "REPLACE INTO unexplained VALUES(" PROCESS ", ?, ?, ?, ?)",
+    [PUT_ERROR] = "REPLACE INTO errors VALUES(" PROCESS ", ?, ?, nullif(?, 0), nullif(?, 0), nullif(?, 0), ?, ?, ?, ?)",
+    [PUT_JEMALLOC] = "REPLACE INTO jemalloc VALUES(" PROCESS ", ?, ?, ?, ?, ?, ?)",
+    [PUT_COLLECTED] = "REPLACE INTO collected VALUES(" PROCESS ", ?, ?, ?, ?)",
+    [PUT_FAILURE] = "REPLACE INTO failures VALUES(" PROCESS ", ?, ?, nullif(?, 0), ?, ?, ?, ?, ?)",
+    [PUT_HIGH_WATER] = "REPLACE INTO high_water VALUES(" PROCESS ", ?, ?, ?, ?)",
+    [PUT_KILL] = "REPLACE INTO kills VALUES(" PROCESS ", ?, ?, nullif(?, 0), nullif(?, 0))",
+    [PUT_CHECK] = "REPLACE INTO checks VALUES(" PROCESS ", ?, ?)",
+    [PUT_PIN] = "INSERT OR REPLACE INTO pins VALUES(" PROCESS ", ?, ?, ?, ?)",
+    [PUT_RESIDENT] = "REPLACE INTO resident VALUES(" PROCESS ", ?, ?, ?, ?, ?, ?, ?)",
+    [PUT_PERIOD] = "REPLACE INTO levels VALUES(?, ?, ?, ?)",
+    [CLEAR_PERIODS] = "DELETE FROM levels WHERE process_id = ? AND started_ms >= ? AND started_ms < ?",
+    [PUT_DROPPED] = "REPLACE INTO dropped SELECT " PROCESS ", max(?2, coalesce(max(events), 0)),"
+                    " max(?3, coalesce(max(last_ms), 0)), ?4 OR total(lost_live) FROM dropped WHERE process_id = ?1",
+    [CLEAR_EVENT_CHUNKS] = "DELETE FROM event_chunks WHERE process_id = ? AND first_event < ?",
+    [PUT_SURVIVOR_CHUNK] = "INSERT INTO survivor_chunks VALUES(?, ?, ?, ?, ?, ?)",
+    [CLEAR_SURVIVOR_CHUNK] = "DELETE FROM survivor_chunks WHERE process_id = ? AND first_block = ?",
+    [CLEAR_SURVIVORS] = "DELETE FROM survivor_chunks WHERE process_id = ?",
+    [RAISE_TIMELINE_PEAKS] =
+        "REPLACE INTO timeline(rowid, process_id, pid, heap, ms, live_blocks, live_bytes, peak_bytes, allocs, bytes,"
+        " reserved_bytes) SELECT latest, process_id, pid, heap, ms, live_blocks, live_bytes, peak, allocs, bytes,"
+        " reserved_bytes FROM (SELECT max(rowid) AS latest, max(peak_bytes) AS peak" OLD(
+            "timeline") " GROUP BY heap, ms / ?3) JOIN timeline ON timeline.rowid = latest WHERE peak > peak_bytes",
+    [THIN_TIMELINE] =
+        "DELETE" OLD("timeline") " AND rowid NOT IN (SELECT max(rowid)" OLD("timeline") " GROUP BY heap, ms / ?3)",
+    [THIN_MEMORY] = "DELETE" OLD("memory") " AND ms NOT IN (" LATEST("memory") " UNION SELECT min(ms)" OLD(
+        "memory") " UNION SELECT ms FROM (SELECT ms, max(rss)" OLD("memory") " GROUP BY ms / ?3))",
+    [THIN_UNEXPLAINED] = "DELETE" OLD("unexplained") " AND ms NOT IN (SELECT ms" OLD("memory") ") AND ?3",
+    /* A point goes if the next replaces it before any sample that is left. So does an end that ends nothing. */
+    [THIN_RESIDENT] =
+        "DELETE" OLD("resident") " AND ?3 AND (SELECT min(ms)" SAME_SERIES " AND ms > resident.ms)"
+                                 " <= (SELECT min(ms) FROM memory WHERE process_id = ?1 AND ms >= resident.ms)",
+    [THIN_RESIDENT_ENDS] = "DELETE" OLD("resident") " AND ?3 AND bytes + resident_bytes = 0 AND NOT coalesce("
+                                                    "(SELECT bytes + resident_bytes" SAME_SERIES
+                                                    " AND ms < resident.ms ORDER BY ms DESC), 0)",
+    [THIN_PINS] = "DELETE" OLD("pins") " AND ms NOT IN (" LATEST("pins") ")",
+    [THIN_JEMALLOC] = "DELETE" OLD("jemalloc") " AND ms NOT IN (" LATEST("jemalloc") ")",
+};
+
+/* By the wall clock, which unlike the recording's own goes on while the machine is suspended. */
+const char schema_stamp[] = "REPLACE INTO recording VALUES('committed_unix_ms', strftime('%s', 'now') * 1000)";
+
+const char schema_after_crash[] =
+    "BEGIN; INSERT INTO warnings SELECT id, pid, 1, 'memtrackd was killed while this process was running, so the rest"
+    " of its life is missing' FROM processes WHERE ending IS NULL;"
+    "DELETE FROM event_chunks WHERE end_event > (SELECT events FROM processes WHERE id = process_id);"
+    "UPDATE processes SET ending = 'detach', ended_ms = (SELECT value FROM recording WHERE key = 'duration_ms')"
+    " WHERE ending IS NULL; COMMIT";

@@ -1,0 +1,72 @@
+#include "store/tables/collected_garbage.h"
+
+#include "store/batch_encoding.h"
+#include "store/format/database.h"
+
+struct loading {
+    struct collected_rows *rows;
+    const struct process *process;
+};
+
+void collected_rows_deinit(struct collected_rows *rows)
+{
+    VECTOR_FREE(rows);
+}
+
+void batch_put_collected(struct batch *batch, uint32_t process_id, const char *heap, const struct collected_row *row)
+{
+    PUT(batch, PUT_COLLECTED, NUMBER(process_id), text(heap), NUMBER(row->stack_id), NUMBER(row->blocks),
+        NUMBER(row->bytes));
+}
+
+static int compare_rows(const void *first, const void *second)
+{
+    const struct collected_row *one = first;
+    const struct collected_row *other = second;
+
+    if (one->heap != other->heap)
+        return one->heap < other->heap ? -1 : 1;
+    return (one->stack_id > other->stack_id) - (one->stack_id < other->stack_id);
+}
+
+static bool read_row(sqlite3_stmt *row, void *context)
+{
+    enum { HEAP, STACK, BLOCKS, BYTES };
+    struct loading *loading = context;
+    const char *name = (const char *)sqlite3_column_text(row, HEAP);
+
+    VECTOR_EACH (heap, &loading->process->heaps) {
+        if (!name || strcmp(heap->name, name) != 0)
+            continue;
+        *VECTOR_ADD(loading->rows) = (struct collected_row){
+            .stack_id = column_id(row, STACK),
+            .heap = (uint8_t)heap->number,
+            .blocks = column_count(row, BLOCKS),
+            .bytes = column_count(row, BYTES),
+        };
+        return true;
+    }
+    return false;
+}
+
+bool collected_garbage_load(struct collected_rows *rows, struct recording *recording, const struct process *process,
+                            struct error *error)
+{
+    struct loading loading = {rows, process};
+
+    rows->count = 0;
+    if (!select_later_rows(recording, "collected",
+                           "SELECT heap, stack_id, blocks, bytes FROM main.collected WHERE process_id = ?",
+                           process->row.id, read_row, &loading, error))
+        return false;
+    if (rows->count)
+        qsort(rows->items, rows->count, sizeof *rows->items, compare_rows);
+    return true;
+}
+
+const struct collected_row *collected_garbage_find(const struct collected_rows *rows, uint8_t heap, uint32_t stack_id)
+{
+    struct collected_row wanted = {.stack_id = stack_id, .heap = heap};
+
+    return rows->count ? bsearch(&wanted, rows->items, rows->count, sizeof *rows->items, compare_rows) : NULL;
+}

@@ -1,0 +1,176 @@
+#include "store/write/local_staging.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <limits.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/utsname.h>
+
+#include "store/format/file.h"
+#include "store/write/atomic_file.h"
+#include "store/write/output_file.h"
+
+static const struct file_system {
+    const char *name;
+    uint32_t magic;
+    bool may_be_local; /* a container's or a sandbox's own disk is often one of these */
+} remote_systems[] = {
+    {"NFS", 0x6969, false},        {"SMB", 0x517b, false},       {"SMB", 0xfe534d42, false},
+    {"SMB", 0xff534d42, false},    {"Lustre", 0xbd00bd0, false}, {"GPFS", 0x47504653, false},
+    {"BeeGFS", 0x19830326, false}, {"CephFS", 0xc36400, false},  {"WekaFS", 0x18031977, false},
+    {"PanFS", 0xaad7aaea, false},  {"AFS", 0x5346414f, false},   {"AFS", 0x6b414653, false},
+    {"GFS2", 0x1161970, false},    {"OCFS2", 0x7461636f, false}, {"Coda", 0x73757245, false},
+    {"FUSE", 0x65735546, true},    {"9P", 0x1021997, true},
+};
+
+/* NULL for a local one. */
+static const struct file_system *find_remote_system(const char *path)
+{
+    struct statfs status;
+
+    if (statfs(path, &status) != 0)
+        return NULL;
+    for (size_t index = 0; index < ARRAY_LENGTH(remote_systems); index++)
+        if (remote_systems[index].magic == (uint32_t)status.f_type)
+            return &remote_systems[index];
+    return NULL;
+}
+
+/* /tmp is often memory, which a job's limit counts, and does not outlast a restart. */
+static const char *find_local_folder(void)
+{
+    const char *const folders[] = {getenv("TMPDIR"), "/var/tmp", "/tmp"};
+
+    for (size_t index = 0; index < ARRAY_LENGTH(folders); index++)
+        if (folders[index] && folders[index][0] == '/' && eaccess(folders[index], W_OK | X_OK) == 0 &&
+            !find_remote_system(folders[index]))
+            return folders[index];
+    return NULL;
+}
+
+/* NULL if the file can be written where it is. */
+static const char *find_obstacle(const char *path)
+{
+    const struct file_system *system = find_remote_system(path);
+
+    return system && (!system->may_be_local || find_local_folder()) ? system->name : NULL;
+}
+
+bool local_staging_check_reopening(const char *path, struct error *error)
+{
+    const char *system = find_obstacle(path);
+
+    return !system || error_set(error,
+                                "%s is on a network file system (%s), where it cannot be added to safely; choose a new "
+                                "file with -o and join the two with 'memtrack merge', or move it to a local disk",
+                                path, system);
+}
+
+/* The link shows the host's name to someone who meets it on another. */
+static bool make_folder(struct local_staging *staging, const char *system, struct error *error)
+{
+    const char *parent = find_local_folder();
+    const char *slash = strrchr(staging->destination, '/');
+    struct utsname machine = {0};
+
+    if (!parent)
+        return error_set(error,
+                         "%s is on a network file system (%s), and there is no local folder to record in first; set "
+                         "TMPDIR to one, such as /dev/shm, or choose a local file with -o",
+                         staging->destination, system);
+    uname(&machine);
+    staging->folder = text_format("%s/" FILE_STAGING_PREFIX "%s.XXXXXX", parent, machine.nodename);
+    if (!mkdtemp(staging->folder))
+        return error_set(error, "cannot make a folder in %s: %s; set TMPDIR to another", parent, strerror(errno));
+    staging->path = text_format("%s/%s", staging->folder, slash ? slash + 1 : staging->destination);
+    return true;
+}
+
+static bool make_link(const struct local_staging *staging, const char *system, struct error *error)
+{
+    if (symlink(staging->path, staging->destination) == 0)
+        return true;
+    if (errno == EEXIST)
+        return destination_report_existing(staging->destination, error);
+    return error_set(error,
+                     "cannot create %s, which is on a network file system (%s) and so begins as a link: %s; choose a "
+                     "local file with -o, and copy it afterwards",
+                     staging->destination, system, strerror(errno));
+}
+
+static void remove_local_files(const struct local_staging *staging)
+{
+    store_writer_remove_file(staging->path);
+    rmdir(staging->folder);
+}
+
+struct store_writer *local_staging_create_writer(struct local_staging *staging, const char *path, bool replace,
+                                                 struct error *error)
+{
+    AUTO_FREE char *copy = text_copy(path);
+    const char *system = find_obstacle(dirname(copy));
+
+    staging->destination = path;
+    if (!system)
+        return store_writer_create(path, replace, error);
+    if (!destination_check(path, replace, error) || !make_folder(staging, system, error))
+        return NULL;
+    struct store_writer *writer = store_writer_create(staging->path, false, error);
+    if (writer && replace)
+        store_writer_remove_file(path);
+    if (writer && make_link(staging, system, error))
+        return writer;
+    if (writer)
+        store_writer_close(writer);
+    remove_local_files(staging);
+    return NULL;
+}
+
+/* Another machine's memtrackd, told --force, cannot know that the name is in use. */
+static bool check_link(const struct local_staging *staging, struct error *error)
+{
+    char target[PATH_MAX] = "";
+
+    if (readlink(staging->destination, target, sizeof target - 1) < 0 && errno == ENOENT)
+        return true;
+    return strcmp(target, staging->path) == 0 ||
+           error_set(error, "%s was replaced by another file while it was being recorded", staging->destination);
+}
+
+/* Through SQLite, since a reader that is still connected keeps part of the recording in the log. */
+static bool copy_pages(const struct local_staging *staging, struct draft *draft, struct error *error)
+{
+    sqlite3 *local = file_connect(staging->path, SQLITE_OPEN_READONLY, error);
+
+    if (!local)
+        return false;
+    sqlite3_backup *backup = sqlite3_backup_init(draft->database, "main", local, "main");
+    bool copied = backup && sqlite3_backup_step(backup, -1) == SQLITE_DONE;
+    sqlite3_backup_finish(backup);
+    sqlite3_close(local);
+    /* The copy is in WAL mode if the original is, and SQLite notices that only when it reads. */
+    return (copied || draft_report_failure(draft, error)) &&
+           draft_execute(draft, "SELECT count(*) FROM recording; PRAGMA journal_mode = OFF", error);
+}
+
+bool local_staging_deliver(const struct local_staging *staging, struct error *error)
+{
+    CLEANUP(draft_deinit) struct draft draft = {0};
+
+    if (!staging->path)
+        return true;
+    if (!draft_begin(&draft, staging->destination, error) || !copy_pages(staging, &draft, error) ||
+        !check_link(staging, error) || !draft_publish(&draft, error))
+        return error_prefix(error, "the recording stays in %s on this machine, so copy it from there: ", staging->path);
+    remove_local_files(staging);
+    return true;
+}
+
+void local_staging_discard(const struct local_staging *staging)
+{
+    if (!staging->path)
+        return;
+    unlink(staging->destination);
+    remove_local_files(staging);
+}
