@@ -42,7 +42,7 @@ static uint32_t string_id(struct symbolizer *symbolizer, const char *text)
 
 static void look_up(struct symbolizer *symbolizer, struct binary *elf, const struct address_row *address)
 {
-    struct source_frame frames[BINARY_MAX_INLINE_DEPTH];
+    struct source_frame frames[MAX_INLINE_DEPTH];
     size_t count = binary_lookup(elf, address->offset, frames);
 
     for (size_t level = 0; level < count; level++)

@@ -1,15 +1,15 @@
 #include "doctor/own_allocators.h"
 
 #include "base/text.h"
+#include "hooks/detection.h"
 #include "hooks/plan.h"
-#include "hooks/survey.h"
 
 enum { SCAN_BYTES = 1 << 20, SCAN_OVERLAP = 256 };
 
-static bool is_excluded(const struct hook_survey *survey, const char *name)
+static bool is_excluded(const struct allocator_detection *detection, const char *name)
 {
-    for (size_t index = 0; index < survey->rules->families.count; index++)
-        if (survey->families[index].is_excluded && strcmp(survey->rules->families.items[index].name, name) == 0)
+    for (size_t index = 0; index < detection->rules->families.count; index++)
+        if (detection->families[index].is_excluded && strcmp(detection->rules->families.items[index].name, name) == 0)
             return true;
     return false;
 }
@@ -67,24 +67,24 @@ void own_allocators_find(struct object *object, const struct code_image *image, 
                          const struct doctor_rules *doctor_rules)
 {
     struct own_allocators *own = &object->allocators;
-    CLEANUP(hook_survey_deinit) struct hook_survey survey;
+    CLEANUP(allocator_detection_deinit) struct allocator_detection detection;
 
-    hook_survey_init(&survey, rules, image);
-    own->has_malloc = survey.has_malloc;
-    own->known = survey.allocator;
-    /* The survey keeps one name for each address, and new may share malloc's. */
-    own->has_new = survey.has_malloc && object_find_export(object, "_Znwm", NULL);
-    VECTOR_EACH (match, &survey.matches)
+    allocator_detection_init(&detection, rules, image);
+    own->has_malloc = detection.has_malloc;
+    own->known = detection.allocator;
+    /* The detection keeps one name for each address, and new may share malloc's. */
+    own->has_new = detection.has_malloc && object_find_export(object, "_Znwm", NULL);
+    VECTOR_EACH (match, &detection.matches)
         own->has_new |= text_starts_with(match->name, "_Zn");
     bool has_clue = false;
     for (size_t index = 0; index < rules->families.count; index++)
-        has_clue |= survey.families[index].has_clue;
-    if (has_clue || survey.matches.count)
+        has_clue |= detection.families[index].has_clue;
+    if (has_clue || detection.matches.count)
         find_blind_spots(object, image, rules);
     /* An allocator has to get memory from the kernel, so most files need not be searched. */
     if (own->known || !(object_find_reference(object, "mmap") || object_find_reference(object, "mmap64") ||
                         object_find_reference(object, "sbrk")))
         return;
     const char *stripped = find_stripped(image, doctor_rules);
-    own->stripped = stripped && !is_excluded(&survey, stripped) ? stripped : NULL;
+    own->stripped = stripped && !is_excluded(&detection, stripped) ? stripped : NULL;
 }

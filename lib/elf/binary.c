@@ -159,7 +159,7 @@ static const char *name_outermost(struct binary *binary, uint64_t offset)
     return symbol.is_clone && !symbol.is_mangled ? name_clone(binary, offset, symbol.text) : symbol.text;
 }
 
-size_t binary_lookup(struct binary *binary, uint64_t offset, struct source_frame frames[BINARY_MAX_INLINE_DEPTH])
+size_t binary_lookup(struct binary *binary, uint64_t offset, struct source_frame frames[MAX_INLINE_DEPTH])
 {
     if (!binary->is_loaded)
         load(binary);

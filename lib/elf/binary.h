@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 
-enum { BINARY_MAX_INLINE_DEPTH = 64, BINARY_MAX_BUILD_ID = 64 };
+enum { MAX_INLINE_DEPTH = 64, MAX_BUILD_ID_SIZE = 64 };
 
 /* What the traced process saw when it mapped the file. */
 struct binary_identity {
@@ -17,7 +17,7 @@ struct binary_identity {
     uint64_t size;  /* 0 if only the inode is known, like the next */
     uint64_t modified_ns;
     uint32_t build_id_size; /* 0 if there is none */
-    uint8_t build_id[BINARY_MAX_BUILD_ID];
+    uint8_t build_id[MAX_BUILD_ID_SIZE];
 };
 
 /* The strings last until the next call on the same binary. */
@@ -41,7 +41,7 @@ const struct elf_file *binary_file(const struct binary *binary);
 
 /* Names the instruction at `offset`: inlined functions first, innermost first, and the function that holds them last.
  * Returns how many frames it wrote, which is 0 where nothing is known. */
-size_t binary_lookup(struct binary *binary, uint64_t offset, struct source_frame frames[BINARY_MAX_INLINE_DEPTH]);
+size_t binary_lookup(struct binary *binary, uint64_t offset, struct source_frame frames[MAX_INLINE_DEPTH]);
 
 /* False once the file was rewritten in place since it was opened: lookups since the last true answer are void.
  * Deleting the file, or renaming another over it, changes nothing. */

@@ -88,7 +88,7 @@ __attribute__((format(printf, 2, 3))) static void try_path(struct search *search
 
 static void try_build_id(struct search *search)
 {
-    char hex[BINARY_MAX_BUILD_ID * HEX_DIGITS_PER_BYTE + 1];
+    char hex[MAX_BUILD_ID_SIZE * HEX_DIGITS_PER_BYTE + 1];
 
     if (!search->build_id.size)
         return;
@@ -152,7 +152,7 @@ struct elf_file *debug_file_find_alternate(const struct elf_file *file)
     struct cursor rest;
     const char *name = read_link(file, ".gnu_debugaltlink", &link, &rest);
 
-    if (!name || cursor_left(&rest) > BINARY_MAX_BUILD_ID)
+    if (!name || cursor_left(&rest) > MAX_BUILD_ID_SIZE)
         return NULL;
     CLEANUP(search_deinit) struct search search;
     search_init(&search, file);

@@ -141,7 +141,7 @@ static uint32_t name_scope(struct debug_info *info, const struct unit *unit, str
     return scope->name_id;
 }
 
-size_t debug_info_lookup(struct debug_info *info, uint64_t address, struct source_frame frames[BINARY_MAX_INLINE_DEPTH])
+size_t debug_info_lookup(struct debug_info *info, uint64_t address, struct source_frame frames[MAX_INLINE_DEPTH])
 {
     struct unit unit;
     size_t last = 0;
@@ -154,7 +154,7 @@ size_t debug_info_lookup(struct debug_info *info, uint64_t address, struct sourc
         return frames[0].file ? 1 : 0;
     for (; scope->caller; scope = scope_index_caller(unit.scopes, scope)) {
         /* When the frames run out, the last one is overwritten until it is the outermost. */
-        if (last + 1 < BINARY_MAX_INLINE_DEPTH)
+        if (last + 1 < MAX_INLINE_DEPTH)
             frames[last++].function = interner_text(&info->names.texts, name_scope(info, &unit, scope));
         frames[last] = locate_call(info, &unit, scope);
     }

@@ -10,8 +10,7 @@ struct debug_info *debug_info_create(const struct elf_file *file);
 void debug_info_destroy(struct debug_info *info);
 
 /* As binary_lookup, but the last frame is left without a function, since a symbol usually names it better. */
-size_t debug_info_lookup(struct debug_info *info, uint64_t address,
-                         struct source_frame frames[BINARY_MAX_INLINE_DEPTH]);
+size_t debug_info_lookup(struct debug_info *info, uint64_t address, struct source_frame frames[MAX_INLINE_DEPTH]);
 /* The name for that last frame, or NULL. */
 const char *debug_info_function(struct debug_info *info, uint64_t address);
 /* Where the function at `address` and the compiler's other copies of it start. Returns how many it wrote. */

@@ -31,7 +31,7 @@ static void find_build_id(struct elf_file *file, Elf *elf, uint64_t offset, uint
         if (note.n_type != NT_GNU_BUILD_ID || note.n_namesz != sizeof ELF_NOTE_GNU ||
             memcmp(bytes + name, ELF_NOTE_GNU, sizeof ELF_NOTE_GNU) != 0)
             continue;
-        file->build_id.size = note.n_descsz < BINARY_MAX_BUILD_ID ? note.n_descsz : BINARY_MAX_BUILD_ID;
+        file->build_id.size = note.n_descsz < MAX_BUILD_ID_SIZE ? note.n_descsz : MAX_BUILD_ID_SIZE;
         file->build_id_offset = offset + description;
         memcpy(file->build_id.bytes, bytes + description, file->build_id.size);
         return;
@@ -129,7 +129,7 @@ bool elf_file_read(const struct elf_file *file, uint64_t offset, void *bytes, si
 bool elf_file_is_unchanged(const struct elf_file *file)
 {
     struct stat now;
-    uint8_t build_id[BINARY_MAX_BUILD_ID];
+    uint8_t build_id[MAX_BUILD_ID_SIZE];
 
     return fstat(file->descriptor, &now) == 0 && now.st_size == file->status.st_size &&
            now.st_mtim.tv_sec == file->status.st_mtim.tv_sec && now.st_mtim.tv_nsec == file->status.st_mtim.tv_nsec &&

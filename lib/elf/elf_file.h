@@ -17,7 +17,7 @@ enum {
 
 struct build_id {
     size_t size; /* 0 if there is none */
-    uint8_t bytes[BINARY_MAX_BUILD_ID];
+    uint8_t bytes[MAX_BUILD_ID_SIZE];
 };
 
 struct elf_file {

@@ -17,7 +17,7 @@ elf_sources = \
 noinst_LIBRARIES += libelfnames.a
 libelfnames_a_SOURCES = $(elf_sources)
 libelfnames_a_SOURCES += lib/elf/prologue.h
-if TUNED
+if PATCHES
 libelfnames_a_SOURCES += lib/elf/x86_64/instruction.h lib/elf/x86_64/prologue.c lib/elf/x86_64/reach.c \
 	lib/elf/x86_64/reach.h
 else

@@ -1,8 +1,8 @@
 hooks_sources = \
+	lib/hooks/detection.c lib/hooks/detection.h \
 	lib/hooks/plan.c lib/hooks/plan.h \
 	lib/hooks/rules.c lib/hooks/rules.h \
-	lib/hooks/signature.c lib/hooks/signature.h \
-	lib/hooks/survey.c lib/hooks/survey.h
+	lib/hooks/signature.c lib/hooks/signature.h
 
 noinst_LIBRARIES += libhooks.a
 libhooks_a_SOURCES = $(hooks_sources)

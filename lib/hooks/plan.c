@@ -5,22 +5,22 @@
 
 #include "base/text.h"
 #include "elf/prologue.h"
-#include "hooks/survey.h"
+#include "hooks/detection.h"
 
 enum { MAX_DECODED_BYTES = 1 << 16, MAX_NAMED_EXPORTS = 3 };
 
-static void choose_heap(struct wire_patch *patch, const struct hook_survey *survey, const struct hook_rule *rule,
-                        const char *module)
+static void choose_heap(struct wire_patch *patch, const struct allocator_detection *detection,
+                        const struct hook_rule *rule, const char *module)
 {
-    const struct hook_family *family = hook_rule_family(survey->rules, rule);
+    const struct hook_family *family = hook_rule_family(detection->rules, rule);
     bool is_pool = family->kind >= FAMILY_POOL;
-    const char *name = is_pool || family->kind == FAMILY_ALLOCATOR ? family->name : survey->allocator;
+    const char *name = is_pool || family->kind == FAMILY_ALLOCATOR ? family->name : detection->allocator;
 
-    patch->heap_kind = is_pool || (!name && !survey->has_malloc) ? WIRE_KIND_POOL : WIRE_KIND_ALLOCATOR;
+    patch->heap_kind = is_pool || (!name && !detection->has_malloc) ? WIRE_KIND_POOL : WIRE_KIND_ALLOCATOR;
     snprintf(patch->heap, sizeof patch->heap, "%s", name ? name : module);
     patch->is_known = family->kind != FAMILY_USER && name;
-    for (size_t index = 0; index < survey->rules->families.count; index++)
-        patch->in_own_library |= survey->families[index].is_own_library && family->kind != FAMILY_USER;
+    for (size_t index = 0; index < detection->rules->families.count; index++)
+        patch->in_own_library |= detection->families[index].is_own_library && family->kind != FAMILY_USER;
 }
 
 static void plan_patch(struct wire_patch *patch, const struct code_image *image, const struct hook_match *match)
@@ -56,11 +56,11 @@ static bool can_free(const struct hook_plan *plan, const char *heap)
     return true;
 }
 
-static void note_hidden_families(struct hook_plan *plan, const struct hook_survey *survey)
+static void note_hidden_families(struct hook_plan *plan, const struct allocator_detection *detection)
 {
-    for (size_t index = 0; index < survey->rules->families.count; index++) {
-        const struct hook_family *family = &survey->rules->families.items[index];
-        const struct family_evidence *evidence = &survey->families[index];
+    for (size_t index = 0; index < detection->rules->families.count; index++) {
+        const struct hook_family *family = &detection->rules->families.items[index];
+        const struct family_evidence *evidence = &detection->families[index];
 
         if (family->kind == FAMILY_POOL && evidence->has_clue && !evidence->has_free)
             *VECTOR_ADD(&plan->blind_spots) =
@@ -71,12 +71,13 @@ static void note_hidden_families(struct hook_plan *plan, const struct hook_surve
 }
 
 /* A symbol may be listed twice. */
-static void plan_operators(struct hook_plan *plan, const struct hook_survey *survey, const struct code_image *image)
+static void plan_operators(struct hook_plan *plan, const struct allocator_detection *detection,
+                           const struct code_image *image)
 {
-    VECTOR_EACH (match, &survey->forwarders) {
+    VECTOR_EACH (match, &detection->forwarders) {
         struct wire_patch patch = {.heap_kind = WIRE_KIND_MALLOC};
 
-        if (match > survey->forwarders.items && match->address == match[-1].address)
+        if (match > detection->forwarders.items && match->address == match[-1].address)
             continue;
         plan_patch(&patch, image, match);
         patch.signature.form = match->name[strlen("_Zn")] == 'a' ? WIRE_FORM_ARRAY : WIRE_FORM_NEW;
@@ -114,27 +115,27 @@ static bool records_blocks(enum wire_action action)
 void hook_plan_init(struct hook_plan *plan, const struct hook_rules *rules, const struct code_image *image,
                     const char *name)
 {
-    CLEANUP(hook_survey_deinit) struct hook_survey survey;
+    CLEANUP(allocator_detection_deinit) struct allocator_detection detection;
 
-    hook_survey_init(&survey, rules, image);
+    allocator_detection_init(&detection, rules, image);
     *plan = (struct hook_plan){
-        .exports_malloc = survey.has_malloc && survey.exports_malloc,
+        .exports_malloc = detection.has_malloc && detection.exports_malloc,
         .is_program = image->is_program,
         .is_libc = image->soname && text_starts_with(image->soname, "libc.so."),
     };
-    note_hidden_families(plan, &survey);
+    note_hidden_families(plan, &detection);
     if (prologue_is_supported)
-        plan_operators(plan, &survey, image);
-    VECTOR_EACH (export, &survey.unknown_exports) {
+        plan_operators(plan, &detection, image);
+    VECTOR_EACH (export, &detection.unknown_exports) {
         struct wire_patch patch = {0};
 
-        choose_heap(&patch, &survey, export->rule, name);
+        choose_heap(&patch, &detection, export->rule, name);
         note_unknown_export(plan, patch.heap, export->name);
     }
-    VECTOR_EACH (match, &survey.matches) {
+    VECTOR_EACH (match, &detection.matches) {
         struct wire_patch patch = {0};
 
-        choose_heap(&patch, &survey, match->rule, name);
+        choose_heap(&patch, &detection, match->rule, name);
         if (!prologue_is_supported) {
             if (!plan->blind_spots.count && (patch.heap_kind == WIRE_KIND_POOL || !plan->exports_malloc))
                 *VECTOR_ADD(&plan->blind_spots) =
@@ -143,7 +144,7 @@ void hook_plan_init(struct hook_plan *plan, const struct hook_rules *rules, cons
             plan_patch(&patch, image, match);
             *VECTOR_ADD(&plan->patches) = patch;
             *VECTOR_ADD(&plan->rules) = (size_t)(match->rule - rules->rules.items);
-        } else if (!plan->exports_malloc && !survey.families[match->rule->family].is_own_library &&
+        } else if (!plan->exports_malloc && !detection.families[match->rule->family].is_own_library &&
                    records_blocks(match->rule->signature.action)) {
             /* In a module that is only an allocator, a clone's callers are hooked themselves. */
             *VECTOR_ADD(&plan->blind_spots) = text_format("has a copy of %s that its compiler gave other arguments, so "

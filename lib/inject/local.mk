@@ -1,6 +1,6 @@
 noinst_LIBRARIES += libinject.a
 libinject_a_SOURCES = lib/inject/hold.h lib/inject/injector.h lib/wire/stub.h
-if TUNED
+if PTRACE
 libinject_a_SOURCES += \
 	lib/inject/x86_64/backtrace.c lib/inject/x86_64/backtrace.h \
 	lib/inject/x86_64/borrow.c lib/inject/x86_64/borrow.h \

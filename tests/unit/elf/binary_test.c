@@ -22,7 +22,7 @@ static void assert_matches(const char *text, const char *pattern)
 
 static void assert_frames(struct binary *binary, struct site site, const char *file, const char *const *patterns)
 {
-    struct source_frame frames[BINARY_MAX_INLINE_DEPTH];
+    struct source_frame frames[MAX_INLINE_DEPTH];
     size_t count = binary_lookup(binary, site.offset, frames);
 
     assert_int_equal(count, site.probe.line_count);
@@ -101,7 +101,7 @@ static void test_symtab(void **state)
 {
     const char *path = FIXTURE("symtab.so");
     struct binary *binary = open_binary(path);
-    struct source_frame frames[BINARY_MAX_INLINE_DEPTH];
+    struct source_frame frames[MAX_INLINE_DEPTH];
     uint64_t sizeless = offset_of_symbol(path, "sizeless");
     uint64_t sized = offset_of_symbol(path, "sized");
 

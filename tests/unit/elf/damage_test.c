@@ -28,7 +28,7 @@ static void assert_refused(const char *path, struct binary_identity identity, co
 
 static void look_around(struct binary *binary, uint64_t middle)
 {
-    struct source_frame frames[BINARY_MAX_INLINE_DEPTH];
+    struct source_frame frames[MAX_INLINE_DEPTH];
 
     for (uint64_t offset = middle - CODE_SPAN; offset < middle + CODE_SPAN; offset += LOOKUP_STEP) {
         size_t count = binary_lookup(binary, offset, frames);

@@ -29,7 +29,7 @@ tests_unit_elf_range_index_test_LDADD = $(elf_test_libraries)
 tests_unit_elf_source_path_test_CFLAGS = $(unit_cflags)
 tests_unit_elf_source_path_test_LDADD = $(elf_test_libraries)
 
-if TUNED
+if PATCHES
 unit_tests += tests/unit/elf/prologue_test
 endif
 tests_unit_elf_prologue_test_SOURCES = tests/unit/elf/prologue_test.c lib/elf/x86_64/prologue.c

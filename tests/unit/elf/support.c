@@ -76,7 +76,7 @@ struct binary *open_binary(const char *path)
 
 void assert_outermost(struct binary *binary, uint64_t offset, const char *expected)
 {
-    struct source_frame frames[BINARY_MAX_INLINE_DEPTH];
+    struct source_frame frames[MAX_INLINE_DEPTH];
     size_t count = binary_lookup(binary, offset, frames);
     const char *function = count ? frames[count - 1].function : NULL;
 

@@ -1,4 +1,4 @@
-#include "hooks/survey.h"
+#include "hooks/detection.h"
 
 #include <fnmatch.h>
 #include <stdio.h>
@@ -10,7 +10,7 @@
 enum { LARGEST_FORWARDER = 16 };
 
 struct search {
-    struct hook_survey *survey;
+    struct allocator_detection *detection;
     bool has_malloc;
     bool has_free;
     bool has_new;
@@ -22,7 +22,7 @@ struct search {
 static void note_standard_symbol(struct search *search, const struct code_symbol *symbol)
 {
     search->has_malloc |= strcmp(symbol->name, "malloc") == 0;
-    search->survey->exports_malloc |= strcmp(symbol->name, "malloc") == 0 && symbol->is_exported;
+    search->detection->exports_malloc |= strcmp(symbol->name, "malloc") == 0 && symbol->is_exported;
     search->has_free |= strcmp(symbol->name, "free") == 0;
     search->has_new |= strcmp(symbol->name, "_Znwm") == 0;
     if (text_starts_with(symbol->name, "_ZdlPv") && (!search->delete_size || strcmp(symbol->name, "_ZdlPv") == 0))
@@ -32,7 +32,7 @@ static void note_standard_symbol(struct search *search, const struct code_symbol
 static void note_match(struct search *search, const struct code_symbol *symbol, const struct hook_rule *rule,
                        bool is_clone, bool is_shared)
 {
-    struct family_evidence *evidence = &search->survey->families[rule->family];
+    struct family_evidence *evidence = &search->detection->families[rule->family];
 
     evidence->has_clue |= rule->kind == RULE_CLUE;
     evidence->is_excluded |= rule->kind == RULE_UNLESS;
@@ -43,7 +43,7 @@ static void note_match(struct search *search, const struct code_symbol *symbol, 
     evidence->has_shared_free |= frees && is_shared;
     evidence->has_allocation |= rule->signature.action == WIRE_ACTION_ALLOCATE && !is_shared;
     note_standard_symbol(search, symbol);
-    struct hook_match *match = VECTOR_ADD(&search->survey->matches);
+    struct hook_match *match = VECTOR_ADD(&search->detection->matches);
     *match = (struct hook_match){.rule = rule,
                                  .address = symbol->address,
                                  .size = symbol->size,
@@ -55,7 +55,7 @@ static void note_match(struct search *search, const struct code_symbol *symbol, 
 static void note_symbol(const struct code_symbol *symbol, void *context)
 {
     struct search *search = context;
-    struct hook_survey *survey = search->survey;
+    struct allocator_detection *detection = search->detection;
     const char *suffix = symbol->is_function ? strpbrk(symbol->name, ".@") : NULL;
     bool is_clone = suffix && (text_starts_with(suffix, ".constprop") || text_starts_with(suffix, ".isra")) &&
                     !strstr(suffix, ".cold");
@@ -65,12 +65,12 @@ static void note_symbol(const struct code_symbol *symbol, void *context)
         return;
     AUTO_FREE char *stem = suffix ? text_format("%.*s", (int)(suffix - symbol->name), symbol->name) : NULL;
     const char *name = stem ? stem : symbol->name;
-    const struct hook_rule *rule = hook_rules_match(survey->rules, name);
+    const struct hook_rule *rule = hook_rules_match(detection->rules, name);
     while (rule) {
         /* A user's rule replaces all others. */
-        const struct hook_rule *earlier = hook_rule_family(survey->rules, rule)->kind == FAMILY_USER
+        const struct hook_rule *earlier = hook_rule_family(detection->rules, rule)->kind == FAMILY_USER
                                               ? NULL
-                                              : hook_rules_match_earlier(survey->rules, name, rule);
+                                              : hook_rules_match_earlier(detection->rules, name, rule);
 
         note_match(search, symbol, rule, is_clone, earlier != NULL);
         rule = earlier;
@@ -98,14 +98,14 @@ static bool has_own_new(const struct search *search, const struct code_image *im
     bool is_runtime = (image->soname && text_starts_with(image->soname, "libc++")) || search->has_runtime;
 
     return search->has_new && search->delete_size &&
-           (search->survey->allocator || !is_runtime || search->delete_size > LARGEST_FORWARDER);
+           (search->detection->allocator || !is_runtime || search->delete_size > LARGEST_FORWARDER);
 }
 
 /* A shared name proves nothing alone: several libraries define a sdallocx that only calls free. */
-static bool has_family(const struct hook_survey *survey, size_t family)
+static bool has_family(const struct allocator_detection *detection, size_t family)
 {
-    const struct family_evidence *evidence = &survey->families[family];
-    bool has_more = evidence->has_allocation || (evidence->has_clue && survey->has_malloc);
+    const struct family_evidence *evidence = &detection->families[family];
+    bool has_more = evidence->has_allocation || (evidence->has_clue && detection->has_malloc);
 
     return !evidence->is_excluded && (evidence->has_free || (evidence->has_shared_free && has_more));
 }
@@ -117,17 +117,17 @@ static bool is_operator(const char *function)
 
 static bool applies(const struct search *search, const struct code_image *image, const struct hook_rule *rule)
 {
-    const struct hook_survey *survey = search->survey;
+    const struct allocator_detection *detection = search->detection;
 
-    switch (hook_rule_family(survey->rules, rule)->kind) {
+    switch (hook_rule_family(detection->rules, rule)->kind) {
     case FAMILY_STANDARD:
-        return survey->has_malloc || (is_operator(rule->function) && has_own_new(search, image));
+        return detection->has_malloc || (is_operator(rule->function) && has_own_new(search, image));
     case FAMILY_SYSTEM:
-        return survey->has_malloc && survey->exports_malloc;
+        return detection->has_malloc && detection->exports_malloc;
     case FAMILY_USER:
         return true;
     default:
-        return has_family(survey, rule->family);
+        return has_family(detection, rule->family);
     }
 }
 
@@ -151,18 +151,18 @@ static bool soname_matches(const struct code_image *image, const char *glob)
 }
 
 /* Another name for a hooked function is as good as known. */
-static bool is_known(const struct hook_survey *survey, const struct code_symbol *symbol)
+static bool is_known(const struct allocator_detection *detection, const struct code_symbol *symbol)
 {
-    VECTOR_EACH (match, &survey->matches)
+    VECTOR_EACH (match, &detection->matches)
         if (match->address == symbol->address)
             return true;
-    VECTOR_EACH (rule, &survey->rules->rules)
+    VECTOR_EACH (rule, &detection->rules->rules)
         if (rule->kind == RULE_IGNORE && fnmatch(rule->function, symbol->name, 0) == 0)
             return true;
-    VECTOR_EACH (export, &survey->unknown_exports)
+    VECTOR_EACH (export, &detection->unknown_exports)
         if (strncmp(export->name, symbol->name, sizeof export->name - 1) == 0)
             return true;
-    return hook_rules_match(survey->rules, symbol->name);
+    return hook_rules_match(detection->rules, symbol->name);
 }
 
 static void check_export(const struct code_symbol *symbol, void *context)
@@ -175,8 +175,8 @@ static void check_export(const struct code_symbol *symbol, void *context)
     VECTOR_EACH (rule, &search->export_rules) {
         if (fnmatch((*rule)->function, symbol->name, 0) != 0)
             continue;
-        if (!is_known(search->survey, symbol)) {
-            struct unknown_export *export = VECTOR_ADD(&search->survey->unknown_exports);
+        if (!is_known(search->detection, symbol)) {
+            struct unknown_export *export = VECTOR_ADD(&search->detection->unknown_exports);
 
             export->rule = *rule;
             snprintf(export->name, sizeof export->name, "%s", symbol->name);
@@ -187,11 +187,11 @@ static void check_export(const struct code_symbol *symbol, void *context)
 
 static void apply_module_rules(struct search *search, const struct code_image *image)
 {
-    struct hook_survey *survey = search->survey;
+    struct allocator_detection *detection = search->detection;
 
-    VECTOR_EACH (rule, &survey->rules->rules) {
+    VECTOR_EACH (rule, &detection->rules->rules) {
         if (rule->kind == RULE_SONAME && soname_matches(image, rule->function))
-            survey->families[rule->family].is_own_library = true;
+            detection->families[rule->family].is_own_library = true;
         if (rule->kind == RULE_EXPORTS && applies(search, image, rule) &&
             (!rule->soname || soname_matches(image, rule->soname)))
             *VECTOR_ADD(&search->export_rules) = rule;
@@ -210,47 +210,48 @@ static void note_helper(const struct code_symbol *symbol, void *context)
             match->helpers[index] = symbol->address;
 }
 
-void hook_survey_init(struct hook_survey *survey, const struct hook_rules *rules, const struct code_image *image)
+void allocator_detection_init(struct allocator_detection *detection, const struct hook_rules *rules,
+                              const struct code_image *image)
 {
-    struct search search = {.survey = survey};
+    struct search search = {.detection = detection};
     size_t kept = 0;
 
-    *survey = (struct hook_survey){.rules = rules,
-                                   .families = memory_allocate(rules->families.count, sizeof *survey->families)};
+    *detection = (struct allocator_detection){
+        .rules = rules, .families = memory_allocate(rules->families.count, sizeof *detection->families)};
     if (!is_exempt(image))
         code_image_visit_symbols(image, note_symbol, &search);
-    survey->has_malloc = search.has_malloc && search.has_free;
+    detection->has_malloc = search.has_malloc && search.has_free;
     for (size_t index = 0; index < rules->families.count; index++) {
         const struct hook_family *family = &rules->families.items[index];
 
-        search.has_runtime |= family->kind == FAMILY_STANDARD && survey->families[index].has_clue;
-        if (family->kind == FAMILY_ALLOCATOR && has_family(survey, index) &&
-            (!survey->allocator || survey->families[index].has_free))
-            survey->allocator = family->name;
+        search.has_runtime |= family->kind == FAMILY_STANDARD && detection->families[index].has_clue;
+        if (family->kind == FAMILY_ALLOCATOR && has_family(detection, index) &&
+            (!detection->allocator || detection->families[index].has_free))
+            detection->allocator = family->name;
     }
-    if (survey->matches.count)
-        qsort_r(survey->matches.items, survey->matches.count, sizeof(struct hook_match), compare_matches,
+    if (detection->matches.count)
+        qsort_r(detection->matches.items, detection->matches.count, sizeof(struct hook_match), compare_matches,
                 (void *)rules);
-    VECTOR_EACH (match, &survey->matches) {
+    VECTOR_EACH (match, &detection->matches) {
         if (!applies(&search, image, match->rule)) {
             if (is_forwarder(image, match))
-                *VECTOR_ADD(&survey->forwarders) = *match;
-        } else if (!kept || match->address != survey->matches.items[kept - 1].address) {
-            survey->matches.items[kept++] = *match;
+                *VECTOR_ADD(&detection->forwarders) = *match;
+        } else if (!kept || match->address != detection->matches.items[kept - 1].address) {
+            detection->matches.items[kept++] = *match;
         }
     }
-    survey->matches.count = kept;
-    VECTOR_EACH (match, &survey->matches)
+    detection->matches.count = kept;
+    VECTOR_EACH (match, &detection->matches)
         if (match->rule->helpers[0])
             code_image_visit_symbols(image, note_helper, match);
     if (kept)
         apply_module_rules(&search, image);
 }
 
-void hook_survey_deinit(struct hook_survey *survey)
+void allocator_detection_deinit(struct allocator_detection *detection)
 {
-    VECTOR_FREE(&survey->matches);
-    VECTOR_FREE(&survey->forwarders);
-    VECTOR_FREE(&survey->unknown_exports);
-    free(survey->families);
+    VECTOR_FREE(&detection->matches);
+    VECTOR_FREE(&detection->forwarders);
+    VECTOR_FREE(&detection->unknown_exports);
+    free(detection->families);
 }

@@ -29,7 +29,7 @@ struct unknown_export {
     char name[WIRE_NAME_SIZE];
 };
 
-struct hook_survey {
+struct allocator_detection {
     const struct hook_rules *rules;
     VECTOR(struct hook_match) matches;    /* by address, one for each */
     VECTOR(struct hook_match) forwarders; /* the operators of a shared C++ runtime */
@@ -40,5 +40,6 @@ struct hook_survey {
     const char *allocator; /* the name of the known one that it has, or NULL */
 };
 
-void hook_survey_init(struct hook_survey *survey, const struct hook_rules *rules, const struct code_image *image);
-void hook_survey_deinit(struct hook_survey *survey);
+void allocator_detection_init(struct allocator_detection *detection, const struct hook_rules *rules,
+                              const struct code_image *image);
+void allocator_detection_deinit(struct allocator_detection *detection);
