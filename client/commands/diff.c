@@ -1,6 +1,6 @@
 #include <inttypes.h>
 
-#include "analysis/difference.h"
+#include "analysis/reports/diff.h"
 #include "base/units.h"
 #include "client/commands/command.h"
 #include "client/commands/ranking.h"
@@ -19,14 +19,14 @@ static const struct sort_key sort_keys[] = {{"bytes_delta", DELTA_BYTES},
 struct comparison {
     struct report reports[SIDES]; /* between two moments, only the later is used */
     struct groups groups[SIDES];
-    struct differences differences;
+    struct diff_rows differences;
     bool same_run;
     size_t omitted;
 };
 
 static void comparison_deinit(struct comparison *comparison)
 {
-    differences_deinit(&comparison->differences);
+    diff_rows_deinit(&comparison->differences);
     for (size_t side = 0; side < SIDES; side++) {
         groups_deinit(&comparison->groups[side]);
         report_deinit(&comparison->reports[side]);
@@ -36,7 +36,7 @@ static void comparison_deinit(struct comparison *comparison)
 static bool add_groups(struct groups *groups, struct report *report, struct error *error)
 {
     *groups = (struct groups){.analysis = report->analysis,
-                              .question = {.by = report->options->grouping, .weight = FIGURE_LIVE_BYTES}};
+                              .query = {.by = report->options->grouping, .weight = FIGURE_LIVE_BYTES}};
     return groups_add_all(groups, error);
 }
 
@@ -81,7 +81,7 @@ static bool compare_files(struct comparison *comparison, struct error *error)
     return true;
 }
 
-static size_t side_of(const struct comparison *comparison, const struct difference *difference)
+static size_t side_of(const struct comparison *comparison, const struct diff_row *difference)
 {
     return comparison->same_run ? LATER : (size_t)(difference->side - comparison->groups);
 }
@@ -91,7 +91,7 @@ static void print_records(struct comparison *comparison)
     CLEANUP(records_deinit) struct records records = {.report = &comparison->reports[LATER]};
     CLEANUP(records_deinit) struct records earlier = {.report = &comparison->reports[EARLIER]};
 
-    identity_add_keys(&records, comparison->groups->question.by);
+    identity_add_keys(&records, comparison->groups->query.by);
     records_add_columns(&records, "allocs_delta", "blocks_delta", "bytes_delta", "pool", "stack", NULL);
     VECTOR_EACH (difference, &comparison->differences) {
         AUTO_FREE char *stack = records_encode_stack(side_of(comparison, difference) == LATER ? &records : &earlier,
@@ -121,13 +121,13 @@ static void print_text(struct comparison *comparison)
 {
     static const char *const titles[] = {"LIVE BYTES", "LIVE BLOCKS", "CALLS"};
     struct report *report = &comparison->reports[LATER];
-    const struct question *question = &comparison->groups->question;
+    const struct group_query *query = &comparison->groups->query;
     CLEANUP(table_deinit) struct table table = {.terminal = report->terminal};
-    bool with_pid = comparison->same_run && identity_needs_pids(report, question);
+    bool with_pid = comparison->same_run && identity_needs_pids(report, query);
     AUTO_FREE char *title = comparison->same_run
-                                ? text_format("Change, by %s", grouping_names[question->by])
+                                ? text_format("Change, by %s", grouping_names[query->by])
                                 : text_format("Change from %s, by %s", comparison->reports[EARLIER].recording->path,
-                                              grouping_names[question->by]);
+                                              grouping_names[query->by]);
 
     page_print_heading(report, title);
     if (!comparison->differences.count) {
@@ -157,14 +157,14 @@ static enum exit_status run(struct options *options, struct error *error)
     CLEANUP(comparison_deinit)
     struct comparison comparison = {.reports = {{.options = options}, {.options = options}},
                                     .same_run = options->operands.count < SIDES};
-    struct differences *differences = &comparison.differences;
+    struct diff_rows *differences = &comparison.differences;
     int order = 0;
 
     if (!options_find_sort(options, sort_keys, &order, error) ||
         !(comparison.same_run ? compare_moments : compare_files)(&comparison, error))
         return STATUS_FAILED;
     recording_disconnect(comparison.reports[LATER].recording);
-    differences_find(differences, &comparison.groups[EARLIER], &comparison.groups[LATER], comparison.same_run, order);
+    diff_rows_find(differences, &comparison.groups[EARLIER], &comparison.groups[LATER], comparison.same_run, order);
     size_t top = ranking_choose_top(&comparison.reports[LATER]);
     comparison.omitted = top && top < differences->count ? differences->count - top : 0;
     differences->count -= comparison.omitted;

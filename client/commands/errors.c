@@ -1,4 +1,4 @@
-#include "analysis/misuses.h"
+#include "analysis/reports/error_summary.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "client/commands/command.h"
@@ -12,14 +12,14 @@ enum { LINES_PER_ERROR = 4 };
 
 struct found_errors {
     struct report report;
-    struct misuses found;
+    struct error_summary found;
     size_t omitted;
 };
 
 static void found_errors_deinit(struct found_errors *errors)
 {
     errors->found.rows.count += errors->omitted;
-    misuses_deinit(&errors->found);
+    error_summary_deinit(&errors->found);
     report_deinit(&errors->report);
 }
 
@@ -128,7 +128,7 @@ static enum exit_status run(struct options *options, struct error *error)
     CLEANUP(found_errors_deinit) struct found_errors errors = {.report.options = options};
     struct report *report = &errors.report;
 
-    if (!report_analyse(report, error) || !misuses_gather(&errors.found, report->analysis, error))
+    if (!report_analyse(report, error) || !error_summary_gather(&errors.found, report->analysis, error))
         return STATUS_FAILED;
     recording_disconnect(report->recording);
     errors.omitted = errors.found.rows.count - report_list_length(report, errors.found.rows.count, LINES_PER_ERROR);

@@ -1,12 +1,12 @@
 #include "client/commands/gates.h"
 
-#include "analysis/leaks.h"
+#include "analysis/leaks/leaks.h"
 #include "base/units.h"
 #include "client/commands/peak_gate.h"
 
 static bool check_leak(struct report *report, double limit, struct error *error)
 {
-    CLEANUP(groups_deinit) struct groups groups = {.analysis = report->analysis, .question.by = BY_HEAP};
+    CLEANUP(groups_deinit) struct groups groups = {.analysis = report->analysis, .query.by = BY_HEAP};
     CLEANUP(leaks_deinit) struct leaks leaks = {.groups = &groups, .suppressions = &report->suppressions};
 
     if (!leaks_add_all(&leaks, error))

@@ -1,4 +1,4 @@
-#include "analysis/growth.h"
+#include "analysis/growth/growth.h"
 
 #include "base/units.h"
 #include "client/commands/gates.h"
@@ -24,7 +24,7 @@ static void print_records(struct report *report, const struct growth *growth, co
     CLEANUP(records_deinit) struct records records = {.report = report};
     bool is_json = records_are_json(&records);
 
-    identity_add_keys(&records, growth->groups->question.by);
+    identity_add_keys(&records, growth->groups->query.by);
     records_add_columns(&records, "blocks", "bytes", "bytes_per_second", "trend", "from_ms", "to_ms", "pool",
                         "stack_id", "stack", is_json ? "series" : NULL, NULL);
     VECTOR_EACH (row, &growth->groups->rows) {
@@ -35,8 +35,8 @@ static void print_records(struct report *report, const struct growth *growth, co
         identity_put_values(&records, growth->groups, row);
         records_put_count(&records, own->blocks);
         records_put_count(&records, own->bytes);
-        records_put_count(&records, own->course.bytes_per_second);
-        records_put_text(&records, trend_names[own->course.trend]);
+        records_put_count(&records, own->trend.bytes_per_second);
+        records_put_text(&records, trend_names[own->trend.kind]);
         records_put_signed(&records, own->span.start_ms);
         records_put_signed(&records, own->span.end_ms);
         ranking_put_stack(&records, row);
@@ -65,7 +65,7 @@ static void print_rows(struct report *report, const struct growth *growth)
 {
     const struct groups *groups = growth->groups;
     CLEANUP(table_deinit) struct table table = {.terminal = report->terminal};
-    bool with_pid = report_has_several_processes(report) && groups->question.by != BY_PROCESS;
+    bool with_pid = report_has_several_processes(report) && groups->query.by != BY_PROCESS;
 
     table_add_column(&table, "TREND", ALIGN_LEFT);
     table_add_column(&table, "BYTES", ALIGN_RIGHT);
@@ -76,10 +76,10 @@ static void print_rows(struct report *report, const struct growth *growth)
     VECTOR_EACH (row, &groups->rows) {
         const struct group_growth *own = &growth->rows.items[row->id];
         struct series series = series_of(own);
-        AUTO_FREE char *rate = rate_describe(own->course.bytes_per_second);
+        AUTO_FREE char *rate = rate_describe(own->trend.bytes_per_second);
         AUTO_FREE char *sparkline = sparkline_draw(&series);
 
-        table_put(&table, trend_names[own->course.trend]);
+        table_put(&table, trend_names[own->trend.kind]);
         table_put(&table, size_format(own->bytes).text);
         table_put(&table, rate);
         table_put(&table, sparkline);
@@ -94,7 +94,7 @@ static void print_rows(struct report *report, const struct growth *growth)
 
 static void print_text(struct report *report, const struct growth *growth, const struct advice_list *advice)
 {
-    AUTO_FREE char *title = text_format("Growth, by %s", grouping_names[growth->groups->question.by]);
+    AUTO_FREE char *title = text_format("Growth, by %s", grouping_names[growth->groups->query.by]);
 
     page_print_heading(report, title);
     if (growth->groups->rows.count) {
@@ -105,7 +105,7 @@ static void print_text(struct report *report, const struct growth *growth, const
     }
     ranks_print(report);
     advice_print(report, advice);
-    if (growth->groups->question.by != BY_PYTHON && report->analysis->stacks.has_python)
+    if (growth->groups->query.by != BY_PYTHON && report->analysis->stacks.has_python)
         page_suggest(report, "By Python line", "growth", "--by python", NULL);
     page_suggest(report, "Whether it is lost", "leaks", "", NULL);
 }
@@ -120,7 +120,7 @@ static enum exit_status run(struct options *options, struct error *error)
 
     if (!options_find_sort(options, sort_keys, &weight, error) || !report_analyse(&report, error))
         return STATUS_FAILED;
-    groups = (struct groups){.analysis = report.analysis, .question = {.by = options->grouping, .weight = weight}};
+    groups = (struct groups){.analysis = report.analysis, .query = {.by = options->grouping, .weight = weight}};
     if (!growth_add_all(&growth, error) || !advice_gather(&advice, report.analysis, error) ||
         !gates_check(&report, error))
         return STATUS_FAILED;

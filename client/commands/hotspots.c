@@ -16,7 +16,7 @@ static uint64_t class_limit(unsigned size_class)
     return size_class < SIZE_CLASSES - 1 ? (uint64_t)1 << size_class : UINT64_MAX;
 }
 
-static bool is_timed(const struct analysis *analysis, const struct total *total)
+static bool is_timed(const struct analysis *analysis, const struct heap_total *total)
 {
     return !analysis->filter.windowed && !analysis->recording->estimated && strcmp(total->heap, "malloc") == 0;
 }
@@ -54,7 +54,7 @@ static void append_size(char **text, const char *separator, unsigned size_class)
     text_append(text, separator, "%u%s", 1U << size_class % CLASSES_PER_UNIT, units[size_class / CLASSES_PER_UNIT]);
 }
 
-static void print_total(const struct report *report, const struct total *total)
+static void print_total(const struct report *report, const struct heap_total *total)
 {
     uint64_t allocs = total->figures[FIGURE_ALLOCS];
     uint64_t left = allocs;
@@ -131,7 +131,7 @@ static void put_cells(struct table *table, const struct groups *groups, const st
 
 static const struct ranking hotspots = {
     .title = "Allocation calls",
-    .question = {.about = ALL_BLOCKS, .with_sizes = true},
+    .query = {.about = ALL_BLOCKS, .with_sizes = true},
     .sort_keys =
         (const struct sort_key[]){
             {"allocs", FIGURE_ALLOCS},

@@ -1,7 +1,7 @@
 #include <inttypes.h>
 
 #include "analysis/findings/wording.h"
-#include "analysis/scannable.h"
+#include "analysis/leaks/leaks.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "client/commands/gates.h"
@@ -79,7 +79,7 @@ static void print_records(struct verdicts *verdicts)
     CLEANUP(records_deinit) struct records records = {.report = &verdicts->report};
     bool why = verdicts->report.options->why;
 
-    identity_add_keys(&records, verdicts->groups.question.by);
+    identity_add_keys(&records, verdicts->groups.query.by);
     records_add_columns(&records, "blocks", "bytes", "kind", "bytes_per_second", "suppressed", "pool", "stack_id",
                         "stack", why ? "why" : NULL, NULL);
     VECTOR_EACH (row, &verdicts->groups.rows) {
@@ -123,9 +123,9 @@ static void print_verdict(const struct report *report, const struct leaks *leaks
     if (leaks->unscanned_processes)
         page_print(report, STYLE_PLAIN, "%s not scanned, so unscanned blocks are not proven leaks%s.",
                    leaks->scanned_processes ? "Some processes were" : "Memory was",
-                   report->recording->estimated          ? "; a scan needs a recording without --sample"
-                   : analysis_can_scan(report->analysis) ? "; --scan does that now"
-                                                         : "");
+                   report->recording->estimated       ? "; a scan needs a recording without --sample"
+                   : leaks_can_scan(report->analysis) ? "; --scan does that now"
+                                                      : "");
     if (leaks->oldest_live_scan_ms && !report->options->scan)
         page_print(report, STYLE_PLAIN, "The scan was made %s after the start, so later blocks are unscanned.",
                    duration_format(leaks->oldest_live_scan_ms).text);
@@ -136,7 +136,7 @@ static void print_rows(struct verdicts *verdicts)
     struct report *report = &verdicts->report;
     const struct groups *groups = &verdicts->groups;
     CLEANUP(table_deinit) struct table table = {.terminal = report->terminal};
-    bool with_pid = identity_needs_pids(report, &groups->question);
+    bool with_pid = identity_needs_pids(report, &groups->query);
     bool with_rate = verdicts->leaks.totals[VERDICT_GROWING].blocks;
 
     table_add_column(&table, "KIND", ALIGN_LEFT);
@@ -252,7 +252,7 @@ static enum exit_status run(struct options *options, struct error *error)
     if (!options_find_sort(options, sort_keys, &weight, error) || !report_analyse(report, error))
         return STATUS_FAILED;
     verdicts.groups =
-        (struct groups){.analysis = report->analysis, .question = {.by = options->grouping, .weight = weight}};
+        (struct groups){.analysis = report->analysis, .query = {.by = options->grouping, .weight = weight}};
     verdicts.leaks =
         (struct leaks){.groups = &verdicts.groups, .suppressions = &report->suppressions, .keeps_scans = options->why};
     bool shows_findings = options->format == FORMAT_TEXT && !wants_table(options);

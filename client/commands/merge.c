@@ -1,6 +1,6 @@
 #include "store/merge/merge.h"
 
-#include "analysis/site_table.h"
+#include "analysis/reports/site_table.h"
 #include "base/units.h"
 #include "client/commands/command.h"
 #include "client/output/page.h"

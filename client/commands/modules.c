@@ -1,4 +1,4 @@
-#include "analysis/modules.h"
+#include "analysis/reports/modules.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "client/commands/command.h"

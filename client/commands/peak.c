@@ -14,7 +14,7 @@ static void put_values(struct records *records, const struct groups *groups, con
     records_put_count(records, (uint64_t)groups->totals.items[row->total].peak_ms);
 }
 
-static void print_total(const struct report *report, const struct total *total)
+static void print_total(const struct report *report, const struct heap_total *total)
 {
     AUTO_FREE char *process = page_describe_process(total->process);
     uint64_t blocks = total->figures[FIGURE_PEAK_BLOCKS];
@@ -32,7 +32,7 @@ static void put_cells(struct table *table, const struct groups *groups, const st
 
 static const struct ranking peak = {
     .title = "Live at the peak",
-    .question = {.about = PEAK_BLOCKS, .processes_apart = true},
+    .query = {.about = PEAK_BLOCKS, .processes_apart = true},
     .sort_keys = (const struct sort_key[]){{"bytes", FIGURE_PEAK_BYTES}, {"blocks", FIGURE_PEAK_BLOCKS}, {0}},
     .nothing = "No block was live at the peak.",
     .has_process_peak = true,

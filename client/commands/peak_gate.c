@@ -3,7 +3,7 @@
 #include <limits.h>
 
 #include "analysis/groups.h"
-#include "analysis/process_peak.h"
+#include "analysis/peak/process_peak.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "client/output/places.h"
@@ -12,7 +12,7 @@
  * much that is untouched is a reservation, as a large array of zeros is. */
 enum { LEAST_RESERVATION = 128 << 20 };
 
-static void trip_for_heap(struct report *report, const struct total *total)
+static void trip_for_heap(struct report *report, const struct heap_total *total)
 {
     *VECTOR_ADD(&report->tripped_gates) =
         text_format("--fail-on-peak: the heap %s of %s peaked at %s", total->heap, total->process->title,
@@ -27,20 +27,20 @@ static void trip_for_process(struct report *report, const struct process_peak *p
     if (peak->lines.list.count) {
         const struct peak_line *top = peak->lines.list.items;
         AUTO_FREE char *place =
-            place_describe(analysis, owners_find_user_line(analysis->owners, top->stack_id).position, true);
+            place_describe(analysis, attribution_find_user_line(analysis->attribution, top->stack_id).position, true);
 
         text_append(&text, "", ", with %s from %s", size_format(top->bytes).text, place);
     }
     *VECTOR_ADD(&report->tripped_gates) = text;
 }
 
-static bool is_over(const struct total *total, double limit)
+static bool is_over(const struct heap_total *total, double limit)
 {
     return (double)total->figures[FIGURE_PEAK_BYTES] > limit;
 }
 
 /* `totals` are by heap. A pool with no backing may be of memory that is no part of RSS, such as a device's. */
-static bool check_process(struct report *report, const struct process *process, const struct total *totals,
+static bool check_process(struct report *report, const struct process *process, const struct heap_total *totals,
                           double limit, struct error *error)
 {
     CLEANUP(process_peak_deinit) struct process_peak peak = {0};
@@ -60,7 +60,7 @@ static bool check_process(struct report *report, const struct process *process, 
         return true;
     }
     for (size_t heap = 0; heap < process->heaps.count; heap++) {
-        const struct total *total = &totals[heap];
+        const struct heap_total *total = &totals[heap];
         bool is_reserved = total->figures[FIGURE_PEAK_BYTES] >= peak.rss + LEAST_RESERVATION &&
                            !(heap < sizeof peak.unbacked_pools * CHAR_BIT && peak.unbacked_pools >> heap & 1);
 
@@ -74,7 +74,7 @@ bool peak_gate_check(struct report *report, double limit, struct error *error)
 {
     CLEANUP(groups_deinit)
     struct groups groups = {.analysis = report->analysis,
-                            .question = {.by = BY_HEAP, .about = PEAK_BLOCKS, .processes_apart = true}};
+                            .query = {.by = BY_HEAP, .about = PEAK_BLOCKS, .processes_apart = true}};
 
     if (!groups_add_all(&groups, error))
         return false;

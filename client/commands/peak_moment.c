@@ -63,9 +63,10 @@ bool peak_moment_load(struct process_peaks *peaks, struct report *report, struct
 
 static char *describe_line(struct analysis *analysis, const struct peak_line *line)
 {
-    char *text = place_describe(analysis, owners_find_user_line(analysis->owners, line->stack_id).position, true);
+    char *text =
+        place_describe(analysis, attribution_find_user_line(analysis->attribution, line->stack_id).position, true);
 
-    if (owners_is_inferred(analysis->owners, line->stack_id))
+    if (attribution_is_inferred(analysis->attribution, line->stack_id))
         text_append(&text, " ", "(inferred)");
     return text;
 }
@@ -238,7 +239,8 @@ static char *encode_line(struct records *records, const struct process_peak *pea
 {
     struct analysis *analysis = records->report->analysis;
     const struct process_row *process = &peak->process->row;
-    struct frame frame = analysis_frame(analysis, owners_find_user_line(analysis->owners, line->stack_id).position);
+    struct frame frame =
+        analysis_frame(analysis, attribution_find_user_line(analysis->attribution, line->stack_id).position);
     AUTO_FREE char *host = records_encode_json(process->host);
     AUTO_FREE char *rank = process->rank == STORE_UNKNOWN ? text_copy("null") : text_format("%d", process->rank);
     AUTO_FREE char *heap = records_encode_json(line->heap->name);
@@ -252,7 +254,7 @@ static char *encode_line(struct records *records, const struct process_peak *pea
                        ", \"rss\": %" PRIu64 ", \"bytes\": %" PRIu64 ", \"heap\": %s, \"module\": %s, \"function\": %s"
                        ", \"file\": %s, \"line\": %s, \"inferred\": %s, \"stack_id\": %" PRIu32 ", \"stack\": %s}",
                        process->pid, process->id, host, rank, peak->ms, peak->rss, line->bytes, heap, module, function,
-                       file, number, owners_is_inferred(analysis->owners, line->stack_id) ? "true" : "false",
+                       file, number, attribution_is_inferred(analysis->attribution, line->stack_id) ? "true" : "false",
                        line->stack_id, stack);
 }
 

@@ -1,7 +1,7 @@
 /* The part of `memtrack peak` that is about the whole process: its highest resident memory, by line. */
 #pragma once
 
-#include "analysis/process_peak.h"
+#include "analysis/peak/process_peak.h"
 #include "client/output/records.h"
 
 /* Finds the peaks, and explains as many as the report's format shows. */

@@ -23,7 +23,7 @@ static void print_records(const struct ranking *ranking, struct report *report, 
     CLEANUP(records_deinit) struct records records = {.report = report};
 
     groups_rank(groups, ranking_choose_top(report));
-    identity_add_keys(&records, groups->question.by);
+    identity_add_keys(&records, groups->query.by);
     ranking->add_keys(&records);
     records_add_columns(&records, "pool", "stack_id", "stack", NULL);
     VECTOR_EACH (row, &groups->rows) {
@@ -56,15 +56,15 @@ enum exit_status ranking_run(struct options *options, struct error *error)
 {
     const struct ranking *ranking = options->command->ranking;
     CLEANUP(report_deinit) struct report report = {.options = options};
-    CLEANUP(groups_deinit) struct groups groups = {.question = ranking->question};
+    CLEANUP(groups_deinit) struct groups groups = {.query = ranking->query};
     CLEANUP(process_peaks_deinit) struct process_peaks peaks = {0};
     int weight = 0;
 
     if (!options_find_sort(options, ranking->sort_keys, &weight, error) || !report_analyse(&report, error))
         return STATUS_FAILED;
     groups.analysis = report.analysis;
-    groups.question.by = options->grouping;
-    groups.question.weight = weight;
+    groups.query.by = options->grouping;
+    groups.query.weight = weight;
     if (!groups_add_all(&groups, error) || !gates_check(&report, error) ||
         (ranking->has_process_peak && !peak_moment_load(&peaks, &report, error)))
         return STATUS_FAILED;

@@ -1,7 +1,7 @@
 /* A report that ranks groups of allocations: hotspots and peak differ only in what is described here. */
 #pragma once
 
-#include "analysis/process_peak.h"
+#include "analysis/peak/process_peak.h"
 #include "client/commands/command.h"
 #include "client/output/identity.h"
 #include "client/output/records.h"
@@ -9,7 +9,7 @@
 
 struct ranking {
     const char *title;
-    struct question question; /* the options choose its grouping and its weight */
+    struct group_query query; /* the options choose its grouping and its weight */
     const struct sort_key *sort_keys;
     const char *nothing;   /* what to say when there is no row */
     bool has_process_peak; /* see peak_moment.h */
@@ -19,7 +19,7 @@ struct ranking {
     void (*put_values)(struct records *records, const struct groups *groups, const struct group *row);
 
     /* The figures, in text. */
-    void (*print_total)(const struct report *report, const struct total *total);
+    void (*print_total)(const struct report *report, const struct heap_total *total);
     void (*add_columns)(struct table *table);
     void (*put_cells)(struct table *table, const struct groups *groups, const struct group *row);
 };

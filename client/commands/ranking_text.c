@@ -1,7 +1,7 @@
 /* A ranking as text: one section for each heap, then what to do next. */
 #include <inttypes.h>
 
-#include "analysis/modules.h"
+#include "analysis/reports/modules.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "client/commands/peak_moment.h"
@@ -13,7 +13,7 @@ enum { LONG_START_UP_MS = 100 };
 
 void ranking_put_share(struct table *table, const struct groups *groups, const struct group *row)
 {
-    enum figure weight = groups->question.weight;
+    enum figure weight = groups->query.weight;
 
     table_put(table, share_format(row->figures[weight], groups->totals.items[row->total].figures[weight]).text);
 }
@@ -37,11 +37,11 @@ static void print_section(const struct ranking *ranking, struct report *report, 
                           size_t index)
 {
     CLEANUP(table_deinit) struct table table = {.terminal = report->terminal};
-    const struct total *total = &groups->totals.items[index];
-    enum figure weight = groups->question.weight;
+    const struct heap_total *total = &groups->totals.items[index];
+    enum figure weight = groups->query.weight;
     uint64_t weight_left = total->figures[weight];
     size_t rows_left = total->row_count;
-    bool with_pid = identity_needs_pids(report, &groups->question);
+    bool with_pid = identity_needs_pids(report, &groups->query);
 
     putchar('\n');
     ranking->print_total(report, total);
@@ -80,7 +80,7 @@ static void print_sections(const struct ranking *ranking, struct report *report,
         if (printed[row->total])
             continue;
         for (size_t index = 0; index < groups->totals.count; index++) {
-            const struct total *total = &groups->totals.items[index];
+            const struct heap_total *total = &groups->totals.items[index];
 
             if (total->row_count && total->process == groups->totals.items[row->total].process) {
                 print_section(ranking, report, groups, index);
@@ -101,17 +101,17 @@ static void explain_unnamed_sites(const struct report *report, const struct grou
 
     VECTOR_EACH (row, &groups->rows)
         unnamed = unnamed || !analysis_owner_frame(analysis, row->stack_id).function;
-    if (unnamed && (groups->question.by == BY_SITE || groups->question.by == BY_FUNCTION))
+    if (unnamed && (groups->query.by == BY_SITE || groups->query.by == BY_FUNCTION))
         page_print(report, STYLE_FAINT,
                    "Code with no name is shown under the nearest named caller on its heaviest stack.");
-    if (groups->question.by == BY_SITE && analysis->stacks.has_python)
+    if (groups->query.by == BY_SITE && analysis->stacks.has_python)
         page_print(report, STYLE_FAINT, "A site's Python line is that of its heaviest stack.");
 }
 
 /* The heaviest row of the first heap shown, which is malloc unless a filter says otherwise. */
 static const struct group *leading_row(struct groups *groups)
 {
-    const struct total *totals = groups->totals.items;
+    const struct heap_total *totals = groups->totals.items;
     const struct group *leader = groups->rows.items;
 
     VECTOR_EACH (row, &groups->rows)
@@ -125,7 +125,7 @@ static void suggest_next(struct report *report, struct groups *groups)
     const struct options *options = report->options;
     const char *command = options->command->name;
     const char *module = analysis_owner_frame(groups->analysis, leading_row(groups)->stack_id).module;
-    enum grouping by = groups->question.by;
+    enum grouping by = groups->query.by;
 
     if (by == BY_MODULE && module && !options->filter.module)
         page_suggest(report, "Where in the first one", command, "--module", module);
@@ -139,7 +139,7 @@ static void suggest_next(struct report *report, struct groups *groups)
         page_suggest(report, "With callers", command, "--by stack", NULL);
     int64_t opened_ms = modules_last_opened_ms(report->analysis);
     AUTO_FREE char *time = text_format("%" PRId64 "ms", opened_ms);
-    if (groups->question.about == ALL_BLOCKS && !report->analysis->filter.windowed && opened_ms >= LONG_START_UP_MS)
+    if (groups->query.about == ALL_BLOCKS && !report->analysis->filter.windowed && opened_ms >= LONG_START_UP_MS)
         page_suggest(report, "Since the last dlopen", command, "--from", time);
 }
 
@@ -164,7 +164,7 @@ void ranking_print_text(const struct ranking *ranking, struct report *report, st
 {
     bool is_brief = peaks->count && !report->options->has_grouping && !report->options->sort;
     AUTO_FREE char *title = is_brief ? text_copy(ranking->title)
-                                     : text_format("%s, by %s", ranking->title, grouping_names[groups->question.by]);
+                                     : text_format("%s, by %s", ranking->title, grouping_names[groups->query.by]);
 
     page_print_heading(report, title);
     const struct process *leader = peak_moment_print(peaks, report);

@@ -1,4 +1,4 @@
-#include "analysis/site_table.h"
+#include "analysis/reports/site_table.h"
 #include "client/commands/command.h"
 #include "client/output/records.h"
 #include "client/output/table.h"

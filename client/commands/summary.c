@@ -1,6 +1,6 @@
 #include <inttypes.h>
 
-#include "analysis/blind_spots.h"
+#include "analysis/reports/blind_spots.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "client/commands/command.h"
@@ -25,7 +25,7 @@ static const struct sort_key sort_keys[] = {
 
 /* A process image: its heaps are adjacent totals, and the first is malloc or the one that --heap names. */
 struct image {
-    const struct total *heaps;
+    const struct heap_total *heaps;
     size_t heap_count;
 };
 
@@ -47,8 +47,8 @@ static void summary_deinit(struct summary *summary)
 
 static int compare_images(const void *left_pointer, const void *right_pointer, void *context)
 {
-    const struct total *left = ((const struct image *)left_pointer)->heaps;
-    const struct total *right = ((const struct image *)right_pointer)->heaps;
+    const struct heap_total *left = ((const struct image *)left_pointer)->heaps;
+    const struct heap_total *right = ((const struct image *)right_pointer)->heaps;
     int key = *(int *)context;
 
     if (key != SORT_BY_START && left->figures[key] != right->figures[key])
@@ -70,13 +70,13 @@ static void list_images(struct summary *summary, int sort_key)
     summary->images.count -= summary->omitted;
 }
 
-static uint64_t count_frees(const struct total *heap)
+static uint64_t count_frees(const struct heap_total *heap)
 {
     return heap->figures[FIGURE_ALLOCS] - heap->figures[FIGURE_LIVE_BLOCKS];
 }
 
 /* For the figures to which no filter applies. */
-static const struct heap_row *whole_heap(const struct total *total)
+static const struct heap_row *whole_heap(const struct heap_total *total)
 {
     const struct heap_row *heap = total->process->heaps.items;
 
@@ -94,7 +94,7 @@ static void put_heaps(struct records *records, const struct image *image)
 {
     AUTO_FREE char *list = NULL;
 
-    for (const struct total *heap = image->heaps; heap < image->heaps + image->heap_count; heap++) {
+    for (const struct heap_total *heap = image->heaps; heap < image->heaps + image->heap_count; heap++) {
         AUTO_FREE char *name = records_encode_json(heap->heap);
         AUTO_FREE char *kind = records_encode_json(heap_kind_names[whole_heap(heap)->kind]);
         AUTO_FREE char *reserved = encode_optional(whole_heap(heap)->reserved_bytes);
@@ -116,7 +116,7 @@ static void put_heaps(struct records *records, const struct image *image)
     records_put_encoded(records, encoded);
 }
 
-static void put_record(struct records *records, const struct total *heap)
+static void put_record(struct records *records, const struct heap_total *heap)
 {
     const struct process_row *process = &heap->process->row;
 
@@ -174,7 +174,7 @@ static const char *describe_origin(const struct process_row *process)
     return process->origin == STARTED_BY_FORK ? "forked, " : "";
 }
 
-static void put_line(struct table *table, const struct recording *recording, const struct total *heap, bool first)
+static void put_line(struct table *table, const struct recording *recording, const struct heap_total *heap, bool first)
 {
     const struct process_row *process = &heap->process->row;
     AUTO_FREE char *ending = describe_ending(process);
@@ -233,7 +233,7 @@ static void print_pools(struct summary *summary)
         table_add_column(&table, figure_titles[index], ALIGN_RIGHT);
     table_add_column(&table, "POOL", ALIGN_LEFT);
     VECTOR_EACH (image, &summary->images) {
-        for (const struct total *total = image->heaps; total < image->heaps + image->heap_count; total++) {
+        for (const struct heap_total *total = image->heaps; total < image->heaps + image->heap_count; total++) {
             const struct heap_row *heap = whole_heap(total);
 
             if (heap->number < HEAP_COUNT || !total->row_count)
@@ -257,16 +257,16 @@ static void print_pools(struct summary *summary)
 
 static bool warn_of_blind_spots(struct report *report, struct error *error)
 {
-    CLEANUP(mappers_deinit) struct mappers mappers = {0};
+    CLEANUP(blind_spots_deinit) struct blind_spots spots = {0};
 
-    if (!mappers_list(report->analysis, &mappers, error))
+    if (!blind_spots_list(report->analysis, &spots, error))
         return false;
-    VECTOR_EACH (mapper, &mappers)
+    VECTOR_EACH (spot, &spots)
         *VECTOR_ADD(&report->warnings) = text_format(
             "blind spot: %s maps %s of anonymous memory for itself, and we cannot see inside it; %s",
-            mapper->binary->name, size_format(mapper->bytes).text,
-            mapper->is_interpreter ? "record without --no-python or --no-python-objects to see Python's objects"
-                                   : "if that is an allocator's, name its functions with --hook");
+            spot->binary->name, size_format(spot->bytes).text,
+            spot->is_interpreter ? "record without --no-python or --no-python-objects to see Python's objects"
+                                 : "if that is an allocator's, name its functions with --hook");
     return true;
 }
 
@@ -319,8 +319,8 @@ static enum exit_status run(struct options *options, struct error *error)
     CLEANUP(summary_deinit)
     struct summary summary = {
         .report.options = options,
-        .groups.question = {.by = BY_PROCESS, .about = ALL_OR_PEAK_BLOCKS, .processes_apart = true},
-        .busiest.question = {.by = BY_MODULE, .about = ALL_BLOCKS, .weight = FIGURE_ALLOCS},
+        .groups.query = {.by = BY_PROCESS, .about = ALL_OR_PEAK_BLOCKS, .processes_apart = true},
+        .busiest.query = {.by = BY_MODULE, .about = ALL_BLOCKS, .weight = FIGURE_ALLOCS},
     };
     bool text = options->format == FORMAT_TEXT;
     int sort_key = 0;

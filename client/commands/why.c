@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "analysis/scannable.h"
+#include "analysis/leaks/leaks.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "client/output/page.h"
@@ -17,19 +17,19 @@ static const char *module_of(const struct analysis *analysis, const struct root_
                : NULL;
 }
 
-static char *describe_thread(const struct holding *holding, const char *part)
+static char *describe_thread(const struct reference_chain *path, const char *part)
 {
     const char *name = NULL;
 
-    VECTOR_EACH (thread, &holding->process->threads)
-        name = thread->tid == holding->root->tid ? thread->name : name;
-    return name ? text_format("the %s of thread %d (%s)", part, holding->root->tid, name)
-                : text_format("the %s of thread %d", part, holding->root->tid);
+    VECTOR_EACH (thread, &path->process->threads)
+        name = thread->tid == path->root->tid ? thread->name : name;
+    return name ? text_format("the %s of thread %d (%s)", part, path->root->tid, name)
+                : text_format("the %s of thread %d", part, path->root->tid);
 }
 
 static char *describe_site(struct analysis *analysis, uint32_t stack_id)
 {
-    char *text = place_describe(analysis, owners_find(analysis->owners, stack_id).position, true);
+    char *text = place_describe(analysis, attribution_find_owner(analysis->attribution, stack_id).position, true);
     struct frame python = analysis_python_frame(analysis, stack_id);
     AUTO_FREE char *line = place_line(&python);
 
@@ -38,28 +38,28 @@ static char *describe_site(struct analysis *analysis, uint32_t stack_id)
     return text;
 }
 
-static char *describe_root(struct analysis *analysis, const struct holding *holding)
+static char *describe_root(struct analysis *analysis, const struct reference_chain *path)
 {
-    const struct root_row *root = holding->root;
+    const struct root_row *root = path->root;
     const char *module = module_of(analysis, root) ? module_of(analysis, root) : "an unknown module";
     AUTO_FREE char *site =
         root && root->stack_id < analysis->stacks.nodes.count ? describe_site(analysis, root->stack_id) : NULL;
 
     switch (root ? root->kind : ROOT_KINDS) {
     case ROOT_GLOBAL:
-        return holding->global ? text_format("the global %s in %s", holding->global, module)
-                               : text_format("a global in %s", module);
+        return path->global ? text_format("the global %s in %s", path->global, module)
+                            : text_format("a global in %s", module);
     case ROOT_STACK:
-        return describe_thread(holding, "stack or TLS");
+        return describe_thread(path, "stack or TLS");
     case ROOT_REGISTERS:
-        return describe_thread(holding, "registers");
+        return describe_thread(path, "registers");
     case ROOT_TLS:
-        return describe_thread(holding, "TLS");
+        return describe_thread(path, "TLS");
     case ROOT_MAPPING:
         return text_format("memory mapped by %s", site ? site : "an unknown caller");
     case ROOT_EARLIER:
         return text_format("memory at 0x%" PRIx64 " from before the %s", root->start,
-                           process_origin_names[holding->process->row.origin]);
+                           process_origin_names[path->process->row.origin]);
     case ROOT_ANONYMOUS:
         return text_format("anonymous memory at 0x%" PRIx64, root->start);
     case ROOT_POOL:
@@ -71,7 +71,7 @@ static char *describe_root(struct analysis *analysis, const struct holding *hold
     }
 }
 
-static char *describe_link(struct analysis *analysis, const struct holder *link)
+static char *describe_link(struct analysis *analysis, const struct chain_link *link)
 {
     AUTO_FREE char *site = describe_site(analysis, link->stack_id);
 
@@ -83,29 +83,29 @@ static char *describe_link(struct analysis *analysis, const struct holder *link)
 void why_put_notes(struct table *table, const struct leaks *leaks, const struct group *row)
 {
     struct analysis *analysis = leaks->groups->analysis;
-    CLEANUP(holding_deinit) struct holding holding = {0};
+    CLEANUP(reference_chain_deinit) struct reference_chain path = {0};
 
-    holding_find(&holding, leaks, row);
-    if (!holding.process) {
+    reference_chain_find(&path, leaks, row);
+    if (!path.process) {
         table_put_note(table, "No scan has seen these blocks, so what holds them is not known.");
         return;
     }
-    if (!holding.root && holding.chain.count == 1)
+    if (!path.root && path.links.count == 1)
         return;
-    AUTO_FREE char *root = describe_root(analysis, &holding);
+    AUTO_FREE char *root = describe_root(analysis, &path);
     AUTO_FREE char *opening =
-        text_format("%s is held by %s:", size_format(holding.bytes).text, holding.root ? root : "a lost block");
+        text_format("%s is held by %s:", size_format(path.bytes).text, path.root ? root : "a lost block");
     table_put_note(table, opening);
-    for (size_t index = 0; index < holding.chain.count; index++) {
-        bool is_shown = index < LINKS_AT_EACH_END || index + LINKS_AT_EACH_END >= holding.chain.count;
-        AUTO_FREE char *line = is_shown ? describe_link(analysis, &holding.chain.items[index]) : NULL;
+    for (size_t index = 0; index < path.links.count; index++) {
+        bool is_shown = index < LINKS_AT_EACH_END || index + LINKS_AT_EACH_END >= path.links.count;
+        AUTO_FREE char *line = is_shown ? describe_link(analysis, &path.links.items[index]) : NULL;
 
         if (is_shown || index == LINKS_AT_EACH_END)
             table_put_note(table, is_shown ? line : "-> ... (--json has the whole chain)");
     }
 }
 
-static char *encode_link(struct records *records, const struct holder *link)
+static char *encode_link(struct records *records, const struct chain_link *link)
 {
     AUTO_FREE char *site = records_encode_site(records, link->stack_id);
     AUTO_FREE char *heap = records_encode_json(link->heap);
@@ -117,29 +117,29 @@ static char *encode_link(struct records *records, const struct holder *link)
 void why_put_value(struct records *records, const struct leaks *leaks, const struct group *row)
 {
     struct analysis *analysis = leaks->groups->analysis;
-    CLEANUP(holding_deinit) struct holding holding = {0};
+    CLEANUP(reference_chain_deinit) struct reference_chain path = {0};
     bool is_json = records_are_json(records);
     AUTO_FREE char *chain = NULL;
 
-    holding_find(&holding, leaks, row);
-    if (!holding.process) {
+    reference_chain_find(&path, leaks, row);
+    if (!path.process) {
         records_put_null(records);
         return;
     }
-    VECTOR_EACH (link, &holding.chain) {
+    VECTOR_EACH (link, &path.links) {
         AUTO_FREE char *text = is_json ? encode_link(records, link) : describe_link(analysis, link);
 
         text_append(&chain, is_json ? ", " : " ", "%s", text);
     }
-    AUTO_FREE char *description = describe_root(analysis, &holding);
-    AUTO_FREE char *root = records_encode_json(holding.root ? description : NULL);
-    AUTO_FREE char *kind = records_encode_json(holding.root ? root_names[holding.root->kind] : NULL);
-    AUTO_FREE char *global = records_encode_json(holding.global);
-    AUTO_FREE char *module = records_encode_json(module_of(analysis, holding.root));
+    AUTO_FREE char *description = describe_root(analysis, &path);
+    AUTO_FREE char *root = records_encode_json(path.root ? description : NULL);
+    AUTO_FREE char *kind = records_encode_json(path.root ? root_names[path.root->kind] : NULL);
+    AUTO_FREE char *global = records_encode_json(path.global);
+    AUTO_FREE char *module = records_encode_json(module_of(analysis, path.root));
     AUTO_FREE char *value =
         is_json ? text_format("{\"root\": %s, \"root_kind\": %s, \"global\": %s, \"module\": %s, \"bytes\": %" PRIu64
                               ", \"chain\": [%s]}",
-                              root, kind, global, module, holding.bytes, chain)
+                              root, kind, global, module, path.bytes, chain)
                 : text_format("%s %s", description, chain);
     (is_json ? records_put_encoded : records_put_text)(records, value);
 }
@@ -148,7 +148,7 @@ void why_suggest(struct report *report, const struct leaks *leaks)
 {
     const struct options *options = report->options;
 
-    if (analysis_can_scan(report->analysis) && !(options->why && options->scan))
+    if (leaks_can_scan(report->analysis) && !(options->why && options->scan))
         page_suggest(report, "What holds it", "leaks", "--scan --why", NULL);
     else if (leaks->scanned_growing_bytes > leaks->totals[VERDICT_GROWING].bytes / 2 && !options->why)
         page_suggest(report, "What holds it", "leaks", "--why", NULL);

@@ -1,7 +1,7 @@
 /* What keeps a row of `leaks` alive, in each format. */
 #pragma once
 
-#include "analysis/holders.h"
+#include "analysis/leaks/reference_chain.h"
 #include "client/output/records.h"
 #include "client/output/table.h"
 

@@ -117,13 +117,13 @@ static uint32_t add_callers(struct call_tree *tree, uint32_t node, bool hides_in
 
 static struct frame_position find_python(const struct call_tree *tree, uint32_t stack_id)
 {
-    return tree->analysis->stacks.has_python ? owners_find_python(tree->analysis->owners, stack_id).position
+    return tree->analysis->stacks.has_python ? attribution_find_python(tree->analysis->attribution, stack_id).position
                                              : (struct frame_position){0};
 }
 
 uint32_t call_tree_add_stack(struct call_tree *tree, uint32_t stack_id)
 {
-    struct frame_position owner = owners_find(tree->analysis->owners, stack_id).position;
+    struct frame_position owner = attribution_find_owner(tree->analysis->attribution, stack_id).position;
 
     prepare(tree);
     uint32_t caller =
@@ -137,7 +137,7 @@ uint32_t call_tree_add_shortened(struct call_tree *tree, uint32_t stack_id)
 
     prepare(tree);
     uint32_t caller = add_call(tree, python.node ? add_frames(tree, 0, python) : 0, PLACE_LEFT_OUT);
-    return add_frames(tree, caller, owners_find(tree->analysis->owners, stack_id).position);
+    return add_frames(tree, caller, attribution_find_owner(tree->analysis->attribution, stack_id).position);
 }
 
 void call_tree_list(const struct call_tree *tree, uint32_t call, struct place_list *list)

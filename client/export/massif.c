@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "analysis/snapshots.h"
+#include "analysis/reports/heap_snapshots.h"
 #include "base/text.h"
 #include "client/export/profile.h"
 #include "client/output/places.h"
@@ -16,8 +16,8 @@ struct writer {
     const struct process *process;
     const struct heap_row *heap;
     struct call_tree tree;
-    VECTOR(struct snapshot) snapshots;
-    struct snapshot peak;
+    VECTOR(struct heap_snapshot) snapshots;
+    struct heap_snapshot peak;
     size_t written;
     uint64_t threshold; /* of the snapshot that is being written */
 };
@@ -45,9 +45,9 @@ struct branches {
 static void writer_deinit(struct writer *writer)
 {
     VECTOR_EACH (snapshot, &writer->snapshots)
-        VECTOR_FREE(&snapshot->holdings);
+        VECTOR_FREE(&snapshot->stacks);
     VECTOR_FREE(&writer->snapshots);
-    VECTOR_FREE(&writer->peak.holdings);
+    VECTOR_FREE(&writer->peak.stacks);
     call_tree_deinit(&writer->tree);
 }
 
@@ -130,7 +130,7 @@ static void put_node(struct writer *writer, const struct branch *node, const cha
     VECTOR_FREE(&branches);
 }
 
-static void put_snapshot(struct writer *writer, const struct snapshot *snapshot)
+static void put_snapshot(struct writer *writer, const struct heap_snapshot *snapshot)
 {
     fprintf(writer->out,
             "#-----------\nsnapshot=%zu\n#-----------\ntime=%" PRId64 "\nmem_heap_B=%" PRIu64
@@ -141,10 +141,10 @@ static void put_snapshot(struct writer *writer, const struct snapshot *snapshot)
                                       : "empty");
     if (!snapshot->is_detailed)
         return;
-    AUTO_FREE struct strand *strands = memory_allocate(snapshot->holdings.count, sizeof *strands);
+    AUTO_FREE struct strand *strands = memory_allocate(snapshot->stacks.count, sizeof *strands);
     struct branch root = {.bytes = snapshot->bytes, .strands = strands};
-    VECTOR_EACH (holding, &snapshot->holdings)
-        strands[root.count++] = (struct strand){call_tree_add_stack(&writer->tree, holding->stack_id), holding->bytes};
+    VECTOR_EACH (stack, &snapshot->stacks)
+        strands[root.count++] = (struct strand){call_tree_add_stack(&writer->tree, stack->stack_id), stack->bytes};
     writer->threshold = (snapshot->bytes + THRESHOLD_PARTS - 1) / THRESHOLD_PARTS;
     put_node(writer, &root, "(heap allocation functions) malloc/new/new[], --alloc-fns, etc.", 0);
 }
@@ -196,7 +196,7 @@ static bool take_peak(struct writer *writer, struct error *error)
 {
     CLEANUP(groups_deinit)
     struct groups groups = {.analysis = writer->tree.analysis,
-                            .question = {.by = BY_STACK, .about = PEAK_BLOCKS, .processes_apart = true}};
+                            .query = {.by = BY_STACK, .about = PEAK_BLOCKS, .processes_apart = true}};
 
     if (!groups_add_process(&groups, writer->process, error))
         return false;
@@ -209,7 +209,7 @@ static bool take_peak(struct writer *writer, struct error *error)
     }
     VECTOR_EACH (row, &groups.rows)
         if (groups.totals.items[row->total].heap == writer->heap->name)
-            *VECTOR_ADD(&writer->peak.holdings) = (struct holding){row->stack_id, row->figures[FIGURE_PEAK_BYTES]};
+            *VECTOR_ADD(&writer->peak.stacks) = (struct stack_bytes){row->stack_id, row->figures[FIGURE_PEAK_BYTES]};
     return true;
 }
 
@@ -220,12 +220,12 @@ static bool take_snapshots(struct writer *writer, struct span span, struct error
     int64_t count = MIN(length, SNAPSHOTS);
 
     for (int64_t left = count; left--;)
-        *VECTOR_ADD(&writer->snapshots) = (struct snapshot){
+        *VECTOR_ADD(&writer->snapshots) = (struct heap_snapshot){
             .ms = span.start_ms + length - 1 - (int64_t)((double)length * (double)left / (double)count),
             .is_detailed = left % DETAILED_EVERY == 0,
         };
-    return snapshots_take(writer->snapshots.items, writer->snapshots.count, writer->tree.analysis, writer->process,
-                          writer->heap->number, error);
+    return heap_snapshots_take(writer->snapshots.items, writer->snapshots.count, writer->tree.analysis, writer->process,
+                               writer->heap->number, error);
 }
 
 bool massif_write(struct export_job *job, FILE *out, struct error *error)

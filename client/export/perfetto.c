@@ -2,7 +2,7 @@
  * event's arguments a track of its own. */
 #include <inttypes.h>
 
-#include "analysis/layers.h"
+#include "analysis/reports/module_timeline.h"
 #include "client/export/profile.h"
 #include "store/inspections.h"
 
@@ -108,34 +108,34 @@ static bool put_resident(struct writer *writer, struct error *error)
 }
 
 /* Two binaries may have one name, and the keys of an object must differ. */
-static char *name_layer(const struct layers *layers, size_t index)
+static char *name_layer(const struct module_timeline *timeline, size_t index)
 {
-    const char *module = layers->items[index].module;
+    const char *module = timeline->items[index].module;
 
     for (size_t earlier = 0; module && earlier < index; earlier++)
-        if (strcmp(layers->items[earlier].module, module) == 0)
+        if (strcmp(timeline->items[earlier].module, module) == 0)
             return text_format("%s (%zu)", module, index + 1);
     return text_copy(module ? module : "[other modules]");
 }
 
 static bool put_layers(struct writer *writer, const struct heap_row *heap, struct error *error)
 {
-    AUTO_FREE struct layers *layers = memory_allocate(1, sizeof *layers);
+    AUTO_FREE struct module_timeline *timeline = memory_allocate(1, sizeof *timeline);
     AUTO_FREE char *name = text_format("%s of", heap->name);
-    char *keys[ARRAY_LENGTH(layers->items)];
-    uint64_t values[ARRAY_LENGTH(layers->items)];
+    char *keys[ARRAY_LENGTH(timeline->items)];
+    uint64_t values[ARRAY_LENGTH(timeline->items)];
     struct span span;
 
     if (!export_find_span_of_events(writer->job, writer->process, "modules' counters", &span, error) ||
-        !layers_trace(layers, writer->job->report.analysis, writer->process, heap->number, span, error))
+        !module_timeline_load(timeline, writer->job->report.analysis, writer->process, heap->number, span, error))
         return false;
-    size_t count = layers->count;
+    size_t count = timeline->count;
     for (size_t index = 0; index < count; index++)
-        keys[index] = name_layer(layers, index);
-    for (size_t point = 0; point < layers->points; point++) {
+        keys[index] = name_layer(timeline, index);
+    for (size_t point = 0; point < timeline->points; point++) {
         for (size_t index = 0; index < count; index++)
-            values[index] = layers->items[index].bytes[point];
-        put_counters(writer, name, layers->ms[point], (const char *const *)keys, values, count);
+            values[index] = timeline->items[index].bytes[point];
+        put_counters(writer, name, timeline->ms[point], (const char *const *)keys, values, count);
     }
     for (size_t index = 0; index < count; index++)
         free(keys[index]);

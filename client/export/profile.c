@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-#include "analysis/leaks.h"
+#include "analysis/leaks/leaks.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -64,7 +64,7 @@ static bool add_counters(struct profile *profile, const struct process *process,
 {
     CLEANUP(groups_deinit)
     struct groups groups = {.analysis = profile->tree->analysis,
-                            .question = {.by = BY_STACK, .about = ALL_OR_PEAK_BLOCKS, .processes_apart = true}};
+                            .query = {.by = BY_STACK, .about = ALL_OR_PEAK_BLOCKS, .processes_apart = true}};
 
     if (!groups_add_process(&groups, process, error))
         return false;
@@ -75,7 +75,7 @@ static bool add_counters(struct profile *profile, const struct process *process,
 
 static bool add_leaks(struct profile *profile, struct report *report, struct error *error)
 {
-    CLEANUP(groups_deinit) struct groups groups = {.analysis = report->analysis, .question.by = BY_STACK};
+    CLEANUP(groups_deinit) struct groups groups = {.analysis = report->analysis, .query.by = BY_STACK};
     CLEANUP(leaks_deinit) struct leaks leaks = {.groups = &groups, .suppressions = &report->suppressions};
 
     if (!leaks_add_all(&leaks, error))

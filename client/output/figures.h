@@ -1,8 +1,8 @@
 /* What the reports on growth have in common. The caller frees the texts. */
 #pragma once
 
-#include "analysis/advice.h"
-#include "analysis/series.h"
+#include "analysis/findings/advice.h"
+#include "analysis/growth/trend.h"
 #include "client/output/records.h"
 
 /* From 0 up to the series' highest, in block characters where the locale has them. */

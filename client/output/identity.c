@@ -59,7 +59,7 @@ void identity_add_keys(struct records *records, enum grouping by)
 
 void identity_put_values(struct records *records, const struct groups *groups, const struct group *row)
 {
-    enum grouping by = groups->question.by;
+    enum grouping by = groups->query.by;
     struct frame owner = analysis_owner_frame(groups->analysis, row->stack_id);
 
     records_put_optional(records, row->pid, (uint64_t)row->pid);
@@ -81,7 +81,7 @@ void identity_put_values(struct records *records, const struct groups *groups, c
         records_put_text(records, python.function);
         records_put_text(records, python.file);
         records_put_optional(records, python.line, python.line);
-        records_put_flag(records, owners_is_inferred(groups->analysis->owners, row->stack_id));
+        records_put_flag(records, attribution_is_inferred(groups->analysis->attribution, row->stack_id));
     }
     if (grouping_has_module(by)) {
         records_put_text(records, owner.module);
@@ -95,16 +95,16 @@ void identity_put_values(struct records *records, const struct groups *groups, c
     }
 }
 
-bool identity_needs_pids(const struct report *report, const struct question *question)
+bool identity_needs_pids(const struct report *report, const struct group_query *query)
 {
-    return report_has_several_processes(report) && !question->processes_apart &&
-           (grouping_has_line(question->by) || question->by == BY_THREAD);
+    return report_has_several_processes(report) && !query->processes_apart &&
+           (grouping_has_line(query->by) || query->by == BY_THREAD);
 }
 
 char *identity_describe(const struct groups *groups, const struct group *row)
 {
     struct analysis *analysis = groups->analysis;
-    enum grouping by = groups->question.by;
+    enum grouping by = groups->query.by;
 
     if (by == BY_HEAP)
         return text_copy(groups->totals.items[row->total].heap);
@@ -122,10 +122,11 @@ char *identity_describe(const struct groups *groups, const struct group *row)
 
         return text_format("%d %s%s", thread->tid, thread->name, thread->ended_ms == STORE_UNKNOWN ? "" : " (ended)");
     }
-    return place_describe(analysis, owners_find(analysis->owners, row->stack_id).position, grouping_has_line(by));
+    return place_describe(analysis, attribution_find_owner(analysis->attribution, row->stack_id).position,
+                          grouping_has_line(by));
 }
 
-char *identity_name_heap(const struct recording *recording, const struct total *total)
+char *identity_name_heap(const struct recording *recording, const struct heap_total *total)
 {
     return text_format("%s%s", total->heap, total->sample_bytes && !recording->estimated ? " (estimated)" : "");
 }
@@ -146,9 +147,9 @@ void identity_put_cells(struct table *table, const struct groups *groups, const 
 
     if (with_pid)
         identity_put_process_cells(table, groups->analysis->recording, row->process);
-    if (grouping_has_module(groups->question.by))
+    if (grouping_has_module(groups->query.by))
         table_put(table, module ? module : "[no module]");
-    if (groups->question.by != BY_MODULE)
+    if (groups->query.by != BY_MODULE)
         table_put(table, description);
 }
 
@@ -165,7 +166,7 @@ const char *identity_title(enum grouping by)
 
 void identity_add_columns(struct table *table, const struct groups *groups, bool with_pid)
 {
-    enum grouping by = groups->question.by;
+    enum grouping by = groups->query.by;
 
     if (with_pid)
         identity_add_process_columns(table, groups->analysis->recording);
@@ -178,10 +179,10 @@ void identity_add_columns(struct table *table, const struct groups *groups, bool
 void identity_put_notes(struct table *table, const struct report *report, const struct groups *groups,
                         const struct group *row)
 {
-    if (groups->question.by == BY_STACK)
+    if (groups->query.by == BY_STACK)
         stack_text_put(table, report, row->stack_id);
-    else if (groups->question.by == BY_SITE)
+    else if (groups->query.by == BY_SITE)
         stack_text_put_python(table, report, row->stack_id);
-    else if (groups->question.by == BY_PYTHON && owners_is_inferred(groups->analysis->owners, row->stack_id))
+    else if (groups->query.by == BY_PYTHON && attribution_is_inferred(groups->analysis->attribution, row->stack_id))
         table_put_note(table, "inferred: a worker thread allocated while this line was calling its library");
 }

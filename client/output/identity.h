@@ -22,7 +22,7 @@ const char *identity_title(enum grouping by);
 /* What is in that column, for any grouping but by module. The caller frees it. */
 char *identity_describe(const struct groups *groups, const struct group *row);
 
-bool identity_needs_pids(const struct report *report, const struct question *question);
+bool identity_needs_pids(const struct report *report, const struct group_query *query);
 void identity_add_columns(struct table *table, const struct groups *groups, bool with_pid);
 /* For a table that mixes heaps. */
 void identity_put_heap(struct table *table, const struct groups *groups, const struct group *row);
@@ -47,4 +47,4 @@ static inline bool grouping_has_line(enum grouping by)
     return grouping_has_function(by) && by != BY_FUNCTION;
 }
 /* It says so if the heap's figures are estimates, unless a warning says that of all. The caller frees it. */
-char *identity_name_heap(const struct recording *recording, const struct total *total);
+char *identity_name_heap(const struct recording *recording, const struct heap_total *total);

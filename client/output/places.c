@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "analysis/names.h"
+#include "analysis/stacks/names.h"
 #include "base/text.h"
 
 char *place_name(const struct frame *frame)
@@ -31,7 +31,7 @@ char *place_describe(struct analysis *analysis, struct frame_position position, 
     char *text = with_line ? place_line(&frame) : place_name(&frame);
     struct frame caller;
 
-    if (!frame.function && owners_find_named_caller(analysis->owners, position, &caller)) {
+    if (!frame.function && attribution_find_named_caller(analysis->attribution, position, &caller)) {
         AUTO_FREE char *name = place_name(&caller);
 
         text_append(&text, " under ", "%s", name);

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "analysis/findings/findings.h"
-#include "analysis/ranks.h"
-#include "analysis/suppressions.h"
+#include "analysis/leaks/suppressions.h"
+#include "analysis/reports/ranks.h"
 #include "base/terminal.h"
 #include "client/output/options.h"
 #include "store/warnings.h"

@@ -8,7 +8,7 @@ enum { NATIVE_LINES = 10, PYTHON_LINES = 8 };
 
 struct stack_walk stack_walk_start(struct analysis *analysis, uint32_t stack_id)
 {
-    return (struct stack_walk){analysis, owners_find(analysis->owners, stack_id).position,
+    return (struct stack_walk){analysis, attribution_find_owner(analysis->attribution, stack_id).position,
                                analysis_python_frame(analysis, stack_id).python, false};
 }
 
@@ -100,7 +100,7 @@ void stack_text_put_python(struct table *table, const struct report *report, uin
         return;
     AUTO_FREE char *place = place_line(&frame);
     AUTO_FREE char *line = text_format("from %s in Python", place);
-    if (owners_is_inferred(report->analysis->owners, stack_id))
+    if (attribution_is_inferred(report->analysis->attribution, stack_id))
         text_append(&line, " ", "(inferred: it was calling this worker thread's library)");
     table_put_note(table, line);
 }

@@ -4,7 +4,7 @@
 #include <signal.h>
 
 #include "analysis/findings/findings.h"
-#include "analysis/process_peak.h"
+#include "analysis/peak/process_peak.h"
 #include "base/say.h"
 #include "base/shell.h"
 #include "base/terminal.h"

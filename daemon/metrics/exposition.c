@@ -193,7 +193,7 @@ static char *label_process(const struct process_row *process)
 static bool put_process(struct exposition *exposition, const struct process *process, struct error *error)
 {
     CLEANUP(groups_deinit)
-    struct groups groups = {.analysis = exposition->analysis, .question = {.by = BY_MODULE, .processes_apart = true}};
+    struct groups groups = {.analysis = exposition->analysis, .query = {.by = BY_MODULE, .processes_apart = true}};
     CLEANUP(memory_history_deinit) struct memory_history history = {0};
     AUTO_FREE char *labels = label_process(&process->row);
 

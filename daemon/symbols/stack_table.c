@@ -2,7 +2,7 @@
 
 #include <pthread.h>
 
-#include "analysis/wrappers.h"
+#include "analysis/stacks/wrappers.h"
 #include "base/interner.h"
 
 enum { NODES_PER_PAGE = 1 << 15, OFFSET_BITS = 40 };

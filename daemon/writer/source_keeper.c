@@ -218,7 +218,7 @@ static bool is_called_by_python(const struct stack_table *stacks, uint32_t node)
 static void put_line(struct batch *batch, struct analysis *analysis, const struct process *process,
                      const struct source_files *files, uint32_t stack_id)
 {
-    struct frame_position position = owners_find_user_line(analysis->owners, stack_id).position;
+    struct frame_position position = attribution_find_user_line(analysis->attribution, stack_id).position;
     struct frame frame = analysis_frame(analysis, position);
 
     if (!frame.file || !frame.line)

@@ -4,7 +4,7 @@
 #include <sys/param.h>
 #include <uv.h>
 
-#include "analysis/site_table.h"
+#include "analysis/reports/site_table.h"
 #include "base/constants.h"
 #include "process/timebase.h"
 #include "store/cap/size_cap.h"

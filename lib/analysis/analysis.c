@@ -1,6 +1,6 @@
 #include "analysis/analysis.h"
 
-#include "analysis/history.h"
+#include "analysis/growth/history.h"
 
 struct analysis *analysis_create(struct recording *recording, const struct wrappers *wrappers,
                                  const struct filter *filter, struct error *error)
@@ -12,7 +12,7 @@ struct analysis *analysis_create(struct recording *recording, const struct wrapp
         analysis_destroy(analysis);
         return NULL;
     }
-    analysis->owners = owners_create(recording, &analysis->stacks, wrappers);
+    analysis->attribution = attribution_create(recording, &analysis->stacks, wrappers);
     if (filter->module)
         analysis->passing_binaries = filter_match_binaries(recording, filter->module);
     if (filter->under)
@@ -25,11 +25,11 @@ void analysis_destroy(struct analysis *analysis)
     if (!analysis)
         return;
     history_destroy(analysis->history);
-    change_store_deinit(&analysis->changes);
+    heap_change_cache_deinit(&analysis->changes);
     free(analysis->interpreters);
     free(analysis->passing_stacks);
     free(analysis->passing_binaries);
-    owners_destroy(analysis->owners);
+    attribution_destroy(analysis->attribution);
     stack_table_deinit(&analysis->stacks);
     free(analysis);
 }
@@ -38,7 +38,7 @@ bool analysis_has_stack(struct analysis *analysis, uint32_t stack_id, struct own
 {
     if (analysis->passing_stacks && !analysis->passing_stacks[stack_id])
         return false;
-    *owner = owners_find(analysis->owners, stack_id);
+    *owner = attribution_find_owner(analysis->attribution, stack_id);
     return !analysis->passing_binaries || analysis->passing_binaries[owner->binary_id];
 }
 
@@ -52,13 +52,13 @@ struct frame analysis_frame(const struct analysis *analysis, struct frame_positi
 
 struct frame analysis_owner_frame(struct analysis *analysis, uint32_t stack_id)
 {
-    return analysis_frame(analysis, owners_find(analysis->owners, stack_id).position);
+    return analysis_frame(analysis, attribution_find_owner(analysis->attribution, stack_id).position);
 }
 
 struct frame analysis_python_frame(struct analysis *analysis, uint32_t stack_id)
 {
     return analysis->stacks.has_python
-               ? analysis_frame(analysis, owners_find_python(analysis->owners, stack_id).position)
+               ? analysis_frame(analysis, attribution_find_python(analysis->attribution, stack_id).position)
                : (struct frame){0};
 }
 
@@ -66,7 +66,8 @@ const char *analysis_component(struct analysis *analysis, uint32_t stack_id)
 {
     const char *name = NULL;
 
-    owners_find_component(analysis->owners, owners_find(analysis->owners, stack_id).position, &name);
+    attribution_find_component(analysis->attribution, attribution_find_owner(analysis->attribution, stack_id).position,
+                               &name);
     return name;
 }
 

@@ -1,16 +1,16 @@
 /* A recording made ready for questions: its stacks, their owners, and the filter that every answer honours. */
 #pragma once
 
-#include "analysis/changes.h"
 #include "analysis/filter.h"
-#include "analysis/owners.h"
+#include "analysis/heap_changes.h"
+#include "analysis/stacks/attribution.h"
 
 struct analysis {
     struct recording *recording;
     struct filter filter;
     struct stack_table stacks;
-    struct owners *owners;
-    struct change_store changes;
+    struct attribution *attribution;
+    struct heap_change_cache changes;
     struct history *history; /* the latest that was asked for; see history.h */
     bool *passing_binaries;  /* by id; NULL if all pass */
     bool *passing_stacks;

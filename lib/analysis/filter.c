@@ -2,7 +2,7 @@
 
 #include <fnmatch.h>
 
-#include "analysis/names.h"
+#include "analysis/stacks/names.h"
 #include "base/shell.h"
 #include "base/text.h"
 #include "base/units.h"

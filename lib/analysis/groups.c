@@ -12,7 +12,7 @@ struct destination {
     uint32_t scope; /* rows are shared within a scope */
 };
 
-struct adding {
+struct group_builder {
     struct groups *groups;
     const struct process *process;
     bool damaged;
@@ -50,23 +50,23 @@ static uint32_t identity_in_scope(struct analysis *analysis, enum grouping by, c
     };
 
     if (by == BY_COMPONENT)
-        return owners_find_component(analysis->owners, owner->position, NULL);
-    return by == BY_PYTHON ? owners_find_python(analysis->owners, key->stack_id).site_id : identities[by];
+        return attribution_find_component(analysis->attribution, owner->position, NULL);
+    return by == BY_PYTHON ? attribution_find_python(analysis->attribution, key->stack_id).site_id : identities[by];
 }
 
 uint32_t groups_identify(struct analysis *analysis, enum grouping by, const struct counter_set_key *key)
 {
-    struct owner owner = owners_find(analysis->owners, key->stack_id);
+    struct owner owner = attribution_find_owner(analysis->attribution, key->stack_id);
 
     return identity_in_scope(analysis, by, key, &owner);
 }
 
-static uint32_t find_row(const struct adding *adding, const struct counter_set_key *key, const struct owner *owner,
-                         uint8_t label)
+static uint32_t find_row(const struct group_builder *builder, const struct counter_set_key *key,
+                         const struct owner *owner, uint8_t label)
 {
-    struct groups *groups = adding->groups;
-    const struct destination *destination = &adding->destinations[key->heap];
-    uint32_t identity = identity_in_scope(groups->analysis, groups->question.by, key, owner);
+    struct groups *groups = builder->groups;
+    const struct destination *destination = &builder->destinations[key->heap];
+    uint32_t identity = identity_in_scope(groups->analysis, groups->query.by, key, owner);
     uint64_t row_key = pair_key(destination->scope, identity ^ (uint32_t)label << (32 - GROUP_LABEL_BITS));
     uint32_t number = map_get(&groups->row_by_key, row_key);
 
@@ -76,15 +76,15 @@ static uint32_t find_row(const struct adding *adding, const struct counter_set_k
     *VECTOR_ADD(&groups->rows) = (struct group){
         .id = id,
         .label = label,
-        .process = adding->process,
-        .pid = adding->process->row.pid,
-        .rank = adding->process->row.rank,
-        .host = adding->process->row.host,
+        .process = builder->process,
+        .pid = builder->process->row.pid,
+        .rank = builder->process->row.rank,
+        .host = builder->process->row.host,
         .total = destination->total,
         .thread = key->thread,
         .stack_id = key->stack_id,
         /* One line often has rows in several heaps, and what it filled says more than what it reserved. */
-        .tier = groups->question.by == BY_PYTHON && groups->totals.items[destination->total].is_mappings,
+        .tier = groups->query.by == BY_PYTHON && groups->totals.items[destination->total].is_mappings,
     };
     groups->totals.items[destination->total].row_count++;
     map_put(&groups->row_by_key, row_key, (uint32_t)groups->rows.count);
@@ -135,11 +135,11 @@ static void span_process(struct group *row, const struct process_row *process)
         row->host = NULL;
 }
 
-static void add_to_row(const struct adding *adding, uint32_t index, const struct counter_set *counter_set)
+static void add_to_row(const struct group_builder *builder, uint32_t index, const struct counter_set *counter_set)
 {
-    struct groups *groups = adding->groups;
+    struct groups *groups = builder->groups;
     struct group *row = &groups->rows.items[index];
-    struct total *total = &groups->totals.items[row->total];
+    struct heap_total *total = &groups->totals.items[row->total];
     const uint64_t figures[FIGURE_COUNT] = {
         [FIGURE_ALLOCS] = counter_set->allocs,           [FIGURE_BYTES] = counter_set->bytes,
         [FIGURE_SHORT_LIVED] = counter_set->short_lived, [FIGURE_NANOSECONDS] = counter_set->nanoseconds,
@@ -153,53 +153,53 @@ static void add_to_row(const struct adding *adding, uint32_t index, const struct
         total->pooled[figure] += counter_set->key.pool ? figures[figure] : 0;
     }
     total->sizes[counter_set->key.size_class] += counter_set->allocs;
-    if (groups->question.with_sizes)
+    if (groups->query.with_sizes)
         add_size(groups, row, counter_set);
-    if (row->process != adding->process)
-        span_process(row, &adding->process->row);
+    if (row->process != builder->process)
+        span_process(row, &builder->process->row);
     uint64_t *weight = find_stack_weight(groups, index, counter_set->key.stack_id);
-    *weight += figures[groups->question.weight];
+    *weight += figures[groups->query.weight];
     if (*weight > row->stack_weight || !row->stack_weight) {
         row->stack_weight = *weight;
         row->stack_id = counter_set->key.stack_id;
-        row->pool = counter_set->key.pool ? adding->process->heaps.items[counter_set->key.pool].name : NULL;
+        row->pool = counter_set->key.pool ? builder->process->heaps.items[counter_set->key.pool].name : NULL;
     }
 }
 
-struct group *groups_place(struct adding *adding, const struct counter_set *counter_set, uint8_t label)
+struct group *groups_place(struct group_builder *builder, const struct counter_set *counter_set, uint8_t label)
 {
     struct owner owner;
 
-    if (!adding->destinations[counter_set->key.heap].wanted ||
-        !in_population(adding->groups->question.about, counter_set) ||
-        !analysis_has_stack(adding->groups->analysis, counter_set->key.stack_id, &owner))
+    if (!builder->destinations[counter_set->key.heap].wanted ||
+        !in_population(builder->groups->query.about, counter_set) ||
+        !analysis_has_stack(builder->groups->analysis, counter_set->key.stack_id, &owner))
         return NULL;
-    uint32_t index = find_row(adding, &counter_set->key, &owner, label);
-    add_to_row(adding, index, counter_set);
-    return &adding->groups->rows.items[index];
+    uint32_t index = find_row(builder, &counter_set->key, &owner, label);
+    add_to_row(builder, index, counter_set);
+    return &builder->groups->rows.items[index];
 }
 
 static void add_counter_set(const struct counter_set *counter_set, void *context)
 {
-    struct adding *adding = context;
+    struct group_builder *builder = context;
 
-    if (counter_set->key.stack_id >= adding->groups->analysis->stacks.nodes.count)
-        adding->damaged = true;
-    else if (adding->route)
-        adding->route(adding, counter_set, adding->next_number, adding->context);
+    if (counter_set->key.stack_id >= builder->groups->analysis->stacks.nodes.count)
+        builder->damaged = true;
+    else if (builder->route)
+        builder->route(builder, counter_set, builder->next_number, builder->context);
     else
-        groups_place(adding, counter_set, 0);
-    adding->next_number++;
+        groups_place(builder, counter_set, 0);
+    builder->next_number++;
 }
 
 static uint32_t find_total(struct groups *groups, const struct process *process, const struct heap_row *heap)
 {
-    bool apart = groups->question.processes_apart;
+    bool apart = groups->query.processes_apart;
 
     for (size_t index = 0; !apart && index < groups->totals.count; index++)
         if (strcmp(groups->totals.items[index].heap, heap->name) == 0)
             return (uint32_t)index;
-    *VECTOR_ADD(&groups->totals) = (struct total){
+    *VECTOR_ADD(&groups->totals) = (struct heap_total){
         .heap = heap->name, .is_mappings = heap->kind == HEAP_KIND_MAPPINGS, .process = apart ? process : NULL};
     return (uint32_t)groups->totals.count - 1;
 }
@@ -207,7 +207,7 @@ static uint32_t find_total(struct groups *groups, const struct process *process,
 static struct destination find_destination(struct groups *groups, const struct process *process,
                                            const struct heap_row *heap)
 {
-    enum grouping by = groups->question.by;
+    enum grouping by = groups->query.by;
 
     if (!filter_has_heap(&groups->analysis->filter, heap))
         return (struct destination){0};
@@ -218,17 +218,18 @@ static struct destination find_destination(struct groups *groups, const struct p
     return (struct destination){true, total, spans ? total : process->row.id * (UINT8_MAX + 1) + heap->number};
 }
 
-struct adding *groups_begin_process(struct groups *groups, const struct process *process)
+struct group_builder *groups_begin_process(struct groups *groups, const struct process *process)
 {
-    struct adding *adding = memory_allocate(1, sizeof *adding + process->heaps.count * sizeof(struct destination));
+    struct group_builder *builder =
+        memory_allocate(1, sizeof *builder + process->heaps.count * sizeof(struct destination));
 
-    adding->groups = groups;
-    adding->process = process;
+    builder->groups = groups;
+    builder->process = process;
     if (!groups->first_weights)
         groups->first_weights = memory_allocate(groups->analysis->stacks.nodes.count, sizeof(uint32_t));
     VECTOR_EACH (heap, &process->heaps)
-        adding->destinations[heap->number] = find_destination(groups, process, heap);
-    return adding;
+        builder->destinations[heap->number] = find_destination(groups, process, heap);
+    return builder;
 }
 
 /* Blocks outlive their events, so a question about those that were live at some moment needs no earlier ones. */
@@ -236,7 +237,7 @@ static int64_t find_first_needed_ms(const struct groups *groups)
 {
     const struct filter *filter = &groups->analysis->filter;
 
-    if (groups->question.about != LIVE_BLOCKS)
+    if (groups->query.about != LIVE_BLOCKS)
         return MAX(filter->from_ms, filter->base_ms);
     return filter->stops_at_end ? filter->to_ms : INT64_MAX;
 }
@@ -246,23 +247,23 @@ bool groups_route_process(struct groups *groups, const struct process *process, 
 {
     struct recording *recording = groups->analysis->recording;
     const struct filter *filter = &groups->analysis->filter;
-    AUTO_FREE struct adding *adding = groups_begin_process(groups, process);
-    const struct destination *destinations = adding->destinations;
+    AUTO_FREE struct group_builder *builder = groups_begin_process(groups, process);
+    const struct destination *destinations = builder->destinations;
     AUTO_FREE int64_t *peak_ms = memory_allocate(process->heaps.count, sizeof *peak_ms);
 
-    adding->route = route;
-    adding->context = context;
+    builder->route = route;
+    builder->context = context;
     VECTOR_EACH (heap, &process->heaps)
         peak_ms[heap->number] = heap->peak_ms;
     if (filter->windowed && !dropped_events_warn(recording, process->row.id, find_first_needed_ms(groups), error))
         return false;
     bool read = filter->windowed
-                    ? window_visit_counter_sets(groups->analysis, process, peak_ms, add_counter_set, adding, error)
-                    : recording_visit_counter_sets(recording, process, add_counter_set, adding, error);
+                    ? window_visit_counter_sets(groups->analysis, process, peak_ms, add_counter_set, builder, error)
+                    : recording_visit_counter_sets(recording, process, add_counter_set, builder, error);
     VECTOR_EACH (heap, &process->heaps)
-        if (destinations[heap->number].wanted && groups->question.processes_apart)
+        if (destinations[heap->number].wanted && groups->query.processes_apart)
             groups->totals.items[destinations[heap->number].total].peak_ms = peak_ms[heap->number];
-    return read && (!adding->damaged || recording_report_damage(recording, error));
+    return read && (!builder->damaged || recording_report_damage(recording, error));
 }
 
 bool groups_add_process(struct groups *groups, const struct process *process, struct error *error)
@@ -282,7 +283,7 @@ static int compare_rows(const void *left_pointer, const void *right_pointer, voi
 {
     const struct group *left = left_pointer;
     const struct group *right = right_pointer;
-    enum figure weight = ((const struct question *)context)->weight;
+    enum figure weight = ((const struct group_query *)context)->weight;
 
     if (left->tier != right->tier)
         return left->tier - right->tier;
@@ -308,10 +309,10 @@ void groups_rank(struct groups *groups, size_t top)
         return;
     /* Sorts only the candidates, whenever twice the wanted number have gathered. */
     for (size_t index = 0; index < groups->rows.count; index++) {
-        if (!trimmed || compare_rows(&rows[index], &rows[wanted - 1], &groups->question) < 0)
+        if (!trimmed || compare_rows(&rows[index], &rows[wanted - 1], &groups->query) < 0)
             rows[kept++] = rows[index];
         if (kept == 2 * wanted || index + 1 == groups->rows.count) {
-            qsort_r(rows, kept, sizeof *rows, compare_rows, &groups->question);
+            qsort_r(rows, kept, sizeof *rows, compare_rows, &groups->query);
             kept = wanted;
             trimmed = true;
         }

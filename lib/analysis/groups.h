@@ -41,7 +41,7 @@ enum figure {
 
 enum population { ALL_BLOCKS, LIVE_BLOCKS, PEAK_BLOCKS, ALL_OR_PEAK_BLOCKS };
 
-struct question {
+struct group_query {
     enum grouping by;
     enum population about; /* only the figures of this population are complete */
     enum figure weight;    /* ranks the rows, and the stacks within a row */
@@ -50,7 +50,7 @@ struct question {
 };
 
 /* One heap of one process, or the heaps with one name if processes are not kept apart. */
-struct total {
+struct heap_total {
     const char *heap;
     bool is_mappings;
     uint64_t sample_bytes;         /* see struct heap_row */
@@ -94,8 +94,8 @@ struct stack_weight {
 /* Start with the first two fields, and zeros. */
 struct groups {
     struct analysis *analysis;
-    struct question question;
-    VECTOR(struct total) totals; /* in the order of processes and their heaps, empty heaps too */
+    struct group_query query;
+    VECTOR(struct heap_total) totals; /* in the order of processes and their heaps, empty heaps too */
     VECTOR(struct group) rows;
     size_t omitted_rows;
 
@@ -109,20 +109,20 @@ struct groups {
 
 bool groups_add_process(struct groups *groups, const struct process *process, struct error *error);
 /* The same, for a caller that decides what becomes of each counter set. `number` is the counter set's. */
-struct adding;
-typedef void counter_set_router(struct adding *adding, const struct counter_set *counter_set, uint32_t number,
+struct group_builder;
+typedef void counter_set_router(struct group_builder *builder, const struct counter_set *counter_set, uint32_t number,
                                 void *context);
 bool groups_route_process(struct groups *groups, const struct process *process, counter_set_router *route,
                           void *context, struct error *error);
 
 /* For a caller that has the counter sets in hand, with their stack ids checked. It frees the result. */
-struct adding *groups_begin_process(struct groups *groups, const struct process *process);
+struct group_builder *groups_begin_process(struct groups *groups, const struct process *process);
 
 enum { GROUP_LABEL_BITS = 5 };
 
 /* Adds a counter set to a row, which it returns, or NULL if the filter stops it. Tallies with different labels never
  * share one. */
-struct group *groups_place(struct adding *adding, const struct counter_set *counter_set, uint8_t label);
+struct group *groups_place(struct group_builder *builder, const struct counter_set *counter_set, uint8_t label);
 
 /* Equal for the counter sets of one process and heap that share a row. */
 uint32_t groups_identify(struct analysis *analysis, enum grouping by, const struct counter_set_key *key);

@@ -6,7 +6,7 @@ void line_sums_add(struct line_sums *sums, struct analysis *analysis, uint32_t s
 {
     if (!bytes || !stack_id || stack_id >= analysis->stacks.nodes.count)
         return;
-    uint32_t site_id = owners_find_user_line(analysis->owners, stack_id).site_id;
+    uint32_t site_id = attribution_find_user_line(analysis->attribution, stack_id).site_id;
     uint32_t number = map_get(&sums->numbers, site_id);
 
     if (!number) {
@@ -52,7 +52,7 @@ static void add_counter_set(const struct counter_set *counter_set, void *context
 
     if (counter_set->key.heap == search->heap && counter_set->peak_bytes > kept &&
         counter_set->key.stack_id < search->analysis->stacks.nodes.count &&
-        !owners_is_import(search->analysis->owners, counter_set->key.stack_id))
+        !attribution_is_import(search->analysis->attribution, counter_set->key.stack_id))
         line_sums_add(search->sums, search->analysis, counter_set->key.stack_id, counter_set->peak_bytes - kept);
 }
 

@@ -55,7 +55,7 @@ static void save_peak_share(const struct heap_level *heap, struct counter *count
     counter->peak_bytes = counter->held_bytes;
 }
 
-static void apply(struct replay *replay, const struct change *change)
+static void apply(struct replay *replay, const struct heap_change *change)
 {
     struct counter *counter = &replay->counters[change->counter_set];
     struct heap_level *heap = &replay->heaps[replay->keys[change->counter_set].heap];
@@ -80,11 +80,11 @@ static void apply(struct replay *replay, const struct change *change)
         note_peak(heap, change->ms);
 }
 
-static void apply_run(const struct change *changes, size_t count, void *context)
+static void apply_run(const struct heap_change *changes, size_t count, void *context)
 {
     struct replay *replay = context;
 
-    for (const struct change *change = changes; change < changes + count; change++) {
+    for (const struct heap_change *change = changes; change < changes + count; change++) {
         if (!replay->entered && change->ms >= replay->from_ms)
             enter_window(replay);
         if (change->allocated_ms < replay->to_ms)
@@ -96,7 +96,8 @@ bool window_visit_counter_sets(struct analysis *analysis, const struct process *
                                counter_set_visitor *visit, void *context, struct error *error)
 {
     const struct filter *filter = &analysis->filter;
-    const struct counter_set_keys *keys = changes_find_keys(&analysis->changes, analysis->recording, process, error);
+    const struct counter_set_keys *keys =
+        heap_changes_find_keys(&analysis->changes, analysis->recording, process, error);
 
     if (!keys)
         return false;
@@ -105,8 +106,8 @@ bool window_visit_counter_sets(struct analysis *analysis, const struct process *
     AUTO_FREE struct heap_level *heaps = memory_allocate(process->heaps.count, sizeof *heaps);
     struct replay replay = {filter->from_ms, filter->to_ms, false, keys->items, counters, heaps, process->heaps.count};
 
-    if (!changes_visit(&analysis->changes, analysis->recording, process,
-                       filter->stops_at_end ? filter->to_ms : INT64_MAX, apply_run, &replay, error))
+    if (!heap_changes_visit(&analysis->changes, analysis->recording, process,
+                            filter->stops_at_end ? filter->to_ms : INT64_MAX, apply_run, &replay, error))
         return false;
     if (!replay.entered)
         enter_window(&replay);

@@ -1,6 +1,6 @@
 #include "doctor/doctor.h"
 
-#include "analysis/blind_spots.h"
+#include "analysis/reports/blind_spots.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "doctor/binding.h"
@@ -50,9 +50,9 @@ static void arrange(struct diagnosis *diagnosis)
 
 static bool report_mappers(struct examination *examination, struct analysis *analysis, struct error *error)
 {
-    CLEANUP(mappers_deinit) struct mappers mappers = {0};
+    CLEANUP(blind_spots_deinit) struct blind_spots mappers = {0};
 
-    if (!mappers_list(analysis, &mappers, error))
+    if (!blind_spots_list(analysis, &mappers, error))
         return false;
     VECTOR_EACH (mapper, &mappers) {
         struct doctor_finding *finding = doctor_finding_add(examination, DOCTOR_BLIND_SPOT, SEVERITY_NOTE);

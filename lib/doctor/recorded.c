@@ -102,7 +102,7 @@ static char *describe_opener(struct analysis *analysis, uint32_t stack_id)
     if (!stack_id || stack_id >= analysis->stacks.nodes.count)
         return NULL;
     struct frame frame = analysis_python_frame(analysis, stack_id);
-    if (!frame.file && owners_find_opener(analysis->owners, stack_id, &position))
+    if (!frame.file && attribution_find_opener(analysis->attribution, stack_id, &position))
         frame = analysis_frame(analysis, position);
     if (frame.file && frame.line)
         return text_format("%s:%u", basename(frame.file), frame.line);

@@ -1,4 +1,4 @@
-#include "analysis/holders.h"
+#include "analysis/leaks/reference_chain.h"
 #include "store/events/block_reader.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -17,11 +17,11 @@ static bool read_groups(struct analysis *analysis, struct error *error)
 {
     CLEANUP(groups_deinit)
     struct groups groups = {.analysis = analysis,
-                            .question = {.by = BY_SITE,
-                                         .about = ALL_OR_PEAK_BLOCKS,
-                                         .weight = FIGURE_BYTES,
-                                         .processes_apart = true,
-                                         .with_sizes = true}};
+                            .query = {.by = BY_SITE,
+                                      .about = ALL_OR_PEAK_BLOCKS,
+                                      .weight = FIGURE_BYTES,
+                                      .processes_apart = true,
+                                      .with_sizes = true}};
 
     return groups_add_all(&groups, error);
 }
@@ -31,16 +31,16 @@ static bool read_leaks(struct analysis *analysis, struct error *error)
     CLEANUP(suppressions_deinit) struct suppressions suppressions = {0};
     CLEANUP(groups_deinit)
     struct groups groups = {.analysis = analysis,
-                            .question = {.by = BY_STACK, .about = LIVE_BLOCKS, .weight = FIGURE_LIVE_BYTES}};
+                            .query = {.by = BY_STACK, .about = LIVE_BLOCKS, .weight = FIGURE_LIVE_BYTES}};
     CLEANUP(leaks_deinit) struct leaks leaks = {.groups = &groups, .suppressions = &suppressions, .keeps_scans = true};
 
     if (!leaks_add_all(&leaks, error))
         return false;
     groups_rank(&groups, 0);
     VECTOR_EACH (row, &groups.rows) {
-        CLEANUP(holding_deinit) struct holding holding = {0};
+        CLEANUP(reference_chain_deinit) struct reference_chain chain = {0};
 
-        holding_find(&holding, &leaks, row);
+        reference_chain_find(&chain, &leaks, row);
     }
     return true;
 }

@@ -1,5 +1,5 @@
 /* Any text is refused with the number of a line, or gives rules that each match their own pattern, read literally. */
-#include "analysis/suppressions.h"
+#include "analysis/leaks/suppressions.h"
 
 #include <fnmatch.h>
 

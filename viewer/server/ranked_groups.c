@@ -1,6 +1,6 @@
 #include "viewer/server/ranked_groups.h"
 
-#include "analysis/steady.h"
+#include "analysis/growth/steady_state.h"
 #include "store/tables/dropped_events.h"
 
 static const enum figure figures[VIEW_MEASURES] = {
@@ -58,7 +58,7 @@ static bool add_state_at(struct groups *groups, int64_t ms, struct error *error)
     struct filter *filter = &groups->analysis->filter;
     struct filter window = *filter;
 
-    groups->question.about = LIVE_BLOCKS;
+    groups->query.about = LIVE_BLOCKS;
     filter->windowed |= ms != INT64_MAX;
     filter->base_ms = window.from_ms;
     filter->from_ms = 0;
@@ -78,7 +78,7 @@ static bool find_exit(struct ranked_groups *ranked_groups, struct analysis *anal
 
     if (query->filter.to_ms != INT64_MAX || ended_ms == STORE_UNKNOWN)
         return true;
-    if (!steady_find(&steady, analysis, query->process, error))
+    if (!steady_state_find(&steady, analysis, query->process, error))
         return false;
     if (steady.end_ms > query->filter.from_ms && steady.end_ms <= ended_ms)
         ranked_groups->exit_ms = steady.end_ms;
@@ -119,7 +119,7 @@ bool ranked_groups_update(struct ranked_groups *ranked_groups, struct report *re
     ranked_groups->query.focus = ranked_groups->query.search = NULL;
     ranked_groups->earlier = ranked_groups->groups = (struct groups){
         .analysis = report->analysis,
-        .question = {query->by, ALL_OR_PEAK_BLOCKS, figures[query->measure], .processes_apart = true},
+        .query = {query->by, ALL_OR_PEAK_BLOCKS, figures[query->measure], .processes_apart = true},
     };
     if (!add_groups(ranked_groups, report, error))
         return false;

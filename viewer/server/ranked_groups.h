@@ -1,7 +1,7 @@
 /* The groups and stacks of one query, weighed by its measure. The table and the flame graph share the latest. */
 #pragma once
 
-#include "analysis/leaks.h"
+#include "analysis/leaks/leaks.h"
 #include "client/output/report.h"
 #include "viewer/server/query.h"
 

@@ -25,7 +25,7 @@ void session_prepare(struct session *session)
         return;
     if (!session->path)
         session->path = text_copy(analysis->recording->path);
-    analysis->changes.keeps = true;
+    analysis->changes.is_enabled = true;
     analysis->filter.windowed = false;
     session->filter = analysis->filter;
     session->functions = (struct call_tree){.analysis = analysis, .by_name = true};

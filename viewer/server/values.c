@@ -34,7 +34,7 @@ json_t *value_of_frame(const char *name, const struct frame *frame)
 
 json_t *value_of_identity(const struct groups *groups, const struct group *row)
 {
-    enum grouping by = groups->question.by;
+    enum grouping by = groups->query.by;
     struct frame python = analysis_python_frame(groups->analysis, row->stack_id);
     const char *module = analysis_owner_frame(groups->analysis, row->stack_id).module;
     AUTO_FREE char *line = python.python ? place_line(&python) : NULL;

@@ -90,15 +90,15 @@ static struct pen draw_level(const struct view *view, int line, const char *name
 
 static void draw_heap(const struct view *view, int line)
 {
-    const double *totals = view->vitals.heap_totals;
-    struct pen pen = draw_level(view, line, view->heap, (uint64_t)totals[VITAL_LIVE_BYTES],
+    const double *totals = view->top_rows.heap_totals;
+    struct pen pen = draw_level(view, line, view->heap, (uint64_t)totals[TOP_LIVE_BYTES],
                                 reading_find_heap(view->feed->reading, view->heap));
-    AUTO_FREE char *growth = label_vital(VITAL_GROWTH, totals[VITAL_GROWTH]);
-    AUTO_FREE char *calls = label_vital(VITAL_CALL_RATE, totals[VITAL_CALL_RATE]);
-    AUTO_FREE char *bytes = label_vital(VITAL_BYTE_RATE, totals[VITAL_BYTE_RATE]);
+    AUTO_FREE char *growth = label_figure(TOP_GROWTH, totals[TOP_GROWTH]);
+    AUTO_FREE char *calls = label_figure(TOP_CALL_RATE, totals[TOP_CALL_RATE]);
+    AUTO_FREE char *bytes = label_figure(TOP_BYTE_RATE, totals[TOP_BYTE_RATE]);
 
-    if (view_has_vital(view, VITAL_GROWTH) && *growth)
-        pen_write(&pen, totals[VITAL_GROWTH] > 0 ? INK_RISING : INK_GOOD, "%s/s  ", growth);
+    if (view_has_figure(view, TOP_GROWTH) && *growth)
+        pen_write(&pen, totals[TOP_GROWTH] > 0 ? INK_RISING : INK_GOOD, "%s/s  ", growth);
     if (*calls)
         pen_write(&pen, INK_PLAIN, "%s calls/s for %s/s", calls, *bytes ? bytes : "0 B");
     else
@@ -108,15 +108,15 @@ static void draw_heap(const struct view *view, int line)
 static void draw_resident(const struct view *view, int line)
 {
     const struct history *resident = &view->feed->reading->resident;
-    const struct vitals *vitals = &view->vitals;
+    const struct top_rows *top_rows = &view->top_rows;
     struct pen pen = draw_level(view, line, resident->name, resident->latest, resident);
 
-    if (vitals->earlier)
-        pen_write(&pen, INK_FAINT, "rates over %s", duration_format(vitals->now->ms - vitals->earlier->ms).text);
+    if (top_rows->earlier)
+        pen_write(&pen, INK_FAINT, "rates over %s", duration_format(top_rows->now->ms - top_rows->earlier->ms).text);
     else
         pen_write(&pen, INK_FAINT, "rates since the start");
-    if (vitals->origin)
-        pen_write(&pen, INK_FAINT, ", gains over %s", duration_format(vitals->now->ms - vitals->origin->ms).text);
+    if (top_rows->origin)
+        pen_write(&pen, INK_FAINT, ", gains over %s", duration_format(top_rows->now->ms - top_rows->origin->ms).text);
 }
 
 /* A short screen has the first of the two lines. They keep their room, so that the rows do not jump. */
@@ -179,7 +179,7 @@ static void draw_tabs(const struct view *view, int line)
     }
     pen.is_selected = false;
     for (size_t level = 0; level < view->depth; level++) {
-        AUTO_FREE char *name = label_group(view->vitals.groups.analysis, &view->path[level]);
+        AUTO_FREE char *name = label_group(view->top_rows.groups.analysis, &view->path[level]);
 
         pen_write(&pen, INK_FAINT, " %s ", screen_symbol("›", ">"));
         pen_fit(&pen, INK_STRONG, (pen_room(&pen) - 1) / (int)(view->depth - level), name);

@@ -11,33 +11,33 @@
 
 enum { NAMED_CALLERS = 8, SMALL_RATE = 10 };
 
-char *label_vital(enum vital vital, double value)
+char *label_figure(enum top_figure figure, double value)
 {
     uint64_t rounded = (uint64_t)MIN((value < 0 ? -value : value) + 0.5, (double)INT64_MAX);
 
-    if (vital == VITAL_CALL_RATE && value > 0 && value < SMALL_RATE)
+    if (figure == TOP_CALL_RATE && value > 0 && value < SMALL_RATE)
         return text_format("%.1f", MAX(value, 0.1));
     if (!rounded)
         return text_copy("");
-    if (vital == VITAL_LIVE_BLOCKS || vital == VITAL_CALL_RATE)
+    if (figure == TOP_LIVE_BLOCKS || figure == TOP_CALL_RATE)
         return text_copy(count_format(rounded).text);
-    return text_format("%s%s", !vital_is_change(vital) ? "" : value > 0 ? "+" : "-", size_format(rounded).text);
+    return text_format("%s%s", !figure_is_change(figure) ? "" : value > 0 ? "+" : "-", size_format(rounded).text);
 }
 
 /* In a stripped library the caller says more than the module, which has a column of its own. */
 static char *label_site(struct analysis *analysis, uint32_t stack_id)
 {
-    struct frame_position position = owners_find(analysis->owners, stack_id).position;
+    struct frame_position position = attribution_find_owner(analysis->attribution, stack_id).position;
     struct frame owner = analysis_frame(analysis, position);
     struct frame caller;
 
-    if (owner.function || !owners_find_named_caller(analysis->owners, position, &caller))
+    if (owner.function || !attribution_find_named_caller(analysis->attribution, position, &caller))
         return place_line(&owner);
     AUTO_FREE char *name = place_name(&caller);
     return text_format("+0x%" PRIx64 " under %s", owner.offset, name);
 }
 
-char *label_group(struct analysis *analysis, const struct membership *group)
+char *label_group(struct analysis *analysis, const struct group_key *group)
 {
     struct frame frame = group->by == BY_PYTHON ? analysis_python_frame(analysis, group->key.stack_id)
                                                 : analysis_owner_frame(analysis, group->key.stack_id);
@@ -51,7 +51,7 @@ char *label_group(struct analysis *analysis, const struct membership *group)
         return text_copy(frame.module ? frame.module : "[no module]");
     if (group->by == BY_PYTHON && frame.file)
         return place_line(&frame);
-    return identity_describe(&(struct groups){.analysis = analysis, .question.by = group->by}, &row);
+    return identity_describe(&(struct groups){.analysis = analysis, .query.by = group->by}, &row);
 }
 
 /* NULL past the outermost. */

@@ -19,13 +19,13 @@ enum {
     LONGEST_PREVIEW = 16,
 };
 
-static const char *const titles[VITALS] = {
-    [VITAL_LIVE_BYTES] = "LIVE", [VITAL_LIVE_BLOCKS] = "BLOCKS", [VITAL_GAINED] = "GAINED",
-    [VITAL_GROWTH] = "GROWTH/s", [VITAL_CALL_RATE] = "CALLS/s",  [VITAL_BYTE_RATE] = "BYTES/s",
+static const char *const titles[TOP_FIGURES] = {
+    [TOP_LIVE_BYTES] = "LIVE", [TOP_LIVE_BLOCKS] = "BLOCKS", [TOP_GAINED] = "GAINED",
+    [TOP_GROWTH] = "GROWTH/s", [TOP_CALL_RATE] = "CALLS/s",  [TOP_BYTE_RATE] = "BYTES/s",
 };
 
 struct layout {
-    bool shows[VITALS];
+    bool shows[TOP_FIGURES];
     bool has_bar;
     bool has_pid;
     bool has_module;
@@ -34,17 +34,17 @@ struct layout {
 /* The column that orders the rows is always there. */
 static struct layout plan(const struct view *view)
 {
-    static const enum vital by_need[VITALS] = {VITAL_LIVE_BYTES, VITAL_GROWTH,    VITAL_CALL_RATE,
-                                               VITAL_GAINED,     VITAL_BYTE_RATE, VITAL_LIVE_BLOCKS};
-    enum grouping by = view->vitals.groups.question.by;
+    static const enum top_figure by_need[TOP_FIGURES] = {TOP_LIVE_BYTES, TOP_GROWTH,    TOP_CALL_RATE,
+                                                         TOP_GAINED,     TOP_BYTE_RATE, TOP_LIVE_BLOCKS};
+    enum grouping by = view->top_rows.groups.query.by;
     bool is_long = grouping_has_function(by);
     struct layout layout = {.has_pid = view->feed->reading->process_count > 1 && (by == BY_SITE || by == BY_THREAD)};
     int room = screen_columns() - CELL_WIDTH - SHARE_WIDTH - 2 - (layout.has_pid ? PID_WIDTH + 2 : 0);
     int least = is_long ? MAX(screen_columns() / 2 - PID_WIDTH, LEAST_NAME_WIDTH) : LEAST_NAME_WIDTH - SHARE_WIDTH;
 
     layout.shows[view->order] = true;
-    for (size_t index = 0; index < VITALS; index++) {
-        if (!layout.shows[by_need[index]] && view_has_vital(view, by_need[index]) && room - CELL_WIDTH >= least) {
+    for (size_t index = 0; index < TOP_FIGURES; index++) {
+        if (!layout.shows[by_need[index]] && view_has_figure(view, by_need[index]) && room - CELL_WIDTH >= least) {
             layout.shows[by_need[index]] = true;
             room -= CELL_WIDTH;
         }
@@ -58,16 +58,16 @@ static struct layout plan(const struct view *view)
 static void draw_titles(const struct view *view, const struct layout *layout, int line)
 {
     struct pen pen = {.line = line};
-    enum grouping by = view->vitals.groups.question.by;
+    enum grouping by = view->top_rows.groups.query.by;
 
-    for (enum vital vital = 0; vital < VITALS; vital++) {
-        bool is_order = vital == view->order;
+    for (enum top_figure figure = 0; figure < TOP_FIGURES; figure++) {
+        bool is_order = figure == view->order;
 
-        if (!layout->shows[vital])
+        if (!layout->shows[figure])
             continue;
-        pen_fill(&pen, INK_TITLE, " ", pen.column + CELL_WIDTH - (int)strlen(titles[vital]) - is_order);
+        pen_fill(&pen, INK_TITLE, " ", pen.column + CELL_WIDTH - (int)strlen(titles[figure]) - is_order);
         pen_write(&pen, is_order ? INK_CHOSEN_TITLE : INK_TITLE, "%s%s", is_order ? screen_symbol("▼", "*") : "",
-                  titles[vital]);
+                  titles[figure]);
         if (is_order)
             pen_write(&pen, INK_TITLE, "%*s%*s", SHARE_WIDTH, "%", layout->has_bar ? BAR_WIDTH + 1 : 0, "");
     }
@@ -95,20 +95,19 @@ static void draw_share(struct pen *pen, const struct layout *layout, double part
 }
 
 /* A stack is told from the first in the list, and the first from the second. */
-static char *label_row(const struct view *view, const struct vital_row *row)
+static char *label_row(const struct view *view, const struct top_row *row)
 {
-    const struct vitals *vitals = &view->vitals;
-    size_t other = row == vitals->rows.items;
+    const struct top_rows *top_rows = &view->top_rows;
+    size_t other = row == top_rows->rows.items;
 
-    if (row->membership.by != BY_STACK)
-        return label_group(vitals->groups.analysis, &row->membership);
-    return label_stack(vitals->groups.analysis, row->group->stack_id,
-                       other < vitals->rows.count ? vitals->rows.items[other].group->stack_id : 0,
+    if (row->group_key.by != BY_STACK)
+        return label_group(top_rows->groups.analysis, &row->group_key);
+    return label_stack(top_rows->groups.analysis, row->group->stack_id,
+                       other < top_rows->rows.count ? top_rows->rows.items[other].group->stack_id : 0,
                        view->by != BY_PYTHON);
 }
 
-static void draw_name(struct pen *pen, const struct view *view, const struct layout *layout,
-                      const struct vital_row *row)
+static void draw_name(struct pen *pen, const struct view *view, const struct layout *layout, const struct top_row *row)
 {
     AUTO_FREE char *name = label_row(view, row);
 
@@ -116,14 +115,14 @@ static void draw_name(struct pen *pen, const struct view *view, const struct lay
         pen_write(pen, INK_FAINT, "  %*d", PID_WIDTH, row->group->pid);
     pen_write(pen, INK_PLAIN, "  ");
     if (layout->has_module) {
-        struct frame owner = analysis_owner_frame(view->vitals.groups.analysis, row->group->stack_id);
+        struct frame owner = analysis_owner_frame(view->top_rows.groups.analysis, row->group->stack_id);
         AUTO_FREE char *module = label_module(owner.module, MODULE_WIDTH);
         int end = pen->column + MODULE_WIDTH + 2;
 
         pen_fit(pen, INK_FAINT, MODULE_WIDTH, module);
         pen_fill(pen, INK_PLAIN, " ", end);
     }
-    if (row->membership.by == BY_STACK)
+    if (row->group_key.by == BY_STACK)
         pen_write(pen, INK_PLAIN, "%s", name);
     else
         pen_fit(pen, INK_PLAIN, pen_room(pen), name);
@@ -131,47 +130,47 @@ static void draw_name(struct pen *pen, const struct view *view, const struct lay
 }
 
 static void draw_figures(struct pen *pen, const struct view *view, const struct layout *layout,
-                         const struct vital_row *row, double whole)
+                         const struct top_row *row, double whole)
 {
-    for (enum vital vital = 0; vital < VITALS; vital++) {
-        double value = row->values[vital];
-        AUTO_FREE char *text = label_vital(vital, value);
+    for (enum top_figure figure = 0; figure < TOP_FIGURES; figure++) {
+        double value = row->values[figure];
+        AUTO_FREE char *text = label_figure(figure, value);
 
-        if (!layout->shows[vital])
+        if (!layout->shows[figure])
             continue;
         pen_write(pen,
-                  !*text                    ? INK_FAINT
-                  : !vital_is_change(vital) ? INK_PLAIN
-                  : value > 0               ? INK_RISING
-                                            : INK_GOOD,
+                  !*text                      ? INK_FAINT
+                  : !figure_is_change(figure) ? INK_PLAIN
+                  : value > 0                 ? INK_RISING
+                                              : INK_GOOD,
                   " %*s", CELL_WIDTH - 1, *text ? text : "-");
-        if (vital == view->order)
+        if (figure == view->order)
             draw_share(pen, layout, value, whole);
     }
 }
 
 static void draw_rows(struct view *view, const struct layout *layout, struct area area)
 {
-    const struct vitals *vitals = &view->vitals;
+    const struct top_rows *top_rows = &view->top_rows;
     size_t length = view->page_length = (size_t)MAX(area.end - area.first, 1);
     double whole = 0; /* a share of a change is of all that rose */
 
-    VECTOR_EACH (row, &vitals->rows)
+    VECTOR_EACH (row, &top_rows->rows)
         whole += MAX(row->values[view->order], 0);
-    view->first_row = MIN(MIN(view->first_row, view->selected), MAX(vitals->rows.count, length) - length);
+    view->first_row = MIN(MIN(view->first_row, view->selected), MAX(top_rows->rows.count, length) - length);
     view->first_row = MAX(view->first_row + length, view->selected + 1) - length;
-    for (size_t index = view->first_row; index < MIN(vitals->rows.count, view->first_row + length); index++) {
+    for (size_t index = view->first_row; index < MIN(top_rows->rows.count, view->first_row + length); index++) {
         struct pen pen = {.line = area.first++, .is_selected = index == view->selected};
 
-        draw_figures(&pen, view, layout, &vitals->rows.items[index], whole);
-        draw_name(&pen, view, layout, &vitals->rows.items[index]);
+        draw_figures(&pen, view, layout, &top_rows->rows.items[index], whole);
+        draw_name(&pen, view, layout, &top_rows->rows.items[index]);
     }
 }
 
 void list_draw(struct view *view, struct area area)
 {
     struct layout layout = plan(view);
-    const struct vital_row *selection = view_selection(view);
+    const struct top_row *selection = view_selection(view);
     int height = area.end - area.first;
 
     draw_titles(view, &layout, area.first++);
@@ -182,10 +181,10 @@ void list_draw(struct view *view, struct area area)
     }
     /* A short list leaves its room to the preview. */
     int preview = height < LINES_FOR_PREVIEW ? 1 : MIN(height * PREVIEW_PERCENT / 100, LONGEST_PREVIEW);
-    int split = area.first + (int)MIN((size_t)MAX(height - 1 - preview, 1), view->vitals.rows.count + 1);
+    int split = area.first + (int)MIN((size_t)MAX(height - 1 - preview, 1), view->top_rows.rows.count + 1);
     AUTO_FREE char *title =
-        text_format("%s of row %s of %s", selection->membership.by == BY_STACK ? "Stack" : "Heaviest stack",
-                    count_format(view->selected + 1).text, count_format(view->vitals.rows.count).text);
+        text_format("%s of row %s of %s", selection->group_key.by == BY_STACK ? "Stack" : "Heaviest stack",
+                    count_format(view->selected + 1).text, count_format(view->top_rows.rows.count).text);
     draw_rows(view, &layout, (struct area){area.first, split});
-    preview_draw(view->vitals.groups.analysis, selection->group->stack_id, title, (struct area){split, area.end});
+    preview_draw(view->top_rows.groups.analysis, selection->group->stack_id, title, (struct area){split, area.end});
 }

@@ -267,7 +267,7 @@ static char *make_title(const struct view *view)
 
 void page_draw(struct view *view, struct area area)
 {
-    struct analysis *analysis = view->vitals.groups.analysis;
+    struct analysis *analysis = view->top_rows.groups.analysis;
     CLEANUP(sheet_deinit) struct sheet sheet = {0};
     size_t length = view->page_length = (size_t)MAX(area.end - area.first - 1, 1);
     int label_width = find_label_width(view->page);

@@ -3,7 +3,7 @@
 
 #include <time.h>
 
-#include "analysis/counter_snapshot.h"
+#include "analysis/reports/top_rows.h"
 #include "client/output/report.h"
 
 enum { HISTORY_POINTS = 120 };

@@ -5,12 +5,12 @@
 enum { DEFAULT_INTERVAL_MS = 1000, LEAST_INTERVAL_MS = 100, LEAST_LINES = 11, LEAST_COLUMNS = 40 };
 
 static const struct sort_key sort_keys[] = {
-    {"live", VITAL_LIVE_BYTES},
-    {"blocks", VITAL_LIVE_BLOCKS},
-    {"gained", VITAL_GAINED},
-    {"growth", VITAL_GROWTH},
-    {"calls", VITAL_CALL_RATE},
-    {"bytes", VITAL_BYTE_RATE},
+    {"live", TOP_LIVE_BYTES},
+    {"blocks", TOP_LIVE_BLOCKS},
+    {"gained", TOP_GAINED},
+    {"growth", TOP_GROWTH},
+    {"calls", TOP_CALL_RATE},
+    {"bytes", TOP_BYTE_RATE},
     {0},
 };
 

@@ -9,9 +9,9 @@ const struct tab tabs[TABS] = {
     {BY_COMPONENT, 'c', "Component"}, {BY_THREAD, 't', "Thread"}, {BY_PROCESS, 'r', "Process"},
 };
 
-bool view_has_vital(const struct view *view, enum vital vital)
+bool view_has_figure(const struct view *view, enum top_figure figure)
 {
-    return view->feed->counter_snapshots[COUNTER_SNAPSHOT_ORIGIN] || (vital != VITAL_GAINED && vital != VITAL_GROWTH);
+    return view->feed->counter_snapshots[COUNTER_SNAPSHOT_ORIGIN] || (figure != TOP_GAINED && figure != TOP_GROWTH);
 }
 
 static enum grouping find_grouping(const struct view *view)
@@ -23,21 +23,21 @@ static enum grouping find_grouping(const struct view *view)
 
 static void select_row(struct view *view, size_t index)
 {
-    size_t count = view->vitals.rows.count;
+    size_t count = view->top_rows.rows.count;
 
     view->selected = count ? MIN(index, count - 1) : 0;
     if (count)
-        view->path[view->depth] = view->vitals.rows.items[view->selected].membership;
+        view->path[view->depth] = view->top_rows.rows.items[view->selected].group_key;
     else
         view->is_pinned = false;
 }
 
 static size_t find_pinned(struct view *view)
 {
-    VECTOR_EACH (row, &view->vitals.rows)
-        if (membership_holds(&view->path[view->depth], view->vitals.groups.analysis, row->membership.process_id,
-                             &row->membership.key))
-            return (size_t)(row - view->vitals.rows.items);
+    VECTOR_EACH (row, &view->top_rows.rows)
+        if (group_key_matches(&view->path[view->depth], view->top_rows.groups.analysis, row->group_key.process_id,
+                              &row->group_key.key))
+            return (size_t)(row - view->top_rows.rows.items);
     return view->selected;
 }
 
@@ -51,10 +51,10 @@ void view_count(struct view *view)
         view->is_pinned = false;
         view->page = PAGE_LIST;
     }
-    if (!view_has_vital(view, view->order))
-        view->order = VITAL_LIVE_BYTES;
-    vitals_deinit(&view->vitals);
-    view->vitals = (struct vitals){
+    if (!view_has_figure(view, view->order))
+        view->order = TOP_LIVE_BYTES;
+    top_rows_deinit(&view->top_rows);
+    view->top_rows = (struct top_rows){
         .now = feed->counter_snapshots[COUNTER_SNAPSHOT_NOW],
         .earlier = feed->counter_snapshots[COUNTER_SNAPSHOT_EARLIER],
         .origin = feed->counter_snapshots[COUNTER_SNAPSHOT_ORIGIN],
@@ -62,9 +62,9 @@ void view_count(struct view *view)
         .scopes = view->path,
         .scope_count = view->depth,
         .order = view->order,
-        .groups = {.analysis = feed->reading->report.analysis, .question.by = find_grouping(view)},
+        .groups = {.analysis = feed->reading->report.analysis, .query.by = find_grouping(view)},
     };
-    vitals_count(&view->vitals);
+    top_rows_count(&view->top_rows);
     select_row(view, view->is_pinned ? find_pinned(view) : 0);
 }
 
@@ -132,8 +132,8 @@ static void step_tab(struct view *view, size_t step)
 static void step_order(struct view *view, unsigned step)
 {
     do
-        view->order = (view->order + step) % VITALS;
-    while (!view_has_vital(view, view->order));
+        view->order = (view->order + step) % TOP_FIGURES;
+    while (!view_has_figure(view, view->order));
     start_over(view, view->depth);
 }
 
@@ -207,7 +207,7 @@ bool view_press(struct view *view, int key)
         break;
     case '<':
     case ',':
-        step_order(view, VITALS - 1);
+        step_order(view, TOP_FIGURES - 1);
         break;
     case 'h':
         step_heap(view);
@@ -240,6 +240,6 @@ bool view_press(struct view *view, int key)
 
 void view_deinit(struct view *view)
 {
-    vitals_deinit(&view->vitals);
+    top_rows_deinit(&view->top_rows);
     free(view->heap);
 }

@@ -19,13 +19,13 @@ struct view {
     struct feed *feed;
     struct judging *judging;
     enum grouping by; /* of the outermost list */
-    enum vital order;
+    enum top_figure order;
     char *heap;
 
-    struct vitals vitals;
+    struct top_rows top_rows;
     size_t depth;
-    struct membership path[MAX_LEVELS]; /* the rows that were opened, and at `depth` the selected one */
-    bool is_pinned;                     /* the selection stays with its group, rather than in the first row */
+    struct group_key path[MAX_LEVELS]; /* the rows that were opened, and at `depth` the selected one */
+    bool is_pinned;                    /* the selection stays with its group, rather than in the first row */
     size_t selected;
     unsigned generation;
 
@@ -46,10 +46,10 @@ bool view_press(struct view *view, int key);
 void view_deinit(struct view *view);
 
 /* A recording that was already over has no gains, and no growth apart from what is live. */
-bool view_has_vital(const struct view *view, enum vital vital);
+bool view_has_figure(const struct view *view, enum top_figure figure);
 
 /* NULL if there are no rows. */
-static inline const struct vital_row *view_selection(const struct view *view)
+static inline const struct top_row *view_selection(const struct view *view)
 {
-    return view->selected < view->vitals.rows.count ? &view->vitals.rows.items[view->selected] : NULL;
+    return view->selected < view->top_rows.rows.count ? &view->top_rows.rows.items[view->selected] : NULL;
 }

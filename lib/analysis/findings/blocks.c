@@ -2,9 +2,9 @@
 
 #include <sys/param.h>
 
-#include "analysis/advice.h"
+#include "analysis/findings/advice.h"
 #include "analysis/findings/contents.h"
-#include "analysis/resident.h"
+#include "analysis/rss/resident.h"
 #include "base/constants.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -44,7 +44,7 @@ struct search {
     struct finding_list *list;
     struct analysis *analysis;
     const struct line_table *table;
-    const struct footprint *footprint;
+    const struct rss_breakdown *breakdown;
     const struct history *history;
     uint64_t peak_bytes; /* of the heaps together, without what pools took twice */
     uint64_t least_growth;
@@ -61,42 +61,42 @@ static const struct heap_row *find_heap(const struct search *search, uint32_t co
  * all that the program does meanwhile, or by being a small part of its work. */
 static bool is_set_up(const struct search *search, size_t row)
 {
-    const struct course *course = &search->table->courses.rows.items[row].course;
+    const struct trend *trend = &search->table->trends.rows.items[row].trend;
     const struct repetition *repetition = &search->table->repetitions[row];
     bool has_company = search->table->lines.items[row].has_company;
 
     if (repetition->calls < FEW_CALLS ||
-        (repetition->calls < FEW_CALLS_ALONE && !has_company && MIN(course->work_share, course->call_share) < half))
+        (repetition->calls < FEW_CALLS_ALONE && !has_company && MIN(trend->work_share, trend->call_share) < half))
         return true;
-    if (course->trend == TREND_GROWING)
+    if (trend->kind == TREND_GROWING)
         return repetition->calls < MANY_CALLS && repetition->lasting_share < half;
     if (repetition->calls < MANY_CALLS)
-        return !has_company || course->work_share < half || course->is_released;
-    if (course->is_released)
-        return !has_company || course->work_share < least_share_if_released ||
-               course->gained < search->peak_bytes / LEAST_LARGE_SHARE;
+        return !has_company || trend->work_share < half || trend->is_released;
+    if (trend->is_released)
+        return !has_company || trend->work_share < least_share_if_released ||
+               trend->gained < search->peak_bytes / LEAST_LARGE_SHARE;
     if (has_company)
-        return course->work_share < least_share_in_loop && course->call_share < half;
-    return course->work_share <
-           (course->calls_per_second >= BUSY_CALLS_PER_SECOND ? least_share_alone_and_busy : least_share_alone);
+        return trend->work_share < least_share_in_loop && trend->call_share < half;
+    return trend->work_share <
+           (trend->calls_per_second >= BUSY_CALLS_PER_SECOND ? least_share_alone_and_busy : least_share_alone);
 }
 
 /* How much of what a row's mappings gained was resident. */
 static uint64_t measure_resident_gain(const struct search *search, size_t row)
 {
-    const struct courses *courses = &search->table->courses;
+    const struct row_trends *trends = &search->table->trends;
     double resident = 0;
 
     for (uint32_t number = 0; number < search->history->keys.count; number++) {
         uint64_t gain =
-            courses->counter_sets[number].row == row + 1 ? counter_set_gain(&courses->counter_sets[number]) : 0;
+            trends->counter_sets[number].row == row + 1 ? counter_set_gain(&trends->counter_sets[number]) : 0;
 
         if (!gain)
             continue;
         const struct resident_series *series =
-            resident_find(&search->footprint->history, RESIDENT_BLOCKS, find_heap(search, number)->name,
+            resident_find(&search->breakdown->history, RESIDENT_BLOCKS, find_heap(search, number)->name,
                           search->history->keys.items[number].stack_id);
-        struct resident_point point = resident_at(series, courses->rows.items[row].course.to_ms);
+        struct resident_point point = resident_at(series, trends->rows.items[row].trend.to_ms);
         resident += (double)gain * (point.bytes ? (double)point.resident_bytes / (double)point.bytes : 1);
     }
     return (uint64_t)resident;
@@ -104,14 +104,14 @@ static uint64_t measure_resident_gain(const struct search *search, size_t row)
 
 static bool is_sampled(const struct search *search, size_t row)
 {
-    const struct courses *courses = &search->table->courses;
+    const struct row_trends *trends = &search->table->trends;
     uint64_t sampled = 0;
 
     for (uint32_t number = 0; number < search->history->keys.count; number++)
-        if (courses->counter_sets[number].row == row + 1 &&
+        if (trends->counter_sets[number].row == row + 1 &&
             history_sample_bytes(search->history, search->history->keys.items[number].heap))
-            sampled += counter_set_gain(&courses->counter_sets[number]);
-    return sampled > courses->rows.items[row].gained / 100;
+            sampled += counter_set_gain(&trends->counter_sets[number]);
+    return sampled > trends->rows.items[row].gained / 100;
 }
 
 /* An object often has a small block beside its large one, and would count twice. So much smaller blocks than the
@@ -124,7 +124,7 @@ static uint64_t count_gained_blocks(const struct search *search, size_t row)
     struct amount small = {0};
 
     for (uint32_t number = 0; number < search->history->keys.count; number++) {
-        const struct counter_set_course *counter_set = &search->table->courses.counter_sets[number];
+        const struct tracked_counter_set *counter_set = &search->table->trends.counter_sets[number];
         struct amount *sum = keys[number].size_class + SMALLER_CLASSES > main_class ? &large : &small;
 
         if (counter_set->row != row + 1 || counter_set->is_one_off)
@@ -145,31 +145,31 @@ static struct finding *add_at(struct search *search, enum finding_kind kind, uin
     return finding;
 }
 
-static void set_course(struct finding *finding, const struct course *course)
+static void set_trend(struct finding *finding, const struct trend *trend)
 {
-    double share = (double)MIN(finding->bytes, course->gained) / (double)MAX(course->gained, 1);
-    double seconds = (double)MAX(course->to_ms - course->from_ms, 1) / MS_PER_SECOND;
+    double share = (double)MIN(finding->bytes, trend->gained) / (double)MAX(trend->gained, 1);
+    double seconds = (double)MAX(trend->to_ms - trend->from_ms, 1) / MS_PER_SECOND;
 
-    finding->is_rising = course->trend == TREND_GROWING;
-    finding->from_ms = course->from_ms;
-    finding->to_ms = course->to_ms;
-    finding->bytes_per_second = finding->is_rising ? (uint64_t)((double)course->bytes_per_second * share)
-                                                   : (uint64_t)((double)finding->bytes / seconds * course->work_share);
+    finding->is_rising = trend->kind == TREND_GROWING;
+    finding->from_ms = trend->from_ms;
+    finding->to_ms = trend->to_ms;
+    finding->bytes_per_second = finding->is_rising ? (uint64_t)((double)trend->bytes_per_second * share)
+                                                   : (uint64_t)((double)finding->bytes / seconds * trend->work_share);
 }
 
 static void add_lost(struct search *search, size_t row)
 {
     const struct line *line = &search->table->lines.items[row];
-    const struct course *course = &search->table->courses.rows.items[row].course;
+    const struct trend *trend = &search->table->trends.rows.items[row].trend;
 
     if (!line->lost_with.blocks)
         return;
     struct finding *finding = add_at(search, FINDING_LOST, line->lost_with.bytes, line->lost_counter_set);
     finding->blocks = line->lost_with.blocks;
-    if (course->trend == TREND_GROWING && line->lost.bytes >= course->gained / 2) {
-        set_course(finding, course);
+    if (trend->kind == TREND_GROWING && line->lost.bytes >= trend->gained / 2) {
+        set_trend(finding, trend);
         finding->bytes_per_second =
-            (uint64_t)((double)finding->bytes_per_second * MAX((double)finding->bytes / (double)course->gained, 1));
+            (uint64_t)((double)finding->bytes_per_second * MAX((double)finding->bytes / (double)trend->gained, 1));
     }
     finding->is_trivial =
         search->analysis->stacks.has_python && finding->bytes < LEAST_PYTHON_LOSS && finding->blocks < MANY_CALLS;
@@ -180,16 +180,16 @@ static void add_lost(struct search *search, size_t row)
                                 "has a function that closes or frees what it returns, call that; if not, report it.");
     else
         finding_advise(finding, "Nothing points to these blocks any more. Free each before its last pointer goes.");
-    contents_describe(finding, search->analysis, &search->footprint->history);
+    contents_describe(finding, search->analysis, &search->breakdown->history);
 }
 
 static void advise_on_growth(struct finding *finding, const struct search *search, size_t row)
 {
     if (advice_add_for_stack(finding, search->analysis)) {
-        contents_describe(finding, search->analysis, &search->footprint->history);
+        contents_describe(finding, search->analysis, &search->breakdown->history);
         return;
     }
-    if (search->table->courses.rows.items[row].history.is_import)
+    if (search->table->trends.rows.items[row].history.is_import)
         finding_advise(finding, "This line goes on importing or loading modules. Load each one once, and keep it.");
     else if (finding->blocks && finding->blocks < FEW_CALLS_ALONE &&
              search->table->repetitions[row].calls > 2 * finding->blocks)
@@ -203,7 +203,7 @@ static void advise_on_growth(struct finding *finding, const struct search *searc
     else
         finding_advise(finding, "Free each of these blocks when it is no longer needed, or bound the container that "
                                 "they go into.");
-    contents_describe(finding, search->analysis, &search->footprint->history);
+    contents_describe(finding, search->analysis, &search->breakdown->history);
     if (finding->kind == FINDING_GREW)
         finding_advise(finding, "If this is data that is meant to stay, nothing is wrong.");
 }
@@ -218,40 +218,40 @@ static void describe_arenas(struct finding *finding)
     finding_advise(finding, "This recording does not say which line makes them. Record again with default options.");
 }
 
-static char *describe_growth(const struct course *course)
+static char *describe_growth(const struct trend *trend)
 {
-    if (course->trend == TREND_GROWING)
+    if (trend->kind == TREND_GROWING)
         return text_copy("keeps growing");
-    return text_format("piled up from %s to %s, and %s", duration_format(course->from_ms).text,
-                       duration_format(course->to_ms).text,
-                       course->is_released ? "was freed only afterwards" : "was kept while other work went on");
+    return text_format("piled up from %s to %s, and %s", duration_format(trend->from_ms).text,
+                       duration_format(trend->to_ms).text,
+                       trend->is_released ? "was freed only afterwards" : "was kept while other work went on");
 }
 
-static uint64_t find_least_bytes(const struct search *search, const struct course *course)
+static uint64_t find_least_bytes(const struct search *search, const struct trend *trend)
 {
-    return course->trend == TREND_GROWING ? search->least_growth
-                                          : MAX(LEAST_STOPPED_BYTES, search->peak_bytes / LEAST_STOPPED_SHARE);
+    return trend->kind == TREND_GROWING ? search->least_growth
+                                        : MAX(LEAST_STOPPED_BYTES, search->peak_bytes / LEAST_STOPPED_SHARE);
 }
 
 static void add_growth(struct search *search, size_t row)
 {
     const struct line *line = &search->table->lines.items[row];
-    const struct course *course = &search->table->courses.rows.items[row].course;
+    const struct trend *trend = &search->table->trends.rows.items[row].trend;
     uint64_t elsewhere = line->lost.bytes + line->suppressed_gain;
 
-    if (!course_rose(course) || elsewhere >= course->gained - course->gained / LEAST_STOPPED_SHARE ||
+    if (!trend_rose(trend) || elsewhere >= trend->gained - trend->gained / LEAST_STOPPED_SHARE ||
         is_set_up(search, row))
         return;
-    uint64_t least_bytes = find_least_bytes(search, course);
-    uint64_t bytes = course->gained - elsewhere;
+    uint64_t least_bytes = find_least_bytes(search, trend);
+    uint64_t bytes = trend->gained - elsewhere;
     uint64_t resident =
         line->memory == LINE_MAPPINGS && bytes >= least_bytes ? measure_resident_gain(search, row) : bytes;
     bytes = MIN(bytes, resident);
-    if (bytes < least_bytes && course->trend != TREND_GROWING)
+    if (bytes < least_bytes && trend->kind != TREND_GROWING)
         return;
-    struct finding *finding = add_at(search, course->trend == TREND_GROWING ? FINDING_GROWING : FINDING_GREW, bytes,
+    struct finding *finding = add_at(search, trend->kind == TREND_GROWING ? FINDING_GROWING : FINDING_GREW, bytes,
                                      search->table->repetitions[row].heaviest_counter_set);
-    set_course(finding, course);
+    set_trend(finding, trend);
     finding->is_trivial = bytes < least_bytes;
     if (finding->is_trivial)
         return;
@@ -259,7 +259,7 @@ static void add_growth(struct search *search, size_t row)
     finding->blocks = count_gained_blocks(search, row);
     finding->blocks -= MIN(finding->blocks, line->lost.blocks);
     finding->is_estimate = is_sampled(search, row);
-    finding->headline = describe_growth(course);
+    finding->headline = describe_growth(trend);
     if (line->memory == LINE_ARENAS)
         describe_arenas(finding);
     else
@@ -284,7 +284,7 @@ static bool add_up_collections(struct collection *rows, const struct search *sea
         map_put(&unplaced, (uint64_t)item->heap << 32 | item->stack_id, (uint32_t)(item - collected.items + 1));
     for (uint32_t number = 0; collected.count && number < search->history->keys.count; number++) {
         const struct counter_set_key *key = &search->history->keys.items[number];
-        uint32_t row = search->table->courses.counter_sets[number].row;
+        uint32_t row = search->table->trends.counter_sets[number].row;
         uint32_t found = row ? map_get(&unplaced, (uint64_t)key->heap << 32 | key->stack_id) : 0;
 
         if (!found || search->history->is_import.items[number])
@@ -302,11 +302,11 @@ static bool add_up_collections(struct collection *rows, const struct search *sea
 /* A sawtooth is no growth. But where the collector makes it fall, all of each tooth is garbage that waited. */
 static bool add_garbage(struct search *search, size_t row, const struct collection *collection)
 {
-    const struct row_course *line = &search->table->courses.rows.items[row];
+    const struct row_trend *line = &search->table->trends.rows.items[row];
     struct swings swings = trend_find_swings(&line->history);
 
     /* One tooth looks like a rise that was torn down, unless the next has begun. */
-    if (course_rose(&line->course) && (!swings.resumes || line->course.gained / 2 > swings.largest))
+    if (trend_rose(&line->trend) && (!swings.resumes || line->trend.gained / 2 > swings.largest))
         return false;
     if (swings.largest < MAX(LEAST_GARBAGE_BYTES, search->peak_bytes / LEAST_LARGE_SHARE) ||
         collection->bytes < swings.largest * swings.count / 2 || search->is_listed[row])
@@ -318,16 +318,16 @@ static bool add_garbage(struct search *search, size_t row, const struct collecti
     finding->headline = text_copy("of garbage piles up before Python's collector frees it");
     finding_advise(finding, "These objects are in reference cycles, and the collector counts objects, not bytes. Break "
                             "the cycle, for example with a weakref, or call gc.collect().");
-    contents_describe(finding, search->analysis, &search->footprint->history);
+    contents_describe(finding, search->analysis, &search->breakdown->history);
     return true;
 }
 
 /* Puts the counter sets of all the lines that have too little to list in one row. */
-static void gather_small_lines(struct courses *rest, const struct search *search)
+static void gather_small_lines(struct row_trends *rest, const struct search *search)
 {
-    const struct courses *lines = &search->table->courses;
+    const struct row_trends *lines = &search->table->trends;
 
-    courses_init(rest, search->history);
+    row_trends_init(rest, search->history);
     VECTOR_ADD(&rest->rows);
     for (size_t number = 0; number < search->history->keys.count; number++) {
         uint32_t row = lines->counter_sets[number].row;
@@ -341,10 +341,10 @@ static void gather_small_lines(struct courses *rest, const struct search *search
 
 /* A script that makes one thing after another rises all the time too. So either the lines must each keep growing, or
  * there must be very many. */
-static bool is_scattered_growth(const struct courses *rest, const struct search *search)
+static bool is_scattered_growth(const struct row_trends *rest, const struct search *search)
 {
-    const struct courses *lines = &search->table->courses;
-    const struct course *course = &rest->rows.items->course;
+    const struct row_trends *lines = &search->table->trends;
+    const struct trend *trend = &rest->rows.items->trend;
     AUTO_FREE bool *has_gained = memory_allocate(lines->rows.count + 1, sizeof *has_gained);
     size_t gainers = 0;
     uint64_t growing = 0;
@@ -356,26 +356,25 @@ static bool is_scattered_growth(const struct courses *rest, const struct search 
             continue;
         has_gained[row - 1] = true;
         gainers++;
-        growing +=
-            lines->rows.items[row - 1].course.trend == TREND_GROWING ? lines->rows.items[row - 1].course.gained : 0;
+        growing += lines->rows.items[row - 1].trend.kind == TREND_GROWING ? lines->rows.items[row - 1].trend.gained : 0;
     }
-    return course->trend == TREND_GROWING && course->gained >= 2 * search->least_growth &&
-           (growing >= course->gained / 2 || (gainers >= MANY_LINES && course->gained >= LEAST_STOPPED_BYTES));
+    return trend->kind == TREND_GROWING && trend->gained >= 2 * search->least_growth &&
+           (growing >= trend->gained / 2 || (gainers >= MANY_LINES && trend->gained >= LEAST_STOPPED_BYTES));
 }
 
 /* Growth may be spread so thinly that no line has enough of it, as in code that is compiled afresh for each request. */
 static void add_scattered(struct search *search)
 {
-    CLEANUP(courses_deinit) struct courses rest;
+    CLEANUP(row_trends_deinit) struct row_trends rest;
 
     gather_small_lines(&rest, search);
-    courses_judge(&rest);
+    row_trends_judge(&rest);
     if (!is_scattered_growth(&rest, search))
         return;
-    const struct course *course = &rest.rows.items->course;
-    AUTO_FREE struct repetition *repetition = courses_find_repetitions(&rest);
-    struct finding *finding = add_at(search, FINDING_GROWING, course->gained, repetition->heaviest_counter_set);
-    set_course(finding, course);
+    const struct trend *trend = &rest.rows.items->trend;
+    AUTO_FREE struct repetition *repetition = row_trends_find_repetitions(&rest);
+    struct finding *finding = add_at(search, FINDING_GROWING, trend->gained, repetition->heaviest_counter_set);
+    set_trend(finding, trend);
     finding->headline = text_copy("keeps growing");
     finding->what = text_copy("blocks from many lines, of which this has most");
     finding_advise(finding, "No one line stands out, so look for what keeps the results of them all: a list of "
@@ -391,12 +390,12 @@ static void add_scattered(struct search *search)
 
 static void add_up_level_memory(struct level_memory *level, const struct search *search)
 {
-    const struct courses *courses = &search->table->courses;
-    const struct row_course *largest = NULL;
+    const struct row_trends *trends = &search->table->trends;
+    const struct row_trend *largest = NULL;
     uint64_t heaviest = 0;
 
-    VECTOR_EACH (row, &courses->rows) {
-        size_t index = (size_t)(row - courses->rows.items);
+    VECTOR_EACH (row, &trends->rows) {
+        size_t index = (size_t)(row - trends->rows.items);
         uint64_t bytes = search->is_listed[index] ? 0 : row->bytes - row->one_off_bytes;
 
         if (search->table->lines.items[index].memory != LINE_BLOCKS)
@@ -406,9 +405,9 @@ static void add_up_level_memory(struct level_memory *level, const struct search 
         level->largest_bytes = MAX(level->largest_bytes, bytes);
     }
     for (size_t number = 0; largest && number < search->history->keys.count; number++) {
-        const struct counter_set_course *counter_set = &courses->counter_sets[number];
+        const struct tracked_counter_set *counter_set = &trends->counter_sets[number];
 
-        if (counter_set->row == largest - courses->rows.items + 1 && !counter_set->is_one_off &&
+        if (counter_set->row == largest - trends->rows.items + 1 && !counter_set->is_one_off &&
             counter_set->bytes > heaviest) {
             heaviest = counter_set->bytes;
             level->largest_stack_id = search->history->keys.items[number].stack_id;
@@ -424,7 +423,7 @@ static void measure_process(struct search *search)
     VECTOR_EACH (key, &search->history->keys) {
         if (search->has_python || !search->analysis->stacks.has_python)
             break;
-        search->has_python = owners_find_python(search->analysis->owners, key->stack_id).position.node;
+        search->has_python = attribution_find_python(search->analysis->attribution, key->stack_id).position.node;
     }
     uint64_t of_small = MIN(MAX(search->peak_bytes / SMALL_PROGRAM_SHARE, LEAST_NATIVE_GROWTH), USUAL_LEAST_GROWTH);
     uint64_t of_large = MIN(search->peak_bytes / LARGE_PROGRAM_SHARE, ALWAYS_NOTABLE_GROWTH);
@@ -432,11 +431,11 @@ static void measure_process(struct search *search)
 }
 
 bool findings_add_blocks(struct finding_list *list, struct level_memory *level, struct analysis *analysis,
-                         const struct line_table *table, const struct footprint *footprint, struct error *error)
+                         const struct line_table *table, const struct rss_breakdown *breakdown, struct error *error)
 {
     AUTO_FREE bool *is_listed = memory_allocate(table->lines.count + 1, sizeof *is_listed);
     AUTO_FREE struct collection *collections = memory_allocate(table->lines.count + 1, sizeof *collections);
-    struct search search = {list, analysis, table, footprint, table->courses.history, .is_listed = is_listed};
+    struct search search = {list, analysis, table, breakdown, table->trends.history, .is_listed = is_listed};
 
     measure_process(&search);
     if (!add_up_collections(collections, &search, error))

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "analysis/findings/finding.h"
-#include "analysis/findings/lines.h"
-#include "analysis/footprint.h"
+#include "analysis/findings/line_table.h"
+#include "analysis/rss/rss_breakdown.h"
 
 /* What a process holds that is in no finding. */
 struct level_memory {
@@ -14,4 +14,4 @@ struct level_memory {
 
 /* Adds those that are too small to list too, marked as trivial. */
 bool findings_add_blocks(struct finding_list *list, struct level_memory *level, struct analysis *analysis,
-                         const struct line_table *table, const struct footprint *footprint, struct error *error);
+                         const struct line_table *table, const struct rss_breakdown *breakdown, struct error *error);

@@ -3,7 +3,7 @@
 #include <fnmatch.h>
 #include <sys/param.h>
 
-#include "analysis/names.h"
+#include "analysis/stacks/names.h"
 #include "base/lines.h"
 #include "base/text.h"
 
@@ -27,7 +27,7 @@ static void callees_deinit(struct callees *callees)
 
 static void list_callees(struct callees *callees, struct analysis *analysis, uint32_t stack_id)
 {
-    struct frame_position end = owners_find_user_line(analysis->owners, stack_id).position;
+    struct frame_position end = attribution_find_user_line(analysis->attribution, stack_id).position;
     struct frame_position position = {stack_id, 0};
     struct frame frame;
 
@@ -82,7 +82,7 @@ static size_t choose_rule(const struct callees *callees, const char *heap)
 static char *describe_unknown(const struct finding *finding, struct analysis *analysis)
 {
     if (strcmp(finding->heap, "python") == 0 ||
-        analysis_is_interpreter(analysis, owners_find(analysis->owners, finding->stack_id).binary_id))
+        analysis_is_interpreter(analysis, attribution_find_owner(analysis->attribution, finding->stack_id).binary_id))
         return text_copy("Python objects");
     if (finding->heap == finding->process->heaps.items[HEAP_MMAP].name)
         return text_copy("anonymous mappings");

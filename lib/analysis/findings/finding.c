@@ -2,7 +2,7 @@
 
 #include <fnmatch.h>
 
-#include "analysis/names.h"
+#include "analysis/stacks/names.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -39,7 +39,7 @@ bool finding_shares_line(const struct finding *one, const struct finding *other)
 /* Before Python 3.12 a comprehension is a function, whose name says less than that of the one around it. */
 static struct frame find_line(struct analysis *analysis, uint32_t stack_id)
 {
-    struct frame_position position = owners_find_user_line(analysis->owners, stack_id).position;
+    struct frame_position position = attribution_find_user_line(analysis->attribution, stack_id).position;
     struct frame line = {0};
     struct frame caller;
 
@@ -58,7 +58,7 @@ void finding_locate(struct finding *finding, struct analysis *analysis, uint32_t
     finding->stack_id = stack_id;
     finding->module = analysis_owner_frame(analysis, stack_id).module;
     finding->line = find_line(analysis, stack_id);
-    finding->is_inferred = owners_is_inferred(analysis->owners, stack_id);
+    finding->is_inferred = attribution_is_inferred(analysis->attribution, stack_id);
 }
 
 void finding_advise(struct finding *finding, const char *format, ...)

@@ -57,7 +57,7 @@ static void drop_suppressed(struct finding_list *list, size_t first, struct anal
 
         /* A thread is known by the TLS that the loader makes for it, and the loader's blocks are suppressed. */
         if (finding->kind == FINDING_STACKS)
-            key.stack_id = owners_find_user_line(analysis->owners, key.stack_id).position.node;
+            key.stack_id = attribution_find_user_line(analysis->attribution, key.stack_id).position.node;
         if (has_own_stack && finding->stack_id && suppressions_match(suppressions, analysis, &key))
             finding_remove(list, finding);
     }
@@ -69,17 +69,17 @@ static bool add_process(struct gathering *gathering, const struct process *proce
     struct analysis *analysis = gathering->analysis;
     struct findings *findings = gathering->findings;
     CLEANUP(line_table_deinit) struct line_table table = {0};
-    CLEANUP(footprint_deinit) struct footprint footprint = {0};
+    CLEANUP(rss_breakdown_deinit) struct rss_breakdown breakdown = {0};
     struct level_memory level = {0};
     size_t first = findings->list.count;
 
-    if (!footprint_load(&footprint, analysis, process, error) ||
+    if (!rss_breakdown_load(&breakdown, analysis, process, error) ||
         !line_table_load(&table, analysis, process, suppressions, error) ||
-        !findings_add_blocks(&findings->list, &level, analysis, &table, &footprint, error))
+        !findings_add_blocks(&findings->list, &level, analysis, &table, &breakdown, error))
         return false;
     /* A glimpse shows what is free, but not whether it stays so. */
-    bool is_glimpse = analysis->filter.windowed && !trend_can_be_judged(&footprint.activity);
-    if (!is_glimpse && !findings_add_resident(&findings->list, analysis, &footprint, error))
+    bool is_glimpse = analysis->filter.windowed && !trend_can_be_judged(&breakdown.clock);
+    if (!is_glimpse && !findings_add_resident(&findings->list, analysis, &breakdown, error))
         return false;
     drop_suppressed(&findings->list, first, analysis, suppressions);
     note_growth(findings, process, first);
@@ -88,9 +88,9 @@ static bool add_process(struct gathering *gathering, const struct process *proce
         return false;
     findings->is_scanned |= table.is_scanned;
     findings->unscanned_processes += !table.is_scanned && process->row.ending != ENDED_BY_EXEC;
-    gathering->judged += trend_can_be_judged(&footprint.activity);
-    if (footprint.sample && footprint.peak_rss > gathering->largest.peak_rss)
-        gathering->largest = (struct largest){process, footprint.peak_rss, *footprint.sample, level};
+    gathering->judged += trend_can_be_judged(&breakdown.clock);
+    if (breakdown.sample && breakdown.peak_rss > gathering->largest.peak_rss)
+        gathering->largest = (struct largest){process, breakdown.peak_rss, *breakdown.sample, level};
     return true;
 }
 

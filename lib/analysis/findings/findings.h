@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/findings/finding.h"
-#include "analysis/suppressions.h"
+#include "analysis/leaks/suppressions.h"
 
 /* The rates of a process's findings, added up. */
 struct process_growth {

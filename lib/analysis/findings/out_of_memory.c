@@ -2,7 +2,7 @@
 
 #include <signal.h>
 
-#include "analysis/process_peak.h"
+#include "analysis/peak/process_peak.h"
 #include "base/text.h"
 #include "base/units.h"
 

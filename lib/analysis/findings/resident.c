@@ -2,9 +2,9 @@
 
 #include <sys/param.h>
 
-#include "analysis/advice.h"
+#include "analysis/findings/advice.h"
 #include "analysis/line_sums.h"
-#include "analysis/resident.h"
+#include "analysis/rss/resident.h"
 #include "base/constants.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -26,62 +26,63 @@ static const double least_work_share = 0.25;
 struct search {
     struct finding_list *list;
     struct analysis *analysis;
-    const struct footprint *footprint;
+    const struct rss_breakdown *breakdown;
     size_t first;                    /* of the findings that this has added */
     struct sampled_amount *amounts;  /* room for one for each sample */
     uint64_t listed[RESIDENT_KINDS]; /* the bytes that are in findings */
 };
 
 /* Only the samples from `from_ms` on count. */
-static struct course judge_series(const struct search *search, const struct resident_series *series, int64_t from_ms)
+static struct trend judge_series(const struct search *search, const struct resident_series *series, int64_t from_ms)
 {
     size_t count = 0;
 
-    VECTOR_EACH (sample, &search->footprint->history.samples)
+    VECTOR_EACH (sample, &search->breakdown->history.samples)
         if (sample->ms >= from_ms)
             search->amounts[count++] =
                 (struct sampled_amount){sample->ms, resident_at(series, sample->ms).resident_bytes};
-    return footprint_judge(search->footprint, search->amounts, count);
+    return rss_breakdown_judge(search->breakdown, search->amounts, count);
 }
 
-static bool is_long_rise(const struct course *course, uint64_t least_bytes)
+static bool is_long_rise(const struct trend *trend, uint64_t least_bytes)
 {
-    return course_rose(course) && course->gained >= least_bytes && course->work_share >= least_work_share;
+    return trend_rose(trend) && trend->gained >= least_bytes && trend->work_share >= least_work_share;
 }
 
-static bool is_lasting_rise(const struct course *course, uint64_t least_bytes)
+static bool is_lasting_rise(const struct trend *trend, uint64_t least_bytes)
 {
-    return course->trend == TREND_GROWING ? course->gained >= least_bytes : is_long_rise(course, least_bytes);
+    return trend->kind == TREND_GROWING ? trend->gained >= least_bytes : is_long_rise(trend, least_bytes);
 }
 
 static struct finding *add_rise(struct search *search, enum finding_kind kind, uint64_t bytes,
-                                const struct course *course, uint32_t stack_id)
+                                const struct trend *trend, uint32_t stack_id)
 {
-    struct finding *finding = finding_add(search->list, kind, search->footprint->process, bytes);
+    struct finding *finding = finding_add(search->list, kind, search->breakdown->process, bytes);
 
     finding_locate(finding, search->analysis, stack_id);
-    if (course_rose(course)) {
-        finding->is_rising = course->trend == TREND_GROWING;
-        finding->bytes_per_second = course->bytes_per_second;
-        finding->from_ms = course->from_ms;
-        finding->to_ms = course->to_ms;
+    if (trend_rose(trend)) {
+        finding->is_rising = trend->kind == TREND_GROWING;
+        finding->bytes_per_second = trend->bytes_per_second;
+        finding->from_ms = trend->from_ms;
+        finding->to_ms = trend->to_ms;
     }
     return finding;
 }
 
 static bool is_same_line(const struct search *search, uint32_t one, uint32_t other)
 {
-    struct owners *owners = search->analysis->owners;
+    struct attribution *attribution = search->analysis->attribution;
 
     return one && other && other < search->analysis->stacks.nodes.count &&
-           owners_find_user_line(owners, one).site_id == owners_find_user_line(owners, other).site_id;
+           attribution_find_user_line(attribution, one).site_id ==
+               attribution_find_user_line(attribution, other).site_id;
 }
 
 /* The finding of blocks that the stack's line has in this process, or NULL. */
 static struct finding *find_blocks_of_line(const struct search *search, uint32_t stack_id)
 {
     for (struct finding *finding = search->list->items; finding < search->list->items + search->first; finding++)
-        if (finding->process == search->footprint->process && finding->kind <= FINDING_GREW &&
+        if (finding->process == search->breakdown->process && finding->kind <= FINDING_GREW &&
             is_same_line(search, finding->stack_id, stack_id))
             return finding;
     return NULL;
@@ -106,7 +107,7 @@ static const struct resident_point *find_fullest(const struct search *search, co
     const struct resident_point *fullest = series->points.items;
 
     VECTOR_EACH (point, &series->points)
-        if (point->ms <= search->footprint->last->ms && point->resident_bytes > fullest->resident_bytes)
+        if (point->ms <= search->breakdown->last->ms && point->resident_bytes > fullest->resident_bytes)
             fullest = point;
     return fullest;
 }
@@ -160,19 +161,19 @@ static void add_filling(struct search *search, const struct resident_series *ser
         return;
     while (first > series->points.items && first[-1].bytes == fullest->bytes)
         first--;
-    struct course course = judge_series(search, series, first->ms);
-    struct resident_point held = resident_at(series, course.held_ms);
+    struct trend trend = judge_series(search, series, first->ms);
+    struct resident_point held = resident_at(series, trend.held_ms);
     bool is_full = held.resident_bytes >= held.bytes - held.bytes / FULL_SHARE;
-    bool is_slow = course.trend == TREND_GROWING && course.to_ms - course.from_ms >= LEAST_FILLING_MS;
+    bool is_slow = trend.kind == TREND_GROWING && trend.to_ms - trend.from_ms >= LEAST_FILLING_MS;
     const struct finding *blocks = find_blocks_of_line(search, series->stack_id);
 
-    if (!is_long_rise(&course, LEAST_RISE) || (is_full && !is_slow) || (blocks && !blocks->is_trivial))
+    if (!is_long_rise(&trend, LEAST_RISE) || (is_full && !is_slow) || (blocks && !blocks->is_trivial))
         return;
-    struct finding *finding = add_rise(search, FINDING_FILLING, held.resident_bytes, &course, series->stack_id);
-    VECTOR_EACH (heap, &search->footprint->process->heaps)
+    struct finding *finding = add_rise(search, FINDING_FILLING, held.resident_bytes, &trend, series->stack_id);
+    VECTOR_EACH (heap, &search->breakdown->process->heaps)
         if (series->kind == RESIDENT_BLOCKS && strcmp(heap->name, series->name) == 0)
             finding->heap = heap->name;
-    const char *hidden = strcmp(series->name, "mmap") == 0 ? keepers_find_hidden(finding->module) : NULL;
+    const char *hidden = strcmp(series->name, "mmap") == 0 ? free_space_name_hidden_allocator(finding->module) : NULL;
     if (hidden)
         describe_hidden_allocator(finding, hidden);
     else
@@ -182,15 +183,15 @@ static void add_filling(struct search *search, const struct resident_series *ser
 /* A program may start all its threads and only then join them, so it takes more than one look to say that it does not.
  * A pool of threads stops growing. */
 static bool do_threads_pile_up(const struct search *search, const struct resident_series *series,
-                               const struct course *course)
+                               const struct trend *trend)
 {
-    const struct memory_history *history = &search->footprint->history;
+    const struct memory_history *history = &search->breakdown->history;
     const struct memory_row *final = &history->samples.items[history->samples.count - 1];
 
     if (series->kind == RESIDENT_THREADS)
-        return course->trend == TREND_GROWING &&
-               (resident_at(series, course->held_ms).blocks >= LEAST_LIVING_THREADS || course->gained >= LEAST_RISE);
-    if (course->gained >= LEAST_RISE && course_rose(course))
+        return trend->kind == TREND_GROWING &&
+               (resident_at(series, trend->held_ms).blocks >= LEAST_LIVING_THREADS || trend->gained >= LEAST_RISE);
+    if (trend->gained >= LEAST_RISE && trend_rose(trend))
         return true;
     return final > history->samples.items && resident_at(series, final[-1].ms).blocks &&
            resident_at(series, final->ms).blocks >= MAX(resident_at(series, final[-1].ms).blocks, LEAST_ENDED_THREADS);
@@ -204,7 +205,7 @@ static uint64_t take_blocks_of_threads(struct search *search, uint64_t threads)
     for (size_t index = search->first; index--;) {
         struct finding *finding = &search->list->items[index];
 
-        if (finding->process == search->footprint->process && finding->kind == FINDING_GROWING && !finding->line.file &&
+        if (finding->process == search->breakdown->process && finding->kind == FINDING_GROWING && !finding->line.file &&
             finding->blocks >= threads - threads / 4 && finding->blocks <= threads + threads / 4) {
             bytes += finding->bytes;
             finding_remove(search->list, finding);
@@ -216,16 +217,15 @@ static uint64_t take_blocks_of_threads(struct search *search, uint64_t threads)
 
 static void add_threads(struct search *search, const struct resident_series *series)
 {
-    struct course course = judge_series(search, series, 0);
+    struct trend trend = judge_series(search, series, 0);
     bool have_ended = series->kind == RESIDENT_ENDED_THREADS;
-    struct resident_point held =
-        resident_at(series, course_rose(&course) ? course.held_ms : search->footprint->last->ms);
+    struct resident_point held = resident_at(series, trend_rose(&trend) ? trend.held_ms : search->breakdown->last->ms);
 
-    if (!held.blocks || !do_threads_pile_up(search, series, &course))
+    if (!held.blocks || !do_threads_pile_up(search, series, &trend))
         return;
     uint64_t bytes = held.resident_bytes + take_blocks_of_line(search, series->stack_id);
     bytes += take_blocks_of_threads(search, held.blocks);
-    struct finding *finding = add_rise(search, FINDING_STACKS, bytes, &course, series->stack_id);
+    struct finding *finding = add_rise(search, FINDING_STACKS, bytes, &trend, series->stack_id);
     search->listed[RESIDENT_THREADS] += held.resident_bytes;
     finding->module = NULL;
     finding->what = text_copy("thread stacks");
@@ -256,20 +256,20 @@ static void advise_on_segments(struct finding *finding, const char *sort)
 
 static void add_segments(struct search *search, const struct resident_series *series)
 {
-    struct course course = judge_series(search, series, 0);
-    struct resident_point held = resident_at(series, course.held_ms);
+    struct trend trend = judge_series(search, series, 0);
+    struct resident_point held = resident_at(series, trend.held_ms);
 
-    if (!is_lasting_rise(&course, LEAST_RISE) || (held.blocks < LEAST_SEGMENTS && course.trend != TREND_GROWING))
+    if (!is_lasting_rise(&trend, LEAST_RISE) || (held.blocks < LEAST_SEGMENTS && trend.kind != TREND_GROWING))
         return;
     uint64_t bytes = held.resident_bytes + take_blocks_of_line(search, series->stack_id);
-    struct finding *finding = add_rise(search, FINDING_SHARED, bytes, &course, series->stack_id);
+    struct finding *finding = add_rise(search, FINDING_SHARED, bytes, &trend, series->stack_id);
     finding->what = text_format("%s shared-memory segment%s", count_format(held.blocks).text, plural(held.blocks));
     advise_on_segments(finding, series->name);
 }
 
 static const struct process *find_parent(const struct search *search)
 {
-    const struct process *child = search->footprint->process;
+    const struct process *child = search->breakdown->process;
     const struct process *parent = NULL;
 
     VECTOR_EACH (process, &search->analysis->recording->processes)
@@ -282,19 +282,19 @@ static const struct process *find_parent(const struct search *search)
 /* A worker that reads more and more of what its parent has shared takes no new memory. */
 static void add_mapped_shared(struct search *search, const struct resident_series *series)
 {
-    struct course course = judge_series(search, series, 0);
-    struct resident_point held = resident_at(series, course.held_ms);
+    struct trend trend = judge_series(search, series, 0);
+    struct resident_point held = resident_at(series, trend.held_ms);
     bool are_many = held.blocks >= LEAST_SEGMENTS;
 
-    search->listed[RESIDENT_SHARED] += course.gained;
-    if (are_many ? !is_lasting_rise(&course, LEAST_RISE)
-                 : course.trend != TREND_GROWING || !is_long_rise(&course, LEAST_RISE) || find_parent(search))
+    search->listed[RESIDENT_SHARED] += trend.gained;
+    if (are_many ? !is_lasting_rise(&trend, LEAST_RISE)
+                 : trend.kind != TREND_GROWING || !is_long_rise(&trend, LEAST_RISE) || find_parent(search))
         return;
     uint64_t bytes = held.resident_bytes + take_blocks_of_line(search, series->stack_id);
-    struct finding *finding = add_rise(search, FINDING_SHARED, bytes, &course, series->stack_id);
+    struct finding *finding = add_rise(search, FINDING_SHARED, bytes, &trend, series->stack_id);
     finding->what = text_format("%s mapping%s of shared memory", count_format(held.blocks).text, plural(held.blocks));
     finding->headline = text_copy("of shared memory has piled up");
-    if (held.bytes == resident_at(series, course.from_ms + (course.to_ms - course.from_ms) / 2).bytes)
+    if (held.bytes == resident_at(series, trend.from_ms + (trend.to_ms - trend.from_ms) / 2).bytes)
         finding_advise(finding, "Its pages are still being touched. It will stop at %s.", size_format(held.bytes).text);
     else if (finding->line.python)
         finding_advise(finding, "Something keeps what this line maps or receives, such as a DataLoader's batches. Drop "
@@ -326,15 +326,15 @@ static void add_series(struct search *search, const struct resident_series *seri
 }
 
 /* Blocks that piled up and were then freed are the very memory that is now kept free. */
-static void drop_freed_blocks(struct search *search, const struct keeper *keeper)
+static void drop_freed_blocks(struct search *search, const struct free_space *free_space)
 {
     for (size_t index = search->first; index--;) {
         struct finding *finding = &search->list->items[index];
         bool piled_up = finding->kind == FINDING_GROWING || finding->kind == FINDING_GREW;
 
-        if (piled_up && finding->process == search->footprint->process && finding->heap == keeper->heap->name &&
-            finding->to_ms <= keeper->sample->ms && finding->bytes / FREED_FACTOR > keeper->live_bytes &&
-            finding->bytes / 2 < keeper->bytes + keeper->live_bytes) {
+        if (piled_up && finding->process == search->breakdown->process && finding->heap == free_space->heap->name &&
+            finding->to_ms <= free_space->sample->ms && finding->bytes / FREED_FACTOR > free_space->live_bytes &&
+            finding->bytes / 2 < free_space->bytes + free_space->live_bytes) {
             finding_remove(search->list, finding);
             search->first--;
         }
@@ -346,41 +346,40 @@ static uint64_t measure_before_window(const struct search *search, size_t count)
 {
     uint64_t bytes = 0;
 
-    for (size_t index = 0; index < count && search->amounts[index].ms < search->footprint->activity.span.start_ms;
-         index++)
+    for (size_t index = 0; index < count && search->amounts[index].ms < search->breakdown->clock.span.start_ms; index++)
         bytes = search->amounts[index].bytes;
     return bytes;
 }
 
-static bool add_free(struct search *search, const struct keeper *keeper, struct error *error)
+static bool add_free(struct search *search, const struct free_space *free_space, struct error *error)
 {
-    const struct footprint *footprint = search->footprint;
+    const struct rss_breakdown *breakdown = search->breakdown;
     struct line_sum freed = {0};
     size_t count = 0;
 
-    if (!keeper->stack_id &&
-        !line_sums_find_at_peak(&freed, search->analysis, footprint->process, keeper->heap, true, error))
+    if (!free_space->stack_id &&
+        !line_sums_find_at_peak(&freed, search->analysis, breakdown->process, free_space->heap, true, error))
         return false;
-    VECTOR_EACH (sample, &footprint->history.samples)
+    VECTOR_EACH (sample, &breakdown->history.samples)
         search->amounts[count++] =
-            (struct sampled_amount){sample->ms, keepers_measure(footprint, keeper->heap, sample)};
-    struct course course = footprint_judge(footprint, search->amounts, count);
-    uint64_t bytes = keeper->bytes - MIN(keeper->bytes, measure_before_window(search, count));
+            (struct sampled_amount){sample->ms, free_space_measure(breakdown, free_space->heap, sample)};
+    struct trend trend = rss_breakdown_judge(breakdown, search->amounts, count);
+    uint64_t bytes = free_space->bytes - MIN(free_space->bytes, measure_before_window(search, count));
     if (bytes < LEAST_RISE)
         return true;
-    drop_freed_blocks(search, keeper);
-    struct finding *finding = add_rise(search, keeper->is_pool ? FINDING_POOL_FREE : FINDING_ALLOCATOR_FREE, bytes,
-                                       &course, keeper->stack_id ? keeper->stack_id : freed.stack_id);
-    finding->heap = keeper->heap->name;
+    drop_freed_blocks(search, free_space);
+    struct finding *finding = add_rise(search, free_space->is_pool ? FINDING_POOL_FREE : FINDING_ALLOCATOR_FREE, bytes,
+                                       &trend, free_space->stack_id ? free_space->stack_id : freed.stack_id);
+    finding->heap = free_space->heap->name;
     finding->module = NULL;
-    finding->what = text_copy(keeper->name);
-    finding->headline = text_format("is free, but kept by %s", keeper->name);
-    if (keeper->stack_id)
+    finding->what = text_copy(free_space->name);
+    finding->headline = text_format("is free, but kept by %s", free_space->name);
+    if (free_space->stack_id)
         finding_advise(finding, "This line's blocks lie scattered through the free memory, and pin it.");
     else if (freed.stack_id)
         finding_advise(finding, "This is no leak: the line allocated most of it, and it has been freed since.");
     size_t known = finding->advice.count;
-    if (!advice_add_for_keeper(finding, search->analysis, footprint, keeper, error))
+    if (!advice_add_for_free_space(finding, search->analysis, breakdown, free_space, error))
         return false;
     if (finding->advice.count == known)
         finding_advise(finding, "It will be used again for new blocks. To keep less, hold fewer blocks at one time.");
@@ -389,7 +388,7 @@ static bool add_free(struct search *search, const struct keeper *keeper, struct 
 
 static bool has_python(const struct search *search)
 {
-    VECTOR_EACH (module, &search->footprint->process->modules)
+    VECTOR_EACH (module, &search->breakdown->process->modules)
         if (analysis_is_interpreter(search->analysis, module->binary_id))
             return true;
     return false;
@@ -412,27 +411,27 @@ static bool find_copied_objects(const struct search *search, uint64_t bytes, uin
 }
 
 /* A new worker copies much at once, as it fills the free memory in the heap that it has inherited. */
-static uint64_t count_late_copies(const struct footprint *footprint, const struct course *course)
+static uint64_t count_late_copies(const struct rss_breakdown *breakdown, const struct trend *trend)
 {
-    int64_t settled_ms = course->from_ms + (course->to_ms - course->from_ms) / 4;
+    int64_t settled_ms = trend->from_ms + (trend->to_ms - trend->from_ms) / 4;
     uint64_t early = 0;
 
-    VECTOR_EACH (sample, &footprint->history.samples)
+    VECTOR_EACH (sample, &breakdown->history.samples)
         if (sample->ms <= settled_ms)
             early = MAX(early, sample->parts[PART_COPY_ON_WRITE]);
-    return course->bytes - MIN(early, course->bytes);
+    return trend->bytes - MIN(early, trend->bytes);
 }
 
 static bool add_copy_on_write(struct search *search, struct error *error)
 {
-    const struct course *course = &search->footprint->courses[PART_COPY_ON_WRITE];
+    const struct trend *trend = &search->breakdown->trends[PART_COPY_ON_WRITE];
     uint32_t stack_id = 0;
 
-    if (!is_long_rise(course, LEAST_COPIED) || count_late_copies(search->footprint, course) < LEAST_COPIED / 2)
+    if (!is_long_rise(trend, LEAST_COPIED) || count_late_copies(search->breakdown, trend) < LEAST_COPIED / 2)
         return true;
-    if (!find_copied_objects(search, course->bytes, &stack_id, error))
+    if (!find_copied_objects(search, trend->bytes, &stack_id, error))
         return false;
-    struct finding *finding = add_rise(search, FINDING_COPY_ON_WRITE, course->bytes, course, stack_id);
+    struct finding *finding = add_rise(search, FINDING_COPY_ON_WRITE, trend->bytes, trend, stack_id);
     finding->module = NULL;
     finding->what = text_copy("pages inherited from the parent process");
     finding->headline = text_copy("that was shared with the parent process has been copied");
@@ -453,16 +452,16 @@ static bool add_copy_on_write(struct search *search, struct error *error)
 /* For what rose in a part of resident memory, and is in no finding with a line. Returns NULL if that is little. */
 static struct finding *add_part(struct search *search, enum memory_part part, enum finding_kind kind, uint64_t listed)
 {
-    const struct course *course = &search->footprint->courses[part];
+    const struct trend *trend = &search->breakdown->trends[part];
 
-    if (!is_lasting_rise(course, listed + LEAST_RISE) || course->gained < 2 * listed)
+    if (!is_lasting_rise(trend, listed + LEAST_RISE) || trend->gained < 2 * listed)
         return NULL;
-    return add_rise(search, kind, course->gained - listed, course, 0);
+    return add_rise(search, kind, trend->gained - listed, trend, 0);
 }
 
 static void add_other_parts(struct search *search)
 {
-    const struct footprint *footprint = search->footprint;
+    const struct rss_breakdown *breakdown = search->breakdown;
     struct finding *finding = add_part(search, PART_UNEXPLAINED, FINDING_UNEXPLAINED, 0);
 
     if (finding) {
@@ -472,7 +471,7 @@ static void add_other_parts(struct search *search)
                        "Some code maps memory by a system call of its own, as Go's runtime and some allocators "
                        "do. 'memtrack rss' has the addresses, and 'strace -k -e mmap' shows who maps them.");
     }
-    bool was_attached = footprint->process->row.origin == STARTED_BY_ATTACH;
+    bool was_attached = breakdown->process->row.origin == STARTED_BY_ATTACH;
     finding = was_attached ? add_part(search, PART_EARLIER, FINDING_UNEXPLAINED, 0) : NULL;
     if (finding) {
         finding->what = text_copy("memory from before the attach");
@@ -480,14 +479,14 @@ static void add_other_parts(struct search *search)
         finding_advise(finding, "A large buffer, or an allocator's reserve, is still being touched. To see which line "
                                 "made it, start the program under 'memtrackd run'.");
     }
-    bool stacks_grow = footprint->courses[PART_STACKS].trend == TREND_GROWING;
+    bool stacks_grow = breakdown->trends[PART_STACKS].kind == TREND_GROWING;
     finding = stacks_grow ? add_part(search, PART_STACKS, FINDING_STACKS, search->listed[RESIDENT_THREADS]) : NULL;
     if (finding) {
         finding->what = text_copy("thread stacks");
         finding->headline = text_copy("has piled up in the stacks of threads");
         finding_advise(finding, "Look for threads that never end or are never joined, and for unbounded recursion.");
     }
-    bool shared_grows = footprint->courses[PART_SHARED].trend == TREND_GROWING && !find_parent(search);
+    bool shared_grows = breakdown->trends[PART_SHARED].kind == TREND_GROWING && !find_parent(search);
     finding = shared_grows ? add_part(search, PART_SHARED, FINDING_SHARED, search->listed[RESIDENT_SHARED]) : NULL;
     if (finding) {
         finding->what = text_copy("mappings of shared memory");
@@ -507,22 +506,22 @@ static bool passes_filter(struct analysis *analysis, const struct finding *findi
            (finding->stack_id && analysis_has_stack(analysis, finding->stack_id, &(struct owner){0}));
 }
 
-bool findings_add_resident(struct finding_list *list, struct analysis *analysis, const struct footprint *footprint,
+bool findings_add_resident(struct finding_list *list, struct analysis *analysis, const struct rss_breakdown *breakdown,
                            struct error *error)
 {
-    AUTO_FREE struct sampled_amount *amounts = memory_allocate(footprint->history.samples.count, sizeof *amounts);
-    CLEANUP(keepers_deinit) struct keepers keepers = {0};
-    struct search search = {list, analysis, footprint, list->count, amounts, {0}};
+    AUTO_FREE struct sampled_amount *amounts = memory_allocate(breakdown->history.samples.count, sizeof *amounts);
+    CLEANUP(free_spaces_deinit) struct free_spaces free_spaces = {0};
+    struct search search = {list, analysis, breakdown, list->count, amounts, {0}};
 
-    if (!footprint->last)
+    if (!breakdown->last)
         return true;
-    VECTOR_EACH (series, &footprint->history.resident)
+    VECTOR_EACH (series, &breakdown->history.resident)
         add_series(&search, series);
     add_other_parts(&search);
-    if (!add_copy_on_write(&search, error) || !keepers_find(&keepers, analysis, footprint, error))
+    if (!add_copy_on_write(&search, error) || !free_spaces_find(&free_spaces, analysis, breakdown, error))
         return false;
-    VECTOR_EACH (keeper, &keepers)
-        if (keeper->is_wasteful && !add_free(&search, keeper, error))
+    VECTOR_EACH (free_space, &free_spaces)
+        if (free_space->is_wasteful && !add_free(&search, free_space, error))
             return false;
     for (size_t index = list->count; index-- > search.first;)
         if (!passes_filter(analysis, &list->items[index]))

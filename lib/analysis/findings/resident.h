@@ -2,8 +2,8 @@
 #pragma once
 
 #include "analysis/findings/finding.h"
-#include "analysis/footprint.h"
+#include "analysis/rss/rss_breakdown.h"
 
 /* The findings of the process's blocks must be in the list already, since some turn out to be part of these. */
-bool findings_add_resident(struct finding_list *list, struct analysis *analysis, const struct footprint *footprint,
+bool findings_add_resident(struct finding_list *list, struct analysis *analysis, const struct rss_breakdown *breakdown,
                            struct error *error);

@@ -1,6 +1,6 @@
 #include "analysis/findings/wording.h"
 
-#include "analysis/scannable.h"
+#include "analysis/leaks/leaks.h"
 #include "base/terminal.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -115,6 +115,6 @@ char *findings_describe_unscanned(const struct findings *findings, const struct 
     return text_format("%s not searched for lost blocks%s.",
                        findings->is_scanned ? "Some processes were" : "Memory was",
                        analysis->recording->estimated ? ", which needs a recording without --sample"
-                       : analysis_can_scan(analysis)  ? "; add --scan to memtrack leaks to do that now"
+                       : leaks_can_scan(analysis)     ? "; add --scan to memtrack leaks to do that now"
                                                       : "");
 }

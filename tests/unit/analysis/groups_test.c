@@ -1,4 +1,4 @@
-#include "analysis/modules.h"
+#include "analysis/reports/modules.h"
 #include "tests/unit/base/unit.h"
 #include "tests/unit/store/sample.h"
 
@@ -19,14 +19,14 @@ static void answer_deinit(struct answer *answer)
 
 #define ANSWER(name) CLEANUP(answer_deinit) struct answer name = {0}
 
-static struct group *ask(struct answer *answer, struct sample *sample, struct filter filter, struct question question)
+static struct group *ask(struct answer *answer, struct sample *sample, struct filter filter, struct group_query query)
 {
     struct error error;
 
     answer_deinit(answer);
     answer->recording = sample_open(sample);
     wrappers_add_built_in(&answer->wrappers);
-    answer->groups.question = question;
+    answer->groups.query = query;
     assert_non_null(answer->groups.analysis = analysis_create(answer->recording, &answer->wrappers, &filter, &error));
     assert_true(groups_add_all(&answer->groups, &error));
     groups_rank(&answer->groups, 0);
@@ -34,7 +34,7 @@ static struct group *ask(struct answer *answer, struct sample *sample, struct fi
 }
 
 static const struct filter everything;
-static const struct question by_site = {.by = BY_SITE, .weight = FIGURE_BYTES, .with_sizes = true};
+static const struct group_query by_site = {.by = BY_SITE, .weight = FIGURE_BYTES, .with_sizes = true};
 
 TEST(the_owner_is_the_first_frame_past_the_wrappers)
 {
@@ -61,9 +61,10 @@ TEST(the_owner_is_the_first_frame_past_the_wrappers)
     assert_string_equal(analysis_owner_frame(analysis, loader).function, "map");
     assert_string_equal(analysis_owner_frame(analysis, tensor).function, "c10::Tensor::make()");
     assert_null(analysis_owner_frame(analysis, 0).module);
-    assert_true(owners_find_named_caller(analysis->owners, owners_find(analysis->owners, stripped).position, &caller));
+    assert_true(attribution_find_named_caller(
+        analysis->attribution, attribution_find_owner(analysis->attribution, stripped).position, &caller));
     assert_string_equal(caller.function, "work");
-    assert_true(owners_find_opener(analysis->owners, loader, &opener));
+    assert_true(attribution_find_opener(analysis->attribution, loader, &opener));
     assert_string_equal(analysis_frame(analysis, opener).function, "work");
 }
 
@@ -117,7 +118,7 @@ TEST(no_grouping_adds_heaps_together)
     for (enum grouping by = 0; by < GROUPING_COUNT; by++) {
         uint64_t bytes[HEAP_COUNT] = {0};
 
-        ask(&answer, *state, everything, (struct question){.by = by});
+        ask(&answer, *state, everything, (struct group_query){.by = by});
         assert_int_equal(answer.groups.rows.count, expected_rows[by]);
         VECTOR_EACH (row, &answer.groups.rows)
             bytes[row->total] += row->figures[FIGURE_BYTES];
@@ -154,7 +155,7 @@ static struct filter window(int64_t from_ms, int64_t to_ms)
     return (struct filter){.windowed = true, .from_ms = from_ms, .to_ms = to_ms};
 }
 
-static const struct question all_figures = {.by = BY_STACK, .about = ALL_OR_PEAK_BLOCKS, .processes_apart = true};
+static const struct group_query all_figures = {.by = BY_STACK, .about = ALL_OR_PEAK_BLOCKS, .processes_apart = true};
 
 TEST(a_window_has_its_own_counts_and_peak)
 {

@@ -18,10 +18,10 @@ tests_unit_analysis_trend_test_SOURCES = tests/unit/analysis/trend_test.c
 tests_unit_analysis_trend_test_CFLAGS = $(unit_cflags)
 tests_unit_analysis_trend_test_LDADD = $(analysis_test_libraries)
 
-unit_tests += tests/unit/analysis/owners_test
-tests_unit_analysis_owners_test_SOURCES = tests/unit/analysis/owners_test.c
-tests_unit_analysis_owners_test_CFLAGS = $(unit_cflags)
-tests_unit_analysis_owners_test_LDADD = $(analysis_test_libraries)
+unit_tests += tests/unit/analysis/attribution_test
+tests_unit_analysis_attribution_test_SOURCES = tests/unit/analysis/attribution_test.c
+tests_unit_analysis_attribution_test_CFLAGS = $(unit_cflags)
+tests_unit_analysis_attribution_test_LDADD = $(analysis_test_libraries)
 
 unit_tests += tests/unit/analysis/resident_test
 tests_unit_analysis_resident_test_SOURCES = tests/unit/analysis/resident_test.c

@@ -1,5 +1,5 @@
-#include "analysis/names.h"
-#include "analysis/wrappers.h"
+#include "analysis/stacks/names.h"
+#include "analysis/stacks/wrappers.h"
 #include "tests/unit/base/unit.h"
 
 TEST(names_fold_to_what_a_person_would_say)

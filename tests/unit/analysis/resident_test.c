@@ -1,4 +1,4 @@
-#include "analysis/resident.h"
+#include "analysis/rss/resident.h"
 
 #include "store/cap/size_cap.h"
 #include "tests/unit/base/unit.h"

@@ -1,7 +1,7 @@
 #include <sys/param.h>
 
-#include "analysis/suppressions.h"
-#include "analysis/trend.h"
+#include "analysis/growth/trend.h"
+#include "analysis/leaks/suppressions.h"
 #include "base/lines.h"
 #include "tests/unit/base/unit.h"
 
@@ -34,7 +34,7 @@ struct program {
 
 struct run {
     struct amount_history history;
-    struct activity activity;
+    struct work_clock clock;
     uint64_t kept;
     uint64_t held;
     unsigned seed;
@@ -43,20 +43,20 @@ struct run {
 static void run_deinit(struct run *run)
 {
     VECTOR_FREE(&run->history.readings);
-    activity_deinit(&run->activity);
+    work_clock_deinit(&run->clock);
 }
 
 /* As in a recording, time in which nothing is allocated lengthens the last stretch. */
 static void pass_time(struct run *run, enum phase_kind kind, int64_t ms)
 {
-    struct activity *activity = &run->activity;
-    struct span span = {activity->span.end_ms, activity->span.end_ms + ms};
+    struct work_clock *clock = &run->clock;
+    struct span span = {clock->span.end_ms, clock->span.end_ms + ms};
 
-    activity->span.end_ms = span.end_ms;
+    clock->span.end_ms = span.end_ms;
     if (kind != IDLE)
-        *VECTOR_ADD(&activity->stretches) = (struct stretch){span, CALLS, kind == IMPORT};
-    else if (activity->stretches.count)
-        activity->stretches.items[activity->stretches.count - 1].span.end_ms = span.end_ms;
+        *VECTOR_ADD(&clock->intervals) = (struct work_interval){span, CALLS, kind == IMPORT};
+    else if (clock->intervals.count)
+        clock->intervals.items[clock->intervals.count - 1].span.end_ms = span.end_ms;
 }
 
 static void take_step(struct run *run, const struct program *program, enum phase_kind kind)
@@ -65,13 +65,12 @@ static void take_step(struct run *run, const struct program *program, enum phase
 
     run->kept = kind == FREE_ALL ? 0 : run->kept + (kind == LEAK ? STEP : 0);
     run->held = run->kept + (kind == FREE_ALL ? 0 : (uint64_t)rand_r(&run->seed) % (program->temporary + 1));
-    *VECTOR_ADD(&run->history.readings) =
-        (struct reading){run->activity.span.end_ms, least, run->held, kind != FREE_ALL};
+    *VECTOR_ADD(&run->history.readings) = (struct reading){run->clock.span.end_ms, least, run->held, kind != FREE_ALL};
 }
 
 static void execute(struct run *run, const struct program *program)
 {
-    *run = (struct run){.history.noise = NOISE, .activity.has_ended = !program->is_running, .seed = 1};
+    *run = (struct run){.history.noise = NOISE, .clock.has_ended = !program->is_running, .seed = 1};
     for (const struct phase *phase = program->phases; phase->ticks; phase++) {
         for (unsigned tick = 0; tick < phase->ticks; tick++) {
             bool is_due = tick % MAX(program->ticks_per_step, 1) == 0;
@@ -83,28 +82,28 @@ static void execute(struct run *run, const struct program *program)
     }
 }
 
-static struct course judge(struct program program)
+static struct trend judge(struct program program)
 {
     CLEANUP(run_deinit) struct run run;
 
     execute(&run, &program);
-    return trend_judge(&run.history, &run.activity);
+    return trend_judge(&run.history, &run.clock);
 }
 
-#define TREND(...) judge((struct program){.phases = {__VA_ARGS__}}).trend
+#define TREND(...) judge((struct program){.phases = {__VA_ARGS__}}).kind
 
 TEST(a_steady_rise_has_its_amount_and_its_rate)
 {
-    struct course course = judge((struct program){.phases = {{IMPORT, 100}, {LEAK, 300}}});
+    struct trend trend = judge((struct program){.phases = {{IMPORT, 100}, {LEAK, 300}}});
 
-    assert_int_equal(course.trend, TREND_GROWING);
-    assert_int_equal(course.gained, 300 * STEP);
-    assert_int_equal(course.bytes_per_second, STEP * 1000 / TICK_MS);
+    assert_int_equal(trend.kind, TREND_GROWING);
+    assert_int_equal(trend.gained, 300 * STEP);
+    assert_int_equal(trend.bytes_per_second, STEP * 1000 / TICK_MS);
 }
 
 TEST(rare_steps_and_late_starts_are_growth)
 {
-    assert_int_equal(judge((struct program){.phases = {{LEAK, 500}}, .ticks_per_step = 100}).trend, TREND_GROWING);
+    assert_int_equal(judge((struct program){.phases = {{LEAK, 500}}, .ticks_per_step = 100}).kind, TREND_GROWING);
     assert_int_equal(TREND({OTHER_WORK, 900}, {LEAK, 100}), TREND_GROWING);
     assert_int_equal(TREND({CHURN, 900}, {LEAK, 100}), TREND_GROWING);
     assert_int_equal(TREND({LEAK, 100}, {CHURN, 800}, {LEAK, 100}), TREND_GROWING);
@@ -112,12 +111,12 @@ TEST(rare_steps_and_late_starts_are_growth)
 
 TEST(a_rise_that_other_work_follows_grew)
 {
-    struct course course = judge((struct program){.phases = {{LEAK, 300}, {OTHER_WORK, 300}, {FREE_ALL, 1}}});
+    struct trend trend = judge((struct program){.phases = {{LEAK, 300}, {OTHER_WORK, 300}, {FREE_ALL, 1}}});
 
-    assert_int_equal(course.trend, TREND_GREW);
-    assert_int_equal(course.gained, 300 * STEP);
-    assert_int_equal(course.bytes_per_second, 0);
-    assert_false(course.is_released);
+    assert_int_equal(trend.kind, TREND_GREW);
+    assert_int_equal(trend.gained, 300 * STEP);
+    assert_int_equal(trend.bytes_per_second, 0);
+    assert_false(trend.is_released);
     assert_true(judge((struct program){.phases = {{LEAK, 300}, {FREE_ALL, 1}, {OTHER_WORK, 300}}}).is_released);
 }
 
@@ -133,7 +132,7 @@ TEST(a_cache_that_meets_ever_fewer_new_keys_is_a_plateau)
     enum { KEYS = 300, LOOKUPS_PER_TICK = 10 };
 
     for (unsigned ticks = 130; ticks < 1000; ticks += 10) {
-        CLEANUP(run_deinit) struct run run = {.history.noise = NOISE, .activity.has_ended = true, .seed = ticks};
+        CLEANUP(run_deinit) struct run run = {.history.noise = NOISE, .clock.has_ended = true, .seed = ticks};
         bool is_cached[KEYS] = {0};
 
         for (unsigned tick = 0; tick < ticks; tick++) {
@@ -144,12 +143,11 @@ TEST(a_cache_that_meets_ever_fewer_new_keys_is_a_plateau)
                 is_cached[key] = true;
             }
             if (run.held > run.kept)
-                *VECTOR_ADD(&run.history.readings) =
-                    (struct reading){run.activity.span.end_ms, run.kept, run.held, true};
+                *VECTOR_ADD(&run.history.readings) = (struct reading){run.clock.span.end_ms, run.kept, run.held, true};
             run.kept = run.held;
             pass_time(&run, OTHER_WORK, TICK_MS);
         }
-        assert_int_equal(trend_judge(&run.history, &run.activity).trend, TREND_PLATEAU);
+        assert_int_equal(trend_judge(&run.history, &run.clock).kind, TREND_PLATEAU);
     }
 }
 
@@ -171,11 +169,11 @@ TEST(an_amount_that_wanders_is_no_growth)
                 sizes[block % CAPACITY] = (uint64_t)NOISE << rand_r(&run.seed) % SIZE_CLASS_COUNT;
                 run.held += sizes[block % CAPACITY];
             } while (++block % BLOCKS_PER_TICK);
-            *VECTOR_ADD(&run.history.readings) = (struct reading){run.activity.span.end_ms, least, run.held, true};
+            *VECTOR_ADD(&run.history.readings) = (struct reading){run.clock.span.end_ms, least, run.held, true};
             pass_time(&run, CHURN, TICK_MS);
         }
-        struct course course = trend_judge(&run.history, &run.activity);
-        assert_false(course_rose(&course));
+        struct trend trend = trend_judge(&run.history, &run.clock);
+        assert_false(trend_rose(&trend));
     }
 }
 
@@ -190,7 +188,7 @@ TEST(a_cache_whose_estimate_drifts_upwards_is_a_plateau)
             run.history.readings.items[index].least += (index - filling) * STEP / 20;
             run.history.readings.items[index].bytes += (index - filling) * STEP / 20;
         }
-        assert_int_equal(trend_judge(&run.history, &run.activity).trend, TREND_PLATEAU);
+        assert_int_equal(trend_judge(&run.history, &run.clock).kind, TREND_PLATEAU);
     }
 }
 
@@ -200,7 +198,7 @@ TEST(a_sawtooth_is_no_growth_wherever_it_ends)
         struct program program = {
             .phases = {{LEAK, 100}, {FREE_ALL, 1}, {LEAK, 100}, {FREE_ALL, 1}, {LEAK, last}, {FREE_ALL, last % 2}}};
 
-        assert_int_equal(judge(program).trend, TREND_FLAT);
+        assert_int_equal(judge(program).kind, TREND_FLAT);
     }
     assert_int_equal(TREND({LEAK, 100}, {FREE_ALL, 1}, {LEAK, 100}, {FREE_ALL, 1}), TREND_FLAT);
 }
@@ -215,20 +213,20 @@ TEST(a_sawtooth_whose_troughs_rise_is_growth)
             run.history.readings.items[index].bytes += index % 20 * 100 * STEP;
             run.history.readings.items[index].least += (MAX(index % 20, 1) - 1) * 100 * STEP;
         }
-        struct course course = trend_judge(&run.history, &run.activity);
-        assert_int_equal(course.trend, TREND_GROWING);
-        assert_in_range(course.gained, (ticks - 40) * STEP, (ticks + 40) * STEP);
+        struct trend trend = trend_judge(&run.history, &run.clock);
+        assert_int_equal(trend.kind, TREND_GROWING);
+        assert_in_range(trend.gained, (ticks - 40) * STEP, (ticks + 40) * STEP);
     }
 }
 
 TEST(temporaries_neither_hide_a_leak_nor_pass_for_one)
 {
-    struct course course = judge((struct program){.phases = {{LEAK, 300}}, .temporary = 1000 * STEP});
+    struct trend trend = judge((struct program){.phases = {{LEAK, 300}}, .temporary = 1000 * STEP});
 
-    assert_int_equal(course.trend, TREND_GROWING);
-    assert_in_range(course.gained, 295 * STEP, 305 * STEP);
+    assert_int_equal(trend.kind, TREND_GROWING);
+    assert_in_range(trend.gained, 295 * STEP, 305 * STEP);
     for (unsigned ticks = 30; ticks < 500; ticks++)
-        assert_int_equal(judge((struct program){.phases = {{CHURN, ticks}}, .temporary = 1000 * STEP}).trend,
+        assert_int_equal(judge((struct program){.phases = {{CHURN, ticks}}, .temporary = 1000 * STEP}).kind,
                          TREND_FLAT);
 }
 
@@ -243,9 +241,9 @@ TEST(a_buffer_that_is_replaced_by_ever_larger_ones_is_growth)
             reading->least = size_class_of(reading->least) == size_class_of(reading->bytes) ? reading->least : 0;
             reading->bytes *= rand_r(&run.seed) % 4 ? 2 : 1;
         }
-        struct course course = trend_judge(&run.history, &run.activity);
-        assert_int_equal(course.trend, TREND_GROWING);
-        assert_in_range(course.gained, (ticks - 5) * STEP, (ticks + 5) * STEP);
+        struct trend trend = trend_judge(&run.history, &run.clock);
+        assert_int_equal(trend.kind, TREND_GROWING);
+        assert_in_range(trend.gained, (ticks - 5) * STEP, (ticks + 5) * STEP);
     }
 }
 
@@ -258,7 +256,7 @@ TEST(one_large_step_is_no_part_of_a_rise)
         run.history.readings.items[index].bytes += 5000 * STEP;
         run.history.readings.items[index].least += index > 100 ? 5000 * STEP : 0;
     }
-    assert_in_range(trend_judge(&run.history, &run.activity).gained, 195 * STEP, 200 * STEP);
+    assert_in_range(trend_judge(&run.history, &run.clock).gained, 195 * STEP, 200 * STEP);
 }
 
 TEST(too_little_work_is_not_judged)
@@ -266,27 +264,27 @@ TEST(too_little_work_is_not_judged)
     CLEANUP(run_deinit) struct run run;
 
     execute(&run, &(struct program){.phases = {{IMPORT, 200}, {LEAK, 10}}, .is_running = true});
-    assert_false(trend_can_be_judged(&run.activity));
-    assert_int_not_equal(trend_judge(&run.history, &run.activity).trend, TREND_GROWING);
+    assert_false(trend_can_be_judged(&run.clock));
+    assert_int_not_equal(trend_judge(&run.history, &run.clock).kind, TREND_GROWING);
 }
 
 TEST(a_running_process_may_be_tearing_down_but_not_for_long)
 {
     struct program program = {.phases = {{LEAK, 300}, {FREE_ALL, 1}, {IMPORT, 30}, {IDLE, 50}}, .is_running = true};
 
-    assert_int_equal(judge(program).trend, TREND_GROWING);
+    assert_int_equal(judge(program).kind, TREND_GROWING);
     program.phases[3].ticks = 1000;
-    assert_int_equal(judge(program).trend, TREND_FLAT);
+    assert_int_equal(judge(program).kind, TREND_FLAT);
 }
 
 TEST(a_leak_that_is_watched_never_stops_growing)
 {
     for (unsigned ticks = 30; ticks < 600; ticks++) {
-        struct course course = judge(
+        struct trend trend = judge(
             (struct program){.phases = {{IMPORT, 200}, {LEAK, ticks}}, .temporary = 20 * STEP, .is_running = true});
 
-        assert_int_equal(course.trend, TREND_GROWING);
-        assert_in_range(course.gained, (ticks - 3) * STEP, (ticks + 3) * STEP);
+        assert_int_equal(trend.kind, TREND_GROWING);
+        assert_in_range(trend.gained, (ticks - 3) * STEP, (ticks + 3) * STEP);
     }
 }
 
@@ -324,14 +322,14 @@ TEST(an_idle_tail_or_an_import_never_hides_a_leak)
 
     for (unsigned number = 0; number < PROGRAMS; number++) {
         struct program program = generate(&seed);
-        struct course plain = judge(program);
+        struct trend plain = judge(program);
         struct phase tails[] = {{IDLE, 1 + rand_r(&seed) % 5000}, {IMPORT, 1 + rand_r(&seed) % 1000}};
 
-        leaks += course_rose(&plain);
-        for (size_t tail = 0; course_rose(&plain) && tail < ARRAY_LENGTH(tails); tail++) {
-            struct course longer = judge(add_tail(program, tails[tail]));
+        leaks += trend_rose(&plain);
+        for (size_t tail = 0; trend_rose(&plain) && tail < ARRAY_LENGTH(tails); tail++) {
+            struct trend longer = judge(add_tail(program, tails[tail]));
 
-            assert_true(course_rose(&longer));
+            assert_true(trend_rose(&longer));
             assert_int_equal(longer.gained, plain.gained);
         }
     }
@@ -344,11 +342,11 @@ TEST(a_slower_machine_never_changes_a_verdict)
 
     for (unsigned number = 0; number < PROGRAMS; number++) {
         struct program program = generate(&seed);
-        struct course fast = judge(program);
+        struct trend fast = judge(program);
 
         program.slowness = 2 + rand_r(&seed) % 50;
-        struct course slow = judge(program);
-        assert_int_equal(slow.trend, fast.trend);
+        struct trend slow = judge(program);
+        assert_int_equal(slow.kind, fast.kind);
         assert_int_equal(slow.gained, fast.gained);
     }
 }

@@ -1,5 +1,5 @@
-#include "analysis/footprint.h"
-#include "analysis/histograms.h"
+#include "analysis/reports/histograms.h"
+#include "analysis/rss/rss_breakdown.h"
 #include "viewer/server/answers.h"
 #include "viewer/server/values.h"
 
@@ -25,19 +25,19 @@ json_t *answer_histograms(struct session *session, const struct query *query, st
 
 json_t *answer_rss(struct session *session, const struct query *query, struct error *error)
 {
-    CLEANUP(footprint_deinit) struct footprint footprint = {0};
+    CLEANUP(rss_breakdown_deinit) struct rss_breakdown breakdown = {0};
 
-    if (!footprint_load(&footprint, session->report->analysis, query->process, error))
+    if (!rss_breakdown_load(&breakdown, session->report->analysis, query->process, error))
         return NULL;
-    const struct memory_row *sample = footprint.sample;
+    const struct memory_row *sample = breakdown.sample;
     if (!sample)
         return json_pack("{sn}", "sample");
     json_t *parts = json_array();
     for (enum memory_part part = 0; part < MEMORY_PARTS; part++)
         json_array_append_new(parts, json_pack("{ss ss sI sI}", "name", memory_part_names[part], "meaning",
-                                               footprint_describe_part(&footprint, part), "bytes",
+                                               rss_breakdown_describe_part(&breakdown, part), "bytes",
                                                as_json(sample->parts[part]), "bytes_per_second",
-                                               as_json(footprint.courses[part].bytes_per_second)));
+                                               as_json(breakdown.trends[part].bytes_per_second)));
     return json_pack("{s{sI sI sI so}}", "sample", "ms", (json_int_t)sample->ms, "rss", as_json(sample->rss), "pss",
                      as_json(sample->pss), "parts", parts);
 }

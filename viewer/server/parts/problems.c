@@ -1,6 +1,6 @@
 #include <sys/param.h>
 
-#include "analysis/misuses.h"
+#include "analysis/reports/error_summary.h"
 #include "doctor/doctor.h"
 #include "viewer/server/answers.h"
 #include "viewer/server/values.h"
@@ -14,11 +14,11 @@ static json_t *describe_stack(struct frame_list *frames, uint32_t stack_id)
 
 json_t *answer_errors(struct session *session, const struct query *query, struct error *error)
 {
-    CLEANUP(misuses_deinit) struct misuses misuses = {0};
+    CLEANUP(error_summary_deinit) struct error_summary misuses = {0};
     CLEANUP(frame_list_deinit) struct frame_list frames = {.tree = &session->lines, .frames = json_array()};
 
     (void)query;
-    if (!misuses_gather(&misuses, session->report->analysis, error))
+    if (!error_summary_gather(&misuses, session->report->analysis, error))
         return NULL;
     size_t listed = MIN(misuses.rows.count, ERRORS_LISTED);
     json_t *rows = json_array();

@@ -1,4 +1,4 @@
-#include "analysis/difference.h"
+#include "analysis/reports/diff.h"
 #include "base/text.h"
 #include "client/output/identity.h"
 #include "viewer/server/answers.h"
@@ -33,7 +33,7 @@ struct verdict_bytes {
 /* Rows may read alike, as those of two overloaded functions do. The page knows the open ones by this. */
 static char *make_key(const struct groups *groups, const struct group *row, const char *title)
 {
-    enum grouping by = groups->question.by;
+    enum grouping by = groups->query.by;
     struct frame owner = analysis_owner_frame(groups->analysis, row->stack_id);
     char *key = text_copy(title);
 
@@ -108,7 +108,7 @@ static void list_rows(struct listing *listing, const struct groups *groups, cons
     AUTO_FREE bool *is_listed = memory_allocate(listing->count, sizeof *is_listed);
 
     for (const struct column *column = columns; column->key; column++) {
-        struct groups ranked = {.question.weight = column->figure, .rows.items = copies, .rows.count = listing->count};
+        struct groups ranked = {.query.weight = column->figure, .rows.items = copies, .rows.count = listing->count};
 
         for (size_t index = 0; index < listing->count; index++) {
             copies[index] = rows[index];
@@ -151,7 +151,7 @@ static void list_leaks(struct listing *listing, const struct groups *groups)
         if (!leak_is_finding(row))
             continue;
         struct counter_set_key key = {.stack_id = row->stack_id, .thread = row->thread};
-        uint32_t identity = groups_identify(groups->analysis, groups->question.by, &key);
+        uint32_t identity = groups_identify(groups->analysis, groups->query.by, &key);
         if (!map_get(&number_by_identity, identity)) {
             joined[listing->count] = *row;
             joined[listing->count].id = (uint32_t)listing->count;
@@ -167,12 +167,12 @@ static void list_leaks(struct listing *listing, const struct groups *groups)
 
 static void list_differences(struct listing *listing, const struct ranked_groups *ranked_groups)
 {
-    CLEANUP(differences_deinit) struct differences differences = {0};
+    CLEANUP(diff_rows_deinit) struct diff_rows differences = {0};
     CLEANUP(map_deinit) struct map listed = {0};
 
     for (enum delta order = DELTA_BLOCKS; order <= DELTA_BYTES; order++) {
         differences.count = 0;
-        differences_find(&differences, &ranked_groups->earlier, &ranked_groups->groups, true, order);
+        diff_rows_find(&differences, &ranked_groups->earlier, &ranked_groups->groups, true, order);
         listing->count = 0;
         VECTOR_EACH (difference, &differences) {
             const int64_t *deltas = difference->deltas;

@@ -1,6 +1,6 @@
 /* The first panel: the findings of `memtrack leaks`, in its words, each with the view that shows more of it. */
 #include "analysis/findings/wording.h"
-#include "analysis/misuses.h"
+#include "analysis/reports/error_summary.h"
 #include "base/text.h"
 #include "client/output/places.h"
 #include "viewer/server/answers.h"
@@ -113,7 +113,7 @@ static json_t *list_findings(const struct session *session, const struct finding
     return list;
 }
 
-static json_t *describe_errors(const struct misuses *misuses)
+static json_t *describe_errors(const struct error_summary *misuses)
 {
     return misuses->rows.count ? json_pack("{sI sI}", "count", as_json(misuses->total), "process",
                                            as_json(misuses->rows.items->process_id))
@@ -124,12 +124,12 @@ json_t *answer_verdicts(struct session *session, const struct query *query, stru
 {
     struct report *report = session->report;
     CLEANUP(findings_deinit) struct findings findings = {0};
-    CLEANUP(misuses_deinit) struct misuses misuses = {0};
+    CLEANUP(error_summary_deinit) struct error_summary misuses = {0};
     CLEANUP(frame_list_deinit) struct frame_list frames = {.tree = &session->lines, .frames = json_array()};
 
     (void)query;
     if (!findings_gather(&findings, report->analysis, &report->suppressions, error) ||
-        !misuses_gather(&misuses, report->analysis, error))
+        !error_summary_gather(&misuses, report->analysis, error))
         return NULL;
     AUTO_FREE char *unscanned = findings_describe_unscanned(&findings, report->analysis);
     json_t *list = list_findings(session, &findings, &frames);

@@ -1,0 +1,275 @@
+#include "analysis/findings/advice.h"
+
+#include <fnmatch.h>
+#include <sys/param.h>
+
+#include "base/constants.h"
+#include "base/lines.h"
+#include "base/text.h"
+#include "base/units.h"
+
+enum { FIRST_LARGE_CLASS = 18, LAST_LARGE_CLASS = 25 };
+
+EMBED_TEXT(built_in_advice, "data/advice.txt");
+
+struct evidence {
+    struct analysis *analysis;
+    const struct process *process;
+    const struct rss_breakdown *breakdown;
+    const struct free_space *free_spaces;
+    size_t keeper_count;
+    struct finding *finding; /* about the only keeper, which is to get the remedies; or NULL */
+    bool has_failed;
+    struct error *error;
+};
+
+struct count {
+    const struct stack_table *stacks;
+    const bool *matching;          /* by stack; NULL to count large blocks */
+    uint64_t bytes[UINT8_MAX + 1]; /* by heap */
+};
+
+static void count_counter_set(const struct counter_set *counter_set, void *context)
+{
+    struct count *count = context;
+    const struct counter_set_key *key = &counter_set->key;
+
+    if (count->matching)
+        count->bytes[key->heap] +=
+            key->stack_id < count->stacks->nodes.count && count->matching[key->stack_id] ? counter_set->peak_bytes : 0;
+    else if (key->heap == HEAP_MALLOC && key->size_class >= FIRST_LARGE_CLASS && key->size_class <= LAST_LARGE_CLASS)
+        count->bytes[key->heap] += counter_set->bytes;
+}
+
+/* In the heap that has most. */
+static uint64_t count_bytes(struct evidence *evidence, const bool *matching)
+{
+    struct count count = {.stacks = &evidence->analysis->stacks, .matching = matching};
+    uint64_t most = 0;
+
+    evidence->has_failed |= !recording_visit_counter_sets(evidence->analysis->recording, evidence->process,
+                                                          count_counter_set, &count, evidence->error);
+    for (size_t heap = 0; heap < ARRAY_LENGTH(count.bytes); heap++)
+        most = MAX(most, count.bytes[heap]);
+    return most;
+}
+
+static uint64_t measure_under(struct evidence *evidence, const char *names, uint64_t least)
+{
+    struct analysis *analysis = evidence->analysis;
+    const struct heap_row *heaps = evidence->process->heaps.items;
+
+    if (MAX(heaps[HEAP_MALLOC].peak_bytes, heaps[HEAP_MMAP].peak_bytes) < least)
+        return 0;
+    AUTO_FREE bool *matching = filter_match_functions(&analysis->stacks, names);
+    return matching ? count_bytes(evidence, matching) : 0;
+}
+
+/* A fact that is surely less than `least` may be given as 0. */
+static uint64_t measure(struct evidence *evidence, const struct free_space *free_space, const char *fact,
+                        uint64_t least)
+{
+    const struct memory_row *sample = evidence->breakdown->most_free;
+
+    if (line_take_keyword(&fact, "under"))
+        return evidence->finding ? 0 : measure_under(evidence, fact, least);
+    if (strcmp(fact, "large-blocks") == 0)
+        return count_bytes(evidence, NULL);
+    if (!free_space)
+        return 0;
+    if (strcmp(fact, "glibc-arenas") == 0)
+        return sample->glibc_arenas;
+    if (strcmp(fact, "free-percent") == 0)
+        return free_space->is_wasteful ? PERCENT : free_space->most * PERCENT / MAX(sample->rss, 1);
+    return strcmp(fact, "free") == 0 ? free_space->most : 0;
+}
+
+struct rule {
+    struct advice advice;
+    const struct free_space *free_space;
+    bool applies;
+    uint64_t size; /* of the first fact */
+};
+
+/* Returns the fact of a condition, which the caller frees, and sets the amount that ends it. */
+static char *split_condition(const char *condition, uint64_t *least)
+{
+    const char *amount = strrchr(condition, ' ');
+    struct error unused;
+
+    if (!amount || !size_parse(amount + 1, least, &unused))
+        *least = UINT64_MAX;
+    return text_format("%.*s", amount ? (int)(amount - condition) : 0, condition);
+}
+
+static void check_condition(struct evidence *evidence, struct rule *rule, const char *condition)
+{
+    uint64_t least = 0;
+    AUTO_FREE char *fact = split_condition(condition, &least);
+    uint64_t value = measure(evidence, rule->free_space, fact, least);
+
+    rule->applies = value >= least;
+    rule->size = rule->size ? rule->size : value;
+}
+
+static void choose_keeper(const struct evidence *evidence, struct rule *rule, const char *glob)
+{
+    for (const struct free_space *free_space = evidence->free_spaces;
+         free_space < evidence->free_spaces + evidence->keeper_count; free_space++)
+        if (fnmatch(glob, free_space->name, 0) == 0 && (!rule->free_space || free_space->most > rule->free_space->most))
+            rule->free_space = free_space;
+    rule->applies = rule->free_space;
+}
+
+/* The caller frees the result. */
+static char *fill_gap(const char *text, const char *gap, const char *filling)
+{
+    const char *found = strstr(text, gap);
+
+    return found ? text_format("%.*s%s%s", (int)(found - text), text, filling, found + strlen(gap)) : text_copy(text);
+}
+
+static void add_sentence(struct rule *rule, const char *text)
+{
+    AUTO_FREE char *sized = fill_gap(text, "{}", size_format(rule->size).text);
+    AUTO_FREE char *named = fill_gap(sized, "{name}", rule->free_space ? rule->free_space->name : "");
+
+    text_append(&rule->advice.text, " ", "%s", named);
+}
+
+static void advice_deinit(struct advice *advice)
+{
+    free(advice->name);
+    free(advice->text);
+}
+
+typedef VECTOR(struct rule) rule_vector;
+
+static void apply_line(struct evidence *evidence, struct rule *rule, const char *line)
+{
+    if (line_take_keyword(&line, "for")) {
+        choose_keeper(evidence, rule, line);
+    } else if (line_take_keyword(&line, "when")) {
+        check_condition(evidence, rule, line);
+    } else if (line_take_keyword(&line, "say")) {
+        add_sentence(rule, line);
+    } else if (line_take_keyword(&line, "try")) {
+        add_sentence(rule, line);
+        if (evidence->finding)
+            finding_advise(evidence->finding, "%s", line);
+    }
+}
+
+static void apply_rules(struct evidence *evidence, rule_vector *rules)
+{
+    CLEANUP(lines_deinit) struct lines lines = {.rest = built_in_advice};
+    struct rule *rule = NULL;
+
+    while (lines_next(&lines)) {
+        const char *line = lines.line;
+
+        if (line_take_keyword(&line, "advice")) {
+            rule = VECTOR_ADD(rules);
+            *rule = (struct rule){.advice = {evidence->process, text_copy(line), NULL}, .applies = true};
+        } else if (rule && rule->applies) {
+            apply_line(evidence, rule, line);
+        }
+    }
+}
+
+/* Each process yields all the rules, in the same order. */
+static bool consider_process(struct analysis *analysis, const struct process *process, rule_vector *best,
+                             struct error *error)
+{
+    CLEANUP(rss_breakdown_deinit) struct rss_breakdown breakdown = {0};
+    CLEANUP(free_spaces_deinit) struct free_spaces free_spaces = {0};
+    rule_vector rules = {0};
+
+    if (!rss_breakdown_load(&breakdown, analysis, process, error) ||
+        !free_spaces_find(&free_spaces, analysis, &breakdown, error))
+        return false;
+    struct evidence evidence = {analysis, process, &breakdown, free_spaces.items, free_spaces.count, .error = error};
+    apply_rules(&evidence, &rules);
+    for (size_t index = 0; index < rules.count; index++) {
+        struct rule *kept = index < best->count ? &best->items[index] : VECTOR_ADD(best);
+        bool is_better = rules.items[index].applies && rules.items[index].size > kept->size;
+
+        advice_deinit(is_better ? &kept->advice : &rules.items[index].advice);
+        *kept = is_better ? rules.items[index] : *kept;
+    }
+    VECTOR_FREE(&rules);
+    return !evidence.has_failed;
+}
+
+bool advice_gather(struct advice_list *list, struct analysis *analysis, struct error *error)
+{
+    rule_vector best = {0};
+    bool is_read = true;
+
+    VECTOR_EACH (process, &analysis->recording->processes)
+        is_read = is_read && (!filter_has_process(&analysis->filter, process) ||
+                              consider_process(analysis, process, &best, error));
+    VECTOR_EACH (rule, &best)
+        if (rule->applies)
+            *VECTOR_ADD(list) = rule->advice;
+    VECTOR_FREE(&best);
+    return is_read;
+}
+
+void advice_list_deinit(struct advice_list *list)
+{
+    VECTOR_EACH (advice, list)
+        advice_deinit(advice);
+    VECTOR_FREE(list);
+}
+
+static bool is_under(const struct analysis *analysis, uint32_t stack_id, const char *names)
+{
+    struct frame frame;
+
+    for (struct frame_position position = {stack_id, 0};
+         stack_table_next_frame(&analysis->stacks, analysis->recording, &position, &frame);) {
+        AUTO_FREE char *words = text_copy(names);
+
+        for (char *rest = words, *word; frame.function && (word = strsep(&rest, " "));)
+            if (strstr(frame.function, word))
+                return true;
+    }
+    return false;
+}
+
+bool advice_add_for_stack(struct finding *finding, struct analysis *analysis)
+{
+    CLEANUP(lines_deinit) struct lines lines = {.rest = built_in_advice};
+    size_t known = finding->advice.count;
+    bool applies = false;
+
+    while (lines_next(&lines)) {
+        const char *line = lines.line;
+
+        if (line_take_keyword(&line, "advice")) {
+            applies = false;
+        } else if (line_take_keyword(&line, "when") && line_take_keyword(&line, "under")) {
+            AUTO_FREE char *names = split_condition(line, &(uint64_t){0});
+
+            applies = is_under(analysis, finding->stack_id, names);
+        } else if (applies && line_take_keyword(&line, "try")) {
+            finding_advise(finding, "%s", line);
+        }
+    }
+    return finding->advice.count > known;
+}
+
+bool advice_add_for_free_space(struct finding *finding, struct analysis *analysis,
+                               const struct rss_breakdown *breakdown, const struct free_space *free_space,
+                               struct error *error)
+{
+    struct evidence evidence = {analysis, breakdown->process, breakdown, free_space, 1, finding, .error = error};
+    rule_vector rules = {0};
+
+    apply_rules(&evidence, &rules);
+    VECTOR_EACH (rule, &rules)
+        advice_deinit(&rule->advice);
+    VECTOR_FREE(&rules);
+    return !evidence.has_failed;
+}

@@ -1,0 +1,214 @@
+#include "analysis/growth/history.h"
+
+#include <sys/param.h>
+
+#include "analysis/analysis.h"
+#include "analysis/growth/steady_state.h"
+#include "analysis/growth/window_periods.h"
+#include "store/inspections.h"
+#include "store/tables/dropped_events.h"
+
+struct loading {
+    struct history *history;
+    struct analysis *analysis;
+    VECTOR(uint64_t) allocs; /* by the recording's numbers */
+    VECTOR(uint32_t) live_counter_sets;
+    bool is_damaged;
+};
+
+static void loading_deinit(struct loading *loading)
+{
+    VECTOR_FREE(&loading->allocs);
+    VECTOR_FREE(&loading->live_counter_sets);
+}
+
+static uint32_t renumber(struct loading *loading, uint32_t recorded_number)
+{
+    struct history *history = loading->history;
+
+    if (!history->numbers[recorded_number]) {
+        struct counter_set_key key = history->recorded_keys.items[recorded_number];
+
+        *VECTOR_ADD(&history->keys) = key;
+        *VECTOR_ADD(&history->allocs) = loading->allocs.items[recorded_number];
+        *VECTOR_ADD(&history->is_import) = attribution_is_import(loading->analysis->attribution, key.stack_id);
+        history->numbers[recorded_number] = (uint32_t)history->keys.count;
+    }
+    return history->numbers[recorded_number] - 1;
+}
+
+static void keep_counter_set(const struct counter_set *counter_set, void *context)
+{
+    struct loading *loading = context;
+
+    loading->is_damaged |= counter_set->key.stack_id >= loading->analysis->stacks.nodes.count;
+    if (counter_set->live_blocks)
+        *VECTOR_ADD(&loading->live_counter_sets) = (uint32_t)loading->allocs.count;
+    *VECTOR_ADD(&loading->history->recorded_keys) = counter_set->key;
+    *VECTOR_ADD(&loading->allocs) = counter_set->allocs;
+}
+
+static bool load_counter_sets(struct loading *loading, struct error *error)
+{
+    struct history *history = loading->history;
+    struct recording *recording = loading->analysis->recording;
+
+    if (!recording_visit_counter_sets(recording, history->process, keep_counter_set, loading, error))
+        return false;
+    if (loading->is_damaged)
+        return recording_report_damage(recording, error);
+    history->numbers = memory_allocate(history->recorded_keys.count, sizeof *history->numbers);
+    VECTOR_EACH (number, &loading->live_counter_sets)
+        renumber(loading, *number);
+    return true;
+}
+
+static bool keep_period(const struct period *period, void *context)
+{
+    struct loading *loading = context;
+    struct history *history = loading->history;
+
+    VECTOR_EACH (level, &period->levels)
+        if (level->counter_set >= history->recorded_keys.count)
+            return false;
+    if (period->end_ms > history->clock.span.end_ms)
+        return true;
+    struct period *copy = VECTOR_ADD(&history->periods);
+    *copy = (struct period){.start_ms = period->start_ms, .end_ms = period->end_ms};
+    VECTOR_RESERVE(&copy->levels, period->levels.count + 1);
+    VECTOR_EACH (level, &period->levels) {
+        struct counter_set_level *kept = &copy->levels.items[copy->levels.count++];
+
+        *kept = *level;
+        kept->counter_set = renumber(loading, level->counter_set);
+    }
+    return true;
+}
+
+/* Only a window is worth a replay, since it may be shorter than a period of the levels. */
+static bool load_periods(struct loading *loading, struct error *error)
+{
+    struct history *history = loading->history;
+    struct analysis *analysis = loading->analysis;
+    struct span *span = &history->clock.span;
+    uint32_t id = history->process->row.id;
+    struct dropped_events dropped;
+
+    if (!dropped_events_load(&dropped, analysis->recording, id, error))
+        return false;
+    if (analysis->filter.windowed && !dropped_events_affect(dropped, span->start_ms))
+        return window_periods_visit(analysis, history->process, history->recorded_keys.count, *span, keep_period,
+                                    loading, error);
+    if (analysis->filter.windowed) {
+        recording_add_warning(analysis->recording,
+                              "the events of this window were dropped to keep the file under --max-size, so "
+                              "growth is judged from coarser levels, and its ends are moved to theirs");
+        if (!usage_levels_align(analysis->recording, id, &span->start_ms, &span->end_ms, error))
+            return false;
+    }
+    return usage_levels_visit(analysis->recording, id, keep_period, loading, error);
+}
+
+/* Modules are being loaded, or are being unloaded as the interpreter ends. */
+static bool is_mostly_import(const struct history *history, const struct period *period)
+{
+    size_t imports = 0;
+
+    VECTOR_EACH (level, &period->levels)
+        imports += history->is_import.items[level->counter_set];
+    return imports && 2 * imports >= period->levels.count;
+}
+
+/* A point of the timeline has the figures from just before its time. So what is new in it was allocated soon after the
+ * previous point, in the period that holds that one. */
+static void add_intervals(struct history *history, const struct timeline *timeline)
+{
+    const struct process *process = history->process;
+    AUTO_FREE uint64_t *allocs = memory_allocate(process->heaps.count, sizeof *allocs);
+    struct work_interval interval = {.span.start_ms = process->row.started_ms};
+    size_t next_period = 0;
+    bool is_import = false;
+    int64_t import_end_ms = 0;
+
+    VECTOR_EACH (point, timeline) {
+        size_t heap = 0;
+
+        while (process->heaps.items[heap].name != point->heap)
+            heap++;
+        interval.calls += point->allocs - MIN(allocs[heap], point->allocs);
+        allocs[heap] = point->allocs;
+        if (point->ms <= interval.span.start_ms ||
+            (point + 1 < timeline->items + timeline->count && point[1].ms == point->ms))
+            continue;
+        for (; next_period < history->periods.count &&
+               history->periods.items[next_period].start_ms <= interval.span.start_ms;
+             next_period++) {
+            is_import = is_mostly_import(history, &history->periods.items[next_period]);
+            import_end_ms = history->periods.items[next_period].end_ms;
+        }
+        interval.span.end_ms = point->ms;
+        /* A process that keeps no block has no periods at all. */
+        interval.is_import = next_period ? is_import && interval.span.start_ms < import_end_ms
+                                         : interval.span.start_ms == process->row.started_ms;
+        if (interval.calls)
+            *VECTOR_ADD(&history->clock.intervals) = interval;
+        interval = (struct work_interval){.span.start_ms = point->ms};
+    }
+}
+
+static bool load(struct history *history, struct analysis *analysis, struct error *error)
+{
+    CLEANUP(timeline_deinit) struct timeline timeline = {0};
+    CLEANUP(loading_deinit) struct loading loading = {.history = history, .analysis = analysis};
+    const struct process_row *row = &history->process->row;
+    struct work_clock *clock = &history->clock;
+    int64_t end_ms = (row->ended_ms == STORE_UNKNOWN ? analysis->recording->duration_ms : row->ended_ms) + 1;
+
+    clock->span.end_ms = MAX(MIN(history->window.end_ms, end_ms), 0);
+    clock->span.start_ms = MIN(MAX(history->window.start_ms, row->started_ms), clock->span.end_ms);
+    clock->has_ended = history->window.end_ms != INT64_MAX || (row->ending && row->ending != ENDED_BY_DETACH);
+    if (!load_counter_sets(&loading, error) || !load_periods(&loading, error) ||
+        !timeline_load(&timeline, analysis->recording, history->process, error))
+        return false;
+    add_intervals(history, &timeline);
+    history->steady = clock->span;
+    if (!analysis->filter.windowed)
+        history->steady.start_ms = steady_state_find_start(clock);
+    if (history->window.end_ms == INT64_MAX && row->exit_code != STORE_UNKNOWN)
+        history->steady.end_ms = steady_state_find_end(&timeline, history->process, history->steady);
+    return true;
+}
+
+const struct history *history_find(struct analysis *analysis, const struct process *process, struct error *error)
+{
+    const struct filter *filter = &analysis->filter;
+    struct span window =
+        filter->windowed ? (struct span){filter->from_ms, filter->to_ms} : (struct span){-1, INT64_MAX};
+    struct history *history = analysis->history;
+
+    if (history && history->process == process && memcmp(&history->window, &window, sizeof window) == 0)
+        return history;
+    history_destroy(history);
+    history = memory_allocate(1, sizeof *history);
+    *history = (struct history){.process = process, .window = window};
+    analysis->history = load(history, analysis, error) ? history : NULL;
+    if (!analysis->history)
+        history_destroy(history);
+    return analysis->history;
+}
+
+void history_destroy(struct history *history)
+{
+    if (!history)
+        return;
+    VECTOR_EACH (period, &history->periods)
+        period_deinit(period);
+    VECTOR_FREE(&history->periods);
+    VECTOR_FREE(&history->keys);
+    work_clock_deinit(&history->clock);
+    VECTOR_FREE(&history->recorded_keys);
+    VECTOR_FREE(&history->allocs);
+    VECTOR_FREE(&history->is_import);
+    free(history->numbers);
+    free(history);
+}

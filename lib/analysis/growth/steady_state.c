@@ -1,0 +1,108 @@
+#include "analysis/growth/steady_state.h"
+
+#include <sys/param.h>
+
+#include "analysis/growth/history.h"
+
+enum {
+    START_UP_WORK_SHARE = 4, /* an import is part of start-up while other work is under this share of the imports' */
+    TAIL_CALLS_SHARE = 20,   /* tearing down makes at most a twentieth of the calls */
+    UNLOADING_SHARE = 200,   /* or, in its last moments, this share of the imports' calls, since it undoes those */
+    TAIL_TIMEOUT_MS = 2000,
+    NEAR_PEAK_SHARE = 100,
+    LARGEST_OBJECT = 512,
+};
+
+int64_t steady_state_find_start(const struct work_clock *clock)
+{
+    int64_t start_ms = clock->span.start_ms;
+    int64_t import_ms = 0;
+    int64_t work_ms = 0;
+    int64_t import_end_ms = start_ms;
+
+    VECTOR_EACH (interval, &clock->intervals) {
+        if (interval->is_import && work_ms > import_ms / START_UP_WORK_SHARE)
+            break;
+        if (interval->is_import) {
+            import_ms += span_length(interval->span);
+            import_end_ms = interval->span.end_ms;
+        } else {
+            work_ms += span_length(interval->span);
+            start_ms = import_end_ms;
+        }
+    }
+    return MIN(clock->has_ended ? start_ms : import_end_ms, clock->span.end_ms);
+}
+
+struct level {
+    int64_t ms;
+    uint64_t bytes;
+    uint64_t allocs;
+};
+
+/* The heaps are added up here, but only for their shape. One sample of Python's objects stands for thousands of calls,
+ * and would pass for work wherever it fell, so it counts for a few. */
+static struct level *add_up_heaps(const struct timeline *timeline, const struct process *process)
+{
+    struct level *levels = memory_allocate(timeline->count + 1, sizeof *levels);
+    AUTO_FREE struct level *heaps = memory_allocate(process->heaps.count, sizeof *heaps);
+    struct level sum = {0};
+
+    for (size_t index = 0; index < timeline->count; index++) {
+        const struct timeline_row *point = &timeline->items[index];
+        const struct heap_row *row = process->heaps.items;
+
+        while (row->name != point->heap)
+            row++;
+        struct level *heap = &heaps[row->number];
+        uint64_t bytes = row->kind == HEAP_KIND_MAPPINGS ? 0 : point->live_bytes;
+        uint64_t allocs = point->allocs / (process->row.sample_bytes ? 1 : MAX(row->sample_bytes / LARGEST_OBJECT, 1));
+        sum = (struct level){point->ms, sum.bytes + bytes - heap->bytes, sum.allocs + allocs - heap->allocs};
+        *heap = (struct level){point->ms, bytes, allocs};
+        levels[index] = sum;
+    }
+    return levels;
+}
+
+/* Tearing down is a fall at the very end, during which little else is done. */
+int64_t steady_state_find_end(const struct timeline *timeline, const struct process *process, struct span life)
+{
+    AUTO_FREE struct level *levels = add_up_heaps(timeline, process);
+    size_t first = 0;
+    size_t tail = timeline->count;
+    uint64_t peak = 0;
+
+    while (first < timeline->count && levels[first].ms < life.start_ms)
+        first++;
+    if (first == timeline->count)
+        return life.end_ms;
+    const struct level *last = &levels[timeline->count - 1];
+    uint64_t allowance = (last->allocs - levels[first].allocs) / TAIL_CALLS_SHARE;
+    uint64_t late_allowance = MAX(allowance, levels[first].allocs / UNLOADING_SHARE);
+    while (tail > first) {
+        bool is_late = last->ms - levels[tail - 1].ms <= TAIL_TIMEOUT_MS;
+
+        if (last->allocs - levels[tail - 1].allocs > (is_late ? late_allowance : allowance))
+            break;
+        tail--;
+        peak = MAX(peak, levels[tail].bytes);
+    }
+    const struct level *top = last;
+    while (top->bytes < peak - peak / NEAR_PEAK_SHARE)
+        top--;
+    if (top == last)
+        return life.end_ms;
+    return life.end_ms - top->ms <= MAX(TAIL_TIMEOUT_MS, top->ms - life.start_ms) ? top->ms : life.end_ms;
+}
+
+bool steady_state_find(struct span *span, struct analysis *analysis, const struct process *process, struct error *error)
+{
+    bool is_windowed = analysis->filter.windowed;
+
+    analysis->filter.windowed = false;
+    const struct history *history = history_find(analysis, process, error);
+    analysis->filter.windowed = is_windowed;
+    if (history)
+        *span = history->steady;
+    return history;
+}

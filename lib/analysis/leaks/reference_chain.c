@@ -1,0 +1,93 @@
+#include "analysis/leaks/reference_chain.h"
+
+static const char *name_root(const struct analysis *analysis, const struct root_row *root)
+{
+    const struct stack_table *stacks = &analysis->stacks;
+
+    if (root->address_id >= stacks->addresses.count)
+        return NULL;
+    return stacks->strings
+        .items[stacks->symbols.items[stacks->addresses.items[root->address_id].first_symbol].function_id];
+}
+
+/* The elements of one array are roots with one name. Returns an id for each root. */
+static uint32_t *identify_roots(const struct analysis *analysis, const struct scan *scan)
+{
+    CLEANUP(interner_deinit) struct interner names = {0};
+    uint32_t *ids = memory_allocate(scan->roots.count + 1, sizeof *ids);
+
+    for (size_t index = 0; index < scan->roots.count; index++) {
+        const struct root_row *root = &scan->roots.items[index];
+        const char *name = name_root(analysis, root);
+        AUTO_FREE char *key = root->kind == ROOT_GLOBAL ? text_format("%u %s", root->binary_id, name ? name : "")
+                                                        : text_format("%zu", index);
+
+        ids[index + 1] = interner_add_text(&names, key);
+    }
+    return ids;
+}
+
+static uint32_t root_id_of(const struct scanned_block *block, const uint32_t *root_ids)
+{
+    return block->held_by_root ? root_ids[block->holder] : 0;
+}
+
+static void add_to_chain(struct reference_chain *chain, struct analysis *analysis, const struct kept_scan *kept,
+                         const struct scanned_block *block)
+{
+    const struct counter_set_key *key = &kept->keys.items[block->counter_set];
+    struct chain_link *last = chain->links.count ? &chain->links.items[chain->links.count - 1] : NULL;
+
+    if (!last ||
+        attribution_find_owner(analysis->attribution, last->stack_id).site_id !=
+            attribution_find_owner(analysis->attribution, key->stack_id).site_id ||
+        analysis_python_frame(analysis, last->stack_id).line != analysis_python_frame(analysis, key->stack_id).line)
+        *(last = VECTOR_ADD(&chain->links)) =
+            (struct chain_link){.stack_id = key->stack_id, .heap = kept->process->heaps.items[key->heap].name};
+    last->amount.blocks++;
+    last->amount.bytes += block->size;
+}
+
+static void search_scan(struct reference_chain *chain, struct analysis *analysis, const struct kept_scan *kept,
+                        uint32_t row)
+{
+    const struct scan *scan = &kept->scan;
+    const struct scanned_block *blocks = scan->blocks.items;
+    AUTO_FREE uint32_t *root_ids = identify_roots(analysis, scan);
+    AUTO_FREE uint64_t *of_root = memory_allocate(scan->roots.count + 1, sizeof *of_root);
+    AUTO_FREE size_t *first_of_root = memory_allocate(scan->roots.count + 1, sizeof *first_of_root);
+    /* Both by a block's number: the row's bytes in all that it holds, and the block under it that has most of them. */
+    AUTO_FREE uint64_t *weights = memory_allocate(scan->blocks.count + 1, sizeof *weights);
+    AUTO_FREE size_t *heaviest = memory_allocate(scan->blocks.count + 1, sizeof *heaviest);
+    uint32_t best = 0;
+
+    for (size_t number = scan->blocks.count; number; number--) {
+        const struct scanned_block *block = &blocks[number - 1];
+        bool is_first = block->held_by_root || !block->holder;
+        uint32_t root = root_id_of(block, root_ids);
+        size_t *choice = is_first ? &first_of_root[root] : &heaviest[block->holder];
+
+        if (kept->rows[number - 1] == row + 1)
+            weights[number] += block->size ? block->size : 1;
+        *(is_first ? &of_root[root] : &weights[block->holder]) += weights[number];
+        *choice = weights[number] > weights[*choice] ? number : *choice;
+        best = of_root[root] > of_root[best] ? root : best;
+    }
+    if (of_root[best] <= chain->bytes)
+        return;
+    size_t number = first_of_root[best];
+    chain->links.count = 0;
+    chain->process = kept->process;
+    chain->bytes = of_root[best];
+    chain->root = best ? &scan->roots.items[blocks[number - 1].holder - 1] : NULL;
+    chain->global = best ? name_root(analysis, chain->root) : NULL;
+    for (; number; number = kept->rows[number - 1] == row + 1 ? 0 : heaviest[number])
+        add_to_chain(chain, analysis, kept, &blocks[number - 1]);
+}
+
+void reference_chain_find(struct reference_chain *chain, const struct leaks *leaks, const struct group *row)
+{
+    VECTOR_EACH (kept, &leaks->scans)
+        if (!row->process || row->process == kept->process)
+            search_scan(chain, leaks->groups->analysis, kept, row->id);
+}

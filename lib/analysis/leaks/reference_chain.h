@@ -1,0 +1,28 @@
+/* What keeps the blocks of a row of leaks.h alive. */
+#pragma once
+
+#include "analysis/leaks/leaks.h"
+
+/* One block, or a run of them from one site that point to each other. */
+struct chain_link {
+    uint32_t stack_id;
+    const char *heap;
+    struct amount amount;
+};
+
+/* All zeros is empty. */
+struct reference_chain {
+    const struct process *process;   /* NULL if no scan has seen any of the row's blocks */
+    const struct root_row *root;     /* NULL if the chain begins at a lost block, or at a pool's arena */
+    const char *global;              /* the name of the root, if it has one */
+    uint64_t bytes;                  /* of the row, which this root holds */
+    VECTOR(struct chain_link) links; /* from the root to one of the row's blocks */
+};
+
+/* Follows, at each step, the pointer that leads to most of the row. That also leaves out stale ones. */
+void reference_chain_find(struct reference_chain *chain, const struct leaks *leaks, const struct group *row);
+
+static inline void reference_chain_deinit(struct reference_chain *chain)
+{
+    VECTOR_FREE(&chain->links);
+}

@@ -1,0 +1,56 @@
+/* A process's one peak: the moment of its highest resident memory, and the lines that held it, across all heaps.
+ *
+ * Three things tell of it: the samples of resident memory, the kernel's high-water mark, which misses no spike but
+ * says nothing of one below an earlier peak, and the heaps' exact peaks, which cannot tell what was touched. */
+#pragma once
+
+#include "analysis/peak/peak_lines.h"
+#include "store/tables/oom_history.h"
+
+/* All zeros is empty. */
+struct process_peak {
+    const struct process *process;
+    uint64_t rss;
+    uint64_t inherited; /* the part that a forked child still shared with its parent */
+    bool is_estimate;   /* the figure was worked out from a heap's peak, rather than measured */
+    int64_t highest_ms;
+    /* The lines are those of the moment at which most was in use. That is the highest one, unless memory that had been
+     * freed made another higher still. */
+    struct peak_span span;
+    uint64_t moment_rss;
+
+    /* process_peak_explain fills in the rest. */
+    bool is_explained;
+    int64_t ms;
+    uint64_t unbacked_pools; /* see struct peak_contents, also for the next */
+    bool is_approximate;
+    struct peak_lines lines;
+};
+
+struct process_peaks {
+    struct process_peak *items;
+    size_t count;
+    size_t capacity;
+};
+
+/* Within the filter's window. It reads no events unless there is one. */
+bool process_peak_find(struct process_peak *peak, struct analysis *analysis, const struct process *process,
+                       struct error *error);
+bool process_peak_explain(struct process_peak *peak, struct analysis *analysis, enum effort effort,
+                          struct error *error);
+/* Finds and explains the last moment of a process that was killed, in the place of its highest. */
+bool process_peak_find_last(struct process_peak *peak, struct analysis *analysis, const struct process *process,
+                            const struct kill_row *kill, struct error *error);
+void process_peak_deinit(struct process_peak *peak);
+
+/* Two figures of resident memory that differ by no more than this are all but equal. */
+uint64_t process_peak_find_slack(uint64_t rss);
+/* What a limit on the peak is held against, once it is explained: all but code, mapped files and the tracer's own
+ * memory. With a filter on stacks or heaps, it is the lines that pass. */
+uint64_t process_peak_count_own_bytes(const struct process_peak *peak, const struct filter *filter);
+
+/* Finds the peak of each process that passes the filter, and puts them in order. */
+bool process_peaks_find(struct process_peaks *peaks, struct analysis *analysis, struct error *error);
+/* The largest first, without what they inherited. */
+void process_peaks_sort(struct process_peaks *peaks);
+void process_peaks_deinit(struct process_peaks *peaks);

@@ -1,0 +1,23 @@
+/* Modules that map memory for themselves. An allocator that could not be hooked shows as nothing else. */
+#pragma once
+
+#include "analysis/analysis.h"
+
+struct blind_spot {
+    const struct binary_row *binary;
+    uint64_t bytes; /* anonymous, at the peak of the heap mmap, in the process that had most */
+    bool is_interpreter;
+};
+
+struct blind_spots {
+    struct blind_spot *items;
+    size_t count;
+    size_t capacity;
+};
+
+bool blind_spots_list(struct analysis *analysis, struct blind_spots *spots, struct error *error);
+
+static inline void blind_spots_deinit(struct blind_spots *spots)
+{
+    VECTOR_FREE(spots);
+}

@@ -1,0 +1,28 @@
+/* How the groups of one state differ from those of another. They are matched by their names, so the two may come from
+ * different runs and builds. */
+#pragma once
+
+#include "analysis/groups.h"
+
+enum delta { DELTA_ALLOCS, DELTA_BLOCKS, DELTA_BYTES, DELTAS };
+
+struct diff_row {
+    const struct groups *side; /* the later one if it has the group */
+    const struct group *row;
+    int64_t deltas[DELTAS];
+};
+
+struct diff_rows {
+    struct diff_row *items;
+    size_t count;
+    size_t capacity;
+};
+
+/* Lists what differs, the largest change either way first. With `same_run`, processes are told apart. */
+void diff_rows_find(struct diff_rows *diff, const struct groups *earlier, const struct groups *later, bool same_run,
+                    enum delta order);
+
+static inline void diff_rows_deinit(struct diff_rows *diff)
+{
+    VECTOR_FREE(diff);
+}

@@ -1,0 +1,20 @@
+/* The heap errors that pass the filter. */
+#pragma once
+
+#include "analysis/analysis.h"
+#include "store/tables/heap_errors.h"
+
+/* All zeros is empty. */
+struct error_summary {
+    struct error_rows rows; /* by process, and in the order in which they were found */
+    uint64_t total;         /* with their repeats */
+    size_t processes;
+    size_t watched[HEAP_ERRORS]; /* how many of those were watched for each kind */
+};
+
+bool error_summary_gather(struct error_summary *summary, struct analysis *analysis, struct error *error);
+
+static inline void error_summary_deinit(struct error_summary *summary)
+{
+    error_rows_deinit(&summary->rows);
+}

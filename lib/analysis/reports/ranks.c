@@ -1,0 +1,159 @@
+#include "analysis/reports/ranks.h"
+
+#include <sys/param.h>
+
+#include "analysis/leaks/leaks.h"
+#include "base/constants.h"
+
+enum { TRIFLING_BYTES = 64 << 10, TRIFLING_RATE = 1 << 10, TRIFLING_COUNT = 100 };
+
+/* The ranks, or the hosts, of the processes that pass the filter. */
+struct peers {
+    bool are_hosts;
+    VECTOR(const struct process_row *) firsts; /* a process of each */
+    struct map numbers;                        /* indexes plus one */
+    bool *is_launcher;                         /* by process id */
+};
+
+static void peers_deinit(struct peers *peers)
+{
+    VECTOR_FREE(&peers->firsts);
+    map_deinit(&peers->numbers);
+    free(peers->is_launcher);
+}
+
+/* Under srun or sbatch, torchrun itself has a rank from Slurm, and would be added to the worker with that number. */
+static bool *find_launchers(const struct recording *recording)
+{
+    bool *is_launcher = memory_allocate(recording->processes.count + 1, sizeof *is_launcher);
+    CLEANUP(map_deinit) struct map latest_by_pid = {0};
+
+    VECTOR_EACH (process, &recording->processes) {
+        const struct process_row *row = &process->row;
+        uint32_t parent_id = map_get(&latest_by_pid, (uint32_t)row->parent_pid);
+        const struct process_row *parent = parent_id ? &recording->processes.items[parent_id - 1].row : NULL;
+
+        if (parent && parent->host == row->host && parent->rank != row->rank)
+            is_launcher[parent_id] = true;
+        map_put(&latest_by_pid, (uint32_t)row->pid, row->id);
+    }
+    return is_launcher;
+}
+
+/* 0 if it has none. A recording holds each text once. */
+static uint64_t peer_key(const struct peers *peers, const struct process_row *process)
+{
+    if (peers->are_hosts)
+        return (uintptr_t)process->host;
+    return peers->is_launcher[process->id] ? 0 : (uint64_t)((int64_t)process->rank - STORE_UNKNOWN);
+}
+
+static bool find_peers(struct peers *peers, const struct analysis *analysis, bool are_hosts)
+{
+    peers_deinit(peers);
+    peers->are_hosts = are_hosts;
+    peers->is_launcher = find_launchers(analysis->recording);
+    VECTOR_EACH (process, &analysis->recording->processes) {
+        uint64_t key = peer_key(peers, &process->row);
+
+        if (key && filter_has_process(&analysis->filter, process) && !map_get(&peers->numbers, key)) {
+            *VECTOR_ADD(&peers->firsts) = &process->row;
+            map_put(&peers->numbers, key, (uint32_t)peers->firsts.count);
+        }
+    }
+    return peers->firsts.count > 1;
+}
+
+static int compare_values(const void *left, const void *right)
+{
+    return (*(const uint64_t *)left > *(const uint64_t *)right) - (*(const uint64_t *)left < *(const uint64_t *)right);
+}
+
+/* Of the sorted values without one that equals `own`. Of two in the middle it is the lower, since growth is the news.
+ */
+static uint64_t median_of_others(const uint64_t *sorted, size_t count, uint64_t own)
+{
+    size_t middle = (count - 2) / 2;
+
+    return sorted[own <= sorted[middle] ? middle + 1 : middle];
+}
+
+static uint64_t distance(const struct odd_rank *odd)
+{
+    return MAX(odd->value, odd->usual) - MIN(odd->value, odd->usual);
+}
+
+static bool stands_out(const struct odd_rank *odd, enum figure figure, size_t count)
+{
+    /* Among fewer, one that is too high makes the others look too low. */
+    enum { FEWEST_TO_BE_LOW = 3 };
+    uint64_t trifle = figure == FIGURE_RATE        ? TRIFLING_RATE
+                      : figure_is_in_bytes(figure) ? TRIFLING_BYTES
+                                                   : TRIFLING_COUNT;
+
+    return distance(odd) > MAX(trifle, odd->usual / PERCENT * RANK_TOLERANCE_PERCENT) &&
+           (odd->value > odd->usual || count >= FEWEST_TO_BE_LOW);
+}
+
+static bool is_leak(const struct group *row)
+{
+    return verdict_is_finding(leak_verdict(row)) && !(row->label & (LEAK_SUPPRESSED | LEAK_POOLED));
+}
+
+static void compare_heap(struct rank_comparison *comparison, const struct groups *groups, const struct peers *peers,
+                         const char *heap)
+{
+    enum figure figure = comparison->figure;
+    bool is_peak = figure == FIGURE_PEAK_BYTES || figure == FIGURE_PEAK_BLOCKS;
+    size_t count = peers->firsts.count;
+    AUTO_FREE uint64_t *values = memory_allocate(count, sizeof *values);
+    AUTO_FREE uint64_t *sorted = memory_allocate(count, sizeof *sorted);
+
+    VECTOR_EACH (row, &groups->rows) {
+        uint32_t number = map_get(&peers->numbers, peer_key(peers, &row->process->row));
+
+        if (number && groups->totals.items[row->total].heap == heap && (!comparison->only_leaks || is_leak(row)))
+            values[number - 1] =
+                is_peak ? MAX(values[number - 1], row->figures[figure]) : values[number - 1] + row->figures[figure];
+    }
+    qsort(memcpy(sorted, values, count * sizeof *sorted), count, sizeof *sorted, compare_values);
+    for (size_t index = 0; index < count; index++) {
+        const struct process_row *first = peers->firsts.items[index];
+        struct odd_rank odd = {peers->are_hosts ? STORE_UNKNOWN : first->rank, first->host, heap, values[index],
+                               median_of_others(sorted, count, values[index])};
+
+        if (stands_out(&odd, figure, count))
+            *VECTOR_ADD(&comparison->odd) = odd;
+    }
+}
+
+static int compare_odd_ranks(const void *left_pointer, const void *right_pointer)
+{
+    const struct odd_rank *left = left_pointer;
+    const struct odd_rank *right = right_pointer;
+
+    if (distance(left) != distance(right))
+        return distance(left) > distance(right) ? -1 : 1;
+    return (left->rank > right->rank) - (left->rank < right->rank);
+}
+
+void ranks_compare(struct rank_comparison *comparison, const struct groups *groups, enum figure figure)
+{
+    CLEANUP(peers_deinit) struct peers peers = {0};
+    CLEANUP(map_deinit) struct map compared_heaps = {0};
+
+    /* The time in the allocator is an estimate that varies with each machine's load. */
+    if (groups->query.by != BY_PROCESS || figure == FIGURE_NANOSECONDS ||
+        (!find_peers(&peers, groups->analysis, false) && !find_peers(&peers, groups->analysis, true)))
+        return;
+    comparison->count = peers.firsts.count;
+    comparison->of_hosts = peers.are_hosts;
+    comparison->figure = figure;
+    VECTOR_EACH (total, &groups->totals) {
+        if (!map_get(&compared_heaps, (uintptr_t)total->heap))
+            compare_heap(comparison, groups, &peers, total->heap);
+        map_put(&compared_heaps, (uintptr_t)total->heap, 1);
+    }
+    if (comparison->odd.count)
+        qsort(comparison->odd.items, comparison->odd.count, sizeof *comparison->odd.items, compare_odd_ranks);
+}

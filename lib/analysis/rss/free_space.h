@@ -1,0 +1,34 @@
+/* The allocators and pools of a process that keep free memory resident. See "Findings" in docs/reference.md. */
+#pragma once
+
+#include "analysis/rss/rss_breakdown.h"
+
+struct free_space {
+    const struct heap_row *heap;
+    bool is_pool;
+    char *name;                      /* "glibc", "Arrow's mimalloc" */
+    const struct memory_row *sample; /* from the end of the process's work */
+    uint64_t bytes;                  /* then */
+    uint64_t live_bytes;             /* of its heap then; known only if it keeps much */
+    uint64_t most;     /* the same; or for an allocator, in the footprint's idlest sample if that is more */
+    bool is_wasteful;  /* much of it has lain unused for a while */
+    uint32_t stack_id; /* of the blocks that pin most of it, or 0 */
+};
+
+/* All zeros is empty. */
+struct free_spaces {
+    struct free_space *items;
+    size_t count;
+    size_t capacity;
+};
+
+bool free_spaces_find(struct free_spaces *free_spaces, struct analysis *analysis, const struct rss_breakdown *breakdown,
+                      struct error *error);
+void free_spaces_deinit(struct free_spaces *free_spaces);
+
+/* The free memory that a heap kept at a sample. */
+uint64_t free_space_measure(const struct rss_breakdown *breakdown, const struct heap_row *heap,
+                            const struct memory_row *sample);
+/* The name of an allocator that this module is known to carry, and whose calls cannot be seen once it is stripped; or
+ * NULL. */
+const char *free_space_name_hidden_allocator(const char *module);

@@ -1,0 +1,48 @@
+/* Who is to blame for a stack: its innermost source frame that is not an allocator or a wrapper.
+ *
+ * A recording has millions of stacks but few addresses and names, so each of those is judged once, when first met. */
+#pragma once
+
+#include "analysis/stacks/wrappers.h"
+#include "store/stacks.h"
+
+/* Equal ids mean the same function, or the same line of it. Code with no name has ids by its address. */
+struct owner {
+    struct frame_position position;
+    uint32_t binary_id;
+    uint32_t function_id;
+    uint32_t site_id;
+};
+
+struct attribution;
+
+/* All three must outlive the result. */
+struct attribution *attribution_create(const struct recording *recording, const struct stack_table *stacks,
+                                       const struct wrappers *wrappers);
+void attribution_destroy(struct attribution *attribution);
+
+/* If every frame is a wrapper, the owner is the innermost. `stack_id` must be in the table; 0 is the empty stack. */
+struct owner attribution_find_owner(struct attribution *attribution, uint32_t stack_id);
+
+/* Equal ids mean the same component. The name is NULL for code outside all modules, and lasts as long as `owners`. */
+uint32_t attribution_find_component(struct attribution *attribution, struct frame_position owner, const char **name);
+
+/* The innermost Python frame in the user's own files, or else in the installed package that is the application, or else
+ * in a library. Its node is 0 if there is none. */
+struct owner attribution_find_python(struct attribution *attribution, uint32_t stack_id);
+/* The same if the stack has Python. Otherwise its innermost source line in the program's own code, or else its owner.
+ */
+struct owner attribution_find_user_line(struct attribution *attribution, uint32_t stack_id);
+/* Whether the stack is a worker thread's, and its line of Python is that of the thread which was calling the library.
+ */
+bool attribution_is_inferred(struct attribution *attribution, uint32_t stack_id);
+/* Whether the stack is importing a module, loading a library or starting the interpreter, and the user's own Python is
+ * not running inside that. */
+bool attribution_is_import(struct attribution *attribution, uint32_t stack_id);
+
+/* The nearest frame outside `position` that has a function's name and is not a wrapper. */
+bool attribution_find_named_caller(struct attribution *attribution, struct frame_position position,
+                                   struct frame *caller);
+/* The frame of a dlopen's stack that asked for the module: the first past the loader and the wrappers. */
+bool attribution_find_opener(struct attribution *attribution, uint32_t stack_id, struct frame_position *opener);
+bool attribution_is_loader(struct attribution *attribution, struct frame_position position);

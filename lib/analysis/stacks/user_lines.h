@@ -1,0 +1,23 @@
+/* For each stack, the line of Python that the user would call theirs, and what led to it. owners.h has the questions
+ * that this answers. A stack's answer follows from its caller's, so all are worked out in one pass over the tree. */
+#pragma once
+
+#include "analysis/stacks/wrappers.h"
+#include "store/stacks.h"
+
+struct stack_traits {
+    uint8_t rank : 4; /* how surely the line is the user's; only the pass needs it */
+    bool is_import : 1;
+    bool is_inferred : 1;
+};
+
+/* Both are indexed by stack. */
+struct user_lines {
+    uint32_t *python_nodes; /* 0 for a stack with no Python */
+    struct stack_traits *traits;
+};
+
+/* `loaders` says of each binary, by id, whether it is the dynamic loader. */
+struct user_lines user_lines_find(const struct stack_table *stacks, const struct wrappers *wrappers,
+                                  const bool *loaders);
+void user_lines_deinit(struct user_lines *lines);
