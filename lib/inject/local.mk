@@ -1,5 +1,5 @@
 noinst_LIBRARIES += libinject.a
-libinject_a_SOURCES = lib/inject/hold.h lib/inject/injector.h lib/wire/stub.h
+libinject_a_SOURCES = lib/inject/hold.h lib/inject/injector.h lib/wire/x86_64/stub.h
 if PTRACE
 libinject_a_SOURCES += \
 	lib/inject/x86_64/backtrace.c lib/inject/x86_64/backtrace.h \

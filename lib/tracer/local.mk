@@ -3,84 +3,84 @@ wire_sources = lib/wire/clock.h lib/wire/futex.h lib/wire/guard.h lib/wire/injec
 	lib/wire/seccomp_filter.h lib/wire/system_call.h
 
 tracer_common_sources = \
-	lib/tracer/allocator_code.c lib/tracer/allocator_code.h \
+	lib/tracer/modules/allocator_code.c lib/tracer/modules/allocator_code.h \
 	lib/tracer/call.h \
-	lib/tracer/connection.c lib/tracer/connection.h \
-	lib/tracer/ending.c lib/tracer/ending.h \
-	lib/tracer/exports_memory.c \
-	lib/tracer/exports_process.c \
-	lib/tracer/exports_system.c \
-	lib/tracer/filters.c lib/tracer/filters.h \
-	lib/tracer/fork_gate.c lib/tracer/fork_gate.h \
-	lib/tracer/forks.c lib/tracer/forks.h \
-	lib/tracer/guard.c lib/tracer/guard.h \
-	lib/tracer/heaps.c lib/tracer/heaps.h \
-	lib/tracer/hook.c lib/tracer/hook.h \
-	lib/tracer/inheritance.c lib/tracer/inheritance.h \
-	lib/tracer/interface.c lib/tracer/interface.h \
-	lib/tracer/kept_socket.c lib/tracer/kept_socket.h \
-	lib/tracer/launch.c lib/tracer/launch.h \
-	lib/tracer/launch_target.c lib/tracer/launch_target.h \
-	lib/tracer/libc.c lib/tracer/libc.h \
-	lib/tracer/lines.c lib/tracer/lines.h \
-	lib/tracer/loader_lock.c lib/tracer/loader_lock.h \
-	lib/tracer/lock.c lib/tracer/lock.h \
-	lib/tracer/mapping_call.c lib/tracer/mapping_call.h \
+	lib/tracer/transport/connection.c lib/tracer/transport/connection.h \
+	lib/tracer/process/process_exit.c lib/tracer/process/process_exit.h \
+	lib/tracer/entry/exports_memory.c \
+	lib/tracer/entry/exports_process.c \
+	lib/tracer/entry/exports_system.c \
+	lib/tracer/system/installed_filters.c lib/tracer/system/installed_filters.h \
+	lib/tracer/system/fork_gate.c lib/tracer/system/fork_gate.h \
+	lib/tracer/lifecycle/forks.c lib/tracer/lifecycle/forks.h \
+	lib/tracer/hooks/debug_allocator.c lib/tracer/hooks/debug_allocator.h \
+	lib/tracer/record/heaps.c lib/tracer/record/heaps.h \
+	lib/tracer/hooks/hook.c lib/tracer/hooks/hook.h \
+	lib/tracer/process/inheritance.c lib/tracer/process/inheritance.h \
+	lib/tracer/hooks/public_api.c lib/tracer/hooks/public_api.h \
+	lib/tracer/transport/kept_socket.c lib/tracer/transport/kept_socket.h \
+	lib/tracer/process/launch.c lib/tracer/process/launch.h \
+	lib/tracer/process/launch_target.c lib/tracer/process/launch_target.h \
+	lib/tracer/system/libc.c lib/tracer/system/libc.h \
+	lib/tracer/system/line_reader.c lib/tracer/system/line_reader.h \
+	lib/tracer/system/loader_lock.c lib/tracer/system/loader_lock.h \
+	lib/tracer/system/lock.c lib/tracer/system/lock.h \
+	lib/tracer/process/mapping_call.c lib/tracer/process/mapping_call.h \
 	lib/tracer/memtrack.h \
-	lib/tracer/memory_lock.c lib/tracer/memory_lock.h \
-	lib/tracer/module.c lib/tracer/module.h \
-	lib/tracer/modules.c lib/tracer/modules.h \
-	lib/tracer/next.c lib/tracer/next.h \
-	lib/tracer/other_tools.c lib/tracer/other_tools.h \
-	lib/tracer/parking.c lib/tracer/parking.h \
-	lib/tracer/patches.h \
-	lib/tracer/preload.c lib/tracer/preload.h \
+	lib/tracer/process/memory_lock.c lib/tracer/process/memory_lock.h \
+	lib/tracer/modules/module_headers.c lib/tracer/modules/module_headers.h \
+	lib/tracer/modules/module_list.c lib/tracer/modules/module_list.h \
+	lib/tracer/modules/real_functions.c lib/tracer/modules/real_functions.h \
+	lib/tracer/entry/other_tools.c lib/tracer/entry/other_tools.h \
+	lib/tracer/lifecycle/thread_parking.c lib/tracer/lifecycle/thread_parking.h \
+	lib/tracer/patch/patches.h \
+	lib/tracer/entry/preload.c lib/tracer/entry/preload.h \
 	lib/tracer/python.h \
-	lib/tracer/record.c lib/tracer/record.h \
-	lib/tracer/region_map.c lib/tracer/region_map.h \
-	lib/tracer/sampler.c lib/tracer/sampler.h \
-	lib/tracer/reference.c lib/tracer/reference.h \
-	lib/tracer/sandbox.c lib/tracer/sandbox.h \
-	lib/tracer/segment.c lib/tracer/segment.h \
+	lib/tracer/record/record.c lib/tracer/record/record.h \
+	lib/tracer/transport/region_map.c lib/tracer/transport/region_map.h \
+	lib/tracer/record/sampler.c lib/tracer/record/sampler.h \
+	lib/tracer/unwind/plain_libunwind.c lib/tracer/unwind/plain_libunwind.h \
+	lib/tracer/process/sandbox_entry.c lib/tracer/process/sandbox_entry.h \
+	lib/tracer/hooks/shared_memory.c lib/tracer/hooks/shared_memory.h \
 	lib/tracer/session.c lib/tracer/session.h \
-	lib/tracer/shortage.c lib/tracer/shortage.h \
-	lib/tracer/signals.c lib/tracer/signals.h \
-	lib/tracer/stamp.c lib/tracer/stamp.h \
-	lib/tracer/statistics.c lib/tracer/statistics.h \
-	lib/tracer/stream.c lib/tracer/stream.h \
-	lib/tracer/strings.c lib/tracer/strings.h \
-	lib/tracer/symbols.c lib/tracer/symbols.h \
-	lib/tracer/system.c lib/tracer/system.h \
-	lib/tracer/tasks.c lib/tracer/tasks.h \
-	lib/tracer/thread.c lib/tracer/thread.h \
-	lib/tracer/transport.c lib/tracer/transport.h \
-	lib/tracer/unwind.h \
-	lib/tracer/watched_call.c lib/tracer/watched_call.h \
-	lib/tracer/wiped_page.c lib/tracer/wiped_page.h
+	lib/tracer/hooks/failures.c lib/tracer/hooks/failures.h \
+	lib/tracer/system/signals.c lib/tracer/system/signals.h \
+	lib/tracer/record/stamp.c lib/tracer/record/stamp.h \
+	lib/tracer/hooks/jemalloc_statistics.c lib/tracer/hooks/jemalloc_statistics.h \
+	lib/tracer/transport/stream.c lib/tracer/transport/stream.h \
+	lib/tracer/system/strings.c lib/tracer/system/strings.h \
+	lib/tracer/system/symbols.c lib/tracer/system/symbols.h \
+	lib/tracer/system/system.c lib/tracer/system/system.h \
+	lib/tracer/system/tasks.c lib/tracer/system/tasks.h \
+	lib/tracer/record/thread.c lib/tracer/record/thread.h \
+	lib/tracer/transport/transport.c lib/tracer/transport/transport.h \
+	lib/tracer/unwind/unwinder.h \
+	lib/tracer/process/watched_call.c lib/tracer/process/watched_call.h \
+	lib/tracer/system/wiped_page.c lib/tracer/system/wiped_page.h
 
-tracer_portable_sources = lib/tracer/portable/patches.c lib/tracer/portable/python.c \
-	lib/tracer/portable/start_main.c lib/tracer/portable/unwind.c
+tracer_portable_sources = lib/tracer/patch/no_patches.c lib/tracer/portable/python.c \
+	lib/tracer/entry/exports_start_main.c lib/tracer/unwind/plain_unwinder.c
 
 include lib/tracer/python/local.mk
 
 tracer_tuned_sources = $(tracer_python_sources) \
-	lib/tracer/x86_64/bulk_free.c lib/tracer/x86_64/bulk_free.h \
-	lib/tracer/x86_64/code_page.c lib/tracer/x86_64/code_page.h \
-	lib/tracer/x86_64/frame_entry.c lib/tracer/x86_64/frame_entry.h \
-	lib/tracer/x86_64/frame_rule.c lib/tracer/x86_64/frame_rule.h \
-	lib/tracer/x86_64/general_walk.c lib/tracer/x86_64/general_walk.h \
-	lib/tracer/x86_64/injection.c \
-	lib/tracer/x86_64/kept_stack.h \
-	lib/tracer/x86_64/libunwind.c lib/tracer/x86_64/libunwind.h \
-	lib/tracer/x86_64/own_stack.c lib/tracer/x86_64/own_stack.h \
-	lib/tracer/x86_64/patched_call.c lib/tracer/x86_64/patched_call.h \
-	lib/tracer/x86_64/patches.c \
-	lib/tracer/x86_64/private_library.c lib/tracer/x86_64/private_library.h \
-	lib/tracer/x86_64/readable.c lib/tracer/x86_64/readable.h \
-	lib/tracer/x86_64/rules.c lib/tracer/x86_64/rules.h \
+	lib/tracer/hooks/bulk_free.c lib/tracer/hooks/bulk_free.h \
+	lib/tracer/patch/code_page.c lib/tracer/patch/code_page.h \
+	lib/tracer/unwind/frame_entry.c lib/tracer/unwind/frame_entry.h \
+	lib/tracer/unwind/frame_rule.c lib/tracer/unwind/frame_rule.h \
+	lib/tracer/unwind/general_walk.c lib/tracer/unwind/general_walk.h \
+	lib/tracer/entry/injection.c \
+	lib/tracer/unwind/kept_stack.h \
+	lib/tracer/unwind/private_libunwind.c lib/tracer/unwind/private_libunwind.h \
+	lib/tracer/unwind/own_stack.c lib/tracer/unwind/own_stack.h \
+	lib/tracer/entry/patched_call.c lib/tracer/entry/patched_call.h \
+	lib/tracer/patch/patches.c \
+	lib/tracer/unwind/private_library.c lib/tracer/unwind/private_library.h \
+	lib/tracer/unwind/readable_stack.c lib/tracer/unwind/readable_stack.h \
+	lib/tracer/unwind/rule_cache.c lib/tracer/unwind/rule_cache.h \
 	lib/tracer/x86_64/saved_call.c lib/tracer/x86_64/saved_call.h \
-	lib/tracer/x86_64/self_check.c lib/tracer/x86_64/self_check.h \
-	lib/tracer/x86_64/unwind.c
+	lib/tracer/unwind/self_check.c lib/tracer/unwind/self_check.h \
+	lib/tracer/unwind/fast_unwinder.c
 
 # The tracer links only libc. -z now keeps the lazy binder off small stacks, and -z nodelete keeps hooks mapped.
 # _FORTIFY_SOURCE would bring back libc's string functions; see strings.h.

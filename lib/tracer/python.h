@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 
 #include "tracer/call.h"
-#include "tracer/module.h"
+#include "tracer/modules/module_headers.h"
 
 /* What marks a module as an interpreter. */
 #define PYTHON_EVALUATOR "_PyEval_EvalFrameDefault"

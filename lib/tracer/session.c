@@ -4,23 +4,23 @@
 #include <string.h>
 #include <sys/prctl.h>
 
-#include "tracer/allocator_code.h"
-#include "tracer/connection.h"
-#include "tracer/fork_gate.h"
-#include "tracer/forks.h"
-#include "tracer/guard.h"
-#include "tracer/heaps.h"
-#include "tracer/loader_lock.h"
-#include "tracer/lock.h"
-#include "tracer/modules.h"
-#include "tracer/next.h"
-#include "tracer/patches.h"
-#include "tracer/preload.h"
+#include "tracer/entry/preload.h"
+#include "tracer/hooks/debug_allocator.h"
+#include "tracer/hooks/jemalloc_statistics.h"
+#include "tracer/lifecycle/forks.h"
+#include "tracer/modules/allocator_code.h"
+#include "tracer/modules/module_list.h"
+#include "tracer/modules/real_functions.h"
+#include "tracer/patch/patches.h"
 #include "tracer/python.h"
-#include "tracer/record.h"
-#include "tracer/sampler.h"
-#include "tracer/statistics.h"
-#include "tracer/transport.h"
+#include "tracer/record/heaps.h"
+#include "tracer/record/record.h"
+#include "tracer/record/sampler.h"
+#include "tracer/system/fork_gate.h"
+#include "tracer/system/loader_lock.h"
+#include "tracer/system/lock.h"
+#include "tracer/transport/connection.h"
+#include "tracer/transport/transport.h"
 
 struct session session;
 
@@ -94,7 +94,7 @@ void session_start_in_child(int socket)
 
     loader_lock_check_in_child();
     if (stage == STAGE_RUNNING && begin(WIRE_ORIGIN_FORK, socket))
-        modules_announce_again();
+        module_list_announce_again();
     else if (must_stop)
         session_stop();
 }
@@ -139,10 +139,10 @@ static int start_while_loader_is_still(struct dl_phdr_info *info, size_t size, v
     start->error_number = errno;
     if (start->begun) {
         modules_start();
-        next_note_modules();
-        statistics_start();
+        real_note_modules();
+        jemalloc_statistics_start();
         if (session.checks && start->origin == WIRE_ORIGIN_EXEC && !allocator_code_library.size)
-            guard_install();
+            debug_allocator_install();
         for (size_t index = 0; index < start->patch_count; index++)
             patches_adopt(&start->patches[index]);
     }
@@ -208,7 +208,7 @@ bool session_stop(void)
     lock_order_stores();
     bool restored = patches_remove();
     python_forget((struct range){0, UINTPTR_MAX}, true);
-    modules_close_interfaces();
+    module_list_close_interfaces();
     transport_close();
     connection_cut_control_socket();
     lock_order_stores();

@@ -3,7 +3,7 @@
 
 #include <sys/un.h>
 
-#include "tracer/wiped_page.h"
+#include "tracer/system/wiped_page.h"
 #include "wire/clock.h"
 #include "wire/protocol.h"
 

@@ -49,7 +49,7 @@ static inline __attribute__((always_inline)) long system_call_with(long number, 
     return -1;
 }
 
-/* The same, unless a seccomp filter of the program's forbids it; see tracer/filters.h. */
+/* The same, unless a seccomp filter of the program's forbids it; see tracer/system/installed_filters.h. */
 long system_call_filtered(long number, const long *arguments);
 
 #ifdef IN_TRACER

@@ -19,7 +19,7 @@ enum {
     UNDO_ARGUMENT_SIZE = 64,
     HEADER_OFFSET = STACK_SIZE + LOAN_SCRATCH_SIZE + UNDO_ARGUMENT_SIZE,
     VECTOR_STATE_SIZE = 1 << 16,
-    MEMORY_SIZE = HEADER_OFFSET + sizeof(struct wire_stub_loan) + VECTOR_STATE_SIZE,
+    MEMORY_SIZE = HEADER_OFFSET + sizeof(struct wire_stub_borrowing) + VECTOR_STATE_SIZE,
     STACK_ALIGNMENT = 16,
     DIRECTION_FLAG = 1 << 10,
     MAX_ERRNO = 4095,
@@ -160,7 +160,7 @@ void loan_set_undo(struct loan *loan, uint64_t function, const void *argument, s
 {
     loan->failed |= size > UNDO_ARGUMENT_SIZE ||
                     !target_write(loan->target, loan->header - UNDO_ARGUMENT_SIZE, argument, size) ||
-                    !write_word(loan, loan->header + offsetof(struct wire_stub_loan, undo_function), function);
+                    !write_word(loan, loan->header + offsetof(struct wire_stub_borrowing, undo_function), function);
 }
 
 void loan_move(struct loan *loan, uint64_t address)
@@ -205,9 +205,9 @@ static bool start_mapping(struct loan *loan)
 static bool write_header(struct loan *loan, uint64_t memory)
 {
     uint64_t address = memory + HEADER_OFFSET;
-    struct wire_stub_loan header = {
+    struct wire_stub_borrowing header = {
         .undo_argument = address - UNDO_ARGUMENT_SIZE,
-        .errno_address = address + offsetof(struct wire_stub_loan, errno_value),
+        .errno_address = address + offsetof(struct wire_stub_borrowing, errno_value),
         .frame = loan->frame,
         .memory = memory,
         .memory_size = MEMORY_SIZE,
@@ -230,8 +230,8 @@ static bool save_errno(struct loan *loan)
 
     loan->errno_address = (uint64_t)LOAN_CALL(loan, loan->functions.errno_location, 0);
     return !loan->failed && target_read(loan->target, loan->errno_address, &value, sizeof value) &&
-           write_word(loan, loan->header + offsetof(struct wire_stub_loan, errno_value), (uint32_t)value) &&
-           write_word(loan, loan->header + offsetof(struct wire_stub_loan, errno_address), loan->errno_address);
+           write_word(loan, loan->header + offsetof(struct wire_stub_borrowing, errno_value), (uint32_t)value) &&
+           write_word(loan, loan->header + offsetof(struct wire_stub_borrowing, errno_address), loan->errno_address);
 }
 
 enum loan_start loan_begin(struct loan *loan, struct error *error)
@@ -259,7 +259,7 @@ static void leave_crashed_call(struct loan *loan)
 {
     struct user_regs_struct registers = registers_at(loan, stub_address(loan->stub, stub_parked));
 
-    write_word(loan, loan->header + offsetof(struct wire_stub_loan, undo_function), 0);
+    write_word(loan, loan->header + offsetof(struct wire_stub_borrowing, undo_function), 0);
     tracee_set_registers(&loan->tracee, &registers);
 }
 

@@ -1,8 +1,8 @@
 /* A thread that is borrowed to call functions in the target, and is given back with all that it had: registers, signal
  * mask, errno, and the system call that it slept in. Signals that come meanwhile stay pending.
  *
- * Every function returns into the stub of wire/stub.h, where we catch the thread. If we have died, it runs on there,
- * cleans up, and goes back by itself. */
+ * Every function returns into the stub of wire/x86_64/stub.h, where we catch the thread. If we have died, it runs on
+ * there, cleans up, and goes back by itself. */
 #pragma once
 
 #include "inject/x86_64/target.h"
@@ -33,7 +33,7 @@ struct loan {
     uint64_t signal_mask;
     uint64_t stub;
     uint64_t frame;  /* the address of the wire_stub_frame */
-    uint64_t header; /* that of the wire_stub_loan; 0 until it is filled in */
+    uint64_t header; /* that of the wire_stub_borrowing; 0 until it is filled in */
     uint64_t errno_address;
     int descriptor; /* that the thread closes when it goes back, or -1 */
 };

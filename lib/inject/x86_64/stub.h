@@ -1,4 +1,4 @@
-/* Finding the stub of wire/stub.h in a process, or putting it there, and the frames that lead back out of it.
+/* Finding the stub of wire/x86_64/stub.h in a process, or putting it there, and the frames that lead back out of it.
  * Every `tid` is a thread that we have stopped. */
 #pragma once
 
@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <sys/user.h>
 
-#include "wire/stub.h"
+#include "wire/x86_64/stub.h"
 
 enum { RED_ZONE = 128, SYSCALL_SIZE = 2, USER_CODE_SEGMENT = 0x33 };
 

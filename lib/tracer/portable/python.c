@@ -2,8 +2,8 @@
  */
 #include "tracer/python.h"
 
-#include "tracer/record.h"
-#include "tracer/symbols.h"
+#include "tracer/record/record.h"
+#include "tracer/system/symbols.h"
 
 _Atomic bool python_is_running;
 

@@ -1,6 +1,6 @@
 #include "tracer/python/address_set.h"
 
-#include "tracer/lock.h"
+#include "tracer/system/lock.h"
 
 #define REGION_SIZE (ADDRESS_SET_REGION_WORDS * sizeof(uint64_t))
 

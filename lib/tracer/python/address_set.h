@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
-#include "tracer/system.h"
+#include "tracer/system/system.h"
 
 enum {
     ADDRESS_SET_GRANULE = 16, /* no two blocks that are told apart may begin in the same one */

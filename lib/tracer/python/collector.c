@@ -4,7 +4,7 @@
 #include "tracer/python/interpreter.h"
 #include "tracer/python/objects.h"
 #include "tracer/python/thread_state.h"
-#include "tracer/thread.h"
+#include "tracer/record/thread.h"
 
 _Atomic bool python_is_running;
 

@@ -2,12 +2,12 @@
 
 #include <string.h>
 
-#include "tracer/lock.h"
 #include "tracer/python.h"
 #include "tracer/python/objects.h"
 #include "tracer/python/thread_state.h"
-#include "tracer/record.h"
-#include "tracer/symbols.h"
+#include "tracer/record/record.h"
+#include "tracer/system/lock.h"
+#include "tracer/system/symbols.h"
 
 enum { FIRST_MINOR = 10, MINOR_SHIFT = 16, MAJOR_SHIFT = 24, MAJOR = 3 };
 

@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 
 #include "python/layout.h"
-#include "tracer/module.h"
+#include "tracer/modules/module_headers.h"
 
 enum { PYTHON_CODE_EPOCHS = 4096 };
 

@@ -1,6 +1,6 @@
 #include "tracer/python/object_sample.h"
 
-#include "tracer/hook.h"
+#include "tracer/hooks/hook.h"
 
 /* A line that holds 10 MiB has 320 samples, and so a standard error of 6%. */
 enum { USUAL_INTERVAL = 32 << 10 };

@@ -3,14 +3,14 @@
 #include <string.h>
 
 #include "python/allocator.h"
-#include "tracer/heaps.h"
-#include "tracer/hook.h"
-#include "tracer/lock.h"
+#include "tracer/hooks/hook.h"
 #include "tracer/python.h"
 #include "tracer/python/interpreter.h"
 #include "tracer/python/object_sample.h"
 #include "tracer/python/reused_objects.h"
-#include "tracer/symbols.h"
+#include "tracer/record/heaps.h"
+#include "tracer/system/lock.h"
+#include "tracer/system/symbols.h"
 
 enum mode { MODE_FORWARD, MODE_SAMPLE, MODE_EVERY_OBJECT };
 

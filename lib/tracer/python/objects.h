@@ -8,7 +8,7 @@
 
 #include <stdbool.h>
 
-#include "tracer/module.h"
+#include "tracer/modules/module_headers.h"
 
 /* The interpreter may not have been relocated yet. */
 void python_objects_notice(const struct module *interpreter);

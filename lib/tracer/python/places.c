@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "tracer/record.h"
+#include "tracer/record/record.h"
 
 enum { MAX_NAME_SIZE = 512, MAX_LINE_TABLE = 1 << 26 };
 enum { UTF8_MAX_BYTES = 4, UTF8_BITS = 6, UTF8_CONTINUES = 0x80, ESCAPED_BYTES = 0xdc80 };

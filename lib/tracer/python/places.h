@@ -6,7 +6,7 @@
 
 #include "python/line_table.h"
 #include "tracer/python/interpreter.h"
-#include "tracer/thread.h"
+#include "tracer/record/thread.h"
 
 enum { PLACE_CACHE_BITS = 12, CODE_CACHE_BITS = 7, KNOWN_PAGES = 512, PYTHON_PAGE = 4096, PLACE_TEXT_SIZE = 4608 };
 

@@ -3,7 +3,7 @@
 #include "python/object.h"
 #include "tracer/python/interpreter.h"
 #include "tracer/python/object_sample.h"
-#include "tracer/symbols.h"
+#include "tracer/system/symbols.h"
 
 enum {
     RECENT_SAMPLES = 64,

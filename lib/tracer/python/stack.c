@@ -6,7 +6,7 @@
 #include "tracer/python/stack.h"
 
 #include "tracer/python/collector.h"
-#include "tracer/record.h"
+#include "tracer/record/record.h"
 #include "tracer/session.h"
 
 /* Outside all native frames, and inside a marker. */

@@ -3,8 +3,8 @@
 
 #include "tracer/python/places.h"
 #include "tracer/python/thread_state.h"
-#include "tracer/unwind.h"
-#include "tracer/x86_64/kept_stack.h"
+#include "tracer/unwind/kept_stack.h"
+#include "tracer/unwind/unwinder.h"
 
 enum { PYTHON_CHECKS_PER_FRAME = 4, PYTHON_FRAME_INDEX_BITS = 10 };
 

@@ -2,13 +2,13 @@
 
 #include <pthread.h>
 
-#include "tracer/libc.h"
-#include "tracer/lock.h"
-#include "tracer/modules.h"
+#include "tracer/modules/module_list.h"
 #include "tracer/python/interpreter.h"
+#include "tracer/record/thread.h"
 #include "tracer/session.h"
-#include "tracer/symbols.h"
-#include "tracer/thread.h"
+#include "tracer/system/libc.h"
+#include "tracer/system/lock.h"
+#include "tracer/system/symbols.h"
 
 enum { MAX_PLACES = 256, NO_PLACE = -1, HASH_FACTOR = 31 };
 
@@ -30,7 +30,7 @@ static const uintptr_t *find_tls(const struct call *call)
         uintptr_t to_free;
     } *table = NULL;
 
-    if (range_contains(modules_loader, call->caller))
+    if (range_contains(module_list_loader, call->caller))
         return NULL;
     __asm__("mov %%fs:8, %0" : "=r"(table));
     return python.tls_id && python.tls_id <= table[-1].value && table[python.tls_id].value != UINTPTR_MAX
@@ -57,7 +57,7 @@ static bool find_get_specific(void)
     if (get_specific)
         return true;
     lock_take();
-    const struct module *libpthread = modules_find(modules_libpthread.start);
+    const struct module *libpthread = module_list_find(module_list_libpthread.start);
     get_specific = symbols_find(libc.link_map, "pthread_getspecific");
     if (!get_specific && libpthread)
         get_specific = symbols_find(libpthread->link_map, "pthread_getspecific");
@@ -132,7 +132,7 @@ uintptr_t python_thread_state_unchecked(const struct call *call)
     struct python_thread thread = {0};
 
     /* The loader frees a few blocks between unmapping a library and letting us know. */
-    if (range_contains(modules_loader, call->caller))
+    if (range_contains(module_list_loader, call->caller))
         return 0;
     if (python.layout.has_state_in_tls)
         thread.tls = find_tls(call);

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "tracer/call.h"
-#include "tracer/system.h"
+#include "tracer/system/system.h"
 
 /* What one thread remembers. All zeros knows nothing. */
 struct python_thread {

@@ -3,9 +3,9 @@
 #include <cpuid.h>
 #include <unwind.h>
 
-#include "tracer/mapping_call.h"
-#include "tracer/shortage.h"
-#include "tracer/thread.h"
+#include "tracer/hooks/failures.h"
+#include "tracer/process/mapping_call.h"
+#include "tracer/record/thread.h"
 
 /* The components of XSAVE. The first two widen the registers in which vectors are passed and returned. */
 enum { STATE_YMM = 1 << 2, STATE_ZMM = 1 << 6, STATE_MASKS = 1 << 5, STATE_HIGH_ZMM = 1 << 7 };
@@ -242,7 +242,7 @@ _Unwind_Reason_Code patched_call_personality(int version, _Unwind_Action actions
 {
     (void)version;
     if (actions & _UA_SEARCH_PHASE)
-        shortage_note_exception();
+        failures_note_exception();
     if (actions & _UA_CLEANUP_PHASE)
         thread_locals.allocator_frame = NULL;
     return _URC_CONTINUE_UNWIND;

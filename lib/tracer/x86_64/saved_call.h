@@ -1,7 +1,7 @@
 /* Saves the registers of a call to a patched function, so that a hook written in C can run before and after it. */
 #pragma once
 
-#include "tracer/x86_64/patched_call.h"
+#include "tracer/entry/patched_call.h"
 
 /* The registers as the entry saves them, below the stub's frame. They are given back as they were but for the result,
  * or after a careful call as the function left them. */

@@ -1,0 +1,71 @@
+/* The calls by which a program restricts itself; see watched_call.h. syscall() can also map memory. */
+#include <linux/futex.h>
+
+#include "tracer/modules/real_functions.h"
+#include "tracer/process/mapping_call.h"
+#include "tracer/process/watched_call.h"
+#include "tracer/record/record.h"
+
+/* Their headers declare them with "...". Here they have all the arguments that they pass on. */
+EXPORT int exported_prctl(int option, long second, long third, long fourth, long fifth) __asm__("prctl");
+EXPORT long exported_syscall(long number, long first, long second, long third, long fourth, long fifth,
+                             long sixth) __asm__("syscall");
+
+int exported_prctl(int option, long second, long third, long fourth, long fifth)
+{
+    real_resolve();
+    return (int)watched_call_run(
+        &(struct watched_call){SYS_prctl, {option, second, third, fourth, fifth}, .function = real.prctl});
+}
+
+EXPORT int mlockall(int flags)
+{
+    real_resolve();
+    return (int)watched_call_run(&(struct watched_call){SYS_mlockall, {flags}, .function = real.mlockall});
+}
+
+/* Elsewhere the tracer's own system calls go through libc's function. */
+#ifdef HAVE_OWN_SYSTEM_CALL
+
+static COLD long run_watched(long number, long first, long second, long third, long fourth, long fifth, long sixth)
+{
+    struct watched_call call = {
+        number, {first, second, third, fourth, fifth, sixth}, .function = real.syscall, .takes_number = true};
+
+    /* This is reached by a jump, so its caller is the program. */
+    if (mapping_call_includes(number))
+        return mapping_call_run(&CALL_HERE(WIRE_HEAP_MMAP), &call);
+    return watched_call_run(&call);
+}
+
+/* A library with an allocator of its own, as one in Rust often is, leaves no other sign of the line of Python that
+ * waits for its workers; see daemon/decode/worker_calls.h. Only a thread that is outside the allocator and the tracer
+ * tells. */
+static bool is_python_about_to_wait(long operation)
+{
+    const struct thread *thread = thread_locals.thread;
+    long command = operation & FUTEX_CMD_MASK;
+
+    return (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET) && thread &&
+           thread_locals.generation == session_generation() && !thread->busy && !thread_locals.allocator_frame &&
+           !thread_locals.suppressed && !session.sample_bytes && unwinder_saw_python(thread->unwinder);
+}
+
+static __attribute__((noinline)) void record_wait(void)
+{
+    record_event(&CALL_HERE(0), WIRE_WAIT, NULL, 0, true);
+}
+
+/* Threads sleep in this, so it ends in a jump and leaves no frame of ours on their stacks. */
+long exported_syscall(long number, long first, long second, long third, long fourth, long fifth, long sixth)
+{
+    if (UNLIKELY(!real.resolved))
+        real_resolve();
+    if (watched_call_includes(number) || mapping_call_includes(number))
+        return run_watched(number, first, second, third, fourth, fifth, sixth);
+    if (number == SYS_futex && is_python_about_to_wait(second))
+        record_wait();
+    return real.syscall(number, first, second, third, fourth, fifth, sixth);
+}
+
+#endif

@@ -1,0 +1,348 @@
+#include "tracer/entry/patched_call.h"
+
+#include <string.h>
+
+#include "tracer/hooks/bulk_free.h"
+#include "tracer/hooks/hook.h"
+#include "tracer/modules/allocator_code.h"
+#include "tracer/process/mapping_call.h"
+#include "tracer/process/process_exit.h"
+#include "tracer/x86_64/saved_call.h"
+
+enum { PAGE = 4096 };
+
+struct patched_function patched_call_describe(const struct wire_patch *plan)
+{
+    const struct wire_signature *signature = &plan->signature;
+    struct patched_function function = {
+        .may_return_vector = signature->action == WIRE_ACTION_FREE || signature->stored.argument,
+        .entry = plan->entry,
+        .signature = *signature,
+        .needs_care = plan->needs_care,
+        .trusts_pointers = plan->is_known || plan->heap_kind == WIRE_KIND_MALLOC,
+        .is_unusual = signature->action <= WIRE_ACTION_REALLOCATE &&
+                      (signature->result || signature->usable_size.argument || signature->own_buffer.argument),
+    };
+
+    for (size_t index = 0; index < WIRE_MAX_HELPERS; index++)
+        function.helpers[index] = plan->helpers[index] ? plan->entry + (uintptr_t)plan->helpers[index] : 0;
+    /* A known allocator's function calls other modules, so its callers keep no vector in a register. One that only
+     * measures a block may call nothing. */
+    if (plan->needs_care && (!plan->is_known || signature->action == WIRE_ACTION_MEASURE))
+        saved_call_keep_vectors(&function, plan->is_exported);
+    return function;
+}
+
+/* A fiber's stack may end right above its first frame. */
+static uintptr_t forward_carefully(struct saved_call *saved)
+{
+    uintptr_t start = (uintptr_t)saved->stack_arguments;
+    uintptr_t next_page = ((start - 1) | (PAGE - 1)) + 1;
+    uintptr_t copy[WIRE_STACK_ARGUMENTS] = {0};
+
+    if (LIKELY(next_page - start >= sizeof copy) || system_can_read(next_page)) {
+        patched_call_forward(saved, saved->stack_arguments);
+    } else {
+        memcpy(copy, saved->stack_arguments, next_page - start);
+        patched_call_forward(saved, copy);
+    }
+    return saved->result;
+}
+
+ALWAYS_INLINE uintptr_t forward(struct saved_call *saved)
+{
+    const uintptr_t *arguments = saved->arguments;
+
+    if (saved->function->needs_care)
+        return forward_carefully(saved);
+    return saved->function->original(arguments[0], arguments[1], arguments[2], arguments[3], arguments[4],
+                                     arguments[5]);
+}
+
+ALWAYS_INLINE uintptr_t read_argument(const struct saved_call *saved, struct wire_operand operand)
+{
+    if (LIKELY(operand.argument <= WIRE_REGISTER_ARGUMENTS))
+        return operand.argument ? saved->arguments[operand.argument - 1] : 0;
+    return saved->stack_arguments[operand.argument - WIRE_REGISTER_ARGUMENTS - 1];
+}
+
+/* A user's hook may be wrong about what is a pointer. */
+static uintptr_t read_field(const struct patched_function *function, uintptr_t pointer, struct wire_operand operand)
+{
+    const uintptr_t *word = (const uintptr_t *)pointer + operand.field - 1;
+
+    return pointer && (function->trusts_pointers || system_can_read((uintptr_t)word)) ? *word : 0;
+}
+
+ALWAYS_INLINE uintptr_t read_operand(const struct saved_call *saved, struct wire_operand operand)
+{
+    uintptr_t value = read_argument(saved, operand);
+
+    if (UNLIKELY(operand.field))
+        value = read_field(saved->function, value, operand);
+    return UNLIKELY(operand.is_int) ? (uint32_t)value : value;
+}
+
+/* libc calls free by its exported name for the blocks that it gets from malloc. It calls the function directly only
+ * to empty an ending thread's cache, of blocks that the program has already freed. */
+static bool is_direct_call(const struct call *call, uintptr_t entry)
+{
+    enum { CALL_SIZE = 5, CALL_OPCODE = 0xe8 };
+    const uint8_t *instruction = (const uint8_t *)call->caller - CALL_SIZE;
+    int32_t displacement = 0;
+
+    memcpy(&displacement, instruction + 1, sizeof displacement);
+    return *instruction == CALL_OPCODE && call->caller + (uintptr_t)(intptr_t)displacement == entry;
+}
+
+/* mimalloc takes its own structures from its public functions, and gives them back there too. */
+ALWAYS_INLINE bool is_bookkeeping(const struct saved_call *saved, const struct call *call)
+{
+    return UNLIKELY(range_contains(saved->function->own_library, call->caller));
+}
+
+ALWAYS_INLINE void dispatch_free(struct saved_call *saved, struct call *call)
+{
+    const void *block = (const void *)read_operand(saved, saved->function->signature.block);
+
+    if (!block || is_bookkeeping(saved, call) ||
+        (range_contains(allocator_code_libc, call->caller) && is_direct_call(call, saved->function->entry)) ||
+        !hook_begin(call, block)) {
+        forward(saved);
+        return;
+    }
+    hook_freeing(call, block);
+    forward(saved);
+    hook_freed(call);
+}
+
+/* What libc maps outside malloc, such as the stacks of threads, is not the program's. */
+static uintptr_t dispatch_mapping(struct saved_call *saved, struct call *call)
+{
+    enum wire_action action = saved->function->signature.action;
+    bool in_malloc = thread_locals.allocator_frame && thread_locals.allocator_heap == WIRE_HEAP_MALLOC;
+    bool by_libc =
+        range_contains(allocator_code_libc, call->caller) || range_contains(module_list_libpthread, call->caller);
+    uintptr_t arguments[WIRE_REGISTER_ARGUMENTS];
+
+    memcpy(arguments, saved->arguments, sizeof arguments);
+    call->heap = WIRE_HEAP_MMAP;
+    if ((action != WIRE_ACTION_UNMAP && !in_malloc && by_libc) || !hook_begin(call, NULL))
+        return forward(saved);
+    if (action == WIRE_ACTION_MAP)
+        return (uintptr_t)hook_mapped(call, (void *)forward(saved), arguments[1], (int)arguments[2], (int)arguments[3],
+                                      (int)arguments[4]);
+    hook_releasing(call, NULL);
+    if (action == WIRE_ACTION_UNMAP)
+        return (uintptr_t)hook_unmapped(call, (int)forward(saved), (void *)arguments[0], arguments[1]);
+    return (uintptr_t)hook_remapped(call, (void *)arguments[0], arguments[1], (void *)forward(saved), arguments[2],
+                                    (int)arguments[3]);
+}
+
+static uintptr_t dispatch_watched(const struct saved_call *saved, struct call *origin)
+{
+    static const long numbers[WIRE_ACTIONS] = {[WIRE_ACTION_EXECVE] = SYS_execve,
+                                               [WIRE_ACTION_EXECVEAT] = SYS_execveat,
+                                               [WIRE_ACTION_FEXECVE] = WATCHED_FEXECVE,
+                                               [WIRE_ACTION_MLOCKALL] = SYS_mlockall,
+                                               [WIRE_ACTION_PRCTL] = SYS_prctl};
+    enum wire_action action = saved->function->signature.action;
+    bool takes_number = action == WIRE_ACTION_SYSCALL;
+    struct watched_call call = {.number = takes_number ? (long)saved->arguments[0] : numbers[action],
+                                .function = saved->function->original,
+                                .takes_number = takes_number};
+
+    memcpy(call.arguments, saved->arguments + takes_number, sizeof call.arguments - sizeof *call.arguments);
+    if (!mapping_call_includes(call.number))
+        return (uintptr_t)watched_call_run(&call);
+    /* Only mmap has a sixth argument, which syscall() finds on the stack. */
+    call.arguments[SYSTEM_CALL_ARGUMENTS - 1] = (long)saved->stack_arguments[0];
+    return (uintptr_t)mapping_call_run(origin, &call);
+}
+
+static uintptr_t dispatch_process(struct saved_call *saved, struct call *call)
+{
+    if (saved->function->signature.action == WIRE_ACTION_EXIT) {
+        process_exit_begin((int)saved->arguments[0]);
+        return forward(saved);
+    }
+    /* The allocator may have found the latest free to be a bad one, so that record must not stay behind. */
+    if (saved->function->signature.action == WIRE_ACTION_ABORT) {
+        record_flush();
+        return forward(saved);
+    }
+    return dispatch_watched(saved, call);
+}
+
+/* What an allocating call asks for. It is read first, since a careful call leaves other values in the registers. */
+struct request {
+    const void *old_block;
+    size_t size;
+    uintptr_t store; /* the argument through which the block is stored */
+    uint32_t mallocx_flags;
+};
+
+ALWAYS_INLINE struct request begin_allocation(const struct saved_call *saved, struct call *call)
+{
+    const struct wire_signature *signature = &saved->function->signature;
+    struct request request = {
+        .old_block = signature->block.argument ? (const void *)read_operand(saved, signature->block) : NULL,
+        .size = read_operand(saved, signature->size),
+        .store = read_argument(saved, signature->stored),
+        .mallocx_flags = (uint32_t)read_argument(saved, signature->mallocx_flags),
+    };
+
+    if (signature->count.argument)
+        request.size = hook_array_size(read_operand(saved, signature->count), request.size);
+    if (!call->backed_heap)
+        thread_locals.requested_size = request.size;
+    if (request.old_block)
+        hook_releasing(call, request.old_block);
+    /* This follows the release, in whose record these bits mean something else. */
+    if (signature->alignment.argument)
+        hook_note_alignment(call, read_operand(saved, signature->alignment));
+    else if (signature->block.argument)
+        call->detail |= WIRE_BY_REALLOC;
+    else if (signature->count.argument)
+        call->detail |= WIRE_BY_CALLOC;
+    hook_time_sometimes(call);
+    return request;
+}
+
+ALWAYS_INLINE void *find_new_block(const struct patched_function *function, struct call *call, struct request *request,
+                                   uintptr_t result)
+{
+    const struct wire_signature *signature = &function->signature;
+
+    if (!signature->stored.argument)
+        return (void *)result;
+    if (!signature->has_status || (int)result == 0)
+        return (void *)read_field(function, request->store, signature->stored);
+    call->error_number = (uint8_t)result;
+    /* With a size of 0, the lack of a new block would mean that the old one was freed. */
+    request->size |= !request->size;
+    return NULL;
+}
+
+ALWAYS_INLINE void end_allocation(const struct call *call, const struct request *request, void *block)
+{
+    enum { MALLOCX_ARENA_SHIFT = 20 }; /* above it, the flags have the arena's index plus one */
+    uint32_t arena = request->mallocx_flags >> MALLOCX_ARENA_SHIFT;
+
+    if (request->old_block)
+        hook_reallocated(call, request->old_block, block, request->size);
+    else
+        hook_allocated(call, block, request->size);
+    if (UNLIKELY(arena) && block && block != request->old_block)
+        record_heap_event(call, WIRE_EVENT_BLOCK_ARENA, arena - 1, (uintptr_t)block);
+}
+
+ALWAYS_INLINE uintptr_t dispatch_allocation(struct saved_call *saved, struct call *call)
+{
+    if (is_bookkeeping(saved, call) || !hook_begin(call, NULL))
+        return forward(saved);
+    struct request request = begin_allocation(saved, call);
+    uintptr_t result = forward(saved);
+    void *block = find_new_block(saved->function, call, &request, result);
+    end_allocation(call, &request, block);
+    return result;
+}
+
+/* Only a scan cares, and there is none of a sampled process. */
+static void record_usable_size(const struct call *call, const void *block, size_t size)
+{
+    if (block && size && !session.sample_bytes)
+        record_heap_event(call, WIRE_EVENT_USABLE_SIZE, (uintptr_t)block, size);
+}
+
+static __attribute__((noinline)) uintptr_t dispatch_unusual_allocation(struct saved_call *saved, struct call *call)
+{
+    enum { RDX = 2 };
+    const struct patched_function *function = saved->function;
+    const struct wire_signature *signature = &function->signature;
+    uintptr_t usable_store = read_argument(saved, signature->usable_size);
+
+    if (read_argument(saved, signature->own_buffer) || is_bookkeeping(saved, call) || !hook_begin(call, NULL))
+        return forward(saved);
+    struct request request = begin_allocation(saved, call);
+    uintptr_t result = forward(saved);
+    void *block = find_new_block(function, call, &request, result);
+    size_t usable_size = block ? read_field(function, usable_store, signature->usable_size) : 0;
+    if (signature->result == WIRE_RESULT_STRING && block) {
+        request.size = strlen(block) + 1;
+    } else if (signature->result == WIRE_RESULT_BACKING) {
+        request.size = WIRE_SIZE_OF_BACKING;
+    } else if (signature->result == WIRE_RESULT_MEASURE && block && function->helpers[0]) {
+        request.size = ((size_t(*)(const void *))function->helpers[0])(block);
+    } else if (signature->result == WIRE_RESULT_PAIR) {
+        usable_size = saved->arguments[RDX];
+    } else if (signature->result == WIRE_RESULT_FREES && !block) {
+        request.size = 0;
+    } else if (signature->result == WIRE_RESULT_SIZE && result >= request.size) {
+        block = (void *)request.old_block;
+        request.size = result;
+    } else if (signature->result == WIRE_RESULT_SIZE) {
+        block = NULL;
+        call->error_number = ENOSPC; /* the block has no room where it is, which is no lack of memory */
+        record_usable_size(call, request.old_block, result);
+    }
+    end_allocation(call, &request, block);
+    record_usable_size(call, block, usable_size);
+    return result;
+}
+
+static uintptr_t follow_control(struct saved_call *saved, const struct call *call)
+{
+    const uintptr_t *arguments = saved->arguments;
+    struct arena_control control =
+        saved->function->signature.action == WIRE_ACTION_CONTROL
+            ? bulk_free_read_name((const char *)arguments[0], (const void *)arguments[3], arguments[4])
+            : bulk_free_read_mib(saved->function->helpers, (const size_t *)arguments[0], arguments[1],
+                                 (const void *)arguments[4], arguments[5]);
+
+    bulk_free_begin_control(call, control);
+    uintptr_t result = forward(saved);
+    bulk_free_end_control(call, control, (int)result == 0);
+    return result;
+}
+
+/* An allocator's other functions. The calls that they make to it are nested, and so are not recorded. */
+static __attribute__((noinline)) uintptr_t dispatch_other(struct saved_call *saved, struct call *call)
+{
+    const struct patched_function *function = saved->function;
+    enum wire_action action = function->signature.action;
+    void *subject = (void *)saved->arguments[0];
+
+    if (!hook_begin(call, NULL))
+        return forward(saved);
+    if (action == WIRE_ACTION_DESTROY_HEAP)
+        bulk_free_mimalloc_heap(call, function->helpers, subject);
+    else if (action == WIRE_ACTION_DESTROY_HEAPS)
+        bulk_free_mimalloc_subprocess(call, function->helpers, subject);
+    bool is_control = action == WIRE_ACTION_CONTROL || action == WIRE_ACTION_CONTROL_BY_MIB;
+    uintptr_t result = is_control ? follow_control(saved, call) : forward(saved);
+    hook_end(call);
+    if (action == WIRE_ACTION_MEASURE)
+        record_usable_size(call, subject, result);
+    return result;
+}
+
+void patched_call_dispatch(struct saved_call *saved)
+{
+    struct call call = {.caller = saved->frame[1],
+                        .frame = saved->frame,
+                        .heap = saved->function->heap,
+                        .detail = (uint8_t)(saved->function->signature.form << WIRE_FORM_SHIFT)};
+    enum wire_action action = saved->function->signature.action;
+
+    if (action == WIRE_ACTION_FREE)
+        dispatch_free(saved, &call);
+    else if (UNLIKELY(saved->function->is_unusual))
+        saved->result = dispatch_unusual_allocation(saved, &call);
+    else if (LIKELY(action < WIRE_ACTION_FREE))
+        saved->result = dispatch_allocation(saved, &call);
+    else if (wire_action_has_heap(action))
+        saved->result = dispatch_other(saved, &call);
+    else
+        saved->result = action <= WIRE_ACTION_REMAP ? dispatch_mapping(saved, &call) : dispatch_process(saved, &call);
+}

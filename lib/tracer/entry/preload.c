@@ -1,0 +1,108 @@
+#include "tracer/entry/preload.h"
+
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/socket.h>
+
+#include "config.h"
+#include "tracer/entry/other_tools.h"
+#include "tracer/modules/real_functions.h"
+#include "tracer/process/process_exit.h"
+#include "tracer/session.h"
+#include "tracer/system/strings.h"
+#include "wire/rank.h"
+#include "wire/records.h"
+
+static bool has_value(char *const *environment, const char *name, const char *value)
+{
+    const char *found = system_find_variable(environment, name);
+
+    return found && strcmp(found, value) == 0;
+}
+
+/* Returns 0 for what is not a number. */
+static uint64_t parse_number(const char *text)
+{
+    uint64_t number = strings_parse_number(&text, 10);
+
+    return *text ? 0 : number;
+}
+
+static bool configure(char *const *environment)
+{
+    const char *path = system_find_variable(environment, WIRE_ENV_SOCKET);
+    const char *only_pid = system_find_variable(environment, WIRE_ENV_ONLY_PID);
+    const char *hooks = system_find_variable(environment, WIRE_ENV_HOOKS);
+    const char *sample = system_find_variable(environment, WIRE_ENV_SAMPLE);
+
+    if (!path || strlen(path) >= sizeof session.address.sun_path || getauxval(AT_SECURE) ||
+        (only_pid && parse_number(only_pid) != (uint64_t)system_pid()))
+        return false;
+    session.address.sun_family = AF_UNIX;
+    memcpy(session.address.sun_path, path, strlen(path) + 1);
+    session.follows_children = !only_pid;
+    session.rank = wire_find_rank(environment);
+    session.self_check = has_value(environment, WIRE_ENV_SELF_CHECK, "1");
+    session.checks = has_value(environment, WIRE_ENV_CHECK, "1");
+    if (sample && !session.checks && parse_number(sample) <= WIRE_MAX_SAMPLE_BYTES)
+        session.sample_bytes = parse_number(sample);
+    session.scans_at_exit = !has_value(environment, WIRE_ENV_SCAN, "off");
+    session.python = has_value(environment, WIRE_ENV_PYTHON, "objects")  ? WIRE_PYTHON_OBJECTS
+                     : has_value(environment, WIRE_ENV_PYTHON, "off")    ? WIRE_PYTHON_OFF
+                     : has_value(environment, WIRE_ENV_PYTHON, "frames") ? WIRE_PYTHON_FRAMES
+                                                                         : WIRE_PYTHON_SAMPLE;
+    if (hooks)
+        memcpy(session.hooks, hooks, strnlen(hooks, sizeof session.hooks));
+    session.transport =
+        has_value(environment, WIRE_ENV_TRANSPORT, "stream") ? WIRE_TRANSPORT_STREAM : WIRE_TRANSPORT_SHARED;
+    session.clock = has_value(environment, WIRE_ENV_CLOCK, "counter") ? WIRE_CLOCK_COUNTER : session_choose_clock();
+    return true;
+}
+
+/* The kernel lays the arguments end to end. */
+static size_t measure_arguments(char *const *arguments)
+{
+    size_t size = 0;
+
+    for (char *const *argument = arguments; *argument && *argument == *arguments + size; argument++)
+        size += strlen(*argument) + 1;
+    return size;
+}
+
+static void start(char *const *arguments, char *const *environment)
+{
+    KEEP_ERRNO;
+    const char *libunwind = system_find_variable(environment, WIRE_ENV_LIBUNWIND);
+
+    atomic_store(&wiped_page->generation, GENERATION_OFF);
+    real_resolve();
+    /* Even a process that is not recorded takes the lock to start another, and may fork meanwhile. */
+    if (!real_is_interposed() || !wiped_page_create() || !configure(environment))
+        return;
+    const char *command = *arguments ? *arguments : "";
+    const char *obstacle = other_tools_find();
+    if (obstacle)
+        session_decline(command, measure_arguments(arguments), obstacle);
+    else if (session_set_up(system_open(libunwind ? libunwind : LIBUNWIND_FILE)))
+        session_start(WIRE_ORIGIN_EXEC, command, measure_arguments(arguments), NULL, 0);
+}
+
+void preload_start_late(void)
+{
+    if (environ)
+        start((char *const[]){program_invocation_name, NULL}, environ);
+}
+
+/* The library is linked with -z initfirst, so this runs before every other constructor, libc's included. Its exit
+ * handler is therefore the last to run. */
+__attribute__((constructor)) static void construct(int count, char **arguments, char **environment)
+{
+    (void)count;
+    real_resolve();
+    if (real_is_interposed())
+        other_tools_put_first(arguments, environment);
+    if (session_generation() == GENERATION_UNSTARTED)
+        start(arguments, environment);
+    if (session_is_running())
+        process_exit_watch();
+}

@@ -1,0 +1,84 @@
+#include "tracer/hooks/public_api.h"
+
+#include <string.h>
+
+#include "tracer/hooks/hook.h"
+#include "tracer/memtrack.h"
+#include "tracer/record/heaps.h"
+#include "tracer/transport/transport.h"
+
+enum { REFUSED_HEAP = UINT8_MAX + 1 /* which is 0 as a heap's number */ };
+
+static void check_name(const char *name, size_t limit)
+{
+    struct wire_problem problem = {.kind = WIRE_PROBLEM_LONG_NAME};
+
+    if (strnlen(name, limit + 1) > limit)
+        record_note(WIRE_PROBLEM, &problem, sizeof problem, name, limit);
+}
+
+/* For languages that cannot include the header. */
+EXPORT void exported_mark(const char *name) __asm__("memtrack_mark");
+
+void exported_mark(const char *name)
+{
+    KEEP_ERRNO;
+
+    if (!name || !*name || !session_ensure())
+        return;
+    check_name(name, WIRE_MAX_MARK);
+    record_note(WIRE_MARK, NULL, 0, name, strnlen(name, WIRE_MAX_MARK));
+    transport_notify();
+}
+
+static uint8_t number_of(struct memtrack_heap *heap)
+{
+    unsigned number = heap ? __atomic_load_n(&heap->number, __ATOMIC_RELAXED) : 0;
+
+    if (UNLIKELY(!number) && heap && heap->name) {
+        check_name(heap->name, WIRE_HEAP_NAME_SIZE - 1);
+        number = heaps_find(heap->name, WIRE_KIND_DECLARED);
+        number = number ? number : REFUSED_HEAP;
+        __atomic_store_n(&heap->number, number, __ATOMIC_RELAXED);
+    }
+    return (uint8_t)number;
+}
+
+static void resume(void)
+{
+    uint32_t pauses = session.pauses;
+
+    while (pauses && !atomic_compare_exchange_weak(&session.pauses, &pauses, pauses - 1))
+        ;
+}
+
+static void serve(enum memtrack_request_ request, struct memtrack_heap *heap, const void *address, size_t size)
+{
+    static uint32_t pause_told; /* the generation that was */
+
+    if (!session_ensure())
+        return;
+    struct call call = CALL_HERE(number_of(heap));
+    if (request == MEMTRACK_ALLOCATED_ && call.heap) {
+        sampler_meet_thread();
+        if (!sampler_skips(&call, size))
+            hook_record_allocation(&call, (void *)address, size);
+    } else if (request == MEMTRACK_FREED_ && call.heap && address) {
+        hook_freeing(&call, address);
+    } else if (request == MEMTRACK_RESERVED_ && call.heap) {
+        record_event(&call, WIRE_RESERVED, (uint64_t[]){size}, 1, false);
+    } else if (request == MEMTRACK_MARK_) {
+        exported_mark(address);
+    } else if (request == MEMTRACK_RESUME_) {
+        resume();
+    } else if (request == MEMTRACK_PAUSE_ && !session.pauses++ && pause_told != session_generation()) {
+        pause_told = session_generation();
+        record_note(WIRE_PAUSE, &(uint64_t){0}, sizeof(uint64_t), NULL, 0);
+    }
+    __asm__ volatile("" : : : "memory"); /* the stack is walked from this frame, so it must stay */
+}
+
+void public_api_connect(void *pointer, bool connected)
+{
+    __atomic_store_n((memtrack_entry_type_ **)pointer, connected ? serve : NULL, __ATOMIC_RELAXED);
+}

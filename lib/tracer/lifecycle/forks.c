@@ -1,0 +1,122 @@
+#include "tracer/lifecycle/forks.h"
+
+#include "tracer/record/record.h"
+#include "tracer/system/fork_gate.h"
+#include "tracer/system/installed_filters.h"
+#include "tracer/system/libc.h"
+#include "tracer/system/lock.h"
+#include "tracer/transport/connection.h"
+#include "tracer/transport/kept_socket.h"
+
+enum { MOST_FORKS_AT_ONCE = 64 };
+
+/* A child's socket is made before the fork, so that the daemon expects the child even if the parent ends at once. The
+ * child also inherits those that other threads have made for their own children, and closes them. Under the lock. */
+static struct pending_child {
+    struct kept_socket socket;
+    bool is_used;
+} pending_children[MOST_FORKS_AT_ONCE];
+
+static THREAD_LOCAL struct pending_child *own_child;
+/* More than one if a signal handler forks in the middle of a fork. Its child connects by itself. */
+static THREAD_LOCAL uint8_t forks_under_way;
+
+static struct pending_child *expect_child(void)
+{
+    for (struct pending_child *child = pending_children; child < pending_children + MOST_FORKS_AT_ONCE; child++) {
+        if (child->is_used)
+            continue;
+        bool can_greet = filters_allow(SYS_sendmsg);
+        int socket = can_greet ? connection_open() : -1;
+        if (socket < 0)
+            record_problem(WIRE_PROBLEM_CHILD_LOST, can_greet ? errno : EPERM, 0, "");
+        kept_socket_remember(&child->socket, socket);
+        lock_order_stores();
+        child->is_used = true;
+        return child;
+    }
+    return NULL;
+}
+
+static void before_fork(void)
+{
+    KEEP_ERRNO;
+    bool is_running = session_ensure();
+
+    forks_under_way++;
+    if (!is_running)
+        return;
+    lock_take();
+    record_note(WIRE_FORK, &(uint64_t){0}, sizeof(uint64_t), NULL, 0);
+    if (forks_under_way == 1 && session.follows_children && session_is_running())
+        own_child = expect_child();
+    lock_release();
+    fork_gate_close();
+}
+
+static void after_fork_in_parent(void)
+{
+    KEEP_ERRNO;
+
+    fork_gate_open();
+    if (forks_under_way == 1 && own_child) {
+        lock_take();
+        kept_socket_close(&own_child->socket);
+        own_child->is_used = false;
+        own_child = NULL;
+        lock_release();
+    }
+    if (forks_under_way)
+        forks_under_way--;
+}
+
+/* Another handler may have come first, and allocated. */
+static void after_fork_in_child(void)
+{
+    KEEP_ERRNO;
+
+    if (!forks_under_way)
+        return;
+    wiped_page_wipe();
+    forks_notice_child();
+}
+
+void forks_watch(void)
+{
+    libc.register_atfork(before_fork, after_fork_in_parent, after_fork_in_child, NULL);
+}
+
+/* Returns -1 if the child is not to be recorded. */
+static int take_socket(void)
+{
+    bool is_wanted = session_was_running() && session.follows_children;
+    const struct pending_child *own = is_wanted && forks_under_way == 1 ? own_child : NULL;
+
+    for (struct pending_child *child = pending_children; child < pending_children + MOST_FORKS_AT_ONCE; child++) {
+        if (!child->is_used)
+            continue;
+        if (child != own)
+            kept_socket_close(&child->socket);
+        child->is_used = false;
+    }
+    if (own && own->socket.descriptor < 0)
+        return -1;
+    if (own && kept_socket_is_ours(&own->socket))
+        return own->socket.descriptor;
+    return is_wanted ? connection_open() : -1;
+}
+
+void forks_notice_child(void)
+{
+    uint32_t expected = GENERATION_FORKED;
+
+    if (!atomic_compare_exchange_strong(&wiped_page->generation, &expected, GENERATION_OFF))
+        return;
+    fork_gate_forget();
+    lock_take();
+    int socket = take_socket();
+    own_child = NULL;
+    forks_under_way = 0;
+    session_start_in_child(socket);
+    lock_release();
+}

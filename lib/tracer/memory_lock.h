@@ -1,9 +1,0 @@
-/* mlockall, for the program's memory alone.
- *
- * The kernel holds all of a process's address space against RLIMIT_MEMLOCK, so the tracer's buffers would make the call
- * fail, or become resident if it succeeds. See system_map_file for the mappings that the tracer makes later. */
-#pragma once
-
-#include "tracer/watched_call.h"
-
-long memory_lock_all(const struct watched_call *call);

@@ -1,0 +1,18 @@
+/* One loaded module, as its own headers describe it. It may not have been relocated yet. */
+#pragma once
+
+#include <link.h>
+
+#include "tracer/system/system.h"
+#include "wire/records.h"
+
+struct module {
+    struct wire_module description;
+    const struct link_map *link_map;
+    const uint8_t *unwind_index; /* its .eh_frame_hdr, or NULL */
+    void *interface;             /* its pointer for memtrack.h, or NULL */
+    size_t tls_id;
+    size_t tls_size;
+};
+
+struct module module_headers_read(const struct dl_phdr_info *info, const struct link_map *link_map);

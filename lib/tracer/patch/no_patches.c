@@ -1,0 +1,23 @@
+/* Only x86-64 has entry patches, and the daemon plans none elsewhere. */
+#include "tracer/patch/patches.h"
+
+void patches_apply(const struct wire_patch *plans, uint32_t request)
+{
+    (void)plans;
+    (void)request;
+}
+
+void patches_adopt(const struct wire_patch *plan)
+{
+    (void)plan;
+}
+
+bool patches_remove(void)
+{
+    return true;
+}
+
+void patches_forget(struct range module)
+{
+    (void)module;
+}

@@ -1,0 +1,249 @@
+#include "tracer/patch/patches.h"
+
+#include <string.h>
+
+#include "tracer/entry/patched_call.h"
+#include "tracer/modules/allocator_code.h"
+#include "tracer/modules/module_list.h"
+#include "tracer/modules/real_functions.h"
+#include "tracer/patch/code_page.h"
+#include "tracer/process/process_exit.h"
+#include "tracer/record/heaps.h"
+#include "tracer/record/record.h"
+#include "tracer/system/lock.h"
+#include "tracer/unwind/readable_stack.h"
+
+enum { JUMP_OPCODE = 0xe9, STUB_SIZE = 16 };
+
+/* What a patch puts in its slot. */
+struct slot {
+    uint8_t stub[STUB_SIZE];
+    const struct patched_function *function;
+    void (*enter)(void);
+    uint8_t trampoline[WIRE_MAX_CODE];
+};
+
+_Static_assert(sizeof(struct slot) <= CODE_SLOT_SIZE, "a patch fits its slot");
+
+static const uint8_t stub[STUB_SIZE] = {
+    0x55,                               /* push %rbp */
+    0x48, 0x89, 0xe5,                   /* mov %rsp, %rbp */
+    0xff, 0x35, 0x06, 0x00, 0x00, 0x00, /* push function(%rip) */
+    0xff, 0x25, 0x08, 0x00, 0x00, 0x00, /* jmp *enter(%rip) */
+};
+
+struct patch {
+    struct patched_function function; /* its entry is 0 if the patch is vacant */
+    struct slot *slot;
+    uint8_t moved[WIRE_JUMP_SIZE];
+    uint8_t jump[WIRE_JUMP_SIZE];
+};
+
+/* Under the lock. */
+static struct patch patches[WIRE_MAX_PATCHES];
+
+static bool put_displacement(uint8_t *place, uintptr_t from, uintptr_t to)
+{
+    int32_t displacement = (int32_t)(to - from);
+
+    memcpy(place, &displacement, sizeof displacement);
+    return from + (uintptr_t)(intptr_t)displacement == to;
+}
+
+static bool code_matches(uintptr_t entry, const uint8_t *bytes, size_t size)
+{
+    return system_can_read(entry) && system_can_read((entry + size - 1) & ~(uintptr_t)(sizeof(uint64_t) - 1)) &&
+           memcmp((const void *)entry, bytes, size) == 0;
+}
+
+static bool is_well_formed(const struct wire_patch *plan)
+{
+    if (plan->signature.action >= WIRE_ACTIONS || plan->moved_size < WIRE_JUMP_SIZE ||
+        plan->moved_size > WIRE_MAX_MOVED || plan->code_size > WIRE_MAX_CODE || plan->fixup_count > WIRE_MAX_FIXUPS)
+        return false;
+    for (size_t index = 0; index < plan->fixup_count; index++)
+        if (plan->fixups[index].position > WIRE_MAX_CODE - sizeof(int32_t))
+            return false;
+    return true;
+}
+
+static bool assemble(struct slot *contents, const struct patch *patch, const struct wire_patch *plan)
+{
+    *contents = (struct slot){
+        .function = &patch->function,
+        .enter = plan->needs_care ? patched_call_enter_carefully : patched_call_enter,
+    };
+    if (plan->signature.action == WIRE_ACTION_SYSCALL)
+        contents->enter = patched_call_enter_syscall;
+    memcpy(contents->stub, stub, sizeof stub);
+    memcpy(contents->trampoline, plan->code, plan->code_size);
+    for (const struct wire_fixup *fixup = plan->fixups; fixup < plan->fixups + plan->fixup_count; fixup++)
+        if (!put_displacement(contents->trampoline + fixup->position, (uintptr_t)patch->slot->trampoline + fixup->next,
+                              plan->entry + (uintptr_t)fixup->target))
+            return false;
+    return true;
+}
+
+/* The function's earlier patch, or else the slot of one whose module is gone, or else a new one. */
+static struct patch *find_patch(uintptr_t entry)
+{
+    struct patch *vacant = NULL;
+
+    for (struct patch *patch = patches; patch < patches + WIRE_MAX_PATCHES; patch++) {
+        if (patch->function.entry == entry)
+            return patch;
+        if (!patch->function.entry && !vacant)
+            vacant = patch;
+    }
+    return vacant;
+}
+
+static enum wire_refusal build(struct wire_patch *plan)
+{
+    struct patch *patch = find_patch(plan->entry);
+    struct slot contents;
+
+    if (!is_well_formed(plan) || !code_matches(plan->entry, plan->moved, plan->moved_size))
+        return WIRE_REFUSAL_CHANGED;
+    uint8_t heap = plan->heap_kind == WIRE_KIND_MALLOC ? WIRE_HEAP_MALLOC : heaps_find(plan->heap, plan->heap_kind);
+    if (!patch || (plan->heap_kind != WIRE_KIND_MALLOC && !heap))
+        return WIRE_REFUSAL_NO_ROOM;
+    /* A thread may still be in the old stub, which saves less or more than a new signature would expect. */
+    if (patch->function.entry && patch->function.needs_care != plan->needs_care)
+        return WIRE_REFUSAL_CHANGED;
+    if (!patch->slot || !assemble(&contents, patch, plan))
+        patch->slot = (struct slot *)code_page_take_slot(plan->entry);
+    patch->jump[0] = JUMP_OPCODE;
+    if (!patch->slot || !assemble(&contents, patch, plan) ||
+        !put_displacement(patch->jump + 1, plan->entry + WIRE_JUMP_SIZE, (uintptr_t)patch->slot))
+        return WIRE_REFUSAL_NO_ROOM;
+    if (memcmp(patch->slot, &contents, sizeof contents) != 0 &&
+        !code_write((uintptr_t)patch->slot, &contents, sizeof contents))
+        return WIRE_REFUSAL_PROTECTED;
+    uintptr_t guard = real_guard_of(plan->entry);
+    struct patched_function function = patched_call_describe(plan);
+    function.original = (any_function *)(guard ? guard : (uintptr_t)patch->slot->trampoline);
+    function.heap = heap;
+    patch->function = function;
+    memcpy(patch->moved, plan->moved, WIRE_JUMP_SIZE);
+    memcpy(plan->jump, patch->jump, WIRE_JUMP_SIZE);
+    plan->trampoline = (uintptr_t)patch->slot->trampoline;
+    return WIRE_REFUSAL_NONE;
+}
+
+void patches_build(struct wire_patch *plan)
+{
+    lock_take();
+    if (!plan->refusal)
+        plan->refusal = build(plan);
+    lock_release();
+}
+
+static enum wire_problem_kind classify_refusal(const struct wire_patch *plan)
+{
+    if (plan->heap_kind == WIRE_KIND_POOL)
+        return WIRE_PROBLEM_UNPATCHED_IN_POOL;
+    return !session.attached && real_includes(plan->entry) ? WIRE_PROBLEM_UNPATCHED_BUT_EXPORTED
+                                                           : WIRE_PROBLEM_UNPATCHED;
+}
+
+static void note_malloc(uintptr_t entry)
+{
+    const struct module *module = module_list_find(entry);
+
+    allocator_code_add(module_list_range(entry));
+    if (module && *module->link_map->l_name && !range_contains(allocator_code_libc, entry))
+        allocator_code_library = module_list_range(entry);
+}
+
+void patches_adopt(const struct wire_patch *plan)
+{
+    enum { OPERATOR_REACH = 256 };
+    enum wire_action action = plan->signature.action;
+    char name[WIRE_NAME_SIZE] = "";
+
+    /* These allocate nothing for the program, so they leave no blind spot. The exported malloc_usable_size records
+     * nothing and must pass through the patch, unless the debug allocator stands there and would call itself. */
+    if (action == WIRE_ACTION_ABORT || action == WIRE_ACTION_INTERNAL ||
+        (action == WIRE_ACTION_MEASURE && !real_is_guarded()))
+        return;
+    /* Where the tracer was preloaded, its exports and its exit handler stand in for these. */
+    if (plan->refusal && action >= WIRE_ACTION_EXECVE && !session.attached)
+        return;
+    if (!plan->refusal && action == WIRE_ACTION_EXIT && range_contains(allocator_code_libc, plan->entry))
+        ending_note_patch();
+    lock_take();
+    /* This waits until now since, at an attach, patches are built before the modules are known. */
+    if (!plan->refusal && plan->in_own_library)
+        find_patch(plan->entry)->function.own_library = module_list_range(plan->entry);
+    if (plan->refusal) {
+        memcpy(name, plan->name, sizeof name - 1);
+        record_problem(classify_refusal(plan), plan->refusal, plan->entry, name);
+    } else if (plan->signature.form) {
+        /* Only the operator itself: the exception that it may throw is a block of the program's. */
+        allocator_code_add((struct range){plan->entry - plan->entry % OPERATOR_REACH, 2 * (uintptr_t)OPERATOR_REACH});
+    } else if (plan->heap_kind == WIRE_KIND_MALLOC) {
+        note_malloc(plan->entry);
+        real_redirect(plan->entry, plan->trampoline);
+    }
+    lock_release();
+}
+
+/* Only a stream holds records back at an abort, and the exported hooks already see an exec. */
+static bool is_needed(enum wire_action action)
+{
+    if (action == WIRE_ACTION_ABORT)
+        return session.transport == WIRE_TRANSPORT_STREAM;
+    return session.attached || action < WIRE_ACTION_EXECVE || action > WIRE_ACTION_FEXECVE;
+}
+
+void patches_apply(const struct wire_patch *plans, uint32_t request)
+{
+    KEEP_ERRNO;
+
+    lock_take();
+    /* The ring fills from its start. To read its unused pages would make them resident. */
+    for (size_t index = 0; index < WIRE_MAX_PATCHES && plans[index].entry && session_is_running(); index++) {
+        if (plans[index].request != request)
+            continue;
+        struct wire_patch plan = plans[index];
+        if (!is_needed(plan.signature.action))
+            continue;
+        patches_build(&plan);
+        if (!plan.refusal && !code_write(plan.entry, plan.jump, WIRE_JUMP_SIZE))
+            plan.refusal = WIRE_REFUSAL_PROTECTED;
+        patches_adopt(&plan);
+    }
+    lock_release();
+}
+
+/* No thread can be in the middle of a jump, so one store puts the old instructions back safely. */
+bool patches_remove(void)
+{
+    bool restored = true;
+
+    /* libc's own free must never get a block with red zones. */
+    if (real_is_guarded())
+        return false;
+    lock_take();
+    for (const struct patch *patch = patches; patch < patches + WIRE_MAX_PATCHES; patch++) {
+        uintptr_t entry = patch->function.entry;
+        /* abort is cold, so it may start anywhere. A thread that enters it just now is ending the process anyway. */
+        bool is_safe =
+            code_write_is_atomic(entry, WIRE_JUMP_SIZE) || patch->function.signature.action == WIRE_ACTION_ABORT;
+
+        if (entry && code_matches(entry, patch->jump, WIRE_JUMP_SIZE))
+            restored &= is_safe && code_write(entry, patch->moved, WIRE_JUMP_SIZE);
+    }
+    lock_release();
+    return restored;
+}
+
+void patches_forget(struct range module)
+{
+    lock_take();
+    for (struct patch *patch = patches; patch < patches + WIRE_MAX_PATCHES; patch++)
+        if (range_contains(module, patch->function.entry))
+            patch->function.entry = 0;
+    lock_release();
+}

@@ -1,0 +1,26 @@
+/* Whether a program that is being started gets the tracer.
+ *
+ * LD_PRELOAD passes it on, but that would harm some programs: one that inherits a dangerous seccomp filter may be
+ * killed, musl's loader gives up, and a loader that cannot use the file complains. The tracer is left out of their
+ * environments. These keep errno. */
+#pragma once
+
+#include <alloca.h>
+
+#include "tracer/process/launch_target.h"
+#include "tracer/system/system.h"
+
+struct inheritance {
+    enum wire_inheritance kind;
+    char *const *environment;
+    size_t copy_size; /* 0 unless the tracer has to be left out */
+};
+
+struct inheritance inheritance_decide(struct launch_target target, char *const *environment);
+
+/* The environment to pass on. It may be a copy on the caller's stack, which is all that a vfork child can use. */
+#define INHERITED_ENVIRONMENT(inheritance) inheritance_copy(inheritance, alloca((inheritance).copy_size))
+char *const *inheritance_copy(struct inheritance inheritance, void *room);
+
+/* Takes the tracer out of this process's own LD_PRELOAD, for the calls that pass that on by themselves. */
+void inheritance_leave_environment(void);

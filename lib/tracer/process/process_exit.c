@@ -1,0 +1,84 @@
+#include "tracer/process/process_exit.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "tracer/hooks/debug_allocator.h"
+#include "tracer/lifecycle/thread_parking.h"
+#include "tracer/record/record.h"
+#include "tracer/system/libc.h"
+#include "tracer/system/lock.h"
+#include "tracer/transport/transport.h"
+
+enum { EXIT_CODE_MASK = 0xff };
+
+static bool exit_is_patched;
+
+/* Called with the lock held. This thread comes last. */
+static void send_threads(void)
+{
+    static struct wire_parked description; /* an exit may come on a small stack */
+
+    for (const struct parked_thread *parked = parking_first(); parked; parked = parked->next) {
+        parking_describe(parked, &description);
+        record_note(WIRE_PARKED, &description, sizeof description, NULL, 0);
+    }
+    description = (struct wire_parked){.tid = system_tid(), .self = (uintptr_t)pthread_self()};
+    unwind_to_program(&description);
+    record_note(WIRE_PARKED, &description, sizeof description, NULL, 0);
+}
+
+void process_exit_begin(int status)
+{
+    static THREAD_LOCAL bool has_begun; /* the exported _exit leads to the patched one */
+    uint64_t code = (uint64_t)status & EXIT_CODE_MASK;
+
+    /* A vfork child shares its parent's session, and may have no TLS: Chromium's has none. */
+    if (session_generation() == GENERATION_OFF || (session_is_running() && system_pid() != session.pid))
+        return;
+    /* Under the lock, this is the handler of a fault. */
+    if (has_begun || lock_is_held() || !session_ensure())
+        return;
+    has_begun = true;
+    parking_claim_exit(status);
+    bool scans = session.scans_at_exit && !session.sample_bytes;
+    bool may_wait = scans || session.checks || session.transport == WIRE_TRANSPORT_STREAM;
+    const char *obstacle = may_wait ? parking_stop_others() : NULL;
+    transport_flush_early(true);
+    record_note(WIRE_EXIT, &code, sizeof code, NULL, 0);
+    debug_allocator_check_quarantine();
+    if (!scans)
+        return;
+    if (obstacle) {
+        record_problem(WIRE_PROBLEM_NO_SCAN, 0, 0, obstacle);
+        return;
+    }
+    lock_take();
+    send_threads();
+    lock_release();
+    record_ask_for_scan();
+}
+
+/* What is left of exit() takes locks that a parked thread may hold, so without the patch that is done here first: the
+ * handlers of any library that started before the tracer, and flushing the streams. */
+static void at_exit(int status, void *unused)
+{
+    (void)unused;
+    if (exit_is_patched || !session_ensure())
+        return;
+    libc.finalize(NULL);
+    libc.fcloseall();
+    process_exit_begin(status);
+    system_call(SYS_exit_group, status);
+}
+
+void process_exit_watch(void)
+{
+    libc.on_exit(at_exit, NULL);
+}
+
+void ending_note_patch(void)
+{
+    exit_is_patched = true;
+}

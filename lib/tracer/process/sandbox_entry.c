@@ -1,0 +1,196 @@
+#include "tracer/process/sandbox_entry.h"
+
+#include <sys/prctl.h>
+
+#include "tracer/process/inheritance.h"
+#include "tracer/record/record.h"
+#include "tracer/system/installed_filters.h"
+#include "tracer/system/lock.h"
+#include "tracer/transport/transport.h"
+#include "wire/injection.h"
+
+enum { REASON_SIZE = 160 };
+
+static _Atomic bool bars_tracer;
+EXPORT _Atomic uint32_t memtrack_sandbox;
+
+bool sandbox_bars_tracer(void)
+{
+    return bars_tracer;
+}
+
+/* Called with the lock held, while the tracer's calls are still allowed. */
+static void step_aside(const char *reason)
+{
+    memtrack_sandbox = WIRE_SANDBOX_NOT_RECORDING;
+    if (!session_is_running())
+        return;
+    record_problem(WIRE_PROBLEM_STEPPED_ASIDE, 0, 0, reason);
+    transport_notify();
+    session_stop();
+}
+
+static enum filter_verdict judge(const struct sock_fprog *filter, long number)
+{
+    struct filter_call call = filter_any_call(number);
+
+    return filter_judge(filter, &call);
+}
+
+/* Filters often list the operations. */
+static bool allows_futex(const struct sock_fprog *filter)
+{
+    enum { OPERATION = 1 };
+    static const int operations[] = {FUTEX_WAIT, FUTEX_WAKE, FUTEX_WAIT_PRIVATE, FUTEX_WAKE_PRIVATE};
+    struct filter_call call = filter_any_call(SYS_futex);
+
+    call.known_arguments = 1 << OPERATION;
+    for (size_t index = 0; index < COUNT_OF(operations); index++) {
+        call.data.args[OPERATION] = (uint64_t)operations[index];
+        if (filter_judge(filter, &call) != FILTER_ALLOWS)
+            return false;
+    }
+    return true;
+}
+
+/* Returns the name of a call that recording cannot do without and that the filter forbids, or NULL. */
+static const char *find_missing_call(const struct sock_fprog *filter)
+{
+    bool is_stream = session.transport == WIRE_TRANSPORT_STREAM;
+#define NEED(name, condition)        \
+    {                                \
+#name, SYS_##name, condition \
+    }
+    const struct {
+        const char *name;
+        int number;
+        bool is_needed;
+    } calls[] = {
+        NEED(rt_sigprocmask, true),  NEED(getpid, true),
+        NEED(gettid, true),          NEED(clock_gettime, session.clock != WIRE_CLOCK_TSC),
+        NEED(sendmsg, is_stream),    NEED(recvfrom, is_stream),
+        NEED(newfstatat, is_stream), NEED(ppoll, is_stream),
+    };
+#undef NEED
+
+    for (size_t index = 0; index < COUNT_OF(calls); index++)
+        if (calls[index].is_needed && judge(filter, calls[index].number) != FILTER_ALLOWS)
+            return calls[index].name;
+    if (!allows_futex(filter))
+        return "futex";
+    /* The kernel makes this call for a wait with a timeout, after Ctrl-Z and fg. */
+    if (judge(filter, SYS_restart_syscall) == FILTER_KILLS)
+        return "restart_syscall";
+    /* A detach makes calls that do not pass filters.h either. */
+    return session.attached || unwind_makes_own_calls() ? filter_find_fatal_call(filter) : NULL;
+}
+
+/* Called with the lock held. */
+static void step_aside_unless_possible(const struct sock_fprog *filter)
+{
+    static char reason[REASON_SIZE];
+    const char *missing = find_missing_call(filter);
+
+    if (missing) {
+        char *end = stpcpy(stpcpy(reason, "its seccomp filter forbids "), missing);
+
+        stpcpy(end, ", which the tracer needs; allow that call, or run it without its sandbox");
+        step_aside(reason);
+    } else if (!filters_have_room(filter)) {
+        step_aside("it has more seccomp filters than the tracer can follow");
+    }
+}
+
+/* `filter` stands for what the call installs. The copy is in use before that, so no call of ours can slip through. */
+static long install(const struct watched_call *call, const struct sock_fprog *filter, bool reaches_all_threads)
+{
+    int error_before = errno;
+    bool was_running = session_ensure();
+
+    lock_take();
+    step_aside_unless_possible(filter);
+    struct sock_fprog *copy = filters_add(filter);
+    lock_release();
+    if (reaches_all_threads && was_running)
+        filters_wait_for_calls();
+    errno = error_before;
+    long result = watched_call_forward(call);
+    KEEP_ERRNO;
+
+    if ((int)result == -1) {
+        if (copy)
+            filters_remove(copy);
+        return result;
+    }
+    if (filter_find_fatal_call(filter) || find_missing_call(filter)) {
+        bars_tracer = true;
+        memtrack_sandbox = session_is_running() ? WIRE_SANDBOX_RECORDING : WIRE_SANDBOX_NOT_RECORDING;
+        inheritance_leave_environment();
+    }
+    if (session_is_running())
+        record_problem(WIRE_PROBLEM_SANDBOX, bars_tracer ? EPERM : 0, 0, "");
+    return result;
+}
+
+static bool can_read_all(const void *start, size_t size)
+{
+    for (size_t offset = 0; offset < size; offset += SMALLEST_PAGE)
+        if (!system_may_be_readable((uintptr_t)start + offset))
+            return false;
+    return system_may_be_readable((uintptr_t)start + size - sizeof(uint64_t));
+}
+
+/* libseccomp finds out what the kernel can do with calls that are meant to fail. */
+static long install_filter(const struct watched_call *call, const struct sock_fprog *filter, bool reaches_all_threads)
+{
+    bool is_valid = can_read_all(filter, sizeof *filter) && filter->len && filter->len <= BPF_MAXINSNS &&
+                    can_read_all(filter->filter, filter->len * sizeof *filter->filter);
+
+    return is_valid ? install(call, filter, reaches_all_threads) : watched_call_forward(call);
+}
+
+static void step_aside_for(const char *reason)
+{
+    KEEP_ERRNO;
+
+    session_ensure();
+    lock_take();
+    step_aside(reason);
+    lock_release();
+}
+
+/* The few calls that it allows are of no use to the tracer. */
+static long enter_strict_mode(const struct watched_call *call)
+{
+    static struct sock_filter kill = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL);
+
+    step_aside_for("it entered seccomp's strict mode; run it without its sandbox to record the rest");
+    return install(call, &(struct sock_fprog){1, &kill}, false);
+}
+
+long sandbox_run_prctl(const struct watched_call *call)
+{
+    enum { OPTION, MODE, FILTER };
+    const long *arguments = call->arguments;
+
+    if ((int)arguments[OPTION] == PR_SET_SECCOMP && arguments[MODE] == SECCOMP_MODE_STRICT)
+        return enter_strict_mode(call);
+    if ((int)arguments[OPTION] == PR_SET_SECCOMP && arguments[MODE] == SECCOMP_MODE_FILTER)
+        return install_filter(call, (const void *)arguments[FILTER], false);
+    /* Even clock_gettime reads it. */
+    if ((int)arguments[OPTION] == PR_SET_TSC && (int)arguments[MODE] == PR_TSC_SIGSEGV)
+        step_aside_for("it turned off the processor's clock with PR_SET_TSC");
+    return watched_call_forward(call);
+}
+
+long sandbox_run_seccomp(const struct watched_call *call)
+{
+    enum { OPERATION, FLAGS, FILTER };
+    const long *arguments = call->arguments;
+
+    if ((int)arguments[OPERATION] == SECCOMP_SET_MODE_STRICT && !(int)arguments[FLAGS] && !arguments[FILTER])
+        return enter_strict_mode(call);
+    if ((int)arguments[OPERATION] == SECCOMP_SET_MODE_FILTER)
+        return install_filter(call, (const void *)arguments[FILTER], arguments[FLAGS] & SECCOMP_FILTER_FLAG_TSYNC);
+    return watched_call_forward(call);
+}

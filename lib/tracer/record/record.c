@@ -1,0 +1,114 @@
+#include "tracer/record/record.h"
+
+#include <string.h>
+
+#include "tracer/patch/patches.h"
+#include "tracer/transport/transport.h"
+
+/* The daemon is told to read each time that this part of a ring has been filled. */
+enum { NOTIFICATIONS_PER_RING = 8 };
+
+bool record_make_room(struct thread *thread, uint32_t words)
+{
+    uint32_t size = thread->mask + 1;
+    uint32_t stride = size / NOTIFICATIONS_PER_RING > words ? size / NOTIFICATIONS_PER_RING : words;
+    uint32_t unread = thread->head - atomic_load_explicit(&thread->ring->tail, memory_order_acquire);
+
+    if (unread > size - stride) {
+        if (!transport_wait_for_room(thread->ring, thread->head + stride - size))
+            return false;
+    } else if (unread >= stride / 2) {
+        transport_notify();
+    }
+    thread->limit = thread->head + stride;
+    return true;
+}
+
+void record_flush(void)
+{
+    KEEP_ERRNO;
+
+    /* A vfork child has its own descriptors, and has often closed them; its parent will flush. */
+    if (system_pid() == session.pid)
+        transport_check_in();
+}
+
+static uint32_t put_bytes(struct thread *thread, uint32_t position, const char *bytes, size_t size)
+{
+    for (size_t done = 0; done < size; done += sizeof(uint64_t)) {
+        uint64_t word = 0;
+
+        memcpy(&word, bytes + done, size - done < sizeof word ? size - done : sizeof word);
+        thread->buffer[position++ & thread->mask] = word;
+    }
+    return position;
+}
+
+void record_write_note(struct thread *thread, enum wire_type type, const void *body, size_t body_size, const char *text,
+                       size_t text_size)
+{
+    text_size = text_size < WIRE_MAX_TEXT ? text_size : WIRE_MAX_TEXT;
+    uint32_t words = WIRE_PREFIX_WORDS + (uint32_t)((body_size + text_size + sizeof(uint64_t) - 1) / sizeof(uint64_t));
+
+    if (!record_reserve(thread, words))
+        return;
+    uint64_t prefix[WIRE_PREFIX_WORDS] = {
+        (union wire_header){.type = type, .words = words, .text_size = text_size}.word,
+        stamp_record(thread),
+    };
+    uint32_t position = put_bytes(thread, thread->head, (const char *)prefix, sizeof prefix);
+    position = put_bytes(thread, position, body, body_size);
+    put_bytes(thread, position, text, text_size);
+    record_publish(thread, words, prefix[1], false);
+}
+
+void record_note(enum wire_type type, const void *body, size_t body_size, const char *text, size_t text_size)
+{
+    struct thread *common = thread_acquire_common();
+
+    if (!common)
+        return;
+    record_write_note(common, type, body, body_size, text, text_size);
+    thread_release_common();
+}
+
+void record_problem(enum wire_problem_kind kind, int error_number, uintptr_t address, const char *detail)
+{
+    struct wire_problem problem = {kind, error_number, address};
+
+    record_note(WIRE_PROBLEM, &problem, sizeof problem, detail, strlen(detail));
+}
+
+/* Returns the request's number, or 0 if nothing is being recorded. */
+static uint32_t ask(enum wire_type type)
+{
+    static uint32_t requests; /* under the lock */
+    struct thread *common = thread_acquire_common();
+
+    if (!common)
+        return 0;
+    uint64_t request = ++requests;
+    record_write_note(common, type, &request, sizeof request, NULL, 0);
+    thread_release_common();
+    return (uint32_t)request;
+}
+
+void record_ask_for_patches(void)
+{
+    uint32_t request = ask(WIRE_SYNC_REQUEST);
+
+    if (!request)
+        return;
+    if (transport_wait_for_reply(request))
+        patches_apply(session.region->patches, request);
+    else
+        record_problem(WIRE_PROBLEM_NO_REPLY, 0, 0, "");
+}
+
+void record_ask_for_scan(void)
+{
+    uint32_t request = ask(WIRE_SCAN);
+
+    if (request)
+        transport_wait_for_scan(request);
+}

@@ -1,0 +1,32 @@
+/* The few functions of libc's that the tracer needs, taken from libc itself.
+ *
+ * Calling them by name would reach whatever stands in front of libc, such as a sanitizer or libfaketime, and before
+ * that is ready. libc.c also defines getauxval, clock_gettime, dl_iterate_phdr and pthread_self, hidden from the
+ * program, so that those can be called as usual.
+ *
+ * It also keeps newer symbol versions out of the tracer, which would stop a child on an older glibc from starting. */
+#pragma once
+
+#include <link.h>
+
+#include "tracer/system/system.h"
+
+struct libc_functions {
+    const struct link_map *link_map;
+    int (*on_exit)(void (*handler)(int status, void *argument), void *argument);
+    void (*finalize)(void *module);
+    int (*fcloseall)(void);
+    const char *single_threaded; /* NULL before glibc 2.32 */
+    int (*register_atfork)(void (*prepare)(void), void (*parent)(void), void (*child)(void), void *module);
+};
+
+extern HIDDEN struct libc_functions libc;
+
+/* Says no if it cannot tell. */
+static inline bool libc_is_single_threaded(void)
+{
+    return libc.single_threaded && *libc.single_threaded;
+}
+
+/* Comes before any use of the above. It calls nothing outside the tracer. */
+void libc_resolve(void);

@@ -1,0 +1,37 @@
+#include "tracer/system/loader_lock.h"
+
+#include <pthread.h>
+
+#include "tracer/system/symbols.h"
+#include "tracer/system/system.h"
+
+static const pthread_mutex_t *lock;
+static bool is_lost;
+
+/* Its place differs between versions. It is the only recursive mutex among the loader's variables that is held now. */
+void loader_lock_find(void)
+{
+    struct range variables = {0};
+
+    for (const struct link_map *link_map = _r_debug.r_map; link_map && !variables.size; link_map = link_map->l_next)
+        variables = symbols_find_range(link_map, "_rtld_global");
+    for (size_t offset = 0; !lock && offset + sizeof(pthread_mutex_t) <= variables.size;
+         offset += _Alignof(pthread_mutex_t)) {
+        const pthread_mutex_t *mutex = (const void *)(variables.start + offset);
+
+        /* Before glibc 2.34, the loader only counts until libpthread has started. */
+        if (mutex->__data.__kind == PTHREAD_MUTEX_RECURSIVE_NP && mutex->__data.__count == 1 &&
+            mutex->__data.__owner == (mutex->__data.__lock ? system_tid() : 0))
+            lock = mutex;
+    }
+}
+
+void loader_lock_check_in_child(void)
+{
+    is_lost = lock && lock->__data.__lock;
+}
+
+bool loader_lock_is_lost(void)
+{
+    return is_lost;
+}

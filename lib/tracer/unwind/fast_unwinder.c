@@ -1,0 +1,202 @@
+/* The tuned unwinder: step frames by their rules until the walk meets the thread's previous stack.
+ *
+ * A walk is a function of a frame's return address, RSP and RBP, and of the words that it then reads. The unwinder
+ * keeps a list of those words with their addresses. Once a frame matches and every word beyond it still holds its
+ * value, walking on would give the same frames, so they are reused. Those loads do not wait for each other, which
+ * makes them nearly free. They are checked in the order that a walk would read them, so none is made that a walk
+ * would not make. Return addresses are never rewritten. */
+#include "tracer/unwind/unwinder.h"
+
+#include "tracer/python/stack.h"
+#include "tracer/session.h"
+#include "tracer/unwind/general_walk.h"
+#include "tracer/unwind/private_libunwind.h"
+#include "tracer/unwind/rule_cache.h"
+#include "tracer/unwind/self_check.h"
+
+enum { WORD = 8, CHECKS_PER_FRAME = 3, SAVED_BP = 0, HOOK_FRAME_WORDS = 2 };
+
+struct unwinder {
+    uint32_t depth;
+    uint32_t unloads;
+    struct readable stack;
+    /* The previous stack, outermost first, after one frame that matches nothing. */
+    struct kept_frame kept[WIRE_MAX_FRAMES + 1];
+    struct check checks[WIRE_MAX_FRAMES * CHECKS_PER_FRAME];
+    /* The frames of this walk, innermost first. */
+    uint64_t added[WIRE_MAX_FRAMES];
+    struct step steps[WIRE_MAX_FRAMES];
+    struct python_stack python;
+    struct self_check self_check;
+};
+
+const size_t unwinder_size = sizeof(struct unwinder);
+
+static _Atomic uint32_t unloads;
+
+bool unwind_start(int library)
+{
+    return library >= 0 && private_libunwind_load(library);
+}
+
+bool unwind_makes_own_calls(void)
+{
+    return session.self_check;
+}
+
+static void drop_previous_stack(struct unwinder *unwinder)
+{
+    unwinder->depth = 0;
+    unwinder->kept[0].registers.sp = UINTPTR_MAX;
+}
+
+bool unwinder_saw_python(const struct unwinder *unwinder)
+{
+    return unwinder->python.depth;
+}
+
+void unwinder_reset(struct unwinder *unwinder)
+{
+    drop_previous_stack(unwinder);
+    unwinder->stack = (struct readable){0};
+    python_stack_reset(&unwinder->python);
+}
+
+void unwind_forget(struct range range, bool unloaded)
+{
+    rule_cache_forget(range, unloaded);
+    plain_libunwind_forget(range, unloaded);
+    unloads += unloaded;
+}
+
+ALWAYS_INLINE const uintptr_t *slot_at(uintptr_t base, intptr_t offset)
+{
+    return (const uintptr_t *)(base + (uintptr_t)offset);
+}
+
+ALWAYS_INLINE const uintptr_t *bp_slot(union rule rule, uintptr_t bp, uintptr_t cfa)
+{
+    return slot_at(rule.kind == RULE_THROUGH_BP ? bp : cfa, rule.bp_offset);
+}
+
+ALWAYS_INLINE bool can_read_up_to(struct unwinder *unwinder, uintptr_t end)
+{
+    return LIKELY(end <= unwinder->stack.end) || readable_extend(&unwinder->stack, end);
+}
+
+/* Moves to the caller. Fails where the rule leads off the stack. */
+ALWAYS_INLINE bool apply_rule(struct unwinder *unwinder, union rule rule, struct registers *now)
+{
+    uintptr_t cfa = (rule.kind == RULE_FROM_SP ? now->sp : now->bp) + (uintptr_t)(intptr_t)rule.cfa_offset;
+
+    if (UNLIKELY(rule.kind == RULE_THROUGH_BP)) {
+        if (cfa < now->sp || now->bp > UINTPTR_MAX - WORD || !can_read_up_to(unwinder, now->bp + WORD))
+            return false;
+        cfa = *slot_at(cfa, 0);
+    }
+    const uintptr_t *saved_bp = rule.saves_bp ? bp_slot(rule, now->bp, cfa) : slot_at(cfa, -WORD);
+    if (UNLIKELY(cfa <= now->sp || (uintptr_t)saved_bp < now->sp || !can_read_up_to(unwinder, cfa)))
+        return false;
+    uintptr_t bp = *saved_bp;
+    *now = (struct registers){*slot_at(cfa, -WORD), cfa, rule.saves_bp ? bp : now->bp};
+    return true;
+}
+
+/* Makes the new frames part of the previous stack, from the outermost in. */
+ALWAYS_INLINE void keep_frames(struct unwinder *unwinder, uint32_t kept, uint32_t count)
+{
+    struct kept_frame *frame = &unwinder->kept[kept];
+    struct check *check = &unwinder->checks[frame->check_count];
+    struct registers outer = frame->registers;
+    bool needs_bp = frame->needs_bp;
+
+    unwinder->depth = kept + count;
+    while (count--) {
+        struct step step = unwinder->steps[count];
+
+        if (LIKELY(step.rule.kind < RULE_END)) {
+            *check = (struct check){bp_slot(step.rule, step.bp, outer.sp), outer.bp};
+            check += step.rule.saves_bp & needs_bp;
+            *check++ = (struct check){slot_at(outer.sp, -WORD), outer.ip};
+            if (UNLIKELY(step.rule.kind == RULE_THROUGH_BP))
+                *check++ = (struct check){slot_at(step.bp, step.rule.cfa_offset), outer.sp};
+            needs_bp = (step.rule.kind != RULE_FROM_SP) | (needs_bp & !step.rule.saves_bp);
+        }
+        outer = (struct registers){unwinder->added[count], step.sp, step.bp};
+        *++frame = (struct kept_frame){outer, (uint32_t)(check - unwinder->checks), needs_bp};
+    }
+}
+
+/* Nothing is reused across a cut or an irregular frame, but Python's frames still need their places. */
+static struct stack_change whole_stack(struct unwinder *unwinder, uint32_t count)
+{
+    for (uint32_t index = 0; index < count; index++) {
+        uint64_t ip = unwinder->added[index];
+
+        unwinder->kept[count - index].registers =
+            (struct registers){ip, ip < WIRE_MARKER_COUNT ? UINTPTR_MAX : unwinder->steps[index].sp, 0};
+    }
+    drop_previous_stack(unwinder);
+    return (struct stack_change){unwinder->added, count, 0};
+}
+
+ALWAYS_INLINE struct stack_change walk(struct unwinder *unwinder, const struct call *call, struct registers now)
+{
+    const struct kept_frame *candidate = &unwinder->kept[unwinder->depth];
+    uint32_t count = 0;
+    uint32_t kept = 0;
+
+    for (;;) {
+        while (candidate->registers.sp < now.sp)
+            candidate--;
+        if (candidate->registers.sp == now.sp && candidate->registers.ip == now.ip &&
+            (!candidate->needs_bp || candidate->registers.bp == now.bp) &&
+            (uint32_t)(candidate - unwinder->kept) + count <= WIRE_MAX_DEPTH) {
+            uint32_t changed = find_changed_word(unwinder->checks, candidate->check_count);
+
+            if (!changed) {
+                kept = (uint32_t)(candidate - unwinder->kept);
+                break;
+            }
+            while (candidate->check_count >= changed)
+                candidate--;
+        }
+        if (UNLIKELY(count == WIRE_MAX_DEPTH)) {
+            unwinder->added[count++] = WIRE_FRAME_CUT;
+            return whole_stack(unwinder, count);
+        }
+        union rule rule = rule_cache_find(now.ip);
+        unwinder->added[count] = now.ip;
+        unwinder->steps[count++] = (struct step){now.sp, now.bp, rule};
+        if (LIKELY(rule.kind < RULE_END) && LIKELY(apply_rule(unwinder, rule, &now)))
+            continue;
+        if (rule.kind == RULE_NO_DATA) {
+            unwinder->added[count] = WIRE_FRAME_NO_DATA;
+            unwinder->steps[count++] = (struct step){.sp = UINTPTR_MAX, .rule = rule};
+        } else if (rule.kind != RULE_END) {
+            return whole_stack(unwinder, general_walk(call, unwinder->stack, unwinder->added, unwinder->steps));
+        }
+        break;
+    }
+    keep_frames(unwinder, kept, count);
+    return (struct stack_change){unwinder->added, count, kept};
+}
+
+struct stack_change unwinder_capture(struct unwinder *unwinder, const struct call *call, struct thread *thread)
+{
+    struct registers caller = {call->caller, (uintptr_t)(call->frame + HOOK_FRAME_WORDS), call->frame[SAVED_BP]};
+    uint32_t unloads_now = atomic_load_explicit(&unloads, memory_order_relaxed);
+
+    if (UNLIKELY(unwinder->unloads != unloads_now)) {
+        unwinder->unloads = unloads_now;
+        drop_previous_stack(unwinder);
+    }
+    if (UNLIKELY((uintptr_t)call->frame - unwinder->stack.start >= unwinder->stack.end - unwinder->stack.start))
+        readable_enter(&unwinder->stack, (uintptr_t)call->frame);
+    struct stack_change change = walk(unwinder, call, caller);
+    if (UNLIKELY(session.self_check))
+        self_check_compare(&unwinder->self_check, call, change);
+    if (python_is_wanted(&unwinder->python))
+        return python_stack_merge(&unwinder->python, unwinder->kept + 1, change, call, thread);
+    return change;
+}

@@ -1,0 +1,116 @@
+#include "tracer/unwind/frame_entry.h"
+
+/* How a pointer is written: DW_EH_PE_*. */
+enum {
+    ENCODING_SIZE_MASK = 0x07,
+    ENCODING_NATIVE = 0x00,
+    ENCODING_4_BYTES = 0x03,
+    ENCODING_8_BYTES = 0x04,
+    ENCODING_TABLE = 0x3b,
+};
+
+enum { RETURN_ADDRESS_COLUMN = 16, NEWEST_VERSION = 3 };
+
+const struct frame_index *frame_index_of(const struct module *module)
+{
+    const struct frame_index *index = module ? (const void *)module->unwind_index : NULL;
+
+    return index && index->version == 1 && (index->pointer_encoding & ENCODING_SIZE_MASK) == ENCODING_4_BYTES &&
+                   index->count_encoding == ENCODING_4_BYTES && index->table_encoding == ENCODING_TABLE
+               ? index
+               : NULL;
+}
+
+static struct frame_bytes bytes_from(const struct module *module, uintptr_t address)
+{
+    const struct wire_module *bounds = &module->description;
+
+    if (address < bounds->start || address >= bounds->end)
+        return (struct frame_bytes){.failed = true};
+    return (struct frame_bytes){(const uint8_t *)address, (const uint8_t *)bounds->end, false};
+}
+
+/* Each record begins with its length. */
+static struct frame_bytes record_at(const struct module *module, uintptr_t address)
+{
+    struct frame_bytes rest = bytes_from(module, address);
+
+    return frame_take(&rest, frame_read_fixed(&rest, sizeof(uint32_t)));
+}
+
+static uint64_t read_encoded(struct frame_bytes *bytes, uint64_t encoding)
+{
+    uint64_t size = encoding & ENCODING_SIZE_MASK;
+
+    bytes->failed |= size != ENCODING_4_BYTES && size != ENCODING_8_BYTES && size != ENCODING_NATIVE;
+    return size == ENCODING_4_BYTES ? frame_read_fixed(bytes, sizeof(uint32_t))
+                                    : frame_read_fixed(bytes, sizeof(uint64_t));
+}
+
+/* Reads the record that functions share. A signal frame's has the letter S, and is refused with the unknown ones. */
+static bool read_common(struct frame_bytes record, struct frame_entry *entry, uint64_t *address_encoding)
+{
+    uint64_t id = frame_read_fixed(&record, sizeof(uint32_t));
+    uint64_t version = frame_read_fixed(&record, 1);
+    const uint8_t *letter = record.next;
+
+    while (frame_read_fixed(&record, 1))
+        ;
+    entry->code_unit = (uint64_t)frame_read_number(&record, false);
+    entry->data_unit = frame_read_number(&record, true);
+    if (frame_read_fixed(&record, 1) != RETURN_ADDRESS_COLUMN || id || version > NEWEST_VERSION || *letter != 'z')
+        return false;
+    struct frame_bytes operands = frame_take(&record, (uint64_t)frame_read_number(&record, false));
+    while (*++letter) {
+        uint64_t encoding = frame_read_fixed(&operands, 1);
+
+        if (*letter == 'R')
+            *address_encoding = encoding;
+        else if (*letter == 'P')
+            read_encoded(&operands, encoding);
+        else if (*letter != 'L')
+            return false;
+    }
+    entry->common_program = record;
+    return !operands.failed;
+}
+
+/* How many functions start at or below the offset. */
+static uint32_t count_below(const struct frame_index *index, int64_t offset)
+{
+    uint32_t low = 0;
+
+    for (uint32_t high = index->count; low < high;) {
+        uint32_t middle = low + (high - low) / 2;
+
+        if (offset < index->table[middle].function)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+enum frame_search frame_entry_find(const struct module *module, uintptr_t address, struct frame_entry *entry)
+{
+    const struct frame_index *index = frame_index_of(module);
+    uintptr_t base = (uintptr_t)index;
+    uint64_t encoding = ENCODING_NATIVE;
+
+    if (!index || index->count > (module->description.end - (uintptr_t)index->table) / sizeof *index->table)
+        return FRAME_MISSING;
+    uint32_t below = count_below(index, (int64_t)(address - base));
+    if (!below)
+        return FRAME_MISSING;
+    entry->start = base + (uintptr_t)(intptr_t)index->table[below - 1].function;
+    struct frame_bytes record = record_at(module, base + (uintptr_t)(intptr_t)index->table[below - 1].entry);
+    uintptr_t common = (uintptr_t)record.next;
+    common -= frame_read_fixed(&record, sizeof(uint32_t));
+    if (!read_common(record_at(module, common), entry, &encoding))
+        return FRAME_UNUSUAL;
+    read_encoded(&record, encoding);
+    uint64_t size = read_encoded(&record, encoding);
+    frame_take(&record, (uint64_t)frame_read_number(&record, false));
+    entry->program = record;
+    return record.failed ? FRAME_UNUSUAL : address - entry->start < size ? FRAME_FOUND : FRAME_MISSING;
+}

@@ -1,0 +1,23 @@
+/* Stacks from plain libunwind, loaded and used as any program would: the portable unwinder, and what the self-check
+ * compares the tuned one with. It is slow, and takes the loader's lock. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "tracer/call.h"
+#include "tracer/system/system.h"
+
+#define PLAIN_LIBUNWIND_LIBRARY "libunwind.so.8"
+
+/* `frames` needs this many more entries than the stack is to have. */
+enum { PLAIN_LIBUNWIND_OWN_FRAMES = 16 };
+
+/* Writes up to `limit` return addresses, from the hook's caller outwards, and returns how many. Returns 0 under
+ * the tracer's lock, and until a call from outside the loader has let libunwind be loaded. Keeps errno. */
+size_t plain_libunwind_capture(const struct call *call, uint64_t *frames, size_t limit);
+
+/* Loads libunwind now. */
+void plain_libunwind_prepare(void);
+/* The code in `range` has come or gone. */
+void plain_libunwind_forget(struct range range, bool unloaded);

@@ -1,0 +1,195 @@
+#include "tracer/unwind/private_libunwind.h"
+
+#include <string.h>
+
+#include "tracer/modules/module_list.h"
+#include "tracer/system/libc.h"
+#include "tracer/system/strings.h"
+#include "tracer/system/symbols.h"
+#include "tracer/unwind/frame_entry.h"
+#include "tracer/unwind/private_library.h"
+
+#define FIND(library, name) ((__typeof__(&(name)))private_library_find(library, QUOTE_EXPANDED(name)))
+
+/* Exported for users of the accessor API, but in no header. */
+#define search_unwind_table UNW_OBJ(dwarf_search_unwind_table)
+int search_unwind_table(unw_addr_space_t, unw_word_t, unw_dyn_info_t *, unw_proc_info_t *, int, void *);
+
+static __typeof__(&unw_init_remote) init_remote;
+static __typeof__(&unw_step) step;
+static __typeof__(&unw_get_reg) get_register;
+static __typeof__(&search_unwind_table) search_table;
+static unw_addr_space_t address_space;
+
+static unw_cursor_t cursor;
+static struct walk_source *source;
+static bool lacks_unwind_data;
+static struct range module_range; /* of the frame that is being stepped */
+
+static long do_nothing(void)
+{
+    return 0;
+}
+
+static long refuse(void)
+{
+    errno = ENOSYS;
+    return -1;
+}
+
+/* It allocates its address space and a few small pools, and keeps them. */
+static void *allocate(size_t size)
+{
+    return system_map(size);
+}
+
+static void *allocate_array(size_t count, size_t size)
+{
+    return system_map(count * size);
+}
+
+static void *map_pool(void *address, size_t size)
+{
+    (void)address;
+    void *pool = system_map(size);
+
+    return pool ? pool : MAP_FAILED;
+}
+
+/* The tracer's lock already keeps out other threads and signals, and the library has no business with descriptors. */
+static const struct {
+    const char *prefix;
+    void *function;
+} replacements[] = {
+    {"pthread_", do_nothing}, {"sigprocmask", do_nothing}, {"sigfillset", do_nothing},
+    {"free", do_nothing},     {"munmap", do_nothing},      {"close", do_nothing},
+    {"malloc", allocate},     {"calloc", allocate_array},  {"mmap", map_pool},
+    {"pipe", refuse},         {"lzma_", refuse},           {"uncompress", refuse},
+    {"_U", refuse},           {"mincore", refuse},         {"msync", refuse},
+    {"syscall", refuse},
+};
+
+static void *resolve_import(const char *name, bool weak)
+{
+    for (size_t index = 0; index < COUNT_OF(replacements); index++)
+        if (strncmp(name, replacements[index].prefix, strlen(replacements[index].prefix)) == 0)
+            return replacements[index].function;
+    if (weak)
+        return NULL;
+    void *function = strings_find_function(name);
+    if (!function)
+        function = symbols_find_function(libc.link_map, name);
+    return function ? function : (void *)refuse;
+}
+
+/* Any error but UNW_ENOINFO keeps libunwind from guessing. */
+static int find_procedure(unw_addr_space_t space, unw_word_t address, unw_proc_info_t *procedure, int need_rules,
+                          void *argument)
+{
+    const struct module *module = module_list_find(address);
+    const struct frame_index *index = frame_index_of(module);
+
+    lacks_unwind_data = true;
+    if (!index)
+        return -UNW_EINVAL;
+    module_range = (struct range){module->description.start, module->description.end - module->description.start};
+    unw_dyn_info_t table = {
+        .start_ip = module->description.start,
+        .end_ip = module->description.end,
+        .format = UNW_INFO_FORMAT_REMOTE_TABLE,
+        .u.rti = {.segbase = (unw_word_t)index, .table_data = (unw_word_t)index->table, .table_len = index->count},
+    };
+    if (search_table(space, address, &table, procedure, need_rules, argument) != 0)
+        return -UNW_EINVAL;
+    lacks_unwind_data = false;
+    return 0;
+}
+
+static void put_procedure(unw_addr_space_t space, unw_proc_info_t *procedure, void *argument)
+{
+    (void)space;
+    (void)procedure;
+    (void)argument;
+}
+
+static int find_dynamic_list(unw_addr_space_t space, unw_word_t *address, void *argument)
+{
+    (void)space;
+    (void)argument;
+    *address = 0;
+    return -UNW_ENOINFO;
+}
+
+static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int write, void *argument)
+{
+    (void)space;
+    (void)argument;
+    if (write)
+        return -UNW_EINVAL;
+    if (LIKELY(range_contains(module_range, address) && address % sizeof *value == 0)) {
+        *value = *(const unw_word_t *)address;
+        return 0;
+    }
+    return source->read(source, address, value) ? 0 : -UNW_EINVAL;
+}
+
+static int access_register(unw_addr_space_t space, unw_regnum_t number, unw_word_t *value, int write, void *argument)
+{
+    (void)space;
+    (void)argument;
+    if (write || number < 0 || number > UNW_X86_64_RIP)
+        return -UNW_EBADREG;
+    *value = source->registers[number];
+    return 0;
+}
+
+bool private_libunwind_load(int descriptor)
+{
+    static unw_accessors_t accessors = {
+        .find_proc_info = find_procedure,
+        .put_unwind_info = put_procedure,
+        .get_dyn_info_list_addr = find_dynamic_list,
+        .access_mem = access_memory,
+        .access_reg = access_register,
+    };
+    struct private_library library = {0};
+
+    if (!private_library_load(&library, descriptor, resolve_import))
+        return false;
+    __typeof__(&unw_create_addr_space) create = FIND(&library, unw_create_addr_space);
+    __typeof__(&unw_set_caching_policy) set_caching = FIND(&library, unw_set_caching_policy);
+    init_remote = FIND(&library, unw_init_remote);
+    step = FIND(&library, unw_step);
+    get_register = FIND(&library, unw_get_reg);
+    search_table = FIND(&library, search_unwind_table);
+    errno = ELIBBAD;
+    if (!create || !set_caching || !init_remote || !step || !get_register || !search_table ||
+        !(address_space = create(&accessors, 0)))
+        return false;
+    /* Its cache would outlive an unloaded module. */
+    set_caching(address_space, UNW_CACHE_NONE);
+    return true;
+}
+
+void private_libunwind_begin(struct walk_source *first)
+{
+    source = first;
+    lacks_unwind_data = !address_space || init_remote(&cursor, address_space, NULL) != 0;
+    module_range = (struct range){0};
+}
+
+enum step_result private_libunwind_step(void)
+{
+    int result = lacks_unwind_data ? -1 : step(&cursor);
+
+    if (result < 0 || lacks_unwind_data)
+        return STEP_FAILED;
+    return result ? STEP_MOVED : STEP_END;
+}
+
+unw_word_t private_libunwind_register(int number)
+{
+    unw_word_t value = 0;
+
+    return get_register(&cursor, number, &value) == 0 ? value : 0;
+}
