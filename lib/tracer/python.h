@@ -1,20 +1,28 @@
-/* What the rest of the tracer has to tell the part that reads CPython. The first two are called with the lock held. */
+/* The events that the Python reader needs to hear of, and the questions that it answers for the rest of the tracer.
+ * python/ implements this, and portable/python.c stands in for it in a build that cannot read Python. */
 #pragma once
 
 #include <stdatomic.h>
 
 #include "tracer/call.h"
-#include "tracer/modules/module_headers.h"
+#include "tracer/system/system.h"
 
-/* What marks a module as an interpreter. */
+/* A module that exports this function is an interpreter. */
 #define PYTHON_EVALUATOR "_PyEval_EvalFrameDefault"
 
+struct module;
+/* Looks for an interpreter in a module that has just been loaded. Hold the lock. */
 void python_notice(const struct module *module);
-/* Lets go of the interpreter if it is in `range`. If it is `still_there`, all that we changed in it is put back. */
+/* Installs our hooks in the interpreter, once it is known to have started. It takes the lock. */
+void python_started(void);
+/* Installs them again after a shutdown and a new start, which may have reset the allocators. It takes the lock. */
+void python_restarted(void);
+/* Forgets an interpreter that is in `range`. If it is `still_there`, our hooks in it are removed. Hold the lock. */
 void python_forget(struct range range, bool still_there);
-/* The heap of sampled objects if this mapping is an arena of theirs, and otherwise 0. */
+/* Returns the heap of sampled objects if the mapping is one of the interpreter's arenas, and otherwise 0. */
 uint8_t python_pool_of_mapping(uintptr_t caller, size_t size, int flags);
-/* As it shuts down, the interpreter unmaps the frames of threads that are still running. */
+/* An interpreter that shuts down unmaps the frames of running threads, so this waits for those that are reading
+ * them. */
 void python_before_unmapping(void);
 
 /* An interpreter has been seen at work, and has not been seen to shut down. */

@@ -1,5 +1,4 @@
-/* Python's frames find their places by the stack pointers of native ones, which plain libunwind does not give cheaply.
- */
+/* The merge with Python's frames needs the stack pointers of native frames, which plain libunwind is slow to give. */
 #include "tracer/python.h"
 
 #include "tracer/record/record.h"

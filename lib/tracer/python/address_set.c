@@ -6,7 +6,7 @@
 
 _Atomic uint64_t *_Atomic address_set_regions[ADDRESS_SET_REGIONS];
 
-/* The regions that are mapped lie between these. Under the lock. */
+/* The regions that are mapped lie between these two, which the lock guards. */
 static size_t first_region = ADDRESS_SET_REGIONS;
 static size_t end_region;
 
@@ -17,7 +17,7 @@ static COLD void map_region(size_t region)
     lock_take();
     void *words = address_set_regions[region] ? NULL : system_map(REGION_SIZE);
     if (words) {
-        /* Most programs use only a few pages of it. */
+        /* Most programs touch only a few pages of the region, so huge pages would waste memory. */
         system_call(SYS_madvise, words, REGION_SIZE, MADV_NOHUGEPAGE);
         first_region = region < first_region ? region : first_region;
         end_region = region < end_region ? end_region : region + 1;

@@ -1,5 +1,5 @@
-/* The addresses of the sampled objects, as one bit for each 16 bytes of memory. It is exact however many there are, a
- * look-up is two loads, and it takes 1/128 of the memory that the objects lie in. Any thread may use it at any time. */
+/* The addresses of the sampled objects, as one bit for each 16 bytes of memory. The set is exact at any size, a look-up
+ * is two loads, and it takes 1/128 of the memory that the objects lie in. Any thread may use it at any time. */
 #pragma once
 
 #include <stdatomic.h>
@@ -8,7 +8,7 @@
 #include "tracer/system/system.h"
 
 enum {
-    ADDRESS_SET_GRANULE = 16, /* no two blocks that are told apart may begin in the same one */
+    ADDRESS_SET_GRANULE = 16, /* bytes for each bit; two blocks must not begin in the same granule */
     ADDRESS_SET_WORD_BITS = 64,
     ADDRESS_SET_REGION_BITS = 30,
     ADDRESS_SET_REGIONS = 1 << (47 - ADDRESS_SET_REGION_BITS),
@@ -44,7 +44,7 @@ ALWAYS_INLINE bool address_set_has(const void *block)
 
 /* Fails if there is no memory. It may take the lock. */
 bool address_set_add(const void *block);
-/* Only for a block that it has. */
+/* The block must be in the set. */
 void address_set_remove(const void *block);
-/* Empties it, and gives its memory back. */
+/* Empties the set, and gives its memory back. */
 void address_set_clear(void);

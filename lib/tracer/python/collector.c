@@ -2,7 +2,6 @@
 
 #include "tracer/python.h"
 #include "tracer/python/interpreter.h"
-#include "tracer/python/objects.h"
 #include "tracer/python/thread_state.h"
 #include "tracer/record/thread.h"
 
@@ -10,7 +9,7 @@ _Atomic bool python_is_running;
 
 /* The state of the thread that runs the present collection, or 0 if that is not known. */
 static _Atomic uintptr_t collector;
-/* The GIL's switches when the flag was last seen clear. */
+/* The GIL's count of switches when the collector's flag was last seen clear. */
 static _Atomic uint64_t idle_switches;
 /* The latest session that has seen the flag clear. A fork during another thread's collection leaves it set for good. */
 static _Atomic uint32_t idle_generation;
@@ -71,12 +70,12 @@ void python_collector_watch(void)
 {
     look_at_flag();
     if (UNLIKELY(has_shut_down) && !*python.finalizing && atomic_exchange(&has_shut_down, false))
-        python_objects_hook_again();
+        python_restarted();
 }
 
-/* The library cannot be closed under a thread that has a state, and as the interpreter shuts down, unmapping waits for
- * a thread that is acquired. */
-static __attribute__((noinline)) bool look_with_care(const struct call *call)
+/* For an interpreter that can be unmapped. Its library cannot be closed under a thread that has a state, and during a
+ * shutdown python_before_unmapping waits for every thread that is between thread_acquire and thread_release. */
+static __attribute__((noinline)) bool look_at_flag_unless_unmapped(const struct call *call)
 {
     struct thread *thread = python_thread_state_unchecked(call) ? thread_acquire(call) : NULL;
 
@@ -91,7 +90,7 @@ bool python_is_collecting_slowly(const struct call *call)
 {
     if (!python.found)
         return false;
-    bool is_collecting = python.is_permanent ? look_at_flag() : look_with_care(call);
+    bool is_collecting = python.is_permanent ? look_at_flag() : look_at_flag_unless_unmapped(call);
     if (LIKELY(!is_collecting))
         return false;
     uintptr_t state = python_thread_state_unchecked(call);

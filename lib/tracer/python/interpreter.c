@@ -2,22 +2,11 @@
 
 #include <string.h>
 
-#include "tracer/python.h"
-#include "tracer/python/objects.h"
-#include "tracer/python/thread_state.h"
-#include "tracer/record/record.h"
-#include "tracer/system/lock.h"
 #include "tracer/system/symbols.h"
 
 enum { FIRST_MINOR = 10, MINOR_SHIFT = 16, MAJOR_SHIFT = 24, MAJOR = 3 };
 
-typedef void deallocator(void *object);
-
 struct python_interpreter python;
-
-/* Under the lock. */
-static bool is_hooked;
-static deallocator *free_code;
 
 /* A program that links the library may have its own copy of the library's data. */
 static uintptr_t find_data(const struct link_map *library, const char *name)
@@ -32,13 +21,13 @@ static unsigned find_minor(const struct link_map *library)
 {
     uintptr_t version = find_data(library, "Py_Version");
 
-    if (version)
-        return python_word(version, 0) >> MAJOR_SHIFT == MAJOR ? (uint8_t)(python_word(version, 0) >> MINOR_SHIFT)
-                                                               : UINT8_MAX;
-    return symbols_find(library, "Py_NewRef") ? FIRST_MINOR : 0;
+    if (!version)
+        return symbols_find(library, "Py_NewRef") ? FIRST_MINOR : 0;
+    uintptr_t number = python_word(version, 0);
+    return number >> MAJOR_SHIFT == MAJOR ? (uint8_t)(number >> MINOR_SHIFT) : UINT8_MAX;
 }
 
-/* `usual` is the version's layout with a GIL. Returns NULL if the table that the version should have is not there. */
+/* Takes the version's layout with a GIL. Returns NULL if the version should have a table of offsets, and has none. */
 static const struct python_layout *choose_build(const struct python_layout *usual,
                                                 const struct python_debug_offsets *offsets)
 {
@@ -65,8 +54,7 @@ static void locate_collector(const struct python_layout *layout, const struct py
         python.collecting = 0;
 }
 
-/* Returns NULL, or why the interpreter cannot be read. */
-static const char *describe(const struct module *module)
+const char *python_describe(const struct module *module)
 {
     unsigned minor = find_minor(module->link_map);
     const struct python_layout *layout = python_layout_find(minor, false);
@@ -80,17 +68,16 @@ static const char *describe(const struct module *module)
         return minor < FIRST_MINOR ? "the interpreter is older than 3.10"
                                    : "the interpreter is newer than this memtrack knows";
     layout = code_type && runtime ? choose_build(layout, offsets) : NULL;
-    /* Where the header of every object has yet another size, this field is somewhere else. */
+    /* In a build whose objects have a header of yet another size, this field is somewhere else. */
     if (!layout || python_word(code_type, PYTHON_TYPE_BASIC_SIZE + layout->header_extra) != layout->code_size)
         return "the interpreter is an unusual build";
     python.layout = *layout;
     python.link_map = module->link_map;
     python.code_type = code_type;
-    python.finalizing =
-        (const void *)(runtime + (layout->runtime_finalizing ? layout->runtime_finalizing : offsets->finalizing));
-    python.main =
-        (const void *)(runtime + (layout->runtime_finalizing ? layout->runtime_main_interpreter
-                                                             : offsets->first_interpreter + sizeof(uintptr_t)));
+    bool has_table = !layout->runtime_finalizing;
+    size_t main_offset = has_table ? offsets->first_interpreter + sizeof(uintptr_t) : layout->runtime_main_interpreter;
+    python.main = (const void *)(runtime + main_offset);
+    python.finalizing = (const void *)(runtime + (has_table ? offsets->finalizing : layout->runtime_finalizing));
     python.runtime = runtime;
     /* In 3.10 the main interpreter is a block of malloc. */
     python.is_permanent = module->link_map == _r_debug.r_map && minor > FIRST_MINOR;
@@ -98,65 +85,4 @@ static const char *describe(const struct module *module)
     python.tls_id = module->tls_id;
     python.tls_size = module->tls_size;
     return NULL;
-}
-
-void python_notice(const struct module *module)
-{
-    if (session.python == WIRE_PYTHON_OFF || !symbols_find(module->link_map, PYTHON_EVALUATOR))
-        return;
-    const char *obstacle = describe(module);
-    if (obstacle) {
-        record_problem(WIRE_PROBLEM_PYTHON, 0, module->description.start, obstacle);
-        return;
-    }
-    python_threads_forget();
-    python_objects_notice(module);
-    python.found = true;
-    if (*python.main)
-        python_hook();
-}
-
-static void note_freed_code(void *code)
-{
-    ++*python_code_epoch((uintptr_t)code);
-    python.codes_freed++;
-    free_code(code);
-}
-
-static _Atomic(deallocator *) *code_deallocator(void)
-{
-    return (_Atomic(deallocator *) *)(python.code_type + python_offset(PYTHON_TYPE_DEALLOCATOR));
-}
-
-void python_hook(void)
-{
-    lock_take();
-    if (python.found && !is_hooked) {
-        is_hooked = true;
-        if (*code_deallocator() != note_freed_code)
-            free_code = *code_deallocator();
-        *code_deallocator() = note_freed_code;
-        python_objects_hook();
-    }
-    lock_release();
-}
-
-void python_forget(struct range range, bool still_there)
-{
-    if (!python.found || !range_contains(range, (uintptr_t)python.link_map->l_ld))
-        return;
-    python.found = false;
-    python_is_running = false;
-    if (is_hooked && still_there && *code_deallocator() == note_freed_code)
-        *code_deallocator() = free_code;
-    python_objects_unhook(still_there);
-    is_hooked = false;
-}
-
-void python_before_unmapping(void)
-{
-    static _Atomic uintptr_t waited_for;
-
-    if (python.found && atomic_exchange(&waited_for, *python.finalizing) != *python.finalizing)
-        threads_let_finish();
 }

@@ -20,7 +20,7 @@ bool object_sample_take(void)
     return was_counting;
 }
 
-/* A block that Python allocates inside another heap's function is not that heap's memory. */
+/* Clears `backed_heap`, since a block that Python allocates inside another heap's function does not back that heap. */
 void *object_sample_record(struct call *call, void *block, size_t footprint)
 {
     if (!block || !hook_begin(call, NULL))
@@ -32,7 +32,7 @@ void *object_sample_record(struct call *call, void *block, size_t footprint)
     return block;
 }
 
-/* With no caller, the daemon does not judge the free. The block may be from before a fork. */
+/* The record has no caller, so the daemon does not judge the free: the block may have been sampled before a fork. */
 static void record_release(const struct call *call, enum wire_type type, const void *block)
 {
     address_set_remove(block);

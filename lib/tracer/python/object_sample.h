@@ -1,13 +1,13 @@
-/* Which of Python's objects are recorded by default.
+/* Chooses which of Python's objects are recorded by default.
  *
- * As under --sample, each thread lays its blocks end to end, and records one if a Poisson point falls in it. But
- * nearly every call must cost next to nothing, so the choice is made before the real function, and passes no hook. */
+ * As under --sample, each thread lays its blocks end to end, and records a block if a Poisson point falls in it. Nearly
+ * every call must cost next to nothing, so the choice is made before the real function and without hook_begin. */
 #pragma once
 
 #include "tracer/call.h"
 #include "tracer/python/address_set.h"
 
-/* Bytes, up to and with the next that is sampled. */
+/* The bytes that this thread may still allocate, up to and including the next sampled byte. */
 extern HIDDEN THREAD_LOCAL uint64_t object_sample_countdown;
 
 ALWAYS_INLINE bool object_sample_skips(size_t footprint)
@@ -18,15 +18,16 @@ ALWAYS_INLINE bool object_sample_skips(size_t footprint)
     return true;
 }
 
-/* The mean bytes between samples. */
+/* Returns the mean number of bytes between samples. */
 uint64_t object_sample_interval(void);
-/* For a block that was not skipped. Returns false for a thread's first, which only starts its countdown. */
+/* Restarts the countdown after a block that was not skipped. Returns false for a thread's first, which is no sample. */
 bool object_sample_take(void);
 /* Call this after the real function. It returns `block`, which may be NULL. The footprint is recorded as the size, or
  * else a quarter of the memory of a list of floats would seem to be free. */
 void *object_sample_record(struct call *call, void *block, size_t footprint);
 
-/* These are for a block that is in the set of addresses. The first two go before the real function. */
+/* These take a block that is in the address set. Call the first two before the real function, and the third after
+ * it. */
 void object_sample_forget(const struct call *call, const void *block);
 void object_sample_begin_move(const struct call *call, const void *block);
 void object_sample_end_move(const struct call *call, const void *block, bool has_moved);

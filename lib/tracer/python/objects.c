@@ -16,8 +16,8 @@ enum mode { MODE_FORWARD, MODE_SAMPLE, MODE_EVERY_OBJECT };
 
 /* How the interpreter's own allocator works. */
 struct arenas {
-    size_t largest; /* request that it serves from its arenas; 0 if it leaves all to malloc */
-    size_t padding; /* that it adds to each */
+    size_t largest; /* the largest request that it serves from its arenas; 0 if it leaves all to malloc */
+    size_t padding; /* the bytes that it adds to each request */
     bool is_mimalloc;
 };
 
@@ -29,17 +29,17 @@ static struct {
     accessor *set_allocator;
     const char *(*name_allocator)(void);
     int (*holds_gil)(void);
-    bool is_described; /* `state.arenas` is this session's */
+    bool is_described; /* `state.arenas` has been worked out in this session */
     bool is_installed[PYTHON_DOMAINS];
 } interpreter;
 
-/* What each call reads. If tracemalloc has put itself in front of our hooks, they stay after a detach, and the next
- * attach may want another mode. */
+/* What each call of a hook reads. If tracemalloc has put itself in front of our hooks, they stay after a detach, and
+ * the next attach may want another mode. */
 static struct {
     struct python_allocator originals[PYTHON_DOMAINS];
-    size_t quick_below; /* a smaller request is only counted, unless it is the one to be sampled */
+    size_t fast_below; /* a smaller request takes the fast path, unless it is the one to be sampled */
     enum mode mode;
-    bool is_following; /* see reused_objects.h; no request is quick meanwhile */
+    bool is_following; /* see reused_objects.h; no request takes the fast path meanwhile */
     uint8_t heap;
     struct arenas arenas;
 } state;
@@ -49,32 +49,32 @@ ALWAYS_INLINE bool begin_recording_all(struct call *call)
     return state.mode == MODE_EVERY_OBJECT && hook_begin(call, NULL);
 }
 
-/* Only a request whose footprint is its size in whole granules can be quick. */
+/* The fast path rounds sizes as pymalloc does, so it takes only the requests for which that gives the footprint. */
 static void set_following(bool is_following)
 {
-    size_t largest_quick = state.arenas.is_mimalloc ? MIMALLOC_EVENLY_SPACED : PYMALLOC_LARGEST;
-    bool is_quick = state.mode == MODE_SAMPLE && !is_following && !state.arenas.padding;
+    size_t largest_fast = state.arenas.is_mimalloc ? MIMALLOC_EVENLY_SPACED : PYMALLOC_LARGEST;
+    bool is_fast = state.mode == MODE_SAMPLE && !is_following && !state.arenas.padding;
 
     state.is_following = is_following;
-    state.quick_below = is_quick ? largest_quick + 1 : 0;
+    state.fast_below = is_fast ? largest_fast + 1 : 0;
 }
 
-/* Until 3.11, an extension gets away with asking for a large block without the GIL, since malloc serves it. */
+/* The GIL is checked because, until 3.11, an extension gets away with asking for a large block without it. */
 ALWAYS_INLINE void follow_reused_objects(struct call *call)
 {
     if (state.is_following && interpreter.holds_gil() && !reused_objects_follow(call))
         set_following(false);
 }
 
-/* Once it is hooked, pymalloc is no longer inlined into its callers. In a stripped interpreter, it would become the one
- * site of all that it hands on to malloc. Inside a call that this has begun, malloc's hook takes that call's place. */
-ALWAYS_INLINE bool begin_handing_on(struct call *call, size_t size)
+/* A hooked pymalloc is no longer inlined into its callers, so in a stripped interpreter it would become the one site of
+ * all that it passes on to malloc. Inside a call that is begun here, malloc's hook records our caller as its own. */
+ALWAYS_INLINE bool begin_passing_to_malloc(struct call *call, size_t size)
 {
     return state.mode == MODE_SAMPLE && size > state.arenas.largest && !thread_locals.allocator_frame &&
            hook_begin(call, NULL);
 }
 
-ALWAYS_INLINE void *end_handing_on(const struct call *call, void *block)
+ALWAYS_INLINE void *end_passing_to_malloc(const struct call *call, void *block)
 {
     hook_end(call);
     return block;
@@ -98,7 +98,7 @@ ALWAYS_INLINE void drop_sample(const void *block)
 }
 
 /* Returns the size to record if the request is one of the sample, and otherwise 0. */
-ALWAYS_INLINE size_t choose(size_t size)
+ALWAYS_INLINE size_t footprint_if_sampled(size_t size)
 {
     if (state.mode != MODE_SAMPLE || size > state.arenas.largest)
         return 0;
@@ -112,7 +112,7 @@ ALWAYS_INLINE size_t widen(size_t size)
     return size < ADDRESS_SET_GRANULE && state.arenas.is_mimalloc ? ADDRESS_SET_GRANULE : size;
 }
 
-/* These four are the rare part of each hook, which jumps to them. */
+/* These four functions are the slow paths, to which the hooks jump. */
 static __attribute__((noinline)) void *allocate_slowly(void *context, size_t size,
                                                        const struct python_allocator *original)
 {
@@ -121,9 +121,9 @@ static __attribute__((noinline)) void *allocate_slowly(void *context, size_t siz
     if (begin_recording_all(&call))
         return hook_allocated(&call, original->allocate(context, size), size);
     follow_reused_objects(&call);
-    if (begin_handing_on(&call, size))
-        return end_handing_on(&call, original->allocate(context, size));
-    size_t sampled = choose(size);
+    if (begin_passing_to_malloc(&call, size))
+        return end_passing_to_malloc(&call, original->allocate(context, size));
+    size_t sampled = footprint_if_sampled(size);
     if (!sampled)
         return original->allocate(context, size);
     return record_sample(&call, original->allocate(context, widen(size)), size, sampled, original);
@@ -137,9 +137,9 @@ static __attribute__((noinline)) void *allocate_zeroed_slowly(void *context, siz
     if (begin_recording_all(&call))
         return hook_allocated(&call, original->allocate_zeroed(context, count, size), count * size);
     follow_reused_objects(&call);
-    if (begin_handing_on(&call, hook_array_size(count, size)))
-        return end_handing_on(&call, original->allocate_zeroed(context, count, size));
-    size_t sampled = choose(hook_array_size(count, size));
+    if (begin_passing_to_malloc(&call, hook_array_size(count, size)))
+        return end_passing_to_malloc(&call, original->allocate_zeroed(context, count, size));
+    size_t sampled = footprint_if_sampled(hook_array_size(count, size));
     if (!sampled)
         return original->allocate_zeroed(context, count, size);
     return record_sample(&call, original->allocate_zeroed(context, 1, widen(count * size)), count * size, sampled,
@@ -158,20 +158,20 @@ static __attribute__((noinline)) void *reallocate_slowly(void *context, void *ol
     }
     follow_reused_objects(&call);
     bool was_sampled = address_set_has(old_block);
-    if (!was_sampled && begin_handing_on(&call, size))
-        return end_handing_on(&call, original->reallocate(context, old_block, size));
-    size_t sampled = choose(size);
+    if (!was_sampled && begin_passing_to_malloc(&call, size))
+        return end_passing_to_malloc(&call, original->reallocate(context, old_block, size));
+    size_t sampled = footprint_if_sampled(size);
     if (was_sampled) {
         drop_sample(old_block);
         object_sample_begin_move(&call, old_block);
     }
-    /* A block of malloc stays one when it shrinks, which shows only in that malloc's hook is called. */
+    /* A block from malloc stays there when it shrinks. The only sign of that is a call of malloc's hook. */
     hook_expect_no_call();
     void *block = original->reallocate(context, old_block, sampled ? widen(size) : size);
-    bool is_of_malloc = !state.arenas.is_mimalloc && hook_was_called();
+    bool is_from_malloc = !state.arenas.is_mimalloc && hook_was_called();
     if (was_sampled)
         object_sample_end_move(&call, old_block, block != NULL);
-    return sampled && !is_of_malloc ? record_sample(&call, block, size, sampled, original) : block;
+    return sampled && !is_from_malloc ? record_sample(&call, block, size, sampled, original) : block;
 }
 
 static __attribute__((noinline)) void release_slowly(void *context, void *block,
@@ -191,42 +191,42 @@ static __attribute__((noinline)) void release_slowly(void *context, void *block,
         hook_end(&call);
 }
 
-ALWAYS_INLINE bool allocates_quickly(size_t size)
+ALWAYS_INLINE bool allocates_fast(size_t size)
 {
-    return LIKELY(size < state.quick_below) && LIKELY(object_sample_skips(python_footprint(size, false)));
+    return LIKELY(size < state.fast_below) && LIKELY(object_sample_skips(python_footprint(size, false)));
 }
 
-ALWAYS_INLINE bool releases_quickly(const void *block)
+ALWAYS_INLINE bool releases_fast(const void *block)
 {
     return LIKELY(state.mode == MODE_SAMPLE) && LIKELY(!address_set_has(block));
 }
 
-/* The quick path of each then lies in one line of the cache. */
+/* This keeps the fast path of a hook in one cache line. */
 #define HOT_ENTRY __attribute__((aligned(64)))
 
-/* The context stays the original's, so a thread may see any mix of old and new fields while they are being set. */
+/* The context stays the original allocator's, so a thread may see any mix of old and new fields while they are set. */
 #define DEFINE_HOOKS(name, domain)                                                     \
     static HOT_ENTRY void *name##_allocate(void *context, size_t size)                 \
     {                                                                                  \
-        if (allocates_quickly(size))                                                   \
+        if (allocates_fast(size))                                                      \
             return state.originals[domain].allocate(context, size);                    \
         return allocate_slowly(context, size, &state.originals[domain]);               \
     }                                                                                  \
     static void *name##_allocate_zeroed(void *context, size_t count, size_t size)      \
     {                                                                                  \
-        if (allocates_quickly(hook_array_size(count, size)))                           \
+        if (allocates_fast(hook_array_size(count, size)))                              \
             return state.originals[domain].allocate_zeroed(context, count, size);      \
         return allocate_zeroed_slowly(context, count, size, &state.originals[domain]); \
     }                                                                                  \
     static void *name##_reallocate(void *context, void *old_block, size_t size)        \
     {                                                                                  \
-        if (releases_quickly(old_block) && allocates_quickly(size))                    \
+        if (releases_fast(old_block) && allocates_fast(size))                          \
             return state.originals[domain].reallocate(context, old_block, size);       \
         return reallocate_slowly(context, old_block, size, &state.originals[domain]);  \
     }                                                                                  \
     static HOT_ENTRY void name##_release(void *context, void *block)                   \
     {                                                                                  \
-        if (releases_quickly(block))                                                   \
+        if (releases_fast(block))                                                      \
             state.originals[domain].release(context, block);                           \
         else                                                                           \
             release_slowly(context, block, &state.originals[domain]);                  \
@@ -283,11 +283,11 @@ static uint8_t open_heap(void)
     return state.heap;
 }
 
-/* Whoever hooked the allocator before us takes our hooks away with their own. It shows in that arenas fill up while the
- * countdown stands still. Called for each new arena of pymalloc. */
+/* Code that hooked the allocator before us removes our hooks along with its own. The sign is that arenas fill up while
+ * the countdown stands still. This is called for each new arena of pymalloc. */
 static bool is_bypassed(void)
 {
-    enum { TELLING_REPEATS = 3 };
+    enum { ARENAS_TO_BE_SURE = 3 };
     static _Atomic uint64_t latest_countdown;
     static _Atomic uint64_t repeats;
     static _Atomic uint32_t warned_generation;
@@ -296,7 +296,7 @@ static bool is_bypassed(void)
         repeats = 0;
         return false;
     }
-    if (++repeats < TELLING_REPEATS)
+    if (++repeats < ARENAS_TO_BE_SURE)
         return false;
     reused_objects_stop();
     if (atomic_exchange(&warned_generation, session_generation()) != session_generation())
@@ -305,7 +305,7 @@ static bool is_bypassed(void)
 }
 
 /* The calls that open arenas are mostly not recorded, and the first come before our hooks are in place. So an arena is
- * known by who maps it, and how. */
+ * recognised by the code that maps it, and by its size and flags. */
 uint8_t python_pool_of_mapping(uintptr_t caller, size_t size, int flags)
 {
     enum { PLAIN = MAP_PRIVATE | MAP_ANONYMOUS };
@@ -351,7 +351,7 @@ void python_objects_hook(void)
     }
 }
 
-void python_objects_hook_again(void)
+void python_restarted(void)
 {
     lock_take();
     if (interpreter.is_described && find_allocator_name())
@@ -371,9 +371,11 @@ void python_objects_unhook(bool still_there)
 
         if (interpreter.is_installed[domain] && still_there)
             interpreter.get_allocator(domain, &current);
-        if (current.allocate == hooks[domain].allocate)
+        bool is_in_front = current.allocate == hooks[domain].allocate;
+        if (is_in_front)
             interpreter.set_allocator(domain, &state.originals[domain]);
-        interpreter.is_installed[domain] &= still_there && current.allocate != hooks[domain].allocate;
+        if (is_in_front || !still_there)
+            interpreter.is_installed[domain] = false;
     }
     address_set_clear();
     if (state.heap)

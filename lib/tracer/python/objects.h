@@ -1,19 +1,17 @@
-/* The heap `python`: what the interpreter's allocators for objects and small buffers hand out. Their functions are
- * inlined into their callers, which only an allocator set through the interpreter's own API gets past.
+/* The heap `python`: what the interpreter's allocators for objects and small buffers hand out. Those are inlined into
+ * their callers, so the only way to see their calls is to set an allocator through the interpreter's own API.
  *
- * By default it holds a sample of the blocks that lie in the interpreter's own arenas, and a request that pymalloc
- * hands on stays an ordinary block of malloc. Under --python-objects it holds every block.
- * These are called with the lock held, except where it says otherwise. */
+ * By default the heap holds a sample of the blocks in the interpreter's own arenas, and a request that pymalloc passes
+ * on stays an ordinary block of malloc. Under --python-objects it holds every block. Hold the lock for these calls. */
 #pragma once
 
 #include <stdbool.h>
 
 #include "tracer/modules/module_headers.h"
 
-/* The interpreter may not have been relocated yet. */
+/* Looks up the allocator's API. The interpreter may not have been relocated yet, so nothing in it is called. */
 void python_objects_notice(const struct module *interpreter);
-/* It has started. Does nothing unless the session wants objects. */
+/* Hooks the allocators of an interpreter that has started, if the session wants objects. */
 void python_objects_hook(void);
-/* For an interpreter that has been started again, which may have reset its allocators. This one takes the lock. */
-void python_objects_hook_again(void);
+/* Hooks that another tool has since put itself in front of cannot be removed. They stay, and only forward. */
 void python_objects_unhook(bool still_there);

@@ -7,12 +7,12 @@
 enum { MAX_NAME_SIZE = 512, MAX_LINE_TABLE = 1 << 26 };
 enum { UTF8_MAX_BYTES = 4, UTF8_BITS = 6, UTF8_CONTINUES = 0x80, ESCAPED_BYTES = 0xdc80 };
 
-bool python_probe(struct python_places *places, uintptr_t address, size_t size)
+bool python_can_read_slowly(struct python_places *places, uintptr_t address, size_t size)
 {
-    if (address < PYTHON_PAGE || address + size < address)
+    if (address < SMALLEST_PAGE || address + size < address)
         return false;
-    for (uintptr_t page = address / PYTHON_PAGE; page * PYTHON_PAGE < address + size; page++) {
-        if (places->known_pages[page % KNOWN_PAGES] != page + 1 && !system_can_read(page * PYTHON_PAGE))
+    for (uintptr_t page = address / SMALLEST_PAGE; page * SMALLEST_PAGE < address + size; page++) {
+        if (places->known_pages[page % KNOWN_PAGES] != page + 1 && !system_can_read(page * SMALLEST_PAGE))
             return false;
         places->known_pages[page % KNOWN_PAGES] = page + 1;
     }
@@ -26,7 +26,7 @@ void python_places_begin(struct python_places *places, uint32_t generation)
     places->generation = generation;
 }
 
-/* A file name that is not UTF-8 has its bytes in the form of surrogates. */
+/* Writes a character as UTF-8. A surrogate stands for one raw byte, of a file name that is not UTF-8. */
 static char *put_character(char *text, uint32_t character)
 {
     static const uint32_t limits[] = {0x80, 0x800, 0x10000};
@@ -40,12 +40,12 @@ static char *put_character(char *text, uint32_t character)
     while (more < COUNT_OF(limits) && character >= limits[more])
         more++;
     *text++ = (char)(leads[more] | character >> more * UTF8_BITS);
-    while (more--)
-        *text++ = (char)(UTF8_CONTINUES | (character >> more * UTF8_BITS & ((1 << UTF8_BITS) - 1)));
+    for (; more; more--)
+        *text++ = (char)(UTF8_CONTINUES | (character >> (more - 1) * UTF8_BITS & ((1 << UTF8_BITS) - 1)));
     return text;
 }
 
-/* Copies as much as fits, and returns the end. Only an instance of a subclass of str is not compact. */
+/* Copies as much of a str as fits, and returns the end. Only an instance of a subclass of str is not compact. */
 static char *put_string(struct python_places *places, char *text, const char *limit, uintptr_t string)
 {
     if (!python_can_read(places, string, python.layout.ascii_data))
@@ -88,7 +88,7 @@ static uint64_t hash_place(const char *text, size_t size, int32_t line)
     return hash;
 }
 
-static uint64_t announce(struct python_places *places, uintptr_t code, int32_t line, struct thread *thread)
+static uint64_t send_place(struct python_places *places, uintptr_t code, int32_t line, struct thread *thread)
 {
     char *end =
         put_string(places, places->text, places->text + MAX_NAME_SIZE, python_word(code, python.layout.code_name));
@@ -102,7 +102,7 @@ static uint64_t announce(struct python_places *places, uintptr_t code, int32_t l
     return place.frame;
 }
 
-/* The body of a module is long and is run from start to end, so a search goes on from the last. */
+/* The body of a module is long and runs from start to end, so each search goes on from where the last one ended. */
 static int32_t find_line(struct python_places *places, struct python_code *known, int64_t instruction)
 {
     uintptr_t table = python_word(known->code, python.layout.code_lines);
@@ -117,8 +117,8 @@ static int32_t find_line(struct python_places *places, struct python_code *known
     return python_find_line(&known->search, (const uint8_t *)data, size, python.layout.minor, instruction);
 }
 
-/* Another thread may replace the array with a larger one, and the old one is kept only for threads that are running
- * Python. So an entry counts only if the code still has the same array after it was read. */
+/* Another thread may replace the array of copies with a larger one, and the old one is kept only for threads that are
+ * running Python. So an entry counts only if the code still has the same array after the entry was read. */
 static uintptr_t find_copy(struct python_places *places, uintptr_t code, uint32_t index)
 {
     const _Atomic uintptr_t *current = (const void *)(code + python.layout.code_copies);
@@ -133,7 +133,7 @@ static uintptr_t find_copy(struct python_places *places, uintptr_t code, uint32_
     return copy;
 }
 
-/* Where the instructions begin that the frame is running. */
+/* Returns the start of the instructions that the frame is running. */
 static uintptr_t find_instructions(struct python_places *places, uintptr_t code, uintptr_t frame)
 {
     uint32_t index = python.layout.frame_copy ? (uint32_t)python_int(frame, python.layout.frame_copy) : 0;
@@ -146,7 +146,7 @@ void python_place_learn(struct python_places *places, struct python_place *place
 {
     const struct python_layout *layout = &python.layout;
     uintptr_t code = place->code;
-    struct python_code *known = &places->codes[code * 0x9e3779b97f4a7c15 >> (64 - CODE_CACHE_BITS)];
+    struct python_code *known = &places->codes[python_hash(code, CODE_CACHE_BITS)];
     int64_t instruction = (int32_t)place->position;
 
     if (!python_can_read(places, code, layout->code_size) ||
@@ -154,7 +154,7 @@ void python_place_learn(struct python_places *places, struct python_place *place
         return;
     if (layout->code_first_traceable) {
         instruction = (int64_t)(place->position - find_instructions(places, code, frame)) / PYTHON_INSTRUCTION_SIZE;
-        /* A signal handler may find a frame half-way from one copy to another. That is not worth remembering. */
+        /* A signal handler may find a frame half-way from one copy to another. Such a position is not cached. */
         if (layout->frame_copy && (uint64_t)instruction >= python_word(code, python_offset(PYTHON_OBJECT_SIZE))) {
             place->code = 0;
             return;
@@ -164,8 +164,8 @@ void python_place_learn(struct python_places *places, struct python_place *place
     if (known->code != code || known->epoch != place->epoch)
         *known = (struct python_code){.code = code, .epoch = place->epoch};
     int32_t line = find_line(places, known, instruction);
-    if (!known->word || known->line != line)
-        known->word = announce(places, code, line, thread);
+    if (!known->id || known->line != line)
+        known->id = send_place(places, code, line, thread);
     known->line = line;
-    place->word = known->word;
+    place->id = known->id;
 }

@@ -20,15 +20,15 @@
 
 #include "tracer/call.h"
 
-/* For a new session. It is not wanted where the allocator puts a header before each block. */
+/* Starts afresh for a new session. Following is not wanted where the allocator puts a header before each block. */
 void reused_objects_reset(uint8_t heap, bool is_wanted);
-/* Another thread may be in any of these functions meanwhile. */
+/* Stops for good. Another thread may be in any of these functions meanwhile. */
 void reused_objects_stop(void);
 
-/* These three return whether reused_objects_follow must go before the next allocation. */
+/* The next three return whether reused_objects_follow must be called before the next allocation. */
 
-/* `size` is what was asked for, and `is_object` is whether it was asked of the allocator for objects. */
+/* Notes a new sample. `size` is what was asked for, and `is_object` says that the allocator for objects was asked. */
 bool reused_objects_add(const void *block, size_t size, size_t footprint, bool is_object);
-/* Goes before a sampled block is freed or moved. */
+/* Call this before a sampled block is freed or moved. */
 bool reused_objects_remove(const void *block);
 bool reused_objects_follow(struct call *call);

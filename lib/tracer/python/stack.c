@@ -1,20 +1,23 @@
-/* Python's frames are reused as the native ones are: walk until a frame of the previous stack is met, and check that
- * the words beyond it are unchanged.
+/* The Python merge, in two steps.
  *
- * Each call of the evaluator keeps something on the C stack. Its address says which native frame is that call, with no
- * need of symbols, and the Python frames that the call runs become that frame's callers. */
+ * First the thread's Python frames are read. They are reused as the native ones are: the walk stops at a frame of the
+ * previous stack, if every word that the older frames were read from is unchanged.
+ *
+ * Then they are placed among the native frames. Each call of the evaluator keeps a structure on the C stack, whose
+ * address is the *anchor* of the Python frames that the call runs. The anchor lies in the evaluator's native frame, so
+ * it needs no symbols to find that frame, and the Python frames become its callers. */
 #include "tracer/python/stack.h"
 
 #include "tracer/python/collector.h"
 #include "tracer/record/record.h"
 #include "tracer/session.h"
 
-/* Outside all native frames, and inside a marker. */
+/* This anchor is outside all native frames, but inside a marker, whose stack pointer is UINTPTR_MAX. */
 #define OUTERMOST_ANCHOR (UINTPTR_MAX - 1)
 
 struct walk {
-    uint32_t kept;
-    uint32_t count;
+    uint32_t kept;  /* outer frames of the previous stack that are unchanged */
+    uint32_t count; /* of the new frames, which are in `steps` */
     bool is_cut;
 };
 
@@ -27,10 +30,10 @@ void python_stack_reset(struct python_stack *stack)
 
 ALWAYS_INLINE uint16_t *index_of(struct python_stack *stack, uintptr_t frame)
 {
-    return &stack->index[frame * 0x9e3779b97f4a7c15 >> (64 - PYTHON_FRAME_INDEX_BITS)];
+    return &stack->index[python_hash(frame, PYTHON_FRAME_INDEX_BITS)];
 }
 
-/* Whether the frame is the first that its C frame ran. */
+/* Whether the frame is the first that its call of the evaluator ran, so that its caller has another CFrame. */
 ALWAYS_INLINE bool has_own_c_frame(const struct python_layout *layout, uintptr_t frame)
 {
     return layout->c_frame_previous && (!layout->frame_is_entry || python_byte(frame, layout->frame_is_entry));
@@ -65,7 +68,8 @@ ALWAYS_INLINE struct walk walk_frames(struct python_stack *stack, struct python_
 
             if (!changed)
                 return (struct walk){guess, count, false};
-            for (limit = guess; stack->frames[limit].check_count >= changed;)
+            limit = guess;
+            while (stack->frames[limit].check_count >= changed)
                 limit--;
         }
         if (count == WIRE_MAX_DEPTH || !python_can_read(&stack->places, now.address, PYTHON_FRAME_SIZE) ||
@@ -79,13 +83,18 @@ ALWAYS_INLINE struct walk walk_frames(struct python_stack *stack, struct python_
     return (struct walk){0, count, false};
 }
 
+ALWAYS_INLINE uintptr_t code_of(uintptr_t frame)
+{
+    return python_word(frame, python.layout.frame_code) & ~(uintptr_t)PYTHON_REFERENCE_TAGS;
+}
+
 ALWAYS_INLINE struct check *put_check(struct check *check, uintptr_t base, uintptr_t offset)
 {
     *check = (struct check){(const uintptr_t *)(base + offset), python_word(base, offset)};
     return check + 1;
 }
 
-/* Fills in the frame that follows `outer`. */
+/* Fills in the frame that follows `outer`, and the checks that will show whether it has changed. */
 ALWAYS_INLINE void keep_frame(struct python_stack *stack, struct python_frame *outer, struct python_step step,
                               struct thread *thread)
 {
@@ -93,28 +102,29 @@ ALWAYS_INLINE void keep_frame(struct python_stack *stack, struct python_frame *o
     struct check *check = put_check(stack->checks + outer->check_count, step.address, layout->frame_previous);
     uint8_t owner = layout->frame_owner ? python_byte(step.address, layout->frame_owner) : 0;
     uintptr_t anchor = step.c_frame ? step.c_frame : outer->anchor;
-    uint64_t word = 0;
+    uint64_t id = 0;
 
     if (has_own_c_frame(layout, step.address))
         check = put_check(check, step.c_frame, layout->c_frame_previous);
     if (owner >= PYTHON_OWNED_BY_C) {
-        /* From 3.15, the outermost is part of the thread's state instead. */
+        /* From 3.15, the outermost frame owned by C is in the thread's state, not on the C stack, and is no anchor. */
         anchor = step.address > (uintptr_t)__builtin_frame_address(0) ? step.address : anchor;
     } else {
-        uintptr_t code = python_word(step.address, layout->frame_code) & ~(uintptr_t)PYTHON_REFERENCE_TAGS;
+        uintptr_t code = code_of(step.address);
         const struct python_place *place = python_place_find(&stack->places, code, step.address, thread);
 
-        word = place->is_early && owner != PYTHON_OWNED_BY_GENERATOR ? 0 : place->word;
+        id = place->is_early && owner != PYTHON_OWNED_BY_GENERATOR ? 0 : place->id;
         if (!layout->code_first_traceable)
             check = put_check(check, step.address, layout->frame_code);
         check = put_check(check, step.address, layout->frame_position);
     }
-    outer[1] = (struct python_frame){
-        step.address, anchor, word, (uint32_t)(check - stack->checks), (uint16_t)(outer->shown_count + (word != 0)), 0};
+    uint16_t shown_count = id ? outer->shown_count + 1 : outer->shown_count;
+    outer[1] = (struct python_frame){step.address, anchor, id, (uint32_t)(check - stack->checks), shown_count, 0};
     *index_of(stack, step.address) = (uint16_t)(outer + 1 - stack->frames);
 }
 
-/* Returns how many frames are as they were. */
+/* Brings `stack->frames` up to date, and returns how many of them are unchanged. If a frame has gone or changed, it
+ * lowers `natives_kept` to the native frames that were outside that frame. */
 ALWAYS_INLINE uint32_t update_frames(struct python_stack *stack, const struct call *call, struct thread *thread,
                                      uint32_t *natives_kept)
 {
@@ -130,13 +140,13 @@ ALWAYS_INLINE uint32_t update_frames(struct python_stack *stack, const struct ca
     stack->codes_freed = codes_freed;
     struct walk walk = walk_frames(stack, find_innermost(stack, state));
     struct python_frame *frame = &stack->frames[walk.kept];
-    if (walk.kept < stack->depth && frame[1].natives_beyond < *natives_kept)
-        *natives_kept = frame[1].natives_beyond;
+    if (walk.kept < stack->depth && frame[1].outer_natives < *natives_kept)
+        *natives_kept = frame[1].outer_natives;
     stack->frames[0].anchor = OUTERMOST_ANCHOR;
     if (UNLIKELY(walk.is_cut))
-        *++frame = (struct python_frame){.anchor = OUTERMOST_ANCHOR, .word = WIRE_FRAME_CUT, .shown_count = 1};
-    while (walk.count--)
-        keep_frame(stack, frame++, stack->steps[walk.count], thread);
+        *++frame = (struct python_frame){.anchor = OUTERMOST_ANCHOR, .id = WIRE_FRAME_CUT, .shown_count = 1};
+    for (uint32_t left = walk.count; left; left--)
+        keep_frame(stack, frame++, stack->steps[left - 1], thread);
     stack->depth = (uint32_t)(frame - stack->frames);
     stack->reusable = walk.is_cut ? 0 : stack->depth;
     return walk.kept;
@@ -144,12 +154,11 @@ ALWAYS_INLINE uint32_t update_frames(struct python_stack *stack, const struct ca
 
 static bool has_compiled_code(struct python_stack *stack, const struct python_frame *frame)
 {
-    const struct python_layout *layout = &python.layout;
-
-    if (!frame->address || !frame->word)
+    if (!frame->address || !frame->id)
         return false;
-    uintptr_t code = python_word(frame->address, layout->frame_code) & ~(uintptr_t)PYTHON_REFERENCE_TAGS;
-    return python_can_read(&stack->places, code, layout->code_size) && python_word(code, layout->code_executors);
+    uintptr_t code = code_of(frame->address);
+    return python_can_read(&stack->places, code, python.layout.code_size) &&
+           python_word(code, python.layout.code_executors);
 }
 
 /* Code that CPython's JIT has made notes its position only before it calls something that could look at the frame, so
@@ -174,23 +183,27 @@ struct stack_change python_stack_merge(struct python_stack *stack, const struct 
     struct python_frame *last = &stack->frames[update_frames(stack, call, thread, &native)];
     const struct python_frame *innermost = &stack->frames[stack->depth];
 
-    /* The JIT's code has no unwind data, so no other stack needs a look. */
+    /* The JIT's code has no unwind data, so only a stack that is cut off for that reason can have run it. */
     if (UNLIKELY(native_depth && natives[0].registers.ip == WIRE_FRAME_NO_DATA))
         warn_if_compiled(stack, thread);
-    /* A frame that is kept keeps its place too, unless the native frames around it have changed. */
+    /* An unchanged Python frame stays in the kept part only if the native frames around it are unchanged too. */
     while (last > stack->frames &&
-           (last->natives_beyond > native ||
-            (last->natives_beyond == native && native < native_depth && last->anchor < natives[native].registers.sp)))
+           (last->outer_natives > native ||
+            (last->outer_natives == native && native < native_depth && last->anchor < natives[native].registers.sp)))
         last--;
-    while (last < innermost && native > last->natives_beyond && last[1].anchor >= natives[native - 1].registers.sp)
+    /* The kept part also ends before any native frame that the next Python frame belongs outside of. */
+    while (last < innermost && native > last->outer_natives && last[1].anchor >= natives[native - 1].registers.sp)
         native--;
     uint32_t kept = native + last->shown_count;
     uint32_t count = native_depth + innermost->shown_count - kept;
-    for (uint64_t *next = stack->merged + count; native < native_depth || last < innermost;) {
+    /* The rest is merged from the outside in, and `merged` has the innermost frame first. */
+    uint64_t *next = stack->merged + count;
+    while (native < native_depth || last < innermost) {
         if (last < innermost && (native == native_depth || last[1].anchor >= natives[native].registers.sp)) {
-            (++last)->natives_beyond = (uint16_t)native;
-            if (last->word)
-                *--next = last->word;
+            last++;
+            last->outer_natives = (uint16_t)native;
+            if (last->id)
+                *--next = last->id;
         } else {
             *--next = natives[native++].registers.ip;
         }

@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "tracer/modules/module_list.h"
+#include "tracer/python.h"
 #include "tracer/python/interpreter.h"
 #include "tracer/record/thread.h"
 #include "tracer/session.h"
@@ -10,19 +11,21 @@
 #include "tracer/system/lock.h"
 #include "tracer/system/symbols.h"
 
-enum { MAX_PLACES = 256, NO_PLACE = -1, HASH_FACTOR = 31 };
+enum { MAX_SLOTS = 256, NO_SLOT = -1, HASH_FACTOR = 31 };
 
-/* In TLS there are two, and one of them is cleared while the thread does not hold the GIL. */
-static _Atomic int places[2] = {NO_PLACE, NO_PLACE};
+/* The pthread key, or the indexes in the interpreter's TLS. TLS has two slots, of which one is cleared without the
+ * GIL. */
+static _Atomic int slots[2] = {NO_SLOT, NO_SLOT};
 
 static __typeof__(pthread_getspecific) *_Atomic get_specific;
 
 void python_threads_forget(void)
 {
-    places[0] = places[1] = NO_PLACE;
+    slots[1] = NO_SLOT;
+    slots[0] = NO_SLOT;
 }
 
-/* glibc's table of a thread's TLS blocks. The loader may be in the middle of moving it. */
+/* Returns the interpreter's block of TLS, or NULL. A call from the loader may come while that moves the table. */
 static const uintptr_t *find_tls(const struct call *call)
 {
     const struct {
@@ -38,11 +41,11 @@ static const uintptr_t *find_tls(const struct call *call)
                : NULL;
 }
 
-static uintptr_t read_place(const struct python_thread *thread, int place)
+static uintptr_t read_slot(const struct python_thread *thread, int slot)
 {
     if (!python.layout.has_state_in_tls)
-        return (uintptr_t)get_specific((pthread_key_t)place);
-    return thread->tls ? thread->tls[place] : 0;
+        return (uintptr_t)get_specific((pthread_key_t)slot);
+    return thread->tls ? thread->tls[slot] : 0;
 }
 
 static bool is_own_state(uintptr_t state)
@@ -51,7 +54,8 @@ static bool is_own_state(uintptr_t state)
            python_word(state, python.layout.thread_id) == (uintptr_t)pthread_self();
 }
 
-/* Before glibc 2.34 it is in libpthread, which may be loaded only with Python; see libc.h for why it is not linked. */
+/* Before glibc 2.34 the function is in libpthread, which may come only with Python. libc.h says why it is not
+ * linked. */
 static bool find_get_specific(void)
 {
     if (get_specific)
@@ -65,40 +69,42 @@ static bool find_get_specific(void)
     return get_specific;
 }
 
-static COLD void search(struct python_thread *thread)
+/* Finds the slots that hold this thread's state, unless no slot has changed since the thread's last search. */
+static COLD void search_slots(struct python_thread *thread)
 {
-    size_t words = python.layout.has_state_in_tls ? python.tls_size / sizeof(uintptr_t) : MAX_PLACES;
-    int count = words < MAX_PLACES ? (int)words : MAX_PLACES;
-    int found[] = {NO_PLACE, NO_PLACE};
+    size_t words = python.layout.has_state_in_tls ? python.tls_size / sizeof(uintptr_t) : MAX_SLOTS;
+    int count = words < MAX_SLOTS ? (int)words : MAX_SLOTS;
+    int found[] = {NO_SLOT, NO_SLOT};
+    int found_count = 0;
     uint64_t hash = *python.main;
 
     if (!hash || !find_get_specific())
         return;
-    for (int place = 0; place < count; place++)
-        hash = hash * HASH_FACTOR + read_place(thread, place);
-    if (hash == thread->searched)
+    for (int slot = 0; slot < count; slot++)
+        hash = hash * HASH_FACTOR + read_slot(thread, slot);
+    if (hash == thread->searched_hash)
         return;
-    thread->searched = hash;
-    for (int place = 0; place < count && found[python.layout.has_state_in_tls] == NO_PLACE; place++) {
-        uintptr_t state = read_place(thread, place);
+    thread->searched_hash = hash;
+    for (int slot = 0; slot < count && found_count < (python.layout.has_state_in_tls ? 2 : 1); slot++) {
+        uintptr_t state = read_slot(thread, slot);
 
         if (is_own_state(state) && python_word(state, PYTHON_THREAD_INTERPRETER) == *python.main)
-            found[found[0] != NO_PLACE] = place;
+            found[found_count++] = slot;
     }
-    if (found[0] == NO_PLACE)
+    if (!found_count)
         return;
-    python_hook();
-    places[1] = found[1];
-    places[0] = found[0];
+    python_started();
+    slots[1] = found[1];
+    slots[0] = found[0];
 }
 
 static uintptr_t read_state(const struct python_thread *thread)
 {
-    int first = atomic_load_explicit(&places[0], memory_order_acquire);
-    int second = atomic_load_explicit(&places[1], memory_order_relaxed);
-    uintptr_t state = first == NO_PLACE ? 0 : read_place(thread, first);
+    int first = atomic_load_explicit(&slots[0], memory_order_acquire);
+    int second = atomic_load_explicit(&slots[1], memory_order_relaxed);
+    uintptr_t state = first == NO_SLOT ? 0 : read_slot(thread, first);
 
-    return state || second == NO_PLACE ? state : read_place(thread, second);
+    return state || second == NO_SLOT ? state : read_slot(thread, second);
 }
 
 /* After a fork or a restart, the interpreter may take another key. It is the main thread that does either. */
@@ -106,23 +112,29 @@ static COLD uintptr_t find_new_state(struct python_thread *thread)
 {
     bool is_main = thread_locals.thread && thread_locals.thread->tid == session.pid;
 
-    if (places[0] == NO_PLACE || (is_main && (thread->state || session.was_forked)))
-        search(thread);
+    if (slots[0] == NO_SLOT || (is_main && (thread->state || session.was_forked)))
+        search_slots(thread);
     uintptr_t state = read_state(thread);
     if (!state || state == thread->rejected)
         return 0;
-    *(is_own_state(state) ? &thread->state : &thread->rejected) = state;
+    if (is_own_state(state))
+        thread->state = state;
+    else
+        thread->rejected = state;
     return state == thread->state ? state : 0;
 }
 
 uintptr_t python_thread_state(struct python_thread *thread, const struct call *call)
 {
-    if (python.layout.has_state_in_tls && !thread->tls && !(thread->tls = find_tls(call)))
-        return 0;
+    if (python.layout.has_state_in_tls && !thread->tls) {
+        thread->tls = find_tls(call);
+        if (!thread->tls)
+            return 0;
+    }
     uintptr_t state = read_state(thread);
     if (UNLIKELY(!state || state != thread->state))
         state = find_new_state(thread);
-    /* A thread with no state may be allocating while another closes the library. */
+    /* Only a thread with a state reads the runtime: one without may be allocating while another closes the library. */
     uintptr_t finalizing = state ? *python.finalizing : 0;
     return !finalizing || finalizing == state ? state : 0;
 }
