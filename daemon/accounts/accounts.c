@@ -100,6 +100,8 @@ void accounts_deinit(struct accounts *accounts)
         free(*page);
     VECTOR_FREE(&accounts->counter_set_pages);
     VECTOR_FREE(&accounts->marks);
+    failures_deinit(&accounts->failures);
+    collections_deinit(&accounts->collections);
     usage_sampler_deinit(&accounts->usage_sampler);
     map_deinit(&accounts->counter_set_numbers);
     map_deinit(&accounts->owner_key_numbers);
@@ -242,7 +244,8 @@ static inline __attribute__((always_inline)) void count_allocation(struct accoun
     if (pool) {
         change_reserved(accounts, pool, size);
         state->pooled_bytes += size;
-        accounts->states[pool].takes_from_malloc |= number == HEAP_MALLOC;
+        if (heap->traits.is_program_malloc)
+            accounts->heaps[pool].traits.parent = number;
     }
     counter_set->allocs += weight;
     counter_set->bytes += bytes;
@@ -444,8 +447,11 @@ void accounts_free(struct accounts *accounts, const struct origin *origin, struc
         accounts->heaps[heap].earlier_frees += !accounts->heaps[heap].sample_bytes;
         return;
     }
-    uint8_t pool = accounts_counter_set(accounts, block->counter_set)->key.pool;
+    const struct counter_set_key *key = &accounts_counter_set(accounts, block->counter_set)->key;
+    uint8_t pool = key->pool;
     uint64_t size = block->size;
+    if (__builtin_expect(origin->detail & WIRE_BY_COLLECTOR, 0))
+        collections_note_free(&accounts->collections, key, accounts_weight(accounts, block), size);
     free_block(accounts, heap, block);
     /* Memory that a pool took was released behind its hooks: its free was inlined, or a whole arena was destroyed. */
     if (__builtin_expect(pool && origin->backed_heap != pool + 1, 0))
@@ -549,7 +555,7 @@ void accounts_map(struct accounts *accounts, const struct origin *origin, uint64
 
     /* MAP_FIXED replaces what was there, and so does a mapping that overtakes another thread's munmap. */
     accounts_unmap(accounts, (struct release){.horizon = UINT64_MAX}, origin->backed_heap, address, size);
-    if (origin->backed_heap && accounts->states[origin->backed_heap - 1].kind <= WIRE_KIND_ALLOCATOR)
+    if (origin->backed_heap && heap_state_is_allocator(&accounts->states[origin->backed_heap - 1]))
         change_reserved(accounts, origin->backed_heap - 1, size);
     else
         count_allocation(accounts, &block, origin, address, size,
@@ -570,6 +576,7 @@ static bool take_unsaved(uint8_t *marks)
 
 uint64_t accounts_save(struct accounts *accounts, struct batch *batch)
 {
+    failures_save(&accounts->failures, accounts->heaps, batch);
     add_timeline_points(accounts);
     batch_put_event_chunk(&accounts->history, accounts->process_id, &accounts->chunk);
     buffer_put(&batch->bytes, accounts->history.bytes.items, accounts->history.bytes.count);
@@ -586,5 +593,6 @@ uint64_t accounts_save(struct accounts *accounts, struct batch *batch)
             batch_put_counter_set_page(batch, accounts->process_id, page, accounts->counter_set_pages.items[page],
                                        count < COUNTER_SETS_PER_PAGE ? count : COUNTER_SETS_PER_PAGE, accounts->heaps);
     }
+    collections_save(&accounts->collections, accounts->heaps, batch);
     return accounts->chunk.now.events;
 }

@@ -3,6 +3,8 @@
 #pragma once
 
 #include "daemon/accounts/block_notes.h"
+#include "daemon/accounts/collections.h"
+#include "daemon/accounts/failures.h"
 #include "daemon/accounts/mappings.h"
 #include "daemon/accounts/usage_sampler.h"
 #include "daemon/accounts/weight.h"
@@ -16,15 +18,6 @@
 /* A smaller block is taken to be resident. */
 enum { MAYBE_ABSENT_SIZE = 1 << 14 };
 
-/* Who allocates. By value, its bytes would be stored singly and loaded as a word, which stalls the processor. */
-struct origin {
-    uint32_t stack_id;
-    uint32_t thread;
-    uint8_t heap;
-    uint8_t backed_heap; /* see union wire_header */
-    uint8_t detail;      /* likewise */
-};
-
 struct heap_state {
     struct live_set blocks;    /* the heap mmap has none here */
     struct map large_blocks;   /* the addresses of those from MAYBE_ABSENT_SIZE up */
@@ -34,10 +27,15 @@ struct heap_state {
     enum wire_heap_kind kind;
     uint64_t unseen_frees; /* blocks whose address was handed out again with no free recorded */
     uint64_t recent_peak;  /* since the timeline's last point */
-    bool takes_from_malloc;
-    bool changed;    /* likewise */
-    bool is_doubted; /* its blocks may come and go unseen, so none is called lost and no free is called wrong */
+    bool changed;          /* likewise */
+    bool is_doubted;       /* its blocks may come and go unseen, so none is called lost and no free is called wrong */
 };
+
+/* Whether it takes its memory from the kernel, as malloc does. A pool takes blocks of other heaps. */
+static inline bool heap_state_is_allocator(const struct heap_state *state)
+{
+    return state->kind == WIRE_KIND_MALLOC || state->kind == WIRE_KIND_ALLOCATOR;
+}
 
 struct accounts {
     uint32_t process_id;
@@ -59,6 +57,8 @@ struct accounts {
     struct map owner_key_numbers;
 
     struct usage_sampler usage_sampler;
+    struct failures failures;
+    struct collections collections;
 
     struct chunk_writer chunk;
     uint64_t chunk_events; /* at which one is full */

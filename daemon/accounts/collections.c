@@ -14,7 +14,7 @@ void collections_deinit(struct collections *collections)
 
 static uint32_t find_stack(struct collections *collections, struct counter_set_key key)
 {
-    uint64_t packed_key = (uint64_t)key.stack_id << KEY_STACK_SHIFT | key.heap;
+    uint64_t packed_key = (uint64_t)key.stack_id << 32 | key.heap;
     uint32_t number = map_get(&collections->numbers, packed_key);
 
     if (!number) {
@@ -33,17 +33,14 @@ static bool deserves_row(const struct collections *collections, uint64_t bytes)
     return bytes >= (uint64_t)FIRST_LEAST_BYTES << doublings;
 }
 
-void collections_note_free(struct collections *collections, const struct accounts *accounts,
-                           const struct live_block *block)
+void collections_note_free(struct collections *collections, const struct counter_set_key *key, uint64_t blocks,
+                           uint64_t size)
 {
-    if (!block->address)
-        return;
-    uint32_t index = find_stack(collections, accounts_counter_set(accounts, block->counter_set)->key);
+    uint32_t index = find_stack(collections, *key);
     struct collected_stack *stack = &collections->stacks.items[index];
-    uint64_t weight = accounts_weight(accounts, block);
 
-    stack->row.blocks += weight;
-    stack->row.bytes += weight * block->size;
+    stack->row.blocks += blocks;
+    stack->row.bytes += blocks * size;
     if (!stack->is_stored && deserves_row(collections, stack->row.bytes)) {
         stack->is_stored = true;
         collections->stored_count++;
@@ -54,12 +51,12 @@ void collections_note_free(struct collections *collections, const struct account
     }
 }
 
-void collections_save(struct collections *collections, const struct accounts *accounts, struct batch *batch)
+void collections_save(struct collections *collections, const struct heap_row *heaps, struct batch *batch)
 {
     VECTOR_EACH (index, &collections->changed) {
         struct collected_stack *stack = &collections->stacks.items[*index];
 
-        batch_put_collected(batch, accounts->process_id, accounts->heaps[stack->row.heap].name, &stack->row);
+        batch_put_collected(batch, heaps->process_id, heaps[stack->row.heap].name, &stack->row);
         stack->has_changed = false;
     }
     collections->changed.count = 0;

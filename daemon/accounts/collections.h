@@ -1,7 +1,7 @@
 /* Adds up what Python's cycle collector frees, by the heap and the stack of each block. */
 #pragma once
 
-#include "daemon/accounts/accounts.h"
+#include "base/map.h"
 #include "store/tables/collected_garbage.h"
 
 struct collected_stack {
@@ -20,8 +20,8 @@ struct collections {
 
 void collections_deinit(struct collections *collections);
 
-/* Goes before the accounts frees `block`, which may be a free entry. */
-void collections_note_free(struct collections *collections, const struct accounts *accounts,
-                           const struct live_block *block);
-/* Adds the rows that have changed since the last call. It goes after the accounts has saved their heaps. */
-void collections_save(struct collections *collections, const struct accounts *accounts, struct batch *batch);
+/* The collector has freed `blocks` blocks of `size` bytes each. */
+void collections_note_free(struct collections *collections, const struct counter_set_key *key, uint64_t blocks,
+                           uint64_t size);
+/* Adds the rows that have changed since the last call. The batch must have the rows of the heaps already. */
+void collections_save(struct collections *collections, const struct heap_row *heaps, struct batch *batch);

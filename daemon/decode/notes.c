@@ -1,10 +1,9 @@
-/* The records that describe the process rather than its memory. */
-#include <stdio.h>
+#include "daemon/decode/notes.h"
 
-#include "daemon/decode/command_line.h"
-#include "daemon/decode/ingest.h"
-#include "process/proc.h"
+#include "base/secrets.h"
+#include "daemon/decode/problems.h"
 #include "process/program.h"
+#include "process/timebase.h"
 #include "store/inspections.h"
 
 enum {
@@ -15,110 +14,61 @@ enum {
     MOST_PARKED_THREADS = 1 << 17
 };
 
-static void save_thread(struct ingest *ingest, uint32_t number)
+/* Each thread has counter sets of its own, so a server that starts a thread for every request would fill the daemon's
+ * memory. Past a limit, a new thread takes the number of the previous thread in its ring, which has ended. */
+static void note_thread(struct note_decoder *notes, struct ring *ring, const struct wire_thread *thread)
 {
-    const struct known_thread *thread = &ingest->threads.items[number - 1];
+    struct threads *threads = &notes->to.process->threads;
+    uint32_t counter_sets = notes->to.accounts->counter_set_count;
+    size_t count = threads->all.count;
 
-    batch_put_thread(&ingest->rows, &(struct thread_row){ingest->process.id, number, thread->tid, thread->name,
-                                                         thread->started_ms, thread->ended_ms});
-}
-
-/* Each thread has counter sets of its own, so a thread for every request would fill the memory. Past a point, a new
- * thread takes the number of the last one in its ring, which has ended. */
-static uint32_t choose_thread_number(struct ingest *ingest, struct ring *ring)
-{
-    size_t count = ingest->threads.count;
-
-    if (count <= FEW_THREADS)
-        ingest->early_counter_sets = ingest->accounts.counter_set_count;
-    if (ring->shared_thread) {
-        uint32_t tid = (uint32_t)ingest->threads.items[ring->shared_thread - 1].tid;
-
-        if (map_get(&ingest->thread_numbers, tid) == ring->shared_thread)
-            map_remove(&ingest->thread_numbers, tid);
-        ingest_warn(ingest, false,
-                    "it has started so many threads that later threads share their counters with ended ones; "
-                    "figures by thread put those under the latest, and all other figures are exact");
-        return ring->shared_thread;
-    }
-    VECTOR_ADD(&ingest->threads);
-    if (!ring->is_common && (count >= MOST_THREADS ||
-                             ingest->accounts.counter_set_count - ingest->early_counter_sets >= MOST_LATE_COUNTER_SETS))
-        ring->shared_thread = (uint32_t)ingest->threads.count;
-    return (uint32_t)ingest->threads.count;
-}
-
-static void note_thread(struct ingest *ingest, struct ring *ring, const struct wire_thread *introduction)
-{
-    ring->thread = introduction->known ? map_get(&ingest->thread_numbers, (uint32_t)introduction->tid) : 0;
+    ring->thread = thread->known ? map_get(&threads->numbers, (uint32_t)thread->tid) : 0;
     if (ring->thread)
         return;
-    ring->thread = choose_thread_number(ingest, ring);
-    struct known_thread *thread = &ingest->threads.items[ring->thread - 1];
-    if (thread->ended_ms != STORE_UNKNOWN)
-        *VECTOR_ADD(&ingest->living_threads) = ring->thread;
-    *thread = (struct known_thread){.tid = introduction->tid,
-                                    .self = introduction->self,
-                                    .started_ms = ingest->accounts.ms,
-                                    .ended_ms = STORE_UNKNOWN};
-    memcpy(thread->name, introduction->name, sizeof thread->name - 1);
-    map_put(&ingest->thread_numbers, (uint32_t)thread->tid, ring->thread);
-    save_thread(ingest, ring->thread);
+    if (count <= FEW_THREADS)
+        notes->early_counter_sets = counter_sets;
+    if (ring->reused_thread)
+        warnings_add(&notes->to.process->warnings, false,
+                     "it has started so many threads that later threads share their counters with ended ones; "
+                     "figures by thread put those under the latest, and all other figures are exact");
+    ring->thread = threads_add(threads, thread, ring->reused_thread, notes->to.accounts->ms);
+    if (!ring->is_common &&
+        (count >= MOST_THREADS || counter_sets - notes->early_counter_sets >= MOST_LATE_COUNTER_SETS))
+        ring->reused_thread = ring->thread;
 }
 
-/* The list of a process that is ending is no guide: the kernel is ending its threads. */
-static void notice_ended_threads(struct ingest *ingest)
+/* Each of the arguments ends with a NUL. The recording gets them joined by spaces, and with their secrets hidden. */
+static void note_command(struct process_row *row, const char *arguments, size_t size)
 {
-    CLEANUP(pid_list_deinit) struct pid_list tids = {0};
-    CLEANUP(map_deinit) struct map living = {0};
-    size_t kept = 0;
+    bool ends_with_nul = size && !arguments[size - 1];
+    AUTO_FREE char *line = secrets_hide(arguments, ends_with_nul ? size - 1 : size);
 
-    proc_list_threads(ingest->process.pid, &tids);
-    if ((ingest->exit_code != STORE_UNKNOWN && !ingest->exit_scan.request) ||
-        !proc_status_number(tids.count ? tids.items[tids.count - 1] : 0, "VmSize"))
-        return;
-    VECTOR_EACH (tid, &tids)
-        map_put(&living, (uint32_t)*tid, 1);
-    VECTOR_EACH (number, &ingest->living_threads) {
-        struct known_thread *thread = &ingest->threads.items[*number - 1];
-
-        if (map_get(&living, (uint32_t)thread->tid) &&
-            map_get(&ingest->thread_numbers, (uint32_t)thread->tid) == *number) {
-            ingest->living_threads.items[kept++] = *number;
-        } else {
-            thread->ended_ms = timebase_now_ms();
-            save_thread(ingest, *number);
-        }
-    }
-    ingest->living_threads.count = kept;
+    free((char *)row->command);
+    row->command = text_format("%s%s", line, size == WIRE_MAX_TEXT ? "..." : "");
 }
 
-void ingest_review_threads(struct ingest *ingest, const struct rings *rings)
+static bool note_load(struct note_decoder *notes, uint32_t thread, const struct wire_module *module, const char *path)
 {
-    /* In another PID namespace, its thread ids are not ours; and after an exec, the names are the next image's. */
-    if (ingest->own_pid != ingest->process.pid || ingest->exec.path)
-        return;
-    if (ingest->living_threads.count > 1)
-        notice_ended_threads(ingest);
-    for (uint32_t index = 0; index < rings->count; index++) {
-        uint32_t number = rings->rings[index] ? rings->rings[index]->thread : 0;
-        struct known_thread *thread = number ? &ingest->threads.items[number - 1] : NULL;
-        AUTO_FREE char *name = thread ? proc_thread_name(ingest->process.pid, thread->tid) : NULL;
+    bool is_opened = (module->flags & WIRE_MODULE_OPENED) && thread;
 
-        if (name && strcmp(name, thread->name) != 0) {
-            snprintf(thread->name, sizeof thread->name, "%s", name);
-            save_thread(ingest, number);
-        }
-    }
+    if (module->build_id_size > WIRE_MAX_BUILD_ID)
+        return false;
+    patcher_load_module(&notes->patcher, module, path,
+                        is_opened ? threads_get(&notes->to.process->threads, thread)->loader_stack_id : 0);
+    return true;
 }
 
-static void forget_own_exec(struct ingest *ingest)
+static void set_exec(struct announced_end *end, const char *path, const char *obstacle)
 {
-    free(ingest->exec.path);
-    ingest->exec = (struct own_exec){0};
+    free(end->exec_path);
+    end->exec_path = path ? text_copy(path) : NULL;
+    end->exec_obstacle = obstacle;
+    end->exec_ms = timebase_now_ms();
 }
 
-static const char *find_obstacle(const struct ingest *ingest, const struct wire_launch *launch, const char *path)
+/* Returns why the program that is being started will not be traced, or NULL. */
+static const char *find_obstacle(const struct traced_process *process, const struct wire_launch *launch,
+                                 const char *path)
 {
     if (launch->inheritance == WIRE_INHERITS_OTHER_DAEMON)
         return LAUNCH_NESTED_OBSTACLE;
@@ -127,88 +77,86 @@ static const char *find_obstacle(const struct ingest *ingest, const struct wire_
     if (launch->inheritance == WIRE_INHERITS_NO_FILE)
         return LAUNCH_NO_FILE_OBSTACLE;
     if (launch->inheritance != WIRE_INHERITS_TRACER)
-        return ingest->attached ? LAUNCH_ATTACH_OBSTACLE : LAUNCH_ENVIRONMENT_OBSTACLE;
-    const char *obstacle = credentials_assume(ingest->user) ? program_obstacle(path) : NULL;
+        return process->flags.is_attached ? LAUNCH_ATTACH_OBSTACLE : LAUNCH_ENVIRONMENT_OBSTACLE;
+    const char *obstacle = credentials_assume(process->user) ? program_obstacle(path) : NULL;
     credentials_drop();
     return obstacle;
 }
 
-static void note_launch(struct ingest *ingest, const struct wire_launch *launch, const char *path)
+static void note_launch(const struct decoder_links *to, const struct wire_launch *launch, const char *path)
 {
-    const char *obstacle = find_obstacle(ingest, launch, path);
+    const char *obstacle = find_obstacle(to->process, launch, path);
 
-    if (launch->pid != ingest->own_pid) {
-        launches_expect(ingest->services.launches,
-                        &(struct launch){.launcher_id = ingest->process.id, .pid = launch->pid, .obstacle = obstacle},
-                        path);
-        return;
-    }
-    forget_own_exec(ingest);
-    ingest->exec = (struct own_exec){text_copy(path), obstacle, timebase_now_ms()};
-}
-
-static void note_launch_failure(struct ingest *ingest, int32_t pid)
-{
-    if (pid == ingest->own_pid)
-        forget_own_exec(ingest);
+    if (launch->pid == to->process->own_pid)
+        set_exec(&to->process->end, path, obstacle);
     else
-        launches_cancel(ingest->services.launches, pid);
+        launches_expect(to->launches, &(struct launch){to->process->row.id, launch->pid, obstacle}, path);
 }
 
-/* Times are whole milliseconds, so the process's clock is put forward to tell what is before the mark from what is
- * after. Many marks in a row must not run away with it. */
-static void note_mark(struct ingest *ingest, const char *name)
+static void note_launch_failure(const struct decoder_links *to, int32_t pid)
 {
-    struct accounts *accounts = &ingest->accounts;
-
-    if (ingest->events_at_mark != accounts->chunk.now.events && accounts->ms < timebase_now_ms() + MAX_MARK_LEAD_MS)
-        accounts_advance(accounts, accounts->ms + 1);
-    ingest->events_at_mark = accounts->chunk.now.events;
-    batch_put_mark(&ingest->rows, &(struct mark_row){name, accounts->ms, ingest->process.id});
+    if (pid == to->process->own_pid)
+        set_exec(&to->process->end, NULL, NULL);
+    else
+        launches_cancel(to->launches, pid);
 }
 
-static bool note_python_place(struct ingest *ingest, const struct wire_python_place *place, const char *text,
+/* Times are whole milliseconds. So that events before a mark have an earlier time than those after it, the accounts'
+ * clock is put forward by one. Many marks in a row can put it no more than MAX_MARK_LEAD_MS ahead. */
+static void note_mark(struct note_decoder *notes, const char *name)
+{
+    struct accounts *accounts = notes->to.accounts;
+
+    if (notes->events_at_mark != accounts->chunk.now.events && accounts->ms < timebase_now_ms() + MAX_MARK_LEAD_MS)
+        accounts_advance(accounts, accounts->ms + 1);
+    notes->events_at_mark = accounts->chunk.now.events;
+    batch_put_mark(notes->to.rows, &(struct mark_row){name, accounts->ms, accounts->process_id});
+}
+
+/* `text` is the function, a NUL, and the file. */
+static bool note_python_place(struct traced_process *process, const struct wire_python_place *place, const char *text,
                               size_t size)
 {
     if (!(place->frame & WIRE_PYTHON_FRAME) || strlen(text) == size)
         return false;
-    ingest->has_python = true;
-    address_space_add_python(&ingest->space, place->frame,
-                             &(struct python_line){text, text + strlen(text) + 1, (uint32_t)place->line});
+    process->flags.has_python = true;
+    stack_resolver_add_python(&process->stacks, place->frame,
+                              &(struct python_line){text, text + strlen(text) + 1, (uint32_t)place->line});
     return true;
 }
 
-static void note_statistics(struct ingest *ingest, const struct wire_statistics *statistics)
+static void note_statistics(const struct decoder_links *to, const struct wire_statistics *statistics)
 {
-    struct jemalloc_row row = {.ms = ingest->accounts.ms};
+    struct jemalloc_row row = {.ms = to->accounts->ms};
 
     _Static_assert(sizeof row.bytes == sizeof statistics->bytes, "the figures keep their order in the file");
     memcpy(row.bytes, statistics->bytes, sizeof row.bytes);
-    batch_put_jemalloc(&ingest->rows, ingest->process.id, &row);
+    batch_put_jemalloc(to->rows, to->process->row.id, &row);
 }
 
-static bool note_parked_thread(struct ingest *ingest, const struct wire_parked *parked)
+static bool note_parked_thread(struct announced_end *end, const struct wire_parked *parked)
 {
-    if (ingest->exit_scan.threads.count == MOST_PARKED_THREADS)
+    if (end->threads.count == MOST_PARKED_THREADS)
         return false;
-    struct held_thread *thread = VECTOR_ADD(&ingest->exit_scan.threads);
+    struct held_thread *thread = VECTOR_ADD(&end->threads);
 
-    _Static_assert(sizeof thread->registers == sizeof parked->registers, "they hold the same");
+    _Static_assert(sizeof thread->registers == sizeof parked->registers, "both hold the same registers");
     *thread =
         (struct held_thread){.tid = (int32_t)parked->tid, .self = parked->self, .lowest_used = parked->lowest_used};
     memcpy(thread->registers, parked->registers, sizeof thread->registers);
     return true;
 }
 
-static void note_segment(struct ingest *ingest, const struct wire_segment *segment, const char *path)
+static void note_segment(const struct decoder_links *to, const struct wire_segment *segment, const char *path)
 {
-    const struct live_block *mapping = mappings_find(&ingest->accounts.mappings, segment->address);
+    const struct live_block *mapping = mappings_find(&to->accounts->mappings, segment->address);
 
     if (mapping && mapping->counter_set < BACKING_COUNTER_SET)
-        segments_add(&ingest->segments, ingest->process.id, segment, path,
-                     accounts_counter_set(&ingest->accounts, mapping->counter_set)->key.stack_id);
+        segments_add(&to->process->segments, to->process->row.id, segment, path,
+                     accounts_counter_set(to->accounts, mapping->counter_set)->key.stack_id);
 }
 
+/* A note is a structure, whose size this returns, and then a text. */
 static size_t structure_size(enum wire_type type)
 {
     switch (type) {
@@ -237,8 +185,10 @@ static size_t structure_size(enum wire_type type)
     }
 }
 
-bool ingest_note(struct ingest *ingest, struct ring *ring, union wire_header header, struct cursor body)
+bool notes_decode(struct note_decoder *notes, struct ring *ring, union wire_header header, struct cursor body)
 {
+    struct traced_process *process = notes->to.process;
+    struct accounts *accounts = notes->to.accounts;
     const void *structure_bytes = cursor_take(&body, structure_size(header.type));
     const void *text_bytes = cursor_take(&body, header.text_size);
     union {
@@ -261,77 +211,80 @@ bool ingest_note(struct ingest *ingest, struct ring *ring, union wire_header hea
     memcpy(&structure, structure_bytes, structure_size(header.type));
     switch (header.type) {
     case WIRE_THREAD:
-        note_thread(ingest, ring, &structure.thread);
+        note_thread(notes, ring, &structure.thread);
         return true;
     case WIRE_COMMAND:
-        free(ingest->command);
-        ingest->command = command_line_format(text, header.text_size);
-        ingest->process.command = ingest->command;
+        note_command(&process->row, text, header.text_size);
         return true;
     case WIRE_LOAD:
-        if (structure.module.build_id_size > WIRE_MAX_BUILD_ID)
-            return false;
-        ingest_load(ingest, ring, &structure.module, text);
-        return true;
+        return note_load(notes, ring->thread, &structure.module, text);
     case WIRE_UNLOAD:
-        address_space_unload(&ingest->space, structure.number, ingest->accounts.ms, &ingest->rows);
+        if (modules_unload(&process->modules, structure.number, accounts->ms))
+            stack_resolver_empty_caches(&process->stacks);
         return true;
     case WIRE_SYNC_REQUEST:
-        ingest_reply(ingest, (uint32_t)structure.number);
+        patcher_reply(&notes->patcher, notes->to.source, (uint32_t)structure.number);
         return true;
     case WIRE_LAUNCH:
-        note_launch(ingest, &structure.launch, text);
+        note_launch(&notes->to, &structure.launch, text);
         return true;
     case WIRE_LAUNCH_FAILED:
-        note_launch_failure(ingest, (int32_t)structure.number);
+        note_launch_failure(&notes->to, (int32_t)structure.number);
         return true;
     case WIRE_EXIT:
-        ingest->exit_code = (uint8_t)structure.number;
+        process->end.exit_code = (uint8_t)structure.number;
         return true;
     case WIRE_HOOKS:
-        ingest_hooks(ingest, text);
+        patcher_set_hooks(&notes->patcher, text);
         return true;
     case WIRE_HEAP:
-        return structure.number < WIRE_KINDS && accounts_add_heap(&ingest->accounts, text, structure.number);
+        return structure.number < WIRE_KINDS && accounts_add_heap(accounts, text, structure.number);
     case WIRE_SAMPLED_HEAP:
-        return accounts_sample_heap(&ingest->accounts, structure.sampled.heap, structure.sampled.sample_bytes);
+        return accounts_sample_heap(accounts, structure.sampled.heap, structure.sampled.sample_bytes);
     case WIRE_PYTHON_PLACE:
-        return note_python_place(ingest, &structure.place, text, header.text_size);
+        return note_python_place(process, &structure.place, text, header.text_size);
     case WIRE_MARK:
-        note_mark(ingest, text);
+        note_mark(notes, text);
         return true;
     case WIRE_STATISTICS:
-        note_statistics(ingest, &structure.statistics);
+        note_statistics(&notes->to, &structure.statistics);
         return true;
     case WIRE_SEGMENT:
-        note_segment(ingest, &structure.segment, text);
+        note_segment(&notes->to, &structure.segment, text);
         return true;
     case WIRE_CHECKS:
-        misuse_start(&ingest->misuse, true);
+        process->flags.is_checked = true;
+        heap_errors_forget_frees(notes->to.errors);
         return true;
     case WIRE_SAMPLING:
-        if (!accounts_sample_all(&ingest->accounts, structure.number))
+        if (!accounts_sample_all(accounts, structure.number))
             return false;
-        ingest->process.sample_bytes = structure.number;
+        process->row.sample_bytes = structure.number;
         return true;
     case WIRE_FORK:
-        return ingest->has_forked = true;
+        process->flags.has_forked = true;
+        return true;
     case WIRE_OWN_MEMORY:
-        ingest->own_memory = structure.number;
+        process->tracer_memory = structure.number;
         return true;
     case WIRE_PARKED:
-        return note_parked_thread(ingest, &structure.parked);
+        return note_parked_thread(&process->end, &structure.parked);
     case WIRE_SCAN:
-        ingest->exit_scan.request = structure.number;
+        process->end.scan_request = structure.number;
         return true;
     case WIRE_PAUSE:
-        ingest->has_unseen_blocks = true;
-        ingest_warn(ingest, false, "it paused the recording, so the allocations made meanwhile are left out");
+        process->flags.has_paused = true;
+        warnings_add(&process->warnings, false,
+                     "it paused the recording, so the allocations made meanwhile are left out");
         return true;
     case WIRE_DETACH:
-        return ingest->detached = true;
+        process->flags.has_detached = true;
+        return true;
     case WIRE_PROBLEM:
-        return ingest_problem(ingest, &structure.problem, text);
+        /* A reply that came too late is no loss if it had no patches. */
+        if (structure.problem.kind == WIRE_PROBLEM_NO_REPLY && !notes->patcher.replied_with_patches)
+            return true;
+        return problems_report(process, &structure.problem, text);
     default:
         return false;
     }

@@ -1,24 +1,17 @@
 #include "daemon/decode/queue.h"
 
-#include "daemon/decode/ingest.h"
-
-static inline void apply_free(struct ingest *ingest, const struct queued_call *call)
+static inline void apply_free(struct accounts *accounts, struct heap_errors *errors, const struct queued_call *call)
 {
-    struct live_block *block = live_set_slot(&ingest->accounts.states[call->origin.heap].blocks, call->address);
+    struct live_block *block = live_set_slot(&accounts->states[call->origin.heap].blocks, call->address);
 
-    misuse_note_free(&ingest->misuse, ingest, &call->origin, call->address, call->free_site, block);
-    if (__builtin_expect(call->origin.detail & WIRE_BY_COLLECTOR, 0))
-        collections_note_free(&ingest->collections, &ingest->accounts, block);
+    heap_errors_note_free(errors, &call->origin, call->address, call->free_site, block);
     call->ring->latest_counter_set = block->address ? block->counter_set + 1 : 0;
-    ingest->accounts.thread = call->origin.thread;
-    accounts_free(&ingest->accounts, &call->origin, block);
+    accounts->thread = call->origin.thread;
+    accounts_free(accounts, &call->origin, block);
 }
 
-void queue_empty(struct ingest *ingest)
+void queue_empty(struct queue *queue, struct accounts *accounts, struct heap_errors *errors)
 {
-    struct queue *queue = &ingest->queue;
-    struct accounts *accounts = &ingest->accounts;
-
     for (uint32_t index = 0; index < queue->allocation_count; index++) {
         struct queued_call *call = queue->allocations[index];
 
@@ -29,7 +22,7 @@ void queue_empty(struct ingest *ingest)
         accounts_prefetch_counter_set(accounts, queue->freed[index]->counter_set);
     for (const struct queued_call *call = queue->calls; call < queue->calls + queue->count; call++) {
         if (call->is_free) {
-            apply_free(ingest, call);
+            apply_free(accounts, errors, call);
         } else {
             accounts_allocate(accounts, &call->origin, call->address, call->size, call->counter_set);
             call->ring->latest_counter_set = call->counter_set + 1;

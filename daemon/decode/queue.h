@@ -3,10 +3,8 @@
  * the time moves, and at the end of a merge. */
 #pragma once
 
-#include "daemon/accounts/accounts.h"
+#include "daemon/accounts/heap_errors.h"
 #include "daemon/decode/rings.h"
-
-struct ingest;
 
 enum { QUEUE_LENGTH = 32 };
 
@@ -14,7 +12,7 @@ struct queued_call {
     uint64_t address;
     union {
         uint64_t size;
-        uint64_t free_site; /* see misuse.h */
+        uint64_t free_site; /* see heap_errors.h */
     };
     struct ring *ring;
     struct origin origin;
@@ -32,7 +30,8 @@ struct queue {
     const struct live_block *freed[QUEUE_LENGTH];
 };
 
-void queue_empty(struct ingest *ingest);
+/* Hands the calls to the accounts, in their order. */
+void queue_empty(struct queue *queue, struct accounts *accounts, struct heap_errors *errors);
 
 /* The next call, for its origin to be filled in. There is always room. */
 static inline struct queued_call *queue_next(struct queue *queue)

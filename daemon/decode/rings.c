@@ -1,6 +1,6 @@
 #include "daemon/decode/rings.h"
 
-enum { MAX_RINGS_AHEAD = 4, STAMP_WORD = 1 };
+enum { MAX_RINGS_AHEAD = 4 };
 
 struct waiting {
     uint64_t stamp;
@@ -29,9 +29,9 @@ static bool peek(struct waiting *waiting, uint64_t horizon)
 {
     const struct ring *ring = waiting->ring;
 
-    if (ring->words.count - ring->next <= STAMP_WORD)
+    if (ring->words.count - ring->next <= RECORD_STAMP)
         return false;
-    uint64_t stamp = ring->words.items[ring->next + STAMP_WORD];
+    uint64_t stamp = ring->words.items[ring->next + RECORD_STAMP];
     waiting->stamp = stamp < horizon ? stamp : horizon;
     return stamp <= horizon || ring->next < ring->overdue;
 }

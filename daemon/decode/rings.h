@@ -2,15 +2,17 @@
  * Both transports end here. Nothing in a record is trusted: the program may be corrupting its own memory. */
 #pragma once
 
-#include "daemon/decode/address_space.h"
+#include "daemon/traced/stack_resolver.h"
 #include "wire/region.h"
+
+enum { RECORD_STAMP = 1 }; /* the index of the stamp among the words of a record */
 
 struct ring {
     VECTOR(uint64_t) words;
     size_t next;                 /* the first word that was not handled */
     size_t overdue;              /* words before this were held back once, and go next time whatever their stamp */
     uint32_t thread;             /* the number of the thread whose records these are, or 0 */
-    uint32_t shared_thread;      /* the number that its late threads have in turn, or 0; see notes.c */
+    uint32_t reused_thread;      /* the number that its late threads have in turn, or 0; see notes.c */
     bool is_common;              /* threads that have no ring take turns in it */
     uint32_t latest_counter_set; /* of the block that was last allocated or freed, plus one */
     struct stack_path path;

@@ -46,7 +46,8 @@ static struct known_stack *find_stack(struct worker_calls *calls, uint32_t stack
             calls->stacks.count = 0;
             map_deinit(&calls->stack_numbers);
         }
-        VECTOR_ADD(&calls->stacks)->outline = stack_table_outline_stack(calls->space->stack_table, stack_id);
+        VECTOR_ADD(&calls->stacks)->outline =
+            stack_table_outline_stack(calls->resolver->modules->stack_table, stack_id);
         number = (uint32_t)calls->stacks.count;
         map_put(&calls->stack_numbers, stack_id, number);
     }
@@ -113,7 +114,7 @@ static uint32_t find_common_line(struct worker_calls *calls, uint32_t one, uint3
     if (!known) {
         if (calls->common_lines.count >= MOST_REMEMBERED)
             map_deinit(&calls->common_lines);
-        known = stack_table_find_common_line(calls->space->stack_table, one, other) + 1;
+        known = stack_table_find_common_line(calls->resolver->modules->stack_table, one, other) + 1;
         map_put(&calls->common_lines, key, known);
     }
     return known - 1;
@@ -146,14 +147,14 @@ static uint32_t graft(struct worker_calls *calls, uint32_t python_node, uint32_t
 
     if (grafted || calls->added_nodes >= MOST_ADDED_NODES)
         return grafted ? grafted : stack_id;
-    struct stack_table *stack_table = calls->space->stack_table;
+    struct stack_table *stack_table = calls->resolver->modules->stack_table;
     stack_table_lock(stack_table);
     uint64_t before = stack_table_size(stack_table).nodes;
     grafted = stack_table_graft_stack(stack_table, python_node, stack_id);
     uint64_t added = stack_table_size(stack_table).nodes - before;
     stack_table_unlock(stack_table);
     calls->added_nodes += added;
-    calls->space->added.nodes += added;
+    calls->resolver->added.nodes += added;
     map_put(&calls->grafts, key, grafted);
     return grafted;
 }

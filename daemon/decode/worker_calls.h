@@ -6,7 +6,7 @@
  * beneath the call's Python frames and a marker. Where the evidence is not clear, the stack is left as it is. */
 #pragma once
 
-#include "daemon/decode/address_space.h"
+#include "daemon/traced/stack_resolver.h"
 
 enum { TRAIL_LENGTH = 8 };
 
@@ -20,9 +20,9 @@ struct thread_trail {
     bool has_call;         /* it has an entry in `calls` */
 };
 
-/* Start with `space`, and zeros. */
+/* Start with `resolver`, and zeros. */
 struct worker_calls {
-    struct address_space *space;
+    struct stack_resolver *resolver;
     VECTOR(struct thread_trail) trails; /* by thread number */
     VECTOR(struct python_call) calls;   /* of the threads that were lately active */
     VECTOR(struct known_stack) stacks;

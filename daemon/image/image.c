@@ -35,6 +35,7 @@ struct image {
     _Atomic uint64_t saved_ticket;
     _Atomic bool wants_scan;
     struct credentials user;
+    struct inspected inspected;
     struct inspector inspector;
     bool is_corrupt;
     bool has_torn_goodbye; /* its stream ended in the middle of the flush that told of its exit or exec */
@@ -50,62 +51,77 @@ struct image {
     bool has_hurried_sites;
     bool told_cut;
     bool told_gave_up;
-    struct ingest ingest;
+
+    struct services services;
+    struct source *source;
+    struct decoder *decoder;
+    struct traced_process process;
+    struct accounts accounts;
+    struct heap_errors errors;
+    struct batch rows; /* for the next save */
 };
 
 static void save(struct image *image)
 {
-    struct ingest *ingest = &image->ingest;
-
-    if (ingest->space.saw_cut && !image->told_cut)
-        ingest_warn(ingest, false,
-                    "some stacks are deeper than %d frames; their outer frames are replaced by [stack cut]",
-                    WIRE_MAX_DEPTH);
-    image->told_cut = ingest->space.saw_cut;
-    if (ingest->source->gave_up && !image->told_gave_up)
-        ingest_warn(ingest, true,
-                    "tracing stopped after %.1f s, because memtrackd was silent or stuck for too long; the program "
-                    "went on untraced",
-                    (double)ingest->accounts.ms / 1000);
-    image->told_gave_up = ingest->source->gave_up;
-    misuse_save(ingest);
-    failures_save(&ingest->failures, &ingest->accounts, &ingest->rows);
-    bool has_news = ingest->process.events != ingest->accounts.chunk.now.events || !image->has_hurried_sites;
-    ingest->process.events = accounts_save(&ingest->accounts, &ingest->rows);
-    collections_save(&ingest->collections, &ingest->accounts, &ingest->rows);
-    batch_put_process(&ingest->rows, &ingest->process);
-    writer_submit(ingest->services.writer, &ingest->rows, has_news ? ingest->process.id : 0);
-    source_keeper_note_save(writer_sources(ingest->services.writer), &ingest->process,
-                            ingest->accounts.heaps[HEAP_MALLOC].peak_bytes, ingest->has_python);
+    if (image->process.stacks.saw_cut_stack && !image->told_cut)
+        warnings_add(&image->process.warnings, false,
+                     "some stacks are deeper than %d frames; their outer frames are replaced by [stack cut]",
+                     WIRE_MAX_DEPTH);
+    image->told_cut = image->process.stacks.saw_cut_stack;
+    if (image->source->gave_up && !image->told_gave_up)
+        warnings_add(&image->process.warnings, true,
+                     "tracing stopped after %.1f s, because memtrackd was silent or stuck for too long; the program "
+                     "went on untraced",
+                     (double)image->accounts.ms / 1000);
+    image->told_gave_up = image->source->gave_up;
+    heap_errors_save(&image->errors, &image->rows);
+    bool has_news = image->process.row.events != image->accounts.chunk.now.events || !image->has_hurried_sites;
+    image->process.row.events = accounts_save(&image->accounts, &image->rows);
+    batch_put_process(&image->rows, &image->process.row);
+    writer_submit(image->services.writer, &image->rows, has_news ? image->process.row.id : 0);
+    source_keeper_note_save(writer_sources(image->services.writer), &image->process.row,
+                            image->accounts.heaps[HEAP_MALLOC].peak_bytes, image->process.flags.has_python);
 }
 
 static bool has_unsaved(const struct image *image)
 {
-    const struct ingest *ingest = &image->ingest;
+    return image->rows.bytes.count || image->accounts.chunk.now.events != image->process.row.events ||
+           image->source->gave_up != image->told_gave_up || image->accounts.failures.has_unsaved;
+}
 
-    return ingest->rows.bytes.count || ingest->accounts.chunk.now.events != ingest->process.events ||
-           ingest->source->gave_up != image->told_gave_up || ingest->failures.has_unsaved;
+/* Picks up which threads have ended, and the names that threads were given after their first record. After an exec, the
+ * kernel's list is that of the next image. During an exit, the kernel is ending the threads itself. */
+static void review_threads(struct image *image)
+{
+    struct traced_process *process = &image->process;
+    bool is_exiting = process->end.exit_code != STORE_UNKNOWN && !process->end.scan_request;
+
+    if (!traced_process_shares_pids(process) || process->end.exec_path)
+        return;
+    if (process->threads.living.count > 1 && !is_exiting)
+        threads_find_ended(&process->threads, process->row.pid);
+    for (uint32_t index = 0; index < image->rings.count; index++)
+        if (image->rings.rings[index] && image->rings.rings[index]->thread)
+            threads_update_name(&process->threads, image->rings.rings[index]->thread, process->row.pid);
 }
 
 /* `ticket` is the one that was wanted before the last read. */
 static void save_if_due(struct image *image, uint64_t ticket, bool drained)
 {
-    struct ingest *ingest = &image->ingest;
-
-    if (ingest->accounts.history.bytes.count >= HISTORY_BATCH_BYTES)
-        writer_submit(ingest->services.writer, &ingest->accounts.history, 0);
-    uint64_t round = writer_save_round(ingest->services.writer);
+    if (image->accounts.history.bytes.count >= HISTORY_BATCH_BYTES)
+        writer_submit(image->services.writer, &image->accounts.history, 0);
+    uint64_t round = writer_save_round(image->services.writer);
     bool is_urgent = inspector_has_urgent_news(&image->inspector);
     bool is_due = is_urgent || timebase_now_ms() >= image->next_save_ms ||
                   (round != image->save_round && ticket == image->saved_ticket);
-    if ((is_due && !writer_is_held_up(ingest->services.writer)) || (drained && ticket != image->saved_ticket)) {
+    if ((is_due && !writer_is_held_up(image->services.writer)) || (drained && ticket != image->saved_ticket)) {
         image->save_round = round;
-        ingest_review_threads(ingest, &image->rings);
+        review_threads(image);
         inspector_note_save(&image->inspector);
         if (has_unsaved(image))
             save(image);
         if (is_urgent)
-            writer_request_commit(ingest->services.writer);
+            writer_request_commit(image->services.writer);
         image->last_save_ms = timebase_now_ms();
         image->next_save_ms = image->last_save_ms + SAVE_INTERVAL_MS;
         if (atomic_exchange(&image->saved_ticket, ticket) != ticket)
@@ -115,16 +131,21 @@ static void save_if_due(struct image *image, uint64_t ticket, bool drained)
 
 static bool merge(struct image *image, uint64_t horizon)
 {
-    image->ingest.timebase = timebase_measure(image->hello.clock);
-    image->ingest.end_of_ms = 0;
-    return ingest_rings(&image->ingest, &image->rings, horizon);
+    return decoder_run(image->decoder, &image->rings, horizon, timebase_measure(image->hello.clock));
+}
+
+static void reply_to_scan(void *context, uint32_t request)
+{
+    struct source *source = ((struct image *)context)->source;
+
+    source->methods->reply(source, request, NULL, 0);
 }
 
 /* For a process that stands still. */
 static bool catch_up(void *context)
 {
     struct image *image = context;
-    struct source *source = image->ingest.source;
+    struct source *source = image->source;
     enum source_result result = SOURCE_HAS_MORE;
 
     while (result == SOURCE_HAS_MORE && !image->is_corrupt) {
@@ -132,21 +153,18 @@ static bool catch_up(void *context)
         image->is_corrupt =
             result == SOURCE_CORRUPT || !merge(image, result == SOURCE_DRAINED ? UINT64_MAX : source->horizon);
     }
-    ingest_review_threads(&image->ingest, &image->rings);
+    review_threads(image);
     return !image->is_corrupt;
 }
 
 /* The counters of a process that is exiting are usually final, so its sites can be worked out during its scan. */
 static void update_sites_early(struct image *image)
 {
-    struct ingest *ingest = &image->ingest;
-
-    if (ingest->accounts.counter_set_count < COUNTER_SETS_FOR_EARLY_UPDATE ||
-        writer_is_held_up(ingest->services.writer))
+    if (image->accounts.counter_set_count < COUNTER_SETS_FOR_EARLY_UPDATE || writer_is_held_up(image->services.writer))
         return;
     save(image);
     image->has_hurried_sites = true;
-    writer_update_sites_early(ingest->services.writer);
+    writer_update_sites_early(image->services.writer);
 }
 
 static void sample_if_due(struct image *image)
@@ -160,23 +178,21 @@ static void sample_if_due(struct image *image)
 
 static void inspect(struct image *image, bool is_wanted)
 {
-    struct ingest *ingest = &image->ingest;
-
-    if (ingest->exit_scan.request)
+    if (image->process.end.scan_request)
         update_sites_early(image);
-    if (is_wanted && !ingest->exit_scan.request && image->hello.transport == WIRE_TRANSPORT_STREAM)
-        ingest_warn(
-            ingest, false,
+    if (is_wanted && !image->process.end.scan_request && image->hello.transport == WIRE_TRANSPORT_STREAM)
+        warnings_add(
+            &image->process.warnings, false,
             "it cannot be scanned while it runs, because a stream holds records back; use the shared transport");
-    else if (is_wanted || ingest->exit_scan.request)
+    else if (is_wanted || image->process.end.scan_request)
         inspector_scan(&image->inspector);
     else
         sample_if_due(image);
 }
 
-static bool left_for_untraced_program(const struct ingest *ingest)
+static bool left_for_untraced_program(const struct image *image)
 {
-    return ingest->exec.obstacle && timebase_now_ms() - ingest->exec.ms > EXEC_TIMEOUT_MS;
+    return image->process.end.exec_obstacle && timebase_now_ms() - image->process.end.exec_ms > EXEC_TIMEOUT_MS;
 }
 
 /* A process that stands still is sampled and saved once more, so that the file has the state in which it stopped. */
@@ -194,13 +210,13 @@ static int choose_sleep_ms(const struct image *image)
 
 static void wait_for_records(struct image *image)
 {
-    struct source *source = image->ingest.source;
+    struct source *source = image->source;
 
     if (inspector_is_alert(&image->inspector)) {
         source->methods->wait(source, INSPECTOR_ALERT_MS);
         return;
     }
-    if (!idleness_look(&image->idleness, image->rings.words_received) || image->ingest.exec.obstacle) {
+    if (!idleness_look(&image->idleness, image->rings.words_received) || image->process.end.exec_obstacle) {
         source->methods->wait(source, POLL_INTERVAL_MS);
         return;
     }
@@ -215,40 +231,41 @@ static void wait_for_records(struct image *image)
     image->is_asleep = false;
 }
 
-static bool has_announced_end(const struct ingest *ingest)
+static bool has_announced_end(const struct image *image)
 {
-    return ingest->exit_code != STORE_UNKNOWN || ingest->exec.path;
+    return image->process.end.exit_code != STORE_UNKNOWN || image->process.end.exec_path;
 }
 
 /* Returns whether the file has room for more. */
-static bool wait_for_file(struct ingest *ingest)
+static bool wait_for_file(struct image *image)
 {
-    if (writer_wait_for_room(ingest->services.writer))
+    if (writer_wait_for_room(image->services.writer))
         return true;
-    ingest_warn(ingest, true,
-                "tracing stopped after %.1f s, because the recording's disk took nothing for %d s; the program went on "
-                "untraced",
-                (double)ingest->accounts.ms / 1000, WRITER_STALL_LIMIT_S);
+    warnings_add(
+        &image->process.warnings, true,
+        "tracing stopped after %.1f s, because the recording's disk took nothing for %d s; the program went on "
+        "untraced",
+        (double)image->accounts.ms / 1000, WRITER_STALL_LIMIT_S);
     return false;
 }
 
 static bool enforce_quota(struct image *image)
 {
-    struct ingest *ingest = &image->ingest;
     struct error error;
 
-    if (quota_check(image->quota, ingest, &error))
+    if (quota_check(image->quota, &image->process, image->accounts.counter_set_count, &error))
         return true;
-    say("dropped process %d: %s", ingest->process.pid, error.message);
-    ingest_warn(ingest, true, "tracing stopped after %.1f s, and the program went on untraced, because %s",
-                (double)ingest->accounts.ms / 1000, error.message);
+    say("dropped process %d: %s", image->process.row.pid, error.message);
+    warnings_add(&image->process.warnings, true,
+                 "tracing stopped after %.1f s, and the program went on untraced, because %s",
+                 (double)image->accounts.ms / 1000, error.message);
     return false;
 }
 
 /* Returns how the image ended, or IMAGE_RUNNING if its records stopped making sense. */
 static enum image_ending read_until_end(struct image *image)
 {
-    struct source *source = image->ingest.source;
+    struct source *source = image->source;
 
     for (uint64_t merged = 0;;) {
         enum image_ending ending = image->ending;
@@ -262,13 +279,13 @@ static enum image_ending read_until_end(struct image *image)
             (result == SOURCE_DRAINED || timebase_now_ms() - image->ended_ms > DRAIN_TIMEOUT_MS))
             return merge(image, source->horizon) ? ending : IMAGE_RUNNING;
         if (ending != IMAGE_RUNNING && result == SOURCE_DRAINED) {
-            image->has_torn_goodbye = source->is_mid_flush && !has_announced_end(&image->ingest);
+            image->has_torn_goodbye = source->is_mid_flush && !has_announced_end(image);
             return merge(image, UINT64_MAX) ? ending : IMAGE_RUNNING;
         }
         if (source->horizon != merged && !merge(image, source->horizon))
             return IMAGE_RUNNING;
         merged = source->horizon;
-        if (image->ingest.detached || (image->ingest.attached && source->gave_up))
+        if (image->process.flags.has_detached || (image->process.flags.is_attached && source->gave_up))
             return IMAGE_DETACHED;
         if (!enforce_quota(image))
             return IMAGE_DETACHED;
@@ -276,11 +293,11 @@ static enum image_ending read_until_end(struct image *image)
         if (image->is_corrupt)
             return IMAGE_RUNNING;
         save_if_due(image, ticket, result == SOURCE_DRAINED);
-        if (!wait_for_file(&image->ingest))
+        if (!wait_for_file(image))
             return IMAGE_DETACHED;
         if (result == SOURCE_HAS_MORE)
             continue;
-        if (left_for_untraced_program(&image->ingest))
+        if (left_for_untraced_program(image))
             return IMAGE_REPLACED;
         wait_for_records(image);
     }
@@ -288,90 +305,78 @@ static enum image_ending read_until_end(struct image *image)
 
 static void describe_ending(struct image *image, enum image_ending ending)
 {
-    struct ingest *ingest = &image->ingest;
-    struct process_row *process = &ingest->process;
+    struct process_row *process = &image->process.row;
     int64_t ended_ms = image->ending != IMAGE_RUNNING ? image->ended_ms : timebase_now_ms();
-    bool said_goodbye = ingest->exit_code != STORE_UNKNOWN;
+    bool said_goodbye = image->process.end.exit_code != STORE_UNKNOWN;
 
-    process->ended_ms = ended_ms > ingest->accounts.ms ? ended_ms : ingest->accounts.ms;
+    process->ended_ms = ended_ms > image->accounts.ms ? ended_ms : image->accounts.ms;
     process->ending = ENDED_BY_DETACH;
-    if (ingest->detached || ending == IMAGE_DETACHED || (ending == IMAGE_ABANDONED && ingest->attached))
+    if (image->process.flags.has_detached || ending == IMAGE_DETACHED ||
+        (ending == IMAGE_ABANDONED && image->process.flags.is_attached))
         return;
     if (ending == IMAGE_RUNNING) {
-        if (ingest->user)
+        if (image->process.user)
             say("dropped process %d: its records made no sense", process->pid);
-        ingest_warn(ingest, true,
-                    "tracing stopped after %.1f s, because its records made no sense; the program has "
-                    "probably written over the tracer's memory",
-                    (double)ingest->accounts.ms / 1000);
-    } else if (ending == IMAGE_REPLACED || (ingest->exec.path && !said_goodbye && ending == IMAGE_EXITED)) {
+        warnings_add(&image->process.warnings, true,
+                     "tracing stopped after %.1f s, because its records made no sense; the program has "
+                     "probably written over the tracer's memory",
+                     (double)image->accounts.ms / 1000);
+    } else if (ending == IMAGE_REPLACED || (image->process.end.exec_path && !said_goodbye && ending == IMAGE_EXITED)) {
         process->ending = ENDED_BY_EXEC;
-        if (ingest->exec.obstacle || ending == IMAGE_EXITED)
-            launches_report(
-                ingest->services.launches,
-                &(struct launch){.launcher_id = process->id, .pid = process->pid, .obstacle = ingest->exec.obstacle},
-                ingest->exec.path);
+        if (image->process.end.exec_obstacle || ending == IMAGE_EXITED)
+            launches_report(image->services.launches,
+                            &(struct launch){.launcher_id = process->id,
+                                             .pid = process->pid,
+                                             .obstacle = image->process.end.exec_obstacle},
+                            image->process.end.exec_path);
     } else if (ending == IMAGE_EXITED) {
         process->ending = ENDED_BY_EXIT;
         process->signal = image->status.signal;
-        process->exit_code = exit_status_is_known(image->status) ? image->status.code : ingest->exit_code;
+        process->exit_code = exit_status_is_known(image->status) ? image->status.code : image->process.end.exit_code;
         inspector_note_end(&image->inspector);
     } else {
-        ingest_warn(ingest, true,
-                    "memtrackd was stopped while this process was running, so the rest of its life is missing");
+        warnings_add(&image->process.warnings, true,
+                     "memtrackd was stopped while this process was running, so the rest of its life is missing");
     }
-    bool has_sent_all = has_announced_end(ingest) && !image->has_torn_goodbye;
+    bool has_sent_all = has_announced_end(image) && !image->has_torn_goodbye;
     if (image->hello.transport == WIRE_TRANSPORT_STREAM && !has_sent_all &&
         (ending == IMAGE_EXITED || ending == IMAGE_REPLACED))
-        ingest_warn(ingest, true,
-                    "it ended without sending its last records, so the tail of the stream may be lost; "
-                    "the shared transport loses none");
-    if (ingest->exit_scan.request)
-        ingest_warn(ingest, false, "its memory could not be scanned for lost blocks: it ended before the scan began");
+        warnings_add(&image->process.warnings, true,
+                     "it ended without sending its last records, so the tail of the stream may be lost; "
+                     "the shared transport loses none");
+    if (image->process.end.scan_request)
+        warnings_add(&image->process.warnings, false,
+                     "its memory could not be scanned for lost blocks: it ended before the scan began");
 }
 
-static void describe_accuracy(struct ingest *ingest)
+static void describe_accuracy(struct image *image)
 {
-    const struct source *source = ingest->source;
+    const struct source *source = image->source;
 
-    for (size_t heap = 0; heap < ingest->accounts.heap_count; heap++)
-        if (ingest->accounts.states[heap].unseen_frees)
-            ingest_warn(ingest, heap == HEAP_MALLOC,
-                        "blind spot: %" PRIu64
-                        " blocks of the heap %s were freed by calls that do not pass through the tracer, "
-                        "so others may be shown as live that are not",
-                        ingest->accounts.states[heap].unseen_frees, ingest->accounts.heaps[heap].name);
+    for (size_t heap = 0; heap < image->accounts.heap_count; heap++)
+        if (image->accounts.states[heap].unseen_frees)
+            warnings_add(&image->process.warnings, heap == HEAP_MALLOC,
+                         "blind spot: %" PRIu64
+                         " blocks of the heap %s were freed by calls that do not pass through the tracer, "
+                         "so others may be shown as live that are not",
+                         image->accounts.states[heap].unseen_frees, image->accounts.heaps[heap].name);
     if (source->stacks_checked)
-        ingest_warn(ingest, source->stacks_different,
-                    "self-check: %" PRIu64 " of %" PRIu64 " stacks differ from libunwind's", source->stacks_different,
-                    source->stacks_checked);
+        warnings_add(&image->process.warnings, source->stacks_different,
+                     "self-check: %" PRIu64 " of %" PRIu64 " stacks differ from libunwind's", source->stacks_different,
+                     source->stacks_checked);
 }
 
 static void finish(struct image *image)
 {
-    struct ingest *ingest = &image->ingest;
-
-    describe_accuracy(ingest);
+    describe_accuracy(image);
     save(image);
     rings_deinit(&image->rings);
-    accounts_deinit(&ingest->accounts);
-    misuse_deinit(&ingest->misuse);
-    collections_deinit(&ingest->collections);
-    worker_calls_deinit(&ingest->worker_calls);
-    segments_deinit(&ingest->segments);
-    failures_deinit(&ingest->failures);
-    address_space_deinit(&ingest->space);
+    decoder_destroy(image->decoder);
+    heap_errors_deinit(&image->errors);
+    accounts_deinit(&image->accounts);
     inspector_deinit(&image->inspector);
-    VECTOR_FREE(&ingest->living_threads);
-    VECTOR_FREE(&ingest->threads);
-    map_deinit(&ingest->thread_numbers);
-    interner_deinit(&ingest->warnings);
-    free(ingest->hook_matches);
-    VECTOR_FREE(&ingest->patches);
-    process_maps_deinit(&ingest->maps);
+    traced_process_deinit(&image->process);
     credentials_deinit(&image->user);
-    free(ingest->exec.path);
-    free(ingest->command);
     image->done = true;
     uv_async_send(image->on_done);
 }
@@ -393,7 +398,8 @@ static void record_image(void *argument)
     struct image *image = argument;
 
     turn_off_thread_cache();
-    image->inspector = (struct inspector){.ingest = &image->ingest, .catch_up = catch_up, .context = image};
+    image->inspector = (struct inspector){
+        .inspected = &image->inspected, .catch_up = catch_up, .reply = reply_to_scan, .context = image};
     inspector_start(&image->inspector);
     describe_ending(image, read_until_end(image));
     finish(image);
@@ -411,30 +417,19 @@ struct image *image_start(const struct services *services, const struct image_st
                                                   [WIRE_ORIGIN_FORK] = STARTED_BY_FORK,
                                                   [WIRE_ORIGIN_ATTACH] = STARTED_BY_ATTACH};
     struct image *image = memory_allocate(1, sizeof *image);
-    struct ingest *ingest = &image->ingest;
     int64_t now_ms = timebase_now_ms();
 
     image->hello = start->hello;
     image->on_done = start->on_done;
     image->quota = start->quota;
     image->next_save_ms = now_ms + FIRST_SAVE_MS;
-    ingest->services = *services;
-    ingest->source = start->source;
-    ingest->own_pid = start->hello.pid;
-    ingest->attached = start->hello.attached;
-    if (start->user) {
-        credentials_copy(&image->user, start->user);
-        ingest->user = &image->user;
-    }
-    ingest->exit_code = STORE_UNKNOWN;
-    address_space_init(&ingest->space, services->stack_table);
-    ingest->worker_calls.space = &ingest->space;
-    ingest->process = (struct process_row){
+    image->services = *services;
+    image->source = start->source;
+    struct process_row row = {
         .id = start->process_id,
         .pid = start->pid,
         .parent_pid = find_parent(start),
         .origin = origins[start->hello.origin],
-        .command = "",
         .started_ms = now_ms,
         .ended_ms = STORE_UNKNOWN,
         .exit_code = STORE_UNKNOWN,
@@ -442,26 +437,37 @@ struct image *image_start(const struct services *services, const struct image_st
         .host = proc_host(),
         .rank = start->hello.rank < 0 ? STORE_UNKNOWN : start->hello.rank,
     };
-    source_keeper_add_process(writer_sources(services->writer), &ingest->process, start->peer);
+    traced_process_init(&image->process, row, services->stack_table, &image->rows);
+    image->process.own_pid = start->hello.pid;
+    image->process.flags.is_attached = start->hello.attached;
+    if (start->user) {
+        credentials_copy(&image->user, start->user);
+        image->process.user = &image->user;
+    }
+    accounts_init(&image->accounts, start->process_id, now_ms);
+    image->accounts.chunk_events = writer_chunk_events(services->writer);
+    heap_errors_init(&image->errors, &image->process, &image->accounts);
+    image->decoder =
+        decoder_create(&(struct decoder_links){&image->process, &image->accounts, &image->errors, &image->rows,
+                                               start->source, services->planner, services->launches});
+    image->inspected = (struct inspected){&image->process, &image->accounts, &image->errors, &image->rows};
+    source_keeper_add_process(writer_sources(services->writer), &image->process.row, start->peer);
     idleness_init(&image->idleness, start->pid);
-    misuse_start(&ingest->misuse, false);
-    accounts_init(&ingest->accounts, start->process_id, now_ms);
-    ingest->accounts.chunk_events = writer_chunk_events(services->writer);
     /* From this thread, so that the file gets processes in the order of their ids. */
-    batch_put_process(&ingest->rows, &ingest->process);
+    batch_put_process(&image->rows, &image->process.row);
     if (start->hello.origin == WIRE_ORIGIN_ATTACH)
-        ingest_warn(ingest, false,
-                    "the recording began late: blocks from before the attach are not in it, and their frees are "
-                    "counted apart");
+        warnings_add(&image->process.warnings, false,
+                     "the recording began late: blocks from before the attach are not in it, and their frees are "
+                     "counted apart");
     save(image);
     uv_thread_options_t options = {.flags = UV_THREAD_HAS_STACK_SIZE, .stack_size = STACK_SIZE};
     int failure = uv_thread_create_ex(&image->thread, &options, record_image, image);
     image->has_thread = !failure;
     if (failure) {
-        ingest_warn(ingest, true, "it was not traced, because memtrackd could not start a thread (%s)",
-                    uv_strerror(failure));
-        ingest->process.ended_ms = now_ms;
-        ingest->process.ending = ENDED_BY_DETACH;
+        warnings_add(&image->process.warnings, true,
+                     "it was not traced, because memtrackd could not start a thread (%s)", uv_strerror(failure));
+        image->process.row.ended_ms = now_ms;
+        image->process.row.ending = ENDED_BY_DETACH;
         finish(image);
     }
     return image;
@@ -474,7 +480,7 @@ void image_end(struct image *image, enum image_ending ending, struct exit_status
     image->status = status;
     image->ended_ms = timebase_now_ms();
     image->ending = ending;
-    image->ingest.source->methods->interrupt(image->ingest.source);
+    image->source->methods->interrupt(image->source);
 }
 
 bool image_resume(struct image *image, const struct wire_hello *hello, int socket)
@@ -482,12 +488,12 @@ bool image_resume(struct image *image, const struct wire_hello *hello, int socke
     if (image->hello.transport != WIRE_TRANSPORT_STREAM || image->hello.token != hello->token ||
         image->hello.pid != hello->pid)
         return false;
-    return stream_source_resume(image->ingest.source, socket);
+    return stream_source_resume(image->source, socket);
 }
 
 void image_wake_if_needed(struct image *image)
 {
-    struct source *source = image->ingest.source;
+    struct source *source = image->source;
 
     if (!image->is_asleep)
         return;
@@ -498,14 +504,14 @@ void image_wake_if_needed(struct image *image)
 
 void image_request_scan(struct image *image, uid_t uid)
 {
-    if (!image->ingest.user || uid == 0 || uid == image->user.uid)
+    if (!image->process.user || uid == 0 || uid == image->user.uid)
         image->wants_scan = true;
 }
 
 void image_request_save(struct image *image, uint64_t ticket)
 {
     image->wanted_ticket = ticket;
-    image->ingest.source->methods->interrupt(image->ingest.source);
+    image->source->methods->interrupt(image->source);
 }
 
 bool image_has_saved(const struct image *image, uint64_t ticket)
@@ -527,6 +533,6 @@ void image_destroy(struct image *image)
 {
     if (image->has_thread)
         uv_thread_join(&image->thread);
-    image->ingest.source->methods->destroy(image->ingest.source);
+    image->source->methods->destroy(image->source);
     free(image);
 }

@@ -3,6 +3,7 @@
 
 #include <uv.h>
 
+#include "daemon/decode/decoder.h"
 #include "daemon/image/quota.h"
 #include "process/watch.h"
 
@@ -14,13 +15,21 @@ enum image_ending {
     IMAGE_ABANDONED, /* the daemon is stopping, and the process goes on */
 };
 
+/* What all the images of a recording share. */
+struct services {
+    struct stack_table *stack_table;
+    struct planner *planner;
+    struct writer *writer;
+    struct launches *launches;
+};
+
 struct image;
 
 struct image_start {
     uint32_t process_id;
     int32_t pid;
     struct wire_hello hello;
-    const struct credentials *user; /* copied; see struct ingest */
+    const struct credentials *user; /* copied; see struct traced_process */
     struct source *source;
     uv_async_t *on_done;
     struct quota quota;

@@ -29,15 +29,16 @@ struct quota quota_make(uint64_t bytes)
     return (struct quota){.bytes = bytes, .files = descriptors.rlim_cur / 2};
 }
 
-static bool check_memory(uint64_t limit, const struct ingest *ingest, struct error *error)
+static bool check_memory(uint64_t limit, const struct traced_process *process, uint64_t counter_sets,
+                         struct error *error)
 {
-    const struct address_space *space = &ingest->space;
+    const struct stack_resolver *stacks = &process->stacks;
     const struct charge charges[] = {
-        {"threads", ingest->threads.count * THREAD_BYTES},
-        {"modules", MAX(space->binaries.count, space->modules.count) * MODULE_BYTES},
-        {"stacks", space->added.nodes * STACK_NODE_BYTES + space->added.addresses * ADDRESS_BYTES +
-                       (uint64_t)ingest->accounts.counter_set_count * COUNTER_SET_BYTES},
-        {"Python lines", space->python_ids.count * PYTHON_LINE_BYTES + space->python_text_bytes},
+        {"threads", process->threads.all.count * THREAD_BYTES},
+        {"modules", MAX(process->modules.binary_ids.count, process->modules.loaded.count) * MODULE_BYTES},
+        {"stacks", stacks->added.nodes * STACK_NODE_BYTES + stacks->added.addresses * ADDRESS_BYTES +
+                       counter_sets * COUNTER_SET_BYTES},
+        {"Python lines", stacks->python_ids.count * PYTHON_LINE_BYTES + stacks->python_text_bytes},
     };
     const struct charge *largest = charges;
     uint64_t total = 0;
@@ -55,12 +56,12 @@ static bool check_memory(uint64_t limit, const struct ingest *ingest, struct err
                      size_format(limit).text, largest->subject);
 }
 
-bool quota_check(struct quota quota, const struct ingest *ingest, struct error *error)
+bool quota_check(struct quota quota, const struct traced_process *process, uint64_t counter_sets, struct error *error)
 {
-    if (quota.files && ingest->space.binaries.count > quota.files)
+    if (quota.files && process->modules.binary_ids.count > quota.files)
         return error_set(error,
                          "it passed its quota of %" PRIu64 " files with modules, which is half of the daemon's "
                          "descriptors; raise the daemon's limit with ulimit -n",
                          quota.files);
-    return !quota.bytes || check_memory(quota.bytes, ingest, error);
+    return !quota.bytes || check_memory(quota.bytes, process, counter_sets, error);
 }

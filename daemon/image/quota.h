@@ -4,7 +4,7 @@
  * nothing else would stop one that makes them without end. Live blocks do not count: the process pays for those too. */
 #pragma once
 
-#include "daemon/decode/ingest.h"
+#include "daemon/traced/process.h"
 
 enum { QUOTA_DEFAULT_BYTES = 1 << 30, QUOTA_LEAST_BYTES = 1 << 20 };
 
@@ -16,4 +16,4 @@ struct quota {
 
 struct quota quota_make(uint64_t bytes);
 /* Fails if the process has passed the quota, and says with what, and what to do. */
-bool quota_check(struct quota quota, const struct ingest *ingest, struct error *error);
+bool quota_check(struct quota quota, const struct traced_process *process, uint64_t counter_sets, struct error *error);

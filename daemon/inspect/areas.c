@@ -12,7 +12,7 @@
 
 struct cutting {
     struct areas *areas;
-    const struct ingest *ingest;
+    const struct inspected *inspected;
     const struct process_maps *earlier;
     VECTOR(struct area) claims; /* what the recording knows to be there */
     size_t next_claim;
@@ -33,7 +33,8 @@ static void claim_mapping(void *context, const struct live_block *block, uint64_
 
     (void)is_first;
     if (block->counter_set < BACKING_COUNTER_SET)
-        kind = accounts_counter_set(&cutting->ingest->accounts, block->counter_set)->key.pool ? AREA_POOL : AREA_MAPPED;
+        kind =
+            accounts_counter_set(cutting->inspected->accounts, block->counter_set)->key.pool ? AREA_POOL : AREA_MAPPED;
     claim(cutting, start, end, kind, block->counter_set);
 }
 
@@ -48,17 +49,18 @@ static int compare_areas(const void *left, const void *right)
 /* Without leave to read the process, the largest part of the tracer's memory is still known by its name. */
 static void gather_claims(struct cutting *cutting)
 {
-    const struct ingest *ingest = cutting->ingest;
+    const struct inspected *inspected = cutting->inspected;
     AUTO_FREE struct wire_range *own = memory_allocate(WIRE_OWN_RANGES, sizeof *own);
 
-    if (pread(cutting->areas->memory, own, WIRE_OWN_RANGES * sizeof *own, (off_t)ingest->own_memory) > 0)
+    if (pread(cutting->areas->memory, own, WIRE_OWN_RANGES * sizeof *own, (off_t)inspected->process->tracer_memory) > 0)
         for (const struct wire_range *range = own; range < own + WIRE_OWN_RANGES; range++)
             if (range->size)
                 claim(cutting, range->start, range->start + range->size, AREA_TRACER, BACKING_COUNTER_SET);
-    VECTOR_EACH (module, &ingest->space.modules)
+    VECTOR_EACH (module, &inspected->process->modules.loaded)
         claim(cutting, module->row.start, module->row.end,
-              module->row.start == ingest->space.tracer.start ? AREA_TRACER : AREA_MODULE, BACKING_COUNTER_SET);
-    mappings_visit(&ingest->accounts.mappings, claim_mapping, cutting);
+              module->row.start == inspected->process->modules.tracer.start ? AREA_TRACER : AREA_MODULE,
+              BACKING_COUNTER_SET);
+    mappings_visit(&inspected->accounts->mappings, claim_mapping, cutting);
     if (cutting->claims.count)
         qsort(cutting->claims.items, cutting->claims.count, sizeof(struct area), compare_areas);
 }
@@ -215,16 +217,16 @@ static int32_t find_view(int32_t pid, struct process_maps *maps)
     return 0;
 }
 
-bool areas_read(struct areas *areas, const struct ingest *ingest, const struct process_maps *earlier,
+bool areas_read(struct areas *areas, const struct inspected *inspected, const struct process_maps *earlier,
                 struct error *error)
 {
     CLEANUP(process_maps_deinit) struct process_maps maps = {0};
-    struct cutting cutting = {.areas = areas, .ingest = ingest, .earlier = earlier};
+    struct cutting cutting = {.areas = areas, .inspected = inspected, .earlier = earlier};
     bool lacks_pagemap = false;
 
     errno = 0;
     *areas = (struct areas){.page_size = (uint64_t)getpagesize(), .memory = -1, .pages.pagemap = -1};
-    if (credentials_assume(ingest->user) && (areas->view = find_view(ingest->process.pid, &maps))) {
+    if (credentials_assume(inspected->process->user) && (areas->view = find_view(inspected->process->row.pid, &maps))) {
         areas->pages.pagemap = open_in_proc(areas->view, "pagemap");
         lacks_pagemap = areas->pages.pagemap < 0 && errno == ENOENT;
         areas->memory = open_in_proc(areas->view, "mem");
@@ -243,7 +245,7 @@ bool areas_read(struct areas *areas, const struct ingest *ingest, const struct p
     areas->pages.view = areas->view;
     areas->pages.page_size = areas->page_size;
     thread_stacks_read(&areas->stacks, &maps, areas->memory);
-    if (areas->view != ingest->process.pid)
+    if (areas->view != inspected->process->row.pid)
         thread_stacks_end_main(&areas->stacks, areas->view);
     gather_claims(&cutting);
     VECTOR_EACH (mapping, &maps.mappings)

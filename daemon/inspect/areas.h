@@ -1,7 +1,7 @@
 /* The address space of a process, cut up by what each part is for, with the state of each page. */
 #pragma once
 
-#include "daemon/decode/ingest.h"
+#include "daemon/inspect/inspected.h"
 #include "daemon/inspect/page_states.h"
 #include "daemon/inspect/thread_stacks.h"
 
@@ -45,7 +45,7 @@ struct areas {
 
 /* `earlier` is the maps at the start of an attached or forked image, and is otherwise empty. Fails if the process is
  * gone or closed to us. */
-bool areas_read(struct areas *areas, const struct ingest *ingest, const struct process_maps *earlier,
+bool areas_read(struct areas *areas, const struct inspected *inspected, const struct process_maps *earlier,
                 struct error *error);
 /* Areas that are protected, or are a file that is shared or read-only, have no states at first, since few have
  * pages of their own. A scan adds those with this. */

@@ -75,7 +75,7 @@ static bool was_reallocated(const struct thread_stack *stack, const struct known
 }
 
 /* libc forgets a stack that the program supplied once its thread is joined, but the descriptor stays on it. */
-static void add_abandoned_stacks(struct dead_frames *dead, const struct ingest *ingest, const struct areas *areas,
+static void add_abandoned_stacks(struct dead_frames *dead, const struct inspected *inspected, const struct areas *areas,
                                  const struct graph *graph, const struct held_thread *threads, size_t thread_count)
 {
     CLEANUP(map_deinit) struct map seen = {0};
@@ -83,8 +83,8 @@ static void add_abandoned_stacks(struct dead_frames *dead, const struct ingest *
 
     for (size_t index = 0; index < thread_count; index++)
         map_put(&seen, threads[index].self, 1);
-    for (size_t index = ingest->threads.count; index--;) {
-        const struct known_thread *thread = &ingest->threads.items[index];
+    for (size_t index = inspected->process->threads.all.count; index--;) {
+        const struct known_thread *thread = &inspected->process->threads.all.items[index];
 
         if (map_get(&seen, thread->self) || thread->ended_ms == STORE_UNKNOWN)
             continue;
@@ -105,12 +105,12 @@ static int compare_dead_ranges(const void *left, const void *right)
     return (one->start > other->start) - (one->start < other->start);
 }
 
-void dead_frames_find(struct dead_frames *dead, const struct ingest *ingest, const struct areas *areas,
+void dead_frames_find(struct dead_frames *dead, const struct inspected *inspected, const struct areas *areas,
                       const struct graph *graph, const struct held_thread *threads, size_t thread_count)
 {
     add_known_stacks(dead, &areas->stacks, threads, thread_count);
     add_unlisted_stacks(dead, areas, threads, thread_count);
-    add_abandoned_stacks(dead, ingest, areas, graph, threads, thread_count);
+    add_abandoned_stacks(dead, inspected, areas, graph, threads, thread_count);
     if (dead->ranges.count)
         qsort(dead->ranges.items, dead->ranges.count, sizeof *dead->ranges.items, compare_dead_ranges);
 }
@@ -131,18 +131,20 @@ uint64_t dead_frames_skip(struct dead_frames *dead, uint64_t address)
     return range->start <= address && !range->only_of_self ? range->end : address;
 }
 
-static bool leads_to_block_of(const struct ingest *ingest, const struct graph *graph, uint64_t value, uint64_t self)
+static bool leads_to_block_of(const struct inspected *inspected, const struct graph *graph, uint64_t value,
+                              uint64_t self)
 {
     uint32_t pointer = 0;
 
     if (!graph_find(graph, value, &pointer))
         return false;
     const struct live_block *block = &graph->sorted_blocks.blocks[pointer >> POINTER_PLACE_BITS];
-    uint32_t number = accounts_counter_set(&ingest->accounts, block->counter_set)->key.thread;
-    return number && number <= ingest->threads.count && ingest->threads.items[number - 1].self == self;
+    uint32_t number = accounts_counter_set(inspected->accounts, block->counter_set)->key.thread;
+    return number && number <= inspected->process->threads.all.count &&
+           inspected->process->threads.all.items[number - 1].self == self;
 }
 
-void dead_frames_clear(struct dead_frames *dead, const struct ingest *ingest, const struct graph *graph,
+void dead_frames_clear(struct dead_frames *dead, const struct inspected *inspected, const struct graph *graph,
                        uint64_t *words, uint64_t start, uint64_t end)
 {
     dead_frames_skip(dead, start);
@@ -153,7 +155,7 @@ void dead_frames_clear(struct dead_frames *dead, const struct ingest *ingest, co
              address += WORD) {
             uint64_t *word = &words[(address - start) / WORD];
 
-            if (!range->only_of_self || leads_to_block_of(ingest, graph, *word, range->only_of_self))
+            if (!range->only_of_self || leads_to_block_of(inspected, graph, *word, range->only_of_self))
                 *word = 0;
         }
     }

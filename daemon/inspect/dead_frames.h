@@ -21,12 +21,12 @@ struct dead_frames {
     int32_t *owners;                  /* for each of the process's stacks, the id of its thread, or 0 */
 };
 
-void dead_frames_find(struct dead_frames *dead, const struct ingest *ingest, const struct areas *areas,
+void dead_frames_find(struct dead_frames *dead, const struct inspected *inspected, const struct areas *areas,
                       const struct graph *graph, const struct held_thread *threads, size_t thread_count);
 void dead_frames_deinit(struct dead_frames *dead);
 
 /* These two are called with addresses that never fall. The first returns the next address that need not be dead. */
 uint64_t dead_frames_skip(struct dead_frames *dead, uint64_t address);
 /* Clears the stale ones among the words that were read from `start` up to `end`. */
-void dead_frames_clear(struct dead_frames *dead, const struct ingest *ingest, const struct graph *graph,
+void dead_frames_clear(struct dead_frames *dead, const struct inspected *inspected, const struct graph *graph,
                        uint64_t *words, uint64_t start, uint64_t end);

@@ -46,23 +46,23 @@ struct attempt {
 
 static bool glance(struct inspector *inspector, int32_t tid)
 {
-    struct ingest *ingest = inspector->ingest;
+    struct inspected *inspected = inspector->inspected;
 
-    return high_water_glance(&inspector->water, tid, ingest->process.id, &ingest->rows);
+    return high_water_glance(&inspector->water, tid, inspected->process->row.id, inspected->rows);
 }
 
 void inspector_start(struct inspector *inspector)
 {
-    const struct ingest *ingest = inspector->ingest;
+    const struct inspected *inspected = inspector->inspected;
 
     inspector->next_sample_ms = timebase_now_ms() + SHORTEST_INTERVAL_MS / 2;
     inspector->next_glance_ms = inspector->next_sample_ms;
-    inspector->water.ms = ingest->process.started_ms;
+    inspector->water.ms = inspected->process->row.started_ms;
     /* For an attached process, the first row is the mark from before the recording. */
-    glance(inspector, ingest->process.pid);
-    oom_watch_look(&inspector->oom, ingest->process.pid);
-    if (ingest->process.origin != STARTED_BY_EXEC)
-        process_maps_read(&inspector->earlier, ingest->process.pid);
+    glance(inspector, inspected->process->row.pid);
+    oom_watch_look(&inspector->oom, inspected->process->row.pid);
+    if (inspected->process->row.origin != STARTED_BY_EXEC)
+        process_maps_read(&inspector->earlier, inspected->process->row.pid);
 }
 
 void inspector_deinit(struct inspector *inspector)
@@ -71,7 +71,6 @@ void inspector_deinit(struct inspector *inspector)
     residency_deinit(&inspector->residency);
     process_maps_deinit(&inspector->earlier);
     oom_watch_deinit(&inspector->oom);
-    VECTOR_FREE(&inspector->ingest->exit_scan.threads);
 }
 
 /* By the wall clock, a sample that was preempted would put off the next by seconds. */
@@ -99,7 +98,7 @@ static bool is_at_new_high(const struct inspector *inspector, int64_t now_ms)
 /* Glances at the process, if it is time for that. */
 static bool is_due(struct inspector *inspector)
 {
-    int32_t pid = inspector->ingest->process.pid;
+    int32_t pid = inspector->inspected->process->row.pid;
     int64_t now_ms = timebase_now_ms();
 
     if (now_ms < MIN(inspector->next_glance_ms, inspector->next_sample_ms))
@@ -117,7 +116,7 @@ static bool is_due(struct inspector *inspector)
 /* Each sample comes with a glance, so a reader knows that the high-water mark is whole up to the last sample. */
 static void sample(struct inspector *inspector, const struct areas *areas)
 {
-    residency_sample(inspector->ingest, areas, &inspector->residency, &inspector->sharing);
+    residency_sample(inspector->inspected, areas, &inspector->residency, &inspector->sharing);
     bool is_rising = inspector->water.is_rising;
     glance(inspector, areas->view);
     inspector->water.is_rising |= is_rising;
@@ -125,19 +124,21 @@ static void sample(struct inspector *inspector, const struct areas *areas)
 
 void inspector_sample_if_due(struct inspector *inspector)
 {
-    struct ingest *ingest = inspector->ingest;
+    struct inspected *inspected = inspector->inspected;
     CLEANUP(areas_deinit) struct areas areas = {0};
     struct error ignored;
 
-    if (ingest->exec.path || ingest->exit_code != STORE_UNKNOWN || !ingest->space.modules.count || !is_due(inspector) ||
+    if (inspected->process->end.exec_path || inspected->process->end.exit_code != STORE_UNKNOWN ||
+        !inspected->process->modules.loaded.count || !is_due(inspector) ||
         !spare_descriptors_are_free(SPARE_DESCRIPTORS / 2))
         return;
     uint64_t start_ns = read_processor_ns();
-    if (areas_read(&areas, ingest, &inspector->earlier, &ignored))
+    if (areas_read(&areas, inspected, &inspector->earlier, &ignored))
         sample(inspector, &areas);
     int64_t by_cost = (int64_t)((read_processor_ns() - start_ns) * COST_FACTOR / NS_PER_MS);
-    int64_t by_age = MIN(MAX((timebase_now_ms() - ingest->process.started_ms) / SAMPLES_PER_AGE, SHORTEST_INTERVAL_MS),
-                         LONGEST_INTERVAL_MS);
+    int64_t by_age =
+        MIN(MAX((timebase_now_ms() - inspected->process->row.started_ms) / SAMPLES_PER_AGE, SHORTEST_INTERVAL_MS),
+            LONGEST_INTERVAL_MS);
     inspector->next_sample_ms = timebase_now_ms() + MAX(by_age, by_cost);
     inspector->affordable_ms = timebase_now_ms() + by_cost;
 }
@@ -167,8 +168,8 @@ static bool has_leapt(uint64_t saved, uint64_t now)
 static bool is_in_danger(const struct inspector *inspector)
 {
     return has_leapt(inspector->saved_rss, inspector->water.row.rss) ||
-           has_leapt(inspector->saved_heaps, add_up_heap_peaks(&inspector->ingest->accounts)) ||
-           inspector->ingest->failures.has_new_stack;
+           has_leapt(inspector->saved_heaps, add_up_heap_peaks(inspector->inspected->accounts)) ||
+           inspector->inspected->accounts->failures.has_new_stack;
 }
 
 bool inspector_has_urgent_news(const struct inspector *inspector)
@@ -183,13 +184,13 @@ void inspector_note_save(struct inspector *inspector)
     else if (timebase_now_ms() >= inspector->follow_up_ms)
         inspector->follow_up_ms = 0;
     inspector->saved_rss = inspector->water.row.rss;
-    inspector->saved_heaps = add_up_heap_peaks(&inspector->ingest->accounts);
+    inspector->saved_heaps = add_up_heap_peaks(inspector->inspected->accounts);
 }
 
 /* What it allocated after the last glance is taken to be resident. */
 static uint64_t guess_last_size(const struct inspector *inspector)
 {
-    const struct heap_row *heap = &inspector->ingest->accounts.heaps[HEAP_MALLOC];
+    const struct heap_row *heap = &inspector->inspected->accounts->heaps[HEAP_MALLOC];
 
     return MAX(inspector->water.rss, heap->peak_ms >= inspector->water.ms ? heap->live_bytes : 0);
 }
@@ -198,8 +199,8 @@ static uint64_t guess_last_size(const struct inspector *inspector)
  * exiting may then have been killed, which its cgroup can still tell. */
 void inspector_note_end(struct inspector *inspector)
 {
-    struct ingest *ingest = inspector->ingest;
-    struct process_row *process = &ingest->process;
+    struct inspected *inspected = inspector->inspected;
+    struct process_row *process = &inspected->process->row;
     bool is_unknown = process->signal == STORE_UNKNOWN && process->exit_code == STORE_UNKNOWN;
 
     if (process->signal != SIGKILL && !is_unknown)
@@ -208,21 +209,21 @@ void inspector_note_end(struct inspector *inspector)
     if (is_unknown && killer != KILLER_OOM)
         return;
     process->signal = SIGKILL;
-    batch_put_kill(&ingest->rows, process->id,
+    batch_put_kill(inspected->rows, process->id,
                    &(struct kill_row){killer, inspector->water.ms, inspector->water.rss, inspector->oom.limit_bytes});
 }
 
-static bool has_block_on_the_move(const struct ingest *ingest)
+static bool has_block_on_the_move(const struct inspected *inspected)
 {
-    VECTOR_EACH (number, &ingest->living_threads)
-        if (ingest->threads.items[*number - 1].is_moving_block)
+    VECTOR_EACH (number, &inspected->process->threads.living)
+        if (inspected->process->threads.all.items[*number - 1].is_moving_block)
             return true;
     return false;
 }
 
 static void check_red_zones(struct attempt *attempt)
 {
-    const struct live_set *set = &attempt->inspector->ingest->accounts.states[HEAP_MALLOC].blocks;
+    const struct live_set *set = &attempt->inspector->inspected->accounts->states[HEAP_MALLOC].blocks;
     int memory = attempt->areas.memory;
 
     for (const struct live_block *block = set->blocks; block < set->blocks + set->capacity; block++) {
@@ -247,12 +248,12 @@ static void read_process(const struct held_thread *threads, size_t count, void *
 {
     struct attempt *attempt = context;
     struct inspector *inspector = attempt->inspector;
-    struct ingest *ingest = inspector->ingest;
+    struct inspected *inspected = inspector->inspected;
 
     error_set(attempt->error, "its records make no sense");
     if (!inspector->catch_up(inspector->context) ||
-        (attempt->must_retry = !attempt->is_last && has_block_on_the_move(ingest)) ||
-        !areas_read(&attempt->areas, ingest, &inspector->earlier, attempt->error))
+        (attempt->must_retry = !attempt->is_last && has_block_on_the_move(inspected)) ||
+        !areas_read(&attempt->areas, inspected, &inspector->earlier, attempt->error))
         return;
     if (attempt->areas.memory < 0) {
         error_set(attempt->error, "memtrackd may not read it (%s); allow ptrace, as for an attach",
@@ -260,28 +261,28 @@ static void read_process(const struct held_thread *threads, size_t count, void *
         return;
     }
     sample(inspector, &attempt->areas);
-    if (misuse_has_guards(ingest))
+    if (traced_process_has_guards(inspected->process))
         check_red_zones(attempt);
-    if ((attempt->is_done = graph_init(&attempt->graph, &ingest->accounts, attempt->error)))
-        attempt->findings = sweep_process(&attempt->graph, ingest, &attempt->areas, threads, count);
+    if ((attempt->is_done = graph_init(&attempt->graph, inspected->accounts, attempt->error)))
+        attempt->findings = sweep_process(&attempt->graph, inspected, &attempt->areas, threads, count);
 }
 
 /* An exiting process has stopped its threads itself, and has let each finish its realloc. */
 static void read_exiting(struct attempt *attempt)
 {
-    struct exit_scan *scan = &attempt->inspector->ingest->exit_scan;
+    struct announced_end *scan = &attempt->inspector->inspected->process->end;
     AUTO_FREE struct held_thread *threads = scan->threads.items;
     size_t count = scan->threads.count;
 
     /* Reading on adds to the list, if the process sends more. */
-    *scan = (struct exit_scan){.request = scan->request};
+    scan->threads = (__typeof__(scan->threads)){0};
     attempt->is_last = true;
     read_process(threads, count, attempt);
 }
 
 static void hold_and_read(struct attempt *attempt)
 {
-    if (attempt->inspector->ingest->must_not_be_stopped) {
+    if (attempt->inspector->inspected->process->flags.must_not_be_stopped) {
         error_set(attempt->error, "its seccomp filter might kill it for being stopped; wait for the scan at its exit");
         return;
     }
@@ -291,7 +292,7 @@ static void hold_and_read(struct attempt *attempt)
         attempt->is_last = number == MAX_ATTEMPTS;
         attempt->must_retry = false;
         /* A process that was let go early has changed while it was read. */
-        if (!hold_process(attempt->inspector->ingest->process.pid, read_process, attempt, attempt->error)) {
+        if (!hold_process(attempt->inspector->inspected->process->row.pid, read_process, attempt, attempt->error)) {
             attempt->is_done = false;
             attempt->damaged.count = 0;
             return;
@@ -301,13 +302,14 @@ static void hold_and_read(struct attempt *attempt)
 
 void inspector_scan(struct inspector *inspector)
 {
-    struct ingest *ingest = inspector->ingest;
-    struct scan_row scan = {
-        .process_id = ingest->process.id, .ms = timebase_now_ms(), .at_exit = ingest->exit_scan.request};
+    struct inspected *inspected = inspector->inspected;
+    struct scan_row scan = {.process_id = inspected->process->row.id,
+                            .ms = timebase_now_ms(),
+                            .at_exit = inspected->process->end.scan_request};
     struct error error;
     struct attempt attempt = {.inspector = inspector, .error = &error};
 
-    if (ingest->accounts.sample_bytes)
+    if (inspected->accounts->sample_bytes)
         return;
     if (scan.at_exit)
         read_exiting(&attempt);
@@ -315,20 +317,20 @@ void inspector_scan(struct inspector *inspector)
         hold_and_read(&attempt);
     scan.held_ms = timebase_now_ms() - scan.ms;
     if (scan.at_exit) {
-        ingest->source->methods->reply(ingest->source, (uint32_t)ingest->exit_scan.request, NULL, 0);
-        ingest->exit_scan.request = 0;
+        inspector->reply(inspector->context, (uint32_t)inspected->process->end.scan_request);
+        inspected->process->end.scan_request = 0;
     }
     if (attempt.is_done)
-        verdicts_save(ingest, &attempt.graph, scan);
+        verdicts_save(inspected, &attempt.graph, scan);
     else
-        ingest_warn(ingest, false, SCAN_FAILURE "%s", error.message);
+        warnings_add(&inspected->process->warnings, false, SCAN_FAILURE "%s", error.message);
     if (attempt.findings.has_blocks_in_roots)
-        ingest_warn(
-            ingest, false,
+        warnings_add(
+            &inspected->process->warnings, false,
             "some of its allocator's memory could not be told from other memory, so the scan may have missed leaks");
     graph_deinit(&attempt.graph);
     VECTOR_EACH (block, &attempt.damaged)
-        misuse_note_damage(ingest, block->damage, block->address, block->offset, 0);
+        heap_errors_note_damage(inspected->errors, block->damage, block->address, block->offset, 0);
     VECTOR_FREE(&attempt.damaged);
     areas_deinit(&attempt.areas);
 }

@@ -2,17 +2,19 @@
  * thread, and adds to its rows. */
 #pragma once
 
-#include "daemon/decode/ingest.h"
 #include "daemon/inspect/high_water.h"
+#include "daemon/inspect/inspected.h"
 #include "daemon/inspect/oom_watch.h"
 #include "daemon/inspect/residency.h"
 
 enum { INSPECTOR_ALERT_MS = 10 };
 
 struct inspector {
-    struct ingest *ingest;
+    struct inspected *inspected;
     /* Brings the accounts up to all that the process has recorded. Fails if the records make no sense. */
     bool (*catch_up)(void *context);
+    /* Lets a process that waits for its scan at exit go on. */
+    void (*reply)(void *context, uint32_t request);
     void *context;
 
     struct process_maps earlier;

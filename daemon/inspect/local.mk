@@ -4,6 +4,7 @@ daemon_inspect_sources = \
 	daemon/inspect/glibc_heap.c daemon/inspect/glibc_heap.h \
 	daemon/inspect/graph.c daemon/inspect/graph.h \
 	daemon/inspect/high_water.c daemon/inspect/high_water.h \
+	daemon/inspect/inspected.h \
 	daemon/inspect/inspector.c daemon/inspect/inspector.h \
 	daemon/inspect/kernel_roots.c daemon/inspect/kernel_roots.h \
 	daemon/inspect/memory_window.c daemon/inspect/memory_window.h \

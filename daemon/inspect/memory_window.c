@@ -28,7 +28,7 @@ static void fill(struct memory_window *window, uint64_t page)
         size = pread(areas->memory, window->words, end - page, (off_t)page);
     window->start = page;
     window->end = page + (uint64_t)MAX(size, 0);
-    dead_frames_clear(window->dead_frames, window->ingest, window->graph, window->words, window->start, window->end);
+    dead_frames_clear(window->dead_frames, window->inspected, window->graph, window->words, window->start, window->end);
 }
 
 uint64_t memory_window_move(struct memory_window *window, uint64_t address, uint64_t end)

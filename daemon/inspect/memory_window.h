@@ -10,7 +10,7 @@ enum { MEMORY_WINDOW_SIZE = 1 << 18, MEMORY_ASIDE_SIZE = 1 << 10 };
 
 /* Start with the first five fields, and zeros. */
 struct memory_window {
-    struct ingest *ingest;
+    struct inspected *inspected;
     const struct areas *areas;
     const struct graph *graph;
     struct dead_frames *dead_frames;

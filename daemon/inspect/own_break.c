@@ -10,7 +10,7 @@ enum { LARGEST_PLAIN_GAP = 32 };
 
 static bool is_of_malloc(const struct memory_window *window, const struct live_block *block)
 {
-    return accounts_counter_set(&window->ingest->accounts, block->counter_set)->key.heap == HEAP_MALLOC;
+    return accounts_counter_set(window->inspected->accounts, block->counter_set)->key.heap == HEAP_MALLOC;
 }
 
 /* These two return NULL if [heap] has none. */
@@ -46,7 +46,7 @@ void own_break_init(struct own_break *own, const struct memory_window *window)
             own->end = area->end;
         }
     }
-    if (window->ingest->allocator_binary_id) {
+    if (window->inspected->process->modules.allocator_binary_id) {
         own->judged_end = own->end;
         own->own_start = find_block_from(own, window, 0) ? own->end : own->start;
     }
@@ -57,7 +57,7 @@ static uint64_t find_raw_address(struct memory_window *window, const struct live
 {
     uint64_t start = block->address - sizeof(struct wire_guard);
 
-    if (!misuse_has_guards(window->ingest))
+    if (!traced_process_has_guards(window->inspected->process))
         return block->address;
     struct wire_guard guard = {.size = memory_window_peek(window, start + offsetof(struct wire_guard, size)),
                                .offset = memory_window_peek(window, start + offsetof(struct wire_guard, offset)),

@@ -27,14 +27,15 @@ static int compare_pins(const void *left, const void *right)
 }
 
 /* Free pages between two blocks stay with the allocator for as long as both do. The smaller is to blame. */
-void pins_find_in_allocators(struct resident_log *log, struct ingest *ingest, const struct areas *areas, int64_t ms)
+void pins_find_in_allocators(struct resident_log *log, struct inspected *inspected, const struct areas *areas,
+                             int64_t ms)
 {
     CLEANUP(sorted_blocks_deinit) struct sorted_blocks sorted_blocks;
     CLEANUP(map_deinit) struct map by_stack = {0};
     VECTOR(struct pin_row) pins = {0};
     const struct live_block *last_blamed = NULL;
 
-    sorted_blocks_outline(&sorted_blocks, &ingest->accounts, areas->page_size);
+    sorted_blocks_outline(&sorted_blocks, inspected->accounts, areas->page_size);
     if (!sorted_blocks.count)
         return;
     for (const struct live_block *below = sorted_blocks.blocks, *above = below + 1;
@@ -47,7 +48,7 @@ void pins_find_in_allocators(struct resident_log *log, struct ingest *ingest, co
         if (!area || area == areas->list.items + areas->list.count || area->kind != AREA_ALLOCATOR ||
             above->address >= area->end)
             continue;
-        uint32_t stack_id = accounts_counter_set(&ingest->accounts, blamed->counter_set)->key.stack_id;
+        uint32_t stack_id = accounts_counter_set(inspected->accounts, blamed->counter_set)->key.stack_id;
         uint32_t number = map_get(&by_stack, stack_id);
         struct pin_row *pin = number && number <= pins.count ? &pins.items[number - 1] : NULL;
 
@@ -58,13 +59,13 @@ void pins_find_in_allocators(struct resident_log *log, struct ingest *ingest, co
         uint64_t gap = areas_count_resident(areas, start, above->address);
         pin->blocks += blamed != last_blamed;
         pin->bytes += gap;
-        charge(log, &ingest->accounts, (uint8_t)(area->counter_set - BACKING_COUNTER_SET), blamed,
+        charge(log, inspected->accounts, (uint8_t)(area->counter_set - BACKING_COUNTER_SET), blamed,
                blamed != last_blamed, gap);
         last_blamed = blamed;
     }
     if (pins.count)
         qsort(pins.items, pins.count, sizeof *pins.items, compare_pins);
-    batch_put_pins(&ingest->rows, ingest->process.id, pins.items, MIN(pins.count, MAX_PINS));
+    batch_put_pins(inspected->rows, inspected->process->row.id, pins.items, MIN(pins.count, MAX_PINS));
     VECTOR_FREE(&pins);
 }
 

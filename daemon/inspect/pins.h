@@ -5,7 +5,8 @@
 #include "daemon/inspect/resident_log.h"
 
 /* Adds the pins in allocators' memory to the image's rows, and to the log by heap. */
-void pins_find_in_allocators(struct resident_log *log, struct ingest *ingest, const struct areas *areas, int64_t ms);
+void pins_find_in_allocators(struct resident_log *log, struct inspected *inspected, const struct areas *areas,
+                             int64_t ms);
 /* Adds those in the mappings of one pool to the log. */
 void pins_find_in_pool(struct resident_log *log, const struct accounts *accounts, const struct areas *areas,
                        uint8_t heap);

@@ -190,7 +190,7 @@ static int compare_ranges(const void *left, const void *right)
     return (one < other) - (one > other);
 }
 
-static void save_unexplained(struct ingest *ingest, const struct areas *areas, int64_t ms)
+static void save_unexplained(struct inspected *inspected, const struct areas *areas, int64_t ms)
 {
     VECTOR(struct unexplained_row) ranges = {0};
 
@@ -203,7 +203,7 @@ static void save_unexplained(struct ingest *ingest, const struct areas *areas, i
     if (ranges.count)
         qsort(ranges.items, ranges.count, sizeof *ranges.items, compare_ranges);
     for (size_t index = 0; index < MIN(ranges.count, MAX_RANGES); index++)
-        batch_put_unexplained(&ingest->rows, ingest->process.id, &ranges.items[index]);
+        batch_put_unexplained(inspected->rows, inspected->process->row.id, &ranges.items[index]);
     VECTOR_FREE(&ranges);
 }
 
@@ -240,18 +240,19 @@ static void measure_threads(struct resident_log *log, struct accounts *accounts,
 }
 
 /* A worker's copies of inherited globals are PART_COPY_ON_WRITE. */
-static void measure_globals(struct resident_log *log, const struct ingest *ingest, const struct areas *areas)
+static void measure_globals(struct resident_log *log, const struct inspected *inspected, const struct areas *areas)
 {
     VECTOR_EACH (area, &areas->list) {
         bool has_globals = area->kind == AREA_MODULE && area->states.count;
-        const struct loaded_module *module = has_globals ? address_space_find(&ingest->space, area->start) : NULL;
+        const struct loaded_module *module =
+            has_globals ? modules_find(&inspected->process->modules, area->start) : NULL;
 
         if (!module)
             continue;
         uint32_t binary_id = module->row.binary_id;
         struct resident_point *sum =
             resident_log_sum(log, (struct resident_key){RESIDENT_GLOBALS, binary_id, 0},
-                             basename(stack_table_binary(ingest->space.stack_table, binary_id)->path));
+                             basename(stack_table_binary(inspected->process->modules.stack_table, binary_id)->path));
 
         sum->bytes += area->end - area->start;
         sum->resident_bytes += areas_count_resident(areas, area->start, area->end);
@@ -265,16 +266,16 @@ static bool needs_pins(uint64_t free_bytes, uint64_t pinned, uint64_t rss)
            free_bytes >= pinned + pinned / PIN_SHARE;
 }
 
-static void find_pins(struct ingest *ingest, const struct areas *areas, struct residency *residency,
+static void find_pins(struct inspected *inspected, const struct areas *areas, struct residency *residency,
                       const struct memory_row *sample, const struct heap_residence *heaps)
 {
-    const struct accounts *accounts = &ingest->accounts;
+    const struct accounts *accounts = inspected->accounts;
     uint64_t kept = sample->parts[PART_ALLOCATOR_FREE];
     bool has_exact_gaps = !accounts->sample_bytes;
     bool looks_in_allocators = has_exact_gaps && needs_pins(kept, residency->pinned[HEAP_MALLOC], sample->rss);
 
     if (looks_in_allocators) {
-        pins_find_in_allocators(&residency->log, ingest, areas, sample->ms);
+        pins_find_in_allocators(&residency->log, inspected, areas, sample->ms);
         residency->pinned[HEAP_MALLOC] = kept;
     }
     for (size_t heap = 0; heap < accounts->heap_count; heap++) {
@@ -289,35 +290,35 @@ static void find_pins(struct ingest *ingest, const struct areas *areas, struct r
     }
 }
 
-void residency_sample(struct ingest *ingest, const struct areas *areas, struct residency *residency,
+void residency_sample(struct inspected *inspected, const struct areas *areas, struct residency *residency,
                       struct sharing *sharing)
 {
-    struct memory_row sample = {.process_id = ingest->process.id, .ms = timebase_now_ms(), .glibc_arenas = 1};
+    struct memory_row sample = {.process_id = inspected->process->row.id, .ms = timebase_now_ms(), .glibc_arenas = 1};
     struct totals totals = read_totals(areas, &sample);
 
     sharing_note(sharing, sample.rss, sample.pss);
     if (!sample.rss)
         return;
-    bool is_forked = ingest->process.origin == STARTED_BY_FORK;
+    bool is_forked = inspected->process->row.origin == STARTED_BY_FORK;
     struct remarks remarks = add_areas(&sample, areas, is_forked);
-    AUTO_FREE struct heap_residence *heaps = resident_heaps_measure(&residency->log, &ingest->accounts, areas);
-    add_blocks(&sample, &ingest->accounts, heaps);
+    AUTO_FREE struct heap_residence *heaps = resident_heaps_measure(&residency->log, inspected->accounts, areas);
+    add_blocks(&sample, inspected->accounts, heaps);
     reconcile(&sample, totals, &remarks);
-    sample.glibc_arenas = ingest->allocator_binary_id ? 0 : sample.glibc_arenas;
-    batch_put_memory(&ingest->rows, &sample);
-    save_unexplained(ingest, areas, sample.ms);
-    measure_threads(&residency->log, &ingest->accounts, areas);
+    sample.glibc_arenas = inspected->process->modules.allocator_binary_id ? 0 : sample.glibc_arenas;
+    batch_put_memory(inspected->rows, &sample);
+    save_unexplained(inspected, areas, sample.ms);
+    measure_threads(&residency->log, inspected->accounts, areas);
     if (!is_forked)
-        measure_globals(&residency->log, ingest, areas);
-    object_types_measure(&residency->log, &ingest->accounts, areas);
-    resident_segments_measure(&residency->log, ingest, areas);
+        measure_globals(&residency->log, inspected, areas);
+    object_types_measure(&residency->log, inspected->accounts, areas);
+    resident_segments_measure(&residency->log, inspected, areas);
     if (areas_are_estimated(areas))
-        ingest_warn(
-            ingest, false,
+        warnings_add(
+            &inspected->process->warnings, false,
             "this system has no /proc/PID/pagemap, so RSS is exact but its parts are estimates, and no pins are found");
     else
-        find_pins(ingest, areas, residency, &sample, heaps);
-    resident_log_save(&residency->log, &ingest->rows, ingest->process.id, sample.ms);
+        find_pins(inspected, areas, residency, &sample, heaps);
+    resident_log_save(&residency->log, inspected->rows, inspected->process->row.id, sample.ms);
 }
 
 void residency_deinit(struct residency *residency)

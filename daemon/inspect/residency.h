@@ -13,6 +13,6 @@ struct residency {
 };
 
 /* Adds a sample to the image's rows. */
-void residency_sample(struct ingest *ingest, const struct areas *areas, struct residency *residency,
+void residency_sample(struct inspected *inspected, const struct areas *areas, struct residency *residency,
                       struct sharing *sharing);
 void residency_deinit(struct residency *residency);

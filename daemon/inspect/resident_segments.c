@@ -65,19 +65,19 @@ static bool visit_segment(void *context, const struct segment *segment)
     return true;
 }
 
-static void measure_files(struct resident_log *log, struct ingest *ingest, const struct areas *areas)
+static void measure_files(struct resident_log *log, struct inspected *inspected, const struct areas *areas)
 {
     AUTO_FREE char *path = text_format("/proc/%d/root" WIRE_SHM_FOLDER, areas->view);
-    int64_t age_seconds = (timebase_now_ms() - ingest->process.started_ms) / MS_PER_SECOND;
+    int64_t age_seconds = (timebase_now_ms() - inspected->process->row.started_ms) / MS_PER_SECOND;
     struct search search = {
         .log = log, .view = areas->view, .folder = -1, .started_unix = time(NULL) - age_seconds - START_MARGIN_SECONDS};
 
     VECTOR_EACH (area, &areas->list)
         if (area->kind == AREA_SHARED)
             map_put(&search.mapped, area->inode, 1);
-    if (credentials_assume(ingest->user)) {
+    if (credentials_assume(inspected->process->user)) {
         search.folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-        segments_review(&ingest->segments, ingest->process.id, visit_segment, &search);
+        segments_review(&inspected->process->segments, inspected->process->row.id, visit_segment, &search);
     }
     credentials_drop();
     cleanup_close(&search.folder);
@@ -106,9 +106,9 @@ static void measure_sysv(struct resident_log *log, int32_t pid)
     fclose(file);
 }
 
-void resident_segments_measure(struct resident_log *log, struct ingest *ingest, const struct areas *areas)
+void resident_segments_measure(struct resident_log *log, struct inspected *inspected, const struct areas *areas)
 {
-    if (ingest->segments.list.count)
-        measure_files(log, ingest, areas);
-    measure_sysv(log, ingest->process.pid);
+    if (inspected->process->segments.list.count)
+        measure_files(log, inspected, areas);
+    measure_sysv(log, inspected->process->row.pid);
 }

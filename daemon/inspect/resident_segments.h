@@ -4,4 +4,4 @@
 #include "daemon/inspect/areas.h"
 #include "daemon/inspect/resident_log.h"
 
-void resident_segments_measure(struct resident_log *log, struct ingest *ingest, const struct areas *areas);
+void resident_segments_measure(struct resident_log *log, struct inspected *inspected, const struct areas *areas);

@@ -26,7 +26,7 @@ enum root_use {
 
 struct sweep {
     struct graph *graph;
-    struct ingest *ingest;
+    struct inspected *inspected;
     const struct areas *areas;
     const struct held_thread *threads;
     size_t thread_count;
@@ -93,7 +93,7 @@ static bool counts(struct sweep *sweep, enum root_use use, uint64_t address, uin
     const struct live_block *block = &sweep->graph->sorted_blocks.blocks[pointer >> POINTER_PLACE_BITS];
 
     if (use == ROOTS_OF_POOL)
-        return accounts_counter_set(&sweep->ingest->accounts, block->counter_set)->key.pool;
+        return accounts_counter_set(sweep->inspected->accounts, block->counter_set)->key.pool;
     if (use == ROOTS_ALL || value == block->address)
         return true;
     return value + WORD < block->address + block->size &&
@@ -142,19 +142,21 @@ static void describe_stack(const struct sweep *sweep, struct root_row *source)
 
 static enum root_use describe_module(const struct sweep *sweep, struct root_row *source)
 {
-    const struct ingest *ingest = sweep->ingest;
+    const struct inspected *inspected = sweep->inspected;
     const struct loaded_module *module =
-        address_space_find(&ingest->space, sweep->window.area->end - sweep->areas->page_size);
+        modules_find(&inspected->process->modules, sweep->window.area->end - sweep->areas->page_size);
 
-    module =
-        module ? module : address_space_find(&ingest->space, sweep->window.area->start + sweep->areas->page_size - 1);
+    module = module
+                 ? module
+                 : modules_find(&inspected->process->modules, sweep->window.area->start + sweep->areas->page_size - 1);
     *source = (struct root_row){.kind = ROOT_GLOBAL, .binary_id = module ? module->row.binary_id : 0};
     if (!module)
         return ROOTS_ALL;
-    if (module->row.binary_id == ingest->allocator_binary_id && !ingest->allocator_is_program)
+    if (module->row.binary_id == inspected->process->modules.allocator_binary_id &&
+        !inspected->process->modules.allocator_is_program)
         return ROOTS_NONE;
-    return strncmp(basename(stack_table_binary(ingest->services.stack_table, module->row.binary_id)->path), "libc.so",
-                   strlen("libc.so")) == 0
+    return strncmp(basename(stack_table_binary(inspected->process->modules.stack_table, module->row.binary_id)->path),
+                   "libc.so", strlen("libc.so")) == 0
                ? ROOTS_OF_LIBC
                : ROOTS_ALL;
 }
@@ -162,7 +164,7 @@ static enum root_use describe_module(const struct sweep *sweep, struct root_row 
 /* Such an allocator's memory may have blocks that were never recorded. What no mapping claims is malloc's. */
 static bool is_of_doubted_heap(const struct sweep *sweep)
 {
-    const struct accounts *accounts = &sweep->ingest->accounts;
+    const struct accounts *accounts = sweep->inspected->accounts;
     uint32_t heap = sweep->window.area->counter_set - BACKING_COUNTER_SET;
 
     return accounts->states[heap < accounts->heap_count ? heap : HEAP_MALLOC].is_doubted;
@@ -171,7 +173,7 @@ static bool is_of_doubted_heap(const struct sweep *sweep)
 /* Most of such a pool's blocks were never recorded. */
 static bool is_of_sampled_pool(const struct sweep *sweep)
 {
-    const struct accounts *accounts = &sweep->ingest->accounts;
+    const struct accounts *accounts = sweep->inspected->accounts;
 
     return accounts->heaps[accounts_counter_set(accounts, sweep->window.area->counter_set)->key.pool].sample_bytes;
 }
@@ -179,13 +181,13 @@ static bool is_of_sampled_pool(const struct sweep *sweep)
 static enum root_use describe_area(const struct sweep *sweep, struct root_row *source)
 {
     const struct area *area = sweep->window.area;
-    bool has_unseen_blocks = sweep->ingest->has_unseen_blocks;
+    bool has_unseen_blocks = sweep->inspected->process->flags.has_paused;
 
     *source =
         (struct root_row){.kind = area->kind == AREA_EARLIER ? ROOT_EARLIER : ROOT_ANONYMOUS, .start = area->start};
     if (area->counter_set < BACKING_COUNTER_SET) {
         source->kind = ROOT_MAPPING;
-        source->stack_id = accounts_counter_set(&sweep->ingest->accounts, area->counter_set)->key.stack_id;
+        source->stack_id = accounts_counter_set(sweep->inspected->accounts, area->counter_set)->key.stack_id;
     }
     switch (area->kind) {
     case AREA_TRACER:
@@ -222,7 +224,9 @@ static void read_gap(struct sweep *sweep, enum root_use use, struct root_row sou
     uint64_t middle = MIN(MAX(sweep->container_end, start), end);
 
     if (start < middle)
-        read_roots(sweep, sweep->container_is_pools && !sweep->ingest->has_unseen_blocks ? ROOTS_OF_POOL : ROOTS_ALL,
+        read_roots(sweep,
+                   sweep->container_is_pools && !sweep->inspected->process->flags.has_paused ? ROOTS_OF_POOL
+                                                                                             : ROOTS_ALL,
                    (struct root_row){.kind = ROOT_POOL}, start, middle);
     if (middle >= end)
         return;
@@ -241,9 +245,9 @@ static void finish_block(struct sweep *sweep)
 /* Whether malloc may have free space around the block. */
 static bool may_adjoin_free_space(struct sweep *sweep, const struct live_block *block)
 {
-    if (accounts_counter_set(&sweep->ingest->accounts, block->counter_set)->key.heap != HEAP_MALLOC)
+    if (accounts_counter_set(sweep->inspected->accounts, block->counter_set)->key.heap != HEAP_MALLOC)
         return false;
-    return sweep->ingest->allocator_binary_id ||
+    return sweep->inspected->process->modules.allocator_binary_id ||
            !glibc_heap_is_mapped_alone(block->address, memory_window_peek, &sweep->window);
 }
 
@@ -259,7 +263,7 @@ static void read_area(struct sweep *sweep)
         sweep->partly_read += area->end - area->start;
     for (; sweep->next_block < graph->sorted_blocks.count; finish_block(sweep)) {
         const struct live_block *block = &graph->sorted_blocks.blocks[sweep->next_block];
-        uint64_t end = block->address + accounts_usable_size(&sweep->ingest->accounts, block);
+        uint64_t end = block->address + accounts_usable_size(sweep->inspected->accounts, block);
 
         if (block->address >= area->end)
             break;
@@ -274,7 +278,7 @@ static void read_area(struct sweep *sweep)
             position = MAX(position, end);
         } else if (block->address >= sweep->container_end) {
             sweep->container_end = end;
-            sweep->container_is_pools = accounts_counter_set(&sweep->ingest->accounts, block->counter_set)->key.pool;
+            sweep->container_is_pools = accounts_counter_set(sweep->inspected->accounts, block->counter_set)->key.pool;
         }
     }
     read_gap(sweep, use, source, position, area->end);
@@ -295,13 +299,13 @@ static void read_registers_and_kernel(struct sweep *sweep)
  * too. _Fork and a raw clone are not recorded, but the kernel lists their children. */
 static bool may_skip_inherited_pages(const struct sweep *sweep)
 {
-    const struct ingest *ingest = sweep->ingest;
+    const struct inspected *inspected = sweep->inspected;
 
-    if (ingest->process.origin != STARTED_BY_FORK || ingest->has_forked)
+    if (inspected->process->row.origin != STARTED_BY_FORK || inspected->process->flags.has_forked)
         return false;
     for (const struct held_thread *thread = sweep->threads; thread < sweep->threads + sweep->thread_count; thread++) {
         AUTO_FREE char *name = text_format("task/%d/children", thread->tid);
-        AUTO_FREE char *children = proc_read(ingest->process.pid, name, NULL);
+        AUTO_FREE char *children = proc_read(inspected->process->row.pid, name, NULL);
 
         if (children && *children)
             return false;
@@ -318,17 +322,17 @@ static bool is_cpython(const struct stack_table_binary *binary)
 }
 
 /* A recorded Python frame is proof enough, but frames may be turned off, or be of a version that cannot be read. */
-static bool has_python(const struct ingest *ingest)
+static bool has_python(const struct inspected *inspected)
 {
-    if (ingest->has_python)
+    if (inspected->process->flags.has_python)
         return true;
-    VECTOR_EACH (module, &ingest->space.modules)
-        if (is_cpython(stack_table_binary(ingest->services.stack_table, module->row.binary_id)))
+    VECTOR_EACH (module, &inspected->process->modules.loaded)
+        if (is_cpython(stack_table_binary(inspected->process->modules.stack_table, module->row.binary_id)))
             return true;
     return false;
 }
 
-struct sweep_findings sweep_process(struct graph *graph, struct ingest *ingest, struct areas *areas,
+struct sweep_findings sweep_process(struct graph *graph, struct inspected *inspected, struct areas *areas,
                                     const struct held_thread *threads, size_t thread_count)
 {
     if (!graph->sorted_blocks.count)
@@ -337,18 +341,18 @@ struct sweep_findings sweep_process(struct graph *graph, struct ingest *ingest, 
     struct memory_window *window = &sweep->window;
 
     sweep->graph = graph;
-    sweep->ingest = ingest;
+    sweep->inspected = inspected;
     sweep->areas = areas;
     sweep->threads = threads;
     sweep->thread_count = thread_count;
-    window->ingest = ingest;
+    window->inspected = inspected;
     window->areas = areas;
     window->graph = graph;
     window->dead_frames = &sweep->dead_frames;
     window->skips_inherited_pages = may_skip_inherited_pages(sweep);
-    graph->has_python = has_python(ingest);
+    graph->has_python = has_python(inspected);
     areas_read_unlikely_roots(areas);
-    dead_frames_find(&sweep->dead_frames, ingest, areas, graph, threads, thread_count);
+    dead_frames_find(&sweep->dead_frames, inspected, areas, graph, threads, thread_count);
     own_break_init(&sweep->own_break, window);
 
     read_registers_and_kernel(sweep);
@@ -358,8 +362,8 @@ struct sweep_findings sweep_process(struct graph *graph, struct ingest *ingest, 
         finish_block(sweep);
     dead_frames_deinit(&sweep->dead_frames);
     if (sweep->partly_read)
-        ingest_warn(
-            ingest, false,
+        warnings_add(
+            &inspected->process->warnings, false,
             "this system has no /proc/PID/pagemap, so the scan read only the two ends of mappings that are large "
             "and barely used (%s); a block that is held only from their middle is called lost",
             size_format(sweep->partly_read).text);

@@ -9,5 +9,5 @@ struct sweep_findings {
     bool has_blocks_in_roots; /* the allocator's memory could not all be told from the roots */
 };
 
-struct sweep_findings sweep_process(struct graph *graph, struct ingest *ingest, struct areas *areas,
+struct sweep_findings sweep_process(struct graph *graph, struct inspected *inspected, struct areas *areas,
                                     const struct held_thread *threads, size_t thread_count);

@@ -18,7 +18,7 @@ struct mark {
 } __attribute__((packed));
 
 struct marking {
-    struct ingest *ingest;
+    struct inspected *inspected;
     const struct graph *graph;
     struct mark *marks; /* by block */
     uint32_t *order;    /* the blocks as they were reached */
@@ -90,7 +90,7 @@ static void leave_out_doubted(struct marking *marking)
 
     for (uint32_t block = 0; block < graph->sorted_blocks.count; block++)
         if (marking->marks[block].verdict == UNREACHED && !graph->nodes[block].is_container &&
-            accounts_heap_of(&marking->ingest->accounts, &graph->sorted_blocks.blocks[block])->is_doubted)
+            accounts_heap_of(marking->inspected->accounts, &graph->sorted_blocks.blocks[block])->is_doubted)
             reach(marking, block, (struct mark){.verdict = VERDICT_UNSCANNED});
     spread(marking, first, STRENGTH_INSIDE, UNREACHED, VERDICT_UNSCANNED);
     marking->count = first;
@@ -148,7 +148,7 @@ static void mark_containers(struct marking *marking)
             continue;
         bool wraps = block->size - block[1].size <= MAX_WRAPPING &&
                      marking->marks[index + 1].verdict != VERDICT_UNSCANNED &&
-                     accounts_counter_set(&marking->ingest->accounts, block->counter_set)->key.pool;
+                     accounts_counter_set(marking->inspected->accounts, block->counter_set)->key.pool;
         reach(marking, (uint32_t)index,
               wraps ? marking->marks[index + 1] : (struct mark){.verdict = VERDICT_REACHABLE});
     }
@@ -186,34 +186,34 @@ static uint64_t *weigh(struct marking *marking, size_t count)
 
 static uint32_t save_root(struct marking *marking, const struct root_pointer *pointer, uint64_t weight)
 {
-    struct ingest *ingest = marking->ingest;
+    struct inspected *inspected = marking->inspected;
     struct root_row root;
     size_t known = marking->roots.strings.count;
 
     memcpy(&root, &marking->graph->sources.items[pointer->source], sizeof root);
     const struct loaded_module *module =
         root.kind == ROOT_GLOBAL && weight >= marking->least_named && known < (size_t)MAX_NAMED_GLOBALS * 2
-            ? address_space_find(&ingest->space, pointer->address)
+            ? modules_find(&inspected->process->modules, pointer->address)
             : NULL;
     if (module) {
-        stack_table_lock(ingest->services.stack_table);
-        root.address_id = stack_table_find_address(ingest->services.stack_table, module->row.binary_id,
+        stack_table_lock(inspected->process->modules.stack_table);
+        root.address_id = stack_table_find_address(inspected->process->modules.stack_table, module->row.binary_id,
                                                    pointer->address - module->bias);
-        stack_table_unlock(ingest->services.stack_table);
+        stack_table_unlock(inspected->process->modules.stack_table);
     }
     uint64_t key[] = {root.kind,          root.binary_id, root.address_id,
                       (uint32_t)root.tid, root.stack_id,  root.stack_id ? 0 : root.start};
     uint32_t number = interner_add(&marking->roots, key, sizeof key);
     if (number > known)
-        batch_put_root(&ingest->rows, ingest->process.id, number, &root);
+        batch_put_root(inspected->rows, inspected->process->row.id, number, &root);
     return number;
 }
 
 static void flush_page(struct marking *marking)
 {
     if (marking->page.count)
-        batch_put_scan_page(&marking->ingest->rows, marking->ingest->process.id, marking->pages++, marking->page.items,
-                            marking->page.count);
+        batch_put_scan_page(marking->inspected->rows, marking->inspected->process->row.id, marking->pages++,
+                            marking->page.items, marking->page.count);
     marking->page.count = 0;
 }
 
@@ -238,13 +238,13 @@ static void save_mapping(void *context, const struct live_block *block, uint64_t
                    (struct mark){.verdict = VERDICT_REACHABLE});
 }
 
-void verdicts_save(struct ingest *ingest, struct graph *graph, struct scan_row scan)
+void verdicts_save(struct inspected *inspected, struct graph *graph, struct scan_row scan)
 {
     size_t count = graph->sorted_blocks.count;
     AUTO_FREE struct mark *marks = memory_resize(NULL, count + 1, sizeof *marks);
     AUTO_FREE uint32_t *order = memory_resize(NULL, count + 1, sizeof *order);
     struct marking marking = {
-        .ingest = ingest, .graph = graph, .marks = marks, .order = order, .now_ms = ingest->accounts.ms};
+        .inspected = inspected, .graph = graph, .marks = marks, .order = order, .now_ms = inspected->accounts->ms};
 
     for (size_t index = 0; index < count; index++)
         marks[index] = (struct mark){.verdict = UNREACHED};
@@ -260,7 +260,7 @@ void verdicts_save(struct ingest *ingest, struct graph *graph, struct scan_row s
     AUTO_FREE uint64_t *weights = weigh(&marking, weighed);
 
     scan.took_ms = timebase_now_ms() - scan.ms;
-    batch_put_scan(&ingest->rows, &scan);
+    batch_put_scan(inspected->rows, &scan);
     for (size_t place = 0; place < marking.count; place++) {
         const struct live_block *block = &graph->sorted_blocks.blocks[order[place]];
         struct mark mark = marks[order[place]];
@@ -270,7 +270,7 @@ void verdicts_save(struct ingest *ingest, struct graph *graph, struct scan_row s
                                     place < weighed ? weights[place] : block->size);
         save_block(&marking, block->size, block->counter_set, block->allocated_ms, mark);
     }
-    mappings_visit(&ingest->accounts.mappings, save_mapping, &marking);
+    mappings_visit(&inspected->accounts->mappings, save_mapping, &marking);
     flush_page(&marking);
     VECTOR_FREE(&marking.page);
     interner_deinit(&marking.roots);

@@ -303,8 +303,8 @@ static bool start_services(struct server *server)
     services->stack_table = stack_table_create(&setup->append_state);
     services->planner = planner_create(services->stack_table);
     if (!(services->writer = writer_start(setup->store, local_path, setup->max_size, services->stack_table)) ||
-        !(server->symbolizer =
-              symbolizer_start(services->stack_table, services->writer, setup->append_state.strings)) ||
+        !(server->symbolizer = symbolizer_start(services->stack_table, setup->append_state.strings, writer_submit_names,
+                                                services->writer)) ||
         !(server->process_table.heartbeat = heartbeat_start()))
         return false;
     fatal_error_prepare(local_path, setup->control, services->writer);

@@ -15,7 +15,8 @@ static const char *const marker_names[WIRE_MARKER_COUNT] = {
 
 struct symbolizer {
     struct stack_table *stack_table;
-    struct writer *writer;
+    names_sink *sink;
+    void *context;
     uv_thread_t thread;
     uv_mutex_t lock;
     uv_cond_t woken;
@@ -70,9 +71,11 @@ static void name_in_binary(struct symbolizer *symbolizer, const struct address_r
         binary->problem = text_copy("its file was written over while it was loaded");
         symbolizer->symbols.count = 0;
     }
-    if (binary->problem)
-        writer_warn(symbolizer->writer, 0, false, "names in %s are missing, so offsets stand in for them: %s",
-                    binary->path, binary->problem);
+    if (!binary->problem)
+        return;
+    AUTO_FREE char *message =
+        text_format("names in %s are missing, so offsets stand in for them: %s", binary->path, binary->problem);
+    batch_put_warning(&symbolizer->batch, &(struct warning_row){0, false, message});
     free(binary->problem);
     binary->problem = NULL;
 }
@@ -121,7 +124,7 @@ static size_t name_round(struct symbolizer *symbolizer)
         VECTOR_EACH (symbol, &symbolizer->symbols)
             batch_put_symbol(&symbolizer->batch, symbol);
     }
-    writer_submit_names(symbolizer->writer, &symbolizer->batch, symbolizer->named + count);
+    symbolizer->sink(symbolizer->context, &symbolizer->batch, symbolizer->named + count);
     symbolizer->named += count;
     return count;
 }
@@ -141,13 +144,15 @@ static void name_addresses(void *argument)
     }
 }
 
-struct symbolizer *symbolizer_start(struct stack_table *stack_table, struct writer *writer, uint32_t earlier_strings)
+struct symbolizer *symbolizer_start(struct stack_table *stack_table, uint32_t earlier_strings, names_sink *sink,
+                                    void *context)
 {
     struct symbolizer *symbolizer = memory_allocate(1, sizeof *symbolizer);
     uv_thread_options_t options = {.flags = UV_THREAD_HAS_STACK_SIZE, .stack_size = STACK_SIZE};
 
     symbolizer->stack_table = stack_table;
-    symbolizer->writer = writer;
+    symbolizer->sink = sink;
+    symbolizer->context = context;
     symbolizer->earlier_strings = earlier_strings;
     if (uv_mutex_init(&symbolizer->lock) || uv_cond_init(&symbolizer->woken) ||
         uv_thread_create_ex(&symbolizer->thread, &options, name_addresses, symbolizer)) {

@@ -216,8 +216,10 @@ void writer_submit(struct writer *writer, struct batch *batch, uint32_t process_
     *batch = (struct batch){0};
 }
 
-void writer_submit_names(struct writer *writer, struct batch *batch, size_t named)
+void writer_submit_names(void *context, struct batch *batch, size_t named)
 {
+    struct writer *writer = context;
+
     writer_submit(writer, batch, 0);
     uv_mutex_lock(&writer->lock);
     writer->queued.named = named;

@@ -15,8 +15,8 @@ struct writer *writer_start(struct store_writer *store, const char *path, uint64
 
 /* Takes the batch's contents. `process_id` names a process whose counters it changes, or is 0. */
 void writer_submit(struct writer *writer, struct batch *batch, uint32_t process_id);
-/* For a batch after which the stack table's first `named` addresses have their names. */
-void writer_submit_names(struct writer *writer, struct batch *batch, size_t named);
+/* The symbolizer's names_sink. The context is the writer. */
+void writer_submit_names(void *context, struct batch *batch, size_t named);
 /* Each process is reported to this, so that the file gets the text of its findings' lines. */
 struct source_keeper *writer_sources(struct writer *writer);
 /* Has the table `sites` worked out as soon as all addresses are named, rather than at its turn. */

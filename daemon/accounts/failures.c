@@ -1,4 +1,4 @@
-#include "daemon/decode/failures.h"
+#include "daemon/accounts/failures.h"
 
 #include <sys/param.h>
 
@@ -30,9 +30,9 @@ struct failure_counter {
     bool is_pool_full; /* a pool refused, though nothing beneath it had failed */
 };
 
-static uint32_t find_caller(const struct ring *ring)
+static uint32_t find_caller(const struct stack_path *path)
 {
-    return ring->path.parts ? ring->path.parts[ring->path.depth - MIN(ring->path.depth, NEAR_FRAMES)].id : 0;
+    return path->parts ? path->parts[path->depth - MIN(path->depth, NEAR_FRAMES)].id : 0;
 }
 
 enum outcome { OUTCOME_UNRECOVERED, OUTCOME_RECOVERED };
@@ -106,9 +106,9 @@ static uint32_t find_counter(struct failures *failures, const struct origin *ori
     return number - 1;
 }
 
-void failures_add(struct failures *failures, const struct accounts *accounts, const struct ring *ring,
-                  const struct origin *origin, uint64_t size)
+void failures_add(struct failures *failures, const struct memory_request *request, bool is_of_pool)
 {
+    const struct origin *origin = request->origin;
     bool had_nested = origin->backed_heap != origin->heap + 1 && withdraw_nested(failures, origin);
     uint32_t index = find_counter(failures, origin);
     struct failure_counter *counter = &failures->counters.items[index];
@@ -117,22 +117,23 @@ void failures_add(struct failures *failures, const struct accounts *accounts, co
         *VECTOR_ADD(&failures->open) = index;
     counter->row.heap = origin->backed_heap ? origin->backed_heap - 1U : origin->heap;
     counter->row.count++;
-    counter->row.ms = accounts->ms;
+    counter->row.ms = request->ms;
     counter->open_count++;
-    counter->largest_open = MAX(counter->largest_open, size);
-    counter->size = size;
-    counter->caller_id = find_caller(ring);
+    counter->largest_open = MAX(counter->largest_open, request->size);
+    counter->size = request->size;
+    counter->caller_id = find_caller(request->path);
     counter->requests_since = 0;
     counter->is_nested = origin->backed_heap;
-    counter->is_pool_full =
-        !origin->backed_heap && !had_nested && accounts->states[origin->heap].kind == WIRE_KIND_POOL;
+    counter->is_pool_full = !origin->backed_heap && !had_nested && is_of_pool;
     counter->has_changed = true;
     failures->has_unsaved = true;
 }
 
 /* Getting as much from the same allocator later is no fallback: the program was out of memory until it freed some. */
-static bool makes_up_for(const struct failure_counter *counter, const struct ring *ring, uint8_t heap, uint64_t size)
+static bool makes_up_for(const struct failure_counter *counter, const struct memory_request *request)
 {
+    uint64_t size = request->size;
+
     if (size < counter->size && size >= MAX(counter->size / SUBSTITUTE_SHARE, SMALLEST_SUBSTITUTE))
         return true;
     if (counter->requests_since)
@@ -140,27 +141,27 @@ static bool makes_up_for(const struct failure_counter *counter, const struct rin
     if (counter->is_pool_full)
         return size >= counter->size;
     /* Code that fails to map a range and at once maps another has fallen back, however much smaller that is. */
-    return heap == HEAP_MMAP && counter->row.heap == HEAP_MMAP && counter->caller_id == find_caller(ring);
+    return request->origin->heap == HEAP_MMAP && counter->row.heap == HEAP_MMAP &&
+           counter->caller_id == find_caller(request->path);
 }
 
-void failures_note_success(struct failures *failures, const struct accounts *accounts, const struct ring *ring,
-                           uint8_t heap, uint64_t size)
+void failures_note_success(struct failures *failures, const struct memory_request *request)
 {
     bool has_recovered = false;
 
     VECTOR_EACH (index, &failures->open) {
         struct failure_counter *counter = &failures->counters.items[*index];
 
-        if (accounts->ms - counter->row.ms > OPEN_MS)
+        if (request->ms - counter->row.ms > OPEN_MS)
             settle(failures, counter, OUTCOME_UNRECOVERED);
-        else if (counter->thread == ring->thread)
-            has_recovered |= makes_up_for(counter, ring, heap, size);
+        else if (counter->thread == request->origin->thread)
+            has_recovered |= makes_up_for(counter, request);
     }
     /* The earlier steps of a search for a size that fits may have had other stacks. */
     VECTOR_EACH (index, &failures->open) {
         struct failure_counter *counter = &failures->counters.items[*index];
 
-        if (counter->thread != ring->thread)
+        if (counter->thread != request->origin->thread)
             continue;
         if (has_recovered)
             settle(failures, counter, OUTCOME_RECOVERED);
@@ -170,7 +171,7 @@ void failures_note_success(struct failures *failures, const struct accounts *acc
     forget_settled(failures);
 }
 
-void failures_save(struct failures *failures, const struct accounts *accounts, struct batch *batch)
+void failures_save(struct failures *failures, const struct heap_row *heaps, struct batch *batch)
 {
     VECTOR_EACH (counter, &failures->counters) {
         struct failure_row *row = &counter->row;
@@ -181,7 +182,7 @@ void failures_save(struct failures *failures, const struct accounts *accounts, s
             row->number = ++failures->saved_count;
         row->bytes = row->count > row->recovered ? MAX(counter->largest_unrecovered, counter->largest_open)
                                                  : counter->largest_recovered;
-        batch_put_failure(batch, &accounts->heaps[row->heap], row);
+        batch_put_failure(batch, &heaps[row->heap], row);
         counter->has_changed = false;
     }
     failures->has_unsaved = false;

@@ -1,4 +1,4 @@
-#include "daemon/symbols/planner.h"
+#include "daemon/decode/planner.h"
 
 #include <pthread.h>
 

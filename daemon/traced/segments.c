@@ -1,4 +1,4 @@
-#include "daemon/accounts/segments.h"
+#include "daemon/traced/segments.h"
 
 #include <pthread.h>
 

@@ -4,8 +4,8 @@
  * as when a runtime asks for less and less until it succeeds. */
 #pragma once
 
-#include "daemon/accounts/accounts.h"
-#include "daemon/decode/rings.h"
+#include "daemon/accounts/origin.h"
+#include "daemon/traced/stack_resolver.h"
 #include "store/tables/oom_history.h"
 
 struct failure_counter;
@@ -20,12 +20,16 @@ struct failures {
     bool has_new_stack; /* since the last save */
 };
 
-/* In both of these, the ring has the stack of the request. The origin's detail is a wire_failure. */
-void failures_add(struct failures *failures, const struct accounts *accounts, const struct ring *ring,
-                  const struct origin *origin, uint64_t size);
-/* Call it for each allocation and mapping while any failure is open. */
-void failures_note_success(struct failures *failures, const struct accounts *accounts, const struct ring *ring,
-                           uint8_t heap, uint64_t size);
+struct memory_request {
+    const struct origin *origin; /* for a failed request, its detail is a wire_failure */
+    const struct stack_path *path;
+    uint64_t size;
+    int64_t ms;
+};
 
-void failures_save(struct failures *failures, const struct accounts *accounts, struct batch *batch);
+void failures_add(struct failures *failures, const struct memory_request *request, bool is_of_pool);
+/* Call it for each allocation and mapping while any failure is open. */
+void failures_note_success(struct failures *failures, const struct memory_request *request);
+
+void failures_save(struct failures *failures, const struct heap_row *heaps, struct batch *batch);
 void failures_deinit(struct failures *failures);

@@ -1,0 +1,13 @@
+/* Who made a call to an allocator. Pass it by pointer: a copy loads as one word the bytes that were just stored one by
+ * one, which stalls the processor. */
+#pragma once
+
+#include <stdint.h>
+
+struct origin {
+    uint32_t stack_id;
+    uint32_t thread; /* its number */
+    uint8_t heap;
+    uint8_t backed_heap; /* one more than the heap whose allocator made the call, or 0 if the program made it */
+    uint8_t detail;      /* that of the record; see wire/records.h */
+};
