@@ -5,13 +5,20 @@
 #include "base/memory.h"
 #include "base/say.h"
 #include "config.h"
-#include "daemon/cli/actions.h"
 #include "daemon/cli/descriptors.h"
+#include "daemon/cli/handlers.h"
 #include "inject/hold.h"
 
 /* The daemon's tables are large and are read at random, so huge pages save most of its page faults and TLB misses.
  * What a growing table leaves behind goes back to the system soon. */
 const char *malloc_conf = "narenas:2,thp:always,dirty_decay_ms:2000,muzzy_decay_ms:0";
+
+static int (*const handlers[ACTION_COUNT])(const struct options *options) = {
+    [ACTION_RUN] = run_command,
+    [ACTION_SERVE] = serve_programs,
+    [ACTION_ATTACH] = attach_to_process,
+    [ACTION_DETACH] = detach_from_process,
+};
 
 /* If a standard stream is closed, nothing of ours may take its number; the command still finds it closed. */
 static void hold_standard_streams(void)
@@ -40,7 +47,7 @@ int main(int count, char **arguments)
         return action->failure;
     }
     if (!options.help && !options.version)
-        return action->carry_out(&options);
+        return handlers[options.action](&options);
     if (options.help)
         options_print_help(options.action);
     else

@@ -1,8 +1,6 @@
 #include "daemon/cli/actions.h"
 
-#include "daemon/cli/attach.h"
-#include "daemon/cli/run.h"
-#include "daemon/cli/serve.h"
+#include "daemon/server/control.h"
 
 #define RUN_USAGE "memtrackd run [-o FILE | --socket PATH] [OPTIONS] [--] COMMAND [ARG...]\n"
 #define SERVE_USAGE "memtrackd serve [-o FILE] [--socket PATH] [OPTIONS]\n"
@@ -35,7 +33,6 @@ const struct action_spec action_specs[ACTION_COUNT] = {
             "\n"
             "It exits as COMMAND did (128 + the signal if that was killed), or with 125 if memtrackd itself\n"
             "failed, 126 if COMMAND cannot be run, and 127 if COMMAND was not found.\n",
-            .carry_out = run_command,
             .failure = EXIT_OWN_FAILURE,
         },
     [ACTION_SERVE] =
@@ -50,7 +47,6 @@ const struct action_spec action_specs[ACTION_COUNT] = {
                        "  memtrackd run --socket ~/memtrack/socket -- python3 train.py\n"
                        "  memtrack attach 4242 --socket ~/memtrack/socket\n"
                        "  memtrack summary all.db\n",
-            .carry_out = serve_programs,
             .failure = EXIT_OWN_FAILURE,
         },
     [ACTION_ATTACH] =
@@ -65,7 +61,6 @@ const struct action_spec action_specs[ACTION_COUNT] = {
             .closing = "Examples:\n"
                        "  memtrack attach 4242 --duration 60s -o server.db\n"
                        "  memtrack attach $(pgrep -of serve.py)\n",
-            .carry_out = attach_to_process,
             .failure = EXIT_WRONG_CALL,
         },
     [ACTION_DETACH] =
@@ -76,7 +71,6 @@ const struct action_spec action_specs[ACTION_COUNT] = {
                        "Stops recording a process and restores its code. The process goes on.\n",
             .closing = "Examples:\n"
                        "  memtrack detach 4242 --children\n",
-            .carry_out = detach_from_process,
             .failure = EXIT_WRONG_CALL,
         },
 };

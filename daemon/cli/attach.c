@@ -1,4 +1,5 @@
-#include "daemon/cli/attach.h"
+/* `memtrack attach` and `memtrack detach`. */
+#include "daemon/cli/handlers.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -8,8 +9,8 @@
 
 #include "base/say.h"
 #include "base/units.h"
-#include "daemon/cli/backend.h"
 #include "daemon/cli/exit_summary.h"
+#include "daemon/cli/private_daemon.h"
 #include "inject/injector.h"
 #include "process/installation.h"
 #include "process/proc.h"
@@ -23,15 +24,15 @@ struct attachment {
     const struct options *options;
     struct hook_rules rules;
     struct injector_settings settings;
-    struct backend backend;
+    struct private_daemon daemon;
     struct wire_reply welcome; /* from the daemon at --socket */
     struct pid_list attached;
     size_t other_programs; /* how many descendants were left alone because they run another program */
     int signals;
 };
 
-/* We may be among them, as in `memtrack attach $$ --children`. */
-static void list_family(int32_t pid, struct pid_list *family)
+/* Leaves out this process and its children, which are among the descendants in `memtrack attach $$ --children`. */
+static void list_descendants(int32_t pid, struct pid_list *found)
 {
     CLEANUP(pid_list_deinit) struct pid_list descendants = {0};
 
@@ -39,7 +40,7 @@ static void list_family(int32_t pid, struct pid_list *family)
     VECTOR_EACH (descendant, &descendants)
         if (*descendant != getpid() && proc_status_number(*descendant, "PPid") != getpid() &&
             !process_has_ended(*descendant))
-            *VECTOR_ADD(family) = *descendant;
+            *VECTOR_ADD(found) = *descendant;
 }
 
 /* From here on, a signal ends the attach in good order. */
@@ -65,18 +66,18 @@ static int catch_signals(void)
 static bool find_daemon(struct attachment *attachment, struct error *error)
 {
     const struct options *options = attachment->options;
-    struct backend *backend = &attachment->backend;
+    struct private_daemon *daemon = &attachment->daemon;
 
     if (options->socket) {
         attachment->settings.socket_path = options->socket;
         return request_make(options->socket, WIRE_REQUEST_GREETING, NULL, &attachment->welcome, error);
     }
     AUTO_FREE char *name = proc_thread_name(options->pid, options->pid);
-    if (!private_socket_create(&backend->socket, error))
+    if (!private_socket_create(&daemon->socket, error))
         return false;
-    attachment->settings.socket_path = backend->socket.path;
-    return backend_start(backend, options, (struct server_setup){.role = SERVER_FOR_ATTACH, .pid = options->pid},
-                         name ? name : "unknown", error);
+    attachment->settings.socket_path = daemon->socket.path;
+    return private_daemon_start(daemon, options, (struct server_setup){.role = SERVER_FOR_ATTACH, .pid = options->pid},
+                                name ? name : "unknown", error);
 }
 
 /* Our own shell is a descendant when we are run from a terminal that the target started, or from its subshell. */
@@ -95,8 +96,8 @@ static bool stat_program(int32_t pid, struct stat *status)
     return stat(path, status) == 0;
 }
 
-/* Servers give their workers other titles, so the file decides. The kernel hides the file of a worker that has changed
- * its user, and then the name stands in for it. */
+/* Servers give their workers other titles, so the programs' files are compared. The kernel hides the file of a worker
+ * that has changed its user, and then the names are compared. */
 static bool run_the_same_program(int32_t first, int32_t second)
 {
     struct stat first_file;
@@ -114,7 +115,7 @@ static bool is_interrupted(const struct attachment *attachment)
     return poll(&(struct pollfd){.fd = attachment->signals, .events = POLLIN}, 1, 0) > 0;
 }
 
-/* Without this, the recording's reports would seem to speak for all the workers. */
+/* Notes a descendant that is left out. Otherwise the recording's reports would seem to speak for all the workers. */
 static void note_in_recording(const struct attachment *attachment, const char *failure)
 {
     struct wire_reply reply;
@@ -127,13 +128,13 @@ static void note_in_recording(const struct attachment *attachment, const char *f
 static void attach_to_descendants(struct attachment *attachment)
 {
     const struct options *options = attachment->options;
-    CLEANUP(pid_list_deinit) struct pid_list family = {0};
+    CLEANUP(pid_list_deinit) struct pid_list found = {0};
     AUTO_FREE char *first_failure = NULL;
     size_t failures = 0;
     struct error error;
 
-    list_family(options->pid, &family);
-    VECTOR_EACH (pid, &family) {
+    list_descendants(options->pid, &found);
+    VECTOR_EACH (pid, &found) {
         if (is_interrupted(attachment))
             break;
         if (is_our_ancestor(*pid))
@@ -159,17 +160,18 @@ static void attach_to_descendants(struct attachment *attachment)
         say("warning: %zu of its descendants are not recorded, such as %s", failures, first_failure);
 }
 
-static bool begin(struct attachment *attachment, struct error *error)
+static bool attach_all(struct attachment *attachment, struct error *error)
 {
     const struct options *options = attachment->options;
 
     if (!injector_check(options->pid, error))
         return error_prefix(error, "cannot attach to %d: ", options->pid);
-    if (!(attachment->settings.tracer_path = installation_find_tracer(error)) || !find_daemon(attachment, error))
+    attachment->settings.tracer_path = installation_find_tracer(error);
+    if (!attachment->settings.tracer_path || !find_daemon(attachment, error))
         return false;
     if (injector_attach(options->pid, &attachment->settings, error) != INJECTOR_DONE) {
         if (!options->socket)
-            backend_cancel(&attachment->backend);
+            private_daemon_cancel(&attachment->daemon);
         return error_prefix(error, "cannot attach to %d: ", options->pid);
     }
     *VECTOR_ADD(&attachment->attached) = options->pid;
@@ -178,35 +180,32 @@ static bool begin(struct attachment *attachment, struct error *error)
     return true;
 }
 
-static bool stays(const struct options *options)
-{
-    return !options->socket || options->duration_ms;
-}
-
 static void announce(const struct attachment *attachment)
 {
     const struct options *options = attachment->options;
     size_t children = attachment->attached.count - 1;
     AUTO_FREE char *others = children ? text_format(" and %zu of its descendants", children) : text_copy("");
     const char *scope = children || !options->no_children ? " --children" : "";
-    AUTO_FREE char *until = !stays(options) ? text_format("until 'memtrack detach %d%s'", options->pid, scope)
-                            : options->duration_ms
-                                ? text_format("for %s, or until Ctrl-C", duration_format(options->duration_ms).text)
-                                : text_copy("until Ctrl-C");
+    AUTO_FREE char *until = NULL;
 
+    if (options->duration_ms)
+        until = text_format("for %s, or until Ctrl-C", duration_format(options->duration_ms).text);
+    else
+        until = options->socket ? text_format("until 'memtrack detach %d%s'", options->pid, scope)
+                                : text_copy("until Ctrl-C");
     if (attachment->other_programs)
         say("leaving out %zu descendant%s with another program; --children takes all", attachment->other_programs,
             plural(attachment->other_programs));
     say("recording pid %d%s in %s %s", options->pid, others,
-        options->socket ? attachment->welcome.text : attachment->backend.path, until);
+        options->socket ? attachment->welcome.text : attachment->daemon.path, until);
 }
 
-/* Whatever our own daemon says now means that it is over. */
+/* Any message from the private daemon at this point means that the recording is over. */
 static void wait_for_end(const struct attachment *attachment)
 {
     const struct options *options = attachment->options;
     struct pollfd watched[] = {{.fd = attachment->signals, .events = POLLIN},
-                               {.fd = options->socket ? -1 : attachment->backend.control, .events = POLLIN}};
+                               {.fd = options->socket ? -1 : attachment->daemon.control, .events = POLLIN}};
 
     timebase_start(0);
     while (!process_has_ended(options->pid)) {
@@ -217,7 +216,7 @@ static void wait_for_end(const struct attachment *attachment)
     }
 }
 
-/* Returns whether none is left that had to be detached. */
+/* Returns false if a process that is still running could not be detached. */
 static bool detach_all(const struct pid_list *pids, const struct injector_settings *settings, size_t *detached)
 {
     struct error error;
@@ -226,7 +225,8 @@ static bool detach_all(const struct pid_list *pids, const struct injector_settin
     VECTOR_EACH (pid, pids) {
         enum injector_result result = injector_detach(*pid, settings, &error);
 
-        *detached += result == INJECTOR_DONE;
+        if (result == INJECTOR_DONE)
+            (*detached)++;
         if (result == INJECTOR_FAILED && !process_has_ended(*pid)) {
             say("cannot detach from %d: %s", *pid, error.message);
             all = false;
@@ -236,28 +236,28 @@ static bool detach_all(const struct pid_list *pids, const struct injector_settin
 }
 
 /* A process that cannot be reached now restores its own code when it finds the daemon gone. */
-static bool end(struct attachment *attachment)
+static bool finish(struct attachment *attachment)
 {
     const struct options *options = attachment->options;
-    CLEANUP(pid_list_deinit) struct pid_list family = {0};
+    CLEANUP(pid_list_deinit) struct pid_list found = {0};
     size_t count = 0;
 
     bool detached = detach_all(&attachment->attached, &attachment->settings, &count);
     VECTOR_EACH (pid, &attachment->attached)
         if (!options->no_children && (*pid == options->pid || process_has_ended(options->pid)))
-            list_family(*pid, &family);
-    detached &= detach_all(&family, &attachment->settings, &count);
+            list_descendants(*pid, &found);
+    detached &= detach_all(&found, &attachment->settings, &count);
     if (options->socket)
-        return exit_summary_to_shared(options->socket, options->pid, attachment->welcome.ms - 1, options->quiet) &&
+        return exit_summary_for_shared(options->socket, options->pid, attachment->welcome.ms - 1, options->quiet) &&
                detached;
     if (!detached)
         say("the recording ends all the same, and the code is restored at the process's next allocation");
-    control_send(attachment->backend.control, CONTROL_FINISH, 0, NULL);
-    enum control_kind outcome =
-        exit_summary_to_own(attachment->backend.control, attachment->backend.path, false, options->quiet);
-    if (outcome != CONTROL_STAYING)
-        private_socket_remove(&attachment->backend.socket);
-    return outcome != CONTROL_FAILED;
+    control_send(attachment->daemon.control, CONTROL_FINISH, 0, NULL);
+    enum control_kind last_message =
+        exit_summary_for_private(attachment->daemon.control, attachment->daemon.path, false, options->quiet);
+    if (last_message != CONTROL_STAYING)
+        private_socket_remove(&attachment->daemon.socket);
+    return last_message != CONTROL_FAILED;
 }
 
 int attach_to_process(const struct options *options)
@@ -280,32 +280,32 @@ int attach_to_process(const struct options *options)
     };
     hook_rules_add_built_in(&attachment.rules);
     if ((options->hooks && !hook_rules_add_specs(&attachment.rules, options->hooks, &error)) ||
-        !begin(&attachment, &error)) {
-        private_socket_remove(&attachment.backend.socket);
+        !attach_all(&attachment, &error)) {
+        private_socket_remove(&attachment.daemon.socket);
         say("%s", error.message);
         return EXIT_WRONG_CALL;
     }
     if (!options->quiet)
         announce(&attachment);
-    if (!stays(options))
+    if (options->socket && !options->duration_ms)
         return 0;
     wait_for_end(&attachment);
-    return end(&attachment) ? 0 : EXIT_WRONG_CALL;
+    return finish(&attachment) ? 0 : EXIT_WRONG_CALL;
 }
 
 int detach_from_process(const struct options *options)
 {
     CLEANUP(hook_rules_deinit) struct hook_rules rules = {0};
-    CLEANUP(pid_list_deinit) struct pid_list family = {0};
+    CLEANUP(pid_list_deinit) struct pid_list found = {0};
     struct injector_settings settings = {.socket_path = "", .rules = &rules};
     struct error error;
 
     hook_rules_add_built_in(&rules);
     enum injector_result result = injector_detach(options->pid, &settings, &error);
-    size_t count = result == INJECTOR_DONE;
+    size_t count = result == INJECTOR_DONE ? 1 : 0;
     if (options->children && result != INJECTOR_FAILED)
-        list_family(options->pid, &family);
-    bool all = detach_all(&family, &settings, &count);
+        list_descendants(options->pid, &found);
+    bool all = detach_all(&found, &settings, &count);
     if (!count)
         say("cannot detach from %d: %s", options->pid, error.message);
     else if (!options->quiet)

@@ -35,7 +35,7 @@ static int report_failure(const char *name, int failure, struct error *error)
 
 int command_find(struct command *command, const char *name, struct error *error)
 {
-    const char *folders = getenv("PATH");
+    AUTO_FREE char *folders = text_copy(getenv("PATH") ? getenv("PATH") : _PATH_DEFPATH);
     int failure = ENOENT;
 
     if (strchr(name, '/')) {
@@ -43,18 +43,17 @@ int command_find(struct command *command, const char *name, struct error *error)
         failure = check_program(name);
         return failure ? report_failure(name, failure, error) : 0;
     }
-    for (folders = folders ? folders : _PATH_DEFPATH; *name; folders++) {
-        int length = (int)strcspn(folders, ":");
+    for (char *rest = folders; rest && *name;) {
+        const char *folder = strsep(&rest, ":");
+        AUTO_FREE char *path = text_format("%s/%s", *folder ? folder : ".", name);
+        int result = check_program(path);
 
-        command->path = length ? text_format("%.*s/%s", length, folders, name) : text_format("./%s", name);
-        int result = check_program(command->path);
-        if (!result)
+        if (!result) {
+            command->path = text_copy(path);
             return 0;
-        failure = result == EACCES && access(command->path, F_OK) == 0 ? EACCES : failure;
-        free(command->path);
-        command->path = NULL;
-        if (!*(folders += length))
-            break;
+        }
+        if (result == EACCES && access(path, F_OK) == 0)
+            failure = EACCES;
     }
     return report_failure(name, failure, error);
 }
@@ -69,8 +68,10 @@ static void set_or_unset(const char *name, const char *value)
 
 static void set_environment(const struct options *options, const char *tracer, const char *socket)
 {
+    static const char *const python_modes[] = {
+        [WIRE_PYTHON_OFF] = "off", [WIRE_PYTHON_FRAMES] = "frames", [WIRE_PYTHON_OBJECTS] = "objects"};
     const char *others = getenv("LD_PRELOAD");
-    /* First, so that it stands in front of an allocator that is preloaded too. */
+    /* The tracer goes first, so that it stands in front of an allocator that is preloaded too. */
     AUTO_FREE char *preload = others && *others ? text_format("%s:%s", tracer, others) : text_copy(tracer);
     AUTO_FREE char *pid = text_format("%d", getpid());
     AUTO_FREE char *sample = options->sample_bytes ? text_format("%" PRIu64, options->sample_bytes) : NULL;
@@ -79,10 +80,7 @@ static void set_environment(const struct options *options, const char *tracer, c
     set_or_unset(WIRE_ENV_SOCKET, socket);
     set_or_unset(WIRE_ENV_TRANSPORT, options->transport == WIRE_TRANSPORT_STREAM ? "stream" : NULL);
     set_or_unset(WIRE_ENV_ONLY_PID, options->no_children ? pid : NULL);
-    set_or_unset(
-        WIRE_ENV_PYTHON,
-        (const char *[]){[WIRE_PYTHON_OFF] = "off", [WIRE_PYTHON_FRAMES] = "frames", [WIRE_PYTHON_OBJECTS] = "objects"}
-            [options->python]);
+    set_or_unset(WIRE_ENV_PYTHON, python_modes[options->python]);
     set_or_unset(WIRE_ENV_CHECK, options->check ? "1" : NULL);
     set_or_unset(WIRE_ENV_SCAN, options->no_scan ? "off" : NULL);
     set_or_unset(WIRE_ENV_SAMPLE, sample);
@@ -116,12 +114,13 @@ int command_prepare(struct command *command, const struct options *options, cons
 
     if (options->allocator && !allocator)
         return EXIT_OWN_FAILURE;
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) != 0 || (command->pid = fork()) < 0) {
+    command->pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) == 0 ? fork() : -1;
+    if (command->pid < 0) {
         error_set(error, "cannot start a process: %s; raise the limits on processes and open files", strerror(errno));
         return EXIT_OWN_FAILURE;
     }
-    command->gate = gate[command->pid == 0];
-    close(gate[command->pid != 0]);
+    command->gate = command->pid ? gate[0] : gate[1];
+    close(command->pid ? gate[1] : gate[0]);
     if (command->pid)
         return 0;
     if (!program_rejects_preload(command->path))

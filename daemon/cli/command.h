@@ -9,7 +9,7 @@
 struct command {
     char *path;
     pid_t pid;
-    int gate; /* it waits for a byte on this socket, and answers with errno if exec fails */
+    int gate; /* the child waits for a byte on this socket, and answers with errno if exec fails */
 };
 
 /* What memtrackd changes for its own use, and the command must not see. */
@@ -20,7 +20,8 @@ struct inherited_signals {
 
 /* The functions that return an int return 0, or the status for memtrackd to exit with after filling `error`. */
 int command_find(struct command *command, const char *name, struct error *error);
-/* Forks it, so that its pid is known, but holds it before exec. `tracer` is the path of the library. */
+/* Forks the child, so that its pid is known, but holds it before exec. `tracer` is the path of the library. */
 int command_prepare(struct command *command, const struct options *options, const char *tracer, const char *socket,
                     const struct inherited_signals *signals, struct error *error);
+/* Lets the child call exec, and waits to hear whether that worked. */
 int command_release(struct command *command, struct error *error);

@@ -4,14 +4,14 @@
 #include <fcntl.h>
 #include <stdbool.h>
 
-#include "base/memory.h"
+#include "base/constants.h"
 #include "base/vector.h"
 
 typedef VECTOR(int) descriptor_list;
 
 static descriptor_list of_libraries;
 
-/* Apart from the standard streams. */
+/* Lists the open descriptors, apart from the standard streams. */
 static descriptor_list list_descriptors(void)
 {
     descriptor_list list = {0};
@@ -19,8 +19,8 @@ static descriptor_list list_descriptors(void)
 
     if (!folder)
         return list;
-    for (const struct dirent *entry; (entry = readdir(folder));) {
-        int descriptor = (int)strtol(entry->d_name, NULL, 10);
+    for (const struct dirent *entry = readdir(folder); entry; entry = readdir(folder)) {
+        int descriptor = (int)strtol(entry->d_name, NULL, DECIMAL);
 
         if (descriptor > STDERR_FILENO && descriptor != dirfd(folder))
             *VECTOR_ADD(&list) = descriptor;
@@ -29,7 +29,7 @@ static descriptor_list list_descriptors(void)
     return list;
 }
 
-/* One that is closed by an exec cannot have been inherited. */
+/* A descriptor with FD_CLOEXEC cannot have been inherited, so a library's constructor must have opened it. */
 void descriptors_note_libraries(void)
 {
     descriptor_list all = list_descriptors();
@@ -48,7 +48,7 @@ static bool includes(const int *descriptors, size_t count, int descriptor)
     return false;
 }
 
-void descriptors_let_go(const int *kept, size_t count)
+void descriptors_close_inherited(const int *kept, size_t count)
 {
     int null = open("/dev/null", O_RDWR);
 

@@ -8,7 +8,7 @@
 #include "base/say.h"
 #include "base/shell.h"
 #include "base/units.h"
-#include "daemon/cli/outcome.h"
+#include "daemon/cli/exit_findings.h"
 #include "process/request.h"
 #include "process/timebase.h"
 #include "store/recording.h"
@@ -23,7 +23,7 @@ struct progress {
     const char *path;
     bool wanted;
     bool shown;
-    bool was_killed; /* the daemon */
+    bool was_daemon_killed;
 };
 
 /* On a terminal the line is rewritten in place; elsewhere it is printed once. */
@@ -44,27 +44,28 @@ static void show_progress(struct progress *progress, int64_t backlog)
     progress->shown = true;
 }
 
-static int watch_for_impatience(void)
+static int watch_for_interrupts(void)
 {
     sigset_t signals;
 
     sigemptyset(&signals);
     sigaddset(&signals, SIGINT);
     sigaddset(&signals, SIGTERM);
-    /* Those that were meant for the command do not count. */
+    /* Signals that are pending now were meant for the command, so they are discarded. */
     while (sigtimedwait(&signals, NULL, &(struct timespec){0}) > 0)
         ;
     return signalfd(-1, &signals, SFD_CLOEXEC);
 }
 
-/* Leaves the daemon's last word in `message`, or one of ours if there is none. */
+/* Leaves the daemon's final message in `message`. If the wait ends without one, it makes one up. */
 static void wait_for_daemon(int control, struct progress *progress, struct control_message *message)
 {
-    AUTO_CLOSE int impatience = watch_for_impatience();
-    struct pollfd watched[] = {{.fd = control, .events = POLLIN}, {.fd = impatience, .events = POLLIN}};
+    AUTO_CLOSE int interrupts = watch_for_interrupts();
+    struct pollfd watched[] = {{.fd = control, .events = POLLIN}, {.fd = interrupts, .events = POLLIN}};
 
     timebase_start(0);
-    for (message->kind = CONTROL_WORKING; message->kind == CONTROL_WORKING || message->kind == CONTROL_TARGET_LEFT;) {
+    message->kind = CONTROL_WORKING;
+    while (message->kind == CONTROL_WORKING || message->kind == CONTROL_TARGET_LEFT) {
         int ready = poll(watched, ARRAY_LENGTH(watched), WIRE_SILENCE_MS);
 
         if (ready == 0 || watched[1].revents) {
@@ -73,7 +74,7 @@ static void wait_for_daemon(int control, struct progress *progress, struct contr
                       progress->path);
         } else if (!control_receive(control, message)) {
             message->kind = CONTROL_FAILED;
-            progress->was_killed = true;
+            progress->was_daemon_killed = true;
         } else if (message->kind == CONTROL_WORKING) {
             show_progress(progress, message->number);
         }
@@ -82,7 +83,7 @@ static void wait_for_daemon(int control, struct progress *progress, struct contr
         fputs("\r\033[K", stderr);
 }
 
-/* By process id: whether the summary is about it. Id 0 is the recording as a whole. */
+/* Returns a flag for each process id, which says whether the summary is about it. Id 0 is the recording as a whole. */
 static bool *select_family(const struct recording *recording, int32_t pid, int64_t since_ms)
 {
     bool *selected = memory_allocate(recording->processes.count + 1, sizeof *selected);
@@ -147,8 +148,9 @@ static void print_warnings(const struct recording *recording, const bool *select
     CLEANUP(warning_texts_deinit) struct warning_texts texts = {0};
     VECTOR(struct warning_row) rows = {0};
 
-    /* The reader's own last warning says that the file is still being written, and print_survivors says it better. */
-    for (size_t index = 0; index < recording->warnings.count - recording->being_written; index++)
+    /* The reader's last warning says that the file is still being written, which print_still_running says better. */
+    size_t count = recording->being_written ? recording->warnings.count - 1 : recording->warnings.count;
+    for (size_t index = 0; index < count; index++)
         if (selected[recording->warnings.items[index].process_id])
             *VECTOR_ADD(&rows) = recording->warnings.items[index];
     warning_texts_add_folded(&texts, recording, rows.items, rows.count);
@@ -162,12 +164,15 @@ static void print_warnings(const struct recording *recording, const bool *select
     }
 }
 
-static void print_survivors(const struct recording *recording, const bool *selected)
+static void print_still_running(const struct recording *recording, const bool *selected)
 {
     size_t count = 0;
 
     VECTOR_EACH (process, &recording->processes) {
-        if (process->row.ending || !selected[process->row.id] || ++count > MAX_LISTED)
+        if (process->row.ending || !selected[process->row.id])
+            continue;
+        count++;
+        if (count > MAX_LISTED)
             continue;
         AUTO_FREE char *printable = text_printable(process->row.command);
         AUTO_FREE char *command = text_elide(printable, COMMAND_WIDTH);
@@ -179,7 +184,7 @@ static void print_survivors(const struct recording *recording, const bool *selec
         say("%s can be read now, and is finished when the last of the command's children ends", recording->path);
 }
 
-/* A `pid` of 0 means all. */
+/* A `pid` of 0 selects every process. */
 static void summarise(const char *path, int32_t pid, int64_t since_ms, bool quiet)
 {
     struct error error;
@@ -190,17 +195,17 @@ static void summarise(const char *path, int32_t pid, int64_t since_ms, bool quie
         return;
     }
     AUTO_FREE bool *selected = select_family(recording, pid, since_ms);
-    bool has_outcome = !quiet && print_totals(recording, selected);
+    bool has_findings = !quiet && print_totals(recording, selected);
     print_warnings(recording, selected);
     if (recording->being_written)
-        print_survivors(recording, selected);
+        print_still_running(recording, selected);
     print_errors(recording, selected);
-    if (has_outcome)
-        outcome_print(recording, selected);
+    if (has_findings)
+        exit_findings_print(recording, selected);
 }
 
-/* Whatever kills a job for its memory may take the daemon too. The file then has all up to its last commit. */
-static void tell_of_killed_daemon(const char *path, bool was_command_killed, bool quiet)
+/* Whatever kills a job for its memory may kill the daemon too. The file then has everything up to its last commit. */
+static void report_killed_daemon(const char *path, bool was_command_killed, bool quiet)
 {
     struct error ignored;
 
@@ -211,17 +216,17 @@ static void tell_of_killed_daemon(const char *path, bool was_command_killed, boo
     CLEANUP(cleanup_recording) struct recording *recording = recording_open(path, &ignored);
     AUTO_FREE bool *selected = recording ? select_family(recording, 0, 0) : NULL;
     if (recording)
-        outcome_print(recording, selected);
+        exit_findings_print(recording, selected);
 }
 
-enum control_kind exit_summary_to_own(int control, const char *path, bool was_command_killed, bool quiet)
+enum control_kind exit_summary_for_private(int control, const char *path, bool was_command_killed, bool quiet)
 {
     struct progress progress = {.path = path, .wanted = !quiet};
     struct control_message message = {0};
 
     wait_for_daemon(control, &progress, &message);
-    if (progress.was_killed)
-        tell_of_killed_daemon(path, was_command_killed, quiet);
+    if (progress.was_daemon_killed)
+        report_killed_daemon(path, was_command_killed, quiet);
     else if (message.error.message[0])
         say("%s", message.error.message);
     else
@@ -229,7 +234,7 @@ enum control_kind exit_summary_to_own(int control, const char *path, bool was_co
     return message.kind;
 }
 
-bool exit_summary_to_silent(int control, const char *path)
+bool exit_summary_for_silent(int control, const char *path)
 {
     bool is_silent = poll(&(struct pollfd){.fd = control, .events = POLLIN}, 1, 0) == 0;
 
@@ -238,7 +243,7 @@ bool exit_summary_to_silent(int control, const char *path)
     return is_silent;
 }
 
-bool exit_summary_to_shared(const char *socket, int32_t pid, int64_t since_ms, bool quiet)
+bool exit_summary_for_shared(const char *socket, int32_t pid, int64_t since_ms, bool quiet)
 {
     struct wire_reply reply;
     struct error error;

@@ -5,7 +5,6 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "daemon/cli/actions.h"
 #include "daemon/cli/output_path.h"
 #include "daemon/image/quota.h"
 #include "hooks/rules.h"
@@ -28,8 +27,9 @@ struct option_spec {
     const char *value_name; /* NULL if it takes no value */
     unsigned actions;
     const char *help;
-    /* One of these two: what to call, or where in struct options a `const char *` or a `bool` is. */
+    /* Set one of these three: a function to call, a Python mode, or the offset of a text or a flag in the options. */
     bool (*apply)(struct options *options, const char *value, struct error *error);
+    enum wire_python python;
     size_t field;
 };
 
@@ -41,7 +41,7 @@ static bool apply_transport(struct options *options, const char *name, struct er
     return true;
 }
 
-/* The program may change its folder before it forks. */
+/* The path is made absolute, since the program may change its folder before a child connects. */
 static bool apply_socket(struct options *options, const char *path, struct error *error)
 {
     size_t limit = sizeof((struct sockaddr_un){0}).sun_path - 1;
@@ -105,33 +105,17 @@ static bool apply_python(struct options *options, enum wire_python python, struc
     return true;
 }
 
-static bool apply_python_objects(struct options *options, const char *unused, struct error *error)
-{
-    (void)unused;
-    return apply_python(options, WIRE_PYTHON_OBJECTS, error);
-}
-
-static bool apply_no_python_objects(struct options *options, const char *unused, struct error *error)
-{
-    (void)unused;
-    return apply_python(options, WIRE_PYTHON_FRAMES, error);
-}
-
-static bool apply_no_python(struct options *options, const char *unused, struct error *error)
-{
-    (void)unused;
-    return apply_python(options, WIRE_PYTHON_OFF, error);
-}
-
 static bool apply_hook(struct options *options, const char *spec, struct error *error)
 {
     CLEANUP(hook_rules_deinit) struct hook_rules rules = {0};
     AUTO_FREE char *line = text_copy(spec);
 
-    for (char *end; (end = strpbrk(line, "\r\n"));)
+    for (char *end = strpbrk(line, "\r\n"); end; end = strpbrk(end, "\r\n"))
         *end = ';';
-    if (!hook_rules_add_specs(&rules, line, error) || (!rules.rules.count && !error_set(error, "it names no function")))
+    if (!hook_rules_add_specs(&rules, line, error))
         return error_prefix(error, "--hook '%s': ", spec);
+    if (!rules.rules.count)
+        return error_set(error, "--hook '%s': it names no function", spec);
     text_append(&options->hooks, "\n", "%s", line);
     return strlen(options->hooks) < WIRE_HOOKS_SIZE ||
            error_set(error, "the hooks have more than %d bytes in all; use globs to shorten them", WIRE_HOOKS_SIZE - 1);
@@ -155,10 +139,9 @@ static const struct option_spec specs[] = {
     {"--children", "", NULL, ATTACH | DETACH, "also all its descendants, whatever they run", FIELD(children)},
     {"--no-children", "", NULL, TRACING, "leave out the processes that it starts, or has started", FIELD(no_children)},
     {"--python-objects", "", NULL, TRACING, "record every Python object, not a sample of the small ones (slow)",
-     .apply = apply_python_objects},
-    {"--no-python-objects", "", NULL, TRACING, "do not sample Python's small objects",
-     .apply = apply_no_python_objects},
-    {"--no-python", "", NULL, TRACING, "leave Python's frames out of stacks", .apply = apply_no_python},
+     .python = WIRE_PYTHON_OBJECTS},
+    {"--no-python-objects", "", NULL, TRACING, "do not sample Python's small objects", .python = WIRE_PYTHON_FRAMES},
+    {"--no-python", "", NULL, TRACING, "leave Python's frames out of stacks", .python = WIRE_PYTHON_OFF},
     {"--check", "", NULL, TRACING, "look for heap errors: red zones, a quarantine, stacks on frees", FIELD(check)},
     {"--sample", "", "SIZE", TRACING, "record one allocation for about every SIZE bytes, such as 512K",
      .apply = apply_sample},
@@ -223,19 +206,25 @@ static bool parse_option(struct options *options, char ***next, struct error *er
     const char *end = is_long ? strchrnul(word, '=') : word + strlen("-o");
     AUTO_FREE char *name = text_format("%.*s", (int)(end - word), word);
     const struct option_spec *spec = find_spec(options, name, error);
-    const char *value = *end ? end + is_long : NULL;
+    const char *value = NULL;
 
     if (!spec)
         return false;
+    if (*end)
+        value = is_long ? end + strlen("=") : end;
     if (value && !spec->value_name)
         return error_set(error, "%s takes no value; write just %s", name, name);
-    if (!value && spec->value_name && (*next)[1] && !text_starts_with((*next)[1], "--"))
-        value = *++*next;
+    if (!value && spec->value_name && (*next)[1] && !text_starts_with((*next)[1], "--")) {
+        (*next)++;
+        value = **next;
+    }
     if (spec->value_name && (!value || !*value))
         return error_set(error, "%s needs a value%s; write %s %s", name, value ? " that is not empty" : "", name,
                          spec->value_name);
     if (spec->apply)
         return spec->apply(options, value, error);
+    if (spec->python != WIRE_PYTHON_SAMPLE)
+        return apply_python(options, spec->python, error);
     void *field = (char *)options + spec->field;
     if (spec->value_name)
         *(const char **)field = value;
@@ -250,7 +239,8 @@ static bool parse_operand(struct options *options, const char *word, struct erro
 
     if (options->action == ACTION_NONE) {
         for (enum action action = ACTION_RUN; action < ACTION_COUNT; action++)
-            options->action = strcmp(word, action_specs[action].name) == 0 ? action : options->action;
+            if (strcmp(word, action_specs[action].name) == 0)
+                options->action = action;
         options->help |= strcmp(word, "help") == 0;
         return options->action || options->help ||
                error_set(error, "unknown command '%s'; try 'memtrackd run -- COMMAND', or see 'memtrackd --help'",
@@ -266,13 +256,13 @@ static bool parse_operand(struct options *options, const char *word, struct erro
     return true;
 }
 
-static bool check(const struct options *options, struct error *error)
+static bool check_combination(const struct options *options, struct error *error)
 {
     if (options->action == ACTION_NONE)
         return error_set(error, "nothing to do; try 'memtrackd run -- COMMAND', or see 'memtrackd --help'");
-    if (options->action == ACTION_RUN && !*options->command)
+    if (options->action == ACTION_RUN && (!options->command || !*options->command))
         return error_set(error, "no command to run; try 'memtrackd run -- COMMAND'");
-    if (options->action >= ACTION_ATTACH && !options->pid)
+    if ((options->action == ACTION_ATTACH || options->action == ACTION_DETACH) && !options->pid)
         return error_set(error, "no process is named; write: memtrack %s PID", action_specs[options->action].name);
     if (options->action != ACTION_SERVE && options->socket && (options->output || options->force))
         return error_set(error, "the daemon at --socket has its own file; give either -o or --socket");
@@ -288,20 +278,17 @@ static bool check(const struct options *options, struct error *error)
 
 bool options_parse(struct options *options, char **arguments, struct error *error)
 {
-    char **next = arguments;
-
     *options = (struct options){0};
-    for (; *next; next++) {
+    for (char **next = arguments; *next; next++) {
         bool ends_options = strcmp(*next, "--") == 0;
         bool is_option = (*next)[0] == '-' && (*next)[1] && !ends_options;
 
         if (options->action == ACTION_RUN && !is_option) {
-            next += ends_options;
+            options->command = ends_options ? next + 1 : next;
             break;
         }
         if (!ends_options && !(is_option ? parse_option(options, &next, error) : parse_operand(options, *next, error)))
             return false;
     }
-    options->command = next;
-    return options->help || options->version || check(options, error);
+    return options->help || options->version || check_combination(options, error);
 }

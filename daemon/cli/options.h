@@ -1,11 +1,10 @@
-/* The command line of memtrackd, and of `memtrack attach` and `memtrack detach`, which it carries out. */
+/* The command line of memtrackd, which also carries out `memtrack attach` and `memtrack detach`. */
 #pragma once
 
 #include "base/error.h"
+#include "daemon/cli/actions.h"
 #include "daemon/server/control.h"
 #include "wire/protocol.h"
-
-enum action { ACTION_NONE, ACTION_RUN, ACTION_SERVE, ACTION_ATTACH, ACTION_DETACH, ACTION_COUNT };
 
 struct options {
     enum action action;
@@ -26,11 +25,11 @@ struct options {
     bool trusts_seccomp;
     enum wire_transport transport;
     enum wire_python python;
-    char *hooks;           /* one a line, or NULL */
+    char *hooks;           /* the values of --hook, one a line; NULL if there is none */
     int64_t duration_ms;   /* 0 for no limit */
     uint64_t sample_bytes; /* 0 to record everything */
     uint64_t max_size;     /* 0 if it is not given */
-    uint64_t quota;        /* likewise */
+    uint64_t quota;        /* 0 if it is not given */
     int32_t pid;
     char **command;
 };

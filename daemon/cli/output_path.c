@@ -7,7 +7,7 @@
 
 bool output_path_check(const char *pattern, struct error *error)
 {
-    for (const char *next = pattern; (next = strchr(next, '%')); next += 2)
+    for (const char *next = strchr(pattern, '%'); next; next = strchr(next + 2, '%'))
         if (!next[1] || !strchr("hpr%", next[1]))
             return error_set(error,
                              "-o: '%.2s' in %s means nothing; write %%h for the host, %%p for the pid, %%r for "
@@ -16,12 +16,12 @@ bool output_path_check(const char *pattern, struct error *error)
     return true;
 }
 
-/* A process chooses its own name. */
+/* A process chooses its own name, so a slash in the name must not lead to another folder. */
 static char *make_default(const char *program, int32_t pid)
 {
     char *path = text_format("memtrack.%s.%d.db", program, pid);
 
-    for (char *slash; (slash = strchr(path, '/'));)
+    for (char *slash = strchr(path, '/'); slash; slash = strchr(slash, '/'))
         *slash = '_';
     return path;
 }
@@ -32,14 +32,18 @@ char *output_path_make(const char *pattern, const char *program, int32_t pid)
         return make_default(program, pid);
     char *path = text_copy("");
     for (const char *next = pattern; *next; next++) {
-        if (*next != '%' || *++next == '%') {
+        bool is_field = *next == '%';
+
+        if (is_field)
+            next++;
+        if (!is_field || *next == '%') {
             text_append(&path, "", "%c", *next);
         } else if (*next == 'h') {
             text_append(&path, "", "%s", proc_host());
         } else {
             int32_t number = *next == 'p' ? pid : proc_rank(pid);
 
-            /* Without a launcher, a process is a job of one. */
+            /* A process that no launcher gave a rank counts as rank 0. */
             text_append(&path, "", "%d", number < 0 ? 0 : number);
         }
     }

@@ -1,38 +1,41 @@
-#include "daemon/cli/run.h"
+/* `memtrackd run`. The process that the user started stays in the command's process group, and stands in for it towards
+ * the shell. The daemon is another process, which can go on recording children that outlive the command. */
+#include "daemon/cli/handlers.h"
 
 #include <errno.h>
 #include <sys/wait.h>
 
 #include "base/say.h"
-#include "daemon/cli/backend.h"
 #include "daemon/cli/exit_summary.h"
-#include "daemon/cli/relay.h"
-#include "daemon/server/control.h"
+#include "daemon/cli/private_daemon.h"
+#include "daemon/cli/signal_forwarding.h"
 #include "process/installation.h"
 #include "process/program.h"
 #include "process/request.h"
 
 struct run {
     const struct options *options;
-    struct backend backend; /* with --socket, at most its folder is used */
+    struct private_daemon daemon; /* with --socket, only its folder may be used, for a link to the tracer */
     struct command command;
-    struct relay relay;
+    struct group_signal_probe probe;
     char *tracer;
+    const char *socket;        /* of whichever daemon records the command */
     struct wire_reply welcome; /* from the daemon at --socket */
 };
 
-/* LD_PRELOAD is split at spaces and colons, and has no way to quote them. */
+/* LD_PRELOAD is split at spaces and colons, with no way to quote them, so such a path is replaced by a link. */
 static bool find_tracer(struct run *run, struct error *error)
 {
-    if (!(run->tracer = installation_find_tracer(error)))
+    run->tracer = installation_find_tracer(error);
+    if (!run->tracer)
         return false;
     bool needs_link = strpbrk(run->tracer, " :");
-    if ((needs_link || !run->options->socket) && !private_socket_create(&run->backend.socket, error))
+    if ((needs_link || !run->options->socket) && !private_socket_create(&run->daemon.socket, error))
         return false;
     if (!needs_link)
         return true;
     AUTO_FREE char *target = run->tracer;
-    run->tracer = text_format("%s/" WIRE_TRACER_NAME, run->backend.socket.folder);
+    run->tracer = text_format("%s/" WIRE_TRACER_NAME, run->daemon.socket.folder);
     return symlink(target, run->tracer) == 0 ||
            error_set(error, "cannot make %s: %s; set TMPDIR to another folder", run->tracer, strerror(errno));
 }
@@ -50,41 +53,44 @@ static int start(struct run *run, struct error *error)
     if (!find_tracer(run, error) ||
         (options->socket && !request_make(options->socket, WIRE_REQUEST_GREETING, NULL, &run->welcome, error)))
         return EXIT_OWN_FAILURE;
-    relay_block_signals(&signals);
-    if ((failure = command_prepare(command, options, run->tracer,
-                                   options->socket ? options->socket : run->backend.socket.path, &signals, error)))
+    signals_block_all(&signals);
+    run->socket = options->socket ? options->socket : run->daemon.socket.path;
+    failure = command_prepare(command, options, run->tracer, run->socket, &signals, error);
+    if (failure)
         return failure;
-    relay_start(&run->relay);
+    group_signal_probe_start(&run->probe);
     struct server_setup setup = {.role = SERVER_FOR_RUN, .pid = command->pid, .command_path = command->path};
-    if (!options->socket && !backend_start(&run->backend, options, setup, basename(command->path), error))
+    if (!options->socket && !private_daemon_start(&run->daemon, options, setup, basename(command->path), error))
         return EXIT_OWN_FAILURE;
-    if ((failure = command_release(command, error)) && !options->socket)
-        backend_cancel(&run->backend);
+    failure = command_release(command, error);
+    if (failure && !options->socket)
+        private_daemon_cancel(&run->daemon);
     return failure;
 }
 
-/* Returns whether the socket is still in use. */
-static bool take_leave(struct run *run, int status)
+/* Prints the summary, and returns whether the private daemon goes on and so still needs its socket. */
+static bool finish(struct run *run, int status)
 {
     const struct options *options = run->options;
     const char *obstacle = options->socket ? program_obstacle(run->command.path) : NULL;
-    bool is_silent = listener_stays_silent(options->socket ? options->socket : run->backend.socket.path);
+    bool is_silent = listener_stays_silent(run->socket);
 
     if (obstacle)
         say("warning: %s was not traced: %s", run->command.path, obstacle);
     else if (options->socket && is_silent)
         say("the recording may be incomplete: memtrackd does not answer; see whether it is stopped");
-    /* A daemon that is not ours learns how the command ended from its zombie. */
+    /* A shared daemon learns how the command ended from its zombie, so this comes before waitpid. */
     else if (options->socket)
-        exit_summary_to_shared(options->socket, run->command.pid, run->welcome.ms - 1, options->quiet);
+        exit_summary_for_shared(options->socket, run->command.pid, run->welcome.ms - 1, options->quiet);
     waitpid(run->command.pid, NULL, 0);
     if (options->socket)
         return false;
-    control_send(run->backend.control, CONTROL_COMMAND_ENDED, status, NULL);
-    if (is_silent && exit_summary_to_silent(run->backend.control, run->backend.path))
+    control_send(run->daemon.control, CONTROL_COMMAND_ENDED, status, NULL);
+    if (is_silent && exit_summary_for_silent(run->daemon.control, run->daemon.path))
         return true;
     bool was_killed = WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
-    return exit_summary_to_own(run->backend.control, run->backend.path, was_killed, options->quiet) == CONTROL_STAYING;
+    return exit_summary_for_private(run->daemon.control, run->daemon.path, was_killed, options->quiet) ==
+           CONTROL_STAYING;
 }
 
 int run_command(const struct options *options)
@@ -94,9 +100,9 @@ int run_command(const struct options *options)
 
     run.options = options;
     int failure = start(&run, &error);
-    int status = failure ? 0 : relay_until_exit(&run.relay, run.command.pid);
-    if (failure || !take_leave(&run, status))
-        private_socket_remove(&run.backend.socket);
+    int status = failure ? 0 : signals_forward_until_exit(&run.probe, run.command.pid);
+    if (failure || !finish(&run, status))
+        private_socket_remove(&run.daemon.socket);
     if (failure) {
         say("%s", error.message);
         return failure;

@@ -1,4 +1,5 @@
-#include "daemon/cli/serve.h"
+/* `memtrackd serve`: the daemon itself, in the foreground. */
+#include "daemon/cli/handlers.h"
 
 #include <signal.h>
 
@@ -23,7 +24,7 @@ int serve_programs(const struct options *options)
     struct error error;
     sigset_t all;
 
-    /* Until the loop can stop in good order. */
+    /* Signals wait until the event loop can handle them and stop in good order. */
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, NULL);
     server_prepare_process();
@@ -41,8 +42,10 @@ int serve_programs(const struct options *options)
         .admits_all_users = options->allows_users,
         .control = -1,
     };
-    bool served = (!options->metrics || (setup.metrics = endpoint_create(options->metrics, &error))) &&
-                  (setup.store = open_file(&setup, options->force, &error)) && server_run(&setup, &error);
+    setup.metrics = options->metrics ? endpoint_create(options->metrics, &error) : NULL;
+    if (setup.metrics || !options->metrics)
+        setup.store = open_file(&setup, options->force, &error);
+    bool served = setup.store && server_run(&setup, &error);
     public_socket_remove(&socket);
     if (!served)
         say("%s", error.message);

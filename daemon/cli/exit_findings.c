@@ -1,4 +1,4 @@
-#include "daemon/cli/outcome.h"
+#include "daemon/cli/exit_findings.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -11,7 +11,8 @@
 #include "base/text.h"
 #include "base/units.h"
 
-enum { COMMAND_WIDTH = 40, SOURCE_WIDTH = 100, MINOR_SHARE = 50 };
+enum { COMMAND_WIDTH = 40, SOURCE_WIDTH = 100 };
+enum { MINOR_SHARE = 50 }; /* a line that holds less than 1/50 of the peak is not named */
 
 /* The peak takes about as long to find as the findings, so a second thread does that, with a reader of its own. */
 struct peak_search {
@@ -24,7 +25,7 @@ struct peak_search {
     struct error error;
 };
 
-struct outcome {
+struct exit_report {
     struct recording *recording;
     const bool *selected;
     const struct process *first; /* the command, or the process that was attached to */
@@ -36,15 +37,15 @@ struct outcome {
     struct peak_search search;
 };
 
-static void outcome_deinit(struct outcome *outcome)
+static void exit_report_deinit(struct exit_report *report)
 {
-    process_peaks_deinit(&outcome->search.peaks);
-    analysis_destroy(outcome->search.analysis);
-    recording_close(outcome->search.recording);
-    findings_deinit(&outcome->findings);
-    analysis_destroy(outcome->analysis);
-    suppressions_deinit(&outcome->suppressions);
-    wrappers_deinit(&outcome->wrappers);
+    process_peaks_deinit(&report->search.peaks);
+    analysis_destroy(report->search.analysis);
+    recording_close(report->search.recording);
+    findings_deinit(&report->findings);
+    analysis_destroy(report->analysis);
+    suppressions_deinit(&report->suppressions);
+    wrappers_deinit(&report->wrappers);
 }
 
 static char *shorten(const char *text, size_t width)
@@ -54,20 +55,20 @@ static char *shorten(const char *text, size_t width)
     return text_elide(printable, width);
 }
 
-static char *describe_process(const struct outcome *outcome, const struct process *process)
+static char *describe_process(const struct process *process)
 {
     AUTO_FREE char *command = shorten(process->row.command, COMMAND_WIDTH);
 
-    return outcome->has_several_pids ? text_format("pid %d (%s)", process->row.pid, command) : text_copy("the program");
+    return text_format("pid %d (%s)", process->row.pid, command);
 }
 
-static char *describe_kill(struct outcome *outcome, const struct process *process, const struct kill_row *kill)
+static char *describe_kill(struct exit_report *report, const struct process *process, const struct kill_row *kill)
 {
     const char *killer = kill->killer == KILLER_OOM ? "the kernel's OOM killer" : "SIGKILL";
     CLEANUP(process_peak_deinit) struct process_peak last = {0};
     struct error ignored;
 
-    process_peak_find_last(&last, outcome->analysis, process, kill, &ignored);
+    process_peak_find_last(&last, report->analysis, process, kill, &ignored);
     char *text = text_format("was killed by %s with %s resident", killer, size_format(last.rss).text);
     if (kill->killer == KILLER_OOM && kill->limit_bytes)
         text_append(&text, ", ", "under a limit of %s", size_format(kill->limit_bytes).text);
@@ -86,16 +87,16 @@ static const char *name_signal(int number)
 }
 
 /* Returns NULL for a process that ended well, or that goes on. */
-static char *describe_end(struct outcome *outcome, const struct process *process, bool *is_for_memory)
+static char *describe_end(struct exit_report *report, const struct process *process, bool *is_oom)
 {
     const struct process_row *row = &process->row;
     CLEANUP(oom_history_deinit) struct oom_history oom_history = {0};
     struct error ignored;
 
-    if (row->signal == SIGKILL && oom_history_load(&oom_history, outcome->recording, process, &ignored) &&
+    if (row->signal == SIGKILL && oom_history_load(&oom_history, report->recording, process, &ignored) &&
         oom_history.was_killed) {
-        *is_for_memory = oom_history.kill.killer == KILLER_OOM;
-        return describe_kill(outcome, process, &oom_history.kill);
+        *is_oom = oom_history.kill.killer == KILLER_OOM;
+        return describe_kill(report, process, &oom_history.kill);
     }
     if (row->signal > 0 && name_signal(row->signal))
         return text_format("was ended by %s", name_signal(row->signal));
@@ -104,62 +105,66 @@ static char *describe_end(struct outcome *outcome, const struct process *process
     return row->exit_code > 0 ? text_format("exited with status %d", row->exit_code) : NULL;
 }
 
-/* Children exit with all sorts of statuses and are sent all sorts of signals, so only their kills are told. One line
- * stands for them all, and it is about one that ran out of memory if there is any. */
-static void print_ends(struct outcome *outcome)
+/* Children exit with all sorts of statuses and signals, so only a SIGKILL is reported for them. One line stands for all
+ * such children, and it is about one that ran out of memory if there is any. */
+static void print_ends(struct exit_report *report)
 {
     AUTO_FREE char *of_command = NULL;
     AUTO_FREE char *of_children = NULL;
-    bool has_told_of_memory = false;
+    bool has_child_oom = false;
     size_t killed = 0;
 
-    VECTOR_EACH (process, &outcome->recording->processes) {
-        bool is_command = process->row.pid == outcome->first->row.pid;
-        bool is_for_memory = false;
+    VECTOR_EACH (process, &report->recording->processes) {
+        bool is_command = process->row.pid == report->first->row.pid;
+        bool is_oom = false;
 
-        if (!outcome->selected[process->row.id] || (!is_command && process->row.signal != SIGKILL))
+        if (!report->selected[process->row.id] || (!is_command && process->row.signal != SIGKILL))
             continue;
-        killed += !is_command;
-        AUTO_FREE char *end = is_command || !has_told_of_memory ? describe_end(outcome, process, &is_for_memory) : NULL;
-        if (!end || (!is_command && of_children && !is_for_memory))
-            continue;
-        AUTO_FREE char *who = is_command ? text_copy("the program") : describe_process(outcome, process);
-        char **line = is_command ? &of_command : &of_children;
-        free(*line);
-        *line = text_format("%s %s", who, end);
-        has_told_of_memory |= !is_command && is_for_memory;
+        if (!is_command)
+            killed++;
+        AUTO_FREE char *end = is_command || !has_child_oom ? describe_end(report, process, &is_oom) : NULL;
+        if (end && is_command) {
+            free(of_command);
+            of_command = text_copy(end);
+        } else if (end && (is_oom || !of_children)) {
+            AUTO_FREE char *who = describe_process(process);
+
+            free(of_children);
+            of_children = text_format("%s %s", who, end);
+            has_child_oom = is_oom;
+        }
     }
     if (killed > 1)
         text_append(&of_children, "; ", "%zu more of its processes got SIGKILL", killed - 1);
     if (of_children)
         say("%s", of_children);
     if (of_command)
-        say("%s", of_command);
+        say("the program %s", of_command);
 }
 
-static void print_peak(const struct outcome *outcome)
+static void print_peak(const struct exit_report *report)
 {
-    const struct process_peak *peak = outcome->search.peaks.items;
+    const struct process_peak *peak = report->search.peaks.items;
 
-    if (!outcome->search.peaks.count)
+    if (!report->search.peaks.count)
         return;
     AUTO_FREE char *text =
         text_format("resident memory peaked at %s%s", peak->is_estimate ? "about " : "", size_format(peak->rss).text);
-    if (outcome->has_several_pids) {
-        AUTO_FREE char *who = describe_process(outcome, peak->process);
+    if (report->has_several_pids) {
+        AUTO_FREE char *who = describe_process(peak->process);
 
         text_append(&text, " in ", "%s", who);
     }
     struct finding top = {0};
     if (peak->lines.list.count && !peak->is_approximate)
-        finding_locate(&top, outcome->search.analysis, peak->lines.list.items[0].stack_id);
+        finding_locate(&top, report->search.analysis, peak->lines.list.items[0].stack_id);
     AUTO_FREE char *line = finding_describe_line(&top);
     if (line && peak->lines.list.items[0].bytes >= peak->rss / MINOR_SHARE)
         text_append(&text, ", ", "with %s from %s", size_format(peak->lines.list.items[0].bytes).text, line);
     say("%s", text);
 }
 
-static void print_finding(const struct outcome *outcome, const struct finding *finding)
+static void print_finding(const struct exit_report *report, const struct finding *finding)
 {
     AUTO_FREE char *text = finding_describe(finding);
     AUTO_FREE char *line = finding_describe_line(finding);
@@ -168,8 +173,8 @@ static void print_finding(const struct outcome *outcome, const struct finding *f
         text_append(&text, ": ", "%s", finding->what);
     if (finding->processes > 1) {
         text_append(&text, ", ", "in %zu processes", finding->processes);
-    } else if (outcome->has_several_pids) {
-        AUTO_FREE char *who = describe_process(outcome, finding->process);
+    } else if (report->has_several_pids) {
+        AUTO_FREE char *who = describe_process(finding->process);
 
         text_append(&text, ", in ", "%s", who);
     }
@@ -188,21 +193,21 @@ static void print_finding(const struct outcome *outcome, const struct finding *f
 }
 
 /* In a file that others share, the commands are narrowed to the process that the line above was about. */
-static char *describe_selection(const struct outcome *outcome, const struct process *process)
+static char *describe_selection(const struct exit_report *report, const struct process *process)
 {
-    char *text = shell_quote_path(outcome->recording->path);
+    char *text = shell_quote_path(report->recording->path);
 
-    if (!outcome->selected[0])
-        text_append(&text, " ", "--pid %d", (process ? process : outcome->first)->row.pid);
+    if (!report->selected[0])
+        text_append(&text, " ", "--pid %d", (process ? process : report->first)->row.pid);
     return text;
 }
 
-static void print_next(const struct outcome *outcome)
+static void print_next(const struct exit_report *report)
 {
-    const struct finding_list *list = &outcome->findings.list;
-    AUTO_FREE char *of_leaks = describe_selection(outcome, list->count ? list->items[0].process : NULL);
+    const struct finding_list *list = &report->findings.list;
+    AUTO_FREE char *of_leaks = describe_selection(report, list->count ? list->items[0].process : NULL);
     AUTO_FREE char *of_peak =
-        describe_selection(outcome, outcome->search.peaks.count ? outcome->search.peaks.items[0].process : NULL);
+        describe_selection(report, report->search.peaks.count ? report->search.peaks.items[0].process : NULL);
     AUTO_FREE char *more = list->count > 1
                                ? text_format(" (%zu more finding%s)", list->count - 1, plural(list->count - 1))
                                : text_copy("");
@@ -222,26 +227,26 @@ static void *search_for_peak(void *context)
     return NULL;
 }
 
-static bool analyse(struct outcome *outcome, struct error *error)
+static bool analyse(struct exit_report *report, struct error *error)
 {
-    struct filter filter = {.images = outcome->selected, .image_count = outcome->recording->processes.count + 1};
-    struct peak_search *search = &outcome->search;
+    struct filter filter = {.images = report->selected, .image_count = report->recording->processes.count + 1};
+    struct peak_search *search = &report->search;
     pthread_t thread;
 
-    wrappers_add_built_in(&outcome->wrappers);
-    suppressions_add_built_in(&outcome->suppressions);
-    if (!wrappers_add_configured(&outcome->wrappers, error))
+    wrappers_add_built_in(&report->wrappers);
+    suppressions_add_built_in(&report->suppressions);
+    if (!wrappers_add_configured(&report->wrappers, error))
         return false;
-    /* Any other way of opening the file again would drop the locks that the first reader has on it. */
-    *search = (struct peak_search){.recording = recording_open_own(outcome->recording->path, error),
-                                   .wrappers = &outcome->wrappers,
+    /* Any other way of opening the file again would drop the POSIX locks that the first reader has on it. */
+    *search = (struct peak_search){.recording = recording_open_own(report->recording->path, error),
+                                   .wrappers = &report->wrappers,
                                    .filter = filter};
     if (!search->recording)
         return false;
     bool has_thread = pthread_create(&thread, NULL, search_for_peak, search) == 0;
-    outcome->analysis = analysis_create(outcome->recording, &outcome->wrappers, &filter, error);
+    report->analysis = analysis_create(report->recording, &report->wrappers, &filter, error);
     bool has_findings =
-        outcome->analysis && findings_gather(&outcome->findings, outcome->analysis, &outcome->suppressions, error);
+        report->analysis && findings_gather(&report->findings, report->analysis, &report->suppressions, error);
     if (has_thread)
         pthread_join(thread, NULL);
     else
@@ -251,29 +256,29 @@ static bool analyse(struct outcome *outcome, struct error *error)
     return has_findings && search->is_done;
 }
 
-void outcome_print(struct recording *recording, const bool *selected)
+void exit_findings_print(struct recording *recording, const bool *selected)
 {
-    CLEANUP(outcome_deinit) struct outcome outcome = {.recording = recording, .selected = selected};
+    CLEANUP(exit_report_deinit) struct exit_report report = {.recording = recording, .selected = selected};
     struct error error;
 
     VECTOR_EACH (process, &recording->processes) {
         if (!selected[process->row.id])
             continue;
-        if (!outcome.first)
-            outcome.first = process;
-        outcome.has_several_pids |= process->row.pid != outcome.first->row.pid;
+        if (!report.first)
+            report.first = process;
+        report.has_several_pids |= process->row.pid != report.first->row.pid;
     }
-    if (!outcome.first)
+    if (!report.first)
         return;
-    if (!analyse(&outcome, &error)) {
+    if (!analyse(&report, &error)) {
         say("the findings are left out: %s", error.message);
         return;
     }
-    print_ends(&outcome);
-    print_peak(&outcome);
-    if (outcome.findings.list.count)
-        print_finding(&outcome, outcome.findings.list.items);
+    print_ends(&report);
+    print_peak(&report);
+    if (report.findings.list.count)
+        print_finding(&report, report.findings.list.items);
     else
-        say("%s", outcome.findings.verdict);
-    print_next(&outcome);
+        say("%s", report.findings.verdict);
+    print_next(&report);
 }

@@ -1,4 +1,4 @@
-#include "daemon/cli/relay.h"
+#include "daemon/cli/signal_forwarding.h"
 
 #include <errno.h>
 #include <sys/prctl.h>
@@ -8,9 +8,9 @@
 #include "base/memory.h"
 #include "daemon/cli/descriptors.h"
 
-enum { ANSWER_TIMEOUT_S = 1 };
+enum { REPLY_TIMEOUT_S = 1 };
 
-void relay_block_signals(struct inherited_signals *inherited)
+void signals_block_all(struct inherited_signals *inherited)
 {
     sigset_t all;
 
@@ -20,7 +20,7 @@ void relay_block_signals(struct inherited_signals *inherited)
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inherited->on_child);
 }
 
-static sigset_t only(int number)
+static sigset_t set_of(int number)
 {
     sigset_t set;
 
@@ -29,49 +29,50 @@ static sigset_t only(int number)
     return set;
 }
 
-static _Noreturn void bear_witness(int questions)
+static _Noreturn void become_probe(int socket)
 {
     int number = 0;
 
     /* Under memtrackd's name, `pkill memtrackd` would look like a signal for the group. */
     prctl(PR_SET_NAME, "signal-witness");
-    descriptors_let_go(&questions, 1);
-    while (recv(questions, &number, sizeof number, 0) == sizeof number) {
-        sigset_t asked = only(number);
+    descriptors_close_inherited(&socket, 1);
+    while (recv(socket, &number, sizeof number, 0) == sizeof number) {
+        sigset_t asked = set_of(number);
         bool received = sigtimedwait(&asked, NULL, &(struct timespec){0}) == number;
 
-        send(questions, &received, sizeof received, MSG_NOSIGNAL);
+        send(socket, &received, sizeof received, MSG_NOSIGNAL);
     }
     _exit(0);
 }
 
-/* It joins the group after memtrackd, and the kernel signals the newest members first: so it has any signal for the
- * group before memtrackd can ask. */
-void relay_start(struct relay *relay)
+/* The probe joins the group after memtrackd, and the kernel signals the newest members first. So the probe has any
+ * signal for the group before memtrackd can ask about it. */
+void group_signal_probe_start(struct group_signal_probe *probe)
 {
     int pair[2];
 
-    *relay = (struct relay){.witness = -1, .questions = -1};
+    *probe = (struct group_signal_probe){.pid = -1, .socket = -1};
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) != 0)
         return;
-    if ((relay->witness = fork()) == 0)
-        bear_witness(pair[1]);
+    probe->pid = fork();
+    if (probe->pid == 0)
+        become_probe(pair[1]);
     close(pair[1]);
-    relay->questions = pair[0];
-    setsockopt(pair[0], SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = ANSWER_TIMEOUT_S}, sizeof(struct timeval));
+    probe->socket = pair[0];
+    setsockopt(pair[0], SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = REPLY_TIMEOUT_S}, sizeof(struct timeval));
 }
 
-static bool was_for_group(struct relay *relay, const siginfo_t *signal)
+static bool was_for_group(struct group_signal_probe *probe, const siginfo_t *signal)
 {
     bool received = false;
-    ssize_t size = send(relay->questions, &signal->si_signo, sizeof signal->si_signo, MSG_NOSIGNAL);
+    ssize_t size = send(probe->socket, &signal->si_signo, sizeof signal->si_signo, MSG_NOSIGNAL);
 
-    while (size > 0 && (size = recv(relay->questions, &received, sizeof received, 0)) < 0 && errno == EINTR)
-        size = 1;
+    if (size > 0)
+        size = TEMP_FAILURE_RETRY(recv(probe->socket, &received, sizeof received, 0));
     if (size > 0)
         return received;
-    cleanup_close(&relay->questions);
-    relay->questions = -1;
+    cleanup_close(&probe->socket);
+    probe->socket = -1;
     return signal->si_code == SI_KERNEL;
 }
 
@@ -80,19 +81,19 @@ static bool is_job_stop(int number)
     return number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
 }
 
-/* The shell learns that the job has stopped from memtrackd, its child. */
+/* Stops memtrackd itself, since the shell learns that the job has stopped only from its own child. */
 static void stop_with(int number)
 {
-    sigset_t set = only(number);
+    sigset_t set = set_of(number);
 
     raise(number);
     sigprocmask(SIG_UNBLOCK, &set, NULL);
     sigprocmask(SIG_BLOCK, &set, NULL);
 }
 
-static void pass_on(struct relay *relay, pid_t command, const siginfo_t *signal)
+static void forward(struct group_signal_probe *probe, pid_t command, const siginfo_t *signal)
 {
-    bool arrived = was_for_group(relay, signal) && getpgid(command) == getpgrp();
+    bool arrived = was_for_group(probe, signal) && getpgid(command) == getpgrp();
 
     if (arrived || (signal->si_code <= 0 && signal->si_pid == command))
         return;
@@ -112,7 +113,7 @@ static bool has_ended(pid_t command, int *status)
     return ending.si_pid;
 }
 
-int relay_until_exit(struct relay *relay, pid_t command)
+int signals_forward_until_exit(struct group_signal_probe *probe, pid_t command)
 {
     bool stop_requested = false;
     int stopped_by = 0;
@@ -128,16 +129,16 @@ int relay_until_exit(struct relay *relay, pid_t command)
         if (change.si_pid) {
             stopped_by = change.si_code == CLD_CONTINUED ? 0 : change.si_status;
         } else if (stopped_by && stop_requested) {
-            /* Only when the job was told to stop: whoever stops the command alone will continue it alone. */
+            /* We stop only if the job was told to. Whoever stops the command alone will also continue it alone. */
             stop_requested = false;
             stop_with(is_job_stop(stopped_by) ? stopped_by : SIGSTOP);
         } else if (sigwaitinfo(&all, &signal) > 0 && signal.si_signo != SIGCHLD) {
             stop_requested = is_job_stop(signal.si_signo) || (stop_requested && signal.si_signo != SIGCONT);
-            pass_on(relay, command, &signal);
+            forward(probe, command, &signal);
         }
     }
-    cleanup_close(&relay->questions);
-    if (relay->witness > 0 && kill(relay->witness, SIGKILL) == 0)
-        waitpid(relay->witness, NULL, 0);
+    cleanup_close(&probe->socket);
+    if (probe->pid > 0 && kill(probe->pid, SIGKILL) == 0)
+        waitpid(probe->pid, NULL, 0);
     return status;
 }
