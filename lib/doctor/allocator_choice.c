@@ -1,22 +1,10 @@
 #include "doctor/allocator_choice.h"
 
 #include "base/text.h"
+#include "doctor/rules.h"
 #include "doctor/search.h"
 
-struct chooser {
-    struct elf_cache elf_cache;
-    struct environment environment;
-    struct requester program;
-};
-
-static void chooser_deinit(struct chooser *chooser)
-{
-    free(chooser->program.path);
-    environment_deinit(&chooser->environment);
-    elf_cache_deinit(&chooser->elf_cache);
-}
-
-static char *approve(const struct search *search, struct error *error)
+static char *check_found(const struct search *search, struct error *error)
 {
     const struct object *object = search->object;
 
@@ -33,53 +21,54 @@ static char *approve(const struct search *search, struct error *error)
     return NULL;
 }
 
-static char *find_known(struct chooser *chooser, const struct topic *allocator, struct error *error)
+static char *find_known(struct search setup, const struct requester *program, const struct rule_section *allocator,
+                        struct error *error)
 {
-    const struct topic_entry *files = topic_get(allocator, "files");
+    const struct section_entry *files = section_get(allocator, "files");
 
     VECTOR_EACH (name, &files->words) {
-        CLEANUP(search_deinit)
-        struct search search = {.elf_cache = &chooser->elf_cache, .environment = &chooser->environment};
+        CLEANUP(search_deinit) struct search search = setup;
 
-        search_library(&search, chooser->program.object ? &chooser->program : NULL, *name);
+        search_library(&search, program, *name);
         if (search.path)
-            return approve(&search, error);
+            return check_found(&search, error);
     }
     error_set(error,
               "%s is not on the loader's search path; install it (on Debian: apt-get install %s), or give its path",
-              allocator->name, topic_get(allocator, "package")->text);
+              allocator->name, section_get(allocator, "package")->text);
     return NULL;
 }
 
-static char *find_file(struct chooser *chooser, const char *choice, struct error *error)
+static char *find_file(struct search setup, const struct requester *program, const char *choice, struct error *error)
 {
-    CLEANUP(search_deinit)
-    struct search search = {.elf_cache = &chooser->elf_cache, .environment = &chooser->environment};
     AUTO_FREE char *name = text_format("%s%s", !strchr(choice, '/') && access(choice, F_OK) == 0 ? "./" : "", choice);
+    CLEANUP(search_deinit) struct search search = setup;
     AUTO_FREE char *known = NULL;
 
-    search_library(&search, chooser->program.object ? &chooser->program : NULL, name);
+    search_library(&search, program, name);
     if (search.path || search.remarks)
-        return approve(&search, error);
-    VECTOR_EACH (topic, &chooser->elf_cache.doctor_rules.topics)
-        if (topic_is(topic, "allocator"))
-            text_append(&known, ", ", "%s", topic->name);
+        return check_found(&search, error);
+    VECTOR_EACH (section, &doctor_rules()->sections)
+        if (section->kind == SECTION_ALLOCATOR)
+            text_append(&known, ", ", "%s", section->name);
     error_set(error, "there is no readable library '%s'; use %s, or the path of a shared library", choice, known);
     return NULL;
 }
 
 char *allocator_choice_find(const char *choice, const char *program, struct error *error)
 {
-    CLEANUP(chooser_deinit) struct chooser chooser = {0};
+    CLEANUP(elf_cache_deinit) struct elf_cache elf_cache;
+    CLEANUP(environment_deinit) struct environment environment;
+    struct search setup = {.elf_cache = &elf_cache, .environment = &environment};
     struct file_error ignored;
 
-    elf_cache_init(&chooser.elf_cache);
-    environment_init(&chooser.environment, 0);
-    if (program && (chooser.program.object = elf_cache_open(&chooser.elf_cache, 0, program, &ignored)))
-        chooser.program.path = text_copy(chooser.program.object->real_path);
-    environment_use_loader_of(&chooser.environment, &chooser.elf_cache, chooser.program.object);
-    const struct topic *allocator = doctor_rules_find(&chooser.elf_cache.doctor_rules, "allocator", choice);
-    char *path = allocator ? find_known(&chooser, allocator, error) : find_file(&chooser, choice, error);
+    elf_cache_init(&elf_cache);
+    environment_init(&environment, 0);
+    const struct object *object = program ? elf_cache_open(&elf_cache, 0, program, &ignored) : NULL;
+    const struct requester *requester = object ? &(struct requester){object, object->real_path, NULL} : NULL;
+    environment_use_loader_of(&environment, &elf_cache, object);
+    const struct rule_section *known = doctor_rules_find(SECTION_ALLOCATOR, choice);
+    char *path = known ? find_known(setup, requester, known, error) : find_file(setup, requester, choice, error);
     if (!path)
         error_prefix(error, "--allocator: ");
     return path;

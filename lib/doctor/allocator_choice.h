@@ -1,4 +1,4 @@
-/* The library that --allocator names. */
+/* Finds the library that --allocator names. */
 #pragma once
 
 #include "base/error.h"

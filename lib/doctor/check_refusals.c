@@ -1,17 +1,14 @@
 /* Libraries that the loader finds, and then refuses for what their headers ask. */
 #include "doctor/checks.h"
 
-/* Every library that did load counts, since a recording does not have the tunable that may have allowed it. */
-static bool has_executable_stack(const struct model *model)
+/* Whether a module of the start, or with `counts_observed` any that was seen to load, asks for an executable stack. */
+static bool has_executable_stack(const struct model *model, bool counts_observed)
 {
-    const struct environment *environment = &model->environment;
+    VECTOR_EACH (module, &model->modules) {
+        const struct object *object = (*module)->file.object;
 
-    if (environment->stack_policy == STACK_ALWAYS_EXECUTABLE && environment->traits.can_force_stack)
-        return true;
-    VECTOR_EACH (member, &model->members) {
-        const struct object *object = (*member)->file.object;
-
-        if (object && object->needs_executable_stack && ((*member)->opening->is_start || (*member)->sighting))
+        if (object && object->needs_executable_stack &&
+            ((*module)->opening->is_start || (counts_observed && (*module)->observation)))
             return true;
     }
     return false;
@@ -20,10 +17,13 @@ static bool has_executable_stack(const struct model *model)
 static bool is_stack_refused(const struct model *model, const struct opening *opening, const struct object *object)
 {
     const struct environment *environment = &model->environment;
+    bool is_forced = environment->stack_policy == STACK_ALWAYS_EXECUTABLE && environment->traits.can_force_stack;
 
     if (!object->needs_executable_stack || !environment->traits.fixes_stack_at_start)
         return false;
-    return opening->is_start ? environment->stack_policy == STACK_NEVER_EXECUTABLE : !has_executable_stack(model);
+    /* Every library that did load counts, since a recording does not have the tunable that may have allowed it. */
+    return opening->is_start ? environment->stack_policy == STACK_NEVER_EXECUTABLE
+                             : !is_forced && !has_executable_stack(model, true);
 }
 
 static void say_why_stack_is_executable(struct doctor_finding *finding, const struct object *object, const char *name)
@@ -37,12 +37,11 @@ static void say_why_stack_is_executable(struct doctor_finding *finding, const st
 
 static void report_stack(struct examination *examination, struct opening *opening, const struct requester *file)
 {
-    const struct doctor_rules *doctor_rules = examination->doctor_rules;
     const char *name = basename(file->path);
     struct doctor_finding *finding = doctor_finding_add_failure(examination, DOCTOR_EXECUTABLE_STACK, opening, name);
 
     say_why_stack_is_executable(finding, file->object, name);
-    doctor_rules_advise(doctor_rules, &finding->advice, "executable_stack", file->path);
+    doctor_finding_advise(finding, "executable_stack", file->path);
     if (opening->is_start) {
         doctor_finding_say(finding, "glibc.rtld.execstack=0 in GLIBC_TUNABLES forbids that.");
         return;
@@ -50,8 +49,8 @@ static void report_stack(struct examination *examination, struct opening *openin
     doctor_finding_say(finding,
                        "From glibc 2.41 on, dlopen \"cannot enable executable stack as shared object requires\".");
     if (examination->model->environment.traits.can_force_stack)
-        doctor_rules_advise(doctor_rules, &finding->advice, "executable_stack_tunable", "");
-    doctor_rules_advise(doctor_rules, &finding->advice, "executable_stack_preload", file->path);
+        doctor_finding_advise(finding, "executable_stack_tunable", "");
+    doctor_finding_advise(finding, "executable_stack_preload", file->path);
 }
 
 static void report_no_dlopen(struct examination *examination, struct opening *opening, const struct requester *file)
@@ -60,7 +59,7 @@ static void report_no_dlopen(struct examination *examination, struct opening *op
     struct doctor_finding *finding = doctor_finding_add_failure(examination, DOCTOR_NO_DLOPEN, opening, name);
 
     doctor_finding_say(finding, "%s was linked with -z nodlopen, so the \"shared object cannot be dlopen()ed\".", name);
-    doctor_rules_advise(examination->doctor_rules, &finding->advice, "no_dlopen", file->path);
+    doctor_finding_advise(finding, "no_dlopen", file->path);
 }
 
 bool check_refusal(struct examination *examination, struct opening *opening, const struct requester *file)
@@ -75,36 +74,29 @@ bool check_refusal(struct examination *examination, struct opening *opening, con
     return forbids_dlopen || is_for_stack;
 }
 
-static bool starts_with_executable_stack(const struct model *model)
+static void note_later_refusal(struct examination *examination, const struct module *module)
 {
-    VECTOR_EACH (member, &model->members)
-        if ((*member)->opening->is_start && (*member)->file.object && (*member)->file.object->needs_executable_stack)
-            return true;
-    return false;
-}
+    struct doctor_finding *finding =
+        doctor_finding_add(examination, DOCTOR_EXECUTABLE_STACK, SEVERITY_NOTE, module->name);
 
-static void note_later_refusal(struct examination *examination, const struct member *member)
-{
-    struct doctor_finding *finding = doctor_finding_add(examination, DOCTOR_EXECUTABLE_STACK, SEVERITY_NOTE);
-
-    doctor_finding_name_module(finding, member->name);
-    say_why_stack_is_executable(finding, member->file.object, member->name);
+    say_why_stack_is_executable(finding, module->file.object, module->name);
     doctor_finding_say(finding, "This glibc grants that, but from glibc 2.41 on its dlopen fails.");
-    doctor_rules_advise(examination->doctor_rules, &finding->advice, "executable_stack", member->file.path);
+    doctor_finding_advise(finding, "executable_stack", module->file.path);
 }
 
 void check_refusals(struct examination *examination)
 {
     const struct model *model = examination->model;
 
-    /* A library that one dlopen was refused is not there for the next, which is refused it too. */
+    /* A library that was refused to one dlopen is not loaded, so it is checked again for each later one that needs
+     * it. */
     VECTOR_EACH (opening, &model->openings)
-        VECTOR_EACH (member, &(*opening)->scope)
-            if (!(*member)->sighting && (*member)->opening->is_start == (*opening)->is_start)
-                check_refusal(examination, *opening, &(*member)->file);
-    if (model->environment.traits.fixes_stack_at_start || starts_with_executable_stack(model))
+        VECTOR_EACH (module, &(*opening)->scope)
+            if (!(*module)->observation && (*module)->opening->is_start == (*opening)->is_start)
+                check_refusal(examination, *opening, &(*module)->file);
+    if (model->environment.traits.fixes_stack_at_start || has_executable_stack(model, false))
         return;
-    VECTOR_EACH (member, &model->members)
-        if ((*member)->file.object && (*member)->file.object->needs_executable_stack)
-            note_later_refusal(examination, *member);
+    VECTOR_EACH (module, &model->modules)
+        if ((*module)->file.object && (*module)->file.object->needs_executable_stack)
+            note_later_refusal(examination, *module);
 }

@@ -1,16 +1,16 @@
-/* The checks of one model, each in a file of its own, and how they word their findings. */
+/* The checks that examine a model, which are in the files check_*.c, and what they share to word their findings. */
 #pragma once
 
-#include "doctor/doctor.h"
+#include "doctor/diagnosis.h"
 #include "doctor/model.h"
+#include "doctor/rules.h"
 
 struct examination {
     struct model *model;
-    const struct doctor_rules *doctor_rules;
     struct diagnosis *diagnosis;
 };
 
-/* In this order, since each skips the openings in which an earlier one found a failure. */
+/* Run them in this order, since each skips the openings in which an earlier one found a failure. */
 void check_refusals(struct examination *examination);
 void check_libraries(struct examination *examination);
 void check_static_tls(struct examination *examination);
@@ -22,21 +22,18 @@ void check_blind_spots(struct examination *examination);
 /* Returns whether the loader would refuse this file in that opening, and adds the finding if so. */
 bool check_refusal(struct examination *examination, struct opening *opening, const struct requester *file);
 
-/* The result lasts until the next finding is added. */
+/* `subject` names the module at fault, or is NULL. The result is valid until the next finding is added. */
 struct doctor_finding *doctor_finding_add(struct examination *examination, enum doctor_finding_kind kind,
-                                          enum severity severity);
-void doctor_finding_deinit(struct doctor_finding *finding);
-/* Adds a sentence to the message. */
-void doctor_finding_say(struct doctor_finding *finding, const char *format, ...) __attribute__((format(printf, 2, 3)));
-void doctor_finding_name_module(struct doctor_finding *finding, const char *name);
-void doctor_finding_name_members(struct doctor_finding *finding, const struct member_list *members);
-/* Marks the opening as failed, and begins an error with a sentence that says so. `subject` is the name of the module
- * that is at fault. */
+                                          enum severity severity, const char *subject);
+/* Appends the advice of this name from data/doctor.txt, with `value` in place of its {}. */
+void doctor_finding_advise(struct doctor_finding *finding, const char *name, const char *value);
+void doctor_finding_name_modules(struct doctor_finding *finding, const struct module_set *modules);
+/* Marks the opening as failed, and adds an error whose first sentence says so. */
 struct doctor_finding *doctor_finding_add_failure(struct examination *examination, enum doctor_finding_kind kind,
                                                   struct opening *opening, const char *subject);
 
-/* Its file name, or its path if another module has that name too. */
-const char *member_label(const struct examination *examination, const struct member *member);
-/* "a, b, c and 12 more". The caller frees these two. */
-char *describe_names(const struct examination *examination, const char *const *names, size_t count);
-char *describe_members(const struct examination *examination, const struct member_list *members);
+/* Returns the module's file name, or its path if another module has that name too. */
+const char *module_label(const struct examination *examination, const struct module *module);
+/* Both return a text such as "a, b, c and 12 more", which the caller frees. */
+char *describe_names(const struct examination *examination, const struct text_list *names);
+char *describe_modules(const struct examination *examination, const struct module_set *modules);

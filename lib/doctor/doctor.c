@@ -5,13 +5,12 @@
 #include "base/units.h"
 #include "doctor/binding.h"
 #include "doctor/checks.h"
-#include "doctor/live.h"
-#include "doctor/recorded.h"
+#include "doctor/observe.h"
 
-/* `seen` has the files of the models that were examined before. */
+/* `seen` collects the distinct files of all the models that are examined. */
 static void examine(struct diagnosis *diagnosis, struct model *model, struct map *seen)
 {
-    struct examination examination = {model, &model->elf_cache->doctor_rules, diagnosis};
+    struct examination examination = {model, diagnosis};
 
     check_refusals(&examination);
     check_libraries(&examination);
@@ -20,32 +19,13 @@ static void examine(struct diagnosis *diagnosis, struct model *model, struct map
     check_runtimes(&examination);
     check_allocators(&examination);
     check_blind_spots(&examination);
-    VECTOR_EACH (member, &model->members)
-        if ((*member)->file.object)
-            map_put(seen, (uintptr_t)(*member)->file.object, 1);
+    VECTOR_EACH (module, &model->modules)
+        if ((*module)->file.object)
+            map_put(seen, (uintptr_t)(*module)->file.object, 1);
     diagnosis->module_count = seen->count;
-    diagnosis->process_count += model->pid != 0;
+    if (model->pid)
+        diagnosis->process_count++;
     diagnosis->basis = binding_basis(model);
-}
-
-/* Puts the most severe first, and folds those that several processes or loads have in common. */
-static void arrange(struct diagnosis *diagnosis)
-{
-    CLEANUP(interner_deinit) struct interner messages = {0};
-    struct diagnosis found = *diagnosis;
-
-    memset(&diagnosis->findings, 0, sizeof diagnosis->findings);
-    for (enum severity severity = 0; severity < SEVERITY_COUNT; severity++) {
-        VECTOR_EACH (finding, &found.findings) {
-            if (finding->severity != severity)
-                continue;
-            if (interner_add_text(&messages, finding->message) > diagnosis->findings.count)
-                *VECTOR_ADD(&diagnosis->findings) = *finding;
-            else
-                doctor_finding_deinit(finding);
-        }
-    }
-    VECTOR_FREE(&found.findings);
 }
 
 static bool report_mappers(struct examination *examination, struct analysis *analysis, struct error *error)
@@ -55,26 +35,25 @@ static bool report_mappers(struct examination *examination, struct analysis *ana
     if (!blind_spots_list(analysis, &mappers, error))
         return false;
     VECTOR_EACH (mapper, &mappers) {
-        struct doctor_finding *finding = doctor_finding_add(examination, DOCTOR_BLIND_SPOT, SEVERITY_NOTE);
+        struct doctor_finding *finding =
+            doctor_finding_add(examination, DOCTOR_BLIND_SPOT, SEVERITY_NOTE, mapper->binary->name);
 
-        doctor_finding_name_module(finding, mapper->binary->name);
         doctor_finding_say(finding, "%s maps %s of anonymous memory for itself, and memtrack cannot see inside it.",
                            mapper->binary->name, size_format(mapper->bytes).text);
-        doctor_rules_advise(examination->doctor_rules, &finding->advice,
-                            mapper->is_interpreter ? "python_objects" : "own_mappings", "");
+        doctor_finding_advise(finding, mapper->is_interpreter ? "python_objects" : "own_mappings", "");
     }
     return true;
 }
 
 static void report_unlisted(struct examination *examination, const struct process *process)
 {
-    struct doctor_finding *finding = doctor_finding_add(examination, DOCTOR_BLIND_SPOT, SEVERITY_WARNING);
+    struct doctor_finding *finding = doctor_finding_add(examination, DOCTOR_BLIND_SPOT, SEVERITY_WARNING, NULL);
 
     finding->pid = process->row.pid;
     doctor_finding_say(finding,
                        "The recording does not say in which order '%s' loaded its modules, so it was not inspected.",
                        process->row.command);
-    doctor_rules_advise(examination->doctor_rules, &finding->advice, "not_recorded", "");
+    doctor_finding_advise(finding, "not_recorded", "");
 }
 
 bool doctor_examine_recording(struct diagnosis *diagnosis, struct analysis *analysis, struct error *error)
@@ -83,7 +62,7 @@ bool doctor_examine_recording(struct diagnosis *diagnosis, struct analysis *anal
     CLEANUP(map_deinit) struct map seen = {0};
 
     elf_cache_init(&elf_cache);
-    struct examination overall = {.doctor_rules = &elf_cache.doctor_rules, .diagnosis = diagnosis};
+    struct examination overall = {.diagnosis = diagnosis};
     VECTOR_EACH (process, &analysis->recording->processes) {
         CLEANUP(model_deinit) struct model model = {.elf_cache = &elf_cache};
         size_t earlier = diagnosis->findings.count;
@@ -91,7 +70,7 @@ bool doctor_examine_recording(struct diagnosis *diagnosis, struct analysis *anal
         if (!filter_has_process(&analysis->filter, process) ||
             (recorded_is_plain_fork(process) && !analysis->filter.pid))
             continue;
-        environment_init_unknown(&model.environment);
+        environment_init_defaults(&model.environment, 0);
         if (recorded_build_model(&model, analysis, process))
             examine(diagnosis, &model, &seen);
         else
@@ -100,14 +79,14 @@ bool doctor_examine_recording(struct diagnosis *diagnosis, struct analysis *anal
             diagnosis->findings.items[index].process_id = process->row.id;
     }
     if (!analysis->recording->processes.count) {
-        struct doctor_finding *finding = doctor_finding_add(&overall, DOCTOR_BLIND_SPOT, SEVERITY_WARNING);
+        struct doctor_finding *finding = doctor_finding_add(&overall, DOCTOR_BLIND_SPOT, SEVERITY_WARNING, NULL);
 
         doctor_finding_say(finding, "The recording has no process, as happens when a program fails to start.");
-        doctor_rules_advise(overall.doctor_rules, &finding->advice, "not_recorded", "");
+        doctor_finding_advise(finding, "not_recorded", "");
     }
     if (!report_mappers(&overall, analysis, error))
         return false;
-    arrange(diagnosis);
+    diagnosis_sort(diagnosis);
     return true;
 }
 
@@ -137,26 +116,18 @@ bool doctor_examine(struct diagnosis *diagnosis, int32_t pid, const char *const 
                     struct error *error)
 {
     CLEANUP(elf_cache_deinit) struct elf_cache elf_cache;
-    CLEANUP(live_memory_deinit) struct live_memory memory = {.descriptor = -1};
     CLEANUP(model_deinit) struct model model = {.elf_cache = &elf_cache, .pid = pid};
     CLEANUP(map_deinit) struct map seen = {0};
 
     elf_cache_init(&elf_cache);
     environment_init(&model.environment, pid);
-    if (pid && !live_build_model(&model, &memory, error))
+    if (pid && !live_build_model(&model, error))
         return false;
     for (size_t index = 0; index < path_count; index++)
         if (!predict(&model, paths[index], error))
             return false;
     if (model.openings.count)
         examine(diagnosis, &model, &seen);
-    arrange(diagnosis);
+    diagnosis_sort(diagnosis);
     return true;
-}
-
-void diagnosis_deinit(struct diagnosis *diagnosis)
-{
-    VECTOR_EACH (finding, &diagnosis->findings)
-        doctor_finding_deinit(finding);
-    VECTOR_FREE(&diagnosis->findings);
 }

@@ -9,8 +9,7 @@
 void elf_cache_init(struct elf_cache *elf_cache)
 {
     *elf_cache = (struct elf_cache){0};
-    doctor_rules_init(&elf_cache->doctor_rules);
-    hook_rules_add_built_in(&elf_cache->rules);
+    hook_rules_add_built_in(&elf_cache->hook_rules);
 }
 
 void elf_cache_deinit(struct elf_cache *elf_cache)
@@ -18,8 +17,7 @@ void elf_cache_deinit(struct elf_cache *elf_cache)
     VECTOR_EACH (object, &elf_cache->objects)
         object_destroy(*object);
     VECTOR_FREE(&elf_cache->objects);
-    hook_rules_deinit(&elf_cache->rules);
-    doctor_rules_deinit(&elf_cache->doctor_rules);
+    hook_rules_deinit(&elf_cache->hook_rules);
 }
 
 static bool check_header(int descriptor, const char *path, GElf_Ehdr *header, struct file_error *failure)
@@ -56,7 +54,7 @@ static const struct object *add_object(struct elf_cache *elf_cache, int descript
         return NULL;
     }
     object->is_program |= is_program;
-    own_allocators_find(object, &image, &elf_cache->rules, &elf_cache->doctor_rules);
+    own_allocators_find(object, &image, &elf_cache->hook_rules);
     *VECTOR_ADD(&elf_cache->objects) = object;
     return object;
 }

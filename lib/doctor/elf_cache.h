@@ -1,14 +1,11 @@
-/* The files that have been read, each once, and the doctor rules with which they are judged. Files are only ever read:
- * nothing here maps one or runs it. */
+/* The ELF files that the doctor has read, each only once, and the rules that find their allocators. */
 #pragma once
 
 #include "doctor/object.h"
-#include "doctor/rules.h"
 #include "hooks/rules.h"
 
 struct elf_cache {
-    struct doctor_rules doctor_rules;
-    struct hook_rules rules;
+    struct hook_rules hook_rules;
     VECTOR(struct object *) objects;
 };
 
@@ -20,12 +17,12 @@ enum file_fault { FILE_ABSENT, FILE_FOREIGN, FILE_UNUSABLE };
 
 struct file_error {
     enum file_fault fault;
-    struct error error; /* the cause alone */
+    struct error error; /* the cause, with no remedy */
 };
 
-/* Takes the descriptor, which is -1 with errno set if the file could not be opened. The elf cache owns the result. */
+/* Closes the descriptor, which is -1 with errno set if the file could not be opened. The cache owns the result. */
 const struct object *elf_cache_read(struct elf_cache *elf_cache, int descriptor, const char *path,
                                     struct file_error *failure);
-/* `path` means what it does to the process `pid`, or to this one if that is 0. */
+/* `path` is looked up as the process `pid` sees it, or as this process does if `pid` is 0. */
 const struct object *elf_cache_open(struct elf_cache *elf_cache, int32_t pid, const char *path,
                                     struct file_error *failure);

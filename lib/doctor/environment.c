@@ -12,8 +12,7 @@
 enum { MAX_FILE_BYTES = 1 << 26, MAX_NAMESPACES = 16, MAX_OPTIONAL_STATIC_TLS = INT_MAX };
 
 #define CACHE_MAGIC "glibc-ld.so.cache1.1"
-/* In a cache entry's `hardware`, this marks a subfolder of glibc-hwcaps. Otherwise each bit is a part of a legacy one.
- */
+/* In an entry's `hardware`, this marks a subfolder of glibc-hwcaps. Otherwise each bit is a part of a legacy path. */
 #define CACHE_IS_LEVEL (UINT64_C(1) << 62)
 
 struct cache_header {
@@ -31,7 +30,7 @@ struct cache_entry {
     uint64_t hardware;
 };
 
-/* Puts a NUL after the end. */
+/* Puts a NUL after the contents. A file that cannot be read leaves them empty. */
 static void read_file(int32_t pid, const char *path, struct buffer *contents)
 {
     AUTO_CLOSE int descriptor = process_open_path(pid, path, NULL);
@@ -54,6 +53,10 @@ static void read_cache(struct environment *environment)
     const uint8_t *start = file.count ? memmem(file.items, file.count, CACHE_MAGIC, strlen(CACHE_MAGIC)) : NULL;
     if (start)
         buffer_put(&environment->cache, start, file.count + 1 - (size_t)(start - file.items));
+    struct cursor cursor = cursor_over(environment->cache.items, environment->cache.count);
+    const struct cache_header *header = cursor_take(&cursor, sizeof *header);
+    if (header && cursor_take(&cursor, header->count * sizeof(struct cache_entry)))
+        environment->cache_entries = header->count;
 }
 
 /* `variables` are separated by NULs. The last of several wins, as it does for the loader. */
@@ -72,11 +75,11 @@ static void read_tunables(struct environment *environment, const char *text, con
 {
     AUTO_FREE char *tunables = text_copy(text);
 
-    while ((text += strlen(text) + 1) < end && text_starts_with(text, "glibc."))
+    for (text += strlen(text) + 1; text < end && text_starts_with(text, "glibc."); text += strlen(text) + 1)
         text_append(&tunables, ":", "%s", text);
     size_t size = strlen(tunables);
-    for (char *rest = tunables; strsep(&rest, ":");)
-        continue;
+    for (char *colon = strchr(tunables, ':'); colon; colon = strchr(colon + 1, ':'))
+        *colon = '\0';
     const char *namespaces = find_value(tunables, size, "glibc.rtld.nns=");
     const char *optional = find_value(tunables, size, "glibc.rtld.optional_static_tls=");
     const char *stack = find_value(tunables, size, "glibc.rtld.execstack=");
@@ -93,7 +96,7 @@ static void read_tunables(struct environment *environment, const char *text, con
     environment->feature_mask.changes = text_copy(find_value(tunables, size, "glibc.cpu.hwcaps="));
 }
 
-static void init_defaults(struct environment *environment, int32_t pid)
+void environment_init_defaults(struct environment *environment, int32_t pid)
 {
     *environment = (struct environment){
         .pid = pid,
@@ -112,7 +115,7 @@ void environment_init(struct environment *environment, int32_t pid)
     AUTO_FREE char *link = text_format("/proc/%d/cwd", pid);
     CLEANUP(buffer_deinit) struct buffer preloads = {0};
 
-    init_defaults(environment, pid);
+    environment_init_defaults(environment, pid);
     environment->folder = realpath(pid ? link : ".", NULL);
     if (!variables)
         return;
@@ -128,11 +131,6 @@ void environment_init(struct environment *environment, int32_t pid)
     const char *tunables = find_value(variables, size, "GLIBC_TUNABLES=");
     if (tunables)
         read_tunables(environment, tunables, variables + size);
-}
-
-void environment_init_unknown(struct environment *environment)
-{
-    init_defaults(environment, 0);
 }
 
 void environment_deinit(struct environment *environment)
@@ -192,21 +190,15 @@ static bool is_in_subfolder(const struct cache_entry *entry, const char *path, c
            strncmp(slash - length, subfolder->name, length) == 0;
 }
 
-const char *environment_next_cached(const struct environment *environment, const char *name,
-                                    const struct subfolder *subfolder, size_t *position)
+const char *environment_cached_path(const struct environment *environment, size_t index, const char *name,
+                                    const struct subfolder *subfolder)
 {
     const struct buffer *cache = &environment->cache;
     const char *texts = (const char *)cache->items;
-    struct cursor cursor = cursor_over(cache->items, cache->count);
-    const struct cache_header *header = cursor_take(&cursor, sizeof *header);
-    const struct cache_entry *entries = header ? cursor_take(&cursor, header->count * sizeof *entries) : NULL;
+    const struct cache_entry *entry = (const struct cache_entry *)(cache->items + sizeof(struct cache_header)) + index;
 
-    while (entries && *position < header->count) {
-        const struct cache_entry *entry = &entries[(*position)++];
-
-        if (entry->name < cache->count && entry->path < cache->count &&
-            is_in_subfolder(entry, texts + entry->path, subfolder) && strcmp(texts + entry->name, name) == 0)
-            return texts + entry->path;
-    }
-    return NULL;
+    if (entry->name >= cache->count || entry->path >= cache->count)
+        return NULL;
+    const char *path = texts + entry->path;
+    return is_in_subfolder(entry, path, subfolder) && strcmp(texts + entry->name, name) == 0 ? path : NULL;
 }

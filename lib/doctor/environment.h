@@ -9,16 +9,17 @@
 enum stack_policy { STACK_NEVER_EXECUTABLE, STACK_AS_REQUESTED, STACK_ALWAYS_EXECUTABLE };
 
 struct environment {
-    int32_t pid;   /* whose root folder paths are in; 0 for ours */
+    int32_t pid;   /* paths are looked up under this process's root folder; 0 for ours */
     bool is_known; /* otherwise the variables count as unset */
-    char *folder;  /* the current one; may be NULL, like the next two */
+    char *folder;  /* the current folder; this and the next two may be NULL */
     char *library_path;
-    char *preload;       /* with /etc/ld.so.preload */
-    uint64_t namespaces; /* the tunables */
+    char *preload;       /* LD_PRELOAD and /etc/ld.so.preload */
+    uint64_t namespaces; /* this and the next three come from GLIBC_TUNABLES */
     uint64_t optional_static_tls;
     enum stack_policy stack_policy;
     struct feature_mask feature_mask;
     struct buffer cache; /* /etc/ld.so.cache */
+    size_t cache_entries;
 
     /* Set by one of the environment_use functions, which has to come before any search. */
     char *loader_path;
@@ -28,10 +29,10 @@ struct environment {
 
 enum { DEFAULT_NAMESPACES = 4, DEFAULT_OPTIONAL_STATIC_TLS = 512 };
 
-/* That of a live process, or ours if `pid` is 0. */
+/* Reads the environment of a live process, or ours if `pid` is 0. */
 void environment_init(struct environment *environment, int32_t pid);
-/* For a process that ran on this machine, of which no more is known. */
-void environment_init_unknown(struct environment *environment);
+/* Reads only the cache. This is for a recorded process, whose variables are not known. */
+void environment_init_defaults(struct environment *environment, int32_t pid);
 void environment_deinit(struct environment *environment);
 
 void environment_use_loader(struct environment *environment, const struct object *loader, const char *path);
@@ -39,7 +40,6 @@ void environment_use_loader(struct environment *environment, const struct object
 void environment_use_loader_of(struct environment *environment, struct elf_cache *elf_cache,
                                const struct object *program);
 
-/* The paths that the cache has for a name in one kind of subfolder, in turn. Start `*position` at 0. Returns NULL after
- * the last. */
-const char *environment_next_cached(const struct environment *environment, const char *name,
-                                    const struct subfolder *subfolder, size_t *position);
+/* Returns the path in one entry of ld.so.cache, or NULL unless that entry is for this name and subfolder. */
+const char *environment_cached_path(const struct environment *environment, size_t index, const char *name,
+                                    const struct subfolder *subfolder);

@@ -11,7 +11,7 @@ enum { MAX_LOADER_BYTES = 1 << 22 };
 /* Versions of glibc 2. */
 enum { FIRST_WITHOUT_LEGACY_FOLDERS = 37, FIRST_WITH_FIXED_STACK = 41 };
 
-/* Puts a NUL after the end. */
+/* Reads the segments that are not writable, and puts a NUL after them. */
 static void read_constant_segments(const struct code_image *image, struct buffer *bytes)
 {
     VECTOR_EACH (segment, &image->segments) {

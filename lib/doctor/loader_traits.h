@@ -12,5 +12,5 @@ struct loader_traits {
     bool can_force_stack;         /* it knows the tunable glibc.rtld.execstack=2 */
 };
 
-/* `image` is of a loader's file. */
+/* `image` must be that of a loader's file. */
 struct loader_traits loader_traits_read(const struct code_image *image);

@@ -7,20 +7,19 @@ doctor_sources = \
 	lib/doctor/check_refusals.c \
 	lib/doctor/check_runtimes.c \
 	lib/doctor/check_static_tls.c \
-	lib/doctor/checks.h \
+	lib/doctor/checks.c lib/doctor/checks.h \
+	lib/doctor/diagnosis.c lib/doctor/diagnosis.h \
 	lib/doctor/doctor.c lib/doctor/doctor.h \
+	lib/doctor/elf_cache.c lib/doctor/elf_cache.h \
 	lib/doctor/environment.c lib/doctor/environment.h \
-	lib/doctor/findings.c \
-	lib/doctor/rules.c lib/doctor/rules.h \
-	lib/doctor/live.c lib/doctor/live.h \
 	lib/doctor/loader_traits.c lib/doctor/loader_traits.h \
-	lib/doctor/machine.c lib/doctor/machine.h \
+	lib/doctor/machine.h \
 	lib/doctor/model.c lib/doctor/model.h \
 	lib/doctor/object.c lib/doctor/object.h \
+	lib/doctor/observe.h lib/doctor/observe_live.c lib/doctor/observe_recording.c \
 	lib/doctor/own_allocators.c lib/doctor/own_allocators.h \
-	lib/doctor/recorded.c lib/doctor/recorded.h \
+	lib/doctor/rules.c lib/doctor/rules.h \
 	lib/doctor/search.c lib/doctor/search.h \
-	lib/doctor/elf_cache.c lib/doctor/elf_cache.h \
 	lib/doctor/subfolders.c lib/doctor/subfolders.h
 
 noinst_LIBRARIES += libdoctor.a

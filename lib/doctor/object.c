@@ -71,7 +71,7 @@ static const char *tag_string(const struct reader *reader, int64_t tag)
     return find_tag(reader, tag, NULL) ? string_at(reader->object, tag_value(reader, tag)) : NULL;
 }
 
-static size_t count_symbols(const struct object *object)
+size_t object_symbol_count(const struct object *object)
 {
     return object->symbols.count / sizeof(GElf_Sym);
 }
@@ -81,7 +81,7 @@ static const GElf_Sym *symbol_at(const struct object *object, size_t index)
     return (const GElf_Sym *)object->symbols.items + index;
 }
 
-static uint16_t version_mark(const struct object *object, size_t symbol)
+static uint16_t version_index(const struct object *object, size_t symbol)
 {
     return object->symbol_versions.count ? ((const uint16_t *)object->symbol_versions.items)[symbol] : VER_NDX_GLOBAL;
 }
@@ -89,7 +89,7 @@ static uint16_t version_mark(const struct object *object, size_t symbol)
 static const char *version_name(const struct object *object, size_t symbol)
 {
     VECTOR_EACH (version, &object->versions)
-        if (version->number == (version_mark(object, symbol) & ~VERSION_HIDDEN))
+        if (version->number == (version_index(object, symbol) & ~VERSION_HIDDEN))
             return version->name;
     return NULL;
 }
@@ -135,7 +135,7 @@ static bool read_needed_versions(struct reader *reader)
     return true;
 }
 
-/* The hash table need not cover the imports, so the relocations have a say in how many symbols there are. */
+/* The hash table need not cover the imports, so the highest symbol that a relocation names also sets the count. */
 static bool read_symbols(struct reader *reader)
 {
     struct object *object = reader->object;
@@ -172,8 +172,8 @@ static uint64_t hash_name(const char *name)
 
 static void index_exports(struct object *object)
 {
-    object->next_export = memory_allocate(count_symbols(object), sizeof *object->next_export);
-    for (uint32_t index = 1; index < count_symbols(object); index++) {
+    object->next_export = memory_allocate(object_symbol_count(object), sizeof *object->next_export);
+    for (uint32_t index = 1; index < object_symbol_count(object); index++) {
         if (!is_export(symbol_at(object, index)))
             continue;
         uint64_t hash = hash_name(string_at(object, symbol_at(object, index)->st_name));
@@ -228,7 +228,7 @@ static void read_settings(struct reader *reader)
     object->binds_now = (flags & DF_BIND_NOW) || (more_flags & DF_1_NOW) || find_tag(reader, DT_BIND_NOW, NULL);
     object->skips_default_folders = more_flags & DF_1_NODEFLIB;
     object->forbids_dlopen = more_flags & DF_1_NOOPEN;
-    for (const GElf_Dyn *need = NULL; (need = find_tag(reader, DT_NEEDED, need));)
+    for (const GElf_Dyn *need = find_tag(reader, DT_NEEDED, NULL); need; need = find_tag(reader, DT_NEEDED, need))
         *VECTOR_ADD(&object->needs) = string_at(object, need->d_un.d_val);
 }
 
@@ -308,9 +308,7 @@ struct object *object_create(const struct code_image *image)
 
 void object_destroy(struct object *object)
 {
-    VECTOR_EACH (text, &object->allocators.blind_spots)
-        free(*text);
-    VECTOR_FREE(&object->allocators.blind_spots);
+    text_list_deinit(&object->allocators.blind_spots);
     VECTOR_FREE(&object->needs);
     VECTOR_FREE(&object->versions);
     VECTOR_FREE(&object->references);
@@ -325,15 +323,15 @@ void object_destroy(struct object *object)
     free(object);
 }
 
-/* A definition with no version satisfies any. A reference with none takes the oldest version or the default one. */
+/* A definition with no version satisfies any reference. A reference with none takes the oldest or default version. */
 static bool has_version(const struct object *object, size_t symbol, const char *wanted)
 {
-    uint16_t mark = version_mark(object, symbol);
+    uint16_t index = version_index(object, symbol);
 
     if (!wanted)
-        return !(mark & VERSION_HIDDEN) || (mark & ~VERSION_HIDDEN) < FIRST_LATER_VERSION;
+        return !(index & VERSION_HIDDEN) || (index & ~VERSION_HIDDEN) < FIRST_LATER_VERSION;
     const char *name = version_name(object, symbol);
-    return name ? strcmp(name, wanted) == 0 : !(mark & VERSION_HIDDEN);
+    return name ? strcmp(name, wanted) == 0 : !(index & VERSION_HIDDEN);
 }
 
 const GElf_Sym *object_find_export(const struct object *object, const char *name, const char *version)
@@ -353,12 +351,9 @@ const struct reference *object_find_reference(const struct object *object, const
     return NULL;
 }
 
-const char *object_next_export(const struct object *object, size_t *position)
+const char *object_export_name(const struct object *object, size_t index)
 {
-    while (++*position < count_symbols(object))
-        if (is_export(symbol_at(object, *position)))
-            return string_at(object, symbol_at(object, *position)->st_name);
-    return NULL;
+    return is_export(symbol_at(object, index)) ? string_at(object, symbol_at(object, index)->st_name) : NULL;
 }
 
 bool object_lacks_version(const struct object *object, const char *name)

@@ -5,9 +5,10 @@
 #pragma once
 
 #include "base/map.h"
+#include "doctor/diagnosis.h"
 #include "doctor/loader_traits.h"
 
-/* Relocations that name one symbol. A module's call of its own function is one too, unless the linker bound it. */
+/* All the relocations that name one symbol. A call of the module's own function has one, unless the linker bound it. */
 struct reference {
     const char *name;
     const char *version; /* or NULL */
@@ -22,17 +23,17 @@ struct reference {
 struct version {
     uint16_t number;
     const char *name;
-    const char *library; /* that is asked for it; NULL for a version that this module defines */
+    const char *library; /* the library that must define it; NULL for a version that this module defines */
     bool is_weak;
 };
 
-/* What a module allocates with, beside what it imports. */
+/* The allocators that a module has in itself, as opposed to those that it imports. */
 struct own_allocators {
     bool has_malloc;
-    bool has_new;         /* one that does more than call malloc */
+    bool has_new;         /* it has an operator new that does more than call malloc */
     const char *known;    /* the name of an allocator whose symbols it has, or NULL */
     const char *stripped; /* the name of one that only its strings give away, or NULL */
-    VECTOR(char *) blind_spots;
+    struct text_list blind_spots;
 };
 
 struct object {
@@ -51,11 +52,11 @@ struct object {
     bool forbids_dlopen;
     bool describes_stack; /* it has a GNU_STACK header */
     bool needs_executable_stack;
-    struct loader_traits traits; /* if it is the loader */
-    uint64_t first_address;      /* that of its ELF header */
+    struct loader_traits traits; /* valid only if this file is the loader */
+    uint64_t first_address;      /* the address of its ELF header */
     uint64_t tls_size;
     uint64_t tls_alignment;
-    bool needs_static_tls; /* for variables that have no symbol, like the next */
+    bool needs_static_tls; /* this and the next are about variables that have no symbol */
     bool prefers_static_tls;
     VECTOR(const char *) needs;
     VECTOR(struct version) versions;
@@ -77,9 +78,10 @@ void object_destroy(struct object *object);
 /* The definition that would satisfy a reference, or NULL. `version` may be NULL. */
 const GElf_Sym *object_find_export(const struct object *object, const char *name, const char *version);
 const struct reference *object_find_reference(const struct object *object, const char *name);
-/* Start `*position` at 0. Returns NULL after the last. */
-const char *object_next_export(const struct object *object, size_t *position);
-/* Whether it defines versions, but not this one. */
+/* Returns NULL if that symbol is not exported. The first symbol has the index 1. */
+const char *object_export_name(const struct object *object, size_t index);
+size_t object_symbol_count(const struct object *object);
+/* Whether the object defines versions, but not this one. */
 bool object_lacks_version(const struct object *object, const char *name);
 bool object_is_loader(const struct object *object);
 bool object_is_tracer(const struct object *object);

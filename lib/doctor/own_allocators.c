@@ -1,6 +1,7 @@
 #include "doctor/own_allocators.h"
 
 #include "base/text.h"
+#include "doctor/rules.h"
 #include "hooks/detection.h"
 #include "hooks/plan.h"
 
@@ -14,20 +15,22 @@ static bool is_excluded(const struct allocator_detection *detection, const char 
     return false;
 }
 
-static const char *match_strings(const char *bytes, size_t size, const struct doctor_rules *doctor_rules)
+static const char *match_strings(const char *bytes, size_t size)
 {
-    VECTOR_EACH (topic, &doctor_rules->topics) {
-        const char *text = topic_is(topic, "allocator") ? topic_get(topic, "text")->text : NULL;
+    VECTOR_EACH (section, &doctor_rules()->sections) {
+        const char *text = section->kind == SECTION_ALLOCATOR ? section_get(section, "text")->text : NULL;
 
-        for (const char *hit = bytes;
-             text && (hit = memmem(hit + 1, size - (size_t)(hit + 1 - bytes), text, strlen(text)));)
-            if (hit[-1] == '\0')
-                return topic->name;
+        /* The text counts only at the start of a string. */
+        for (const char *hit = bytes; text && hit;) {
+            hit = memmem(hit + 1, size - (size_t)(hit + 1 - bytes), text, strlen(text));
+            if (hit && hit[-1] == '\0')
+                return section->name;
+        }
     }
     return NULL;
 }
 
-static const char *find_stripped(const struct code_image *image, const struct doctor_rules *doctor_rules)
+static const char *find_stripped(const struct code_image *image)
 {
     AUTO_FREE char *bytes = memory_allocate(SCAN_BYTES + SCAN_OVERLAP, 1);
 
@@ -36,7 +39,7 @@ static const char *find_stripped(const struct code_image *image, const struct do
             continue;
         for (uint64_t done = 0; done < segment->p_filesz; done += SCAN_BYTES) {
             size_t size = code_image_read(image, segment->p_vaddr + done, bytes, SCAN_BYTES + SCAN_OVERLAP);
-            const char *name = size ? match_strings(bytes, size, doctor_rules) : NULL;
+            const char *name = size ? match_strings(bytes, size) : NULL;
 
             if (name)
                 return name;
@@ -63,8 +66,7 @@ static void find_blind_spots(struct object *object, const struct code_image *ima
     }
 }
 
-void own_allocators_find(struct object *object, const struct code_image *image, const struct hook_rules *rules,
-                         const struct doctor_rules *doctor_rules)
+void own_allocators_find(struct object *object, const struct code_image *image, const struct hook_rules *rules)
 {
     struct own_allocators *own = &object->allocators;
     CLEANUP(allocator_detection_deinit) struct allocator_detection detection;
@@ -85,6 +87,6 @@ void own_allocators_find(struct object *object, const struct code_image *image, 
     if (own->known || !(object_find_reference(object, "mmap") || object_find_reference(object, "mmap64") ||
                         object_find_reference(object, "sbrk")))
         return;
-    const char *stripped = find_stripped(image, doctor_rules);
+    const char *stripped = find_stripped(image);
     own->stripped = stripped && !is_excluded(&detection, stripped) ? stripped : NULL;
 }

@@ -2,9 +2,7 @@
 #pragma once
 
 #include "doctor/object.h"
-#include "doctor/rules.h"
 #include "hooks/rules.h"
 
-/* Fills `object->allocators`. The rules and the doctor rules must outlive the object. */
-void own_allocators_find(struct object *object, const struct code_image *image, const struct hook_rules *rules,
-                         const struct doctor_rules *doctor_rules);
+/* Fills `object->allocators`. The rules must outlive the object. */
+void own_allocators_find(struct object *object, const struct code_image *image, const struct hook_rules *rules);

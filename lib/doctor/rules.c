@@ -1,6 +1,5 @@
 #include "doctor/rules.h"
 
-#include <assert.h>
 #include <fnmatch.h>
 
 #include "base/lines.h"
@@ -8,113 +7,90 @@
 
 EMBED_TEXT(built_in_doctor_rules, "data/doctor.txt");
 
-static const char placeholder[] = "{}";
-
-static struct topic_entry *find_entry(const struct topic *topic, const char *key)
+static enum section_kind parse_kind(const char *name)
 {
-    VECTOR_EACH (entry, &topic->entries)
+    static const char *const names[SECTION_KINDS] = {"runtime", "allocator", "source", "host", "advice"};
+    enum section_kind kind = 0;
+
+    while (kind < SECTION_KINDS && strcmp(names[kind], name) != 0)
+        kind++;
+    return kind;
+}
+
+static struct section_entry *find_entry(const struct rule_section *section, const char *key)
+{
+    VECTOR_EACH (entry, &section->entries)
         if (strcmp(entry->key, key) == 0)
             return entry;
     return NULL;
 }
 
-static void add_values(struct topic *topic, const char *key, char *values)
+static void add_values(struct rule_section *section, const char *key, char *values)
 {
-    struct topic_entry *entry = find_entry(topic, key);
+    struct section_entry *entry = find_entry(section, key);
 
     if (!entry) {
-        entry = VECTOR_ADD(&topic->entries);
+        entry = VECTOR_ADD(&section->entries);
         entry->key = text_copy(key);
     }
-    for (const char *word; (word = strsep(&values, " "));) {
+    while (values) {
+        const char *word = strsep(&values, " ");
+
         text_append(&entry->text, " ", "%s", word);
         *VECTOR_ADD(&entry->words) = text_copy(word);
     }
 }
 
-void doctor_rules_init(struct doctor_rules *doctor_rules)
+const struct doctor_rules *doctor_rules(void)
 {
+    static struct doctor_rules rules;
     CLEANUP(lines_deinit) struct lines lines = {.rest = built_in_doctor_rules};
-    struct topic *topic = NULL;
+    struct rule_section *section = NULL;
 
-    *doctor_rules = (struct doctor_rules){0};
+    if (rules.sections.count)
+        return &rules;
     while (lines_next(&lines)) {
         char *rest = lines.line;
         const char *key = strsep(&rest, " ");
 
         if (key[0] == '[') {
-            topic = VECTOR_ADD(&doctor_rules->topics);
-            topic->kind = text_copy(key + 1);
-            topic->name = text_copy(strsep(&rest, "]"));
-        } else if (topic) {
-            add_values(topic, key, rest);
+            section = VECTOR_ADD(&rules.sections);
+            section->kind = parse_kind(key + 1);
+            section->name = text_copy(strsep(&rest, "]"));
+        } else if (section) {
+            add_values(section, key, rest);
         }
     }
+    return &rules;
 }
 
-void doctor_rules_deinit(struct doctor_rules *doctor_rules)
+const struct rule_section *doctor_rules_find(enum section_kind kind, const char *name)
 {
-    VECTOR_EACH (topic, &doctor_rules->topics) {
-        VECTOR_EACH (entry, &topic->entries) {
-            VECTOR_EACH (word, &entry->words)
-                free(*word);
-            VECTOR_FREE(&entry->words);
-            free(entry->key);
-            free(entry->text);
-        }
-        VECTOR_FREE(&topic->entries);
-        free(topic->kind);
-        free(topic->name);
-    }
-    VECTOR_FREE(&doctor_rules->topics);
-}
-
-const struct topic *doctor_rules_find(const struct doctor_rules *doctor_rules, const char *kind, const char *name)
-{
-    VECTOR_EACH (topic, &doctor_rules->topics)
-        if (topic_is(topic, kind) && strcmp(topic->name, name) == 0)
-            return topic;
+    VECTOR_EACH (section, &doctor_rules()->sections)
+        if (section->kind == kind && strcmp(section->name, name) == 0)
+            return section;
     return NULL;
 }
 
-const struct topic *doctor_rules_match(const struct doctor_rules *doctor_rules, const char *kind, const char *name)
+const struct rule_section *doctor_rules_match(enum section_kind kind, const char *name)
 {
-    VECTOR_EACH (topic, &doctor_rules->topics)
-        if (topic_is(topic, kind) && topic_matches(topic, "names", name))
-            return topic;
+    VECTOR_EACH (section, &doctor_rules()->sections)
+        if (section->kind == kind && section_matches(section, "names", name))
+            return section;
     return NULL;
 }
 
-void doctor_rules_advise(const struct doctor_rules *doctor_rules, char **text, const char *name, const char *value)
+const struct section_entry *section_get(const struct rule_section *section, const char *key)
 {
-    const struct topic *topic = doctor_rules_find(doctor_rules, "advice", name);
-
-    assert(topic);
-    const char *advice = topic_get(topic, "text")->text;
-    assert(advice);
-    const char *gap = strstr(advice, placeholder);
-    if (gap)
-        text_append(text, " ", "%.*s%s%s", (int)(gap - advice), advice, value, gap + strlen(placeholder));
-    else
-        text_append(text, " ", "%s", advice);
-}
-
-bool topic_is(const struct topic *topic, const char *kind)
-{
-    return strcmp(topic->kind, kind) == 0;
-}
-
-const struct topic_entry *topic_get(const struct topic *topic, const char *key)
-{
-    static const struct topic_entry absent;
-    const struct topic_entry *entry = find_entry(topic, key);
+    static const struct section_entry absent;
+    const struct section_entry *entry = find_entry(section, key);
 
     return entry ? entry : &absent;
 }
 
-bool topic_matches(const struct topic *topic, const char *key, const char *name)
+bool section_matches(const struct rule_section *section, const char *key, const char *name)
 {
-    const struct topic_entry *entry = topic_get(topic, key);
+    const struct section_entry *entry = section_get(section, key);
 
     VECTOR_EACH (glob, &entry->words)
         if (fnmatch(*glob, name, 0) == 0)

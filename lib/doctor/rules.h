@@ -5,34 +5,32 @@
 
 #include "base/vector.h"
 
-struct topic_entry {
+enum section_kind { SECTION_RUNTIME, SECTION_ALLOCATOR, SECTION_SOURCE, SECTION_HOST, SECTION_ADVICE, SECTION_KINDS };
+
+/* The values of one key, both joined into a text and as words. */
+struct section_entry {
     char *key;
     char *text;
     VECTOR(char *) words;
 };
 
-struct topic {
-    char *kind;
+struct rule_section {
+    enum section_kind kind;
     char *name;
-    VECTOR(struct topic_entry) entries;
+    VECTOR(struct section_entry) entries;
 };
 
 struct doctor_rules {
-    VECTOR(struct topic) topics;
+    VECTOR(struct rule_section) sections;
 };
 
-void doctor_rules_init(struct doctor_rules *doctor_rules);
-void doctor_rules_deinit(struct doctor_rules *doctor_rules);
+/* The rules are parsed at the first call, which must not race with another, and are never freed. */
+const struct doctor_rules *doctor_rules(void);
 
-/* These return NULL if there is none. */
-const struct topic *doctor_rules_find(const struct doctor_rules *doctor_rules, const char *kind, const char *name);
-/* The first topic of a kind that has a glob for `name` among its "names". */
-const struct topic *doctor_rules_match(const struct doctor_rules *doctor_rules, const char *kind, const char *name);
+/* These find a section by its own name, or by a glob among its "names". They return NULL if there is none. */
+const struct rule_section *doctor_rules_find(enum section_kind kind, const char *name);
+const struct rule_section *doctor_rules_match(enum section_kind kind, const char *name);
 
-/* Appends the advice of this name to `*text`, with `value` in place of its {}. */
-void doctor_rules_advise(const struct doctor_rules *doctor_rules, char **text, const char *name, const char *value);
-
-bool topic_is(const struct topic *topic, const char *kind);
 /* A key that is absent has no words, and NULL as its text. */
-const struct topic_entry *topic_get(const struct topic *topic, const char *key);
-bool topic_matches(const struct topic *topic, const char *key, const char *name);
+const struct section_entry *section_get(const struct rule_section *section, const char *key);
+bool section_matches(const struct rule_section *section, const char *key, const char *name);

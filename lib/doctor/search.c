@@ -14,19 +14,19 @@ static char *library_folder(const struct search *search)
     return text_copy("lib64");
 }
 
-/* Moves past $NAME or ${NAME}. */
+/* If `*text` begins with $NAME or ${NAME}, moves past that and returns true. */
 static bool take_token(const char **text, const char *name)
 {
     if (**text != '$')
         return false;
     bool has_braces = (*text)[1] == '{';
-    const char *start = *text + 1 + has_braces;
+    const char *start = *text + strlen(has_braces ? "${" : "$");
     if (!text_starts_with(start, name))
         return false;
     const char *end = start + strlen(name);
     if (has_braces ? *end != '}' : isalnum((unsigned char)*end) || *end == '_')
         return false;
-    *text = end + has_braces;
+    *text = has_braces ? end + 1 : end;
     return true;
 }
 
@@ -58,7 +58,7 @@ static char *expand(const struct search *search, const char *text, const struct 
     return text_format("%s%s%s", folder ? folder : ".", *relative ? "/" : "", relative);
 }
 
-/* These return whether the search is over. */
+/* The try_ functions return whether the search is over. */
 static bool try_file(struct search *search, const char *path)
 {
     struct file_error failure;
@@ -82,8 +82,8 @@ static bool try_folders(struct search *search, const char *name, const char *lis
     AUTO_FREE char *copy = text_copy(list && *list ? list : NULL);
     AUTO_FREE char *folders = NULL;
 
-    for (char *rest = copy, *entry; (entry = strsep(&rest, separators));) {
-        AUTO_FREE char *folder = expand(search, entry, owner);
+    for (char *rest = copy; rest;) {
+        AUTO_FREE char *folder = expand(search, strsep(&rest, separators), owner);
 
         text_append(&folders, ", ", "%s", folder);
         VECTOR_EACH (subfolder, &search->environment->subfolders) {
@@ -118,11 +118,12 @@ static bool try_system(struct search *search, const char *name, bool skips_defau
         text_format("/%s:/usr/%s%s", library, library, strchr(library, '/') ? ":/lib:/usr/lib" : "");
 
     VECTOR_EACH (subfolder, &search->environment->subfolders) {
-        size_t position = 0;
+        for (size_t index = 0; index < search->environment->cache_entries; index++) {
+            const char *path = environment_cached_path(search->environment, index, name, subfolder);
 
-        for (const char *path; (path = environment_next_cached(search->environment, name, subfolder, &position));)
-            if (!(skips_default_folders && is_in_default_folder(path)) && try_file(search, path))
+            if (path && !(skips_default_folders && is_in_default_folder(path)) && try_file(search, path))
                 return true;
+        }
     }
     text_append(&search->places, "; ", "/etc/ld.so.cache%s",
                 skips_default_folders ? " (but not the system's folders, because of -z nodefaultlib)" : "");

@@ -11,7 +11,7 @@ struct requester {
     const struct requester *parent;
 };
 
-/* Start with the first two fields, and zeros. */
+/* Start with the first two fields set, and the rest zero. */
 struct search {
     struct elf_cache *elf_cache;
     const struct environment *environment;
@@ -19,7 +19,7 @@ struct search {
     const struct object *object;
     char *path;    /* of the object, or of the unusable file at which the search ended */
     char *places;  /* where it looked, in words */
-    char *remarks; /* on files of that name that would not do, or NULL */
+    char *remarks; /* why files of that name would not do, or NULL */
 };
 
 /* `requester` may be NULL. */

@@ -40,7 +40,7 @@ struct processor {
     const struct feature_mask *mask;
 };
 
-/* The vendor and the features of the first processor. */
+/* Returns the lines of /proc/cpuinfo that have the vendor and the features of the first processor. */
 static char *read_features(void)
 {
     FILE *file = fopen("/proc/cpuinfo", "re");
@@ -61,8 +61,8 @@ static bool has_word(const char *list, const char *word)
 {
     AUTO_FREE char *copy = text_copy(list);
 
-    for (char *rest = copy, *entry; (entry = strsep(&rest, " ,\n"));)
-        if (strcmp(entry, word) == 0)
+    for (char *rest = copy; rest;)
+        if (strcmp(strsep(&rest, " ,\n"), word) == 0)
             return true;
     return false;
 }
@@ -100,8 +100,8 @@ static const char *find_platform(const struct processor *processor)
     return (const char *)getauxval(AT_PLATFORM);
 }
 
-/* Every choice among the parts is a subfolder. They are ordered as binary numbers are, from the highest down, with the
- * first part as the highest bit. */
+/* Every subset of the parts is a subfolder. The subsets are ordered as binary numbers are, from the highest down, with
+ * the first part as the highest bit. */
 static void add_legacy_folders(struct subfolders *subfolders, const struct processor *processor)
 {
     const char *parts[MAX_LEGACY_PARTS] = {"tls"};

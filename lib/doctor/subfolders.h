@@ -22,6 +22,6 @@ struct feature_mask {
     uint64_t legacy_bits; /* glibc.cpu.hwcap_mask */
 };
 
-/* For this machine's processor. */
+/* Lists the subfolders for this machine's processor. */
 void subfolders_init(struct subfolders *subfolders, struct loader_traits traits, const struct feature_mask *mask);
 void subfolders_deinit(struct subfolders *subfolders);

@@ -1,4 +1,4 @@
-#include "doctor/recorded.h"
+#include "doctor/observe.h"
 
 #include "base/text.h"
 
@@ -15,55 +15,59 @@ static void load_list_deinit(struct load_list *loads)
     VECTOR_FREE(loads);
 }
 
-static bool is_fork(const struct process *process)
-{
-    return process->row.origin == STARTED_BY_FORK;
-}
-
 bool recorded_is_plain_fork(const struct process *process)
 {
     VECTOR_EACH (load, &process->modules)
         if (load->stack_id)
             return false;
-    return is_fork(process);
+    return process->row.origin == STARTED_BY_FORK;
 }
 
+static bool is_same_load(const struct module_row *one, const struct module_row *other)
+{
+    return one->binary_id == other->binary_id && one->start == other->start;
+}
+
+/* A module with no stack was inherited, not opened by the child. */
 static const struct module_row *find_inherited(const struct process *child, const struct module_row *original)
 {
     VECTOR_EACH (load, &child->modules)
-        if (!load->stack_id && load->binary_id == original->binary_id && load->start == original->start)
+        if (!load->stack_id && is_same_load(load, original))
             return load;
     return NULL;
 }
 
-/* The latest earlier image that has all the child's modules at the same addresses. */
-static const struct process *find_forebear(const struct recording *recording, const struct process *child)
+static bool has_all_inherited(const struct process *earlier, const struct process *child)
 {
-    for (const struct process *earlier = child; earlier-- > recording->processes.items;) {
-        size_t missing = 0;
+    VECTOR_EACH (load, &child->modules) {
+        bool found = load->stack_id;
 
-        VECTOR_EACH (load, &child->modules) {
-            bool found = load->stack_id;
-
-            VECTOR_EACH (original, &earlier->modules)
-                found |= original->binary_id == load->binary_id && original->start == load->start;
-            missing += !found;
-        }
-        if (!missing && !recorded_is_plain_fork(earlier))
-            return earlier;
+        VECTOR_EACH (original, &earlier->modules)
+            found |= is_same_load(load, original);
+        if (!found)
+            return false;
     }
+    return true;
+}
+
+/* Returns the latest earlier image that has all the child's inherited modules at the same addresses, or NULL. */
+static const struct process *find_ancestor(const struct recording *recording, const struct process *child)
+{
+    for (const struct process *later = child; later > recording->processes.items; later--)
+        if (has_all_inherited(later - 1, child) && !recorded_is_plain_fork(later - 1))
+            return later - 1;
     return NULL;
 }
 
 /* A forked child lists what it inherited by address, so the order has to come from the image that loaded it. */
 static bool list_loads(const struct recording *recording, const struct process *process, struct load_list *loads)
 {
-    if (is_fork(process)) {
-        const struct process *forebear = find_forebear(recording, process);
+    if (process->row.origin == STARTED_BY_FORK) {
+        const struct process *ancestor = find_ancestor(recording, process);
         CLEANUP(load_list_deinit) struct load_list earlier = {0};
         CLEANUP(map_deinit) struct map taken = {0};
 
-        if (!forebear || !list_loads(recording, forebear, &earlier))
+        if (!ancestor || !list_loads(recording, ancestor, &earlier))
             return false;
         VECTOR_EACH (original, &earlier) {
             const struct module_row *inherited = find_inherited(process, original);
@@ -75,12 +79,12 @@ static bool list_loads(const struct recording *recording, const struct process *
         }
     }
     VECTOR_EACH (load, &process->modules)
-        if (load->stack_id || !is_fork(process))
+        if (load->stack_id || process->row.origin != STARTED_BY_FORK)
             *VECTOR_ADD(loads) = *load;
     return true;
 }
 
-/* Stacks name a binary and not a load, so they speak only for a binary that was loaded once. */
+/* A stack names a binary, not one load of it, so it proves that a load ran only if the binary was loaded once. */
 static bool is_known_to_have_run(const struct analysis *analysis, uint32_t binary_id)
 {
     size_t loads = 0;
@@ -109,17 +113,17 @@ static char *describe_opener(struct analysis *analysis, uint32_t stack_id)
     return text_copy(frame.module);
 }
 
-static void inspect(struct sighting *sighting, struct elf_cache *elf_cache, const struct binary_row *binary)
+static void inspect(struct observation *observation, struct elf_cache *elf_cache, const struct binary_row *binary)
 {
     struct file_error failure;
     const struct object *object = elf_cache_open(elf_cache, 0, binary->path, &failure);
 
     if (!object)
-        sighting->obstacle = text_copy(failure.error.message);
+        observation->obstacle = text_copy(failure.error.message);
     else if (strcmp(binary->build_id ? binary->build_id : "", object->build_id ? object->build_id : "") != 0)
-        sighting->obstacle = text_format("%s has changed since it was recorded", binary->path);
+        observation->obstacle = text_format("%s has changed since it was recorded", binary->path);
     else
-        sighting->object = object;
+        observation->object = object;
 }
 
 bool recorded_build_model(struct model *model, struct analysis *analysis, const struct process *process)
@@ -135,8 +139,8 @@ bool recorded_build_model(struct model *model, struct analysis *analysis, const 
         /* The vDSO has no file. */
         if (!binary->path || !strchr(binary->path, '/'))
             continue;
-        struct sighting *sighting = VECTOR_ADD(&model->sightings);
-        *sighting = (struct sighting){
+        struct observation *observation = VECTOR_ADD(&model->observations);
+        *observation = (struct observation){
             .path = text_copy(binary->path),
             .opener = was_unloaded ? describe_opener(analysis, load->stack_id) : NULL,
             .loaded_ms = load->loaded_ms < 0 ? 0 : load->loaded_ms,
@@ -145,12 +149,12 @@ bool recorded_build_model(struct model *model, struct analysis *analysis, const 
             .end = load->end,
             .ran = was_unloaded && is_known_to_have_run(analysis, load->binary_id),
         };
-        inspect(sighting, model->elf_cache, binary);
+        inspect(observation, model->elf_cache, binary);
     }
-    if (!model->sightings.count)
+    if (!model->observations.count)
         return false;
     model->pid = process->row.pid;
     model->died_in_loader = process->row.exit_code == LOADER_EXIT_CODE;
-    model_follow_sightings(model);
+    model_follow_observations(model);
     return true;
 }
