@@ -20,13 +20,15 @@ static int (*const handlers[ACTION_COUNT])(const struct options *options) = {
     [ACTION_DETACH] = detach_from_process,
 };
 
-/* If a standard stream is closed, nothing of ours may take its number; the command still finds it closed. */
+/* Opens /dev/null in place of each closed standard stream, so that no file of the daemon's gets that number. These
+ * close on exec, so the command still finds the stream closed. */
 static void hold_standard_streams(void)
 {
     int descriptor = -1;
 
-    while ((descriptor = open("/dev/null", O_RDONLY | O_CLOEXEC)) >= 0 && descriptor <= STDERR_FILENO)
-        ;
+    do
+        descriptor = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    while (descriptor >= 0 && descriptor <= STDERR_FILENO);
     cleanup_close(&descriptor);
 }
 

@@ -5,7 +5,7 @@
 /* The timeline has a point every 10 ms at first, and thins out to one a second as the process ages. */
 enum { FINEST_POINT_MS = 10, COARSEST_POINT_MS = 1000, POINTS_PER_AGE = 1000 };
 
-enum { FIRST_COUNTER_SETS = 16, MOST_PROBES = 64 };
+enum { MOST_PROBES = 64 };
 
 _Static_assert((int)HEAP_MMAP == WIRE_HEAP_MMAP && (int)HEAP_COUNT == WIRE_FIRST_NAMED_HEAP,
                "heaps keep their numbers in the file");
@@ -15,7 +15,8 @@ bool accounts_add_heap(struct accounts *accounts, const char *name, enum wire_he
     static const enum heap_kind kinds[WIRE_KINDS] = {HEAP_KIND_ALLOCATOR, HEAP_KIND_ALLOCATOR, HEAP_KIND_POOL,
                                                      HEAP_KIND_POOL};
     size_t number = accounts->heap_count;
-    bool is_taken = number >= HEAP_COUNT && (strcmp(name, "malloc") == 0 || strcmp(name, "mmap") == 0);
+    bool is_name_taken =
+        number >= HEAP_COUNT && (strcmp(name, HEAP_NAME_MALLOC) == 0 || strcmp(name, HEAP_NAME_MMAP) == 0);
     int64_t reserved = kind == WIRE_KIND_ALLOCATOR || kind == WIRE_KIND_POOL ? 0 : STORE_UNKNOWN;
 
     if (number == WIRE_MAX_HEAPS)
@@ -26,12 +27,13 @@ bool accounts_add_heap(struct accounts *accounts, const char *name, enum wire_he
     accounts->states[number] = (struct heap_state){.kind = kind};
     VECTOR_EACH (doubted, &accounts->doubted_names)
         accounts->states[number].is_doubted |= strcmp(*doubted, name) == 0;
+    struct heap_traits traits = heap_describe((uint32_t)number, name);
     accounts->heaps[number] = (struct heap_row){
         .process_id = accounts->process_id,
         .number = (uint32_t)number,
-        .name = text_format("%s%s", name, is_taken ? "-pool" : ""),
-        .kind = number == HEAP_MMAP ? HEAP_KIND_MAPPINGS : kinds[kind],
-        .traits = heap_describe((uint32_t)number, name),
+        .name = text_format("%s%s", name, is_name_taken ? "-pool" : ""),
+        .kind = traits.holds_ranges ? HEAP_KIND_MAPPINGS : kinds[kind],
+        .traits = traits,
         .peak_ms = accounts->ms,
         .peak_epoch = 1,
         .reserved_bytes = reserved,
@@ -47,7 +49,7 @@ bool accounts_sample_all(struct accounts *accounts, uint64_t sample_bytes)
         return false;
     accounts->sample_bytes = sample_bytes;
     for (size_t heap = 0; heap < accounts->heap_count; heap++)
-        if (heap != HEAP_MMAP && !accounts->heaps[heap].sample_bytes)
+        if (!accounts->heaps[heap].traits.holds_ranges && !accounts->heaps[heap].sample_bytes)
             accounts->heaps[heap].sample_bytes = sample_bytes;
     return true;
 }
@@ -76,9 +78,9 @@ void accounts_init(struct accounts *accounts, uint32_t process_id, int64_t ms)
 {
     *accounts =
         (struct accounts){.process_id = process_id, .started_ms = ms, .ms = ms, .chunk_events = CHUNK_FULL_EVENTS};
-    usage_sampler_start_period(accounts, ms);
-    accounts_add_heap(accounts, "malloc", WIRE_KIND_MALLOC);
-    accounts_add_heap(accounts, "mmap", WIRE_KIND_MALLOC);
+    usage_sampler_init(&accounts->usage_sampler, process_id, ms);
+    accounts_add_heap(accounts, HEAP_NAME_MALLOC, WIRE_KIND_MALLOC);
+    accounts_add_heap(accounts, HEAP_NAME_MMAP, WIRE_KIND_MALLOC);
 }
 
 void accounts_deinit(struct accounts *accounts)
@@ -96,15 +98,10 @@ void accounts_deinit(struct accounts *accounts)
         free(*name);
     VECTOR_FREE(&accounts->doubted_names);
     mappings_deinit(&accounts->mappings);
-    VECTOR_EACH (page, &accounts->counter_set_pages)
-        free(*page);
-    VECTOR_FREE(&accounts->counter_set_pages);
-    VECTOR_FREE(&accounts->marks);
+    counter_table_deinit(&accounts->counters);
     failures_deinit(&accounts->failures);
     collections_deinit(&accounts->collections);
     usage_sampler_deinit(&accounts->usage_sampler);
-    map_deinit(&accounts->counter_set_numbers);
-    map_deinit(&accounts->owner_key_numbers);
     chunk_writer_deinit(&accounts->chunk);
     batch_deinit(&accounts->history);
 }
@@ -130,69 +127,16 @@ void accounts_advance(struct accounts *accounts, int64_t ms)
     if (ms <= accounts->ms)
         return;
     if (ms >= accounts->usage_sampler.due_ms)
-        usage_sampler_start_period(accounts, ms);
+        usage_sampler_start_period(&accounts->usage_sampler, &accounts->counters, accounts->ms, ms);
     if (ms >= accounts->next_point_ms) {
         int64_t interval = MAX((ms - accounts->started_ms) / POINTS_PER_AGE, FINEST_POINT_MS);
 
-        /* The figures held until now, however long ago they last changed. */
+        /* The point gets the new time, since the figures were true until now, however long ago they last changed. */
         accounts->ms = ms;
         add_timeline_points(accounts);
         accounts->next_point_ms = ms + MIN(interval, COARSEST_POINT_MS);
     }
     accounts->ms = ms;
-}
-
-static __attribute__((noinline)) uint32_t add_counter_set(struct accounts *accounts, uint64_t packed_key,
-                                                          struct counter_set_key key)
-{
-    uint32_t number = accounts->counter_set_count++;
-
-    if (number % COUNTER_SETS_PER_PAGE == 0) {
-        *VECTOR_ADD(&accounts->counter_set_pages) =
-            memory_resize(NULL, number ? COUNTER_SETS_PER_PAGE : FIRST_COUNTER_SETS, sizeof(struct counter_set));
-        for (size_t mark = 0; mark < MARKS_PER_PAGE; mark++)
-            VECTOR_ADD(&accounts->marks);
-    } else if (number >= FIRST_COUNTER_SETS && number < COUNTER_SETS_PER_PAGE && powerof2(number)) {
-        accounts->counter_set_pages.items[0] =
-            memory_resize(accounts->counter_set_pages.items[0], 2 * (size_t)number, sizeof(struct counter_set));
-    }
-    *accounts_counter_set(accounts, number) = (struct counter_set){.key = key, .floor = UINT64_MAX};
-    map_put(&accounts->counter_set_numbers, packed_key, number + 1);
-    return number;
-}
-
-static inline uint8_t pool_of(const struct origin *origin)
-{
-    return origin->backed_heap > HEAP_COUNT ? origin->backed_heap - 1 : 0;
-}
-
-static uint32_t find_owner_key(struct accounts *accounts, struct counter_set_key key)
-{
-    uint64_t rest = (uint64_t)key.thread << 32 | (uint32_t)key.of_file << 16 | (uint32_t)key.pool << 8 | key.heap;
-    uint32_t owner_key = map_get(&accounts->owner_key_numbers, rest);
-
-    if (!owner_key)
-        map_put(&accounts->owner_key_numbers, rest, owner_key = (uint32_t)accounts->owner_key_numbers.count + 1);
-    return owner_key;
-}
-
-uint32_t accounts_find_counter_set(struct accounts *accounts, const struct origin *origin, uint64_t size, bool of_file)
-{
-    struct counter_set_key key = {origin->stack_id,
-                                  origin->thread,
-                                  origin->heap,
-                                  size_class_of(size),
-                                  pool_of(origin),
-                                  of_file,
-                                  accounts_function_of(origin)};
-    uint64_t packed_key = key.heap | key.pool
-                              ? accounts_pack_key(origin, find_owner_key(accounts, key), size) | KEY_IS_SPECIAL
-                              : accounts_pack_key(origin, key.thread, size);
-    uint32_t found = map_get(&accounts->counter_set_numbers, packed_key);
-    uint32_t number = found ? found - 1 : add_counter_set(accounts, packed_key, key);
-
-    accounts_prefetch_counter_set(accounts, number);
-    return number;
 }
 
 void accounts_set_reserved(struct accounts *accounts, uint8_t number, uint64_t bytes)
@@ -204,14 +148,14 @@ void accounts_set_reserved(struct accounts *accounts, uint8_t number, uint64_t b
     heap->peak_reserved_bytes = MAX(heap->peak_reserved_bytes, heap->reserved_bytes);
 }
 
-/* The change wraps around. malloc's own figure stays unknown, since it also takes memory through brk. */
+/* `change` is unsigned, and a decrease wraps around. malloc's figure stays unknown, since it also grows through brk. */
 static void change_reserved(struct accounts *accounts, uint8_t heap, uint64_t change)
 {
     if (accounts->heaps[heap].reserved_bytes != STORE_UNKNOWN)
         accounts_set_reserved(accounts, heap, (uint64_t)accounts->heaps[heap].reserved_bytes + change);
 }
 
-/* Saves the counter set's share of the heap's peak before its first change since that peak. */
+/* Call it before each change to a counter set. The first change since the heap's peak saves the set's share of that. */
 static inline struct counter_set *change_counter_set(struct accounts *accounts, uint8_t heap, uint32_t number)
 {
     struct counter_set *counter_set = accounts_counter_set(accounts, number);
@@ -221,7 +165,7 @@ static inline struct counter_set *change_counter_set(struct accounts *accounts, 
         counter_set->peak_blocks = counter_set->live_blocks;
         counter_set->peak_bytes = counter_set->live_bytes;
     }
-    accounts->marks.items[number / COUNTER_SETS_PER_MARK] = MARK_CHANGED;
+    *counter_table_changes(&accounts->counters, number) = CHANGED_SINCE_SAVE | CHANGED_IN_PERIOD;
     accounts->states[heap].changed = true;
     if (__builtin_expect(chunk_event_count(&accounts->chunk) >= accounts->chunk_events, 0))
         batch_put_event_chunk(&accounts->history, accounts->process_id, &accounts->chunk);
@@ -237,7 +181,7 @@ static inline __attribute__((always_inline)) void count_allocation(struct accoun
     struct heap_row *heap = &accounts->heaps[number];
     uint64_t weight = is_sample ? weight_of_sample(size, accounts->chunk.now.blocks, heap->sample_bytes) : 1;
     uint64_t bytes = size * weight;
-    uint8_t pool = pool_of(origin);
+    uint8_t pool = origin_pool(origin);
     struct counter_set *counter_set = change_counter_set(accounts, number, counter_set_number);
     struct heap_state *state = &accounts->states[number];
 
@@ -289,7 +233,7 @@ count_release(struct accounts *accounts, uint8_t number, const struct live_block
         change_reserved(accounts, counter_set->key.pool, -released);
         accounts->states[number].pooled_bytes -= released;
     }
-    if (__builtin_expect(block->size >= MAYBE_ABSENT_SIZE, 0) && number != HEAP_MMAP)
+    if (__builtin_expect(block->size >= MAYBE_ABSENT_SIZE, 0) && !heap->traits.holds_ranges)
         map_remove(&accounts->states[number].large_blocks, block->address);
     if (__builtin_expect(accounts->states[number].notes != NULL, 0))
         block_notes_remove(accounts->states[number].notes, accounts->thread, block);
@@ -301,7 +245,8 @@ count_release(struct accounts *accounts, uint8_t number, const struct live_block
         return;
     }
     counter_set->live_blocks -= weight;
-    counter_set->short_lived += (uint32_t)accounts->ms - block->allocated_ms < SHORT_LIVED_MS ? weight : 0;
+    bool is_short_lived = (uint32_t)accounts->ms - block->allocated_ms < SHORT_LIVED_MS;
+    counter_set->short_lived += is_short_lived ? weight : 0;
     heap->live_blocks -= weight;
     heap->frees += weight;
     chunk_put_free(&accounts->chunk, accounts->ms, block->number);
@@ -313,7 +258,7 @@ count_release(struct accounts *accounts, uint8_t number, const struct live_block
 void accounts_add_time(struct accounts *accounts, uint32_t counter_set, uint64_t nanoseconds)
 {
     accounts_counter_set(accounts, counter_set)->nanoseconds += nanoseconds;
-    accounts->marks.items[counter_set / COUNTER_SETS_PER_MARK] |= MARK_UNSAVED;
+    *counter_table_changes(&accounts->counters, counter_set) |= CHANGED_SINCE_SAVE;
 }
 
 static __attribute__((noinline)) void register_block(struct heap_state *state, const struct live_block *block,
@@ -335,7 +280,8 @@ static inline __attribute__((always_inline)) void add_block(struct accounts *acc
     struct live_block *slot = live_set_slot(&state->blocks, address);
 
     if (__builtin_expect(slot->address != 0, 0)) {
-        state->unseen_frees += !slot->releasing;
+        if (!slot->releasing)
+            state->unseen_frees++;
         slot->releasing = false;
         count_release(accounts, origin->heap, slot, slot->size, true);
     } else {
@@ -344,14 +290,14 @@ static inline __attribute__((always_inline)) void add_block(struct accounts *acc
     if (__builtin_expect(size >= MAYBE_ABSENT_SIZE, 0))
         map_put(&state->large_blocks, address, 1);
     count_allocation(accounts, slot, origin, address, size, counter_set, is_sample);
-    if (__builtin_expect(((uintptr_t)state->index | (uintptr_t)state->notes) != 0, 0))
+    if (__builtin_expect(state->index || state->notes, 0))
         register_block(state, slot, origin->thread);
 }
 
 void accounts_allocate(struct accounts *accounts, const struct origin *origin, uint64_t address, uint64_t size,
                        uint32_t counter_set)
 {
-    /* Two copies, so that the usual one has no weights in it. */
+    /* add_block is inlined twice, so that the usual copy has no code for weights. A pool's backing is never sampled. */
     if (__builtin_expect(accounts->heaps[origin->heap].sample_bytes && !origin->backed_heap, 0))
         add_block(accounts, origin, address, size, counter_set, true);
     else
@@ -361,7 +307,7 @@ void accounts_allocate(struct accounts *accounts, const struct origin *origin, u
 uint32_t accounts_allocate_backing(struct accounts *accounts, const struct origin *origin, uint64_t address)
 {
     uint64_t size = mappings_size_from(&accounts->mappings, address);
-    uint32_t counter_set = accounts_find_counter_set(accounts, origin, size, false);
+    uint32_t counter_set = counter_table_find(&accounts->counters, origin, size, false);
 
     accounts->heaps[origin->heap].kind = HEAP_KIND_MAPPINGS;
     add_block(accounts, origin, address, size, counter_set, false);
@@ -383,8 +329,8 @@ struct freed_range {
 
 typedef VECTOR(struct freed_range) freed_ranges;
 
-/* A pool often takes a block only to hand it on, with a header or some padding. That needs no index, which would slow
- * the whole heap. Fails if the range has many blocks or much room between them. */
+/* Finds the blocks in a range by looking up each word. That is enough for a pool that takes a block only to hand it on,
+ * with a header or some padding, and it spares the heap an index. Fails if it would take more than MOST_PROBES. */
 static bool find_by_probing(struct live_set *blocks, struct freed_range range, address_list *found)
 {
     uint64_t offset = 0;
@@ -401,7 +347,7 @@ static bool find_by_probing(struct live_set *blocks, struct freed_range range, a
     return true;
 }
 
-/* A block may be listed twice. */
+/* Adds the blocks in the range to `found`, some of them perhaps twice. */
 static void find_contents(struct heap_state *state, struct freed_range range, address_list *found)
 {
     if (!state->blocks.count || find_by_probing(&state->blocks, range, found))
@@ -411,7 +357,7 @@ static void find_contents(struct heap_state *state, struct freed_range range, ad
     block_index_take(state->index, &state->blocks, range.address, range.size, found);
 }
 
-/* The blocks may in turn be what other pools took. */
+/* A freed block may be another pool's backing, in which case that pool's blocks in it are freed too. */
 void accounts_free_range(struct accounts *accounts, uint8_t heap, uint64_t address, uint64_t size)
 {
     freed_ranges ranges = {0};
@@ -444,7 +390,8 @@ void accounts_free(struct accounts *accounts, const struct origin *origin, struc
     uint64_t address = block->address;
 
     if (!block->address) {
-        accounts->heaps[heap].earlier_frees += !accounts->heaps[heap].sample_bytes;
+        if (!accounts->heaps[heap].sample_bytes)
+            accounts->heaps[heap].earlier_frees++;
         return;
     }
     const struct counter_set_key *key = &accounts_counter_set(accounts, block->counter_set)->key;
@@ -453,19 +400,20 @@ void accounts_free(struct accounts *accounts, const struct origin *origin, struc
     if (__builtin_expect(origin->detail & WIRE_BY_COLLECTOR, 0))
         collections_note_free(&accounts->collections, key, accounts_weight(accounts, block), size);
     free_block(accounts, heap, block);
-    /* Memory that a pool took was released behind its hooks: its free was inlined, or a whole arena was destroyed. */
+    /* A pool's backing was freed from outside the pool's hooks: its free was inlined, or a whole arena was destroyed.
+     */
     if (__builtin_expect(pool && origin->backed_heap != pool + 1, 0))
         accounts_free_range(accounts, pool, address, size);
 }
 
 struct release accounts_begin_release(struct accounts *accounts, uint8_t heap, uint64_t address)
 {
-    if (heap == HEAP_MMAP)
-        return (struct release){.horizon = accounts->mappings.added};
+    if (accounts->heaps[heap].traits.holds_ranges)
+        return (struct release){.earlier_blocks = accounts->mappings.added};
     struct live_block *block = live_set_slot(&accounts->states[heap].blocks, address);
     if (block->address)
         block->releasing = true;
-    return (struct release){.horizon = accounts->chunk.now.blocks, .known = block->address != 0};
+    return (struct release){.earlier_blocks = accounts->chunk.now.blocks, .is_known = block->address != 0};
 }
 
 void accounts_finish_release(struct accounts *accounts, struct release release, uint8_t heap, uint64_t address,
@@ -473,8 +421,9 @@ void accounts_finish_release(struct accounts *accounts, struct release release, 
 {
     struct live_block *block = live_set_slot(&accounts->states[heap].blocks, address);
 
-    accounts->heaps[heap].earlier_frees += released && !release.known && !accounts->heaps[heap].sample_bytes;
-    if (!block->address || block->number >= release.horizon)
+    if (released && !release.is_known && !accounts->heaps[heap].sample_bytes)
+        accounts->heaps[heap].earlier_frees++;
+    if (!block->address || block->number >= release.earlier_blocks)
         return;
     if (released)
         free_block(accounts, heap, block);
@@ -500,7 +449,7 @@ void accounts_begin_arena_release(struct accounts *accounts, uint8_t heap, uint3
     VECTOR_FREE(&members);
 }
 
-/* A member that is not marked came after the release, to a new arena that has the index of the destroyed one. */
+/* A block without `releasing` was allocated after the release, in a new arena that has the destroyed one's index. */
 void accounts_finish_arena_release(struct accounts *accounts, uint8_t heap, uint32_t arena, bool released)
 {
     address_list members = {0};
@@ -544,7 +493,7 @@ bool accounts_unmap(struct accounts *accounts, struct release release, uint8_t b
 {
     struct unmapping unmapping = {accounts, backed_heap, false};
 
-    mappings_remove(&accounts->mappings, address, size, release.horizon, count_unmapping, &unmapping);
+    mappings_remove(&accounts->mappings, address, size, release.earlier_blocks, count_unmapping, &unmapping);
     return unmapping.of_file;
 }
 
@@ -553,25 +502,14 @@ void accounts_map(struct accounts *accounts, const struct origin *origin, uint64
     struct live_block block = {
         .address = address, .size = size, .counter_set = BACKING_COUNTER_SET + origin->backed_heap - 1};
 
-    /* MAP_FIXED replaces what was there, and so does a mapping that overtakes another thread's munmap. */
-    accounts_unmap(accounts, (struct release){.horizon = UINT64_MAX}, origin->backed_heap, address, size);
+    /* MAP_FIXED replaces what was there, and so does a mapping that is recorded before another thread's munmap. */
+    accounts_unmap(accounts, (struct release){.earlier_blocks = UINT64_MAX}, origin->backed_heap, address, size);
     if (origin->backed_heap && heap_state_is_allocator(&accounts->states[origin->backed_heap - 1]))
         change_reserved(accounts, origin->backed_heap - 1, size);
     else
         count_allocation(accounts, &block, origin, address, size,
-                         accounts_find_counter_set(accounts, origin, size, of_file), false);
+                         counter_table_find(&accounts->counters, origin, size, of_file), false);
     mappings_add(&accounts->mappings, &block);
-}
-
-static bool take_unsaved(uint8_t *marks)
-{
-    uint8_t any = 0;
-
-    for (size_t mark = 0; mark < MARKS_PER_PAGE; mark++) {
-        any |= marks[mark];
-        marks[mark] &= MARK_IN_PERIOD;
-    }
-    return any & MARK_UNSAVED;
 }
 
 uint64_t accounts_save(struct accounts *accounts, struct batch *batch)
@@ -581,18 +519,12 @@ uint64_t accounts_save(struct accounts *accounts, struct batch *batch)
     batch_put_event_chunk(&accounts->history, accounts->process_id, &accounts->chunk);
     buffer_put(&batch->bytes, accounts->history.bytes.items, accounts->history.bytes.count);
     batch_deinit(&accounts->history);
-    usage_sampler_save(accounts, batch);
+    usage_sampler_save(&accounts->usage_sampler, &accounts->counters, accounts->ms, batch);
     for (size_t heap = 0; heap < accounts->heap_count; heap++) {
         live_set_trim(&accounts->states[heap].blocks);
         batch_put_heap(batch, &accounts->heaps[heap]);
     }
-    for (size_t page = 0; page < accounts->counter_set_pages.count; page++) {
-        size_t count = accounts->counter_set_count - page * COUNTER_SETS_PER_PAGE;
-
-        if (take_unsaved(&accounts->marks.items[page * MARKS_PER_PAGE]))
-            batch_put_counter_set_page(batch, accounts->process_id, page, accounts->counter_set_pages.items[page],
-                                       count < COUNTER_SETS_PER_PAGE ? count : COUNTER_SETS_PER_PAGE, accounts->heaps);
-    }
+    counter_table_save(&accounts->counters, accounts->heaps, batch);
     collections_save(&accounts->collections, accounts->heaps, batch);
     return accounts->chunk.now.events;
 }

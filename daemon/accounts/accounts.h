@@ -1,9 +1,10 @@
-/* The accounts of one process: its live blocks, counters, peaks, timeline and events. Calls come in the order in which
- * things happened. */
+/* The second stage of the pipeline. The accounts of one process image are its live blocks, counters, peaks, timeline
+ * and events. Calls come in the order in which things happened, and what has changed goes out as a batch of rows. */
 #pragma once
 
 #include "daemon/accounts/block_notes.h"
 #include "daemon/accounts/collections.h"
+#include "daemon/accounts/counter_table.h"
 #include "daemon/accounts/failures.h"
 #include "daemon/accounts/mappings.h"
 #include "daemon/accounts/usage_sampler.h"
@@ -12,22 +13,23 @@
 #include "wire/patch.h"
 #include "wire/records.h"
 
-/* A mapping behind an allocator has no counter set. This plus the allocator's heap stands in its place. */
+/* A mapping that an allocator made for its own blocks has no counter set. It has this plus that allocator's heap. */
 #define BACKING_COUNTER_SET (UINT32_MAX - UINT8_MAX)
 
-/* A smaller block is taken to be resident. */
+/* A block of this size may have pages that were never touched. A smaller one is taken to be resident. */
 enum { MAYBE_ABSENT_SIZE = 1 << 14 };
 
+/* What the daemon keeps for a heap besides its row. */
 struct heap_state {
-    struct live_set blocks;    /* the heap mmap has none here */
-    struct map large_blocks;   /* the addresses of those from MAYBE_ABSENT_SIZE up */
+    struct live_set blocks;    /* empty for a heap that holds ranges, which are in `mappings` */
+    struct map large_blocks;   /* the addresses of the blocks from MAYBE_ABSENT_SIZE up, as a set */
     struct block_index *index; /* NULL unless a range of its blocks was freed of late */
     struct block_notes *notes; /* NULL until a block needs one */
-    uint64_t pooled_bytes;     /* the live bytes that pools took */
+    uint64_t pooled_bytes;     /* the live bytes that pools took from it */
     enum wire_heap_kind kind;
     uint64_t unseen_frees; /* blocks whose address was handed out again with no free recorded */
     uint64_t recent_peak;  /* since the timeline's last point */
-    bool changed;          /* likewise */
+    bool changed;          /* since the timeline's last point */
     bool is_doubted;       /* its blocks may come and go unseen, so none is called lost and no free is called wrong */
 };
 
@@ -44,26 +46,20 @@ struct accounts {
     uint32_t thread;       /* the one whose record is being handled */
     uint64_t sample_bytes; /* see struct process_row */
     size_t heap_count;
-    struct heap_row *heaps; /* these two move when a heap is added */
+    struct heap_row *heaps; /* by number; this and `states` move when a heap is added */
     struct heap_state *states;
-    VECTOR(char *) doubted_names; /* of heaps that may be yet to come */
-    bool has_notes;               /* some heap has */
-    struct mappings mappings;     /* those of the heap mmap, and those behind allocators */
-
-    VECTOR(struct counter_set *) counter_set_pages; /* the first starts small, and moves as it grows */
-    VECTOR(uint8_t) marks;                          /* see usage_sampler.h */
-    uint32_t counter_set_count;
-    struct map counter_set_numbers;
-    struct map owner_key_numbers;
-
+    VECTOR(char *) doubted_names; /* see accounts_doubt_heap */
+    bool has_notes;               /* some heap has notes */
+    struct mappings mappings;     /* those of the heap mmap, and those that allocators made for their own blocks */
+    struct counter_table counters;
     struct usage_sampler usage_sampler;
     struct failures failures;
     struct collections collections;
 
     struct chunk_writer chunk;
-    uint64_t chunk_events; /* at which one is full */
-    int64_t next_point_ms;
-    struct batch history; /* chunks and timeline points, which may go to the file ahead of the counters */
+    uint64_t chunk_events; /* how many events fill a chunk */
+    int64_t next_point_ms; /* of the timeline */
+    struct batch history;  /* chunks and timeline points, which may go to the file ahead of the counters */
 };
 
 void accounts_init(struct accounts *accounts, uint32_t process_id, int64_t ms);
@@ -72,22 +68,21 @@ void accounts_deinit(struct accounts *accounts);
 /* Time never goes back: an earlier `ms` is ignored. */
 void accounts_advance(struct accounts *accounts, int64_t ms);
 
-/* Fails if there are too many. */
+/* Fails if there are too many heaps. */
 bool accounts_add_heap(struct accounts *accounts, const char *name, enum wire_heap_kind kind);
-/* The blocks of every heap, or of one pool, are a sample from now on. Both fail if that makes no sense. */
+/* From now on, the blocks of every heap, or of one pool, are only a sample. Both fail for an impossible interval. */
 bool accounts_sample_all(struct accounts *accounts, uint64_t sample_bytes);
 bool accounts_sample_heap(struct accounts *accounts, uint64_t heap, uint64_t sample_bytes);
 /* Sets `is_doubted` for the heap of this name, now or when it is added. */
 void accounts_doubt_heap(struct accounts *accounts, const char *name);
 void accounts_set_reserved(struct accounts *accounts, uint8_t heap, uint64_t bytes);
 
-/* Returns the number of the counter set that an allocation belongs to, which may be a new one. */
-uint32_t accounts_find_counter_set(struct accounts *accounts, const struct origin *origin, uint64_t size, bool of_file);
+/* `counter_set` is what counter_table_find gave. */
 void accounts_allocate(struct accounts *accounts, const struct origin *origin, uint64_t address, uint64_t size,
                        uint32_t counter_set);
-/* For a block of WIRE_SIZE_OF_BACKING. Returns the number of its counter set. */
+/* For a block that is as large as the mapping which its pool made for it. Returns the number of its counter set. */
 uint32_t accounts_allocate_backing(struct accounts *accounts, const struct origin *origin, uint64_t address);
-/* `block` is what live_set_slot found in the origin's heap, and may be a free entry. */
+/* `block` is what live_set_slot found in the origin's heap, which is an empty slot if no block has the address. */
 void accounts_free(struct accounts *accounts, const struct origin *origin, struct live_block *block);
 /* Frees the heap's blocks that start in the range, which their allocator has released all at once. */
 void accounts_free_range(struct accounts *accounts, uint8_t heap, uint64_t address, uint64_t size);
@@ -96,10 +91,11 @@ void accounts_map(struct accounts *accounts, const struct origin *origin, uint64
 
 void accounts_add_time(struct accounts *accounts, uint32_t counter_set, uint64_t nanoseconds);
 
-/* A release that may yet fail. Its horizon keeps its outcome from touching a block that has since taken the address. */
+/* A realloc or munmap that has begun, and may yet fail. Another thread may get the address before the outcome is
+ * recorded, so the outcome applies only to a block that existed at the start. */
 struct release {
-    uint64_t horizon;
-    bool known;
+    uint64_t earlier_blocks; /* how many blocks, or mappings, there had been by then */
+    bool is_known;           /* a block had the address */
 };
 
 struct release accounts_begin_release(struct accounts *accounts, uint8_t heap, uint64_t address);
@@ -109,6 +105,7 @@ void accounts_finish_release(struct accounts *accounts, struct release release, 
 bool accounts_unmap(struct accounts *accounts, struct release release, uint8_t backed_heap, uint64_t address,
                     uint64_t size);
 
+/* Creates the heap's notes if it has none. */
 struct block_notes *accounts_notes(struct accounts *accounts, uint8_t heap);
 /* The release of all the blocks in an arena; see block_notes.h. */
 void accounts_begin_arena_release(struct accounts *accounts, uint8_t heap, uint32_t arena);
@@ -116,10 +113,10 @@ void accounts_finish_arena_release(struct accounts *accounts, uint8_t heap, uint
 
 static inline struct counter_set *accounts_counter_set(const struct accounts *accounts, uint32_t number)
 {
-    return &accounts->counter_set_pages.items[number / COUNTER_SETS_PER_PAGE][number % COUNTER_SETS_PER_PAGE];
+    return counter_table_get(&accounts->counters, number);
 }
 
-/* How many blocks it stands for. */
+/* How many blocks a block stands for, which is 1 unless it is a sample. */
 static inline uint64_t accounts_weight(const struct accounts *accounts, const struct live_block *block)
 {
     if (__builtin_expect(!block->is_sample, 1))
@@ -139,42 +136,6 @@ static inline uint64_t accounts_usable_size(const struct accounts *accounts, con
     const struct block_notes *notes = accounts->has_notes ? accounts_heap_of(accounts, block)->notes : NULL;
 
     return block->size + (notes ? block_notes_slack(notes, block->address) : 0);
-}
-
-/* On the attribute, see map_prefetch. */
-static inline __attribute__((always_inline)) void accounts_prefetch_counter_set(const struct accounts *accounts,
-                                                                                uint32_t number)
-{
-    const struct counter_set *counter_set = accounts_counter_set(accounts, number);
-
-    __builtin_prefetch(counter_set);
-    __builtin_prefetch((const char *)(counter_set + 1) - 1);
-}
-
-/* A counter set's key in one word: its stack, owner key, function and size class. A owner key is a thread's number if
- * it plainly calls malloc, and otherwise stands for the rest of the key. Numbers beyond 21 bits share counters with
- * earlier ones.
- */
-enum { KEY_STACK_SHIFT = 32, KEY_FUNCTION_SHIFT = 8, KEY_IS_SPECIAL = 1 << 7 };
-enum { KEY_OWNER_KEY_SHIFT = KEY_FUNCTION_SHIFT + FUNCTION_BITS };
-
-static inline enum allocation_function accounts_function_of(const struct origin *origin)
-{
-    uint8_t form = origin->detail >> WIRE_FORM_SHIFT;
-
-    if (!origin->detail)
-        return FUNCTION_MALLOC;
-    if (form != WIRE_FORM_MALLOC)
-        return form == WIRE_FORM_NEW ? FUNCTION_NEW : FUNCTION_NEW_ARRAY;
-    if (origin->detail < WIRE_BY_REALLOC)
-        return FUNCTION_ALIGNED;
-    return origin->detail == WIRE_BY_REALLOC ? FUNCTION_REALLOC : FUNCTION_CALLOC;
-}
-
-static inline uint64_t accounts_pack_key(const struct origin *origin, uint32_t owner_key, uint64_t size)
-{
-    return (uint64_t)origin->stack_id << KEY_STACK_SHIFT | owner_key << KEY_OWNER_KEY_SHIFT |
-           accounts_function_of(origin) << KEY_FUNCTION_SHIFT | size_class_of(size);
 }
 
 /* Adds the history and all counters that changed since the last call. Returns how many events they cover. */

@@ -15,7 +15,7 @@ typedef VECTOR(uint64_t) address_list;
 struct block_index *block_index_create(const struct live_set *set);
 void block_index_destroy(struct block_index *index);
 
-/* Returns false once the index is worn out and should be destroyed. */
+/* Returns false once the index has taken in so many allocations that it should be destroyed. */
 bool block_index_add(struct block_index *index, const struct live_block *block);
 /* Adds to `found` the blocks that start in the range, and forgets them. The caller is to free them. */
 void block_index_take(struct block_index *index, struct live_set *set, uint64_t start, uint64_t size,

@@ -3,11 +3,11 @@
 #include <sys/param.h>
 
 enum {
-    MOST_COUNTERS = 256, /* past that the last one is used again, so that the latest failure is always known */
+    MOST_COUNTERS = 256, /* past this, the last counter is reused, so that the latest failure is always known */
     OPEN_REQUESTS = 4,
     OPEN_MS = 5000,
-    SUBSTITUTE_SHARE = 16, /* a block of this part of what was wanted stands in for it */
-    /* A request may be this small because it is for the message that reports the failure. */
+    SUBSTITUTE_SHARE = 16, /* a block of at least 1/16 of the failed size counts as a fallback */
+    /* A smaller block is no fallback: it may be for the message that reports the failure. */
     SMALLEST_SUBSTITUTE = 1 << 16,
     NEAR_FRAMES = 3, /* two stacks are in the same code if they differ in no more than these */
 };

@@ -6,14 +6,14 @@
 #include "base/map.h"
 
 struct live_block {
-    uint64_t address; /* 0 marks a free entry */
+    uint64_t address; /* 0 in an empty slot */
     uint64_t size;
     uint64_t number : 60;
     uint64_t is_sample : 1; /* it stands for others like it; see weight.h */
     uint64_t form : 2;      /* a wire_form */
     uint64_t releasing : 1; /* a realloc has begun on it, so another thread may get its address at any moment */
     uint32_t counter_set;
-    uint32_t allocated_ms; /* wraps; only for telling whether it was short-lived */
+    uint32_t allocated_ms; /* it wraps, and is only for telling whether it was short-lived */
 };
 
 struct live_set {
@@ -42,7 +42,7 @@ static inline size_t live_set_next(const struct live_set *set, size_t index)
     return index + 1 == set->capacity ? 0 : index + 1;
 }
 
-/* Returns the block at `address`, or the free entry where it belongs. Entries move when the set changes. */
+/* Returns the block at `address`, or the empty slot where it belongs. Blocks move when the set changes. */
 static inline struct live_block *live_set_slot(struct live_set *set, uint64_t address)
 {
     if (__builtin_expect(set->count >= set->limit, 0))

@@ -45,6 +45,12 @@ static uint64_t end_of_pages(uint64_t address, uint64_t size)
     return end < address ? UINT64_MAX : end;
 }
 
+/* Returns the pointer that leads to a piece in its mapping's list. */
+static struct piece **link_to(const struct piece *piece)
+{
+    return piece->previous ? &piece->previous->next : &piece->mapping->first;
+}
+
 static void add_piece(struct mappings *mappings, struct piece contents)
 {
     struct piece *piece = memory_allocate(1, sizeof *piece);
@@ -52,7 +58,7 @@ static void add_piece(struct mappings *mappings, struct piece contents)
     *piece = contents;
     if (piece->next)
         piece->next->previous = piece;
-    *(piece->previous ? &piece->previous->next : &piece->mapping->first) = piece;
+    *link_to(piece) = piece;
     if (!tsearch(piece, &mappings->pieces, compare_pieces))
         memory_run_out();
 }
@@ -63,7 +69,7 @@ static void free_piece(void *memory)
 
     if (piece->next)
         piece->next->previous = piece->previous;
-    *(piece->previous ? &piece->previous->next : &piece->mapping->first) = piece->next;
+    *link_to(piece) = piece->next;
     if (!piece->mapping->first)
         free(piece->mapping);
     free(piece);
@@ -81,11 +87,11 @@ void mappings_add(struct mappings *mappings, const struct live_block *block)
     add_piece(mappings, (struct piece){.start = block->address, .end = end, .mapping = mapping});
 }
 
-/* The range lies within the piece. */
+/* Takes a range, which lies within the piece, out of it. */
 static void cut(const struct removal *removal, struct piece *piece, uint64_t start, uint64_t end)
 {
     struct mapping *mapping = piece->mapping;
-    uint64_t counted_end = end < mapping->requested_end ? end : mapping->requested_end;
+    uint64_t counted_end = MIN(end, mapping->requested_end);
     uint64_t released = counted_end > start ? counted_end - start : 0;
     bool whole = start == piece->start && end == piece->end;
     bool gone = whole && !piece->previous && !piece->next;
@@ -114,16 +120,20 @@ static void cut(const struct removal *removal, struct piece *piece, uint64_t sta
 static struct piece *find_lowest(const struct mappings *mappings, uint64_t start, uint64_t end)
 {
     struct piece *lowest = NULL;
-    struct piece **found = NULL;
 
-    for (struct piece key = {.start = start, .end = end};
-         key.start < key.end && (found = tfind(&key, &mappings->pieces, compare_pieces)); key.end = lowest->start)
+    while (start < end) {
+        struct piece **found = tfind(&(struct piece){.start = start, .end = end}, &mappings->pieces, compare_pieces);
+
+        if (!found)
+            break;
         lowest = *found;
+        end = lowest->start;
+    }
     return lowest;
 }
 
-void mappings_remove(struct mappings *mappings, uint64_t address, uint64_t size, uint64_t horizon, unmap_visitor *visit,
-                     void *context)
+void mappings_remove(struct mappings *mappings, uint64_t address, uint64_t size, uint64_t earlier_mappings,
+                     unmap_visitor *visit, void *context)
 {
     struct removal removal = {mappings, visit, context};
     uint64_t end = end_of_pages(address, size);
@@ -133,9 +143,9 @@ void mappings_remove(struct mappings *mappings, uint64_t address, uint64_t size,
 
         if (!lowest)
             return;
-        uint64_t start = address > lowest->start ? address : lowest->start;
-        address = end < lowest->end ? end : lowest->end;
-        if (lowest->mapping->serial < horizon)
+        uint64_t start = MAX(address, lowest->start);
+        address = MIN(end, lowest->end);
+        if (lowest->mapping->serial < earlier_mappings)
             cut(&removal, lowest, start, address);
     }
 }
@@ -149,18 +159,16 @@ const struct live_block *mappings_find(const struct mappings *mappings, uint64_t
 
 uint64_t mappings_size_from(const struct mappings *mappings, uint64_t address)
 {
-    struct piece **found =
-        tfind(&(struct piece){.start = address, .end = address + 1}, &mappings->pieces, compare_pieces);
-    uint64_t end = found ? MIN((*found)->end, (*found)->mapping->requested_end) : 0;
+    const struct piece *piece = find_lowest(mappings, address, address + 1);
+    uint64_t end = piece ? MIN(piece->end, piece->mapping->requested_end) : 0;
 
     return end > address ? end - address : 0;
 }
 
 void mappings_visit(const struct mappings *mappings, piece_visitor *visit, void *context)
 {
-    uint64_t next = 0;
-
-    for (const struct piece *piece; (piece = find_lowest(mappings, next, UINT64_MAX)); next = piece->end)
+    for (const struct piece *piece = find_lowest(mappings, 0, UINT64_MAX); piece;
+         piece = find_lowest(mappings, piece->end, UINT64_MAX))
         visit(context, &piece->mapping->block, piece->start, piece->end, !piece->previous);
 }
 

@@ -1,24 +1,24 @@
-/* Notes how much each counter set holds as time goes by; see store/levels.h. The accounts's part in it is to mark the
- * counter sets that it changes, and to keep their floors. */
+/* Divides a process's life into periods, and notes for each period how much every changed counter set held at its end,
+ * and at its lowest. Reports on growth are made from these. The accounts flag the changes, and keep each set's floor.
+ */
 #pragma once
 
+#include "daemon/accounts/counter_table.h"
 #include "store/tables/usage_levels.h"
 
-/* Tallies are marked in groups, so that the end of a period looks at few that did not change. */
-enum { COUNTER_SETS_PER_MARK = 16, MARKS_PER_PAGE = COUNTER_SETS_PER_PAGE / COUNTER_SETS_PER_MARK };
-enum { MARK_UNSAVED = 1, MARK_IN_PERIOD = 2, MARK_CHANGED = MARK_UNSAVED | MARK_IN_PERIOD };
-
 struct usage_sampler {
-    struct period period;
-    int64_t due_ms; /* when it ends */
-    bool is_in_file;
-    struct batch closed; /* periods go to the file with the counter sets that they name */
+    uint32_t process_id;
+    int64_t started_ms;
+    struct period period; /* the open one */
+    int64_t due_ms;       /* when that ends */
+    bool is_in_file;      /* a save has written the open period as far as it went */
+    struct batch closed;  /* ended periods wait here for a save, since they name counter sets that the file may lack */
 };
 
-struct accounts;
-
-/* Goes before the accounts's time moves on to `ms`, if that is due. */
-void usage_sampler_start_period(struct accounts *accounts, int64_t ms);
-/* Adds the periods that have ended, and the open one as far as it goes. */
-void usage_sampler_save(struct accounts *accounts, struct batch *batch);
-void usage_sampler_deinit(struct usage_sampler *usage_sampler);
+void usage_sampler_init(struct usage_sampler *sampler, uint32_t process_id, int64_t ms);
+/* Ends the open period with the millisecond `last_ms`, and begins one at `ms`. */
+void usage_sampler_start_period(struct usage_sampler *sampler, struct counter_table *counters, int64_t last_ms,
+                                int64_t ms);
+/* Adds the periods that have ended, and the open one up to `ms`. */
+void usage_sampler_save(struct usage_sampler *sampler, struct counter_table *counters, int64_t ms, struct batch *batch);
+void usage_sampler_deinit(struct usage_sampler *sampler);

@@ -7,9 +7,9 @@
 #include "process/watch.h"
 
 enum {
-    CANCEL_TIMEOUT_MS = 1000, /* for word that the exec failed */
+    CANCEL_TIMEOUT_MS = 1000, /* for the record that says that the exec failed */
     HELLO_TIMEOUT_MS = 30000, /* for a program with no known obstacle to be loaded */
-    MEMORY_MS = 600000,       /* for a hello that overtakes word of its launch */
+    HELLO_MEMORY_MS = 600000, /* a hello may be read before the launcher's record is */
     MAX_REPORTED = 10000,
 };
 
@@ -25,10 +25,10 @@ struct launches {
     bool is_shared;
     pthread_mutex_t lock;
     VECTOR(struct expectation) expected;
-    /* By pid. The older are forgotten at each turn, so that memory does not follow the processes that have ended. */
-    struct map greeted;
-    struct map greeted_earlier;
-    int64_t next_turn_ms;
+    /* Two generations of pids. The older is dropped now and then, so that ended processes take no memory for ever. */
+    struct map said_hello;
+    struct map said_hello_earlier;
+    int64_t next_forgetting_ms;
     struct interner reported;
 };
 
@@ -47,8 +47,8 @@ void launches_destroy(struct launches *launches)
     VECTOR_EACH (expectation, &launches->expected)
         free(expectation->path);
     VECTOR_FREE(&launches->expected);
-    map_deinit(&launches->greeted);
-    map_deinit(&launches->greeted_earlier);
+    map_deinit(&launches->said_hello);
+    map_deinit(&launches->said_hello_earlier);
     interner_deinit(&launches->reported);
     free(launches);
 }
@@ -75,22 +75,22 @@ void launches_cancel(struct launches *launches, int32_t pid)
     pthread_mutex_unlock(&launches->lock);
 }
 
-static bool has_greeted(const struct launches *launches, const struct expectation *expectation)
+static bool has_said_hello(const struct launches *launches, const struct expectation *expectation)
 {
     uint32_t pid = (uint32_t)expectation->launch.pid;
 
-    return map_get(&launches->greeted, pid) || map_get(&launches->greeted_earlier, pid);
+    return map_get(&launches->said_hello, pid) || map_get(&launches->said_hello_earlier, pid);
 }
 
-static void forget_the_old(struct launches *launches)
+static void forget_old_hellos(struct launches *launches)
 {
-    if (timebase_now_ms() < launches->next_turn_ms)
+    if (timebase_now_ms() < launches->next_forgetting_ms)
         return;
-    launches->next_turn_ms = timebase_now_ms() + MEMORY_MS;
-    map_deinit(&launches->greeted_earlier);
-    launches->greeted_earlier = launches->greeted;
-    launches->greeted = (struct map){0};
-    /* There, each launcher has entries of its own. */
+    launches->next_forgetting_ms = timebase_now_ms() + HELLO_MEMORY_MS;
+    map_deinit(&launches->said_hello_earlier);
+    launches->said_hello_earlier = launches->said_hello;
+    launches->said_hello = (struct map){0};
+    /* With unrelated launchers, each has entries of its own, so these would grow without end too. */
     if (launches->is_shared && launches->reported.strings.count > MAX_REPORTED) {
         interner_deinit(&launches->reported);
         launches->reported = (struct interner){0};
@@ -100,7 +100,7 @@ static void forget_the_old(struct launches *launches)
 void launches_note_hello(struct launches *launches, int32_t pid)
 {
     pthread_mutex_lock(&launches->lock);
-    map_put(&launches->greeted, (uint32_t)pid, 1);
+    map_put(&launches->said_hello, (uint32_t)pid, 1);
     pthread_mutex_unlock(&launches->lock);
 }
 
@@ -130,7 +130,7 @@ void launches_check_lives(struct launches *launches)
 {
     pthread_mutex_lock(&launches->lock);
     VECTOR_EACH (expectation, &launches->expected)
-        if (!has_greeted(launches, expectation))
+        if (!has_said_hello(launches, expectation))
             expectation->ended = expectation->launch.pid <= 0 || process_has_ended(expectation->launch.pid);
     pthread_mutex_unlock(&launches->lock);
 }
@@ -141,17 +141,18 @@ bool launches_review(struct launches *launches, bool settled)
     for (size_t index = launches->expected.count; index--;) {
         const struct expectation *expectation = &launches->expected.items[index];
         int64_t age_ms = timebase_now_ms() - expectation->ms;
-        bool hopeless = expectation->launch.obstacle || expectation->ended || age_ms > HELLO_TIMEOUT_MS;
-        bool greeted = has_greeted(launches, expectation);
+        bool will_not_come = expectation->launch.obstacle || expectation->ended || age_ms > HELLO_TIMEOUT_MS;
+        bool said_hello = has_said_hello(launches, expectation);
 
-        if (!greeted && !(hopeless && (settled || age_ms > CANCEL_TIMEOUT_MS)))
+        if (!said_hello && !(will_not_come && (settled || age_ms > CANCEL_TIMEOUT_MS)))
             continue;
-        /* A static program may go on to run one that is traced. */
-        if (!greeted || expectation->launch.obstacle)
+        /* With an obstacle, the hello came from a later program: a static one, say, went on to exec one that is traced.
+         */
+        if (!said_hello || expectation->launch.obstacle)
             report(launches, &expectation->launch, expectation->path);
         drop(launches, index);
     }
-    forget_the_old(launches);
+    forget_old_hellos(launches);
     bool waiting = launches->expected.count;
     pthread_mutex_unlock(&launches->lock);
     return waiting;

@@ -22,7 +22,7 @@
 struct launch {
     uint32_t launcher_id; /* the process that started it, or 0 for the command of `run` */
     int32_t pid;          /* 0 if it is not known */
-    const char *obstacle; /* a lasting text that says why it cannot be traced, or NULL if nothing is known to */
+    const char *obstacle; /* a static text that says why it cannot be traced, or NULL if no reason is known */
 };
 
 struct launches;

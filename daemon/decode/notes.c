@@ -19,7 +19,7 @@ enum {
 static void note_thread(struct note_decoder *notes, struct ring *ring, const struct wire_thread *thread)
 {
     struct threads *threads = &notes->to.process->threads;
-    uint32_t counter_sets = notes->to.accounts->counter_set_count;
+    uint32_t counter_sets = notes->to.accounts->counters.count;
     size_t count = threads->all.count;
 
     ring->thread = thread->known ? map_get(&threads->numbers, (uint32_t)thread->tid) : 0;

@@ -39,7 +39,7 @@ void planner_destroy(struct planner *planner)
     free(planner);
 }
 
-/* Rules are too large for the stack of a thread that each process has. */
+/* The rules go on the heap, since they are too large for the small stack of an image's thread. */
 static bool check_hooks(const char *hooks, struct error *error)
 {
     AUTO_FREE struct hook_rules *trial = memory_allocate(1, sizeof *trial);
@@ -56,8 +56,9 @@ struct rule_set *planner_find_rule_set(struct planner *planner, const char *hook
     pthread_mutex_lock(&planner->lock);
     uint32_t id = interner_add_text(&planner->hooks, hooks);
     if (id > planner->rule_sets.count) {
-        struct rule_set *added = *VECTOR_ADD(&planner->rule_sets) = memory_allocate(1, sizeof *added);
+        struct rule_set *added = memory_allocate(1, sizeof *added);
 
+        *VECTOR_ADD(&planner->rule_sets) = added;
         hook_rules_add_built_in(&added->rules);
         added->built_in_count = added->rules.rules.count;
         hook_rules_add_specs(&added->rules, hooks, error);

@@ -1,5 +1,5 @@
-/* The entry patches of the stack table's binaries. Each is planned once for each set of rules, on the thread that first
- * asks; any thread may. What these return lasts as long as the planner. */
+/* A cache of which functions to patch in each binary, shared by all processes. A plan is made once for each set of
+ * rules, on the first thread that asks for it. What these return lasts as long as the planner. */
 #pragma once
 
 #include "daemon/symbols/stack_table.h"

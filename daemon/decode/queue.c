@@ -15,11 +15,11 @@ void queue_empty(struct queue *queue, struct accounts *accounts, struct heap_err
     for (uint32_t index = 0; index < queue->allocation_count; index++) {
         struct queued_call *call = queue->allocations[index];
 
-        call->counter_set = accounts_find_counter_set(accounts, &call->origin, call->size, false);
+        call->counter_set = counter_table_find(&accounts->counters, &call->origin, call->size, false);
     }
-    /* The block at a free's home is usually the one that it frees. */
-    for (uint32_t index = 0; index < queue->free_count && accounts->counter_set_count; index++)
-        accounts_prefetch_counter_set(accounts, queue->freed[index]->counter_set);
+    /* The block in the first slot that a free searches is usually the one that it frees. */
+    for (uint32_t index = 0; index < queue->free_count && accounts->counters.count; index++)
+        counter_table_prefetch(&accounts->counters, queue->freed[index]->counter_set);
     for (const struct queued_call *call = queue->calls; call < queue->calls + queue->count; call++) {
         if (call->is_free) {
             apply_free(accounts, errors, call);

@@ -39,6 +39,7 @@ static inline struct queued_call *queue_next(struct queue *queue)
     return &queue->calls[queue->count];
 }
 
+/* Returns the slot of the live set at which a search for the address starts, or NULL if the set is empty. */
 static inline const struct live_block *queue_add(struct queue *queue, const struct accounts *accounts,
                                                  struct ring *ring, uint64_t address, bool is_free)
 {
@@ -56,11 +57,12 @@ static inline const struct live_block *queue_add(struct queue *queue, const stru
 static inline void queue_add_allocation(struct queue *queue, const struct accounts *accounts, struct ring *ring,
                                         uint64_t address, uint64_t size)
 {
-    struct queued_call *call = queue->allocations[queue->allocation_count++] = queue_next(queue);
+    struct queued_call *call = queue_next(queue);
 
+    queue->allocations[queue->allocation_count++] = call;
     call->size = size;
     queue_add(queue, accounts, ring, address, false);
-    map_prefetch(&accounts->counter_set_numbers, accounts_pack_key(&call->origin, call->origin.thread, size));
+    map_prefetch(&accounts->counters.numbers, counter_table_pack_key(&call->origin, call->origin.thread, size));
 }
 
 static inline void queue_add_free(struct queue *queue, const struct accounts *accounts, struct ring *ring,
@@ -69,5 +71,6 @@ static inline void queue_add_free(struct queue *queue, const struct accounts *ac
     const struct live_block *home = queue_add(queue, accounts, ring, address, true);
 
     queue->freed[queue->free_count] = home;
-    queue->free_count += home != NULL;
+    if (home)
+        queue->free_count++;
 }

@@ -24,27 +24,29 @@ uint64_t *rings_extend(struct rings *rings, uint32_t index, uint32_t words)
     return ring->words.items + ring->words.count - words;
 }
 
-/* Whether the ring's next record is due, and under which stamp. */
-static bool peek(struct waiting *waiting, uint64_t horizon)
+/* Returns whether the ring's next record is to be handled in this merge, and sets the stamp by which it is ordered. */
+static bool peek(struct waiting *waiting, uint64_t last_stamp)
 {
     const struct ring *ring = waiting->ring;
 
     if (ring->words.count - ring->next <= RECORD_STAMP)
         return false;
     uint64_t stamp = ring->words.items[ring->next + RECORD_STAMP];
-    waiting->stamp = stamp < horizon ? stamp : horizon;
-    return stamp <= horizon || ring->next < ring->overdue;
+    waiting->stamp = stamp < last_stamp ? stamp : last_stamp;
+    return stamp <= last_stamp || ring->next < ring->overdue;
 }
 
 static void sift_down(struct waiting *heap, size_t count, size_t index)
 {
     struct waiting moving = heap[index];
 
-    for (size_t child; (child = 2 * index + 1) < count; index = child) {
-        child += child + 1 < count && heap[child + 1].stamp < heap[child].stamp;
+    for (size_t child = 2 * index + 1; child < count; child = 2 * index + 1) {
+        if (child + 1 < count && heap[child + 1].stamp < heap[child].stamp)
+            child++;
         if (moving.stamp <= heap[child].stamp)
             break;
         heap[index] = heap[child];
+        index = child;
     }
     heap[index] = moving;
 }
@@ -58,23 +60,28 @@ static void drop_handled(struct ring *ring)
     ring->overdue = ring->words.count;
 }
 
-bool rings_merge(struct rings *rings, uint64_t horizon, ring_handler *handle, void *context)
+bool rings_merge(struct rings *rings, uint64_t last_stamp, ring_handler *handle, void *context)
 {
     struct waiting heap[WIRE_RINGS];
     size_t count = 0;
 
     for (uint32_t index = 0; index < rings->count; index++) {
         heap[count].ring = rings->rings[index];
-        count += heap[count].ring && peek(&heap[count], horizon);
+        if (heap[count].ring && peek(&heap[count], last_stamp))
+            count++;
     }
     for (size_t index = count / 2; index--;)
         sift_down(heap, count, index);
     while (count) {
-        uint64_t limit = count > 1 ? heap[1].stamp : horizon;
+        /* The earliest ring goes on until it reaches the stamp of the next, which is one of its children in the heap.
+         */
+        uint64_t limit = count > 1 ? heap[1].stamp : last_stamp;
 
-        if (!handle(context, heap[0].ring, count > 2 && heap[2].stamp < limit ? heap[2].stamp : limit))
+        if (count > 2 && heap[2].stamp < limit)
+            limit = heap[2].stamp;
+        if (!handle(context, heap[0].ring, limit))
             return false;
-        if (!peek(&heap[0], horizon))
+        if (!peek(&heap[0], last_stamp))
             heap[0] = heap[--count];
         sift_down(heap, count, 0);
     }

@@ -9,13 +9,14 @@ enum { RECORD_STAMP = 1 }; /* the index of the stamp among the words of a record
 
 struct ring {
     VECTOR(uint64_t) words;
-    size_t next;                 /* the first word that was not handled */
-    size_t overdue;              /* words before this were held back once, and go next time whatever their stamp */
+    size_t next; /* the first word that was not handled */
+    size_t
+        overdue; /* the words before this were left over from a merge, and the next takes them whatever their stamps */
     uint32_t thread;             /* the number of the thread whose records these are, or 0 */
-    uint32_t reused_thread;      /* the number that its late threads have in turn, or 0; see notes.c */
-    bool is_common;              /* threads that have no ring take turns in it */
-    uint32_t latest_counter_set; /* of the block that was last allocated or freed, plus one */
-    struct stack_path path;
+    uint32_t reused_thread;      /* the number that each later thread in this ring gets, or 0; see note_thread */
+    bool is_common;              /* the threads that have no ring of their own share this one */
+    uint32_t latest_counter_set; /* plus one, of the latest allocation or free, for a WIRE_TIMING that follows */
+    struct stack_path path;      /* the latest stack */
 };
 
 /* All zeros is empty. */
@@ -32,8 +33,8 @@ uint64_t *rings_extend(struct rings *rings, uint32_t index, uint32_t words);
  * record that makes no sense. */
 typedef bool ring_handler(void *context, struct ring *ring, uint64_t limit);
 
-/* Hands over the records stamped up to `horizon`, in the order of their stamps. */
-bool rings_merge(struct rings *rings, uint64_t horizon, ring_handler *handle, void *context);
-/* Gives back the buffers of the rings that are empty. */
+/* Hands over the records stamped up to `last_stamp`, in the order of their stamps. */
+bool rings_merge(struct rings *rings, uint64_t last_stamp, ring_handler *handle, void *context);
+/* Frees the buffers of the rings that are empty. */
 void rings_trim(struct rings *rings);
 void rings_deinit(struct rings *rings);

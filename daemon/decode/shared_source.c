@@ -14,7 +14,7 @@ struct shared_source {
     uint32_t rings_used;
     uint32_t patches_sent;
     _Atomic bool interrupted;
-    uint32_t tails[WIRE_RINGS]; /* the region's own could be overwritten */
+    uint32_t tails[WIRE_RINGS]; /* the daemon's copy, since the program could overwrite those in the region */
 };
 
 static bool read_ring(struct shared_source *shared, struct rings *rings, uint32_t index)
@@ -23,7 +23,7 @@ static bool read_ring(struct shared_source *shared, struct rings *rings, uint32_
     uint32_t head = atomic_load_explicit(&ring->head, memory_order_acquire);
     uint32_t words = head - shared->tails[index];
 
-    /* With a wrong tail, the writer would wait for ever for room. */
+    /* With a wrong tail, the tracer would wait for ever for room. */
     if (atomic_load_explicit(&ring->tail, memory_order_relaxed) != shared->tails[index])
         return false;
     if (!words)
@@ -50,7 +50,7 @@ static enum source_result read_region(struct source *source, struct rings *rings
     struct wire_region *region = shared->region;
 
     shared->doorbell = atomic_load(&region->doorbell);
-    source->horizon = wire_horizon(region, shared->clock);
+    source->complete_until = wire_horizon(region, shared->clock);
     uint32_t used = atomic_load(&region->rings_used);
     if (!used || used < shared->rings_used || used > WIRE_RINGS || region->status.gave_up > 1 ||
         region->status.dismissed)
@@ -86,7 +86,7 @@ static void reply(struct source *source, uint32_t request, const struct wire_pat
     wire_futex_wake(&region->replied);
 }
 
-/* The pages stay in the process. They are only no longer mapped here. */
+/* This only unmaps the pages from the daemon. The process keeps them, with their contents. */
 static void trim(struct source *source)
 {
     struct shared_source *shared = (struct shared_source *)source;
@@ -94,7 +94,7 @@ static void trim(struct source *source)
     madvise(shared->region, sizeof *shared->region, MADV_DONTNEED);
 }
 
-static bool has_unannounced(const struct source *source)
+static bool has_unread(const struct source *source)
 {
     const struct wire_region *region = ((const struct shared_source *)source)->region;
     uint32_t used = region->rings_used;
@@ -130,7 +130,7 @@ static void destroy(struct source *source)
 
 struct source *shared_source_create(int memory, enum wire_clock clock, struct error *error)
 {
-    static const struct source_methods methods = {read_region, wait_for_doorbell, reply,  trim, has_unannounced,
+    static const struct source_methods methods = {read_region, wait_for_doorbell, reply,  trim, has_unread,
                                                   beat,        interrupt,         destroy};
     AUTO_CLOSE int descriptor = memory;
     int seals = fcntl(descriptor, F_GET_SEALS);

@@ -1,5 +1,5 @@
-/* Where the records of one process come from: a shared region, or a stream. Used by that process's ingest thread,
- * except where it says otherwise. */
+/* Where the records of one process come from: a shared region, or a stream. Only that process image's thread
+ * calls the methods, unless their comments say otherwise. */
 #pragma once
 
 #include "daemon/decode/rings.h"
@@ -15,15 +15,15 @@ enum source_result {
 struct source;
 
 struct source_methods {
-    /* Copies records into the rings, and moves `horizon` on if they bring a new one. */
+    /* Copies records into the rings, and moves `complete_until` on. */
     enum source_result (*read)(struct source *source, struct rings *rings);
     void (*wait)(struct source *source, int timeout_ms);
-    /* Takes at most WIRE_MAX_PATCHES patches. */
+    /* Lets the thread that made the request go on. `count` is at most WIRE_MAX_PATCHES. */
     void (*reply)(struct source *source, uint32_t request, const struct wire_patch *patches, size_t count);
     /* Gives back the memory that only a busy process needs. */
     void (*trim)(struct source *source);
-    /* Whether records have arrived that do not end a wait by themselves. Any thread may call it. */
-    bool (*has_unannounced)(const struct source *source);
+    /* Whether records have arrived for which the tracer does not wake the daemon. Any thread may call it. */
+    bool (*has_unread)(const struct source *source);
     /* Tells the tracer that the daemon is alive. It never blocks, and any thread may call it. */
     void (*beat)(struct source *source);
     /* Ends the current or the next wait. Any thread may call it. */
@@ -34,10 +34,10 @@ struct source_methods {
 
 struct source {
     const struct source_methods *methods;
-    uint64_t horizon;
-    uint64_t stacks_checked;
+    uint64_t complete_until; /* every record with a stamp up to this is in the rings */
+    uint64_t stacks_checked; /* by the tracer's self-check */
     uint64_t stacks_different;
-    bool gave_up;
+    bool gave_up;      /* the tracer has stopped, because the daemon was silent or stuck */
     bool is_mid_flush; /* a stream has brought a part of a flush, and not its end */
 };
 
@@ -45,5 +45,6 @@ struct source {
 struct source *shared_source_create(int memory, enum wire_clock clock, struct error *error);
 struct source *stream_source_create(int socket, struct error *error);
 
-/* The stream goes on in `socket`, which this takes unless too many are waiting to be read. Any thread may call it. */
+/* Continues the stream in `socket`. Takes that, unless too many sockets are waiting to be read. Any thread may call it.
+ */
 bool stream_source_resume(struct source *source, int socket);

@@ -21,35 +21,34 @@ struct stream_source {
     VECTOR(int) later_sockets;
 };
 
-/* Stops after the end of a flush, whose horizon goes with the records before it. */
+/* Stops after the end of a flush, because the stamp that it carries is true only of the records before it. */
 static enum source_result parse(struct stream_source *stream, struct rings *rings)
 {
     for (;;) {
         struct cursor cursor = cursor_over(stream->received.items, stream->received.count);
-        struct wire_stream_frame stream_frame;
+        struct wire_stream_frame frame;
         struct wire_flush flush;
 
         cursor_take(&cursor, stream->parsed);
-        const void *header = cursor_take(&cursor, sizeof stream_frame);
+        const void *header = cursor_take(&cursor, sizeof frame);
         if (!header)
             return SOURCE_DRAINED;
-        memcpy(&stream_frame, header, sizeof stream_frame);
-        if (stream_frame.words > WIRE_LARGE_WORDS)
+        memcpy(&frame, header, sizeof frame);
+        if (frame.words > WIRE_LARGE_WORDS)
             return SOURCE_CORRUPT;
-        size_t size = stream_frame.ring == WIRE_STREAM_FRAME_END ? sizeof flush : stream_frame.words * sizeof(uint64_t);
+        bool ends_flush = frame.ring == WIRE_STREAM_FRAME_END;
+        size_t size = ends_flush ? sizeof flush : frame.words * sizeof(uint64_t);
         const void *contents = cursor_take(&cursor, size);
         if (!contents)
             return SOURCE_DRAINED;
-        stream->parsed += sizeof stream_frame + size;
-        void *place = stream_frame.ring == WIRE_STREAM_FRAME_END
-                          ? (void *)&flush
-                          : rings_extend(rings, stream_frame.ring, stream_frame.words);
+        stream->parsed += sizeof frame + size;
+        void *place = ends_flush ? (void *)&flush : rings_extend(rings, frame.ring, frame.words);
         if (!place)
             return SOURCE_CORRUPT;
         memcpy(place, contents, size);
-        stream->source.is_mid_flush = stream_frame.ring != WIRE_STREAM_FRAME_END;
-        if (stream_frame.ring == WIRE_STREAM_FRAME_END) {
-            stream->source.horizon = flush.horizon;
+        stream->source.is_mid_flush = !ends_flush;
+        if (ends_flush) {
+            stream->source.complete_until = flush.horizon;
             stream->source.stacks_checked = flush.stacks_checked;
             stream->source.stacks_different = flush.stacks_different;
             return SOURCE_HAS_MORE;
@@ -82,7 +81,7 @@ static bool has_later_socket(struct stream_source *stream)
 static bool receive(struct stream_source *stream)
 {
     struct buffer *received = &stream->received;
-    /* Looked at first: all of the old socket's data was sent before a later one was opened. */
+    /* Ask this before the read. If there is a later socket, all of the old one's data has arrived by now. */
     bool replaced = has_later_socket(stream);
 
     received->count -= stream->parsed;
@@ -101,7 +100,7 @@ static bool receive(struct stream_source *stream)
     }
     if (size < 0 && errno == EAGAIN && !replaced)
         return false;
-    /* Half a stream frame is sent again, or lost with the process. */
+    /* Drop a partial frame. The tracer sends it again on the next socket, unless the process has died. */
     stream->source.is_mid_flush |= received->count != 0;
     received->count = 0;
     move_to_later_socket(stream);
@@ -111,10 +110,10 @@ static bool receive(struct stream_source *stream)
 static enum source_result read_stream(struct source *source, struct rings *rings)
 {
     struct stream_source *stream = (struct stream_source *)source;
-    enum source_result result = SOURCE_DRAINED;
+    enum source_result result = parse(stream, rings);
 
-    while ((result = parse(stream, rings)) == SOURCE_DRAINED && receive(stream))
-        ;
+    while (result == SOURCE_DRAINED && receive(stream))
+        result = parse(stream, rings);
     return result;
 }
 
@@ -128,7 +127,7 @@ static void wait_for_data(struct source *source, int timeout_ms)
         eventfd_read(stream->wake_up, &count);
 }
 
-/* The tracer has closed all but this one. Called with the lock held. */
+/* Returns the only socket that the tracer has not closed. Call it with the lock held. */
 static int latest_socket(const struct stream_source *stream)
 {
     size_t count = stream->later_sockets.count;
@@ -159,13 +158,13 @@ static void trim(struct source *source)
     stream->read_size = FIRST_READ_SIZE;
 }
 
-static bool has_unannounced(const struct source *source)
+static bool has_unread(const struct source *source)
 {
     (void)source;
     return false;
 }
 
-/* The tracer reads only while it waits, so beats that it has no use for would fill the socket and keep replies out. */
+/* The tracer reads only while it waits, so unread heartbeats would fill the socket and keep replies out. */
 static void beat(struct source *source)
 {
     struct stream_source *stream = (struct stream_source *)source;
@@ -199,8 +198,8 @@ static void destroy(struct source *source)
 
 struct source *stream_source_create(int socket, struct error *error)
 {
-    static const struct source_methods methods = {read_stream,     wait_for_data, reply,     trim,
-                                                  has_unannounced, beat,          interrupt, destroy};
+    static const struct source_methods methods = {read_stream, wait_for_data, reply,     trim,
+                                                  has_unread,  beat,          interrupt, destroy};
     int wake_up = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 
     if (wake_up < 0) {

@@ -9,7 +9,7 @@
 enum {
     QUIET_MS = 2000, /* a call in which no thread has allocated for this long is over */
     LOOK_INTERVAL_MS = 20,
-    MOST_CALLS = 64,            /* with more threads at work than this, no line is worth the search */
+    MOST_CALLS = 64,            /* with more threads in calls than this, workers get no line of Python */
     MOST_ADDED_NODES = 1 << 21, /* after this, only the stacks that were already made are given */
     MOST_REMEMBERED = 1 << 17,
     FEWEST_STRAY_ALLOCATIONS = 3,
@@ -17,7 +17,7 @@ enum {
 
 struct python_call {
     uint32_t thread;
-    uint32_t read_count; /* how much of the thread's trail the next two follow from */
+    uint32_t read_count; /* how many of the thread's stacks the next two fields are made from */
     uint32_t python_node;
     struct library_set libraries;
     int64_t worked_ms; /* when a worker last allocated in one of the libraries */
@@ -31,7 +31,7 @@ struct python_call {
 
 struct known_stack {
     struct stack_outline outline;
-    /* For a worker's: how often it allocated while some thread was calling its library, and while none was. */
+    /* For a worker's stack: how often it allocated while some thread was calling its library, and while none was. */
     uint64_t called;
     uint64_t stray;
 };
@@ -54,19 +54,19 @@ static struct known_stack *find_stack(struct worker_calls *calls, uint32_t stack
     return &calls->stacks.items[number - 1];
 }
 
-static struct thread_trail *trail_of(const struct worker_calls *calls, const struct python_call *call)
+static struct recent_stacks *stacks_of(const struct worker_calls *calls, const struct python_call *call)
 {
-    return &calls->trails.items[call->thread];
+    return &calls->threads.items[call->thread];
 }
 
 /* Gathers the libraries of the thread's latest stacks, as far back as those have the same line of Python. */
-static void read_trail(struct worker_calls *calls, struct python_call *call)
+static void read_recent_stacks(struct worker_calls *calls, struct python_call *call)
 {
-    const struct thread_trail *trail = trail_of(calls, call);
-    uint32_t unread = MIN(trail->count - call->read_count, TRAIL_LENGTH);
+    const struct recent_stacks *recent = stacks_of(calls, call);
+    uint32_t unread = MIN(recent->count - call->read_count, RECENT_STACKS);
 
-    for (uint32_t index = trail->count - unread; index != trail->count; index++) {
-        const struct stack_outline *outline = &find_stack(calls, trail->stack_ids[index % TRAIL_LENGTH])->outline;
+    for (uint32_t index = recent->count - unread; index != recent->count; index++) {
+        const struct stack_outline *outline = &find_stack(calls, recent->stack_ids[index % RECENT_STACKS])->outline;
 
         if (outline->python_node != call->python_node)
             call->libraries.count = 0;
@@ -74,12 +74,12 @@ static void read_trail(struct worker_calls *calls, struct python_call *call)
         for (uint32_t library = 0; outline->python_node && library < outline->libraries.count; library++)
             library_set_add(&call->libraries, outline->libraries.binary_ids[library]);
     }
-    call->read_count = trail->count;
+    call->read_count = recent->count;
 }
 
 static bool is_over(const struct worker_calls *calls, const struct python_call *call, int64_t ms)
 {
-    int64_t active_ms = trail_of(calls, call)->ms;
+    int64_t active_ms = stacks_of(calls, call)->ms;
 
     return ms - MAX(active_ms, call->worked_ms) > QUIET_MS || (call->left_ms > active_ms && ms > call->left_by_ms);
 }
@@ -90,7 +90,7 @@ static void drop_ended_calls(struct worker_calls *calls, int64_t ms)
         struct python_call *call = &calls->calls.items[index];
 
         if (is_over(calls, call, ms)) {
-            trail_of(calls, call)->has_call = false;
+            stacks_of(calls, call)->has_call = false;
             *call = calls->calls.items[--calls->calls.count];
         } else {
             index++;
@@ -127,7 +127,7 @@ static bool find_callers(struct worker_calls *calls, struct library_set librarie
     bool is_called = false;
 
     VECTOR_EACH (call, &calls->calls) {
-        read_trail(calls, call);
+        read_recent_stacks(calls, call);
         if (!share_library(&call->libraries, &libraries))
             continue;
         call->worked_ms = ms;
@@ -185,29 +185,29 @@ static uint32_t attribute_to_caller(struct worker_calls *calls, struct worker_ev
 
 uint32_t worker_calls_attribute_slowly(struct worker_calls *calls, struct worker_event event)
 {
-    while (calls->trails.count <= event.thread)
-        VECTOR_ADD(&calls->trails);
-    struct thread_trail *trail = &calls->trails.items[event.thread];
+    while (calls->threads.count <= event.thread)
+        VECTOR_ADD(&calls->threads);
+    struct recent_stacks *recent = &calls->threads.items[event.thread];
     struct stack_outline outline = find_stack(calls, event.stack_id)->outline;
 
     /* A thread's number may pass to a later thread. */
-    if (trail->tid != event.tid) {
-        trail->tid = event.tid;
-        trail->runs_only_python = event.is_main_thread;
+    if (recent->tid != event.tid) {
+        recent->tid = event.tid;
+        recent->runs_only_python = event.is_main_thread;
     }
-    trail->runs_only_python |= outline.is_started_by_python;
-    bool is_worker = !trail->runs_only_python && !outline.python_node;
-    if (!is_worker && !trail->has_call) {
-        *VECTOR_ADD(&calls->calls) = (struct python_call){.thread = event.thread, .read_count = trail->count};
-        trail->has_call = true;
+    recent->runs_only_python |= outline.is_started_by_python;
+    bool is_worker = !recent->runs_only_python && !outline.python_node;
+    if (!is_worker && !recent->has_call) {
+        *VECTOR_ADD(&calls->calls) = (struct python_call){.thread = event.thread, .read_count = recent->count};
+        recent->has_call = true;
     }
-    /* A worker that has called back into Python is no longer there. */
-    if (trail->has_call)
-        thread_trail_add(trail, event);
+    /* This also ends the call of a worker that had called back into Python, and has now returned. */
+    if (recent->has_call)
+        recent_stacks_add(recent, event);
     return is_worker ? attribute_to_caller(calls, event) : event.stack_id;
 }
 
-/* A thread that waits for its workers spins or waits on a futex. These are what Python sleeps and listens with. */
+/* A thread that waits for its workers spins or waits on a futex. Python sleeps and listens with these others. */
 static bool is_sleep(long number)
 {
     static const long sleeps[] = {
@@ -231,7 +231,7 @@ static bool is_sleep(long number)
 
 enum thread_state { THREAD_RUNNING, THREAD_WAITING, THREAD_ASLEEP };
 
-/* A thread that we may not look at counts as running. */
+/* A thread that the daemon may not look at counts as running. */
 static enum thread_state read_state(int32_t pid, int32_t tid)
 {
     AUTO_FREE char *name = text_format("task/%d/syscall", tid);
@@ -260,23 +260,23 @@ static void look_at_caller(struct python_call *call, int32_t pid, int32_t tid, i
     call->looked_ms = now_ms;
 }
 
-/* What is seen holds from now on, however far behind the records are. */
+/* What the kernel says is true now, so it applies only to records from now on, however far behind the decoder is. */
 void worker_calls_look_at_callers(struct worker_calls *calls, int32_t pid)
 {
     int64_t now_ms = calls->calls.count ? timebase_now_ms() : 0;
 
     VECTOR_EACH (call, &calls->calls) {
-        const struct thread_trail *trail = trail_of(calls, call);
-        bool has_lent_line = call->worked_ms >= trail->ms && now_ms - call->worked_ms <= QUIET_MS;
+        const struct recent_stacks *recent = stacks_of(calls, call);
+        bool workers_use_its_line = call->worked_ms >= recent->ms && now_ms - call->worked_ms <= QUIET_MS;
 
-        if (has_lent_line && call->left_ms <= trail->ms && now_ms - call->looked_ms >= LOOK_INTERVAL_MS)
-            look_at_caller(call, pid, trail->tid, now_ms);
+        if (workers_use_its_line && call->left_ms <= recent->ms && now_ms - call->looked_ms >= LOOK_INTERVAL_MS)
+            look_at_caller(call, pid, recent->tid, now_ms);
     }
 }
 
 void worker_calls_deinit(struct worker_calls *calls)
 {
-    VECTOR_FREE(&calls->trails);
+    VECTOR_FREE(&calls->threads);
     VECTOR_FREE(&calls->calls);
     VECTOR_FREE(&calls->stacks);
     map_deinit(&calls->stack_numbers);

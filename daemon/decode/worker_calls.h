@@ -8,11 +8,11 @@
 
 #include "daemon/traced/stack_resolver.h"
 
-enum { TRAIL_LENGTH = 8 };
+enum { RECENT_STACKS = 8 };
 
 /* The latest stacks of a thread that runs Python. They are looked into only when a worker allocates. */
-struct thread_trail {
-    uint32_t stack_ids[TRAIL_LENGTH]; /* a ring */
+struct recent_stacks {
+    uint32_t stack_ids[RECENT_STACKS]; /* a circular buffer */
     uint32_t count;
     int32_t tid;
     int64_t ms;
@@ -23,8 +23,8 @@ struct thread_trail {
 /* Start with `resolver`, and zeros. */
 struct worker_calls {
     struct stack_resolver *resolver;
-    VECTOR(struct thread_trail) trails; /* by thread number */
-    VECTOR(struct python_call) calls;   /* of the threads that were lately active */
+    VECTOR(struct recent_stacks) threads; /* by thread number */
+    VECTOR(struct python_call) calls;     /* of the threads that were lately active */
     VECTOR(struct known_stack) stacks;
     struct map stack_numbers; /* by stack id: an index there, plus one */
     struct map common_lines;  /* by two stack ids: what stack_table_find_common_line gave, plus one */
@@ -44,20 +44,20 @@ struct worker_event {
 
 uint32_t worker_calls_attribute_slowly(struct worker_calls *calls, struct worker_event event);
 
-static inline void thread_trail_add(struct thread_trail *trail, struct worker_event event)
+static inline void recent_stacks_add(struct recent_stacks *recent, struct worker_event event)
 {
-    trail->stack_ids[trail->count++ % TRAIL_LENGTH] = event.stack_id;
-    trail->ms = event.ms;
+    recent->stack_ids[recent->count++ % RECENT_STACKS] = event.stack_id;
+    recent->ms = event.ms;
 }
 
 /* Returns the stack to record. Call it for every allocation of a process that runs Python, in the order of time. */
 static inline uint32_t worker_calls_attribute(struct worker_calls *calls, struct worker_event event)
 {
-    struct thread_trail *trail = event.thread < calls->trails.count ? &calls->trails.items[event.thread] : NULL;
+    struct recent_stacks *recent = event.thread < calls->threads.count ? &calls->threads.items[event.thread] : NULL;
 
-    if (!trail || trail->tid != event.tid || !trail->runs_only_python || !trail->has_call)
+    if (!recent || recent->tid != event.tid || !recent->runs_only_python || !recent->has_call)
         return worker_calls_attribute_slowly(calls, event);
-    thread_trail_add(trail, event);
+    recent_stacks_add(recent, event);
     return event.stack_id;
 }
 

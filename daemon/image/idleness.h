@@ -1,4 +1,4 @@
-/* Telling that a process stands still, so that the thread which reads it can sleep.
+/* Tells that a process is idle, so that the thread which reads it can sleep.
  *
  * A process that uses no processor time records nothing, touches no page and renames no thread. Its processor clock is
  * far cheaper to read than anything in /proc, so the event loop can watch hundreds of them. */
@@ -12,7 +12,7 @@ struct idleness {
     clockid_t clock;
     bool has_clock;
     _Atomic uint64_t processor_ns; /* at the reader's last look */
-    uint64_t words_received;       /* likewise */
+    uint64_t words_received;       /* at the reader's last look */
     int64_t since_ms;              /* neither has changed since then */
 };
 

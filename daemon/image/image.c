@@ -13,291 +13,223 @@ enum {
     LONGEST_SLEEP_MS = 30000, /* the kernel may reclaim or unshare the pages of a process that does not run */
     STACK_SIZE = 1 << 20,     /* too small to be given a huge page */
     FIRST_SAVE_MS = 100,
-    COUNTER_SETS_FOR_EARLY_UPDATE = 1 << 16,
     SAVE_INTERVAL_MS = 1000,
-    HISTORY_BATCH_BYTES = 1 << 16,
-    /* An exec that fails says so within this time. */
-    EXEC_TIMEOUT_MS = 1000,
+    EXEC_TIMEOUT_MS = 1000,  /* an exec that fails says so within this time */
     DRAIN_TIMEOUT_MS = 1000, /* a process that runs on may never let its stream empty */
+};
+
+/* What the event loop and the image's thread tell each other. */
+struct mailbox {
+    uv_async_t *on_done;
+    struct exit_status status; /* this and `ended_ms` are set before `ending` */
+    int64_t ended_ms;
+    _Atomic enum image_ending ending;
+    _Atomic uint64_t wanted_ticket;
+    _Atomic uint64_t saved_ticket;
+    _Atomic bool wants_scan;
+    _Atomic bool is_asleep;     /* for longer than POLL_INTERVAL_MS, so the event loop must watch the process */
+    _Atomic bool awaits_sample; /* the sleep ends when the next sample of the process's memory is due */
+    _Atomic bool is_done;
+};
+
+struct schedule {
+    int64_t last_sample_ms; /* when a sample was last due */
+    int64_t last_save_ms;   /* when a save was last due */
+    int64_t next_save_ms;
+    uint64_t save_round; /* the writer's, as of the last save */
 };
 
 struct image {
     struct wire_hello hello;
-    uv_async_t *on_done;
+    struct credentials user;
     struct quota quota;
+    struct launches *launches;
     uv_thread_t thread;
     bool has_thread;
-    struct exit_status status; /* both set before `ending` */
-    int64_t ended_ms;
-    _Atomic enum image_ending ending;
-    _Atomic bool done;
-    _Atomic uint64_t wanted_ticket;
-    _Atomic uint64_t saved_ticket;
-    _Atomic bool wants_scan;
-    struct credentials user;
+    struct mailbox mailbox;
+    struct schedule schedule;
+    struct idleness idleness;
+    struct pipeline pipeline;
     struct inspected inspected;
     struct inspector inspector;
-    bool is_corrupt;
-    bool has_torn_goodbye; /* its stream ended in the middle of the flush that told of its exit or exec */
-
-    struct rings rings;
-    struct idleness idleness;
-    _Atomic bool is_asleep;     /* for longer than POLL_INTERVAL_MS, so the event loop must watch the process */
-    _Atomic bool awaits_sample; /* it will wake when the next one is due */
-    int64_t last_sample_ms;     /* when a sample was last due */
-    int64_t last_save_ms;       /* likewise for a save */
-    int64_t next_save_ms;
-    uint64_t save_round;
-    bool has_hurried_sites;
-    bool told_cut;
-    bool told_gave_up;
-
-    struct services services;
-    struct source *source;
-    struct decoder *decoder;
-    struct traced_process process;
-    struct accounts accounts;
-    struct heap_errors errors;
-    struct batch rows; /* for the next save */
+    bool has_torn_last_flush; /* its stream ended in the middle of the flush that told of its exit or exec */
 };
 
-static void save(struct image *image)
-{
-    if (image->process.stacks.saw_cut_stack && !image->told_cut)
-        warnings_add(&image->process.warnings, false,
-                     "some stacks are deeper than %d frames; their outer frames are replaced by [stack cut]",
-                     WIRE_MAX_DEPTH);
-    image->told_cut = image->process.stacks.saw_cut_stack;
-    if (image->source->gave_up && !image->told_gave_up)
-        warnings_add(&image->process.warnings, true,
-                     "tracing stopped after %.1f s, because memtrackd was silent or stuck for too long; the program "
-                     "went on untraced",
-                     (double)image->accounts.ms / 1000);
-    image->told_gave_up = image->source->gave_up;
-    heap_errors_save(&image->errors, &image->rows);
-    bool has_news = image->process.row.events != image->accounts.chunk.now.events || !image->has_hurried_sites;
-    image->process.row.events = accounts_save(&image->accounts, &image->rows);
-    batch_put_process(&image->rows, &image->process.row);
-    writer_submit(image->services.writer, &image->rows, has_news ? image->process.row.id : 0);
-    source_keeper_note_save(writer_sources(image->services.writer), &image->process.row,
-                            image->accounts.heaps[HEAP_MALLOC].peak_bytes, image->process.flags.has_python);
-}
-
-static bool has_unsaved(const struct image *image)
-{
-    return image->rows.bytes.count || image->accounts.chunk.now.events != image->process.row.events ||
-           image->source->gave_up != image->told_gave_up || image->accounts.failures.has_unsaved;
-}
-
-/* Picks up which threads have ended, and the names that threads were given after their first record. After an exec, the
- * kernel's list is that of the next image. During an exit, the kernel is ending the threads itself. */
-static void review_threads(struct image *image)
-{
-    struct traced_process *process = &image->process;
-    bool is_exiting = process->end.exit_code != STORE_UNKNOWN && !process->end.scan_request;
-
-    if (!traced_process_shares_pids(process) || process->end.exec_path)
-        return;
-    if (process->threads.living.count > 1 && !is_exiting)
-        threads_find_ended(&process->threads, process->row.pid);
-    for (uint32_t index = 0; index < image->rings.count; index++)
-        if (image->rings.rings[index] && image->rings.rings[index]->thread)
-            threads_update_name(&process->threads, image->rings.rings[index]->thread, process->row.pid);
-}
-
 /* `ticket` is the one that was wanted before the last read. */
-static void save_if_due(struct image *image, uint64_t ticket, bool drained)
+static void save_if_due(struct image *image, uint64_t ticket, bool is_drained)
 {
-    if (image->accounts.history.bytes.count >= HISTORY_BATCH_BYTES)
-        writer_submit(image->services.writer, &image->accounts.history, 0);
-    uint64_t round = writer_save_round(image->services.writer);
+    struct pipeline *pipeline = &image->pipeline;
+    struct schedule *schedule = &image->schedule;
+    bool is_requested = ticket != image->mailbox.saved_ticket;
+
+    pipeline_save_history(pipeline);
+    uint64_t round = writer_save_round(pipeline->writer);
     bool is_urgent = inspector_has_urgent_news(&image->inspector);
-    bool is_due = is_urgent || timebase_now_ms() >= image->next_save_ms ||
-                  (round != image->save_round && ticket == image->saved_ticket);
-    if ((is_due && !writer_is_held_up(image->services.writer)) || (drained && ticket != image->saved_ticket)) {
-        image->save_round = round;
-        review_threads(image);
-        inspector_note_save(&image->inspector);
-        if (has_unsaved(image))
-            save(image);
-        if (is_urgent)
-            writer_request_commit(image->services.writer);
-        image->last_save_ms = timebase_now_ms();
-        image->next_save_ms = image->last_save_ms + SAVE_INTERVAL_MS;
-        if (atomic_exchange(&image->saved_ticket, ticket) != ticket)
-            uv_async_send(image->on_done);
-    }
+    bool is_due =
+        is_urgent || timebase_now_ms() >= schedule->next_save_ms || (round != schedule->save_round && !is_requested);
+    if (!(is_due && !writer_is_held_up(pipeline->writer)) && !(is_drained && is_requested))
+        return;
+    schedule->save_round = round;
+    pipeline_review_threads(pipeline);
+    inspector_note_save(&image->inspector);
+    if (pipeline_has_unsaved(pipeline))
+        pipeline_save(pipeline);
+    if (is_urgent)
+        writer_request_commit(pipeline->writer);
+    schedule->last_save_ms = timebase_now_ms();
+    schedule->next_save_ms = schedule->last_save_ms + SAVE_INTERVAL_MS;
+    image->mailbox.saved_ticket = ticket;
+    if (is_requested)
+        uv_async_send(image->mailbox.on_done);
 }
 
-static bool merge(struct image *image, uint64_t horizon)
+/* For the inspector, while the process is stopped: decodes all that it has recorded. */
+static bool catch_up(void *context)
 {
-    return decoder_run(image->decoder, &image->rings, horizon, timebase_measure(image->hello.clock));
+    struct pipeline *pipeline = context;
+
+    for (bool is_drained = false; !is_drained && !pipeline->is_corrupt;) {
+        is_drained = pipeline_read(pipeline);
+        pipeline_decode(pipeline, is_drained ? UINT64_MAX : pipeline->source->complete_until);
+    }
+    pipeline_review_threads(pipeline);
+    return !pipeline->is_corrupt;
 }
 
 static void reply_to_scan(void *context, uint32_t request)
 {
-    struct source *source = ((struct image *)context)->source;
+    struct source *source = ((struct pipeline *)context)->source;
 
     source->methods->reply(source, request, NULL, 0);
 }
 
-/* For a process that stands still. */
-static bool catch_up(void *context)
+static void scan_or_sample(struct image *image, bool wants_scan)
 {
-    struct image *image = context;
-    struct source *source = image->source;
-    enum source_result result = SOURCE_HAS_MORE;
+    struct traced_process *process = &image->pipeline.process;
 
-    while (result == SOURCE_HAS_MORE && !image->is_corrupt) {
-        result = source->methods->read(source, &image->rings);
-        image->is_corrupt =
-            result == SOURCE_CORRUPT || !merge(image, result == SOURCE_DRAINED ? UINT64_MAX : source->horizon);
-    }
-    review_threads(image);
-    return !image->is_corrupt;
-}
-
-/* The counters of a process that is exiting are usually final, so its sites can be worked out during its scan. */
-static void update_sites_early(struct image *image)
-{
-    if (image->accounts.counter_set_count < COUNTER_SETS_FOR_EARLY_UPDATE || writer_is_held_up(image->services.writer))
-        return;
-    save(image);
-    image->has_hurried_sites = true;
-    writer_update_sites_early(image->services.writer);
-}
-
-static void sample_if_due(struct image *image)
-{
-    int64_t now_ms = timebase_now_ms();
-
-    if (now_ms >= image->inspector.next_sample_ms)
-        image->last_sample_ms = now_ms;
-    inspector_sample_if_due(&image->inspector);
-}
-
-static void inspect(struct image *image, bool is_wanted)
-{
-    if (image->process.end.scan_request)
-        update_sites_early(image);
-    if (is_wanted && !image->process.end.scan_request && image->hello.transport == WIRE_TRANSPORT_STREAM)
-        warnings_add(
-            &image->process.warnings, false,
-            "it cannot be scanned while it runs, because a stream holds records back; use the shared transport");
-    else if (is_wanted || image->process.end.scan_request)
+    if (process->end.scan_request) {
+        pipeline_update_sites_early(&image->pipeline);
         inspector_scan(&image->inspector);
-    else
-        sample_if_due(image);
+    } else if (wants_scan && image->hello.transport == WIRE_TRANSPORT_STREAM) {
+        warnings_add(
+            &process->warnings, false,
+            "it cannot be scanned while it runs, because a stream holds records back; use the shared transport");
+    } else if (wants_scan) {
+        inspector_scan(&image->inspector);
+    } else {
+        int64_t now_ms = timebase_now_ms();
+
+        if (now_ms >= image->inspector.next_sample_ms)
+            image->schedule.last_sample_ms = now_ms;
+        inspector_sample_if_due(&image->inspector);
+    }
 }
 
-static bool left_for_untraced_program(const struct image *image)
-{
-    return image->process.end.exec_obstacle && timebase_now_ms() - image->process.end.exec_ms > EXEC_TIMEOUT_MS;
-}
-
-/* A process that stands still is sampled and saved once more, so that the file has the state in which it stopped. */
+/* An idle process is sampled and saved once more, so that the file has the state in which it stopped. */
 static int choose_sleep_ms(const struct image *image)
 {
     int64_t now_ms = timebase_now_ms();
     int64_t wake_ms = now_ms + LONGEST_SLEEP_MS;
 
-    if (image->awaits_sample)
+    if (image->mailbox.awaits_sample)
         wake_ms = MIN(wake_ms, image->inspector.next_sample_ms);
-    if (image->last_save_ms <= image->idleness.since_ms || has_unsaved(image))
-        wake_ms = MIN(wake_ms, image->next_save_ms);
+    if (image->schedule.last_save_ms <= image->idleness.since_ms || pipeline_has_unsaved(&image->pipeline))
+        wake_ms = MIN(wake_ms, image->schedule.next_save_ms);
     return (int)MAX(wake_ms - now_ms, POLL_INTERVAL_MS);
 }
 
 static void wait_for_records(struct image *image)
 {
-    struct source *source = image->source;
+    struct source *source = image->pipeline.source;
 
     if (inspector_is_alert(&image->inspector)) {
         source->methods->wait(source, INSPECTOR_ALERT_MS);
         return;
     }
-    if (!idleness_look(&image->idleness, image->rings.words_received) || image->process.end.exec_obstacle) {
+    if (!idleness_look(&image->idleness, image->pipeline.rings.words_received) ||
+        image->pipeline.process.end.exec_obstacle) {
         source->methods->wait(source, POLL_INTERVAL_MS);
         return;
     }
-    image->awaits_sample =
-        image->last_sample_ms <= image->idleness.since_ms || sharing_is_stale(&image->inspector.sharing);
+    image->mailbox.awaits_sample =
+        image->schedule.last_sample_ms <= image->idleness.since_ms || sharing_is_stale(&image->inspector.sharing);
     int sleep_ms = choose_sleep_ms(image);
-    rings_trim(&image->rings);
+    rings_trim(&image->pipeline.rings);
     if (sleep_ms == LONGEST_SLEEP_MS)
         source->methods->trim(source);
-    image->is_asleep = true;
+    image->mailbox.is_asleep = true;
     source->methods->wait(source, sleep_ms);
-    image->is_asleep = false;
+    image->mailbox.is_asleep = false;
 }
 
-static bool has_announced_end(const struct image *image)
+static bool has_announced_end(const struct announced_end *end)
 {
-    return image->process.end.exit_code != STORE_UNKNOWN || image->process.end.exec_path;
+    return end->exit_code != STORE_UNKNOWN || end->exec_path;
 }
 
 /* Returns whether the file has room for more. */
-static bool wait_for_file(struct image *image)
+static bool wait_for_file(struct pipeline *pipeline)
 {
-    if (writer_wait_for_room(image->services.writer))
+    if (writer_wait_for_room(pipeline->writer))
         return true;
-    warnings_add(
-        &image->process.warnings, true,
-        "tracing stopped after %.1f s, because the recording's disk took nothing for %d s; the program went on "
-        "untraced",
-        (double)image->accounts.ms / 1000, WRITER_STALL_LIMIT_S);
+    AUTO_FREE char *reason = text_format(
+        "because the recording's disk took nothing for %d s; the program went on untraced", WRITER_STALL_LIMIT_S);
+    pipeline_warn_of_stop(pipeline, reason);
     return false;
 }
 
-static bool enforce_quota(struct image *image)
+static bool enforce_quota(struct quota quota, struct pipeline *pipeline)
 {
     struct error error;
 
-    if (quota_check(image->quota, &image->process, image->accounts.counter_set_count, &error))
+    if (quota_check(quota, &pipeline->process, pipeline->accounts.counters.count, &error))
         return true;
-    say("dropped process %d: %s", image->process.row.pid, error.message);
-    warnings_add(&image->process.warnings, true,
-                 "tracing stopped after %.1f s, and the program went on untraced, because %s",
-                 (double)image->accounts.ms / 1000, error.message);
+    say("dropped process %d: %s", pipeline->process.row.pid, error.message);
+    error_prefix(&error, "and the program went on untraced, because ");
+    pipeline_warn_of_stop(pipeline, error.message);
     return false;
 }
 
-/* Returns how the image ended, or IMAGE_RUNNING if its records stopped making sense. */
+/* Returns how the image ended, unless the pipeline is corrupt. */
 static enum image_ending read_until_end(struct image *image)
 {
-    struct source *source = image->source;
+    struct pipeline *pipeline = &image->pipeline;
+    const struct traced_process *process = &pipeline->process;
+    const struct source *source = pipeline->source;
 
-    for (uint64_t merged = 0;;) {
-        enum image_ending ending = image->ending;
-        uint64_t ticket = image->wanted_ticket;
-        bool wants_scan = atomic_exchange(&image->wants_scan, false);
-        enum source_result result = source->methods->read(source, &image->rings);
+    for (uint64_t decoded_until = 0;;) {
+        /* Taken before the read, which then has all that happened before these were set. */
+        enum image_ending ending = image->mailbox.ending;
+        uint64_t ticket = image->mailbox.wanted_ticket;
+        bool wants_scan = atomic_exchange(&image->mailbox.wants_scan, false);
+        bool is_drained = pipeline_read(pipeline);
 
-        if (result == SOURCE_CORRUPT)
-            return IMAGE_RUNNING;
         if (ending == IMAGE_ABANDONED &&
-            (result == SOURCE_DRAINED || timebase_now_ms() - image->ended_ms > DRAIN_TIMEOUT_MS))
-            return merge(image, source->horizon) ? ending : IMAGE_RUNNING;
-        if (ending != IMAGE_RUNNING && result == SOURCE_DRAINED) {
-            image->has_torn_goodbye = source->is_mid_flush && !has_announced_end(image);
-            return merge(image, UINT64_MAX) ? ending : IMAGE_RUNNING;
+            (is_drained || timebase_now_ms() - image->mailbox.ended_ms > DRAIN_TIMEOUT_MS)) {
+            pipeline_decode(pipeline, source->complete_until);
+            return ending;
         }
-        if (source->horizon != merged && !merge(image, source->horizon))
-            return IMAGE_RUNNING;
-        merged = source->horizon;
-        if (image->process.flags.has_detached || (image->process.flags.is_attached && source->gave_up))
+        if (ending != IMAGE_RUNNING && is_drained) {
+            image->has_torn_last_flush = source->is_mid_flush && !has_announced_end(&process->end);
+            pipeline_decode(pipeline, UINT64_MAX);
+            return ending;
+        }
+        if (source->complete_until != decoded_until)
+            pipeline_decode(pipeline, source->complete_until);
+        decoded_until = source->complete_until;
+        if (pipeline->is_corrupt || process->flags.has_detached || (process->flags.is_attached && source->gave_up) ||
+            !enforce_quota(image->quota, pipeline))
             return IMAGE_DETACHED;
-        if (!enforce_quota(image))
+        scan_or_sample(image, wants_scan);
+        if (pipeline->is_corrupt)
             return IMAGE_DETACHED;
-        inspect(image, wants_scan);
-        if (image->is_corrupt)
-            return IMAGE_RUNNING;
-        save_if_due(image, ticket, result == SOURCE_DRAINED);
-        if (!wait_for_file(image))
+        save_if_due(image, ticket, is_drained);
+        if (!wait_for_file(pipeline))
             return IMAGE_DETACHED;
-        if (result == SOURCE_HAS_MORE)
+        if (!is_drained)
             continue;
-        if (left_for_untraced_program(image))
+        /* It has become a program that cannot be traced, so no hello will end this image. */
+        if (process->end.exec_obstacle && timebase_now_ms() - process->end.exec_ms > EXEC_TIMEOUT_MS)
             return IMAGE_REPLACED;
         wait_for_records(image);
     }
@@ -305,83 +237,80 @@ static enum image_ending read_until_end(struct image *image)
 
 static void describe_ending(struct image *image, enum image_ending ending)
 {
-    struct process_row *process = &image->process.row;
-    int64_t ended_ms = image->ending != IMAGE_RUNNING ? image->ended_ms : timebase_now_ms();
-    bool said_goodbye = image->process.end.exit_code != STORE_UNKNOWN;
+    struct pipeline *pipeline = &image->pipeline;
+    struct traced_process *process = &pipeline->process;
+    const struct announced_end *end = &process->end;
+    struct process_row *row = &process->row;
+    int64_t ended_ms = image_has_ended(image) ? image->mailbox.ended_ms : timebase_now_ms();
 
-    process->ended_ms = ended_ms > image->accounts.ms ? ended_ms : image->accounts.ms;
-    process->ending = ENDED_BY_DETACH;
-    if (image->process.flags.has_detached || ending == IMAGE_DETACHED ||
-        (ending == IMAGE_ABANDONED && image->process.flags.is_attached))
+    row->ended_ms = MAX(ended_ms, pipeline->accounts.ms);
+    row->ending = ENDED_BY_DETACH;
+    if (pipeline->is_corrupt)
+        ending = IMAGE_CORRUPT;
+    if (process->flags.has_detached || ending == IMAGE_DETACHED ||
+        (ending == IMAGE_ABANDONED && process->flags.is_attached))
         return;
-    if (ending == IMAGE_RUNNING) {
-        if (image->process.user)
-            say("dropped process %d: its records made no sense", process->pid);
-        warnings_add(&image->process.warnings, true,
-                     "tracing stopped after %.1f s, because its records made no sense; the program has "
-                     "probably written over the tracer's memory",
-                     (double)image->accounts.ms / 1000);
-    } else if (ending == IMAGE_REPLACED || (image->process.end.exec_path && !said_goodbye && ending == IMAGE_EXITED)) {
-        process->ending = ENDED_BY_EXEC;
-        if (image->process.end.exec_obstacle || ending == IMAGE_EXITED)
-            launches_report(image->services.launches,
-                            &(struct launch){.launcher_id = process->id,
-                                             .pid = process->pid,
-                                             .obstacle = image->process.end.exec_obstacle},
-                            image->process.end.exec_path);
+    if (ending == IMAGE_CORRUPT) {
+        if (process->user)
+            say("dropped process %d: its records made no sense", row->pid);
+        pipeline_warn_of_stop(pipeline, "because its records made no sense; the program has probably written over the "
+                                        "tracer's memory");
+    } else if (ending == IMAGE_REPLACED ||
+               (ending == IMAGE_EXITED && end->exec_path && end->exit_code == STORE_UNKNOWN)) {
+        row->ending = ENDED_BY_EXEC;
+        if (end->exec_obstacle || ending == IMAGE_EXITED)
+            launches_report(image->launches, &(struct launch){row->id, row->pid, end->exec_obstacle}, end->exec_path);
     } else if (ending == IMAGE_EXITED) {
-        process->ending = ENDED_BY_EXIT;
-        process->signal = image->status.signal;
-        process->exit_code = exit_status_is_known(image->status) ? image->status.code : image->process.end.exit_code;
+        struct exit_status status = image->mailbox.status;
+
+        row->ending = ENDED_BY_EXIT;
+        row->signal = status.signal;
+        row->exit_code = exit_status_is_known(status) ? status.code : end->exit_code;
         inspector_note_end(&image->inspector);
     } else {
-        warnings_add(&image->process.warnings, true,
+        warnings_add(&process->warnings, true,
                      "memtrackd was stopped while this process was running, so the rest of its life is missing");
     }
-    bool has_sent_all = has_announced_end(image) && !image->has_torn_goodbye;
+    bool has_sent_all = has_announced_end(end) && !image->has_torn_last_flush;
     if (image->hello.transport == WIRE_TRANSPORT_STREAM && !has_sent_all &&
         (ending == IMAGE_EXITED || ending == IMAGE_REPLACED))
-        warnings_add(&image->process.warnings, true,
+        warnings_add(&process->warnings, true,
                      "it ended without sending its last records, so the tail of the stream may be lost; "
                      "the shared transport loses none");
-    if (image->process.end.scan_request)
-        warnings_add(&image->process.warnings, false,
+    if (end->scan_request)
+        warnings_add(&process->warnings, false,
                      "its memory could not be scanned for lost blocks: it ended before the scan began");
 }
 
-static void describe_accuracy(struct image *image)
+static void describe_accuracy(struct warnings *warnings, const struct accounts *accounts, const struct source *source)
 {
-    const struct source *source = image->source;
-
-    for (size_t heap = 0; heap < image->accounts.heap_count; heap++)
-        if (image->accounts.states[heap].unseen_frees)
-            warnings_add(&image->process.warnings, heap == HEAP_MALLOC,
+    for (size_t heap = 0; heap < accounts->heap_count; heap++)
+        if (accounts->states[heap].unseen_frees)
+            warnings_add(warnings, accounts->heaps[heap].traits.is_program_malloc,
                          "blind spot: %" PRIu64
                          " blocks of the heap %s were freed by calls that do not pass through the tracer, "
                          "so others may be shown as live that are not",
-                         image->accounts.states[heap].unseen_frees, image->accounts.heaps[heap].name);
+                         accounts->states[heap].unseen_frees, accounts->heaps[heap].name);
     if (source->stacks_checked)
-        warnings_add(&image->process.warnings, source->stacks_different,
+        warnings_add(warnings, source->stacks_different,
                      "self-check: %" PRIu64 " of %" PRIu64 " stacks differ from libunwind's", source->stacks_different,
                      source->stacks_checked);
 }
 
 static void finish(struct image *image)
 {
-    describe_accuracy(image);
-    save(image);
-    rings_deinit(&image->rings);
-    decoder_destroy(image->decoder);
-    heap_errors_deinit(&image->errors);
-    accounts_deinit(&image->accounts);
+    struct pipeline *pipeline = &image->pipeline;
+
+    describe_accuracy(&pipeline->process.warnings, &pipeline->accounts, pipeline->source);
+    pipeline_save(pipeline);
     inspector_deinit(&image->inspector);
-    traced_process_deinit(&image->process);
+    pipeline_deinit(pipeline);
     credentials_deinit(&image->user);
-    image->done = true;
-    uv_async_send(image->on_done);
+    image->mailbox.is_done = true;
+    uv_async_send(image->mailbox.on_done);
 }
 
-/* jemalloc's, which the fuzz target is built without. */
+/* This is jemalloc's. It is weak because the fuzz target is built without jemalloc. */
 __attribute__((weak)) int mallctl(const char *name, void *old_value, size_t *old_size, void *value, size_t size);
 
 /* The free blocks that jemalloc keeps for a thread would be most of what an idle process costs. */
@@ -399,13 +328,13 @@ static void record_image(void *argument)
 
     turn_off_thread_cache();
     image->inspector = (struct inspector){
-        .inspected = &image->inspected, .catch_up = catch_up, .reply = reply_to_scan, .context = image};
+        .inspected = &image->inspected, .catch_up = catch_up, .reply = reply_to_scan, .context = &image->pipeline};
     inspector_start(&image->inspector);
     describe_ending(image, read_until_end(image));
     finish(image);
 }
 
-/* In another PID namespace, the pids that a process knows are not ours. */
+/* A process in another PID namespace knows its parent by another pid than the daemon does. */
 static int32_t find_parent(const struct image_start *start)
 {
     return start->hello.pid == start->pid ? start->hello.parent_pid : (int32_t)proc_status_number(start->pid, "PPid");
@@ -417,14 +346,15 @@ struct image *image_start(const struct services *services, const struct image_st
                                                   [WIRE_ORIGIN_FORK] = STARTED_BY_FORK,
                                                   [WIRE_ORIGIN_ATTACH] = STARTED_BY_ATTACH};
     struct image *image = memory_allocate(1, sizeof *image);
+    struct pipeline *pipeline = &image->pipeline;
+    struct traced_process *process = &pipeline->process;
     int64_t now_ms = timebase_now_ms();
 
     image->hello = start->hello;
-    image->on_done = start->on_done;
+    image->mailbox.on_done = start->on_done;
     image->quota = start->quota;
-    image->next_save_ms = now_ms + FIRST_SAVE_MS;
-    image->services = *services;
-    image->source = start->source;
+    image->launches = services->launches;
+    image->schedule.next_save_ms = now_ms + FIRST_SAVE_MS;
     struct process_row row = {
         .id = start->process_id,
         .pid = start->pid,
@@ -437,37 +367,31 @@ struct image *image_start(const struct services *services, const struct image_st
         .host = proc_host(),
         .rank = start->hello.rank < 0 ? STORE_UNKNOWN : start->hello.rank,
     };
-    traced_process_init(&image->process, row, services->stack_table, &image->rows);
-    image->process.own_pid = start->hello.pid;
-    image->process.flags.is_attached = start->hello.attached;
+    pipeline_init(pipeline, services, start->source, start->hello.clock, row);
+    process->own_pid = start->hello.pid;
+    process->flags.is_attached = start->hello.attached;
     if (start->user) {
         credentials_copy(&image->user, start->user);
-        image->process.user = &image->user;
+        process->user = &image->user;
     }
-    accounts_init(&image->accounts, start->process_id, now_ms);
-    image->accounts.chunk_events = writer_chunk_events(services->writer);
-    heap_errors_init(&image->errors, &image->process, &image->accounts);
-    image->decoder =
-        decoder_create(&(struct decoder_links){&image->process, &image->accounts, &image->errors, &image->rows,
-                                               start->source, services->planner, services->launches});
-    image->inspected = (struct inspected){&image->process, &image->accounts, &image->errors, &image->rows};
-    source_keeper_add_process(writer_sources(services->writer), &image->process.row, start->peer);
+    image->inspected = (struct inspected){process, &pipeline->accounts, &pipeline->errors, &pipeline->rows};
+    source_keeper_add_process(writer_sources(services->writer), &process->row, start->peer);
     idleness_init(&image->idleness, start->pid);
-    /* From this thread, so that the file gets processes in the order of their ids. */
-    batch_put_process(&image->rows, &image->process.row);
+    /* The first save is made from the event loop, so that the file gets processes in the order of their ids. */
+    batch_put_process(&pipeline->rows, &process->row);
     if (start->hello.origin == WIRE_ORIGIN_ATTACH)
-        warnings_add(&image->process.warnings, false,
+        warnings_add(&process->warnings, false,
                      "the recording began late: blocks from before the attach are not in it, and their frees are "
                      "counted apart");
-    save(image);
+    pipeline_save(pipeline);
     uv_thread_options_t options = {.flags = UV_THREAD_HAS_STACK_SIZE, .stack_size = STACK_SIZE};
     int failure = uv_thread_create_ex(&image->thread, &options, record_image, image);
     image->has_thread = !failure;
     if (failure) {
-        warnings_add(&image->process.warnings, true,
-                     "it was not traced, because memtrackd could not start a thread (%s)", uv_strerror(failure));
-        image->process.row.ended_ms = now_ms;
-        image->process.row.ending = ENDED_BY_DETACH;
+        warnings_add(&process->warnings, true, "it was not traced, because memtrackd could not start a thread (%s)",
+                     uv_strerror(failure));
+        process->row.ended_ms = now_ms;
+        process->row.ending = ENDED_BY_DETACH;
         finish(image);
     }
     return image;
@@ -477,10 +401,10 @@ void image_end(struct image *image, enum image_ending ending, struct exit_status
 {
     if (image_has_ended(image))
         return;
-    image->status = status;
-    image->ended_ms = timebase_now_ms();
-    image->ending = ending;
-    image->source->methods->interrupt(image->source);
+    image->mailbox.status = status;
+    image->mailbox.ended_ms = timebase_now_ms();
+    image->mailbox.ending = ending;
+    image->pipeline.source->methods->interrupt(image->pipeline.source);
 }
 
 bool image_resume(struct image *image, const struct wire_hello *hello, int socket)
@@ -488,51 +412,51 @@ bool image_resume(struct image *image, const struct wire_hello *hello, int socke
     if (image->hello.transport != WIRE_TRANSPORT_STREAM || image->hello.token != hello->token ||
         image->hello.pid != hello->pid)
         return false;
-    return stream_source_resume(image->source, socket);
+    return stream_source_resume(image->pipeline.source, socket);
 }
 
 void image_wake_if_needed(struct image *image)
 {
-    struct source *source = image->source;
+    struct source *source = image->pipeline.source;
 
-    if (!image->is_asleep)
+    if (!image->mailbox.is_asleep)
         return;
-    bool needs_sample = !image->awaits_sample && sharing_is_stale(&image->inspector.sharing);
-    if (needs_sample || source->methods->has_unannounced(source) || idleness_has_ended(&image->idleness))
+    bool needs_sample = !image->mailbox.awaits_sample && sharing_is_stale(&image->inspector.sharing);
+    if (needs_sample || source->methods->has_unread(source) || idleness_has_ended(&image->idleness))
         source->methods->interrupt(source);
 }
 
 void image_request_scan(struct image *image, uid_t uid)
 {
-    if (!image->process.user || uid == 0 || uid == image->user.uid)
-        image->wants_scan = true;
+    if (!image->pipeline.process.user || uid == 0 || uid == image->user.uid)
+        image->mailbox.wants_scan = true;
 }
 
 void image_request_save(struct image *image, uint64_t ticket)
 {
-    image->wanted_ticket = ticket;
-    image->source->methods->interrupt(image->source);
+    image->mailbox.wanted_ticket = ticket;
+    image->pipeline.source->methods->interrupt(image->pipeline.source);
 }
 
 bool image_has_saved(const struct image *image, uint64_t ticket)
 {
-    return image->wanted_ticket < ticket || image->saved_ticket >= ticket || image->done;
+    return image->mailbox.wanted_ticket < ticket || image->mailbox.saved_ticket >= ticket || image->mailbox.is_done;
 }
 
 bool image_has_ended(const struct image *image)
 {
-    return image->ending != IMAGE_RUNNING;
+    return image->mailbox.ending != IMAGE_RUNNING;
 }
 
 bool image_is_done(const struct image *image)
 {
-    return image->done;
+    return image->mailbox.is_done;
 }
 
 void image_destroy(struct image *image)
 {
     if (image->has_thread)
         uv_thread_join(&image->thread);
-    image->source->methods->destroy(image->source);
+    image->pipeline.source->methods->destroy(image->pipeline.source);
     free(image);
 }

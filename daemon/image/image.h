@@ -1,9 +1,10 @@
-/* One process image being recorded, and the thread that reads it. The event loop calls these. */
+/* A process image is a pid from its start, fork or exec to its exit or next exec. Each image that is being recorded has
+ * a thread, which runs its pipeline and its inspector. The event loop calls these functions. */
 #pragma once
 
 #include <uv.h>
 
-#include "daemon/decode/decoder.h"
+#include "daemon/image/pipeline.h"
 #include "daemon/image/quota.h"
 #include "process/watch.h"
 
@@ -13,14 +14,7 @@ enum image_ending {
     IMAGE_REPLACED, /* by an exec */
     IMAGE_DETACHED,
     IMAGE_ABANDONED, /* the daemon is stopping, and the process goes on */
-};
-
-/* What all the images of a recording share. */
-struct services {
-    struct stack_table *stack_table;
-    struct planner *planner;
-    struct writer *writer;
-    struct launches *launches;
+    IMAGE_CORRUPT,   /* its records stopped making sense; only its own thread finds this */
 };
 
 struct image;
@@ -31,7 +25,7 @@ struct image_start {
     struct wire_hello hello;
     const struct credentials *user; /* copied; see struct traced_process */
     struct source *source;
-    uv_async_t *on_done;
+    uv_async_t *on_done; /* signalled after each requested save too */
     struct quota quota;
     const struct credentials *peer; /* copied; its source files are read as this user even where `user` is NULL */
 };
@@ -43,16 +37,15 @@ struct image *image_start(const struct services *services, const struct image_st
 void image_end(struct image *image, enum image_ending ending, struct exit_status status);
 /* Takes the socket if this is the stream that `hello` resumes. */
 bool image_resume(struct image *image, const struct wire_hello *hello, int socket);
-/* The thread of a process that stands still sleeps, and this wakes it once the process has run. Call it at each tick.
- */
+/* The thread of an idle process sleeps. Call this at each tick, to wake it once the process has run. */
 void image_wake_if_needed(struct image *image);
 
-/* Has it scan the process before the next save that is requested, if that user may ask for it. */
+/* Has the thread scan the process for leaks before the next requested save, if that user may ask for a scan. */
 void image_request_scan(struct image *image, uid_t uid);
-/* Has the thread hand all that the process has recorded so far to the writer. Tickets go up. */
+/* Has the thread hand all that the process has recorded so far to the writer. Each ticket is higher than the last. */
 void image_request_save(struct image *image, uint64_t ticket);
 bool image_has_saved(const struct image *image, uint64_t ticket);
 bool image_has_ended(const struct image *image);
 bool image_is_done(const struct image *image);
-/* Once it is done. */
+/* Call it only once the image is done. */
 void image_destroy(struct image *image);

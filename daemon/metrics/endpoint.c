@@ -19,7 +19,7 @@ enum {
 };
 
 struct endpoint {
-    int listener; /* the server's, once there is one */
+    int listener; /* libmicrohttpd takes it when the server starts */
     struct MHD_Daemon *server;
     const char *path;
     char *page;
@@ -66,10 +66,12 @@ struct endpoint *endpoint_create(const char *address, struct error *error)
 
     if (!resolve(address, &found, error))
         return NULL;
-    for (const struct addrinfo *candidate = found; candidate && listener < 0; candidate = candidate->ai_next)
-        if ((listener = listen_at(candidate)) < 0)
+    for (const struct addrinfo *candidate = found; candidate && listener < 0; candidate = candidate->ai_next) {
+        listener = listen_at(candidate);
+        if (listener < 0)
             error_set(error, "cannot serve metrics at %s: %s; choose another address with --metrics", address,
                       strerror(errno));
+    }
     freeaddrinfo(found);
     if (listener < 0)
         return NULL;
@@ -110,7 +112,8 @@ static http_result on_request(void *context, struct MHD_Connection *connection, 
         return reply(connection, MHD_HTTP_NOT_FOUND, "the metrics are at /metrics\n");
     if (!endpoint->page || start_ms >= endpoint->stale_ms) {
         free(endpoint->page);
-        if (!(endpoint->page = exposition_make(endpoint->path, &error)))
+        endpoint->page = exposition_make(endpoint->path, &error);
+        if (!endpoint->page)
             return reply(connection, MHD_HTTP_INTERNAL_SERVER_ERROR, error.message);
         endpoint->stale_ms = start_ms + (timebase_now_ms() - start_ms + 1) * REUSE_FACTOR;
     }

@@ -58,7 +58,7 @@ struct exposition {
     struct wrappers wrappers;
     struct analysis *analysis;
     VECTOR(const struct process *) running;
-    struct buffer lines[FAMILIES]; /* the format wants each family's together */
+    struct buffer lines[FAMILIES]; /* the format needs the lines of one family to be together */
 };
 
 static void exposition_deinit(struct exposition *exposition)
@@ -151,7 +151,7 @@ static void put_modules(struct exposition *exposition, const struct groups *grou
         else
             add_figures(&others, uses[index].figures);
     }
-    /* Modules come and go among the others, so their counters could fall. */
+    /* The sum of the other modules gets no counters. Modules enter and leave it, so those could fall. */
     if (others.figures[FIGURE_ALLOCS])
         put_module(exposition, heap_labels, &others, false);
 }
@@ -178,7 +178,7 @@ static void put_heaps(struct exposition *exposition, const struct groups *groups
     }
 }
 
-/* Arguments may hold secrets, and have no bound. */
+/* The label leaves out the process's arguments, which may hold secrets and have no limit on their length. */
 static char *label_process(const struct process_row *process)
 {
     AUTO_FREE char *path = text_format("%.*s", (int)strcspn(process->command, " "), process->command);
@@ -272,7 +272,7 @@ char *exposition_make(const char *path, struct error *error)
     list_running(&exposition);
     size_t shown = MIN(exposition.running.count, MAX_PROCESSES);
     put_sample(&exposition, RECORDING_COMPLETE, "", recording->complete);
-    /* That it is still being written is no news here. */
+    /* The warning that the recording is still being written is always true here, so it is not counted. */
     put_sample(&exposition, RECORDING_WARNINGS, "", recording->warnings.count - recording->being_written);
     put_sample(&exposition, IMAGES, "", recording->processes.count);
     put_sample(&exposition, RUNNING, "", exposition.running.count);

@@ -7,13 +7,13 @@
 #include "process/spare_descriptors.h"
 #include "process/timebase.h"
 
-enum { HELLO_TIMEOUT_MS = 30000, MAX_DESCRIPTORS = 8, CONNECTIONS_PER_LOOK = 256, REASON_SIZE = 200 };
+enum { HELLO_TIMEOUT_MS = 30000, MAX_DESCRIPTORS = 8, CONNECTIONS_PER_CALL = 256, REASON_SIZE = 200 };
 
 struct pending_connection {
     uv_poll_t poll;
     int socket;
     bool is_control_socket;
-    bool is_invited; /* it came through a control socket, for which somebody who may enter has vouched */
+    bool is_vouched_for; /* it was handed over through a control socket, which a permitted user had sent */
     int64_t since_ms;
 };
 
@@ -23,7 +23,7 @@ static void on_readable(uv_poll_t *poll, int status, int events)
 
     (void)status;
     (void)events;
-    acceptor->events->knocked(acceptor->context);
+    acceptor->events->readable(acceptor->context);
 }
 
 void acceptor_open(struct acceptor *acceptor, uv_loop_t *loop, int listener, bool admits_all_users,
@@ -34,7 +34,7 @@ void acceptor_open(struct acceptor *acceptor, uv_loop_t *loop, int listener, boo
                                   .admits_all_users = admits_all_users,
                                   .events = events,
                                   .context = context};
-    /* A peer learns our pid from the last process that called this. */
+    /* SO_PEERCRED gives a peer the pid of the last process that called listen, which must be the daemon. */
     listen(listener, SOMAXCONN);
     uv_poll_init(loop, &acceptor->poll, listener);
     uv_poll_start(&acceptor->poll, UV_READABLE, on_readable);
@@ -49,15 +49,15 @@ void acceptor_close(struct acceptor *acceptor)
 {
     if (acceptor->listener < 0)
         return;
-    VECTOR_EACH (pending_connection, &acceptor->pending_connections) {
-        uv_close((uv_handle_t *)&(*pending_connection)->poll, free_pending_connection);
-        close((*pending_connection)->socket);
+    VECTOR_EACH (connection, &acceptor->pending) {
+        uv_close((uv_handle_t *)&(*connection)->poll, free_pending_connection);
+        close((*connection)->socket);
     }
-    VECTOR_FREE(&acceptor->pending_connections);
+    VECTOR_FREE(&acceptor->pending);
     uv_close((uv_handle_t *)&acceptor->poll, NULL);
     close(acceptor->listener);
     acceptor->listener = -1;
-    acceptor->has_queue = false;
+    acceptor->has_backlog = false;
 }
 
 static bool is_unix_socket(int descriptor)
@@ -71,34 +71,36 @@ static bool is_unix_socket(int descriptor)
 /* Takes the socket, which may be any descriptor that a peer has sent. */
 static void add_pending_connection(struct acceptor *acceptor, struct pending_connection description)
 {
-    struct pending_connection *pending_connection = memory_allocate(1, sizeof *pending_connection);
+    struct pending_connection *connection = memory_allocate(1, sizeof *connection);
 
-    *pending_connection = description;
-    pending_connection->since_ms = timebase_now_ms();
-    if (!is_unix_socket(pending_connection->socket) ||
-        uv_poll_init(acceptor->poll.loop, &pending_connection->poll, pending_connection->socket) != 0) {
-        cleanup_close(&pending_connection->socket);
-        free(pending_connection);
+    *connection = description;
+    connection->since_ms = timebase_now_ms();
+    if (!is_unix_socket(connection->socket) ||
+        uv_poll_init(acceptor->poll.loop, &connection->poll, connection->socket) != 0) {
+        cleanup_close(&connection->socket);
+        free(connection);
         return;
     }
-    pending_connection->poll.data = acceptor;
-    uv_poll_start(&pending_connection->poll, UV_READABLE, on_readable);
-    *VECTOR_ADD(&acceptor->pending_connections) = pending_connection;
+    connection->poll.data = acceptor;
+    uv_poll_start(&connection->poll, UV_READABLE, on_readable);
+    *VECTOR_ADD(&acceptor->pending) = connection;
 }
 
 static void accept_all(struct acceptor *acceptor)
 {
     int socket = -1;
 
-    /* A crowd is let in by turns, since most of it gives its sockets back at once. */
-    while ((socket = accept4(acceptor->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0) {
+    /* When descriptors run low, the rest wait for the next call. Most connections are closed right after their hello.
+     */
+    do {
+        socket = accept4(acceptor->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+        if (socket < 0)
+            break;
         /* Linux copies this from the listener, but gVisor does not. */
         setsockopt(socket, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int));
         add_pending_connection(acceptor, (struct pending_connection){.socket = socket});
-        if (!spare_descriptors_are_free(2 * SPARE_DESCRIPTORS))
-            break;
-    }
-    acceptor->has_queue = socket >= 0;
+    } while (spare_descriptors_are_free(2 * SPARE_DESCRIPTORS));
+    acceptor->has_backlog = socket >= 0;
     /* Out of descriptors, the listener would stay readable and spin the loop; the next call tries again. */
     if (socket < 0 && (errno == EMFILE || errno == ENFILE))
         uv_poll_stop(&acceptor->poll);
@@ -111,7 +113,7 @@ static bool is_request(const struct greeting *greeting)
     return greeting->hello.magic == WIRE_MAGIC && greeting->hello.origin >= WIRE_REQUEST_CONTROL_SOCKET;
 }
 
-static void read_control(struct msghdr *message, struct greeting *greeting)
+static void read_ancillary_data(struct msghdr *message, struct greeting *greeting)
 {
     for (struct cmsghdr *part = CMSG_FIRSTHDR(message); part; part = CMSG_NXTHDR(message, part)) {
         if (part->cmsg_type == SCM_CREDENTIALS)
@@ -124,7 +126,7 @@ static void read_control(struct msghdr *message, struct greeting *greeting)
     }
 }
 
-/* A hello is sent in one piece. Returns its size, 0 at the end of the connection, or -1. */
+/* A hello is always sent in one piece. Returns its size, 0 at the end of the connection, or -1. */
 static ssize_t receive_hello(struct greeting *greeting)
 {
     union {
@@ -137,7 +139,7 @@ static ssize_t receive_hello(struct greeting *greeting)
     ssize_t size = recvmsg(greeting->socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
 
     if (size > 0)
-        read_control(&message, greeting);
+        read_ancillary_data(&message, greeting);
     if (size == sizeof greeting->hello && is_request(greeting))
         recv(greeting->socket, greeting->request.text, sizeof greeting->request.text - 1, MSG_DONTWAIT);
     return size;
@@ -162,16 +164,16 @@ static bool check_hello(const struct greeting *greeting, size_t size, char reaso
     return false;
 }
 
-/* It is the user who connected that counts: a program may change its own later. */
-static bool check_user(const struct acceptor *acceptor, const struct pending_connection *pending_connection,
+/* The user who connected counts, since a program may change its user later. */
+static bool check_user(const struct acceptor *acceptor, const struct pending_connection *connection,
                        char reason[REASON_SIZE])
 {
     struct ucred peer = {.uid = (uid_t)-1};
 
-    getsockopt(pending_connection->socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    getsockopt(connection->socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
     snprintf(reason, REASON_SIZE, "it belongs to user %d, and this memtrackd was started without --allow-users",
              (int)peer.uid);
-    return acceptor->admits_all_users || pending_connection->is_invited || peer.uid == geteuid() || peer.uid == 0;
+    return acceptor->admits_all_users || connection->is_vouched_for || peer.uid == geteuid() || peer.uid == 0;
 }
 
 /* Requests and resumed streams keep no further descriptor. */
@@ -193,9 +195,9 @@ void acceptor_reply(int socket, bool granted, int64_t ms, const char *text)
     close(socket);
 }
 
-/* A tracer would otherwise wait for a daemon that it takes to be slow. */
-static void turn_away(struct acceptor *acceptor, const struct greeting *greeting, const char *reason,
-                      acceptor_refusal *report)
+/* The tracer is told through its shared memory. Otherwise it would take the daemon to be slow, and wait for it. */
+static void refuse(struct acceptor *acceptor, const struct greeting *greeting, const char *reason,
+                   acceptor_refusal *report)
 {
     uint32_t dismissed = 1;
 
@@ -209,7 +211,7 @@ static void turn_away(struct acceptor *acceptor, const struct greeting *greeting
         close(greeting->socket);
 }
 
-static void let_in(struct acceptor *acceptor, struct greeting *greeting)
+static void admit(struct acceptor *acceptor, struct greeting *greeting)
 {
     if (!is_request(greeting)) {
         acceptor->events->greeted(acceptor->context, greeting);
@@ -224,12 +226,12 @@ static void let_in(struct acceptor *acceptor, struct greeting *greeting)
     }
 }
 
-/* These two return whether the pending connection is still to be waited for. */
-static bool attend_control_socket(struct acceptor *acceptor, struct pending_connection *control_socket)
+/* This and read_hello return whether the connection stays pending. */
+static bool read_control_socket(struct acceptor *acceptor, struct pending_connection *control_socket)
 {
-    for (int count = 0; count < CONNECTIONS_PER_LOOK; count++) {
-        struct greeting stream_frame = {.socket = control_socket->socket, .memory = -1};
-        ssize_t size = receive_hello(&stream_frame);
+    for (int count = 0; count < CONNECTIONS_PER_CALL; count++) {
+        struct greeting handed_over = {.socket = control_socket->socket, .memory = -1};
+        ssize_t size = receive_hello(&handed_over);
 
         if (size < 0 && errno == EAGAIN)
             break;
@@ -239,28 +241,28 @@ static bool attend_control_socket(struct acceptor *acceptor, struct pending_conn
             return false;
         }
         add_pending_connection(acceptor,
-                               (struct pending_connection){.socket = stream_frame.memory, .is_invited = true});
+                               (struct pending_connection){.socket = handed_over.memory, .is_vouched_for = true});
     }
     return true;
 }
 
-static bool attend(struct acceptor *acceptor, struct pending_connection *pending_connection)
+static bool read_hello(struct acceptor *acceptor, struct pending_connection *connection)
 {
-    struct greeting greeting = {.socket = pending_connection->socket, .memory = -1};
+    struct greeting greeting = {.socket = connection->socket, .memory = -1};
     ssize_t size = receive_hello(&greeting);
     char reason[REASON_SIZE];
 
-    if (size < 0 && errno == EAGAIN && timebase_now_ms() - pending_connection->since_ms < HELLO_TIMEOUT_MS)
+    if (size < 0 && errno == EAGAIN && timebase_now_ms() - connection->since_ms < HELLO_TIMEOUT_MS)
         return true;
-    uv_close((uv_handle_t *)&pending_connection->poll, free_pending_connection);
+    uv_close((uv_handle_t *)&connection->poll, free_pending_connection);
     if (size <= 0)
         close(greeting.socket);
-    else if (!check_hello(&greeting, (size_t)size, reason) || !check_user(acceptor, pending_connection, reason))
-        turn_away(acceptor, &greeting, reason, acceptor->events->refused);
+    else if (!check_hello(&greeting, (size_t)size, reason) || !check_user(acceptor, connection, reason))
+        refuse(acceptor, &greeting, reason, acceptor->events->refused);
     else if (!has_room_for(&greeting))
-        turn_away(acceptor, &greeting, SPARE_DESCRIPTORS_ADVICE, acceptor->events->missed);
+        refuse(acceptor, &greeting, SPARE_DESCRIPTORS_ADVICE, acceptor->events->missed);
     else
-        let_in(acceptor, &greeting);
+        admit(acceptor, &greeting);
     return false;
 }
 
@@ -271,20 +273,22 @@ void acceptor_admit(struct acceptor *acceptor)
     if (acceptor->listener < 0)
         return;
     accept_all(acceptor);
-    /* Attending to one pending connection may add others. */
-    for (size_t index = 0; index < acceptor->pending_connections.count; index++) {
-        struct pending_connection *pending_connection = acceptor->pending_connections.items[index];
+    /* Reading one connection may add others. */
+    for (size_t index = 0; index < acceptor->pending.count; index++) {
+        struct pending_connection *connection = acceptor->pending.items[index];
+        bool stays = connection->is_control_socket ? read_control_socket(acceptor, connection)
+                                                   : read_hello(acceptor, connection);
 
-        if ((pending_connection->is_control_socket ? attend_control_socket : attend)(acceptor, pending_connection))
-            acceptor->pending_connections.items[kept++] = pending_connection;
+        if (stays)
+            acceptor->pending.items[kept++] = connection;
     }
-    acceptor->pending_connections.count = kept;
+    acceptor->pending.count = kept;
 }
 
 bool acceptor_is_expecting(const struct acceptor *acceptor)
 {
-    VECTOR_EACH (pending_connection, &acceptor->pending_connections)
-        if (!(*pending_connection)->is_control_socket)
+    VECTOR_EACH (connection, &acceptor->pending)
+        if (!(*connection)->is_control_socket)
             return true;
-    return acceptor->has_queue;
+    return acceptor->has_backlog;
 }

@@ -7,7 +7,7 @@
 #include "base/vector.h"
 #include "wire/protocol.h"
 
-/* The receiver takes both descriptors. */
+/* A connection's first message. The callback that gets this takes both descriptors. */
 struct greeting {
     union {
         struct wire_hello hello;
@@ -15,7 +15,7 @@ struct greeting {
     };
     struct ucred peer;
     int socket;
-    int memory; /* or -1 */
+    int memory; /* the descriptor that came with it, usually the tracer's shared memory, or -1 */
 };
 
 typedef void acceptor_refusal(void *context, int32_t pid, const char *reason);
@@ -24,20 +24,19 @@ struct acceptor_events {
     void (*greeted)(void *context, const struct greeting *greeting);
     void (*requested)(void *context, const struct greeting *greeting);
     acceptor_refusal *refused;
-    acceptor_refusal *missed; /* a pending connection in good order, for whom the daemon has no room */
+    acceptor_refusal *missed; /* the hello is in order, but the daemon has no descriptors to spare */
     /* Something has arrived: call acceptor_admit. */
-    void (*knocked)(void *context);
+    void (*readable)(void *context);
 };
 
 struct acceptor {
     uv_poll_t poll;
     int listener;
-    bool has_queue;        /* connections may be waiting to be accepted */
-    bool admits_all_users; /* otherwise only ours, and root */
+    bool has_backlog;      /* connections may be waiting to be accepted */
+    bool admits_all_users; /* otherwise only the daemon's user, and root */
     const struct acceptor_events *events;
     void *context;
-    VECTOR(struct pending_connection *)
-    pending_connections; /* control sockets, and connections that are silent so far; oldest first */
+    VECTOR(struct pending_connection *) pending; /* control sockets, and silent connections; oldest first */
 };
 
 /* Takes the listener. */
@@ -50,5 +49,5 @@ void acceptor_admit(struct acceptor *acceptor);
 /* Whether a hello is still to come, as from a child that is being forked. */
 bool acceptor_is_expecting(const struct acceptor *acceptor);
 
-/* Answers a request, and closes its socket. */
+/* Replies to a request, and closes its socket. */
 void acceptor_reply(int socket, bool granted, int64_t ms, const char *text);

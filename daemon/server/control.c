@@ -19,7 +19,7 @@ bool control_receive(int channel, struct control_message *message)
 {
     ssize_t size = 0;
 
-    /* A peer that left messages unread makes one call fail, ahead of what it had sent. */
+    /* If the peer closed with messages unread, one call fails with ECONNRESET before what it sent can be read. */
     do
         size = recv(channel, message, sizeof *message, 0);
     while (size < 0 && (errno == EINTR || errno == ECONNRESET));

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 
-/* memtrackd's own failures are apart from any status that a command is likely to have. */
+/* memtrackd exits with its command's status, so its own failures have statuses that few commands use. */
 enum {
     EXIT_WRONG_CALL = 2,
     EXIT_OWN_FAILURE = 125,
@@ -22,7 +22,7 @@ enum control_kind {
     CONTROL_STAYING,     /* all that has ended is in the file; other processes are still being recorded */
     CONTROL_DONE,
     CONTROL_FAILED,
-    /* To it. */
+    /* To the daemon. */
     CONTROL_COMMAND_ENDED, /* `number` is its wait status */
     CONTROL_FINISH,        /* the attach is over */
     CONTROL_CANCEL,        /* nothing could be recorded, so the file is removed */

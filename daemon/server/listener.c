@@ -12,7 +12,8 @@
 #include "base/memory.h"
 #include "wire/protocol.h"
 
-/* See wire_is_marked_silent. The time stays recent, since old files in /tmp get removed. */
+/* A process flags a silent daemon by touching the socket's file; see wire_is_marked_silent. This clears the flag. The
+ * time stays recent, since old files in /tmp get removed. */
 static bool set_time_back(const char *path)
 {
     enum { MARGIN_S = 60 }; /* a file system may round times */
@@ -35,7 +36,6 @@ bool listener_clear_silence(const char *path)
 
 bool listener_stays_silent(const char *path)
 {
-
     if (!is_marked_silent(path))
         return false;
     usleep(2 * WIRE_HEARTBEAT_MS * US_PER_MS);
@@ -69,7 +69,8 @@ static bool create_under(struct private_socket *socket, const char *parent, stru
     socket->folder = text_format("%s/memtrack.XXXXXX", parent);
     if (mkdtemp(socket->folder)) {
         socket->path = text_format("%s/socket", socket->folder);
-        if ((socket->descriptor = listener_open(socket->path, error)) >= 0)
+        socket->descriptor = listener_open(socket->path, error);
+        if (socket->descriptor >= 0)
             return true;
         rmdir(socket->folder);
         free(socket->path);

@@ -5,11 +5,10 @@
 
 /* Returns -1 on failure. */
 int listener_open(const char *path, struct error *error);
-/* Removes the mark that a process leaves on the socket's file when it finds the daemon silent, and returns whether
+/* Removes the flag that a process leaves on the socket's file when it finds the daemon silent, and returns whether
  * there was one. */
 bool listener_clear_silence(const char *path);
-/* For another process than the daemon: whether that mark is there, and stays for longer than a running daemon lets it.
- */
+/* For use outside the daemon: whether that flag stays for longer than a running daemon would leave it. */
 bool listener_stays_silent(const char *path);
 
 /* A folder that only our user can enter, holding the socket of one `run` or `attach`. */

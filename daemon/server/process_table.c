@@ -1,9 +1,9 @@
 #include "daemon/server/process_table.h"
 
 /* One image of a process. */
-struct member {
+struct table_entry {
     uv_poll_t poll; /* open only if there is a pidfd */
-    struct process_table *process_table;
+    struct process_table *table;
     int32_t pid;
     int pidfd;
     bool pidfd_fired;
@@ -15,20 +15,20 @@ struct member {
 
 static void on_pidfd(uv_poll_t *poll, int status, int events)
 {
-    struct member *member = poll->data;
+    struct table_entry *entry = poll->data;
 
     (void)status;
     (void)events;
-    member->pidfd_fired = true;
+    entry->pidfd_fired = true;
     uv_poll_stop(poll);
-    uv_async_send(member->process_table->wake_up);
+    uv_async_send(entry->table->wake_up);
 }
 
-static bool resume_stream(struct process_table *process_table, const struct greeting *greeting, struct error *error)
+static bool resume_stream(struct process_table *table, const struct greeting *greeting, struct error *error)
 {
     cleanup_close(&greeting->memory);
-    VECTOR_EACH (member, &process_table->members)
-        if ((*member)->pid == greeting->peer.pid && image_resume((*member)->image, &greeting->hello, greeting->socket))
+    VECTOR_EACH (entry, &table->entries)
+        if ((*entry)->pid == greeting->peer.pid && image_resume((*entry)->image, &greeting->hello, greeting->socket))
             return true;
     close(greeting->socket);
     return error_set(error, "it resumed a stream that is no longer being read");
@@ -44,136 +44,135 @@ static struct source *create_source(const struct greeting *greeting, struct erro
     return shared_source_create(greeting->memory, greeting->hello.clock, error);
 }
 
-bool process_table_admit(struct process_table *process_table, const struct greeting *greeting, struct error *error)
+bool process_table_admit(struct process_table *table, const struct greeting *greeting, struct error *error)
 {
-    /* What a new hello says of an earlier image with the same pid. */
+    /* How an earlier image with the same pid must have ended, by the origin of the new one. */
     static const enum image_ending endings[] = {
         [WIRE_ORIGIN_EXEC] = IMAGE_REPLACED, [WIRE_ORIGIN_FORK] = IMAGE_EXITED, [WIRE_ORIGIN_ATTACH] = IMAGE_DETACHED};
     CLEANUP(credentials_deinit) struct credentials user = {0};
 
     if (greeting->hello.origin == WIRE_ORIGIN_RESUME)
-        return resume_stream(process_table, greeting, error);
+        return resume_stream(table, greeting, error);
     credentials_init(&user, &greeting->peer, greeting->socket);
     struct source *source = create_source(greeting, error);
     if (!source)
         return false;
     int32_t pid = greeting->peer.pid;
-    VECTOR_EACH (earlier, &process_table->members)
+    VECTOR_EACH (earlier, &table->entries)
         if ((*earlier)->pid == pid)
             image_end((*earlier)->image, endings[greeting->hello.origin], EXIT_STATUS_UNKNOWN);
     if (greeting->hello.origin == WIRE_ORIGIN_EXEC)
-        launches_note_hello(process_table->services.launches, greeting->hello.pid);
+        launches_note_hello(table->services.launches, greeting->hello.pid);
 
-    struct member *member = memory_allocate(1, sizeof *member);
-    *member =
-        (struct member){.poll.data = member, .process_table = process_table, .pid = pid, .pidfd = process_open(pid)};
-    if (member->pidfd >= 0) {
-        uv_poll_init(process_table->wake_up->loop, &member->poll, member->pidfd);
-        uv_poll_start(&member->poll, UV_READABLE, on_pidfd);
+    struct table_entry *entry = memory_allocate(1, sizeof *entry);
+    *entry = (struct table_entry){.poll.data = entry, .table = table, .pid = pid, .pidfd = process_open(pid)};
+    if (entry->pidfd >= 0) {
+        uv_poll_init(table->wake_up->loop, &entry->poll, entry->pidfd);
+        uv_poll_start(&entry->poll, UV_READABLE, on_pidfd);
     }
-    member->source = source;
-    heartbeat_add(process_table->heartbeat, source);
-    member->image = image_start(&process_table->services,
-                                &(struct image_start){++process_table->last_process_id, pid, greeting->hello,
-                                                      process_table->acts_as_peers ? &user : NULL, source,
-                                                      process_table->wake_up, process_table->quota, &user});
-    *VECTOR_ADD(&process_table->members) = member;
+    entry->source = source;
+    heartbeat_add(table->heartbeat, source);
+    entry->image = image_start(&table->services, &(struct image_start){++table->last_process_id, pid, greeting->hello,
+                                                                       table->acts_as_peers ? &user : NULL, source,
+                                                                       table->wake_up, table->quota, &user});
+    *VECTOR_ADD(&table->entries) = entry;
     return true;
 }
 
-static void check_life(const struct process_table *process_table, struct member *member, bool thoroughly)
+/* Without `thoroughly`, a process that has a pidfd costs no system call, and the command is left to its parent. */
+static void check_life(const struct process_table *table, struct table_entry *entry, bool thoroughly)
 {
-    if (member->ended)
+    if (entry->ended)
         return;
-    if (member->pid == process_table->command_pid && process_table->command_ended) {
-        member->ended = true;
-        member->status = process_table->command_status;
-    } else if (member->pid != process_table->command_pid || thoroughly) {
-        member->ended = member->pidfd_fired || ((member->pidfd < 0 || thoroughly) && process_has_ended(member->pid));
-        member->status = member->ended ? process_exit_status(member->pid, member->pidfd) : EXIT_STATUS_UNKNOWN;
+    if (entry->pid == table->command_pid && table->command_ended) {
+        entry->ended = true;
+        entry->status = table->command_status;
+    } else if (entry->pid != table->command_pid || thoroughly) {
+        entry->ended = entry->pidfd_fired || ((entry->pidfd < 0 || thoroughly) && process_has_ended(entry->pid));
+        entry->status = entry->ended ? process_exit_status(entry->pid, entry->pidfd) : EXIT_STATUS_UNKNOWN;
     }
 }
 
-void process_table_check_lives(struct process_table *process_table)
+void process_table_check_lives(struct process_table *table)
 {
-    VECTOR_EACH (member, &process_table->members)
-        check_life(process_table, *member, false);
+    VECTOR_EACH (entry, &table->entries)
+        check_life(table, *entry, false);
 }
 
-static void free_member(uv_handle_t *poll)
+static void free_entry(uv_handle_t *poll)
 {
     free(poll->data);
 }
 
-static void dismiss(struct member *member)
+static void remove_entry(struct table_entry *entry)
 {
-    member->process_table->watched_has_left |= member->pid == member->process_table->watched_pid;
-    heartbeat_remove(member->process_table->heartbeat, member->source);
-    image_destroy(member->image);
-    if (member->pidfd < 0) {
-        free(member);
+    entry->table->watched_has_left |= entry->pid == entry->table->watched_pid;
+    heartbeat_remove(entry->table->heartbeat, entry->source);
+    image_destroy(entry->image);
+    if (entry->pidfd < 0) {
+        free(entry);
         return;
     }
-    uv_close((uv_handle_t *)&member->poll, free_member);
-    close(member->pidfd);
+    uv_close((uv_handle_t *)&entry->poll, free_entry);
+    close(entry->pidfd);
 }
 
-void process_table_review(struct process_table *process_table)
+void process_table_review(struct process_table *table)
 {
     size_t kept = 0;
 
-    VECTOR_EACH (member, &process_table->members) {
-        if ((*member)->ended)
-            image_end((*member)->image, IMAGE_EXITED, (*member)->status);
-        if (image_is_done((*member)->image))
-            dismiss(*member);
+    VECTOR_EACH (entry, &table->entries) {
+        if ((*entry)->ended)
+            image_end((*entry)->image, IMAGE_EXITED, (*entry)->status);
+        if (image_is_done((*entry)->image))
+            remove_entry(*entry);
         else
-            process_table->members.items[kept++] = *member;
+            table->entries.items[kept++] = *entry;
     }
-    process_table->members.count = kept;
+    table->entries.count = kept;
 }
 
-void process_table_wake_readers(struct process_table *process_table)
+void process_table_wake_readers(struct process_table *table)
 {
-    VECTOR_EACH (member, &process_table->members)
-        image_wake_if_needed((*member)->image);
+    VECTOR_EACH (entry, &table->entries)
+        image_wake_if_needed((*entry)->image);
 }
 
-void process_table_abandon(struct process_table *process_table)
+void process_table_abandon(struct process_table *table)
 {
-    VECTOR_EACH (member, &process_table->members) {
-        check_life(process_table, *member, true);
-        image_end((*member)->image, (*member)->ended ? IMAGE_EXITED : IMAGE_ABANDONED, (*member)->status);
+    VECTOR_EACH (entry, &table->entries) {
+        check_life(table, *entry, true);
+        image_end((*entry)->image, (*entry)->ended ? IMAGE_EXITED : IMAGE_ABANDONED, (*entry)->status);
     }
 }
 
-bool process_table_is_catching_up(const struct process_table *process_table)
+bool process_table_is_catching_up(const struct process_table *table)
 {
-    VECTOR_EACH (member, &process_table->members)
-        if (image_has_ended((*member)->image))
+    VECTOR_EACH (entry, &table->entries)
+        if (image_has_ended((*entry)->image))
             return true;
     return false;
 }
 
-void process_table_request_scans(struct process_table *process_table, int32_t pid, uid_t uid)
+void process_table_request_scans(struct process_table *table, int32_t pid, uid_t uid)
 {
-    VECTOR_EACH (member, &process_table->members)
-        if (!pid || (*member)->pid == pid)
-            image_request_scan((*member)->image, uid);
+    VECTOR_EACH (entry, &table->entries)
+        if (!pid || (*entry)->pid == pid)
+            image_request_scan((*entry)->image, uid);
 }
 
-void process_table_request_saves(struct process_table *process_table, uint64_t ticket)
+void process_table_request_saves(struct process_table *table, uint64_t ticket)
 {
-    VECTOR_EACH (member, &process_table->members) {
-        check_life(process_table, *member, true);
-        image_request_save((*member)->image, ticket);
+    VECTOR_EACH (entry, &table->entries) {
+        check_life(table, *entry, true);
+        image_request_save((*entry)->image, ticket);
     }
 }
 
-bool process_table_has_saved(const struct process_table *process_table, uint64_t ticket)
+bool process_table_has_saved(const struct process_table *table, uint64_t ticket)
 {
-    VECTOR_EACH (member, &process_table->members)
-        if (!image_has_saved((*member)->image, ticket) || (*member)->ended)
+    VECTOR_EACH (entry, &table->entries)
+        if (!image_has_saved((*entry)->image, ticket) || (*entry)->ended)
             return false;
     return true;
 }

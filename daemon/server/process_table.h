@@ -1,4 +1,4 @@
-/* The processes that are being recorded, and the watch on their lives. It lives on the event loop.
+/* The process images that are being recorded, and the watch for their ends. It lives on the event loop.
  *
  * A process says hello before it ends, and a new hello from the same pid ends its previous image. So the loop first
  * finds who has ended, then admits the hellos, and only then acts on the endings. */
@@ -12,32 +12,32 @@ struct process_table {
     struct services services;
     struct heartbeat *heartbeat;
     uv_async_t *wake_up; /* signalled when there is something to review */
-    VECTOR(struct member *) members;
+    VECTOR(struct table_entry *) entries;
     uint32_t last_process_id;
-    bool acts_as_peers; /* files are opened with the rights of the process that names them */
-    struct quota quota; /* for each image */
-    int32_t watched_pid;
+    bool acts_as_peers;    /* files are opened with the rights of the process that names them */
+    struct quota quota;    /* for each image */
+    int32_t watched_pid;   /* the process that was attached to, or 0 */
     bool watched_has_left; /* an image of that process has ended */
-    /* The command of `run`, whose parent says how it ended. */
+    /* The command of `run`. Its parent, and not the daemon, learns how it ended, and sends that here. */
     int32_t command_pid;
     bool command_ended;
     struct exit_status command_status;
 };
 
-bool process_table_admit(struct process_table *process_table, const struct greeting *greeting, struct error *error);
+bool process_table_admit(struct process_table *table, const struct greeting *greeting, struct error *error);
 
-void process_table_check_lives(struct process_table *process_table);
-/* Ends the images of the processes that were found to have ended, and lets go of those that are done. */
-void process_table_review(struct process_table *process_table);
+void process_table_check_lives(struct process_table *table);
+/* Ends the images of the processes that were found to have ended, and removes those that are done. */
+void process_table_review(struct process_table *table);
 /* See image_wake_if_needed. */
-void process_table_wake_readers(struct process_table *process_table);
+void process_table_wake_readers(struct process_table *table);
 /* Stops recording the processes that are still running. */
-void process_table_abandon(struct process_table *process_table);
+void process_table_abandon(struct process_table *table);
 
 /* Whether any process that has ended is still being read. */
-bool process_table_is_catching_up(const struct process_table *process_table);
+bool process_table_is_catching_up(const struct process_table *table);
 /* A `pid` of 0 means all. */
-void process_table_request_scans(struct process_table *process_table, int32_t pid, uid_t uid);
+void process_table_request_scans(struct process_table *table, int32_t pid, uid_t uid);
 /* See image_request_save. */
-void process_table_request_saves(struct process_table *process_table, uint64_t ticket);
-bool process_table_has_saved(const struct process_table *process_table, uint64_t ticket);
+void process_table_request_saves(struct process_table *table, uint64_t ticket);
+bool process_table_has_saved(const struct process_table *table, uint64_t ticket);

@@ -82,7 +82,9 @@ bool public_socket_create(struct public_socket *socket, const char *path, bool f
         return false;
     AUTO_CLOSE int lock = lock_folder(folder);
     mode_t mask = umask(for_all_users ? PUBLIC_MASK : PRIVATE_MASK);
-    if (remove_if_stale(socket->path, error) && (socket->descriptor = listener_open(socket->path, error)) >= 0)
+    if (remove_if_stale(socket->path, error))
+        socket->descriptor = listener_open(socket->path, error);
+    if (socket->descriptor >= 0)
         socket->file = open(socket->path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     umask(mask);
     return socket->descriptor >= 0;

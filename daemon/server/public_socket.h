@@ -11,5 +11,5 @@ struct public_socket {
 
 /* `path` is absolute, or NULL for the default. A socket that nobody listens on is replaced; nothing else is. */
 bool public_socket_create(struct public_socket *socket, const char *path, bool for_all_users, struct error *error);
-/* Unless another has taken its place. */
+/* Removes the socket's file, unless another has taken its place. */
 void public_socket_remove(struct public_socket *socket);

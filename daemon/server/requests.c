@@ -1,10 +1,12 @@
 #include "daemon/server/requests.h"
 
-/* Other programs may keep the symbolizer busy for ever. */
+#include "base/constants.h"
+
+/* A reply waits no longer than this for names, since other programs may keep the symbolizer busy for ever. */
 enum { NAMING_TIMEOUT_MS = 2000 };
 
-/* Times are whole milliseconds. A mark takes the next one and is answered after that has begun, so all that happened
- * before the request is before the mark, and all that happens after the answer is not. */
+/* Times are whole milliseconds. A mark gets the next millisecond, and the reply waits until that has begun. So all that
+ * happened before the request is before the mark, and nothing that happens after the reply is. */
 void requests_add(struct requests *requests, const struct greeting *greeting)
 {
     struct pending_request request = {
@@ -24,7 +26,7 @@ void requests_add(struct requests *requests, const struct greeting *greeting)
         writer_submit(requests->process_table->services.writer, &batch, 0);
     }
     if (greeting->hello.origin == WIRE_REQUEST_SCAN)
-        process_table_request_scans(requests->process_table, (int32_t)strtol(greeting->request.text, NULL, 10),
+        process_table_request_scans(requests->process_table, (int32_t)strtol(greeting->request.text, NULL, DECIMAL),
                                     greeting->peer.uid);
     process_table_request_saves(requests->process_table, request.save_ticket);
     *VECTOR_ADD(&requests->pending) = request;
@@ -38,7 +40,7 @@ static bool is_ready(struct requests *requests, struct pending_request *request)
     if (!request->commit_ticket && age_ms > 0 &&
         process_table_has_saved(requests->process_table, request->save_ticket) &&
         (!symbolizer_backlog(requests->symbolizer) || age_ms > NAMING_TIMEOUT_MS))
-        request->commit_ticket = writer_request_settling(writer);
+        request->commit_ticket = writer_request_commit_for_reader(writer);
     return request->commit_ticket && writer_has_committed(writer, request->commit_ticket);
 }
 
@@ -54,5 +56,6 @@ bool requests_review(struct requests *requests)
         else
             acceptor_reply(request->socket, true, request->ms, requests->path);
     }
-    return (requests->pending.count = kept);
+    requests->pending.count = kept;
+    return kept != 0;
 }

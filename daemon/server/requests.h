@@ -1,4 +1,5 @@
-/* Requests that are answered once the file has all that happened before them. They live on the event loop. */
+/* The requests of memtrack's own commands, such as a mark or a scan. Each gets its reply once the file has all that
+ * happened before it. They live on the event loop. */
 #pragma once
 
 #include "daemon/server/process_table.h"
@@ -20,5 +21,5 @@ struct requests {
 };
 
 void requests_add(struct requests *requests, const struct greeting *greeting);
-/* Answers those that are ready, and returns whether any is left. */
+/* Replies to those that are ready, and returns whether any is left. */
 bool requests_review(struct requests *requests);

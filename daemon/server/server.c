@@ -19,7 +19,7 @@
 
 enum {
     TICK_MS = 50,
-    HURRIED_TICK_MS = 2, /* while a request waits */
+    FAST_TICK_MS = 2, /* while a request waits */
     PROGRESS_INTERVAL_MS = 250,
     /* Helpers that end when their parent does are waited for this long, before `run` returns without them. */
     STRAGGLER_TIMEOUT_MS = 400,
@@ -46,10 +46,10 @@ struct server {
     struct requests requests;
     enum phase phase;
 
-    bool front_waits; /* for word on the recording, now that the command has ended */
+    bool front_waits; /* the command has ended, and the process that the user started waits for the recording */
     int64_t command_ended_ms;
     int64_t next_progress_ms;
-    uint64_t staying_ticket;
+    uint64_t staying_ticket; /* of the commit after which `run` may return while the daemon stays */
 
     bool cancelled;
     bool written;
@@ -81,7 +81,8 @@ static void close_recording(void *context)
     uv_async_send(&server->wake_up);
 }
 
-/* libuv's own pool would abort if no thread could be started, which is likely when memory has run out. */
+/* Closing is slow, so it gets a thread. libuv's own pool would abort if no thread could be started, which is likely
+ * when memory has run out. */
 static void begin_closing(struct server *server)
 {
     acceptor_close(&server->acceptor);
@@ -111,7 +112,7 @@ static void release_front(struct server *server)
     if (!server->staying_ticket && timebase_now_ms() - server->command_ended_ms > STRAGGLER_TIMEOUT_MS &&
         !process_table_is_catching_up(&server->process_table) && !symbolizer_backlog(server->symbolizer)) {
         launches_review(server->process_table.services.launches, true);
-        server->staying_ticket = writer_request_settling(writer);
+        server->staying_ticket = writer_request_commit_for_reader(writer);
     }
     if (server->staying_ticket && writer_has_committed(writer, server->staying_ticket)) {
         control_send(server->setup->control, CONTROL_STAYING, 0, NULL);
@@ -144,10 +145,10 @@ static void review(struct server *server)
     if (process_table->watched_has_left)
         control_send(server->setup->control, CONTROL_TARGET_LEFT, 0, NULL);
     process_table->watched_has_left = false;
-    bool owes_answers = requests_review(&server->requests);
-    if (owes_answers)
-        uv_timer_start(&server->tick, on_tick, HURRIED_TICK_MS, TICK_MS);
-    bool settled = !process_table->members.count && !acceptor_is_expecting(&server->acceptor) && !owes_answers &&
+    bool owes_replies = requests_review(&server->requests);
+    if (owes_replies)
+        uv_timer_start(&server->tick, on_tick, FAST_TICK_MS, TICK_MS);
+    bool settled = !process_table->entries.count && !acceptor_is_expecting(&server->acceptor) && !owes_replies &&
                    (process_table->command_ended || server->phase == PHASE_STOPPING);
     bool expecting = launches_review(process_table->services.launches, settled);
     if (settled && (!expecting || server->phase == PHASE_STOPPING)) {
@@ -162,7 +163,7 @@ static void on_wake_up(uv_async_t *handle)
     review(handle->loop->data);
 }
 
-static void clear_silence(struct server *server)
+static void warn_if_silent(struct server *server)
 {
     if (!listener_clear_silence(server->setup->socket_path) || server->was_silent)
         return;
@@ -179,7 +180,7 @@ static void on_tick(uv_timer_t *handle)
     /* Ticks come much faster while a request waits. */
     if (server->phase == PHASE_RECORDING && timebase_now_ms() >= server->next_watch_ms) {
         server->next_watch_ms = timebase_now_ms() + TICK_MS / 2;
-        clear_silence(server);
+        warn_if_silent(server);
         process_table_wake_readers(&server->process_table);
     }
     review(server);
@@ -199,7 +200,7 @@ static void on_control(uv_poll_t *handle, int status, int events)
     (void)status;
     (void)events;
     uv_poll_stop(handle);
-    /* Killing the memtrackd that one can see ends the recording. */
+    /* The channel closes if the user kills the memtrackd that they started, and that ends the recording. */
     if (!control_receive(server->setup->control, &message) || message.kind == CONTROL_CANCEL) {
         server->cancelled = message.kind == CONTROL_CANCEL;
         stop(server);
@@ -214,7 +215,7 @@ static void on_control(uv_poll_t *handle, int status, int events)
     review(server);
 }
 
-/* In a file that is shared, one process must not make the others' recordings incomplete. */
+/* Under `serve`, one missed process does not make the recording incomplete, since unrelated programs share it. */
 static void on_missed(void *context, int32_t pid, const char *reason)
 {
     struct server *server = context;
@@ -225,7 +226,7 @@ static void on_missed(void *context, int32_t pid, const char *reason)
     writer_warn(server->process_table.services.writer, 0, !is_shared, "process %d was not traced: %s", pid, reason);
 }
 
-/* Nor may a stranger leave anything in it. */
+/* Under `serve`, a refused peer may be any user, who must not be able to write warnings into the file. */
 static void on_refused(void *context, int32_t pid, const char *reason)
 {
     struct server *server = context;
@@ -250,7 +251,7 @@ static void on_requested(void *context, const struct greeting *greeting)
     requests_add(&((struct server *)context)->requests, greeting);
 }
 
-static void on_knocked(void *context)
+static void on_readable(void *context)
 {
     review(context);
 }
@@ -277,7 +278,7 @@ static void describe_recording(const struct server_setup *setup, struct writer *
         batch_put_number_fact(&batch, "started_unix_ms", unix_ms() - timebase_now_ms());
     batch_put_number_fact(&batch, "finished", 0);
     writer_submit(writer, &batch, 0);
-    /* A daemon that was killed has left their sites out of date. */
+    /* A daemon that was killed has left the sites of its processes out of date. */
     for (uint32_t id = 1; !append_state->finished && id <= append_state->processes; id++)
         writer_submit(writer, &batch, id);
     /* Once the daemon says that it is ready, `memtrack mark` must find its socket in the file. */
@@ -285,13 +286,16 @@ static void describe_recording(const struct server_setup *setup, struct writer *
         uv_sleep(1);
 }
 
-/* For those who ask from another folder. The target of a spool's link will be gone in the end. */
+/* Returns the recording's absolute path, for commands that run in another folder. While the file is staged elsewhere,
+ * its path is a link, which is not resolved because the staged file will be gone in the end. */
 static const char *find_lasting_path(const struct server_setup *setup)
 {
     AUTO_FREE char *folder = setup->staging.path && setup->path[0] != '/' ? getcwd(NULL, 0) : NULL;
     char *path = setup->staging.path ? NULL : realpath(setup->path, NULL);
 
-    return folder ? text_format("%s/%s", folder, setup->path) : path ? path : setup->path;
+    if (folder)
+        return text_format("%s/%s", folder, setup->path);
+    return path ? path : setup->path;
 }
 
 static bool start_services(struct server *server)
@@ -302,10 +306,13 @@ static bool start_services(struct server *server)
 
     services->stack_table = stack_table_create(&setup->append_state);
     services->planner = planner_create(services->stack_table);
-    if (!(services->writer = writer_start(setup->store, local_path, setup->max_size, services->stack_table)) ||
-        !(server->symbolizer = symbolizer_start(services->stack_table, setup->append_state.strings, writer_submit_names,
-                                                services->writer)) ||
-        !(server->process_table.heartbeat = heartbeat_start()))
+    services->writer = writer_start(setup->store, local_path, setup->max_size, services->stack_table);
+    if (!services->writer)
+        return false;
+    server->symbolizer =
+        symbolizer_start(services->stack_table, setup->append_state.strings, writer_submit_names, services->writer);
+    server->process_table.heartbeat = heartbeat_start();
+    if (!server->symbolizer || !server->process_table.heartbeat)
         return false;
     fatal_error_prepare(local_path, setup->control, services->writer);
     services->launches = launches_create(services->writer, setup->role == SERVER_FOR_ALL);
@@ -317,7 +324,8 @@ static bool start_services(struct server *server)
 
 static void start_handles(struct server *server)
 {
-    static const struct acceptor_events acceptor_events = {on_greeted, on_requested, on_refused, on_missed, on_knocked};
+    static const struct acceptor_events acceptor_events = {on_greeted, on_requested, on_refused, on_missed,
+                                                           on_readable};
 
     server->loop.data = server;
     server->process_table.wake_up = &server->wake_up;
@@ -336,7 +344,7 @@ static void start_handles(struct server *server)
                   &acceptor_events, server);
 }
 
-/* Each binary and each process takes a few descriptors. A file that may not grow is an error, not a signal. */
+/* Each binary and each process takes a few descriptors. A write past the limit on file sizes must fail, not kill. */
 void server_prepare_process(void)
 {
     struct rlimit limit;

@@ -7,7 +7,7 @@
 
 enum server_role {
     SERVER_FOR_RUN,    /* until the command and all that it started have ended */
-    SERVER_FOR_ATTACH, /* until the front says so */
+    SERVER_FOR_ATTACH, /* until the control channel says so */
     SERVER_FOR_ALL,    /* until a signal */
 };
 
@@ -24,13 +24,13 @@ struct server_setup {
     int listener;
     bool admits_all_users;
     bool has_only_streams;    /* every process will use the stream transport */
-    int control;              /* see control.h; -1 where there is no front */
+    int control;              /* see control.h; -1 for `serve`, which is one process */
     int32_t pid;              /* of the command, or of the process that is attached to */
     const char *command_path; /* for a run */
 };
 
 /* Call it before the file is opened. */
 void server_prepare_process(void);
-/* Takes the writer and the listener. Records for as long as its role says, or until it is told to stop, and then closes
+/* Takes the store and the listener. Records for as long as its role says, or until it is told to stop, and then closes
  * the recording. */
 bool server_run(struct server_setup *setup, struct error *error);

@@ -61,7 +61,7 @@ char *module_file_tidy_path(const char *path)
     return text_format("%s/%s", strcmp(real_folder, "/") == 0 ? "" : real_folder, name);
 }
 
-/* Every process on this kernel has the same one. */
+/* Every process on this kernel has the same vDSO, so the daemon's own is read. */
 static struct binary *open_vdso(struct error *error)
 {
     const ElfW(Ehdr) *image = (const void *)getauxval(AT_SYSINFO_EHDR);
@@ -98,7 +98,9 @@ struct binary *module_file_open(const struct module_file *file, struct error *er
         return NULL;
     }
     struct binary *binary = check_candidate(process_open_path(file->pid, file->path, file->user), file, error);
-    if (!binary && process_maps_read(&maps, file->pid) && (mapping = process_maps_find(&maps, file->module.start)))
+    if (!binary && process_maps_read(&maps, file->pid))
+        mapping = process_maps_find(&maps, file->module.start);
+    if (mapping)
         binary = check_candidate(process_open_mapped_file(file->pid, mapping, file->user), file, error);
     return binary ? binary : check_candidate(process_open_path(getpid(), file->path, file->user), file, error);
 }

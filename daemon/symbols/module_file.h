@@ -8,7 +8,7 @@
 
 struct module_file {
     int32_t pid;
-    const struct credentials *user; /* as whom it is opened; NULL for ourselves */
+    const struct credentials *user; /* as whom it is opened; NULL for the daemon's own user */
     struct wire_module module;
     const char *path;
 };
@@ -22,5 +22,5 @@ char *module_file_build_id(const struct wire_module *module);
 /* Without "." and ".." where the folder exists. The name stays the one that was loaded, even if it is a link. */
 char *module_file_tidy_path(const char *path);
 
-/* Opens the very file that the process mapped, or fails. */
+/* Opens the file that the process mapped. Fails if only another file is left under its name. */
 struct binary *module_file_open(const struct module_file *file, struct error *error);

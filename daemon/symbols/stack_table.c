@@ -1,13 +1,14 @@
 #include "daemon/symbols/stack_table.h"
 
 #include <pthread.h>
+#include <sys/param.h>
 
 #include "analysis/stacks/wrappers.h"
 #include "base/interner.h"
 
 enum { NODES_PER_PAGE = 1 << 15, OFFSET_BITS = 40 };
 
-#define STRAY_ADDRESS (UINT64_C(1) << 63)
+#define OUTSIDE_MODULES (UINT64_C(1) << 63)
 
 /* Most nodes have one child or none, so the first is kept in the node and only the others in a map. */
 struct node {
@@ -36,20 +37,20 @@ struct stack_table {
 
 struct stack_table *stack_table_create(struct append_state *append_state)
 {
-    struct stack_table *stack_table = memory_allocate(1, sizeof *stack_table);
+    struct stack_table *table = memory_allocate(1, sizeof *table);
 
-    pthread_mutex_init(&stack_table->lock, NULL);
-    pthread_mutex_init(&stack_table->opening, NULL);
-    *VECTOR_ADD(&stack_table->nodes) = (struct node){0};
-    stack_table->nodes_collected = 1;
-    wrappers_add_built_in(&stack_table->wrappers);
-    stack_table->earlier_addresses = append_state->addresses;
-    stack_table->earlier_nodes = append_state->stacks;
-    stack_table->identities = append_state->binaries;
+    pthread_mutex_init(&table->lock, NULL);
+    pthread_mutex_init(&table->opening, NULL);
+    *VECTOR_ADD(&table->nodes) = (struct node){0};
+    table->nodes_collected = 1;
+    wrappers_add_built_in(&table->wrappers);
+    table->earlier_addresses = append_state->addresses;
+    table->earlier_nodes = append_state->stacks;
+    table->identities = append_state->binaries;
     append_state->binaries = (struct interner){0};
-    while (stack_table->binaries.count < stack_table->identities.strings.count)
-        *VECTOR_ADD(&stack_table->binaries) = NULL;
-    return stack_table;
+    while (table->binaries.count < table->identities.strings.count)
+        *VECTOR_ADD(&table->binaries) = NULL;
+    return table;
 }
 
 static void close_binary(struct stack_table_binary *binary)
@@ -62,33 +63,33 @@ static void close_binary(struct stack_table_binary *binary)
     free(binary);
 }
 
-void stack_table_destroy(struct stack_table *stack_table)
+void stack_table_destroy(struct stack_table *table)
 {
-    VECTOR_EACH (binary, &stack_table->binaries)
+    VECTOR_EACH (binary, &table->binaries)
         if (*binary)
             close_binary(*binary);
-    VECTOR_FREE(&stack_table->binaries);
-    VECTOR_FREE(&stack_table->addresses);
-    VECTOR_FREE(&stack_table->python_address_ids);
-    VECTOR_FREE(&stack_table->nodes);
-    wrappers_deinit(&stack_table->wrappers);
-    interner_deinit(&stack_table->identities);
-    interner_deinit(&stack_table->python_texts);
-    interner_deinit(&stack_table->python_lines);
-    map_deinit(&stack_table->address_ids);
-    map_deinit(&stack_table->later_children);
-    batch_deinit(&stack_table->new_rows);
-    free(stack_table);
+    VECTOR_FREE(&table->binaries);
+    VECTOR_FREE(&table->addresses);
+    VECTOR_FREE(&table->python_address_ids);
+    VECTOR_FREE(&table->nodes);
+    wrappers_deinit(&table->wrappers);
+    interner_deinit(&table->identities);
+    interner_deinit(&table->python_texts);
+    interner_deinit(&table->python_lines);
+    map_deinit(&table->address_ids);
+    map_deinit(&table->later_children);
+    batch_deinit(&table->new_rows);
+    free(table);
 }
 
-void stack_table_lock(struct stack_table *stack_table)
+void stack_table_lock(struct stack_table *table)
 {
-    pthread_mutex_lock(&stack_table->lock);
+    pthread_mutex_lock(&table->lock);
 }
 
-void stack_table_unlock(struct stack_table *stack_table)
+void stack_table_unlock(struct stack_table *table)
 {
-    pthread_mutex_unlock(&stack_table->lock);
+    pthread_mutex_unlock(&table->lock);
 }
 
 static struct stack_table_binary *open_binary(struct module_file file)
@@ -107,47 +108,50 @@ static struct stack_table_binary *open_binary(struct module_file file)
     return binary;
 }
 
-uint32_t stack_table_add_binary(struct stack_table *stack_table, const struct module_file *file)
+uint32_t stack_table_add_binary(struct stack_table *table, const struct module_file *file)
 {
     AUTO_FREE char *identity = module_file_identity(file);
     AUTO_FREE char *build_id = module_file_build_id(&file->module);
 
-    pthread_mutex_lock(&stack_table->opening);
-    uint32_t id = interner_add_text(&stack_table->identities, identity);
-    bool is_new = id > stack_table->binaries.count;
-    if (is_new || !stack_table->binaries.items[id - 1]) {
+    pthread_mutex_lock(&table->opening);
+    uint32_t id = interner_add_text(&table->identities, identity);
+    bool is_new = id > table->binaries.count;
+    if (is_new || !table->binaries.items[id - 1]) {
         struct stack_table_binary *binary = open_binary(*file);
 
-        binary->is_runtime = wrappers_match(&stack_table->wrappers.rules, RULE_MODULE, binary->path);
-        stack_table_lock(stack_table);
-        *(is_new ? VECTOR_ADD(&stack_table->binaries) : &stack_table->binaries.items[id - 1]) = binary;
-        if (is_new)
-            batch_put_binary(&stack_table->new_rows,
+        binary->is_runtime = wrappers_match(&table->wrappers.rules, RULE_MODULE, binary->path);
+        stack_table_lock(table);
+        if (is_new) {
+            VECTOR_ADD(&table->binaries);
+            batch_put_binary(&table->new_rows,
                              &(struct binary_row){id, basename(binary->path), binary->path, build_id, identity});
-        stack_table_unlock(stack_table);
+        }
+        table->binaries.items[id - 1] = binary;
+        stack_table_unlock(table);
     }
-    pthread_mutex_unlock(&stack_table->opening);
+    pthread_mutex_unlock(&table->opening);
     return id;
 }
 
-static uint32_t add_address(struct stack_table *stack_table, struct address_row address)
+static uint32_t add_address(struct stack_table *table, struct address_row address)
 {
-    address.id = stack_table->earlier_addresses + (uint32_t)stack_table->addresses.count + 1;
-    *VECTOR_ADD(&stack_table->addresses) = address;
+    address.id = table->earlier_addresses + (uint32_t)table->addresses.count + 1;
+    *VECTOR_ADD(&table->addresses) = address;
     address.offset = address.python ? 0 : address.offset;
-    batch_put_address(&stack_table->new_rows, &address);
+    batch_put_address(&table->new_rows, &address);
     return address.id;
 }
 
-uint32_t stack_table_find_address(struct stack_table *stack_table, uint32_t binary_id, uint64_t offset)
+uint32_t stack_table_find_address(struct stack_table *table, uint32_t binary_id, uint64_t offset)
 {
     if (offset >> OFFSET_BITS)
         binary_id = 0;
-    uint64_t key = binary_id ? (uint64_t)binary_id << OFFSET_BITS | offset : offset | STRAY_ADDRESS;
-    uint32_t id = map_get(&stack_table->address_ids, key);
-    if (!id)
-        map_put(&stack_table->address_ids, key,
-                id = add_address(stack_table, (struct address_row){.binary_id = binary_id, .offset = offset}));
+    uint64_t key = binary_id ? (uint64_t)binary_id << OFFSET_BITS | offset : offset | OUTSIDE_MODULES;
+    uint32_t id = map_get(&table->address_ids, key);
+    if (!id) {
+        id = add_address(table, (struct address_row){.binary_id = binary_id, .offset = offset});
+        map_put(&table->address_ids, key, id);
+    }
     return id;
 }
 
@@ -157,203 +161,203 @@ struct interned_line {
     uint32_t line;
 };
 
-uint32_t stack_table_add_python_line(struct stack_table *stack_table, const struct python_line *line)
+uint32_t stack_table_add_python_line(struct stack_table *table, const struct python_line *line)
 {
-    stack_table_lock(stack_table);
-    struct interned_line key = {interner_add_text(&stack_table->python_texts, line->function),
-                                interner_add_text(&stack_table->python_texts, line->file), line->line};
-    uint32_t number = interner_add(&stack_table->python_lines, &key, sizeof key);
-    if (number > stack_table->python_address_ids.count) {
-        uint32_t added = add_address(stack_table, (struct address_row){.offset = number, .python = true});
+    stack_table_lock(table);
+    struct interned_line key = {interner_add_text(&table->python_texts, line->function),
+                                interner_add_text(&table->python_texts, line->file), line->line};
+    uint32_t number = interner_add(&table->python_lines, &key, sizeof key);
+    if (number > table->python_address_ids.count) {
+        uint32_t added = add_address(table, (struct address_row){.offset = number, .python = true});
 
-        *VECTOR_ADD(&stack_table->python_address_ids) = added;
+        *VECTOR_ADD(&table->python_address_ids) = added;
     }
-    uint32_t id = stack_table->python_address_ids.items[number - 1];
-    stack_table_unlock(stack_table);
+    uint32_t id = table->python_address_ids.items[number - 1];
+    stack_table_unlock(table);
     return id;
 }
 
-static struct python_line read_python_line(const struct stack_table *stack_table, uint64_t offset)
+static struct python_line read_python_line(const struct stack_table *table, uint64_t offset)
 {
     struct interned_line key;
 
-    memcpy(&key, interner_text(&stack_table->python_lines, (uint32_t)offset), sizeof key);
-    return (struct python_line){interner_text(&stack_table->python_texts, key.function),
-                                interner_text(&stack_table->python_texts, key.file), key.line};
+    memcpy(&key, interner_text(&table->python_lines, (uint32_t)offset), sizeof key);
+    return (struct python_line){interner_text(&table->python_texts, key.function),
+                                interner_text(&table->python_texts, key.file), key.line};
 }
 
-struct python_line stack_table_python_line(struct stack_table *stack_table, uint64_t offset)
+struct python_line stack_table_python_line(struct stack_table *table, uint64_t offset)
 {
-    stack_table_lock(stack_table);
-    struct python_line line = read_python_line(stack_table, offset);
-    stack_table_unlock(stack_table);
+    stack_table_lock(table);
+    struct python_line line = read_python_line(table, offset);
+    stack_table_unlock(table);
     return line;
 }
 
-static struct node *node_of(const struct stack_table *stack_table, uint32_t id)
+static struct node *node_of(const struct stack_table *table, uint32_t id)
 {
-    return &stack_table->nodes.items[id ? id - stack_table->earlier_nodes : 0];
+    return &table->nodes.items[id ? id - table->earlier_nodes : 0];
 }
 
-uint32_t stack_table_find_stack(struct stack_table *stack_table, uint32_t parent, uint32_t address_id)
+uint32_t stack_table_find_stack(struct stack_table *table, uint32_t parent, uint32_t address_id)
 {
-    uint32_t first_child = node_of(stack_table, parent)->first_child;
+    uint32_t first_child = node_of(table, parent)->first_child;
     uint64_t key = (uint64_t)parent << 32 | address_id;
-    uint32_t id = stack_table->earlier_nodes + (uint32_t)stack_table->nodes.count;
+    uint32_t id = table->earlier_nodes + (uint32_t)table->nodes.count;
 
     if (!first_child) {
-        node_of(stack_table, parent)->first_child = id;
-    } else if (node_of(stack_table, first_child)->stored.address_id == address_id) {
+        node_of(table, parent)->first_child = id;
+    } else if (node_of(table, first_child)->stored.address_id == address_id) {
         return first_child;
     } else {
-        uint32_t known = map_get(&stack_table->later_children, key);
+        uint32_t known = map_get(&table->later_children, key);
 
         if (known)
             return known;
-        map_put(&stack_table->later_children, key, id);
+        map_put(&table->later_children, key, id);
     }
-    *VECTOR_ADD(&stack_table->nodes) = (struct node){.stored = {parent, address_id}};
+    *VECTOR_ADD(&table->nodes) = (struct node){.stored = {parent, address_id}};
     return id;
 }
 
-static uint32_t parent_of(const struct stack_table *stack_table, uint32_t node)
+static uint32_t parent_of(const struct stack_table *table, uint32_t node)
 {
-    return node_of(stack_table, node)->stored.parent;
+    return node_of(table, node)->stored.parent;
 }
 
-static const struct address_row *address_of(const struct stack_table *stack_table, uint32_t node)
+static const struct address_row *address_of(const struct stack_table *table, uint32_t node)
 {
-    return &stack_table->addresses
-                .items[node_of(stack_table, node)->stored.address_id - stack_table->earlier_addresses - 1];
+    return &table->addresses.items[node_of(table, node)->stored.address_id - table->earlier_addresses - 1];
 }
 
-uint32_t stack_table_graft_stack(struct stack_table *stack_table, uint32_t caller, uint32_t stack_id)
+uint32_t stack_table_graft_stack(struct stack_table *table, uint32_t caller, uint32_t stack_id)
 {
     VECTOR(uint32_t) address_ids = {0};
     uint32_t grafted =
-        stack_table_find_stack(stack_table, caller, stack_table_find_address(stack_table, 0, STACK_TABLE_OTHER_THREAD));
+        stack_table_find_stack(table, caller, stack_table_find_address(table, 0, STACK_TABLE_OTHER_THREAD));
 
-    for (uint32_t node = stack_id; node; node = parent_of(stack_table, node))
-        *VECTOR_ADD(&address_ids) = node_of(stack_table, node)->stored.address_id;
+    for (uint32_t node = stack_id; node; node = parent_of(table, node))
+        *VECTOR_ADD(&address_ids) = node_of(table, node)->stored.address_id;
     while (address_ids.count)
-        grafted = stack_table_find_stack(stack_table, grafted, address_ids.items[--address_ids.count]);
+        grafted = stack_table_find_stack(table, grafted, address_ids.items[--address_ids.count]);
     VECTOR_FREE(&address_ids);
     return grafted;
 }
 
 /* Returns the binary of a frame, or 0 if it has none or that is a runtime. */
-static uint32_t library_of(const struct stack_table *stack_table, uint32_t node)
+static uint32_t library_of(const struct stack_table *table, uint32_t node)
 {
-    uint32_t binary_id = address_of(stack_table, node)->binary_id;
+    uint32_t binary_id = address_of(table, node)->binary_id;
 
-    return binary_id && !stack_table->binaries.items[binary_id - 1]->is_runtime ? binary_id : 0;
+    return binary_id && !table->binaries.items[binary_id - 1]->is_runtime ? binary_id : 0;
 }
 
-struct stack_outline stack_table_outline_stack(struct stack_table *stack_table, uint32_t stack_id)
+struct stack_outline stack_table_outline_stack(struct stack_table *table, uint32_t stack_id)
 {
     struct stack_outline outline = {0};
     uint32_t interpreter = 0; /* the frame that a line of Python calls is the interpreter's */
     uint32_t outermost = 0;
 
-    stack_table_lock(stack_table);
-    for (uint32_t node = stack_id; node; node = parent_of(stack_table, node)) {
-        if (!outline.python_node && address_of(stack_table, node)->python) {
+    stack_table_lock(table);
+    for (uint32_t node = stack_id; node; node = parent_of(table, node)) {
+        if (!outline.python_node && address_of(table, node)->python) {
             outline.python_node = node;
             interpreter = outermost;
         }
-        if (library_of(stack_table, node))
-            outermost = library_of(stack_table, node);
+        if (library_of(table, node))
+            outermost = library_of(table, node);
     }
     outline.is_started_by_python = interpreter && outermost == interpreter;
-    for (uint32_t node = stack_id; node != outline.python_node; node = parent_of(stack_table, node))
-        if (library_of(stack_table, node) && library_of(stack_table, node) != interpreter)
-            library_set_add(&outline.libraries, library_of(stack_table, node));
-    stack_table_unlock(stack_table);
+    for (uint32_t node = stack_id; node != outline.python_node; node = parent_of(table, node))
+        if (library_of(table, node) && library_of(table, node) != interpreter)
+            library_set_add(&outline.libraries, library_of(table, node));
+    stack_table_unlock(table);
     return outline;
 }
 
-static bool is_own_line(const struct stack_table *stack_table, uint32_t node)
+static bool is_own_line(const struct stack_table *table, uint32_t node)
 {
-    const struct address_row *address = address_of(stack_table, node);
+    const struct address_row *address = address_of(table, node);
 
-    return address->python && !wrappers_match(&stack_table->wrappers.rules, RULE_LIBRARY,
-                                              read_python_line(stack_table, address->offset).file);
+    return address->python &&
+           !wrappers_match(&table->wrappers.rules, RULE_LIBRARY, read_python_line(table, address->offset).file);
 }
 
-uint32_t stack_table_find_common_line(struct stack_table *stack_table, uint32_t one, uint32_t other)
+uint32_t stack_table_find_common_line(struct stack_table *table, uint32_t one, uint32_t other)
 {
-    stack_table_lock(stack_table);
+    stack_table_lock(table);
     /* A parent's id is lower than its child's. */
     while (one != other) {
         if (one > other)
-            one = parent_of(stack_table, one);
+            one = parent_of(table, one);
         else
-            other = parent_of(stack_table, other);
+            other = parent_of(table, other);
     }
-    while (one && !is_own_line(stack_table, one))
-        one = parent_of(stack_table, one);
-    stack_table_unlock(stack_table);
+    while (one && !is_own_line(table, one))
+        one = parent_of(table, one);
+    stack_table_unlock(table);
     return one;
 }
 
-struct stack_table_size stack_table_size(const struct stack_table *stack_table)
+struct stack_table_size stack_table_size(const struct stack_table *table)
 {
-    return (struct stack_table_size){stack_table->addresses.count, stack_table->nodes.count};
+    return (struct stack_table_size){table->addresses.count, table->nodes.count};
 }
 
 /* Returns how many nodes it copied, from the id `*first_id` on. */
-static size_t take_page(struct stack_table *stack_table, struct batch *batch, bool all, uint32_t *first_id,
+static size_t take_page(struct stack_table *table, struct batch *batch, bool all, uint32_t *first_id,
                         struct stack_node *page)
 {
-    stack_table_lock(stack_table);
-    buffer_put(&batch->bytes, stack_table->new_rows.bytes.items, stack_table->new_rows.bytes.count);
-    stack_table->new_rows.bytes.count = 0;
-    size_t count = stack_table->nodes.count - stack_table->nodes_collected;
+    stack_table_lock(table);
+    buffer_put(&batch->bytes, table->new_rows.bytes.items, table->new_rows.bytes.count);
+    table->new_rows.bytes.count = 0;
+    size_t count = table->nodes.count - table->nodes_collected;
     if (count >= NODES_PER_PAGE)
         count = NODES_PER_PAGE;
     else if (!all)
         count = 0;
-    *first_id = stack_table->earlier_nodes + (uint32_t)stack_table->nodes_collected;
+    *first_id = table->earlier_nodes + (uint32_t)table->nodes_collected;
     for (size_t index = 0; index < count; index++)
-        page[index] = stack_table->nodes.items[stack_table->nodes_collected++].stored;
-    stack_table_unlock(stack_table);
+        page[index] = table->nodes.items[table->nodes_collected++].stored;
+    stack_table_unlock(table);
     return count;
 }
 
-void stack_table_collect(struct stack_table *stack_table, struct batch *batch, bool all)
+void stack_table_collect(struct stack_table *table, struct batch *batch, bool all)
 {
     AUTO_FREE struct stack_node *page = memory_resize(NULL, NODES_PER_PAGE, sizeof *page);
     uint32_t first_id = 0;
 
-    for (size_t count = NODES_PER_PAGE; count == NODES_PER_PAGE;)
-        if ((count = take_page(stack_table, batch, all, &first_id, page)))
+    for (size_t count = NODES_PER_PAGE; count == NODES_PER_PAGE;) {
+        count = take_page(table, batch, all, &first_id, page);
+        if (count)
             batch_put_stack_page(batch, first_id, page, count);
+    }
 }
 
-size_t stack_table_address_count(struct stack_table *stack_table)
+size_t stack_table_address_count(struct stack_table *table)
 {
-    stack_table_lock(stack_table);
-    size_t count = stack_table->addresses.count;
-    stack_table_unlock(stack_table);
+    stack_table_lock(table);
+    size_t count = table->addresses.count;
+    stack_table_unlock(table);
     return count;
 }
 
-size_t stack_table_copy_addresses(struct stack_table *stack_table, size_t skipped, struct address_row *addresses,
+size_t stack_table_copy_addresses(struct stack_table *table, size_t skipped, struct address_row *addresses,
                                   size_t capacity)
 {
-    stack_table_lock(stack_table);
-    size_t count =
-        stack_table->addresses.count - skipped < capacity ? stack_table->addresses.count - skipped : capacity;
+    stack_table_lock(table);
+    size_t count = MIN(table->addresses.count - skipped, capacity);
     if (count)
-        memcpy(addresses, stack_table->addresses.items + skipped, count * sizeof *addresses);
-    stack_table_unlock(stack_table);
+        memcpy(addresses, table->addresses.items + skipped, count * sizeof *addresses);
+    stack_table_unlock(table);
     return count;
 }
 
-struct stack_table_binary *stack_table_binary(struct stack_table *stack_table, uint32_t id)
+struct stack_table_binary *stack_table_binary(struct stack_table *table, uint32_t id)
 {
-    stack_table_lock(stack_table);
-    struct stack_table_binary *binary = stack_table->binaries.items[id - 1];
-    stack_table_unlock(stack_table);
+    stack_table_lock(table);
+    struct stack_table_binary *binary = table->binaries.items[id - 1];
+    stack_table_unlock(table);
     return binary;
 }

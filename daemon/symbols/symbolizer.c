@@ -23,7 +23,7 @@ struct symbolizer {
     bool finishing;
     _Atomic size_t named;
 
-    /* For the thread alone. */
+    /* Only the symbolizer's thread uses these. */
     uint32_t earlier_strings;
     struct interner strings;
     struct batch batch;
@@ -57,7 +57,7 @@ static void look_up(struct symbolizer *symbolizer, struct binary *elf, const str
         };
 }
 
-/* The addresses are all in one binary. Their names count only if the file was the same afterwards. */
+/* The addresses are all in one binary. Their names are dropped if the file was written over meanwhile. */
 static void name_in_binary(struct symbolizer *symbolizer, const struct address_row *addresses, size_t count)
 {
     struct stack_table_binary *binary = stack_table_binary(symbolizer->stack_table, addresses->binary_id);
@@ -120,7 +120,10 @@ static size_t name_round(struct symbolizer *symbolizer)
         while (end < count && addresses[end].binary_id == addresses[start].binary_id)
             end++;
         symbolizer->symbols.count = 0;
-        (addresses[start].binary_id ? name_in_binary : name_without_binary)(symbolizer, addresses + start, end - start);
+        if (addresses[start].binary_id)
+            name_in_binary(symbolizer, addresses + start, end - start);
+        else
+            name_without_binary(symbolizer, addresses + start, end - start);
         VECTOR_EACH (symbol, &symbolizer->symbols)
             batch_put_symbol(&symbolizer->batch, symbol);
     }

@@ -46,7 +46,7 @@ void segments_add(struct segments *segments, uint32_t process_id, const struct w
         !claim(identity, process_id, segment->is_empty))
         return;
     map_put(&segments->known, identity, 1);
-    /* A name with a slash could lead anywhere. */
+    /* The daemon will look the name up in /dev/shm, and one with a slash could lead out of that folder. */
     *VECTOR_ADD(&segments->list) =
         (struct segment){segment->device, segment->inode, name && !strchr(name, '/') ? text_copy(name) : NULL,
                          segment->descriptor, stack_id};

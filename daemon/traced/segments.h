@@ -1,7 +1,7 @@
 /* The shared-memory segments that a process has mapped, for as long as they may exist.
  *
  * Many processes may map one segment. It counts for the one that made it, which is the one that mapped it while it was
- * empty, or else the first that was heard of. */
+ * empty, or else the first whose record the daemon read. */
 #pragma once
 
 #include <stdbool.h>
@@ -21,7 +21,7 @@ struct segment {
 /* All zeros is empty. */
 struct segments {
     VECTOR(struct segment) list;
-    struct map known; /* the same, as a set */
+    struct map known; /* the identities of those in the list, as a set */
 };
 
 void segments_add(struct segments *segments, uint32_t process_id, const struct wire_segment *segment, const char *path,

@@ -18,7 +18,7 @@ enum { LARGEST_FILE = 16 << 20, MOST_ANCESTORS = 64 };
 
 static int64_t nanoseconds(struct timespec time)
 {
-    /* A file's time is anything that its owner likes. */
+    /* A file's owner can set any time, so this must not overflow. */
     const int64_t latest_second = INT64_MAX / NS_PER_SECOND - 1;
 
     if (time.tv_sec < 0 || time.tv_sec > latest_second)
@@ -48,25 +48,25 @@ int64_t source_files_find_start(int32_t pid)
 
         if (!proc_stat_field(line, START_FIELD))
             break;
-        if (strtoul(proc_stat_field(line, FLAGS_FIELD), NULL, 10) & FORKED_WITHOUT_EXEC) {
-            pid = (int32_t)strtol(proc_stat_field(line, PARENT_FIELD), NULL, 10);
+        if (strtoul(proc_stat_field(line, FLAGS_FIELD), NULL, DECIMAL) & FORKED_WITHOUT_EXEC) {
+            pid = (int32_t)strtol(proc_stat_field(line, PARENT_FIELD), NULL, DECIMAL);
             continue;
         }
-        /* The kernel rounds down to a tick, which is less than a program takes to get to its code. */
-        int64_t ticks = strtoll(proc_stat_field(line, START_FIELD), NULL, 10) + 1;
+        /* The kernel rounds down to a tick. One is added, which is less time than a program takes to read its code. */
+        int64_t ticks = strtoll(proc_stat_field(line, START_FIELD), NULL, DECIMAL) + 1;
         return source_files_now() - read_clock(CLOCK_BOOTTIME) + ticks * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
     }
     return 0;
 }
 
-/* If the process is gone or closed to us, the best guess is that it had what we have. */
-static bool differs_from_ours(const char *its_path, const char *our_path)
+/* If the process has ended, or the daemon may not look at it, the best guess is that both have the same. */
+static bool differs_from_ours(const char *process_path, const char *our_path)
 {
-    struct stat its;
+    struct stat theirs;
     struct stat ours;
 
-    return stat(its_path, &its) == 0 && stat(our_path, &ours) == 0 &&
-           (its.st_dev != ours.st_dev || its.st_ino != ours.st_ino);
+    return stat(process_path, &theirs) == 0 && stat(our_path, &ours) == 0 &&
+           (theirs.st_dev != ours.st_dev || theirs.st_ino != ours.st_ino);
 }
 
 static char *read_folder(int32_t pid)
@@ -96,7 +96,8 @@ void source_files_init(struct source_files *files, int32_t pid, const struct cre
     files->is_unreachable = files->root < 0;
 }
 
-/* Python's own options come first. Those of one letter may be run together, and -X and -W take a value. */
+/* Returns what follows -c. Python's own options come first. Those of one letter may be run together, and -X and -W take
+ * a value. */
 static char *find_command_text(const char *arguments, size_t size)
 {
     const char *end = arguments + size;
@@ -105,8 +106,10 @@ static char *find_command_text(const char *arguments, size_t size)
         const char *letter = next[1] == '-' ? "" : next + strcspn(next, "cmXW");
         const char *value = *letter ? letter + 1 : NULL;
 
-        if (value && !*value)
-            value = next = value + 1;
+        if (value && !*value) {
+            next = value + 1;
+            value = next;
+        }
         if (*letter == 'm' || next >= end)
             break;
         if (*letter == 'c')
@@ -141,7 +144,8 @@ void source_files_deinit(struct source_files *files)
     free(files->command_text);
 }
 
-/* Our own root is opened too, so that no path goes through a link in /proc to what only the daemon has open. */
+/* A path is always opened under a root, even the daemon's own. Otherwise it could go through a link in /proc to a file
+ * that only the daemon has open. */
 static int open_path(const struct source_files *files, const char *path)
 {
     AUTO_CLOSE int own_root = files->root < 0 ? open("/", O_PATH | O_CLOEXEC) : -1;
@@ -157,7 +161,8 @@ static int open_in(const struct source_files *files, const char *folder, const c
     return path ? open_path(files, path) : -1;
 }
 
-/* Where the process was when it opened the file is not known, so a name that means two files means none. */
+/* It is not known which working directory the process had when it opened the file. If both have the name, this fails.
+ */
 static int open_relative(const struct source_files *files, const char *name)
 {
     int first = open_in(files, files->first_folder, name);
@@ -186,7 +191,7 @@ static bool is_older_than_binary(const struct source_files *files, const struct 
     return is_unchanged(files, binary, &status) && nanoseconds(source->st_mtim) <= nanoseconds(status.st_mtim);
 }
 
-/* The kernel's files only look regular. Reading one may block, or have effects. */
+/* Files in /proc and /sys only look regular. Reading one may block, or have effects. */
 static bool holds_data(int descriptor, const struct stat *status)
 {
     struct statfs system;

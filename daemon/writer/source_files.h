@@ -11,10 +11,10 @@ struct source_files {
     int32_t pid;
     struct credentials user;
     int64_t loaded_unix_ns; /* the process read none of its code before this */
-    /* These two are -1 if the process has our own files. The second keeps its mounts in place after its end. */
+    /* Both are -1 if the process sees the daemon's files. `mounts` keeps its mount namespace alive after its end. */
     int root;
     int mounts;
-    bool is_unreachable; /* it has other files, which could not be kept open */
+    bool is_unreachable; /* it has another root, which could not be kept open */
     char *first_folder;  /* its working directories, for relative paths; either may be NULL */
     char *latest_folder;
     char *command_text; /* what follows the -c of Python's command line, or NULL */
@@ -25,7 +25,7 @@ int64_t source_files_now(void);
 /* When a running process began, or the ancestor that it is a fork of. 0 if that is not known. */
 int64_t source_files_find_start(int32_t pid);
 
-/* While the process is alive. `user` is copied, and is NULL for ourselves. */
+/* Call it while the process is alive. `user` is copied, and is NULL for the daemon's own. */
 void source_files_init(struct source_files *files, int32_t pid, const struct credentials *user, int64_t loaded_unix_ns);
 /* Call it now and then while a process that runs Python is alive. */
 void source_files_follow_python(struct source_files *files);

@@ -38,7 +38,7 @@ struct source_keeper {
     pthread_mutex_t lock;
     struct process_list processes; /* in the order of their ids */
     bool has_changes;
-    /* For the writer alone. */
+    /* Only the writer's thread uses these. */
     struct wrappers wrappers;
     int64_t next_ms;
 };
@@ -46,7 +46,7 @@ struct source_keeper {
 struct source_keeper *source_keeper_create(void)
 {
     struct source_keeper *keeper = memory_allocate(1, sizeof *keeper);
-    struct error ignored; /* the reports tell of a bad rule */
+    struct error ignored; /* a report will show the error of a bad rule */
 
     pthread_mutex_init(&keeper->lock, NULL);
     keeper->next_ms = timebase_now_ms() + SHORTEST_PAUSE_MS;
@@ -116,12 +116,12 @@ void source_keeper_note_save(struct source_keeper *keeper, const struct process_
         followed->bytes = bytes;
         followed->is_brief = timebase_now_ms() - process->started_ms < LONG_LIFE_MS;
         followed->has_changed = true;
-        followed->has_ended = process->ending;
+        followed->has_ended = process->ending != NOT_ENDED;
         keeper->has_changes = true;
     }
     pthread_mutex_unlock(&keeper->lock);
-    /* It is not destroyed before it has ended. */
-    if (followed && has_python && !process->ending && pthread_mutex_trylock(&followed->reading) == 0) {
+    /* The entry is safe to use without the lock, since it is not destroyed before the process has ended. */
+    if (followed && has_python && process->ending == NOT_ENDED && pthread_mutex_trylock(&followed->reading) == 0) {
         source_files_follow_python(&followed->files);
         pthread_mutex_unlock(&followed->reading);
     }
@@ -199,7 +199,7 @@ static void retry_if_behind(struct source_keeper *keeper, struct followed_proces
                             const struct process *process)
 {
     pthread_mutex_lock(&keeper->lock);
-    if (followed->has_ended && !(process && process->row.ending)) {
+    if (followed->has_ended && (!process || process->row.ending == NOT_ENDED)) {
         followed->has_changed = true;
         keeper->has_changes = true;
     }
@@ -234,7 +234,7 @@ static void put_process(struct batch *batch, struct analysis *analysis, struct s
                         const struct process *process, struct followed_process *followed)
 {
     CLEANUP(findings_deinit) struct findings findings = {0};
-    struct error ignored; /* a report on the process would meet the same, and tell of it */
+    struct error ignored; /* a report on the process will meet the same error, and show it */
 
     analysis->filter.process_id = process->row.id;
     if (!findings_gather(&findings, analysis, suppressions, &ignored))

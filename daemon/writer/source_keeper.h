@@ -12,7 +12,7 @@ struct source_keeper;
 struct source_keeper *source_keeper_create(void);
 void source_keeper_destroy(struct source_keeper *keeper);
 
-/* At the start of an image. Its files are opened as `user`, which is copied, and is NULL for ourselves. */
+/* At the start of an image. Its files are opened as `user`, which is copied, and is NULL for the daemon's own. */
 void source_keeper_add_process(struct source_keeper *keeper, const struct process_row *process,
                                const struct credentials *user);
 /* After each save. `bytes` is the most that the process has held. */

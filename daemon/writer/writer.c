@@ -20,11 +20,12 @@ enum {
     SITES_PAUSE_FACTOR = 50,
 };
 
+/* What other threads have asked for since the writer last looked. */
 struct work {
     VECTOR(struct batch) batches;
     size_t bytes;
     uint64_t ticket;
-    size_t named;
+    size_t named;       /* how many of the stack table's addresses have names */
     bool wants_sources; /* of the processes that have ended, before the ticket counts as committed */
     bool finishing;
 };
@@ -37,7 +38,7 @@ struct writer {
     struct work queued;
     VECTOR(uint32_t) changed_processes;
     struct map is_changed;
-    bool hurries_sites;
+    bool wants_sites_early;
     _Atomic uint64_t committed_ticket;
     _Atomic bool failed;
     _Atomic bool is_held_up;
@@ -45,7 +46,7 @@ struct writer {
     _Atomic int stalled_s;          /* for how long a thread has waited for room since the last write */
     uint64_t max_size;
 
-    /* For the thread alone. */
+    /* Only the writer's thread uses these. */
     struct store_writer *store;
     char *path;
     struct stack_table *stack_table;
@@ -73,9 +74,9 @@ static void commit(struct writer *writer, bool is_finishing)
     stack_table_collect(writer->stack_table, &batch, true);
     batch_put_number_fact(&batch, "duration_ms", timebase_now_ms());
     apply(writer, &batch);
-    if (!writer->failed &&
-        !(is_finishing ? store_writer_commit_now : store_writer_commit)(writer->store, &writer->error))
-        writer->failed = true;
+    if (!writer->failed)
+        writer->failed = is_finishing ? !store_writer_commit_now(writer->store, &writer->error)
+                                      : !store_writer_commit(writer->store, &writer->error);
     writer->is_held_up = store_writer_sheds_events(writer->store);
     writer->uncommitted_bytes = 0;
     writer->next_commit_ms = timebase_now_ms() + COMMIT_INTERVAL_MS;
@@ -123,9 +124,9 @@ static bool write_round(struct writer *writer)
     writer->queued = (struct work){.ticket = work.ticket, .named = work.named};
     bool has_names = work.finishing || work.named >= stack_table_address_count(writer->stack_table);
     bool sites_due =
-        work.finishing || timebase_now_ms() >= writer->next_sites_ms || (writer->hurries_sites && has_names);
+        work.finishing || timebase_now_ms() >= writer->next_sites_ms || (writer->wants_sites_early && has_names);
     if (sites_due) {
-        writer->hurries_sites = false;
+        writer->wants_sites_early = false;
         changed = writer->changed_processes;
         writer->changed_processes = (__typeof__(changed)){0};
         map_deinit(&writer->is_changed);
@@ -133,7 +134,8 @@ static bool write_round(struct writer *writer)
     uv_cond_broadcast(&writer->has_room);
     uv_mutex_unlock(&writer->lock);
 
-    /* Collected after the batches were taken, so it has all that they refer to, but for a page of stacks. */
+    /* The stack table's rows are collected after the batches were taken, so they include all that the batches refer to.
+     * A page of stacks that is not full waits for the commit. */
     stack_table_collect(writer->stack_table, &shared_rows, false);
     apply(writer, &shared_rows);
     VECTOR_EACH (batch, &work.batches) {
@@ -160,7 +162,7 @@ static bool write_round(struct writer *writer)
         writer->next_sites_ms = timebase_now_ms() + SITES_INTERVAL_MS;
     if (sources_due && has_counters)
         refresh_sources(writer);
-    /* If the file lacked some of their counters or names, their turn comes again. */
+    /* If the file lacked some counters or names, the sites of these processes must be worked out again. */
     for (size_t index = 0; index < changed.count && !(has_counters && has_names); index++)
         writer_submit(writer, &shared_rows, changed.items[index]);
     VECTOR_FREE(&changed);
@@ -235,13 +237,13 @@ struct source_keeper *writer_sources(struct writer *writer)
 void writer_update_sites_early(struct writer *writer)
 {
     uv_mutex_lock(&writer->lock);
-    writer->hurries_sites = true;
+    writer->wants_sites_early = true;
     uv_cond_signal(&writer->has_work);
     uv_mutex_unlock(&writer->lock);
 }
 
-/* Seconds are counted one by one, so that time in which the daemon was stopped counts for little. Of the threads that
- * wait, the first to finish a second counts it. */
+/* The stall is counted in waits of a second, and not by the clock, so that time in which the daemon was stopped counts
+ * for little. If several threads wait, the compare-and-swap lets only one of them count each second. */
 bool writer_wait_for_room(struct writer *writer)
 {
     uv_mutex_lock(&writer->lock);
@@ -298,7 +300,7 @@ uint64_t writer_request_commit(struct writer *writer)
     return request_commit(writer, false);
 }
 
-uint64_t writer_request_settling(struct writer *writer)
+uint64_t writer_request_commit_for_reader(struct writer *writer)
 {
     return request_commit(writer, true);
 }

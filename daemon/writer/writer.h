@@ -1,4 +1,5 @@
-/* The thread that writes the recording. Any thread hands it batches; it commits twice a second. */
+/* The last stage of the pipeline: the one thread that writes the recording. Any thread hands it batches of rows, which
+ * it applies in that order. It commits twice a second. */
 #pragma once
 
 #include "daemon/symbols/stack_table.h"
@@ -9,7 +10,7 @@ struct writer;
 
 enum { WRITER_STALL_LIMIT_S = 120 };
 
-/* Takes the writer, which is limited to `max_size`. */
+/* Takes the store, whose file at `path` is limited to `max_size`. Returns NULL if no thread can be started. */
 struct writer *writer_start(struct store_writer *store, const char *path, uint64_t max_size,
                             struct stack_table *stack_table);
 
@@ -26,8 +27,8 @@ void writer_update_sites_early(struct writer *writer);
 bool writer_wait_for_room(struct writer *writer);
 /* How many events a chunk may have, so that it is a small part of the file. */
 uint64_t writer_chunk_events(const struct writer *writer);
-/* Events can be dropped only once their counters are saved, so a small file needs saves more often than the clock asks
- * for. This goes up whenever it does. */
+/* Goes up whenever every process should save, whatever the time. A full file can drop events only once their counters
+ * are saved, so a small file needs more than one save a second. */
 uint64_t writer_save_round(const struct writer *writer);
 /* Whether a reader holds the file up, so that saves would only pile up in memory. */
 bool writer_is_held_up(const struct writer *writer);
@@ -37,8 +38,8 @@ void writer_warn(struct writer *writer, uint32_t process_id, bool lost, const ch
 
 /* Asks for a commit now, and returns the ticket that writer_has_committed takes. */
 uint64_t writer_request_commit(struct writer *writer);
-/* The same, for a reader who will ask about the processes that have ended: the commit has their source text too. */
-uint64_t writer_request_settling(struct writer *writer);
+/* The same, and the commit also has the source text of the processes that have ended, which a report will show. */
+uint64_t writer_request_commit_for_reader(struct writer *writer);
 bool writer_has_committed(struct writer *writer, uint64_t ticket);
 bool writer_has_failed(struct writer *writer);
 

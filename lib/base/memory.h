@@ -11,9 +11,9 @@
 
 #define ARRAY_LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 
-/* If set, it is called in place of that, and must not return. */
+/* If set, this is called when memory runs out, in place of printing that message. It must not return. */
 extern void (*memory_on_exhaustion)(void);
-/* For libraries that allocate by themselves. */
+/* Ends the program in the same way, when a library reports that its own allocation failed. */
 void memory_run_out(void) __attribute__((noreturn));
 
 /* Zeroed, and never NULL even for no elements. */

@@ -3,7 +3,7 @@
 
 #include "base/terminal.h"
 
-/* The program that the user typed: `memtrack attach` is carried out by memtrackd. */
+/* Each line begins with this. It is the program that the user typed, which for `memtrack attach` is not memtrackd. */
 extern const char *speaker;
 
 void say(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -28,11 +28,11 @@ static const char *const webhook_prefixes[] = {"hooks.slack.com/services/", "dis
 /* The word that comes before the credential in an Authorization header. */
 static const char *const schemes[] = {"Bearer ", "Basic ", "Token ", "ApiKey ", "Negotiate "};
 
-/* Options whose names do not give them away. */
+/* Options that take a secret, though their names do not say so. */
 static const struct program_option {
     const char *program; /* or its subcommand */
     const char *option;
-    bool is_always_joined; /* to its value; alone, it makes the program ask */
+    bool is_always_joined; /* to its value. Alone, it makes the program ask for the secret */
 } program_options[] = {
     {"mysql", "-p", true},       {"mysqldump", "-p", true}, {"mysqladmin", "-p", true},       {"mariadb", "-p", true},
     {"sshpass", "-p", false},    {"login", "-p", false},    {"mongosh", "-p", false},         {"mongo", "-p", false},
@@ -217,7 +217,7 @@ static struct span read_assigned_value(const struct line *line, struct span name
     return read_word(start, is_any(before, "?&") ? "&" : "");
 }
 
-/* Empty if the name is given none. */
+/* Returns an empty span if the name is given no value. */
 static struct span find_value(const struct line *line, struct span name)
 {
     size_t closing_quote = quote_length(name.end);
@@ -371,7 +371,7 @@ static void hide_option_value(const struct line *line, const char *next, const s
             continue;
         const char *end = next + strlen(rule->option);
         bool is_joined = *end && !is_any(*end, BLANKS);
-        /* As --user-agent is not --user. */
+        /* A longer option is another one: --user-agent is not --user. */
         if (is_joined && *end != '=' && strlen(rule->option) > strlen("-x"))
             continue;
         if (is_joined)

@@ -11,6 +11,5 @@
 /* `arguments` is `size` bytes with a NUL between arguments, and a NUL after those. Returns them joined by spaces, with
  * SECRET_MASK for each secret; the caller frees that. A line that is joined already can be given as one argument. */
 char *secrets_hide(const char *arguments, size_t size);
-/* The same for a line of Python or C, of which only literals and comments are hidden: `token = next(tokens)` is code.
- */
+/* The same for a line of Python or C. Only literals and comments are hidden, since `token = next(tokens)` is code. */
 char *secrets_hide_in_source(const char *code);

@@ -1,0 +1,80 @@
+#include "daemon/accounts/counter_table.h"
+
+#include <sys/param.h>
+
+enum {
+    FIRST_COUNTER_SETS = 16,
+    GROUPS_PER_PAGE = COUNTER_SETS_PER_PAGE / COUNTER_SETS_PER_GROUP,
+    OWNER_IS_NOT_A_THREAD = 1 << 7, /* a bit of a packed key that no size class has */
+};
+
+static __attribute__((noinline)) uint32_t add(struct counter_table *table, uint64_t packed_key,
+                                              struct counter_set_key key)
+{
+    uint32_t number = table->count++;
+
+    if (number % COUNTER_SETS_PER_PAGE == 0) {
+        *VECTOR_ADD(&table->pages) =
+            memory_resize(NULL, number ? COUNTER_SETS_PER_PAGE : FIRST_COUNTER_SETS, sizeof(struct counter_set));
+        for (size_t group = 0; group < GROUPS_PER_PAGE; group++)
+            VECTOR_ADD(&table->changes);
+    } else if (number >= FIRST_COUNTER_SETS && number < COUNTER_SETS_PER_PAGE && powerof2(number)) {
+        table->pages.items[0] = memory_resize(table->pages.items[0], 2 * (size_t)number, sizeof(struct counter_set));
+    }
+    *counter_table_get(table, number) = (struct counter_set){.key = key, .floor = UINT64_MAX};
+    map_put(&table->numbers, packed_key, number + 1);
+    return number;
+}
+
+static uint32_t find_owner_key(struct counter_table *table, struct counter_set_key key)
+{
+    uint64_t owner = (uint64_t)key.thread << 32 | (uint32_t)key.of_file << 16 | (uint32_t)key.pool << 8 | key.heap;
+    uint32_t owner_key = map_get(&table->owner_keys, owner);
+
+    if (!owner_key) {
+        owner_key = (uint32_t)table->owner_keys.count + 1;
+        map_put(&table->owner_keys, owner, owner_key);
+    }
+    return owner_key;
+}
+
+uint32_t counter_table_find(struct counter_table *table, const struct origin *origin, uint64_t size, bool of_file)
+{
+    struct counter_set_key key = {origin->stack_id,    origin->thread, origin->heap,           size_class_of(size),
+                                  origin_pool(origin), of_file,        origin_function(origin)};
+    bool is_plain_malloc = key.heap == HEAP_MALLOC && !key.pool;
+    uint64_t packed_key =
+        is_plain_malloc ? counter_table_pack_key(origin, key.thread, size)
+                        : counter_table_pack_key(origin, find_owner_key(table, key), size) | OWNER_IS_NOT_A_THREAD;
+    uint32_t found = map_get(&table->numbers, packed_key);
+    uint32_t number = found ? found - 1 : add(table, packed_key, key);
+
+    counter_table_prefetch(table, number);
+    return number;
+}
+
+void counter_table_save(struct counter_table *table, const struct heap_row *heaps, struct batch *batch)
+{
+    for (size_t page = 0; page < table->pages.count; page++) {
+        uint8_t *changes = &table->changes.items[page * GROUPS_PER_PAGE];
+        uint8_t any_change = 0;
+
+        for (size_t group = 0; group < GROUPS_PER_PAGE; group++) {
+            any_change |= changes[group];
+            changes[group] &= ~CHANGED_SINCE_SAVE;
+        }
+        if (any_change & CHANGED_SINCE_SAVE)
+            batch_put_counter_set_page(batch, heaps->process_id, page, table->pages.items[page],
+                                       MIN(table->count - page * COUNTER_SETS_PER_PAGE, COUNTER_SETS_PER_PAGE), heaps);
+    }
+}
+
+void counter_table_deinit(struct counter_table *table)
+{
+    VECTOR_EACH (page, &table->pages)
+        free(*page);
+    VECTOR_FREE(&table->pages);
+    VECTOR_FREE(&table->changes);
+    map_deinit(&table->numbers);
+    map_deinit(&table->owner_keys);
+}

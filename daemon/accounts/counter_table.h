@@ -1,0 +1,71 @@
+/* The counter sets of one process image, found by who allocated and how much. They lie in pages, which are saved whole.
+ * A set's number never changes, but the first page starts small and moves as it grows. */
+#pragma once
+
+#include "base/map.h"
+#include "daemon/accounts/origin.h"
+#include "store/batch.h"
+#include "wire/patch.h"
+#include "wire/records.h"
+
+/* Changes are flagged for a group of sets at a time, so that the flags are few, and so are the unchanged sets read. */
+enum { COUNTER_SETS_PER_GROUP = 16 };
+enum { CHANGED_SINCE_SAVE = 1, CHANGED_IN_PERIOD = 2 /* of the usage sampler */ };
+
+/* All zeros is empty. */
+struct counter_table {
+    VECTOR(struct counter_set *) pages;
+    VECTOR(uint8_t) changes; /* the flags of each group */
+    uint32_t count;
+    struct map numbers;    /* plus one, by packed key */
+    struct map owner_keys; /* by thread, heap, pool and whether it maps a file */
+};
+
+/* Returns the number of the counter set that an allocation belongs to, which may be a new one. */
+uint32_t counter_table_find(struct counter_table *table, const struct origin *origin, uint64_t size, bool of_file);
+/* Adds the pages that have changed since the last call. */
+void counter_table_save(struct counter_table *table, const struct heap_row *heaps, struct batch *batch);
+void counter_table_deinit(struct counter_table *table);
+
+static inline struct counter_set *counter_table_get(const struct counter_table *table, uint32_t number)
+{
+    return &table->pages.items[number / COUNTER_SETS_PER_PAGE][number % COUNTER_SETS_PER_PAGE];
+}
+
+static inline uint8_t *counter_table_changes(const struct counter_table *table, uint32_t number)
+{
+    return &table->changes.items[number / COUNTER_SETS_PER_GROUP];
+}
+
+/* map_prefetch explains the attribute. */
+static inline __attribute__((always_inline)) void counter_table_prefetch(const struct counter_table *table,
+                                                                         uint32_t number)
+{
+    const struct counter_set *counter_set = counter_table_get(table, number);
+
+    __builtin_prefetch(counter_set);
+    __builtin_prefetch((const char *)(counter_set + 1) - 1);
+}
+
+static inline enum allocation_function origin_function(const struct origin *origin)
+{
+    uint8_t form = origin->detail >> WIRE_FORM_SHIFT;
+
+    if (!origin->detail)
+        return FUNCTION_MALLOC;
+    if (form != WIRE_FORM_MALLOC)
+        return form == WIRE_FORM_NEW ? FUNCTION_NEW : FUNCTION_NEW_ARRAY;
+    if (origin->detail < WIRE_BY_REALLOC)
+        return FUNCTION_ALIGNED;
+    return origin->detail == WIRE_BY_REALLOC ? FUNCTION_REALLOC : FUNCTION_CALLOC;
+}
+
+/* Packs a counter set's key into one word. For a plain call of malloc, the owner key is the thread's number. For any
+ * other, it is a number from `owner_keys`. Owner keys that need more than 21 bits share counters with earlier ones. */
+static inline uint64_t counter_table_pack_key(const struct origin *origin, uint32_t owner_key, uint64_t size)
+{
+    enum { FUNCTION_SHIFT = 8, OWNER_SHIFT = FUNCTION_SHIFT + FUNCTION_BITS };
+
+    return (uint64_t)origin->stack_id << 32 | owner_key << OWNER_SHIFT | origin_function(origin) << FUNCTION_SHIFT |
+           size_class_of(size);
+}
