@@ -3,6 +3,7 @@
 
 #include <sys/un.h>
 
+#include "tracer/system/system.h"
 #include "tracer/system/wiped_page.h"
 #include "wire/clock.h"
 #include "wire/protocol.h"
@@ -27,7 +28,9 @@ struct session {
     bool checks;
     bool has_own_blocks; /* the loader has allocated for libunwind, unrecorded, and it or libc may free that */
     bool was_forked;
-    bool attached; /* rather than preloaded; its forks are too */
+    bool attached;        /* the tracer was injected into this process or an ancestor, and not preloaded */
+    bool exit_is_patched; /* libc's own calls of _exit reach the tracer */
+    int unwinder_error;   /* the errno with which libunwind failed to load, or 0; under the lock */
 };
 
 extern HIDDEN struct session session;
@@ -42,26 +45,5 @@ static inline bool session_is_running(void)
     return session_generation() >= GENERATION_FIRST;
 }
 
-/* Starts the first session, or that of a child which was forked without handlers, if that is due.
- * Returns whether a session is running. */
-bool session_ensure(void);
-
-/* What must be there before the first session; later calls only close `libunwind`, a descriptor or -1. */
-bool session_set_up(int libunwind);
-/* Starts a session with the settings in `session`. `command` is the arguments, each with its NUL, and
- * `patches` are those that an injector has written. */
-bool session_start(enum wire_origin origin, const char *command, size_t command_size, const struct wire_patch *patches,
-                   size_t patch_count);
-/* In place of both of these: only tells the daemon why the process runs untraced. */
-void session_decline(const char *command, size_t command_size, const char *reason);
-/* For the child of a fork: starts its session on `socket`, which it takes, or with -1 lets go of the parent's. Called
- * with the lock held. */
-void session_start_in_child(int socket);
-/* In such a child, before that: whether the parent was being recorded. */
-bool session_was_running(void);
-/* Restores the patched code, and lets go of the daemon. Returns whether all the code could be restored. */
-bool session_stop(void);
-/* The same, because the daemon is gone or silent. The program goes on. */
-void session_give_up(void);
-
+/* Returns the TSC if this thread may read it and the kernel keeps time by it, and otherwise the shared counter. */
 enum wire_clock session_choose_clock(void);

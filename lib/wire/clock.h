@@ -6,6 +6,8 @@
 
 #include <time.h>
 
+#include "base/constants.h"
+#include "wire/cpu.h"
 #include "wire/region.h"
 
 enum wire_clock {
@@ -18,29 +20,13 @@ static inline uint64_t wire_monotonic_ns(void)
     struct timespec now;
 
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
-/* Read after all earlier instructions have run. 0 where there is no TSC. Not every CPU has RDTSCP. */
-static inline uint64_t wire_tsc(void)
-{
-#ifdef __x86_64__
-    uint32_t low = 0;
-    uint32_t high = 0;
-
-    __asm__ volatile("lfence; rdtsc" : "=a"(low), "=d"(high) : : "memory");
-    return (uint64_t)high << 32 | low;
-#else
-    return 0;
-#endif
+    return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
 }
 
 static inline uint64_t wire_horizon(struct wire_region *region, enum wire_clock clock)
 {
     uint64_t horizon = clock == WIRE_CLOCK_TSC ? wire_tsc() : atomic_load(&region->counter);
 
-#ifdef __x86_64__
-    __asm__ volatile("lfence" ::: "memory");
-#endif
+    cpu_fence();
     return horizon;
 }

@@ -37,6 +37,17 @@ static inline bool wire_action_has_heap(enum wire_action action)
     return action < WIRE_ACTION_MAP;
 }
 
+static inline bool wire_action_allocates(enum wire_action action)
+{
+    return action == WIRE_ACTION_ALLOCATE || action == WIRE_ACTION_REALLOCATE;
+}
+
+/* Whether the function execs, restricts or ends the process, as opposed to managing memory. */
+static inline bool wire_action_affects_process(enum wire_action action)
+{
+    return action >= WIRE_ACTION_EXECVE;
+}
+
 enum { WIRE_REGISTER_ARGUMENTS = 6, WIRE_STACK_ARGUMENTS = 8 };
 
 /* Where a call has a value. The first two count from 1. */

@@ -2,25 +2,9 @@
  * tracer needs it before libc has started. */
 #pragma once
 
-#include <stddef.h>
-#include <stdint.h>
+#include "wire/parse.h"
 
 enum { WIRE_NO_RANK = -1 };
-
-/* Of an entry such as "RANK=3", given the prefix "RANK=". */
-static inline int32_t wire_parse_rank(const char *entry, const char *prefix)
-{
-    int64_t rank = 0;
-
-    while (*prefix)
-        if (*entry++ != *prefix++)
-            return WIRE_NO_RANK;
-    do {
-        if (*entry < '0' || *entry > '9' || (rank = rank * 10 + (*entry - '0')) > INT32_MAX)
-            return WIRE_NO_RANK;
-    } while (*++entry);
-    return (int32_t)rank;
-}
 
 static inline int32_t wire_find_rank(char *const *environment)
 {
@@ -40,10 +24,15 @@ static inline int32_t wire_find_rank(char *const *environment)
         "SLURM_PROCID=",         /* srun */
         NULL,
     };
-    int32_t rank = WIRE_NO_RANK;
 
-    for (const char *const *prefix = prefixes; *prefix; prefix++)
-        for (char *const *entry = environment; entry && *entry && rank == WIRE_NO_RANK; entry++)
-            rank = wire_parse_rank(*entry, *prefix);
-    return rank;
+    for (const char *const *prefix = prefixes; *prefix; prefix++) {
+        for (char *const *entry = environment; entry && *entry; entry++) {
+            const char *value = wire_skip_prefix(*entry, *prefix);
+            uint64_t rank = value ? wire_parse_decimal(value, UINT64_MAX) : UINT64_MAX;
+
+            if (rank <= INT32_MAX)
+                return (int32_t)rank;
+        }
+    }
+    return WIRE_NO_RANK;
 }

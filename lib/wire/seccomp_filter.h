@@ -11,13 +11,7 @@
 #include <string.h>
 #include <sys/syscall.h>
 
-#ifdef __x86_64__
-#define FILTER_ARCHITECTURE AUDIT_ARCH_X86_64
-#elif defined(__aarch64__)
-#define FILTER_ARCHITECTURE AUDIT_ARCH_AARCH64
-#else
-#define FILTER_ARCHITECTURE 0 /* no filter knows it, so each refuses every call */
-#endif
+#include "wire/cpu.h"
 
 /* All that the tracer and the injector call in a process, or make the kernel call there. Only a process that
  * has called mlockall gets munlock and its kin too. */

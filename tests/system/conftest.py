@@ -19,7 +19,7 @@ MARKERS = {
     "ptrace": "needs the right to use ptrace",
     "root": "acts as two users, which only root can",
     "slow": "takes seconds, so scripts/check runs it on the main build only",
-    "tuned": "needs the tuned tracer",
+    "tuned": "needs a build with the fast unwinder, patches and ptrace",
     "unprivileged": "scripts/check, when root runs it, runs this again as an ordinary user",
 }
 
@@ -35,7 +35,7 @@ def pytest_configure(config):
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("tuned") and not IS_TUNED:
-        pytest.skip("not applicable: this build has the portable tracer")
+        pytest.skip("not applicable: this build lacks the fast unwinder, patches or ptrace")
     if item.get_closest_marker("root") and os.geteuid() != 0:
         pytest.skip("not applicable: only root can act as two users")
     if item.get_closest_marker("ptrace"):

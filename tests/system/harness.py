@@ -18,7 +18,8 @@ BUILD = Path(os.environ.get("MEMTRACK_BUILD", SOURCE / "build")).resolve()
 MEMTRACK = BUILD / "memtrack"
 MEMTRACKD = BUILD / "memtrackd"
 TRACER = BUILD / "libmemtrack.so"
-IS_TUNED = 'S["TUNED_TRUE"]=""' in (BUILD / "config.status").read_text()
+IS_TUNED = all(f'S["{feature}_TRUE"]=""' in (BUILD / "config.status").read_text()
+               for feature in ("FAST_UNWIND", "PATCHES", "PTRACE"))
 WORKLOADS = SOURCE / "bench/workloads"
 TIMEOUT_SECONDS = 60
 POLL_SECONDS = 0.01

@@ -3,14 +3,27 @@
 #include <stdarg.h>
 #include <sys/auxv.h>
 
+#include "tracer/entry/preload.h"
 #include "tracer/hooks/hook.h"
-#include "tracer/modules/real_functions.h"
+#include "tracer/hooks/public_api.h"
+
+static __attribute__((noinline)) bool begin_slowly(struct call *call, const void *freed)
+{
+    preload_ensure();
+    return hook_begin_slowly(call, freed);
+}
+
+/* The same as hook_begin, for a call that may come before the tracer's constructor. */
+ALWAYS_INLINE bool begin(struct call *call, const void *freed)
+{
+    return hook_begin_with(begin_slowly, call, freed);
+}
 
 /* `forward` calls the real function, which returns a block of `size` bytes or NULL. */
 #define RETURN_ALLOCATION(forward, size, alignment)     \
     do {                                                \
         struct call call = CALL_HERE(WIRE_HEAP_MALLOC); \
-        if (!hook_begin(&call, NULL))                   \
+        if (!begin(&call, NULL))                        \
             return forward;                             \
         hook_note_alignment(&call, alignment);          \
         hook_time_sometimes(&call);                     \
@@ -20,7 +33,7 @@
 #define RETURN_REALLOCATION(forward, block, size)             \
     do {                                                      \
         struct call call = CALL_HERE(WIRE_HEAP_MALLOC);       \
-        if (!hook_begin(&call, NULL))                         \
+        if (!begin(&call, NULL))                              \
             return forward;                                   \
         if (block)                                            \
             hook_releasing(&call, block);                     \
@@ -38,7 +51,7 @@ EXPORT void *calloc(size_t count, size_t size)
 {
     struct call call = CALL_HERE(WIRE_HEAP_MALLOC);
 
-    if (!hook_begin(&call, NULL))
+    if (!begin(&call, NULL))
         return real.calloc(count, size);
     call.detail = WIRE_BY_CALLOC;
     hook_time_sometimes(&call);
@@ -69,7 +82,7 @@ EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
 {
     struct call call = CALL_HERE(WIRE_HEAP_MALLOC);
 
-    if (!hook_begin(&call, NULL))
+    if (!begin(&call, NULL))
         return real.posix_memalign(block, alignment, size);
     hook_note_alignment(&call, alignment);
     hook_time_sometimes(&call);
@@ -95,13 +108,23 @@ EXPORT void free(void *block)
 
     if (!block)
         return;
-    if (!hook_begin(&call, block)) {
+    if (!begin(&call, block)) {
         real.free(block);
         return;
     }
     hook_freeing(&call, block);
     real.free(block);
     hook_freed(&call);
+}
+
+/* memtrack_mark, for languages that cannot include memtrack.h. */
+EXPORT void exported_mark(const char *name) __asm__("memtrack_mark");
+
+void exported_mark(const char *name)
+{
+    if (name && *name)
+        preload_ensure();
+    public_api_mark(name);
 }
 
 EXPORT size_t malloc_usable_size(void *block)
@@ -114,7 +137,7 @@ EXPORT void *mmap(void *address, size_t size, int protection, int flags, int des
 {
     struct call call = CALL_HERE(WIRE_HEAP_MMAP);
 
-    if (!hook_begin(&call, NULL))
+    if (!begin(&call, NULL))
         return real.mmap(address, size, protection, flags, descriptor, offset);
     return hook_mapped(&call, real.mmap(address, size, protection, flags, descriptor, offset), size, protection, flags,
                        descriptor);
@@ -127,7 +150,7 @@ EXPORT int munmap(void *address, size_t size)
 {
     struct call call = CALL_HERE(WIRE_HEAP_MMAP);
 
-    if (!hook_begin(&call, NULL))
+    if (!begin(&call, NULL))
         return real.munmap(address, size);
     hook_releasing(&call, NULL);
     return hook_unmapped(&call, real.munmap(address, size), address, size);
@@ -141,7 +164,7 @@ EXPORT void *mremap(void *address, size_t old_size, size_t size, int flags, ...)
     va_start(arguments, flags);
     void *target = flags & ~MREMAP_MAYMOVE ? va_arg(arguments, void *) : NULL;
     va_end(arguments);
-    if (!hook_begin(&call, NULL))
+    if (!begin(&call, NULL))
         return real.mremap(address, old_size, size, flags, target);
     hook_releasing(&call, NULL);
     return hook_remapped(&call, address, old_size, real.mremap(address, old_size, size, flags, target), size, flags);

@@ -4,7 +4,7 @@
 #include <paths.h>
 #include <stdarg.h>
 
-#include "tracer/modules/real_functions.h"
+#include "tracer/entry/preload.h"
 #include "tracer/process/inheritance.h"
 #include "tracer/process/launch.h"
 #include "tracer/process/process_exit.h"
@@ -13,18 +13,18 @@
 static int run_exec(long number, void *function, long program, char *const arguments[], char *const environment[])
 {
     return (int)watched_call_run(
-        &(struct watched_call){number, {program, (long)arguments, (long)environment}, .function = function});
+        &(struct libc_call){number, {program, (long)arguments, (long)environment}, .function = function});
 }
 
 static int run_path(const char *path, char *const arguments[], char *const environment[])
 {
-    real_resolve();
+    preload_ensure();
     return run_exec(SYS_execve, real.execve, (long)path, arguments, environment);
 }
 
 static int run_name(const char *name, char *const arguments[], char *const environment[])
 {
-    real_resolve();
+    preload_ensure();
     return run_exec(WATCHED_EXECVPE, real.execvpe, (long)name, arguments, environment);
 }
 
@@ -50,19 +50,19 @@ EXPORT int execvp(const char *name, char *const arguments[])
 
 EXPORT int fexecve(int descriptor, char *const arguments[], char *const environment[])
 {
-    real_resolve();
+    preload_ensure();
     return run_exec(WATCHED_FEXECVE, real.fexecve, descriptor, arguments, environment);
 }
 
 /* Before 2.34, glibc has no such function. */
 EXPORT int execveat(int folder, const char *path, char *const arguments[], char *const environment[], int flags)
 {
-    real_resolve();
+    preload_ensure();
     return (int)watched_call_run(
-        &(struct watched_call){SYS_execveat,
-                               {folder, (long)path, (long)arguments, (long)environment, flags},
-                               .function = real.execveat ? (void *)real.execveat : (void *)real.syscall,
-                               .takes_number = !real.execveat});
+        &(struct libc_call){SYS_execveat,
+                            {folder, (long)path, (long)arguments, (long)environment, flags},
+                            .function = real.execveat ? (void *)real.execveat : (void *)real.syscall,
+                            .takes_number = !real.execveat});
 }
 
 typedef int runner(const char *program, char *const arguments[], char *const environment[]);
@@ -115,7 +115,7 @@ static int spawn(__typeof__(posix_spawn) *function, struct launch_target target,
     EXPORT int name(pid_t *pid, const char *program, const posix_spawn_file_actions_t *actions,              \
                     const posix_spawnattr_t *attributes, char *const arguments[], char *const environment[]) \
     {                                                                                                        \
-        real_resolve();                                                                                      \
+        preload_ensure();                                                                                    \
         return spawn(real.name, (struct launch_target){AT_FDCWD, program, search}, pid, actions, attributes, \
                      arguments, environment);                                                                \
     }
@@ -127,7 +127,7 @@ static void before_shell(void)
 {
     struct launch_target shell = {.folder = AT_FDCWD, .path = _PATH_BSHELL};
 
-    real_resolve();
+    preload_ensure();
     struct inheritance inheritance = inheritance_decide(shell, environ);
     if (inheritance.copy_size)
         inheritance_leave_environment();
@@ -149,7 +149,7 @@ EXPORT FILE *popen(const char *command, const char *mode)
 
 EXPORT void _exit(int status)
 {
-    real_resolve();
+    preload_ensure();
     process_exit_begin(status);
     real._exit(status);
     __builtin_unreachable();

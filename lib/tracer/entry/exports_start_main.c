@@ -1,7 +1,7 @@
 /* libunwind cannot be loaded from the tracer's constructor, which runs before libc's, nor from inside a dlopen. So it
  * is loaded here, in case the program's first allocation is made by one. */
-#include "tracer/modules/real_functions.h"
-#include "tracer/session.h"
+#include "tracer/entry/preload.h"
+#include "tracer/lifecycle/forks.h"
 #include "tracer/unwind/plain_libunwind.h"
 
 /* The arguments differ between architectures, but there are at most seven, and each is a word. */
@@ -10,10 +10,10 @@ EXPORT start_function __libc_start_main;
 
 int __libc_start_main(void *first, void *second, void *third, void *fourth, void *fifth, void *sixth, void *seventh)
 {
-    real_resolve();
+    preload_ensure();
     start_function *start = real_find("__libc_start_main");
 
-    if (session_ensure())
+    if (forks_ensure_session())
         plain_libunwind_prepare();
     return start(first, second, third, fourth, fifth, sixth, seventh);
 }

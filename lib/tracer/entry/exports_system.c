@@ -1,27 +1,34 @@
 /* The calls by which a program restricts itself; see watched_call.h. syscall() can also map memory. */
 #include <linux/futex.h>
 
-#include "tracer/modules/real_functions.h"
-#include "tracer/process/mapping_call.h"
+#include "tracer/entry/preload.h"
+#include "tracer/hooks/event.h"
 #include "tracer/process/watched_call.h"
-#include "tracer/record/record.h"
 
 /* Their headers declare them with "...". Here they have all the arguments that they pass on. */
 EXPORT int exported_prctl(int option, long second, long third, long fourth, long fifth) __asm__("prctl");
 EXPORT long exported_syscall(long number, long first, long second, long third, long fourth, long fifth,
                              long sixth) __asm__("syscall");
 
+/* A late start cannot see the program's arguments, so it is left to the calls that the recording must know of. */
+static void start_if_recorded(long number, int option)
+{
+    if (number != SYS_mlockall && (number != SYS_prctl || option == PR_SET_SECCOMP || option == PR_SET_TSC))
+        preload_ensure();
+}
+
 int exported_prctl(int option, long second, long third, long fourth, long fifth)
 {
     real_resolve();
+    start_if_recorded(SYS_prctl, option);
     return (int)watched_call_run(
-        &(struct watched_call){SYS_prctl, {option, second, third, fourth, fifth}, .function = real.prctl});
+        &(struct libc_call){SYS_prctl, {option, second, third, fourth, fifth}, .function = real.prctl});
 }
 
 EXPORT int mlockall(int flags)
 {
     real_resolve();
-    return (int)watched_call_run(&(struct watched_call){SYS_mlockall, {flags}, .function = real.mlockall});
+    return (int)watched_call_run(&(struct libc_call){SYS_mlockall, {flags}, .function = real.mlockall});
 }
 
 /* Elsewhere the tracer's own system calls go through libc's function. */
@@ -29,12 +36,13 @@ EXPORT int mlockall(int flags)
 
 static COLD long run_watched(long number, long first, long second, long third, long fourth, long fifth, long sixth)
 {
-    struct watched_call call = {
+    struct libc_call call = {
         number, {first, second, third, fourth, fifth, sixth}, .function = real.syscall, .takes_number = true};
 
+    start_if_recorded(number, (int)first);
     /* This is reached by a jump, so its caller is the program. */
-    if (mapping_call_includes(number))
-        return mapping_call_run(&CALL_HERE(WIRE_HEAP_MMAP), &call);
+    if (watched_call_is_mapping(number))
+        return watched_call_run_mapping(&CALL_HERE(WIRE_HEAP_MMAP), &call);
     return watched_call_run(&call);
 }
 
@@ -61,7 +69,7 @@ long exported_syscall(long number, long first, long second, long third, long fou
 {
     if (UNLIKELY(!real.resolved))
         real_resolve();
-    if (watched_call_includes(number) || mapping_call_includes(number))
+    if (watched_call_includes(number) || watched_call_is_mapping(number))
         return run_watched(number, first, second, third, fourth, fifth, sixth);
     if (number == SYS_futex && is_python_about_to_wait(second))
         record_wait();

@@ -4,6 +4,9 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include "tracer/entry/startup.h"
+#include "tracer/lifecycle/forks.h"
+#include "tracer/lifecycle/session_control.h"
 #include "tracer/modules/real_functions.h"
 #include "tracer/patch/patches.h"
 #include "tracer/record/record.h"
@@ -39,7 +42,7 @@ static enum wire_outcome fail(struct wire_injection *injection, enum wire_outcom
 
 static bool is_recording(void)
 {
-    if (!session_ensure())
+    if (!forks_ensure_session())
         return false;
     /* With no control socket, as before Linux 5.6, a stream learns that its daemon has ended only by sending. */
     transport_check_in();
@@ -60,7 +63,7 @@ static bool begin_preparation(struct wire_injection *injection)
     if (descriptor >= 0) {
         kept_socket_adopt(&control_socket_end, descriptor);
         injection->control_socket = control_socket_end.descriptor;
-        preparing_thread = system_call(SYS_gettid);
+        preparing_thread = system_tid();
     }
     lock_release();
     return descriptor >= 0;
@@ -69,7 +72,7 @@ static bool begin_preparation(struct wire_injection *injection)
 static enum wire_outcome prepare(struct wire_injection *injection)
 {
     real_resolve();
-    if (!session_set_up(injection->libunwind))
+    if (!startup_set_up(injection->libunwind))
         return fail(injection, WIRE_NO_RESOURCES);
     if (is_recording())
         return WIRE_ALREADY_RECORDING;
@@ -99,8 +102,8 @@ static enum wire_outcome start(struct wire_injection *injection)
     session.python = injection->python;
     memcpy(session.hooks, injection->hooks, sizeof session.hooks);
     session.clock = session_choose_clock();
-    if (!session_start(WIRE_ORIGIN_ATTACH, injection->command, injection->command_size, injection->patches,
-                       injection->patch_count))
+    session_keep_command(injection->command, injection->command_size);
+    if (!startup_begin(WIRE_ORIGIN_ATTACH, injection->patches, injection->patch_count))
         return fail(injection, WIRE_NO_DAEMON);
     end_preparation();
     transport_notify();
@@ -110,7 +113,7 @@ static enum wire_outcome start(struct wire_injection *injection)
 static enum wire_outcome abandon(void)
 {
     lock_take();
-    if (preparing_thread == system_call(SYS_gettid)) {
+    if (preparing_thread == system_tid()) {
         end_preparation();
         session_stop();
     }
@@ -120,13 +123,12 @@ static enum wire_outcome abandon(void)
 
 static enum wire_outcome stop(const char *socket_path)
 {
-    uint64_t nothing = 0;
-    bool was_recording = session_ensure();
+    bool was_recording = forks_ensure_session();
 
     if (was_recording && *socket_path && strncmp(socket_path, session.address.sun_path, WIRE_SOCKET_PATH_SIZE) != 0)
         return WIRE_NOT_RECORDING;
     lock_take();
-    record_note(WIRE_DETACH, &nothing, sizeof nothing, NULL, 0);
+    record_number(WIRE_DETACH, 0);
     if (session_is_running())
         transport_notify();
     bool restored = session_stop();

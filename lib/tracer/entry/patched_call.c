@@ -1,43 +1,20 @@
-#include "tracer/entry/patched_call.h"
-
+/* The way from a patched function into the hooks. The CPU's entry code has saved the registers, and the function's
+ * signature says what they mean. */
 #include <string.h>
 
+#include "tracer/cpu.h"
 #include "tracer/hooks/bulk_free.h"
+#include "tracer/hooks/failures.h"
 #include "tracer/hooks/hook.h"
 #include "tracer/modules/allocator_code.h"
-#include "tracer/process/mapping_call.h"
 #include "tracer/process/process_exit.h"
-#include "tracer/x86_64/saved_call.h"
-
-enum { PAGE = 4096 };
-
-struct patched_function patched_call_describe(const struct wire_patch *plan)
-{
-    const struct wire_signature *signature = &plan->signature;
-    struct patched_function function = {
-        .may_return_vector = signature->action == WIRE_ACTION_FREE || signature->stored.argument,
-        .entry = plan->entry,
-        .signature = *signature,
-        .needs_care = plan->needs_care,
-        .trusts_pointers = plan->is_known || plan->heap_kind == WIRE_KIND_MALLOC,
-        .is_unusual = signature->action <= WIRE_ACTION_REALLOCATE &&
-                      (signature->result || signature->usable_size.argument || signature->own_buffer.argument),
-    };
-
-    for (size_t index = 0; index < WIRE_MAX_HELPERS; index++)
-        function.helpers[index] = plan->helpers[index] ? plan->entry + (uintptr_t)plan->helpers[index] : 0;
-    /* A known allocator's function calls other modules, so its callers keep no vector in a register. One that only
-     * measures a block may call nothing. */
-    if (plan->needs_care && (!plan->is_known || signature->action == WIRE_ACTION_MEASURE))
-        saved_call_keep_vectors(&function, plan->is_exported);
-    return function;
-}
+#include "tracer/process/watched_call.h"
 
 /* A fiber's stack may end right above its first frame. */
 static uintptr_t forward_carefully(struct saved_call *saved)
 {
     uintptr_t start = (uintptr_t)saved->stack_arguments;
-    uintptr_t next_page = ((start - 1) | (PAGE - 1)) + 1;
+    uintptr_t next_page = ((start - 1) | (SMALLEST_PAGE - 1)) + 1;
     uintptr_t copy[WIRE_STACK_ARGUMENTS] = {0};
 
     if (LIKELY(next_page - start >= sizeof copy) || system_can_read(next_page)) {
@@ -83,30 +60,21 @@ ALWAYS_INLINE uintptr_t read_operand(const struct saved_call *saved, struct wire
     return UNLIKELY(operand.is_int) ? (uint32_t)value : value;
 }
 
-/* libc calls free by its exported name for the blocks that it gets from malloc. It calls the function directly only
- * to empty an ending thread's cache, of blocks that the program has already freed. */
-static bool is_direct_call(const struct call *call, uintptr_t entry)
-{
-    enum { CALL_SIZE = 5, CALL_OPCODE = 0xe8 };
-    const uint8_t *instruction = (const uint8_t *)call->caller - CALL_SIZE;
-    int32_t displacement = 0;
-
-    memcpy(&displacement, instruction + 1, sizeof displacement);
-    return *instruction == CALL_OPCODE && call->caller + (uintptr_t)(intptr_t)displacement == entry;
-}
-
 /* mimalloc takes its own structures from its public functions, and gives them back there too. */
 ALWAYS_INLINE bool is_bookkeeping(const struct saved_call *saved, const struct call *call)
 {
     return UNLIKELY(range_contains(saved->function->own_library, call->caller));
 }
 
+/* libc calls free by its exported name for the blocks that it gets from malloc. It makes a direct call only to empty
+ * the cache of an ending thread, whose blocks the program has already freed. */
 ALWAYS_INLINE void dispatch_free(struct saved_call *saved, struct call *call)
 {
     const void *block = (const void *)read_operand(saved, saved->function->signature.block);
 
     if (!block || is_bookkeeping(saved, call) ||
-        (range_contains(allocator_code_libc, call->caller) && is_direct_call(call, saved->function->entry)) ||
+        (range_contains(allocator_code_libc, call->caller) &&
+         cpu_is_direct_call(call->caller, saved->function->entry)) ||
         !hook_begin(call, block)) {
         forward(saved);
         return;
@@ -148,16 +116,16 @@ static uintptr_t dispatch_watched(const struct saved_call *saved, struct call *o
                                                [WIRE_ACTION_PRCTL] = SYS_prctl};
     enum wire_action action = saved->function->signature.action;
     bool takes_number = action == WIRE_ACTION_SYSCALL;
-    struct watched_call call = {.number = takes_number ? (long)saved->arguments[0] : numbers[action],
-                                .function = saved->function->original,
-                                .takes_number = takes_number};
+    struct libc_call call = {.number = takes_number ? (long)saved->arguments[0] : numbers[action],
+                             .function = saved->function->original,
+                             .takes_number = takes_number};
 
     memcpy(call.arguments, saved->arguments + takes_number, sizeof call.arguments - sizeof *call.arguments);
-    if (!mapping_call_includes(call.number))
+    if (!watched_call_is_mapping(call.number))
         return (uintptr_t)watched_call_run(&call);
     /* Only mmap has a sixth argument, which syscall() finds on the stack. */
     call.arguments[SYSTEM_CALL_ARGUMENTS - 1] = (long)saved->stack_arguments[0];
-    return (uintptr_t)mapping_call_run(origin, &call);
+    return (uintptr_t)watched_call_run_mapping(origin, &call);
 }
 
 static uintptr_t dispatch_process(struct saved_call *saved, struct call *call)
@@ -257,7 +225,6 @@ static void record_usable_size(const struct call *call, const void *block, size_
 
 static __attribute__((noinline)) uintptr_t dispatch_unusual_allocation(struct saved_call *saved, struct call *call)
 {
-    enum { RDX = 2 };
     const struct patched_function *function = saved->function;
     const struct wire_signature *signature = &function->signature;
     uintptr_t usable_store = read_argument(saved, signature->usable_size);
@@ -275,7 +242,7 @@ static __attribute__((noinline)) uintptr_t dispatch_unusual_allocation(struct sa
     } else if (signature->result == WIRE_RESULT_MEASURE && block && function->helpers[0]) {
         request.size = ((size_t(*)(const void *))function->helpers[0])(block);
     } else if (signature->result == WIRE_RESULT_PAIR) {
-        usable_size = saved->arguments[RDX];
+        usable_size = saved->arguments[CPU_SECOND_RESULT];
     } else if (signature->result == WIRE_RESULT_FREES && !block) {
         request.size = 0;
     } else if (signature->result == WIRE_RESULT_SIZE && result >= request.size) {
@@ -339,10 +306,23 @@ void patched_call_dispatch(struct saved_call *saved)
         dispatch_free(saved, &call);
     else if (UNLIKELY(saved->function->is_unusual))
         saved->result = dispatch_unusual_allocation(saved, &call);
-    else if (LIKELY(action < WIRE_ACTION_FREE))
+    else if (LIKELY(wire_action_allocates(action)))
         saved->result = dispatch_allocation(saved, &call);
     else if (wire_action_has_heap(action))
         saved->result = dispatch_other(saved, &call);
+    else if (!wire_action_affects_process(action))
+        saved->result = dispatch_mapping(saved, &call);
     else
-        saved->result = action <= WIRE_ACTION_REMAP ? dispatch_mapping(saved, &call) : dispatch_process(saved, &call);
+        saved->result = dispatch_process(saved, &call);
+}
+
+/* `new` can throw through a hook. The C++ unwinder calls this on its way, so the tracer needs nothing from libgcc. */
+_Unwind_Reason_Code patched_call_personality(int version, _Unwind_Action actions)
+{
+    (void)version;
+    if (actions & _UA_SEARCH_PHASE)
+        failures_note_exception();
+    if (actions & _UA_CLEANUP_PHASE)
+        thread_locals.allocator_frame = NULL;
+    return _URC_CONTINUE_UNWIND;
 }

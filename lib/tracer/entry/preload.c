@@ -6,10 +6,9 @@
 
 #include "config.h"
 #include "tracer/entry/other_tools.h"
-#include "tracer/modules/real_functions.h"
+#include "tracer/entry/startup.h"
+#include "tracer/lifecycle/session_control.h"
 #include "tracer/process/process_exit.h"
-#include "tracer/session.h"
-#include "tracer/system/strings.h"
 #include "wire/rank.h"
 #include "wire/records.h"
 
@@ -20,12 +19,13 @@ static bool has_value(char *const *environment, const char *name, const char *va
     return found && strcmp(found, value) == 0;
 }
 
-/* Returns 0 for what is not a number. */
-static uint64_t parse_number(const char *text)
+static enum wire_python find_python_mode(char *const *environment)
 {
-    uint64_t number = strings_parse_number(&text, 10);
-
-    return *text ? 0 : number;
+    if (has_value(environment, WIRE_ENV_PYTHON, "objects"))
+        return WIRE_PYTHON_OBJECTS;
+    if (has_value(environment, WIRE_ENV_PYTHON, "off"))
+        return WIRE_PYTHON_OFF;
+    return has_value(environment, WIRE_ENV_PYTHON, "frames") ? WIRE_PYTHON_FRAMES : WIRE_PYTHON_SAMPLE;
 }
 
 static bool configure(char *const *environment)
@@ -36,7 +36,7 @@ static bool configure(char *const *environment)
     const char *sample = system_find_variable(environment, WIRE_ENV_SAMPLE);
 
     if (!path || strlen(path) >= sizeof session.address.sun_path || getauxval(AT_SECURE) ||
-        (only_pid && parse_number(only_pid) != (uint64_t)system_pid()))
+        (only_pid && wire_parse_decimal(only_pid, 0) != (uint64_t)system_pid()))
         return false;
     session.address.sun_family = AF_UNIX;
     memcpy(session.address.sun_path, path, strlen(path) + 1);
@@ -44,13 +44,10 @@ static bool configure(char *const *environment)
     session.rank = wire_find_rank(environment);
     session.self_check = has_value(environment, WIRE_ENV_SELF_CHECK, "1");
     session.checks = has_value(environment, WIRE_ENV_CHECK, "1");
-    if (sample && !session.checks && parse_number(sample) <= WIRE_MAX_SAMPLE_BYTES)
-        session.sample_bytes = parse_number(sample);
+    if (sample && !session.checks && wire_parse_decimal(sample, 0) <= WIRE_MAX_SAMPLE_BYTES)
+        session.sample_bytes = wire_parse_decimal(sample, 0);
     session.scans_at_exit = !has_value(environment, WIRE_ENV_SCAN, "off");
-    session.python = has_value(environment, WIRE_ENV_PYTHON, "objects")  ? WIRE_PYTHON_OBJECTS
-                     : has_value(environment, WIRE_ENV_PYTHON, "off")    ? WIRE_PYTHON_OFF
-                     : has_value(environment, WIRE_ENV_PYTHON, "frames") ? WIRE_PYTHON_FRAMES
-                                                                         : WIRE_PYTHON_SAMPLE;
+    session.python = find_python_mode(environment);
     if (hooks)
         memcpy(session.hooks, hooks, strnlen(hooks, sizeof session.hooks));
     session.transport =
@@ -77,19 +74,22 @@ static void start(char *const *arguments, char *const *environment)
     atomic_store(&wiped_page->generation, GENERATION_OFF);
     real_resolve();
     /* Even a process that is not recorded takes the lock to start another, and may fork meanwhile. */
-    if (!real_is_interposed() || !wiped_page_create() || !configure(environment))
+    if (!real_is_interposed() || !system_create_wiped_page() || !configure(environment))
         return;
-    const char *command = *arguments ? *arguments : "";
+    session_keep_command(*arguments ? *arguments : "", measure_arguments(arguments));
     const char *obstacle = other_tools_find();
     if (obstacle)
-        session_decline(command, measure_arguments(arguments), obstacle);
-    else if (session_set_up(system_open(libunwind ? libunwind : LIBUNWIND_FILE)))
-        session_start(WIRE_ORIGIN_EXEC, command, measure_arguments(arguments), NULL, 0);
+        startup_decline(obstacle);
+    else if (startup_set_up(system_open(libunwind ? libunwind : LIBUNWIND_FILE)))
+        startup_begin(WIRE_ORIGIN_EXEC, NULL, 0);
 }
 
 void preload_start_late(void)
 {
-    if (environ)
+    KEEP_ERRNO;
+
+    real_resolve();
+    if (environ && session_generation() == GENERATION_UNSTARTED)
         start((char *const[]){program_invocation_name, NULL}, environ);
 }
 

@@ -1,7 +1,9 @@
 #include "tracer/hooks/bulk_free.h"
 
-#include "base/constants.h"
-#include "tracer/record/record.h"
+#include <string.h>
+
+#include "tracer/hooks/event.h"
+#include "wire/parse.h"
 
 /* The first fields of mi_heap_area_t, which are the same in every version. An area is a run of blocks of one heap. */
 struct mimalloc_area {
@@ -64,23 +66,6 @@ void bulk_free_mimalloc_subprocess(const struct call *call, const uintptr_t *hel
         visit_heaps(subprocess, record_heap, &destruction);
 }
 
-/* Returns the rest of the text, or NULL if it does not begin with the prefix. */
-static const char *skip_prefix(const char *text, const char *prefix)
-{
-    while (*prefix && *text == *prefix) {
-        text++;
-        prefix++;
-    }
-    return *prefix ? NULL : text;
-}
-
-static bool is_text(const char *text, const char *expected)
-{
-    const char *rest = skip_prefix(text, expected);
-
-    return rest && !*rest;
-}
-
 static struct arena_control read_binding(const void *new_value, size_t new_size)
 {
     if (!new_value || new_size != sizeof(unsigned))
@@ -90,16 +75,13 @@ static struct arena_control read_binding(const void *new_value, size_t new_size)
 
 struct arena_control bulk_free_read_name(const char *name, const void *new_value, size_t new_size)
 {
-    const char *rest = name ? skip_prefix(name, "arena.") : NULL;
-    struct arena_control control = {CONTROL_OTHER, 0};
+    const char *rest = name ? wire_skip_prefix(name, "arena.") : NULL;
+    uint64_t arena = rest ? wire_parse_digits(&rest, DECIMAL) : 0;
+    bool discards = rest && (strcmp(rest, ".reset") == 0 || strcmp(rest, ".destroy") == 0);
 
-    if (name && is_text(name, "thread.arena"))
+    if (name && strcmp(name, "thread.arena") == 0)
         return read_binding(new_value, new_size);
-    for (; rest && *rest >= '0' && *rest <= '9'; rest++)
-        control.arena = control.arena * DECIMAL + (uint64_t)(*rest - '0');
-    if (rest && (is_text(rest, ".reset") || is_text(rest, ".destroy")))
-        control.kind = CONTROL_DISCARD;
-    return control;
+    return (struct arena_control){discards ? CONTROL_DISCARD : CONTROL_OTHER, arena};
 }
 
 /* A MIB has a number for each part of a name. The numbers differ between versions, so jemalloc is asked for them. */

@@ -3,7 +3,7 @@
 #include <sys/auxv.h>
 #include <sys/param.h>
 
-#include "tracer/hooks/hook.h"
+#include "tracer/hooks/hook_body.h"
 #include "tracer/modules/real_functions.h"
 #include "wire/guard.h"
 

@@ -1,12 +1,9 @@
 #include "tracer/hooks/failures.h"
 
+#include "tracer/hooks/event.h"
 #include "tracer/modules/allocator_code.h"
 #include "tracer/record/heaps.h"
-#include "tracer/record/record.h"
 
-#ifndef MAP_FIXED_NOREPLACE
-#define MAP_FIXED_NOREPLACE 0x100000
-#endif
 #ifndef MAP_32BIT
 #define MAP_32BIT 0
 #endif

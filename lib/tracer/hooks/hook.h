@@ -1,36 +1,35 @@
-/* The bodies of the hooks. A hook calls hook_begin and, if that agrees, the real function and then one of the
- * functions here that end a call. Otherwise it only forwards.
+/* Entering a hook. A hook calls hook_begin. If that returns true, the hook calls the real function and then one of the
+ * functions of hook_body.h that end a call. Otherwise it only calls the real function.
  *
- * Hooks nest. Within one heap, as when reallocarray enters realloc, only the outermost call is recorded; but one that
- * comes from other code while malloc runs, as from a signal handler, is the program's own. A call into another heap is
- * recorded, as memory that the outer heap took. */
+ * Hooks nest. Within one heap, as when reallocarray calls realloc, only the outermost call is recorded. A call that
+ * comes from other code while malloc runs, as from a signal handler, is the program's own and is recorded too. A call
+ * into another heap is recorded as backing: memory that the outer heap took. */
 #pragma once
 
+#include "tracer/hooks/hook_body.h"
 #include "tracer/modules/module_list.h"
-#include "tracer/python.h"
-#include "tracer/record/record.h"
-#include "tracer/record/sampler.h"
 
-bool hook_begin_slowly(struct call *call, const void *freed);
+typedef bool hook_slow_path(struct call *call, const void *freed);
+hook_slow_path hook_begin_slowly;
 
-/* `freed` is the block that a call to free was given, and NULL for every other call. */
-ALWAYS_INLINE bool hook_begin(struct call *call, const void *freed)
+/* Begins an outermost call on a thread that is already recording. Other calls, and the loader's, go to `slow_path`. */
+ALWAYS_INLINE bool hook_begin_with(hook_slow_path *slow_path, struct call *call, const void *freed)
 {
     if (UNLIKELY(thread_locals.generation != session_generation() || thread_locals.allocator_frame ||
                  range_contains(module_list_loader, call->caller)))
-        return hook_begin_slowly(call, freed);
+        return slow_path(call, freed);
     thread_locals.allocator_frame = call->frame;
     thread_locals.allocator_heap = call->heap;
     return true;
 }
 
-ALWAYS_INLINE void hook_end(const struct call *call)
+/* `freed` is the block that a call to free was given, and NULL for every other call. */
+ALWAYS_INLINE bool hook_begin(struct call *call, const void *freed)
 {
-    thread_locals.allocator_frame = call->outer_frame;
-    thread_locals.allocator_heap = call->outer_heap;
+    return hook_begin_with(hook_begin_slowly, call, freed);
 }
 
-/* For code outside all hooks: the second tells whether a hook has come and gone since the first. */
+/* Code outside all hooks can call this, and later learn from hook_was_called whether a hook has run in between. */
 ALWAYS_INLINE void hook_expect_no_call(void)
 {
     if (!thread_locals.allocator_frame)
@@ -40,77 +39,4 @@ ALWAYS_INLINE void hook_expect_no_call(void)
 ALWAYS_INLINE bool hook_was_called(void)
 {
     return thread_locals.allocator_heap != WIRE_MAX_HEAPS;
-}
-
-uint64_t hook_start_clock(void);
-/* Goes after the call's own record. */
-void hook_record_time(const struct call *call, uint64_t ended);
-
-/* Goes just before the real function. A pool is not timed: its time would be mostly ours, for its calls of malloc. */
-ALWAYS_INLINE void hook_time_sometimes(struct call *call)
-{
-    if (call->heap == WIRE_HEAP_MALLOC && UNLIKELY(!thread_locals.until_timed--))
-        call->started = hook_start_clock();
-}
-
-ALWAYS_INLINE void hook_note_alignment(struct call *call, size_t alignment)
-{
-    call->detail |= alignment ? (uint8_t)__builtin_ctzl(alignment) : 0;
-}
-
-void hook_record_checked_free(const struct call *call, enum wire_type type, const void *block);
-
-/* `type` is WIRE_FREE or WIRE_RELEASE. Returns whether the block is one that may have been recorded. */
-ALWAYS_INLINE bool hook_record_free(struct call *call, enum wire_type type, const void *block)
-{
-    if (session.sample_bytes && !sampler_forget(call, block))
-        return false;
-    if (type == WIRE_FREE && python_is_collecting(call))
-        call->detail |= WIRE_BY_COLLECTOR;
-    if (UNLIKELY(session.checks | session.has_own_blocks))
-        hook_record_checked_free(call, type, block);
-    else
-        record_event(call, type, (uint64_t[]){(uintptr_t)block, call->caller}, 2, false);
-    return true;
-}
-
-/* Goes before the real free. */
-ALWAYS_INLINE void hook_freeing(struct call *call, const void *block)
-{
-    hook_record_free(call, WIRE_FREE, block);
-    hook_time_sometimes(call);
-}
-
-ALWAYS_INLINE void hook_freed(const struct call *call)
-{
-    hook_end(call);
-    if (UNLIKELY(call->started))
-        hook_record_time(call, stamp_now());
-}
-
-/* Goes before the real realloc with its block, and before the real munmap or mremap with NULL. */
-void hook_releasing(struct call *call, const void *block);
-
-/* Records a block that sampler_skips did not pass over, or for NULL a failure, unless recording is paused. Returns it.
- */
-void *hook_record_allocation(const struct call *call, void *block, size_t size);
-
-/* These end the call and return its result. */
-ALWAYS_INLINE void *hook_allocated(const struct call *call, void *block, size_t size)
-{
-    hook_end(call);
-    return LIKELY(block) && sampler_skips(call, size) ? block : hook_record_allocation(call, block, size);
-}
-
-void *hook_reallocated(const struct call *call, const void *old_block, void *block, size_t size);
-void *hook_mapped(struct call *call, void *address, size_t size, int protection, int flags, int descriptor);
-int hook_unmapped(const struct call *call, int result, const void *address, size_t size);
-void *hook_remapped(struct call *call, const void *old_address, size_t old_size, void *address, size_t size, int flags);
-
-/* A product that overflows is a size that no call can succeed with. */
-static inline size_t hook_array_size(size_t count, size_t size)
-{
-    size_t total = 0;
-
-    return __builtin_mul_overflow(count, size, &total) ? SIZE_MAX : total;
 }

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "tracer/hooks/hook.h"
-#include "tracer/memtrack.h"
+#include "tracer/hooks/hook_body.h"
+#include "tracer/lifecycle/forks.h"
 #include "tracer/record/heaps.h"
 #include "tracer/transport/transport.h"
 
@@ -17,14 +17,11 @@ static void check_name(const char *name, size_t limit)
         record_note(WIRE_PROBLEM, &problem, sizeof problem, name, limit);
 }
 
-/* For languages that cannot include the header. */
-EXPORT void exported_mark(const char *name) __asm__("memtrack_mark");
-
-void exported_mark(const char *name)
+void public_api_mark(const char *name)
 {
     KEEP_ERRNO;
 
-    if (!name || !*name || !session_ensure())
+    if (!name || !*name || !forks_ensure_session())
         return;
     check_name(name, WIRE_MAX_MARK);
     record_note(WIRE_MARK, NULL, 0, name, strnlen(name, WIRE_MAX_MARK));
@@ -52,11 +49,11 @@ static void resume(void)
         ;
 }
 
-static void serve(enum memtrack_request_ request, struct memtrack_heap *heap, const void *address, size_t size)
+void public_api_serve(enum memtrack_request_ request, struct memtrack_heap *heap, const void *address, size_t size)
 {
     static uint32_t pause_told; /* the generation that was */
 
-    if (!session_ensure())
+    if (!forks_ensure_session())
         return;
     struct call call = CALL_HERE(number_of(heap));
     if (request == MEMTRACK_ALLOCATED_ && call.heap) {
@@ -68,17 +65,12 @@ static void serve(enum memtrack_request_ request, struct memtrack_heap *heap, co
     } else if (request == MEMTRACK_RESERVED_ && call.heap) {
         record_event(&call, WIRE_RESERVED, (uint64_t[]){size}, 1, false);
     } else if (request == MEMTRACK_MARK_) {
-        exported_mark(address);
+        public_api_mark(address);
     } else if (request == MEMTRACK_RESUME_) {
         resume();
     } else if (request == MEMTRACK_PAUSE_ && !session.pauses++ && pause_told != session_generation()) {
         pause_told = session_generation();
-        record_note(WIRE_PAUSE, &(uint64_t){0}, sizeof(uint64_t), NULL, 0);
+        record_number(WIRE_PAUSE, 0);
     }
     __asm__ volatile("" : : : "memory"); /* the stack is walked from this frame, so it must stay */
-}
-
-void public_api_connect(void *pointer, bool connected)
-{
-    __atomic_store_n((memtrack_entry_type_ **)pointer, connected ? serve : NULL, __ATOMIC_RELAXED);
 }

@@ -1,10 +1,9 @@
 /* The tracer's side of memtrack.h. */
 #pragma once
 
-#include <stdbool.h>
+#include "tracer/memtrack.h"
 
-#define INTERFACE_NOTE_NAME "memtrack"
-enum { INTERFACE_NOTE_TYPE = 1 };
-
-/* `pointer` is a module's own, which its note leads to. */
-void public_api_connect(void *pointer, bool connected);
+/* While a session runs, each module's `api_pointer` leads here. */
+memtrack_entry_type_ public_api_serve;
+/* Keeps errno. */
+void public_api_mark(const char *name);

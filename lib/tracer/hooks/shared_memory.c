@@ -3,8 +3,9 @@
 #include <limits.h>
 #include <string.h>
 
-#include "tracer/record/record.h"
+#include "tracer/hooks/event.h"
 #include "tracer/system/strings.h"
+#include "wire/parse.h"
 
 #define DESCRIPTORS "/proc/thread-self/fd/"
 
@@ -19,11 +20,6 @@ static long read_path(int descriptor, char *path, size_t capacity)
     return system_call(SYS_readlinkat, AT_FDCWD, link, path, capacity);
 }
 
-static bool starts_with(const char *path, const char *prefix)
-{
-    return strncmp(path, prefix, strlen(prefix)) == 0;
-}
-
 COLD void shared_memory_record(const struct call *call, const void *address, int descriptor)
 {
     KEEP_ERRNO;
@@ -31,7 +27,7 @@ COLD void shared_memory_record(const struct call *call, const void *address, int
     struct stat status;
     long length = descriptor >= 0 ? read_path(descriptor, path, sizeof path - 1) : 0;
 
-    if (length < 1 || !(starts_with(path, WIRE_SHM_FOLDER) || starts_with(path, WIRE_MEMFD_PREFIX)) ||
+    if (length < 1 || !(wire_skip_prefix(path, WIRE_SHM_FOLDER) || wire_skip_prefix(path, WIRE_MEMFD_PREFIX)) ||
         !system_stat(descriptor, "", &status))
         return;
     struct wire_segment segment = {(uintptr_t)address, status.st_dev, status.st_ino, descriptor, !status.st_blocks};

@@ -1,5 +1,6 @@
 #include "tracer/lifecycle/forks.h"
 
+#include "tracer/lifecycle/session_control.h"
 #include "tracer/record/record.h"
 #include "tracer/system/fork_gate.h"
 #include "tracer/system/installed_filters.h"
@@ -41,13 +42,13 @@ static struct pending_child *expect_child(void)
 static void before_fork(void)
 {
     KEEP_ERRNO;
-    bool is_running = session_ensure();
+    bool is_running = forks_ensure_session();
 
     forks_under_way++;
     if (!is_running)
         return;
     lock_take();
-    record_note(WIRE_FORK, &(uint64_t){0}, sizeof(uint64_t), NULL, 0);
+    record_number(WIRE_FORK, 0);
     if (forks_under_way == 1 && session.follows_children && session_is_running())
         own_child = expect_child();
     lock_release();
@@ -77,8 +78,9 @@ static void after_fork_in_child(void)
 
     if (!forks_under_way)
         return;
-    wiped_page_wipe();
-    forks_notice_child();
+    /* Linux before 4.14 and emulators do not wipe the page. */
+    memset(wiped_page, 0, sizeof *wiped_page);
+    forks_ensure_session();
 }
 
 void forks_watch(void)
@@ -106,7 +108,7 @@ static int take_socket(void)
     return is_wanted ? connection_open() : -1;
 }
 
-void forks_notice_child(void)
+static void begin_in_child(void)
 {
     uint32_t expected = GENERATION_FORKED;
 
@@ -117,6 +119,15 @@ void forks_notice_child(void)
     int socket = take_socket();
     own_child = NULL;
     forks_under_way = 0;
-    session_start_in_child(socket);
+    session_begin_in_child(socket);
     lock_release();
+}
+
+bool forks_ensure_session(void)
+{
+    KEEP_ERRNO;
+
+    if (session_generation() == GENERATION_FORKED)
+        begin_in_child();
+    return session_is_running();
 }

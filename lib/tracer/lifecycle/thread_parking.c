@@ -2,9 +2,8 @@
 
 #include <pthread.h>
 #include <signal.h>
-#include <string.h>
-#include <ucontext.h>
 
+#include "tracer/cpu.h"
 #include "tracer/system/installed_filters.h"
 #include "tracer/system/lock.h"
 #include "tracer/system/signals.h"
@@ -16,7 +15,6 @@ enum {
     /* glibc blocks every signal for a moment in a few places, such as pthread_create. A thread that has used more
      * processor time than this with them blocked is running the program's code. */
     BLOCKED_ALLOWANCE_NS = 1000000,
-    RED_ZONE = 128,
     SIGNAL_ROOM = 5120, /* for the kernel's frame with AVX-512, and for the handler */
 };
 #define TIMEOUT_NS UINT64_C(5000000000)
@@ -244,19 +242,7 @@ const struct parked_thread *parking_first(void)
 /* Where the registers are not known by name, the signal's frame is scanned with the stack. */
 void parking_describe(const struct parked_thread *parked, struct wire_parked *description)
 {
-    const ucontext_t *context = parked->context;
-
     *description = (struct wire_parked){.tid = parked->tid, .self = parked->self, .lowest_used = (uintptr_t)parked};
-    if (!context)
-        return;
-#ifdef __x86_64__
-    const mcontext_t *machine = &context->uc_mcontext;
-
-    description->lowest_used = (uintptr_t)machine->gregs[REG_RSP] - RED_ZONE;
-    memcpy(description->registers, machine->gregs, REG_RIP * sizeof(uint64_t));
-    memcpy(description->registers + REG_RIP, machine->fpregs->_xmm, sizeof machine->fpregs->_xmm);
-#elif defined(__aarch64__)
-    description->lowest_used = context->uc_mcontext.sp;
-    memcpy(description->registers, context->uc_mcontext.regs, sizeof context->uc_mcontext.regs);
-#endif
+    if (parked->context)
+        cpu_read_context(parked->context, description);
 }

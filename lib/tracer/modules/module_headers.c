@@ -3,9 +3,9 @@
 #include <string.h>
 #include <sys/auxv.h>
 
-#include "tracer/hooks/public_api.h"
-
-enum { NOTE_ALIGNMENT = 4 };
+/* memtrack.h puts this note in each module that includes it. The note holds the distance to the `api_pointer`. */
+#define API_NOTE_NAME "memtrack"
+enum { API_NOTE_TYPE = 1, NOTE_ALIGNMENT = 4 };
 
 static bool is_mapped(const struct dl_phdr_info *info, uintptr_t address, size_t size, uint32_t flag)
 {
@@ -30,10 +30,10 @@ static void read_note(struct module *module, const struct dl_phdr_info *info, co
     if (note_is(note, "GNU", NT_GNU_BUILD_ID) && note->n_descsz <= WIRE_MAX_BUILD_ID) {
         module->description.build_id_size = note->n_descsz;
         memcpy(module->description.build_id, contents, note->n_descsz);
-    } else if (note_is(note, INTERFACE_NOTE_NAME, INTERFACE_NOTE_TYPE) && note->n_descsz == sizeof distance) {
+    } else if (note_is(note, API_NOTE_NAME, API_NOTE_TYPE) && note->n_descsz == sizeof distance) {
         memcpy(&distance, contents, sizeof distance);
         if (is_mapped(info, (uintptr_t)(contents + distance), sizeof(void *), PF_W))
-            module->interface = (void *)(contents + distance);
+            module->api_pointer = (void **)(contents + distance);
     }
 }
 

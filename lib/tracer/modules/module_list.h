@@ -1,30 +1,32 @@
-/* Following the loader, without wrapping dlopen (a wrapper would change whose RUNPATH is searched).
+/* The modules that are loaded, sorted by address. hooks/loader_watch.h keeps the list up to date.
  *
- * The loader allocates through the hooks. It does so after mapping a module and before running any of its code, which
- * is when a load is noticed; and it frees a module's link map after unmapping it and before anything else can be
- * loaded there, which is when an unload is noticed. */
+ * Everything here but module_list_range is called with the lock held. A pointer to a module lasts until the next
+ * change of the list. */
 #pragma once
 
-#include "tracer/call.h"
 #include "tracer/modules/module_headers.h"
-#include "tracer/system/system.h"
-#include "wire/records.h"
 
 extern HIDDEN struct range module_list_loader;
 /* Before glibc 2.34, the part of libc that starts threads. */
 extern HIDDEN struct range module_list_libpthread;
+/* The end of the loader's own list when that was last read, or NULL if that link map has been freed. */
+extern HIDDEN const struct link_map *module_list_last_link_map;
 
-/* Announces the modules that are there. Called with the loader's lock and ours held. */
-void modules_start(void);
-/* Has memtrack.h do nothing again. Called with the lock held. */
-void module_list_close_interfaces(void);
-/* For a forked child. Called with the lock held. */
-void module_list_announce_again(void);
+/* Returns false if there is no memory. */
+bool module_list_add(const struct module *module);
+void module_list_remove(const struct module *module);
+/* Empties the list, and returns whether it held anything. */
+bool module_list_clear(void);
 
-/* For each call that comes from the loader; `freed` is what it frees, or NULL. Keeps errno. */
-void modules_notice(const struct call *call, const void *freed);
-
-/* Called with the lock held. Returns NULL for an address outside all modules. */
+/* These two return NULL if there is no such module. */
 const struct module *module_list_find(uintptr_t address);
+const struct module *module_list_find_link_map(const void *link_map);
 /* Takes the lock. The range is empty for an address outside all modules. */
 struct range module_list_range(uintptr_t address);
+/* Returns the module's absolute path, which lasts until the next call. */
+const char *module_list_path(const struct module *module);
+
+/* Makes the calls of memtrack.h do nothing again. */
+void module_list_disconnect_api(void);
+/* Tells the session of a forked child about every module. */
+void module_list_announce_again(void);

@@ -2,35 +2,24 @@
 
 #include <string.h>
 
-#include "tracer/entry/patched_call.h"
+#include "tracer/cpu.h"
 #include "tracer/modules/allocator_code.h"
 #include "tracer/modules/module_list.h"
 #include "tracer/modules/real_functions.h"
 #include "tracer/patch/code_page.h"
-#include "tracer/process/process_exit.h"
 #include "tracer/record/heaps.h"
 #include "tracer/record/record.h"
 #include "tracer/system/lock.h"
-#include "tracer/unwind/readable_stack.h"
-
-enum { JUMP_OPCODE = 0xe9, STUB_SIZE = 16 };
 
 /* What a patch puts in its slot. */
 struct slot {
-    uint8_t stub[STUB_SIZE];
+    uint8_t stub[CPU_STUB_SIZE];
     const struct patched_function *function;
     void (*enter)(void);
     uint8_t trampoline[WIRE_MAX_CODE];
 };
 
 _Static_assert(sizeof(struct slot) <= CODE_SLOT_SIZE, "a patch fits its slot");
-
-static const uint8_t stub[STUB_SIZE] = {
-    0x55,                               /* push %rbp */
-    0x48, 0x89, 0xe5,                   /* mov %rsp, %rbp */
-    0xff, 0x35, 0x06, 0x00, 0x00, 0x00, /* push function(%rip) */
-    0xff, 0x25, 0x08, 0x00, 0x00, 0x00, /* jmp *enter(%rip) */
-};
 
 struct patch {
     struct patched_function function; /* its entry is 0 if the patch is vacant */
@@ -41,14 +30,6 @@ struct patch {
 
 /* Under the lock. */
 static struct patch patches[WIRE_MAX_PATCHES];
-
-static bool put_displacement(uint8_t *place, uintptr_t from, uintptr_t to)
-{
-    int32_t displacement = (int32_t)(to - from);
-
-    memcpy(place, &displacement, sizeof displacement);
-    return from + (uintptr_t)(intptr_t)displacement == to;
-}
 
 static bool code_matches(uintptr_t entry, const uint8_t *bytes, size_t size)
 {
@@ -70,16 +51,17 @@ static bool is_well_formed(const struct wire_patch *plan)
 static bool assemble(struct slot *contents, const struct patch *patch, const struct wire_patch *plan)
 {
     *contents = (struct slot){
+        .stub = {CPU_STUB_BYTES},
         .function = &patch->function,
         .enter = plan->needs_care ? patched_call_enter_carefully : patched_call_enter,
     };
     if (plan->signature.action == WIRE_ACTION_SYSCALL)
         contents->enter = patched_call_enter_syscall;
-    memcpy(contents->stub, stub, sizeof stub);
     memcpy(contents->trampoline, plan->code, plan->code_size);
     for (const struct wire_fixup *fixup = plan->fixups; fixup < plan->fixups + plan->fixup_count; fixup++)
-        if (!put_displacement(contents->trampoline + fixup->position, (uintptr_t)patch->slot->trampoline + fixup->next,
-                              plan->entry + (uintptr_t)fixup->target))
+        if (!cpu_put_displacement(contents->trampoline + fixup->position,
+                                  (uintptr_t)patch->slot->trampoline + fixup->next,
+                                  plan->entry + (uintptr_t)fixup->target))
             return false;
     return true;
 }
@@ -98,6 +80,30 @@ static struct patch *find_patch(uintptr_t entry)
     return vacant;
 }
 
+static struct patched_function describe_function(const struct wire_patch *plan, uintptr_t original, uint8_t heap)
+{
+    const struct wire_signature *signature = &plan->signature;
+    struct patched_function function = {
+        .original = (any_function *)original,
+        .may_return_vector = signature->action == WIRE_ACTION_FREE || signature->stored.argument,
+        .entry = plan->entry,
+        .signature = *signature,
+        .heap = heap,
+        .needs_care = plan->needs_care,
+        .trusts_pointers = plan->is_known || plan->heap_kind == WIRE_KIND_MALLOC,
+        .is_unusual = wire_action_allocates(signature->action) &&
+                      (signature->result || signature->usable_size.argument || signature->own_buffer.argument),
+    };
+
+    for (size_t index = 0; index < WIRE_MAX_HELPERS; index++)
+        function.helpers[index] = plan->helpers[index] ? plan->entry + (uintptr_t)plan->helpers[index] : 0;
+    /* A known allocator's function calls other modules, so its callers keep no vector in a register. The exception is a
+     * function that only measures a block, which may call nothing. */
+    if (plan->needs_care && (!plan->is_known || signature->action == WIRE_ACTION_MEASURE))
+        cpu_keep_vectors(&function, plan->is_exported);
+    return function;
+}
+
 static enum wire_refusal build(struct wire_patch *plan)
 {
     struct patch *patch = find_patch(plan->entry);
@@ -113,18 +119,14 @@ static enum wire_refusal build(struct wire_patch *plan)
         return WIRE_REFUSAL_CHANGED;
     if (!patch->slot || !assemble(&contents, patch, plan))
         patch->slot = (struct slot *)code_page_take_slot(plan->entry);
-    patch->jump[0] = JUMP_OPCODE;
     if (!patch->slot || !assemble(&contents, patch, plan) ||
-        !put_displacement(patch->jump + 1, plan->entry + WIRE_JUMP_SIZE, (uintptr_t)patch->slot))
+        !cpu_put_jump(patch->jump, plan->entry, (uintptr_t)patch->slot))
         return WIRE_REFUSAL_NO_ROOM;
     if (memcmp(patch->slot, &contents, sizeof contents) != 0 &&
         !code_write((uintptr_t)patch->slot, &contents, sizeof contents))
         return WIRE_REFUSAL_PROTECTED;
     uintptr_t guard = real_guard_of(plan->entry);
-    struct patched_function function = patched_call_describe(plan);
-    function.original = (any_function *)(guard ? guard : (uintptr_t)patch->slot->trampoline);
-    function.heap = heap;
-    patch->function = function;
+    patch->function = describe_function(plan, guard ? guard : (uintptr_t)patch->slot->trampoline, heap);
     memcpy(patch->moved, plan->moved, WIRE_JUMP_SIZE);
     memcpy(plan->jump, patch->jump, WIRE_JUMP_SIZE);
     plan->trampoline = (uintptr_t)patch->slot->trampoline;
@@ -168,10 +170,10 @@ void patches_adopt(const struct wire_patch *plan)
         (action == WIRE_ACTION_MEASURE && !real_is_guarded()))
         return;
     /* Where the tracer was preloaded, its exports and its exit handler stand in for these. */
-    if (plan->refusal && action >= WIRE_ACTION_EXECVE && !session.attached)
+    if (plan->refusal && wire_action_affects_process(action) && !session.attached)
         return;
     if (!plan->refusal && action == WIRE_ACTION_EXIT && range_contains(allocator_code_libc, plan->entry))
-        ending_note_patch();
+        session.exit_is_patched = true;
     lock_take();
     /* This waits until now since, at an attach, patches are built before the modules are known. */
     if (!plan->refusal && plan->in_own_library)
@@ -194,7 +196,8 @@ static bool is_needed(enum wire_action action)
 {
     if (action == WIRE_ACTION_ABORT)
         return session.transport == WIRE_TRANSPORT_STREAM;
-    return session.attached || action < WIRE_ACTION_EXECVE || action > WIRE_ACTION_FEXECVE;
+    bool is_exec = action == WIRE_ACTION_EXECVE || action == WIRE_ACTION_EXECVEAT || action == WIRE_ACTION_FEXECVE;
+    return session.attached || !is_exec;
 }
 
 void patches_apply(const struct wire_patch *plans, uint32_t request)

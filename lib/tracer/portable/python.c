@@ -1,6 +1,7 @@
 /* The merge with Python's frames needs the stack pointers of native frames, which plain libunwind is slow to give. */
 #include "tracer/python.h"
 
+#include "tracer/modules/module_headers.h"
 #include "tracer/record/record.h"
 #include "tracer/system/symbols.h"
 

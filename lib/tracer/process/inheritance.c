@@ -3,11 +3,12 @@
 #include <limits.h>
 #include <string.h>
 
-#include "tracer/process/sandbox_entry.h"
 #include "tracer/session.h"
 #include "tracer/system/lock.h"
 
 #define SEPARATORS ": "
+
+_Atomic bool inheritance_barred_by_sandbox;
 
 /* The tracer's entry in the value of LD_PRELOAD. It has no size if there is none. */
 static struct range find_tracer(const char *preload)
@@ -69,7 +70,7 @@ static enum wire_inheritance find_kind(char *const *environment, struct range en
 {
     const char *socket = system_find_variable(environment, WIRE_ENV_SOCKET);
 
-    if (socket && sandbox_bars_tracer())
+    if (socket && inheritance_barred_by_sandbox)
         return WIRE_INHERITS_SANDBOX;
     if (!entry.size)
         return WIRE_INHERITS_NOTHING;

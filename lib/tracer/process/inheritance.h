@@ -16,6 +16,9 @@ struct inheritance {
     size_t copy_size; /* 0 unless the tracer has to be left out */
 };
 
+/* Set once a seccomp filter could harm a tracer. New programs inherit the filter, but not this tracer's copy of it. */
+extern HIDDEN _Atomic bool inheritance_barred_by_sandbox;
+
 struct inheritance inheritance_decide(struct launch_target target, char *const *environment);
 
 /* The environment to pass on. It may be a copy on the caller's stack, which is all that a vfork child can use. */

@@ -2,6 +2,7 @@
 
 #include <limits.h>
 
+#include "tracer/lifecycle/forks.h"
 #include "tracer/record/record.h"
 #include "tracer/system/lock.h"
 #include "tracer/transport/transport.h"
@@ -11,7 +12,7 @@ void launch_note(int32_t pid, struct launch_target target, enum wire_inheritance
     static char program_path[PATH_MAX]; /* under the lock */
     KEEP_ERRNO;
 
-    if (!target.path || !session_ensure() || (!session.follows_children && pid != session.pid))
+    if (!target.path || !forks_ensure_session() || (!session.follows_children && pid != session.pid))
         return;
     struct wire_launch launch = {pid, inheritance};
     lock_take();
@@ -22,7 +23,7 @@ void launch_note(int32_t pid, struct launch_target target, enum wire_inheritance
 
 void launch_before_exec(struct launch_target target, enum wire_inheritance inheritance)
 {
-    if (!session_ensure())
+    if (!forks_ensure_session())
         return;
     if (system_pid() == session.pid)
         transport_flush_early(true);
@@ -33,9 +34,9 @@ void launch_after_failed_exec(void)
 {
     KEEP_ERRNO;
 
-    if (!session_ensure())
+    if (!forks_ensure_session())
         return;
-    record_note(WIRE_LAUNCH_FAILED, &(uint64_t){(uint64_t)system_pid()}, sizeof(uint64_t), NULL, 0);
+    record_number(WIRE_LAUNCH_FAILED, (uint64_t)system_pid());
     if (system_pid() == session.pid)
         transport_flush_early(false);
 }

@@ -54,9 +54,9 @@ static size_t visit_program_memory(long locking_call)
     if (!line_reader_open(&maps, "/proc/self/maps"))
         return 0;
     for (const char *line; (line = line_reader_next(&maps));) {
-        uintptr_t start = strings_parse_number(&line, HEXADECIMAL);
+        uintptr_t start = wire_parse_digits(&line, HEXADECIMAL);
         line++;
-        uintptr_t end = strings_parse_number(&line, HEXADECIMAL);
+        uintptr_t end = wire_parse_digits(&line, HEXADECIMAL);
 
         /* [vsyscall] lies in the kernel's half, and does not count. */
         for (struct range part; (intptr_t)start >= 0 && (part = find_program_part(start, end)).size;) {
@@ -100,7 +100,7 @@ static bool can_lock_in_parts(void)
            filters_allow(SYS_mlock2);
 }
 
-long memory_lock_all(const struct watched_call *call)
+long memory_lock_all(const struct libc_call *call)
 {
     int flags = (int)call->arguments[0];
     bool is_done = false;
@@ -115,5 +115,5 @@ long memory_lock_all(const struct watched_call *call)
         is_done = size && lock_program_memory(flags, size);
         lock_release();
     }
-    return is_done ? 0 : watched_call_forward(call);
+    return is_done ? 0 : libc_call_forward(call);
 }

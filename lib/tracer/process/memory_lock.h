@@ -4,6 +4,6 @@
  * fail, or become resident if it succeeds. See system_map_file for the mappings that the tracer makes later. */
 #pragma once
 
-#include "tracer/process/watched_call.h"
+#include "tracer/system/libc_call.h"
 
-long memory_lock_all(const struct watched_call *call);
+long memory_lock_all(const struct libc_call *call);

@@ -5,15 +5,15 @@
 #include <stdlib.h>
 
 #include "tracer/hooks/debug_allocator.h"
+#include "tracer/lifecycle/forks.h"
 #include "tracer/lifecycle/thread_parking.h"
 #include "tracer/record/record.h"
 #include "tracer/system/libc.h"
 #include "tracer/system/lock.h"
 #include "tracer/transport/transport.h"
+#include "tracer/unwind/unwinder.h"
 
 enum { EXIT_CODE_MASK = 0xff };
-
-static bool exit_is_patched;
 
 /* Called with the lock held. This thread comes last. */
 static void send_threads(void)
@@ -38,7 +38,7 @@ void process_exit_begin(int status)
     if (session_generation() == GENERATION_OFF || (session_is_running() && system_pid() != session.pid))
         return;
     /* Under the lock, this is the handler of a fault. */
-    if (has_begun || lock_is_held() || !session_ensure())
+    if (has_begun || lock_is_held() || !forks_ensure_session())
         return;
     has_begun = true;
     parking_claim_exit(status);
@@ -46,7 +46,7 @@ void process_exit_begin(int status)
     bool may_wait = scans || session.checks || session.transport == WIRE_TRANSPORT_STREAM;
     const char *obstacle = may_wait ? parking_stop_others() : NULL;
     transport_flush_early(true);
-    record_note(WIRE_EXIT, &code, sizeof code, NULL, 0);
+    record_number(WIRE_EXIT, code);
     debug_allocator_check_quarantine();
     if (!scans)
         return;
@@ -57,7 +57,9 @@ void process_exit_begin(int status)
     lock_take();
     send_threads();
     lock_release();
-    record_ask_for_scan();
+    uint32_t request = record_request(WIRE_SCAN);
+    if (request)
+        transport_wait_for_scan(request);
 }
 
 /* What is left of exit() takes locks that a parked thread may hold, so without the patch that is done here first: the
@@ -65,7 +67,7 @@ void process_exit_begin(int status)
 static void at_exit(int status, void *unused)
 {
     (void)unused;
-    if (exit_is_patched || !session_ensure())
+    if (session.exit_is_patched || !forks_ensure_session())
         return;
     libc.finalize(NULL);
     libc.fcloseall();
@@ -76,9 +78,4 @@ static void at_exit(int status, void *unused)
 void process_exit_watch(void)
 {
     libc.on_exit(at_exit, NULL);
-}
-
-void ending_note_patch(void)
-{
-    exit_is_patched = true;
 }

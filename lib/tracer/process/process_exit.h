@@ -9,5 +9,3 @@ void process_exit_begin(int status);
 
 /* Has exit() come to process_exit_begin. Call it before any of the program's constructors. */
 void process_exit_watch(void);
-/* libc's own calls of _exit now come to process_exit_begin, through a patch. */
-void ending_note_patch(void);

@@ -2,22 +2,19 @@
 
 #include <sys/prctl.h>
 
+#include "tracer/lifecycle/forks.h"
+#include "tracer/lifecycle/session_control.h"
 #include "tracer/process/inheritance.h"
 #include "tracer/record/record.h"
 #include "tracer/system/installed_filters.h"
 #include "tracer/system/lock.h"
 #include "tracer/transport/transport.h"
+#include "tracer/unwind/unwinder.h"
 #include "wire/injection.h"
 
 enum { REASON_SIZE = 160 };
 
-static _Atomic bool bars_tracer;
 EXPORT _Atomic uint32_t memtrack_sandbox;
-
-bool sandbox_bars_tracer(void)
-{
-    return bars_tracer;
-}
 
 /* Called with the lock held, while the tracer's calls are still allowed. */
 static void step_aside(const char *reason)
@@ -102,10 +99,10 @@ static void step_aside_unless_possible(const struct sock_fprog *filter)
 }
 
 /* `filter` stands for what the call installs. The copy is in use before that, so no call of ours can slip through. */
-static long install(const struct watched_call *call, const struct sock_fprog *filter, bool reaches_all_threads)
+static long install(const struct libc_call *call, const struct sock_fprog *filter, bool reaches_all_threads)
 {
     int error_before = errno;
-    bool was_running = session_ensure();
+    bool was_running = forks_ensure_session();
 
     lock_take();
     step_aside_unless_possible(filter);
@@ -114,7 +111,7 @@ static long install(const struct watched_call *call, const struct sock_fprog *fi
     if (reaches_all_threads && was_running)
         filters_wait_for_calls();
     errno = error_before;
-    long result = watched_call_forward(call);
+    long result = libc_call_forward(call);
     KEEP_ERRNO;
 
     if ((int)result == -1) {
@@ -123,12 +120,12 @@ static long install(const struct watched_call *call, const struct sock_fprog *fi
         return result;
     }
     if (filter_find_fatal_call(filter) || find_missing_call(filter)) {
-        bars_tracer = true;
+        inheritance_barred_by_sandbox = true;
         memtrack_sandbox = session_is_running() ? WIRE_SANDBOX_RECORDING : WIRE_SANDBOX_NOT_RECORDING;
         inheritance_leave_environment();
     }
     if (session_is_running())
-        record_problem(WIRE_PROBLEM_SANDBOX, bars_tracer ? EPERM : 0, 0, "");
+        record_problem(WIRE_PROBLEM_SANDBOX, inheritance_barred_by_sandbox ? EPERM : 0, 0, "");
     return result;
 }
 
@@ -141,26 +138,26 @@ static bool can_read_all(const void *start, size_t size)
 }
 
 /* libseccomp finds out what the kernel can do with calls that are meant to fail. */
-static long install_filter(const struct watched_call *call, const struct sock_fprog *filter, bool reaches_all_threads)
+static long install_filter(const struct libc_call *call, const struct sock_fprog *filter, bool reaches_all_threads)
 {
     bool is_valid = can_read_all(filter, sizeof *filter) && filter->len && filter->len <= BPF_MAXINSNS &&
                     can_read_all(filter->filter, filter->len * sizeof *filter->filter);
 
-    return is_valid ? install(call, filter, reaches_all_threads) : watched_call_forward(call);
+    return is_valid ? install(call, filter, reaches_all_threads) : libc_call_forward(call);
 }
 
 static void step_aside_for(const char *reason)
 {
     KEEP_ERRNO;
 
-    session_ensure();
+    forks_ensure_session();
     lock_take();
     step_aside(reason);
     lock_release();
 }
 
 /* The few calls that it allows are of no use to the tracer. */
-static long enter_strict_mode(const struct watched_call *call)
+static long enter_strict_mode(const struct libc_call *call)
 {
     static struct sock_filter kill = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL);
 
@@ -168,7 +165,7 @@ static long enter_strict_mode(const struct watched_call *call)
     return install(call, &(struct sock_fprog){1, &kill}, false);
 }
 
-long sandbox_run_prctl(const struct watched_call *call)
+long sandbox_run_prctl(const struct libc_call *call)
 {
     enum { OPTION, MODE, FILTER };
     const long *arguments = call->arguments;
@@ -180,10 +177,10 @@ long sandbox_run_prctl(const struct watched_call *call)
     /* Even clock_gettime reads it. */
     if ((int)arguments[OPTION] == PR_SET_TSC && (int)arguments[MODE] == PR_TSC_SIGSEGV)
         step_aside_for("it turned off the processor's clock with PR_SET_TSC");
-    return watched_call_forward(call);
+    return libc_call_forward(call);
 }
 
-long sandbox_run_seccomp(const struct watched_call *call)
+long sandbox_run_seccomp(const struct libc_call *call)
 {
     enum { OPERATION, FLAGS, FILTER };
     const long *arguments = call->arguments;
@@ -192,5 +189,5 @@ long sandbox_run_seccomp(const struct watched_call *call)
         return enter_strict_mode(call);
     if ((int)arguments[OPERATION] == SECCOMP_SET_MODE_FILTER)
         return install_filter(call, (const void *)arguments[FILTER], arguments[FLAGS] & SECCOMP_FILTER_FLAG_TSYNC);
-    return watched_call_forward(call);
+    return libc_call_forward(call);
 }

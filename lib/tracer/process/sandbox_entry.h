@@ -4,11 +4,8 @@
  * filters.h. Otherwise it steps aside first. The recording says which. */
 #pragma once
 
-#include "tracer/process/watched_call.h"
+#include "tracer/system/libc_call.h"
 
-/* These make the call, whatever it asks for. */
-long sandbox_run_prctl(const struct watched_call *call);
-long sandbox_run_seccomp(const struct watched_call *call);
-
-/* Whether the tracer must be kept out of the programs that this one starts. They inherit its filters, but no copies. */
-bool sandbox_bars_tracer(void);
+/* Both make the call, whether or not it asks for a restriction. */
+long sandbox_run_prctl(const struct libc_call *call);
+long sandbox_run_seccomp(const struct libc_call *call);

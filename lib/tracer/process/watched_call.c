@@ -1,22 +1,13 @@
 #include "tracer/process/watched_call.h"
 
+#include "tracer/hooks/hook.h"
 #include "tracer/process/inheritance.h"
 #include "tracer/process/launch.h"
 #include "tracer/process/memory_lock.h"
 #include "tracer/process/process_exit.h"
 #include "tracer/process/sandbox_entry.h"
 
-long watched_call_forward(const struct watched_call *call)
-{
-    long (*function)(long, ...) = call->function;
-    const long *values = call->arguments;
-
-    if (call->takes_number)
-        return function(call->number, values[0], values[1], values[2], values[3], values[4], values[5]);
-    return function(values[0], values[1], values[2], values[3], values[4], values[5]);
-}
-
-static struct launch_target find_target(const struct watched_call *call)
+static struct launch_target find_target(const struct libc_call *call)
 {
     const long *arguments = call->arguments;
 
@@ -32,23 +23,23 @@ static bool is_wild(uintptr_t pointer)
     return pointer && !system_may_be_readable(pointer & ~(sizeof(uint64_t) - 1));
 }
 
-static long run_exec(const struct watched_call *call)
+static long run_exec(const struct libc_call *call)
 {
-    struct watched_call changed = *call;
+    struct libc_call changed = *call;
     long *place = &changed.arguments[call->number == SYS_execveat ? 3 : 2];
 
     if (is_wild((uintptr_t)find_target(call).path) || is_wild((uintptr_t)*place))
-        return watched_call_forward(call);
+        return libc_call_forward(call);
     struct inheritance inheritance = inheritance_decide(find_target(call), (char *const *)*place);
 
     *place = (long)INHERITED_ENVIRONMENT(inheritance);
     launch_before_exec(find_target(call), inheritance.kind);
-    long result = watched_call_forward(&changed);
+    long result = libc_call_forward(&changed);
     launch_after_failed_exec();
     return result;
 }
 
-long watched_call_run(const struct watched_call *call)
+long watched_call_run(const struct libc_call *call)
 {
     switch (call->number) {
     case SYS_prctl:
@@ -59,8 +50,30 @@ long watched_call_run(const struct watched_call *call)
         return memory_lock_all(call);
     case SYS_exit_group:
         process_exit_begin((int)call->arguments[0]);
-        return watched_call_forward(call);
+        return libc_call_forward(call);
     default:
         return run_exec(call);
     }
+}
+
+long watched_call_run_mapping(struct call *call, const struct libc_call *request)
+{
+    enum { ADDRESS, SIZE, NEW_SIZE, PROTECTION = NEW_SIZE, FLAGS, DESCRIPTOR };
+    const long *arguments = request->arguments;
+    const void *address = (const void *)arguments[ADDRESS];
+    size_t size = (size_t)arguments[SIZE];
+    /* A library that replaces mmap may go on to syscall(). The hook of mmap already records that mapping. */
+    bool is_in_mapping = thread_locals.allocator_frame && thread_locals.allocator_heap == WIRE_HEAP_MMAP;
+
+    call->heap = WIRE_HEAP_MMAP;
+    if (is_in_mapping || !hook_begin(call, NULL))
+        return libc_call_forward(request);
+    if (request->number == SYS_mmap)
+        return (long)hook_mapped(call, (void *)libc_call_forward(request), size, (int)arguments[PROTECTION],
+                                 (int)arguments[FLAGS], (int)arguments[DESCRIPTOR]);
+    hook_releasing(call, NULL);
+    if (request->number == SYS_munmap)
+        return hook_unmapped(call, (int)libc_call_forward(request), address, size);
+    return (long)hook_remapped(call, address, size, (void *)libc_call_forward(request), (size_t)arguments[NEW_SIZE],
+                               (int)arguments[FLAGS]);
 }

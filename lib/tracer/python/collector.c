@@ -1,5 +1,6 @@
 #include "tracer/python/collector.h"
 
+#include "tracer/hooks/event.h"
 #include "tracer/python.h"
 #include "tracer/python/interpreter.h"
 #include "tracer/python/thread_state.h"

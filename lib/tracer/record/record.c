@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "tracer/patch/patches.h"
 #include "tracer/transport/transport.h"
 
 /* The daemon is told to read each time that this part of a ring has been filled. */
@@ -72,6 +71,11 @@ void record_note(enum wire_type type, const void *body, size_t body_size, const 
     thread_release_common();
 }
 
+void record_number(enum wire_type type, uint64_t number)
+{
+    record_note(type, &number, sizeof number, NULL, 0);
+}
+
 void record_problem(enum wire_problem_kind kind, int error_number, uintptr_t address, const char *detail)
 {
     struct wire_problem problem = {kind, error_number, address};
@@ -79,8 +83,7 @@ void record_problem(enum wire_problem_kind kind, int error_number, uintptr_t add
     record_note(WIRE_PROBLEM, &problem, sizeof problem, detail, strlen(detail));
 }
 
-/* Returns the request's number, or 0 if nothing is being recorded. */
-static uint32_t ask(enum wire_type type)
+uint32_t record_request(enum wire_type type)
 {
     static uint32_t requests; /* under the lock */
     struct thread *common = thread_acquire_common();
@@ -91,24 +94,4 @@ static uint32_t ask(enum wire_type type)
     record_write_note(common, type, &request, sizeof request, NULL, 0);
     thread_release_common();
     return (uint32_t)request;
-}
-
-void record_ask_for_patches(void)
-{
-    uint32_t request = ask(WIRE_SYNC_REQUEST);
-
-    if (!request)
-        return;
-    if (transport_wait_for_reply(request))
-        patches_apply(session.region->patches, request);
-    else
-        record_problem(WIRE_PROBLEM_NO_REPLY, 0, 0, "");
-}
-
-void record_ask_for_scan(void)
-{
-    uint32_t request = ask(WIRE_SCAN);
-
-    if (request)
-        transport_wait_for_scan(request);
 }

@@ -7,6 +7,7 @@
  * on. */
 #pragma once
 
+#include "tracer/cpu.h"
 #include "tracer/record/thread.h"
 
 /* Threads that are busy at once pass a cache line between them this seldom. */
@@ -24,19 +25,18 @@ ALWAYS_INLINE uint64_t stamp_now(void)
     return LIKELY(session.clock == WIRE_CLOCK_TSC) ? wire_tsc() : stamp_from_counter();
 }
 
-#ifdef __x86_64__
+#ifdef CPU_UNFENCED_TSC
 
 /* The load waits for the stamp, since its address is computed from it. */
 ALWAYS_INLINE const struct thread *stamp_sole_writer_after(uint64_t stamp)
 {
-    __asm__("and $0, %0" : "+r"(stamp));
-    return atomic_load_explicit(&stamp_sole_writer + stamp, memory_order_relaxed);
+    return atomic_load_explicit(&stamp_sole_writer + cpu_zero_after(stamp), memory_order_relaxed);
 }
 
 ALWAYS_INLINE uint64_t stamp_record(struct thread *thread)
 {
     if (thread->has_claimed) {
-        uint64_t stamp = __builtin_ia32_rdtsc();
+        uint64_t stamp = CPU_UNFENCED_TSC();
 
         if (LIKELY(stamp_sole_writer_after(stamp) == thread))
             return stamp;

@@ -1,64 +1,20 @@
 #include "tracer/record/thread.h"
 
-#include <pthread.h>
 #include <signal.h>
-#include <sys/prctl.h>
 
-#include "tracer/record/record.h"
+#include "base/constants.h"
 #include "tracer/system/lock.h"
-#include "tracer/transport/region_map.h"
 
-enum { ROTATING_PROBES = 8, STATE_ALIGNMENT = 64, FINISH_PAUSE_NS = 20000, FINISH_TIMEOUT_NS = 1000000000 };
+enum { FINISH_PAUSE_NS = 20000, FINISH_TIMEOUT_NS = NS_PER_SECOND };
 
 THREAD_LOCAL struct thread_locals thread_locals = {.generation = UINT32_MAX};
-
-static struct thread *threads[WIRE_RINGS];
-static _Atomic uint32_t thread_count;
-static uint32_t next_probe;
-
-static struct thread *create_state(void)
-{
-    _Static_assert(sizeof(struct thread) <= STATE_ALIGNMENT, "the unwinder follows the thread");
-    bool has_ring = thread_count < WIRE_RINGS && region_map_extend(thread_count);
-    struct thread *thread = has_ring ? system_map(STATE_ALIGNMENT + unwinder_size) : NULL;
-
-    if (!thread)
-        return NULL;
-    thread->unwinder = (struct unwinder *)((char *)thread + STATE_ALIGNMENT);
-    thread->index = thread_count;
-    threads[thread_count] = thread;
-    thread_count++;
-    return thread;
-}
-
-/* A dead thread may have left records unread, so the ring goes on from its head. */
-static void bind_to_ring(struct thread *thread)
-{
-    struct wire_region *region = session.region;
-
-    thread->ring = &region->rings[thread->index];
-    thread->buffer = region_map_buffer(thread->index);
-    thread->mask = wire_ring_size(thread->index) - 1;
-    thread->head = atomic_load(&thread->ring->head);
-    thread->limit = thread->head;
-    thread->busy = NULL;
-    unwinder_reset(thread->unwinder);
-    if (atomic_load(&region->rings_used) <= thread->index)
-        atomic_store(&region->rings_used, thread->index + 1);
-}
-
-void threads_reset(void)
-{
-    if (!thread_count && !create_state())
-        return;
-    threads[WIRE_COMMON_RING]->tid = 0;
-    bind_to_ring(threads[WIRE_COMMON_RING]);
-}
+struct thread *thread_states[WIRE_RINGS];
+_Atomic uint32_t thread_count;
 
 bool threads_are_busy(void)
 {
     for (uint32_t index = 0; index < thread_count; index++)
-        if (threads[index]->busy)
+        if (thread_states[index]->busy)
             return true;
     return false;
 }
@@ -69,46 +25,16 @@ void threads_let_finish(void)
     uint32_t count = thread_count;
 
     for (uint32_t index = 0; index < count; index++)
-        while (threads[index]->busy && threads[index] != thread_locals.thread && wire_monotonic_ns() < deadline_ns)
+        while (thread_states[index]->busy && thread_states[index] != thread_locals.thread &&
+               wire_monotonic_ns() < deadline_ns)
             system_pause(FINISH_PAUSE_NS);
-}
-
-static bool is_vacant(const struct thread *thread, int32_t own_tid)
-{
-    return thread->tid == own_tid || (system_call(SYS_tgkill, session.pid, thread->tid, 0) != 0 && errno == ESRCH);
-}
-
-/* Looks at the large rings and a few of the rest, so that starting a thread stays cheap among thousands. */
-static struct thread *find_state(int32_t tid)
-{
-    for (uint32_t index = WIRE_COMMON_RING + 1; index < thread_count && index < WIRE_LARGE_RINGS; index++)
-        if (is_vacant(threads[index], tid))
-            return threads[index];
-    for (uint32_t probe = 0; probe < ROTATING_PROBES && WIRE_LARGE_RINGS + probe < thread_count; probe++) {
-        struct thread *thread = threads[WIRE_LARGE_RINGS + next_probe++ % (thread_count - WIRE_LARGE_RINGS)];
-
-        if (is_vacant(thread, tid))
-            return thread;
-    }
-    return create_state();
-}
-
-static void introduce(struct thread *thread, int32_t tid)
-{
-    struct wire_thread introduction = {
-        .tid = tid, .self = (uintptr_t)pthread_self(), .known = thread_locals.known_generation == session_generation()};
-
-    system_call(SYS_prctl, PR_GET_NAME, introduction.name, 0, 0, 0);
-    thread->tid = tid;
-    thread_locals.known_generation = session_generation();
-    record_write_note(thread, WIRE_THREAD, &introduction, sizeof introduction, NULL, 0);
 }
 
 struct thread *thread_acquire_common(void)
 {
     lock_take();
     if (session_is_running() && thread_count)
-        return threads[WIRE_COMMON_RING];
+        return thread_states[WIRE_COMMON_RING];
     lock_release();
     return NULL;
 }
@@ -126,47 +52,4 @@ bool thread_frame_is_stale(const uintptr_t *frame, const struct call *call)
     /* A handler on a signal stack is nested wherever that stack lies. */
     return call->frame >= frame && system_call(SYS_sigaltstack, NULL, &signal_stack) == 0 &&
            !(signal_stack.ss_flags & SS_ONSTACK);
-}
-
-/* Called with the lock held. Returns NULL where the common ring has to serve. */
-static struct thread *claim_own_state(const struct call *call, int32_t tid)
-{
-    struct thread *thread = thread_locals.thread;
-    bool current = thread_locals.generation == session_generation();
-
-    /* A vfork child would leave its tid, soon dead, on the state that its parent goes on using. */
-    if (system_pid() != session.pid)
-        return NULL;
-    if (thread && thread->tid == tid) {
-        if (thread->busy && !thread_frame_is_stale(thread->busy, call))
-            return NULL;
-    } else if (!(thread = find_state(tid))) {
-        return NULL;
-    }
-    bind_to_ring(thread);
-    if (!current)
-        introduce(thread, tid);
-    thread->busy = call->frame;
-    thread_locals.thread = thread;
-    thread_locals.generation = session_generation();
-    return thread;
-}
-
-struct thread *thread_acquire_slowly(const struct call *call)
-{
-    KEEP_ERRNO;
-    struct thread *common = !thread_locals.suppressed && session_ensure() ? thread_acquire_common() : NULL;
-
-    if (!common)
-        return NULL;
-    int32_t tid = system_tid();
-    struct thread *own = claim_own_state(call, tid);
-    if (own) {
-        thread_release_common();
-        return own;
-    }
-    unwinder_reset(common->unwinder);
-    if (common->tid != tid || thread_locals.known_generation != session_generation())
-        introduce(common, tid);
-    return common;
 }

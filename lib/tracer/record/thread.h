@@ -6,8 +6,8 @@
  * signal handler that interrupted the tracer, and in a vfork child. */
 #pragma once
 
+#include "tracer/call.h"
 #include "tracer/session.h"
-#include "tracer/unwind/unwinder.h"
 
 struct thread {
     const uintptr_t *volatile busy; /* the frame of the hook that is using this state, or NULL */
@@ -41,53 +41,19 @@ struct thread_locals {
 
 extern HIDDEN THREAD_LOCAL struct thread_locals thread_locals;
 
-/* Each of these returns NULL if nothing is being recorded, and keeps errno. */
-struct thread *thread_acquire_slowly(const struct call *call);
-/* The common ring, with no word on who is using it: for records that are about the process. */
+/* Every state that has been created, by the index of its ring. thread_pool.c adds to these, under the lock. */
+extern HIDDEN struct thread *thread_states[WIRE_RINGS];
+extern HIDDEN _Atomic uint32_t thread_count;
+
+/* Takes the lock and returns the common ring's state, for a record about the whole process. Returns NULL, without the
+ * lock, if nothing is being recorded. Keeps errno. */
 struct thread *thread_acquire_common(void);
-
-ALWAYS_INLINE struct thread *thread_acquire(const struct call *call)
-{
-    struct thread *thread = thread_locals.thread;
-
-    if (UNLIKELY(thread_locals.generation != session_generation() || thread->busy))
-        return thread_acquire_slowly(call);
-    thread->busy = call->frame;
-    atomic_signal_fence(memory_order_seq_cst);
-    /* A detach and an attach may both have come between the first look and the claim. */
-    if (UNLIKELY(thread_locals.generation != session_generation())) {
-        thread->busy = NULL;
-        return thread_acquire_slowly(call);
-    }
-    return thread;
-}
-
 void thread_release_common(void);
-
-ALWAYS_INLINE void thread_release(struct thread *thread)
-{
-    atomic_signal_fence(memory_order_seq_cst);
-    if (UNLIKELY(thread->index == WIRE_COMMON_RING))
-        thread_release_common();
-    else
-        thread->busy = NULL;
-}
-
-/* Introduces the thread, and gives it a ring if there is one. */
-static inline void thread_enrol(const struct call *call)
-{
-    struct thread *thread = thread_locals.known_generation != session_generation() ? thread_acquire_slowly(call) : NULL;
-
-    if (thread)
-        thread_release(thread);
-}
 
 /* Whether the hook with `frame` was left by a jump or an exception, judging from a later call on the same thread. */
 bool thread_frame_is_stale(const uintptr_t *frame, const struct call *call);
 
-/* Waits, but not for long, until each other thread has been seen outside the tracer. */
-void threads_let_finish(void);
-
-/* These are for a new session, and are called with the lock held. */
+/* Whether any thread is in the middle of a record. Called with the lock held. */
 bool threads_are_busy(void);
-void threads_reset(void);
+/* Waits, for a second at most, until each other thread has been seen outside the tracer. */
+void threads_let_finish(void);

@@ -1,5 +1,6 @@
 #include "tracer/system/fork_gate.h"
 
+#include "tracer/system/system.h"
 #include "tracer/system/wiped_page.h"
 #include "wire/clock.h"
 

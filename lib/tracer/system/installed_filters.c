@@ -1,6 +1,5 @@
 #include "tracer/system/installed_filters.h"
 
-#include "tracer/system/lock.h"
 #include "tracer/system/wiped_page.h"
 
 /* The kernel gives one thread no more instructions than this. */

@@ -1,5 +1,6 @@
 #include "tracer/system/signals.h"
 
+#include "tracer/cpu.h"
 #include "tracer/system/installed_filters.h"
 
 static const uint64_t faults = SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) |
@@ -46,36 +47,20 @@ void signals_restore(uint64_t mask)
     filters_end_calls();
 }
 
-#ifdef __x86_64__
-
-/* Here the kernel has no code of its own for a handler to return to. */
-HIDDEN void signals_return(void);
-__asm__(".pushsection .text\n"
-        "    .globl signals_return\n"
-        "    .hidden signals_return\n"
-        "    .type signals_return, @function\n"
-        "signals_return:\n"
-        "    mov $15, %rax\n" /* rt_sigreturn */
-        "    syscall\n"
-        "    .size signals_return, . - signals_return\n"
-        ".popsection\n");
-
-struct signal_action signals_make_action(signal_handler *handler, unsigned long flags)
-{
-    enum { HAS_RESTORER = 0x04000000 };
-
-    return (struct signal_action){handler, flags | SA_SIGINFO | SA_RESTART | HAS_RESTORER, (uintptr_t)signals_return,
-                                  UINT64_MAX};
-}
-
-#else
-
-struct signal_action signals_make_action(signal_handler *handler, unsigned long flags)
-{
-    return (struct signal_action){handler, flags | SA_SIGINFO | SA_RESTART, UINTPTR_MAX, UINT64_MAX};
-}
-
+#ifdef CPU_SIGNAL_RESTORER_CODE
+__asm__(CPU_SIGNAL_RESTORER_CODE);
 #endif
+
+struct signal_action signals_make_action(signal_handler *handler, unsigned long flags)
+{
+    struct signal_action action = {handler, flags | SA_SIGINFO | SA_RESTART, UINTPTR_MAX, UINT64_MAX};
+
+#ifdef CPU_SIGNAL_RESTORER_CODE
+    action.flags |= CPU_SIGNAL_HAS_RESTORER;
+    action.restorer = (uintptr_t)cpu_signal_restorer;
+#endif
+    return action;
+}
 
 bool signals_set_action(int number, const struct signal_action *action, struct signal_action *previous)
 {

@@ -2,13 +2,10 @@
 
 #include <string.h>
 
-#include "tracer/system/system.h"
+#include "tracer/cpu.h"
 
 /* A compiler that recognises one of these loops would replace it with a call to the very function that it is in. */
 #define KEEP_LOOP(variable) __asm__("" : "+r"(variable))
-
-/* Below this size, x86's string instructions take longer to start than a loop takes to finish. */
-enum { LONG_RUN = 256 };
 
 typedef uint64_t unaligned_word __attribute__((aligned(1), may_alias));
 
@@ -16,9 +13,9 @@ static void copy_upwards(char *to, const char *from, size_t size)
 {
     size_t done = 0;
 
-#ifdef __x86_64__
-    if (size >= LONG_RUN) {
-        __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
+#ifdef CPU_LONG_RUN
+    if (size >= CPU_LONG_RUN) {
+        cpu_copy_upwards(to, from, size);
         return;
     }
 #endif
@@ -72,9 +69,9 @@ void *memset(void *start, int byte, size_t size)
     char *bytes = start;
     size_t done = 0;
 
-#ifdef __x86_64__
-    if (size >= LONG_RUN) {
-        __asm__ volatile("rep stosb" : "+D"(bytes), "+c"(size) : "a"(byte) : "memory");
+#ifdef CPU_LONG_RUN
+    if (size >= CPU_LONG_RUN) {
+        cpu_fill(start, byte, size);
         return start;
     }
 #endif
@@ -201,21 +198,6 @@ void *strings_find_function(const char *name)
         if (strcmp(functions[index].name, name) == 0)
             return functions[index].function;
     return NULL;
-}
-
-uint64_t strings_parse_number(const char **text, unsigned base)
-{
-    static const char digits[] = "0123456789abcdef";
-    uint64_t number = 0;
-
-    for (const char *digit; (digit = strchr(digits, **text)) && digit < digits + base; ++*text) {
-        uint64_t value = (uint64_t)(digit - digits);
-
-        if (number > (UINT64_MAX - value) / base)
-            break;
-        number = number * base + value;
-    }
-    return number;
 }
 
 char *strings_put_number(char *text, uint64_t number)

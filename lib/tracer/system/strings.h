@@ -7,8 +7,8 @@
 
 #include <stdint.h>
 
-/* Reads digits in base 10 or 16, and moves `*text` past them. It stops before a digit that would overflow. */
-uint64_t strings_parse_number(const char **text, unsigned base);
+#include "wire/parse.h"
+
 /* Writes the digits, with no NUL, and returns their end. */
 char *strings_put_number(char *text, uint64_t number);
 /* The tracer's definition of a function of <string.h>, or NULL. */

@@ -22,11 +22,6 @@ struct search {
     bool takes_any_version;
 };
 
-static uintptr_t distance(uintptr_t one, uintptr_t other)
-{
-    return one > other ? one - other : other - one;
-}
-
 /* The loader has added the bias only where the dynamic section is writable. Either way a table lies near that section.
  * The bias may be negative: gVisor's vDSO is linked at the top of the address space. */
 static const void *locate_table(const struct link_map *link_map, uintptr_t address)
@@ -34,7 +29,7 @@ static const void *locate_table(const struct link_map *link_map, uintptr_t addre
     uintptr_t section = (uintptr_t)link_map->l_ld;
     uintptr_t biased = address + link_map->l_addr;
 
-    return (const void *)(distance(biased, section) < distance(address, section) ? biased : address);
+    return (const void *)(address_distance(biased, section) < address_distance(address, section) ? biased : address);
 }
 
 static const void *dynamic_table(const struct link_map *link_map, ElfW(Sxword) tag)

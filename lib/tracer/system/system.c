@@ -3,8 +3,12 @@
 #include <string.h>
 #include <sys/auxv.h>
 
+#include "tracer/cpu.h"
 #include "tracer/system/wiped_page.h"
 
+static struct wiped_page before_start = {.generation = GENERATION_UNSTARTED};
+
+struct wiped_page *wiped_page = &before_start;
 struct wire_range system_own_memory[WIRE_OWN_RANGES];
 
 /* A mapping that grows stays as it is, so only its first page is ever held against the limit on locked memory. */
@@ -48,8 +52,26 @@ void *system_own(void *address, size_t size)
 void system_unmap(void *address, size_t size)
 {
     for (struct wire_range *range = system_own_memory; range < system_own_memory + WIRE_OWN_RANGES; range++)
-        range->size = range->start == (uintptr_t)address ? 0 : range->size;
+        if (range->start == (uintptr_t)address)
+            range->size = 0;
     system_call(SYS_munmap, address, size);
+}
+
+bool system_create_wiped_page(void)
+{
+    if (wiped_page != &before_start)
+        return true;
+    size_t size = getauxval(AT_PAGESZ);
+    struct wiped_page *page = system_map(size);
+
+    if (!page)
+        return false;
+    system_call(SYS_madvise, page, size, MADV_WIPEONFORK);
+    /* The program may have called mlockall before an attach. If so the page is locked, and cannot be discarded. */
+    page->may_lock_new_memory = system_call(SYS_madvise, page, size, MADV_DONTNEED) != 0 && errno == EINVAL;
+    page->generation = GENERATION_OFF;
+    wiped_page = page;
+    return true;
 }
 
 size_t system_absolute_path(const char *path, char *absolute, size_t capacity)
@@ -105,12 +127,7 @@ bool system_may_be_readable(uintptr_t address)
 
 bool system_is_signal_return(uintptr_t address)
 {
-    /* The system call rt_sigreturn. */
-#ifdef __aarch64__
-    static const uint8_t code[] = {0x68, 0x11, 0x80, 0xd2, 0x01, 0x00, 0x00, 0xd4};
-#else
-    static const uint8_t code[] = {0x48, 0xc7, 0xc0, 0x0f, 0x00, 0x00, 0x00, 0x0f, 0x05};
-#endif
+    static const uint8_t code[] = {CPU_SIGNAL_RETURN_BYTES};
 
     return memcmp((const void *)address, code, sizeof code) == 0;
 }

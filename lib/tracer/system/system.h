@@ -2,54 +2,26 @@
  * the tracer itself, and many are cancellation points, which malloc must never be. */
 #pragma once
 
-#include <errno.h>
 #include <fcntl.h>
 #include <link.h>
 #include <linux/futex.h>
-#include <stdbool.h>
-#include <stdint.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "tracer/system/compiler.h"
 #include "wire/records.h"
 #include "wire/system_call.h"
 
-#define EXPORT __attribute__((visibility("default")))
-#define HIDDEN __attribute__((visibility("hidden")))
-#define COLD __attribute__((cold, noinline))
-#define ALWAYS_INLINE static inline __attribute__((always_inline))
-#define LIKELY(condition) __builtin_expect(!!(condition), 1)
-#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
-#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
-#define QUOTE(text) #text
-#define QUOTE_EXPANDED(macro) QUOTE(macro)
+#ifndef MAP_FIXED_NOREPLACE
+#define MAP_FIXED_NOREPLACE 0x100000
+#endif
 
+/* Every CPU's page size is a multiple of this, so an aligned run of this many bytes is readable as a whole or not. */
 enum { SMALLEST_PAGE = 4096 };
 
 /* The start of the tracer's own module. The linker defines it. */
 extern HIDDEN const ElfW(Ehdr) __ehdr_start;
-
-/* Dynamic TLS is no use to an allocator: __tls_get_addr can call malloc. */
-#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
-
-static inline void restore_errno(const int *saved)
-{
-    errno = *saved;
-}
-
-/* Puts errno back at the end of the block. */
-#define KEEP_ERRNO __attribute__((cleanup(restore_errno), unused)) int saved_errno = errno
-
-struct range {
-    uintptr_t start;
-    uintptr_t size;
-};
-
-static inline bool range_contains(struct range range, uintptr_t address)
-{
-    return address - range.start < range.size;
-}
 
 /* Returns NULL on failure. Unless an address is given, mlockall(MCL_FUTURE) does not apply to the mapping. */
 void *system_map_file(void *address, size_t size, int protection, int flags, int descriptor, off_t offset);
@@ -66,6 +38,9 @@ static inline void *system_map(size_t size)
     return system_own(
         system_map_file(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0), size);
 }
+
+/* The first call maps the page of wiped_page.h, with GENERATION_OFF. No other thread may be in the tracer then. */
+bool system_create_wiped_page(void);
 
 static inline int system_open(const char *path)
 {
@@ -113,7 +88,7 @@ const char *system_find_variable(char *const *environment, const char *name);
 bool system_can_read(uintptr_t address);
 bool system_may_be_readable(uintptr_t address);
 
-enum { SIGNAL_RETURN_SIZE = 9 };
+enum { SIGNAL_RETURN_SIZE = 9 }; /* the most that any CPU needs */
 /* Whether a signal handler returns to `address`, where SIGNAL_RETURN_SIZE bytes can be read. The frame after that holds
  * the interrupted instruction rather than a return address; walks add one to it, so that every frame is named by the
  * byte before it. */

@@ -33,7 +33,7 @@ static bool is_listed_by_own_numbers(void)
     const char *digits = link;
 
     return system_call(SYS_readlinkat, AT_FDCWD, "/proc/self", link, sizeof link - 1) < 0 ||
-           strings_parse_number(&digits, 10) == (uint64_t)system_pid();
+           wire_parse_digits(&digits, 10) == (uint64_t)system_pid();
 }
 
 void tasks_make_room(void)
@@ -57,7 +57,7 @@ bool tasks_visit(void (*visit)(struct task task, void *context), void *context)
         for (long offset = 0; offset < size;) {
             const struct dirent64 *entry = (const void *)(listing + offset);
             const char *name = entry->d_name;
-            int32_t number = (int32_t)strings_parse_number(&name, 10);
+            int32_t number = (int32_t)wire_parse_digits(&name, 10);
             struct task task = {number, number};
 
             if (number && !has_own_numbers)
@@ -99,9 +99,9 @@ struct task_status tasks_read_status(struct task task)
         if (state && *state != 'Z' && *state != 'X')
             status.state = *state == 'S' ? TASK_ASLEEP : TASK_BUSY;
         for (const char *numbers = value_of(line, "NSpid:"); numbers && *numbers++ == '\t';)
-            status.tid = (int32_t)strings_parse_number(&numbers, 10);
+            status.tid = (int32_t)wire_parse_digits(&numbers, 10);
         if (blocked)
-            status.blocked = strings_parse_number(&blocked, 16);
+            status.blocked = wire_parse_digits(&blocked, 16);
     }
     line_reader_close(&lines);
     return status;
@@ -118,10 +118,10 @@ struct task_sleep tasks_read_sleep(struct task task)
     if (!open_file(task, "/syscall"))
         return sleep;
     const char *line = line_reader_next(&lines);
-    bool awaits_signal = line && strings_parse_number(&line, 10) == SYS_rt_sigtimedwait;
+    bool awaits_signal = line && wire_parse_digits(&line, 10) == SYS_rt_sigtimedwait;
     while (line && count < MOST_VALUES && (line = strstr(line, " 0x"))) {
         line += strlen(" 0x");
-        values[count++] = strings_parse_number(&line, HEXADECIMAL);
+        values[count++] = wire_parse_digits(&line, HEXADECIMAL);
     }
     line_reader_close(&lines);
     if (count < 2)

@@ -6,7 +6,7 @@
 
 #include <stdatomic.h>
 
-#include "tracer/system/system.h"
+#include "tracer/system/compiler.h"
 #include "wire/region.h"
 
 /* Each session has a generation of its own, above these. */
@@ -24,15 +24,10 @@ struct wiped_page {
     /* These two are for fork_gate.h. */
     _Atomic int32_t forking_threads;
     _Atomic int32_t threads_in_gate;
-    _Atomic uint32_t patch_askers;    /* for modules.c */
-    _Atomic int32_t calls_under_way;  /* for filters.h */
-    _Atomic bool may_lock_new_memory; /* after mlockall(MCL_FUTURE), which no child inherits */
+    _Atomic uint32_t patching_threads; /* threads that have found a new module and not yet patched it */
+    _Atomic int32_t calls_under_way;   /* for filters.h */
+    _Atomic bool may_lock_new_memory;  /* after mlockall(MCL_FUTURE), which no child inherits */
 };
 
-/* Until wiped_page_create, this points to ordinary memory. */
+/* This points to ordinary memory until system_create_wiped_page has run. */
 extern HIDDEN struct wiped_page *wiped_page;
-
-/* The first call makes it, with GENERATION_OFF, and no other thread may be in the tracer then. */
-bool wiped_page_create(void);
-/* For a child whose kernel has not done it: Linux before 4.14, or an emulator. */
-void wiped_page_wipe(void);

@@ -21,6 +21,7 @@ enum {
     MAX_MEMORIES_IN_FLIGHT = 256,
 };
 
+static void (*give_up_session)(void);
 static _Atomic uint32_t latest_request;
 static _Atomic bool was_found_silent;
 static _Atomic uint32_t heartbeat_at_silence;
@@ -83,8 +84,9 @@ static bool has_spare_descriptor(int socket)
     return spare >= 0;
 }
 
-bool transport_open(int socket, enum wire_origin origin, int32_t parent_pid)
+bool transport_open(int socket, enum wire_origin origin, int32_t parent_pid, void (*on_give_up)(void))
 {
+    give_up_session = on_give_up;
     stream_close();
     latest_request = 0;
     heartbeat_at_silence = 0;
@@ -119,12 +121,6 @@ void transport_close(void)
         region_map_replace(-1);
 }
 
-void transport_retire_region(bool in_use)
-{
-    if (in_use)
-        region_map_retire();
-}
-
 bool transport_daemon_has_left(void)
 {
     return session.region->status.dismissed || connection_daemon_is_gone();
@@ -155,7 +151,7 @@ static void give_up(uint32_t generation)
 {
     lock_take();
     if (is_same_session(generation))
-        session_give_up();
+        give_up_session();
     lock_release();
 }
 
@@ -164,7 +160,7 @@ static uint32_t read_stream(uint32_t generation)
 {
     lock_take();
     if (is_same_session(generation) && !stream_receive())
-        session_give_up();
+        give_up_session();
     uint32_t socket_count = stream_socket_count();
     lock_release();
     return socket_count;
@@ -190,7 +186,7 @@ static void note_silence(struct wait *wait)
         wait->next_probe_ms = wait->silent_ms + PROBE_INTERVAL_MS;
         lock_take();
         if (is_same_session(wait->generation) && transport_daemon_has_left())
-            session_give_up();
+            give_up_session();
         lock_release();
     }
     if (!is_marked && wait->silent_ms < WIRE_SILENCE_MS)
@@ -243,7 +239,7 @@ static enum stream_result send_stream(uint32_t generation, uint64_t *flush_numbe
             *flush_number = stream_next_flush();
         result = stream_send(*flush_number);
         if (result == STREAM_BROKEN)
-            session_give_up();
+            give_up_session();
     }
     lock_release();
     return result;
@@ -281,7 +277,7 @@ void transport_check_in(void)
     if (session_is_running()) {
         atomic_store(&session.flush_stamp, wire_horizon(session.region, session.clock) + CHECK_INTERVAL);
         if (transport_daemon_has_left())
-            session_give_up();
+            give_up_session();
     }
     lock_release();
 }

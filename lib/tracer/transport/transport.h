@@ -10,15 +10,11 @@
 
 #include "wire/protocol.h"
 
-/* Makes the session's region and sends the hello. Takes the socket, and with -1 only lets go of what a parent left.
- * Called with the lock held. */
-bool transport_open(int socket, enum wire_origin origin, int32_t parent_pid);
-
-/* Called with the lock held, like the two after it. */
+/* Makes the session's region and sends the hello. Takes over the socket; with -1 it only lets go of what a parent left.
+ * To give up, the transport calls `on_give_up` with the lock held. */
+bool transport_open(int socket, enum wire_origin origin, int32_t parent_pid, void (*on_give_up)(void));
 void transport_close(void);
-/* With `in_use`, the next session's region will be at another address, and this one stays mapped. */
-void transport_retire_region(bool in_use);
-
+/* Called with the lock held, like the two functions above. */
 bool transport_daemon_has_left(void);
 
 /* What is due at `session.flush_stamp`. */

@@ -14,7 +14,7 @@
 #include "tracer/unwind/rule_cache.h"
 #include "tracer/unwind/self_check.h"
 
-enum { WORD = 8, CHECKS_PER_FRAME = 3, SAVED_BP = 0, HOOK_FRAME_WORDS = 2 };
+enum { WORD = 8, CHECKS_PER_FRAME = 3 };
 
 struct unwinder {
     uint32_t depth;
@@ -94,11 +94,11 @@ ALWAYS_INLINE bool apply_rule(struct unwinder *unwinder, union rule rule, struct
             return false;
         cfa = *slot_at(cfa, 0);
     }
-    const uintptr_t *saved_bp = rule.saves_bp ? bp_slot(rule, now->bp, cfa) : slot_at(cfa, -WORD);
+    const uintptr_t *saved_bp = rule.saves_bp ? bp_slot(rule, now->bp, cfa) : slot_at(cfa, CPU_RETURN_ADDRESS_OFFSET);
     if (UNLIKELY(cfa <= now->sp || (uintptr_t)saved_bp < now->sp || !can_read_up_to(unwinder, cfa)))
         return false;
     uintptr_t bp = *saved_bp;
-    *now = (struct registers){*slot_at(cfa, -WORD), cfa, rule.saves_bp ? bp : now->bp};
+    *now = (struct registers){*slot_at(cfa, CPU_RETURN_ADDRESS_OFFSET), cfa, rule.saves_bp ? bp : now->bp};
     return true;
 }
 
@@ -114,10 +114,10 @@ ALWAYS_INLINE void keep_frames(struct unwinder *unwinder, uint32_t kept, uint32_
     while (count--) {
         struct step step = unwinder->steps[count];
 
-        if (LIKELY(step.rule.kind < RULE_END)) {
+        if (LIKELY(rule_leads_to_caller(step.rule))) {
             *check = (struct check){bp_slot(step.rule, step.bp, outer.sp), outer.bp};
             check += step.rule.saves_bp & needs_bp;
-            *check++ = (struct check){slot_at(outer.sp, -WORD), outer.ip};
+            *check++ = (struct check){slot_at(outer.sp, CPU_RETURN_ADDRESS_OFFSET), outer.ip};
             if (UNLIKELY(step.rule.kind == RULE_THROUGH_BP))
                 *check++ = (struct check){slot_at(step.bp, step.rule.cfa_offset), outer.sp};
             needs_bp = (step.rule.kind != RULE_FROM_SP) | (needs_bp & !step.rule.saves_bp);
@@ -168,7 +168,7 @@ ALWAYS_INLINE struct stack_change walk(struct unwinder *unwinder, const struct c
         union rule rule = rule_cache_find(now.ip);
         unwinder->added[count] = now.ip;
         unwinder->steps[count++] = (struct step){now.sp, now.bp, rule};
-        if (LIKELY(rule.kind < RULE_END) && LIKELY(apply_rule(unwinder, rule, &now)))
+        if (LIKELY(rule_leads_to_caller(rule)) && LIKELY(apply_rule(unwinder, rule, &now)))
             continue;
         if (rule.kind == RULE_NO_DATA) {
             unwinder->added[count] = WIRE_FRAME_NO_DATA;
@@ -184,7 +184,8 @@ ALWAYS_INLINE struct stack_change walk(struct unwinder *unwinder, const struct c
 
 struct stack_change unwinder_capture(struct unwinder *unwinder, const struct call *call, struct thread *thread)
 {
-    struct registers caller = {call->caller, (uintptr_t)(call->frame + HOOK_FRAME_WORDS), call->frame[SAVED_BP]};
+    struct registers caller = {call->caller, (uintptr_t)(call->frame + CPU_FRAME_WORDS),
+                               call->frame[CPU_FRAME_SAVED_BP]};
     uint32_t unloads_now = atomic_load_explicit(&unloads, memory_order_relaxed);
 
     if (UNLIKELY(unwinder->unloads != unloads_now)) {

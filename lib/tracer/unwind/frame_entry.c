@@ -1,5 +1,8 @@
 #include "tracer/unwind/frame_entry.h"
 
+#include "base/search.h"
+#include "tracer/cpu.h"
+
 /* How a pointer is written: DW_EH_PE_*. */
 enum {
     ENCODING_SIZE_MASK = 0x07,
@@ -9,7 +12,7 @@ enum {
     ENCODING_TABLE = 0x3b,
 };
 
-enum { RETURN_ADDRESS_COLUMN = 16, NEWEST_VERSION = 3 };
+enum { NEWEST_VERSION = 3 };
 
 const struct frame_index *frame_index_of(const struct module *module)
 {
@@ -58,7 +61,7 @@ static bool read_common(struct frame_bytes record, struct frame_entry *entry, ui
         ;
     entry->code_unit = (uint64_t)frame_read_number(&record, false);
     entry->data_unit = frame_read_number(&record, true);
-    if (frame_read_fixed(&record, 1) != RETURN_ADDRESS_COLUMN || id || version > NEWEST_VERSION || *letter != 'z')
+    if (frame_read_fixed(&record, 1) != CPU_REGISTER_IP || id || version > NEWEST_VERSION || *letter != 'z')
         return false;
     struct frame_bytes operands = frame_take(&record, (uint64_t)frame_read_number(&record, false));
     while (*++letter) {
@@ -75,22 +78,6 @@ static bool read_common(struct frame_bytes record, struct frame_entry *entry, ui
     return !operands.failed;
 }
 
-/* How many functions start at or below the offset. */
-static uint32_t count_below(const struct frame_index *index, int64_t offset)
-{
-    uint32_t low = 0;
-
-    for (uint32_t high = index->count; low < high;) {
-        uint32_t middle = low + (high - low) / 2;
-
-        if (offset < index->table[middle].function)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
-}
-
 enum frame_search frame_entry_find(const struct module *module, uintptr_t address, struct frame_entry *entry)
 {
     const struct frame_index *index = frame_index_of(module);
@@ -99,7 +86,7 @@ enum frame_search frame_entry_find(const struct module *module, uintptr_t addres
 
     if (!index || index->count > (module->description.end - (uintptr_t)index->table) / sizeof *index->table)
         return FRAME_MISSING;
-    uint32_t below = count_below(index, (int64_t)(address - base));
+    size_t below = BINARY_SEARCH(row, index->count, index->table[row].function <= (int64_t)(address - base));
     if (!below)
         return FRAME_MISSING;
     entry->start = base + (uintptr_t)(intptr_t)index->table[below - 1].function;
@@ -112,5 +99,7 @@ enum frame_search frame_entry_find(const struct module *module, uintptr_t addres
     uint64_t size = read_encoded(&record, encoding);
     frame_take(&record, (uint64_t)frame_read_number(&record, false));
     entry->program = record;
-    return record.failed ? FRAME_UNUSUAL : address - entry->start < size ? FRAME_FOUND : FRAME_MISSING;
+    if (record.failed)
+        return FRAME_UNUSUAL;
+    return address - entry->start < size ? FRAME_FOUND : FRAME_MISSING;
 }

@@ -1,5 +1,6 @@
 #include "tracer/unwind/frame_rule.h"
 
+#include "tracer/cpu.h"
 #include "tracer/unwind/frame_entry.h"
 
 /* DW_CFA_*. The last three keep an operand in their low six bits. */
@@ -27,8 +28,7 @@ enum opcode {
     CFA_RESTORE = 0xc0,
 };
 
-enum { OPERATION_DEREFERENCE = 0x06, OPERATION_FROM_BP = 0x76 };
-enum { REGISTER_BP = 6, REGISTER_SP = 7, REGISTER_IP = 16 };
+enum { OPERATION_DEREFERENCE = 0x06, OPERATION_FROM_BP = 0x70 + CPU_REGISTER_BP }; /* DW_OP_deref and DW_OP_breg */
 enum { WORD = 8, MAX_REMEMBERED = 4 };
 
 enum base { UNCHANGED, UNDEFINED, OTHER, FROM_CFA, FROM_SP, FROM_BP, THROUGH_BP };
@@ -58,10 +58,11 @@ struct machine {
 
 static struct place *place_of(struct machine *machine, struct row *row, int64_t number)
 {
-    return number == REGISTER_BP   ? &row->bp
-           : number == REGISTER_SP ? &row->sp
-           : number == REGISTER_IP ? &row->ip
-                                   : &machine->ignored;
+    if (number == CPU_REGISTER_BP)
+        return &row->bp;
+    if (number == CPU_REGISTER_SP)
+        return &row->sp;
+    return number == CPU_REGISTER_IP ? &row->ip : &machine->ignored;
 }
 
 static int32_t read_offset(struct frame_bytes *program, bool is_signed, int64_t unit)
@@ -76,7 +77,9 @@ static enum base read_base(struct frame_bytes *program)
 {
     int64_t number = frame_read_number(program, false);
 
-    return number == REGISTER_SP ? FROM_SP : number == REGISTER_BP ? FROM_BP : OTHER;
+    if (number == CPU_REGISTER_SP)
+        return FROM_SP;
+    return number == CPU_REGISTER_BP ? FROM_BP : OTHER;
 }
 
 /* GCC writes these two for a realigned frame: RBP plus an offset, and the word that is there. */
@@ -195,16 +198,14 @@ static union rule classify(struct row row)
     if (row.ip.base == UNDEFINED)
         return (union rule){.kind = RULE_END};
     if (!has_plain_cfa || row.cfa.offset % WORD || (saves_bp && !has_plain_bp) || row.sp.base != UNCHANGED ||
-        row.ip.base != FROM_CFA || row.ip.offset != -WORD)
+        row.ip.base != FROM_CFA || row.ip.offset != CPU_RETURN_ADDRESS_OFFSET)
         return (union rule){.kind = RULE_IRREGULAR};
-    return (union rule){
-        .cfa_offset = row.cfa.offset,
-        .bp_offset = (int16_t)(saves_bp ? row.bp.offset : 0),
-        .kind = is_realigned              ? RULE_THROUGH_BP
-                : row.cfa.base == FROM_BP ? RULE_FROM_BP
-                                          : RULE_FROM_SP,
-        .saves_bp = saves_bp,
-    };
+    union rule rule = {.cfa_offset = row.cfa.offset, .kind = RULE_THROUGH_BP, .saves_bp = saves_bp};
+    if (!is_realigned)
+        rule.kind = row.cfa.base == FROM_BP ? RULE_FROM_BP : RULE_FROM_SP;
+    if (saves_bp)
+        rule.bp_offset = (int16_t)row.bp.offset;
+    return rule;
 }
 
 union rule frame_rule_read(const struct module *module, uintptr_t address)

@@ -5,11 +5,10 @@
 #include "tracer/modules/allocator_code.h"
 #include "tracer/modules/module_list.h"
 #include "tracer/system/lock.h"
-#include "tracer/unwind/own_stack.h"
 #include "tracer/unwind/private_libunwind.h"
 #include "tracer/unwind/unwinder.h"
 
-enum { PAGE = 4096, MAX_OWN_FRAMES = 16, HOOK_FRAME_WORDS = 2 };
+enum { MAX_OWN_FRAMES = 16 };
 
 struct live_source {
     struct walk_source source;
@@ -19,7 +18,7 @@ struct live_source {
 
 static bool can_read(struct live_source *live, uintptr_t address)
 {
-    uintptr_t page = address & ~(uintptr_t)(PAGE - 1);
+    uintptr_t page = address & ~(uintptr_t)(SMALLEST_PAGE - 1);
 
     if ((address >= live->stack.start && address < live->stack.end) || (page && page == live->other_page))
         return true;
@@ -41,7 +40,7 @@ static bool read_live(struct walk_source *source, unw_word_t address, unw_word_t
 
 static uint32_t collect(const struct call *call, uint64_t *frames, struct step *steps)
 {
-    uintptr_t caller_sp = (uintptr_t)(call->frame + HOOK_FRAME_WORDS);
+    uintptr_t caller_sp = (uintptr_t)(call->frame + CPU_FRAME_WORDS);
     enum step_result result = STEP_MOVED;
     bool interrupted = false;
     uint32_t count = 0;
@@ -67,21 +66,6 @@ static uint32_t collect(const struct call *call, uint64_t *frames, struct step *
     return count;
 }
 
-/* A walk from these registers starts in the frame that this is inlined into. */
-ALWAYS_INLINE void save_registers(struct live_source *live)
-{
-    unw_word_t *registers = live->source.registers;
-
-    __asm__ volatile("mov %%rbx, %0; mov %%rbp, %1; mov %%r12, %2; mov %%r13, %3; mov %%r14, %4; mov %%r15, %5;"
-                     "mov %%rsp, %6; lea 0(%%rip), %%rax; mov %%rax, %7"
-                     : "=m"(registers[UNW_X86_64_RBX]), "=m"(registers[UNW_X86_64_RBP]),
-                       "=m"(registers[UNW_X86_64_R12]), "=m"(registers[UNW_X86_64_R13]),
-                       "=m"(registers[UNW_X86_64_R14]), "=m"(registers[UNW_X86_64_R15]),
-                       "=m"(registers[UNW_X86_64_RSP]), "=m"(registers[UNW_X86_64_RIP])
-                     :
-                     : "rax");
-}
-
 /* Under the lock, and not on the program's stack. */
 static struct walk {
     struct live_source live;
@@ -105,7 +89,7 @@ COLD uint32_t general_walk(const struct call *call, struct readable stack, uint6
     lock_take();
     walk = (struct walk){
         .live = {.source.read = read_live, .stack = stack}, .call = call, .frames = frames, .steps = steps};
-    save_registers(&walk.live);
+    cpu_save_registers(walk.live.source.registers);
     own_stack_run(walk_from_hook, NULL);
     uint32_t count = walk.count;
     lock_release();
@@ -120,12 +104,12 @@ static void walk_to_program(void *context)
     private_libunwind_begin(&walk.live.source);
     memcpy(thread->registers, walk.live.source.registers, sizeof walk.live.source.registers);
     for (int depth = 0; depth < MAX_OWN_FRAMES; depth++) {
-        uintptr_t address = thread->registers[UNW_X86_64_RIP];
+        uintptr_t address = thread->registers[CPU_REGISTER_IP];
 
         if ((!range_contains(tracer, address) && !range_contains(allocator_code_libc, address)) ||
             private_libunwind_step() != STEP_MOVED)
             break;
-        for (int number = 0; number <= UNW_X86_64_RIP; number++)
+        for (int number = 0; number < CPU_REGISTER_COUNT; number++)
             thread->registers[number] = private_libunwind_register(number);
     }
 }
@@ -133,7 +117,7 @@ static void walk_to_program(void *context)
 COLD void unwind_to_program(struct wire_parked *thread)
 {
     walk = (struct walk){.live.source.read = read_live};
-    save_registers(&walk.live);
+    cpu_save_registers(walk.live.source.registers);
     own_stack_run(walk_to_program, thread);
-    thread->lowest_used = thread->registers[UNW_X86_64_RSP];
+    thread->lowest_used = thread->registers[CPU_REGISTER_SP];
 }

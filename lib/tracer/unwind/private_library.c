@@ -2,9 +2,10 @@
 
 #include <string.h>
 
+#include "tracer/cpu.h"
 #include "tracer/system/system.h"
 
-enum { PAGE = 4096, MAX_SEGMENTS = 16 };
+enum { MAX_SEGMENTS = 16 };
 
 struct headers {
     Elf64_Ehdr file;
@@ -13,12 +14,12 @@ struct headers {
 
 static size_t page_down(size_t offset)
 {
-    return offset & ~(size_t)(PAGE - 1);
+    return offset & ~(size_t)(SMALLEST_PAGE - 1);
 }
 
 static size_t page_up(size_t offset)
 {
-    return page_down(offset + PAGE - 1);
+    return page_down(offset + SMALLEST_PAGE - 1);
 }
 
 static bool read_headers(int descriptor, struct headers *headers)
@@ -28,7 +29,7 @@ static bool read_headers(int descriptor, struct headers *headers)
     errno = ENOEXEC;
     return system_call(SYS_pread64, descriptor, headers, sizeof *headers, 0) == sizeof *headers &&
            memcmp(file->e_ident, ELFMAG, SELFMAG) == 0 && file->e_ident[EI_CLASS] == ELFCLASS64 &&
-           file->e_machine == EM_X86_64 && file->e_type == ET_DYN && file->e_phoff == sizeof *file &&
+           file->e_machine == __ehdr_start.e_machine && file->e_type == ET_DYN && file->e_phoff == sizeof *file &&
            file->e_phnum <= MAX_SEGMENTS;
 }
 
@@ -47,28 +48,28 @@ static bool map_segment(char *base, const Elf64_Phdr *segment, int descriptor)
     return true;
 }
 
-/* Returns the dynamic section, or NULL. */
-static const Elf64_Dyn *map_library(struct private_library *library, int descriptor)
+static bool map_library(struct link_map *library, int descriptor)
 {
     struct headers headers;
-    const Elf64_Dyn *dynamic = NULL;
     size_t size = 0;
 
     if (!read_headers(descriptor, &headers))
-        return NULL;
+        return false;
     const Elf64_Phdr *end = headers.segments + headers.file.e_phnum;
     for (const Elf64_Phdr *segment = headers.segments; segment < end; segment++)
         if (segment->p_type == PT_LOAD)
             size = page_up(segment->p_vaddr + segment->p_memsz);
-    if (!(library->base = system_map(size)))
-        return NULL;
+    char *base = system_map(size);
+    if (!base)
+        return false;
+    library->l_addr = (uintptr_t)base;
     for (const Elf64_Phdr *segment = headers.segments; segment < end; segment++) {
-        if (segment->p_type == PT_LOAD && !map_segment(library->base, segment, descriptor))
-            return NULL;
+        if (segment->p_type == PT_LOAD && !map_segment(base, segment, descriptor))
+            return false;
         if (segment->p_type == PT_DYNAMIC)
-            dynamic = (const Elf64_Dyn *)(library->base + segment->p_vaddr);
+            library->l_ld = (Elf64_Dyn *)(base + segment->p_vaddr);
     }
-    return dynamic;
+    return library->l_ld;
 }
 
 static Elf64_Xword dynamic_value(const Elf64_Dyn *dynamic, Elf64_Sxword tag)
@@ -78,47 +79,27 @@ static Elf64_Xword dynamic_value(const Elf64_Dyn *dynamic, Elf64_Sxword tag)
     return dynamic->d_tag == tag ? dynamic->d_un.d_val : 0;
 }
 
-/* The last symbol ends the chain of the last bucket that has one. */
-static size_t count_symbols(const uint32_t *hash_table)
+static bool relocate(const struct link_map *library, Elf64_Sxword tag, Elf64_Sxword size_tag, import_resolver *resolve)
 {
-    enum { BUCKET_COUNT, FIRST_SYMBOL, FILTER_WORDS, HEADER_SIZE = 4 };
-    const uint32_t *buckets = hash_table + HEADER_SIZE + (size_t)hash_table[FILTER_WORDS] * 2;
-    const uint32_t *chains = buckets + hash_table[BUCKET_COUNT];
-    uint32_t last = hash_table[FIRST_SYMBOL];
+    char *base = (char *)library->l_addr;
+    const Elf64_Sym *symbols = (const Elf64_Sym *)(base + dynamic_value(library->l_ld, DT_SYMTAB));
+    const char *names = base + dynamic_value(library->l_ld, DT_STRTAB);
+    const Elf64_Rela *relocations = (const Elf64_Rela *)(base + dynamic_value(library->l_ld, tag));
+    size_t count = dynamic_value(library->l_ld, size_tag) / sizeof *relocations;
 
-    for (const uint32_t *bucket = buckets; bucket < chains; bucket++)
-        last = *bucket > last ? *bucket : last;
-    while (!(chains[last - hash_table[FIRST_SYMBOL]] & 1))
-        last++;
-    return last + 1;
-}
+    for (const Elf64_Rela *entry = relocations; entry < relocations + count; entry++) {
+        const Elf64_Sym *symbol = &symbols[ELF64_R_SYM(entry->r_info)];
+        char **slot = (char **)(base + entry->r_offset);
+        uint64_t type = ELF64_R_TYPE(entry->r_info);
 
-static bool relocate(const struct private_library *library, size_t offset, size_t size, import_resolver *resolve)
-{
-    const Elf64_Rela *relocations = (const Elf64_Rela *)(library->base + offset);
-
-    for (const Elf64_Rela *entry = relocations; entry < relocations + size / sizeof *entry; entry++) {
-        const Elf64_Sym *symbol = &library->symbols[ELF64_R_SYM(entry->r_info)];
-        char **slot = (char **)(library->base + entry->r_offset);
-
-        switch (ELF64_R_TYPE(entry->r_info)) {
-        case R_X86_64_RELATIVE:
-            *slot = library->base + entry->r_addend;
-            break;
-        case R_X86_64_64:
-        case R_X86_64_GLOB_DAT:
-        case R_X86_64_JUMP_SLOT:
+        if (type == CPU_RELATIVE_RELOCATION) {
+            *slot = base + entry->r_addend;
+        } else if (CPU_IS_SYMBOL_RELOCATION(type)) {
             *slot = symbol->st_shndx != SHN_UNDEF
-                        ? library->base + symbol->st_value
-                        : resolve(library->names + symbol->st_name, ELF64_ST_BIND(symbol->st_info) == STB_WEAK);
+                        ? base + symbol->st_value
+                        : resolve(names + symbol->st_name, ELF64_ST_BIND(symbol->st_info) == STB_WEAK);
             *slot += entry->r_addend;
-            break;
-        case R_X86_64_NONE:
-        case R_X86_64_DTPMOD64: /* TLS is for caches that the tracer never turns on */
-        case R_X86_64_DTPOFF64:
-        case R_X86_64_TLSDESC:
-            break;
-        default:
+        } else if (!CPU_IS_SKIPPED_RELOCATION(type)) {
             return false;
         }
     }
@@ -126,46 +107,34 @@ static bool relocate(const struct private_library *library, size_t offset, size_
 }
 
 /* Packed relative relocations: an even word is an offset, and an odd one a bitmap of the 63 slots after the last. */
-static void relocate_packed(const struct private_library *library, size_t offset, size_t size)
+static void relocate_packed(char *base, size_t offset, size_t size)
 {
     enum { SLOTS_PER_BITMAP = 63 };
-    const uint64_t *words = (const uint64_t *)(library->base + offset);
-    uintptr_t *slot = (uintptr_t *)library->base;
+    const uint64_t *words = (const uint64_t *)(base + offset);
+    uintptr_t *slot = (uintptr_t *)base;
 
     for (const uint64_t *word = words; word < words + size / sizeof *word; word++) {
         if (!(*word & 1)) {
-            slot = (uintptr_t *)(library->base + *word);
-            *slot++ += (uintptr_t)library->base;
+            slot = (uintptr_t *)(base + *word);
+            *slot++ += (uintptr_t)base;
             continue;
         }
         for (unsigned bit = 1; bit <= SLOTS_PER_BITMAP; bit++, slot++)
             if (*word >> bit & 1)
-                *slot += (uintptr_t)library->base;
+                *slot += (uintptr_t)base;
     }
 }
 
-bool private_library_load(struct private_library *library, int descriptor, import_resolver *resolve)
+bool private_library_load(struct link_map *library, int descriptor, import_resolver *resolve)
 {
     enum { TAG_PACKED_SIZE = 35, TAG_PACKED = 36 }; /* DT_RELRSZ and DT_RELR, which older headers lack */
-    const Elf64_Dyn *dynamic = map_library(library, descriptor);
 
-    if (!dynamic)
+    if (!map_library(library, descriptor))
         return false;
     errno = ENOEXEC;
-    if (!dynamic_value(dynamic, DT_GNU_HASH))
+    if (!dynamic_value(library->l_ld, DT_GNU_HASH))
         return false;
-    library->symbols = (const Elf64_Sym *)(library->base + dynamic_value(dynamic, DT_SYMTAB));
-    library->symbol_count = count_symbols((const uint32_t *)(library->base + dynamic_value(dynamic, DT_GNU_HASH)));
-    library->names = library->base + dynamic_value(dynamic, DT_STRTAB);
-    relocate_packed(library, dynamic_value(dynamic, TAG_PACKED), dynamic_value(dynamic, TAG_PACKED_SIZE));
-    return relocate(library, dynamic_value(dynamic, DT_RELA), dynamic_value(dynamic, DT_RELASZ), resolve) &&
-           relocate(library, dynamic_value(dynamic, DT_JMPREL), dynamic_value(dynamic, DT_PLTRELSZ), resolve);
-}
-
-void *private_library_find(const struct private_library *library, const char *name)
-{
-    for (const Elf64_Sym *symbol = library->symbols; symbol < library->symbols + library->symbol_count; symbol++)
-        if (symbol->st_shndx != SHN_UNDEF && strcmp(library->names + symbol->st_name, name) == 0)
-            return library->base + symbol->st_value;
-    return NULL;
+    relocate_packed((char *)library->l_addr, dynamic_value(library->l_ld, TAG_PACKED),
+                    dynamic_value(library->l_ld, TAG_PACKED_SIZE));
+    return relocate(library, DT_RELA, DT_RELASZ, resolve) && relocate(library, DT_JMPREL, DT_PLTRELSZ, resolve);
 }

@@ -5,21 +5,11 @@
  * libunwind needs: no constructors, no TLS and no dependencies. */
 #pragma once
 
-#include <elf.h>
+#include <link.h>
 #include <stdbool.h>
-#include <stddef.h>
-
-struct private_library {
-    char *base;
-    const Elf64_Sym *symbols;
-    size_t symbol_count;
-    const char *names;
-};
 
 /* Gives the address for a symbol that the library imports. */
 typedef void *import_resolver(const char *name, bool weak);
 
-/* Sets errno on failure. */
-bool private_library_load(struct private_library *library, int descriptor, import_resolver *resolve);
-/* Returns NULL if the library does not define `name`. */
-void *private_library_find(const struct private_library *library, const char *name);
+/* Fills in as much of `library` as symbols_find needs. Sets errno on failure. */
+bool private_library_load(struct link_map *library, int descriptor, import_resolver *resolve);

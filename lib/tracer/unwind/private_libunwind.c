@@ -8,8 +8,9 @@
 #include "tracer/system/symbols.h"
 #include "tracer/unwind/frame_entry.h"
 #include "tracer/unwind/private_library.h"
+#include "wire/parse.h"
 
-#define FIND(library, name) ((__typeof__(&(name)))private_library_find(library, QUOTE_EXPANDED(name)))
+#define FIND(library, name) ((__typeof__(&(name)))symbols_find(library, QUOTE_EXPANDED(name)))
 
 /* Exported for users of the accessor API, but in no header. */
 #define search_unwind_table UNW_OBJ(dwarf_search_unwind_table)
@@ -24,7 +25,7 @@ static unw_addr_space_t address_space;
 static unw_cursor_t cursor;
 static struct walk_source *source;
 static bool lacks_unwind_data;
-static struct range module_range; /* of the frame that is being stepped */
+static struct range stepped_module; /* of the frame that is being stepped */
 
 static long do_nothing(void)
 {
@@ -72,7 +73,7 @@ static const struct {
 static void *resolve_import(const char *name, bool weak)
 {
     for (size_t index = 0; index < COUNT_OF(replacements); index++)
-        if (strncmp(name, replacements[index].prefix, strlen(replacements[index].prefix)) == 0)
+        if (wire_skip_prefix(name, replacements[index].prefix))
             return replacements[index].function;
     if (weak)
         return NULL;
@@ -92,7 +93,7 @@ static int find_procedure(unw_addr_space_t space, unw_word_t address, unw_proc_i
     lacks_unwind_data = true;
     if (!index)
         return -UNW_EINVAL;
-    module_range = (struct range){module->description.start, module->description.end - module->description.start};
+    stepped_module = module_range(module);
     unw_dyn_info_t table = {
         .start_ip = module->description.start,
         .end_ip = module->description.end,
@@ -126,7 +127,7 @@ static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t 
     (void)argument;
     if (write)
         return -UNW_EINVAL;
-    if (LIKELY(range_contains(module_range, address) && address % sizeof *value == 0)) {
+    if (LIKELY(range_contains(stepped_module, address) && address % sizeof *value == 0)) {
         *value = *(const unw_word_t *)address;
         return 0;
     }
@@ -137,7 +138,7 @@ static int access_register(unw_addr_space_t space, unw_regnum_t number, unw_word
 {
     (void)space;
     (void)argument;
-    if (write || number < 0 || number > UNW_X86_64_RIP)
+    if (write || number < 0 || number >= CPU_REGISTER_COUNT)
         return -UNW_EBADREG;
     *value = source->registers[number];
     return 0;
@@ -152,7 +153,7 @@ bool private_libunwind_load(int descriptor)
         .access_mem = access_memory,
         .access_reg = access_register,
     };
-    struct private_library library = {0};
+    struct link_map library = {0};
 
     if (!private_library_load(&library, descriptor, resolve_import))
         return false;
@@ -163,8 +164,10 @@ bool private_libunwind_load(int descriptor)
     get_register = FIND(&library, unw_get_reg);
     search_table = FIND(&library, search_unwind_table);
     errno = ELIBBAD;
-    if (!create || !set_caching || !init_remote || !step || !get_register || !search_table ||
-        !(address_space = create(&accessors, 0)))
+    if (!create || !set_caching || !init_remote || !step || !get_register || !search_table)
+        return false;
+    address_space = create(&accessors, 0);
+    if (!address_space)
         return false;
     /* Its cache would outlive an unloaded module. */
     set_caching(address_space, UNW_CACHE_NONE);
@@ -175,7 +178,7 @@ void private_libunwind_begin(struct walk_source *first)
 {
     source = first;
     lacks_unwind_data = !address_space || init_remote(&cursor, address_space, NULL) != 0;
-    module_range = (struct range){0};
+    stepped_module = (struct range){0};
 }
 
 enum step_result private_libunwind_step(void)

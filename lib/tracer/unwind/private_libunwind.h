@@ -5,9 +5,11 @@
 #include <libunwind.h>
 #include <stdbool.h>
 
+#include "tracer/cpu.h"
+
 /* Where a walk gets its first registers and the stack's contents from. */
 struct walk_source {
-    unw_word_t registers[UNW_X86_64_RIP + 1];
+    unw_word_t registers[CPU_REGISTER_COUNT];
     bool (*read)(struct walk_source *source, unw_word_t address, unw_word_t *value);
 };
 

@@ -1,9 +1,8 @@
 #include "tracer/unwind/rule_cache.h"
 
+#include "tracer/cpu.h"
 #include "tracer/modules/module_list.h"
 #include "tracer/system/lock.h"
-#include "tracer/unwind/frame_rule.h"
-#include "tracer/unwind/own_stack.h"
 
 enum { FIRST_CAPACITY = 4096, GROWTH = 4 };
 

@@ -4,28 +4,7 @@
 
 #include <stdatomic.h>
 
-#include "tracer/system/system.h"
-
-/* The CFA is the caller's stack pointer. The return address lies just below it. */
-enum rule_kind {
-    RULE_UNKNOWN,
-    RULE_FROM_SP,    /* CFA = RSP + cfa_offset; RBP, if saved, is at CFA + bp_offset */
-    RULE_FROM_BP,    /* CFA = RBP + cfa_offset; likewise */
-    RULE_THROUGH_BP, /* a realigned frame: the CFA is stored at RBP + cfa_offset, and RBP at RBP + bp_offset */
-    RULE_END,        /* the thread's first function */
-    RULE_NO_DATA,
-    RULE_IRREGULAR, /* it takes more registers than these two, as a signal frame does */
-};
-
-union rule {
-    struct {
-        int32_t cfa_offset;
-        int16_t bp_offset;
-        uint8_t kind;
-        bool saves_bp;
-    };
-    uint64_t word;
-};
+#include "tracer/unwind/frame_rule.h"
 
 struct rule_entry {
     _Atomic uint64_t address;

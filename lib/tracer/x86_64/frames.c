@@ -1,6 +1,4 @@
-#include "tracer/unwind/own_stack.h"
-
-#include <stddef.h>
+#include "tracer/x86_64/frames.h"
 
 enum { OWN_STACK_SIZE = 1 << 16 };
 

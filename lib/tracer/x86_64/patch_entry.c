@@ -1,19 +1,14 @@
-#include "tracer/x86_64/saved_call.h"
+#include "tracer/x86_64/patch_entry.h"
 
 #include <cpuid.h>
-#include <unwind.h>
 
-#include "tracer/hooks/failures.h"
-#include "tracer/process/mapping_call.h"
-#include "tracer/record/thread.h"
+#include "tracer/system/libc_call.h"
 
 /* The components of XSAVE. The first two widen the registers in which vectors are passed and returned. */
 enum { STATE_YMM = 1 << 2, STATE_ZMM = 1 << 6, STATE_MASKS = 1 << 5, STATE_HIGH_ZMM = 1 << 7 };
 
 /* What to give XGETBV. With 1 it names the components in use; older processors can only name those that exist. */
 HIDDEN uint32_t patched_call_state_register;
-
-HIDDEN _Unwind_Reason_Code patched_call_personality(int version, _Unwind_Action actions);
 
 /* A careful call keeps the vector registers in 336 bytes below its saved_call:
  *
@@ -217,7 +212,7 @@ static uint32_t find_existing_state(void)
     return eax;
 }
 
-void saved_call_keep_vectors(struct patched_function *function, bool keeps_to_convention)
+void cpu_keep_vectors(struct patched_function *function, bool keeps_to_convention)
 {
     enum { XSAVE_LEAF = 0xd, HAS_STATE_IN_USE = 1 << 2, HIGHEST_BIT = 31 };
     unsigned eax = 0;
@@ -235,17 +230,6 @@ void saved_call_keep_vectors(struct patched_function *function, bool keeps_to_co
     /* This gives the size and the offset of the last component. */
     __cpuid_count(XSAVE_LEAF, HIGHEST_BIT - __builtin_clz(function->vector_state), eax, ebx, ecx, edx);
     function->vector_bytes = ebx + eax;
-}
-
-/* `new` can throw through a hook. The unwinder calls this on its way, which needs nothing from libgcc. */
-_Unwind_Reason_Code patched_call_personality(int version, _Unwind_Action actions)
-{
-    (void)version;
-    if (actions & _UA_SEARCH_PHASE)
-        failures_note_exception();
-    if (actions & _UA_CLEANUP_PHASE)
-        thread_locals.allocator_frame = NULL;
-    return _URC_CONTINUE_UNWIND;
 }
 
 #define ENTER_IF(name) "    cmp $" QUOTE_EXPANDED(SYS_##name) ", %rdi\n    je patched_call_enter\n"

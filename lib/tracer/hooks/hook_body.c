@@ -1,0 +1,144 @@
+#include "tracer/hooks/hook_body.h"
+
+#include "tracer/hooks/failures.h"
+#include "tracer/hooks/jemalloc_statistics.h"
+#include "tracer/hooks/shared_memory.h"
+#include "tracer/lifecycle/thread_parking.h"
+#include "tracer/modules/allocator_code.h"
+#include "tracer/modules/module_list.h"
+#include "tracer/python.h"
+#include "tracer/record/heaps.h"
+
+#ifndef MREMAP_DONTUNMAP
+#define MREMAP_DONTUNMAP 4
+#endif
+
+enum { CALLS_PER_TIMING = 64 };
+
+/* The gaps are random, so that a loop cannot fall in step with them. A time belongs to the record before it, which
+ * few calls have under --sample. */
+uint64_t hook_start_clock(void)
+{
+    if (session.sample_bytes)
+        return 0;
+    thread_locals.until_timed = (uint8_t)((stamp_now() * 0x9e3779b97f4a7c15 >> 32) % (2 * CALLS_PER_TIMING - 1));
+    return stamp_now();
+}
+
+/* Reading the clock costs about as much as a quick malloc, so that is measured too, and taken off. */
+void hook_record_time(const struct call *call, uint64_t ended)
+{
+    uint64_t before = stamp_now();
+    uint64_t overhead = stamp_now() - before;
+
+    if (ended > call->started + overhead)
+        record_event(call, WIRE_TIMING, (uint64_t[]){(ended - call->started - overhead) * CALLS_PER_TIMING}, 1, false);
+    jemalloc_statistics_record_if_due(call);
+}
+
+void *hook_record_allocation(const struct call *call, void *block, size_t size)
+{
+    uint64_t ended = UNLIKELY(call->started) ? stamp_now() : 0;
+
+    if (UNLIKELY(session.sample_bytes)) {
+        sampler_take(call, session.pauses ? NULL : block, size);
+        if (call->heap == WIRE_HEAP_MALLOC)
+            jemalloc_statistics_record_if_due(call);
+    }
+    if (UNLIKELY(!block))
+        failures_note_allocation(call, size);
+    if (UNLIKELY(!block || session.pauses))
+        return block;
+    record_event(call, WIRE_ALLOCATE, (uint64_t[]){(uintptr_t)block, size}, 2, true);
+    if (UNLIKELY(ended))
+        hook_record_time(call, ended);
+    return block;
+}
+
+/* No free from a pool is ever judged, so a stack would be wasted on it. */
+void hook_record_checked_free(const struct call *call, enum wire_type type, const void *block)
+{
+    struct call checked = *call;
+    bool may_be_own = session.has_own_blocks && (range_contains(module_list_loader, call->caller) ||
+                                                 range_contains(allocator_code_libc, call->caller));
+    bool with_stack = session.checks && !may_be_own && !heaps_is_pool(call->heap);
+
+    checked.detail |= with_stack ? WIRE_WITH_STACK : 0;
+    record_event(&checked, type, (uint64_t[]){(uintptr_t)block, may_be_own ? 0 : call->caller}, with_stack ? 1 : 2,
+                 with_stack);
+}
+
+void hook_releasing(struct call *call, const void *block)
+{
+    if (block) {
+        call->is_moving = true;
+        parking_begin_move();
+        call->has_released = hook_record_free(call, WIRE_RELEASE, block);
+        return;
+    }
+    python_before_unmapping();
+    record_event(call, WIRE_RELEASE, (uint64_t[]){0, call->caller}, 2, false);
+}
+
+void *hook_reallocated(const struct call *call, const void *old_block, void *block, size_t size)
+{
+    /* With a size of 0, NULL is no failure: the block was freed. */
+    bool is_kept = !block && size;
+
+    if (call->has_released) {
+        record_event(call, is_kept ? WIRE_KEPT : WIRE_RELEASED, (uint64_t[]){(uintptr_t)old_block}, 1, false);
+        if (is_kept && session.sample_bytes)
+            sampler_remember(call, old_block);
+    }
+    hook_allocated(call, block, size);
+    if (call->is_moving)
+        parking_end_move();
+    return block;
+}
+
+static void *end_mapping(struct call *call, void *address, size_t size, enum wire_mapping kind)
+{
+    hook_end(call);
+    /* An allocator also maps in its constructor and its own threads. */
+    if (!call->backed_heap && range_contains(allocator_code_library, call->caller))
+        call->backed_heap = WIRE_HEAP_MALLOC + 1;
+    bool is_backing = call->backed_heap == WIRE_HEAP_MALLOC + 1;
+    call->heap = kind;
+    /* A walk may need the lock, and the allocator holds its own. No report shows a stack for such memory anyway. */
+    bool with_stack = !call->backed_heap || heaps_is_pool((uint8_t)(call->backed_heap - 1));
+    if (address != MAP_FAILED && (is_backing || !session.pauses))
+        record_event(call, WIRE_MAP, (uint64_t[]){(uintptr_t)address, size}, 2, with_stack);
+    return address;
+}
+
+void *hook_mapped(struct call *call, void *address, size_t size, int protection, int flags, int descriptor)
+{
+    KEEP_ERRNO;
+
+    if (UNLIKELY(address == MAP_FAILED))
+        failures_note_mapping(call, size, protection, flags);
+    uint8_t pool = call->backed_heap ? 0 : python_pool_of_mapping(call->caller, size, flags);
+    if (pool)
+        call->backed_heap = pool + 1;
+    end_mapping(call, address, size, flags & MAP_ANONYMOUS ? WIRE_MAPPING_ANONYMOUS : WIRE_MAPPING_OF_FILE);
+    if ((flags & (MAP_SHARED | MAP_ANONYMOUS)) == MAP_SHARED && address != MAP_FAILED && !call->backed_heap)
+        shared_memory_record(call, address, descriptor);
+    return address;
+}
+
+int hook_unmapped(const struct call *call, int result, const void *address, size_t size)
+{
+    hook_end(call);
+    if (result == 0)
+        record_event(call, WIRE_UNMAPPED, (uint64_t[]){(uintptr_t)address, size}, 2, false);
+    return result;
+}
+
+void *hook_remapped(struct call *call, const void *old_address, size_t old_size, void *address, size_t size, int flags)
+{
+    if (UNLIKELY(address == MAP_FAILED))
+        failures_note_remapping(call, size, flags);
+    if (address != MAP_FAILED && !(flags & MREMAP_DONTUNMAP))
+        hook_unmapped(call, 0, old_address, old_size);
+    return end_mapping(call, address, size, flags & MREMAP_DONTUNMAP ? WIRE_MAPPING_ANONYMOUS : WIRE_MAPPING_MOVED);
+}

@@ -1,0 +1,43 @@
+/* The attributes and the small helpers that every part of the tracer uses. */
+#pragma once
+
+#include <errno.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define EXPORT __attribute__((visibility("default")))
+#define HIDDEN __attribute__((visibility("hidden")))
+#define COLD __attribute__((cold, noinline))
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define QUOTE(text) #text
+#define QUOTE_EXPANDED(macro) QUOTE(macro)
+
+/* An allocator cannot use dynamic TLS, because __tls_get_addr may call malloc. */
+#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+
+static inline void restore_errno(const int *saved)
+{
+    errno = *saved;
+}
+
+/* Restores errno when the enclosing block ends. */
+#define KEEP_ERRNO __attribute__((cleanup(restore_errno), unused)) int saved_errno = errno
+
+struct range {
+    uintptr_t start;
+    uintptr_t size;
+};
+
+static inline bool range_contains(struct range range, uintptr_t address)
+{
+    return address - range.start < range.size;
+}
+
+static inline uintptr_t address_distance(uintptr_t one, uintptr_t other)
+{
+    return one > other ? one - other : other - one;
+}
