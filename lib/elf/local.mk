@@ -15,11 +15,9 @@ elf_sources = \
 	lib/elf/unit_index.c lib/elf/unit_index.h
 
 noinst_LIBRARIES += libelfnames.a
-libelfnames_a_SOURCES = $(elf_sources)
-libelfnames_a_SOURCES += lib/elf/prologue.h
+libelfnames_a_SOURCES = $(elf_sources) lib/elf/instructions.h
 if PATCHES
-libelfnames_a_SOURCES += lib/elf/x86_64/instruction.h lib/elf/x86_64/prologue.c lib/elf/x86_64/reach.c \
-	lib/elf/x86_64/reach.h
+libelfnames_a_SOURCES += lib/elf/x86_64/instructions.c lib/elf/reachable_code.c lib/elf/reachable_code.h
 else
-libelfnames_a_SOURCES += lib/elf/portable/prologue.c
+libelfnames_a_SOURCES += lib/elf/portable/instructions.c
 endif

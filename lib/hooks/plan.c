@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 #include "base/text.h"
-#include "elf/prologue.h"
+#include "elf/instructions.h"
 #include "hooks/detection.h"
 
 enum { MAX_DECODED_BYTES = 1 << 16, MAX_NAMED_EXPORTS = 3 };

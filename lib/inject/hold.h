@@ -1,5 +1,5 @@
-/* Keeping all the threads of a process stopped while it is looked at. Another process holds them, the holder, so that
- * they go on even if we are stopped or die. */
+/* Holding a process: keeping all its threads stopped while its memory is scanned. A separate process, the holder, does
+ * the stopping, so that the threads go on even if the daemon is stopped or dies. */
 #pragma once
 
 #include <stddef.h>
@@ -13,17 +13,17 @@ enum { HELD_REGISTER_WORDS = 64 };
 
 struct held_thread {
     int32_t tid;
-    uint64_t self;        /* what pthread_self returns there; 0 if it is not known */
-    uint64_t lowest_used; /* of its stack */
+    uint64_t self;        /* what pthread_self returns in the thread; 0 if it is not known */
+    uint64_t lowest_used; /* the lowest address in its stack that may hold live data */
     uint64_t registers[HELD_REGISTER_WORDS];
 };
 
 typedef void hold_work(const struct held_thread *threads, size_t count, void *context);
 
-/* Only the tuned build can stop threads. */
+/* Only a build with a port of inject/registers.h can stop threads. */
 bool hold_is_supported(void);
-/* Calls `work` while they are stopped. They then go on as if nothing had happened. If this fails after `work` has run,
- * they were let go too early, and what it read means nothing. */
+/* Calls `work` while the threads are stopped. They then go on as if nothing had happened. If this fails after `work`
+ * has run, the threads were released too early, and whatever `work` read must be discarded. */
 bool hold_process(int32_t pid, hold_work *work, void *context, struct error *error);
 
 /* The holder is this program, run under HOLDER_NAME with one argument. main must then return what this returns. */

@@ -6,9 +6,9 @@
 
 struct injector_settings {
     const char *tracer_path;
-    const char *socket_path; /* a detach ends only a recording that goes there, or any if it is empty */
+    const char *socket_path; /* a detach ends only a recording to this socket, or any if the path is empty */
     const struct hook_rules *rules;
-    const char *hooks; /* the specs among the rules, or NULL */
+    const char *hooks; /* the user's --hook specs that `rules` includes, or NULL */
     uint64_t sample_bytes;
     enum wire_python python;
     enum wire_transport transport;
@@ -21,12 +21,12 @@ struct injector_settings {
 
 enum injector_result {
     INJECTOR_DONE,
-    INJECTOR_NEEDLESS, /* it was being recorded already, or was not; `error` says so too */
+    INJECTOR_NEEDLESS, /* the process was already attached, or already detached; `error` says which */
     INJECTOR_FAILED,
 };
 
-/* Fails for a reason that shows without touching the process. */
+/* Fails if /proc alone shows that the process cannot be attached to. */
 bool injector_check(int32_t pid, struct error *error);
-/* Both fork, so call them while there is one thread. Whatever the result, the process goes on as it was. */
+/* Both fork, so the caller must have only one thread. Whatever the result, the target goes on running unharmed. */
 enum injector_result injector_attach(int32_t pid, const struct injector_settings *settings, struct error *error);
 enum injector_result injector_detach(int32_t pid, const struct injector_settings *settings, struct error *error);

@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 
 #include "base/text.h"
+#include "process/proc.h"
 
 static const char own_descriptors[] = "/proc/self/fd/";
 
@@ -26,17 +27,6 @@ static int reopen(int handle, const struct credentials *user)
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     credentials_drop();
     return descriptor;
-}
-
-static __attribute__((format(printf, 2, 3))) int locate_in_proc(int32_t pid, const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    AUTO_FREE char *name = text_format_list(format, arguments);
-    va_end(arguments);
-    AUTO_FREE char *path = text_format("/proc/%d/%s", pid, name);
-    return open(path, O_PATH | O_CLOEXEC);
 }
 
 /* Links are followed as the process would follow them, where the kernel can (Linux 5.6). */
@@ -62,9 +52,9 @@ int process_open_under(int root, const char *path, const struct credentials *use
 int process_open_path(int32_t pid, const char *path, const struct credentials *user)
 {
     if (text_starts_with(path, own_descriptors))
-        return reopen(locate_in_proc(pid, "fd/%ld", strtol(path + strlen(own_descriptors), NULL, 10)), user);
+        return reopen(proc_open(pid, O_PATH, "fd/%ld", strtol(path + strlen(own_descriptors), NULL, 10)), user);
     /* With the process gone or closed to us, the best guess is that it had our root. */
-    AUTO_CLOSE int root = locate_in_proc(pid, "root");
+    AUTO_CLOSE int root = proc_open(pid, O_PATH, "root");
     return process_open_under(root, path, user);
 }
 
@@ -81,9 +71,10 @@ static int keep_if_mapped(int descriptor, const struct process_mapping *mapping)
 
 int process_open_mapped_file(int32_t pid, const struct process_mapping *mapping, const struct credentials *user)
 {
-    int descriptor = reopen(locate_in_proc(pid, "map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end), user);
+    int descriptor =
+        reopen(proc_open(pid, O_PATH, "map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end), user);
 
     if (descriptor < 0)
-        descriptor = keep_if_mapped(reopen(locate_in_proc(pid, "exe"), user), mapping);
+        descriptor = keep_if_mapped(reopen(proc_open(pid, O_PATH, "exe"), user), mapping);
     return descriptor >= 0 ? descriptor : keep_if_mapped(process_open_path(pid, mapping->path, user), mapping);
 }

@@ -2,15 +2,28 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <stdio.h>
+#include <sys/uio.h>
 #include <sys/utsname.h>
 
 #include "base/bytes.h"
 #include "wire/rank.h"
 
-char *proc_read(int32_t pid, const char *name, size_t *size)
+int proc_open(int32_t pid, int flags, const char *format, ...)
+{
+    char path[PATH_MAX];
+    int length = snprintf(path, sizeof path, "/proc/%d/", pid);
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(path + length, sizeof path - (size_t)length, format, arguments);
+    va_end(arguments);
+    return open(path, flags | O_CLOEXEC);
+}
+
+char *proc_read_file(const char *path, size_t *size)
 {
     enum { READ_SIZE = 4096 };
-    AUTO_FREE char *path = text_format("/proc/%d/%s", pid, name);
     AUTO_CLOSE int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     struct buffer contents = {0};
 
@@ -26,6 +39,21 @@ char *proc_read(int32_t pid, const char *name, size_t *size)
     if (size)
         *size = contents.count;
     return (char *)contents.items;
+}
+
+char *proc_read(int32_t pid, const char *name, size_t *size)
+{
+    AUTO_FREE char *path = text_format("/proc/%d/%s", pid, name);
+
+    return proc_read_file(path, size);
+}
+
+bool proc_read_memory(int32_t pid, uint64_t address, void *bytes, size_t size)
+{
+    struct iovec ours = {bytes, size};
+    struct iovec theirs = {(void *)address, size};
+
+    return process_vm_readv(pid, &ours, 1, &theirs, 1, 0) == (ssize_t)size;
 }
 
 char *proc_thread_name(int32_t pid, int32_t tid)
@@ -57,6 +85,13 @@ long proc_status_number(int32_t pid, const char *key)
     AUTO_FREE char *value = proc_status(pid, key);
 
     return value ? strtol(value, NULL, 10) : 0;
+}
+
+char proc_state(int32_t pid)
+{
+    AUTO_FREE char *state = proc_status(pid, "State");
+
+    return (char)(state ? *state : '\0');
 }
 
 const char *proc_stat_field(const char *line, int number)

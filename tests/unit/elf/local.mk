@@ -32,7 +32,7 @@ tests_unit_elf_source_path_test_LDADD = $(elf_test_libraries)
 if PATCHES
 unit_tests += tests/unit/elf/prologue_test
 endif
-tests_unit_elf_prologue_test_SOURCES = tests/unit/elf/prologue_test.c lib/elf/x86_64/prologue.c
+tests_unit_elf_prologue_test_SOURCES = tests/unit/elf/prologue_test.c lib/elf/x86_64/instructions.c
 tests_unit_elf_prologue_test_CFLAGS = $(unit_cflags)
 tests_unit_elf_prologue_test_LDADD = $(base_test_libraries) $(ZYDIS_LIBS)
 

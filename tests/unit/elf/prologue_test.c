@@ -1,5 +1,5 @@
 /* Prologues are moved, and then the trampolines are run: each must do what its function does. */
-#include "elf/prologue.h"
+#include "elf/instructions.h"
 
 #include <sys/mman.h>
 
