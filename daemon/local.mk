@@ -9,7 +9,7 @@ include daemon/symbols/local.mk
 include daemon/traced/local.mk
 include daemon/writer/local.mk
 
-# The way from a process's records to the file, which a fuzz target builds too.
+# The way from a process's records to the file, which the unit tests build too.
 daemon_recording_sources = $(daemon_accounts_sources) $(daemon_decode_sources) $(daemon_image_sources) \
 	$(daemon_inspect_sources) $(daemon_symbols_sources) $(daemon_traced_sources) $(daemon_writer_sources)
 

@@ -20,8 +20,5 @@ tests_fuzz_packed_blobs_LDADD = $(fuzz_libraries)
 tests_fuzz_suppressions_CFLAGS = $(unit_cflags)
 tests_fuzz_suppressions_LDADD = $(fuzz_libraries)
 
-# What only looks at files and other processes is not built again.
-tests_fuzz_wire_records_SOURCES = tests/fuzz/wire_records.c $(daemon_recording_sources)
 tests_fuzz_wire_records_CFLAGS = $(unit_cflags)
-tests_fuzz_wire_records_LDADD = libinject.a libhooks.a libelfnames.a libprocess.a $(fuzz_libraries) \
-	$(UV_LIBS) $(inject_libraries) $(ZYDIS_LIBS) $(DW_LIBS) $(IBERTY_LIBS) $(ZLIB_LIBS) -lm
+tests_fuzz_wire_records_LDADD = tests/fuzz/libfuzz.a $(daemon_test_libraries)

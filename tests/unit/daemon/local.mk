@@ -1,12 +1,34 @@
-unit_tests += tests/unit/daemon/rings_test tests/unit/daemon/mappings_test
+# What only looks at files and other processes is not built again.
+check_LIBRARIES += tests/unit/daemon/libchecked.a
+tests_unit_daemon_libchecked_a_SOURCES = $(daemon_recording_sources)
+tests_unit_daemon_libchecked_a_CFLAGS = $(unit_cflags)
+daemon_test_libraries = tests/unit/daemon/libchecked.a libinject.a libhooks.a libelfnames.a libprocess.a \
+	$(analysis_test_libraries) $(UV_LIBS) $(inject_libraries) $(ZYDIS_LIBS) $(DW_LIBS) $(IBERTY_LIBS) $(ZLIB_LIBS) -lm
 
-tests_unit_daemon_rings_test_SOURCES = tests/unit/daemon/rings_test.c daemon/decode/rings.c
-tests_unit_daemon_rings_test_CFLAGS = $(unit_cflags)
-tests_unit_daemon_rings_test_LDADD = $(base_test_libraries)
+unit_tests += tests/unit/daemon/accounts_test
+tests_unit_daemon_accounts_test_SOURCES = tests/unit/daemon/accounts_test.c
+tests_unit_daemon_accounts_test_CFLAGS = $(unit_cflags)
+tests_unit_daemon_accounts_test_LDADD = $(daemon_test_libraries)
 
-tests_unit_daemon_mappings_test_SOURCES = tests/unit/daemon/mappings_test.c daemon/accounts/mappings.c
+unit_tests += tests/unit/daemon/decoder_test
+tests_unit_daemon_decoder_test_SOURCES = tests/unit/daemon/decoder_test.c
+tests_unit_daemon_decoder_test_CFLAGS = $(unit_cflags)
+tests_unit_daemon_decoder_test_LDADD = $(daemon_test_libraries)
+
+unit_tests += tests/unit/daemon/mappings_test
+tests_unit_daemon_mappings_test_SOURCES = tests/unit/daemon/mappings_test.c
 tests_unit_daemon_mappings_test_CFLAGS = $(unit_cflags)
-tests_unit_daemon_mappings_test_LDADD = $(base_test_libraries)
+tests_unit_daemon_mappings_test_LDADD = $(daemon_test_libraries)
+
+unit_tests += tests/unit/daemon/rings_test
+tests_unit_daemon_rings_test_SOURCES = tests/unit/daemon/rings_test.c
+tests_unit_daemon_rings_test_CFLAGS = $(unit_cflags)
+tests_unit_daemon_rings_test_LDADD = $(daemon_test_libraries)
+
+unit_tests += tests/unit/daemon/writer_test
+tests_unit_daemon_writer_test_SOURCES = tests/unit/daemon/writer_test.c
+tests_unit_daemon_writer_test_CFLAGS = $(unit_cflags)
+tests_unit_daemon_writer_test_LDADD = $(daemon_test_libraries)
 
 unit_tests += tests/unit/daemon/page_states_test
 tests_unit_daemon_page_states_test_SOURCES = tests/unit/daemon/page_states_test.c daemon/inspect/page_states.c \
