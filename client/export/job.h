@@ -2,7 +2,7 @@
  * client/commands/export.c. */
 #pragma once
 
-#include "analysis/growth/steady_state.h"
+#include "analysis/growth/history_loader.h"
 #include "client/output/report.h"
 
 enum measure { MEASURE_LIVE, MEASURE_ALLOCATED, MEASURE_PEAK, MEASURE_CALLS, MEASURE_LEAKED, MEASURES };

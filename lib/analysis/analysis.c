@@ -1,7 +1,5 @@
 #include "analysis/analysis.h"
 
-#include "analysis/growth/history.h"
-
 struct analysis *analysis_create(struct recording *recording, const struct wrappers *wrappers,
                                  const struct filter *filter, struct error *error)
 {
@@ -36,10 +34,30 @@ void analysis_destroy(struct analysis *analysis)
 
 bool analysis_has_stack(struct analysis *analysis, uint32_t stack_id, struct owner *owner)
 {
-    if (analysis->passing_stacks && !analysis->passing_stacks[stack_id])
+    if (stack_id >= analysis->stacks.nodes.count || (analysis->passing_stacks && !analysis->passing_stacks[stack_id]))
         return false;
-    *owner = attribution_find_owner(analysis->attribution, stack_id);
-    return !analysis->passing_binaries || analysis->passing_binaries[owner->binary_id];
+    if (owner)
+        *owner = attribution_find_owner(analysis->attribution, stack_id);
+    return !analysis->passing_binaries ||
+           analysis->passing_binaries[attribution_find_owner(analysis->attribution, stack_id).binary_id];
+}
+
+bool *analysis_select_counter_sets(struct analysis *analysis, const struct process *process, uint32_t heap,
+                                   const struct counter_set_keys **keys, struct error *error)
+{
+    *keys = heap_changes_find_keys(&analysis->changes, analysis->recording, process, error);
+    if (!*keys)
+        return NULL;
+    VECTOR_EACH (key, *keys) {
+        if (key->stack_id >= analysis->stacks.nodes.count) {
+            recording_report_damage(analysis->recording, error);
+            return NULL;
+        }
+    }
+    bool *selected = memory_allocate((*keys)->count, sizeof *selected);
+    VECTOR_EACH (key, *keys)
+        selected[key - (*keys)->items] = key->heap == heap && analysis_has_stack(analysis, key->stack_id, NULL);
+    return selected;
 }
 
 struct frame analysis_frame(const struct analysis *analysis, struct frame_position position)
@@ -82,4 +100,12 @@ bool analysis_is_interpreter(struct analysis *analysis, uint32_t binary_id)
                 analysis->interpreters[stack_table_address(stacks, node)->binary_id] = true;
     }
     return binary_id && analysis->interpreters[binary_id];
+}
+
+const struct heap_row *analysis_find_heap(const struct process *process, const char *name)
+{
+    VECTOR_EACH (heap, &process->heaps)
+        if (heap->name == name || strcmp(heap->name, name) == 0)
+            return heap;
+    return NULL;
 }

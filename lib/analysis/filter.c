@@ -12,15 +12,15 @@ static bool has_host(const struct filter *filter, const struct process_row *proc
     return !filter->host || (process->host && fnmatch(filter->host, process->host, FNM_CASEFOLD) == 0);
 }
 
-/* Whatever the window is. */
+/* Whether a process has the pid, the rank and the host that the filter asks for. */
 static bool selects(const struct filter *filter, const struct process_row *process)
 {
     return (!filter->pid || filter->pid == process->pid) && (!filter->has_rank || filter->rank == process->rank) &&
            has_host(filter, process);
 }
 
-/* Of several marks with one name, the first at or after `earliest_ms` counts, or else the last. Those of processes
- * that `makers` does not select are passed over. */
+/* Of several marks with one name, this takes the first at or after `earliest_ms`, or else the last. It skips the marks
+ * of processes that `makers` does not select. */
 static bool find_mark(const struct filter *makers, const struct recording *recording, const char *name,
                       int64_t earliest_ms, int64_t *ms)
 {
@@ -36,7 +36,7 @@ static bool find_mark(const struct filter *makers, const struct recording *recor
     return found;
 }
 
-/* Each rank of a job makes the same marks, at its own moments. */
+/* Each rank of a job makes the same marks at its own moments, so the selected processes' marks are tried first. */
 static bool find_moment(const struct filter *filter, const struct recording *recording, const char *text,
                         int64_t earliest_ms, int64_t *ms, struct error *error)
 {
@@ -114,6 +114,11 @@ bool filter_overlaps(const struct filter *filter, int64_t start_ms, int64_t end_
     return !filter->windowed || (start_ms < filter->to_ms && (end_ms == STORE_UNKNOWN || end_ms >= filter->from_ms));
 }
 
+bool filter_has_moment(const struct filter *filter, int64_t ms)
+{
+    return !filter->windowed || (ms >= filter->from_ms && ms < filter->to_ms);
+}
+
 bool filter_has_process(const struct filter *filter, const struct process *process)
 {
     return selects(filter, &process->row) && (!filter->process_id || filter->process_id == process->row.id) &&
@@ -135,7 +140,8 @@ bool *filter_match_binaries(const struct recording *recording, const char *glob)
     return matches;
 }
 
-/* Parameters and template arguments count only for a glob that spells some out: *Tensor* would match nearly all. */
+/* Parameters and template arguments are matched only if the glob spells some out. Otherwise *Tensor* would match nearly
+ * every function of PyTorch. */
 static bool function_matches(const char *glob, const char *function)
 {
     AUTO_FREE char *folded = name_fold(function);
@@ -188,9 +194,12 @@ bool *filter_match_functions(const struct stack_table *stacks, const char *names
     AUTO_FREE bool *strings = memory_allocate(stacks->strings.count, sizeof *strings);
     AUTO_FREE bool *addresses = memory_allocate(stacks->addresses.count, sizeof *addresses);
 
-    for (char *rest = words, *word; (word = strsep(&rest, " "));)
+    for (char *rest = words; rest;) {
+        const char *word = strsep(&rest, " ");
+
         for (size_t id = 1; id < stacks->strings.count; id++)
             strings[id] |= stacks->strings.items[id] && strstr(stacks->strings.items[id], word);
+    }
     VECTOR_EACH (symbol, &stacks->symbols)
         addresses[symbol->address_id] |= strings[symbol->function_id];
     return memchr(addresses, true, stacks->addresses.count) ? spread_to_stacks(stacks, addresses) : NULL;

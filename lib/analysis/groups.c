@@ -1,7 +1,5 @@
 #include "analysis/groups.h"
 
-#include <sys/param.h>
-
 #include "analysis/window.h"
 #include "store/tables/dropped_events.h"
 
@@ -9,7 +7,7 @@
 struct destination {
     bool wanted;
     uint32_t total;
-    uint32_t scope; /* rows are shared within a scope */
+    uint32_t scope; /* only counter sets with the same scope can share a row */
 };
 
 struct group_builder {
@@ -21,11 +19,6 @@ struct group_builder {
     uint32_t next_number;
     struct destination destinations[]; /* by heap */
 };
-
-static uint64_t pair_key(uint32_t high, uint32_t low)
-{
-    return (uint64_t)high << 32 | low;
-}
 
 static bool in_population(enum population population, const struct counter_set *counter_set)
 {
@@ -67,7 +60,7 @@ static uint32_t find_row(const struct group_builder *builder, const struct count
     struct groups *groups = builder->groups;
     const struct destination *destination = &builder->destinations[key->heap];
     uint32_t identity = identity_in_scope(groups->analysis, groups->query.by, key, owner);
-    uint64_t row_key = pair_key(destination->scope, identity ^ (uint32_t)label << (32 - GROUP_LABEL_BITS));
+    uint64_t row_key = key_of_pair(destination->scope, identity ^ (uint32_t)label << (32 - GROUP_LABEL_BITS));
     uint32_t number = map_get(&groups->row_by_key, row_key);
 
     if (number)
@@ -83,7 +76,8 @@ static uint32_t find_row(const struct group_builder *builder, const struct count
         .total = destination->total,
         .thread = key->thread,
         .stack_id = key->stack_id,
-        /* One line often has rows in several heaps, and what it filled says more than what it reserved. */
+        /* One line of Python often has rows in several heaps. Its blocks rank before its mappings, which are often only
+         * reserved. */
         .tier = groups->query.by == BY_PYTHON && groups->totals.items[destination->total].is_mappings,
     };
     groups->totals.items[destination->total].row_count++;
@@ -91,19 +85,19 @@ static uint32_t find_row(const struct group_builder *builder, const struct count
     return id;
 }
 
-/* Most stacks belong to one row, and an array serves those much faster than a map. */
+/* Most stacks belong to only one row. Those are looked up in an array, which is much faster than a map. */
 static uint64_t *find_stack_weight(struct groups *groups, uint32_t row, uint32_t stack_id)
 {
     uint32_t first = groups->first_weights[stack_id];
     uint32_t number = first;
 
     if (first && groups->weights.items[first - 1].row != row)
-        number = map_get(&groups->other_weights, pair_key(row, stack_id));
+        number = map_get(&groups->other_weights, key_of_pair(row, stack_id));
     if (!number) {
         *VECTOR_ADD(&groups->weights) = (struct stack_weight){.row = row, .stack_id = stack_id};
         number = (uint32_t)groups->weights.count;
         if (first)
-            map_put(&groups->other_weights, pair_key(row, stack_id), number);
+            map_put(&groups->other_weights, key_of_pair(row, stack_id), number);
         else
             groups->first_weights[stack_id] = number;
     }
@@ -123,7 +117,7 @@ static void add_size(struct groups *groups, struct group *row, const struct coun
     row->first_size = (uint32_t)groups->sizes.count;
 }
 
-/* A recording holds each text once. */
+/* Forgets what a row's processes do not have in common. Hosts are interned, so their pointers can be compared. */
 static void span_process(struct group *row, const struct process_row *process)
 {
     row->process = NULL;
@@ -212,8 +206,7 @@ static struct destination find_destination(struct groups *groups, const struct p
     if (!filter_has_heap(&groups->analysis->filter, heap))
         return (struct destination){0};
     uint32_t total = find_total(groups, process, heap);
-    if (heap->sample_bytes > groups->totals.items[total].sample_bytes)
-        groups->totals.items[total].sample_bytes = heap->sample_bytes;
+    groups->totals.items[total].sample_bytes = MAX(groups->totals.items[total].sample_bytes, heap->sample_bytes);
     bool spans = grouping_spans_processes(by);
     return (struct destination){true, total, spans ? total : process->row.id * (UINT8_MAX + 1) + heap->number};
 }
@@ -232,7 +225,8 @@ struct group_builder *groups_begin_process(struct groups *groups, const struct p
     return builder;
 }
 
-/* Blocks outlive their events, so a question about those that were live at some moment needs no earlier ones. */
+/* The time from which a query needs all events. When old events are dropped, the blocks that were still live are kept,
+ * so a query about live blocks needs no events from before its moment. */
 static int64_t find_first_needed_ms(const struct groups *groups)
 {
     const struct filter *filter = &groups->analysis->filter;
@@ -285,17 +279,9 @@ static int compare_rows(const void *left_pointer, const void *right_pointer, voi
     const struct group *right = right_pointer;
     enum figure weight = ((const struct group_query *)context)->weight;
 
-    if (left->tier != right->tier)
-        return left->tier - right->tier;
-    if (left->figures[weight] != right->figures[weight])
-        return left->figures[weight] > right->figures[weight] ? -1 : 1;
-    if (!left->pool != !right->pool)
-        return left->pool ? 1 : -1;
-    if (left->stack_id != right->stack_id)
-        return left->stack_id < right->stack_id ? -1 : 1;
-    if (left->pid != right->pid)
-        return left->pid < right->pid ? -1 : 1;
-    return (left->total > right->total) - (left->total < right->total);
+    return ASCENDING(left->tier, right->tier) ?: DESCENDING(left->figures[weight], right->figures[weight])
+        ?: ASCENDING(left->pool != NULL, right->pool != NULL) ?: ASCENDING(left->stack_id, right->stack_id)
+        ?: ASCENDING(left->pid, right->pid) ?: ASCENDING(left->total, right->total);
 }
 
 void groups_rank(struct groups *groups, size_t top)
@@ -307,7 +293,8 @@ void groups_rank(struct groups *groups, size_t top)
 
     if (!wanted)
         return;
-    /* Sorts only the candidates, whenever twice the wanted number have gathered. */
+    /* Sorting all rows would be slow. So gather those that beat the last one kept, and sort and trim them whenever
+     * there are twice as many as are wanted. */
     for (size_t index = 0; index < groups->rows.count; index++) {
         if (!trimmed || compare_rows(&rows[index], &rows[wanted - 1], &groups->query) < 0)
             rows[kept++] = rows[index];

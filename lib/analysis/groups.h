@@ -1,12 +1,11 @@
 /* Adds up the allocations that pass the filter, by site or any other grouping. Every report is built on this.
  *
- * No row and no total ever spans two heaps: a pool's blocks live inside another heap's block. */
+ * No row and no total ever spans two heaps. A pool's blocks lie inside another heap's block, and would count twice. */
 #pragma once
 
 #include "analysis/analysis.h"
 
-/* Modules, components, functions, Python lines and heaps span processes unless the question keeps those apart; the
- * others never do. */
+/* With some groupings a row spans processes, unless the query keeps them apart: see grouping_spans_processes. */
 enum grouping {
     BY_SITE,
     BY_MODULE,
@@ -49,13 +48,13 @@ struct group_query {
     bool with_sizes;
 };
 
-/* One heap of one process, or the heaps with one name if processes are not kept apart. */
+/* The sums of one heap of one process, or of all heaps with one name if processes are not kept apart. */
 struct heap_total {
     const char *heap;
     bool is_mappings;
     uint64_t sample_bytes;         /* see struct heap_row */
-    const struct process *process; /* NULL unless processes are kept apart, like the next */
-    int64_t peak_ms;
+    const struct process *process; /* NULL unless processes are kept apart */
+    int64_t peak_ms;               /* known only if processes are kept apart */
     uint64_t figures[FIGURE_COUNT];
     uint64_t pooled[FIGURE_COUNT]; /* the part that pools took, whose blocks are in their own heaps */
     uint64_t sizes[SIZE_CLASSES];  /* allocations by size class */
@@ -65,17 +64,17 @@ struct heap_total {
 struct group {
     const struct process *process; /* NULL if it spans several images */
     int32_t pid;                   /* 0 if it spans several pids or hosts */
-    int32_t rank;                  /* unknown if it spans several, like the next */
-    const char *host;
-    uint32_t total;    /* an index */
-    uint32_t thread;   /* its number, when grouping by thread */
-    uint32_t stack_id; /* the heaviest */
-    uint32_t id;       /* its index before the ranking */
-    uint8_t label;     /* see groups_place */
-    uint8_t tier;      /* a lower one ranks first, whatever the weights */
-    const char *pool;  /* the heap that took the blocks of that stack, or NULL */
-    uint32_t first_size;
-    uint64_t stack_weight;
+    int32_t rank;                  /* unknown if it spans several ranks */
+    const char *host;              /* NULL if it spans several hosts */
+    uint32_t total;                /* an index into `totals` */
+    uint32_t thread;               /* its number, when grouping by thread */
+    uint32_t stack_id;             /* of its heaviest stack */
+    uint32_t id;                   /* its index before the ranking */
+    uint8_t label;                 /* see groups_place */
+    uint8_t tier;                  /* a lower one ranks first, whatever the weights */
+    const char *pool;              /* the name of the pool that took that stack's blocks, or NULL */
+    uint32_t first_size;           /* links to its list in `sizes` */
+    uint64_t stack_weight;         /* the heaviest stack's part of the row's weight */
     uint64_t figures[FIGURE_COUNT];
 };
 
@@ -91,7 +90,7 @@ struct stack_weight {
     uint32_t stack_id;
 };
 
-/* Start with the first two fields, and zeros. */
+/* Set `analysis` and `query`, and zero the rest. */
 struct groups {
     struct analysis *analysis;
     struct group_query query;
@@ -108,23 +107,23 @@ struct groups {
 };
 
 bool groups_add_process(struct groups *groups, const struct process *process, struct error *error);
-/* The same, for a caller that decides what becomes of each counter set. `number` is the counter set's. */
+/* Like groups_add_process, but `route` decides where each counter set goes. `number` is the counter set's number. */
 struct group_builder;
 typedef void counter_set_router(struct group_builder *builder, const struct counter_set *counter_set, uint32_t number,
                                 void *context);
 bool groups_route_process(struct groups *groups, const struct process *process, counter_set_router *route,
                           void *context, struct error *error);
 
-/* For a caller that has the counter sets in hand, with their stack ids checked. It frees the result. */
+/* For a caller that already has the counter sets, and has checked their stack ids. The caller frees the result. */
 struct group_builder *groups_begin_process(struct groups *groups, const struct process *process);
 
 enum { GROUP_LABEL_BITS = 5 };
 
-/* Adds a counter set to a row, which it returns, or NULL if the filter stops it. Tallies with different labels never
- * share one. */
+/* Adds a counter set to its row and returns the row, or NULL if the filter stops it. Counter sets with different labels
+ * never share a row. */
 struct group *groups_place(struct group_builder *builder, const struct counter_set *counter_set, uint8_t label);
 
-/* Equal for the counter sets of one process and heap that share a row. */
+/* An id that is equal for the counter sets of one process and heap that would share a row. */
 uint32_t groups_identify(struct analysis *analysis, enum grouping by, const struct counter_set_key *key);
 
 /* Adds every process that passes the filter. */

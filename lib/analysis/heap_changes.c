@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "analysis/replayed.h"
+#include "base/search.h"
 #include "store/events/event_reader.h"
 
 enum { RUN_LENGTH = 1024 };
@@ -14,36 +15,36 @@ struct cached_process {
     VECTOR(struct heap_change) changes;
 };
 
-static void forget_all(struct heap_change_cache *store)
+static void forget_all(struct heap_change_cache *cache)
 {
-    VECTOR_EACH (kept, &store->processes) {
-        VECTOR_FREE(&kept->keys);
-        VECTOR_FREE(&kept->changes);
-        *kept = (struct cached_process){0};
+    VECTOR_EACH (cached, &cache->processes) {
+        VECTOR_FREE(&cached->keys);
+        VECTOR_FREE(&cached->changes);
+        *cached = (struct cached_process){0};
     }
-    store->kept_count = 0;
+    cache->cached_count = 0;
 }
 
-void heap_change_cache_deinit(struct heap_change_cache *store)
+void heap_change_cache_deinit(struct heap_change_cache *cache)
 {
-    forget_all(store);
-    VECTOR_FREE(&store->processes);
+    forget_all(cache);
+    VECTOR_FREE(&cache->processes);
 }
 
-const struct counter_set_keys *heap_changes_find_keys(struct heap_change_cache *store, struct recording *recording,
+const struct counter_set_keys *heap_changes_find_keys(struct heap_change_cache *cache, struct recording *recording,
                                                       const struct process *process, struct error *error)
 {
-    while (store->processes.count < process->row.id)
-        VECTOR_ADD(&store->processes);
-    struct cached_process *kept = &store->processes.items[process->row.id - 1];
-    if (kept->has_keys)
-        return &kept->keys;
+    while (cache->processes.count < process->row.id)
+        VECTOR_ADD(&cache->processes);
+    struct cached_process *cached = &cache->processes.items[process->row.id - 1];
+    if (cached->has_keys)
+        return &cached->keys;
     size_t count = MIN(process->row.events, MAX_CACHED_CHANGES);
-    if (!store->is_enabled || store->kept_count + count > MAX_CACHED_CHANGES)
-        forget_all(store);
-    store->kept_count += count;
-    kept->has_keys = recording_load_counter_set_keys(recording, process, &kept->keys, error);
-    return kept->has_keys ? &kept->keys : NULL;
+    if (!cache->is_enabled || cache->cached_count + count > MAX_CACHED_CHANGES)
+        forget_all(cache);
+    cache->cached_count += count;
+    cached->has_keys = recording_load_counter_set_keys(recording, process, &cached->keys, error);
+    return cached->has_keys ? &cached->keys : NULL;
 }
 
 /* Returns false for the release of a block that is not known. */
@@ -74,17 +75,20 @@ static bool read_changes(struct recording *recording, const struct process *proc
 {
     CLEANUP(cleanup_event_reader) struct event_reader *events = event_reader_create(recording, process, 0, 0, error);
     CLEANUP(replayed_deinit) struct replayed live = {0};
-    enum read_result result = READ_FAILED;
     struct heap_change run[RUN_LENGTH];
     size_t count = 0;
+    int64_t previous_ms = 0;
     struct event event;
 
-    for (int64_t ms = 0;
-         events && (result = event_reader_next(events, &event, error)) == READ_ITEM && event.ms < end_ms;
-         ms = event.ms) {
-        if (event.ms < ms || (event.kind == EVENT_ALLOCATE && event.counter_set >= counter_sets))
+    if (!events)
+        return false;
+    enum read_result result = event_reader_next(events, &event, error);
+    for (; result == READ_ITEM && event.ms < end_ms; result = event_reader_next(events, &event, error)) {
+        if (event.ms < previous_ms || (event.kind == EVENT_ALLOCATE && event.counter_set >= counter_sets))
             return recording_report_damage(recording, error);
-        count += resolve(&live, &event, &run[count]);
+        previous_ms = event.ms;
+        if (resolve(&live, &event, &run[count]))
+            count++;
         if (count == RUN_LENGTH) {
             visit(run, count, context);
             count = 0;
@@ -94,47 +98,33 @@ static bool read_changes(struct recording *recording, const struct process *proc
     return result != READ_FAILED;
 }
 
-static void keep_run(const struct heap_change *changes, size_t count, void *context)
+static void cache_run(const struct heap_change *changes, size_t count, void *context)
 {
-    struct cached_process *kept = context;
+    struct cached_process *cached = context;
 
-    VECTOR_RESERVE(&kept->changes, kept->changes.count + count + 1);
-    memcpy(kept->changes.items + kept->changes.count, changes, count * sizeof *changes);
-    kept->changes.count += count;
+    VECTOR_RESERVE(&cached->changes, cached->changes.count + count + 1);
+    memcpy(cached->changes.items + cached->changes.count, changes, count * sizeof *changes);
+    cached->changes.count += count;
 }
 
-static size_t count_before(const struct cached_process *kept, int64_t end_ms)
-{
-    size_t low = 0;
-
-    for (size_t high = kept->changes.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-
-        if (kept->changes.items[middle].ms < end_ms)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
-bool heap_changes_visit(struct heap_change_cache *store, struct recording *recording, const struct process *process,
+bool heap_changes_visit(struct heap_change_cache *cache, struct recording *recording, const struct process *process,
                         int64_t end_ms, heap_change_visitor *visit, void *context, struct error *error)
 {
-    const struct counter_set_keys *keys = heap_changes_find_keys(store, recording, process, error);
+    const struct counter_set_keys *keys = heap_changes_find_keys(cache, recording, process, error);
 
     if (!keys)
         return false;
-    if (!store->is_enabled || process->row.events > MAX_CACHED_CHANGES)
+    if (!cache->is_enabled || process->row.events > MAX_CACHED_CHANGES)
         return read_changes(recording, process, keys->count, end_ms, visit, context, error);
-    struct cached_process *kept = &store->processes.items[process->row.id - 1];
-    if (!kept->has_changes) {
-        kept->changes.count = 0;
-        VECTOR_RESERVE(&kept->changes, process->row.events + 1);
-        if (!read_changes(recording, process, keys->count, INT64_MAX, keep_run, kept, error))
+    struct cached_process *cached = &cache->processes.items[process->row.id - 1];
+    if (!cached->has_changes) {
+        cached->changes.count = 0;
+        VECTOR_RESERVE(&cached->changes, process->row.events + 1);
+        if (!read_changes(recording, process, keys->count, INT64_MAX, cache_run, cached, error))
             return false;
-        kept->has_changes = true;
+        cached->has_changes = true;
     }
-    visit(kept->changes.items, count_before(kept, end_ms), context);
+    const struct heap_change *changes = cached->changes.items;
+    visit(changes, BINARY_SEARCH(index, cached->changes.count, changes[index].ms < end_ms), context);
     return true;
 }

@@ -1,20 +1,11 @@
 #include "analysis/line_sums.h"
 
-#include <sys/param.h>
-
 void line_sums_add(struct line_sums *sums, struct analysis *analysis, uint32_t stack_id, uint64_t bytes)
 {
     if (!bytes || !stack_id || stack_id >= analysis->stacks.nodes.count)
         return;
     uint32_t site_id = attribution_find_user_line(analysis->attribution, stack_id).site_id;
-    uint32_t number = map_get(&sums->numbers, site_id);
-
-    if (!number) {
-        VECTOR_ADD(&sums->sums);
-        number = (uint32_t)sums->sums.count;
-        map_put(&sums->numbers, site_id, number);
-    }
-    struct line_sum *sum = &sums->sums.items[number - 1];
+    struct line_sum *sum = SUM_FOR_KEY(&sums->sums, &sums->numbers, site_id);
     sum->bytes += bytes;
     if (bytes > sum->stack_bytes) {
         sum->stack_id = stack_id;

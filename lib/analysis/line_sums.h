@@ -1,24 +1,23 @@
-/* Finding the user's line that has most of some amount, which may be spread over many stacks. */
+/* Adds up bytes by the user's line, to find the line that has most. One line's bytes may be spread over many stacks. */
 #pragma once
 
 #include "analysis/analysis.h"
-#include "base/map.h"
 
 struct line_sum {
     uint64_t bytes;
-    uint32_t stack_id; /* the heaviest */
+    uint32_t stack_id; /* of the line's heaviest stack */
     uint64_t stack_bytes;
 };
 
 /* All zeros is empty. */
 struct line_sums {
     VECTOR(struct line_sum) sums;
-    struct map numbers; /* of sums, by site */
+    struct map numbers; /* by site id; see SUM_FOR_KEY */
 };
 
-/* It passes over a stack that is not in the table. */
+/* Ignores a stack that is empty or is not in the table. */
 void line_sums_add(struct line_sums *sums, struct analysis *analysis, uint32_t stack_id, uint64_t bytes);
-/* All zeros if there is none. */
+/* Returns all zeros if nothing was added. */
 struct line_sum line_sums_find_largest(const struct line_sums *sums);
 void line_sums_deinit(struct line_sums *sums);
 

@@ -5,6 +5,7 @@ analysis_sources = \
 	lib/analysis/heap_changes.c lib/analysis/heap_changes.h \
 	lib/analysis/line_sums.c lib/analysis/line_sums.h \
 	lib/analysis/replayed.h \
+	lib/analysis/sums.h \
 	lib/analysis/window.c lib/analysis/window.h \
 	lib/analysis/findings/advice.c lib/analysis/findings/advice.h \
 	lib/analysis/findings/blocks.c lib/analysis/findings/blocks.h \
@@ -14,10 +15,10 @@ analysis_sources = \
 	lib/analysis/findings/line_table.c lib/analysis/findings/line_table.h \
 	lib/analysis/findings/out_of_memory.c lib/analysis/findings/out_of_memory.h \
 	lib/analysis/findings/resident.c lib/analysis/findings/resident.h \
-	lib/analysis/findings/side_effects.c lib/analysis/findings/side_effects.h \
 	lib/analysis/findings/wording.c lib/analysis/findings/wording.h \
 	lib/analysis/growth/growth.c lib/analysis/growth/growth.h \
-	lib/analysis/growth/history.c lib/analysis/growth/history.h \
+	lib/analysis/growth/history.h \
+	lib/analysis/growth/history_loader.c lib/analysis/growth/history_loader.h \
 	lib/analysis/growth/imports.c lib/analysis/growth/imports.h \
 	lib/analysis/growth/row_trends.c lib/analysis/growth/row_trends.h \
 	lib/analysis/growth/steady_state.c lib/analysis/growth/steady_state.h \

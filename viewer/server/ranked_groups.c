@@ -1,6 +1,6 @@
 #include "viewer/server/ranked_groups.h"
 
-#include "analysis/growth/steady_state.h"
+#include "analysis/growth/history_loader.h"
 #include "store/tables/dropped_events.h"
 
 static const enum figure figures[VIEW_MEASURES] = {
@@ -78,7 +78,7 @@ static bool find_exit(struct ranked_groups *ranked_groups, struct analysis *anal
 
     if (query->filter.to_ms != INT64_MAX || ended_ms == STORE_UNKNOWN)
         return true;
-    if (!steady_state_find(&steady, analysis, query->process, error))
+    if (!history_find_steady_state(&steady, analysis, query->process, error))
         return false;
     if (steady.end_ms > query->filter.from_ms && steady.end_ms <= ended_ms)
         ranked_groups->exit_ms = steady.end_ms;

@@ -2,7 +2,7 @@
  * fit. Each is compressed by itself, so that the page unpacks only what it shows. */
 #include <zlib.h>
 
-#include "analysis/growth/steady_state.h"
+#include "analysis/growth/history_loader.h"
 #include "base/text.h"
 #include "client/export/job.h"
 #include "viewer/server/answers.h"
@@ -176,7 +176,7 @@ static bool save_phases(struct saving *saving, struct subject subject, struct er
     size_t spans = 0;
     struct span steady;
 
-    if (!steady_state_find(&steady, saving->session.report->analysis, process, error) ||
+    if (!history_find_steady_state(&steady, saving->session.report->analysis, process, error) ||
         !save_span(saving, subject, steady, error) ||
         !save_span(saving, subject, (struct span){process->row.started_ms, steady.start_ms}, error))
         return false;

@@ -1,31 +1,33 @@
 #include "analysis/findings/advice.h"
 
 #include <fnmatch.h>
-#include <sys/param.h>
 
 #include "base/constants.h"
 #include "base/lines.h"
 #include "base/text.h"
 #include "base/units.h"
 
+/* The size classes of the fact `large-blocks`: above 128 KiB, and up to 32 MiB. */
 enum { FIRST_LARGE_CLASS = 18, LAST_LARGE_CLASS = 25 };
 
 EMBED_TEXT(built_in_advice, "data/advice.txt");
 
-struct evidence {
+/* The process that the rules are tried on. */
+struct subject {
     struct analysis *analysis;
     const struct process *process;
     const struct rss_breakdown *breakdown;
     const struct free_space *free_spaces;
-    size_t keeper_count;
-    struct finding *finding; /* about the only keeper, which is to get the remedies; or NULL */
+    size_t free_space_count;
+    struct finding *finding; /* if set, it is about the only free space, and gets the remedies */
     bool has_failed;
     struct error *error;
 };
 
 struct count {
     const struct stack_table *stacks;
-    const bool *matching;          /* by stack; NULL to count large blocks */
+    const bool *matching; /* by stack; NULL to count large blocks */
+    const struct heap_row *heaps;
     uint64_t bytes[UINT8_MAX + 1]; /* by heap */
 };
 
@@ -37,44 +39,45 @@ static void count_counter_set(const struct counter_set *counter_set, void *conte
     if (count->matching)
         count->bytes[key->heap] +=
             key->stack_id < count->stacks->nodes.count && count->matching[key->stack_id] ? counter_set->peak_bytes : 0;
-    else if (key->heap == HEAP_MALLOC && key->size_class >= FIRST_LARGE_CLASS && key->size_class <= LAST_LARGE_CLASS)
+    else if (count->heaps[key->heap].traits.is_program_malloc && key->size_class >= FIRST_LARGE_CLASS &&
+             key->size_class <= LAST_LARGE_CLASS)
         count->bytes[key->heap] += counter_set->bytes;
 }
 
-/* In the heap that has most. */
-static uint64_t count_bytes(struct evidence *evidence, const bool *matching)
+/* Counts the bytes of the matching stacks, or of large blocks, in the heap that has most. */
+static uint64_t count_bytes(struct subject *subject, const bool *matching)
 {
-    struct count count = {.stacks = &evidence->analysis->stacks, .matching = matching};
+    struct count count = {
+        .stacks = &subject->analysis->stacks, .matching = matching, .heaps = subject->process->heaps.items};
     uint64_t most = 0;
 
-    evidence->has_failed |= !recording_visit_counter_sets(evidence->analysis->recording, evidence->process,
-                                                          count_counter_set, &count, evidence->error);
+    subject->has_failed |= !recording_visit_counter_sets(subject->analysis->recording, subject->process,
+                                                         count_counter_set, &count, subject->error);
     for (size_t heap = 0; heap < ARRAY_LENGTH(count.bytes); heap++)
         most = MAX(most, count.bytes[heap]);
     return most;
 }
 
-static uint64_t measure_under(struct evidence *evidence, const char *names, uint64_t least)
+static uint64_t measure_under(struct subject *subject, const char *names, uint64_t least)
 {
-    struct analysis *analysis = evidence->analysis;
-    const struct heap_row *heaps = evidence->process->heaps.items;
+    struct analysis *analysis = subject->analysis;
+    const struct heap_row *heaps = subject->process->heaps.items;
 
     if (MAX(heaps[HEAP_MALLOC].peak_bytes, heaps[HEAP_MMAP].peak_bytes) < least)
         return 0;
     AUTO_FREE bool *matching = filter_match_functions(&analysis->stacks, names);
-    return matching ? count_bytes(evidence, matching) : 0;
+    return matching ? count_bytes(subject, matching) : 0;
 }
 
-/* A fact that is surely less than `least` may be given as 0. */
-static uint64_t measure(struct evidence *evidence, const struct free_space *free_space, const char *fact,
-                        uint64_t least)
+/* Measures one of the facts of data/advice.txt. One that is surely less than `least` may be given as 0. */
+static uint64_t measure(struct subject *subject, const struct free_space *free_space, const char *fact, uint64_t least)
 {
-    const struct memory_row *sample = evidence->breakdown->most_free;
+    const struct memory_row *sample = subject->breakdown->most_free;
 
     if (line_take_keyword(&fact, "under"))
-        return evidence->finding ? 0 : measure_under(evidence, fact, least);
+        return subject->finding ? 0 : measure_under(subject, fact, least);
     if (strcmp(fact, "large-blocks") == 0)
-        return count_bytes(evidence, NULL);
+        return count_bytes(subject, NULL);
     if (!free_space)
         return 0;
     if (strcmp(fact, "glibc-arenas") == 0)
@@ -102,20 +105,20 @@ static char *split_condition(const char *condition, uint64_t *least)
     return text_format("%.*s", amount ? (int)(amount - condition) : 0, condition);
 }
 
-static void check_condition(struct evidence *evidence, struct rule *rule, const char *condition)
+static void check_condition(struct subject *subject, struct rule *rule, const char *condition)
 {
     uint64_t least = 0;
     AUTO_FREE char *fact = split_condition(condition, &least);
-    uint64_t value = measure(evidence, rule->free_space, fact, least);
+    uint64_t value = measure(subject, rule->free_space, fact, least);
 
     rule->applies = value >= least;
     rule->size = rule->size ? rule->size : value;
 }
 
-static void choose_keeper(const struct evidence *evidence, struct rule *rule, const char *glob)
+static void choose_free_space(const struct subject *subject, struct rule *rule, const char *glob)
 {
-    for (const struct free_space *free_space = evidence->free_spaces;
-         free_space < evidence->free_spaces + evidence->keeper_count; free_space++)
+    for (const struct free_space *free_space = subject->free_spaces;
+         free_space < subject->free_spaces + subject->free_space_count; free_space++)
         if (fnmatch(glob, free_space->name, 0) == 0 && (!rule->free_space || free_space->most > rule->free_space->most))
             rule->free_space = free_space;
     rule->applies = rule->free_space;
@@ -145,22 +148,22 @@ static void advice_deinit(struct advice *advice)
 
 typedef VECTOR(struct rule) rule_vector;
 
-static void apply_line(struct evidence *evidence, struct rule *rule, const char *line)
+static void apply_line(struct subject *subject, struct rule *rule, const char *line)
 {
     if (line_take_keyword(&line, "for")) {
-        choose_keeper(evidence, rule, line);
+        choose_free_space(subject, rule, line);
     } else if (line_take_keyword(&line, "when")) {
-        check_condition(evidence, rule, line);
+        check_condition(subject, rule, line);
     } else if (line_take_keyword(&line, "say")) {
         add_sentence(rule, line);
     } else if (line_take_keyword(&line, "try")) {
         add_sentence(rule, line);
-        if (evidence->finding)
-            finding_advise(evidence->finding, "%s", line);
+        if (subject->finding)
+            finding_advise(subject->finding, "%s", line);
     }
 }
 
-static void apply_rules(struct evidence *evidence, rule_vector *rules)
+static void apply_rules(struct subject *subject, rule_vector *rules)
 {
     CLEANUP(lines_deinit) struct lines lines = {.rest = built_in_advice};
     struct rule *rule = NULL;
@@ -170,14 +173,14 @@ static void apply_rules(struct evidence *evidence, rule_vector *rules)
 
         if (line_take_keyword(&line, "advice")) {
             rule = VECTOR_ADD(rules);
-            *rule = (struct rule){.advice = {evidence->process, text_copy(line), NULL}, .applies = true};
+            *rule = (struct rule){.advice = {subject->process, text_copy(line), NULL}, .applies = true};
         } else if (rule && rule->applies) {
-            apply_line(evidence, rule, line);
+            apply_line(subject, rule, line);
         }
     }
 }
 
-/* Each process yields all the rules, in the same order. */
+/* Keeps in `best`, for each rule, the process with the largest first fact. Every process yields all rules, in order. */
 static bool consider_process(struct analysis *analysis, const struct process *process, rule_vector *best,
                              struct error *error)
 {
@@ -188,8 +191,8 @@ static bool consider_process(struct analysis *analysis, const struct process *pr
     if (!rss_breakdown_load(&breakdown, analysis, process, error) ||
         !free_spaces_find(&free_spaces, analysis, &breakdown, error))
         return false;
-    struct evidence evidence = {analysis, process, &breakdown, free_spaces.items, free_spaces.count, .error = error};
-    apply_rules(&evidence, &rules);
+    struct subject subject = {analysis, process, &breakdown, free_spaces.items, free_spaces.count, .error = error};
+    apply_rules(&subject, &rules);
     for (size_t index = 0; index < rules.count; index++) {
         struct rule *kept = index < best->count ? &best->items[index] : VECTOR_ADD(best);
         bool is_better = rules.items[index].applies && rules.items[index].size > kept->size;
@@ -198,7 +201,7 @@ static bool consider_process(struct analysis *analysis, const struct process *pr
         *kept = is_better ? rules.items[index] : *kept;
     }
     VECTOR_FREE(&rules);
-    return !evidence.has_failed;
+    return !subject.has_failed;
 }
 
 bool advice_gather(struct advice_list *list, struct analysis *analysis, struct error *error)
@@ -231,8 +234,8 @@ static bool is_under(const struct analysis *analysis, uint32_t stack_id, const c
          stack_table_next_frame(&analysis->stacks, analysis->recording, &position, &frame);) {
         AUTO_FREE char *words = text_copy(names);
 
-        for (char *rest = words, *word; frame.function && (word = strsep(&rest, " "));)
-            if (strstr(frame.function, word))
+        for (char *rest = words; frame.function && rest;)
+            if (strstr(frame.function, strsep(&rest, " ")))
                 return true;
     }
     return false;
@@ -264,12 +267,12 @@ bool advice_add_for_free_space(struct finding *finding, struct analysis *analysi
                                const struct rss_breakdown *breakdown, const struct free_space *free_space,
                                struct error *error)
 {
-    struct evidence evidence = {analysis, breakdown->process, breakdown, free_space, 1, finding, .error = error};
+    struct subject subject = {analysis, breakdown->process, breakdown, free_space, 1, finding, .error = error};
     rule_vector rules = {0};
 
-    apply_rules(&evidence, &rules);
+    apply_rules(&subject, &rules);
     VECTOR_EACH (rule, &rules)
         advice_deinit(&rule->advice);
     VECTOR_FREE(&rules);
-    return !evidence.has_failed;
+    return !subject.has_failed;
 }

@@ -1,11 +1,11 @@
-/* What to change, where the evidence matches a known cause. data/advice.txt has the rules. */
+/* Says what to change when a process matches a known cause. data/advice.txt has the rules. */
 #pragma once
 
 #include "analysis/findings/finding.h"
 #include "analysis/rss/free_space.h"
 
 struct advice {
-    const struct process *process; /* the one with the strongest evidence */
+    const struct process *process; /* the process to which the rule applies most strongly */
     char *name;
     char *text;
 };
@@ -16,7 +16,7 @@ struct advice_list {
     size_t capacity;
 };
 
-/* At most one for each rule, about the processes that pass the filter. */
+/* Gives at most one piece of advice for each rule, about the processes that pass the filter. */
 bool advice_gather(struct advice_list *list, struct analysis *analysis, struct error *error);
 void advice_list_deinit(struct advice_list *list);
 

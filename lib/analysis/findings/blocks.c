@@ -1,7 +1,5 @@
 #include "analysis/findings/blocks.h"
 
-#include <sys/param.h>
-
 #include "analysis/findings/advice.h"
 #include "analysis/findings/contents.h"
 #include "analysis/rss/resident.h"
@@ -11,29 +9,30 @@
 #include "store/tables/collected_garbage.h"
 
 enum {
-    /* Growth is trivial under these shares of the most that the process's heaps held, within these bounds. */
+    /* Growth is trivial below a threshold that follows the largest heap's peak. A small native program has 1/20 of its
+     * peak, from 16 KiB to 1 MiB, and a Python program 1 MiB. A large program has 1/200, up to 4 MiB. */
     SMALL_PROGRAM_SHARE = 20,
     LARGE_PROGRAM_SHARE = 200,
     LEAST_NATIVE_GROWTH = 16 << 10,
     USUAL_LEAST_GROWTH = 1 << 20,
     ALWAYS_NOTABLE_GROWTH = 4 << 20,
-    /* What has stopped growing, or comes and goes, must be more. */
+    /* Memory that has stopped growing, or that comes and goes as garbage, must be larger to be a finding. */
     LEAST_STOPPED_BYTES = 8 << 20,
     LEAST_STOPPED_SHARE = 10,
     LEAST_GARBAGE_BYTES = 16 << 20,
     LEAST_LARGE_SHARE = 4,
     /* The interpreter and its libraries lose a little once, which the user can do nothing about. */
     LEAST_PYTHON_LOSS = 64 << 10,
-    /* A model's layers are made by a few calls through one stack, and a leak by many. */
+    /* A model's layers are made by a few calls through one stack, and a leak by many; see is_set_up. */
     FEW_CALLS = 4,
     FEW_CALLS_ALONE = 8,
     MANY_CALLS = 32,
-    MANY_LINES = 64,
+    MANY_LINES = 64,               /* growth that is spread over this many lines is not a script's set-up */
     BUSY_CALLS_PER_SECOND = 20000, /* a line that loads data does not wait between its calls */
     SMALLER_CLASSES = 4,           /* blocks a sixteenth the size of a line's main ones are not counted */
 };
 
-/* The parts of all the process's work that a rise must take; see is_set_up. */
+/* The least part of all the process's work that a rise must take, so as not to count as set-up. */
 static const double least_share_in_loop = 0.05;
 static const double least_share_alone = 0.125;
 static const double least_share_if_released = 0.25;
@@ -45,8 +44,8 @@ struct search {
     struct analysis *analysis;
     const struct line_table *table;
     const struct rss_breakdown *breakdown;
-    const struct history *history;
-    uint64_t peak_bytes; /* of the heaps together, without what pools took twice */
+    const struct process_history *history;
+    uint64_t peak_bytes; /* the highest peak of any heap but mappings */
     uint64_t least_growth;
     bool has_python;
     bool *is_listed; /* by row */
@@ -57,25 +56,25 @@ static const struct heap_row *find_heap(const struct search *search, uint32_t co
     return &search->history->process->heaps.items[search->history->keys.items[counter_set].heap];
 }
 
-/* Loading data and building a model raise memory too, once. They are told from a leak by making few calls, by being
- * all that the program does meanwhile, or by being a small part of its work. */
+/* Whether a rise is only set-up. Loading data and building a model raise memory too, but once. They differ from a leak
+ * by making few calls, by being all that the program does meanwhile, or by being a small part of its work. */
 static bool is_set_up(const struct search *search, size_t row)
 {
     const struct trend *trend = &search->table->trends.rows.items[row].trend;
     const struct repetition *repetition = &search->table->repetitions[row];
-    bool has_company = search->table->lines.items[row].has_company;
+    bool is_in_loop = search->table->lines.items[row].is_in_loop;
 
     if (repetition->calls < FEW_CALLS ||
-        (repetition->calls < FEW_CALLS_ALONE && !has_company && MIN(trend->work_share, trend->call_share) < half))
+        (repetition->calls < FEW_CALLS_ALONE && !is_in_loop && MIN(trend->work_share, trend->call_share) < half))
         return true;
     if (trend->kind == TREND_GROWING)
         return repetition->calls < MANY_CALLS && repetition->lasting_share < half;
     if (repetition->calls < MANY_CALLS)
-        return !has_company || trend->work_share < half || trend->is_released;
+        return !is_in_loop || trend->work_share < half || trend->is_released;
     if (trend->is_released)
-        return !has_company || trend->work_share < least_share_if_released ||
+        return !is_in_loop || trend->work_share < least_share_if_released ||
                trend->gained < search->peak_bytes / LEAST_LARGE_SHARE;
-    if (has_company)
+    if (is_in_loop)
         return trend->work_share < least_share_in_loop && trend->call_share < half;
     return trend->work_share <
            (trend->calls_per_second >= BUSY_CALLS_PER_SECOND ? least_share_alone_and_busy : least_share_alone);
@@ -111,11 +110,11 @@ static bool is_sampled(const struct search *search, size_t row)
         if (trends->counter_sets[number].row == row + 1 &&
             history_sample_bytes(search->history, search->history->keys.items[number].heap))
             sampled += counter_set_gain(&trends->counter_sets[number]);
-    return sampled > trends->rows.items[row].gained / 100;
+    return sampled > trends->rows.items[row].gained / PERCENT;
 }
 
-/* An object often has a small block beside its large one, and would count twice. So much smaller blocks than the
- * heaviest stack's are left out, if they are little of the gain. */
+/* An object often has a small block beside its large one, and would count twice. So blocks that are much smaller than
+ * the heaviest stack's are left out, if they are little of the gain. */
 static uint64_t count_gained_blocks(const struct search *search, size_t row)
 {
     const struct counter_set_key *keys = search->history->keys.items;
@@ -129,8 +128,7 @@ static uint64_t count_gained_blocks(const struct search *search, size_t row)
 
         if (counter_set->row != row + 1 || counter_set->is_one_off)
             continue;
-        sum->blocks += counter_set->blocks - counter_set->first_blocks;
-        sum->bytes += counter_set_gain(counter_set);
+        amount_add(sum, counter_set->blocks - counter_set->first_blocks, counter_set_gain(counter_set));
     }
     uint64_t blocks = large.blocks + (small.bytes > large.bytes / LEAST_LARGE_SHARE ? small.blocks : 0);
     return (int64_t)blocks > 0 ? blocks : 0;
@@ -266,7 +264,7 @@ static void add_growth(struct search *search, size_t row)
         advise_on_growth(finding, search, row);
 }
 
-/* By row: what the collector freed, and the counter set that has most of it. */
+/* What Python's collector freed of one row, and the counter set that has most of it. */
 struct collection {
     uint64_t bytes;
     uint64_t heaviest_bytes;
@@ -281,15 +279,15 @@ static bool add_up_collections(struct collection *rows, const struct search *sea
     if (!collected_garbage_load(&collected, search->analysis->recording, search->history->process, error))
         return false;
     VECTOR_EACH (item, &collected)
-        map_put(&unplaced, (uint64_t)item->heap << 32 | item->stack_id, (uint32_t)(item - collected.items + 1));
+        map_put(&unplaced, key_of_pair(item->heap, item->stack_id), (uint32_t)(item - collected.items + 1));
     for (uint32_t number = 0; collected.count && number < search->history->keys.count; number++) {
         const struct counter_set_key *key = &search->history->keys.items[number];
         uint32_t row = search->table->trends.counter_sets[number].row;
-        uint32_t found = row ? map_get(&unplaced, (uint64_t)key->heap << 32 | key->stack_id) : 0;
+        uint32_t found = row ? map_get(&unplaced, key_of_pair(key->heap, key->stack_id)) : 0;
 
         if (!found || search->history->is_import.items[number])
             continue;
-        map_remove(&unplaced, (uint64_t)key->heap << 32 | key->stack_id);
+        map_remove(&unplaced, key_of_pair(key->heap, key->stack_id));
         uint64_t bytes = collected.items[found - 1].bytes;
         struct collection *collection = &rows[row - 1];
         collection->bytes += bytes;
@@ -299,7 +297,8 @@ static bool add_up_collections(struct collection *rows, const struct search *sea
     return true;
 }
 
-/* A sawtooth is no growth. But where the collector makes it fall, all of each tooth is garbage that waited. */
+/* A sawtooth is not growth. But if the collector makes it fall, each tooth is garbage that waited to be freed. Returns
+ * whether a finding was added. */
 static bool add_garbage(struct search *search, size_t row, const struct collection *collection)
 {
     const struct row_trend *line = &search->table->trends.rows.items[row];
@@ -313,6 +312,7 @@ static bool add_garbage(struct search *search, size_t row, const struct collecti
         return false;
     struct finding *finding = add_at(search, FINDING_GARBAGE, swings.largest, collection->heaviest_counter_set);
     search->is_listed[row] = true;
+    finding->suppressible_stack_id = finding->stack_id;
     finding->is_estimate =
         history_sample_bytes(search->history, search->history->keys.items[collection->heaviest_counter_set].heap);
     finding->headline = text_copy("of garbage piles up before Python's collector frees it");
@@ -339,8 +339,8 @@ static void gather_small_lines(struct row_trends *rest, const struct search *sea
     }
 }
 
-/* A script that makes one thing after another rises all the time too. So either the lines must each keep growing, or
- * there must be very many. */
+/* A script that makes one thing after another also rises all the time. So it counts as growth only if the lines each
+ * keep growing, or if there are very many of them. */
 static bool is_scattered_growth(const struct row_trends *rest, const struct search *search)
 {
     const struct row_trends *lines = &search->table->trends;
@@ -379,16 +379,16 @@ static void add_scattered(struct search *search)
     finding->what = text_copy("blocks from many lines, of which this has most");
     finding_advise(finding, "No one line stands out, so look for what keeps the results of them all: a list of "
                             "requests, of results, or of compiled code.");
-    /* Those of them that rose by themselves are part of this. */
-    for (size_t index = search->list->count; index--;) {
-        struct finding *other = &search->list->items[index];
+    /* The trivial findings of single lines are part of this one. */
+    for (size_t end = search->list->count; end > 0; end--) {
+        struct finding *other = &search->list->items[end - 1];
 
         if (other->is_trivial && other->kind == FINDING_GROWING && other->process == search->history->process)
             finding_remove(search->list, other);
     }
 }
 
-static void add_up_level_memory(struct level_memory *level, const struct search *search)
+static void add_up_unlisted_memory(struct unlisted_memory *unlisted, const struct search *search)
 {
     const struct row_trends *trends = &search->table->trends;
     const struct row_trend *largest = NULL;
@@ -400,9 +400,9 @@ static void add_up_level_memory(struct level_memory *level, const struct search 
 
         if (search->table->lines.items[index].memory != LINE_BLOCKS)
             continue;
-        level->import_bytes += row->one_off_bytes;
-        largest = bytes > level->largest_bytes ? row : largest;
-        level->largest_bytes = MAX(level->largest_bytes, bytes);
+        unlisted->import_bytes += row->one_off_bytes;
+        largest = bytes > unlisted->largest_bytes ? row : largest;
+        unlisted->largest_bytes = MAX(unlisted->largest_bytes, bytes);
     }
     for (size_t number = 0; largest && number < search->history->keys.count; number++) {
         const struct tracked_counter_set *counter_set = &trends->counter_sets[number];
@@ -410,7 +410,7 @@ static void add_up_level_memory(struct level_memory *level, const struct search 
         if (counter_set->row == largest - trends->rows.items + 1 && !counter_set->is_one_off &&
             counter_set->bytes > heaviest) {
             heaviest = counter_set->bytes;
-            level->largest_stack_id = search->history->keys.items[number].stack_id;
+            unlisted->largest_stack_id = search->history->keys.items[number].stack_id;
         }
     }
 }
@@ -430,7 +430,7 @@ static void measure_process(struct search *search)
     search->least_growth = MAX(search->has_python ? USUAL_LEAST_GROWTH : of_small, of_large);
 }
 
-bool findings_add_blocks(struct finding_list *list, struct level_memory *level, struct analysis *analysis,
+bool findings_add_blocks(struct finding_list *list, struct unlisted_memory *unlisted, struct analysis *analysis,
                          const struct line_table *table, const struct rss_breakdown *breakdown, struct error *error)
 {
     AUTO_FREE bool *is_listed = memory_allocate(table->lines.count + 1, sizeof *is_listed);
@@ -446,6 +446,6 @@ bool findings_add_blocks(struct finding_list *list, struct level_memory *level, 
             add_growth(&search, row);
     }
     add_scattered(&search);
-    add_up_level_memory(level, &search);
+    add_up_unlisted_memory(unlisted, &search);
     return true;
 }

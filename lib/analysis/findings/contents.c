@@ -1,7 +1,6 @@
 #include "analysis/findings/contents.h"
 
 #include <fnmatch.h>
-#include <sys/param.h>
 
 #include "analysis/stacks/names.h"
 #include "base/lines.h"
@@ -38,7 +37,7 @@ static void list_callees(struct callees *callees, struct analysis *analysis, uin
     }
 }
 
-/* How deep the first frame is that a line of the rules matches. A heap comes before all frames. */
+/* Returns the depth of the innermost frame that a line of the rules matches. A heap that matches beats any frame. */
 static int32_t match(const char *line, const struct callees *callees, const char *heap)
 {
     if (line_take_keyword(&line, "heap"))
@@ -59,18 +58,18 @@ static int32_t match(const char *line, const struct callees *callees, const char
     return NO_MATCH;
 }
 
-/* Returns the number of the line that begins the best rule, or 0. */
-static size_t choose_rule(const struct callees *callees, const char *heap)
+/* Returns the text of the rules from the start of the best one, or "" if none matches. */
+static const char *choose_rule(const struct callees *callees, const char *heap)
 {
     CLEANUP(lines_deinit) struct lines lines = {.rest = built_in_contents};
     int32_t best_depth = NO_MATCH;
-    size_t best = 0;
-    size_t current = 0;
+    const char *best = "";
+    const char *current = "";
 
-    while (lines_next(&lines)) {
+    for (const char *start = lines.rest; lines_next(&lines); start = lines.rest) {
         int32_t depth = match(lines.line, callees, heap);
 
-        current = text_starts_with(lines.line, "contents ") ? lines.number : current;
+        current = text_starts_with(lines.line, "contents ") ? start : current;
         if (depth < best_depth) {
             best_depth = depth;
             best = current;
@@ -79,17 +78,17 @@ static size_t choose_rule(const struct callees *callees, const char *heap)
     return best;
 }
 
-static char *describe_unknown(const struct finding *finding, struct analysis *analysis)
+static char *describe_unknown(const struct finding *finding, struct heap_traits traits, struct analysis *analysis)
 {
-    if (strcmp(finding->heap, "python") == 0 ||
+    if (traits.holds_python_objects ||
         analysis_is_interpreter(analysis, attribution_find_owner(analysis->attribution, finding->stack_id).binary_id))
         return text_copy("Python objects");
-    if (finding->heap == finding->process->heaps.items[HEAP_MMAP].name)
+    if (traits.holds_ranges)
         return text_copy("anonymous mappings");
     return text_format("blocks from %s", finding->heap);
 }
 
-/* The type that had most on the finding's line, if that is a fair part of the finding; or NULL. */
+/* The Python type that had most on the finding's line, or NULL unless it had over a sixth of the finding's bytes. */
 static const char *find_type(const struct finding *finding, struct analysis *analysis,
                              const struct memory_history *history)
 {
@@ -119,16 +118,14 @@ static const char *find_type(const struct finding *finding, struct analysis *ana
 void contents_describe(struct finding *finding, struct analysis *analysis, const struct memory_history *history)
 {
     CLEANUP(callees_deinit) struct callees callees = {0};
-    CLEANUP(lines_deinit) struct lines lines = {.rest = built_in_contents};
+    struct heap_traits traits = analysis_find_heap(finding->process, finding->heap)->traits;
     size_t sentences = finding->advice.count;
 
     list_callees(&callees, analysis, finding->stack_id);
-    size_t rule = choose_rule(&callees, finding->heap);
-    while (rule && lines_next(&lines)) {
+    CLEANUP(lines_deinit) struct lines lines = {.rest = choose_rule(&callees, finding->heap)};
+    while (lines_next(&lines)) {
         const char *line = lines.line;
 
-        if (lines.number < rule)
-            continue;
         if (line_take_keyword(&line, "contents")) {
             if (finding->what)
                 break;
@@ -137,12 +134,12 @@ void contents_describe(struct finding *finding, struct analysis *analysis, const
             finding_advise(finding, "%s", line);
         }
     }
-    /* A rule that has advice knows more than a type's name says. */
+    /* A rule that gave advice says more than a type's name would, so its name for the blocks is kept. */
     const char *type = finding->advice.count == sentences ? find_type(finding, analysis, history) : NULL;
-    if (type && (!finding->what || strcmp(finding->heap, "python") == 0)) {
+    if (type && (!finding->what || traits.holds_python_objects)) {
         free(finding->what);
         finding->what = text_copy(type);
     }
     if (!finding->what)
-        finding->what = describe_unknown(finding, analysis);
+        finding->what = describe_unknown(finding, traits, analysis);
 }

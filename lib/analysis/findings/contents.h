@@ -1,4 +1,4 @@
-/* What the blocks of a stack are, in the user's words. data/contents.txt has the rules. */
+/* Names what a finding's blocks are, such as "tensors" or a Python type. data/contents.txt has the rules. */
 #pragma once
 
 #include "analysis/findings/finding.h"

@@ -21,11 +21,11 @@ enum finding_kind {
 
 extern const char *const finding_kind_names[FINDING_KINDS];
 
-/* What does not apply is 0 or NULL. It owns the texts that are not const. */
+/* Fields that do not apply are 0 or NULL. A finding owns its texts that are not const. */
 struct finding {
     enum finding_kind kind;
     const struct process *process; /* if several have this cause, the one that has most */
-    size_t processes;              /* how many have it; their bytes are added up */
+    size_t processes;              /* how many processes have this cause; their bytes are added up */
     uint64_t bytes;
     uint64_t blocks;
     uint64_t pinned_bytes;     /* free memory that these blocks keep from being given back; not part of `bytes` */
@@ -36,12 +36,13 @@ struct finding {
     bool is_trivial;           /* too small to list, so it is only counted */
     bool is_estimate;          /* some of the blocks were sampled */
     const char *heap;
-    uint32_t stack_id;  /* the heaviest */
-    const char *module; /* the native code that asked for the memory */
-    struct frame line;  /* the user's own, in Python if there is one */
-    bool is_inferred;   /* a library's worker thread allocated while that line was calling the library */
-    char *source;       /* the text of that line */
-    char *what;
+    uint32_t stack_id;              /* the heaviest stack */
+    uint32_t suppressible_stack_id; /* if set, a suppression that matches this stack drops the whole finding */
+    const char *module;             /* the native code that asked for the memory */
+    struct frame line;              /* the user's own line, in Python if there is one */
+    bool is_inferred;               /* a library's worker thread allocated while that line was calling the library */
+    char *source;                   /* the text of that line */
+    char *what;                     /* what the memory is: "bytearray", "thread stacks" */
     char *headline; /* what happened, as it follows the amount: "keeps growing", "is free, but kept by glibc" */
     VECTOR(char *) advice;
 };
@@ -52,19 +53,26 @@ struct finding_list {
     size_t capacity;
 };
 
-/* The result lasts until the next is added. */
+/* The result stays valid until another finding is added. */
 struct finding *finding_add(struct finding_list *list, enum finding_kind kind, const struct process *process,
                             uint64_t bytes);
-/* The later ones move up. */
+/* Removes a finding, and moves the later ones up. */
 void finding_remove(struct finding_list *list, struct finding *finding);
 /* Fills in the stack, the module and the user's line. */
 void finding_locate(struct finding *finding, struct analysis *analysis, uint32_t stack_id);
-/* Adds one sentence. */
+/* Adds one sentence of advice. */
 void finding_advise(struct finding *finding, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void finding_deinit(struct finding *finding);
 
-/* Also true if neither has one. */
+/* Whether two findings would be shown with the same line, or both with none. This is looser than an owner's `line_id`:
+ * it also joins a native line that was compiled into several functions or binaries. */
 bool finding_shares_line(const struct finding *one, const struct finding *other);
+
+/* Whether a finding is about blocks that piled up, whether they are lost or not. */
+static inline bool finding_is_of_blocks(const struct finding *finding)
+{
+    return finding->kind == FINDING_LOST || finding->kind == FINDING_GROWING || finding->kind == FINDING_GREW;
+}
 
 /* The rate that is shown, or 0. */
 static inline uint64_t finding_rate(const struct finding *finding)
@@ -72,7 +80,7 @@ static inline uint64_t finding_rate(const struct finding *finding)
     return finding->is_rising ? finding->bytes_per_second : 0;
 }
 
-/* "190 MiB keeps growing, by 60 MiB a second". The caller frees it, like the next. */
+/* For example "190 MiB keeps growing, by 60 MiB a second". The caller frees the result. */
 char *finding_describe(const struct finding *finding);
-/* "handle at app.py:9", or NULL. */
+/* For example "handle at app.py:9", or NULL if there is no line. The caller frees the result. */
 char *finding_describe_line(const struct finding *finding);

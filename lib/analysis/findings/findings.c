@@ -1,34 +1,32 @@
 #include "analysis/findings/findings.h"
 
-#include <sys/param.h>
-
 #include "analysis/findings/blocks.h"
 #include "analysis/findings/out_of_memory.h"
 #include "analysis/findings/resident.h"
-#include "analysis/findings/side_effects.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "store/tables/source_lines.h"
 
 enum {
-    TRIVIAL_SHARE = 100,         /* of the largest finding */
-    LEAST_NOTED_BYTES = 4 << 20, /* of what a sentence on resident memory mentions */
-    LEAST_NOTED_SHARE = 20,
+    TRIVIAL_SHARE = 100,         /* a finding under this share of the largest is trivial */
+    LEAST_NOTED_BYTES = 4 << 20, /* the sentence on resident memory leaves out parts under this size */
+    LEAST_NOTED_SHARE = 20,      /* and those under this share of RSS */
+    MOST_PINNED_FACTOR = 3,      /* free memory of over this many times the blocks that pin it is a finding itself */
 };
 
-/* The process with the most resident memory, for which the remainder accounts. */
+/* The process with the most resident memory. The remainder says what that memory is made of. */
 struct largest {
     const struct process *process;
     uint64_t peak_rss;
-    struct memory_row sample; /* its highest before it shut down */
-    struct level_memory level;
+    struct memory_row sample; /* its highest sample before it shut down */
+    struct unlisted_memory unlisted;
 };
 
 struct gathering {
     struct findings *findings;
     struct analysis *analysis;
     struct largest largest;
-    size_t judged;
+    bool has_judged; /* some process ran for long enough to judge its growth */
 };
 
 static void note_growth(struct findings *findings, const struct process *process, size_t first)
@@ -45,21 +43,54 @@ static void note_growth(struct findings *findings, const struct process *process
         *VECTOR_ADD(&findings->growth) = (struct process_growth){process, rate};
 }
 
-/* Findings of blocks leave out each suppressed stack. The others have one stack, which stands for all. */
+/* Findings of blocks have already left out each suppressed stack. The others have one stack, which stands for all. */
 static void drop_suppressed(struct finding_list *list, size_t first, struct analysis *analysis,
                             struct suppressions *suppressions)
 {
-    for (size_t index = list->count; index-- > first;) {
-        struct finding *finding = &list->items[index];
-        struct counter_set_key key = {.stack_id = finding->stack_id, .heap = HEAP_MMAP};
-        bool has_own_stack = finding->kind == FINDING_FILLING || finding->kind == FINDING_SHARED ||
-                             finding->kind == FINDING_STACKS || finding->kind == FINDING_GARBAGE;
+    for (size_t end = list->count; end > first; end--) {
+        struct finding *finding = &list->items[end - 1];
 
-        /* A thread is known by the TLS that the loader makes for it, and the loader's blocks are suppressed. */
-        if (finding->kind == FINDING_STACKS)
-            key.stack_id = attribution_find_user_line(analysis->attribution, key.stack_id).position.node;
-        if (has_own_stack && finding->stack_id && suppressions_match(suppressions, analysis, &key))
+        if (suppressions_match_stack(suppressions, analysis, finding->suppressible_stack_id))
             finding_remove(list, finding);
+    }
+}
+
+static bool rose_together(const struct finding *one, const struct finding *other)
+{
+    int64_t overlap_ms = MIN(one->to_ms, other->to_ms) - MAX(one->from_ms, other->from_ms);
+
+    return overlap_ms > 0 && 2 * overlap_ms > other->to_ms - other->from_ms;
+}
+
+/* The largest finding of blocks that is on the line which pins the free memory, or that rose along with it. */
+static struct finding *find_pinning_blocks(struct finding_list *list, size_t first, const struct finding *free_memory)
+{
+    struct finding *cause = NULL;
+    uint64_t bytes = 0;
+
+    for (struct finding *finding = list->items + first; finding < list->items + list->count; finding++) {
+        if (!finding_is_of_blocks(finding) || finding->is_trivial ||
+            !(finding_shares_line(finding, free_memory) || rose_together(finding, free_memory)))
+            continue;
+        bytes += finding->bytes;
+        cause = !cause || finding->bytes > cause->bytes ? finding : cause;
+    }
+    return free_memory->bytes / MOST_PINNED_FACTOR <= bytes ? cause : NULL;
+}
+
+/* Blocks that pile up leave holes between them, which their allocator cannot give back. That free memory has the same
+ * cause, so it becomes part of the blocks' finding. One process's findings are those from `first` on. */
+static void fold_pinned_memory(struct finding_list *list, size_t first)
+{
+    for (size_t end = list->count; end > first; end--) {
+        struct finding *finding = &list->items[end - 1];
+        bool is_free = finding->kind == FINDING_ALLOCATOR_FREE || finding->kind == FINDING_POOL_FREE;
+        struct finding *cause = is_free ? find_pinning_blocks(list, first, finding) : NULL;
+
+        if (!cause)
+            continue;
+        cause->pinned_bytes += finding->bytes;
+        finding_remove(list, finding);
     }
 }
 
@@ -70,34 +101,35 @@ static bool add_process(struct gathering *gathering, const struct process *proce
     struct findings *findings = gathering->findings;
     CLEANUP(line_table_deinit) struct line_table table = {0};
     CLEANUP(rss_breakdown_deinit) struct rss_breakdown breakdown = {0};
-    struct level_memory level = {0};
+    struct unlisted_memory unlisted = {0};
     size_t first = findings->list.count;
 
     if (!rss_breakdown_load(&breakdown, analysis, process, error) ||
         !line_table_load(&table, analysis, process, suppressions, error) ||
-        !findings_add_blocks(&findings->list, &level, analysis, &table, &breakdown, error))
+        !findings_add_blocks(&findings->list, &unlisted, analysis, &table, &breakdown, error))
         return false;
-    /* A glimpse shows what is free, but not whether it stays so. */
-    bool is_glimpse = analysis->filter.windowed && !trend_can_be_judged(&breakdown.clock);
-    if (!is_glimpse && !findings_add_resident(&findings->list, analysis, &breakdown, error))
+    /* A very short window shows what is free, but not whether it stays free. */
+    bool is_short_window = analysis->filter.windowed && !trend_can_be_judged(&breakdown.clock);
+    if (!is_short_window && !findings_add_resident(&findings->list, analysis, &breakdown, error))
         return false;
     drop_suppressed(&findings->list, first, analysis, suppressions);
     note_growth(findings, process, first);
-    findings_fold_side_effects(&findings->list, first);
+    fold_pinned_memory(&findings->list, first);
     if (!findings_add_out_of_memory(&findings->list, analysis, process, error))
         return false;
     findings->is_scanned |= table.is_scanned;
-    findings->unscanned_processes += !table.is_scanned && process->row.ending != ENDED_BY_EXEC;
-    gathering->judged += trend_can_be_judged(&breakdown.clock);
+    if (!table.is_scanned && leaks_needs_scan(process))
+        findings->unscanned_processes++;
+    gathering->has_judged |= trend_can_be_judged(&breakdown.clock);
     if (breakdown.sample && breakdown.peak_rss > gathering->largest.peak_rss)
-        gathering->largest = (struct largest){process, breakdown.peak_rss, *breakdown.sample, level};
+        gathering->largest = (struct largest){process, breakdown.peak_rss, *breakdown.sample, unlisted};
     return true;
 }
 
 static bool is_same_cause(const struct finding *one, const struct finding *other)
 {
     return one->kind == other->kind && finding_shares_line(one, other) &&
-           (one->kind <= FINDING_GARBAGE || text_is_same(one->what, other->what));
+           (finding_is_of_blocks(one) || one->kind == FINDING_GARBAGE || text_is_same(one->what, other->what));
 }
 
 static int compare_findings(const void *left, const void *right)
@@ -105,19 +137,8 @@ static int compare_findings(const void *left, const void *right)
     const struct finding *one = left;
     const struct finding *other = right;
 
-    if ((one->kind == FINDING_OUT_OF_MEMORY) != (other->kind == FINDING_OUT_OF_MEMORY))
-        return one->kind == FINDING_OUT_OF_MEMORY ? -1 : 1;
-    if (one->bytes != other->bytes)
-        return one->bytes > other->bytes ? -1 : 1;
-    if (one->process != other->process)
-        return one->process < other->process ? -1 : 1;
-    return (one->stack_id > other->stack_id) - (one->stack_id < other->stack_id);
-}
-
-static void rank(struct finding_list *list)
-{
-    if (list->count)
-        qsort(list->items, list->count, sizeof *list->items, compare_findings);
+    return DESCENDING(one->kind == FINDING_OUT_OF_MEMORY, other->kind == FINDING_OUT_OF_MEMORY)
+        ?: DESCENDING(one->bytes, other->bytes) ?: ASCENDING(one->process, other->process) ?: ASCENDING(one->stack_id, other->stack_id);
 }
 
 static bool lived_together(const struct process_row *one, const struct process_row *other)
@@ -126,12 +147,14 @@ static bool lived_together(const struct process_row *one, const struct process_r
            (other->ended_ms == STORE_UNKNOWN || other->ended_ms >= one->started_ms);
 }
 
-/* A request that failed in several processes is no larger for that. Nor is the growth of workers that take turns. */
+/* Adds `other` to a finding with the same cause. Sizes are not added for a request that failed in several processes,
+ * nor for workers that ran one after another, since their memory was never needed at the same time. */
 static void absorb(struct finding *kept, const struct finding *other)
 {
     if (kept->kind != FINDING_LOST && !lived_together(&kept->process->row, &other->process->row))
         return;
-    kept->processes += other->process != kept->process;
+    if (other->process != kept->process)
+        kept->processes++;
     if (kept->kind == FINDING_OUT_OF_MEMORY)
         return;
     kept->bytes += other->bytes;
@@ -158,12 +181,13 @@ static void fold_trivia(struct findings *findings, uint64_t least_bytes)
     findings->list.count = kept;
 }
 
-/* One line may have a cause in several workers, or in both blocks and mappings. The largest stands for them all. */
+/* One line may have the same cause in several workers, or in both blocks and mappings. The largest absorbs the
+ * others. */
 static void merge_causes(struct finding_list *list)
 {
     size_t kept = 0;
 
-    rank(list);
+    SORT_ITEMS(list, compare_findings);
     VECTOR_EACH (finding, list) {
         struct finding *same = list->items;
 
@@ -177,7 +201,7 @@ static void merge_causes(struct finding_list *list)
         finding_deinit(finding);
     }
     list->count = kept;
-    rank(list);
+    SORT_ITEMS(list, compare_findings);
 }
 
 static uint64_t find_largest_bytes(const struct finding_list *list)
@@ -196,9 +220,11 @@ static char *give_verdict(const struct gathering *gathering)
     if (!findings->is_too_early)
         return text_format("%s%sothing%s keeps growing.", lost ? lost : "", lost ? ", and n" : "N",
                            findings->trivial_count ? " of any size" : "");
-    const char *why = gathering->analysis->filter.windowed            ? "The window is too short to judge growth."
-                      : gathering->analysis->recording->being_written ? "It is too early to say whether anything grows."
-                                                                      : "The run was too short to judge growth.";
+    const char *why = "The run was too short to judge growth.";
+    if (gathering->analysis->filter.windowed)
+        why = "The window is too short to judge growth.";
+    else if (gathering->analysis->recording->being_written)
+        why = "It is too early to say whether anything grows.";
     return text_format("%s%s%s", lost ? lost : "", lost ? ". " : "", why);
 }
 
@@ -214,13 +240,13 @@ static void account_for_memory(char **text, const struct gathering *gathering)
     const struct largest *largest = &gathering->largest;
     const uint64_t *parts = largest->sample.parts;
     uint64_t rss = largest->sample.rss;
-    uint64_t import_bytes = MIN(largest->level.import_bytes, parts[PART_HEAP_LIVE]);
+    uint64_t import_bytes = MIN(largest->unlisted.import_bytes, parts[PART_HEAP_LIVE]);
     uint64_t used_bytes = parts[PART_HEAP_LIVE] - import_bytes;
-    struct finding level = {0};
+    struct finding top = {0};
     AUTO_FREE char *list = NULL;
 
-    finding_locate(&level, gathering->analysis, largest->level.largest_stack_id);
-    AUTO_FREE char *line = largest->level.largest_bytes >= used_bytes / 2 ? finding_describe_line(&level) : NULL;
+    finding_locate(&top, gathering->analysis, largest->unlisted.largest_stack_id);
+    AUTO_FREE char *line = largest->unlisted.largest_bytes >= used_bytes / 2 ? finding_describe_line(&top) : NULL;
     AUTO_FREE char *in_use = line ? text_format("in use (most from %s)", line) : text_copy("in use");
     note_part(&list, used_bytes, rss, in_use);
     note_part(&list, import_bytes, rss, "taken by imports");
@@ -240,7 +266,7 @@ static bool is_mostly_explained(const struct gathering *gathering)
 {
     const struct memory_row *sample = &gathering->largest.sample;
     uint64_t set_aside = sample->parts[PART_FILE] + sample->parts[PART_DATA] + sample->parts[PART_MEMTRACK] +
-                         gathering->largest.level.import_bytes;
+                         gathering->largest.unlisted.import_bytes;
     uint64_t explained = 0;
 
     VECTOR_EACH (finding, &gathering->findings->list)
@@ -252,17 +278,16 @@ static char *describe_remainder(const struct gathering *gathering)
 {
     const struct findings *findings = gathering->findings;
     const struct filter *filter = &gathering->analysis->filter;
+    const char *trivia = findings->trivial_lost_bytes ? "lost or growing" : "growing";
     char *text = NULL;
 
     if (findings->trivial_count)
         text_append(&text, " ", "Too small to list: %s %s in %s%s place%s.", size_format(findings->trivial_bytes).text,
-                    findings->trivial_lost_bytes == findings->trivial_bytes ? "lost"
-                    : findings->trivial_lost_bytes                          ? "lost or growing"
-                                                                            : "growing",
+                    findings->trivial_lost_bytes == findings->trivial_bytes ? "lost" : trivia,
                     count_format(findings->trivial_count).text, findings->list.count ? " more" : "",
                     plural(findings->trivial_count));
-    if (gathering->largest.process && !is_mostly_explained(gathering) && !filter->heap && !filter->module &&
-        !filter->under)
+    if (gathering->largest.process && !is_mostly_explained(gathering) && !filter->heap &&
+        !filter_selects_stacks(filter))
         account_for_memory(&text, gathering);
     return text;
 }
@@ -281,7 +306,7 @@ bool findings_gather(struct findings *findings, struct analysis *analysis, struc
     VECTOR_EACH (finding, &findings->list)
         finding->source =
             source_lines_find(analysis->recording, finding->process, finding->line.file, finding->line.line);
-    findings->is_too_early = !gathering.judged;
+    findings->is_too_early = !gathering.has_judged;
     findings->verdict = findings->list.count ? NULL : give_verdict(&gathering);
     findings->remainder = describe_remainder(&gathering);
     return true;

@@ -17,14 +17,14 @@ struct findings {
     uint64_t trivial_bytes;
     uint64_t trivial_lost_bytes;
     VECTOR(struct process_growth) growth;
-    size_t unscanned_processes; /* apart from images that an exec replaced */
+    size_t unscanned_processes; /* see leaks_needs_scan */
     bool is_too_early;          /* there is too little to judge growth from */
     bool is_scanned;            /* some process was scanned for lost blocks */
     char *verdict;              /* with no finding, the sentence that stands in their place */
-    char *remainder;            /* a sentence on the trivia and on the resident memory that is in no finding, or NULL */
+    char *remainder;            /* a sentence on trivial causes and on resident memory that is in no finding, or NULL */
 };
 
-/* Of the processes that pass the filter, and within its window. */
+/* Gathers the findings of the processes that pass the filter, within its window. */
 bool findings_gather(struct findings *findings, struct analysis *analysis, struct suppressions *suppressions,
                      struct error *error);
 void findings_deinit(struct findings *findings);

@@ -1,26 +1,28 @@
-/* A process's blocks by the user's own line, across all heaps, and how the memory of each line went. */
+/* Adds up a process's blocks by the user's own line, across all heaps, with the trend and the lost blocks of each
+ * line. */
 #pragma once
 
 #include "analysis/analysis.h"
 #include "analysis/growth/row_trends.h"
 #include "analysis/leaks/leaks.h"
 
-/* What a pool takes is left out, since the pool's own blocks are there. So are mappings of files. */
+/* A line has a row for each kind of memory. Mappings of files are left out, and so is what a pool takes, since the
+ * pool's own blocks count instead. */
 enum line_memory {
     LINE_BLOCKS,
-    LINE_MAPPINGS, /* which count by what is resident */
-    LINE_ARENAS,   /* CPython's, when its objects are not recorded; they belong to no line */
+    LINE_MAPPINGS, /* anonymous mappings, which count by what is resident */
+    LINE_ARENAS,   /* CPython's arenas, when its objects are not recorded; they belong to no line */
     LINE_MEMORIES
 };
 
 struct line {
     enum line_memory memory;
-    uint32_t place;            /* equal for the rows of one line */
+    uint32_t line_id;          /* see struct owner; 0 for arenas */
     struct amount lost;        /* its own blocks that are lost, or held only by lost blocks */
     struct amount lost_with;   /* its lost blocks, and those of any line that only they hold */
-    uint32_t lost_counter_set; /* the one that has most of that */
+    uint32_t lost_counter_set; /* the counter set with most of `lost_with` */
     uint64_t suppressed_gain;
-    bool has_company; /* other lines allocated all through its rise, as they do in a program's main loop */
+    bool is_in_loop; /* other lines allocated all through its rise, as they do in a program's main loop */
 };
 
 /* `lines`, `repetitions` and the rows of `courses` have the same indexes. */

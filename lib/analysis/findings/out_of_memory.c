@@ -8,10 +8,10 @@
 
 enum {
     FATAL_WITHIN_MS = 2000, /* a process that fails this soon after a request is taken to have died of it */
-    LARGE_SHARE = 4,        /* a request for this part of all that was held is itself the trouble */
+    LARGE_SHARE = 4,        /* a request for this share of the peak is itself the problem */
 };
 
-/* No process has this many addresses. */
+/* No address space is this large. */
 #define ABSURD_BYTES (UINT64_C(1) << 56)
 
 struct context {
@@ -34,27 +34,27 @@ static bool has_failed_soon_after(const struct process_row *process, int64_t ms)
     return (has_crashed || process->exit_code > 0) && process->ended_ms - ms <= FATAL_WITHIN_MS;
 }
 
-/* Runtimes try to reserve vast ranges, and most do without. An allocator that cannot has to end the program. */
+/* Runtimes try to reserve vast ranges, and most carry on when refused. So a failed reservation is a finding only if the
+ * process died soon afterwards. */
 static bool is_finding(const struct context *context, const struct failure_row *failure)
 {
     struct analysis *analysis = context->analysis;
-    struct owner owner;
 
-    return failure->count > failure->recovered && failure->stack_id < analysis->stacks.nodes.count &&
+    return failure->count > failure->recovered &&
            (!failure->is_reservation || has_failed_soon_after(&context->process->row, failure->ms)) &&
            filter_overlaps(&analysis->filter, failure->ms, failure->ms) &&
            filter_has_heap(&analysis->filter, &context->process->heaps.items[failure->heap]) &&
-           analysis_has_stack(analysis, failure->stack_id, &owner);
+           analysis_has_stack(analysis, failure->stack_id, NULL);
 }
 
-static void advise_on_holder(struct finding *finding, const struct context *context)
+static void advise_on_largest_line(struct finding *finding, const struct context *context)
 {
     const struct process_peak *peak = &context->peak;
-    struct finding holder = {0};
+    struct finding largest = {0};
 
     if (peak->lines.list.count)
-        finding_locate(&holder, context->analysis, peak->lines.list.items[0].stack_id);
-    AUTO_FREE char *line = finding_describe_line(&holder);
+        finding_locate(&largest, context->analysis, peak->lines.list.items[0].stack_id);
+    AUTO_FREE char *line = finding_describe_line(&largest);
     if (line)
         finding_advise(finding, "Hold less at once: the process had reached %s, of which %s came from %s.",
                        size_format(peak->rss).text, size_format(peak->lines.list.items[0].bytes).text, line);
@@ -72,7 +72,7 @@ static uint64_t count_unrecovered(const struct failure_row *failure)
     return failure->count - failure->recovered;
 }
 
-/* `count` is how many requests it stands for. */
+/* `count` is how many failed requests the finding stands for. */
 static void add_failure(const struct context *context, const struct failure_row *failure, uint64_t count)
 {
     struct finding *finding = finding_add(context->list, FINDING_OUT_OF_MEMORY, context->process, failure->bytes);
@@ -94,7 +94,7 @@ static void add_failure(const struct context *context, const struct failure_row 
         finding_advise(finding, "Ask for less at once: check the sizes that this line is given, and use a smaller "
                                 "batch or work in pieces.");
     else
-        advise_on_holder(finding, context);
+        advise_on_largest_line(finding, context);
     finding_advise(finding, "If it really needs this much, raise the limit that `ulimit -v` or `ulimit -d` shows, or "
                             "use a machine with more memory.");
 }
@@ -110,7 +110,7 @@ static bool add_kill(struct context *context, const struct kill_row *kill, struc
     if (!process_peak_find_last(&last, context->analysis, context->process, kill, error))
         return false;
     const struct peak_line *top = last.lines.list.count ? last.lines.list.items : NULL;
-    if (!top && (filter->heap || filter->module || filter->under))
+    if (!top && (filter->heap || filter_selects_stacks(filter)))
         return true;
     struct finding *finding = finding_add(context->list, FINDING_OUT_OF_MEMORY, context->process, last.rss);
     finding->from_ms = process->ended_ms;
@@ -135,9 +135,9 @@ static bool add_kill(struct context *context, const struct kill_row *kill, struc
     return true;
 }
 
-/* Each large request is a cause of its own. Once memory is used up, small ones fail all over the program, and the stack
- * that failed most stands for them all. An allocator that is refused a reservation tries less and less, so its last is
- * nearest to what the program wanted. */
+/* Each large request is a cause of its own. Once memory is used up, small ones fail all over the program, so the stack
+ * that failed most stands for them all. An allocator that is refused a reservation asks for less each time, so its last
+ * attempt is nearest to what the program wanted. */
 static bool add_failures(struct context *context, const struct oom_history *oom_history, struct error *error)
 {
     const struct failure_row *small = NULL;

@@ -1,7 +1,5 @@
 #include "analysis/findings/resident.h"
 
-#include <sys/param.h>
-
 #include "analysis/findings/advice.h"
 #include "analysis/line_sums.h"
 #include "analysis/rss/resident.h"
@@ -10,29 +8,29 @@
 #include "base/units.h"
 
 enum {
-    LEAST_RISE = 16 << 20,
-    LEAST_COPIED = 24 << 20,
-    LEAST_ENDED_THREADS = 64,
+    LEAST_RISE = 16 << 20,      /* a smaller rise is never a finding */
+    LEAST_COPIED = 24 << 20,    /* the same for pages that are copied on write */
+    LEAST_ENDED_THREADS = 64,   /* that were never joined */
     LEAST_LIVING_THREADS = 256, /* more than a pool of threads usually has */
     LEAST_SEGMENTS = 32,        /* more than a queue of batches usually has */
     FULL_SHARE = 16,            /* a block with less than this share untouched is full */
     FREED_FACTOR = 3,           /* blocks are gone if they were this many times all that their heap now holds */
-    LEAST_FILLING_MS = 1000,    /* one that is full sooner was filled in one go */
+    LEAST_FILLING_MS = 1000,    /* a block that is full sooner was filled in one go */
 };
 
-/* A shorter rise is the setting up of something. */
+/* A rise that takes less of the process's work than this is set-up. */
 static const double least_work_share = 0.25;
 
 struct search {
     struct finding_list *list;
     struct analysis *analysis;
     const struct rss_breakdown *breakdown;
-    size_t first;                    /* of the findings that this has added */
-    struct sampled_amount *amounts;  /* room for one for each sample */
-    uint64_t listed[RESIDENT_KINDS]; /* the bytes that are in findings */
+    size_t first;                    /* the index of the first finding that this search has added */
+    struct sampled_amount *amounts;  /* scratch space, with an item for each sample */
+    uint64_t listed[RESIDENT_KINDS]; /* by kind: the bytes that are already in findings */
 };
 
-/* Only the samples from `from_ms` on count. */
+/* Judges the trend of a series, using only the samples from `from_ms` on. */
 static struct trend judge_series(const struct search *search, const struct resident_series *series, int64_t from_ms)
 {
     size_t count = 0;
@@ -69,35 +67,43 @@ static struct finding *add_rise(struct search *search, enum finding_kind kind, u
     return finding;
 }
 
-static bool is_same_line(const struct search *search, uint32_t one, uint32_t other)
+/* Whether a finding is about this process's blocks on the user's line of `stack_id`. */
+static bool is_blocks_of_line(const struct search *search, const struct finding *finding, uint32_t stack_id)
 {
     struct attribution *attribution = search->analysis->attribution;
 
-    return one && other && other < search->analysis->stacks.nodes.count &&
-           attribution_find_user_line(attribution, one).site_id ==
-               attribution_find_user_line(attribution, other).site_id;
+    return finding->process == search->breakdown->process && finding_is_of_blocks(finding) && finding->stack_id &&
+           stack_id && stack_id < search->analysis->stacks.nodes.count &&
+           attribution_find_user_line(attribution, finding->stack_id).site_id ==
+               attribution_find_user_line(attribution, stack_id).site_id;
 }
 
-/* The finding of blocks that the stack's line has in this process, or NULL. */
-static struct finding *find_blocks_of_line(const struct search *search, uint32_t stack_id)
+static const struct finding *find_blocks_of_line(const struct search *search, uint32_t stack_id)
 {
-    for (struct finding *finding = search->list->items; finding < search->list->items + search->first; finding++)
-        if (finding->process == search->breakdown->process && finding->kind <= FINDING_GREW &&
-            is_same_line(search, finding->stack_id, stack_id))
-            return finding;
+    for (size_t index = 0; index < search->first; index++)
+        if (is_blocks_of_line(search, &search->list->items[index], stack_id))
+            return &search->list->items[index];
     return NULL;
 }
 
-/* What a line allocates for each thread or segment has the same cause. Returns the bytes of it. */
+/* Removes one of the findings from before this search, and returns its bytes. */
+static uint64_t take_finding(struct search *search, struct finding *finding)
+{
+    uint64_t bytes = finding->bytes;
+
+    finding_remove(search->list, finding);
+    search->first--;
+    return bytes;
+}
+
+/* The blocks that a line allocates for each thread or segment have the same cause as those. Returns their bytes. */
 static uint64_t take_blocks_of_line(struct search *search, uint32_t stack_id)
 {
     uint64_t bytes = 0;
 
-    for (struct finding *finding; (finding = find_blocks_of_line(search, stack_id));) {
-        bytes += finding->bytes;
-        finding_remove(search->list, finding);
-        search->first--;
-    }
+    for (size_t end = search->first; end > 0; end--)
+        if (is_blocks_of_line(search, &search->list->items[end - 1], stack_id))
+            bytes += take_finding(search, &search->list->items[end - 1]);
     return bytes;
 }
 
@@ -129,11 +135,13 @@ static void describe_hidden_allocator(struct finding *finding, const char *name)
         finding_advise(finding, "Look for results of that library that the program keeps.");
 }
 
-static void describe_filling(struct finding *finding, const struct resident_series *series, struct resident_point held)
+static void describe_filling(struct finding *finding, const struct resident_series *series, struct resident_point held,
+                             bool are_mappings)
 {
-    const char *noun = strcmp(series->name, "mmap") == 0 ? "mapping" : "block";
-    uint64_t left = held.bytes - MIN(held.resident_bytes, held.bytes);
+    const char *noun = are_mappings ? "mapping" : "block";
+    uint64_t left = bytes_beyond(held.bytes, held.resident_bytes);
 
+    finding->suppressible_stack_id = finding->stack_id;
     if (series->kind == RESIDENT_GLOBALS)
         finding->what = text_format("the globals of %s", series->name);
     else if (held.blocks == 1)
@@ -151,7 +159,8 @@ static void describe_filling(struct finding *finding, const struct resident_seri
     finding_advise(finding, "If that is too much, make it smaller.");
 }
 
-/* Only the time in which the size stood still counts. What rises with its size is a finding of blocks. */
+/* Looks for memory that was allocated once and is being filled. Only the time in which its size stood still counts,
+ * since memory that rises along with its size is a finding of blocks. */
 static void add_filling(struct search *search, const struct resident_series *series)
 {
     const struct resident_point *fullest = find_fullest(search, series);
@@ -170,18 +179,19 @@ static void add_filling(struct search *search, const struct resident_series *ser
     if (!is_long_rise(&trend, LEAST_RISE) || (is_full && !is_slow) || (blocks && !blocks->is_trivial))
         return;
     struct finding *finding = add_rise(search, FINDING_FILLING, held.resident_bytes, &trend, series->stack_id);
-    VECTOR_EACH (heap, &search->breakdown->process->heaps)
-        if (series->kind == RESIDENT_BLOCKS && strcmp(heap->name, series->name) == 0)
-            finding->heap = heap->name;
-    const char *hidden = strcmp(series->name, "mmap") == 0 ? free_space_name_hidden_allocator(finding->module) : NULL;
+    const struct heap_row *heap =
+        series->kind == RESIDENT_BLOCKS ? analysis_find_heap(finding->process, series->name) : NULL;
+    bool are_mappings = heap && heap->traits.holds_ranges;
+    finding->heap = heap ? heap->name : NULL;
+    const char *hidden = are_mappings ? free_space_name_hidden_allocator(finding->module) : NULL;
     if (hidden)
         describe_hidden_allocator(finding, hidden);
     else
-        describe_filling(finding, series, held);
+        describe_filling(finding, series, held, are_mappings);
 }
 
-/* A program may start all its threads and only then join them, so it takes more than one look to say that it does not.
- * A pool of threads stops growing. */
+/* A program may start all its threads and only then join them, so ended threads must be seen at two samples. Running
+ * threads must keep growing, since a pool of threads stops. */
 static bool do_threads_pile_up(const struct search *search, const struct resident_series *series,
                                const struct trend *trend)
 {
@@ -202,15 +212,12 @@ static uint64_t take_blocks_of_threads(struct search *search, uint64_t threads)
 {
     uint64_t bytes = 0;
 
-    for (size_t index = search->first; index--;) {
-        struct finding *finding = &search->list->items[index];
+    for (size_t end = search->first; end > 0; end--) {
+        struct finding *finding = &search->list->items[end - 1];
 
         if (finding->process == search->breakdown->process && finding->kind == FINDING_GROWING && !finding->line.file &&
-            finding->blocks >= threads - threads / 4 && finding->blocks <= threads + threads / 4) {
-            bytes += finding->bytes;
-            finding_remove(search->list, finding);
-            search->first--;
-        }
+            finding->blocks >= threads - threads / 4 && finding->blocks <= threads + threads / 4)
+            bytes += take_finding(search, finding);
     }
     return bytes;
 }
@@ -226,6 +233,9 @@ static void add_threads(struct search *search, const struct resident_series *ser
     uint64_t bytes = held.resident_bytes + take_blocks_of_line(search, series->stack_id);
     bytes += take_blocks_of_threads(search, held.blocks);
     struct finding *finding = add_rise(search, FINDING_STACKS, bytes, &trend, series->stack_id);
+    /* A thread is known by the TLS that the loader allocates for it, and built-in suppressions match the loader. */
+    finding->suppressible_stack_id =
+        attribution_find_user_line(search->analysis->attribution, finding->stack_id).position.node;
     search->listed[RESIDENT_THREADS] += held.resident_bytes;
     finding->module = NULL;
     finding->what = text_copy("thread stacks");
@@ -263,6 +273,7 @@ static void add_segments(struct search *search, const struct resident_series *se
         return;
     uint64_t bytes = held.resident_bytes + take_blocks_of_line(search, series->stack_id);
     struct finding *finding = add_rise(search, FINDING_SHARED, bytes, &trend, series->stack_id);
+    finding->suppressible_stack_id = finding->stack_id;
     finding->what = text_format("%s shared-memory segment%s", count_format(held.blocks).text, plural(held.blocks));
     advise_on_segments(finding, series->name);
 }
@@ -279,7 +290,7 @@ static const struct process *find_parent(const struct search *search)
     return parent;
 }
 
-/* A worker that reads more and more of what its parent has shared takes no new memory. */
+/* A few mappings that fill up are not a finding in a worker: reading what its parent shared takes no new memory. */
 static void add_mapped_shared(struct search *search, const struct resident_series *series)
 {
     struct trend trend = judge_series(search, series, 0);
@@ -292,6 +303,7 @@ static void add_mapped_shared(struct search *search, const struct resident_serie
         return;
     uint64_t bytes = held.resident_bytes + take_blocks_of_line(search, series->stack_id);
     struct finding *finding = add_rise(search, FINDING_SHARED, bytes, &trend, series->stack_id);
+    finding->suppressible_stack_id = finding->stack_id;
     finding->what = text_format("%s mapping%s of shared memory", count_format(held.blocks).text, plural(held.blocks));
     finding->headline = text_copy("of shared memory has piled up");
     if (held.bytes == resident_at(series, trend.from_ms + (trend.to_ms - trend.from_ms) / 2).bytes)
@@ -328,20 +340,18 @@ static void add_series(struct search *search, const struct resident_series *seri
 /* Blocks that piled up and were then freed are the very memory that is now kept free. */
 static void drop_freed_blocks(struct search *search, const struct free_space *free_space)
 {
-    for (size_t index = search->first; index--;) {
-        struct finding *finding = &search->list->items[index];
+    for (size_t end = search->first; end > 0; end--) {
+        struct finding *finding = &search->list->items[end - 1];
         bool piled_up = finding->kind == FINDING_GROWING || finding->kind == FINDING_GREW;
 
         if (piled_up && finding->process == search->breakdown->process && finding->heap == free_space->heap->name &&
             finding->to_ms <= free_space->sample->ms && finding->bytes / FREED_FACTOR > free_space->live_bytes &&
-            finding->bytes / 2 < free_space->bytes + free_space->live_bytes) {
-            finding_remove(search->list, finding);
-            search->first--;
-        }
+            finding->bytes / 2 < free_space->bytes + free_space->live_bytes)
+            take_finding(search, finding);
     }
 }
 
-/* What the last of the `amounts` before the window was. Only what is gained in a window counts there. */
+/* The last of the `amounts` before the window. Within a window, only what was gained since then counts. */
 static uint64_t measure_before_window(const struct search *search, size_t count)
 {
     uint64_t bytes = 0;
@@ -364,7 +374,7 @@ static bool add_free(struct search *search, const struct free_space *free_space,
         search->amounts[count++] =
             (struct sampled_amount){sample->ms, free_space_measure(breakdown, free_space->heap, sample)};
     struct trend trend = rss_breakdown_judge(breakdown, search->amounts, count);
-    uint64_t bytes = free_space->bytes - MIN(free_space->bytes, measure_before_window(search, count));
+    uint64_t bytes = bytes_beyond(free_space->bytes, measure_before_window(search, count));
     if (bytes < LEAST_RISE)
         return true;
     drop_freed_blocks(search, free_space);
@@ -403,14 +413,15 @@ static bool find_copied_objects(const struct search *search, uint64_t bytes, uin
     if (!parent)
         return true;
     VECTOR_EACH (heap, &parent->heaps)
-        if (strcmp(heap->name, "python") == 0 &&
+        if (heap->traits.holds_python_objects &&
             !line_sums_find_at_peak(&objects, search->analysis, parent, heap, false, error))
             return false;
     *stack_id = objects.bytes >= bytes / 3 ? objects.stack_id : 0;
     return true;
 }
 
-/* A new worker copies much at once, as it fills the free memory in the heap that it has inherited. */
+/* The bytes copied after the first quarter of the rise. A new worker copies much at once anyway, as it fills the free
+ * memory in the heap that it inherited. */
 static uint64_t count_late_copies(const struct rss_breakdown *breakdown, const struct trend *trend)
 {
     int64_t settled_ms = trend->from_ms + (trend->to_ms - trend->from_ms) / 4;
@@ -419,7 +430,7 @@ static uint64_t count_late_copies(const struct rss_breakdown *breakdown, const s
     VECTOR_EACH (sample, &breakdown->history.samples)
         if (sample->ms <= settled_ms)
             early = MAX(early, sample->parts[PART_COPY_ON_WRITE]);
-    return trend->bytes - MIN(early, trend->bytes);
+    return bytes_beyond(trend->bytes, early);
 }
 
 static bool add_copy_on_write(struct search *search, struct error *error)
@@ -449,7 +460,8 @@ static bool add_copy_on_write(struct search *search, struct error *error)
     return true;
 }
 
-/* For what rose in a part of resident memory, and is in no finding with a line. Returns NULL if that is little. */
+/* Adds a finding for what rose in a part of resident memory beyond the `listed` bytes. Returns NULL if that is
+ * little. */
 static struct finding *add_part(struct search *search, enum memory_part part, enum finding_kind kind, uint64_t listed)
 {
     const struct trend *trend = &search->breakdown->trends[part];
@@ -502,8 +514,8 @@ static bool passes_filter(struct analysis *analysis, const struct finding *findi
 
     if (filter->heap && (!finding->heap || strcmp(finding->heap, filter->heap) != 0))
         return false;
-    return (!filter->module && !filter->under) ||
-           (finding->stack_id && analysis_has_stack(analysis, finding->stack_id, &(struct owner){0}));
+    return !filter_selects_stacks(filter) ||
+           (finding->stack_id && analysis_has_stack(analysis, finding->stack_id, NULL));
 }
 
 bool findings_add_resident(struct finding_list *list, struct analysis *analysis, const struct rss_breakdown *breakdown,
@@ -523,8 +535,8 @@ bool findings_add_resident(struct finding_list *list, struct analysis *analysis,
     VECTOR_EACH (free_space, &free_spaces)
         if (free_space->is_wasteful && !add_free(&search, free_space, error))
             return false;
-    for (size_t index = list->count; index-- > search.first;)
-        if (!passes_filter(analysis, &list->items[index]))
-            finding_remove(list, &list->items[index]);
+    for (size_t end = list->count; end > search.first; end--)
+        if (!passes_filter(analysis, &list->items[end - 1]))
+            finding_remove(list, &list->items[end - 1]);
     return true;
 }

@@ -7,7 +7,7 @@
 
 enum { COMMAND_WIDTH = 120 };
 
-/* Takes the words, which may be NULL. */
+/* Takes ownership of `words`. If it is NULL, no row is added. */
 static void add_row(struct finding_text *text, enum finding_field field, const char *label, char *words)
 {
     if (words)
@@ -63,13 +63,14 @@ static void add_advice(struct finding_text *text, const struct finding *first, c
     }
 }
 
-/* NULL if there is only one to choose from. */
+/* Returns NULL if only one process passes the filter. */
 static char *describe_process(const struct finding *finding, const struct analysis *analysis)
 {
     size_t candidates = 0;
 
     VECTOR_EACH (process, &analysis->recording->processes)
-        candidates += filter_has_process(&analysis->filter, process);
+        if (filter_has_process(&analysis->filter, process))
+            candidates++;
     if (candidates <= 1)
         return NULL;
     AUTO_FREE char *command = text_elide(finding->process->row.command, COMMAND_WIDTH);
@@ -110,11 +111,11 @@ void finding_text_deinit(struct finding_text *text)
 
 char *findings_describe_unscanned(const struct findings *findings, const struct analysis *analysis)
 {
+    const char *hint = leaks_can_scan(analysis) ? "; add --scan to memtrack leaks to do that now" : "";
+
     if (!findings->unscanned_processes)
         return NULL;
     return text_format("%s not searched for lost blocks%s.",
                        findings->is_scanned ? "Some processes were" : "Memory was",
-                       analysis->recording->estimated ? ", which needs a recording without --sample"
-                       : leaks_can_scan(analysis)     ? "; add --scan to memtrack leaks to do that now"
-                                                      : "");
+                       analysis->recording->estimated ? ", which needs a recording without --sample" : hint);
 }

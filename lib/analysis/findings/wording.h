@@ -1,4 +1,4 @@
-/* A finding in the words that every front end shows. They only lay these out. */
+/* Puts a finding into the words that every front end shows. The front ends only lay them out. */
 #pragma once
 
 #include "analysis/findings/findings.h"
@@ -11,7 +11,7 @@ struct finding_row {
     char *text;
 };
 
-/* It owns its texts, which are not yet printable. */
+/* It owns its texts. They may hold control characters, which the front end must escape. */
 struct finding_text {
     char *headline;
     VECTOR(struct finding_row) rows; /* those that apply, in the order in which they are shown */

@@ -1,14 +1,13 @@
 #include "analysis/growth/growth.h"
 
-#include <sys/param.h>
-
+#include "analysis/growth/history_loader.h"
 #include "analysis/growth/imports.h"
 
 enum { LEAST_CACHED_BYTES = 1024, LEAST_CACHED_BLOCKS = 4 };
 
 struct routing {
     struct row_trends *trends;
-    size_t first_row; /* of this process */
+    size_t first_row; /* the id of this process's first group */
 };
 
 static void route(struct group_builder *builder, const struct counter_set *counter_set, uint32_t number, void *context)
@@ -21,7 +20,8 @@ static void route(struct group_builder *builder, const struct counter_set *count
         routing->trends->counter_sets[found - 1].row = (uint32_t)(row->id - routing->first_row + 1);
 }
 
-/* The heaviest stack is the one that held most. Blocks from before a window count in it too. */
+/* Puts each counter set in a group. Stacks are weighed by their bytes at the peak. The window is ignored here, since
+ * blocks from before it are still held within it. */
 static bool route_counter_sets(struct groups *groups, const struct process *process, struct routing *routing,
                                struct error *error)
 {
@@ -38,7 +38,8 @@ static bool route_counter_sets(struct groups *groups, const struct process *proc
     return is_routed;
 }
 
-/* A cache that was full from the start still shows by its turnover. */
+/* A cache that was full from the start never rose, but shows by its turnover: it goes on allocating in the second half
+ * of the span, and holds at least half of its memory throughout the middle. */
 static bool is_full_cache(const struct row_trend *row, const struct group_growth *growth)
 {
     int64_t middle_ms = growth->span.start_ms + span_length(growth->span) / 2;
@@ -50,13 +51,17 @@ static bool is_full_cache(const struct row_trend *row, const struct group_growth
            growth->series->floors[TREND_POINTS / 2] >= MAX(row->bytes / 2, LEAST_CACHED_BYTES);
 }
 
-static void add_row(struct growth *growth, const struct row_trend *row, const struct history *history)
+static void add_row(struct growth *growth, const struct row_trend *row, const struct process_history *history)
 {
     struct group *group = &growth->groups->rows.items[growth->rows.count];
     struct group_growth *own = VECTOR_ADD(&growth->rows);
 
-    *own = (struct group_growth){
-        history->steady, NULL, row->trend, row->blocks, row->bytes, row->gained, trend_can_be_judged(&history->clock)};
+    *own = (struct group_growth){.span = history->steady,
+                                 .trend = row->trend,
+                                 .blocks = row->blocks,
+                                 .bytes = row->bytes,
+                                 .gained = row->gained,
+                                 .can_be_judged = trend_can_be_judged(&history->clock)};
     if (row->history.readings.count) {
         own->series = memory_allocate(1, sizeof *own->series);
         *own->series = series_of_history(&row->history, history->steady);
@@ -69,13 +74,14 @@ static void add_row(struct growth *growth, const struct row_trend *row, const st
     group->figures[FIGURE_LIVE_BYTES] = own->bytes;
     group->figures[FIGURE_RATE] = own->trend.bytes_per_second;
     enum trend_kind shown = own->trend.kind == TREND_GREW ? TREND_PLATEAU : own->trend.kind;
+    /* Rank by trend, then what no pool took, and then by the tier that the group already had, which is 0 or 1. */
     group->tier = (uint8_t)(shown << 2 | group->label << 1 | group->tier);
 }
 
 bool growth_add_process(struct growth *growth, const struct process *process, struct error *error)
 {
     struct groups *groups = growth->groups;
-    const struct history *history = history_find(groups->analysis, process, error);
+    const struct process_history *history = history_find(groups->analysis, process, error);
     CLEANUP(row_trends_deinit) struct row_trends trends = {0};
     struct routing routing = {&trends, groups->rows.count};
 

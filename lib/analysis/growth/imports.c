@@ -1,13 +1,12 @@
 #include "analysis/growth/imports.h"
 
-#include "base/map.h"
-
 /* One import of a large package allocates through ever new stacks, each for a moment. A loop of imports allocates
- * through the same ones from its start to its end. */
+ * through the same stacks from start to end. So a line goes on importing only if it grew over many readings, and most
+ * of its gain came from counter sets that were called often and gained for over half of that time. */
 enum { LEAST_CALLS = 64, LEAST_READINGS = 32 };
 static const double least_lasting_share = 0.75;
 
-/* By line: the gain of the counter sets that went on gaining for most of its rise. The caller frees the result. */
+/* Returns, for each line, the gain of its counter sets that lasted so. The caller frees the result. */
 static uint64_t *add_up_lasting_gains(const struct row_trends *lines)
 {
     uint64_t *gains = memory_allocate(lines->rows.count + 1, sizeof *gains);
@@ -22,7 +21,7 @@ static uint64_t *add_up_lasting_gains(const struct row_trends *lines)
     return gains;
 }
 
-static bool goes_on(const struct row_trend *line, uint64_t lasting_gain)
+static bool goes_on_importing(const struct row_trend *line, uint64_t lasting_gain)
 {
     return line->trend.kind == TREND_GROWING && line->history.readings.count >= LEAST_READINGS &&
            (double)lasting_gain >= least_lasting_share * (double)line->gained;
@@ -30,7 +29,7 @@ static bool goes_on(const struct row_trend *line, uint64_t lasting_gain)
 
 void imports_flag_one_offs(struct row_trends *trends, struct analysis *analysis)
 {
-    const struct history *history = trends->history;
+    const struct process_history *history = trends->history;
     CLEANUP(row_trends_deinit) struct row_trends lines;
     CLEANUP(map_deinit) struct map row_by_site = {0};
 
@@ -40,10 +39,7 @@ void imports_flag_one_offs(struct row_trends *trends, struct analysis *analysis)
             continue;
         uint32_t site_id =
             attribution_find_user_line(analysis->attribution, history->keys.items[number].stack_id).site_id;
-        if (!map_get(&row_by_site, site_id)) {
-            VECTOR_ADD(&lines.rows)->history.is_import = true;
-            map_put(&row_by_site, site_id, (uint32_t)lines.rows.count);
-        }
+        SUM_FOR_KEY(&lines.rows, &row_by_site, site_id)->history.is_import = true;
         lines.counter_sets[number].row = map_get(&row_by_site, site_id);
     }
     row_trends_judge(&lines);
@@ -52,7 +48,7 @@ void imports_flag_one_offs(struct row_trends *trends, struct analysis *analysis)
         uint32_t line = lines.counter_sets[number].row;
         struct tracked_counter_set *counter_set = &trends->counter_sets[number];
 
-        counter_set->is_one_off = line && !goes_on(&lines.rows.items[line - 1], lasting_gains[line - 1]);
+        counter_set->is_one_off = line && !goes_on_importing(&lines.rows.items[line - 1], lasting_gains[line - 1]);
         if (line && counter_set->row && !counter_set->is_one_off)
             trends->rows.items[counter_set->row - 1].history.is_import = true;
     }

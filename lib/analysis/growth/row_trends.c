@@ -1,26 +1,23 @@
 #include "analysis/growth/row_trends.h"
 
 #include <math.h>
-#include <sys/param.h>
-
-#include "base/map.h"
 
 enum {
-    NOISE_BYTES = 1024,
-    SAMPLING_DEVIATIONS = 5,
-    TURNOVER_SHARE = 16, /* a row turns over when stacks that hold this share of it allocate */
+    NOISE_BYTES = 1024,      /* a smaller rise is never growth */
+    SAMPLING_DEVIATIONS = 5, /* a sampled row must rise by this many standard deviations */
+    TURNOVER_SHARE = 16,     /* a row turns over when stacks that hold over 1/16 of it allocate */
 };
 
 struct row_state {
     uint64_t bytes;
-    uint64_t bytes_before; /* this period, like the next four */
-    uint64_t dip;
+    uint64_t bytes_before; /* this and the next four fields are about the current period */
+    uint64_t dip;          /* the sum of how far each counter set fell below its earlier level */
     double dip_variance;
     uint64_t allocating_bytes; /* held by the stacks that allocated */
     bool has_changed;
     double variance; /* of the estimate of `bytes` */
     double largest_variance;
-    double freed_variance; /* the same, of what it has replaced; an estimate drifts only as its samples turn over */
+    double freed_variance; /* of the bytes that it replaced: an estimate drifts only as its samples are replaced */
 };
 
 /* The counter sets of a row that differ only in thread, size or heap. */
@@ -33,15 +30,15 @@ struct following {
     struct row_trends *trends;
     struct row_state *rows;
     VECTOR(uint32_t) changed_rows;
-    uint64_t *bytes;  /* by counter set, like the next */
-    uint32_t *stacks; /* an index plus one */
+    uint64_t *bytes;  /* by counter set: what it holds now */
+    uint32_t *stacks; /* by counter set: its index in `stack_states` plus one, once known */
     VECTOR(struct stack_state) stack_states;
     struct map stack_numbers;
 };
 
 static uint64_t make_stack_key(const struct row_trends *trends, uint32_t number)
 {
-    return (uint64_t)trends->counter_sets[number].row << 32 | trends->history->keys.items[number].stack_id;
+    return key_of_pair(trends->counter_sets[number].row, trends->history->keys.items[number].stack_id);
 }
 
 static struct stack_state *find_stack(struct following *following, uint32_t number)
@@ -49,12 +46,9 @@ static struct stack_state *find_stack(struct following *following, uint32_t numb
     uint32_t *known = &following->stacks[number];
 
     if (!*known)
-        *known = map_get(&following->stack_numbers, make_stack_key(following->trends, number));
-    if (!*known) {
+        *known = number_key(&following->stack_numbers, make_stack_key(following->trends, number));
+    if (*known > following->stack_states.count)
         VECTOR_ADD(&following->stack_states);
-        *known = (uint32_t)following->stack_states.count;
-        map_put(&following->stack_numbers, make_stack_key(following->trends, number), *known);
-    }
     return &following->stack_states.items[*known - 1];
 }
 
@@ -63,16 +57,16 @@ static bool is_followed(const struct tracked_counter_set *counter_set)
     return counter_set->row && !counter_set->is_one_off;
 }
 
-/* Imports have most of a program's stacks, and are no cache. */
+/* Turnover tells a cache from a leak. Imports are not caches, and have most of a program's stacks, so skip them. */
 static bool tracks_turnover(const struct row_trends *trends, uint32_t number)
 {
     return is_followed(&trends->counter_sets[number]) && !trends->history->is_import.items[number];
 }
 
-/* The changes wrap around, so that a fall is a negated amount. */
+/* The sums are unsigned, so a fall is added as a negated amount that wraps around. */
 static void apply_level(struct following *following, const struct counter_set_level *level)
 {
-    const struct history *history = following->trends->history;
+    const struct process_history *history = following->trends->history;
     uint32_t row_index = following->trends->counter_sets[level->counter_set].row - 1;
     struct row_state *row = &following->rows[row_index];
     uint64_t before = following->bytes[level->counter_set];
@@ -86,8 +80,8 @@ static void apply_level(struct following *following, const struct counter_set_le
         row->has_changed = true;
         *VECTOR_ADD(&following->changed_rows) = row_index;
     }
-    row->dip += before - MIN(before, level->floor);
-    row->dip_variance += (double)(before - MIN(before, level->floor)) * (double)sample_bytes;
+    row->dip += bytes_beyond(before, level->floor);
+    row->dip_variance += (double)bytes_beyond(before, level->floor) * (double)sample_bytes;
     row->bytes += level->bytes - before;
     row->variance += ((double)level->bytes - (double)before) * (double)sample_bytes;
     if (tracks_turnover(following->trends, level->counter_set))
@@ -168,7 +162,7 @@ static void note_level(struct row_trends *trends, const struct period *period, c
     counter_set->bytes = level->bytes;
 }
 
-void row_trends_init(struct row_trends *trends, const struct history *history)
+void row_trends_init(struct row_trends *trends, const struct process_history *history)
 {
     *trends = (struct row_trends){history, memory_allocate(history->keys.count + 1, sizeof *trends->counter_sets), {0}};
 }
@@ -212,10 +206,7 @@ struct stack_gain {
 
 static int compare_by_calls(const void *left, const void *right)
 {
-    uint64_t one = ((const struct stack_gain *)left)->calls;
-    uint64_t other = ((const struct stack_gain *)right)->calls;
-
-    return (one < other) - (one > other);
+    return DESCENDING(((const struct stack_gain *)left)->calls, ((const struct stack_gain *)right)->calls);
 }
 
 typedef VECTOR(struct stack_gain) stack_gain_vector;
@@ -229,11 +220,9 @@ static void add_up_stacks(stack_gain_vector *stacks, const struct row_trends *tr
 
         if (!is_followed(counter_set) || !trend_rose(&trends->rows.items[counter_set->row - 1].trend))
             continue;
-        if (!map_get(&numbers, make_stack_key(trends, number))) {
-            *VECTOR_ADD(stacks) = (struct stack_gain){counter_set->row - 1, number, 0, 0, {INT64_MAX, 0}};
-            map_put(&numbers, make_stack_key(trends, number), (uint32_t)stacks->count);
-        }
-        struct stack_gain *stack = &stacks->items[map_get(&numbers, make_stack_key(trends, number)) - 1];
+        struct stack_gain *stack = SUM_FOR_KEY(stacks, &numbers, make_stack_key(trends, number));
+        if (!stack->rise.start_ms && !stack->rise.end_ms) /* it is new */
+            *stack = (struct stack_gain){counter_set->row - 1, number, .rise = {INT64_MAX, 0}};
         if (counter_set_gain(counter_set) > counter_set_gain(&trends->counter_sets[stack->heaviest_counter_set]))
             stack->heaviest_counter_set = number;
         stack->gained += counter_set_gain(counter_set);
@@ -252,12 +241,12 @@ struct repetition *row_trends_find_repetitions(const struct row_trends *trends)
     stack_gain_vector stacks = {0};
 
     add_up_stacks(&stacks, trends);
-    if (stacks.count)
-        qsort(stacks.items, stacks.count, sizeof *stacks.items, compare_by_calls);
+    SORT_ITEMS(&stacks, compare_by_calls);
     VECTOR_EACH (stack, &stacks) {
         const struct row_trend *row = &trends->rows.items[stack->row];
         struct repetition *repetition = &repetitions[stack->row];
-        /* What the row gained in one step is no part of its rise, and comes last here. */
+        /* What the row gained in a single step is not part of its rise. Such stacks have the fewest calls and so come
+         * last, when the rise is already accounted for. */
         uint64_t gained = MIN(stack->gained, row->trend.gained - counted[stack->row]);
 
         if (!gained)

@@ -1,16 +1,14 @@
 #include "analysis/growth/steady_state.h"
 
-#include <sys/param.h>
-
-#include "analysis/growth/history.h"
+#include "analysis/analysis.h"
 
 enum {
-    START_UP_WORK_SHARE = 4, /* an import is part of start-up while other work is under this share of the imports' */
+    START_UP_WORK_SHARE = 4, /* start-up ends once other work has taken a quarter as long as the imports */
     TAIL_CALLS_SHARE = 20,   /* tearing down makes at most a twentieth of the calls */
-    UNLOADING_SHARE = 200,   /* or, in its last moments, this share of the imports' calls, since it undoes those */
-    TAIL_TIMEOUT_MS = 2000,
-    NEAR_PEAK_SHARE = 100,
-    LARGEST_OBJECT = 512,
+    UNLOADING_SHARE = 200,   /* or, in its last moments, 1/200 of the imports' calls, since it undoes them */
+    LAST_MOMENTS_MS = 2000,
+    NEAR_PEAK_SHARE = 100, /* the fall begins at the last point within 1% of the tail's peak */
+    LARGEST_OBJECT = 512,  /* in bytes, of those that pymalloc serves */
 };
 
 int64_t steady_state_find_start(const struct work_clock *clock)
@@ -40,8 +38,9 @@ struct level {
     uint64_t allocs;
 };
 
-/* The heaps are added up here, but only for their shape. One sample of Python's objects stands for thousands of calls,
- * and would pass for work wherever it fell, so it counts for a few. */
+/* Adds up the heaps at each point of the timeline. Pools count twice, which is harmless since only the shape matters.
+ * One sample of Python's objects stands for thousands of calls, and would pass for work wherever it fell, so it is
+ * scaled down to a few. */
 static struct level *add_up_heaps(const struct timeline *timeline, const struct process *process)
 {
     struct level *levels = memory_allocate(timeline->count + 1, sizeof *levels);
@@ -50,10 +49,7 @@ static struct level *add_up_heaps(const struct timeline *timeline, const struct 
 
     for (size_t index = 0; index < timeline->count; index++) {
         const struct timeline_row *point = &timeline->items[index];
-        const struct heap_row *row = process->heaps.items;
-
-        while (row->name != point->heap)
-            row++;
+        const struct heap_row *row = analysis_find_heap(process, point->heap);
         struct level *heap = &heaps[row->number];
         uint64_t bytes = row->kind == HEAP_KIND_MAPPINGS ? 0 : point->live_bytes;
         uint64_t allocs = point->allocs / (process->row.sample_bytes ? 1 : MAX(row->sample_bytes / LARGEST_OBJECT, 1));
@@ -64,7 +60,7 @@ static struct level *add_up_heaps(const struct timeline *timeline, const struct 
     return levels;
 }
 
-/* Tearing down is a fall at the very end, during which little else is done. */
+/* Tear-down is a fall in live bytes during the tail: the last part of the life, in which few calls are made. */
 int64_t steady_state_find_end(const struct timeline *timeline, const struct process *process, struct span life)
 {
     AUTO_FREE struct level *levels = add_up_heaps(timeline, process);
@@ -80,7 +76,7 @@ int64_t steady_state_find_end(const struct timeline *timeline, const struct proc
     uint64_t allowance = (last->allocs - levels[first].allocs) / TAIL_CALLS_SHARE;
     uint64_t late_allowance = MAX(allowance, levels[first].allocs / UNLOADING_SHARE);
     while (tail > first) {
-        bool is_late = last->ms - levels[tail - 1].ms <= TAIL_TIMEOUT_MS;
+        bool is_late = last->ms - levels[tail - 1].ms <= LAST_MOMENTS_MS;
 
         if (last->allocs - levels[tail - 1].allocs > (is_late ? late_allowance : allowance))
             break;
@@ -92,17 +88,5 @@ int64_t steady_state_find_end(const struct timeline *timeline, const struct proc
         top--;
     if (top == last)
         return life.end_ms;
-    return life.end_ms - top->ms <= MAX(TAIL_TIMEOUT_MS, top->ms - life.start_ms) ? top->ms : life.end_ms;
-}
-
-bool steady_state_find(struct span *span, struct analysis *analysis, const struct process *process, struct error *error)
-{
-    bool is_windowed = analysis->filter.windowed;
-
-    analysis->filter.windowed = false;
-    const struct history *history = history_find(analysis, process, error);
-    analysis->filter.windowed = is_windowed;
-    if (history)
-        *span = history->steady;
-    return history;
+    return life.end_ms - top->ms <= MAX(LAST_MOMENTS_MS, top->ms - life.start_ms) ? top->ms : life.end_ms;
 }

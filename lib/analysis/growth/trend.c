@@ -4,38 +4,40 @@
 
 #include "base/constants.h"
 
+/* Here and throughout the analysis, a constant X_SHARE = N stands for the fraction 1/N. */
 enum {
-    LEAST_WORK_MS = 250,
-    LEAST_WATCHED_MS = 1000,
-    LONGEST_IMPORT_PAUSE_MS = 10000,
-    LONGEST_ENDING_MS = 5000,
-    LEAST_RISES = 4,
-    LEAST_LATE_RISES = 6, /* of a rise that began late */
-    SLOWING = 5,          /* a rise that has slowed by this factor is levelling off */
-    STALL_SHARE = 9,      /* and so is one that was level for this share of its ticks */
-    NEAR_SHARE = 64,      /* the last of a rise, which says nothing about whether it goes on */
-    LEAST_SHARE = 1000,   /* of what is held */
-    ONE_STEP_FACTOR = 3,  /* a step of this many times all the others is a one-off */
-    WANDERING_FACTOR = 3,
-    MANY_SWINGS = 8,
-    TRICKLE_SHARE = 8,    /* of the mean step */
-    OTHER_WORK_SHARE = 6, /* other work went on, if it was this share of the rise's */
-    TEAR_DOWN_SHARE = 3,  /* a fall is tear-down, if no more work follows than this share of the rise's */
+    LEAST_WORK_MS = 250,             /* less work than this is not judged */
+    LEAST_WATCHED_MS = 1000,         /* a running process is not judged for this long after its last import */
+    LONGEST_IMPORT_PAUSE_MS = 10000, /* or for this long, if it has done nothing else since */
+    LONGEST_ENDING_MS = 5000,        /* a fall this recent may be the tear-down of a process that is ending */
+    LEAST_RISES = 4,                 /* a rise has at least this many steps */
+    LEAST_LATE_RISES = 6,            /* or this many, if it began late */
+    SLOWING = 5,                     /* a rise that has slowed by this factor is levelling off */
+    STALL_SHARE = 9,                 /* so is one that has been level for this share of its ticks */
+    NEAR_SHARE = 64,                 /* this share of a rise, a swing or a peak is too little to matter */
+    LEAST_SHARE = 1000,              /* a rise by less than this share of what is held is noise */
+    ONE_STEP_FACTOR = 3,             /* a step of this many times all the others together is a one-off */
+    WANDERING_FACTOR = 3,            /* a rise must be this many times the most that was given back */
+    MANY_SWINGS = 8,                 /* unless each swing is so short that this many fit in the readings */
+    TRICKLE_SHARE = 8,               /* a step under this share of the mean step is a trickle */
+    OTHER_WORK_SHARE = 6,            /* a rise has stopped if this share of its work followed it */
+    TEAR_DOWN_SHARE = 3,             /* a fall is tear-down if at most this share of the rise's work followed it */
 };
 
 const char *const trend_names[TRENDS] = {"growing", "plateau", "plateau", "flat"};
 
-/* The readings that are judged, and for each what was never given back after it. */
+/* The lower envelope of the first `count` readings: at each, the bytes that were never given back afterwards. It only
+ * rises. Whatever lies above it for a while and is then freed is a swing. */
 struct envelope {
     const struct amount_history *history;
     size_t count;
     uint64_t *kept;
     uint64_t first_kept;
     uint64_t largest_swing;         /* the most that was given back */
-    uint64_t largest_lasting_swing; /* the same, of what was held throughout a period */
+    uint64_t largest_lasting_swing; /* the most that was held throughout a period, and later given back */
     uint64_t mean_swing;
     uint64_t mean_kept;
-    size_t longest_swing; /* in readings that turn over */
+    size_t longest_swing; /* its length, counting only readings that turn over */
 };
 
 static void envelope_deinit(struct envelope *envelope)
@@ -43,12 +45,12 @@ static void envelope_deinit(struct envelope *envelope)
     free(envelope->kept);
 }
 
-/* The true least of a period lies between two bounds. `least` is right for blocks that come and go, and `bytes` for
- * memory that moves from block to block, as it does in a realloc. */
+/* A period's true minimum lies between two bounds. The lower, `least`, is right for blocks that come and go. The upper,
+ * `bytes`, is right for memory that moves from block to block, as it does in a realloc. */
 enum bound { LOWER_BOUND, UPPER_BOUND };
 
-/* A buffer that is replaced by one of the next size class moves to another counter set, so `least` drops for one period
- * although nothing was given back. */
+/* The least that was held just after a reading. A buffer that is replaced by one of the next size class moves to
+ * another counter set, so `least` drops for one period although nothing was given back. Such a drop is ignored. */
 static uint64_t find_floor(const struct envelope *envelope, enum bound bound, size_t index)
 {
     const struct reading *reading = &envelope->history->readings.items[index];
@@ -65,7 +67,8 @@ static struct envelope make_envelope(const struct amount_history *history, size_
     uint64_t kept = UINT64_MAX;
     size_t swinging = 0;
 
-    for (size_t index = count; index--;) {
+    for (size_t end = count; end > 0; end--) {
+        size_t index = end - 1;
         uint64_t floor = find_floor(&envelope, bound, index);
 
         kept = MIN(kept, floor);
@@ -79,13 +82,17 @@ static struct envelope make_envelope(const struct amount_history *history, size_
     for (size_t index = 0; index < count; index++) {
         bool is_up = find_floor(&envelope, bound, index) - envelope.kept[index] > envelope.largest_swing / NEAR_SHARE;
 
-        swinging = is_up ? swinging + history->readings.items[index].turns_over : 0;
+        if (!is_up)
+            swinging = 0;
+        else if (history->readings.items[index].turns_over)
+            swinging++;
         envelope.longest_swing = MAX(envelope.longest_swing, swinging);
     }
     return envelope;
 }
 
-/* The last readings may be a swing that has yet to fall, unless they have risen by far more than any swing did. */
+/* Returns how many readings can be trusted. The last ones may be a swing that has yet to fall, so they are confirmed
+ * only if they rose by twice as much as any swing did. */
 static size_t count_confirmed(const struct envelope *envelope)
 {
     size_t doubtful = envelope->longest_swing + envelope->longest_swing / 2 + 2;
@@ -95,19 +102,20 @@ static size_t count_confirmed(const struct envelope *envelope)
     return envelope->kept[envelope->count - 1] - confirmed >= 2 * envelope->largest_swing ? envelope->count : count;
 }
 
-/* Whether the readings that are not confirmed are many, and show that an amount has stopped rising at its pace. */
+/* Whether the unconfirmed readings are many, and gained less than half of what the earlier pace would give. */
 static bool has_levelled_off(const struct envelope *envelope, size_t confirmed)
 {
     size_t rest = 0;
     uint64_t gain = envelope->kept[confirmed - 1] - envelope->first_kept;
 
     for (size_t index = confirmed; index < envelope->count; index++)
-        rest += envelope->history->readings.items[index].turns_over;
+        if (envelope->history->readings.items[index].turns_over)
+            rest++;
     return rest > envelope->count / STALL_SHARE &&
            envelope->kept[envelope->count - 1] - envelope->kept[confirmed - 1] < gain / confirmed * rest / 2;
 }
 
-/* An amount's own clock. Item 0 is the start, and `gain` adds up the steps. */
+/* One tick of an amount's own clock. The first tick is the start, and `gain` is the sum of the steps so far. */
 struct tick {
     int64_t ms;
     uint64_t gain;
@@ -115,7 +123,8 @@ struct tick {
 
 typedef VECTOR(struct tick) tick_vector;
 
-/* A step of under `least_step` is no tick by itself. */
+/* A reading is a tick if it turns over, or if it rises by `least_step`. A single step that dwarfs the rest is taken
+ * out. */
 static tick_vector make_ticks(const struct envelope *envelope, size_t count, uint64_t least_step)
 {
     const struct reading *readings = envelope->history->readings.items;
@@ -144,8 +153,9 @@ static tick_vector make_ticks(const struct envelope *envelope, size_t count, uin
     return ticks;
 }
 
-/* Whether it rose in both halves of the ticks after `first`, and was still rising at the last. The end of a cache's
- * filling and then an estimate's drift would look so too, so the later half must be above `noise` by itself. */
+/* Whether the amount rose in both halves of the ticks after `first`, and was still rising at the last. A cache that
+ * finishes filling, followed by the drift of a sampled estimate, would look the same. So the later half must gain more
+ * than `noise` by itself. */
 static bool is_sustained(const struct tick *first, const struct tick *last, size_t least_rises, uint64_t noise)
 {
     const struct tick *middle = first + (last - first) / 2;
@@ -168,15 +178,16 @@ static bool is_sustained(const struct tick *first, const struct tick *last, size
 
 /* The ticks over which an amount kept rising. */
 struct rise {
-    const struct tick *first; /* just before it; NULL if there was none */
+    const struct tick *first; /* the tick just before the rise; NULL if there was no rise */
     const struct tick *last;
-    const struct tick *steady; /* from here on, without the warming up */
+    const struct tick *steady; /* the tick at which warming up was over */
 };
 
-/* The first quarter may be warming up. Failing that, a rise may have begun late: in the last 3/8, 3/16, and so on.
+/* Looks for a rise in the last 3/4 of the ticks, since the first quarter may be warming up. Failing that, it looks for
+ * one that began late: in the last 3/8, 3/16, and so on.
  *
- * An amount that wanders at random often seems to rise. So a rise must be far more than was ever given back, unless
- * that was done in many short swings, whose troughs it is. */
+ * An amount that wanders at random often seems to rise. So a rise must be far more than was ever given back. The
+ * exception is a sawtooth with many short swings, whose troughs are a reliable measure. */
 static struct rise find_rise(const tick_vector *ticks, uint64_t noise, const struct envelope *envelope)
 {
     uint64_t beyond_swings = WANDERING_FACTOR * envelope->largest_lasting_swing;
@@ -194,7 +205,8 @@ static struct rise find_rise(const tick_vector *ticks, uint64_t noise, const str
 
         steady = last - length;
         gain = last->gain - steady->gain;
-        /* What has all but levelled off looks steady from close by, but has not risen faster than before. */
+        /* A curve that has nearly levelled off looks steady from close by, so a late rise must be faster than
+         * before. */
         bool is_new =
             last->gain - before->gain >= 2 * (before->gain - (last - MIN(4 * length, ticks->count - 1))->gain) &&
             gain >= (steady->gain - before->gain) / 2 && before != ticks->items;
@@ -210,7 +222,7 @@ static double find_share(double part, double whole)
     return whole > 0 ? MIN(part / whole, 1) : 1;
 }
 
-/* The readings that are not yet confirmed are no sign that a rise has stopped, if they turn over. */
+/* A rise is taken to go on through the unconfirmed readings, for as long as they turn over. */
 static int64_t find_end_of_rise(struct rise rise, const struct envelope *envelope)
 {
     int64_t ms = rise.last->ms;
@@ -236,8 +248,8 @@ static int64_t find_longest_gap_ms(const struct tick *first, const struct tick *
     return longest_ms;
 }
 
-/* The keys that a cache has not seen get rarer and rarer, so it gains far less in each third of the work than in the
- * one before. Its own clock hides that, since it slows down too. */
+/* Whether the rise dies away like that of a filling cache. New keys get ever rarer, so a cache gains far less in each
+ * third of the work than in the one before. Its own clock hides that, since the clock slows down too. */
 static bool is_saturating(const struct tick *first, const struct tick *last, const struct work_clock *clock,
                           struct pace pace)
 {
@@ -253,7 +265,8 @@ static bool is_saturating(const struct tick *first, const struct tick *last, con
     return gains[2] && gains[1] >= 2 * gains[2] && gains[0] >= 2 * gains[1] && gains[0] >= 2 * SLOWING * gains[2];
 }
 
-/* Says whether a rise went on for as long as the program worked, up to `end_ms`. */
+/* Measures a rise against the work clock, and sets the trend to growing if it went on for as long as the program
+ * worked, up to `end_ms`. Leaves the trend alone if the rise was too short or died away. */
 static void time_rise(struct trend *trend, struct rise rise, const struct envelope *envelope,
                       const struct work_clock *clock, int64_t end_ms)
 {
@@ -270,8 +283,8 @@ static void time_rise(struct trend *trend, struct rise rise, const struct envelo
     if ((all.ms < LEAST_WORK_MS && span_length(span) < LEAST_WORK_MS) || is_saturating(first, rise.last, clock, pace))
         return;
     /* A rise in rare steps may simply be between two of them. */
-    double timeout_ms = MIN(2 * (double)find_longest_gap_ms(first, rise.last), during.ms);
-    bool has_stopped = after.ms > MAX(during.ms / OTHER_WORK_SHARE, timeout_ms);
+    double allowed_gap_ms = MIN(2 * (double)find_longest_gap_ms(first, rise.last), during.ms);
+    bool has_stopped = after.ms > MAX(during.ms / OTHER_WORK_SHARE, allowed_gap_ms);
     const struct tick *steady = MAX(rise.steady, first);
     double seconds = (double)MAX(rise.last->ms - steady->ms, 1) / MS_PER_SECOND;
 
@@ -285,7 +298,8 @@ static void time_rise(struct trend *trend, struct rise rise, const struct envelo
     trend->call_share = find_share(during.calls, all.calls);
 }
 
-/* A trickle that follows a rise would make it seem to have levelled off, so it is judged without that too. */
+/* A trickle that follows a rise would make it look levelled off, so a second attempt leaves out the smallest steps. A
+ * rise must be larger than `doubt`. */
 static struct trend judge_envelope(const struct envelope *envelope, uint64_t doubt, const struct work_clock *clock,
                                    int64_t end_ms)
 {
@@ -308,12 +322,18 @@ static struct trend judge_envelope(const struct envelope *envelope, uint64_t dou
     }
     if (!count || !trend_rose(&trend))
         return trend;
-    /* The readings that were not confirmed count for as much as they would have gained at the same pace. */
+    /* The gain of the unconfirmed readings counts too, up to a quarter more than the earlier pace would give. */
     uint64_t expected = trend.gained / count * (envelope->count - count);
     trend.gained += MIN(envelope->kept[envelope->count - 1] - envelope->kept[count - 1], expected + expected / 4);
     trend.bytes = last->bytes;
     trend.held_ms = last->ms;
     return trend;
+}
+
+/* The kinds are declared from the most growth to the least. A tie goes to `one`. */
+static struct trend choose_stronger(struct trend one, struct trend other)
+{
+    return other.kind < one.kind ? other : one;
 }
 
 /* Judges the first `count` readings, of an amount that was held until `end_ms`. */
@@ -322,14 +342,13 @@ static struct trend judge_readings(const struct amount_history *history, size_t 
 {
     CLEANUP(envelope_deinit) struct envelope lower = make_envelope(history, count, LOWER_BOUND);
     CLEANUP(envelope_deinit) struct envelope upper = make_envelope(history, count, UPPER_BOUND);
-    /* A bound that wavers at random rises by chance too, but by less than twice what it gives back. */
+    /* A bound that wavers at random also rises by chance, but by less than twice what it gives back on average. */
     uint64_t uncertainty = upper.mean_kept - lower.mean_kept;
     struct trend trend = judge_envelope(&lower, MIN(2 * lower.mean_swing, uncertainty), clock, end_ms);
 
     if (trend_rose(&trend))
         return trend;
-    struct trend other = judge_envelope(&upper, 2 * upper.mean_swing, clock, end_ms);
-    return other.kind < trend.kind ? other : trend;
+    return choose_stronger(trend, judge_envelope(&upper, 2 * upper.mean_swing, clock, end_ms));
 }
 
 /* Judges an amount up to the reading `top`, from which it fell for good. */
@@ -343,7 +362,8 @@ static struct trend judge_before_fall(const struct amount_history *history, cons
         return (struct trend){.kind = TREND_FLAT};
     while (fall->bytes > last->bytes + (top->bytes - last->bytes) / 2)
         fall++;
-    /* A cache may have gone on turning over long after its highest. The last such period may be the fall's first. */
+    /* A cache may have turned over long after its highest point, so judge it up to then. The last period that turns
+     * over is left out, since the fall may have begun in it. */
     for (const struct reading *later = top + 1; later < fall; later++)
         top = later->turns_over ? later - 1 : top;
     struct trend trend = judge_readings(history, (size_t)(top - history->readings.items) + 1, clock, fall->ms);
@@ -353,7 +373,7 @@ static struct trend judge_before_fall(const struct amount_history *history, cons
     struct work before = work_clock_measure(clock, pace, (struct span){trend.from_ms, fall->ms});
     struct work after = work_clock_measure(clock, pace, (struct span){fall->ms + 1, clock->span.end_ms});
 
-    /* A process is known to have ended only some time after it has torn down. */
+    /* The daemon learns of an exit only some time after the tear-down, so a recent fall may be one too. */
     bool may_be_ending = clock->has_ended || clock->span.end_ms - fall->ms <= LONGEST_ENDING_MS;
     if (may_be_ending && after.ms <= before.ms / TEAR_DOWN_SHARE)
         return trend;
@@ -369,7 +389,8 @@ static struct trend judge_before_fall(const struct amount_history *history, cons
     return trend;
 }
 
-/* A program may free all that it leaked on its way out. The top is the start of the last fall, or the highest. */
+/* A program may free all that it leaked on its way out, so the amount is judged up to a top. This tries the start of
+ * the last fall first, and then the highest reading. */
 static struct trend judge_tear_down(const struct amount_history *history, const struct work_clock *clock)
 {
     const struct reading *first = history->readings.items;
@@ -383,7 +404,7 @@ static struct trend judge_tear_down(const struct amount_history *history, const 
     struct trend trend = judge_before_fall(history, latest_top, clock);
     if (trend_rose(&trend) || highest == latest_top)
         return trend;
-    /* One tooth of a saw is no rise, though nothing fell before it. */
+    /* The highest reading of a sawtooth only tops one tooth, which is not growth even if nothing fell before it. */
     return trend_find_swings(history).count > 1 ? trend : judge_before_fall(history, highest, clock);
 }
 
@@ -396,11 +417,10 @@ struct trend trend_judge(const struct amount_history *history, const struct work
     trend = judge_tear_down(history, clock);
     if (trend_rose(&trend))
         return trend;
-    struct trend whole = judge_readings(history, history->readings.count, clock, clock->span.end_ms);
-    return whole.kind < trend.kind ? whole : trend;
+    return choose_stronger(trend, judge_readings(history, history->readings.count, clock, clock->span.end_ms));
 }
 
-/* A process that is still running may have only just got to work. */
+/* A running process may have only just got to work, so it is not judged until some time after its last import. */
 bool trend_can_be_judged(const struct work_clock *clock)
 {
     int64_t start_ms = clock->span.start_ms;

@@ -1,7 +1,5 @@
 #include "analysis/growth/window_periods.h"
 
-#include <sys/param.h>
-
 enum { SHORTEST_PERIOD_MS = 4 };
 
 struct replayed_counter_set {
@@ -35,7 +33,7 @@ static void end_period(struct replay *replay)
         replay->visit(&replay->period, replay->context);
 }
 
-static void apply(const struct heap_change *changes, size_t count, void *context)
+static void apply_changes(const struct heap_change *changes, size_t count, void *context)
 {
     struct replay *replay = context;
 
@@ -69,8 +67,8 @@ bool window_periods_visit(struct analysis *analysis, const struct process *proce
     AUTO_FREE struct replayed_counter_set *counter_sets = memory_allocate(counter_set_count + 1, sizeof *counter_sets);
     struct replay replay = {
         .span = span, .counter_sets = counter_sets, .due_ms = span.start_ms, .visit = visit, .context = context};
-    bool is_read =
-        heap_changes_visit(&analysis->changes, analysis->recording, process, span.end_ms, apply, &replay, error);
+    bool is_read = heap_changes_visit(&analysis->changes, analysis->recording, process, span.end_ms, apply_changes,
+                                      &replay, error);
 
     end_period(&replay);
     period_deinit(&replay.period);

@@ -1,4 +1,4 @@
-/* The periods of store/levels.h for a window, worked out from the events. */
+/* Works out periods like the stored ones from the events. A window may need finer periods than the file has. */
 #pragma once
 
 #include "analysis/analysis.h"

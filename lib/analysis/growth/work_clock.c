@@ -2,7 +2,9 @@
 
 #include <sys/param.h>
 
-/* A pause counts as work for up to this many times the usual one. */
+#include "base/search.h"
+
+/* An interval counts as work for up to this many times the mean length of an interval. */
 enum { PAUSE_FACTOR = 8 };
 
 /* The stretches that reach into a span. */
@@ -14,17 +16,9 @@ struct overlap {
 static struct overlap find_overlap(const struct work_clock *clock, struct span span)
 {
     const struct work_interval *items = clock->intervals.items;
-    size_t low = 0;
-    size_t high = clock->intervals.count;
+    size_t low = BINARY_SEARCH(index, clock->intervals.count, items[index].span.end_ms <= span.start_ms);
+    size_t high = low;
 
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-
-        if (items[middle].span.end_ms <= span.start_ms)
-            low = middle + 1;
-        else
-            high = middle;
-    }
     while (high < clock->intervals.count && items[high].span.start_ms < span.end_ms)
         high++;
     return (struct overlap){low < high ? items + low : NULL, high - low};

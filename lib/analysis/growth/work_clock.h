@@ -1,5 +1,5 @@
-/* When a process was at work. Growth is judged against this clock, so that neither idling nor importing passes for
- * work during which a leak has stopped. */
+/* When a process was at work. Growth is judged against this clock and not the wall clock, so that a leak is not taken
+ * to have stopped while the process merely idled or imported. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,11 +9,11 @@
 
 struct span {
     int64_t start_ms;
-    int64_t end_ms; /* just after it */
+    int64_t end_ms; /* the first moment after the span */
 };
 
-/* The time from one point of the timeline to the next, if anything was allocated in it. Points are made only by
- * events, so a long stretch is a short burst and then a pause. */
+/* The time from one point of the timeline to the next, if anything was allocated in it. Only events make points, so a
+ * long interval is a short burst of work followed by a pause. */
 struct work_interval {
     struct span span;
     uint64_t calls;
@@ -21,8 +21,8 @@ struct work_interval {
 };
 
 struct work_clock {
-    struct span span; /* the process's life, or the window */
-    bool has_ended;   /* what was freed just before the end of the span may have been freed to tear down */
+    struct span span;                       /* the process's life, or the window */
+    bool has_ended;                         /* if so, frees just before the end of the span may be tear-down */
     VECTOR(struct work_interval) intervals; /* in the order of time */
 };
 
@@ -31,7 +31,7 @@ struct work {
     double calls;
 };
 
-/* How work is counted, by the standard of some span in which the process is known to have worked. */
+/* How to count work. It is derived from a span in which the process is known to have worked. */
 struct pace {
     double longest_ms; /* the rest of a longer stretch is idle */
     bool counts_imports;

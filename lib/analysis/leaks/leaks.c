@@ -1,7 +1,5 @@
 #include "analysis/leaks/leaks.h"
 
-#include <sys/param.h>
-
 #include "analysis/growth/growth.h"
 #include "base/text.h"
 
@@ -42,7 +40,8 @@ static void judging_deinit(struct judging *judging)
     free(judging->threads_counted);
 }
 
-/* By counter set, up to 2. Returns NULL if a block's counter set makes no sense. The caller frees the result. */
+/* Counts each counter set's lost blocks, up to 2. Returns NULL if a block makes no sense. The caller frees the
+ * result. */
 static uint8_t *count_lost_blocks(const struct scan *scan, const struct counter_set_keys *keys,
                                   const struct analysis *analysis)
 {
@@ -54,13 +53,14 @@ static uint8_t *count_lost_blocks(const struct scan *scan, const struct counter_
             free(counts);
             return NULL;
         }
-        counts[block->counter_set] = MIN(counts[block->counter_set] + (block->verdict == VERDICT_LOST), 2);
+        if (block->verdict == VERDICT_LOST && counts[block->counter_set] < 2)
+            counts[block->counter_set]++;
     }
     return counts;
 }
 
-/* An object cannot be released once the interpreter has shut down, so a library's thread that still held one drops it.
- * A leak of objects loses more than one from the same stack. */
+/* A Python object cannot be released once the interpreter has shut down, so a library's thread that still holds one
+ * drops it. This applies only to a stack's single lost block, since a real leak of objects loses several. */
 static bool is_left_by_shutdown(const struct scan *scan, const struct counter_set_key *key, struct analysis *analysis)
 {
     return scan->row.at_exit &&
@@ -72,7 +72,9 @@ bool *leaks_find_suppressed(const struct scan *scan, const struct counter_set_ke
                             struct suppressions *suppressions, struct error *error)
 {
     AUTO_FREE uint8_t *lost_counts = count_lost_blocks(scan, keys, analysis);
-    AUTO_FREE uint8_t *by_counter_set = memory_allocate(keys->count, 1); /* whether it is suppressed, plus one */
+    AUTO_FREE bool *is_judged =
+        memory_allocate(keys->count, sizeof *is_judged); /* this and `matches`: by counter set */
+    AUTO_FREE bool *matches = memory_allocate(keys->count, sizeof *matches);
 
     if (!lost_counts) {
         recording_report_damage(analysis->recording, error);
@@ -85,14 +87,13 @@ bool *leaks_find_suppressed(const struct scan *scan, const struct counter_set_ke
 
         if (block->verdict == VERDICT_REACHABLE)
             continue;
-        if (!by_counter_set[block->counter_set])
-            by_counter_set[block->counter_set] =
-                1 + (suppressions_match_lost(suppressions, analysis, key) ||
-                     (suppressions->has_built_in && lost_counts[block->counter_set] == 1 &&
-                      is_left_by_shutdown(scan, key, analysis)));
-        is_suppressed[index] =
-            by_counter_set[block->counter_set] > 1 ||
-            (block->verdict == VERDICT_INDIRECT && block->holder && is_suppressed[block->holder - 1]);
+        if (!is_judged[block->counter_set])
+            matches[block->counter_set] = suppressions_match_lost(suppressions, analysis, key) ||
+                                          (suppressions->has_built_in && lost_counts[block->counter_set] == 1 &&
+                                           is_left_by_shutdown(scan, key, analysis));
+        is_judged[block->counter_set] = true;
+        is_suppressed[index] = matches[block->counter_set] || (block->verdict == VERDICT_INDIRECT && block->holder &&
+                                                               is_suppressed[block->holder - 1]);
     }
     return is_suppressed;
 }
@@ -110,27 +111,19 @@ static bool count_scanned_blocks(struct judging *judging, struct error *error)
     for (size_t index = 0; index < kept->scan.blocks.count; index++) {
         const struct scanned_block *block = &kept->scan.blocks.items[index];
 
-        if (!leak_is_in_window(&analysis->filter, block))
+        if (!filter_has_moment(&analysis->filter, block->allocated_ms))
             continue;
         if (!judging->scanned_by_counter_set[block->counter_set]) {
             VECTOR_ADD(&judging->scanned);
             judging->scanned_by_counter_set[block->counter_set] = (uint32_t)judging->scanned.count;
         }
         struct scanned *scanned = &judging->scanned.items[judging->scanned_by_counter_set[block->counter_set] - 1];
-        struct amount *amount = &scanned->amounts[judging->is_suppressed[index]][block->verdict];
-        amount->blocks++;
-        amount->bytes += block->size;
+        amount_add(&scanned->amounts[judging->is_suppressed[index]][block->verdict], 1, block->size);
     }
     return true;
 }
 
-static void add(struct amount *sum, struct amount amount)
-{
-    sum->blocks += amount.blocks;
-    sum->bytes += amount.bytes;
-}
-
-/* Moves up to `wanted` out of what is left. The last blocks take all its bytes. */
+/* Takes up to `wanted` out of `left`, and returns it. Whoever takes the last blocks gets all the remaining bytes. */
 static struct amount take(struct amount *left, struct amount wanted)
 {
     struct amount taken =
@@ -146,9 +139,12 @@ static enum tier choose_tier(enum verdict verdict, bool is_pooled, bool is_suppr
         return TIER_SUPPRESSED;
     if (verdict_is_finding(verdict))
         return is_pooled ? TIER_POOLED_FINDING : TIER_FINDING;
-    return verdict == VERDICT_UNSCANNED ? TIER_UNSCANNED : verdict == VERDICT_POSSIBLE ? TIER_POSSIBLE : TIER_REACHABLE;
+    if (verdict == VERDICT_UNSCANNED)
+        return TIER_UNSCANNED;
+    return verdict == VERDICT_POSSIBLE ? TIER_POSSIBLE : TIER_REACHABLE;
 }
 
+/* The part of a counter set's live blocks that has one verdict. */
 struct share {
     enum verdict verdict;
     bool is_suppressed;
@@ -156,7 +152,7 @@ struct share {
     uint64_t bytes_per_second;
 };
 
-/* Returns the row's id plus one, or 0. */
+/* Adds a share to its row and to the totals. Returns the row's id plus one, or 0 if the filter stops it. */
 static uint32_t place(struct judging *judging, struct group_builder *builder, struct counter_set_key key,
                       struct share share)
 {
@@ -172,17 +168,23 @@ static uint32_t place(struct judging *judging, struct group_builder *builder, st
     row->figures[FIGURE_RATE] += share.bytes_per_second;
     if (key.pool && !leaks->groups->analysis->filter.heap)
         return row->id + 1;
-    add(share.is_suppressed ? &leaks->suppressed : &leaks->totals[share.verdict], share.amount);
-    leaks->bytes_per_second += share.is_suppressed ? 0 : share.bytes_per_second;
-    if (judging->kept.process->threads.items[key.thread - 1].ended_ms != STORE_UNKNOWN && !share.is_suppressed) {
-        add(&leaks->of_ended_threads, share.amount);
-        leaks->ended_threads += !judging->threads_counted[key.thread];
+    if (share.is_suppressed) {
+        amount_add(&leaks->suppressed, share.amount.blocks, share.amount.bytes);
+        return row->id + 1;
+    }
+    amount_add(&leaks->totals[share.verdict], share.amount.blocks, share.amount.bytes);
+    leaks->bytes_per_second += share.bytes_per_second;
+    if (judging->kept.process->threads.items[key.thread - 1].ended_ms != STORE_UNKNOWN) {
+        amount_add(&leaks->of_ended_threads, share.amount.blocks, share.amount.bytes);
+        if (!judging->threads_counted[key.thread])
+            leaks->ended_threads++;
         judging->threads_counted[key.thread] = true;
     }
     return row->id + 1;
 }
 
-/* A counter set's part in its site's growth. Where the blocks are lost, that is the better verdict. */
+/* If a counter set gained while its site kept growing, makes `share` its part of that growth and returns true. That is
+ * not done if half of its bytes are lost, since "lost" then says more. */
 static bool find_growth(struct judging *judging, const struct counter_set *counter_set, uint32_t number,
                         struct amount lost, struct share *share)
 {
@@ -197,7 +199,8 @@ static bool find_growth(struct judging *judging, const struct counter_set *count
     share->bytes_per_second = (uint64_t)((double)site->trend.bytes_per_second *
                                              (double)(own->bytes - own->first_bytes) / (double)site->gained +
                                          0.5);
-    /* It may all have been freed on the way out. Of a window, only what was gained in it counts. */
+    /* Use the amount at the top of the rise, since the program may have freed it all on its way out. Within a window,
+     * only what was gained there counts. */
     struct amount held = {own->blocks, own->bytes};
     if (analysis->filter.windowed)
         held = (struct amount){own->blocks - MIN(own->first_blocks, own->blocks), own->bytes - own->first_bytes};
@@ -206,7 +209,8 @@ static bool find_growth(struct judging *judging, const struct counter_set *count
     return true;
 }
 
-/* The process may have gone on after the scan. Lost blocks cannot have been freed, and newer ones are unscanned. */
+/* Splits a counter set's live blocks among the verdicts. The process may have run on after the scan, so lost blocks,
+ * which cannot have been freed, are taken first. Blocks beyond those that the scan saw are unscanned. */
 static void route(struct group_builder *builder, const struct counter_set *counter_set, uint32_t number, void *context)
 {
     struct judging *judging = context;
@@ -216,7 +220,7 @@ static void route(struct group_builder *builder, const struct counter_set *count
     struct share rest = {VERDICT_UNSCANNED, false, {counter_set->live_blocks, counter_set->live_bytes}, 0};
     struct amount lost = {0};
 
-    /* A scan reads a sampled heap's memory as roots. */
+    /* A scan treats the memory of a sampled heap as roots, so its blocks count as reachable. */
     if (judging->kept.scan.exists && judging->kept.process->heaps.items[counter_set->key.heap].sample_bytes)
         rest.verdict = VERDICT_REACHABLE;
     for (enum verdict verdict = VERDICT_LOST; verdict <= VERDICT_REACHABLE; verdict++) {
@@ -227,16 +231,18 @@ static void route(struct group_builder *builder, const struct counter_set *count
                                   0};
 
             scanned->rows[is_suppressed][verdict] = place(judging, builder, counter_set->key, share);
-            add(&lost, share.amount);
+            amount_add(&lost, share.amount.blocks, share.amount.bytes);
         }
     }
     uint32_t row = rest.amount.blocks ? place(judging, builder, counter_set->key, rest) : 0;
-    if (rest.verdict == VERDICT_GROWING && row && !rest.is_suppressed)
+    if (rest.verdict != VERDICT_GROWING)
+        return;
+    if (row && !rest.is_suppressed)
         judging->leaks->scanned_growing_bytes +=
             scanned->amounts[false][VERDICT_POSSIBLE].bytes + scanned->amounts[false][VERDICT_REACHABLE].bytes;
-    if (rest.verdict == VERDICT_GROWING)
-        scanned->rows[false][VERDICT_POSSIBLE] = scanned->rows[true][VERDICT_POSSIBLE] =
-            scanned->rows[false][VERDICT_REACHABLE] = row;
+    scanned->rows[false][VERDICT_POSSIBLE] = row;
+    scanned->rows[true][VERDICT_POSSIBLE] = row;
+    scanned->rows[false][VERDICT_REACHABLE] = row;
 }
 
 static void keep_scan(struct judging *judging)
@@ -247,7 +253,7 @@ static void keep_scan(struct judging *judging)
     for (size_t index = 0; index < kept->scan.blocks.count; index++) {
         const struct scanned_block *block = &kept->scan.blocks.items[index];
 
-        if (leak_is_in_window(&judging->leaks->groups->analysis->filter, block))
+        if (filter_has_moment(&judging->leaks->groups->analysis->filter, block->allocated_ms))
             kept->rows[index] = judging->scanned.items[judging->scanned_by_counter_set[block->counter_set] - 1]
                                     .rows[judging->is_suppressed[index]][block->verdict];
     }
@@ -274,12 +280,15 @@ static bool add_process(struct leaks *leaks, const struct process *process, stru
         !count_scanned_blocks(&judging, error) || !growth_add_process(&judging.growth, process, error) ||
         !groups_route_process(leaks->groups, process, route, &judging, error))
         return false;
-    leaks->scanned_processes += scan->exists;
-    leaks->unscanned_processes += !scan->exists && process->row.ending != ENDED_BY_EXEC;
-    if (scan->exists && !scan->row.at_exit &&
-        (!leaks->oldest_live_scan_ms || scan->row.ms < leaks->oldest_live_scan_ms))
+    if (!scan->exists) {
+        if (leaks_needs_scan(process))
+            leaks->unscanned_processes++;
+        return true;
+    }
+    leaks->scanned_processes++;
+    if (!scan->row.at_exit && (!leaks->oldest_live_scan_ms || scan->row.ms < leaks->oldest_live_scan_ms))
         leaks->oldest_live_scan_ms = scan->row.ms;
-    if (scan->exists && leaks->keeps_scans)
+    if (leaks->keeps_scans)
         keep_scan(&judging);
     return true;
 }

@@ -1,19 +1,15 @@
-/* Each live block's verdict, from the scan and from growth, added up by group. */
+/* Gives each live block a verdict, from the scan and from its site's trend, and adds the blocks up by group and
+ * verdict. */
 #pragma once
 
 #include "analysis/groups.h"
 #include "analysis/leaks/suppressions.h"
 #include "store/inspections.h"
 
-/* A row's label is its verdict and these. */
+/* A row's label is its verdict, combined with these flags. */
 enum { LEAK_VERDICT_MASK = 7, LEAK_POOLED = 8, LEAK_SUPPRESSED = 16 };
 
-struct amount {
-    uint64_t blocks;
-    uint64_t bytes;
-};
-
-/* For holders.h. */
+/* A scan that is kept for reference_chain.h. */
 struct kept_scan {
     const struct process *process;
     struct scan scan;
@@ -21,8 +17,8 @@ struct kept_scan {
     uint32_t *rows; /* by block: the id of its row plus one, or 0 */
 };
 
-/* Start with the first three fields, and zeros. The totals of all heaps leave out what pools took, which would count
- * twice. */
+/* Set `groups`, `suppressions` and `keeps_scans`, and zero the rest. Unless the filter names one heap, the totals leave
+ * out what pools took, which would count twice. */
 struct leaks {
     struct groups *groups;
     struct suppressions *suppressions;
@@ -35,22 +31,23 @@ struct leaks {
     struct amount of_ended_threads;
     size_t ended_threads;
     size_t scanned_processes;
-    size_t unscanned_processes;  /* apart from images that an exec replaced */
-    int64_t oldest_live_scan_ms; /* or 0 */
+    size_t unscanned_processes;  /* see leaks_needs_scan */
+    int64_t oldest_live_scan_ms; /* of the scans of running processes; 0 if there are none */
     VECTOR(struct kept_scan) scans;
 };
 
 bool leaks_add_all(struct leaks *leaks, struct error *error);
 void leaks_deinit(struct leaks *leaks);
 
-/* By block. What only a suppressed block points to is suppressed too. It also checks the blocks' counter sets, and
- * returns NULL if one makes no sense. The caller frees the result. */
+/* Says for each block of a scan whether it is suppressed. What only a suppressed block points to is suppressed too.
+ * Returns NULL if a block's counter set makes no sense. The caller frees the result. */
 bool *leaks_find_suppressed(const struct scan *scan, const struct counter_set_keys *keys, struct analysis *analysis,
                             struct suppressions *suppressions, struct error *error);
 
-static inline bool leak_is_in_window(const struct filter *filter, const struct scanned_block *block)
+/* An image that an exec replaced cannot be scanned, and its memory is gone, so it is not reported as unscanned. */
+static inline bool leaks_needs_scan(const struct process *process)
 {
-    return !filter->windowed || (block->allocated_ms >= filter->from_ms && block->allocated_ms < filter->to_ms);
+    return process->row.ending != ENDED_BY_EXEC;
 }
 
 static inline enum verdict leak_verdict(const struct group *row)
@@ -63,5 +60,5 @@ static inline bool verdict_is_finding(enum verdict verdict)
     return verdict == VERDICT_LOST || verdict == VERDICT_INDIRECT || verdict == VERDICT_GROWING;
 }
 
-/* Whether `leaks --scan` would find a process to scan among those that pass the filter. */
+/* Whether to suggest `leaks --scan`: it would find a process to scan among those that pass the filter. */
 bool leaks_can_scan(const struct analysis *analysis);

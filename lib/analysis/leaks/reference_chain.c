@@ -10,7 +10,7 @@ static const char *name_root(const struct analysis *analysis, const struct root_
         .items[stacks->symbols.items[stacks->addresses.items[root->address_id].first_symbol].function_id];
 }
 
-/* The elements of one array are roots with one name. Returns an id for each root. */
+/* Returns an id for each root, by its number. The elements of one global array are separate roots, but share an id. */
 static uint32_t *identify_roots(const struct analysis *analysis, const struct scan *scan)
 {
     CLEANUP(interner_deinit) struct interner names = {0};
@@ -27,11 +27,6 @@ static uint32_t *identify_roots(const struct analysis *analysis, const struct sc
     return ids;
 }
 
-static uint32_t root_id_of(const struct scanned_block *block, const uint32_t *root_ids)
-{
-    return block->held_by_root ? root_ids[block->holder] : 0;
-}
-
 static void add_to_chain(struct reference_chain *chain, struct analysis *analysis, const struct kept_scan *kept,
                          const struct scanned_block *block)
 {
@@ -41,11 +36,11 @@ static void add_to_chain(struct reference_chain *chain, struct analysis *analysi
     if (!last ||
         attribution_find_owner(analysis->attribution, last->stack_id).site_id !=
             attribution_find_owner(analysis->attribution, key->stack_id).site_id ||
-        analysis_python_frame(analysis, last->stack_id).line != analysis_python_frame(analysis, key->stack_id).line)
-        *(last = VECTOR_ADD(&chain->links)) =
-            (struct chain_link){.stack_id = key->stack_id, .heap = kept->process->heaps.items[key->heap].name};
-    last->amount.blocks++;
-    last->amount.bytes += block->size;
+        analysis_python_frame(analysis, last->stack_id).line != analysis_python_frame(analysis, key->stack_id).line) {
+        last = VECTOR_ADD(&chain->links);
+        *last = (struct chain_link){.stack_id = key->stack_id, .heap = kept->process->heaps.items[key->heap].name};
+    }
+    amount_add(&last->amount, 1, block->size);
 }
 
 static void search_scan(struct reference_chain *chain, struct analysis *analysis, const struct kept_scan *kept,
@@ -56,20 +51,24 @@ static void search_scan(struct reference_chain *chain, struct analysis *analysis
     AUTO_FREE uint32_t *root_ids = identify_roots(analysis, scan);
     AUTO_FREE uint64_t *of_root = memory_allocate(scan->roots.count + 1, sizeof *of_root);
     AUTO_FREE size_t *first_of_root = memory_allocate(scan->roots.count + 1, sizeof *first_of_root);
-    /* Both by a block's number: the row's bytes in all that it holds, and the block under it that has most of them. */
+    /* By a block's number: the row's bytes in it and beneath it, and the block directly under it with most of those. */
     AUTO_FREE uint64_t *weights = memory_allocate(scan->blocks.count + 1, sizeof *weights);
     AUTO_FREE size_t *heaviest = memory_allocate(scan->blocks.count + 1, sizeof *heaviest);
     uint32_t best = 0;
 
+    /* Each block comes after its holder, so going backwards finishes a block's weight before passing it up. */
     for (size_t number = scan->blocks.count; number; number--) {
         const struct scanned_block *block = &blocks[number - 1];
         bool is_first = block->held_by_root || !block->holder;
-        uint32_t root = root_id_of(block, root_ids);
+        uint32_t root = block->held_by_root ? root_ids[block->holder] : 0;
         size_t *choice = is_first ? &first_of_root[root] : &heaviest[block->holder];
 
         if (kept->rows[number - 1] == row + 1)
             weights[number] += block->size ? block->size : 1;
-        *(is_first ? &of_root[root] : &weights[block->holder]) += weights[number];
+        if (is_first)
+            of_root[root] += weights[number];
+        else
+            weights[block->holder] += weights[number];
         *choice = weights[number] > weights[*choice] ? number : *choice;
         best = of_root[root] > of_root[best] ? root : best;
     }

@@ -1,4 +1,4 @@
-/* What keeps the blocks of a row of leaks.h alive. */
+/* The answer to `leaks --why`: the root, and the chain of pointers from it, that keep most of a row's blocks alive. */
 #pragma once
 
 #include "analysis/leaks/leaks.h"
@@ -15,11 +15,11 @@ struct reference_chain {
     const struct process *process;   /* NULL if no scan has seen any of the row's blocks */
     const struct root_row *root;     /* NULL if the chain begins at a lost block, or at a pool's arena */
     const char *global;              /* the name of the root, if it has one */
-    uint64_t bytes;                  /* of the row, which this root holds */
+    uint64_t bytes;                  /* how many of the row's bytes this root holds */
     VECTOR(struct chain_link) links; /* from the root to one of the row's blocks */
 };
 
-/* Follows, at each step, the pointer that leads to most of the row. That also leaves out stale ones. */
+/* At each step this follows the pointer that leads to most of the row's bytes, which also avoids stale pointers. */
 void reference_chain_find(struct reference_chain *chain, const struct leaks *leaks, const struct group *row);
 
 static inline void reference_chain_deinit(struct reference_chain *chain)

@@ -8,7 +8,7 @@
 #include "base/lines.h"
 #include "base/text.h"
 
-/* What is known of an address: a bit for each scope in which a rule matches it, and this one. */
+/* An item of `matches` has a bit for each scope in which a rule matches the address, and this bit once it is known. */
 enum { JUDGED = 1 << SUPPRESSION_SCOPES };
 
 static const char *const scope_keywords[SUPPRESSION_SCOPES] = {"leak", "owner", "import"};
@@ -27,7 +27,7 @@ static const char *const function_names[FUNCTION_UNKNOWN + 1][MAX_FUNCTION_NAMES
     [FUNCTION_NEW_ARRAY] = {"operator new[](unsigned long)"},
 };
 
-/* In a pattern only *, a leading ^ and a trailing $ are special. */
+/* Turns a pattern into a glob for fnmatch. In a pattern only *, a leading ^ and a trailing $ are special. */
 static char *make_glob(const char *pattern)
 {
     size_t length = strlen(pattern);
@@ -81,7 +81,7 @@ static bool add_rule(struct suppressions *suppressions, const char *line)
     if (*pattern)
         *VECTOR_ADD(&suppressions->rules) =
             (struct suppression){make_glob(pattern), make_template_glob(pattern), scope};
-    return *pattern;
+    return *pattern != '\0';
 }
 
 bool suppressions_add_text(struct suppressions *suppressions, const char *origin, const char *text, struct error *error)
@@ -99,7 +99,7 @@ bool suppressions_add_text(struct suppressions *suppressions, const char *origin
 
 void suppressions_add_built_in(struct suppressions *suppressions)
 {
-    struct error unused; /* a unit test reads the same file */
+    struct error unused; /* a unit test checks that the built-in file has no errors */
 
     suppressions->has_built_in = true;
     suppressions_add_text(suppressions, "suppressions.txt", built_in_suppressions, &unused);
@@ -134,7 +134,7 @@ static bool matches_frame(const struct suppression *rule, const struct frame *fr
            (glob_matches(rule->template_glob, frame->function) && strchr(frame->function, '<'));
 }
 
-static uint8_t judge(const struct suppressions *suppressions, const struct analysis *analysis, uint32_t node)
+static uint8_t match_address(const struct suppressions *suppressions, const struct analysis *analysis, uint32_t node)
 {
     uint8_t result = JUDGED;
     struct frame frame;
@@ -148,8 +148,9 @@ static uint8_t judge(const struct suppressions *suppressions, const struct analy
     return result;
 }
 
-/* These call malloc, but LeakSanitizer replaces them, so its stacks begin with them and have no malloc. Returns the
- * name that it gives the stack's innermost frame if that is one of them, and otherwise NULL. */
+/* operator new, strdup and strndup call malloc, but LeakSanitizer replaces them, so its stacks begin with them and have
+ * no malloc. If the stack's innermost frame is one of them, this returns LeakSanitizer's name for it; otherwise
+ * NULL. */
 static const char *find_replaced_function(const struct analysis *analysis, uint32_t stack_id)
 {
     struct frame_position position = {stack_id, 0};
@@ -190,16 +191,21 @@ static bool matches_stack(struct suppressions *suppressions, struct analysis *an
     for (uint32_t node = stack_id; node; node = stacks->nodes.items[node].parent) {
         uint8_t *known = &suppressions->matches[stacks->nodes.items[node].address_id];
 
-        *known = *known ? *known : judge(suppressions, analysis, node);
+        *known = *known ? *known : match_address(suppressions, analysis, node);
         if (*known & (node == owner ? scopes | 1U << SUPPRESS_OWNER : scopes))
             return true;
     }
     return false;
 }
 
+bool suppressions_match_stack(struct suppressions *suppressions, struct analysis *analysis, uint32_t stack_id)
+{
+    return matches_stack(suppressions, analysis, stack_id, 1U << SUPPRESS_ANYWHERE);
+}
+
 bool suppressions_match(struct suppressions *suppressions, struct analysis *analysis, const struct counter_set_key *key)
 {
-    return matches_stack(suppressions, analysis, key->stack_id, 1U << SUPPRESS_ANYWHERE) ||
+    return suppressions_match_stack(suppressions, analysis, key->stack_id) ||
            matches_function(suppressions, analysis, key);
 }
 

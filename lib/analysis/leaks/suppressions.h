@@ -15,7 +15,7 @@ struct suppression {
 struct suppressions {
     VECTOR(struct suppression) rules;
     bool has_built_in;
-    uint8_t *matches; /* by address, once known */
+    uint8_t *matches; /* by address: a cache of the scopes in which rules match it */
 };
 
 void suppressions_add_built_in(struct suppressions *suppressions);
@@ -25,9 +25,11 @@ bool suppressions_add_text(struct suppressions *suppressions, const char *origin
                            struct error *error);
 void suppressions_deinit(struct suppressions *suppressions);
 
-/* Always with the same analysis, once all rules have been added. */
+/* Whether a rule matches the stack. The result is cached, so add all rules first, and always pass the same analysis. */
+bool suppressions_match_stack(struct suppressions *suppressions, struct analysis *analysis, uint32_t stack_id);
+/* Whether a rule matches the counter set's stack, or the allocation function that it called. */
 bool suppressions_match(struct suppressions *suppressions, struct analysis *analysis,
                         const struct counter_set_key *key);
-/* The same for blocks that a scan found lost, to which the rules for imports apply too. */
+/* Like suppressions_match, but for blocks that a scan found lost. The `import:` rules apply to those too. */
 bool suppressions_match_lost(struct suppressions *suppressions, struct analysis *analysis,
                              const struct counter_set_key *key);

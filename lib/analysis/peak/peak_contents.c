@@ -1,26 +1,21 @@
-/* The counters know each heap's own peak, and the levels know the ends of periods. The events know every moment, but
- * are slow to read, so they are used only where the timeline shows that the others miss the moment. */
+/* There are three sources. The counter sets have each heap's own peak, and the levels have the ends of periods. The
+ * events have every moment but are slow to read, so they are used only if the timeline shows that the others miss
+ * it. */
 #include "analysis/peak/peak_contents.h"
-
-#include <sys/param.h>
 
 #include "store/tables/dropped_events.h"
 #include "store/tables/usage_levels.h"
 
 enum {
-    ERROR_SHARE = 16, /* of what the heaps held; a larger error is worth reading the events */
+    ERROR_SHARE = 16, /* an error of over this share of what the heaps held is worth reading the events */
     LEAST_ERROR = 1 << 20,
     MOST_QUICK_EVENTS = 1 << 22,
-    NEAR_SHARE = 16,
+    NEAR_SHARE = 16, /* a heap within this share of its peak is about at its peak */
     LEAST_REPETITIONS = 4,
 };
 
-struct amount {
-    uint64_t blocks;
-    uint64_t bytes;
-};
-
-/* Its share of the highest total is kept as the daemon keeps a share of a heap's peak: see struct counter_set. */
+/* One counter set during the search. `at_highest` is saved lazily, by epoch, in the way that the daemon saves a share
+ * of a heap's peak: see struct counter_set. */
 struct counter {
     struct counter_set_key key;
     bool counts;
@@ -44,7 +39,7 @@ struct search {
     uint64_t highest;
     int64_t highest_ms;
     uint64_t epoch;
-    uint64_t *heap_bytes; /* by heap, like the next; only a replay keeps these */
+    uint64_t *heap_bytes; /* this and `heap_peaks` are by heap, and are kept only while reading events */
     struct heap_peak *heap_peaks;
 };
 
@@ -66,8 +61,8 @@ static void add_counter(const struct counter_set *counter_set, void *context)
                          .at_heap_peak = {counter_set->peak_blocks, counter_set->peak_bytes}};
 }
 
-/* A pool that was never seen to take memory, such as one that memtrack.h declares, lies inside blocks that are counted
- * already. The pages of a mapped file are not the process's own. */
+/* Decides which counter sets count towards the total. A pool that was never seen to take memory, such as one that
+ * memtrack.h declares, lies inside blocks that count already. The pages of a mapped file are not the process's own. */
 static void choose_counters(struct search *search)
 {
     bool has_backing[UINT8_MAX + 1] = {false};
@@ -175,7 +170,7 @@ static void apply_changes(const struct heap_change *changes, size_t count, void 
     }
 }
 
-static bool replay(struct search *search, struct analysis *analysis, struct error *error)
+static bool search_events(struct search *search, struct analysis *analysis, struct error *error)
 {
     search->has_entered = false;
     search->total = 0;
@@ -188,7 +183,7 @@ static bool replay(struct search *search, struct analysis *analysis, struct erro
     return true;
 }
 
-/* A row of the timeline has the most since the row before it. */
+/* The most that a heap held in a span. Each row of the timeline has the most since the row before it. */
 static uint64_t find_most_in_timeline(const struct timeline *timeline, const struct heap_row *heap,
                                       struct peak_span span)
 {
@@ -207,28 +202,24 @@ static uint64_t find_most_in_timeline(const struct timeline *timeline, const str
     return MAX(most, last);
 }
 
-static uint64_t distance(uint64_t one, uint64_t other)
-{
-    return MAX(one, other) - MIN(one, other);
-}
-
 /* Whether the heap came back to about its peak again and again, as it does in each step of training. */
 static bool has_repeated_peak(const struct timeline *timeline, const struct heap_row *heap)
 {
     size_t count = 0;
 
     VECTOR_EACH (row, timeline)
-        count += row->heap == heap->name && row->peak_bytes > row->live_bytes + heap->peak_bytes / NEAR_SHARE &&
-                 row->peak_bytes >= heap->peak_bytes - heap->peak_bytes / NEAR_SHARE;
+        if (row->heap == heap->name && row->peak_bytes > row->live_bytes + heap->peak_bytes / NEAR_SHARE &&
+            row->peak_bytes >= heap->peak_bytes - heap->peak_bytes / NEAR_SHARE)
+            count++;
     return count >= LEAST_REPETITIONS;
 }
 
 struct accuracy {
-    uint64_t bytes; /* that the heaps held, mappings apart */
-    uint64_t error;
+    uint64_t bytes; /* what the heaps held, not counting mappings */
+    uint64_t error; /* how far the blocks that were found are from the timeline */
 };
 
-/* Takes each heap from its own peak if that fits the timeline better than the levels do. */
+/* Replaces a heap's blocks from the levels with those at its own peak, if those fit the timeline better. */
 static struct accuracy mend_with_heap_peaks(struct search *search, const struct timeline *timeline)
 {
     AUTO_FREE uint64_t *found = memory_allocate(search->process->heaps.count, sizeof *found);
@@ -240,19 +231,18 @@ static struct accuracy mend_with_heap_peaks(struct search *search, const struct 
         found[counter->key.heap] += share_of_highest(search, counter)->bytes;
     VECTOR_EACH (heap, &search->process->heaps) {
         uint64_t most = find_most_in_timeline(timeline, heap, search->span);
-        uint64_t error = distance(found[heap->number], most);
+        uint64_t error = absolute_difference(found[heap->number], most);
         bool is_in_span = heap->peak_ms >= search->span.first_ms && heap->peak_ms <= search->span.last_ms;
         bool is_mappings = heap->kind == HEAP_KIND_MAPPINGS;
 
-        /* A pool of mappings, such as OpenBLAS's, touches little of them. */
-        if (is_mappings && heap->number != HEAP_MMAP)
+        if (heap_is_pool_of_mappings(heap))
             continue;
         if (is_in_span) {
             uses_peak[heap->number] = true;
             error = 0;
-        } else if (distance(heap->peak_bytes, most) < error && has_repeated_peak(timeline, heap)) {
+        } else if (absolute_difference(heap->peak_bytes, most) < error && has_repeated_peak(timeline, heap)) {
             uses_peak[heap->number] = true;
-            error = distance(heap->peak_bytes, most);
+            error = absolute_difference(heap->peak_bytes, most);
         }
         if (is_in_span && !is_mappings && heap->peak_bytes > largest_in_span) {
             largest_in_span = heap->peak_bytes;
@@ -267,7 +257,7 @@ static struct accuracy mend_with_heap_peaks(struct search *search, const struct 
     return accuracy;
 }
 
-static void add_holding(struct peak_contents *contents, const struct counter *counter, struct amount amount)
+static void add_to_contents(struct peak_contents *contents, const struct counter *counter, struct amount amount)
 {
     if (counter->counts && amount.bytes)
         *VECTOR_ADD(&contents->counter_sets) = (struct held_counter_set){counter->key, amount.blocks, amount.bytes};
@@ -283,25 +273,25 @@ bool peak_contents_find(struct peak_contents *contents, struct analysis *analysi
         !dropped_events_load(&dropped, analysis->recording, process->row.id, error))
         return false;
     bool has_events = !dropped_events_affect(dropped, span.first_ms);
-    /* A period or a row of the timeline may reach out of a window. */
-    bool replays = has_events && analysis->filter.windowed;
-    if (!replays) {
+    /* A period or a row of the timeline may reach outside a window, so a window needs the events. */
+    bool reads_events = has_events && analysis->filter.windowed;
+    if (!reads_events) {
         if (!usage_levels_visit(analysis->recording, process->row.id, apply_period, &search, error))
             return false;
         enter_span(&search);
         struct accuracy accuracy = mend_with_heap_peaks(&search, timeline);
         bool is_wrong = accuracy.error > MAX(accuracy.bytes / ERROR_SHARE, LEAST_ERROR);
-        replays = is_wrong && has_events && (effort == EFFORT_FULL || process->row.events <= MOST_QUICK_EVENTS);
-        contents->is_approximate = is_wrong && !replays;
+        reads_events = is_wrong && has_events && (effort == EFFORT_FULL || process->row.events <= MOST_QUICK_EVENTS);
+        contents->is_approximate = is_wrong && !reads_events;
     }
-    if (replays && !replay(&search, analysis, error))
+    if (reads_events && !search_events(&search, analysis, error))
         return false;
-    /* Blocks that stayed were still being touched. */
+    /* If the blocks stayed the same throughout the span, RSS rose as they were touched, and peaked at its end. */
     contents->ms =
         search.highest_ms == span.first_ms && search.total == search.highest ? span.last_ms : search.highest_ms;
     contents->unbacked_pools = search.unbacked_pools;
     VECTOR_EACH (counter, &search.counters)
-        add_holding(contents, counter, *share_of_highest(&search, counter));
+        add_to_contents(contents, counter, *share_of_highest(&search, counter));
     return true;
 }
 
@@ -314,7 +304,7 @@ bool peak_contents_find_last(struct peak_contents *contents, struct analysis *an
         return false;
     contents->ms = process->row.ended_ms;
     VECTOR_EACH (counter, &search.counters)
-        add_holding(contents, counter, counter->at_end);
+        add_to_contents(contents, counter, counter->at_end);
     return true;
 }
 
@@ -337,7 +327,7 @@ bool peak_contents_find_heap_peaks(struct heap_peak *peaks, struct analysis *ana
     if (has_all)
         return true;
     struct peak_span window = {MAX(filter->from_ms, process->row.started_ms), filter->to_ms - 1};
-    if (!search_start(&search, analysis, process, window, error) || !replay(&search, analysis, error))
+    if (!search_start(&search, analysis, process, window, error) || !search_events(&search, analysis, error))
         return false;
     memcpy(peaks, search.heap_peaks, process->heaps.count * sizeof *peaks);
     return true;

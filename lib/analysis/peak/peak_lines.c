@@ -1,20 +1,19 @@
 /* A block or a mapping is resident only as far as it has been touched, and that is measured only at samples. So each
- * stack claims its bytes with more or less certainty, and the claims are met in that order until RSS is used up. */
+ * stack claims its bytes with more or less certainty. The surest claims are granted first, until RSS is used up. */
 #include "analysis/peak/peak_lines.h"
 
-#include <sys/param.h>
-
 #include "analysis/rss/resident.h"
+#include "base/search.h"
 
 /* Blocks up to 16 KiB share their pages with their neighbours, and are taken to be resident. */
 enum { LARGEST_SMALL_CLASS = 14 };
 
 enum claim {
-    CLAIM_CERTAIN,
-    CLAIM_BLOCKS,    /* large ones that were never seen to be untouched */
-    CLAIM_OVERSIZED, /* the same, but more than all of RSS */
-    CLAIM_ACTIVE,    /* mappings that were never measured, and what was being touched or given back around then */
-    CLAIM_UNTOUCHED, /* at the samples on both sides */
+    CLAIM_CERTAIN,   /* small blocks, and what a sample saw to be resident */
+    CLAIM_BLOCKS,    /* large blocks that were never seen to be untouched */
+    CLAIM_OVERSIZED, /* such blocks, if one stack has more of them than all of RSS */
+    CLAIM_ACTIVE,    /* unmeasured mappings, and memory that was being touched or given back around then */
+    CLAIM_UNTOUCHED, /* memory that the samples on both sides found untouched */
     CLAIMS
 };
 
@@ -29,27 +28,6 @@ struct claimant {
 
 typedef VECTOR(struct claimant) claimant_vector;
 
-struct sample_pair resident_find_samples_around(const struct memory_history *history, int64_t ms)
-{
-    const struct memory_row *samples = history->samples.items;
-    size_t low = 0;
-
-    for (size_t high = history->samples.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-
-        if (samples[middle].ms <= ms)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return (struct sample_pair){low ? &samples[low - 1] : NULL, low < history->samples.count ? &samples[low] : NULL};
-}
-
-static bool is_mappings(const struct heap_row *heap)
-{
-    return heap->kind == HEAP_KIND_MAPPINGS;
-}
-
 static void gather_claimants(claimant_vector *claimants, const struct process *process,
                              const struct peak_contents *contents)
 {
@@ -57,25 +35,22 @@ static void gather_claimants(claimant_vector *claimants, const struct process *p
 
     VECTOR_EACH (counter_set, &contents->counter_sets) {
         const struct heap_row *heap = &process->heaps.items[counter_set->key.heap];
-        uint64_t key = (uint64_t)counter_set->key.heap << 32 | counter_set->key.stack_id;
-        uint32_t number = map_get(&numbers, key);
-        struct claimant *claimant = number && number <= claimants->count ? &claimants->items[number - 1] : NULL;
+        struct claimant *claimant =
+            SUM_FOR_KEY(claimants, &numbers, key_of_pair(heap->number, counter_set->key.stack_id));
 
-        if (!claimant) {
-            claimant = VECTOR_ADD(claimants);
-            *claimant = (struct claimant){.heap = heap, .stack_id = counter_set->key.stack_id};
-            map_put(&numbers, key, (uint32_t)claimants->count);
-        }
+        claimant->heap = heap;
+        claimant->stack_id = counter_set->key.stack_id;
         claimant->blocks += counter_set->blocks;
-        if (counter_set->key.size_class > LARGEST_SMALL_CLASS || is_mappings(heap))
+        if (counter_set->key.size_class > LARGEST_SMALL_CLASS || heap->kind == HEAP_KIND_MAPPINGS)
             claimant->large_bytes += counter_set->bytes;
         else
             claimant->claims[CLAIM_CERTAIN] += counter_set->bytes;
     }
 }
 
-/* Returns how much of the large bytes was seen to be resident. */
-static uint64_t sort_claims(struct claimant *claimant, const struct memory_history *history, struct sample_pair samples)
+/* Divides a claimant's large bytes among the kinds of claim. Returns how many of them were seen to be resident. */
+static uint64_t classify_claims(struct claimant *claimant, const struct memory_history *history,
+                                struct sample_pair samples)
 {
     const struct resident_series *series =
         claimant->large_bytes ? resident_find(history, RESIDENT_BLOCKS, claimant->heap->name, claimant->stack_id)
@@ -87,19 +62,19 @@ static uint64_t sort_claims(struct claimant *claimant, const struct memory_histo
     uint64_t unmeasured = claimant->large_bytes - measured;
     uint64_t untouched = measured - resident;
 
-    if (!is_mappings(claimant->heap)) {
+    if (claimant->heap->kind != HEAP_KIND_MAPPINGS) {
         uint64_t untouched_later = bytes_beyond(bytes_beyond(after.bytes, after.resident_bytes), untouched);
 
         claimant->claims[CLAIM_BLOCKS] = bytes_beyond(unmeasured, untouched_later);
         unmeasured -= claimant->claims[CLAIM_BLOCKS];
     }
-    /* Blocks that are gone by the next sample, or that it finds whole, have no point there. */
+    /* The memory lay still if both samples found about as much resident. Blocks that are gone by the next sample, or
+     * that it finds wholly resident, have no point there. */
     bool is_still = after.bytes && after.resident_bytes <= before.resident_bytes + PEAK_NOISE_BYTES / 4 &&
                     before.resident_bytes <= after.resident_bytes + PEAK_NOISE_BYTES / 4;
     if (!samples.after && samples.before)
         is_still = before.bytes && !unmeasured && before.ms < samples.before->ms;
-    /* A pool of mappings hands out the same few again and again, and touches little of them. */
-    is_still |= is_mappings(claimant->heap) && claimant->heap->number != HEAP_MMAP;
+    is_still |= heap_is_pool_of_mappings(claimant->heap);
     claimant->claims[CLAIM_CERTAIN] += resident;
     claimant->claims[is_still ? CLAIM_UNTOUCHED : CLAIM_ACTIVE] = untouched + unmeasured;
     return resident;
@@ -114,20 +89,14 @@ static uint64_t add_up_claims(const claimant_vector *claimants, enum claim claim
     return sum;
 }
 
-/* If there is too little room, each gets the same at most. A huge reservation then gets only what the others leave.
- * Returns how much was granted. */
+/* Grants one kind of claim, and returns the bytes granted. If `room` is too small, all claims are capped at the same
+ * size, the largest that fits. A huge reservation then gets only what the others leave. */
 static uint64_t grant(claimant_vector *claimants, enum claim claim, uint64_t room)
 {
-    uint64_t most_each = add_up_claims(claimants, claim, room) < room ? room : 0;
+    uint64_t most_each = room;
 
-    for (uint64_t too_much = room + 1; most_each + 1 < too_much;) {
-        uint64_t middle = most_each + (too_much - most_each) / 2;
-
-        if (add_up_claims(claimants, claim, middle) <= room)
-            most_each = middle;
-        else
-            too_much = middle;
-    }
+    if (add_up_claims(claimants, claim, room) >= room)
+        most_each = BINARY_SEARCH(cap, room, add_up_claims(claimants, claim, cap + 1) <= room);
     VECTOR_EACH (claimant, claimants)
         claimant->granted += MIN(claimant->claims[claim], most_each);
     return add_up_claims(claimants, claim, most_each);
@@ -137,7 +106,8 @@ static uint64_t grant(claimant_vector *claimants, enum claim claim, uint64_t roo
 static const enum memory_part fixed_parts[] = {PART_FILE, PART_MEMTRACK, PART_SHARED,       PART_STACKS,
                                                PART_DATA, PART_EARLIER,  PART_COPY_ON_WRITE};
 
-/* Returns how much was granted. */
+/* Grants each kind of claim in turn, from what the fixed parts and the surer claims leave. Returns the bytes
+ * granted. */
 static uint64_t grant_claims(claimant_vector *claimants, const struct memory_history *history,
                              struct sample_pair samples, const struct memory_row *sample, uint64_t rss)
 {
@@ -145,13 +115,13 @@ static uint64_t grant_claims(claimant_vector *claimants, const struct memory_his
     uint64_t unmeasured_mappings = sample->parts[PART_MMAP];
 
     VECTOR_EACH (claimant, claimants) {
-        uint64_t resident = sort_claims(claimant, history, samples);
+        uint64_t resident = classify_claims(claimant, history, samples);
 
         if (claimant->claims[CLAIM_BLOCKS] > rss + PEAK_NOISE_BYTES) {
             claimant->claims[CLAIM_OVERSIZED] = claimant->claims[CLAIM_BLOCKS];
             claimant->claims[CLAIM_BLOCKS] = 0;
         }
-        if (claimant->heap->number == HEAP_MMAP)
+        if (claimant->heap->traits.holds_ranges)
             unmeasured_mappings = bytes_beyond(unmeasured_mappings, resident);
     }
     for (size_t index = 0; index < ARRAY_LENGTH(fixed_parts); index++)
@@ -161,7 +131,7 @@ static uint64_t grant_claims(claimant_vector *claimants, const struct memory_his
     /* Unless RSS has risen since the sample, what was free then is free still. */
     uint64_t taken = granted + unmeasured_mappings;
     if (rise < PEAK_NOISE_BYTES && samples.before && !history->resident.count)
-        taken += sample->parts[PART_ALLOCATOR_FREE] + sample->parts[PART_POOL_FREE];
+        taken += resident_free_bytes(sample);
     uint64_t for_blocks = bytes_beyond(room, taken);
     bool all_fit = add_up_claims(claimants, CLAIM_BLOCKS, rss + PEAK_NOISE_BYTES) < for_blocks + PEAK_NOISE_BYTES;
     uint64_t of_blocks = grant(claimants, CLAIM_BLOCKS, all_fit ? INT64_MAX : for_blocks);
@@ -171,8 +141,8 @@ static uint64_t grant_claims(claimant_vector *claimants, const struct memory_his
     uint64_t left = MIN(bytes_beyond(room, granted), rise + unmeasured_mappings + sample->parts[PART_UNEXPLAINED]);
     uint64_t active = grant(claimants, CLAIM_ACTIVE, left);
     left = MIN(left - active, bytes_beyond(rise, active));
-    uint64_t free_bytes = sample->parts[PART_ALLOCATOR_FREE] + sample->parts[PART_POOL_FREE];
-    left = MIN(left, bytes_beyond(room, granted + active + free_bytes + sample->parts[PART_UNEXPLAINED]));
+    left =
+        MIN(left, bytes_beyond(room, granted + active + resident_free_bytes(sample) + sample->parts[PART_UNEXPLAINED]));
     return granted + active + grant(claimants, CLAIM_UNTOUCHED, left > MAX(PEAK_NOISE_BYTES, rss / 16) ? left : 0);
 }
 
@@ -191,7 +161,7 @@ static void describe_rest(struct peak_lines *lines, const struct memory_row *sam
     lines->rest[PART_UNEXPLAINED] = left;
 }
 
-/* Shared pages are measured apart from the process's own. */
+/* Shared pages are measured for each stack directly, so they move from the rest to their lines without a claim. */
 static void add_shared(claimant_vector *claimants, struct peak_lines *lines, const struct analysis *analysis,
                        const struct process *process, const struct memory_history *history, int64_t ms)
 {
@@ -212,26 +182,19 @@ static int compare_lines(const void *left, const void *right)
     const struct peak_line *one = left;
     const struct peak_line *other = right;
 
-    if (one->bytes != other->bytes)
-        return one->bytes < other->bytes ? 1 : -1;
-    return (one->stack_id > other->stack_id) - (one->stack_id < other->stack_id);
+    return DESCENDING(one->bytes, other->bytes) ?: ASCENDING(one->stack_id, other->stack_id);
 }
 
 static void group_by_line(struct peak_lines *lines, struct analysis *analysis, const claimant_vector *claimants)
 {
     CLEANUP(map_deinit) struct map numbers = {0};
-    struct owner owner;
 
     VECTOR_EACH (claimant, claimants) {
         if (!claimant->granted || !filter_has_heap(&analysis->filter, claimant->heap) ||
-            !analysis_has_stack(analysis, claimant->stack_id, &owner))
+            !analysis_has_stack(analysis, claimant->stack_id, NULL))
             continue;
         uint32_t site_id = attribution_find_user_line(analysis->attribution, claimant->stack_id).site_id;
-        if (!map_get(&numbers, site_id)) {
-            VECTOR_ADD(&lines->list);
-            map_put(&numbers, site_id, (uint32_t)lines->list.count);
-        }
-        struct peak_line *line = &lines->list.items[map_get(&numbers, site_id) - 1];
+        struct peak_line *line = SUM_FOR_KEY(&lines->list, &numbers, site_id);
         line->bytes += claimant->granted;
         line->blocks += claimant->blocks;
         lines->bytes += claimant->granted;
@@ -241,8 +204,7 @@ static void group_by_line(struct peak_lines *lines, struct analysis *analysis, c
             line->heap = claimant->heap;
         }
     }
-    if (lines->list.count)
-        qsort(lines->list.items, lines->list.count, sizeof *lines->list.items, compare_lines);
+    SORT_ITEMS(&lines->list, compare_lines);
 }
 
 void peak_lines_find(struct peak_lines *lines, struct analysis *analysis, const struct process *process,

@@ -1,25 +1,23 @@
 #include "analysis/peak/process_peak.h"
 
-#include <sys/param.h>
-
 #include "analysis/rss/resident.h"
 
 enum {
-    NEAR_PEAK_SHARE = 32,
-    SAMPLE_LAG_MS = 200,
-    TIMELINE_STEP_MS = 10, /* at first; later it is a share of the process's age */
-    TIMELINE_ROWS_PER_AGE = 1000,
-    MOST_FILLING_SAMPLES = 32,     /* with more, the last one misses little */
-    RATE_MARGIN = 4,               /* a busy machine runs a program in bursts */
-    FASTEST_RISE_PER_MS = 2 << 20, /* bytes; about as fast as a thread can touch new pages */
+    NEAR_PEAK_SHARE = 32,         /* RSS within this share of the peak counts as equal to it */
+    SAMPLE_LAG_MS = 200,          /* the blocks in a sample may be this much older than its time */
+    TIMELINE_STEP_MS = 10,        /* the time between rows of the timeline, at first */
+    TIMELINE_ROWS_PER_AGE = 1000, /* later, that time is the process's age divided by this */
+    MOST_FILLING_SAMPLES = 32,    /* if more samples saw blocks being filled, the last one missed little */
+    RATE_MARGIN = 4, /* filling may be this much faster than was seen, as a busy machine runs it in bursts */
+    FASTEST_RISE_PER_MS = 2 << 20, /* in bytes: about as fast as a thread can touch new pages */
 };
 
 /* A moment that may be the peak. */
 struct candidate {
     struct peak_span span;
     uint64_t rss;
-    uint64_t needed; /* that less what allocators and pools kept free */
-    uint64_t in_use; /* about how much of it was in blocks and mappings */
+    uint64_t needed; /* `rss` less what allocators and pools kept free */
+    uint64_t in_use; /* about how much of `rss` was in blocks and mappings */
     bool is_estimate;
     bool is_heap_peak;
 };
@@ -49,7 +47,7 @@ static bool evidence_load(struct evidence *evidence, struct analysis *analysis, 
 
     evidence->process = process;
     evidence->filter = &analysis->filter;
-    evidence->end_ms = process->row.ended_ms == STORE_UNKNOWN ? recording->duration_ms : process->row.ended_ms;
+    evidence->end_ms = analysis_end_ms(analysis, process);
     return memory_history_load(&evidence->history, recording, process, error) &&
            oom_history_load(&evidence->oom_history, recording, process, error) &&
            timeline_load(&evidence->timeline, recording, process, error);
@@ -70,11 +68,6 @@ static uint64_t count_in_use(const struct memory_row *sample)
     return sample ? sample->parts[PART_HEAP_LIVE] + sample->parts[PART_MMAP] + sample->parts[PART_SHARED] : 0;
 }
 
-static uint64_t count_free(const struct memory_row *sample)
-{
-    return sample ? sample->parts[PART_ALLOCATOR_FREE] + sample->parts[PART_POOL_FREE] : 0;
-}
-
 static const struct memory_row *find_nearest_sample(const struct evidence *evidence, int64_t ms)
 {
     struct sample_pair samples = resident_find_samples_around(&evidence->history, ms);
@@ -82,7 +75,7 @@ static const struct memory_row *find_nearest_sample(const struct evidence *evide
     return samples.before ? samples.before : samples.after;
 }
 
-/* A sample takes time, and has the blocks as they were a little before it. */
+/* Taking a sample takes time, so its blocks may be those of a slightly earlier moment. Its span allows for that. */
 static void add_samples(struct evidence *evidence)
 {
     int64_t earliest_ms =
@@ -92,7 +85,7 @@ static void add_samples(struct evidence *evidence)
         struct candidate candidate = {
             .span = {MIN(MAX(earliest_ms, sample->ms - SAMPLE_LAG_MS), sample->ms), sample->ms},
             .rss = sample->rss,
-            .needed = bytes_beyond(sample->rss, count_free(sample)),
+            .needed = bytes_beyond(sample->rss, resident_free_bytes(sample)),
             .in_use = count_in_use(sample)};
 
         if (is_in_window(evidence->filter, candidate.span))
@@ -101,13 +94,13 @@ static void add_samples(struct evidence *evidence)
     }
 }
 
-/* From a sample, which may be NULL, to the first at or after `ms`. */
+/* The most free memory in any sample from `sample`, which may be NULL, to the first at or after `ms`. */
 static uint64_t find_most_free(const struct evidence *evidence, const struct memory_row *sample, int64_t ms)
 {
     uint64_t most = 0;
 
     for (; sample && sample < evidence->history.samples.items + evidence->history.samples.count; sample++) {
-        most = MAX(most, count_free(sample));
+        most = MAX(most, resident_free_bytes(sample));
         if (sample->ms >= ms)
             break;
     }
@@ -127,7 +120,8 @@ static struct peak_span clip_to_window(const struct evidence *evidence, struct p
     return (struct peak_span){span.first_ms, MAX(to_ms - 1, span.first_ms)};
 }
 
-/* If a spike of blocks left free memory behind, this makes too little of it, but its heap's peak does not. */
+/* Adds each rise of the kernel's high-water mark. If a spike of blocks left free memory behind, `needed` is too low
+ * here, but the candidate for the heap's own peak makes up for that. */
 static void add_high_water(struct evidence *evidence)
 {
     bool is_attached = evidence->process->row.origin == STARTED_BY_ATTACH;
@@ -141,14 +135,14 @@ static void add_high_water(struct evidence *evidence)
             .needed = bytes_beyond(mark->rss, find_most_free(evidence, sample, mark->ended_ms)),
             .in_use = count_in_use(sample) + rise};
 
-        /* The first mark of an attached process may be from any time before the attach. */
+        /* An attached process's first high-water mark may be from any time before the attach. */
         if (is_in_window(evidence->filter, candidate.span) && !(is_attached && mark->number == 1))
             *VECTOR_ADD(&evidence->candidates) = candidate;
     }
 }
 
-/* What a heap held at a sample. The timeline's row for the peak may come long after it, and a row that comes just after
- * the sample may tell of a free that came before. */
+/* What a heap held at a sample, according to the timeline. The row that shows the peak may come long after the peak,
+ * and a row that comes just after the sample may show a free that came before the sample. */
 static uint64_t find_level(const struct evidence *evidence, const struct heap_row *heap, struct heap_peak peak,
                            const struct memory_row *sample)
 {
@@ -167,8 +161,8 @@ static uint64_t find_level(const struct evidence *evidence, const struct heap_ro
     return bytes;
 }
 
-/* How much of a heap's blocks a sample found not to be resident. In a recording made by memtrack 0.1.0, that shows
- * only against the timeline. */
+/* How much of a heap's blocks a sample found not to be resident. A recording made by memtrack 0.1.0 has no series for
+ * that, so there the sample is compared with the timeline. */
 static uint64_t find_untouched(const struct evidence *evidence, const struct heap_row *heap, struct heap_peak peak,
                                const struct memory_row *sample)
 {
@@ -185,29 +179,30 @@ static uint64_t find_untouched(const struct evidence *evidence, const struct hea
     return bytes;
 }
 
-/* Puts `bytes` of the heap's blocks in the place of those that were resident at the sample, which may be NULL. */
+/* Estimates RSS at a heap's peak from a sample, which may be NULL, by replacing the heap's resident blocks with
+ * `bytes`. */
 static struct candidate estimate_from(const struct evidence *evidence, const struct heap_row *heap,
                                       struct heap_peak peak, const struct memory_row *sample, uint64_t bytes)
 {
     uint64_t level = sample ? MIN(find_level(evidence, heap, peak, sample), sample->parts[PART_HEAP_LIVE]) : 0;
-    uint64_t needed = bytes_beyond(bytes_beyond(sample ? sample->rss : 0, count_free(sample)) + bytes, level);
+    uint64_t needed = bytes_beyond(bytes_beyond(sample ? sample->rss : 0, resident_free_bytes(sample)) + bytes, level);
 
     return (struct candidate){.span = {peak.ms, peak.ms},
-                              .rss = needed + bytes_beyond(count_free(sample), bytes_beyond(bytes, level)),
+                              .rss = needed + bytes_beyond(resident_free_bytes(sample), bytes_beyond(bytes, level)),
                               .needed = needed,
                               .in_use = bytes_beyond(count_in_use(sample) + bytes, level),
                               .is_estimate = true,
                               .is_heap_peak = true};
 }
 
-/* Blocks are often freed as soon as they have been filled, so the last sample that saw them saw only a part. Returns
- * that sample if they were being filled fast enough to be whole before the next, and otherwise NULL. */
+/* Blocks are often freed as soon as they are filled, so the last sample that saw them found only a part resident.
+ * Returns that sample if they were being filled fast enough to be full before the next one, and otherwise NULL. */
 static const struct memory_row *find_unfinished_filling(const struct evidence *evidence, const struct heap_row *heap,
                                                         struct heap_peak peak, const struct memory_row *first)
 {
     const struct memory_row *end = evidence->history.samples.items + evidence->history.samples.count;
     const struct memory_row *next = first;
-    uint64_t earlier = peak.bytes; /* what was untouched at the two latest moments */
+    uint64_t earlier = peak.bytes; /* the untouched bytes at the last two moments that were seen */
     uint64_t latest = peak.bytes;
     int64_t end_ms = evidence->filter->windowed ? MIN(evidence->filter->to_ms, evidence->end_ms) : evidence->end_ms;
 
@@ -234,7 +229,7 @@ static const struct memory_row *find_unfinished_filling(const struct evidence *e
 
 struct ceiling {
     uint64_t rss;
-    bool is_measured; /* otherwise the process was not seen again, and this is how far it could have got */
+    bool is_measured; /* if not, the process was not seen again, and `rss` is how far it could have got */
 };
 
 /* The most that can have been resident between a moment and the next sample. */
@@ -260,22 +255,22 @@ static struct ceiling find_ceiling(const struct evidence *evidence, int64_t ms, 
     return (struct ceiling){possible, false};
 }
 
-/* Takes the heap's blocks to be resident, but for what the next sample found untouched. The rest of the process is as
- * at whichever of the samples on both sides gives less. */
+/* Adds a candidate for a heap's peak. Its blocks are taken to be resident, except for what the next sample found
+ * untouched. The rest of the process is taken from the sample before or after, whichever gives less. */
 static void add_heap_peak(struct evidence *evidence, const struct heap_row *heap, struct heap_peak peak)
 {
     struct sample_pair samples = resident_find_samples_around(&evidence->history, peak.ms);
-    const struct memory_row *witness = samples.after ? samples.after : samples.before;
+    const struct memory_row *nearby = samples.after ? samples.after : samples.before;
     const struct memory_row *filling =
         samples.after ? find_unfinished_filling(evidence, heap, peak, samples.after) : NULL;
-    uint64_t untouched = witness && !filling ? find_untouched(evidence, heap, peak, witness) : 0;
+    uint64_t untouched = nearby && !filling ? find_untouched(evidence, heap, peak, nearby) : 0;
 
-    /* A sample after the window that finds the heap larger than it ever was in there is of other blocks. */
-    if (samples.after && !is_in_window(evidence->filter, (struct peak_span){witness->ms, witness->ms}) &&
-        witness->parts[PART_HEAP_LIVE] + untouched > peak.bytes + process_peak_find_slack(peak.bytes))
+    /* If a sample after the window finds the heap larger than it ever was in the window, it saw other blocks. */
+    if (samples.after && !is_in_window(evidence->filter, (struct peak_span){nearby->ms, nearby->ms}) &&
+        nearby->parts[PART_HEAP_LIVE] + untouched > peak.bytes + process_peak_find_slack(peak.bytes))
         untouched = 0;
     uint64_t bytes = bytes_beyond(peak.bytes, untouched);
-    struct candidate candidate = estimate_from(evidence, heap, peak, witness, bytes);
+    struct candidate candidate = estimate_from(evidence, heap, peak, nearby, bytes);
     if (samples.before) {
         struct candidate earlier = estimate_from(evidence, heap, peak, samples.before, bytes);
 
@@ -289,7 +284,7 @@ static void add_heap_peak(struct evidence *evidence, const struct heap_row *heap
     }
     struct ceiling ceiling = find_ceiling(evidence, candidate.span.last_ms, samples);
     uint64_t excess = bytes_beyond(candidate.rss, ceiling.rss);
-    /* Blocks that would have passed the kernel's mark were not all touched, and then there is no telling how many. */
+    /* An estimate above the kernel's high-water mark shows that an unknown part of the blocks was never touched. */
     if (ceiling.is_measured && excess > process_peak_find_slack(ceiling.rss))
         return;
     candidate.rss -= excess;
@@ -298,7 +293,8 @@ static void add_heap_peak(struct evidence *evidence, const struct heap_row *heap
     *VECTOR_ADD(&evidence->candidates) = candidate;
 }
 
-/* A pool's peak is that of the heap beneath it, or adds nothing to RSS. A mapping is too often only a reservation. */
+/* Only allocators' peaks are candidates. A pool's peak is also that of its parent heap, or adds nothing to RSS, and a
+ * mapping is too often only a reservation. */
 static bool add_heap_peaks(struct evidence *evidence, struct analysis *analysis, struct error *error)
 {
     const struct process *process = evidence->process;
@@ -312,7 +308,7 @@ static bool add_heap_peaks(struct evidence *evidence, struct analysis *analysis,
     return true;
 }
 
-/* A window may hold no sample. */
+/* A window may hold no candidate at all. The sample nearest to its start then serves as an estimate. */
 static void add_start_of_window(struct evidence *evidence)
 {
     int64_t ms = MAX(evidence->filter->from_ms, evidence->process->row.started_ms);
@@ -340,9 +336,10 @@ static const struct candidate *find_highest(const struct evidence *evidence)
     return estimated;
 }
 
-/* An allocator may keep what was freed, and RSS then goes on rising from there. The blocks that first made that memory
- * resident are to blame, so free memory is left out in choosing the moment. Of the moments that are all but equal, the
- * one with most in use is taken. A heap's own peak wins a close call, since its blocks are known exactly. */
+/* Chooses the moment whose lines are shown. An allocator may keep what was freed, and RSS then goes on rising from
+ * there. The blocks that first made that memory resident are to blame, so free memory does not count here. Of nearly
+ * equal moments, the one with most in use wins. A heap's own peak wins a close call, since its blocks are known
+ * exactly. */
 static const struct candidate *find_neediest(const struct evidence *evidence)
 {
     const struct candidate *best = NULL;
@@ -413,7 +410,7 @@ bool process_peak_explain(struct process_peak *peak, struct analysis *analysis, 
     return true;
 }
 
-/* A block that was allocated after the process was last seen may be what killed it. */
+/* A block that was allocated after the process was last seen may be what killed it, so RSS is estimated with those. */
 bool process_peak_find_last(struct process_peak *peak, struct analysis *analysis, const struct process *process,
                             const struct kill_row *kill, struct error *error)
 {
@@ -445,7 +442,7 @@ uint64_t process_peak_count_own_bytes(const struct process_peak *peak, const str
 {
     uint64_t rest = peak->rss - peak->moment_rss;
 
-    if (filter->module || filter->under || filter->heap)
+    if (filter_selects_stacks(filter) || filter->heap)
         return peak->lines.bytes;
     for (size_t part = 0; part < MEMORY_PARTS; part++)
         rest += part == PART_FILE || part == PART_MEMTRACK ? 0 : peak->lines.rest[part];
@@ -457,15 +454,13 @@ static int compare_peaks(const void *left, const void *right)
     const struct process_peak *one = left;
     const struct process_peak *other = right;
 
-    if (one->rss - one->inherited != other->rss - other->inherited)
-        return one->rss - one->inherited < other->rss - other->inherited ? 1 : -1;
-    return one->process->row.id < other->process->row.id ? -1 : 1;
+    return DESCENDING(one->rss - one->inherited, other->rss - other->inherited)
+               ?: ASCENDING(one->process->row.id, other->process->row.id);
 }
 
 void process_peaks_sort(struct process_peaks *peaks)
 {
-    if (peaks->count)
-        qsort(peaks->items, peaks->count, sizeof *peaks->items, compare_peaks);
+    SORT_ITEMS(peaks, compare_peaks);
 }
 
 bool process_peaks_find(struct process_peaks *peaks, struct analysis *analysis, struct error *error)

@@ -1,7 +1,7 @@
 /* A process's one peak: the moment of its highest resident memory, and the lines that held it, across all heaps.
  *
- * Three things tell of it: the samples of resident memory, the kernel's high-water mark, which misses no spike but
- * says nothing of one below an earlier peak, and the heaps' exact peaks, which cannot tell what was touched. */
+ * Three sources are combined. The samples of resident memory may miss a spike. The kernel's high-water mark misses no
+ * spike, but says nothing of one below an earlier peak. The heaps' peaks are exact, but include untouched memory. */
 #pragma once
 
 #include "analysis/peak/peak_lines.h"
@@ -14,15 +14,15 @@ struct process_peak {
     uint64_t inherited; /* the part that a forked child still shared with its parent */
     bool is_estimate;   /* the figure was worked out from a heap's peak, rather than measured */
     int64_t highest_ms;
-    /* The lines are those of the moment at which most was in use. That is the highest one, unless memory that had been
-     * freed made another higher still. */
+    /* The moment that the lines describe, and its RSS. That is when most was in use, which is also when RSS was highest
+     * unless memory that had been freed made another moment higher still. */
     struct peak_span span;
     uint64_t moment_rss;
 
     /* process_peak_explain fills in the rest. */
     bool is_explained;
     int64_t ms;
-    uint64_t unbacked_pools; /* see struct peak_contents, also for the next */
+    uint64_t unbacked_pools; /* this and `is_approximate` are copied from struct peak_contents */
     bool is_approximate;
     struct peak_lines lines;
 };
@@ -33,7 +33,7 @@ struct process_peaks {
     size_t capacity;
 };
 
-/* Within the filter's window. It reads no events unless there is one. */
+/* Finds the peak within the filter's window. Without a window it reads no events. */
 bool process_peak_find(struct process_peak *peak, struct analysis *analysis, const struct process *process,
                        struct error *error);
 bool process_peak_explain(struct process_peak *peak, struct analysis *analysis, enum effort effort,
@@ -43,14 +43,14 @@ bool process_peak_find_last(struct process_peak *peak, struct analysis *analysis
                             const struct kill_row *kill, struct error *error);
 void process_peak_deinit(struct process_peak *peak);
 
-/* Two figures of resident memory that differ by no more than this are all but equal. */
+/* Two figures of resident memory count as equal if they differ by no more than this. */
 uint64_t process_peak_find_slack(uint64_t rss);
-/* What a limit on the peak is held against, once it is explained: all but code, mapped files and the tracer's own
- * memory. With a filter on stacks or heaps, it is the lines that pass. */
+/* The bytes of an explained peak that --fail-on-peak tests: all but code, mapped files and the tracer's own memory.
+ * With a filter on stacks or heaps, only the lines that pass count. */
 uint64_t process_peak_count_own_bytes(const struct process_peak *peak, const struct filter *filter);
 
 /* Finds the peak of each process that passes the filter, and puts them in order. */
 bool process_peaks_find(struct process_peaks *peaks, struct analysis *analysis, struct error *error);
-/* The largest first, without what they inherited. */
+/* Puts the largest first, not counting what each process inherited. */
 void process_peaks_sort(struct process_peaks *peaks);
 void process_peaks_deinit(struct process_peaks *peaks);

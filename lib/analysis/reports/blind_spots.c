@@ -1,8 +1,6 @@
 #include "analysis/reports/blind_spots.h"
 
-#include <sys/param.h>
-
-/* Smaller mappings are mostly generated code, guard pages and buffers of their own. */
+/* Mappings of up to 32 KiB are mostly generated code, guard pages and buffers, and not an allocator's chunks. */
 enum { SMALLEST_CHUNK_CLASS = 16, SMALLEST_TOTAL = 1 << 20 };
 
 struct count {
@@ -18,7 +16,7 @@ static void count_mapping(const struct counter_set *counter_set, void *context)
     struct owner owner;
 
     if (key->heap == HEAP_MMAP && !key->of_file && !key->pool && key->size_class >= SMALLEST_CHUNK_CLASS &&
-        key->stack_id < analysis->stacks.nodes.count && analysis_has_stack(analysis, key->stack_id, &owner) &&
+        analysis_has_stack(analysis, key->stack_id, &owner) &&
         !attribution_is_loader(analysis->attribution, owner.position))
         count->bytes[owner.binary_id] += MAX(counter_set->peak_bytes, counter_set->live_bytes);
 }

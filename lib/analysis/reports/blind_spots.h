@@ -1,4 +1,4 @@
-/* Modules that map memory for themselves. An allocator that could not be hooked shows as nothing else. */
+/* Lists the modules that map much memory for themselves. That is the only sign of an allocator that was not hooked. */
 #pragma once
 
 #include "analysis/analysis.h"

@@ -4,7 +4,8 @@
 
 #include "base/text.h"
 
-/* A build folder may differ. Code with no name is known by its nearest named caller, since its offset may too. */
+/* Appends a frame's name to a key. Only a file's last part is used, since builds may be in different folders. Offsets
+ * may differ between builds too, so code with no name is known by its nearest named caller. */
 static void name_frame(char **key, struct analysis *analysis, struct frame_position position, bool with_line,
                        bool same_run)
 {
@@ -26,12 +27,11 @@ static void name_stack(char **key, const struct analysis *analysis, uint32_t sta
     struct frame frame;
 
     for (struct frame_position position = {stack_id, 0};
-         stack_table_next_frame(&analysis->stacks, analysis->recording, &position, &frame);)
-        text_append(key, "\n", "%s:%" PRIu32,
-                    frame.function ? frame.function
-                    : frame.module ? frame.module
-                                   : "",
-                    frame.line);
+         stack_table_next_frame(&analysis->stacks, analysis->recording, &position, &frame);) {
+        const char *name = frame.function ? frame.function : frame.module;
+
+        text_append(key, "\n", "%s:%" PRIu32, name ? name : "", frame.line);
+    }
 }
 
 static char *name_group(const struct groups *side, const struct group *row, bool same_run)
@@ -61,7 +61,7 @@ static char *name_group(const struct groups *side, const struct group *row, bool
         name = by == BY_MODULE ? owner.module : analysis_component(analysis, row->stack_id);
     if (by == BY_PROCESS)
         text_append(&key, "\n", "%" PRId32, row->rank);
-    /* Two runs of one program differ in their arguments. */
+    /* A process is matched by its program alone, since two runs may have different arguments. */
     text_append(&key, "\n", "%.*s", name ? (int)strcspn(name, by == BY_PROCESS ? " " : "") : 0, name ? name : "");
     return key;
 }
@@ -93,7 +93,7 @@ static int compare_differences(const void *left_pointer, const void *right_point
     for (size_t index = 0; index < ARRAY_LENGTH(order); index++)
         if (imaxabs(left->deltas[order[index]]) != imaxabs(right->deltas[order[index]]))
             return imaxabs(left->deltas[order[index]]) > imaxabs(right->deltas[order[index]]) ? -1 : 1;
-    return (left->row->stack_id > right->row->stack_id) - (left->row->stack_id < right->row->stack_id);
+    return ASCENDING(left->row->stack_id, right->row->stack_id);
 }
 
 void diff_rows_find(struct diff_rows *diff, const struct groups *earlier, const struct groups *later, bool same_run,
@@ -107,6 +107,7 @@ void diff_rows_find(struct diff_rows *diff, const struct groups *earlier, const 
     VECTOR_EACH (change, diff)
         if (change->deltas[DELTA_ALLOCS] || change->deltas[DELTA_BLOCKS] || change->deltas[DELTA_BYTES])
             diff->items[kept++] = *change;
-    if ((diff->count = kept))
+    diff->count = kept;
+    if (kept)
         qsort_r(diff->items, kept, sizeof *diff->items, compare_differences, &order);
 }

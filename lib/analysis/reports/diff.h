@@ -1,4 +1,4 @@
-/* How the groups of one state differ from those of another. They are matched by their names, so the two may come from
+/* How the groups of one state differ from those of another. Groups are matched by name, so the two states may come from
  * different runs and builds. */
 #pragma once
 
@@ -7,7 +7,7 @@
 enum delta { DELTA_ALLOCS, DELTA_BLOCKS, DELTA_BYTES, DELTAS };
 
 struct diff_row {
-    const struct groups *side; /* the later one if it has the group */
+    const struct groups *side; /* the groups that `row` is from: the later ones, if they have it */
     const struct group *row;
     int64_t deltas[DELTAS];
 };

@@ -2,13 +2,10 @@
 
 static bool passes(struct analysis *analysis, const struct error_row *row)
 {
-    const struct filter *filter = &analysis->filter;
-    struct owner owner;
-
-    return (!filter->windowed || (row->ms >= filter->from_ms && row->ms < filter->to_ms)) &&
-           (analysis_has_stack(analysis, row->stack_id, &owner) ||
-            analysis_has_stack(analysis, row->allocated_stack_id, &owner) ||
-            analysis_has_stack(analysis, row->freed_stack_id, &owner));
+    return filter_has_moment(&analysis->filter, row->ms) &&
+           (analysis_has_stack(analysis, row->stack_id, NULL) ||
+            analysis_has_stack(analysis, row->allocated_stack_id, NULL) ||
+            analysis_has_stack(analysis, row->freed_stack_id, NULL));
 }
 
 bool error_summary_gather(struct error_summary *summary, struct analysis *analysis, struct error *error)

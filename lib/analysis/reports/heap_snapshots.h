@@ -1,4 +1,4 @@
-/* Which stacks held one heap's live bytes at given moments. */
+/* Which stacks held one heap's live bytes at given moments, as massif's format wants them. */
 #pragma once
 
 #include "analysis/analysis.h"
@@ -8,12 +8,12 @@ struct stack_bytes {
     uint64_t bytes;
 };
 
-/* Start with the first two fields, and zeros. It holds the blocks whose stacks pass the filter, however old. */
+/* Set `ms` and `is_detailed`, and zero the rest. It counts all blocks whose stacks pass the filter, however old. */
 struct heap_snapshot {
     int64_t ms; /* it is taken as this millisecond ends */
     bool is_detailed;
     uint64_t bytes;
-    VECTOR(struct stack_bytes) stacks; /* if it is detailed; a stack may have several */
+    VECTOR(struct stack_bytes) stacks; /* only if it is detailed; one stack may appear several times */
 };
 
 /* Fills in `count` snapshots, which are in the order of time. */

@@ -3,8 +3,8 @@
 
 #include "analysis/analysis.h"
 
-/* Class N holds the lifetimes below 10^N ms, up to the last two: all longer ones, and the blocks that are still live.
- */
+/* Class N holds the lifetimes below 10^N ms. The last two classes hold all longer ones, and the blocks that are still
+ * live. */
 enum { LIFETIME_CLASSES = 9, LIFETIME_LONGEST = LIFETIME_CLASSES - 2, LIFETIME_UNENDED = LIFETIME_CLASSES - 1 };
 
 struct histogram_bar {
@@ -13,13 +13,13 @@ struct histogram_bar {
 };
 
 struct histograms {
-    /* Without a window, the counter sets answer if the events were dropped, or are too many. Of the blocks that were
-     * freed, class 0 then has the short-lived and LIFETIME_LONGEST the others, and neither has bytes. */
+    /* With no window, and events that were dropped or are too many, the counter sets are used instead. Class 0 then has
+     * the short-lived blocks and LIFETIME_LONGEST all others that were freed, and neither has bytes. */
     bool is_coarse;
     struct histogram_bar sizes[SIZE_CLASSES];
     struct histogram_bar lifetimes[LIFETIME_CLASSES];
 };
 
-/* Of one heap's blocks whose stacks pass the filter. `histograms` starts as zeros. */
+/* Counts one heap's blocks whose stacks pass the filter. `histograms` starts as zeros. */
 bool histograms_count(struct histograms *histograms, struct analysis *analysis, const struct process *process,
                       uint32_t heap, struct error *error);

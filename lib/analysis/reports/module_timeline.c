@@ -1,13 +1,11 @@
 #include "analysis/reports/module_timeline.h"
 
-#include <sys/param.h>
-
 #include "store/tables/dropped_events.h"
 #include "store/tables/usage_levels.h"
 
-enum { COARSE_SHARE = 4 }; /* of a life: a span so long holds enough periods */
+enum { COARSE_SHARE = 4 }; /* a span of this share of a process's life has enough stored periods */
 
-/* Its share of the highest moment is saved just before its first change after that moment. */
+/* A module's share of the part's highest moment is saved lazily, just before its first change after that moment. */
 struct module_level {
     uint32_t binary_id;
     uint64_t bytes;
@@ -26,7 +24,7 @@ struct tracing {
     uint64_t peak_bytes;
     uint64_t epoch;
 
-    /* For following periods. */
+    /* These are used only when periods stand in for events. */
     int64_t end_ms;
     size_t counter_sets;
     uint64_t *counter_set_bytes;
@@ -39,25 +37,19 @@ static void tracing_deinit(struct tracing *tracing)
     VECTOR_FREE(&tracing->modules);
 }
 
-static bool find_modules(struct tracing *tracing, struct analysis *analysis, const struct counter_set_keys *keys,
-                         uint32_t heap)
+static void find_modules(struct tracing *tracing, struct analysis *analysis, const struct counter_set_keys *keys,
+                         const bool *selected)
 {
-    AUTO_FREE uint32_t *by_binary = memory_allocate(analysis->recording->binaries.count + 1, sizeof *by_binary);
-    struct owner owner;
+    CLEANUP(map_deinit) struct map numbers = {0};
 
     tracing->module_by_counter_set = memory_allocate(keys->count, sizeof(uint32_t));
-    VECTOR_EACH (key, keys) {
-        if (key->stack_id >= analysis->stacks.nodes.count)
-            return false;
-        if (key->heap != heap || !analysis_has_stack(analysis, key->stack_id, &owner))
+    for (size_t index = 0; index < keys->count; index++) {
+        if (!selected[index])
             continue;
-        if (!by_binary[owner.binary_id]) {
-            VECTOR_ADD(&tracing->modules)->binary_id = owner.binary_id;
-            by_binary[owner.binary_id] = (uint32_t)tracing->modules.count;
-        }
-        tracing->module_by_counter_set[key - keys->items] = by_binary[owner.binary_id];
+        uint32_t binary_id = attribution_find_owner(analysis->attribution, keys->items[index].stack_id).binary_id;
+        SUM_FOR_KEY(&tracing->modules, &numbers, binary_id)->binary_id = binary_id;
+        tracing->module_by_counter_set[index] = map_get(&numbers, binary_id);
     }
-    return true;
 }
 
 static void close_part(struct tracing *tracing)
@@ -103,7 +95,7 @@ static void apply(const struct heap_change *changes, size_t count, void *context
     }
 }
 
-/* What falls is applied first, so that no sum on the way is higher than the last. */
+/* Falls are applied before rises, so that no sum on the way is higher than the period's last. */
 static bool apply_period(const struct period *period, void *context)
 {
     struct tracing *tracing = context;
@@ -129,8 +121,7 @@ static bool follow(struct tracing *tracing, struct analysis *analysis, const str
                    struct error *error)
 {
     const struct process_row *row = &process->row;
-    int64_t life_ms =
-        (row->ended_ms == STORE_UNKNOWN ? analysis->recording->duration_ms : row->ended_ms) - row->started_ms;
+    int64_t life_ms = analysis_end_ms(analysis, process) - row->started_ms;
     struct dropped_events dropped;
 
     if (!dropped_events_load(&dropped, analysis->recording, row->id, error))
@@ -150,17 +141,14 @@ static int compare_modules(const void *left_pointer, const void *right_pointer)
     const struct module_level *left = left_pointer;
     const struct module_level *right = right_pointer;
 
-    if (left->most != right->most)
-        return left->most > right->most ? -1 : 1;
-    return (left->binary_id > right->binary_id) - (left->binary_id < right->binary_id);
+    return DESCENDING(left->most, right->most) ?: ASCENDING(left->binary_id, right->binary_id);
 }
 
 static void keep_largest(struct tracing *tracing, const struct recording *recording)
 {
     struct module_timeline *timeline = tracing->timeline;
 
-    if (tracing->modules.count)
-        qsort(tracing->modules.items, tracing->modules.count, sizeof *tracing->modules.items, compare_modules);
+    SORT_ITEMS(&tracing->modules, compare_modules);
     VECTOR_EACH (module, &tracing->modules) {
         if (!module->most)
             break;
@@ -176,15 +164,14 @@ static void keep_largest(struct tracing *tracing, const struct recording *record
 bool module_timeline_load(struct module_timeline *timeline, struct analysis *analysis, const struct process *process,
                           uint32_t heap, struct span span, struct error *error)
 {
-    const struct counter_set_keys *keys =
-        heap_changes_find_keys(&analysis->changes, analysis->recording, process, error);
+    const struct counter_set_keys *keys = NULL;
+    AUTO_FREE bool *selected = analysis_select_counter_sets(analysis, process, heap, &keys, error);
     CLEANUP(tracing_deinit) struct tracing tracing = {.timeline = timeline};
-    int64_t length = span.end_ms - span.start_ms;
+    int64_t length = span_length(span);
 
-    if (!keys || length <= 0)
-        return keys;
-    if (!find_modules(&tracing, analysis, keys, heap))
-        return recording_report_damage(analysis->recording, error);
+    if (!selected || length <= 0)
+        return selected != NULL;
+    find_modules(&tracing, analysis, keys, selected);
     timeline->points = (size_t)MIN(length, MODULE_TIMELINE_POINTS);
     for (size_t point = 0; point < timeline->points; point++)
         timeline->ms[point] = span.start_ms + (int64_t)((double)length * (double)point / (double)timeline->points);

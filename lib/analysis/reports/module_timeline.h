@@ -2,7 +2,6 @@
 #pragma once
 
 #include "analysis/analysis.h"
-#include "analysis/growth/steady_state.h"
 
 enum { MODULE_TIMELINE_POINTS = 480, MAX_NAMED_MODULES = 7 };
 
@@ -12,15 +11,15 @@ struct module_series {
 };
 
 /* The span is cut into equal parts, and each point is the moment at which the heap was highest in its part. So the
- * layers add up to a real total, and no peak is missed. */
+ * modules add up to a total that really occurred, and no peak is missed. */
 struct module_timeline {
-    bool is_coarse; /* the events were dropped, or too many, so only the ends of the periods in store/levels.h count */
+    bool is_coarse; /* the events were dropped or too many, so only the ends of stored periods count */
     size_t points;
     int64_t ms[MODULE_TIMELINE_POINTS]; /* where each part starts */
     size_t count;
-    struct module_series items[MAX_NAMED_MODULES + 1]; /* the one that was largest first */
+    struct module_series items[MAX_NAMED_MODULES + 1]; /* the module that was largest comes first */
 };
 
-/* Of the blocks whose stacks pass the filter. `layers` starts as zeros. */
+/* Counts the blocks whose stacks pass the filter. `timeline` starts as zeros. */
 bool module_timeline_load(struct module_timeline *timeline, struct analysis *analysis, const struct process *process,
                           uint32_t heap, struct span span, struct error *error);

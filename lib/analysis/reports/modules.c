@@ -3,26 +3,20 @@
 struct listing {
     struct analysis *analysis;
     struct module_uses *uses;
-    struct map use_by_key; /* an index plus one */
+    struct map use_by_key; /* by process id and binary id; see SUM_FOR_KEY */
 };
-
-static uint64_t use_key(const struct process *process, uint32_t binary_id)
-{
-    return (uint64_t)process->row.id << 32 | binary_id;
-}
 
 static void add_load(struct listing *listing, const struct process *process, const struct module_row *load)
 {
     struct analysis *analysis = listing->analysis;
-    uint64_t key = use_key(process, load->binary_id);
 
     if ((analysis->passing_binaries && !analysis->passing_binaries[load->binary_id]) ||
         !filter_overlaps(&analysis->filter, load->loaded_ms, load->unloaded_ms))
         return;
-    if (!map_get(&listing->use_by_key, key)) {
-        struct module_use *first = VECTOR_ADD(listing->uses);
-
-        *first = (struct module_use){
+    struct module_use *use =
+        SUM_FOR_KEY(listing->uses, &listing->use_by_key, key_of_pair(process->row.id, load->binary_id));
+    if (!use->loads) {
+        *use = (struct module_use){
             .process = process,
             .binary = &analysis->recording->binaries.items[load->binary_id - 1],
             .loaded_ms = load->loaded_ms,
@@ -30,11 +24,9 @@ static void add_load(struct listing *listing, const struct process *process, con
             .heap = analysis->filter.heap ? analysis->filter.heap : process->heaps.items[HEAP_MALLOC].name,
             .has_mmap = filter_has_heap(&analysis->filter, &process->heaps.items[HEAP_MMAP]),
         };
-        if (!attribution_find_opener(analysis->attribution, load->stack_id, &first->opener))
-            first->opener = (struct frame_position){0};
-        map_put(&listing->use_by_key, key, (uint32_t)listing->uses->count);
+        if (!attribution_find_opener(analysis->attribution, load->stack_id, &use->opener))
+            use->opener = (struct frame_position){0};
     }
-    struct module_use *use = &listing->uses->items[map_get(&listing->use_by_key, key) - 1];
     use->loads++;
     use->unloaded_ms = load->unloaded_ms;
 }
@@ -42,14 +34,14 @@ static void add_load(struct listing *listing, const struct process *process, con
 static void add_figures(struct listing *listing, const struct group *row, const char *heap)
 {
     uint32_t binary_id = attribution_find_owner(listing->analysis->attribution, row->stack_id).binary_id;
-    uint32_t number = map_get(&listing->use_by_key, use_key(row->process, binary_id));
+    uint32_t number = map_get(&listing->use_by_key, key_of_pair(row->process->row.id, binary_id));
 
     if (!number)
         return; /* code outside any module */
     struct module_use *use = &listing->uses->items[number - 1];
     if (strcmp(heap, use->heap) == 0)
         memcpy(use->figures, row->figures, sizeof use->figures);
-    if (strcmp(heap, row->process->heaps.items[HEAP_MMAP].name) == 0)
+    if (analysis_find_heap(row->process, heap)->traits.holds_ranges)
         use->mmap_bytes = row->figures[FIGURE_BYTES];
 }
 

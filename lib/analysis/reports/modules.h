@@ -8,13 +8,13 @@ struct module_use {
     const struct process *process;
     const struct binary_row *binary;
     uint32_t loads;
-    int64_t loaded_ms;            /* the first time */
-    int64_t unloaded_ms;          /* the last time; unknown if it stayed */
+    int64_t loaded_ms;            /* of the first load */
+    int64_t unloaded_ms;          /* of the last unload; unknown if it stayed */
     uint32_t stack_id;            /* of the first dlopen, or 0 */
     struct frame_position opener; /* its node is 0 if nobody is known to have opened it */
-    const char *heap;             /* of the figures: the filter's, or else malloc */
+    const char *heap;             /* that `figures` are about: the filter's heap, or else malloc */
     uint64_t figures[FIGURE_COUNT];
-    bool has_mmap; /* the filter lets that heap pass */
+    bool has_mmap; /* the filter lets the heap mmap pass */
     uint64_t mmap_bytes;
 };
 

@@ -1,16 +1,15 @@
 #include "analysis/reports/ranks.h"
 
-#include <sys/param.h>
-
 #include "analysis/leaks/leaks.h"
 #include "base/constants.h"
 
-enum { TRIFLING_BYTES = 64 << 10, TRIFLING_RATE = 1 << 10, TRIFLING_COUNT = 100 };
+/* Smaller differences are never reported. */
+enum { LEAST_BYTES = 64 << 10, LEAST_RATE = 1 << 10, LEAST_COUNT = 100 };
 
 /* The ranks, or the hosts, of the processes that pass the filter. */
 struct peers {
     bool are_hosts;
-    VECTOR(const struct process_row *) firsts; /* a process of each */
+    VECTOR(const struct process_row *) firsts; /* the first process of each */
     struct map numbers;                        /* indexes plus one */
     bool *is_launcher;                         /* by process id */
 };
@@ -22,7 +21,8 @@ static void peers_deinit(struct peers *peers)
     free(peers->is_launcher);
 }
 
-/* Under srun or sbatch, torchrun itself has a rank from Slurm, and would be added to the worker with that number. */
+/* Under srun or sbatch, torchrun itself has a rank from Slurm, and would be added to the worker with that number. So a
+ * process whose child has another rank is taken for a launcher, and left out. */
 static bool *find_launchers(const struct recording *recording)
 {
     bool *is_launcher = memory_allocate(recording->processes.count + 1, sizeof *is_launcher);
@@ -40,7 +40,7 @@ static bool *find_launchers(const struct recording *recording)
     return is_launcher;
 }
 
-/* 0 if it has none. A recording holds each text once. */
+/* A key for the process's rank or host, or 0 if it has none. Hosts are interned, so their pointers serve as keys. */
 static uint64_t peer_key(const struct peers *peers, const struct process_row *process)
 {
     if (peers->are_hosts)
@@ -56,21 +56,20 @@ static bool find_peers(struct peers *peers, const struct analysis *analysis, boo
     VECTOR_EACH (process, &analysis->recording->processes) {
         uint64_t key = peer_key(peers, &process->row);
 
-        if (key && filter_has_process(&analysis->filter, process) && !map_get(&peers->numbers, key)) {
+        if (key && filter_has_process(&analysis->filter, process) &&
+            number_key(&peers->numbers, key) > peers->firsts.count)
             *VECTOR_ADD(&peers->firsts) = &process->row;
-            map_put(&peers->numbers, key, (uint32_t)peers->firsts.count);
-        }
     }
     return peers->firsts.count > 1;
 }
 
 static int compare_values(const void *left, const void *right)
 {
-    return (*(const uint64_t *)left > *(const uint64_t *)right) - (*(const uint64_t *)left < *(const uint64_t *)right);
+    return ASCENDING(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
-/* Of the sorted values without one that equals `own`. Of two in the middle it is the lower, since growth is the news.
- */
+/* The median of the sorted values, leaving out one that equals `own`. Of two middle values it takes the lower, since a
+ * rank that is too high matters more than one that is too low. */
 static uint64_t median_of_others(const uint64_t *sorted, size_t count, uint64_t own)
 {
     size_t middle = (count - 2) / 2;
@@ -80,18 +79,18 @@ static uint64_t median_of_others(const uint64_t *sorted, size_t count, uint64_t 
 
 static uint64_t distance(const struct odd_rank *odd)
 {
-    return MAX(odd->value, odd->usual) - MIN(odd->value, odd->usual);
+    return absolute_difference(odd->value, odd->usual);
 }
 
 static bool stands_out(const struct odd_rank *odd, enum figure figure, size_t count)
 {
-    /* Among fewer, one that is too high makes the others look too low. */
+    /* With fewer ranks than this, one that is too high would make the other look too low. */
     enum { FEWEST_TO_BE_LOW = 3 };
-    uint64_t trifle = figure == FIGURE_RATE        ? TRIFLING_RATE
-                      : figure_is_in_bytes(figure) ? TRIFLING_BYTES
-                                                   : TRIFLING_COUNT;
+    uint64_t least = figure_is_in_bytes(figure) ? LEAST_BYTES : LEAST_COUNT;
 
-    return distance(odd) > MAX(trifle, odd->usual / PERCENT * RANK_TOLERANCE_PERCENT) &&
+    if (figure == FIGURE_RATE)
+        least = LEAST_RATE;
+    return distance(odd) > MAX(least, odd->usual / PERCENT * RANK_TOLERANCE_PERCENT) &&
            (odd->value > odd->usual || count >= FEWEST_TO_BE_LOW);
 }
 
@@ -116,7 +115,8 @@ static void compare_heap(struct rank_comparison *comparison, const struct groups
             values[number - 1] =
                 is_peak ? MAX(values[number - 1], row->figures[figure]) : values[number - 1] + row->figures[figure];
     }
-    qsort(memcpy(sorted, values, count * sizeof *sorted), count, sizeof *sorted, compare_values);
+    memcpy(sorted, values, count * sizeof *sorted);
+    qsort(sorted, count, sizeof *sorted, compare_values);
     for (size_t index = 0; index < count; index++) {
         const struct process_row *first = peers->firsts.items[index];
         struct odd_rank odd = {peers->are_hosts ? STORE_UNKNOWN : first->rank, first->host, heap, values[index],
@@ -132,9 +132,7 @@ static int compare_odd_ranks(const void *left_pointer, const void *right_pointer
     const struct odd_rank *left = left_pointer;
     const struct odd_rank *right = right_pointer;
 
-    if (distance(left) != distance(right))
-        return distance(left) > distance(right) ? -1 : 1;
-    return (left->rank > right->rank) - (left->rank < right->rank);
+    return DESCENDING(distance(left), distance(right)) ?: ASCENDING(left->rank, right->rank);
 }
 
 void ranks_compare(struct rank_comparison *comparison, const struct groups *groups, enum figure figure)
@@ -154,6 +152,5 @@ void ranks_compare(struct rank_comparison *comparison, const struct groups *grou
             compare_heap(comparison, groups, &peers, total->heap);
         map_put(&compared_heaps, (uintptr_t)total->heap, 1);
     }
-    if (comparison->odd.count)
-        qsort(comparison->odd.items, comparison->odd.count, sizeof *comparison->odd.items, compare_odd_ranks);
+    SORT_ITEMS(&comparison->odd, compare_odd_ranks);
 }

@@ -1,9 +1,9 @@
-/* Which rank of a parallel job differs from the others. Where there are no ranks, hosts are compared. */
+/* Finds the ranks of a parallel job that differ from the others. Where there are no ranks, hosts are compared. */
 #pragma once
 
 #include "analysis/groups.h"
 
-/* A rank differs when it is this far from the median of the others, and by more than a trifle. */
+/* A rank differs when it is this far from the median of the others, and the difference is not tiny. */
 enum { RANK_TOLERANCE_PERCENT = 10 };
 
 struct odd_rank {
@@ -16,10 +16,10 @@ struct odd_rank {
 
 /* All zeros is empty. */
 struct rank_comparison {
-    size_t count; /* of those compared; 0 if there were not several */
+    size_t count; /* how many ranks or hosts were compared; 0 if there were not several */
     bool of_hosts;
     enum figure figure;
-    bool only_leaks; /* may be set beforehand, for groups that leaks.h made: only what is lost or growing counts */
+    bool only_leaks; /* the caller may set this for groups from leaks.h, to count only what is lost or growing */
     VECTOR(struct odd_rank) odd; /* the furthest from the others first */
 };
 

@@ -1,7 +1,5 @@
 #include "analysis/reports/top_rows.h"
 
-#include <sys/param.h>
-
 #include "base/constants.h"
 
 struct counters {
@@ -29,18 +27,18 @@ static bool is_running(const struct analysis *analysis, const struct process *pr
            filter_has_process(&analysis->filter, process);
 }
 
-bool counter_snapshot_take(struct counter_snapshot *counter_snapshot, struct analysis *analysis, struct error *error)
+bool counter_snapshot_take(struct counter_snapshot *snapshot, struct analysis *analysis, struct error *error)
 {
     struct recording *recording = analysis->recording;
 
-    counter_snapshot->ms = recording->duration_ms;
+    snapshot->ms = recording->duration_ms;
     VECTOR_EACH (process, &recording->processes)
-        counter_snapshot->has_running |= is_running(analysis, process);
+        snapshot->has_running |= is_running(analysis, process);
     VECTOR_EACH (process, &recording->processes) {
-        struct process_counter_snapshot *kept = VECTOR_ADD(&counter_snapshot->processes);
+        struct process_counter_snapshot *kept = VECTOR_ADD(&snapshot->processes);
 
-        kept->is_included = counter_snapshot->has_running ? is_running(analysis, process)
-                                                          : filter_has_process(&analysis->filter, process);
+        kept->is_included =
+            snapshot->has_running ? is_running(analysis, process) : filter_has_process(&analysis->filter, process);
         if (kept->is_included && !recording_visit_counter_sets(recording, process, keep_counter_set, kept, error))
             return false;
         VECTOR_EACH (counter_set, &kept->counter_sets)
@@ -50,16 +48,16 @@ bool counter_snapshot_take(struct counter_snapshot *counter_snapshot, struct ana
     return true;
 }
 
-bool counter_snapshot_has_process(const struct counter_snapshot *counter_snapshot, const struct process *process)
+bool counter_snapshot_has_process(const struct counter_snapshot *snapshot, const struct process *process)
 {
-    return counter_snapshot->processes.items[process->row.id - 1].is_included;
+    return snapshot->processes.items[process->row.id - 1].is_included;
 }
 
-void counter_snapshot_deinit(struct counter_snapshot *counter_snapshot)
+void counter_snapshot_deinit(struct counter_snapshot *snapshot)
 {
-    VECTOR_EACH (process, &counter_snapshot->processes)
+    VECTOR_EACH (process, &snapshot->processes)
         VECTOR_FREE(&process->counter_sets);
-    VECTOR_FREE(&counter_snapshot->processes);
+    VECTOR_FREE(&snapshot->processes);
 }
 
 bool group_key_matches(const struct group_key *group, struct analysis *analysis, uint32_t process_id,
@@ -69,13 +67,14 @@ bool group_key_matches(const struct group_key *group, struct analysis *analysis,
            groups_identify(analysis, group->by, key) == groups_identify(analysis, group->by, &group->key);
 }
 
-/* A process that was left out then had ended, and so has not changed. */
-static struct counters find_earlier(const struct counter_snapshot *counter_snapshot, uint32_t process_id, size_t number,
+/* A counter set's figures in an earlier snapshot. A process that was left out of it had ended, and so has not
+ * changed. */
+static struct counters find_earlier(const struct counter_snapshot *snapshot, uint32_t process_id, size_t number,
                                     const struct counters *now)
 {
-    if (!counter_snapshot || process_id > counter_snapshot->processes.count)
+    if (!snapshot || process_id > snapshot->processes.count)
         return (struct counters){0};
-    const struct process_counter_snapshot *process = &counter_snapshot->processes.items[process_id - 1];
+    const struct process_counter_snapshot *process = &snapshot->processes.items[process_id - 1];
     if (!process->is_included)
         return *now;
     return number < process->counter_sets.count ? process->counter_sets.items[number] : (struct counters){0};
@@ -111,7 +110,7 @@ static bool is_in_scopes(struct top_rows *top_rows, uint32_t process_id, const s
     return true;
 }
 
-/* The stack that a row shows is the heaviest by what orders the rows, which stands in for the counter set's bytes. */
+/* A row shows its heaviest stack. So the figure that orders the rows is passed to the groups in place of the bytes. */
 static void place(struct top_rows *top_rows, struct group_builder *builder, uint32_t process_id,
                   const struct counter_set_key *key, const double values[TOP_FIGURES])
 {
@@ -135,12 +134,11 @@ static void add_process(struct top_rows *top_rows, const struct process *process
     const struct process_counter_snapshot *now = &top_rows->now->processes.items[process->row.id - 1];
     AUTO_FREE struct group_builder *builder = groups_begin_process(&top_rows->groups, process);
     double values[TOP_FIGURES];
-    struct owner owner;
 
     VECTOR_EACH (counter_set, &now->counter_sets) {
         if (counter_set->key.heap != heap ||
             !measure(top_rows, process->row.id, (size_t)(counter_set - now->counter_sets.items), values) ||
-            !analysis_has_stack(top_rows->groups.analysis, counter_set->key.stack_id, &owner))
+            !analysis_has_stack(top_rows->groups.analysis, counter_set->key.stack_id, NULL))
             continue;
         add_values(top_rows->heap_totals, values);
         if (is_in_scopes(top_rows, process->row.id, &counter_set->key))
@@ -165,7 +163,7 @@ static int compare_rows(const void *left_pointer, const void *right_pointer, voi
     for (size_t index = 0; index < ARRAY_LENGTH(keys); index++)
         if (left->values[keys[index]] != right->values[keys[index]])
             return left->values[keys[index]] > right->values[keys[index]] ? -1 : 1;
-    return (left->group > right->group) - (left->group < right->group);
+    return ASCENDING(left->group, right->group);
 }
 
 void top_rows_count(struct top_rows *top_rows)

@@ -1,26 +1,29 @@
-/* The counters of a recording in progress at one moment, and how those of each group changed since earlier ones.
+/* The rows of `memtrack top`: a snapshot of the counters of a recording in progress, and how those of each group
+ * changed since earlier snapshots.
  *
- * A counter set keeps its number, so changes are found counter set by counter set and grouped afterwards. An address
- * that gets its name late then moves its blocks to another group without seeming to grow. */
+ * A counter set keeps its number, so changes are found for each counter set and grouped afterwards. An address that
+ * gets its name late then moves its blocks to another group without making that group seem to grow. */
 #pragma once
 
 #include "analysis/groups.h"
 
 struct process_counter_snapshot;
 
-/* It outlives its recording. While some process runs, those that have ended are left out: their memory is gone. */
+/* A snapshot stays valid after its recording is closed. While any process runs, those that have ended are left out,
+ * since their memory is gone. */
 struct counter_snapshot {
     int64_t ms;
     bool has_running;
     VECTOR(struct process_counter_snapshot) processes; /* by id less one */
 };
 
-/* `counter_snapshot` starts as zeros. */
-bool counter_snapshot_take(struct counter_snapshot *counter_snapshot, struct analysis *analysis, struct error *error);
-bool counter_snapshot_has_process(const struct counter_snapshot *counter_snapshot, const struct process *process);
-void counter_snapshot_deinit(struct counter_snapshot *counter_snapshot);
+/* `snapshot` starts as zeros. */
+bool counter_snapshot_take(struct counter_snapshot *snapshot, struct analysis *analysis, struct error *error);
+bool counter_snapshot_has_process(const struct counter_snapshot *snapshot, const struct process *process);
+void counter_snapshot_deinit(struct counter_snapshot *snapshot);
 
-/* The group that a counter set falls in. Unlike a row, it means the same in later readings of the file. */
+/* Names a group by one of its counter sets. Unlike a row's id, this still means the same when the file is read
+ * again. */
 struct group_key {
     enum grouping by;
     uint32_t process_id;
@@ -33,8 +36,8 @@ bool group_key_matches(const struct group_key *group, struct analysis *analysis,
 enum top_figure {
     TOP_LIVE_BYTES,
     TOP_LIVE_BLOCKS,
-    TOP_GAINED, /* live bytes, since the origin */
-    TOP_GROWTH, /* live bytes a second; this and the rest are since the earlier counter snapshot */
+    TOP_GAINED, /* live bytes gained since the snapshot `origin` */
+    TOP_GROWTH, /* live bytes a second; this and the rest are rates since the snapshot `earlier` */
     TOP_CALL_RATE,
     TOP_BYTE_RATE,
     TOP_FIGURES
@@ -46,20 +49,20 @@ struct top_row {
     double values[TOP_FIGURES];
 };
 
-/* Start with all but the last three fields, and zeros; `groups` has its analysis and its grouping. */
+/* Set the fields up to `groups`, which needs its analysis and its grouping, and zero the rest. */
 struct top_rows {
     const struct counter_snapshot *now;
-    const struct counter_snapshot *earlier; /* NULL for the start of the recording, like the next */
+    const struct counter_snapshot *earlier; /* this and `origin` may be NULL, for the start of the recording */
     const struct counter_snapshot *origin;
     const char *heap;
-    const struct group_key *scopes; /* only what is in all of these counts */
+    const struct group_key *scopes; /* only counter sets that are in all of these groups count */
     size_t scope_count;
     enum top_figure order;
     struct groups groups;
 
     VECTOR(struct top_row) rows;     /* the largest first; only those that hold something or have changed */
     double totals[TOP_FIGURES];      /* of the rows */
-    double heap_totals[TOP_FIGURES]; /* whatever the scopes */
+    double heap_totals[TOP_FIGURES]; /* of the whole heap, ignoring `scopes` */
 };
 
 void top_rows_count(struct top_rows *top_rows);

@@ -1,32 +1,25 @@
 #include "analysis/rss/free_space.h"
 
 #include <fnmatch.h>
-#include <sys/param.h>
 
 #include "analysis/line_sums.h"
 #include "analysis/rss/resident.h"
 
 enum {
-    SMALLEST_KEEPER = 1 << 20,
-    LEAST_WASTE = 32 << 20,
-    LEAST_SLACK = 64 << 20, /* of memory that blocks never filled, such as an allocator's huge pages for each thread */
+    LEAST_LISTED_BYTES = 1 << 20,
+    LEAST_WASTE = 32 << 20,     /* less unused memory than this is never waste */
+    LEAST_SLACK = 64 << 20,     /* the limit for memory that blocks never filled, such as huge pages for each thread */
     LEAST_BUSY_SWING = 1 << 20, /* a heap is busy if it holds this much more than its least for half of the time */
     OVERHEAD_PER_BLOCK = 16,    /* a header and padding, which are the block's own cost */
-    /* Memory of which a quarter has been filled this many times is working space, and more of it must lie unused. */
-    REUSES = 3,
-    WASTE_SHARE = 8, /* of the process's private memory */
-    REUSED_WASTE_SHARE = 3,
-    RECENT_SHARE = 10, /* of the time */
+    WASTE_SHARE = 8,            /* waste is at least this share of the process's private memory */
+    RECENT_SHARE = 10,          /* and has lain unused for this last share of the run */
+    REUSES = 3,                 /* memory of which a quarter has been filled this many times is working space */
+    REUSED_WASTE_SHARE = 3,     /* for working space, these two replace WASTE_SHARE and RECENT_SHARE */
     REUSED_RECENT_SHARE = 3,
-    LEAST_REST_MS = 400,
-    REST_SHARE = 5, /* of the time before it */
-    PIN_SHARE = 8,  /* a line that pins less is not named for it */
+    LEAST_REST_MS = 400, /* a heap that stays unchanged for this long is not being torn down */
+    REST_SHARE = 5,      /* if that is also this share of the time before */
+    PIN_SHARE = 8,       /* a line that pins a smaller share of the free memory is not blamed for it */
 };
-
-static uint64_t subtract(uint64_t amount, uint64_t bytes)
-{
-    return amount - MIN(amount, bytes);
-}
 
 static bool is_allocator(const struct heap_row *heap)
 {
@@ -38,17 +31,17 @@ static struct resident_point find_free(const struct rss_breakdown *breakdown, co
     return resident_at(resident_find(&breakdown->history, RESIDENT_FREE, heap->name, 0), ms);
 }
 
-/* The sample's parts have the last word, and malloc has what no other allocator does. */
+/* No heap keeps more than the sample's part. The program's malloc gets whatever no other allocator accounts for. */
 uint64_t free_space_measure(const struct rss_breakdown *breakdown, const struct heap_row *heap,
                             const struct memory_row *sample)
 {
     uint64_t bytes = sample->parts[is_allocator(heap) ? PART_ALLOCATOR_FREE : PART_POOL_FREE];
 
-    if (heap->number != HEAP_MALLOC)
+    if (!heap->traits.is_program_malloc)
         return MIN(bytes, find_free(breakdown, heap, sample->ms).resident_bytes);
     VECTOR_EACH (other, &breakdown->process->heaps)
         if (other != heap && is_allocator(other))
-            bytes = subtract(bytes, find_free(breakdown, other, sample->ms).resident_bytes);
+            bytes = bytes_beyond(bytes, find_free(breakdown, other, sample->ms).resident_bytes);
     return bytes;
 }
 
@@ -89,8 +82,7 @@ static void note_backing(const struct counter_set *counter_set, void *context)
         backing->largest_class = MAX(backing->largest_class, counter_set->key.size_class);
 }
 
-/* A free-threaded Python has mimalloc in place of pymalloc. It is known by its mappings, since it may have no symbols.
- */
+/* A free-threaded Python uses mimalloc in place of pymalloc. It may have no symbols, but its mappings are larger. */
 static bool name_pythons_allocator(struct free_space *free_space, struct recording *recording,
                                    const struct process *process, struct error *error)
 {
@@ -104,18 +96,18 @@ static bool name_pythons_allocator(struct free_space *free_space, struct recordi
     return true;
 }
 
-/* A private allocator belongs to the code that calls it. */
-static bool name_keeper(struct free_space *free_space, struct analysis *analysis, const struct rss_breakdown *breakdown,
-                        struct error *error)
+/* A private allocator is named after the component that calls it. */
+static bool name_allocator(struct free_space *free_space, struct analysis *analysis,
+                           const struct rss_breakdown *breakdown, struct error *error)
 {
     struct line_sum caller = {0};
     const char *component = NULL;
 
-    if (free_space->heap->number == HEAP_MALLOC) {
+    if (free_space->heap->traits.is_program_malloc) {
         free_space->name = text_copy(name_malloc(breakdown, analysis->recording));
         return true;
     }
-    if (strcmp(free_space->heap->name, "python") == 0)
+    if (free_space->heap->traits.holds_python_objects)
         return name_pythons_allocator(free_space, analysis->recording, breakdown->process, error);
     if (free_space->is_pool) {
         free_space->name = name_pool(free_space->heap->name);
@@ -130,18 +122,15 @@ static bool name_keeper(struct free_space *free_space, struct analysis *analysis
     return true;
 }
 
-/* For how long a heap held so many bytes. */
-struct holding {
+/* For how long a heap stayed at one level. */
+struct timed_level {
     int64_t length_ms;
     uint64_t bytes;
 };
 
-static int compare_holdings(const void *left, const void *right)
+static int compare_levels(const void *left, const void *right)
 {
-    uint64_t one = ((const struct holding *)left)->bytes;
-    uint64_t other = ((const struct holding *)right)->bytes;
-
-    return (one < other) - (one > other);
+    return DESCENDING(((const struct timed_level *)left)->bytes, ((const struct timed_level *)right)->bytes);
 }
 
 /* What a heap held during a span of time. */
@@ -151,10 +140,11 @@ struct usage {
     uint64_t peak;
 };
 
-/* Points are made only by events, so a pause between two may have come before the change or after it. */
+/* Only events make points, so a pause between two may have come before the change or after it. The lower level
+ * counts. */
 static struct usage measure_usage(const struct timeline *points, int64_t from_ms, int64_t to_ms)
 {
-    VECTOR(struct holding) holdings = {0};
+    VECTOR(struct timed_level) levels = {0};
     struct usage usage = {0};
     int64_t previous_ms = from_ms;
     int64_t passed_ms = 0;
@@ -165,19 +155,18 @@ static struct usage measure_usage(const struct timeline *points, int64_t from_ms
         if (end_ms <= previous_ms)
             continue;
         uint64_t before = point > points->items ? point[-1].live_bytes : 0;
-        *VECTOR_ADD(&holdings) = (struct holding){end_ms - previous_ms, MIN(before, point->live_bytes)};
+        *VECTOR_ADD(&levels) = (struct timed_level){end_ms - previous_ms, MIN(before, point->live_bytes)};
         usage.peak = MAX(usage.peak, point->peak_bytes);
         previous_ms = end_ms;
     }
-    if (holdings.count)
-        qsort(holdings.items, holdings.count, sizeof *holdings.items, compare_holdings);
-    VECTOR_EACH (holding, &holdings) {
+    SORT_ITEMS(&levels, compare_levels);
+    VECTOR_EACH (level, &levels) {
         if (passed_ms <= (to_ms - from_ms) / 2)
-            usage.median = holding->bytes;
-        usage.least = holding->bytes;
-        passed_ms += holding->length_ms;
+            usage.median = level->bytes;
+        usage.least = level->bytes;
+        passed_ms += level->length_ms;
     }
-    VECTOR_FREE(&holdings);
+    VECTOR_FREE(&levels);
     return usage;
 }
 
@@ -197,8 +186,8 @@ static size_t count_uses(const struct timeline *points, uint64_t live_bytes, uin
     return uses;
 }
 
-/* What the heap held at a moment. The point after it may already be part of the tear-down, and the one before it may
- * be part of a surge. */
+/* What the heap held at a moment: the lesser of the two points around it, since the one before may be part of a
+ * surge. */
 static uint64_t find_live_bytes(const struct timeline *points, int64_t ms)
 {
     uint64_t before = 0;
@@ -211,7 +200,7 @@ static uint64_t find_live_bytes(const struct timeline *points, int64_t ms)
     return before;
 }
 
-/* The keeper's sample holds good up to `until_ms`. */
+/* Whether enough of the free memory lay unused recently. The heap stayed as in its sample until `until_ms`. */
 static bool is_wasteful(const struct free_space *free_space, const struct rss_breakdown *breakdown,
                         const struct timeline *points, int64_t until_ms)
 {
@@ -224,11 +213,11 @@ static bool is_wasteful(const struct free_space *free_space, const struct rss_br
     int64_t from_ms = until_ms - life_ms / (is_reused ? REUSED_RECENT_SHARE : RECENT_SHARE);
     struct usage usage = measure_usage(points, from_ms, until_ms);
     bool is_busy = usage.median > usage.least + LEAST_BUSY_SWING;
-    uint64_t used = is_busy ? subtract(usage.peak, live_bytes) : 0;
+    uint64_t used = is_busy ? bytes_beyond(usage.peak, live_bytes) : 0;
     uint64_t overhead = OVERHEAD_PER_BLOCK * find_free(breakdown, free_space->heap, last->ms).blocks;
-    uint64_t private_bytes = subtract(last->rss, parts[PART_FILE] + parts[PART_SHARED] + parts[PART_MEMTRACK]);
+    uint64_t private_bytes = bytes_beyond(last->rss, parts[PART_FILE] + parts[PART_SHARED] + parts[PART_MEMTRACK]);
 
-    return subtract(free_space->bytes, used + overhead) >=
+    return bytes_beyond(free_space->bytes, used + overhead) >=
            MAX(was_filled ? LEAST_WASTE : LEAST_SLACK, private_bytes / (is_reused ? REUSED_WASTE_SHARE : WASTE_SHARE));
 }
 
@@ -245,8 +234,8 @@ static uint32_t find_pin(const struct free_space *free_space, struct analysis *a
     return largest.bytes >= free_space->bytes / PIN_SHARE ? largest.stack_id : 0;
 }
 
-/* The last sample may have caught one of the moments at which the memory is in use. It is passed over if both of the
- * two before it have more that is free. */
+/* The last sample may have caught a moment at which the memory was in use. So the one before it is chosen instead if
+ * both of the previous two have more that is free. */
 static const struct memory_row *choose_sample(const struct rss_breakdown *breakdown, const struct heap_row *heap)
 {
     const struct memory_row *last = breakdown->last;
@@ -274,8 +263,8 @@ static int64_t find_end_of_rest(const struct rss_breakdown *breakdown, const str
     return later->ms;
 }
 
-/* A program that frees much and then does little looks as if it were tearing down. But a tear-down does not rest for
- * long. Returns when such a rest ended, after moving the keeper to its first sample; or else 0. */
+/* A program that frees much and then does little looks as if it were tearing down, but a tear-down does not rest for
+ * long. If there is such a rest, this moves `free_space` to its first sample and returns when it ended; otherwise 0. */
 static int64_t find_late_rest(struct free_space *free_space, const struct rss_breakdown *breakdown,
                               const struct timeline *points)
 {
@@ -306,8 +295,8 @@ static bool may_be_wasteful(const struct free_space *free_space, const struct rs
     return false;
 }
 
-static bool judge_keeper(struct free_space *free_space, struct analysis *analysis,
-                         const struct rss_breakdown *breakdown, struct error *error)
+static bool judge_free_space(struct free_space *free_space, struct analysis *analysis,
+                             const struct rss_breakdown *breakdown, struct error *error)
 {
     CLEANUP(timeline_deinit) struct timeline timeline = {0};
     CLEANUP(timeline_deinit) struct timeline points = {0};
@@ -334,13 +323,13 @@ bool free_spaces_find(struct free_spaces *free_spaces, struct analysis *analysis
             .heap = heap, .is_pool = !is_allocator(heap), .sample = choose_sample(breakdown, heap)};
 
         free_space.bytes = free_space_measure(breakdown, heap, free_space.sample);
-        if (may_be_wasteful(&free_space, breakdown) && !judge_keeper(&free_space, analysis, breakdown, error))
+        if (may_be_wasteful(&free_space, breakdown) && !judge_free_space(&free_space, analysis, breakdown, error))
             return false;
         free_space.most =
             MAX(free_space.bytes, free_space.is_pool ? 0 : free_space_measure(breakdown, heap, breakdown->most_free));
-        if (free_space.most < SMALLEST_KEEPER)
+        if (free_space.most < LEAST_LISTED_BYTES)
             continue;
-        if (!name_keeper(&free_space, analysis, breakdown, error))
+        if (!name_allocator(&free_space, analysis, breakdown, error))
             return false;
         *VECTOR_ADD(free_spaces) = free_space;
     }

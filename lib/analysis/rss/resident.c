@@ -1,5 +1,7 @@
 #include "analysis/rss/resident.h"
 
+#include "base/search.h"
+
 const struct resident_series *resident_find(const struct memory_history *history, enum resident_kind kind,
                                             const char *name, uint32_t stack_id)
 {
@@ -11,26 +13,16 @@ const struct resident_series *resident_find(const struct memory_history *history
 
 struct resident_point resident_at(const struct resident_series *series, int64_t ms)
 {
-    size_t low = 0;
+    size_t count = BINARY_SEARCH(index, series ? series->points.count : 0, series->points.items[index].ms <= ms);
 
-    for (size_t high = series ? series->points.count : 0; low < high;) {
-        size_t middle = (low + high) / 2;
-
-        if (series->points.items[middle].ms <= ms)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low ? series->points.items[low - 1] : (struct resident_point){0};
+    return count ? series->points.items[count - 1] : (struct resident_point){0};
 }
 
-/* The stack may hold more than it did at the sample. The rest is taken to be like what was measured. */
-uint64_t resident_bytes_of_stack(const struct memory_history *history, int64_t ms, const char *heap, uint32_t stack_id,
-                                 uint64_t live_bytes)
+struct sample_pair resident_find_samples_around(const struct memory_history *history, int64_t ms)
 {
-    struct resident_point point = resident_at(resident_find(history, RESIDENT_BLOCKS, heap, stack_id), ms);
+    const struct memory_row *samples = history->samples.items;
+    size_t next = BINARY_SEARCH(index, history->samples.count, samples[index].ms <= ms);
 
-    if (point.resident_bytes >= point.bytes)
-        return live_bytes;
-    return (uint64_t)((double)live_bytes * ((double)point.resident_bytes / (double)point.bytes));
+    return (struct sample_pair){next ? &samples[next - 1] : NULL,
+                                next < history->samples.count ? &samples[next] : NULL};
 }

@@ -1,14 +1,12 @@
 #include "analysis/rss/rss_breakdown.h"
 
-#include <sys/param.h>
-
-#include "analysis/growth/history.h"
+#include "analysis/growth/history_loader.h"
 
 enum {
     NOISE_BYTES = 1 << 20,
-    NOISE_SHARE = 50, /* of RSS; a sample catches whatever comes and goes */
-    NEAR_PEAK_SHARE = 100,
-    LATE_PEAK_SHARE = 4, /* a process that uses a quarter more than ever is not tearing down */
+    NOISE_SHARE = 50,      /* a rise must be this share of RSS, since samples also catch temporaries */
+    NEAR_PEAK_SHARE = 100, /* samples within this share of the highest count as equal to it */
+    LATE_PEAK_SHARE = 4,   /* a process that uses a quarter more than ever is not tearing down */
 };
 
 /* A rise between two samples is put down to imports if they took this part of the time. */
@@ -36,10 +34,10 @@ const char *rss_breakdown_describe_part(const struct rss_breakdown *breakdown, e
     return is_inherited ? "inherited, and still shared" : meanings[part];
 }
 
-static bool counts(const struct rss_breakdown *breakdown, const struct filter *filter, const struct memory_row *sample)
+static bool is_counted(const struct rss_breakdown *breakdown, const struct filter *filter,
+                       const struct memory_row *sample)
 {
-    return sample->ms <= breakdown->end_ms &&
-           (!filter->windowed || (sample->ms >= filter->from_ms && sample->ms < filter->to_ms));
+    return sample->ms <= breakdown->end_ms && filter_has_moment(filter, sample->ms);
 }
 
 static uint64_t find_peak(const struct rss_breakdown *breakdown, const struct filter *filter)
@@ -47,13 +45,14 @@ static uint64_t find_peak(const struct rss_breakdown *breakdown, const struct fi
     uint64_t peak = 0;
 
     VECTOR_EACH (sample, &breakdown->history.samples)
-        peak = counts(breakdown, filter, sample) ? MAX(peak, sample->rss) : peak;
+        peak = is_counted(breakdown, filter, sample) ? MAX(peak, sample->rss) : peak;
     return peak;
 }
 
-/* A program that tears down frees its blocks and runs new code. It is then at its largest, and looks fragmented.
+/* At shutdown, RSS stays high while blocks are freed and new code runs, which looks like fragmentation. So samples
+ * after the steady state are left out, unless there are no others or they are far higher.
  *
- * Of samples that are all but equal, the latest says most. Copying on write adds nothing to RSS, for one. */
+ * Of nearly equal samples the latest is chosen, since some changes, such as copying on write, add nothing to RSS. */
 static void choose_samples(struct rss_breakdown *breakdown, const struct filter *filter, struct span steady)
 {
     breakdown->end_ms = INT64_MAX;
@@ -66,7 +65,7 @@ static void choose_samples(struct rss_breakdown *breakdown, const struct filter 
             breakdown->end_ms = MAX(breakdown->end_ms, sample->ms);
     peak = find_peak(breakdown, filter);
     VECTOR_EACH (sample, &breakdown->history.samples) {
-        if (!counts(breakdown, filter, sample))
+        if (!is_counted(breakdown, filter, sample))
             continue;
         breakdown->last = sample;
         breakdown->sample = sample->rss >= peak - peak / NEAR_PEAK_SHARE ? sample : breakdown->sample;
@@ -76,8 +75,8 @@ static void choose_samples(struct rss_breakdown *breakdown, const struct filter 
         breakdown->most_free = breakdown->last;
 }
 
-/* Samples are fewer than points, so the points between two lie on a line. A line from a sample of the start-up would
- * make that look like growth. */
+/* There are fewer samples than points, so points are interpolated. Only samples within the span are used, since a line
+ * from a sample of the start-up would make that look like growth. */
 static void make_series(struct rss_breakdown *breakdown, struct span span)
 {
     const struct memory_row *before = breakdown->history.samples.items;
@@ -153,7 +152,7 @@ static int compare_pins(const void *left, const void *right)
     const struct pin_row *one = left;
     const struct pin_row *other = right;
 
-    return one->bytes != other->bytes ? (one->bytes < other->bytes ? 1 : -1) : (int)(one->stack_id - other->stack_id);
+    return DESCENDING(one->bytes, other->bytes) ?: ASCENDING(one->stack_id, other->stack_id);
 }
 
 static void group_pins(struct rss_breakdown *breakdown, struct analysis *analysis)
@@ -162,31 +161,26 @@ static void group_pins(struct rss_breakdown *breakdown, struct analysis *analysi
     struct owner owner;
     int64_t ms = 0;
 
-    if (!breakdown->history.pins.count)
-        return;
-    qsort(breakdown->history.pins.items, breakdown->history.pins.count, sizeof(struct pin_row), compare_pins);
+    SORT_ITEMS(&breakdown->history.pins, compare_pins);
     VECTOR_EACH (pin, &breakdown->history.pins)
         ms = pin->ms <= breakdown->most_free->ms ? MAX(ms, pin->ms) : ms;
     VECTOR_EACH (pin, &breakdown->history.pins) {
-        if (pin->ms != ms || pin->stack_id >= analysis->stacks.nodes.count ||
-            !analysis_has_stack(analysis, pin->stack_id, &owner))
+        if (pin->ms != ms || !analysis_has_stack(analysis, pin->stack_id, &owner))
             continue;
-        if (!map_get(&by_site, owner.site_id)) {
-            *VECTOR_ADD(&breakdown->pins) = (struct pin_row){.ms = pin->ms, .stack_id = pin->stack_id};
-            map_put(&by_site, owner.site_id, (uint32_t)breakdown->pins.count);
-        }
-        struct pin_row *site = &breakdown->pins.items[map_get(&by_site, owner.site_id) - 1];
+        size_t known_sites = by_site.count;
+        struct pin_row *site = SUM_FOR_KEY(&breakdown->pins, &by_site, owner.site_id);
+        if (by_site.count > known_sites) /* the heaviest stack comes first, and stands for its site */
+            *site = (struct pin_row){.ms = pin->ms, .stack_id = pin->stack_id};
         site->blocks += pin->blocks;
         site->bytes += pin->bytes;
     }
-    if (breakdown->pins.count)
-        qsort(breakdown->pins.items, breakdown->pins.count, sizeof(struct pin_row), compare_pins);
+    SORT_ITEMS(&breakdown->pins, compare_pins);
 }
 
 bool rss_breakdown_load(struct rss_breakdown *breakdown, struct analysis *analysis, const struct process *process,
                         struct error *error)
 {
-    const struct history *history = history_find(analysis, process, error);
+    const struct process_history *history = history_find(analysis, process, error);
 
     breakdown->process = process;
     if (!history || !memory_history_load(&breakdown->history, analysis->recording, process, error))
@@ -228,13 +222,11 @@ static int compare_changes(const void *left, const void *right)
     const struct pss_change *one = left;
     const struct pss_change *other = right;
 
-    if (one->ms != other->ms)
-        return one->ms > other->ms ? 1 : -1;
-    return (one->order > other->order) - (one->order < other->order);
+    return ASCENDING(one->ms, other->ms) ?: ASCENDING(one->order, other->order);
 }
 
-/* A share of a page falls at each fork and rises at each exit, which shows only at the next sample. So that no page is
- * counted twice, a process has the lesser of two samples between them, and nothing after its last. */
+/* A process's share of a page falls at each fork and rises at each exit, which shows only at its next sample. So that
+ * no page counts twice, a process has the lesser of two samples between them, and nothing after it has ended. */
 static void add_changes(change_vector *changes, const struct rss_breakdown *breakdown, const struct filter *filter)
 {
     const struct process_row *process = &breakdown->process->row;
@@ -246,15 +238,19 @@ static void add_changes(change_vector *changes, const struct rss_breakdown *brea
         bool is_last = sample == first + breakdown->history.samples.count - 1;
         bool ends = is_last && process->ended_ms != STORE_UNKNOWN;
         size_t order = changes->count;
+        int started = sample == first ? 1 : 0;
+        const struct memory_row *next = is_last ? sample : sample + 1;
 
-        *VECTOR_ADD(changes) = (struct pss_change){sample->ms,      order,     sample->pss - pss,
-                                                   sample == first, is_forked, counts(breakdown, filter, sample)};
-        pss = ends ? 0 : MIN(sample->pss, sample[!is_last].pss);
-        *VECTOR_ADD(changes) = (struct pss_change){sample->ms, order + 1, pss - sample->pss, -ends, is_forked, false};
+        *VECTOR_ADD(changes) = (struct pss_change){sample->ms, order,     sample->pss - pss,
+                                                   started,    is_forked, is_counted(breakdown, filter, sample)};
+        pss = ends ? 0 : MIN(sample->pss, next->pss);
+        *VECTOR_ADD(changes) =
+            (struct pss_change){sample->ms, order + 1, pss - sample->pss, ends ? -1 : 0, is_forked, false};
     }
 }
 
-/* A child may come and go between two samples of its parent, so its own samples count only once it is an orphan. */
+/* A child may come and go between two samples of its parent, whose share is then out of date. So a forked child's
+ * sample can be the peak only once no parent is left. */
 struct tree_peak rss_find_tree_peak(const struct rss_breakdown *breakdowns, size_t count, const struct filter *filter)
 {
     change_vector changes = {0};
@@ -264,8 +260,7 @@ struct tree_peak rss_find_tree_peak(const struct rss_breakdown *breakdowns, size
 
     for (size_t index = 0; index < count; index++)
         add_changes(&changes, &breakdowns[index], filter);
-    if (changes.count)
-        qsort(changes.items, changes.count, sizeof *changes.items, compare_changes);
+    SORT_ITEMS(&changes, compare_changes);
     VECTOR_EACH (change, &changes) {
         now = (struct tree_peak){change->ms, now.pss + change->pss, now.processes + (size_t)change->processes};
         parents += change->is_forked ? 0 : change->processes;

@@ -1,4 +1,4 @@
-/* A process's resident memory over time, by part. */
+/* A process's resident memory over time, split into the parts that `memtrack rss` shows, with the trend of each. */
 #pragma once
 
 #include "analysis/analysis.h"
@@ -8,19 +8,20 @@
 struct rss_breakdown {
     const struct process *process;
     struct memory_history history;
-    /* These lie in the window, and are NULL if none does. Tearing down is left out, unless it takes far more. */
+    /* These three samples lie in the window, and are NULL if none does. Samples from the tear-down are left out, unless
+     * the process used far more then. */
     const struct memory_row *sample; /* the highest */
     const struct memory_row *last;
-    const struct memory_row *most_free; /* of those two, the one in which the allocator keeps more free */
-    int64_t end_ms;                     /* of the samples that count */
+    const struct memory_row *most_free; /* `sample` or `last`, whichever has more that the allocator keeps free */
+    int64_t end_ms;                     /* later samples are tear-down */
     uint64_t peak_rss;                  /* in the window, tearing down included */
     struct work_clock clock;
     struct series series[MEMORY_PARTS];
     struct trend trends[MEMORY_PARTS];
-    VECTOR(struct pin_row) pins; /* at or before `idlest`; by site, the heaviest first */
+    VECTOR(struct pin_row) pins; /* as of `most_free`, added up by site, the heaviest first */
 };
 
-/* `footprint` starts as zeros. */
+/* `breakdown` starts as zeros. */
 bool rss_breakdown_load(struct rss_breakdown *breakdown, struct analysis *analysis, const struct process *process,
                         struct error *error);
 void rss_breakdown_deinit(struct rss_breakdown *breakdown);
@@ -30,10 +31,10 @@ struct sampled_amount {
     uint64_t bytes;
 };
 
-/* Judges any amount that was sampled, as the parts are: within the window, and without what came with imports. */
+/* Judges the trend of any sampled amount as the parts are judged: within the window, and without what imports added. */
 struct trend rss_breakdown_judge(const struct rss_breakdown *breakdown, const struct sampled_amount *samples,
                                  size_t count);
-/* In a few words. */
+/* Says what a part is, in a few words. */
 const char *rss_breakdown_describe_part(const struct rss_breakdown *breakdown, enum memory_part part);
 
 struct tree_peak {
@@ -42,5 +43,5 @@ struct tree_peak {
     size_t processes;
 };
 
-/* When the processes together took most, with each shared page counted once. */
+/* Finds when the processes together had most, by their summed PSS, in which each shared page counts once. */
 struct tree_peak rss_find_tree_peak(const struct rss_breakdown *breakdowns, size_t count, const struct filter *filter);

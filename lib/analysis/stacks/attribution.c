@@ -5,14 +5,16 @@
 #include "analysis/stacks/names.h"
 #include "analysis/stacks/user_lines.h"
 
-enum verdict { UNJUDGED, ONLY_WRAPPERS, HAS_OWNER, ENDS_THREAD };
+enum address_kind { UNJUDGED, ONLY_WRAPPERS, HAS_OWNER, ENDS_THREAD };
 
-/* Of an address's first frame that can be an owner, or else of its innermost. */
+/* What is known of an address. `level` and the ids are those of its first frame that can be an owner, or else of its
+ * innermost frame. */
 struct judgement {
-    enum verdict verdict;
+    enum address_kind kind;
     uint32_t level;
     uint32_t function_id; /* 0 until the address owns a stack */
     uint32_t site_id;
+    uint32_t line_id;
     uint32_t component_id; /* plus one, once known */
 };
 
@@ -22,10 +24,10 @@ struct attribution {
     const struct wrappers *wrappers;
     uint32_t *rules[RULE_SUBJECTS]; /* by the id of a binary or a string: the matching rule plus one, once known */
     struct judgement *judgements;   /* by address */
-    uint32_t *text_ids;             /* by string: the same for equal texts, once known */
+    uint32_t *text_ids;             /* by string: an id that equal texts share, once known */
     uint32_t *owner_nodes;          /* by stack, once known */
     struct user_lines user_lines;   /* empty until one is asked for */
-    /* For the user's native lines; NULL until one is asked for. */
+    /* These two find the user's lines in native code. They are NULL until one is asked for. */
     struct judgement *own_judgements; /* by address: of its first frame in the program's own code */
     uint32_t *own_nodes;              /* by stack: the innermost node that has such a frame */
     struct interner identities;
@@ -104,7 +106,7 @@ static bool can_own(enum frame_role role)
     return role == ROLE_OWNER || role == ROLE_LOADER;
 }
 
-/* The frames past this marker are another thread's, and say nothing about native code. */
+/* Whether a node is the marker past which the frames are another thread's. Those cannot own this thread's blocks. */
 static bool ends_thread(const struct attribution *attribution, uint32_t node)
 {
     const struct address *address = stack_table_address(attribution->stacks, node);
@@ -118,12 +120,12 @@ static struct judgement *judge(struct attribution *attribution, uint32_t node)
 {
     struct judgement *judgement = &attribution->judgements[attribution->stacks->nodes.items[node].address_id];
 
-    if (judgement->verdict != UNJUDGED)
+    if (judgement->kind != UNJUDGED)
         return judgement;
-    judgement->verdict = ends_thread(attribution, node) ? ENDS_THREAD : ONLY_WRAPPERS;
+    judgement->kind = ends_thread(attribution, node) ? ENDS_THREAD : ONLY_WRAPPERS;
     for (uint32_t level = 0; level < stack_table_address(attribution->stacks, node)->symbol_count; level++) {
         if (can_own(find_role(attribution, (struct frame_position){node, level}))) {
-            *judgement = (struct judgement){.verdict = HAS_OWNER, .level = level};
+            *judgement = (struct judgement){.kind = HAS_OWNER, .level = level};
             break;
         }
     }
@@ -148,6 +150,10 @@ static void identify(struct attribution *attribution, struct frame_position posi
     judgement->function_id = interner_add(&attribution->identities, function, sizeof function);
     uint32_t site[] = {judgement->function_id, find_text_id(attribution, symbol->file_id), symbol->line};
     judgement->site_id = interner_add(&attribution->identities, site, sizeof site);
+    uint32_t python_line[] = {0, site[1], symbol->line};
+    judgement->line_id = address->python && site[1]
+                             ? interner_add(&attribution->identities, python_line, sizeof python_line)
+                             : judgement->site_id;
 }
 
 static struct owner make_owner(struct attribution *attribution, uint32_t node, struct judgement *judgement)
@@ -161,6 +167,7 @@ static struct owner make_owner(struct attribution *attribution, uint32_t node, s
         .binary_id = stack_table_address(attribution->stacks, node)->binary_id,
         .function_id = judgement->function_id,
         .site_id = judgement->site_id,
+        .line_id = judgement->line_id,
     };
 }
 
@@ -174,9 +181,9 @@ struct owner attribution_find_owner(struct attribution *attribution, uint32_t st
     if (!attribution->owner_nodes[stack_id]) {
         uint32_t node = stack_id;
 
-        while (node && judge(attribution, node)->verdict == ONLY_WRAPPERS)
+        while (node && judge(attribution, node)->kind == ONLY_WRAPPERS)
             node = attribution->stacks->nodes.items[node].parent;
-        attribution->owner_nodes[stack_id] = judge(attribution, node)->verdict == HAS_OWNER && node ? node : stack_id;
+        attribution->owner_nodes[stack_id] = judge(attribution, node)->kind == HAS_OWNER && node ? node : stack_id;
     }
     return owner_at(attribution, attribution->owner_nodes[stack_id]);
 }
@@ -238,7 +245,7 @@ bool attribution_is_import(struct attribution *attribution, uint32_t stack_id)
     return find_user_lines(attribution)->traits[stack_id].is_import;
 }
 
-/* A program is the user's wherever it is installed. */
+/* An executable is the user's own wherever it is installed. A shared library is, unless a `system` rule matches it. */
 static bool is_own_binary(const struct attribution *attribution, const struct binary_row *binary)
 {
     const struct wrappers *wrappers = attribution->wrappers;
@@ -257,9 +264,9 @@ static struct judgement judge_own_code(struct attribution *attribution, uint32_t
         if (symbol->line && symbol->file_id &&
             wrappers_role(attribution->wrappers, find_rule(attribution, RULE_SYSTEM, symbol->file_id)) == ROLE_OWNER &&
             find_role(attribution, position) == ROLE_OWNER)
-            return (struct judgement){.verdict = HAS_OWNER, .level = level};
+            return (struct judgement){.kind = HAS_OWNER, .level = level};
     }
-    return (struct judgement){.verdict = ONLY_WRAPPERS};
+    return (struct judgement){.kind = ONLY_WRAPPERS};
 }
 
 static void find_own_nodes(struct attribution *attribution)
@@ -277,9 +284,9 @@ static void find_own_nodes(struct attribution *attribution)
 
         if (attribution->user_lines.python_nodes[node])
             continue;
-        if (judgement->verdict == UNJUDGED && own_binaries[stack_table_address(stacks, node)->binary_id])
+        if (judgement->kind == UNJUDGED && own_binaries[stack_table_address(stacks, node)->binary_id])
             *judgement = judge_own_code(attribution, node);
-        attribution->own_nodes[node] = judgement->verdict == HAS_OWNER ? node : attribution->own_nodes[frame.parent];
+        attribution->own_nodes[node] = judgement->kind == HAS_OWNER ? node : attribution->own_nodes[frame.parent];
     }
 }
 

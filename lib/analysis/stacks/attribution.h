@@ -1,4 +1,5 @@
-/* Who is to blame for a stack: its innermost source frame that is not an allocator or a wrapper.
+/* Attributes each stack to code. Its owner is its innermost source frame that is not an allocator or a wrapper. Its
+ * user's line is the innermost line that the user wrote, which is often further out.
  *
  * A recording has millions of stacks but few addresses and names, so each of those is judged once, when first met. */
 #pragma once
@@ -6,17 +7,18 @@
 #include "analysis/stacks/wrappers.h"
 #include "store/stacks.h"
 
-/* Equal ids mean the same function, or the same line of it. Code with no name has ids by its address. */
+/* A frame that a stack is attributed to. Ids are only compared for equality. Code with no name has them by address. */
 struct owner {
     struct frame_position position;
     uint32_t binary_id;
     uint32_t function_id;
-    uint32_t site_id;
+    uint32_t site_id; /* one line of one function */
+    uint32_t line_id; /* the same, but all functions on one line of Python share it, such as a comprehension's */
 };
 
 struct attribution;
 
-/* All three must outlive the result. */
+/* The three arguments must outlive the result. */
 struct attribution *attribution_create(const struct recording *recording, const struct stack_table *stacks,
                                        const struct wrappers *wrappers);
 void attribution_destroy(struct attribution *attribution);
@@ -30,8 +32,8 @@ uint32_t attribution_find_component(struct attribution *attribution, struct fram
 /* The innermost Python frame in the user's own files, or else in the installed package that is the application, or else
  * in a library. Its node is 0 if there is none. */
 struct owner attribution_find_python(struct attribution *attribution, uint32_t stack_id);
-/* The same if the stack has Python. Otherwise its innermost source line in the program's own code, or else its owner.
- */
+/* The user's line: the Python frame above if there is one, or else the innermost source line in the program's own code,
+ * or else the owner. */
 struct owner attribution_find_user_line(struct attribution *attribution, uint32_t stack_id);
 /* Whether the stack is a worker thread's, and its line of Python is that of the thread which was calling the library.
  */
@@ -45,4 +47,5 @@ bool attribution_find_named_caller(struct attribution *attribution, struct frame
                                    struct frame *caller);
 /* The frame of a dlopen's stack that asked for the module: the first past the loader and the wrappers. */
 bool attribution_find_opener(struct attribution *attribution, uint32_t stack_id, struct frame_position *opener);
+/* Whether a frame is in the dynamic loader. */
 bool attribution_is_loader(struct attribution *attribution, struct frame_position position);

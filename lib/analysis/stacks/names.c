@@ -10,7 +10,7 @@
 static const char anonymous_namespace[] = "(anonymous namespace)";
 static const char operator_keyword[] = "operator";
 
-/* Those that could be taken for brackets. Each comes before its own prefixes. */
+/* Operators whose names could be taken for brackets. Each comes before any that is a prefix of it. */
 static const char *const bracket_operators[] = {
     "()", "[]", " new[]", " delete[]", "<=>", "<<=", ">>=", "->*", "<<", ">>", "<=", ">=", "->", "<", ">",
 };
@@ -23,7 +23,7 @@ struct folding {
     const char *after_return_type;
     char *result;
     size_t length;
-    unsigned open;    /* brackets that were copied: a lambda's braces, or Rust's <Type as Trait> */
+    unsigned open;    /* how many copied brackets are open: a lambda's braces, or Rust's <Type as Trait> */
     bool in_operator; /* as in "operator unsigned long", where a space does not end a return type */
 };
 
@@ -49,9 +49,12 @@ static size_t operator_length(const char *name, const char *next)
 /* Inside parentheses, < and > may be comparisons, so only parentheses count. */
 static const char *skip_parentheses(const char *next)
 {
-    for (size_t depth = 0; *(next += strcspn(next, "()")); next++)
-        if ((depth += *next == '(' ? 1 : -1) == 0)
+    for (size_t depth = 0; *next; next++) {
+        if (*next == '(')
+            depth++;
+        else if (*next == ')' && --depth == 0)
             return next + 1;
+    }
     return next;
 }
 
@@ -60,17 +63,21 @@ static const char *skip_template_arguments(const char *name, const char *next)
     size_t keyword = strlen(operator_keyword);
     size_t depth = 0;
 
-    while (*(next += strcspn(next, "<>("))) {
+    for (next += strcspn(next, "<>("); *next; next += strcspn(next, "<>(")) {
         size_t operator_size = (size_t)(next - name) >= keyword ? operator_length(name, next - keyword) : 0;
 
-        if (operator_size > keyword)
+        if (operator_size > keyword) {
             next += operator_size - keyword;
-        else if (*next == '(')
+        } else if (*next == '(') {
             next = skip_parentheses(next);
-        else if (*next == '>' && next[-1] == '-')
+        } else if (*next == '>' && next[-1] == '-') {
             next++;
-        else if ((depth += *next++ == '<' ? 1 : -1) == 0)
-            break;
+        } else {
+            depth = *next == '<' ? depth + 1 : depth - 1;
+            next++;
+            if (!depth)
+                break;
+        }
     }
     return next;
 }
@@ -95,7 +102,7 @@ static void drop_parameters(struct folding *folding)
 static void drop_template_arguments(struct folding *folding)
 {
     folding->next = skip_template_arguments(folding->name, folding->next);
-    /* What leads up to them: a space after operator<<, or the colons of Rust's Vec::<T>. */
+    /* Also drop what led up to the arguments: a space after operator<<, or the colons of Rust's Vec::<T>. */
     while (folding->length && strchr(" :", folding->result[folding->length - 1]))
         folding->length--;
 }
@@ -115,7 +122,8 @@ static bool fold_next(struct folding *folding)
         copy(folding, strlen(anonymous_namespace));
     } else if (text_starts_with(next, "[abi:")) {
         folding->next += strcspn(next, "]");
-        folding->next += *folding->next == ']';
+        if (*folding->next)
+            folding->next++;
     } else if (!folding->length && text_starts_with(next, "(*")) {
         folding->next += strlen("(*"); /* it returns a pointer to a function, and its name is inside */
     } else if (*next == '(') {
@@ -126,8 +134,10 @@ static bool fold_next(struct folding *folding)
         folding->length = 0; /* that was the return type */
         folding->after_return_type = ++folding->next;
     } else {
-        folding->open += *next == '{' || *next == '<';
-        folding->open -= folding->open && (*next == '}' || *next == '>');
+        if (*next == '{' || *next == '<')
+            folding->open++;
+        else if (folding->open && (*next == '}' || *next == '>'))
+            folding->open--;
         copy(folding, 1);
     }
     return true;

@@ -1,4 +1,4 @@
-/* The names of functions and modules, as people read and match them. */
+/* Shortens and matches the names of functions and modules, in the forms in which people read and type them. */
 #pragma once
 
 #include <stdbool.h>
@@ -15,7 +15,7 @@ static inline bool name_is_marker(const char *function)
     return function && function[0] == '[';
 }
 
-/* Matches the whole path, or its last part. */
+/* A glob with a slash is matched against the whole path, and any other against the path's last part. */
 bool path_matches(const char *glob, const char *path);
-/* The same, and "libdnnl" or "libdnnl.so" also match "libdnnl.so.2". */
+/* Like path_matches, but "libdnnl" and "libdnnl.so" also match "libdnnl.so.2". */
 bool module_matches(const char *glob, const char *path);

@@ -10,7 +10,7 @@ enum { LONGEST_LAUNCHER_LINES = 40 };
 #define PACKAGES_FOLDER "-packages/"
 
 struct package {
-    bool is_started;  /* as the program */
+    bool is_started;  /* it was started as the program */
     bool runs_others; /* it is a framework, by a rule or because it started another package */
 };
 
@@ -20,8 +20,8 @@ struct file {
     uint32_t package;
 
     /* What a script of the user's was seen to do. */
-    bool has_own_work;       /* more than a launcher would */
-    bool looks_generated;    /* what it calls is what an installer's script would call */
+    bool has_own_work;       /* it does more than a launcher would */
+    bool looks_generated;    /* it calls what a script that an installer wrote would call */
     uint32_t calling_line;   /* the line that calls into installed code */
     uint32_t called_package; /* the package that this line calls, unless that is a framework */
     uint32_t imported_package;
@@ -34,7 +34,7 @@ struct survey {
     struct interner paths;
     struct interner package_names;
     VECTOR(struct file) files;       /* by the id of the path; the first stands for none */
-    VECTOR(struct package) packages; /* likewise, by the id of the name */
+    VECTOR(struct package) packages; /* by the id of the name; the first stands for none */
     uint32_t *file_ids;              /* by address */
     uint32_t *callers;               /* by node: the nearest line of Python outside it, or 0 */
 };
@@ -57,8 +57,8 @@ static const char *find_package_name(const char *path)
 {
     const char *name = path;
 
-    for (const char *folder = path; (folder = strstr(folder, PACKAGES_FOLDER)); name = folder)
-        folder += strlen(PACKAGES_FOLDER);
+    for (const char *folder = strstr(path, PACKAGES_FOLDER); folder; folder = strstr(name, PACKAGES_FOLDER))
+        name = folder + strlen(PACKAGES_FOLDER);
     return name;
 }
 
@@ -150,7 +150,7 @@ static bool share_environment(const char *script, const char *module)
     const char *slash = memrchr(script, '/', (size_t)(end - script));
     const char *name = slash ? slash + 1 : script;
     AUTO_FREE char *folder = text_format("/%.*s/", (int)(end - name), name);
-    for (const char *found = module; (found = strstr(found, folder)); found++) {
+    for (const char *found = strstr(module, folder); found; found = strstr(found + 1, folder)) {
         const char *rest = found + strlen(folder);
 
         if (text_starts_with(rest, "lib/python") || text_starts_with(rest, "lib64/python") ||
@@ -171,7 +171,8 @@ static bool is_named_after(const char *script, const char *package)
     return true;
 }
 
-/* The line `caller` of a script calls the line `node` of a library. */
+/* Notes that the line `caller` of a script calls the line `node` of a library. A launcher does so from one line
+ * only. */
 static void note_call(struct survey *survey, uint32_t caller, uint32_t node)
 {
     struct file *script = file_of(survey, caller);
@@ -243,8 +244,8 @@ static void read_stacks(struct survey *survey)
     }
 }
 
-/* What a launcher imports tells more than what it calls, which may be a decorator's wrapper. But a recording that
- * began late has no imports. */
+/* A launcher's package is best known by what it imports, since what it calls may be a decorator's wrapper. But a
+ * recording that began late has no imports. */
 static void find_launchers(struct survey *survey)
 {
     VECTOR_EACH (file, &survey->files) {

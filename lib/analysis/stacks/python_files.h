@@ -1,7 +1,7 @@
-/* Whose code each Python file of a recording is: the user's own, an installed application's, or a library's.
+/* Decides whose code each Python file of a recording is: the user's own, an installed application's, or a library's.
  *
- * A path says only whether a file is installed. Which installed package is the application is read from the stacks:
- * it is the one that a console script, `python -m` or a server was told to start. */
+ * A path says only whether a file is installed. Which installed package is the application is read from the stacks: it
+ * is the one that a console script, `python -m` or a server was told to start. */
 #pragma once
 
 #include "analysis/stacks/wrappers.h"

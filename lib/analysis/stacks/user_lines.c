@@ -3,14 +3,14 @@
 #include "analysis/stacks/names.h"
 #include "analysis/stacks/python_files.h"
 
-/* Of the lines of a stack, the innermost of those with the highest rank is the user's. */
+/* The user's line is the line of a stack with the highest rank, and the innermost if several have that rank. */
 enum rank {
     RANK_NONE,
     RANK_STANDARD_LIBRARY,
     RANK_LAUNCHER,
     RANK_PACKAGE,
     RANK_NO_FILE,
-    RANK_FIRST_PACKAGE, /* the outermost that is no framework, which is the best guess at an application */
+    RANK_FIRST_PACKAGE, /* the outermost package that is not a framework: the best guess at an application */
     RANK_APPLICATION,
     RANK_OWN_FILE,
 };
@@ -33,7 +33,7 @@ static enum meaning find_meaning(const struct stack_table *stacks, const struct 
 
         if (!address->binary_id && name_is_marker(function))
             return strcmp(function, MARKER_OTHER_THREAD) == 0 ? MEANS_OTHER_THREAD : MEANS_GAP;
-        /* The rules name functions of C, so the many of C++ need not be tried. */
+        /* The `import` rules name only C functions, so the many C++ functions need not be tried. */
         if (function && !strchr(function, ':') &&
             wrappers_role(wrappers, wrappers_match(&wrappers->rules, RULE_IMPORT, function)) != ROLE_OWNER)
             return MEANS_IMPORT;
@@ -56,7 +56,7 @@ static enum rank rank_line(const struct pass *pass, uint32_t node, uint32_t best
     case PYTHON_OWN:
         return RANK_OWN_FILE;
     case PYTHON_APPLICATION:
-        /* To the application that calls it, another process's application is a library. */
+        /* A package that is the application in another process is only a library to the application that calls it. */
         return so_far != RANK_APPLICATION || is_same_package ? RANK_APPLICATION : RANK_PACKAGE;
     case PYTHON_NO_FILE:
         return RANK_NO_FILE;

@@ -1,12 +1,13 @@
-/* For each stack, the line of Python that the user would call theirs, and what led to it. owners.h has the questions
- * that this answers. A stack's answer follows from its caller's, so all are worked out in one pass over the tree. */
+/* Finds, for each stack, the line of Python that the user would call their own, and whether the stack is an import or
+ * is inferred. attribution.h is the public interface. A stack's answer follows from its caller's, so all are worked out
+ * in one pass over the tree. */
 #pragma once
 
 #include "analysis/stacks/wrappers.h"
 #include "store/stacks.h"
 
 struct stack_traits {
-    uint8_t rank : 4; /* how surely the line is the user's; only the pass needs it */
+    uint8_t rank : 4; /* how surely the line is the user's; only user_lines.c reads it */
     bool is_import : 1;
     bool is_inferred : 1;
 };

@@ -23,13 +23,18 @@ static bool add_rule(struct wrappers *wrappers, const char *line)
         line = colon + 1 + strspn(colon + 1, " ");
     if (name || !line_take_keyword(&line, "loader")) {
         rule.role = line_take_keyword(&line, "keep") ? ROLE_OWNER : ROLE_WRAPPER;
-        while (!line_take_keyword(&line, subject_keywords[rule.subject]))
-            if (++rule.subject == RULE_SUBJECTS)
-                return false;
+        while (rule.subject < RULE_SUBJECTS && !line_take_keyword(&line, subject_keywords[rule.subject]))
+            rule.subject++;
+        if (rule.subject == RULE_SUBJECTS)
+            return false;
     }
     /* A whole signature, pasted from JSON or a debugger, means its function. */
     rule.glob = rule.subject == RULE_FUNCTION ? name_fold(line) : text_copy(line);
-    rule.component = name ? text_format("%.*s", (int)(colon - name) - (colon[-1] == ' '), name) : NULL;
+    if (name) {
+        const char *end = colon[-1] == ' ' ? colon - 1 : colon;
+
+        rule.component = text_format("%.*s", (int)(end - name), name);
+    }
     struct rule_list *list = name ? &wrappers->components : &wrappers->rules;
     *VECTOR_ADD(list) = rule;
     return true;
@@ -48,7 +53,7 @@ bool wrappers_add_text(struct wrappers *wrappers, const char *origin, const char
 
 void wrappers_add_built_in(struct wrappers *wrappers)
 {
-    struct error unused; /* a unit test reads the same file */
+    struct error unused; /* a unit test checks that the built-in files have no errors */
 
     wrappers_add_text(wrappers, "wrappers.txt", built_in_wrappers, &unused);
     wrappers_add_text(wrappers, "components.txt", built_in_components, &unused);
@@ -88,7 +93,7 @@ void wrappers_deinit(struct wrappers *wrappers)
 
 static bool name_matches(const char *glob, const char *name)
 {
-    /* Most rules differ in their first character, and this runs for every rule and name. */
+    /* This runs for every rule and name, so fnmatch is skipped when the first characters already differ. */
     return (*glob == *name || strchr("*?[\\", *glob)) && fnmatch(glob, name, 0) == 0;
 }
 

@@ -11,7 +11,7 @@ enum frame_role {
     ROLE_OWNER, /* it can own an allocation */
     ROLE_WRAPPER,
     ROLE_LOADER, /* an owner too, but never the opener of a module */
-    ROLE_MARKER, /* or a line of Python */
+    ROLE_MARKER, /* a marker such as "[stack cut]", or a line of Python */
 };
 
 enum rule_subject {
@@ -47,7 +47,7 @@ struct wrappers {
 };
 
 void wrappers_add_built_in(struct wrappers *wrappers);
-/* The files that the user's configuration folder and $MEMTRACK_WRAPPERS hold, if any. */
+/* Adds the rules in the user's configuration folder and in the file that $MEMTRACK_WRAPPERS names, if there are any. */
 bool wrappers_add_configured(struct wrappers *wrappers, struct error *error);
 bool wrappers_add_file(struct wrappers *wrappers, const char *path, struct error *error);
 /* `origin` names the text in an error. */

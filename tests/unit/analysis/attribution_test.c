@@ -1,7 +1,7 @@
 #include "analysis/stacks/attribution.h"
 #include "tests/unit/base/unit.h"
 
-/* A table of stacks that is made in memory. Ask about it only once all its stacks are added. */
+/* A table of stacks that is made in memory. Answers are cached, so add all stacks before asking about any. */
 struct tree {
     struct recording recording;
     struct stack_table stacks;

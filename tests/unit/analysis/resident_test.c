@@ -54,9 +54,6 @@ TEST(thinning_keeps_what_each_remaining_sample_saw_and_little_else)
         points += series->points.count;
     assert_in_range(points, 1, 2 * history.samples.count);
     assert_in_range(history.resident.count, 1, BRIEF_SERIES / 4);
-
-    assert_int_equal(resident_bytes_of_stack(&history, 1, "mmap", STEADY, 2 * (uint64_t)SIZE), SIZE / 2);
-    assert_int_equal(resident_bytes_of_stack(&history, 1, "malloc", STEADY, SIZE), SIZE);
 }
 
 int main(void)

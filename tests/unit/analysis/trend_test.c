@@ -9,10 +9,10 @@ EMBED_TEXT(built_in_suppressions, "data/suppressions.txt");
 
 enum { STEP = 100000, NOISE = 1000, TICK_MS = 10, CALLS = 100, PROGRAMS = 2000, MAX_PHASES = 6 };
 
-/* A program is a list of phases, and one of its lines is followed. */
+/* A simulated program is a list of phases. The test follows the memory of one of its lines. */
 enum phase_kind {
     LEAK,       /* the line gains STEP at each tick */
-    CHURN,      /* it allocates, and stays level */
+    CHURN,      /* the line allocates, and stays level */
     OTHER_WORK, /* only other lines allocate */
     IDLE,
     IMPORT,
@@ -26,9 +26,9 @@ struct phase {
 
 struct program {
     struct phase phases[MAX_PHASES + 2]; /* up to the first with no ticks */
-    unsigned slowness;                   /* of the machine; 0 is as 1 */
-    unsigned ticks_per_step;             /* the line allocates only so often; 0 is as 1 */
-    uint64_t temporary;                  /* the most that it also holds, at random, for a moment */
+    unsigned slowness;                   /* how many times slower the machine is; 0 means 1 */
+    unsigned ticks_per_step;             /* the line allocates once in this many ticks; 0 means 1 */
+    uint64_t temporary;                  /* the most that the line also holds, at random, for a moment */
     bool is_running;
 };
 
@@ -46,7 +46,7 @@ static void run_deinit(struct run *run)
     work_clock_deinit(&run->clock);
 }
 
-/* As in a recording, time in which nothing is allocated lengthens the last stretch. */
+/* As in a recording, time in which nothing is allocated lengthens the last interval. */
 static void pass_time(struct run *run, enum phase_kind kind, int64_t ms)
 {
     struct work_clock *clock = &run->clock;
@@ -300,7 +300,7 @@ static struct program generate(unsigned *seed)
     return program;
 }
 
-/* It goes before the freeing at the end, if there is any. */
+/* Adds a phase at the end of a program, but before its final freeing if it has one. */
 static struct program add_tail(struct program program, struct phase tail)
 {
     struct phase *end = program.phases;

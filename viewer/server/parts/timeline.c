@@ -1,5 +1,6 @@
 #include <sys/param.h>
 
+#include "analysis/growth/history_loader.h"
 #include "analysis/reports/module_timeline.h"
 #include "store/inspections.h"
 #include "viewer/server/answers.h"
@@ -86,7 +87,7 @@ json_t *answer_timeline(struct session *session, const struct query *query, stru
 
     if (!module_timeline_load(timeline, analysis, query->process, query->heap->number, span, error) ||
         !memory_history_load(&history, recording, query->process, error) ||
-        !steady_state_find(&steady, analysis, query->process, error))
+        !history_find_steady_state(&steady, analysis, query->process, error))
         return NULL;
     struct rss_series rss = list_rss(&history, timeline, span.end_ms);
     json_t *times = json_array();

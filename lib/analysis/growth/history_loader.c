@@ -1,15 +1,12 @@
-#include "analysis/growth/history.h"
+#include "analysis/growth/history_loader.h"
 
-#include <sys/param.h>
-
-#include "analysis/analysis.h"
 #include "analysis/growth/steady_state.h"
 #include "analysis/growth/window_periods.h"
 #include "store/inspections.h"
 #include "store/tables/dropped_events.h"
 
 struct loading {
-    struct history *history;
+    struct process_history *history;
     struct analysis *analysis;
     VECTOR(uint64_t) allocs; /* by the recording's numbers */
     VECTOR(uint32_t) live_counter_sets;
@@ -24,7 +21,7 @@ static void loading_deinit(struct loading *loading)
 
 static uint32_t renumber(struct loading *loading, uint32_t recorded_number)
 {
-    struct history *history = loading->history;
+    struct process_history *history = loading->history;
 
     if (!history->numbers[recorded_number]) {
         struct counter_set_key key = history->recorded_keys.items[recorded_number];
@@ -50,7 +47,7 @@ static void keep_counter_set(const struct counter_set *counter_set, void *contex
 
 static bool load_counter_sets(struct loading *loading, struct error *error)
 {
-    struct history *history = loading->history;
+    struct process_history *history = loading->history;
     struct recording *recording = loading->analysis->recording;
 
     if (!recording_visit_counter_sets(recording, history->process, keep_counter_set, loading, error))
@@ -66,7 +63,7 @@ static bool load_counter_sets(struct loading *loading, struct error *error)
 static bool keep_period(const struct period *period, void *context)
 {
     struct loading *loading = context;
-    struct history *history = loading->history;
+    struct process_history *history = loading->history;
 
     VECTOR_EACH (level, &period->levels)
         if (level->counter_set >= history->recorded_keys.count)
@@ -85,10 +82,11 @@ static bool keep_period(const struct period *period, void *context)
     return true;
 }
 
-/* Only a window is worth a replay, since it may be shorter than a period of the levels. */
+/* The stored periods serve for a whole life. A window may be shorter than one of them, so its periods are worked out
+ * from the events, unless those were dropped. */
 static bool load_periods(struct loading *loading, struct error *error)
 {
-    struct history *history = loading->history;
+    struct process_history *history = loading->history;
     struct analysis *analysis = loading->analysis;
     struct span *span = &history->clock.span;
     uint32_t id = history->process->row.id;
@@ -109,19 +107,20 @@ static bool load_periods(struct loading *loading, struct error *error)
     return usage_levels_visit(analysis->recording, id, keep_period, loading, error);
 }
 
-/* Modules are being loaded, or are being unloaded as the interpreter ends. */
-static bool is_mostly_import(const struct history *history, const struct period *period)
+/* Whether most changes in a period come from imports. That also holds while an exiting interpreter unloads them. */
+static bool is_mostly_import(const struct process_history *history, const struct period *period)
 {
     size_t imports = 0;
 
     VECTOR_EACH (level, &period->levels)
-        imports += history->is_import.items[level->counter_set];
+        if (history->is_import.items[level->counter_set])
+            imports++;
     return imports && 2 * imports >= period->levels.count;
 }
 
-/* A point of the timeline has the figures from just before its time. So what is new in it was allocated soon after the
- * previous point, in the period that holds that one. */
-static void add_intervals(struct history *history, const struct timeline *timeline)
+/* Builds the work clock from the timeline. A point has the figures from just before its time, so its new calls were
+ * made soon after the previous point, and belong to the period that holds that previous point. */
+static void add_intervals(struct process_history *history, const struct timeline *timeline)
 {
     const struct process *process = history->process;
     AUTO_FREE uint64_t *allocs = memory_allocate(process->heaps.count, sizeof *allocs);
@@ -131,11 +130,8 @@ static void add_intervals(struct history *history, const struct timeline *timeli
     int64_t import_end_ms = 0;
 
     VECTOR_EACH (point, timeline) {
-        size_t heap = 0;
-
-        while (process->heaps.items[heap].name != point->heap)
-            heap++;
-        interval.calls += point->allocs - MIN(allocs[heap], point->allocs);
+        uint32_t heap = analysis_find_heap(process, point->heap)->number;
+        interval.calls += bytes_beyond(point->allocs, allocs[heap]);
         allocs[heap] = point->allocs;
         if (point->ms <= interval.span.start_ms ||
             (point + 1 < timeline->items + timeline->count && point[1].ms == point->ms))
@@ -147,7 +143,7 @@ static void add_intervals(struct history *history, const struct timeline *timeli
             import_end_ms = history->periods.items[next_period].end_ms;
         }
         interval.span.end_ms = point->ms;
-        /* A process that keeps no block has no periods at all. */
+        /* A process that keeps no block has no periods at all. Only its first interval then counts as an import. */
         interval.is_import = next_period ? is_import && interval.span.start_ms < import_end_ms
                                          : interval.span.start_ms == process->row.started_ms;
         if (interval.calls)
@@ -156,13 +152,13 @@ static void add_intervals(struct history *history, const struct timeline *timeli
     }
 }
 
-static bool load(struct history *history, struct analysis *analysis, struct error *error)
+static bool load(struct process_history *history, struct analysis *analysis, struct error *error)
 {
     CLEANUP(timeline_deinit) struct timeline timeline = {0};
     CLEANUP(loading_deinit) struct loading loading = {.history = history, .analysis = analysis};
     const struct process_row *row = &history->process->row;
     struct work_clock *clock = &history->clock;
-    int64_t end_ms = (row->ended_ms == STORE_UNKNOWN ? analysis->recording->duration_ms : row->ended_ms) + 1;
+    int64_t end_ms = analysis_end_ms(analysis, history->process) + 1;
 
     clock->span.end_ms = MAX(MIN(history->window.end_ms, end_ms), 0);
     clock->span.start_ms = MIN(MAX(history->window.start_ms, row->started_ms), clock->span.end_ms);
@@ -179,36 +175,34 @@ static bool load(struct history *history, struct analysis *analysis, struct erro
     return true;
 }
 
-const struct history *history_find(struct analysis *analysis, const struct process *process, struct error *error)
+const struct process_history *history_find(struct analysis *analysis, const struct process *process,
+                                           struct error *error)
 {
     const struct filter *filter = &analysis->filter;
     struct span window =
         filter->windowed ? (struct span){filter->from_ms, filter->to_ms} : (struct span){-1, INT64_MAX};
-    struct history *history = analysis->history;
+    struct process_history *history = analysis->history;
 
     if (history && history->process == process && memcmp(&history->window, &window, sizeof window) == 0)
         return history;
     history_destroy(history);
     history = memory_allocate(1, sizeof *history);
-    *history = (struct history){.process = process, .window = window};
+    *history = (struct process_history){.process = process, .window = window};
     analysis->history = load(history, analysis, error) ? history : NULL;
     if (!analysis->history)
         history_destroy(history);
     return analysis->history;
 }
 
-void history_destroy(struct history *history)
+bool history_find_steady_state(struct span *span, struct analysis *analysis, const struct process *process,
+                               struct error *error)
 {
-    if (!history)
-        return;
-    VECTOR_EACH (period, &history->periods)
-        period_deinit(period);
-    VECTOR_FREE(&history->periods);
-    VECTOR_FREE(&history->keys);
-    work_clock_deinit(&history->clock);
-    VECTOR_FREE(&history->recorded_keys);
-    VECTOR_FREE(&history->allocs);
-    VECTOR_FREE(&history->is_import);
-    free(history->numbers);
-    free(history);
+    bool is_windowed = analysis->filter.windowed;
+
+    analysis->filter.windowed = false;
+    const struct process_history *history = history_find(analysis, process, error);
+    analysis->filter.windowed = is_windowed;
+    if (history)
+        *span = history->steady;
+    return history;
 }
