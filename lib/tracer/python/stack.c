@@ -118,7 +118,7 @@ ALWAYS_INLINE void keep_frame(struct python_stack *stack, struct python_frame *o
             check = put_check(check, step.address, layout->frame_code);
         check = put_check(check, step.address, layout->frame_position);
     }
-    uint16_t shown_count = id ? outer->shown_count + 1 : outer->shown_count;
+    uint16_t shown_count = (uint16_t)(outer->shown_count + (id != 0)); /* no branch, since this loop is hot */
     outer[1] = (struct python_frame){step.address, anchor, id, (uint32_t)(check - stack->checks), shown_count, 0};
     *index_of(stack, step.address) = (uint16_t)(outer + 1 - stack->frames);
 }

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include "tracer/cpu.h"
 #include "tracer/modules/module_list.h"
 #include "tracer/python.h"
 #include "tracer/python/interpreter.h"
@@ -31,14 +32,11 @@ static const uintptr_t *find_tls(const struct call *call)
     const struct {
         uintptr_t value; /* the entry before the first holds their count */
         uintptr_t to_free;
-    } *table = NULL;
+    } *table = cpu_tls_table();
 
-    if (range_contains(module_list_loader, call->caller))
+    if (range_contains(module_list_loader, call->caller) || !python.tls_id || python.tls_id > table[-1].value)
         return NULL;
-    __asm__("mov %%fs:8, %0" : "=r"(table));
-    return python.tls_id && python.tls_id <= table[-1].value && table[python.tls_id].value != UINTPTR_MAX
-               ? (const uintptr_t *)table[python.tls_id].value
-               : NULL;
+    return table[python.tls_id].value == UINTPTR_MAX ? NULL : (const uintptr_t *)table[python.tls_id].value;
 }
 
 static uintptr_t read_slot(const struct python_thread *thread, int slot)

@@ -34,6 +34,15 @@ ALWAYS_INLINE void cpu_save_registers(uint64_t *registers)
                      : "rax");
 }
 
+/* Returns the DTV, which is glibc's table of this thread's blocks of TLS. */
+ALWAYS_INLINE const void *cpu_tls_table(void)
+{
+    const void *table = NULL;
+
+    __asm__("mov %%fs:8, %0" : "=r"(table));
+    return table;
+}
+
 /* Runs deep work on a stack of the tracer's own, since a hook may be called on a small one, such as a signal stack.
  * Called with the lock held: there is only one such stack, and no signal may arrive while a thread is off its signal
  * stack. Calls do not nest. */
