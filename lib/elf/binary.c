@@ -1,15 +1,14 @@
 #include "elf/binary.h"
 
 #include <errno.h>
-#include <sys/mman.h>
 
+#include "base/constants.h"
 #include "elf/debug_file.h"
-#include "elf/debug_info.h"
 #include "elf/symbol_index.h"
 
 #define IMAGE_NAME "the image in memory"
 
-enum { NANOSECONDS_PER_SECOND = 1000000000, MAX_COPIES = 16 };
+enum { MAX_COPIES = 16 };
 
 struct binary {
     struct elf_file *file;
@@ -24,8 +23,7 @@ struct binary {
 static bool check_identity(const struct elf_file *file, const struct binary_identity *identity, struct error *error)
 {
     const struct stat *status = &file->status;
-    uint64_t modified_ns =
-        (uint64_t)status->st_mtim.tv_sec * NANOSECONDS_PER_SECOND + (uint64_t)status->st_mtim.tv_nsec;
+    uint64_t modified_ns = (uint64_t)status->st_mtim.tv_sec * NS_PER_SECOND + (uint64_t)status->st_mtim.tv_nsec;
     const char *difference = NULL;
 
     if (identity->build_id_size) {
@@ -45,47 +43,27 @@ static bool check_identity(const struct elf_file *file, const struct binary_iden
     return true;
 }
 
-static struct binary *create_binary(int descriptor, const char *path, struct error *error)
+struct binary *binary_open(int descriptor, const char *path, const struct binary_identity *identity,
+                           struct error *error)
 {
     struct elf_file *file = elf_file_create(descriptor, path, error);
 
-    if (!file)
+    if (!file || (identity && !check_identity(file, identity, error))) {
+        elf_file_destroy(file);
         return NULL;
+    }
     struct binary *binary = memory_allocate(1, sizeof *binary);
     binary->file = file;
     return binary;
 }
 
-struct binary *binary_open(int descriptor, const char *path, const struct binary_identity *identity,
-                           struct error *error)
-{
-    struct binary *binary = create_binary(descriptor, path, error);
-
-    if (!binary || check_identity(binary->file, identity, error))
-        return binary;
-    binary_close(binary);
-    return NULL;
-}
-
-static bool write_fully(int descriptor, const char *bytes, size_t size)
-{
-    for (size_t done = 0; done < size;) {
-        ssize_t count = write(descriptor, bytes + done, size - done);
-
-        if (count > 0)
-            done += (size_t)count;
-        else if (count == 0 || errno != EINTR)
-            return false;
-    }
-    return true;
-}
-
+/* The size is set first, so that a limit on it shows as an error and not as a short write. */
 struct binary *binary_open_image(const void *image, size_t size, struct error *error)
 {
     int descriptor = memfd_create("memtrack-image", MFD_CLOEXEC);
 
-    if (descriptor >= 0 && write_fully(descriptor, image, size))
-        return create_binary(descriptor, IMAGE_NAME, error);
+    if (descriptor >= 0 && ftruncate(descriptor, (off_t)size) == 0 && write(descriptor, image, size) == (ssize_t)size)
+        return binary_open(descriptor, IMAGE_NAME, NULL, error);
     error_set(error, "cannot copy " IMAGE_NAME ": %s", strerror(errno));
     cleanup_close(&descriptor);
     return NULL;
@@ -132,7 +110,7 @@ static const char *find_original(struct binary *binary, uint64_t offset, const c
     return clone;
 }
 
-/* A clone has no aliases: _IO_new_fclose.cold is known to be part of fclose only through DWARF. */
+/* A compiler's clone lacks the aliases of its original, so only DWARF shows that _IO_new_fclose.cold is fclose. */
 static const char *name_clone(struct binary *binary, uint64_t offset, const char *clone)
 {
     uint32_t position = map_get(&binary->original_of_clone, (uintptr_t)clone);

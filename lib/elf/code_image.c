@@ -49,7 +49,7 @@ static bool read_exactly(const struct code_image *image, uint64_t address, void 
     return code_image_read(image, address, bytes, size) == size;
 }
 
-/* Like elf_file_read_section. */
+/* Replaces what is in `contents`, and puts a NUL after the end. */
 static bool read_table(const struct code_image *image, uint64_t address, uint64_t size, struct buffer *contents)
 {
     const GElf_Phdr *segment = code_image_segment_at(image, address);
@@ -62,7 +62,7 @@ static bool read_table(const struct code_image *image, uint64_t address, uint64_
     return contents->count == size;
 }
 
-/* No header has the number of dynamic symbols. The last is where the last chain of the GNU hash table ends. */
+/* No header has the number of dynamic symbols, but the last chain of the GNU hash table ends with the last symbol. */
 static uint64_t count_hashed_symbols(const struct code_image *image, uint64_t table)
 {
     struct {
@@ -100,7 +100,7 @@ static void read_dynamic_section(struct code_image *image, const GElf_Phdr *segm
     code_image_read(image, segment->p_vaddr, entries, size);
     for (const GElf_Dyn *entry = entries; entry->d_tag != DT_NULL; entry++) {
         uint64_t value = entry->d_un.d_val;
-        /* The loader relocates these where it can write to them. */
+        /* In memory, the loader has added the bias to these addresses, unless the dynamic section is read-only. */
         uint64_t address = value >= image->bias ? value - image->bias : value;
 
         if (entry->d_tag == DT_SYMTAB)
@@ -165,56 +165,43 @@ void code_image_deinit(struct code_image *image)
     image->soname = NULL;
 }
 
-struct visit {
-    code_symbol_visitor *visit;
-    void *context;
-    bool exported;
-    struct buffer symbols;
-    struct buffer strings;
-};
-
-static void visit_deinit(struct visit *visit)
-{
-    buffer_deinit(&visit->symbols);
-    buffer_deinit(&visit->strings);
-}
-
 /* An indirect function is left out: its symbol is the resolver, not the code that is called. */
-static void visit_table(const struct visit *visit)
+static void visit_table(const struct buffer *table, const struct buffer *strings, bool is_exported,
+                        code_symbol_visitor *visit, void *context)
 {
-    const GElf_Sym *symbols = (const GElf_Sym *)visit->symbols.items;
+    const GElf_Sym *symbols = (const GElf_Sym *)table->items;
 
-    for (size_t index = 0; index < visit->symbols.count / sizeof *symbols; index++) {
+    for (size_t index = 0; index < table->count / sizeof *symbols; index++) {
         const GElf_Sym *symbol = &symbols[index];
         int type = GELF_ST_TYPE(symbol->st_info);
 
-        if (symbol->st_shndx != SHN_UNDEF && (type == STT_FUNC || type == STT_OBJECT) &&
-            symbol->st_name < visit->strings.count)
-            visit->visit(&(struct code_symbol){(const char *)visit->strings.items + symbol->st_name, symbol->st_value,
-                                               symbol->st_size, type == STT_FUNC, visit->exported},
-                         visit->context);
+        if (symbol->st_shndx == SHN_UNDEF || (type != STT_FUNC && type != STT_OBJECT) ||
+            symbol->st_name >= strings->count)
+            continue;
+        const char *name = (const char *)strings->items + symbol->st_name;
+        visit(&(struct code_symbol){name, symbol->st_value, symbol->st_size, type == STT_FUNC, is_exported}, context);
     }
 }
 
-static void visit_exports(const struct code_image *image, code_symbol_visitor *visitor, void *context)
+/* Visits the dynamic symbols, and then those in the .symtab of `file` unless that is NULL. */
+static void visit_tables(const struct code_image *image, const struct elf_file *file, code_symbol_visitor *visit,
+                         void *context)
 {
-    CLEANUP(visit_deinit) struct visit visit = {.visit = visitor, .context = context, .exported = true};
+    const GElf_Shdr *section = file ? elf_file_find_section(file, ".symtab") : NULL;
+    CLEANUP(buffer_deinit) struct buffer table = {0};
+    CLEANUP(buffer_deinit) struct buffer strings = {0};
 
-    if (read_table(image, image->symbols, image->symbol_count * sizeof(GElf_Sym), &visit.symbols) &&
-        read_table(image, image->strings, image->strings_size, &visit.strings))
-        visit_table(&visit);
+    if (read_table(image, image->symbols, image->symbol_count * sizeof(GElf_Sym), &table) &&
+        read_table(image, image->strings, image->strings_size, &strings))
+        visit_table(&table, &strings, true, visit, context);
+    if (section && section->sh_link < file->sections.count && elf_file_read_section(file, section, &table) &&
+        elf_file_read_section(file, &file->sections.items[section->sh_link], &strings))
+        visit_table(&table, &strings, false, visit, context);
 }
 
-void code_image_visit_symbols(const struct code_image *image, code_symbol_visitor *visitor, void *context)
+void code_image_visit_symbols(const struct code_image *image, code_symbol_visitor *visit, void *context)
 {
-    const struct elf_file *file = image->file;
-    const GElf_Shdr *table = file ? elf_file_find_section(file, ".symtab") : NULL;
-    CLEANUP(visit_deinit) struct visit visit = {.visit = visitor, .context = context};
-
-    visit_exports(image, visitor, context);
-    if (table && table->sh_link < file->sections.count && elf_file_read_section(file, table, &visit.symbols) &&
-        elf_file_read_section(file, &file->sections.items[table->sh_link], &visit.strings))
-        visit_table(&visit);
+    visit_tables(image, image->file, visit, context);
 }
 
 static void note_if_wanted(const struct code_symbol *symbol, void *context)
@@ -229,7 +216,7 @@ static uint64_t find_export(const struct code_image *image, const char *name, bo
 {
     struct code_symbol wanted = {.name = name, .is_function = is_function};
 
-    visit_exports(image, note_if_wanted, &wanted);
+    visit_tables(image, NULL, note_if_wanted, &wanted);
     return wanted.address;
 }
 

@@ -1,5 +1,5 @@
 /* A module's loaded segments and its symbols, read from its file or from the memory of a process that has it mapped.
- * Memory is what is left when the file has been deleted, but only the file has .symtab.
+ * The memory can be read even after the file has been deleted, but only the file has .symtab.
  *
  * Addresses are the module's own, as in binary.h. Nothing that is read is trusted. */
 #pragma once
@@ -14,9 +14,9 @@ struct code_image {
     VECTOR(GElf_Phdr) segments;
     char *soname; /* NULL for a program, and for many plugins */
     bool is_program;
-    uint64_t symbol_count; /* of the dynamic ones, as far as the hash table tells */
+    uint64_t symbol_count; /* how many dynamic symbols the hash table covers */
 
-    /* For code_image.c alone. */
+    /* Private to code_image.c. */
     uint64_t symbols;
     uint64_t strings;
     uint64_t strings_size;
@@ -44,14 +44,13 @@ struct code_symbol {
 
 typedef void code_symbol_visitor(const struct code_symbol *symbol, void *context);
 
-/* Visits the functions and data that the module defines. With a file, what it exports may come twice. */
+/* Visits the functions and data that the module defines. With a file, an exported one may be visited twice. */
 void code_image_visit_symbols(const struct code_image *image, code_symbol_visitor *visit, void *context);
-/* Returns 0 unless the module exports a function of this name. */
+/* These return the address of an exported function and of an exported variable, or 0 if there is none. */
 uint64_t code_image_find_export(const struct code_image *image, const char *name);
-/* The same for an exported variable. */
 uint64_t code_image_find_variable(const struct code_image *image, const char *name);
 
-/* The table in .eh_frame_hdr. Its entries are sorted, and count from `base`. */
+/* The table in .eh_frame_hdr. Its entries are sorted, and their values are relative to `base`. */
 struct function_table {
     uint64_t base;
     uint64_t entries;

@@ -1,8 +1,10 @@
 #include "elf/debug_file.h"
 
 #include <fcntl.h>
-#include <stdio.h>
+#include <sys/param.h>
 #include <zlib.h>
+
+#include "base/text.h"
 
 #define SYSTEM_ROOT "/usr/lib/debug"
 
@@ -13,26 +15,24 @@ struct search {
     struct build_id build_id;
     bool has_checksum;
     uint32_t checksum;
-    VECTOR(char *) roots;
+    char *root_list;
+    VECTOR(char *) roots; /* these point into `root_list` */
     struct elf_file *found;
 };
 
 static void search_init(struct search *search, const struct elf_file *origin)
 {
-    AUTO_FREE char *list = text_copy(getenv("MEMTRACK_DEBUG_DIRS"));
+    const char *chosen = getenv("MEMTRACK_DEBUG_DIRS");
+    char *rest = NULL;
 
-    *search = (struct search){.origin = origin};
-    for (char *rest = list, *root; (root = strsep(&rest, ":"));) {
-        if (*root)
-            *VECTOR_ADD(&search->roots) = text_copy(root);
-    }
-    *VECTOR_ADD(&search->roots) = text_copy(SYSTEM_ROOT);
+    *search = (struct search){.origin = origin, .root_list = text_format("%s:" SYSTEM_ROOT, chosen ? chosen : "")};
+    for (char *root = strtok_r(search->root_list, ":", &rest); root; root = strtok_r(NULL, ":", &rest))
+        *VECTOR_ADD(&search->roots) = root;
 }
 
 static void search_deinit(struct search *search)
 {
-    VECTOR_EACH (root, &search->roots)
-        free(*root);
+    free(search->root_list);
     VECTOR_FREE(&search->roots);
 }
 
@@ -43,7 +43,7 @@ static bool has_checksum(const struct elf_file *file, uint32_t expected)
     uLong checksum = 0;
 
     for (uint64_t done = 0; done < total; done += CHECKSUM_CHUNK_SIZE) {
-        size_t size = total - done < CHECKSUM_CHUNK_SIZE ? total - done : CHECKSUM_CHUNK_SIZE;
+        size_t size = MIN(total - done, CHECKSUM_CHUNK_SIZE);
 
         if (!elf_file_read(file, done, chunk, size))
             return false;
@@ -88,12 +88,12 @@ __attribute__((format(printf, 2, 3))) static void try_path(struct search *search
 
 static void try_build_id(struct search *search)
 {
-    char hex[MAX_BUILD_ID_SIZE * HEX_DIGITS_PER_BYTE + 1];
+    AUTO_FREE char *hex = NULL;
 
-    if (!search->build_id.size)
-        return;
     for (size_t index = 0; index < search->build_id.size; index++)
-        snprintf(hex + index * HEX_DIGITS_PER_BYTE, HEX_DIGITS_PER_BYTE + 1, "%02x", search->build_id.bytes[index]);
+        text_append(&hex, "", "%02x", search->build_id.bytes[index]);
+    if (!hex)
+        return;
     VECTOR_EACH (root, &search->roots)
         try_path(search, "%s/.build-id/%.2s/%s.debug", *root, hex, hex + HEX_DIGITS_PER_BYTE);
 }
@@ -119,7 +119,7 @@ static void try_relative_name(struct search *search, const char *name)
         try_near(search, resolved, name);
 }
 
-/* Both kinds of link are a file name and then what vouches for that file, which is left in `rest`. */
+/* A link section has a file's name, which is returned, and then its checksum or build id, which is left in `rest`. */
 static const char *read_link(const struct elf_file *file, const char *section, struct buffer *link, struct cursor *rest)
 {
     if (!elf_file_read_section(file, elf_file_find_section(file, section), link))
@@ -159,7 +159,7 @@ struct elf_file *debug_file_find_alternate(const struct elf_file *file)
     search.build_id.size = cursor_left(&rest);
     memcpy(search.build_id.bytes, rest.next, search.build_id.size);
     try_build_id(&search);
-    if (strncmp(name, SYSTEM_ROOT "/", strlen(SYSTEM_ROOT "/")) == 0) {
+    if (text_starts_with(name, SYSTEM_ROOT "/")) {
         VECTOR_EACH (root, &search.roots)
             try_path(&search, "%s%s", *root, name + strlen(SYSTEM_ROOT));
     } else if (name[0] == '/') {

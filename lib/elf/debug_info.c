@@ -153,7 +153,7 @@ size_t debug_info_lookup(struct debug_info *info, uint64_t address, struct sourc
     if (!scope)
         return frames[0].file ? 1 : 0;
     for (; scope->caller; scope = scope_index_caller(unit.scopes, scope)) {
-        /* When the frames run out, the last one is overwritten until it is the outermost. */
+        /* Beyond the greatest depth, the last frame is overwritten, so that it always ends up as the outermost. */
         if (last + 1 < MAX_INLINE_DEPTH)
             frames[last++].function = interner_text(&info->names.texts, name_scope(info, &unit, scope));
         frames[last] = locate_call(info, &unit, scope);

@@ -9,7 +9,7 @@
 
 #include "base/bytes.h"
 
-#define CUT_MARK "..."
+#define ELLIPSIS "..."
 
 /* libiberty's printer puts up to 64 bytes on the stack for each pair of a template and a reference to a parameter. */
 enum { MAX_TEMPLATE_REFERENCE_PAIRS = 48 * 1024 };
@@ -57,26 +57,28 @@ size_t symbol_base_length(const char *symbol)
 
     if (!memchr(symbol, '.', length))
         return length;
-    for (size_t shorter; (shorter = without_last_suffix(symbol, length)) < length;)
-        length = shorter;
+    while (without_last_suffix(symbol, length) < length)
+        length = without_last_suffix(symbol, length);
     return length;
 }
 
 /* libiberty's own limit refuses every name over 1,024 bytes, which real templates exceed. Without it, the parser's
- * stack grows with the length of the name, and the printer's with a product that is overestimated here. */
+ * stack grows with the length of the name, and the printer's with templates times references, overestimated here. */
 static bool fits_on_stack(const char *symbol)
 {
     size_t templates = 0;
     size_t references = 0;
 
     for (const char *next = symbol; *next; next++) {
-        templates += next[0] == 'I';
-        references += (next[0] == 'R' || next[0] == 'O') && (next[1] == 'T' || next[1] == 'S');
+        if (next[0] == 'I')
+            templates++;
+        if ((next[0] == 'R' || next[0] == 'O') && (next[1] == 'T' || next[1] == 'S'))
+            references++;
     }
     return templates * references <= MAX_TEMPLATE_REFERENCE_PAIRS;
 }
 
-/* Back references let a short name expand exponentially, and a jump is the only way to stop the printer. */
+/* Back references let a short name expand exponentially, and longjmp is the only way to stop the printer. */
 static void collect(const char *text, size_t size, void *context)
 {
     struct output *output = context;
@@ -90,7 +92,7 @@ static void collect(const char *text, size_t size, void *context)
 static bool demangle_into(struct output *output, const char *symbol)
 {
     if (setjmp(output->full)) {
-        buffer_put(&output->text, CUT_MARK, strlen(CUT_MARK));
+        buffer_put(&output->text, ELLIPSIS, strlen(ELLIPSIS));
         return true;
     }
     /* Rust goes first, since its legacy names are valid C++ too. */

@@ -2,7 +2,8 @@
 
 #include <dwarf.h>
 #include <stdio.h>
-#include <sys/mman.h>
+
+#include "base/search.h"
 
 enum {
     SECTION_NAME_SIZE = 24,
@@ -11,7 +12,7 @@ enum {
     FIRST_DWARF_SECTION = 2,
     MAX_LENGTH_SIZE = 12,
     UNIT_HEAD_SIZE = 512,           /* the header and root entry, which libdw reads in every unit that it passes */
-    LONG_UNIT_HEAD_SIZE = 8 * 1024, /* the same where the root has its paths inline */
+    LONG_UNIT_HEAD_SIZE = 8 * 1024, /* enough for a root entry that has its paths inline */
     ADDRESS_SIZED_REFERENCE_VERSION = 2,
 };
 
@@ -48,7 +49,9 @@ uint64_t dwarf_take_fixed(struct cursor *cursor, size_t size)
         return 0;
     }
     memcpy(&number, bytes, size);
-    return size == sizeof number.two ? number.two : size == sizeof number.four ? number.four : number.eight;
+    if (size == sizeof number.two)
+        return number.two;
+    return size == sizeof number.four ? number.four : number.eight;
 }
 
 uint64_t dwarf_take_length(struct cursor *cursor, size_t *offset_size)
@@ -59,7 +62,7 @@ uint64_t dwarf_take_length(struct cursor *cursor, size_t *offset_size)
     return length == DWARF3_LENGTH_64_BIT ? dwarf_take_fixed(cursor, sizeof(uint64_t)) : length;
 }
 
-/* Always leaves zeros after the bytes, which end a string that the file left open. */
+/* There are always zeros after a section, which end any string that the file left unterminated. */
 static uint64_t padded(uint64_t size)
 {
     return (size / SECTION_ALIGNMENT + 2) * SECTION_ALIGNMENT;
@@ -171,7 +174,7 @@ static uint64_t measure_unit(struct lazy_section *section, uint64_t offset)
     return length && !cursor.failed ? (uint64_t)(cursor.next - section->bytes) - offset : 0;
 }
 
-/* libdw reaches a unit by way of the heads of all those before it, so they are loaded too. */
+/* Finds the unit that holds `offset`. libdw walks the heads of all the units before it, so those are loaded too. */
 static bool find_unit(struct dwarf_image *image, uint64_t offset, uint64_t *start, uint64_t *end)
 {
     struct lazy_section *info = &image->sections[DWARF_INFO];
@@ -185,17 +188,9 @@ static bool find_unit(struct dwarf_image *image, uint64_t offset, uint64_t *star
         known += size;
         *VECTOR_ADD(&image->unit_ends) = known;
     }
-    size_t low = 0;
-    for (size_t high = image->unit_ends.count - 1; low < high;) {
-        size_t middle = low + (high - low) / 2;
-
-        if (image->unit_ends.items[middle] <= offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    *start = low ? image->unit_ends.items[low - 1] : 0;
-    *end = image->unit_ends.items[low];
+    size_t unit = BINARY_SEARCH(index, image->unit_ends.count - 1, image->unit_ends.items[index] <= offset);
+    *start = unit ? image->unit_ends.items[unit - 1] : 0;
+    *end = image->unit_ends.items[unit];
     return true;
 }
 

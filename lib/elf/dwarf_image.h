@@ -15,7 +15,7 @@ enum dwarf_section {
     DWARF_LINE,
     DWARF_STRINGS,
     DWARF_ADDRESS_RANGES,
-    DWARF_FIRST_EAGER_SECTION,
+    DWARF_FIRST_EAGER_SECTION, /* the sections from here on are loaded whole at the start */
     DWARF_ABBREVIATIONS = DWARF_FIRST_EAGER_SECTION,
     DWARF_LINE_STRINGS,
     DWARF_STRING_OFFSETS,
@@ -31,7 +31,7 @@ struct dwarf_image {
     size_t memory_size;
     Elf *elf;
     Dwarf *dwarf;
-    struct dwarf_image *alternate; /* what dwz moved out, or NULL */
+    struct dwarf_image *alternate; /* the DWARF that dwz moved into a shared file, or NULL */
     VECTOR(uint64_t) unit_ends;    /* of the units in .debug_info that are known so far */
 };
 
@@ -41,7 +41,7 @@ void dwarf_image_destroy(struct dwarf_image *image);
 
 /* Loads the unit that starts at `offset` in .debug_info, and gives its root entry and the offset of the next unit. */
 bool dwarf_image_unit(struct dwarf_image *image, uint64_t offset, Dwarf_Die *root, uint64_t *next);
-/* The same, but the root's children are not loaded. */
+/* Like dwarf_image_unit, but the root's children are not loaded. */
 bool dwarf_image_unit_root(struct dwarf_image *image, uint64_t offset, Dwarf_Die *root, uint64_t *next);
 /* Must come before libdw is asked for a unit's lines or files. */
 bool dwarf_image_load_lines(struct dwarf_image *image, Dwarf_Die *root);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <sys/param.h>
 
 enum { WIDE_NOTE_ALIGNMENT = 8, MAX_NOTES_SIZE = 1 << 20 };
 
@@ -25,13 +26,15 @@ static void find_build_id(struct elf_file *file, Elf *elf, uint64_t offset, uint
     size_t name;
     size_t description;
 
-    for (size_t next = 0; notes && (next = gelf_getnote(notes, next, &note, &name, &description));) {
+    /* gelf_getnote returns 0 after the last note, and for NULL. */
+    for (size_t next = gelf_getnote(notes, 0, &note, &name, &description); next;
+         next = gelf_getnote(notes, next, &note, &name, &description)) {
         const char *bytes = notes->d_buf;
 
         if (note.n_type != NT_GNU_BUILD_ID || note.n_namesz != sizeof ELF_NOTE_GNU ||
             memcmp(bytes + name, ELF_NOTE_GNU, sizeof ELF_NOTE_GNU) != 0)
             continue;
-        file->build_id.size = note.n_descsz < MAX_BUILD_ID_SIZE ? note.n_descsz : MAX_BUILD_ID_SIZE;
+        file->build_id.size = MIN(note.n_descsz, MAX_BUILD_ID_SIZE);
         file->build_id_offset = offset + description;
         memcpy(file->build_id.bytes, bytes + description, file->build_id.size);
         return;
@@ -44,16 +47,14 @@ static void read_build_id(struct elf_file *file, Elf *elf)
     size_t count;
     GElf_Phdr segment;
 
-    VECTOR_EACH (section, &file->sections) {
+    VECTOR_EACH (section, &file->sections)
         if (section->sh_type == SHT_NOTE)
             find_build_id(file, elf, section->sh_offset, section->sh_size, section->sh_addralign);
-    }
     if (file->build_id.size || elf_getphdrnum(elf, &count) != 0)
         return;
-    for (size_t index = 0; index < count && gelf_getphdr(elf, (int)index, &segment); index++) {
+    for (size_t index = 0; index < count && gelf_getphdr(elf, (int)index, &segment); index++)
         if (segment.p_type == PT_NOTE)
             find_build_id(file, elf, segment.p_offset, segment.p_filesz, segment.p_align);
-    }
 }
 
 static void read_sections(struct elf_file *file, Elf *elf)
@@ -61,7 +62,7 @@ static void read_sections(struct elf_file *file, Elf *elf)
     GElf_Shdr header;
     size_t names;
 
-    for (Elf_Scn *section; (section = elf_getscn(elf, file->sections.count)) && gelf_getshdr(section, &header);)
+    while (gelf_getshdr(elf_getscn(elf, file->sections.count), &header))
         *VECTOR_ADD(&file->sections) = header;
     if (elf_getshdrstrndx(elf, &names) == 0 && names < file->sections.count)
         elf_file_read_section(file, &file->sections.items[names], &file->section_names);
@@ -125,7 +126,7 @@ bool elf_file_read(const struct elf_file *file, uint64_t offset, void *bytes, si
     return true;
 }
 
-/* The change time is no use, since deleting and renaming move it. The build id catches a copy that kept the times. */
+/* st_ctime is no use, since deleting and renaming change it. The build id catches a copy that kept the times. */
 bool elf_file_is_unchanged(const struct elf_file *file)
 {
     struct stat now;
@@ -154,13 +155,10 @@ const GElf_Shdr *elf_file_find_section(const struct elf_file *file, const char *
 {
     const char *names = (const char *)file->section_names.items;
 
-    for (size_t index = 0; index < file->sections.count; index++) {
-        const GElf_Shdr *section = &file->sections.items[index];
-
+    VECTOR_EACH (section, &file->sections)
         if (section->sh_name < file->section_names.count && strcmp(names + section->sh_name, name) == 0 &&
             elf_file_holds(file, section))
             return section;
-    }
     return NULL;
 }
 

@@ -8,9 +8,10 @@
 #include <sys/stat.h>
 
 #include "base/bytes.h"
-#include "elf/binary.h"
+#include "base/error.h"
 
 enum {
+    MAX_BUILD_ID_SIZE = 64,
     NATIVE_ELF_CLASS = sizeof(void *) == sizeof(Elf64_Addr) ? ELFCLASS64 : ELFCLASS32,
     NATIVE_ELF_DATA = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? ELFDATA2LSB : ELFDATA2MSB,
 };

@@ -2,9 +2,10 @@
 
 #include <dwarf.h>
 
+#include "base/text.h"
 #include "elf/demangle.h"
 
-/* References in a damaged file may form a loop. */
+/* These limits are needed because the references in a damaged file may form a loop. */
 enum { MAX_REFERENCES = 16, MAX_CONTAINERS = 32 };
 
 struct declaration {
@@ -23,7 +24,7 @@ static const char *find_linkage_name(struct dwarf_image *image, Dwarf_Die *entry
     return name && symbol_is_mangled(name) && dwarf_tag(entry) == DW_TAG_subprogram ? name : NULL;
 }
 
-/* Only the first declaration stands inside its namespace or class. */
+/* Follows references to a function's first declaration, since only that stands inside its namespace or class. */
 static struct declaration find_declaration(struct dwarf_image *image, const Dwarf_Die *entry)
 {
     struct declaration found = {.entry = *entry};
@@ -58,7 +59,7 @@ static const char *describe_unnamed(Dwarf_Die *entry, const char *member)
 {
     if (dwarf_tag(entry) == DW_TAG_namespace)
         return "(anonymous namespace)";
-    return strncmp(member, "operator()", strlen("operator()")) == 0 ? "{lambda}" : "{unnamed type}";
+    return text_starts_with(member, "operator()") ? "{lambda}" : "{unnamed type}";
 }
 
 static uint32_t qualify(struct function_names *names, struct declaration declaration)

@@ -1,6 +1,7 @@
 #include "elf/lazy_section.h"
 
 #include <endian.h>
+#include <sys/param.h>
 #include <zlib.h>
 
 #define LEGACY_MAGIC "ZLIB"
@@ -23,11 +24,6 @@ struct legacy_header {
     char magic[sizeof LEGACY_MAGIC - 1];
     uint64_t big_endian_size;
 } __attribute__((packed));
-
-static uint64_t smaller(uint64_t left, uint64_t right)
-{
-    return left < right ? left : right;
-}
 
 static bool take_header(struct lazy_section *section, void *header, size_t size)
 {
@@ -68,7 +64,7 @@ void lazy_section_init(struct lazy_section *section, const struct elf_file *file
         section->size = 0;
 }
 
-/* What is not inflated by now never will be. */
+/* This is final: with a `stored_size` of 0, no later load inflates any more. */
 static void stop_inflating(struct lazy_section *section)
 {
     if (section->inflater)
@@ -92,7 +88,7 @@ static bool start_inflating(struct lazy_section *section)
     return inflateInit(&section->inflater->stream) == Z_OK && inflateValidate(&section->inflater->stream, 0) == Z_OK;
 }
 
-/* Returns whether more can follow. */
+/* Returns whether there is more to inflate. */
 static bool inflate_step(struct lazy_section *section)
 {
     if (!section->inflater && !start_inflating(section))
@@ -101,7 +97,7 @@ static bool inflate_step(struct lazy_section *section)
     z_stream *stream = &inflater->stream;
 
     if (!stream->avail_in) {
-        size_t size = smaller(sizeof inflater->input, section->stored_size - inflater->consumed);
+        size_t size = MIN(sizeof inflater->input, section->stored_size - inflater->consumed);
 
         if (!elf_file_read(section->file, section->stored_offset + inflater->consumed, inflater->input, size))
             return false;
@@ -110,7 +106,7 @@ static bool inflate_step(struct lazy_section *section)
         stream->avail_in = (uInt)size;
     }
     stream->next_out = section->bytes + section->inflated_size;
-    stream->avail_out = (uInt)smaller(INFLATE_STEP, section->size - section->inflated_size);
+    stream->avail_out = (uInt)MIN(INFLATE_STEP, section->size - section->inflated_size);
     int status = inflate(stream, Z_NO_FLUSH);
     section->inflated_size = (uint64_t)(stream->next_out - section->bytes);
     return status == Z_OK && section->inflated_size < section->size;
@@ -118,10 +114,9 @@ static bool inflate_step(struct lazy_section *section)
 
 static bool inflate_until(struct lazy_section *section, uint64_t end)
 {
-    while (section->inflated_size < end && section->stored_size) {
+    while (section->inflated_size < end && section->stored_size)
         if (!inflate_step(section))
             stop_inflating(section);
-    }
     return section->inflated_size >= end;
 }
 
@@ -138,7 +133,7 @@ static bool read_chunks(struct lazy_section *section, uint64_t offset, uint64_t 
         if (chunk == first)
             continue;
         uint64_t start = first * PLAIN_CHUNK_SIZE;
-        uint64_t size = smaller(chunk * PLAIN_CHUNK_SIZE, section->size) - start;
+        uint64_t size = MIN(chunk * PLAIN_CHUNK_SIZE, section->size) - start;
         if (!elf_file_read(section->file, section->stored_offset + start, section->bytes + start, size)) {
             memset(section->bytes + start, 0, size);
             return false;
@@ -152,15 +147,14 @@ bool lazy_section_load(struct lazy_section *section, uint64_t offset, uint64_t s
 {
     if (offset >= section->size)
         return false;
-    uint64_t end = offset + smaller(size, section->size - offset);
+    uint64_t end = offset + MIN(size, section->size - offset);
     return section->is_compressed ? inflate_until(section, end) : read_chunks(section, offset, end);
 }
 
 bool lazy_section_load_string(struct lazy_section *section, uint64_t offset)
 {
-    for (; lazy_section_load(section, offset, STRING_STEP); offset += STRING_STEP) {
-        if (memchr(section->bytes + offset, '\0', smaller(STRING_STEP, section->size - offset)))
+    for (; lazy_section_load(section, offset, STRING_STEP); offset += STRING_STEP)
+        if (memchr(section->bytes + offset, '\0', MIN(STRING_STEP, section->size - offset)))
             return true;
-    }
     return false;
 }

@@ -11,8 +11,8 @@ struct lazy_section {
     uint64_t stored_offset;
     uint64_t stored_size;
     bool is_compressed;
-    bool *loaded_chunks;       /* of a plain section, which can be read in any order */
-    uint64_t inflated_size;    /* of a compressed one, which can be read only from its start */
+    bool *loaded_chunks;       /* for a plain section, which can be read in any order */
+    uint64_t inflated_size;    /* for a compressed section, which can be read only from its start */
     struct inflater *inflater; /* NULL before the first load, and after the last byte or an error */
 };
 

@@ -1,5 +1,7 @@
 #include "elf/range_index.h"
 
+#include "base/search.h"
+
 enum { DIGIT_BITS = 10, DIGIT_VALUES = 1 << DIGIT_BITS, DIGIT_MASK = DIGIT_VALUES - 1, START_BITS = 64 };
 
 void range_index_add(struct range_index *index, uint64_t start, uint64_t size, uint32_t value)
@@ -45,8 +47,8 @@ void range_index_sort(struct range_index *index)
     index->ranges.capacity = count;
 }
 
-/* Follows links from the range before `position`, which starts at or before `point`, to one that holds the point. */
-static uint32_t find_holder(const struct range_index *index, uint32_t position, uint64_t point)
+/* Follows links until a range holds `point`. A position is an index plus one, and its range starts by `point`. */
+static uint32_t follow_links(const struct range_index *index, uint32_t position, uint64_t point)
 {
     const struct range *ranges = index->ranges.items;
 
@@ -60,7 +62,7 @@ void range_index_link(struct range_index *index)
     free(index->links);
     index->links = memory_allocate(index->ranges.count, sizeof *index->links);
     for (uint32_t position = 0; position < index->ranges.count; position++)
-        index->links[position] = find_holder(index, position, index->ranges.items[position].start);
+        index->links[position] = follow_links(index, position, index->ranges.items[position].start);
 }
 
 void range_index_deinit(struct range_index *index)
@@ -77,21 +79,12 @@ static const struct range *range_before(const struct range_index *index, uint32_
 
 const struct range *range_index_first(const struct range_index *index, uint64_t point)
 {
-    size_t low = 0;
-    size_t high = index->ranges.count;
+    size_t started = BINARY_SEARCH(position, index->ranges.count, index->ranges.items[position].start <= point);
 
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (index->ranges.items[middle].start <= point)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return range_before(index, find_holder(index, (uint32_t)low, point));
+    return range_before(index, follow_links(index, (uint32_t)started, point));
 }
 
 const struct range *range_index_next(const struct range_index *index, const struct range *range, uint64_t point)
 {
-    return range_before(index, find_holder(index, index->links[range - index->ranges.items], point));
+    return range_before(index, follow_links(index, index->links[range - index->ranges.items], point));
 }

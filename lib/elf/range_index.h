@@ -25,6 +25,6 @@ void range_index_sort(struct range_index *index);
 void range_index_link(struct range_index *index);
 void range_index_deinit(struct range_index *index);
 
-/* These give every range that holds `point`, the one that starts last first, and then NULL. */
+/* These give every range that holds `point`, beginning with the one that starts last, and then NULL. */
 const struct range *range_index_first(const struct range_index *index, uint64_t point);
 const struct range *range_index_next(const struct range_index *index, const struct range *range, uint64_t point);

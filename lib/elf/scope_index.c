@@ -8,11 +8,11 @@ enum { MAX_NESTING = 512 };
 
 struct walk {
     struct scope_index *index;
-    uint64_t last_place;          /* of the entry that was visited last */
-    uint64_t last_function_place; /* of the function that was visited last */
+    uint64_t last_offset;          /* of the entry that was visited last */
+    uint64_t last_function_offset; /* of the function that was visited last */
 };
 
-static uint64_t place_of(const struct scope_index *index, const Dwarf_Die *entry)
+static uint64_t offset_of(const struct scope_index *index, const Dwarf_Die *entry)
 {
     return (uintptr_t)entry->addr - (uintptr_t)index->root.addr;
 }
@@ -30,23 +30,23 @@ static void visit_children(struct walk *walk, Dwarf_Die *parent, uint32_t scope,
 
 static void visit_container(struct walk *walk, Dwarf_Die *entry, uint32_t scope, unsigned depth)
 {
-    uint64_t place = place_of(walk->index, entry);
+    uint64_t offset = offset_of(walk->index, entry);
 
     visit_children(walk, entry, scope, depth);
-    if (walk->last_function_place > place)
-        range_index_add(&walk->index->containers, place + 1, walk->last_place - place, 0);
+    if (walk->last_function_offset > offset)
+        range_index_add(&walk->index->containers, offset + 1, walk->last_offset - offset, 0);
 }
 
 static void visit(struct walk *walk, Dwarf_Die *entry, uint32_t scope, unsigned depth)
 {
-    walk->last_place = place_of(walk->index, entry);
+    walk->last_offset = offset_of(walk->index, entry);
     switch (dwarf_tag(entry)) {
     case DW_TAG_subprogram:
-        walk->last_function_place = walk->last_place;
+        walk->last_function_offset = walk->last_offset;
         visit_container(walk, entry, add_scope(walk->index, entry, 0), depth);
         break;
     case DW_TAG_inlined_subroutine:
-        /* Without a scope, this is part of a function that the linker discarded. */
+        /* Outside any scope, the entry is part of a function that the linker discarded. */
         if (scope) {
             uint32_t inlined = add_scope(walk->index, entry, scope);
 
@@ -77,8 +77,8 @@ static void visit_children(struct walk *walk, Dwarf_Die *parent, uint32_t scope,
 
     if (depth >= MAX_NESTING || dwarf_child(parent, &child) != 0)
         return;
-    /* A damaged sibling link could otherwise have the same entries visited exponentially often. */
-    while (place_of(walk->index, &child) > walk->last_place) {
+    /* A damaged sibling link could lead backwards, and have the same entries visited exponentially often. */
+    while (offset_of(walk->index, &child) > walk->last_offset) {
         visit(walk, &child, scope, depth + 1);
         if (dwarf_siblingof(&child, &child) != 0)
             return;
@@ -115,27 +115,21 @@ void scope_cache_deinit(struct scope_cache *cache)
     map_deinit(&cache->positions);
 }
 
-static struct scope *scope_numbered(const struct scope_index *index, uint32_t number)
-{
-    return number ? &index->scopes.items[number - 1] : NULL;
-}
-
 /* A scope always comes after its caller, so the last one is the innermost. */
 struct scope *scope_index_find(const struct scope_index *index, uint64_t address)
 {
-    uint32_t last = 0;
+    struct scope *innermost = NULL;
 
     for (const struct range *range = range_index_first(&index->addresses, address); range;
-         range = range_index_next(&index->addresses, range, address)) {
-        if (range->value >= last)
-            last = range->value + 1;
-    }
-    return scope_numbered(index, last);
+         range = range_index_next(&index->addresses, range, address))
+        if (!innermost || &index->scopes.items[range->value] > innermost)
+            innermost = &index->scopes.items[range->value];
+    return innermost;
 }
 
 struct scope *scope_index_caller(const struct scope_index *index, const struct scope *scope)
 {
-    return scope_numbered(index, scope->caller);
+    return scope->caller ? &index->scopes.items[scope->caller - 1] : NULL;
 }
 
 Dwarf_Die scope_index_entry(const struct scope_index *index, const struct scope *scope)
@@ -145,7 +139,7 @@ Dwarf_Die scope_index_entry(const struct scope_index *index, const struct scope 
 
 bool scope_index_container(const struct scope_index *index, const Dwarf_Die *entry, Dwarf_Die *container)
 {
-    const struct range *range = range_index_first(&index->containers, place_of(index, entry));
+    const struct range *range = range_index_first(&index->containers, offset_of(index, entry));
 
     if (!range)
         return false;

@@ -7,16 +7,16 @@
 
 /* A function's code, or one inlined copy of it. */
 struct scope {
-    void *entry;      /* see scope_index_entry */
+    void *entry;      /* the address of its DWARF entry; use scope_index_entry */
     uint32_t caller;  /* the index, plus one, of the scope that this is inlined into; or 0 */
-    uint32_t name_id; /* for the user of the index; starts as 0 */
+    uint32_t name_id; /* 0 until the index's user caches the function's name here */
 };
 
 struct scope_index {
     Dwarf_Die root;
     VECTOR(struct scope) scopes;
     struct range_index addresses;  /* the values are indexes in `scopes` */
-    struct range_index containers; /* the entries around functions, by their place in the unit */
+    struct range_index containers; /* the entries that contain functions, by their offset in the unit */
 };
 
 /* The indexes of the units that have been needed so far. All zeros is empty. */

@@ -1,5 +1,7 @@
 #include "elf/symbol_index.h"
 
+#include <sys/param.h>
+
 #include "elf/demangle.h"
 
 enum { SYMBOLS_PER_READ = 2048, FIRST_NAME_READ = 512, MAX_NAME_SIZE = 1 << 20 };
@@ -22,9 +24,9 @@ static void add_symbol(struct symbol_index *index, const struct elf_file *file, 
 {
     unsigned type = GELF_ST_TYPE(entry->st_info);
     bool is_function = type == STT_FUNC || type == STT_GNU_IFUNC;
+    bool is_data = type == STT_OBJECT; /* variables are kept to name the roots of a leak scan */
     uint64_t size = entry->st_size;
 
-    bool is_data = type == STT_OBJECT; /* a leak scan has roots in it */
     if ((!is_function && !is_data && type != STT_NOTYPE) || !entry->st_name || entry->st_shndx == SHN_UNDEF ||
         entry->st_shndx >= file->sections.count)
         return;
@@ -48,13 +50,10 @@ static void add_symbol(struct symbol_index *index, const struct elf_file *file, 
 
 static const GElf_Shdr *find_table(const struct elf_file *file, uint32_t type)
 {
-    for (size_t index = 0; index < file->sections.count; index++) {
-        const GElf_Shdr *section = &file->sections.items[index];
-
+    VECTOR_EACH (section, &file->sections)
         if (section->sh_type == type && elf_file_holds(file, section) && section->sh_link < file->sections.count &&
             elf_file_holds(file, &file->sections.items[section->sh_link]))
             return section;
-    }
     return NULL;
 }
 
@@ -70,7 +69,7 @@ static void add_table(struct symbol_index *index, const struct elf_file *file, u
     AUTO_FREE ElfW(Sym) *entries = memory_resize(NULL, SYMBOLS_PER_READ, sizeof *entries);
     uint64_t total = table->sh_size / sizeof *entries;
     for (uint64_t done = 0; done < total; done += SYMBOLS_PER_READ) {
-        size_t count = total - done < SYMBOLS_PER_READ ? total - done : SYMBOLS_PER_READ;
+        size_t count = MIN(total - done, SYMBOLS_PER_READ);
 
         if (!elf_file_read(file, table->sh_offset + done * sizeof *entries, entries, count * sizeof *entries))
             return;
@@ -79,7 +78,7 @@ static void add_table(struct symbol_index *index, const struct elf_file *file, u
     }
 }
 
-/* A symbol without a size takes that of an alias, or else ends at the next symbol. */
+/* A symbol without a size takes the size of an alias, or else ends at the next symbol. */
 static void settle_sizes(struct symbol_index *index)
 {
     struct range *ranges = index->addresses.ranges.items;
@@ -88,10 +87,9 @@ static void settle_sizes(struct symbol_index *index)
     for (size_t first = 0, end = 0; first < count; first = end) {
         uint32_t known_size = 0;
 
-        for (; end < count && ranges[end].start == ranges[first].start; end++) {
+        for (; end < count && ranges[end].start == ranges[first].start; end++)
             if (!index->symbols.items[ranges[end].value].size_guessed)
                 known_size = ranges[end].size;
-        }
         for (struct range *range = ranges + first; range < ranges + end; range++) {
             struct symbol *symbol = &index->symbols.items[range->value];
 
@@ -135,7 +133,7 @@ static char *read_name(const struct symbol_index *index, const struct symbol *sy
     char *name = NULL;
 
     for (size_t wanted = FIRST_NAME_READ, size = 0; size < left && wanted <= MAX_NAME_SIZE; wanted *= 2) {
-        size = wanted < left ? wanted : left;
+        size = MIN(wanted, left);
         name = memory_resize(name, size, 1);
         if (!elf_file_read(table->file, table->offset + symbol->name, name, size) || !name[0])
             break;
@@ -160,17 +158,15 @@ static struct symbol_name choose_name(const struct symbol_index *index, const st
     for (const struct range *alias = found; alias && alias->start == found->start;
          alias = range_index_next(&index->addresses, alias, found->start + found->size - 1)) {
         const struct symbol *symbol = &index->symbols.items[alias->value];
-        char *name = read_name(index, symbol);
+        AUTO_FREE char *name = read_name(index, symbol);
 
         if (!name)
             continue;
         uint64_t rank = rank_alias(symbol, name);
         if (rank < best_rank || (rank == best_rank && best && strcmp(name, best) < 0)) {
             free(best);
-            best = name;
+            best = text_copy(name);
             best_rank = rank;
-        } else {
-            free(name);
         }
     }
     if (!best)
@@ -183,15 +179,14 @@ static struct symbol_name choose_name(const struct symbol_index *index, const st
     };
 }
 
-/* A symbol without a size that stands inside another is only a label there. */
+/* A symbol without a size that lies inside another is only a label, so the outer symbol is preferred. */
 static const struct range *find_range(const struct symbol_index *index, uint64_t address)
 {
     const struct range *first = range_index_first(&index->addresses, address);
 
-    for (const struct range *range = first; range; range = range_index_next(&index->addresses, range, address)) {
+    for (const struct range *range = first; range; range = range_index_next(&index->addresses, range, address))
         if (!index->symbols.items[range->value].size_guessed)
             return range;
-    }
     return first;
 }
 

@@ -1,4 +1,4 @@
-/* The functions in .symtab and .dynsym, by address. All zeros is empty.
+/* The functions and variables in .symtab and .dynsym, by address. All zeros is empty.
  *
  * The string tables are most of a large library's symbol data, so they stay on disk, and a name is read and demangled
  * when it is first asked for. */
@@ -11,7 +11,7 @@
 struct symbol_name {
     char *text;        /* NULL if unreadable */
     bool is_clone;     /* a piece or a specialised copy of the function that `text` names */
-    bool is_mangled;   /* in the file; `text` never is */
+    bool is_mangled;   /* the name in the file is mangled; `text` is always demangled */
     bool size_guessed; /* the symbol has no size, and is taken to reach the next one */
 };
 

@@ -16,12 +16,13 @@ bool add_entry_ranges(struct range_index *addresses, Dwarf_Die *entry, uint32_t 
     Dwarf_Addr end;
     bool added = false;
 
-    for (ptrdiff_t next = 0; (next = dwarf_ranges(entry, next, &base, &start, &end)) > 0;)
+    for (ptrdiff_t next = dwarf_ranges(entry, 0, &base, &start, &end); next > 0;
+         next = dwarf_ranges(entry, next, &base, &start, &end))
         added |= add_code(addresses, start, end, value);
     return added;
 }
 
-/* Newer versions of dwarf_getaranges visit every unit, which would load them all. */
+/* .debug_aranges is parsed here, since newer versions of dwarf_getaranges visit every unit and would load them all. */
 static void read_range_set(struct unit_index *index, struct cursor *section)
 {
     const uint8_t *set_start = section->next;
@@ -72,10 +73,9 @@ static void ask_units(struct unit_index *index)
 {
     Dwarf_Die root;
 
-    for (uint64_t offset = 0, next; dwarf_image_unit_root(index->image, offset, &root, &next); offset = next) {
+    for (uint64_t offset = 0, next; dwarf_image_unit_root(index->image, offset, &root, &next); offset = next)
         if (add_entry_ranges(&index->addresses, &root, (uint32_t)index->offsets.count))
             *VECTOR_ADD(&index->offsets) = offset;
-    }
     range_index_sort(&index->addresses);
     range_index_link(&index->addresses);
     index->has_asked_units = true;
@@ -86,10 +86,9 @@ static bool find_first_unit(const struct unit_index *index, uint64_t address, ui
 {
     *offset = UINT64_MAX;
     for (const struct range *range = range_index_first(&index->addresses, address); range;
-         range = range_index_next(&index->addresses, range, address)) {
+         range = range_index_next(&index->addresses, range, address))
         if (index->offsets.items[range->value] < *offset)
             *offset = index->offsets.items[range->value];
-    }
     return *offset != UINT64_MAX;
 }
 

@@ -1,7 +1,7 @@
 /* Which compile unit holds an address.
  *
  * .debug_aranges answers cheaply, but clang leaves it out, so it may cover some units or none. The units themselves are
- * asked for their ranges only after it has failed to answer. */
+ * asked for their ranges only after that table has failed to answer. */
 #pragma once
 
 #include "elf/dwarf_image.h"

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "wire/protocol.h"
 
-/* The C++ runtime's operator delete is one jump to free. */
+/* The C++ runtime's operator delete is one jump to free, and so has at most this many bytes. */
 enum { LARGEST_FORWARDER = 16 };
 
 struct search {
@@ -14,9 +14,9 @@ struct search {
     bool has_malloc;
     bool has_free;
     bool has_new;
-    uint64_t delete_size; /* 0 if it has none */
+    uint64_t delete_size; /* the size of operator delete; 0 if there is none */
     bool has_runtime;
-    VECTOR(const struct hook_rule *) export_rules; /* those of RULE_EXPORTS that apply to the module */
+    VECTOR(const struct hook_rule *) export_rules; /* the RULE_EXPORTS rules that apply to the module */
 };
 
 static void note_standard_symbol(struct search *search, const struct code_symbol *symbol)
@@ -56,52 +56,57 @@ static void note_symbol(const struct code_symbol *symbol, void *context)
 {
     struct search *search = context;
     struct allocator_detection *detection = search->detection;
-    const char *suffix = symbol->is_function ? strpbrk(symbol->name, ".@") : NULL;
-    bool is_clone = suffix && (text_starts_with(suffix, ".constprop") || text_starts_with(suffix, ".isra")) &&
-                    !strstr(suffix, ".cold");
+    const char *suffix = strpbrk(symbol->name, ".@");
+    bool is_clone = suffix && (text_starts_with(suffix, ".constprop") || text_starts_with(suffix, ".isra"));
+    bool is_entry = !suffix || ((is_clone || text_starts_with(suffix, ".lto_priv")) && !strstr(suffix, ".cold"));
 
-    if (!symbol->is_function ||
-        (suffix && !is_clone && (!text_starts_with(suffix, ".lto_priv") || strstr(suffix, ".cold"))))
+    if (!symbol->is_function || !is_entry)
         return;
     AUTO_FREE char *stem = suffix ? text_format("%.*s", (int)(suffix - symbol->name), symbol->name) : NULL;
     const char *name = stem ? stem : symbol->name;
     const struct hook_rule *rule = hook_rules_match(detection->rules, name);
     while (rule) {
         /* A user's rule replaces all others. */
-        const struct hook_rule *earlier = hook_rule_family(detection->rules, rule)->kind == FAMILY_USER
+        const struct hook_rule *earlier = hook_rule_is_users(detection->rules, rule)
                                               ? NULL
-                                              : hook_rules_match_earlier(detection->rules, name, rule);
+                                              : hook_rules_match_before(detection->rules, name, rule->family);
 
         note_match(search, symbol, rule, is_clone, earlier != NULL);
         rule = earlier;
     }
 }
 
-/* Of the names that share an address, the first in the rules wins, unless one is the user's. */
+/* Sorts by address. Of the matches at one address, a user's rule comes first, and then the earliest rule. */
 static int compare_matches(const void *left_pointer, const void *right_pointer, void *rules)
 {
     const struct hook_match *left = left_pointer;
     const struct hook_match *right = right_pointer;
-    int users = (hook_rule_family(rules, right->rule)->kind == FAMILY_USER) -
-                (hook_rule_family(rules, left->rule)->kind == FAMILY_USER);
+    bool left_is_users = hook_rule_is_users(rules, left->rule);
 
     if (left->address != right->address)
         return left->address < right->address ? -1 : 1;
+    if (left_is_users != hook_rule_is_users(rules, right->rule))
+        return left_is_users ? -1 : 1;
     if (left->rule != right->rule)
-        return users ? users : left->rule < right->rule ? -1 : 1;
+        return left->rule < right->rule ? -1 : 1;
     return right->is_exported - left->is_exported;
 }
 
-/* A copy of the C++ runtime passes `new` on to malloc, where it is seen. */
+static bool soname_matches(const struct code_image *image, const char *glob)
+{
+    return image->soname && fnmatch(glob, image->soname, 0) == 0;
+}
+
+/* The `new` in a copy of the C++ runtime does not count, since it only calls malloc, where the block is recorded. */
 static bool has_own_new(const struct search *search, const struct code_image *image)
 {
-    bool is_runtime = (image->soname && text_starts_with(image->soname, "libc++")) || search->has_runtime;
+    bool is_runtime = soname_matches(image, "libc++*") || search->has_runtime;
 
     return search->has_new && search->delete_size &&
            (search->detection->allocator || !is_runtime || search->delete_size > LARGEST_FORWARDER);
 }
 
-/* A shared name proves nothing alone: several libraries define a sdallocx that only calls free. */
+/* A name that families share proves nothing alone: several libraries define a sdallocx that only calls free. */
 static bool has_family(const struct allocator_detection *detection, size_t family)
 {
     const struct family_evidence *evidence = &detection->families[family];
@@ -133,24 +138,11 @@ static bool applies(const struct search *search, const struct code_image *image,
 
 static bool is_forwarder(const struct code_image *image, const struct hook_match *match)
 {
-    return image->soname &&
-           (text_starts_with(image->soname, "libstdc++") || text_starts_with(image->soname, "libc++")) &&
-           match->is_exported && !match->is_clone &&
-           (text_starts_with(match->name, "_Zn") || text_starts_with(match->name, "_Zd"));
+    return (soname_matches(image, "libstdc++*") || soname_matches(image, "libc++*")) && match->is_exported &&
+           !match->is_clone && (text_starts_with(match->name, "_Zn") || text_starts_with(match->name, "_Zd"));
 }
 
-/* An old loader exports an allocator that it uses only while it starts up. */
-static bool is_exempt(const struct code_image *image)
-{
-    return image->soname && (strcmp(image->soname, WIRE_TRACER_NAME) == 0 || text_starts_with(image->soname, "ld-"));
-}
-
-static bool soname_matches(const struct code_image *image, const char *glob)
-{
-    return image->soname && fnmatch(glob, image->soname, 0) == 0;
-}
-
-/* Another name for a hooked function is as good as known. */
+/* An alias of a hooked function counts as known. */
 static bool is_known(const struct allocator_detection *detection, const struct code_symbol *symbol)
 {
     VECTOR_EACH (match, &detection->matches)
@@ -218,7 +210,8 @@ void allocator_detection_init(struct allocator_detection *detection, const struc
 
     *detection = (struct allocator_detection){
         .rules = rules, .families = memory_allocate(rules->families.count, sizeof *detection->families)};
-    if (!is_exempt(image))
+    /* An old loader exports an allocator too, which it uses only while it starts up. */
+    if (!soname_matches(image, WIRE_TRACER_NAME) && !soname_matches(image, "ld-*"))
         code_image_visit_symbols(image, note_symbol, &search);
     detection->has_malloc = search.has_malloc && search.has_free;
     for (size_t index = 0; index < rules->families.count; index++) {

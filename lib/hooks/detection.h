@@ -1,4 +1,5 @@
-/* Which of a module's functions the rules apply to, and what allocators it has. */
+/* Detects the allocators in one module, by matching its symbols against the rules. A family's rules apply only if the
+ * module has enough of that family's functions. */
 #pragma once
 
 #include "elf/code_image.h"
@@ -9,21 +10,21 @@ struct hook_match {
     uint64_t address;
     uint64_t size;
     bool is_exported;
-    bool is_clone; /* a compiler's copy, with other arguments */
+    bool is_clone; /* a copy that the compiler made, whose arguments may differ */
     char name[WIRE_NAME_SIZE];
-    uint64_t helpers[WIRE_MAX_HELPERS]; /* the addresses of the rule's, or 0 */
+    uint64_t helpers[WIRE_MAX_HELPERS]; /* the addresses of the rule's helper functions, or 0 */
 };
 
 struct family_evidence {
-    bool has_free;        /* one that only this family has */
-    bool has_shared_free; /* one that is among the standard names too, as sdallocx is */
+    bool has_free;        /* a free function that only this family has */
+    bool has_shared_free; /* a free function that an earlier family has too, such as sdallocx */
     bool has_allocation;
     bool has_clue;
     bool is_excluded;
     bool is_own_library; /* the module is this allocator and nothing else */
 };
 
-/* An export that has the looks of an allocator's function, and that no rule mentions. */
+/* An export that is named like an allocator's function, and that no rule mentions. */
 struct unknown_export {
     const struct hook_rule *rule; /* the RULE_EXPORTS that it matches */
     char name[WIRE_NAME_SIZE];
@@ -31,13 +32,13 @@ struct unknown_export {
 
 struct allocator_detection {
     const struct hook_rules *rules;
-    VECTOR(struct hook_match) matches;    /* by address, one for each */
-    VECTOR(struct hook_match) forwarders; /* the operators of a shared C++ runtime */
+    VECTOR(struct hook_match) matches;    /* sorted by address, with one for each address */
+    VECTOR(struct hook_match) forwarders; /* the operators of a shared C++ runtime, which only call malloc and free */
     VECTOR(struct unknown_export) unknown_exports;
-    struct family_evidence *families; /* by index */
-    bool has_malloc;                  /* and free */
+    struct family_evidence *families; /* one for each of the rules' families */
+    bool has_malloc;                  /* the module defines both malloc and free */
     bool exports_malloc;
-    const char *allocator; /* the name of the known one that it has, or NULL */
+    const char *allocator; /* the name of the known allocator that the module has, or NULL */
 };
 
 void allocator_detection_init(struct allocator_detection *detection, const struct hook_rules *rules,

@@ -1,11 +1,9 @@
-hooks_sources = \
+noinst_LIBRARIES += libhooks.a
+libhooks_a_SOURCES = \
 	lib/hooks/detection.c lib/hooks/detection.h \
 	lib/hooks/plan.c lib/hooks/plan.h \
 	lib/hooks/rules.c lib/hooks/rules.h \
 	lib/hooks/signature.c lib/hooks/signature.h
-
-noinst_LIBRARIES += libhooks.a
-libhooks_a_SOURCES = $(hooks_sources)
 
 # The assembler embeds this file, out of sight of the compiler's dependency tracking.
 dist_pkgdata_DATA += data/allocators.txt

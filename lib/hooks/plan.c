@@ -13,7 +13,7 @@ static void choose_heap(struct wire_patch *patch, const struct allocator_detecti
                         const struct hook_rule *rule, const char *module)
 {
     const struct hook_family *family = hook_rule_family(detection->rules, rule);
-    bool is_pool = family->kind >= FAMILY_POOL;
+    bool is_pool = family->kind == FAMILY_POOL || family->kind == FAMILY_USER;
     const char *name = is_pool || family->kind == FAMILY_ALLOCATOR ? family->name : detection->allocator;
 
     patch->heap_kind = is_pool || (!name && !detection->has_malloc) ? WIRE_KIND_POOL : WIRE_KIND_ALLOCATOR;
@@ -45,7 +45,7 @@ static void plan_patch(struct wire_patch *patch, const struct code_image *image,
         patch->refusal = prologue_move(code, MIN(size, available), available, patch);
 }
 
-/* malloc is worth having if its plain free is; any other heap needs them all. */
+/* Whether a heap's frees can be recorded. For malloc, patching `free` is enough; any other heap needs them all. */
 static bool can_free(const struct hook_plan *plan, const char *heap)
 {
     VECTOR_EACH (patch, &plan->patches)
@@ -70,7 +70,7 @@ static void note_hidden_families(struct hook_plan *plan, const struct allocator_
     }
 }
 
-/* A symbol may be listed twice. */
+/* If one operator cannot be patched, none is. An address may be listed twice, from both symbol tables. */
 static void plan_operators(struct hook_plan *plan, const struct allocator_detection *detection,
                            const struct code_image *image)
 {
@@ -146,7 +146,7 @@ void hook_plan_init(struct hook_plan *plan, const struct hook_rules *rules, cons
             *VECTOR_ADD(&plan->rules) = (size_t)(match->rule - rules->rules.items);
         } else if (!plan->exports_malloc && !detection.families[match->rule->family].is_own_library &&
                    records_blocks(match->rule->signature.action)) {
-            /* In a module that is only an allocator, a clone's callers are hooked themselves. */
+            /* An allocator's own library needs no such warning, since the callers of a clone are hooked there. */
             *VECTOR_ADD(&plan->blind_spots) = text_format("has a copy of %s that its compiler gave other arguments, so "
                                                           "calls of that copy are missing from the heap %s",
                                                           match->rule->function, patch.heap);

@@ -6,8 +6,8 @@
 #include "base/text.h"
 #include "hooks/signature.h"
 
-/* A library may have half a million symbols, and most begin with _ZN. A pattern is filed under the longest of these
- * beginnings that it spells out. */
+/* A library may have half a million symbols, and most begin with _ZN. So a pattern is hashed by a prefix, of the
+ * greatest of these lengths that has no wildcard in it. */
 static const size_t prefix_lengths[] = {0, 3, 16};
 enum { HASH_FACTOR = 31 };
 
@@ -24,7 +24,7 @@ static size_t bucket_of(const char *symbol, size_t length)
     return hash % RULE_BUCKETS;
 }
 
-/* For the last rule. Takes the glob. */
+/* Adds a pattern to the rule that was added last, and takes ownership of the glob. */
 static void add_pattern(struct hook_rules *rules, char *glob)
 {
     size_t literal = strcspn(glob, WILDCARDS "\\");
@@ -87,7 +87,7 @@ static char *cut_at(char *text, const char *word)
     return place + strlen(word);
 }
 
-/* The lines that list globs rather than describe a function. Returns false for any other line. */
+/* Adds a line that lists globs rather than describes a function. Returns false for any other line. */
 static bool add_globs(struct hook_rules *rules, const char *line)
 {
     static const char *const keywords[RULE_KINDS] = {[RULE_CLUE] = "clue",
@@ -128,15 +128,16 @@ static bool name_helpers(struct hook_rule *rule, char *names, struct error *erro
     return true;
 }
 
-/* The further words of the built-in rules mean nothing in a user's, whose arguments may have any other name. */
+/* A user's rule has less syntax than a built-in one. Argument names that only built-in rules know are ignored. */
 static bool restrict_to_users(struct wire_signature *signature, struct error *error)
 {
     signature->usable_size = (struct wire_operand){0};
     signature->own_buffer = (struct wire_operand){0};
     signature->mallocx_flags = (struct wire_operand){0};
-    if (signature->action > WIRE_ACTION_FREE)
+    if (!action_allocates(signature->action) && signature->action != WIRE_ACTION_FREE)
         return error_set(error, "a hook is one of alloc, realloc and free");
-    return signature->result <= WIRE_RESULT_BACKING ||
+    return signature->result == WIRE_RESULT_PLAIN || signature->result == WIRE_RESULT_STRING ||
+           signature->result == WIRE_RESULT_BACKING ||
            error_set(error, "'->' is followed by status, string or backing");
 }
 
@@ -146,7 +147,7 @@ static bool add_rule(struct hook_rules *rules, const char *line, struct error *e
 
     if (!rules->families.count)
         return error_set(error, "it comes before the first section");
-    bool is_users = hook_rule_family(rules, &rule)->kind == FAMILY_USER;
+    bool is_users = hook_rule_is_users(rules, &rule);
     if (!is_users && add_globs(rules, line))
         return true;
     AUTO_FREE char *description = text_copy(line);
@@ -172,20 +173,22 @@ static bool add_rule(struct hook_rules *rules, const char *line, struct error *e
     return true;
 }
 
-/* Adds a line once for each prefix, which takes the place of each @ in it. */
+/* Adds a line with an @ once for each prefix, which takes the place of each @. Adds any other line as it is. */
 static bool add_prefixed_rules(struct hook_rules *rules, const char *line, const char *prefixes, struct error *error)
 {
     AUTO_FREE char *words = text_copy(prefixes);
     char *rest = NULL;
 
+    if (!strchr(line, '@'))
+        return add_rule(rules, line, error);
     if (!words)
         return error_set(error, "it has an @, but no line of prefixes comes before it");
     for (char *prefix = strtok_r(words, " ", &rest); prefix; prefix = strtok_r(NULL, " ", &rest)) {
         AUTO_FREE char *expanded = NULL;
         const char *part = line;
 
-        for (const char *mark; (mark = strchr(part, '@')); part = mark + 1)
-            text_append(&expanded, "", "%.*s%s", (int)(mark - part), part, strcmp(prefix, "-") == 0 ? "" : prefix);
+        for (; strchr(part, '@'); part = strchr(part, '@') + 1)
+            text_append(&expanded, "", "%.*s%s", (int)strcspn(part, "@"), part, strcmp(prefix, "-") == 0 ? "" : prefix);
         text_append(&expanded, "", "%s", part);
         if (!add_rule(rules, expanded, error))
             return false;
@@ -204,8 +207,7 @@ bool hook_rules_add_text(struct hook_rules *rules, const char *origin, const cha
         if (line_take_keyword(&line, "prefixes")) {
             free(prefixes);
             prefixes = text_copy(line);
-        } else if (!add_family(rules, line) && !(strchr(line, '@') ? add_prefixed_rules(rules, line, prefixes, error)
-                                                                   : add_rule(rules, line, error))) {
+        } else if (!add_family(rules, line) && !add_prefixed_rules(rules, line, prefixes, error)) {
             return error_prefix(error, "%s:%zu: '%s': ", origin, lines.number, line);
         }
     }
@@ -214,7 +216,7 @@ bool hook_rules_add_text(struct hook_rules *rules, const char *origin, const cha
 
 void hook_rules_add_built_in(struct hook_rules *rules)
 {
-    struct error unused; /* a unit test reads the same file */
+    struct error unused; /* a unit test makes sure that the file has no error */
 
     hook_rules_add_text(rules, "allocators.txt", built_in_rules, &unused);
 }
@@ -232,7 +234,7 @@ static bool add_spec(struct hook_rules *rules, const char *spec, struct error *e
         return error_set(error, "a heap's name has at most %d bytes, and is neither malloc nor mmap; choose another",
                          WIRE_HEAP_NAME_SIZE - 1);
     AUTO_FREE char *text = text_copy(colon + 1);
-    for (char *separator; (separator = strchr(text, ';'));)
+    for (char *separator = strchr(text, ';'); separator; separator = strchr(separator, ';'))
         *separator = '\n';
     CLEANUP(lines_deinit) struct lines lines = {.rest = text};
     while (lines_next(&lines))
@@ -268,7 +270,7 @@ void hook_rules_deinit(struct hook_rules *rules)
     VECTOR_FREE(&rules->patterns);
 }
 
-static const struct hook_rule *match(const struct hook_rules *rules, const char *symbol, size_t family_count)
+const struct hook_rule *hook_rules_match_before(const struct hook_rules *rules, const char *symbol, size_t family)
 {
     const struct hook_rule *last = NULL;
 
@@ -277,7 +279,7 @@ static const struct hook_rule *match(const struct hook_rules *rules, const char 
             const struct hook_pattern *pattern = &rules->patterns.items[link - 1];
             const struct hook_rule *rule = &rules->rules.items[pattern->rule];
 
-            if (rule->family < family_count && (!last || rule > last) && fnmatch(pattern->glob, symbol, 0) == 0)
+            if (rule->family < family && (!last || rule > last) && fnmatch(pattern->glob, symbol, 0) == 0)
                 last = rule;
             link = pattern->next;
         }
@@ -287,11 +289,5 @@ static const struct hook_rule *match(const struct hook_rules *rules, const char 
 
 const struct hook_rule *hook_rules_match(const struct hook_rules *rules, const char *symbol)
 {
-    return match(rules, symbol, rules->families.count);
-}
-
-const struct hook_rule *hook_rules_match_earlier(const struct hook_rules *rules, const char *symbol,
-                                                 const struct hook_rule *rule)
-{
-    return match(rules, symbol, rule->family);
+    return hook_rules_match_before(rules, symbol, rules->families.count);
 }

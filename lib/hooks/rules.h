@@ -1,4 +1,4 @@
-/* Which functions are hooked: those in data/allocators.txt, and the user's own. */
+/* The rules that say which functions are hooked, from data/allocators.txt and from the user's --hook options. */
 #pragma once
 
 #include "base/error.h"
@@ -7,7 +7,7 @@
 
 enum family_kind { FAMILY_STANDARD, FAMILY_SYSTEM, FAMILY_ALLOCATOR, FAMILY_POOL, FAMILY_USER };
 
-/* The functions of one section, or of one --hook. */
+/* A family is the functions of one section of allocators.txt, or of one --hook. */
 struct hook_family {
     enum family_kind kind;
     char *name;
@@ -17,7 +17,7 @@ struct hook_family {
 enum rule_kind { RULE_HOOK, RULE_CLUE, RULE_UNLESS, RULE_SONAME, RULE_EXPORTS, RULE_IGNORE, RULE_KINDS };
 
 struct hook_rule {
-    size_t family; /* an index */
+    size_t family; /* an index in `families` */
     enum rule_kind kind;
     char *function; /* as it was written; for RULE_SONAME, a glob of sonames */
     struct wire_signature signature;
@@ -26,9 +26,9 @@ struct hook_rule {
 };
 
 struct hook_pattern {
-    size_t rule; /* an index */
+    size_t rule; /* an index in `rules` */
     char *glob;
-    uint32_t next; /* in its bucket; an index plus one */
+    uint32_t next; /* the index plus one of the next pattern in the bucket, or 0 */
 };
 
 enum { RULE_BUCKETS = 1 << 13 };
@@ -50,11 +50,15 @@ void hook_rules_deinit(struct hook_rules *rules);
 
 /* Returns the last rule that matches a symbol, or NULL. */
 const struct hook_rule *hook_rules_match(const struct hook_rules *rules, const char *symbol);
-/* The same among the families before that of `rule`. Several allocators may have a function of one name. */
-const struct hook_rule *hook_rules_match_earlier(const struct hook_rules *rules, const char *symbol,
-                                                 const struct hook_rule *rule);
+/* Looks only at the families before the index `family`, since several allocators may have a function of one name. */
+const struct hook_rule *hook_rules_match_before(const struct hook_rules *rules, const char *symbol, size_t family);
 
 static inline const struct hook_family *hook_rule_family(const struct hook_rules *rules, const struct hook_rule *rule)
 {
     return &rules->families.items[rule->family];
+}
+
+static inline bool hook_rule_is_users(const struct hook_rules *rules, const struct hook_rule *rule)
+{
+    return hook_rule_family(rules, rule)->kind == FAMILY_USER;
 }

@@ -26,14 +26,9 @@ static const char *const action_keywords[WIRE_ACTIONS] = {
     [WIRE_ACTION_ABORT] = "abort",
 };
 
-static void skip_spaces(const char **text)
-{
-    *text += strspn(*text, " ");
-}
-
 static bool take(const char **text, const char *symbol)
 {
-    skip_spaces(text);
+    *text += strspn(*text, " ");
     if (!text_starts_with(*text, symbol))
         return false;
     *text += strlen(symbol);
@@ -44,7 +39,7 @@ static bool name_operand(struct wire_signature *signature, const char **text, st
                          struct error *error)
 {
     operand.is_int = take(text, "int ");
-    skip_spaces(text);
+    *text += strspn(*text, " ");
     size_t length = strcspn(*text, " ,(){}&");
     AUTO_FREE char *name = text_format("%.*s", (int)length, *text);
     bool stores = operand.field && (signature->action == WIRE_ACTION_ALLOCATE ||
@@ -82,7 +77,8 @@ static bool parse_argument(struct wire_signature *signature, const char **text, 
         return name_operand(signature, text, (struct wire_operand){.argument = argument, .field = take(text, "&")},
                             error);
     do {
-        if (++field == UINT8_MAX)
+        field++;
+        if (field == UINT8_MAX)
             return error_set(error, "a structure has too many fields; leave out those after the last that matters");
         if (!name_operand(signature, text, (struct wire_operand){.argument = argument, .field = field}, error))
             return false;
@@ -97,7 +93,8 @@ static bool parse_arguments(struct wire_signature *signature, const char **text,
     if (take(text, ")"))
         return true;
     do {
-        if (++argument > WIRE_REGISTER_ARGUMENTS + WIRE_STACK_ARGUMENTS)
+        argument++;
+        if (argument > WIRE_REGISTER_ARGUMENTS + WIRE_STACK_ARGUMENTS)
             return error_set(error, "it has more than %d arguments; leave out those after the last that matters",
                              WIRE_REGISTER_ARGUMENTS + WIRE_STACK_ARGUMENTS);
         if (!parse_argument(signature, text, argument, error))
@@ -109,13 +106,12 @@ static bool parse_arguments(struct wire_signature *signature, const char **text,
 static bool check_operands(const struct wire_signature *signature, struct error *error)
 {
     const char *action = action_keywords[signature->action];
-    bool allocates = signature->action <= WIRE_ACTION_REALLOCATE;
     bool takes_block = signature->action == WIRE_ACTION_REALLOCATE || signature->action == WIRE_ACTION_FREE ||
                        signature->action == WIRE_ACTION_MEASURE;
     bool finds_size = signature->result == WIRE_RESULT_STRING || signature->result == WIRE_RESULT_BACKING ||
                       signature->result == WIRE_RESULT_MEASURE;
 
-    if (allocates && !signature->size.argument && !finds_size)
+    if (action_allocates(signature->action) && !signature->size.argument && !finds_size)
         return error_set(error, "%s needs an argument named size", action);
     if (takes_block && !signature->block.argument)
         return error_set(error, "%s needs an argument named block", action);
@@ -139,7 +135,7 @@ static bool parse_result(struct wire_signature *signature, const char **text, st
         if (!signature->has_status && !signature->result)
             return error_set(error, "'->' is followed by status, string or backing");
     }
-    /* Such a realloc puts the new block where it found the old one. */
+    /* A realloc that returns a status stores the new block where it found the old one. */
     if (signature->has_status && !signature->stored.argument && signature->block.field)
         signature->stored = signature->block;
     return !**text || error_set(error, "unexpected '%s' after the arguments", *text + strspn(*text, " "));
@@ -155,7 +151,7 @@ char *signature_parse(const char *line, struct wire_signature *signature, struct
         error_set(error, "write 'alloc FUNCTION(size)', 'realloc FUNCTION(block, size)' or 'free FUNCTION(block)'");
         return NULL;
     }
-    int length = (int)(rest - line) - (rest[-1] == ' ');
+    int length = (int)(rest - line) - (rest[-1] == ' ' ? 1 : 0);
     rest++;
     if (!parse_arguments(signature, &rest, error) || !parse_result(signature, &rest, error))
         return NULL;

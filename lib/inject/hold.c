@@ -133,6 +133,7 @@ static struct held_thread describe_thread(const struct tracee *tracee)
 {
     struct held_thread thread = {.tid = tracee->tid, .lowest_used = registers_get(&tracee->registers, REGISTER_SP)};
 
+    _Static_assert(ARRAY_LENGTH(thread.registers) >= MAX_REGISTER_WORDS, "the registers fit");
     if (tracee->state != TRACEE_STOPPED)
         return thread;
     thread.self = registers_get(&tracee->registers, REGISTER_THREAD_POINTER);

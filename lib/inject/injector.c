@@ -78,7 +78,7 @@ static bool call_tracer(struct job *job, enum wire_operation operation)
         return error_set(&job->error, process_has_ended(job->target.pid)
                                           ? "it ended at that very moment"
                                           : "a call into it did not return, and was given up; try again");
-    injection->patch_count = count;
+    injection->patch_count = count; /* a count from the target is not trusted */
     return explain_outcome(job, outcome);
 }
 

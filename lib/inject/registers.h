@@ -6,11 +6,12 @@
 
 #include <sys/user.h>
 
-#include "inject/hold.h"
 #include "inject/target.h"
 #ifdef __x86_64__
 #include "wire/x86_64/stub.h"
 #endif
+
+enum { MAX_REGISTER_WORDS = 64 };
 
 typedef struct user_regs_struct cpu_registers;
 /* The arguments of a function call. There are seven, since libc's syscall takes a number and six more. */
@@ -46,7 +47,7 @@ void registers_set(cpu_registers *registers, enum register_role role, uint64_t v
 /* Reads the register that DWARF calls `number`. Fails for one that is not a general register. */
 bool registers_get_dwarf(const cpu_registers *registers, size_t number, uint64_t *value);
 /* Copies every register that may hold a pointer, the vector registers included. */
-void registers_copy_for_scan(int32_t tid, const cpu_registers *registers, uint64_t words[HELD_REGISTER_WORDS]);
+void registers_copy_for_scan(int32_t tid, const cpu_registers *registers, uint64_t words[MAX_REGISTER_WORDS]);
 /* False for a thread that runs code of another mode, such as 32-bit code. */
 bool registers_are_native(const cpu_registers *registers);
 

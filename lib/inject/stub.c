@@ -97,8 +97,7 @@ uint64_t stub_push_frame(int32_t tid, const cpu_registers *registers, uint64_t s
     struct iovec ours = {&frame, sizeof frame};
     struct iovec theirs = {(void *)address, sizeof frame};
 
-    /* Only an access by ptrace grows the main thread's stack. But ptrace would write to a guard page, so it only reads.
-     */
+    /* Only ptrace makes the main thread's stack grow. It is not used to write, as it would ignore a guard page. */
     ptrace(PTRACE_PEEKDATA, tid, (void *)address, NULL);
     return process_vm_writev(tid, &ours, 1, &theirs, 1, 0) == sizeof frame ? address : 0;
 }

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "base/constants.h"
 #include "base/text.h"
 
 enum { FILE_SIZE = 512 };
@@ -17,12 +18,14 @@ static bool list_has(const char *list, const char *word)
     return strstr(padded, wanted);
 }
 
-/* Each line is NUMBER:CONTROLLERS:PATH, and that of version 2 has no controllers. */
+/* Each line is NUMBER:CONTROLLERS:PATH, and the line for version 2 has no controllers. */
 static char *find_path(const char *membership, bool is_version_2)
 {
     AUTO_FREE char *copy = text_copy(membership);
 
-    for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
+    for (char *rest = copy; rest;) {
+        char *line = strsep(&rest, "\n");
+
         strsep(&line, ":");
         const char *controllers = strsep(&line, ":");
         if (line && (is_version_2 ? !*controllers : list_has(controllers, "memory")))
@@ -48,7 +51,7 @@ static void unescape(char *path)
     *end = '\0';
 }
 
-/* A mount may show only a part of the tree, as in a container. */
+/* Finds the cgroup's folder under the mount of one mountinfo line. In a container, that shows only part of the tree. */
 static bool locate_in_mount(struct cgroup *cgroup, char *line, const char *path)
 {
     enum { FIELDS_BEFORE_ROOT = 3 };
@@ -79,7 +82,7 @@ static bool locate_in_mount(struct cgroup *cgroup, char *line, const char *path)
     return true;
 }
 
-static bool move_outwards(struct cgroup *cgroup)
+static bool move_to_parent(struct cgroup *cgroup)
 {
     char *slash = strrchr(cgroup->folder + cgroup->top_length, '/');
 
@@ -94,12 +97,12 @@ static struct cgroup find_in_version(const char *membership, const char *mounts,
     AUTO_FREE char *copy = text_copy(mounts);
     struct cgroup cgroup = {.is_version_2 = is_version_2};
 
-    for (char *rest = copy, *line; path && (line = strsep(&rest, "\n"));)
-        if (locate_in_mount(&cgroup, line, path))
+    for (char *rest = copy; path && rest;)
+        if (locate_in_mount(&cgroup, strsep(&rest, "\n"), path))
             break;
     /* Under version 2, a cgroup for which the memory controller is not enabled is counted with its parent. */
     while (cgroup.folder && cgroup_count_oom_kills(&cgroup) < 0)
-        if (!is_version_2 || !move_outwards(&cgroup))
+        if (!is_version_2 || !move_to_parent(&cgroup))
             cgroup_deinit(&cgroup);
     return cgroup;
 }
@@ -119,7 +122,7 @@ struct cgroup cgroup_find_parent(const struct cgroup *cgroup)
     if (!cgroup->folder || !cgroup->is_version_2)
         return (struct cgroup){0};
     parent.folder = text_copy(cgroup->folder);
-    if (!move_outwards(&parent))
+    if (!move_to_parent(&parent))
         cgroup_deinit(&parent);
     return parent;
 }
@@ -144,7 +147,7 @@ static int64_t read_number(const struct cgroup *cgroup, const char *file, const 
     if (!found)
         return -1;
     const char *digits = found + strlen(wanted);
-    return *digits >= '0' && *digits <= '9' ? strtoll(digits, NULL, 10) : -1;
+    return *digits >= '0' && *digits <= '9' ? strtoll(digits, NULL, DECIMAL) : -1;
 }
 
 int64_t cgroup_count_oom_kills(const struct cgroup *cgroup)
@@ -167,6 +170,6 @@ uint64_t cgroup_find_limit(const struct cgroup *cgroup)
 
         if (limit > 0 && (uint64_t)limit < lowest)
             lowest = (uint64_t)limit;
-    } while (move_outwards(&outer));
+    } while (move_to_parent(&outer));
     return lowest < LARGEST_LIMIT ? lowest : 0;
 }

@@ -8,18 +8,18 @@
 /* All zeros is a cgroup that was not found. */
 struct cgroup {
     char *folder;
-    size_t top_length; /* of the mount point, with which the folder begins */
+    size_t top_length; /* the length of the mount point, with which `folder` begins */
     bool is_version_2;
 };
 
 /* `membership` is the text of /proc/PID/cgroup, and `mounts` that of our own /proc/self/mountinfo. Either may be NULL.
- * The result is the innermost cgroup of the process that counts kills. */
+ * The result is the innermost cgroup of the process that counts OOM kills. */
 struct cgroup cgroup_find(const char *membership, const char *mounts);
-/* The one around it, if that counts the kills in this one too, as it does under version 2. */
+/* The parent cgroup, if that counts its children's OOM kills too, as it does under version 2. */
 struct cgroup cgroup_find_parent(const struct cgroup *cgroup);
 void cgroup_deinit(struct cgroup *cgroup);
 
 /* How many of its processes the OOM killer has ended, or -1 if that cannot be read. */
 int64_t cgroup_count_oom_kills(const struct cgroup *cgroup);
-/* The lowest limit on it or on a cgroup around it, in bytes, or 0 if there is none. */
+/* The lowest memory limit on the cgroup or on any of its ancestors, in bytes, or 0 if there is none. */
 uint64_t cgroup_find_limit(const struct cgroup *cgroup);

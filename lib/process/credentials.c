@@ -5,7 +5,7 @@
 
 enum { UNCHANGED = -1 };
 
-/* libc's functions would change every thread, so these are raw system calls. */
+/* The thread's own identity, while it has assumed another. Raw system calls change it, as libc's change all threads. */
 static __thread struct {
     bool assumed;
     gid_t gid;

@@ -1,4 +1,4 @@
-/* Acting on another user's say-so. A daemon that runs as root opens what a peer names only as that peer. */
+/* Acting with a peer's rights. A daemon that runs as root opens a file that a peer names only as that peer's user. */
 #pragma once
 
 #include <stdbool.h>
@@ -18,6 +18,6 @@ void credentials_copy(struct credentials *copy, const struct credentials *origin
 void credentials_deinit(struct credentials *credentials);
 
 /* Until credentials_drop, this thread alone has the peer's rights and no others; after a failure, nothing may be
- * opened. It changes nothing for NULL, or where we are not root and so serve no user with fewer rights than ours. */
+ * opened. Nothing changes for NULL, or if we are not root, since we then serve no user with fewer rights than ours. */
 bool credentials_assume(const struct credentials *credentials);
 void credentials_drop(void);

@@ -7,12 +7,13 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "base/constants.h"
 #include "base/text.h"
 #include "process/proc.h"
 
 static const char own_descriptors[] = "/proc/self/fd/";
 
-/* Takes an O_PATH descriptor. Opening a device or a FIFO can have effects, so the kind of file is checked first. */
+/* Reopens an O_PATH descriptor, and closes it. Opening a device or a FIFO can have effects, so those are refused. */
 static int reopen(int handle, const struct credentials *user)
 {
     AUTO_CLOSE int located = handle;
@@ -52,8 +53,8 @@ int process_open_under(int root, const char *path, const struct credentials *use
 int process_open_path(int32_t pid, const char *path, const struct credentials *user)
 {
     if (text_starts_with(path, own_descriptors))
-        return reopen(proc_open(pid, O_PATH, "fd/%ld", strtol(path + strlen(own_descriptors), NULL, 10)), user);
-    /* With the process gone or closed to us, the best guess is that it had our root. */
+        return reopen(proc_open(pid, O_PATH, "fd/%ld", strtol(path + strlen(own_descriptors), NULL, DECIMAL)), user);
+    /* If the process has ended or may not be inspected, the best guess is that it had our root. */
     AUTO_CLOSE int root = proc_open(pid, O_PATH, "root");
     return process_open_under(root, path, user);
 }

@@ -31,7 +31,8 @@ char *installation_find_tracer(struct error *error)
     char *found = NULL;
 
     if (chosen) {
-        if (!(found = realpath(chosen, NULL)))
+        found = realpath(chosen, NULL);
+        if (!found)
             error_set(error, "MEMTRACK_LIBRARY names %s: %s; correct it or unset it", chosen, strerror(errno));
         return found;
     }

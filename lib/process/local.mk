@@ -1,4 +1,5 @@
-process_sources = \
+noinst_LIBRARIES += libprocess.a
+libprocess_a_SOURCES = \
 	lib/process/cgroup.c lib/process/cgroup.h \
 	lib/process/credentials.c lib/process/credentials.h \
 	lib/process/files.c lib/process/files.h \
@@ -7,10 +8,7 @@ process_sources = \
 	lib/process/proc.c lib/process/proc.h \
 	lib/process/program.c lib/process/program.h \
 	lib/process/request.c lib/process/request.h \
-	lib/process/spare_descriptors.c lib/process/spare_descriptors.h \
+	lib/process/spare_descriptors.h \
 	lib/process/timebase.c lib/process/timebase.h \
 	lib/process/watch.c lib/process/watch.h
-
-noinst_LIBRARIES += libprocess.a
-libprocess_a_SOURCES = $(process_sources)
 libprocess_a_CPPFLAGS = $(AM_CPPFLAGS) -DINSTALLED_BINDIR='"$(bindir)"' -DINSTALLED_LIBDIR='"$(libdir)"'

@@ -1,8 +1,7 @@
 #include "process/maps.h"
 
-#include <sys/mman.h>
-
 #include "base/constants.h"
+#include "base/search.h"
 #include "process/proc.h"
 
 enum { PERMISSION_LETTERS = 4 };
@@ -22,7 +21,8 @@ bool process_mapping_parse(char *line, struct process_mapping *mapping)
                           (letters[2] == 'x' ? PROT_EXEC : 0);
     mapping->shared = letters[3] == 's';
     mapping->offset = strtoull(letters + PERMISSION_LETTERS, &line, HEXADECIMAL);
-    if (!*line || !(line = strchr(line + 1, ' ')))
+    line = *line ? strchr(line + 1, ' ') : NULL; /* skips the device */
+    if (!line)
         return false;
     mapping->inode = strtoull(line, &line, DECIMAL);
     line += strspn(line, " ");
@@ -41,8 +41,8 @@ bool process_maps_read(struct process_maps *maps, int32_t pid)
 
     process_maps_deinit(maps);
     maps->text = proc_read(pid, "maps", NULL);
-    for (char *rest = maps->text, *line; (line = strsep(&rest, "\n"));)
-        if (process_mapping_parse(line, &mapping))
+    for (char *rest = maps->text; rest;)
+        if (process_mapping_parse(strsep(&rest, "\n"), &mapping))
             *VECTOR_ADD(&maps->mappings) = mapping;
     return maps->mappings.count;
 }
@@ -56,17 +56,9 @@ void process_maps_deinit(struct process_maps *maps)
 
 const struct process_mapping *process_maps_seek(const struct process_maps *maps, uint64_t address)
 {
-    size_t low = 0;
+    size_t below = BINARY_SEARCH(index, maps->mappings.count, maps->mappings.items[index].end <= address);
 
-    for (size_t high = maps->mappings.count; low < high;) {
-        size_t middle = (low + high) / 2;
-
-        if (maps->mappings.items[middle].end > address)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low < maps->mappings.count ? &maps->mappings.items[low] : NULL;
+    return below < maps->mappings.count ? &maps->mappings.items[below] : NULL;
 }
 
 const struct process_mapping *process_maps_find(const struct process_maps *maps, uint64_t address)

@@ -23,14 +23,14 @@ struct process_maps {
     char *text;
 };
 
-/* Fails unless it is a line of /proc/PID/maps. The path is part of the line. */
+/* Fails unless `line` is a line of /proc/PID/maps. The mapping's path points into the line. */
 bool process_mapping_parse(char *line, struct process_mapping *mapping);
 
-/* Replaces what was there. */
+/* Replaces the contents of `maps`. Fails if the process shows no mappings. */
 bool process_maps_read(struct process_maps *maps, int32_t pid);
 void process_maps_deinit(struct process_maps *maps);
 
 /* Returns NULL for an address that is not mapped. */
 const struct process_mapping *process_maps_find(const struct process_maps *maps, uint64_t address);
-/* The first that ends above `address`, or NULL. */
+/* Returns the first mapping that ends above `address`, or NULL. */
 const struct process_mapping *process_maps_seek(const struct process_maps *maps, uint64_t address);

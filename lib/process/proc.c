@@ -7,6 +7,7 @@
 #include <sys/utsname.h>
 
 #include "base/bytes.h"
+#include "base/constants.h"
 #include "wire/rank.h"
 
 int proc_open(int32_t pid, int flags, const char *format, ...)
@@ -84,7 +85,7 @@ long proc_status_number(int32_t pid, const char *key)
 {
     AUTO_FREE char *value = proc_status(pid, key);
 
-    return value ? strtol(value, NULL, 10) : 0;
+    return value ? strtol(value, NULL, DECIMAL) : 0;
 }
 
 char proc_state(int32_t pid)
@@ -130,8 +131,8 @@ static void list_numbers(const char *path, struct pid_list *list)
 
     if (!folder)
         return;
-    for (const struct dirent *entry; (entry = readdir(folder));) {
-        long number = strtol(entry->d_name, NULL, 10);
+    for (const struct dirent *entry = readdir(folder); entry; entry = readdir(folder)) {
+        long number = strtol(entry->d_name, NULL, DECIMAL);
 
         if (number > 0)
             *VECTOR_ADD(list) = (int32_t)number;
@@ -154,7 +155,7 @@ void proc_list_descendants(int32_t pid, struct pid_list *descendants)
     AUTO_FREE long *parents = memory_allocate(all.count, sizeof *parents);
     for (size_t index = 0; index < all.count; index++)
         parents[index] = proc_status_number(all.items[index], "PPid");
-    for (size_t next = descendants->count;; pid = descendants->items[next++]) {
+    for (size_t next = descendants->count;; next++) {
         for (size_t index = 0; index < all.count; index++) {
             if (parents[index] == pid) {
                 *VECTOR_ADD(descendants) = all.items[index];
@@ -163,5 +164,6 @@ void proc_list_descendants(int32_t pid, struct pid_list *descendants)
         }
         if (next == descendants->count)
             return;
+        pid = descendants->items[next];
     }
 }

@@ -2,12 +2,11 @@
 
 #include <fcntl.h>
 #include <link.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/xattr.h>
 
-#include "base/memory.h"
+#include "base/text.h"
 
 enum { MAX_INTERPRETERS = 4, FIRST_LINE_SIZE = 256 };
 
@@ -42,15 +41,14 @@ static const char *elf_obstacle(int descriptor, const char *path, const ElfW(Ehd
         if (pread(descriptor, &segment, sizeof segment, (off_t)(header->e_phoff + index * sizeof segment)) !=
             sizeof segment)
             return NULL;
-        if (segment.p_type == PT_INTERP)
-            return pread(descriptor, loader, sizeof loader - 1, (off_t)segment.p_offset) > 0 &&
-                           strstr(loader, "ld-musl")
-                       ? uses_musl
-                       : NULL;
+        if (segment.p_type != PT_INTERP)
+            continue;
+        bool is_read = pread(descriptor, loader, sizeof loader - 1, (off_t)segment.p_offset) > 0;
+        return is_read && strstr(loader, "ld-musl") ? uses_musl : NULL;
     }
-    /* The loader itself can be run as a program. */
+    /* The loader itself has no PT_INTERP either, and can be run as a program. */
     const char *name = basename(path);
-    return strncmp(name, "ld-", strlen("ld-")) == 0 || strcmp(name, "ld.so") == 0 ? NULL : is_static;
+    return text_starts_with(name, "ld-") || strcmp(name, "ld.so") == 0 ? NULL : is_static;
 }
 
 const char *program_obstacle(const char *path)
@@ -73,7 +71,7 @@ const char *program_obstacle(const char *path)
 
             return !obstacle && gains_privileges(program) ? is_privileged : obstacle;
         }
-        if (memcmp(start.line, "#!", strlen("#!")) != 0)
+        if (!text_starts_with(start.line, "#!"))
             return NULL;
         const char *interpreter = start.line + strspn(start.line, "#! \t");
         free(program);

@@ -18,7 +18,7 @@ char *request_default_socket(void)
                                       : text_format("/tmp/memtrack-%u/socket", geteuid());
 }
 
-/* A greeting is answered at once, however busy the daemon is. A scan takes as long as the process is large. */
+/* A greeting is answered at once, however busy the daemon is. A scan takes longer the larger the process is. */
 static time_t choose_timeout_s(enum wire_origin request)
 {
     if (request == WIRE_REQUEST_GREETING)

@@ -13,6 +13,6 @@ int request_send(const char *socket_path, enum wire_origin request, const char *
 /* Closes the connection. Fails unless the request was granted. */
 bool request_await(int connection, struct wire_reply *reply, struct error *error);
 
-/* Both steps, for a request without a descriptor. */
+/* Sends a request that has no descriptor, and awaits the reply. */
 bool request_make(const char *socket_path, enum wire_origin request, const char *text, struct wire_reply *reply,
                   struct error *error);

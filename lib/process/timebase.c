@@ -1,6 +1,6 @@
 #include "process/timebase.h"
 
-static const double ns_per_ms = 1e6;
+#include "base/constants.h"
 
 enum { PAIR_ATTEMPTS = 4, PAIR_TOLERANCE_NS = 5000 };
 
@@ -12,7 +12,7 @@ struct pair {
 static struct pair origin;
 static double origin_ms;
 
-/* A thread that is preempted between the two readings tries again. */
+/* Reads both clocks at one moment. If the thread is preempted between the readings, it tries again. */
 static struct pair read_clocks(void)
 {
     struct pair pair = {0};
@@ -36,22 +36,22 @@ void timebase_start(int64_t ms)
 
 int64_t timebase_now_ms(void)
 {
-    return (int64_t)(origin_ms + (double)(wire_monotonic_ns() - origin.ns) / ns_per_ms);
+    return (int64_t)(origin_ms + (double)(wire_monotonic_ns() - origin.ns) / NS_PER_MS);
 }
 
 struct timebase timebase_measure(enum wire_clock clock)
 {
     struct pair now = read_clocks();
-    double ms = (double)(now.ns - origin.ns) / ns_per_ms;
+    double ms = (double)(now.ns - origin.ns) / NS_PER_MS;
 
     if (clock == WIRE_CLOCK_TSC && now.tsc > origin.tsc)
         return (struct timebase){now.tsc, origin_ms + ms, ms / (double)(now.tsc - origin.tsc)};
-    return (struct timebase){now.ns, origin_ms + ms, 1 / ns_per_ms};
+    return (struct timebase){now.ns, origin_ms + ms, 1.0 / NS_PER_MS};
 }
 
 uint64_t timebase_nanoseconds(const struct timebase *timebase, uint64_t stamps)
 {
-    double nanoseconds = (double)stamps * timebase->ms_per_stamp * 1e6;
+    double nanoseconds = (double)stamps * timebase->ms_per_stamp * NS_PER_MS;
 
     return nanoseconds < (double)INT64_MAX ? (uint64_t)nanoseconds : 0;
 }

@@ -4,7 +4,7 @@
 
 #include "wire/clock.h"
 
-/* Says what time it is now. Once, before any thread starts. */
+/* Sets the recording's current time. Call this once, before any thread starts. */
 void timebase_start(int64_t ms);
 int64_t timebase_now_ms(void);
 
@@ -17,7 +17,7 @@ struct timebase {
 
 struct timebase timebase_measure(enum wire_clock clock);
 uint64_t timebase_nanoseconds(const struct timebase *timebase, uint64_t stamps);
-/* Never later than the moment of measuring, whatever the stamp. */
+/* The result is never later than the moment of timebase_measure, whatever the stamp. */
 int64_t timebase_ms(const struct timebase *timebase, uint64_t stamp);
 /* The first stamp at which the millisecond `ms` is over. */
 uint64_t timebase_end_of_ms(const struct timebase *timebase, int64_t ms);

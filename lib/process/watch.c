@@ -2,15 +2,14 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "base/memory.h"
+#include "base/constants.h"
 #include "process/proc.h"
 
-/* Newer than the kernel headers of some systems. */
+/* These system calls are newer than the kernel headers of some systems. */
 #ifndef SYS_pidfd_open
 #define SYS_pidfd_open 434
 #endif
@@ -49,12 +48,12 @@ int process_copy_descriptor(int32_t pid, int descriptor)
     return (int)syscall(SYS_pidfd_getfd, pidfd, descriptor, 0);
 }
 
-/* The main thread is a zombie too while others run on. */
+/* A main thread that has ended shows as a zombie even while other threads run, so the threads are counted too. */
 static bool is_zombie(const char *line)
 {
     const char *threads = proc_stat_field(line, FIELD_THREADS);
 
-    return threads && *proc_stat_field(line, FIELD_STATE) == 'Z' && strtol(threads, NULL, 10) <= 1;
+    return threads && *proc_stat_field(line, FIELD_STATE) == 'Z' && strtol(threads, NULL, DECIMAL) <= 1;
 }
 
 bool process_has_ended(int32_t pid)
@@ -68,7 +67,7 @@ struct exit_status process_exit_status(int32_t pid, int pidfd)
 {
     AUTO_FREE char *line = proc_read(pid, "stat", NULL);
     const char *field = is_zombie(line) ? proc_stat_field(line, FIELD_EXIT_CODE) : NULL;
-    int wait_status = field ? (int)strtol(field, NULL, 10) : 0;
+    int wait_status = field ? (int)strtol(field, NULL, DECIMAL) : 0;
     struct pidfd_report report = {.mask = PIDFD_REPORT_EXIT};
 
     /* The field also reads 0 for a process that we may not inspect. */

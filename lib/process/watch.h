@@ -21,9 +21,9 @@ struct exit_status exit_status_from_wait(int wait_status);
 
 /* A pidfd, which becomes readable when the process ends; -1 if it is gone or the kernel has none. */
 int process_open(int32_t pid);
-/* Our own copy of one of its descriptors, or -1, as always before Linux 5.6. It needs the right to use ptrace. */
+/* Our own copy of a descriptor of the process, or -1, as always before Linux 5.6. It needs the right to use ptrace. */
 int process_copy_descriptor(int32_t pid, int descriptor);
-/* A zombie has ended. */
+/* A zombie counts as ended. */
 bool process_has_ended(int32_t pid);
-/* Known while the process is a zombie, and on Linux 6.15 or later after that too. `pidfd` may be -1. */
+/* The status is known while the process is a zombie, and on Linux 6.15 or later after that too. `pidfd` may be -1. */
 struct exit_status process_exit_status(int32_t pid, int pidfd);

@@ -59,11 +59,11 @@ bool registers_get_dwarf(const cpu_registers *from, size_t number, uint64_t *val
     return true;
 }
 
-void registers_copy_for_scan(int32_t tid, const cpu_registers *registers, uint64_t words[HELD_REGISTER_WORDS])
+void registers_copy_for_scan(int32_t tid, const cpu_registers *registers, uint64_t words[MAX_REGISTER_WORDS])
 {
     struct user_fpregs_struct vectors = {0};
 
-    _Static_assert(sizeof *registers + sizeof vectors.xmm_space <= HELD_REGISTER_WORDS * sizeof *words, "they all fit");
+    _Static_assert(sizeof *registers + sizeof vectors.xmm_space <= MAX_REGISTER_WORDS * sizeof *words, "they all fit");
     ptrace(PTRACE_GETFPREGS, tid, NULL, &vectors);
     memcpy(mempcpy(words, registers, sizeof *registers), vectors.xmm_space, sizeof vectors.xmm_space);
 }
