@@ -35,6 +35,7 @@ system_tests = \
 	tests/system/test_install.py \
 	tests/system/test_advice.py \
 	tests/system/test_resident_findings.py \
+	tests/system/test_manual.py \
 	tests/system/test_rss.py \
 	tests/system/test_max_size.py \
 	$(portable_tests) \

@@ -4,6 +4,7 @@ import pytest
 from harness import MIB, line_of
 from test_advice import SCRIPTS, PacedTrial
 from test_conda import ENVIRONMENTS, ML_PYTHON
+from test_manual import follow, sessions_of
 
 DATA_PYTHON = ENVIRONMENTS / "data/bin/python"
 
@@ -26,6 +27,11 @@ def test_onnxruntime_arena(record_once):
     after = PacedTrial(record_once, *command, "no-arena")
     assert after.rss < before.rss - 80 * MIB and not after.advice
     assert not PacedTrial(record_once, *command, "small").advice
+
+
+def test_the_manuals_example_of_onnxruntime():
+    _, steps = sessions_of("rss-is-high.md")
+    follow(steps, ML_PYTHON)
 
 
 @pytest.mark.parametrize("allocator, rule, hoarding", [

@@ -5,7 +5,7 @@ import re
 import signal
 import sqlite3
 import sys
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
@@ -119,9 +119,9 @@ def test_the_many_failures_of_a_process_that_has_used_up_its_memory_are_one_find
     assert [number for number, _ in findings_of(recording)] == [4]
 
 
-@pytest.fixture
-def cgroup():
-    """A command prefix that runs the rest in a cgroup of 64 MiB, inside the one that the tests run in."""
+@contextmanager
+def memory_limit(size):
+    """A command prefix that runs the rest in a cgroup of `size` bytes, inside the one that the tests run in."""
     paths = dict(line.split(":", 2)[1:] for line in Path("/proc/self/cgroup").read_text().splitlines())
     is_version_1 = "memory" in paths
     own = f"/sys/fs/cgroup/memory{paths['memory']}" if is_version_1 else f"/sys/fs/cgroup{paths.get('', '')}"
@@ -135,13 +135,19 @@ def cgroup():
     try:
         if not (folder / limits[0]).exists():
             pytest.skip("not applicable: the memory controller is not delegated to this cgroup")
-        (folder / limits[0]).write_text(str(64 * MIB))
+        (folder / limits[0]).write_text(str(size))
         if (folder / limits[1]).exists():
-            (folder / limits[1]).write_text(str(64 * MIB * is_version_1))
+            (folder / limits[1]).write_text(str(size * is_version_1))
         yield ["sh", "-c", f'echo $$ > "{folder}/cgroup.procs" && exec "$@"', "sh"]
     finally:
         wait_until(lambda: not (folder / "cgroup.procs").read_text())
         folder.rmdir()
+
+
+@pytest.fixture
+def cgroup():
+    with memory_limit(64 * MIB) as prefix:
+        yield prefix
 
 
 def kills_of(recording):
