@@ -1,43 +1,41 @@
 bin_PROGRAMS += memtrack
 command_sources = \
 	client/commands/attach.c \
-	client/commands/command.h \
+	client/commands/commands.h \
 	client/commands/diff.c \
 	client/commands/doctor.c \
 	client/commands/errors.c \
 	client/commands/export.c \
-	client/commands/gates.c client/commands/gates.h \
+	client/commands/fail_on.c client/commands/fail_on.h \
 	client/commands/growth.c \
 	client/commands/hotspots.c \
 	client/commands/leaks.c \
 	client/commands/mark.c \
 	client/commands/merge.c \
 	client/commands/modules.c \
+	client/commands/odd_ranks.c client/commands/odd_ranks.h \
 	client/commands/peak.c \
-	client/commands/peak_gate.c client/commands/peak_gate.h \
-	client/commands/peak_moment.c client/commands/peak_moment.h \
+	client/commands/peak_rss.c client/commands/peak_rss.h \
 	client/commands/ranking.c client/commands/ranking.h \
-	client/commands/ranking_text.c \
-	client/commands/ranks.c client/commands/ranks.h \
 	client/commands/replay.c \
 	client/commands/rss.c \
 	client/commands/sql.c \
 	client/commands/summary.c \
 	client/commands/why.c client/commands/why.h
 output_sources = \
-	client/output/figures.c client/output/figures.h \
 	client/output/findings.c client/output/findings.h \
-	client/output/identity.c client/output/identity.h \
+	client/output/group_columns.c client/output/group_columns.h \
+	client/output/json.c client/output/json.h \
 	client/output/options.c client/output/options.h \
-	client/output/page.c client/output/page.h \
-	client/output/places.c client/output/places.h \
+	client/output/prose.c client/output/prose.h \
 	client/output/records.c client/output/records.h \
 	client/output/report.c client/output/report.h \
 	client/output/stack_text.c client/output/stack_text.h \
-	client/output/table.c client/output/table.h
+	client/output/table.c client/output/table.h \
+	client/output/trends.c client/output/trends.h
 memtrack_SOURCES = client/main.c $(command_sources) $(output_sources)
 memtrack_LDADD = libreplay.a libdoctor.a libhooks.a libelfnames.a libanalysis.a libstore.a libprocess.a libbase.a \
-	$(SQLITE_LIBS) $(ZSTD_LIBS) $(JANSSON_LIBS) $(ZYDIS_LIBS) $(DW_LIBS) $(IBERTY_LIBS) $(ZLIB_LIBS) -lm
+	$(SQLITE_LIBS) $(ZSTD_LIBS) $(ZYDIS_LIBS) $(DW_LIBS) $(IBERTY_LIBS) $(ZLIB_LIBS) -lm
 
 include client/export/local.mk
 include viewer/local.mk

@@ -3,7 +3,8 @@
 #include <errno.h>
 
 #include "base/terminal.h"
-#include "client/commands/command.h"
+#include "client/commands/commands.h"
+#include "viewer/viewer.h"
 
 enum { HELP_NAME_WIDTH = 10 };
 
@@ -80,11 +81,13 @@ static enum exit_status run(char **arguments, struct error *error)
     if (strcmp(arguments[0], "--version") == 0)
         return print_version();
     if (strcmp(arguments[0], "--help") == 0 || strcmp(arguments[0], "-h") == 0 || strcmp(arguments[0], "help") == 0) {
-        if (!*++arguments)
+        arguments++;
+        if (!*arguments)
             return print_overview();
         options.help = true;
     }
-    if (!(options.command = find_command(arguments[0], error)))
+    options.command = find_command(arguments[0], error);
+    if (!options.command)
         return STATUS_FAILED;
     if (options.command->hand_over) {
         options.command->hand_over(options.help ? (char *[]){"memtrack", arguments[0], "--help", NULL} : arguments - 1,
@@ -101,7 +104,7 @@ static enum exit_status run(char **arguments, struct error *error)
 int main(int count, char **arguments)
 {
     struct error error;
-    enum exit_status status = run(arguments + (count > 0), &error);
+    enum exit_status status = run(count > 0 ? arguments + 1 : arguments, &error);
     bool flushed = fflush(stdout) == 0;
 
     if (status != STATUS_FAILED && (!flushed || ferror(stdout))) {

@@ -1,22 +1,22 @@
 memtrack_SOURCES += \
-	viewer/server/answers.c viewer/server/answers.h \
+	viewer/viewer.h \
 	viewer/server/command.c \
 	viewer/server/flame.c viewer/server/flame.h \
-	viewer/server/outline.c viewer/server/outline.h \
-	viewer/server/page.c viewer/server/page.h \
+	viewer/server/flame_tree.c viewer/server/flame_tree.h \
+	viewer/server/measurement.c viewer/server/measurement.h \
+	viewer/server/query.c viewer/server/query.h \
+	viewer/server/replies.c viewer/server/replies.h \
+	viewer/server/saved_page.c \
+	viewer/server/server.c viewer/server/server.h \
+	viewer/server/session.c viewer/server/session.h \
 	viewer/server/parts/breakdowns.c \
 	viewer/server/parts/graph.c \
 	viewer/server/parts/overview.c \
+	viewer/server/parts/parts.c viewer/server/parts/parts.h \
+	viewer/server/parts/problems.c \
 	viewer/server/parts/sites.c \
 	viewer/server/parts/timeline.c \
-	viewer/server/parts/problems.c \
-	viewer/server/parts/verdicts.c \
-	viewer/server/query.c viewer/server/query.h \
-	viewer/server/saved.c \
-	viewer/server/server.c viewer/server/server.h \
-	viewer/server/session.c viewer/server/session.h \
-	viewer/server/values.c viewer/server/values.h \
-	viewer/server/ranked_groups.c viewer/server/ranked_groups.h
+	viewer/server/parts/verdicts.c
 memtrack_LDADD += $(MICROHTTPD_LIBS)
 
 page_sources = \
@@ -34,6 +34,7 @@ page_sources = \
 	$(srcdir)/viewer/page/main.js \
 	$(srcdir)/viewer/page/measures.js \
 	$(srcdir)/viewer/page/panels.css \
+	$(srcdir)/viewer/page/problems.js \
 	$(srcdir)/viewer/page/sites.js \
 	$(srcdir)/viewer/page/source.js \
 	$(srcdir)/viewer/page/stack.js \
@@ -41,7 +42,6 @@ page_sources = \
 	$(srcdir)/viewer/page/style.css \
 	$(srcdir)/viewer/page/themes.css \
 	$(srcdir)/viewer/page/timeline.js \
-	$(srcdir)/viewer/page/troubles.js \
 	$(srcdir)/viewer/page/verdicts.js \
 	$(srcdir)/viewer/page/window.js
 
@@ -51,7 +51,7 @@ EXTRA_DIST += $(page_sources) viewer/bundle.sh viewer/install-packages.sh viewer
 CLEANFILES += viewer/bundle.html
 
 # The assembler embeds the page, out of sight of the compiler's dependency tracking.
-viewer/server/page.$(OBJEXT): viewer/bundle.html
+viewer/server/server.$(OBJEXT): viewer/bundle.html
 viewer/bundle.html: $(page_sources)
 	$(AM_V_GEN)$(MKDIR_P) viewer && $(srcdir)/viewer/bundle.sh $@ $(page_sources)
 

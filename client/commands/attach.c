@@ -1,7 +1,8 @@
-/* memtrackd carries these two out, since it has the injector and is the daemon that an attach needs. */
+/* `memtrack attach` and `memtrack detach` run memtrackd, which has the injector and is the daemon that an attach needs.
+ */
 #include <errno.h>
 
-#include "client/commands/command.h"
+#include "client/commands/commands.h"
 #include "process/installation.h"
 
 static void hand_over(char **arguments, struct error *error)

@@ -1,10 +1,11 @@
 #include <inttypes.h>
 
 #include "analysis/reports/diff.h"
+#include "analysis/reports/selection.h"
 #include "base/units.h"
-#include "client/commands/command.h"
+#include "client/commands/commands.h"
 #include "client/commands/ranking.h"
-#include "client/output/page.h"
+#include "client/output/prose.h"
 
 enum { EARLIER, LATER, SIDES };
 
@@ -40,7 +41,7 @@ static bool add_groups(struct groups *groups, struct report *report, struct erro
     return groups_add_all(groups, error);
 }
 
-/* The state at a moment is all that happened before it. */
+/* Compares two moments of one recording. The state at a moment is the sum of all that happened before it. */
 static bool compare_moments(struct comparison *comparison, struct error *error)
 {
     struct report *report = &comparison->reports[LATER];
@@ -52,11 +53,8 @@ static bool compare_moments(struct comparison *comparison, struct error *error)
         return false;
     struct filter *filter = &report->analysis->filter;
     int64_t moments[SIDES] = {filter->from_ms, filter->to_ms};
-    filter->base_ms = moments[EARLIER];
     for (size_t side = 0; side < SIDES; side++) {
-        filter->from_ms = 0;
-        filter->to_ms = moments[side];
-        filter->stops_at_end = true;
+        selection_set_moment(filter, moments[EARLIER], moments[side]);
         if (!add_groups(&comparison->groups[side], report, error))
             return false;
     }
@@ -89,67 +87,58 @@ static size_t side_of(const struct comparison *comparison, const struct diff_row
 static void print_records(struct comparison *comparison)
 {
     CLEANUP(records_deinit) struct records records = {.report = &comparison->reports[LATER]};
-    CLEANUP(records_deinit) struct records earlier = {.report = &comparison->reports[EARLIER]};
 
-    identity_add_keys(&records, comparison->groups->query.by);
+    group_add_keys(&records, comparison->groups->query.by);
     records_add_columns(&records, "allocs_delta", "blocks_delta", "bytes_delta", "pool", "stack", NULL);
     VECTOR_EACH (difference, &comparison->differences) {
-        AUTO_FREE char *stack = records_encode_stack(side_of(comparison, difference) == LATER ? &records : &earlier,
-                                                     difference->row->stack_id);
-
-        identity_put_values(&records, difference->side, difference->row);
+        group_put_values(&records, difference->side, difference->row);
         for (size_t delta = 0; delta < DELTAS; delta++)
             records_put_signed(&records, difference->deltas[delta]);
         records_put_text(&records, difference->row->pool);
-        (records_are_json(&records) ? records_put_encoded : records_put_text)(&records, stack);
+        records_put_stack(&records, difference->side->analysis, difference->row->stack_id);
     }
     records_finish(&records, comparison->omitted);
 }
 
 static void put_delta(struct table *table, int64_t delta, struct unit_text (*format)(uint64_t))
 {
-    AUTO_FREE char *text = text_format("%s%s",
-                                       delta > 0   ? "+"
-                                       : delta < 0 ? "-"
-                                                   : "",
-                                       format((uint64_t)imaxabs(delta)).text);
+    const char *sign = delta > 0 ? "+" : "-";
+    AUTO_FREE char *text = text_format("%s%s", delta ? sign : "", format((uint64_t)imaxabs(delta)).text);
 
     table_put(table, text);
 }
 
 static void print_text(struct comparison *comparison)
 {
-    static const char *const titles[] = {"LIVE BYTES", "LIVE BLOCKS", "CALLS"};
     struct report *report = &comparison->reports[LATER];
     const struct group_query *query = &comparison->groups->query;
     CLEANUP(table_deinit) struct table table = {.terminal = report->terminal};
-    bool with_pid = comparison->same_run && identity_needs_pids(report, query);
+    bool with_pid = comparison->same_run && group_needs_pids(report, query);
     AUTO_FREE char *title = comparison->same_run
                                 ? text_format("Change, by %s", grouping_names[query->by])
                                 : text_format("Change from %s, by %s", comparison->reports[EARLIER].recording->path,
                                               grouping_names[query->by]);
 
-    page_print_heading(report, title);
+    prose_print_heading(report, title);
     if (!comparison->differences.count) {
-        page_print(report, STYLE_PLAIN, "Nothing differs.");
+        prose_print(report, STYLE_PLAIN, "Nothing differs.");
         return;
     }
-    for (size_t index = 0; index < ARRAY_LENGTH(titles); index++)
-        table_add_column(&table, titles[index], ALIGN_RIGHT);
-    table_add_column(&table, "HEAP", ALIGN_LEFT);
-    identity_add_columns(&table, &comparison->groups[LATER], with_pid);
+    table_add_columns(&table, ALIGN_RIGHT, "LIVE BYTES", "LIVE BLOCKS", "CALLS", NULL);
+    table_add_columns(&table, ALIGN_LEFT, "HEAP", NULL);
+    group_add_columns(&table, &comparison->groups[LATER], with_pid);
     VECTOR_EACH (difference, &comparison->differences) {
         put_delta(&table, difference->deltas[DELTA_BYTES], size_format);
         put_delta(&table, difference->deltas[DELTA_BLOCKS], count_format);
         put_delta(&table, difference->deltas[DELTA_ALLOCS], count_format);
-        identity_put_heap(&table, difference->side, difference->row);
-        identity_put_cells(&table, difference->side, difference->row, with_pid);
-        identity_put_notes(&table, &comparison->reports[side_of(comparison, difference)], difference->side,
-                           difference->row);
+        group_put_heap(&table, difference->side, difference->row);
+        group_put_cells(&table, difference->side, difference->row, with_pid);
+        group_put_notes(&table, &comparison->reports[side_of(comparison, difference)], difference->side,
+                        difference->row);
     }
     putchar('\n');
     table_print(&table);
-    page_print_omission(report, comparison->omitted, "row");
+    prose_print_omission(report, comparison->omitted, "row");
 }
 
 static enum exit_status run(struct options *options, struct error *error)
@@ -160,8 +149,9 @@ static enum exit_status run(struct options *options, struct error *error)
     struct diff_rows *differences = &comparison.differences;
     int order = 0;
 
-    if (!options_find_sort(options, sort_keys, &order, error) ||
-        !(comparison.same_run ? compare_moments : compare_files)(&comparison, error))
+    if (!options_find_sort(options, sort_keys, &order, error))
+        return STATUS_FAILED;
+    if (comparison.same_run ? !compare_moments(&comparison, error) : !compare_files(&comparison, error))
         return STATUS_FAILED;
     recording_disconnect(comparison.reports[LATER].recording);
     diff_rows_find(differences, &comparison.groups[EARLIER], &comparison.groups[LATER], comparison.same_run, order);

@@ -2,9 +2,9 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "client/commands/command.h"
-#include "client/output/identity.h"
-#include "client/output/page.h"
+#include "client/commands/commands.h"
+#include "client/output/group_columns.h"
+#include "client/output/prose.h"
 #include "client/output/records.h"
 #include "doctor/doctor.h"
 #include "process/files.h"
@@ -22,19 +22,16 @@ static bool is_database(const char *path)
 
 static void put_modules(struct records *records, const struct doctor_finding *finding)
 {
-    bool is_json = records->report->options->format == FORMAT_JSON;
-    AUTO_FREE char *list = text_copy("");
+    AUTO_FREE char *list = NULL;
 
-    VECTOR_EACH (name, &finding->modules) {
-        AUTO_FREE char *item = is_json ? records_encode_json(*name) : text_copy(*name);
-
-        text_append(&list, ", ", "%s", item);
+    if (records_are_json(records)) {
+        json_put_texts(&records->json, records_next_key(records), (const char *const *)finding->modules.items,
+                       finding->modules.count);
+        return;
     }
-    AUTO_FREE char *array = text_format("[%s]", list);
-    if (is_json)
-        records_put_encoded(records, array);
-    else
-        records_put_text(records, list);
+    VECTOR_EACH (name, &finding->modules)
+        text_append(&list, ", ", "%s", *name);
+    records_put_text(records, list);
 }
 
 static const struct process *process_of(const struct report *report, const struct doctor_finding *finding)
@@ -52,7 +49,7 @@ static void print_records(struct report *report, const struct doctor_finding *fi
 
         records_put_text(&records, doctor_finding_kind_names[finding->kind]);
         records_put_text(&records, severity_names[finding->severity]);
-        identity_put_process(&records, finding->process_id ? process_of(report, finding) : &live);
+        process_put_values(&records, finding->process_id ? process_of(report, finding) : &live);
         put_modules(&records, finding);
         records_put_text(&records, finding->message);
         records_put_text(&records, finding->advice);
@@ -66,12 +63,12 @@ static void print_heading(struct report *report)
     AUTO_FREE char *subject = options->filter.pid ? text_format("pid %d", options->filter.pid) : NULL;
 
     if (report->recording) {
-        page_print_heading(report, "Doctor");
+        prose_print_heading(report, "Doctor");
         return;
     }
     VECTOR_EACH (path, &options->operands)
         text_append(&subject, " ", "%s", *path);
-    page_print(report, STYLE_STRONG, "Doctor: %s", subject);
+    prose_print(report, STYLE_STRONG, "Doctor: %s", subject);
 }
 
 static void print_verdict(struct report *report, const struct diagnosis *diagnosis)
@@ -83,12 +80,12 @@ static void print_verdict(struct report *report, const struct diagnosis *diagnos
         counts[finding->severity]++;
     if (!counts[SEVERITY_ERROR] && !counts[SEVERITY_WARNING])
         verdict = text_copy("no problem found");
-    for (enum severity severity = 0; severity < SEVERITY_INFO; severity++)
-        if (counts[severity])
+    for (enum severity severity = 0; severity < SEVERITY_COUNT; severity++)
+        if (counts[severity] && severity != SEVERITY_INFO)
             text_append(&verdict, ", ", "%zu %s%s", counts[severity], severity_names[severity],
                         plural(counts[severity]));
-    page_print(report, STYLE_PLAIN, "%s module%s inspected: %s.", count_format(diagnosis->module_count).text,
-               plural(diagnosis->module_count), verdict);
+    prose_print(report, STYLE_PLAIN, "%s module%s inspected: %s.", count_format(diagnosis->module_count).text,
+                plural(diagnosis->module_count), verdict);
 }
 
 static void print_text(struct report *report, const struct diagnosis *diagnosis, size_t count, size_t omitted)
@@ -100,26 +97,26 @@ static void print_text(struct report *report, const struct diagnosis *diagnosis,
     for (size_t index = 0; index < count; index++) {
         const struct doctor_finding *finding = &diagnosis->findings.items[index];
         const struct process *process = has_several ? process_of(report, finding) : NULL;
+        bool is_problem = finding->severity == SEVERITY_ERROR || finding->severity == SEVERITY_WARNING;
 
         putchar('\n');
-        page_print(report, finding->severity < SEVERITY_NOTE ? STYLE_WARNING : STYLE_STRONG, "%s: %s%s%s",
-                   severity_names[finding->severity], doctor_finding_kind_names[finding->kind], process ? ", in " : "",
-                   process ? process->title : "");
-        page_print(report, STYLE_PLAIN, "%s", finding->message);
+        prose_print(report, is_problem ? STYLE_WARNING : STYLE_STRONG, "%s: %s%s%s", severity_names[finding->severity],
+                    doctor_finding_kind_names[finding->kind], process ? ", in " : "", process ? process->title : "");
+        prose_print(report, STYLE_PLAIN, "%s", finding->message);
         if (finding->severity != SEVERITY_INFO)
-            page_print(report, STYLE_PLAIN, "Remedy: %s", finding->advice);
+            prose_print(report, STYLE_PLAIN, "Remedy: %s", finding->advice);
     }
     putchar('\n');
-    page_print_omission(report, omitted, "finding");
+    prose_print_omission(report, omitted, "finding");
     if (diagnosis->is_verbose) {
         if (diagnosis->basis)
-            page_print(report, STYLE_FAINT, "%s", diagnosis->basis);
+            prose_print(report, STYLE_FAINT, "%s", diagnosis->basis);
         return;
     }
     VECTOR_EACH (finding, &diagnosis->findings)
         if (finding->severity == SEVERITY_INFO && !has_several)
-            page_print(report, STYLE_PLAIN, "%s", finding->message);
-    page_print(report, STYLE_FAINT, "--verbose lists each module's allocator and static TLS.");
+            prose_print(report, STYLE_PLAIN, "%s", finding->message);
+    prose_print(report, STYLE_FAINT, "--verbose lists each module's allocator and static TLS.");
 }
 
 static enum exit_status run(struct options *options, struct error *error)
@@ -127,9 +124,10 @@ static enum exit_status run(struct options *options, struct error *error)
     CLEANUP(report_deinit) struct report report = {.options = options, .terminal = terminal_describe(stdout)};
     CLEANUP(diagnosis_deinit) struct diagnosis diagnosis = {.is_verbose = options->verbose};
     size_t operands = options->operands.count;
+    bool is_of_recording = operands ? operands == 1 && is_database(options->operands.items[0]) : !options->filter.pid;
     size_t rows = 0;
 
-    if (operands ? operands == 1 && is_database(options->operands.items[0]) : !options->filter.pid) {
+    if (is_of_recording) {
         if (!report_analyse(&report, error) || !doctor_examine_recording(&diagnosis, report.analysis, error))
             return STATUS_FAILED;
         recording_disconnect(report.recording);
@@ -140,8 +138,9 @@ static enum exit_status run(struct options *options, struct error *error)
         return STATUS_FAILED;
     }
     VECTOR_EACH (finding, &diagnosis.findings)
-        rows += options->verbose || finding->severity != SEVERITY_INFO;
-    size_t shown = options->top ? MIN(options->top, rows) : rows;
+        if (options->verbose || finding->severity != SEVERITY_INFO)
+            rows++;
+    size_t shown = MIN(options_row_limit(options, SIZE_MAX), rows);
     if (options->format == FORMAT_TEXT)
         print_text(&report, &diagnosis, shown, rows - shown);
     else

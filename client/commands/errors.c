@@ -1,10 +1,10 @@
-#include "analysis/reports/error_summary.h"
+#include "analysis/reports/selection.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "client/commands/command.h"
-#include "client/commands/gates.h"
-#include "client/output/identity.h"
-#include "client/output/page.h"
+#include "client/commands/commands.h"
+#include "client/commands/fail_on.h"
+#include "client/output/group_columns.h"
+#include "client/output/prose.h"
 #include "client/output/records.h"
 #include "client/output/stack_text.h"
 
@@ -18,7 +18,7 @@ struct found_errors {
 
 static void found_errors_deinit(struct found_errors *errors)
 {
-    errors->found.rows.count += errors->omitted;
+    errors->found.rows.count += errors->omitted; /* so that the omitted rows are freed too */
     error_summary_deinit(&errors->found);
     report_deinit(&errors->report);
 }
@@ -31,20 +31,20 @@ static const struct process *process_of(const struct found_errors *errors, const
 static void put_stack(struct records *records, uint32_t stack_id)
 {
     if (stack_id)
-        records_put_stack(records, stack_id);
+        records_put_stack(records, records->report->analysis, stack_id);
     else
-        records_put_null(records);
+        records_put_text(records, NULL);
 }
 
 static void print_records(struct found_errors *errors)
 {
     CLEANUP(records_deinit) struct records records = {.report = &errors->report};
-    AUTO_FREE char *kinds = NULL;
+    const char *unchecked[HEAP_ERRORS];
 
     records_add_columns(&records, PROCESS_KEYS, "kind", "count", "ms", "address", "detail", "stack", "allocated_at",
                         "freed_at", NULL);
     VECTOR_EACH (row, &errors->found.rows) {
-        identity_put_process(&records, process_of(errors, row));
+        process_put_values(&records, process_of(errors, row));
         records_put_text(&records, heap_error_names[row->kind]);
         records_put_count(&records, row->count);
         records_put_signed(&records, row->ms);
@@ -54,11 +54,7 @@ static void print_records(struct found_errors *errors)
         put_stack(&records, row->allocated_stack_id);
         put_stack(&records, row->freed_stack_id);
     }
-    for (size_t kind = 0; kind < HEAP_ERRORS; kind++)
-        if (errors->found.watched[kind] < errors->found.processes)
-            text_append(&kinds, ", ", "\"%s\"", heap_error_names[kind]);
-    AUTO_FREE char *list = text_format("[%s]", kinds ? kinds : "");
-    records_add_extra(&records, "unchecked", list);
+    json_put_texts(&records.extras, "unchecked", unchecked, selection_list_unchecked(&errors->found, unchecked));
     records_finish(&records, errors->omitted);
 }
 
@@ -67,14 +63,14 @@ static void print_rows(struct found_errors *errors)
     struct report *report = &errors->report;
     CLEANUP(table_deinit) struct table table = {.terminal = report->terminal};
 
-    table_add_column(&table, "KIND", ALIGN_LEFT);
-    table_add_column(&table, "TIMES", ALIGN_RIGHT);
-    identity_add_process_columns(&table, report->recording);
-    table_add_column(&table, "THE FIRST TIME", ALIGN_LEFT);
+    table_add_columns(&table, ALIGN_LEFT, "KIND", NULL);
+    table_add_columns(&table, ALIGN_RIGHT, "TIMES", NULL);
+    process_add_columns(&table, report->recording);
+    table_add_columns(&table, ALIGN_LEFT, "THE FIRST TIME", NULL);
     VECTOR_EACH (row, &errors->found.rows) {
         table_put(&table, heap_error_names[row->kind]);
         table_put(&table, count_format(row->count).text);
-        identity_put_process_cells(&table, report->recording, process_of(errors, row));
+        process_put_cells(&table, report->recording, process_of(errors, row));
         table_put(&table, row->detail);
         if (row->stack_id)
             stack_text_put_titled(&table, report, "found in", row->stack_id);
@@ -87,7 +83,7 @@ static void print_rows(struct found_errors *errors)
     }
     putchar('\n');
     table_print(&table);
-    page_print_omission(report, errors->omitted, "error");
+    prose_print_omission(report, errors->omitted, "error");
     putchar('\n');
 }
 
@@ -97,30 +93,31 @@ static void print_text(struct found_errors *errors)
     AUTO_FREE char *nowhere = NULL;
     AUTO_FREE char *partly = NULL;
 
-    page_print_heading(report, "Heap errors");
+    prose_print_heading(report, "Heap errors");
     if (errors->found.total) {
-        page_print(report, STYLE_STRONG, "%s error%s.", count_format(errors->found.total).text,
-                   plural(errors->found.total));
+        prose_print(report, STYLE_STRONG, "%s error%s.", count_format(errors->found.total).text,
+                    plural(errors->found.total));
         print_rows(errors);
     } else {
-        page_print(report, STYLE_STRONG,
-                   errors->found.watched[ERROR_DOUBLE_FREE] || !report->recording->estimated
-                       ? "No error was found."
-                       : "Errors cannot be seen under --sample.");
+        prose_print(report, STYLE_STRONG,
+                    errors->found.watched[ERROR_DOUBLE_FREE] || !report->recording->estimated
+                        ? "No error was found."
+                        : "Errors cannot be seen under --sample.");
     }
     for (size_t kind = 0; kind < HEAP_ERRORS; kind++)
         if (errors->found.watched[kind] < errors->found.processes)
             text_append(errors->found.watched[kind] ? &partly : &nowhere, ", ", "%s", heap_error_names[kind]);
     if (nowhere)
-        page_print(report, STYLE_PLAIN, "Not looked for: %s.", nowhere);
+        prose_print(report, STYLE_PLAIN, "Not looked for: %s.", nowhere);
     if (partly)
-        page_print(report, STYLE_PLAIN, "Not looked for in some processes, such as forked ones: %s.", partly);
+        prose_print(report, STYLE_PLAIN, "Not looked for in some processes, such as forked ones: %s.", partly);
     if (!errors->found.watched[ERROR_OVERFLOW])
-        page_print(report, STYLE_PLAIN,
-                   "Red zones need 'memtrackd run --check' and glibc's malloc. Without --check, new and malloc are not "
-                   "told apart either.");
+        prose_print(
+            report, STYLE_PLAIN,
+            "Red zones need 'memtrackd run --check' and glibc's malloc. Without --check, new and malloc are not "
+            "told apart either.");
     if (errors->found.total && !report->options->has_top)
-        page_suggest(report, "With callers", "errors", "--top 0", NULL);
+        prose_suggest(report, "With callers", "errors", "--top 0", NULL);
 }
 
 static enum exit_status run(struct options *options, struct error *error)
@@ -134,10 +131,10 @@ static enum exit_status run(struct options *options, struct error *error)
     errors.omitted = errors.found.rows.count - report_list_length(report, errors.found.rows.count, LINES_PER_ERROR);
     errors.found.rows.count -= errors.omitted;
     if (options->fail_on_error && errors.found.total)
-        *VECTOR_ADD(&report->tripped_gates) = text_format(
+        *VECTOR_ADD(&report->failed_checks) = text_format(
             "--fail-on-error: %s heap error%s", count_format(errors.found.total).text, plural(errors.found.total));
     (options->format == FORMAT_TEXT ? print_text : print_records)(&errors);
-    return gates_conclude(report);
+    return fail_on_conclude(report);
 }
 
 const struct command errors_command = {

@@ -1,16 +1,28 @@
 #include "client/export/job.h"
 
 #include "base/text.h"
-#include "client/commands/command.h"
-#include "client/export/output.h"
+#include "client/commands/commands.h"
+#include "client/export/atomic_file.h"
+#include "viewer/viewer.h"
 
 struct format {
     const char *name;
     export_writer *write;
     bool lists_stacks; /* --measure and --top apply */
     bool is_binary;
-    const char *reader; /* a command that opens the file, whose name follows it; or NULL */
+    const char *reader; /* the program that opens such a file */
 };
+
+static bool html_write(struct export_job *job, FILE *out, struct error *error)
+{
+    bool is_partial = false;
+    bool written = saved_page_write(&job->report, out, &is_partial, error);
+
+    if (is_partial)
+        export_note(job, "some processes, heaps or windows are left out, to keep the file small; --pid, --heap, --from "
+                         "and --to choose one");
+    return written;
+}
 
 static const struct format formats[] = {
     {"pprof", pprof_write, .lists_stacks = true, .is_binary = true, .reader = "go tool pprof"},
@@ -37,20 +49,12 @@ static const struct format *find_format(const char *name, struct error *error)
     return NULL;
 }
 
-static bool find_measure(const char *name, enum measure *measure, struct error *error)
+static bool read_options(struct export_job *job, const struct format *format, struct error *error)
 {
-    AUTO_FREE char *choices = NULL;
+    const struct options *options = job->report.options;
 
-    for (*measure = 0; *measure < MEASURES; ++*measure) {
-        if (name ? strcmp(name, measure_names[*measure]) == 0 : *measure == MEASURE_PEAK)
-            return true;
-        text_append(&choices, ", ", "%s", measure_names[*measure]);
-    }
-    return error_set(error, "--measure: '%s' is not a measure; use one of %s", name, choices);
-}
-
-static bool check_options(const struct options *options, const struct format *format, struct error *error)
-{
+    if (options->measure && !options_find_choice(options->measure, measure_names, MEASURES, &job->measure, error))
+        return error_prefix(error, "--measure: '%s' is not a measure; ", options->measure);
     if (!format->lists_stacks && (options->measure || options->has_top))
         return error_set(error, "%s does not apply to the format %s; leave it out",
                          options->measure ? "--measure" : "--top", format->name);
@@ -67,27 +71,25 @@ static void job_deinit(struct export_job *job)
     report_deinit(&job->report);
 }
 
-static void print_remarks(struct export_job *job, const struct format *format, const struct output *output)
+static void print_remarks(struct export_job *job, const struct format *format, const struct atomic_file *output)
 {
     report_print_warnings_aside(&job->report);
     VECTOR_EACH (note, &job->notes)
         terminal_print_line(stderr, "memtrack: %s", *note);
-    if (output->temporary && format->reader)
+    if (output->temporary)
         terminal_print_line(stderr, "memtrack: wrote %s; open it with %s", output->path, format->reader);
-    else if (output->temporary)
-        terminal_print_line(stderr, "memtrack: wrote %s", output->path);
 }
 
 static bool write_file(struct export_job *job, const struct format *format, struct error *error)
 {
     const struct options *options = job->report.options;
-    CLEANUP(output_deinit) struct output output = {.path = options->output, .replaces = options->force};
+    CLEANUP(atomic_file_deinit) struct atomic_file output = {.path = options->output, .replaces = options->force};
 
-    if (!output_open(&output, job->report.recording->path, error))
+    if (!atomic_file_open(&output, job->report.recording->path, error))
         return false;
     if (format->is_binary && isatty(fileno(output.stream)))
         return error_set(error, "the format %s is not text; name a file with -o, or use a pipe", format->name);
-    if (!format->write(job, output.stream, error) || !output_commit(&output, error))
+    if (!format->write(job, output.stream, error) || !atomic_file_commit(&output, error))
         return false;
     print_remarks(job, format, &output);
     return true;
@@ -95,13 +97,12 @@ static bool write_file(struct export_job *job, const struct format *format, stru
 
 static enum exit_status run(struct options *options, struct error *error)
 {
-    CLEANUP(job_deinit) struct export_job job = {.report.options = options};
+    CLEANUP(job_deinit) struct export_job job = {.report.options = options, .measure = MEASURE_PEAK};
     const struct format *format = find_format(options->export_format, error);
 
-    return format && find_measure(options->measure, &job.measure, error) && check_options(options, format, error) &&
-                   report_analyse(&job.report, error) && write_file(&job, format, error)
-               ? STATUS_DONE
-               : STATUS_FAILED;
+    if (!format || !read_options(&job, format, error) || !report_analyse(&job.report, error))
+        return STATUS_FAILED;
+    return write_file(&job, format, error) ? STATUS_DONE : STATUS_FAILED;
 }
 
 const struct command export_command = {

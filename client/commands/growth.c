@@ -1,15 +1,16 @@
 #include "analysis/growth/growth.h"
 
 #include "base/units.h"
-#include "client/commands/gates.h"
+#include "client/commands/fail_on.h"
+#include "client/commands/odd_ranks.h"
 #include "client/commands/ranking.h"
-#include "client/commands/ranks.h"
-#include "client/output/figures.h"
-#include "client/output/page.h"
+#include "client/output/prose.h"
+#include "client/output/trends.h"
 
 static const struct sort_key sort_keys[] = {
     {"bytes", FIGURE_LIVE_BYTES}, {"bytes_per_second", FIGURE_RATE}, {"blocks", FIGURE_LIVE_BLOCKS}, {0}};
 
+/* A group with no series of its own held the same amount throughout. */
 static struct series series_of(const struct group_growth *growth)
 {
     struct series series = growth->series ? *growth->series : (struct series){0};
@@ -24,15 +25,14 @@ static void print_records(struct report *report, const struct growth *growth, co
     CLEANUP(records_deinit) struct records records = {.report = report};
     bool is_json = records_are_json(&records);
 
-    identity_add_keys(&records, growth->groups->query.by);
+    group_add_keys(&records, growth->groups->query.by);
     records_add_columns(&records, "blocks", "bytes", "bytes_per_second", "trend", "from_ms", "to_ms", "pool",
                         "stack_id", "stack", is_json ? "series" : NULL, NULL);
     VECTOR_EACH (row, &growth->groups->rows) {
         const struct group_growth *own = &growth->rows.items[row->id];
         struct series series = series_of(own);
-        AUTO_FREE char *encoded = series_encode(&series);
 
-        identity_put_values(&records, growth->groups, row);
+        group_put_values(&records, growth->groups, row);
         records_put_count(&records, own->blocks);
         records_put_count(&records, own->bytes);
         records_put_count(&records, own->trend.bytes_per_second);
@@ -41,10 +41,10 @@ static void print_records(struct report *report, const struct growth *growth, co
         records_put_signed(&records, own->span.end_ms);
         ranking_put_stack(&records, row);
         if (is_json)
-            records_put_encoded(&records, encoded);
+            series_put(&records, &series);
     }
-    advice_add_extra(&records, advice);
-    ranks_add_extra(&records);
+    advice_write_json(&records.extras, advice);
+    odd_ranks_write_json(&records);
     records_finish(&records, growth->groups->omitted_rows);
 }
 
@@ -53,11 +53,11 @@ static void print_span(const struct report *report, const struct growth *growth)
     const struct group *first = growth->groups->rows.items;
     struct span span = growth->rows.items[first->id].span;
 
-    page_print(report, STYLE_PLAIN, "OVER TIME shows %s from %s to %s%s. %s.", first->process->title,
-               duration_format(span.start_ms).text, duration_format(span.end_ms).text,
-               report->analysis->filter.windowed ? "" : ", after its first imports and before it shut down",
-               growth->rows.items[first->id].can_be_judged ? "BYTES is what was held at the end of that"
-                                                           : "That is too short to judge growth");
+    prose_print(report, STYLE_PLAIN, "OVER TIME shows %s from %s to %s%s. %s.", first->process->title,
+                duration_format(span.start_ms).text, duration_format(span.end_ms).text,
+                report->analysis->filter.windowed ? "" : ", after its first imports and before it shut down",
+                growth->rows.items[first->id].can_be_judged ? "BYTES is what was held at the end of that"
+                                                            : "That is too short to judge growth");
     putchar('\n');
 }
 
@@ -67,28 +67,26 @@ static void print_rows(struct report *report, const struct growth *growth)
     CLEANUP(table_deinit) struct table table = {.terminal = report->terminal};
     bool with_pid = report_has_several_processes(report) && groups->query.by != BY_PROCESS;
 
-    table_add_column(&table, "TREND", ALIGN_LEFT);
-    table_add_column(&table, "BYTES", ALIGN_RIGHT);
-    table_add_column(&table, "RATE", ALIGN_RIGHT);
-    table_add_column(&table, "OVER TIME", ALIGN_RIGHT);
-    table_add_column(&table, "HEAP", ALIGN_LEFT);
-    identity_add_columns(&table, groups, with_pid);
+    table_add_columns(&table, ALIGN_LEFT, "TREND", NULL);
+    table_add_columns(&table, ALIGN_RIGHT, "BYTES", "RATE", "OVER TIME", NULL);
+    table_add_columns(&table, ALIGN_LEFT, "HEAP", NULL);
+    group_add_columns(&table, groups, with_pid);
     VECTOR_EACH (row, &groups->rows) {
         const struct group_growth *own = &growth->rows.items[row->id];
         struct series series = series_of(own);
         AUTO_FREE char *rate = rate_describe(own->trend.bytes_per_second);
-        AUTO_FREE char *sparkline = sparkline_draw(&series);
+        AUTO_FREE char *sparkline = series_draw(&series);
 
         table_put(&table, trend_names[own->trend.kind]);
         table_put(&table, size_format(own->bytes).text);
         table_put(&table, rate);
         table_put(&table, sparkline);
-        identity_put_heap(&table, groups, row);
-        identity_put_cells(&table, groups, row, with_pid);
-        identity_put_notes(&table, report, groups, row);
+        group_put_heap(&table, groups, row);
+        group_put_cells(&table, groups, row, with_pid);
+        group_put_notes(&table, report, groups, row);
     }
     table_print(&table);
-    page_print_omission(report, groups->omitted_rows, "row");
+    prose_print_omission(report, groups->omitted_rows, "row");
     putchar('\n');
 }
 
@@ -96,18 +94,18 @@ static void print_text(struct report *report, const struct growth *growth, const
 {
     AUTO_FREE char *title = text_format("Growth, by %s", grouping_names[growth->groups->query.by]);
 
-    page_print_heading(report, title);
+    prose_print_heading(report, title);
     if (growth->groups->rows.count) {
         print_span(report, growth);
         print_rows(report, growth);
     } else {
-        page_print(report, STYLE_PLAIN, "No allocation was found.");
+        prose_print(report, STYLE_PLAIN, "No allocation was found.");
     }
-    ranks_print(report);
+    odd_ranks_print(report);
     advice_print(report, advice);
     if (growth->groups->query.by != BY_PYTHON && report->analysis->stacks.has_python)
-        page_suggest(report, "By Python line", "growth", "--by python", NULL);
-    page_suggest(report, "Whether it is lost", "leaks", "", NULL);
+        prose_suggest(report, "By Python line", "growth", "--by python", NULL);
+    prose_suggest(report, "Whether it is lost", "leaks", "", NULL);
 }
 
 static enum exit_status run(struct options *options, struct error *error)
@@ -122,20 +120,20 @@ static enum exit_status run(struct options *options, struct error *error)
         return STATUS_FAILED;
     groups = (struct groups){.analysis = report.analysis, .query = {.by = options->grouping, .weight = weight}};
     if (!growth_add_all(&growth, error) || !advice_gather(&advice, report.analysis, error) ||
-        !gates_check(&report, error))
+        !fail_on_check(&report, error))
         return STATUS_FAILED;
     recording_disconnect(report.recording);
     ranks_compare(&report.ranks, &groups, FIGURE_RATE);
     groups_rank(&groups, ranking_choose_top(&report));
     (options->format == FORMAT_TEXT ? print_text : print_records)(&report, &growth, &advice);
-    return gates_conclude(&report);
+    return fail_on_conclude(&report);
 }
 
 const struct command growth_command = {
     .name = "growth",
     .operands = "[FILE]",
     .max_operands = 1,
-    .option_sets = OPTIONS_REPORT | OPTIONS_GATES,
+    .option_sets = OPTIONS_REPORT | OPTIONS_FAIL_ON,
     .purpose = "which sites keep growing, and which have levelled off",
     .description = "Classes each site as growing (it rose for as long as the program worked),\n"
                    "plateau (it rose, and levelled off) or flat. Imports, idle spells and shutting\n"

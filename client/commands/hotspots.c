@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "client/commands/ranking.h"
-#include "client/output/page.h"
+#include "client/output/prose.h"
 
 enum { TAIL_SHARE = 10, CLASSES_PER_UNIT = 10 }; /* the usual sizes leave out a tenth of the calls at each end */
 
@@ -16,33 +16,45 @@ static uint64_t class_limit(unsigned size_class)
     return size_class < SIZE_CLASSES - 1 ? (uint64_t)1 << size_class : UINT64_MAX;
 }
 
+/* Only calls to malloc are timed, and the time is not known for a window or under --sample. */
 static bool is_timed(const struct analysis *analysis, const struct heap_total *total)
 {
-    return !analysis->filter.windowed && !analysis->recording->estimated && strcmp(total->heap, "malloc") == 0;
+    return !analysis->filter.windowed && !analysis->recording->estimated && strcmp(total->heap, HEAP_NAME_MALLOC) == 0;
 }
 
-static void add_keys(struct records *records)
+static void put_sizes(struct records *records, const uint64_t sizes[SIZE_CLASSES])
 {
-    records_add_columns(records, "allocs", "bytes", "short_lived", "sizes", "allocator_ns", NULL);
+    struct json *json = &records->json;
+    AUTO_FREE char *list = NULL;
+
+    if (!records_are_json(records)) {
+        for (unsigned size_class = 0; size_class < SIZE_CLASSES; size_class++)
+            if (sizes[size_class])
+                text_append(&list, " ", "%" PRIu64 ":%" PRIu64, class_limit(size_class), sizes[size_class]);
+        records_put_text(records, list);
+        return;
+    }
+    JSON_ARRAY (json, records_next_key(records)) {
+        for (unsigned size_class = 0; size_class < SIZE_CLASSES; size_class++) {
+            if (!sizes[size_class])
+                continue;
+            JSON_OBJECT (json, NULL) {
+                json_put_count(json, "max_bytes", class_limit(size_class));
+                json_put_count(json, "allocs", sizes[size_class]);
+            }
+        }
+    }
 }
 
 static void put_values(struct records *records, const struct groups *groups, const struct group *row)
 {
-    bool json = records->report->options->format == FORMAT_JSON;
-    AUTO_FREE char *list = text_copy("");
     uint64_t sizes[SIZE_CLASSES];
 
     groups_count_sizes(groups, row, sizes);
-    for (unsigned size_class = 0; size_class < SIZE_CLASSES; size_class++)
-        if (sizes[size_class])
-            text_append(&list, json ? ", " : " ",
-                        json ? "{\"max_bytes\": %" PRIu64 ", \"allocs\": %" PRIu64 "}" : "%" PRIu64 ":%" PRIu64,
-                        class_limit(size_class), sizes[size_class]);
-    AUTO_FREE char *encoded = text_format(json ? "[%s]" : "%s", list);
     records_put_count(records, row->figures[FIGURE_ALLOCS]);
     records_put_count(records, row->figures[FIGURE_BYTES]);
     records_put_count(records, row->figures[FIGURE_SHORT_LIVED]);
-    records_put_encoded(records, encoded);
+    put_sizes(records, sizes);
     records_put_optional(records, is_timed(groups->analysis, &groups->totals.items[row->total]),
                          row->figures[FIGURE_NANOSECONDS]);
 }
@@ -76,21 +88,13 @@ static void print_total(const struct report *report, const struct heap_total *to
         text_append(&bands, ", ", "%s over", share_format(left, allocs).text);
         append_size(&bands, " ", size_class - 1);
     }
-    page_print(report, STYLE_STRONG, "%s: %s call%s for %s, %s short-lived (freed within %d ms)", total->heap,
-               count_format(allocs).text, plural(allocs), size_format(total->figures[FIGURE_BYTES]).text,
-               share_format(total->figures[FIGURE_SHORT_LIVED], allocs).text, SHORT_LIVED_MS);
-    page_print(report, STYLE_PLAIN, "Sizes: %s", bands);
+    prose_print(report, STYLE_STRONG, "%s: %s call%s for %s, %s short-lived (freed within %d ms)", total->heap,
+                count_format(allocs).text, plural(allocs), size_format(total->figures[FIGURE_BYTES]).text,
+                share_format(total->figures[FIGURE_SHORT_LIVED], allocs).text, SHORT_LIVED_MS);
+    prose_print(report, STYLE_PLAIN, "Sizes: %s", bands);
     if (is_timed(report->analysis, total) && total->figures[FIGURE_NANOSECONDS] >= NS_PER_MS)
-        page_print(report, STYLE_PLAIN, "Time in malloc and free: about %s",
-                   duration_format((int64_t)(total->figures[FIGURE_NANOSECONDS] / NS_PER_MS)).text);
-}
-
-static void add_columns(struct table *table)
-{
-    static const char *const titles[] = {"CALLS", "BYTES", "SHARE", "SHORT", "SIZES", "TIME"};
-
-    for (size_t index = 0; index < ARRAY_LENGTH(titles); index++)
-        table_add_column(table, titles[index], ALIGN_RIGHT);
+        prose_print(report, STYLE_PLAIN, "Time in malloc and free: about %s",
+                    duration_format((int64_t)(total->figures[FIGURE_NANOSECONDS] / NS_PER_MS)).text);
 }
 
 static char *describe_usual_sizes(const struct groups *groups, const struct group *row)
@@ -124,9 +128,10 @@ static void put_cells(struct table *table, const struct groups *groups, const st
     ranking_put_share(table, groups, row);
     table_put(table, share_format(row->figures[FIGURE_SHORT_LIVED], row->figures[FIGURE_ALLOCS]).text);
     table_put(table, sizes);
-    table_put(table, !is_timed(groups->analysis, &groups->totals.items[row->total]) ? ""
-                     : ms                                                           ? duration_format(ms).text
-                                                                                    : "<1 ms");
+    if (is_timed(groups->analysis, &groups->totals.items[row->total]))
+        table_put(table, ms ? duration_format(ms).text : "<1 ms");
+    else
+        table_put(table, "");
 }
 
 static const struct ranking hotspots = {
@@ -143,18 +148,23 @@ static const struct ranking hotspots = {
             {0},
         },
     .nothing = "No allocation was found.",
-    .add_keys = add_keys,
+    .keys = {"allocs", "bytes", "short_lived", "sizes", "allocator_ns"},
     .put_values = put_values,
     .print_total = print_total,
-    .add_columns = add_columns,
+    .titles = {"CALLS", "BYTES", "SHARE", "SHORT", "SIZES", "TIME"},
     .put_cells = put_cells,
 };
+
+static enum exit_status run(struct options *options, struct error *error)
+{
+    return ranking_run(&hotspots, options, error);
+}
 
 const struct command hotspots_command = {
     .name = "hotspots",
     .operands = "[FILE]",
     .max_operands = 1,
-    .option_sets = OPTIONS_REPORT | OPTIONS_GATES,
+    .option_sets = OPTIONS_REPORT | OPTIONS_FAIL_ON,
     .purpose = "who calls the allocator most, and where",
     .description = "Ranks the code that allocates. SHARE is a row's part of its heap, by the sort\n"
                    "key. SHORT is the part of its blocks freed within 10 ms, and SIZES the range\n"
@@ -164,6 +174,5 @@ const struct command hotspots_command = {
     .examples = "  memtrack hotspots run.db --by module\n"
                 "  memtrack hotspots run.db --module 'libdnnl*' --from 10s\n"
                 "  memtrack hotspots run.db --under '*convolution*' --sort bytes --by stack\n",
-    .run = ranking_run,
-    .ranking = &hotspots,
+    .run = run,
 };

@@ -1,5 +1,5 @@
 #include "base/units.h"
-#include "client/commands/command.h"
+#include "client/commands/commands.h"
 #include "client/output/report.h"
 #include "process/request.h"
 
@@ -13,7 +13,7 @@ static bool check_name(const char *name, struct error *error)
            error_set(error, "--from and --to could not tell '%s' from a time; begin the name with a letter", name);
 }
 
-/* Inside a recorded program, the environment says where its own daemon is. */
+/* Finds the daemon's socket: from --socket, or in a recorded program from its environment, or else from the file. */
 static const char *find_socket(struct report *report, struct error *error)
 {
     const struct options *options = report->options;

@@ -2,8 +2,8 @@
 
 #include "analysis/reports/site_table.h"
 #include "base/units.h"
-#include "client/commands/command.h"
-#include "client/output/page.h"
+#include "client/commands/commands.h"
+#include "client/output/prose.h"
 
 static bool describe_result(struct options *options, struct error *error)
 {
@@ -13,10 +13,10 @@ static bool describe_result(struct options *options, struct error *error)
         return false;
     size_t images = report.recording->processes.count;
     report_print_warnings_aside(&report);
-    page_print(&report, STYLE_PLAIN, "Merged %zu recording%s with %zu process image%s into %s.",
-               options->operands.count, plural(options->operands.count), images, plural(images), options->output);
-    page_suggest(&report, "Which one differs", "summary", "", NULL);
-    page_suggest(&report, "Which one leaks", "leaks", "--by process", NULL);
+    prose_print(&report, STYLE_PLAIN, "Merged %zu recording%s with %zu process image%s into %s.",
+                options->operands.count, plural(options->operands.count), images, plural(images), options->output);
+    prose_suggest(&report, "Which one differs", "summary", "", NULL);
+    prose_suggest(&report, "Which one leaks", "leaks", "--by process", NULL);
     return true;
 }
 

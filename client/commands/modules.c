@@ -1,10 +1,9 @@
 #include "analysis/reports/modules.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "client/commands/command.h"
-#include "client/output/identity.h"
-#include "client/output/page.h"
-#include "client/output/places.h"
+#include "client/commands/commands.h"
+#include "client/output/group_columns.h"
+#include "client/output/prose.h"
 #include "client/output/records.h"
 #include "client/output/table.h"
 
@@ -23,7 +22,9 @@ static const struct sort_key sort_keys[] = {
 
 static uint64_t sort_weight(const struct module_use *use, int key)
 {
-    return key == SORT_BY_LOADING ? 0 : key == SORT_BY_MMAP ? use->mmap_bytes : use->figures[key];
+    if (key == SORT_BY_LOADING)
+        return 0;
+    return key == SORT_BY_MMAP ? use->mmap_bytes : use->figures[key];
 }
 
 static int compare_uses(const void *left_pointer, const void *right_pointer, void *context)
@@ -45,7 +46,7 @@ static void put_record(struct records *records, const struct module_use *use)
 {
     struct frame opener = analysis_frame(records->report->analysis, use->opener);
 
-    identity_put_process(records, use->process);
+    process_put_values(records, use->process);
     records_put_text(records, use->binary->name);
     records_put_text(records, use->binary->path);
     records_put_text(records, use->binary->build_id);
@@ -84,7 +85,7 @@ static char *describe_loading(struct analysis *analysis, const struct module_use
                                : text_copy("there from the start");
 
     if (use->opener.node) {
-        AUTO_FREE char *place = place_describe(analysis, use->opener, true);
+        AUTO_FREE char *place = label_position(analysis, use->opener, true);
 
         text_append(&text, " by ", "%s", place);
         if (opener.function && opener.module)
@@ -106,39 +107,37 @@ static void put_line(struct table *table, struct analysis *analysis, const struc
     table_put(table, size_format(use->figures[FIGURE_LIVE_BYTES]).text);
     table_put(table, use->has_mmap ? size_format(use->mmap_bytes).text : "-");
     if (with_pid)
-        identity_put_process_cells(table, analysis->recording, use->process);
+        process_put_cells(table, analysis->recording, use->process);
     table_put(table, use->binary->name);
-    table_put_note(table, use->binary->path);
-    table_put_note(table, loading);
+    table_put_note(table, "%s", use->binary->path);
+    table_put_note(table, "%s", loading);
 }
 
 static void print_text(struct report *report, struct module_uses *uses, size_t omitted)
 {
-    static const char *const figure_titles[] = {"CALLS", "BYTES", "LIVE AT END", "MMAP"};
     bool with_pid = report_has_several_processes(report);
     CLEANUP(table_deinit) struct table table = {.terminal = report->terminal};
 
-    page_print_heading(report, "Modules");
+    prose_print_heading(report, "Modules");
     if (!uses->count) {
-        page_print(report, STYLE_PLAIN, "No module was found.");
+        prose_print(report, STYLE_PLAIN, "No module was found.");
         return;
     }
-    page_print(report, STYLE_PLAIN, "What each one owns in the heap %s, and the bytes that it mapped.",
-               uses->items->heap);
+    prose_print(report, STYLE_PLAIN, "What each one owns in the heap %s, and the bytes that it mapped.",
+                uses->items->heap);
     putchar('\n');
-    for (size_t index = 0; index < ARRAY_LENGTH(figure_titles); index++)
-        table_add_column(&table, figure_titles[index], ALIGN_RIGHT);
+    table_add_columns(&table, ALIGN_RIGHT, "CALLS", "BYTES", "LIVE AT END", "MMAP", NULL);
     if (with_pid)
-        identity_add_process_columns(&table, report->recording);
-    table_add_column(&table, "MODULE", ALIGN_LEFT);
+        process_add_columns(&table, report->recording);
+    table_add_columns(&table, ALIGN_LEFT, "MODULE", NULL);
     VECTOR_EACH (use, uses)
         put_line(&table, report->analysis, use, with_pid);
     table_print(&table);
-    page_print_omission(report, omitted, "module");
+    prose_print_omission(report, omitted, "module");
     putchar('\n');
     bool chosen = report->options->filter.module;
-    page_suggest(report, chosen ? "By site" : "Where in the first one", "hotspots", chosen ? "" : "--module",
-                 chosen ? NULL : uses->items->binary->name);
+    prose_suggest(report, chosen ? "By site" : "Where in the first one", "hotspots", chosen ? "" : "--module",
+                  chosen ? NULL : uses->items->binary->name);
 }
 
 static enum exit_status run(struct options *options, struct error *error)

@@ -1,41 +1,32 @@
 /* A report that ranks groups of allocations: hotspots and peak differ only in what is described here. */
 #pragma once
 
-#include "analysis/peak/process_peak.h"
-#include "client/commands/command.h"
-#include "client/output/identity.h"
-#include "client/output/records.h"
-#include "client/output/table.h"
+#include "client/commands/commands.h"
+#include "client/output/group_columns.h"
+
+enum { MAX_RANKING_COLUMNS = 6 };
 
 struct ranking {
     const char *title;
     struct group_query query; /* the options choose its grouping and its weight */
     const struct sort_key *sort_keys;
     const char *nothing;   /* what to say when there is no row */
-    bool has_process_peak; /* see peak_moment.h */
+    bool has_process_peak; /* the report leads with the process's highest RSS; see peak_rss.h */
 
     /* The figures, in JSON and CSV. */
-    void (*add_keys)(struct records *records);
+    const char *keys[MAX_RANKING_COLUMNS + 1]; /* this and `titles` end with NULL */
     void (*put_values)(struct records *records, const struct groups *groups, const struct group *row);
 
     /* The figures, in text. */
     void (*print_total)(const struct report *report, const struct heap_total *total);
-    void (*add_columns)(struct table *table);
+    const char *titles[MAX_RANKING_COLUMNS + 1];
     void (*put_cells)(struct table *table, const struct groups *groups, const struct group *row);
 };
 
-enum exit_status ranking_run(struct options *options, struct error *error);
-/* The keys pool, stack_id and stack. */
+enum exit_status ranking_run(const struct ranking *ranking, struct options *options, struct error *error);
+/* Puts the values of the columns `pool`, `stack_id` and `stack`. */
 void ranking_put_stack(struct records *records, const struct group *row);
-/* How many rows to show. */
+/* How many rows of groups to show, or 0 for all. */
 size_t ranking_choose_top(const struct report *report);
-/* The groups are not ranked yet. */
-void ranking_print_text(const struct ranking *ranking, struct report *report, struct groups *groups,
-                        const struct process_peaks *peaks);
-
-/* The row's part of its heap's total, by the figure that ranks the rows. */
+/* Puts the row's share of its heap's total, by the figure that ranks the rows. */
 void ranking_put_share(struct table *table, const struct groups *groups, const struct group *row);
-/* For reports of blocks: the columns BYTES, SHARE and BLOCKS, from a figure of bytes and one of blocks. */
-void ranking_add_block_columns(struct table *table);
-void ranking_put_block_cells(struct table *table, const struct groups *groups, const struct group *row,
-                             enum figure bytes, enum figure blocks);

@@ -1,18 +1,19 @@
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "base/constants.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "client/commands/command.h"
-#include "client/output/identity.h"
-#include "client/output/page.h"
+#include "client/commands/commands.h"
+#include "client/output/group_columns.h"
+#include "client/output/prose.h"
 #include "client/output/records.h"
 #include "client/output/table.h"
 #include "replay/player_process.h"
 
 enum { DEFAULT_RUNS = 3, MAX_RUNS = 99, DEFAULT_TIMEOUT_MS = 30000 };
 /* A smaller gain over plain glibc is within a replay's error. */
-enum { WORTHWHILE_PERCENT = 5, WHOLE_PERCENT = 100 };
+enum { WORTHWHILE_PERCENT = 5 };
 
 static const char *const limits[] = {
     "It writes to every page of every block; the program may have touched fewer.",
@@ -21,7 +22,7 @@ static const char *const limits[] = {
     "Peak RSS leaves out the program's code, stacks, mappings and other heaps, and blocks from before the recording.",
 };
 
-struct contest {
+struct comparison {
     struct report report;
     const struct process *process;
     struct script script;
@@ -32,31 +33,32 @@ struct contest {
     int64_t timeout_ms;
 };
 
-static void contest_deinit(struct contest *contest)
+static void comparison_deinit(struct comparison *comparison)
 {
-    VECTOR_EACH (result, &contest->results)
+    VECTOR_EACH (result, &comparison->results)
         player_result_deinit(result);
-    VECTOR_FREE(&contest->results);
-    variants_deinit(&contest->variants);
-    script_deinit(&contest->script);
-    free(contest->missing);
-    report_deinit(&contest->report);
+    VECTOR_FREE(&comparison->results);
+    variants_deinit(&comparison->variants);
+    script_deinit(&comparison->script);
+    free(comparison->missing);
+    report_deinit(&comparison->report);
 }
 
-static bool read_options(struct contest *contest, const struct options *options, struct error *error)
+static bool read_options(struct comparison *comparison, const struct options *options, struct error *error)
 {
-    if (options->filter.heap && strcmp(options->filter.heap, "malloc") != 0)
+    if (options->filter.heap && strcmp(options->filter.heap, HEAP_NAME_MALLOC) != 0)
         return error_set(error, "--heap: only the heap malloc can be replayed; leave the option out");
-    if (options->runs && (!count_parse(options->runs, MAX_RUNS, &contest->runs, error) || !contest->runs))
+    if (options->runs && (!count_parse(options->runs, MAX_RUNS, &comparison->runs, error) || !comparison->runs))
         return error_set(error, "--runs: '%s' is not a number of runs; give 1 to %d", options->runs, MAX_RUNS);
-    if (options->timeout && (!duration_parse(options->timeout, &contest->timeout_ms, error) || !contest->timeout_ms))
+    if (options->timeout &&
+        (!duration_parse(options->timeout, &comparison->timeout_ms, error) || !comparison->timeout_ms))
         return error_set(error, "--timeout: '%s' is not a time to wait; write one like 90s", options->timeout);
     if (!options->variants.count)
-        variants_add_built_in(&contest->variants, &contest->missing);
-    else if (!variants_add(&contest->variants, "glibc", error))
+        variants_add_built_in(&comparison->variants, &comparison->missing);
+    else if (!variants_add(&comparison->variants, "glibc", error))
         return false;
     VECTOR_EACH (text, &options->variants)
-        if (strcmp(*text, "glibc") != 0 && !variants_add(&contest->variants, *text, error))
+        if (strcmp(*text, "glibc") != 0 && !variants_add(&comparison->variants, *text, error))
             return error_prefix(error, "--variant: ");
     return true;
 }
@@ -68,30 +70,30 @@ static uint64_t calls_of(const struct process *process)
     return heap ? heap->allocs + heap->frees : 0;
 }
 
-static bool prepare(struct contest *contest, struct error *error)
+static bool prepare(struct comparison *comparison, struct error *error)
 {
-    struct report *report = &contest->report;
+    struct report *report = &comparison->report;
     uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
 
     VECTOR_EACH (process, &report->recording->processes)
-        if (filter_has_process(&report->analysis->filter, process) && calls_of(process) > calls_of(contest->process))
-            contest->process = process;
-    if (contest->process && contest->process->row.sample_bytes)
+        if (filter_has_process(&report->analysis->filter, process) && calls_of(process) > calls_of(comparison->process))
+            comparison->process = process;
+    if (comparison->process && comparison->process->row.sample_bytes)
         return error_set(error, "a replay needs every call, and %s has only samples; record again without --sample",
                          report->recording->path);
-    if (contest->process && !script_write(&contest->script, report->analysis, contest->process, error))
+    if (comparison->process && !script_write(&comparison->script, report->analysis, comparison->process, error))
         return false;
     recording_disconnect(report->recording);
-    if (!contest->process || !contest->script.allocs)
+    if (!comparison->process || !comparison->script.allocs)
         return error_set(error, "there is no call to malloc to replay; widen the filters, or see 'memtrack summary %s'",
                          report->recording->path);
-    if (contest->script.peak_bytes > memory)
+    if (comparison->script.peak_bytes > memory)
         return error_set(error, "a replay would fill %s and this machine has %s; narrow it with --to or --module",
-                         size_format(contest->script.peak_bytes).text, size_format(memory).text);
+                         size_format(comparison->script.peak_bytes).text, size_format(memory).text);
     if (report_has_several_processes(report))
         *VECTOR_ADD(&report->warnings) =
             text_format("of several processes, %s made the most calls and is replayed; --pid chooses another",
-                        contest->process->title);
+                        comparison->process->title);
     return true;
 }
 
@@ -100,33 +102,36 @@ static int compare_counts(const void *left, const void *right)
     return (*(const uint64_t *)left > *(const uint64_t *)right) - (*(const uint64_t *)left < *(const uint64_t *)right);
 }
 
-/* PyTorch takes half a minute, which would look like a hang. A last call with all runs done clears the line. */
+/* Replaying PyTorch takes half a minute, which would look like a hang. A last call, with all runs done, clears the
+ * line. */
 static void show_progress(size_t done, size_t total)
 {
     if (!isatty(STDERR_FILENO))
         return;
-    int width = fprintf(stderr, "\rmemtrack: run %zu of %zu", done + (done < total), total);
+    int width = fprintf(stderr, "\rmemtrack: run %zu of %zu", MIN(done + 1, total), total);
     if (done == total)
         fprintf(stderr, "\r%*s\r", width, "");
 }
 
-/* The variants take turns, so that a busy spell of the machine does not fall on one. A failure is final. */
-static void compete(struct contest *contest, const char *player)
+/* Runs every variant, and keeps the median of each figure. The variants take turns, so that a busy spell of the machine
+ * does not fall on just one. A variant that fails is not run again. */
+static void run_variants(struct comparison *comparison, const char *player)
 {
-    AUTO_FREE uint64_t(*samples)[MEASURES][MAX_RUNS] = memory_allocate(contest->variants.count, sizeof *samples);
-    size_t total = contest->runs * contest->variants.count;
+    AUTO_FREE uint64_t(*samples)[MEASURES][MAX_RUNS] = memory_allocate(comparison->variants.count, sizeof *samples);
+    size_t total = comparison->runs * comparison->variants.count;
 
-    while (contest->results.count < contest->variants.count)
-        *VECTOR_ADD(&contest->results) = (struct player_result){0};
-    for (size_t turn = 0; turn < contest->runs; turn++) {
-        for (size_t index = 0; index < contest->results.count; index++) {
-            struct player_result *result = &contest->results.items[index];
+    while (comparison->results.count < comparison->variants.count)
+        *VECTOR_ADD(&comparison->results) = (struct player_result){0};
+    for (size_t turn = 0; turn < comparison->runs; turn++) {
+        for (size_t index = 0; index < comparison->results.count; index++) {
+            struct player_result *result = &comparison->results.items[index];
 
             if (result->failure)
                 continue;
-            show_progress(turn * contest->results.count + index, total);
+            show_progress(turn * comparison->results.count + index, total);
             player_result_deinit(result);
-            *result = player_run(player, &contest->script, &contest->variants.items[index], contest->timeout_ms);
+            *result =
+                player_run(player, &comparison->script, &comparison->variants.items[index], comparison->timeout_ms);
             for (size_t measure = 0; measure < MEASURES; measure++) {
                 samples[index][measure][turn] = result->figures[measure];
                 qsort(samples[index][measure], turn + 1, sizeof(uint64_t), compare_counts);
@@ -148,18 +153,19 @@ static uint64_t peak_of(const struct player_result *result)
     return result->figures[MEASURE_PEAK_RSS];
 }
 
-/* SIZE_MAX if all failed. */
-static size_t find_winner(const struct contest *contest, uint64_t (*cost)(const struct player_result *))
+/* Returns the index of the cheapest variant. That is 0, for plain glibc, if the gain is small, and SIZE_MAX if all
+ * failed. */
+static size_t find_winner(const struct comparison *comparison, uint64_t (*cost)(const struct player_result *))
 {
-    const struct player_result *plain = contest->results.items;
+    const struct player_result *plain = comparison->results.items;
     const struct player_result *best = NULL;
 
-    VECTOR_EACH (result, &contest->results)
+    VECTOR_EACH (result, &comparison->results)
         if (!result->failure && (!best || cost(result) < cost(best)))
             best = result;
     if (!best)
         return SIZE_MAX;
-    if (!plain->failure && cost(best) * WHOLE_PERCENT > cost(plain) * (WHOLE_PERCENT - WORTHWHILE_PERCENT))
+    if (!plain->failure && cost(best) * PERCENT > cost(plain) * (PERCENT - WORTHWHILE_PERCENT))
         return 0;
     return (size_t)(best - plain);
 }
@@ -167,49 +173,47 @@ static size_t find_winner(const struct contest *contest, uint64_t (*cost)(const 
 static void put_seconds(struct records *records, const struct player_result *result, enum measure measure)
 {
     if (result->failure)
-        records_put_null(records);
+        records_put_text(records, NULL);
     else
         records_put_real(records, (double)result->figures[measure] / NS_PER_SECOND);
 }
 
-static void print_records(struct contest *contest, size_t shown)
+static void print_records(struct comparison *comparison, size_t shown)
 {
-    CLEANUP(records_deinit) struct records records = {.report = &contest->report};
-    const struct script *script = &contest->script;
-    AUTO_FREE char *list = text_copy("");
+    CLEANUP(records_deinit) struct records records = {.report = &comparison->report};
+    const struct script *script = &comparison->script;
 
     records_add_columns(&records, PROCESS_KEYS, "allocator", "settings", "seconds", "touch_seconds", "page_faults",
                         "peak_rss_bytes", "fastest", "smallest", "environment", "failure", "remark", NULL);
     for (size_t index = 0; index < shown; index++) {
-        const struct variant *variant = &contest->variants.items[index];
-        const struct player_result *result = &contest->results.items[index];
+        const struct variant *variant = &comparison->variants.items[index];
+        const struct player_result *result = &comparison->results.items[index];
         AUTO_FREE char *settings = variant_describe_settings(variant);
         AUTO_FREE char *prefix = variant_shell_prefix(variant);
 
-        identity_put_process(&records, contest->process);
+        process_put_values(&records, comparison->process);
         records_put_text(&records, variant->allocator);
         records_put_text(&records, settings);
         put_seconds(&records, result, MEASURE_ALLOCATOR_NS);
         put_seconds(&records, result, MEASURE_TOUCH_NS);
         records_put_optional(&records, !result->failure, result->figures[MEASURE_PAGE_FAULTS]);
         records_put_optional(&records, !result->failure, peak_of(result));
-        records_put_flag(&records, index == find_winner(contest, time_of));
-        records_put_flag(&records, index == find_winner(contest, peak_of));
+        records_put_flag(&records, index == find_winner(comparison, time_of));
+        records_put_flag(&records, index == find_winner(comparison, peak_of));
         records_put_text(&records, prefix);
         records_put_text(&records, result->failure);
         records_put_text(&records, result->remark);
     }
-    AUTO_FREE char *played =
-        text_format("{\"allocs\": %" PRIu64 ", \"frees\": %" PRIu64 ", \"aligned_allocs\": %" PRIu64
-                    ", \"cross_thread_frees\": %" PRIu64 ", \"threads\": %" PRIu64 ", \"peak_bytes\": %" PRIu64 "}",
-                    script->allocs, script->frees, script->aligned_allocs, script->cross_thread_frees, script->threads,
-                    script->peak_bytes);
-    records_add_extra(&records, "played", played);
-    for (size_t index = 0; index < ARRAY_LENGTH(limits); index++)
-        text_append(&list, ", ", "\"%s\"", limits[index]);
-    AUTO_FREE char *array = text_format("[%s]", list);
-    records_add_extra(&records, "limits", array);
-    records_finish(&records, contest->results.count - shown);
+    JSON_OBJECT (&records.extras, "played") {
+        json_put_count(&records.extras, "allocs", script->allocs);
+        json_put_count(&records.extras, "frees", script->frees);
+        json_put_count(&records.extras, "aligned_allocs", script->aligned_allocs);
+        json_put_count(&records.extras, "cross_thread_frees", script->cross_thread_frees);
+        json_put_count(&records.extras, "threads", script->threads);
+        json_put_count(&records.extras, "peak_bytes", script->peak_bytes);
+    }
+    json_put_texts(&records.extras, "limits", limits, ARRAY_LENGTH(limits));
+    records_finish(&records, comparison->results.count - shown);
 }
 
 static char *name_variant(const struct variant *variant)
@@ -227,18 +231,15 @@ static struct unit_text format_time(uint64_t nanoseconds)
     return result;
 }
 
-static void print_table(const struct contest *contest, size_t shown)
+static void print_table(const struct comparison *comparison, size_t shown)
 {
-    CLEANUP(table_deinit) struct table table = {.terminal = contest->report.terminal};
+    CLEANUP(table_deinit) struct table table = {.terminal = comparison->report.terminal};
 
-    table_add_column(&table, "TIME", ALIGN_RIGHT);
-    table_add_column(&table, "IN ALLOCATOR", ALIGN_RIGHT);
-    table_add_column(&table, "FAULTS", ALIGN_RIGHT);
-    table_add_column(&table, "PEAK RSS", ALIGN_RIGHT);
-    table_add_column(&table, "ALLOCATOR", ALIGN_LEFT);
+    table_add_columns(&table, ALIGN_RIGHT, "TIME", "IN ALLOCATOR", "FAULTS", "PEAK RSS", NULL);
+    table_add_columns(&table, ALIGN_LEFT, "ALLOCATOR", NULL);
     for (size_t index = 0; index < shown; index++) {
-        const struct player_result *result = &contest->results.items[index];
-        AUTO_FREE char *name = name_variant(&contest->variants.items[index]);
+        const struct player_result *result = &comparison->results.items[index];
+        AUTO_FREE char *name = name_variant(&comparison->variants.items[index]);
 
         table_put(&table, result->failure ? "-" : format_time(time_of(result)).text);
         table_put(&table, result->failure ? "-" : format_time(result->figures[MEASURE_ALLOCATOR_NS]).text);
@@ -246,81 +247,82 @@ static void print_table(const struct contest *contest, size_t shown)
         table_put(&table, result->failure ? "-" : size_format(peak_of(result)).text);
         table_put(&table, name);
         if (result->failure)
-            table_put_note(&table, result->failure);
+            table_put_note(&table, "%s", result->failure);
         if (result->remark)
-            table_put_note(&table, result->remark);
+            table_put_note(&table, "%s", result->remark);
     }
     putchar('\n');
     table_print(&table);
-    page_print_omission(&contest->report, contest->results.count - shown, "variant");
-    page_print(&contest->report, STYLE_FAINT,
-               "TIME also counts the first write to each page, which is mostly page faults.");
+    prose_print_omission(&comparison->report, comparison->results.count - shown, "variant");
+    prose_print(&comparison->report, STYLE_FAINT,
+                "TIME also counts the first write to each page, which is mostly page faults.");
     putchar('\n');
 }
 
-static void print_winner(const struct contest *contest, const char *title,
+static void print_winner(const struct comparison *comparison, const char *title,
                          uint64_t (*cost)(const struct player_result *), struct unit_text (*format)(uint64_t))
 {
-    size_t index = find_winner(contest, cost);
-    const struct player_result *plain = contest->results.items;
+    size_t index = find_winner(comparison, cost);
+    const struct player_result *plain = comparison->results.items;
 
     if (index == SIZE_MAX)
         return;
     if (!index) {
-        page_print(&contest->report, STYLE_STRONG, "%s: glibc as it is; nothing beats it by %d%%.", title,
-                   WORTHWHILE_PERCENT);
+        prose_print(&comparison->report, STYLE_STRONG, "%s: glibc as it is; nothing beats it by %d%%.", title,
+                    WORTHWHILE_PERCENT);
         return;
     }
-    AUTO_FREE char *name = name_variant(&contest->variants.items[index]);
-    AUTO_FREE char *prefix = variant_shell_prefix(&contest->variants.items[index]);
+    AUTO_FREE char *name = name_variant(&comparison->variants.items[index]);
+    AUTO_FREE char *prefix = variant_shell_prefix(&comparison->variants.items[index]);
     AUTO_FREE char *printable = text_printable(prefix);
     AUTO_FREE char *margin = text_copy(format(cost(&plain[index])).text);
     if (!plain->failure)
         text_append(&margin, " ", "against %s with plain glibc", format(cost(plain)).text);
-    page_print(&contest->report, STYLE_STRONG, "%s: %s, %s. Put this before your command:", title, name, margin);
-    /* Not wrapped, since it is to be pasted. */
+    prose_print(&comparison->report, STYLE_STRONG, "%s: %s, %s. Put this before your command:", title, name, margin);
+    /* This line is not wrapped, so that it can be pasted. */
     printf("  %s\n", printable);
 }
 
-static void print_text(struct contest *contest, size_t shown)
+static void print_text(struct comparison *comparison, size_t shown)
 {
-    struct report *report = &contest->report;
-    const struct script *script = &contest->script;
-    AUTO_FREE char *process = page_describe_process(contest->process);
+    struct report *report = &comparison->report;
+    const struct script *script = &comparison->script;
+    AUTO_FREE char *process = label_process(comparison->process);
 
-    page_print_heading(report, "Replay");
-    page_print(report, STYLE_STRONG, "%s", process);
-    page_print(report, STYLE_PLAIN,
-               "Allocations: %s (%s aligned). Frees: %s (%s by another thread). Threads: %s. Live at the peak: %s.",
-               count_format(script->allocs).text, count_format(script->aligned_allocs).text,
-               count_format(script->frees).text, count_format(script->cross_thread_frees).text,
-               count_format(script->threads).text, size_format(script->peak_bytes).text);
-    if (contest->runs > 1)
-        page_print(report, STYLE_PLAIN, "Each figure is the median of %" PRIu64 " runs.", contest->runs);
-    print_table(contest, shown);
-    print_winner(contest, "Fastest", time_of, format_time);
-    print_winner(contest, "Smallest", peak_of, size_format);
-    if (contest->missing)
-        page_print(report, STYLE_PLAIN, "Not installed, so not compared: %s.", contest->missing);
+    prose_print_heading(report, "Replay");
+    prose_print(report, STYLE_STRONG, "%s", process);
+    prose_print(report, STYLE_PLAIN,
+                "Allocations: %s (%s aligned). Frees: %s (%s by another thread). Threads: %s. Live at the peak: %s.",
+                count_format(script->allocs).text, count_format(script->aligned_allocs).text,
+                count_format(script->frees).text, count_format(script->cross_thread_frees).text,
+                count_format(script->threads).text, size_format(script->peak_bytes).text);
+    if (comparison->runs > 1)
+        prose_print(report, STYLE_PLAIN, "Each figure is the median of %" PRIu64 " runs.", comparison->runs);
+    print_table(comparison, shown);
+    print_winner(comparison, "Fastest", time_of, format_time);
+    print_winner(comparison, "Smallest", peak_of, size_format);
+    if (comparison->missing)
+        prose_print(report, STYLE_PLAIN, "Not installed, so not compared: %s.", comparison->missing);
     putchar('\n');
-    page_print(report, STYLE_PLAIN, "A replay cannot know everything, so confirm the winner with a real run:");
+    prose_print(report, STYLE_PLAIN, "A replay cannot know everything, so confirm the winner with a real run:");
     for (size_t index = 0; index < ARRAY_LENGTH(limits); index++)
-        page_print(report, STYLE_FAINT, "- %s", limits[index]);
+        prose_print(report, STYLE_FAINT, "- %s", limits[index]);
 }
 
 static enum exit_status run(struct options *options, struct error *error)
 {
-    CLEANUP(contest_deinit)
-    struct contest contest = {.report.options = options, .runs = DEFAULT_RUNS, .timeout_ms = DEFAULT_TIMEOUT_MS};
-    AUTO_FREE char *player = NULL;
+    CLEANUP(comparison_deinit)
+    struct comparison comparison = {.report.options = options, .runs = DEFAULT_RUNS, .timeout_ms = DEFAULT_TIMEOUT_MS};
 
-    if (!read_options(&contest, options, error) || !report_analyse(&contest.report, error) ||
-        !(player = player_find_program(error)) || !prepare(&contest, error))
+    if (!read_options(&comparison, options, error) || !report_analyse(&comparison.report, error))
         return STATUS_FAILED;
-    compete(&contest, player);
-    size_t count = contest.results.count;
-    size_t shown = options->top && options->top < count ? options->top : count;
-    (options->format == FORMAT_TEXT ? print_text : print_records)(&contest, shown);
+    AUTO_FREE char *player = player_find_program(error);
+    if (!player || !prepare(&comparison, error))
+        return STATUS_FAILED;
+    run_variants(&comparison, player);
+    size_t count = comparison.results.count;
+    size_t shown = MIN(options_row_limit(options, SIZE_MAX), count);
+    (options->format == FORMAT_TEXT ? print_text : print_records)(&comparison, shown);
     return STATUS_DONE;
 }
 

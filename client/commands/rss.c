@@ -4,12 +4,11 @@
 #include "analysis/rss/free_space.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "client/commands/gates.h"
-#include "client/output/figures.h"
-#include "client/output/identity.h"
-#include "client/output/page.h"
-#include "client/output/places.h"
+#include "client/commands/fail_on.h"
+#include "client/output/group_columns.h"
+#include "client/output/prose.h"
 #include "client/output/stack_text.h"
+#include "client/output/trends.h"
 
 enum {
     DEFAULT_PROCESSES = 3,
@@ -20,65 +19,79 @@ enum {
     MINOR_BYTES = 1 << 20
 };
 
-struct account {
+struct rss_report {
     struct report report;
     VECTOR(struct rss_breakdown) breakdowns; /* those with a sample come first, the largest first */
-    VECTOR(struct free_spaces) free_spaces;  /* of those that are shown */
+    VECTOR(struct free_spaces) free_spaces;  /* for each breakdown that is shown */
     size_t shown;
     size_t sampled;
     struct tree_peak tree;
     struct advice_list advice;
 };
 
-static void account_deinit(struct account *account)
+static void rss_report_deinit(struct rss_report *rss)
 {
-    VECTOR_EACH (breakdown, &account->breakdowns)
+    VECTOR_EACH (breakdown, &rss->breakdowns)
         rss_breakdown_deinit(breakdown);
-    VECTOR_FREE(&account->breakdowns);
-    VECTOR_EACH (free_spaces, &account->free_spaces)
+    VECTOR_FREE(&rss->breakdowns);
+    VECTOR_EACH (free_spaces, &rss->free_spaces)
         free_spaces_deinit(free_spaces);
-    VECTOR_FREE(&account->free_spaces);
-    advice_list_deinit(&account->advice);
-    report_deinit(&account->report);
+    VECTOR_FREE(&rss->free_spaces);
+    advice_list_deinit(&rss->advice);
+    report_deinit(&rss->report);
 }
 
 static int compare_breakdowns(const void *left, const void *right)
 {
     const struct rss_breakdown *one = left;
     const struct rss_breakdown *other = right;
-    uint64_t sizes[] = {one->sample ? one->sample->rss : 0, other->sample ? other->sample->rss : 0};
+    uint64_t one_rss = one->sample ? one->sample->rss : 0;
+    uint64_t other_rss = other->sample ? other->sample->rss : 0;
 
-    return sizes[0] != sizes[1] ? (sizes[0] < sizes[1] ? 1 : -1) : (int)(one->process->row.id - other->process->row.id);
+    if (one_rss != other_rss)
+        return one_rss < other_rss ? 1 : -1;
+    return (int)(one->process->row.id - other->process->row.id);
 }
 
-static char *list_ranges(const struct rss_breakdown *breakdown, bool as_json)
+static void put_ranges(struct records *records, const struct rss_breakdown *breakdown)
 {
-    char *list = text_copy("");
+    struct json *json = &records->json;
+    AUTO_FREE char *list = NULL;
 
-    VECTOR_EACH (range, &breakdown->history.ranges)
-        if (range->ms == breakdown->sample->ms)
-            text_append(&list, as_json ? ", " : " ",
-                        as_json ? "{\"start\": %" PRIu64 ", \"end\": %" PRIu64 ", \"bytes\": %" PRIu64 "}"
-                                : "0x%" PRIx64 "-0x%" PRIx64 ":%" PRIu64,
-                        range->start, range->end, range->bytes);
-    return list;
-}
-
-static char *list_pins(struct records *records, const struct rss_breakdown *breakdown)
-{
-    char *list = text_copy("");
-
-    for (size_t index = 0; index < MIN(breakdown->pins.count, PINS_LISTED); index++) {
-        const struct pin_row *pin = &breakdown->pins.items[index];
-        AUTO_FREE char *site = records_encode_site(records, pin->stack_id);
-
-        text_append(&list, ", ", "{\"blocks\": %" PRIu64 ", \"pinned_bytes\": %" PRIu64 ", %s}", pin->blocks,
-                    pin->bytes, site);
+    if (!records_are_json(records)) {
+        VECTOR_EACH (range, &breakdown->history.ranges)
+            if (range->ms == breakdown->sample->ms)
+                text_append(&list, " ", "0x%" PRIx64 "-0x%" PRIx64 ":%" PRIu64, range->start, range->end, range->bytes);
+        records_put_text(records, list);
+        return;
     }
-    return list;
+    JSON_ARRAY (json, records_next_key(records)) {
+        VECTOR_EACH (range, &breakdown->history.ranges) {
+            if (range->ms != breakdown->sample->ms)
+                continue;
+            JSON_OBJECT (json, NULL) {
+                json_put_count(json, "start", range->start);
+                json_put_count(json, "end", range->end);
+                json_put_count(json, "bytes", range->bytes);
+            }
+        }
+    }
 }
 
-/* The one nearest to the sample, or NULL. */
+static void put_pins(struct records *records, const struct rss_breakdown *breakdown)
+{
+    JSON_ARRAY (&records->json, records_next_key(records)) {
+        for (size_t index = 0; index < MIN(breakdown->pins.count, PINS_LISTED); index++) {
+            JSON_OBJECT (&records->json, NULL) {
+                json_put_count(&records->json, "blocks", breakdown->pins.items[index].blocks);
+                json_put_count(&records->json, "pinned_bytes", breakdown->pins.items[index].bytes);
+                records_write_site(records, breakdown->pins.items[index].stack_id);
+            }
+        }
+    }
+}
+
+/* Returns jemalloc's statistics from the moment nearest to the sample, or NULL if there are none. */
 static const struct jemalloc_row *find_jemalloc(const struct rss_breakdown *breakdown)
 {
     const struct jemalloc_row *nearest = NULL;
@@ -92,12 +105,12 @@ static const struct jemalloc_row *find_jemalloc(const struct rss_breakdown *brea
 static void put_jemalloc(struct records *records, const struct jemalloc_row *row)
 {
     static const char *const names[JEMALLOC_FIGURES] = {"allocated", "active", "metadata", "resident", "retained"};
-    AUTO_FREE char *object = row ? text_format("{\"ms\": %" PRId64, row->ms) : text_copy("null");
 
-    for (size_t figure = 0; row && figure < JEMALLOC_FIGURES; figure++)
-        text_append(&object, ", ", "\"%s\": %" PRIu64 "%s", names[figure], row->bytes[figure],
-                    figure + 1 == JEMALLOC_FIGURES ? "}" : "");
-    records_put_encoded(records, object);
+    JSON_OBJECT (&records->json, records_next_key(records)) {
+        json_put_signed(&records->json, "ms", row->ms);
+        for (size_t figure = 0; figure < JEMALLOC_FIGURES; figure++)
+            json_put_count(&records->json, names[figure], row->bytes[figure]);
+    }
 }
 
 static void print_jemalloc(const struct report *report, const struct jemalloc_row *row)
@@ -105,33 +118,20 @@ static void print_jemalloc(const struct report *report, const struct jemalloc_ro
     const uint64_t *bytes = row->bytes;
     uint64_t needed = bytes[JEMALLOC_ACTIVE] + bytes[JEMALLOC_METADATA];
 
-    page_print(report, STYLE_PLAIN,
-               "At %s jemalloc counted %s allocated, %s of gaps in pages in use, up to %s of free pages not yet "
-               "returned, and %s of metadata.",
-               duration_format(row->ms).text, size_format(bytes[JEMALLOC_ALLOCATED]).text,
-               size_format(bytes[JEMALLOC_ACTIVE] - MIN(bytes[JEMALLOC_ALLOCATED], bytes[JEMALLOC_ACTIVE])).text,
-               size_format(bytes[JEMALLOC_RESIDENT] - MIN(needed, bytes[JEMALLOC_RESIDENT])).text,
-               size_format(bytes[JEMALLOC_METADATA]).text);
-}
-
-/* Takes the items, which may be NULL. */
-static void put_list(struct records *records, char *items)
-{
-    AUTO_FREE char *list = items;
-    AUTO_FREE char *encoded = text_format("[%s]", list ? list : "");
-
-    if (!list)
-        records_put_null(records);
-    else
-        records_put_encoded(records, records_are_json(records) ? encoded : list);
+    prose_print(report, STYLE_PLAIN,
+                "At %s jemalloc counted %s allocated, %s of gaps in pages in use, up to %s of free pages not yet "
+                "returned, and %s of metadata.",
+                duration_format(row->ms).text, size_format(bytes[JEMALLOC_ALLOCATED]).text,
+                size_format(bytes[JEMALLOC_ACTIVE] - MIN(bytes[JEMALLOC_ALLOCATED], bytes[JEMALLOC_ACTIVE])).text,
+                size_format(bytes[JEMALLOC_RESIDENT] - MIN(needed, bytes[JEMALLOC_RESIDENT])).text,
+                size_format(bytes[JEMALLOC_METADATA]).text);
 }
 
 static void put_part(struct records *records, const struct rss_breakdown *breakdown, enum memory_part part)
 {
     const struct memory_row *sample = breakdown->sample;
-    AUTO_FREE char *series = series_encode(&breakdown->series[part]);
 
-    identity_put_process(records, breakdown->process);
+    process_put_values(records, breakdown->process);
     records_put_text(records, memory_part_names[part]);
     records_put_count(records, sample->parts[part]);
     records_put_text(records, trend_names[breakdown->trends[part].kind]);
@@ -141,44 +141,52 @@ static void put_part(struct records *records, const struct rss_breakdown *breakd
     records_put_count(records, sample->pss);
     records_put_count(records, breakdown->peak_rss);
     records_put_optional(records, part == PART_MMAP, sample->mmap_reserved);
-    put_list(records, part == PART_UNEXPLAINED ? list_ranges(breakdown, records_are_json(records)) : NULL);
+    if (part == PART_UNEXPLAINED)
+        put_ranges(records, breakdown);
+    else
+        records_put_text(records, NULL);
     if (!records_are_json(records))
         return;
-    put_list(records, part == PART_ALLOCATOR_FREE ? list_pins(records, breakdown) : NULL);
-    records_put_encoded(records, series);
-    put_jemalloc(records, part == PART_ALLOCATOR_FREE ? find_jemalloc(breakdown) : NULL);
+    if (part == PART_ALLOCATOR_FREE)
+        put_pins(records, breakdown);
+    else
+        records_put_text(records, NULL);
+    series_put(records, &breakdown->series[part]);
+    if (part == PART_ALLOCATOR_FREE && breakdown->history.jemalloc.count)
+        put_jemalloc(records, find_jemalloc(breakdown));
+    else
+        records_put_text(records, NULL);
 }
 
-static void print_records(struct account *account)
+static void print_records(struct rss_report *rss)
 {
-    CLEANUP(records_deinit) struct records records = {.report = &account->report};
-    AUTO_FREE char *tree = text_format("{\"pss_bytes\": %" PRIu64 ", \"ms\": %" PRId64 ", \"processes\": %zu}",
-                                       account->tree.pss, account->tree.ms, account->tree.processes);
+    CLEANUP(records_deinit) struct records records = {.report = &rss->report};
 
     records_add_columns(&records, PROCESS_KEYS, "part", "bytes", "trend", "bytes_per_second", "ms", "rss_bytes",
                         "pss_bytes", "peak_rss_bytes", "reserved_bytes", "ranges",
                         records_are_json(&records) ? "pins" : NULL, "series", "jemalloc", NULL);
-    for (size_t index = 0; index < account->shown; index++)
+    for (size_t index = 0; index < rss->shown; index++)
         for (enum memory_part part = 0; part < MEMORY_PARTS; part++)
-            put_part(&records, &account->breakdowns.items[index], part);
-    records_add_extra(&records, "tree", tree);
-    advice_add_extra(&records, &account->advice);
-    records_finish(&records, (account->sampled - account->shown) * MEMORY_PARTS);
+            put_part(&records, &rss->breakdowns.items[index], part);
+    JSON_OBJECT (&records.extras, "tree") {
+        json_put_count(&records.extras, "pss_bytes", rss->tree.pss);
+        json_put_signed(&records.extras, "ms", rss->tree.ms);
+        json_put_count(&records.extras, "processes", rss->tree.processes);
+    }
+    advice_write_json(&records.extras, &rss->advice);
+    records_finish(&records, (rss->sampled - rss->shown) * MEMORY_PARTS);
 }
 
-static void put_details(struct table *table, const struct rss_breakdown *breakdown, enum memory_part part)
+static void put_unexplained_ranges(struct table *table, const struct rss_breakdown *breakdown)
 {
     const struct memory_row *sample = breakdown->sample;
-    bool is_notable =
-        sample->parts[part] >= sample->rss / NOTABLE_SHARE || breakdown->trends[part].kind == TREND_GROWING;
+    bool is_notable = sample->parts[PART_UNEXPLAINED] >= sample->rss / NOTABLE_SHARE ||
+                      breakdown->trends[PART_UNEXPLAINED].kind == TREND_GROWING;
 
-    VECTOR_EACH (range, &breakdown->history.ranges) {
-        AUTO_FREE char *line =
-            text_format("%s at 0x%" PRIx64 "-0x%" PRIx64, size_format(range->bytes).text, range->start, range->end);
-
-        if (part == PART_UNEXPLAINED && is_notable && range->ms == sample->ms)
-            table_put_note(table, line);
-    }
+    VECTOR_EACH (range, &breakdown->history.ranges)
+        if (is_notable && range->ms == sample->ms)
+            table_put_note(table, "%s at 0x%" PRIx64 "-0x%" PRIx64, size_format(range->bytes).text, range->start,
+                           range->end);
 }
 
 static void put_free_spaces(struct table *table, const struct rss_breakdown *breakdown,
@@ -186,15 +194,14 @@ static void put_free_spaces(struct table *table, const struct rss_breakdown *bre
 {
     VECTOR_EACH (free_space, free_spaces) {
         uint64_t bytes = free_space_measure(breakdown, free_space->heap, breakdown->sample);
-        AUTO_FREE char *line = text_format("%s kept by %s", size_format(bytes).text, free_space->name);
 
         if (part == (free_space->is_pool ? PART_POOL_FREE : PART_ALLOCATOR_FREE) &&
             bytes >= breakdown->sample->rss / NOTABLE_SHARE)
-            table_put_note(table, line);
+            table_put_note(table, "%s kept by %s", size_format(bytes).text, free_space->name);
     }
 }
 
-/* How little is unexplained is worth a row too. */
+/* The unexplained part always gets a row, since it shows how far the other parts can be trusted. */
 static bool deserves_row(const struct rss_breakdown *breakdown, enum memory_part part)
 {
     const struct memory_row *sample = breakdown->sample;
@@ -228,16 +235,14 @@ static void put_minor_parts(struct table *table, const struct rss_breakdown *bre
 static void print_parts(const struct report *report, const struct rss_breakdown *breakdown,
                         const struct free_spaces *free_spaces)
 {
-    static const char *const titles[] = {"BYTES", "SHARE", "OVER TIME", "RATE"};
     const struct memory_row *sample = breakdown->sample;
     CLEANUP(table_deinit) struct table table = {.terminal = report->terminal};
 
-    table_add_column(&table, "PART", ALIGN_LEFT);
-    for (size_t index = 0; index < ARRAY_LENGTH(titles); index++)
-        table_add_column(&table, titles[index], ALIGN_RIGHT);
-    table_add_column(&table, "WHAT IT IS", ALIGN_LEFT);
+    table_add_columns(&table, ALIGN_LEFT, "PART", NULL);
+    table_add_columns(&table, ALIGN_RIGHT, "BYTES", "SHARE", "OVER TIME", "RATE", NULL);
+    table_add_columns(&table, ALIGN_LEFT, "WHAT IT IS", NULL);
     for (enum memory_part part = 0; part < MEMORY_PARTS; part++) {
-        AUTO_FREE char *sparkline = sparkline_draw(&breakdown->series[part]);
+        AUTO_FREE char *sparkline = series_draw(&breakdown->series[part]);
         AUTO_FREE char *rate = rate_describe(breakdown->trends[part].bytes_per_second);
         AUTO_FREE char *meaning = text_copy(rss_breakdown_describe_part(breakdown, part));
 
@@ -251,14 +256,16 @@ static void print_parts(const struct report *report, const struct rss_breakdown 
         table_put(&table, sparkline);
         table_put(&table, rate);
         table_put(&table, meaning);
-        put_details(&table, breakdown, part);
+        if (part == PART_UNEXPLAINED)
+            put_unexplained_ranges(&table, breakdown);
         put_free_spaces(&table, breakdown, free_spaces, part);
     }
     put_minor_parts(&table, breakdown);
     table_print(&table);
 }
 
-/* An allocator may also keep memory that nothing pins. */
+/* Pins are shown only if they explain much of the free memory, since an allocator also keeps memory that nothing pins.
+ */
 static bool are_pins_notable(const struct rss_breakdown *breakdown)
 {
     uint64_t kept = breakdown->most_free->parts[PART_ALLOCATOR_FREE];
@@ -272,16 +279,15 @@ static void print_pins(const struct report *report, const struct rss_breakdown *
     CLEANUP(table_deinit) struct table table = {.terminal = report->terminal};
 
     putchar('\n');
-    page_print(report, STYLE_PLAIN, "At %s, live blocks from these sites pinned the free memory beside them:",
-               duration_format(breakdown->pins.items->ms).text);
-    table_add_column(&table, "PINNED", ALIGN_RIGHT);
-    table_add_column(&table, "BLOCKS", ALIGN_RIGHT);
-    table_add_column(&table, "SITE", ALIGN_LEFT);
+    prose_print(report, STYLE_PLAIN, "At %s, live blocks from these sites pinned the free memory beside them:",
+                duration_format(breakdown->pins.items->ms).text);
+    table_add_columns(&table, ALIGN_RIGHT, "PINNED", "BLOCKS", NULL);
+    table_add_columns(&table, ALIGN_LEFT, "SITE", NULL);
     for (size_t index = 0; index < MIN(breakdown->pins.count, PINS_SHOWN) &&
                            breakdown->pins.items[index].bytes >= breakdown->pins.items->bytes / MINOR_SHARE;
          index++) {
         const struct pin_row *pin = &breakdown->pins.items[index];
-        AUTO_FREE char *site = place_describe(
+        AUTO_FREE char *site = label_position(
             report->analysis, attribution_find_owner(report->analysis->attribution, pin->stack_id).position, true);
 
         table_put(&table, size_format(pin->bytes).text);
@@ -292,46 +298,45 @@ static void print_pins(const struct report *report, const struct rss_breakdown *
     table_print(&table);
 }
 
-static void print_text(struct account *account)
+static void print_text(struct rss_report *rss)
 {
-    struct report *report = &account->report;
+    struct report *report = &rss->report;
 
-    page_print_heading(report, "Resident memory");
-    if (!account->sampled)
-        page_print(report, STYLE_PLAIN, "No sample was taken: the processes or the window were too short.");
-    if (account->sampled > 1)
-        page_print(report, STYLE_PLAIN,
-                   "With each shared page counted once (PSS), the processes took at most %s, at %s (%zu running).",
-                   size_format(account->tree.pss).text, duration_format(account->tree.ms).text,
-                   account->tree.processes);
-    for (const struct rss_breakdown *breakdown = account->breakdowns.items;
-         breakdown < account->breakdowns.items + account->shown; breakdown++) {
-        AUTO_FREE char *process = page_describe_process(breakdown->process);
+    prose_print_heading(report, "Resident memory");
+    if (!rss->sampled)
+        prose_print(report, STYLE_PLAIN, "No sample was taken: the processes or the window were too short.");
+    if (rss->sampled > 1)
+        prose_print(report, STYLE_PLAIN,
+                    "With each shared page counted once (PSS), the processes took at most %s, at %s (%zu running).",
+                    size_format(rss->tree.pss).text, duration_format(rss->tree.ms).text, rss->tree.processes);
+    for (const struct rss_breakdown *breakdown = rss->breakdowns.items; breakdown < rss->breakdowns.items + rss->shown;
+         breakdown++) {
+        AUTO_FREE char *process = label_process(breakdown->process);
 
         putchar('\n');
-        page_print(report, STYLE_STRONG, "RSS %s at its highest, %s after the start (PSS %s)",
-                   size_format(breakdown->sample->rss).text, duration_format(breakdown->sample->ms).text,
-                   size_format(breakdown->sample->pss).text);
-        page_print(report, STYLE_PLAIN, "In %s", process);
-        print_parts(report, breakdown, &account->free_spaces.items[breakdown - account->breakdowns.items]);
+        prose_print(report, STYLE_STRONG, "RSS %s at its highest, %s after the start (PSS %s)",
+                    size_format(breakdown->sample->rss).text, duration_format(breakdown->sample->ms).text,
+                    size_format(breakdown->sample->pss).text);
+        prose_print(report, STYLE_PLAIN, "In %s", process);
+        print_parts(report, breakdown, &rss->free_spaces.items[breakdown - rss->breakdowns.items]);
         if (breakdown->history.jemalloc.count)
             print_jemalloc(report, find_jemalloc(breakdown));
         if (breakdown->peak_rss > breakdown->sample->rss + breakdown->sample->rss / NOTABLE_SHARE)
-            page_print(report, STYLE_PLAIN, "While tearing down, it showed an RSS of %s; see --from %" PRId64 "ms.",
-                       size_format(breakdown->peak_rss).text, breakdown->end_ms + 1);
+            prose_print(report, STYLE_PLAIN, "While tearing down, it showed an RSS of %s; see --from %" PRId64 "ms.",
+                        size_format(breakdown->peak_rss).text, breakdown->end_ms + 1);
         if (are_pins_notable(breakdown))
             print_pins(report, breakdown);
     }
     putchar('\n');
-    page_print_detailed_omission(report, account->sampled - MIN(account->shown, account->sampled), "process image",
-                                 ", with less memory", "--pid");
-    advice_print(report, &account->advice);
-    page_suggest(report, "Which sites grow", "growth", "", NULL);
+    prose_print_detailed_omission(report, rss->sampled - MIN(rss->shown, rss->sampled), "process image",
+                                  ", with less memory", "--pid");
+    advice_print(report, &rss->advice);
+    prose_suggest(report, "Which sites grow", "growth", "", NULL);
 }
 
-static bool load(struct account *account, struct error *error)
+static bool load(struct rss_report *rss, struct error *error)
 {
-    struct report *report = &account->report;
+    struct report *report = &rss->report;
     const struct options *options = report->options;
 
     if (options->filter.heap)
@@ -341,42 +346,41 @@ static bool load(struct account *account, struct error *error)
         !report_analyse(report, error))
         return false;
     VECTOR_EACH (process, &report->recording->processes) {
-        struct rss_breakdown *breakdown =
-            filter_has_process(&report->analysis->filter, process) ? VECTOR_ADD(&account->breakdowns) : NULL;
-
-        if (breakdown && !rss_breakdown_load(breakdown, report->analysis, process, error))
+        if (!filter_has_process(&report->analysis->filter, process))
+            continue;
+        struct rss_breakdown *breakdown = VECTOR_ADD(&rss->breakdowns);
+        if (!rss_breakdown_load(breakdown, report->analysis, process, error))
             return false;
-        account->sampled += breakdown && breakdown->sample;
+        if (breakdown->sample)
+            rss->sampled++;
     }
-    return advice_gather(&account->advice, report->analysis, error) && gates_check(report, error);
+    return advice_gather(&rss->advice, report->analysis, error) && fail_on_check(report, error);
 }
 
 static enum exit_status run(struct options *options, struct error *error)
 {
-    CLEANUP(account_deinit) struct account account = {.report.options = options};
+    CLEANUP(rss_report_deinit) struct rss_report rss = {.report.options = options};
 
-    if (!load(&account, error))
+    if (!load(&rss, error))
         return STATUS_FAILED;
-    account.tree =
-        rss_find_tree_peak(account.breakdowns.items, account.breakdowns.count, &account.report.analysis->filter);
-    if (account.breakdowns.count)
-        qsort(account.breakdowns.items, account.breakdowns.count, sizeof(struct rss_breakdown), compare_breakdowns);
-    size_t top = options->has_top ? options->top : options->format == FORMAT_TEXT ? DEFAULT_PROCESSES : 0;
-    account.shown = top ? MIN(top, account.sampled) : account.sampled;
-    for (size_t index = 0; index < account.shown; index++)
-        if (!free_spaces_find(VECTOR_ADD(&account.free_spaces), account.report.analysis,
-                              &account.breakdowns.items[index], error))
+    rss.tree = rss_find_tree_peak(rss.breakdowns.items, rss.breakdowns.count, &rss.report.analysis->filter);
+    if (rss.breakdowns.count)
+        qsort(rss.breakdowns.items, rss.breakdowns.count, sizeof(struct rss_breakdown), compare_breakdowns);
+    rss.shown =
+        MIN(options_row_limit(options, options->format == FORMAT_TEXT ? DEFAULT_PROCESSES : SIZE_MAX), rss.sampled);
+    for (size_t index = 0; index < rss.shown; index++)
+        if (!free_spaces_find(VECTOR_ADD(&rss.free_spaces), rss.report.analysis, &rss.breakdowns.items[index], error))
             return STATUS_FAILED;
-    recording_disconnect(account.report.recording);
-    (options->format == FORMAT_TEXT ? print_text : print_records)(&account);
-    return gates_conclude(&account.report);
+    recording_disconnect(rss.report.recording);
+    (options->format == FORMAT_TEXT ? print_text : print_records)(&rss);
+    return fail_on_conclude(&rss.report);
 }
 
 const struct command rss_command = {
     .name = "rss",
     .operands = "[FILE]",
     .max_operands = 1,
-    .option_sets = OPTIONS_REPORT | OPTIONS_GATES,
+    .option_sets = OPTIONS_REPORT | OPTIONS_FAIL_ON,
     .purpose = "what resident memory is made of, and which part grows",
     .description = "Splits each process's resident memory, at its highest, into parts that add up\n"
                    "to it, and shows how each changed as the program worked. Where the allocator\n"

@@ -1,5 +1,5 @@
 #include "analysis/reports/site_table.h"
-#include "client/commands/command.h"
+#include "client/commands/commands.h"
 #include "client/output/records.h"
 #include "client/output/table.h"
 #include "store/sql/query.h"
@@ -50,7 +50,7 @@ static void add_columns(struct results *results, bool has_row)
         }
         bool number = has_row && is_number(query_value(results->query, column).type);
         records_add_columns(&results->records, key, NULL);
-        table_add_column(&results->table, name, number ? ALIGN_RIGHT : ALIGN_LEFT);
+        table_add_columns(&results->table, number ? ALIGN_RIGHT : ALIGN_LEFT, name, NULL);
     }
 }
 
@@ -63,27 +63,21 @@ static void put_value(struct results *results, size_t column)
     if (results->report.options->format == FORMAT_TEXT)
         table_put(&results->table, value.type == VALUE_NULL ? "NULL" : text);
     else if (value.type == VALUE_NULL)
-        records_put_null(&results->records);
+        records_put_text(&results->records, NULL);
     else if (value.type == VALUE_INTEGER)
-        records_put_encoded(&results->records, text);
+        records_put_digits(&results->records, text);
     else if (value.type == VALUE_REAL)
         records_put_real(&results->records, value.real);
     else
         records_put_text(&results->records, text);
 }
 
-/* Only a person at a terminal gets less than the statement returns without asking. */
-static size_t choose_top(const struct report *report)
-{
-    if (report->options->has_top)
-        return report->options->top ? report->options->top : SIZE_MAX;
-    return report->options->format == FORMAT_TEXT && report->terminal.lines ? ROWS_ALIGNED_TOGETHER : SIZE_MAX;
-}
-
 static bool print_results(struct results *results, struct error *error)
 {
     bool text = results->report.options->format == FORMAT_TEXT;
-    size_t top = choose_top(&results->report);
+    /* Only a person at a terminal gets fewer rows than the statement returns without asking for that. */
+    bool is_read_by_person = text && results->report.terminal.lines;
+    size_t top = options_row_limit(results->report.options, is_read_by_person ? ROWS_ALIGNED_TOGETHER : SIZE_MAX);
     enum read_result result = query_next(results->query, error);
     size_t rows = 0;
 
@@ -93,7 +87,8 @@ static bool print_results(struct results *results, struct error *error)
     if (text)
         report_print_warnings_aside(&results->report);
     for (; result == READ_ITEM && !ferror(stdout); result = query_next(results->query, error)) {
-        if (rows++ >= top)
+        rows++;
+        if (rows > top)
             continue;
         for (size_t column = 0; column < query_column_count(results->query); column++)
             put_value(results, column);
@@ -112,6 +107,7 @@ static bool print_results(struct results *results, struct error *error)
     return true;
 }
 
+/* The daemon fills the table `sites` only when it finishes, so an unfinished recording needs it worked out here. */
 static bool refresh_sites(struct recording *recording, struct error *error)
 {
     AUTO_FREE uint32_t *ids = memory_allocate(recording->processes.count, sizeof *ids);
@@ -135,10 +131,12 @@ static enum exit_status run(struct options *options, struct error *error)
     }
     if (!report_open(&results.report, path, error) ||
         (!results.report.recording->finished && strcasestr(sql, "sites") &&
-         !refresh_sites(results.report.recording, error)) ||
-        !(results.query = query_create(results.report.recording, sql, error)))
+         !refresh_sites(results.report.recording, error)))
         return STATUS_FAILED;
-    /* No width is given, since values that were asked for must not be shortened. */
+    results.query = query_create(results.report.recording, sql, error);
+    if (!results.query)
+        return STATUS_FAILED;
+    /* The table gets no width, since values that were asked for must not be shortened. */
     results.table.terminal.colour = results.report.terminal.colour;
     return print_results(&results, error) ? STATUS_DONE : STATUS_FAILED;
 }

@@ -1,13 +1,12 @@
-#include <inttypes.h>
 
 #include "analysis/reports/blind_spots.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "client/commands/command.h"
-#include "client/commands/gates.h"
-#include "client/commands/ranks.h"
-#include "client/output/identity.h"
-#include "client/output/page.h"
+#include "client/commands/commands.h"
+#include "client/commands/fail_on.h"
+#include "client/commands/odd_ranks.h"
+#include "client/output/group_columns.h"
+#include "client/output/prose.h"
 #include "client/output/records.h"
 #include "client/output/table.h"
 
@@ -75,7 +74,7 @@ static uint64_t count_frees(const struct heap_total *heap)
     return heap->figures[FIGURE_ALLOCS] - heap->figures[FIGURE_LIVE_BLOCKS];
 }
 
-/* For the figures to which no filter applies. */
+/* Returns the heap's row in the recording, for the figures to which no filter applies. */
 static const struct heap_row *whole_heap(const struct heap_total *total)
 {
     const struct heap_row *heap = total->process->heaps.items;
@@ -85,42 +84,38 @@ static const struct heap_row *whole_heap(const struct heap_total *total)
     return heap;
 }
 
-static char *encode_optional(int64_t count)
+static void write_heap(struct json *json, const struct heap_total *heap)
 {
-    return count == STORE_UNKNOWN ? text_copy("null") : text_format("%" PRId64, count);
+    const struct heap_row *whole = whole_heap(heap);
+
+    json_put_text(json, "heap", heap->heap);
+    json_put_count(json, "allocs", heap->figures[FIGURE_ALLOCS]);
+    json_put_count(json, "frees", count_frees(heap));
+    json_put_count(json, "bytes", heap->figures[FIGURE_BYTES]);
+    json_put_count(json, "peak_bytes", heap->figures[FIGURE_PEAK_BYTES]);
+    json_put_count(json, "live_blocks", heap->figures[FIGURE_LIVE_BLOCKS]);
+    json_put_count(json, "live_bytes", heap->figures[FIGURE_LIVE_BYTES]);
+    json_put_count(json, "pooled_bytes", heap->pooled[FIGURE_LIVE_BYTES]);
+    json_put_text(json, "kind", heap_kind_names[whole->kind]);
+    json_put_known(json, "reserved_bytes", whole->reserved_bytes);
+    json_put_known(json, "peak_reserved_bytes", whole->peak_reserved_bytes);
+    json_put_flag(json, "estimated", heap->sample_bytes);
+    json_put_optional(json, "sample_bytes", heap->sample_bytes, heap->sample_bytes);
 }
 
 static void put_heaps(struct records *records, const struct image *image)
 {
-    AUTO_FREE char *list = NULL;
-
-    for (const struct heap_total *heap = image->heaps; heap < image->heaps + image->heap_count; heap++) {
-        AUTO_FREE char *name = records_encode_json(heap->heap);
-        AUTO_FREE char *kind = records_encode_json(heap_kind_names[whole_heap(heap)->kind]);
-        AUTO_FREE char *reserved = encode_optional(whole_heap(heap)->reserved_bytes);
-        AUTO_FREE char *peak_reserved = encode_optional(whole_heap(heap)->peak_reserved_bytes);
-        AUTO_FREE char *sample_bytes =
-            encode_optional(heap->sample_bytes ? (int64_t)heap->sample_bytes : STORE_UNKNOWN);
-
-        text_append(&list, ", ",
-                    "{\"heap\": %s, \"allocs\": %" PRIu64 ", \"frees\": %" PRIu64 ", \"bytes\": %" PRIu64
-                    ", \"peak_bytes\": %" PRIu64 ", \"live_blocks\": %" PRIu64 ", \"live_bytes\": %" PRIu64
-                    ", \"pooled_bytes\": %" PRIu64 ", \"kind\": %s, \"reserved_bytes\": %s, \"peak_reserved_bytes\": "
-                    "%s, \"estimated\": %s, \"sample_bytes\": %s}",
-                    name, heap->figures[FIGURE_ALLOCS], count_frees(heap), heap->figures[FIGURE_BYTES],
-                    heap->figures[FIGURE_PEAK_BYTES], heap->figures[FIGURE_LIVE_BLOCKS],
-                    heap->figures[FIGURE_LIVE_BYTES], heap->pooled[FIGURE_LIVE_BYTES], kind, reserved, peak_reserved,
-                    heap->sample_bytes ? "true" : "false", sample_bytes);
-    }
-    AUTO_FREE char *encoded = text_format("[%s]", list);
-    records_put_encoded(records, encoded);
+    JSON_ARRAY (&records->json, records_next_key(records))
+        for (size_t index = 0; index < image->heap_count; index++)
+            JSON_OBJECT (&records->json, NULL)
+                write_heap(&records->json, &image->heaps[index]);
 }
 
 static void put_record(struct records *records, const struct heap_total *heap)
 {
     const struct process_row *process = &heap->process->row;
 
-    identity_put_process(records, heap->process);
+    process_put_values(records, heap->process);
     records_put_optional(records, process->parent_pid > 0, (uint64_t)process->parent_pid);
     records_put_text(records, process->command);
     records_put_text(records, heap->heap);
@@ -152,7 +147,7 @@ static void print_records(struct summary *summary)
         if (nested)
             put_heaps(&records, image);
     }
-    ranks_add_extra(&records);
+    odd_ranks_write_json(&records);
     records_finish(&records, summary->omitted);
 }
 
@@ -179,9 +174,9 @@ static void put_line(struct table *table, const struct recording *recording, con
     const struct process_row *process = &heap->process->row;
     AUTO_FREE char *ending = describe_ending(process);
     AUTO_FREE char *command = text_format("[%s%s] %s", describe_origin(process), ending, process->command);
-    AUTO_FREE char *name = identity_name_heap(recording, heap);
+    AUTO_FREE char *name = label_heap(recording, heap);
 
-    identity_put_process_cells(table, recording, first ? heap->process : NULL);
+    process_put_cells(table, recording, first ? heap->process : NULL);
     table_put(table, name);
     table_put(table, count_format(heap->figures[FIGURE_ALLOCS]).text);
     table_put(table, size_format(heap->figures[FIGURE_BYTES]).text);
@@ -193,14 +188,12 @@ static void put_line(struct table *table, const struct recording *recording, con
 
 static void print_images(struct summary *summary)
 {
-    static const char *const figure_titles[] = {"CALLS", "BYTES", "PEAK", "LIVE AT END", "IN BLOCKS"};
     CLEANUP(table_deinit) struct table table = {.terminal = summary->report.terminal};
 
-    identity_add_process_columns(&table, summary->report.recording);
-    table_add_column(&table, "HEAP", ALIGN_LEFT);
-    for (size_t index = 0; index < ARRAY_LENGTH(figure_titles); index++)
-        table_add_column(&table, figure_titles[index], ALIGN_RIGHT);
-    table_add_column(&table, "[END] COMMAND", ALIGN_LEFT);
+    process_add_columns(&table, summary->report.recording);
+    table_add_columns(&table, ALIGN_LEFT, "HEAP", NULL);
+    table_add_columns(&table, ALIGN_RIGHT, "CALLS", "BYTES", "PEAK", "LIVE AT END", "IN BLOCKS", NULL);
+    table_add_columns(&table, ALIGN_LEFT, "[END] COMMAND", NULL);
     VECTOR_EACH (image, &summary->images)
         for (size_t index = 0; index < image->heap_count; index++)
             if (index == 0 || image->heaps[index].row_count)
@@ -211,11 +204,11 @@ static void print_images(struct summary *summary)
         uint64_t count = whole_heap(image->heaps)->earlier_frees;
 
         if (count && process->origin == STARTED_BY_ATTACH)
-            page_print(&summary->report, STYLE_PLAIN, "Pid %d also freed %s block%s from before the attach.",
-                       process->pid, count_format(count).text, plural(count));
+            prose_print(&summary->report, STYLE_PLAIN, "Pid %d also freed %s block%s from before the attach.",
+                        process->pid, count_format(count).text, plural(count));
     }
-    page_print_detailed_omission(&summary->report, summary->omitted, "process image",
-                                 " (--sort peak_bytes puts the largest first)", NULL);
+    prose_print_detailed_omission(&summary->report, summary->omitted, "process image",
+                                  " (--sort peak_bytes puts the largest first)", NULL);
 }
 
 static void put_optional_size(struct table *table, int64_t bytes)
@@ -225,32 +218,30 @@ static void put_optional_size(struct table *table, int64_t bytes)
 
 static void print_pools(struct summary *summary)
 {
-    static const char *const figure_titles[] = {"RESERVED", "IN USE", "PEAK RESERVED", "PEAK IN USE"};
     CLEANUP(table_deinit) struct table table = {.terminal = summary->report.terminal};
 
-    identity_add_process_columns(&table, summary->report.recording);
-    for (size_t index = 0; index < ARRAY_LENGTH(figure_titles); index++)
-        table_add_column(&table, figure_titles[index], ALIGN_RIGHT);
-    table_add_column(&table, "POOL", ALIGN_LEFT);
+    process_add_columns(&table, summary->report.recording);
+    table_add_columns(&table, ALIGN_RIGHT, "RESERVED", "IN USE", "PEAK RESERVED", "PEAK IN USE", NULL);
+    table_add_columns(&table, ALIGN_LEFT, "POOL", NULL);
     VECTOR_EACH (image, &summary->images) {
         for (const struct heap_total *total = image->heaps; total < image->heaps + image->heap_count; total++) {
             const struct heap_row *heap = whole_heap(total);
 
             if (heap->number < HEAP_COUNT || !total->row_count)
                 continue;
-            identity_put_process_cells(&table, summary->report.recording, total->process);
+            process_put_cells(&table, summary->report.recording, total->process);
             put_optional_size(&table, heap->reserved_bytes);
             table_put(&table, size_format(heap->live_bytes).text);
             put_optional_size(&table, heap->peak_reserved_bytes);
             table_put(&table, size_format(heap->peak_bytes).text);
-            AUTO_FREE char *name = identity_name_heap(summary->report.recording, total);
+            AUTO_FREE char *name = label_heap(summary->report.recording, total);
             table_put(&table, name);
         }
     }
     if (!table.cells.count)
         return;
-    page_print(&summary->report, STYLE_PLAIN,
-               "A pool's blocks lie inside the memory that it reserved, so heaps are never added up.");
+    prose_print(&summary->report, STYLE_PLAIN,
+                "A pool's blocks lie inside the memory that it reserved, so heaps are never added up.");
     table_print(&table);
     putchar('\n');
 }
@@ -280,13 +271,15 @@ static void print_busiest_modules(struct summary *summary)
     VECTOR_EACH (row, &busiest->rows) {
         const char *module = analysis_owner_frame(busiest->analysis, row->stack_id).module;
 
-        if (row->total == 0 && module && listed++ < BUSIEST_MODULES)
-            text_append(&list, ", ", "%s %s", module,
-                        share_format(row->figures[FIGURE_ALLOCS], busiest->totals.items->figures[FIGURE_ALLOCS]).text);
+        if (row->total != 0 || !module || listed == BUSIEST_MODULES)
+            continue;
+        listed++;
+        text_append(&list, ", ", "%s %s", module,
+                    share_format(row->figures[FIGURE_ALLOCS], busiest->totals.items->figures[FIGURE_ALLOCS]).text);
     }
     if (!list)
         return;
-    page_print(&summary->report, STYLE_PLAIN, "Most %s calls: %s", busiest->totals.items->heap, list);
+    prose_print(&summary->report, STYLE_PLAIN, "Most %s calls: %s", busiest->totals.items->heap, list);
     putchar('\n');
 }
 
@@ -296,22 +289,22 @@ static void print_text(struct summary *summary)
     const struct recording *recording = report->recording;
     const char *host = recording->has_several_hosts ? "several hosts" : recording->host;
 
-    page_print_heading(report, "Summary");
-    page_print(report, STYLE_PLAIN, "Recorded %zu process image%s for %s%s%s.", recording->processes.count,
-               plural(recording->processes.count), duration_format(recording->duration_ms).text, *host ? " on " : "",
-               host);
+    prose_print_heading(report, "Summary");
+    prose_print(report, STYLE_PLAIN, "Recorded %zu process image%s for %s%s%s.", recording->processes.count,
+                plural(recording->processes.count), duration_format(recording->duration_ms).text, *host ? " on " : "",
+                host);
     if (report->options->filter.module || report->options->filter.under)
-        page_print(report, STYLE_PLAIN, "PEAK is what these allocations held when the whole heap peaked.");
+        prose_print(report, STYLE_PLAIN, "PEAK is what these allocations held when the whole heap peaked.");
     putchar('\n');
     print_images(summary);
     putchar('\n');
-    ranks_print(report);
+    odd_ranks_print(report);
     print_pools(summary);
     print_busiest_modules(summary);
-    page_suggest(report, "Who allocates most", "hotspots", "--by module", NULL);
-    page_suggest(report, "Who held the peak", "peak", "", NULL);
-    page_suggest(report, "What is lost or growing", "leaks", "", NULL);
-    page_suggest(report, "What resident memory is made of", "rss", "", NULL);
+    prose_suggest(report, "Who allocates most", "hotspots", "--by module", NULL);
+    prose_suggest(report, "Who held the peak", "peak", "", NULL);
+    prose_suggest(report, "What is lost or growing", "leaks", "", NULL);
+    prose_suggest(report, "What resident memory is made of", "rss", "", NULL);
 }
 
 static enum exit_status run(struct options *options, struct error *error)
@@ -328,24 +321,25 @@ static enum exit_status run(struct options *options, struct error *error)
     if (!options_require_grouping(options, BY_PROCESS, error) ||
         !options_find_sort(options, sort_keys, &sort_key, error) || !report_analyse(&summary.report, error))
         return STATUS_FAILED;
-    summary.groups.analysis = summary.busiest.analysis = summary.report.analysis;
-    /* For a window, a second pass over the events would double the time. */
+    summary.groups.analysis = summary.report.analysis;
+    summary.busiest.analysis = summary.report.analysis;
+    /* The busiest modules are left out for a window, where a second pass over the events would double the time. */
     if (!groups_add_all(&summary.groups, error) || !warn_of_blind_spots(&summary.report, error) ||
-        !gates_check(&summary.report, error) ||
+        !fail_on_check(&summary.report, error) ||
         (text && !summary.report.analysis->filter.windowed && !groups_add_all(&summary.busiest, error)))
         return STATUS_FAILED;
     recording_disconnect(summary.report.recording);
     ranks_compare(&summary.report.ranks, &summary.groups, sort_key == SORT_BY_START ? FIGURE_PEAK_BYTES : sort_key);
     list_images(&summary, sort_key);
     (text ? print_text : print_records)(&summary);
-    return gates_conclude(&summary.report);
+    return fail_on_conclude(&summary.report);
 }
 
 const struct command summary_command = {
     .name = "summary",
     .operands = "[FILE]",
     .max_operands = 1,
-    .option_sets = OPTIONS_REPORT | OPTIONS_GATES,
+    .option_sets = OPTIONS_REPORT | OPTIONS_FAIL_ON,
     .purpose = "each process: its calls, its peak, and how it ended",
     .description = "Lists each process image, from its start, fork or exec to its exit or next\n"
                    "exec. A window counts the blocks allocated in it, and finds the peak inside it.\n"

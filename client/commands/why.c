@@ -5,8 +5,7 @@
 #include "analysis/leaks/leaks.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "client/output/page.h"
-#include "client/output/places.h"
+#include "client/output/prose.h"
 
 enum { LINKS_AT_EACH_END = 8 };
 
@@ -22,16 +21,17 @@ static char *describe_thread(const struct reference_chain *path, const char *par
     const char *name = NULL;
 
     VECTOR_EACH (thread, &path->process->threads)
-        name = thread->tid == path->root->tid ? thread->name : name;
+        if (thread->tid == path->root->tid)
+            name = thread->name;
     return name ? text_format("the %s of thread %d (%s)", part, path->root->tid, name)
                 : text_format("the %s of thread %d", part, path->root->tid);
 }
 
 static char *describe_site(struct analysis *analysis, uint32_t stack_id)
 {
-    char *text = place_describe(analysis, attribution_find_owner(analysis->attribution, stack_id).position, true);
+    char *text = label_site(analysis, stack_id);
     struct frame python = analysis_python_frame(analysis, stack_id);
-    AUTO_FREE char *line = place_line(&python);
+    AUTO_FREE char *line = label_line(&python);
 
     if (python.python)
         text_append(&text, ", from ", "%s", line);
@@ -93,55 +93,59 @@ void why_put_notes(struct table *table, const struct leaks *leaks, const struct 
     if (!path.root && path.links.count == 1)
         return;
     AUTO_FREE char *root = describe_root(analysis, &path);
-    AUTO_FREE char *opening =
-        text_format("%s is held by %s:", size_format(path.bytes).text, path.root ? root : "a lost block");
-    table_put_note(table, opening);
+    table_put_note(table, "%s is held by %s:", size_format(path.bytes).text, path.root ? root : "a lost block");
     for (size_t index = 0; index < path.links.count; index++) {
         bool is_shown = index < LINKS_AT_EACH_END || index + LINKS_AT_EACH_END >= path.links.count;
         AUTO_FREE char *line = is_shown ? describe_link(analysis, &path.links.items[index]) : NULL;
 
         if (is_shown || index == LINKS_AT_EACH_END)
-            table_put_note(table, is_shown ? line : "-> ... (--json has the whole chain)");
+            table_put_note(table, "%s", is_shown ? line : "-> ... (--json has the whole chain)");
     }
 }
 
-static char *encode_link(struct records *records, const struct chain_link *link)
+static void write_chain(struct records *records, const struct reference_chain *path, const char *root)
 {
-    AUTO_FREE char *site = records_encode_site(records, link->stack_id);
-    AUTO_FREE char *heap = records_encode_json(link->heap);
+    struct json *json = &records->json;
 
-    return text_format("{\"heap\": %s, \"blocks\": %" PRIu64 ", \"bytes\": %" PRIu64 ", %s}", heap, link->amount.blocks,
-                       link->amount.bytes, site);
+    json_put_text(json, "root", path->root ? root : NULL);
+    json_put_text(json, "root_kind", path->root ? root_names[path->root->kind] : NULL);
+    json_put_text(json, "global", path->global);
+    json_put_text(json, "module", module_of(records->report->analysis, path->root));
+    json_put_count(json, "bytes", path->bytes);
+    JSON_ARRAY (json, "chain") {
+        VECTOR_EACH (link, &path->links) {
+            JSON_OBJECT (json, NULL) {
+                json_put_text(json, "heap", link->heap);
+                json_put_count(json, "blocks", link->amount.blocks);
+                json_put_count(json, "bytes", link->amount.bytes);
+                records_write_site(records, link->stack_id);
+            }
+        }
+    }
 }
 
 void why_put_value(struct records *records, const struct leaks *leaks, const struct group *row)
 {
     struct analysis *analysis = leaks->groups->analysis;
     CLEANUP(reference_chain_deinit) struct reference_chain path = {0};
-    bool is_json = records_are_json(records);
-    AUTO_FREE char *chain = NULL;
 
     reference_chain_find(&path, leaks, row);
     if (!path.process) {
-        records_put_null(records);
+        records_put_text(records, NULL);
+        return;
+    }
+    AUTO_FREE char *description = describe_root(analysis, &path);
+    if (records_are_json(records)) {
+        JSON_OBJECT (&records->json, records_next_key(records))
+            write_chain(records, &path, description);
         return;
     }
     VECTOR_EACH (link, &path.links) {
-        AUTO_FREE char *text = is_json ? encode_link(records, link) : describe_link(analysis, link);
+        AUTO_FREE char *text = describe_link(analysis, link);
 
-        text_append(&chain, is_json ? ", " : " ", "%s", text);
+        text_append(&description, " ", "%s", text);
     }
-    AUTO_FREE char *description = describe_root(analysis, &path);
-    AUTO_FREE char *root = records_encode_json(path.root ? description : NULL);
-    AUTO_FREE char *kind = records_encode_json(path.root ? root_names[path.root->kind] : NULL);
-    AUTO_FREE char *global = records_encode_json(path.global);
-    AUTO_FREE char *module = records_encode_json(module_of(analysis, path.root));
-    AUTO_FREE char *value =
-        is_json ? text_format("{\"root\": %s, \"root_kind\": %s, \"global\": %s, \"module\": %s, \"bytes\": %" PRIu64
-                              ", \"chain\": [%s]}",
-                              root, kind, global, module, path.bytes, chain)
-                : text_format("%s %s", description, chain);
-    (is_json ? records_put_encoded : records_put_text)(records, value);
+    records_put_text(records, description);
 }
 
 void why_suggest(struct report *report, const struct leaks *leaks)
@@ -149,7 +153,7 @@ void why_suggest(struct report *report, const struct leaks *leaks)
     const struct options *options = report->options;
 
     if (leaks_can_scan(report->analysis) && !(options->why && options->scan))
-        page_suggest(report, "What holds it", "leaks", "--scan --why", NULL);
+        prose_suggest(report, "What holds it", "leaks", "--scan --why", NULL);
     else if (leaks->scanned_growing_bytes > leaks->totals[VERDICT_GROWING].bytes / 2 && !options->why)
-        page_suggest(report, "What holds it", "leaks", "--why", NULL);
+        prose_suggest(report, "What holds it", "leaks", "--why", NULL);
 }

@@ -1,4 +1,4 @@
-/* What keeps a row of `leaks` alive, in each format. */
+/* The output of `leaks --why`: the chain of pointers that keeps a row's blocks alive, as text, JSON or CSV. */
 #pragma once
 
 #include "analysis/leaks/reference_chain.h"
@@ -7,5 +7,5 @@
 
 void why_put_notes(struct table *table, const struct leaks *leaks, const struct group *row);
 void why_put_value(struct records *records, const struct leaks *leaks, const struct group *row);
-/* Suggests the command that shows it, if there is one that would for this recording. */
+/* Suggests --why, with --scan if need be, where that would show what holds the growing blocks. */
 void why_suggest(struct report *report, const struct leaks *leaks);

@@ -30,31 +30,32 @@ bool folded_write(struct export_job *job, FILE *out, struct error *error)
     CLEANUP(call_tree_deinit) struct call_tree tree = {.analysis = job->report.analysis, .by_name = true};
     CLEANUP(profile_deinit)
     struct profile profile = {.tree = &tree, .heap = profile_choose_heap(job), .measures = 1U << job->measure};
-    CLEANUP(place_list_deinit) struct place_list places = {0};
+    CLEANUP(location_vector_deinit) location_vector locations = {0};
 
     if (!profile_gather(&profile, job, error))
         return false;
     recording_disconnect(job->report.recording);
-    AUTO_FREE char **names = memory_allocate(tree.places.count, sizeof *names);
+    AUTO_FREE char **names = memory_allocate(tree.locations.count, sizeof *names);
     VECTOR_EACH (sample, &profile.samples) {
         if (!sample->values[job->measure])
             continue;
         put_roots(job, out, sample->process);
-        for (call_tree_list(&tree, sample->call, &places); places.count--;) {
-            uint32_t place = places.items[places.count];
+        call_tree_list(&tree, sample->call, &locations);
+        for (size_t left = locations.count; left > 0; left--) {
+            uint32_t location = locations.items[left - 1];
 
-            if (!names[place]) {
-                AUTO_FREE char *name = call_tree_name(&tree, place);
+            if (!names[location]) {
+                AUTO_FREE char *name = call_tree_name(&tree, location);
 
-                names[place] = escape(name);
+                names[location] = escape(name);
             }
-            fputs(names[place], out);
-            putc(places.count ? ';' : ' ', out);
+            fputs(names[location], out);
+            putc(left > 1 ? ';' : ' ', out);
         }
         fprintf(out, "%" PRIu64 "\n", sample->values[job->measure]);
     }
-    for (size_t place = 0; place < tree.places.count; place++)
-        free(names[place]);
+    for (size_t location = 0; location < tree.locations.count; location++)
+        free(names[location]);
     if (!profile.totals[job->measure])
         export_note(job, "there are no stacks, since '%s' comes to 0 in %s; --measure chooses another",
                     measure_names[job->measure], profile.heap);

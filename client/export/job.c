@@ -5,7 +5,6 @@
 #include "base/bytes.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "client/output/records.h"
 #include "store/tables/dropped_events.h"
 
 enum { COMMAND_WIDTH = 80 };
@@ -63,23 +62,13 @@ void export_visit_remarks(const struct export_job *job, remark_visitor *visit, v
         visit_remark("note", *note, visit, context);
 }
 
-static void put_json_list(FILE *out, char *const *texts, size_t count)
+void export_write_remarks(const struct export_job *job, struct json *json, const char *key)
 {
-    putc('[', out);
-    for (size_t index = 0; index < count; index++) {
-        fputs(index ? "," : "", out);
-        export_put_json(out, texts[index]);
+    JSON_OBJECT (json, key) {
+        json_put_flag(json, "complete", job->report.recording->complete);
+        json_put_texts(json, "warnings", (const char *const *)job->report.warnings.items, job->report.warnings.count);
+        json_put_texts(json, "notes", (const char *const *)job->notes.items, job->notes.count);
     }
-    putc(']', out);
-}
-
-void export_put_json_remarks(const struct export_job *job, FILE *out)
-{
-    fprintf(out, "{\"complete\":%s,\"warnings\":", job->report.recording->complete ? "true" : "false");
-    put_json_list(out, job->report.warnings.items, job->report.warnings.count);
-    fputs(",\"notes\":", out);
-    put_json_list(out, job->notes.items, job->notes.count);
-    putc('}', out);
 }
 
 struct span export_find_span(const struct export_job *job, const struct process *process)
@@ -138,11 +127,4 @@ char *export_escape(const char *text, const char *reserved)
     }
     buffer_put(&result, "", 1);
     return (char *)result.items;
-}
-
-void export_put_json(FILE *out, const char *text)
-{
-    AUTO_FREE char *encoded = records_encode_json(text);
-
-    fputs(encoded, out);
 }

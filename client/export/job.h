@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analysis/growth/history_loader.h"
+#include "client/output/json.h"
 #include "client/output/report.h"
 
 enum measure { MEASURE_LIVE, MEASURE_ALLOCATED, MEASURE_PEAK, MEASURE_CALLS, MEASURE_LEAKED, MEASURES };
@@ -11,7 +12,7 @@ extern const char *const measure_names[MEASURES];
 
 struct export_job {
     struct report report; /* analysed, and still connected */
-    enum measure measure; /* the default unless the options name one */
+    enum measure measure; /* from --measure, or else the peak */
     VECTOR(char *) notes; /* what the file leaves out */
 };
 
@@ -19,28 +20,29 @@ struct export_job {
 typedef bool export_writer(struct export_job *job, FILE *out, struct error *error);
 
 export_writer folded_write;
-export_writer html_write; /* in viewer/ */
 export_writer massif_write;
 export_writer perfetto_write;
 export_writer pprof_write;
 export_writer speedscope_write;
 
-/* Tells the user, and any format that has a place for remarks. */
+/* Adds a note, which is printed for the user and also written to any format that has a place for remarks. */
 void export_note(struct export_job *job, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* For a format that is about to write the heap python. */
+/* Adds a note that the figures of the heap python are estimates, if that heap passes the filter and was sampled. */
 void export_note_estimates(struct export_job *job);
-/* "incomplete", "estimated", both, or NULL: for where only a word or two fit. */
+/* Returns "incomplete", "estimated", both, or NULL, for a format that has room for only a word or two. */
 const char *export_caveat(const struct export_job *job);
-/* Whether the recording is complete, its warnings, and the notes so far, each as one printable line. */
+/* Visits the remarks: whether the recording is complete, its warnings, and the notes so far, each as one printable
+ * line. */
 typedef void remark_visitor(const char *remark, void *context);
 void export_visit_remarks(const struct export_job *job, remark_visitor *visit, void *context);
-/* The same as a JSON object, with the members `complete`, `warnings` and `notes`. */
-void export_put_json_remarks(const struct export_job *job, FILE *out);
+/* Writes those remarks as a JSON object, with the members `complete`, `warnings` and `notes`. */
+void export_write_remarks(const struct export_job *job, struct json *json, const char *key);
 
 /* The part of a process's life, or of the recording if it is NULL, that lies in the window. It may be empty. */
 struct span export_find_span(const struct export_job *job, const struct process *process);
-/* The same, less the time whose events were dropped. If there is such a time, it notes that `what` begin after it. */
+/* Like export_find_span, without the time whose events were dropped. It then notes that `what` begin after that time.
+ */
 bool export_find_span_of_events(struct export_job *job, const struct process *process, const char *what,
                                 struct span *span, struct error *error);
 
@@ -48,5 +50,3 @@ bool export_find_span_of_events(struct export_job *job, const struct process *pr
 char *export_describe_process(const struct process *process);
 /* Printable text, with \xNN for each of the characters that the format reserves. The caller frees it. */
 char *export_escape(const char *text, const char *reserved);
-/* A JSON string. */
-void export_put_json(FILE *out, const char *text);

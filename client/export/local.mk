@@ -1,9 +1,8 @@
 memtrack_SOURCES += \
-	client/export/calls.c client/export/calls.h \
+	client/export/atomic_file.c client/export/atomic_file.h \
 	client/export/folded.c \
 	client/export/job.c client/export/job.h \
 	client/export/massif.c \
-	client/export/output.c client/export/output.h \
 	client/export/perfetto.c \
 	client/export/pprof.c \
 	client/export/profile.c client/export/profile.h \

@@ -6,9 +6,8 @@
 #include "analysis/reports/heap_snapshots.h"
 #include "base/text.h"
 #include "client/export/profile.h"
-#include "client/output/places.h"
 
-/* Massif's defaults, apart from the depth, which is its greatest. */
+/* These are Massif's defaults, apart from MAX_DEPTH, which is the most that Massif allows. */
 enum { SNAPSHOTS = 100, DETAILED_EVERY = 10, THRESHOLD_PARTS = 100, MAX_DEPTH = 200 };
 
 struct writer {
@@ -22,25 +21,21 @@ struct writer {
     uint64_t threshold; /* of the snapshot that is being written */
 };
 
-/* What is left of a stack, going outwards. */
-struct strand {
+/* The outer part of one stack, which has not been written yet, and the bytes that the stack holds. */
+struct tail {
     uint32_t call;
     uint64_t bytes;
 };
 
-/* The strands whose next frame is the same. The place is 0 for those that have ended. */
+/* The tails whose next frame is the same. The location is 0 for the tails that have no frame left. */
 struct branch {
-    uint32_t place;
+    uint32_t location;
     uint64_t bytes;
-    struct strand *strands;
+    struct tail *tails;
     size_t count;
 };
 
-struct branches {
-    struct branch *items;
-    size_t count;
-    size_t capacity;
-};
+typedef VECTOR(struct branch) branch_vector;
 
 static void writer_deinit(struct writer *writer)
 {
@@ -51,13 +46,13 @@ static void writer_deinit(struct writer *writer)
     call_tree_deinit(&writer->tree);
 }
 
-static int compare_strands(const void *left, const void *right, void *context)
+static int compare_tails(const void *left, const void *right, void *context)
 {
     const struct call *calls = context;
-    uint32_t left_place = calls[((const struct strand *)left)->call].place;
-    uint32_t right_place = calls[((const struct strand *)right)->call].place;
+    uint32_t left_location = calls[((const struct tail *)left)->call].location;
+    uint32_t right_location = calls[((const struct tail *)right)->call].location;
 
-    return (left_place > right_place) - (left_place < right_place);
+    return (left_location > right_location) - (left_location < right_location);
 }
 
 static int compare_branches(const void *left_pointer, const void *right_pointer)
@@ -67,35 +62,35 @@ static int compare_branches(const void *left_pointer, const void *right_pointer)
 
     if (left->bytes != right->bytes)
         return left->bytes > right->bytes ? -1 : 1;
-    return (left->place > right->place) - (left->place < right->place);
+    return (left->location > right->location) - (left->location < right->location);
 }
 
-/* Moves each strand one frame outwards. The heaviest branch comes first. */
-static struct branches split(const struct call_tree *tree, const struct branch *trunk)
+/* Groups the tails by their next frame, and moves each one frame outwards. The heaviest branch comes first. */
+static branch_vector split(const struct call_tree *tree, const struct branch *trunk)
 {
-    struct branches branches = {0};
+    branch_vector branches = {0};
 
     if (!trunk->count)
         return branches;
-    qsort_r(trunk->strands, trunk->count, sizeof *trunk->strands, compare_strands, tree->calls.items);
-    for (struct strand *strand = trunk->strands; strand < trunk->strands + trunk->count; strand++) {
-        struct call call = tree->calls.items[strand->call];
+    qsort_r(trunk->tails, trunk->count, sizeof *trunk->tails, compare_tails, tree->calls.items);
+    for (struct tail *tail = trunk->tails; tail < trunk->tails + trunk->count; tail++) {
+        struct call call = tree->calls.items[tail->call];
 
-        if (!branches.count || branches.items[branches.count - 1].place != call.place)
-            *VECTOR_ADD(&branches) = (struct branch){.place = call.place, .strands = strand};
-        branches.items[branches.count - 1].bytes += strand->bytes;
+        if (!branches.count || branches.items[branches.count - 1].location != call.location)
+            *VECTOR_ADD(&branches) = (struct branch){.location = call.location, .tails = tail};
+        branches.items[branches.count - 1].bytes += tail->bytes;
         branches.items[branches.count - 1].count++;
-        strand->call = call.parent;
+        tail->call = call.parent;
     }
     if (branches.count > 1)
         qsort(branches.items, branches.count, sizeof *branches.items, compare_branches);
     return branches;
 }
 
-static char *describe_place(const struct call_tree *tree, uint32_t place)
+static char *describe_location(const struct call_tree *tree, uint32_t location)
 {
-    struct frame frame = place ? call_tree_frame(tree, place) : (struct frame){.function = "[no caller]"};
-    AUTO_FREE char *name = place_name(&frame);
+    struct frame frame = location ? call_tree_frame(tree, location) : (struct frame){.function = "[no caller]"};
+    AUTO_FREE char *name = label_function(&frame);
     AUTO_FREE char *text = text_format("0x%" PRIX64 ": %s", frame.python ? 0 : frame.offset, name);
 
     if (frame.file)
@@ -105,22 +100,22 @@ static char *describe_place(const struct call_tree *tree, uint32_t place)
     return export_escape(text, "#");
 }
 
-/* A node's children add up to it, or it has none. */
+/* Writes a node and its callers. Massif requires that a node's children add up to it, unless it has none. */
 // NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds it
 static void put_node(struct writer *writer, const struct branch *node, const char *label, int depth)
 {
-    struct branches branches = depth < MAX_DEPTH ? split(&writer->tree, node) : (struct branches){0};
+    branch_vector branches = depth < MAX_DEPTH ? split(&writer->tree, node) : (branch_vector){0};
     uint64_t rest = node->bytes;
     size_t shown = 0;
 
-    if (branches.count == 1 && !branches.items[0].place)
+    if (branches.count == 1 && !branches.items[0].location)
         branches.count = 0;
-    while (shown < branches.count && branches.items[shown].bytes >= writer->threshold)
-        rest -= branches.items[shown++].bytes;
+    for (; shown < branches.count && branches.items[shown].bytes >= writer->threshold; shown++)
+        rest -= branches.items[shown].bytes;
     size_t hidden = branches.count - shown;
-    fprintf(writer->out, "%*sn%zu: %" PRIu64 " %s\n", depth, "", shown + (hidden > 0), node->bytes, label);
+    fprintf(writer->out, "%*sn%zu: %" PRIu64 " %s\n", depth, "", hidden ? shown + 1 : shown, node->bytes, label);
     for (size_t index = 0; index < shown; index++) {
-        AUTO_FREE char *description = describe_place(&writer->tree, branches.items[index].place);
+        AUTO_FREE char *description = describe_location(&writer->tree, branches.items[index].location);
 
         put_node(writer, &branches.items[index], description, depth + 1);
     }
@@ -132,19 +127,18 @@ static void put_node(struct writer *writer, const struct branch *node, const cha
 
 static void put_snapshot(struct writer *writer, const struct heap_snapshot *snapshot)
 {
+    const char *kind = snapshot->is_detailed ? "detailed" : "empty";
+
     fprintf(writer->out,
             "#-----------\nsnapshot=%zu\n#-----------\ntime=%" PRId64 "\nmem_heap_B=%" PRIu64
             "\nmem_heap_extra_B=0\nmem_stacks_B=0\nheap_tree=%s\n",
-            writer->written++, snapshot->ms, snapshot->bytes,
-            snapshot == &writer->peak ? "peak"
-            : snapshot->is_detailed   ? "detailed"
-                                      : "empty");
+            writer->written++, snapshot->ms, snapshot->bytes, snapshot == &writer->peak ? "peak" : kind);
     if (!snapshot->is_detailed)
         return;
-    AUTO_FREE struct strand *strands = memory_allocate(snapshot->stacks.count, sizeof *strands);
-    struct branch root = {.bytes = snapshot->bytes, .strands = strands};
+    AUTO_FREE struct tail *tails = memory_allocate(snapshot->stacks.count, sizeof *tails);
+    struct branch root = {.bytes = snapshot->bytes, .tails = tails};
     VECTOR_EACH (stack, &snapshot->stacks)
-        strands[root.count++] = (struct strand){call_tree_add_stack(&writer->tree, stack->stack_id), stack->bytes};
+        tails[root.count++] = (struct tail){call_tree_add_stack(&writer->tree, stack->stack_id), stack->bytes};
     writer->threshold = (snapshot->bytes + THRESHOLD_PARTS - 1) / THRESHOLD_PARTS;
     put_node(writer, &root, "(heap allocation functions) malloc/new/new[], --alloc-fns, etc.", 0);
 }
@@ -213,13 +207,13 @@ static bool take_peak(struct writer *writer, struct error *error)
     return true;
 }
 
-/* The last is at the span's last millisecond. */
+/* Spreads the snapshots evenly over the span, with the last one at its last millisecond. */
 static bool take_snapshots(struct writer *writer, struct span span, struct error *error)
 {
     int64_t length = MAX(span.end_ms - span.start_ms, 1);
     int64_t count = MIN(length, SNAPSHOTS);
 
-    for (int64_t left = count; left--;)
+    for (int64_t left = count - 1; left >= 0; left--)
         *VECTOR_ADD(&writer->snapshots) = (struct heap_snapshot){
             .ms = span.start_ms + length - 1 - (int64_t)((double)length * (double)left / (double)count),
             .is_detailed = left % DETAILED_EVERY == 0,

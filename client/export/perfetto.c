@@ -3,17 +3,29 @@
 #include <inttypes.h>
 
 #include "analysis/reports/module_timeline.h"
+#include "analysis/reports/selection.h"
+#include "base/constants.h"
 #include "client/export/profile.h"
 #include "store/inspections.h"
 
-enum { MICROSECONDS_PER_MS = 1000, PAST_ALL_PIDS = 1 << 22 };
+enum { PAST_ALL_PIDS = 1 << 22 };
+
+/* The members `ph` and `s` of an event. */
+struct event_type {
+    const char *phase;
+    const char *scope; /* only for an instant */
+};
+
+static const struct event_type counter_event = {"C", NULL};
+static const struct event_type metadata_event = {"M", NULL};
+static const struct event_type process_instant = {"i", "p"};
+static const struct event_type global_instant = {"i", "g"};
 
 struct writer {
     struct export_job *job;
-    FILE *out;
-    const char *layered_heap;
-    bool begun;
-    const struct process *process; /* the rest is about this one */
+    struct json json;
+    const char *layered_heap;      /* the heap that also gets a counter for each module */
+    const struct process *process; /* the process that is being written */
     int64_t pid;
 };
 
@@ -22,24 +34,36 @@ static bool is_in_window(const struct writer *writer, int64_t ms)
     return filter_overlaps(&writer->job->report.analysis->filter, ms, ms);
 }
 
-/* Leaves the event's arguments open. */
-static void begin_event(struct writer *writer, const char *phase, const char *name, int64_t ms)
+/* Leaves the event and its arguments open. */
+static void begin_event(struct writer *writer, struct event_type type, const char *name, int64_t ms)
 {
-    fprintf(writer->out,
-            "%s\n{%s,\"pid\":%" PRId64 ",\"tid\":%" PRId64 ",\"ts\":%" PRIu64 ",\"name\":", writer->begun ? "," : "",
-            phase, writer->pid, writer->pid, (uint64_t)ms * MICROSECONDS_PER_MS);
-    export_put_json(writer->out, name);
-    fputs(",\"cat\":\"memtrack\",\"args\":{", writer->out);
-    writer->begun = true;
+    struct json *json = &writer->json;
+
+    json->needs_newline = true;
+    json_open(json, NULL, '{');
+    json_put_text(json, "ph", type.phase);
+    if (type.scope)
+        json_put_text(json, "s", type.scope);
+    json_put_signed(json, "pid", writer->pid);
+    json_put_signed(json, "tid", writer->pid);
+    json_put_count(json, "ts", (uint64_t)ms * US_PER_MS);
+    json_put_text(json, "name", name);
+    json_put_text(json, "cat", "memtrack");
+    json_open(json, "args", '{');
 }
 
-static void put_text_event(struct writer *writer, const char *phase, const char *name, int64_t ms, const char *key,
+static void end_event(struct writer *writer)
+{
+    json_close(&writer->json, '}');
+    json_close(&writer->json, '}');
+}
+
+static void put_text_event(struct writer *writer, struct event_type type, const char *name, int64_t ms, const char *key,
                            const char *text)
 {
-    begin_event(writer, phase, name, ms);
-    fprintf(writer->out, "\"%s\":", key);
-    export_put_json(writer->out, text);
-    fputs("}}", writer->out);
+    begin_event(writer, type, name, ms);
+    json_put_text(&writer->json, key, text);
+    end_event(writer);
 }
 
 static void put_counters(struct writer *writer, const char *name, int64_t ms, const char *const *keys,
@@ -47,11 +71,10 @@ static void put_counters(struct writer *writer, const char *name, int64_t ms, co
 {
     if (!count || !is_in_window(writer, ms))
         return;
-    begin_event(writer, "\"ph\":\"C\"", name, ms);
-    for (size_t index = 0; index < count; index++) {
-        export_put_json(writer->out, keys[index]);
-        fprintf(writer->out, ":%" PRIu64 "%s", values[index], index + 1 < count ? "," : "}}");
-    }
+    begin_event(writer, counter_event, name, ms);
+    for (size_t index = 0; index < count; index++)
+        json_put_count(&writer->json, keys[index], values[index]);
+    end_event(writer);
 }
 
 static void put_heap_counter(struct writer *writer, const struct timeline_row *point, const char *what,
@@ -97,9 +120,10 @@ static bool put_resident(struct writer *writer, struct error *error)
         size_t count = 0;
 
         for (enum memory_part part = 0; part < MEMORY_PARTS; part++) {
+            if (!is_used[part])
+                continue;
             keys[count] = memory_part_names[part];
-            values[count] = sample->parts[part];
-            count += is_used[part];
+            values[count++] = sample->parts[part];
         }
         put_counters(writer, "RSS", sample->ms, (const char *[]){"bytes"}, &sample->rss, 1);
         put_counters(writer, "RSS in", sample->ms, keys, values, count);
@@ -148,11 +172,12 @@ static void put_loads(struct writer *writer)
         const struct binary_row *binary = &writer->job->report.recording->binaries.items[module->binary_id - 1];
 
         if (module->stack_id && is_in_window(writer, module->loaded_ms))
-            put_text_event(writer, "\"ph\":\"i\",\"s\":\"p\"", binary->name, module->loaded_ms, "loaded", binary->path);
+            put_text_event(writer, process_instant, binary->name, module->loaded_ms, "loaded", binary->path);
     }
 }
 
-/* Readers know a process by its pid alone, which an exec, or another host, uses again. The last image keeps it. */
+/* Perfetto knows a process by its pid alone, but an exec or another host uses a pid again. The last process image with
+ * a pid keeps it, and the earlier ones get numbers that no real pid has. */
 static int64_t choose_pid(const struct recording *recording, const struct process *process)
 {
     for (size_t later = process->row.id; later < recording->processes.count; later++)
@@ -167,7 +192,7 @@ static bool put_process(struct writer *writer, const struct process *process, st
 
     writer->process = process;
     writer->pid = choose_pid(writer->job->report.recording, process);
-    put_text_event(writer, "\"ph\":\"M\"", "process_name", 0, "name", description);
+    put_text_event(writer, metadata_event, "process_name", 0, "name", description);
     put_loads(writer);
     VECTOR_EACH (heap, &process->heaps)
         if (heap->allocs && strcmp(heap->name, writer->layered_heap) == 0 && !put_layers(writer, heap, error))
@@ -175,40 +200,43 @@ static bool put_process(struct writer *writer, const struct process *process, st
     return put_heaps(writer, error) && put_resident(writer, error);
 }
 
-/* The interface does not show otherData, so the warnings are also moments of the trace. */
+/* Writes the marks as instant events. The warnings are written so too, since Perfetto does not show `otherData`. */
 static void put_moments(struct writer *writer)
 {
-    static const char global[] = "\"ph\":\"i\",\"s\":\"g\"";
     const struct report *report = &writer->job->report;
     struct span span = export_find_span(writer->job, NULL);
     const char *caveat = export_caveat(writer->job);
 
     if (caveat)
-        put_text_event(writer, global, caveat, span.start_ms, "kind", "warning");
+        put_text_event(writer, global_instant, caveat, span.start_ms, "kind", "warning");
     VECTOR_EACH (warning, &report->warnings)
-        put_text_event(writer, global, *warning, span.start_ms, "kind", "warning");
+        put_text_event(writer, global_instant, *warning, span.start_ms, "kind", "warning");
     VECTOR_EACH (note, &writer->job->notes)
-        put_text_event(writer, global, *note, span.start_ms, "kind", "note");
+        put_text_event(writer, global_instant, *note, span.start_ms, "kind", "note");
     VECTOR_EACH (mark, &report->recording->marks)
         if (mark->ms >= span.start_ms && mark->ms <= span.end_ms)
-            put_text_event(writer, global, mark->name, mark->ms, "kind", "mark");
+            put_text_event(writer, global_instant, mark->name, mark->ms, "kind", "mark");
 }
 
 bool perfetto_write(struct export_job *job, FILE *out, struct error *error)
 {
     const struct filter *filter = &job->report.analysis->filter;
-    struct writer writer = {job, out, .layered_heap = filter->heap ? filter->heap : "malloc"};
+    struct writer writer = {job, .json = {out, JSON_COMPACT}, .layered_heap = selection_heap_name(filter)};
 
     if (filter->module || filter->under)
         export_note(job, "--module and --under narrow only the counters named '%s of MODULE'", writer.layered_heap);
     export_note_estimates(job);
-    fputs("{\"traceEvents\":[", out);
+    json_open(&writer.json, NULL, '{');
+    json_open(&writer.json, "traceEvents", '[');
     VECTOR_EACH (process, &job->report.recording->processes)
         if (filter_has_process(filter, process) && !put_process(&writer, process, error))
             return false;
     put_moments(&writer);
-    fputs("],\n\"displayTimeUnit\":\"ms\",\"otherData\":", out);
-    export_put_json_remarks(job, out);
-    fputs("}\n", out);
+    json_close(&writer.json, ']');
+    writer.json.needs_newline = true;
+    json_put_text(&writer.json, "displayTimeUnit", "ms");
+    export_write_remarks(job, &writer.json, "otherData");
+    json_close(&writer.json, '}');
+    putc('\n', out);
     return true;
 }

@@ -1,6 +1,6 @@
 /* pprof's format: one protocol buffer, compressed with gzip.
  *
- * Messages that follow one another read as one whose lists are joined, so the profile is written an item at a time. */
+ * A reader joins the lists of consecutive messages into one message, so the profile is written an item at a time. */
 #include <errno.h>
 #include <zlib.h>
 
@@ -8,7 +8,6 @@
 #include "base/text.h"
 #include "client/export/pprof.pb-c.h"
 #include "client/export/profile.h"
-#include "client/output/places.h"
 
 enum { LABELS = 5, MAPPING_BITS = 40, COMMAND_WIDTH = 200 };
 
@@ -25,14 +24,14 @@ static const struct column {
 };
 
 struct encoder {
-    ProtobufCBuffer sink; /* first, so that it leads to the rest */
+    ProtobufCBuffer sink; /* must be first, since compress_bytes casts it to the encoder */
     gzFile file;
     struct call_tree tree;
     struct interner strings;
     struct map function_by_key;
-    struct map written_places;
+    struct map written_locations;
     struct map written_binaries;
-    struct place_list places;
+    location_vector locations;
 };
 
 static void encoder_deinit(struct encoder *encoder)
@@ -40,12 +39,12 @@ static void encoder_deinit(struct encoder *encoder)
     call_tree_deinit(&encoder->tree);
     interner_deinit(&encoder->strings);
     map_deinit(&encoder->function_by_key);
-    map_deinit(&encoder->written_places);
+    map_deinit(&encoder->written_locations);
     map_deinit(&encoder->written_binaries);
-    place_list_deinit(&encoder->places);
+    location_vector_deinit(&encoder->locations);
 }
 
-/* A failure stays with the file until it is closed. */
+/* zlib remembers a failed write, and gzclose reports it. */
 static void compress_bytes(ProtobufCBuffer *sink, size_t size, const uint8_t *bytes)
 {
     gzfwrite(bytes, 1, size, ((struct encoder *)sink)->file);
@@ -101,18 +100,19 @@ static void add_mapping(struct encoder *encoder, uint32_t binary_id)
 static uint32_t add_function(struct encoder *encoder, const struct frame *frame)
 {
     Pprof__Function function = PPROF__FUNCTION__INIT;
-    AUTO_FREE char *name = place_name(frame);
+    AUTO_FREE char *name = label_function(frame);
 
     if (frame->python && frame->file)
         text_append(&name, " in ", "%s", basename(frame->file));
     function.name = add_string(encoder, name);
     function.filename = add_string(encoder, frame->file);
-    /* Equal names would ask pprof to simplify them, which empties one in brackets. */
+    /* If both names are equal, pprof simplifies them, and a name in brackets comes out empty. */
     if (frame->function && strcmp(frame->function, name) != 0)
         function.system_name = add_string(encoder, frame->function);
     uint64_t key =
         (uint64_t)function.filename << 32 | (uint64_t)(function.system_name ? function.system_name : function.name);
-    if (!(function.id = map_get(&encoder->function_by_key, key))) {
+    function.id = map_get(&encoder->function_by_key, key);
+    if (!function.id) {
         function.id = encoder->function_by_key.count + 1;
         map_put(&encoder->function_by_key, key, (uint32_t)function.id);
         PUT_ITEM(encoder, function, &function);
@@ -120,21 +120,21 @@ static uint32_t add_function(struct encoder *encoder, const struct frame *frame)
     return (uint32_t)function.id;
 }
 
-static void add_location(struct encoder *encoder, uint32_t place)
+static void add_location(struct encoder *encoder, uint32_t id)
 {
     Pprof__Location location = PPROF__LOCATION__INIT;
     Pprof__Line line = PPROF__LINE__INIT;
 
-    if (map_get(&encoder->written_places, place))
+    if (map_get(&encoder->written_locations, id))
         return;
-    map_put(&encoder->written_places, place, true);
-    struct frame frame = call_tree_frame(&encoder->tree, place);
-    uint32_t node = encoder->tree.places.items[place].node;
+    map_put(&encoder->written_locations, id, true);
+    struct frame frame = call_tree_frame(&encoder->tree, id);
+    uint32_t node = encoder->tree.locations.items[id].node;
     uint32_t binary_id = stack_table_address(&encoder->tree.analysis->stacks, node)->binary_id;
     add_mapping(encoder, binary_id);
     line.function_id = add_function(encoder, &frame);
     line.line = frame.line;
-    location.id = place;
+    location.id = id;
     location.mapping_id = binary_id;
     location.address = binary_id ? mapping_start(binary_id) + frame.offset : 0;
     location.n_line = 1;
@@ -152,14 +152,14 @@ static void add_label(struct encoder *encoder, struct labels *labels, const char
 {
     if (!value || !*value)
         return;
-    Pprof__Label *label = labels->pointers[labels->count] = &labels->items[labels->count];
+    Pprof__Label *label = &labels->items[labels->count];
     pprof__label__init(label);
     label->key = add_string(encoder, key);
     label->str = add_string(encoder, value);
-    labels->count++;
+    labels->pointers[labels->count++] = label;
 }
 
-/* Numbers are texts too: a numeric label of 0 is dropped, and profile stores index only texts. */
+/* Numbers are written as text labels, since pprof drops a numeric label of 0 and profile stores index only texts. */
 static void find_labels(struct encoder *encoder, struct labels *labels, const struct process_row *process,
                         const char *heap)
 {
@@ -180,11 +180,11 @@ static void add_sample(struct encoder *encoder, const struct sample *source, str
     Pprof__Sample sample = PPROF__SAMPLE__INIT;
     int64_t values[ARRAY_LENGTH(columns)];
 
-    call_tree_list(&encoder->tree, source->call, &encoder->places);
-    AUTO_FREE uint64_t *locations = memory_allocate(encoder->places.count, sizeof *locations);
-    VECTOR_EACH (place, &encoder->places) {
-        add_location(encoder, *place);
-        locations[sample.n_location_id++] = *place;
+    call_tree_list(&encoder->tree, source->call, &encoder->locations);
+    AUTO_FREE uint64_t *locations = memory_allocate(encoder->locations.count, sizeof *locations);
+    VECTOR_EACH (location, &encoder->locations) {
+        add_location(encoder, *location);
+        locations[sample.n_location_id++] = *location;
     }
     for (const struct column *column = columns; column < columns + ARRAY_LENGTH(columns); column++)
         values[sample.n_value++] = (int64_t)(column->of_blocks ? source->blocks : source->values)[column->measure];
@@ -252,7 +252,8 @@ bool pprof_write(struct export_job *job, FILE *out, struct error *error)
     if (!profile_gather(&profile, job, error))
         return false;
     recording_disconnect(job->report.recording);
-    if ((encoder.file = gzdopen(dup(fileno(out)), "wb"))) {
+    encoder.file = gzdopen(dup(fileno(out)), "wb");
+    if (encoder.file) {
         add_heading(&encoder, job);
         add_samples(&encoder, &profile);
         if (gzclose(encoder.file) == Z_OK)

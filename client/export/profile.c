@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-#include "analysis/leaks/leaks.h"
+#include "analysis/reports/selection.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -81,7 +81,7 @@ static bool add_leaks(struct profile *profile, struct report *report, struct err
     if (!leaks_add_all(&leaks, error))
         return false;
     VECTOR_EACH (row, &groups.rows)
-        if (verdict_is_finding(leak_verdict(row)) && !(row->label & LEAK_SUPPRESSED))
+        if (selection_is_leak(row))
             add_row(profile, row, 1U << MEASURE_LEAKED);
     return true;
 }
@@ -120,7 +120,7 @@ static void rank(struct profile *profile)
     profile->sample_by_key = (struct map){0};
 }
 
-/* The shortened samples take the room of those that they replace. */
+/* Leaves out the callers of all but the first `kept` samples. Those that then match are merged, in place. */
 static void shorten(struct profile *profile, struct export_job *job, size_t kept)
 {
     size_t count = profile->samples.count;
@@ -141,10 +141,9 @@ static void shorten(struct profile *profile, struct export_job *job, size_t kept
 
 bool profile_gather(struct profile *profile, struct export_job *job, struct error *error)
 {
-    const struct options *options = job->report.options;
     struct filter *filter = &job->report.analysis->filter;
     const char *chosen_heap = filter->heap;
-    size_t kept = options->has_top ? options->top : DEFAULT_WHOLE_STACKS;
+    size_t kept = options_row_limit(job->report.options, DEFAULT_WHOLE_STACKS);
 
     filter->heap = profile->heap;
     bool added = add_all(profile, &job->report, error);
@@ -152,7 +151,7 @@ bool profile_gather(struct profile *profile, struct export_job *job, struct erro
     if (!added)
         return false;
     rank(profile);
-    if (kept && kept < profile->samples.count)
+    if (kept < profile->samples.count)
         shorten(profile, job, kept);
     return true;
 }
@@ -163,36 +162,27 @@ void profile_deinit(struct profile *profile)
     map_deinit(&profile->sample_by_key);
 }
 
-static void add_name(struct heap_names *names, const char *name)
-{
-    VECTOR_EACH (known, names)
-        if (strcmp(*known, name) == 0)
-            return;
-    *VECTOR_ADD(names) = name;
-}
-
-void heap_names_list(struct heap_names *names, const struct export_job *job)
-{
-    const struct filter *filter = &job->report.analysis->filter;
-
-    add_name(names, filter->heap ? filter->heap : "malloc");
-    VECTOR_EACH (process, &job->report.recording->processes)
-        VECTOR_EACH (heap, &process->heaps)
-            if (heap->allocs && filter_has_process(filter, process) && filter_has_heap(filter, heap))
-                add_name(names, heap->name);
-}
-
 const char *profile_choose_heap(struct export_job *job)
 {
-    CLEANUP(heap_names_deinit) struct heap_names names = {0};
+    const struct filter *filter = &job->report.analysis->filter;
+    const char *chosen = selection_heap_name(filter);
+    CLEANUP(interner_deinit) struct interner names = {0};
     AUTO_FREE char *others = NULL;
 
-    if (job->report.analysis->filter.heap)
+    if (filter->heap) {
         export_note_estimates(job);
-    heap_names_list(&names, job);
-    for (size_t index = 1; index < names.count; index++)
-        text_append(&others, ", ", "%s", names.items[index]);
+        return chosen;
+    }
+    interner_add_text(&names, chosen);
+    VECTOR_EACH (process, &job->report.recording->processes) {
+        VECTOR_EACH (heap, &process->heaps) {
+            size_t known = names.strings.count;
+
+            if (heap->allocs && filter_has_process(filter, process) && interner_add_text(&names, heap->name) > known)
+                text_append(&others, ", ", "%s", heap->name);
+        }
+    }
     if (others)
-        export_note(job, "this is the heap %s alone; --heap chooses another: %s", names.items[0], others);
-    return names.items[0];
+        export_note(job, "this is the heap %s alone; --heap chooses another: %s", chosen, others);
+    return chosen;
 }

@@ -4,7 +4,7 @@
  * total stays exact, and so do the figures of each owner and each line of Python. */
 #pragma once
 
-#include "client/export/calls.h"
+#include "analysis/stacks/call_tree.h"
 #include "client/export/job.h"
 
 enum { EVERY_MEASURE = (1 << MEASURES) - 1 };
@@ -12,8 +12,8 @@ enum { EVERY_MEASURE = (1 << MEASURES) - 1 };
 struct sample {
     const struct process *process;
     uint32_t call;
-    uint32_t stack_id; /* one of those that it stands for */
-    float share;       /* the largest that it has of any measure */
+    uint32_t stack_id; /* one of the stacks that end at that call */
+    float share;       /* its largest share of any measure's total */
     uint64_t values[MEASURES];
     uint64_t blocks[MEASURES];
 };
@@ -22,7 +22,7 @@ struct sample {
 struct profile {
     struct call_tree *tree;
     const char *heap;
-    unsigned measures;             /* a bit for each that is wanted; the others stay 0 */
+    unsigned measures;             /* a bit for each wanted measure; the others stay 0 */
     VECTOR(struct sample) samples; /* the heaviest first */
     uint64_t totals[MEASURES];
     struct map sample_by_key;
@@ -31,19 +31,5 @@ struct profile {
 bool profile_gather(struct profile *profile, struct export_job *job, struct error *error);
 void profile_deinit(struct profile *profile);
 
-/* The names of the heaps that pass the filter and were used, each once, starting with malloc. */
-struct heap_names {
-    const char **items;
-    size_t count;
-    size_t capacity;
-};
-
-void heap_names_list(struct heap_names *names, const struct export_job *job);
-
-static inline void heap_names_deinit(struct heap_names *names)
-{
-    VECTOR_FREE(names);
-}
-
-/* For a format that would add heaps up: the filter's, or else malloc. It notes the others. */
+/* Chooses the one heap for a format that would add heaps up, and adds a note that names the other heaps. */
 const char *profile_choose_heap(struct export_job *job);

@@ -1,8 +1,6 @@
 /* speedscope's own JSON: a table of frames, and for each measure a profile whose samples are stacks. */
 #include "config.h"
 
-#include <inttypes.h>
-
 #include "client/export/profile.h"
 
 static const char *const titles[MEASURES] = {
@@ -10,50 +8,44 @@ static const char *const titles[MEASURES] = {
     [MEASURE_CALLS] = "allocation calls", [MEASURE_LEAKED] = "leaked bytes",
 };
 
-/* The table starts with one frame for each process, and goes on with the places that some sample has. */
+/* The file's table of frames starts with one for each process, and goes on with the locations that the samples use. */
 struct writer {
     struct export_job *job;
-    FILE *out;
+    struct json json;
     struct call_tree tree;
     struct profile profile;
-    struct place_list places;
-    struct place_list used_places;
-    struct map number_by_place; /* from 1 */
+    location_vector locations;
+    location_vector used_locations;
+    struct map number_by_location; /* from 1 */
 };
 
 static void writer_deinit(struct writer *writer)
 {
     profile_deinit(&writer->profile);
     call_tree_deinit(&writer->tree);
-    place_list_deinit(&writer->places);
-    place_list_deinit(&writer->used_places);
-    map_deinit(&writer->number_by_place);
+    location_vector_deinit(&writer->locations);
+    location_vector_deinit(&writer->used_locations);
+    map_deinit(&writer->number_by_location);
 }
 
-static size_t find_frame(struct writer *writer, uint32_t place)
+static size_t find_frame(struct writer *writer, uint32_t location)
 {
-    if (!map_get(&writer->number_by_place, place)) {
-        *VECTOR_ADD(&writer->used_places) = place;
-        map_put(&writer->number_by_place, place, (uint32_t)writer->used_places.count);
+    if (!map_get(&writer->number_by_location, location)) {
+        *VECTOR_ADD(&writer->used_locations) = location;
+        map_put(&writer->number_by_location, location, (uint32_t)writer->used_locations.count);
     }
-    return writer->job->report.recording->processes.count + map_get(&writer->number_by_place, place) - 1;
+    return writer->job->report.recording->processes.count + map_get(&writer->number_by_location, location) - 1;
 }
 
-static void put_samples(struct writer *writer, enum measure measure)
+static void put_sample(struct writer *writer, const struct sample *sample, bool with_process)
 {
-    bool has_roots = report_has_several_processes(&writer->job->report);
-    const char *separator = "";
-
-    VECTOR_EACH (sample, &writer->profile.samples) {
-        if (!sample->values[measure])
-            continue;
-        fprintf(writer->out, "%s\n[", separator);
-        separator = ",";
-        if (has_roots)
-            fprintf(writer->out, "%" PRIu32 ",", sample->process->row.id - 1);
-        for (call_tree_list(&writer->tree, sample->call, &writer->places); writer->places.count--;)
-            fprintf(writer->out, "%zu%c", find_frame(writer, writer->places.items[writer->places.count]),
-                    writer->places.count ? ',' : ']');
+    call_tree_list(&writer->tree, sample->call, &writer->locations);
+    writer->json.needs_newline = true;
+    JSON_ARRAY (&writer->json, NULL) {
+        if (with_process)
+            json_put_count(&writer->json, NULL, sample->process->row.id - 1);
+        for (size_t left = writer->locations.count; left > 0; left--)
+            json_put_count(&writer->json, NULL, find_frame(writer, writer->locations.items[left - 1]));
     }
 }
 
@@ -62,36 +54,40 @@ static void put_profile(struct writer *writer, enum measure measure)
     const char *caveat = export_caveat(writer->job);
     AUTO_FREE char *name = caveat ? text_format("%s: %s (%s)", writer->profile.heap, titles[measure], caveat)
                                   : text_format("%s: %s", writer->profile.heap, titles[measure]);
-    const char *separator = "";
+    bool with_process = report_has_several_processes(&writer->job->report);
+    struct json *json = &writer->json;
 
-    fputs("\n{\"type\":\"sampled\",\"name\":", writer->out);
-    export_put_json(writer->out, name);
-    fprintf(writer->out, ",\"unit\":\"%s\",\"startValue\":0,\"endValue\":%" PRIu64 ",\"samples\":[",
-            measure == MEASURE_CALLS ? "none" : "bytes", writer->profile.totals[measure]);
-    put_samples(writer, measure);
-    fputs("],\n\"weights\":[", writer->out);
-    VECTOR_EACH (sample, &writer->profile.samples) {
-        if (sample->values[measure]) {
-            fprintf(writer->out, "%s%" PRIu64, separator, sample->values[measure]);
-            separator = ",";
-        }
+    json->needs_newline = true;
+    JSON_OBJECT (json, NULL) {
+        json_put_text(json, "type", "sampled");
+        json_put_text(json, "name", name);
+        json_put_text(json, "unit", measure == MEASURE_CALLS ? "none" : "bytes");
+        json_put_count(json, "startValue", 0);
+        json_put_count(json, "endValue", writer->profile.totals[measure]);
+        JSON_ARRAY (json, "samples")
+            VECTOR_EACH (sample, &writer->profile.samples)
+                if (sample->values[measure])
+                    put_sample(writer, sample, with_process);
+        json->needs_newline = true;
+        JSON_ARRAY (json, "weights")
+            VECTOR_EACH (sample, &writer->profile.samples)
+                if (sample->values[measure])
+                    json_put_count(json, NULL, sample->values[measure]);
     }
-    fputs("]}", writer->out);
 }
 
-static void put_frame(FILE *out, bool is_first, const char *name, const struct frame *frame)
+static void put_frame(struct json *json, const char *name, const struct frame *frame)
 {
     const char *file = frame->python ? frame->file : frame->module_path;
 
-    fputs(is_first ? "\n{\"name\":" : ",\n{\"name\":", out);
-    export_put_json(out, name);
-    if (file) {
-        fputs(",\"file\":", out);
-        export_put_json(out, file);
+    json->needs_newline = true;
+    JSON_OBJECT (json, NULL) {
+        json_put_text(json, "name", name);
+        if (file)
+            json_put_text(json, "file", file);
+        if (frame->python && frame->line)
+            json_put_count(json, "line", frame->line);
     }
-    if (frame->python && frame->line)
-        fprintf(out, ",\"line\":%" PRIu32, frame->line);
-    putc('}', out);
 }
 
 static void put_frames(struct writer *writer)
@@ -99,13 +95,13 @@ static void put_frames(struct writer *writer)
     VECTOR_EACH (process, &writer->job->report.recording->processes) {
         AUTO_FREE char *name = export_describe_process(process);
 
-        put_frame(writer->out, process->row.id == 1, name, &(struct frame){0});
+        put_frame(&writer->json, name, &(struct frame){0});
     }
-    VECTOR_EACH (place, &writer->used_places) {
-        AUTO_FREE char *name = call_tree_name(&writer->tree, *place);
-        struct frame frame = call_tree_frame(&writer->tree, *place);
+    VECTOR_EACH (location, &writer->used_locations) {
+        AUTO_FREE char *name = call_tree_name(&writer->tree, *location);
+        struct frame frame = call_tree_frame(&writer->tree, *location);
 
-        put_frame(writer->out, false, name, &frame);
+        put_frame(&writer->json, name, &frame);
     }
 }
 
@@ -114,30 +110,34 @@ bool speedscope_write(struct export_job *job, FILE *out, struct error *error)
     CLEANUP(writer_deinit)
     struct writer writer = {
         job,
-        out,
+        .json = {out, JSON_COMPACT},
         .tree = {.analysis = job->report.analysis, .by_name = true},
         .profile = {.tree = &writer.tree, .heap = profile_choose_heap(job), .measures = EVERY_MEASURE},
     };
+    struct json *json = &writer.json;
 
     if (!profile_gather(&writer.profile, job, error))
         return false;
     recording_disconnect(job->report.recording);
-    fputs("{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\","
-          "\"exporter\":\"memtrack@" PACKAGE_VERSION "\",\"name\":",
-          out);
-    export_put_json(out, basename(job->report.recording->path));
-    fputs(",\n\"memtrack\":", out);
-    export_put_json_remarks(job, out);
-    fputs(",\n\"activeProfileIndex\":0,\"profiles\":[", out);
-    put_profile(&writer, job->measure);
-    for (enum measure measure = 0; measure < MEASURES; measure++) {
-        if (measure != job->measure && writer.profile.totals[measure]) {
-            putc(',', out);
-            put_profile(&writer, measure);
+    JSON_OBJECT (json, NULL) {
+        json_put_text(json, "$schema", "https://www.speedscope.app/file-format-schema.json");
+        json_put_text(json, "exporter", "memtrack@" PACKAGE_VERSION);
+        json_put_text(json, "name", basename(job->report.recording->path));
+        json->needs_newline = true;
+        export_write_remarks(job, json, "memtrack");
+        json->needs_newline = true;
+        json_put_count(json, "activeProfileIndex", 0);
+        JSON_ARRAY (json, "profiles") {
+            put_profile(&writer, job->measure);
+            for (enum measure measure = 0; measure < MEASURES; measure++)
+                if (measure != job->measure && writer.profile.totals[measure])
+                    put_profile(&writer, measure);
         }
+        json->needs_newline = true;
+        JSON_OBJECT (json, "shared")
+            JSON_ARRAY (json, "frames")
+                put_frames(&writer);
     }
-    fputs("],\n\"shared\":{\"frames\":[", out);
-    put_frames(&writer);
-    fputs("]}}\n", out);
+    putc('\n', out);
     return true;
 }

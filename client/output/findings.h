@@ -1,10 +1,10 @@
-/* Findings as text and as JSON. */
+/* Prints the findings of analysis/findings, as text or as JSON. */
 #pragma once
 
 #include "analysis/findings/findings.h"
 #include "client/output/records.h"
 
-/* As many as --top says, or as fit on a screen; or the verdict. */
+/* Prints as many findings as --top says, or else as fit on a screen. With no finding, it prints the verdict. */
 void findings_print(const struct report *report, const struct findings *findings);
-/* The members findings, verdict and too_early. */
-void findings_add_extra(struct records *records, const struct findings *findings);
+/* Adds the members `findings`, `verdict` and `too_early` after the rows. */
+void findings_write_json(struct records *records, const struct findings *findings);

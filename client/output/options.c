@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "client/commands/command.h"
 
 enum { HELP_NAME_WIDTH = 17 };
 
@@ -11,15 +10,11 @@ struct option_spec {
     const char *value_name; /* NULL if it takes no value; in brackets if it may have one, after = */
     enum option_set set;
     const char *help;
-    /* One of these two: what to call, or where in struct options a `const char *` or a `bool` is. */
+    /* An option either calls `apply`, or sets the member of struct options at the offset `field`. That member is an
+     * argument_vector if `is_list`, a `const char *` if the option takes a value, and otherwise a `bool`. */
     bool (*apply)(struct options *options, const char *value, struct error *error);
     size_t field;
-};
-
-const char *const grouping_names[GROUPING_COUNT] = {
-    [BY_SITE] = "site",       [BY_MODULE] = "module",       [BY_FUNCTION] = "function",
-    [BY_STACK] = "stack",     [BY_THREAD] = "thread",       [BY_HEAP] = "heap",
-    [BY_PROCESS] = "process", [BY_COMPONENT] = "component", [BY_PYTHON] = "python",
+    bool is_list;
 };
 
 static bool apply_pid(struct options *options, const char *value, struct error *error)
@@ -43,24 +38,23 @@ static bool apply_rank(struct options *options, const char *value, struct error 
     return true;
 }
 
-static bool apply_wrappers(struct options *options, const char *value, struct error *error)
+bool options_find_choice(const char *text, const char *const *names, size_t count, unsigned *index, struct error *error)
 {
-    (void)error;
-    *VECTOR_ADD(&options->wrapper_files) = value;
-    return true;
+    AUTO_FREE char *choices = NULL;
+
+    for (*index = 0; *index < count; ++*index) {
+        if (strcmp(text, names[*index]) == 0)
+            return true;
+        text_append(&choices, ", ", "%s", names[*index]);
+    }
+    return error_set(error, "use one of %s", choices);
 }
 
 static bool apply_grouping(struct options *options, const char *value, struct error *error)
 {
-    AUTO_FREE char *choices = NULL;
-
     options->has_grouping = true;
-    for (options->grouping = 0; options->grouping < GROUPING_COUNT; options->grouping++) {
-        if (strcmp(value, grouping_names[options->grouping]) == 0)
-            return true;
-        text_append(&choices, ", ", "%s", grouping_names[options->grouping]);
-    }
-    return error_set(error, "'%s' is not a grouping; use one of %s", value, choices);
+    return options_find_choice(value, grouping_names, GROUPING_COUNT, &options->grouping, error) ||
+           error_prefix(error, "'%s' is not a grouping; ", value);
 }
 
 static bool apply_top(struct options *options, const char *value, struct error *error)
@@ -81,43 +75,29 @@ static bool apply_all(struct options *options, const char *value, struct error *
     return options->has_top || apply_top(options, "0", error);
 }
 
-static bool apply_suppressions(struct options *options, const char *value, struct error *error)
-{
-    (void)error;
-    *VECTOR_ADD(&options->suppression_files) = value;
-    return true;
-}
-
-static bool apply_variant(struct options *options, const char *value, struct error *error)
-{
-    (void)error;
-    *VECTOR_ADD(&options->variants) = value;
-    return true;
-}
-
-static bool set_size_gate(struct gate *gate, const char *value, struct error *error)
+static bool set_size_limit(struct fail_limit *limit, const char *value, struct error *error)
 {
     uint64_t bytes = 0;
     bool is_size = !value || size_parse(value, &bytes, error);
 
-    *gate = (struct gate){true, (double)bytes};
+    *limit = (struct fail_limit){true, (double)bytes};
     return is_size;
 }
 
-static bool apply_leak_gate(struct options *options, const char *value, struct error *error)
+static bool apply_leak_limit(struct options *options, const char *value, struct error *error)
 {
-    return set_size_gate(&options->gates[GATE_LEAK], value, error);
+    return set_size_limit(&options->fail_on[FAIL_ON_LEAK], value, error);
 }
 
-static bool apply_peak_gate(struct options *options, const char *value, struct error *error)
+static bool apply_peak_limit(struct options *options, const char *value, struct error *error)
 {
-    return set_size_gate(&options->gates[GATE_PEAK], value, error);
+    return set_size_limit(&options->fail_on[FAIL_ON_PEAK], value, error);
 }
 
-static bool apply_growth_gate(struct options *options, const char *value, struct error *error)
+static bool apply_growth_limit(struct options *options, const char *value, struct error *error)
 {
-    options->gates[GATE_GROWTH].is_set = true;
-    return rate_parse(value, &options->gates[GATE_GROWTH].limit, error);
+    options->fail_on[FAIL_ON_GROWTH].is_set = true;
+    return rate_parse(value, &options->fail_on[FAIL_ON_GROWTH].limit, error);
 }
 
 static bool set_format(struct options *options, enum output_format format, struct error *error)
@@ -141,6 +121,7 @@ static bool apply_csv(struct options *options, const char *value, struct error *
 }
 
 #define FIELD(name) .field = offsetof(struct options, name)
+#define LIST(name) FIELD(name), .is_list = true
 
 static const struct option_spec specs[] = {
     {"--pid", "N", OPTIONS_FILTER | OPTIONS_PID | OPTIONS_TOP, "only this process", .apply = apply_pid},
@@ -155,7 +136,7 @@ static const struct option_spec specs[] = {
     {"--from", "T", OPTIONS_FILTER, "only from this mark, or this time since the start (90s)", FIELD(from)},
     {"--to", "T", OPTIONS_FILTER, "only before this mark or time", FIELD(to)},
     {"--wrappers", "FILE", OPTIONS_FILTER | OPTIONS_TOP, "more frames that are never blamed: 'function my_alloc'",
-     .apply = apply_wrappers},
+     LIST(wrapper_files)},
     {"--by", "GROUPING", OPTIONS_ORDER, "site, module, component, function, stack, python, thread, heap or process",
      .apply = apply_grouping},
     {"--by", "GROUPING", OPTIONS_TOP, "module, site, python, component, thread or process", .apply = apply_grouping},
@@ -163,19 +144,18 @@ static const struct option_spec specs[] = {
     {"--all", NULL, OPTIONS_LEAKS, "put every live block in some row", .apply = apply_all},
     {"--why", NULL, OPTIONS_LEAKS, "show what keeps each row's blocks alive", FIELD(why)},
     {"--scan", NULL, OPTIONS_LEAKS, "first stop and scan the processes that are still running", FIELD(scan)},
-    {"--suppressions", "FILE", OPTIONS_GATES | OPTIONS_VIEW | OPTIONS_EXPORT,
-     "accept the leaks that it lists: 'leak:my_function'", .apply = apply_suppressions},
-    {"--no-built-in-suppressions", NULL, OPTIONS_GATES | OPTIONS_VIEW | OPTIONS_EXPORT,
+    {"--suppressions", "FILE", OPTIONS_FAIL_ON | OPTIONS_VIEW | OPTIONS_EXPORT,
+     "accept the leaks that it lists: 'leak:my_function'", LIST(suppression_files)},
+    {"--no-built-in-suppressions", NULL, OPTIONS_FAIL_ON | OPTIONS_VIEW | OPTIONS_EXPORT,
      "accept none of the loader, libc and CPython", FIELD(no_built_in_suppressions)},
-    {"--fail-on-leak", "[=SIZE]", OPTIONS_GATES, "exit with 1 if any block, or more than SIZE, is lost",
-     .apply = apply_leak_gate},
-    {"--fail-on-growth", "RATE", OPTIONS_GATES, "exit with 1 if a process grows faster, such as 1M/min",
-     .apply = apply_growth_gate},
-    {"--fail-on-peak", "SIZE", OPTIONS_GATES, "exit with 1 if a process's memory peaked higher",
-     .apply = apply_peak_gate},
+    {"--fail-on-leak", "[=SIZE]", OPTIONS_FAIL_ON, "exit with 1 if any block, or more than SIZE, is lost",
+     .apply = apply_leak_limit},
+    {"--fail-on-growth", "RATE", OPTIONS_FAIL_ON, "exit with 1 if a process grows faster, such as 1M/min",
+     .apply = apply_growth_limit},
+    {"--fail-on-peak", "SIZE", OPTIONS_FAIL_ON, "exit with 1 if a process's memory peaked higher",
+     .apply = apply_peak_limit},
     {"--fail-on-error", NULL, OPTIONS_ERRORS, "exit with 1 if there is any error", FIELD(fail_on_error)},
-    {"--variant", "TEXT", OPTIONS_REPLAY, "compare glibc with this: 'jemalloc MALLOC_CONF=narenas:1'",
-     .apply = apply_variant},
+    {"--variant", "TEXT", OPTIONS_REPLAY, "compare glibc with this: 'jemalloc MALLOC_CONF=narenas:1'", LIST(variants)},
     {"--runs", "N", OPTIONS_REPLAY, "take the median of N runs of each (default: 3)", FIELD(runs)},
     {"--timeout", "T", OPTIONS_REPLAY, "give up on a run that stalls this long (default: 30s)", FIELD(timeout)},
     {"--top", "N", OPTIONS_FORMAT, "show N rows; 0 shows all", .apply = apply_top},
@@ -212,10 +192,17 @@ static const struct option_spec *find_spec(const struct command *command, const 
     return NULL;
 }
 
+static const char *expand_short_option(const char *argument)
+{
+    if (strcmp(argument, "-h") == 0)
+        return "--help";
+    return strcmp(argument, "-o") == 0 ? "--output" : argument;
+}
+
 /* Leaves `*next` at the option's last argument. */
 static bool parse_option(struct options *options, char ***next, struct error *error)
 {
-    const char *argument = strcmp(**next, "-h") == 0 ? "--help" : strcmp(**next, "-o") == 0 ? "--output" : **next;
+    const char *argument = expand_short_option(**next);
     const char *equals = strchrnul(argument, '=');
     AUTO_FREE char *name = text_format("%.*s", (int)(equals - argument), argument);
     const struct option_spec *spec = find_spec(options->command, name, error);
@@ -226,21 +213,25 @@ static bool parse_option(struct options *options, char ***next, struct error *er
     if (value && !spec->value_name)
         return error_set(error, "%s takes no value; write just %s", name, name);
     bool needs_value = spec->value_name && (spec->value_name[0] != '[' || value);
-    if (!value && needs_value && (*next)[1] && !text_starts_with((*next)[1], "--"))
-        value = *++*next;
+    if (!value && needs_value && (*next)[1] && !text_starts_with((*next)[1], "--")) {
+        ++*next;
+        value = **next;
+    }
     if (needs_value && (!value || !*value))
         return error_set(error, "%s needs a value; write %s %s", name, name, spec->value_name);
     if (spec->apply)
         return spec->apply(options, value, error) || error_prefix(error, "%s: ", name);
     void *field = (char *)options + spec->field;
-    if (spec->value_name)
+    if (spec->is_list)
+        *VECTOR_ADD((argument_vector *)field) = value;
+    else if (spec->value_name)
         *(const char **)field = value;
     else
         *(bool *)field = true;
     return true;
 }
 
-/* SQL may open with a comment, which looks like an option but for its spaces. */
+/* SQL may open with a "--" comment. Unlike an option, that has a space or a newline before any "=". */
 static bool is_option(const char *argument)
 {
     return argument[0] == '-' && argument[1] && strcspn(argument, " \n") >= strcspn(argument, "=");
@@ -282,6 +273,13 @@ void options_print_help(unsigned sets)
             printf("  %s\n", usage);
         printf("  %-*s%s\n", HELP_NAME_WIDTH, fits ? usage : "", spec->help);
     }
+}
+
+size_t options_row_limit(const struct options *options, size_t by_default)
+{
+    if (!options->has_top)
+        return by_default;
+    return options->top ? options->top : SIZE_MAX;
 }
 
 bool options_find_sort(const struct options *options, const struct sort_key *keys, int *meaning, struct error *error)

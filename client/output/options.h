@@ -1,9 +1,10 @@
-/* The command line. Options are rows of one table in options.c; a command names the sets of them that it takes. */
+/* Commands and their options. Every option is a row of one table in options.c, and belongs to one or more sets. A
+ * command names the sets that it accepts. */
 #pragma once
 
 #include <stdio.h>
 
-#include "analysis/groups.h"
+#include "analysis/stacks/labels.h"
 
 enum option_set {
     OPTIONS_FILTER = 1 << 0,
@@ -12,7 +13,7 @@ enum option_set {
     OPTIONS_LEAKS = 1 << 3,
     OPTIONS_MARK = 1 << 4,
     OPTIONS_HELP = 1 << 5, /* every command takes these */
-    OPTIONS_GATES = 1 << 6,
+    OPTIONS_FAIL_ON = 1 << 6,
     OPTIONS_PID = 1 << 7,
     OPTIONS_DOCTOR = 1 << 8,
     OPTIONS_ERRORS = 1 << 9,
@@ -26,19 +27,20 @@ enum option_set {
 
 enum output_format { FORMAT_TEXT, FORMAT_JSON, FORMAT_CSV };
 
-enum { GATE_LEAK, GATE_GROWTH, GATE_PEAK, GATES };
+/* The --fail-on options that take a limit. */
+enum { FAIL_ON_LEAK, FAIL_ON_GROWTH, FAIL_ON_PEAK, FAIL_ON_KINDS };
 
-struct gate {
+struct fail_limit {
     bool is_set;
     double limit; /* bytes, or bytes a second */
 };
 
-struct command;
+typedef VECTOR(const char *) argument_vector;
 
 /* Texts point into the arguments, and are NULL if not given. */
 struct options {
     const struct command *command;
-    VECTOR(const char *) operands;
+    argument_vector operands;
     bool help;
     bool version;
     bool verbose;
@@ -46,7 +48,7 @@ struct options {
     struct filter filter; /* without its window, since marks need the recording */
     const char *from;
     const char *to;
-    VECTOR(const char *) wrapper_files;
+    argument_vector wrapper_files;
 
     bool has_grouping;
     enum grouping grouping;
@@ -56,10 +58,10 @@ struct options {
     bool why;
     bool scan;
     bool fail_on_error;
-    VECTOR(const char *) suppression_files;
+    argument_vector suppression_files;
     bool no_built_in_suppressions;
-    struct gate gates[GATES];
-    VECTOR(const char *) variants;
+    struct fail_limit fail_on[FAIL_ON_KINDS];
+    argument_vector variants;
     const char *runs;
     const char *timeout;
     const char *interval;
@@ -74,19 +76,40 @@ struct options {
     enum output_format format;
 };
 
-extern const char *const grouping_names[GROUPING_COUNT];
+enum exit_status { STATUS_DONE = 0, STATUS_CHECK_FAILED = 1, STATUS_FAILED = 2 };
 
-/* `options` starts as zeros and a command. `arguments` are those after the command's name, and end with NULL. */
+struct command {
+    const char *name;
+    const char *operands; /* as the usage line shows them */
+    size_t min_operands;
+    size_t max_operands;
+    unsigned option_sets;
+    const char *purpose;     /* one line */
+    const char *description; /* this and the examples are whole lines, each ending with a newline */
+    const char *examples;
+    /* Fills `error` when it returns STATUS_FAILED. */
+    enum exit_status (*run)(struct options *options, struct error *error);
+    /* A command that another program carries out sets only this, `name` and `purpose`. The function gets the whole
+     * command line, and returns only after a failure. */
+    void (*hand_over)(char **arguments, struct error *error);
+};
+
+/* `options` starts with its command set, and zeros. `arguments` follow the command's name, and end with NULL. */
 bool options_parse(struct options *options, char **arguments, struct error *error);
 void options_deinit(struct options *options);
 void options_print_help(unsigned sets);
+/* How many rows --top allows, with SIZE_MAX for all of them. */
+size_t options_row_limit(const struct options *options, size_t by_default);
+/* Finds `text` among `count` names. The error lists the names, and the caller puts the cause in front of that. */
+bool options_find_choice(const char *text, const char *const *names, size_t count, unsigned *index,
+                         struct error *error);
 
 struct sort_key {
     const char *name;
-    int meaning;
+    int meaning; /* what the command sorts by, usually an enum figure */
 };
 
 /* Finds --sort among a command's keys, which end with a NULL name. The first is the default. */
 bool options_find_sort(const struct options *options, const struct sort_key *keys, int *meaning, struct error *error);
-/* For a report whose rows are always of one kind. */
+/* Fails if --by asks for another grouping than the only one that the command has. */
 bool options_require_grouping(const struct options *options, enum grouping grouping, struct error *error);

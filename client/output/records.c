@@ -1,13 +1,6 @@
 #include "client/output/records.h"
 
-#include <float.h>
-#include <inttypes.h>
-#include <jansson.h>
 #include <math.h>
-
-#include "base/bytes.h"
-#include "base/text.h"
-#include "client/output/places.h"
 
 enum { JSON_FORMAT = 1 };
 
@@ -16,48 +9,26 @@ bool records_are_json(const struct records *records)
     return records->report->options->format == FORMAT_JSON;
 }
 
-/* Takes the value. ASCII output keeps C1 controls and bidirectional marks away from a terminal. */
-static char *dump(json_t *value, size_t flags)
-{
-    char *encoded = json_dumps(value, flags | JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
-
-    json_decref(value);
-    return encoded ? encoded : text_copy("null");
-}
-
-char *records_encode_json(const char *text)
-{
-    AUTO_FREE char *valid = text ? text_valid_utf8(text) : NULL;
-
-    return dump(valid ? json_string_nocheck(valid) : json_null(), 0);
-}
-
 /* A spreadsheet runs a cell that begins with one of these as a formula, unless an apostrophe comes first. */
 static bool looks_like_formula(const char *text)
 {
     return strspn(text + strspn(text, " "), "=+-@") > 0;
 }
 
-static char *encode_csv(const char *text)
+static void print_csv_text(const char *text)
 {
-    AUTO_FREE char *printable = text_printable(text ? text : "");
-    bool quoted = strpbrk(printable, "\",;");
-    char *encoded = memory_allocate(2 * strlen(printable) + sizeof "\"'\"", 1);
-    char *next = stpcpy(stpcpy(encoded, quoted ? "\"" : ""), looks_like_formula(printable) ? "'" : "");
+    AUTO_FREE char *printable = text_printable(text);
+    const char *quote = strpbrk(printable, "\",;") ? "\"" : "";
 
+    fputs_unlocked(quote, stdout);
+    if (looks_like_formula(printable))
+        putchar_unlocked('\'');
     for (const char *character = printable; *character; character++) {
         if (*character == '"')
-            *next++ = '"';
-        *next++ = *character;
+            putchar_unlocked('"');
+        putchar_unlocked(*character);
     }
-    if (quoted)
-        *next = '"';
-    return encoded;
-}
-
-static char *encode(const struct records *records, const char *text)
-{
-    return records_are_json(records) ? records_encode_json(text) : encode_csv(text);
+    fputs_unlocked(quote, stdout);
 }
 
 void records_add_columns(struct records *records, ...)
@@ -65,125 +36,125 @@ void records_add_columns(struct records *records, ...)
     va_list names;
 
     va_start(names, records);
-    for (const char *name; (name = va_arg(names, const char *));)
-        *VECTOR_ADD(&records->keys) = encode(records, name);
+    for (const char *name = va_arg(names, const char *); name; name = va_arg(names, const char *))
+        *VECTOR_ADD(&records->keys) = text_copy(name);
     va_end(names);
 }
 
-static void print_estimated_heaps(const struct recording *recording)
+static void write_estimated_heaps(struct json *json, const struct recording *recording)
 {
     CLEANUP(interner_deinit) struct interner names = {0};
 
     VECTOR_EACH (process, &recording->processes) {
         VECTOR_EACH (heap, &process->heaps) {
-            size_t printed = names.strings.count;
+            size_t written = names.strings.count;
 
-            if (!heap->sample_bytes || interner_add_text(&names, heap->name) <= printed)
-                continue;
-            AUTO_FREE char *encoded = records_encode_json(heap->name);
-            printf("%s%s", printed ? ", " : "", encoded);
+            if (heap->sample_bytes && interner_add_text(&names, heap->name) > written)
+                json_put_text(json, NULL, heap->name);
         }
     }
 }
 
+/* Writes what comes before the first row. */
 static void begin(struct records *records)
 {
     struct report *report = records->report;
+    struct json *json = &records->json;
 
     records->begun = true;
+    json->stream = stdout;
     if (!records_are_json(records)) {
         report_print_warnings_aside(report);
-        VECTOR_EACH (key, &records->keys)
-            printf("%s%s", key == records->keys.items ? "" : ",", *key);
+        for (size_t column = 0; column < records->keys.count; column++) {
+            fputs(column ? "," : "", stdout);
+            print_csv_text(records->keys.items[column]);
+        }
         putchar('\n');
         return;
     }
-    printf("{\"format\": %d, \"complete\": %s, \"estimated\": %s, \"warnings\": [", JSON_FORMAT,
-           !report->recording || report->recording->complete ? "true" : "false",
-           report->recording && report->recording->estimated ? "true" : "false");
-    VECTOR_EACH (warning, &report->warnings) {
-        AUTO_FREE char *encoded = records_encode_json(*warning);
-
-        printf("%s%s", warning == report->warnings.items ? "" : ", ", encoded);
-    }
-    fputs("], \"estimated_heaps\": [", stdout);
-    if (report->recording)
-        print_estimated_heaps(report->recording);
-    fputs("], \"rows\": [", stdout);
+    json_open(json, NULL, '{');
+    json_put_count(json, "format", JSON_FORMAT);
+    json_put_flag(json, "complete", !report->recording || report->recording->complete);
+    json_put_flag(json, "estimated", report->recording && report->recording->estimated);
+    json_put_texts(json, "warnings", (const char *const *)report->warnings.items, report->warnings.count);
+    JSON_ARRAY (json, "estimated_heaps")
+        if (report->recording)
+            write_estimated_heaps(json, report->recording);
+    json_open(json, "rows", '[');
 }
 
-static void begin_value(struct records *records)
+static void end_full_row(struct records *records)
 {
-    bool first = !records->begun;
-
-    if (first)
-        begin(records);
-    if (records_are_json(records)) {
-        fputs(records->column ? ", " : first ? "\n{" : ",\n{", stdout);
-        fputs(records->keys.items[records->column], stdout);
-        fputs(": ", stdout);
-    } else if (records->column) {
-        putchar(',');
-    }
-}
-
-static void end_value(struct records *records)
-{
-    if (++records->column < records->keys.count)
+    if (!records->column || records->column < records->keys.count)
         return;
     records->column = 0;
-    putchar(records_are_json(records) ? '}' : '\n');
+    if (records_are_json(records))
+        json_close(&records->json, '}');
+    else
+        putchar('\n');
 }
 
-void records_put_encoded(struct records *records, const char *encoded)
+/* CSV spells numbers and flags as JSON does, so the JSON writer writes those too, without a key. That writer also puts
+ * the comma before each cell of CSV. */
+const char *records_next_key(struct records *records)
 {
-    begin_value(records);
-    /* Readers of CSV skip an empty line. */
-    fputs(*encoded || records->keys.count > 1 ? encoded : "\"\"", stdout);
-    end_value(records);
+    struct json *json = &records->json;
+
+    if (!records->begun)
+        begin(records);
+    end_full_row(records);
+    size_t column = records->column++;
+    if (!records_are_json(records)) {
+        json->style = JSON_COMPACT;
+        json->needs_comma = column > 0;
+        return NULL;
+    }
+    if (column == 0) {
+        json->needs_newline = true;
+        json_open(json, NULL, '{');
+    }
+    return records->keys.items[column];
 }
 
 void records_put_text(struct records *records, const char *text)
 {
-    AUTO_FREE char *encoded = encode(records, text);
+    const char *key = records_next_key(records);
 
-    records_put_encoded(records, encoded);
+    if (records_are_json(records)) {
+        json_put_text(&records->json, key, text);
+        return;
+    }
+    /* Readers of CSV skip an empty line, so an empty text that is alone in its row is quoted. */
+    json_put_encoded(&records->json, key, (!text || !*text) && records->keys.count == 1 ? "\"\"" : "");
+    print_csv_text(text ? text : "");
 }
 
-/* Not through jansson, whose integers are signed. */
+void records_put_digits(struct records *records, const char *digits)
+{
+    json_put_encoded(&records->json, records_next_key(records), digits);
+}
+
 void records_put_count(struct records *records, uint64_t count)
 {
-    begin_value(records);
-    printf("%" PRIu64, count);
-    end_value(records);
+    json_put_count(&records->json, records_next_key(records), count);
 }
 
 void records_put_signed(struct records *records, int64_t number)
 {
-    begin_value(records);
-    printf("%" PRId64, number);
-    end_value(records);
+    json_put_signed(&records->json, records_next_key(records), number);
 }
 
 void records_put_flag(struct records *records, bool flag)
 {
-    records_put_encoded(records, flag ? "true" : "false");
-}
-
-void records_put_null(struct records *records)
-{
-    records_put_encoded(records, records_are_json(records) ? "null" : "");
+    json_put_flag(&records->json, records_next_key(records), flag);
 }
 
 void records_put_real(struct records *records, double real)
 {
-    if (!isfinite(real)) {
-        records_put_null(records);
-        return;
-    }
-    AUTO_FREE char *brief = dump(json_real(real), JSON_REAL_PRECISION(DBL_DIG));
-    AUTO_FREE char *exact = strtod(brief, NULL) == real ? NULL : dump(json_real(real), 0);
-    records_put_encoded(records, exact ? exact : brief);
+    if (isfinite(real))
+        json_put_real(&records->json, records_next_key(records), real);
+    else
+        records_put_text(records, NULL);
 }
 
 void records_put_optional(struct records *records, bool known, uint64_t count)
@@ -191,94 +162,117 @@ void records_put_optional(struct records *records, bool known, uint64_t count)
     if (known)
         records_put_count(records, count);
     else
-        records_put_null(records);
+        records_put_text(records, NULL);
+}
+
+static void write_frame_members(struct json *json, const struct frame *frame)
+{
+    json_put_text(json, "module", frame->module);
+    json_put_text(json, "function", frame->function);
+    json_put_text(json, "file", frame->file);
+    json_put_optional(json, "line", frame->line, frame->line);
+    json_put_count(json, "offset", frame->offset);
+    json_put_flag(json, "inlined", frame->inlined);
+    json_put_flag(json, "python", frame->python);
 }
 
 static char *encode_frame(const struct frame *frame)
 {
-    AUTO_FREE char *module = records_encode_json(frame->module);
-    AUTO_FREE char *function = records_encode_json(frame->function);
-    AUTO_FREE char *file = records_encode_json(frame->file);
-    AUTO_FREE char *line = frame->line ? text_format("%" PRIu32, frame->line) : text_copy("null");
+    struct json json = {0};
 
-    return text_format("{\"module\": %s, \"function\": %s, \"file\": %s, \"line\": %s, \"offset\": %" PRIu64
-                       ", \"inlined\": %s, \"python\": %s}",
-                       module, function, file, line, frame->offset, frame->inlined ? "true" : "false",
-                       frame->python ? "true" : "false");
+    JSON_OBJECT (&json, NULL)
+        write_frame_members(&json, frame);
+    return json_take_text(&json);
 }
 
-/* Returns NULL past the outermost frame. */
-static const char *next_frame(struct records *records, struct frame_position *position)
+/* Returns the next frame as a JSON object, or its name for CSV. Returns NULL past the outermost frame. */
+static const char *next_frame(struct records *records, const struct analysis *analysis, struct frame_position *position)
 {
-    const struct analysis *analysis = records->report->analysis;
     struct frame_position at = *position;
     struct frame frame;
 
     if (!stack_table_next_frame(&analysis->stacks, analysis->recording, position, &frame))
         return NULL;
-    uint64_t key = (uint64_t)at.level << 32 | analysis->stacks.nodes.items[at.node].address_id;
+    uint64_t of_other_analysis = analysis == records->report->analysis ? 0 : UINT64_C(1) << 63;
+    uint64_t key = of_other_analysis | (uint64_t)at.level << 32 | analysis->stacks.nodes.items[at.node].address_id;
     if (!map_get(&records->frame_by_symbol, key)) {
-        *VECTOR_ADD(&records->frames) = records_are_json(records) ? encode_frame(&frame) : place_name(&frame);
+        *VECTOR_ADD(&records->frames) = records_are_json(records) ? encode_frame(&frame) : label_function(&frame);
         map_put(&records->frame_by_symbol, key, (uint32_t)records->frames.count);
     }
     return records->frames.items[map_get(&records->frame_by_symbol, key) - 1];
 }
 
-char *records_encode_stack(struct records *records, uint32_t stack_id)
+static void write_frames(struct records *records, struct json *json, const struct analysis *analysis, uint32_t stack_id)
 {
-    struct buffer joined = {0};
-    struct frame_position position = {stack_id, 0};
-    const char *separator = "";
+    struct frame_position at = {stack_id, 0};
 
-    buffer_put(&joined, "[", records_are_json(records));
-    for (const char *frame; (frame = next_frame(records, &position));
-         separator = records_are_json(records) ? ", " : " < ") {
-        buffer_put(&joined, separator, strlen(separator));
-        buffer_put(&joined, frame, strlen(frame));
+    for (const char *frame = next_frame(records, analysis, &at); frame; frame = next_frame(records, analysis, &at))
+        json_put_encoded(json, NULL, frame);
+}
+
+void records_put_stack(struct records *records, const struct analysis *analysis, uint32_t stack_id)
+{
+    CLEANUP(buffer_deinit) struct buffer names = {0};
+    struct frame_position at = {stack_id, 0};
+
+    if (records_are_json(records)) {
+        JSON_ARRAY (&records->json, records_next_key(records))
+            write_frames(records, &records->json, analysis, stack_id);
+        return;
     }
-    buffer_put(&joined, "]", records_are_json(records));
-    buffer_put(&joined, "", 1);
-    return (char *)joined.items;
+    for (const char *name = next_frame(records, analysis, &at); name; name = next_frame(records, analysis, &at)) {
+        if (names.count)
+            buffer_put(&names, " < ", strlen(" < "));
+        buffer_put(&names, name, strlen(name));
+    }
+    buffer_put(&names, "", 1);
+    records_put_text(records, (const char *)names.items);
 }
 
-void records_put_stack(struct records *records, uint32_t stack_id)
+void records_write_stack(struct records *records, struct json *json, uint32_t stack_id)
 {
-    AUTO_FREE char *stack = records_encode_stack(records, stack_id);
-
-    (records_are_json(records) ? records_put_encoded : records_put_text)(records, stack);
+    JSON_ARRAY (json, "stack")
+        write_frames(records, json, records->report->analysis, stack_id);
 }
 
-char *records_encode_site(struct records *records, uint32_t stack_id)
+void records_write_site(struct records *records, uint32_t stack_id)
 {
     struct frame owner = analysis_owner_frame(records->report->analysis, stack_id);
-    AUTO_FREE char *frame = encode_frame(&owner);
-    AUTO_FREE char *stack = records_encode_stack(records, stack_id);
 
-    return text_format("%.*s, \"stack\": %s", (int)(strlen(frame) - strlen("{}")), frame + strlen("{"), stack);
-}
-
-void records_add_extra(struct records *records, const char *key, const char *encoded)
-{
-    text_append(&records->extras, "", ", \"%s\": %s", key, encoded);
+    write_frame_members(&records->json, &owner);
+    records_write_stack(records, &records->json, stack_id);
 }
 
 void records_finish(struct records *records, uint64_t omitted_rows)
 {
+    struct json *json = &records->json;
+    AUTO_FREE char *extras = json_take_text(&records->extras);
+
     if (!records->begun)
         begin(records);
-    if (records_are_json(records))
-        printf("\n], \"omitted_rows\": %" PRIu64 "%s}\n", omitted_rows, records->extras ? records->extras : "");
-    else if (omitted_rows)
-        report_print_omission_aside(omitted_rows);
+    end_full_row(records);
+    if (!records_are_json(records)) {
+        if (omitted_rows)
+            report_print_omission_aside(omitted_rows);
+        return;
+    }
+    json->needs_newline = true;
+    json_close(json, ']');
+    json_put_count(json, "omitted_rows", omitted_rows);
+    if (*extras)
+        json_put_encoded(json, NULL, extras);
+    json_close(json, '}');
+    putchar('\n');
 }
 
 void records_deinit(struct records *records)
 {
+    end_full_row(records); /* a report that fails halfway still ends with a whole row */
     VECTOR_EACH (key, &records->keys)
         free(*key);
     VECTOR_EACH (frame, &records->frames)
         free(*frame);
-    free(records->extras);
+    buffer_deinit(&records->extras.buffer);
     VECTOR_FREE(&records->keys);
     VECTOR_FREE(&records->frames);
     map_deinit(&records->frame_by_symbol);

@@ -1,47 +1,45 @@
-/* A report as JSON or CSV, written row by row, since a query can return more than fits in memory.
- *
- * Name the columns, then put each row's values in their order. */
+/* A report's rows as JSON or CSV. They are written to standard output one by one, since a query can return more than
+ * fits in memory. Name the columns, then put each row's values in the same order, then call records_finish. */
 #pragma once
 
+#include "client/output/json.h"
 #include "client/output/report.h"
 
 /* Start with the report, and zeros. */
 struct records {
     struct report *report;
-    VECTOR(char *) keys; /* encoded */
-    size_t column;
+    VECTOR(char *) keys;
+    size_t column; /* how many values the current row has */
     bool begun;
-    char *extras;               /* further members of the JSON object */
-    struct map frame_by_symbol; /* encoded frames repeat from stack to stack */
+    struct json json;
+    struct json extras;         /* members of the JSON object that follow the rows. CSV leaves them out */
+    struct map frame_by_symbol; /* frames repeat from stack to stack, so each is encoded once, into `frames` */
     VECTOR(char *) frames;
 };
 
-/* The list ends with NULL. */
+/* Takes the names of the columns, and then NULL. */
 void records_add_columns(struct records *records, ...) __attribute__((sentinel));
 
-void records_put_text(struct records *records, const char *text); /* NULL is null */
+void records_put_text(struct records *records, const char *text); /* NULL is null in JSON, and an empty cell in CSV */
 void records_put_count(struct records *records, uint64_t count);
 void records_put_signed(struct records *records, int64_t number);
 void records_put_flag(struct records *records, bool flag);
-void records_put_null(struct records *records);
 void records_put_real(struct records *records, double real);
 /* Null if `known` is false. */
 void records_put_optional(struct records *records, bool known, uint64_t count);
-/* For a value that the caller has encoded for the report's format. */
-void records_put_encoded(struct records *records, const char *encoded);
-/* Frames in JSON; in CSV, their names joined by " < ". Both are innermost first. */
-void records_put_stack(struct records *records, uint32_t stack_id);
+/* For an integer that is already in decimal digits. */
+void records_put_digits(struct records *records, const char *digits);
+/* Frames in JSON; in CSV, their names joined by " < ". Both are innermost first. The analysis is the report's own, or
+ * else one other, as when two recordings are compared. */
+void records_put_stack(struct records *records, const struct analysis *analysis, uint32_t stack_id);
 
-/* A JSON string, or null. The caller frees it. */
-char *records_encode_json(const char *text);
-
-/* The stack as JSON. The caller frees it. */
-char *records_encode_stack(struct records *records, uint32_t stack_id);
-/* The members of a JSON object that name a site and give its stack. The caller frees them. */
-char *records_encode_site(struct records *records, uint32_t stack_id);
-/* Adds a member to the JSON object, after the rows. CSV has no place for it. */
-void records_add_extra(struct records *records, const char *key, const char *encoded);
 bool records_are_json(const struct records *records);
+/* For an object or an array in JSON: moves to the next column and returns its key. Write the value to records->json. */
+const char *records_next_key(struct records *records);
+/* Adds the member `stack` to the open object of `json`. */
+void records_write_stack(struct records *records, struct json *json, uint32_t stack_id);
+/* Adds the members of the stack's owner frame, and then `stack`, to the open object of records->json. */
+void records_write_site(struct records *records, uint32_t stack_id);
 
 /* Ends the output, even if there was no row. */
 void records_finish(struct records *records, uint64_t omitted_rows);

@@ -24,8 +24,8 @@ static char *find_newest(struct error *error)
     for (size_t index = 0; index < found.gl_pathc; index++) {
         if (stat(found.gl_pathv[index], &status) != 0 || !S_ISREG(status.st_mode))
             continue;
-        if (status.st_mtim.tv_sec != newest_time.tv_sec ? status.st_mtim.tv_sec > newest_time.tv_sec
-                                                        : status.st_mtim.tv_nsec >= newest_time.tv_nsec) {
+        if (status.st_mtim.tv_sec > newest_time.tv_sec ||
+            (status.st_mtim.tv_sec == newest_time.tv_sec && status.st_mtim.tv_nsec >= newest_time.tv_nsec)) {
             newest = found.gl_pathv[index];
             newest_time = status.st_mtim;
         }
@@ -40,7 +40,7 @@ static char *find_newest(struct error *error)
     return path;
 }
 
-/* JSON is read by programs, so it keeps a warning for each process. */
+/* Text and CSV fold the same warning of several processes into one. JSON is read by programs, so it keeps them all. */
 static void add_recorded_warnings(struct report *report)
 {
     const struct recording *recording = report->recording;
@@ -53,7 +53,7 @@ static void add_recorded_warnings(struct report *report)
         *VECTOR_ADD(&report->warnings) = warning_describe(recording, warning);
 }
 
-/* It goes first, since a page shows only a few. */
+/* A warning that arises during the analysis goes first, since a text report shows only the first few. */
 static void add_late_warning(void *context, const char *message)
 {
     struct report *report = context;
@@ -66,7 +66,8 @@ bool report_open(struct report *report, const char *path, struct error *error)
     AUTO_FREE char *chosen = path ? text_copy(path) : find_newest(error);
 
     report->terminal = terminal_describe(stdout);
-    if (!chosen || !(report->recording = recording_open(chosen, error)))
+    report->recording = chosen ? recording_open(chosen, error) : NULL;
+    if (!report->recording)
         return false;
     add_recorded_warnings(report);
     report->recording->on_warning = add_late_warning;
@@ -97,16 +98,16 @@ static bool none_pass(const bool *passing, size_t count)
     return passing && !memchr(passing, true, count);
 }
 
-static bool has_gate(const struct options *options)
+static bool has_fail_on_option(const struct options *options)
 {
-    for (size_t gate = 0; gate < GATES; gate++)
-        if (options->gates[gate].is_set)
+    for (size_t kind = 0; kind < FAIL_ON_KINDS; kind++)
+        if (options->fail_on[kind].is_set)
             return true;
     return options->fail_on_error;
 }
 
-/* An empty report reads as "no leaks", so a filter that could never match is worth a warning. A gate behind it would
- * pass whatever the program did, so that is an error. */
+/* An empty report reads as "no leaks", so a filter that could never match is worth a warning. With a --fail-on option
+ * it is an error, since the check would pass whatever the program did. */
 static bool check_for_empty_filters(struct report *report, struct error *error)
 {
     const struct analysis *analysis = report->analysis;
@@ -123,7 +124,7 @@ static bool check_for_empty_filters(struct report *report, struct error *error)
     if (filter->windowed && filter->from_ms > report->recording->duration_ms)
         *VECTOR_ADD(&report->warnings) = text_format("the window begins after the recording, which lasts %s",
                                                      duration_format(report->recording->duration_ms).text);
-    if (report->warnings.count > earlier && has_gate(report->options))
+    if (report->warnings.count > earlier && has_fail_on_option(report->options))
         return error_set(error, "the --fail-on option has nothing to judge: %s", report->warnings.items[earlier]);
     return true;
 }
@@ -138,13 +139,13 @@ static bool load_suppressions(struct report *report, struct error *error)
     return true;
 }
 
-/* A process whose scan has failed may have an older one, which must not pass for the one that was asked for. */
+/* Fails if a requested scan has failed. The process may have an older scan, which must not be taken for the new one. */
 static bool check_scans(struct report *report, int64_t requested_ms, struct error *error)
 {
     struct recording *recording = report->recording;
 
-    for (size_t index = recording->warnings.count; index--;) {
-        const struct warning_row *warning = &recording->warnings.items[index];
+    for (size_t left = recording->warnings.count; left > 0; left--) {
+        const struct warning_row *warning = &recording->warnings.items[left - 1];
         const struct process *process = recording_find_process(recording, warning->process_id);
         CLEANUP(scan_deinit) struct scan scan = {0};
 
@@ -159,8 +160,8 @@ static bool check_scans(struct report *report, int64_t requested_ms, struct erro
     return true;
 }
 
-/* The recording is opened again afterwards, since a reader sees it as it was. */
-static bool have_scanned(struct report *report, struct error *error)
+/* Asks the daemon for a scan. The recording is then opened again, since an open reader does not see later writes. */
+static bool request_scan(struct report *report, struct error *error)
 {
     const struct recording *recording = report->recording;
     AUTO_FREE char *path = text_copy(recording->path);
@@ -171,7 +172,8 @@ static bool have_scanned(struct report *report, struct error *error)
         return error_set(error, "%s is no longer being recorded, so there is nothing to scan; leave out --scan", path);
     bool has_every_block = false;
     VECTOR_EACH (process, &recording->processes)
-        has_every_block |= !process->row.sample_bytes && filter_has_process(&report->options->filter, process);
+        if (!process->row.sample_bytes && filter_has_process(&report->options->filter, process))
+            has_every_block = true;
     if (recording->estimated && !has_every_block)
         return error_set(error, "a scan needs every block, and %s has only samples; record without --sample", path);
     recording_disconnect(report->recording);
@@ -193,11 +195,11 @@ bool report_analyse_file(struct report *report, const char *path, struct error *
     struct filter filter = options->filter;
 
     if (!load_wrappers(report, error) || !load_suppressions(report, error) || !report_open(report, path, error) ||
-        (options->scan && !have_scanned(report, error)) ||
-        !filter_set_window(&filter, report->recording, options->from, options->to, error) ||
-        !(report->analysis = analysis_create(report->recording, &report->wrappers, &filter, error)))
+        (options->scan && !request_scan(report, error)) ||
+        !filter_set_window(&filter, report->recording, options->from, options->to, error))
         return false;
-    return check_for_empty_filters(report, error);
+    report->analysis = analysis_create(report->recording, &report->wrappers, &filter, error);
+    return report->analysis && check_for_empty_filters(report, error);
 }
 
 const struct findings *report_find_findings(struct report *report, struct error *error)
@@ -213,9 +215,9 @@ void report_deinit(struct report *report)
     analysis_destroy(report->analysis);
     wrappers_deinit(&report->wrappers);
     suppressions_deinit(&report->suppressions);
-    VECTOR_EACH (text, &report->tripped_gates)
+    VECTOR_EACH (text, &report->failed_checks)
         free(*text);
-    VECTOR_FREE(&report->tripped_gates);
+    VECTOR_FREE(&report->failed_checks);
     VECTOR_FREE(&report->ranks.odd);
     close_recording(report);
 }
@@ -225,7 +227,8 @@ bool report_has_several_processes(const struct report *report)
     size_t count = 0;
 
     VECTOR_EACH (process, &report->recording->processes)
-        count += filter_has_process(&report->analysis->filter, process);
+        if (filter_has_process(&report->analysis->filter, process))
+            count++;
     return count > 1;
 }
 
@@ -241,12 +244,9 @@ size_t report_screenful(const struct report *report, size_t lines_per_row)
 
 size_t report_list_length(const struct report *report, size_t count, size_t lines_per_row)
 {
-    const struct options *options = report->options;
-    size_t top = options->has_top                 ? options->top
-                 : options->format == FORMAT_TEXT ? report_screenful(report, lines_per_row)
-                                                  : 0;
+    size_t by_default = report->options->format == FORMAT_TEXT ? report_screenful(report, lines_per_row) : SIZE_MAX;
 
-    return top ? MIN(top, count) : count;
+    return MIN(options_row_limit(report->options, by_default), count);
 }
 
 void report_print_warnings_aside(struct report *report)

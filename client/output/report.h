@@ -1,4 +1,5 @@
-/* What every report does first: find the recording, open it, and gather its warnings. */
+/* The state that every command on a recording starts from: the open file, its warnings, and its analysis under the
+ * filters of the command line. The report owns all of these, but not the options. */
 #pragma once
 
 #include "analysis/findings/findings.h"
@@ -17,7 +18,7 @@ struct report {
     struct wrappers wrappers;
     struct suppressions suppressions;
     struct analysis *analysis;
-    VECTOR(char *) tripped_gates;
+    VECTOR(char *) failed_checks; /* a message for each --fail-on option whose limit was passed */
     struct rank_comparison ranks;
     struct findings findings; /* see report_find_findings */
     bool has_findings;
@@ -27,9 +28,9 @@ struct report {
 bool report_open(struct report *report, const char *path, struct error *error);
 /* Opens the file that the operands name, and prepares the analysis with the options' filters. */
 bool report_analyse(struct report *report, struct error *error);
-/* The same for another path. */
+/* Like report_analyse, for the file at `path`. */
 bool report_analyse_file(struct report *report, const char *path, struct error *error);
-/* Works them out on the first call. Returns NULL on failure. */
+/* Gathers the findings on the first call, and keeps them. Returns NULL on failure. */
 const struct findings *report_find_findings(struct report *report, struct error *error);
 void report_deinit(struct report *report);
 
@@ -41,6 +42,6 @@ size_t report_list_length(const struct report *report, size_t count, size_t line
 /* How many rows of this height fit on the screen beside a report's other lines. */
 size_t report_screenful(const struct report *report, size_t lines_per_row);
 
-/* On standard error, for output that has no place for remarks. */
+/* These print on standard error, for output that has no place for remarks, such as CSV. */
 void report_print_warnings_aside(struct report *report);
 void report_print_omission_aside(uint64_t omitted_rows);

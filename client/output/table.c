@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-#include "client/output/page.h"
+#include "client/output/prose.h"
 
 enum {
     GAP = 2,
@@ -12,11 +12,17 @@ enum {
     ROOMY_LAST_WIDTH = 60, /* with this much room, shortening a cell reads better than a second line */
 };
 
-void table_add_column(struct table *table, const char *title, enum alignment alignment)
+void table_add_columns(struct table *table, enum alignment alignment, ...)
 {
-    char *printable = text_printable(title);
+    va_list titles;
 
-    *VECTOR_ADD(&table->columns) = (struct table_column){printable, alignment, text_width(printable)};
+    va_start(titles, alignment);
+    for (const char *title = va_arg(titles, const char *); title; title = va_arg(titles, const char *)) {
+        char *printable = text_printable(title);
+
+        *VECTOR_ADD(&table->columns) = (struct table_column){printable, alignment, text_width(printable)};
+    }
+    va_end(titles);
 }
 
 void table_put(struct table *table, const char *text)
@@ -29,8 +35,13 @@ void table_put(struct table *table, const char *text)
     *VECTOR_ADD(&table->cells) = printable;
 }
 
-void table_put_note(struct table *table, const char *text)
+void table_put_note(struct table *table, const char *format, ...)
 {
+    va_list arguments;
+
+    va_start(arguments, format);
+    AUTO_FREE char *text = text_format_list(format, arguments);
+    va_end(arguments);
     *VECTOR_ADD(&table->notes) = (struct table_note){table->cells.count, text_printable(text)};
 }
 
@@ -40,11 +51,11 @@ static void print_indented(const struct table *table, enum style style, const ch
     AUTO_FREE char *fitted = text_elide(text, columns > INDENT ? columns - INDENT : SIZE_MAX);
 
     printf("%*s", INDENT, "");
-    page_write(&table->terminal, style, fitted);
+    prose_write(&table->terminal, style, fitted);
     putchar('\n');
 }
 
-/* `padding` carries the spaces that are owed, so that no line ends in any. */
+/* `*padding` counts the spaces that are due before the next text. They are printed late, so no line ends in spaces. */
 static void print_cell(const struct table *table, const struct table_column *column, enum style style, const char *text,
                        size_t *padding)
 {
@@ -56,7 +67,7 @@ static void print_cell(const struct table *table, const struct table_column *col
     *padding += before;
     if (*fitted) {
         printf("%*s", (int)*padding, "");
-        page_write(&table->terminal, style, fitted);
+        prose_write(&table->terminal, style, fitted);
         *padding = 0;
     }
     *padding += spare - before + GAP;
@@ -64,7 +75,7 @@ static void print_cell(const struct table *table, const struct table_column *col
 
 static void print_row(const struct table *table, char *const *cells, enum style style, bool last_below)
 {
-    size_t inline_count = table->columns.count - last_below;
+    size_t inline_count = last_below ? table->columns.count - 1 : table->columns.count;
     size_t padding = 0;
 
     for (size_t index = 0; index < inline_count; index++)
@@ -74,7 +85,7 @@ static void print_row(const struct table *table, char *const *cells, enum style 
         print_indented(table, style, cells[inline_count]);
 }
 
-/* Returns whether the last column needs a line of its own. */
+/* Narrows the columns of text to fit the terminal. Returns whether the last column needs a line of its own. */
 static bool fit_columns(struct table *table)
 {
     struct table_column *last = &table->columns.items[table->columns.count - 1];
@@ -88,9 +99,12 @@ static bool fit_columns(struct table *table)
             column->width = MIN(column->width, MAX(columns / INNER_TEXT_SHARE, MIN_INNER_TEXT_WIDTH));
         used += column->width + GAP;
     }
-    for (struct table_column *column = last; column-- > table->columns.items;)
+    for (size_t number = table->columns.count - 1; number > 0; number--) {
+        struct table_column *column = &table->columns.items[number - 1];
+
         for (; used > columns + GAP && column->alignment == ALIGN_LEFT && column->width > MIN_INNER_TEXT_WIDTH; used--)
             column->width--;
+    }
     size_t room = columns > used ? columns - used : 0;
     if (room < MIN(last->width, ROOMY_LAST_WIDTH))
         return true;

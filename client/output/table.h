@@ -1,7 +1,7 @@
 /* Aligned columns of untrusted text that fit the terminal. Add the columns, then put each row's cells in their order.
  *
- * The last column gives way: it moves to a line of its own where there is little room, and loses its middle where
- * there is still too little. */
+ * In a narrow terminal the last column moves to a line of its own. A cell that still does not fit has "..." in place
+ * of its middle. */
 #pragma once
 
 #include "base/terminal.h"
@@ -26,13 +26,14 @@ struct table {
     VECTOR(struct table_column) columns;
     VECTOR(char *) cells;
     VECTOR(struct table_note) notes;
-    bool titled;
+    bool titled; /* the titles have been printed */
 };
 
-void table_add_column(struct table *table, const char *title, enum alignment alignment);
+/* Takes the titles of columns with the same alignment, and then NULL. */
+void table_add_columns(struct table *table, enum alignment alignment, ...) __attribute__((sentinel));
 void table_put(struct table *table, const char *text);
-/* An indented line below the row that was just completed. */
-void table_put_note(struct table *table, const char *text);
+/* Adds an indented line below the row that was just completed. */
+void table_put_note(struct table *table, const char *format, ...) __attribute__((format(printf, 2, 3)));
 /* Prints the rows and forgets them. More may follow, under the same titles. */
 void table_print(struct table *table);
 void table_deinit(struct table *table);

@@ -39,14 +39,18 @@ analysis_sources = \
 	lib/analysis/reports/module_timeline.c lib/analysis/reports/module_timeline.h \
 	lib/analysis/reports/modules.c lib/analysis/reports/modules.h \
 	lib/analysis/reports/ranks.c lib/analysis/reports/ranks.h \
+	lib/analysis/reports/selection.c lib/analysis/reports/selection.h \
 	lib/analysis/reports/site_table.c lib/analysis/reports/site_table.h \
 	lib/analysis/reports/top_rows.c lib/analysis/reports/top_rows.h \
 	lib/analysis/rss/free_space.c lib/analysis/rss/free_space.h \
 	lib/analysis/rss/resident.c lib/analysis/rss/resident.h \
 	lib/analysis/rss/rss_breakdown.c lib/analysis/rss/rss_breakdown.h \
 	lib/analysis/stacks/attribution.c lib/analysis/stacks/attribution.h \
+	lib/analysis/stacks/call_tree.c lib/analysis/stacks/call_tree.h \
+	lib/analysis/stacks/labels.c lib/analysis/stacks/labels.h \
 	lib/analysis/stacks/names.c lib/analysis/stacks/names.h \
 	lib/analysis/stacks/python_files.c lib/analysis/stacks/python_files.h \
+	lib/analysis/stacks/stack_walk.c lib/analysis/stacks/stack_walk.h \
 	lib/analysis/stacks/user_lines.c lib/analysis/stacks/user_lines.h \
 	lib/analysis/stacks/wrappers.c lib/analysis/stacks/wrappers.h
 

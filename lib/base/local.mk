@@ -1,5 +1,6 @@
 base_sources = \
 	lib/base/bytes.h \
+	lib/base/clock.h \
 	lib/base/constants.h \
 	lib/base/error.c lib/base/error.h \
 	lib/base/http.h \

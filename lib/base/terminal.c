@@ -28,17 +28,11 @@ static const struct {
 } unprintable[] = {
     {0x00, 0x1f},     /* C0 controls */
     {0x7f, 0x9f},     /* delete and C1 controls */
-    {0x061c, 0x061c}, /* the rest steer the direction of text, or break lines */
+    {0x061c, 0x061c}, /* this range and the rest change the direction of text, or break lines */
     {0x200e, 0x200f}, {0x2028, 0x202e}, {0x2066, 0x2069},
 };
 
-struct character {
-    uint32_t code;
-    size_t size; /* 1 for an invalid byte */
-    bool valid;
-};
-
-static struct character decode(const char *text)
+struct character text_decode(const char *text)
 {
     static const uint32_t lowest_by_size[] = {0, 0, 0x80, 0x800, 0x10000};
     const uint8_t *bytes = (const uint8_t *)text;
@@ -76,7 +70,7 @@ static char *escape(const char *text, bool keep_unprintable)
     const char *kept = text;
 
     while (*text) {
-        struct character character = decode(text);
+        struct character character = text_decode(text);
 
         if (character.valid && (keep_unprintable || is_printable(character.code))) {
             text += character.size;
@@ -85,7 +79,8 @@ static char *escape(const char *text, bool keep_unprintable)
         char escaped[sizeof "\\xff"];
         buffer_put(&result, kept, (size_t)(text - kept));
         buffer_put(&result, escaped, (size_t)snprintf(escaped, sizeof escaped, "\\x%02x", (uint8_t)*text));
-        kept = ++text;
+        text++;
+        kept = text;
     }
     buffer_put(&result, kept, (size_t)(text - kept) + 1);
     return (char *)result.items;
@@ -101,12 +96,15 @@ char *text_valid_utf8(const char *text)
     return escape(text, true);
 }
 
-/* The program itself stays in the C locale, where globs and numbers mean the same for everybody. */
+/* wcwidth needs a UTF-8 locale. It gets one only for this call, since the program itself stays in the C locale, where
+ * globs and numbers mean the same for everybody. */
 static size_t character_width(uint32_t code)
 {
     static _Thread_local locale_t unicode;
 
-    if (code < ASCII_END || (!unicode && !(unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL))))
+    if (code >= ASCII_END && !unicode)
+        unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+    if (code < ASCII_END || !unicode)
         return 1;
     locale_t previous = uselocale(unicode);
     int width = wcwidth((wchar_t)code);
@@ -120,7 +118,7 @@ static size_t advance(const char **text, size_t limit)
     size_t used = 0;
 
     while (**text) {
-        struct character character = decode(*text);
+        struct character character = text_decode(*text);
         size_t width = character_width(character.code);
 
         if (width > limit - used)
@@ -147,8 +145,40 @@ char *text_elide(const char *text, size_t width)
     size_t tail_room = room - advance(&head_end, room / 2);
     const char *tail = text;
     if (advance(&tail, whole - tail_room) < whole - tail_room)
-        tail += decode(tail).size;
+        tail += text_decode(tail).size;
     return text_format("%.*s%s%s", (int)(head_end - text), text, ellipsis, tail);
+}
+
+char *text_wrap(const char *text, size_t width, bool elides_long_words)
+{
+    AUTO_FREE char *copy = text_copy(text);
+    struct buffer result = {0};
+    size_t used = 0;
+
+    for (char *rest = copy; rest;) {
+        AUTO_FREE char *word = text_elide(strsep(&rest, " "), elides_long_words ? width : SIZE_MAX);
+        bool fits = used + 1 + text_width(word) <= width;
+
+        if (used) {
+            buffer_put(&result, fits ? " " : "\n", 1);
+            used = fits ? used + 1 : 0;
+        }
+        buffer_put(&result, word, strlen(word));
+        used += text_width(word);
+    }
+    buffer_put(&result, "", 1);
+    return (char *)result.items;
+}
+
+const char *sparkline_bar(uint64_t value, uint64_t highest, enum sparkline_height height, bool has_unicode)
+{
+    static const char *const blocks[SPARKLINE_FULL] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+    static const char *const letters[SPARKLINE_FULL] = {"_", ".", ",", "-", "~", "+", "*", "#"};
+    size_t level = highest ? (size_t)((double)value / (double)highest * (height - 1) + 0.5) : 0;
+
+    if (has_unicode)
+        return blocks[level];
+    return letters[level + 1 == height ? SPARKLINE_FULL - 1 : level];
 }
 
 void terminal_print_line(FILE *stream, const char *format, ...)

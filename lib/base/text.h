@@ -1,4 +1,4 @@
-/* Small jobs on strings. */
+/* Comparing and building strings. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,13 +11,13 @@ static inline bool text_starts_with(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-/* Either may be NULL. */
+/* Whether two strings are equal. Either may be NULL, which equals only NULL. */
 static inline bool text_is_same(const char *one, const char *other)
 {
     return one && other ? strcmp(one, other) == 0 : one == other;
 }
 
-/* `*text` is NULL or allocated. The separator goes in only after earlier text. */
+/* Appends to `*text`, which is NULL or allocated. The separator is left out if `*text` is still empty. */
 static inline __attribute__((format(printf, 3, 4))) void text_append(char **text, const char *separator,
                                                                      const char *format, ...)
 {

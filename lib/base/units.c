@@ -11,18 +11,15 @@
 
 enum {
     DIGITS_PER_GROUP = 3,
-    KIBIBYTE = 1024,
-    SECOND_MS = 1000,
-    MINUTE_MS = 60 * SECOND_MS,
-    HOUR_MS = 60 * MINUTE_MS,
-    DAY_MS = 24 * HOUR_MS,
+    MS_PER_HOUR = 60 * MS_PER_MINUTE,
+    MS_PER_DAY = 24 * MS_PER_HOUR,
     MAX_SPELLINGS = 5,
     MAX_FRACTION_SCALE = 1000000000,
 };
 
 struct unit {
     uint64_t factor;
-    const char *spellings[MAX_SPELLINGS]; /* the first is the one that we print */
+    const char *spellings[MAX_SPELLINGS]; /* the first is the one that is printed */
 };
 
 static const struct unit size_units[] = {
@@ -38,10 +35,10 @@ static const struct unit size_units[] = {
 
 static const struct unit time_units[] = {
     {1, {"ms", "msec", "millisecond", "milliseconds"}},
-    {SECOND_MS, {"s", "sec", "secs", "second", "seconds"}},
-    {MINUTE_MS, {"m", "min", "mins", "minute", "minutes"}},
-    {HOUR_MS, {"h", "hr", "hrs", "hour", "hours"}},
-    {DAY_MS, {"d", "day", "days"}},
+    {MS_PER_SECOND, {"s", "sec", "secs", "second", "seconds"}},
+    {MS_PER_MINUTE, {"m", "min", "mins", "minute", "minutes"}},
+    {MS_PER_HOUR, {"h", "hr", "hrs", "hour", "hours"}},
+    {MS_PER_DAY, {"d", "day", "days"}},
     {0},
 };
 
@@ -56,7 +53,7 @@ static uint64_t find_factor(const struct unit *units, const char *name, size_t l
     return 0;
 }
 
-/* Fails on overflow. */
+/* Reads decimal digits and moves `*next` past them. Fails only on overflow. */
 static bool read_digits(const char **next, uint64_t *number)
 {
     for (*number = 0; isdigit((unsigned char)**next); ++*next)
@@ -65,17 +62,20 @@ static bool read_digits(const char **next, uint64_t *number)
     return true;
 }
 
-/* Reads a number and its unit, rounding to the nearest whole one. `bare_factor` applies when no unit follows. */
+/* Reads a number and its unit, rounding to the nearest byte or ms. `bare_factor` applies when no unit follows. */
 static bool read_quantity(const char **text, const struct unit *units, uint64_t bare_factor, uint64_t *value)
 {
     const char *next = *text + strspn(*text, blanks);
     uint64_t whole = 0;
     uint64_t fraction = 0;
     uint64_t scale = 1;
+    const char *first_digit = *next == '.' ? next + 1 : next;
 
-    if (!isdigit((unsigned char)next[*next == '.']) || !read_digits(&next, &whole))
+    if (!isdigit((unsigned char)*first_digit) || !read_digits(&next, &whole))
         return false;
-    for (next += *next == '.'; isdigit((unsigned char)*next); next++) {
+    if (*next == '.')
+        next++;
+    for (; isdigit((unsigned char)*next); next++) {
         if (scale < MAX_FRACTION_SCALE) {
             fraction = fraction * DECIMAL + (uint64_t)(*next - '0');
             scale *= DECIMAL;
@@ -101,7 +101,7 @@ bool size_parse(const char *text, uint64_t *bytes, struct error *error)
 bool duration_parse(const char *text, int64_t *ms, struct error *error)
 {
     const char *next = text;
-    uint64_t bare_factor = strpbrk(text, "smhdSMHD") ? 0 : SECOND_MS;
+    uint64_t bare_factor = strpbrk(text, "smhdSMHD") ? 0 : MS_PER_SECOND;
     uint64_t part = 0;
 
     *ms = 0;
@@ -134,26 +134,26 @@ static __attribute__((format(printf, 1, 2))) struct unit_text unit_text(const ch
 
 struct unit_text size_format(uint64_t bytes)
 {
-    static const double rounds_to_next_unit = KIBIBYTE - 0.05;
+    static const double rounds_to_next_unit = KIB - 0.05;
     const struct unit *unit = size_units;
     double amount = (double)bytes;
 
-    if (bytes < KIBIBYTE)
+    if (bytes < KIB)
         return unit_text("%" PRIu64 " B", bytes);
     for (; amount >= rounds_to_next_unit; unit++)
-        amount /= KIBIBYTE;
+        amount /= KIB;
     return unit_text("%.1f %s", amount, unit->spellings[0]);
 }
 
 struct unit_text duration_format(int64_t ms)
 {
-    if (ms < SECOND_MS)
+    if (ms < MS_PER_SECOND)
         return unit_text("%" PRId64 " ms", ms);
-    if (ms < MINUTE_MS)
-        return unit_text("%.2f s", (double)ms / SECOND_MS);
-    if (ms < HOUR_MS)
-        return unit_text("%" PRId64 "m %02" PRId64 "s", ms / MINUTE_MS, ms % MINUTE_MS / SECOND_MS);
-    return unit_text("%" PRId64 "h %02" PRId64 "m", ms / HOUR_MS, ms % HOUR_MS / MINUTE_MS);
+    if (ms < MS_PER_MINUTE)
+        return unit_text("%.2f s", (double)ms / MS_PER_SECOND);
+    if (ms < MS_PER_HOUR)
+        return unit_text("%" PRId64 "m %02" PRId64 "s", ms / MS_PER_MINUTE, ms % MS_PER_MINUTE / MS_PER_SECOND);
+    return unit_text("%" PRId64 "h %02" PRId64 "m", ms / MS_PER_HOUR, ms % MS_PER_HOUR / MS_PER_MINUTE);
 }
 
 struct unit_text count_format(uint64_t count)
@@ -165,7 +165,8 @@ struct unit_text count_format(uint64_t count)
 
     for (const char *digit = digits.text; *digit; digit++) {
         *next++ = *digit;
-        if (--left && left % DIGITS_PER_GROUP == 0)
+        left--;
+        if (left && left % DIGITS_PER_GROUP == 0)
             *next++ = ',';
     }
     return result;
@@ -184,7 +185,6 @@ struct unit_text share_format(uint64_t part, uint64_t whole)
 
 bool rate_parse(const char *text, double *bytes_per_second, struct error *error)
 {
-    enum { MS_IN_SECOND = 1000 };
     const char *slash = strchrnul(text, '/');
     const char *period = *slash ? slash + 1 + strspn(slash + 1, " ") : "s";
     AUTO_FREE char *size = text_format("%.*s", (int)(slash - text), text);
@@ -194,6 +194,6 @@ bool rate_parse(const char *text, double *bytes_per_second, struct error *error)
 
     if (!size_parse(size, &bytes, error) || !*period || !duration_parse(time, &ms, error) || !ms)
         return error_set(error, "'%s' is not a rate; write a size and a time, like 1M/s, 64K/min or 1G/h", text);
-    *bytes_per_second = (double)bytes * MS_IN_SECOND / (double)ms;
+    *bytes_per_second = (double)bytes * MS_PER_SECOND / (double)ms;
     return true;
 }

@@ -17,7 +17,7 @@ const addUp = (amounts) =>
     });
 
 /**
- * Joins neighbouring classes until they fit.
+ * Joins neighbouring size classes until there are at most MOST_SIZE_BARS bars.
  * @param {Amount[]} sizes class N holds sizes up to 2^N
  * @returns {Bar[]}
  */

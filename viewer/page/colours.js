@@ -1,4 +1,4 @@
-// A module has one colour all over the page. Those on the timeline have the strong ones.
+// A module has one colour all over the page. The modules on the timeline have the strong colours.
 
 const STRONG_COLOURS = 7;
 const HUES = 360;
@@ -6,7 +6,7 @@ const HUES = 360;
 /** @type {(string | undefined)[]} */
 const owners = Array(STRONG_COLOURS).fill(undefined);
 
-/** @param {string[]} modules those that need colours of their own; each keeps the one that it has */
+/** @param {string[]} modules the modules that need strong colours; a module that already has one keeps it */
 export function assignColours(modules) {
     for (const module of modules.filter((name) => !owners.includes(name))) {
         const unused = owners.indexOf(undefined);
@@ -29,7 +29,7 @@ export function frameColour(frame) {
 }
 
 /**
- * A canvas knows nothing of variables.
+ * Returns the value of a CSS variable, since a canvas cannot use var(--name).
  * @param {string} colour
  */
 export function resolveColour(colour) {

@@ -43,7 +43,7 @@ function describeProcess(process) {
 }
 
 /**
- * The badges, and how old the figures of a running recording are.
+ * Draws the badges, and says how old the figures of a running recording are.
  * @param {Scene} scene
  * @param {Following} following
  */
@@ -122,8 +122,8 @@ function drawWarnings({ overview: { warnings, complete, being_written: isWritten
 /**
  * @param {Scene} scene
  * @param {StateKey} key
- * @param {Record<string, string>} titles by value
- * @param {Partial<State>} resets what no longer applies after a choice
+ * @param {Record<string, string>} titles the title of each value
+ * @param {Partial<State>} resets the other keys of the state that a new choice clears
  */
 function drawChoices({ state, overview, source }, key, titles, resets = {}) {
     const offered = Object.entries(titles).filter(
@@ -158,7 +158,7 @@ function drawChoices({ state, overview, source }, key, titles, resets = {}) {
 function describeCommand({ state, overview, process }, exitMs) {
     const [command, ...options] = (MEASURES[state.measure]?.command ?? '').split(' ');
     const filters = Object.entries({
-        by: state.by === 'site' && command !== 'leaks' ? '' : state.by, // leaks has no table without it
+        by: state.by === 'site' && command !== 'leaks' ? '' : state.by, // leaks prints a table only with --by
         pid: overview.processes.length > 1 ? String(process?.pid) : '',
         host: overview.processes.some(({ host }) => host !== process?.host) ? process?.host : '',
         rank: overview.processes.some(({ rank }) => rank !== process?.rank) ? String(process?.rank ?? '') : '',
@@ -198,7 +198,7 @@ export function drawControls(scene) {
     find('main').classList.toggle('no-process', !overview.processes.length);
 }
 
-/** Returns the one that is now in force. */
+/** Applies the chosen theme, or else the system's, and returns its name. */
 export function applyTheme() {
     const { theme } = currentState();
     const isDark = theme ? theme === 'dark' : matchMedia('(prefers-color-scheme: dark)').matches;
@@ -208,7 +208,7 @@ export function applyTheme() {
     return document.documentElement.dataset.theme;
 }
 
-/** A word that is typed letter by letter is one step for Back. */
+/** Searches while the user types. A whole word makes one entry in the browser's history, not one for each letter. */
 function connectSearch() {
     const input = findInput('#search');
     let timer = 0;

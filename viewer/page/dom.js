@@ -41,7 +41,7 @@ export function findInput(selector) {
 }
 
 /**
- * Gives the keyboard to a panel's flame graph, or else to the panel.
+ * Moves the keyboard focus to a panel's flame graph, or else to the panel.
  * @param {Element | null} section
  */
 export function focusPanel(section) {
@@ -58,18 +58,12 @@ export function focusPanel(section) {
  */
 export function fill(parent, ...children) {
     const keyed = () => /** @type {HTMLElement[]} */ ([...parent.querySelectorAll('[data-key]')]);
+    const focused = document.activeElement;
     const before = new Map(
-        keyed().map((element) => [
-            element.dataset.key,
-            {
-                top: element.scrollTop,
-                hasFocus: element === document.activeElement,
-            },
-        ]),
+        keyed().map((element) => [element.dataset.key, { top: element.scrollTop, hasFocus: element === focused }]),
     );
-
     const section = parent.closest('section');
-    const hadFocus = parent.contains(document.activeElement) && parent !== document.activeElement;
+    const hadFocus = parent.contains(focused) && parent !== focused;
 
     parent.replaceChildren(...present(children));
     for (const element of keyed()) {
@@ -88,11 +82,13 @@ export function fill(parent, ...children) {
  * @param {string} value
  */
 export function showValue(input, value) {
-    if (input.defaultValue !== value) input.value = input.defaultValue = value;
+    if (input.defaultValue === value) return;
+    input.defaultValue = value;
+    input.value = value;
 }
 
 /**
- * Leaves the same text alone, so that it stays selected.
+ * Sets an element's text only if it differs, so that the user's selection survives a redraw.
  * @param {HTMLElement} element
  * @param {string} text
  */
@@ -101,7 +97,7 @@ export function showText(element, text) {
 }
 
 /**
- * The focus goes along, so that the keyboard carries on where the eye does.
+ * Scrolls to a panel and moves the keyboard focus there too.
  * @param {string} selector of a section
  */
 export function goToPanel(selector) {
@@ -168,6 +164,22 @@ export function meter(share, colour) {
 /** @param {string} kind such as a verdict, which also chooses the colour */
 export function tag(kind) {
     return make('span', { class: 'tag', 'data-kind': kind }, kind.replaceAll('_', ' '));
+}
+
+/** The keys of the folded parts that the user has opened, which stay open when they are drawn again. */
+const unfolded = new Set();
+
+/**
+ * @param {string} key
+ * @param {HTMLElement} summary
+ * @param {Child[]} children what is shown once the user opens the summary
+ */
+export function folded(key, summary, ...children) {
+    const details = make('details', { open: unfolded.has(key) ? 'true' : '' }, summary, ...children);
+
+    summary.dataset.key = key;
+    details.ontoggle = () => (details.open ? unfolded.add(key) : unfolded.delete(key));
+    return details;
 }
 
 /** @param {Child[]} children */

@@ -9,7 +9,7 @@ import { changeState } from './state.js';
 
 const ROW_HEIGHT = 19;
 const KEY_BASE = 36;
-const CALLERS_IN_VIEW = 2; // above the focus, or the widest match
+const CALLERS_IN_VIEW = 2; // rows that stay visible above the focused frame, or above the widest match
 
 /**
  * `name`, `value` and `children` are for d3-flame-graph.
@@ -55,7 +55,7 @@ function buildTree({ labels, frames }) {
 /**
  * @param {Box} box
  * @param {string[]} path
- * @returns {Box} the last one on the path that there is
+ * @returns {Box} the deepest box on the path that exists
  */
 function follow(box, path) {
     const next = box.children.find((child) => child.path.at(-1) === path[box.path.length]);
@@ -64,7 +64,7 @@ function follow(box, path) {
 }
 
 /**
- * Leaves only the focus and its callers, which are as wide as it is.
+ * Removes all but the focused frame, its callees and its callers, and makes the callers as wide as that frame.
  * @param {Box} focus
  */
 function isolate(focus) {
@@ -73,7 +73,7 @@ function isolate(focus) {
 }
 
 /**
- * As in ../parts/graph.c.
+ * Whether a frame matches the search, by the same rule as label_matches in ../server/parts/graph.c.
  * @param {Frame} frame
  * @param {string} search
  */
@@ -255,7 +255,7 @@ function connect(graph, root, describe) {
     choose(current);
     graph.onmouseover = (event) => describe(boxOf(event.target) ?? current);
     graph.onmouseleave = () => describe(current);
-    // The library would zoom into what it has, which lacks the narrow frames.
+    // The library's own zoom would lack the frames that were too narrow to send, so the server is asked again.
     graph.addEventListener(
         'click',
         (event) => {
@@ -306,7 +306,7 @@ export function drawFlame(content, flame, { state }) {
         focus !== root && button({ class: 'link', 'data-key': 'out' }, () => changeState({ focus: '' }), 'Zoom out'),
     );
     isolate(focus);
-    // The graph has its height before it takes over the scrolling of the last one.
+    // The new graph needs its height now, or fill() could not restore the scroll position of the old one.
     graph.style.setProperty('--rows-height', `${countRows(root) * ROW_HEIGHT}px`);
     fill(content, summary, graph, details);
     drawBoxes(graph, root, focus, state);

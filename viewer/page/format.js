@@ -2,7 +2,7 @@
 
 const KIBIBYTE = 1024;
 const SIZE_UNITS = ['B', 'KiB', 'MiB', 'GiB', 'TiB', 'PiB', 'EiB'];
-// As printf rounds.
+// Halves round to even, as they do in printf.
 const TENTHS = new Intl.NumberFormat('en-US', {
     minimumFractionDigits: 1,
     maximumFractionDigits: 1,
@@ -33,7 +33,7 @@ export function count(number) {
 
 /**
  * @param {number} number
- * @param {string} noun a regular one
+ * @param {string} noun whose plural ends in s
  */
 export function counted(number, noun) {
     return `${count(number)} ${noun}${number === 1 ? '' : 's'}`;
@@ -64,7 +64,7 @@ export function share(part, whole) {
 }
 
 /**
- * As exact as it needs to be, and in a form that --from takes.
+ * Writes a time without rounding, in a form that --from accepts, such as 1m2.5s.
  * @param {number} ms
  */
 export function time(ms) {
@@ -82,7 +82,7 @@ export function duration(ms) {
 }
 
 /**
- * Reads a mark's name, or a time with its units. Anything else is for the server to judge.
+ * Reads a mark's name, or a time with its units. Returns undefined for anything else, which only the server reads.
  * @param {string} text
  * @param {Moment[]} marks
  * @returns {number | undefined}

@@ -3,11 +3,11 @@ import { drawHistograms, drawRss } from './breakdowns.js';
 import { applyTheme, connectControls, drawCommand, drawControls, drawStatus } from './controls.js';
 import { fill, find, make } from './dom.js';
 import { drawFlame } from './flame.js';
+import { drawDoctor, drawErrors } from './problems.js';
 import { drawSites } from './sites.js';
 import { openSource } from './source.js';
 import { currentState, DEPENDENCIES, forgetChoices, setDefaults } from './state.js';
 import { drawTimeline } from './timeline.js';
-import { drawDoctor, drawErrors } from './troubles.js';
 import { drawVerdicts } from './verdicts.js';
 import { drawWindow } from './window.js';
 import './themes.css';
@@ -22,7 +22,7 @@ const PAUSE_FACTOR = 2; // following a recording takes at most a third of a core
 
 /**
  * The timeline gives the modules their colours, so it is drawn before the others that use them.
- * @type {{[P in Panel]: (content: HTMLElement, answer: Answers[P], scene: Scene) => void}}
+ * @type {{[P in Panel]: (content: HTMLElement, reply: PartReplies[P], scene: Scene) => void}}
  */
 const PANELS = {
     verdicts: drawVerdicts,
@@ -38,7 +38,7 @@ const PANEL_NAMES = /** @type {Panel[]} */ (Object.keys(PANELS));
 
 /** @type {Replies} */
 const replies = {};
-/** @type {Map<Part, string>} The question that each reply answers. */
+/** @type {Map<Part, string>} The request that each of the replies was for. */
 const asked = new Map();
 /** @type {Map<Panel, string>} */
 const drawn = new Map();
@@ -46,7 +46,7 @@ const drawn = new Map();
 let overview;
 let hasDefaults = false;
 /** Goes up whenever the recording may have changed. */
-let edition = 0;
+let revision = 0;
 let timer = 0;
 let isUpdating = false;
 /** @type {Following} */
@@ -80,23 +80,24 @@ function describeChoices(part, scene) {
 }
 
 /**
- * Doctor reads every module's file, so it is asked again only when there are new ones.
+ * Returns a text that changes when a part must be requested again. Doctor reads every module's file, so that part is
+ * requested again only when there are new modules.
  * @param {Part} part
  * @param {Scene | undefined} scene
  */
-function describeQuestion(part, scene) {
-    return `${part === 'doctor' ? scene?.process?.modules : edition} ${describeChoices(part, scene)}`;
+function describeRequest(part, scene) {
+    return `${part === 'doctor' ? scene?.process?.modules : revision} ${describeChoices(part, scene)}`;
 }
 
 /**
- * The verdicts decide what the page opens on, and doctor is slow, so those are asked for by themselves.
+ * The verdicts decide what the page opens on, and doctor is slow, so each of those is requested by itself.
  * @param {Scene | undefined} scene
  * @returns {Part[]}
  */
 function listStaleParts(scene) {
     /** @type {Part[]} */
     const wanted = ['overview', ...(hasDefaults ? PANEL_NAMES : PANEL_NAMES.slice(0, 1))];
-    const stale = wanted.filter((part) => asked.get(part) !== describeQuestion(part, scene));
+    const stale = wanted.filter((part) => asked.get(part) !== describeRequest(part, scene));
 
     return stale.length > 1 ? stale.filter((part) => part !== 'doctor') : stale;
 }
@@ -132,7 +133,7 @@ function chooseDefaults(source, known) {
  */
 function drawPanel(panel, scene) {
     const content = find(`#${panel} .content`);
-    const reply = /** @type {Answers[P] & {error?: string, lacks?: string}} */ (replies[panel]);
+    const reply = /** @type {PartReplies[P] & {error?: string, lacks?: string}} */ (replies[panel]);
 
     if (reply.error !== undefined) {
         fill(content, make('p', 'empty failed', reply.error));
@@ -150,7 +151,7 @@ function draw(scene) {
     drawStatus(scene, following);
     drawWindow(replies.timeline?.error === undefined ? replies.timeline : undefined, scene);
     for (const panel of PANEL_NAMES) {
-        const isFresh = asked.get(panel) === describeQuestion(panel, scene);
+        const isFresh = asked.get(panel) === describeRequest(panel, scene);
         const version = [
             asked.get(panel),
             look,
@@ -167,7 +168,7 @@ function draw(scene) {
     drawCommand(scene, sites && sites.error === undefined ? sites.exit_ms : null);
 }
 
-/** @param {Overview} known of the recording that has taken the file's name */
+/** @param {Overview} known the overview of a new recording that has replaced the file */
 function startOver(known) {
     asked.clear();
     drawn.clear();
@@ -182,23 +183,23 @@ function startOver(known) {
 }
 
 /**
- * Asks for one thing at a time, so that a slow server never works on what is no longer wanted.
+ * Keeps only one request open at a time, so that a slow server never works on what is no longer wanted.
  * @param {Source} source
  */
 async function catchUp(source) {
     for (;;) {
         const scene = overview && makeScene(source, overview);
         const parts = listStaleParts(scene);
-        const questions = parts.map((part) => describeQuestion(part, scene));
-        // The overview comes with every answer, since it tells which recording the rest is from.
+        const requests = parts.map((part) => describeRequest(part, scene));
+        // The overview is part of every request, since it tells which recording the other parts are from.
         const wanted = [...new Set(/** @type {Part[]} */ (['overview', ...parts]))];
         const askedAt = Date.now();
-        const answer = parts.length > 0 && source.ask(wanted, scene?.state ?? currentState(), overview);
+        const pending = parts.length > 0 && source.request(wanted, scene?.state ?? currentState(), overview);
 
-        // The server works meanwhile.
+        // Draw what is already here while the server works on the request.
         if (scene) draw(scene);
-        if (!answer) return;
-        const { overview: latest, ...others } = await answer;
+        if (!pending) return;
+        const { overview: latest, ...others } = await pending;
         if (!latest || latest.error !== undefined) throw new Error(latest?.error);
         if (overview && latest.started_unix_ms !== overview.started_unix_ms) {
             startOver(latest);
@@ -208,10 +209,10 @@ async function catchUp(source) {
             latest.reading !== overview.reading &&
             !parts.includes('overview')
         ) {
-            edition++; // a daemon has added to a recording that was over
+            revision++; // a daemon has added to a recording that was over
         } else {
             Object.assign(replies, others);
-            parts.forEach((part, index) => asked.set(part, questions[index]));
+            parts.forEach((part, index) => asked.set(part, requests[index]));
             if (parts.includes('overview')) {
                 overview = latest;
                 following.readAt = askedAt;
@@ -245,7 +246,7 @@ function hasSelectionInPanel() {
 }
 
 /**
- * Drawing again would spoil a drag or a selection of text.
+ * Updates a running recording, but not during a drag or while text is selected, which a redraw would spoil.
  * @param {Source} source
  */
 function follow(source) {
@@ -255,7 +256,7 @@ function follow(source) {
         timer = setTimeout(follow, LEAST_PAUSE_MS, source);
         return;
     }
-    edition++;
+    revision++;
     update(source);
 }
 

@@ -51,9 +51,9 @@ export const MEASURES = {
 };
 
 /**
- * That nothing is left of a window's events does not show that nothing happened in it.
+ * Returns the text for an empty panel. If the window's events were dropped, it must not claim that nothing happened.
  * @param {string} sentence
- * @param {{lacks?: string}} answer
+ * @param {{lacks?: string}} reply
  */
 export function describeNothing(sentence, { lacks }) {
     return lacks ? 'The recording no longer has the events that would tell.' : sentence;

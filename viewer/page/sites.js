@@ -22,7 +22,7 @@ const COLUMNS = {
     blocks_change: ['Live blocks', (blocks) => signed(blocks, count)],
 };
 
-/** In a narrow table these give their room to the names, unless they are the measure or the order. */
+/** A narrow table hides these columns to make room for names, unless one is the measure or sorts the rows. */
 const SPARE_COLUMNS = ['short_lived', 'live'];
 
 /** @typedef {{columns: string[], sort: string, measure: string, most: number, redraw: () => void}} Table */

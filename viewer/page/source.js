@@ -1,11 +1,11 @@
-// The two places that answers come from.
+// Replies come from one of two sources: the server, or the data inside a saved page.
 import { parseMoment } from './format.js';
 import { completeState, DEPENDENCIES } from './state.js';
 
 /** @type {Source} */
 const server = {
     has: () => true,
-    async ask(parts, state) {
+    async request(parts, state) {
         const token = new URLSearchParams(location.search).get('token') ?? '';
         const choices = parts.flatMap((part) => DEPENDENCIES[part]).map((key) => [key, state[key]]);
         const query = new URLSearchParams({ ...Object.fromEntries(choices), parts: parts.join(), token });
@@ -28,8 +28,8 @@ function unpack(base64) {
 }
 
 /**
- * A saved flame graph serves for any focus and search. Only that of leaks depends on the grouping, since growth is
- * judged row by row.
+ * Returns the key of a saved reply. A saved flame graph serves for any focus and search. Only the flame graph of leaks
+ * depends on the grouping, since growth is judged row by row.
  * @param {Part} part
  * @param {State} state
  * @param {Moment[]} marks
@@ -48,28 +48,28 @@ function savedKey(part, state, marks) {
 }
 
 /**
- * @param {string} packed what ../saved.c wrote
+ * @param {string} packed what ../server/saved_page.c wrote
  * @returns {Promise<Source>}
  */
 async function openSaved(packed) {
     /** @type {{part: Part, state: Partial<State>, data: string}[]} */
-    const answers = await unpack(packed);
+    const replies = await unpack(packed);
     /** @type {Map<string, string> | undefined} */
     let index;
     /** @type {(part: Part, state: State, overview?: Overview) => string | undefined} */
     const look = (part, state, overview) => {
-        if (!overview) return answers.find((answer) => answer.part === part)?.data;
+        if (!overview) return replies.find((reply) => reply.part === part)?.data;
         index ??= new Map(
-            answers.map((answer) => [savedKey(answer.part, completeState(answer.state), overview.marks), answer.data]),
+            replies.map((reply) => [savedKey(reply.part, completeState(reply.state), overview.marks), reply.data]),
         );
         return index.get(savedKey(part, state, overview.marks));
     };
     const missing = { error: 'This saved page leaves that out. Open the recording with memtrack view.' };
 
     return {
-        saved: answers.map((answer) => answer.state),
+        saved: replies.map((reply) => reply.state),
         has: (state, overview) => Boolean(look('flame', state, overview) && look('sites', state, overview)),
-        ask: async (parts, state, overview) =>
+        request: async (parts, state, overview) =>
             Object.fromEntries(
                 await Promise.all(
                     parts.map(async (part) => {

@@ -24,7 +24,7 @@ export function completeState(state) {
 
 /** @type {Partial<State>} What the page shows where the user has chosen nothing. */
 let defaults = {};
-/** @type {(state: State) => State} Tells what the page makes of a state. */
+/** @type {(state: State) => State} Returns the state that the page really shows when asked for this one. */
 let resolve = (state) => state;
 /** The defaults of a running recording change, so the address spells them out. */
 let showsDefaults = false;
@@ -32,7 +32,7 @@ let showsDefaults = false;
 /** @type {StateKey[]} The defaults that follow a running recording's findings. */
 const FOLLOWED = ['process', 'heap', 'measure'];
 
-/** @type {Partial<Record<StateKey, StateKey[]>>} A choice would lose its meaning if these went on following. */
+/** @type {Partial<Record<StateKey, StateKey[]>>} Choosing a key fixes these defaults, since it depends on them. */
 const PINNED_BY = {
     heap: ['process'],
     from: ['process', 'heap'],
@@ -46,7 +46,7 @@ function readAddress() {
     return Object.fromEntries([...new URLSearchParams(location.hash.slice(1))].filter(([key]) => key in BLANK));
 }
 
-/** The theme is no part of a view, so Back leaves it alone. */
+/** The theme is kept apart from the browser's history, so that Back does not change it. */
 let theme = readAddress().theme ?? '';
 
 /**
@@ -108,9 +108,9 @@ function describeView(choices) {
 }
 
 /**
- * Each change of the view is one step for Back, and a choice that changes nothing is none.
+ * Adds an entry to the browser's history if the view changes, and otherwise only rewrites the address.
  * @param {Partial<State>} changes
- * @param {boolean} amends whether it goes on with the last step, as typing does
+ * @param {boolean} amends whether to replace the latest entry even so, as typing does
  * @returns {boolean} whether the view changed
  */
 export function changeState(changes, amends = false) {
@@ -128,7 +128,7 @@ export function changeState(changes, amends = false) {
     return isChange;
 }
 
-/** For another recording, in which the old one's processes, times and frames mean nothing. */
+/** Clears the choices when a new recording replaces the file, since its processes, times and frames differ. */
 export function forgetChoices() {
     defaults = {};
     writeAddress({ theme }, false);
@@ -144,7 +144,7 @@ addEventListener('popstate', () => {
 const SUBJECT = ['process', 'heap', 'from', 'to'];
 
 /**
- * What each part's answer depends on.
+ * The keys of the state that each part's reply depends on.
  * @type {Record<Part, StateKey[]>}
  */
 export const DEPENDENCIES = {

@@ -8,7 +8,7 @@ import { changeState, currentState } from './state.js';
 import { chooseSpan, moveByKey } from './window.js';
 
 const HEIGHT = 240;
-const HEADROOM = 1.05;
+const TOP_MARGIN = 1.05;
 const LEAST_DRAG = 3;
 const LOAD_TICK = 7;
 const LOAD_REACH = 4; // pixels from the cursor, within which loads are named
@@ -18,7 +18,7 @@ const COARSE =
 const FONT_SIZE = 11;
 const RSS = 'RSS';
 const OTHER_MODULES = 'other modules';
-const SEPARATOR = '/'; // no module has one in its name
+const SEPARATOR = '/'; // joins the names of hidden modules, none of which can contain it
 const SIZE_STEPS = Array.from({ length: 60 }, (_, power) => 2 ** power);
 const TIME_STEPS = [
     1,
@@ -223,7 +223,11 @@ export function drawTimeline(content, timeline, scene) {
             ...describePoint(timeline, point, `${isAway ? 'Highest, at' : 'At'} ${duration(ms[point])}`, near),
         );
     };
-    /** @type {<T>(values: T[]) => T[]} The last part reaches to the window's end. */
+    const showWholeRun = () => {
+        chooseSpan(life, timeline, scene);
+        return null;
+    };
+    /** @type {<T>(values: T[]) => T[]} Repeats the last value, so that the plot reaches the window's end. */
     const extend = (values) => [...values, values[values.length - 1]];
 
     fill(legend, ...describePoint(timeline, highest, `Highest, at ${duration(ms[highest])}`, []));
@@ -238,11 +242,11 @@ export function drawTimeline(content, timeline, scene) {
                 y: false,
                 points: { show: false },
                 drag: { setScale: false, dist: LEAST_DRAG },
-                bind: { dblclick: () => () => (chooseSpan(life, timeline, scene), null) },
+                bind: { dblclick: () => showWholeRun },
             },
             scales: {
                 x: { time: false, range: span },
-                y: { range: (_chart, _least, most) => [0, (most || 1) * HEADROOM] },
+                y: { range: (_chart, _least, most) => [0, (most || 1) * TOP_MARGIN] },
             },
             axes: makeAxes(),
             series: [

@@ -1,4 +1,4 @@
-// What the server answers (see ../parts/), and what the page keeps in its address. Sizes are bytes, and times are ms.
+// The server's replies (see ../server/parts/), and the state in the page's address. Sizes are bytes, and times are ms.
 
 type StateKey =
     | 'process'
@@ -29,11 +29,6 @@ interface Frame {
     line: number;
     python: boolean;
 }
-interface Identity {
-    name: string;
-    module: string | null;
-    python: string | null;
-}
 interface Moment {
     name: string;
     ms: number;
@@ -54,12 +49,12 @@ interface Process {
 
 interface Overview {
     path: string;
-    /** It tells one recording from another. */
+    /** The start time also tells one recording from another. */
     started_unix_ms: number;
     /** Goes up each time that the server finds the file changed. */
     reading: number;
     duration_ms: number;
-    /** Since the daemon last wrote. */
+    /** The time since the daemon last wrote to the file. */
     age_ms: number;
     complete: boolean;
     being_written: boolean;
@@ -79,7 +74,7 @@ interface Overview {
 interface Finding {
     kind: string;
     headline: string;
-    /** One with no label goes on from the one above. */
+    /** A row with no label continues the row above. */
     rows: { label: string; text: string; is_line: boolean; is_source: boolean }[];
     /** Where a click leads. */
     view: Partial<State>;
@@ -105,33 +100,36 @@ interface Timeline {
     steady: Span;
     span: Span;
     ms: number[];
-    /** The highest sample in each part or else the last before it, and when that was taken. */
+    /** For each point, the highest RSS sample in its interval or else the last earlier one, and that sample's time. */
     rss: (number | null)[];
     rss_ms: (number | null)[];
     is_instant: boolean;
     loads: Moment[];
-    /** Those of the process's rank and host, in the window or not. */
+    /** The marks of the process's rank and host, whether or not they are in the window. */
     marks: Moment[];
     layers: { module: string | null; bytes: number[] }[];
 }
 
-/** What the flame graph and the table both say of their weights. */
-interface Weighed {
+/** The members that the replies for the flame graph and for the table share. */
+interface Measured {
     /** A difference with no end of its own ends here, before the program frees everything on its way out. */
     exit_ms: number | null;
     lacks?: string;
 }
 
-interface Flame extends Weighed {
+interface Flame extends Measured {
     labels: (Frame & { key: number })[];
-    /** Each comes before those that it holds. */
+    /** In depth-first order: each frame comes before its children. */
     frames: [depth: number, label: number, gained: number, lost: number][];
     frameless: number;
     matched: number | null;
 }
 
-interface Site extends Identity {
-    /** No other row has it, and it stays while the recording grows. */
+interface Site {
+    name: string;
+    module: string | null;
+    python: string | null;
+    /** Unique to the row, and unchanged while the recording grows. */
     key: string;
     title: string;
     /** Bytes by verdict. */
@@ -139,7 +137,7 @@ interface Site extends Identity {
     figures: Record<string, number>;
     stack: number[];
 }
-interface Sites extends Weighed {
+interface Sites extends Measured {
     rows: Site[];
     frames: Frame[];
     count: number;
@@ -183,7 +181,7 @@ interface Doctor {
     findings: { kind: string; severity: string; message: string; advice: string }[];
 }
 
-interface Answers {
+interface PartReplies {
     overview: Overview;
     verdicts: Verdicts;
     timeline: Timeline;
@@ -195,15 +193,15 @@ interface Answers {
     doctor: Doctor;
 }
 
-type Part = keyof Answers;
-type Replies = { [P in Part]?: (Answers[P] & { error?: undefined; lacks?: string }) | { error: string } };
+type Part = keyof PartReplies;
+type Replies = { [P in Part]?: (PartReplies[P] & { error?: undefined; lacks?: string }) | { error: string } };
 
-/** Where answers come from: the server, or the page's own file. */
+/** Where replies come from: the server, or the page's own file. */
 interface Source {
-    /** Only a saved page has this: the states that it has answers for. */
+    /** Only a saved page has this: the states that it has replies for. */
     saved?: Partial<State>[];
     has(state: State, overview: Overview): boolean;
-    ask(parts: Part[], state: State, overview?: Overview): Promise<Replies>;
+    request(parts: Part[], state: State, overview?: Overview): Promise<Replies>;
 }
 
 interface Measure {
@@ -224,7 +222,7 @@ interface Following {
     readAt: number;
 }
 
-/** What a panel is drawn from, beside its own answer. */
+/** What a panel is drawn from, beside its own reply. */
 interface Scene {
     state: State;
     overview: Overview;

@@ -1,13 +1,10 @@
 // The first panel. Its sentences are those of memtrack leaks, and come from the server as they are.
-import { button, fill, find, goToPanel, make } from './dom.js';
+import { button, fill, find, folded, goToPanel, make } from './dom.js';
 import { counted } from './format.js';
 import { drawStack } from './stack.js';
 import { changeState } from './state.js';
 
 const FINDINGS_IN_VIEW = 3;
-
-/** The keys of the folded parts that the user has opened. */
-const opened = new Set();
 
 /**
  * @param {Partial<State>} view
@@ -16,19 +13,6 @@ const opened = new Set();
 function show(view, panel) {
     changeState({ from: '', to: '', focus: '', sort: '', search: '', ...view });
     goToPanel(`#${panel}`);
-}
-
-/**
- * @param {string} key
- * @param {string} title
- * @param {HTMLElement[]} children
- */
-function drawFolded(key, title, ...children) {
-    const summary = make('summary', { class: 'faint', 'data-key': key }, title);
-    const details = make('details', { open: opened.has(key) ? 'true' : '' }, summary, ...children);
-
-    details.ontoggle = () => (details.open ? opened.add(key) : opened.delete(key));
-    return details;
 }
 
 /**
@@ -48,8 +32,10 @@ function drawFinding({ kind, headline, rows, view, panel, stack }, index, frames
         ]),
     );
 
-    // A drag that selects some of the text is no click.
-    list.onclick = () => getSelection()?.isCollapsed === false || show(view, panel);
+    // A drag that selects some of the text must not count as a click.
+    list.onclick = () => {
+ if (getSelection()?.isCollapsed !== false) show(view, panel);
+};
     return make(
         'article',
         { class: 'finding', 'data-kind': kind },
@@ -60,7 +46,7 @@ function drawFinding({ kind, headline, rows, view, panel, stack }, index, frames
             action,
         ),
         list,
-        stack && drawFolded(`${key} stack`, 'Its stack, innermost first', drawStack(stack, frames, key)),
+        stack && folded(`${key} stack`, make('summary', 'faint', 'Its stack, innermost first'), drawStack(stack, frames, key)),
     );
 }
 
@@ -96,7 +82,7 @@ export function drawVerdicts(content, verdicts, { overview }) {
         content,
         verdict && make('h2', 'verdict', verdict),
         ...articles,
-        rest.length > 0 && drawFolded('more', counted(rest.length, 'smaller finding'), ...rest),
+        rest.length > 0 && folded('more', make('summary', 'faint', counted(rest.length, 'smaller finding')), ...rest),
         remainder && make('p', 'faint remainder', remainder),
         unscanned && make('p', 'faint', unscanned),
         errors &&

@@ -8,7 +8,7 @@ const MARK_PAIRS_LISTED = 50;
 /** @typedef {{text: string, from: string, to: string}} Preset */
 
 /**
- * A name that several marks have does not say which is meant.
+ * Returns a mark's name, or its time if several marks have that name.
  * @param {Moment} mark
  * @param {Moment[]} marks
  */
@@ -47,7 +47,7 @@ function listPresets(timeline, { state, overview, source }) {
 }
 
 /**
- * A saved page shows the window, of those that it has, that is most like the one asked for.
+ * Sets the window. A saved page has only some windows, so it shows the one that overlaps the span best.
  * @param {Span} span
  * @param {Timeline} timeline
  * @param {Scene} scene
@@ -72,9 +72,9 @@ export function chooseSpan(span, timeline, scene) {
 }
 
 /**
- * A key may be pressed again before the last one's window has been drawn.
+ * Returns the window that the address asks for. It is ahead of the drawn one when keys are pressed in quick succession.
  * @param {Timeline} timeline
- * @param {Scene} scene that it was drawn in
+ * @param {Scene} scene the scene that the timeline was drawn in
  * @returns {Span}
  */
 function findLatestSpan({ life, span, marks }, scene) {

@@ -1,10 +1,9 @@
-#include "client/commands/command.h"
-
 #include <limits.h>
 #include <signal.h>
 
 #include "base/units.h"
 #include "viewer/server/server.h"
+#include "viewer/viewer.h"
 
 static bool parse_port(const char *text, uint16_t *port, struct error *error)
 {
@@ -48,7 +47,7 @@ static enum exit_status run(struct options *options, struct error *error)
         return STATUS_FAILED;
     announce(&server);
     sigwait(&endings, &(int){0});
-    /* A second Ctrl-C does not wait for a long answer. */
+    /* Stopping the server waits for the reply in progress. With the signals unblocked, a second Ctrl-C does not. */
     pthread_sigmask(SIG_UNBLOCK, &endings, NULL);
     return STATUS_DONE;
 }

@@ -4,12 +4,12 @@
 
 enum {
     NARROWEST_SHARE = 400, /* about three pixels */
-    MAX_FRAMES = 900,      /* or so: more take a browser too long to draw */
+    MAX_FRAMES = 900,      /* ties may add a few; more take a browser too long to draw */
     MAX_DEPTH = 2048,
     KEY_BASE = 36,
 };
 
-/* A frame of the graph stands for some calls with one label. */
+/* One of the calls that a frame of the graph stands for. They all have the same label. */
 struct member {
     uint32_t call;
     struct flame_weight weight;
@@ -26,35 +26,36 @@ struct branch {
 typedef VECTOR(struct branch) branch_vector;
 
 struct call_state {
-    struct flame_weight held; /* with all its callees; like the next two, only from the callers down */
+    struct flame_weight held; /* including its callees. This and the next two are unused in an inverted graph */
     uint32_t first_callee;
     uint32_t next_callee;
     uint32_t slot; /* while a frame is split: its place among the successors, plus one */
 };
 
-struct building {
+struct builder {
     struct flame *flame;
-    const struct outline *outline;
+    const struct flame_tree *tree;
     bool inverted;
     struct call_state *calls;
     uint32_t *branch_by_label; /* while a frame is split: an index plus one */
-    member_vector successors;
+    member_vector successors;  /* the callees, or in an inverted graph the callers, of the frame that is being split */
     uint64_t narrowest;
 };
 
-static void building_deinit(struct building *building)
+static void builder_deinit(struct builder *builder)
 {
-    free(building->calls);
-    free(building->branch_by_label);
-    VECTOR_FREE(&building->successors);
+    free(builder->calls);
+    free(builder->branch_by_label);
+    VECTOR_FREE(&builder->successors);
 }
 
-/* A callee's id is always higher than its caller's. */
-static void link_callees(struct building *building, const struct flame_weight *weights)
+/* Links each call to its callees and adds up their weights. One pass does, since a callee's id is above its caller's.
+ */
+static void link_callees(struct builder *builder, const struct flame_weight *weights)
 {
-    for (uint32_t id = (uint32_t)building->outline->calls.count - 1; id; id--) {
-        struct call_state *call = &building->calls[id];
-        struct call_state *caller = &building->calls[building->outline->calls.items[id].caller];
+    for (uint32_t id = (uint32_t)builder->tree->calls.count - 1; id; id--) {
+        struct call_state *call = &builder->calls[id];
+        struct call_state *caller = &builder->calls[builder->tree->calls.items[id].caller];
 
         flame_weight_add(&call->held, weights[id]);
         if (!flame_width(call->held))
@@ -65,29 +66,29 @@ static void link_callees(struct building *building, const struct flame_weight *w
     }
 }
 
-static void find_callees(struct building *building, const member_vector *members)
+static void find_callees(struct builder *builder, const member_vector *members)
 {
     VECTOR_EACH (member, members)
-        for (uint32_t id = building->calls[member->call].first_callee; id; id = building->calls[id].next_callee)
-            *VECTOR_ADD(&building->successors) = (struct member){id, building->calls[id].held};
+        for (uint32_t id = builder->calls[member->call].first_callee; id; id = builder->calls[id].next_callee)
+            *VECTOR_ADD(&builder->successors) = (struct member){id, builder->calls[id].held};
 }
 
-static void find_callers(struct building *building, const member_vector *members)
+static void find_callers(struct builder *builder, const member_vector *members)
 {
     VECTOR_EACH (member, members) {
-        uint32_t id = building->outline->calls.items[member->call].caller;
-        uint32_t *slot = &building->calls[id].slot;
+        uint32_t id = builder->tree->calls.items[member->call].caller;
+        uint32_t *slot = &builder->calls[id].slot;
 
         if (!id)
             continue;
         if (!*slot) {
-            VECTOR_ADD(&building->successors)->call = id;
-            *slot = (uint32_t)building->successors.count;
+            VECTOR_ADD(&builder->successors)->call = id;
+            *slot = (uint32_t)builder->successors.count;
         }
-        flame_weight_add(&building->successors.items[*slot - 1].weight, member->weight);
+        flame_weight_add(&builder->successors.items[*slot - 1].weight, member->weight);
     }
-    VECTOR_EACH (successor, &building->successors)
-        building->calls[successor->call].slot = 0;
+    VECTOR_EACH (successor, &builder->successors)
+        builder->calls[successor->call].slot = 0;
 }
 
 static int compare_branches(const void *left_pointer, const void *right_pointer, void *context)
@@ -101,13 +102,13 @@ static int compare_branches(const void *left_pointer, const void *right_pointer,
     return strcmp(labels[left->label].name, labels[right->label].name);
 }
 
-/* Takes the successors. Only the branches that are wide enough get their members. */
-static void sort_into_branches(struct building *building, branch_vector *branches)
+/* Groups the successors by label, and empties their list. Only the branches that are wide enough get their members. */
+static void sort_into_branches(struct builder *builder, branch_vector *branches)
 {
-    const struct outline_call *calls = building->outline->calls.items;
+    const struct flame_tree_call *calls = builder->tree->calls.items;
 
-    VECTOR_EACH (successor, &building->successors) {
-        uint32_t *number = &building->branch_by_label[calls[successor->call].label];
+    VECTOR_EACH (successor, &builder->successors) {
+        uint32_t *number = &builder->branch_by_label[calls[successor->call].label];
 
         if (!*number) {
             VECTOR_ADD(branches)->label = calls[successor->call].label;
@@ -117,21 +118,20 @@ static void sort_into_branches(struct building *building, branch_vector *branche
     }
     if (!branches->count)
         return;
-    VECTOR_EACH (successor, &building->successors) {
-        struct branch *branch = &branches->items[building->branch_by_label[calls[successor->call].label] - 1];
+    VECTOR_EACH (successor, &builder->successors) {
+        struct branch *branch = &branches->items[builder->branch_by_label[calls[successor->call].label] - 1];
 
-        if (flame_width(branch->weight) >= building->narrowest)
+        if (flame_width(branch->weight) >= builder->narrowest)
             *VECTOR_ADD(&branch->members) = *successor;
     }
     VECTOR_EACH (branch, branches)
-        building->branch_by_label[branch->label] = 0;
-    building->successors.count = 0;
-    qsort_r(branches->items, branches->count, sizeof *branches->items, compare_branches,
-            building->outline->labels.items);
+        builder->branch_by_label[branch->label] = 0;
+    builder->successors.count = 0;
+    qsort_r(branches->items, branches->count, sizeof *branches->items, compare_branches, builder->tree->labels.items);
 }
 
-/* Returns NULL at the end of the focus, or where the graph has no such frame. */
-static const struct branch *follow_focus(const struct building *building, const branch_vector *branches,
+/* Takes the next key from `*focus` and returns its branch. Returns NULL at the focus's end, or if no branch has it. */
+static const struct branch *follow_focus(const struct builder *builder, const branch_vector *branches,
                                          const char **focus)
 {
     char *end = NULL;
@@ -141,27 +141,30 @@ static const struct branch *follow_focus(const struct building *building, const 
     unsigned long key = strtoul(*focus, &end, KEY_BASE);
     *focus = *end == '.' ? end + 1 : NULL;
     VECTOR_EACH (branch, branches)
-        if (building->outline->labels.items[branch->label].key == key)
+        if (builder->tree->labels.items[branch->label].key == key)
             return branch;
     return NULL;
 }
 
 /* Adds a frame whose successors have been found. Until the focus is reached, no branch is too narrow. */
-static void add_frame(struct building *building, struct flame_frame frame, const char *focus)
+static void add_frame(struct builder *builder, struct flame_frame frame, const char *focus)
 {
     branch_vector branches = {0};
 
-    *VECTOR_ADD(building->flame) = frame;
-    sort_into_branches(building, &branches);
-    const struct branch *chosen = follow_focus(building, &branches, &focus);
-    if (!chosen && !building->narrowest)
-        building->narrowest = MAX(flame_width(frame.weight) / NARROWEST_SHARE, 1);
+    *VECTOR_ADD(builder->flame) = frame;
+    sort_into_branches(builder, &branches);
+    const struct branch *chosen = follow_focus(builder, &branches, &focus);
+    if (!chosen && !builder->narrowest)
+        builder->narrowest = MAX(flame_width(frame.weight) / NARROWEST_SHARE, 1);
     VECTOR_EACH (branch, &branches) {
         if (frame.depth < MAX_DEPTH &&
-            (chosen ? branch == chosen : flame_width(branch->weight) >= building->narrowest)) {
-            (building->inverted ? find_callers : find_callees)(building, &branch->members);
+            (chosen ? branch == chosen : flame_width(branch->weight) >= builder->narrowest)) {
+            if (builder->inverted)
+                find_callers(builder, &branch->members);
+            else
+                find_callees(builder, &branch->members);
             VECTOR_FREE(&branch->members);
-            add_frame(building, (struct flame_frame){frame.depth + 1, branch->label, branch->weight},
+            add_frame(builder, (struct flame_frame){frame.depth + 1, branch->label, branch->weight},
                       chosen ? focus : NULL);
         }
         VECTOR_FREE(&branch->members);
@@ -174,7 +177,7 @@ static int compare_widths(const void *left, const void *right)
     return (*(const uint64_t *)left < *(const uint64_t *)right) - (*(const uint64_t *)left > *(const uint64_t *)right);
 }
 
-/* No frame is wider than the one that holds it, so what is left is still a tree. */
+/* Keeps the MAX_FRAMES widest frames. No frame is wider than its parent, so what is left is still a tree. */
 static void keep_widest(struct flame *flame)
 {
     size_t kept = 0;
@@ -191,28 +194,28 @@ static void keep_widest(struct flame *flame)
     flame->count = kept;
 }
 
-void flame_build(struct flame *flame, const struct outline *outline, const struct flame_weight *weights,
+void flame_build(struct flame *flame, const struct flame_tree *tree, const struct flame_weight *weights,
                  const struct query *query)
 {
-    CLEANUP(building_deinit)
-    struct building building = {
+    CLEANUP(builder_deinit)
+    struct builder builder = {
         .flame = flame,
-        .outline = outline,
+        .tree = tree,
         .inverted = query->inverted,
-        .calls = memory_allocate(outline->calls.count, sizeof(struct call_state)),
-        .branch_by_label = memory_allocate(outline->labels.count, sizeof(uint32_t)),
+        .calls = memory_allocate(tree->calls.count, sizeof(struct call_state)),
+        .branch_by_label = memory_allocate(tree->labels.count, sizeof(uint32_t)),
     };
     struct flame_frame root = {0};
 
-    for (uint32_t id = 0; id < outline->calls.count; id++) {
+    for (uint32_t id = 0; id < tree->calls.count; id++) {
         flame_weight_add(&root.weight, weights[id]);
         if (query->inverted && id && flame_width(weights[id]))
-            *VECTOR_ADD(&building.successors) = (struct member){id, weights[id]};
+            *VECTOR_ADD(&builder.successors) = (struct member){id, weights[id]};
     }
     if (!query->inverted) {
-        link_callees(&building, weights);
-        find_callees(&building, &(member_vector){&(struct member){0}, 1, 1});
+        link_callees(&builder, weights);
+        find_callees(&builder, &(member_vector){&(struct member){0}, 1, 1});
     }
-    add_frame(&building, root, query->focus);
+    add_frame(&builder, root, query->focus);
     keep_widest(flame);
 }

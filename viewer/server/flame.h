@@ -1,9 +1,9 @@
 /* A flame graph, pruned to what can be seen. Only the branches that are wide enough are ever worked out. */
 #pragma once
 
-#include "viewer/server/outline.h"
+#include "viewer/server/flame_tree.h"
 
-/* Its width is the sum of the two. Only a change has the second. */
+/* A frame's width is the sum of both amounts. Only the measure `change` has a loss. */
 struct flame_weight {
     uint64_t gained;
     uint64_t lost;
@@ -16,14 +16,14 @@ struct flame_frame {
 };
 
 struct flame {
-    struct flame_frame *items; /* each before those that it holds, the widest first */
+    struct flame_frame *items; /* in depth-first order, the widest child first */
     size_t count;
     size_t capacity;
 };
 
-/* `weights` has those of the stacks that end at each call of the outline. Along the query's focus, as far as that
- * exists, other branches are left out, and what is wide enough is judged from there. */
-void flame_build(struct flame *flame, const struct outline *outline, const struct flame_weight *weights,
+/* `weights` gives, for each call of the tree, the weight of the stacks that end there. If the query has a focus, the
+ * branches beside the path to it are left out, and widths are judged against the deepest frame found on that path. */
+void flame_build(struct flame *flame, const struct flame_tree *tree, const struct flame_weight *weights,
                  const struct query *query);
 
 static inline void flame_deinit(struct flame *flame)

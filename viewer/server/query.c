@@ -1,6 +1,5 @@
 #include "viewer/server/query.h"
 
-#include "base/text.h"
 #include "base/units.h"
 
 const char *const view_measure_names[VIEW_MEASURES] = {
@@ -11,33 +10,35 @@ const char *const view_measure_names[VIEW_MEASURES] = {
 const char *const frame_choice_names[FRAME_CHOICES] = {
     [FRAMES_ALL] = "all", [FRAMES_PYTHON] = "python", [FRAMES_NATIVE] = "native"};
 
-static const char *find_text(const json_t *parameters, const char *name)
+const char *const parameter_names[PARAMS] = {
+    [PARAM_PARTS] = "parts",   [PARAM_MEASURE] = "measure",   [PARAM_BY] = "by",
+    [PARAM_FRAMES] = "frames", [PARAM_INVERTED] = "inverted", [PARAM_PROCESS] = "process",
+    [PARAM_HEAP] = "heap",     [PARAM_FROM] = "from",         [PARAM_TO] = "to",
+    [PARAM_FOCUS] = "focus",   [PARAM_SEARCH] = "search",
+};
+
+static const char *find_text(const struct request *request, enum parameter parameter)
 {
-    const char *text = json_string_value(json_object_get(parameters, name));
+    const char *text = request->values[parameter];
 
     return text && *text ? text : NULL;
 }
 
-/* The first is the default. */
-static bool find_choice(const json_t *parameters, const char *name, const char *const *choices, unsigned count,
-                        unsigned *choice, struct error *error)
+/* Leaves `*choice` as it is if the parameter is absent. */
+static bool find_choice(const struct request *request, enum parameter parameter, const char *const *choices,
+                        unsigned count, unsigned *choice, struct error *error)
 {
-    const char *text = find_text(parameters, name);
-    AUTO_FREE char *all = NULL;
+    const char *text = find_text(request, parameter);
 
-    for (*choice = 0; *choice < count; ++*choice) {
-        if (!text || strcmp(text, choices[*choice]) == 0)
-            return true;
-        text_append(&all, ", ", "%s", choices[*choice]);
-    }
-    return error_set(error, "%s cannot be '%s'; use one of %s", name, text, all);
+    return !text || options_find_choice(text, choices, count, choice, error) ||
+           error_prefix(error, "%s cannot be '%s'; ", parameter_names[parameter], text);
 }
 
-static bool find_subject(struct query *query, const json_t *parameters, const struct recording *recording,
+static bool find_subject(struct query *query, const struct request *request, const struct recording *recording,
                          struct error *error)
 {
-    const char *process = find_text(parameters, "process");
-    const char *heap = find_text(parameters, "heap");
+    const char *process = find_text(request, PARAM_PROCESS);
+    const char *heap = find_text(request, PARAM_HEAP);
     uint64_t id = 0;
 
     if (!process)
@@ -47,8 +48,8 @@ static bool find_subject(struct query *query, const json_t *parameters, const st
         return error_set(error, "there is no process number %s here; choose one from the list", process);
     query->process = &recording->processes.items[id - 1];
     query->filter.process_id = (uint32_t)id;
-    query->filter.pid = query->process->row.pid; /* so that a mark's name means the one that it made */
-    heap = heap ? heap : query->process->heaps.items[HEAP_MALLOC].name;
+    query->filter.pid = query->process->row.pid; /* so that a mark's name finds this process's own mark */
+    heap = heap ? heap : HEAP_NAME_MALLOC;
     VECTOR_EACH (row, &query->process->heaps) {
         if (strcmp(row->name, heap) == 0) {
             query->heap = row;
@@ -59,19 +60,19 @@ static bool find_subject(struct query *query, const json_t *parameters, const st
     return error_set(error, "pid %d has no heap called '%s'; choose one from the list", query->process->row.pid, heap);
 }
 
-bool query_parse(struct query *query, const json_t *parameters, const struct recording *recording,
+bool query_parse(struct query *query, const struct request *request, const struct recording *recording,
                  const struct filter *base, struct error *error)
 {
     *query = (struct query){
         .filter = *base,
-        .inverted = find_text(parameters, "inverted"),
-        .focus = find_text(parameters, "focus"),
-        .search = find_text(parameters, "search"),
+        .inverted = find_text(request, PARAM_INVERTED),
+        .focus = find_text(request, PARAM_FOCUS),
+        .search = find_text(request, PARAM_SEARCH),
     };
-    return find_subject(query, parameters, recording, error) &&
-           filter_set_window(&query->filter, recording, find_text(parameters, "from"), find_text(parameters, "to"),
+    return find_subject(query, request, recording, error) &&
+           filter_set_window(&query->filter, recording, find_text(request, PARAM_FROM), find_text(request, PARAM_TO),
                              error) &&
-           find_choice(parameters, "measure", view_measure_names, VIEW_MEASURES, &query->measure, error) &&
-           find_choice(parameters, "by", grouping_names, GROUPING_COUNT, &query->by, error) &&
-           find_choice(parameters, "frames", frame_choice_names, FRAME_CHOICES, &query->frames, error);
+           find_choice(request, PARAM_MEASURE, view_measure_names, VIEW_MEASURES, &query->measure, error) &&
+           find_choice(request, PARAM_BY, grouping_names, GROUPING_COUNT, &query->by, error) &&
+           find_choice(request, PARAM_FRAMES, frame_choice_names, FRAME_CHOICES, &query->frames, error);
 }

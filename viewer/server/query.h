@@ -1,7 +1,6 @@
-/* What the page asks about. docs/reference.md lists the parameters, which are those of the page's own address. */
+/* A request from the page, as text and parsed. Its parameters are the keys of the page's own address, which
+ * docs/reference.md lists. */
 #pragma once
-
-#include <jansson.h>
 
 #include "client/output/options.h"
 
@@ -11,9 +10,31 @@ enum frame_choice { FRAMES_ALL, FRAMES_PYTHON, FRAMES_NATIVE, FRAME_CHOICES };
 extern const char *const view_measure_names[VIEW_MEASURES];
 extern const char *const frame_choice_names[FRAME_CHOICES];
 
-/* Texts point into the parameters or the recording. */
+enum parameter {
+    PARAM_PARTS,
+    PARAM_MEASURE,
+    PARAM_BY,
+    PARAM_FRAMES,
+    PARAM_INVERTED,
+    PARAM_PROCESS,
+    PARAM_HEAP,
+    PARAM_FROM,
+    PARAM_TO,
+    PARAM_FOCUS,
+    PARAM_SEARCH,
+    PARAMS
+};
+
+extern const char *const parameter_names[PARAMS];
+
+/* A value that is NULL or empty counts as absent. */
+struct request {
+    const char *values[PARAMS];
+};
+
+/* A parsed request. Its texts point into the request or the recording. */
 struct query {
-    const struct process *process; /* NULL if none is named, like the next */
+    const struct process *process; /* this and `heap` are NULL if the request names no process */
     const struct heap_row *heap;
     struct filter filter;
     enum view_measure measure;
@@ -24,6 +45,6 @@ struct query {
     const char *search;
 };
 
-/* `parameters` is an object of strings, in which an empty one counts as absent. */
-bool query_parse(struct query *query, const json_t *parameters, const struct recording *recording,
+/* The query's filter is `base`, narrowed to the request's process, heap and window. */
+bool query_parse(struct query *query, const struct request *request, const struct recording *recording,
                  const struct filter *base, struct error *error);

@@ -5,15 +5,16 @@
 #include <sys/random.h>
 
 #include "base/http.h"
-#include "viewer/server/answers.h"
-#include "viewer/server/page.h"
-#include "viewer/server/values.h"
+#include "base/lines.h"
+#include "viewer/server/replies.h"
 
 enum { IDLE_SECONDS = 300 };
 
+EMBED_TEXT(bundled_page, "viewer/bundle.html");
+
 static const char *const local_names[] = {"127.0.0.1", "localhost", "[::1]"};
 
-/* The page has the rest of its policy inside it, for when it is saved as a file. */
+/* The rest of the Content-Security-Policy is inside the page, so that it also applies to a saved page. */
 static const char *const headers[][2] = {
     {"Cache-Control", "no-store"},
     {"Content-Security-Policy", "frame-ancestors 'none'"},
@@ -42,7 +43,7 @@ static http_result refuse(struct MHD_Connection *connection, unsigned status, co
     return respond(connection, status, "text/plain; charset=utf-8", reason);
 }
 
-/* Any port will do, since ssh may forward another. */
+/* Whether a Host header names this machine. Any port will do, since ssh may forward another. */
 static bool is_local(const char *host)
 {
     for (size_t index = 0; host && index < ARRAY_LENGTH(local_names); index++) {
@@ -56,7 +57,7 @@ static bool is_local(const char *host)
     return false;
 }
 
-/* It takes as long wherever the two differ. */
+/* Compares in constant time, so that the time of a refusal says nothing about the token. */
 static bool is_token(const struct server *server, const char *text)
 {
     int difference = 0;
@@ -68,25 +69,34 @@ static bool is_token(const struct server *server, const char *text)
     return !difference;
 }
 
-static http_result add_parameter(void *parameters, enum MHD_ValueKind kind, const char *name, const char *value)
+/* Keeps a copy of the value in `values`, which is indexed by enum parameter. Unknown names are ignored. */
+static http_result add_parameter(void *values, enum MHD_ValueKind kind, const char *name, const char *value)
 {
-    AUTO_FREE char *valid = text_valid_utf8(value ? value : "");
+    char **copies = values;
 
     (void)kind;
-    json_object_set_new(parameters, name, json_string(valid));
+    for (enum parameter parameter = 0; parameter < PARAMS; parameter++) {
+        if (strcmp(name, parameter_names[parameter]) == 0) {
+            free(copies[parameter]);
+            copies[parameter] = text_valid_utf8(value ? value : "");
+        }
+    }
     return MHD_YES;
 }
 
 static http_result send_data(struct session *session, struct MHD_Connection *connection)
 {
-    json_t *parameters = json_object();
+    char *values[PARAMS] = {0};
+    struct request request;
     struct error error;
 
-    MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add_parameter, parameters);
+    MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add_parameter, values);
+    memcpy(request.values, values, sizeof values);
     bool is_readable = session_connect(session, &error);
-    AUTO_FREE char *text = answers_encode(is_readable ? answers_gather(session, parameters) : value_of_error(&error));
+    AUTO_FREE char *text = is_readable ? reply_make(session, &request) : reply_make_error(&error);
     session_disconnect(session);
-    json_decref(parameters);
+    for (enum parameter parameter = 0; parameter < PARAMS; parameter++)
+        free(values[parameter]);
     return respond(connection, is_readable ? MHD_HTTP_OK : MHD_HTTP_SERVICE_UNAVAILABLE, "application/json", text);
 }
 
@@ -105,14 +115,15 @@ static http_result handle(void *context, struct MHD_Connection *connection, cons
                       "The token is missing or out of date. Open the whole address that memtrack view printed.\n");
     if (strcmp(method, MHD_HTTP_METHOD_GET) != 0 && strcmp(method, MHD_HTTP_METHOD_HEAD) != 0)
         return refuse(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "memtrack view only reads.\n");
-    /* An answer to the first call would close the connection. */
+    /* libmicrohttpd calls this once for the headers and again after any body. A reply at the first call would make it
+     * close the connection. */
     if (!*state || *upload_size) {
         *state = server;
         *upload_size = 0;
         return MHD_YES;
     }
     if (strcmp(path, "/") == 0)
-        return respond(connection, MHD_HTTP_OK, "text/html; charset=utf-8", page_html());
+        return respond(connection, MHD_HTTP_OK, "text/html; charset=utf-8", bundled_page);
     if (strcmp(path, "/data") == 0)
         return send_data(server->session, connection);
     return refuse(connection, MHD_HTTP_NOT_FOUND, "There is no such page.\n");
@@ -154,7 +165,7 @@ bool server_start(struct server *server, struct error *error)
         cleanup_close(&descriptor);
         return false;
     }
-    /* It takes the descriptor. */
+    /* libmicrohttpd now owns the descriptor. */
     server->daemon = MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, handle, server,
                                       MHD_OPTION_LISTEN_SOCKET, descriptor, MHD_OPTION_CONNECTION_TIMEOUT,
                                       (unsigned)IDLE_SECONDS, MHD_OPTION_END);
@@ -166,4 +177,9 @@ void server_stop(struct server *server)
 {
     if (server->daemon)
         MHD_stop_daemon(server->daemon);
+}
+
+const char *server_page_html(void)
+{
+    return bundled_page;
 }

@@ -16,3 +16,6 @@ struct server {
 
 bool server_start(struct server *server, struct error *error);
 void server_stop(struct server *server);
+
+/* The page: one HTML text with its script and its styles, which bundle.js makes of the files in page/. */
+const char *server_page_html(void);

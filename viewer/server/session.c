@@ -3,13 +3,6 @@
 #include <limits.h>
 #include <malloc.h>
 
-#include "base/text.h"
-
-bool warning_is_about_age(const char *warning)
-{
-    return text_starts_with(warning, "the recording is still being written");
-}
-
 void session_reuse_freed_memory(void)
 {
     mallopt(M_ARENA_MAX, 1);
@@ -32,18 +25,20 @@ void session_prepare(struct session *session)
     session->call_by_stack = memory_allocate(analysis->stacks.nodes.count, sizeof(uint32_t));
     session->lines = (struct call_tree){.analysis = analysis};
     for (enum frame_choice choice = 0; choice < FRAME_CHOICES; choice++)
-        session->outlines[choice] = (struct outline){.tree = &session->functions, .choice = choice};
+        session->flame_trees[choice] = (struct flame_tree){.source = &session->functions, .choice = choice};
     session->is_prepared = true;
-    session->readings++;
+    session->load_count++;
 }
 
 static void forget(struct session *session)
 {
     if (!session->is_prepared)
         return;
-    ranked_groups_deinit(&session->ranked_groups);
+    measurement_deinit(&session->measurement);
+    findings_deinit(&session->findings);
+    session->findings = (struct findings){0};
     for (size_t choice = 0; choice < FRAME_CHOICES; choice++)
-        outline_deinit(&session->outlines[choice]);
+        flame_tree_deinit(&session->flame_trees[choice]);
     call_tree_deinit(&session->functions);
     free(session->call_by_stack);
     call_tree_deinit(&session->lines);

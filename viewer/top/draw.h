@@ -1,4 +1,4 @@
-/* The parts of the screen. */
+/* The functions that draw each part of top's screen. */
 #pragma once
 
 #include "viewer/top/screen.h"
@@ -12,13 +12,13 @@ struct area {
     int end;
 };
 
-/* Returns how many lines it took. */
+/* Draws the top of the screen, and returns how many lines that took. */
 int heading_draw(const struct view *view);
 void keys_draw(const struct view *view, int line);
 
 void list_draw(struct view *view, struct area area);
 
-/* Any page but the list. */
-void page_draw(struct view *view, struct area area);
-/* As much of a stack as fits, always with its owner and with the line that `--by python` shows. */
+/* Draws any panel but the list. */
+void panel_draw(struct view *view, struct area area);
+/* Draws as much of a stack as fits, always with its owner and with the line that `--by python` shows. */
 void preview_draw(struct analysis *analysis, uint32_t stack_id, const char *title, struct area area);

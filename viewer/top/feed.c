@@ -1,6 +1,7 @@
 #include "viewer/top/feed.h"
 
-#include <signal.h>
+#include "base/clock.h"
+
 #include <sys/param.h>
 
 enum {
@@ -10,70 +11,70 @@ enum {
     LONGEST_WAIT_MS = 1000,
 };
 
-static void assign(struct feed *feed, enum counter_snapshot_role role, struct counter_snapshot *counter_snapshot)
+/* Gives a snapshot a role, and frees the snapshot that had the role unless it has another. */
+static void assign(struct feed *feed, enum snapshot_role role, struct counter_snapshot *snapshot)
 {
-    struct counter_snapshot *previous = feed->counter_snapshots[role];
+    struct counter_snapshot *previous = feed->snapshots[role];
 
-    feed->counter_snapshots[role] = counter_snapshot;
-    for (enum counter_snapshot_role other = 0; other < COUNTER_SNAPSHOT_ROLES; other++)
-        if (feed->counter_snapshots[other] == previous)
+    feed->snapshots[role] = snapshot;
+    for (enum snapshot_role other = 0; other < SNAPSHOT_ROLES; other++)
+        if (feed->snapshots[other] == previous)
             return;
     if (previous)
         counter_snapshot_deinit(previous);
     free(previous);
 }
 
-static void forget_counter_snapshots(struct feed *feed)
+static void forget_snapshots(struct feed *feed)
 {
-    for (enum counter_snapshot_role role = 0; role < COUNTER_SNAPSHOT_ROLES; role++)
+    for (enum snapshot_role role = 0; role < SNAPSHOT_ROLES; role++)
         assign(feed, role, NULL);
 }
 
-static bool continues(const struct feed *feed, const struct reading *reading)
+/* Whether a refresh is of the same recording as the last, and not of a new one under the same name. */
+static bool continues(const struct feed *feed, const struct refresh *refresh)
 {
-    const struct report *before = &feed->reading->report;
+    const struct report *before = &feed->refresh->report;
 
-    return reading->report.recording->started_unix_ms == before->recording->started_unix_ms &&
-           reading->counter_snapshot->ms >= feed->counter_snapshots[COUNTER_SNAPSHOT_NOW]->ms &&
-           reading->report.recording->processes.count >= before->recording->processes.count &&
-           reading->report.analysis->stacks.nodes.count >= before->analysis->stacks.nodes.count;
+    return refresh->report.recording->started_unix_ms == before->recording->started_unix_ms &&
+           refresh->snapshot->ms >= feed->snapshots[SNAPSHOT_NOW]->ms &&
+           refresh->report.recording->processes.count >= before->recording->processes.count &&
+           refresh->report.analysis->stacks.nodes.count >= before->analysis->stacks.nodes.count;
 }
 
-static void take(struct feed *feed, struct reading *reading)
+static void take(struct feed *feed, struct refresh *refresh)
 {
-    struct counter_snapshot *counter_snapshot = reading->counter_snapshot;
+    struct counter_snapshot *snapshot = refresh->snapshot;
 
-    if (feed->reading && !continues(feed, reading)) {
-        forget_counter_snapshots(feed);
+    if (feed->refresh && !continues(feed, refresh)) {
+        forget_snapshots(feed);
         feed->generation++;
     }
-    reading->counter_snapshot = NULL;
-    reading_destroy(feed->reading);
-    feed->reading = reading;
+    refresh->snapshot = NULL;
+    refresh_destroy(feed->refresh);
+    feed->refresh = refresh;
     feed->due_ms =
-        clock_ms(CLOCK_MONOTONIC) + MAX(feed->interval_ms - reading->took_ms, reading->took_ms * REST_PER_WORK);
-    assign(feed, COUNTER_SNAPSHOT_NOW, counter_snapshot);
-    struct counter_snapshot *next = feed->counter_snapshots[COUNTER_SNAPSHOT_NEXT_EARLIER];
-    if (!next && reading->report.recording->being_written) {
-        assign(feed, COUNTER_SNAPSHOT_NEXT_EARLIER, counter_snapshot);
-        assign(feed, COUNTER_SNAPSHOT_ORIGIN, counter_snapshot);
-    } else if (next && counter_snapshot->ms > next->ms &&
-               (!feed->counter_snapshots[COUNTER_SNAPSHOT_EARLIER] ||
-                counter_snapshot->ms - next->ms >= LEAST_RATE_MS)) {
-        assign(feed, COUNTER_SNAPSHOT_EARLIER, next);
-        assign(feed, COUNTER_SNAPSHOT_NEXT_EARLIER,
-               counter_snapshot->ms - next->ms >= LEAST_RATE_MS ? counter_snapshot : next);
+        clock_ms(CLOCK_MONOTONIC) + MAX(feed->interval_ms - refresh->took_ms, refresh->took_ms * REST_PER_WORK);
+    assign(feed, SNAPSHOT_NOW, snapshot);
+    struct counter_snapshot *next = feed->snapshots[SNAPSHOT_NEXT_EARLIER];
+    if (!next && refresh->report.recording->being_written) {
+        assign(feed, SNAPSHOT_NEXT_EARLIER, snapshot);
+        assign(feed, SNAPSHOT_ORIGIN, snapshot);
+    } else if (next && snapshot->ms > next->ms &&
+               (!feed->snapshots[SNAPSHOT_EARLIER] || snapshot->ms - next->ms >= LEAST_RATE_MS)) {
+        assign(feed, SNAPSHOT_EARLIER, next);
+        assign(feed, SNAPSHOT_NEXT_EARLIER, snapshot->ms - next->ms >= LEAST_RATE_MS ? snapshot : next);
     }
 }
 
 bool feed_open(struct feed *feed, const char *path, struct error *error)
 {
-    struct reading *reading = reading_create(feed->options, path, error);
+    struct refresh *refresh = refresh_create(feed->options, path, error);
 
-    if (!reading)
+    if (!refresh)
         return false;
-    feed->path = text_copy(reading->report.recording->path);
-    take(feed, reading);
+    feed->path = text_copy(refresh->report.recording->path);
+    take(feed, refresh);
     return true;
 }
 
@@ -81,47 +82,25 @@ static void *read_again(void *context)
 {
     struct feed *feed = context;
 
-    return reading_create(feed->options, feed->path, &feed->error);
-}
-
-bool feed_start_thread(pthread_t *thread, void *(*body)(void *), void *context)
-{
-    sigset_t all;
-    sigset_t previous;
-
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    int failure = pthread_create(thread, NULL, body, context);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    return !failure;
+    return refresh_create(feed->options, feed->path, &feed->error);
 }
 
 static bool wants_more(const struct feed *feed)
 {
-    return !feed->is_paused && feed->reading->report.recording->being_written;
+    return !feed->is_paused && feed->refresh->report.recording->being_written;
 }
 
 bool feed_poll(struct feed *feed)
 {
-    void *reading = NULL;
+    void *refresh = NULL;
 
-    if (!wants_more(feed))
+    if (!wants_more(feed) || (!feed->job.is_running && clock_ms(CLOCK_MONOTONIC) < feed->due_ms) ||
+        !background_job_poll(&feed->job, read_again, feed, &refresh))
         return false;
-    if (!feed->is_busy) {
-        if (clock_ms(CLOCK_MONOTONIC) < feed->due_ms)
-            return false;
-        feed->is_busy = feed_start_thread(&feed->thread, read_again, feed);
-        if (feed->is_busy)
-            return false;
-        reading = read_again(feed);
-    } else if (pthread_tryjoin_np(feed->thread, &reading) != 0) {
-        return false;
-    }
-    feed->is_busy = false;
-    free(feed->trouble);
-    feed->trouble = reading ? NULL : text_copy(feed->error.message);
-    if (reading)
-        take(feed, reading);
+    free(feed->failure);
+    feed->failure = refresh ? NULL : text_copy(feed->error.message);
+    if (refresh)
+        take(feed, refresh);
     else
         feed->due_ms = clock_ms(CLOCK_MONOTONIC) + feed->interval_ms;
     return true;
@@ -133,23 +112,20 @@ int feed_wait_ms(const struct feed *feed)
 
     if (!wants_more(feed))
         return LONGEST_WAIT_MS;
-    return feed->is_busy ? BUSY_WAIT_MS : (int)MIN(MAX(left_ms, 0), LONGEST_WAIT_MS);
+    return feed->job.is_running ? BUSY_WAIT_MS : (int)MIN(MAX(left_ms, 0), LONGEST_WAIT_MS);
 }
 
 void feed_reset_origin(struct feed *feed)
 {
-    if (feed->counter_snapshots[COUNTER_SNAPSHOT_ORIGIN])
-        assign(feed, COUNTER_SNAPSHOT_ORIGIN, feed->counter_snapshots[COUNTER_SNAPSHOT_NOW]);
+    if (feed->snapshots[SNAPSHOT_ORIGIN])
+        assign(feed, SNAPSHOT_ORIGIN, feed->snapshots[SNAPSHOT_NOW]);
 }
 
 void feed_deinit(struct feed *feed)
 {
-    void *reading = NULL;
-
-    if (feed->is_busy && pthread_join(feed->thread, &reading) == 0)
-        reading_destroy(reading);
-    forget_counter_snapshots(feed);
-    reading_destroy(feed->reading);
-    free(feed->trouble);
+    refresh_destroy(background_job_finish(&feed->job));
+    forget_snapshots(feed);
+    refresh_destroy(feed->refresh);
+    free(feed->failure);
     free(feed->path);
 }

@@ -12,21 +12,21 @@
 
 enum { ESCAPE_DELAY_MS = 50, DEFAULT_COLOUR = -1, DELETE = 0x7f, CONTROL_L = 0x0c };
 
-/* The terminal's own colours, which suit its background. */
+/* These are the terminal's own eight colours, since those suit its background. */
 static const struct {
     short colour;
     attr_t attributes;
-} inks[INKS] = {
-    [INK_PLAIN] = {DEFAULT_COLOUR, A_NORMAL},
-    [INK_STRONG] = {DEFAULT_COLOUR, A_BOLD},
-    [INK_FAINT] = {DEFAULT_COLOUR, A_DIM},
-    [INK_ACCENT] = {COLOR_CYAN, A_NORMAL},
-    [INK_BLAMED] = {COLOR_CYAN, A_BOLD},
-    [INK_GOOD] = {COLOR_GREEN, A_NORMAL},
-    [INK_RISING] = {COLOR_RED, A_NORMAL},
-    [INK_WARNING] = {COLOR_YELLOW, A_NORMAL},
-    [INK_TITLE] = {DEFAULT_COLOUR, A_BOLD | A_UNDERLINE},
-    [INK_CHOSEN_TITLE] = {COLOR_CYAN, A_BOLD | A_UNDERLINE},
+} appearances[ATTRS] = {
+    [ATTR_PLAIN] = {DEFAULT_COLOUR, A_NORMAL},
+    [ATTR_STRONG] = {DEFAULT_COLOUR, A_BOLD},
+    [ATTR_FAINT] = {DEFAULT_COLOUR, A_DIM},
+    [ATTR_ACCENT] = {COLOR_CYAN, A_NORMAL},
+    [ATTR_BLAMED] = {COLOR_CYAN, A_BOLD},
+    [ATTR_GOOD] = {COLOR_GREEN, A_NORMAL},
+    [ATTR_RISING] = {COLOR_RED, A_NORMAL},
+    [ATTR_WARNING] = {COLOR_YELLOW, A_NORMAL},
+    [ATTR_TITLE] = {DEFAULT_COLOUR, A_BOLD | A_UNDERLINE},
+    [ATTR_CHOSEN_TITLE] = {COLOR_CYAN, A_BOLD | A_UNDERLINE},
 };
 
 static SCREEN *screen;
@@ -54,8 +54,8 @@ bool screen_open(struct error *error)
     nodelay(stdscr, true);
     set_escdelay(ESCAPE_DELAY_MS);
     has_colour = terminal_describe(stdout).colour && has_colors() && start_color() == OK && use_default_colors() == OK;
-    for (enum ink ink = 0; has_colour && ink < INKS; ink++)
-        init_pair((short)(ink + 1), inks[ink].colour, DEFAULT_COLOUR);
+    for (enum attribute attribute = 0; has_colour && attribute < ATTRS; attribute++)
+        init_pair((short)(attribute + 1), appearances[attribute].colour, DEFAULT_COLOUR);
     return true;
 }
 
@@ -104,6 +104,11 @@ int screen_columns(void)
     return COLS;
 }
 
+bool screen_has_unicode(void)
+{
+    return has_unicode;
+}
+
 const char *screen_symbol(const char *unicode, const char *ascii)
 {
     return has_unicode ? unicode : ascii;
@@ -129,28 +134,29 @@ static char *make_drawable(const char *text)
     return printable;
 }
 
-/* A character at a time, since ncurses would go on in the next line. */
-static void put(struct pen *pen, enum ink ink, const char *drawable)
+/* Draws one character at a time and stops at the edge, where ncurses would wrap to the next line. */
+static void put(struct screen_cursor *cursor, enum attribute attribute, const char *drawable)
 {
-    enum { CONTINUATION_MASK = 0xc0, CONTINUATION = 0x80, LONGEST_CHARACTER = 4 };
-
-    if (pen_room(pen) <= 0 || move(pen->line, pen->column) == ERR)
+    if (screen_room(cursor) <= 0 || move(cursor->line, cursor->column) == ERR)
         return;
-    attrset((int)(pen->is_selected ? A_REVERSE : inks[ink].attributes | (has_colour ? COLOR_PAIR((int)ink + 1) : 0)));
+    attrset((int)(cursor->is_selected
+                      ? A_REVERSE
+                      : appearances[attribute].attributes | (has_colour ? COLOR_PAIR((int)attribute + 1) : 0)));
     while (*drawable) {
-        char character[LONGEST_CHARACTER + 1] = {*drawable++};
+        char character[sizeof(uint32_t) + 1] = "";
+        size_t size = text_decode(drawable).size;
 
-        for (size_t size = 1; size < LONGEST_CHARACTER && (*drawable & CONTINUATION_MASK) == CONTINUATION; size++)
-            character[size] = *drawable++;
+        memcpy(character, drawable, size);
+        drawable += size;
         int width = (int)text_width(character);
-        if (width > pen_room(pen))
+        if (width > screen_room(cursor))
             return;
         addstr(character);
-        pen->column += width;
+        cursor->column += width;
     }
 }
 
-void pen_write(struct pen *pen, enum ink ink, const char *format, ...)
+void screen_print(struct screen_cursor *cursor, enum attribute attribute, const char *format, ...)
 {
     va_list arguments;
 
@@ -158,20 +164,20 @@ void pen_write(struct pen *pen, enum ink ink, const char *format, ...)
     AUTO_FREE char *text = text_format_list(format, arguments);
     va_end(arguments);
     AUTO_FREE char *drawable = make_drawable(text);
-    put(pen, ink, drawable);
+    put(cursor, attribute, drawable);
 }
 
-void pen_fit(struct pen *pen, enum ink ink, int width, const char *text)
+void screen_print_elided(struct screen_cursor *cursor, enum attribute attribute, int width, const char *text)
 {
     if (width <= 0)
         return;
     AUTO_FREE char *drawable = make_drawable(text);
     AUTO_FREE char *fitted = text_elide(drawable, (size_t)width);
-    put(pen, ink, fitted);
+    put(cursor, attribute, fitted);
 }
 
-void pen_fill(struct pen *pen, enum ink ink, const char *symbol, int column)
+void screen_fill(struct screen_cursor *cursor, enum attribute attribute, const char *symbol, int column)
 {
-    for (int left = column - pen->column; left > 0; left--)
-        put(pen, ink, symbol);
+    for (int left = column - cursor->column; left > 0; left--)
+        put(cursor, attribute, symbol);
 }

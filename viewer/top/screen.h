@@ -5,21 +5,21 @@
 
 #include "base/error.h"
 
-enum ink {
-    INK_PLAIN,
-    INK_STRONG,
-    INK_FAINT,
-    INK_ACCENT,
-    INK_BLAMED,
-    INK_GOOD,
-    INK_RISING,
-    INK_WARNING,
-    INK_TITLE,
-    INK_CHOSEN_TITLE,
-    INKS
+enum attribute {
+    ATTR_PLAIN,
+    ATTR_STRONG,
+    ATTR_FAINT,
+    ATTR_ACCENT,
+    ATTR_BLAMED,
+    ATTR_GOOD,
+    ATTR_RISING,
+    ATTR_WARNING,
+    ATTR_TITLE,
+    ATTR_CHOSEN_TITLE,
+    ATTRS
 };
 
-/* Keys that are no characters. */
+/* Keys that are not characters. */
 enum {
     PRESS_NONE = -1,
     PRESS_ESCAPE = 27,
@@ -40,31 +40,33 @@ enum {
 bool screen_open(struct error *error);
 void screen_close(void);
 
-/* Returns PRESS_NONE if the time runs out. A change of size counts as a key that means nothing. */
+/* Returns PRESS_NONE if the time runs out. A resize returns a key that has no binding, which causes a redraw. */
 int screen_read_key(int wait_ms);
 
 int screen_lines(void);
 int screen_columns(void);
-/* The first where the locale has Unicode, and otherwise the second. */
+bool screen_has_unicode(void);
+/* Returns `unicode` if the locale has Unicode, and otherwise `ascii`. */
 const char *screen_symbol(const char *unicode, const char *ascii);
 
 void screen_begin(void);
 void screen_show(void);
 
 /* Where the next text goes. */
-struct pen {
+struct screen_cursor {
     int line;
     int column;
     bool is_selected;
 };
 
-void pen_write(struct pen *pen, enum ink ink, const char *format, ...) __attribute__((format(printf, 3, 4)));
-/* A text that is wider than `width` loses its middle. */
-void pen_fit(struct pen *pen, enum ink ink, int width, const char *text);
+void screen_print(struct screen_cursor *cursor, enum attribute attribute, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+/* Prints the text, with "..." in place of its middle if it is wider than `width`. */
+void screen_print_elided(struct screen_cursor *cursor, enum attribute attribute, int width, const char *text);
 /* Repeats a symbol up to a column. */
-void pen_fill(struct pen *pen, enum ink ink, const char *symbol, int column);
+void screen_fill(struct screen_cursor *cursor, enum attribute attribute, const char *symbol, int column);
 
-static inline int pen_room(const struct pen *pen)
+static inline int screen_room(const struct screen_cursor *cursor)
 {
-    return screen_columns() - pen->column;
+    return screen_columns() - cursor->column;
 }

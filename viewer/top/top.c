@@ -1,6 +1,7 @@
+#include "analysis/reports/selection.h"
 #include "base/units.h"
-#include "client/commands/command.h"
 #include "viewer/top/draw.h"
+#include "viewer/viewer.h"
 
 enum { DEFAULT_INTERVAL_MS = 1000, LEAST_INTERVAL_MS = 100, LEAST_LINES = 11, LEAST_COLUMNS = 40 };
 
@@ -18,45 +19,49 @@ static void draw(struct view *view)
 {
     screen_begin();
     if (screen_lines() < LEAST_LINES || screen_columns() < LEAST_COLUMNS) {
-        pen_write(&(struct pen){0}, INK_WARNING, "Too small: top needs %dx%d.", LEAST_COLUMNS, LEAST_LINES);
+        screen_print(&(struct screen_cursor){0}, ATTR_WARNING, "Too small: top needs %dx%d.", LEAST_COLUMNS,
+                     LEAST_LINES);
     } else {
         struct area body = {heading_draw(view), screen_lines() - 1};
 
-        (view->page == PAGE_LIST ? list_draw : page_draw)(view, body);
+        if (view->panel == PANEL_LIST)
+            list_draw(view, body);
+        else
+            panel_draw(view, body);
         keys_draw(view, body.end);
     }
     screen_show();
 }
 
-/* A pause holds the findings too, once there are any to hold. */
-static bool is_judging(const struct view *view)
+/* A pause also stops the findings from changing, once the first have arrived. */
+static bool polls_findings(const struct view *view)
 {
-    return !view->feed->is_paused || !view->judging->latest;
+    return !view->feed->is_paused || !view->findings_feed->latest;
 }
 
 /* Returns whether there is anything new to draw. */
-static bool take_news(struct view *view)
+static bool poll_feeds(struct view *view)
 {
-    bool has_reading = feed_poll(view->feed);
+    bool has_refresh = feed_poll(view->feed);
 
-    if (has_reading)
+    if (has_refresh)
         view_count(view);
-    bool has_findings = is_judging(view) && judging_poll(view->judging, view->feed);
-    return has_reading || has_findings;
+    bool has_findings = polls_findings(view) && findings_feed_poll(view->findings_feed, view->feed);
+    return has_refresh || has_findings;
 }
 
-/* A key acts on the rows that were drawn, since a new reading is taken only while no key waits. */
+/* The main loop. A refresh is taken only while no key is waiting, so a key always acts on the rows that were drawn. */
 static void follow(struct view *view)
 {
     view_count(view);
     draw(view);
     for (;;) {
         int wait_ms = feed_wait_ms(view->feed);
-        int key = screen_read_key(is_judging(view) ? judging_wait_ms(view->judging, wait_ms) : wait_ms);
+        int key = screen_read_key(polls_findings(view) ? findings_feed_wait_ms(view->findings_feed, wait_ms) : wait_ms);
 
         if (key != PRESS_NONE && !view_press(view, key))
             return;
-        if (key != PRESS_NONE || take_news(view))
+        if (key != PRESS_NONE || poll_feeds(view))
             draw(view);
     }
 }
@@ -88,12 +93,12 @@ static bool check_terminal(struct error *error)
 static enum exit_status run(struct options *options, struct error *error)
 {
     CLEANUP(feed_deinit) struct feed feed = {.options = options, .interval_ms = DEFAULT_INTERVAL_MS};
-    CLEANUP(judging_deinit) struct judging judging = {.options = options};
+    CLEANUP(findings_feed_deinit) struct findings_feed findings_feed = {.options = options};
     CLEANUP(view_deinit)
     struct view view = {.feed = &feed,
-                        .judging = &judging,
+                        .findings_feed = &findings_feed,
                         .by = options->has_grouping ? options->grouping : BY_MODULE,
-                        .heap = text_copy(options->filter.heap ? options->filter.heap : "malloc")};
+                        .heap = text_copy(selection_heap_name(&options->filter))};
     int order = 0;
 
     if (!find_interval(options, &feed.interval_ms, error) || !check_grouping(view.by, error) ||
@@ -101,10 +106,11 @@ static enum exit_status run(struct options *options, struct error *error)
         !feed_open(&feed, options->operands.count ? options->operands.items[0] : NULL, error) ||
         !check_terminal(error) || !screen_open(error))
         return STATUS_FAILED;
-    /* The first reading has checked that the heap exists. A key chooses another. */
-    options->filter.heap = feed.reading->report.analysis->filter.heap = NULL;
-    judging.path = feed.path;
-    judging.interval_ms = feed.interval_ms;
+    /* The first refresh has checked that the heap exists. From now on all heaps are read, since a key switches them. */
+    options->filter.heap = NULL;
+    feed.refresh->report.analysis->filter.heap = NULL;
+    findings_feed.path = feed.path;
+    findings_feed.interval_ms = feed.interval_ms;
     view.order = order;
     follow(&view);
     screen_close();

@@ -11,7 +11,7 @@ const struct tab tabs[TABS] = {
 
 bool view_has_figure(const struct view *view, enum top_figure figure)
 {
-    return view->feed->counter_snapshots[COUNTER_SNAPSHOT_ORIGIN] || (figure != TOP_GAINED && figure != TOP_GROWTH);
+    return view->feed->snapshots[SNAPSHOT_ORIGIN] || (figure != TOP_GAINED && figure != TOP_GROWTH);
 }
 
 static enum grouping find_grouping(const struct view *view)
@@ -49,20 +49,20 @@ void view_count(struct view *view)
         view->generation = feed->generation;
         view->depth = 0;
         view->is_pinned = false;
-        view->page = PAGE_LIST;
+        view->panel = PANEL_LIST;
     }
     if (!view_has_figure(view, view->order))
         view->order = TOP_LIVE_BYTES;
     top_rows_deinit(&view->top_rows);
     view->top_rows = (struct top_rows){
-        .now = feed->counter_snapshots[COUNTER_SNAPSHOT_NOW],
-        .earlier = feed->counter_snapshots[COUNTER_SNAPSHOT_EARLIER],
-        .origin = feed->counter_snapshots[COUNTER_SNAPSHOT_ORIGIN],
+        .now = feed->snapshots[SNAPSHOT_NOW],
+        .earlier = feed->snapshots[SNAPSHOT_EARLIER],
+        .origin = feed->snapshots[SNAPSHOT_ORIGIN],
         .heap = view->heap,
         .scopes = view->path,
         .scope_count = view->depth,
         .order = view->order,
-        .groups = {.analysis = feed->reading->report.analysis, .query.by = find_grouping(view)},
+        .groups = {.analysis = feed->refresh->report.analysis, .query.by = find_grouping(view)},
     };
     top_rows_count(&view->top_rows);
     select_row(view, view->is_pinned ? find_pinned(view) : 0);
@@ -72,30 +72,30 @@ static void start_over(struct view *view, size_t depth)
 {
     view->depth = depth;
     view->is_pinned = false;
-    view->page = PAGE_LIST;
+    view->panel = PANEL_LIST;
     view_count(view);
 }
 
-static void open_page(struct view *view, enum page page)
+static void toggle_panel(struct view *view, enum panel panel)
 {
-    view->page = view->page == page ? PAGE_LIST : page;
+    view->panel = view->panel == panel ? PANEL_LIST : panel;
     view->first_line = 0;
 }
 
 static void open_stack(struct view *view)
 {
-    if (view->page != PAGE_STACK) {
+    if (view->panel != PANEL_STACK) {
         if (!view_selection(view))
             return;
         view->is_pinned = true;
         view->stack_id = view_selection(view)->group->stack_id;
     }
-    open_page(view, PAGE_STACK);
+    toggle_panel(view, PANEL_STACK);
 }
 
 static void go_in(struct view *view)
 {
-    if (view->page != PAGE_LIST || !view_selection(view))
+    if (view->panel != PANEL_LIST || !view_selection(view))
         return;
     if (find_grouping(view) == BY_STACK)
         open_stack(view);
@@ -105,12 +105,13 @@ static void go_in(struct view *view)
 
 static void go_back(struct view *view)
 {
-    if (view->page != PAGE_LIST) {
-        view->page = PAGE_LIST;
+    if (view->panel != PANEL_LIST) {
+        view->panel = PANEL_LIST;
         return;
     }
     view->is_pinned = view->depth > 0;
-    view->depth -= view->is_pinned;
+    if (view->depth)
+        view->depth--;
     view_count(view);
 }
 
@@ -139,20 +140,20 @@ static void step_order(struct view *view, unsigned step)
 
 static void step_heap(struct view *view)
 {
-    const struct reading *reading = view->feed->reading;
-    const struct history *current = reading_find_heap(reading, view->heap);
-    size_t next = current ? (size_t)(current - reading->heaps.items + 1) % reading->heaps.count : 0;
+    const struct refresh *refresh = view->feed->refresh;
+    const struct chart *current = refresh_find_heap(refresh, view->heap);
+    size_t next = current ? (size_t)(current - refresh->heaps.items + 1) % refresh->heaps.count : 0;
 
     free(view->heap);
-    view->heap = text_copy(reading->heaps.items[next].name);
+    view->heap = text_copy(refresh->heaps.items[next].name);
     start_over(view, 0);
 }
 
 static void move_by(struct view *view, int64_t step)
 {
-    size_t target = (size_t)MAX((int64_t)(view->page == PAGE_LIST ? view->selected : view->first_line) + step, 0);
+    size_t target = (size_t)MAX((int64_t)(view->panel == PANEL_LIST ? view->selected : view->first_line) + step, 0);
 
-    if (view->page != PAGE_LIST) {
+    if (view->panel != PANEL_LIST) {
         view->first_line = target;
         return;
     }
@@ -223,14 +224,15 @@ bool view_press(struct view *view, int key)
         open_stack(view);
         break;
     case 'a':
-        view->shows_all_frames ^= view->page == PAGE_STACK;
+        if (view->panel == PANEL_STACK)
+            view->shows_all_frames = !view->shows_all_frames;
         break;
     case 'l':
-        open_page(view, PAGE_FINDINGS);
+        toggle_panel(view, PANEL_FINDINGS);
         break;
     case 'w':
     case '?':
-        open_page(view, key == 'w' ? PAGE_WARNINGS : PAGE_HELP);
+        toggle_panel(view, key == 'w' ? PANEL_WARNINGS : PANEL_HELP);
         break;
     default:
         break;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "viewer/top/feed.h"
-#include "viewer/top/judging.h"
+#include "viewer/top/findings_feed.h"
 
 enum { MAX_LEVELS = 3, TABS = 6 }; /* a tab's groups, then their sites, then a site's stacks */
 
@@ -12,12 +12,12 @@ extern const struct tab {
     const char *title;
 } tabs[TABS];
 
-enum page { PAGE_LIST, PAGE_STACK, PAGE_HELP, PAGE_WARNINGS, PAGE_FINDINGS };
+enum panel { PANEL_LIST, PANEL_STACK, PANEL_HELP, PANEL_WARNINGS, PANEL_FINDINGS };
 
 /* Start with the first five fields, and zeros. */
 struct view {
     struct feed *feed;
-    struct judging *judging;
+    struct findings_feed *findings_feed;
     enum grouping by; /* of the outermost list */
     enum top_figure order;
     char *heap;
@@ -25,27 +25,27 @@ struct view {
     struct top_rows top_rows;
     size_t depth;
     struct group_key path[MAX_LEVELS]; /* the rows that were opened, and at `depth` the selected one */
-    bool is_pinned;                    /* the selection stays with its group, rather than in the first row */
+    bool is_pinned;                    /* the selection follows its group; otherwise it stays on the first row */
     size_t selected;
     unsigned generation;
 
-    enum page page;
-    uint32_t stack_id; /* of PAGE_STACK */
+    enum panel panel;
+    uint32_t stack_id; /* of PANEL_STACK */
     bool shows_all_frames;
 
     /* Drawing keeps these in range. */
     size_t first_row;
-    size_t first_line; /* of a page that is not the list */
-    size_t page_length;
+    size_t first_line;  /* of a panel that is not the list */
+    size_t page_length; /* how far Page Up and Page Down move */
 };
 
-/* After each new reading. */
+/* Works out the rows again, as after each refresh. */
 void view_count(struct view *view);
 /* Returns false for a key that ends the program. */
 bool view_press(struct view *view, int key);
 void view_deinit(struct view *view);
 
-/* A recording that was already over has no gains, and no growth apart from what is live. */
+/* Whether a column can be shown. A recording that had ended before top started has no gains and no growth. */
 bool view_has_figure(const struct view *view, enum top_figure figure);
 
 /* NULL if there are no rows. */

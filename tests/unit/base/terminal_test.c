@@ -31,12 +31,32 @@ TEST(eliding_keeps_both_ends_and_whole_characters)
     }
 }
 
+TEST(wrapping_breaks_at_spaces)
+{
+    assert_made_text(text_wrap("one two three", 7, false), "one two\nthree");
+    assert_made_text(text_wrap("日本 日本", 8, false), "日本\n日本");
+    assert_made_text(text_wrap("a 0123456789 b", 8, false), "a\n0123456789\nb");
+    assert_made_text(text_wrap("a 0123456789 b", 8, true), "a\n01...789\nb");
+    assert_made_text(text_wrap("", 8, true), "");
+}
+
+TEST(a_sparkline_reaches_its_top_at_the_highest_value)
+{
+    assert_string_equal(sparkline_bar(0, 0, SPARKLINE_FULL, true), "▁");
+    assert_string_equal(sparkline_bar(9, 9, SPARKLINE_FULL, true), "█");
+    assert_string_equal(sparkline_bar(9, 9, SPARKLINE_SHORT, true), "▇");
+    assert_string_equal(sparkline_bar(6, 7, SPARKLINE_FULL, false), "*");
+    assert_string_equal(sparkline_bar(9, 9, SPARKLINE_SHORT, false), "#");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(controls_become_text),
         cmocka_unit_test(invalid_utf8_becomes_text),
         cmocka_unit_test(eliding_keeps_both_ends_and_whole_characters),
+        cmocka_unit_test(wrapping_breaks_at_spaces),
+        cmocka_unit_test(a_sparkline_reaches_its_top_at_the_highest_value),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

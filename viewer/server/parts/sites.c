@@ -1,10 +1,8 @@
 #include "analysis/reports/diff.h"
 #include "base/text.h"
-#include "client/output/identity.h"
-#include "viewer/server/answers.h"
-#include "viewer/server/values.h"
+#include "viewer/server/parts/parts.h"
 
-/* The page sorts the table, so it gets the heaviest rows by each of its columns. */
+/* The page can sort the table by any column, so it is sent the heaviest rows by each of them. */
 enum { ROWS_PER_COLUMN = 40 };
 
 struct column {
@@ -19,18 +17,20 @@ static const struct column usual_columns[] = {
 static const struct column leak_columns[] = {
     {"leaked", FIGURE_LIVE_BYTES}, {"blocks", FIGURE_LIVE_BLOCKS}, {"rate", FIGURE_RATE}, {0}};
 
+/* A row of the page's table. */
+struct site {
+    const struct groups *groups;
+    struct group row;
+    uint64_t verdict_bytes[VERDICTS]; /* only for leaks */
+    int64_t deltas[DELTAS];           /* only for a change */
+};
+
 struct listing {
-    struct frame_list frames;
-    json_t *rows;
-    size_t count; /* listed or not */
+    VECTOR(struct site) sites; /* the rows that are sent */
+    size_t count;              /* of all rows, sent or not */
 };
 
-/* The bytes of a row of leaks, by verdict. */
-struct verdict_bytes {
-    uint64_t bytes[VERDICTS];
-};
-
-/* Rows may read alike, as those of two overloaded functions do. The page knows the open ones by this. */
+/* Returns a key by which the page remembers that a row is open. Titles may be equal, as those of overloads are. */
 static char *make_key(const struct groups *groups, const struct group *row, const char *title)
 {
     enum grouping by = groups->query.by;
@@ -48,86 +48,96 @@ static char *make_key(const struct groups *groups, const struct group *row, cons
     return key;
 }
 
-/* Lines of Python in two files of one name are told apart by their paths. */
-static void lengthen_equal_names(json_t *rows)
+/* Returns what the table shows of a row. For a line of Python that is shorter than the title, which has the path. */
+static char *make_name(const struct site *site)
 {
-    json_auto_t *first_by_name = json_object();
-    size_t index = 0;
-    json_t *row = NULL;
+    struct analysis *analysis = site->groups->analysis;
+    struct frame python = analysis_python_frame(analysis, site->row.stack_id);
 
-    json_array_foreach(rows, index, row)
-    {
-        const char *name = json_string_value(json_object_get(row, "name"));
-        json_t *first = json_object_get(first_by_name, name);
+    if (site->groups->query.by == BY_MODULE)
+        return text_copy(label_owner_module(analysis, site->row.stack_id));
+    return site->groups->query.by == BY_PYTHON && python.python ? label_line(&python)
+                                                                : label_group(site->groups, &site->row);
+}
 
-        if (!first) {
-            json_object_set(first_by_name, name, row);
-            continue;
+static void put_site(struct json *json, const struct site *site, const char *name, enum view_measure measure,
+                     struct frame_list *frames)
+{
+    enum grouping by = site->groups->query.by;
+    uint32_t stack_id = site->row.stack_id;
+    struct frame python = analysis_python_frame(site->groups->analysis, stack_id);
+    AUTO_FREE char *line = python.python && grouping_has_line(by) ? label_line(&python) : NULL;
+    AUTO_FREE char *title = label_group(site->groups, &site->row);
+    AUTO_FREE char *key = make_key(site->groups, &site->row, title);
+
+    json_put_text(json, "name", name ? name : title);
+    json_put_text(json, "module",
+                  grouping_has_module(by) ? analysis_owner_frame(site->groups->analysis, stack_id).module : NULL);
+    json_put_text(json, "python", line);
+    json_put_text(json, "title", title);
+    json_put_text(json, "key", key);
+    JSON_OBJECT (json, "figures") {
+        if (measure == VIEW_CHANGE) {
+            json_put_signed(json, "change", site->deltas[DELTA_BYTES]);
+            json_put_signed(json, "blocks_change", site->deltas[DELTA_BLOCKS]);
+        } else {
+            for (const struct column *column = measure == VIEW_LEAKED ? leak_columns : usual_columns; column->key;
+                 column++)
+                json_put_count(json, column->key, site->row.figures[column->figure]);
         }
-        json_object_set(first, "name", json_object_get(first, "title"));
-        json_object_set(row, "name", json_object_get(row, "title"));
+    }
+    frame_list_put_stack(frames, json, "stack", stack_id);
+    if (measure == VIEW_LEAKED)
+        JSON_OBJECT (json, "kinds")
+            for (enum verdict verdict = 0; verdict < VERDICTS; verdict++)
+                if (site->verdict_bytes[verdict])
+                    json_put_count(json, verdict_names[verdict], site->verdict_bytes[verdict]);
+}
+
+/* Rows with equal names, such as lines of Python in two files of one name, are called by their titles instead. */
+static void put_sites(struct json *json, const struct listing *listing, enum view_measure measure,
+                      struct frame_list *frames)
+{
+    CLEANUP(interner_deinit) struct interner names = {0};
+    AUTO_FREE size_t *uses = memory_allocate(listing->sites.count + 1, sizeof *uses);
+
+    VECTOR_EACH (site, &listing->sites) {
+        AUTO_FREE char *name = make_name(site);
+
+        uses[interner_add_text(&names, name)]++;
+    }
+    VECTOR_EACH (site, &listing->sites) {
+        AUTO_FREE char *name = make_name(site);
+
+        JSON_OBJECT (json, NULL)
+            put_site(json, site, uses[interner_add_text(&names, name)] == 1 ? name : NULL, measure, frames);
     }
 }
 
-static json_t *add_row(struct listing *listing, const struct groups *groups, const struct group *row, json_t *figures)
+/* Lists the heaviest of `rows` by each column. Their ids are their indexes. A copy is ranked, since the session keeps
+ * the groups for later requests. */
+static void list_rows(struct listing *listing, const struct groups *groups, const struct group *rows, size_t count,
+                      const struct column *columns)
 {
-    json_t *value = value_of_identity(groups, row);
-    AUTO_FREE char *title = identity_describe(groups, row);
-    AUTO_FREE char *key = make_key(groups, row, title);
+    AUTO_FREE struct group *copies = memory_allocate(count, sizeof *copies);
+    AUTO_FREE bool *is_listed = memory_allocate(count, sizeof *is_listed);
 
-    json_object_set_new(value, "title", value_of_text(title));
-    json_object_set_new(value, "key", value_of_text(key));
-    json_object_set_new(value, "figures", figures);
-    json_object_set_new(value, "stack", frame_list_add_stack(&listing->frames, row->stack_id));
-    json_array_append_new(listing->rows, value);
-    return value;
-}
-
-static void add_group(struct listing *listing, const struct groups *groups, const struct group *row,
-                      const struct column *columns, const struct verdict_bytes *verdicts)
-{
-    json_t *figures = json_object();
-
-    for (const struct column *column = columns; column->key; column++)
-        json_object_set_new(figures, column->key, json_integer(as_json(row->figures[column->figure])));
-    json_t *value = add_row(listing, groups, row, figures);
-    if (!verdicts)
-        return;
-    json_t *kinds = json_object();
-    for (enum verdict verdict = 0; verdict < VERDICTS; verdict++)
-        if (verdicts[row->id].bytes[verdict])
-            json_object_set_new(kinds, verdict_names[verdict], json_integer(as_json(verdicts[row->id].bytes[verdict])));
-    json_object_set_new(value, "kinds", kinds);
-}
-
-/* Lists some of `rows`, whose ids are their indexes. A copy is ranked, since the groups may be asked for again. */
-static void list_rows(struct listing *listing, const struct groups *groups, const struct group *rows,
-                      const struct column *columns, const struct verdict_bytes *verdicts)
-{
-    AUTO_FREE struct group *copies = memory_allocate(listing->count, sizeof *copies);
-    AUTO_FREE bool *is_listed = memory_allocate(listing->count, sizeof *is_listed);
-
+    listing->count = count;
     for (const struct column *column = columns; column->key; column++) {
-        struct groups ranked = {.query.weight = column->figure, .rows.items = copies, .rows.count = listing->count};
+        struct groups ranked = {.query.weight = column->figure, .rows.items = copies, .rows.count = count};
 
-        for (size_t index = 0; index < listing->count; index++) {
+        for (size_t index = 0; index < count; index++) {
             copies[index] = rows[index];
             copies[index].tier = 0;
         }
         groups_rank(&ranked, ROWS_PER_COLUMN);
         VECTOR_EACH (row, &ranked.rows) {
-            if (!is_listed[row->id] && (row->figures[column->figure] || listing->count <= ROWS_PER_COLUMN)) {
-                add_group(listing, groups, row, columns, verdicts);
+            if (!is_listed[row->id] && (row->figures[column->figure] || count <= ROWS_PER_COLUMN)) {
+                *VECTOR_ADD(&listing->sites) = (struct site){groups, .row = *row};
                 is_listed[row->id] = true;
             }
         }
     }
-}
-
-static void list_groups(struct listing *listing, const struct groups *groups)
-{
-    listing->count = groups->rows.count;
-    list_rows(listing, groups, groups->rows.items, usual_columns, NULL);
 }
 
 static void join_row(struct group *joined, const struct group *row)
@@ -140,76 +150,85 @@ static void join_row(struct group *joined, const struct group *row)
     }
 }
 
-/* leaks.h has a row for each verdict on a place, and another for what a pool took there. The page has one. */
+/* leaks.h gives a site one row for each verdict, and another for what a pool took there. The page joins them into one.
+ */
 static void list_leaks(struct listing *listing, const struct groups *groups)
 {
     AUTO_FREE struct group *joined = memory_allocate(groups->rows.count, sizeof *joined);
-    AUTO_FREE struct verdict_bytes *verdicts = memory_allocate(groups->rows.count, sizeof *verdicts);
+    AUTO_FREE uint64_t(*verdict_bytes)[VERDICTS] = memory_allocate(groups->rows.count, sizeof *verdict_bytes);
     CLEANUP(map_deinit) struct map number_by_identity = {0};
 
     VECTOR_EACH (row, &groups->rows) {
-        if (!leak_is_finding(row))
+        if (!selection_is_leak(row))
             continue;
         struct counter_set_key key = {.stack_id = row->stack_id, .thread = row->thread};
         uint32_t identity = groups_identify(groups->analysis, groups->query.by, &key);
-        if (!map_get(&number_by_identity, identity)) {
+        uint32_t number = map_get(&number_by_identity, identity);
+        if (number) {
+            join_row(&joined[number - 1], row);
+        } else {
             joined[listing->count] = *row;
             joined[listing->count].id = (uint32_t)listing->count;
-            map_put(&number_by_identity, identity, (uint32_t)++listing->count);
-        } else {
-            join_row(&joined[map_get(&number_by_identity, identity) - 1], row);
+            listing->count++;
+            number = (uint32_t)listing->count;
+            map_put(&number_by_identity, identity, number);
         }
-        verdicts[map_get(&number_by_identity, identity) - 1].bytes[leak_verdict(row)] +=
-            row->figures[FIGURE_LIVE_BYTES];
+        verdict_bytes[number - 1][leak_verdict(row)] += row->figures[FIGURE_LIVE_BYTES];
     }
-    list_rows(listing, groups, joined, leak_columns, verdicts);
+    list_rows(listing, groups, joined, listing->count, leak_columns);
+    VECTOR_EACH (site, &listing->sites)
+        memcpy(site->verdict_bytes, verdict_bytes[site->row.id], sizeof site->verdict_bytes);
 }
 
-static void list_differences(struct listing *listing, const struct ranked_groups *ranked_groups)
+static void list_differences(struct listing *listing, const struct measurement *measurement)
 {
     CLEANUP(diff_rows_deinit) struct diff_rows differences = {0};
     CLEANUP(map_deinit) struct map listed = {0};
 
     for (enum delta order = DELTA_BLOCKS; order <= DELTA_BYTES; order++) {
         differences.count = 0;
-        diff_rows_find(&differences, &ranked_groups->earlier, &ranked_groups->groups, true, order);
+        diff_rows_find(&differences, &measurement->earlier, &measurement->groups, true, order);
         listing->count = 0;
         VECTOR_EACH (difference, &differences) {
-            const int64_t *deltas = difference->deltas;
-
-            if ((!deltas[DELTA_BYTES] && !deltas[DELTA_BLOCKS]) || listing->count++ >= ROWS_PER_COLUMN ||
-                map_get(&listed, (uintptr_t)difference->row))
+            if (!difference->deltas[DELTA_BYTES] && !difference->deltas[DELTA_BLOCKS])
+                continue;
+            listing->count++;
+            if (listing->count > ROWS_PER_COLUMN || map_get(&listed, (uintptr_t)difference->row))
                 continue;
             map_put(&listed, (uintptr_t)difference->row, true);
-            add_row(listing, difference->side, difference->row,
-                    json_pack("{sI sI}", "change", (json_int_t)deltas[DELTA_BYTES], "blocks_change",
-                              (json_int_t)deltas[DELTA_BLOCKS]));
+            struct site site = {difference->side, .row = *difference->row};
+            memcpy(site.deltas, difference->deltas, sizeof site.deltas);
+            *VECTOR_ADD(&listing->sites) = site;
         }
     }
 }
 
-json_t *answer_sites(struct session *session, const struct query *query, struct error *error)
+bool part_write_sites(struct json *json, struct session *session, const struct query *query, struct error *error)
 {
-    const struct ranked_groups *ranked_groups = &session->ranked_groups;
+    const struct measurement *measurement = &session->measurement;
+    const struct groups *groups = &measurement->groups;
+    CLEANUP(frame_list_deinit) struct frame_list frames = {.tree = &session->lines};
+    struct listing listing = {0};
     int64_t total = 0;
 
-    if (!ranked_groups_update(&session->ranked_groups, session->report, query, error))
-        return NULL;
-    struct listing listing = {.frames = {.tree = &session->lines, .frames = json_array()}, .rows = json_array()};
+    if (!measurement_update(&session->measurement, session->report, query, error))
+        return false;
     if (query->measure == VIEW_CHANGE)
-        list_differences(&listing, ranked_groups);
+        list_differences(&listing, measurement);
     else if (query->measure == VIEW_LEAKED)
-        list_leaks(&listing, &ranked_groups->groups);
+        list_leaks(&listing, groups);
     else
-        list_groups(&listing, &ranked_groups->groups);
-    lengthen_equal_names(listing.rows);
-    VECTOR_EACH (stack, &ranked_groups->stacks)
+        list_rows(&listing, groups, groups->rows.items, groups->rows.count, usual_columns);
+    VECTOR_EACH (stack, &measurement->stacks)
         total += stack->weight;
-    bool has_peak = query->measure == VIEW_PEAK && ranked_groups->groups.totals.count;
-    json_t *answer =
-        json_pack("{so so sO sI sI so}", "exit_ms", value_of_known(ranked_groups->exit_ms), "rows", listing.rows,
-                  "frames", listing.frames.frames, "count", as_json(listing.count), "total", (json_int_t)total,
-                  "peak_ms", value_of_known(has_peak ? ranked_groups->groups.totals.items->peak_ms : STORE_UNKNOWN));
-    frame_list_deinit(&listing.frames);
-    return answer;
+    bool has_peak = query->measure == VIEW_PEAK && groups->totals.count;
+    json_put_known(json, "exit_ms", measurement->exit_ms);
+    JSON_ARRAY (json, "rows")
+        put_sites(json, &listing, query->measure, &frames);
+    frame_list_put_frames(&frames, json);
+    json_put_count(json, "count", listing.count);
+    json_put_signed(json, "total", total);
+    json_put_known(json, "peak_ms", has_peak ? groups->totals.items->peak_ms : STORE_UNKNOWN);
+    VECTOR_FREE(&listing.sites);
+    return true;
 }

@@ -1,0 +1,105 @@
+#include "viewer/top/findings_feed.h"
+
+#include "base/clock.h"
+
+#include <sys/param.h>
+
+enum { REST_PER_WORK = 9, BUSY_WAIT_MS = 50 };
+
+static void update_destroy(struct findings_update *update)
+{
+    if (!update)
+        return;
+    VECTOR_EACH (text, &update->findings)
+        finding_text_deinit(text);
+    VECTOR_FREE(&update->findings);
+    free(update->verdict);
+    free(update->remainder);
+    free(update->unscanned);
+    free(update);
+}
+
+static bool fill_in(struct findings_update *update, const struct findings_feed *source, struct error *error)
+{
+    CLEANUP(report_deinit) struct report report = {.options = source->options};
+    CLEANUP(findings_deinit) struct findings findings = {0};
+
+    if (!report_analyse_file(&report, source->path, error) ||
+        !findings_gather(&findings, report.analysis, &report.suppressions, error))
+        return false;
+    VECTOR_EACH (finding, &findings.list)
+        *VECTOR_ADD(&update->findings) = finding_text_make(&findings, finding, report.analysis);
+    update->verdict = text_copy(findings.verdict);
+    update->remainder = text_copy(findings.remainder);
+    update->unscanned = findings_describe_unscanned(&findings, report.analysis);
+    update->duration_ms = report.recording->duration_ms;
+    update->is_final = !report.recording->being_written;
+    return true;
+}
+
+static void *gather_update(void *context)
+{
+    struct findings_update *update = memory_allocate(1, sizeof *update);
+    int64_t start_ms = clock_ms(CLOCK_THREAD_CPUTIME_ID);
+    struct error error;
+
+    update->has_failed = !fill_in(update, context, &error);
+    if (update->has_failed)
+        update->verdict = text_copy(error.message);
+    update->took_ms = clock_ms(CLOCK_THREAD_CPUTIME_ID) - start_ms;
+    return update;
+}
+
+static void take(struct findings_feed *source, struct findings_update *update)
+{
+    update_destroy(source->latest);
+    source->latest = update;
+    source->due_ms = update ? clock_ms(CLOCK_MONOTONIC) + MAX(source->interval_ms, update->took_ms * REST_PER_WORK) : 0;
+}
+
+static bool wants_more(const struct findings_feed *source)
+{
+    return !source->latest || !source->latest->is_final;
+}
+
+bool findings_feed_poll(struct findings_feed *source, const struct feed *feed)
+{
+    bool is_replaced = feed->generation != source->generation;
+    bool is_over = !feed->refresh->report.recording->being_written;
+
+    /* When the recording ends or is replaced, the work in progress is thrown away and the next run is due at once. */
+    if (is_replaced || is_over != source->is_over) {
+        source->generation = feed->generation;
+        source->is_over = is_over;
+        source->is_outdated = source->job.is_running;
+        source->due_ms = 0;
+    }
+    if (is_replaced) {
+        take(source, NULL);
+        return true;
+    }
+    bool is_due = wants_more(source) && clock_ms(CLOCK_MONOTONIC) >= source->due_ms;
+    void *update = NULL;
+    if ((!source->job.is_running && !is_due) || !background_job_poll(&source->job, gather_update, source, &update))
+        return false;
+    if (source->is_outdated)
+        update_destroy(update);
+    else
+        take(source, update);
+    source->is_outdated = false;
+    return true;
+}
+
+int findings_feed_wait_ms(const struct findings_feed *source, int limit_ms)
+{
+    if (!wants_more(source))
+        return limit_ms;
+    int64_t wait_ms = source->job.is_running ? BUSY_WAIT_MS : MAX(source->due_ms - clock_ms(CLOCK_MONOTONIC), 0);
+    return (int)MIN(wait_ms, limit_ms);
+}
+
+void findings_feed_deinit(struct findings_feed *source)
+{
+    update_destroy(background_job_finish(&source->job));
+    update_destroy(source->latest);
+}
