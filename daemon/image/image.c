@@ -50,7 +50,6 @@ struct image {
     struct schedule schedule;
     struct idleness idleness;
     struct pipeline pipeline;
-    struct inspected inspected;
     struct inspector inspector;
     bool has_torn_last_flush; /* its stream ended in the middle of the flush that told of its exit or exec */
 };
@@ -152,7 +151,7 @@ static void wait_for_records(struct image *image)
         return;
     }
     image->mailbox.awaits_sample =
-        image->schedule.last_sample_ms <= image->idleness.since_ms || sharing_is_stale(&image->inspector.sharing);
+        image->schedule.last_sample_ms <= image->idleness.since_ms || rss_sampler_is_stale(&image->inspector.sampler);
     int sleep_ms = choose_sleep_ms(image);
     rings_trim(&image->pipeline.rings);
     if (sleep_ms == LONGEST_SLEEP_MS)
@@ -325,11 +324,11 @@ static void turn_off_thread_cache(void)
 static void record_image(void *argument)
 {
     struct image *image = argument;
+    struct pipeline *pipeline = &image->pipeline;
 
     turn_off_thread_cache();
-    image->inspector = (struct inspector){
-        .inspected = &image->inspected, .catch_up = catch_up, .reply = reply_to_scan, .context = &image->pipeline};
-    inspector_start(&image->inspector);
+    inspector_init(&image->inspector, &pipeline->process, &pipeline->accounts, &pipeline->errors, &pipeline->rows,
+                   (struct inspector_callbacks){catch_up, reply_to_scan, pipeline});
     describe_ending(image, read_until_end(image));
     finish(image);
 }
@@ -374,7 +373,6 @@ struct image *image_start(const struct services *services, const struct image_st
         credentials_copy(&image->user, start->user);
         process->user = &image->user;
     }
-    image->inspected = (struct inspected){process, &pipeline->accounts, &pipeline->errors, &pipeline->rows};
     source_keeper_add_process(writer_sources(services->writer), &process->row, start->peer);
     idleness_init(&image->idleness, start->pid);
     /* The first save is made from the event loop, so that the file gets processes in the order of their ids. */
@@ -421,7 +419,7 @@ void image_wake_if_needed(struct image *image)
 
     if (!image->mailbox.is_asleep)
         return;
-    bool needs_sample = !image->mailbox.awaits_sample && sharing_is_stale(&image->inspector.sharing);
+    bool needs_sample = !image->mailbox.awaits_sample && rss_sampler_is_stale(&image->inspector.sampler);
     if (needs_sample || source->methods->has_unread(source) || idleness_has_ended(&image->idleness))
         source->methods->interrupt(source);
 }

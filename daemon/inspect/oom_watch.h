@@ -17,12 +17,12 @@ struct oom_watch {
     struct oom_count own;
     struct oom_count parent;
     uint64_t limit_bytes;
-    int64_t next_look_ms;
+    int64_t next_poll_ms;
 };
 
 /* Call it when the image begins, and whenever the process has just been seen to have memory. */
-void oom_watch_look(struct oom_watch *watch, int32_t pid);
-/* For a process that may have been killed, holding about `bytes`. Each kill that a cgroup counts is put down to one
- * process. If there is one to be put down, this waits a moment. */
+void oom_watch_poll(struct oom_watch *watch, int32_t pid);
+/* Says who killed a process that held about `bytes`. Each kill that a cgroup counts is attributed to one process, so if
+ * there is a new kill, this waits a moment for other processes that may have died with it. */
 enum killer oom_watch_find_killer(struct oom_watch *watch, uint64_t bytes);
 void oom_watch_deinit(struct oom_watch *watch);

@@ -4,10 +4,10 @@
 
 enum {
     SMALLEST_SERIES = 1 << 20,
-    MOST_OF_BLOCKS = 48, /* series at a time */
+    MOST_OF_BLOCKS = 48, /* this and the next limit how many series of one kind are kept at a time */
     MOST_OF_OTHER_KINDS = 8,
-    UNTOUCHED_DISCOUNT = 16, /* in the ranking, so that reservations do not crowd out what is resident */
-    SMALLEST_CHANGE = 1 << 16,
+    UNTOUCHED_DISCOUNT = 16,   /* in the ranking, so that reservations do not crowd out what is resident */
+    SMALLEST_CHANGE = 1 << 16, /* a change is saved if it is this large, and at least one part in CHANGE_SHARE */
     CHANGE_SHARE = 256,
 };
 
@@ -18,7 +18,7 @@ static uint64_t pack_key(struct resident_key key)
     return (uint64_t)key.stack_id << STACK_SHIFT | (uint32_t)(key.number << NUMBER_SHIFT) | key.kind;
 }
 
-struct resident_point *resident_log_sum(struct resident_log *log, struct resident_key key, const char *name)
+void resident_log_add(struct resident_log *log, struct resident_key key, const char *name, struct resident_point amount)
 {
     uint32_t number = map_get(&log->numbers, pack_key(key));
 
@@ -27,7 +27,10 @@ struct resident_point *resident_log_sum(struct resident_log *log, struct residen
         number = (uint32_t)log->entries.count;
         map_put(&log->numbers, pack_key(key), number);
     }
-    return &log->entries.items[number - 1].now;
+    struct resident_point *sum = &log->entries.items[number - 1].now;
+    sum->blocks += amount.blocks;
+    sum->bytes += amount.bytes;
+    sum->resident_bytes += amount.resident_bytes;
 }
 
 void resident_log_repeat(struct resident_log *log, enum resident_kind kind, uint32_t number)
@@ -42,27 +45,27 @@ static bool is_empty(const struct resident_point *point)
     return !point->bytes && !point->resident_bytes;
 }
 
-static uint64_t weigh(const struct resident_entry *entry)
+static uint64_t rank_of(const struct resident_entry *entry)
 {
     return entry->now.resident_bytes + entry->now.bytes / UNTOUCHED_DISCOUNT;
 }
 
 static int compare_entries(const void *left, const void *right)
 {
-    uint64_t one = weigh(left);
-    uint64_t other = weigh(right);
+    uint64_t one = rank_of(left);
+    uint64_t other = rank_of(right);
 
     return (one < other) - (one > other);
 }
 
-/* A heap's counters say all there is to say about blocks that are resident. */
+/* A heap's counters already describe blocks that are resident, so blocks start a series only if much of them is not. */
 static bool deserves_series(const struct resident_entry *entry)
 {
     const struct resident_point *now = &entry->now;
 
     if (entry->key.kind != RESIDENT_BLOCKS)
         return now->resident_bytes >= SMALLEST_SERIES;
-    if (entry->key.number == HEAP_MMAP || !is_empty(&entry->saved))
+    if (entry->key.is_of_ranges || !is_empty(&entry->saved))
         return now->bytes >= SMALLEST_SERIES;
     return now->bytes >= now->resident_bytes + SMALLEST_SERIES;
 }

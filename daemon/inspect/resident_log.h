@@ -1,4 +1,5 @@
-/* Fills the table `resident` for one process. A sample adds up what each owner has, and then saves what has changed. */
+/* Fills the table `resident` for one process. The table has series over time, such as the resident bytes of one stack's
+ * mappings. A sample adds up the amount of each series, and then saves the large ones that have changed. */
 #pragma once
 
 #include "base/map.h"
@@ -10,6 +11,7 @@ struct resident_key {
     enum resident_kind kind;
     uint32_t number; /* tells the names of one kind apart, as a heap's number does; only 24 bits of it count */
     uint32_t stack_id;
+    bool is_of_ranges; /* it is about a heap that holds ranges; this does not tell keys apart */
 };
 
 struct resident_entry {
@@ -22,12 +24,13 @@ struct resident_entry {
 /* All zeros is empty. */
 struct resident_log {
     VECTOR(struct resident_entry) entries;
-    struct map numbers; /* of entries, by key */
+    struct map numbers; /* by key, the index of its entry plus one */
 };
 
-/* The sum to add to, which lasts until the next call. */
-struct resident_point *resident_log_sum(struct resident_log *log, struct resident_key key, const char *name);
-/* For a kind and a number that this sample has not measured: their series stay as they were. */
+/* The amount's time is ignored. */
+void resident_log_add(struct resident_log *log, struct resident_key key, const char *name,
+                      struct resident_point amount);
+/* Keeps the series of a kind and a number as they were, in a sample that has not measured them. */
 void resident_log_repeat(struct resident_log *log, enum resident_kind kind, uint32_t number);
 /* Ends the sample. */
 void resident_log_save(struct resident_log *log, struct batch *batch, uint32_t process_id, int64_t ms);

@@ -7,29 +7,26 @@
 
 #include "base/constants.h"
 #include "base/text.h"
+#include "process/timebase.h"
 
-enum segment_sort { SORT_NAMED, SORT_OPEN, SORT_SYSV };
+enum segment_kind { SEGMENT_NAMED, SEGMENT_OPEN, SEGMENT_SYSV };
 enum { BLOCK_SIZE = 512, START_MARGIN_SECONDS = 2 };
 
-static const char *const sort_names[] = {SEGMENTS_NAMED, SEGMENTS_OPEN, SEGMENTS_SYSV};
+static const char *const kind_names[] = {SEGMENTS_NAMED, SEGMENTS_OPEN, SEGMENTS_SYSV};
 
 struct search {
     struct resident_log *log;
-    struct map mapped; /* inodes, as a set */
-    int32_t view;
+    struct map mapped;    /* the inodes of the segments that the process still maps, as a set */
+    int32_t tid;          /* any living thread of the process */
     int folder;           /* the process's /dev/shm */
-    int64_t started_unix; /* in seconds */
+    int64_t started_unix; /* when the process started, in seconds */
 };
 
-static void add_segment(struct resident_log *log, enum segment_sort sort, uint32_t stack_id, uint64_t size,
+static void add_segment(struct resident_log *log, enum segment_kind kind, uint32_t stack_id, uint64_t size,
                         uint64_t resident_bytes)
 {
-    struct resident_point *sum =
-        resident_log_sum(log, (struct resident_key){RESIDENT_SEGMENTS, sort, stack_id}, sort_names[sort]);
-
-    sum->blocks++;
-    sum->bytes += size;
-    sum->resident_bytes += resident_bytes;
+    resident_log_add(log, (struct resident_key){.kind = RESIDENT_SEGMENTS, .number = kind, .stack_id = stack_id},
+                     kind_names[kind], (struct resident_point){0, 1, size, resident_bytes});
 }
 
 static bool is_segment(int folder, const char *path, int flags, const struct segment *segment, struct stat *status)
@@ -41,7 +38,7 @@ static bool is_segment(int folder, const char *path, int flags, const struct seg
 /* The descriptor may have been reused for a file on a server that does not answer, so its link is read first. */
 static bool is_held_open(const struct search *search, const struct segment *segment, struct stat *status)
 {
-    AUTO_FREE char *link = text_format("/proc/%d/fd/%d", search->view, segment->descriptor);
+    AUTO_FREE char *link = text_format("/proc/%d/fd/%d", search->tid, segment->descriptor);
     char start[sizeof WIRE_SHM_FOLDER] = {0};
 
     return readlink(link, start, sizeof start - 1) > 0 &&
@@ -57,34 +54,36 @@ static bool visit_segment(void *context, const struct segment *segment)
     if (map_get(&search->mapped, segment->inode))
         return true;
     bool is_named = segment->name && is_segment(search->folder, segment->name, AT_SYMLINK_NOFOLLOW, segment, &status);
-    /* One that was there before the process started has only been looked at. */
+    /* A segment that has not changed since the process started was made by another, and was only read. */
     if ((!is_named && !is_held_open(search, segment, &status)) || status.st_ctime < search->started_unix)
         return false;
-    add_segment(search->log, is_named ? SORT_NAMED : SORT_OPEN, segment->stack_id, (uint64_t)status.st_size,
+    add_segment(search->log, is_named ? SEGMENT_NAMED : SEGMENT_OPEN, segment->stack_id, (uint64_t)status.st_size,
                 (uint64_t)status.st_blocks * BLOCK_SIZE);
     return true;
 }
 
-static void measure_files(struct resident_log *log, struct inspected *inspected, const struct areas *areas)
+static void measure_files(struct resident_log *log, struct traced_process *process, const struct address_space *space)
 {
-    AUTO_FREE char *path = text_format("/proc/%d/root" WIRE_SHM_FOLDER, areas->view);
-    int64_t age_seconds = (timebase_now_ms() - inspected->process->row.started_ms) / MS_PER_SECOND;
-    struct search search = {
-        .log = log, .view = areas->view, .folder = -1, .started_unix = time(NULL) - age_seconds - START_MARGIN_SECONDS};
+    AUTO_FREE char *path = text_format("/proc/%d/root" WIRE_SHM_FOLDER, space->living_tid);
+    int64_t age_seconds = (timebase_now_ms() - process->row.started_ms) / MS_PER_SECOND;
+    struct search search = {.log = log,
+                            .tid = space->living_tid,
+                            .folder = -1,
+                            .started_unix = time(NULL) - age_seconds - START_MARGIN_SECONDS};
 
-    VECTOR_EACH (area, &areas->list)
+    VECTOR_EACH (area, &space->areas)
         if (area->kind == AREA_SHARED)
             map_put(&search.mapped, area->inode, 1);
-    if (credentials_assume(inspected->process->user)) {
+    if (credentials_assume(process->user)) {
         search.folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-        segments_review(&inspected->process->segments, inspected->process->row.id, visit_segment, &search);
+        segments_review(&process->segments, process->row.id, visit_segment, &search);
     }
     credentials_drop();
     cleanup_close(&search.folder);
     map_deinit(&search.mapped);
 }
 
-/* The kernel lists the segments of shmget, with their makers. */
+/* The kernel lists the segments of shmget, each with the pid that made it. */
 static void measure_sysv(struct resident_log *log, int32_t pid)
 {
     enum { SIZE = 3, MAKER = 4, ATTACHMENTS = 6, RESIDENT = 14, FIELDS };
@@ -101,14 +100,15 @@ static void measure_sysv(struct resident_log *log, int32_t pid)
         for (size_t field = 0; field < FIELDS; field++)
             fields[field] = strtoull(rest, &rest, DECIMAL);
         if (fields[MAKER] == (uint64_t)pid && !fields[ATTACHMENTS])
-            add_segment(log, SORT_SYSV, 0, fields[SIZE], fields[RESIDENT]);
+            add_segment(log, SEGMENT_SYSV, 0, fields[SIZE], fields[RESIDENT]);
     }
     fclose(file);
 }
 
-void resident_segments_measure(struct resident_log *log, struct inspected *inspected, const struct areas *areas)
+void resident_segments_measure(struct resident_log *log, struct traced_process *process,
+                               const struct address_space *space)
 {
-    if (inspected->process->segments.list.count)
-        measure_files(log, inspected, areas);
-    measure_sysv(log, inspected->process->row.pid);
+    if (process->segments.list.count)
+        measure_files(log, process, space);
+    measure_sysv(log, process->row.pid);
 }

@@ -1,7 +1,9 @@
 /* Shared memory that a process has made and no longer maps. It is in nobody's RSS, but it takes memory all the same. */
 #pragma once
 
-#include "daemon/inspect/areas.h"
 #include "daemon/inspect/resident_log.h"
+#include "daemon/traced/process.h"
+#include "scan/address_space.h"
 
-void resident_segments_measure(struct resident_log *log, struct inspected *inspected, const struct areas *areas);
+void resident_segments_measure(struct resident_log *log, struct traced_process *process,
+                               const struct address_space *space);

@@ -13,6 +13,7 @@ base_sources = \
 	lib/base/secret_names.c lib/base/secret_names.h \
 	lib/base/secrets.c lib/base/secrets.h \
 	lib/base/shell.h \
+	lib/base/sort.h \
 	lib/base/source_text.c lib/base/source_text.h \
 	lib/base/terminal.c lib/base/terminal.h \
 	lib/base/text.h \

@@ -1,6 +1,6 @@
 # What only looks at files and other processes is not built again.
 check_LIBRARIES += tests/unit/daemon/libchecked.a
-tests_unit_daemon_libchecked_a_SOURCES = $(daemon_recording_sources)
+tests_unit_daemon_libchecked_a_SOURCES = $(daemon_recording_sources) $(scan_sources)
 tests_unit_daemon_libchecked_a_CFLAGS = $(unit_cflags)
 daemon_test_libraries = tests/unit/daemon/libchecked.a libinject.a libhooks.a libelfnames.a libprocess.a \
 	$(analysis_test_libraries) $(UV_LIBS) $(inject_libraries) $(ZYDIS_LIBS) $(DW_LIBS) $(IBERTY_LIBS) $(ZLIB_LIBS) -lm
@@ -29,12 +29,6 @@ unit_tests += tests/unit/daemon/writer_test
 tests_unit_daemon_writer_test_SOURCES = tests/unit/daemon/writer_test.c
 tests_unit_daemon_writer_test_CFLAGS = $(unit_cflags)
 tests_unit_daemon_writer_test_LDADD = $(daemon_test_libraries)
-
-unit_tests += tests/unit/daemon/page_states_test
-tests_unit_daemon_page_states_test_SOURCES = tests/unit/daemon/page_states_test.c daemon/inspect/page_states.c \
-	daemon/inspect/smaps.c lib/process/maps.c lib/process/proc.c
-tests_unit_daemon_page_states_test_CFLAGS = $(unit_cflags)
-tests_unit_daemon_page_states_test_LDADD = $(base_test_libraries)
 
 unit_tests += tests/unit/daemon/oom_watch_test
 tests_unit_daemon_oom_watch_test_SOURCES = tests/unit/daemon/oom_watch_test.c daemon/inspect/oom_watch.c \

@@ -61,7 +61,7 @@ static void set_kills(const char *name, int kills)
 #define WATCH(name, lines)                                 \
     CLEANUP(oom_watch_deinit) struct oom_watch name = {0}; \
     membership = (lines);                                  \
-    oom_watch_look(&(name), 1)
+    oom_watch_poll(&(name), 1)
 
 TEST(version_1_is_found_through_a_mount_of_part_of_the_tree)
 {
@@ -105,9 +105,9 @@ TEST(a_kill_that_the_process_outlived_is_not_its_own)
     WATCH(dying, "0::/c\n");
     WATCH(survivor, "0::/c\n");
     set_kills("v2/c/memory.events", 1);
-    oom_watch_look(&dying, 1);
-    oom_watch_look(&survivor, 1);
-    oom_watch_look(&survivor, 1);
+    oom_watch_poll(&dying, 1);
+    oom_watch_poll(&survivor, 1);
+    oom_watch_poll(&survivor, 1);
     assert_int_equal(oom_watch_find_killer(&survivor, 1), KILLER_OTHER);
     assert_int_equal(oom_watch_find_killer(&dying, 1), KILLER_OOM);
 }

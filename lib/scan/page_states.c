@@ -1,0 +1,196 @@
+#include "scan/page_states.h"
+
+#include <sys/ioctl.h>
+#include <sys/param.h>
+
+/* Bits of an entry in /proc/PID/pagemap. */
+enum { ENTRY_EXCLUSIVE = 56, ENTRY_GUARD = 58, ENTRY_OF_FILE = 61, ENTRY_SWAPPED = 62, ENTRY_PRESENT = 63 };
+
+/* Reading pagemap for a range of this size takes longer than reading smaps. */
+enum { WORTH_COUNTING = 1 << 30 };
+
+/* Without pagemap, a page that was never touched can only be told by reading it, which takes time and may make it take
+ * up memory. If a mapping has more unused bytes than these limits, only its two ends are taken to be in use. */
+enum { MOST_UNUSED_PRIVATE = 1 << 30, MOST_UNUSED_SHARED = 1 << 26, USED_AT_EACH_END = 1 << 25 };
+
+/* The kernel's struct pm_scan_arg and struct page_region, since Linux 6.7. */
+struct page_search {
+    uint64_t size;
+    uint64_t flags;
+    uint64_t start;
+    uint64_t end;
+    uint64_t walk_end;
+    uint64_t results;
+    uint64_t result_capacity;
+    uint64_t max_pages;
+    uint64_t inverted;
+    uint64_t all_of;
+    uint64_t any_of;
+    uint64_t reported;
+};
+
+struct page_search_result {
+    uint64_t start;
+    uint64_t end;
+    uint64_t categories;
+};
+
+enum { SEARCH_PRESENT = 1 << 3, SEARCH_SWAPPED = 1 << 4 };
+#define PAGEMAP_SEARCH _IOWR('f', 16, struct page_search)
+
+/* How many pages of a mapping are resident or swapped, or UINT64_MAX if that is not known. */
+static uint64_t count_pages_in_use(struct page_reader *reader, uint64_t mapping_start)
+{
+    smaps_read_once(&reader->smaps, reader->tid);
+    const struct mapping_usage *usage = smaps_find(&reader->smaps, mapping_start);
+    return usage && usage->start == mapping_start ? (usage->rss + usage->outside_rss) / reader->page_size : UINT64_MAX;
+}
+
+/* Returns an address below which the range has no page in use. An older kernel only says how many there are. */
+static uint64_t skip_unused(struct page_reader *reader, uint64_t mapping_start, uint64_t start, uint64_t end)
+{
+    struct page_search_result result = {0};
+    struct page_search search = {.size = sizeof search,
+                                 .start = start,
+                                 .end = end,
+                                 .results = (uintptr_t)&result,
+                                 .result_capacity = 1,
+                                 .max_pages = 1,
+                                 .any_of = SEARCH_PRESENT | SEARCH_SWAPPED,
+                                 .reported = SEARCH_PRESENT | SEARCH_SWAPPED};
+    int found = ioctl(reader->pagemap, PAGEMAP_SEARCH, &search);
+
+    if (found >= 0)
+        return found ? result.start : end;
+    if (reader->counted_mapping != mapping_start && end - start >= WORTH_COUNTING) {
+        reader->counted_mapping = mapping_start;
+        reader->unseen_pages = count_pages_in_use(reader, mapping_start);
+    }
+    return reader->counted_mapping == mapping_start && !reader->unseen_pages ? end : start;
+}
+
+static uint8_t *read_stretch(struct page_reader *reader, uint64_t start, uint64_t count)
+{
+    uint64_t entries[PAGES_PER_STRETCH];
+    ssize_t size =
+        pread(reader->pagemap, entries, count * sizeof *entries, (off_t)(start / reader->page_size * sizeof *entries));
+    uint8_t *states = NULL;
+
+    for (ssize_t index = 0; index < size / (ssize_t)sizeof *entries; index++) {
+        uint64_t entry = entries[index];
+
+        /* A guard page is marked as swapped too. */
+        if (!(entry >> ENTRY_SWAPPED) || entry >> ENTRY_GUARD & 1)
+            continue;
+        if (!states)
+            states = memory_allocate(count, 1);
+        states[index] = (entry >> ENTRY_PRESENT ? PAGE_RESIDENT : PAGE_SWAPPED) |
+                        (entry >> ENTRY_OF_FILE & 1 ? PAGE_OF_FILE : 0) |
+                        (entry >> ENTRY_EXCLUSIVE & 1 ? PAGE_EXCLUSIVE : 0);
+        /* A page that is not exclusive may be the kernel's page of zeros, which smaps does not count. */
+        if (reader->unseen_pages && states[index] & PAGE_EXCLUSIVE)
+            reader->unseen_pages--;
+    }
+    return states;
+}
+
+/* The figures of one mapping, in pages. */
+struct estimate {
+    uint64_t spread; /* the resident pages are spread evenly over this many at the mapping's start */
+    uint64_t resident;
+    uint64_t exclusive; /* these are spread evenly over the resident ones */
+};
+
+static uint8_t estimate_state(const struct estimate *estimate, uint64_t page)
+{
+    uint64_t product = page * estimate->resident;
+
+    if (page >= estimate->spread || product % estimate->spread >= estimate->resident)
+        return 0;
+    uint64_t place_among_resident = product / estimate->spread;
+    bool is_exclusive = place_among_resident * estimate->exclusive % estimate->resident < estimate->exclusive;
+    return PAGE_RESIDENT | (is_exclusive ? PAGE_EXCLUSIVE : 0);
+}
+
+/* The states of a whole mapping add up to its figures in smaps. Which of its pages they belong to is a guess. */
+static void estimate_states(struct page_reader *reader, struct page_states *states, uint64_t start, uint64_t end)
+{
+    smaps_read_once(&reader->smaps, reader->tid);
+    const struct mapping_usage *found = smaps_find(&reader->smaps, start);
+    struct mapping_usage usage = found ? *found : (struct mapping_usage){.start = start, .end = end};
+    uint64_t resident = usage.is_shared ? usage.rss : usage.anonymous;
+    uint64_t used = resident + usage.outside_rss;
+    uint64_t size = usage.end - usage.start;
+
+    if (found && !used)
+        return;
+    states->is_partial = size > used + (usage.is_shared ? MOST_UNUSED_SHARED : MOST_UNUSED_PRIVATE);
+    uint64_t spread = states->is_partial ? used + USED_AT_EACH_END : size;
+    uint64_t page_size = reader->page_size;
+    struct estimate estimate = {spread / page_size, resident / page_size, usage.private_dirty / page_size};
+    uint8_t common = PAGE_SWAPPED | (usage.is_shared ? PAGE_OF_FILE : 0);
+
+    for (uint64_t address = start; address < end; address += page_size) {
+        if (address - usage.start >= spread)
+            address = MAX(address, usage.end - MIN(size, USED_AT_EACH_END));
+        if (address >= end)
+            break;
+        uint64_t page = (address - start) / page_size;
+        uint8_t **stretch = &states->stretches[page / PAGES_PER_STRETCH];
+
+        if (!*stretch)
+            *stretch = memory_allocate(MIN(PAGES_PER_STRETCH, (end - start) / page_size), 1);
+        (*stretch)[page % PAGES_PER_STRETCH] = common | estimate_state(&estimate, (address - usage.start) / page_size);
+    }
+}
+
+struct page_states page_reader_read(struct page_reader *reader, uint64_t mapping_start, uint64_t start, uint64_t end)
+{
+    uint64_t stretch_size = PAGES_PER_STRETCH * reader->page_size;
+    struct page_states states = {.count = howmany(end - start, stretch_size)};
+
+    states.stretches = memory_allocate(states.count, sizeof *states.stretches);
+    if (reader->pagemap < 0) {
+        estimate_states(reader, &states, start, end);
+        return states;
+    }
+    for (uint64_t next = start; next < end; next += stretch_size) {
+        uint64_t used = end - next > stretch_size ? skip_unused(reader, mapping_start, next, end) : next;
+
+        if (used >= end)
+            break;
+        next += (used - next) / stretch_size * stretch_size;
+        states.stretches[(next - start) / stretch_size] =
+            read_stretch(reader, next, MIN(end - next, stretch_size) / reader->page_size);
+    }
+    return states;
+}
+
+void page_reader_deinit(struct page_reader *reader)
+{
+    cleanup_close(&reader->pagemap);
+    VECTOR_FREE(&reader->smaps.mappings);
+}
+
+void page_states_deinit(struct page_states *states)
+{
+    for (uint64_t index = 0; index < states->count; index++)
+        free(states->stretches[index]);
+    free(states->stretches);
+}
+
+uint64_t page_states_count(const struct page_states *states, uint64_t first, uint64_t end, unsigned mask,
+                           unsigned wanted)
+{
+    uint64_t pages = 0;
+
+    for (uint64_t base = first - first % PAGES_PER_STRETCH; base < end; base += PAGES_PER_STRETCH) {
+        const uint8_t *stretch = states->stretches[base / PAGES_PER_STRETCH];
+        uint64_t limit = stretch ? MIN(end - base, PAGES_PER_STRETCH) : 0;
+
+        /* This has no branch, so that it is vectorised. */
+        for (uint64_t index = MAX(first, base) - base; index < limit; index++)
+            pages += (stretch[index] & mask) == wanted;
+    }
+    return pages;
+}
