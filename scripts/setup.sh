@@ -6,7 +6,7 @@ source_dir=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 # shellcheck disable=SC2034 # used by the scripts that source this one
 build_packages=(
     autoconf automake g++ gcc libc6-dev make pkg-config
-    libdw-dev libiberty-dev libjansson-dev libjemalloc-dev libsqlite3-dev libunwind-dev libuv1-dev libzstd-dev
+    libdw-dev libiberty-dev libjemalloc-dev libsqlite3-dev libunwind-dev libuv1-dev libzstd-dev
     libzydis-dev zlib1g-dev libmicrohttpd-dev libncurses-dev libprotobuf-c-dev protobuf-c-compiler
 )
 # A tarball has the viewer's page ready. Debian's npm conflicts with other builds of node, which bring their own.
