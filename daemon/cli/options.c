@@ -21,16 +21,24 @@ enum {
     HELP_NAME_WIDTH = 21,
 };
 
+struct size_range {
+    uint64_t least;
+    uint64_t most;
+    const char *complaint; /* about a size that is outside the range */
+};
+
 struct option_spec {
     const char *name;
     const char *letter;     /* or "" */
     const char *value_name; /* NULL if it takes no value */
     unsigned actions;
     const char *help;
-    /* Set one of these three: a function to call, a Python mode, or the offset of a text or a flag in the options. */
+    /* Set one of these three: a function to call, a Python mode, or the offset of a text, size or flag in the options.
+     */
     bool (*apply)(struct options *options, const char *value, struct error *error);
     enum wire_python python;
     size_t field;
+    struct size_range range; /* if the field is a size */
 };
 
 static bool apply_transport(struct options *options, const char *name, struct error *error)
@@ -67,29 +75,12 @@ static bool apply_duration(struct options *options, const char *text, struct err
     return options->duration_ms || error_set(error, "--duration: '%s' is no time at all; give at least 1ms", text);
 }
 
-static bool apply_sample(struct options *options, const char *text, struct error *error)
+static bool apply_size(const struct option_spec *spec, const char *text, uint64_t *size, struct error *error)
 {
-    if (!size_parse(text, &options->sample_bytes, error))
-        return error_prefix(error, "--sample: ");
-    return (options->sample_bytes && options->sample_bytes <= WIRE_MAX_SAMPLE_BYTES) ||
-           error_set(error, "--sample: '%s' is not from 1 byte to 4G; try 512K, or leave it out to record everything",
-                     text);
-}
-
-static bool apply_max_size(struct options *options, const char *text, struct error *error)
-{
-    if (!size_parse(text, &options->max_size, error))
-        return error_prefix(error, "--max-size: ");
-    return options->max_size >= SIZE_CAP_LEAST_BYTES ||
-           error_set(error, "--max-size: '%s' is too small for a recording; give at least 1M", text);
-}
-
-static bool apply_quota(struct options *options, const char *text, struct error *error)
-{
-    if (!size_parse(text, &options->quota, error))
-        return error_prefix(error, "--quota: ");
-    return options->quota >= QUOTA_LEAST_BYTES ||
-           error_set(error, "--quota: '%s' is too small for any program; give at least 1M", text);
+    if (!size_parse(text, size, error))
+        return error_prefix(error, "%s: ", spec->name);
+    return (*size >= spec->range.least && *size <= spec->range.most) ||
+           error_set(error, "%s: '%s' %s", spec->name, text, spec->range.complaint);
 }
 
 static bool apply_python(struct options *options, enum wire_python python, struct error *error)
@@ -128,13 +119,13 @@ static const struct option_spec specs[] = {
      "where to record (default: memtrack.PROGRAM.PID.db); %h host, %p pid, %r rank", .apply = apply_output},
     {"--force", "", NULL, TRACING | SERVE, "replace FILE if it exists", FIELD(force)},
     {"--max-size", "", "SIZE", TRACING | SERVE, "drop the oldest events to keep FILE within this (default: 2G)",
-     .apply = apply_max_size},
+     FIELD(max_size), .range = {SIZE_CAP_LEAST_BYTES, UINT64_MAX, "is too small for a recording; give at least 1M"}},
     {"--socket", "", "PATH", TRACING, "record through the 'memtrackd serve' that listens there", .apply = apply_socket},
     {"--socket", "", "PATH", SERVE, "where to listen", .apply = apply_socket},
     {"--metrics", "", "ADDRESS", SERVE, "serve Prometheus metrics at HOST:PORT, or a PORT on loopback", FIELD(metrics)},
     {"--allow-users", "", NULL, SERVE, "as root, let every user's programs in", FIELD(allows_users)},
     {"--quota", "", "SIZE", SERVE, "drop a process whose stacks, modules and threads take more (default: 1G)",
-     .apply = apply_quota},
+     FIELD(quota), .range = {QUOTA_LEAST_BYTES, UINT64_MAX, "is too small for any program; give at least 1M"}},
     {"--duration", "", "TIME", ATTACH, "detach after this long, such as 60s", .apply = apply_duration},
     {"--children", "", NULL, ATTACH | DETACH, "also all its descendants, whatever they run", FIELD(children)},
     {"--no-children", "", NULL, TRACING, "leave out the processes that it starts, or has started", FIELD(no_children)},
@@ -144,7 +135,8 @@ static const struct option_spec specs[] = {
     {"--no-python", "", NULL, TRACING, "leave Python's frames out of stacks", .python = WIRE_PYTHON_OFF},
     {"--check", "", NULL, TRACING, "look for heap errors: red zones, a quarantine, stacks on frees", FIELD(check)},
     {"--sample", "", "SIZE", TRACING, "record one allocation for about every SIZE bytes, such as 512K",
-     .apply = apply_sample},
+     FIELD(sample_bytes),
+     .range = {1, WIRE_MAX_SAMPLE_BYTES, "is not from 1 byte to 4G; try 512K, or leave it out to record everything"}},
     {"--no-scan", "", NULL, TRACING, "do not hold each process at its exit to look for lost blocks", FIELD(no_scan)},
     {"--hook", "", "SPEC", TRACING, "record a pool: 'HEAP: alloc FUNCTION(size); free FUNCTION(block)'",
      .apply = apply_hook},
@@ -226,6 +218,8 @@ static bool parse_option(struct options *options, char ***next, struct error *er
     if (spec->python != WIRE_PYTHON_SAMPLE)
         return apply_python(options, spec->python, error);
     void *field = (char *)options + spec->field;
+    if (spec->range.most)
+        return apply_size(spec, value, field, error);
     if (spec->value_name)
         *(const char **)field = value;
     else

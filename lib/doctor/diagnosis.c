@@ -23,6 +23,7 @@ static void finding_deinit(struct doctor_finding *finding)
     text_list_deinit(&finding->modules);
     free(finding->message);
     free(finding->advice);
+    *finding = (struct doctor_finding){.severity = SEVERITY_COUNT};
 }
 
 void diagnosis_deinit(struct diagnosis *diagnosis)

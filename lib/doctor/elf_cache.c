@@ -3,7 +3,6 @@
 #include <errno.h>
 
 #include "doctor/machine.h"
-#include "doctor/own_allocators.h"
 #include "process/files.h"
 
 void elf_cache_init(struct elf_cache *elf_cache)

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "doctor/object.h"
-#include "hooks/rules.h"
 
 struct elf_cache {
     struct hook_rules hook_rules;

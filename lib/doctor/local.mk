@@ -17,7 +17,7 @@ doctor_sources = \
 	lib/doctor/model.c lib/doctor/model.h \
 	lib/doctor/object.c lib/doctor/object.h \
 	lib/doctor/observe.h lib/doctor/observe_live.c lib/doctor/observe_recording.c \
-	lib/doctor/own_allocators.c lib/doctor/own_allocators.h \
+	lib/doctor/own_allocators.c \
 	lib/doctor/rules.c lib/doctor/rules.h \
 	lib/doctor/search.c lib/doctor/search.h \
 	lib/doctor/subfolders.c lib/doctor/subfolders.h

@@ -7,6 +7,7 @@
 #include "base/map.h"
 #include "doctor/diagnosis.h"
 #include "doctor/loader_traits.h"
+#include "hooks/rules.h"
 
 /* All the relocations that name one symbol. A call of the module's own function has one, unless the linker bound it. */
 struct reference {
@@ -74,6 +75,8 @@ struct object {
 /* Returns NULL if the tables are damaged. */
 struct object *object_create(const struct code_image *image);
 void object_destroy(struct object *object);
+/* Fills `object->allocators`. The rules must outlive the object. */
+void own_allocators_find(struct object *object, const struct code_image *image, const struct hook_rules *rules);
 
 /* The definition that would satisfy a reference, or NULL. `version` may be NULL. */
 const GElf_Sym *object_find_export(const struct object *object, const char *name, const char *version);

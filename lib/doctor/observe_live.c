@@ -1,6 +1,5 @@
 #include "doctor/observe.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/mman.h>
@@ -165,15 +164,13 @@ bool live_build_model(struct model *model, struct error *error)
 {
     CLEANUP(process_maps_deinit) struct process_maps maps = {0};
     struct inspection inspection = {.model = model, .maps = &maps};
-    AUTO_FREE char *state = proc_status(model->pid, "State");
-    AUTO_FREE char *path = text_format("/proc/%d/mem", model->pid);
 
-    if (!state)
+    if (!proc_state(model->pid))
         return error_set(error, "there is no process %d; for one that was recorded, name the recording too",
                          model->pid);
     if (!process_maps_read(&maps, model->pid) && proc_status_number(model->pid, "VmSize"))
         return error_set(error, "cannot read the mappings of process %d; run this as its user, or as root", model->pid);
-    model->memory = open(path, O_RDONLY | O_CLOEXEC);
+    model->memory = proc_open(model->pid, O_RDONLY, "mem");
     find_loader(&inspection);
     model->has_memory = observe_link_maps(&inspection);
     if (!model->has_memory) {

@@ -4,17 +4,6 @@
 
 enum { LOADER_EXIT_CODE = 127 };
 
-struct load_list {
-    struct module_row *items;
-    size_t count;
-    size_t capacity;
-};
-
-static void load_list_deinit(struct load_list *loads)
-{
-    VECTOR_FREE(loads);
-}
-
 bool recorded_is_plain_fork(const struct process *process)
 {
     VECTOR_EACH (load, &process->modules)
@@ -59,29 +48,31 @@ static const struct process *find_ancestor(const struct recording *recording, co
     return NULL;
 }
 
-/* A forked child lists what it inherited by address, so the order has to come from the image that loaded it. */
-static bool list_loads(const struct recording *recording, const struct process *process, struct load_list *loads)
+/* Returns the process's modules in the order of loading and then NULL, or NULL if that order is not known. A forked
+ * child lists what it inherited by address, so the order of those has to come from the image that loaded them. */
+static const struct module_row **list_loads(const struct recording *recording, const struct process *process)
 {
-    if (process->row.origin == STARTED_BY_FORK) {
-        const struct process *ancestor = find_ancestor(recording, process);
-        CLEANUP(load_list_deinit) struct load_list earlier = {0};
-        CLEANUP(map_deinit) struct map taken = {0};
+    bool is_fork = process->row.origin == STARTED_BY_FORK;
+    const struct process *ancestor = is_fork ? find_ancestor(recording, process) : NULL;
+    AUTO_FREE const struct module_row **earlier = ancestor ? list_loads(recording, ancestor) : NULL;
+    CLEANUP(map_deinit) struct map taken = {0};
 
-        if (!ancestor || !list_loads(recording, ancestor, &earlier))
-            return false;
-        VECTOR_EACH (original, &earlier) {
-            const struct module_row *inherited = find_inherited(process, original);
+    if (is_fork && !earlier)
+        return NULL;
+    const struct module_row **loads = memory_allocate(process->modules.count + 1, sizeof(struct module_row *));
+    size_t count = 0;
+    for (size_t index = 0; earlier && earlier[index]; index++) {
+        const struct module_row *inherited = find_inherited(process, earlier[index]);
 
-            if (inherited && !map_get(&taken, inherited->number)) {
-                map_put(&taken, inherited->number, 1);
-                *VECTOR_ADD(loads) = *inherited;
-            }
+        if (inherited && !map_get(&taken, inherited->number)) {
+            map_put(&taken, inherited->number, 1);
+            loads[count++] = inherited;
         }
     }
     VECTOR_EACH (load, &process->modules)
-        if (load->stack_id || process->row.origin != STARTED_BY_FORK)
-            *VECTOR_ADD(loads) = *load;
-    return true;
+        if (load->stack_id || !is_fork)
+            loads[count++] = load;
+    return loads;
 }
 
 /* A stack names a binary, not one load of it, so it proves that a load ran only if the binary was loaded once. */
@@ -128,11 +119,10 @@ static void inspect(struct observation *observation, struct elf_cache *elf_cache
 
 bool recorded_build_model(struct model *model, struct analysis *analysis, const struct process *process)
 {
-    CLEANUP(load_list_deinit) struct load_list loads = {0};
+    AUTO_FREE const struct module_row **loads = list_loads(analysis->recording, process);
 
-    if (!list_loads(analysis->recording, process, &loads))
-        return false;
-    VECTOR_EACH (load, &loads) {
+    for (size_t index = 0; loads && loads[index]; index++) {
+        const struct module_row *load = loads[index];
         const struct binary_row *binary = &analysis->recording->binaries.items[load->binary_id - 1];
         bool was_unloaded = load->unloaded_ms != STORE_UNKNOWN;
 

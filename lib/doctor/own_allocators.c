@@ -1,6 +1,6 @@
-#include "doctor/own_allocators.h"
-
+/* Finds the allocators that a file has in it, and which of them memtrack could not hook. */
 #include "base/text.h"
+#include "doctor/object.h"
 #include "doctor/rules.h"
 #include "hooks/detection.h"
 #include "hooks/plan.h"

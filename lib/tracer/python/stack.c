@@ -118,7 +118,7 @@ ALWAYS_INLINE void keep_frame(struct python_stack *stack, struct python_frame *o
             check = put_check(check, step.address, layout->frame_code);
         check = put_check(check, step.address, layout->frame_position);
     }
-    uint16_t shown_count = (uint16_t)(outer->shown_count + (id != 0)); /* no branch, since this loop is hot */
+    uint16_t shown_count = id ? outer->shown_count + 1 : outer->shown_count;
     outer[1] = (struct python_frame){step.address, anchor, id, (uint32_t)(check - stack->checks), shown_count, 0};
     *index_of(stack, step.address) = (uint16_t)(outer + 1 - stack->frames);
 }
@@ -145,8 +145,8 @@ ALWAYS_INLINE uint32_t update_frames(struct python_stack *stack, const struct ca
     stack->frames[0].anchor = OUTERMOST_ANCHOR;
     if (UNLIKELY(walk.is_cut))
         *++frame = (struct python_frame){.anchor = OUTERMOST_ANCHOR, .id = WIRE_FRAME_CUT, .shown_count = 1};
-    for (uint32_t left = walk.count; left; left--)
-        keep_frame(stack, frame++, stack->steps[left - 1], thread);
+    while (walk.count--) /* outermost first; this form of the hot loop compiles to the fewest instructions */
+        keep_frame(stack, frame++, stack->steps[walk.count], thread);
     stack->depth = (uint32_t)(frame - stack->frames);
     stack->reusable = walk.is_cut ? 0 : stack->depth;
     return walk.kept;
