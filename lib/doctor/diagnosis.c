@@ -23,7 +23,6 @@ static void finding_deinit(struct doctor_finding *finding)
     text_list_deinit(&finding->modules);
     free(finding->message);
     free(finding->advice);
-    *finding = (struct doctor_finding){.severity = SEVERITY_COUNT};
 }
 
 void diagnosis_deinit(struct diagnosis *diagnosis)
@@ -36,20 +35,20 @@ void diagnosis_deinit(struct diagnosis *diagnosis)
 void diagnosis_sort(struct diagnosis *diagnosis)
 {
     CLEANUP(interner_deinit) struct interner messages = {0};
-    struct diagnosis found = *diagnosis;
+    struct diagnosis sorted = {0};
 
-    memset(&diagnosis->findings, 0, sizeof diagnosis->findings);
-    for (enum severity severity = 0; severity < SEVERITY_COUNT; severity++) {
-        VECTOR_EACH (finding, &found.findings) {
-            if (finding->severity != severity)
-                continue;
-            if (interner_add_text(&messages, finding->message) > diagnosis->findings.count)
-                *VECTOR_ADD(&diagnosis->findings) = *finding;
-            else
-                finding_deinit(finding);
-        }
+    for (enum severity severity = 0; severity < SEVERITY_COUNT; severity++)
+        VECTOR_EACH (finding, &diagnosis->findings)
+            if (finding->severity == severity)
+                *VECTOR_ADD(&sorted.findings) = *finding;
+    diagnosis->findings.count = 0;
+    VECTOR_EACH (finding, &sorted.findings) {
+        if (interner_add_text(&messages, finding->message) > diagnosis->findings.count)
+            *VECTOR_ADD(&diagnosis->findings) = *finding;
+        else
+            finding_deinit(finding);
     }
-    VECTOR_FREE(&found.findings);
+    VECTOR_FREE(&sorted.findings);
 }
 
 void doctor_finding_say(struct doctor_finding *finding, const char *format, ...)
