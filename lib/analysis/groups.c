@@ -278,10 +278,12 @@ static int compare_rows(const void *left_pointer, const void *right_pointer, voi
     const struct group *left = left_pointer;
     const struct group *right = right_pointer;
     enum figure weight = ((const struct group_query *)context)->weight;
+    int order = ASCENDING(left->tier, right->tier) ?: DESCENDING(left->figures[weight], right->figures[weight]);
 
-    return ASCENDING(left->tier, right->tier) ?: DESCENDING(left->figures[weight], right->figures[weight])
-        ?: ASCENDING(left->pool != NULL, right->pool != NULL) ?: ASCENDING(left->stack_id, right->stack_id)
-        ?: ASCENDING(left->pid, right->pid) ?: ASCENDING(left->total, right->total);
+    order = order ?: ASCENDING(left->pool != NULL, right->pool != NULL);
+    order = order ?: ASCENDING(left->stack_id, right->stack_id);
+    order = order ?: ASCENDING(left->pid, right->pid);
+    return order ?: ASCENDING(left->total, right->total);
 }
 
 void groups_rank(struct groups *groups, size_t top)

@@ -15,7 +15,6 @@ EMBED_TEXT(built_in_advice, "data/advice.txt");
 /* The process that the rules are tried on. */
 struct subject {
     struct analysis *analysis;
-    const struct process *process;
     const struct rss_breakdown *breakdown;
     const struct free_space *free_spaces;
     size_t free_space_count;
@@ -48,10 +47,10 @@ static void count_counter_set(const struct counter_set *counter_set, void *conte
 static uint64_t count_bytes(struct subject *subject, const bool *matching)
 {
     struct count count = {
-        .stacks = &subject->analysis->stacks, .matching = matching, .heaps = subject->process->heaps.items};
+        .stacks = &subject->analysis->stacks, .matching = matching, .heaps = subject->breakdown->process->heaps.items};
     uint64_t most = 0;
 
-    subject->has_failed |= !recording_visit_counter_sets(subject->analysis->recording, subject->process,
+    subject->has_failed |= !recording_visit_counter_sets(subject->analysis->recording, subject->breakdown->process,
                                                          count_counter_set, &count, subject->error);
     for (size_t heap = 0; heap < ARRAY_LENGTH(count.bytes); heap++)
         most = MAX(most, count.bytes[heap]);
@@ -61,7 +60,7 @@ static uint64_t count_bytes(struct subject *subject, const bool *matching)
 static uint64_t measure_under(struct subject *subject, const char *names, uint64_t least)
 {
     struct analysis *analysis = subject->analysis;
-    const struct heap_row *heaps = subject->process->heaps.items;
+    const struct heap_row *heaps = subject->breakdown->process->heaps.items;
 
     if (MAX(heaps[HEAP_MALLOC].peak_bytes, heaps[HEAP_MMAP].peak_bytes) < least)
         return 0;
@@ -91,7 +90,7 @@ struct rule {
     struct advice advice;
     const struct free_space *free_space;
     bool applies;
-    uint64_t size; /* of the first fact */
+    uint64_t size; /* the value of its first fact */
 };
 
 /* Returns the fact of a condition, which the caller frees, and sets the amount that ends it. */
@@ -173,7 +172,7 @@ static void apply_rules(struct subject *subject, rule_vector *rules)
 
         if (line_take_keyword(&line, "advice")) {
             rule = VECTOR_ADD(rules);
-            *rule = (struct rule){.advice = {subject->process, text_copy(line), NULL}, .applies = true};
+            *rule = (struct rule){.advice = {subject->breakdown->process, text_copy(line), NULL}, .applies = true};
         } else if (rule && rule->applies) {
             apply_line(subject, rule, line);
         }
@@ -191,14 +190,18 @@ static bool consider_process(struct analysis *analysis, const struct process *pr
     if (!rss_breakdown_load(&breakdown, analysis, process, error) ||
         !free_spaces_find(&free_spaces, analysis, &breakdown, error))
         return false;
-    struct subject subject = {analysis, process, &breakdown, free_spaces.items, free_spaces.count, .error = error};
+    struct subject subject = {analysis, &breakdown, free_spaces.items, free_spaces.count, .error = error};
     apply_rules(&subject, &rules);
     for (size_t index = 0; index < rules.count; index++) {
         struct rule *kept = index < best->count ? &best->items[index] : VECTOR_ADD(best);
-        bool is_better = rules.items[index].applies && rules.items[index].size > kept->size;
+        struct rule *rule = &rules.items[index];
 
-        advice_deinit(is_better ? &kept->advice : &rules.items[index].advice);
-        *kept = is_better ? rules.items[index] : *kept;
+        if (rule->applies && rule->size > kept->size) {
+            advice_deinit(&kept->advice);
+            *kept = *rule;
+        } else {
+            advice_deinit(&rule->advice);
+        }
     }
     VECTOR_FREE(&rules);
     return !subject.has_failed;
@@ -210,8 +213,8 @@ bool advice_gather(struct advice_list *list, struct analysis *analysis, struct e
     bool is_read = true;
 
     VECTOR_EACH (process, &analysis->recording->processes)
-        is_read = is_read && (!filter_has_process(&analysis->filter, process) ||
-                              consider_process(analysis, process, &best, error));
+        if (is_read && filter_has_process(&analysis->filter, process))
+            is_read = consider_process(analysis, process, &best, error);
     VECTOR_EACH (rule, &best)
         if (rule->applies)
             *VECTOR_ADD(list) = rule->advice;
@@ -267,7 +270,7 @@ bool advice_add_for_free_space(struct finding *finding, struct analysis *analysi
                                const struct rss_breakdown *breakdown, const struct free_space *free_space,
                                struct error *error)
 {
-    struct subject subject = {analysis, breakdown->process, breakdown, free_space, 1, finding, .error = error};
+    struct subject subject = {analysis, breakdown, free_space, 1, finding, .error = error};
     rule_vector rules = {0};
 
     apply_rules(&subject, &rules);

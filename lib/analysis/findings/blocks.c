@@ -206,7 +206,7 @@ static void advise_on_growth(struct finding *finding, const struct search *searc
         finding_advise(finding, "If this is data that is meant to stay, nothing is wrong.");
 }
 
-/* The line that happens to open an arena says nothing about whose objects fill it. */
+/* The line that happens to open an arena says nothing about whose objects fill it, so no line is named. */
 static void describe_arenas(struct finding *finding)
 {
     finding->line = (struct frame){0};
@@ -304,7 +304,7 @@ static bool add_garbage(struct search *search, size_t row, const struct collecti
     const struct row_trend *line = &search->table->trends.rows.items[row];
     struct swings swings = trend_find_swings(&line->history);
 
-    /* One tooth looks like a rise that was torn down, unless the next has begun. */
+    /* A single tooth looks like a rise that was torn down, so it is garbage only if the next tooth has begun. */
     if (trend_rose(&line->trend) && (!swings.resumes || line->trend.gained / 2 > swings.largest))
         return false;
     if (swings.largest < MAX(LEAST_GARBAGE_BYTES, search->peak_bytes / LEAST_LARGE_SHARE) ||

@@ -1,7 +1,5 @@
 #include "analysis/findings/contents.h"
 
-#include <fnmatch.h>
-
 #include "analysis/stacks/names.h"
 #include "base/lines.h"
 #include "base/text.h"
@@ -10,64 +8,58 @@ EMBED_TEXT(built_in_contents, "data/contents.txt");
 
 enum { NO_MATCH = INT32_MAX, LEAST_TYPE_SHARE = 6 };
 
-/* The frames that the user's line called, innermost first. */
-struct callees {
-    VECTOR(struct frame) frames;
-    VECTOR(char *) functions; /* folded; NULL for a frame with no name */
+/* A frame that the user's line called, as the texts that rules match. Each may be NULL, and the function is folded. */
+struct callee {
+    char *function;
+    const char *module_path;
+    const char *file;
 };
 
-static void callees_deinit(struct callees *callees)
-{
-    VECTOR_EACH (function, &callees->functions)
-        free(*function);
-    VECTOR_FREE(&callees->functions);
-    VECTOR_FREE(&callees->frames);
-}
+typedef VECTOR(struct callee) callee_vector;
 
-static void list_callees(struct callees *callees, struct analysis *analysis, uint32_t stack_id)
+/* Lists them innermost first. */
+static void list_callees(callee_vector *callees, struct analysis *analysis, uint32_t stack_id)
 {
     struct frame_position end = attribution_find_user_line(analysis->attribution, stack_id).position;
     struct frame_position position = {stack_id, 0};
     struct frame frame;
 
     while (position.node >= end.node &&
-           stack_table_next_frame(&analysis->stacks, analysis->recording, &position, &frame)) {
-        *VECTOR_ADD(&callees->frames) = frame;
-        *VECTOR_ADD(&callees->functions) = frame.function ? name_fold(frame.function) : NULL;
-    }
+           stack_table_next_frame(&analysis->stacks, analysis->recording, &position, &frame))
+        *VECTOR_ADD(callees) =
+            (struct callee){frame.function ? name_fold(frame.function) : NULL, frame.module_path, frame.file};
 }
 
 /* Returns the depth of the innermost frame that a line of the rules matches. A heap that matches beats any frame. */
-static int32_t match(const char *line, const struct callees *callees, const char *heap)
+static int32_t match(const char *line, const callee_vector *callees, const char *heap)
 {
     if (line_take_keyword(&line, "heap"))
         return strcmp(line, heap) == 0 ? -1 : NO_MATCH;
-    bool of_function = line_take_keyword(&line, "function");
-    bool of_module = !of_function && line_take_keyword(&line, "module");
-    bool of_file = !of_function && !of_module && line_take_keyword(&line, "file");
+    enum rule_subject subject = rule_take_subject(&line);
 
-    for (size_t depth = 0; depth < callees->frames.count; depth++) {
-        const struct frame *frame = &callees->frames.items[depth];
-        const char *function = callees->functions.items[depth];
+    for (size_t depth = 0; subject != RULE_SUBJECTS && depth < callees->count; depth++) {
+        const struct callee *callee = &callees->items[depth];
+        const char *texts[RULE_SUBJECTS] = {
+            [RULE_MODULE] = callee->module_path, [RULE_FUNCTION] = callee->function, [RULE_FILE] = callee->file};
 
-        if ((of_function && function && fnmatch(line, function, 0) == 0) ||
-            (of_module && frame->module_path && module_matches(line, frame->module_path)) ||
-            (of_file && frame->file && path_matches(line, frame->file)))
+        if (texts[subject] && rule_matches(subject, line, texts[subject]))
             return (int32_t)depth;
     }
     return NO_MATCH;
 }
 
 /* Returns the text of the rules from the start of the best one, or "" if none matches. */
-static const char *choose_rule(const struct callees *callees, const char *heap)
+static const char *choose_rule(const struct finding *finding, struct analysis *analysis)
 {
+    callee_vector callees = {0};
     CLEANUP(lines_deinit) struct lines lines = {.rest = built_in_contents};
     int32_t best_depth = NO_MATCH;
     const char *best = "";
     const char *current = "";
 
+    list_callees(&callees, analysis, finding->stack_id);
     for (const char *start = lines.rest; lines_next(&lines); start = lines.rest) {
-        int32_t depth = match(lines.line, callees, heap);
+        int32_t depth = match(lines.line, &callees, finding->heap);
 
         current = text_starts_with(lines.line, "contents ") ? start : current;
         if (depth < best_depth) {
@@ -75,6 +67,9 @@ static const char *choose_rule(const struct callees *callees, const char *heap)
             best = current;
         }
     }
+    VECTOR_EACH (callee, &callees)
+        free(callee->function);
+    VECTOR_FREE(&callees);
     return best;
 }
 
@@ -117,12 +112,10 @@ static const char *find_type(const struct finding *finding, struct analysis *ana
 
 void contents_describe(struct finding *finding, struct analysis *analysis, const struct memory_history *history)
 {
-    CLEANUP(callees_deinit) struct callees callees = {0};
     struct heap_traits traits = analysis_find_heap(finding->process, finding->heap)->traits;
     size_t sentences = finding->advice.count;
+    CLEANUP(lines_deinit) struct lines lines = {.rest = choose_rule(finding, analysis)};
 
-    list_callees(&callees, analysis, finding->stack_id);
-    CLEANUP(lines_deinit) struct lines lines = {.rest = choose_rule(&callees, finding->heap)};
     while (lines_next(&lines)) {
         const char *line = lines.line;
 

@@ -3,6 +3,7 @@
 #include "analysis/findings/blocks.h"
 #include "analysis/findings/out_of_memory.h"
 #include "analysis/findings/resident.h"
+#include "analysis/rss/resident.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "store/tables/source_lines.h"
@@ -136,9 +137,11 @@ static int compare_findings(const void *left, const void *right)
 {
     const struct finding *one = left;
     const struct finding *other = right;
+    int order = DESCENDING(one->kind == FINDING_OUT_OF_MEMORY, other->kind == FINDING_OUT_OF_MEMORY);
 
-    return DESCENDING(one->kind == FINDING_OUT_OF_MEMORY, other->kind == FINDING_OUT_OF_MEMORY)
-        ?: DESCENDING(one->bytes, other->bytes) ?: ASCENDING(one->process, other->process) ?: ASCENDING(one->stack_id, other->stack_id);
+    order = order ?: DESCENDING(one->bytes, other->bytes);
+    order = order ?: ASCENDING(one->process, other->process);
+    return order ?: ASCENDING(one->stack_id, other->stack_id);
 }
 
 static bool lived_together(const struct process_row *one, const struct process_row *other)
@@ -251,7 +254,7 @@ static void account_for_memory(char **text, const struct gathering *gathering)
     note_part(&list, used_bytes, rss, in_use);
     note_part(&list, import_bytes, rss, "taken by imports");
     note_part(&list, parts[PART_FILE] + parts[PART_DATA], rss, "of code and files");
-    note_part(&list, parts[PART_ALLOCATOR_FREE] + parts[PART_POOL_FREE], rss, "kept free for reuse");
+    note_part(&list, resident_free_bytes(&largest->sample), rss, "kept free for reuse");
     note_part(&list, parts[PART_MMAP] + parts[PART_SHARED], rss, "in mappings");
     note_part(&list, parts[PART_EARLIER] + parts[PART_COPY_ON_WRITE], rss, "from before the recording");
     if (!list)

@@ -25,7 +25,7 @@ struct line {
     bool is_in_loop; /* other lines allocated all through its rise, as they do in a program's main loop */
 };
 
-/* `lines`, `repetitions` and the rows of `courses` have the same indexes. */
+/* `lines`, `repetitions` and the rows of `trends` have the same indexes. */
 struct line_table {
     struct row_trends trends;
     VECTOR(struct line) lines;

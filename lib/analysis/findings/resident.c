@@ -107,7 +107,7 @@ static uint64_t take_blocks_of_line(struct search *search, uint32_t stack_id)
     return bytes;
 }
 
-/* The point with most that is resident, before the tear-down. */
+/* The point before the tear-down at which most was resident. */
 static const struct resident_point *find_fullest(const struct search *search, const struct resident_series *series)
 {
     const struct resident_point *fullest = series->points.items;
@@ -337,7 +337,7 @@ static void add_series(struct search *search, const struct resident_series *seri
     }
 }
 
-/* Blocks that piled up and were then freed are the very memory that is now kept free. */
+/* Blocks that piled up and were then freed are the same memory that is now kept free, so their findings are dropped. */
 static void drop_freed_blocks(struct search *search, const struct free_space *free_space)
 {
     for (size_t end = search->first; end > 0; end--) {

@@ -4,6 +4,6 @@
 #include "analysis/findings/finding.h"
 #include "analysis/rss/rss_breakdown.h"
 
-/* The findings of the process's blocks must be in the list already, since some turn out to be part of these. */
+/* The findings of the process's blocks must already be in the list, since the new findings absorb some of them. */
 bool findings_add_resident(struct finding_list *list, struct analysis *analysis, const struct rss_breakdown *breakdown,
                            struct error *error);

@@ -74,7 +74,7 @@ static bool keep_period(const struct period *period, void *context)
     *copy = (struct period){.start_ms = period->start_ms, .end_ms = period->end_ms};
     VECTOR_RESERVE(&copy->levels, period->levels.count + 1);
     VECTOR_EACH (level, &period->levels) {
-        struct counter_set_level *kept = &copy->levels.items[copy->levels.count++];
+        struct counter_set_level *kept = VECTOR_ADD(&copy->levels);
 
         *kept = *level;
         kept->counter_set = renumber(loading, level->counter_set);

@@ -15,7 +15,7 @@ struct row_state {
     double dip_variance;
     uint64_t allocating_bytes; /* held by the stacks that allocated */
     bool has_changed;
-    double variance; /* of the estimate of `bytes` */
+    double variance; /* the sampling variance of `bytes` */
     double largest_variance;
     double freed_variance; /* of the bytes that it replaced: an estimate drifts only as its samples are replaced */
 };

@@ -282,7 +282,7 @@ static void time_rise(struct trend *trend, struct rise rise, const struct envelo
 
     if ((all.ms < LEAST_WORK_MS && span_length(span) < LEAST_WORK_MS) || is_saturating(first, rise.last, clock, pace))
         return;
-    /* A rise in rare steps may simply be between two of them. */
+    /* A rise that comes in rare steps may only be between two steps, so a gap like its earlier ones is no stop. */
     double allowed_gap_ms = MIN(2 * (double)find_longest_gap_ms(first, rise.last), during.ms);
     bool has_stopped = after.ms > MAX(during.ms / OTHER_WORK_SHARE, allowed_gap_ms);
     const struct tick *steady = MAX(rise.steady, first);

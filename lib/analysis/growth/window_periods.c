@@ -4,7 +4,7 @@ enum { SHORTEST_PERIOD_MS = 4 };
 
 struct replayed_counter_set {
     struct counter_set_level level;
-    bool has_changed; /* in this period */
+    bool has_changed; /* during the current period */
     bool held_before;
 };
 

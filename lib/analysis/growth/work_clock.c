@@ -7,7 +7,7 @@
 /* An interval counts as work for up to this many times the mean length of an interval. */
 enum { PAUSE_FACTOR = 8 };
 
-/* The stretches that reach into a span. */
+/* The intervals that reach into a span. */
 struct overlap {
     const struct work_interval *items;
     size_t count;
@@ -44,7 +44,7 @@ struct pace work_clock_find_pace(const struct work_clock *clock, struct span spa
     return (struct pace){PAUSE_FACTOR * (count ? total_ms / count : (double)span_length(span)), counts_imports};
 }
 
-/* The longest stretch counts only as much as the next longest, so that one idle spell adds nothing at all. */
+/* The longest interval counts only as much as the next longest, so that a single idle spell adds nothing. */
 struct work work_clock_measure(const struct work_clock *clock, struct pace pace, struct span span)
 {
     struct overlap overlap = find_overlap(clock, span);

@@ -33,7 +33,7 @@ struct work {
 
 /* How to count work. It is derived from a span in which the process is known to have worked. */
 struct pace {
-    double longest_ms; /* the rest of a longer stretch is idle */
+    double longest_ms; /* an interval counts for at most this long; the rest of it is idle */
     bool counts_imports;
 };
 

@@ -18,7 +18,7 @@ struct judging {
     struct growth growth;
     bool *is_suppressed; /* by block */
     VECTOR(struct scanned) scanned;
-    uint32_t *scanned_by_counter_set; /* an index plus one */
+    uint32_t *scanned_by_counter_set; /* an index into `scanned` plus one, or 0 */
     bool *threads_counted;
 };
 

@@ -95,25 +95,32 @@ static void apply(const struct heap_change *changes, size_t count, void *context
     }
 }
 
+static void apply_levels(struct tracing *tracing, const struct period *period, bool wants_rises)
+{
+    VECTOR_EACH (level, &period->levels) {
+        struct heap_change change = {.ms = period->end_ms - 1,
+                                     .bytes = (int64_t)(level->bytes - tracing->counter_set_bytes[level->counter_set]),
+                                     .counter_set = level->counter_set};
+
+        if ((change.bytes > 0) == wants_rises) {
+            apply(&change, 1, tracing);
+            tracing->counter_set_bytes[level->counter_set] = level->bytes;
+        }
+    }
+}
+
 /* Falls are applied before rises, so that no sum on the way is higher than the period's last. */
 static bool apply_period(const struct period *period, void *context)
 {
     struct tracing *tracing = context;
 
-    for (int rises = false; rises <= true && period->end_ms <= tracing->end_ms; rises++) {
-        VECTOR_EACH (level, &period->levels) {
-            if (level->counter_set >= tracing->counter_sets)
-                return false;
-            struct heap_change change = {.ms = period->end_ms - 1,
-                                         .bytes =
-                                             (int64_t)(level->bytes - tracing->counter_set_bytes[level->counter_set]),
-                                         .counter_set = level->counter_set};
-            if ((change.bytes > 0) == rises) {
-                apply(&change, 1, tracing);
-                tracing->counter_set_bytes[level->counter_set] = level->bytes;
-            }
-        }
-    }
+    if (period->end_ms > tracing->end_ms)
+        return true;
+    VECTOR_EACH (level, &period->levels)
+        if (level->counter_set >= tracing->counter_sets)
+            return false;
+    apply_levels(tracing, period, false);
+    apply_levels(tracing, period, true);
     return true;
 }
 

@@ -7,7 +7,7 @@
 struct free_space {
     const struct heap_row *heap;
     bool is_pool;
-    char *name;                      /* "glibc", "Arrow's mimalloc" */
+    char *name;                      /* such as "glibc" or "Arrow's mimalloc" */
     const struct memory_row *sample; /* from the end of the process's work */
     uint64_t bytes;                  /* free at that sample */
     uint64_t live_bytes;             /* the heap's at that sample; known only if much is free */

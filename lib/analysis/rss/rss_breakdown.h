@@ -10,7 +10,7 @@ struct rss_breakdown {
     struct memory_history history;
     /* These three samples lie in the window, and are NULL if none does. Samples from the tear-down are left out, unless
      * the process used far more then. */
-    const struct memory_row *sample; /* the highest */
+    const struct memory_row *sample; /* the latest of those with about the highest RSS */
     const struct memory_row *last;
     const struct memory_row *most_free; /* `sample` or `last`, whichever has more that the allocator keeps free */
     int64_t end_ms;                     /* later samples are tear-down */

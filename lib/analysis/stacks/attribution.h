@@ -26,7 +26,7 @@ void attribution_destroy(struct attribution *attribution);
 /* If every frame is a wrapper, the owner is the innermost. `stack_id` must be in the table; 0 is the empty stack. */
 struct owner attribution_find_owner(struct attribution *attribution, uint32_t stack_id);
 
-/* Equal ids mean the same component. The name is NULL for code outside all modules, and lasts as long as `owners`. */
+/* Equal ids mean the same component. The name is NULL for code outside all modules, and is owned by `attribution`. */
 uint32_t attribution_find_component(struct attribution *attribution, struct frame_position owner, const char **name);
 
 /* The innermost Python frame in the user's own files, or else in the installed package that is the application, or else

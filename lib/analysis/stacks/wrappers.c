@@ -11,6 +11,15 @@ EMBED_TEXT(built_in_components, "data/components.txt");
 static const char *const subject_keywords[RULE_SUBJECTS] = {"module",    "function", "file",   "unnamed", "library",
                                                             "framework", "starter",  "system", "import"};
 
+enum rule_subject rule_take_subject(const char **line)
+{
+    enum rule_subject subject = 0;
+
+    while (subject < RULE_SUBJECTS && !line_take_keyword(line, subject_keywords[subject]))
+        subject++;
+    return subject;
+}
+
 static bool add_rule(struct wrappers *wrappers, const char *line)
 {
     struct wrapper_rule rule = {.subject = RULE_MODULE, .role = ROLE_LOADER};
@@ -23,8 +32,7 @@ static bool add_rule(struct wrappers *wrappers, const char *line)
         line = colon + 1 + strspn(colon + 1, " ");
     if (name || !line_take_keyword(&line, "loader")) {
         rule.role = line_take_keyword(&line, "keep") ? ROLE_OWNER : ROLE_WRAPPER;
-        while (rule.subject < RULE_SUBJECTS && !line_take_keyword(&line, subject_keywords[rule.subject]))
-            rule.subject++;
+        rule.subject = rule_take_subject(&line);
         if (rule.subject == RULE_SUBJECTS)
             return false;
     }
@@ -91,24 +99,19 @@ void wrappers_deinit(struct wrappers *wrappers)
     VECTOR_FREE(&wrappers->components);
 }
 
-static bool name_matches(const char *glob, const char *name)
+bool rule_matches(enum rule_subject subject, const char *glob, const char *text)
 {
-    /* This runs for every rule and name, so fnmatch is skipped when the first characters already differ. */
-    return (*glob == *name || strchr("*?[\\", *glob)) && fnmatch(glob, name, 0) == 0;
-}
-
-static bool rule_matches(const struct wrapper_rule *rule, const char *text)
-{
-    switch (rule->subject) {
+    switch (subject) {
     case RULE_MODULE:
     case RULE_UNNAMED:
-        return module_matches(rule->glob, text);
+        return module_matches(glob, text);
     case RULE_FILE:
     case RULE_LIBRARY:
     case RULE_SYSTEM:
-        return path_matches(rule->glob, text);
+        return path_matches(glob, text);
     default:
-        return name_matches(rule->glob, text);
+        /* This runs for every rule and name, so fnmatch is skipped when the first characters already differ. */
+        return (*glob == *text || strchr("*?[\\", *glob)) && fnmatch(glob, text, 0) == 0;
     }
 }
 
@@ -119,7 +122,7 @@ uint32_t wrappers_match(const struct rule_list *rules, enum rule_subject subject
     for (size_t number = rules->count; number; number--) {
         const struct wrapper_rule *rule = &rules->items[number - 1];
 
-        if (rule->subject == subject && rule_matches(rule, folded ? folded : text))
+        if (rule->subject == subject && rule_matches(subject, rule->glob, folded ? folded : text))
             return (uint32_t)number;
     }
     return 0;

@@ -54,6 +54,11 @@ bool wrappers_add_file(struct wrappers *wrappers, const char *path, struct error
 bool wrappers_add_text(struct wrappers *wrappers, const char *origin, const char *text, struct error *error);
 void wrappers_deinit(struct wrappers *wrappers);
 
+/* Moves past a line's first word if it names a subject, and returns that subject; otherwise RULE_SUBJECTS. */
+enum rule_subject rule_take_subject(const char **line);
+/* Matches a glob as rules about that subject do. A function's name must have been folded. */
+bool rule_matches(enum rule_subject subject, const char *glob, const char *text);
+
 /* The number, from 1, of the last rule that matches a path or a demangled name; 0 if none does. Of the rules that
  * match the parts of one frame, the highest number decides. */
 uint32_t wrappers_match(const struct rule_list *rules, enum rule_subject subject, const char *text);
