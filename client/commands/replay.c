@@ -65,7 +65,7 @@ static bool read_options(struct comparison *comparison, const struct options *op
 
 static uint64_t calls_of(const struct process *process)
 {
-    const struct heap_row *heap = process && process->heaps.count ? &process->heaps.items[SCRIPT_HEAP] : NULL;
+    const struct heap_row *heap = process && process->heaps.count ? &process->heaps.items[HEAP_MALLOC] : NULL;
 
     return heap ? heap->allocs + heap->frees : 0;
 }

@@ -9,11 +9,12 @@
 
 static const int crash_signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT};
 
-static struct last_word last_word;
-static int front;
+static struct failure_reason stored_reason;
+static int front_socket;
 static pid_t daemon_pid;
 
-/* The first reason is the true one. This takes no memory. */
+/* Takes no memory. Only the first thread to fail reports, since later failures may follow from the first; the others
+ * wait for the process to end. A child that was forked from the daemon reports nothing. */
 static void announce(const char *reason)
 {
     static const char opening[] = "memtrackd: ";
@@ -25,11 +26,11 @@ static void announce(const char *reason)
         return;
     while (atomic_flag_test_and_set(&is_taken))
         pause();
-    last_word_put(&last_word, reason);
+    failure_reason_put(&stored_reason, reason);
     memcpy(mempcpy(error.message, reason, strlen(reason)), ending, sizeof ending);
     struct iovec line[] = {{(void *)opening, strlen(opening)}, {error.message, strlen(error.message)}, {"\n", 1}};
-    if (front >= 0)
-        control_send(front, CONTROL_FAILED, 0, &error);
+    if (front_socket >= 0)
+        control_send(front_socket, CONTROL_FAILED, 0, &error);
     else
         (void)!writev(STDERR_FILENO, line, ARRAY_LENGTH(line));
 }
@@ -51,12 +52,12 @@ void fatal_error_prepare(const char *path, int control, struct writer *writer)
 {
     struct sigaction action = {.sa_handler = on_crash};
 
-    last_word_init(&last_word, path);
-    if (*last_word.earlier) {
-        writer_warn(writer, 0, true, "an earlier memtrackd could not finish this recording: %s", last_word.earlier);
-        last_word_put(&last_word, "");
+    failure_reason_init(&stored_reason, path);
+    if (*stored_reason.earlier) {
+        writer_warn(writer, 0, true, "an earlier memtrackd could not finish this recording: %s", stored_reason.earlier);
+        failure_reason_put(&stored_reason, "");
     }
-    front = control;
+    front_socket = control;
     daemon_pid = getpid();
     memory_on_exhaustion = on_exhaustion;
     sigfillset(&action.sa_mask);
@@ -66,5 +67,5 @@ void fatal_error_prepare(const char *path, int control, struct writer *writer)
 
 void fatal_error_note(const struct error *error)
 {
-    last_word_put(&last_word, error->message);
+    failure_reason_put(&stored_reason, error->message);
 }

@@ -3,8 +3,8 @@
 
 #include "daemon/writer/writer.h"
 
-/* From here on, that is done when memory runs out and at a crash. `control` is as in struct server_setup. The reason
- * of an earlier daemon becomes a warning. */
+/* Installs the handlers for running out of memory and for a crash. `control` is the socket to the front process, or -1
+ * to print the message instead. A reason that an earlier daemon left in the file becomes a warning. */
 void fatal_error_prepare(const char *path, int control, struct writer *writer);
-/* For a failure that the daemon has lived through. */
+/* Stores the reason for a failure that the daemon has survived, such as a full disk. The caller tells the user. */
 void fatal_error_note(const struct error *error);

@@ -2,11 +2,17 @@
 
 #include <sys/param.h>
 
-#include "analysis/replayed.h"
 #include "base/search.h"
+#include "store/events/block_table.h"
 #include "store/events/event_reader.h"
 
 enum { RUN_LENGTH = 1024 };
+
+struct live_block {
+    uint64_t size;
+    int64_t allocated_ms;
+    uint32_t counter_set;
+};
 
 struct cached_process {
     bool has_keys;
@@ -48,33 +54,32 @@ const struct counter_set_keys *heap_changes_find_keys(struct heap_change_cache *
 }
 
 /* Returns false for the release of a block that is not known. */
-static bool resolve(struct replayed *live, const struct event *event, struct heap_change *change)
+static bool resolve(struct block_table *live, const struct event *event, struct heap_change *change)
 {
     int32_t blocks = (int32_t)MIN(event->weight, INT32_MAX);
 
     if (event->kind == EVENT_ALLOCATE) {
-        *replayed_add(live, event->block) = (struct replayed_block){event->size, event->ms, event->counter_set};
+        *(struct live_block *)block_table_add(live, event->block) =
+            (struct live_block){event->size, event->ms, event->counter_set};
         *change = (struct heap_change){event->ms, event->ms, (int64_t)event->size, blocks, event->counter_set};
         return true;
     }
-    struct replayed_block *block = replayed_find(live, event->block);
+    bool is_trim = event->kind == EVENT_TRIM;
+    struct live_block *block = is_trim ? block_table_find(live, event->block) : block_table_remove(live, event->block);
     if (!block)
         return false;
-    bool is_trim = event->kind == EVENT_TRIM;
     uint64_t released = is_trim ? event->size : block->size;
     *change = (struct heap_change){event->ms, block->allocated_ms, (int64_t)-released, is_trim ? 0 : -blocks,
                                    block->counter_set};
     block->size -= released;
-    if (!is_trim)
-        replayed_remove(live, event->block, block);
     return true;
 }
 
 static bool read_changes(struct recording *recording, const struct process *process, size_t counter_sets,
                          int64_t end_ms, heap_change_visitor *visit, void *context, struct error *error)
 {
-    CLEANUP(cleanup_event_reader) struct event_reader *events = event_reader_create(recording, process, 0, 0, error);
-    CLEANUP(replayed_deinit) struct replayed live = {0};
+    CLEANUP(cleanup_event_reader) struct event_reader *events = event_reader_create(recording, process, 0, error);
+    CLEANUP(block_table_deinit) struct block_table live = BLOCK_TABLE(struct live_block);
     struct heap_change run[RUN_LENGTH];
     size_t count = 0;
     int64_t previous_ms = 0;

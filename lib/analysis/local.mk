@@ -4,7 +4,6 @@ analysis_sources = \
 	lib/analysis/groups.c lib/analysis/groups.h \
 	lib/analysis/heap_changes.c lib/analysis/heap_changes.h \
 	lib/analysis/line_sums.c lib/analysis/line_sums.h \
-	lib/analysis/replayed.h \
 	lib/analysis/sums.h \
 	lib/analysis/window.c lib/analysis/window.h \
 	lib/analysis/findings/advice.c lib/analysis/findings/advice.h \

@@ -1,37 +1,30 @@
 #include "analysis/window.h"
 
-/* Peaks are kept as the daemon keeps them: see struct counter_set. */
-struct counter {
-    uint64_t held_blocks; /* live now, whenever they were allocated */
+/* The figures of one counter set. Its share of the peak is kept as the daemon keeps it: see struct counter_set. */
+struct counted {
+    struct counter_set set;
+    uint64_t held_blocks; /* live now, even if they were allocated before the window */
     uint64_t held_bytes;
-    uint64_t peak_blocks;
-    uint64_t peak_bytes;
-    uint64_t peak_epoch;
-    uint64_t allocs;
-    uint64_t bytes;
-    uint64_t short_lived;
-    uint64_t live_blocks;
-    uint64_t live_bytes;
 };
 
-struct heap_level {
+struct heap_peak {
     uint64_t bytes;
     uint64_t peak_bytes;
     uint64_t peak_epoch;
     int64_t peak_ms;
 };
 
-struct replay {
+struct window {
     int64_t from_ms;
     int64_t to_ms;
     bool entered;
-    const struct counter_set_key *keys; /* by counter set, like the next */
-    struct counter *counters;
-    struct heap_level *heaps;
+    const struct counter_set_key *keys; /* `keys` and `counters` are indexed by the number of a counter set */
+    struct counted *counters;
+    struct heap_peak *heaps;
     size_t heap_count;
 };
 
-static void note_peak(struct heap_level *heap, int64_t ms)
+static void note_peak(struct heap_peak *heap, int64_t ms)
 {
     heap->peak_bytes = heap->bytes;
     heap->peak_epoch++;
@@ -39,56 +32,57 @@ static void note_peak(struct heap_level *heap, int64_t ms)
 }
 
 /* What is live as the window opens is its first peak. */
-static void enter_window(struct replay *replay)
+static void enter_window(struct window *window)
 {
-    for (size_t index = 0; index < replay->heap_count; index++)
-        note_peak(&replay->heaps[index], replay->from_ms);
-    replay->entered = true;
+    for (size_t index = 0; index < window->heap_count; index++)
+        note_peak(&window->heaps[index], window->from_ms);
+    window->entered = true;
 }
 
-static void save_peak_share(const struct heap_level *heap, struct counter *counter)
+static void save_peak_share(const struct heap_peak *heap, struct counted *counted)
 {
-    if (counter->peak_epoch == heap->peak_epoch)
+    if (counted->set.peak_epoch == heap->peak_epoch)
         return;
-    counter->peak_epoch = heap->peak_epoch;
-    counter->peak_blocks = counter->held_blocks;
-    counter->peak_bytes = counter->held_bytes;
+    counted->set.peak_epoch = heap->peak_epoch;
+    counted->set.peak_blocks = counted->held_blocks;
+    counted->set.peak_bytes = counted->held_bytes;
 }
 
-static void apply(struct replay *replay, const struct heap_change *change)
+static void apply(struct window *window, const struct heap_change *change)
 {
-    struct counter *counter = &replay->counters[change->counter_set];
-    struct heap_level *heap = &replay->heaps[replay->keys[change->counter_set].heap];
+    struct counted *counted = &window->counters[change->counter_set];
+    struct heap_peak *heap = &window->heaps[window->keys[change->counter_set].heap];
     uint64_t blocks = (uint64_t)change->blocks;
     uint64_t bytes = (uint64_t)change->bytes;
 
-    save_peak_share(heap, counter);
-    counter->held_blocks += blocks;
-    counter->held_bytes += bytes;
+    save_peak_share(heap, counted);
+    counted->held_blocks += blocks;
+    counted->held_bytes += bytes;
     heap->bytes += bytes;
-    if (change->allocated_ms < replay->from_ms)
+    if (change->allocated_ms < window->from_ms)
         return;
-    counter->live_blocks += blocks;
-    counter->live_bytes += bytes;
+    counted->set.live_blocks += blocks;
+    counted->set.live_bytes += bytes;
     if (change->blocks <= 0) {
-        counter->short_lived -= change->ms - SHORT_LIVED_MS < change->allocated_ms ? blocks : 0;
+        /* `blocks` is negative for a free. */
+        counted->set.short_lived -= change->ms - SHORT_LIVED_MS < change->allocated_ms ? blocks : 0;
         return;
     }
-    counter->allocs += blocks;
-    counter->bytes += bytes;
+    counted->set.allocs += blocks;
+    counted->set.bytes += bytes;
     if (heap->bytes > heap->peak_bytes)
         note_peak(heap, change->ms);
 }
 
 static void apply_run(const struct heap_change *changes, size_t count, void *context)
 {
-    struct replay *replay = context;
+    struct window *window = context;
 
     for (const struct heap_change *change = changes; change < changes + count; change++) {
-        if (!replay->entered && change->ms >= replay->from_ms)
-            enter_window(replay);
-        if (change->allocated_ms < replay->to_ms)
-            apply(replay, change);
+        if (!window->entered && change->ms >= window->from_ms)
+            enter_window(window);
+        if (change->allocated_ms < window->to_ms)
+            apply(window, change);
     }
 }
 
@@ -102,30 +96,21 @@ bool window_visit_counter_sets(struct analysis *analysis, const struct process *
     if (!keys)
         return false;
     size_t count = keys->count;
-    AUTO_FREE struct counter *counters = memory_allocate(count, sizeof *counters);
-    AUTO_FREE struct heap_level *heaps = memory_allocate(process->heaps.count, sizeof *heaps);
-    struct replay replay = {filter->from_ms, filter->to_ms, false, keys->items, counters, heaps, process->heaps.count};
+    AUTO_FREE struct counted *counters = memory_allocate(count, sizeof *counters);
+    AUTO_FREE struct heap_peak *heaps = memory_allocate(process->heaps.count, sizeof *heaps);
+    struct window window = {filter->from_ms, filter->to_ms, false, keys->items, counters, heaps, process->heaps.count};
 
     if (!heap_changes_visit(&analysis->changes, analysis->recording, process,
-                            filter->stops_at_end ? filter->to_ms : INT64_MAX, apply_run, &replay, error))
+                            filter->stops_at_end ? filter->to_ms : INT64_MAX, apply_run, &window, error))
         return false;
-    if (!replay.entered)
-        enter_window(&replay);
-    for (size_t index = 0; index < replay.heap_count; index++)
+    if (!window.entered)
+        enter_window(&window);
+    for (size_t index = 0; index < window.heap_count; index++)
         peak_ms[index] = heaps[index].peak_ms;
     for (size_t index = 0; index < count; index++) {
-        struct counter counter = counters[index];
-
-        save_peak_share(&heaps[replay.keys[index].heap], &counter);
-        visit(&(struct counter_set){.key = replay.keys[index],
-                                    .allocs = counter.allocs,
-                                    .bytes = counter.bytes,
-                                    .short_lived = counter.short_lived,
-                                    .live_blocks = counter.live_blocks,
-                                    .live_bytes = counter.live_bytes,
-                                    .peak_blocks = counter.peak_blocks,
-                                    .peak_bytes = counter.peak_bytes},
-              context);
+        save_peak_share(&heaps[window.keys[index].heap], &counters[index]);
+        counters[index].set.key = window.keys[index];
+        visit(&counters[index].set, context);
     }
     return true;
 }

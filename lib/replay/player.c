@@ -20,9 +20,9 @@
 
 enum { STATUS_SIZE = 8192, PAGES_PER_PROGRESS = 4096 };
 
-struct actor {
-    pthread_t thread;
-    sem_t cue;
+struct player_thread {
+    pthread_t handle;
+    sem_t has_part;
     bool started;
     uint64_t rounds_left;
     const struct script_step *steps;
@@ -41,7 +41,7 @@ static _Noreturn void fail(const char *cause)
     _exit(EXIT_FAILURE);
 }
 
-/* Resident from the start, so that exactly this much can be taken off the peak. */
+/* The player's own tables are resident from the start, so that exactly their size can be taken off the peak. */
 static void *map_table(size_t count, size_t item_size)
 {
     size_t size = (count * item_size / page_size + 1) * page_size;
@@ -75,12 +75,15 @@ static void *allocate(const struct script_step *step)
         block = malloc(step->size);
     else if (posix_memalign(&block, alignment, step->size) != 0)
         block = NULL;
-    if (!block && (step->size || !(block = malloc(1))))
+    /* An allocator may return NULL for no bytes, but in a slot NULL means that the block is not allocated yet. */
+    if (!block && !step->size)
+        block = malloc(1);
+    if (!block)
         fail("the allocator ran out of memory");
     return block;
 }
 
-/* Returns the nanoseconds that it took. A small block is not worth two looks at the clock. */
+/* Writes to each page of a block. Returns the nanoseconds that this took, or 0 for a block too small to be timed. */
 static uint64_t touch(volatile char *block, size_t size)
 {
     uint64_t start = size > page_size ? wire_monotonic_ns() : 0;
@@ -95,7 +98,7 @@ static uint64_t touch(volatile char *block, size_t size)
     return start ? wire_monotonic_ns() - start : 0;
 }
 
-/* Returns the nanoseconds for which it waited for another thread to allocate the block. */
+/* Frees a slot's block. Returns the nanoseconds spent waiting for another thread to allocate it. */
 static uint64_t release(void *_Atomic *slot)
 {
     void *block = atomic_load_explicit(slot, memory_order_acquire);
@@ -113,13 +116,13 @@ static uint64_t release(void *_Atomic *slot)
     return waited;
 }
 
-static void play_part(const struct actor *actor)
+static void play_part(const struct player_thread *thread)
 {
     uint64_t start = wire_monotonic_ns();
     uint64_t waiting = 0;
     uint64_t touching = 0;
 
-    for (const struct script_step *step = actor->steps; step < actor->steps + actor->count; step++) {
+    for (const struct script_step *step = thread->steps; step < thread->steps + thread->count; step++) {
         if (step->is_free) {
             waiting += release(&slots[step->slot]);
             continue;
@@ -133,59 +136,61 @@ static void play_part(const struct actor *actor)
     score->progress++;
 }
 
-static void *act(void *argument)
+static void *run_thread(void *argument)
 {
-    struct actor *actor = argument;
+    struct player_thread *thread = argument;
 
-    while (actor->rounds_left) {
-        await(&actor->cue);
-        play_part(actor);
-        actor->rounds_left--;
+    while (thread->rounds_left) {
+        await(&thread->has_part);
+        play_part(thread);
+        thread->rounds_left--;
         sem_post(&part_done);
     }
     return NULL;
 }
 
-static void cue(struct actor *actor)
+static void start_part(struct player_thread *thread)
 {
-    if (!actor->started && (sem_init(&actor->cue, 0, 0) != 0 || pthread_create(&actor->thread, NULL, act, actor) != 0))
+    if (!thread->started &&
+        (sem_init(&thread->has_part, 0, 0) != 0 || pthread_create(&thread->handle, NULL, run_thread, thread) != 0))
         fail("cannot start as many threads as the program had; raise 'ulimit -u'");
-    actor->started = true;
-    sem_post(&actor->cue);
+    thread->started = true;
+    sem_post(&thread->has_part);
 }
 
-static void play_round(struct actor *actors, const struct script_part *parts, size_t count,
+static void play_round(struct player_thread *threads, const struct script_part *parts, size_t count,
                        const struct script_step *steps)
 {
-    bool main_has_part = false;
+    size_t other_parts = 0;
 
-    for (const struct script_part *part = parts; part < parts + count; steps += part++->steps) {
-        actors[part->thread].steps = steps;
-        actors[part->thread].count = part->steps;
-        if (part->thread == SCRIPT_MAIN_THREAD)
-            main_has_part = true;
-        else
-            cue(&actors[part->thread]);
+    for (const struct script_part *part = parts; part < parts + count; part++) {
+        threads[part->thread].steps = steps;
+        threads[part->thread].count = part->steps;
+        steps += part->steps;
+        if (part->thread != SCRIPT_MAIN_THREAD) {
+            start_part(&threads[part->thread]);
+            other_parts++;
+        }
     }
-    if (main_has_part)
-        play_part(&actors[SCRIPT_MAIN_THREAD]);
-    for (size_t index = main_has_part; index < count; index++)
+    if (other_parts < count)
+        play_part(&threads[SCRIPT_MAIN_THREAD]);
+    for (size_t index = 0; index < other_parts; index++)
         await(&part_done);
     for (const struct script_part *part = parts; part < parts + count; part++)
-        if (part->thread != SCRIPT_MAIN_THREAD && !actors[part->thread].rounds_left)
-            pthread_join(actors[part->thread].thread, NULL);
+        if (part->thread != SCRIPT_MAIN_THREAD && !threads[part->thread].rounds_left)
+            pthread_join(threads[part->thread].handle, NULL);
 }
 
-/* Not from getrusage, whose peak may be that of the process before its exec. */
+/* This reads /proc, since the peak that getrusage gives may be that of the process before its exec. */
 static uint64_t peak_rss(void)
 {
     static const char key[] = "\nVmHWM:";
     char status[STATUS_SIZE] = "";
-    int file = open("/proc/self/status", O_RDONLY | O_CLOEXEC);
+    int file = open("/proc/thread/status", O_RDONLY | O_CLOEXEC);
     const char *line = file >= 0 && read(file, status, sizeof status - 1) > 0 ? strstr(status, key) : NULL;
 
     if (!line)
-        fail("cannot read the peak from /proc/self/status; mount /proc");
+        fail("cannot read the peak from /proc/thread/status; mount /proc");
     close(file);
     return strtoull(line + strlen(key), NULL, DECIMAL) * KIB;
 }
@@ -200,14 +205,14 @@ static uint64_t page_faults(void)
 
 static void play(const struct script_header *header)
 {
-    struct actor *actors = map_table(header->threads, sizeof *actors);
+    struct player_thread *threads = map_table(header->threads, sizeof *threads);
     struct script_part *parts = map_table(ROUND_MAX_PARTS, sizeof *parts);
     struct script_step *steps = map_table(ROUND_MAX_STEPS, sizeof *steps);
     uint64_t offset = header->threads_offset;
 
     slots = map_table(header->slots, sizeof *slots);
     for (size_t thread = 0; thread < header->threads; thread++)
-        read_script(&actors[thread].rounds_left, sizeof actors->rounds_left, &offset);
+        read_script(&threads[thread].rounds_left, sizeof threads->rounds_left, &offset);
     sem_init(&part_done, 0, 0);
     uint64_t earlier_faults = page_faults();
     offset = sizeof *header;
@@ -219,7 +224,7 @@ static void play(const struct script_header *header)
             fail("the script is damaged");
         read_script(parts, round.parts * sizeof *parts, &offset);
         read_script(steps, round.steps * sizeof *steps, &offset);
-        play_round(actors, parts, round.parts, steps);
+        play_round(threads, parts, round.parts, steps);
     }
     score->page_faults = page_faults() - earlier_faults;
     uint64_t peak = peak_rss();
@@ -227,7 +232,8 @@ static void play(const struct script_header *header)
     score->finished = true;
 }
 
-/* The argument, if any, is the allocator's library: the loader goes on without one that it cannot preload. */
+/* The argument, if any, is the allocator's library. It is checked, since the loader skips one that it cannot preload.
+ */
 int main(int count, char **arguments)
 {
     struct script_header header;

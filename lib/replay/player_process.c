@@ -27,7 +27,7 @@ char *player_find_program(struct error *error)
     return NULL;
 }
 
-/* If memory runs out, the player should go before anything that matters. */
+/* If memory runs out, the kernel should kill the player before any other process. */
 static void volunteer_for_oom_killer(void)
 {
     AUTO_CLOSE int file = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
@@ -36,15 +36,15 @@ static void volunteer_for_oom_killer(void)
         dprintf(file, "1000");
 }
 
-static _Noreturn void become_player(const char *player, const struct variant *variant, int script, int score,
-                                    int messages)
+static _Noreturn void exec_player(const char *player, const struct variant *variant, int script, int score,
+                                  int messages)
 {
     int sources[] = {[STDIN_FILENO] = script, [STDOUT_FILENO] = score, [STDERR_FILENO] = messages};
 
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0});
     volunteer_for_oom_killer();
-    /* A source has a standard number if memtrack was started with that one closed. */
+    /* Move the sources out of the way first: one is 0, 1 or 2 itself if memtrack was started with that closed. */
     for (size_t index = 0; index < ARRAY_LENGTH(sources); index++)
         sources[index] = fcntl(sources[index], F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     for (size_t index = 0; index < ARRAY_LENGTH(sources); index++)
@@ -55,7 +55,7 @@ static _Noreturn void become_player(const char *player, const struct variant *va
     _exit(EXIT_FAILURE);
 }
 
-/* Returns what went wrong, or NULL. It counts its naps rather than read the clock, which runs on under Ctrl-Z. */
+/* Returns what went wrong, or NULL. It counts its sleeps, since the clock would run on under Ctrl-Z. */
 static char *supervise(pid_t child, struct player_score *score, int64_t timeout_ms)
 {
     uint64_t progress = 0;
@@ -79,7 +79,7 @@ static char *supervise(pid_t child, struct player_score *score, int64_t timeout_
     return score->finished ? NULL : text_format("failed: exit status %d", WEXITSTATUS(status));
 }
 
-static char *read_remark(int messages)
+static char *read_first_message(int messages)
 {
     char text[REMARK_SIZE] = "";
 
@@ -95,30 +95,30 @@ struct player_result player_run(const char *player, const struct script *script,
     AUTO_CLOSE int messages = memfd_create("messages", MFD_CLOEXEC);
     AUTO_CLOSE int shared = memfd_create("score", MFD_CLOEXEC);
     struct player_score *score = MAP_FAILED;
-    struct player_result trial = {0};
+    struct player_result result = {0};
 
     if (messages >= 0 && shared >= 0 && ftruncate(shared, sizeof *score) == 0)
         score = mmap(NULL, sizeof *score, PROT_READ, MAP_SHARED, shared, 0);
     pid_t child = score == MAP_FAILED ? -1 : fork();
     if (child == 0)
-        become_player(player, variant, fileno(script->file), shared, messages);
+        exec_player(player, variant, fileno(script->file), shared, messages);
     if (child < 0) {
-        trial.failure = text_format("not started: %s", strerror(errno));
+        result.failure = text_format("not started: %s", strerror(errno));
     } else {
-        trial.failure = supervise(child, score, timeout_ms);
-        trial.remark = read_remark(messages);
-        trial.figures[MEASURE_ALLOCATOR_NS] = score->allocator_ns;
-        trial.figures[MEASURE_TOUCH_NS] = score->touch_ns;
-        trial.figures[MEASURE_PAGE_FAULTS] = score->page_faults;
-        trial.figures[MEASURE_PEAK_RSS] = score->peak_rss_bytes;
+        result.failure = supervise(child, score, timeout_ms);
+        result.remark = read_first_message(messages);
+        result.figures[MEASURE_ALLOCATOR_NS] = score->allocator_ns;
+        result.figures[MEASURE_TOUCH_NS] = score->touch_ns;
+        result.figures[MEASURE_PAGE_FAULTS] = score->page_faults;
+        result.figures[MEASURE_PEAK_RSS] = score->peak_rss_bytes;
     }
     if (score != MAP_FAILED)
         munmap(score, sizeof *score);
-    return trial;
+    return result;
 }
 
-void player_result_deinit(struct player_result *trial)
+void player_result_deinit(struct player_result *result)
 {
-    free(trial->failure);
-    free(trial->remark);
+    free(result->failure);
+    free(result->remark);
 }

@@ -1,4 +1,4 @@
-/* One run of the player, on one variant. */
+/* Runs the player once, in a child process that has the allocator and the settings of one variant. */
 #pragma once
 
 #include "replay/script.h"
@@ -12,9 +12,9 @@ struct player_result {
     char *remark;  /* the first line that the player or its allocator printed, or NULL */
 };
 
-/* The caller frees the path. */
+/* Returns the path of the player, which the caller frees. */
 char *player_find_program(struct error *error);
 /* A player that makes no progress for `timeout_ms` is killed. Release the result with player_result_deinit. */
 struct player_result player_run(const char *player, const struct script *script, const struct variant *variant,
                                 int64_t timeout_ms);
-void player_result_deinit(struct player_result *trial);
+void player_result_deinit(struct player_result *result);

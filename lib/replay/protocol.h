@@ -1,4 +1,4 @@
-/* What memtrack and the player share.
+/* What `memtrack replay` and its player share: the script of calls that goes in, and the score that comes out.
  *
  * A script is a header, then rounds, then the number of rounds in which each thread has a part. A round is a stretch of
  * the recorded calls, sorted by thread. Its threads play at once, and all finish before the next round begins.
@@ -41,7 +41,7 @@ struct script_round {
     uint32_t steps;
 };
 
-/* In a shared mapping, so that memtrack can tell a slow player from a stuck one. */
+/* The score is in a shared mapping, so that memtrack can tell a slow player from a stuck one. */
 struct player_score {
     _Atomic uint64_t progress;
     _Atomic uint64_t allocator_ns;

@@ -5,168 +5,171 @@
 #include <sys/param.h>
 
 #include "replay/protocol.h"
+#include "store/events/block_table.h"
 #include "store/events/event_reader.h"
 #include "store/tables/dropped_events.h"
 
-/* Threads drift apart within a round, so this bounds what their order can add to the peak, or take from it. */
+/* The threads of a round drift apart, so this limit on a round with several bounds how much that can change the peak.
+ */
 enum { SHARED_ROUND_MAX_BYTES = 1 << 20 };
 
-struct slot {
+struct played_block {
     uint64_t size;
-    uint32_t thread;
+    uint32_t thread; /* the one that allocated it */
+    uint32_t slot;
 };
 
-struct ring {
-    VECTOR(struct script_step) steps; /* in this round */
-    uint64_t rounds;
+struct played_thread {
+    VECTOR(struct script_step) steps; /* its steps in this round */
+    uint64_t rounds;                  /* how many earlier rounds it had a part in */
 };
 
-struct writer {
+struct builder {
     struct script *script;
     struct analysis *analysis;
     const struct process *process;
     struct counter_set_keys keys;
-    struct map slot_by_block; /* plus one, for the live blocks that are played */
-    VECTOR(struct slot) slots;
-    VECTOR(uint32_t) vacant;
-    VECTOR(uint32_t) vacated; /* in this round */
-    VECTOR(struct ring) rings;
-    VECTOR(uint32_t) playing; /* the threads of this round */
+    struct block_table live; /* of struct played_block */
+    uint32_t slot_count;
+    VECTOR(uint32_t) vacant;  /* the slots that can be filled */
+    VECTOR(uint32_t) vacated; /* the slots that were emptied in this round, and can be filled from the next */
+    VECTOR(struct played_thread) threads;
+    VECTOR(uint32_t) playing; /* the threads that have a part in this round */
     uint32_t round_steps;
     uint64_t round_bytes;
     uint64_t rounds;
     uint64_t live_bytes;
 };
 
-static void writer_deinit(struct writer *writer)
+static void builder_deinit(struct builder *builder)
 {
-    VECTOR_EACH (ring, &writer->rings)
-        VECTOR_FREE(&ring->steps);
-    VECTOR_FREE(&writer->keys);
-    map_deinit(&writer->slot_by_block);
-    VECTOR_FREE(&writer->slots);
-    VECTOR_FREE(&writer->vacant);
-    VECTOR_FREE(&writer->vacated);
-    VECTOR_FREE(&writer->rings);
-    VECTOR_FREE(&writer->playing);
+    VECTOR_EACH (thread, &builder->threads)
+        VECTOR_FREE(&thread->steps);
+    VECTOR_FREE(&builder->keys);
+    block_table_deinit(&builder->live);
+    VECTOR_FREE(&builder->vacant);
+    VECTOR_FREE(&builder->vacated);
+    VECTOR_FREE(&builder->threads);
+    VECTOR_FREE(&builder->playing);
 }
 
-/* A failure shows in ferror. */
-static void put(struct writer *writer, const void *bytes, size_t size)
+/* script_write checks ferror once, at the end. */
+static void put(struct builder *builder, const void *bytes, size_t size)
 {
-    fwrite(bytes, 1, size, writer->script->file);
+    fwrite(bytes, 1, size, builder->script->file);
 }
 
-static void end_round(struct writer *writer)
+static void end_round(struct builder *builder)
 {
-    if (!writer->round_steps)
+    if (!builder->round_steps)
         return;
-    put(writer, &(struct script_round){(uint32_t)writer->playing.count, writer->round_steps},
+    put(builder, &(struct script_round){(uint32_t)builder->playing.count, builder->round_steps},
         sizeof(struct script_round));
-    VECTOR_EACH (thread, &writer->playing)
-        put(writer, &(struct script_part){*thread, (uint32_t)writer->rings.items[*thread].steps.count},
+    VECTOR_EACH (thread, &builder->playing)
+        put(builder, &(struct script_part){*thread, (uint32_t)builder->threads.items[*thread].steps.count},
             sizeof(struct script_part));
-    VECTOR_EACH (thread, &writer->playing) {
-        struct ring *ring = &writer->rings.items[*thread];
+    VECTOR_EACH (thread, &builder->playing) {
+        struct played_thread *played = &builder->threads.items[*thread];
 
-        put(writer, ring->steps.items, ring->steps.count * sizeof *ring->steps.items);
-        VECTOR_FREE(&ring->steps);
-        writer->script->threads += !ring->rounds++;
+        put(builder, played->steps.items, played->steps.count * sizeof *played->steps.items);
+        VECTOR_FREE(&played->steps);
+        if (!played->rounds)
+            builder->script->threads++;
+        played->rounds++;
     }
-    VECTOR_EACH (slot, &writer->vacated)
-        *VECTOR_ADD(&writer->vacant) = *slot;
-    writer->vacated.count = 0;
-    writer->playing.count = 0;
-    writer->round_steps = 0;
-    writer->round_bytes = 0;
-    writer->rounds++;
+    VECTOR_EACH (slot, &builder->vacated)
+        *VECTOR_ADD(&builder->vacant) = *slot;
+    builder->vacated.count = 0;
+    builder->playing.count = 0;
+    builder->round_steps = 0;
+    builder->round_bytes = 0;
+    builder->rounds++;
 }
 
-/* A new thread begins a round, so that it can inherit the arena of one that was done by then. */
-static void add_step(struct writer *writer, uint32_t number, struct script_step step)
+/* A new thread begins a round, so that it can inherit the arena of a thread that had ended by then. */
+static void add_step(struct builder *builder, uint32_t number, struct script_step step)
 {
-    const struct process *process = writer->process;
+    const struct process *process = builder->process;
     uint32_t thread =
         !number || process->threads.items[number - 1].tid == process->row.pid ? SCRIPT_MAIN_THREAD : number;
-    struct ring *ring = &writer->rings.items[thread];
-    size_t parts = writer->playing.count + !ring->steps.count;
+    struct played_thread *played = &builder->threads.items[thread];
+    size_t parts = played->steps.count ? builder->playing.count : builder->playing.count + 1;
+    bool is_new = !played->rounds && !played->steps.count;
 
-    if (writer->round_steps == ROUND_MAX_STEPS || parts > ROUND_MAX_PARTS || (!ring->rounds && !ring->steps.count) ||
-        (parts > 1 && writer->round_bytes + step.size > SHARED_ROUND_MAX_BYTES))
-        end_round(writer);
-    if (!ring->steps.count)
-        *VECTOR_ADD(&writer->playing) = thread;
-    *VECTOR_ADD(&ring->steps) = step;
-    writer->round_steps++;
-    writer->round_bytes += step.size;
+    if (builder->round_steps == ROUND_MAX_STEPS || parts > ROUND_MAX_PARTS || is_new ||
+        (parts > 1 && builder->round_bytes + step.size > SHARED_ROUND_MAX_BYTES))
+        end_round(builder);
+    if (!played->steps.count)
+        *VECTOR_ADD(&builder->playing) = thread;
+    *VECTOR_ADD(&played->steps) = step;
+    builder->round_steps++;
+    builder->round_bytes += step.size;
 }
 
-/* Both fail if the event makes no sense. */
-static bool add_allocation(struct writer *writer, const struct event *event)
+/* This and add_free fail if the event makes no sense. */
+static bool add_allocation(struct builder *builder, const struct event *event)
 {
-    struct analysis *analysis = writer->analysis;
+    struct analysis *analysis = builder->analysis;
     struct owner owner;
 
-    if (event->counter_set >= writer->keys.count)
+    if (event->counter_set >= builder->keys.count)
         return false;
-    const struct counter_set_key *key = &writer->keys.items[event->counter_set];
-    if (key->stack_id >= analysis->stacks.nodes.count || key->thread > writer->process->threads.count)
+    const struct counter_set_key *key = &builder->keys.items[event->counter_set];
+    if (key->stack_id >= analysis->stacks.nodes.count || key->thread > builder->process->threads.count)
         return false;
-    if (key->heap != SCRIPT_HEAP || (analysis->filter.windowed && event->ms < analysis->filter.from_ms) ||
+    if (key->heap != HEAP_MALLOC || (analysis->filter.windowed && event->ms < analysis->filter.from_ms) ||
         !analysis_has_stack(analysis, key->stack_id, &owner))
         return true;
-    if (!writer->vacant.count) {
-        *VECTOR_ADD(&writer->vacant) = (uint32_t)writer->slots.count;
-        *VECTOR_ADD(&writer->slots) = (struct slot){0};
-    }
-    uint32_t slot = writer->vacant.items[--writer->vacant.count];
-    uint16_t shift = event->alignment ? (uint16_t)__builtin_ctzll(event->alignment) : 0;
-    map_put(&writer->slot_by_block, event->block, slot + 1);
-    writer->slots.items[slot] = (struct slot){event->size, key->thread};
-    add_step(writer, key->thread, (struct script_step){.size = event->size, .slot = slot, .alignment_shift = shift});
-    writer->live_bytes += event->size;
-    writer->script->peak_bytes = MAX(writer->script->peak_bytes, writer->live_bytes);
-    writer->script->allocs++;
-    writer->script->aligned_allocs += shift != 0;
+    if (!builder->vacant.count)
+        *VECTOR_ADD(&builder->vacant) = builder->slot_count++;
+    uint32_t slot = builder->vacant.items[--builder->vacant.count];
+    *(struct played_block *)block_table_add(&builder->live, event->block) =
+        (struct played_block){event->size, key->thread, slot};
+    add_step(builder, key->thread,
+             (struct script_step){event->size, slot, (uint16_t)event->alignment_shift, .is_free = false});
+    builder->live_bytes += event->size;
+    builder->script->peak_bytes = MAX(builder->script->peak_bytes, builder->live_bytes);
+    builder->script->allocs++;
+    if (event->alignment_shift)
+        builder->script->aligned_allocs++;
     return true;
 }
 
-static bool add_free(struct writer *writer, const struct event *event)
+static bool add_free(struct builder *builder, const struct event *event)
 {
-    if (event->thread > writer->process->threads.count)
+    if (event->thread > builder->process->threads.count)
         return false;
-    uint32_t entry = map_get(&writer->slot_by_block, event->block);
-    if (!entry)
+    const struct played_block *block = block_table_remove(&builder->live, event->block);
+    if (!block)
         return true;
-    uint32_t slot = entry - 1;
-    struct slot block = writer->slots.items[slot];
-    map_remove(&writer->slot_by_block, event->block);
-    add_step(writer, event->thread ? event->thread : block.thread,
-             (struct script_step){.size = block.size, .slot = slot, .is_free = true});
-    *VECTOR_ADD(&writer->vacated) = slot;
-    writer->live_bytes -= block.size;
-    writer->script->frees++;
-    writer->script->cross_thread_frees += event->thread && event->thread != block.thread;
+    uint32_t thread = event->thread ? event->thread : block->thread;
+    add_step(builder, thread, (struct script_step){block->size, block->slot, .is_free = true});
+    *VECTOR_ADD(&builder->vacated) = block->slot;
+    builder->live_bytes -= block->size;
+    builder->script->frees++;
+    if (thread != block->thread)
+        builder->script->cross_thread_frees++;
     return true;
 }
 
-static bool add_events(struct writer *writer, struct error *error)
+static bool add_events(struct builder *builder, struct error *error)
 {
-    struct recording *recording = writer->analysis->recording;
-    const struct filter *filter = &writer->analysis->filter;
+    struct recording *recording = builder->analysis->recording;
+    const struct filter *filter = &builder->analysis->filter;
     CLEANUP(cleanup_event_reader)
-    struct event_reader *reader = event_reader_create(recording, writer->process, 0, 0, error);
+    struct event_reader *reader = event_reader_create(recording, builder->process, 0, error);
     enum read_result result = READ_FAILED;
     struct event event;
 
     while (reader && (result = event_reader_next(reader, &event, error)) == READ_ITEM) {
         if (filter->windowed && event.ms >= filter->to_ms)
             break;
-        if (event.kind != EVENT_TRIM && !(event.kind == EVENT_FREE ? add_free : add_allocation)(writer, &event))
+        if ((event.kind == EVENT_ALLOCATE && !add_allocation(builder, &event)) ||
+            (event.kind == EVENT_FREE && !add_free(builder, &event)))
             return recording_report_damage(recording, error);
     }
-    end_round(writer);
-    return result != READ_FAILED && dropped_events_warn(recording, writer->process->row.id, filter->from_ms, error);
+    end_round(builder);
+    return result != READ_FAILED && dropped_events_warn(recording, builder->process->row.id, filter->from_ms, error);
 }
 
 static bool report_unwritable(const char *folder, struct error *error)
@@ -177,7 +180,8 @@ static bool report_unwritable(const char *folder, struct error *error)
 
 bool script_write(struct script *script, struct analysis *analysis, const struct process *process, struct error *error)
 {
-    CLEANUP(writer_deinit) struct writer writer = {.script = script, .analysis = analysis, .process = process};
+    CLEANUP(builder_deinit)
+    struct builder builder = {script, analysis, process, .live = BLOCK_TABLE(struct played_block)};
     const char *chosen = getenv("TMPDIR");
     const char *folder = chosen && *chosen ? chosen : P_tmpdir;
     AUTO_FREE char *path = text_format("%s/memtrack-replay.XXXXXX", folder);
@@ -187,21 +191,22 @@ bool script_write(struct script *script, struct analysis *analysis, const struct
     if (descriptor < 0)
         return report_unwritable(folder, error);
     unlink(path);
-    if (!(script->file = fdopen(descriptor, "w"))) {
+    script->file = fdopen(descriptor, "w");
+    if (!script->file) {
         close(descriptor);
         return report_unwritable(folder, error);
     }
-    while (writer.rings.count < header.threads)
-        *VECTOR_ADD(&writer.rings) = (struct ring){0};
-    put(&writer, &header, sizeof header);
-    if (!recording_load_counter_set_keys(analysis->recording, process, &writer.keys, error) ||
-        !add_events(&writer, error))
+    while (builder.threads.count < header.threads)
+        VECTOR_ADD(&builder.threads);
+    put(&builder, &header, sizeof header);
+    if (!recording_load_counter_set_keys(analysis->recording, process, &builder.keys, error) ||
+        !add_events(&builder, error))
         return false;
-    header.slots = writer.slots.count;
-    header.rounds = writer.rounds;
+    header.slots = builder.slot_count;
+    header.rounds = builder.rounds;
     header.threads_offset = (uint64_t)ftello(script->file);
-    VECTOR_EACH (ring, &writer.rings)
-        put(&writer, &ring->rounds, sizeof ring->rounds);
+    VECTOR_EACH (played, &builder.threads)
+        put(&builder, &played->rounds, sizeof played->rounds);
     if (fflush(script->file) != 0 || ferror(script->file) ||
         pwrite(descriptor, &header, sizeof header, 0) != sizeof header)
         return report_unwritable(folder, error);

@@ -5,11 +5,9 @@
 
 #include "analysis/analysis.h"
 
-enum { SCRIPT_HEAP = 0 }; /* malloc's number in every process */
-
 /* Start with zeros. */
 struct script {
-    FILE *file; /* temporary, and nameless */
+    FILE *file; /* a temporary file, already unlinked */
     uint64_t allocs;
     uint64_t frees;
     uint64_t aligned_allocs;

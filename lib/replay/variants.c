@@ -37,6 +37,7 @@ static bool add_setting(struct variant *variant, const char *word, struct error 
     return true;
 }
 
+/* Takes the name of the option --allocator out of a failure, since the user gave no such option here. */
 static char *find_library(const char *allocator, struct error *error)
 {
     static const char other_option[] = "--allocator: ";
@@ -64,10 +65,10 @@ bool variants_add(struct variants *variants, const char *text, struct error *err
     for (; word; word = strtok_r(NULL, " ", &rest))
         if (!add_setting(variant, word, error))
             return false;
-    if (strcmp(variant->allocator, system_allocator) != 0 &&
-        !(variant->library = find_library(variant->allocator, error)))
-        return false;
-    return true;
+    if (strcmp(variant->allocator, system_allocator) == 0)
+        return true;
+    variant->library = find_library(variant->allocator, error);
+    return variant->library;
 }
 
 static void variant_deinit(struct variant *variant)

@@ -1,4 +1,4 @@
-/* What is compared: an allocator, with settings in its environment. */
+/* What `memtrack replay` compares. A variant is an allocator, with settings in its environment. */
 #pragma once
 
 #include "base/error.h"
@@ -18,13 +18,14 @@ struct variants {
 
 /* `text` is an allocator, settings, or both, with spaces between: "jemalloc MALLOC_CONF=narenas:1". */
 bool variants_add(struct variants *variants, const char *text, struct error *error);
-/* Each installed allocator, plain and tuned. Appends the names of the others to `*missing`. */
+/* Adds each well-known allocator, plain and tuned. Appends the names of those that are not installed to `*missing`. */
 void variants_add_built_in(struct variants *variants, char **missing);
 void variants_deinit(struct variants *variants);
 
-/* The caller frees these. The first is empty if there are none; the second is what goes before a shell command. */
+/* These return the settings with spaces between them, and the quoted assignments that select the variant when they
+ * go before a shell command. The caller frees the text, which may be empty. */
 char *variant_describe_settings(const struct variant *variant);
 char *variant_shell_prefix(const struct variant *variant);
 
-/* For a child: replaces the allocator and the settings that this process was given. */
+/* Prepares the environment of a child for its exec: the variant replaces any allocator and settings that it has. */
 void variant_enter(const struct variant *variant);

@@ -1,7 +1,8 @@
 #include "store/batch.h"
 
 #include "store/batch_encoding.h"
-#include "store/pages.h"
+#include "store/counter_sets.h"
+#include "store/stacks.h"
 
 void batch_deinit(struct batch *batch)
 {
@@ -10,43 +11,43 @@ void batch_deinit(struct batch *batch)
 
 void batch_put_text_fact(struct batch *batch, const char *key, const char *value)
 {
-    PUT(batch, PUT_FACT, text(key), text(value));
+    PUT(batch, PUT_FACT, TEXT(key), TEXT(value));
 }
 
 void batch_put_number_fact(struct batch *batch, const char *key, int64_t value)
 {
-    PUT(batch, PUT_FACT, text(key), NUMBER(value));
+    PUT(batch, PUT_FACT, TEXT(key), NUMBER(value));
 }
 
 void batch_put_process(struct batch *batch, const struct process_row *process)
 {
     PUT(batch, PUT_PROCESS, NUMBER(process->id), NUMBER(process->pid), NUMBER(process->parent_pid),
-        text(process_origin_names[process->origin]), text(process->command), NUMBER(process->started_ms),
-        NUMBER(process->ended_ms), text(process_ending_names[process->ending]), NUMBER(process->exit_code),
-        NUMBER(process->signal), NUMBER(process->events), text(process->host), NUMBER(process->rank),
+        TEXT(process_origin_names[process->origin]), TEXT(process->command), NUMBER(process->started_ms),
+        NUMBER(process->ended_ms), TEXT(process_ending_names[process->ending]), NUMBER(process->exit_code),
+        NUMBER(process->signal), NUMBER(process->events), TEXT(process->host), NUMBER(process->rank),
         NUMBER(process->sample_bytes));
 }
 
 void batch_put_heap(struct batch *batch, const struct heap_row *heap)
 {
-    PUT(batch, PUT_HEAP, NUMBER(heap->process_id), NUMBER(heap->number), text(heap->name), NUMBER(heap->allocs),
+    PUT(batch, PUT_HEAP, NUMBER(heap->process_id), NUMBER(heap->number), TEXT(heap->name), NUMBER(heap->allocs),
         NUMBER(heap->frees), NUMBER(heap->bytes), NUMBER(heap->live_blocks), NUMBER(heap->live_bytes),
         NUMBER(heap->earlier_frees), NUMBER(heap->peak_blocks), NUMBER(heap->peak_bytes), NUMBER(heap->peak_ms),
-        NUMBER(heap->peak_epoch), text(heap_kind_names[heap->kind]), NUMBER(heap->reserved_bytes),
+        NUMBER(heap->peak_epoch), TEXT(heap_kind_names[heap->kind]), NUMBER(heap->reserved_bytes),
         NUMBER(heap->peak_reserved_bytes));
     if (heap->sample_bytes)
-        PUT(batch, PUT_SAMPLED_HEAP, NUMBER(heap->process_id), NUMBER(heap->number), text(heap->name),
+        PUT(batch, PUT_SAMPLED_HEAP, NUMBER(heap->process_id), NUMBER(heap->number), TEXT(heap->name),
             NUMBER(heap->sample_bytes));
 }
 
 void batch_put_hook(struct batch *batch, const struct hook_row *hook)
 {
-    PUT(batch, PUT_HOOK, NUMBER(hook->process_id), text(hook->heap), text(hook->function), NUMBER(hook->matches));
+    PUT(batch, PUT_HOOK, NUMBER(hook->process_id), TEXT(hook->heap), TEXT(hook->function), NUMBER(hook->matches));
 }
 
 void batch_put_thread(struct batch *batch, const struct thread_row *thread)
 {
-    PUT(batch, PUT_THREAD, NUMBER(thread->process_id), NUMBER(thread->number), NUMBER(thread->tid), text(thread->name),
+    PUT(batch, PUT_THREAD, NUMBER(thread->process_id), NUMBER(thread->number), NUMBER(thread->tid), TEXT(thread->name),
         NUMBER(thread->started_ms), NUMBER(thread->ended_ms));
 }
 
@@ -62,29 +63,29 @@ void batch_put_counter_set_page(struct batch *batch, uint32_t process_id, size_t
 {
     CLEANUP(buffer_deinit) struct buffer blob = {0};
 
-    counter_set_page_join(&blob, counter_sets, count, heaps);
-    PUT(batch, PUT_COUNTER_SET_PAGE, NUMBER(process_id), NUMBER(page), NUMBER(count), COLUMNS(blob));
+    counter_set_blob_join(&blob, counter_sets, count, heaps);
+    PUT(batch, PUT_COUNTER_SET_BLOB, NUMBER(process_id), NUMBER(page), NUMBER(count), COLUMNS(blob));
 }
 
 void batch_put_binary(struct batch *batch, const struct binary_row *binary)
 {
-    PUT(batch, PUT_BINARY, NUMBER(binary->id), text(binary->name), text(binary->path), text(binary->build_id),
-        text(binary->identity));
+    PUT(batch, PUT_BINARY, NUMBER(binary->id), TEXT(binary->name), TEXT(binary->path), TEXT(binary->build_id),
+        TEXT(binary->identity));
 }
 
 void batch_put_warning(struct batch *batch, const struct warning_row *warning)
 {
-    PUT(batch, PUT_WARNING, NUMBER(warning->process_id), NUMBER(warning->lost), text(warning->message));
+    PUT(batch, PUT_WARNING, NUMBER(warning->process_id), NUMBER(warning->lost), TEXT(warning->message));
 }
 
 void batch_put_mark(struct batch *batch, const struct mark_row *mark)
 {
-    PUT(batch, PUT_MARK, text(mark->name), NUMBER(mark->ms), NUMBER(mark->process_id));
+    PUT(batch, PUT_MARK, TEXT(mark->name), NUMBER(mark->ms), NUMBER(mark->process_id));
 }
 
 void batch_put_timeline(struct batch *batch, const struct timeline_row *point)
 {
-    PUT(batch, PUT_TIMELINE, NUMBER(point->process_id), text(point->heap), NUMBER(point->ms),
+    PUT(batch, PUT_TIMELINE, NUMBER(point->process_id), TEXT(point->heap), NUMBER(point->ms),
         NUMBER(point->live_blocks), NUMBER(point->live_bytes), NUMBER(point->peak_bytes), NUMBER(point->allocs),
         NUMBER(point->bytes), NUMBER(point->reserved_bytes));
 }
@@ -96,8 +97,8 @@ void batch_clear_sites(struct batch *batch, uint32_t process_id)
 
 void batch_put_site(struct batch *batch, const struct site_row *site)
 {
-    PUT(batch, PUT_SITE, NUMBER(site->process_id), text(site->heap), text(site->module), text(site->module_path),
-        text(site->function), text(site->file), NUMBER(site->line), NUMBER(site->offset), NUMBER(site->stack_id),
+    PUT(batch, PUT_SITE, NUMBER(site->process_id), TEXT(site->heap), TEXT(site->module), TEXT(site->module_path),
+        TEXT(site->function), TEXT(site->file), NUMBER(site->line), NUMBER(site->offset), NUMBER(site->stack_id),
         NUMBER(site->allocs), NUMBER(site->bytes), NUMBER(site->live_blocks), NUMBER(site->live_bytes));
 }
 
@@ -109,7 +110,7 @@ void batch_put_address(struct batch *batch, const struct address_row *address)
 
 void batch_put_string(struct batch *batch, uint32_t id, const char *string)
 {
-    PUT(batch, PUT_STRING, NUMBER(id), text(string));
+    PUT(batch, PUT_STRING, NUMBER(id), TEXT(string));
 }
 
 void batch_put_symbol(struct batch *batch, const struct symbol_row *symbol)
@@ -122,8 +123,8 @@ void batch_put_stack_page(struct batch *batch, uint32_t first_id, const struct s
 {
     CLEANUP(buffer_deinit) struct buffer blob = {0};
 
-    stack_page_join(&blob, first_id, nodes, count);
-    PUT(batch, PUT_STACK_PAGE, NUMBER(first_id), NUMBER(count), COLUMNS(blob));
+    stack_blob_join(&blob, first_id, nodes, count);
+    PUT(batch, PUT_STACK_BLOB, NUMBER(first_id), NUMBER(count), COLUMNS(blob));
 }
 
 void batch_put_event_chunk(struct batch *batch, uint32_t process_id, struct chunk_writer *chunk)
@@ -140,7 +141,7 @@ void batch_put_event_chunk(struct batch *batch, uint32_t process_id, struct chun
 
 bool batch_drop_events(struct batch *batch)
 {
-    enum { PROCESS_ID, END_EVENT = 2, LAST_MS = 5, CHUNK_VALUES = 7 };
+    enum { PROCESS_ID, END_EVENT = 2, LAST_MS = 5, CHUNK_VALUES = 7 }; /* as batch_put_event_chunk puts them */
     struct cursor changes = cursor_over(batch->bytes.items, batch->bytes.count);
     struct batch kept = {0};
     bool had_events = false;
@@ -152,10 +153,10 @@ bool batch_drop_events(struct batch *batch)
         uint64_t numbers[CHUNK_VALUES] = {0};
 
         for (size_t index = 0; index < count; index++) {
-            uint64_t tag = cursor_number(&changes);
-            uint64_t number = numbers[index % CHUNK_VALUES] = cursor_number(&changes);
+            struct batch_value value = batch_decode_value(&changes);
 
-            cursor_take(&changes, tag == BATCH_NUMBER ? 0 : number);
+            if (is_chunk)
+                numbers[index] = value.number;
         }
         if (is_chunk)
             PUT(&kept, PUT_DROPPED, NUMBER(numbers[PROCESS_ID]), NUMBER(numbers[END_EVENT]), NUMBER(numbers[LAST_MS]),

@@ -1,5 +1,6 @@
 /* Changes to a recording, gathered on any thread without touching SQLite, for the one writer to apply in order.
- * A batch copies all that it is given. A process's row must come before the rows that belong to it. */
+ * A batch copies all that it is given. A process's row must come before the rows that belong to it.
+ * The modules in tables/ have the batch_put functions of their own tables. */
 #pragma once
 
 #include "store/format/event_chunk.h"
@@ -7,13 +8,12 @@
 
 /* All zeros is empty. */
 struct batch {
-    struct buffer bytes; /* each change is a statement's number, a count, and values that begin with their tags */
+    struct buffer bytes; /* see batch_encoding.h */
 };
-
-enum batch_tag { BATCH_NUMBER = 'n', BATCH_TEXT = 't', BATCH_NULL = '0', BATCH_COLUMNS = 'c', BATCH_PACKED = 'p' };
 
 void batch_deinit(struct batch *batch);
 
+/* A fact is a row of the table `recording`. */
 void batch_put_text_fact(struct batch *batch, const char *key, const char *value);
 void batch_put_number_fact(struct batch *batch, const char *key, int64_t value);
 
@@ -38,5 +38,5 @@ void batch_put_symbol(struct batch *batch, const struct symbol_row *symbol);
 void batch_put_stack_page(struct batch *batch, uint32_t first_id, const struct stack_node *nodes, size_t count);
 /* Takes the chunk's events, if it has any, and starts the next chunk. */
 void batch_put_event_chunk(struct batch *batch, uint32_t process_id, struct chunk_writer *chunk);
-/* Puts a note that they were dropped in the place of the batch's events. Returns whether it had any. */
+/* Replaces the batch's events with a note that they were dropped. Returns whether the batch had any. */
 bool batch_drop_events(struct batch *batch);

@@ -1,58 +1,64 @@
 #include "store/batch_executor.h"
 
-static int bind_value(struct applier *applier, sqlite3_stmt *statement, int parameter, struct cursor *values)
-{
-    uint64_t tag = cursor_number(values);
-    uint64_t number = cursor_number(values);
+#include "store/batch_encoding.h"
+#include "store/format/sqlite.h"
 
-    switch (tag) {
+static int bind_value(struct batch_executor *executor, sqlite3_stmt *statement, int parameter, struct batch_value value)
+{
+    switch (value.tag) {
     case BATCH_NUMBER:
-        return sqlite3_bind_int64(statement, parameter, (int64_t)number);
+        return sqlite3_bind_int64(statement, parameter, (int64_t)value.number);
     case BATCH_TEXT:
-        return sqlite3_bind_text64(statement, parameter, cursor_take(values, number), number, SQLITE_STATIC,
-                                   SQLITE_UTF8);
+        return sqlite3_bind_text64(statement, parameter, value.bytes, value.number, SQLITE_STATIC, SQLITE_UTF8);
     case BATCH_COLUMNS:
-        if ((!applier->compressor && !(applier->compressor = ZSTD_createCCtx())) ||
-            !columns_compress(applier->compressor, cursor_over(cursor_take(values, number), number), &applier->packed))
+        if (!columns_compress(&executor->compressor, cursor_over(value.bytes, value.number), &executor->packed))
             memory_run_out();
-        return sqlite3_bind_blob64(statement, parameter, applier->packed.items, applier->packed.count, SQLITE_STATIC);
+        return sqlite3_bind_blob64(statement, parameter, executor->packed.items, executor->packed.count, SQLITE_STATIC);
     case BATCH_PACKED:
-        return sqlite3_bind_blob64(statement, parameter, cursor_take(values, number), number, SQLITE_STATIC);
+        return sqlite3_bind_blob64(statement, parameter, value.bytes, value.number, SQLITE_STATIC);
     default:
         return sqlite3_bind_null(statement, parameter);
     }
 }
 
-static int apply_change(struct applier *applier, struct cursor *changes)
+static bool run_change(struct batch_executor *executor, struct cursor *changes)
 {
     uint64_t number = cursor_number(changes);
     uint64_t count = cursor_number(changes);
-    sqlite3_stmt **statement = &applier->statements[number];
-    int result =
-        *statement ? SQLITE_OK : sqlite3_prepare_v2(applier->database, schema_statements[number], -1, statement, NULL);
+    sqlite3_stmt **statement = &executor->statements[number];
 
-    for (int parameter = 1; result == SQLITE_OK && parameter <= (int)count; parameter++)
-        result = bind_value(applier, *statement, parameter, changes);
-    if (result != SQLITE_OK)
-        return result;
+    if (!*statement &&
+        sqlite3_prepare_v2(executor->database.connection, schema_statements[number], -1, statement, NULL) != SQLITE_OK)
+        return false;
+    for (int parameter = 1; parameter <= (int)count; parameter++)
+        if (bind_value(executor, *statement, parameter, batch_decode_value(changes)) != SQLITE_OK)
+            return false;
     sqlite3_step(*statement);
-    return sqlite3_reset(*statement);
+    return sqlite3_reset(*statement) == SQLITE_OK;
 }
 
-int applier_apply(struct applier *applier, const struct batch *batch)
+bool batch_executor_run(struct batch_executor *executor, const struct batch *batch, struct error *error)
 {
     struct cursor changes = cursor_over(batch->bytes.items, batch->bytes.count);
-    int result = SQLITE_OK;
 
-    while (result == SQLITE_OK && cursor_left(&changes))
-        result = apply_change(applier, &changes);
-    return result;
+    while (cursor_left(&changes))
+        if (!run_change(executor, &changes))
+            return database_report_write_failure(&executor->database, error);
+    return true;
 }
 
-void applier_deinit(struct applier *applier)
+bool batch_executor_drain(struct batch_executor *executor, struct batch *batch, struct error *error)
+{
+    bool succeeded = batch_executor_run(executor, batch, error);
+
+    batch->bytes.count = 0;
+    return succeeded;
+}
+
+void batch_executor_deinit(struct batch_executor *executor)
 {
     for (size_t index = 0; index < STATEMENT_COUNT; index++)
-        sqlite3_finalize(applier->statements[index]);
-    ZSTD_freeCCtx(applier->compressor);
-    buffer_deinit(&applier->packed);
+        sqlite3_finalize(executor->statements[index]);
+    ZSTD_freeCCtx(executor->compressor);
+    buffer_deinit(&executor->packed);
 }

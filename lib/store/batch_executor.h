@@ -1,20 +1,18 @@
-/* Runs the changes in a batch on a connection. */
+/* Runs the changes of a batch as SQL statements, which it prepares once and keeps. */
 #pragma once
-
-#include <zstd.h>
 
 #include "store/batch.h"
 #include "store/format/schema.h"
-#include "store/format/sqlite.h"
 
-/* Start with the connection, and zeros. */
-struct applier {
-    sqlite3 *database;
-    sqlite3_stmt *statements[STATEMENT_COUNT];
+/* Start with the database, which the executor does not own, and zeros. */
+struct batch_executor {
+    struct database database;
+    struct sqlite3_stmt *statements[STATEMENT_COUNT];
     ZSTD_CCtx *compressor;
     struct buffer packed;
 };
 
-/* Returns a SQLite result code. */
-int applier_apply(struct applier *applier, const struct batch *batch);
-void applier_deinit(struct applier *applier);
+/* These leave transactions to the caller. The second also empties the batch. */
+bool batch_executor_run(struct batch_executor *executor, const struct batch *batch, struct error *error);
+bool batch_executor_drain(struct batch_executor *executor, struct batch *batch, struct error *error);
+void batch_executor_deinit(struct batch_executor *executor);

@@ -1,7 +1,7 @@
 #include "store/inspections.h"
 
 #include "store/batch_encoding.h"
-#include "store/format/database.h"
+#include "store/format/sqlite.h"
 
 enum { HELD_BY_ROOT = 4, FIRST_PART_COLUMN = 5 };
 
@@ -15,7 +15,7 @@ const char *const root_names[ROOT_KINDS] = {"global",  "stack",     "registers",
 
 void batch_put_scan(struct batch *batch, const struct scan_row *scan)
 {
-    PUT(batch, CLEAR_SCAN_PAGES, NUMBER(scan->process_id));
+    PUT(batch, CLEAR_SCAN_BLOBS, NUMBER(scan->process_id));
     PUT(batch, CLEAR_ROOTS, NUMBER(scan->process_id));
     PUT(batch, PUT_SCAN, NUMBER(scan->process_id), NUMBER(scan->ms), NUMBER(scan->at_exit), NUMBER(scan->held_ms),
         NUMBER(scan->took_ms));
@@ -23,7 +23,7 @@ void batch_put_scan(struct batch *batch, const struct scan_row *scan)
 
 void batch_put_root(struct batch *batch, uint32_t process_id, uint32_t number, const struct root_row *root)
 {
-    PUT(batch, PUT_ROOT, NUMBER(process_id), NUMBER(number), text(root_names[root->kind]), NUMBER(root->binary_id),
+    PUT(batch, PUT_ROOT, NUMBER(process_id), NUMBER(number), TEXT(root_names[root->kind]), NUMBER(root->binary_id),
         NUMBER(root->address_id), NUMBER(root->tid), NUMBER(root->stack_id), NUMBER(root->start));
 }
 
@@ -34,21 +34,22 @@ void batch_put_scan_page(struct batch *batch, uint32_t process_id, size_t page, 
     struct buffer columns[SCAN_COLUMNS] = {0};
     struct scanned_block previous = {0};
 
-    for (const struct scanned_block *block = blocks; block < blocks + count; previous = *block++) {
+    for (const struct scanned_block *block = blocks; block < blocks + count; block++) {
         buffer_put_number(&columns[SCAN_VERDICTS], block->verdict | (block->held_by_root ? HELD_BY_ROOT : 0));
         buffer_put_difference(&columns[SCAN_HOLDERS], block->holder, previous.holder);
         buffer_put_difference(&columns[SCAN_COUNTER_SETS], block->counter_set, previous.counter_set);
         buffer_put_number(&columns[SCAN_SIZES], block->size);
         buffer_put_difference(&columns[SCAN_TIMES], (uint64_t)block->allocated_ms, (uint64_t)previous.allocated_ms);
+        previous = *block;
     }
     columns_join_and_free(&blob, columns, SCAN_COLUMNS);
-    /* A whole scan is one batch, and may have many millions of blocks, so it does not wait uncompressed. */
+    /* A whole scan is one batch, and may have many millions of blocks, so each blob is compressed at once. */
     CLEANUP(buffer_deinit) struct buffer packed = {0};
-    ZSTD_CCtx *compressor = ZSTD_createCCtx();
-    if (!compressor || !columns_compress(compressor, cursor_over(blob.items, blob.count), &packed))
+    ZSTD_CCtx *compressor = NULL;
+    if (!columns_compress(&compressor, cursor_over(blob.items, blob.count), &packed))
         memory_run_out();
     ZSTD_freeCCtx(compressor);
-    PUT(batch, PUT_SCAN_PAGE, NUMBER(process_id), NUMBER(page), PACKED(packed));
+    PUT(batch, PUT_SCAN_BLOB, NUMBER(process_id), NUMBER(page), PACKED(packed));
 }
 
 static bool read_scan(sqlite3_stmt *row, void *context)
@@ -56,26 +57,23 @@ static bool read_scan(sqlite3_stmt *row, void *context)
     struct scan *scan = context;
 
     scan->exists = true;
-    scan->row = (struct scan_row){column_id(row, 0), sqlite3_column_int64(row, 1), sqlite3_column_int(row, 2),
-                                  sqlite3_column_int64(row, 3), sqlite3_column_int64(row, 4)};
+    scan->row = (struct scan_row){column_u32(row, 0), column_i64(row, 1), sqlite3_column_int(row, 2),
+                                  column_i64(row, 3), column_i64(row, 4)};
     return true;
 }
 
 static bool read_root(sqlite3_stmt *row, void *context)
 {
     struct scan *scan = context;
-    const char *name = (const char *)sqlite3_column_text(row, 0);
-    enum root_kind kind = 0;
+    enum root_kind kind = column_enum(row, 0, root_names, ROOT_KINDS, ROOT_KINDS);
 
-    while (name && kind < ROOT_KINDS && strcmp(root_names[kind], name) != 0)
-        kind++;
     *VECTOR_ADD(&scan->roots) = (struct root_row){kind,
-                                                  column_id(row, 1),
-                                                  column_id(row, 2),
+                                                  column_u32(row, 1),
+                                                  column_u32(row, 2),
                                                   sqlite3_column_int(row, 3),
-                                                  column_id(row, 4),
-                                                  column_count(row, 5)};
-    return name && kind < ROOT_KINDS;
+                                                  column_u32(row, 4),
+                                                  column_u64(row, 5)};
+    return kind != ROOT_KINDS;
 }
 
 static bool read_scan_page(sqlite3_stmt *row, void *context)
@@ -107,15 +105,16 @@ bool scan_load(struct scan *scan, struct recording *recording, const struct proc
 {
     uint32_t id = process->row.id;
 
-    return select_rows(recording,
-                       "SELECT process_id, ms, at_exit, held_ms, took_ms FROM main.scans WHERE process_id = ?", id,
-                       read_scan, scan, error) &&
-           select_rows(recording,
-                       "SELECT kind, binary_id, address_id, tid, stack_id, start_address FROM main.scan_roots WHERE "
-                       "process_id = ? ORDER BY number",
-                       id, read_root, scan, error) &&
-           select_rows(recording, "SELECT data FROM main.scan_pages WHERE process_id = ? ORDER BY page", id,
-                       read_scan_page, scan, error);
+    return database_select(&recording->database,
+                           "SELECT process_id, ms, at_exit, held_ms, took_ms FROM main.scans WHERE process_id = ?", id,
+                           read_scan, scan, error) &&
+           database_select(
+               &recording->database,
+               "SELECT kind, binary_id, address_id, tid, stack_id, start_address FROM main.scan_roots WHERE "
+               "process_id = ? ORDER BY number",
+               id, read_root, scan, error) &&
+           database_select(&recording->database, "SELECT data FROM main.scan_pages WHERE process_id = ? ORDER BY page",
+                           id, read_scan_page, scan, error);
 }
 
 void scan_deinit(struct scan *scan)
@@ -126,22 +125,22 @@ void scan_deinit(struct scan *scan)
 
 void batch_put_jemalloc(struct batch *batch, uint32_t process_id, const struct jemalloc_row *row)
 {
-    struct value values[2 + JEMALLOC_FIGURES] = {NUMBER(process_id), NUMBER(row->ms)};
+    struct batch_value values[2 + JEMALLOC_FIGURES] = {NUMBER(process_id), NUMBER(row->ms)};
 
     for (size_t figure = 0; figure < JEMALLOC_FIGURES; figure++)
         values[2 + figure] = NUMBER(row->bytes[figure]);
-    put(batch, PUT_JEMALLOC, values, ARRAY_LENGTH(values));
+    batch_encode(&batch->bytes, PUT_JEMALLOC, values, ARRAY_LENGTH(values));
 }
 
 void batch_put_memory(struct batch *batch, const struct memory_row *memory)
 {
-    struct value values[1 + FIRST_PART_COLUMN + MEMORY_PARTS] = {
+    struct batch_value values[1 + FIRST_PART_COLUMN + MEMORY_PARTS] = {
         NUMBER(memory->process_id),    NUMBER(memory->ms),          NUMBER(memory->rss), NUMBER(memory->pss),
         NUMBER(memory->mmap_reserved), NUMBER(memory->glibc_arenas)};
 
     for (size_t part = 0; part < MEMORY_PARTS; part++)
         values[1 + FIRST_PART_COLUMN + part] = NUMBER(memory->parts[part]);
-    put(batch, PUT_MEMORY, values, ARRAY_LENGTH(values));
+    batch_encode(&batch->bytes, PUT_MEMORY, values, ARRAY_LENGTH(values));
 }
 
 void batch_put_unexplained(struct batch *batch, uint32_t process_id, const struct unexplained_row *range)
@@ -162,27 +161,27 @@ static bool read_sample(sqlite3_stmt *row, void *context)
     struct memory_history *history = context;
     struct memory_row *sample = VECTOR_ADD(&history->samples);
 
-    *sample = (struct memory_row){.ms = sqlite3_column_int64(row, 0),
-                                  .rss = column_count(row, 1),
-                                  .pss = column_count(row, 2),
-                                  .mmap_reserved = column_count(row, 3),
-                                  .glibc_arenas = column_count(row, 4)};
+    *sample = (struct memory_row){.ms = column_i64(row, 0),
+                                  .rss = column_u64(row, 1),
+                                  .pss = column_u64(row, 2),
+                                  .mmap_reserved = column_u64(row, 3),
+                                  .glibc_arenas = column_u64(row, 4)};
     for (int part = 0; part < MEMORY_PARTS; part++)
-        sample->parts[part] = column_count(row, FIRST_PART_COLUMN + part);
+        sample->parts[part] = column_u64(row, FIRST_PART_COLUMN + part);
     return sample->ms >= 0;
 }
 
 static bool read_range(sqlite3_stmt *row, void *context)
 {
-    *VECTOR_ADD(&((struct memory_history *)context)->ranges) = (struct unexplained_row){
-        sqlite3_column_int64(row, 0), column_count(row, 1), column_count(row, 2), column_count(row, 3)};
+    *VECTOR_ADD(&((struct memory_history *)context)->ranges) =
+        (struct unexplained_row){column_i64(row, 0), column_u64(row, 1), column_u64(row, 2), column_u64(row, 3)};
     return true;
 }
 
 static bool read_pin(sqlite3_stmt *row, void *context)
 {
     *VECTOR_ADD(&((struct memory_history *)context)->pins) =
-        (struct pin_row){sqlite3_column_int64(row, 0), column_id(row, 1), column_count(row, 2), column_count(row, 3)};
+        (struct pin_row){column_i64(row, 0), column_u32(row, 1), column_u64(row, 2), column_u64(row, 3)};
     return true;
 }
 
@@ -190,9 +189,9 @@ static bool read_jemalloc(sqlite3_stmt *row, void *context)
 {
     struct jemalloc_row *figures = VECTOR_ADD(&((struct memory_history *)context)->jemalloc);
 
-    figures->ms = sqlite3_column_int64(row, 0);
+    figures->ms = column_i64(row, 0);
     for (int figure = 0; figure < JEMALLOC_FIGURES; figure++)
-        figures->bytes[figure] = column_count(row, 1 + figure);
+        figures->bytes[figure] = column_u64(row, 1 + figure);
     return true;
 }
 
@@ -201,20 +200,22 @@ bool memory_history_load(struct memory_history *history, struct recording *recor
 {
     uint32_t id = process->row.id;
 
-    return select_rows(recording,
-                       "SELECT ms, allocated, active, metadata, resident, retained FROM main.jemalloc"
-                       " WHERE process_id = ? ORDER BY ms",
-                       process->row.id, read_jemalloc, history, error) &&
-           select_rows(recording,
-                       "SELECT ms, rss, pss, mmap_reserved, glibc_arenas, " SCHEMA_MEMORY_PARTS(
-                           "") " FROM main.memory WHERE process_id = ? ORDER BY ms",
-                       id, read_sample, history, error) &&
-           select_rows(recording,
-                       "SELECT ms, start_address, end_address, bytes FROM main.unexplained WHERE process_id = ? ORDER "
-                       "BY ms, bytes DESC",
-                       id, read_range, history, error) &&
-           select_rows(recording, "SELECT ms, stack_id, blocks, bytes FROM main.pins WHERE process_id = ?", id,
-                       read_pin, history, error) &&
+    return database_select(&recording->database,
+                           "SELECT ms, allocated, active, metadata, resident, retained FROM main.jemalloc"
+                           " WHERE process_id = ? ORDER BY ms",
+                           process->row.id, read_jemalloc, history, error) &&
+           database_select(&recording->database,
+                           "SELECT ms, rss, pss, mmap_reserved, glibc_arenas, " SCHEMA_MEMORY_PARTS(
+                               "") " FROM main.memory WHERE process_id = ? ORDER BY ms",
+                           id, read_sample, history, error) &&
+           database_select(
+               &recording->database,
+               "SELECT ms, start_address, end_address, bytes FROM main.unexplained WHERE process_id = ? ORDER "
+               "BY ms, bytes DESC",
+               id, read_range, history, error) &&
+           database_select(&recording->database,
+                           "SELECT ms, stack_id, blocks, bytes FROM main.pins WHERE process_id = ?", id, read_pin,
+                           history, error) &&
            resident_table_load(&history->resident, recording, process, error);
 }
 
@@ -235,24 +236,21 @@ struct timeline_loading {
 static bool read_point(sqlite3_stmt *row, void *context)
 {
     struct timeline_loading *loading = context;
-    const char *name = (const char *)sqlite3_column_text(row, 0);
+    const struct heap_row *heap = process_find_heap(loading->process, column_text(row, 0));
 
-    /* Points go to the file ahead of their heap's row. */
-    VECTOR_EACH (heap, &loading->process->heaps)
-        if (name && strcmp(heap->name, name) == 0)
-            *VECTOR_ADD(loading->timeline) =
-                (struct timeline_row){heap->process_id,     heap->name,           sqlite3_column_int64(row, 1),
-                                      column_count(row, 2), column_count(row, 3), column_count(row, 4),
-                                      column_count(row, 5), column_count(row, 6), sqlite3_column_int64(row, 7)};
+    /* A point may be committed ahead of its heap's row. */
+    if (heap)
+        *VECTOR_ADD(loading->timeline) = (struct timeline_row){
+            heap->process_id,   heap->name,         column_i64(row, 1), column_u64(row, 2), column_u64(row, 3),
+            column_u64(row, 4), column_u64(row, 5), column_u64(row, 6), column_i64(row, 7)};
     return true;
 }
 
 bool timeline_load(struct timeline *timeline, struct recording *recording, const struct process *process,
                    struct error *error)
 {
-    return select_rows(recording,
-                       "SELECT heap, ms, live_blocks, live_bytes, peak_bytes, allocs, bytes, coalesce(reserved_bytes, "
-                       "-1) FROM main.timeline"
-                       " WHERE process_id = ? ORDER BY ms, rowid",
-                       process->row.id, read_point, &(struct timeline_loading){timeline, process}, error);
+    return database_select(&recording->database,
+                           "SELECT heap, ms, live_blocks, live_bytes, peak_bytes, allocs, bytes,"
+                           " coalesce(reserved_bytes, -1) FROM main.timeline WHERE process_id = ? ORDER BY ms, rowid",
+                           process->row.id, read_point, &(struct timeline_loading){timeline, process}, error);
 }

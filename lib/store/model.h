@@ -6,9 +6,7 @@
 #include "store/heap.h"
 
 enum {
-    STORE_APPLICATION_ID = 0x4d54524b, /* "MTRK" */
-    STORE_FORMAT = 1,
-    STORE_UNKNOWN = -1,  /* of a time, an exit code or a signal; NULL in SQL */
+    STORE_UNKNOWN = -1,  /* stands for an unknown time, exit code, signal, rank or size; NULL in SQL */
     SHORT_LIVED_MS = 10, /* a block is short-lived if freed_ms - allocated_ms is less than this */
     COUNTER_SETS_PER_PAGE = 2048,
     SIZE_CLASSES = 65,
@@ -23,7 +21,7 @@ enum process_ending {
     PROCESS_ENDINGS,
 };
 
-/* As the file and the reports spell them. NOT_ENDED is NULL. */
+/* The names that the file and the reports use. NOT_ENDED is stored as NULL. */
 static const char *const process_origin_names[PROCESS_ORIGINS] = {"exec", "fork", "attach"};
 static const char *const process_ending_names[PROCESS_ENDINGS] = {NULL, "exit", "exec", "detach"};
 
@@ -42,7 +40,7 @@ struct process_row {
     uint64_t events;       /* how many events the counters include; readers ignore later ones */
     const char *host;      /* NULL if unknown */
     int32_t rank;          /* in a parallel job; may be unknown */
-    uint64_t sample_bytes; /* under --sample, the mean bytes between samples, and its figures are estimates; or 0 */
+    uint64_t sample_bytes; /* the mean bytes between samples under --sample, which makes estimates; or 0 */
 };
 
 struct heap_row {
@@ -56,7 +54,7 @@ struct heap_row {
     uint64_t bytes;
     uint64_t live_blocks;
     uint64_t live_bytes;
-    uint64_t earlier_frees; /* of blocks from before this image was recorded, such as inherited ones */
+    uint64_t earlier_frees; /* frees of blocks from before this image was recorded, such as inherited ones */
     uint64_t peak_blocks;
     uint64_t peak_bytes;
     int64_t peak_ms;
@@ -72,7 +70,7 @@ struct thread_row {
     int32_t tid;
     const char *name;
     int64_t started_ms; /* when it first called the allocator */
-    int64_t ended_ms;   /* when it was first missed, if that was while its process ran */
+    int64_t ended_ms;   /* when the daemon saw that it was gone; unknown if it lasted as long as its process */
 };
 
 /* A file of code. Processes that map the same file share one, so their stacks are shared too. */
@@ -93,7 +91,7 @@ struct module_row {
     uint64_t end;
     int64_t loaded_ms;
     int64_t unloaded_ms;
-    uint32_t stack_id; /* of the dlopen that loaded it; 0 if it was there when the image's recording began */
+    uint32_t stack_id; /* the stack of the dlopen that loaded it; 0 if it was there when recording began */
 };
 
 struct warning_row {
@@ -107,15 +105,17 @@ struct hook_row {
     uint32_t process_id;
     const char *heap;
     const char *function;
-    uint32_t matches;
+    uint32_t matches; /* how many functions of that name were found */
 };
 
+/* A moment that the user has named. */
 struct mark_row {
     const char *name;
     int64_t ms;
-    uint32_t process_id; /* that made it; 0 if it was made from outside */
+    uint32_t process_id; /* the process that made the mark; 0 if `memtrack mark` did */
 };
 
+/* One sample of a heap's totals. */
 struct timeline_row {
     uint32_t process_id;
     const char *heap;
@@ -128,6 +128,7 @@ struct timeline_row {
     int64_t reserved_bytes;
 };
 
+/* The totals of the stacks that share an owner frame. The heaviest stack is the one that allocated most bytes. */
 struct site_row {
     uint32_t process_id;
     const char *heap;
@@ -136,8 +137,8 @@ struct site_row {
     const char *function;
     const char *file;
     uint32_t line;     /* 0 if unknown */
-    uint64_t offset;   /* of the owner frame in the heaviest stack */
-    uint32_t stack_id; /* the heaviest */
+    uint64_t offset;   /* the owner frame's offset in the heaviest stack */
+    uint32_t stack_id; /* the heaviest stack */
     uint64_t allocs;
     uint64_t bytes;
     uint64_t live_blocks;
@@ -154,7 +155,7 @@ struct stack_node {
 struct address_row {
     uint32_t id;
     uint32_t binary_id;
-    uint64_t offset; /* of the last byte of the call instruction, as addr2line takes it */
+    uint64_t offset; /* where the last byte of the call instruction is in the binary, as addr2line takes it */
     bool python;     /* a line of Python, which has names and no binary */
 };
 
@@ -173,7 +174,7 @@ enum allocation_function {
     FUNCTION_MALLOC,
     FUNCTION_CALLOC,
     FUNCTION_REALLOC,
-    FUNCTION_ALIGNED, /* posix_memalign and its kin */
+    FUNCTION_ALIGNED, /* posix_memalign, aligned_alloc and the like */
     FUNCTION_NEW,
     FUNCTION_NEW_ARRAY,
     FUNCTION_UNKNOWN, /* in a recording that memtrack 0.1.0 made */
@@ -183,28 +184,29 @@ enum { FUNCTION_BITS = 3 };
 
 struct counter_set_key {
     uint32_t stack_id;
-    uint32_t thread; /* the number of the one that allocated */
+    uint32_t thread; /* the number of the thread that allocated */
     uint8_t heap;
     uint8_t size_class;
-    uint8_t pool;                     /* the heap that took these blocks to carve up, or 0 */
-    bool of_file : 1;                 /* for mappings */
+    uint8_t pool;                     /* the heap that took these blocks to cut them up, or 0 */
+    bool of_file : 1;                 /* the blocks are mappings of files */
     uint8_t function : FUNCTION_BITS; /* an allocation_function, for the heap malloc */
 };
 
-/* The counters of all the blocks of a process that share a key. Tallies are numbered from 0 within a process.
+/* The counters of all the blocks of a process that share a key. Sets are numbered from 0 within a process.
  *
  * While `peak_epoch` differs from the heap's, the counter set has not changed since the heap's peak, so its share of
- * the peak is its live figures. The daemon saves that share just before the first change. Readers get it filled in. */
+ * the peak is its live figures. The daemon saves that share just before the first change. For readers it is filled in.
+ */
 struct counter_set {
     struct counter_set_key key;
-    uint32_t trace; /* only the daemon has this, and `floor`; see daemon/accounts/usage_sampler.c */
+    uint32_t trace; /* not stored: the daemon's note of the set's state when the last period ended */
     uint64_t allocs;
     uint64_t bytes;
     uint64_t short_lived;
-    uint64_t nanoseconds; /* in malloc and free, as estimated from a sample of the calls */
+    uint64_t nanoseconds; /* the time in malloc and free, as estimated from a sample of the calls */
     uint64_t live_blocks;
     uint64_t live_bytes;
-    uint64_t floor;
+    uint64_t floor; /* not stored: the least `live_bytes` in the current period */
     uint64_t peak_blocks;
     uint64_t peak_bytes;
     uint64_t peak_epoch;

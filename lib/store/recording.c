@@ -5,20 +5,20 @@
 
 #include "base/constants.h"
 #include "base/map.h"
+#include "base/search.h"
 #include "base/secrets.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "store/format/database.h"
 #include "store/format/file.h"
+#include "store/format/schema.h"
+#include "store/format/sqlite.h"
 
-/* A daemon commits every second, even with nothing to add. */
+/* A daemon commits every second, even with nothing to add, so one that has not for this long is stuck. */
 enum { STALLED_AFTER_MS = 5000 };
 
 struct loading {
     struct recording *recording;
-    int64_t format;
-    const struct map *wanted; /* by process id; NULL for all */
-    row_reader *read;         /* of the table that is being loaded */
+    const struct map *wanted; /* the ids of the processes to load, or NULL for all */
 };
 
 static const char *keep_text(struct recording *recording, const char *text)
@@ -28,7 +28,7 @@ static const char *keep_text(struct recording *recording, const char *text)
 
 static const char *optional_text(const struct loading *loading, sqlite3_stmt *row, int column)
 {
-    return keep_text(loading->recording, (const char *)sqlite3_column_text(row, column));
+    return keep_text(loading->recording, column_text(row, column));
 }
 
 static const char *required_text(const struct loading *loading, sqlite3_stmt *row, int column)
@@ -38,7 +38,7 @@ static const char *required_text(const struct loading *loading, sqlite3_stmt *ro
     return text ? text : "";
 }
 
-/* A recording that memtrack 0.1.0 made has its command lines as they were typed. */
+/* A recording that memtrack 0.1.0 made has its command lines as they were typed, secrets included. */
 static const char *read_command(const struct loading *loading, sqlite3_stmt *row, int column)
 {
     const char *stored = required_text(loading, row, column);
@@ -50,44 +50,34 @@ static const char *read_command(const struct loading *loading, sqlite3_stmt *row
 
 static int64_t optional_number(sqlite3_stmt *row, int column)
 {
-    return sqlite3_column_type(row, column) == SQLITE_NULL ? STORE_UNKNOWN : sqlite3_column_int64(row, column);
-}
-
-/* Returns the index of the column's text among `names`, or `otherwise` if it is none of them. */
-static unsigned column_enum(sqlite3_stmt *row, int column, const char *const *names, unsigned count, unsigned otherwise)
-{
-    const char *text = (const char *)sqlite3_column_text(row, column);
-
-    for (unsigned index = 0; text && index < count; index++)
-        if (names[index] && strcmp(text, names[index]) == 0)
-            return index;
-    return otherwise;
-}
-
-static int compare_to_process(const void *id, const void *process)
-{
-    uint64_t other = ((const struct process *)process)->row.id;
-
-    return (*(const uint64_t *)id > other) - (*(const uint64_t *)id < other);
+    return sqlite3_column_type(row, column) == SQLITE_NULL ? STORE_UNKNOWN : column_i64(row, column);
 }
 
 struct process *recording_find_process(const struct recording *recording, uint64_t id)
 {
-    return recording->processes.count ? bsearch(&id, recording->processes.items, recording->processes.count,
-                                                sizeof(struct process), compare_to_process)
-                                      : NULL;
+    struct process *processes = recording->processes.items;
+    size_t found = BINARY_SEARCH(index, recording->processes.count, processes[index].row.id < id);
+
+    return found < recording->processes.count && processes[found].row.id == id ? &processes[found] : NULL;
 }
 
-/* The process that the row's first column names. */
+const struct heap_row *process_find_heap(const struct process *process, const char *name)
+{
+    VECTOR_EACH (heap, &process->heaps)
+        if (name && strcmp(heap->name, name) == 0)
+            return heap;
+    return NULL;
+}
+
+/* In these two, the row's first column is the id of a process. */
 static struct process *find_process(const struct loading *loading, sqlite3_stmt *row)
 {
-    return recording_find_process(loading->recording, column_count(row, 0));
+    return recording_find_process(loading->recording, column_u64(row, 0));
 }
 
-static bool read_format(sqlite3_stmt *row, void *context)
+static bool is_left_out(const struct loading *loading, sqlite3_stmt *row)
 {
-    ((struct loading *)context)->format = sqlite3_column_int64(row, 0);
-    return true;
+    return loading->wanted && !map_get(loading->wanted, column_u64(row, 0));
 }
 
 static bool read_fact(sqlite3_stmt *row, void *context)
@@ -98,11 +88,11 @@ static bool read_fact(sqlite3_stmt *row, void *context)
     if (strcmp(key, "host") == 0)
         loading->recording->host = required_text(loading, row, 1);
     else if (strcmp(key, "started_unix_ms") == 0)
-        loading->recording->started_unix_ms = sqlite3_column_int64(row, 1);
+        loading->recording->started_unix_ms = column_i64(row, 1);
     else if (strcmp(key, "duration_ms") == 0)
-        loading->recording->duration_ms = sqlite3_column_int64(row, 1);
+        loading->recording->duration_ms = column_i64(row, 1);
     else if (strcmp(key, "committed_unix_ms") == 0)
-        loading->recording->committed_unix_ms = sqlite3_column_int64(row, 1);
+        loading->recording->committed_unix_ms = column_i64(row, 1);
     else if (strcmp(key, "finished") == 0)
         loading->recording->finished = sqlite3_column_int(row, 1);
     else if (strcmp(key, "scans_only_at_exit") == 0)
@@ -116,23 +106,25 @@ static bool read_process(sqlite3_stmt *row, void *context)
 {
     struct loading *loading = context;
 
+    if (is_left_out(loading, row))
+        return true;
     VECTOR_ADD(&loading->recording->processes)->row = (struct process_row){
-        .id = column_id(row, 0),
+        .id = column_u32(row, 0),
         .pid = sqlite3_column_int(row, 1),
         .parent_pid = sqlite3_column_int(row, 2),
         .origin = column_enum(row, 3, process_origin_names, PROCESS_ORIGINS, STARTED_BY_EXEC),
         .command = read_command(loading, row, 4),
-        .started_ms = sqlite3_column_int64(row, 5),
+        .started_ms = column_i64(row, 5),
         .ended_ms = optional_number(row, 6),
         .ending = column_enum(row, 7, process_ending_names, PROCESS_ENDINGS, NOT_ENDED),
         .exit_code = (int32_t)optional_number(row, 8),
         .signal = (int32_t)optional_number(row, 9),
-        .events = column_count(row, 10),
+        .events = column_u64(row, 10),
         .host = optional_text(loading, row, 11),
         .rank = (int32_t)optional_number(row, 12),
-        .sample_bytes = column_count(row, 13),
+        .sample_bytes = column_u64(row, 13),
     };
-    return loading->wanted || column_count(row, 0) == loading->recording->processes.count;
+    return loading->wanted || column_u64(row, 0) == loading->recording->processes.count;
 }
 
 /* A kind that this version does not know is read as a pool, which adds nothing to a process's total. */
@@ -140,27 +132,29 @@ static bool read_heap(sqlite3_stmt *row, void *context)
 {
     struct process *process = find_process(context, row);
 
-    if (!process || column_count(row, 1) != process->heaps.count)
-        return false;
+    if (!process || column_u64(row, 1) != process->heaps.count)
+        return is_left_out(context, row);
+    const char *name = required_text(context, row, 2);
+    struct heap_traits traits = heap_describe(column_u32(row, 1), name);
     *VECTOR_ADD(&process->heaps) = (struct heap_row){
         .process_id = process->row.id,
-        .number = column_id(row, 1),
-        .name = required_text(context, row, 2),
-        .allocs = column_count(row, 3),
-        .frees = column_count(row, 4),
-        .bytes = column_count(row, 5),
-        .live_blocks = column_count(row, 6),
-        .live_bytes = column_count(row, 7),
-        .earlier_frees = column_count(row, 8),
-        .peak_blocks = column_count(row, 9),
-        .peak_bytes = column_count(row, 10),
-        .peak_ms = sqlite3_column_int64(row, 11),
-        .peak_epoch = column_count(row, 12),
+        .number = column_u32(row, 1),
+        .name = name,
+        .allocs = column_u64(row, 3),
+        .frees = column_u64(row, 4),
+        .bytes = column_u64(row, 5),
+        .live_blocks = column_u64(row, 6),
+        .live_bytes = column_u64(row, 7),
+        .earlier_frees = column_u64(row, 8),
+        .peak_blocks = column_u64(row, 9),
+        .peak_bytes = column_u64(row, 10),
+        .peak_ms = column_i64(row, 11),
+        .peak_epoch = column_u64(row, 12),
         .kind = column_enum(row, 13, heap_kind_names, HEAP_KINDS, HEAP_KIND_POOL),
-        .traits = heap_describe(column_id(row, 1), required_text(context, row, 2)),
+        .traits = traits,
         .reserved_bytes = optional_number(row, 14),
         .peak_reserved_bytes = optional_number(row, 15),
-        .sample_bytes = column_id(row, 1) == HEAP_MMAP ? 0 : process->row.sample_bytes,
+        .sample_bytes = traits.holds_ranges ? 0 : process->row.sample_bytes, /* --sample records every range */
     };
     return true;
 }
@@ -169,9 +163,9 @@ static bool read_sampled_heap(sqlite3_stmt *row, void *context)
 {
     struct process *process = find_process(context, row);
 
-    if (!process || column_count(row, 1) >= process->heaps.count)
-        return false;
-    process->heaps.items[column_count(row, 1)].sample_bytes = column_count(row, 2);
+    if (!process || column_u64(row, 1) >= process->heaps.count)
+        return is_left_out(context, row);
+    process->heaps.items[column_u64(row, 1)].sample_bytes = column_u64(row, 2);
     return true;
 }
 
@@ -179,14 +173,14 @@ static bool read_thread(sqlite3_stmt *row, void *context)
 {
     struct process *process = find_process(context, row);
 
-    if (!process || column_count(row, 1) != process->threads.count + 1)
-        return false;
+    if (!process || column_u64(row, 1) != process->threads.count + 1)
+        return is_left_out(context, row);
     *VECTOR_ADD(&process->threads) = (struct thread_row){
         .process_id = process->row.id,
-        .number = column_id(row, 1),
+        .number = column_u32(row, 1),
         .tid = sqlite3_column_int(row, 2),
         .name = required_text(context, row, 3),
-        .started_ms = sqlite3_column_int64(row, 4),
+        .started_ms = column_i64(row, 4),
         .ended_ms = optional_number(row, 5),
     };
     return true;
@@ -197,12 +191,12 @@ static bool read_binary(sqlite3_stmt *row, void *context)
     struct loading *loading = context;
 
     *VECTOR_ADD(&loading->recording->binaries) = (struct binary_row){
-        .id = column_id(row, 0),
+        .id = column_u32(row, 0),
         .name = required_text(loading, row, 1),
         .path = required_text(loading, row, 2),
         .build_id = optional_text(loading, row, 3),
     };
-    return column_count(row, 0) == loading->recording->binaries.count;
+    return column_u64(row, 0) == loading->recording->binaries.count;
 }
 
 static bool read_module(sqlite3_stmt *row, void *context)
@@ -210,17 +204,17 @@ static bool read_module(sqlite3_stmt *row, void *context)
     struct loading *loading = context;
     struct process *process = find_process(loading, row);
 
-    if (!process || column_count(row, 2) - 1 >= loading->recording->binaries.count)
-        return false;
+    if (!process || column_u64(row, 2) - 1 >= loading->recording->binaries.count)
+        return is_left_out(loading, row);
     *VECTOR_ADD(&process->modules) = (struct module_row){
         .process_id = process->row.id,
-        .number = column_id(row, 1),
-        .binary_id = column_id(row, 2),
-        .start = column_count(row, 3),
-        .end = column_count(row, 4),
-        .loaded_ms = sqlite3_column_int64(row, 5),
+        .number = column_u32(row, 1),
+        .binary_id = column_u32(row, 2),
+        .start = column_u64(row, 3),
+        .end = column_u64(row, 4),
+        .loaded_ms = column_i64(row, 5),
         .unloaded_ms = optional_number(row, 6),
-        .stack_id = column_id(row, 7),
+        .stack_id = column_u32(row, 7),
     };
     return true;
 }
@@ -230,8 +224,8 @@ static bool read_warning(sqlite3_stmt *row, void *context)
     struct loading *loading = context;
 
     *VECTOR_ADD(&loading->recording->warnings) =
-        (struct warning_row){column_id(row, 0), sqlite3_column_int(row, 1), required_text(loading, row, 2)};
-    return column_count(row, 0) <= loading->recording->processes.count;
+        (struct warning_row){column_u32(row, 0), sqlite3_column_int(row, 1), required_text(loading, row, 2)};
+    return column_u64(row, 0) <= loading->recording->processes.count;
 }
 
 static bool read_mark(sqlite3_stmt *row, void *context)
@@ -239,49 +233,38 @@ static bool read_mark(sqlite3_stmt *row, void *context)
     struct loading *loading = context;
 
     *VECTOR_ADD(&loading->recording->marks) =
-        (struct mark_row){required_text(loading, row, 0), sqlite3_column_int64(row, 1), column_id(row, 2)};
-    return column_count(row, 2) <= loading->recording->processes.count;
+        (struct mark_row){required_text(loading, row, 0), column_i64(row, 1), column_u32(row, 2)};
+    return column_u64(row, 2) <= loading->recording->processes.count;
 }
 
 static const struct {
     const char *sql;
     row_reader *read;
+    bool needs_all_processes; /* recording_open_part skips the query */
 } small_tables[] = {
-    {"SELECT key, value FROM main.recording", read_fact},
+    {"SELECT key, value FROM main.recording", .read = read_fact},
     {"SELECT id, pid, parent_pid, origin, command, started_ms, ended_ms, ending, exit_code, signal, events,"
      " host, rank, sample_bytes FROM main.processes ORDER BY id",
-     read_process},
+     .read = read_process},
     {"SELECT process_id, number, heap, allocs, frees, bytes, live_blocks, live_bytes, earlier_frees, peak_blocks,"
-     " peak_bytes, peak_ms, peak_epoch, kind, reserved_bytes, peak_reserved_bytes FROM main.heaps ORDER BY process_id, "
-     "number",
-     read_heap},
+     " peak_bytes, peak_ms, peak_epoch, kind, reserved_bytes, peak_reserved_bytes FROM main.heaps"
+     " ORDER BY process_id, number",
+     .read = read_heap},
     {"SELECT process_id, number, tid, name, started_ms, ended_ms FROM main.threads ORDER BY process_id, number",
-     read_thread},
-    {"SELECT id, name, path, build_id FROM main.binaries ORDER BY id", read_binary},
+     .read = read_thread},
+    {"SELECT id, name, path, build_id FROM main.binaries ORDER BY id", .read = read_binary},
     {"SELECT process_id, number, binary_id, start_address, end_address, loaded_ms, unloaded_ms, stack_id"
      " FROM main.modules ORDER BY process_id, number",
-     read_module},
-    {"SELECT process_id, lost, message FROM main.warnings ORDER BY lost DESC, rowid", read_warning},
-    /* A hook is usually meant for only one of a command's processes. */
-    {"SELECT max(process_id), 0, 'the hook on ' || function || ' for the heap ' || heap || ' has matched no function; "
-     "check"
-     " its name with nm, and that its module is loaded and has the symbol' FROM main.hooks GROUP BY heap, function "
-     "HAVING total(matches) = 0",
-     read_warning},
-    {"SELECT 0, 1, 'the recording ends early: ' || trim(reason) FROM main.last_word WHERE trim(reason) != ''",
-     read_warning},
-    {"SELECT name, ms, process_id FROM main.marks ORDER BY ms, rowid", read_mark},
+     .read = read_module},
+    {"SELECT process_id, lost, message FROM main.warnings ORDER BY lost DESC, rowid", read_warning, true},
+    /* A hook is usually meant for only one of a command's processes, so warn only if it matched in none. */
+    {"SELECT max(process_id), 0, 'the hook on ' || function || ' for the heap ' || heap || ' has matched no function;"
+     " check its name with nm, and that its module is loaded and has the symbol' FROM main.hooks"
+     " GROUP BY heap, function HAVING total(matches) = 0",
+     read_warning, true},
+    {SCHEMA_SELECT_FAILURE_REASON, read_warning, true},
+    {"SELECT name, ms, process_id FROM main.marks ORDER BY ms, rowid", read_mark, true},
 };
-
-static bool read_if_wanted(sqlite3_stmt *row, void *context)
-{
-    const struct loading *loading = context;
-    row_reader *read = loading->read;
-    bool is_wanted = !loading->wanted || read == read_fact || read == read_binary ||
-                     (read != read_warning && read != read_mark && map_get(loading->wanted, column_count(row, 0)));
-
-    return !is_wanted || read(row, context);
-}
 
 static bool has_stalled(const struct recording *recording)
 {
@@ -289,17 +272,19 @@ static bool has_stalled(const struct recording *recording)
            recording->committed_unix_ms <= (int64_t)time(NULL) * MS_PER_SECOND - STALLED_AFTER_MS;
 }
 
-/* This warning goes first, since a page shows only a few. */
-static void mark_estimates(struct recording *recording)
+/* This warning goes first, since a report shows only the first few. */
+static void warn_of_estimates(struct recording *recording)
 {
     uint64_t sample_bytes = 0;
     size_t sampled = 0;
 
     VECTOR_EACH (process, &recording->processes) {
         sample_bytes = MAX(sample_bytes, process->row.sample_bytes);
-        sampled += process->row.sample_bytes != 0;
+        if (process->row.sample_bytes)
+            sampled++;
     }
-    if (!(recording->estimated = sampled))
+    recording->estimated = sampled > 0;
+    if (!recording->estimated)
         return;
     AUTO_FREE char *message = text_format(
         "the figures%s are estimates: --sample recorded one allocation for about every %s, so the scan for lost "
@@ -308,10 +293,8 @@ static void mark_estimates(struct recording *recording)
     *VECTOR_ADD_FIRST(&recording->warnings) = (struct warning_row){.message = keep_text(recording, message)};
 }
 
-static void judge_completeness(const struct loading *loading)
+static void judge_completeness(struct recording *recording)
 {
-    struct recording *recording = loading->recording;
-
     recording->being_written &= !recording->finished;
     if (recording->being_written && has_stalled(recording))
         *VECTOR_ADD(&recording->warnings) = (struct warning_row){
@@ -354,39 +337,41 @@ static void give_titles(struct recording *recording)
 
 static bool load_small_tables(struct recording *recording, const struct map *wanted, struct error *error)
 {
-    struct loading loading = {.recording = recording, .wanted = wanted};
+    const struct database *database = &recording->database;
+    struct loading loading = {recording, wanted};
+    int64_t format = 0;
 
-    if (recording->owns_database && sqlite3_exec(recording->database, "BEGIN", NULL, NULL, NULL) != SQLITE_OK)
-        return select_report_failure(recording, error);
-    if (!select_rows(recording, "PRAGMA main.user_version", 0, read_format, &loading, error) ||
-        !file_check_format(recording->path, loading.format, error))
+    if (recording->owns_connection && sqlite3_exec(database->connection, "BEGIN", NULL, NULL, NULL) != SQLITE_OK)
+        return database_report_read_failure(database, error);
+    if (!database_select_numbers(database, "PRAGMA main.user_version", 0, &format, error) ||
+        !file_check_format(recording->path, format, error))
         return false;
     for (size_t index = 0; index < ARRAY_LENGTH(small_tables); index++) {
-        loading.read = small_tables[index].read;
-        if (!select_rows(recording, small_tables[index].sql, 0, read_if_wanted, &loading, error))
+        if (wanted && small_tables[index].needs_all_processes)
+            continue;
+        if (!database_select(database, small_tables[index].sql, 0, small_tables[index].read, &loading, error))
             return false;
     }
-    loading.read = read_sampled_heap;
-    if (!select_later_rows(recording, "sampled_heaps",
-                           "SELECT process_id, number, sample_bytes FROM main.sampled_heaps", 0, read_if_wanted,
-                           &loading, error))
+    if (!schema_select_optional(database, "sampled_heaps",
+                                "SELECT process_id, number, sample_bytes FROM main.sampled_heaps", 0, read_sampled_heap,
+                                &loading, error))
         return false;
     VECTOR_EACH (process, &recording->processes)
         if (process->heaps.count < HEAP_COUNT)
-            return recording_report_damage(recording, error);
+            return database_report_damage(database, error);
     give_titles(recording);
-    mark_estimates(recording);
-    judge_completeness(&loading);
+    warn_of_estimates(recording);
+    judge_completeness(recording);
     return true;
 }
 
-static struct recording *load(const char *path, struct recording initial, const struct map *wanted, struct error *error)
+static struct recording *load(struct recording initial, const struct map *wanted, struct error *error)
 {
-    if (!initial.database)
-        return NULL;
     struct recording *recording = memory_allocate(1, sizeof *recording);
+
     *recording = initial;
-    recording->path = keep_text(recording, path);
+    recording->path = keep_text(recording, initial.database.path);
+    recording->database.path = recording->path;
     recording->host = "";
     if (load_small_tables(recording, wanted, error))
         return recording;
@@ -397,10 +382,9 @@ static struct recording *load(const char *path, struct recording initial, const 
 static struct recording *connect_and_load(const char *path, bool being_written, const struct map *wanted,
                                           struct error *error)
 {
-    sqlite3 *database = file_connect(path, SQLITE_OPEN_READONLY, error);
+    struct recording initial = {.owns_connection = true, .being_written = being_written};
 
-    return load(path, (struct recording){.database = database, .owns_database = true, .being_written = being_written},
-                wanted, error);
+    return database_open(&initial.database, path, SQLITE_OPEN_READONLY, error) ? load(initial, wanted, error) : NULL;
 }
 
 struct recording *recording_open(const char *path, struct error *error)
@@ -424,23 +408,35 @@ struct recording *recording_open_part(const char *path, const uint32_t *process_
     return connect_and_load(path, true, &wanted, error);
 }
 
-struct recording *recording_borrow(sqlite3 *database, struct error *error)
+struct recording *recording_borrow(sqlite3 *connection, struct error *error)
 {
-    const char *path = sqlite3_db_filename(database, "main");
+    const char *path = sqlite3_db_filename(connection, "main");
 
-    return load(path && *path ? path : "the open database", (struct recording){.database = database}, NULL, error);
+    return load((struct recording){.database = {connection, path && *path ? path : "the open database"}}, NULL, error);
+}
+
+void recording_add_warning(struct recording *recording, const char *message)
+{
+    const char *kept = keep_text(recording, message);
+
+    VECTOR_EACH (warning, &recording->warnings)
+        if (warning->message == kept)
+            return;
+    *VECTOR_ADD(&recording->warnings) = (struct warning_row){.message = kept};
+    if (recording->on_warning)
+        recording->on_warning(recording->warning_context, kept);
 }
 
 bool recording_report_damage(const struct recording *recording, struct error *error)
 {
-    return error_set(error, "%s is damaged; copy it again, or record again", recording->path);
+    return database_report_damage(&recording->database, error);
 }
 
 void recording_disconnect(struct recording *recording)
 {
-    if (recording->owns_database)
-        sqlite3_close(recording->database);
-    recording->database = NULL;
+    if (recording->owns_connection)
+        sqlite3_close(recording->database.connection);
+    recording->database.connection = NULL;
 }
 
 bool recording_reconnect(struct recording *recording, struct recording *fresh)
@@ -450,8 +446,8 @@ bool recording_reconnect(struct recording *recording, struct recording *fresh)
         fresh->complete != recording->complete || fresh->processes.count != recording->processes.count ||
         fresh->warnings.count != recording->warnings.count)
         return false;
-    recording->database = fresh->database;
-    fresh->database = NULL;
+    recording->database.connection = fresh->database.connection;
+    fresh->database.connection = NULL;
     return true;
 }
 

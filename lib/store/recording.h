@@ -4,8 +4,8 @@
  * The small tables are loaded at once, and checked: every id in them names a row that exists. */
 #pragma once
 
-#include "base/error.h"
 #include "base/interner.h"
+#include "store/format/database.h"
 #include "store/model.h"
 
 struct process {
@@ -35,25 +35,25 @@ struct recording {
     VECTOR(struct warning_row) warnings;
     VECTOR(struct mark_row) marks; /* in the order of time */
 
-    /* If set, it hears of each warning that a question adds to those above; see dropped.h. */
+    /* If set, this is called for each warning that recording_add_warning adds after the recording was opened. */
     void (*on_warning)(void *context, const char *message);
     void *warning_context;
 
     /* For the store alone. */
-    struct sqlite3 *database;
-    bool owns_database;
-    bool stores_secrets; /* in the file's command lines; those in `processes` have them hidden */
+    struct database database;
+    bool owns_connection;
+    bool stores_secrets; /* the file's command lines show secrets, which those in `processes` hide */
     struct interner texts;
 };
 
 struct recording *recording_open(const char *path, struct error *error);
 /* For the daemon that is writing `path`, which must not open the file by any other means. */
 struct recording *recording_open_own(const char *path, struct error *error);
-/* The same with only some processes, so that its memory does not follow those that have ended. They are not indexed by
- * id: see recording_find_process. */
+/* Like recording_open_own, but loads only the listed processes, and no warnings or marks, so that its memory does not
+ * grow with the processes that have ended. `processes` is then not indexed by id: use recording_find_process. */
 struct recording *recording_open_part(const char *path, const uint32_t *process_ids, size_t count, struct error *error);
 /* Reads through somebody else's connection, in the middle of one of their statements. */
-struct recording *recording_borrow(struct sqlite3 *database, struct error *error);
+struct recording *recording_borrow(struct sqlite3 *connection, struct error *error);
 /* Lets go of the file. What is already loaded stays; nothing more can be read. */
 void recording_disconnect(struct recording *recording);
 /* Makes a disconnected `recording` readable again through `fresh`, a later opening of its file, unless the file has
@@ -66,10 +66,14 @@ static inline void cleanup_recording(struct recording **recording)
     recording_close(*recording);
 }
 
-/* Returns NULL if there is none. */
+/* These return NULL if there is no such process or heap. `name` may be NULL. */
 struct process *recording_find_process(const struct recording *recording, uint64_t id);
+const struct heap_row *process_find_heap(const struct process *process, const char *name);
 
-/* For a reader that meets an id or a count that makes no sense. Returns false. */
+/* Adds a warning that only some answers need, unless the recording already has it. */
+void recording_add_warning(struct recording *recording, const char *message);
+
+/* Reports that the file holds an id or a count that makes no sense. Returns false. */
 bool recording_report_damage(const struct recording *recording, struct error *error);
 
 /* Calls `visit` for each counter set of a process, in the order of their numbers. Heap and thread numbers are checked;

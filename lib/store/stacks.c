@@ -1,42 +1,55 @@
 #include "store/stacks.h"
 
-#include "store/format/database.h"
-#include "store/pages.h"
+#include "store/format/columns.h"
+#include "store/format/sqlite.h"
+
+enum { STACK_PARENTS, STACK_ADDRESSES, STACK_COLUMNS };
 
 struct loading {
     struct stack_table *table;
     size_t binary_count;
-    struct unpacked_columns page;
+    struct unpacked_columns blob;
 };
+
+void stack_blob_join(struct buffer *blob, uint32_t first_id, const struct stack_node *nodes, size_t count)
+{
+    struct buffer columns[STACK_COLUMNS] = {0};
+
+    for (size_t index = 0; index < count; index++) {
+        buffer_put_number(&columns[STACK_PARENTS], first_id + index - nodes[index].parent);
+        buffer_put_number(&columns[STACK_ADDRESSES], nodes[index].address_id);
+    }
+    columns_join_and_free(blob, columns, STACK_COLUMNS);
+}
 
 static bool read_string(sqlite3_stmt *row, void *context)
 {
     struct stack_table *table = ((struct loading *)context)->table;
 
-    *VECTOR_ADD(&table->strings) = text_copy((const char *)sqlite3_column_text(row, 1));
-    return column_count(row, 0) == table->strings.count - 1;
+    *VECTOR_ADD(&table->strings) = text_copy(column_text(row, 1));
+    return column_u64(row, 0) == table->strings.count - 1;
 }
 
 static bool read_address(sqlite3_stmt *row, void *context)
 {
     struct loading *loading = context;
 
-    *VECTOR_ADD(&loading->table->addresses) = (struct address){.binary_id = column_id(row, 1),
+    *VECTOR_ADD(&loading->table->addresses) = (struct address){.binary_id = column_u32(row, 1),
                                                                .symbol_count = 1,
-                                                               .offset = column_count(row, 2),
+                                                               .offset = column_u64(row, 2),
                                                                .python = sqlite3_column_int(row, 3)};
     loading->table->has_python |= sqlite3_column_int(row, 3);
-    return column_count(row, 0) == loading->table->addresses.count - 1 && column_id(row, 1) <= loading->binary_count;
+    return column_u64(row, 0) == loading->table->addresses.count - 1 && column_u32(row, 1) <= loading->binary_count;
 }
 
 static bool read_symbol(sqlite3_stmt *row, void *context)
 {
     struct stack_table *table = ((struct loading *)context)->table;
     struct symbol_row symbol = {
-        .address_id = column_id(row, 0),
-        .function_id = column_id(row, 1),
-        .file_id = column_id(row, 2),
-        .line = column_id(row, 3),
+        .address_id = column_u32(row, 0),
+        .function_id = column_u32(row, 1),
+        .file_id = column_u32(row, 2),
+        .line = column_u32(row, 3),
         .inlined = sqlite3_column_int(row, 4),
     };
 
@@ -52,25 +65,29 @@ static bool read_symbol(sqlite3_stmt *row, void *context)
     return true;
 }
 
-static bool read_page(sqlite3_stmt *row, void *context)
+static bool read_blob(sqlite3_stmt *row, void *context)
 {
     struct loading *loading = context;
     struct stack_table *table = loading->table;
-    uint64_t count = column_count(row, 1);
+    struct cursor *columns = loading->blob.cursors;
+    uint64_t count = column_u64(row, 1);
 
-    if (column_count(row, 0) != table->nodes.count ||
-        !columns_unpack(&loading->page, column_blob(row, 2), STACK_COLUMNS) ||
-        count > cursor_left(&loading->page.cursors[STACK_PARENTS]))
+    if (column_u64(row, 0) != table->nodes.count ||
+        !columns_unpack(&loading->blob, column_blob(row, 2), STACK_COLUMNS) ||
+        count > cursor_left(&columns[STACK_PARENTS]))
         return false;
     VECTOR_RESERVE(&table->nodes, table->nodes.count + count);
-    for (; count; count--, table->nodes.count++) {
-        struct stack_node *node = &table->nodes.items[table->nodes.count];
+    for (uint64_t index = 0; index < count; index++) {
+        uint32_t id = (uint32_t)table->nodes.count;
+        uint64_t distance = cursor_number(&columns[STACK_PARENTS]);
+        uint32_t address_id = (uint32_t)cursor_number(&columns[STACK_ADDRESSES]);
 
-        if (!stack_page_next(&loading->page, (uint32_t)table->nodes.count, node) ||
-            node->address_id >= table->addresses.count)
+        /* A caller must come before its callee, or a walk up the stack might never end. */
+        if (!distance || distance > id || address_id >= table->addresses.count)
             return false;
+        table->nodes.items[table->nodes.count++] = (struct stack_node){(uint32_t)(id - distance), address_id};
     }
-    return !columns_failed(&loading->page);
+    return !columns_failed(&loading->blob);
 }
 
 bool stack_table_load(struct stack_table *table, struct recording *recording, struct error *error)
@@ -82,16 +99,17 @@ bool stack_table_load(struct stack_table *table, struct recording *recording, st
     *VECTOR_ADD(&table->symbols) = (struct symbol_row){0};
     *VECTOR_ADD(&table->strings) = NULL;
     bool loaded =
-        select_rows(recording, "SELECT id, text FROM main.strings ORDER BY id", 0, read_string, &loading, error) &&
-        select_rows(recording, "SELECT id, binary_id, offset, python FROM main.addresses ORDER BY id", 0, read_address,
-                    &loading, error) &&
-        select_rows(
-            recording,
+        database_select(&recording->database, "SELECT id, text FROM main.strings ORDER BY id", 0, read_string, &loading,
+                        error) &&
+        database_select(&recording->database, "SELECT id, binary_id, offset, python FROM main.addresses ORDER BY id", 0,
+                        read_address, &loading, error) &&
+        database_select(
+            &recording->database,
             "SELECT address_id, function_id, file_id, line, inlined FROM main.symbols ORDER BY address_id, level", 0,
             read_symbol, &loading, error) &&
-        select_rows(recording, "SELECT first_id, count, data FROM main.stack_pages ORDER BY first_id", 0, read_page,
-                    &loading, error);
-    columns_deinit(&loading.page);
+        database_select(&recording->database, "SELECT first_id, count, data FROM main.stack_pages ORDER BY first_id", 0,
+                        read_blob, &loading, error);
+    columns_deinit(&loading.blob);
     return loaded;
 }
 
@@ -124,7 +142,8 @@ bool stack_table_next_frame(const struct stack_table *table, const struct record
         .inlined = symbol->inlined,
         .python = address->python,
     };
-    if (++position->level == address->symbol_count)
+    position->level++;
+    if (position->level == address->symbol_count)
         *position = (struct frame_position){table->nodes.items[position->node].parent, 0};
     return true;
 }

@@ -3,6 +3,7 @@
  * Each array is indexed by id, and its item 0 stands for none. Every id in the table is checked when it is loaded. */
 #pragma once
 
+#include "base/bytes.h"
 #include "store/recording.h"
 
 /* The marker between a worker thread's own frames and the lines of Python that were calling its library. */
@@ -23,6 +24,9 @@ struct stack_table {
     bool has_python;
     VECTOR(char *) strings; /* two ids may hold the same text */
 };
+
+/* Appends the joined columns of some nodes, whose ids start at `first_id`, as the table `stack_pages` holds them. */
+void stack_blob_join(struct buffer *blob, uint32_t first_id, const struct stack_node *nodes, size_t count);
 
 /* `table` starts as all zeros, and needs stack_table_deinit even after a failure. */
 bool stack_table_load(struct stack_table *table, struct recording *recording, struct error *error);
@@ -46,7 +50,7 @@ struct frame_position {
     uint32_t level;
 };
 
-/* These two take a node that is in the table. */
+/* These two do not check their node, which must be in the table. */
 static inline const struct address *stack_table_address(const struct stack_table *table, uint32_t node)
 {
     return &table->addresses.items[table->nodes.items[node].address_id];

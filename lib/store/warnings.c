@@ -10,21 +10,21 @@
 enum { COMMAND_WIDTH = 80, MAX_PIDS_LISTED = 6 };
 
 /* The warnings that one text stands for. */
-struct fold {
+struct warning_group {
     const struct warning_row *first;
-    size_t count; /* of processes, or of rows if they are about the whole recording */
+    size_t count; /* how many processes have the warning, or how many rows if it is about the whole recording */
     bool figures_differ;
     int32_t pids[MAX_PIDS_LISTED];
 };
 
-struct folding {
+struct grouping {
     const struct recording *recording;
-    VECTOR(struct fold) folds; /* by id less one */
+    VECTOR(struct warning_group) groups; /* by id less one */
     struct interner wordings;
     struct interner titles;
-    struct map repeats;  /* from a wording and a process image to how many such warnings it has had */
-    struct map fold_ids; /* from a wording and that number */
-    struct map members;  /* from a fold and a title to 1 */
+    struct map repeats;   /* from a wording and a process image to how many such warnings it has had */
+    struct map group_ids; /* from a wording and that count to a group */
+    struct map members;   /* the pairs of a group and a process title that were seen */
 };
 
 static uint64_t pair(uint32_t first, uint32_t second)
@@ -43,7 +43,7 @@ char *warning_describe(const struct recording *recording, const struct warning_r
 }
 
 /* Messages that are the same but for their digits have the same id. */
-static uint32_t find_wording(struct folding *folding, const char *message)
+static uint32_t find_wording(struct grouping *grouping, const char *message)
 {
     AUTO_FREE char *wording = text_copy(message);
     size_t length = 0;
@@ -51,81 +51,81 @@ static uint32_t find_wording(struct folding *folding, const char *message)
     for (const char *next = message; *next; next++)
         if (!isdigit((unsigned char)*next))
             wording[length++] = *next;
-    return interner_add(&folding->wordings, wording, length);
+    return interner_add(&grouping->wordings, wording, length);
 }
 
-/* Two warnings of one process image are never folded together, since they are about different things. */
-static uint32_t find_fold(struct folding *folding, const struct warning_row *row)
+/* Two warnings of one process image are never put in one group, since they are about different things. */
+static uint32_t find_group(struct grouping *grouping, const struct warning_row *row)
 {
-    uint32_t wording = find_wording(folding, row->message);
+    uint32_t wording = find_wording(grouping, row->message);
     uint32_t repeat = 0;
 
     if (row->process_id) {
-        repeat = map_get(&folding->repeats, pair(wording, row->process_id)) + 1;
-        map_put(&folding->repeats, pair(wording, row->process_id), repeat);
+        repeat = map_get(&grouping->repeats, pair(wording, row->process_id)) + 1;
+        map_put(&grouping->repeats, pair(wording, row->process_id), repeat);
     }
-    uint32_t id = map_get(&folding->fold_ids, pair(wording, repeat));
+    uint32_t id = map_get(&grouping->group_ids, pair(wording, repeat));
     if (id)
         return id;
-    *VECTOR_ADD(&folding->folds) = (struct fold){.first = row};
-    id = (uint32_t)folding->folds.count;
-    map_put(&folding->fold_ids, pair(wording, repeat), id);
+    *VECTOR_ADD(&grouping->groups) = (struct warning_group){.first = row};
+    id = (uint32_t)grouping->groups.count;
+    map_put(&grouping->group_ids, pair(wording, repeat), id);
     return id;
 }
 
-static void add_row(struct folding *folding, const struct warning_row *row)
+static void add_row(struct grouping *grouping, const struct warning_row *row)
 {
-    const struct process *process = recording_find_process(folding->recording, row->process_id);
-    uint32_t id = find_fold(folding, row);
-    struct fold *fold = &folding->folds.items[id - 1];
+    const struct process *process = recording_find_process(grouping->recording, row->process_id);
+    uint32_t id = find_group(grouping, row);
+    struct warning_group *group = &grouping->groups.items[id - 1];
 
-    fold->figures_differ |= strcmp(row->message, fold->first->message) != 0;
+    group->figures_differ |= strcmp(row->message, group->first->message) != 0;
     if (process) {
         /* The images before and after an exec are one process, and have one title. */
-        uint64_t member = pair(id, interner_add_text(&folding->titles, process->title));
+        uint64_t member = pair(id, interner_add_text(&grouping->titles, process->title));
 
-        if (map_get(&folding->members, member))
+        if (map_get(&grouping->members, member))
             return;
-        map_put(&folding->members, member, 1);
-        if (fold->count < MAX_PIDS_LISTED)
-            fold->pids[fold->count] = process->row.pid;
+        map_put(&grouping->members, member, 1);
+        if (group->count < MAX_PIDS_LISTED)
+            group->pids[group->count] = process->row.pid;
     }
-    fold->count++;
+    group->count++;
 }
 
-static char *describe_fold(const struct recording *recording, const struct fold *fold)
+static char *describe_group(const struct recording *recording, const struct warning_group *group)
 {
-    const struct process *example = recording_find_process(recording, fold->first->process_id);
-    const char *message = fold->first->message;
+    const struct process *example = recording_find_process(recording, group->first->process_id);
+    const char *message = group->first->message;
     AUTO_FREE char *pids = NULL;
 
-    if (fold->count == 1)
-        return warning_describe(recording, fold->first);
+    if (group->count == 1)
+        return warning_describe(recording, group->first);
     if (!example)
-        return text_format("%s (and %s more like it)", message, count_format(fold->count - 1).text);
-    if (fold->figures_differ || fold->count > MAX_PIDS_LISTED || recording->has_several_hosts)
-        return text_format("each of %s processes, such as %s: %s", count_format(fold->count).text, example->title,
+        return text_format("%s (and %s more like it)", message, count_format(group->count - 1).text);
+    if (group->figures_differ || group->count > MAX_PIDS_LISTED || recording->has_several_hosts)
+        return text_format("each of %s processes, such as %s: %s", count_format(group->count).text, example->title,
                            message);
-    for (size_t index = 0; index < fold->count; index++)
-        text_append(&pids, ", ", "%d", fold->pids[index]);
-    return text_format("each of %zu processes (pids %s): %s", fold->count, pids, message);
+    for (size_t index = 0; index < group->count; index++)
+        text_append(&pids, ", ", "%d", group->pids[index]);
+    return text_format("each of %zu processes (pids %s): %s", group->count, pids, message);
 }
 
 void warning_texts_add_folded(struct warning_texts *texts, const struct recording *recording,
                               const struct warning_row *rows, size_t count)
 {
-    struct folding folding = {.recording = recording};
+    struct grouping grouping = {.recording = recording};
 
     for (size_t index = 0; index < count; index++)
-        add_row(&folding, &rows[index]);
-    VECTOR_EACH (fold, &folding.folds)
-        *VECTOR_ADD(texts) = describe_fold(recording, fold);
-    VECTOR_FREE(&folding.folds);
-    interner_deinit(&folding.wordings);
-    interner_deinit(&folding.titles);
-    map_deinit(&folding.repeats);
-    map_deinit(&folding.fold_ids);
-    map_deinit(&folding.members);
+        add_row(&grouping, &rows[index]);
+    VECTOR_EACH (group, &grouping.groups)
+        *VECTOR_ADD(texts) = describe_group(recording, group);
+    VECTOR_FREE(&grouping.groups);
+    interner_deinit(&grouping.wordings);
+    interner_deinit(&grouping.titles);
+    map_deinit(&grouping.repeats);
+    map_deinit(&grouping.group_ids);
+    map_deinit(&grouping.members);
 }
 
 void warning_texts_deinit(struct warning_texts *texts)

@@ -1,6 +1,7 @@
 /* Whatever is in a blob's columns, the reports give an answer or say that the file is damaged. The columns are changed
  * before they are compressed, since a checksum would catch nearly every change after it. */
 #include "store/cap/pruning.h"
+#include "store/format/sqlite.h"
 #include "store/inspections.h"
 #include "store/tables/usage_levels.h"
 #include "tests/fuzz/fuzz.h"
@@ -51,11 +52,10 @@ static void fill(struct sample *sample)
 
 static void drop_first_chunk(sqlite3 *database)
 {
-    CLEANUP(applier_deinit) struct applier applier = {.database = database};
-    struct recording file = {.path = "the sample", .database = database};
+    CLEANUP(batch_executor_deinit) struct batch_executor executor = {.database = {database, "the sample"}};
     struct error error;
 
-    REQUIRE(pruning_drop_events((struct pruning){&file, &applier}, 1, true, &error), error.message);
+    REQUIRE(pruning_drop_events(&executor, 1, true, &error), error.message);
 }
 
 static sqlite3 *make_recording(void)
@@ -67,7 +67,7 @@ static sqlite3 *make_recording(void)
     sample_create(&sample);
     fill(sample);
     struct recording *recording = sample_open(sample);
-    uint8_t *image = sqlite3_serialize(recording->database, "main", &size, 0);
+    uint8_t *image = sqlite3_serialize(recording->database.connection, "main", &size, 0);
     recording_close(recording);
     sample_destroy(&sample);
     sqlite3_open(":memory:", &database);
@@ -96,8 +96,7 @@ static void edit_columns(struct buffer *blob, struct cursor *input)
             fuzz_edit(&column, input);
         columns_join(&joined, &column, 1);
     }
-    context = context ? context : ZSTD_createCCtx();
-    columns_compress(context, cursor_over(joined.items, joined.count), blob);
+    columns_compress(&context, cursor_over(joined.items, joined.count), blob);
 }
 
 /* The SQL function edit(blob). */

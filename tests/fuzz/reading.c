@@ -4,7 +4,7 @@
 
 static bool read_blocks(struct recording *recording, const struct process *process, struct error *error)
 {
-    CLEANUP(cleanup_block_reader) struct block_reader *reader = block_reader_create(recording, process, 0, error);
+    CLEANUP(cleanup_block_reader) struct block_reader *reader = block_reader_create(recording, process, error);
     enum read_result result = READ_FAILED;
     struct block block;
 

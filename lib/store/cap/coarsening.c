@@ -1,8 +1,7 @@
-/* Thinning out what is sampled over time. The latest samples stay as they are, since they tell a process's tearing down
- * from its steady state; older ones are merged by stretches of equal length. */
+/* Thins out what is sampled over time. The latest samples stay as they are, since they are needed to tell a process's
+ * shutdown from its steady state. Older ones are merged by intervals of equal length. */
 #include "store/batch_encoding.h"
 #include "store/cap/pruning.h"
-#include "store/format/database.h"
 #include "store/tables/usage_levels.h"
 
 /* A table is left alone until it has this many times the samples that are wanted. */
@@ -12,7 +11,7 @@ enum { EXTENT_SAMPLES, EXTENT_MS, EXTENT_VALUES };
 
 static const struct {
     const char *table;
-    enum statement first; /* each takes the process, the time at which the latest samples begin, and the length */
+    enum statement first; /* the range of statements that thin it out, with the tables that follow its samples */
     enum statement last;
 } sampled[] = {
     {"timeline", RAISE_TIMELINE_PEAKS, THIN_TIMELINE},
@@ -20,7 +19,7 @@ static const struct {
     {"jemalloc", THIN_JEMALLOC, THIN_JEMALLOC},
 };
 
-/* A power of two, so that what was merged once stays in one stretch. */
+/* The length of an interval is a power of two, so that samples which were merged once stay in one interval. */
 static int64_t choose_width(int64_t extent_ms, int64_t points)
 {
     int64_t width_ms = 1;
@@ -30,8 +29,8 @@ static int64_t choose_width(int64_t extent_ms, int64_t points)
     return width_ms;
 }
 
-static bool thin_table(struct pruning pruning, size_t index, uint32_t process_id, int64_t points, struct batch *changes,
-                       struct error *error)
+static bool thin_table(const struct database *database, size_t index, uint32_t process_id, int64_t points,
+                       struct batch *changes, struct error *error)
 {
     AUTO_FREE char *measure =
         text_format("SELECT count(*), max(ms) - min(ms) FROM %s WHERE process_id = ?", sampled[index].table);
@@ -40,32 +39,32 @@ static bool thin_table(struct pruning pruning, size_t index, uint32_t process_id
     int64_t extent[EXTENT_VALUES] = {0};
     int64_t latest_ms = 0;
 
-    if (!select_numbers(pruning.file, measure, process_id, extent, error))
+    if (!database_select_numbers(database, measure, process_id, extent, error))
         return false;
     if (extent[EXTENT_SAMPLES] <= points * SLACK)
         return true;
-    if (!select_numbers(pruning.file, find_latest, process_id, &latest_ms, error))
+    if (!database_select_numbers(database, find_latest, process_id, &latest_ms, error))
         return false;
     for (enum statement statement = sampled[index].first; statement <= sampled[index].last; statement++)
         PUT(changes, statement, NUMBER(process_id), NUMBER(latest_ms), NUMBER(choose_width(extent[EXTENT_MS], points)));
     return true;
 }
 
-bool pruning_coarsen(struct pruning pruning, uint32_t process_id, int64_t points, struct error *error)
+bool pruning_coarsen(struct batch_executor *executor, uint32_t process_id, int64_t points, struct error *error)
 {
+    static const char measure[] = "SELECT count(*), max(started_ms) - min(started_ms) FROM levels WHERE process_id = ?";
+    const struct database *database = &executor->database;
     CLEANUP(batch_deinit) struct batch changes = {0};
     int64_t extent[EXTENT_VALUES] = {0};
 
     for (size_t index = 0; index < ARRAY_LENGTH(sampled); index++)
-        if (!thin_table(pruning, index, process_id, points, &changes, error))
+        if (!thin_table(database, index, process_id, points, &changes, error))
             return false;
-    /* Verdicts rest on the levels, so those are as fine in a small file as in a large one. */
-    if (!select_numbers(pruning.file,
-                        "SELECT count(*), max(started_ms) - min(started_ms) FROM levels WHERE process_id = ?",
-                        process_id, extent, error))
+    /* Verdicts on growth rest on the usage levels, so those ignore `points`: they are as fine in a small file. */
+    if (!database_select_numbers(database, measure, process_id, extent, error))
         return false;
-    return (extent[EXTENT_SAMPLES] <= 2 * PERIODS_PER_LIFE ||
-            usage_levels_coarsen(pruning.file, process_id, extent[EXTENT_MS] / PERIODS_PER_LIFE + 1, &changes,
-                                 error)) &&
-           pruning_apply(pruning, &changes, error);
+    if (extent[EXTENT_SAMPLES] > 2 * PERIODS_PER_LIFE &&
+        !usage_levels_coarsen(database, process_id, extent[EXTENT_MS] / PERIODS_PER_LIFE + 1, &changes, error))
+        return false;
+    return batch_executor_run(executor, &changes, error);
 }

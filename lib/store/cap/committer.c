@@ -1,23 +1,14 @@
 #include "store/cap/committer.h"
 
 #include "base/units.h"
-#include "store/format/file.h"
+#include "store/format/sqlite.h"
 
-/* A traced program gives up on a daemon that is silent for 5 s. */
+/* The wait for a reader must stay well below the 5 s after which a traced program gives up on a silent daemon. */
 enum { MAX_WAITING_BYTES = 32 << 20, READER_TIMEOUT_MS = 2000 };
-
-static bool execute(const struct committer *committer, const char *sql, struct error *error)
-{
-    return file_execute(committer->cap.file.database, committer->cap.file.path, sql, error);
-}
 
 static bool apply(struct committer *committer, const struct batch *batch, struct error *error)
 {
-    const struct recording *file = &committer->cap.file;
-
-    return (!sqlite3_get_autocommit(file->database) || execute(committer, "BEGIN", error)) &&
-           (applier_apply(committer->cap.applier, batch) == SQLITE_OK ||
-            file_report_write_failure(file->database, file->path, error));
+    return database_begin(&committer->cap.database, error) && batch_executor_run(committer->cap.executor, batch, error);
 }
 
 bool committer_apply(struct committer *committer, const struct batch *batch, struct error *error)
@@ -26,50 +17,66 @@ bool committer_apply(struct committer *committer, const struct batch *batch, str
     return committer->waiting.count || apply(committer, batch, error);
 }
 
-static bool tell_of_excess(struct committer *committer, struct error *error)
+static bool warn_of_excess(struct committer *committer, struct error *error)
 {
     CLEANUP(batch_deinit) struct batch batch = {0};
 
-    if (!committer->cap.was_exceeded || committer->told_of_excess)
+    if (!committer->cap.was_exceeded || committer->has_warned_of_excess)
         return true;
-    committer->told_of_excess = true;
+    committer->has_warned_of_excess = true;
     batch_put_warning(&batch, &(struct warning_row){.message = "a reader kept the file open for so long that its log "
                                                                "passed --max-size; close readers between queries"});
     return apply(committer, &batch, error);
 }
 
-/* The transaction may be open already. Returns ROOM_MADE once it is committed. */
+static void report_full(const struct size_cap *cap, struct error *error)
+{
+    int64_t duration_ms = 0;
+
+    database_select_numbers(&cap->database, "SELECT value FROM recording WHERE key = 'duration_ms'", 0, &duration_ms,
+                            error);
+    error_set(error,
+              "%s has reached its --max-size of %s even without its events, so recording stopped after %s; give a "
+              "larger size, or use --sample",
+              cap->database.path, size_format(cap->bytes).text, duration_format(duration_ms).text);
+}
+
+/* If a transaction is open, it holds the batch already. Returns ROOM_MADE once the batch is committed. */
 static enum room commit_batch(struct committer *committer, struct batch *batch, struct error *error)
 {
-    struct cap *cap = &committer->cap;
+    const struct database *database = &committer->cap.database;
     enum room room = ROOM_MADE;
-    struct demand demand;
+    struct space_needed needed;
 
     while (room == ROOM_MADE || (room == ROOM_NONE && batch_drop_events(batch))) {
-        if ((sqlite3_get_autocommit(cap->file.database) && !apply(committer, batch, error)) ||
-            !execute(committer, schema_stamp, error))
+        if ((sqlite3_get_autocommit(database->connection) && !apply(committer, batch, error)) ||
+            !database_execute(database, schema_stamp_commit, error))
             return ROOM_FAILED;
-        if (cap_admits(cap, &demand))
-            return tell_of_excess(committer, error) && execute(committer, "COMMIT", error) ? ROOM_MADE : ROOM_FAILED;
-        room = execute(committer, "ROLLBACK", error) ? cap_make_room(cap, demand, error) : ROOM_FAILED;
+        if (size_cap_admits(&committer->cap, &needed))
+            return warn_of_excess(committer, error) && database_execute(database, "COMMIT", error) ? ROOM_MADE
+                                                                                                   : ROOM_FAILED;
+        if (!database_execute(database, "ROLLBACK", error))
+            return ROOM_FAILED;
+        room = size_cap_make_room(&committer->cap, needed, error);
     }
     if (room == ROOM_NONE)
-        error_set(error,
-                  "%s has reached its --max-size of %s even without its events, so recording stopped after %s; give a "
-                  "larger size, or use --sample",
-                  cap->file.path, size_format(cap->bytes).text, duration_format(cap_read_duration(cap)).text);
+        report_full(&committer->cap, error);
     return room;
 }
 
-/* Returns false on a failure. */
+/* Commits the waiting transactions in order, until a reader is in the way. Returns false on a failure. */
 static bool commit_waiting(struct committer *committer, struct error *error)
 {
     struct batch *batches = committer->waiting.items;
     enum room room = ROOM_MADE;
     size_t done = 0;
 
-    while (done < committer->waiting.count && (room = commit_batch(committer, &batches[done], error)) == ROOM_MADE)
-        batch_deinit(&batches[done++]);
+    for (; done < committer->waiting.count; done++) {
+        room = commit_batch(committer, &batches[done], error);
+        if (room != ROOM_MADE)
+            break;
+        batch_deinit(&batches[done]);
+    }
     committer->waiting.count -= done;
     memmove(batches, batches + done, committer->waiting.count * sizeof *batches);
     committer->waiting_bytes = 0;
@@ -80,7 +87,7 @@ static bool commit_waiting(struct committer *committer, struct error *error)
     return room == ROOM_MADE || room == ROOM_BLOCKED;
 }
 
-/* One transaction in the place of many also writes each page only once. */
+/* Makes the waiting transactions into one, which takes less room in the log since it writes each page only once. */
 static void join_waiting(struct committer *committer, bool drops_events)
 {
     struct batch joined = {0};
@@ -96,9 +103,9 @@ static void join_waiting(struct committer *committer, bool drops_events)
     committer->waiting_bytes = joined.bytes.count;
 }
 
-bool committer_commit(struct committer *committer, bool insists, struct error *error)
+bool committer_commit(struct committer *committer, bool cannot_wait, struct error *error)
 {
-    struct cap *cap = &committer->cap;
+    struct size_cap *cap = &committer->cap;
     bool was_waiting = committer->waiting.count;
 
     if (committer->sheds_events)
@@ -106,11 +113,11 @@ bool committer_commit(struct committer *committer, bool insists, struct error *e
     committer->waiting_bytes += committer->open.bytes.count;
     *VECTOR_ADD(&committer->waiting) = committer->open;
     committer->open = (struct batch){0};
-    if ((!was_waiting || cap_empty_log(cap, 0)) && !commit_waiting(committer, error))
+    if ((!was_waiting || size_cap_empty_log(cap, 0)) && !commit_waiting(committer, error))
         return false;
-    while (committer->waiting.count && (insists || committer->waiting_bytes > MAX_WAITING_BYTES)) {
-        if (committer->sheds_events || !cap_empty_log(cap, READER_TIMEOUT_MS)) {
-            cap->ignores_log = insists || committer->sheds_events;
+    while (committer->waiting.count && (cannot_wait || committer->waiting_bytes > MAX_WAITING_BYTES)) {
+        if (committer->sheds_events || !size_cap_empty_log(cap, READER_TIMEOUT_MS)) {
+            cap->ignores_log = cannot_wait || committer->sheds_events;
             committer->sheds_events |= committer->waiting_bytes > size_cap_step(cap->bytes);
             join_waiting(committer, committer->sheds_events);
             if (!cap->ignores_log)
@@ -128,5 +135,5 @@ void committer_deinit(struct committer *committer)
         batch_deinit(batch);
     VECTOR_FREE(&committer->waiting);
     batch_deinit(&committer->open);
-    cap_deinit(&committer->cap);
+    size_cap_deinit(&committer->cap);
 }

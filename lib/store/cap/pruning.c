@@ -3,101 +3,94 @@
 #include "base/map.h"
 #include "store/batch_encoding.h"
 #include "store/cap/survivors.h"
-#include "store/format/database.h"
-#include "store/format/file.h"
+#include "store/format/sqlite.h"
 #include "store/tables/dropped_events.h"
 
-/* These bound the time and the memory that one call takes. */
-enum { MAX_EVENTS = 1 << 23, MAX_FRESH_BLOCKS = 1 << 17, MAX_RELEASES = 1 << 20, SMALL_CHUNK_BLOCKS = 1024 };
+/* The first three bound the time and the memory that one call takes. A chunk of survivors is small below the last. */
+enum { MAX_EVENTS = 1 << 23, MAX_NEW_SURVIVORS = 1 << 17, MAX_RELEASES = 1 << 20, SMALL_CHUNK_BLOCKS = 1024 };
 
-/* The free or trim of a block that is among the survivors in the file. */
+/* A dropped free or trim of a block that is stored as a survivor. */
 struct release {
     uint64_t block;
     uint64_t address;
-    uint64_t released; /* UINT64_MAX for a free */
+    uint64_t size; /* the bytes that a trim released, or WHOLE_BLOCK for a free */
 };
 
-struct stored_chunk {
+#define WHOLE_BLOCK UINT64_MAX
+
+struct survivor_chunk {
     int64_t rowid;
     uint64_t first_block;
     uint64_t end_block;
     uint64_t blocks;
 };
 
-/* The work on one process. */
-struct sifting {
-    struct pruning pruning;
+/* The dropping of one process's events. */
+struct pruning {
+    struct batch_executor *executor;
     uint32_t process_id;
     struct unpacked_columns chunk;
-    struct survivor_filter fresh; /* the blocks that are not among the survivors yet */
-    struct survivor_filter rewritten;
-    VECTOR(struct release) releases;
-    VECTOR(struct stored_chunk) stored;
+    struct block_table new_survivors; /* the live blocks of the dropped events, until they are stored */
+    struct block_table rewritten;     /* the blocks of the stored chunks that are being rewritten */
+    VECTOR(struct release) releases;  /* not yet applied to the stored chunks */
+    VECTOR(struct survivor_chunk) stored;
     struct batch changes;
 };
 
-/* The last chunk of a process that is to go. */
+/* How far a process's events are to be dropped. */
 struct cut {
     uint32_t process_id;
     struct dropped_events dropped;
 };
 
-struct choice {
-    VECTOR(struct cut) cuts;
-    struct map cut_by_process;
+struct cuts {
+    VECTOR(struct cut) list;
+    struct map by_process; /* an index plus one */
 };
 
-static void sifting_deinit(struct sifting *sifting)
+static void pruning_deinit(struct pruning *pruning)
 {
-    columns_deinit(&sifting->chunk);
-    survivor_filter_deinit(&sifting->fresh);
-    survivor_filter_deinit(&sifting->rewritten);
-    VECTOR_FREE(&sifting->releases);
-    VECTOR_FREE(&sifting->stored);
-    batch_deinit(&sifting->changes);
+    columns_deinit(&pruning->chunk);
+    block_table_deinit(&pruning->new_survivors);
+    block_table_deinit(&pruning->rewritten);
+    VECTOR_FREE(&pruning->releases);
+    VECTOR_FREE(&pruning->stored);
+    batch_deinit(&pruning->changes);
 }
 
-static void choice_deinit(struct choice *choice)
+static void cuts_deinit(struct cuts *cuts)
 {
-    VECTOR_FREE(&choice->cuts);
-    map_deinit(&choice->cut_by_process);
+    VECTOR_FREE(&cuts->list);
+    map_deinit(&cuts->by_process);
 }
 
-bool pruning_apply(struct pruning pruning, struct batch *batch, struct error *error)
+/* Applies a chunk's events to one of the two tables of survivors. The row has the chunk's first block and its data. */
+static bool apply_chunk(struct pruning *pruning, struct block_table *survivors, sqlite3_stmt *row)
 {
-    int result = applier_apply(pruning.applier, batch);
-
-    batch->bytes.count = 0;
-    return result == SQLITE_OK || file_report_write_failure(pruning.file->database, pruning.file->path, error);
-}
-
-/* The row has a chunk's first block and its data. */
-static bool sift_chunk(struct sifting *sifting, struct survivor_filter *survivor_filter, sqlite3_stmt *row)
-{
-    struct chunk_position position = {.blocks = column_count(row, 0)};
+    struct chunk_position position = {.blocks = column_u64(row, 0)};
     struct event event;
 
-    if (!columns_unpack(&sifting->chunk, column_blob(row, 1), CHUNK_COLUMNS))
+    if (!columns_unpack(&pruning->chunk, column_blob(row, 1), CHUNK_COLUMNS))
         return false;
-    while (cursor_left(&sifting->chunk.cursors[CHUNK_KINDS])) {
-        if (!chunk_next(&sifting->chunk, &position, &event))
+    while (cursor_left(&pruning->chunk.cursors[CHUNK_KINDS])) {
+        if (!chunk_next(&pruning->chunk, &position, &event))
             return false;
-        if (!survivor_filter_apply(survivor_filter, &event) && survivor_filter == &sifting->fresh)
-            *VECTOR_ADD(&sifting->releases) =
-                (struct release){event.block, event.address, event.kind == EVENT_FREE ? UINT64_MAX : event.size};
+        if (!survivors_apply(survivors, &event) && survivors == &pruning->new_survivors)
+            *VECTOR_ADD(&pruning->releases) =
+                (struct release){event.block, event.address, event.kind == EVENT_FREE ? WHOLE_BLOCK : event.size};
     }
-    return !columns_failed(&sifting->chunk);
+    return !columns_failed(&pruning->chunk);
 }
 
 static bool read_survivors(sqlite3_stmt *row, void *context)
 {
-    return sift_chunk(context, &((struct sifting *)context)->rewritten, row);
+    return apply_chunk(context, &((struct pruning *)context)->rewritten, row);
 }
 
 static bool list_stored(sqlite3_stmt *row, void *context)
 {
-    *VECTOR_ADD(&((struct sifting *)context)->stored) = (struct stored_chunk){
-        sqlite3_column_int64(row, 0), column_count(row, 1), column_count(row, 2), column_count(row, 3)};
+    *VECTOR_ADD(&((struct pruning *)context)->stored) =
+        (struct survivor_chunk){column_i64(row, 0), column_u64(row, 1), column_u64(row, 2), column_u64(row, 3)};
     return true;
 }
 
@@ -109,136 +102,142 @@ static int compare_releases(const void *left, const void *right)
     return (one->block > other->block) - (one->block < other->block);
 }
 
-/* Rewrites the stored chunks that lose blocks, and joins the small ones. */
-static bool release_stored(struct sifting *sifting, struct error *error)
+static void apply_release(struct block_table *survivors, struct release release)
 {
-    struct recording *file = sifting->pruning.file;
-    const struct release *releases = sifting->releases.items;
-    size_t count = sifting->releases.count;
+    enum event_kind kind = release.size == WHOLE_BLOCK ? EVENT_FREE : EVENT_TRIM;
+
+    survivors_apply(survivors,
+                    &(struct event){kind, .block = release.block, .address = release.address, .size = release.size});
+}
+
+/* Rewrites the stored chunks of survivors that the releases change, and joins the small ones. */
+static bool apply_releases(struct pruning *pruning, struct error *error)
+{
+    const struct database *database = &pruning->executor->database;
+    struct release *releases = pruning->releases.items;
+    size_t count = pruning->releases.count;
     size_t next = 0;
 
-    sifting->stored.count = 0;
-    if (!select_rows(file,
-                     "SELECT rowid, first_block, end_block, blocks FROM survivor_chunks WHERE process_id = ?"
-                     " ORDER BY first_block",
-                     sifting->process_id, list_stored, sifting, error))
+    pruning->stored.count = 0;
+    if (!database_select(database,
+                         "SELECT rowid, first_block, end_block, blocks FROM survivor_chunks WHERE process_id = ?"
+                         " ORDER BY first_block",
+                         pruning->process_id, list_stored, pruning, error))
         return false;
     if (count)
-        qsort(sifting->releases.items, count, sizeof *releases, compare_releases);
-    VECTOR_EACH (stored, &sifting->stored) {
+        qsort(releases, count, sizeof *releases, compare_releases);
+    VECTOR_EACH (stored, &pruning->stored) {
         bool stays =
             stored->blocks >= SMALL_CHUNK_BLOCKS && (next == count || releases[next].block >= stored->end_block);
 
-        if (stays || survivor_filter_count(&sifting->rewritten) >= SMALL_CHUNK_BLOCKS)
-            survivor_filter_save(&sifting->rewritten, sifting->process_id, &sifting->changes);
-        if (!pruning_apply(sifting->pruning, &sifting->changes, error))
+        if (stays || pruning->rewritten.count >= SMALL_CHUNK_BLOCKS)
+            survivors_save(&pruning->rewritten, pruning->process_id, &pruning->changes);
+        if (!batch_executor_drain(pruning->executor, &pruning->changes, error))
             return false;
         if (stays)
             continue;
-        if (!select_rows(file, "SELECT first_block, data FROM survivor_chunks WHERE rowid = ?", stored->rowid,
-                         read_survivors, sifting, error))
+        if (!database_select(database, "SELECT first_block, data FROM survivor_chunks WHERE rowid = ?", stored->rowid,
+                             read_survivors, pruning, error))
             return false;
-        PUT(&sifting->changes, CLEAR_SURVIVOR_CHUNK, NUMBER(sifting->process_id), NUMBER(stored->first_block));
+        PUT(&pruning->changes, CLEAR_SURVIVOR_CHUNK, NUMBER(pruning->process_id), NUMBER(stored->first_block));
         for (; next < count && releases[next].block < stored->end_block; next++)
-            survivor_filter_apply(
-                &sifting->rewritten,
-                &(struct event){.kind = releases[next].released == UINT64_MAX ? EVENT_FREE : EVENT_TRIM,
-                                .block = releases[next].block,
-                                .address = releases[next].address,
-                                .size = releases[next].released});
+            apply_release(&pruning->rewritten, releases[next]);
     }
-    sifting->releases.count = 0;
-    survivor_filter_save(&sifting->rewritten, sifting->process_id, &sifting->changes);
-    return pruning_apply(sifting->pruning, &sifting->changes, error);
+    pruning->releases.count = 0;
+    survivors_save(&pruning->rewritten, pruning->process_id, &pruning->changes);
+    return batch_executor_drain(pruning->executor, &pruning->changes, error);
 }
 
-static bool sift_events(struct sifting *sifting, uint64_t end_event, struct error *error)
+/* Brings the survivors up to date with the events before `end_event`. */
+static bool find_survivors(struct pruning *pruning, uint64_t end_event, struct error *error)
 {
-    struct recording *file = sifting->pruning.file;
+    static const char sql[] =
+        "SELECT first_block, data FROM event_chunks WHERE process_id = ? AND first_event < ? ORDER BY first_event";
+    const struct database *database = &pruning->executor->database;
     AUTO_FINALIZE sqlite3_stmt *chunks = NULL;
-    int result = sqlite3_prepare_v2(file->database,
-                                    "SELECT first_block, data FROM event_chunks WHERE process_id = ? AND"
-                                    " first_event < ? ORDER BY first_event",
-                                    -1, &chunks, NULL);
+    int result = sqlite3_prepare_v2(database->connection, sql, -1, &chunks, NULL);
 
-    sqlite3_bind_int64(chunks, 1, sifting->process_id);
+    sqlite3_bind_int64(chunks, 1, pruning->process_id);
     sqlite3_bind_int64(chunks, 2, (int64_t)end_event);
     while (chunks && (result = sqlite3_step(chunks)) == SQLITE_ROW) {
-        if (!sift_chunk(sifting, &sifting->fresh, chunks))
-            return recording_report_damage(file, error);
-        if (survivor_filter_count(&sifting->fresh) >= MAX_FRESH_BLOCKS)
-            survivor_filter_save(&sifting->fresh, sifting->process_id, &sifting->changes);
-        if (!pruning_apply(sifting->pruning, &sifting->changes, error) ||
-            (sifting->releases.count >= MAX_RELEASES && !release_stored(sifting, error)))
+        if (!apply_chunk(pruning, &pruning->new_survivors, chunks))
+            return database_report_damage(database, error);
+        if (pruning->new_survivors.count >= MAX_NEW_SURVIVORS)
+            survivors_save(&pruning->new_survivors, pruning->process_id, &pruning->changes);
+        if (!batch_executor_drain(pruning->executor, &pruning->changes, error) ||
+            (pruning->releases.count >= MAX_RELEASES && !apply_releases(pruning, error)))
             return false;
     }
-    return result == SQLITE_DONE ? release_stored(sifting, error) : select_report_failure(file, error);
+    return result == SQLITE_DONE ? apply_releases(pruning, error) : database_report_read_failure(database, error);
 }
 
-static bool drop_until(struct pruning pruning, struct cut cut, struct error *error)
+static bool drop_until(struct batch_executor *executor, struct cut cut, struct error *error)
 {
-    CLEANUP(sifting_deinit) struct sifting sifting = {.pruning = pruning, .process_id = cut.process_id};
-    struct dropped_events earlier;
+    CLEANUP(pruning_deinit)
+    struct pruning pruning = {executor, cut.process_id, .new_survivors = BLOCK_TABLE(struct survivor),
+                              .rewritten = BLOCK_TABLE(struct survivor)};
+    int64_t has_lost_live = false;
 
-    if (!dropped_events_load(&earlier, pruning.file, cut.process_id, error))
+    if (!database_select_numbers(&executor->database, "SELECT lost_live FROM dropped WHERE process_id = ?",
+                                 cut.process_id, &has_lost_live, error))
         return false;
-    if (earlier.lost_live || cut.dropped.lost_live)
-        PUT(&sifting.changes, CLEAR_SURVIVORS, NUMBER(cut.process_id));
-    else if (!sift_events(&sifting, cut.dropped.events, error))
+    if (has_lost_live || cut.dropped.lost_live)
+        PUT(&pruning.changes, CLEAR_SURVIVORS, NUMBER(cut.process_id));
+    else if (!find_survivors(&pruning, cut.dropped.events, error))
         return false;
-    PUT(&sifting.changes, CLEAR_EVENT_CHUNKS, NUMBER(cut.process_id), NUMBER(cut.dropped.events));
-    PUT(&sifting.changes, PUT_DROPPED, NUMBER(cut.process_id), NUMBER(cut.dropped.events), NUMBER(cut.dropped.until_ms),
+    PUT(&pruning.changes, CLEAR_EVENT_CHUNKS, NUMBER(cut.process_id), NUMBER(cut.dropped.events));
+    PUT(&pruning.changes, PUT_DROPPED, NUMBER(cut.process_id), NUMBER(cut.dropped.events), NUMBER(cut.dropped.until_ms),
         NUMBER(cut.dropped.lost_live));
-    survivor_filter_save(&sifting.fresh, cut.process_id, &sifting.changes);
-    return pruning_apply(pruning, &sifting.changes, error);
+    survivors_save(&pruning.new_survivors, cut.process_id, &pruning.changes);
+    return batch_executor_drain(executor, &pruning.changes, error);
 }
 
-static bool choose_cuts(struct choice *choice, struct recording *file, uint64_t bytes, struct error *error)
+static bool choose_cuts(struct cuts *cuts, const struct database *database, uint64_t bytes, struct error *error)
 {
+    static const char sql[] =
+        "SELECT process_id, end_event, last_ms, end_event - first_event, length(data) FROM event_chunks"
+        " WHERE end_event <= (SELECT events FROM processes WHERE id = process_id) ORDER BY rowid";
     AUTO_FINALIZE sqlite3_stmt *chunks = NULL;
-    int result = sqlite3_prepare_v2(file->database,
-                                    "SELECT process_id, end_event, last_ms, end_event - first_event, length(data)"
-                                    " FROM event_chunks WHERE end_event <= (SELECT events FROM processes"
-                                    " WHERE id = process_id) ORDER BY rowid",
-                                    -1, &chunks, NULL);
+    int result = sqlite3_prepare_v2(database->connection, sql, -1, &chunks, NULL);
     uint64_t events = 0;
     uint64_t chosen = 0;
 
     while (chunks && chosen < bytes && events < MAX_EVENTS && (result = sqlite3_step(chunks)) == SQLITE_ROW) {
-        uint32_t id = column_id(chunks, 0);
+        uint32_t id = column_u32(chunks, 0);
 
-        if (!map_get(&choice->cut_by_process, id)) {
-            VECTOR_ADD(&choice->cuts);
-            map_put(&choice->cut_by_process, id, (uint32_t)choice->cuts.count);
+        if (!map_get(&cuts->by_process, id)) {
+            VECTOR_ADD(&cuts->list);
+            map_put(&cuts->by_process, id, (uint32_t)cuts->list.count);
         }
-        choice->cuts.items[map_get(&choice->cut_by_process, id) - 1] =
-            (struct cut){id, {column_count(chunks, 1), sqlite3_column_int64(chunks, 2), false}};
-        events += column_count(chunks, 3);
-        chosen += column_count(chunks, 4);
+        cuts->list.items[map_get(&cuts->by_process, id) - 1] =
+            (struct cut){id, {column_u64(chunks, 1), column_i64(chunks, 2), false}};
+        events += column_u64(chunks, 3);
+        chosen += column_u64(chunks, 4);
     }
-    return result == SQLITE_ROW || result == SQLITE_DONE || select_report_failure(file, error);
+    return result == SQLITE_ROW || result == SQLITE_DONE || database_report_read_failure(database, error);
 }
 
-bool pruning_drop_events(struct pruning pruning, uint64_t bytes, bool keeps_live, struct error *error)
+bool pruning_drop_events(struct batch_executor *executor, uint64_t bytes, bool keeps_survivors, struct error *error)
 {
-    CLEANUP(choice_deinit) struct choice choice = {0};
+    CLEANUP(cuts_deinit) struct cuts cuts = {0};
 
-    if (!choose_cuts(&choice, pruning.file, bytes, error))
+    if (!choose_cuts(&cuts, &executor->database, bytes, error))
         return false;
-    VECTOR_EACH (cut, &choice.cuts) {
-        cut->dropped.lost_live = !keeps_live;
-        if (!drop_until(pruning, *cut, error))
+    VECTOR_EACH (cut, &cuts.list) {
+        cut->dropped.lost_live = !keeps_survivors;
+        if (!drop_until(executor, *cut, error))
             return false;
     }
     return true;
 }
 
-bool pruning_drop_survivors(struct pruning pruning, struct error *error)
+bool pruning_drop_survivors(struct batch_executor *executor, struct error *error)
 {
+    static const char sql[] =
+        "SELECT process_id FROM survivor_chunks GROUP BY 1 ORDER BY sum(length(data)) DESC LIMIT 1";
     int64_t id = 0;
 
-    return select_numbers(pruning.file,
-                          "SELECT process_id FROM survivor_chunks GROUP BY 1 ORDER BY sum(length(data)) DESC LIMIT 1",
-                          0, &id, error) &&
-           (!id || drop_until(pruning, (struct cut){(uint32_t)id, {.lost_live = true}}, error));
+    if (!database_select_numbers(&executor->database, sql, 0, &id, error))
+        return false;
+    return !id || drop_until(executor, (struct cut){(uint32_t)id, {.lost_live = true}}, error);
 }

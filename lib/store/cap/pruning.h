@@ -1,21 +1,15 @@
-/* Dropping the oldest events from a file. The blocks that outlive them stay, as survivors, so the events that are left
- * still begin from the true state of the heap. Each function works within the applier's transaction. */
+/* Takes data out of a recording that has reached its size cap. Each function works within the open transaction of the
+ * executor's database.
+ *
+ * Events are dropped from the oldest on. The blocks that outlive them stay in the file, as survivors, so the events
+ * that are left still begin from the true state of the heap. */
 #pragma once
 
 #include "store/batch_executor.h"
-#include "store/recording.h"
-
-struct pruning {
-    struct recording *file; /* only its path and its connection are used */
-    struct applier *applier;
-};
 
 /* Drops about `bytes` of the chunks that were written first, among those that the counters include. */
-bool pruning_drop_events(struct pruning pruning, uint64_t bytes, bool keeps_live, struct error *error);
+bool pruning_drop_events(struct batch_executor *executor, uint64_t bytes, bool keeps_survivors, struct error *error);
 /* Drops the survivors of the process that has most. */
-bool pruning_drop_survivors(struct pruning pruning, struct error *error);
-/* Thins out what a process has sampled over time, if it has several times `points` of it. */
-bool pruning_coarsen(struct pruning pruning, uint32_t process_id, int64_t points, struct error *error);
-
-/* Applies the batch and empties it. */
-bool pruning_apply(struct pruning pruning, struct batch *batch, struct error *error);
+bool pruning_drop_survivors(struct batch_executor *executor, struct error *error);
+/* Thins out a process's samples over time, in each table where it has several times `points` of them. */
+bool pruning_coarsen(struct batch_executor *executor, uint32_t process_id, int64_t points, struct error *error);

@@ -1,38 +1,22 @@
-/* Takes events in order, and keeps the blocks that they leave live. All zeros is empty. */
+/* The blocks that are still live after some events, which are called survivors when those events are dropped.
+ * They are kept in a block table whose items are `struct survivor`. */
 #pragma once
 
 #include "store/batch.h"
+#include "store/events/block_table.h"
 
 struct survivor {
-    uint64_t number;
     uint64_t address;
-    uint64_t size;   /* times its weight */
-    uint64_t weight; /* 0 once it is freed */
-    uint64_t live_address;
-    uint64_t released; /* by trims */
+    uint64_t size; /* times its weight */
+    uint64_t weight;
+    uint64_t live_address; /* the lowest address that trims have left */
+    uint64_t released;     /* the bytes that trims have taken */
     int64_t ms;
     uint32_t counter_set;
     uint32_t alignment_shift;
 };
 
-struct survivor_filter {
-    VECTOR(struct survivor) blocks; /* by number */
-    size_t freed;
-};
-
-/* Returns false for the free or trim of a block that it was not given. */
-bool survivor_filter_apply(struct survivor_filter *survivor_filter, const struct event *event);
-/* Takes the freed blocks out of the list. */
-void survivor_filter_compact(struct survivor_filter *survivor_filter);
-/* Moves the blocks into the batch, as chunks of survivors. */
-void survivor_filter_save(struct survivor_filter *survivor_filter, uint32_t process_id, struct batch *batch);
-
-static inline size_t survivor_filter_count(const struct survivor_filter *survivor_filter)
-{
-    return survivor_filter->blocks.count - survivor_filter->freed;
-}
-
-static inline void survivor_filter_deinit(struct survivor_filter *survivor_filter)
-{
-    VECTOR_FREE(&survivor_filter->blocks);
-}
+/* Takes the next event. Returns false for the free or trim of a block that is not in the table. */
+bool survivors_apply(struct block_table *survivors, const struct event *event);
+/* Moves the blocks into the batch, as rows of the table `survivor_chunks`. */
+void survivors_save(struct block_table *survivors, uint32_t process_id, struct batch *batch);

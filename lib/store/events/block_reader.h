@@ -19,8 +19,7 @@ struct block {
 
 struct block_reader;
 
-/* Skips the blocks allocated before `from_ms`. */
-struct block_reader *block_reader_create(struct recording *recording, const struct process *process, int64_t from_ms,
+struct block_reader *block_reader_create(struct recording *recording, const struct process *process,
                                          struct error *error);
 enum read_result block_reader_next(struct block_reader *reader, struct block *block, struct error *error);
 void block_reader_destroy(struct block_reader *reader);

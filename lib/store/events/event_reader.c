@@ -1,53 +1,51 @@
 #include "store/events/event_reader.h"
 
-#include "store/format/database.h"
+#include "store/format/sqlite.h"
 #include "store/tables/dropped_events.h"
 
 struct event_reader {
     struct recording *recording;
-    sqlite3_stmt *survivors; /* NULL once they are read */
+    sqlite3_stmt *survivors; /* the chunks of blocks that outlived dropped events; NULL once they are read */
     sqlite3_stmt *chunks;
     struct unpacked_columns chunk;
     struct chunk_position position;
-    uint64_t chunk_end; /* counts of events, like the next */
-    uint64_t end;
-    bool started; /* no chunk is skipped from here on, so the next must be there */
+    uint64_t chunk_end; /* how many events the process had at the end of the current chunk */
+    uint64_t end;       /* how many events its counters include */
+    bool started;       /* no chunk is skipped from here on, so a missing one is damage */
 };
 
-struct event_reader *event_reader_create(struct recording *recording, const struct process *process, int64_t from_ms,
+static bool prepare(const struct recording *recording, const char *sql, const uint64_t *parameters,
+                    sqlite3_stmt **statement, struct error *error)
+{
+    if (sqlite3_prepare_v2(recording->database.connection, sql, -1, statement, NULL) != SQLITE_OK)
+        return database_report_read_failure(&recording->database, error);
+    for (int index = 0; index < sqlite3_bind_parameter_count(*statement); index++)
+        sqlite3_bind_int64(*statement, index + 1, (int64_t)parameters[index]);
+    return true;
+}
+
+struct event_reader *event_reader_create(struct recording *recording, const struct process *process,
                                          uint64_t from_block, struct error *error)
 {
-    static const char *const queries[] = {
-        "SELECT first_block, data FROM main.survivor_chunks WHERE process_id = ?1 AND last_ms >= ?2 AND end_block > ?3"
-        " AND NOT ?4 ORDER BY first_block",
-        "SELECT first_block, data, first_event, end_event FROM main.event_chunks WHERE process_id = ?1 AND"
-        " last_ms >= ?2 AND end_block > ?3 AND first_event >= ?5 AND end_event <= ?6 ORDER BY first_event",
-    };
+    static const char survivors[] = "SELECT first_block, data FROM main.survivor_chunks WHERE process_id = ? AND"
+                                    " end_block > ? ORDER BY first_block";
+    static const char chunks[] =
+        "SELECT first_block, data, first_event, end_event FROM main.event_chunks WHERE process_id = ? AND"
+        " end_block > ? AND first_event >= ? AND end_event <= ? ORDER BY first_event";
     struct dropped_events dropped;
 
     if (!dropped_events_load(&dropped, recording, process->row.id, error))
         return NULL;
+    const uint64_t parameters[] = {process->row.id, from_block, dropped.events, process->row.events};
+    bool has_survivors = dropped.events && !dropped.lost_live;
     struct event_reader *reader = memory_allocate(1, sizeof *reader);
     *reader = (struct event_reader){
-        .recording = recording,
-        .chunk_end = dropped.events,
-        .end = process->row.events,
-        .started = !from_ms && !from_block,
-    };
-    const uint64_t parameters[] = {process->row.id,   (uint64_t)from_ms, from_block,
-                                   dropped.lost_live, dropped.events,    process->row.events};
-    for (size_t index = !dropped.events; index < ARRAY_LENGTH(queries); index++) {
-        sqlite3_stmt **statement = index ? &reader->chunks : &reader->survivors;
-
-        if (sqlite3_prepare_v2(recording->database, queries[index], -1, statement, NULL) != SQLITE_OK) {
-            select_report_failure(recording, error);
-            event_reader_destroy(reader);
-            return NULL;
-        }
-        for (int number = 1; number <= sqlite3_bind_parameter_count(*statement); number++)
-            sqlite3_bind_int64(*statement, number, (int64_t)parameters[number - 1]);
-    }
-    return reader;
+        .recording = recording, .chunk_end = dropped.events, .end = process->row.events, .started = !from_block};
+    if ((!has_survivors || prepare(recording, survivors, parameters, &reader->survivors, error)) &&
+        prepare(recording, chunks, parameters, &reader->chunks, error))
+        return reader;
+    event_reader_destroy(reader);
+    return NULL;
 }
 
 static enum read_result report_damage(const struct event_reader *reader, struct error *error)
@@ -63,13 +61,13 @@ static enum read_result unpack_next(struct event_reader *reader, sqlite3_stmt *r
     if (result == SQLITE_DONE)
         return READ_END;
     if (result != SQLITE_ROW) {
-        select_report_failure(reader->recording, error);
+        database_report_read_failure(&reader->recording->database, error);
         return READ_FAILED;
     }
     if (!columns_unpack(&reader->chunk, column_blob(rows, 1), CHUNK_COLUMNS) ||
         !cursor_left(&reader->chunk.cursors[CHUNK_KINDS]))
         return report_damage(reader, error);
-    reader->position = (struct chunk_position){.blocks = column_count(rows, 0)};
+    reader->position = (struct chunk_position){.blocks = column_u64(rows, 0)};
     return READ_ITEM;
 }
 
@@ -84,10 +82,11 @@ static enum read_result next_chunk(struct event_reader *reader, struct error *er
     reader->survivors = NULL;
     if (reader->chunk_end >= reader->end)
         return READ_END;
-    if ((result = unpack_next(reader, reader->chunks, error)) != READ_ITEM)
+    result = unpack_next(reader, reader->chunks, error);
+    if (result != READ_ITEM)
         return result == READ_END && reader->started ? report_damage(reader, error) : result;
-    uint64_t first = column_count(reader->chunks, 2);
-    uint64_t end = column_count(reader->chunks, 3);
+    uint64_t first = column_u64(reader->chunks, 2);
+    uint64_t end = column_u64(reader->chunks, 3);
     if ((reader->started && first != reader->chunk_end) ||
         end - first != cursor_left(&reader->chunk.cursors[CHUNK_KINDS]))
         return report_damage(reader, error);

@@ -32,18 +32,22 @@ void columns_join_and_free(struct buffer *blob, struct buffer *columns, size_t c
         buffer_deinit(&columns[index]);
 }
 
-bool columns_compress(ZSTD_CCtx *context, struct cursor joined, struct buffer *packed)
+bool columns_compress(ZSTD_CCtx **context, struct cursor joined, struct buffer *packed)
 {
     CLEANUP(buffer_deinit) struct buffer frame = {0};
 
-    ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
-    ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
+    if (!*context)
+        *context = ZSTD_createCCtx();
+    if (!*context)
+        memory_run_out();
+    ZSTD_CCtx_setParameter(*context, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+    ZSTD_CCtx_setParameter(*context, ZSTD_c_checksumFlag, 1);
     packed->count = 0;
     while (cursor_left(&joined) && !joined.failed) {
         struct cursor column = take_column(&joined);
 
         VECTOR_RESERVE(&frame, ZSTD_compressBound(cursor_left(&column)));
-        size_t size = ZSTD_compress2(context, frame.items, frame.capacity, column.next, cursor_left(&column));
+        size_t size = ZSTD_compress2(*context, frame.items, frame.capacity, column.next, cursor_left(&column));
         if (ZSTD_isError(size))
             return false;
         put_column(packed, frame.items, size);
@@ -62,7 +66,9 @@ size_t columns_count(struct cursor blob)
 
 bool columns_unpack(struct unpacked_columns *columns, struct cursor packed, size_t count)
 {
-    if (!columns->context && !(columns->context = ZSTD_createDCtx()))
+    if (!columns->context)
+        columns->context = ZSTD_createDCtx();
+    if (!columns->context)
         memory_run_out();
     memset(columns->cursors, 0, sizeof columns->cursors);
     for (size_t index = 0; index < count; index++) {

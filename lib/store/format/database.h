@@ -1,37 +1,36 @@
-/* What the store's readers share. */
+/* A SQLite connection to a recording. Every failure becomes a message that names the file and suggests a remedy. */
 #pragma once
 
-#include "base/bytes.h"
-#include "store/format/sqlite.h"
-#include "store/recording.h"
+#include <stdint.h>
 
-/* Returns false for a row that makes no sense. */
-typedef bool row_reader(sqlite3_stmt *row, void *context);
+#include "base/error.h"
 
-/* `parameter` is bound to ?1, if the query has one. */
-bool select_rows(struct recording *recording, const char *sql, int64_t parameter, row_reader *read, void *context,
-                 struct error *error);
-/* The same for a query of one of the tables that an old recording lacks, which then has no rows; see schema.h. */
-bool select_later_rows(struct recording *recording, const char *table, const char *sql, int64_t parameter,
-                       row_reader *read, void *context, struct error *error);
-/* The columns of the only row, which are all numbers. With no row, `numbers` stays as it is. */
-bool select_numbers(struct recording *recording, const char *sql, int64_t parameter, int64_t *numbers,
-                    struct error *error);
-bool select_report_failure(const struct recording *recording, struct error *error);
+enum { DATABASE_BUSY_TIMEOUT_MS = 5000 };
 
-static inline uint32_t column_id(sqlite3_stmt *row, int column)
-{
-    return (uint32_t)sqlite3_column_int64(row, column);
-}
+struct database {
+    struct sqlite3 *connection;
+    const char *path; /* the name that messages use; not owned */
+};
 
-static inline uint64_t column_count(sqlite3_stmt *row, int column)
-{
-    return (uint64_t)sqlite3_column_int64(row, column);
-}
+/* Opens `path` as a plain file name, even if it looks like a URI. After a failure, the connection is NULL. */
+bool database_open(struct database *database, const char *path, int flags, struct error *error);
+/* Runs statements that write. */
+bool database_execute(const struct database *database, const char *sql, struct error *error);
+/* Begins a transaction, unless one is open. */
+bool database_begin(const struct database *database, struct error *error);
 
-static inline struct cursor column_blob(sqlite3_stmt *row, int column)
-{
-    const void *bytes = sqlite3_column_blob(row, column);
+/* Takes one row of a query. Returns false for a row that makes no sense, which is reported as damage to the file. */
+struct sqlite3_stmt;
+typedef bool row_reader(struct sqlite3_stmt *row, void *context);
 
-    return cursor_over(bytes, (size_t)sqlite3_column_bytes(row, column));
-}
+/* Calls `read` for each row. `parameter` is bound to ?1, if the query has that. */
+bool database_select(const struct database *database, const char *sql, int64_t parameter, row_reader *read,
+                     void *context, struct error *error);
+/* Stores the columns of a query's only row in `numbers`, which stays as it is if there is no row. */
+bool database_select_numbers(const struct database *database, const char *sql, int64_t parameter, int64_t *numbers,
+                             struct error *error);
+
+/* These return false. The first two explain the SQLite call that has just failed. */
+bool database_report_read_failure(const struct database *database, struct error *error);
+bool database_report_write_failure(const struct database *database, struct error *error);
+bool database_report_damage(const struct database *database, struct error *error);

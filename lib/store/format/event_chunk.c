@@ -2,14 +2,11 @@
 
 #include <limits.h>
 
-void chunk_put_number(struct chunk_writer *writer, uint64_t block)
+void chunk_put_block_number(struct chunk_writer *writer, uint64_t block)
 {
-    struct buffer *kinds = &writer->columns[CHUNK_KINDS];
-
     if (block < writer->now.blocks)
         return;
-    kinds->items[kinds->count - 1] |= CHUNK_SKIPS;
-    buffer_put_number(&writer->columns[CHUNK_DISTANCES], block + 1 - writer->now.blocks);
+    chunk_put_optional(writer, CHUNK_SKIPS, CHUNK_DISTANCES, block + 1 - writer->now.blocks);
     writer->now.blocks = block + 1;
 }
 
@@ -48,7 +45,7 @@ bool chunk_next(struct unpacked_columns *chunk, struct chunk_position *position,
     if (kind & CHUNK_SKIPS)
         position->blocks += cursor_number(&columns[CHUNK_DISTANCES]);
     kind &= ~(uint64_t)(CHUNK_TIME_MOVES | CHUNK_HAS_DETAIL | CHUNK_HAS_WEIGHT | CHUNK_SKIPS);
-    if (kind > EVENT_TRIM || !weight)
+    if (kind >= EVENT_KINDS || !weight)
         return false;
     position->events++;
     *event = (struct event){.kind = (enum event_kind)kind, .ms = position->ms, .weight = weight};
@@ -56,7 +53,7 @@ bool chunk_next(struct unpacked_columns *chunk, struct chunk_position *position,
         position->counter_set = (uint32_t)cursor_difference(&columns[CHUNK_COUNTER_SETS], position->counter_set);
         event->counter_set = position->counter_set;
         event->block = position->blocks++;
-        event->alignment = detail ? UINT64_C(1) << detail % (sizeof(uint64_t) * CHAR_BIT) : 0;
+        event->alignment_shift = detail % (sizeof(uint64_t) * CHAR_BIT);
     } else {
         event->block = position->blocks - cursor_number(&columns[CHUNK_DISTANCES]);
         event->thread = (uint32_t)detail;

@@ -1,6 +1,6 @@
-/* A process's events, in order, packed by column into chunks.
+/* The encoding of a process's events. They are stored in order, in chunks, and a chunk is a blob packed by column.
  *
- * Blocks are numbered from 0 in the order of their allocation, so a free only holds the distance back to its block. */
+ * Blocks are numbered from 0 in the order of their allocation, so a free holds only the distance back to its block. */
 #pragma once
 
 #include "store/format/columns.h"
@@ -9,18 +9,19 @@ enum event_kind {
     EVENT_ALLOCATE,
     EVENT_FREE,
     EVENT_TRIM, /* part of a mapping was unmapped; the block lives on, smaller */
+    EVENT_KINDS,
 };
 
 struct event {
     enum event_kind kind;
-    int64_t ms; /* never goes down within a process */
-    uint64_t block;
-    uint64_t address;     /* for a trim, the lowest that is still mapped */
-    uint64_t size;        /* times its weight; for a trim, the bytes released */
-    uint64_t weight;      /* how many blocks it stands for: 1, except under --sample */
-    uint32_t counter_set; /* of an allocation only */
-    uint64_t alignment;   /* that an allocation asked for, or 0 */
-    uint32_t thread;      /* the number of the one that freed a block; 0 if that one had allocated it */
+    int64_t ms;               /* never goes down within a process */
+    uint64_t block;           /* the block's number */
+    uint64_t address;         /* for a trim, the lowest address that is still mapped */
+    uint64_t size;            /* the size times the weight; for a trim, the bytes released */
+    uint64_t weight;          /* how many blocks this one stands for: 1, except under --sample */
+    uint32_t counter_set;     /* of an allocation only */
+    uint32_t alignment_shift; /* the logarithm of the alignment that an allocation asked for, or 0 */
+    uint32_t thread;          /* the number of the thread that freed the block, or 0 if it also allocated it */
 };
 
 enum {
@@ -36,7 +37,8 @@ enum {
 };
 enum { CHUNK_FULL_EVENTS = 1 << 17 };
 
-/* What each field is relative to. Only `events` and `blocks` carry over from one chunk to the next. */
+/* The values that the next event is encoded relative to. Only `events` and `blocks` carry over from one chunk to the
+ * next. */
 struct chunk_position {
     uint64_t events;
     uint64_t blocks;
@@ -52,8 +54,8 @@ struct chunk_writer {
     struct chunk_position now;
 };
 
-/* In the column of kinds, these bits say that the event has an entry in the columns of times, details and weights;
- * and that an allocation has one in the column of distances, which is how many numbers its block skips. */
+/* Flags in the column of kinds. The first three say that the event has an entry in the column of times, details or
+ * weights. CHUNK_SKIPS says that an allocation has an entry in the column of distances: the block numbers it skips. */
 enum { CHUNK_TIME_MOVES = 4, CHUNK_HAS_DETAIL = 8, CHUNK_HAS_WEIGHT = 16, CHUNK_SKIPS = 32 };
 
 static inline void chunk_put_kind(struct chunk_writer *writer, enum event_kind kind, int64_t ms)
@@ -88,24 +90,26 @@ static inline void chunk_put_free(struct chunk_writer *writer, int64_t ms, uint6
     buffer_put_number(&writer->columns[CHUNK_DISTANCES], writer->now.blocks - block);
 }
 
-/* For the latest event: the logarithm of an allocation's alignment, or the thread of a free. */
-static inline void chunk_put_detail(struct chunk_writer *writer, uint32_t detail)
+/* Gives the latest event an entry in an optional column, and sets the flag that says so. */
+static inline void chunk_put_optional(struct chunk_writer *writer, uint8_t flag, size_t column, uint64_t value)
 {
     struct buffer *kinds = &writer->columns[CHUNK_KINDS];
 
-    kinds->items[kinds->count - 1] |= CHUNK_HAS_DETAIL;
-    buffer_put_number(&writer->columns[CHUNK_DETAILS], detail);
+    kinds->items[kinds->count - 1] |= flag;
+    buffer_put_number(&writer->columns[column], value);
 }
 
-/* For the latest event. */
+/* Gives the latest event its `alignment_shift` if it is an allocation, or its `thread` if it is a free. */
+static inline void chunk_put_detail(struct chunk_writer *writer, uint32_t detail)
+{
+    chunk_put_optional(writer, CHUNK_HAS_DETAIL, CHUNK_DETAILS, detail);
+}
+
+/* Gives the latest event its weight. */
 static inline void chunk_put_weight(struct chunk_writer *writer, uint64_t weight)
 {
-    struct buffer *kinds = &writer->columns[CHUNK_KINDS];
-
-    if (__builtin_expect(weight == 1, 1))
-        return;
-    kinds->items[kinds->count - 1] |= CHUNK_HAS_WEIGHT;
-    buffer_put_number(&writer->columns[CHUNK_WEIGHTS], weight);
+    if (__builtin_expect(weight != 1, 0))
+        chunk_put_optional(writer, CHUNK_HAS_WEIGHT, CHUNK_WEIGHTS, weight);
 }
 
 static inline uint64_t chunk_event_count(const struct chunk_writer *writer)
@@ -113,8 +117,8 @@ static inline uint64_t chunk_event_count(const struct chunk_writer *writer)
     return writer->now.events - writer->first.events;
 }
 
-/* For the latest event, an allocation: gives its block a later number. */
-void chunk_put_number(struct chunk_writer *writer, uint64_t block);
+/* Gives the latest event, an allocation, a block number that may skip some. */
+void chunk_put_block_number(struct chunk_writer *writer, uint64_t block);
 void chunk_put_trim(struct chunk_writer *writer, int64_t ms, uint64_t block, uint64_t address, uint64_t released);
 void chunk_start_next(struct chunk_writer *writer);
 void chunk_writer_deinit(struct chunk_writer *writer);

@@ -8,7 +8,6 @@
 #include <sys/stat.h>
 
 #include "base/memory.h"
-#include "store/model.h"
 
 /* Offsets into SQLite's file header, whose numbers are big-endian. */
 enum {
@@ -52,7 +51,7 @@ static bool check_header(const char *path, const uint8_t *header, size_t size, o
     if (size == HEADER_SIZE && read_big_endian(header + HEADER_APPLICATION_ID, 4) != STORE_APPLICATION_ID)
         return error_set(error, "%s is a SQLite file but not a memtrack recording; name a file that memtrackd wrote",
                          path);
-    /* In WAL mode the newest pages may be in the log instead. */
+    /* In WAL mode a file may be shorter than its header says, since the newest pages may be in the log. */
     off_t expected =
         (off_t)read_big_endian(header + HEADER_PAGE_SIZE, 2) * read_big_endian(header + HEADER_PAGE_COUNT, 4);
     if (size < HEADER_SIZE || (header[HEADER_WRITE_VERSION] != WRITE_VERSION_WAL && file_size < expected))
@@ -60,7 +59,7 @@ static bool check_header(const char *path, const uint8_t *header, size_t size, o
     return file_check_format(path, read_big_endian(header + HEADER_USER_VERSION, 4), error);
 }
 
-/* See staging.h. */
+/* A link that leads nowhere may be a recording that is staged on another machine; see write/local_staging.h. */
 static bool report_unopened(const char *path, struct error *error)
 {
     char target[PATH_MAX] = "";
@@ -94,50 +93,4 @@ bool file_inspect(const char *path, bool *being_written, struct error *error)
         return error_set(error, "cannot read %s: %s", path, strerror(errno));
     *being_written = flock(descriptor, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
     return check_header(path, header, (size_t)size, status.st_size, error);
-}
-
-sqlite3 *file_connect(const char *path, int flags, struct error *error)
-{
-    AUTO_FREE char *plain_path = text_format("%s%s", path[0] == '/' ? "" : "./", path);
-    sqlite3 *database = NULL;
-
-    if (sqlite3_open_v2(plain_path, &database, flags | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK) {
-        error_set(error, "cannot open %s: %s", path, sqlite3_errmsg(database));
-        sqlite3_close(database);
-        return NULL;
-    }
-    sqlite3_busy_timeout(database, FILE_BUSY_TIMEOUT_MS);
-    return database;
-}
-
-/* After a failed commit, only the log's file still knows. */
-static int find_cause(sqlite3 *database)
-{
-    int cause = sqlite3_system_errno(database);
-    sqlite3_file *log = NULL;
-
-    if (!cause && sqlite3_file_control(database, "main", SQLITE_FCNTL_JOURNAL_POINTER, &log) == SQLITE_OK && log &&
-        log->pMethods)
-        log->pMethods->xFileControl(log, SQLITE_FCNTL_LAST_ERRNO, &cause);
-    return cause;
-}
-
-bool file_report_write_failure(sqlite3 *database, const char *path, struct error *error)
-{
-    int code = sqlite3_errcode(database);
-    int cause = code == SQLITE_IOERR || code == SQLITE_CANTOPEN ? find_cause(database) : 0;
-    const char *remedy = "choose another place with -o";
-
-    if (code == SQLITE_FULL || cause == ENOSPC || cause == EDQUOT)
-        remedy = "free some space or choose another place with -o";
-    else if (code == SQLITE_NOMEM || cause == EFBIG || cause == EMFILE)
-        remedy = "raise memtrackd's limit with ulimit";
-    return error_set(error, "cannot write %s: %s; %s", path, cause ? strerror(cause) : sqlite3_errmsg(database),
-                     remedy);
-}
-
-bool file_execute(sqlite3 *database, const char *path, const char *sql, struct error *error)
-{
-    return sqlite3_exec(database, sql, NULL, NULL, NULL) == SQLITE_OK ||
-           file_report_write_failure(database, path, error);
 }

@@ -1,83 +1,60 @@
 #include "store/format/schema.h"
 
-#include <string.h>
-
-#include "base/memory.h"
+#include "store/format/file.h"
 #include "store/format/sqlite.h"
-#include "store/write/failure_reason.h"
 
-const char *const schema_tables[] = {
+static const char *const required_tables[] = {
     "CREATE TABLE recording(key TEXT PRIMARY KEY, value) WITHOUT ROWID",
-
     "CREATE TABLE processes(id INTEGER PRIMARY KEY, pid INTEGER, parent_pid INTEGER, origin TEXT, command TEXT,"
     " started_ms INTEGER, ended_ms INTEGER, ending TEXT, exit_code INTEGER, signal INTEGER, events INTEGER,"
     " host TEXT, rank INTEGER, sample_bytes INTEGER)",
-
     "CREATE TABLE heaps(process_id INTEGER, pid INTEGER, number INTEGER, heap TEXT, allocs INTEGER, frees INTEGER,"
     " bytes INTEGER, live_blocks INTEGER, live_bytes INTEGER, earlier_frees INTEGER, peak_blocks INTEGER,"
-    " peak_bytes INTEGER, peak_ms INTEGER, peak_epoch INTEGER, kind TEXT, reserved_bytes INTEGER, peak_reserved_bytes "
-    "INTEGER, PRIMARY KEY(process_id, number)) WITHOUT ROWID",
-
+    " peak_bytes INTEGER, peak_ms INTEGER, peak_epoch INTEGER, kind TEXT, reserved_bytes INTEGER,"
+    " peak_reserved_bytes INTEGER, PRIMARY KEY(process_id, number)) WITHOUT ROWID",
     "CREATE TABLE threads(process_id INTEGER, pid INTEGER, number INTEGER, tid INTEGER, name TEXT,"
     " started_ms INTEGER, ended_ms INTEGER, PRIMARY KEY(process_id, number)) WITHOUT ROWID",
-
     "CREATE TABLE binaries(id INTEGER PRIMARY KEY, name TEXT, path TEXT, build_id TEXT, identity TEXT)",
-
     "CREATE TABLE modules(process_id INTEGER, pid INTEGER, number INTEGER, binary_id INTEGER, name TEXT, path TEXT,"
     " start_address INTEGER, end_address INTEGER, loaded_ms INTEGER, unloaded_ms INTEGER, stack_id INTEGER,"
     " PRIMARY KEY(process_id, number)) WITHOUT ROWID",
-
     "CREATE TABLE warnings(process_id INTEGER, pid INTEGER, lost INTEGER, message TEXT)",
-
     "CREATE TABLE hooks(process_id INTEGER, pid INTEGER, heap TEXT, function TEXT, matches INTEGER,"
     " PRIMARY KEY(process_id, heap, function)) WITHOUT ROWID",
     "CREATE TABLE marks(name TEXT, ms INTEGER, process_id INTEGER)",
     "CREATE TABLE last_word(reason TEXT)",
-    LAST_WORD_BLANK_ROW,
-
+    "INSERT INTO last_word VALUES(printf('%400s', ''))", /* FAILURE_REASON_SIZE */
     "CREATE TABLE timeline(process_id INTEGER, pid INTEGER, heap TEXT, ms INTEGER, live_blocks INTEGER,"
     " live_bytes INTEGER, peak_bytes INTEGER, allocs INTEGER, bytes INTEGER, reserved_bytes INTEGER)",
     "CREATE INDEX timeline_by_process ON timeline(process_id)",
-
     "CREATE TABLE sites(process_id INTEGER, pid INTEGER, heap TEXT, module TEXT, module_path TEXT, function TEXT,"
     " file TEXT, line INTEGER, offset INTEGER, stack_id INTEGER, allocs INTEGER, bytes INTEGER,"
     " live_blocks INTEGER, live_bytes INTEGER)",
     "CREATE INDEX sites_by_process ON sites(process_id)",
-
     "CREATE TABLE addresses(id INTEGER PRIMARY KEY, binary_id INTEGER, offset INTEGER, python INTEGER)",
-
     "CREATE TABLE strings(id INTEGER PRIMARY KEY, text TEXT)",
-
     "CREATE TABLE symbols(address_id INTEGER, level INTEGER, function_id INTEGER, file_id INTEGER, line INTEGER,"
     " inlined INTEGER, PRIMARY KEY(address_id, level)) WITHOUT ROWID",
-
     "CREATE VIEW frames AS SELECT addresses.id AS address_id, coalesce(level, 0) AS level, name AS module,"
     " path AS module_path, offset, functions.text AS function, files.text AS file, line,"
     " coalesce(inlined, 0) AS inlined, python FROM addresses"
     " LEFT JOIN binaries ON binaries.id = binary_id LEFT JOIN symbols ON address_id = addresses.id"
     " LEFT JOIN strings AS functions ON functions.id = function_id LEFT JOIN strings AS files ON files.id = file_id",
-
     "CREATE TABLE stack_pages(first_id INTEGER PRIMARY KEY, count INTEGER, data BLOB)",
-
     "CREATE TABLE tally_pages(process_id INTEGER, page INTEGER, count INTEGER, data BLOB,"
     " PRIMARY KEY(process_id, page))",
-
     "CREATE TABLE event_chunks(process_id INTEGER, first_event INTEGER, end_event INTEGER, first_block INTEGER,"
     " end_block INTEGER, last_ms INTEGER, data BLOB, PRIMARY KEY(process_id, first_event))",
-
     "CREATE TABLE dropped(process_id INTEGER PRIMARY KEY, pid INTEGER, events INTEGER, last_ms INTEGER,"
     " lost_live INTEGER)",
     "CREATE TABLE survivor_chunks(process_id INTEGER, first_block INTEGER, end_block INTEGER, last_ms INTEGER,"
     " blocks INTEGER, data BLOB, PRIMARY KEY(process_id, first_block))",
-
     "CREATE TABLE levels(process_id INTEGER, started_ms INTEGER, ended_ms INTEGER, data BLOB,"
     " PRIMARY KEY(process_id, started_ms))",
-
     "CREATE TABLE scans(process_id INTEGER PRIMARY KEY, pid INTEGER, ms INTEGER, at_exit INTEGER, held_ms INTEGER, "
     "took_ms INTEGER)",
-    "CREATE TABLE scan_roots(process_id INTEGER, number INTEGER, kind TEXT, binary_id INTEGER, address_id INTEGER, tid "
-    "INTEGER,"
-    " stack_id INTEGER, start_address INTEGER, PRIMARY KEY(process_id, number)) WITHOUT ROWID",
+    "CREATE TABLE scan_roots(process_id INTEGER, number INTEGER, kind TEXT, binary_id INTEGER, address_id INTEGER,"
+    " tid INTEGER, stack_id INTEGER, start_address INTEGER, PRIMARY KEY(process_id, number)) WITHOUT ROWID",
     "CREATE TABLE scan_pages(process_id INTEGER, page INTEGER, data BLOB, PRIMARY KEY(process_id, page))",
     "CREATE TABLE memory(process_id INTEGER, pid INTEGER, ms INTEGER, rss INTEGER, pss INTEGER, mmap_reserved INTEGER,"
     " glibc_arenas INTEGER, " SCHEMA_MEMORY_PARTS(" INTEGER") ", PRIMARY KEY(process_id, ms)) WITHOUT ROWID",
@@ -92,10 +69,12 @@ const char *const schema_tables[] = {
     " PRIMARY KEY(process_id, number)) WITHOUT ROWID",
     "CREATE TABLE checks(process_id INTEGER, pid INTEGER, kind TEXT, active INTEGER, PRIMARY KEY(process_id, kind))"
     " WITHOUT ROWID",
-    NULL,
 };
 
-const struct later_table schema_later_tables[] = {
+static const struct {
+    const char *name;
+    const char *columns; /* all that follows the name in CREATE TABLE */
+} optional_tables[] = {
     {"source_lines", "(process_id INTEGER, pid INTEGER, file TEXT, line INTEGER, text TEXT,"
                      " PRIMARY KEY(process_id, file, line)) WITHOUT ROWID"},
     {"failures", "(process_id INTEGER, pid INTEGER, number INTEGER, heap TEXT, stack_id INTEGER, reservation INTEGER,"
@@ -112,38 +91,59 @@ const struct later_table schema_later_tables[] = {
                   " PRIMARY KEY(process_id, heap, stack_id)) WITHOUT ROWID"},
     {"sampled_heaps", "(process_id INTEGER, pid INTEGER, number INTEGER, heap TEXT, sample_bytes INTEGER,"
                       " PRIMARY KEY(process_id, number)) WITHOUT ROWID"},
-    {0},
 };
 
-int schema_create_later_tables(sqlite3 *database)
+bool schema_create(const struct database *database, struct error *error)
 {
-    int result = SQLITE_OK;
+    AUTO_FREE char *opening = text_format("PRAGMA synchronous = OFF; PRAGMA page_size = 16384;"
+                                          "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = MEMORY; BEGIN;"
+                                          "PRAGMA application_id = %d; PRAGMA user_version = %d",
+                                          STORE_APPLICATION_ID, STORE_FORMAT);
 
-    for (const struct later_table *table = schema_later_tables; table->name && result == SQLITE_OK; table++) {
-        AUTO_FREE char *sql = text_format("CREATE TABLE IF NOT EXISTS %s%s", table->name, table->columns);
-
-        result = sqlite3_exec(database, sql, NULL, NULL, NULL);
-    }
-    return result;
+    if (!database_execute(database, opening, error))
+        return false;
+    for (size_t index = 0; index < ARRAY_LENGTH(required_tables); index++)
+        if (!database_execute(database, required_tables[index], error))
+            return false;
+    return schema_create_optional_tables(database, error) && database_execute(database, "COMMIT", error);
 }
 
-bool schema_lacks_table(sqlite3 *database, const char *table)
+bool schema_create_optional_tables(const struct database *database, struct error *error)
 {
-    const struct later_table *later = schema_later_tables;
-    AUTO_FINALIZE sqlite3_stmt *search = NULL;
+    for (size_t index = 0; index < ARRAY_LENGTH(optional_tables); index++) {
+        AUTO_FREE char *sql =
+            text_format("CREATE TABLE IF NOT EXISTS %s%s", optional_tables[index].name, optional_tables[index].columns);
 
-    while (later->name && strcmp(later->name, table) != 0)
-        later++;
-    return later->name &&
-           sqlite3_prepare_v2(database, "SELECT 1 FROM main.sqlite_master WHERE name = ?", -1, &search, NULL) ==
-               SQLITE_OK &&
-           sqlite3_bind_text(search, 1, table, -1, SQLITE_STATIC) == SQLITE_OK && sqlite3_step(search) == SQLITE_DONE;
+        if (!database_execute(database, sql, error))
+            return false;
+    }
+    return true;
+}
+
+bool schema_lacks_table(const struct database *database, const char *table)
+{
+    AUTO_FREE char *sql = text_format("SELECT count(*) FROM main.sqlite_master WHERE name = '%s'", table);
+    struct error ignored; /* the query of the table itself will fail too */
+    int64_t count = 0;
+
+    for (size_t index = 0; index < ARRAY_LENGTH(optional_tables); index++)
+        if (strcmp(optional_tables[index].name, table) == 0)
+            return database_select_numbers(database, sql, 0, &count, &ignored) && !count;
+    return false;
+}
+
+bool schema_select_optional(const struct database *database, const char *table, const char *sql, int64_t parameter,
+                            row_reader *read, void *context, struct error *error)
+{
+    return schema_lacks_table(database, table) || database_select(database, sql, parameter, read, context, error);
 }
 
 /* The first two columns of a table that belongs to a process. */
 #define PROCESS "nullif(?1, 0), (SELECT pid FROM processes WHERE id = ?1)"
 
-/* The samples that are to be thinned out, and the latest of each stretch of them. */
+/* The statements that thin out samples take a process (?1), a time before which samples are old (?2), and the length of
+ * the intervals that each keep one sample (?3). A statement with no use for ?3 says "AND ?3", so that it can be bound.
+ * OLD selects the old samples, and LATEST the last of each interval. */
 #define OLD(table) " FROM " table " WHERE process_id = ?1 AND ms < ?2"
 #define LATEST(table) "SELECT max(ms)" OLD(table) " GROUP BY ms / ?3"
 /* The other points of a series in the table `resident`. */
@@ -173,15 +173,15 @@ const char *const schema_statements[STATEMENT_COUNT] = {
     [PUT_ADDRESS] = "INSERT INTO addresses VALUES(?, nullif(?, 0), ?, ?)",
     [PUT_STRING] = "INSERT INTO strings VALUES(?, ?)",
     [PUT_SYMBOL] = "INSERT INTO symbols VALUES(?, ?, nullif(?, 0), nullif(?, 0), nullif(?, 0), ?)",
-    [PUT_STACK_PAGE] = "INSERT INTO stack_pages VALUES(?, ?, ?)",
-    [PUT_COUNTER_SET_PAGE] = "REPLACE INTO tally_pages VALUES(?, ?, ?, ?)",
+    [PUT_STACK_BLOB] = "INSERT INTO stack_pages VALUES(?, ?, ?)",
+    [PUT_COUNTER_SET_BLOB] = "REPLACE INTO tally_pages VALUES(?, ?, ?, ?)",
     [PUT_EVENT_CHUNK] = "INSERT INTO event_chunks VALUES(?, ?, ?, ?, ?, ?, ?)",
     [PUT_SCAN] = "REPLACE INTO scans VALUES(" PROCESS ", ?, ?, ?, ?)",
     [CLEAR_ROOTS] = "DELETE FROM scan_roots WHERE process_id = ?",
     [PUT_ROOT] =
         "INSERT INTO scan_roots VALUES(?, ?, ?, nullif(?, 0), nullif(?, 0), nullif(?, 0), nullif(?, 0), nullif(?, 0))",
-    [CLEAR_SCAN_PAGES] = "DELETE FROM scan_pages WHERE process_id = ?",
-    [PUT_SCAN_PAGE] = "INSERT INTO scan_pages VALUES(?, ?, ?)",
+    [CLEAR_SCAN_BLOBS] = "DELETE FROM scan_pages WHERE process_id = ?",
+    [PUT_SCAN_BLOB] = "INSERT INTO scan_pages VALUES(?, ?, ?)",
     [PUT_MEMORY] = "REPLACE INTO memory VALUES(" PROCESS ", ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
     [PUT_UNEXPLAINED] = "REPLACE INTO unexplained VALUES(" PROCESS ", ?, ?, ?, ?)",
     [PUT_ERROR] = "REPLACE INTO errors VALUES(" PROCESS ", ?, ?, nullif(?, 0), nullif(?, 0), nullif(?, 0), ?, ?, ?, ?)",
@@ -211,10 +211,11 @@ const char *const schema_statements[STATEMENT_COUNT] = {
     [THIN_MEMORY] = "DELETE" OLD("memory") " AND ms NOT IN (" LATEST("memory") " UNION SELECT min(ms)" OLD(
         "memory") " UNION SELECT ms FROM (SELECT ms, max(rss)" OLD("memory") " GROUP BY ms / ?3))",
     [THIN_UNEXPLAINED] = "DELETE" OLD("unexplained") " AND ms NOT IN (SELECT ms" OLD("memory") ") AND ?3",
-    /* A point goes if the next replaces it before any sample that is left. So does an end that ends nothing. */
+    /* Drops a point that the next one of its series replaces before any remaining sample of the table `memory`. */
     [THIN_RESIDENT] =
         "DELETE" OLD("resident") " AND ?3 AND (SELECT min(ms)" SAME_SERIES " AND ms > resident.ms)"
                                  " <= (SELECT min(ms) FROM memory WHERE process_id = ?1 AND ms >= resident.ms)",
+    /* Drops a point of zeros, which ends a series, if the series has nothing left to end. */
     [THIN_RESIDENT_ENDS] = "DELETE" OLD("resident") " AND ?3 AND bytes + resident_bytes = 0 AND NOT coalesce("
                                                     "(SELECT bytes + resident_bytes" SAME_SERIES
                                                     " AND ms < resident.ms ORDER BY ms DESC), 0)",
@@ -222,10 +223,10 @@ const char *const schema_statements[STATEMENT_COUNT] = {
     [THIN_JEMALLOC] = "DELETE" OLD("jemalloc") " AND ms NOT IN (" LATEST("jemalloc") ")",
 };
 
-/* By the wall clock, which unlike the recording's own goes on while the machine is suspended. */
-const char schema_stamp[] = "REPLACE INTO recording VALUES('committed_unix_ms', strftime('%s', 'now') * 1000)";
+/* This uses the wall clock, which goes on while the machine is suspended. The recording's own clock does not. */
+const char schema_stamp_commit[] = "REPLACE INTO recording VALUES('committed_unix_ms', strftime('%s', 'now') * 1000)";
 
-const char schema_after_crash[] =
+const char schema_close_abandoned[] =
     "BEGIN; INSERT INTO warnings SELECT id, pid, 1, 'memtrackd was killed while this process was running, so the rest"
     " of its life is missing' FROM processes WHERE ending IS NULL;"
     "DELETE FROM event_chunks WHERE end_event > (SELECT events FROM processes WHERE id = process_id);"

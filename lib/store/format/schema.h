@@ -1,9 +1,7 @@
 /* The tables of a recording, and the statements that fill them. docs/reference.md explains each column. */
 #pragma once
 
-#include <stdbool.h>
-
-struct sqlite3;
+#include "store/format/database.h"
 
 enum statement {
     PUT_FACT,
@@ -24,14 +22,14 @@ enum statement {
     PUT_ADDRESS,
     PUT_STRING,
     PUT_SYMBOL,
-    PUT_STACK_PAGE,
-    PUT_COUNTER_SET_PAGE,
+    PUT_STACK_BLOB,
+    PUT_COUNTER_SET_BLOB,
     PUT_EVENT_CHUNK,
     PUT_SCAN,
     CLEAR_ROOTS,
     PUT_ROOT,
-    CLEAR_SCAN_PAGES,
-    PUT_SCAN_PAGE,
+    CLEAR_SCAN_BLOBS,
+    PUT_SCAN_BLOB,
     PUT_MEMORY,
     PUT_UNEXPLAINED,
     PUT_PIN,
@@ -50,7 +48,7 @@ enum statement {
     PUT_SURVIVOR_CHUNK,
     CLEAR_SURVIVOR_CHUNK,
     CLEAR_SURVIVORS,
-    RAISE_TIMELINE_PEAKS, /* from here on, see coarsening.c for the order */
+    RAISE_TIMELINE_PEAKS, /* cap/coarsening.c runs the statements from here on in this order */
     THIN_TIMELINE,
     THIN_MEMORY,
     THIN_UNEXPLAINED,
@@ -61,28 +59,31 @@ enum statement {
     STATEMENT_COUNT,
 };
 
-/* In the order of enum memory_part. */
+/* The columns of the table `memory` that hold its parts, in the order of enum memory_part. */
 #define SCHEMA_MEMORY_PARTS(type)                                                                           \
     "heap_live" type ", allocator_free" type ", pool_free" type ", mmap" type ", file" type ", shared" type \
     ", stacks" type ", data" type ", earlier" type ", copy_on_write" type ", memtrack" type ", unexplained" type
 
-extern const char *const schema_tables[]; /* ends with NULL */
+/* The table `last_word` has one row, of this many blanks, for write/failure_reason.h to overwrite. The query gives the
+ * reason that stands there, if any, with the columns of a warning: process_id, lost and message. */
+enum { FAILURE_REASON_SIZE = 400 };
+#define SCHEMA_SELECT_FAILURE_REASON \
+    "SELECT 0, 1, 'the recording ends early: ' || trim(reason) FROM main.last_word WHERE trim(reason) != ''"
 
-/* A table that a recording made by memtrack 0.1.0 lacks. Readers take it to be empty, and a daemon that adds to such a
- * file creates it. */
-struct later_table {
-    const char *name;
-    const char *columns; /* all that follows the name in CREATE TABLE */
-};
+/* Gives an empty database the header and the tables of a recording. */
+bool schema_create(const struct database *database, struct error *error);
 
-extern const struct later_table schema_later_tables[]; /* ends with a NULL name */
-/* Returns SQLite's result. */
-int schema_create_later_tables(struct sqlite3 *database);
-/* Whether `table` is one of them, and the file does not have it. */
-bool schema_lacks_table(struct sqlite3 *database, const char *table);
+/* An optional table is one that a recording made by memtrack 0.1.0 lacks. Readers then take it to be empty, and a
+ * daemon that adds to such a file creates it. */
+bool schema_create_optional_tables(const struct database *database, struct error *error);
+/* Whether `table` is optional, and the file does not have it. */
+bool schema_lacks_table(const struct database *database, const char *table);
+/* Like database_select, for a query of the optional `table`. */
+bool schema_select_optional(const struct database *database, const char *table, const char *sql, int64_t parameter,
+                            row_reader *read, void *context, struct error *error);
 
 extern const char *const schema_statements[STATEMENT_COUNT];
-/* Notes the time of a commit. */
-extern const char schema_stamp[];
-/* Closes the images that a killed daemon left open. */
-extern const char schema_after_crash[];
+/* Stores the time of the commit that is about to be made. */
+extern const char schema_stamp_commit[];
+/* Ends the process images that a killed daemon left open, with a warning for each. */
+extern const char schema_close_abandoned[];

@@ -1,27 +1,27 @@
 #include "store/merge/blobs.h"
 
+#include "store/counter_sets.h"
 #include "store/format/event_chunk.h"
 #include "store/inspections.h"
-#include "store/pages.h"
 
-/* From a column to the end of the blob. */
+/* Returns the part of the blob from the column `index` on. */
 static struct cursor seek_column(const struct blob_editor *editor, size_t index)
 {
     struct cursor blob = cursor_over(editor->blob.items, editor->blob.count);
 
-    for (; index; index--)
+    for (size_t skipped = 0; skipped < index; skipped++)
         cursor_take(&blob, cursor_number(&blob));
     return blob;
 }
 
-/* The result lasts until the next call, and has failed if the blob is damaged. */
+/* The result lasts until the next call. Its `failed` is set if the blob is damaged. */
 static struct cursor read_column(struct blob_editor *editor, size_t index)
 {
     return columns_unpack(&editor->column, seek_column(editor, index), 1) ? editor->column.cursors[0]
                                                                           : (struct cursor){.failed = true};
 }
 
-/* The column becomes `start`, and then what is left of `rest`, which read_column gave. */
+/* Replaces a column with `start`, followed by the unread part of `rest`, the cursor that read_column gave for it. */
 static bool replace_column(struct blob_editor *editor, size_t index, struct buffer *start, struct cursor rest)
 {
     CLEANUP(buffer_deinit) struct buffer joined = {0};
@@ -31,8 +31,7 @@ static bool replace_column(struct blob_editor *editor, size_t index, struct buff
 
     buffer_put(start, rest.next, cursor_left(&rest));
     columns_join(&joined, start, 1);
-    if (rest.failed || (!editor->compressor && !(editor->compressor = ZSTD_createCCtx())) ||
-        !columns_compress(editor->compressor, cursor_over(joined.items, joined.count), &packed))
+    if (rest.failed || !columns_compress(&editor->compressor, cursor_over(joined.items, joined.count), &packed))
         return false;
     buffer_put(&blob, editor->blob.items, (size_t)(seek_column(editor, index).next - editor->blob.items));
     buffer_put(&blob, packed.items, packed.count);
@@ -42,45 +41,34 @@ static bool replace_column(struct blob_editor *editor, size_t index, struct buff
     return true;
 }
 
-/* For a column of differences. */
-static bool translate_stacks(struct blob_editor *editor, size_t index)
+static bool translate_counter_sets(struct blob_editor *editor)
 {
     CLEANUP(buffer_deinit) struct buffer translated = {0};
-    struct cursor column = read_column(editor, index);
+    struct cursor column = read_column(editor, COUNTER_SET_STACKS);
 
     for (uint64_t old_id = 0, previous = 0; cursor_left(&column);) {
-        uint64_t id = old_id = cursor_difference(&column, old_id);
-
+        old_id = cursor_difference(&column, old_id);
+        uint64_t id = old_id;
         if (!source_translate(editor->source, ID_STACK, &id))
             return false;
         buffer_put_difference(&translated, id, previous);
         previous = id;
     }
-    return replace_column(editor, index, &translated, column);
+    return replace_column(editor, COUNTER_SET_STACKS, &translated, column);
 }
 
-/* In a column of differences, all move with the first. */
-static bool delay_times(struct blob_editor *editor, size_t index)
+/* Each time is stored as a difference from the one before, so delaying the first delays them all. */
+static bool translate_scan(struct blob_editor *editor)
 {
     CLEANUP(buffer_deinit) struct buffer first = {0};
-    struct cursor column = read_column(editor, index);
+    struct cursor column = read_column(editor, SCAN_TIMES);
 
     if (cursor_left(&column))
         buffer_put_difference(&first, cursor_difference(&column, (uint64_t)editor->source->delay_ms), 0);
-    return replace_column(editor, index, &first, column);
+    return replace_column(editor, SCAN_TIMES, &first, column);
 }
 
-static bool translate_counter_set_page(struct blob_editor *editor)
-{
-    return translate_stacks(editor, COUNTER_SET_STACKS);
-}
-
-static bool translate_scan_page(struct blob_editor *editor)
-{
-    return delay_times(editor, SCAN_TIMES);
-}
-
-/* A first event at 0 ms has no time of its own, and needs one now. */
+/* A chunk's times are differences too. A first event at 0 ms has no entry in their column, and must be given one. */
 static bool translate_event_chunk(struct blob_editor *editor)
 {
     CLEANUP(buffer_deinit) struct buffer first_kind = {0};
@@ -109,8 +97,8 @@ blob_translator *blob_find_translator(const char *table)
         const char *table;
         blob_translator *translate;
     } translators[] = {
-        {"tally_pages", translate_counter_set_page},
-        {"scan_pages", translate_scan_page},
+        {"tally_pages", translate_counter_sets},
+        {"scan_pages", translate_scan},
         {"event_chunks", translate_event_chunk},
         {"survivor_chunks", translate_event_chunk},
         {"levels", leave_as_it_is},

@@ -7,7 +7,7 @@
 /* Start with the source, and zeros. */
 struct blob_editor {
     const struct source *source;
-    struct buffer blob; /* packed; changed in place */
+    struct buffer blob; /* the packed blob, which a translator changes in place */
     struct unpacked_columns column;
     ZSTD_CCtx *compressor;
 };
@@ -15,6 +15,6 @@ struct blob_editor {
 /* Fails on a damaged blob. */
 typedef bool blob_translator(struct blob_editor *editor);
 
-/* NULL for a table whose blobs are not known. */
+/* Returns NULL for a table whose blobs this version does not know. */
 blob_translator *blob_find_translator(const char *table);
 void blob_editor_deinit(struct blob_editor *editor);

@@ -6,20 +6,21 @@
 
 #include "config.h"
 #include "store/batch_executor.h"
-#include "store/format/database.h"
+#include "store/format/sqlite.h"
 #include "store/merge/shared.h"
 #include "store/merge/table_copy.h"
+#include "store/write/atomic_recording.h"
 #include "store/write/output_file.h"
 
 struct merger {
     const struct merge_plan *plan;
-    struct draft draft;
-    struct applier applier;
+    struct atomic_recording output;
+    struct batch_executor executor;
     struct batch batch;
     struct shared_rows shared;
-    struct interner images;      /* what tells a process image from every other in the world */
-    VECTOR(const char *) holder; /* of each of those: the input that has it */
-    VECTOR(uint32_t) unfinished; /* the ids of the processes whose sites are out of date */
+    struct interner images;           /* a key for each process image so far, which no image on any machine shares */
+    VECTOR(const char *) image_paths; /* the input that has each of those images */
+    VECTOR(uint32_t) unfinished;      /* the ids of the processes whose sites are out of date */
     uint32_t processes;
     int64_t started_unix_ms;
     int64_t duration_ms;
@@ -27,12 +28,12 @@ struct merger {
 
 static void merger_deinit(struct merger *merger)
 {
-    applier_deinit(&merger->applier);
-    draft_deinit(&merger->draft);
+    batch_executor_deinit(&merger->executor);
+    atomic_recording_deinit(&merger->output);
     batch_deinit(&merger->batch);
     shared_rows_deinit(&merger->shared);
     interner_deinit(&merger->images);
-    VECTOR_FREE(&merger->holder);
+    VECTOR_FREE(&merger->image_paths);
     VECTOR_FREE(&merger->unfinished);
 }
 
@@ -46,14 +47,15 @@ static bool check_output(const struct merge_plan *plan, struct error *error)
         if (stat(plan->inputs[index], &input) == 0 && input.st_dev == output.st_dev && input.st_ino == output.st_ino)
             return error_set(error, "%s is both the result and one of the recordings; choose another file with -o",
                              plan->output);
-    return destination_check(plan->output, plan->replaces, error);
+    return output_file_check(plan->output, plan->replaces, error);
 }
 
-/* A glob easily takes in the result of an earlier merge, whose processes would count twice. */
-static bool survey(struct merger *merger, const char *path, struct error *error)
+/* Finds the earliest start, and refuses an input that repeats a process of another. A shell glob easily takes in the
+ * result of an earlier merge, whose processes would count twice. */
+static bool check_input(struct merger *merger, const char *path, struct error *error)
 {
     CLEANUP(cleanup_recording) struct recording *recording = recording_open(path, error);
-    size_t earlier = merger->holder.count;
+    size_t earlier = merger->image_paths.count;
 
     if (!recording)
         return false;
@@ -71,31 +73,17 @@ static bool survey(struct merger *merger, const char *path, struct error *error)
 
         if (number <= earlier)
             return error_set(error, "%s and %s both hold %s, which would count twice; leave one of them out",
-                             merger->holder.items[number - 1], path, process->title);
-        if (number > merger->holder.count)
-            *VECTOR_ADD(&merger->holder) = path;
+                             merger->image_paths.items[number - 1], path, process->title);
+        if (number > merger->image_paths.count)
+            *VECTOR_ADD(&merger->image_paths) = path;
     }
     return true;
 }
 
-static bool apply_batch(struct merger *merger, struct error *error)
-{
-    bool applied = applier_apply(&merger->applier, &merger->batch) == SQLITE_OK;
-
-    merger->batch.bytes.count = 0;
-    return applied || draft_report_failure(&merger->draft, error);
-}
-
-static bool create_schema(struct merger *merger, struct error *error)
-{
-    merger->applier.database = merger->draft.database;
-    return (destination_lay_out(merger->draft.database) == SQLITE_OK || draft_report_failure(&merger->draft, error)) &&
-           draft_execute(&merger->draft, "BEGIN", error);
-}
-
-/* What was said of a whole recording goes to its first process, or it would seem to be said of all the others too. An
- * image that had not ended would seem to run on for as long as the longest recording. */
-static bool tie_loose_ends(struct merger *merger, const struct source *source, struct error *error)
+/* Keeps what concerned a whole source from seeming to concern the other sources too. Its marks go to its first process,
+ * and its warnings name its file. They get the process 0 until the end, so that the next source does not take them. An
+ * image that had not ended is ended with its own recording, or it would seem to run as long as the longest one. */
+static bool confine_to_source(struct merger *merger, const struct source *source, struct error *error)
 {
     const struct recording *recording = source->recording;
     int64_t end_ms = source->delay_ms + recording->duration_ms;
@@ -105,7 +93,7 @@ static bool tie_loose_ends(struct merger *merger, const struct source *source, s
         "UPDATE marks SET process_id = nullif(%u, 0) WHERE process_id IS NULL;"
         "UPDATE warnings SET message = 'in ' || %Q || ': ' || message, process_id = 0 WHERE process_id IS NULL",
         (long long)end_ms, recording->processes.count ? first_id : 0, recording->path);
-    bool updated = draft_execute(&merger->draft, sql, error);
+    bool updated = database_execute(&merger->output.database, sql, error);
 
     sqlite3_free(sql);
     merger->duration_ms = MAX(merger->duration_ms, end_ms);
@@ -124,11 +112,9 @@ static void note_unfinished(struct merger *merger, const struct source *source)
         *VECTOR_ADD(&merger->unfinished) = source->earlier_processes + process->row.id;
 }
 
-static bool note_last_word(sqlite3_stmt *row, void *batch)
+static bool note_failure_reason(sqlite3_stmt *row, void *batch)
 {
-    AUTO_FREE char *message = text_format("the recording ends early: %s", sqlite3_column_text(row, 0));
-
-    batch_put_warning(batch, &(struct warning_row){.lost = true, .message = message});
+    batch_put_warning(batch, &(struct warning_row){.lost = true, .message = column_text(row, 2)});
     return true;
 }
 
@@ -143,15 +129,15 @@ static bool add_recording(struct merger *merger, const char *path, struct error 
     merger->processes += (uint32_t)source.recording->processes.count;
     if (!source.recording->finished)
         note_unfinished(merger, &source);
-    return select_rows(source.recording, "SELECT trim(reason) FROM main.last_word WHERE trim(reason) != ''", 0,
-                       note_last_word, &merger->batch, error) &&
-           apply_batch(merger, error) && tables_copy(&merger->draft, &source, error) &&
-           tie_loose_ends(merger, &source, error);
+    return database_select(&source.recording->database, SCHEMA_SELECT_FAILURE_REASON, 0, note_failure_reason,
+                           &merger->batch, error) &&
+           batch_executor_drain(&merger->executor, &merger->batch, error) &&
+           table_copy_all(&merger->output.database, &source, error) && confine_to_source(merger, &source, error);
 }
 
 static bool refresh_sites(struct merger *merger, struct error *error)
 {
-    CLEANUP(cleanup_recording) struct recording *merged = recording_borrow(merger->draft.database, error);
+    CLEANUP(cleanup_recording) struct recording *merged = recording_borrow(merger->output.database.connection, error);
 
     return merged &&
            merger->plan->fill_sites(merged, merger->unfinished.items, merger->unfinished.count, &merger->batch, error);
@@ -168,9 +154,10 @@ static bool finish(struct merger *merger, struct error *error)
         batch_put_number_fact(&merger->batch, "started_unix_ms", merger->started_unix_ms);
     batch_put_number_fact(&merger->batch, "duration_ms", merger->duration_ms);
     batch_put_number_fact(&merger->batch, "finished", 1);
-    return draft_execute(&merger->draft, last_changes, error) &&
-           (!merger->unfinished.count || refresh_sites(merger, error)) && apply_batch(merger, error) &&
-           draft_execute(&merger->draft, "COMMIT", error);
+    return database_execute(&merger->output.database, last_changes, error) &&
+           (!merger->unfinished.count || refresh_sites(merger, error)) &&
+           batch_executor_drain(&merger->executor, &merger->batch, error) &&
+           database_execute(&merger->output.database, "COMMIT", error);
 }
 
 bool merge_recordings(const struct merge_plan *plan, struct error *error)
@@ -179,14 +166,16 @@ bool merge_recordings(const struct merge_plan *plan, struct error *error)
 
     if (!check_output(plan, error))
         return false;
-    /* Each is opened twice, since there may be more of them than descriptors. */
+    /* Each input is opened twice and not kept open, since there may be more inputs than descriptors. */
     for (size_t index = 0; index < plan->input_count; index++)
-        if (!survey(&merger, plan->inputs[index], error))
+        if (!check_input(&merger, plan->inputs[index], error))
             return false;
-    if (!draft_begin(&merger.draft, plan->output, error) || !create_schema(&merger, error))
+    if (!atomic_recording_begin(&merger.output, plan->output, error) ||
+        !schema_create(&merger.output.database, error) || !database_begin(&merger.output.database, error))
         return false;
+    merger.executor.database = merger.output.database;
     for (size_t index = 0; index < plan->input_count; index++)
         if (!add_recording(&merger, plan->inputs[index], error))
             return false;
-    return finish(&merger, error) && check_output(plan, error) && draft_publish(&merger.draft, error);
+    return finish(&merger, error) && check_output(plan, error) && atomic_recording_publish(&merger.output, error);
 }

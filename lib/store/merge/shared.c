@@ -4,14 +4,14 @@
 
 #include "store/stacks.h"
 
-enum { NODES_PER_PAGE = 1 << 15 };
+enum { NODES_PER_BLOB = 1 << 15 };
 
 struct adding {
     struct shared_rows *shared;
     struct source *source;
     struct batch *batch;
     struct stack_table table;
-    struct map twins[ID_KINDS]; /* how many of this source's rows have had the same key */
+    struct map repeats[ID_KINDS]; /* how many of this source's rows have had the same key */
     struct buffer key;
 };
 
@@ -19,7 +19,7 @@ static void adding_deinit(struct adding *adding)
 {
     stack_table_deinit(&adding->table);
     for (size_t kind = 0; kind < ID_KINDS; kind++)
-        map_deinit(&adding->twins[kind]);
+        map_deinit(&adding->repeats[kind]);
     buffer_deinit(&adding->key);
 }
 
@@ -28,18 +28,19 @@ static uint32_t new_id(const struct adding *adding, enum id_kind kind, uint32_t 
     return adding->source->ids[kind].items[old_id];
 }
 
-/* Gives the next row of its kind an id by its key, and returns that if it is new, or else 0. Rows that one recording
- * kept apart stay apart even if they look alike, as two files do that had the same path and no build id. */
+/* Gives the source's next row of a kind its merged id, by the bytes in `key`. Returns the id if it is new, or else 0.
+ * Rows that one recording kept apart stay apart even with equal keys, such as two files with one path and no build id.
+ */
 static uint32_t identify(struct adding *adding, enum id_kind kind, struct interner *known)
 {
     struct buffer *key = &adding->key;
     size_t count = known->strings.count;
     uint32_t id = interner_add(known, key->items, key->count);
-    uint32_t twins = map_get(&adding->twins[kind], id);
+    uint32_t repeats = map_get(&adding->repeats[kind], id);
 
-    map_put(&adding->twins[kind], id, twins + 1);
-    if (twins) {
-        buffer_put_number(key, twins);
+    map_put(&adding->repeats[kind], id, repeats + 1);
+    if (repeats) {
+        buffer_put_number(key, repeats);
         id = interner_add(known, key->items, key->count);
     }
     key->count = 0;
@@ -71,7 +72,7 @@ static void add_binaries(struct adding *adding)
         buffer_put(&adding->key, binary->path, strlen(binary->path) + 1);
         buffer_put(&adding->key, build_id, strlen(build_id) + 1);
         row.id = identify(adding, ID_BINARY, &adding->shared->binaries);
-        /* The old one named a device and an inode, which mean nothing to a daemon on another machine. */
+        /* The old identity named a device and an inode, which mean nothing to a daemon on another machine. */
         AUTO_FREE char *identity = text_format("merged %u", row.id);
         row.identity = identity;
         if (row.id)
@@ -88,7 +89,8 @@ static struct symbol_row translate_symbol(const struct adding *adding, const str
     return symbol;
 }
 
-/* The names are part of its key: one machine may have debugging information that another lacks, or another file. */
+/* The names are part of an address's key: one machine may have debugging information that another lacks, or another
+ * file. */
 static void add_address(struct adding *adding, const struct address *address)
 {
     struct address_row row = {0, new_id(adding, ID_BINARY, address->binary_id), address->offset, address->python};
@@ -102,7 +104,8 @@ static void add_address(struct adding *adding, const struct address *address)
 
         buffer_put(&adding->key, parts, sizeof parts);
     }
-    if (!(row.id = identify(adding, ID_ADDRESS, &adding->shared->addresses)))
+    row.id = identify(adding, ID_ADDRESS, &adding->shared->addresses);
+    if (!row.id)
         return;
     batch_put_address(adding->batch, &row);
     for (uint32_t level = 0; level < levels; level++) {
@@ -127,13 +130,14 @@ static void add_stacks(struct adding *adding)
         uint32_t id = map_get(known, key);
 
         if (!id) {
-            map_put(known, key, id = first_id + count);
+            id = first_id + count;
+            map_put(known, key, id);
             added[count++] = node;
         }
         *VECTOR_ADD(&adding->source->ids[ID_STACK]) = id;
     }
-    for (uint32_t done = 0; done < count; done += NODES_PER_PAGE)
-        batch_put_stack_page(adding->batch, first_id + done, added + done, MIN(count - done, NODES_PER_PAGE));
+    for (uint32_t done = 0; done < count; done += NODES_PER_BLOB)
+        batch_put_stack_page(adding->batch, first_id + done, added + done, MIN(count - done, NODES_PER_BLOB));
 }
 
 bool shared_rows_add(struct shared_rows *shared, struct source *source, struct batch *batch, struct error *error)

@@ -9,7 +9,7 @@ struct shared_rows {
     struct interner strings;
     struct interner binaries;
     struct interner addresses;
-    struct map stacks; /* by caller and address */
+    struct map stacks; /* from a node's caller and address to its id */
 };
 
 /* Fills in the source's ids, and puts the rows that no earlier source had in `batch`. */

@@ -1,4 +1,4 @@
-/* One recording on its way into the merged one. */
+/* One input of a merge, and how its ids and times translate into those of the merged recording. */
 #pragma once
 
 #include "store/recording.h"
@@ -8,7 +8,7 @@ enum id_kind { ID_STRING, ID_BINARY, ID_ADDRESS, ID_STACK, ID_KINDS };
 struct source {
     struct recording *recording;
     uint32_t earlier_processes;     /* what to add to the id of a process */
-    int64_t delay_ms;               /* and to a time */
+    int64_t delay_ms;               /* what to add to a time */
     VECTOR(uint32_t) ids[ID_KINDS]; /* the new id of each old one; 0 stays 0 */
 };
 
@@ -19,7 +19,7 @@ static inline void source_deinit(struct source *source)
         VECTOR_FREE(&source->ids[kind]);
 }
 
-/* Fails if the recording has no such id. */
+/* Replaces an id of the source with the merged one. Fails if the source has no such id. */
 static inline bool source_translate(const struct source *source, enum id_kind kind, uint64_t *id)
 {
     if (*id >= source->ids[kind].count)

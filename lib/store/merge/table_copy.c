@@ -4,13 +4,13 @@
 
 #include "base/secrets.h"
 #include "base/text.h"
-#include "store/format/database.h"
 #include "store/format/schema.h"
+#include "store/format/sqlite.h"
 #include "store/merge/blobs.h"
 
 enum treatment { AS_IS, PROCESS, COMMAND, ID, TIME, BLOB, NO_RULE };
 
-/* The first that matches TABLE.COLUMN counts. */
+/* A column follows the first rule whose glob matches TABLE.COLUMN. */
 static const struct rule {
     const char *glob;
     enum treatment treatment;
@@ -36,13 +36,13 @@ static const struct rule {
     {"*", .treatment = AS_IS},
 };
 
-/* merge.c sees to the first two, and shared.c the others. */
+/* Of the tables that are left out here, merge.c handles the first two, and shared.c the others. */
 static const char list_tables[] = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT IN"
                                   " ('recording', 'last_word',"
                                   " 'strings', 'binaries', 'addresses', 'symbols', 'stack_pages')";
 
 struct copying {
-    struct draft *draft;
+    const struct database *merged;
     const char *table;
     VECTOR(struct rule) columns;
     sqlite3_stmt *select;
@@ -86,12 +86,13 @@ static bool prepare(struct copying *copying, struct error *error)
     AUTO_FREE char *parameters = NULL;
     bool has_process = false;
 
-    if (sqlite3_prepare_v2(recording->database, select, -1, &copying->select, NULL) != SQLITE_OK)
-        return select_report_failure(recording, error);
+    if (sqlite3_prepare_v2(recording->database.connection, select, -1, &copying->select, NULL) != SQLITE_OK)
+        return database_report_read_failure(&recording->database, error);
     for (int column = 0; column < sqlite3_column_count(copying->select); column++) {
         const char *name = sqlite3_column_name(copying->select, column);
-        struct rule rule = *VECTOR_ADD(&copying->columns) = find_rule(copying, column);
+        struct rule rule = find_rule(copying, column);
 
+        *VECTOR_ADD(&copying->columns) = rule;
         if (rule.treatment == NO_RULE || strchr(name, '"'))
             return report_no_rule(copying, name, error);
         has_process |= rule.treatment == PROCESS;
@@ -100,7 +101,7 @@ static bool prepare(struct copying *copying, struct error *error)
     }
     AUTO_FREE char *insert = text_format("INSERT INTO %s(%s) VALUES(%s)", copying->table, names, parameters);
     return (has_process &&
-            sqlite3_prepare_v2(copying->draft->database, insert, -1, &copying->insert, NULL) == SQLITE_OK) ||
+            sqlite3_prepare_v2(copying->merged->connection, insert, -1, &copying->insert, NULL) == SQLITE_OK) ||
            report_no_rule(copying, "", error);
 }
 
@@ -115,10 +116,10 @@ static bool bind_blob(struct copying *copying, int column)
            sqlite3_bind_blob64(copying->insert, column + 1, blob->items, blob->count, SQLITE_TRANSIENT) == SQLITE_OK;
 }
 
-/* The source may be old enough to hold secrets. */
+/* A recording that memtrack 0.1.0 made may have secrets in its command lines. */
 static bool bind_command(struct copying *copying, int column)
 {
-    const char *stored = (const char *)sqlite3_column_text(copying->select, column);
+    const char *stored = column_text(copying->select, column);
     AUTO_FREE char *hidden = stored ? secrets_hide(stored, strlen(stored)) : NULL;
 
     return sqlite3_bind_text(copying->insert, column + 1, hidden, -1, SQLITE_TRANSIENT) == SQLITE_OK;
@@ -137,7 +138,7 @@ static bool bind_column(struct copying *copying, int column)
         return bind_blob(copying, column);
     if (rule.treatment == COMMAND)
         return bind_command(copying, column);
-    uint64_t value = column_count(copying->select, column);
+    uint64_t value = column_u64(copying->select, column);
     if ((rule.treatment == PROCESS && value - 1 >= source->recording->processes.count) ||
         (rule.treatment == ID && !source_translate(source, rule.kind, &value)))
         return false;
@@ -146,14 +147,15 @@ static bool bind_column(struct copying *copying, int column)
     return sqlite3_bind_int64(copying->insert, column + 1, (int64_t)value) == SQLITE_OK;
 }
 
-static bool copy_table(struct draft *draft, const struct source *source, const char *table, struct error *error)
+static bool copy_table(const struct database *merged, const struct source *source, const char *table,
+                       struct error *error)
 {
     CLEANUP(copying_deinit)
     struct copying copying = {
-        .draft = draft, .table = table, .translate_blob = blob_find_translator(table), .editor.source = source};
+        .merged = merged, .table = table, .translate_blob = blob_find_translator(table), .editor.source = source};
     int result = SQLITE_OK;
 
-    if (schema_lacks_table(source->recording->database, table))
+    if (schema_lacks_table(&source->recording->database, table))
         return true;
     if (!prepare(&copying, error))
         return false;
@@ -162,21 +164,23 @@ static bool copy_table(struct draft *draft, const struct source *source, const c
             if (!bind_column(&copying, (int)column))
                 return recording_report_damage(source->recording, error);
         sqlite3_step(copying.insert);
-        if ((result = sqlite3_reset(copying.insert)) != SQLITE_OK)
-            return result == SQLITE_CONSTRAINT ? recording_report_damage(source->recording, error)
-                                               : draft_report_failure(draft, error);
+        result = sqlite3_reset(copying.insert);
+        if (result == SQLITE_CONSTRAINT)
+            return recording_report_damage(source->recording, error);
+        if (result != SQLITE_OK)
+            return database_report_write_failure(merged, error);
     }
-    return result == SQLITE_DONE || select_report_failure(source->recording, error);
+    return result == SQLITE_DONE || database_report_read_failure(&source->recording->database, error);
 }
 
-bool tables_copy(struct draft *draft, const struct source *source, struct error *error)
+bool table_copy_all(const struct database *merged, const struct source *source, struct error *error)
 {
     AUTO_FINALIZE sqlite3_stmt *tables = NULL;
 
-    if (sqlite3_prepare_v2(draft->database, list_tables, -1, &tables, NULL) != SQLITE_OK)
-        return draft_report_failure(draft, error);
+    if (sqlite3_prepare_v2(merged->connection, list_tables, -1, &tables, NULL) != SQLITE_OK)
+        return database_report_write_failure(merged, error);
     while (sqlite3_step(tables) == SQLITE_ROW)
-        if (!copy_table(draft, source, (const char *)sqlite3_column_text(tables, 0), error))
+        if (!copy_table(merged, source, column_text(tables, 0), error))
             return false;
-    return sqlite3_reset(tables) == SQLITE_OK || draft_report_failure(draft, error);
+    return sqlite3_reset(tables) == SQLITE_OK || database_report_write_failure(merged, error);
 }

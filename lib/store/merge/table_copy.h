@@ -4,7 +4,6 @@
 #pragma once
 
 #include "store/merge/source.h"
-#include "store/write/atomic_file.h"
 
-/* The source's ids must have been filled in. */
-bool tables_copy(struct draft *draft, const struct source *source, struct error *error);
+/* shared_rows_add must have filled in the source's ids. */
+bool table_copy_all(const struct database *merged, const struct source *source, struct error *error);

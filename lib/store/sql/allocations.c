@@ -1,6 +1,6 @@
-/* The tables allocations and live_blocks. A scan streams the events. Lookups by stack, as a join makes them, use an
- * index in memory from the second one on. */
-#include "store/sql/table.h"
+/* The tables allocations and live_blocks. A full scan streams the events. A join looks up one stack after another, so
+ * from the second lookup by stack on, an index in memory is used. */
+#include "store/sql/virtual_table.h"
 
 enum column { PID, TID, HEAP, ADDRESS, SIZE, STACK_ID, ALLOCATED_MS, FREED_MS, PROCESS_ID, ID, WEIGHT };
 
@@ -8,13 +8,13 @@ enum column { PID, TID, HEAP, ADDRESS, SIZE, STACK_ID, ALLOCATED_MS, FREED_MS, P
     "CREATE TABLE x(pid INTEGER, tid INTEGER, heap TEXT, address INTEGER, size INTEGER, stack_id INTEGER," \
     " allocated_ms INTEGER, freed_ms INTEGER, process_id INTEGER, id INTEGER, weight INTEGER)"
 
-/* A plan's number has a bit for each key that it is given, and this one if it may build the index. */
+/* A plan's number has a bit for each key that it is given, and PLAN_INDEXED if it may build the index. */
 enum key { KEY_PID, KEY_PROCESS_ID, KEY_STACK_ID, KEYS };
 enum { PLAN_INDEXED = 1 << KEYS };
 
 enum {
     MAX_INDEXED_BLOCKS = 1 << 24, /* 80 bytes each */
-    BLOCKS_PER_STACK = 4,         /* the guesses that planning needs */
+    BLOCKS_PER_STACK = 4,         /* this and the next are guesses, for planning */
     PROCESSES_PER_RECORDING = 4,
     ROWID_BLOCK_BITS = 40,
 };
@@ -28,8 +28,8 @@ struct block_cursor {
     int64_t keys[KEYS];
     size_t process_index;
     struct block block;
-    struct block_reader *reader;     /* when streaming */
-    const struct block_index *index; /* otherwise */
+    struct block_reader *reader;     /* set when the rows are streamed */
+    const struct block_index *index; /* set when they come from the index */
     uint32_t next_indexed;
 };
 
@@ -110,7 +110,9 @@ static enum read_result next_streamed(struct block_cursor *cursor, struct error 
     for (; cursor->process_index < recording->processes.count; cursor->process_index++) {
         if (!process_wanted(cursor))
             continue;
-        if (!cursor->reader && !(cursor->reader = block_reader_create(recording, current_process(cursor), 0, error)))
+        if (!cursor->reader)
+            cursor->reader = block_reader_create(recording, current_process(cursor), error);
+        if (!cursor->reader)
             return READ_FAILED;
         while ((result = block_reader_next(cursor->reader, &cursor->block, error)) == READ_ITEM)
             if (block_set_has(cursor->set, &cursor->block) &&
@@ -147,8 +149,11 @@ static int start_query(sqlite3_vtab_cursor *base, int plan, const char *unused, 
     for (int key = 0; key < KEYS; key++)
         if (plan & 1 << key)
             cursor->keys[key] = table_read_id(*arguments++);
-    if (plan & PLAN_INDEXED && snapshot->indexes[set].lookups++) {
-        if (!(cursor->index = snapshot_index_blocks(snapshot, set, &error)))
+    if (plan & PLAN_INDEXED)
+        snapshot->indexes[set].lookups++;
+    if (plan & PLAN_INDEXED && snapshot->indexes[set].lookups > 1) {
+        cursor->index = snapshot_index_blocks(snapshot, set, &error);
+        if (!cursor->index)
             return table_fail(base->pVtab, &error);
         cursor->next_indexed = map_get(&cursor->index->first_by_stack, (uint64_t)cursor->keys[KEY_STACK_ID]);
     }

@@ -3,13 +3,13 @@
 
 #include <stdio.h>
 
-#include "store/sql/tables.h"
+#include "store/sql/virtual_table.h"
 
 SQLITE_EXTENSION_INIT1
 
 enum { OLDEST_SQLITE = 3026000 };
 
-/* SQL has no warnings, and a count that is silently short would mislead. */
+/* SQL has no way to give a warning, so this prints it: a count that is silently too low would mislead. */
 static void warn(void *unused, const char *message)
 {
     (void)unused;
@@ -24,7 +24,7 @@ int sqlite3_memtracksqlite_init(sqlite3 *database, char **message, const sqlite3
 {
     SQLITE_EXTENSION_INIT2(routines)
     if (sqlite3_libversion_number() >= OLDEST_SQLITE)
-        return tables_register(database, warn, NULL);
+        return virtual_tables_register(database, warn, NULL);
     *message = sqlite3_mprintf("memtrack-sqlite needs SQLite 3.26 or newer, and this is %s", sqlite3_libversion());
     return SQLITE_ERROR;
 }

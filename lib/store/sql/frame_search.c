@@ -4,7 +4,7 @@
 
 enum { SEARCHES = 4 }; /* a statement may name stack_frames several times */
 
-/* An answer holds only while its stamp is the search's, so changing the conditions costs nothing. */
+/* An answer is valid only while it has its search's stamp, so a search can be reused without clearing its arrays. */
 struct answer {
     uint32_t stamp;
     uint32_t value;
@@ -13,8 +13,8 @@ struct answer {
 struct search {
     struct frame_conditions conditions;
     uint32_t stamp;
-    struct answer *by_address; /* whether it matches */
-    struct answer *by_node;    /* the nearest match */
+    struct answer *by_address; /* whether a frame at the address meets the conditions */
+    struct answer *by_node;    /* what frame_search returns for the node */
 };
 
 struct frame_memo {
@@ -34,8 +34,9 @@ struct frame_memo *frame_memo_create(const struct recording *recording, const st
 
 void frame_conditions_deinit(struct frame_conditions *conditions)
 {
-    while (conditions->count)
-        free(conditions->items[--conditions->count].pattern);
+    for (size_t index = 0; index < conditions->count; index++)
+        free(conditions->items[index].pattern);
+    conditions->count = 0;
 }
 
 void frame_memo_destroy(struct frame_memo *memo)
@@ -63,7 +64,8 @@ static struct search *find_search(struct frame_memo *memo, const struct frame_co
     for (size_t index = 0; index < SEARCHES; index++)
         if (same_conditions(&memo->searches[index].conditions, conditions))
             return &memo->searches[index];
-    struct search *search = &memo->searches[++memo->stamp % SEARCHES];
+    memo->stamp++;
+    struct search *search = &memo->searches[memo->stamp % SEARCHES];
     if (!search->by_node) {
         search->by_address = memory_allocate(memo->stacks->addresses.count, sizeof(struct answer));
         search->by_node = memory_allocate(memo->stacks->nodes.count, sizeof(struct answer));
@@ -84,8 +86,9 @@ static bool meets(const struct frame *frame, const struct text_condition *condit
         return false;
     if (condition->test == TEST_LIKE)
         return sqlite3_strlike(condition->pattern, text, 0) == 0;
-    return (condition->test == TEST_GLOB ? sqlite3_strglob(condition->pattern, text)
-                                         : strcmp(condition->pattern, text)) == 0;
+    if (condition->test == TEST_GLOB)
+        return sqlite3_strglob(condition->pattern, text) == 0;
+    return strcmp(condition->pattern, text) == 0;
 }
 
 static bool node_matches(const struct frame_memo *memo, struct search *search, uint32_t node)

@@ -21,7 +21,7 @@ struct frame_conditions {
     size_t count;
 };
 
-/* What is known about the last few sets of conditions. */
+/* Remembers the matches that were found for the last few sets of conditions. */
 struct frame_memo;
 
 struct frame_memo *frame_memo_create(const struct recording *recording, const struct stack_table *stacks);

@@ -3,8 +3,7 @@ store_table_sources = \
 	lib/store/sql/frame_search.c lib/store/sql/frame_search.h \
 	lib/store/sql/snapshot.c lib/store/sql/snapshot.h \
 	lib/store/sql/stack_frames.c \
-	lib/store/sql/table.h \
-	lib/store/sql/tables.c lib/store/sql/tables.h
+	lib/store/sql/virtual_table.c lib/store/sql/virtual_table.h
 
 store_sql_sources = $(store_table_sources) lib/store/sql/query.c lib/store/sql/query.h
 

@@ -2,9 +2,8 @@
 
 #include "base/text.h"
 #include "store/batch_executor.h"
-#include "store/format/database.h"
-#include "store/sql/tables.h"
-#include "store/tables/dropped_events.h"
+#include "store/format/sqlite.h"
+#include "store/sql/virtual_table.h"
 
 struct query {
     struct recording *recording;
@@ -13,14 +12,14 @@ struct query {
 
 static bool report_failure(const struct recording *recording, struct error *error)
 {
-    const char *message = sqlite3_errmsg(recording->database);
+    const char *message = sqlite3_errmsg(recording->database.connection);
     const char *remedy = "correct the statement, which is in SQLite's dialect";
-    int code = sqlite3_errcode(recording->database);
+    int code = sqlite3_errcode(recording->database.connection);
 
-    if (sqlite3_extended_errcode(recording->database) == SQLITE_CORRUPT_VTAB)
+    if (sqlite3_extended_errcode(recording->database.connection) == SQLITE_CORRUPT_VTAB)
         return error_set(error, "%s", message);
     if (code == SQLITE_CORRUPT || code == SQLITE_IOERR || code == SQLITE_BUSY)
-        return select_report_failure(recording, error);
+        return database_report_read_failure(&recording->database, error);
     if (text_starts_with(message, "no such table"))
         remedy = "the main ones are processes, threads, heaps, modules, sites, frames, timeline, marks, allocations, "
                  "live_blocks and stack_frames";
@@ -33,7 +32,8 @@ static bool report_failure(const struct recording *recording, struct error *erro
 
 static void warn(void *recording, const char *message)
 {
-    dropped_warn(recording, message);
+    recording_add_warning(recording, message);
+    ((struct recording *)recording)->complete = false;
 }
 
 /* A temporary table takes the place of the file's, so that a statement sees the commands as the reports show them. */
@@ -46,8 +46,8 @@ static bool hide_stored_secrets(const struct recording *recording)
     static const char change[] = "UPDATE temp.processes SET command = ? WHERE id = ?";
     AUTO_FINALIZE sqlite3_stmt *update = NULL;
 
-    if (sqlite3_exec(recording->database, shadow, NULL, NULL, NULL) != SQLITE_OK ||
-        sqlite3_prepare_v2(recording->database, change, -1, &update, NULL) != SQLITE_OK)
+    if (sqlite3_exec(recording->database.connection, shadow, NULL, NULL, NULL) != SQLITE_OK ||
+        sqlite3_prepare_v2(recording->database.connection, change, -1, &update, NULL) != SQLITE_OK)
         return false;
     VECTOR_EACH (process, &recording->processes) {
         sqlite3_bind_text(update, 1, process->row.command, -1, SQLITE_STATIC);
@@ -61,14 +61,14 @@ static bool hide_stored_secrets(const struct recording *recording)
 
 static bool prepare(struct query *query, const char *sql, struct error *error)
 {
-    sqlite3 *database = query->recording->database;
+    sqlite3 *database = query->recording->database.connection;
     AUTO_FINALIZE sqlite3_stmt *second = NULL;
     const char *rest = NULL;
 
     if (query->recording->stores_secrets && !hide_stored_secrets(query->recording))
-        return select_report_failure(query->recording, error);
+        return database_report_read_failure(&query->recording->database, error);
     sqlite3_limit(database, SQLITE_LIMIT_ATTACHED, 0); /* attaching a file can create it */
-    if (tables_register(database, warn, query->recording) != SQLITE_OK ||
+    if (virtual_tables_register(database, warn, query->recording) != SQLITE_OK ||
         sqlite3_prepare_v2(database, sql, -1, &query->statement, &rest) != SQLITE_OK)
         return report_failure(query->recording, error);
     if (!query->statement)
@@ -84,11 +84,11 @@ bool query_replace_sites(struct recording *recording, const struct batch *sites,
 {
     static const char shadow[] =
         "PRAGMA temp_store = MEMORY; CREATE TEMP TABLE sites AS SELECT * FROM main.sites LIMIT 0";
-    CLEANUP(applier_deinit) struct applier applier = {.database = recording->database};
+    CLEANUP(batch_executor_deinit) struct batch_executor executor = {.database = recording->database};
 
-    return (sqlite3_exec(recording->database, shadow, NULL, NULL, NULL) == SQLITE_OK &&
-            applier_apply(&applier, sites) == SQLITE_OK) ||
-           select_report_failure(recording, error);
+    return (sqlite3_exec(recording->database.connection, shadow, NULL, NULL, NULL) == SQLITE_OK &&
+            batch_executor_run(&executor, sites, error)) ||
+           database_report_read_failure(&recording->database, error);
 }
 
 struct query *query_create(struct recording *recording, const char *sql, struct error *error)
@@ -141,7 +141,7 @@ struct query_value query_value(const struct query *query, size_t column)
     struct query_value value = {.type = types[sqlite3_column_type(row, (int)column)]};
 
     if (value.type == VALUE_INTEGER)
-        value.integer = sqlite3_column_int64(row, (int)column);
+        value.integer = column_i64(row, (int)column);
     if (value.type == VALUE_REAL)
         value.real = sqlite3_column_double(row, (int)column);
     value.bytes = value.type == VALUE_BLOB ? sqlite3_column_blob(row, (int)column)

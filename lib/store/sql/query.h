@@ -17,7 +17,8 @@ struct query_value {
 struct batch;
 struct query;
 
-/* The daemon refreshes the table `sites` only now and then. This hides it behind the rows in `sites`. */
+/* The daemon refreshes the table `sites` only now and then. This hides it behind a temporary table, which gets
+ * the rows in the batch `sites`. */
 bool query_replace_sites(struct recording *recording, const struct batch *sites, struct error *error);
 
 /* Destroy the query before closing the recording. */

@@ -29,7 +29,10 @@ static void block_index_deinit(struct block_index *index)
 
 void snapshot_release(struct snapshot *snapshot)
 {
-    if (!snapshot || --snapshot->references)
+    if (!snapshot)
+        return;
+    snapshot->references--;
+    if (snapshot->references)
         return;
     for (size_t set = 0; set < BLOCK_SETS; set++)
         block_index_deinit(&snapshot->indexes[set]);
@@ -87,7 +90,7 @@ static bool gather_blocks(struct snapshot *snapshot, enum block_set set, uint32_
 {
     struct recording *recording = snapshot->recording;
     CLEANUP(cleanup_block_reader)
-    struct block_reader *reader = block_reader_create(recording, &recording->processes.items[process_index], 0, error);
+    struct block_reader *reader = block_reader_create(recording, &recording->processes.items[process_index], error);
     enum read_result result = READ_FAILED;
     struct block block;
 
@@ -109,7 +112,7 @@ const struct block_index *snapshot_index_blocks(struct snapshot *snapshot, enum 
             return NULL;
         }
     }
-    /* Backwards, so that each list is in the order of allocation. */
+    /* Link the blocks from the last to the first, so that each list is in the order of allocation. */
     for (size_t number = index->blocks.count; number; number--) {
         struct indexed_block *entry = &index->blocks.items[number - 1];
 

@@ -8,7 +8,7 @@
 struct indexed_block {
     struct block block;
     uint32_t process_index;
-    uint32_t next; /* with the same stack; an index plus one */
+    uint32_t next; /* the next block with the same stack, as an index plus one */
 };
 
 struct block_index {
@@ -29,8 +29,8 @@ struct snapshot {
     struct block_index indexes[BLOCK_SETS];
 
     struct stack_table stacks;
-    bool *used_stacks;      /* by id: an allocation or a module refers to it; NULL until the stacks are loaded */
-    uint32_t *frame_counts; /* by id */
+    bool *used_stacks;      /* by id, whether an allocation or a module refers to it; NULL until stacks are loaded */
+    uint32_t *frame_counts; /* by id, how many source frames each stack has */
     struct frame_memo *frame_memo;
 };
 

@@ -1,21 +1,22 @@
 /* The table stack_frames: every source frame of every stack that an allocation or a module refers to.
  *
- * Conditions on names and on depth only skip frames here; SQLite still checks the rest against them. */
+ * Conditions on names and on depth are used only to skip frames. SQLite still checks them on the frames that remain. */
 #include "store/sql/frame_search.h"
-#include "store/sql/table.h"
+#include "store/sql/virtual_table.h"
 
-/* The texts are in the order of enum frame_text. */
+/* The columns from MODULE to SOURCE_FILE are in the order of enum frame_text. */
 enum column { STACK_ID, DEPTH, MODULE, MODULE_PATH, FUNCTION, SOURCE_FILE, LINE, INLINED, PYTHON, OFFSET };
 
 #define DECLARATION                                                                                            \
     "CREATE TABLE x(stack_id INTEGER, depth INTEGER, module TEXT, module_path TEXT, function TEXT, file TEXT," \
     " line INTEGER, inlined INTEGER, python INTEGER, offset INTEGER)"
 
-/* A plan's number says whether its first argument is a stack. Its text has two letters for each other argument. */
+/* A plan's number says whether its first argument is a stack. Its text has two letters for each other argument: the
+ * column, and the test, which is a text_test or TEST_AT_MOST. */
 enum { PLAN_LETTERS = 2, FIRST_LETTER = 'a', TEST_AT_MOST = TEST_GLOB + 1, TEST_NONE };
 
 enum {
-    FRAMES_PER_STACK = 60, /* the guesses that planning needs */
+    FRAMES_PER_STACK = 60, /* this and the next are guesses, for planning */
     FRAMES_PER_MATCH = 30,
     ROWID_DEPTH_BITS = 24,
 };
@@ -103,7 +104,8 @@ static int next_row(sqlite3_vtab_cursor *base)
     struct frame_cursor *cursor = (struct frame_cursor *)base;
 
     while (!cursor->next.node || !next_in_stack(cursor)) {
-        if (++cursor->stack_id > cursor->last_stack_id) {
+        cursor->stack_id++;
+        if (cursor->stack_id > cursor->last_stack_id) {
             cursor->common.ended = true;
             break;
         }

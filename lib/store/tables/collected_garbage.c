@@ -1,7 +1,7 @@
 #include "store/tables/collected_garbage.h"
 
 #include "store/batch_encoding.h"
-#include "store/format/database.h"
+#include "store/format/sqlite.h"
 
 struct loading {
     struct collected_rows *rows;
@@ -15,7 +15,7 @@ void collected_rows_deinit(struct collected_rows *rows)
 
 void batch_put_collected(struct batch *batch, uint32_t process_id, const char *heap, const struct collected_row *row)
 {
-    PUT(batch, PUT_COLLECTED, NUMBER(process_id), text(heap), NUMBER(row->stack_id), NUMBER(row->blocks),
+    PUT(batch, PUT_COLLECTED, NUMBER(process_id), TEXT(heap), NUMBER(row->stack_id), NUMBER(row->blocks),
         NUMBER(row->bytes));
 }
 
@@ -33,20 +33,17 @@ static bool read_row(sqlite3_stmt *row, void *context)
 {
     enum { HEAP, STACK, BLOCKS, BYTES };
     struct loading *loading = context;
-    const char *name = (const char *)sqlite3_column_text(row, HEAP);
+    const struct heap_row *heap = process_find_heap(loading->process, column_text(row, HEAP));
 
-    VECTOR_EACH (heap, &loading->process->heaps) {
-        if (!name || strcmp(heap->name, name) != 0)
-            continue;
-        *VECTOR_ADD(loading->rows) = (struct collected_row){
-            .stack_id = column_id(row, STACK),
-            .heap = (uint8_t)heap->number,
-            .blocks = column_count(row, BLOCKS),
-            .bytes = column_count(row, BYTES),
-        };
-        return true;
-    }
-    return false;
+    if (!heap)
+        return false;
+    *VECTOR_ADD(loading->rows) = (struct collected_row){
+        .stack_id = column_u32(row, STACK),
+        .heap = (uint8_t)heap->number,
+        .blocks = column_u64(row, BLOCKS),
+        .bytes = column_u64(row, BYTES),
+    };
+    return true;
 }
 
 bool collected_garbage_load(struct collected_rows *rows, struct recording *recording, const struct process *process,
@@ -55,9 +52,9 @@ bool collected_garbage_load(struct collected_rows *rows, struct recording *recor
     struct loading loading = {rows, process};
 
     rows->count = 0;
-    if (!select_later_rows(recording, "collected",
-                           "SELECT heap, stack_id, blocks, bytes FROM main.collected WHERE process_id = ?",
-                           process->row.id, read_row, &loading, error))
+    if (!schema_select_optional(&recording->database, "collected",
+                                "SELECT heap, stack_id, blocks, bytes FROM main.collected WHERE process_id = ?",
+                                process->row.id, read_row, &loading, error))
         return false;
     if (rows->count)
         qsort(rows->items, rows->count, sizeof *rows->items, compare_rows);

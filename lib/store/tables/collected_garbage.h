@@ -10,7 +10,7 @@
  * often frees many temporaries too, so compare `bytes` with what it held, and not with all that it allocated. */
 struct collected_row {
     uint32_t stack_id;
-    uint8_t heap; /* its number */
+    uint8_t heap; /* the heap's number */
     uint64_t blocks;
     uint64_t bytes;
 };
@@ -29,5 +29,5 @@ void batch_put_collected(struct batch *batch, uint32_t process_id, const char *h
 /* Replaces `rows` with those of a process. Stack ids are not checked. */
 bool collected_garbage_load(struct collected_rows *rows, struct recording *recording, const struct process *process,
                             struct error *error);
-/* Looks in rows that were loaded, and returns NULL if there is none. */
+/* Looks in rows that collected_garbage_load gave. Returns NULL if the stack has no row in that heap. */
 const struct collected_row *collected_garbage_find(const struct collected_rows *rows, uint8_t heap, uint32_t stack_id);

@@ -1,9 +1,10 @@
-/* The events that were dropped to keep a file under --max-size, and the words for that. */
+/* Which of a process's events were dropped to keep the file under --max-size, and the warning that tells the user.
+ * Events are dropped from the oldest on, and the counters still include them. */
 #pragma once
 
 #include "store/recording.h"
 
-/* All zeros means that none were. */
+/* All zeros means that none were dropped. */
 struct dropped_events {
     uint64_t events;  /* how many, from the first on */
     int64_t until_ms; /* the time of the last of them */
@@ -13,18 +14,14 @@ struct dropped_events {
 bool dropped_events_load(struct dropped_events *dropped, struct recording *recording, uint32_t process_id,
                          struct error *error);
 
-/* Whether a question that begins at `from_ms` lacks events or blocks. */
+/* Whether an answer that begins at `from_ms` lacks events or blocks. */
 static inline bool dropped_events_affect(struct dropped_events dropped, int64_t from_ms)
 {
     return dropped.events && (dropped.lost_live || from_ms <= dropped.until_ms);
 }
 
-/* What a question about all blocks, or only about the live ones, lacks in any process; or NULL. The caller frees it. */
-char *dropped_events_describe(struct sqlite3 *database, bool only_live);
-
-/* Adds to the recording's warnings, once. */
-void recording_add_warning(struct recording *recording, const char *message);
-/* Also marks it incomplete: an answer from it lacks what `message` says. */
-void dropped_warn(struct recording *recording, const char *message);
-/* Does that if a question about a process's blocks from `from_ms` on is affected. */
+/* Says what an answer about all blocks, or only about the live ones, lacks in any process. Returns NULL if it lacks
+ * nothing. The caller frees the text. */
+char *dropped_events_describe(const struct database *database, bool only_live);
+/* Adds that warning, and makes the recording incomplete, if an answer that begins at `from_ms` is affected. */
 bool dropped_events_warn(struct recording *recording, uint32_t process_id, int64_t from_ms, struct error *error);

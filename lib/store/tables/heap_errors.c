@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "store/batch_encoding.h"
-#include "store/format/database.h"
+#include "store/format/sqlite.h"
 
 const char *const heap_error_names[HEAP_ERRORS] = {"double_free", "invalid_free", "mismatched_free",
                                                    "overflow",    "underflow",    "write_after_free"};
@@ -16,24 +16,19 @@ void error_rows_deinit(struct error_rows *rows)
 
 void batch_put_error(struct batch *batch, const struct error_row *row)
 {
-    PUT(batch, PUT_ERROR, NUMBER(row->process_id), NUMBER(row->number), text(heap_error_names[row->kind]),
+    PUT(batch, PUT_ERROR, NUMBER(row->process_id), NUMBER(row->number), TEXT(heap_error_names[row->kind]),
         NUMBER(row->stack_id), NUMBER(row->allocated_stack_id), NUMBER(row->freed_stack_id), NUMBER(row->count),
-        NUMBER(row->ms), NUMBER(row->address), text(row->detail));
+        NUMBER(row->ms), NUMBER(row->address), TEXT(row->detail));
 }
 
 void batch_put_check(struct batch *batch, uint32_t process_id, enum heap_error kind, bool is_active)
 {
-    PUT(batch, PUT_CHECK, NUMBER(process_id), text(heap_error_names[kind]), NUMBER(is_active));
+    PUT(batch, PUT_CHECK, NUMBER(process_id), TEXT(heap_error_names[kind]), NUMBER(is_active));
 }
 
 static enum heap_error read_kind(sqlite3_stmt *row)
 {
-    const char *name = (const char *)sqlite3_column_text(row, 0);
-    enum heap_error kind = 0;
-
-    while (kind < HEAP_ERRORS && (!name || strcmp(heap_error_names[kind], name) != 0))
-        kind++;
-    return kind;
+    return column_enum(row, 0, heap_error_names, HEAP_ERRORS, HEAP_ERRORS);
 }
 
 static bool read_error(sqlite3_stmt *row, void *rows)
@@ -43,16 +38,16 @@ static bool read_error(sqlite3_stmt *row, void *rows)
     if (read_kind(row) == HEAP_ERRORS || !sqlite3_column_text(row, DETAIL))
         return false;
     *VECTOR_ADD((struct error_rows *)rows) = (struct error_row){
-        .process_id = column_id(row, PROCESS),
-        .number = column_id(row, NUMBER),
+        .process_id = column_u32(row, PROCESS),
+        .number = column_u32(row, NUMBER),
         .kind = read_kind(row),
-        .stack_id = column_id(row, STACK),
-        .allocated_stack_id = column_id(row, ALLOCATED),
-        .freed_stack_id = column_id(row, FREED),
-        .count = column_count(row, COUNT),
-        .ms = sqlite3_column_int64(row, MS),
-        .address = column_count(row, ADDRESS),
-        .detail = text_copy((const char *)sqlite3_column_text(row, DETAIL)),
+        .stack_id = column_u32(row, STACK),
+        .allocated_stack_id = column_u32(row, ALLOCATED),
+        .freed_stack_id = column_u32(row, FREED),
+        .count = column_u64(row, COUNT),
+        .ms = column_i64(row, MS),
+        .address = column_u64(row, ADDRESS),
+        .detail = text_copy(column_text(row, DETAIL)),
     };
     return true;
 }
@@ -66,10 +61,10 @@ static bool read_check(sqlite3_stmt *row, void *watched)
 bool heap_errors_load(struct error_rows *rows, unsigned *watched, struct recording *recording,
                       const struct process *process, struct error *error)
 {
-    return select_rows(recording,
-                       "SELECT kind, process_id, number, stack_id, allocated_stack_id, freed_stack_id, count, ms,"
-                       " address, detail FROM main.errors WHERE process_id = ? ORDER BY number",
-                       process->row.id, read_error, rows, error) &&
-           select_rows(recording, "SELECT kind FROM main.checks WHERE process_id = ? AND active", process->row.id,
-                       read_check, watched, error);
+    return database_select(&recording->database,
+                           "SELECT kind, process_id, number, stack_id, allocated_stack_id, freed_stack_id, count, ms,"
+                           " address, detail FROM main.errors WHERE process_id = ? ORDER BY number",
+                           process->row.id, read_error, rows, error) &&
+           database_select(&recording->database, "SELECT kind FROM main.checks WHERE process_id = ? AND active",
+                           process->row.id, read_check, watched, error);
 }

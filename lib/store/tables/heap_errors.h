@@ -1,4 +1,5 @@
-/* Misuse of the heap. */
+/* Misuse of the heap, such as a double free: the table `errors`, and the table `checks`, which says what kinds of
+ * misuse each process was watched for. */
 #pragma once
 
 #include "store/batch.h"
@@ -21,11 +22,11 @@ struct error_row {
     uint32_t process_id;
     uint32_t number;
     enum heap_error kind;
-    uint32_t stack_id; /* where it was found */
+    uint32_t stack_id; /* where the error was detected */
     uint32_t allocated_stack_id;
     uint32_t freed_stack_id;
     uint64_t count;
-    /* The rest is about the first of them. */
+    /* The other fields describe the first occurrence. */
     int64_t ms;
     uint64_t address;
     char *detail;
@@ -40,9 +41,8 @@ struct error_rows {
 void error_rows_deinit(struct error_rows *rows);
 
 void batch_put_error(struct batch *batch, const struct error_row *row);
-/* Whether a process has been watched for a kind of error. */
 void batch_put_check(struct batch *batch, uint32_t process_id, enum heap_error kind, bool is_active);
 
-/* Adds a process's rows, and sets the bit of each kind that it was watched for. Stack ids are not checked. */
+/* Adds a process's rows, and sets a bit in `watched` for each kind of check. Stack ids are not checked. */
 bool heap_errors_load(struct error_rows *rows, unsigned *watched, struct recording *recording,
                       const struct process *process, struct error *error);

@@ -10,11 +10,11 @@ struct failure_row {
     uint32_t number;
     uint32_t heap;
     uint32_t stack_id;
-    bool is_reservation; /* of addresses that need no memory yet */
+    bool is_reservation; /* they asked only for addresses, which need no memory yet */
     uint64_t count;
-    uint64_t recovered; /* how many of them the program got over at once, by asking again or in another way */
-    uint64_t bytes;     /* the largest that it did not get over, or else the largest */
-    int64_t ms;         /* of the latest */
+    uint64_t recovered; /* how many the program recovered from at once, by asking again or in another way */
+    uint64_t bytes;     /* the largest request that it did not recover from, or else the largest of all */
+    int64_t ms;         /* the time of the latest */
 };
 
 /* At some moment of a span of time, the process had more resident memory than ever before. */
@@ -26,7 +26,7 @@ struct high_water_row {
 };
 
 enum killer {
-    KILLER_UNKNOWN, /* its cgroup has no count that could be read */
+    KILLER_UNKNOWN, /* the count of OOM kills in the process's cgroup could not be read */
     KILLER_OTHER,
     KILLER_OOM,
     KILLERS
@@ -36,8 +36,8 @@ enum killer {
 struct kill_row {
     enum killer killer;
     int64_t ms;           /* when it was last seen alive */
-    uint64_t rss;         /* then, or 0 if it never was */
-    uint64_t limit_bytes; /* of its cgroup, or 0 */
+    uint64_t rss;         /* its resident memory at that time, or 0 if it was never sampled */
+    uint64_t limit_bytes; /* its cgroup's memory limit, or 0 */
 };
 
 void batch_put_failure(struct batch *batch, const struct heap_row *heap, const struct failure_row *row);
@@ -52,6 +52,6 @@ struct oom_history {
     struct kill_row kill;
 };
 
-bool oom_history_load(struct oom_history *oom_history, struct recording *recording, const struct process *process,
+bool oom_history_load(struct oom_history *history, struct recording *recording, const struct process *process,
                       struct error *error);
-void oom_history_deinit(struct oom_history *oom_history);
+void oom_history_deinit(struct oom_history *history);

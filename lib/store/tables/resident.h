@@ -1,26 +1,26 @@
-/* Whose the resident memory is, at each sample: the table `resident`.
+/* Who owns the resident memory at each sample: the table `resident`.
  *
  * It has a series for each of the few dozen largest owners. A point is stored only when a series has changed, so each
- * holds until the next, and one that is all zeros ends the series for the time being. */
+ * point holds until the next. A point that is all zeros ends the series, which may begin again later. */
 #pragma once
 
 #include "store/batch.h"
 #include "store/recording.h"
 
 enum resident_kind {
-    /* The anonymous mappings or the large blocks that one stack has in the named heap, but for those that a pool took.
-     * Blocks have a series only if much of them has been seen not to be resident. */
+    /* The anonymous mappings or the large blocks that one stack has in the named heap, except those that a pool took.
+     * Blocks have a series only if a large part of them was seen not to be resident. */
     RESIDENT_BLOCKS,
     /* What the named heap's allocator or pool keeps beside its live blocks, which `blocks` and `bytes` count. */
     RESIDENT_FREE,
-    /* The part of that which one stack's blocks keep from being given back. */
+    /* The part of that free memory which one stack's blocks keep from being given back to the kernel. */
     RESIDENT_PINNED,
     /* The stacks of the threads that one stack created: those that run, and those that ended and were not joined. */
     RESIDENT_THREADS,
     RESIDENT_ENDED_THREADS,
     /* Shared memory that one stack has mapped. */
     RESIDENT_SHARED,
-    /* Shared memory that it has unmapped, and that still exists. That is no part of RSS. The name says what sort. */
+    /* Shared memory that one stack unmapped, but that still exists. It is no part of RSS. See SEGMENTS_NAMED. */
     RESIDENT_SEGMENTS,
     /* The globals of the named module. */
     RESIDENT_GLOBALS,
@@ -29,7 +29,7 @@ enum resident_kind {
     RESIDENT_KINDS
 };
 
-/* The sorts of RESIDENT_SEGMENTS: with a name in /dev/shm, kept only by a descriptor, or made by shmget. */
+/* The names of RESIDENT_SEGMENTS series: for files in /dev/shm, kept only by a descriptor, or made by shmget. */
 #define SEGMENTS_NAMED "named"
 #define SEGMENTS_OPEN "open"
 #define SEGMENTS_SYSV "sysv"

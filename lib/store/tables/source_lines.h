@@ -5,7 +5,7 @@
 #include "store/batch.h"
 #include "store/recording.h"
 
-/* A process's lines are cleared, and then put again. */
+/* To update a process's lines, clear them and put them all again. */
 void batch_clear_source_lines(struct batch *batch, uint32_t process_id);
 void batch_put_source_line(struct batch *batch, uint32_t process_id, const char *file, uint32_t line,
                            const char *line_text);

@@ -4,7 +4,7 @@
 
 #include "base/map.h"
 #include "store/batch_encoding.h"
-#include "store/format/database.h"
+#include "store/format/sqlite.h"
 
 enum { LEVEL_COUNTER_SETS, LEVEL_BLOCKS, LEVEL_BYTES, LEVEL_RISES, LEVEL_COLUMNS };
 
@@ -28,7 +28,7 @@ void batch_put_period(struct batch *batch, uint32_t process_id, const struct per
 struct visit {
     period_visitor *visitor;
     void *context;
-    struct unpacked_columns page;
+    struct unpacked_columns blob;
     struct period period;
 };
 
@@ -36,46 +36,53 @@ static bool read_period(sqlite3_stmt *row, void *context)
 {
     struct visit *visit = context;
     struct period *period = &visit->period;
-    struct cursor *columns = visit->page.cursors;
+    struct cursor *columns = visit->blob.cursors;
     int64_t earliest_ms = period->end_ms;
 
-    period->start_ms = sqlite3_column_int64(row, 0);
-    period->end_ms = sqlite3_column_int64(row, 1);
+    period->start_ms = column_i64(row, 0);
+    period->end_ms = column_i64(row, 1);
     period->levels.count = 0;
     if (period->start_ms < earliest_ms || period->end_ms <= period->start_ms ||
-        !columns_unpack(&visit->page, column_blob(row, 2), LEVEL_COLUMNS))
+        !columns_unpack(&visit->blob, column_blob(row, 2), LEVEL_COLUMNS))
         return false;
     for (uint64_t next = 0; cursor_left(&columns[LEVEL_COUNTER_SETS]); next++) {
         uint64_t step = cursor_number(&columns[LEVEL_COUNTER_SETS]);
         uint64_t bytes = cursor_number(&columns[LEVEL_BYTES]);
         uint64_t rise = cursor_number(&columns[LEVEL_RISES]);
 
-        if ((next += step >> 1) >= UINT32_MAX || rise > bytes)
+        next += step >> 1;
+        if (next >= UINT32_MAX || rise > bytes)
             return false;
         *VECTOR_ADD(&period->levels) = (struct counter_set_level){
             (uint32_t)next, step & 1, cursor_number(&columns[LEVEL_BLOCKS]), bytes, bytes - rise};
     }
-    return !columns_failed(&visit->page) && visit->visitor(period, visit->context);
+    return !columns_failed(&visit->blob) && visit->visitor(period, visit->context);
+}
+
+static bool visit_periods(const struct database *database, uint32_t process_id, period_visitor *visit, void *context,
+                          struct error *error)
+{
+    static const char sql[] =
+        "SELECT started_ms, ended_ms, data FROM main.levels WHERE process_id = ? ORDER BY started_ms";
+    struct visit state = {.visitor = visit, .context = context};
+    bool read = database_select(database, sql, process_id, read_period, &state, error);
+
+    columns_deinit(&state.blob);
+    period_deinit(&state.period);
+    return read;
 }
 
 bool usage_levels_visit(struct recording *recording, uint32_t process_id, period_visitor *visit, void *context,
                         struct error *error)
 {
-    struct visit state = {.visitor = visit, .context = context};
-    bool read = select_rows(
-        recording, "SELECT started_ms, ended_ms, data FROM main.levels WHERE process_id = ? ORDER BY started_ms",
-        process_id, read_period, &state, error);
-
-    columns_deinit(&state.page);
-    period_deinit(&state.period);
-    return read;
+    return visit_periods(&recording->database, process_id, visit, context, error);
 }
 
 static bool avoid_period(sqlite3_stmt *row, void *context)
 {
     struct period *span = context;
-    int64_t start_ms = sqlite3_column_int64(row, 0);
-    int64_t end_ms = sqlite3_column_int64(row, 1);
+    int64_t start_ms = column_i64(row, 0);
+    int64_t end_ms = column_i64(row, 1);
 
     if (start_ms < span->start_ms && span->start_ms < end_ms)
         span->start_ms = end_ms;
@@ -88,8 +95,9 @@ bool usage_levels_align(struct recording *recording, uint32_t process_id, int64_
                         struct error *error)
 {
     struct period span = {.start_ms = *start_ms, .end_ms = *end_ms};
-    bool read = select_rows(recording, "SELECT started_ms, ended_ms FROM main.levels WHERE process_id = ?", process_id,
-                            avoid_period, &span, error);
+    bool read =
+        database_select(&recording->database, "SELECT started_ms, ended_ms FROM main.levels WHERE process_id = ?",
+                        process_id, avoid_period, &span, error);
 
     *start_ms = MIN(span.start_ms, span.end_ms);
     *end_ms = span.end_ms;
@@ -102,7 +110,7 @@ struct merging {
     int64_t width_ms;
     int64_t latest_ms;
     struct period merged;
-    size_t parts;
+    size_t parts;       /* how many periods `merged` stands for */
     struct map holding; /* the counter sets that held something when `merged` began */
 };
 
@@ -128,6 +136,7 @@ static void merge_levels(struct period *merged, const struct period *later)
     *merged = sum;
 }
 
+/* Stores the merged period, without the counter sets that held nothing both before and after it. */
 static void finish_merged(struct merging *merging)
 {
     struct period *merged = &merging->merged;
@@ -158,19 +167,20 @@ static bool merge_period(const struct period *period, void *context)
     if (period->start_ms == merging->latest_ms ||
         period->start_ms / merging->width_ms != merging->merged.start_ms / merging->width_ms)
         finish_merged(merging);
-    if (!merging->parts++)
+    if (!merging->parts)
         merging->merged.start_ms = period->start_ms;
+    merging->parts++;
     merge_levels(&merging->merged, period);
     return true;
 }
 
-bool usage_levels_coarsen(struct recording *recording, uint32_t process_id, int64_t width_ms, struct batch *batch,
+bool usage_levels_coarsen(const struct database *database, uint32_t process_id, int64_t width_ms, struct batch *batch,
                           struct error *error)
 {
     struct merging merging = {.batch = batch, .process_id = process_id, .width_ms = width_ms};
-    bool read = select_numbers(recording, "SELECT max(started_ms) FROM main.levels WHERE process_id = ?", process_id,
-                               &merging.latest_ms, error) &&
-                usage_levels_visit(recording, process_id, merge_period, &merging, error);
+    bool read = database_select_numbers(database, "SELECT max(started_ms) FROM main.levels WHERE process_id = ?",
+                                        process_id, &merging.latest_ms, error) &&
+                visit_periods(database, process_id, merge_period, &merging, error);
 
     period_deinit(&merging.merged);
     map_deinit(&merging.holding);

@@ -15,7 +15,7 @@ struct append_state {
     uint32_t addresses;
     uint32_t strings;
     uint32_t stacks;
-    struct interner binaries; /* their identities, under their ids */
+    struct interner binaries; /* each binary's identity, interned under the binary's id */
 };
 
-bool append_state_load(struct append_state *append_state, struct sqlite3 *database, struct error *error);
+bool append_state_load(struct append_state *append_state, struct sqlite3 *connection, struct error *error);

@@ -2,48 +2,48 @@
 
 #include <fcntl.h>
 
-#include "store/format/database.h"
-#include "store/format/file.h"
+#include "store/format/sqlite.h"
 
-/* The only row of a table ends where its root page does. */
+/* The only row of a table ends where the table's root page does. */
 static const char locate[] = "SELECT rootpage * page_size - length(CAST(reason AS BLOB)), reason"
                              " FROM last_word, sqlite_master, pragma_page_size WHERE name = 'last_word'";
 
+/* Trusts the offset only if the file has the row's very text there. */
 static bool read_place(sqlite3_stmt *row, void *context)
 {
-    struct last_word *word = context;
-    off_t offset = sqlite3_column_int64(row, 0);
-    struct cursor reason = column_blob(row, 1);
-    char found[LAST_WORD_SIZE];
+    struct failure_reason *reason = context;
+    off_t offset = column_i64(row, 0);
+    struct cursor stored = column_blob(row, 1);
+    char found[FAILURE_REASON_SIZE];
     size_t size = sizeof found;
 
-    if (cursor_left(&reason) != size || pread(word->file, found, size, offset) != (ssize_t)size ||
-        memcmp(found, reason.next, size) != 0)
+    if (cursor_left(&stored) != size || pread(reason->file, found, size, offset) != (ssize_t)size ||
+        memcmp(found, stored.next, size) != 0)
         return true;
     while (size && found[size - 1] == ' ')
         size--;
-    memcpy(word->earlier, found, size);
-    word->offset = offset;
+    memcpy(reason->earlier, found, size);
+    reason->offset = offset;
     return true;
 }
 
-void last_word_init(struct last_word *word, const char *path)
+void failure_reason_init(struct failure_reason *reason, const char *path)
 {
+    struct database database;
     struct error ignored;
-    struct recording recording = {.path = path, .database = file_connect(path, SQLITE_OPEN_READONLY, &ignored)};
 
-    *word = (struct last_word){.file = open(path, O_RDWR | O_CLOEXEC)};
-    if (recording.database)
-        select_rows(&recording, locate, 0, read_place, word, &ignored);
-    sqlite3_close(recording.database);
+    *reason = (struct failure_reason){.file = open(path, O_RDWR | O_CLOEXEC)};
+    if (database_open(&database, path, SQLITE_OPEN_READONLY, &ignored))
+        database_select(&database, locate, 0, read_place, reason, &ignored);
+    sqlite3_close(database.connection);
 }
 
-void last_word_put(const struct last_word *word, const char *reason)
+void failure_reason_put(const struct failure_reason *reason, const char *text)
 {
-    char text[LAST_WORD_SIZE];
+    char padded[FAILURE_REASON_SIZE];
 
-    memset(text, ' ', sizeof text);
-    memcpy(text, reason, strnlen(reason, sizeof text));
-    if (word->offset)
-        (void)!pwrite(word->file, text, sizeof text, word->offset);
+    memset(padded, ' ', sizeof padded);
+    memcpy(padded, text, strnlen(text, sizeof padded));
+    if (reason->offset)
+        (void)!pwrite(reason->file, padded, sizeof padded, reason->offset);
 }

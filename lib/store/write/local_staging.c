@@ -8,7 +8,8 @@
 #include <sys/utsname.h>
 
 #include "store/format/file.h"
-#include "store/write/atomic_file.h"
+#include "store/format/sqlite.h"
+#include "store/write/atomic_recording.h"
 #include "store/write/output_file.h"
 
 static const struct file_system {
@@ -24,7 +25,7 @@ static const struct file_system {
     {"FUSE", 0x65735546, true},    {"9P", 0x1021997, true},
 };
 
-/* NULL for a local one. */
+/* Returns NULL if `path` is on a local file system. */
 static const struct file_system *find_remote_system(const char *path)
 {
     struct statfs status;
@@ -37,7 +38,7 @@ static const struct file_system *find_remote_system(const char *path)
     return NULL;
 }
 
-/* /tmp is often memory, which a job's limit counts, and does not outlast a restart. */
+/* /tmp comes last: it is often in memory, which counts towards a job's limit and is lost at a restart. */
 static const char *find_local_folder(void)
 {
     const char *const folders[] = {getenv("TMPDIR"), "/var/tmp", "/tmp"};
@@ -49,8 +50,8 @@ static const char *find_local_folder(void)
     return NULL;
 }
 
-/* NULL if the file can be written where it is. */
-static const char *find_obstacle(const char *path)
+/* Returns the name of the network file system at `path`, or NULL if a recording can be written there directly. */
+static const char *find_unsafe_system(const char *path)
 {
     const struct file_system *system = find_remote_system(path);
 
@@ -59,7 +60,7 @@ static const char *find_obstacle(const char *path)
 
 bool local_staging_check_reopening(const char *path, struct error *error)
 {
-    const char *system = find_obstacle(path);
+    const char *system = find_unsafe_system(path);
 
     return !system || error_set(error,
                                 "%s is on a network file system (%s), where it cannot be added to safely; choose a new "
@@ -67,7 +68,7 @@ bool local_staging_check_reopening(const char *path, struct error *error)
                                 path, system);
 }
 
-/* The link shows the host's name to someone who meets it on another. */
+/* The folder is named after the host, so that the link tells a user on another machine where the recording is. */
 static bool make_folder(struct local_staging *staging, const char *system, struct error *error)
 {
     const char *parent = find_local_folder();
@@ -92,7 +93,7 @@ static bool make_link(const struct local_staging *staging, const char *system, s
     if (symlink(staging->path, staging->destination) == 0)
         return true;
     if (errno == EEXIST)
-        return destination_report_existing(staging->destination, error);
+        return output_file_report_existing(staging->destination, error);
     return error_set(error,
                      "cannot create %s, which is on a network file system (%s) and so begins as a link: %s; choose a "
                      "local file with -o, and copy it afterwards",
@@ -109,12 +110,12 @@ struct store_writer *local_staging_create_writer(struct local_staging *staging, 
                                                  struct error *error)
 {
     AUTO_FREE char *copy = text_copy(path);
-    const char *system = find_obstacle(dirname(copy));
+    const char *system = find_unsafe_system(dirname(copy));
 
     staging->destination = path;
     if (!system)
         return store_writer_create(path, replace, error);
-    if (!destination_check(path, replace, error) || !make_folder(staging, system, error))
+    if (!output_file_check(path, replace, error) || !make_folder(staging, system, error))
         return NULL;
     struct store_writer *writer = store_writer_create(staging->path, false, error);
     if (writer && replace)
@@ -127,7 +128,7 @@ struct store_writer *local_staging_create_writer(struct local_staging *staging, 
     return NULL;
 }
 
-/* Another machine's memtrackd, told --force, cannot know that the name is in use. */
+/* A memtrackd on another machine may have replaced the link under --force, since it cannot see our lock. */
 static bool check_link(const struct local_staging *staging, struct error *error)
 {
     char target[PATH_MAX] = "";
@@ -138,30 +139,31 @@ static bool check_link(const struct local_staging *staging, struct error *error)
            error_set(error, "%s was replaced by another file while it was being recorded", staging->destination);
 }
 
-/* Through SQLite, since a reader that is still connected keeps part of the recording in the log. */
-static bool copy_pages(const struct local_staging *staging, struct draft *draft, struct error *error)
+/* Copies through SQLite, since a reader that is still connected keeps part of the recording in the log. */
+static bool copy_database(const struct local_staging *staging, const struct database *copy, struct error *error)
 {
-    sqlite3 *local = file_connect(staging->path, SQLITE_OPEN_READONLY, error);
+    struct database local;
 
-    if (!local)
+    if (!database_open(&local, staging->path, SQLITE_OPEN_READONLY, error))
         return false;
-    sqlite3_backup *backup = sqlite3_backup_init(draft->database, "main", local, "main");
+    sqlite3_backup *backup = sqlite3_backup_init(copy->connection, "main", local.connection, "main");
     bool copied = backup && sqlite3_backup_step(backup, -1) == SQLITE_DONE;
     sqlite3_backup_finish(backup);
-    sqlite3_close(local);
+    sqlite3_close(local.connection);
+    if (!copied)
+        return database_report_write_failure(copy, error);
     /* The copy is in WAL mode if the original is, and SQLite notices that only when it reads. */
-    return (copied || draft_report_failure(draft, error)) &&
-           draft_execute(draft, "SELECT count(*) FROM recording; PRAGMA journal_mode = OFF", error);
+    return database_execute(copy, "SELECT count(*) FROM recording; PRAGMA journal_mode = OFF", error);
 }
 
 bool local_staging_deliver(const struct local_staging *staging, struct error *error)
 {
-    CLEANUP(draft_deinit) struct draft draft = {0};
+    CLEANUP(atomic_recording_deinit) struct atomic_recording copy = {0};
 
     if (!staging->path)
         return true;
-    if (!draft_begin(&draft, staging->destination, error) || !copy_pages(staging, &draft, error) ||
-        !check_link(staging, error) || !draft_publish(&draft, error))
+    if (!atomic_recording_begin(&copy, staging->destination, error) || !copy_database(staging, &copy.database, error) ||
+        !check_link(staging, error) || !atomic_recording_publish(&copy, error))
         return error_prefix(error, "the recording stays in %s on this machine, so copy it from there: ", staging->path);
     remove_local_files(staging);
     return true;

@@ -12,13 +12,13 @@ struct local_staging {
     char *path; /* where the recording is made; NULL if that is the destination itself */
 };
 
-/* As store writer create does. `staging` starts as zeros. */
+/* Like store_writer_create, but stages the recording if `path` needs that. `staging` starts as zeros. */
 struct store_writer *local_staging_create_writer(struct local_staging *staging, const char *path, bool replace,
                                                  struct error *error);
-/* Fails if an existing file is where it cannot be added to. */
+/* Fails if an existing recording is on a network file system, where it cannot be added to. */
 bool local_staging_check_reopening(const char *path, struct error *error);
 
-/* These two do nothing without a `path`. Call them once the writer is closed. After a failure, the recording stays
- * where it was made. */
+/* Once the writer is closed, call one of these to copy the recording to its destination, or to remove it. They do
+ * nothing if it was not staged. After a failure, the recording stays where it was made. */
 bool local_staging_deliver(const struct local_staging *staging, struct error *error);
 void local_staging_discard(const struct local_staging *staging);

@@ -4,15 +4,13 @@
 
 #include "base/memory.h"
 #include "store/format/file.h"
-#include "store/format/schema.h"
-#include "store/model.h"
 
-bool destination_report_existing(const char *path, struct error *error)
+bool output_file_report_existing(const char *path, struct error *error)
 {
     return error_set(error, "%s already exists; choose another file with -o, or replace it with --force", path);
 }
 
-bool destination_check(const char *path, bool replace, struct error *error)
+bool output_file_check(const char *path, bool replace, struct error *error)
 {
     struct stat status;
     bool being_written = false;
@@ -22,12 +20,12 @@ bool destination_check(const char *path, bool replace, struct error *error)
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
         return error_set(error, "%s is not a regular file; choose another file with -o", path);
     if (!replace)
-        return destination_report_existing(path, error);
+        return output_file_report_existing(path, error);
     file_inspect(path, &being_written, error);
     return !being_written || error_set(error, "%s is being written by a memtrackd; choose another file with -o", path);
 }
 
-void destination_remove_companions(const char *path)
+void output_file_remove_companions(const char *path)
 {
     static const char *const suffixes[] = {"-wal", "-shm", "-journal"};
 
@@ -36,19 +34,4 @@ void destination_remove_companions(const char *path)
 
         unlink(companion);
     }
-}
-
-int destination_lay_out(sqlite3 *database)
-{
-    AUTO_FREE char *opening = text_format("PRAGMA synchronous = OFF; PRAGMA page_size = 16384;"
-                                          "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = MEMORY; BEGIN;"
-                                          "PRAGMA application_id = %d; PRAGMA user_version = %d",
-                                          STORE_APPLICATION_ID, STORE_FORMAT);
-    int result = sqlite3_exec(database, opening, NULL, NULL, NULL);
-
-    for (const char *const *table = schema_tables; *table && result == SQLITE_OK; table++)
-        result = sqlite3_exec(database, *table, NULL, NULL, NULL);
-    if (result == SQLITE_OK)
-        result = schema_create_later_tables(database);
-    return result == SQLITE_OK ? sqlite3_exec(database, "COMMIT", NULL, NULL, NULL) : result;
 }

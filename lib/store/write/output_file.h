@@ -1,15 +1,12 @@
-/* The file that a new recording is about to become. */
+/* Checks and clears the path at which a new recording is about to be made. */
 #pragma once
 
 #include "base/error.h"
-#include "store/format/sqlite.h"
 
-/* Fails if something is there, unless `replace` is set and it is a file that no daemon is writing, or a link to
+/* Fails if something is at `path`, unless `replace` is set and it is a file that no daemon is writing, or a link to
  * nothing. */
-bool destination_check(const char *path, bool replace, struct error *error);
-/* Returns false. */
-bool destination_report_existing(const char *path, struct error *error);
-/* Removes SQLite's files beside it. An old log would be replayed into the new file. */
-void destination_remove_companions(const char *path);
-/* Gives an empty database the header and the tables of a recording. Returns a SQLite result code. */
-int destination_lay_out(sqlite3 *database);
+bool output_file_check(const char *path, bool replace, struct error *error);
+/* Reports that `path` already exists. Returns false. */
+bool output_file_report_existing(const char *path, struct error *error);
+/* Removes SQLite's -wal, -shm and -journal files beside `path`. SQLite would apply an old log to the new file. */
+void output_file_remove_companions(const char *path);

@@ -7,30 +7,26 @@
 
 #include "store/cap/committer.h"
 #include "store/format/file.h"
+#include "store/format/sqlite.h"
 #include "store/write/output_file.h"
 
 enum { CLOSE_ATTEMPTS = 100, CLOSE_PAUSE_MS = 20, LOCK_ATTEMPTS = 20, LOCK_PAUSE_MS = 5 };
-/* Large pages are faster, but an empty table takes one. */
-enum { SMALL_PAGE = 4096, LARGE_PAGES_FROM = 64 << 20 };
+/* Large SQLite pages are faster, but even an empty table takes one. So a file with a cap below this gets small ones. */
+enum { LARGE_PAGES_FROM = 64 << 20 };
 
 struct store_writer {
     char *path;
-    int lock; /* holds the flock; closed after the connection (see file.h) */
-    sqlite3 *database;
-    struct applier applier;
-    struct committer committer; /* used once it has a cap */
+    int lock; /* holds the flock; closed after the connection (see format/file.h) */
+    struct database database;
+    struct batch_executor executor; /* has no database until the writer is ready to write */
+    struct committer committer;     /* used only if there is a size cap */
     bool is_new;
 };
-
-static bool execute(struct store_writer *writer, const char *sql, struct error *error)
-{
-    return file_execute(writer->database, writer->path, sql, error);
-}
 
 void store_writer_remove_file(const char *path)
 {
     unlink(path);
-    destination_remove_companions(path);
+    output_file_remove_companions(path);
 }
 
 /* Fails only if another daemon holds the lock: a reader takes it for just a moment, and some file systems have none. */
@@ -63,39 +59,32 @@ static bool create_file(struct store_writer *writer, struct error *error)
 {
     writer->lock = open(writer->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, FILE_PRIVATE_MODE);
     if (writer->lock < 0 && errno == EEXIST)
-        return destination_report_existing(writer->path, error);
+        return output_file_report_existing(writer->path, error);
     if (writer->lock < 0)
         return error_set(error, "cannot create %s: %s; choose another place with -o", writer->path, strerror(errno));
-    destination_remove_companions(writer->path);
+    output_file_remove_companions(writer->path);
     return take_lock(writer->lock, writer->path, error);
-}
-
-/* The schema goes into the main file, not the log, so that a copy made without the log still opens. */
-static bool create_schema(struct store_writer *writer, struct error *error)
-{
-    return destination_lay_out(writer->database) == SQLITE_OK ||
-           file_report_write_failure(writer->database, writer->path, error);
 }
 
 static bool prepare_to_write(struct store_writer *writer, struct error *error)
 {
-    writer->applier.database = writer->database;
-    return execute(writer,
-                   "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = OFF;"
-                   "PRAGMA journal_size_limit = 16777216; PRAGMA cache_size = -16384; PRAGMA wal_autocheckpoint = 128",
-                   error);
+    writer->executor.database = writer->database;
+    return database_execute(
+        &writer->database,
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = OFF;"
+        "PRAGMA journal_size_limit = 16777216; PRAGMA cache_size = -16384; PRAGMA wal_autocheckpoint = 128",
+        error);
 }
 
 struct store_writer *store_writer_create(const char *path, bool replace, struct error *error)
 {
     struct store_writer *writer = memory_allocate(1, sizeof *writer);
 
-    writer->path = text_copy(path);
-    writer->lock = -1;
-    writer->is_new = true;
+    *writer = (struct store_writer){.path = text_copy(path), .lock = -1, .is_new = true};
+    /* The schema is created before WAL mode begins, so that a copy made without the log still opens. */
     if ((!replace || remove_existing(path, error)) && create_file(writer, error) &&
-        (writer->database = file_connect(path, SQLITE_OPEN_READWRITE, error)) && create_schema(writer, error) &&
-        prepare_to_write(writer, error))
+        database_open(&writer->database, writer->path, SQLITE_OPEN_READWRITE, error) &&
+        schema_create(&writer->database, error) && prepare_to_write(writer, error))
         return writer;
     bool created = writer->lock >= 0;
     store_writer_close(writer);
@@ -104,39 +93,42 @@ struct store_writer *store_writer_create(const char *path, bool replace, struct 
     return NULL;
 }
 
+static bool open_existing(struct store_writer *writer, struct error *error)
+{
+    bool being_written = false;
+
+    if (!file_inspect(writer->path, &being_written, error))
+        return false;
+    writer->lock = open(writer->path, O_RDWR | O_CLOEXEC);
+    if (writer->lock < 0)
+        return error_set(error, "cannot add to %s: %s; choose another file with -o", writer->path, strerror(errno));
+    return take_lock(writer->lock, writer->path, error) &&
+           database_open(&writer->database, writer->path, SQLITE_OPEN_READWRITE, error);
+}
+
 struct store_writer *store_writer_reopen(const char *path, struct append_state *append_state, struct error *error)
 {
     struct store_writer *writer = memory_allocate(1, sizeof *writer);
-    bool being_written = false;
 
-    writer->path = text_copy(path);
-    writer->lock = -1;
-    if (file_inspect(path, &being_written, error) &&
-        ((writer->lock = open(path, O_RDWR | O_CLOEXEC)) >= 0 ||
-         error_set(error, "cannot add to %s: %s; choose another file with -o", path, strerror(errno))) &&
-        take_lock(writer->lock, path, error) && (writer->database = file_connect(path, SQLITE_OPEN_READWRITE, error)) &&
-        append_state_load(append_state, writer->database, error) && prepare_to_write(writer, error) &&
-        (schema_create_later_tables(writer->database) == SQLITE_OK ||
-         file_report_write_failure(writer->database, path, error)) &&
-        (append_state->finished || execute(writer, schema_after_crash, error)))
+    *writer = (struct store_writer){.path = text_copy(path), .lock = -1};
+    if (open_existing(writer, error) && append_state_load(append_state, writer->database.connection, error) &&
+        prepare_to_write(writer, error) && schema_create_optional_tables(&writer->database, error) &&
+        (append_state->finished || database_execute(&writer->database, schema_close_abandoned, error)))
         return writer;
     store_writer_close(writer);
     return NULL;
 }
 
-/* The size of pages can change only outside WAL mode. If a reader prevents that, they stay as they are. */
-static bool shrink_pages(struct store_writer *writer, int page_size, struct error *error)
-{
-    AUTO_FREE char *sql = text_format("PRAGMA journal_mode = MEMORY; PRAGMA page_size = %d; VACUUM", page_size);
-
-    sqlite3_exec(writer->database, sql, NULL, NULL, NULL);
-    return prepare_to_write(writer, error);
-}
-
 bool store_writer_limit(struct store_writer *writer, uint64_t bytes, struct error *error)
 {
-    return (!writer->is_new || bytes >= LARGE_PAGES_FROM || shrink_pages(writer, SMALL_PAGE, error)) &&
-           cap_init(&writer->committer.cap, bytes, writer->path, &writer->applier, error);
+    if (writer->is_new && bytes < LARGE_PAGES_FROM) {
+        /* The size of pages can change only outside WAL mode. If a reader prevents that, they stay as they are. */
+        sqlite3_exec(writer->database.connection, "PRAGMA journal_mode = MEMORY; PRAGMA page_size = 4096; VACUUM", NULL,
+                     NULL, NULL);
+        if (!prepare_to_write(writer, error))
+            return false;
+    }
+    return size_cap_init(&writer->committer.cap, bytes, &writer->executor, error);
 }
 
 bool store_writer_apply(struct store_writer *writer, const struct batch *batch, struct error *error)
@@ -145,17 +137,17 @@ bool store_writer_apply(struct store_writer *writer, const struct batch *batch, 
         return true;
     if (writer->committer.cap.bytes)
         return committer_apply(&writer->committer, batch, error);
-    return (!sqlite3_get_autocommit(writer->database) || execute(writer, "BEGIN", error)) &&
-           (applier_apply(&writer->applier, batch) == SQLITE_OK ||
-            file_report_write_failure(writer->database, writer->path, error));
+    return database_begin(&writer->database, error) && batch_executor_run(&writer->executor, batch, error);
 }
 
-static bool commit(struct store_writer *writer, bool insists, struct error *error)
+static bool commit(struct store_writer *writer, bool cannot_wait, struct error *error)
 {
     if (writer->committer.cap.bytes)
-        return committer_commit(&writer->committer, insists, error);
-    return sqlite3_get_autocommit(writer->database) ||
-           (execute(writer, schema_stamp, error) && execute(writer, "COMMIT", error));
+        return committer_commit(&writer->committer, cannot_wait, error);
+    if (sqlite3_get_autocommit(writer->database.connection))
+        return true;
+    return database_execute(&writer->database, schema_stamp_commit, error) &&
+           database_execute(&writer->database, "COMMIT", error);
 }
 
 bool store_writer_commit(struct store_writer *writer, struct error *error)
@@ -180,7 +172,7 @@ bool store_writer_sheds_events(const struct store_writer *writer)
 
 bool store_writer_coarsen(struct store_writer *writer, uint32_t process_id, struct error *error)
 {
-    return !writer->committer.cap.bytes || cap_coarsen(&writer->committer.cap, process_id, error) != ROOM_FAILED;
+    return !writer->committer.cap.bytes || size_cap_coarsen(&writer->committer.cap, process_id, error) != ROOM_FAILED;
 }
 
 /* A file in WAL mode cannot be read from a read-only folder. The switch fails while any reader is connected. */
@@ -188,7 +180,7 @@ static void leave_wal_mode(sqlite3 *database)
 {
     sqlite3_exec(database, "ROLLBACK", NULL, NULL, NULL);
     sqlite3_busy_timeout(database, 0);
-    /* The checkpoint is synced; the switch then changes one header, and needs no journal. */
+    /* Going without a journal is safe: SQLite syncs a checkpoint first, and the switch then changes only the header. */
     for (int attempt = 0; attempt < CLOSE_ATTEMPTS; attempt++) {
         if (sqlite3_exec(database, "PRAGMA journal_mode = OFF", NULL, NULL, NULL) != SQLITE_BUSY)
             return;
@@ -200,10 +192,10 @@ static void leave_wal_mode(sqlite3 *database)
 void store_writer_close(struct store_writer *writer)
 {
     committer_deinit(&writer->committer);
-    applier_deinit(&writer->applier);
-    if (writer->applier.database)
-        leave_wal_mode(writer->database);
-    sqlite3_close(writer->database);
+    batch_executor_deinit(&writer->executor);
+    if (writer->executor.database.connection)
+        leave_wal_mode(writer->database.connection);
+    sqlite3_close(writer->database.connection);
     cleanup_close(&writer->lock);
     free(writer->path);
     free(writer);

@@ -12,18 +12,18 @@ struct store_writer *store_writer_create(const char *path, bool replace, struct 
 
 /* Opens a recording to add to it. `append_state` starts as zeros. */
 struct store_writer *store_writer_reopen(const char *path, struct append_state *append_state, struct error *error);
-/* Keeps the file and its log within `bytes` from now on; see cap.h and committer.h. Call it before any other. */
+/* Keeps the file and its log within `bytes` from now on; see cap/size_cap.h. Call it before the first batch. */
 bool store_writer_limit(struct store_writer *writer, uint64_t bytes, struct error *error);
 
 /* Readers see a batch only after the next commit. After a failure, the file keeps what was last committed. */
 bool store_writer_apply(struct store_writer *writer, const struct batch *batch, struct error *error);
 bool store_writer_commit(struct store_writer *writer, struct error *error);
-/* The same, but it does not put the commit off if a reader is in the way. */
+/* Like store_writer_commit, but does not put the commit off if a reader is in the way. */
 bool store_writer_commit_now(struct store_writer *writer, struct error *error);
-/* Whether commits are put off, and whether for so long that events are dropped. */
+/* Whether commits are being put off, and whether that has lasted so long that events are dropped. */
 bool store_writer_is_behind(const struct store_writer *writer);
 bool store_writer_sheds_events(const struct store_writer *writer);
-/* Follows a commit. Keeps the number of a process's samples over time within bounds. */
+/* Thins out a process's old samples, to keep their number within bounds. Call it right after a commit. */
 bool store_writer_coarsen(struct store_writer *writer, uint32_t process_id, struct error *error);
 
 /* Drops what is not committed, and leaves one self-contained file unless a reader keeps its connection open. */

@@ -58,7 +58,7 @@ static void check_events(struct recording *recording, uint32_t id, const struct 
     struct error error;
     struct event event;
     CLEANUP(cleanup_event_reader)
-    struct event_reader *reader = event_reader_create(recording, &recording->processes.items[id - 1], 0, 0, &error);
+    struct event_reader *reader = event_reader_create(recording, &recording->processes.items[id - 1], 0, &error);
 
     VECTOR_EACH (fate, &model->fates) {
         if (fate->freed_event < dropped.events)
@@ -71,7 +71,7 @@ static void check_events(struct recording *recording, uint32_t id, const struct 
     }
 }
 
-/* The oldest of them are as they were. */
+/* The oldest blocks that are left have the same figures as before any events were dropped. */
 static void check_blocks(struct recording *recording, const struct sample_process *made, const struct model *model)
 {
     struct error error;
@@ -83,8 +83,7 @@ static void check_blocks(struct recording *recording, const struct sample_proces
     assert_false(dropped.lost_live);
     check_events(recording, made->row.id, model, dropped);
     CLEANUP(cleanup_block_reader)
-    struct block_reader *reader =
-        block_reader_create(recording, &recording->processes.items[made->row.id - 1], 0, &error);
+    struct block_reader *reader = block_reader_create(recording, &recording->processes.items[made->row.id - 1], &error);
     for (size_t number = 0, checked = 0; number < model->fates.count && checked < CHECKED_BLOCKS; number++) {
         const struct fate *fate = &model->fates.items[number];
 

@@ -1,6 +1,5 @@
 #include "store/events/block_reader.h"
 #include "store/format/sqlite.h"
-#include "store/pages.h"
 #include "store/stacks.h"
 #include "tests/unit/base/unit.h"
 #include "tests/unit/store/sample.h"
@@ -16,7 +15,7 @@ static bool read_everything(sqlite3 *database, struct error *error)
     if (!recording || !stack_table_load(&table, recording, error))
         return false;
     CLEANUP(cleanup_block_reader)
-    struct block_reader *reader = block_reader_create(recording, recording->processes.items, 0, error);
+    struct block_reader *reader = block_reader_create(recording, recording->processes.items, error);
     while (reader && (result = block_reader_next(reader, &block, error)) == READ_ITEM)
         continue;
     return result == READ_END;
@@ -92,13 +91,26 @@ TEST(rows_that_disagree_are_reported)
     assert_int_equal(sqlite3_close(database), SQLITE_OK);
 }
 
+/* The recording has one stack, whose id is 1. */
+static void check_bad_caller(struct sample *sample, uint32_t caller)
+{
+    CLEANUP(stack_table_deinit) struct stack_table table = {0};
+    struct error error;
+
+    sample_call(sample, caller, 0, "main", 1);
+    CLEANUP(cleanup_recording) struct recording *recording = sample_open(sample);
+    assert_false(stack_table_load(&table, recording, &error));
+    assert_contains(error.message, "damaged");
+}
+
 TEST(a_stack_cannot_be_its_own_caller)
 {
-    struct unpacked_columns page = {.cursors = {cursor_over("\0\6", 2), cursor_over("\1\1", 2)}};
-    struct stack_node node;
+    check_bad_caller(*state, 1);
+}
 
-    assert_false(stack_page_next(&page, 5, &node));
-    assert_false(stack_page_next(&page, 5, &node));
+TEST(a_caller_cannot_come_after_its_stack)
+{
+    check_bad_caller(*state, 2);
 }
 
 int main(void)
@@ -107,6 +119,7 @@ int main(void)
         SAMPLE_TEST(damaged_blobs_are_reported),
         SAMPLE_TEST(rows_that_disagree_are_reported),
         SAMPLE_TEST(a_stack_cannot_be_its_own_caller),
+        SAMPLE_TEST(a_caller_cannot_come_after_its_stack),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -27,10 +27,10 @@ TEST(frames_come_back_innermost_first)
     assert_null(frames[3].module);
 }
 
-/* The build makes BLOCKS_PER_WINDOW small, so these blocks span many windows as well as many chunks. */
+/* The build makes BLOCKS_PER_PASS small, so these blocks span many passes as well as many chunks. */
 TEST(each_block_comes_back_with_its_fate)
 {
-    enum { BLOCKS = 200, LIFETIME = 31, FIRST_MS = 45, SIZE = 4096, TRIMMED = 100 };
+    enum { BLOCKS = 200, LIFETIME = 31, SIZE = 4096, TRIMMED = 100 };
     struct sample *sample = *state;
     struct error error;
     struct block block;
@@ -47,8 +47,8 @@ TEST(each_block_comes_back_with_its_fate)
     }
     CLEANUP(cleanup_recording) struct recording *recording = sample_open(sample);
     CLEANUP(cleanup_block_reader)
-    struct block_reader *reader = block_reader_create(recording, recording->processes.items, FIRST_MS, &error);
-    for (int64_t number = FIRST_MS; number < BLOCKS; number++) {
+    struct block_reader *reader = block_reader_create(recording, recording->processes.items, &error);
+    for (int64_t number = 0; number < BLOCKS; number++) {
         assert_int_equal(block_reader_next(reader, &block, &error), READ_ITEM);
         assert_int_equal(block.number, number);
         assert_int_equal(block.address, SAMPLE_ADDRESS(number));

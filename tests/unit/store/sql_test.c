@@ -1,6 +1,6 @@
 #include "base/text.h"
 #include "store/sql/query.h"
-#include "store/sql/tables.h"
+#include "store/sql/virtual_table.h"
 #include "tests/unit/base/unit.h"
 #include "tests/unit/store/sample.h"
 
@@ -150,7 +150,7 @@ TEST(a_connection_sees_what_is_committed_later)
     fill(sample);
     sample_commit(sample);
     assert_int_equal(sqlite3_open(sample->path, &database), SQLITE_OK);
-    assert_int_equal(tables_register(database, NULL, NULL), SQLITE_OK);
+    assert_int_equal(virtual_tables_register(database, NULL, NULL), SQLITE_OK);
     assert_int_equal(sqlite3_prepare_v2(database, sql, -1, &statement, NULL), SQLITE_OK);
     assert_int_equal(count_frames(statement), 10);
     sample_allocate(sample, HEAP_MALLOC, sample_call(sample, 1, 1, "later", 0), 1);

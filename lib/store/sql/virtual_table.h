@@ -1,8 +1,16 @@
-/* What the virtual tables share. */
+/* The virtual tables that unpack a recording's blobs: allocations, live_blocks and stack_frames. They are eponymous,
+ * so nothing about them is written in the file. Users need only virtual_tables_register; the rest is what the three
+ * implementations share. */
 #pragma once
 
+#include "store/format/sqlite.h"
 #include "store/sql/snapshot.h"
-#include "store/sql/tables.h"
+
+/* Is told, as a statement is prepared, what the answer will lack because events were dropped. It may be NULL. */
+typedef void table_listener(void *context, const char *message);
+
+/* Returns a SQLite result code. */
+int virtual_tables_register(sqlite3 *database, table_listener *listener, void *context);
 
 struct table_kind {
     const char *name;
@@ -38,7 +46,7 @@ int table_close(sqlite3_vtab_cursor *cursor);
 int table_ended(sqlite3_vtab_cursor *cursor);
 int table_fail(sqlite3_vtab *table, const struct error *error);
 
-/* The methods of a table whose file defines the seven functions that are not declared here. */
+/* The methods of a table. Its own file defines the seven functions that are not declared above. */
 #define TABLE_MODULE                                                                                                \
     {                                                                                                               \
         .xConnect = table_connect, .xBestIndex = plan_query, .xDisconnect = table_disconnect, .xOpen = open_cursor, \
@@ -49,10 +57,10 @@ int table_fail(sqlite3_vtab *table, const struct error *error);
 /* Tells the listener if a set lacks blocks whose events were dropped. */
 void table_check_dropped(const sqlite3_vtab *table, enum block_set set);
 
-/* About how many blocks there are, for planning. At least 1. */
+/* Estimates how many blocks a set has, for planning. The result is at least 1. */
 double table_count_blocks(const sqlite3_vtab *table, enum block_set set);
 
 /* Makes a usable `column = value` the plan's next argument, if the query has one. SQLite will not check it again. */
 bool table_plan_equality(sqlite3_index_info *plan, int column, int *argument_count);
-/* The id that equals `value`, or one that nothing has. */
+/* Returns the id that equals `value`, or else a number that is no id. */
 int64_t table_read_id(sqlite3_value *value);

@@ -1,17 +1,19 @@
-#include "store/sql/tables.h"
+#include "store/sql/virtual_table.h"
 
-#include "store/sql/table.h"
+#include <sys/param.h>
+
 #include "store/tables/dropped_events.h"
 
 enum { NO_SUCH_ID = -1 };
 
 static const struct table_kind *const kinds[] = {&allocations_table, &live_blocks_table, &stack_frames_table};
 
+/* What the tables of one SQLite connection share. */
 struct connection {
     struct snapshot *snapshot;
     table_listener *listener;
     void *context;
-    char *told;
+    char *told;        /* the latest message, so that the listener does not get it twice */
     size_t references; /* one for each kind of table */
 };
 
@@ -19,14 +21,15 @@ static void release_connection(void *context)
 {
     struct connection *connection = context;
 
-    if (--connection->references)
+    connection->references--;
+    if (connection->references)
         return;
     snapshot_release(connection->snapshot);
     free(connection->told);
     free(connection);
 }
 
-int tables_register(sqlite3 *database, table_listener *listener, void *context)
+int virtual_tables_register(sqlite3 *database, table_listener *listener, void *context)
 {
     struct connection *connection = memory_allocate(1, sizeof *connection);
     int result = SQLITE_OK;
@@ -102,7 +105,7 @@ void table_check_dropped(const sqlite3_vtab *base, enum block_set set)
 {
     const struct table *table = (const struct table *)base;
     struct connection *connection = table->connection;
-    AUTO_FREE char *message = dropped_events_describe(table->database, set == ONLY_LIVE_BLOCKS);
+    AUTO_FREE char *message = dropped_events_describe(&(struct database){table->database, ""}, set == ONLY_LIVE_BLOCKS);
 
     if (!message || !connection->listener || (connection->told && strcmp(message, connection->told) == 0))
         return;
@@ -120,7 +123,7 @@ double table_count_blocks(const sqlite3_vtab *table, enum block_set set)
         sqlite3_step(totals) != SQLITE_ROW)
         return 1;
     double count = sqlite3_column_double(totals, set == ONLY_LIVE_BLOCKS);
-    return count < 1 ? 1 : count < UINT32_MAX ? count : UINT32_MAX;
+    return MIN(MAX(count, 1), UINT32_MAX);
 }
 
 bool table_plan_equality(sqlite3_index_info *plan, int column, int *argument_count)
