@@ -13,6 +13,7 @@
 #include "tracer/x86_64/cpu.h"
 #include "tracer/x86_64/frames.h"
 #include "tracer/x86_64/patch_entry.h"
+#include "wire/x86_64/stub.h"
 #elif defined(__aarch64__)
 #include "tracer/aarch64/cpu.h"
 #else

@@ -17,7 +17,6 @@ tracer_common_sources = \
 	lib/tracer/hooks/jemalloc_statistics.c lib/tracer/hooks/jemalloc_statistics.h \
 	lib/tracer/hooks/loader_watch.c lib/tracer/hooks/loader_watch.h \
 	lib/tracer/hooks/public_api.c lib/tracer/hooks/public_api.h \
-	lib/tracer/hooks/shared_memory.c lib/tracer/hooks/shared_memory.h \
 	lib/tracer/lifecycle/forks.c lib/tracer/lifecycle/forks.h \
 	lib/tracer/lifecycle/session_control.c lib/tracer/lifecycle/session_control.h \
 	lib/tracer/lifecycle/thread_parking.c lib/tracer/lifecycle/thread_parking.h \
@@ -67,8 +66,7 @@ tracer_fast_unwind_sources = $(tracer_python_sources) \
 	lib/tracer/unwind/private_library.c lib/tracer/unwind/private_library.h \
 	lib/tracer/unwind/private_libunwind.c lib/tracer/unwind/private_libunwind.h \
 	lib/tracer/unwind/readable_stack.c lib/tracer/unwind/readable_stack.h \
-	lib/tracer/unwind/rule_cache.c lib/tracer/unwind/rule_cache.h \
-	lib/tracer/unwind/self_check.c lib/tracer/unwind/self_check.h
+	lib/tracer/unwind/rule_cache.c lib/tracer/unwind/rule_cache.h
 
 tracer_patch_sources = \
 	lib/tracer/entry/patched_call.c \

@@ -1,4 +1,5 @@
-/* A session is the recording of one process image: from its start or its fork, until it ends or tracing stops. */
+/* The state that every part of the tracer reads. A session is the recording of one process image, from its start, fork
+ * or attach until it ends or tracing stops. lifecycle/session_control.h begins and stops it. */
 #pragma once
 
 #include <sys/un.h>
@@ -17,16 +18,16 @@ struct session {
     _Atomic uint32_t pauses; /* calls of memtrack_pause that no memtrack_resume has undone */
     bool follows_children;
     int32_t pid;
-    int32_t rank; /* a forked child keeps it */
+    int32_t rank; /* in a parallel job; a forked child keeps its parent's */
     uint64_t token;
-    /* A record with a later stamp makes its thread flush the stream, or see whether the daemon is still there. */
+    /* A record with a later stamp makes its thread flush the stream, or check that the daemon is still there. */
     _Atomic uint64_t flush_stamp;
     struct sockaddr_un address;
     enum wire_python python;
     char hooks[WIRE_HOOKS_SIZE];
     bool scans_at_exit;
     bool checks;
-    bool has_own_blocks; /* the loader has allocated for libunwind, unrecorded, and it or libc may free that */
+    bool has_own_blocks; /* the loader has made unrecorded blocks for libunwind, which it or libc may free */
     bool was_forked;
     bool attached;        /* the tracer was injected into this process or an ancestor, and not preloaded */
     bool exit_is_patched; /* libc's own calls of _exit reach the tracer */
@@ -35,6 +36,7 @@ struct session {
 
 extern HIDDEN struct session session;
 
+/* Each session has its own generation number, by which a thread tells that its state is out of date. */
 ALWAYS_INLINE uint32_t session_generation(void)
 {
     return atomic_load_explicit(&wiped_page->generation, memory_order_acquire);

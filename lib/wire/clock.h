@@ -1,7 +1,8 @@
 /* Stamps put the records of all threads in one order, and say when each was made.
  *
- * The tracer stamps a release before the real call, and an allocation after it. The daemon reads the horizon, then the
- * rings' heads, and merges the records stamped up to the horizon: whatever they depend on is then visible. */
+ * The tracer stamps a release before the real call, and an allocation after it. The daemon reads the clock, which gives
+ * the horizon, and then the rings' heads. It merges the records up to the horizon: all that they depend on is
+ * visible. */
 #pragma once
 
 #include <time.h>

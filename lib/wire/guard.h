@@ -1,4 +1,5 @@
-/* What --check puts around a block. The tracer looks at it when the block is freed, and the daemon at a scan. */
+/* The guard that --check puts around a block. The tracer checks it when the block is freed, and the daemon at a
+ * scan. */
 #pragma once
 
 #include <stdbool.h>
@@ -12,18 +13,18 @@ enum wire_damage {
     WIRE_DAMAGE_BEFORE,
     WIRE_DAMAGE_AFTER,
     WIRE_DAMAGE_FREED,
-    WIRE_DAMAGE_HEADER, /* or it is no block at all */
+    WIRE_DAMAGE_HEADER, /* or the pointer is not a block at all */
     WIRE_DAMAGES,
 };
 
 /* This lies just before the block, and another red zone just after it. */
 struct wire_guard {
     uint64_t size;
-    uint64_t offset; /* of the block in what malloc returned */
+    uint64_t offset; /* of the block, from the start of what glibc returned */
     uint64_t tag;    /* inverted once the block is freed */
     struct wire_front {
         uint8_t red[WIRE_RED_ZONE];
-        uint64_t chunk_size; /* as for a mapped chunk, so that glibc's free refuses the block and harms nothing */
+        uint64_t chunk_size; /* imitates a mapped chunk, so that glibc's free refuses the block harmlessly */
     } front;
 };
 
@@ -51,10 +52,11 @@ static inline enum wire_damage wire_guard_judge(const struct wire_guard *guard, 
         if (after[index] != WIRE_RED_BYTE)
             return WIRE_DAMAGE_AFTER;
     }
-    for (size_t index = memcmp(&front, &guard->front, sizeof front) != 0 ? sizeof front : 0; index--;) {
-        *offset = (int64_t)index - (int64_t)sizeof front;
-        if (((const uint8_t *)&front)[index] != ((const uint8_t *)&guard->front)[index])
-            return WIRE_DAMAGE_BEFORE;
-    }
-    return WIRE_DAMAGE_NONE;
+    if (memcmp(&front, &guard->front, sizeof front) == 0)
+        return WIRE_DAMAGE_NONE;
+    size_t index = sizeof front - 1;
+    while (index > 0 && ((const uint8_t *)&front)[index] == ((const uint8_t *)&guard->front)[index])
+        index--;
+    *offset = (int64_t)index - (int64_t)sizeof front;
+    return WIRE_DAMAGE_BEFORE;
 }

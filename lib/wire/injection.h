@@ -1,5 +1,4 @@
-/* What `memtrack attach` and `detach` ask of the tracer, by calling one function on a thread that they have borrowed.
- */
+/* What `memtrack attach` and `detach` ask of the tracer, by calling one function on a borrowed thread. */
 #pragma once
 
 #include "wire/patch.h"
@@ -28,8 +27,8 @@ enum wire_outcome {
     WIRE_OTHER_VERSION, /* keeps its number in every version */
     WIRE_ALREADY_RECORDING,
     WIRE_NOT_RECORDING,
-    WIRE_NO_RESOURCES, /* see `error_number` */
-    WIRE_NO_DAEMON,    /* likewise */
+    WIRE_NO_RESOURCES, /* `error_number` says why */
+    WIRE_NO_DAEMON,    /* `error_number` says why */
     WIRE_CODE_NOT_RESTORED,
 };
 
@@ -53,7 +52,7 @@ struct wire_injection {
      * the injector to copy to the daemon; each connection is then sent through it. The tracer closes that end. */
     int32_t control_socket;
     uint32_t uses_control_socket;
-    char socket_path[WIRE_SOCKET_PATH_SIZE]; /* unless it is empty, WIRE_STOP spares another daemon's recording */
+    char socket_path[WIRE_SOCKET_PATH_SIZE]; /* if set, WIRE_STOP stops only a recording by this daemon */
     uint32_t command_size;
     uint32_t patch_count;
     char command[WIRE_MAX_TEXT];

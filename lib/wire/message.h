@@ -1,4 +1,5 @@
-/* One message on a Unix socket, with a descriptor or without. It uses no wrapper of libc's, so the tracer can too. */
+/* Sends one message on a Unix socket, perhaps with a descriptor. It avoids libc's wrappers, so the tracer can use
+ * it. */
 #pragma once
 
 #include <stdbool.h>

@@ -50,7 +50,7 @@ static inline bool wire_action_affects_process(enum wire_action action)
 
 enum { WIRE_REGISTER_ARGUMENTS = 6, WIRE_STACK_ARGUMENTS = 8 };
 
-/* Where a call has a value. The first two count from 1. */
+/* Where a call passes a value. `argument` and `field` count from 1. */
 struct wire_operand {
     uint8_t argument; /* 0 if the call has no such value */
     uint8_t field;    /* which of the words that the argument points to; 0 for the argument itself */
@@ -74,34 +74,34 @@ enum wire_form { WIRE_FORM_MALLOC, WIRE_FORM_NEW, WIRE_FORM_ARRAY };
 struct wire_signature {
     uint8_t action;
     uint8_t result;
-    struct wire_operand block;  /* the one that is freed or reallocated */
+    struct wire_operand block;  /* the block that is freed or reallocated */
     struct wire_operand stored; /* the new block, unless it is returned */
     struct wire_operand size;
     struct wire_operand count;
     struct wire_operand alignment;
     struct wire_operand usable_size;   /* where the function stores how much of the new block may be used */
-    struct wire_operand own_buffer;    /* unless this is NULL, the function fills it in and allocates nothing */
+    struct wire_operand own_buffer;    /* if not NULL, the function fills this buffer and allocates nothing */
     struct wire_operand mallocx_flags; /* these may choose an arena of jemalloc */
     uint8_t has_status;                /* `stored` holds a block only if the function returns 0 */
     uint8_t form;
 };
 
 enum wire_heap_kind {
-    WIRE_KIND_MALLOC,    /* the program's own */
-    WIRE_KIND_ALLOCATOR, /* another like it; what it maps is no block of the heap mmap */
-    WIRE_KIND_POOL,      /* what it takes is blocks of other heaps */
+    WIRE_KIND_MALLOC,    /* the program's malloc */
+    WIRE_KIND_ALLOCATOR, /* another general allocator; its mappings are not blocks of the heap mmap */
+    WIRE_KIND_POOL,      /* its backing is made of blocks of other heaps */
     WIRE_KIND_DECLARED,  /* a pool that reports through memtrack.h */
     WIRE_KINDS,
 };
 
-/* Why a function is left alone. */
+/* Why a function is not patched. */
 enum wire_refusal {
     WIRE_REFUSAL_NONE,
     WIRE_REFUSAL_TOO_SHORT,
     WIRE_REFUSAL_IMMOVABLE,
     WIRE_REFUSAL_JUMPED_INTO,
     WIRE_REFUSAL_PARTNER, /* its module's free cannot be patched, so its blocks would all look leaked */
-    /* These are the tracer's. */
+    /* The tracer finds these, when it builds the patch. */
     WIRE_REFUSAL_CHANGED,
     WIRE_REFUSAL_NO_ROOM,
     WIRE_REFUSAL_PROTECTED,
@@ -135,8 +135,8 @@ struct wire_patch {
     /* The hook must pass on every register and the stack, in both directions: the function's whole signature is not
      * known, or its compiler saw its callers and let them keep values in any register that it does not touch. */
     uint8_t needs_care;
-    /* It belongs to an allocator that the built-in rules name. So its pointers can be trusted, it takes no vectors, and
-     * it calls other modules, so no caller keeps a vector in a register across it. */
+    /* The function belongs to an allocator that the built-in rules name. So its pointers can be trusted, it takes no
+     * vectors, and it calls other modules, which means that no caller keeps a vector in a register across it. */
     uint8_t is_known;
     uint8_t is_exported;    /* by a shared library, so its callers keep to the calling convention */
     uint8_t in_own_library; /* its module is the allocator alone, so calls from there are bookkeeping */

@@ -27,7 +27,7 @@
 
 enum { WIRE_MAGIC = 0x4b52544d, WIRE_VERSION = 2 };
 
-/* The daemon's heartbeat goes on however busy it is. One that misses it for WIRE_SILENCE_MS is stopped or frozen. */
+/* The daemon sends its heartbeat however busy it is. After WIRE_SILENCE_MS without one, it is stopped or frozen. */
 enum { WIRE_HEARTBEAT_MS = 200, WIRE_SILENCE_MS = 5000 };
 
 /* A process that finds the daemon silent touches the socket's file, so that other processes need not wait to find that
@@ -44,10 +44,10 @@ enum wire_origin {
     WIRE_ORIGIN_RESUME,          /* the program closed the socket of a stream, which goes on here */
     WIRE_REQUEST_CONTROL_SOCKET, /* the descriptor that comes with it will bring connections; see injection.h */
     WIRE_REQUEST_GREETING,       /* reply at once */
-    WIRE_REQUEST_LEFT_OUT, /* the same, and warn that an attach failed on the descendant that the text describes */
-    WIRE_REQUEST_SETTLE,   /* reply once the file has all that has happened so far */
-    WIRE_REQUEST_MARK,     /* the same, and name this moment by the request's text */
-    WIRE_REQUEST_SCAN,     /* scan the process that the text names, or all if it is empty, and then settle */
+    WIRE_REQUEST_LEFT_OUT,       /* reply at once, and warn that an attach failed on the descendant in the text */
+    WIRE_REQUEST_SETTLE,         /* reply once the file has all that has happened so far */
+    WIRE_REQUEST_MARK,           /* settle, and name this moment by the request's text */
+    WIRE_REQUEST_SCAN,           /* scan the process that the text names, or all if it is empty, and then settle */
     WIRE_ORIGINS,
 };
 
@@ -94,7 +94,7 @@ struct wire_sync_reply {
 
 enum { WIRE_STREAM_FRAME_END = UINT32_MAX };
 
-/* `words` of one ring follow. The ring WIRE_STREAM_FRAME_END ends a flush, and a wire_flush follows it. */
+/* `words` words of one ring follow. A frame for WIRE_STREAM_FRAME_END ends a flush, and a wire_flush follows it. */
 struct wire_stream_frame {
     uint32_t ring;
     uint32_t words;

@@ -16,7 +16,7 @@ enum wire_type {
     WIRE_RELEASED,      /* address */
     WIRE_KEPT,          /* address */
     WIRE_UNMAPPED,      /* address, size */
-    WIRE_STACK,         /* stack: that of the loads that follow */
+    WIRE_STACK,         /* stack: where the modules in the following WIRE_LOAD records were opened */
     WIRE_WAIT,          /* stack: a thread that runs Python is about to wait there */
     WIRE_THREAD,        /* struct wire_thread: the records that follow in this ring are this thread's */
     WIRE_COMMAND,       /* the arguments, which each end with a NUL */
@@ -52,7 +52,7 @@ enum wire_type {
 enum {
     WIRE_MAX_DEPTH = 1024,
     WIRE_MAX_FRAMES = WIRE_MAX_DEPTH + 1,  /* with a marker */
-    WIRE_MAX_MERGED = 2 * WIRE_MAX_FRAMES, /* with as many of Python */
+    WIRE_MAX_MERGED = 2 * WIRE_MAX_FRAMES, /* with as many frames of Python again */
     WIRE_PREFIX_WORDS = 2,
     WIRE_MAX_TEXT = 16384,
     WIRE_MAX_RECORD_WORDS = 2100,
@@ -60,7 +60,7 @@ enum {
     WIRE_THREAD_NAME_SIZE = 16,
 };
 
-/* Values that stand in a stack in place of its outermost frame. */
+/* Sentinels that take the place of a stack's outermost frame. */
 enum wire_marker {
     WIRE_FRAME_NONE,    /* the thread's first function had a return address of 0 */
     WIRE_FRAME_CUT,     /* deeper than WIRE_MAX_DEPTH */
@@ -77,7 +77,7 @@ enum wire_marker {
 
 enum { WIRE_HEAP_MALLOC, WIRE_HEAP_MMAP, WIRE_FIRST_NAMED_HEAP, WIRE_MAX_HEAPS = 64 };
 
-/* The heap field of a WIRE_MAP, whose heap is always the same, holds one of these. */
+/* A WIRE_MAP always belongs to the heap mmap, so its `heap` field holds one of these instead. */
 enum wire_mapping { WIRE_MAPPING_ANONYMOUS, WIRE_MAPPING_OF_FILE, WIRE_MAPPING_MOVED /* like the one just unmapped */ };
 
 /* The detail of a call has its wire_form above this many bits. Below, an allocation has the logarithm of the alignment
@@ -85,7 +85,7 @@ enum wire_mapping { WIRE_MAPPING_ANONYMOUS, WIRE_MAPPING_OF_FILE, WIRE_MAPPING_M
  * made has WIRE_BY_COLLECTOR. */
 enum { WIRE_FORM_SHIFT = 6, WIRE_WITH_STACK = 1, WIRE_BY_COLLECTOR = 2 };
 
-/* No alignment is this large, so in the detail of an allocation these stand in its place, and say what was called. */
+/* No alignment has so large a logarithm, so an allocation's detail can hold these instead, to say what was called. */
 enum { WIRE_BY_REALLOC = 62, WIRE_BY_CALLOC = 63 };
 
 /* What an allocator has done or said, other than to allocate or free one block. Arenas are jemalloc's, by index. */
@@ -133,8 +133,8 @@ struct wire_range {
     uint64_t size; /* 0 if the entry is vacant */
 };
 
-/* A thread as it was when the process would have ended. The exiting one is given as it was when it called exit, since
- * the frames after that lie where dead ones did, and show their stale pointers. */
+/* A thread's state at the moment when the process would have ended. The exiting thread is described as it was when it
+ * called exit, since the frames of exit lie over those of returned functions, and expose their stale pointers. */
 struct wire_parked {
     int64_t tid;
     uint64_t self;
@@ -168,7 +168,7 @@ enum wire_inheritance {
     WIRE_INHERITS_NOTHING,
     WIRE_INHERITS_TRACER,
     WIRE_INHERITS_OTHER_DAEMON,
-    /* For these two, the tracer has been taken out of it. */
+    /* In these two cases, the tracer has been taken out of the environment. */
     WIRE_INHERITS_SANDBOX,
     WIRE_INHERITS_NO_FILE,
 };
@@ -220,11 +220,11 @@ enum wire_problem_kind {
     WIRE_PROBLEM_PYTHON_UNHOOKED, /* the sample of objects has ended */
     WIRE_PROBLEM_MANY_HEAPS,
     WIRE_PROBLEM_LONG_NAME, /* the detail is what was kept of a name given to memtrack.h */
-    WIRE_PROBLEM_SANDBOX,   /* it goes on within a seccomp filter; an `error_number` forbids stopping its threads */
+    WIRE_PROBLEM_SANDBOX,   /* recording goes on under a seccomp filter; `error_number` forbids using ptrace */
     /* For these three, the detail says why. */
     WIRE_PROBLEM_NO_SCAN,
     WIRE_PROBLEM_NOT_TRACED,    /* the recording ends here, and the process goes on */
-    WIRE_PROBLEM_STEPPED_ASIDE, /* likewise */
+    WIRE_PROBLEM_STEPPED_ASIDE, /* the recording ends here too, because of a sandbox */
     /* From here on, the detail is a function and `error_number` is a wire_refusal. */
     WIRE_PROBLEM_UNPATCHED,
     WIRE_PROBLEM_UNPATCHED_IN_POOL,

@@ -1,8 +1,8 @@
 /* The region: the memory in which a traced process leaves its records.
  *
- * It is a header and then one ring of 64-bit words for each ring. A ring has one writer at a time: a thread owns its
- * ring until it dies, and the common ring is used under the tracer's lock. `head` and `tail` count words and wrap.
- * With the shared transport the daemon maps the region; with the stream transport the tracer sends its contents. */
+ * It is a header and then the rings' buffers of 64-bit words. A ring has one writer at a time: a thread owns its ring
+ * until it dies, and the common ring is used under the tracer's lock. `head` and `tail` count words and wrap. With the
+ * shared transport the daemon maps the region; with the stream transport the tracer sends its contents. */
 #pragma once
 
 #include <stdatomic.h>
@@ -41,7 +41,8 @@ struct wire_ring {
     _Atomic uint32_t waiting;                        /* the writer sleeps on `tail` */
 };
 
-/* Whole pages, so that the rings can be mapped apart from it. One is for the small fields, and one rounds up. */
+/* The header is whole pages, so that the rings can be mapped apart. It has a page for small fields, and one to round
+ * up. */
 enum {
     WIRE_ARRAY_BYTES = WIRE_RINGS * sizeof(struct wire_ring) + WIRE_MAX_PATCHES * sizeof(struct wire_patch),
     WIRE_HEADER_BYTES = (WIRE_ARRAY_BYTES / WIRE_LARGEST_PAGE + 2) * WIRE_LARGEST_PAGE,
@@ -52,11 +53,10 @@ struct wire_region {
         struct {
             struct wire_status status;
             _Atomic uint32_t rings_used;
-            _Atomic uint32_t doorbell;  /* a futex on which the daemon sleeps; goes up with each ring */
+            _Atomic uint32_t doorbell;  /* a futex on which the daemon sleeps; goes up with each notification */
             _Atomic uint32_t sleeping;  /* the daemon needs a wake-up to notice the doorbell */
             _Atomic uint32_t heartbeat; /* goes up every WIRE_HEARTBEAT_MS */
-            _Atomic uint32_t
-                replied; /* the number of the last WIRE_SYNC_REQUEST that the daemon has handled; a futex */
+            _Atomic uint32_t replied;   /* a futex: the last request that the daemon has handled */
             _Alignas(WIRE_CACHE_LINE) _Atomic uint64_t counter; /* the last stamp of WIRE_CLOCK_COUNTER */
             struct wire_ring rings[WIRE_RINGS];
             struct wire_patch patches[WIRE_MAX_PATCHES]; /* the latest that came with replies, as a ring */
@@ -70,7 +70,7 @@ _Static_assert(sizeof(struct wire_status) == 24, "the status has one layout on b
 _Static_assert(offsetof(struct wire_region, buffers) == WIRE_HEADER_BYTES, "the header fits its pages");
 _Static_assert(sizeof(struct wire_ring) == WIRE_CACHE_LINE, "rings do not share cache lines");
 
-/* In words; a power of two. */
+/* Returns the ring's size in words, which is a power of two. */
 static inline uint32_t wire_ring_size(uint32_t ring)
 {
     if (ring < WIRE_LARGE_RINGS)
@@ -78,7 +78,7 @@ static inline uint32_t wire_ring_size(uint32_t ring)
     return ring < WIRE_LARGE_RINGS + WIRE_MEDIUM_RINGS ? WIRE_MEDIUM_WORDS : WIRE_SMALL_WORDS;
 }
 
-/* An index into `buffers`. */
+/* Returns the index in `buffers` at which the ring begins. */
 static inline uint64_t wire_ring_start(uint32_t ring)
 {
     uint64_t large = ring < WIRE_LARGE_RINGS ? ring : WIRE_LARGE_RINGS;

@@ -1,5 +1,5 @@
-/* Trying a seccomp filter on the tracer's system calls before they are made. The tracer does that when a program
- * installs one, and the injector for those that a process already has. */
+/* An interpreter that tries a seccomp filter on the tracer's system calls before they are made. The tracer uses it when
+ * a program installs a filter, and the injector for the filters that a process already has. */
 #pragma once
 
 #include <linux/audit.h>
@@ -13,8 +13,8 @@
 
 #include "wire/cpu.h"
 
-/* All that the tracer and the injector call in a process, or make the kernel call there. Only a process that
- * has called mlockall gets munlock and its kin too. */
+/* Every system call that the tracer and the injector make in a process, or cause the kernel to make there. A process
+ * that has called mlockall also gets the calls that lock and unlock memory. */
 // clang-format off
 #define FILTER_TRACER_CALLS(X) \
     X(clock_gettime) X(close) X(connect) X(exit_group) X(faccessat) X(fcntl) X(ftruncate) X(futex) X(getcwd) \
@@ -27,19 +27,19 @@
 /* From the best to the worst. */
 enum filter_verdict { FILTER_ALLOWS, FILTER_REFUSES, FILTER_KILLS };
 
-/* Values have 32 bits, so this is none of them. */
+/* A value that is not known. A filter's values have 32 bits, so this cannot be one of them. */
 #define FILTER_UNKNOWN UINT64_MAX
 
 struct filter_call {
     struct seccomp_data data;
-    uint8_t known_arguments; /* a bit for each; the others, and the place of the call, may be anything */
+    uint8_t known_arguments; /* a bit for each known argument; the rest and the caller's address are unknown */
 };
 
 struct filter_run {
     uint64_t accumulator;
     uint64_t index;
     uint64_t memory[BPF_MEMWORDS];
-    /* How each test of an unknown value turns out, from the highest bit down, and how many there have been. */
+    /* The outcomes to assume for tests of unknown values, from the highest bit down, and how many have been used. */
     uint64_t guesses;
     unsigned guess_count;
 };
@@ -151,7 +151,7 @@ static inline enum filter_verdict filter_run_once(struct filter_run *run, const 
     return FILTER_KILLS;
 }
 
-/* The worst that can happen to the call. Each way through the filter is tried, and with too many that is a kill. */
+/* Returns the worst that can happen to the call, over every path through the filter. Too many paths count as a kill. */
 static inline enum filter_verdict filter_judge(const struct sock_fprog *filter, const struct filter_call *call)
 {
     enum { MOST_GUESSES = 64, MOST_WAYS = 1024 };
@@ -165,7 +165,7 @@ static inline enum filter_verdict filter_judge(const struct sock_fprog *filter, 
         if (verdict == FILTER_KILLS || run.guess_count > MOST_GUESSES)
             return FILTER_KILLS;
         worst = verdict > worst ? verdict : worst;
-        /* Counting up in the last bit that was used leads to the next way, and past the last one to 0. */
+        /* Adding one at the last guess that was used gives the next path. After the last path, the sum wraps to 0. */
         guesses = run.guess_count ? guesses + (UINT64_C(1) << (MOST_GUESSES - run.guess_count)) : 0;
         if (!guesses)
             return worst;
@@ -179,6 +179,13 @@ static inline struct filter_call filter_any_call(long number)
     return (struct filter_call){.data = {.nr = (int)number, .arch = FILTER_ARCHITECTURE}};
 }
 
+static inline enum filter_verdict filter_judge_any(const struct sock_fprog *filter, long number)
+{
+    struct filter_call call = filter_any_call(number);
+
+    return filter_judge(filter, &call);
+}
+
 /* The name of one of the tracer's calls that the filter might kill for, or NULL. */
 static inline const char *filter_find_fatal_call(const struct sock_fprog *filter)
 {
@@ -189,11 +196,8 @@ static inline const char *filter_find_fatal_call(const struct sock_fprog *filter
     } calls[] = {FILTER_TRACER_CALLS(FILTER_ENTRY)};
 #undef FILTER_ENTRY
 
-    for (size_t index = 0; index < sizeof calls / sizeof *calls; index++) {
-        struct filter_call call = filter_any_call(calls[index].number);
-
-        if (filter_judge(filter, &call) == FILTER_KILLS)
+    for (size_t index = 0; index < sizeof calls / sizeof *calls; index++)
+        if (filter_judge_any(filter, calls[index].number) == FILTER_KILLS)
             return calls[index].name;
-    }
     return NULL;
 }

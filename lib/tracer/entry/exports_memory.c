@@ -1,5 +1,5 @@
 /* The malloc family and the mapping calls, exported so that LD_PRELOAD puts them in front of the program's own.
- * operator new and delete are not: that would rebind a plugin's own override. */
+ * operator new and delete are not exported, since that would rebind a plugin's own override of them. */
 #include <stdarg.h>
 #include <sys/auxv.h>
 

@@ -1,5 +1,5 @@
-/* The calls that start another program or end this one. libc's exec functions call each other internally, so each needs
- * its own. */
+/* The exported calls that start another program or end this one. libc's exec functions call each other directly, and
+ * not by their exported names, so each needs its own hook. */
 #include <alloca.h>
 #include <paths.h>
 #include <stdarg.h>
@@ -28,19 +28,12 @@ static int run_name(const char *name, char *const arguments[], char *const envir
     return run_exec(WATCHED_EXECVPE, real.execvpe, (long)name, arguments, environment);
 }
 
-EXPORT int execve(const char *path, char *const arguments[], char *const environment[])
-{
-    return run_path(path, arguments, environment);
-}
+EXPORT __typeof__(execve) execve __attribute__((alias("run_path")));
+EXPORT __typeof__(execvpe) execvpe __attribute__((alias("run_name")));
 
 EXPORT int execv(const char *path, char *const arguments[])
 {
     return run_path(path, arguments, environ);
-}
-
-EXPORT int execvpe(const char *name, char *const arguments[], char *const environment[])
-{
-    return run_name(name, arguments, environment);
 }
 
 EXPORT int execvp(const char *name, char *const arguments[])

@@ -1,11 +1,11 @@
-/* The calls by which a program restricts itself; see watched_call.h. syscall() can also map memory. */
+/* The exported calls by which a program restricts itself, and syscall(); see process/watched_call.h. */
 #include <linux/futex.h>
 
 #include "tracer/entry/preload.h"
 #include "tracer/hooks/event.h"
 #include "tracer/process/watched_call.h"
 
-/* Their headers declare them with "...". Here they have all the arguments that they pass on. */
+/* libc's headers declare these two with "...". Here they name all the arguments that they pass on. */
 EXPORT int exported_prctl(int option, long second, long third, long fourth, long fifth) __asm__("prctl");
 EXPORT long exported_syscall(long number, long first, long second, long third, long fourth, long fifth,
                              long sixth) __asm__("syscall");
@@ -31,7 +31,7 @@ EXPORT int mlockall(int flags)
     return (int)watched_call_run(&(struct libc_call){SYS_mlockall, {flags}, .function = real.mlockall});
 }
 
-/* Elsewhere the tracer's own system calls go through libc's function. */
+/* On other CPUs the tracer's own system calls go through libc's syscall(), so that name cannot be exported. */
 #ifdef HAVE_OWN_SYSTEM_CALL
 
 static COLD long run_watched(long number, long first, long second, long third, long fourth, long fifth, long sixth)
@@ -40,15 +40,15 @@ static COLD long run_watched(long number, long first, long second, long third, l
         number, {first, second, third, fourth, fifth, sixth}, .function = real.syscall, .takes_number = true};
 
     start_if_recorded(number, (int)first);
-    /* This is reached by a jump, so its caller is the program. */
+    /* exported_syscall reaches this function by a tail call, so its caller is the program. */
     if (watched_call_is_mapping(number))
         return watched_call_run_mapping(&CALL_HERE(WIRE_HEAP_MMAP), &call);
     return watched_call_run(&call);
 }
 
-/* A library with an allocator of its own, as one in Rust often is, leaves no other sign of the line of Python that
- * waits for its workers; see daemon/decode/worker_calls.h. Only a thread that is outside the allocator and the tracer
- * tells. */
+/* The daemon links a worker thread to the line of Python that waits for it. A library with an allocator of its own, as
+ * Rust's often have, shows that line only by its futex wait. A wait inside the allocator or the tracer does not
+ * count. */
 static bool is_python_about_to_wait(long operation)
 {
     const struct thread *thread = thread_locals.thread;
@@ -64,7 +64,7 @@ static __attribute__((noinline)) void record_wait(void)
     record_event(&CALL_HERE(0), WIRE_WAIT, NULL, 0, true);
 }
 
-/* Threads sleep in this, so it ends in a jump and leaves no frame of ours on their stacks. */
+/* Threads sleep in syscall(), so this ends in a tail call and leaves no frame of the tracer's on their stacks. */
 long exported_syscall(long number, long first, long second, long third, long fourth, long fifth, long sixth)
 {
     if (UNLIKELY(!real.resolved))

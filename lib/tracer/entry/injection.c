@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include "tracer/cpu.h"
 #include "tracer/entry/startup.h"
 #include "tracer/lifecycle/forks.h"
 #include "tracer/lifecycle/session_control.h"
@@ -14,15 +15,13 @@
 #include "tracer/transport/connection.h"
 #include "tracer/transport/kept_socket.h"
 #include "tracer/transport/transport.h"
-#include "wire/x86_64/stub.h"
 
 EXPORT enum wire_outcome memtrack_control(struct wire_injection *injection);
 
 __asm__(WIRE_STUB_CODE);
 
-/* Under the lock. The thread that has prepared an attach and not yet started it, and the daemon's end of the control
- * socket.
- */
+/* Under the lock: the thread that has prepared an attach and not started it, and the daemon's end of the socket
+ * pair. */
 static long preparing_thread;
 static struct kept_socket control_socket_end = {.descriptor = -1};
 
@@ -46,14 +45,11 @@ static bool is_recording(void)
         return false;
     /* With no control socket, as before Linux 5.6, a stream learns that its daemon has ended only by sending. */
     transport_check_in();
-    lock_take();
-    if (session_is_running() && transport_daemon_has_left())
-        session_give_up();
-    lock_release();
+    transport_check_daemon();
     return session_is_running();
 }
 
-/* The thread of an injector that was killed may not have undone its own preparation yet. */
+/* If an earlier injector was killed, the thread that it borrowed may not have undone that preparation yet. */
 static bool begin_preparation(struct wire_injection *injection)
 {
     lock_take();

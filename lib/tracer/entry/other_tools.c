@@ -8,11 +8,13 @@
 #include "tracer/system/system.h"
 
 #define PRELOAD "LD_PRELOAD="
-/* To the loader it is one separator, and nobody else would write it. */
+/* Marks an LD_PRELOAD that the tracer has changed. The loader takes it for one separator, and no user would write
+ * it. */
 #define SEPARATOR ": : :"
 #define OWN_PROGRAM "/proc/self/exe"
 
-/* gcc's static runtimes export only what they replace, and no allocator has a reason to replace pthread_join. */
+/* gcc's static runtimes export only what they replace. A program that has both malloc and pthread_join is taken for
+ * one. */
 static bool is_sanitizer(const struct link_map *link_map)
 {
     static const char *const starts[] = {"__asan_init", "__hwasan_init", "__lsan_init", "__msan_init", "__tsan_init"};
@@ -42,7 +44,7 @@ static const struct link_map *find_runtime_after_tracer(void)
     for (const struct link_map *link_map = _r_debug.r_map; link_map; link_map = link_map->l_next) {
         if (is_after && is_sanitizer(link_map))
             return link_map;
-        is_after |= link_map->l_ld == _DYNAMIC;
+        is_after = is_after || link_map->l_ld == _DYNAMIC;
     }
     return NULL;
 }
@@ -56,8 +58,8 @@ static bool is_own_program(const char *path)
            named.st_dev == own.st_dev && named.st_ino == own.st_ino;
 }
 
-/* The path gives the process its name, so the one that it was started by is best. For a script, that is the first
- * argument. */
+/* The path of an exec becomes the process's name, so the original path is preferred. For a script, the path of the
+ * interpreter is the first argument. */
 static const char *find_program(char *const *arguments)
 {
     const char *started = (const char *)getauxval(AT_EXECFN);

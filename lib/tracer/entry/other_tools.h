@@ -2,9 +2,9 @@
  * tracer keeps out of their way and records nothing. */
 #pragma once
 
-/* A sanitizer's shared runtime must come before every other library, and LD_PRELOAD has put the tracer there. So this
- * starts the program again with the runtime in front, and the second time gives LD_PRELOAD its old value back for the
- * program's children. None of the program's code has run yet. */
+/* A sanitizer's shared runtime must be the first library, but LD_PRELOAD has put the tracer there. So this executes the
+ * program again with the runtime in front, before any of its code has run. In that second run, it restores the old
+ * value of LD_PRELOAD for the program's children. */
 void other_tools_put_first(char *const *arguments, char **environment);
 
 /* Returns why the process is not to be traced, or NULL. */

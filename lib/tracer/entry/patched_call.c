@@ -10,7 +10,7 @@
 #include "tracer/process/process_exit.h"
 #include "tracer/process/watched_call.h"
 
-/* A fiber's stack may end right above its first frame. */
+/* Passes on the stack arguments too. A fiber's stack may end right above its first frame, so they may be unreadable. */
 static uintptr_t forward_carefully(struct saved_call *saved)
 {
     uintptr_t start = (uintptr_t)saved->stack_arguments;
@@ -60,7 +60,7 @@ ALWAYS_INLINE uintptr_t read_operand(const struct saved_call *saved, struct wire
     return UNLIKELY(operand.is_int) ? (uint32_t)value : value;
 }
 
-/* mimalloc takes its own structures from its public functions, and gives them back there too. */
+/* mimalloc allocates and frees its own structures through its public functions. Those calls are not recorded. */
 ALWAYS_INLINE bool is_bookkeeping(const struct saved_call *saved, const struct call *call)
 {
     return UNLIKELY(range_contains(saved->function->own_library, call->caller));
@@ -84,7 +84,7 @@ ALWAYS_INLINE void dispatch_free(struct saved_call *saved, struct call *call)
     hook_freed(call);
 }
 
-/* What libc maps outside malloc, such as the stacks of threads, is not the program's. */
+/* What libc maps outside malloc, such as the stacks of threads, is not recorded as the program's. */
 static uintptr_t dispatch_mapping(struct saved_call *saved, struct call *call)
 {
     enum wire_action action = saved->function->signature.action;
@@ -134,7 +134,7 @@ static uintptr_t dispatch_process(struct saved_call *saved, struct call *call)
         process_exit_begin((int)saved->arguments[0]);
         return forward(saved);
     }
-    /* The allocator may have found the latest free to be a bad one, so that record must not stay behind. */
+    /* The allocator may be aborting because of the latest free, so the record of that free must reach the daemon. */
     if (saved->function->signature.action == WIRE_ACTION_ABORT) {
         record_flush();
         return forward(saved);
@@ -142,7 +142,7 @@ static uintptr_t dispatch_process(struct saved_call *saved, struct call *call)
     return dispatch_watched(saved, call);
 }
 
-/* What an allocating call asks for. It is read first, since a careful call leaves other values in the registers. */
+/* What an allocating call asks for. It is read first, since patched_call_forward overwrites the saved registers. */
 struct request {
     const void *old_block;
     size_t size;
@@ -166,7 +166,7 @@ ALWAYS_INLINE struct request begin_allocation(const struct saved_call *saved, st
         thread_locals.requested_size = request.size;
     if (request.old_block)
         hook_releasing(call, request.old_block);
-    /* This follows the release, in whose record these bits mean something else. */
+    /* The detail is set after the release has been recorded, since these bits mean something else in that record. */
     if (signature->alignment.argument)
         hook_note_alignment(call, read_operand(saved, signature->alignment));
     else if (signature->block.argument)
@@ -187,8 +187,9 @@ ALWAYS_INLINE void *find_new_block(const struct patched_function *function, stru
     if (!signature->has_status || (int)result == 0)
         return (void *)read_field(function, request->store, signature->stored);
     call->error_number = (uint8_t)result;
-    /* With a size of 0, the lack of a new block would mean that the old one was freed. */
-    request->size |= !request->size;
+    /* The call failed. With a size of 0, hook_reallocated would take the missing block to mean that the old one was
+     * freed. */
+    request->size = request->size ? request->size : 1;
     return NULL;
 }
 
@@ -216,7 +217,7 @@ ALWAYS_INLINE uintptr_t dispatch_allocation(struct saved_call *saved, struct cal
     return result;
 }
 
-/* Only a scan cares, and there is none of a sampled process. */
+/* Only a scan uses the usable size, and a sampled process is never scanned. */
 static void record_usable_size(const struct call *call, const void *block, size_t size)
 {
     if (block && size && !session.sample_bytes)
@@ -250,7 +251,7 @@ static __attribute__((noinline)) uintptr_t dispatch_unusual_allocation(struct sa
         request.size = result;
     } else if (signature->result == WIRE_RESULT_SIZE) {
         block = NULL;
-        call->error_number = ENOSPC; /* the block has no room where it is, which is no lack of memory */
+        call->error_number = ENOSPC; /* the block cannot grow in place, which is not a lack of memory */
         record_usable_size(call, request.old_block, result);
     }
     end_allocation(call, &request, block);
@@ -273,7 +274,7 @@ static uintptr_t follow_control(struct saved_call *saved, const struct call *cal
     return result;
 }
 
-/* An allocator's other functions. The calls that they make to it are nested, and so are not recorded. */
+/* Handles an allocator's other functions. Their own calls to the allocator are nested, and so are not recorded. */
 static __attribute__((noinline)) uintptr_t dispatch_other(struct saved_call *saved, struct call *call)
 {
     const struct patched_function *function = saved->function;

@@ -56,7 +56,7 @@ static bool configure(char *const *environment)
     return true;
 }
 
-/* The kernel lays the arguments end to end. */
+/* Returns the size of the arguments with their NULs. The kernel lays them end to end. */
 static size_t measure_arguments(char *const *arguments)
 {
     size_t size = 0;
@@ -73,7 +73,8 @@ static void start(char *const *arguments, char *const *environment)
 
     atomic_store(&wiped_page->generation, GENERATION_OFF);
     real_resolve();
-    /* Even a process that is not recorded takes the lock to start another, and may fork meanwhile. */
+    /* The wiped page is needed even if nothing is recorded: an exec takes the lock, and another thread may fork
+     * then. */
     if (!real_is_interposed() || !system_create_wiped_page() || !configure(environment))
         return;
     session_keep_command(*arguments ? *arguments : "", measure_arguments(arguments));

@@ -45,7 +45,7 @@ struct start {
     int error_number;
 };
 
-/* This holds the loader's lock and then ours, so that no other thread records until the modules are known. */
+/* Runs under the loader's lock, and takes the tracer's, so that no other thread records until the modules are known. */
 static int start_while_loader_is_still(struct dl_phdr_info *info, size_t size, void *context)
 {
     struct start *start = context;
@@ -73,7 +73,7 @@ static int start_while_loader_is_still(struct dl_phdr_info *info, size_t size, v
 void startup_decline(const char *reason)
 {
     session.scans_at_exit = false;
-    session.transport = WIRE_TRANSPORT_STREAM; /* which leaves no shared memory in the process */
+    session.transport = WIRE_TRANSPORT_STREAM; /* a stream leaves no shared memory in the process */
     lock_take();
     if (session_begin(WIRE_ORIGIN_EXEC, connection_open())) {
         record_problem(WIRE_PROBLEM_NOT_TRACED, 0, 0, reason);

@@ -8,7 +8,7 @@
 
 #include "tracer/call.h"
 
-/* These go before the real function, since another thread may get the memory as soon as it is free. */
+/* Call these before the real function, since another thread may get the memory as soon as it is free. */
 void bulk_free_mimalloc_heap(const struct call *call, const uintptr_t *helpers, void *heap);
 void bulk_free_mimalloc_subprocess(const struct call *call, const uintptr_t *helpers, void *subprocess);
 
@@ -23,6 +23,6 @@ struct arena_control bulk_free_read_name(const char *name, const void *new_value
 struct arena_control bulk_free_read_mib(const uintptr_t *helpers, const size_t *mib, size_t length,
                                         const void *new_value, size_t new_size);
 
-/* These go before and after the real function. */
+/* Call the first before the real function, and the second after it. */
 void bulk_free_begin_control(const struct call *call, struct arena_control control);
 void bulk_free_end_control(const struct call *call, struct arena_control control, bool succeeded);

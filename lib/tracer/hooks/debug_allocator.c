@@ -51,7 +51,8 @@ static bool is_freed(const struct wire_guard *guard)
     return guard->tag == ~wire_guard_tag(guard, (uintptr_t)(guard + 1));
 }
 
-/* A block of glibc's may begin just after the start of a mapping, but never right at it. */
+/* The bytes before an unguarded block may be unmapped: a block of glibc's can begin just after the start of a mapping,
+ * though never right at it. */
 static bool can_read_guard(const struct wire_guard *guard)
 {
     size_t in_page = (uintptr_t)(guard + 1) % SMALLEST_PAGE;
@@ -62,7 +63,7 @@ static bool can_read_guard(const struct wire_guard *guard)
            system_can_read((uintptr_t)guard);
 }
 
-/* Returns NULL unless the block is ours. */
+/* Returns NULL unless the block came from the debug allocator. */
 static struct wire_guard *find_guard(void *block)
 {
     struct wire_guard *guard = (struct wire_guard *)block - 1;
@@ -87,7 +88,7 @@ static void release(struct wire_guard *guard)
     real_unguarded.free((char *)(guard + 1) - guard->offset);
 }
 
-/* Returns whether its header can still be trusted. */
+/* Reports any write to a freed block. Returns whether the block's header can still be trusted. */
 static bool check_freed(const struct wire_guard *guard)
 {
     const uint8_t *block = (const uint8_t *)(guard + 1);
@@ -138,7 +139,7 @@ void debug_allocator_check_quarantine(void)
     }
 }
 
-/* The daemon has seen a second free by itself, so that is just ignored. */
+/* A double free is ignored here, because the daemon finds it in the records. */
 static void guarded_free(void *block)
 {
     struct wire_guard *guard = find_guard(block);
@@ -153,7 +154,10 @@ static void guarded_free(void *block)
     if (__atomic_exchange_n(&guard->tag, ~tag, __ATOMIC_ACQ_REL) != tag)
         return;
     check_red_zones(guard);
-    (guard->size <= LARGEST_QUARANTINED ? put_in_quarantine : release)(guard);
+    if (guard->size <= LARGEST_QUARANTINED)
+        put_in_quarantine(guard);
+    else
+        release(guard);
 }
 
 static void *guarded_malloc(size_t size)
@@ -166,7 +170,7 @@ static void *guarded_calloc(size_t count, size_t size)
     return allocate(0, hook_array_size(count, size), true);
 }
 
-/* It always moves the block, so that a stale pointer leads into the quarantine. */
+/* This always moves the block, so that a stale pointer leads into the quarantine. */
 static void *guarded_realloc(void *block, size_t size)
 {
     const struct wire_guard *guard = find_guard(block);
@@ -186,7 +190,7 @@ static void *guarded_reallocarray(void *block, size_t count, size_t size)
     return guarded_realloc(block, hook_array_size(count, size));
 }
 
-/* Like glibc's, it rounds the alignment up to a power of two. */
+/* Like glibc's memalign, this rounds the alignment up to a power of two. */
 static void *guarded_memalign(size_t alignment, size_t size)
 {
     size_t power = MALLOC_ALIGNMENT;

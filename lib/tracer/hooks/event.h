@@ -46,7 +46,7 @@ ALWAYS_INLINE void record_write(struct thread *thread, union wire_header header,
     uint32_t mask = thread->mask;
     uint32_t position = thread->head;
 
-    /* The daemon has read this part of the buffer, so its lines have to be fetched from another core. */
+    /* The daemon has read this part of the buffer, so its cache lines have to be fetched from another core. */
     __builtin_prefetch(&buffer[(position + EVENT_PREFETCH_WORDS) & mask], 1);
     header.words = (uint16_t)words;
     header.kept = (uint16_t)stack.kept;
@@ -66,7 +66,7 @@ ALWAYS_INLINE void record_event(const struct call *call, enum wire_type type, co
 
     if (UNLIKELY(!thread))
         return;
-    /* Reading the clock may wait for all before it, so it goes ahead of the unwinding. */
+    /* Reading the clock may wait for all earlier instructions, so it is done before the stack is walked. */
     uint64_t stamp = stamp_record(thread);
     record_write(
         thread,

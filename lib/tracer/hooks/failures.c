@@ -36,7 +36,7 @@ void failures_note_allocation(const struct call *call, size_t size)
         send_failure(call, size, WIRE_FAILED_REQUEST);
 }
 
-/* An allocator tries other ways when a mapping fails, and its own result says how that ended. */
+/* An allocator tries other ways when a mapping fails, so only the result of the outer call is reported. */
 static bool is_inside_allocator(const struct call *call)
 {
     if (call->backed_heap)
@@ -44,7 +44,7 @@ static bool is_inside_allocator(const struct call *call)
     return range_contains(allocator_code_library, call->caller);
 }
 
-/* A certain address or huge pages can be refused however much memory there is. */
+/* A fixed address, a low address or huge pages can be refused however much memory there is, so those are left out. */
 void failures_note_mapping(const struct call *call, size_t size, int protection, int flags)
 {
     bool is_reservation = protection == PROT_NONE || (flags & MAP_NORESERVE);
@@ -62,8 +62,8 @@ void failures_note_remapping(const struct call *call, size_t size, int flags)
         send_failure(call, size, WIRE_FAILED_REQUEST);
 }
 
-/* The unwinder is still looking for a handler, so the hook's frame and its callers' are whole. The failure goes as a
- * nested one, since the function may yet catch the exception and return NULL, as the nothrow forms of new do. */
+/* The C++ unwinder is still looking for a handler, so the hook's frame and its callers' are intact. The failure is sent
+ * as a nested one, since the function may yet catch the exception and return NULL, as the nothrow forms of new do. */
 void failures_note_exception(void)
 {
     const uintptr_t *frame = thread_locals.allocator_frame;

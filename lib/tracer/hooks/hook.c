@@ -6,7 +6,7 @@
 #include "tracer/modules/allocator_code.h"
 #include "tracer/record/heaps.h"
 
-/* Returns whether the call is to be recorded. */
+/* Notes that the call is nested in the hook whose frame is `outer`. Returns whether it is to be recorded. */
 static bool nest(struct call *call, const uintptr_t *outer)
 {
     uint8_t outer_heap = thread_locals.allocator_heap;
@@ -15,14 +15,16 @@ static bool nest(struct call *call, const uintptr_t *outer)
     call->outer_heap = outer_heap;
     if (outer_heap < WIRE_FIRST_NAMED_HEAP && !allocator_code_contains(call->caller))
         return true;
-    /* What a sampled pool hands on is the program's own block, and its stack begins where the pool was called. */
+    /* A request that a sampled pool passes on is the program's own block. Its stack begins where the pool was
+     * called. */
     if (heaps_is_sampled(outer_heap)) {
         call->caller = outer[1];
         call->frame = outer;
         return true;
     }
     call->backed_heap = outer_heap + 1;
-    /* What a pool takes from malloc is a block there, but malloc's own use of a pool is nobody's. */
+    /* Record a pool's call to another heap, as the pool's backing. Of malloc's calls, record only the mappings: if
+     * malloc uses a pool, the outer malloc is already recorded. */
     return outer_heap == WIRE_HEAP_MALLOC ? call->heap == WIRE_HEAP_MMAP
                                           : outer_heap != WIRE_HEAP_MMAP && call->heap != outer_heap;
 }
@@ -38,7 +40,8 @@ bool hook_begin_slowly(struct call *call, const void *freed)
         outer = NULL;
         parking_forget_moves();
     }
-    /* Inside an allocator, the loader allocates only for TLS, and this is no place to wait for its lock. */
+    /* Inside an allocator, the loader allocates only for TLS, and waiting for the loader's lock there could
+     * deadlock. */
     if (range_contains(module_list_loader, call->caller) && (freed || !outer))
         loader_watch_notice(call, freed);
     if (thread_locals.suppressed)

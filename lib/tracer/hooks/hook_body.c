@@ -1,13 +1,17 @@
 #include "tracer/hooks/hook_body.h"
 
+#include <limits.h>
+#include <string.h>
+
 #include "tracer/hooks/failures.h"
 #include "tracer/hooks/jemalloc_statistics.h"
-#include "tracer/hooks/shared_memory.h"
 #include "tracer/lifecycle/thread_parking.h"
 #include "tracer/modules/allocator_code.h"
 #include "tracer/modules/module_list.h"
 #include "tracer/python.h"
 #include "tracer/record/heaps.h"
+#include "tracer/system/strings.h"
+#include "wire/parse.h"
 
 #ifndef MREMAP_DONTUNMAP
 #define MREMAP_DONTUNMAP 4
@@ -15,8 +19,8 @@
 
 enum { CALLS_PER_TIMING = 64 };
 
-/* The gaps are random, so that a loop cannot fall in step with them. A time belongs to the record before it, which
- * few calls have under --sample. */
+/* Starts timing a call. The gaps between timed calls are random, so that a loop cannot fall in step with them. Nothing
+ * is timed under --sample, where most calls have no record for a time to belong to. */
 uint64_t hook_start_clock(void)
 {
     if (session.sample_bytes)
@@ -25,7 +29,7 @@ uint64_t hook_start_clock(void)
     return stamp_now();
 }
 
-/* Reading the clock costs about as much as a quick malloc, so that is measured too, and taken off. */
+/* Reading the clock costs about as much as a quick malloc, so that cost is measured too, and subtracted. */
 void hook_record_time(const struct call *call, uint64_t ended)
 {
     uint64_t before = stamp_now();
@@ -55,7 +59,8 @@ void *hook_record_allocation(const struct call *call, void *block, size_t size)
     return block;
 }
 
-/* No free from a pool is ever judged, so a stack would be wasted on it. */
+/* Records a free with its stack under --check, except from a pool, whose frees the daemon never judges. A block that
+ * may be one of the tracer's own, unrecorded ones is sent with no caller. */
 void hook_record_checked_free(const struct call *call, enum wire_type type, const void *block)
 {
     struct call checked = *call;
@@ -82,7 +87,7 @@ void hook_releasing(struct call *call, const void *block)
 
 void *hook_reallocated(const struct call *call, const void *old_block, void *block, size_t size)
 {
-    /* With a size of 0, NULL is no failure: the block was freed. */
+    /* With a size of 0, a result of NULL means that the block was freed, and not that the call failed. */
     bool is_kept = !block && size;
 
     if (call->has_released) {
@@ -99,16 +104,36 @@ void *hook_reallocated(const struct call *call, const void *old_block, void *blo
 static void *end_mapping(struct call *call, void *address, size_t size, enum wire_mapping kind)
 {
     hook_end(call);
-    /* An allocator also maps in its constructor and its own threads. */
+    /* An allocator also maps memory outside any hook, in its constructor and in its own threads. */
     if (!call->backed_heap && range_contains(allocator_code_library, call->caller))
         call->backed_heap = WIRE_HEAP_MALLOC + 1;
     bool is_backing = call->backed_heap == WIRE_HEAP_MALLOC + 1;
     call->heap = kind;
-    /* A walk may need the lock, and the allocator holds its own. No report shows a stack for such memory anyway. */
+    /* Walking the stack may take the lock while the allocator holds its own. No report shows such a stack anyway. */
     bool with_stack = !call->backed_heap || heaps_is_pool((uint8_t)(call->backed_heap - 1));
     if (address != MAP_FAILED && (is_backing || !session.pauses))
         record_event(call, WIRE_MAP, (uint64_t[]){(uintptr_t)address, size}, 2, with_stack);
     return address;
+}
+
+/* Shared memory outlives its mappings, which may be too brief for the daemon to see, so the tracer names the file. */
+static COLD void record_shared_memory(const struct call *call, const void *address, int descriptor)
+{
+    char link[sizeof "/proc/thread-self/fd/4294967295"];
+    char path[sizeof WIRE_SHM_FOLDER + NAME_MAX] = {0};
+    struct stat status;
+
+    *strings_put_number(stpcpy(link, "/proc/thread-self/fd/"), (uint64_t)descriptor) = '\0';
+    long length = system_call(SYS_readlinkat, AT_FDCWD, link, path, sizeof path - 1);
+    if (length < 1 || !(wire_skip_prefix(path, WIRE_SHM_FOLDER) || wire_skip_prefix(path, WIRE_MEMFD_PREFIX)) ||
+        !system_stat(descriptor, "", &status))
+        return;
+    struct wire_segment segment = {(uintptr_t)address, status.st_dev, status.st_ino, descriptor, !status.st_blocks};
+    struct thread *thread = thread_acquire(call);
+    if (!thread)
+        return;
+    record_write_note(thread, WIRE_SEGMENT, &segment, sizeof segment, path, (size_t)length);
+    thread_release(thread);
 }
 
 void *hook_mapped(struct call *call, void *address, size_t size, int protection, int flags, int descriptor)
@@ -121,8 +146,9 @@ void *hook_mapped(struct call *call, void *address, size_t size, int protection,
     if (pool)
         call->backed_heap = pool + 1;
     end_mapping(call, address, size, flags & MAP_ANONYMOUS ? WIRE_MAPPING_ANONYMOUS : WIRE_MAPPING_OF_FILE);
-    if ((flags & (MAP_SHARED | MAP_ANONYMOUS)) == MAP_SHARED && address != MAP_FAILED && !call->backed_heap)
-        shared_memory_record(call, address, descriptor);
+    if ((flags & (MAP_SHARED | MAP_ANONYMOUS)) == MAP_SHARED && address != MAP_FAILED && !call->backed_heap &&
+        descriptor >= 0)
+        record_shared_memory(call, address, descriptor);
     return address;
 }
 

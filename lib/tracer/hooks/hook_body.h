@@ -12,10 +12,10 @@ ALWAYS_INLINE void hook_end(const struct call *call)
 }
 
 uint64_t hook_start_clock(void);
-/* Goes after the call's own record. */
+/* Call this after the call's own record, since the time belongs to the record before it. */
 void hook_record_time(const struct call *call, uint64_t ended);
 
-/* Goes just before the real function. A pool is not timed: its time would be mostly ours, for its calls of malloc. */
+/* Call just before the real function. A pool is not timed: most of its time would be the tracer's, in nested hooks. */
 ALWAYS_INLINE void hook_time_sometimes(struct call *call)
 {
     if (call->heap == WIRE_HEAP_MALLOC && UNLIKELY(!thread_locals.until_timed--))
@@ -43,7 +43,7 @@ ALWAYS_INLINE bool hook_record_free(struct call *call, enum wire_type type, cons
     return true;
 }
 
-/* Goes before the real free. */
+/* Call this before the real free, and hook_freed after it. */
 ALWAYS_INLINE void hook_freeing(struct call *call, const void *block)
 {
     hook_record_free(call, WIRE_FREE, block);
@@ -57,11 +57,11 @@ ALWAYS_INLINE void hook_freed(const struct call *call)
         hook_record_time(call, stamp_now());
 }
 
-/* Goes before the real realloc with its block, and before the real munmap or mremap with NULL. */
+/* Call this before the real realloc with its block, and before the real munmap or mremap with NULL. */
 void hook_releasing(struct call *call, const void *block);
 
-/* Records a block that sampler_skips did not pass over, or for NULL a failure, unless recording is paused. Returns it.
- */
+/* Records and returns a block that sampler_skips did not leave out, or a failure for NULL, unless recording is
+ * paused. */
 void *hook_record_allocation(const struct call *call, void *block, size_t size);
 
 /* These end the call and return its result. */
@@ -76,7 +76,7 @@ void *hook_mapped(struct call *call, void *address, size_t size, int protection,
 int hook_unmapped(const struct call *call, int result, const void *address, size_t size);
 void *hook_remapped(struct call *call, const void *old_address, size_t old_size, void *address, size_t size, int flags);
 
-/* A product that overflows is a size that no call can succeed with. */
+/* Returns SIZE_MAX on overflow, which is a size that no call can succeed with. */
 static inline size_t hook_array_size(size_t count, size_t size)
 {
     size_t total = 0;

@@ -7,7 +7,7 @@
 #include "tracer/record/record.h"
 #include "tracer/system/symbols.h"
 
-/* They thin out as the process ages. */
+/* Samples become rarer as the process ages. */
 enum { SHORTEST_INTERVAL_NS = 50000000, SAMPLES_PER_AGE = 30 };
 #define LONGEST_INTERVAL_NS UINT64_C(5000000000)
 

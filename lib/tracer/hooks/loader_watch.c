@@ -19,7 +19,7 @@
 enum { PATCH_WAIT_SLICE_MS = 100, PATCH_WAIT_SLICES = 20 };
 
 struct scan {
-    const struct call *call; /* NULL at the start */
+    const struct call *call; /* the loader's call; NULL when the session is starting */
     const struct link_map *link_map;
     bool has_added;
 };
@@ -81,8 +81,8 @@ static void add_if_new(struct scan *scan, const struct dl_phdr_info *info, const
     scan->has_added = true;
 }
 
-/* The loader's own lock is held here, which keeps its list still and in step with `info`. That lock always comes
- * before ours, which is held from the first module to the last. */
+/* The loader's lock is held here, which keeps its list of link maps unchanged and in step with `info`. The tracer's
+ * lock always comes after that one, and is held from the first module to the last. */
 static int visit_module(struct dl_phdr_info *info, size_t size, void *context)
 {
     struct scan *scan = context;
@@ -177,9 +177,9 @@ void loader_watch_notice(const struct call *call, const void *freed)
     lock_take();
     if (freed)
         notice_free(freed);
-    /* That link map cannot be freed under us: its free would come through here first. */
+    /* The last link map cannot be freed meanwhile, because its free would have to take the lock here first. */
     bool grown = !module_list_last_link_map || module_list_last_link_map->l_next;
-    /* The loader says version 2 once it has more than one namespace. */
+    /* The loader sets version 2 once it has more than one namespace. */
     if (_r_debug.r_version > 1 && namespace_told != session_generation())
         record_problem(WIRE_PROBLEM_NAMESPACE, 0, 0, "");
     namespace_told = _r_debug.r_version > 1 ? session_generation() : 0;

@@ -7,7 +7,7 @@
 #include "tracer/record/heaps.h"
 #include "tracer/transport/transport.h"
 
-enum { REFUSED_HEAP = UINT8_MAX + 1 /* which is 0 as a heap's number */ };
+enum { REFUSED_HEAP = UINT8_MAX + 1 /* marks a heap that got no number; it becomes 0 as a uint8_t */ };
 
 static void check_name(const char *name, size_t limit)
 {
@@ -51,7 +51,7 @@ static void resume(void)
 
 void public_api_serve(enum memtrack_request_ request, struct memtrack_heap *heap, const void *address, size_t size)
 {
-    static uint32_t pause_told; /* the generation that was */
+    static uint32_t pause_told; /* the last generation that was told of a pause */
 
     if (!forks_ensure_session())
         return;
@@ -68,9 +68,13 @@ void public_api_serve(enum memtrack_request_ request, struct memtrack_heap *heap
         public_api_mark(address);
     } else if (request == MEMTRACK_RESUME_) {
         resume();
-    } else if (request == MEMTRACK_PAUSE_ && !session.pauses++ && pause_told != session_generation()) {
-        pause_told = session_generation();
-        record_number(WIRE_PAUSE, 0);
+    } else if (request == MEMTRACK_PAUSE_) {
+        uint32_t earlier_pauses = session.pauses++;
+
+        if (!earlier_pauses && pause_told != session_generation()) {
+            pause_told = session_generation();
+            record_number(WIRE_PAUSE, 0);
+        }
     }
-    __asm__ volatile("" : : : "memory"); /* the stack is walked from this frame, so it must stay */
+    __asm__ volatile("" : : : "memory"); /* prevents a tail call: the stack is walked from this frame */
 }

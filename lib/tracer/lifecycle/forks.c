@@ -19,7 +19,7 @@ static struct pending_child {
 } pending_children[MOST_FORKS_AT_ONCE];
 
 static THREAD_LOCAL struct pending_child *own_child;
-/* More than one if a signal handler forks in the middle of a fork. Its child connects by itself. */
+/* Above 1 if a signal handler forks in the middle of a fork. The handler's child makes its own connection. */
 static THREAD_LOCAL uint8_t forks_under_way;
 
 static struct pending_child *expect_child(void)
@@ -71,7 +71,7 @@ static void after_fork_in_parent(void)
         forks_under_way--;
 }
 
-/* Another handler may have come first, and allocated. */
+/* Another library's fork handler may have run first and allocated, which has already begun the child's session. */
 static void after_fork_in_child(void)
 {
     KEEP_ERRNO;
@@ -88,7 +88,7 @@ void forks_watch(void)
     libc.register_atfork(before_fork, after_fork_in_parent, after_fork_in_child, NULL);
 }
 
-/* Returns -1 if the child is not to be recorded. */
+/* Closes the sockets that are meant for other children, and returns this child's, or -1 if it is not to be recorded. */
 static int take_socket(void)
 {
     bool is_wanted = session_was_running() && session.follows_children;

@@ -16,9 +16,9 @@
 #include "tracer/transport/region_map.h"
 #include "tracer/transport/transport.h"
 
-/* All under the lock. */
+/* All of these are guarded by the lock. */
 static uint32_t next_generation = GENERATION_FIRST;
-static enum { STAGE_OFF, STAGE_RUNNING, STAGE_STOPPING } stage; /* a child sees here what its parent was doing */
+static enum { STAGE_OFF, STAGE_RUNNING, STAGE_STOPPING } stage; /* a forked child reads its parent's */
 static char command[WIRE_MAX_TEXT]; /* a copy, because programs write over their arguments */
 static size_t command_size;
 
@@ -39,7 +39,7 @@ bool session_begin(enum wire_origin origin, int socket)
     /* A thread may still be finishing a record of the last session, which must not land in this one. */
     if (origin == WIRE_ORIGIN_ATTACH && threads_are_busy())
         region_map_retire();
-    stage = transport_open(socket, origin, parent_pid, session_give_up) ? STAGE_RUNNING : STAGE_OFF;
+    stage = transport_open(socket, origin, parent_pid, session_stop) ? STAGE_RUNNING : STAGE_OFF;
     if (stage == STAGE_OFF)
         return false;
     thread_pool_reset();
@@ -96,10 +96,4 @@ bool session_stop(void)
     stage = STAGE_OFF;
     lock_release();
     return restored;
-}
-
-void session_give_up(void)
-{
-    atomic_store(&session.region->status.gave_up, 1);
-    session_stop();
 }

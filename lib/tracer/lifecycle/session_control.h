@@ -15,5 +15,3 @@ void session_begin_in_child(int socket);
 bool session_was_running(void);
 /* Undoes the tracer's changes to the program, and disconnects. Returns whether all patched code could be restored. */
 bool session_stop(void);
-/* Stops the session because the daemon is gone or silent. The program goes on. */
-void session_give_up(void);

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <signal.h>
 
+#include "base/constants.h"
 #include "tracer/cpu.h"
 #include "tracer/system/installed_filters.h"
 #include "tracer/system/lock.h"
@@ -17,11 +18,12 @@ enum {
     BLOCKED_ALLOWANCE_NS = 1000000,
     SIGNAL_ROOM = 5120, /* for the kernel's frame with AVX-512, and for the handler */
 };
-#define TIMEOUT_NS UINT64_C(5000000000)
+#define TIMEOUT_NS (UINT64_C(5) * NS_PER_SECOND)
 
+/* POSTPONED: the thread was inside realloc when signalled. INSISTED: it was then found asleep, and signalled again. */
 enum progress { UNSEEN, SIGNALLED, POSTPONED, INSISTED, PARKED };
 
-static _Atomic int32_t ending_pid; /* a forked child inherits it, and is not ending */
+static _Atomic int32_t ending_pid; /* a pid and not a flag, since a forked child inherits it */
 static int ending_status;
 static _Atomic uint8_t *progress; /* by tid */
 static const struct parked_thread *_Atomic parked_threads;
@@ -53,8 +55,8 @@ void parking_park_self(void)
     park(NULL);
 }
 
-/* INSISTED is for a thread that sleeps inside realloc, on a lock that a parked thread holds. Its block is still
- * whole. One that sleeps inside the tracer is waiting for the daemon, and will get to the end. */
+/* A thread that sleeps inside realloc waits for a lock that a parked thread holds. Its block is still whole, so it may
+ * be parked. A thread that sleeps inside the tracer is waiting for the daemon, and will finish its move. */
 static bool must_finish_move(int number)
 {
     const struct thread *thread = thread_locals.thread;
@@ -75,7 +77,8 @@ static void handle_signal(int number, siginfo_t *information, void *context)
         system_call(SYS_tgkill, system_pid(), system_tid(), number);
         return;
     }
-    /* Only a fault comes through under the lock, and the exiting thread would wait for that lock for ever. */
+    /* Only a fault is delivered under the lock. If this thread parked, the exiting one would wait for the lock for
+     * ever. */
     if (lock_is_held())
         system_call(SYS_exit_group, ending_status);
     if (!must_finish_move(number))
@@ -137,8 +140,8 @@ static bool has_room_for_signal(uintptr_t stack_pointer)
            system_may_be_readable(stack_pointer - SIGNAL_ROOM + SMALLEST_PAGE);
 }
 
-/* A thread's signal stack is preferred, since Go's threads have no other to spare. But nothing can be done about one
- * that is too small if SIGSEGV is blocked, and a thread that blocks that has no use for a signal stack anyway. */
+/* The thread's signal stack is preferred, since Go's threads have no other stack to spare. A signal stack that is too
+ * small raises SIGSEGV, so it is avoided if the thread blocks that. Such a thread has no use for one anyway. */
 static void send_signal(struct round *round, struct task task, struct task_status status)
 {
     struct task_sleep sleep = tasks_read_sleep(task);
@@ -152,8 +155,8 @@ static void send_signal(struct round *round, struct task task, struct task_statu
         system_call(SYS_tgkill, ending_pid, task.tid, number);
 }
 
-/* A thread that does not block the signal takes it before any more of its own code. gVisor may go on showing it as
- * asleep for a while. */
+/* Looks again at a thread that was signalled and has not parked. Unless it blocks the signal, it will take it before it
+ * runs any more of its own code, though gVisor may go on showing it as asleep for a while. */
 static void check_straggler(struct round *round, struct task task)
 {
     int32_t tid = task.tid;
@@ -201,8 +204,8 @@ static void run_round(struct round *round)
         round->suspect = 0;
 }
 
-/* Until the last thread is parked, a signal could still end the process through it. Faults come first: a thread that is
- * still running may touch what the exit handlers have just destroyed. */
+/* Takes over every signal, since one could end the process through a thread that is not parked yet. SIGSEGV comes
+ * first: a thread that is still running may touch what the exit handlers have just destroyed. */
 static const char *prepare(void)
 {
     if (!filters_allow(SYS_tgkill) || !filters_allow(SYS_rt_sigreturn) || !take_over_signal(SIGSEGV))
@@ -222,7 +225,7 @@ const char *parking_stop_others(void)
     struct round round = {.own_tid = system_tid(), .failure = prepare()};
     uint64_t deadline_ns = wire_monotonic_ns() + TIMEOUT_NS;
 
-    /* The kernel's list skips a thread when another ends while it is read, so one quiet round is no proof. */
+    /* The kernel's list may skip a thread if another ends during the read, so it takes two rounds that find nothing. */
     for (int quiet_rounds = 0; quiet_rounds < 2 && !round.failure;) {
         if (round.unparked)
             system_pause(ROUND_PAUSE_NS);
@@ -239,7 +242,7 @@ const struct parked_thread *parking_first(void)
     return parked_threads;
 }
 
-/* Where the registers are not known by name, the signal's frame is scanned with the stack. */
+/* Without a context, or on a CPU whose context is not known, the registers are found by scanning the stack. */
 void parking_describe(const struct parked_thread *parked, struct wire_parked *description)
 {
     *description = (struct wire_parked){.tid = parked->tid, .self = parked->self, .lowest_used = (uintptr_t)parked};

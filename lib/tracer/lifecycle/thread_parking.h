@@ -1,4 +1,4 @@
-/* Stopping the other threads for good, at the moment when the process would have ended.
+/* Parking: stopping the other threads for good, at the moment when the process would have ended.
  *
  * Each is sent a signal that glibc keeps for itself and lets no program block. The handler notes the thread's registers
  * and never returns. Nothing here is undone, so the process must end afterwards. */
@@ -23,14 +23,14 @@ void parking_describe(const struct parked_thread *parked, struct wire_parked *de
 
 _Noreturn void parking_park_self(void);
 
-/* A thread is not parked while realloc moves a block, since what that block points to would look lost. */
+/* A thread is not parked while realloc moves a block, since the scan would miss the pointers in that block. */
 ALWAYS_INLINE void parking_begin_move(void)
 {
     thread_locals.moves++;
     atomic_signal_fence(memory_order_seq_cst);
 }
 
-/* For a thread that has left realloc by a jump. */
+/* Call this for a thread that has left realloc by a jump or an exception. */
 static inline void parking_forget_moves(void)
 {
     thread_locals.moves = 0;

@@ -55,7 +55,7 @@ static bool is_vacant(const struct thread *thread, int32_t own_tid)
     return thread->tid == own_tid || (system_call(SYS_tgkill, session.pid, thread->tid, 0) != 0 && errno == ESRCH);
 }
 
-/* Looks at the large rings and a few of the rest, so that starting a thread stays cheap among thousands. */
+/* Looks for a dead thread's state in the large rings and a few others, so that this stays cheap among thousands. */
 static struct thread *find_state(int32_t tid)
 {
     for (uint32_t index = WIRE_COMMON_RING + 1; index < thread_count && index < WIRE_LARGE_RINGS; index++)
@@ -81,13 +81,13 @@ static void introduce(struct thread *thread, int32_t tid)
     record_write_note(thread, WIRE_THREAD, &introduction, sizeof introduction, NULL, 0);
 }
 
-/* Called with the lock held. Returns NULL where the common ring has to serve. */
+/* Called with the lock held. Returns NULL if the thread has to use the common ring. */
 static struct thread *claim_own_state(const struct call *call, int32_t tid)
 {
     struct thread *thread = thread_locals.thread;
     bool current = thread_locals.generation == session_generation();
 
-    /* A vfork child would leave its tid, soon dead, on the state that its parent goes on using. */
+    /* A vfork child would leave its tid, soon that of a dead thread, on the state that its parent goes on using. */
     if (system_pid() != session.pid)
         return NULL;
     if (thread && thread->tid == tid) {

@@ -27,7 +27,8 @@ void allocator_code_add(struct range module)
         return;
     modules[index].start = module.start;
     modules[index].size = module.size;
-    module_count += index == module_count;
+    if (index == module_count)
+        module_count++;
 }
 
 void allocator_code_remove(struct range module)

@@ -1,5 +1,5 @@
-/* The modules from which a nested call is the allocator's own business: libc, the tracer, and each module that
- * serves the heap malloc. Changes are made with the lock held. */
+/* The code whose nested calls are the allocator's own work, and not the program's: libc, the tracer, and each module
+ * that implements malloc. Changes are made with the lock held, and reads need no lock. */
 #pragma once
 
 #include "tracer/system/system.h"

@@ -53,8 +53,8 @@ static void read_notes(struct module *module, const struct dl_phdr_info *info, c
     }
 }
 
-/* The kernel maps the loader, and unlike the loader it leaves the room between segments free. Up to 2 MiB of other
- * libraries and mappings then lie there, so the module ends where the first such gap begins. */
+/* The kernel maps the loader, and leaves the gaps between its segments unmapped. Up to 2 MiB of other libraries and
+ * mappings may lie in such a gap, so the loader's range ends where its first gap begins. */
 static uint64_t end_of_loader(const struct dl_phdr_info *info)
 {
     uint64_t page_mask = getauxval(AT_PAGESZ) - 1;

@@ -15,7 +15,6 @@ struct range module_list_loader;
 struct range module_list_libpthread;
 const struct link_map *module_list_last_link_map;
 
-/* Sorted by address. */
 struct module_list {
     size_t capacity;
     size_t count;
@@ -74,7 +73,7 @@ static size_t list_size(size_t capacity)
 }
 
 /* Returns NULL if there is no memory. The spare list was the current one before the latest change, so it always has
- * room for one module less than there are. */
+ * room for one module fewer than there are now, and doubling it is enough. */
 static struct module_list *prepare_spare_list(size_t count)
 {
     struct module_list *old = lists[!current_list];
@@ -93,7 +92,7 @@ static struct module_list *prepare_spare_list(size_t count)
     return grown;
 }
 
-/* Puts `added` at `index`, or with NULL takes away the module there. */
+/* Inserts `added` at `index`, or with NULL removes the module there. */
 static bool change_list(size_t index, const struct module *added)
 {
     const struct module_list *old = lists[current_list];

@@ -1,4 +1,4 @@
-/* The functions that the exported hooks stand in front of: the program's own allocator, and libc. */
+/* The real functions, to which the exported hooks forward: those of the program's own allocator, and libc's. */
 #pragma once
 
 #include <malloc.h>
@@ -32,10 +32,10 @@ struct real_functions {
 };
 
 extern HIDDEN struct real_functions real;
-/* The same, unless guard.h stands between. */
+/* The same as `real`, except that under --check `real` leads to the debug allocator and this leads past it. */
 extern HIDDEN struct real_functions real_unguarded;
 
-/* Comes before all else in the tracer. It calls nothing outside it. */
+/* Must run before anything else in the tracer. It calls nothing outside the tracer. */
 void real_resolve(void);
 /* The definition that a call of `name` would reach without the tracer, or NULL. */
 void *real_find(const char *name);
@@ -50,9 +50,9 @@ static inline bool real_is_guarded(void)
     return real.free != real_unguarded.free;
 }
 
-/* What stands in for the function at `entry` under --check, or 0. */
+/* Returns the debug allocator's replacement for the function at `entry`, or 0. */
 uintptr_t real_guard_of(uintptr_t entry);
-/* Has the hooks that forward to a function which is now patched go straight to its trampoline. */
+/* Makes the hooks that forward to a patched function go straight to its trampoline, so that they skip the patch. */
 void real_redirect(uintptr_t entry, uintptr_t trampoline);
 /* Tells allocator_code.h where libc, the tracer and the functions behind the hooks are. Called with the lock held. */
 void real_note_modules(void);

@@ -18,7 +18,7 @@ static bool is_near(uintptr_t one, uintptr_t other)
     return address_distance(one, other) <= CPU_TRAMPOLINE_REACH;
 }
 
-/* Old kernels, and a NULL address, make it only a hint. */
+/* Old kernels take the address only as a hint, and with 0 the kernel chooses, so the result has to be checked. */
 static uintptr_t try_to_map(uintptr_t address, uintptr_t near)
 {
     void *page = system_map_file((void *)address, SMALLEST_PAGE, PROT_READ | PROT_EXEC,
@@ -30,7 +30,7 @@ static uintptr_t try_to_map(uintptr_t address, uintptr_t near)
     return 0;
 }
 
-/* Below first: above a program lies the room that its heap grows into. */
+/* Addresses below `near` are tried first, because the program's heap grows into the room above it. */
 static uintptr_t map_near(uintptr_t near)
 {
     uintptr_t base = near & ~(uintptr_t)(SMALLEST_PAGE - 1);

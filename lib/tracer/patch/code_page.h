@@ -1,11 +1,11 @@
-/* Memory for stubs and trampolines, and writing into code. Used with the lock held. */
+/* Executable memory for stubs and trampolines, and writing into code. Every function is called with the lock held. */
 #pragma once
 
 #include "tracer/system/system.h"
 
 enum { CODE_SLOT_SIZE = 128 };
 
-/* Returns CODE_SLOT_SIZE bytes of executable memory well within a 32-bit jump of `near`, or NULL. */
+/* Returns CODE_SLOT_SIZE bytes of executable memory within CPU_TRAMPOLINE_REACH of `near`, or NULL. */
 uint8_t *code_page_take_slot(uintptr_t near);
 
 /* The code may be running on other threads, and stays executable throughout. Fails if it may not be made writable. */

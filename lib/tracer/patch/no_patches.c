@@ -1,4 +1,4 @@
-/* Only x86-64 has entry patches, and the daemon plans none elsewhere. */
+/* Stands in for patches.c in a build without entry patches, for which the daemon plans none. */
 #include "tracer/patch/patches.h"
 
 void patches_apply(const struct wire_patch *plans, uint32_t request)

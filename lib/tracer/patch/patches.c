@@ -11,7 +11,7 @@
 #include "tracer/record/record.h"
 #include "tracer/system/lock.h"
 
-/* What a patch puts in its slot. */
+/* The executable memory of one patch. The stub finds `function` and `enter` right behind itself. */
 struct slot {
     uint8_t stub[CPU_STUB_SIZE];
     const struct patched_function *function;
@@ -66,7 +66,8 @@ static bool assemble(struct slot *contents, const struct patch *patch, const str
     return true;
 }
 
-/* The function's earlier patch, or else the slot of one whose module is gone, or else a new one. */
+/* Returns the function's earlier patch, or else a vacant one, which may still have a slot. Returns NULL if all are
+ * used. */
 static struct patch *find_patch(uintptr_t entry)
 {
     struct patch *vacant = NULL;
@@ -164,25 +165,26 @@ void patches_adopt(const struct wire_patch *plan)
     enum wire_action action = plan->signature.action;
     char name[WIRE_NAME_SIZE] = "";
 
-    /* These allocate nothing for the program, so they leave no blind spot. The exported malloc_usable_size records
-     * nothing and must pass through the patch, unless the debug allocator stands there and would call itself. */
+    /* These functions allocate nothing for the program, so a refusal is no loss. And the exported malloc_usable_size is
+     * not redirected, since only the patch records it, unless the debug allocator would then call itself. */
     if (action == WIRE_ACTION_ABORT || action == WIRE_ACTION_INTERNAL ||
         (action == WIRE_ACTION_MEASURE && !real_is_guarded()))
         return;
-    /* Where the tracer was preloaded, its exports and its exit handler stand in for these. */
+    /* If the tracer was preloaded, its exports and its exit handler see these calls even without a patch. */
     if (plan->refusal && wire_action_affects_process(action) && !session.attached)
         return;
     if (!plan->refusal && action == WIRE_ACTION_EXIT && range_contains(allocator_code_libc, plan->entry))
         session.exit_is_patched = true;
     lock_take();
-    /* This waits until now since, at an attach, patches are built before the modules are known. */
+    /* This is not done when the patch is built, since at an attach the modules are not known yet then. */
     if (!plan->refusal && plan->in_own_library)
         find_patch(plan->entry)->function.own_library = module_list_range(plan->entry);
     if (plan->refusal) {
         memcpy(name, plan->name, sizeof name - 1);
         record_problem(classify_refusal(plan), plan->refusal, plan->entry, name);
     } else if (plan->signature.form) {
-        /* Only the operator itself: the exception that it may throw is a block of the program's. */
+        /* Only operator new itself is allocator code, not its module: an exception that it throws is the program's
+         * block. */
         allocator_code_add((struct range){plan->entry - plan->entry % OPERATOR_REACH, 2 * (uintptr_t)OPERATOR_REACH});
     } else if (plan->heap_kind == WIRE_KIND_MALLOC) {
         note_malloc(plan->entry);
@@ -205,7 +207,7 @@ void patches_apply(const struct wire_patch *plans, uint32_t request)
     KEEP_ERRNO;
 
     lock_take();
-    /* The ring fills from its start. To read its unused pages would make them resident. */
+    /* The ring of plans fills from its start. Reading past the first empty plan would make unused pages resident. */
     for (size_t index = 0; index < WIRE_MAX_PATCHES && plans[index].entry && session_is_running(); index++) {
         if (plans[index].request != request)
             continue;
@@ -220,18 +222,19 @@ void patches_apply(const struct wire_patch *plans, uint32_t request)
     lock_release();
 }
 
-/* No thread can be in the middle of a jump, so one store puts the old instructions back safely. */
+/* The jump is a single instruction, so no thread is in the middle of it, and one store restores the old code safely. */
 bool patches_remove(void)
 {
     bool restored = true;
 
-    /* libc's own free must never get a block with red zones. */
+    /* The debug allocator's patches stay, since libc's own free must never get a block with red zones. */
     if (real_is_guarded())
         return false;
     lock_take();
     for (const struct patch *patch = patches; patch < patches + WIRE_MAX_PATCHES; patch++) {
         uintptr_t entry = patch->function.entry;
-        /* abort is cold, so it may start anywhere. A thread that enters it just now is ending the process anyway. */
+        /* abort is not aligned, so its jump may span two cache lines. A thread that enters it now ends the process
+         * anyway. */
         bool is_safe =
             code_write_is_atomic(entry, WIRE_JUMP_SIZE) || patch->function.signature.action == WIRE_ACTION_ABORT;
 

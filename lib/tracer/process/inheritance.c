@@ -10,7 +10,7 @@
 
 _Atomic bool inheritance_barred_by_sandbox;
 
-/* The tracer's entry in the value of LD_PRELOAD. It has no size if there is none. */
+/* Finds the tracer's entry in the value of LD_PRELOAD. The range is empty if there is none. */
 static struct range find_tracer(const char *preload)
 {
     while (preload && *preload) {
@@ -28,10 +28,11 @@ static void remove_tracer(char *const *environment)
 {
     const char *preload = system_find_variable(environment, "LD_PRELOAD");
 
-    for (struct range entry; (entry = find_tracer(preload)).size;) {
+    for (struct range entry = find_tracer(preload); entry.size; entry = find_tracer(preload)) {
         const char *rest = (const char *)entry.start + entry.size;
 
-        rest += *rest != '\0';
+        if (*rest)
+            rest++;
         memmove((char *)entry.start, rest, strlen(rest) + 1);
     }
 }
@@ -41,7 +42,7 @@ void inheritance_leave_environment(void)
     remove_tracer(environ);
 }
 
-/* The program may have changed its root or its user. A name with no slash is left to the loader's search. */
+/* The tracer's file may be unreadable after a change of root or user. A name with no slash is left to the loader. */
 static bool is_out_of_reach(struct range entry)
 {
     static char path[PATH_MAX]; /* under the lock */

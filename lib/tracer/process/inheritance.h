@@ -1,8 +1,8 @@
-/* Whether a program that is being started gets the tracer.
+/* Decides whether a program that is being started inherits the tracer.
  *
- * LD_PRELOAD passes it on, but that would harm some programs: one that inherits a dangerous seccomp filter may be
- * killed, musl's loader gives up, and a loader that cannot use the file complains. The tracer is left out of their
- * environments. These keep errno. */
+ * LD_PRELOAD passes the tracer on, but that would harm some programs: one that inherits a dangerous seccomp filter may
+ * be killed, musl's loader gives up, and a loader that cannot use the file complains. The tracer is left out of the
+ * environments of those programs. Every function keeps errno. */
 #pragma once
 
 #include <alloca.h>
@@ -25,5 +25,5 @@ struct inheritance inheritance_decide(struct launch_target target, char *const *
 #define INHERITED_ENVIRONMENT(inheritance) inheritance_copy(inheritance, alloca((inheritance).copy_size))
 char *const *inheritance_copy(struct inheritance inheritance, void *room);
 
-/* Takes the tracer out of this process's own LD_PRELOAD, for the calls that pass that on by themselves. */
+/* Takes the tracer out of this process's own LD_PRELOAD, for calls such as system() that take no environment. */
 void inheritance_leave_environment(void);

@@ -1,5 +1,5 @@
-/* Telling the daemon about programs that are being started, so that it can say which it could not trace and why.
- * These keep errno. */
+/* Tells the daemon about programs that are being started, so that it can say which it could not trace and why. Every
+ * function keeps errno. */
 #pragma once
 
 #include "tracer/process/launch_target.h"
@@ -7,6 +7,6 @@
 
 void launch_note(int32_t pid, struct launch_target target, enum wire_inheritance inheritance);
 
-/* This also empties the stream, since the image is about to be gone. */
+/* Calls launch_note, and makes the stream flush early, since the exec will discard this image's rings. */
 void launch_before_exec(struct launch_target target, enum wire_inheritance inheritance);
 void launch_after_failed_exec(void);

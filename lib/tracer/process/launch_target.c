@@ -25,7 +25,7 @@ static const char *search_path(const char *name)
 
     if (strchr(name, '/'))
         return name;
-    for (folders = folders ? folders : _PATH_DEFPATH; *folders; folders += *folders == ':') {
+    for (folders = folders ? folders : _PATH_DEFPATH; *folders;) {
         size_t length = strcspn(folders, ":");
 
         if (length && length + 1 + name_size <= sizeof candidate) {
@@ -35,7 +35,7 @@ static const char *search_path(const char *name)
             if (system_call(SYS_faccessat, AT_FDCWD, candidate, X_OK) == 0)
                 return candidate;
         }
-        folders += length;
+        folders += folders[length] ? length + 1 : length;
     }
     return name;
 }
@@ -62,7 +62,7 @@ const char *launch_target_find_path(struct launch_target target)
                                                             : follow_descriptor(target.folder, target.path);
 }
 
-/* Returns -1 for anything but a regular file, which it may not be harmless to open. */
+/* Returns -1 for anything but a regular file, since opening a device or a FIFO can have side effects. */
 static int open_program(const char *path)
 {
     struct stat status;

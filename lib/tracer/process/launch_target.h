@@ -1,15 +1,15 @@
-/* The file that a call of exec or posix_spawn is about to run. These are called with the lock held. */
+/* The file that a call of exec or posix_spawn is about to run. Both functions are called with the lock held. */
 #pragma once
 
 #include <stdbool.h>
 
 struct launch_target {
-    int folder;       /* as for execveat: what a relative path starts from, and with an empty one the program itself */
+    int folder;       /* as for execveat: the base of a relative path, or the program if the path is empty */
     const char *path; /* or NULL */
     bool search;      /* a path without a slash is looked for in PATH */
 };
 
-/* The result lasts until the next call. */
+/* Returns the file's path, which lasts until the next call. */
 const char *launch_target_find_path(struct launch_target target);
-/* Whether it is, or is a script for, a program of another architecture or one that uses musl. */
+/* Whether the file, or the interpreter of a script, is built for another architecture or for musl. */
 bool launch_target_is_foreign(struct launch_target target);

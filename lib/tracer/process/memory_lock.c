@@ -8,13 +8,14 @@
 #include "tracer/system/installed_filters.h"
 #include "tracer/system/line_reader.h"
 #include "tracer/system/lock.h"
-#include "tracer/system/strings.h"
 #include "tracer/system/wiped_page.h"
+#include "wire/parse.h"
 
 /* The end of the tracer's own module. The linker defines it. */
 extern HIDDEN const char _end[];
 
-/* In whole pages. The last is the tracer's own module. */
+/* Returns one of the tracer's mappings, in whole pages. The index WIRE_OWN_RANGES stands for the tracer's own
+ * module. */
 static struct range own_range(size_t index)
 {
     uintptr_t page_mask = getauxval(AT_PAGESZ) - 1;
@@ -25,7 +26,8 @@ static struct range own_range(size_t index)
     return (struct range){range.start, (range.size + page_mask) & ~page_mask};
 }
 
-/* The first stretch from `start` to `end` that is not the tracer's. The kernel merges mappings that are alike. */
+/* Returns the first part of a mapping that is not the tracer's. The kernel merges the tracer's with their
+ * neighbours. */
 static struct range find_program_part(uintptr_t start, uintptr_t end)
 {
     for (size_t index = 0; index <= WIRE_OWN_RANGES && start < end;) {
@@ -53,14 +55,16 @@ static size_t visit_program_memory(long locking_call)
 
     if (!line_reader_open(&maps, "/proc/self/maps"))
         return 0;
-    for (const char *line; (line = line_reader_next(&maps));) {
+    for (const char *line = line_reader_next(&maps); line; line = line_reader_next(&maps)) {
         uintptr_t start = wire_parse_digits(&line, HEXADECIMAL);
         line++;
         uintptr_t end = wire_parse_digits(&line, HEXADECIMAL);
 
         /* [vsyscall] lies in the kernel's half, and does not count. */
-        for (struct range part; (intptr_t)start >= 0 && (part = find_program_part(start, end)).size;) {
-            /* This reports an error for pages that cannot be touched, but locks them. mlockall says nothing. */
+        if ((intptr_t)start < 0)
+            continue;
+        for (struct range part = find_program_part(start, end); part.size; part = find_program_part(start, end)) {
+            /* mlock reports an error for inaccessible pages, but still locks them. mlockall reports no such error. */
             if (locking_call)
                 system_call(locking_call, part.start, part.size, MLOCK_ONFAULT);
             total += part.size;
@@ -78,7 +82,7 @@ static bool is_within_limit(size_t size)
     return system_call(SYS_prlimit64, 0, RLIMIT_MEMLOCK, NULL, &limit) == 0 && size <= limit.rlim_cur;
 }
 
-/* The first call has the kernel check the flags and the right to lock, and touches nothing. */
+/* With MCL_ONFAULT, the first call makes the kernel check the flags and the right to lock, but loads no page. */
 static bool lock_program_memory(int flags, size_t size)
 {
     if (system_call(SYS_mlockall, flags | MCL_ONFAULT) != 0 && (errno != ENOMEM || !is_within_limit(size)))

@@ -1,7 +1,7 @@
-/* mlockall, for the program's memory alone.
+/* mlockall, applied to the program's memory alone.
  *
- * The kernel holds all of a process's address space against RLIMIT_MEMLOCK, so the tracer's buffers would make the call
- * fail, or become resident if it succeeds. See system_map_file for the mappings that the tracer makes later. */
+ * The kernel counts all of a process's address space against RLIMIT_MEMLOCK, so the tracer's buffers would make the
+ * call fail, or become resident if it succeeds. See system_map_file for the mappings that the tracer makes later. */
 #pragma once
 
 #include "tracer/system/libc_call.h"

@@ -15,10 +15,10 @@
 
 enum { EXIT_CODE_MASK = 0xff };
 
-/* Called with the lock held. This thread comes last. */
+/* Sends the registers of every parked thread, and last those of the calling thread. Called with the lock held. */
 static void send_threads(void)
 {
-    static struct wire_parked description; /* an exit may come on a small stack */
+    static struct wire_parked description; /* static, since exit may be called on a small stack */
 
     for (const struct parked_thread *parked = parking_first(); parked; parked = parked->next) {
         parking_describe(parked, &description);
@@ -37,7 +37,7 @@ void process_exit_begin(int status)
     /* A vfork child shares its parent's session, and may have no TLS: Chromium's has none. */
     if (session_generation() == GENERATION_OFF || (session_is_running() && system_pid() != session.pid))
         return;
-    /* Under the lock, this is the handler of a fault. */
+    /* If this thread holds the lock, the program is exiting from the handler of a fault inside the tracer. */
     if (has_begun || lock_is_held() || !forks_ensure_session())
         return;
     has_begun = true;
@@ -62,8 +62,8 @@ void process_exit_begin(int status)
         transport_wait_for_scan(request);
 }
 
-/* What is left of exit() takes locks that a parked thread may hold, so without the patch that is done here first: the
- * handlers of any library that started before the tracer, and flushing the streams. */
+/* The rest of exit() takes locks that a parked thread may hold. So if _exit is not patched, this does that work first:
+ * it runs the handlers of libraries that started before the tracer, and flushes the streams. */
 static void at_exit(int status, void *unused)
 {
     (void)unused;

@@ -1,11 +1,11 @@
-/* The end of the process. From the moment when it would have ended, none of the program's code runs any more. */
+/* The end of the process, and the scan at exit. From the moment when the process would have ended without the tracer,
+ * none of the program's code runs. */
 #pragma once
 
 #include <stdbool.h>
 
-/* Call it in place of the real _exit, and then call that. It stops the other threads, says how the process ends, and
- * waits for the leak scan. */
+/* Call this just before the real _exit. It stops the other threads, records the exit code, and waits for the scan. */
 void process_exit_begin(int status);
 
-/* Has exit() come to process_exit_begin. Call it before any of the program's constructors. */
+/* Registers an exit handler that leads to process_exit_begin. Call this before any of the program's constructors. */
 void process_exit_watch(void);

@@ -27,14 +27,7 @@ static void step_aside(const char *reason)
     session_stop();
 }
 
-static enum filter_verdict judge(const struct sock_fprog *filter, long number)
-{
-    struct filter_call call = filter_any_call(number);
-
-    return filter_judge(filter, &call);
-}
-
-/* Filters often list the operations. */
+/* Filters often allow only some of futex's operations, so each one that the tracer uses is tried. */
 static bool allows_futex(const struct sock_fprog *filter)
 {
     enum { OPERATION = 1 };
@@ -54,31 +47,30 @@ static bool allows_futex(const struct sock_fprog *filter)
 static const char *find_missing_call(const struct sock_fprog *filter)
 {
     bool is_stream = session.transport == WIRE_TRANSPORT_STREAM;
-#define NEED(name, condition)        \
-    {                                \
-#name, SYS_##name, condition \
-    }
     const struct {
         const char *name;
         int number;
         bool is_needed;
     } calls[] = {
-        NEED(rt_sigprocmask, true),  NEED(getpid, true),
-        NEED(gettid, true),          NEED(clock_gettime, session.clock != WIRE_CLOCK_TSC),
-        NEED(sendmsg, is_stream),    NEED(recvfrom, is_stream),
-        NEED(newfstatat, is_stream), NEED(ppoll, is_stream),
+        {"rt_sigprocmask", SYS_rt_sigprocmask, true},
+        {"getpid", SYS_getpid, true},
+        {"gettid", SYS_gettid, true},
+        {"clock_gettime", SYS_clock_gettime, session.clock != WIRE_CLOCK_TSC},
+        {"sendmsg", SYS_sendmsg, is_stream},
+        {"recvfrom", SYS_recvfrom, is_stream},
+        {"newfstatat", SYS_newfstatat, is_stream},
+        {"ppoll", SYS_ppoll, is_stream},
     };
-#undef NEED
 
     for (size_t index = 0; index < COUNT_OF(calls); index++)
-        if (calls[index].is_needed && judge(filter, calls[index].number) != FILTER_ALLOWS)
+        if (calls[index].is_needed && filter_judge_any(filter, calls[index].number) != FILTER_ALLOWS)
             return calls[index].name;
     if (!allows_futex(filter))
         return "futex";
     /* The kernel makes this call for a wait with a timeout, after Ctrl-Z and fg. */
-    if (judge(filter, SYS_restart_syscall) == FILTER_KILLS)
+    if (filter_judge_any(filter, SYS_restart_syscall) == FILTER_KILLS)
         return "restart_syscall";
-    /* A detach makes calls that do not pass filters.h either. */
+    /* A detach and plain libunwind both make system calls that are not tried on the filters first. */
     return session.attached || unwind_makes_own_calls() ? filter_find_fatal_call(filter) : NULL;
 }
 
@@ -98,7 +90,8 @@ static void step_aside_unless_possible(const struct sock_fprog *filter)
     }
 }
 
-/* `filter` stands for what the call installs. The copy is in use before that, so no call of ours can slip through. */
+/* Makes a call that installs `filter`. The copy is in use before the call, so no system call of the tracer's slips
+ * by. */
 static long install(const struct libc_call *call, const struct sock_fprog *filter, bool reaches_all_threads)
 {
     int error_before = errno;
@@ -137,7 +130,7 @@ static bool can_read_all(const void *start, size_t size)
     return system_may_be_readable((uintptr_t)start + size - sizeof(uint64_t));
 }
 
-/* libseccomp finds out what the kernel can do with calls that are meant to fail. */
+/* The filter may be invalid: libseccomp probes the kernel with calls that are meant to fail. */
 static long install_filter(const struct libc_call *call, const struct sock_fprog *filter, bool reaches_all_threads)
 {
     bool is_valid = can_read_all(filter, sizeof *filter) && filter->len && filter->len <= BPF_MAXINSNS &&
@@ -156,7 +149,7 @@ static void step_aside_for(const char *reason)
     lock_release();
 }
 
-/* The few calls that it allows are of no use to the tracer. */
+/* Strict mode allows too few calls for the tracer, so it counts as a filter that kills for every call. */
 static long enter_strict_mode(const struct libc_call *call)
 {
     static struct sock_filter kill = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL);
@@ -174,7 +167,7 @@ long sandbox_run_prctl(const struct libc_call *call)
         return enter_strict_mode(call);
     if ((int)arguments[OPTION] == PR_SET_SECCOMP && arguments[MODE] == SECCOMP_MODE_FILTER)
         return install_filter(call, (const void *)arguments[FILTER], false);
-    /* Even clock_gettime reads it. */
+    /* The tracer cannot fall back on another clock, since clock_gettime reads the TSC too. */
     if ((int)arguments[OPTION] == PR_SET_TSC && (int)arguments[MODE] == PR_TSC_SIGSEGV)
         step_aside_for("it turned off the processor's clock with PR_SET_TSC");
     return libc_call_forward(call);

@@ -1,7 +1,8 @@
-/* A program that restricts itself, with seccomp or by turning off the TSC.
+/* Handles the calls by which a program enters a sandbox: installing a seccomp filter, or turning off the TSC.
  *
- * If the tracer can do its work within the restriction, it carries on and leaves out the calls that are forbidden; see
- * filters.h. Otherwise it steps aside first. The recording says which. */
+ * If the tracer can work within the restriction, it carries on and leaves out the forbidden system calls; see
+ * system/installed_filters.h. Otherwise it steps aside: it stops the session before the call. The recording says
+ * which. */
 #pragma once
 
 #include "tracer/system/libc_call.h"

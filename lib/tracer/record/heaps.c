@@ -5,7 +5,7 @@
 #include "tracer/record/record.h"
 #include "tracer/system/lock.h"
 
-/* Under the lock. The first two are never looked up, so a pool cannot be mixed with them. */
+/* Under the lock. The entries of malloc and mmap are never searched, so a pool with one of those names stays apart. */
 static struct heap {
     char name[WIRE_HEAP_NAME_SIZE];
     uint64_t kind;
@@ -64,7 +64,7 @@ bool heaps_is_sampled(uint8_t number)
 
 bool heaps_is_pool(uint8_t number)
 {
-    return heaps[number].kind >= WIRE_KIND_POOL;
+    return heaps[number].kind == WIRE_KIND_POOL || heaps[number].kind == WIRE_KIND_DECLARED;
 }
 
 void heaps_announce_again(void)

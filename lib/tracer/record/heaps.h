@@ -1,16 +1,17 @@
-/* The heaps beyond malloc and mmap. A name keeps its number for the life of the process. */
+/* The named heaps: pools and allocators other than malloc and mmap. A name keeps its number for the process's life. */
 #pragma once
 
 #include <stdbool.h>
 
 #include "wire/patch.h"
 
-/* Takes the lock. Returns 0, and tells the daemon, if there are too many. */
+/* Returns the heap's number, and adds it if new. Returns 0, and tells the daemon, if there are too many. Takes the
+ * lock. */
 uint8_t heaps_find(const char *name, enum wire_heap_kind kind);
-/* Tells the daemon that the heap's blocks are a sample; 0 takes that back for the next session. Called with the lock
+/* Tells the daemon that the heap's blocks are a sample. 0 undoes that for the next session. Called with the lock
  * held. */
 void heaps_set_sampling(uint8_t number, uint64_t sample_bytes);
 bool heaps_is_sampled(uint8_t number);
 bool heaps_is_pool(uint8_t number);
-/* For a new session. Called with the lock held. */
+/* Tells a new session about every heap. Called with the lock held. */
 void heaps_announce_again(void);

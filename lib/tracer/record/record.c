@@ -1,16 +1,17 @@
 #include "tracer/record/record.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "tracer/transport/transport.h"
 
-/* The daemon is told to read each time that this part of a ring has been filled. */
+/* The daemon is asked to read this many times while a ring fills once. */
 enum { NOTIFICATIONS_PER_RING = 8 };
 
 bool record_make_room(struct thread *thread, uint32_t words)
 {
     uint32_t size = thread->mask + 1;
-    uint32_t stride = size / NOTIFICATIONS_PER_RING > words ? size / NOTIFICATIONS_PER_RING : words;
+    uint32_t stride = MAX(size / NOTIFICATIONS_PER_RING, words);
     uint32_t unread = thread->head - atomic_load_explicit(&thread->ring->tail, memory_order_acquire);
 
     if (unread > size - stride) {
@@ -37,7 +38,7 @@ static uint32_t put_bytes(struct thread *thread, uint32_t position, const char *
     for (size_t done = 0; done < size; done += sizeof(uint64_t)) {
         uint64_t word = 0;
 
-        memcpy(&word, bytes + done, size - done < sizeof word ? size - done : sizeof word);
+        memcpy(&word, bytes + done, MIN(size - done, sizeof word));
         thread->buffer[position++ & thread->mask] = word;
     }
     return position;
@@ -46,7 +47,7 @@ static uint32_t put_bytes(struct thread *thread, uint32_t position, const char *
 void record_write_note(struct thread *thread, enum wire_type type, const void *body, size_t body_size, const char *text,
                        size_t text_size)
 {
-    text_size = text_size < WIRE_MAX_TEXT ? text_size : WIRE_MAX_TEXT;
+    text_size = MIN(text_size, WIRE_MAX_TEXT);
     uint32_t words = WIRE_PREFIX_WORDS + (uint32_t)((body_size + text_size + sizeof(uint64_t) - 1) / sizeof(uint64_t));
 
     if (!record_reserve(thread, words))
@@ -86,12 +87,11 @@ void record_problem(enum wire_problem_kind kind, int error_number, uintptr_t add
 uint32_t record_request(enum wire_type type)
 {
     static uint32_t requests; /* under the lock */
-    struct thread *common = thread_acquire_common();
 
-    if (!common)
+    if (!thread_acquire_common())
         return 0;
-    uint64_t request = ++requests;
-    record_write_note(common, type, &request, sizeof request, NULL, 0);
+    uint32_t request = ++requests;
+    record_number(type, request);
     thread_release_common();
-    return (uint32_t)request;
+    return request;
 }

@@ -1,10 +1,11 @@
-/* Writing records into a ring. The frequent ones take no lock and make no system call. All keep errno. */
+/* Writing records into a ring: room, publishing, and the rare records, called notes. hooks/event.h writes the frequent
+ * ones. Every function keeps errno. */
 #pragma once
 
 #include "tracer/record/stamp.h"
 #include "wire/records.h"
 
-/* Waits for room. Fails once the session is over. */
+/* Waits until the ring has room for `words`. Fails once the session is over. */
 bool record_make_room(struct thread *thread, uint32_t words);
 void record_flush(void);
 
@@ -22,12 +23,11 @@ ALWAYS_INLINE void record_publish(struct thread *thread, uint32_t words, uint64_
         record_flush();
 }
 
-/* The rare records: a structure of whole words, then up to WIRE_MAX_TEXT bytes of text. */
+/* Writes a note: a `body` of whole words, then up to WIRE_MAX_TEXT bytes of text. */
 void record_write_note(struct thread *thread, enum wire_type type, const void *body, size_t body_size, const char *text,
                        size_t text_size);
-/* The same, in the common ring. */
+/* These three write a note into the common ring, and take the lock. */
 void record_note(enum wire_type type, const void *body, size_t body_size, const char *text, size_t text_size);
-/* Writes a note that holds one number into the common ring. */
 void record_number(enum wire_type type, uint64_t number);
 void record_problem(enum wire_problem_kind kind, int error_number, uintptr_t address, const char *detail);
 

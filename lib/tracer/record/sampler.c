@@ -5,7 +5,7 @@
 enum {
     BUCKETS = 1 << SAMPLER_BUCKET_BITS,
     PLACES = 4,
-    OVERFLOWED = 1 << PLACES, /* in the filter: from then on, every free that falls in the bucket is recorded */
+    OVERFLOWED = 1 << PLACES, /* a bit of the filter: every free in this bucket is recorded from then on */
     HEAP_SHIFT = 56,
     WORD_BITS = sizeof(uint64_t) * CHAR_BIT,
     FRACTION_BITS = 24,
@@ -85,13 +85,13 @@ void sampler_take(const struct call *call, const void *block, size_t size)
         sampler_remember(call, block);
 }
 
-/* A pool's block may have the address of the block that the pool took for it. */
+/* The key includes the heap, because a pool's block may have the same address as its backing. */
 static uint64_t key_of(const struct call *call, const void *block)
 {
     return (uintptr_t)block ^ (uint64_t)call->heap << HEAP_SHIFT;
 }
 
-/* A key may be there already, if its block was freed behind the hooks. */
+/* The key is already in the table if an earlier block at this address was freed without passing a hook. */
 void sampler_remember(const struct call *call, const void *block)
 {
     size_t bucket = sampler_bucket(block);

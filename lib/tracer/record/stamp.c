@@ -13,7 +13,7 @@ uint64_t stamp_from_counter(void)
     return now > last ? now : last + 1;
 }
 
-/* The common ring has many threads behind it, so it is never the sole writer. */
+/* Many threads use the common ring, so it is never the sole writer. */
 void stamp_change_sole_writer(struct thread *thread)
 {
     const struct thread *none = NULL;
@@ -22,7 +22,7 @@ void stamp_change_sole_writer(struct thread *thread)
                           thread->stamps % STAMPS_PER_CLAIM == 0 &&
                           atomic_compare_exchange_strong(&stamp_sole_writer, &none, thread);
     if (thread->has_claimed)
-        wire_horizon(session.region, session.clock); /* no later instruction runs ahead of this */
+        wire_horizon(session.region, session.clock); /* only for its fence */
     else
         atomic_store_explicit(&stamp_sole_writer, NULL, memory_order_release);
 }

@@ -1,25 +1,24 @@
-/* Stamping records; wire/clock.h says why.
+/* Stamps, which put the records of all threads in order; see wire/clock.h.
  *
- * A plain RDTSC costs half as much as one that waits for earlier instructions, but it may run before the load through
- * which its thread learns of another's work. So it is for the sole writer alone: the thread that was the last to
- * record. A thread claims that title now and then, and any other that records takes it away, after reading its own
- * stamp. A thread that still has the title has therefore read the clock, properly, since every stamp that it can depend
- * on. */
+ * An unfenced read of the TSC costs half as much as one that waits for earlier instructions, but it may run before the
+ * load through which its thread learns of another's work. So only the sole writer uses it. A thread tries to become the
+ * sole writer now and then, and any other thread that records ends that, after reading its own stamp. A thread that is
+ * still the sole writer has therefore made a fenced read since every stamp that it can depend on. */
 #pragma once
 
 #include "tracer/cpu.h"
 #include "tracer/record/thread.h"
 
-/* Threads that are busy at once pass a cache line between them this seldom. */
+/* A thread tries once in this many stamps, so that busy threads seldom pass the cache line between them. */
 enum { STAMPS_PER_CLAIM = 1024 };
 
 extern HIDDEN const struct thread *_Atomic stamp_sole_writer;
 
 uint64_t stamp_from_counter(void);
-/* Goes after a stamp by another than the sole writer. */
+/* Call this after a stamp by a thread that is not the sole writer. It claims that role or takes it from its holder. */
 void stamp_change_sole_writer(struct thread *thread);
 
-/* For measuring, and not for a record. */
+/* Reads the clock to measure a duration. A record needs stamp_record. */
 ALWAYS_INLINE uint64_t stamp_now(void)
 {
     return LIKELY(session.clock == WIRE_CLOCK_TSC) ? wire_tsc() : stamp_from_counter();

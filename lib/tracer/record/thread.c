@@ -49,7 +49,7 @@ bool thread_frame_is_stale(const uintptr_t *frame, const struct call *call)
     KEEP_ERRNO;
     stack_t signal_stack = {0};
 
-    /* A handler on a signal stack is nested wherever that stack lies. */
+    /* A nested call has a lower frame, unless it is in a handler on a signal stack, which may lie anywhere. */
     return call->frame >= frame && system_call(SYS_sigaltstack, NULL, &signal_stack) == 0 &&
            !(signal_stack.ss_flags & SS_ONSTACK);
 }

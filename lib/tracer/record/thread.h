@@ -1,9 +1,5 @@
-/* A thread's ring and unwinder.
- *
- * A thread keeps its state until it dies, so even its last TLS destructor is recorded like any other call. Nothing
- * runs at its exit: a new thread takes over the state of one that the kernel no longer knows. Where a thread has no
- * state of its own to use, it borrows the common ring under the lock: when there are more threads than rings, in a
- * signal handler that interrupted the tracer, and in a vfork child. */
+/* The state of threads. A `struct thread` is a ring with its unwinder, and has one user at a time; see
+ * lifecycle/thread_pool.h for how threads get one. `thread_locals` is what the hooks keep in each thread's TLS. */
 #pragma once
 
 #include "tracer/call.h"
@@ -16,32 +12,32 @@ struct thread {
     struct unwinder *unwinder;
     uint32_t mask;
     uint32_t head;
-    uint32_t limit; /* it may write up to here before it looks at the daemon's progress */
+    uint32_t limit; /* the position up to which there is known to be room */
     int32_t tid;
     uint32_t index;
-    uint32_t stamps; /* these two are for stamp.h */
+    uint32_t stamps; /* this and the next belong to stamp.h */
     bool has_claimed;
 };
 
 struct thread_locals {
     struct thread *thread;
-    const uintptr_t *allocator_frame; /* of the hook whose real function is running, or NULL */
-    uint64_t until_sampled;           /* bytes, up to and with the next that is sampled; 0 unless the session samples */
+    const uintptr_t *allocator_frame; /* the frame of the hook whose real function is running, or NULL */
+    uint64_t until_sampled;           /* bytes up to and including the next sampled one; 0 without sampling */
     uint64_t random;
-    uint64_t requested_size;     /* by the latest outermost call of a patched function, until a failure has been sent */
-    uint32_t sampled_generation; /* the session that those two are for */
+    uint64_t requested_size;     /* the size that the outermost patched call asked for; 0 once it has failed */
+    uint32_t sampled_generation; /* the session for which `until_sampled` and `random` are set up */
     uint32_t generation;         /* the session for which `thread` is set up */
     uint32_t known_generation;   /* the last session to which this thread introduced itself */
-    uint8_t until_timed;         /* calls of malloc and free */
-    uint8_t allocator_heap;      /* of that hook */
-    uint8_t moves;               /* calls of realloc that it is in */
-    bool must_park;              /* once it has left them; see parking.h */
-    bool suppressed;             /* what is allocated now is for the tracer's sake */
+    uint8_t until_timed;         /* calls of malloc and free until the next one is timed */
+    uint8_t allocator_heap;      /* the heap of the hook at `allocator_frame` */
+    uint8_t moves;               /* how many calls of realloc the thread is inside */
+    bool must_park;              /* park once `moves` is 0; see thread_parking.h */
+    bool suppressed;             /* the thread is allocating for the tracer, so nothing is recorded */
 };
 
 extern HIDDEN THREAD_LOCAL struct thread_locals thread_locals;
 
-/* Every state that has been created, by the index of its ring. thread_pool.c adds to these, under the lock. */
+/* Every state that has been created, by the index of its ring. lifecycle/thread_pool.c adds to them, under the lock. */
 extern HIDDEN struct thread *thread_states[WIRE_RINGS];
 extern HIDDEN _Atomic uint32_t thread_count;
 

@@ -1,16 +1,17 @@
 #include "tracer/system/fork_gate.h"
 
+#include "base/constants.h"
 #include "tracer/system/system.h"
 #include "tracer/system/wiped_page.h"
 #include "wire/clock.h"
 
-enum { PAUSE_NS = 50000, TIMEOUT_NS = 1000000000 };
+enum { PAUSE_NS = 50000, TIMEOUT_NS = NS_PER_SECOND };
 
 /* A signal handler or a fork handler may come to the gate on a thread that is already there. */
 static THREAD_LOCAL uint8_t times_entered;
 static THREAD_LOCAL uint8_t times_closed;
 
-/* It counts from the start of the fork, so one that is stalled costs a second in all. */
+/* The deadline counts from the start of the fork, so a stalled fork delays the other threads by one second in all. */
 static _Atomic uint64_t latest_deadline_ns;
 
 static bool wait_for_zero(const _Atomic int32_t *count, uint64_t deadline_ns)
@@ -27,7 +28,8 @@ static bool wait_for_zero(const _Atomic int32_t *count, uint64_t deadline_ns)
 
 void fork_gate_enter(void)
 {
-    if (times_entered++)
+    times_entered++;
+    if (times_entered > 1)
         return;
     wiped_page->threads_in_gate++;
     if (wiped_page->forking_threads <= 0 || times_closed)
@@ -42,7 +44,10 @@ void fork_gate_enter(void)
 
 void fork_gate_leave(void)
 {
-    if (times_entered && !--times_entered)
+    if (!times_entered)
+        return;
+    times_entered--;
+    if (!times_entered)
         wiped_page->threads_in_gate--;
 }
 

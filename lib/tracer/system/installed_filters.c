@@ -2,7 +2,7 @@
 
 #include "tracer/system/wiped_page.h"
 
-/* The kernel gives one thread no more instructions than this. */
+/* The kernel allows a thread's filters no more than MOST_INSTRUCTIONS in all. */
 enum { MOST_FILTERS = 64, MOST_INSTRUCTIONS = 32768 };
 
 /* Written under the lock, and read without it. A filter that was removed has no instructions. */

@@ -5,19 +5,20 @@
 #include "tracer/system/system.h"
 #include "wire/seccomp_filter.h"
 
-/* Whether there is room for another. Called with the lock held, like the next. */
+/* Whether there is room for a copy of this filter. Called with the lock held. */
 bool filters_have_room(const struct sock_fprog *filter);
-/* Returns the copy, or NULL if there was one already. With no room, every call is refused from then on. */
+/* Returns the copy, or NULL if the filter is already known. If there is no room, every system call is refused from then
+ * on. Called with the lock held. */
 struct sock_fprog *filters_add(const struct sock_fprog *filter);
-/* For one that the kernel did not take. */
+/* Removes the copy of a filter that the kernel rejected. */
 void filters_remove(struct sock_fprog *copy);
 
 /* Whether the call is allowed with any arguments. */
 bool filters_allow(long number);
 
-/* Around calls that must all be made if the first is. A filter that is about to reach all threads waits for these. */
+/* These enclose system calls that must all be made if the first is, such as blocking signals and unblocking them. */
 void filters_begin_calls(void);
 void filters_end_calls(void);
-/* Waits, for a second at most, until no thread is about to make a call that it had tried on older filters only.
- * Those must allow futex. */
+/* Call this before a filter is installed for all threads. It waits, for a second at most, until no thread is about to
+ * make a call that it has tried only on the older filters. The older filters must allow futex. */
 void filters_wait_for_calls(void);

@@ -34,7 +34,7 @@ void libc_resolve(void)
 {
     const struct link_map *link_map = _r_debug.r_map;
 
-    /* No other library has a reason to define this one. */
+    /* libc is recognised by a function that no other library has a reason to define. */
     while (link_map->l_next && !symbols_find(link_map, "gnu_get_libc_release"))
         link_map = link_map->l_next;
     libc = (struct libc_functions){
@@ -69,7 +69,7 @@ int clock_gettime(clockid_t clock, struct timespec *now)
     return clock_in_vdso ? clock_in_vdso(clock, now) : (int)system_call(SYS_clock_gettime, clock, now);
 }
 
-/* libc lists the modules of its caller's namespace, and that is still the tracer. */
+/* libc lists the modules of its caller's namespace. The caller is still the tracer, so forwarding changes nothing. */
 int dl_iterate_phdr(int (*visit)(struct dl_phdr_info *info, size_t size, void *context), void *context)
 {
     return forwarded.dl_iterate_phdr(visit, context);

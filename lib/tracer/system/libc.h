@@ -1,10 +1,10 @@
-/* The few functions of libc's that the tracer needs, taken from libc itself.
+/* The few functions of libc's that the tracer needs, looked up in libc itself.
  *
- * Calling them by name would reach whatever stands in front of libc, such as a sanitizer or libfaketime, and before
- * that is ready. libc.c also defines getauxval, clock_gettime, dl_iterate_phdr and pthread_self, hidden from the
- * program, so that those can be called as usual.
+ * Calling them by name would reach whatever is interposed before libc, such as a sanitizer or libfaketime, before that
+ * is ready. libc.c also defines getauxval, clock_gettime, dl_iterate_phdr and pthread_self, hidden from the program, so
+ * that the tracer can call those four as usual.
  *
- * It also keeps newer symbol versions out of the tracer, which would stop a child on an older glibc from starting. */
+ * This also keeps newer symbol versions out of the tracer. They would stop a child on an older glibc from starting. */
 #pragma once
 
 #include <link.h>
@@ -22,11 +22,11 @@ struct libc_functions {
 
 extern HIDDEN struct libc_functions libc;
 
-/* Says no if it cannot tell. */
+/* Returns false if glibc is too old to tell. */
 static inline bool libc_is_single_threaded(void)
 {
     return libc.single_threaded && *libc.single_threaded;
 }
 
-/* Comes before any use of the above. It calls nothing outside the tracer. */
+/* Must run before anything above is used. It calls nothing outside the tracer. */
 void libc_resolve(void);

@@ -8,7 +8,7 @@
 static const pthread_mutex_t *lock;
 static bool is_lost;
 
-/* Its place differs between versions. It is the only recursive mutex among the loader's variables that is held now. */
+/* The lock's offset differs between versions of glibc. It is the only recursive mutex in _rtld_global that is held. */
 void loader_lock_find(void)
 {
     struct range variables = {0};
@@ -19,7 +19,7 @@ void loader_lock_find(void)
          offset += _Alignof(pthread_mutex_t)) {
         const pthread_mutex_t *mutex = (const void *)(variables.start + offset);
 
-        /* Before glibc 2.34, the loader only counts until libpthread has started. */
+        /* Before glibc 2.34, the loader only updates the count, and sets no owner, until libpthread has started. */
         if (mutex->__data.__kind == PTHREAD_MUTEX_RECURSIVE_NP && mutex->__data.__count == 1 &&
             mutex->__data.__owner == (mutex->__data.__lock ? system_tid() : 0))
             lock = mutex;

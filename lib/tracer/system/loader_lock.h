@@ -1,11 +1,11 @@
-/* The lock that dl_iterate_phdr takes. A fork does not reset it, so if any thread holds it at that moment, the child
- * can never have it. The program may not need it there, but plain libunwind does for each new frame. */
+/* Watches the loader's lock that dl_iterate_phdr takes. A fork does not reset that lock, so if any thread holds it at
+ * that moment, the child can never take it. The program may not need it there, but plain libunwind does. */
 #pragma once
 
 #include <stdbool.h>
 
-/* Call it from a callback of dl_iterate_phdr. */
+/* Call this from a callback of dl_iterate_phdr, while the lock is held. */
 void loader_lock_find(void);
-/* Call it first in a new child. */
+/* Call this first in a forked child. It decides what loader_lock_is_lost returns. */
 void loader_lock_check_in_child(void);
 bool loader_lock_is_lost(void);

@@ -4,7 +4,7 @@
 #include "tracer/system/wiped_page.h"
 
 enum { FREE, HELD, CONTENDED };
-/* A new seccomp filter may keep the holder from waking those that wait. */
+/* Waiting threads retry at this interval, because a new seccomp filter may keep the holder from waking them. */
 enum { RETRY_NS = 100000000 };
 
 static uint64_t holder_signals;
@@ -31,7 +31,8 @@ void lock_take(void)
 
 void lock_release(void)
 {
-    if (--depth)
+    depth--;
+    if (depth)
         return;
     KEEP_ERRNO;
     uint64_t previous_signals = holder_signals;

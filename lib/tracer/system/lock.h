@@ -12,12 +12,12 @@
 
 void lock_take(void);
 void lock_release(void);
-/* By this thread. */
+/* Whether the calling thread holds the lock. */
 bool lock_is_held(void);
-/* Whether any thread holds it or waits for it, and so has signals blocked for our sake. */
+/* Whether any thread holds the lock or waits for it, and so has its signals blocked by the tracer. */
 bool lock_has_users(void);
 
-/* A forked child that sees a store after this also sees those before it. */
+/* A forked child that sees a store made after this fence also sees the stores made before it. */
 static inline void lock_order_stores(void)
 {
     atomic_thread_fence(memory_order_release);

@@ -11,7 +11,7 @@ bool signals_is_fault(int number)
     return faults & SIGNAL_BIT(number);
 }
 
-/* No real mask has this signal in it. */
+/* Stands for the previous mask when blocking failed. No real mask has SIGKILL in it. */
 #define NOT_BLOCKED SIGNAL_BIT(SIGKILL)
 
 static uint64_t block(uint64_t blocked)
@@ -40,7 +40,8 @@ void signals_block_all(void)
 
 void signals_restore(uint64_t mask)
 {
-    /* A filter that has come since is not in force for this thread yet. */
+    /* This bypasses the check of filters. A filter that was added since the block is not in force for this thread
+     * yet. */
     if (mask != NOT_BLOCKED)
         system_call_with(SYS_rt_sigprocmask,
                          (const long[SYSTEM_CALL_ARGUMENTS]){SIG_SETMASK, (long)&mask, 0, sizeof mask});

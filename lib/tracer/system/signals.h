@@ -5,14 +5,14 @@
 
 #include "tracer/system/system.h"
 
-/* glibc uses these for cancellation and for setuid, and takes them out of every mask that a program sets. */
+/* glibc keeps signals 32 and 33 for cancellation and setuid, and takes them out of every mask that a program sets. */
 enum { SIGNAL_PARK_ON_SIGNAL_STACK = 32, SIGNAL_PARK = 33, SIGNAL_COUNT = 64 };
 
 #define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
 
 typedef void signal_handler(int number, siginfo_t *information, void *context);
 
-/* Some architectures have no restorer, and have the mask in its place. */
+/* Some CPUs have no `restorer`, and the kernel reads the mask in its place. */
 struct signal_action {
     signal_handler *handler;
     unsigned long flags;
@@ -23,11 +23,11 @@ struct signal_action {
 /* Whether a thread raises this signal itself. Blocking such a signal would kill the process. */
 bool signals_is_fault(int number);
 
-/* These two block all but the faults, and return the mask to restore. */
+/* Both block every signal but the faults, and return the mask to restore. The second spares the parking signals too. */
 uint64_t signals_block(void);
 uint64_t signals_block_but_parking(void);
 void signals_restore(uint64_t mask);
-/* For a thread that will run no more of the program. */
+/* Blocks the faults too, for a thread that will run no more of the program's code. */
 void signals_block_all(void);
 
 /* The handler runs with every signal blocked. */

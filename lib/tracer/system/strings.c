@@ -35,9 +35,9 @@ static void copy_downwards(char *to, const char *from, size_t size)
         KEEP_LOOP(size);
         *(unaligned_word *)(to + size - sizeof(uint64_t)) = *(const unaligned_word *)(from + size - sizeof(uint64_t));
     }
-    while (size--) {
+    for (; size; size--) {
         KEEP_LOOP(size);
-        to[size] = from[size];
+        to[size - 1] = from[size - 1];
     }
 }
 
@@ -135,7 +135,7 @@ char *stpcpy(char *to, const char *from)
     return to + length;
 }
 
-/* The compiler turns an stpcpy whose result is not used into this. */
+/* The compiler turns a call of stpcpy whose result is not used into a call of strcpy. */
 char *strcpy(char *to, const char *from)
 {
     copy_upwards(to, from, strlen(from) + 1);
@@ -169,7 +169,7 @@ char *(strstr)(const char *text, const char *part)
 
 char *basename(const char *path)
 {
-    for (const char *slash; (slash = strchr(path, '/'));)
+    for (const char *slash = strchr(path, '/'); slash; slash = strchr(path, '/'))
         path = slash + 1;
     return (char *)path;
 }

@@ -22,8 +22,8 @@ struct search {
     bool takes_any_version;
 };
 
-/* The loader has added the bias only where the dynamic section is writable. Either way a table lies near that section.
- * The bias may be negative: gVisor's vDSO is linked at the top of the address space. */
+/* The loader adds the load bias to these addresses only if the dynamic section is writable. A table lies near that
+ * section, so the nearer candidate is right. The bias may be negative: gVisor's vDSO is linked at the top of memory. */
 static const void *locate_table(const struct link_map *link_map, uintptr_t address)
 {
     uintptr_t section = (uintptr_t)link_map->l_ld;
@@ -71,7 +71,7 @@ static const ElfW(Sym) * search_gnu_table(const struct search *search, const str
     return NULL;
 }
 
-/* Few modules have only the older kind of table, so it is used just for the number of symbols. */
+/* Few modules have only the older DT_HASH table, so it is used just for the number of symbols, which are all tried. */
 static const ElfW(Sym) * search_all(const struct search *search, const Elf_Symndx *old_table)
 {
     for (uint32_t index = 1; index < old_table[1]; index++)

@@ -5,13 +5,14 @@
 
 #include "tracer/cpu.h"
 #include "tracer/system/wiped_page.h"
+#include "wire/parse.h"
 
 static struct wiped_page before_start = {.generation = GENERATION_UNSTARTED};
 
 struct wiped_page *wiped_page = &before_start;
 struct wire_range system_own_memory[WIRE_OWN_RANGES];
 
-/* A mapping that grows stays as it is, so only its first page is ever held against the limit on locked memory. */
+/* Maps one page, unlocks it and grows it. Growing keeps it unlocked, so only one page ever counts as locked memory. */
 static long map_unlocked(size_t size, int protection, int flags, int descriptor, off_t offset)
 {
     size_t page_size = getauxval(AT_PAGESZ);
@@ -90,11 +91,12 @@ size_t system_absolute_path(const char *path, char *absolute, size_t capacity)
 
 char **system_find_entry(char *const *environment, const char *name)
 {
-    size_t length = strlen(name);
+    for (; environment && *environment; environment++) {
+        const char *rest = wire_skip_prefix(*environment, name);
 
-    for (; environment && *environment; environment++)
-        if (strncmp(*environment, name, length) == 0 && (*environment)[length] == '=')
+        if (rest && *rest == '=')
             return (char **)environment;
+    }
     return NULL;
 }
 
@@ -105,7 +107,8 @@ const char *system_find_variable(char *const *environment, const char *name)
     return entry ? *entry + strlen(name) + 1 : NULL;
 }
 
-/* The kernel reads the signal set before it looks at the request, so the error says whether it could. */
+/* rt_sigprocmask reads its signal set before it checks the request, so the errno tells whether the address is
+ * readable. */
 static int try_to_read(uintptr_t address)
 {
     enum { INVALID_REQUEST = -1 };

@@ -1,5 +1,5 @@
-/* The tracer's way to the kernel. libc's wrappers will not do: the program may have replaced them, some are hooked by
- * the tracer itself, and many are cancellation points, which malloc must never be. */
+/* The tracer's system calls. It cannot use libc's wrappers: the program may have replaced them, some are hooked by the
+ * tracer itself, and many are cancellation points, which malloc must never be. */
 #pragma once
 
 #include <fcntl.h>
@@ -26,10 +26,10 @@ extern HIDDEN const ElfW(Ehdr) __ehdr_start;
 /* Returns NULL on failure. Unless an address is given, mlockall(MCL_FUTURE) does not apply to the mapping. */
 void *system_map_file(void *address, size_t size, int protection, int flags, int descriptor, off_t offset);
 
-/* The daemon reads this, to keep our memory out of the leak scan's roots and to account for it. */
+/* The tracer's mappings. The daemon reads this list, to keep them out of the scan's roots and to account for them. */
 extern HIDDEN struct wire_range system_own_memory[WIRE_OWN_RANGES];
 
-/* Lists a mapping there, and returns it. It may be NULL. */
+/* Adds a mapping to that list, or updates its size. Returns `address`, which may be NULL. */
 void *system_own(void *address, size_t size);
 void system_unmap(void *address, size_t size);
 
@@ -78,13 +78,13 @@ static inline bool system_stat(int descriptor, const char *path, struct stat *st
 
 /* Writes the absolute form of `path`, cut to fit, and returns its length. */
 size_t system_absolute_path(const char *path, char *absolute, size_t capacity);
-/* Where the variable stands, or NULL. */
+/* Returns the variable's entry in `environment`, or NULL. */
 char **system_find_entry(char *const *environment, const char *name);
 /* Like getenv, for any environment. */
 const char *system_find_variable(char *const *environment, const char *name);
 
-/* These ask the kernel whether a word can be read, and keep errno. If a sandbox forbids asking, the first says no and
- * the second yes. */
+/* Both ask the kernel whether a word can be read, and keep errno. If a sandbox forbids the question, the first returns
+ * false and the second true. */
 bool system_can_read(uintptr_t address);
 bool system_may_be_readable(uintptr_t address);
 

@@ -9,6 +9,7 @@
 #include "tracer/system/libc.h"
 #include "tracer/system/line_reader.h"
 #include "tracer/system/strings.h"
+#include "wire/parse.h"
 
 #define TASK_FOLDER "/proc/self/task/"
 
@@ -33,7 +34,7 @@ static bool is_listed_by_own_numbers(void)
     const char *digits = link;
 
     return system_call(SYS_readlinkat, AT_FDCWD, "/proc/self", link, sizeof link - 1) < 0 ||
-           wire_parse_digits(&digits, 10) == (uint64_t)system_pid();
+           wire_parse_digits(&digits, DECIMAL) == (uint64_t)system_pid();
 }
 
 void tasks_make_room(void)
@@ -57,7 +58,7 @@ bool tasks_visit(void (*visit)(struct task task, void *context), void *context)
         for (long offset = 0; offset < size;) {
             const struct dirent64 *entry = (const void *)(listing + offset);
             const char *name = entry->d_name;
-            int32_t number = (int32_t)wire_parse_digits(&name, 10);
+            int32_t number = (int32_t)wire_parse_digits(&name, DECIMAL);
             struct task task = {number, number};
 
             if (number && !has_own_numbers)
@@ -69,11 +70,6 @@ bool tasks_visit(void (*visit)(struct task task, void *context), void *context)
     }
     system_close(folder);
     return size == 0;
-}
-
-static const char *value_of(const char *line, const char *label)
-{
-    return strncmp(line, label, strlen(label)) == 0 ? line + strlen(label) : NULL;
 }
 
 static bool open_file(struct task task, const char *name)
@@ -92,16 +88,20 @@ struct task_status tasks_read_status(struct task task)
         status.state = errno == ENOENT || errno == ESRCH ? TASK_GONE : TASK_BUSY;
         return status;
     }
-    for (const char *line; (line = line_reader_next(&lines)) && !value_of(line, "Name:\tiou-");) {
-        const char *state = value_of(line, "State:\t");
-        const char *blocked = value_of(line, "SigBlk:\t");
+    for (const char *line = line_reader_next(&lines); line; line = line_reader_next(&lines)) {
+        const char *state = wire_skip_prefix(line, "State:\t");
+        const char *blocked = wire_skip_prefix(line, "SigBlk:\t");
 
+        if (wire_skip_prefix(line, "Name:\tiou-"))
+            break;
         if (state && *state != 'Z' && *state != 'X')
             status.state = *state == 'S' ? TASK_ASLEEP : TASK_BUSY;
-        for (const char *numbers = value_of(line, "NSpid:"); numbers && *numbers++ == '\t';)
-            status.tid = (int32_t)wire_parse_digits(&numbers, 10);
+        for (const char *numbers = wire_skip_prefix(line, "NSpid:"); numbers && *numbers == '\t';) {
+            numbers++;
+            status.tid = (int32_t)wire_parse_digits(&numbers, DECIMAL);
+        }
         if (blocked)
-            status.blocked = wire_parse_digits(&blocked, 16);
+            status.blocked = wire_parse_digits(&blocked, HEXADECIMAL);
     }
     line_reader_close(&lines);
     return status;
@@ -118,8 +118,8 @@ struct task_sleep tasks_read_sleep(struct task task)
     if (!open_file(task, "/syscall"))
         return sleep;
     const char *line = line_reader_next(&lines);
-    bool awaits_signal = line && wire_parse_digits(&line, 10) == SYS_rt_sigtimedwait;
-    while (line && count < MOST_VALUES && (line = strstr(line, " 0x"))) {
+    bool awaits_signal = line && wire_parse_digits(&line, DECIMAL) == SYS_rt_sigtimedwait;
+    for (line = line ? strstr(line, " 0x") : NULL; line && count < MOST_VALUES; line = strstr(line, " 0x")) {
         line += strlen(" 0x");
         values[count++] = wire_parse_digits(&line, HEXADECIMAL);
     }

@@ -1,10 +1,11 @@
-/* The threads of this process, as /proc shows them. For one thread at a time, since the buffers are static. */
+/* The threads of this process, as /proc shows them. Only one thread may call these at a time: the buffers are
+ * static. */
 #pragma once
 
 #include "tracer/system/system.h"
 
 enum task_state {
-    TASK_GONE,   /* it has ended, or is a worker of the kernel's that runs none of the program's code */
+    TASK_GONE,   /* it has ended, or is an io_uring worker, which runs none of the program's code */
     TASK_ASLEEP, /* a signal would wake it */
     TASK_BUSY,
 };
@@ -26,11 +27,11 @@ struct task_sleep {
     uint64_t awaited; /* the signals that sigwait would hand to the program */
 };
 
-/* Says no if it cannot tell. */
+/* Whether the calling thread is the only one. Returns false if that cannot be told. */
 bool tasks_is_alone(void);
 /* Raises the limit on descriptors, since the program may have used them all. */
 void tasks_make_room(void);
-/* Returns false if they cannot be listed. */
+/* Returns false if the threads cannot be listed. */
 bool tasks_visit(void (*visit)(struct task task, void *context), void *context);
 struct task_status tasks_read_status(struct task task);
 struct task_sleep tasks_read_sleep(struct task task);

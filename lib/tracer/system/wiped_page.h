@@ -1,6 +1,6 @@
-/* What a forked child must not inherit: it has only the forking thread, and no session yet.
+/* The state that a forked child must not inherit, since the child has only the forking thread and no session yet.
  *
- * The kernel gives a child zeros in place of this page, so that also holds after _Fork or a raw clone, which run no
+ * The kernel gives a child zeros in place of this page. That also works for _Fork and a raw clone, which run no fork
  * handlers. */
 #pragma once
 
@@ -9,7 +9,7 @@
 #include "tracer/system/compiler.h"
 #include "wire/region.h"
 
-/* Each session has a generation of its own, above these. */
+/* The generations in which no session is running. Sessions are numbered from GENERATION_FIRST. */
 enum {
     GENERATION_FORKED,
     GENERATION_UNSTARTED,
@@ -21,11 +21,10 @@ struct wiped_page {
     _Atomic uint32_t generation; /* every hook reads this, so nothing that changes shares its cache line */
     _Alignas(WIRE_CACHE_LINE) _Atomic uint32_t lock;
     _Atomic uint32_t lock_users;
-    /* These two are for fork_gate.h. */
-    _Atomic int32_t forking_threads;
+    _Atomic int32_t forking_threads; /* this and the next belong to fork_gate.h */
     _Atomic int32_t threads_in_gate;
     _Atomic uint32_t patching_threads; /* threads that have found a new module and not yet patched it */
-    _Atomic int32_t calls_under_way;   /* for filters.h */
+    _Atomic int32_t calls_under_way;   /* system calls that have passed installed_filters.h */
     _Atomic bool may_lock_new_memory;  /* after mlockall(MCL_FUTURE), which no child inherits */
 };
 

@@ -10,8 +10,8 @@
 #include "wire/message.h"
 
 static struct kept_socket control_socket = {.descriptor = -1};
-static pid_t daemon_pid; /* of the one that was greeted; 0 if it is not known */
-/* Since the last connection, a wait for room has failed. This serves a process that cannot mark the socket's file. */
+static pid_t daemon_pid; /* the daemon that was greeted; 0 if its pid is not known */
+/* A wait for room in the queue has failed since the last connection. Not every process may mark the socket's file. */
 static _Atomic bool queue_is_stuck;
 
 int connection_make_control_socket(void)
@@ -67,7 +67,7 @@ static bool connect_by_path(int socket)
     return system_call(SYS_connect, socket, &session.address, sizeof session.address) == 0;
 }
 
-/* The kernel lets blocked callers in by turns, as the daemon makes room. */
+/* A blocking connect is fair: the kernel admits the waiting callers in turn, as the daemon makes room in its queue. */
 static bool connect_within_a_second(int socket)
 {
     struct timeval timeout = {.tv_sec = 1};
@@ -87,7 +87,7 @@ static bool send_within_a_second(int socket)
     return send_through_control_socket(socket);
 }
 
-/* Call it when an attempt to reach the daemon has failed. It tries again if that was for a full queue. */
+/* Call this after an attempt to reach the daemon has failed. If the reason was a full queue, it keeps trying. */
 static bool wait_in_queue(bool (*try_for_a_second)(int socket), int socket)
 {
     for (uint64_t waited_ns = 0; errno == EAGAIN || errno == EINTR;) {
@@ -186,7 +186,7 @@ bool connection_greet(int socket, enum wire_origin origin, int32_t parent_pid, i
     };
 
     daemon_pid = kept_socket_is_ours(&control_socket) ? 0 : find_listener(socket);
-    /* Under Yama, only an ancestor could otherwise hold and read us for a leak scan. */
+    /* Under Yama, only an ancestor could otherwise stop and read this process for a leak scan. */
     if (daemon_pid && !session.attached && session.scans_at_exit && origin != WIRE_ORIGIN_RESUME)
         system_call(SYS_prctl, PR_SET_PTRACER, daemon_pid, 0, 0, 0);
     return wire_send_message(socket, &hello, sizeof hello, memory);

@@ -6,7 +6,7 @@
 
 enum { HIGH_DESCRIPTOR = 1000, DESCRIPTOR_MARGIN = 8 };
 
-/* Growing the table of a process with threads waits for the kernel's RCU, which takes tens of milliseconds. */
+/* Growing the descriptor table of a threaded process waits tens of milliseconds for RCU, so that one stays small. */
 static long lowest_number(void)
 {
     enum { FIRST_TABLE_SIZE = 64 };

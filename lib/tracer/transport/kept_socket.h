@@ -12,8 +12,9 @@ struct kept_socket {
 
 /* Moves the socket to a high number, out of the way of programs that count on getting the lowest. */
 void kept_socket_adopt(struct kept_socket *kept, int socket);
-/* Leaves it at its number, which may be -1. */
+/* Keeps the socket at its present number, which may be -1. */
 void kept_socket_remember(struct kept_socket *kept, int socket);
 bool kept_socket_is_ours(const struct kept_socket *kept);
+/* Returns false if a sandbox forbids the check, so that kept_socket_is_ours would always fail. */
 bool kept_socket_can_be_checked(const struct kept_socket *kept);
 void kept_socket_close(struct kept_socket *kept);

@@ -4,22 +4,22 @@
 
 #include "tracer/session.h"
 
-/* No ring lies across two segments. The last that is mapped goes on for a seed, which is the start of the next. Moving
- * and growing the seed maps that one, so the region's descriptor need not be kept. */
+/* No ring spans two segments. The mapping of the last segment extends a little into the next one, and that extra part
+ * is the seed. mremap moves and grows the seed into the next segment, so the region's descriptor need not be kept. */
 enum {
     SEGMENT_WORDS = 2 * WIRE_LARGE_WORDS,
     SEGMENTS = (WIRE_RING_WORDS + SEGMENT_WORDS - 1) / SEGMENT_WORDS,
     SEED_BYTES = WIRE_LARGEST_PAGE,
 };
 
-/* The first begins with the header. */
+/* The first segment begins with the region's header. */
 static char *segments[SEGMENTS];
 static _Atomic uint32_t segment_count = 1;
-/* A child that was forked while the seed was being moved must not map over its place, which may be the program's. */
+/* False while the seed moves. A child that is forked then must not map over its place, which may be the program's. */
 static _Atomic bool has_seed = true;
 static bool is_retired;
 
-/* In the region. */
+/* Returns the segment's offset in the region. */
 static size_t offset_of(uint32_t segment)
 {
     if (segment == 0)
@@ -44,7 +44,7 @@ static size_t mapped_size(uint32_t segment)
     return has_seed && segment + 1 == segment_count ? size_with_seed(segment) : size_of(segment);
 }
 
-/* `place` may be NULL. */
+/* With a `place` of NULL, the kernel chooses the address. */
 static char *map_segment(uint32_t segment, char *place, int memory)
 {
     int flags = memory >= 0 ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
@@ -76,8 +76,8 @@ static bool map_anywhere(int memory)
         if (starts[segment])
             continue;
         KEEP_ERRNO;
-        while (segment--)
-            system_unmap(starts[segment], mapped_size(segment));
+        for (uint32_t mapped = 0; mapped < segment; mapped++)
+            system_unmap(starts[mapped], mapped_size(mapped));
         return false;
     }
     memcpy(segments, starts, sizeof segments);

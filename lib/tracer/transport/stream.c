@@ -13,8 +13,8 @@ struct flush {
     bool has_begun;
     uint64_t horizon;
     uint32_t next_ring;
-    bool has_stream_frame; /* the rest describes the stream frame that is on its way */
-    struct wire_stream_frame stream_frame;
+    bool has_frame; /* the next fields describe the frame that is being sent */
+    struct wire_stream_frame frame;
     struct wire_flush end;
     size_t bytes_sent;
 };
@@ -26,13 +26,14 @@ struct incoming_reply {
 
 static struct kept_socket stream = {.descriptor = -1};
 static uint32_t socket_count;
-static bool hurried;
+static bool flushes_early;
 static struct flush flush;
 static uint64_t flushes_sent;
 static struct incoming_reply incoming;
 static uint32_t patches_received;
 
-/* The daemon drops half a stream frame with the socket that it came on, so that stream frame starts again. */
+/* The daemon drops a partial frame along with the socket that it came on, so that frame is sent again from its
+ * start. */
 static void use_socket(int socket)
 {
     kept_socket_adopt(&stream, socket);
@@ -67,7 +68,7 @@ static bool ensure_socket(void)
 {
     if (kept_socket_is_ours(&stream))
         return true;
-    /* If a sandbox forbids looking at a descriptor, each new one would be given up for lost in its turn. */
+    /* If a sandbox forbids checking descriptors, each new socket would seem lost too, so none is opened. */
     int socket = kept_socket_can_be_checked(&stream) ? connection_open() : -1;
     if (socket < 0)
         return false;
@@ -75,23 +76,23 @@ static bool ensure_socket(void)
     return connection_greet(stream.descriptor, WIRE_ORIGIN_RESUME, 0, -1);
 }
 
-/* It is what the next ring with records holds, or else the end of the flush. */
-static void choose_stream_frame(void)
+/* The next frame is the contents of the next ring that has records, or else the end of the flush. */
+static void choose_frame(void)
 {
     struct wire_region *region = session.region;
 
-    flush.has_stream_frame = true;
+    flush.has_frame = true;
     flush.bytes_sent = 0;
     while (flush.next_ring < atomic_load(&region->rings_used) && flush.next_ring < WIRE_RINGS) {
         uint32_t index = flush.next_ring++;
         uint32_t head = atomic_load_explicit(&region->rings[index].head, memory_order_acquire);
         uint32_t tail = atomic_load_explicit(&region->rings[index].tail, memory_order_relaxed);
 
-        flush.stream_frame = (struct wire_stream_frame){index, head - tail};
-        if (flush.stream_frame.words)
+        flush.frame = (struct wire_stream_frame){index, head - tail};
+        if (flush.frame.words)
             return;
     }
-    flush.stream_frame = (struct wire_stream_frame){.ring = WIRE_STREAM_FRAME_END};
+    flush.frame = (struct wire_stream_frame){.ring = WIRE_STREAM_FRAME_END};
     flush.end = (struct wire_flush){flush.horizon, region->status.stacks_checked, region->status.stacks_different};
 }
 
@@ -116,14 +117,14 @@ static enum stream_result send_parts(struct iovec *parts, size_t count)
 
 static enum stream_result send_ring(void)
 {
-    struct wire_ring *ring = &session.region->rings[flush.stream_frame.ring];
-    uint64_t *buffer = region_map_buffer(flush.stream_frame.ring);
-    uint32_t size = wire_ring_size(flush.stream_frame.ring);
-    uint32_t words = flush.stream_frame.words;
+    struct wire_ring *ring = &session.region->rings[flush.frame.ring];
+    uint64_t *buffer = region_map_buffer(flush.frame.ring);
+    uint32_t size = wire_ring_size(flush.frame.ring);
+    uint32_t words = flush.frame.words;
     uint32_t tail = atomic_load_explicit(&ring->tail, memory_order_relaxed);
     uint32_t start = tail & (size - 1);
     uint32_t before_wrap = words < size - start ? words : size - start;
-    struct iovec parts[] = {{&flush.stream_frame, sizeof flush.stream_frame},
+    struct iovec parts[] = {{&flush.frame, sizeof flush.frame},
                             {buffer + start, before_wrap * sizeof *buffer},
                             {buffer, (words - before_wrap) * sizeof *buffer}};
 
@@ -132,14 +133,14 @@ static enum stream_result send_ring(void)
     enum stream_result result = send_parts(parts, COUNT_OF(parts));
     if (result == STREAM_SENT) {
         atomic_store_explicit(&ring->tail, tail + words, memory_order_release);
-        flush.has_stream_frame = false;
+        flush.has_frame = false;
     }
     return result;
 }
 
 static enum stream_result send_end(void)
 {
-    struct iovec parts[] = {{&flush.stream_frame, sizeof flush.stream_frame}, {&flush.end, sizeof flush.end}};
+    struct iovec parts[] = {{&flush.frame, sizeof flush.frame}, {&flush.end, sizeof flush.end}};
     enum stream_result result = send_parts(parts, COUNT_OF(parts));
 
     if (result == STREAM_SENT) {
@@ -158,18 +159,18 @@ enum stream_result stream_send(uint64_t flush_number)
 {
     enum stream_result result = ensure_socket() ? STREAM_SENT : STREAM_BROKEN;
 
-    atomic_store(&session.flush_stamp, hurried ? 0 : wire_horizon(session.region, session.clock) + FLUSH_INTERVAL);
+    atomic_store(&session.flush_stamp, flushes_early ? 0 : wire_horizon(session.region, session.clock) + FLUSH_INTERVAL);
     while (result == STREAM_SENT && flushes_sent < flush_number) {
         if (!flush.has_begun)
             flush = (struct flush){.has_begun = true, .horizon = wire_horizon(session.region, session.clock)};
-        if (!flush.has_stream_frame)
-            choose_stream_frame();
-        result = flush.stream_frame.ring == WIRE_STREAM_FRAME_END ? send_end() : send_ring();
+        if (!flush.has_frame)
+            choose_frame();
+        result = flush.frame.ring == WIRE_STREAM_FRAME_END ? send_end() : send_ring();
     }
     return result;
 }
 
-/* Where the next bytes of the incoming reply go. It is empty once the reply is whole. */
+/* Returns where the next bytes of the incoming reply go. The result is empty once the reply is complete. */
 static struct iovec next_part(void)
 {
     if (incoming.bytes_received < sizeof incoming.header)
@@ -212,11 +213,11 @@ bool stream_receive(void)
 
 void stream_flush_early(bool flush_early)
 {
-    hurried = flush_early;
+    flushes_early = flush_early;
     atomic_store(&session.flush_stamp, 0);
 }
 
-bool stream_is_hurried(void)
+bool stream_flushes_early(void)
 {
-    return hurried;
+    return flushes_early;
 }

@@ -1,6 +1,7 @@
 #include "tracer/transport/transport.h"
 
 #include <poll.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 
 #include "base/constants.h"
@@ -21,12 +22,12 @@ enum {
     MAX_MEMORIES_IN_FLIGHT = 256,
 };
 
-static void (*give_up_session)(void);
+static bool (*stop)(void); /* see transport_open */
 static _Atomic uint32_t latest_request;
 static _Atomic bool was_found_silent;
 static _Atomic uint32_t heartbeat_at_silence;
 
-/* The daemon maps the memory, so it must not be able to shrink under it. Returns -1 on failure. */
+/* Creates the region's memfd, sealed so that it cannot shrink under the daemon's mapping. Returns -1 on failure. */
 static int create_memory(void)
 {
     struct rlimit limit = {0};
@@ -51,7 +52,7 @@ static bool greet_silent_daemon(int socket, enum wire_origin origin, int32_t par
 
     if (system_call(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, &limit) != 0)
         return false;
-    rlim_t share = limit.rlim_cur / 4 < MAX_MEMORIES_IN_FLIGHT ? limit.rlim_cur / 4 : MAX_MEMORIES_IN_FLIGHT;
+    rlim_t share = MIN(limit.rlim_cur / 4, MAX_MEMORIES_IN_FLIGHT);
     system_call(SYS_prlimit64, 0, RLIMIT_NOFILE, &((struct rlimit){share, limit.rlim_max}), NULL);
     bool greeted = connection_greet(socket, origin, parent_pid, memory);
     system_call(SYS_prlimit64, 0, RLIMIT_NOFILE, &limit, NULL);
@@ -74,7 +75,7 @@ static bool open_shared(int socket, enum wire_origin origin, int32_t parent_pid)
     return opened;
 }
 
-/* A stream must not keep the program's last one. */
+/* A stream keeps its socket open, so it must not use up the program's last free descriptor. */
 static bool has_spare_descriptor(int socket)
 {
     int spare = (int)system_call(SYS_fcntl, socket, F_DUPFD_CLOEXEC, 0);
@@ -84,14 +85,14 @@ static bool has_spare_descriptor(int socket)
     return spare >= 0;
 }
 
-bool transport_open(int socket, enum wire_origin origin, int32_t parent_pid, void (*on_give_up)(void))
+bool transport_open(int socket, enum wire_origin origin, int32_t parent_pid, bool (*stop_session)(void))
 {
-    give_up_session = on_give_up;
+    stop = stop_session;
     stream_close();
     latest_request = 0;
     heartbeat_at_silence = 0;
     was_found_silent = socket >= 0 && connection_is_marked_silent();
-    /* Patches are to come out soon after the daemon has gone, even if the buffers never fill. */
+    /* After an attach, records check on the daemon, so that the patches are removed soon after it has gone. */
     atomic_store(&session.flush_stamp, session.attached ? 0 : UINT64_MAX);
     if (socket < 0) {
         KEEP_ERRNO;
@@ -103,7 +104,8 @@ bool transport_open(int socket, enum wire_origin origin, int32_t parent_pid, voi
         return true;
     }
     bool has_room = has_spare_descriptor(socket) && region_map_replace(-1);
-    /* The daemon misses a program that it expected, but learns of a forked child only from an empty-handed hello. */
+    /* The daemon notices by itself that an expected program is missing. It learns of a forked child that cannot be
+     * recorded only from a hello that names the shared transport and brings no memory. */
     session.transport = has_room ? WIRE_TRANSPORT_STREAM : WIRE_TRANSPORT_SHARED;
     bool greeted = (has_room || origin == WIRE_ORIGIN_FORK) && connection_greet(socket, origin, parent_pid, -1);
     if (!has_room || !greeted) {
@@ -121,11 +123,6 @@ void transport_close(void)
         region_map_replace(-1);
 }
 
-bool transport_daemon_has_left(void)
-{
-    return session.region->status.dismissed || connection_daemon_is_gone();
-}
-
 static bool is_stream(void)
 {
     return session.transport == WIRE_TRANSPORT_STREAM;
@@ -139,7 +136,7 @@ struct wait {
     long limit_ms;
     long waited_ms;
     long silent_ms;
-    long next_probe_ms; /* of silence */
+    long next_probe_ms; /* the value of `silent_ms` at which to check that the daemon exists */
 };
 
 static bool is_same_session(uint32_t generation)
@@ -150,9 +147,24 @@ static bool is_same_session(uint32_t generation)
 static void give_up(uint32_t generation)
 {
     lock_take();
-    if (is_same_session(generation))
-        give_up_session();
+    if (is_same_session(generation)) {
+        atomic_store(&session.region->status.gave_up, 1);
+        stop();
+    }
     lock_release();
+}
+
+static void check_daemon(uint32_t generation)
+{
+    lock_take();
+    if (is_same_session(generation) && (session.region->status.dismissed || connection_daemon_is_gone()))
+        give_up(generation);
+    lock_release();
+}
+
+void transport_check_daemon(void)
+{
+    check_daemon(session_generation());
 }
 
 /* Returns how many sockets the stream has had. */
@@ -160,7 +172,7 @@ static uint32_t read_stream(uint32_t generation)
 {
     lock_take();
     if (is_same_session(generation) && !stream_receive())
-        give_up_session();
+        give_up(generation);
     uint32_t socket_count = stream_socket_count();
     lock_release();
     return socket_count;
@@ -168,7 +180,7 @@ static uint32_t read_stream(uint32_t generation)
 
 static struct wait begin_wait(uint32_t generation, long limit_ms)
 {
-    /* A heartbeat that has lain in the socket says nothing of the present. */
+    /* Read the old heartbeats in the socket first, since they say nothing about the present. */
     if (is_stream())
         read_stream(generation);
     return (struct wait){.generation = generation,
@@ -179,15 +191,12 @@ static struct wait begin_wait(uint32_t generation, long limit_ms)
 
 static void note_silence(struct wait *wait)
 {
-    /* A mark may be out of date, so it counts only if this process misses a heartbeat too. */
+    /* Another process's mark may be out of date, so it counts only if this process misses a heartbeat too. */
     bool is_marked = wait->silent_ms > WIRE_HEARTBEAT_MS && connection_is_marked_silent();
 
     if (wait->silent_ms >= wait->next_probe_ms) {
         wait->next_probe_ms = wait->silent_ms + PROBE_INTERVAL_MS;
-        lock_take();
-        if (is_same_session(wait->generation) && transport_daemon_has_left())
-            give_up_session();
-        lock_release();
+        check_daemon(wait->generation);
     }
     if (!is_marked && wait->silent_ms < WIRE_SILENCE_MS)
         return;
@@ -206,7 +215,7 @@ static void count_slice(struct wait *wait)
 
     if (slice_ms < WAIT_SLICE_MS)
         return;
-    slice_ms = slice_ms < 2L * WAIT_SLICE_MS ? slice_ms : 2L * WAIT_SLICE_MS;
+    slice_ms = MIN(slice_ms, 2L * WAIT_SLICE_MS);
     wait->slice_start_ns = now_ns;
     wait->waited_ms += slice_ms;
     if (heartbeat == wait->heartbeat) {
@@ -228,7 +237,7 @@ static bool should_keep_waiting(struct wait *wait)
     return is_same_session(wait->generation) && !is_silent;
 }
 
-/* With a `*flush_number` of 0, it begins a flush and sets that. */
+/* If `*flush_number` is 0, this sets it to the flush that will include everything written so far. */
 static enum stream_result send_stream(uint32_t generation, uint64_t *flush_number)
 {
     enum stream_result result = STREAM_BROKEN;
@@ -239,7 +248,7 @@ static enum stream_result send_stream(uint32_t generation, uint64_t *flush_numbe
             *flush_number = stream_next_flush();
         result = stream_send(*flush_number);
         if (result == STREAM_BROKEN)
-            give_up_session();
+            give_up(generation);
     }
     lock_release();
     return result;
@@ -267,18 +276,16 @@ void transport_check_in(void)
     KEEP_ERRNO;
 
     if (is_stream()) {
-        if (stream_is_hurried())
+        if (stream_flushes_early())
             flush_stream(session_generation());
         else
             send_stream(session_generation(), &(uint64_t){0});
         return;
     }
     lock_take();
-    if (session_is_running()) {
+    if (session_is_running())
         atomic_store(&session.flush_stamp, wire_horizon(session.region, session.clock) + CHECK_INTERVAL);
-        if (transport_daemon_has_left())
-            give_up_session();
-    }
+    transport_check_daemon();
     lock_release();
 }
 

@@ -1,26 +1,33 @@
-/* The tuned unwinder: step frames by their rules until the walk meets the thread's previous stack.
+/* The fast unwinder: it steps frames by their cached rules until the walk meets the thread's previous stack.
  *
- * A walk is a function of a frame's return address, RSP and RBP, and of the words that it then reads. The unwinder
- * keeps a list of those words with their addresses. Once a frame matches and every word beyond it still holds its
- * value, walking on would give the same frames, so they are reused. Those loads do not wait for each other, which
- * makes them nearly free. They are checked in the order that a walk would read them, so none is made that a walk
- * would not make. Return addresses are never rewritten. */
+ * A walk depends only on a frame's return address, SP and BP, and on the words that it then reads. The unwinder keeps a
+ * list of those words with their addresses. Once a frame matches and every word beyond it still holds its value,
+ * walking on would give the same frames, so they are reused. The loads of those words do not wait for each other, which
+ * makes them nearly free. They are made in the order of a walk, so none is made that a walk would not make. Return
+ * addresses are never rewritten. */
 #include "tracer/unwind/unwinder.h"
 
 #include "tracer/python/stack.h"
 #include "tracer/session.h"
 #include "tracer/unwind/general_walk.h"
+#include "tracer/unwind/plain_libunwind.h"
 #include "tracer/unwind/private_libunwind.h"
 #include "tracer/unwind/rule_cache.h"
-#include "tracer/unwind/self_check.h"
 
 enum { WORD = 8, CHECKS_PER_FRAME = 3 };
+
+/* With MEMTRACK_SELF_CHECK=1, every stack is compared with plain libunwind's, and the region counts the differences.
+ * The stack is rebuilt from the changes, as the daemon does it, so that the changes are checked too. */
+struct self_check {
+    uint64_t rebuilt[WIRE_MAX_FRAMES]; /* outermost first */
+    uint64_t expected[WIRE_MAX_FRAMES + PLAIN_LIBUNWIND_OWN_FRAMES + 1];
+};
 
 struct unwinder {
     uint32_t depth;
     uint32_t unloads;
     struct readable stack;
-    /* The previous stack, outermost first, after one frame that matches nothing. */
+    /* The previous stack, outermost first, after a sentinel that matches no frame. */
     struct kept_frame kept[WIRE_MAX_FRAMES + 1];
     struct check checks[WIRE_MAX_FRAMES * CHECKS_PER_FRAME];
     /* The frames of this walk, innermost first. */
@@ -66,7 +73,8 @@ void unwind_forget(struct range range, bool unloaded)
 {
     rule_cache_forget(range, unloaded);
     plain_libunwind_forget(range, unloaded);
-    unloads += unloaded;
+    if (unloaded)
+        unloads++;
 }
 
 ALWAYS_INLINE const uintptr_t *slot_at(uintptr_t base, intptr_t offset)
@@ -102,7 +110,8 @@ ALWAYS_INLINE bool apply_rule(struct unwinder *unwinder, union rule rule, struct
     return true;
 }
 
-/* Makes the new frames part of the previous stack, from the outermost in. */
+/* Makes the new frames part of the previous stack, from the outermost in. This is hot, so it avoids branches: the check
+ * of the saved BP is always written, and kept only if it is needed. */
 ALWAYS_INLINE void keep_frames(struct unwinder *unwinder, uint32_t kept, uint32_t count)
 {
     struct kept_frame *frame = &unwinder->kept[kept];
@@ -127,7 +136,8 @@ ALWAYS_INLINE void keep_frames(struct unwinder *unwinder, uint32_t kept, uint32_
     }
 }
 
-/* Nothing is reused across a cut or an irregular frame, but Python's frames still need their places. */
+/* Returns a stack that is cut or has an irregular frame. Nothing of it is reused, but the merge with Python's frames
+ * still needs its stack pointers. */
 static struct stack_change whole_stack(struct unwinder *unwinder, uint32_t count)
 {
     for (uint32_t index = 0; index < count; index++) {
@@ -180,6 +190,29 @@ ALWAYS_INLINE struct stack_change walk(struct unwinder *unwinder, const struct c
     }
     keep_frames(unwinder, kept, count);
     return (struct stack_change){unwinder->added, count, kept};
+}
+
+static COLD void self_check_compare(struct self_check *check, const struct call *call, struct stack_change change)
+{
+    size_t depth = change.kept + change.added_count;
+
+    for (size_t index = 0; index < change.added_count; index++)
+        check->rebuilt[depth - 1 - index] = change.added[index];
+    uint64_t outermost = check->rebuilt[0];
+    size_t frames = outermost < WIRE_MARKER_COUNT ? depth - 1 : depth;
+    /* One frame more shows whether the stack goes on, except past code with no unwind data, where libunwind guesses. */
+    size_t found =
+        plain_libunwind_capture(call, check->expected, outermost == WIRE_FRAME_NO_DATA ? frames : frames + 1);
+    if (!found)
+        return;
+    if (found > frames && check->expected[frames] == WIRE_FRAME_NONE)
+        found--;
+    bool is_same = found == (outermost == WIRE_FRAME_CUT ? frames + 1 : frames);
+    for (size_t index = 0; is_same && index < frames; index++)
+        is_same = check->rebuilt[depth - 1 - index] == check->expected[index];
+    session.region->status.stacks_checked++;
+    if (!is_same)
+        session.region->status.stacks_different++;
 }
 
 struct stack_change unwinder_capture(struct unwinder *unwinder, const struct call *call, struct thread *thread)

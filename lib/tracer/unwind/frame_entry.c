@@ -50,7 +50,8 @@ static uint64_t read_encoded(struct frame_bytes *bytes, uint64_t encoding)
                                     : frame_read_fixed(bytes, sizeof(uint64_t));
 }
 
-/* Reads the record that functions share. A signal frame's has the letter S, and is refused with the unknown ones. */
+/* Reads the record that functions share (CIE). An unknown augmentation letter is refused, and so is a signal frame's
+ * S. */
 static bool read_common(struct frame_bytes record, struct frame_entry *entry, uint64_t *address_encoding)
 {
     uint64_t id = frame_read_fixed(&record, sizeof(uint32_t));
@@ -64,7 +65,7 @@ static bool read_common(struct frame_bytes record, struct frame_entry *entry, ui
     if (frame_read_fixed(&record, 1) != CPU_REGISTER_IP || id || version > NEWEST_VERSION || *letter != 'z')
         return false;
     struct frame_bytes operands = frame_take(&record, (uint64_t)frame_read_number(&record, false));
-    while (*++letter) {
+    for (letter++; *letter; letter++) {
         uint64_t encoding = frame_read_fixed(&operands, 1);
 
         if (*letter == 'R')

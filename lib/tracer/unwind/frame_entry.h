@@ -1,4 +1,4 @@
-/* Finding a function's entry in its module's .eh_frame. Nothing outside the module is read. */
+/* Finds a function's entry (FDE) in its module's .eh_frame. Nothing outside the module is read. */
 #pragma once
 
 #include <string.h>
@@ -16,7 +16,7 @@ struct frame_entry {
     uintptr_t start; /* of the function */
     uint64_t code_unit;
     int64_t data_unit;
-    struct frame_bytes common_program; /* runs first, and is shared with other functions */
+    struct frame_bytes common_program; /* the CIE's instructions, which run first */
     struct frame_bytes program;
 };
 
@@ -60,7 +60,7 @@ static inline uint64_t frame_read_fixed(struct frame_bytes *bytes, size_t size)
     return value;
 }
 
-/* LEB128. */
+/* Reads a LEB128 number. */
 static inline int64_t frame_read_number(struct frame_bytes *bytes, bool is_signed)
 {
     enum { DIGIT_BITS = 7, CONTINUES = 0x80, SIGN = 0x40, LAST_SHIFT = 56 };

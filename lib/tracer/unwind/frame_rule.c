@@ -82,7 +82,7 @@ static enum base read_base(struct frame_bytes *program)
     return number == CPU_REGISTER_BP ? FROM_BP : OTHER;
 }
 
-/* GCC writes these two for a realigned frame: RBP plus an offset, and the word that is there. */
+/* Knows the two expressions that GCC writes for a realigned frame: BP plus an offset, and the word at that address. */
 static struct place read_expression(struct frame_bytes *program, enum base base)
 {
     struct frame_bytes expression = frame_take(program, (uint64_t)frame_read_number(program, false));
@@ -117,7 +117,7 @@ static void describe_register(struct machine *machine, struct frame_bytes *progr
     }
 }
 
-/* Returns whether the instruction is a known one. */
+/* Returns false for an instruction that is unknown, or that leads to a state which no rule can describe. */
 static bool execute(struct machine *machine, struct frame_bytes *program, uint8_t opcode)
 {
     struct place *cfa = &machine->row.cfa;
@@ -185,7 +185,7 @@ static bool run(struct machine *machine, struct frame_bytes program, uintptr_t a
     return !program.failed;
 }
 
-/* The walk checks that the frame can be read, from its stack pointer up to the CFA, and reads nothing above. */
+/* A walk checks only that the frame is readable from its SP up to the CFA, so a rule that reads above is irregular. */
 static union rule classify(struct row row)
 {
     bool is_realigned = row.cfa.base == THROUGH_BP;

@@ -1,9 +1,10 @@
-/* Working out a frame's rule by running its function's DWARF call frame program. libunwind takes five times as long,
- * and cannot be made to show a rule that loads the CFA. Whatever is unusual is irregular, and so left to libunwind. */
+/* A frame's rule says how to step to its caller, using only the stack pointer (SP) and the frame pointer (BP).
+ *
+ * It is worked out by running the function's DWARF call frame program. libunwind takes five times as long for that, and
+ * cannot be made to show a rule that loads the CFA. Whatever is unusual is called irregular, and left to libunwind. */
 #pragma once
 
 #include "tracer/modules/module_headers.h"
-#include "tracer/system/compiler.h"
 
 /* The CFA (canonical frame address) is the caller's stack pointer. The return address lies just below it. */
 enum rule_kind {

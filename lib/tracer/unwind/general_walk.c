@@ -13,7 +13,7 @@ enum { MAX_OWN_FRAMES = 16 };
 struct live_source {
     struct walk_source source;
     struct readable stack;
-    uintptr_t other_page; /* the last one outside `stack` that could be read */
+    uintptr_t other_page; /* the last page outside `stack` that was found readable */
 };
 
 static bool can_read(struct live_source *live, uintptr_t address)
@@ -56,9 +56,9 @@ static uint32_t collect(const struct call *call, uint64_t *frames, struct step *
         uintptr_t address = private_libunwind_register(UNW_REG_IP);
 
         steps[count].sp = private_libunwind_register(UNW_REG_SP);
-        frames[count++] = address + interrupted;
+        frames[count++] = interrupted ? address + 1 : address;
         result = private_libunwind_step();
-        /* A step succeeds only from code in a module, so that code can be read. */
+        /* A step succeeds only from code in a module, so the code at `address` can be read. */
         interrupted = result == STEP_MOVED && system_is_signal_return(address);
     }
     if (result != STEP_END)
@@ -66,7 +66,7 @@ static uint32_t collect(const struct call *call, uint64_t *frames, struct step *
     return count;
 }
 
-/* Under the lock, and not on the program's stack. */
+/* Guarded by the lock. This is static so that it takes no room on the program's stack, which may be small. */
 static struct walk {
     struct live_source live;
     const struct call *call;

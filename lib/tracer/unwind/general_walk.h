@@ -1,4 +1,4 @@
-/* A walk with all registers, for the rare stack that has a frame which no rule describes. */
+/* A walk by libunwind with all registers, for the rare stack that has a frame which no rule describes. */
 #pragma once
 
 #include "tracer/call.h"

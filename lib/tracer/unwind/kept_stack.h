@@ -1,4 +1,4 @@
-/* What a thread keeps of its previous stack, and how it tells that the stack is still so. */
+/* What a thread keeps of its previous stack, and the checks that tell whether that part of the stack is unchanged. */
 #pragma once
 
 #include "tracer/system/system.h"
@@ -12,7 +12,7 @@ struct registers {
 struct kept_frame {
     struct registers registers;
     uint32_t check_count; /* the checks that cover the frames beyond this one */
-    bool needs_bp;        /* RBP is an ordinary register in most code, and then its value does not matter */
+    bool needs_bp;        /* BP is an ordinary register in most code, and then its value does not matter */
 };
 
 struct check {
@@ -20,8 +20,7 @@ struct check {
     uintptr_t value;
 };
 
-/* Goes from the last check to the first. Returns 0 if all hold, and otherwise one more than the index of the one that
- * does not. */
+/* Tries the checks from last to first. Returns 0 if all hold, or else one more than the index of the one that fails. */
 ALWAYS_INLINE uint32_t find_changed_word(const struct check *checks, uint32_t count)
 {
     const struct check *check = checks + count;

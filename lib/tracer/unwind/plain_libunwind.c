@@ -6,6 +6,7 @@
 
 #define UNW_LOCAL_ONLY
 #include <libunwind.h>
+#include <sys/param.h>
 
 #include "tracer/modules/module_list.h"
 #include "tracer/modules/real_functions.h"
@@ -18,7 +19,8 @@
 /* libunwind's names are macros that add the architecture. */
 #define SYMBOL_NAME(name) QUOTE_EXPANDED(name)
 
-/* See libc.h. Before glibc 2.34 these functions are in libdl, which only linking brings into the process. */
+/* libc.h says why these are looked up. Before glibc 2.34 they are in libdl, which only linking brings into the
+ * process. */
 #if __GLIBC_PREREQ(2, 34)
 #define FROM_LIBDL(name) ((__typeof__(name) *)real_find(#name))
 #else
@@ -36,7 +38,7 @@ static int (*get_register)(unw_cursor_t *, int, unw_word_t *);
 static void (*flush_cache)(unw_addr_space_t, unw_word_t, unw_word_t);
 static unw_addr_space_t *address_space;
 
-/* unw_backtrace has a cache that nothing empties, so it is of no use once an address has meant two things. */
+/* Nothing empties the cache of unw_backtrace, so it cannot be used once a module is loaded where another one was. */
 static uintptr_t unloaded_start = UINTPTR_MAX;
 static uintptr_t unloaded_end;
 static _Atomic bool addresses_reused;
@@ -128,19 +130,23 @@ static __attribute__((noinline)) size_t walk_by_steps(uint64_t *frames, size_t l
     return count;
 }
 
-/* The cursor of the other way takes 2 KiB of a stack that may be small. */
+/* unw_backtrace is preferred, because the cursor of walk_by_steps takes 2 KiB of a stack that may be small. */
 static size_t walk(uint64_t *frames, size_t limit)
 {
     return addresses_reused ? walk_by_steps(frames, limit) : (size_t)trace((void **)frames, (int)limit);
 }
 
-/* On AArch64, libunwind 1.6's fast walk has already taken one from each return address, and its slow walk has not. */
+/* Adds one to each frame after a signal frame; see system_is_signal_return. On AArch64, libunwind 1.6's fast walk has
+ * subtracted one from every return address (`are_shortened`), and its slow walk has not. */
 static void make_return_addresses(uint64_t *frames, size_t count, bool are_shortened)
 {
-    for (size_t index = count; index--;)
-        frames[index] += are_shortened || (index && can_read(frames[index - 1]) &&
-                                           can_read(frames[index - 1] + SIGNAL_RETURN_SIZE - 1) &&
-                                           system_is_signal_return(frames[index - 1]));
+    for (size_t number = count; number > 0; number--) {
+        uint64_t callee = number > 1 ? frames[number - 2] : 0;
+
+        if (are_shortened ||
+            (can_read(callee) && can_read(callee + SIGNAL_RETURN_SIZE - 1) && system_is_signal_return(callee)))
+            frames[number - 1]++;
+    }
 }
 
 /* Asks for no frame beyond those wanted: where there is no unwind data libunwind guesses, and can fault. */
@@ -164,11 +170,11 @@ size_t plain_libunwind_capture(const struct call *call, uint64_t *frames, size_t
     KEEP_ERRNO;
     size_t count = 0;
 
-    /* libunwind takes the loader's lock, which must never be waited for under ours. It also allocates, which it may
-     * not do while malloc is mapping memory for itself. */
+    /* libunwind takes the loader's lock, which must never be waited for under the tracer's. It also allocates, which it
+     * must not do while malloc is mapping memory for itself. */
     if (lock_is_held() || loader_lock_is_lost() || call->backed_heap == WIRE_HEAP_MALLOC + 1)
         return 0;
-    /* A handler's calls would be taken for libunwind's. */
+    /* Signals are blocked because a handler's allocations would be taken for libunwind's, and go unrecorded. */
     uint64_t signals = signals_block_but_parking();
     fork_gate_enter();
     thread_locals.suppressed = true;
@@ -190,8 +196,8 @@ void plain_libunwind_prepare(void)
 void plain_libunwind_forget(struct range range, bool unloaded)
 {
     if (unloaded) {
-        unloaded_start = range.start < unloaded_start ? range.start : unloaded_start;
-        unloaded_end = range.start + range.size > unloaded_end ? range.start + range.size : unloaded_end;
+        unloaded_start = MIN(unloaded_start, range.start);
+        unloaded_end = MAX(unloaded_end, range.start + range.size);
     } else if (range.start < unloaded_end && range.start + range.size > unloaded_start) {
         addresses_reused = true;
         cache_is_stale = true;

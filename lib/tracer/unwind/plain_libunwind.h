@@ -1,5 +1,5 @@
-/* Stacks from plain libunwind, loaded and used as any program would: the portable unwinder, and what the self-check
- * compares the tuned one with. It is slow, and takes the loader's lock. */
+/* Stacks from plain libunwind, loaded and used as any program would. plain_unwinder.c relies on them, and the fast
+ * unwinder's self-check compares with them. This is slow, and takes the loader's lock. */
 #pragma once
 
 #include <stdbool.h>
@@ -19,5 +19,5 @@ size_t plain_libunwind_capture(const struct call *call, uint64_t *frames, size_t
 
 /* Loads libunwind now. */
 void plain_libunwind_prepare(void);
-/* The code in `range` has come or gone. */
+/* Call this when a module has been loaded or unloaded in `range`. */
 void plain_libunwind_forget(struct range range, bool unloaded);

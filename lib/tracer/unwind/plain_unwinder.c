@@ -1,4 +1,4 @@
-/* The unwinder for any architecture: plain libunwind, with the frames that did not change left off the wire. */
+/* The unwinder for any CPU. It walks the whole stack with plain libunwind, and sends only the frames that changed. */
 #include "tracer/unwind/unwinder.h"
 
 #include <setjmp.h>
@@ -67,7 +67,8 @@ struct stack_change unwinder_capture(struct unwinder *unwinder, const struct cal
 
 void unwind_forget(struct range range, bool unloaded)
 {
-    unloads += unloaded;
+    if (unloaded)
+        unloads++;
     plain_libunwind_forget(range, unloaded);
 }
 

@@ -33,7 +33,7 @@ static bool read_headers(int descriptor, struct headers *headers)
            file->e_phnum <= MAX_SEGMENTS;
 }
 
-/* The reservation underneath is zeroed and writable, so it serves as .bss. */
+/* The anonymous mapping that reserves the library's addresses is zeroed and writable, so it serves as .bss. */
 static bool map_segment(char *base, const Elf64_Phdr *segment, int descriptor)
 {
     int protection = PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) | (segment->p_flags & PF_X ? PROT_EXEC : 0);

@@ -25,7 +25,7 @@ static unw_addr_space_t address_space;
 static unw_cursor_t cursor;
 static struct walk_source *source;
 static bool lacks_unwind_data;
-static struct range stepped_module; /* of the frame that is being stepped */
+static struct range stepped_module; /* the module of the frame that is being stepped */
 
 static long do_nothing(void)
 {
@@ -38,7 +38,7 @@ static long refuse(void)
     return -1;
 }
 
-/* It allocates its address space and a few small pools, and keeps them. */
+/* libunwind allocates only its address space and a few small pools, and never frees them. */
 static void *allocate(size_t size)
 {
     return system_map(size);
@@ -57,7 +57,8 @@ static void *map_pool(void *address, size_t size)
     return pool ? pool : MAP_FAILED;
 }
 
-/* The tracer's lock already keeps out other threads and signals, and the library has no business with descriptors. */
+/* Replacements for libunwind's imports. The tracer's lock already keeps out other threads and signals, and the library
+ * must not open descriptors in the program. */
 static const struct {
     const char *prefix;
     void *function;
@@ -169,7 +170,7 @@ bool private_libunwind_load(int descriptor)
     address_space = create(&accessors, 0);
     if (!address_space)
         return false;
-    /* Its cache would outlive an unloaded module. */
+    /* libunwind's cache would outlive an unloaded module. */
     set_caching(address_space, UNW_CACHE_NONE);
     return true;
 }

@@ -18,7 +18,7 @@ enum step_result { STEP_FAILED, STEP_END, STEP_MOVED };
 /* Sets errno on failure. Without the library, every step fails for lack of unwind data. */
 bool private_libunwind_load(int descriptor);
 
-/* There is one walk at a time. RIP is taken as the instruction that is running, not as a return address. */
+/* Only one walk can be under way. The first IP is taken as the running instruction, and not as a return address. */
 void private_libunwind_begin(struct walk_source *source);
 enum step_result private_libunwind_step(void);
 /* Returns 0 for a register whose value is not known. */

@@ -17,7 +17,7 @@ COLD void readable_enter(struct readable *readable, uintptr_t sp)
 
     readable->start = sp & ~(uintptr_t)(SMALLEST_PAGE - 1);
     readable->end = readable->start + SMALLEST_PAGE;
-    /* The same stack, grown deeper. */
+    /* If the old range lies just above, this is the same stack grown deeper, and the old range is still readable. */
     if (known.start - readable->start <= NEARBY && readable_extend(readable, known.start) && known.end > readable->end)
         readable->end = known.end;
 }

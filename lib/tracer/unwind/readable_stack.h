@@ -3,7 +3,7 @@
 
 #include "tracer/system/system.h"
 
-/* All zeros knows nothing. */
+/* An all-zero value means that nothing is known yet. */
 struct readable {
     uintptr_t start;
     uintptr_t end;

@@ -13,8 +13,8 @@ static union {
 
 struct rule_table *_Atomic rule_table = &empty.table;
 
-/* Under the lock. */
-static bool has_stray_rules; /* for addresses outside all modules */
+/* Under the lock. Some rules are for addresses outside all modules, and so go stale when a module is loaded there. */
+static bool has_stray_rules;
 
 static struct rule_entry *find_entry(struct rule_table *table, uint64_t address)
 {
@@ -30,7 +30,8 @@ static void put(struct rule_table *table, uint64_t address, uint64_t rule)
 {
     struct rule_entry *entry = find_entry(table, address);
 
-    table->count += !entry->address;
+    if (!entry->address)
+        table->count++;
     atomic_store_explicit(&entry->rule, rule, memory_order_relaxed);
     atomic_store_explicit(&entry->address, address, memory_order_release);
 }

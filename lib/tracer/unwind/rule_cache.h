@@ -1,5 +1,5 @@
-/* How to step from a frame to its caller, for each return address. Each is worked out once, and
- * kept in a table that threads read without a lock. */
+/* The rule (see frame_rule.h) for each return address. Each is worked out once, and kept in a hash table that threads
+ * read without a lock. */
 #pragma once
 
 #include <stdatomic.h>
@@ -20,9 +20,9 @@ struct rule_table {
 
 extern HIDDEN struct rule_table *_Atomic rule_table;
 
-/* Takes the lock, and keeps errno. */
+/* Works out the rule and stores it. Takes the lock, and keeps errno. */
 union rule rule_cache_learn(uintptr_t return_address);
-/* Called with the lock held. */
+/* Drops the rules for `range`, where a module has been loaded or unloaded. Called with the lock held. */
 void rule_cache_forget(struct range range, bool unloaded);
 
 ALWAYS_INLINE uint64_t rule_cache_hash(uintptr_t address)

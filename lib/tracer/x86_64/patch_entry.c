@@ -10,7 +10,7 @@ enum { STATE_YMM = 1 << 2, STATE_ZMM = 1 << 6, STATE_MASKS = 1 << 5, STATE_HIGH_
 /* What to give XGETBV. With 1 it names the components in use; older processors can only name those that exist. */
 HIDDEN uint32_t patched_call_state_register;
 
-/* A careful call keeps the vector registers in 336 bytes below its saved_call:
+/* A call that needs care keeps the vector registers in the 336 bytes below its saved_call:
  *
  *     -256  xmm0-15
  *     -320  ymm0 or zmm0, if the function has returned one

@@ -8,7 +8,7 @@
 
 #include <stdint.h>
 
-/* What the program had. It lies on the thread's own stack, right below the red zone. */
+/* The program's registers, to be restored. This lies on the thread's own stack, right below the red zone. */
 struct wire_stub_frame {
     uint64_t signal_mask; /* only for a borrowed thread */
     uint64_t rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11, rbx, rbp, r12, r13, r14, r15;
@@ -16,7 +16,7 @@ struct wire_stub_frame {
     uint64_t rip;
 };
 
-/* Lies in the memory that is mapped for a borrowed thread. The vector state follows it, as XSAVE lays it out. */
+/* The header of the memory that is mapped for a borrowed thread. The vector state follows it, in XSAVE's layout. */
 struct wire_stub_borrowing {
     uint64_t undo_function; /* 0, or is called with `undo_argument` before the thread goes back */
     uint64_t undo_argument;
