@@ -14,7 +14,6 @@ enum wire_damage {
     WIRE_DAMAGE_AFTER,
     WIRE_DAMAGE_FREED,
     WIRE_DAMAGE_HEADER, /* or the pointer is not a block at all */
-    WIRE_DAMAGES,
 };
 
 /* This lies just before the block, and another red zone just after it. */

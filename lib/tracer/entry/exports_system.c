@@ -1,5 +1,4 @@
 /* The exported calls by which a program restricts itself, and syscall(); see process/watched_call.h. */
-#include <linux/futex.h>
 
 #include "tracer/entry/preload.h"
 #include "tracer/hooks/event.h"

@@ -318,9 +318,8 @@ void patched_call_dispatch(struct saved_call *saved)
 }
 
 /* `new` can throw through a hook. The C++ unwinder calls this on its way, so the tracer needs nothing from libgcc. */
-_Unwind_Reason_Code patched_call_personality(int version, _Unwind_Action actions)
+_Unwind_Reason_Code patched_call_personality(int version UNUSED, _Unwind_Action actions)
 {
-    (void)version;
     if (actions & _UA_SEARCH_PHASE)
         failures_note_exception();
     if (actions & _UA_CLEANUP_PHASE)

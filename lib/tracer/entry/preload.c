@@ -96,9 +96,8 @@ void preload_start_late(void)
 
 /* The library is linked with -z initfirst, so this runs before every other constructor, libc's included. Its exit
  * handler is therefore the last to run. */
-__attribute__((constructor)) static void construct(int count, char **arguments, char **environment)
+__attribute__((constructor)) static void construct(int count UNUSED, char **arguments, char **environment)
 {
-    (void)count;
     real_resolve();
     if (real_is_interposed())
         other_tools_put_first(arguments, environment);

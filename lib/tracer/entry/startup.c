@@ -46,12 +46,10 @@ struct start {
 };
 
 /* Runs under the loader's lock, and takes the tracer's, so that no other thread records until the modules are known. */
-static int start_while_loader_is_still(struct dl_phdr_info *info, size_t size, void *context)
+static int start_while_loader_is_still(struct dl_phdr_info *info UNUSED, size_t size UNUSED, void *context)
 {
     struct start *start = context;
 
-    (void)info;
-    (void)size;
     if (unwind_makes_own_calls())
         loader_lock_find();
     lock_take();

@@ -26,13 +26,11 @@ struct destruction {
     visit_blocks_function *visit_blocks;
 };
 
-static bool record_area(const void *heap, const struct mimalloc_area *area, void *block, size_t size, void *context)
+static bool record_area(const void *heap UNUSED, const struct mimalloc_area *area, void *block UNUSED,
+                        size_t size UNUSED, void *context)
 {
     const struct destruction *destruction = context;
 
-    (void)heap;
-    (void)block;
-    (void)size;
     record_heap_event(destruction->call, WIRE_EVENT_RANGE_FREED, (uintptr_t)area->blocks, area->reserved);
     return true;
 }

@@ -83,11 +83,10 @@ static void add_if_new(struct scan *scan, const struct dl_phdr_info *info, const
 
 /* The loader's lock is held here, which keeps its list of link maps unchanged and in step with `info`. The tracer's
  * lock always comes after that one, and is held from the first module to the last. */
-static int visit_module(struct dl_phdr_info *info, size_t size, void *context)
+static int visit_module(struct dl_phdr_info *info, size_t size UNUSED, void *context)
 {
     struct scan *scan = context;
 
-    (void)size;
     if (!scan->link_map)
         lock_take();
     scan->link_map = scan->link_map ? scan->link_map->l_next : _r_debug.r_map;

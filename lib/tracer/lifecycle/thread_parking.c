@@ -66,11 +66,10 @@ static bool must_finish_move(int number)
     return !progress || progress[system_tid()] != INSISTED || (thread && thread->busy && !thread_locals.suppressed);
 }
 
-static void handle_signal(int number, siginfo_t *information, void *context)
+static void handle_signal(int number, siginfo_t *information UNUSED, void *context)
 {
     KEEP_ERRNO;
 
-    (void)information;
     /* This is a child that a thread forked just before it was parked. */
     if (system_pid() != ending_pid) {
         signals_set_action(number, &program_actions[number], NULL);

@@ -1,8 +1,6 @@
 /* One loaded module, as its own headers describe it. It may not have been relocated yet. */
 #pragma once
 
-#include <link.h>
-
 #include "tracer/system/system.h"
 #include "wire/records.h"
 

@@ -1,7 +1,6 @@
 #include "tracer/modules/module_list.h"
 
 #include <limits.h>
-#include <link.h>
 #include <string.h>
 #include <sys/auxv.h>
 

@@ -1,15 +1,12 @@
 /* Stands in for patches.c in a build without entry patches, for which the daemon plans none. */
 #include "tracer/patch/patches.h"
 
-void patches_apply(const struct wire_patch *plans, uint32_t request)
+void patches_apply(const struct wire_patch *plans UNUSED, uint32_t request UNUSED)
 {
-    (void)plans;
-    (void)request;
 }
 
-void patches_adopt(const struct wire_patch *plan)
+void patches_adopt(const struct wire_patch *plan UNUSED)
 {
-    (void)plan;
 }
 
 bool patches_remove(void)
@@ -17,7 +14,6 @@ bool patches_remove(void)
     return true;
 }
 
-void patches_forget(struct range module)
+void patches_forget(struct range module UNUSED)
 {
-    (void)module;
 }

@@ -7,7 +7,7 @@
 
 #include <alloca.h>
 
-#include "tracer/process/launch_target.h"
+#include "tracer/process/launch.h"
 #include "tracer/system/system.h"
 
 struct inheritance {

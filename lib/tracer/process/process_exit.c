@@ -64,9 +64,8 @@ void process_exit_begin(int status)
 
 /* The rest of exit() takes locks that a parked thread may hold. So if _exit is not patched, this does that work first:
  * it runs the handlers of libraries that started before the tracer, and flushes the streams. */
-static void at_exit(int status, void *unused)
+static void at_exit(int status, void *unused UNUSED)
 {
-    (void)unused;
     if (session.exit_is_patched || !forks_ensure_session())
         return;
     libc.finalize(NULL);

@@ -49,9 +49,8 @@ ALWAYS_INLINE uint64_t stamp_record(struct thread *thread)
 
 #else
 
-ALWAYS_INLINE uint64_t stamp_record(struct thread *thread)
+ALWAYS_INLINE uint64_t stamp_record(struct thread *thread UNUSED)
 {
-    (void)thread;
     return stamp_now();
 }
 

@@ -8,6 +8,7 @@
 
 #define EXPORT __attribute__((visibility("default")))
 #define HIDDEN __attribute__((visibility("hidden")))
+#define UNUSED __attribute__((unused))
 #define COLD __attribute__((cold, noinline))
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)

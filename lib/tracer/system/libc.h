@@ -7,8 +7,6 @@
  * This also keeps newer symbol versions out of the tracer. They would stop a child on an older glibc from starting. */
 #pragma once
 
-#include <link.h>
-
 #include "tracer/system/system.h"
 
 struct libc_functions {

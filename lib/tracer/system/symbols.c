@@ -1,6 +1,5 @@
 #include "tracer/system/symbols.h"
 
-#include <stdbool.h>
 #include <string.h>
 #include <sys/auxv.h>
 

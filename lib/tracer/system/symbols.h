@@ -2,8 +2,6 @@
  * changes what dlerror says, can be interposed, and before glibc 2.36 gives the oldest version for RTLD_NEXT. */
 #pragma once
 
-#include <link.h>
-
 #include "tracer/system/system.h"
 
 /* The default version of `name`, or NULL. The module need not be relocated, and none of its code is run. */

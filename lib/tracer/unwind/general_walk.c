@@ -75,9 +75,8 @@ static struct walk {
     uint32_t count;
 } walk;
 
-static void walk_from_hook(void *unused)
+static void walk_from_hook(void *unused UNUSED)
 {
-    (void)unused;
     private_libunwind_begin(&walk.live.source);
     walk.count = collect(walk.call, walk.frames, walk.steps);
 }

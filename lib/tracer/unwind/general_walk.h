@@ -2,8 +2,8 @@
 #pragma once
 
 #include "tracer/call.h"
+#include "tracer/unwind/frame_rule.h"
 #include "tracer/unwind/readable_stack.h"
-#include "tracer/unwind/rule_cache.h"
 
 struct step {
     uintptr_t sp;

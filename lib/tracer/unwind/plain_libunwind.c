@@ -1,7 +1,6 @@
 #include "tracer/unwind/plain_libunwind.h"
 
 #include <dlfcn.h>
-#include <link.h>
 #include <string.h>
 
 #define UNW_LOCAL_ONLY
@@ -55,10 +54,9 @@ static bool can_read(uintptr_t address)
     return true;
 }
 
-static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int write, void *argument)
+static int access_memory(unw_addr_space_t space UNUSED, unw_word_t address, unw_word_t *value, int write,
+                         void *argument UNUSED)
 {
-    (void)space;
-    (void)argument;
     if (write || !can_read(address) || !can_read(address + sizeof *value - 1))
         return -UNW_EINVAL;
     memcpy(value, (const void *)address, sizeof *value);

@@ -2,9 +2,6 @@
  * unwinder's self-check compares with them. This is slow, and takes the loader's lock. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-
 #include "tracer/call.h"
 #include "tracer/system/system.h"
 

@@ -18,9 +18,8 @@ const size_t unwinder_size = sizeof(struct unwinder);
 static _Atomic unsigned unloads;
 static THREAD_LOCAL unsigned unloads_seen;
 
-bool unwind_start(int library)
+bool unwind_start(int library UNUSED)
 {
-    (void)library;
     return true;
 }
 
@@ -29,9 +28,8 @@ bool unwind_makes_own_calls(void)
     return true;
 }
 
-bool unwinder_saw_python(const struct unwinder *unwinder)
+bool unwinder_saw_python(const struct unwinder *unwinder UNUSED)
 {
-    (void)unwinder;
     return false;
 }
 
@@ -40,13 +38,12 @@ void unwinder_reset(struct unwinder *unwinder)
     unwinder->depth = 0;
 }
 
-struct stack_change unwinder_capture(struct unwinder *unwinder, const struct call *call, struct thread *thread)
+struct stack_change unwinder_capture(struct unwinder *unwinder, const struct call *call, struct thread *thread UNUSED)
 {
     uint64_t *frames = unwinder->frames;
     size_t depth = plain_libunwind_capture(call, frames, WIRE_MAX_FRAMES);
     size_t kept = 0;
 
-    (void)thread;
     if (depth == WIRE_MAX_FRAMES)
         frames[WIRE_MAX_DEPTH] = WIRE_FRAME_CUT;
     if (!depth) {

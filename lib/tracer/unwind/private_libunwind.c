@@ -39,19 +39,13 @@ static long refuse(void)
 }
 
 /* libunwind allocates only its address space and a few small pools, and never frees them. */
-static void *allocate(size_t size)
-{
-    return system_map(size);
-}
-
 static void *allocate_array(size_t count, size_t size)
 {
     return system_map(count * size);
 }
 
-static void *map_pool(void *address, size_t size)
+static void *map_pool(void *address UNUSED, size_t size)
 {
-    (void)address;
     void *pool = system_map(size);
 
     return pool ? pool : MAP_FAILED;
@@ -65,7 +59,7 @@ static const struct {
 } replacements[] = {
     {"pthread_", do_nothing}, {"sigprocmask", do_nothing}, {"sigfillset", do_nothing},
     {"free", do_nothing},     {"munmap", do_nothing},      {"close", do_nothing},
-    {"malloc", allocate},     {"calloc", allocate_array},  {"mmap", map_pool},
+    {"malloc", system_map},   {"calloc", allocate_array},  {"mmap", map_pool},
     {"pipe", refuse},         {"lzma_", refuse},           {"uncompress", refuse},
     {"_U", refuse},           {"mincore", refuse},         {"msync", refuse},
     {"syscall", refuse},
@@ -107,25 +101,19 @@ static int find_procedure(unw_addr_space_t space, unw_word_t address, unw_proc_i
     return 0;
 }
 
-static void put_procedure(unw_addr_space_t space, unw_proc_info_t *procedure, void *argument)
+static void put_procedure(unw_addr_space_t space UNUSED, unw_proc_info_t *procedure UNUSED, void *argument UNUSED)
 {
-    (void)space;
-    (void)procedure;
-    (void)argument;
 }
 
-static int find_dynamic_list(unw_addr_space_t space, unw_word_t *address, void *argument)
+static int find_dynamic_list(unw_addr_space_t space UNUSED, unw_word_t *address, void *argument UNUSED)
 {
-    (void)space;
-    (void)argument;
     *address = 0;
     return -UNW_ENOINFO;
 }
 
-static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int write, void *argument)
+static int access_memory(unw_addr_space_t space UNUSED, unw_word_t address, unw_word_t *value, int write,
+                         void *argument UNUSED)
 {
-    (void)space;
-    (void)argument;
     if (write)
         return -UNW_EINVAL;
     if (LIKELY(range_contains(stepped_module, address) && address % sizeof *value == 0)) {
@@ -135,10 +123,9 @@ static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t 
     return source->read(source, address, value) ? 0 : -UNW_EINVAL;
 }
 
-static int access_register(unw_addr_space_t space, unw_regnum_t number, unw_word_t *value, int write, void *argument)
+static int access_register(unw_addr_space_t space UNUSED, unw_regnum_t number, unw_word_t *value, int write,
+                           void *argument UNUSED)
 {
-    (void)space;
-    (void)argument;
     if (write || number < 0 || number >= CPU_REGISTER_COUNT)
         return -UNW_EBADREG;
     *value = source->registers[number];

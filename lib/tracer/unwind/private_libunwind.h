@@ -3,7 +3,6 @@
 #pragma once
 
 #include <libunwind.h>
-#include <stdbool.h>
 
 #include "tracer/cpu.h"
 

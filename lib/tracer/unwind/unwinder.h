@@ -2,9 +2,6 @@
  * plain_unwinder.c; see FAST_UNWIND in configure.ac. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-
 #include "tracer/call.h"
 #include "tracer/system/system.h"
 

@@ -110,15 +110,18 @@ _Static_assert(offsetof(struct patched_function, vector_state) == 8 &&
                    offsetof(struct patched_function, may_return_vector) == 16 && STATE_ZMM == 64,
                "the macros above have these numbers");
 
-/* The stack is aligned here, because a compiler does not do that for a callee that it knows has no need of it. */
-__asm__(".macro patched_call_entry name, vectors\n"
-        "    .text\n"
+__asm__(".macro patched_call_function name\n"
         "    .p2align 4\n"
         "    .globl \\name\n"
         "    .hidden \\name\n"
         "    .type \\name, @function\n"
         "\\name:\n"
         "    .cfi_startproc\n"
+        ".endm\n");
+
+/* The stack is aligned here, because a compiler does not do that for a callee that it knows has no need of it. */
+__asm__(".macro patched_call_entry name, vectors\n"
+        "patched_call_function \\name\n"
         "    .cfi_personality 0x1b, patched_call_personality\n"
         "    .cfi_def_cfa %rbp, 16\n"
         "    .cfi_offset %rbp, -16\n"
@@ -152,12 +155,7 @@ __asm__(".macro patched_call_entry name, vectors\n"
 
 /* Calls the function with every register as its caller set it, and saves every register as the function left it. */
 __asm__(".pushsection .text\n"
-        "    .p2align 4\n"
-        "    .globl patched_call_forward\n"
-        "    .hidden patched_call_forward\n"
-        "    .type patched_call_forward, @function\n"
-        "patched_call_forward:\n"
-        "    .cfi_startproc\n"
+        "patched_call_function patched_call_forward\n"
         "    .irp register, rbx, r12, r13\n"
         "    push %\\register\n"
         "    .cfi_adjust_cfa_offset 8\n"
@@ -237,11 +235,7 @@ void cpu_keep_vectors(struct patched_function *function, bool keeps_to_conventio
 /* A system call overwrites R11 anyway. */
 // clang-format off
 __asm__(".pushsection .text\n"
-        "    .globl patched_call_enter_syscall\n"
-        "    .hidden patched_call_enter_syscall\n"
-        "    .type patched_call_enter_syscall, @function\n"
-        "patched_call_enter_syscall:\n"
-        "    .cfi_startproc\n"
+        "patched_call_function patched_call_enter_syscall\n"
         "    .cfi_def_cfa %rbp, 16\n"
         "    .cfi_offset %rbp, -16\n"
         WATCHED_SYSTEM_CALLS(ENTER_IF)
