@@ -20,8 +20,7 @@ command_sources = \
 	client/commands/replay.c \
 	client/commands/rss.c \
 	client/commands/sql.c \
-	client/commands/summary.c \
-	client/commands/why.c client/commands/why.h
+	client/commands/summary.c
 output_sources = \
 	client/output/findings.c client/output/findings.h \
 	client/output/group_columns.c client/output/group_columns.h \

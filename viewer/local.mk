@@ -1,13 +1,12 @@
 memtrack_SOURCES += \
 	viewer/viewer.h \
-	viewer/server/command.c \
 	viewer/server/flame.c viewer/server/flame.h \
 	viewer/server/flame_tree.c viewer/server/flame_tree.h \
 	viewer/server/measurement.c viewer/server/measurement.h \
 	viewer/server/query.c viewer/server/query.h \
 	viewer/server/replies.c viewer/server/replies.h \
 	viewer/server/saved_page.c \
-	viewer/server/server.c viewer/server/server.h \
+	viewer/server/server.c \
 	viewer/server/session.c viewer/server/session.h \
 	viewer/server/parts/breakdowns.c \
 	viewer/server/parts/graph.c \
@@ -51,7 +50,7 @@ EXTRA_DIST += $(page_sources) viewer/bundle.sh viewer/install-packages.sh viewer
 CLEANFILES += viewer/bundle.html
 
 # The assembler embeds the page, out of sight of the compiler's dependency tracking.
-viewer/server/server.$(OBJEXT): viewer/bundle.html
+viewer/server/replies.$(OBJEXT): viewer/bundle.html
 viewer/bundle.html: $(page_sources)
 	$(AM_V_GEN)$(MKDIR_P) viewer && $(srcdir)/viewer/bundle.sh $@ $(page_sources)
 

@@ -1,4 +1,4 @@
-/* `memtrack attach` and `memtrack detach` run memtrackd, which has the injector and is the daemon that an attach needs.
+/* The commands `attach` and `detach` run memtrackd, which has the injector and is the daemon that an attach needs.
  */
 #include <errno.h>
 

@@ -5,7 +5,6 @@
 #include "client/commands/commands.h"
 #include "client/output/group_columns.h"
 #include "client/output/prose.h"
-#include "client/output/records.h"
 #include "doctor/doctor.h"
 #include "process/files.h"
 
@@ -34,11 +33,6 @@ static void put_modules(struct records *records, const struct doctor_finding *fi
     records_put_text(records, list);
 }
 
-static const struct process *process_of(const struct report *report, const struct doctor_finding *finding)
-{
-    return finding->process_id ? &report->recording->processes.items[finding->process_id - 1] : NULL;
-}
-
 static void print_records(struct report *report, const struct doctor_finding *findings, size_t count, size_t omitted)
 {
     CLEANUP(records_deinit) struct records records = {.report = report};
@@ -49,7 +43,8 @@ static void print_records(struct report *report, const struct doctor_finding *fi
 
         records_put_text(&records, doctor_finding_kind_names[finding->kind]);
         records_put_text(&records, severity_names[finding->severity]);
-        process_put_values(&records, finding->process_id ? process_of(report, finding) : &live);
+        process_put_values(
+            &records, finding->process_id ? recording_find_process(report->recording, finding->process_id) : &live);
         put_modules(&records, finding);
         records_put_text(&records, finding->message);
         records_put_text(&records, finding->advice);
@@ -96,7 +91,8 @@ static void print_text(struct report *report, const struct diagnosis *diagnosis,
     print_verdict(report, diagnosis);
     for (size_t index = 0; index < count; index++) {
         const struct doctor_finding *finding = &diagnosis->findings.items[index];
-        const struct process *process = has_several ? process_of(report, finding) : NULL;
+        const struct process *process =
+            has_several && finding->process_id ? recording_find_process(report->recording, finding->process_id) : NULL;
         bool is_problem = finding->severity == SEVERITY_ERROR || finding->severity == SEVERITY_WARNING;
 
         putchar('\n');

@@ -1,32 +1,12 @@
 #include "analysis/reports/selection.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "client/commands/commands.h"
 #include "client/commands/fail_on.h"
 #include "client/output/group_columns.h"
 #include "client/output/prose.h"
-#include "client/output/records.h"
 #include "client/output/stack_text.h"
 
 enum { LINES_PER_ERROR = 4 };
-
-struct found_errors {
-    struct report report;
-    struct error_summary found;
-    size_t omitted;
-};
-
-static void found_errors_deinit(struct found_errors *errors)
-{
-    errors->found.rows.count += errors->omitted; /* so that the omitted rows are freed too */
-    error_summary_deinit(&errors->found);
-    report_deinit(&errors->report);
-}
-
-static const struct process *process_of(const struct found_errors *errors, const struct error_row *row)
-{
-    return &errors->report.recording->processes.items[row->process_id - 1];
-}
 
 static void put_stack(struct records *records, uint32_t stack_id)
 {
@@ -36,15 +16,15 @@ static void put_stack(struct records *records, uint32_t stack_id)
         records_put_text(records, NULL);
 }
 
-static void print_records(struct found_errors *errors)
+static void print_records(struct report *report, const struct error_summary *found, size_t shown)
 {
-    CLEANUP(records_deinit) struct records records = {.report = &errors->report};
+    CLEANUP(records_deinit) struct records records = {.report = report};
     const char *unchecked[HEAP_ERRORS];
 
     records_add_columns(&records, PROCESS_KEYS, "kind", "count", "ms", "address", "detail", "stack", "allocated_at",
                         "freed_at", NULL);
-    VECTOR_EACH (row, &errors->found.rows) {
-        process_put_values(&records, process_of(errors, row));
+    for (const struct error_row *row = found->rows.items; row < found->rows.items + shown; row++) {
+        process_put_values(&records, recording_find_process(report->recording, row->process_id));
         records_put_text(&records, heap_error_names[row->kind]);
         records_put_count(&records, row->count);
         records_put_signed(&records, row->ms);
@@ -54,23 +34,22 @@ static void print_records(struct found_errors *errors)
         put_stack(&records, row->allocated_stack_id);
         put_stack(&records, row->freed_stack_id);
     }
-    json_put_texts(&records.extras, "unchecked", unchecked, selection_list_unchecked(&errors->found, unchecked));
-    records_finish(&records, errors->omitted);
+    json_put_texts(&records.extras, "unchecked", unchecked, selection_list_unchecked(found, unchecked));
+    records_finish(&records, found->rows.count - shown);
 }
 
-static void print_rows(struct found_errors *errors)
+static void print_rows(struct report *report, const struct error_summary *found, size_t shown)
 {
-    struct report *report = &errors->report;
     CLEANUP(table_deinit) struct table table = {.terminal = report->terminal};
 
     table_add_columns(&table, ALIGN_LEFT, "KIND", NULL);
     table_add_columns(&table, ALIGN_RIGHT, "TIMES", NULL);
     process_add_columns(&table, report->recording);
     table_add_columns(&table, ALIGN_LEFT, "THE FIRST TIME", NULL);
-    VECTOR_EACH (row, &errors->found.rows) {
+    for (const struct error_row *row = found->rows.items; row < found->rows.items + shown; row++) {
         table_put(&table, heap_error_names[row->kind]);
         table_put(&table, count_format(row->count).text);
-        process_put_cells(&table, report->recording, process_of(errors, row));
+        process_put_cells(&table, report->recording, recording_find_process(report->recording, row->process_id));
         table_put(&table, row->detail);
         if (row->stack_id)
             stack_text_put_titled(&table, report, "found in", row->stack_id);
@@ -83,58 +62,54 @@ static void print_rows(struct found_errors *errors)
     }
     putchar('\n');
     table_print(&table);
-    prose_print_omission(report, errors->omitted, "error");
+    prose_print_omission(report, found->rows.count - shown, "error");
     putchar('\n');
 }
 
-static void print_text(struct found_errors *errors)
+static void print_text(struct report *report, const struct error_summary *found, size_t shown)
 {
-    struct report *report = &errors->report;
     AUTO_FREE char *nowhere = NULL;
     AUTO_FREE char *partly = NULL;
 
     prose_print_heading(report, "Heap errors");
-    if (errors->found.total) {
-        prose_print(report, STYLE_STRONG, "%s error%s.", count_format(errors->found.total).text,
-                    plural(errors->found.total));
-        print_rows(errors);
+    if (found->total) {
+        prose_print(report, STYLE_STRONG, "%s error%s.", count_format(found->total).text, plural(found->total));
+        print_rows(report, found, shown);
     } else {
         prose_print(report, STYLE_STRONG,
-                    errors->found.watched[ERROR_DOUBLE_FREE] || !report->recording->estimated
+                    found->watched[ERROR_DOUBLE_FREE] || !report->recording->estimated
                         ? "No error was found."
                         : "Errors cannot be seen under --sample.");
     }
     for (size_t kind = 0; kind < HEAP_ERRORS; kind++)
-        if (errors->found.watched[kind] < errors->found.processes)
-            text_append(errors->found.watched[kind] ? &partly : &nowhere, ", ", "%s", heap_error_names[kind]);
+        if (found->watched[kind] < found->processes)
+            text_append(found->watched[kind] ? &partly : &nowhere, ", ", "%s", heap_error_names[kind]);
     if (nowhere)
         prose_print(report, STYLE_PLAIN, "Not looked for: %s.", nowhere);
     if (partly)
         prose_print(report, STYLE_PLAIN, "Not looked for in some processes, such as forked ones: %s.", partly);
-    if (!errors->found.watched[ERROR_OVERFLOW])
-        prose_print(
-            report, STYLE_PLAIN,
-            "Red zones need 'memtrackd run --check' and glibc's malloc. Without --check, new and malloc are not "
-            "told apart either.");
-    if (errors->found.total && !report->options->has_top)
+    if (!found->watched[ERROR_OVERFLOW])
+        prose_print(report, STYLE_PLAIN,
+                    "Red zones need 'memtrackd run --check' and glibc's malloc. Without --check, new and malloc are "
+                    "not told apart either.");
+    if (found->total && !report->options->has_top)
         prose_suggest(report, "With callers", "errors", "--top 0", NULL);
 }
 
 static enum exit_status run(struct options *options, struct error *error)
 {
-    CLEANUP(found_errors_deinit) struct found_errors errors = {.report.options = options};
-    struct report *report = &errors.report;
+    CLEANUP(report_deinit) struct report report = {.options = options};
+    CLEANUP(error_summary_deinit) struct error_summary found = {0};
 
-    if (!report_analyse(report, error) || !error_summary_gather(&errors.found, report->analysis, error))
+    if (!report_analyse(&report, error) || !error_summary_gather(&found, report.analysis, error))
         return STATUS_FAILED;
-    recording_disconnect(report->recording);
-    errors.omitted = errors.found.rows.count - report_list_length(report, errors.found.rows.count, LINES_PER_ERROR);
-    errors.found.rows.count -= errors.omitted;
-    if (options->fail_on_error && errors.found.total)
-        *VECTOR_ADD(&report->failed_checks) = text_format(
-            "--fail-on-error: %s heap error%s", count_format(errors.found.total).text, plural(errors.found.total));
-    (options->format == FORMAT_TEXT ? print_text : print_records)(&errors);
-    return fail_on_conclude(report);
+    recording_disconnect(report.recording);
+    size_t shown = report_list_length(&report, found.rows.count, LINES_PER_ERROR);
+    if (options->fail_on_error && found.total)
+        *VECTOR_ADD(&report.failed_checks) =
+            text_format("--fail-on-error: %s heap error%s", count_format(found.total).text, plural(found.total));
+    (options->format == FORMAT_TEXT ? print_text : print_records)(&report, &found, shown);
+    return fail_on_conclude(&report);
 }
 
 const struct command errors_command = {

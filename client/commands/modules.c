@@ -4,8 +4,6 @@
 #include "client/commands/commands.h"
 #include "client/output/group_columns.h"
 #include "client/output/prose.h"
-#include "client/output/records.h"
-#include "client/output/table.h"
 
 enum { SORT_BY_LOADING = FIGURE_COUNT, SORT_BY_MMAP };
 enum { LINES_PER_MODULE = 3 };

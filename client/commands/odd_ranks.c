@@ -84,16 +84,12 @@ void odd_ranks_write_json(struct records *records)
 
     if (!ranks->count)
         return;
-    JSON_ARRAY (json, "odd_ranks") {
-        VECTOR_EACH (odd, &ranks->odd) {
-            JSON_OBJECT (json, NULL) {
-                json_put_optional(json, "rank", !ranks->of_hosts, (uint64_t)odd->rank);
-                json_put_text(json, "host", odd->host);
-                json_put_text(json, "heap", odd->heap);
-                json_put_text(json, "figure", figure_names[ranks->figure].key);
-                json_put_count(json, "value", odd->value);
-                json_put_count(json, "usual", odd->usual);
-            }
-        }
+    JSON_OBJECTS (json, "odd_ranks", odd, &ranks->odd) {
+        json_put_optional(json, "rank", !ranks->of_hosts, (uint64_t)odd->rank);
+        json_put_text(json, "host", odd->host);
+        json_put_text(json, "heap", odd->heap);
+        json_put_text(json, "figure", figure_names[ranks->figure].key);
+        json_put_count(json, "value", odd->value);
+        json_put_count(json, "usual", odd->usual);
     }
 }

@@ -238,8 +238,8 @@ enum exit_status ranking_run(const struct ranking *ranking, struct options *opti
     if (!groups_add_all(&groups, error) || !fail_on_check(&report, error) ||
         (ranking->has_process_peak && !peak_rss_load(&peaks, &report, error)))
         return STATUS_FAILED;
-    recording_disconnect(
-        report.recording); /* a pager can block the printing for hours, and a reader holds up a daemon */
+    /* A pager can block the printing for hours, and an open reader holds up the daemon. */
+    recording_disconnect(report.recording);
     ranks_compare(&report.ranks, &groups, weight);
     (options->format == FORMAT_TEXT ? print_text : print_records)(ranking, &report, &groups, &peaks);
     return fail_on_conclude(&report);

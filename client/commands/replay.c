@@ -7,8 +7,6 @@
 #include "client/commands/commands.h"
 #include "client/output/group_columns.h"
 #include "client/output/prose.h"
-#include "client/output/records.h"
-#include "client/output/table.h"
 #include "replay/player_process.h"
 
 enum { DEFAULT_RUNS = 3, MAX_RUNS = 99, DEFAULT_TIMEOUT_MS = 30000 };
@@ -102,8 +100,7 @@ static int compare_counts(const void *left, const void *right)
     return (*(const uint64_t *)left > *(const uint64_t *)right) - (*(const uint64_t *)left < *(const uint64_t *)right);
 }
 
-/* Replaying PyTorch takes half a minute, which would look like a hang. A last call, with all runs done, clears the
- * line. */
+/* Replaying PyTorch takes half a minute, which would look like a hang. A call with all runs done clears the line. */
 static void show_progress(size_t done, size_t total)
 {
     if (!isatty(STDERR_FILENO))
@@ -153,8 +150,7 @@ static uint64_t peak_of(const struct player_result *result)
     return result->figures[MEASURE_PEAK_RSS];
 }
 
-/* Returns the index of the cheapest variant. That is 0, for plain glibc, if the gain is small, and SIZE_MAX if all
- * failed. */
+/* Returns the index of the cheapest variant: 0, for plain glibc, if the gain is small, and SIZE_MAX if all failed. */
 static size_t find_winner(const struct comparison *comparison, uint64_t (*cost)(const struct player_result *))
 {
     const struct player_result *plain = comparison->results.items;

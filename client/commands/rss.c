@@ -264,7 +264,7 @@ static void print_parts(const struct report *report, const struct rss_breakdown 
     table_print(&table);
 }
 
-/* Pins are shown only if they explain much of the free memory, since an allocator also keeps memory that nothing pins.
+/* Pins are shown only if they explain much of the free memory. An allocator also keeps memory that nothing pins.
  */
 static bool are_pins_notable(const struct rss_breakdown *breakdown)
 {

@@ -65,7 +65,7 @@ static void put_value(struct results *results, size_t column)
     else if (value.type == VALUE_NULL)
         records_put_text(&results->records, NULL);
     else if (value.type == VALUE_INTEGER)
-        records_put_digits(&results->records, text);
+        json_put_encoded(&results->records.json, records_next_key(&results->records), text);
     else if (value.type == VALUE_REAL)
         records_put_real(&results->records, value.real);
     else

@@ -2,13 +2,10 @@
 #include "analysis/reports/blind_spots.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "client/commands/commands.h"
 #include "client/commands/fail_on.h"
 #include "client/commands/odd_ranks.h"
 #include "client/output/group_columns.h"
 #include "client/output/prose.h"
-#include "client/output/records.h"
-#include "client/output/table.h"
 
 enum { SORT_BY_START = FIGURE_COUNT, BUSIEST_MODULES = 3, LINES_PER_IMAGE = 2 };
 

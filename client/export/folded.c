@@ -8,7 +8,7 @@ static char *escape(const char *name)
 {
     const char *last_word = strrchr(name, ' ');
 
-    return export_escape(name, last_word && !last_word[strspn(last_word, " .0123456789")] ? "; " : ";");
+    return text_escape(name, last_word && !last_word[strspn(last_word, " .0123456789")] ? "; " : ";");
 }
 
 static void put_roots(const struct export_job *job, FILE *out, const struct process *process)
@@ -19,7 +19,7 @@ static void put_roots(const struct export_job *job, FILE *out, const struct proc
         fprintf(out, "[%s];", caveat);
     if (report_has_several_processes(&job->report)) {
         AUTO_FREE char *description = export_describe_process(process);
-        AUTO_FREE char *escaped = export_escape(description, ";");
+        AUTO_FREE char *escaped = text_escape(description, ";");
 
         fprintf(out, "%s;", escaped);
     }

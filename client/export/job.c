@@ -2,7 +2,6 @@
 
 #include <sys/param.h>
 
-#include "base/bytes.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "store/tables/dropped_events.h"
@@ -16,11 +15,7 @@ const char *const measure_names[MEASURES] = {
 
 void export_note(struct export_job *job, const char *format, ...)
 {
-    va_list arguments;
-
-    va_start(arguments, format);
-    *VECTOR_ADD(&job->notes) = text_format_list(format, arguments);
-    va_end(arguments);
+    *VECTOR_ADD(&job->notes) = TEXT_FORMAT_ARGUMENTS(format);
 }
 
 const char *export_caveat(const struct export_job *job)
@@ -110,21 +105,4 @@ char *export_describe_process(const struct process *process)
         text_append(&text, " on ", "%s", process->row.host);
     text_append(&text, ": ", "%s", command);
     return text;
-}
-
-char *export_escape(const char *text, const char *reserved)
-{
-    AUTO_FREE char *printable = text_printable(text);
-    struct buffer result = {0};
-
-    for (const char *next = printable; *next; next++) {
-        char escaped[sizeof "\\xff"];
-
-        if (strchr(reserved, *next))
-            buffer_put(&result, escaped, (size_t)snprintf(escaped, sizeof escaped, "\\x%02x", (uint8_t)*next));
-        else
-            buffer_put(&result, next, 1);
-    }
-    buffer_put(&result, "", 1);
-    return (char *)result.items;
 }

@@ -1,5 +1,4 @@
-/* What the formats of `memtrack export` share. Each has a file here, and a row in the table in
- * client/commands/export.c. */
+/* What the formats of `memtrack export` share. Each has a file here, and a row in client/commands/export.c. */
 #pragma once
 
 #include "analysis/growth/history_loader.h"
@@ -32,8 +31,7 @@ void export_note(struct export_job *job, const char *format, ...) __attribute__(
 void export_note_estimates(struct export_job *job);
 /* Returns "incomplete", "estimated", both, or NULL, for a format that has room for only a word or two. */
 const char *export_caveat(const struct export_job *job);
-/* Visits the remarks: whether the recording is complete, its warnings, and the notes so far, each as one printable
- * line. */
+/* Visits the remarks, each as one printable line: whether the recording is complete, its warnings, and the notes. */
 typedef void remark_visitor(const char *remark, void *context);
 void export_visit_remarks(const struct export_job *job, remark_visitor *visit, void *context);
 /* Writes those remarks as a JSON object, with the members `complete`, `warnings` and `notes`. */
@@ -41,12 +39,10 @@ void export_write_remarks(const struct export_job *job, struct json *json, const
 
 /* The part of a process's life, or of the recording if it is NULL, that lies in the window. It may be empty. */
 struct span export_find_span(const struct export_job *job, const struct process *process);
-/* Like export_find_span, without the time whose events were dropped. It then notes that `what` begin after that time.
+/* Like export_find_span, less any time whose events were dropped. It then notes that `what` begin after that time.
  */
 bool export_find_span_of_events(struct export_job *job, const struct process *process, const char *what,
                                 struct span *span, struct error *error);
 
 /* "pid 12, rank 3 on node7: python3 train.py". The caller frees it. */
 char *export_describe_process(const struct process *process);
-/* Printable text, with \xNN for each of the characters that the format reserves. The caller frees it. */
-char *export_escape(const char *text, const char *reserved);

@@ -97,7 +97,7 @@ static char *describe_location(const struct call_tree *tree, uint32_t location)
         text_append(&text, " ", "(%s:%" PRIu32 ")", basename(frame.file), frame.line);
     else if (frame.module_path)
         text_append(&text, " ", "(in %s)", frame.module_path);
-    return export_escape(text, "#");
+    return text_escape(text, "#");
 }
 
 /* Writes a node and its callers. Massif requires that a node's children add up to it, unless it has none. */
@@ -145,7 +145,7 @@ static void put_snapshot(struct writer *writer, const struct heap_snapshot *snap
 
 static void put_description(const char *remark, void *out)
 {
-    AUTO_FREE char *escaped = export_escape(remark, "#");
+    AUTO_FREE char *escaped = text_escape(remark, "#");
 
     fprintf(out, " %s;", escaped);
 }
@@ -155,8 +155,8 @@ static void put_heading(const struct writer *writer, const struct export_job *jo
 {
     AUTO_FREE char *process = export_describe_process(writer->process);
     AUTO_FREE char *subject = text_format("the heap %s of %s", writer->heap->name, process);
-    AUTO_FREE char *escaped = export_escape(subject, "#");
-    AUTO_FREE char *command = export_escape(writer->process->row.command, "#");
+    AUTO_FREE char *escaped = text_escape(subject, "#");
+    AUTO_FREE char *command = text_escape(writer->process->row.command, "#");
 
     fputs("desc:", writer->out);
     export_visit_remarks(job, put_description, writer->out);

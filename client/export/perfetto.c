@@ -1,6 +1,5 @@
 /* Counters over time in the Trace Event Format, which Perfetto and chrome://tracing open. Perfetto gives each of an
  * event's arguments a track of its own. */
-#include <inttypes.h>
 
 #include "analysis/reports/module_timeline.h"
 #include "analysis/reports/selection.h"

@@ -29,16 +29,15 @@ struct json {
 void json_open(struct json *json, const char *key, char bracket);
 void json_close(struct json *json, char bracket);
 
-/* These open an object or an array, run the statement that follows, and close it. A `break` or a `return` in that
- * statement leaves it open. */
-#define JSON_OBJECT(json, key) JSON_SCOPE(json, key, '{', '}', JSON_SCOPE_NAME(__COUNTER__))
-#define JSON_ARRAY(json, key) JSON_SCOPE(json, key, '[', ']', JSON_SCOPE_NAME(__COUNTER__))
-#define JSON_SCOPE_NAME(number) JSON_SCOPE_JOIN(json_scope_, number)
-#define JSON_SCOPE_JOIN(prefix, number) prefix##number
-// NOLINTBEGIN(bugprone-macro-parentheses): `is_open` is the name that is declared
-#define JSON_SCOPE(json, key, opening, closing, is_open) \
-    for (bool is_open = (json_open(json, key, opening), true); is_open; json_close(json, closing), is_open = false)
-// NOLINTEND(bugprone-macro-parentheses)
+/* These open an object or an array, run the statement that follows once, and close it, which sets `needs_comma` and so
+ * ends the loop. A `break` or a `return` in that statement leaves it open. */
+#define JSON_OBJECT(json, key) for (json_open(json, key, '{'); !(json)->needs_comma; json_close(json, '}'))
+#define JSON_ARRAY(json, key) for (json_open(json, key, '['); !(json)->needs_comma; json_close(json, ']'))
+/* An array with an object for each item of a vector. The statement that follows writes that object's members. */
+#define JSON_OBJECTS(json, key, item, vector) \
+    JSON_ARRAY (json, key)                    \
+        VECTOR_EACH (item, vector)            \
+            JSON_OBJECT (json, NULL)
 
 /* A NULL text is written as null, and so is a real that is infinite or not a number. */
 void json_put_text(struct json *json, const char *key, const char *text);

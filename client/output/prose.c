@@ -33,11 +33,7 @@ void prose_write_wrapped(const struct terminal *terminal, enum style style, cons
 
 void prose_print(const struct report *report, enum style style, const char *format, ...)
 {
-    va_list arguments;
-
-    va_start(arguments, format);
-    AUTO_FREE char *text = text_format_list(format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *text = TEXT_FORMAT_ARGUMENTS(format);
     AUTO_FREE char *printable = text_printable(text);
     if (report->terminal.columns && text_width(printable) > report->terminal.columns) {
         AUTO_FREE char *wrapped = text_wrap(printable, report->terminal.columns, true);

@@ -15,8 +15,7 @@ void prose_print(const struct report *report, enum style style, const char *form
 
 /* Prints the title with the file and the filters, and then the recording's warnings. */
 void prose_print_heading(struct report *report, const char *title);
-/* Suggests a command to run next, on the same file with the same filters. `value` may be NULL, and is quoted for a
- * shell. */
+/* Suggests a command to run next, on the same file with the same filters. `value` is NULL, or gets shell quotes. */
 void prose_suggest(struct report *report, const char *purpose, const char *command, const char *options,
                    const char *value);
 

@@ -129,11 +129,6 @@ void records_put_text(struct records *records, const char *text)
     print_csv_text(text ? text : "");
 }
 
-void records_put_digits(struct records *records, const char *digits)
-{
-    json_put_encoded(&records->json, records_next_key(records), digits);
-}
-
 void records_put_count(struct records *records, uint64_t count)
 {
     json_put_count(&records->json, records_next_key(records), count);

@@ -27,14 +27,12 @@ void records_put_flag(struct records *records, bool flag);
 void records_put_real(struct records *records, double real);
 /* Null if `known` is false. */
 void records_put_optional(struct records *records, bool known, uint64_t count);
-/* For an integer that is already in decimal digits. */
-void records_put_digits(struct records *records, const char *digits);
 /* Frames in JSON; in CSV, their names joined by " < ". Both are innermost first. The analysis is the report's own, or
  * else one other, as when two recordings are compared. */
 void records_put_stack(struct records *records, const struct analysis *analysis, uint32_t stack_id);
 
 bool records_are_json(const struct records *records);
-/* For an object or an array in JSON: moves to the next column and returns its key. Write the value to records->json. */
+/* For any other kind of value: moves to the next column and returns its key. Write the value to records->json. */
 const char *records_next_key(struct records *records);
 /* Adds the member `stack` to the open object of `json`. */
 void records_write_stack(struct records *records, struct json *json, uint32_t stack_id);

@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "base/text.h"
 #include "client/output/prose.h"
 
 enum {
@@ -37,11 +38,7 @@ void table_put(struct table *table, const char *text)
 
 void table_put_note(struct table *table, const char *format, ...)
 {
-    va_list arguments;
-
-    va_start(arguments, format);
-    AUTO_FREE char *text = text_format_list(format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *text = TEXT_FORMAT_ARGUMENTS(format);
     *VECTOR_ADD(&table->notes) = (struct table_note){table->cells.count, text_printable(text)};
 }
 

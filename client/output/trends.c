@@ -56,14 +56,10 @@ void advice_print(const struct report *report, const struct advice_list *list)
 
 void advice_write_json(struct json *json, const struct advice_list *list)
 {
-    JSON_ARRAY (json, "advice") {
-        VECTOR_EACH (advice, list) {
-            JSON_OBJECT (json, NULL) {
-                json_put_text(json, "rule", advice->name);
-                json_put_signed(json, "pid", advice->process->row.pid);
-                json_put_count(json, "process_id", advice->process->row.id);
-                json_put_text(json, "text", advice->text);
-            }
-        }
+    JSON_OBJECTS (json, "advice", advice, list) {
+        json_put_text(json, "rule", advice->name);
+        json_put_signed(json, "pid", advice->process->row.pid);
+        json_put_count(json, "process_id", advice->process->row.id);
+        json_put_text(json, "text", advice->text);
     }
 }

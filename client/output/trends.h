@@ -1,4 +1,4 @@
-/* The output that `growth`, `leaks` and `rss` share: amounts over time, rates and advice. The caller frees the texts.
+/* The output that `growth`, `leaks` and `rss` share: sparklines, rates and advice. The caller frees the texts.
  */
 #pragma once
 

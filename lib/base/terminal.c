@@ -5,6 +5,7 @@
 #include <wchar.h>
 
 #include "base/bytes.h"
+#include "base/text.h"
 #include "base/units.h"
 
 enum {
@@ -64,7 +65,7 @@ static bool is_printable(uint32_t code)
     return true;
 }
 
-static char *escape(const char *text, bool keep_unprintable)
+static char *escape(const char *text, bool keep_unprintable, const char *reserved)
 {
     struct buffer result = {0};
     const char *kept = text;
@@ -72,7 +73,8 @@ static char *escape(const char *text, bool keep_unprintable)
     while (*text) {
         struct character character = text_decode(text);
 
-        if (character.valid && (keep_unprintable || is_printable(character.code))) {
+        if (character.valid && (keep_unprintable || is_printable(character.code)) &&
+            !(reserved && strchr(reserved, *text))) {
             text += character.size;
             continue;
         }
@@ -88,12 +90,17 @@ static char *escape(const char *text, bool keep_unprintable)
 
 char *text_printable(const char *text)
 {
-    return escape(text, false);
+    return escape(text, false, NULL);
+}
+
+char *text_escape(const char *text, const char *reserved)
+{
+    return escape(text, false, reserved);
 }
 
 char *text_valid_utf8(const char *text)
 {
-    return escape(text, true);
+    return escape(text, true, NULL);
 }
 
 /* wcwidth needs a UTF-8 locale. It gets one only for this call, since the program itself stays in the C locale, where
@@ -183,11 +190,7 @@ const char *sparkline_bar(uint64_t value, uint64_t highest, enum sparkline_heigh
 
 void terminal_print_line(FILE *stream, const char *format, ...)
 {
-    va_list arguments;
-
-    va_start(arguments, format);
-    AUTO_FREE char *text = text_format_list(format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *text = TEXT_FORMAT_ARGUMENTS(format);
     AUTO_FREE char *printable = text_printable(text);
     fprintf(stream, "%s\n", printable);
 }

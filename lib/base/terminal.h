@@ -17,6 +17,8 @@ struct character text_decode(const char *text);
 /* Copies `text`, writing as \xNN each byte of invalid UTF-8, of a control character (newlines too), and of a character
  * that reorders the text around it. The caller frees the copy. */
 char *text_printable(const char *text);
+/* Like text_printable, but also rewrites the ASCII characters in `reserved`, which mean something in a file format. */
+char *text_escape(const char *text, const char *reserved);
 /* Like text_printable, but rewrites only invalid UTF-8: for formats that escape control characters themselves. */
 char *text_valid_utf8(const char *text);
 

@@ -17,15 +17,21 @@ static inline bool text_is_same(const char *one, const char *other)
     return one && other ? strcmp(one, other) == 0 : one == other;
 }
 
+/* Inside a printf-like function whose last named parameter is `format`: its formatted text, which the caller frees. */
+#define TEXT_FORMAT_ARGUMENTS(format)                          \
+    ({                                                         \
+        va_list arguments;                                     \
+        va_start(arguments, format);                           \
+        char *formatted = text_format_list(format, arguments); \
+        va_end(arguments);                                     \
+        formatted;                                             \
+    })
+
 /* Appends to `*text`, which is NULL or allocated. The separator is left out if `*text` is still empty. */
 static inline __attribute__((format(printf, 3, 4))) void text_append(char **text, const char *separator,
                                                                      const char *format, ...)
 {
-    va_list arguments;
-
-    va_start(arguments, format);
-    AUTO_FREE char *addition = text_format_list(format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *addition = TEXT_FORMAT_ARGUMENTS(format);
     size_t length = *text ? strlen(*text) : 0;
     *text = memory_resize(*text, length + strlen(separator) + strlen(addition) + 1, 1);
     stpcpy(stpcpy(*text + length, length ? separator : ""), addition);

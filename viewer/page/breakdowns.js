@@ -1,4 +1,4 @@
-import { empty, fill, make, meter, tableHead } from './dom.js';
+import { empty, fill, make, makeTable, meter } from './dom.js';
 import { count, counted, duration, rate, roundSize, share, size } from './format.js';
 import { describeNothing, MEASURES } from './measures.js';
 
@@ -10,11 +10,10 @@ const LEAST_SIZE_CLASS = 4;
 /** @typedef {Amount & {title: string}} Bar */
 
 /** @type {(amounts: Amount[]) => Amount} */
-const addUp = (amounts) =>
-    amounts.reduce((sum, { blocks, bytes }) => ({ blocks: sum.blocks + blocks, bytes: sum.bytes + bytes }), {
-        blocks: 0,
-        bytes: 0,
-    });
+const addUp = (amounts) => ({
+    blocks: amounts.reduce((sum, { blocks }) => sum + blocks, 0),
+    bytes: amounts.reduce((sum, { bytes }) => sum + bytes, 0),
+});
 
 /**
  * Joins neighbouring size classes until there are at most MOST_SIZE_BARS bars.
@@ -22,14 +21,10 @@ const addUp = (amounts) =>
  * @returns {Bar[]}
  */
 function listSizes(sizes) {
-    const first = Math.max(
-        sizes.findIndex((bar) => bar.blocks),
-        LEAST_SIZE_CLASS,
-    );
-    const last = Math.max(
-        sizes.findLastIndex((bar) => bar.blocks),
-        first,
-    );
+    /** @param {Amount} bar */
+    const isUsed = (bar) => bar.blocks > 0;
+    const first = Math.max(sizes.findIndex(isUsed), LEAST_SIZE_CLASS);
+    const last = Math.max(sizes.findLastIndex(isUsed), first);
     const step = Math.max(Math.ceil((last - first) / (MOST_SIZE_BARS - 1)), 1);
 
     return Array.from({ length: Math.ceil((last - first) / step) + 1 }, (_, index) => {
@@ -45,33 +40,20 @@ function listSizes(sizes) {
  */
 function drawHistogram(name, bars) {
     const [blocks, bytes] = [Math.max(...bars.map((bar) => bar.blocks)), Math.max(...bars.map((bar) => bar.bytes))];
-
-    return make(
-        'table',
-        { class: 'histogram', 'aria-label': name },
-        tableHead(
-            make('th', 'for-title', name),
-            make('th', 'number', 'Blocks'),
-            make('td', ''),
-            make('th', 'number', 'Bytes'),
-            make('td', ''),
-        ),
+    const titles = ['Blocks', 'Bytes'].flatMap((title) => [make('th', 'number', title), make('td', '')]);
+    const rows = bars.map((bar) =>
         make(
-            'tbody',
+            'tr',
             '',
-            ...bars.map((bar) =>
-                make(
-                    'tr',
-                    '',
-                    make('th', { scope: 'row' }, bar.title),
-                    make('td', 'number', count(bar.blocks)),
-                    make('td', '', meter(bar.blocks / blocks, 'var(--module-0)')),
-                    make('td', 'number', bar.bytes ? size(bar.bytes) : '–'),
-                    make('td', '', meter(bar.bytes / bytes, 'var(--module-1)')),
-                ),
-            ),
+            make('th', { scope: 'row' }, bar.title),
+            make('td', 'number', count(bar.blocks)),
+            make('td', '', meter(bar.blocks / blocks, 'var(--module-0)')),
+            make('td', 'number', bar.bytes ? size(bar.bytes) : '–'),
+            make('td', '', meter(bar.bytes / bytes, 'var(--module-1)')),
         ),
     );
+
+    return makeTable({ class: 'histogram', 'aria-label': name }, [make('th', 'for-title', name), ...titles], rows);
 }
 
 /**
@@ -90,16 +72,9 @@ export function drawHistograms(content, histograms) {
         fill(content, empty(describeNothing(MEASURES.allocated.nothing, histograms)));
         return;
     }
-    fill(
-        content,
-        make(
-            'p',
-            'summary',
-            make('span', '', make('b', '', counted(total.blocks, 'block')), ` of ${size(total.bytes)} in all`),
-        ),
-        drawHistogram('Size', listSizes(sizes)),
-        drawHistogram('Lifetime', lives),
-    );
+    const summary = make('span', '', make('b', '', counted(total.blocks, 'block')), ` of ${size(total.bytes)} in all`);
+    const tables = [drawHistogram('Size', listSizes(sizes)), drawHistogram('Lifetime', lives)];
+    fill(content, make('p', 'summary', summary), ...tables);
 }
 
 /**
@@ -114,57 +89,30 @@ export function drawRss(content, { sample }) {
     const parts = sample.parts
         .filter((part) => part.bytes || part.name === 'unexplained')
         .sort((left, right) => right.bytes - left.bytes);
+    const when = ` at its highest, ${duration(sample.ms)} after the start`;
+    const rss = make('span', '', make('b', '', `RSS ${size(sample.rss)}`), when);
+    const titles = [
+        make('th', '', 'Part'),
+        make('th', 'number', 'Bytes'),
+        make('td', 'for-meter'),
+        make('th', 'number for-share', 'Share'),
+        make('th', 'number', 'Growth'),
+    ];
+    const rows = parts.map(({ name, meaning, bytes, bytes_per_second: growth }) =>
+        make(
+            'tr',
+            { 'data-part': name },
+            make('th', { scope: 'row' }, make('code', '', name), make('div', 'faint clipped', meaning)),
+            make('td', 'number', size(bytes)),
+            make('td', '', meter(bytes / parts[0].bytes, growth ? 'var(--gain)' : 'var(--module-0)')),
+            make('td', 'number faint', share(bytes, sample.rss)),
+            make('td', 'number growing', rate(growth)),
+        ),
+    );
 
     fill(
         content,
-        make(
-            'p',
-            'summary',
-            make(
-                'span',
-                '',
-                make('b', '', `RSS ${size(sample.rss)}`),
-                ` at its highest, ${duration(sample.ms)} after the start`,
-            ),
-            make('span', 'faint', `PSS ${size(sample.pss)}`),
-        ),
-        make(
-            'table',
-            'parts',
-            tableHead(
-                make('th', '', 'Part'),
-                make('th', 'number', 'Bytes'),
-                make('td', 'for-meter'),
-                make('th', 'number for-share', 'Share'),
-                make('th', 'number', 'Growth'),
-            ),
-            make(
-                'tbody',
-                '',
-                ...parts.map((part) =>
-                    make(
-                        'tr',
-                        { 'data-part': part.name },
-                        make(
-                            'th',
-                            { scope: 'row' },
-                            make('code', '', part.name),
-                            make('div', 'faint clipped', part.meaning),
-                        ),
-                        make('td', 'number', size(part.bytes)),
-                        make(
-                            'td',
-                            '',
-                            meter(
-                                part.bytes / parts[0].bytes,
-                                part.bytes_per_second ? 'var(--gain)' : 'var(--module-0)',
-                            ),
-                        ),
-                        make('td', 'number faint', share(part.bytes, sample.rss)),
-                        make('td', 'number growing', rate(part.bytes_per_second)),
-                    ),
-                ),
-            ),
-        ),
+        make('p', 'summary', rss, make('span', 'faint', `PSS ${size(sample.pss)}`)),
+        makeTable('parts', titles, rows),
     );
 }

@@ -19,14 +19,6 @@ const GROUPINGS = {
 };
 
 /** @param {Process} process */
-function nameProcess(process) {
-    return (
-        `${process.rank === null ? '' : `rank ${process.rank} · `}pid ${process.pid}` +
-        (process.host ? ` on ${process.host}` : '')
-    );
-}
-
-/** @param {Process} process */
 function describeProcess(process) {
     const command = process.command.replace(/\S*\//g, '');
     const remarks = [
@@ -35,11 +27,11 @@ function describeProcess(process) {
         process.ending === 'exec' && 'until exec',
         process.signal && `signal ${process.signal}`,
     ];
+    const rank = process.rank === null ? '' : `rank ${process.rank} · `;
+    const host = process.host ? ` on ${process.host}` : '';
+    const brief = command.length > COMMAND_LENGTH ? `${command.slice(0, COMMAND_LENGTH)}…` : command;
 
-    return (
-        `${nameProcess(process)} · ${command.length > COMMAND_LENGTH ? `${command.slice(0, COMMAND_LENGTH)}…` : command}` +
-        ` (${remarks.filter(Boolean).join(', ')})`
-    );
+    return `${rank}pid ${process.pid}${host} · ${brief} (${remarks.filter(Boolean).join(', ')})`;
 }
 
 /**
@@ -50,6 +42,7 @@ function describeProcess(process) {
 export function drawStatus({ state, overview, process, source }, { hasFailed, isPaused, readAt }) {
     const isRunning = overview.being_written && !source.saved;
     const seconds = Math.max(Math.round((overview.age_ms + Date.now() - readAt) / MS_PER_SECOND), 1);
+    const held = isPaused && !hasFailed ? ', held while text is selected' : '';
 
     fill(
         find('#badges'),
@@ -60,12 +53,7 @@ export function drawStatus({ state, overview, process, source }, { hasFailed, is
         overview.module && make('span', 'tag', `--module ${overview.module}`),
         overview.under && make('span', 'tag', `--under ${overview.under}`),
     );
-    showText(
-        find('#age'),
-        isRunning
-            ? `figures from ${time(seconds * MS_PER_SECOND)} ago${isPaused && !hasFailed ? ', held while text is selected' : ''}`
-            : '',
-    );
+    showText(find('#age'), isRunning ? `figures from ${time(seconds * MS_PER_SECOND)} ago${held}` : '');
 }
 
 /** @param {Scene} scene */
@@ -100,23 +88,11 @@ function drawWarnings({ overview: { warnings, complete, being_written: isWritten
     const lines = [...unfinished, ...warnings].map((warning) => make('li', '', warning));
     const rest = lines.splice(WARNINGS_SHOWN);
     const open = document.querySelector('#warnings details[open]') ? 'true' : '';
+    const summary = make('summary', { 'data-key': 'more' }, `${rest.length} more`);
+    const more = rest.length > 0 && make('details', { open }, summary, make('ul', '', ...rest));
+    const notice = make('div', complete ? 'notice' : 'notice bad', make('ul', '', ...lines), more);
 
-    fill(
-        find('#warnings'),
-        lines.length > 0 &&
-            make(
-                'div',
-                complete ? 'notice' : 'notice bad',
-                make('ul', '', ...lines),
-                rest.length > 0 &&
-                    make(
-                        'details',
-                        { open },
-                        make('summary', { 'data-key': 'more' }, `${rest.length} more`),
-                        make('ul', '', ...rest),
-                    ),
-            ),
-    );
+    fill(find('#warnings'), lines.length > 0 && notice);
 }
 
 /**
@@ -234,7 +210,8 @@ function connectSearch() {
     addEventListener('popstate', () => {
         clearTimeout(timer);
         stepAddress = undefined;
-        input.value = input.defaultValue = currentState().search;
+        input.defaultValue = currentState().search;
+        input.value = input.defaultValue;
     });
 }
 

@@ -22,9 +22,13 @@ export function make(type, attributes, ...children) {
     return element;
 }
 
-/** @param {Child[]} cells */
-export function tableHead(...cells) {
-    return make('thead', '', make('tr', '', ...cells));
+/**
+ * @param {string | Record<string, string>} attributes
+ * @param {Child[]} titles
+ * @param {Child[]} rows
+ */
+export function makeTable(attributes, titles, rows) {
+    return make('table', attributes, make('thead', '', make('tr', '', ...titles)), make('tbody', '', ...rows));
 }
 
 /**

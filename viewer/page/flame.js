@@ -35,18 +35,11 @@ function buildTree({ labels, frames }) {
 
     for (const [depth, label, gained, lost] of frames) {
         const parent = open[depth - 1];
-        const path = parent ? [...parent.path, labels[label].key.toString(KEY_BASE)] : [];
+        const frame = labels[label];
+        const name = frame.name || 'all';
+        const path = parent ? [...parent.path, frame.key.toString(KEY_BASE)] : [];
 
-        open[depth] = {
-            name: labels[label].name || 'all',
-            value: gained + lost,
-            children: [],
-            parent,
-            frame: labels[label],
-            path,
-            gained,
-            lost,
-        };
+        open[depth] = { name: name, value: gained + lost, children: [], parent, frame, path, gained, lost };
         parent?.children.push(open[depth]);
     }
     return open[0];
@@ -142,23 +135,15 @@ function describeWhole(flame, root, state) {
     const untilExit = `in live bytes, from the window’s start until the program began to exit, at ${duration(flame.exit_ms ?? 0)}`;
     const matched = flame.matched ?? weighMatches(root, state.search);
     const amount = `${flame.matched === null ? 'At least ' : ''}${format(matched)} (${share(matched, root.value)})`;
+    const noMatch = `No ${flame.matched === null ? 'wide ' : ''}frame matches`;
+    const total = make('b', { id: 'flame-total' }, describeWeight(root, state));
 
     return [
-        make(
-            'span',
-            '',
-            make('b', { id: 'flame-total' }, describeWeight(root, state)),
-            ` ${flame.exit_ms === null ? meaning : untilExit}`,
-        ),
+        make('span', '', total, ` ${flame.exit_ms === null ? meaning : untilExit}`),
         state.measure === 'change' &&
             make('span', 'key', swatch('var(--gain)'), 'grew', swatch('var(--loss)'), 'shrank'),
         flame.frameless > 0 && make('span', 'faint', `${format(flame.frameless)} has no such frames`),
-        state.search &&
-            make(
-                'mark',
-                '',
-                matched ? `${amount} matches` : `No ${flame.matched === null ? 'wide ' : ''}frame matches`,
-            ),
+        state.search && make('mark', '', matched ? `${amount} matches` : noMatch),
     ];
 }
 

@@ -63,11 +63,9 @@ function makeScene(source, known, wanted = currentState()) {
     const process = known.processes.find(({ id }) => String(id) === state.process);
 
     state.heap ||= process?.heaps[0].name ?? '';
-    for (const simpler of [
-        { frames: 'all', by: 'site' },
-        { from: '', to: '' },
-    ])
-        state = source.has(state, known) ? state : { ...state, ...simpler };
+    // A saved page lacks many views, and falls back on simpler ones.
+    if (!source.has(state, known)) state = { ...state, frames: 'all', by: 'site' };
+    if (!source.has(state, known)) state = { ...state, from: '', to: '' };
     return { state, overview: known, process, source };
 }
 
@@ -152,12 +150,8 @@ function draw(scene) {
     drawWindow(replies.timeline?.error === undefined ? replies.timeline : undefined, scene);
     for (const panel of PANEL_NAMES) {
         const isFresh = asked.get(panel) === describeRequest(panel, scene);
-        const version = [
-            asked.get(panel),
-            look,
-            panel === 'sites' && scene.state.sort,
-            panel === 'timeline' && scene.state.hide,
-        ].join();
+        const choice = [panel === 'sites' && scene.state.sort, panel === 'timeline' && scene.state.hide];
+        const version = [asked.get(panel), look, ...choice].join();
 
         // Figures that are merely a second old are not dimmed.
         find(`#${panel}`).setAttribute('aria-busy', String(!asked.get(panel)?.endsWith(describeChoices(panel, scene))));
@@ -201,14 +195,10 @@ async function catchUp(source) {
         if (!pending) return;
         const { overview: latest, ...others } = await pending;
         if (!latest || latest.error !== undefined) throw new Error(latest?.error);
+        const hasBeenResumed = overview && !overview.being_written && latest.reading !== overview.reading;
         if (overview && latest.started_unix_ms !== overview.started_unix_ms) {
             startOver(latest);
-        } else if (
-            overview &&
-            !overview.being_written &&
-            latest.reading !== overview.reading &&
-            !parts.includes('overview')
-        ) {
+        } else if (hasBeenResumed && !parts.includes('overview')) {
             revision++; // a daemon has added to a recording that was over
         } else {
             Object.assign(replies, others);

@@ -22,42 +22,23 @@ function drawSite(title, stack, frames, key) {
  * @param {HeapErrors} errors
  */
 export function drawErrors(content, { rows, frames, omitted, unwatched }) {
+    const articles = rows.map(({ kind, count: times, ms, detail, ...row }) => {
+        const when = times > 1 ? ` · ${count(times)} times, from ${duration(ms)} on` : ` · at ${duration(ms)}`;
+        const stacks = { 'found in': row.stack, 'allocated by': row.allocated_at, 'freed by': row.freed_at };
+        const sites = Object.entries(stacks).map(([title, stack]) =>
+            drawSite(title, stack, frames, [kind, ms, detail, title].join()),
+        );
+
+        return make('article', 'problem', make('p', '', tag(kind), detail, make('span', 'faint', when)), ...sites);
+    });
+    const unchecked = unwatched.join(', ').replaceAll('_', ' ');
+
     fill(
         content,
         !rows.length && empty('No error was found in this window.'),
-        ...rows.map((row) =>
-            make(
-                'article',
-                'problem',
-                make(
-                    'p',
-                    '',
-                    tag(row.kind),
-                    row.detail,
-                    make(
-                        'span',
-                        'faint',
-                        row.count > 1
-                            ? ` · ${count(row.count)} times, from ${duration(row.ms)} on`
-                            : ` · at ${duration(row.ms)}`,
-                    ),
-                ),
-                ...Object.entries({
-                    'found in': row.stack,
-                    'allocated by': row.allocated_at,
-                    'freed by': row.freed_at,
-                }).map(([title, stack]) =>
-                    drawSite(title, stack, frames, [row.kind, row.ms, row.detail, title].join()),
-                ),
-            ),
-        ),
+        ...articles,
         omitted > 0 && make('p', 'faint', `And ${count(omitted)} more, which memtrack errors --top 0 lists.`),
-        unwatched.length > 0 &&
-            make(
-                'p',
-                'faint',
-                `Not looked for: ${unwatched.join(', ').replaceAll('_', ' ')}. See memtrackd run --check.`,
-            ),
+        unchecked && make('p', 'faint', `Not looked for: ${unchecked}. See memtrackd run --check.`),
     );
 }
 
@@ -67,19 +48,12 @@ export function drawErrors(content, { rows, frames, omitted, unwatched }) {
  */
 export function drawDoctor(content, { findings, modules }) {
     const isHealthy = findings.every(({ severity }) => severity === 'note' || severity === 'info');
+    const summary = `${counted(modules, 'module')} inspected${isHealthy ? ': no problem found' : ''}.`;
+    const articles = findings.map(({ kind, severity, message, advice }) => {
+        if (severity === 'info') return make('p', 'problem faint', message);
+        const headline = make('p', '', tag(severity), make('b', '', `${kind.replaceAll('_', ' ')}: `), message);
+        return make('article', 'problem', headline, make('p', 'faint', `Remedy: ${advice}`));
+    });
 
-    fill(
-        content,
-        make('p', 'summary', `${counted(modules, 'module')} inspected${isHealthy ? ': no problem found' : ''}.`),
-        ...findings.map(({ kind, severity, message, advice }) =>
-            severity === 'info'
-                ? make('p', 'problem faint', message)
-                : make(
-                      'article',
-                      'problem',
-                      make('p', '', tag(severity), make('b', '', `${kind.replaceAll('_', ' ')}: `), message),
-                      make('p', 'faint', `Remedy: ${advice}`),
-                  ),
-        ),
-    );
+    fill(content, make('p', 'summary', summary), ...articles);
 }

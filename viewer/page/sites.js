@@ -1,5 +1,5 @@
 import { moduleColour } from './colours.js';
-import { button, empty, fill, make, meter, swatch, tableHead, tag } from './dom.js';
+import { button, empty, fill, make, makeTable, meter, swatch, tag } from './dom.js';
 import { count, counted, rate, signed, size } from './format.js';
 import { describeNothing, MEASURES } from './measures.js';
 import { drawStack } from './stack.js';
@@ -56,54 +56,36 @@ function drawRow(row, frames, table) {
     };
     const colour = row.module ? moduleColour(row.module) : 'var(--python)';
     const signColour = row.figures[sort] > 0 ? 'var(--gain)' : 'var(--loss)';
-
-    return [
-        make(
-            'tr',
-            'site',
-            make(
-                'th',
-                { scope: 'row' },
-                button(
-                    { 'data-key': key, 'aria-expanded': String(isOpen), title: row.title },
-                    toggle,
-                    ...kinds.map(([kind]) => tag(kind)),
-                    make(
-                        'span',
-                        'names',
-                        make('code', 'name', row.name),
-                        row.python && make('code', 'faint', row.python),
-                    ),
-                ),
-            ),
-            make('td', '', row.module && make('span', 'module', swatch(colour), make('span', 'clipped', row.module))),
+    const meterColour = 'change' in row.figures ? signColour : colour;
+    const names = make(
+        'span',
+        'names',
+        make('code', 'name', row.name),
+        row.python && make('code', 'faint', row.python),
+    );
+    const attributes = { 'data-key': key, 'aria-expanded': String(isOpen), title: row.title };
+    const summary = make(
+        'tr',
+        'site',
+        make('th', { scope: 'row' }, button(attributes, toggle, ...kinds.map(([kind]) => tag(kind)), names)),
+        make('td', '', row.module && make('span', 'module', swatch(colour), make('span', 'clipped', row.module))),
+        make('td', 'for-meter', meter(Math.abs(row.figures[sort]) / most, meterColour)),
+        ...columns.map((column) =>
             make(
                 'td',
-                'for-meter',
-                meter(Math.abs(row.figures[sort]) / most, 'change' in row.figures ? signColour : colour),
-            ),
-            ...columns.map((column) =>
-                make(
-                    'td',
-                    { class: classifyColumn(column, table), 'data-column': column },
-                    COLUMNS[column][1](row.figures[column]),
-                ),
+                { class: classifyColumn(column, table), 'data-column': column },
+                COLUMNS[column][1](row.figures[column]),
             ),
         ),
-        isOpen &&
-            make(
-                'tr',
-                'opened',
-                make(
-                    'td',
-                    { colspan: String(columns.length + 3) },
-                    kinds.length > 1 &&
-                        make('p', '', kinds.map(([kind, bytes]) => `${size(bytes)} ${kind}`).join(', ')),
-                    make('p', 'faint', 'Its heaviest stack, innermost first'),
-                    drawStack(row.stack, frames, key),
-                ),
-            ),
+    );
+
+    if (!isOpen) return [summary];
+    const details = [
+        kinds.length > 1 && make('p', '', kinds.map(([kind, bytes]) => `${size(bytes)} ${kind}`).join(', ')),
+        make('p', 'faint', 'Its heaviest stack, innermost first'),
+        drawStack(row.stack, frames, key),
     ];
+    return [summary, make('tr', 'opened', make('td', { colspan: String(columns.length + 3) }, ...details))];
 }
 
 /**
@@ -141,32 +123,19 @@ export function drawSites(content, sites, scene) {
         isLong = !isLong;
         redraw();
     };
+    const titles = [
+        make('th', { scope: 'col' }, 'Where'),
+        make('th', { scope: 'col', class: rows[0].module ? 'for-module' : 'for-nothing' }, rows[0].module && 'Module'),
+        make('td', 'for-meter'),
+        ...columns.map((column) => drawTitle(column, table)),
+    ];
+    const body = rows.flatMap((row) => drawRow(row, sites.frames, table));
+    const shown =
+        rows.length < sites.count
+            ? `The first ${rows.length} of ${count(sites.count)} rows`
+            : counted(rows.length, 'row');
+    const more = button({ class: 'link', 'data-key': 'length' }, changeLength, isLong ? 'Show fewer' : 'Show more');
+    const footer = make('p', 'summary faint', `${shown}.`, sites.rows.length > FIRST_ROWS && more);
 
-    fill(
-        content,
-        make(
-            'table',
-            '',
-            tableHead(
-                make('th', { scope: 'col' }, 'Where'),
-                make(
-                    'th',
-                    { scope: 'col', class: rows[0].module ? 'for-module' : 'for-nothing' },
-                    rows[0].module && 'Module',
-                ),
-                make('td', 'for-meter'),
-                ...columns.map((column) => drawTitle(column, table)),
-            ),
-            make('tbody', '', ...rows.flatMap((row) => drawRow(row, sites.frames, table))),
-        ),
-        make(
-            'p',
-            'summary faint',
-            rows.length < sites.count
-                ? `The first ${rows.length} of ${count(sites.count)} rows.`
-                : `${counted(rows.length, 'row')}.`,
-            sites.rows.length > FIRST_ROWS &&
-                button({ class: 'link', 'data-key': 'length' }, changeLength, isLong ? 'Show fewer' : 'Show more'),
-        ),
-    );
+    fill(content, makeTable('', titles, body), footer);
 }

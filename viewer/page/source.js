@@ -36,13 +36,8 @@ function unpack(base64) {
  */
 function savedKey(part, state, marks) {
     const ends = { from: parseMoment(state.from, marks) ?? state.from, to: parseMoment(state.to, marks) ?? state.to };
-    const plain = {
-        ...state,
-        ...ends,
-        focus: '',
-        search: '',
-        by: part === 'flame' && state.measure !== 'leaked' ? '' : state.by,
-    };
+    const by = part === 'flame' && state.measure !== 'leaked' ? '' : state.by;
+    const plain = { ...state, ...ends, focus: '', search: '', by };
 
     return JSON.stringify([part, ...DEPENDENCIES[part].map((key) => plain[key])]);
 }

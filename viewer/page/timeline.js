@@ -21,15 +21,7 @@ const OTHER_MODULES = 'other modules';
 const SEPARATOR = '/'; // joins the names of hidden modules, none of which can contain it
 const SIZE_STEPS = Array.from({ length: 60 }, (_, power) => 2 ** power);
 const TIME_STEPS = [
-    1,
-    2,
-    5,
-    10,
-    20,
-    50,
-    100,
-    200,
-    500,
+    ...[1, 2, 5].flatMap((step) => [step, step * 10, step * 100]),
     ...[1, 2, 5, 10, 15, 30].flatMap((step) => [step * 1e3, step * 6e4]),
     ...[1, 2, 3, 6, 12, 24, 48, 96, 240, 720].map((hours) => hours * 36e5),
 ].sort((left, right) => left - right);
@@ -44,10 +36,8 @@ let plot;
  * @param {Moment[]} loads
  */
 function drawMoments(chart, marks, loads) {
-    const {
-        ctx: context,
-        bbox: { left, top, width, height },
-    } = chart;
+    const context = chart.ctx;
+    const { left, top, width, height } = chart.bbox;
     const pixel = devicePixelRatio;
     let taken = 0;
 
@@ -107,34 +97,21 @@ function describePoint({ layers, rss, rss_ms: sampleTimes }, point, when, loads)
     const entry = (key, name, value) => [key, make('span', 'clipped', name), make('span', 'number', value)];
     const resident = rss[point];
     const residentName = resident === null ? RSS : `${RSS}, sampled at ${duration(sampleTimes[point] ?? 0)}`;
-    const names = loads
-        .slice(0, LOADS_NAMED)
-        .map((load) => load.name)
-        .join(', ');
+    const names = loads.map((load) => load.name);
+    const loadNames = names.slice(0, LOADS_NAMED).join(', ') || 'module loads';
+    const moreLoads = loads.length > LOADS_NAMED ? `+${loads.length - LOADS_NAMED}` : '';
+    const total = layers.reduce((sum, layer) => sum + layer.bytes[point], 0);
+    const switches = layers.map(({ module, bytes }) => {
+        const name = module ?? OTHER_MODULES;
+
+        return drawSwitch(name, ...entry(swatch(moduleColour(module)), name, size(bytes[point])));
+    });
 
     return [
-        make(
-            'li',
-            'strong',
-            make('span', 'clipped', when),
-            make('span', 'number', size(layers.reduce((sum, layer) => sum + layer.bytes[point], 0))),
-        ),
-        ...layers.map(({ module, bytes }) =>
-            drawSwitch(
-                module ?? OTHER_MODULES,
-                ...entry(swatch(moduleColour(module)), module ?? OTHER_MODULES, size(bytes[point])),
-            ),
-        ),
+        make('li', 'strong', make('span', 'clipped', when), make('span', 'number', size(total))),
+        ...switches,
         drawSwitch(RSS, ...entry(make('i', 'swatch line'), residentName, resident === null ? '–' : size(resident))),
-        make(
-            'li',
-            '',
-            ...entry(
-                make('i', 'swatch tick'),
-                names || 'module loads',
-                loads.length > LOADS_NAMED ? `+${loads.length - LOADS_NAMED}` : '',
-            ),
-        ),
+        make('li', '', ...entry(make('i', 'swatch tick'), loadNames, moreLoads)),
     ];
 }
 
@@ -162,6 +139,7 @@ function makeAxes() {
         ticks: { show: false },
         font: `${FONT_SIZE}px ${getComputedStyle(document.body).fontFamily}`,
     };
+    const grid = { stroke: resolveColour('var(--line)'), width: 1 };
 
     return [
         {
@@ -171,16 +149,9 @@ function makeAxes() {
             gap: 10,
             space: 80,
             incrs: TIME_STEPS,
-            values: (_, all) => all.map(time),
+            values: (_, ms) => ms.map(time),
         },
-        {
-            ...axis,
-            grid: { stroke: resolveColour('var(--line)'), width: 1 },
-            size: 60,
-            space: 28,
-            incrs: SIZE_STEPS,
-            values: (_, all) => all.map(roundSize),
-        },
+        { ...axis, grid, size: 60, space: 28, incrs: SIZE_STEPS, values: (_, bytes) => bytes.map(roundSize) },
     ];
 }
 
@@ -217,11 +188,9 @@ export function drawTimeline(content, timeline, scene) {
         const point = Math.min(index ?? highest, ms.length - 1);
         const isAway = index === null || index === undefined;
         const near = loads.filter((load) => !isAway && Math.abs(chart.valToPos(load.ms, 'x') - left) <= LOAD_REACH);
+        const when = `${isAway ? 'Highest, at' : 'At'} ${duration(ms[point])}`;
 
-        fill(
-            legend,
-            ...describePoint(timeline, point, `${isAway ? 'Highest, at' : 'At'} ${duration(ms[point])}`, near),
-        );
+        fill(legend, ...describePoint(timeline, point, when, near));
     };
     const showWholeRun = () => {
         chooseSpan(life, timeline, scene);

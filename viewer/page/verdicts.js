@@ -22,6 +22,7 @@ function show(view, panel) {
  */
 function drawFinding({ kind, headline, rows, view, panel, stack }, index, frames) {
     const key = `finding ${index}`;
+    const title = make('b', index ? 'headline' : 'headline verdict', headline);
     const action = make('span', 'link', panel === 'flame' ? 'Show its stacks' : 'Show resident memory');
     const list = make(
         'dl',
@@ -34,20 +35,28 @@ function drawFinding({ kind, headline, rows, view, panel, stack }, index, frames
 
     // A drag that selects some of the text must not count as a click.
     list.onclick = () => {
- if (getSelection()?.isCollapsed !== false) show(view, panel);
-};
+        if (getSelection()?.isCollapsed !== false) show(view, panel);
+    };
     return make(
         'article',
         { class: 'finding', 'data-kind': kind },
-        button(
-            { 'data-key': key },
-            () => show(view, panel),
-            make('b', index ? 'headline' : 'headline verdict', headline),
-            action,
-        ),
+        button({ 'data-key': key }, () => show(view, panel), title, action),
         list,
-        stack && folded(`${key} stack`, make('summary', 'faint', 'Its stack, innermost first'), drawStack(stack, frames, key)),
+        stack &&
+            folded(
+                `${key} stack`,
+                make('summary', 'faint', 'Its stack, innermost first'),
+                drawStack(stack, frames, key),
+            ),
     );
+}
+
+/** @param {{count: number, process: number}} errors */
+function drawErrorLink({ count, process }) {
+    const text = `${counted(count, 'heap error')} ${count === 1 ? 'was' : 'were'} found.`;
+    const showErrors = () => show({ process: String(process), heap: '' }, 'errors');
+
+    return make('p', '', button({ class: 'link', 'data-key': 'errors' }, showErrors, text));
 }
 
 /**
@@ -65,17 +74,11 @@ export function drawVerdicts(content, verdicts, { overview }) {
     find('#verdicts').classList.toggle('bad', isBad);
     find('#verdicts').classList.toggle('good', !isBad && isCertain);
     if (!overview.processes.length) {
-        fill(
-            content,
-            make('h2', 'verdict', 'No process has been recorded.'),
-            make(
-                'p',
-                'faint',
-                overview.being_written
-                    ? 'This page will show the first one that joins the daemon.'
-                    : 'The program may have failed to start, or be one that cannot be traced: see memtrack doctor.',
-            ),
-        );
+        const reason = overview.being_written
+            ? 'This page will show the first one that joins the daemon.'
+            : 'The program may have failed to start, or be one that cannot be traced: see memtrack doctor.';
+
+        fill(content, make('h2', 'verdict', 'No process has been recorded.'), make('p', 'faint', reason));
         return;
     }
     fill(
@@ -85,15 +88,6 @@ export function drawVerdicts(content, verdicts, { overview }) {
         rest.length > 0 && folded('more', make('summary', 'faint', counted(rest.length, 'smaller finding')), ...rest),
         remainder && make('p', 'faint remainder', remainder),
         unscanned && make('p', 'faint', unscanned),
-        errors &&
-            make(
-                'p',
-                '',
-                button(
-                    { class: 'link', 'data-key': 'errors' },
-                    () => show({ process: String(errors.process), heap: '' }, 'errors'),
-                    `${counted(errors.count, 'heap error')} ${errors.count === 1 ? 'was' : 'were'} found.`,
-                ),
-            ),
+        errors && drawErrorLink(errors),
     );
 }

@@ -27,7 +27,6 @@ function listPresets(timeline, { state, overview, source }) {
     const phases = timeline
         ? { 'Start-up': [timeline.life[0], timeline.steady[0]], 'After start-up': timeline.steady }
         : {};
-
     const given = { from: overview.from ?? '', to: overview.to ?? '' };
 
     return [
@@ -115,22 +114,13 @@ export function moveByKey(event, timeline, scene) {
  * @param {Scene} scene
  */
 export function drawWindow(timeline, scene) {
-    const {
-        state,
-        overview: { marks },
-        source,
-    } = scene;
+    const { state, overview, source } = scene;
     const presets = listPresets(timeline, scene);
     const chosen = presets.findIndex(({ from, to }) => from === state.from && to === state.to);
+    const options = presets.map(({ text }, index) => ({ value: String(index), text }));
+    const selection = { value: '-1', text: 'Selection', disabled: true };
 
-    fillSelect(
-        '#preset',
-        [
-            ...presets.map(({ text }, index) => ({ value: String(index), text })),
-            ...(chosen < 0 ? [{ value: '-1', text: 'Selection', disabled: true }] : []),
-        ],
-        String(chosen),
-    );
+    fillSelect('#preset', chosen < 0 ? [...options, selection] : options, String(chosen));
     find('#preset').onchange = () => {
         const { from, to } = presets[Number(findInput('#preset').value)];
 
@@ -143,7 +133,7 @@ export function drawWindow(timeline, scene) {
         input.disabled = Boolean(source.saved);
         input.onchange = () => changeState({ [end]: input.value.trim() });
     }
-    const names = [...new Set(marks.map((mark) => mark.name))];
+    const names = [...new Set(overview.marks.map((mark) => mark.name))];
     if (names.length !== find('#marks').childElementCount)
         fill(find('#marks'), ...names.map((value) => make('option', { value })));
     find('#timeline-hint').textContent = source.saved

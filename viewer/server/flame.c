@@ -33,7 +33,7 @@ struct call_state {
 };
 
 struct builder {
-    struct flame *flame;
+    flame_vector *flame;
     const struct flame_tree *tree;
     bool inverted;
     struct call_state *calls;
@@ -49,7 +49,7 @@ static void builder_deinit(struct builder *builder)
     VECTOR_FREE(&builder->successors);
 }
 
-/* Links each call to its callees and adds up their weights. One pass does, since a callee's id is above its caller's.
+/* Links each call to its callees and adds up their weights. A callee's id is always higher than its caller's.
  */
 static void link_callees(struct builder *builder, const struct flame_weight *weights)
 {
@@ -178,7 +178,7 @@ static int compare_widths(const void *left, const void *right)
 }
 
 /* Keeps the MAX_FRAMES widest frames. No frame is wider than its parent, so what is left is still a tree. */
-static void keep_widest(struct flame *flame)
+static void keep_widest(flame_vector *flame)
 {
     size_t kept = 0;
 
@@ -194,7 +194,7 @@ static void keep_widest(struct flame *flame)
     flame->count = kept;
 }
 
-void flame_build(struct flame *flame, const struct flame_tree *tree, const struct flame_weight *weights,
+void flame_build(flame_vector *flame, const struct flame_tree *tree, const struct flame_weight *weights,
                  const struct query *query)
 {
     CLEANUP(builder_deinit)

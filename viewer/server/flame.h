@@ -15,21 +15,13 @@ struct flame_frame {
     struct flame_weight weight;
 };
 
-struct flame {
-    struct flame_frame *items; /* in depth-first order, the widest child first */
-    size_t count;
-    size_t capacity;
-};
+/* In depth-first order, the widest child first. */
+typedef VECTOR(struct flame_frame) flame_vector;
 
 /* `weights` gives, for each call of the tree, the weight of the stacks that end there. If the query has a focus, the
  * branches beside the path to it are left out, and widths are judged against the deepest frame found on that path. */
-void flame_build(struct flame *flame, const struct flame_tree *tree, const struct flame_weight *weights,
+void flame_build(flame_vector *flame, const struct flame_tree *tree, const struct flame_weight *weights,
                  const struct query *query);
-
-static inline void flame_deinit(struct flame *flame)
-{
-    VECTOR_FREE(flame);
-}
 
 static inline uint64_t flame_width(struct flame_weight weight)
 {

@@ -66,7 +66,7 @@ static bool add_state_at(struct groups *groups, int64_t ms, struct error *error)
     return added;
 }
 
-/* A program frees what piled up as it exits, so a change over an open-ended window is measured up to just before that.
+/* A program frees what piled up as it exits, so a change over an open-ended window ends just before that.
  */
 static bool find_exit(struct measurement *measurement, struct analysis *analysis, struct error *error)
 {

@@ -1,7 +1,15 @@
 #include "viewer/server/replies.h"
 
+#include "base/lines.h"
 #include "base/text.h"
 #include "viewer/server/parts/parts.h"
+
+EMBED_TEXT(bundled_page, "viewer/bundle.html");
+
+const char *page_html(void)
+{
+    return bundled_page;
+}
 
 static const struct part {
     const char *name;

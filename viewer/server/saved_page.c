@@ -6,7 +6,6 @@
 #include "analysis/growth/history_loader.h"
 #include "viewer/server/parts/parts.h"
 #include "viewer/server/replies.h"
-#include "viewer/server/server.h"
 #include "viewer/viewer.h"
 
 enum { REPLIES_BUDGET = 3 << 20, MAX_SAVED_MARKS = 8 };
@@ -250,6 +249,6 @@ bool saved_page_write(struct report *report, FILE *out, bool *is_partial, struct
     *is_partial = saver.is_full;
     AUTO_FREE char *replies = json_take_text(&saver.replies);
     AUTO_FREE char *data = pack(replies);
-    fprintf(out, "%s<script id=\"saved\" type=\"text/plain\">%s</script>\n", server_page_html(), data);
+    fprintf(out, "%s<script id=\"saved\" type=\"text/plain\">%s</script>\n", page_html(), data);
     return true;
 }

@@ -1,16 +1,26 @@
-#include "viewer/server/server.h"
-
+/* `memtrack view` and its web server, which only reads. It listens on 127.0.0.1. Other users of the machine can reach
+ * that address, and so can any site that the browser has open, so a request needs the token, and a Host that names this
+ * machine. */
 #include <errno.h>
+#include <limits.h>
 #include <netinet/in.h>
+#include <signal.h>
 #include <sys/random.h>
 
 #include "base/http.h"
-#include "base/lines.h"
+#include "base/units.h"
 #include "viewer/server/replies.h"
+#include "viewer/viewer.h"
 
-enum { IDLE_SECONDS = 300 };
+enum { IDLE_SECONDS = 300, TOKEN_BYTES = 16 };
 
-EMBED_TEXT(bundled_page, "viewer/bundle.html");
+/* Start with the first two fields, and zeros. */
+struct server {
+    struct session *session; /* the server's own thread uses it until server_stop */
+    uint16_t port;           /* 0 for any, until it has started */
+    char token[2 * TOKEN_BYTES + 1];
+    struct MHD_Daemon *daemon;
+};
 
 static const char *const local_names[] = {"127.0.0.1", "localhost", "[::1]"};
 
@@ -123,7 +133,7 @@ static http_result handle(void *context, struct MHD_Connection *connection, cons
         return MHD_YES;
     }
     if (strcmp(path, "/") == 0)
-        return respond(connection, MHD_HTTP_OK, "text/html; charset=utf-8", bundled_page);
+        return respond(connection, MHD_HTTP_OK, "text/html; charset=utf-8", page_html());
     if (strcmp(path, "/data") == 0)
         return send_data(server->session, connection);
     return refuse(connection, MHD_HTTP_NOT_FOUND, "There is no such page.\n");
@@ -154,7 +164,7 @@ static bool listen_on_loopback(struct server *server, int descriptor)
     return true;
 }
 
-bool server_start(struct server *server, struct error *error)
+static bool server_start(struct server *server, struct error *error)
 {
     if (!make_token(server, error))
         return false;
@@ -173,13 +183,69 @@ bool server_start(struct server *server, struct error *error)
            error_set(error, "cannot start the web server; check the limits on threads and open files");
 }
 
-void server_stop(struct server *server)
+static void server_stop(struct server *server)
 {
     if (server->daemon)
         MHD_stop_daemon(server->daemon);
 }
 
-const char *server_page_html(void)
+static bool parse_port(const char *text, uint16_t *port, struct error *error)
 {
-    return bundled_page;
+    uint64_t number = 0;
+
+    if (text && !count_parse(text, UINT16_MAX, &number, error))
+        return error_set(error, "--port: '%s' is not a port; use a number up to %u", text, UINT16_MAX);
+    *port = (uint16_t)number;
+    return true;
 }
+
+static void announce(const struct server *server)
+{
+    char host[HOST_NAME_MAX + 1] = "HOST";
+
+    printf("http://127.0.0.1:%u/?token=%s\n", server->port, server->token);
+    fflush(stdout);
+    terminal_print_line(stderr, "memtrack: open that address to see %s; Ctrl-C ends this", server->session->path);
+    if (getenv("SSH_CONNECTION") && gethostname(host, sizeof host - 1) == 0)
+        terminal_print_line(stderr, "memtrack: on your own machine, first run: ssh -N -L %u:127.0.0.1:%u %s",
+                            server->port, server->port, host);
+}
+
+static enum exit_status run(struct options *options, struct error *error)
+{
+    CLEANUP(report_deinit) struct report report = {.options = options};
+    CLEANUP(session_deinit) struct session session = {.report = &report};
+    CLEANUP(server_stop) struct server server = {.session = &session};
+    sigset_t endings;
+
+    session_reuse_freed_memory();
+    if (!parse_port(options->port, &server.port, error) || !report_analyse(&report, error))
+        return STATUS_FAILED;
+    session_prepare(&session);
+    session_disconnect(&session);
+    sigemptyset(&endings);
+    sigaddset(&endings, SIGINT);
+    sigaddset(&endings, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, &endings, NULL);
+    if (!server_start(&server, error))
+        return STATUS_FAILED;
+    announce(&server);
+    sigwait(&endings, &(int){0});
+    /* Stopping the server waits for the reply in progress. With the signals unblocked, a second Ctrl-C does not. */
+    pthread_sigmask(SIG_UNBLOCK, &endings, NULL);
+    return STATUS_DONE;
+}
+
+const struct command view_command = {
+    .name = "view",
+    .operands = "[FILE]",
+    .max_operands = 1,
+    .option_sets = OPTIONS_FILTER | OPTIONS_VIEW,
+    .purpose = "explore a recording in a browser, even while it is being written",
+    .description = "Serves a page with the findings, memory over time, flame graphs and sites, and\n"
+                   "prints its address. It listens on 127.0.0.1 only, and the address holds a\n"
+                   "secret token. --from and --to set the window that the page opens on.\n",
+    .examples = "  memtrack view run.db\n"
+                "  memtrack view run.db --port 8080 --under 'libdnnl*'\n",
+    .run = run,
+};

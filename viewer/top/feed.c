@@ -1,9 +1,5 @@
 #include "viewer/top/feed.h"
 
-#include "base/clock.h"
-
-#include <sys/param.h>
-
 enum {
     LEAST_RATE_MS = 5000, /* rates cover between this and twice as long, since a training step comes and goes */
     REST_PER_WORK = 4,    /* a large recording is read less often, which leaves the CPU to its program */
@@ -53,7 +49,7 @@ static void take(struct feed *feed, struct refresh *refresh)
     refresh->snapshot = NULL;
     refresh_destroy(feed->refresh);
     feed->refresh = refresh;
-    feed->due_ms =
+    feed->job.due_ms =
         clock_ms(CLOCK_MONOTONIC) + MAX(feed->interval_ms - refresh->took_ms, refresh->took_ms * REST_PER_WORK);
     assign(feed, SNAPSHOT_NOW, snapshot);
     struct counter_snapshot *next = feed->snapshots[SNAPSHOT_NEXT_EARLIER];
@@ -94,25 +90,20 @@ bool feed_poll(struct feed *feed)
 {
     void *refresh = NULL;
 
-    if (!wants_more(feed) || (!feed->job.is_running && clock_ms(CLOCK_MONOTONIC) < feed->due_ms) ||
-        !background_job_poll(&feed->job, read_again, feed, &refresh))
+    if (!wants_more(feed) || !background_job_poll(&feed->job, read_again, feed, &refresh))
         return false;
     free(feed->failure);
     feed->failure = refresh ? NULL : text_copy(feed->error.message);
     if (refresh)
         take(feed, refresh);
     else
-        feed->due_ms = clock_ms(CLOCK_MONOTONIC) + feed->interval_ms;
+        feed->job.due_ms = clock_ms(CLOCK_MONOTONIC) + feed->interval_ms;
     return true;
 }
 
 int feed_wait_ms(const struct feed *feed)
 {
-    int64_t left_ms = feed->due_ms - clock_ms(CLOCK_MONOTONIC);
-
-    if (!wants_more(feed))
-        return LONGEST_WAIT_MS;
-    return feed->job.is_running ? BUSY_WAIT_MS : (int)MIN(MAX(left_ms, 0), LONGEST_WAIT_MS);
+    return wants_more(feed) ? background_job_wait_ms(&feed->job, BUSY_WAIT_MS, LONGEST_WAIT_MS) : LONGEST_WAIT_MS;
 }
 
 void feed_reset_origin(struct feed *feed)

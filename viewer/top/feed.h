@@ -25,7 +25,6 @@ struct feed {
     unsigned generation;                                /* goes up when another recording takes the file's name */
 
     /* Private to feed.c. */
-    int64_t due_ms;
     struct background_job job;
     struct error error;
 };

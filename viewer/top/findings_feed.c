@@ -1,9 +1,5 @@
 #include "viewer/top/findings_feed.h"
 
-#include "base/clock.h"
-
-#include <sys/param.h>
-
 enum { REST_PER_WORK = 9, BUSY_WAIT_MS = 50 };
 
 static void update_destroy(struct findings_update *update)
@@ -54,7 +50,8 @@ static void take(struct findings_feed *source, struct findings_update *update)
 {
     update_destroy(source->latest);
     source->latest = update;
-    source->due_ms = update ? clock_ms(CLOCK_MONOTONIC) + MAX(source->interval_ms, update->took_ms * REST_PER_WORK) : 0;
+    source->job.due_ms =
+        update ? clock_ms(CLOCK_MONOTONIC) + MAX(source->interval_ms, update->took_ms * REST_PER_WORK) : 0;
 }
 
 static bool wants_more(const struct findings_feed *source)
@@ -72,15 +69,14 @@ bool findings_feed_poll(struct findings_feed *source, const struct feed *feed)
         source->generation = feed->generation;
         source->is_over = is_over;
         source->is_outdated = source->job.is_running;
-        source->due_ms = 0;
+        source->job.due_ms = 0;
     }
     if (is_replaced) {
         take(source, NULL);
         return true;
     }
-    bool is_due = wants_more(source) && clock_ms(CLOCK_MONOTONIC) >= source->due_ms;
     void *update = NULL;
-    if ((!source->job.is_running && !is_due) || !background_job_poll(&source->job, gather_update, source, &update))
+    if (!wants_more(source) || !background_job_poll(&source->job, gather_update, source, &update))
         return false;
     if (source->is_outdated)
         update_destroy(update);
@@ -92,10 +88,7 @@ bool findings_feed_poll(struct findings_feed *source, const struct feed *feed)
 
 int findings_feed_wait_ms(const struct findings_feed *source, int limit_ms)
 {
-    if (!wants_more(source))
-        return limit_ms;
-    int64_t wait_ms = source->job.is_running ? BUSY_WAIT_MS : MAX(source->due_ms - clock_ms(CLOCK_MONOTONIC), 0);
-    return (int)MIN(wait_ms, limit_ms);
+    return wants_more(source) ? background_job_wait_ms(&source->job, BUSY_WAIT_MS, limit_ms) : limit_ms;
 }
 
 void findings_feed_deinit(struct findings_feed *source)

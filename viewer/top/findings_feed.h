@@ -27,7 +27,6 @@ struct findings_feed {
     struct findings_update *latest; /* NULL until the first is ready */
 
     /* Private to findings_feed.c. */
-    int64_t due_ms;
     unsigned generation;
     bool is_over;
     bool is_outdated; /* the recording has ended or been replaced since the work in progress began */

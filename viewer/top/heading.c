@@ -2,7 +2,6 @@
 #include <sys/param.h>
 
 #include "base/terminal.h"
-#include "base/text.h"
 #include "base/units.h"
 #include "viewer/top/cells.h"
 #include "viewer/top/draw.h"

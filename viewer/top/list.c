@@ -96,7 +96,7 @@ static void draw_share(struct screen_cursor *cursor, const struct layout *layout
     screen_fill(cursor, ATTR_PLAIN, " ", end);
 }
 
-/* A stack is labelled by how it differs from the list's first stack, and the first by how it differs from the second.
+/* A stack is labelled by how it differs from the first stack, and the first by how it differs from the second.
  */
 static char *cell_for_row(const struct view *view, const struct top_row *row)
 {

@@ -9,6 +9,7 @@
 
 #include "base/memory.h"
 #include "base/terminal.h"
+#include "base/text.h"
 
 enum { ESCAPE_DELAY_MS = 50, DEFAULT_COLOUR = -1, DELETE = 0x7f, CONTROL_L = 0x0c };
 
@@ -158,11 +159,7 @@ static void put(struct screen_cursor *cursor, enum attribute attribute, const ch
 
 void screen_print(struct screen_cursor *cursor, enum attribute attribute, const char *format, ...)
 {
-    va_list arguments;
-
-    va_start(arguments, format);
-    AUTO_FREE char *text = text_format_list(format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *text = TEXT_FORMAT_ARGUMENTS(format);
     AUTO_FREE char *drawable = make_drawable(text);
     put(cursor, attribute, drawable);
 }

@@ -64,7 +64,7 @@ static uint64_t weigh_matches(const struct flame_tree *tree, const struct flame_
 bool part_write_flame(struct json *json, struct session *session, const struct query *query, struct error *error)
 {
     struct flame_tree *tree = &session->flame_trees[query->frames];
-    CLEANUP(flame_deinit) struct flame flame = {0};
+    flame_vector flame = {0};
     CLEANUP(map_deinit) struct map number_by_label = {0};
 
     if (!measurement_update(&session->measurement, session->report, query, error))
@@ -95,6 +95,7 @@ bool part_write_flame(struct json *json, struct session *session, const struct q
             }
         }
     }
+    VECTOR_FREE(&flame);
     json_put_count(json, "frameless", flame_width(weights[0]));
     json_put_optional(json, "matched", query->search, query->search ? weigh_matches(tree, weights, query->search) : 0);
     return true;

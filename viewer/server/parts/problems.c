@@ -45,15 +45,11 @@ bool part_write_doctor(struct json *json, struct session *session, const struct 
     analysis->filter = (struct filter){.pid = query->process->row.pid, .process_id = query->process->row.id};
     if (!doctor_examine_recording(&diagnosis, analysis, error))
         return false;
-    JSON_ARRAY (json, "findings") {
-        VECTOR_EACH (finding, &diagnosis.findings) {
-            JSON_OBJECT (json, NULL) {
-                json_put_text(json, "kind", doctor_finding_kind_names[finding->kind]);
-                json_put_text(json, "severity", severity_names[finding->severity]);
-                json_put_text(json, "message", finding->message);
-                json_put_text(json, "advice", finding->advice);
-            }
-        }
+    JSON_OBJECTS (json, "findings", finding, &diagnosis.findings) {
+        json_put_text(json, "kind", doctor_finding_kind_names[finding->kind]);
+        json_put_text(json, "severity", severity_names[finding->severity]);
+        json_put_text(json, "message", finding->message);
+        json_put_text(json, "advice", finding->advice);
     }
     json_put_count(json, "modules", diagnosis.module_count);
     return true;

@@ -150,7 +150,7 @@ static void join_row(struct group *joined, const struct group *row)
     }
 }
 
-/* leaks.h gives a site one row for each verdict, and another for what a pool took there. The page joins them into one.
+/* leaks.h gives a site one row for each verdict, and another for what a pool took there. The page joins them.
  */
 static void list_leaks(struct listing *listing, const struct groups *groups)
 {

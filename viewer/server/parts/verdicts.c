@@ -1,4 +1,4 @@
-/* The first panel: the findings of `memtrack leaks`, in the same words, each with a link to the view that shows more.
+/* The first panel: the findings of `memtrack leaks`, in the same words, each with a link to a closer view.
  */
 #include "analysis/findings/wording.h"
 #include "viewer/server/parts/parts.h"
@@ -79,15 +79,11 @@ static void put_finding(struct json *json, const struct session *session, const 
 
     json_put_text(json, "kind", finding_kind_names[finding->kind]);
     json_put_text(json, "headline", text.headline);
-    JSON_ARRAY (json, "rows") {
-        VECTOR_EACH (row, &text.rows) {
-            JSON_OBJECT (json, NULL) {
-                json_put_text(json, "label", row->label);
-                json_put_text(json, "text", row->text);
-                json_put_flag(json, "is_line", row->field == FIELD_LINE);
-                json_put_flag(json, "is_source", row->field == FIELD_SOURCE);
-            }
-        }
+    JSON_OBJECTS (json, "rows", row, &text.rows) {
+        json_put_text(json, "label", row->label);
+        json_put_text(json, "text", row->text);
+        json_put_flag(json, "is_line", row->field == FIELD_LINE);
+        json_put_flag(json, "is_source", row->field == FIELD_SOURCE);
     }
     json_put_text(json, "panel", has_blocks(finding) ? "flame" : "rss");
     JSON_OBJECT (json, "view") {
@@ -118,10 +114,8 @@ bool part_write_verdicts(struct json *json, struct session *session, const struc
         return false;
     AUTO_FREE char *unscanned = findings_describe_unscanned(findings, report->analysis);
     struct page_link start = page_link_to_start(session);
-    JSON_ARRAY (json, "findings")
-        VECTOR_EACH (finding, &findings->list)
-            JSON_OBJECT (json, NULL)
-                put_finding(json, session, finding, &frames);
+    JSON_OBJECTS (json, "findings", finding, &findings->list)
+        put_finding(json, session, finding, &frames);
     frame_list_put_frames(&frames, json);
     json_put_text(json, "verdict", findings->verdict);
     json_put_text(json, "remainder", findings->remainder);
