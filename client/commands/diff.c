@@ -79,11 +79,6 @@ static bool compare_files(struct comparison *comparison, struct error *error)
     return true;
 }
 
-static size_t side_of(const struct comparison *comparison, const struct diff_row *difference)
-{
-    return comparison->same_run ? LATER : (size_t)(difference->side - comparison->groups);
-}
-
 static void print_records(struct comparison *comparison)
 {
     CLEANUP(records_deinit) struct records records = {.report = &comparison->reports[LATER]};
@@ -132,9 +127,8 @@ static void print_text(struct comparison *comparison)
         put_delta(&table, difference->deltas[DELTA_BLOCKS], count_format);
         put_delta(&table, difference->deltas[DELTA_ALLOCS], count_format);
         group_put_heap(&table, difference->side, difference->row);
-        group_put_cells(&table, difference->side, difference->row, with_pid);
-        group_put_notes(&table, &comparison->reports[side_of(comparison, difference)], difference->side,
-                        difference->row);
+        size_t side = comparison->same_run ? LATER : (size_t)(difference->side - comparison->groups);
+        group_put_cells(&table, &comparison->reports[side], difference->side, difference->row, with_pid);
     }
     putchar('\n');
     table_print(&table);

@@ -82,8 +82,7 @@ static void print_rows(struct report *report, const struct growth *growth)
         table_put(&table, rate);
         table_put(&table, sparkline);
         group_put_heap(&table, groups, row);
-        group_put_cells(&table, groups, row, with_pid);
-        group_put_notes(&table, report, groups, row);
+        group_put_cells(&table, report, groups, row, with_pid);
     }
     table_print(&table);
     prose_print_omission(report, groups->omitted_rows, "row");

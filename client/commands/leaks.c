@@ -175,7 +175,7 @@ static void write_chain(struct records *records, const struct reference_chain *p
     }
 }
 
-/* For --why: puts that chain in the next column of JSON or CSV. */
+/* For --why: puts a row's chain of pointers in the next column of JSON or CSV. */
 static void why_put_value(struct records *records, const struct leaks *leaks, const struct group *row)
 {
     struct analysis *analysis = leaks->groups->analysis;
@@ -305,8 +305,7 @@ static void print_rows(struct leaks_result *result)
         if (with_rate)
             table_put(&table, rate);
         group_put_heap(&table, groups, row);
-        group_put_cells(&table, groups, row, with_pid);
-        group_put_notes(&table, report, groups, row);
+        group_put_cells(&table, report, groups, row, with_pid);
         if (report->options->why)
             why_put_notes(&table, &result->leaks, row);
     }

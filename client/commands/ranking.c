@@ -95,8 +95,7 @@ static void print_section(const struct ranking *ranking, struct report *report, 
         if (row->total != index)
             continue;
         ranking->put_cells(&table, groups, row);
-        group_put_cells(&table, groups, row, with_pid);
-        group_put_notes(&table, report, groups, row);
+        group_put_cells(&table, report, groups, row, with_pid);
         weight_left -= row->figures[weight];
         rows_left--;
     }

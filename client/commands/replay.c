@@ -2,6 +2,7 @@
 #include <sys/param.h>
 
 #include "base/constants.h"
+#include "base/sort.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "client/commands/commands.h"
@@ -95,11 +96,6 @@ static bool prepare(struct comparison *comparison, struct error *error)
     return true;
 }
 
-static int compare_counts(const void *left, const void *right)
-{
-    return (*(const uint64_t *)left > *(const uint64_t *)right) - (*(const uint64_t *)left < *(const uint64_t *)right);
-}
-
 /* Replaying PyTorch takes half a minute, which would look like a hang. A call with all runs done clears the line. */
 static void show_progress(size_t done, size_t total)
 {
@@ -131,7 +127,8 @@ static void run_variants(struct comparison *comparison, const char *player)
                 player_run(player, &comparison->script, &comparison->variants.items[index], comparison->timeout_ms);
             for (size_t measure = 0; measure < MEASURES; measure++) {
                 samples[index][measure][turn] = result->figures[measure];
-                qsort(samples[index][measure], turn + 1, sizeof(uint64_t), compare_counts);
+                qsort_r(samples[index][measure], turn + 1, sizeof(uint64_t), sort_compare_fields,
+                        &(struct sort_field){0, SORT_ASCENDING});
                 result->figures[measure] = samples[index][measure][turn / 2];
             }
         }

@@ -30,11 +30,6 @@ static char *encode_hex(const struct query_value *value)
     return text;
 }
 
-static bool is_number(enum value_type type)
-{
-    return type == VALUE_INTEGER || type == VALUE_REAL;
-}
-
 /* A JSON object keeps only one of two equal keys, so a second "pid" becomes "pid:2". */
 static void add_columns(struct results *results, bool has_row)
 {
@@ -48,9 +43,10 @@ static void add_columns(struct results *results, bool has_row)
             free(key);
             key = text_format("%s:%zu", name, copy);
         }
-        bool number = has_row && is_number(query_value(results->query, column).type);
+        enum value_type type = has_row ? query_value(results->query, column).type : VALUE_NULL;
+        bool is_number = type == VALUE_INTEGER || type == VALUE_REAL;
         records_add_columns(&results->records, key, NULL);
-        table_add_columns(&results->table, number ? ALIGN_RIGHT : ALIGN_LEFT, name, NULL);
+        table_add_columns(&results->table, is_number ? ALIGN_RIGHT : ALIGN_LEFT, name, NULL);
     }
 }
 

@@ -120,7 +120,7 @@ static bool move_unless_taken(const char *from, const char *to)
         return true;
     if (errno != EEXIST && link(from, to) == 0)
         return unlink(from) == 0;
-    /* Some file systems in user space have neither. */
+    /* Some file systems in user space have neither RENAME_NOREPLACE nor links. */
     if (errno != EEXIST && access(to, F_OK) != 0)
         return rename(from, to) == 0;
     errno = EEXIST;

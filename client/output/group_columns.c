@@ -109,7 +109,8 @@ void group_put_heap(struct table *table, const struct groups *groups, const stru
     table_put(table, text);
 }
 
-void group_put_cells(struct table *table, const struct groups *groups, const struct group *row, bool with_pid)
+void group_put_cells(struct table *table, const struct report *report, const struct groups *groups,
+                     const struct group *row, bool with_pid)
 {
     AUTO_FREE char *description = label_group(groups, row);
 
@@ -119,6 +120,12 @@ void group_put_cells(struct table *table, const struct groups *groups, const str
         table_put(table, label_owner_module(groups->analysis, row->stack_id));
     if (groups->query.by != BY_MODULE)
         table_put(table, description);
+    if (groups->query.by == BY_STACK)
+        stack_text_put(table, report, row->stack_id);
+    else if (groups->query.by == BY_SITE)
+        stack_text_put_python(table, report, row->stack_id);
+    else if (groups->query.by == BY_PYTHON && attribution_is_inferred(groups->analysis->attribution, row->stack_id))
+        table_put_note(table, "inferred: a worker thread allocated while this line was calling its library");
 }
 
 const char *grouping_title(enum grouping by)
@@ -142,15 +149,4 @@ void group_add_columns(struct table *table, const struct groups *groups, bool wi
         table_add_columns(table, ALIGN_LEFT, "MODULE", NULL);
     if (by != BY_MODULE)
         table_add_columns(table, ALIGN_LEFT, grouping_title(by), NULL);
-}
-
-void group_put_notes(struct table *table, const struct report *report, const struct groups *groups,
-                     const struct group *row)
-{
-    if (groups->query.by == BY_STACK)
-        stack_text_put(table, report, row->stack_id);
-    else if (groups->query.by == BY_SITE)
-        stack_text_put_python(table, report, row->stack_id);
-    else if (groups->query.by == BY_PYTHON && attribution_is_inferred(groups->analysis->attribution, row->stack_id))
-        table_put_note(table, "inferred: a worker thread allocated while this line was calling its library");
 }

@@ -19,12 +19,11 @@ void group_put_values(struct records *records, const struct groups *groups, cons
 /* Whether rows of different processes could look alike without a column for the pid. */
 bool group_needs_pids(const struct report *report, const struct group_query *query);
 void group_add_columns(struct table *table, const struct groups *groups, bool with_pid);
-void group_put_cells(struct table *table, const struct groups *groups, const struct group *row, bool with_pid);
+/* Puts the last cells of a row, and its stack or Python line below. `groups` are of the report's own analysis. */
+void group_put_cells(struct table *table, const struct report *report, const struct groups *groups,
+                     const struct group *row, bool with_pid);
 /* Puts the cell that names the row's heap, for a table that mixes heaps. */
 void group_put_heap(struct table *table, const struct groups *groups, const struct group *row);
-/* Puts the row's stack or its Python line under the finished row. `groups` are of the report's own analysis. */
-void group_put_notes(struct table *table, const struct report *report, const struct groups *groups,
-                     const struct group *row);
 
 /* The title of the column that names the groups. */
 const char *grouping_title(enum grouping by);

@@ -25,7 +25,7 @@ void records_put_count(struct records *records, uint64_t count);
 void records_put_signed(struct records *records, int64_t number);
 void records_put_flag(struct records *records, bool flag);
 void records_put_real(struct records *records, double real);
-/* Null if `known` is false. */
+/* Puts the number, or null if `known` is false. */
 void records_put_optional(struct records *records, bool known, uint64_t count);
 /* Frames in JSON; in CSV, their names joined by " < ". Both are innermost first. The analysis is the report's own, or
  * else one other, as when two recordings are compared. */

@@ -1,6 +1,6 @@
 #include "client/output/stack_text.h"
 
-#include "analysis/stacks/stack_walk.h"
+#include "analysis/stacks/call_tree.h"
 #include "base/units.h"
 
 enum { NATIVE_LINES = 10, PYTHON_LINES = 8 };

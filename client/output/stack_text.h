@@ -1,4 +1,4 @@
-/* A stack as notes under a row of a table. */
+/* Prints a stack as indented lines under a table's latest row. */
 #pragma once
 
 #include "client/output/report.h"

@@ -49,7 +49,6 @@ analysis_sources = \
 	lib/analysis/stacks/labels.c lib/analysis/stacks/labels.h \
 	lib/analysis/stacks/names.c lib/analysis/stacks/names.h \
 	lib/analysis/stacks/python_files.c lib/analysis/stacks/python_files.h \
-	lib/analysis/stacks/stack_walk.c lib/analysis/stacks/stack_walk.h \
 	lib/analysis/stacks/user_lines.c lib/analysis/stacks/user_lines.h \
 	lib/analysis/stacks/wrappers.c lib/analysis/stacks/wrappers.h
 

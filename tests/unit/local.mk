@@ -10,6 +10,7 @@ include tests/unit/python/local.mk
 include tests/unit/scan/local.mk
 include tests/unit/tracer/local.mk
 include tests/unit/daemon/local.mk
+include tests/unit/client/local.mk
 include tests/fuzz/local.mk
 
 check_PROGRAMS += $(unit_tests)

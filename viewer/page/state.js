@@ -1,7 +1,7 @@
 // What the page shows is all in its address, after the #, so that Back, reloading and bookmarks work.
 
-/** @type {State} */
-const BLANK = {
+/** Every key of the state, with nothing chosen. */
+export const BLANK = {
     process: '',
     heap: '',
     from: '',

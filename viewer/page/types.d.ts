@@ -1,21 +1,8 @@
 // The server's replies (see ../server/parts/), and the state in the page's address. Sizes are bytes, and times are ms.
 
-type StateKey =
-    | 'process'
-    | 'heap'
-    | 'from'
-    | 'to'
-    | 'measure'
-    | 'by'
-    | 'frames'
-    | 'inverted'
-    | 'focus'
-    | 'search'
-    | 'sort'
-    | 'hide'
-    | 'theme';
 /** Each value is as the address spells it, or empty. */
-type State = Record<StateKey, string>;
+type State = typeof import('./state.js').BLANK;
+type StateKey = keyof State;
 type Span = [start: number, end: number];
 
 interface Amount {

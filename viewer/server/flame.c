@@ -2,8 +2,10 @@
 
 #include <sys/param.h>
 
+#include "base/sort.h"
+
 enum {
-    NARROWEST_SHARE = 400, /* about three pixels */
+    NARROWEST_SHARE = 400, /* a frame below 1/400 of the graph, about three pixels, is left out */
     MAX_FRAMES = 900,      /* ties may add a few; more take a browser too long to draw */
     MAX_DEPTH = 2048,
     KEY_BASE = 36,
@@ -172,11 +174,6 @@ static void add_frame(struct builder *builder, struct flame_frame frame, const c
     VECTOR_FREE(&branches);
 }
 
-static int compare_widths(const void *left, const void *right)
-{
-    return (*(const uint64_t *)left < *(const uint64_t *)right) - (*(const uint64_t *)left > *(const uint64_t *)right);
-}
-
 /* Keeps the MAX_FRAMES widest frames. No frame is wider than its parent, so what is left is still a tree. */
 static void keep_widest(flame_vector *flame)
 {
@@ -187,7 +184,7 @@ static void keep_widest(flame_vector *flame)
     AUTO_FREE uint64_t *widths = memory_allocate(flame->count, sizeof *widths);
     for (size_t index = 0; index < flame->count; index++)
         widths[index] = flame_width(flame->items[index].weight);
-    qsort(widths, flame->count, sizeof *widths, compare_widths);
+    qsort_r(widths, flame->count, sizeof *widths, sort_compare_fields, &(struct sort_field){0, SORT_DESCENDING});
     VECTOR_EACH (frame, flame)
         if (flame_width(frame->weight) >= widths[MAX_FRAMES - 1])
             flame->items[kept++] = *frame;

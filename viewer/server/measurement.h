@@ -5,7 +5,7 @@
 #include "client/output/report.h"
 #include "viewer/server/query.h"
 
-/* Only a change has a negative weight. */
+/* A weight is negative only for the measure `change`. */
 struct measured_stack {
     uint32_t stack_id;
     int64_t weight;
@@ -14,7 +14,7 @@ struct measured_stack {
 /* All zeros is empty. */
 struct measurement {
     bool is_done;
-    struct query query;    /* without its texts */
+    struct query query;    /* without `focus` and `search`, whose texts end with the request */
     struct groups groups;  /* for a change, as they were at the window's end */
     struct groups earlier; /* for a change, as they were at the window's start */
     int64_t exit_ms;       /* where a change ends in place of the window's end, or STORE_UNKNOWN */

@@ -1,5 +1,4 @@
-/* A request from the page, as text and parsed. Its parameters are the keys of the page's own address, which
- * docs/reference.md lists. */
+/* A request from the page, as text and parsed. Its parameters are the keys of the page's own address. */
 #pragma once
 
 #include "client/output/options.h"

@@ -1,6 +1,5 @@
-/* `memtrack view` and its web server, which only reads. It listens on 127.0.0.1. Other users of the machine can reach
- * that address, and so can any site that the browser has open, so a request needs the token, and a Host that names this
- * machine. */
+/* `memtrack view` and its read-only web server. It listens on 127.0.0.1, which other users of the machine and any site
+ * open in the browser can reach, so a request needs the token, and a Host header that names this machine. */
 #include <errno.h>
 #include <limits.h>
 #include <netinet/in.h>

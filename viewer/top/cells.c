@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "analysis/stacks/call_tree.h"
 #include "analysis/stacks/labels.h"
-#include "analysis/stacks/stack_walk.h"
 #include "base/text.h"
 #include "base/units.h"
 

@@ -7,7 +7,7 @@
 #include "analysis/findings/wording.h"
 #include "viewer/top/feed.h"
 
-/* Each text may be NULL. */
+/* The findings at one moment, in words. Each of the three sentences may be NULL. */
 struct findings_update {
     VECTOR(struct finding_text) findings;
     char *verdict; /* or the error, if `has_failed` */
@@ -16,7 +16,7 @@ struct findings_update {
     int64_t duration_ms; /* of the recording when the findings were gathered */
     bool is_final;       /* the recording was over */
     bool has_failed;
-    int64_t took_ms; /* of CPU time */
+    int64_t took_ms; /* the CPU time that gathering them took */
 };
 
 /* Start with the first three fields, and zeros. */

@@ -1,4 +1,4 @@
-/* The table of groups. */
+/* top's main panel: the table of groups, with a preview of the selected row's stack below it. */
 #include <sys/param.h>
 
 #include "base/constants.h"

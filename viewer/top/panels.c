@@ -1,8 +1,8 @@
 /* The panels that are lines of text: a stack, the findings, the warnings, and the help. */
 #include <sys/param.h>
 
+#include "analysis/stacks/call_tree.h"
 #include "analysis/stacks/labels.h"
-#include "analysis/stacks/stack_walk.h"
 #include "base/terminal.h"
 #include "base/text.h"
 #include "base/units.h"

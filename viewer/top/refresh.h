@@ -19,13 +19,13 @@ struct refresh {
     VECTOR(struct chart) heaps;        /* the heaps that were used, starting with malloc */
     struct chart resident;             /* RSS; or PSS, which counts shared pages once, for several processes */
     size_t process_count;
-    const struct process *first_process; /* or NULL */
-    int64_t took_ms;                     /* of CPU time */
+    const struct process *first_process; /* NULL until a process has connected */
+    int64_t took_ms;                     /* the CPU time that reading the file took */
 };
 
 /* A NULL path means the newest recording in this folder. */
 struct refresh *refresh_create(struct options *options, const char *path, struct error *error);
 void refresh_destroy(struct refresh *refresh);
 
-/* NULL if no process has used that heap. */
+/* Returns a heap's chart, or NULL if no process has used that heap. */
 const struct chart *refresh_find_heap(const struct refresh *refresh, const char *name);

@@ -18,7 +18,7 @@ enum panel { PANEL_LIST, PANEL_STACK, PANEL_HELP, PANEL_WARNINGS, PANEL_FINDINGS
 struct view {
     struct feed *feed;
     struct findings_feed *findings_feed;
-    enum grouping by; /* of the outermost list */
+    enum grouping by; /* the grouping of the outermost list */
     enum top_figure order;
     char *heap;
 
@@ -30,10 +30,10 @@ struct view {
     unsigned generation;
 
     enum panel panel;
-    uint32_t stack_id; /* of PANEL_STACK */
+    uint32_t stack_id; /* the stack that PANEL_STACK shows */
     bool shows_all_frames;
 
-    /* Drawing keeps these in range. */
+    /* Scroll positions. The code that draws keeps them in range. */
     size_t first_row;
     size_t first_line;  /* of a panel that is not the list */
     size_t page_length; /* how far Page Up and Page Down move */
@@ -48,7 +48,7 @@ void view_deinit(struct view *view);
 /* Whether a column can be shown. A recording that had ended before top started has no gains and no growth. */
 bool view_has_figure(const struct view *view, enum top_figure figure);
 
-/* NULL if there are no rows. */
+/* Returns the selected row, or NULL if there are no rows. */
 static inline const struct top_row *view_selection(const struct view *view)
 {
     return view->selected < view->top_rows.rows.count ? &view->top_rows.rows.items[view->selected] : NULL;

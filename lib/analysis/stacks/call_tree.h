@@ -51,3 +51,18 @@ static inline void location_vector_deinit(location_vector *list)
 {
     VECTOR_FREE(list);
 }
+
+/* Walks the same frames of one stack without building a tree, from its owner outwards. */
+struct stack_walk {
+    struct analysis *analysis;
+    struct frame_position position;
+    bool hides_interpreter;
+    bool has_begun; /* the first frame is never hidden */
+};
+
+struct stack_walk stack_walk_start(struct analysis *analysis, uint32_t stack_id);
+/* Returns false past the outermost frame. */
+bool stack_walk_next(struct stack_walk *walk, struct frame *frame);
+/* A run of frames with no name in one module says little, so it is shown as one line. This skips the rest of the run
+ * that `frame` begins, and returns how many frames it skipped. */
+size_t stack_walk_skip_unnamed(struct stack_walk *walk, const struct frame *frame);

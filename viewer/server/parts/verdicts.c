@@ -121,14 +121,13 @@ bool part_write_verdicts(struct json *json, struct session *session, const struc
     json_put_text(json, "remainder", findings->remainder);
     json_put_text(json, "unscanned", unscanned);
     json_put_flag(json, "is_too_early", findings->is_too_early);
-    if (errors.rows.count) {
+    if (!errors.rows.count)
+        json_put_null(json, "errors");
+    else
         JSON_OBJECT (json, "errors") {
             json_put_count(json, "count", errors.total);
             json_put_count(json, "process", errors.rows.items->process_id);
         }
-    } else {
-        json_put_null(json, "errors");
-    }
     if (start.process)
         JSON_OBJECT (json, "start")
             put_link(json, &start);
