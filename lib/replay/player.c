@@ -186,11 +186,11 @@ static uint64_t peak_rss(void)
 {
     static const char key[] = "\nVmHWM:";
     char status[STATUS_SIZE] = "";
-    int file = open("/proc/thread/status", O_RDONLY | O_CLOEXEC);
+    int file = open("/proc/self/status", O_RDONLY | O_CLOEXEC);
     const char *line = file >= 0 && read(file, status, sizeof status - 1) > 0 ? strstr(status, key) : NULL;
 
     if (!line)
-        fail("cannot read the peak from /proc/thread/status; mount /proc");
+        fail("cannot read the peak from /proc/self/status; mount /proc");
     close(file);
     return strtoull(line + strlen(key), NULL, DECIMAL) * KIB;
 }
