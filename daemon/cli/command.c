@@ -112,8 +112,10 @@ int command_prepare(struct command *command, const struct options *options, cons
     AUTO_FREE char *libraries = allocator ? text_format("%s:%s", tracer, allocator) : text_copy(tracer);
     int gate[2];
 
-    if (options->allocator && !allocator)
+    if (options->allocator && !allocator) {
+        error_prefix(error, "--allocator: ");
         return EXIT_OWN_FAILURE;
+    }
     command->pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) == 0 ? fork() : -1;
     if (command->pid < 0) {
         error_set(error, "cannot start a process: %s; raise the limits on processes and open files", strerror(errno));

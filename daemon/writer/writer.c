@@ -75,8 +75,7 @@ static void commit(struct writer *writer, bool is_finishing)
     batch_put_number_fact(&batch, "duration_ms", timebase_now_ms());
     apply(writer, &batch);
     if (!writer->failed)
-        writer->failed = is_finishing ? !store_writer_commit_now(writer->store, &writer->error)
-                                      : !store_writer_commit(writer->store, &writer->error);
+        writer->failed = !store_writer_commit(writer->store, is_finishing, &writer->error);
     writer->is_held_up = store_writer_sheds_events(writer->store);
     writer->uncommitted_bytes = 0;
     writer->next_commit_ms = timebase_now_ms() + COMMIT_INTERVAL_MS;

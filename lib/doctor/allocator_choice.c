@@ -68,8 +68,5 @@ char *allocator_choice_find(const char *choice, const char *program, struct erro
     const struct requester *requester = object ? &(struct requester){object, object->real_path, NULL} : NULL;
     environment_use_loader_of(&environment, &elf_cache, object);
     const struct rule_section *known = doctor_rules_find(SECTION_ALLOCATOR, choice);
-    char *path = known ? find_known(setup, requester, known, error) : find_file(setup, requester, choice, error);
-    if (!path)
-        error_prefix(error, "--allocator: ");
-    return path;
+    return known ? find_known(setup, requester, known, error) : find_file(setup, requester, choice, error);
 }

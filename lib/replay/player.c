@@ -232,8 +232,7 @@ static void play(const struct script_header *header)
     score->finished = true;
 }
 
-/* The argument, if any, is the allocator's library. It is checked, since the loader skips one that it cannot preload.
- */
+/* The argument, if any, is the allocator's library. The loader goes on even if it cannot preload that. */
 int main(int count, char **arguments)
 {
     struct script_header header;

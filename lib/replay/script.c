@@ -9,7 +9,7 @@
 #include "store/events/event_reader.h"
 #include "store/tables/dropped_events.h"
 
-/* The threads of a round drift apart, so this limit on a round with several bounds how much that can change the peak.
+/* The threads of a round drift apart, which changes the peak. This bounds the change.
  */
 enum { SHARED_ROUND_MAX_BYTES = 1 << 20 };
 

@@ -37,20 +37,6 @@ static bool add_setting(struct variant *variant, const char *word, struct error 
     return true;
 }
 
-/* Takes the name of the option --allocator out of a failure, since the user gave no such option here. */
-static char *find_library(const char *allocator, struct error *error)
-{
-    static const char other_option[] = "--allocator: ";
-    char *library = allocator_choice_find(allocator, NULL, error);
-
-    if (!library && text_starts_with(error->message, other_option)) {
-        AUTO_FREE char *cause = text_copy(error->message + strlen(other_option));
-
-        error_set(error, "%s", cause);
-    }
-    return library;
-}
-
 bool variants_add(struct variants *variants, const char *text, struct error *error)
 {
     AUTO_FREE char *words = text_copy(text);
@@ -67,7 +53,7 @@ bool variants_add(struct variants *variants, const char *text, struct error *err
             return false;
     if (strcmp(variant->allocator, system_allocator) == 0)
         return true;
-    variant->library = find_library(variant->allocator, error);
+    variant->library = allocator_choice_find(variant->allocator, NULL, error);
     return variant->library;
 }
 

@@ -195,8 +195,7 @@ struct counter_set_key {
 /* The counters of all the blocks of a process that share a key. Sets are numbered from 0 within a process.
  *
  * While `peak_epoch` differs from the heap's, the counter set has not changed since the heap's peak, so its share of
- * the peak is its live figures. The daemon saves that share just before the first change. For readers it is filled in.
- */
+ * the peak is its live figures. The daemon saves that share just before the first change. Readers get it filled in. */
 struct counter_set {
     struct counter_set_key key;
     uint32_t trace; /* not stored: the daemon's note of the set's state when the last period ended */

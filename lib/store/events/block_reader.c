@@ -43,7 +43,7 @@ static void note_trim(struct block_reader *reader, const struct event *event)
     uint32_t number = map_get(&reader->trim_by_block, event->block);
 
     if (!number) {
-        *VECTOR_ADD(&reader->trims) = (struct trim){0};
+        VECTOR_ADD(&reader->trims);
         number = (uint32_t)reader->trims.count;
         map_put(&reader->trim_by_block, event->block, number);
     }

@@ -37,8 +37,7 @@ enum {
 };
 enum { CHUNK_FULL_EVENTS = 1 << 17 };
 
-/* The values that the next event is encoded relative to. Only `events` and `blocks` carry over from one chunk to the
- * next. */
+/* What the next event is encoded relative to. Only `events` and `blocks` carry over to the next chunk. */
 struct chunk_position {
     uint64_t events;
     uint64_t blocks;

@@ -29,8 +29,7 @@ static uint32_t new_id(const struct adding *adding, enum id_kind kind, uint32_t 
 }
 
 /* Gives the source's next row of a kind its merged id, by the bytes in `key`. Returns the id if it is new, or else 0.
- * Rows that one recording kept apart stay apart even with equal keys, such as two files with one path and no build id.
- */
+ * Rows that one recording kept apart stay apart even with equal keys, like two files with one path and no build id. */
 static uint32_t identify(struct adding *adding, enum id_kind kind, struct interner *known)
 {
     struct buffer *key = &adding->key;
@@ -89,8 +88,7 @@ static struct symbol_row translate_symbol(const struct adding *adding, const str
     return symbol;
 }
 
-/* The names are part of an address's key: one machine may have debugging information that another lacks, or another
- * file. */
+/* An address's key includes its names, since machines may differ in their debugging information or their files. */
 static void add_address(struct adding *adding, const struct address *address)
 {
     struct address_row row = {0, new_id(adding, ID_BINARY, address->binary_id), address->offset, address->python};

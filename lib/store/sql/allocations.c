@@ -54,11 +54,6 @@ static int plan_query(sqlite3_vtab *table, sqlite3_index_info *plan)
     return SQLITE_OK;
 }
 
-static int open_cursor(sqlite3_vtab *table, sqlite3_vtab_cursor **cursor)
-{
-    return table_open(table, sizeof(struct block_cursor), cursor);
-}
-
 static void stop_streaming(struct block_cursor *cursor)
 {
     block_reader_destroy(cursor->reader);
@@ -211,5 +206,7 @@ static int read_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid)
 
 static const sqlite3_module module = TABLE_MODULE;
 
-const struct table_kind allocations_table = {"allocations", DECLARATION, &module, EVERY_BLOCK};
-const struct table_kind live_blocks_table = {"live_blocks", DECLARATION, &module, ONLY_LIVE_BLOCKS};
+const struct table_kind allocations_table = {"allocations", DECLARATION, &module, sizeof(struct block_cursor),
+                                             EVERY_BLOCK};
+const struct table_kind live_blocks_table = {"live_blocks", DECLARATION, &module, sizeof(struct block_cursor),
+                                             ONLY_LIVE_BLOCKS};

@@ -1,6 +1,7 @@
 /* One statement of the user's, run on a recording with the virtual tables present. It can change nothing. */
 #pragma once
 
+#include "store/batch.h"
 #include "store/events/event_reader.h"
 
 enum value_type { VALUE_NULL, VALUE_INTEGER, VALUE_REAL, VALUE_TEXT, VALUE_BLOB };
@@ -14,7 +15,6 @@ struct query_value {
     size_t size;
 };
 
-struct batch;
 struct query;
 
 /* The daemon refreshes the table `sites` only now and then. This hides it behind a temporary table, which gets
@@ -24,11 +24,6 @@ bool query_replace_sites(struct recording *recording, const struct batch *sites,
 /* Destroy the query before closing the recording. */
 struct query *query_create(struct recording *recording, const char *sql, struct error *error);
 void query_destroy(struct query *query);
-
-static inline void cleanup_query(struct query **query)
-{
-    query_destroy(*query);
-}
 
 size_t query_column_count(const struct query *query);
 const char *query_column_name(const struct query *query, size_t column);

@@ -1,7 +1,6 @@
 #include "store/sql/snapshot.h"
 
 #include "store/format/sqlite.h"
-#include "store/sql/frame_search.h"
 
 struct snapshot *snapshot_acquire(struct snapshot **current, sqlite3 *database, struct error *error)
 {
@@ -79,6 +78,7 @@ bool snapshot_load_stacks(struct snapshot *snapshot, struct error *error)
         snapshot->used_stacks = NULL;
         return false;
     }
+    snapshot->frame_memo = frame_memo_create(snapshot->recording, stacks);
     snapshot->frame_counts = memory_allocate(stacks->nodes.count, sizeof *snapshot->frame_counts);
     for (uint32_t id = 1; id < stacks->nodes.count; id++)
         snapshot->frame_counts[id] =

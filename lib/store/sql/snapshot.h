@@ -3,7 +3,7 @@
 #pragma once
 
 #include "store/events/block_reader.h"
-#include "store/stacks.h"
+#include "store/sql/frame_search.h"
 
 struct indexed_block {
     struct block block;
@@ -19,8 +19,6 @@ struct block_index {
 };
 
 enum block_set { EVERY_BLOCK, ONLY_LIVE_BLOCKS, BLOCK_SETS };
-
-struct frame_memo;
 
 struct snapshot {
     unsigned references;

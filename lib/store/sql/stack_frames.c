@@ -1,7 +1,6 @@
 /* The table stack_frames: every source frame of every stack that an allocation or a module refers to.
  *
  * Conditions on names and on depth are used only to skip frames. SQLite still checks them on the frames that remain. */
-#include "store/sql/frame_search.h"
 #include "store/sql/virtual_table.h"
 
 /* The columns from MODULE to SOURCE_FILE are in the order of enum frame_text. */
@@ -74,11 +73,6 @@ static int plan_query(sqlite3_vtab *table, sqlite3_index_info *plan)
     return plan->idxStr ? SQLITE_OK : SQLITE_NOMEM;
 }
 
-static int open_cursor(sqlite3_vtab *table, sqlite3_vtab_cursor **cursor)
-{
-    return table_open(table, sizeof(struct frame_cursor), cursor);
-}
-
 static int close_cursor(sqlite3_vtab_cursor *base)
 {
     frame_conditions_deinit(&((struct frame_cursor *)base)->conditions);
@@ -136,8 +130,6 @@ static int start_query(sqlite3_vtab_cursor *base, int one_stack, const char *let
 
     if (!snapshot_load_stacks(snapshot, &error))
         return table_fail(base->pVtab, &error);
-    if (!snapshot->frame_memo)
-        snapshot->frame_memo = frame_memo_create(snapshot->recording, &snapshot->stacks);
     frame_conditions_deinit(&cursor->conditions);
     cursor->common.ended = false;
     cursor->max_depth = UINT32_MAX;
@@ -181,4 +173,5 @@ static int read_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid)
 
 static const sqlite3_module module = TABLE_MODULE;
 
-const struct table_kind stack_frames_table = {"stack_frames", DECLARATION, &module, EVERY_BLOCK};
+const struct table_kind stack_frames_table = {"stack_frames", DECLARATION, &module, sizeof(struct frame_cursor),
+                                              EVERY_BLOCK};

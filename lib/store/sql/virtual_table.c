@@ -68,7 +68,7 @@ int table_disconnect(sqlite3_vtab *table)
     return SQLITE_OK;
 }
 
-int table_open(sqlite3_vtab *base, size_t size, sqlite3_vtab_cursor **result)
+int table_open(sqlite3_vtab *base, sqlite3_vtab_cursor **result)
 {
     struct table *table = (struct table *)base;
     struct error error;
@@ -76,7 +76,7 @@ int table_open(sqlite3_vtab *base, size_t size, sqlite3_vtab_cursor **result)
 
     if (!snapshot)
         return table_fail(base, &error);
-    struct table_cursor *cursor = memory_allocate(1, size);
+    struct table_cursor *cursor = memory_allocate(1, table->kind->cursor_size);
     cursor->snapshot = snapshot;
     *result = &cursor->base;
     return SQLITE_OK;
@@ -117,13 +117,12 @@ void table_check_dropped(const sqlite3_vtab *base, enum block_set set)
 double table_count_blocks(const sqlite3_vtab *table, enum block_set set)
 {
     static const char sql[] = "SELECT total(allocs), total(live_blocks) FROM main.heaps";
-    AUTO_FINALIZE sqlite3_stmt *totals = NULL;
+    struct database database = {((const struct table *)table)->database, ""};
+    int64_t totals[BLOCK_SETS] = {0};
+    struct error ignored;
 
-    if (sqlite3_prepare_v2(((const struct table *)table)->database, sql, -1, &totals, NULL) != SQLITE_OK ||
-        sqlite3_step(totals) != SQLITE_ROW)
-        return 1;
-    double count = sqlite3_column_double(totals, set == ONLY_LIVE_BLOCKS);
-    return MIN(MAX(count, 1), UINT32_MAX);
+    database_select_numbers(&database, sql, 0, totals, &ignored);
+    return (double)MIN(MAX(totals[set], 1), UINT32_MAX);
 }
 
 bool table_plan_equality(sqlite3_index_info *plan, int column, int *argument_count)

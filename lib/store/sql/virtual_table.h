@@ -1,6 +1,5 @@
 /* The virtual tables that unpack a recording's blobs: allocations, live_blocks and stack_frames. They are eponymous,
- * so nothing about them is written in the file. Users need only virtual_tables_register; the rest is what the three
- * implementations share. */
+ * so nothing about them is written in the file. Beside virtual_tables_register, this has what the three share. */
 #pragma once
 
 #include "store/format/sqlite.h"
@@ -16,6 +15,7 @@ struct table_kind {
     const char *name;
     const char *declaration;
     const sqlite3_module *module;
+    size_t cursor_size; /* a cursor starts as zeros */
     enum block_set blocks;
 };
 
@@ -40,18 +40,17 @@ extern const struct table_kind stack_frames_table;
 int table_connect(sqlite3 *database, void *context, int argument_count, const char *const *arguments,
                   sqlite3_vtab **result, char **message);
 int table_disconnect(sqlite3_vtab *table);
-/* `size` is that of the whole cursor, which starts as zeros. */
-int table_open(sqlite3_vtab *table, size_t size, sqlite3_vtab_cursor **result);
+int table_open(sqlite3_vtab *table, sqlite3_vtab_cursor **result);
 int table_close(sqlite3_vtab_cursor *cursor);
 int table_ended(sqlite3_vtab_cursor *cursor);
 int table_fail(sqlite3_vtab *table, const struct error *error);
 
-/* The methods of a table. Its own file defines the seven functions that are not declared above. */
-#define TABLE_MODULE                                                                                                \
-    {                                                                                                               \
-        .xConnect = table_connect, .xBestIndex = plan_query, .xDisconnect = table_disconnect, .xOpen = open_cursor, \
-        .xClose = close_cursor, .xFilter = start_query, .xNext = next_row, .xEof = table_ended,                     \
-        .xColumn = read_column, .xRowid = read_rowid                                                                \
+/* The methods of a table. Its own file defines the six functions that are not declared above. */
+#define TABLE_MODULE                                                                                               \
+    {                                                                                                              \
+        .xConnect = table_connect, .xBestIndex = plan_query, .xDisconnect = table_disconnect, .xOpen = table_open, \
+        .xClose = close_cursor, .xFilter = start_query, .xNext = next_row, .xEof = table_ended,                    \
+        .xColumn = read_column, .xRowid = read_rowid                                                               \
     }
 
 /* Tells the listener if a set lacks blocks whose events were dropped. */

@@ -1,6 +1,5 @@
 #include "store/tables/heap_errors.h"
 
-#include "base/text.h"
 #include "store/batch_encoding.h"
 #include "store/format/sqlite.h"
 
@@ -26,21 +25,17 @@ void batch_put_check(struct batch *batch, uint32_t process_id, enum heap_error k
     PUT(batch, PUT_CHECK, NUMBER(process_id), TEXT(heap_error_names[kind]), NUMBER(is_active));
 }
 
-static enum heap_error read_kind(sqlite3_stmt *row)
-{
-    return column_enum(row, 0, heap_error_names, HEAP_ERRORS, HEAP_ERRORS);
-}
-
 static bool read_error(sqlite3_stmt *row, void *rows)
 {
     enum { KIND, PROCESS, NUMBER, STACK, ALLOCATED, FREED, COUNT, MS, ADDRESS, DETAIL };
+    enum heap_error kind = column_enum(row, KIND, heap_error_names, HEAP_ERRORS, HEAP_ERRORS);
 
-    if (read_kind(row) == HEAP_ERRORS || !sqlite3_column_text(row, DETAIL))
+    if (kind == HEAP_ERRORS || !column_text(row, DETAIL))
         return false;
     *VECTOR_ADD((struct error_rows *)rows) = (struct error_row){
         .process_id = column_u32(row, PROCESS),
         .number = column_u32(row, NUMBER),
-        .kind = read_kind(row),
+        .kind = kind,
         .stack_id = column_u32(row, STACK),
         .allocated_stack_id = column_u32(row, ALLOCATED),
         .freed_stack_id = column_u32(row, FREED),
@@ -54,7 +49,7 @@ static bool read_error(sqlite3_stmt *row, void *rows)
 
 static bool read_check(sqlite3_stmt *row, void *watched)
 {
-    *(unsigned *)watched |= 1U << read_kind(row);
+    *(unsigned *)watched |= 1U << column_enum(row, 0, heap_error_names, HEAP_ERRORS, HEAP_ERRORS);
     return true;
 }
 

@@ -140,7 +140,7 @@ bool store_writer_apply(struct store_writer *writer, const struct batch *batch, 
     return database_begin(&writer->database, error) && batch_executor_run(&writer->executor, batch, error);
 }
 
-static bool commit(struct store_writer *writer, bool cannot_wait, struct error *error)
+bool store_writer_commit(struct store_writer *writer, bool cannot_wait, struct error *error)
 {
     if (writer->committer.cap.bytes)
         return committer_commit(&writer->committer, cannot_wait, error);
@@ -148,16 +148,6 @@ static bool commit(struct store_writer *writer, bool cannot_wait, struct error *
         return true;
     return database_execute(&writer->database, schema_stamp_commit, error) &&
            database_execute(&writer->database, "COMMIT", error);
-}
-
-bool store_writer_commit(struct store_writer *writer, struct error *error)
-{
-    return commit(writer, false, error);
-}
-
-bool store_writer_commit_now(struct store_writer *writer, struct error *error)
-{
-    return commit(writer, true, error);
 }
 
 bool store_writer_is_behind(const struct store_writer *writer)

@@ -17,9 +17,8 @@ bool store_writer_limit(struct store_writer *writer, uint64_t bytes, struct erro
 
 /* Readers see a batch only after the next commit. After a failure, the file keeps what was last committed. */
 bool store_writer_apply(struct store_writer *writer, const struct batch *batch, struct error *error);
-bool store_writer_commit(struct store_writer *writer, struct error *error);
-/* Like store_writer_commit, but does not put the commit off if a reader is in the way. */
-bool store_writer_commit_now(struct store_writer *writer, struct error *error);
+/* If a reader is in the way, the commit is put off until a later one, unless `cannot_wait` is set. */
+bool store_writer_commit(struct store_writer *writer, bool cannot_wait, struct error *error);
 /* Whether commits are being put off, and whether that has lasted so long that events are dropped. */
 bool store_writer_is_behind(const struct store_writer *writer);
 bool store_writer_sheds_events(const struct store_writer *writer);

@@ -204,7 +204,8 @@ void sample_commit(struct sample *sample)
     for (size_t index = 0; index < SAMPLE_PROCESSES; index++)
         put_process(&sample->batch, &sample->processes[index]);
     batch_put_number_fact(&sample->batch, "duration_ms", sample->ms);
-    if (!store_writer_apply(sample->writer, &sample->batch, &error) || !store_writer_commit(sample->writer, &error))
+    if (!store_writer_apply(sample->writer, &sample->batch, &error) ||
+        !store_writer_commit(sample->writer, false, &error))
         fail_msg("%s", error.message);
     batch_deinit(&sample->batch);
 }

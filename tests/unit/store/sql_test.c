@@ -23,11 +23,16 @@ static void fill(struct sample *sample)
     sample_trim_front(sample, sample_allocate(sample, HEAP_MMAP, load, 8192), 4096);
 }
 
+static void destroy_query(struct query **query)
+{
+    query_destroy(*query);
+}
+
 /* Returns the values with spaces between them and "; " between rows, or else the error. */
 static char *ask(struct recording *recording, const char *sql)
 {
     struct error error;
-    CLEANUP(cleanup_query) struct query *query = query_create(recording, sql, &error);
+    CLEANUP(destroy_query) struct query *query = query_create(recording, sql, &error);
     enum read_result result = READ_FAILED;
     char *text = text_copy("");
 
