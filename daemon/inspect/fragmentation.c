@@ -57,8 +57,7 @@ static void list_outermost_blocks(block_list *list, const struct accounts *accou
     blocks_sort(sources, list->items, list->count);
 }
 
-/* The free pages between two blocks stay with the allocator for as long as both blocks do. The smaller one is blamed.
- */
+/* The free pages between two blocks stay with the allocator while both blocks live. The smaller block is blamed. */
 void fragmentation_blame_allocators(struct resident_log *log, const struct scan_input *input, struct batch *rows,
                                     int64_t ms)
 {

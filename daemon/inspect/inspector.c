@@ -266,17 +266,6 @@ static void read_process(const struct held_thread *threads, size_t count, void *
         attempt->caveats = scan_read_pointers(&attempt->graph, &input->target, &input->space);
 }
 
-/* An exiting process has stopped its threads itself, and has let each finish its realloc. */
-static void read_exiting(struct scan_attempt *attempt, struct announced_end *end)
-{
-    AUTO_FREE struct held_thread *threads = end->threads.items;
-    size_t count = end->threads.count;
-
-    /* The list is taken over, since catching up would add to it and move it if the process sent more threads. */
-    end->threads = (__typeof__(end->threads)){0};
-    read_process(threads, count, attempt);
-}
-
 static void stop_and_read(struct scan_attempt *attempt, const struct traced_process *process)
 {
     if (process->flags.must_not_be_stopped) {
@@ -307,10 +296,17 @@ void inspector_scan(struct inspector *inspector)
 
     if (inspector->accounts->sample_bytes)
         return;
-    if (scan.at_exit)
-        read_exiting(&attempt, &process->end);
-    else
+    if (scan.at_exit) {
+        /* An exiting process has stopped its threads itself, and has let each finish its realloc. Their list is taken
+         * over, since catching up would move it if the process sent more threads. */
+        AUTO_FREE struct held_thread *threads = process->end.threads.items;
+        size_t count = process->end.threads.count;
+
+        process->end.threads = (__typeof__(process->end.threads)){0};
+        read_process(threads, count, &attempt);
+    } else {
         stop_and_read(&attempt, process);
+    }
     if (attempt.caveats.partly_read_bytes)
         warnings_add(
             &process->warnings, false,

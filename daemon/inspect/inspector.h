@@ -4,7 +4,6 @@
 
 #include "daemon/accounts/heap_errors.h"
 #include "daemon/inspect/oom_watch.h"
-#include "daemon/inspect/rss_poller.h"
 #include "daemon/inspect/rss_sampler.h"
 
 enum { INSPECTOR_ALERT_MS = 10 };

@@ -6,7 +6,6 @@ daemon_inspect_sources = \
 	daemon/inspect/resident_heaps.c daemon/inspect/resident_heaps.h \
 	daemon/inspect/resident_log.c daemon/inspect/resident_log.h \
 	daemon/inspect/resident_segments.c daemon/inspect/resident_segments.h \
-	daemon/inspect/rss_poller.c daemon/inspect/rss_poller.h \
 	daemon/inspect/rss_sampler.c daemon/inspect/rss_sampler.h \
 	daemon/inspect/scan_input.c daemon/inspect/scan_input.h \
 	daemon/inspect/scan_rows.c daemon/inspect/scan_rows.h

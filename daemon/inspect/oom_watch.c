@@ -82,17 +82,6 @@ static struct explained_kills *find_explained_kills(const char *folder)
     return record;
 }
 
-/* Called with the lock held. */
-static int64_t count_larger_candidates(const struct candidate *own)
-{
-    int64_t count = 0;
-
-    for (const struct candidate *candidate = LIST_FIRST(&candidates); candidate; candidate = LIST_NEXT(candidate, link))
-        if (candidate->bytes > own->bytes && strcmp(candidate->folder, own->folder) == 0)
-            count++;
-    return count;
-}
-
 /* The daemon's threads for processes that die together come here in any order. So each waits for the others, and the
  * kills go to the largest processes, since those are the ones that the kernel chooses. */
 static enum killer attribute_kill(const struct oom_count *count, uint64_t bytes)
@@ -113,7 +102,11 @@ static enum killer attribute_kill(const struct oom_count *count, uint64_t bytes)
     struct explained_kills *record = find_explained_kills(count->cgroup.folder);
     /* A count that has fallen belongs to a new cgroup of the same name. */
     int64_t explained = MAX(record->kills <= kills ? record->kills : 0, count->survived);
-    bool is_victim = kills > explained + count_larger_candidates(&own);
+    int64_t larger = 0;
+    for (const struct candidate *other = LIST_FIRST(&candidates); other; other = LIST_NEXT(other, link))
+        if (other->bytes > bytes && strcmp(other->folder, own.folder) == 0)
+            larger++;
+    bool is_victim = kills > explained + larger;
     if (is_victim)
         record->kills = explained + 1;
     LIST_REMOVE(&own, link);

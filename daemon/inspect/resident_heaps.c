@@ -1,19 +1,11 @@
 #include "daemon/inspect/resident_heaps.h"
 
-#include <sys/param.h>
-
 struct heap_meter {
     struct resident_log *log;
     struct accounts *accounts;
     const struct address_space *space;
     struct resident_heap *heaps;
-    uint64_t *backing; /* by heap: the resident memory in which its blocks lie */
 };
-
-static void subtract(uint64_t *amount, uint64_t bytes)
-{
-    *amount -= MIN(*amount, bytes);
-}
 
 static void add_to_stack(const struct heap_meter *meter, enum resident_kind kind, struct counter_set_key key,
                          struct resident_point amount)
@@ -44,10 +36,10 @@ static void measure_blocks(const struct heap_meter *meter, size_t heap)
         uint64_t absent = (block->size - resident) * weight;
 
         if (key.pool) {
-            subtract(&resident_heap->pooled_blocks, absent);
-            subtract(&meter->backing[key.pool], absent);
+            take_bytes(&resident_heap->pooled_blocks, absent);
+            take_bytes(&meter->heaps[key.pool].free, absent);
         } else {
-            subtract(&resident_heap->own_blocks, absent);
+            take_bytes(&resident_heap->own_blocks, absent);
             add_to_stack(meter, RESIDENT_BLOCKS, key,
                          (struct resident_point){0, weight, block->size * weight, resident * weight});
         }
@@ -64,7 +56,7 @@ static void measure_mapping(void *context, const struct live_block *block, uint6
     struct counter_set_key key = accounts_counter_set(meter->accounts, block->counter_set)->key;
     struct resident_point amount = {0, is_first, end - start, address_space_resident(space, start, end)};
     if (key.pool) {
-        subtract(&meter->backing[key.pool], amount.bytes - amount.resident_bytes);
+        take_bytes(&meter->heaps[key.pool].free, amount.bytes - amount.resident_bytes);
         return;
     }
     if (!key.of_file)
@@ -76,26 +68,25 @@ static void measure_mapping(void *context, const struct live_block *block, uint6
     }
 }
 
-/* An allocator's memory is known by its addresses. A pool's is what it took from other heaps, less what the other
- * measurements find not to be resident. */
+/* All of a heap's memory starts out as free. An allocator's is known by its addresses. A pool's is what it took from
+ * other heaps, less what the other measurements find not to be resident. */
 static void measure_backing(const struct heap_meter *meter)
 {
     const struct accounts *accounts = meter->accounts;
 
     for (size_t heap = 0; heap < accounts->heap_count; heap++)
         if (accounts->states[heap].kind == WIRE_KIND_POOL)
-            meter->backing[heap] = (uint64_t)MAX(accounts->heaps[heap].reserved_bytes, 0);
+            meter->heaps[heap].free = (uint64_t)MAX(accounts->heaps[heap].reserved_bytes, 0);
     VECTOR_EACH (area, &meter->space->areas)
         if (area->kind == AREA_ALLOCATOR && !area->is_hugetlb)
-            meter->backing[area->heap] += address_space_resident(meter->space, area->start, area->end);
+            meter->heaps[area->heap].free += address_space_resident(meter->space, area->start, area->end);
 }
 
 struct resident_heap *resident_heaps_measure(struct resident_log *log, struct accounts *accounts,
                                              const struct address_space *space)
 {
-    AUTO_FREE uint64_t *backing = memory_allocate(accounts->heap_count, sizeof *backing);
     struct resident_heap *heaps = memory_allocate(accounts->heap_count, sizeof *heaps);
-    struct heap_meter meter = {log, accounts, space, heaps, backing};
+    struct heap_meter meter = {log, accounts, space, heaps};
 
     measure_backing(&meter);
     mappings_visit(&accounts->mappings, measure_mapping, &meter);
@@ -105,8 +96,7 @@ struct resident_heap *resident_heaps_measure(struct resident_log *log, struct ac
     for (size_t heap = 0; heap < accounts->heap_count; heap++) {
         uint64_t live = heaps[heap].own_blocks + heaps[heap].pooled_blocks;
 
-        heaps[heap].free = backing[heap];
-        subtract(&heaps[heap].free, live);
+        take_bytes(&heaps[heap].free, live);
         add_to_stack(&meter, RESIDENT_FREE, (struct counter_set_key){.heap = (uint8_t)heap},
                      (struct resident_point){0, accounts->heaps[heap].live_blocks, live, heaps[heap].free});
     }

@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+#include "base/sort.h"
+
 enum {
     SMALLEST_SERIES = 1 << 20,
     MOST_OF_BLOCKS = 48, /* this and the next limit how many series of one kind are kept at a time */
@@ -45,19 +47,6 @@ static bool is_empty(const struct resident_point *point)
     return !point->bytes && !point->resident_bytes;
 }
 
-static uint64_t rank_of(const struct resident_entry *entry)
-{
-    return entry->now.resident_bytes + entry->now.bytes / UNTOUCHED_DISCOUNT;
-}
-
-static int compare_entries(const void *left, const void *right)
-{
-    uint64_t one = rank_of(left);
-    uint64_t other = rank_of(right);
-
-    return (one < other) - (one > other);
-}
-
 /* A heap's counters already describe blocks that are resident, so blocks start a series only if much of them is not. */
 static bool deserves_series(const struct resident_entry *entry)
 {
@@ -80,8 +69,9 @@ void resident_log_save(struct resident_log *log, struct batch *batch, uint32_t p
     size_t counts[RESIDENT_KINDS] = {0};
     size_t kept = 0;
 
-    if (log->entries.count)
-        qsort(log->entries.items, log->entries.count, sizeof *log->entries.items, compare_entries);
+    VECTOR_EACH (entry, &log->entries)
+        entry->rank = entry->now.resident_bytes + entry->now.bytes / UNTOUCHED_DISCOUNT;
+    VECTOR_SORT_BY(&log->entries, rank, SORT_DESCENDING);
     map_deinit(&log->numbers);
     VECTOR_EACH (entry, &log->entries) {
         enum resident_kind kind = entry->key.kind;

@@ -19,6 +19,7 @@ struct resident_entry {
     char *name;
     struct resident_point now;   /* the sum so far */
     struct resident_point saved; /* what the file has */
+    uint64_t rank;               /* the series with the highest ranks are kept */
 };
 
 /* All zeros is empty. */

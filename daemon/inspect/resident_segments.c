@@ -7,6 +7,7 @@
 
 #include "base/constants.h"
 #include "base/text.h"
+#include "process/proc.h"
 #include "process/timebase.h"
 
 enum segment_kind { SEGMENT_NAMED, SEGMENT_OPEN, SEGMENT_SYSV };
@@ -14,7 +15,7 @@ enum { BLOCK_SIZE = 512, START_MARGIN_SECONDS = 2 };
 
 static const char *const kind_names[] = {SEGMENTS_NAMED, SEGMENTS_OPEN, SEGMENTS_SYSV};
 
-struct search {
+struct segment_search {
     struct resident_log *log;
     struct map mapped;    /* the inodes of the segments that the process still maps, as a set */
     int32_t tid;          /* any living thread of the process */
@@ -36,7 +37,7 @@ static bool is_segment(int folder, const char *path, int flags, const struct seg
 }
 
 /* The descriptor may have been reused for a file on a server that does not answer, so its link is read first. */
-static bool is_held_open(const struct search *search, const struct segment *segment, struct stat *status)
+static bool is_held_open(const struct segment_search *search, const struct segment *segment, struct stat *status)
 {
     AUTO_FREE char *link = text_format("/proc/%d/fd/%d", search->tid, segment->descriptor);
     char start[sizeof WIRE_SHM_FOLDER] = {0};
@@ -48,7 +49,7 @@ static bool is_held_open(const struct search *search, const struct segment *segm
 
 static bool visit_segment(void *context, const struct segment *segment)
 {
-    const struct search *search = context;
+    const struct segment_search *search = context;
     struct stat status;
 
     if (map_get(&search->mapped, segment->inode))
@@ -64,18 +65,17 @@ static bool visit_segment(void *context, const struct segment *segment)
 
 static void measure_files(struct resident_log *log, struct traced_process *process, const struct address_space *space)
 {
-    AUTO_FREE char *path = text_format("/proc/%d/root" WIRE_SHM_FOLDER, space->living_tid);
     int64_t age_seconds = (timebase_now_ms() - process->row.started_ms) / MS_PER_SECOND;
-    struct search search = {.log = log,
-                            .tid = space->living_tid,
-                            .folder = -1,
-                            .started_unix = time(NULL) - age_seconds - START_MARGIN_SECONDS};
+    struct segment_search search = {.log = log,
+                                    .tid = space->living_tid,
+                                    .folder = -1,
+                                    .started_unix = time(NULL) - age_seconds - START_MARGIN_SECONDS};
 
     VECTOR_EACH (area, &space->areas)
         if (area->kind == AREA_SHARED)
             map_put(&search.mapped, area->inode, 1);
     if (credentials_assume(process->user)) {
-        search.folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+        search.folder = proc_open(search.tid, O_PATH | O_DIRECTORY, "root" WIRE_SHM_FOLDER);
         segments_review(&process->segments, process->row.id, visit_segment, &search);
     }
     credentials_drop();

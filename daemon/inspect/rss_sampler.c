@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "base/constants.h"
 #include "base/sort.h"
 #include "daemon/inspect/fragmentation.h"
 #include "daemon/inspect/object_types.h"
@@ -13,6 +14,8 @@
 #include "store/inspections.h"
 
 enum {
+    ROW_SHARE = 128, /* a rise by a smaller share only corrects the latest row, so a doubling takes at most 90 rows */
+    RISING_BYTES_PER_MS = 128 << 10,
     SMALLEST_ARENA = 1 << 20,
     MAX_UNEXPLAINED_RANGES = 8,
     SMALLEST_UNEXPLAINED_RANGE = 1 << 18,
@@ -31,6 +34,38 @@ struct rss_totals {
 
 /* See rss_sampler_is_stale. */
 static _Atomic uint64_t sum_of_changes;
+
+/* Returns the bytes of a field such as "\nRss:" in a file of /proc, or 0 if the file or the field is missing. */
+static uint64_t parse_size(const char *text, const char *label)
+{
+    const char *found = text ? strstr(text, label) : NULL;
+
+    return found ? strtoull(found + strlen(label), NULL, DECIMAL) * KIB : 0;
+}
+
+bool rss_poller_poll(struct rss_poller *poller, int32_t tid, uint32_t process_id, struct batch *rows)
+{
+    int64_t before_ms = timebase_now_ms();
+    AUTO_FREE char *status = proc_read(tid, "status", NULL);
+    uint64_t rss = parse_size(status, "\nVmRSS:");
+    uint64_t highest = parse_size(status, "\nVmHWM:");
+
+    poller->is_rising = rss > poller->rss + (uint64_t)(before_ms - poller->ms + 1) * RISING_BYTES_PER_MS;
+    if (!rss)
+        return false;
+    if (highest > poller->row_first_rss + poller->row_first_rss / ROW_SHARE) {
+        poller->row = (struct high_water_row){poller->row.number + 1, poller->ms, timebase_now_ms(), 0};
+        poller->row_first_rss = highest;
+    }
+    if (highest > poller->row.rss) {
+        poller->row.rss = highest;
+        batch_put_high_water(rows, process_id, &poller->row);
+    }
+    poller->ms = before_ms;
+    poller->rss = rss;
+    poller->anonymous = parse_size(status, "\nRssAnon:");
+    return true;
+}
 
 static void note_sharing(struct rss_sampler *sampler, uint64_t rss, uint64_t pss)
 {
@@ -58,35 +93,26 @@ static struct rss_totals read_totals(const struct address_space *space, struct m
     struct rss_totals totals = {0};
 
     if (rollup) {
-        sample->rss = smaps_parse_field(rollup, "\nRss:");
-        sample->pss = smaps_parse_field(rollup, "\nPss:");
-        totals.anonymous = smaps_parse_field(rollup, "\nAnonymous:");
-    } else if (space->pages.smaps.mappings.count) {
-        VECTOR_EACH (usage, &space->pages.smaps.mappings) {
+        sample->rss = parse_size(rollup, "\nRss:");
+        sample->pss = parse_size(rollup, "\nPss:");
+        totals.anonymous = parse_size(rollup, "\nAnonymous:");
+    } else if (space->pages.smaps.count) {
+        VECTOR_EACH (usage, &space->pages.smaps) {
             sample->rss += usage->rss;
             sample->pss += usage->pss;
             totals.anonymous += usage->is_shared ? 0 : usage->anonymous;
         }
     } else {
-        sample->rss = smaps_parse_field(status, "\nVmRSS:");
+        sample->rss = parse_size(status, "\nVmRSS:");
         sample->pss = sample->rss;
-        totals.anonymous =
-            status && strstr(status, "\nRssAnon:") ? smaps_parse_field(status, "\nRssAnon:") : sample->rss;
+        totals.anonymous = status && strstr(status, "\nRssAnon:") ? parse_size(status, "\nRssAnon:") : sample->rss;
     }
-    totals.shared = smaps_parse_field(status, "\nRssShmem:");
+    totals.shared = parse_size(status, "\nRssShmem:");
     if (status && !strstr(status, "\nRssShmem:"))
         VECTOR_EACH (area, &space->areas)
             if (area->is_shared && area->kind != AREA_FILE)
                 totals.shared += address_space_count(space, area->start, area->end, PAGE_RESIDENT, PAGE_RESIDENT);
     return totals;
-}
-
-/* Moves up to `bytes` out of a part, and returns how many it could. */
-static uint64_t take(uint64_t *part, uint64_t bytes)
-{
-    bytes = MIN(bytes, *part);
-    *part -= bytes;
-    return bytes;
 }
 
 /* Counts glibc's arenas in an area, for the advice to limit their number, so a nearly empty arena is left out. Heaps
@@ -141,7 +167,7 @@ static struct corrections add_areas(struct memory_row *sample, const struct addr
         if (area->is_hugetlb)
             continue;
         if (is_forked && (area->kind == AREA_EARLIER || area->kind == AREA_MODULE))
-            sample->parts[PART_COPY_ON_WRITE] += take(&resident, resident - doubtful);
+            sample->parts[PART_COPY_ON_WRITE] += take_bytes(&resident, resident - doubtful);
         sample->parts[parts[area->kind]] += resident;
         /* An allocator's free memory has been written to, so its pages of zeros belong to live blocks. */
         corrections.doubtful[area->kind == AREA_ALLOCATOR ? PART_HEAP_LIVE : parts[area->kind]] += doubtful;
@@ -168,9 +194,9 @@ static void add_blocks(struct memory_row *sample, const struct accounts *account
         sum->pooled_blocks += heaps[heap].pooled_blocks;
     }
     for (size_t index = 0; index < ARRAY_LENGTH(homes); index++)
-        found += take(&sample->parts[homes[index]], allocators.own_blocks + allocators.pooled_blocks - found);
-    sample->parts[PART_POOL_FREE] += take(&found, allocators.pooled_blocks);
-    sample->parts[PART_HEAP_LIVE] = found + take(&sample->parts[PART_POOL_FREE], pools.own_blocks);
+        found += take_bytes(&sample->parts[homes[index]], allocators.own_blocks + allocators.pooled_blocks - found);
+    sample->parts[PART_POOL_FREE] += take_bytes(&found, allocators.pooled_blocks);
+    sample->parts[PART_HEAP_LIVE] = found + take_bytes(&sample->parts[PART_POOL_FREE], pools.own_blocks);
 }
 
 /* Makes the parts add up to the kernel's totals. They differ because the process has run on during the sample, and
@@ -181,19 +207,19 @@ static void reconcile(struct memory_row *sample, struct rss_totals totals, const
                                                   PART_EARLIER, PART_UNEXPLAINED,    PART_COPY_ON_WRITE, PART_DATA,
                                                   PART_STACKS,  PART_MEMTRACK};
     uint64_t rest = sample->rss;
-    uint64_t anonymous = take(&rest, totals.anonymous);
+    uint64_t anonymous = take_bytes(&rest, totals.anonymous);
     uint64_t counted = 0;
 
     for (size_t part = 0; part < MEMORY_PARTS; part++)
         counted += sample->parts[part];
     for (size_t index = 0; index < ARRAY_LENGTH(adjustable) && counted > anonymous; index++)
-        counted -=
-            take(&sample->parts[adjustable[index]], MIN(counted - anonymous, corrections->doubtful[adjustable[index]]));
+        counted -= take_bytes(&sample->parts[adjustable[index]],
+                              MIN(counted - anonymous, corrections->doubtful[adjustable[index]]));
     for (size_t index = 0; index < ARRAY_LENGTH(adjustable) && counted > anonymous; index++)
-        counted -= take(&sample->parts[adjustable[index]], counted - anonymous);
+        counted -= take_bytes(&sample->parts[adjustable[index]], counted - anonymous);
     sample->parts[PART_UNEXPLAINED] += anonymous - counted;
-    sample->parts[PART_SHARED] = take(&rest, totals.shared);
-    sample->parts[PART_MEMTRACK] += take(&sample->parts[PART_SHARED], corrections->tracers_shared);
+    sample->parts[PART_SHARED] = take_bytes(&rest, totals.shared);
+    sample->parts[PART_MEMTRACK] += take_bytes(&sample->parts[PART_SHARED], corrections->tracers_shared);
     sample->parts[PART_FILE] = rest;
 }
 

@@ -1,9 +1,24 @@
-/* Samples of a process's resident memory. Each divides RSS into parts that add up to the kernel's figure, and says
- * which heaps, stacks, threads and modules have the most. The process runs meanwhile. */
+/* Two ways to measure the resident memory of a process while it runs. A poll reads RSS from /proc/PID/status, and costs
+ * little. The kernel keeps the high-water mark, so no spike between two polls is missed. A sample looks at the pages,
+ * divides RSS into parts that add up to the kernel's figure, and says which heaps, stacks and modules have the most. */
 #pragma once
 
 #include "daemon/inspect/resident_log.h"
 #include "daemon/inspect/scan_input.h"
+#include "store/tables/oom_history.h"
+
+/* Start with `ms` at the time when the image began, and zeros. */
+struct rss_poller {
+    int64_t ms; /* of the latest poll, which also gave the next three */
+    uint64_t rss;
+    uint64_t anonymous;
+    bool is_rising;
+    struct high_water_row row; /* the latest */
+    uint64_t row_first_rss;    /* what that row said when it was added */
+};
+
+/* `tid` is any living thread of the process. Returns false if the process has no memory any more. */
+bool rss_poller_poll(struct rss_poller *poller, int32_t tid, uint32_t process_id, struct batch *rows);
 
 /* What is kept from one sample of a process to the next. All zeros has had no sample. */
 struct rss_sampler {

@@ -182,13 +182,6 @@ static void split_mapping(struct splitter *splitter, const struct process_mappin
     }
 }
 
-static int open_in_proc(int32_t tid, const char *name)
-{
-    AUTO_FREE char *path = text_format("/proc/%d/%s", tid, name);
-
-    return open(path, O_RDONLY | O_CLOEXEC);
-}
-
 /* Returns the thread whose maps it could read, or 0. The main thread may have ended before the others, and its files in
  * /proc are then empty. */
 static int32_t read_maps_of_any_thread(int32_t pid, struct process_maps *maps)
@@ -213,16 +206,17 @@ static bool open_process(struct address_space *space, const struct scan_target *
     if (credentials_assume(target->user))
         space->living_tid = read_maps_of_any_thread(target->pid, maps);
     if (space->living_tid) {
-        space->pages.pagemap = open_in_proc(space->living_tid, "pagemap");
+        space->pages = (struct page_reader){proc_open(space->living_tid, O_RDONLY, "pagemap"), space->living_tid,
+                                            .page_size = space->page_size};
         lacks_pagemap = space->pages.pagemap < 0 && errno == ENOENT;
-        space->memory = open_in_proc(space->living_tid, "mem");
+        space->memory = proc_open(space->living_tid, O_RDONLY, "mem");
     }
     space->memory_errno = errno;
     /* If both files are missing, it is because the process is gone. */
     if (space->memory < 0 && space->memory_errno == ENOENT)
         lacks_pagemap = false;
     if (lacks_pagemap)
-        smaps_read_once(&space->pages.smaps, space->living_tid);
+        page_reader_read_smaps(&space->pages);
     credentials_drop();
     if (space->memory < 0 && (space->memory_errno == EMFILE || space->memory_errno == ENFILE))
         return error_set(error, SPARE_DESCRIPTORS_ADVICE);
@@ -240,8 +234,6 @@ bool address_space_read(struct address_space *space, const struct scan_target *t
     *space = (struct address_space){.page_size = (uint64_t)getpagesize(), .memory = -1, .pages.pagemap = -1};
     if (!open_process(space, target, &maps, error))
         return false;
-    space->pages.tid = space->living_tid;
-    space->pages.page_size = space->page_size;
     thread_stacks_read(&space->stacks, &maps, space->memory);
     if (space->living_tid != target->pid)
         thread_stacks_end_main(&space->stacks, space->living_tid);

@@ -12,15 +12,16 @@ static void add_range(struct dead_frames *dead, uint64_t start, uint64_t end, ui
 
 /* A stack is dead below the lowest word that its thread uses. All of it counts as live if the thread is running on
  * another stack for now, or has neither ended nor been stopped. */
-static void add_listed_stacks(struct dead_frames *dead, const struct scan_target *target,
-                              const struct thread_stacks *stacks)
+static void add_stacks(struct dead_frames *dead, const struct scan_target *target, const struct address_space *space)
 {
+    const struct thread_stacks *stacks = &space->stacks;
     AUTO_FREE uint64_t *lowest_used = memory_allocate(stacks->list.count + 1, sizeof *lowest_used);
 
     dead->tids = memory_allocate(stacks->list.count + 1, sizeof *dead->tids);
     VECTOR_EACH (thread, &target->threads) {
         const struct thread_stack *current = thread_stacks_find(stacks, thread->lowest_used);
         const struct thread_stack *own = thread_stacks_find(stacks, thread->self);
+        struct thread_stack unlisted;
 
         if (own && own != current) {
             lowest_used[own - stacks->list.items] = own->start;
@@ -31,6 +32,10 @@ static void add_listed_stacks(struct dead_frames *dead, const struct scan_target
 
             *lowest = *lowest ? MIN(*lowest, thread->lowest_used) : thread->lowest_used;
             dead->tids[current - stacks->list.items] = thread->tid;
+        } else if (thread_stack_read_unlisted(&unlisted, space->memory, thread->self) &&
+                   thread->lowest_used < unlisted.descriptor) {
+            /* Before glibc 2.34, the list of the stacks that the program supplied is not found. */
+            add_range(dead, unlisted.start, thread->lowest_used, 0);
         }
     }
     for (size_t index = 0; index < stacks->list.count; index++) {
@@ -44,18 +49,6 @@ static void add_listed_stacks(struct dead_frames *dead, const struct scan_target
                 add_range(dead, stack->links, stack->end, 0);
         }
     }
-}
-
-/* Before glibc 2.34, the list of the stacks that the program supplied is not found. */
-static void add_unlisted_stacks(struct dead_frames *dead, const struct scan_target *target,
-                                const struct address_space *space)
-{
-    struct thread_stack stack;
-
-    VECTOR_EACH (thread, &target->threads)
-        if (!thread_stacks_find(&space->stacks, thread->lowest_used) &&
-            thread_stack_read_unlisted(&stack, space->memory, thread->self) && thread->lowest_used < stack.descriptor)
-            add_range(dead, stack.start, thread->lowest_used, 0);
 }
 
 /* A stack that came from malloc may have been freed since, and be part of another block. */
@@ -98,8 +91,7 @@ void dead_frames_init(struct dead_frames *dead, const struct scan_target *target
                       const struct graph *graph)
 {
     *dead = (struct dead_frames){.graph = graph};
-    add_listed_stacks(dead, target, &space->stacks);
-    add_unlisted_stacks(dead, target, space);
+    add_stacks(dead, target, space);
     add_abandoned_stacks(dead, target, space);
     VECTOR_SORT_BY(&dead->ranges, start, SORT_ASCENDING);
 }

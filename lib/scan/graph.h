@@ -60,8 +60,7 @@ bool graph_find_pointer(const struct graph *graph, uint64_t value, uint32_t *poi
 const struct scan_block *graph_find_block(const struct graph *graph, uint64_t value);
 
 void graph_add_root(struct graph *graph, const struct root_row *root, uint64_t address, uint32_t pointer);
-/* Looks for a header in the first `count` words of a block, so that a pointer just past it counts as one to the start.
- */
+/* Looks for a header in a block's first `count` words. A pointer just past a header counts as one to the start. */
 void graph_find_header(struct graph *graph, size_t block, const uint64_t *words, size_t count, bool has_python);
 
 /* Says that the pointers which were appended since the previous call are this block's. Every block needs this call, in

@@ -8,7 +8,6 @@ scan_sources = \
 	lib/scan/page_states.c lib/scan/page_states.h \
 	lib/scan/sbrk_roots.c lib/scan/sbrk_roots.h \
 	lib/scan/scan.c lib/scan/scan.h \
-	lib/scan/smaps.c lib/scan/smaps.h \
 	lib/scan/target.h \
 	lib/scan/thread_stacks.c lib/scan/thread_stacks.h \
 	lib/scan/verdicts.c lib/scan/verdicts.h

@@ -33,8 +33,7 @@ struct word_run {
  * Returns `address` or the start of that page, whichever is higher, or `end` if there is no such page. */
 uint64_t memory_reader_seek(struct memory_reader *reader, uint64_t address, uint64_t end);
 
-/* Moves `run` on to the next words below `end` that may hold pointers, if there are any. Start with only its address.
- */
+/* Moves `run` on to the next words below `end` that may hold pointers, if any. Start it with only an address. */
 static inline bool memory_reader_next(struct memory_reader *reader, struct word_run *run, uint64_t end)
 {
     uint64_t address = roundup(run->address + run->count * WORD, WORD);

@@ -3,10 +3,16 @@
 #include <sys/ioctl.h>
 #include <sys/param.h>
 
+#include "base/constants.h"
+#include "base/search.h"
+#include "base/text.h"
+#include "process/maps.h"
+#include "process/proc.h"
+
 /* Bits of an entry in /proc/PID/pagemap. */
 enum { ENTRY_EXCLUSIVE = 56, ENTRY_GUARD = 58, ENTRY_OF_FILE = 61, ENTRY_SWAPPED = 62, ENTRY_PRESENT = 63 };
 
-/* Reading pagemap for a range of this size takes longer than reading smaps. */
+/* For a range of this size, smaps is worth reading, since it may show that the rest of the range is unused. */
 enum { WORTH_COUNTING = 1 << 30 };
 
 /* Without pagemap, a page that was never touched can only be told by reading it, which takes time and may make it take
@@ -38,12 +44,50 @@ struct page_search_result {
 enum { SEARCH_PRESENT = 1 << 3, SEARCH_SWAPPED = 1 << 4 };
 #define PAGEMAP_SEARCH _IOWR('f', 16, struct page_search)
 
-/* How many pages of a mapping are resident or swapped, or UINT64_MAX if that is not known. */
-static uint64_t count_pages_in_use(struct page_reader *reader, uint64_t mapping_start)
+static void add_smaps_line(const char *line, struct mapping_usage *usage)
 {
-    smaps_read_once(&reader->smaps, reader->tid);
-    const struct mapping_usage *usage = smaps_find(&reader->smaps, mapping_start);
-    return usage && usage->start == mapping_start ? (usage->rss + usage->outside_rss) / reader->page_size : UINT64_MAX;
+    const struct {
+        const char *label;
+        uint64_t *sum;
+    } fields[] = {
+        {"Rss:", &usage->rss},
+        {"Pss:", &usage->pss},
+        {"Anonymous:", &usage->anonymous},
+        {"Private_Dirty:", &usage->private_dirty},
+        {"Swap:", &usage->outside_rss},
+        {"Shared_Hugetlb:", &usage->outside_rss},
+        {"Private_Hugetlb:", &usage->outside_rss},
+    };
+
+    for (size_t index = 0; index < ARRAY_LENGTH(fields); index++)
+        if (text_starts_with(line, fields[index].label))
+            *fields[index].sum += strtoull(line + strlen(fields[index].label), NULL, DECIMAL) * KIB;
+}
+
+void page_reader_read_smaps(struct page_reader *reader)
+{
+    AUTO_FREE char *text = reader->has_read_smaps ? NULL : proc_read(reader->tid, "smaps", NULL);
+    struct process_mapping heading;
+
+    reader->has_read_smaps = true;
+    for (char *rest = text; rest;) {
+        char *line = strsep(&rest, "\n");
+
+        if (process_mapping_parse(line, &heading))
+            *VECTOR_ADD(&reader->smaps) =
+                (struct mapping_usage){heading.start, heading.end, .is_shared = heading.shared};
+        else if (reader->smaps.count)
+            add_smaps_line(line, &reader->smaps.items[reader->smaps.count - 1]);
+    }
+}
+
+/* Returns NULL for an address that is not mapped. */
+static const struct mapping_usage *find_usage(struct page_reader *reader, uint64_t address)
+{
+    page_reader_read_smaps(reader);
+    const struct mapping_usage *usages = reader->smaps.items;
+    size_t below = BINARY_SEARCH(index, reader->smaps.count, usages[index].end <= address);
+    return below < reader->smaps.count && usages[below].start <= address ? &usages[below] : NULL;
 }
 
 /* Returns an address below which the range has no page in use. An older kernel only says how many there are. */
@@ -63,8 +107,11 @@ static uint64_t skip_unused(struct page_reader *reader, uint64_t mapping_start, 
     if (found >= 0)
         return found ? result.start : end;
     if (reader->counted_mapping != mapping_start && end - start >= WORTH_COUNTING) {
+        const struct mapping_usage *usage = find_usage(reader, mapping_start);
+        bool is_known = usage && usage->start == mapping_start;
+
         reader->counted_mapping = mapping_start;
-        reader->unseen_pages = count_pages_in_use(reader, mapping_start);
+        reader->unseen_pages = is_known ? (usage->rss + usage->outside_rss) / reader->page_size : UINT64_MAX;
     }
     return reader->counted_mapping == mapping_start && !reader->unseen_pages ? end : start;
 }
@@ -115,8 +162,7 @@ static uint8_t estimate_state(const struct estimate *estimate, uint64_t page)
 /* The states of a whole mapping add up to its figures in smaps. Which of its pages they belong to is a guess. */
 static void estimate_states(struct page_reader *reader, struct page_states *states, uint64_t start, uint64_t end)
 {
-    smaps_read_once(&reader->smaps, reader->tid);
-    const struct mapping_usage *found = smaps_find(&reader->smaps, start);
+    const struct mapping_usage *found = find_usage(reader, start);
     struct mapping_usage usage = found ? *found : (struct mapping_usage){.start = start, .end = end};
     uint64_t resident = usage.is_shared ? usage.rss : usage.anonymous;
     uint64_t used = resident + usage.outside_rss;
@@ -169,7 +215,7 @@ struct page_states page_reader_read(struct page_reader *reader, uint64_t mapping
 void page_reader_deinit(struct page_reader *reader)
 {
     cleanup_close(&reader->pagemap);
-    VECTOR_FREE(&reader->smaps.mappings);
+    VECTOR_FREE(&reader->smaps);
 }
 
 void page_states_deinit(struct page_states *states)
@@ -188,7 +234,7 @@ uint64_t page_states_count(const struct page_states *states, uint64_t first, uin
         const uint8_t *stretch = states->stretches[base / PAGES_PER_STRETCH];
         uint64_t limit = stretch ? MIN(end - base, PAGES_PER_STRETCH) : 0;
 
-        /* This has no branch, so that it is vectorised. */
+        /* This has no branch, since it runs for every page in every sample. */
         for (uint64_t index = MAX(first, base) - base; index < limit; index++)
             pages += (stretch[index] & mask) == wanted;
     }

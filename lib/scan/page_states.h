@@ -2,7 +2,9 @@
  * the states are kept in stretches of a fixed length, and one with no page in use costs neither time nor memory. */
 #pragma once
 
-#include "scan/smaps.h"
+#include <stdbool.h>
+
+#include "base/vector.h"
 
 enum page_state {
     PAGE_RESIDENT = 1,
@@ -20,21 +22,35 @@ struct page_states {
     bool is_partial;     /* pages that are in use may have the state 0 */
 };
 
+/* How much of one mapping is in use, in bytes, by /proc/PID/smaps. */
+struct mapping_usage {
+    uint64_t start;
+    uint64_t end;
+    uint64_t rss;
+    uint64_t pss;
+    uint64_t anonymous;
+    uint64_t private_dirty;
+    uint64_t outside_rss; /* swapped, or in hugetlb pages */
+    bool is_shared;
+};
+
 /* Start with the first three fields, and zeros. */
 struct page_reader {
     int pagemap; /* -1 if the system has none, as gVisor has not; the states are then estimated from smaps */
     int32_t tid; /* any living thread of the process */
     uint64_t page_size;
 
-    struct smaps smaps;
-    /* An older kernel cannot find the next page in use, so the pages that smaps counts in a mapping are counted down.
-     */
+    VECTOR(struct mapping_usage) smaps; /* sorted by address; empty until it is read, or if it cannot be */
+    bool has_read_smaps;
+    /* An older kernel cannot find the next page in use, so a mapping's pages are counted down from smaps' total. */
     uint64_t counted_mapping;
     uint64_t unseen_pages;
 };
 
 /* The range lies in the mapping that begins at `mapping_start`. Ranges come in the order of their addresses. */
 struct page_states page_reader_read(struct page_reader *reader, uint64_t mapping_start, uint64_t start, uint64_t end);
+/* Reading smaps walks all the page tables, so it is done once, and only where pagemap is missing or would be slower. */
+void page_reader_read_smaps(struct page_reader *reader);
 void page_reader_deinit(struct page_reader *reader);
 
 void page_states_deinit(struct page_states *states);

@@ -36,15 +36,18 @@ struct scanner {
     struct memory_reader reader;
 };
 
-/* Returns the index of the first pointer from `index` on, or `count`. Nearly all words are not pointers, so this loop
- * is most of a scan, and it makes the cheap tests itself. */
-static size_t find_next_pointer(const struct scanner *scanner, const uint64_t *words, size_t index, size_t count,
-                                uint32_t *pointer)
+/* Moves `*next` on to the run's first pointer from there on, if it has one. Nearly all words are not pointers, so this
+ * loop is most of a scan, and it makes the cheap tests itself. */
+static bool find_next_pointer(const struct scanner *scanner, const struct word_run *run, size_t *next,
+                              uint32_t *pointer)
 {
+    const uint64_t *words = run->words;
+    size_t count = run->count;
     const struct graph *graph = scanner->graph;
     uint64_t lowest = graph->lowest;
     uint64_t span = graph->span;
     bool has_python = scanner->target->has_python;
+    size_t index = *next;
 
     for (; index < count; index++) {
         if (words[index] - lowest < span && graph_find_pointer(graph, words[index], pointer))
@@ -56,7 +59,8 @@ static size_t find_next_pointer(const struct scanner *scanner, const uint64_t *w
                 break;
         }
     }
-    return index;
+    *next = index;
+    return index < count;
 }
 
 /* `words` are the first `count` of the next block. The reader's buffer may end in the middle of the block's header. */
@@ -67,9 +71,8 @@ static void read_header(struct scanner *scanner, const uint64_t *words, size_t c
     uint64_t header[HEADER_WORDS];
 
     if (count < wanted) {
-        if (pread(scanner->reader.space->memory, header, wanted * WORD, (off_t)block->address) !=
-            (ssize_t)(wanted * WORD))
-            return;
+        for (size_t word = 0; word < wanted; word++)
+            header[word] = memory_reader_peek(&scanner->reader, block->address + word * WORD);
         words = header;
     }
     graph_find_header(scanner->graph, scanner->next_block, words, wanted, scanner->target->has_python);
@@ -89,10 +92,7 @@ static void read_block(struct scanner *scanner, uint64_t address, uint64_t end)
     for (struct word_run run = {.address = address}; memory_reader_next(&scanner->reader, &run, end);) {
         if (run.address == block->address)
             read_header(scanner, run.words, run.count);
-        for (size_t word = 0;; word++) {
-            word = find_next_pointer(scanner, run.words, word, run.count, &pointer);
-            if (word == run.count)
-                break;
+        for (size_t word = 0; find_next_pointer(scanner, &run, &word, &pointer); word++) {
             if (pointer != last && pointer_block(pointer) != index && graph->pointers.count < UINT32_MAX) {
                 *VECTOR_ADD(&graph->pointers) = pointer;
                 last = pointer;
@@ -119,11 +119,9 @@ static void add_roots(struct scanner *scanner, const struct root_memory *roots, 
     struct graph *graph = scanner->graph;
     uint32_t pointer = 0;
 
-    for (size_t word = 0;; word++) {
-        word = find_next_pointer(scanner, run.words, word, run.count, &pointer);
-        if (word == run.count)
-            return;
+    for (size_t word = 0; find_next_pointer(scanner, &run, &word, &pointer); word++) {
         uint64_t address = run.address ? run.address + word * WORD : 0;
+
         if (passes_filter(scanner, roots->filter, address, run.words[word], &graph->blocks[pointer_block(pointer)]))
             graph_add_root(graph, &roots->row, address, pointer);
     }

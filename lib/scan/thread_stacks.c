@@ -198,8 +198,7 @@ void thread_stacks_read(struct thread_stacks *stacks, const struct process_maps 
     drop_overlaps(stacks);
 }
 
-/* The program's arguments and environment stay in use. They lie above the start of the stack that the kernel reports.
- */
+/* The program's arguments and environment stay in use. They lie above what the kernel calls the stack's start. */
 void thread_stacks_end_main(struct thread_stacks *stacks, int32_t tid)
 {
     enum { START_STACK_FIELD = 28 };

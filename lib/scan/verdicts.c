@@ -79,8 +79,8 @@ static void leave_out_doubted(struct verdict_list *list, const struct graph *gra
     list->count = first;
 }
 
-/* As in Memcheck, this calls the block lost, and all that it leads to HELD_BY_LOST, even a block that was called lost
- * before. The unused end of `order` serves as the stack. */
+/* As in Memcheck, this calls the block lost, and the unreached blocks that it leads to HELD_BY_LOST. A block that was
+ * called lost before is taken over if one of these points to it. The unused end of `order` serves as the stack. */
 static void claim_as_lost(struct verdict_list *list, const struct graph *graph, uint32_t lost)
 {
     uint32_t *stack = list->order + list->count;

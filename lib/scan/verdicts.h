@@ -1,8 +1,8 @@
 /* The verdict on each block of a graph, and what holds the block.
  *
  * The verdicts are Memcheck's. A block is reachable if pointers to the starts of blocks lead to it from a root, and
- * possibly lost if every such chain needs a pointer into the middle of a block. Of the rest, a block is indirectly lost
- * if a lost block leads to it, and one block of each cycle is lost. The search is breadth first, so following the
+ * possibly lost if every such chain needs a pointer into the middle of a block. Of the rest, some are lost, and the
+ * others are indirectly lost, since a lost block leads to them. The search is breadth first, so following the
  * holders gives a shortest chain. */
 #pragma once
 
