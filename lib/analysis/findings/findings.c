@@ -218,17 +218,17 @@ static uint64_t find_largest_bytes(const struct finding_list *list)
 static char *give_verdict(const struct gathering *gathering)
 {
     const struct findings *findings = gathering->findings;
-    const char *lost = findings->is_scanned && !findings->trivial_lost_bytes ? "Nothing is lost" : NULL;
+    bool has_no_loss = findings->is_scanned && !findings->trivial_lost_bytes;
 
     if (!findings->is_too_early)
-        return text_format("%s%sothing%s keeps growing.", lost ? lost : "", lost ? ", and n" : "N",
+        return text_format("%s%s keeps growing.", has_no_loss ? "Nothing is lost, and nothing" : "Nothing",
                            findings->trivial_count ? " of any size" : "");
     const char *why = "The run was too short to judge growth.";
     if (gathering->analysis->filter.windowed)
         why = "The window is too short to judge growth.";
     else if (gathering->analysis->recording->being_written)
         why = "It is too early to say whether anything grows.";
-    return text_format("%s%s%s", lost ? lost : "", lost ? ". " : "", why);
+    return text_format("%s%s", has_no_loss ? "Nothing is lost. " : "", why);
 }
 
 static void note_part(char **parts, uint64_t bytes, uint64_t rss, const char *what)
