@@ -257,7 +257,7 @@ void peak_rss_write_json(const struct process_peaks *peaks, struct records *reco
     if (lines.count)
         qsort(lines.items, lines.count, sizeof *lines.items, compare_placed_lines);
     JSON_ARRAY (&records->extras, "process_peak")
-        for (size_t index = 0; index < MIN(lines.count, choose_length(records->report)); index++)
+        for (size_t index = 0; index < lines.count && index < choose_length(records->report); index++)
             write_line(records, lines.items[index].peak, lines.items[index].line);
     VECTOR_FREE(&lines);
 }
