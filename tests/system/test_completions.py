@@ -91,7 +91,7 @@ def test_every_command_and_option_is_offered():
     commands = set(re.findall(r"&(\w+)_command", (SOURCE / "client/main.c").read_text()))
     assert offered(MEMTRACK, "") == commands > {"leaks"}
     assert offered(MEMTRACKD, "") == {"run", "serve"}
-    tables = "".join(path.read_text() for folder in ("client", "daemon") for path in (SOURCE / folder).glob("*.c"))
+    tables = "".join(path.read_text() for folder in ("client", "daemon") for path in (SOURCE / folder).rglob("*.c"))
     calls = [(MEMTRACK, command) for command in commands] + [(MEMTRACKD, "run"), (MEMTRACKD, "serve")]
     options = set().union(*(offered(*call, "-") for call in calls))
     assert {name for name in options if name.startswith("--")} == set(re.findall(r'(?m)^    \{"(--[a-z-]+)",', tables))
