@@ -159,7 +159,8 @@ enum stream_result stream_send(uint64_t flush_number)
 {
     enum stream_result result = ensure_socket() ? STREAM_SENT : STREAM_BROKEN;
 
-    atomic_store(&session.flush_stamp, flushes_early ? 0 : wire_horizon(session.region, session.clock) + FLUSH_INTERVAL);
+    atomic_store(&session.flush_stamp,
+                 flushes_early ? 0 : wire_horizon(session.region, session.clock) + FLUSH_INTERVAL);
     while (result == STREAM_SENT && flushes_sent < flush_number) {
         if (!flush.has_begun)
             flush = (struct flush){.has_begun = true, .horizon = wire_horizon(session.region, session.clock)};

@@ -8,7 +8,6 @@
 #include "tracer/system/symbols.h"
 #include "tracer/unwind/frame_entry.h"
 #include "tracer/unwind/private_library.h"
-#include "wire/parse.h"
 
 #define FIND(library, name) ((__typeof__(&(name)))symbols_find(library, QUOTE_EXPANDED(name)))
 
@@ -68,7 +67,7 @@ static const struct {
 static void *resolve_import(const char *name, bool weak)
 {
     for (size_t index = 0; index < COUNT_OF(replacements); index++)
-        if (wire_skip_prefix(name, replacements[index].prefix))
+        if (strncmp(name, replacements[index].prefix, strlen(replacements[index].prefix)) == 0)
             return replacements[index].function;
     if (weak)
         return NULL;
