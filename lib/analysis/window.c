@@ -2,9 +2,16 @@
 
 /* The figures of one counter set. Its share of the peak is kept as the daemon keeps it: see struct counter_set. */
 struct counted {
-    struct counter_set set;
     uint64_t held_blocks; /* live now, even if they were allocated before the window */
     uint64_t held_bytes;
+    uint64_t peak_blocks;
+    uint64_t peak_bytes;
+    uint64_t peak_epoch;
+    uint64_t allocs;
+    uint64_t bytes;
+    uint64_t short_lived;
+    uint64_t live_blocks;
+    uint64_t live_bytes;
 };
 
 struct heap_peak {
@@ -41,11 +48,11 @@ static void enter_window(struct window *window)
 
 static void save_peak_share(const struct heap_peak *heap, struct counted *counted)
 {
-    if (counted->set.peak_epoch == heap->peak_epoch)
+    if (counted->peak_epoch == heap->peak_epoch)
         return;
-    counted->set.peak_epoch = heap->peak_epoch;
-    counted->set.peak_blocks = counted->held_blocks;
-    counted->set.peak_bytes = counted->held_bytes;
+    counted->peak_epoch = heap->peak_epoch;
+    counted->peak_blocks = counted->held_blocks;
+    counted->peak_bytes = counted->held_bytes;
 }
 
 static void apply(struct window *window, const struct heap_change *change)
@@ -61,15 +68,15 @@ static void apply(struct window *window, const struct heap_change *change)
     heap->bytes += bytes;
     if (change->allocated_ms < window->from_ms)
         return;
-    counted->set.live_blocks += blocks;
-    counted->set.live_bytes += bytes;
+    counted->live_blocks += blocks;
+    counted->live_bytes += bytes;
     if (change->blocks <= 0) {
         /* `blocks` is negative for a free. */
-        counted->set.short_lived -= change->ms - SHORT_LIVED_MS < change->allocated_ms ? blocks : 0;
+        counted->short_lived -= change->ms - SHORT_LIVED_MS < change->allocated_ms ? blocks : 0;
         return;
     }
-    counted->set.allocs += blocks;
-    counted->set.bytes += bytes;
+    counted->allocs += blocks;
+    counted->bytes += bytes;
     if (heap->bytes > heap->peak_bytes)
         note_peak(heap, change->ms);
 }
@@ -108,9 +115,18 @@ bool window_visit_counter_sets(struct analysis *analysis, const struct process *
     for (size_t index = 0; index < window.heap_count; index++)
         peak_ms[index] = heaps[index].peak_ms;
     for (size_t index = 0; index < count; index++) {
-        save_peak_share(&heaps[window.keys[index].heap], &counters[index]);
-        counters[index].set.key = window.keys[index];
-        visit(&counters[index].set, context);
+        struct counted *counted = &counters[index];
+
+        save_peak_share(&heaps[window.keys[index].heap], counted);
+        visit(&(struct counter_set){.key = window.keys[index],
+                                    .allocs = counted->allocs,
+                                    .bytes = counted->bytes,
+                                    .short_lived = counted->short_lived,
+                                    .live_blocks = counted->live_blocks,
+                                    .live_bytes = counted->live_bytes,
+                                    .peak_blocks = counted->peak_blocks,
+                                    .peak_bytes = counted->peak_bytes},
+              context);
     }
     return true;
 }

@@ -266,10 +266,21 @@ static const struct {
     {"SELECT name, ms, process_id FROM main.marks ORDER BY ms, rowid", read_mark, true},
 };
 
-static bool has_stalled(const struct recording *recording)
+static struct warning_row describe_unfinished(const struct recording *recording)
 {
-    return recording->committed_unix_ms &&
-           recording->committed_unix_ms <= (int64_t)time(NULL) * MS_PER_SECOND - STALLED_AFTER_MS;
+    int64_t committed_ms = recording->committed_unix_ms;
+
+    if (!recording->being_written)
+        return (struct warning_row){
+            .lost = true,
+            .message = "the recording is incomplete: memtrackd was stopped before it finished, so all that happened "
+                       "after its last commit is missing"};
+    if (committed_ms && committed_ms <= (int64_t)time(NULL) * MS_PER_SECOND - STALLED_AFTER_MS)
+        return (struct warning_row){
+            .lost = true,
+            .message = "the recording is incomplete: memtrackd is stopped or stuck, so all that happened after its "
+                       "last commit is missing until it runs again"};
+    return (struct warning_row){.message = "the recording is still being written, so these figures are up to 2 s old"};
 }
 
 /* This warning goes first, since a report shows only the first few. */
@@ -296,22 +307,8 @@ static void warn_of_estimates(struct recording *recording)
 static void judge_completeness(struct recording *recording)
 {
     recording->being_written &= !recording->finished;
-    if (recording->being_written && has_stalled(recording))
-        *VECTOR_ADD(&recording->warnings) = (struct warning_row){
-            .lost = true,
-            .message = "the recording is incomplete: memtrackd is stopped or stuck, so all that happened after its "
-                       "last commit is missing until it runs again",
-        };
-    else if (recording->being_written)
-        *VECTOR_ADD(&recording->warnings) = (struct warning_row){
-            .message = "the recording is still being written, so these figures are up to 2 s old",
-        };
-    else if (!recording->finished)
-        *VECTOR_ADD(&recording->warnings) = (struct warning_row){
-            .lost = true,
-            .message = "the recording is incomplete: memtrackd was stopped before it finished, so all that happened "
-                       "after its last commit is missing",
-        };
+    if (!recording->finished)
+        *VECTOR_ADD(&recording->warnings) = describe_unfinished(recording);
     recording->complete = true;
     VECTOR_EACH (warning, &recording->warnings)
         recording->complete &= !warning->lost;

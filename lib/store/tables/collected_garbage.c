@@ -8,11 +8,6 @@ struct loading {
     const struct process *process;
 };
 
-void collected_rows_deinit(struct collected_rows *rows)
-{
-    VECTOR_FREE(rows);
-}
-
 void batch_put_collected(struct batch *batch, uint32_t process_id, const char *heap, const struct collected_row *row)
 {
     PUT(batch, PUT_COLLECTED, NUMBER(process_id), TEXT(heap), NUMBER(row->stack_id), NUMBER(row->blocks),

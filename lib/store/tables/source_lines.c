@@ -14,32 +14,16 @@ void batch_put_source_line(struct batch *batch, uint32_t process_id, const char 
     PUT(batch, PUT_SOURCE_LINE, NUMBER(process_id), TEXT(file), NUMBER(line), TEXT(line_text));
 }
 
-struct search {
-    const char *file;
-    uint32_t line;
-    char *text;
-};
-
-static bool read_line(sqlite3_stmt *row, void *context)
-{
-    enum { FILE_COLUMN, LINE_COLUMN, TEXT_COLUMN };
-    struct search *search = context;
-    const char *file = column_text(row, FILE_COLUMN);
-
-    if (!search->text && file && column_u32(row, LINE_COLUMN) == search->line && strcmp(file, search->file) == 0)
-        search->text = text_copy(column_text(row, TEXT_COLUMN));
-    return true;
-}
-
-/* A finding is still useful without its text, so a table that cannot be read counts as empty. */
+/* A finding is still useful without its text, so a table that is missing or cannot be read counts as empty. */
 char *source_lines_find(struct recording *recording, const struct process *process, const char *file, uint32_t line)
 {
-    struct search search = {file, line, NULL};
-    struct error ignored;
+    static const char sql[] = "SELECT text FROM main.source_lines WHERE process_id = ? AND file = ? AND line = ?";
+    AUTO_FINALIZE sqlite3_stmt *search = NULL;
 
-    if (file && line)
-        schema_select_optional(&recording->database, "source_lines",
-                               "SELECT file, line, text FROM main.source_lines WHERE process_id = ?", process->row.id,
-                               read_line, &search, &ignored);
-    return search.text;
+    if (!file || !line || sqlite3_prepare_v2(recording->database.connection, sql, -1, &search, NULL) != SQLITE_OK)
+        return NULL;
+    sqlite3_bind_int64(search, 1, process->row.id);
+    sqlite3_bind_text(search, 2, file, -1, SQLITE_STATIC);
+    sqlite3_bind_int64(search, 3, line);
+    return sqlite3_step(search) == SQLITE_ROW ? text_copy(column_text(search, 0)) : NULL;
 }
