@@ -5,7 +5,7 @@
 #include "analysis/reports/selection.h"
 #include "base/constants.h"
 #include "client/export/profile.h"
-#include "store/inspections.h"
+#include "store/tables/memory_history.h"
 
 enum { PAST_ALL_PIDS = 1 << 22 };
 

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "process/request.h"
-#include "store/inspections.h"
+#include "store/tables/stored_scan.h"
 
 enum { MIN_SCREENFUL = 5, MAX_SCREENFUL = 20, LINES_BESIDE_ROWS = 12 };
 
@@ -147,12 +147,12 @@ static bool check_scans(struct report *report, int64_t requested_ms, struct erro
     for (size_t left = recording->warnings.count; left > 0; left--) {
         const struct warning_row *warning = &recording->warnings.items[left - 1];
         const struct process *process = recording_find_process(recording, warning->process_id);
-        CLEANUP(scan_deinit) struct scan scan = {0};
+        CLEANUP(stored_scan_deinit) struct stored_scan scan = {0};
 
         if (!process || process->row.ended_ms != STORE_UNKNOWN || !text_starts_with(warning->message, SCAN_FAILURE) ||
             !filter_has_process(&report->options->filter, process))
             continue;
-        if (!scan_load(&scan, recording, process, error))
+        if (!stored_scan_load(&scan, recording, process, error))
             return false;
         if (!scan.exists || scan.row.ms < requested_ms)
             return error_set(error, "%s: %s", process->title, warning->message);

@@ -4,7 +4,7 @@
 
 enum {
     FIRST_COUNTER_SETS = 16,
-    GROUPS_PER_PAGE = COUNTER_SETS_PER_PAGE / COUNTER_SETS_PER_GROUP,
+    GROUPS_PER_PAGE = COUNTER_SETS_PER_BLOB / COUNTER_SETS_PER_GROUP,
     OWNER_IS_NOT_A_THREAD = 1 << 7, /* a bit of a packed key that no size class has */
 };
 
@@ -13,12 +13,12 @@ static __attribute__((noinline)) uint32_t add(struct counter_table *table, uint6
 {
     uint32_t number = table->count++;
 
-    if (number % COUNTER_SETS_PER_PAGE == 0) {
+    if (number % COUNTER_SETS_PER_BLOB == 0) {
         *VECTOR_ADD(&table->pages) =
-            memory_resize(NULL, number ? COUNTER_SETS_PER_PAGE : FIRST_COUNTER_SETS, sizeof(struct counter_set));
+            memory_resize(NULL, number ? COUNTER_SETS_PER_BLOB : FIRST_COUNTER_SETS, sizeof(struct counter_set));
         for (size_t group = 0; group < GROUPS_PER_PAGE; group++)
             VECTOR_ADD(&table->changes);
-    } else if (number >= FIRST_COUNTER_SETS && number < COUNTER_SETS_PER_PAGE && powerof2(number)) {
+    } else if (number >= FIRST_COUNTER_SETS && number < COUNTER_SETS_PER_BLOB && powerof2(number)) {
         table->pages.items[0] = memory_resize(table->pages.items[0], 2 * (size_t)number, sizeof(struct counter_set));
     }
     *counter_table_get(table, number) = (struct counter_set){.key = key, .floor = UINT64_MAX};
@@ -64,8 +64,8 @@ void counter_table_save(struct counter_table *table, const struct heap_row *heap
             changes[group] &= ~CHANGED_SINCE_SAVE;
         }
         if (any_change & CHANGED_SINCE_SAVE)
-            batch_put_counter_set_page(batch, heaps->process_id, page, table->pages.items[page],
-                                       MIN(table->count - page * COUNTER_SETS_PER_PAGE, COUNTER_SETS_PER_PAGE), heaps);
+            batch_put_counter_set_blob(batch, heaps->process_id, page, table->pages.items[page],
+                                       MIN(table->count - page * COUNTER_SETS_PER_BLOB, COUNTER_SETS_PER_BLOB), heaps);
     }
 }
 

@@ -29,7 +29,7 @@ void counter_table_deinit(struct counter_table *table);
 
 static inline struct counter_set *counter_table_get(const struct counter_table *table, uint32_t number)
 {
-    return &table->pages.items[number / COUNTER_SETS_PER_PAGE][number % COUNTER_SETS_PER_PAGE];
+    return &table->pages.items[number / COUNTER_SETS_PER_BLOB][number % COUNTER_SETS_PER_BLOB];
 }
 
 static inline uint8_t *counter_table_changes(const struct counter_table *table, uint32_t number)

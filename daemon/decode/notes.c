@@ -4,7 +4,7 @@
 #include "daemon/decode/problems.h"
 #include "process/program.h"
 #include "process/timebase.h"
-#include "store/inspections.h"
+#include "store/tables/memory_history.h"
 
 enum {
     MAX_MARK_LEAD_MS = 100,

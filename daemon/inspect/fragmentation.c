@@ -3,7 +3,7 @@
 #include <sys/param.h>
 
 #include "base/sort.h"
-#include "store/inspections.h"
+#include "store/tables/memory_history.h"
 
 enum { MAX_PINS = 500 };
 

@@ -11,7 +11,7 @@
 #include "process/proc.h"
 #include "process/timebase.h"
 #include "scan/glibc_heap.h"
-#include "store/inspections.h"
+#include "store/tables/memory_history.h"
 
 enum {
     ROW_SHARE = 128, /* a rise by a smaller share only corrects the latest row, so a doubling takes at most 90 rows */

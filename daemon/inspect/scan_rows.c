@@ -63,7 +63,7 @@ static uint32_t save_root(struct scan_saver *saver, const struct graph *graph, c
 static void flush_blocks(struct scan_saver *saver)
 {
     if (saver->unsaved.count)
-        batch_put_scan_page(saver->rows, saver->accounts->process_id, saver->saved_rows++, saver->unsaved.items,
+        batch_put_scan_blob(saver->rows, saver->accounts->process_id, saver->saved_rows++, saver->unsaved.items,
                             saver->unsaved.count);
     saver->unsaved.count = 0;
 }

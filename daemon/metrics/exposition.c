@@ -6,7 +6,7 @@
 #include "analysis/groups.h"
 #include "base/terminal.h"
 #include "base/text.h"
-#include "store/inspections.h"
+#include "store/tables/memory_history.h"
 
 enum { MAX_PROCESSES = 64, MAX_HEAPS = 8, MAX_MODULES = 10, MAX_LABEL_WIDTH = 64 };
 

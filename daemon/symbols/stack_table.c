@@ -331,7 +331,7 @@ void stack_table_collect(struct stack_table *table, struct batch *batch, bool al
     for (size_t count = NODES_PER_PAGE; count == NODES_PER_PAGE;) {
         count = take_page(table, batch, all, &first_id, page);
         if (count)
-            batch_put_stack_page(batch, first_id, page, count);
+            batch_put_stack_blob(batch, first_id, page, count);
     }
 }
 

@@ -5,7 +5,7 @@
 
 #include "base/map.h"
 #include "scan/blocks.h"
-#include "store/inspections.h"
+#include "store/tables/stored_scan.h"
 
 /* A pointer is stored in 32 bits: the index of the block that it leads into, and then its place in that block. The
  * place is the index of one of the block's first words, or PLACE_INSIDE for anywhere else. */

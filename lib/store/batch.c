@@ -58,13 +58,13 @@ void batch_put_module(struct batch *batch, const struct module_row *module)
         NUMBER(module->stack_id));
 }
 
-void batch_put_counter_set_page(struct batch *batch, uint32_t process_id, size_t page,
+void batch_put_counter_set_blob(struct batch *batch, uint32_t process_id, size_t number,
                                 const struct counter_set *counter_sets, size_t count, const struct heap_row *heaps)
 {
     CLEANUP(buffer_deinit) struct buffer blob = {0};
 
     counter_set_blob_join(&blob, counter_sets, count, heaps);
-    PUT(batch, PUT_COUNTER_SET_BLOB, NUMBER(process_id), NUMBER(page), NUMBER(count), COLUMNS(blob));
+    PUT(batch, PUT_COUNTER_SET_BLOB, NUMBER(process_id), NUMBER(number), NUMBER(count), COLUMNS(blob));
 }
 
 void batch_put_binary(struct batch *batch, const struct binary_row *binary)
@@ -119,7 +119,7 @@ void batch_put_symbol(struct batch *batch, const struct symbol_row *symbol)
         NUMBER(symbol->file_id), NUMBER(symbol->line), NUMBER(symbol->inlined));
 }
 
-void batch_put_stack_page(struct batch *batch, uint32_t first_id, const struct stack_node *nodes, size_t count)
+void batch_put_stack_blob(struct batch *batch, uint32_t first_id, const struct stack_node *nodes, size_t count)
 {
     CLEANUP(buffer_deinit) struct buffer blob = {0};
 

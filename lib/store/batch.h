@@ -23,7 +23,7 @@ void batch_put_heap(struct batch *batch, const struct heap_row *heap);
 void batch_put_hook(struct batch *batch, const struct hook_row *hook);
 void batch_put_thread(struct batch *batch, const struct thread_row *thread);
 void batch_put_module(struct batch *batch, const struct module_row *module);
-void batch_put_counter_set_page(struct batch *batch, uint32_t process_id, size_t page,
+void batch_put_counter_set_blob(struct batch *batch, uint32_t process_id, size_t number,
                                 const struct counter_set *counter_sets, size_t count, const struct heap_row *heaps);
 
 void batch_put_binary(struct batch *batch, const struct binary_row *binary);
@@ -35,7 +35,7 @@ void batch_put_site(struct batch *batch, const struct site_row *site);
 void batch_put_address(struct batch *batch, const struct address_row *address);
 void batch_put_string(struct batch *batch, uint32_t id, const char *text);
 void batch_put_symbol(struct batch *batch, const struct symbol_row *symbol);
-void batch_put_stack_page(struct batch *batch, uint32_t first_id, const struct stack_node *nodes, size_t count);
+void batch_put_stack_blob(struct batch *batch, uint32_t first_id, const struct stack_node *nodes, size_t count);
 /* Takes the chunk's events, if it has any, and starts the next chunk. */
 void batch_put_event_chunk(struct batch *batch, uint32_t process_id, struct chunk_writer *chunk);
 /* Replaces the batch's events with a note that they were dropped. Returns whether the batch had any. */

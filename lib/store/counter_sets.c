@@ -85,7 +85,7 @@ static bool read_blob(sqlite3_stmt *row, void *context)
     size_t columns = columns_count(packed) > COUNTER_SET_FUNCTIONS ? COUNTER_SET_COLUMNS : COUNTER_SET_FUNCTIONS;
     struct counter_set counter_set = {0};
 
-    if (column_u64(row, 0) * COUNTER_SETS_PER_PAGE != visit->visited || count > COUNTER_SETS_PER_PAGE ||
+    if (column_u64(row, 0) * COUNTER_SETS_PER_BLOB != visit->visited || count > COUNTER_SETS_PER_BLOB ||
         !columns_unpack(&visit->blob, packed, columns))
         return false;
     for (uint64_t index = 0; index < count; index++) {

@@ -22,12 +22,13 @@ store_writer_sources = \
 	lib/store/cap/coarsening.c lib/store/cap/pruning.c lib/store/cap/pruning.h \
 	lib/store/cap/size_cap.c lib/store/cap/size_cap.h \
 	lib/store/cap/survivors.c lib/store/cap/survivors.h \
-	lib/store/inspections.c lib/store/inspections.h \
 	lib/store/tables/collected_garbage.c lib/store/tables/collected_garbage.h \
 	lib/store/tables/heap_errors.c lib/store/tables/heap_errors.h \
+	lib/store/tables/memory_history.c lib/store/tables/memory_history.h \
 	lib/store/tables/oom_history.c lib/store/tables/oom_history.h \
 	lib/store/tables/resident.c lib/store/tables/resident.h \
 	lib/store/tables/source_lines.c lib/store/tables/source_lines.h \
+	lib/store/tables/stored_scan.c lib/store/tables/stored_scan.h \
 	lib/store/tables/usage_levels.c lib/store/tables/usage_levels.h \
 	lib/store/warnings.c lib/store/warnings.h \
 	lib/store/write/append_state.c lib/store/write/append_state.h \

@@ -6,9 +6,9 @@
 #include "store/heap.h"
 
 enum {
-    STORE_UNKNOWN = -1,  /* stands for an unknown time, exit code, signal, rank or size; NULL in SQL */
-    SHORT_LIVED_MS = 10, /* a block is short-lived if freed_ms - allocated_ms is less than this */
-    COUNTER_SETS_PER_PAGE = 2048,
+    STORE_UNKNOWN = -1,           /* stands for an unknown time, exit code, signal, rank or size; NULL in SQL */
+    SHORT_LIVED_MS = 10,          /* a block is short-lived if freed_ms - allocated_ms is less than this */
+    COUNTER_SETS_PER_BLOB = 2048, /* in each row of the table `tally_pages` */
     SIZE_CLASSES = 65,
 };
 

@@ -2,7 +2,7 @@
  * before they are compressed, since a checksum would catch nearly every change after it. */
 #include "store/cap/pruning.h"
 #include "store/format/sqlite.h"
-#include "store/inspections.h"
+#include "store/tables/stored_scan.h"
 #include "store/tables/usage_levels.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/store/sample.h"
@@ -47,7 +47,7 @@ static void fill(struct sample *sample)
     batch_put_number_fact(&sample->batch, "duration_ms", sample->ms);
     batch_put_scan(&sample->batch, &(struct scan_row){.process_id = 1, .ms = sample->ms, .at_exit = true});
     batch_put_root(&sample->batch, 1, 1, &(struct root_row){.kind = ROOT_GLOBAL, .binary_id = binary, .address_id = 1});
-    batch_put_scan_page(&sample->batch, 1, 0, scanned, ROUNDS);
+    batch_put_scan_blob(&sample->batch, 1, 0, scanned, ROUNDS);
 }
 
 static void drop_first_chunk(sqlite3 *database)

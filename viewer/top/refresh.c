@@ -4,7 +4,7 @@
 
 #include "analysis/reports/selection.h"
 #include "base/clock.h"
-#include "store/inspections.h"
+#include "store/tables/memory_history.h"
 
 /* One process's share of a chart, while it is being built. Each level holds until the next one is added. */
 struct curve {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/findings/finding.h"
-#include "store/inspections.h"
+#include "store/tables/memory_history.h"
 
 /* Sets `what` from the finding's heap and stack, or from the types of its line's Python objects. It also adds the
  * advice that there is for such blocks. */

@@ -41,7 +41,7 @@ static void group_counter_sets(struct line_table *table, struct analysis *analys
 }
 
 /* Blames each lost block on the line of the lost block at the head of its chain. A block comes after its holder. */
-static void count_lost(struct line_table *table, const struct scan *scan, const bool *is_suppressed,
+static void count_lost(struct line_table *table, const struct stored_scan *scan, const bool *is_suppressed,
                        const struct filter *filter)
 {
     const struct process_history *history = table->trends.history;
@@ -74,9 +74,9 @@ static bool add_scan(struct line_table *table, struct analysis *analysis, struct
                      struct error *error)
 {
     const struct process_history *history = table->trends.history;
-    CLEANUP(scan_deinit) struct scan scan = {0};
+    CLEANUP(stored_scan_deinit) struct stored_scan scan = {0};
 
-    if (!scan_load(&scan, analysis->recording, history->process, error))
+    if (!stored_scan_load(&scan, analysis->recording, history->process, error))
         return false;
     AUTO_FREE bool *is_suppressed =
         leaks_find_suppressed(&scan, &history->recorded_keys, analysis, suppressions, error);

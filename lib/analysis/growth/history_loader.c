@@ -2,8 +2,8 @@
 
 #include "analysis/growth/steady_state.h"
 #include "analysis/growth/window_periods.h"
-#include "store/inspections.h"
 #include "store/tables/dropped_events.h"
+#include "store/tables/memory_history.h"
 
 struct loading {
     struct process_history *history;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "analysis/growth/work_clock.h"
-#include "store/inspections.h"
+#include "store/tables/memory_history.h"
 
 /* When the first imports were over. */
 int64_t steady_state_find_start(const struct work_clock *clock);

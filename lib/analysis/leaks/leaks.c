@@ -24,7 +24,7 @@ struct judging {
 
 static void kept_scan_deinit(struct kept_scan *kept)
 {
-    scan_deinit(&kept->scan);
+    stored_scan_deinit(&kept->scan);
     VECTOR_FREE(&kept->keys);
     free(kept->rows);
 }
@@ -42,7 +42,7 @@ static void judging_deinit(struct judging *judging)
 
 /* Counts each counter set's lost blocks, up to 2. Returns NULL if a block makes no sense. The caller frees the
  * result. */
-static uint8_t *count_lost_blocks(const struct scan *scan, const struct counter_set_keys *keys,
+static uint8_t *count_lost_blocks(const struct stored_scan *scan, const struct counter_set_keys *keys,
                                   const struct analysis *analysis)
 {
     uint8_t *counts = memory_allocate(keys->count, sizeof *counts);
@@ -61,15 +61,16 @@ static uint8_t *count_lost_blocks(const struct scan *scan, const struct counter_
 
 /* A Python object cannot be released once the interpreter has shut down, so a library's thread that still holds one
  * drops it. This applies only to a stack's single lost block, since a real leak of objects loses several. */
-static bool is_left_by_shutdown(const struct scan *scan, const struct counter_set_key *key, struct analysis *analysis)
+static bool is_left_by_shutdown(const struct stored_scan *scan, const struct counter_set_key *key,
+                                struct analysis *analysis)
 {
     return scan->row.at_exit &&
            analysis_is_interpreter(analysis, attribution_find_owner(analysis->attribution, key->stack_id).binary_id) &&
            attribution_find_python(analysis->attribution, key->stack_id).position.node;
 }
 
-bool *leaks_find_suppressed(const struct scan *scan, const struct counter_set_keys *keys, struct analysis *analysis,
-                            struct suppressions *suppressions, struct error *error)
+bool *leaks_find_suppressed(const struct stored_scan *scan, const struct counter_set_keys *keys,
+                            struct analysis *analysis, struct suppressions *suppressions, struct error *error)
 {
     AUTO_FREE uint8_t *lost_counts = count_lost_blocks(scan, keys, analysis);
     AUTO_FREE bool *is_judged =
@@ -273,9 +274,9 @@ static bool add_process(struct leaks *leaks, const struct process *process, stru
         .growth.groups = &judging.sites,
         .threads_counted = memory_allocate(process->threads.count + 1, sizeof(bool)),
     };
-    const struct scan *scan = &judging.kept.scan;
+    const struct stored_scan *scan = &judging.kept.scan;
 
-    if (!scan_load(&judging.kept.scan, analysis->recording, process, error) ||
+    if (!stored_scan_load(&judging.kept.scan, analysis->recording, process, error) ||
         (scan->exists && !recording_load_counter_set_keys(analysis->recording, process, &judging.kept.keys, error)) ||
         !count_scanned_blocks(&judging, error) || !growth_add_process(&judging.growth, process, error) ||
         !groups_route_process(leaks->groups, process, route, &judging, error))

@@ -4,7 +4,7 @@
 
 #include "analysis/groups.h"
 #include "analysis/leaks/suppressions.h"
-#include "store/inspections.h"
+#include "store/tables/stored_scan.h"
 
 /* A row's label is its verdict, combined with these flags. */
 enum { LEAK_VERDICT_MASK = 7, LEAK_POOLED = 8, LEAK_SUPPRESSED = 16 };
@@ -12,7 +12,7 @@ enum { LEAK_VERDICT_MASK = 7, LEAK_POOLED = 8, LEAK_SUPPRESSED = 16 };
 /* A scan that is kept for reference_chain.h. */
 struct kept_scan {
     const struct process *process;
-    struct scan scan;
+    struct stored_scan scan;
     struct counter_set_keys keys;
     uint32_t *rows; /* by block: the id of its row plus one, or 0 */
 };
@@ -41,8 +41,8 @@ void leaks_deinit(struct leaks *leaks);
 
 /* Says for each block of a scan whether it is suppressed. What only a suppressed block points to is suppressed too.
  * Returns NULL if a block's counter set makes no sense. The caller frees the result. */
-bool *leaks_find_suppressed(const struct scan *scan, const struct counter_set_keys *keys, struct analysis *analysis,
-                            struct suppressions *suppressions, struct error *error);
+bool *leaks_find_suppressed(const struct stored_scan *scan, const struct counter_set_keys *keys,
+                            struct analysis *analysis, struct suppressions *suppressions, struct error *error);
 
 /* An image that an exec replaced cannot be scanned, and its memory is gone, so it is not reported as unscanned. */
 static inline bool leaks_needs_scan(const struct process *process)

@@ -11,7 +11,7 @@ static const char *name_root(const struct analysis *analysis, const struct root_
 }
 
 /* Returns an id for each root, by its number. The elements of one global array are separate roots, but share an id. */
-static uint32_t *identify_roots(const struct analysis *analysis, const struct scan *scan)
+static uint32_t *identify_roots(const struct analysis *analysis, const struct stored_scan *scan)
 {
     CLEANUP(interner_deinit) struct interner names = {0};
     uint32_t *ids = memory_allocate(scan->roots.count + 1, sizeof *ids);
@@ -46,7 +46,7 @@ static void add_to_chain(struct reference_chain *chain, struct analysis *analysi
 static void search_scan(struct reference_chain *chain, struct analysis *analysis, const struct kept_scan *kept,
                         uint32_t row)
 {
-    const struct scan *scan = &kept->scan;
+    const struct stored_scan *scan = &kept->scan;
     const struct scanned_block *blocks = scan->blocks.items;
     AUTO_FREE uint32_t *root_ids = identify_roots(analysis, scan);
     AUTO_FREE uint64_t *of_root = memory_allocate(scan->roots.count + 1, sizeof *of_root);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/analysis.h"
-#include "store/inspections.h"
+#include "store/tables/memory_history.h"
 
 /* Unlike a `struct span`, this includes both its ends. */
 struct peak_span {

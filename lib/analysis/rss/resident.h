@@ -1,7 +1,7 @@
 /* Looks up how much memory was really resident at some moment, in the samples and series that the daemon stored. */
 #pragma once
 
-#include "store/inspections.h"
+#include "store/tables/memory_history.h"
 
 /* Returns NULL if there is no such series. */
 const struct resident_series *resident_find(const struct memory_history *history, enum resident_kind kind,

@@ -3,7 +3,7 @@
 
 #include "analysis/analysis.h"
 #include "analysis/growth/trend.h"
-#include "store/inspections.h"
+#include "store/tables/memory_history.h"
 
 struct rss_breakdown {
     const struct process *process;

@@ -2,7 +2,7 @@
 
 #include "store/counter_sets.h"
 #include "store/format/event_chunk.h"
-#include "store/inspections.h"
+#include "store/tables/stored_scan.h"
 
 /* Returns the part of the blob from the column `index` on. */
 static struct cursor seek_column(const struct blob_editor *editor, size_t index)

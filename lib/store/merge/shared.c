@@ -135,7 +135,7 @@ static void add_stacks(struct adding *adding)
         *VECTOR_ADD(&adding->source->ids[ID_STACK]) = id;
     }
     for (uint32_t done = 0; done < count; done += NODES_PER_BLOB)
-        batch_put_stack_page(adding->batch, first_id + done, added + done, MIN(count - done, NODES_PER_BLOB));
+        batch_put_stack_blob(adding->batch, first_id + done, added + done, MIN(count - done, NODES_PER_BLOB));
 }
 
 bool shared_rows_add(struct shared_rows *shared, struct source *source, struct batch *batch, struct error *error)

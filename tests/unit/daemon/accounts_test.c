@@ -60,7 +60,7 @@ TEST(counter_sets_differ_by_stack_thread_heap_size_class_and_function)
 
 TEST(counter_sets_keep_their_figures_as_the_table_grows)
 {
-    enum { STACKS = 3 * COUNTER_SETS_PER_PAGE };
+    enum { STACKS = 3 * COUNTER_SETS_PER_BLOB };
     ACCOUNTS(accounts);
 
     for (uint32_t stack = 0; stack < STACKS; stack++)

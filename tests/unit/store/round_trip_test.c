@@ -71,12 +71,12 @@ static void check_counter_set(const struct counter_set *counter_set, void *conte
     assert_int_equal(counter_set->peak_bytes, expected->peak_bytes);
 }
 
-TEST(counter_sets_come_back_across_pages)
+TEST(counter_sets_come_back_across_blobs)
 {
     struct sample *sample = *state;
     struct error error;
 
-    for (uint32_t stack = COUNTER_SETS_PER_PAGE + 10; stack; stack--) {
+    for (uint32_t stack = COUNTER_SETS_PER_BLOB + 10; stack; stack--) {
         uint64_t block = sample_allocate(sample, HEAP_MALLOC, stack, (uint64_t)stack << 30);
 
         if (stack % 3)
@@ -85,7 +85,7 @@ TEST(counter_sets_come_back_across_pages)
     CLEANUP(cleanup_recording) struct recording *recording = sample_open(sample);
     const struct counter_set *next = sample->process->counter_sets.items;
     assert_true(recording_visit_counter_sets(recording, recording->processes.items, check_counter_set, &next, &error));
-    assert_int_equal(next - sample->process->counter_sets.items, COUNTER_SETS_PER_PAGE + 10);
+    assert_int_equal(next - sample->process->counter_sets.items, COUNTER_SETS_PER_BLOB + 10);
     assert_true(recording->complete);
 }
 
@@ -106,7 +106,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         SAMPLE_TEST(frames_come_back_innermost_first),
         SAMPLE_TEST(each_block_comes_back_with_its_fate),
-        SAMPLE_TEST(counter_sets_come_back_across_pages),
+        SAMPLE_TEST(counter_sets_come_back_across_blobs),
         SAMPLE_TEST(an_abandoned_recording_is_incomplete),
     };
 

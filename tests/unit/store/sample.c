@@ -80,7 +80,7 @@ static uint32_t add_node(struct sample *sample, uint32_t parent, uint32_t binary
     sample->levels = 0;
     batch_put_address(&sample->batch,
                       &(struct address_row){address, binary, (uint64_t)address * BYTES_PER_ADDRESS, false});
-    batch_put_stack_page(&sample->batch, ++sample->nodes, &(struct stack_node){parent, address}, 1);
+    batch_put_stack_blob(&sample->batch, ++sample->nodes, &(struct stack_node){parent, address}, 1);
     return sample->nodes;
 }
 
@@ -191,10 +191,10 @@ static void put_process(struct batch *batch, struct sample_process *process)
         batch_put_heap(batch, &process->heaps[heap]);
     VECTOR_EACH (counter_set, &process->counter_sets)
         counter_set->peak_epoch = process->heaps[counter_set->key.heap].peak_epoch;
-    for (size_t first = 0; first < process->counter_sets.count; first += COUNTER_SETS_PER_PAGE)
-        batch_put_counter_set_page(batch, process->row.id, first / COUNTER_SETS_PER_PAGE,
+    for (size_t first = 0; first < process->counter_sets.count; first += COUNTER_SETS_PER_BLOB)
+        batch_put_counter_set_blob(batch, process->row.id, first / COUNTER_SETS_PER_BLOB,
                                    process->counter_sets.items + first,
-                                   MIN(process->counter_sets.count - first, COUNTER_SETS_PER_PAGE), process->heaps);
+                                   MIN(process->counter_sets.count - first, COUNTER_SETS_PER_BLOB), process->heaps);
 }
 
 void sample_commit(struct sample *sample)

@@ -2,7 +2,7 @@
 
 #include "analysis/growth/history_loader.h"
 #include "analysis/reports/module_timeline.h"
-#include "store/inspections.h"
+#include "store/tables/memory_history.h"
 #include "viewer/server/parts/parts.h"
 
 static void put_span(struct json *json, const char *key, struct span span)
