@@ -1,11 +1,9 @@
-#include <sys/param.h>
-
+#include "doctor/doctor.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "client/commands/commands.h"
 #include "client/output/group_columns.h"
 #include "client/output/prose.h"
-#include "doctor/doctor.h"
 #include "process/files.h"
 
 static const char sqlite_magic[] = "SQLite format 3";

@@ -65,9 +65,7 @@ static bool read_options(struct export_job *job, const struct format *format, st
 
 static void job_deinit(struct export_job *job)
 {
-    VECTOR_EACH (note, &job->notes)
-        free(*note);
-    VECTOR_FREE(&job->notes);
+    VECTOR_FREE_EACH(&job->notes, free);
     report_deinit(&job->report);
 }
 

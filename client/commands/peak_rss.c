@@ -1,7 +1,5 @@
 #include "client/commands/peak_rss.h"
 
-#include <sys/param.h>
-
 #include "base/text.h"
 #include "base/units.h"
 #include "client/output/prose.h"

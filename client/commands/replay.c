@@ -1,5 +1,4 @@
 #include <inttypes.h>
-#include <sys/param.h>
 
 #include "base/constants.h"
 #include "base/sort.h"

@@ -1,5 +1,4 @@
 #include <inttypes.h>
-#include <sys/param.h>
 
 #include "analysis/rss/free_space.h"
 #include "base/text.h"

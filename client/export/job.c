@@ -1,7 +1,5 @@
 #include "client/export/job.h"
 
-#include <sys/param.h>
-
 #include "base/text.h"
 #include "base/units.h"
 #include "store/tables/dropped_events.h"

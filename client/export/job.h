@@ -25,7 +25,7 @@ export_writer pprof_write;
 export_writer speedscope_write;
 
 /* Adds a note, which is printed for the user and also written to any format that has a place for remarks. */
-void export_note(struct export_job *job, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void export_note(struct export_job *job, const char *format, ...) PRINTF_LIKE(2);
 
 /* Adds a note that the figures of the heap python are estimates, if that heap passes the filter and was sampled. */
 void export_note_estimates(struct export_job *job);

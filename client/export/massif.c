@@ -1,7 +1,6 @@
 /* Massif's format: one heap of one process over time. Some snapshots have a tree, whose roots are the owners and whose
  * branches are their callers. A '#' starts a comment anywhere. */
 #include <inttypes.h>
-#include <sys/param.h>
 
 #include "analysis/reports/heap_snapshots.h"
 #include "base/text.h"

@@ -1,7 +1,5 @@
 #include "client/export/profile.h"
 
-#include <sys/param.h>
-
 #include "analysis/reports/selection.h"
 #include "base/text.h"
 #include "base/units.h"

@@ -1,7 +1,5 @@
 #include "client/output/findings.h"
 
-#include <sys/param.h>
-
 #include "analysis/findings/wording.h"
 #include "client/output/prose.h"
 

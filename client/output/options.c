@@ -68,9 +68,8 @@ static bool apply_top(struct options *options, const char *value, struct error *
     return true;
 }
 
-static bool apply_all(struct options *options, const char *value, struct error *error)
+static bool apply_all(struct options *options, const char *value UNUSED, struct error *error)
 {
-    (void)value;
     options->all = true;
     return options->has_top || apply_top(options, "0", error);
 }
@@ -108,15 +107,13 @@ static bool set_format(struct options *options, enum output_format format, struc
     return true;
 }
 
-static bool apply_json(struct options *options, const char *value, struct error *error)
+static bool apply_json(struct options *options, const char *value UNUSED, struct error *error)
 {
-    (void)value;
     return set_format(options, FORMAT_JSON, error);
 }
 
-static bool apply_csv(struct options *options, const char *value, struct error *error)
+static bool apply_csv(struct options *options, const char *value UNUSED, struct error *error)
 {
-    (void)value;
     return set_format(options, FORMAT_CSV, error);
 }
 

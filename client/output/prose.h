@@ -10,8 +10,7 @@ void prose_write(const struct terminal *terminal, enum style style, const char *
 /* Prints the result of text_wrap, with `indent` spaces after each newline in it and no newline at its end. */
 void prose_write_wrapped(const struct terminal *terminal, enum style style, const char *wrapped, int indent);
 /* Prints a paragraph, made printable and wrapped to the terminal. */
-void prose_print(const struct report *report, enum style style, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
+void prose_print(const struct report *report, enum style style, const char *format, ...) PRINTF_LIKE(3);
 
 /* Prints the title with the file and the filters, and then the recording's warnings. */
 void prose_print_heading(struct report *report, const char *title);

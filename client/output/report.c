@@ -1,7 +1,6 @@
 #include "client/output/report.h"
 
 #include <glob.h>
-#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "base/text.h"
@@ -215,9 +214,7 @@ void report_deinit(struct report *report)
     analysis_destroy(report->analysis);
     wrappers_deinit(&report->wrappers);
     suppressions_deinit(&report->suppressions);
-    VECTOR_EACH (text, &report->failed_checks)
-        free(*text);
-    VECTOR_FREE(&report->failed_checks);
+    VECTOR_FREE_EACH(&report->failed_checks, free);
     VECTOR_FREE(&report->ranks.odd);
     close_recording(report);
 }

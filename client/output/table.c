@@ -1,7 +1,5 @@
 #include "client/output/table.h"
 
-#include <sys/param.h>
-
 #include "base/text.h"
 #include "client/output/prose.h"
 

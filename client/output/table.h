@@ -33,7 +33,7 @@ struct table {
 void table_add_columns(struct table *table, enum alignment alignment, ...) __attribute__((sentinel));
 void table_put(struct table *table, const char *text);
 /* Adds an indented line below the row that was just completed. */
-void table_put_note(struct table *table, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void table_put_note(struct table *table, const char *format, ...) PRINTF_LIKE(2);
 /* Prints the rows and forgets them. More may follow, under the same titles. */
 void table_print(struct table *table);
 void table_deinit(struct table *table);

@@ -1,7 +1,5 @@
 #include "daemon/accounts/accounts.h"
 
-#include <sys/param.h>
-
 /* The timeline has a point every 10 ms at first, and thins out to one a second as the process ages. */
 enum { FINEST_POINT_MS = 10, COARSEST_POINT_MS = 1000, POINTS_PER_AGE = 1000 };
 
@@ -94,9 +92,7 @@ void accounts_deinit(struct accounts *accounts)
     }
     free(accounts->heaps);
     free(accounts->states);
-    VECTOR_EACH (name, &accounts->doubted_names)
-        free(*name);
-    VECTOR_FREE(&accounts->doubted_names);
+    VECTOR_FREE_EACH(&accounts->doubted_names, free);
     mappings_deinit(&accounts->mappings);
     counter_table_deinit(&accounts->counters);
     failures_deinit(&accounts->failures);
@@ -167,15 +163,13 @@ static inline struct counter_set *change_counter_set(struct accounts *accounts, 
     }
     *counter_table_changes(&accounts->counters, number) = CHANGED_SINCE_SAVE | CHANGED_IN_PERIOD;
     accounts->states[heap].changed = true;
-    if (__builtin_expect(chunk_event_count(&accounts->chunk) >= accounts->chunk_events, 0))
+    if (UNLIKELY(chunk_event_count(&accounts->chunk) >= accounts->chunk_events))
         batch_put_event_chunk(&accounts->history, accounts->process_id, &accounts->chunk);
     return counter_set;
 }
 
-static inline __attribute__((always_inline)) void count_allocation(struct accounts *accounts, struct live_block *block,
-                                                                   const struct origin *origin, uint64_t address,
-                                                                   uint64_t size, uint32_t counter_set_number,
-                                                                   bool is_sample)
+ALWAYS_INLINE void count_allocation(struct accounts *accounts, struct live_block *block, const struct origin *origin,
+                                    uint64_t address, uint64_t size, uint32_t counter_set_number, bool is_sample)
 {
     uint8_t number = origin->heap;
     struct heap_row *heap = &accounts->heaps[number];
@@ -221,8 +215,8 @@ static inline __attribute__((always_inline)) void count_allocation(struct accoun
     block->allocated_ms = (uint32_t)accounts->ms;
 }
 
-static inline __attribute__((always_inline)) void
-count_release(struct accounts *accounts, uint8_t number, const struct live_block *block, uint64_t released, bool gone)
+ALWAYS_INLINE void count_release(struct accounts *accounts, uint8_t number, const struct live_block *block,
+                                 uint64_t released, bool gone)
 {
     struct counter_set *counter_set = change_counter_set(accounts, number, block->counter_set);
     struct heap_row *heap = &accounts->heaps[number];
@@ -233,9 +227,9 @@ count_release(struct accounts *accounts, uint8_t number, const struct live_block
         change_reserved(accounts, counter_set->key.pool, -released);
         accounts->states[number].pooled_bytes -= released;
     }
-    if (__builtin_expect(block->size >= MAYBE_ABSENT_SIZE, 0) && !heap->traits.holds_ranges)
+    if (UNLIKELY(block->size >= MAYBE_ABSENT_SIZE) && !heap->traits.holds_ranges)
         map_remove(&accounts->states[number].large_blocks, block->address);
-    if (__builtin_expect(accounts->states[number].notes != NULL, 0))
+    if (UNLIKELY(accounts->states[number].notes != NULL))
         block_notes_remove(accounts->states[number].notes, accounts->thread, block);
     counter_set->live_bytes -= released;
     counter_set->floor = MIN(counter_set->floor, counter_set->live_bytes);
@@ -261,8 +255,7 @@ void accounts_add_time(struct accounts *accounts, uint32_t counter_set, uint64_t
     *counter_table_changes(&accounts->counters, counter_set) |= CHANGED_SINCE_SAVE;
 }
 
-static __attribute__((noinline)) void register_block(struct heap_state *state, const struct live_block *block,
-                                                     uint32_t thread)
+static NOINLINE void register_block(struct heap_state *state, const struct live_block *block, uint32_t thread)
 {
     if (state->notes)
         block_notes_add(state->notes, thread, block->address);
@@ -272,14 +265,13 @@ static __attribute__((noinline)) void register_block(struct heap_state *state, c
     }
 }
 
-static inline __attribute__((always_inline)) void add_block(struct accounts *accounts, const struct origin *origin,
-                                                            uint64_t address, uint64_t size, uint32_t counter_set,
-                                                            bool is_sample)
+ALWAYS_INLINE void add_block(struct accounts *accounts, const struct origin *origin, uint64_t address, uint64_t size,
+                             uint32_t counter_set, bool is_sample)
 {
     struct heap_state *state = &accounts->states[origin->heap];
     struct live_block *slot = live_set_slot(&state->blocks, address);
 
-    if (__builtin_expect(slot->address != 0, 0)) {
+    if (UNLIKELY(slot->address != 0)) {
         if (!slot->releasing)
             state->unseen_frees++;
         slot->releasing = false;
@@ -287,10 +279,10 @@ static inline __attribute__((always_inline)) void add_block(struct accounts *acc
     } else {
         state->blocks.count++;
     }
-    if (__builtin_expect(size >= MAYBE_ABSENT_SIZE, 0))
+    if (UNLIKELY(size >= MAYBE_ABSENT_SIZE))
         map_put(&state->large_blocks, address, 1);
     count_allocation(accounts, slot, origin, address, size, counter_set, is_sample);
-    if (__builtin_expect(state->index || state->notes, 0))
+    if (UNLIKELY(state->index || state->notes))
         register_block(state, slot, origin->thread);
 }
 
@@ -298,7 +290,7 @@ void accounts_allocate(struct accounts *accounts, const struct origin *origin, u
                        uint32_t counter_set)
 {
     /* add_block is inlined twice, so that the usual copy has no code for weights. A pool's backing is never sampled. */
-    if (__builtin_expect(accounts->heaps[origin->heap].sample_bytes && !origin->backed_heap, 0))
+    if (UNLIKELY(accounts->heaps[origin->heap].sample_bytes && !origin->backed_heap))
         add_block(accounts, origin, address, size, counter_set, true);
     else
         add_block(accounts, origin, address, size, counter_set, false);
@@ -397,12 +389,12 @@ void accounts_free(struct accounts *accounts, const struct origin *origin, struc
     const struct counter_set_key *key = &accounts_counter_set(accounts, block->counter_set)->key;
     uint8_t pool = key->pool;
     uint64_t size = block->size;
-    if (__builtin_expect(origin->detail & WIRE_BY_COLLECTOR, 0))
+    if (UNLIKELY(origin->detail & WIRE_BY_COLLECTOR))
         collections_note_free(&accounts->collections, key, accounts_weight(accounts, block), size);
     free_block(accounts, heap, block);
     /* A pool's backing was freed from outside the pool's hooks: its free was inlined, or a whole arena was destroyed.
      */
-    if (__builtin_expect(pool && origin->backed_heap != pool + 1, 0))
+    if (UNLIKELY(pool && origin->backed_heap != pool + 1))
         accounts_free_range(accounts, pool, address, size);
 }
 

@@ -119,7 +119,7 @@ static inline struct counter_set *accounts_counter_set(const struct accounts *ac
 /* How many blocks a block stands for, which is 1 unless it is a sample. */
 static inline uint64_t accounts_weight(const struct accounts *accounts, const struct live_block *block)
 {
-    if (__builtin_expect(!block->is_sample, 1))
+    if (LIKELY(!block->is_sample))
         return 1;
     const struct heap_row *heap = &accounts->heaps[accounts_counter_set(accounts, block->counter_set)->key.heap];
     return weight_of_sample(block->size, block->number, heap->sample_bytes);

@@ -1,7 +1,5 @@
 #include "daemon/accounts/block_index.h"
 
-#include <sys/param.h>
-
 /* The blocks that start in one aligned cell of this size form a list. */
 enum { CELL_SHIFT = 14 };
 

@@ -1,7 +1,5 @@
 #include "daemon/accounts/block_notes.h"
 
-#include <sys/param.h>
-
 struct thread_notes {
     uint32_t arena;
     /* A realloc is a free and then an allocation, but a block that does not move stays in its arena. */

@@ -1,7 +1,5 @@
 #include "daemon/accounts/collections.h"
 
-#include <sys/param.h>
-
 /* The bytes that a stack needs for a row double as rows are added, which bounds the table whatever the program does. */
 enum { FIRST_LEAST_BYTES = 1024, ROWS_PER_DOUBLING = 512, MOST_DOUBLINGS = 52 };
 

@@ -1,15 +1,12 @@
 #include "daemon/accounts/counter_table.h"
 
-#include <sys/param.h>
-
 enum {
     FIRST_COUNTER_SETS = 16,
     GROUPS_PER_PAGE = COUNTER_SETS_PER_BLOB / COUNTER_SETS_PER_GROUP,
     OWNER_IS_NOT_A_THREAD = 1 << 7, /* a bit of a packed key that no size class has */
 };
 
-static __attribute__((noinline)) uint32_t add(struct counter_table *table, uint64_t packed_key,
-                                              struct counter_set_key key)
+static NOINLINE uint32_t add(struct counter_table *table, uint64_t packed_key, struct counter_set_key key)
 {
     uint32_t number = table->count++;
 
@@ -71,9 +68,7 @@ void counter_table_save(struct counter_table *table, const struct heap_row *heap
 
 void counter_table_deinit(struct counter_table *table)
 {
-    VECTOR_EACH (page, &table->pages)
-        free(*page);
-    VECTOR_FREE(&table->pages);
+    VECTOR_FREE_EACH(&table->pages, free);
     VECTOR_FREE(&table->changes);
     map_deinit(&table->numbers);
     map_deinit(&table->owner_keys);

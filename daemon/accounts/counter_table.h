@@ -38,8 +38,7 @@ static inline uint8_t *counter_table_changes(const struct counter_table *table, 
 }
 
 /* map_prefetch explains the attribute. */
-static inline __attribute__((always_inline)) void counter_table_prefetch(const struct counter_table *table,
-                                                                         uint32_t number)
+ALWAYS_INLINE void counter_table_prefetch(const struct counter_table *table, uint32_t number)
 {
     const struct counter_set *counter_set = counter_table_get(table, number);
 

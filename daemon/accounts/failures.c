@@ -1,7 +1,5 @@
 #include "daemon/accounts/failures.h"
 
-#include <sys/param.h>
-
 enum {
     MOST_COUNTERS = 256, /* past this, the last counter is reused, so that the latest failure is always known */
     OPEN_REQUESTS = 4,

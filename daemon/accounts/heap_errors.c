@@ -108,8 +108,7 @@ static uint32_t stack_of_counter_set(const struct heap_errors *errors, uint32_t 
     return accounts_counter_set(errors->accounts, counter_set)->key.stack_id;
 }
 
-static __attribute__((format(printf, 3, 4))) void add_error(struct heap_errors *errors, struct error_row row,
-                                                            const char *format, ...)
+static PRINTF_LIKE(3) void add_error(struct heap_errors *errors, struct error_row row, const char *format, ...)
 {
     uint32_t key[] = {row.kind, row.stack_id, row.allocated_stack_id, row.freed_stack_id};
     va_list arguments;

@@ -55,13 +55,13 @@ static inline void heap_errors_note_free(struct heap_errors *errors, const struc
 {
     struct recent_frees *frees = &errors->frees;
 
-    if (__builtin_expect(!block->address || block->form != origin->detail >> WIRE_FORM_SHIFT, 0))
+    if (UNLIKELY(!block->address || block->form != origin->detail >> WIRE_FORM_SHIFT))
         heap_errors_judge_free(errors, origin, address, free_site, block);
     if (!block->address || origin->heap != HEAP_MALLOC)
         return;
     frees->blocks[frees->count++ & frees->mask] = (struct freed_block){
         .address = address, .size = block->size, .free_site = free_site, .counter_set = block->counter_set};
-    if (__builtin_expect(frees->count == frees->next_growth, 0))
+    if (UNLIKELY(frees->count == frees->next_growth))
         heap_errors_grow(errors);
 }
 

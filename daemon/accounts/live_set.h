@@ -45,7 +45,7 @@ static inline size_t live_set_next(const struct live_set *set, size_t index)
 /* Returns the block at `address`, or the empty slot where it belongs. Blocks move when the set changes. */
 static inline struct live_block *live_set_slot(struct live_set *set, uint64_t address)
 {
-    if (__builtin_expect(set->count >= set->limit, 0))
+    if (UNLIKELY(set->count >= set->limit))
         live_set_resize(set);
     size_t index = live_set_home(set, address);
 
@@ -68,6 +68,6 @@ static inline void live_set_remove(struct live_set *set, struct live_block *bloc
     }
     set->blocks[hole].address = 0;
     set->count--;
-    if (__builtin_expect(++set->removals == LIVE_SET_BUSY_REMOVALS, 0))
+    if (UNLIKELY(++set->removals == LIVE_SET_BUSY_REMOVALS))
         set->limit = 0; /* so that the next look-up resizes it */
 }

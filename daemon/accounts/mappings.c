@@ -1,7 +1,6 @@
 #include "daemon/accounts/mappings.h"
 
 #include <search.h>
-#include <sys/param.h>
 
 #include "base/memory.h"
 

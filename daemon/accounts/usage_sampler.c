@@ -1,7 +1,5 @@
 #include "daemon/accounts/usage_sampler.h"
 
-#include <sys/param.h>
-
 enum { SHORTEST_PERIOD_MS = 8 };
 
 static void read_counter_set(struct period *period, struct counter_set *counter_set, uint32_t number, bool ends_period)

@@ -3,7 +3,6 @@
 
 #include <poll.h>
 #include <signal.h>
-#include <sys/param.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 

@@ -2,7 +2,6 @@
 
 #include <poll.h>
 #include <signal.h>
-#include <sys/param.h>
 #include <sys/signalfd.h>
 
 #include "base/say.h"

@@ -105,13 +105,12 @@ static inline bool names_heap_of_blocks(const struct accounts *accounts, union w
 }
 
 /* A free or a release has either a whole stack, or only its caller's address. */
-static inline __attribute__((always_inline)) bool read_free_site(struct decoder *decoder, struct ring *ring,
-                                                                 struct record record, struct origin *origin,
-                                                                 uint64_t *free_site)
+ALWAYS_INLINE bool read_free_site(struct decoder *decoder, struct ring *ring, struct record record,
+                                  struct origin *origin, uint64_t *free_site)
 {
     union wire_header header = record.header;
 
-    if (__builtin_expect(header.detail & WIRE_WITH_STACK, 0)) {
+    if (UNLIKELY(header.detail & WIRE_WITH_STACK)) {
         if (!read_origin(decoder, ring, record, 1, origin))
             return false;
         *free_site = FREE_SITE_IS_STACK | origin->stack_id;
@@ -147,10 +146,10 @@ static inline bool decode_allocation(struct decoder *decoder, struct ring *ring,
     if (!body[ADDRESS])
         return true;
     infer_python_caller(decoder, origin);
-    if (__builtin_expect(accounts->failures.open.count != 0, 0))
+    if (UNLIKELY(accounts->failures.open.count != 0))
         failures_note_success(&accounts->failures,
                               &(struct memory_request){origin, &ring->path, body[SIZE], accounts->ms});
-    if (__builtin_expect(body[SIZE] == WIRE_SIZE_OF_BACKING, 0)) {
+    if (UNLIKELY(body[SIZE] == WIRE_SIZE_OF_BACKING)) {
         empty_queue(decoder);
         ring->latest_counter_set = accounts_allocate_backing(accounts, origin, body[ADDRESS]) + 1;
     } else {
@@ -264,7 +263,7 @@ static bool decode_heap_event(struct decoder *decoder, const struct ring *ring, 
 }
 
 /* Every record but an allocation or a free. It is not inlined, to keep the loop for those two small. */
-static __attribute__((noinline)) bool decode_other(struct decoder *decoder, struct ring *ring, const uint64_t *start)
+static NOINLINE bool decode_other(struct decoder *decoder, struct ring *ring, const uint64_t *start)
 {
     union wire_header header = {.word = *start};
     struct record record = {header, start + WIRE_PREFIX_WORDS, header.words - WIRE_PREFIX_WORDS};
@@ -320,7 +319,7 @@ static __attribute__((noinline)) bool decode_other(struct decoder *decoder, stru
     }
 }
 
-static __attribute__((noinline)) void advance_time(struct decoder *decoder, uint64_t stamp)
+static NOINLINE void advance_time(struct decoder *decoder, uint64_t stamp)
 {
     empty_queue(decoder);
     accounts_advance(decoder->accounts, timebase_ms(&decoder->timebase, stamp));
@@ -341,7 +340,7 @@ static bool decode_ring(void *context, struct ring *ring, uint64_t last_stamp)
 
         if (header.words < WIRE_PREFIX_WORDS || header.words > end - next)
             return false;
-        if (__builtin_expect(next[RECORD_STAMP] >= decoder->end_of_ms, 0))
+        if (UNLIKELY(next[RECORD_STAMP] >= decoder->end_of_ms))
             advance_time(decoder, next[RECORD_STAMP]);
         if (header.type == WIRE_FREE)
             is_sound = decode_free(decoder, ring, record);

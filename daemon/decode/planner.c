@@ -32,9 +32,7 @@ static void destroy_rule_set(struct rule_set *rule_set)
 
 void planner_destroy(struct planner *planner)
 {
-    VECTOR_EACH (rule_set, &planner->rule_sets)
-        destroy_rule_set(*rule_set);
-    VECTOR_FREE(&planner->rule_sets);
+    VECTOR_FREE_EACH(&planner->rule_sets, destroy_rule_set);
     interner_deinit(&planner->hooks);
     free(planner);
 }

@@ -158,9 +158,8 @@ static void trim(struct source *source)
     stream->read_size = FIRST_READ_SIZE;
 }
 
-static bool has_unread(const struct source *source)
+static bool has_unread(const struct source *source UNUSED)
 {
-    (void)source;
     return false;
 }
 
@@ -187,9 +186,7 @@ static void destroy(struct source *source)
 {
     struct stream_source *stream = (struct stream_source *)source;
 
-    VECTOR_EACH (socket, &stream->later_sockets)
-        close(*socket);
-    VECTOR_FREE(&stream->later_sockets);
+    VECTOR_FREE_EACH(&stream->later_sockets, close);
     cleanup_close(&stream->socket);
     close(stream->wake_up);
     buffer_deinit(&stream->received);

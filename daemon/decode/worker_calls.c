@@ -1,6 +1,5 @@
 #include "daemon/decode/worker_calls.h"
 
-#include <sys/param.h>
 #include <sys/syscall.h>
 
 #include "process/proc.h"

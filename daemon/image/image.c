@@ -1,7 +1,6 @@
 #include "daemon/image/image.h"
 
 #include <inttypes.h>
-#include <sys/param.h>
 
 #include "base/say.h"
 #include "daemon/image/idleness.h"

@@ -1,7 +1,6 @@
 #include "daemon/image/quota.h"
 
 #include <inttypes.h>
-#include <sys/param.h>
 #include <sys/resource.h>
 
 #include "base/units.h"

@@ -1,7 +1,5 @@
 #include "daemon/inspect/fragmentation.h"
 
-#include <sys/param.h>
-
 #include "base/sort.h"
 #include "store/tables/memory_history.h"
 

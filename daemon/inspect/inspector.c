@@ -1,7 +1,6 @@
 #include "daemon/inspect/inspector.h"
 
 #include <signal.h>
-#include <sys/param.h>
 
 #include "base/constants.h"
 #include "base/units.h"

@@ -1,7 +1,6 @@
 #include "daemon/inspect/object_types.h"
 
 #include <ctype.h>
-#include <sys/param.h>
 
 #include "base/interner.h"
 #include "python/object.h"

@@ -1,7 +1,6 @@
 #include "daemon/inspect/oom_watch.h"
 
 #include <pthread.h>
-#include <sys/param.h>
 #include <sys/queue.h>
 
 #include "process/proc.h"

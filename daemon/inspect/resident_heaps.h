@@ -1,8 +1,6 @@
 /* How much of each heap is resident: its live blocks, by stack where that matters, and the free memory beside them. */
 #pragma once
 
-#include <sys/param.h>
-
 #include "daemon/inspect/resident_log.h"
 #include "scan/address_space.h"
 

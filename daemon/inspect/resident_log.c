@@ -1,7 +1,5 @@
 #include "daemon/inspect/resident_log.h"
 
-#include <sys/param.h>
-
 #include "base/sort.h"
 
 enum {

@@ -1,7 +1,5 @@
 #include "daemon/inspect/rss_sampler.h"
 
-#include <sys/param.h>
-
 #include "base/constants.h"
 #include "base/sort.h"
 #include "daemon/inspect/fragmentation.h"

@@ -61,13 +61,12 @@ static uint64_t find_usable_size(void *context, const struct scan_block *scanned
     return accounts_usable_size(((struct scan_input *)context)->accounts, &block);
 }
 
-static void add_range(void *context, const struct live_block *block, uint64_t start, uint64_t end, bool is_first)
+static void add_range(void *context, const struct live_block *block, uint64_t start, uint64_t end, bool is_first UNUSED)
 {
     struct scan_input *input = context;
     struct heap_range range = {.start = start, .end = end, .pool = HEAP_NONE};
     uint32_t heap = block->counter_set - BACKING_COUNTER_SET;
 
-    (void)is_first;
     if (block->counter_set < BACKING_COUNTER_SET) {
         struct counter_set_key key = accounts_counter_set(input->accounts, block->counter_set)->key;
 

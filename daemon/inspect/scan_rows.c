@@ -80,10 +80,9 @@ static void save_block(struct scan_saver *saver, struct live_block block, struct
 }
 
 /* The program's mappings are roots themselves, and so are reachable. */
-static void save_mapping(void *context, const struct live_block *block, uint64_t start, uint64_t end, bool is_first)
+static void save_mapping(void *context, const struct live_block *block, uint64_t start UNUSED, uint64_t end UNUSED,
+                         bool is_first)
 {
-    (void)start;
-    (void)end;
     if (is_first && block->counter_set < BACKING_COUNTER_SET)
         save_block(context, *block, (struct block_verdict){.verdict = VERDICT_REACHABLE});
 }

@@ -95,17 +95,14 @@ static http_result reply(struct MHD_Connection *connection, unsigned status, con
 
 // NOLINTBEGIN(readability-non-const-parameter): the signature is libmicrohttpd's
 static http_result on_request(void *context, struct MHD_Connection *connection, const char *url, const char *method,
-                              const char *version, const char *upload, size_t *upload_size, void **state)
+                              const char *version UNUSED, const char *upload UNUSED, size_t *upload_size UNUSED,
+                              void **state UNUSED)
 // NOLINTEND(readability-non-const-parameter)
 {
     struct endpoint *endpoint = context;
     int64_t start_ms = timebase_now_ms();
     struct error error;
 
-    (void)version;
-    (void)upload;
-    (void)upload_size;
-    (void)state;
     if (strcmp(method, MHD_HTTP_METHOD_GET) != 0 && strcmp(method, MHD_HTTP_METHOD_HEAD) != 0)
         return reply(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "metrics can only be read\n");
     if (strcmp(url, "/metrics") != 0)

@@ -1,7 +1,6 @@
 #include "daemon/metrics/exposition.h"
 
 #include <inttypes.h>
-#include <sys/param.h>
 
 #include "analysis/groups.h"
 #include "base/terminal.h"

@@ -17,12 +17,10 @@ struct pending_connection {
     int64_t since_ms;
 };
 
-static void on_readable(uv_poll_t *poll, int status, int events)
+static void on_readable(uv_poll_t *poll, int status UNUSED, int events UNUSED)
 {
     struct acceptor *acceptor = poll->data;
 
-    (void)status;
-    (void)events;
     acceptor->events->readable(acceptor->context);
 }
 

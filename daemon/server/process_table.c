@@ -13,12 +13,10 @@ struct table_entry {
     struct source *source; /* it belongs to the image */
 };
 
-static void on_pidfd(uv_poll_t *poll, int status, int events)
+static void on_pidfd(uv_poll_t *poll, int status UNUSED, int events UNUSED)
 {
     struct table_entry *entry = poll->data;
 
-    (void)status;
-    (void)events;
     entry->pidfd_fired = true;
     uv_poll_stop(poll);
     uv_async_send(entry->table->wake_up);

@@ -1,7 +1,6 @@
 #include "daemon/server/server.h"
 
 #include <signal.h>
-#include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/time.h>
 
@@ -56,9 +55,8 @@ struct server {
     struct error *error;
 };
 
-static void close_handle(uv_handle_t *handle, void *unused)
+static void close_handle(uv_handle_t *handle, void *unused UNUSED)
 {
-    (void)unused;
     if (!uv_is_closing(handle))
         uv_close(handle, NULL);
 }
@@ -186,19 +184,16 @@ static void on_tick(uv_timer_t *handle)
     review(server);
 }
 
-static void on_signal(uv_signal_t *handle, int number)
+static void on_signal(uv_signal_t *handle, int number UNUSED)
 {
-    (void)number;
     stop(handle->loop->data);
 }
 
-static void on_control(uv_poll_t *handle, int status, int events)
+static void on_control(uv_poll_t *handle, int status UNUSED, int events UNUSED)
 {
     struct server *server = handle->loop->data;
     struct control_message message = {0};
 
-    (void)status;
-    (void)events;
     uv_poll_stop(handle);
     /* The channel closes if the user kills the memtrackd that they started, and that ends the recording. */
     if (!control_receive(server->setup->control, &message) || message.kind == CONTROL_CANCEL) {

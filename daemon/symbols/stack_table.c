@@ -1,7 +1,6 @@
 #include "daemon/symbols/stack_table.h"
 
 #include <pthread.h>
-#include <sys/param.h>
 
 #include "analysis/stacks/wrappers.h"
 #include "base/interner.h"

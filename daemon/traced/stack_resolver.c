@@ -1,7 +1,5 @@
 #include "daemon/traced/stack_resolver.h"
 
-#include <sys/param.h>
-
 enum { HASH_BITS = 32, FIRST_STEP_BITS = 9, MORE_STEP_BITS = 3, MOST_STEP_BITS = 15 };
 
 bool stack_path_grow(struct stack_path *path, uint32_t depth)

@@ -13,7 +13,7 @@ struct warnings {
 };
 
 /* `lost` says that records are missing, which makes the recording incomplete. */
-void warnings_add(struct warnings *warnings, bool lost, const char *format, ...) __attribute__((format(printf, 3, 4)));
+void warnings_add(struct warnings *warnings, bool lost, const char *format, ...) PRINTF_LIKE(3);
 
 static inline void warnings_deinit(struct warnings *warnings)
 {

@@ -63,9 +63,7 @@ static void destroy_process(struct followed_process *process)
 
 void source_keeper_destroy(struct source_keeper *keeper)
 {
-    VECTOR_EACH (process, &keeper->processes)
-        destroy_process(*process);
-    VECTOR_FREE(&keeper->processes);
+    VECTOR_FREE_EACH(&keeper->processes, destroy_process);
     wrappers_deinit(&keeper->wrappers);
     free(keeper);
 }
@@ -189,9 +187,7 @@ static void drop_ended_processes(struct source_keeper *keeper)
     }
     keeper->processes.count = kept;
     pthread_mutex_unlock(&keeper->lock);
-    VECTOR_EACH (process, &ended)
-        destroy_process(*process);
-    VECTOR_FREE(&ended);
+    VECTOR_FREE_EACH(&ended, destroy_process);
 }
 
 /* The process's last save may have come after the writer took its batches. */

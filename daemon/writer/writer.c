@@ -1,7 +1,6 @@
 #include "daemon/writer/writer.h"
 
 #include <stdatomic.h>
-#include <sys/param.h>
 #include <uv.h>
 
 #include "analysis/reports/site_table.h"

@@ -33,8 +33,7 @@ uint64_t writer_save_round(const struct writer *writer);
 /* Whether a reader holds the file up, so that saves would only pile up in memory. */
 bool writer_is_held_up(const struct writer *writer);
 
-void writer_warn(struct writer *writer, uint32_t process_id, bool lost, const char *format, ...)
-    __attribute__((format(printf, 4, 5)));
+void writer_warn(struct writer *writer, uint32_t process_id, bool lost, const char *format, ...) PRINTF_LIKE(4);
 
 /* Asks for a commit now, and returns the ticket that writer_has_committed takes. */
 uint64_t writer_request_commit(struct writer *writer);

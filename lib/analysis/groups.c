@@ -60,7 +60,7 @@ static uint32_t find_row(const struct group_builder *builder, const struct count
     struct groups *groups = builder->groups;
     const struct destination *destination = &builder->destinations[key->heap];
     uint32_t identity = identity_in_scope(groups->analysis, groups->query.by, key, owner);
-    uint64_t row_key = key_of_pair(destination->scope, identity ^ (uint32_t)label << (32 - GROUP_LABEL_BITS));
+    uint64_t row_key = map_key_of_pair(destination->scope, identity ^ (uint32_t)label << (32 - GROUP_LABEL_BITS));
     uint32_t number = map_get(&groups->row_by_key, row_key);
 
     if (number)
@@ -92,12 +92,12 @@ static uint64_t *find_stack_weight(struct groups *groups, uint32_t row, uint32_t
     uint32_t number = first;
 
     if (first && groups->weights.items[first - 1].row != row)
-        number = map_get(&groups->other_weights, key_of_pair(row, stack_id));
+        number = map_get(&groups->other_weights, map_key_of_pair(row, stack_id));
     if (!number) {
         *VECTOR_ADD(&groups->weights) = (struct stack_weight){.row = row, .stack_id = stack_id};
         number = (uint32_t)groups->weights.count;
         if (first)
-            map_put(&groups->other_weights, key_of_pair(row, stack_id), number);
+            map_put(&groups->other_weights, map_key_of_pair(row, stack_id), number);
         else
             groups->first_weights[stack_id] = number;
     }

@@ -1,7 +1,5 @@
 #include "analysis/heap_changes.h"
 
-#include <sys/param.h>
-
 #include "base/search.h"
 #include "store/events/block_table.h"
 #include "store/events/event_reader.h"

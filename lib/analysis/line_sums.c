@@ -5,7 +5,7 @@ void line_sums_add(struct line_sums *sums, struct analysis *analysis, uint32_t s
     if (!bytes || !stack_id || stack_id >= analysis->stacks.nodes.count)
         return;
     uint32_t site_id = attribution_find_user_line(analysis->attribution, stack_id).site_id;
-    struct line_sum *sum = SUM_FOR_KEY(&sums->sums, &sums->numbers, site_id);
+    struct line_sum *sum = VECTOR_FOR_KEY(&sums->sums, &sums->numbers, site_id);
     sum->bytes += bytes;
     if (bytes > sum->stack_bytes) {
         sum->stack_id = stack_id;

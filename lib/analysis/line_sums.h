@@ -12,7 +12,7 @@ struct line_sum {
 /* All zeros is empty. */
 struct line_sums {
     VECTOR(struct line_sum) sums;
-    struct map numbers; /* by site id; see SUM_FOR_KEY */
+    struct map numbers; /* by site id; see VECTOR_FOR_KEY */
 };
 
 /* Ignores a stack that is empty or is not in the table. */

@@ -32,7 +32,7 @@ static inline void buffer_put(struct buffer *buffer, const void *bytes, size_t s
 
 static inline void buffer_put_number(struct buffer *buffer, uint64_t number)
 {
-    if (__builtin_expect(buffer->count + NUMBER_MAX_BYTES > buffer->capacity, 0))
+    if (UNLIKELY(buffer->count + NUMBER_MAX_BYTES > buffer->capacity))
         VECTOR_RESERVE(buffer, buffer->count + NUMBER_MAX_BYTES);
     uint8_t *start = buffer->items;
     uint8_t *next = start + buffer->count;

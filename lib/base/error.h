@@ -3,7 +3,7 @@
  * A function that can fail takes a `struct error *` last, and returns false (or NULL) after filling it. */
 #pragma once
 
-#include <stdbool.h>
+#include "base/compiler.h"
 
 enum { ERROR_MESSAGE_SIZE = 5120 };
 
@@ -12,5 +12,5 @@ struct error {
 };
 
 /* Both return false, so that `return error_set(...)` ends a failing function. */
-bool error_set(struct error *error, const char *format, ...) __attribute__((format(printf, 2, 3)));
-bool error_prefix(struct error *error, const char *format, ...) __attribute__((format(printf, 2, 3)));
+bool error_set(struct error *error, const char *format, ...) PRINTF_LIKE(2);
+bool error_prefix(struct error *error, const char *format, ...) PRINTF_LIKE(2);

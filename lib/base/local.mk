@@ -1,6 +1,7 @@
 base_sources = \
 	lib/base/bytes.h \
 	lib/base/clock.h \
+	lib/base/compiler.h \
 	lib/base/constants.h \
 	lib/base/error.c lib/base/error.h \
 	lib/base/http.h \

@@ -1,8 +1,7 @@
 /* A hash map from 64-bit keys to non-zero 32-bit values, usually an index plus one. All zeros is empty. */
 #pragma once
 
-#include <stddef.h>
-#include <stdint.h>
+#include "base/compiler.h"
 
 struct map_entry {
     uint64_t key;
@@ -38,7 +37,7 @@ static inline uint32_t map_get(const struct map *map, uint64_t key)
 }
 
 /* GCC takes a function that only prefetches for one with no effect, and drops the call, unless it was inlined. */
-static inline __attribute__((always_inline)) void map_prefetch(const struct map *map, uint64_t key)
+ALWAYS_INLINE void map_prefetch(const struct map *map, uint64_t key)
 {
     if (map->count)
         __builtin_prefetch(&map->entries[map_home(map, key)]);
@@ -47,3 +46,20 @@ static inline __attribute__((always_inline)) void map_prefetch(const struct map 
 void map_put(struct map *map, uint64_t key, uint32_t value);
 void map_remove(struct map *map, uint64_t key);
 void map_deinit(struct map *map);
+
+static inline uint64_t map_key_of_pair(uint32_t high, uint32_t low)
+{
+    return (uint64_t)high << 32 | low;
+}
+
+/* Numbers distinct keys from 1, in the order in which they are first given. */
+static inline uint32_t map_number(struct map *numbers, uint64_t key)
+{
+    uint32_t number = map_get(numbers, key);
+
+    if (!number) {
+        number = (uint32_t)numbers->count + 1;
+        map_put(numbers, key, number);
+    }
+    return number;
+}

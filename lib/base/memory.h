@@ -3,13 +3,11 @@
 #pragma once
 
 #include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define ARRAY_LENGTH(array) (sizeof(array) / sizeof((array)[0]))
+#include "base/compiler.h"
 
 /* If set, this is called when memory runs out, in place of printing that message. It must not return. */
 extern void (*memory_on_exhaustion)(void);
@@ -49,6 +47,5 @@ static inline void cleanup_close(const int *descriptor)
         close(*descriptor);
 }
 
-#define CLEANUP(function) __attribute__((cleanup(function)))
 #define AUTO_FREE CLEANUP(cleanup_free)
 #define AUTO_CLOSE CLEANUP(cleanup_close)

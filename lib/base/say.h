@@ -6,4 +6,4 @@
 /* Each line begins with this. It is the program that the user typed, which for `memtrack attach` is not memtrackd. */
 extern const char *speaker;
 
-void say(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void say(const char *format, ...) PRINTF_LIKE(1);

@@ -1,7 +1,15 @@
-/* Sorting a vector by one field of its items. */
+/* Sorting vectors. */
 #pragma once
 
 #include "base/vector.h"
+
+/* A comparator's result for one key. Join several keys with `?:`, which goes on to the next only after a tie. */
+#define ASCENDING(left, right) (((left) > (right)) - ((left) < (right)))
+#define DESCENDING(left, right) ASCENDING(right, left)
+
+/* An empty vector's items are NULL, which qsort does not allow. */
+#define VECTOR_SORT(vector, compare) \
+    ((vector)->count ? qsort((vector)->items, (vector)->count, VECTOR_ITEM_SIZE(vector), compare) : (void)0)
 
 enum sort_direction { SORT_ASCENDING = 1, SORT_DESCENDING = -1 };
 
@@ -16,10 +24,10 @@ static inline int sort_compare_fields(const void *left, const void *right, void 
     uint64_t one = *(const uint64_t *)((const char *)left + field->offset);
     uint64_t other = *(const uint64_t *)((const char *)right + field->offset);
 
-    return ((one > other) - (one < other)) * field->direction;
+    return ASCENDING(one, other) * field->direction;
 }
 
-/* `field` must be a uint64_t. */
+/* Sorts by one field of the items, which must be a uint64_t. */
 #define VECTOR_SORT_BY(vector, field, direction)                                                     \
     do {                                                                                             \
         if ((vector)->count)                                                                         \

@@ -1,7 +1,5 @@
 #include "base/source_text.h"
 
-#include <sys/param.h>
-
 #include "base/secrets.h"
 #include "base/terminal.h"
 #include "base/text.h"

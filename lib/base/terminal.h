@@ -1,9 +1,9 @@
 /* Showing untrusted text. Symbols, paths and command lines come from the traced program and may hold any bytes. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
 #include <stdio.h>
+
+#include "base/compiler.h"
 
 struct character {
     uint32_t code;
@@ -36,7 +36,7 @@ enum sparkline_height { SPARKLINE_SHORT = 7, SPARKLINE_FULL = 8 };
 const char *sparkline_bar(uint64_t value, uint64_t highest, enum sparkline_height height, bool has_unicode);
 
 /* Prints the formatted text as one printable line, and a newline. */
-void terminal_print_line(FILE *stream, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void terminal_print_line(FILE *stream, const char *format, ...) PRINTF_LIKE(2);
 
 /* What the stream is connected to. A size is 0 where nothing limits it. */
 struct terminal {

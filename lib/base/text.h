@@ -28,8 +28,7 @@ static inline bool text_is_same(const char *one, const char *other)
     })
 
 /* Appends to `*text`, which is NULL or allocated. The separator is left out if `*text` is still empty. */
-static inline __attribute__((format(printf, 3, 4))) void text_append(char **text, const char *separator,
-                                                                     const char *format, ...)
+static inline PRINTF_LIKE(3) void text_append(char **text, const char *separator, const char *format, ...)
 {
     AUTO_FREE char *addition = TEXT_FORMAT_ARGUMENTS(format);
     size_t length = *text ? strlen(*text) : 0;

@@ -2,7 +2,6 @@
  * surplus. A module that comes later needs a part of the surplus if any code reaches its variables by the initial-exec
  * model. */
 #include <inttypes.h>
-#include <sys/param.h>
 
 #include "base/text.h"
 #include "doctor/binding.h"

@@ -15,9 +15,7 @@ struct text_list {
 
 static inline void text_list_deinit(struct text_list *list)
 {
-    VECTOR_EACH (text, list)
-        free(*text);
-    VECTOR_FREE(list);
+    VECTOR_FREE_EACH(list, free);
 }
 
 enum doctor_finding_kind {
@@ -68,5 +66,5 @@ void diagnosis_deinit(struct diagnosis *diagnosis);
 void diagnosis_sort(struct diagnosis *diagnosis);
 
 /* Adds a sentence to the message. */
-void doctor_finding_say(struct doctor_finding *finding, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void doctor_finding_say(struct doctor_finding *finding, const char *format, ...) PRINTF_LIKE(2);
 void doctor_finding_name_module(struct doctor_finding *finding, const char *name);

@@ -13,9 +13,7 @@ void elf_cache_init(struct elf_cache *elf_cache)
 
 void elf_cache_deinit(struct elf_cache *elf_cache)
 {
-    VECTOR_EACH (object, &elf_cache->objects)
-        object_destroy(*object);
-    VECTOR_FREE(&elf_cache->objects);
+    VECTOR_FREE_EACH(&elf_cache->objects, object_destroy);
     hook_rules_deinit(&elf_cache->hook_rules);
 }
 

@@ -2,7 +2,6 @@
 
 #include <limits.h>
 #include <link.h>
-#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "base/text.h"
@@ -152,9 +151,8 @@ void environment_use_loader(struct environment *environment, const struct object
     subfolders_init(&environment->subfolders, environment->traits, &environment->feature_mask);
 }
 
-static int note_own_loader(struct dl_phdr_info *module, size_t size, void *path)
+static int note_own_loader(struct dl_phdr_info *module, size_t size UNUSED, void *path)
 {
-    (void)size;
     *(const char **)path = module->dlpi_name;
     return text_starts_with(basename(module->dlpi_name), "ld");
 }

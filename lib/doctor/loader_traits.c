@@ -1,7 +1,5 @@
 #include "doctor/loader_traits.h"
 
-#include <sys/param.h>
-
 #include "base/bytes.h"
 #include "base/constants.h"
 #include "doctor/machine.h"

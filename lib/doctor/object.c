@@ -1,7 +1,5 @@
 #include "doctor/object.h"
 
-#include <sys/param.h>
-
 #include "base/text.h"
 #include "doctor/machine.h"
 #include "wire/protocol.h"

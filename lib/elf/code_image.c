@@ -1,7 +1,5 @@
 #include "elf/code_image.h"
 
-#include <sys/param.h>
-
 enum { MAX_TABLE_BYTES = 1 << 30, MAX_DYNAMIC_ENTRIES = 4096, SONAME_SIZE = 256 };
 
 /* The one layout of .eh_frame_hdr that linkers write. */

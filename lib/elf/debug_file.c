@@ -1,7 +1,6 @@
 #include "elf/debug_file.h"
 
 #include <fcntl.h>
-#include <sys/param.h>
 #include <zlib.h>
 
 #include "base/text.h"
@@ -61,7 +60,7 @@ static bool is_wanted(const struct search *search, const struct elf_file *file)
     return search->has_checksum && has_checksum(file, search->checksum);
 }
 
-__attribute__((format(printf, 2, 3))) static void try_path(struct search *search, const char *format, ...)
+PRINTF_LIKE(2) static void try_path(struct search *search, const char *format, ...)
 {
     va_list arguments;
     struct stat status;

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <sys/param.h>
 
 enum { WIDE_NOTE_ALIGNMENT = 8, MAX_NOTES_SIZE = 1 << 20 };
 

@@ -1,7 +1,6 @@
 #include "elf/lazy_section.h"
 
 #include <endian.h>
-#include <sys/param.h>
 #include <zlib.h>
 
 #define LEGACY_MAGIC "ZLIB"

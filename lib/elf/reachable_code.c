@@ -1,7 +1,5 @@
 #include "elf/reachable_code.h"
 
-#include <sys/param.h>
-
 #include "base/search.h"
 #include "elf/instructions.h"
 

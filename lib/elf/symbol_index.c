@@ -1,7 +1,5 @@
 #include "elf/symbol_index.h"
 
-#include <sys/param.h>
-
 #include "elf/demangle.h"
 
 enum { SYMBOLS_PER_READ = 2048, FIRST_NAME_READ = 512, MAX_NAME_SIZE = 1 << 20 };

@@ -1,7 +1,6 @@
 #include "hooks/plan.h"
 
 #include <stdio.h>
-#include <sys/param.h>
 
 #include "base/text.h"
 #include "elf/instructions.h"
@@ -159,9 +158,7 @@ void hook_plan_init(struct hook_plan *plan, const struct hook_rules *rules, cons
 
 void hook_plan_deinit(struct hook_plan *plan)
 {
-    VECTOR_EACH (text, &plan->blind_spots)
-        free(*text);
-    VECTOR_FREE(&plan->blind_spots);
+    VECTOR_FREE_EACH(&plan->blind_spots, free);
     VECTOR_EACH (heap, &plan->doubted_heaps)
         free(heap->functions);
     VECTOR_FREE(&plan->doubted_heaps);

@@ -35,28 +35,22 @@ static int find_procedure(unw_addr_space_t space, unw_word_t address, unw_proc_i
     return search_unwind_table(space, address, &table, procedure, need_rules, context) == 0 ? 0 : -UNW_EINVAL;
 }
 
-static void put_procedure(unw_addr_space_t space, unw_proc_info_t *procedure, void *context)
+static void put_procedure(unw_addr_space_t space UNUSED, unw_proc_info_t *procedure UNUSED, void *context UNUSED)
 {
-    (void)space;
-    (void)procedure;
-    (void)context;
 }
 
-static int find_dynamic_list(unw_addr_space_t space, unw_word_t *address, void *context)
+static int find_dynamic_list(unw_addr_space_t space UNUSED, unw_word_t *address, void *context UNUSED)
 {
-    (void)space;
-    (void)context;
     *address = 0;
     return -UNW_ENOINFO;
 }
 
-static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int write, void *context)
+static int access_memory(unw_addr_space_t space UNUSED, unw_word_t address, unw_word_t *value, int write, void *context)
 {
     struct walk *walk = context;
     uint64_t number = address / BLOCK_SIZE;
     size_t slot = number % CACHED_BLOCKS;
 
-    (void)space;
     if (write || !number)
         return -UNW_EINVAL;
     if (address % BLOCK_SIZE > BLOCK_SIZE - sizeof *value)
@@ -69,9 +63,9 @@ static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t 
     return 0;
 }
 
-static int access_register(unw_addr_space_t space, unw_regnum_t number, unw_word_t *value, int write, void *context)
+static int access_register(unw_addr_space_t space UNUSED, unw_regnum_t number, unw_word_t *value, int write,
+                           void *context)
 {
-    (void)space;
     return !write && registers_get_dwarf(((struct walk *)context)->registers, (size_t)number, value) ? 0 : -UNW_EBADREG;
 }
 

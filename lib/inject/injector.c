@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/mman.h>
-#include <sys/param.h>
 #include <sys/wait.h>
 
 #include "config.h"

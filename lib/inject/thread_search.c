@@ -1,7 +1,6 @@
 #include "inject/thread_search.h"
 
 #include <errno.h>
-#include <sys/param.h>
 
 #include "inject/preflight.h"
 #include "inject/safe_point.h"

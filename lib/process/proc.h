@@ -7,7 +7,7 @@
 #include "base/vector.h"
 
 /* Opens a file under /proc/PID, with O_CLOEXEC added to `flags`. */
-int proc_open(int32_t pid, int flags, const char *format, ...) __attribute__((format(printf, 3, 4)));
+int proc_open(int32_t pid, int flags, const char *format, ...) PRINTF_LIKE(3);
 /* Both read a file of the kernel's whole, and add a NUL. The second reads /proc/PID/NAME. `size` may be NULL. */
 char *proc_read_file(const char *path, size_t *size);
 char *proc_read(int32_t pid, const char *name, size_t *size);

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/param.h>
 
 #include "replay/protocol.h"
 #include "store/events/block_table.h"

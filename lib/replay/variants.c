@@ -59,9 +59,7 @@ bool variants_add(struct variants *variants, const char *text, struct error *err
 
 static void variant_deinit(struct variant *variant)
 {
-    VECTOR_EACH (setting, &variant->settings)
-        free(*setting);
-    VECTOR_FREE(&variant->settings);
+    VECTOR_FREE_EACH(&variant->settings, free);
     free(variant->allocator);
     free(variant->library);
 }

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/param.h>
 
 #include "base/search.h"
 #include "base/sort.h"

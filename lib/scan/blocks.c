@@ -1,7 +1,5 @@
 #include "scan/blocks.h"
 
-#include <sys/param.h>
-
 #include "base/map.h"
 
 enum { DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS, ADDRESS_BITS = 64 };

@@ -1,7 +1,5 @@
 #include "scan/dead_frames.h"
 
-#include <sys/param.h>
-
 #include "base/sort.h"
 
 static void add_range(struct dead_frames *dead, uint64_t start, uint64_t end, uint64_t only_of_self)

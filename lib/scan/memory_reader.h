@@ -2,8 +2,6 @@
  * written, and clears the words of dead stack frames. */
 #pragma once
 
-#include <sys/param.h>
-
 #include "scan/dead_frames.h"
 
 enum { READER_BUFFER_SIZE = 1 << 18, READER_PEEK_SIZE = 1 << 10 };

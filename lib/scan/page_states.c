@@ -1,7 +1,6 @@
 #include "scan/page_states.h"
 
 #include <sys/ioctl.h>
-#include <sys/param.h>
 
 #include "base/constants.h"
 #include "base/search.h"

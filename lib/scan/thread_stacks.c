@@ -1,7 +1,6 @@
 #include "scan/thread_stacks.h"
 
 #include <sys/mman.h>
-#include <sys/param.h>
 
 #include "base/constants.h"
 #include "base/search.h"

@@ -1,6 +1,5 @@
 #include "store/recording.h"
 
-#include <sys/param.h>
 #include <time.h>
 
 #include "base/constants.h"

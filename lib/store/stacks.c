@@ -115,9 +115,7 @@ bool stack_table_load(struct stack_table *table, struct recording *recording, st
 
 void stack_table_deinit(struct stack_table *table)
 {
-    VECTOR_EACH (string, &table->strings)
-        free(*string);
-    VECTOR_FREE(&table->strings);
+    VECTOR_FREE_EACH(&table->strings, free);
     VECTOR_FREE(&table->symbols);
     VECTOR_FREE(&table->addresses);
     VECTOR_FREE(&table->nodes);

@@ -130,7 +130,5 @@ void warning_texts_add_folded(struct warning_texts *texts, const struct recordin
 
 void warning_texts_deinit(struct warning_texts *texts)
 {
-    VECTOR_EACH (text, texts)
-        free(*text);
-    VECTOR_FREE(texts);
+    VECTOR_FREE_EACH(texts, free);
 }

@@ -1,7 +1,5 @@
 #include "viewer/server/flame.h"
 
-#include <sys/param.h>
-
 #include "base/sort.h"
 
 enum {

@@ -79,11 +79,10 @@ static bool is_token(const struct server *server, const char *text)
 }
 
 /* Keeps a copy of the value in `values`, which is indexed by enum parameter. Unknown names are ignored. */
-static http_result add_parameter(void *values, enum MHD_ValueKind kind, const char *name, const char *value)
+static http_result add_parameter(void *values, enum MHD_ValueKind kind UNUSED, const char *name, const char *value)
 {
     char **copies = values;
 
-    (void)kind;
     for (enum parameter parameter = 0; parameter < PARAMS; parameter++) {
         if (strcmp(name, parameter_names[parameter]) == 0) {
             free(copies[parameter]);
@@ -110,12 +109,10 @@ static http_result send_data(struct session *session, struct MHD_Connection *con
 }
 
 static http_result handle(void *context, struct MHD_Connection *connection, const char *path, const char *method,
-                          const char *version, const char *upload, size_t *upload_size, void **state)
+                          const char *version UNUSED, const char *upload UNUSED, size_t *upload_size, void **state)
 {
     struct server *server = context;
 
-    (void)version;
-    (void)upload;
     if (!is_local(MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_HOST)))
         return refuse(connection, MHD_HTTP_FORBIDDEN,
                       "memtrack view answers only to 127.0.0.1 and localhost. From another machine, use ssh -L.\n");

@@ -4,9 +4,9 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdbool.h>
-#include <sys/param.h>
 
 #include "base/clock.h"
+#include "base/compiler.h"
 
 struct background_job {
     int64_t due_ms; /* when the next run may start, by CLOCK_MONOTONIC */

@@ -1,7 +1,6 @@
 #include "viewer/top/cells.h"
 
 #include <inttypes.h>
-#include <sys/param.h>
 
 #include "analysis/stacks/call_tree.h"
 #include "analysis/stacks/labels.h"

@@ -1,5 +1,4 @@
 /* What is above and below every panel: the state of the recording, its totals, the tabs, and the keys. */
-#include <sys/param.h>
 
 #include "base/terminal.h"
 #include "base/units.h"

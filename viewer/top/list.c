@@ -1,5 +1,4 @@
 /* top's main panel: the table of groups, with a preview of the selected row's stack below it. */
-#include <sys/param.h>
 
 #include "base/constants.h"
 #include "base/units.h"

@@ -1,5 +1,4 @@
 /* The panels that are lines of text: a stack, the findings, the warnings, and the help. */
-#include <sys/param.h>
 
 #include "analysis/stacks/call_tree.h"
 #include "analysis/stacks/labels.h"

@@ -1,7 +1,5 @@
 #include "viewer/top/refresh.h"
 
-#include <sys/param.h>
-
 #include "analysis/reports/selection.h"
 #include "base/clock.h"
 #include "store/tables/memory_history.h"

@@ -59,8 +59,7 @@ struct screen_cursor {
     bool is_selected;
 };
 
-void screen_print(struct screen_cursor *cursor, enum attribute attribute, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
+void screen_print(struct screen_cursor *cursor, enum attribute attribute, const char *format, ...) PRINTF_LIKE(3);
 /* Prints the text, with "..." in place of its middle if it is wider than `width`. */
 void screen_print_elided(struct screen_cursor *cursor, enum attribute attribute, int width, const char *text);
 /* Repeats a symbol up to a column. */

@@ -1,7 +1,5 @@
 #include "viewer/top/view.h"
 
-#include <sys/param.h>
-
 #include "viewer/top/screen.h"
 
 const struct tab tabs[TABS] = {

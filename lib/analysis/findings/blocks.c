@@ -279,15 +279,15 @@ static bool add_up_collections(struct collection *rows, const struct search *sea
     if (!collected_garbage_load(&collected, search->analysis->recording, search->history->process, error))
         return false;
     VECTOR_EACH (item, &collected)
-        map_put(&unplaced, key_of_pair(item->heap, item->stack_id), (uint32_t)(item - collected.items + 1));
+        map_put(&unplaced, map_key_of_pair(item->heap, item->stack_id), (uint32_t)(item - collected.items + 1));
     for (uint32_t number = 0; collected.count && number < search->history->keys.count; number++) {
         const struct counter_set_key *key = &search->history->keys.items[number];
         uint32_t row = search->table->trends.counter_sets[number].row;
-        uint32_t found = row ? map_get(&unplaced, key_of_pair(key->heap, key->stack_id)) : 0;
+        uint32_t found = row ? map_get(&unplaced, map_key_of_pair(key->heap, key->stack_id)) : 0;
 
         if (!found || search->history->is_import.items[number])
             continue;
-        map_remove(&unplaced, key_of_pair(key->heap, key->stack_id));
+        map_remove(&unplaced, map_key_of_pair(key->heap, key->stack_id));
         uint64_t bytes = collected.items[found - 1].bytes;
         struct collection *collection = &rows[row - 1];
         collection->bytes += bytes;

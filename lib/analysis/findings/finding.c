@@ -72,9 +72,7 @@ void finding_advise(struct finding *finding, const char *format, ...)
 
 void finding_deinit(struct finding *finding)
 {
-    VECTOR_EACH (sentence, &finding->advice)
-        free(*sentence);
-    VECTOR_FREE(&finding->advice);
+    VECTOR_FREE_EACH(&finding->advice, free);
     free(finding->source);
     free(finding->what);
     free(finding->headline);

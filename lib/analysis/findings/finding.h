@@ -61,7 +61,7 @@ void finding_remove(struct finding_list *list, struct finding *finding);
 /* Fills in the stack, the module and the user's line. */
 void finding_locate(struct finding *finding, struct analysis *analysis, uint32_t stack_id);
 /* Adds one sentence of advice. */
-void finding_advise(struct finding *finding, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void finding_advise(struct finding *finding, const char *format, ...) PRINTF_LIKE(2);
 void finding_deinit(struct finding *finding);
 
 /* Whether two findings would be shown with the same line, or both with none. This is looser than an owner's `line_id`:

@@ -190,7 +190,7 @@ static void merge_causes(struct finding_list *list)
 {
     size_t kept = 0;
 
-    SORT_ITEMS(list, compare_findings);
+    VECTOR_SORT(list, compare_findings);
     VECTOR_EACH (finding, list) {
         struct finding *same = list->items;
 
@@ -204,7 +204,7 @@ static void merge_causes(struct finding_list *list)
         finding_deinit(finding);
     }
     list->count = kept;
-    SORT_ITEMS(list, compare_findings);
+    VECTOR_SORT(list, compare_findings);
 }
 
 static uint64_t find_largest_bytes(const struct finding_list *list)

@@ -31,7 +31,7 @@ static void group_counter_sets(struct line_table *table, struct analysis *analys
         enum line_memory memory = find_memory(analysis, heap, key);
         uint32_t line_id =
             memory == LINE_ARENAS ? 0 : attribution_find_user_line(analysis->attribution, key->stack_id).line_id;
-        uint32_t row = number_key(&row_numbers, key_of_pair(line_id, memory));
+        uint32_t row = map_number(&row_numbers, map_key_of_pair(line_id, memory));
         if (row > table->lines.count) {
             *VECTOR_ADD(&table->lines) = (struct line){.memory = memory, .line_id = line_id};
             VECTOR_ADD(&table->trends.rows);

@@ -39,7 +39,7 @@ void imports_flag_one_offs(struct row_trends *trends, struct analysis *analysis)
             continue;
         uint32_t site_id =
             attribution_find_user_line(analysis->attribution, history->keys.items[number].stack_id).site_id;
-        SUM_FOR_KEY(&lines.rows, &row_by_site, site_id)->history.is_import = true;
+        VECTOR_FOR_KEY(&lines.rows, &row_by_site, site_id)->history.is_import = true;
         lines.counter_sets[number].row = map_get(&row_by_site, site_id);
     }
     row_trends_judge(&lines);

@@ -38,7 +38,7 @@ struct following {
 
 static uint64_t make_stack_key(const struct row_trends *trends, uint32_t number)
 {
-    return key_of_pair(trends->counter_sets[number].row, trends->history->keys.items[number].stack_id);
+    return map_key_of_pair(trends->counter_sets[number].row, trends->history->keys.items[number].stack_id);
 }
 
 static struct stack_state *find_stack(struct following *following, uint32_t number)
@@ -46,7 +46,7 @@ static struct stack_state *find_stack(struct following *following, uint32_t numb
     uint32_t *known = &following->stacks[number];
 
     if (!*known)
-        *known = number_key(&following->stack_numbers, make_stack_key(following->trends, number));
+        *known = map_number(&following->stack_numbers, make_stack_key(following->trends, number));
     if (*known > following->stack_states.count)
         VECTOR_ADD(&following->stack_states);
     return &following->stack_states.items[*known - 1];
@@ -220,7 +220,7 @@ static void add_up_stacks(stack_gain_vector *stacks, const struct row_trends *tr
 
         if (!is_followed(counter_set) || !trend_rose(&trends->rows.items[counter_set->row - 1].trend))
             continue;
-        struct stack_gain *stack = SUM_FOR_KEY(stacks, &numbers, make_stack_key(trends, number));
+        struct stack_gain *stack = VECTOR_FOR_KEY(stacks, &numbers, make_stack_key(trends, number));
         if (!stack->rise.start_ms && !stack->rise.end_ms) /* it is new */
             *stack = (struct stack_gain){counter_set->row - 1, number, .rise = {INT64_MAX, 0}};
         if (counter_set_gain(counter_set) > counter_set_gain(&trends->counter_sets[stack->heaviest_counter_set]))
@@ -241,7 +241,7 @@ struct repetition *row_trends_find_repetitions(const struct row_trends *trends)
     stack_gain_vector stacks = {0};
 
     add_up_stacks(&stacks, trends);
-    SORT_ITEMS(&stacks, compare_by_calls);
+    VECTOR_SORT(&stacks, compare_by_calls);
     VECTOR_EACH (stack, &stacks) {
         const struct row_trend *row = &trends->rows.items[stack->row];
         struct repetition *repetition = &repetitions[stack->row];

@@ -1,7 +1,5 @@
 #include "analysis/growth/trend.h"
 
-#include <sys/param.h>
-
 #include "base/constants.h"
 
 /* Here and throughout the analysis, a constant X_SHARE = N stands for the fraction 1/N. */

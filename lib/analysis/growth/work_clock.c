@@ -1,7 +1,5 @@
 #include "analysis/growth/work_clock.h"
 
-#include <sys/param.h>
-
 #include "base/search.h"
 
 /* An interval counts as work for up to this many times the mean length of an interval. */

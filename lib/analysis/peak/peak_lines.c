@@ -36,7 +36,7 @@ static void gather_claimants(claimant_vector *claimants, const struct process *p
     VECTOR_EACH (counter_set, &contents->counter_sets) {
         const struct heap_row *heap = &process->heaps.items[counter_set->key.heap];
         struct claimant *claimant =
-            SUM_FOR_KEY(claimants, &numbers, key_of_pair(heap->number, counter_set->key.stack_id));
+            VECTOR_FOR_KEY(claimants, &numbers, map_key_of_pair(heap->number, counter_set->key.stack_id));
 
         claimant->heap = heap;
         claimant->stack_id = counter_set->key.stack_id;
@@ -194,7 +194,7 @@ static void group_by_line(struct peak_lines *lines, struct analysis *analysis, c
             !analysis_has_stack(analysis, claimant->stack_id, NULL))
             continue;
         uint32_t site_id = attribution_find_user_line(analysis->attribution, claimant->stack_id).site_id;
-        struct peak_line *line = SUM_FOR_KEY(&lines->list, &numbers, site_id);
+        struct peak_line *line = VECTOR_FOR_KEY(&lines->list, &numbers, site_id);
         line->bytes += claimant->granted;
         line->blocks += claimant->blocks;
         lines->bytes += claimant->granted;
@@ -204,7 +204,7 @@ static void group_by_line(struct peak_lines *lines, struct analysis *analysis, c
             line->heap = claimant->heap;
         }
     }
-    SORT_ITEMS(&lines->list, compare_lines);
+    VECTOR_SORT(&lines->list, compare_lines);
 }
 
 void peak_lines_find(struct peak_lines *lines, struct analysis *analysis, const struct process *process,

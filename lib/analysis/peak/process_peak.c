@@ -460,7 +460,7 @@ static int compare_peaks(const void *left, const void *right)
 
 void process_peaks_sort(struct process_peaks *peaks)
 {
-    SORT_ITEMS(peaks, compare_peaks);
+    VECTOR_SORT(peaks, compare_peaks);
 }
 
 bool process_peaks_find(struct process_peaks *peaks, struct analysis *analysis, struct error *error)

@@ -47,7 +47,7 @@ static void find_modules(struct tracing *tracing, struct analysis *analysis, con
         if (!selected[index])
             continue;
         uint32_t binary_id = attribution_find_owner(analysis->attribution, keys->items[index].stack_id).binary_id;
-        SUM_FOR_KEY(&tracing->modules, &numbers, binary_id)->binary_id = binary_id;
+        VECTOR_FOR_KEY(&tracing->modules, &numbers, binary_id)->binary_id = binary_id;
         tracing->module_by_counter_set[index] = map_get(&numbers, binary_id);
     }
 }
@@ -155,7 +155,7 @@ static void keep_largest(struct tracing *tracing, const struct recording *record
 {
     struct module_timeline *timeline = tracing->timeline;
 
-    SORT_ITEMS(&tracing->modules, compare_modules);
+    VECTOR_SORT(&tracing->modules, compare_modules);
     VECTOR_EACH (module, &tracing->modules) {
         if (!module->most)
             break;

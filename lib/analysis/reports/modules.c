@@ -3,7 +3,7 @@
 struct listing {
     struct analysis *analysis;
     struct module_uses *uses;
-    struct map use_by_key; /* by process id and binary id; see SUM_FOR_KEY */
+    struct map use_by_key; /* by process id and binary id; see VECTOR_FOR_KEY */
 };
 
 static void add_load(struct listing *listing, const struct process *process, const struct module_row *load)
@@ -14,7 +14,7 @@ static void add_load(struct listing *listing, const struct process *process, con
         !filter_overlaps(&analysis->filter, load->loaded_ms, load->unloaded_ms))
         return;
     struct module_use *use =
-        SUM_FOR_KEY(listing->uses, &listing->use_by_key, key_of_pair(process->row.id, load->binary_id));
+        VECTOR_FOR_KEY(listing->uses, &listing->use_by_key, map_key_of_pair(process->row.id, load->binary_id));
     if (!use->loads) {
         *use = (struct module_use){
             .process = process,
@@ -34,7 +34,7 @@ static void add_load(struct listing *listing, const struct process *process, con
 static void add_figures(struct listing *listing, const struct group *row, const char *heap)
 {
     uint32_t binary_id = attribution_find_owner(listing->analysis->attribution, row->stack_id).binary_id;
-    uint32_t number = map_get(&listing->use_by_key, key_of_pair(row->process->row.id, binary_id));
+    uint32_t number = map_get(&listing->use_by_key, map_key_of_pair(row->process->row.id, binary_id));
 
     if (!number)
         return; /* code outside any module */

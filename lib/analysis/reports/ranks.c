@@ -57,7 +57,7 @@ static bool find_peers(struct peers *peers, const struct analysis *analysis, boo
         uint64_t key = peer_key(peers, &process->row);
 
         if (key && filter_has_process(&analysis->filter, process) &&
-            number_key(&peers->numbers, key) > peers->firsts.count)
+            map_number(&peers->numbers, key) > peers->firsts.count)
             *VECTOR_ADD(&peers->firsts) = &process->row;
     }
     return peers->firsts.count > 1;
@@ -152,5 +152,5 @@ void ranks_compare(struct rank_comparison *comparison, const struct groups *grou
             compare_heap(comparison, groups, &peers, total->heap);
         map_put(&compared_heaps, (uintptr_t)total->heap, 1);
     }
-    SORT_ITEMS(&comparison->odd, compare_odd_ranks);
+    VECTOR_SORT(&comparison->odd, compare_odd_ranks);
 }

@@ -159,7 +159,7 @@ static struct usage measure_usage(const struct timeline *points, int64_t from_ms
         usage.peak = MAX(usage.peak, point->peak_bytes);
         previous_ms = end_ms;
     }
-    SORT_ITEMS(&levels, compare_levels);
+    VECTOR_SORT(&levels, compare_levels);
     VECTOR_EACH (level, &levels) {
         if (passed_ms <= (to_ms - from_ms) / 2)
             usage.median = level->bytes;

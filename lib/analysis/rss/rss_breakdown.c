@@ -161,20 +161,20 @@ static void group_pins(struct rss_breakdown *breakdown, struct analysis *analysi
     struct owner owner;
     int64_t ms = 0;
 
-    SORT_ITEMS(&breakdown->history.pins, compare_pins);
+    VECTOR_SORT(&breakdown->history.pins, compare_pins);
     VECTOR_EACH (pin, &breakdown->history.pins)
         ms = pin->ms <= breakdown->most_free->ms ? MAX(ms, pin->ms) : ms;
     VECTOR_EACH (pin, &breakdown->history.pins) {
         if (pin->ms != ms || !analysis_has_stack(analysis, pin->stack_id, &owner))
             continue;
         size_t known_sites = by_site.count;
-        struct pin_row *site = SUM_FOR_KEY(&breakdown->pins, &by_site, owner.site_id);
+        struct pin_row *site = VECTOR_FOR_KEY(&breakdown->pins, &by_site, owner.site_id);
         if (by_site.count > known_sites) /* the heaviest stack comes first, and stands for its site */
             *site = (struct pin_row){.ms = pin->ms, .stack_id = pin->stack_id};
         site->blocks += pin->blocks;
         site->bytes += pin->bytes;
     }
-    SORT_ITEMS(&breakdown->pins, compare_pins);
+    VECTOR_SORT(&breakdown->pins, compare_pins);
 }
 
 bool rss_breakdown_load(struct rss_breakdown *breakdown, struct analysis *analysis, const struct process *process,
@@ -260,7 +260,7 @@ struct tree_peak rss_find_tree_peak(const struct rss_breakdown *breakdowns, size
 
     for (size_t index = 0; index < count; index++)
         add_changes(&changes, &breakdowns[index], filter);
-    SORT_ITEMS(&changes, compare_changes);
+    VECTOR_SORT(&changes, compare_changes);
     VECTOR_EACH (change, &changes) {
         now = (struct tree_peak){change->ms, now.pss + change->pss, now.processes + (size_t)change->processes};
         parents += change->is_forked ? 0 : change->processes;

@@ -1,7 +1,5 @@
 #include "analysis/stacks/attribution.h"
 
-#include <sys/param.h>
-
 #include "analysis/stacks/names.h"
 #include "analysis/stacks/user_lines.h"
 

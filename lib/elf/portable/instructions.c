@@ -2,11 +2,8 @@
 
 const bool prologue_is_supported = false;
 
-enum wire_refusal prologue_move(const uint8_t *code, size_t size, size_t available, struct wire_patch *patch)
+enum wire_refusal prologue_move(const uint8_t *code UNUSED, size_t size UNUSED, size_t available UNUSED,
+                                struct wire_patch *patch UNUSED)
 {
-    (void)code;
-    (void)size;
-    (void)available;
-    (void)patch;
     return WIRE_REFUSAL_IMMOVABLE;
 }

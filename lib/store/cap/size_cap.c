@@ -1,7 +1,6 @@
 #include "store/cap/size_cap.h"
 
 #include <inttypes.h>
-#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "base/units.h"

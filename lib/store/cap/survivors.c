@@ -1,7 +1,5 @@
 #include "store/cap/survivors.h"
 
-#include <sys/param.h>
-
 #include "store/batch_encoding.h"
 
 enum { SURVIVORS_PER_CHUNK = 1 << 14 };

@@ -1,7 +1,5 @@
 #include "store/events/block_table.h"
 
-#include <sys/param.h>
-
 enum { WORD_BITS = 64, FEWEST_COMPACTED = 4096, NUMBERS_PER_BUCKET = 2 };
 
 #define NOT_FOUND SIZE_MAX

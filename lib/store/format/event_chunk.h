@@ -61,7 +61,7 @@ static inline void chunk_put_kind(struct chunk_writer *writer, enum event_kind k
 {
     unsigned flags = 0;
 
-    if (__builtin_expect(ms != writer->now.ms, 0)) {
+    if (UNLIKELY(ms != writer->now.ms)) {
         buffer_put_number(&writer->columns[CHUNK_TIMES], (uint64_t)(ms - writer->now.ms));
         writer->now.ms = ms;
         flags = CHUNK_TIME_MOVES;
@@ -107,7 +107,7 @@ static inline void chunk_put_detail(struct chunk_writer *writer, uint32_t detail
 /* Gives the latest event its weight. */
 static inline void chunk_put_weight(struct chunk_writer *writer, uint64_t weight)
 {
-    if (__builtin_expect(weight != 1, 0))
+    if (UNLIKELY(weight != 1))
         chunk_put_optional(writer, CHUNK_HAS_WEIGHT, CHUNK_WEIGHTS, weight);
 }
 

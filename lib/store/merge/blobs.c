@@ -85,9 +85,8 @@ static bool translate_event_chunk(struct blob_editor *editor)
     return replace_column(editor, CHUNK_TIMES, &first_time, times);
 }
 
-static bool leave_as_it_is(struct blob_editor *editor)
+static bool leave_as_it_is(struct blob_editor *editor UNUSED)
 {
-    (void)editor;
     return true;
 }
 

@@ -1,7 +1,6 @@
 #include "store/merge/merge.h"
 
 #include <inttypes.h>
-#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "config.h"

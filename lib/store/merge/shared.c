@@ -1,7 +1,5 @@
 #include "store/merge/shared.h"
 
-#include <sys/param.h>
-
 #include "store/stacks.h"
 
 enum { NODES_PER_BLOB = 1 << 15 };

@@ -130,15 +130,14 @@ static int next_row(sqlite3_vtab_cursor *base)
     return result == READ_FAILED ? table_fail(base->pVtab, &error) : SQLITE_OK;
 }
 
-static int start_query(sqlite3_vtab_cursor *base, int plan, const char *unused, int count, sqlite3_value **arguments)
+static int start_query(sqlite3_vtab_cursor *base, int plan, const char *unused UNUSED, int count UNUSED,
+                       sqlite3_value **arguments)
 {
     struct block_cursor *cursor = (struct block_cursor *)base;
     struct snapshot *snapshot = cursor->common.snapshot;
     enum block_set set = ((struct table *)base->pVtab)->kind->blocks;
     struct error error;
 
-    (void)unused;
-    (void)count;
     stop_streaming(cursor);
     *cursor = (struct block_cursor){.common = cursor->common, .set = set, .plan = plan};
     for (int key = 0; key < KEYS; key++)

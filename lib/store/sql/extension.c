@@ -10,9 +10,8 @@ SQLITE_EXTENSION_INIT1
 enum { OLDEST_SQLITE = 3026000 };
 
 /* SQL has no way to give a warning, so this prints it: a count that is silently too low would mislead. */
-static void warn(void *unused, const char *message)
+static void warn(void *unused UNUSED, const char *message)
 {
-    (void)unused;
     fprintf(stderr, "memtrack: warning: %s\n", message);
 }
 

@@ -1,7 +1,5 @@
 #include "store/sql/virtual_table.h"
 
-#include <sys/param.h>
-
 #include "store/tables/dropped_events.h"
 
 enum { NO_SUCH_ID = -1 };
@@ -44,13 +42,11 @@ int virtual_tables_register(sqlite3 *database, table_listener *listener, void *c
     return result;
 }
 
-int table_connect(sqlite3 *database, void *context, int argument_count, const char *const *arguments,
-                  sqlite3_vtab **result, char **message)
+int table_connect(sqlite3 *database, void *context, int argument_count UNUSED, const char *const *arguments,
+                  sqlite3_vtab **result, char **message UNUSED)
 {
     const struct table_kind *const *kind = kinds;
 
-    (void)argument_count;
-    (void)message;
     while (kind < kinds + ARRAY_LENGTH(kinds) - 1 && strcmp((*kind)->name, arguments[0]) != 0)
         kind++;
     int code = sqlite3_declare_vtab(database, (*kind)->declaration);

@@ -1,7 +1,5 @@
 #include "store/tables/oom_history.h"
 
-#include <sys/param.h>
-
 #include "store/batch_encoding.h"
 #include "store/format/sqlite.h"
 

@@ -7,7 +7,7 @@
 #include "tracer/hooks/hook.h"
 #include "tracer/hooks/public_api.h"
 
-static __attribute__((noinline)) bool begin_slowly(struct call *call, const void *freed)
+static NOINLINE bool begin_slowly(struct call *call, const void *freed)
 {
     preload_ensure();
     return hook_begin_slowly(call, freed);

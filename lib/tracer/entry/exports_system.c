@@ -58,7 +58,7 @@ static bool is_python_about_to_wait(long operation)
            !thread_locals.suppressed && !session.sample_bytes && unwinder_saw_python(thread->unwinder);
 }
 
-static __attribute__((noinline)) void record_wait(void)
+static NOINLINE void record_wait(void)
 {
     record_event(&CALL_HERE(0), WIRE_WAIT, NULL, 0, true);
 }

@@ -19,7 +19,7 @@ static bool is_sanitizer(const struct link_map *link_map)
 {
     static const char *const starts[] = {"__asan_init", "__hwasan_init", "__lsan_init", "__msan_init", "__tsan_init"};
 
-    for (size_t index = 0; index < COUNT_OF(starts); index++)
+    for (size_t index = 0; index < ARRAY_LENGTH(starts); index++)
         if (symbols_find(link_map, starts[index]))
             return true;
     return link_map == _r_debug.r_map && symbols_find(link_map, "malloc") && symbols_find(link_map, "pthread_join");

@@ -224,7 +224,7 @@ static void record_usable_size(const struct call *call, const void *block, size_
         record_heap_event(call, WIRE_EVENT_USABLE_SIZE, (uintptr_t)block, size);
 }
 
-static __attribute__((noinline)) uintptr_t dispatch_unusual_allocation(struct saved_call *saved, struct call *call)
+static NOINLINE uintptr_t dispatch_unusual_allocation(struct saved_call *saved, struct call *call)
 {
     const struct patched_function *function = saved->function;
     const struct wire_signature *signature = &function->signature;
@@ -275,7 +275,7 @@ static uintptr_t follow_control(struct saved_call *saved, const struct call *cal
 }
 
 /* Handles an allocator's other functions. Their own calls to the allocator are nested, and so are not recorded. */
-static __attribute__((noinline)) uintptr_t dispatch_other(struct saved_call *saved, struct call *call)
+static NOINLINE uintptr_t dispatch_other(struct saved_call *saved, struct call *call)
 {
     const struct patched_function *function = saved->function;
     enum wire_action action = function->signature.action;

@@ -1,7 +1,6 @@
 #include "tracer/hooks/debug_allocator.h"
 
 #include <sys/auxv.h>
-#include <sys/param.h>
 
 #include "tracer/hooks/hook_body.h"
 #include "tracer/modules/real_functions.h"
@@ -19,7 +18,7 @@ static _Atomic size_t quarantined_bytes;
 static _Atomic size_t newest;
 static _Atomic size_t oldest;
 
-static __attribute__((noinline)) void report(enum wire_damage damage, const void *block, int64_t offset)
+static NOINLINE void report(enum wire_damage damage, const void *block, int64_t offset)
 {
     struct call call = CALL_HERE(WIRE_HEAP_MALLOC);
 

@@ -1,7 +1,5 @@
 #include "tracer/hooks/jemalloc_statistics.h"
 
-#include <sys/param.h>
-
 #include "tracer/modules/allocator_code.h"
 #include "tracer/modules/module_list.h"
 #include "tracer/record/record.h"

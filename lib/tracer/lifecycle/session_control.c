@@ -1,7 +1,6 @@
 #include "tracer/lifecycle/session_control.h"
 
 #include <string.h>
-#include <sys/param.h>
 
 #include "tracer/lifecycle/thread_pool.h"
 #include "tracer/modules/module_list.h"

@@ -13,17 +13,12 @@ void python_notice(const struct module *module)
         record_problem(WIRE_PROBLEM_PYTHON, 0, 0, "only the x86-64 build of memtrack reads them");
 }
 
-void python_forget(struct range range, bool still_there)
+void python_forget(struct range range UNUSED, bool still_there UNUSED)
 {
-    (void)range;
-    (void)still_there;
 }
 
-uint8_t python_pool_of_mapping(uintptr_t caller, size_t size, int flags)
+uint8_t python_pool_of_mapping(uintptr_t caller UNUSED, size_t size UNUSED, int flags UNUSED)
 {
-    (void)caller;
-    (void)size;
-    (void)flags;
     return 0;
 }
 
@@ -31,8 +26,7 @@ void python_before_unmapping(void)
 {
 }
 
-bool python_is_collecting_slowly(const struct call *call)
+bool python_is_collecting_slowly(const struct call *call UNUSED)
 {
-    (void)call;
     return false;
 }

@@ -1,7 +1,6 @@
 #include "tracer/process/memory_lock.h"
 
 #include <sys/auxv.h>
-#include <sys/param.h>
 #include <sys/resource.h>
 
 #include "base/constants.h"

@@ -35,7 +35,7 @@ static bool allows_futex(const struct sock_fprog *filter)
     struct filter_call call = filter_any_call(SYS_futex);
 
     call.known_arguments = 1 << OPERATION;
-    for (size_t index = 0; index < COUNT_OF(operations); index++) {
+    for (size_t index = 0; index < ARRAY_LENGTH(operations); index++) {
         call.data.args[OPERATION] = (uint64_t)operations[index];
         if (filter_judge(filter, &call) != FILTER_ALLOWS)
             return false;
@@ -62,7 +62,7 @@ static const char *find_missing_call(const struct sock_fprog *filter)
         {"ppoll", SYS_ppoll, is_stream},
     };
 
-    for (size_t index = 0; index < COUNT_OF(calls); index++)
+    for (size_t index = 0; index < ARRAY_LENGTH(calls); index++)
         if (calls[index].is_needed && filter_judge_any(filter, calls[index].number) != FILTER_ALLOWS)
             return calls[index].name;
     if (!allows_futex(filter))

@@ -76,7 +76,7 @@ void python_collector_watch(void)
 
 /* For an interpreter that can be unmapped. Its library cannot be closed under a thread that has a state, and during a
  * shutdown python_before_unmapping waits for every thread that is between thread_acquire and thread_release. */
-static __attribute__((noinline)) bool look_at_flag_unless_unmapped(const struct call *call)
+static NOINLINE bool look_at_flag_unless_unmapped(const struct call *call)
 {
     struct thread *thread = python_thread_state_unchecked(call) ? thread_acquire(call) : NULL;
 

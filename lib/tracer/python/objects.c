@@ -113,8 +113,7 @@ ALWAYS_INLINE size_t widen(size_t size)
 }
 
 /* These four functions are the slow paths, to which the hooks jump. */
-static __attribute__((noinline)) void *allocate_slowly(void *context, size_t size,
-                                                       const struct python_allocator *original)
+static NOINLINE void *allocate_slowly(void *context, size_t size, const struct python_allocator *original)
 {
     struct call call = CALL_HERE(state.heap);
 
@@ -129,8 +128,8 @@ static __attribute__((noinline)) void *allocate_slowly(void *context, size_t siz
     return record_sample(&call, original->allocate(context, widen(size)), size, sampled, original);
 }
 
-static __attribute__((noinline)) void *allocate_zeroed_slowly(void *context, size_t count, size_t size,
-                                                              const struct python_allocator *original)
+static NOINLINE void *allocate_zeroed_slowly(void *context, size_t count, size_t size,
+                                             const struct python_allocator *original)
 {
     struct call call = CALL_HERE(state.heap);
 
@@ -146,8 +145,8 @@ static __attribute__((noinline)) void *allocate_zeroed_slowly(void *context, siz
                          original);
 }
 
-static __attribute__((noinline)) void *reallocate_slowly(void *context, void *old_block, size_t size,
-                                                         const struct python_allocator *original)
+static NOINLINE void *reallocate_slowly(void *context, void *old_block, size_t size,
+                                        const struct python_allocator *original)
 {
     struct call call = CALL_HERE(state.heap);
 
@@ -174,8 +173,7 @@ static __attribute__((noinline)) void *reallocate_slowly(void *context, void *ol
     return sampled && !is_from_malloc ? record_sample(&call, block, size, sampled, original) : block;
 }
 
-static __attribute__((noinline)) void release_slowly(void *context, void *block,
-                                                     const struct python_allocator *original)
+static NOINLINE void release_slowly(void *context, void *block, const struct python_allocator *original)
 {
     struct call call = CALL_HERE(state.heap);
     bool records_all = block && begin_recording_all(&call);

@@ -37,7 +37,7 @@ static char *put_character(char *text, uint32_t character)
         *text = (char)character;
         return text + 1;
     }
-    while (more < COUNT_OF(limits) && character >= limits[more])
+    while (more < ARRAY_LENGTH(limits) && character >= limits[more])
         more++;
     *text++ = (char)(leads[more] | character >> more * UTF8_BITS);
     for (; more; more--)

@@ -159,13 +159,11 @@ static void note_deaths(void)
 
 /* Our PyRefTracer. It removes itself, since only the holder of the GIL may do that. 3.15 then sends it a third
  * event. */
-static int note_birth_or_death(void *object, int event, void *data)
+static int note_birth_or_death(void *object UNUSED, int event, void *data UNUSED)
 {
     enum { BIRTH, DEATH };
     struct call call = CALL_HERE(reuse.heap);
 
-    (void)object;
-    (void)data;
     if (event != BIRTH && event != DEATH)
         return 0;
     if (!is_active() || !reuse.followed_count) {

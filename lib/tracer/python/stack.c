@@ -163,7 +163,7 @@ static bool has_compiled_code(struct python_stack *stack, const struct python_fr
 
 /* Code that CPython's JIT has made notes its position only before it calls something that could look at the frame, so
  * what it allocates in between goes to an earlier line. Nothing says which instruction it has reached. */
-static __attribute__((noinline)) void warn_if_compiled(struct python_stack *stack, struct thread *thread)
+static NOINLINE void warn_if_compiled(struct python_stack *stack, struct thread *thread)
 {
     struct wire_problem problem = {.kind = WIRE_PROBLEM_PYTHON_JIT};
 

@@ -1,7 +1,6 @@
 #include "tracer/record/record.h"
 
 #include <string.h>
-#include <sys/param.h>
 
 #include "tracer/transport/transport.h"
 

@@ -1,19 +1,12 @@
-/* The attributes and the small helpers that every part of the tracer uses. */
+/* The attributes and the small helpers that every part of the tracer uses, beyond those of base/compiler.h. */
 #pragma once
 
 #include <errno.h>
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+
+#include "base/compiler.h"
 
 #define EXPORT __attribute__((visibility("default")))
 #define HIDDEN __attribute__((visibility("hidden")))
-#define UNUSED __attribute__((unused))
-#define COLD __attribute__((cold, noinline))
-#define ALWAYS_INLINE static inline __attribute__((always_inline))
-#define LIKELY(condition) __builtin_expect(!!(condition), 1)
-#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
-#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define QUOTE(text) #text
 #define QUOTE_EXPANDED(macro) QUOTE(macro)
 

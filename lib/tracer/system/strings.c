@@ -194,7 +194,7 @@ void *strings_find_function(const char *name)
         void *function;
     } functions[] = {FUNCTIONS(ENTRY)};
 
-    for (size_t index = 0; index < COUNT_OF(functions); index++)
+    for (size_t index = 0; index < ARRAY_LENGTH(functions); index++)
         if (strcmp(functions[index].name, name) == 0)
             return functions[index].function;
     return NULL;

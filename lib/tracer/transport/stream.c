@@ -130,7 +130,7 @@ static enum stream_result send_ring(void)
 
     if (words > size)
         return STREAM_BROKEN;
-    enum stream_result result = send_parts(parts, COUNT_OF(parts));
+    enum stream_result result = send_parts(parts, ARRAY_LENGTH(parts));
     if (result == STREAM_SENT) {
         atomic_store_explicit(&ring->tail, tail + words, memory_order_release);
         flush.has_frame = false;
@@ -141,7 +141,7 @@ static enum stream_result send_ring(void)
 static enum stream_result send_end(void)
 {
     struct iovec parts[] = {{&flush.frame, sizeof flush.frame}, {&flush.end, sizeof flush.end}};
-    enum stream_result result = send_parts(parts, COUNT_OF(parts));
+    enum stream_result result = send_parts(parts, ARRAY_LENGTH(parts));
 
     if (result == STREAM_SENT) {
         flush = (struct flush){0};

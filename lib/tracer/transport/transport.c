@@ -1,7 +1,6 @@
 #include "tracer/transport/transport.h"
 
 #include <poll.h>
-#include <sys/param.h>
 #include <sys/resource.h>
 
 #include "base/constants.h"

@@ -192,8 +192,7 @@ ALWAYS_INLINE struct stack_change walk(struct unwinder *unwinder, const struct c
     return (struct stack_change){unwinder->added, count, kept};
 }
 
-static __attribute__((noinline)) void self_check_compare(struct self_check *check, const struct call *call,
-                                                         struct stack_change change)
+static NOINLINE void self_check_compare(struct self_check *check, const struct call *call, struct stack_change change)
 {
     size_t depth = change.kept + change.added_count;
 

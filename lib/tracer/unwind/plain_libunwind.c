@@ -5,7 +5,6 @@
 
 #define UNW_LOCAL_ONLY
 #include <libunwind.h>
-#include <sys/param.h>
 
 #include "tracer/modules/module_list.h"
 #include "tracer/modules/real_functions.h"
@@ -74,7 +73,7 @@ static void do_without_pipe(unw_accessors_t *(*get_accessors)(unw_addr_space_t))
     system_close(lowest[0]);
     system_close(lowest[1]);
     get_accessors(*address_space)->access_mem = access_memory;
-    for (size_t index = 0; index < COUNT_OF(lowest); index++)
+    for (size_t index = 0; index < ARRAY_LENGTH(lowest); index++)
         if (system_stat(lowest[index], "", &status) && S_ISFIFO(status.st_mode))
             system_close(lowest[index]);
 }
@@ -108,7 +107,7 @@ static void load(uintptr_t caller)
         record_problem(WIRE_PROBLEM_NO_UNWINDER, ENOENT, 0, "");
 }
 
-static __attribute__((noinline)) size_t walk_by_steps(uint64_t *frames, size_t limit)
+static NOINLINE size_t walk_by_steps(uint64_t *frames, size_t limit)
 {
     /* On AArch64, getcontext writes more than libunwind's type holds. */
     union {

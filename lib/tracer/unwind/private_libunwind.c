@@ -66,7 +66,7 @@ static const struct {
 
 static void *resolve_import(const char *name, bool weak)
 {
-    for (size_t index = 0; index < COUNT_OF(replacements); index++)
+    for (size_t index = 0; index < ARRAY_LENGTH(replacements); index++)
         if (strncmp(name, replacements[index].prefix, strlen(replacements[index].prefix)) == 0)
             return replacements[index].function;
     if (weak)

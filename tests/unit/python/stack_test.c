@@ -463,7 +463,7 @@ static struct level draw_level(unsigned *seed)
     struct level level = {0};
     char *end = level.python;
 
-    stpcpy(level.native, natives[(size_t)rand_r(seed) % COUNT_OF(natives)]);
+    stpcpy(level.native, natives[(size_t)rand_r(seed) % ARRAY_LENGTH(natives)]);
     int count = level.native[1] == 'E' ? rand_r(seed) % (python.layout.minor == 10 ? 2 : 4) : 0;
     for (int index = 0; index < count; index++) {
         /* CPython leaves a frame at one position for a call into C, and at another for a call that it runs itself. */

@@ -195,7 +195,7 @@ TEST(a_cie_may_have_a_personality_but_not_mark_a_signal_frame)
     struct bytes cxx = BYTES(1, 'z', 'P', 'L', 'R', 0, 1, 0x78, IP, 7, 0x9b, 1, 2, 3, 4, 0x1b, 0x1b, ON_ENTRY);
 
     assert_rule(read_image(build_image(cxx, BYTES(NOP)), 0), RULE_FROM_SP, 8, NOT_SAVED);
-    for (size_t index = 0; index < COUNT_OF(refused); index++)
+    for (size_t index = 0; index < ARRAY_LENGTH(refused); index++)
         assert_int_equal(read_image(build_image(refused[index], BYTES(NOP)), 0).kind, RULE_IRREGULAR);
 }
 

@@ -67,8 +67,8 @@ TEST(gaps_are_exponential_for_the_smallest_and_the_largest_mean)
     static const double multiples[] = {0.01, 0.5, 1, 2, 6};
 
     begin_session(MEAN);
-    for (size_t mean = 0; mean < COUNT_OF(means); mean++) {
-        for (size_t multiple = 0; multiple < COUNT_OF(multiples); multiple++) {
+    for (size_t mean = 0; mean < ARRAY_LENGTH(means); mean++) {
+        for (size_t multiple = 0; multiple < ARRAY_LENGTH(multiples); multiple++) {
             uint64_t limit = (uint64_t)(multiples[multiple] * (double)means[mean]);
             unsigned longer = 0;
 
@@ -84,14 +84,14 @@ TEST(gaps_are_exponential_for_the_smallest_and_the_largest_mean)
 TEST(a_block_is_sampled_by_its_own_size_whatever_comes_before_it)
 {
     static const size_t sizes[] = {0, 1, 8 * MEAN, 16, MEAN, 300, MEAN - 1};
-    unsigned counts[COUNT_OF(sizes)] = {0};
+    unsigned counts[ARRAY_LENGTH(sizes)] = {0};
 
     begin_session(MEAN);
     for (int draw = 0; draw < DRAWS; draw++)
-        for (size_t index = 0; index < COUNT_OF(sizes); index++)
+        for (size_t index = 0; index < ARRAY_LENGTH(sizes); index++)
             if (is_sampled(sizes[index]))
                 counts[index]++;
-    for (size_t index = 0; index < COUNT_OF(sizes); index++)
+    for (size_t index = 0; index < ARRAY_LENGTH(sizes); index++)
         assert_share(counts[index], 1 - exp(-fmax((double)sizes[index], 1) / MEAN));
 }
 

@@ -1,5 +1,3 @@
-#include <sys/param.h>
-
 #include "base/clock.h"
 #include "viewer/server/parts/parts.h"
 
@@ -52,14 +50,13 @@ static void put_options(struct json *json, const struct options *options)
     }
 }
 
-bool part_write_overview(struct json *json, struct session *session, const struct query *query, struct error *error)
+bool part_write_overview(struct json *json, struct session *session, const struct query *query UNUSED,
+                         struct error *error UNUSED)
 {
     const struct report *report = session->report;
     const struct recording *recording = report->recording;
     int64_t age_ms = MAX(clock_ms(CLOCK_REALTIME) - recording->committed_unix_ms, 0);
 
-    (void)query;
-    (void)error;
     json_put_text(json, "path", recording->path);
     json_put_signed(json, "started_unix_ms", recording->started_unix_ms);
     json_put_count(json, "reading", session->load_count);

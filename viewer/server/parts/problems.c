@@ -1,17 +1,15 @@
-#include <sys/param.h>
-
 #include "doctor/doctor.h"
 #include "viewer/server/parts/parts.h"
 
 enum { ERRORS_LISTED = 50 };
 
-bool part_write_errors(struct json *json, struct session *session, const struct query *query, struct error *error)
+bool part_write_errors(struct json *json, struct session *session, const struct query *query UNUSED,
+                       struct error *error)
 {
     CLEANUP(error_summary_deinit) struct error_summary misuses = {0};
     CLEANUP(frame_list_deinit) struct frame_list frames = {.tree = &session->lines};
     const char *unchecked[HEAP_ERRORS];
 
-    (void)query;
     if (!error_summary_gather(&misuses, session->report->analysis, error))
         return false;
     size_t listed = MIN(misuses.rows.count, ERRORS_LISTED);

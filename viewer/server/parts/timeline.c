@@ -1,5 +1,3 @@
-#include <sys/param.h>
-
 #include "analysis/growth/history_loader.h"
 #include "analysis/reports/module_timeline.h"
 #include "store/tables/memory_history.h"

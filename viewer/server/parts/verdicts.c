@@ -99,14 +99,14 @@ static void put_finding(struct json *json, const struct session *session, const 
     frame_list_put_optional(frames, json, "stack", has_blocks(finding) ? 0 : finding->stack_id);
 }
 
-bool part_write_verdicts(struct json *json, struct session *session, const struct query *query, struct error *error)
+bool part_write_verdicts(struct json *json, struct session *session, const struct query *query UNUSED,
+                         struct error *error)
 {
     struct report *report = session->report;
     struct findings *findings = &session->findings;
     CLEANUP(error_summary_deinit) struct error_summary errors = {0};
     CLEANUP(frame_list_deinit) struct frame_list frames = {.tree = &session->lines};
 
-    (void)query;
     findings_deinit(findings);
     *findings = (struct findings){0};
     if (!findings_gather(findings, report->analysis, &report->suppressions, error) ||
