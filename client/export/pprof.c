@@ -130,7 +130,7 @@ static void add_location(struct encoder *encoder, uint32_t id)
     map_put(&encoder->written_locations, id, true);
     struct frame frame = call_tree_frame(&encoder->tree, id);
     uint32_t node = encoder->tree.locations.items[id].node;
-    uint32_t binary_id = stack_table_address(&encoder->tree.analysis->stacks, node)->binary_id;
+    uint32_t binary_id = stack_tree_address(&encoder->tree.analysis->stacks, node)->binary_id;
     add_mapping(encoder, binary_id);
     line.function_id = add_function(encoder, &frame);
     line.line = frame.line;

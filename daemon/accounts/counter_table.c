@@ -2,7 +2,7 @@
 
 enum {
     FIRST_COUNTER_SETS = 16,
-    GROUPS_PER_PAGE = COUNTER_SETS_PER_BLOB / COUNTER_SETS_PER_GROUP,
+    GROUPS_PER_BLOB = COUNTER_SETS_PER_BLOB / COUNTER_SETS_PER_GROUP,
     OWNER_IS_NOT_A_THREAD = 1 << 7, /* a bit of a packed key that no size class has */
 };
 
@@ -11,12 +11,12 @@ static NOINLINE uint32_t add(struct counter_table *table, uint64_t packed_key, s
     uint32_t number = table->count++;
 
     if (number % COUNTER_SETS_PER_BLOB == 0) {
-        *VECTOR_ADD(&table->pages) =
+        *VECTOR_ADD(&table->blobs) =
             memory_resize(NULL, number ? COUNTER_SETS_PER_BLOB : FIRST_COUNTER_SETS, sizeof(struct counter_set));
-        for (size_t group = 0; group < GROUPS_PER_PAGE; group++)
+        for (size_t group = 0; group < GROUPS_PER_BLOB; group++)
             VECTOR_ADD(&table->changes);
     } else if (number >= FIRST_COUNTER_SETS && number < COUNTER_SETS_PER_BLOB && powerof2(number)) {
-        table->pages.items[0] = memory_resize(table->pages.items[0], 2 * (size_t)number, sizeof(struct counter_set));
+        table->blobs.items[0] = memory_resize(table->blobs.items[0], 2 * (size_t)number, sizeof(struct counter_set));
     }
     *counter_table_get(table, number) = (struct counter_set){.key = key, .floor = UINT64_MAX};
     map_put(&table->numbers, packed_key, number + 1);
@@ -52,23 +52,23 @@ uint32_t counter_table_find(struct counter_table *table, const struct origin *or
 
 void counter_table_save(struct counter_table *table, const struct heap_row *heaps, struct batch *batch)
 {
-    for (size_t page = 0; page < table->pages.count; page++) {
-        uint8_t *changes = &table->changes.items[page * GROUPS_PER_PAGE];
+    for (size_t blob = 0; blob < table->blobs.count; blob++) {
+        uint8_t *changes = &table->changes.items[blob * GROUPS_PER_BLOB];
         uint8_t any_change = 0;
 
-        for (size_t group = 0; group < GROUPS_PER_PAGE; group++) {
+        for (size_t group = 0; group < GROUPS_PER_BLOB; group++) {
             any_change |= changes[group];
             changes[group] &= ~CHANGED_SINCE_SAVE;
         }
         if (any_change & CHANGED_SINCE_SAVE)
-            batch_put_counter_set_blob(batch, heaps->process_id, page, table->pages.items[page],
-                                       MIN(table->count - page * COUNTER_SETS_PER_BLOB, COUNTER_SETS_PER_BLOB), heaps);
+            batch_put_counter_set_blob(batch, heaps->process_id, blob, table->blobs.items[blob],
+                                       MIN(table->count - blob * COUNTER_SETS_PER_BLOB, COUNTER_SETS_PER_BLOB), heaps);
     }
 }
 
 void counter_table_deinit(struct counter_table *table)
 {
-    VECTOR_FREE_EACH(&table->pages, free);
+    VECTOR_FREE_EACH(&table->blobs, free);
     VECTOR_FREE(&table->changes);
     map_deinit(&table->numbers);
     map_deinit(&table->owner_keys);

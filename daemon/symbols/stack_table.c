@@ -5,7 +5,7 @@
 #include "analysis/stacks/wrappers.h"
 #include "base/interner.h"
 
-enum { NODES_PER_PAGE = 1 << 15, OFFSET_BITS = 40 };
+enum { NODES_PER_BLOB = 1 << 15, OFFSET_BITS = 40 };
 
 #define OUTSIDE_MODULES (UINT64_C(1) << 63)
 
@@ -304,33 +304,33 @@ struct stack_table_size stack_table_size(const struct stack_table *table)
 }
 
 /* Returns how many nodes it copied, from the id `*first_id` on. */
-static size_t take_page(struct stack_table *table, struct batch *batch, bool all, uint32_t *first_id,
-                        struct stack_node *page)
+static size_t take_blob(struct stack_table *table, struct batch *batch, bool all, uint32_t *first_id,
+                        struct stack_node *blob)
 {
     stack_table_lock(table);
     buffer_put(&batch->bytes, table->new_rows.bytes.items, table->new_rows.bytes.count);
     table->new_rows.bytes.count = 0;
     size_t count = table->nodes.count - table->nodes_collected;
-    if (count >= NODES_PER_PAGE)
-        count = NODES_PER_PAGE;
+    if (count >= NODES_PER_BLOB)
+        count = NODES_PER_BLOB;
     else if (!all)
         count = 0;
     *first_id = table->earlier_nodes + (uint32_t)table->nodes_collected;
     for (size_t index = 0; index < count; index++)
-        page[index] = table->nodes.items[table->nodes_collected++].stored;
+        blob[index] = table->nodes.items[table->nodes_collected++].stored;
     stack_table_unlock(table);
     return count;
 }
 
 void stack_table_collect(struct stack_table *table, struct batch *batch, bool all)
 {
-    AUTO_FREE struct stack_node *page = memory_resize(NULL, NODES_PER_PAGE, sizeof *page);
+    AUTO_FREE struct stack_node *blob = memory_resize(NULL, NODES_PER_BLOB, sizeof *blob);
     uint32_t first_id = 0;
 
-    for (size_t count = NODES_PER_PAGE; count == NODES_PER_PAGE;) {
-        count = take_page(table, batch, all, &first_id, page);
+    for (size_t count = NODES_PER_BLOB; count == NODES_PER_BLOB;) {
+        count = take_blob(table, batch, all, &first_id, blob);
         if (count)
-            batch_put_stack_blob(batch, first_id, page, count);
+            batch_put_stack_blob(batch, first_id, blob, count);
     }
 }
 

@@ -79,7 +79,7 @@ uint32_t stack_table_find_stack(struct stack_table *table, uint32_t parent, uint
 uint32_t stack_table_graft_stack(struct stack_table *table, uint32_t caller, uint32_t stack_id);
 struct stack_table_size stack_table_size(const struct stack_table *table);
 
-/* Adds the rows that the file lacks. Unless `all` is set, it holds back a page of stacks that is not full. */
+/* Adds the rows that the file lacks. Unless `all` is set, it holds back a blob of stacks that is not full. */
 void stack_table_collect(struct stack_table *table, struct batch *batch, bool all);
 
 struct stack_table_binary {

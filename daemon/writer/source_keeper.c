@@ -202,11 +202,11 @@ static void retry_if_behind(struct source_keeper *keeper, struct followed_proces
     pthread_mutex_unlock(&keeper->lock);
 }
 
-static bool is_called_by_python(const struct stack_table *stacks, uint32_t node)
+static bool is_called_by_python(const struct stack_tree *stacks, uint32_t node)
 {
     do
         node = stacks->nodes.items[node].parent;
-    while (node && !stack_table_address(stacks, node)->python);
+    while (node && !stack_tree_address(stacks, node)->python);
     return node;
 }
 

@@ -133,7 +133,7 @@ static bool write_round(struct writer *writer)
     uv_mutex_unlock(&writer->lock);
 
     /* The stack table's rows are collected after the batches were taken, so they include all that the batches refer to.
-     * A page of stacks that is not full waits for the commit. */
+     * A blob of stacks that is not full waits for the commit. */
     stack_table_collect(writer->stack_table, &shared_rows, false);
     apply(writer, &shared_rows);
     VECTOR_EACH (batch, &work.batches) {

@@ -6,7 +6,7 @@ struct analysis *analysis_create(struct recording *recording, const struct wrapp
     struct analysis *analysis = memory_allocate(1, sizeof *analysis);
 
     *analysis = (struct analysis){.recording = recording, .filter = *filter};
-    if (!filter_check(filter, recording, error) || !stack_table_load(&analysis->stacks, recording, error)) {
+    if (!filter_check(filter, recording, error) || !stack_tree_load(&analysis->stacks, recording, error)) {
         analysis_destroy(analysis);
         return NULL;
     }
@@ -28,7 +28,7 @@ void analysis_destroy(struct analysis *analysis)
     free(analysis->passing_stacks);
     free(analysis->passing_binaries);
     attribution_destroy(analysis->attribution);
-    stack_table_deinit(&analysis->stacks);
+    stack_tree_deinit(&analysis->stacks);
     free(analysis);
 }
 
@@ -64,7 +64,7 @@ struct frame analysis_frame(const struct analysis *analysis, struct frame_positi
 {
     struct frame frame = {0};
 
-    stack_table_next_frame(&analysis->stacks, analysis->recording, &position, &frame);
+    stack_tree_next_frame(&analysis->stacks, analysis->recording, &position, &frame);
     return frame;
 }
 
@@ -91,13 +91,13 @@ const char *analysis_component(struct analysis *analysis, uint32_t stack_id)
 
 bool analysis_is_interpreter(struct analysis *analysis, uint32_t binary_id)
 {
-    const struct stack_table *stacks = &analysis->stacks;
+    const struct stack_tree *stacks = &analysis->stacks;
 
     if (!analysis->interpreters) {
         analysis->interpreters = memory_allocate(analysis->recording->binaries.count + 1, sizeof(bool));
         for (uint32_t node = 1; stacks->has_python && node < stacks->nodes.count; node++)
-            if (stack_table_address(stacks, stacks->nodes.items[node].parent)->python)
-                analysis->interpreters[stack_table_address(stacks, node)->binary_id] = true;
+            if (stack_tree_address(stacks, stacks->nodes.items[node].parent)->python)
+                analysis->interpreters[stack_tree_address(stacks, node)->binary_id] = true;
     }
     return binary_id && analysis->interpreters[binary_id];
 }

@@ -12,7 +12,7 @@
 struct analysis {
     struct recording *recording;
     struct filter filter;
-    struct stack_table stacks;
+    struct stack_tree stacks;
     struct attribution *attribution;
     struct heap_change_cache changes;
     struct process_history *history; /* the one that history_find loaded last, or NULL */

@@ -150,7 +150,7 @@ static bool function_matches(const char *glob, const char *function)
            (strpbrk(glob, "(<") && fnmatch(glob, function, 0) == 0);
 }
 
-static bool *match_addresses(const struct recording *recording, const struct stack_table *stacks, const char *glob)
+static bool *match_addresses(const struct recording *recording, const struct stack_tree *stacks, const char *glob)
 {
     AUTO_FREE bool *binaries = filter_match_binaries(recording, glob);
     AUTO_FREE bool *tried = memory_allocate(stacks->strings.count, sizeof *tried);
@@ -172,7 +172,7 @@ static bool *match_addresses(const struct recording *recording, const struct sta
     return addresses;
 }
 
-static bool *spread_to_stacks(const struct stack_table *stacks, const bool *addresses)
+static bool *spread_to_stacks(const struct stack_tree *stacks, const bool *addresses)
 {
     bool *matches = memory_allocate(stacks->nodes.count, sizeof *matches);
 
@@ -181,14 +181,14 @@ static bool *spread_to_stacks(const struct stack_table *stacks, const bool *addr
     return matches;
 }
 
-bool *filter_match_stacks(const struct recording *recording, const struct stack_table *stacks, const char *glob)
+bool *filter_match_stacks(const struct recording *recording, const struct stack_tree *stacks, const char *glob)
 {
     AUTO_FREE bool *addresses = match_addresses(recording, stacks, glob);
 
     return spread_to_stacks(stacks, addresses);
 }
 
-bool *filter_match_functions(const struct stack_table *stacks, const char *names)
+bool *filter_match_functions(const struct stack_tree *stacks, const char *names)
 {
     AUTO_FREE char *words = text_copy(names);
     AUTO_FREE bool *strings = memory_allocate(stacks->strings.count, sizeof *strings);

@@ -39,10 +39,10 @@ uint64_t filter_find_sample_bytes(const struct filter *filter, const struct reco
 /* Whether each binary, by id, matches `glob`. The caller frees the result. */
 bool *filter_match_binaries(const struct recording *recording, const char *glob);
 /* Whether each stack, by id, has a module or a function that matches `glob`. The caller frees the result. */
-bool *filter_match_stacks(const struct recording *recording, const struct stack_table *stacks, const char *glob);
+bool *filter_match_stacks(const struct recording *recording, const struct stack_tree *stacks, const char *glob);
 /* Whether each stack, by id, has a function whose name contains one of the space-separated `names`. Returns NULL if no
  * stack does. The caller frees the result. */
-bool *filter_match_functions(const struct stack_table *stacks, const char *names);
+bool *filter_match_functions(const struct stack_tree *stacks, const char *names);
 
 /* Whether the filter may stop some stacks. */
 static inline bool filter_selects_stacks(const struct filter *filter)

@@ -6,7 +6,7 @@
 enum { STACK_PARENTS, STACK_ADDRESSES, STACK_COLUMNS };
 
 struct loading {
-    struct stack_table *table;
+    struct stack_tree *table;
     size_t binary_count;
     struct unpacked_columns blob;
 };
@@ -24,7 +24,7 @@ void stack_blob_join(struct buffer *blob, uint32_t first_id, const struct stack_
 
 static bool read_string(sqlite3_stmt *row, void *context)
 {
-    struct stack_table *table = ((struct loading *)context)->table;
+    struct stack_tree *table = ((struct loading *)context)->table;
 
     *VECTOR_ADD(&table->strings) = text_copy(column_text(row, 1));
     return column_u64(row, 0) == table->strings.count - 1;
@@ -44,7 +44,7 @@ static bool read_address(sqlite3_stmt *row, void *context)
 
 static bool read_symbol(sqlite3_stmt *row, void *context)
 {
-    struct stack_table *table = ((struct loading *)context)->table;
+    struct stack_tree *table = ((struct loading *)context)->table;
     struct symbol_row symbol = {
         .address_id = column_u32(row, 0),
         .function_id = column_u32(row, 1),
@@ -68,7 +68,7 @@ static bool read_symbol(sqlite3_stmt *row, void *context)
 static bool read_blob(sqlite3_stmt *row, void *context)
 {
     struct loading *loading = context;
-    struct stack_table *table = loading->table;
+    struct stack_tree *table = loading->table;
     struct cursor *columns = loading->blob.cursors;
     uint64_t count = column_u64(row, 1);
 
@@ -90,7 +90,7 @@ static bool read_blob(sqlite3_stmt *row, void *context)
     return !columns_failed(&loading->blob);
 }
 
-bool stack_table_load(struct stack_table *table, struct recording *recording, struct error *error)
+bool stack_tree_load(struct stack_tree *table, struct recording *recording, struct error *error)
 {
     struct loading loading = {.table = table, .binary_count = recording->binaries.count};
 
@@ -113,7 +113,7 @@ bool stack_table_load(struct stack_table *table, struct recording *recording, st
     return loaded;
 }
 
-void stack_table_deinit(struct stack_table *table)
+void stack_tree_deinit(struct stack_tree *table)
 {
     VECTOR_FREE_EACH(&table->strings, free);
     VECTOR_FREE(&table->symbols);
@@ -121,13 +121,13 @@ void stack_table_deinit(struct stack_table *table)
     VECTOR_FREE(&table->nodes);
 }
 
-bool stack_table_next_frame(const struct stack_table *table, const struct recording *recording,
-                            struct frame_position *position, struct frame *frame)
+bool stack_tree_next_frame(const struct stack_tree *table, const struct recording *recording,
+                           struct frame_position *position, struct frame *frame)
 {
     if (!position->node || position->node >= table->nodes.count)
         return false;
-    const struct address *address = stack_table_address(table, position->node);
-    const struct symbol_row *symbol = stack_table_symbol(table, *position);
+    const struct address *address = stack_tree_address(table, position->node);
+    const struct symbol_row *symbol = stack_tree_symbol(table, *position);
     const struct binary_row *binary = address->binary_id ? &recording->binaries.items[address->binary_id - 1] : NULL;
 
     *frame = (struct frame){

@@ -17,7 +17,7 @@ struct address {
     uint64_t offset;
 };
 
-struct stack_table {
+struct stack_tree {
     VECTOR(struct stack_node) nodes;
     VECTOR(struct address) addresses;
     VECTOR(struct symbol_row) symbols; /* those of one address are adjacent, innermost first */
@@ -28,9 +28,9 @@ struct stack_table {
 /* Appends the joined columns of some nodes, whose ids start at `first_id`, as the table `stack_pages` holds them. */
 void stack_blob_join(struct buffer *blob, uint32_t first_id, const struct stack_node *nodes, size_t count);
 
-/* `table` starts as all zeros, and needs stack_table_deinit even after a failure. */
-bool stack_table_load(struct stack_table *table, struct recording *recording, struct error *error);
-void stack_table_deinit(struct stack_table *table);
+/* `table` starts as all zeros, and needs stack_tree_deinit even after a failure. */
+bool stack_tree_load(struct stack_tree *table, struct recording *recording, struct error *error);
+void stack_tree_deinit(struct stack_tree *table);
 
 /* One source frame. Unknown texts are NULL, and an unknown line is 0. */
 struct frame {
@@ -51,17 +51,16 @@ struct frame_position {
 };
 
 /* These two do not check their node, which must be in the table. */
-static inline const struct address *stack_table_address(const struct stack_table *table, uint32_t node)
+static inline const struct address *stack_tree_address(const struct stack_tree *table, uint32_t node)
 {
     return &table->addresses.items[table->nodes.items[node].address_id];
 }
 
-static inline const struct symbol_row *stack_table_symbol(const struct stack_table *table,
-                                                          struct frame_position position)
+static inline const struct symbol_row *stack_tree_symbol(const struct stack_tree *table, struct frame_position position)
 {
-    return &table->symbols.items[stack_table_address(table, position.node)->first_symbol + position.level];
+    return &table->symbols.items[stack_tree_address(table, position.node)->first_symbol + position.level];
 }
 
 /* Reads the frame at `position` and moves outwards. Returns false past the outermost frame. */
-bool stack_table_next_frame(const struct stack_table *table, const struct recording *recording,
-                            struct frame_position *position, struct frame *frame);
+bool stack_tree_next_frame(const struct stack_tree *table, const struct recording *recording,
+                           struct frame_position *position, struct frame *frame);

@@ -88,8 +88,8 @@ def pytest_sessionfinish(session):
 
 
 def pytest_terminal_summary(terminalreporter):
-    """scripts/check adds up the cases of all runs from the file that MEMTRACK_TALLY names."""
+    """scripts/check adds up the cases of all runs from the file that MEMTRACK_TEST_COUNTS names."""
     passed, failed, errors, skipped = (len(terminalreporter.stats.get(outcome, ()))
                                        for outcome in ("passed", "failed", "error", "skipped"))
-    with open(os.environ.get("MEMTRACK_TALLY", os.devnull), "a") as tally:
+    with open(os.environ.get("MEMTRACK_TEST_COUNTS", os.devnull), "a") as tally:
         print(passed, failed + errors, skipped, file=tally)

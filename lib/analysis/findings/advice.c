@@ -24,7 +24,7 @@ struct subject {
 };
 
 struct count {
-    const struct stack_table *stacks;
+    const struct stack_tree *stacks;
     const bool *matching; /* by stack; NULL to count large blocks */
     const struct heap_row *heaps;
     uint64_t bytes[UINT8_MAX + 1]; /* by heap */
@@ -234,7 +234,7 @@ static bool is_under(const struct analysis *analysis, uint32_t stack_id, const c
     struct frame frame;
 
     for (struct frame_position position = {stack_id, 0};
-         stack_table_next_frame(&analysis->stacks, analysis->recording, &position, &frame);) {
+         stack_tree_next_frame(&analysis->stacks, analysis->recording, &position, &frame);) {
         AUTO_FREE char *words = text_copy(names);
 
         for (char *rest = words; frame.function && rest;)

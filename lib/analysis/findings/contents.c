@@ -25,7 +25,7 @@ static void list_callees(callee_vector *callees, struct analysis *analysis, uint
     struct frame frame;
 
     while (position.node >= end.node &&
-           stack_table_next_frame(&analysis->stacks, analysis->recording, &position, &frame))
+           stack_tree_next_frame(&analysis->stacks, analysis->recording, &position, &frame))
         *VECTOR_ADD(callees) =
             (struct callee){frame.function ? name_fold(frame.function) : NULL, frame.module_path, frame.file};
 }

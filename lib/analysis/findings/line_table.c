@@ -11,7 +11,7 @@ static enum line_memory find_memory(struct analysis *analysis, const struct heap
     if (heap->kind != HEAP_KIND_MAPPINGS)
         return LINE_BLOCKS;
     bool has_arena_size = key->size_class == ARENA_CLASS || key->size_class == OLD_ARENA_CLASS;
-    uint32_t binary_id = stack_table_address(&analysis->stacks, key->stack_id)->binary_id;
+    uint32_t binary_id = stack_tree_address(&analysis->stacks, key->stack_id)->binary_id;
 
     return has_arena_size && analysis_is_interpreter(analysis, binary_id) ? LINE_ARENAS : LINE_MAPPINGS;
 }

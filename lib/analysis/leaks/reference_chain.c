@@ -2,7 +2,7 @@
 
 static const char *name_root(const struct analysis *analysis, const struct root_row *root)
 {
-    const struct stack_table *stacks = &analysis->stacks;
+    const struct stack_tree *stacks = &analysis->stacks;
 
     if (root->address_id >= stacks->addresses.count)
         return NULL;

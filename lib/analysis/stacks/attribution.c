@@ -18,7 +18,7 @@ struct judgement {
 
 struct attribution {
     const struct recording *recording;
-    const struct stack_table *stacks;
+    const struct stack_tree *stacks;
     const struct wrappers *wrappers;
     uint32_t *rules[RULE_SUBJECTS]; /* by the id of a binary or a string: the matching rule plus one, once known */
     struct judgement *judgements;   /* by address */
@@ -31,7 +31,7 @@ struct attribution {
     struct interner identities;
 };
 
-struct attribution *attribution_create(const struct recording *recording, const struct stack_table *stacks,
+struct attribution *attribution_create(const struct recording *recording, const struct stack_tree *stacks,
                                        const struct wrappers *wrappers)
 {
     struct attribution *attribution = memory_allocate(1, sizeof *attribution);
@@ -86,8 +86,8 @@ static uint32_t find_rule(struct attribution *attribution, enum rule_subject sub
 
 static enum frame_role find_role(struct attribution *attribution, struct frame_position position)
 {
-    const struct address *address = stack_table_address(attribution->stacks, position.node);
-    const struct symbol_row *symbol = stack_table_symbol(attribution->stacks, position);
+    const struct address *address = stack_tree_address(attribution->stacks, position.node);
+    const struct symbol_row *symbol = stack_tree_symbol(attribution->stacks, position);
 
     if (address->python ||
         (!address->binary_id && name_is_marker(attribution->stacks->strings.items[symbol->function_id])))
@@ -107,8 +107,8 @@ static bool can_own(enum frame_role role)
 /* Whether a node is the marker past which the frames are another thread's. Those cannot own this thread's blocks. */
 static bool ends_thread(const struct attribution *attribution, uint32_t node)
 {
-    const struct address *address = stack_table_address(attribution->stacks, node);
-    uint32_t function_id = stack_table_symbol(attribution->stacks, (struct frame_position){node, 0})->function_id;
+    const struct address *address = stack_tree_address(attribution->stacks, node);
+    uint32_t function_id = stack_tree_symbol(attribution->stacks, (struct frame_position){node, 0})->function_id;
 
     return !address->binary_id && !address->python && function_id &&
            strcmp(attribution->stacks->strings.items[function_id], MARKER_OTHER_THREAD) == 0;
@@ -121,7 +121,7 @@ static struct judgement *judge(struct attribution *attribution, uint32_t node)
     if (judgement->kind != UNJUDGED)
         return judgement;
     judgement->kind = ends_thread(attribution, node) ? ENDS_THREAD : ONLY_WRAPPERS;
-    for (uint32_t level = 0; level < stack_table_address(attribution->stacks, node)->symbol_count; level++) {
+    for (uint32_t level = 0; level < stack_tree_address(attribution->stacks, node)->symbol_count; level++) {
         if (can_own(find_role(attribution, (struct frame_position){node, level}))) {
             *judgement = (struct judgement){.kind = HAS_OWNER, .level = level};
             break;
@@ -140,8 +140,8 @@ static uint32_t find_text_id(struct attribution *attribution, uint32_t string_id
 
 static void identify(struct attribution *attribution, struct frame_position position, struct judgement *judgement)
 {
-    const struct address *address = stack_table_address(attribution->stacks, position.node);
-    const struct symbol_row *symbol = stack_table_symbol(attribution->stacks, position);
+    const struct address *address = stack_tree_address(attribution->stacks, position.node);
+    const struct symbol_row *symbol = stack_tree_symbol(attribution->stacks, position);
     uint32_t name = find_text_id(attribution, symbol->function_id);
     uint64_t function[] = {address->binary_id, name, name ? 0 : address->offset};
 
@@ -162,7 +162,7 @@ static struct owner make_owner(struct attribution *attribution, uint32_t node, s
         identify(attribution, position, judgement);
     return (struct owner){
         .position = position,
-        .binary_id = stack_table_address(attribution->stacks, node)->binary_id,
+        .binary_id = stack_tree_address(attribution->stacks, node)->binary_id,
         .function_id = judgement->function_id,
         .site_id = judgement->site_id,
         .line_id = judgement->line_id,
@@ -191,7 +191,7 @@ static const char *name_component(const struct attribution *attribution, struct 
     const struct rule_list *rules = &attribution->wrappers->components;
     struct frame frame = {0};
 
-    stack_table_next_frame(attribution->stacks, attribution->recording, &position, &frame);
+    stack_tree_next_frame(attribution->stacks, attribution->recording, &position, &frame);
     const char *const texts[] = {
         [RULE_MODULE] = frame.module_path, [RULE_FUNCTION] = frame.function, [RULE_FILE] = frame.file};
     uint32_t last = 0;
@@ -255,9 +255,9 @@ static bool is_own_binary(const struct attribution *attribution, const struct bi
 
 static struct judgement judge_own_code(struct attribution *attribution, uint32_t node)
 {
-    for (uint32_t level = 0; level < stack_table_address(attribution->stacks, node)->symbol_count; level++) {
+    for (uint32_t level = 0; level < stack_tree_address(attribution->stacks, node)->symbol_count; level++) {
         struct frame_position position = {node, level};
-        const struct symbol_row *symbol = stack_table_symbol(attribution->stacks, position);
+        const struct symbol_row *symbol = stack_tree_symbol(attribution->stacks, position);
 
         if (symbol->line && symbol->file_id &&
             wrappers_role(attribution->wrappers, find_rule(attribution, RULE_SYSTEM, symbol->file_id)) == ROLE_OWNER &&
@@ -269,7 +269,7 @@ static struct judgement judge_own_code(struct attribution *attribution, uint32_t
 
 static void find_own_nodes(struct attribution *attribution)
 {
-    const struct stack_table *stacks = attribution->stacks;
+    const struct stack_tree *stacks = attribution->stacks;
     AUTO_FREE bool *own_binaries = memory_allocate(attribution->recording->binaries.count + 1, sizeof *own_binaries);
 
     for (size_t index = 0; index < attribution->recording->binaries.count; index++)
@@ -282,7 +282,7 @@ static void find_own_nodes(struct attribution *attribution)
 
         if (attribution->user_lines.python_nodes[node])
             continue;
-        if (judgement->kind == UNJUDGED && own_binaries[stack_table_address(stacks, node)->binary_id])
+        if (judgement->kind == UNJUDGED && own_binaries[stack_tree_address(stacks, node)->binary_id])
             *judgement = judge_own_code(attribution, node);
         attribution->own_nodes[node] = judgement->kind == HAS_OWNER ? node : attribution->own_nodes[frame.parent];
     }
@@ -311,11 +311,11 @@ bool attribution_is_loader(struct attribution *attribution, struct frame_positio
 bool attribution_find_named_caller(struct attribution *attribution, struct frame_position position,
                                    struct frame *caller)
 {
-    if (!stack_table_next_frame(attribution->stacks, attribution->recording, &position, caller))
+    if (!stack_tree_next_frame(attribution->stacks, attribution->recording, &position, caller))
         return false;
     for (struct frame_position at = position;
          !ends_thread(attribution, at.node) &&
-         stack_table_next_frame(attribution->stacks, attribution->recording, &position, caller);
+         stack_tree_next_frame(attribution->stacks, attribution->recording, &position, caller);
          at = position)
         if (caller->function && can_own(find_role(attribution, at)))
             return true;
@@ -327,7 +327,7 @@ bool attribution_find_opener(struct attribution *attribution, uint32_t stack_id,
     struct frame_position next = {stack_id, 0};
     struct frame frame;
 
-    for (*opener = next; stack_table_next_frame(attribution->stacks, attribution->recording, &next, &frame);
+    for (*opener = next; stack_tree_next_frame(attribution->stacks, attribution->recording, &next, &frame);
          *opener = next)
         if (find_role(attribution, *opener) == ROLE_OWNER)
             return true;

@@ -19,7 +19,7 @@ struct owner {
 struct attribution;
 
 /* The three arguments must outlive the result. */
-struct attribution *attribution_create(const struct recording *recording, const struct stack_table *stacks,
+struct attribution *attribution_create(const struct recording *recording, const struct stack_tree *stacks,
                                        const struct wrappers *wrappers);
 void attribution_destroy(struct attribution *attribution);
 

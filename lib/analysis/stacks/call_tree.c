@@ -87,7 +87,7 @@ static uint32_t add_frames(struct call_tree *tree, uint32_t call, struct frame_p
 {
     if (!position.node)
         return add_call(tree, call, LOCATION_NO_STACK);
-    for (uint32_t level = stack_table_address(&tree->analysis->stacks, position.node)->symbol_count;
+    for (uint32_t level = stack_tree_address(&tree->analysis->stacks, position.node)->symbol_count;
          level > position.level; level--)
         call = add_call(tree, call, find_location(tree, (struct frame_position){position.node, level - 1}));
     return call;
@@ -96,7 +96,7 @@ static uint32_t add_frames(struct call_tree *tree, uint32_t call, struct frame_p
 /* Adds the frames of a stack node and of its callers, from the nearest node that is already in the tree inwards. */
 static uint32_t add_callers(struct call_tree *tree, uint32_t node, bool hides_interpreter)
 {
-    const struct stack_table *stacks = &tree->analysis->stacks;
+    const struct stack_tree *stacks = &tree->analysis->stacks;
     uint32_t *known = tree->call_by_node[hides_interpreter];
 
     for (; !known[node]; node = stacks->nodes.items[node].parent)
@@ -104,8 +104,7 @@ static uint32_t add_callers(struct call_tree *tree, uint32_t node, bool hides_in
     uint32_t call = known[node] - 1;
     while (tree->path.count) {
         node = tree->path.items[--tree->path.count];
-        if (!hides_interpreter ||
-            !analysis_is_interpreter(tree->analysis, stack_table_address(stacks, node)->binary_id))
+        if (!hides_interpreter || !analysis_is_interpreter(tree->analysis, stack_tree_address(stacks, node)->binary_id))
             call = add_frames(tree, call, (struct frame_position){node, 0});
         known[node] = call + 1;
     }
@@ -164,13 +163,13 @@ struct stack_walk stack_walk_start(struct analysis *analysis, uint32_t stack_id)
 
 bool stack_walk_next(struct stack_walk *walk, struct frame *frame)
 {
-    const struct stack_table *stacks = &walk->analysis->stacks;
+    const struct stack_tree *stacks = &walk->analysis->stacks;
 
     while (walk->hides_interpreter && walk->has_begun &&
-           analysis_is_interpreter(walk->analysis, stack_table_address(stacks, walk->position.node)->binary_id))
+           analysis_is_interpreter(walk->analysis, stack_tree_address(stacks, walk->position.node)->binary_id))
         walk->position = (struct frame_position){stacks->nodes.items[walk->position.node].parent, 0};
     walk->has_begun = true;
-    return stack_table_next_frame(stacks, walk->analysis->recording, &walk->position, frame);
+    return stack_tree_next_frame(stacks, walk->analysis->recording, &walk->position, frame);
 }
 
 size_t stack_walk_skip_unnamed(struct stack_walk *walk, const struct frame *frame)

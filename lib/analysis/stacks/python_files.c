@@ -29,7 +29,7 @@ struct file {
 };
 
 struct survey {
-    const struct stack_table *stacks;
+    const struct stack_tree *stacks;
     const struct wrappers *wrappers;
     struct interner paths;
     struct interner package_names;
@@ -104,7 +104,7 @@ static uint32_t add_file(struct survey *survey, const char *path)
 
 static void add_files(struct survey *survey)
 {
-    const struct stack_table *stacks = survey->stacks;
+    const struct stack_tree *stacks = survey->stacks;
 
     for (uint32_t id = 1; id < stacks->addresses.count; id++) {
         if (!stacks->addresses.items[id].python)
@@ -126,7 +126,7 @@ static struct file *file_of(const struct survey *survey, uint32_t node)
 
 static const struct symbol_row *symbol_of(const struct survey *survey, uint32_t node)
 {
-    return stack_table_symbol(survey->stacks, (struct frame_position){node, 0});
+    return stack_tree_symbol(survey->stacks, (struct frame_position){node, 0});
 }
 
 static const char *function_of(const struct survey *survey, uint32_t node)
@@ -227,7 +227,7 @@ static void note_module(struct survey *survey, uint32_t node)
 
 static void read_stacks(struct survey *survey)
 {
-    const struct stack_table *stacks = survey->stacks;
+    const struct stack_tree *stacks = survey->stacks;
 
     for (uint32_t node = 1; node < stacks->nodes.count; node++) {
         uint32_t parent = stacks->nodes.items[node].parent;
@@ -268,7 +268,7 @@ static struct python_file conclude(const struct survey *survey, const struct fil
     return (struct python_file){file->origin, file->package};
 }
 
-struct python_file *python_files_classify(const struct stack_table *stacks, const struct wrappers *wrappers)
+struct python_file *python_files_classify(const struct stack_tree *stacks, const struct wrappers *wrappers)
 {
     struct python_file *files = memory_allocate(stacks->addresses.count, sizeof *files);
 

@@ -25,7 +25,7 @@ struct python_file {
 };
 
 /* Returns the file of each address, by the address's id. The caller frees the array. */
-struct python_file *python_files_classify(const struct stack_table *stacks, const struct wrappers *wrappers);
+struct python_file *python_files_classify(const struct stack_tree *stacks, const struct wrappers *wrappers);
 
 /* Whether a function is named as the entry point of a program is. */
 bool python_is_entry_point(const char *function);

@@ -19,13 +19,13 @@ enum rank {
 enum meaning { MEANS_NOTHING, MEANS_GAP, MEANS_OTHER_THREAD, MEANS_IMPORT, MEANS_LOADER };
 
 struct pass {
-    const struct stack_table *stacks;
+    const struct stack_tree *stacks;
     struct python_file *files; /* by address */
     uint8_t *meanings;         /* by address */
     struct user_lines lines;
 };
 
-static enum meaning find_meaning(const struct stack_table *stacks, const struct wrappers *wrappers,
+static enum meaning find_meaning(const struct stack_tree *stacks, const struct wrappers *wrappers,
                                  const struct address *address, const bool *loaders)
 {
     for (uint32_t level = 0; level < address->symbol_count; level++) {
@@ -74,8 +74,8 @@ static enum rank rank_line(const struct pass *pass, uint32_t node, uint32_t best
 /* Whether a `python -c` only calls a library's main function, as those that start multiprocessing's workers do. */
 static bool is_launched_by_command(const struct pass *pass, uint32_t node, uint32_t command)
 {
-    const struct stack_table *stacks = pass->stacks;
-    const struct symbol_row *symbol = stack_table_symbol(stacks, (struct frame_position){node, 0});
+    const struct stack_tree *stacks = pass->stacks;
+    const struct symbol_row *symbol = stack_tree_symbol(stacks, (struct frame_position){node, 0});
 
     if (pass->lines.python_nodes[stacks->nodes.items[command].parent] ||
         !python_is_entry_point(stacks->strings.items[symbol->function_id]))
@@ -126,8 +126,7 @@ static void enter_native(struct pass *pass, uint32_t node, enum meaning meaning)
         traits->is_inferred = true;
 }
 
-struct user_lines user_lines_find(const struct stack_table *stacks, const struct wrappers *wrappers,
-                                  const bool *loaders)
+struct user_lines user_lines_find(const struct stack_tree *stacks, const struct wrappers *wrappers, const bool *loaders)
 {
     AUTO_FREE struct python_file *files = python_files_classify(stacks, wrappers);
     AUTO_FREE uint8_t *meanings = memory_allocate(stacks->addresses.count, sizeof *meanings);

@@ -19,6 +19,6 @@ struct user_lines {
 };
 
 /* `loaders` says of each binary, by id, whether it is the dynamic loader. */
-struct user_lines user_lines_find(const struct stack_table *stacks, const struct wrappers *wrappers,
+struct user_lines user_lines_find(const struct stack_tree *stacks, const struct wrappers *wrappers,
                                   const bool *loaders);
 void user_lines_deinit(struct user_lines *lines);

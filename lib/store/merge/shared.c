@@ -8,14 +8,14 @@ struct adding {
     struct shared_rows *shared;
     struct source *source;
     struct batch *batch;
-    struct stack_table table;
+    struct stack_tree table;
     struct map repeats[ID_KINDS]; /* how many of this source's rows have had the same key */
     struct buffer key;
 };
 
 static void adding_deinit(struct adding *adding)
 {
-    stack_table_deinit(&adding->table);
+    stack_tree_deinit(&adding->table);
     for (size_t kind = 0; kind < ID_KINDS; kind++)
         map_deinit(&adding->repeats[kind]);
     buffer_deinit(&adding->key);
@@ -140,7 +140,7 @@ bool shared_rows_add(struct shared_rows *shared, struct source *source, struct b
 {
     CLEANUP(adding_deinit) struct adding adding = {.shared = shared, .source = source, .batch = batch};
 
-    if (!stack_table_load(&adding.table, source->recording, error))
+    if (!stack_tree_load(&adding.table, source->recording, error))
         return false;
     for (size_t kind = 0; kind < ID_KINDS; kind++)
         *VECTOR_ADD(&source->ids[kind]) = 0;

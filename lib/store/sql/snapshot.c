@@ -38,7 +38,7 @@ void snapshot_release(struct snapshot *snapshot)
     frame_memo_destroy(snapshot->frame_memo);
     free(snapshot->frame_counts);
     free(snapshot->used_stacks);
-    stack_table_deinit(&snapshot->stacks);
+    stack_tree_deinit(&snapshot->stacks);
     recording_close(snapshot->recording);
     free(snapshot);
 }
@@ -68,12 +68,12 @@ static bool find_used_stacks(struct snapshot *snapshot, struct error *error)
 
 bool snapshot_load_stacks(struct snapshot *snapshot, struct error *error)
 {
-    struct stack_table *stacks = &snapshot->stacks;
+    struct stack_tree *stacks = &snapshot->stacks;
 
     if (snapshot->used_stacks)
         return true;
-    if (!stack_table_load(stacks, snapshot->recording, error) || !find_used_stacks(snapshot, error)) {
-        stack_table_deinit(stacks);
+    if (!stack_tree_load(stacks, snapshot->recording, error) || !find_used_stacks(snapshot, error)) {
+        stack_tree_deinit(stacks);
         free(snapshot->used_stacks);
         snapshot->used_stacks = NULL;
         return false;
@@ -82,7 +82,7 @@ bool snapshot_load_stacks(struct snapshot *snapshot, struct error *error)
     snapshot->frame_counts = memory_allocate(stacks->nodes.count, sizeof *snapshot->frame_counts);
     for (uint32_t id = 1; id < stacks->nodes.count; id++)
         snapshot->frame_counts[id] =
-            snapshot->frame_counts[stacks->nodes.items[id].parent] + stack_table_address(stacks, id)->symbol_count;
+            snapshot->frame_counts[stacks->nodes.items[id].parent] + stack_tree_address(stacks, id)->symbol_count;
     return true;
 }
 

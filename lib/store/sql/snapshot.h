@@ -26,7 +26,7 @@ struct snapshot {
     struct recording *recording;
     struct block_index indexes[BLOCK_SETS];
 
-    struct stack_table stacks;
+    struct stack_tree stacks;
     bool *used_stacks;      /* by id, whether an allocation or a module refers to it; NULL until stacks are loaded */
     uint32_t *frame_counts; /* by id, how many source frames each stack has */
     struct frame_memo *frame_memo;

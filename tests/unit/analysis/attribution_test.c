@@ -4,7 +4,7 @@
 /* A table of stacks that is made in memory. Answers are cached, so add all stacks before asking about any. */
 struct tree {
     struct recording recording;
-    struct stack_table stacks;
+    struct stack_tree stacks;
     struct wrappers wrappers;
     struct attribution *attribution;
 };
@@ -13,7 +13,7 @@ static void tree_deinit(struct tree *tree)
 {
     attribution_destroy(tree->attribution);
     wrappers_deinit(&tree->wrappers);
-    stack_table_deinit(&tree->stacks);
+    stack_tree_deinit(&tree->stacks);
     VECTOR_FREE(&tree->recording.binaries);
 }
 
@@ -52,7 +52,7 @@ static void add_symbol(struct tree *tree, const char *function, const char *file
 
 static uint32_t native(struct tree *tree, uint32_t parent, const char *module, const char *function, const char *file)
 {
-    struct stack_table *stacks = &tree->stacks;
+    struct stack_tree *stacks = &tree->stacks;
 
     if (module)
         *VECTOR_ADD(&tree->recording.binaries) = (struct binary_row){.name = basename(module), .path = module};
@@ -114,7 +114,7 @@ TEST(the_native_line_is_the_innermost_in_the_programs_own_code)
     assert_int_equal(line_of(&tree, foreign_wrapper), foreign);
     assert_int_equal(line_of(&tree, 0), 0);
     struct owner line = attribution_find_user_line(tree.attribution, header);
-    assert_int_equal(stack_table_symbol(&tree.stacks, line.position)->line, 7);
+    assert_int_equal(stack_tree_symbol(&tree.stacks, line.position)->line, 7);
     assert_int_not_equal(line.site_id, attribution_find_owner(tree.attribution, header).site_id);
     assert_int_equal(attribution_find_user_line(tree.attribution, plugin).site_id,
                      attribution_find_owner(tree.attribution, plugin).site_id);

@@ -79,7 +79,7 @@ static void *submit_marks(void *name)
 TEST(finishing_writes_the_batches_of_every_thread_and_the_shared_stacks)
 {
     static char names[THREADS][2] = {"a", "b", "c", "d"};
-    CLEANUP(stack_table_deinit) struct stack_table stacks = {0};
+    CLEANUP(stack_tree_deinit) struct stack_tree stacks = {0};
     pthread_t threads[THREADS];
 
     for (size_t index = 0; index < THREADS; index++)
@@ -96,7 +96,7 @@ TEST(finishing_writes_the_batches_of_every_thread_and_the_shared_stacks)
     assert_non_null(recording);
     assert_true(recording->finished);
     assert_int_equal(recording->marks.count, THREADS * MARKS_PER_THREAD);
-    assert_true(stack_table_load(&stacks, recording, &error));
+    assert_true(stack_tree_load(&stacks, recording, &error));
     assert_int_equal(stacks.nodes.count, stack_id + 1);
     assert_int_equal(stacks.nodes.items[stack_id].address_id, address_id);
 }

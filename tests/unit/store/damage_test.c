@@ -8,11 +8,11 @@
 static bool read_everything(sqlite3 *database, struct error *error)
 {
     CLEANUP(cleanup_recording) struct recording *recording = recording_borrow(database, error);
-    CLEANUP(stack_table_deinit) struct stack_table table = {0};
+    CLEANUP(stack_tree_deinit) struct stack_tree table = {0};
     enum read_result result = READ_FAILED;
     struct block block;
 
-    if (!recording || !stack_table_load(&table, recording, error))
+    if (!recording || !stack_tree_load(&table, recording, error))
         return false;
     CLEANUP(cleanup_block_reader)
     struct block_reader *reader = block_reader_create(recording, recording->processes.items, error);
@@ -94,12 +94,12 @@ TEST(rows_that_disagree_are_reported)
 /* The recording has one stack, whose id is 1. */
 static void check_bad_caller(struct sample *sample, uint32_t caller)
 {
-    CLEANUP(stack_table_deinit) struct stack_table table = {0};
+    CLEANUP(stack_tree_deinit) struct stack_tree table = {0};
     struct error error;
 
     sample_call(sample, caller, 0, "main", 1);
     CLEANUP(cleanup_recording) struct recording *recording = sample_open(sample);
-    assert_false(stack_table_load(&table, recording, &error));
+    assert_false(stack_tree_load(&table, recording, &error));
     assert_contains(error.message, "damaged");
 }
 

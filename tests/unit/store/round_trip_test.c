@@ -10,13 +10,13 @@ TEST(frames_come_back_innermost_first)
     uint32_t unnamed = sample_call(sample, sample_call(sample, 0, 0, "[stack cut]", 0), binary, NULL, 0);
     struct frame_position position = {sample_inlined_call(sample, unnamed, binary, "outer", "inner", "inner.h"), 0};
     CLEANUP(cleanup_recording) struct recording *recording = sample_open(sample);
-    CLEANUP(stack_table_deinit) struct stack_table table = {0};
+    CLEANUP(stack_tree_deinit) struct stack_tree table = {0};
     struct frame frames[5];
     struct error error;
     size_t count = 0;
 
-    assert_true(stack_table_load(&table, recording, &error));
-    while (stack_table_next_frame(&table, recording, &position, &frames[count]))
+    assert_true(stack_tree_load(&table, recording, &error));
+    while (stack_tree_next_frame(&table, recording, &position, &frames[count]))
         count++;
     assert_int_equal(count, 4);
     assert_string_equal(frames[0].file, "inner.h");
