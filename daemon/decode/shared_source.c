@@ -50,7 +50,7 @@ static enum source_result read_region(struct source *source, struct rings *rings
     struct wire_region *region = shared->region;
 
     shared->doorbell = atomic_load(&region->doorbell);
-    source->complete_until = wire_horizon(region, shared->clock);
+    source->complete_until = wire_complete_until(region, shared->clock);
     uint32_t used = atomic_load(&region->rings_used);
     if (!used || used < shared->rings_used || used > WIRE_RINGS || region->status.gave_up > 1 ||
         region->status.dismissed)

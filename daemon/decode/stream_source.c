@@ -48,7 +48,7 @@ static enum source_result parse(struct stream_source *stream, struct rings *ring
         memcpy(place, contents, size);
         stream->source.is_mid_flush = !ends_flush;
         if (ends_flush) {
-            stream->source.complete_until = flush.horizon;
+            stream->source.complete_until = flush.complete_until;
             stream->source.stacks_checked = flush.stacks_checked;
             stream->source.stacks_different = flush.stacks_different;
             return SOURCE_HAS_MORE;

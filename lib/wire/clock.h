@@ -1,8 +1,8 @@
 /* Stamps put the records of all threads in one order, and say when each was made.
  *
  * The tracer stamps a release before the real call, and an allocation after it. The daemon reads the clock, which gives
- * the horizon, and then the rings' heads. It merges the records up to the horizon: all that they depend on is
- * visible. */
+ * `complete_until`, and then the rings' heads. It merges the records that were stamped up to that reading, since all
+ * that they depend on is visible. */
 #pragma once
 
 #include <time.h>
@@ -24,10 +24,10 @@ static inline uint64_t wire_monotonic_ns(void)
     return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
 }
 
-static inline uint64_t wire_horizon(struct wire_region *region, enum wire_clock clock)
+static inline uint64_t wire_complete_until(struct wire_region *region, enum wire_clock clock)
 {
-    uint64_t horizon = clock == WIRE_CLOCK_TSC ? wire_tsc() : atomic_load(&region->counter);
+    uint64_t complete_until = clock == WIRE_CLOCK_TSC ? wire_tsc() : atomic_load(&region->counter);
 
     cpu_fence();
-    return horizon;
+    return complete_until;
 }

@@ -101,7 +101,7 @@ struct wire_stream_frame {
 };
 
 struct wire_flush {
-    uint64_t horizon;
+    uint64_t complete_until; /* every record that was stamped up to here has been sent */
     uint64_t stacks_checked;
     uint64_t stacks_different;
 };

@@ -159,7 +159,7 @@ static void make_stream(struct maker *maker)
         if (choose(maker, SEVERAL) == 1) {
             buffer_put(&maker->stream, &(struct wire_stream_frame){.ring = WIRE_STREAM_FRAME_END},
                        sizeof(struct wire_stream_frame));
-            buffer_put(&maker->stream, &(struct wire_flush){.horizon = maker->stamp}, sizeof(struct wire_flush));
+            buffer_put(&maker->stream, &(struct wire_flush){.complete_until = maker->stamp}, sizeof(struct wire_flush));
         }
         if (rarely(maker))
             fuzz_edit(&maker->stream, &maker->input);

@@ -1,5 +1,7 @@
 #include "elf/instructions.h"
 
+#include "base/compiler.h"
+
 const bool prologue_is_supported = false;
 
 enum wire_refusal prologue_move(const uint8_t *code UNUSED, size_t size UNUSED, size_t available UNUSED,

@@ -22,7 +22,7 @@ void stamp_change_sole_writer(struct thread *thread)
                           thread->stamps % STAMPS_PER_CLAIM == 0 &&
                           atomic_compare_exchange_strong(&stamp_sole_writer, &none, thread);
     if (thread->has_claimed)
-        wire_horizon(session.region, session.clock); /* only for its fence */
+        wire_complete_until(session.region, session.clock); /* only for its fence */
     else
         atomic_store_explicit(&stamp_sole_writer, NULL, memory_order_release);
 }

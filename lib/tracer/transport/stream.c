@@ -11,7 +11,7 @@ enum { FLUSH_INTERVAL = 200000000 /* in stamps: 0.2 s of nanoseconds, and less o
 
 struct flush {
     bool has_begun;
-    uint64_t horizon;
+    uint64_t complete_until;
     uint32_t next_ring;
     bool has_frame; /* the next fields describe the frame that is being sent */
     struct wire_stream_frame frame;
@@ -93,7 +93,8 @@ static void choose_frame(void)
             return;
     }
     flush.frame = (struct wire_stream_frame){.ring = WIRE_STREAM_FRAME_END};
-    flush.end = (struct wire_flush){flush.horizon, region->status.stacks_checked, region->status.stacks_different};
+    flush.end =
+        (struct wire_flush){flush.complete_until, region->status.stacks_checked, region->status.stacks_different};
 }
 
 /* Sends what is left of the parts after their first `flush.bytes_sent` bytes. */
@@ -160,10 +161,11 @@ enum stream_result stream_send(uint64_t flush_number)
     enum stream_result result = ensure_socket() ? STREAM_SENT : STREAM_BROKEN;
 
     atomic_store(&session.flush_stamp,
-                 flushes_early ? 0 : wire_horizon(session.region, session.clock) + FLUSH_INTERVAL);
+                 flushes_early ? 0 : wire_complete_until(session.region, session.clock) + FLUSH_INTERVAL);
     while (result == STREAM_SENT && flushes_sent < flush_number) {
         if (!flush.has_begun)
-            flush = (struct flush){.has_begun = true, .horizon = wire_horizon(session.region, session.clock)};
+            flush =
+                (struct flush){.has_begun = true, .complete_until = wire_complete_until(session.region, session.clock)};
         if (!flush.has_frame)
             choose_frame();
         result = flush.frame.ring == WIRE_STREAM_FRAME_END ? send_end() : send_ring();

@@ -283,7 +283,7 @@ void transport_check_in(void)
     }
     lock_take();
     if (session_is_running())
-        atomic_store(&session.flush_stamp, wire_horizon(session.region, session.clock) + CHECK_INTERVAL);
+        atomic_store(&session.flush_stamp, wire_complete_until(session.region, session.clock) + CHECK_INTERVAL);
     transport_check_daemon();
     lock_release();
 }

@@ -39,7 +39,7 @@ int main(int count, char **arguments)
     do {
         for (struct thread_record *record = flush.records; record < flush.records + RECORDS_PER_FLUSH; record++) {
             record->header = (union wire_header){.type = WIRE_THREAD, .words = RECORD_WORDS};
-            record->stamp = ++flush.end.horizon;
+            record->stamp = ++flush.end.complete_until;
             record->thread.tid = ++tid;
         }
     } while (send(connection, &flush, sizeof flush, MSG_NOSIGNAL) == sizeof flush);

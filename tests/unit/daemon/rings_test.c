@@ -48,9 +48,9 @@ TEST(records_come_out_in_the_order_of_their_stamps)
 
         for (int count = 0; count < RECORDS_PER_ROUND; count++)
             put(&rings, (uint32_t)(rand_r(&seed) % ring_count) * 2, ++stamp);
-        uint64_t horizon = stamp - (uint64_t)rand_r(&seed) % RECORDS_PER_ROUND;
-        assert_true(rings_merge(&rings, horizon, handle, &log));
-        assert_int_equal(log.stamps.count, horizon);
+        uint64_t complete_until = stamp - (uint64_t)rand_r(&seed) % RECORDS_PER_ROUND;
+        assert_true(rings_merge(&rings, complete_until, handle, &log));
+        assert_int_equal(log.stamps.count, complete_until);
     }
     assert_true(rings_merge(&rings, UINT64_MAX, handle, &log));
     assert_int_equal(log.stamps.count, stamp);
