@@ -14,6 +14,7 @@ struct call {
     uint8_t detail;               /* goes into the record's header; see WIRE_FORM_SHIFT */
     uint8_t outer_heap;
     uint8_t error_number; /* the errno that the real function returned, if it returns one */
+    bool is_mapping;      /* this is a call of mmap or mremap */
     bool is_moving;       /* this is a realloc of a block, which delays parking */
     bool has_released;    /* the release of that block has been recorded */
 };

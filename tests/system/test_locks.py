@@ -1,6 +1,7 @@
 """The tracer holds nothing across a fork, waits for nothing inside an allocator, and is safe in a signal handler."""
 
 import pytest
+from attaching import build
 from harness import IS_TUNED, LEAKS, output_of, plugin, program
 
 
@@ -19,6 +20,20 @@ def test_a_storm_of_forks_threads_and_libraries(record, allocator):
     recording = record(program("guest/fork_storm"), plugin("first_twin"), plugin("second_twin"),
                        env={"LD_PRELOAD": allocator}, complete=IS_TUNED)
     assert leaks_of_children(recording, "guest/fork_storm.c") == [LEAKS] * int(recording.result.stdout)
+
+
+@pytest.mark.parametrize("package, libraries", [
+    ("libgoogle-perftools-dev", "-ltcmalloc"),
+    ("libgoogle-perftools-dev", "-l:libtcmalloc.a -lunwind"),
+    ("libjemalloc-dev", "-l:libjemalloc_pic.a -lm"),
+], ids=["tcmalloc", "tcmalloc-linked-in", "jemalloc-linked-in"])
+def test_an_allocator_that_maps_memory_under_a_lock(record_once, package, libraries):
+    """tcmalloc also walks its stack there, with the same libunwind as the portable tracer."""
+    path = build("g++", package, "guest/growing_heap.cc", "growing_heap", "-Wl,--no-as-needed", *libraries.split())
+    recording = record_once(path, complete=False)
+    assert recording.result.stdout == "grown\n"
+    if libraries == "-ltcmalloc":
+        assert recording.counts("guest/growing_heap.cc", "mapping") == (1, 1)
 
 
 def test_a_child_allocates_though_the_loaders_lock_was_held_at_its_fork(record_once):

@@ -140,6 +140,7 @@ void *hook_mapped(struct call *call, void *address, size_t size, int protection,
 {
     KEEP_ERRNO;
 
+    call->is_mapping = true;
     if (UNLIKELY(address == MAP_FAILED))
         failures_note_mapping(call, size, protection, flags);
     uint8_t pool = call->backed_heap ? 0 : python_pool_of_mapping(call->caller, size, flags);
@@ -162,6 +163,7 @@ int hook_unmapped(const struct call *call, int result, const void *address, size
 
 void *hook_remapped(struct call *call, const void *old_address, size_t old_size, void *address, size_t size, int flags)
 {
+    call->is_mapping = true;
     if (UNLIKELY(address == MAP_FAILED))
         failures_note_remapping(call, size, flags);
     if (address != MAP_FAILED && !(flags & MREMAP_DONTUNMAP))

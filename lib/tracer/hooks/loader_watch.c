@@ -13,6 +13,7 @@
 #include "tracer/system/fork_gate.h"
 #include "tracer/system/lock.h"
 #include "tracer/transport/transport.h"
+#include "tracer/unwind/plain_libunwind.h"
 #include "wire/futex.h"
 #include "wire/parse.h"
 
@@ -52,6 +53,8 @@ static void add(struct module *module, const struct call *call)
     unwind_forget(module_range(module), false);
     if (wire_skip_prefix(basename(path), "libpthread.so"))
         module_list_libpthread = module_range(module);
+    if (wire_skip_prefix(basename(path), PLAIN_LIBUNWIND_LIBRARY))
+        plain_libunwind_code = module_range(module);
     if (module->api_pointer)
         __atomic_store_n(module->api_pointer, public_api_serve, __ATOMIC_RELAXED);
     python_notice(module);

@@ -6,6 +6,7 @@ enum { MAX_MODULES = 32 };
 
 struct range allocator_code_libc;
 struct range allocator_code_library;
+struct range allocator_code_bound;
 
 /* An entry is vacant while its size is 0. */
 static struct {

@@ -7,6 +7,8 @@
 extern HIDDEN struct range allocator_code_libc;
 /* The library that serves malloc in place of libc, if one does. */
 extern HIDDEN struct range allocator_code_library;
+/* The module whose malloc the program binds to. If that is not the tracer, only a patch can hook it. */
+extern HIDDEN struct range allocator_code_bound;
 
 void allocator_code_add(struct range module);
 void allocator_code_remove(struct range module);

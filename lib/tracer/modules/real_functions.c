@@ -19,13 +19,18 @@ static const struct link_map *find_module_after_tracer(void)
     return NULL;
 }
 
-void *real_find(const char *name)
+static void *find_from(const struct link_map *link_map, const char *name)
 {
-    void *function = after_tracer ? NULL : symbols_find_function(libc.link_map, name);
+    void *function = NULL;
 
-    for (const struct link_map *link_map = after_tracer; link_map && !function; link_map = link_map->l_next)
+    for (; link_map && !function; link_map = link_map->l_next)
         function = symbols_find_function(link_map, name);
     return function;
+}
+
+void *real_find(const char *name)
+{
+    return after_tracer ? find_from(after_tracer, name) : symbols_find_function(libc.link_map, name);
 }
 
 void real_resolve(void)
@@ -84,6 +89,7 @@ void real_note_modules(void)
     allocator_code_libc = module_list_range((uintptr_t)libc.link_map->l_ld);
     if (!range_contains(allocator_code_libc, (uintptr_t)original.malloc))
         allocator_code_library = module_list_range((uintptr_t)original.malloc);
+    allocator_code_bound = module_list_range((uintptr_t)find_from(_r_debug.r_map, "malloc"));
     allocator_code_add(allocator_code_libc);
     allocator_code_add(module_list_range((uintptr_t)real_resolve));
 #define NOTE(name) allocator_code_add(module_list_range((uintptr_t)original.name));

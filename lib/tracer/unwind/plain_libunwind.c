@@ -6,6 +6,7 @@
 #define UNW_LOCAL_ONLY
 #include <libunwind.h>
 
+#include "tracer/modules/allocator_code.h"
 #include "tracer/modules/module_list.h"
 #include "tracer/modules/real_functions.h"
 #include "tracer/record/record.h"
@@ -27,6 +28,8 @@
 
 enum { UNLOADED, LOADING, LOADED, MISSING };
 enum { KNOWN_PAGES = 1 << 15 };
+
+struct range plain_libunwind_code;
 
 static _Atomic int state;
 static int (*trace)(void **, int);
@@ -162,14 +165,26 @@ static size_t walk_from_caller(const struct call *call, uint64_t *frames, size_t
     return 0;
 }
 
+/* libunwind has locks of its own, takes the loader's, and calls malloc. So a walk could wait for ever if the call is
+ * made under the tracer's lock, from libunwind itself, or by an allocator that is mapping memory. */
+static bool could_deadlock(const struct call *call)
+{
+    if (lock_is_held() || loader_lock_is_lost() || call->backed_heap == WIRE_HEAP_MALLOC + 1 ||
+        range_contains(plain_libunwind_code, call->caller))
+        return true;
+    bool is_inside_malloc = call->outer_frame && call->outer_heap == WIRE_HEAP_MALLOC;
+    /* The mappings of an allocator that is not hooked cannot be told from others that its module makes. */
+    bool may_be_inside_malloc =
+        range_contains(allocator_code_bound, call->caller) && !allocator_code_contains(call->caller);
+    return call->is_mapping && (is_inside_malloc || may_be_inside_malloc);
+}
+
 size_t plain_libunwind_capture(const struct call *call, uint64_t *frames, size_t limit)
 {
     KEEP_ERRNO;
     size_t count = 0;
 
-    /* libunwind takes the loader's lock, which must never be waited for under the tracer's. It also allocates, which it
-     * must not do while malloc is mapping memory for itself. */
-    if (lock_is_held() || loader_lock_is_lost() || call->backed_heap == WIRE_HEAP_MALLOC + 1)
+    if (could_deadlock(call))
         return 0;
     /* Signals are blocked because a handler's allocations would be taken for libunwind's, and go unrecorded. */
     uint64_t signals = signals_block_but_parking();

@@ -10,8 +10,11 @@
 /* `frames` needs this many more entries than the stack is to have. */
 enum { PLAIN_LIBUNWIND_OWN_FRAMES = 16 };
 
-/* Writes up to `limit` return addresses, from the hook's caller outwards, and returns how many. Returns 0 under
- * the tracer's lock, and until a call from outside the loader has let libunwind be loaded. Keeps errno. */
+/* Where the library is loaded, whether by the tracer or by the program. */
+extern HIDDEN struct range plain_libunwind_code;
+
+/* Writes up to `limit` return addresses, from the hook's caller outwards, and returns how many. Returns 0 where
+ * a walk could deadlock, and until a call from outside the loader has let libunwind be loaded. Keeps errno. */
 size_t plain_libunwind_capture(const struct call *call, uint64_t *frames, size_t limit);
 
 /* Loads libunwind now. */

@@ -8,7 +8,7 @@ scenario_programs += \
 	tests/programs/guest/replaces_libc \
 	tests/programs/guest/stack_use \
 	tests/programs/guest/stalled_fork
-EXTRA_DIST += tests/programs/guest/sanitized.c
+EXTRA_DIST += tests/programs/guest/growing_heap.cc tests/programs/guest/sanitized.c
 
 # The lazy binder makes system calls, and needs much stack.
 tests_programs_guest_busy_at_exit_LDFLAGS = -Wl,-z,now
