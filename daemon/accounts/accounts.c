@@ -124,15 +124,14 @@ void accounts_advance(struct accounts *accounts, int64_t ms)
         return;
     if (ms >= accounts->usage_sampler.due_ms)
         usage_sampler_start_period(&accounts->usage_sampler, &accounts->counters, accounts->ms, ms);
+    accounts->ms = ms;
+    /* A point gets the new time, since the figures were true until now, however long ago they last changed. */
     if (ms >= accounts->next_point_ms) {
         int64_t interval = MAX((ms - accounts->started_ms) / POINTS_PER_AGE, FINEST_POINT_MS);
 
-        /* The point gets the new time, since the figures were true until now, however long ago they last changed. */
-        accounts->ms = ms;
         add_timeline_points(accounts);
         accounts->next_point_ms = ms + MIN(interval, COARSEST_POINT_MS);
     }
-    accounts->ms = ms;
 }
 
 void accounts_set_reserved(struct accounts *accounts, uint8_t number, uint64_t bytes)
@@ -366,7 +365,7 @@ void accounts_free_range(struct accounts *accounts, uint8_t heap, uint64_t addre
 
             if (!block->address)
                 continue;
-            uint8_t pool = accounts_counter_set(accounts, block->counter_set)->key.pool;
+            uint8_t pool = accounts_key(accounts, block)->pool;
             if (pool)
                 *VECTOR_ADD(&ranges) = (struct freed_range){block->address, block->size, pool};
             free_block(accounts, range.heap, block);
@@ -386,14 +385,13 @@ void accounts_free(struct accounts *accounts, const struct origin *origin, struc
             accounts->heaps[heap].earlier_frees++;
         return;
     }
-    const struct counter_set_key *key = &accounts_counter_set(accounts, block->counter_set)->key;
+    const struct counter_set_key *key = accounts_key(accounts, block);
     uint8_t pool = key->pool;
     uint64_t size = block->size;
     if (UNLIKELY(origin->detail & WIRE_BY_COLLECTOR))
         collections_note_free(&accounts->collections, key, accounts_weight(accounts, block), size);
     free_block(accounts, heap, block);
-    /* A pool's backing was freed from outside the pool's hooks: its free was inlined, or a whole arena was destroyed.
-     */
+    /* A pool's backing was freed from outside the pool's hooks: its free was inlined, or its arena was destroyed. */
     if (UNLIKELY(pool && origin->backed_heap != pool + 1))
         accounts_free_range(accounts, pool, address, size);
 }
@@ -473,7 +471,7 @@ static void count_unmapping(void *context, const struct live_block *block, uint6
         change_reserved(accounts, (uint8_t)(block->counter_set - BACKING_COUNTER_SET), -released);
         return;
     }
-    struct counter_set_key key = accounts_counter_set(accounts, block->counter_set)->key;
+    struct counter_set_key key = *accounts_key(accounts, block);
     unmapping->of_file |= key.of_file;
     count_release(accounts, HEAP_MMAP, block, released, gone);
     if (key.pool && unmapping->backed_heap != key.pool + 1)

@@ -2,13 +2,14 @@
  * and events. Calls come in the order in which things happened, and what has changed goes out as a batch of rows. */
 #pragma once
 
+#include <math.h>
+
 #include "daemon/accounts/block_notes.h"
 #include "daemon/accounts/collections.h"
 #include "daemon/accounts/counter_table.h"
 #include "daemon/accounts/failures.h"
 #include "daemon/accounts/mappings.h"
 #include "daemon/accounts/usage_sampler.h"
-#include "daemon/accounts/weight.h"
 #include "store/batch.h"
 #include "wire/patch.h"
 #include "wire/records.h"
@@ -116,26 +117,31 @@ static inline struct counter_set *accounts_counter_set(const struct accounts *ac
     return counter_table_get(&accounts->counters, number);
 }
 
+/* Who allocated a block, and in which heap. */
+static inline const struct counter_set_key *accounts_key(const struct accounts *accounts,
+                                                         const struct live_block *block)
+{
+    return &accounts_counter_set(accounts, block->counter_set)->key;
+}
+
+/* Under --sample, how many blocks of its size a recorded block stands for: the inverse of its chance of being sampled.
+ * That is rounded up or down at random, so that the mean is right. The random number is a hash of the block's number,
+ * so that its free gets the same weight. */
+static inline uint64_t weight_of_sample(uint64_t size, uint64_t number, uint64_t sample_bytes)
+{
+    double chance = -expm1(-(double)(size ? size : 1) / (double)sample_bytes);
+    double rounding = ldexp((double)((number + 1) * 0x9e3779b97f4a7c15 >> 32), -32);
+
+    return (uint64_t)(1 / chance + rounding);
+}
+
 /* How many blocks a block stands for, which is 1 unless it is a sample. */
 static inline uint64_t accounts_weight(const struct accounts *accounts, const struct live_block *block)
 {
     if (LIKELY(!block->is_sample))
         return 1;
-    const struct heap_row *heap = &accounts->heaps[accounts_counter_set(accounts, block->counter_set)->key.heap];
+    const struct heap_row *heap = &accounts->heaps[accounts_key(accounts, block)->heap];
     return weight_of_sample(block->size, block->number, heap->sample_bytes);
-}
-
-static inline const struct heap_state *accounts_heap_of(const struct accounts *accounts, const struct live_block *block)
-{
-    return &accounts->states[accounts_counter_set(accounts, block->counter_set)->key.heap];
-}
-
-/* How much of a block the program may be using: more than it asked for, if its allocator has told it so. */
-static inline uint64_t accounts_usable_size(const struct accounts *accounts, const struct live_block *block)
-{
-    const struct block_notes *notes = accounts->has_notes ? accounts_heap_of(accounts, block)->notes : NULL;
-
-    return block->size + (notes ? block_notes_slack(notes, block->address) : 0);
 }
 
 /* Adds the history and all counters that changed since the last call. Returns how many events they cover. */

@@ -32,13 +32,6 @@ void block_notes_destroy(struct block_notes *notes)
     free(notes);
 }
 
-static struct thread_notes *find_thread(struct block_notes *notes, uint32_t thread)
-{
-    while (notes->threads.count <= thread)
-        VECTOR_ADD(&notes->threads);
-    return &notes->threads.items[thread];
-}
-
 void block_notes_set_arena(struct block_notes *notes, uint64_t address, uint32_t arena)
 {
     uint32_t old_arena = map_get(&notes->arenas, address);
@@ -49,9 +42,7 @@ void block_notes_set_arena(struct block_notes *notes, uint64_t address, uint32_t
     }
     if (!arena)
         return;
-    while (notes->members.count <= arena)
-        VECTOR_ADD(&notes->members);
-    map_put(&notes->members.items[arena], address, 1);
+    map_put(VECTOR_AT(&notes->members, arena), address, 1);
     map_put(&notes->arenas, address, arena);
 }
 
@@ -69,7 +60,7 @@ void block_notes_remove(struct block_notes *notes, uint32_t thread, const struct
     if (notes->slack.count)
         map_remove(&notes->slack, block->address);
     if (block->releasing && (notes->arenas.count || notes->threads.count)) {
-        struct thread_notes *own = find_thread(notes, thread);
+        struct thread_notes *own = VECTOR_AT(&notes->threads, thread);
 
         own->resized_address = block->address;
         own->resized_arena = map_get(&notes->arenas, block->address);
@@ -91,7 +82,7 @@ uint64_t block_notes_slack(const struct block_notes *notes, uint64_t address)
 
 void block_notes_bind_thread(struct block_notes *notes, uint32_t thread, uint32_t arena)
 {
-    find_thread(notes, thread)->arena = arena;
+    VECTOR_AT(&notes->threads, thread)->arena = arena;
 }
 
 void block_notes_list_arena(const struct block_notes *notes, uint32_t arena, address_list *found)

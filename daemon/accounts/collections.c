@@ -10,20 +10,6 @@ void collections_deinit(struct collections *collections)
     VECTOR_FREE(&collections->changed);
 }
 
-static uint32_t find_stack(struct collections *collections, struct counter_set_key key)
-{
-    uint64_t packed_key = (uint64_t)key.stack_id << 32 | key.heap;
-    uint32_t number = map_get(&collections->numbers, packed_key);
-
-    if (!number) {
-        *VECTOR_ADD(&collections->stacks) =
-            (struct collected_stack){.row = {.stack_id = key.stack_id, .heap = key.heap}};
-        number = (uint32_t)collections->stacks.count;
-        map_put(&collections->numbers, packed_key, number);
-    }
-    return number - 1;
-}
-
 static bool deserves_row(const struct collections *collections, uint64_t bytes)
 {
     uint32_t doublings = MIN(collections->stored_count / ROWS_PER_DOUBLING, MOST_DOUBLINGS);
@@ -34,9 +20,11 @@ static bool deserves_row(const struct collections *collections, uint64_t bytes)
 void collections_note_free(struct collections *collections, const struct counter_set_key *key, uint64_t blocks,
                            uint64_t size)
 {
-    uint32_t index = find_stack(collections, *key);
-    struct collected_stack *stack = &collections->stacks.items[index];
+    uint32_t index = map_number(&collections->numbers, map_key_of_pair(key->stack_id, key->heap)) - 1;
+    struct collected_stack *stack = VECTOR_AT(&collections->stacks, index);
 
+    stack->row.stack_id = key->stack_id;
+    stack->row.heap = key->heap;
     stack->row.blocks += blocks;
     stack->row.bytes += blocks * size;
     if (!stack->is_stored && deserves_row(collections, stack->row.bytes)) {

@@ -1,7 +1,6 @@
 /* Adds up what Python's cycle collector frees, by the heap and the stack of each block. */
 #pragma once
 
-#include "base/map.h"
 #include "store/tables/collected_garbage.h"
 
 struct collected_stack {

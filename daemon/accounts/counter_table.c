@@ -2,7 +2,7 @@
 
 enum {
     FIRST_COUNTER_SETS = 16,
-    GROUPS_PER_BLOB = COUNTER_SETS_PER_BLOB / COUNTER_SETS_PER_GROUP,
+    GROUPS_PER_SLAB = COUNTER_SETS_PER_BLOB / COUNTER_SETS_PER_GROUP,
     OWNER_IS_NOT_A_THREAD = 1 << 7, /* a bit of a packed key that no size class has */
 };
 
@@ -11,12 +11,12 @@ static NOINLINE uint32_t add(struct counter_table *table, uint64_t packed_key, s
     uint32_t number = table->count++;
 
     if (number % COUNTER_SETS_PER_BLOB == 0) {
-        *VECTOR_ADD(&table->blobs) =
+        *VECTOR_ADD(&table->slabs) =
             memory_resize(NULL, number ? COUNTER_SETS_PER_BLOB : FIRST_COUNTER_SETS, sizeof(struct counter_set));
-        for (size_t group = 0; group < GROUPS_PER_BLOB; group++)
+        for (size_t group = 0; group < GROUPS_PER_SLAB; group++)
             VECTOR_ADD(&table->changes);
     } else if (number >= FIRST_COUNTER_SETS && number < COUNTER_SETS_PER_BLOB && powerof2(number)) {
-        table->blobs.items[0] = memory_resize(table->blobs.items[0], 2 * (size_t)number, sizeof(struct counter_set));
+        table->slabs.items[0] = memory_resize(table->slabs.items[0], 2 * (size_t)number, sizeof(struct counter_set));
     }
     *counter_table_get(table, number) = (struct counter_set){.key = key, .floor = UINT64_MAX};
     map_put(&table->numbers, packed_key, number + 1);
@@ -25,14 +25,9 @@ static NOINLINE uint32_t add(struct counter_table *table, uint64_t packed_key, s
 
 static uint32_t find_owner_key(struct counter_table *table, struct counter_set_key key)
 {
-    uint64_t owner = (uint64_t)key.thread << 32 | (uint32_t)key.of_file << 16 | (uint32_t)key.pool << 8 | key.heap;
-    uint32_t owner_key = map_get(&table->owner_keys, owner);
+    uint32_t place = (uint32_t)key.of_file << 16 | (uint32_t)key.pool << 8 | key.heap;
 
-    if (!owner_key) {
-        owner_key = (uint32_t)table->owner_keys.count + 1;
-        map_put(&table->owner_keys, owner, owner_key);
-    }
-    return owner_key;
+    return map_number(&table->owner_keys, map_key_of_pair(key.thread, place));
 }
 
 uint32_t counter_table_find(struct counter_table *table, const struct origin *origin, uint64_t size, bool of_file)
@@ -52,23 +47,23 @@ uint32_t counter_table_find(struct counter_table *table, const struct origin *or
 
 void counter_table_save(struct counter_table *table, const struct heap_row *heaps, struct batch *batch)
 {
-    for (size_t blob = 0; blob < table->blobs.count; blob++) {
-        uint8_t *changes = &table->changes.items[blob * GROUPS_PER_BLOB];
+    for (size_t slab = 0; slab < table->slabs.count; slab++) {
+        uint8_t *changes = &table->changes.items[slab * GROUPS_PER_SLAB];
         uint8_t any_change = 0;
 
-        for (size_t group = 0; group < GROUPS_PER_BLOB; group++) {
+        for (size_t group = 0; group < GROUPS_PER_SLAB; group++) {
             any_change |= changes[group];
             changes[group] &= ~CHANGED_SINCE_SAVE;
         }
         if (any_change & CHANGED_SINCE_SAVE)
-            batch_put_counter_set_blob(batch, heaps->process_id, blob, table->blobs.items[blob],
-                                       MIN(table->count - blob * COUNTER_SETS_PER_BLOB, COUNTER_SETS_PER_BLOB), heaps);
+            batch_put_counter_set_blob(batch, heaps->process_id, slab, table->slabs.items[slab],
+                                       MIN(table->count - slab * COUNTER_SETS_PER_BLOB, COUNTER_SETS_PER_BLOB), heaps);
     }
 }
 
 void counter_table_deinit(struct counter_table *table)
 {
-    VECTOR_FREE_EACH(&table->blobs, free);
+    VECTOR_FREE_EACH(&table->slabs, free);
     VECTOR_FREE(&table->changes);
     map_deinit(&table->numbers);
     map_deinit(&table->owner_keys);

@@ -1,8 +1,8 @@
-/* The counter sets of one process image, found by who allocated and how much. They lie in blobs, which are saved whole.
- * A set's number never changes, but the first blob starts small and moves as it grows. */
+/* The counter sets of one process image, found by who allocated and how much. They lie in slabs, each of which is saved
+ * whole, as one blob of the file. A set's number never changes, but the first slab starts small and moves as it grows.
+ */
 #pragma once
 
-#include "base/map.h"
 #include "daemon/accounts/origin.h"
 #include "store/batch.h"
 #include "wire/patch.h"
@@ -14,7 +14,7 @@ enum { CHANGED_SINCE_SAVE = 1, CHANGED_IN_PERIOD = 2 /* of the usage sampler */ 
 
 /* All zeros is empty. */
 struct counter_table {
-    VECTOR(struct counter_set *) blobs;
+    VECTOR(struct counter_set *) slabs;
     VECTOR(uint8_t) changes; /* the flags of each group */
     uint32_t count;
     struct map numbers;    /* plus one, by packed key */
@@ -23,13 +23,13 @@ struct counter_table {
 
 /* Returns the number of the counter set that an allocation belongs to, which may be a new one. */
 uint32_t counter_table_find(struct counter_table *table, const struct origin *origin, uint64_t size, bool of_file);
-/* Adds the blobs that have changed since the last call. */
+/* Adds the slabs that have changed since the last call. */
 void counter_table_save(struct counter_table *table, const struct heap_row *heaps, struct batch *batch);
 void counter_table_deinit(struct counter_table *table);
 
 static inline struct counter_set *counter_table_get(const struct counter_table *table, uint32_t number)
 {
-    return &table->blobs.items[number / COUNTER_SETS_PER_BLOB][number % COUNTER_SETS_PER_BLOB];
+    return &table->slabs.items[number / COUNTER_SETS_PER_BLOB][number % COUNTER_SETS_PER_BLOB];
 }
 
 static inline uint8_t *counter_table_changes(const struct counter_table *table, uint32_t number)

@@ -51,12 +51,7 @@ static void settle(struct failures *failures, struct failure_counter *counter, e
 
 static void forget_settled(struct failures *failures)
 {
-    size_t kept = 0;
-
-    VECTOR_EACH (index, &failures->open)
-        if (failures->counters.items[*index].open_count)
-            failures->open.items[kept++] = *index;
-    failures->open.count = kept;
+    VECTOR_KEEP_IF(index, &failures->open, failures->counters.items[*index].open_count);
 }
 
 /* A function that fails because its own requests did is one failure, with its own size and stack. Returns whether
@@ -81,7 +76,8 @@ static bool withdraw_nested(struct failures *failures, const struct origin *orig
 
 static uint32_t find_counter(struct failures *failures, const struct origin *origin)
 {
-    uint64_t key = (uint64_t)origin->stack_id << 32 | origin->thread << 1 | (origin->detail == WIRE_FAILED_RESERVATION);
+    bool is_reservation = origin->detail == WIRE_FAILED_RESERVATION;
+    uint64_t key = map_key_of_pair(origin->stack_id, origin->thread << 1 | is_reservation);
     uint32_t number = map_get(&failures->numbers, key);
 
     if (number)
@@ -94,11 +90,10 @@ static uint32_t find_counter(struct failures *failures, const struct origin *ori
     }
     number = (uint32_t)failures->counters.count;
     struct failure_counter *counter = &failures->counters.items[number - 1];
-    *counter = (struct failure_counter){.row = {.number = counter->row.number,
-                                                .stack_id = origin->stack_id,
-                                                .is_reservation = origin->detail == WIRE_FAILED_RESERVATION},
-                                        .key = key,
-                                        .thread = origin->thread};
+    *counter = (struct failure_counter){
+        .row = {.number = counter->row.number, .stack_id = origin->stack_id, .is_reservation = is_reservation},
+        .key = key,
+        .thread = origin->thread};
     forget_settled(failures);
     map_put(&failures->numbers, key, number);
     return number - 1;

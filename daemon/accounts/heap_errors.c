@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "base/text.h"
+
 /* With --check, a free must be remembered for as long as the tracer keeps its block in quarantine. */
 enum { FIRST_FREES = 1 << 4, MOST_FREES = 1 << 12, MOST_CHECKED_FREES = 1 << 16, MAX_DISTINCT_ERRORS = 1000 };
 
@@ -111,7 +113,6 @@ static uint32_t stack_of_counter_set(const struct heap_errors *errors, uint32_t 
 static PRINTF_LIKE(3) void add_error(struct heap_errors *errors, struct error_row row, const char *format, ...)
 {
     uint32_t key[] = {row.kind, row.stack_id, row.allocated_stack_id, row.freed_stack_id};
-    va_list arguments;
 
     if (errors->rows.count >= MAX_DISTINCT_ERRORS) {
         warnings_add(&errors->process->warnings, false,
@@ -122,9 +123,7 @@ static PRINTF_LIKE(3) void add_error(struct heap_errors *errors, struct error_ro
     if (row.number > errors->rows.count) {
         row.process_id = errors->process->row.id;
         row.ms = errors->accounts->ms;
-        va_start(arguments, format);
-        row.detail = text_format_list(format, arguments);
-        va_end(arguments);
+        row.detail = TEXT_FORMAT_ARGUMENTS(format);
         *VECTOR_ADD(&errors->rows) = row;
     }
     errors->rows.items[row.number - 1].count++;
@@ -203,7 +202,7 @@ void heap_errors_judge_free(struct heap_errors *errors, const struct origin *ori
     }
     /* Two mismatches are false. A thread that was inside `new` at the attach is seen only in its call of malloc. And a
      * module's own operators, which are a pool, may allocate in one form and leave the free to the C++ runtime. */
-    struct counter_set_key key = accounts_counter_set(errors->accounts, block->counter_set)->key;
+    struct counter_set_key key = *accounts_key(errors->accounts, block);
     uint32_t thread_age_ms =
         block->allocated_ms - (uint32_t)threads_get(&errors->process->threads, key.thread)->started_ms;
     bool may_be_new = errors->process->flags.is_attached && block->form == WIRE_FORM_MALLOC && thread_age_ms <= 1;

@@ -1,15 +1,13 @@
 /* The live blocks of one heap, by address. All zeros is empty. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "base/map.h"
 
 struct live_block {
     uint64_t address; /* 0 in an empty slot */
     uint64_t size;
     uint64_t number : 60;
-    uint64_t is_sample : 1; /* it stands for others like it; see weight.h */
+    uint64_t is_sample : 1; /* it stands for others like it; see weight_of_sample */
     uint64_t form : 2;      /* a wire_form */
     uint64_t releasing : 1; /* a realloc has begun on it, so another thread may get its address at any moment */
     uint32_t counter_set;

@@ -9,5 +9,4 @@ daemon_accounts_sources = \
 	daemon/accounts/live_set.c daemon/accounts/live_set.h \
 	daemon/accounts/mappings.c daemon/accounts/mappings.h \
 	daemon/accounts/origin.h \
-	daemon/accounts/usage_sampler.c daemon/accounts/usage_sampler.h \
-	daemon/accounts/weight.h
+	daemon/accounts/usage_sampler.c daemon/accounts/usage_sampler.h

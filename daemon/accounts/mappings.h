@@ -1,8 +1,6 @@
 /* The live mappings of a process. A mapping is one block until its last page is unmapped, however it is cut up. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "daemon/accounts/live_set.h"
 
 /* All zeros is empty. */

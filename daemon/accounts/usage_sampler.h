@@ -1,6 +1,5 @@
 /* Divides a process's life into periods, and notes for each period how much every changed counter set held at its end,
- * and at its lowest. Reports on growth are made from these. The accounts flag the changes, and keep each set's floor.
- */
+ * and at its lowest. Reports on growth are made from these. The accounts flag changes and keep each set's floor. */
 #pragma once
 
 #include "daemon/accounts/counter_table.h"

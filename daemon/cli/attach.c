@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/say.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "daemon/cli/exit_summary.h"
 #include "daemon/cli/private_daemon.h"
@@ -106,7 +107,7 @@ static bool run_the_same_program(int32_t first, int32_t second)
         return first_file.st_dev == second_file.st_dev && first_file.st_ino == second_file.st_ino;
     AUTO_FREE char *first_name = proc_thread_name(first, first);
     AUTO_FREE char *second_name = proc_thread_name(second, second);
-    return first_name && second_name && strcmp(first_name, second_name) == 0;
+    return first_name && text_is_same(first_name, second_name);
 }
 
 static bool is_interrupted(const struct attachment *attachment)

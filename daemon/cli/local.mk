@@ -1,5 +1,4 @@
 daemon_cli_sources = \
-	daemon/cli/actions.c daemon/cli/actions.h \
 	daemon/cli/attach.c \
 	daemon/cli/command.c daemon/cli/command.h \
 	daemon/cli/descriptors.c daemon/cli/descriptors.h \

@@ -1,12 +1,12 @@
 #include "daemon/cli/options.h"
 
 #include <stdio.h>
-#include <sys/un.h>
 
 #include "base/text.h"
 #include "base/units.h"
 #include "daemon/cli/output_path.h"
 #include "daemon/image/quota.h"
+#include "daemon/server/listener.h"
 #include "hooks/rules.h"
 #include "store/cap/size_cap.h"
 #include "wire/records.h"
@@ -33,8 +33,7 @@ struct option_spec {
     const char *value_name; /* NULL if it takes no value */
     unsigned actions;
     const char *help;
-    /* Set one of these three: a function to call, a Python mode, or the offset of a text, size or flag in the options.
-     */
+    /* Set one of these: a function to call, a Python mode, or the offset of a text, size or flag in the options. */
     bool (*apply)(struct options *options, const char *value, struct error *error);
     enum wire_python python;
     size_t field;
@@ -52,14 +51,11 @@ static bool apply_transport(struct options *options, const char *name, struct er
 /* The path is made absolute, since the program may change its folder before a child connects. */
 static bool apply_socket(struct options *options, const char *path, struct error *error)
 {
-    size_t limit = sizeof((struct sockaddr_un){0}).sun_path - 1;
     AUTO_FREE char *folder = path[0] == '/' ? NULL : getcwd(NULL, 0);
 
     free(options->socket);
     options->socket = folder ? text_format("%s/%s", folder, path) : text_copy(path);
-    return strlen(options->socket) <= limit ||
-           error_set(error, "the socket path %s is longer than %zu bytes; choose a shorter one", options->socket,
-                     limit);
+    return listener_check_path(options->socket, error);
 }
 
 static bool apply_output(struct options *options, const char *pattern, struct error *error)
@@ -111,6 +107,79 @@ static bool apply_hook(struct options *options, const char *spec, struct error *
     return strlen(options->hooks) < WIRE_HOOKS_SIZE ||
            error_set(error, "the hooks have more than %d bytes in all; use globs to shorten them", WIRE_HOOKS_SIZE - 1);
 }
+
+#define RUN_USAGE "memtrackd run [-o FILE | --socket PATH] [OPTIONS] [--] COMMAND [ARG...]\n"
+#define SERVE_USAGE "memtrackd serve [-o FILE] [--socket PATH] [OPTIONS]\n"
+#define RUN_EXAMPLES                                                             \
+    "Examples:\n"                                                                \
+    "  memtrackd run -o run.db -- python3 train.py\n"                            \
+    "  memtrack hotspots run.db --by module      which library allocates most\n" \
+    "  memtrack leaks run.db                     what is lost or keeps growing\n"
+
+const struct action_spec action_specs[ACTION_COUNT] = {
+    [ACTION_NONE] =
+        {
+            .name = "",
+            .program = "memtrackd",
+            .opening = "Usage: " RUN_USAGE "       " SERVE_USAGE "\n"
+                       "Records every allocation, with its stack, in a SQLite file: 'run' for one command and its\n"
+                       "children, and 'serve' for any number of programs. 'memtrack attach PID' records a process\n"
+                       "that is already running.\n",
+            .closing = RUN_EXAMPLES "\n'memtrackd run --help' and 'memtrackd serve --help' say more.\n",
+            .failure = EXIT_OWN_FAILURE,
+        },
+    [ACTION_RUN] =
+        {
+            .name = "run",
+            .program = "memtrackd",
+            .opening =
+                "Usage: " RUN_USAGE "\n"
+                "Runs COMMAND and records every allocation of it and its children, with stacks, in a SQLite file.\n",
+            .closing = RUN_EXAMPLES
+            "\n"
+            "It exits as COMMAND did (128 + the signal if that was killed), or with 125 if memtrackd itself\n"
+            "failed, 126 if COMMAND cannot be run, and 127 if COMMAND was not found.\n",
+            .failure = EXIT_OWN_FAILURE,
+        },
+    [ACTION_SERVE] =
+        {
+            .name = "serve",
+            .program = "memtrackd",
+            .opening = "Usage: " SERVE_USAGE "\n"
+                       "Records any number of programs in one file, and adds to it if it exists. It stays in the\n"
+                       "foreground until SIGTERM or Ctrl-C. The default socket is $XDG_RUNTIME_DIR/memtrack/socket.\n",
+            .closing = "Examples:\n"
+                       "  memtrackd serve -o all.db --socket ~/memtrack/socket &\n"
+                       "  memtrackd run --socket ~/memtrack/socket -- python3 train.py\n"
+                       "  memtrack attach 4242 --socket ~/memtrack/socket\n"
+                       "  memtrack summary all.db\n",
+            .failure = EXIT_OWN_FAILURE,
+        },
+    [ACTION_ATTACH] =
+        {
+            .name = "attach",
+            .program = "memtrack",
+            .opening = "Usage: memtrack attach PID [-o FILE | --socket PATH] [--duration TIME] [OPTIONS]\n\n"
+                       "Records a running process, its descendants that run the same program, and the children\n"
+                       "that they fork, until the duration ends, the process ends, or Ctrl-C. Then it restores\n"
+                       "their code. With --socket and no duration it returns at once, and 'memtrack detach' ends\n"
+                       "the recording.\n",
+            .closing = "Examples:\n"
+                       "  memtrack attach 4242 --duration 60s -o server.db\n"
+                       "  memtrack attach $(pgrep -of serve.py)\n",
+            .failure = EXIT_WRONG_CALL,
+        },
+    [ACTION_DETACH] =
+        {
+            .name = "detach",
+            .program = "memtrack",
+            .opening = "Usage: memtrack detach PID [OPTIONS]\n\n"
+                       "Stops recording a process and restores its code. The process goes on.\n",
+            .closing = "Examples:\n"
+                       "  memtrack detach 4242 --children\n",
+            .failure = EXIT_WRONG_CALL,
+        },
+};
 
 #define FIELD(name) .field = offsetof(struct options, name)
 

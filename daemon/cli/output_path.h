@@ -1,8 +1,6 @@
 /* The name of the recording: the default one, or -o with %h, %p and %r filled in. */
 #pragma once
 
-#include <stdint.h>
-
 #include "base/error.h"
 
 bool output_path_check(const char *pattern, struct error *error);

@@ -5,7 +5,6 @@
 
 #include "daemon/cli/descriptors.h"
 #include "daemon/cli/output_path.h"
-#include "daemon/server/control.h"
 
 static _Noreturn void become_daemon(const struct private_daemon *daemon, struct server_setup *setup,
                                     const struct options *options)

@@ -1,5 +1,5 @@
-/* The daemon that one `run` or `attach` forks for itself. It has its own session, so Ctrl-C and Ctrl-Z do not stop
- * it. */
+/* The daemon that one `run` or `attach` forks for itself. It has its own session, out of Ctrl-C's and Ctrl-Z's reach.
+ */
 #pragma once
 
 #include "daemon/cli/options.h"

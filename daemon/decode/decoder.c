@@ -54,16 +54,39 @@ void decoder_destroy(struct decoder *decoder)
     free(decoder);
 }
 
-static void empty_queue(struct decoder *decoder)
+static inline void apply_free(struct accounts *accounts, struct heap_errors *errors, const struct queued_call *call)
 {
-    queue_empty(&decoder->queue, decoder->accounts, decoder->errors);
+    struct live_block *block = live_set_slot(&accounts->states[call->origin.heap].blocks, call->address);
+
+    heap_errors_note_free(errors, &call->origin, call->address, call->free_site, block);
+    call->ring->latest_counter_set = block->address ? block->counter_set + 1 : 0;
+    accounts->thread = call->origin.thread;
+    accounts_free(accounts, &call->origin, block);
 }
 
-static struct open_releases *find_open_releases(struct decoder *decoder, uint32_t thread)
+/* Hands the queued calls to the accounts, in their order. */
+static NOINLINE void empty_queue(struct decoder *decoder)
 {
-    while (decoder->open_releases.count <= thread)
-        VECTOR_ADD(&decoder->open_releases);
-    return &decoder->open_releases.items[thread];
+    struct queue *queue = &decoder->queue;
+    struct accounts *accounts = decoder->accounts;
+
+    for (uint32_t index = 0; index < queue->allocation_count; index++) {
+        struct queued_call *call = queue->allocations[index];
+
+        call->counter_set = counter_table_find(&accounts->counters, &call->origin, call->size, false);
+    }
+    /* The block in the first slot that a free searches is usually the one that it frees. */
+    for (uint32_t index = 0; index < queue->free_count && accounts->counters.count; index++)
+        counter_table_prefetch(&accounts->counters, queue->freed[index]->counter_set);
+    for (const struct queued_call *call = queue->calls; call < queue->calls + queue->count; call++) {
+        if (call->is_free) {
+            apply_free(accounts, decoder->errors, call);
+        } else {
+            accounts_allocate(accounts, &call->origin, call->address, call->size, call->counter_set);
+            call->ring->latest_counter_set = call->counter_set + 1;
+        }
+    }
+    queue->count = queue->allocation_count = queue->free_count = 0;
 }
 
 /* Reads the stack that begins at word `first` of the body, and fills in who made the call. */
@@ -181,7 +204,7 @@ static bool decode_release(struct decoder *decoder, struct ring *ring, struct re
      * mremap is a move only as a part of a realloc. */
     if (!heap->sample_bytes && (header.type == WIRE_KEPT || !heap->traits.holds_ranges))
         threads_get(&decoder->process->threads, ring->thread)->is_moving_block = header.type != WIRE_KEPT;
-    struct open_releases *open = find_open_releases(decoder, ring->thread);
+    struct open_releases *open = VECTOR_AT(&decoder->open_releases, ring->thread);
     size_t named_heap_index = header.backed_heap ? HEAP_COUNT + 1 : HEAP_COUNT;
     struct release *release = &open->releases[header.heap < HEAP_COUNT ? header.heap : named_heap_index];
     if (header.type == WIRE_RELEASE)
@@ -210,7 +233,7 @@ static bool decode_mapping(struct decoder *decoder, struct ring *ring, struct re
         failures_note_success(&accounts->failures,
                               &(struct memory_request){&origin, &ring->path, body[SIZE], accounts->ms});
     bool is_of_file = kind == WIRE_MAPPING_OF_FILE ||
-                      (kind == WIRE_MAPPING_MOVED && find_open_releases(decoder, ring->thread)->unmapped_file);
+                      (kind == WIRE_MAPPING_MOVED && VECTOR_AT(&decoder->open_releases, ring->thread)->unmapped_file);
     accounts_map(accounts, &origin, body[ADDRESS], body[SIZE], is_of_file);
     return true;
 }

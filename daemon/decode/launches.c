@@ -1,8 +1,6 @@
 #include "daemon/decode/launches.h"
 
-#include <pthread.h>
-
-#include "base/interner.h"
+#include "base/mutex.h"
 #include "process/timebase.h"
 #include "process/watch.h"
 
@@ -55,9 +53,8 @@ void launches_destroy(struct launches *launches)
 
 void launches_expect(struct launches *launches, const struct launch *launch, const char *path)
 {
-    pthread_mutex_lock(&launches->lock);
+    AUTO_LOCK(&launches->lock);
     *VECTOR_ADD(&launches->expected) = (struct expectation){*launch, text_copy(path), timebase_now_ms(), false};
-    pthread_mutex_unlock(&launches->lock);
 }
 
 static void drop(struct launches *launches, size_t index)
@@ -68,11 +65,10 @@ static void drop(struct launches *launches, size_t index)
 
 void launches_cancel(struct launches *launches, int32_t pid)
 {
-    pthread_mutex_lock(&launches->lock);
+    AUTO_LOCK(&launches->lock);
     for (size_t index = launches->expected.count; index--;)
         if (launches->expected.items[index].launch.pid == pid)
             drop(launches, index);
-    pthread_mutex_unlock(&launches->lock);
 }
 
 static bool has_said_hello(const struct launches *launches, const struct expectation *expectation)
@@ -91,17 +87,14 @@ static void forget_old_hellos(struct launches *launches)
     launches->said_hello_earlier = launches->said_hello;
     launches->said_hello = (struct map){0};
     /* With unrelated launchers, each has entries of its own, so these would grow without end too. */
-    if (launches->is_shared && launches->reported.strings.count > MAX_REPORTED) {
+    if (launches->is_shared && launches->reported.strings.count > MAX_REPORTED)
         interner_deinit(&launches->reported);
-        launches->reported = (struct interner){0};
-    }
 }
 
 void launches_note_hello(struct launches *launches, int32_t pid)
 {
-    pthread_mutex_lock(&launches->lock);
+    AUTO_LOCK(&launches->lock);
     map_put(&launches->said_hello, (uint32_t)pid, 1);
-    pthread_mutex_unlock(&launches->lock);
 }
 
 static void report(struct launches *launches, const struct launch *launch, const char *path)
@@ -121,23 +114,21 @@ static void report(struct launches *launches, const struct launch *launch, const
 
 void launches_report(struct launches *launches, const struct launch *launch, const char *path)
 {
-    pthread_mutex_lock(&launches->lock);
+    AUTO_LOCK(&launches->lock);
     report(launches, launch, path);
-    pthread_mutex_unlock(&launches->lock);
 }
 
 void launches_check_lives(struct launches *launches)
 {
-    pthread_mutex_lock(&launches->lock);
+    AUTO_LOCK(&launches->lock);
     VECTOR_EACH (expectation, &launches->expected)
         if (!has_said_hello(launches, expectation))
             expectation->ended = expectation->launch.pid <= 0 || process_has_ended(expectation->launch.pid);
-    pthread_mutex_unlock(&launches->lock);
 }
 
 bool launches_review(struct launches *launches, bool settled)
 {
-    pthread_mutex_lock(&launches->lock);
+    AUTO_LOCK(&launches->lock);
     for (size_t index = launches->expected.count; index--;) {
         const struct expectation *expectation = &launches->expected.items[index];
         int64_t age_ms = timebase_now_ms() - expectation->ms;
@@ -146,14 +137,11 @@ bool launches_review(struct launches *launches, bool settled)
 
         if (!said_hello && !(will_not_come && (settled || age_ms > CANCEL_TIMEOUT_MS)))
             continue;
-        /* With an obstacle, the hello came from a later program: a static one, say, went on to exec one that is traced.
-         */
+        /* With an obstacle, the hello came from a later program: a static one, say, ran one that is traced. */
         if (!said_hello || expectation->launch.obstacle)
             report(launches, &expectation->launch, expectation->path);
         drop(launches, index);
     }
     forget_old_hellos(launches);
-    bool waiting = launches->expected.count;
-    pthread_mutex_unlock(&launches->lock);
-    return waiting;
+    return launches->expected.count != 0;
 }

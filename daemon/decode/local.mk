@@ -4,8 +4,7 @@ daemon_decode_sources = \
 	daemon/decode/notes.c daemon/decode/notes.h \
 	daemon/decode/patcher.c daemon/decode/patcher.h \
 	daemon/decode/planner.c daemon/decode/planner.h \
-	daemon/decode/problems.c daemon/decode/problems.h \
-	daemon/decode/queue.c daemon/decode/queue.h \
+	daemon/decode/queue.h \
 	daemon/decode/rings.c daemon/decode/rings.h \
 	daemon/decode/shared_source.c \
 	daemon/decode/source.h \

@@ -1,7 +1,6 @@
 #include "daemon/decode/notes.h"
 
 #include "base/secrets.h"
-#include "daemon/decode/problems.h"
 #include "process/program.h"
 #include "process/timebase.h"
 #include "store/tables/memory_history.h"
@@ -153,36 +152,126 @@ static void note_segment(const struct decoder_links *to, const struct wire_segme
 
     if (mapping && mapping->counter_set < BACKING_COUNTER_SET)
         segments_add(&to->process->segments, to->process->row.id, segment, path,
-                     accounts_counter_set(to->accounts, mapping->counter_set)->key.stack_id);
+                     accounts_key(to->accounts, mapping)->stack_id);
 }
 
-/* A note is a structure, whose size this returns, and then a text. */
+/* An unpatched pool loses no records, since the memory that it takes from other heaps is recorded there. */
+static void warn_of_unpatched(struct traced_process *process, const struct wire_problem *problem, const char *function)
+{
+    bool exported = problem->kind == WIRE_PROBLEM_UNPATCHED_BUT_EXPORTED;
+    const struct loaded_module *module = modules_find(&process->modules, problem->address);
+
+    process->flags.has_unpatched_calls |= problem->kind != WIRE_PROBLEM_UNPATCHED_IN_POOL;
+    warnings_add(&process->warnings, problem->kind == WIRE_PROBLEM_UNPATCHED,
+                 "blind spot: %s in %s was left alone because %s, so %s", function,
+                 module ? modules_binary(&process->modules, module)->path : "an unknown module",
+                 patch_refusal_text(problem->error_number),
+                 exported ? "only calls through its exported name are recorded" : "its calls are missing");
+}
+
+/* Puts a problem that the tracer reports into words, as a warning. Returns false for an unknown kind. */
+static bool note_problem(struct note_decoder *notes, const struct wire_problem *problem, const char *detail)
+{
+    struct traced_process *process = notes->to.process;
+    struct warnings *warnings = &process->warnings;
+    const char *reason = strerror(problem->error_number);
+
+    if (problem->kind >= WIRE_PROBLEM_KINDS)
+        return false;
+    switch (problem->kind) {
+    case WIRE_PROBLEM_NO_UNWINDER:
+        warnings_add(warnings, true,
+                     "stacks may be cut short, because libunwind could not be loaded (%s); install "
+                     "libunwind8, or name its file in " WIRE_ENV_LIBUNWIND,
+                     reason);
+        break;
+    case WIRE_PROBLEM_LOADER_LOCK_LOST:
+        warnings_add(warnings, true,
+                     "its stacks have one frame, because another thread held the loader's lock when it was forked");
+        break;
+    case WIRE_PROBLEM_CHILD_LOST:
+        warnings_add(warnings, true,
+                     "a forked child was not traced, because the daemon's socket could not be reached (%s); "
+                     "the program may have changed its user or root, or run out of descriptors",
+                     reason);
+        break;
+    case WIRE_PROBLEM_MODULE_LOST:
+        warnings_add(warnings, true, "stacks end at %s, because the tracer had no memory to follow it (%s)", detail,
+                     reason);
+        break;
+    case WIRE_PROBLEM_NO_REPLY:
+        /* A reply that came too late is no loss if it had no patches. */
+        if (notes->patcher.replied_with_patches)
+            warnings_add(warnings, false,
+                         "blind spot: memtrackd was too slow to send the patches of some modules, so the blocks of "
+                         "their own allocators and pools are missing; record again when the machine is less busy");
+        break;
+    case WIRE_PROBLEM_NAMESPACE:
+        warnings_add(warnings, true,
+                     "blind spot: it has libraries in another namespace, from dlmopen or LD_AUDIT; those have their "
+                     "own libc, so their blocks are missing");
+        break;
+    case WIRE_PROBLEM_PYTHON:
+        warnings_add(warnings, false, "stacks have no Python frames, because %s", detail);
+        break;
+    case WIRE_PROBLEM_PYTHON_JIT:
+        warnings_add(
+            warnings, false,
+            "Python's JIT is on, and the code that it compiles does not keep track of its line, so some blocks "
+            "are blamed on an earlier line; for exact lines, record with PYTHON_JIT=0");
+        break;
+    case WIRE_PROBLEM_PYTHON_UNHOOKED:
+        warnings_add(warnings, true,
+                     "Python's allocator was replaced, as by tracemalloc.stop(), so later small objects show only as "
+                     "mappings, and earlier ones stay live; attach again to see them");
+        break;
+    case WIRE_PROBLEM_MANY_HEAPS:
+        warnings_add(warnings, true, "it has more than %d heaps, so the blocks of the later ones are missing",
+                     WIRE_MAX_HEAPS);
+        break;
+    case WIRE_PROBLEM_LONG_NAME:
+        warnings_add(warnings, false,
+                     "a name was cut to its limit of %zu bytes, so it may stand for others too; shorten '%s'",
+                     strlen(detail), detail);
+        break;
+    case WIRE_PROBLEM_SANDBOX:
+        warnings_add(warnings, false, "it installed a seccomp filter, and the recording went on within that");
+        process->flags.must_not_be_stopped |= problem->error_number != 0;
+        break;
+    case WIRE_PROBLEM_NO_SCAN:
+        warnings_add(warnings, false, "its memory could not be scanned for lost blocks: %s", detail);
+        break;
+    case WIRE_PROBLEM_NOT_TRACED:
+        warnings_add(warnings, true, "it ran untraced, because %s", detail);
+        process->flags.has_detached = true;
+        break;
+    case WIRE_PROBLEM_STEPPED_ASIDE:
+        warnings_add(warnings, true, "the tracer stepped aside, and the program went on untraced, because %s", detail);
+        process->flags.has_detached = true;
+        break;
+    default:
+        warn_of_unpatched(process, problem, detail);
+    }
+    return true;
+}
+
+/* A note is a structure, whose size this returns, and then a text. Most structures are one number. */
 static size_t structure_size(enum wire_type type)
 {
-    switch (type) {
-    case WIRE_THREAD:
-        return sizeof(struct wire_thread);
-    case WIRE_COMMAND:
-    case WIRE_HOOKS:
-    case WIRE_MARK:
+    static const size_t sizes[] = {
+        [WIRE_THREAD] = sizeof(struct wire_thread),
+        [WIRE_PYTHON_PLACE] = sizeof(struct wire_python_place),
+        [WIRE_SAMPLED_HEAP] = sizeof(struct wire_sampled_heap),
+        [WIRE_PARKED] = sizeof(struct wire_parked),
+        [WIRE_STATISTICS] = sizeof(struct wire_statistics),
+        [WIRE_SEGMENT] = sizeof(struct wire_segment),
+        [WIRE_LOAD] = sizeof(struct wire_module),
+        [WIRE_PROBLEM] = sizeof(struct wire_problem),
+    };
+
+    if (type == WIRE_COMMAND || type == WIRE_HOOKS || type == WIRE_MARK)
         return 0;
-    case WIRE_PYTHON_PLACE:
-        return sizeof(struct wire_python_place);
-    case WIRE_SAMPLED_HEAP:
-        return sizeof(struct wire_sampled_heap);
-    case WIRE_PARKED:
-        return sizeof(struct wire_parked);
-    case WIRE_STATISTICS:
-        return sizeof(struct wire_statistics);
-    case WIRE_SEGMENT:
-        return sizeof(struct wire_segment);
-    case WIRE_LOAD:
-        return sizeof(struct wire_module);
-    case WIRE_PROBLEM:
-        return sizeof(struct wire_problem);
-    default:
-        return sizeof(uint64_t);
-    }
+    return type < ARRAY_LENGTH(sizes) && sizes[type] ? sizes[type] : sizeof(uint64_t);
 }
 
 bool notes_decode(struct note_decoder *notes, struct ring *ring, union wire_header header, struct cursor body)
@@ -281,10 +370,7 @@ bool notes_decode(struct note_decoder *notes, struct ring *ring, union wire_head
         process->flags.has_detached = true;
         return true;
     case WIRE_PROBLEM:
-        /* A reply that came too late is no loss if it had no patches. */
-        if (structure.problem.kind == WIRE_PROBLEM_NO_REPLY && !notes->patcher.replied_with_patches)
-            return true;
-        return problems_report(process, &structure.problem, text);
+        return note_problem(notes, &structure.problem, text);
     default:
         return false;
     }

@@ -1,6 +1,6 @@
 #include "daemon/decode/planner.h"
 
-#include <pthread.h>
+#include "base/mutex.h"
 
 struct planner {
     struct stack_table *stack_table;
@@ -51,7 +51,7 @@ struct rule_set *planner_find_rule_set(struct planner *planner, const char *hook
 {
     if (*hooks && !check_hooks(hooks, error))
         return NULL;
-    pthread_mutex_lock(&planner->lock);
+    AUTO_LOCK(&planner->lock);
     uint32_t id = interner_add_text(&planner->hooks, hooks);
     if (id > planner->rule_sets.count) {
         struct rule_set *added = memory_allocate(1, sizeof *added);
@@ -61,9 +61,7 @@ struct rule_set *planner_find_rule_set(struct planner *planner, const char *hook
         added->built_in_count = added->rules.rules.count;
         hook_rules_add_specs(&added->rules, hooks, error);
     }
-    struct rule_set *rule_set = planner->rule_sets.items[id - 1];
-    pthread_mutex_unlock(&planner->lock);
-    return rule_set;
+    return planner->rule_sets.items[id - 1];
 }
 
 static struct hook_plan *make_plan(const struct hook_rules *rules, const struct stack_table_binary *binary)
@@ -78,13 +76,10 @@ static struct hook_plan *make_plan(const struct hook_rules *rules, const struct 
 
 const struct hook_plan *planner_plan(struct planner *planner, struct rule_set *rule_set, uint32_t binary_id)
 {
-    pthread_mutex_lock(&planner->lock);
-    while (rule_set->plans.count <= binary_id)
-        *VECTOR_ADD(&rule_set->plans) = NULL;
-    if (!rule_set->plans.items[binary_id])
-        rule_set->plans.items[binary_id] =
-            make_plan(&rule_set->rules, stack_table_binary(planner->stack_table, binary_id));
-    const struct hook_plan *plan = rule_set->plans.items[binary_id];
-    pthread_mutex_unlock(&planner->lock);
-    return plan;
+    AUTO_LOCK(&planner->lock);
+    struct hook_plan **plan = VECTOR_AT(&rule_set->plans, binary_id);
+
+    if (!*plan)
+        *plan = make_plan(&rule_set->rules, stack_table_binary(planner->stack_table, binary_id));
+    return *plan;
 }

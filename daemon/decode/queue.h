@@ -1,9 +1,9 @@
 /* Allocations and frees wait here, a few dozen at a time, while what they will touch is fetched into the cache. Taken
- * one by one, each would wait for memory three times. The queue is emptied before any other record is handled, before
- * the time moves, and at the end of a merge. */
+ * one by one, each would wait for memory three times. The decoder empties the queue before any other record is handled,
+ * before the time moves, and at the end of a merge. */
 #pragma once
 
-#include "daemon/accounts/heap_errors.h"
+#include "daemon/accounts/accounts.h"
 #include "daemon/decode/rings.h"
 
 enum { QUEUE_LENGTH = 32 };
@@ -29,9 +29,6 @@ struct queue {
     struct queued_call *allocations[QUEUE_LENGTH];
     const struct live_block *freed[QUEUE_LENGTH];
 };
-
-/* Hands the calls to the accounts, in their order. */
-void queue_empty(struct queue *queue, struct accounts *accounts, struct heap_errors *errors);
 
 /* The next call, for its origin to be filled in. There is always room. */
 static inline struct queued_call *queue_next(struct queue *queue)

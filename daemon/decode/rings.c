@@ -13,7 +13,7 @@ uint64_t *rings_extend(struct rings *rings, uint32_t index, uint32_t words)
         return NULL;
     if (!rings->rings[index])
         rings->rings[index] = memory_allocate(1, sizeof(struct ring));
-    rings->count = index < rings->count ? rings->count : index + 1;
+    rings->count = MAX(rings->count, index + 1);
     struct ring *ring = rings->rings[index];
     ring->is_common = index == WIRE_COMMON_RING;
     if (ring->words.count > (size_t)wire_ring_size(index) * MAX_RINGS_AHEAD)
@@ -32,7 +32,7 @@ static bool peek(struct waiting *waiting, uint64_t last_stamp)
     if (ring->words.count - ring->next <= RECORD_STAMP)
         return false;
     uint64_t stamp = ring->words.items[ring->next + RECORD_STAMP];
-    waiting->stamp = stamp < last_stamp ? stamp : last_stamp;
+    waiting->stamp = MIN(stamp, last_stamp);
     return stamp <= last_stamp || ring->next < ring->overdue;
 }
 
@@ -73,8 +73,7 @@ bool rings_merge(struct rings *rings, uint64_t last_stamp, ring_handler *handle,
     for (size_t index = count / 2; index--;)
         sift_down(heap, count, index);
     while (count) {
-        /* The earliest ring goes on until it reaches the stamp of the next, which is one of its children in the heap.
-         */
+        /* The earliest ring goes on until it reaches the stamp of the next, which is a child of it in the heap. */
         uint64_t limit = count > 1 ? heap[1].stamp : last_stamp;
 
         if (count > 2 && heap[2].stamp < limit)

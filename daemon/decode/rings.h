@@ -9,9 +9,8 @@ enum { RECORD_STAMP = 1 }; /* the index of the stamp among the words of a record
 
 struct ring {
     VECTOR(uint64_t) words;
-    size_t next; /* the first word that was not handled */
-    size_t
-        overdue; /* the words before this were left over from a merge, and the next takes them whatever their stamps */
+    size_t next;                 /* the first word that was not handled */
+    size_t overdue;              /* a merge left the words before this; the next takes them whatever their stamps */
     uint32_t thread;             /* the number of the thread whose records these are, or 0 */
     uint32_t reused_thread;      /* the number that each later thread in this ring gets, or 0; see note_thread */
     bool is_common;              /* the threads that have no ring of their own share this one */

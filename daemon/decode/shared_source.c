@@ -34,7 +34,7 @@ static bool read_ring(struct shared_source *shared, struct rings *rings, uint32_
     const uint64_t *buffer = wire_ring_buffer(shared->region, index);
     uint32_t size = wire_ring_size(index);
     uint32_t start = shared->tails[index] & (size - 1);
-    uint32_t before_wrap = words < size - start ? words : size - start;
+    uint32_t before_wrap = MIN(words, size - start);
     memcpy(copy, buffer + start, before_wrap * sizeof *buffer);
     memcpy(copy + before_wrap, buffer, (words - before_wrap) * sizeof *buffer);
     shared->tails[index] = head;

@@ -45,6 +45,5 @@ struct source {
 struct source *shared_source_create(int memory, enum wire_clock clock, struct error *error);
 struct source *stream_source_create(int socket, struct error *error);
 
-/* Continues the stream in `socket`. Takes that, unless too many sockets are waiting to be read. Any thread may call it.
- */
+/* Continues the stream in `socket`. Takes that, unless too many are waiting to be read. Any thread may call it. */
 bool stream_source_resume(struct source *source, int socket);

@@ -1,11 +1,11 @@
 #include <errno.h>
 #include <linux/sockios.h>
 #include <poll.h>
-#include <pthread.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
+#include "base/mutex.h"
 #include "daemon/decode/source.h"
 
 enum { FIRST_READ_SIZE = 1 << 12, LARGEST_READ_SIZE = 1 << 18, MAX_LATER_SOCKETS = 64 };
@@ -58,7 +58,7 @@ static enum source_result parse(struct stream_source *stream, struct rings *ring
 
 static void move_to_later_socket(struct stream_source *stream)
 {
-    pthread_mutex_lock(&stream->lock);
+    AUTO_LOCK(&stream->lock);
     cleanup_close(&stream->socket);
     stream->socket = -1;
     if (stream->later_sockets.count) {
@@ -66,15 +66,12 @@ static void move_to_later_socket(struct stream_source *stream)
         memmove(stream->later_sockets.items, stream->later_sockets.items + 1,
                 --stream->later_sockets.count * sizeof stream->socket);
     }
-    pthread_mutex_unlock(&stream->lock);
 }
 
 static bool has_later_socket(struct stream_source *stream)
 {
-    pthread_mutex_lock(&stream->lock);
-    bool has = stream->later_sockets.count;
-    pthread_mutex_unlock(&stream->lock);
-    return has;
+    AUTO_LOCK(&stream->lock);
+    return stream->later_sockets.count != 0;
 }
 
 /* Returns whether it is worth trying again at once. */
@@ -142,10 +139,9 @@ static void reply(struct source *source, uint32_t request, const struct wire_pat
     struct wire_sync_reply header = {request, (uint32_t)count};
     struct iovec parts[] = {{&header, sizeof header}, {(void *)patches, count * sizeof *patches}};
 
-    pthread_mutex_lock(&stream->lock);
+    AUTO_LOCK(&stream->lock);
     sendmsg(latest_socket(stream), &(struct msghdr){.msg_iov = parts, .msg_iovlen = ARRAY_LENGTH(parts)},
             MSG_DONTWAIT | MSG_NOSIGNAL);
-    pthread_mutex_unlock(&stream->lock);
 }
 
 static void trim(struct source *source)
@@ -170,11 +166,10 @@ static void beat(struct source *source)
     struct wire_sync_reply heartbeat = {0};
     int unread = 0;
 
-    pthread_mutex_lock(&stream->lock);
+    AUTO_LOCK(&stream->lock);
     int socket = latest_socket(stream);
     if (ioctl(socket, SIOCOUTQ, &unread) == 0 && !unread)
         send(socket, &heartbeat, sizeof heartbeat, MSG_DONTWAIT | MSG_NOSIGNAL);
-    pthread_mutex_unlock(&stream->lock);
 }
 
 static void interrupt(struct source *source)

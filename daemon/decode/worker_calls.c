@@ -47,8 +47,7 @@ static struct known_stack *find_stack(struct worker_calls *calls, uint32_t stack
         }
         VECTOR_ADD(&calls->stacks)->outline =
             stack_table_outline_stack(calls->resolver->modules->stack_table, stack_id);
-        number = (uint32_t)calls->stacks.count;
-        map_put(&calls->stack_numbers, stack_id, number);
+        number = map_number(&calls->stack_numbers, stack_id);
     }
     return &calls->stacks.items[number - 1];
 }
@@ -107,7 +106,7 @@ static bool share_library(const struct library_set *one, const struct library_se
 
 static uint32_t find_common_line(struct worker_calls *calls, uint32_t one, uint32_t other)
 {
-    uint64_t key = (uint64_t)one << 32 | other;
+    uint64_t key = map_key_of_pair(one, other);
     uint32_t known = map_get(&calls->common_lines, key);
 
     if (!known) {
@@ -141,7 +140,7 @@ static bool find_callers(struct worker_calls *calls, struct library_set librarie
 
 static uint32_t graft(struct worker_calls *calls, uint32_t python_node, uint32_t stack_id)
 {
-    uint64_t key = (uint64_t)python_node << 32 | stack_id;
+    uint64_t key = map_key_of_pair(python_node, stack_id);
     uint32_t grafted = map_get(&calls->grafts, key);
 
     if (grafted || calls->added_nodes >= MOST_ADDED_NODES)
@@ -184,9 +183,7 @@ static uint32_t attribute_to_caller(struct worker_calls *calls, struct worker_ev
 
 uint32_t worker_calls_attribute_slowly(struct worker_calls *calls, struct worker_event event)
 {
-    while (calls->threads.count <= event.thread)
-        VECTOR_ADD(&calls->threads);
-    struct recent_stacks *recent = &calls->threads.items[event.thread];
+    struct recent_stacks *recent = VECTOR_AT(&calls->threads, event.thread);
     struct stack_outline outline = find_stack(calls, event.stack_id)->outline;
 
     /* A thread's number may pass to a later thread. */

@@ -1,9 +1,9 @@
 #include "daemon/image/idleness.h"
 
-#include "base/constants.h"
+#include "base/clock.h"
 #include "process/timebase.h"
 
-#define UNKNOWN_TIME UINT64_MAX
+enum { UNKNOWN_TIME = -1 /* what clock_ns returns on failure */ };
 
 void idleness_init(struct idleness *idleness, int32_t pid)
 {
@@ -11,19 +11,15 @@ void idleness_init(struct idleness *idleness, int32_t pid)
     idleness->processor_ns = UNKNOWN_TIME;
 }
 
-static uint64_t read_processor_ns(const struct idleness *idleness)
+static int64_t read_processor_ns(const struct idleness *idleness)
 {
-    struct timespec used;
-
-    if (!idleness->has_clock || clock_gettime(idleness->clock, &used) != 0)
-        return UNKNOWN_TIME;
-    return (uint64_t)used.tv_sec * NS_PER_SECOND + (uint64_t)used.tv_nsec;
+    return idleness->has_clock ? clock_ns(idleness->clock) : UNKNOWN_TIME;
 }
 
 bool idleness_look(struct idleness *idleness, uint64_t words_received)
 {
     /* Reading the clock visits every thread, so a process that is plainly busy is spared it. */
-    uint64_t processor_ns = words_received == idleness->words_received ? read_processor_ns(idleness) : UNKNOWN_TIME;
+    int64_t processor_ns = words_received == idleness->words_received ? read_processor_ns(idleness) : UNKNOWN_TIME;
 
     if (processor_ns != UNKNOWN_TIME && processor_ns == idleness->processor_ns)
         return true;

@@ -11,9 +11,9 @@
 struct idleness {
     clockid_t clock;
     bool has_clock;
-    _Atomic uint64_t processor_ns; /* at the reader's last look */
-    uint64_t words_received;       /* at the reader's last look */
-    int64_t since_ms;              /* neither has changed since then */
+    _Atomic int64_t processor_ns; /* at the reader's last look */
+    uint64_t words_received;      /* at the reader's last look */
+    int64_t since_ms;             /* neither has changed since then */
 };
 
 void idleness_init(struct idleness *idleness, int32_t pid);

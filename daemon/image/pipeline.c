@@ -1,7 +1,5 @@
 #include "daemon/image/pipeline.h"
 
-#include "base/constants.h"
-
 enum { COUNTER_SETS_FOR_EARLY_UPDATE = 1 << 16, HISTORY_BATCH_BYTES = 1 << 16 };
 
 void pipeline_init(struct pipeline *pipeline, const struct services *services, struct source *source,

@@ -45,8 +45,7 @@ bool pipeline_has_unsaved(const struct pipeline *pipeline);
 void pipeline_save(struct pipeline *pipeline);
 /* Hands the writer the events and the timeline, if many have piled up since the last save. */
 void pipeline_save_history(struct pipeline *pipeline);
-/* The counters of an exiting process are usually final, so the writer can work out the table `sites` during its scan.
- */
+/* The counters of an exiting process are usually final, so the table `sites` can be worked out during its scan. */
 void pipeline_update_sites_early(struct pipeline *pipeline);
 
 /* Warns that the recording of the process ends here. `reason` follows "tracing stopped after 1.0 s, ". */

@@ -11,7 +11,7 @@ typedef VECTOR(struct scan_block) block_list;
 static uint32_t charge(struct resident_log *log, const struct accounts *accounts, uint8_t heap, struct live_block block,
                        uint64_t count, uint64_t free_bytes)
 {
-    uint32_t stack_id = accounts_counter_set(accounts, block.counter_set)->key.stack_id;
+    uint32_t stack_id = accounts_key(accounts, &block)->stack_id;
 
     resident_log_add(log, (struct resident_key){.kind = RESIDENT_PINNED, .number = heap, .stack_id = stack_id},
                      accounts->heaps[heap].name, (struct resident_point){0, count, count * block.size, free_bytes});
@@ -83,11 +83,9 @@ void fragmentation_blame_allocators(struct resident_log *log, const struct scan_
         uint64_t gap = address_space_resident(space, start, above->address);
         uint64_t new_blocks = blamed == last_blamed ? 0 : 1;
         uint32_t stack_id = charge(log, accounts, area->heap, as_live_block(blamed), new_blocks, gap);
-        if (!pins.items || !map_get(&by_stack, stack_id)) {
-            *VECTOR_ADD(&pins) = (struct pin_row){.ms = ms, .stack_id = stack_id};
-            map_put(&by_stack, stack_id, (uint32_t)pins.count);
-        }
-        struct pin_row *pin = &pins.items[map_get(&by_stack, stack_id) - 1];
+        struct pin_row *pin = VECTOR_FOR_KEY(&pins, &by_stack, stack_id);
+        pin->ms = ms;
+        pin->stack_id = stack_id;
         pin->blocks += new_blocks;
         pin->bytes += gap;
         last_blamed = blamed;

@@ -2,7 +2,7 @@
 
 #include <signal.h>
 
-#include "base/constants.h"
+#include "base/clock.h"
 #include "base/units.h"
 #include "daemon/inspect/scan_rows.h"
 #include "process/spare_descriptors.h"
@@ -73,15 +73,6 @@ void inspector_deinit(struct inspector *inspector)
     oom_watch_deinit(&inspector->oom);
 }
 
-/* A sample's cost is its CPU time. By the wall clock, one that was preempted would put off the next by seconds. */
-static uint64_t read_cpu_ns(void)
-{
-    struct timespec used = {0};
-
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-    return (uint64_t)used.tv_sec * NS_PER_SECOND + (uint64_t)used.tv_nsec;
-}
-
 static bool deserves_extra_sample(const struct inspector *inspector, int64_t now_ms)
 {
     uint64_t highest = inspector->highest_anonymous;
@@ -131,12 +122,13 @@ void inspector_sample_if_due(struct inspector *inspector)
     if (process->end.exec_path || process->end.exit_code != STORE_UNKNOWN || !process->modules.loaded.count ||
         !poll_if_due(inspector) || !spare_descriptors_are_free(SPARE_DESCRIPTORS / 2))
         return;
-    uint64_t start_ns = read_cpu_ns();
+    /* A sample's cost is its CPU time. By the wall clock, one that was preempted would put off the next by seconds. */
+    int64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     CLEANUP(scan_input_deinit) struct scan_input input;
     if (scan_input_read(&input, process, inspector->accounts, inspector->earlier, &ignored))
         take_sample(inspector, &input);
     int64_t now_ms = timebase_now_ms();
-    int64_t by_cost = (int64_t)((read_cpu_ns() - start_ns) * COST_FACTOR / NS_PER_MS);
+    int64_t by_cost = (clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) * COST_FACTOR / NS_PER_MS;
     int64_t by_age = MAX((now_ms - process->row.started_ms) / SAMPLES_PER_AGE, SHORTEST_INTERVAL_MS);
     inspector->next_sample_ms = now_ms + MAX(MIN(by_age, LONGEST_INTERVAL_MS), by_cost);
     inspector->affordable_ms = now_ms + by_cost;
@@ -154,7 +146,7 @@ static uint64_t add_up_heap_peaks(const struct accounts *accounts)
     uint64_t bytes = 0;
 
     for (size_t heap = 0; heap < accounts->heap_count; heap++)
-        if (accounts->heaps[heap].kind == HEAP_KIND_ALLOCATOR)
+        if (heap_state_is_allocator(&accounts->states[heap]) && !accounts->heaps[heap].traits.holds_ranges)
             bytes += accounts->heaps[heap].peak_bytes;
     return bytes;
 }

@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 
-#include "base/interner.h"
 #include "python/object.h"
 
 enum {
@@ -119,7 +118,7 @@ static void measure_heap(struct resident_log *log, const struct accounts *accoun
         const char *name = name_object(reader, block);
         if (!name)
             continue;
-        uint32_t stack_id = accounts_counter_set(accounts, block->counter_set)->key.stack_id;
+        uint32_t stack_id = accounts_key(accounts, block)->stack_id;
         struct resident_key key = {.kind = RESIDENT_OBJECTS, .number = hash_name(name), .stack_id = stack_id};
         uint64_t blocks = accounts_weight(accounts, block) * set->count / sample_size;
         resident_log_add(log, key, name,

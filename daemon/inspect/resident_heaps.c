@@ -30,7 +30,7 @@ static void measure_blocks(const struct heap_meter *meter, size_t heap)
         if (!large->entries[index].value)
             continue;
         const struct live_block *block = live_set_slot(&state->blocks, large->entries[index].key);
-        struct counter_set_key key = accounts_counter_set(accounts, block->counter_set)->key;
+        struct counter_set_key key = *accounts_key(accounts, block);
         uint64_t weight = accounts_weight(accounts, block);
         uint64_t resident = address_space_resident(meter->space, block->address, block->address + block->size);
         uint64_t absent = (block->size - resident) * weight;
@@ -53,7 +53,7 @@ static void measure_mapping(void *context, const struct live_block *block, uint6
 
     if (block->counter_set >= BACKING_COUNTER_SET)
         return;
-    struct counter_set_key key = accounts_counter_set(meter->accounts, block->counter_set)->key;
+    struct counter_set_key key = *accounts_key(meter->accounts, block);
     struct resident_point amount = {0, is_first, end - start, address_space_resident(space, start, end)};
     if (key.pool) {
         take_bytes(&meter->heaps[key.pool].free, amount.bytes - amount.resident_bytes);

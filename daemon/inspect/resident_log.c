@@ -13,24 +13,20 @@ enum {
 
 static uint64_t pack_key(struct resident_key key)
 {
-    enum { STACK_SHIFT = 32, NUMBER_SHIFT = 8 };
+    enum { NUMBER_SHIFT = 8 };
 
-    return (uint64_t)key.stack_id << STACK_SHIFT | (uint32_t)(key.number << NUMBER_SHIFT) | key.kind;
+    return map_key_of_pair(key.stack_id, key.number << NUMBER_SHIFT | key.kind);
 }
 
 void resident_log_add(struct resident_log *log, struct resident_key key, const char *name, struct resident_point amount)
 {
-    uint32_t number = map_get(&log->numbers, pack_key(key));
+    struct resident_entry *entry = VECTOR_FOR_KEY(&log->entries, &log->numbers, pack_key(key));
 
-    if (!number) {
-        *VECTOR_ADD(&log->entries) = (struct resident_entry){.key = key, .name = text_copy(name)};
-        number = (uint32_t)log->entries.count;
-        map_put(&log->numbers, pack_key(key), number);
-    }
-    struct resident_point *sum = &log->entries.items[number - 1].now;
-    sum->blocks += amount.blocks;
-    sum->bytes += amount.bytes;
-    sum->resident_bytes += amount.resident_bytes;
+    if (!entry->name)
+        *entry = (struct resident_entry){.key = key, .name = text_copy(name)};
+    entry->now.blocks += amount.blocks;
+    entry->now.bytes += amount.bytes;
+    entry->now.resident_bytes += amount.resident_bytes;
 }
 
 void resident_log_repeat(struct resident_log *log, enum resident_kind kind, uint32_t number)

@@ -2,7 +2,6 @@
  * mappings. A sample adds up the amount of each series, and then saves the large ones that have changed. */
 #pragma once
 
-#include "base/map.h"
 #include "daemon/accounts/accounts.h"
 #include "store/tables/resident.h"
 

@@ -249,7 +249,7 @@ static uint32_t find_creator(struct accounts *accounts, const struct address_spa
     if (pread(space->memory, &table, sizeof table, (off_t)(stack->descriptor + sizeof table)) != sizeof table)
         return 0;
     const struct live_block *block = live_set_slot(&accounts->states[HEAP_MALLOC].blocks, table - TABLE_HEADER);
-    return block->address ? accounts_counter_set(accounts, block->counter_set)->key.stack_id : 0;
+    return block->address ? accounts_key(accounts, block)->stack_id : 0;
 }
 
 static void measure_threads(struct resident_log *log, struct accounts *accounts, const struct address_space *space)

@@ -36,7 +36,7 @@ static void take_back_blocks(void *context, struct scan_block *blocks, size_t co
     blocks_group_by_hash(blocks, count);
     for (size_t index = 0; index < count; index++) {
         struct live_block block = as_live_block(&blocks[index]);
-        uint8_t heap = accounts_counter_set(accounts, block.counter_set)->key.heap;
+        uint8_t heap = accounts_key(accounts, &block)->heap;
 
         *live_set_slot(&accounts->states[heap].blocks, block.address) = block;
         unreleased = memory_release_pages(unreleased, &blocks[index]);
@@ -48,7 +48,7 @@ static struct block_details describe_block(void *context, const struct scan_bloc
     const struct scan_input *input = context;
     const struct threads *threads = &input->process->threads;
     struct live_block block = as_live_block(scanned);
-    struct counter_set_key key = accounts_counter_set(input->accounts, block.counter_set)->key;
+    struct counter_set_key key = *accounts_key(input->accounts, &block);
     uint64_t self = key.thread && key.thread <= threads->all.count ? threads_get(threads, key.thread)->self : 0;
 
     return (struct block_details){key.heap, key.pool ? key.pool : HEAP_NONE, block.allocated_ms, self};
@@ -56,9 +56,11 @@ static struct block_details describe_block(void *context, const struct scan_bloc
 
 static uint64_t find_usable_size(void *context, const struct scan_block *scanned)
 {
+    const struct accounts *accounts = ((struct scan_input *)context)->accounts;
     struct live_block block = as_live_block(scanned);
+    const struct block_notes *notes = accounts->states[accounts_key(accounts, &block)->heap].notes;
 
-    return accounts_usable_size(((struct scan_input *)context)->accounts, &block);
+    return block.size + (notes ? block_notes_slack(notes, block.address) : 0);
 }
 
 static void add_range(void *context, const struct live_block *block, uint64_t start, uint64_t end, bool is_first UNUSED)
@@ -68,7 +70,7 @@ static void add_range(void *context, const struct live_block *block, uint64_t st
     uint32_t heap = block->counter_set - BACKING_COUNTER_SET;
 
     if (block->counter_set < BACKING_COUNTER_SET) {
-        struct counter_set_key key = accounts_counter_set(input->accounts, block->counter_set)->key;
+        struct counter_set_key key = *accounts_key(input->accounts, block);
 
         heap = HEAP_MMAP;
         range = (struct heap_range){start, end, key.pool ? key.pool : HEAP_NONE, key.stack_id};

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "analysis/groups.h"
+#include "base/sort.h"
 #include "base/terminal.h"
 #include "base/text.h"
 #include "store/tables/memory_history.h"
@@ -107,9 +108,8 @@ static int compare_uses(const void *left_pointer, const void *right_pointer)
     const struct module_use *left = left_pointer;
     const struct module_use *right = right_pointer;
 
-    if (left->figures[FIGURE_LIVE_BYTES] != right->figures[FIGURE_LIVE_BYTES])
-        return left->figures[FIGURE_LIVE_BYTES] > right->figures[FIGURE_LIVE_BYTES] ? -1 : 1;
-    return strcmp(left->label, right->label);
+    return DESCENDING(left->figures[FIGURE_LIVE_BYTES], right->figures[FIGURE_LIVE_BYTES])
+               ?: strcmp(left->label, right->label);
 }
 
 static void put_module(struct exposition *exposition, const char *heap_labels, const struct module_use *use,
@@ -165,7 +165,7 @@ static void put_heaps(struct exposition *exposition, const struct groups *groups
         AUTO_FREE char *labels = text_format("%s,heap=\"%s\"", process_labels, name);
         size_t count = shown.strings.count;
 
-        if (count == MAX_HEAPS || (heap->number != HEAP_MALLOC && !heap->allocs) ||
+        if (count == MAX_HEAPS || (!heap->traits.is_program_malloc && !heap->allocs) ||
             interner_add_text(&shown, name) <= count)
             continue;
         put_sample(exposition, HEAP_LIVE_BYTES, labels, heap->live_bytes);
@@ -224,9 +224,7 @@ static int compare_processes(const void *left_pointer, const void *right_pointer
     const struct process *left = *(const struct process *const *)left_pointer;
     const struct process *right = *(const struct process *const *)right_pointer;
 
-    if (largest_heap(left) != largest_heap(right))
-        return largest_heap(left) > largest_heap(right) ? -1 : 1;
-    return (left > right) - (left < right);
+    return DESCENDING(largest_heap(left), largest_heap(right)) ?: ASCENDING(left, right);
 }
 
 /* After an exec, the new image may reach the file before the end of the old one does. */
@@ -239,9 +237,7 @@ static void list_running(struct exposition *exposition)
     VECTOR_EACH (process, &exposition->recording->processes)
         if (!process->row.ending && map_get(&latest, (uint32_t)process->row.pid) == process->row.id)
             *VECTOR_ADD(&exposition->running) = process;
-    if (exposition->running.count)
-        qsort(exposition->running.items, exposition->running.count, VECTOR_ITEM_SIZE(&exposition->running),
-              compare_processes);
+    VECTOR_SORT(&exposition->running, compare_processes);
 }
 
 static char *join_families(const struct exposition *exposition)
@@ -277,7 +273,8 @@ char *exposition_make(const char *path, struct error *error)
     put_sample(&exposition, RUNNING, "", exposition.running.count);
     put_sample(&exposition, OMITTED, "", exposition.running.count - shown);
     wrappers_add_built_in(&exposition.wrappers);
-    if (shown && !(exposition.analysis = analysis_create(recording, &exposition.wrappers, &(struct filter){0}, error)))
+    exposition.analysis = shown ? analysis_create(recording, &exposition.wrappers, &(struct filter){0}, error) : NULL;
+    if (shown && !exposition.analysis)
         return NULL;
     for (size_t index = 0; index < shown; index++)
         if (!put_process(&exposition, exposition.running.items[index], error))

@@ -1,5 +1,4 @@
-/* The running processes of a recording, in Prometheus's text format. docs/reference.md lists the metrics and bounds.
- */
+/* The running processes of a recording, in Prometheus's text format. docs/reference.md lists the metrics. */
 #pragma once
 
 #include "base/error.h"

@@ -88,8 +88,7 @@ static void accept_all(struct acceptor *acceptor)
 {
     int socket = -1;
 
-    /* When descriptors run low, the rest wait for the next call. Most connections are closed right after their hello.
-     */
+    /* When descriptors run low, the rest wait for the next call. Most connections close right after their hello. */
     do {
         socket = accept4(acceptor->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
         if (socket < 0)

@@ -1,7 +1,6 @@
 /* Accepting connections and reading their hellos, on the event loop. */
 #pragma once
 
-#include <stdbool.h>
 #include <uv.h>
 
 #include "base/vector.h"

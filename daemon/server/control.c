@@ -1,7 +1,6 @@
 #include "daemon/server/control.h"
 
 #include <errno.h>
-#include <stddef.h>
 #include <string.h>
 #include <sys/socket.h>
 

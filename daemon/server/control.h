@@ -1,8 +1,6 @@
 /* The messages between the process that the user started and the daemon behind it, on a SOCK_SEQPACKET pair. */
 #pragma once
 
-#include <stdint.h>
-
 #include "base/error.h"
 
 /* memtrackd exits with its command's status, so its own failures have statuses that few commands use. */

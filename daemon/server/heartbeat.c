@@ -2,6 +2,8 @@
 
 #include <uv.h>
 
+#include "base/mutex.h"
+
 struct heartbeat {
     uv_thread_t thread;
     uv_mutex_t lock;
@@ -39,17 +41,13 @@ struct heartbeat *heartbeat_start(void)
 void heartbeat_add(struct heartbeat *heartbeat, struct source *source)
 {
     source->methods->beat(source);
-    uv_mutex_lock(&heartbeat->lock);
+    AUTO_LOCK(&heartbeat->lock);
     *VECTOR_ADD(&heartbeat->sources) = source;
     uv_cond_signal(&heartbeat->has_sources);
-    uv_mutex_unlock(&heartbeat->lock);
 }
 
 void heartbeat_remove(struct heartbeat *heartbeat, const struct source *source)
 {
-    uv_mutex_lock(&heartbeat->lock);
-    for (size_t index = heartbeat->sources.count; index--;)
-        if (heartbeat->sources.items[index] == source)
-            heartbeat->sources.items[index] = heartbeat->sources.items[--heartbeat->sources.count];
-    uv_mutex_unlock(&heartbeat->lock);
+    AUTO_LOCK(&heartbeat->lock);
+    VECTOR_KEEP_IF(other, &heartbeat->sources, *other != source);
 }

@@ -42,16 +42,21 @@ bool listener_stays_silent(const char *path)
     return is_marked_silent(path);
 }
 
+bool listener_check_path(const char *path, struct error *error)
+{
+    size_t limit = sizeof((struct sockaddr_un){0}).sun_path - 1;
+
+    return strlen(path) <= limit ||
+           error_set(error, "the socket path %s is longer than %zu bytes; choose a shorter one", path, limit);
+}
+
 int listener_open(const char *path, struct error *error)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     int on = 1;
 
-    if (strlen(path) >= sizeof address.sun_path) {
-        error_set(error, "the socket path %s is longer than %zu bytes; choose a shorter one", path,
-                  sizeof address.sun_path - 1);
+    if (!listener_check_path(path, error))
         return -1;
-    }
     memcpy(address.sun_path, path, strlen(path));
     int descriptor = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     /* A forked child speaks on a connection that its parent made, so each hello must carry its own credentials. */
@@ -101,7 +106,7 @@ void private_socket_remove(const struct private_socket *socket)
 
     if (!folder)
         return;
-    for (const struct dirent *entry; (entry = readdir(folder));)
+    for (const struct dirent *entry = readdir(folder); entry; entry = readdir(folder))
         unlinkat(dirfd(folder), entry->d_name, 0);
     closedir(folder);
     rmdir(socket->folder);

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 
+bool listener_check_path(const char *path, struct error *error);
 /* Returns -1 on failure. */
 int listener_open(const char *path, struct error *error);
 /* Removes the flag that a process leaves on the socket's file when it finds the daemon silent, and returns whether

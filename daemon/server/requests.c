@@ -1,7 +1,5 @@
 #include "daemon/server/requests.h"
 
-#include "base/constants.h"
-
 /* A reply waits no longer than this for names, since other programs may keep the symbolizer busy for ever. */
 enum { NAMING_TIMEOUT_MS = 2000 };
 
@@ -32,7 +30,8 @@ void requests_add(struct requests *requests, const struct greeting *greeting)
     *VECTOR_ADD(&requests->pending) = request;
 }
 
-static bool is_ready(struct requests *requests, struct pending_request *request)
+/* Returns whether the request has had its reply. */
+static bool reply_if_ready(struct requests *requests, struct pending_request *request)
 {
     struct writer *writer = requests->process_table->services.writer;
     int64_t age_ms = timebase_now_ms() - request->ms;
@@ -41,21 +40,17 @@ static bool is_ready(struct requests *requests, struct pending_request *request)
         process_table_has_saved(requests->process_table, request->save_ticket) &&
         (!symbolizer_backlog(requests->symbolizer) || age_ms > NAMING_TIMEOUT_MS))
         request->commit_ticket = writer_request_commit_for_reader(writer);
-    return request->commit_ticket && writer_has_committed(writer, request->commit_ticket);
+    if (!request->commit_ticket || !writer_has_committed(writer, request->commit_ticket))
+        return false;
+    if (writer_has_failed(writer))
+        acceptor_reply(request->socket, false, 0, "it can no longer write its file; see its log");
+    else
+        acceptor_reply(request->socket, true, request->ms, requests->path);
+    return true;
 }
 
 bool requests_review(struct requests *requests)
 {
-    size_t kept = 0;
-
-    VECTOR_EACH (request, &requests->pending) {
-        if (!is_ready(requests, request))
-            requests->pending.items[kept++] = *request;
-        else if (writer_has_failed(requests->process_table->services.writer))
-            acceptor_reply(request->socket, false, 0, "it can no longer write its file; see its log");
-        else
-            acceptor_reply(request->socket, true, request->ms, requests->path);
-    }
-    requests->pending.count = kept;
-    return kept != 0;
+    VECTOR_KEEP_IF(request, &requests->pending, !reply_if_ready(requests, request));
+    return requests->pending.count != 0;
 }

@@ -2,16 +2,14 @@
 
 #include <signal.h>
 #include <sys/resource.h>
-#include <sys/time.h>
 
-#include "base/constants.h"
+#include "base/clock.h"
 #include "base/say.h"
 #include "config.h"
 #include "daemon/server/control.h"
 #include "daemon/server/fatal_error.h"
 #include "daemon/server/listener.h"
 #include "daemon/server/requests.h"
-#include "inject/hold.h"
 #include "process/proc.h"
 #include "process/program.h"
 #include "store/cap/size_cap.h"
@@ -251,14 +249,6 @@ static void on_readable(void *context)
     review(context);
 }
 
-static int64_t unix_ms(void)
-{
-    struct timeval now;
-
-    gettimeofday(&now, NULL);
-    return now.tv_sec * MS_PER_SECOND + now.tv_usec / US_PER_MS;
-}
-
 static void describe_recording(const struct server_setup *setup, struct writer *writer)
 {
     const struct append_state *append_state = &setup->append_state;
@@ -270,7 +260,7 @@ static void describe_recording(const struct server_setup *setup, struct writer *
     if (setup->has_only_streams || !hold_is_supported())
         batch_put_number_fact(&batch, "scans_only_at_exit", 1);
     if (!append_state->started_unix_ms)
-        batch_put_number_fact(&batch, "started_unix_ms", unix_ms() - timebase_now_ms());
+        batch_put_number_fact(&batch, "started_unix_ms", clock_ms(CLOCK_REALTIME) - timebase_now_ms());
     batch_put_number_fact(&batch, "finished", 0);
     writer_submit(writer, &batch, 0);
     /* A daemon that was killed has left the sites of its processes out of date. */
@@ -389,7 +379,7 @@ bool server_run(struct server_setup *setup, struct error *error)
         .command_pid = setup->role == SERVER_FOR_RUN ? setup->pid : 0,
     };
     timebase_start(append_state->started_unix_ms
-                       ? MAX(unix_ms() - append_state->started_unix_ms, append_state->duration_ms + 1)
+                       ? MAX(clock_ms(CLOCK_REALTIME) - append_state->started_unix_ms, append_state->duration_ms + 1)
                        : 0);
     if (uv_loop_init(&server.loop) != 0 || !start_services(&server))
         return error_set(error, "cannot start the daemon's threads; raise the limits on processes and open files");

@@ -5,10 +5,8 @@
 #include <inttypes.h>
 #include <link.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/auxv.h>
 
-#include "base/memory.h"
 #include "base/text.h"
 #include "process/files.h"
 #include "process/spare_descriptors.h"

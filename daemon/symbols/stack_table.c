@@ -1,11 +1,9 @@
 #include "daemon/symbols/stack_table.h"
 
-#include <pthread.h>
-
 #include "analysis/stacks/wrappers.h"
-#include "base/interner.h"
+#include "base/mutex.h"
 
-enum { NODES_PER_BLOB = 1 << 15, OFFSET_BITS = 40 };
+enum { NODES_PER_ROW = 1 << 15, OFFSET_BITS = 40 };
 
 #define OUTSIDE_MODULES (UINT64_C(1) << 63)
 
@@ -54,8 +52,9 @@ struct stack_table *stack_table_create(struct append_state *append_state)
 
 static void close_binary(struct stack_table_binary *binary)
 {
-    if (binary->elf)
-        binary_close(binary->elf);
+    if (!binary)
+        return;
+    binary_close(binary->elf);
     credentials_deinit(&binary->user);
     free(binary->path);
     free(binary->problem);
@@ -64,10 +63,7 @@ static void close_binary(struct stack_table_binary *binary)
 
 void stack_table_destroy(struct stack_table *table)
 {
-    VECTOR_EACH (binary, &table->binaries)
-        if (*binary)
-            close_binary(*binary);
-    VECTOR_FREE(&table->binaries);
+    VECTOR_FREE_EACH(&table->binaries, close_binary);
     VECTOR_FREE(&table->addresses);
     VECTOR_FREE(&table->python_address_ids);
     VECTOR_FREE(&table->nodes);
@@ -112,7 +108,7 @@ uint32_t stack_table_add_binary(struct stack_table *table, const struct module_f
     AUTO_FREE char *identity = module_file_identity(file);
     AUTO_FREE char *build_id = module_file_build_id(&file->module);
 
-    pthread_mutex_lock(&table->opening);
+    AUTO_LOCK(&table->opening);
     uint32_t id = interner_add_text(&table->identities, identity);
     bool is_new = id > table->binaries.count;
     if (is_new || !table->binaries.items[id - 1]) {
@@ -128,7 +124,6 @@ uint32_t stack_table_add_binary(struct stack_table *table, const struct module_f
         table->binaries.items[id - 1] = binary;
         stack_table_unlock(table);
     }
-    pthread_mutex_unlock(&table->opening);
     return id;
 }
 
@@ -162,18 +157,15 @@ struct interned_line {
 
 uint32_t stack_table_add_python_line(struct stack_table *table, const struct python_line *line)
 {
-    stack_table_lock(table);
+    AUTO_LOCK(&table->lock);
     struct interned_line key = {interner_add_text(&table->python_texts, line->function),
                                 interner_add_text(&table->python_texts, line->file), line->line};
     uint32_t number = interner_add(&table->python_lines, &key, sizeof key);
-    if (number > table->python_address_ids.count) {
-        uint32_t added = add_address(table, (struct address_row){.offset = number, .python = true});
+    uint32_t *id = VECTOR_AT(&table->python_address_ids, number - 1);
 
-        *VECTOR_ADD(&table->python_address_ids) = added;
-    }
-    uint32_t id = table->python_address_ids.items[number - 1];
-    stack_table_unlock(table);
-    return id;
+    if (!*id)
+        *id = add_address(table, (struct address_row){.offset = number, .python = true});
+    return *id;
 }
 
 static struct python_line read_python_line(const struct stack_table *table, uint64_t offset)
@@ -187,10 +179,8 @@ static struct python_line read_python_line(const struct stack_table *table, uint
 
 struct python_line stack_table_python_line(struct stack_table *table, uint64_t offset)
 {
-    stack_table_lock(table);
-    struct python_line line = read_python_line(table, offset);
-    stack_table_unlock(table);
-    return line;
+    AUTO_LOCK(&table->lock);
+    return read_python_line(table, offset);
 }
 
 static struct node *node_of(const struct stack_table *table, uint32_t id)
@@ -201,7 +191,7 @@ static struct node *node_of(const struct stack_table *table, uint32_t id)
 uint32_t stack_table_find_stack(struct stack_table *table, uint32_t parent, uint32_t address_id)
 {
     uint32_t first_child = node_of(table, parent)->first_child;
-    uint64_t key = (uint64_t)parent << 32 | address_id;
+    uint64_t key = map_key_of_pair(parent, address_id);
     uint32_t id = table->earlier_nodes + (uint32_t)table->nodes.count;
 
     if (!first_child) {
@@ -257,7 +247,7 @@ struct stack_outline stack_table_outline_stack(struct stack_table *table, uint32
     uint32_t interpreter = 0; /* the frame that a line of Python calls is the interpreter's */
     uint32_t outermost = 0;
 
-    stack_table_lock(table);
+    AUTO_LOCK(&table->lock);
     for (uint32_t node = stack_id; node; node = parent_of(table, node)) {
         if (!outline.python_node && address_of(table, node)->python) {
             outline.python_node = node;
@@ -270,7 +260,6 @@ struct stack_outline stack_table_outline_stack(struct stack_table *table, uint32
     for (uint32_t node = stack_id; node != outline.python_node; node = parent_of(table, node))
         if (library_of(table, node) && library_of(table, node) != interpreter)
             library_set_add(&outline.libraries, library_of(table, node));
-    stack_table_unlock(table);
     return outline;
 }
 
@@ -284,7 +273,7 @@ static bool is_own_line(const struct stack_table *table, uint32_t node)
 
 uint32_t stack_table_find_common_line(struct stack_table *table, uint32_t one, uint32_t other)
 {
-    stack_table_lock(table);
+    AUTO_LOCK(&table->lock);
     /* A parent's id is lower than its child's. */
     while (one != other) {
         if (one > other)
@@ -294,7 +283,6 @@ uint32_t stack_table_find_common_line(struct stack_table *table, uint32_t one, u
     }
     while (one && !is_own_line(table, one))
         one = parent_of(table, one);
-    stack_table_unlock(table);
     return one;
 }
 
@@ -303,60 +291,54 @@ struct stack_table_size stack_table_size(const struct stack_table *table)
     return (struct stack_table_size){table->addresses.count, table->nodes.count};
 }
 
-/* Returns how many nodes it copied, from the id `*first_id` on. */
-static size_t take_blob(struct stack_table *table, struct batch *batch, bool all, uint32_t *first_id,
-                        struct stack_node *blob)
+/* Copies the nodes for one row of the file. Returns how many they are, from the id `*first_id` on. */
+static size_t take_nodes(struct stack_table *table, struct batch *batch, bool all, uint32_t *first_id,
+                         struct stack_node *nodes)
 {
-    stack_table_lock(table);
+    AUTO_LOCK(&table->lock);
     buffer_put(&batch->bytes, table->new_rows.bytes.items, table->new_rows.bytes.count);
     table->new_rows.bytes.count = 0;
     size_t count = table->nodes.count - table->nodes_collected;
-    if (count >= NODES_PER_BLOB)
-        count = NODES_PER_BLOB;
+    if (count >= NODES_PER_ROW)
+        count = NODES_PER_ROW;
     else if (!all)
         count = 0;
     *first_id = table->earlier_nodes + (uint32_t)table->nodes_collected;
     for (size_t index = 0; index < count; index++)
-        blob[index] = table->nodes.items[table->nodes_collected++].stored;
-    stack_table_unlock(table);
+        nodes[index] = table->nodes.items[table->nodes_collected++].stored;
     return count;
 }
 
 void stack_table_collect(struct stack_table *table, struct batch *batch, bool all)
 {
-    AUTO_FREE struct stack_node *blob = memory_resize(NULL, NODES_PER_BLOB, sizeof *blob);
+    AUTO_FREE struct stack_node *nodes = memory_resize(NULL, NODES_PER_ROW, sizeof *nodes);
     uint32_t first_id = 0;
 
-    for (size_t count = NODES_PER_BLOB; count == NODES_PER_BLOB;) {
-        count = take_blob(table, batch, all, &first_id, blob);
+    for (size_t count = NODES_PER_ROW; count == NODES_PER_ROW;) {
+        count = take_nodes(table, batch, all, &first_id, nodes);
         if (count)
-            batch_put_stack_blob(batch, first_id, blob, count);
+            batch_put_stack_blob(batch, first_id, nodes, count);
     }
 }
 
 size_t stack_table_address_count(struct stack_table *table)
 {
-    stack_table_lock(table);
-    size_t count = table->addresses.count;
-    stack_table_unlock(table);
-    return count;
+    AUTO_LOCK(&table->lock);
+    return table->addresses.count;
 }
 
 size_t stack_table_copy_addresses(struct stack_table *table, size_t skipped, struct address_row *addresses,
                                   size_t capacity)
 {
-    stack_table_lock(table);
+    AUTO_LOCK(&table->lock);
     size_t count = MIN(table->addresses.count - skipped, capacity);
     if (count)
         memcpy(addresses, table->addresses.items + skipped, count * sizeof *addresses);
-    stack_table_unlock(table);
     return count;
 }
 
 struct stack_table_binary *stack_table_binary(struct stack_table *table, uint32_t id)
 {
-    stack_table_lock(table);
-    struct stack_table_binary *binary = table->binaries.items[id - 1];
-    stack_table_unlock(table);
-    return binary;
+    AUTO_LOCK(&table->lock);
+    return table->binaries.items[id - 1];
 }

@@ -26,8 +26,7 @@ uint32_t stack_table_add_python_line(struct stack_table *table, const struct pyt
 /* The texts last as long as the stack table. */
 struct python_line stack_table_python_line(struct stack_table *table, uint64_t offset);
 
-/* The offset of the marker between a worker thread's frames and its caller's. No other stack is stored with this one.
- */
+/* The offset of the marker between a worker thread's frames and its caller's. No other stack has this marker. */
 #define STACK_TABLE_OTHER_THREAD WIRE_FRAME_NONE
 
 enum { LIBRARY_SET_CAPACITY = 8 };
@@ -79,7 +78,7 @@ uint32_t stack_table_find_stack(struct stack_table *table, uint32_t parent, uint
 uint32_t stack_table_graft_stack(struct stack_table *table, uint32_t caller, uint32_t stack_id);
 struct stack_table_size stack_table_size(const struct stack_table *table);
 
-/* Adds the rows that the file lacks. Unless `all` is set, it holds back a blob of stacks that is not full. */
+/* Adds the rows that the file lacks. Unless `all` is set, it holds back stacks that are too few to fill a row. */
 void stack_table_collect(struct stack_table *table, struct batch *batch, bool all);
 
 struct stack_table_binary {

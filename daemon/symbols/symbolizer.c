@@ -2,7 +2,7 @@
 
 #include <uv.h>
 
-#include "base/interner.h"
+#include "base/sort.h"
 #include "store/stacks.h"
 
 enum { ADDRESSES_PER_ROUND = 4096, PAUSE_NS = 20000000, STACK_SIZE = 16 << 20 /* for the demangler */ };
@@ -102,9 +102,7 @@ static int compare_addresses(const void *left, const void *right)
     const struct address_row *one = left;
     const struct address_row *other = right;
 
-    if (one->binary_id != other->binary_id)
-        return one->binary_id < other->binary_id ? -1 : 1;
-    return one->id < other->id ? -1 : 1;
+    return ASCENDING(one->binary_id, other->binary_id) ?: ASCENDING(one->id, other->id);
 }
 
 static size_t name_round(struct symbolizer *symbolizer)

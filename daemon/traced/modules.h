@@ -1,7 +1,6 @@
 /* The modules that one process image has loaded. Each load and unload adds the module's row to a batch. */
 #pragma once
 
-#include "base/map.h"
 #include "daemon/symbols/stack_table.h"
 
 struct loaded_module {

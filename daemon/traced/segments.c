@@ -1,7 +1,6 @@
 #include "daemon/traced/segments.h"
 
-#include <pthread.h>
-
+#include "base/mutex.h"
 #include "base/text.h"
 
 enum { MOST_OF_PROCESS = 1 << 16, MOST_CLAIMS = 1 << 20 };
@@ -17,7 +16,7 @@ static uint64_t identify(uint64_t device, uint64_t inode)
 
 static bool claim(uint64_t identity, uint32_t process_id, bool is_maker)
 {
-    pthread_mutex_lock(&claims_lock);
+    AUTO_LOCK(&claims_lock);
     if (claims.count == MOST_CLAIMS)
         map_deinit(&claims);
     uint32_t owner = map_get(&claims, identity);
@@ -25,15 +24,13 @@ static bool claim(uint64_t identity, uint32_t process_id, bool is_maker)
         owner = process_id;
         map_put(&claims, identity, owner);
     }
-    pthread_mutex_unlock(&claims_lock);
     return owner == process_id;
 }
 
 static void give_up_claim(uint64_t identity)
 {
-    pthread_mutex_lock(&claims_lock);
+    AUTO_LOCK(&claims_lock);
     map_remove(&claims, identity);
-    pthread_mutex_unlock(&claims_lock);
 }
 
 void segments_add(struct segments *segments, uint32_t process_id, const struct wire_segment *segment, const char *path,

@@ -4,9 +4,6 @@
  * empty, or else the first whose record the daemon read. */
 #pragma once
 
-#include <stdbool.h>
-
-#include "base/map.h"
 #include "base/vector.h"
 #include "wire/records.h"
 

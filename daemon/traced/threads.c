@@ -22,10 +22,8 @@ static bool owns_tid(const struct threads *threads, uint32_t number)
 uint32_t threads_add(struct threads *threads, const struct wire_thread *thread, uint32_t reused_number, int64_t ms)
 {
     uint32_t number = reused_number ? reused_number : (uint32_t)threads->all.count + 1;
+    struct known_thread *known = VECTOR_AT(&threads->all, number - 1);
 
-    if (!reused_number)
-        VECTOR_ADD(&threads->all);
-    struct known_thread *known = threads_get(threads, number);
     if (reused_number && owns_tid(threads, number))
         map_remove(&threads->numbers, (uint32_t)known->tid);
     if (!reused_number || known->ended_ms != STORE_UNKNOWN)
@@ -45,8 +43,7 @@ void threads_find_ended(struct threads *threads, int32_t pid)
     size_t kept = 0;
 
     proc_list_threads(pid, &tids);
-    /* A thread with no memory means that the whole process is ending, and that its list is shrinking for that reason.
-     */
+    /* A thread with no memory means that the whole process is ending, which also shrinks its list. */
     if (!tids.count || !proc_status_number(tids.items[tids.count - 1], "VmSize"))
         return;
     VECTOR_EACH (tid, &tids)

@@ -2,7 +2,6 @@
  * adds its row to a batch. */
 #pragma once
 
-#include "base/map.h"
 #include "store/batch.h"
 #include "wire/records.h"
 

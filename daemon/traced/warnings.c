@@ -1,16 +1,15 @@
 #include "daemon/traced/warnings.h"
 
+#include "base/text.h"
+
 enum { MAX_WARNINGS = 200 };
 
 void warnings_add(struct warnings *warnings, bool lost, const char *format, ...)
 {
     size_t known = warnings->texts.strings.count;
     bool is_first_loss = lost && !warnings->has_lost; /* it is stored even past the limit */
-    va_list arguments;
+    AUTO_FREE char *message = TEXT_FORMAT_ARGUMENTS(format);
 
-    va_start(arguments, format);
-    AUTO_FREE char *message = text_format_list(format, arguments);
-    va_end(arguments);
     warnings->has_lost |= lost;
     if ((known >= MAX_WARNINGS && !is_first_loss) || interner_add_text(&warnings->texts, message) <= known)
         return;

@@ -5,9 +5,8 @@
 #include <linux/magic.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
-#include <time.h>
 
-#include "base/constants.h"
+#include "base/clock.h"
 #include "base/source_text.h"
 #include "base/text.h"
 #include "process/files.h"
@@ -26,19 +25,6 @@ static int64_t nanoseconds(struct timespec time)
     return (int64_t)time.tv_sec * NS_PER_SECOND + time.tv_nsec;
 }
 
-static int64_t read_clock(clockid_t clock)
-{
-    struct timespec now = {0};
-
-    clock_gettime(clock, &now);
-    return nanoseconds(now);
-}
-
-int64_t source_files_now(void)
-{
-    return read_clock(CLOCK_REALTIME);
-}
-
 int64_t source_files_find_start(int32_t pid)
 {
     enum { PARENT_FIELD = 4, FLAGS_FIELD = 9, START_FIELD = 22, FORKED_WITHOUT_EXEC = 0x40 };
@@ -54,7 +40,7 @@ int64_t source_files_find_start(int32_t pid)
         }
         /* The kernel rounds down to a tick. One is added, which is less time than a program takes to read its code. */
         int64_t ticks = strtoll(proc_stat_field(line, START_FIELD), NULL, DECIMAL) + 1;
-        return source_files_now() - read_clock(CLOCK_BOOTTIME) + ticks * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
+        return clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME) + ticks * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
     }
     return 0;
 }
@@ -161,13 +147,11 @@ static int open_in(const struct source_files *files, const char *folder, const c
     return path ? open_path(files, path) : -1;
 }
 
-/* It is not known which working directory the process had when it opened the file. If both have the name, this fails.
- */
+/* The process may have opened the file in either of its working directories. If both have the name, this fails. */
 static int open_relative(const struct source_files *files, const char *name)
 {
     int first = open_in(files, files->first_folder, name);
-    bool has_moved =
-        files->latest_folder && (!files->first_folder || strcmp(files->latest_folder, files->first_folder) != 0);
+    bool has_moved = !text_is_same(files->latest_folder, files->first_folder);
     int latest = has_moved ? open_in(files, files->latest_folder, name) : -1;
 
     if (first < 0 || latest < 0)

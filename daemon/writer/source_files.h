@@ -21,7 +21,6 @@ struct source_files {
     bool has_read_command;
 };
 
-int64_t source_files_now(void);
 /* When a running process began, or the ancestor that it is a fork of. 0 if that is not known. */
 int64_t source_files_find_start(int32_t pid);
 

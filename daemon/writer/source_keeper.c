@@ -1,8 +1,10 @@
 #include "daemon/writer/source_keeper.h"
 
-#include <pthread.h>
-
 #include "analysis/findings/findings.h"
+#include "base/clock.h"
+#include "base/mutex.h"
+#include "base/search.h"
+#include "base/sort.h"
 #include "daemon/writer/source_files.h"
 #include "process/timebase.h"
 #include "store/tables/source_lines.h"
@@ -28,15 +30,11 @@ struct followed_process {
     bool has_ended;
 };
 
-struct process_list {
-    struct followed_process **items;
-    size_t count;
-    size_t capacity;
-};
+typedef VECTOR(struct followed_process *) process_list;
 
 struct source_keeper {
     pthread_mutex_t lock;
-    struct process_list processes; /* in the order of their ids */
+    process_list processes; /* in the order of their ids */
     bool has_changes;
     /* Only the writer's thread uses these. */
     struct wrappers wrappers;
@@ -74,7 +72,7 @@ static int64_t find_load_time(struct source_keeper *keeper, const struct process
     int64_t loaded_ns = 0;
 
     if (row->origin == STARTED_BY_EXEC)
-        return source_files_now();
+        return clock_ns(CLOCK_REALTIME);
     pthread_mutex_lock(&keeper->lock);
     for (size_t index = keeper->processes.count; index && !loaded_ns && row->origin == STARTED_BY_FORK; index--)
         if (keeper->processes.items[index - 1]->files.pid == row->parent_pid)
@@ -91,25 +89,18 @@ void source_keeper_add_process(struct source_keeper *keeper, const struct proces
     followed->id = process->id;
     pthread_mutex_init(&followed->reading, NULL);
     source_files_init(&followed->files, process->pid, user, find_load_time(keeper, process));
-    pthread_mutex_lock(&keeper->lock);
+    AUTO_LOCK(&keeper->lock);
     *VECTOR_ADD(&keeper->processes) = followed;
-    pthread_mutex_unlock(&keeper->lock);
-}
-
-static int compare_to_id(const void *id, const void *item)
-{
-    uint32_t other = (*(struct followed_process *const *)item)->id;
-
-    return (*(const uint32_t *)id > other) - (*(const uint32_t *)id < other);
 }
 
 void source_keeper_note_save(struct source_keeper *keeper, const struct process_row *process, uint64_t bytes,
                              bool has_python)
 {
     pthread_mutex_lock(&keeper->lock);
-    struct followed_process **found = bsearch(&process->id, keeper->processes.items, keeper->processes.count,
-                                              VECTOR_ITEM_SIZE(&keeper->processes), compare_to_id);
-    struct followed_process *followed = found ? *found : NULL;
+    struct followed_process **items = keeper->processes.items;
+    size_t below = BINARY_SEARCH(index, keeper->processes.count, items[index]->id < process->id);
+    struct followed_process *followed =
+        below < keeper->processes.count && items[below]->id == process->id ? items[below] : NULL;
     if (followed) {
         followed->bytes = bytes;
         followed->is_brief = timebase_now_ms() - process->started_ms < LONG_LIFE_MS;
@@ -127,46 +118,39 @@ void source_keeper_note_save(struct source_keeper *keeper, const struct process_
 
 bool source_keeper_is_due(struct source_keeper *keeper)
 {
-    pthread_mutex_lock(&keeper->lock);
-    bool has_changes = keeper->has_changes;
-    pthread_mutex_unlock(&keeper->lock);
-    return has_changes && timebase_now_ms() >= keeper->next_ms;
+    AUTO_LOCK(&keeper->lock);
+    return keeper->has_changes && timebase_now_ms() >= keeper->next_ms;
 }
 
 bool source_keeper_has_ended_process(struct source_keeper *keeper)
 {
-    bool has_ended = false;
-
-    pthread_mutex_lock(&keeper->lock);
+    AUTO_LOCK(&keeper->lock);
     VECTOR_EACH (process, &keeper->processes)
-        has_ended |= (*process)->has_ended;
-    pthread_mutex_unlock(&keeper->lock);
-    return has_ended;
+        if ((*process)->has_ended)
+            return true;
+    return false;
 }
 
 static int compare_sizes(const void *left, const void *right)
 {
-    uint64_t one = (*(struct followed_process *const *)left)->bytes;
-    uint64_t other = (*(struct followed_process *const *)right)->bytes;
-
-    return (one < other) - (one > other);
+    return DESCENDING((*(struct followed_process *const *)left)->bytes,
+                      (*(struct followed_process *const *)right)->bytes);
 }
 
-static void choose_processes(struct source_keeper *keeper, struct process_list *chosen)
+static void choose_processes(struct source_keeper *keeper, process_list *chosen)
 {
-    struct process_list brief = {0};
+    process_list brief = {0};
 
     pthread_mutex_lock(&keeper->lock);
     VECTOR_EACH (process, &keeper->processes) {
-        struct process_list *list = (*process)->is_brief ? &brief : chosen;
+        process_list *list = (*process)->is_brief ? &brief : chosen;
 
         if ((*process)->has_changed)
             *VECTOR_ADD(list) = *process;
         (*process)->has_changed = false;
     }
     keeper->has_changes = false;
-    if (brief.count)
-        qsort(brief.items, brief.count, VECTOR_ITEM_SIZE(&brief), compare_sizes);
+    VECTOR_SORT(&brief, compare_sizes);
     pthread_mutex_unlock(&keeper->lock);
     for (size_t index = 0; index < brief.count && index < MOST_BRIEF_PROCESSES; index++)
         *VECTOR_ADD(chosen) = brief.items[index];
@@ -175,7 +159,7 @@ static void choose_processes(struct source_keeper *keeper, struct process_list *
 
 static void drop_ended_processes(struct source_keeper *keeper)
 {
-    struct process_list ended = {0};
+    process_list ended = {0};
     size_t kept = 0;
 
     pthread_mutex_lock(&keeper->lock);
@@ -194,12 +178,11 @@ static void drop_ended_processes(struct source_keeper *keeper)
 static void retry_if_behind(struct source_keeper *keeper, struct followed_process *followed,
                             const struct process *process)
 {
-    pthread_mutex_lock(&keeper->lock);
+    AUTO_LOCK(&keeper->lock);
     if (followed->has_ended && (!process || process->row.ending == NOT_ENDED)) {
         followed->has_changed = true;
         keeper->has_changes = true;
     }
-    pthread_mutex_unlock(&keeper->lock);
 }
 
 static bool is_called_by_python(const struct stack_tree *stacks, uint32_t node)
@@ -236,13 +219,12 @@ static void put_process(struct batch *batch, struct analysis *analysis, struct s
     if (!findings_gather(&findings, analysis, suppressions, &ignored))
         return;
     batch_clear_source_lines(batch, process->row.id);
-    pthread_mutex_lock(&followed->reading);
+    AUTO_LOCK(&followed->reading);
     for (size_t index = 0; index < findings.list.count && index < MOST_LINES; index++)
         put_line(batch, analysis, process, &followed->files, findings.list.items[index].stack_id);
-    pthread_mutex_unlock(&followed->reading);
 }
 
-static void put_processes(struct source_keeper *keeper, const struct process_list *chosen, const char *path,
+static void put_processes(struct source_keeper *keeper, const process_list *chosen, const char *path,
                           struct batch *batch)
 {
     AUTO_FREE uint32_t *ids = memory_allocate(chosen->count, sizeof *ids);
@@ -270,7 +252,7 @@ static void put_processes(struct source_keeper *keeper, const struct process_lis
 void source_keeper_refresh(struct source_keeper *keeper, const char *path, struct batch *batch)
 {
     int64_t start_ms = timebase_now_ms();
-    struct process_list chosen = {0};
+    process_list chosen = {0};
 
     choose_processes(keeper, &chosen);
     if (chosen.count)

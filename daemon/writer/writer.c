@@ -5,6 +5,8 @@
 
 #include "analysis/reports/site_table.h"
 #include "base/constants.h"
+#include "base/mutex.h"
+#include "base/text.h"
 #include "process/timebase.h"
 #include "store/cap/size_cap.h"
 
@@ -133,7 +135,7 @@ static bool write_round(struct writer *writer)
     uv_mutex_unlock(&writer->lock);
 
     /* The stack table's rows are collected after the batches were taken, so they include all that the batches refer to.
-     * A blob of stacks that is not full waits for the commit. */
+     * Stacks too few to fill a row of the file wait for the commit. */
     stack_table_collect(writer->stack_table, &shared_rows, false);
     apply(writer, &shared_rows);
     VECTOR_EACH (batch, &work.batches) {
@@ -221,10 +223,9 @@ void writer_submit_names(void *context, struct batch *batch, size_t named)
     struct writer *writer = context;
 
     writer_submit(writer, batch, 0);
-    uv_mutex_lock(&writer->lock);
+    AUTO_LOCK(&writer->lock);
     writer->queued.named = named;
     uv_cond_signal(&writer->has_work);
-    uv_mutex_unlock(&writer->lock);
 }
 
 struct source_keeper *writer_sources(struct writer *writer)
@@ -234,17 +235,16 @@ struct source_keeper *writer_sources(struct writer *writer)
 
 void writer_update_sites_early(struct writer *writer)
 {
-    uv_mutex_lock(&writer->lock);
+    AUTO_LOCK(&writer->lock);
     writer->wants_sites_early = true;
     uv_cond_signal(&writer->has_work);
-    uv_mutex_unlock(&writer->lock);
 }
 
 /* The stall is counted in waits of a second, and not by the clock, so that time in which the daemon was stopped counts
  * for little. If several threads wait, the compare-and-swap lets only one of them count each second. */
 bool writer_wait_for_room(struct writer *writer)
 {
-    uv_mutex_lock(&writer->lock);
+    AUTO_LOCK(&writer->lock);
     while (writer->queued.bytes > MAX_QUEUED_BYTES && writer->stalled_s < WRITER_STALL_LIMIT_S) {
         int stalled_s = writer->stalled_s;
 
@@ -252,7 +252,6 @@ bool writer_wait_for_room(struct writer *writer)
             atomic_compare_exchange_strong(&writer->stalled_s, &stalled_s, stalled_s + 1);
     }
     bool has_room = writer->queued.bytes <= MAX_QUEUED_BYTES;
-    uv_mutex_unlock(&writer->lock);
     return has_room;
 }
 
@@ -274,23 +273,19 @@ bool writer_is_held_up(const struct writer *writer)
 void writer_warn(struct writer *writer, uint32_t process_id, bool lost, const char *format, ...)
 {
     struct batch batch = {0};
-    va_list arguments;
+    AUTO_FREE char *message = TEXT_FORMAT_ARGUMENTS(format);
 
-    va_start(arguments, format);
-    AUTO_FREE char *message = text_format_list(format, arguments);
-    va_end(arguments);
     batch_put_warning(&batch, &(struct warning_row){process_id, lost, message});
     writer_submit(writer, &batch, 0);
 }
 
 static uint64_t request_commit(struct writer *writer, bool wants_sources)
 {
-    uv_mutex_lock(&writer->lock);
+    AUTO_LOCK(&writer->lock);
     writer->queued.wants_sources |= wants_sources;
-    uint64_t ticket = ++writer->queued.ticket;
+    writer->queued.ticket++;
     uv_cond_signal(&writer->has_work);
-    uv_mutex_unlock(&writer->lock);
-    return ticket;
+    return writer->queued.ticket;
 }
 
 uint64_t writer_request_commit(struct writer *writer)

@@ -9,6 +9,7 @@ base_sources = \
 	lib/base/lines.c lib/base/lines.h \
 	lib/base/map.c lib/base/map.h \
 	lib/base/memory.c lib/base/memory.h \
+	lib/base/mutex.h \
 	lib/base/say.c lib/base/say.h \
 	lib/base/search.h \
 	lib/base/secret_names.c lib/base/secret_names.h \

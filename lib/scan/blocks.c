@@ -1,7 +1,5 @@
 #include "scan/blocks.h"
 
-#include "base/map.h"
-
 enum { DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS, ADDRESS_BITS = 64 };
 
 /* A large array is first partitioned into slices, so that the radix sort needs spare memory for only one of them. */

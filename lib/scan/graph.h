@@ -3,7 +3,6 @@
  * aligned word whose value falls inside a block counts as a pointer. */
 #pragma once
 
-#include "base/map.h"
 #include "scan/blocks.h"
 #include "store/tables/stored_scan.h"
 

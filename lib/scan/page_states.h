@@ -2,8 +2,6 @@
  * the states are kept in stretches of a fixed length, and one with no page in use costs neither time nor memory. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "base/vector.h"
 
 enum page_state {
