@@ -41,7 +41,7 @@ int main(int count, char **arguments)
         return holder_main(arguments[1]);
     descriptors_note_libraries();
     hold_standard_streams();
-    bool parsed = options_parse(&options, arguments + (count > 0), &error);
+    bool parsed = options_parse(&options, count ? arguments + 1 : arguments, &error);
     const struct action_spec *action = &action_specs[options.action];
     speaker = action->program;
     if (!parsed) {

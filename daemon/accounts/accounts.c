@@ -318,8 +318,6 @@ struct freed_range {
     uint8_t heap;
 };
 
-typedef VECTOR(struct freed_range) freed_ranges;
-
 /* Finds the blocks in a range by looking up each word. That is enough for a pool that takes a block only to hand it on,
  * with a header or some padding, and it spares the heap an index. Fails if it would take more than MOST_PROBES. */
 static bool find_by_probing(struct live_set *blocks, struct freed_range range, address_list *found)
@@ -351,7 +349,7 @@ static void find_contents(struct heap_state *state, struct freed_range range, ad
 /* A freed block may be another pool's backing, in which case that pool's blocks in it are freed too. */
 void accounts_free_range(struct accounts *accounts, uint8_t heap, uint64_t address, uint64_t size)
 {
-    freed_ranges ranges = {0};
+    VECTOR(struct freed_range) ranges = {0};
     address_list found = {0};
 
     *VECTOR_ADD(&ranges) = (struct freed_range){address, size, heap};

@@ -1,6 +1,5 @@
 /* The counter sets of one process image, found by who allocated and how much. They lie in slabs, each of which is saved
- * whole, as one blob of the file. A set's number never changes, but the first slab starts small and moves as it grows.
- */
+ * whole, as one blob of the file. A set's number never changes, but the first slab moves as it grows. */
 #pragma once
 
 #include "daemon/accounts/origin.h"

@@ -19,12 +19,6 @@ struct piece {
     struct piece *next;
 };
 
-struct removal {
-    struct mappings *mappings;
-    unmap_visitor *visit;
-    void *context;
-};
-
 /* Ranges that overlap are equal, so a search finds one of those that overlap its key. */
 static int compare_pieces(const void *left, const void *right)
 {
@@ -87,7 +81,8 @@ void mappings_add(struct mappings *mappings, const struct live_block *block)
 }
 
 /* Takes a range, which lies within the piece, out of it. */
-static void cut(const struct removal *removal, struct piece *piece, uint64_t start, uint64_t end)
+static void cut(struct mappings *mappings, struct piece *piece, uint64_t start, uint64_t end, unmap_visitor *visit,
+                void *context)
 {
     struct mapping *mapping = piece->mapping;
     uint64_t counted_end = MIN(end, mapping->requested_end);
@@ -97,9 +92,9 @@ static void cut(const struct removal *removal, struct piece *piece, uint64_t sta
 
     mapping->block.size -= released;
     if (gone)
-        removal->visit(removal->context, &mapping->block, start, released, true);
+        visit(context, &mapping->block, start, released, true);
     if (whole) {
-        tdelete(piece, &removal->mappings->pieces, compare_pieces);
+        tdelete(piece, &mappings->pieces, compare_pieces);
         free_piece(piece);
     } else if (start == piece->start) {
         piece->start = end;
@@ -108,11 +103,11 @@ static void cut(const struct removal *removal, struct piece *piece, uint64_t sta
 
         piece->end = start;
         if (end < old_end)
-            add_piece(removal->mappings, (struct piece){end, old_end, mapping, piece, piece->next});
+            add_piece(mappings, (struct piece){end, old_end, mapping, piece, piece->next});
     }
     if (!gone) {
         mapping->block.address = mapping->first->start;
-        removal->visit(removal->context, &mapping->block, start, released, false);
+        visit(context, &mapping->block, start, released, false);
     }
 }
 
@@ -134,7 +129,6 @@ static struct piece *find_lowest(const struct mappings *mappings, uint64_t start
 void mappings_remove(struct mappings *mappings, uint64_t address, uint64_t size, uint64_t earlier_mappings,
                      unmap_visitor *visit, void *context)
 {
-    struct removal removal = {mappings, visit, context};
     uint64_t end = end_of_pages(address, size);
 
     while (address < end) {
@@ -145,7 +139,7 @@ void mappings_remove(struct mappings *mappings, uint64_t address, uint64_t size,
         uint64_t start = MAX(address, lowest->start);
         address = MIN(end, lowest->end);
         if (lowest->mapping->serial < earlier_mappings)
-            cut(&removal, lowest, start, address);
+            cut(mappings, lowest, start, address, visit, context);
     }
 }
 

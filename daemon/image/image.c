@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
+#include "base/clock.h"
 #include "base/say.h"
-#include "daemon/image/idleness.h"
 #include "daemon/inspect/inspector.h"
 #include "process/proc.h"
 
@@ -15,6 +15,7 @@ enum {
     SAVE_INTERVAL_MS = 1000,
     EXEC_TIMEOUT_MS = 1000,  /* an exec that fails says so within this time */
     DRAIN_TIMEOUT_MS = 1000, /* a process that runs on may never let its stream empty */
+    UNKNOWN_TIME = -1,       /* what clock_ns returns on failure */
 };
 
 /* What the event loop and the image's thread tell each other. */
@@ -36,6 +37,17 @@ struct schedule {
     int64_t last_save_ms;   /* when a save was last due */
     int64_t next_save_ms;
     uint64_t save_round; /* the writer's, as of the last save */
+};
+
+/* A process that uses no processor time records nothing, touches no page and renames no thread, so the image's thread
+ * can sleep. Its processor clock is far cheaper to read than anything in /proc, so the event loop can watch hundreds.
+ */
+struct idleness {
+    clockid_t clock;
+    bool has_clock;
+    _Atomic int64_t processor_ns; /* this and the next are as of the thread's last look */
+    uint64_t words_received;
+    int64_t since_ms; /* neither has changed since then */
 };
 
 struct image {
@@ -123,6 +135,25 @@ static void scan_or_sample(struct image *image, bool wants_scan)
     }
 }
 
+static int64_t read_processor_ns(const struct idleness *idleness)
+{
+    return idleness->has_clock ? clock_ns(idleness->clock) : UNKNOWN_TIME;
+}
+
+/* Returns whether the process has done nothing since the last call. */
+static bool stays_idle(struct idleness *idleness, uint64_t words_received)
+{
+    /* Reading the clock visits every thread, so a process that is plainly busy is spared it. */
+    int64_t processor_ns = words_received == idleness->words_received ? read_processor_ns(idleness) : UNKNOWN_TIME;
+
+    if (processor_ns != UNKNOWN_TIME && processor_ns == idleness->processor_ns)
+        return true;
+    idleness->processor_ns = processor_ns;
+    idleness->words_received = words_received;
+    idleness->since_ms = timebase_now_ms();
+    return false;
+}
+
 /* An idle process is sampled and saved once more, so that the file has the state in which it stopped. */
 static int choose_sleep_ms(const struct image *image)
 {
@@ -144,7 +175,7 @@ static void wait_for_records(struct image *image)
         source->methods->wait(source, INSPECTOR_ALERT_MS);
         return;
     }
-    if (!idleness_look(&image->idleness, image->pipeline.rings.words_received) ||
+    if (!stays_idle(&image->idleness, image->pipeline.rings.words_received) ||
         image->pipeline.process.end.exec_obstacle) {
         source->methods->wait(source, POLL_INTERVAL_MS);
         return;
@@ -373,7 +404,8 @@ struct image *image_start(const struct services *services, const struct image_st
         process->user = &image->user;
     }
     source_keeper_add_process(writer_sources(services->writer), &process->row, start->peer);
-    idleness_init(&image->idleness, start->pid);
+    image->idleness.has_clock = clock_getcpuclockid(start->pid, &image->idleness.clock) == 0;
+    image->idleness.processor_ns = UNKNOWN_TIME;
     /* The first save is made from the event loop, so that the file gets processes in the order of their ids. */
     batch_put_process(&pipeline->rows, &process->row);
     if (start->hello.origin == WIRE_ORIGIN_ATTACH)
@@ -419,7 +451,8 @@ void image_wake_if_needed(struct image *image)
     if (!image->mailbox.is_asleep)
         return;
     bool needs_sample = !image->mailbox.awaits_sample && rss_sampler_is_stale(&image->inspector.sampler);
-    if (needs_sample || source->methods->has_unread(source) || idleness_has_ended(&image->idleness))
+    if (needs_sample || source->methods->has_unread(source) ||
+        read_processor_ns(&image->idleness) != image->idleness.processor_ns)
         source->methods->interrupt(source);
 }
 

@@ -1,4 +1,4 @@
-#include "daemon/inspect/fragmentation.h"
+#include "daemon/inspect/resident_series.h"
 
 #include "base/sort.h"
 #include "store/tables/memory_history.h"

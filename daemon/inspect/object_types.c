@@ -1,4 +1,4 @@
-#include "daemon/inspect/object_types.h"
+#include "daemon/inspect/resident_series.h"
 
 #include <ctype.h>
 

@@ -1,4 +1,4 @@
-#include "daemon/inspect/resident_heaps.h"
+#include "daemon/inspect/resident_series.h"
 
 struct heap_meter {
     struct resident_log *log;

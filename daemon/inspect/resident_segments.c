@@ -1,4 +1,4 @@
-#include "daemon/inspect/resident_segments.h"
+#include "daemon/inspect/resident_series.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -2,10 +2,7 @@
 
 #include "base/constants.h"
 #include "base/sort.h"
-#include "daemon/inspect/fragmentation.h"
-#include "daemon/inspect/object_types.h"
-#include "daemon/inspect/resident_heaps.h"
-#include "daemon/inspect/resident_segments.h"
+#include "daemon/inspect/resident_series.h"
 #include "process/proc.h"
 #include "process/timebase.h"
 #include "scan/glibc_heap.h"

@@ -26,7 +26,7 @@ struct endpoint {
     int64_t stale_ms;
 };
 
-static int listen_at(const struct addrinfo *address)
+static int listen_at(const struct addrinfo *address, const char *name, struct error *error)
 {
     int descriptor = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     int on = 1;
@@ -34,9 +34,8 @@ static int listen_at(const struct addrinfo *address)
     if (descriptor >= 0 && setsockopt(descriptor, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) == 0 &&
         bind(descriptor, address->ai_addr, address->ai_addrlen) == 0 && listen(descriptor, SOMAXCONN) == 0)
         return descriptor;
-    int failure = errno;
+    error_set(error, "cannot serve metrics at %s: %s; choose another address with --metrics", name, strerror(errno));
     cleanup_close(&descriptor);
-    errno = failure;
     return -1;
 }
 
@@ -66,12 +65,8 @@ struct endpoint *endpoint_create(const char *address, struct error *error)
 
     if (!resolve(address, &found, error))
         return NULL;
-    for (const struct addrinfo *candidate = found; candidate && listener < 0; candidate = candidate->ai_next) {
-        listener = listen_at(candidate);
-        if (listener < 0)
-            error_set(error, "cannot serve metrics at %s: %s; choose another address with --metrics", address,
-                      strerror(errno));
-    }
+    for (const struct addrinfo *candidate = found; candidate && listener < 0; candidate = candidate->ai_next)
+        listener = listen_at(candidate, address, error);
     freeaddrinfo(found);
     if (listener < 0)
         return NULL;

@@ -268,7 +268,7 @@ char *exposition_make(const char *path, struct error *error)
     size_t shown = MIN(exposition.running.count, MAX_PROCESSES);
     put_sample(&exposition, RECORDING_COMPLETE, "", recording->complete);
     /* The warning that the recording is still being written is always true here, so it is not counted. */
-    put_sample(&exposition, RECORDING_WARNINGS, "", recording->warnings.count - recording->being_written);
+    put_sample(&exposition, RECORDING_WARNINGS, "", recording->warnings.count - (recording->being_written ? 1 : 0));
     put_sample(&exposition, IMAGES, "", recording->processes.count);
     put_sample(&exposition, RUNNING, "", exposition.running.count);
     put_sample(&exposition, OMITTED, "", exposition.running.count - shown);

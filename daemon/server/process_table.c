@@ -102,32 +102,28 @@ static void free_entry(uv_handle_t *poll)
     free(poll->data);
 }
 
-static void remove_entry(struct table_entry *entry)
+/* Returns whether the entry stays. Otherwise it is destroyed. */
+static bool review_entry(struct process_table *table, struct table_entry *entry)
 {
-    entry->table->watched_has_left |= entry->pid == entry->table->watched_pid;
-    heartbeat_remove(entry->table->heartbeat, entry->source);
+    if (entry->ended)
+        image_end(entry->image, IMAGE_EXITED, entry->status);
+    if (!image_is_done(entry->image))
+        return true;
+    table->watched_has_left |= entry->pid == table->watched_pid;
+    heartbeat_remove(table->heartbeat, entry->source);
     image_destroy(entry->image);
     if (entry->pidfd < 0) {
         free(entry);
-        return;
+    } else {
+        uv_close((uv_handle_t *)&entry->poll, free_entry);
+        close(entry->pidfd);
     }
-    uv_close((uv_handle_t *)&entry->poll, free_entry);
-    close(entry->pidfd);
+    return false;
 }
 
 void process_table_review(struct process_table *table)
 {
-    size_t kept = 0;
-
-    VECTOR_EACH (entry, &table->entries) {
-        if ((*entry)->ended)
-            image_end((*entry)->image, IMAGE_EXITED, (*entry)->status);
-        if (image_is_done((*entry)->image))
-            remove_entry(*entry);
-        else
-            table->entries.items[kept++] = *entry;
-    }
-    table->entries.count = kept;
+    VECTOR_KEEP_IF(entry, &table->entries, review_entry(table, *entry));
 }
 
 void process_table_wake_readers(struct process_table *table)
