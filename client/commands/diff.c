@@ -27,7 +27,7 @@ struct comparison {
 
 static void comparison_deinit(struct comparison *comparison)
 {
-    diff_rows_deinit(&comparison->differences);
+    VECTOR_FREE(&comparison->differences);
     for (size_t side = 0; side < SIDES; side++) {
         groups_deinit(&comparison->groups[side]);
         report_deinit(&comparison->reports[side]);

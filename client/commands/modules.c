@@ -141,7 +141,7 @@ static void print_text(struct report *report, struct module_uses *uses, size_t o
 static enum exit_status run(struct options *options, struct error *error)
 {
     CLEANUP(report_deinit) struct report report = {.options = options};
-    CLEANUP(module_uses_deinit) struct module_uses uses = {0};
+    AUTO_FREE_VECTOR struct module_uses uses = {0};
     int sort_key = 0;
 
     if (!options_require_grouping(options, BY_MODULE, error) ||

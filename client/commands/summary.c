@@ -245,7 +245,7 @@ static void print_pools(struct summary *summary)
 
 static bool warn_of_blind_spots(struct report *report, struct error *error)
 {
-    CLEANUP(blind_spots_deinit) struct blind_spots spots = {0};
+    AUTO_FREE_VECTOR struct blind_spots spots = {0};
 
     if (!blind_spots_list(report->analysis, &spots, error))
         return false;

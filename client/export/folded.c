@@ -30,7 +30,7 @@ bool folded_write(struct export_job *job, FILE *out, struct error *error)
     CLEANUP(call_tree_deinit) struct call_tree tree = {.analysis = job->report.analysis, .by_name = true};
     CLEANUP(profile_deinit)
     struct profile profile = {.tree = &tree, .heap = profile_choose_heap(job), .measures = 1U << job->measure};
-    CLEANUP(location_vector_deinit) location_vector locations = {0};
+    AUTO_FREE_VECTOR location_vector locations = {0};
 
     if (!profile_gather(&profile, job, error))
         return false;

@@ -87,7 +87,7 @@ static void put_heap_counter(struct writer *writer, const struct timeline_row *p
 static bool put_heaps(struct writer *writer, struct error *error)
 {
     const char *chosen = writer->job->report.analysis->filter.heap;
-    CLEANUP(timeline_deinit) struct timeline timeline = {0};
+    AUTO_FREE_VECTOR struct timeline timeline = {0};
 
     if (!timeline_load(&timeline, writer->job->report.recording, writer->process, error))
         return false;

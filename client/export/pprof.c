@@ -41,7 +41,7 @@ static void encoder_deinit(struct encoder *encoder)
     map_deinit(&encoder->function_by_key);
     map_deinit(&encoder->written_locations);
     map_deinit(&encoder->written_binaries);
-    location_vector_deinit(&encoder->locations);
+    VECTOR_FREE(&encoder->locations);
 }
 
 /* zlib remembers a failed write, and gzclose reports it. */

@@ -23,8 +23,8 @@ static void writer_deinit(struct writer *writer)
 {
     profile_deinit(&writer->profile);
     call_tree_deinit(&writer->tree);
-    location_vector_deinit(&writer->locations);
-    location_vector_deinit(&writer->used_locations);
+    VECTOR_FREE(&writer->locations);
+    VECTOR_FREE(&writer->used_locations);
     map_deinit(&writer->number_by_location);
 }
 

@@ -186,7 +186,7 @@ static const char *next_frame(struct records *records, const struct analysis *an
     struct frame_position at = *position;
     struct frame frame;
 
-    if (!stack_tree_next_frame(&analysis->stacks, analysis->recording, position, &frame))
+    if (!stack_tree_next_frame(&analysis->stacks, position, &frame))
         return NULL;
     uint64_t of_other_analysis = analysis == records->report->analysis ? 0 : UINT64_C(1) << 63;
     uint64_t key = of_other_analysis | (uint64_t)at.level << 32 | analysis->stacks.nodes.items[at.node].address_id;

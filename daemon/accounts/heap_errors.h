@@ -3,7 +3,7 @@
 
 #include "daemon/accounts/accounts.h"
 #include "daemon/traced/process.h"
-#include "store/tables/heap_errors.h"
+#include "store/tables/error_rows.h"
 #include "wire/guard.h"
 
 /* A free site says where a block was freed. It is a return address, or this bit and a stack's id. */

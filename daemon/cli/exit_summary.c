@@ -11,7 +11,7 @@
 #include "process/request.h"
 #include "process/timebase.h"
 #include "store/recording.h"
-#include "store/tables/heap_errors.h"
+#include "store/tables/error_rows.h"
 #include "store/warnings.h"
 
 enum { PROGRESS_AFTER_MS = 1000, MAX_LISTED = 8, COMMAND_WIDTH = 60 };
@@ -134,7 +134,7 @@ static void print_errors(struct recording *recording, const bool *selected)
 
     VECTOR_EACH (process, &recording->processes)
         if (selected[process->row.id])
-            heap_errors_load(&rows, &watched, recording, process, &ignored);
+            error_rows_load(&rows, &watched, recording, process, &ignored);
     VECTOR_EACH (row, &rows)
         count += row->count;
     AUTO_FREE char *path = shell_quote_path(recording->path);

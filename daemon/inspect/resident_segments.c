@@ -10,10 +10,7 @@
 #include "process/proc.h"
 #include "process/timebase.h"
 
-enum segment_kind { SEGMENT_NAMED, SEGMENT_OPEN, SEGMENT_SYSV };
 enum { BLOCK_SIZE = 512, START_MARGIN_SECONDS = 2 };
-
-static const char *const kind_names[] = {SEGMENTS_NAMED, SEGMENTS_OPEN, SEGMENTS_SYSV};
 
 struct segment_search {
     struct resident_log *log;
@@ -27,7 +24,7 @@ static void add_segment(struct resident_log *log, enum segment_kind kind, uint32
                         uint64_t resident_bytes)
 {
     resident_log_add(log, (struct resident_key){.kind = RESIDENT_SEGMENTS, .number = kind, .stack_id = stack_id},
-                     kind_names[kind], (struct resident_point){0, 1, size, resident_bytes});
+                     segment_kind_names[kind], (struct resident_point){0, 1, size, resident_bytes});
 }
 
 static bool is_segment(int folder, const char *path, int flags, const struct segment *segment, struct stat *status)

@@ -64,7 +64,7 @@ struct frame analysis_frame(const struct analysis *analysis, struct frame_positi
 {
     struct frame frame = {0};
 
-    stack_tree_next_frame(&analysis->stacks, analysis->recording, &position, &frame);
+    stack_tree_next_frame(&analysis->stacks, &position, &frame);
     return frame;
 }
 
@@ -100,12 +100,4 @@ bool analysis_is_interpreter(struct analysis *analysis, uint32_t binary_id)
                 analysis->interpreters[stack_tree_address(stacks, node)->binary_id] = true;
     }
     return binary_id && analysis->interpreters[binary_id];
-}
-
-const struct heap_row *analysis_find_heap(const struct process *process, const char *name)
-{
-    VECTOR_EACH (heap, &process->heaps)
-        if (heap->name == name || strcmp(heap->name, name) == 0)
-            return heap;
-    return NULL;
 }

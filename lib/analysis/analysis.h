@@ -52,6 +52,3 @@ static inline int64_t analysis_end_ms(const struct analysis *analysis, const str
 {
     return process->row.ended_ms == STORE_UNKNOWN ? analysis->recording->duration_ms : process->row.ended_ms;
 }
-
-/* Returns NULL if the process has no heap of that name. */
-const struct heap_row *analysis_find_heap(const struct process *process, const char *name);

@@ -69,6 +69,9 @@ static inline void *vector_grow(void *items, size_t *capacity, size_t needed, si
 
 #define VECTOR_FREE(vector) (free((vector)->items), memset((vector), 0, sizeof *(vector)))
 
+/* Frees a local vector at the end of its scope. This works because `items` is its first member. */
+#define AUTO_FREE_VECTOR AUTO_FREE
+
 /* Frees a vector of pointers, and each of them with `destroy`. */
 #define VECTOR_FREE_EACH(vector, destroy) \
     do {                                  \

@@ -30,7 +30,7 @@ static void examine(struct diagnosis *diagnosis, struct model *model, struct map
 
 static bool report_mappers(struct examination *examination, struct analysis *analysis, struct error *error)
 {
-    CLEANUP(blind_spots_deinit) struct blind_spots mappers = {0};
+    AUTO_FREE_VECTOR struct blind_spots mappers = {0};
 
     if (!blind_spots_list(analysis, &mappers, error))
         return false;

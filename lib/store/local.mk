@@ -23,7 +23,7 @@ store_writer_sources = \
 	lib/store/cap/size_cap.c lib/store/cap/size_cap.h \
 	lib/store/cap/survivors.c lib/store/cap/survivors.h \
 	lib/store/tables/collected_garbage.c lib/store/tables/collected_garbage.h \
-	lib/store/tables/heap_errors.c lib/store/tables/heap_errors.h \
+	lib/store/tables/error_rows.c lib/store/tables/error_rows.h \
 	lib/store/tables/memory_history.c lib/store/tables/memory_history.h \
 	lib/store/tables/oom_history.c lib/store/tables/oom_history.h \
 	lib/store/tables/resident.c lib/store/tables/resident.h \

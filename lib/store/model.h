@@ -64,6 +64,12 @@ struct heap_row {
     uint64_t sample_bytes; /* the mean bytes between samples if its figures are estimates, or 0 if they are exact */
 };
 
+/* `name` may be NULL. Two heaps can share a name: a pool "malloc" becomes "malloc-pool", which may be taken. */
+static inline bool heap_has_name(const struct heap_row *heap, const char *name)
+{
+    return heap->name == name || (name && strcmp(heap->name, name) == 0);
+}
+
 struct thread_row {
     uint32_t process_id;
     uint32_t number; /* from 1 within the process; a tid can be reused, a number cannot */

@@ -63,7 +63,7 @@ struct process *recording_find_process(const struct recording *recording, uint64
 const struct heap_row *process_find_heap(const struct process *process, const char *name)
 {
     VECTOR_EACH (heap, &process->heaps)
-        if (name && strcmp(heap->name, name) == 0)
+        if (heap_has_name(heap, name))
             return heap;
     return NULL;
 }

@@ -66,7 +66,7 @@ static inline void cleanup_recording(struct recording **recording)
     recording_close(*recording);
 }
 
-/* These return NULL if there is no such process or heap. `name` may be NULL. */
+/* These return NULL if there is no such process or heap. Of heaps that share a name, this finds the first. */
 struct process *recording_find_process(const struct recording *recording, uint64_t id);
 const struct heap_row *process_find_heap(const struct process *process, const char *name);
 

@@ -94,6 +94,7 @@ bool stack_tree_load(struct stack_tree *table, struct recording *recording, stru
 {
     struct loading loading = {.table = table, .binary_count = recording->binaries.count};
 
+    table->binaries = recording->binaries.items;
     *VECTOR_ADD(&table->nodes) = (struct stack_node){0};
     *VECTOR_ADD(&table->addresses) = (struct address){.symbol_count = 1};
     *VECTOR_ADD(&table->symbols) = (struct symbol_row){0};
@@ -121,14 +122,13 @@ void stack_tree_deinit(struct stack_tree *table)
     VECTOR_FREE(&table->nodes);
 }
 
-bool stack_tree_next_frame(const struct stack_tree *table, const struct recording *recording,
-                           struct frame_position *position, struct frame *frame)
+bool stack_tree_next_frame(const struct stack_tree *table, struct frame_position *position, struct frame *frame)
 {
     if (!position->node || position->node >= table->nodes.count)
         return false;
     const struct address *address = stack_tree_address(table, position->node);
     const struct symbol_row *symbol = stack_tree_symbol(table, *position);
-    const struct binary_row *binary = address->binary_id ? &recording->binaries.items[address->binary_id - 1] : NULL;
+    const struct binary_row *binary = address->binary_id ? &table->binaries[address->binary_id - 1] : NULL;
 
     *frame = (struct frame){
         .module = binary ? binary->name : NULL,

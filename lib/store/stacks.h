@@ -22,13 +22,14 @@ struct stack_tree {
     VECTOR(struct address) addresses;
     VECTOR(struct symbol_row) symbols; /* those of one address are adjacent, innermost first */
     bool has_python;
-    VECTOR(char *) strings; /* two ids may hold the same text */
+    const struct binary_row *binaries; /* the recording's, by id less one */
+    VECTOR(char *) strings;            /* two ids may hold the same text */
 };
 
 /* Appends the joined columns of some nodes, whose ids start at `first_id`, as the table `stack_pages` holds them. */
 void stack_blob_join(struct buffer *blob, uint32_t first_id, const struct stack_node *nodes, size_t count);
 
-/* `table` starts as all zeros, and needs stack_tree_deinit even after a failure. */
+/* `table` starts as all zeros, and needs stack_tree_deinit even after a failure. `recording` must outlive it. */
 bool stack_tree_load(struct stack_tree *table, struct recording *recording, struct error *error);
 void stack_tree_deinit(struct stack_tree *table);
 
@@ -62,5 +63,4 @@ static inline const struct symbol_row *stack_tree_symbol(const struct stack_tree
 }
 
 /* Reads the frame at `position` and moves outwards. Returns false past the outermost frame. */
-bool stack_tree_next_frame(const struct stack_tree *table, const struct recording *recording,
-                           struct frame_position *position, struct frame *frame);
+bool stack_tree_next_frame(const struct stack_tree *table, struct frame_position *position, struct frame *frame);

@@ -45,7 +45,7 @@ const struct chart *refresh_find_heap(const struct refresh *refresh, const char 
 
 static bool add_heaps(struct refresh *refresh, const struct process *process, struct error *error)
 {
-    CLEANUP(timeline_deinit) struct timeline timeline = {0};
+    AUTO_FREE_VECTOR struct timeline timeline = {0};
 
     if (!timeline_load(&timeline, refresh->report.recording, process, error))
         return false;

@@ -233,8 +233,7 @@ static bool is_under(const struct analysis *analysis, uint32_t stack_id, const c
 {
     struct frame frame;
 
-    for (struct frame_position position = {stack_id, 0};
-         stack_tree_next_frame(&analysis->stacks, analysis->recording, &position, &frame);) {
+    for (struct frame_position position = {stack_id, 0}; stack_tree_next_frame(&analysis->stacks, &position, &frame);) {
         AUTO_FREE char *words = text_copy(names);
 
         for (char *rest = words; frame.function && rest;)

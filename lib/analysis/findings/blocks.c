@@ -273,7 +273,7 @@ struct collection {
 
 static bool add_up_collections(struct collection *rows, const struct search *search, struct error *error)
 {
-    CLEANUP(collected_rows_deinit) struct collected_rows collected = {0};
+    AUTO_FREE_VECTOR struct collected_rows collected = {0};
     CLEANUP(map_deinit) struct map unplaced = {0}; /* by heap and stack: an index plus one */
 
     if (!collected_garbage_load(&collected, search->analysis->recording, search->history->process, error))

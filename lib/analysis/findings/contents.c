@@ -24,8 +24,7 @@ static void list_callees(callee_vector *callees, struct analysis *analysis, uint
     struct frame_position position = {stack_id, 0};
     struct frame frame;
 
-    while (position.node >= end.node &&
-           stack_tree_next_frame(&analysis->stacks, analysis->recording, &position, &frame))
+    while (position.node >= end.node && stack_tree_next_frame(&analysis->stacks, &position, &frame))
         *VECTOR_ADD(callees) =
             (struct callee){frame.function ? name_fold(frame.function) : NULL, frame.module_path, frame.file};
 }
@@ -112,7 +111,7 @@ static const char *find_type(const struct finding *finding, struct analysis *ana
 
 void contents_describe(struct finding *finding, struct analysis *analysis, const struct memory_history *history)
 {
-    struct heap_traits traits = analysis_find_heap(finding->process, finding->heap)->traits;
+    struct heap_traits traits = process_find_heap(finding->process, finding->heap)->traits;
     size_t sentences = finding->advice.count;
     CLEANUP(lines_deinit) struct lines lines = {.rest = choose_rule(finding, analysis)};
 

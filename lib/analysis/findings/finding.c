@@ -43,9 +43,9 @@ static struct frame find_line(struct analysis *analysis, uint32_t stack_id)
     struct frame line = {0};
     struct frame caller;
 
-    stack_tree_next_frame(&analysis->stacks, analysis->recording, &position, &line);
+    stack_tree_next_frame(&analysis->stacks, &position, &line);
     while (line.python && line.function && fnmatch("<*comp>", line.function, 0) == 0 &&
-           stack_tree_next_frame(&analysis->stacks, analysis->recording, &position, &caller))
+           stack_tree_next_frame(&analysis->stacks, &position, &caller))
         if (caller.python)
             line.function = caller.function;
     return line;

@@ -180,7 +180,7 @@ static void add_filling(struct search *search, const struct resident_series *ser
         return;
     struct finding *finding = add_rise(search, FINDING_FILLING, held.resident_bytes, &trend, series->stack_id);
     const struct heap_row *heap =
-        series->kind == RESIDENT_BLOCKS ? analysis_find_heap(finding->process, series->name) : NULL;
+        series->kind == RESIDENT_BLOCKS ? process_find_heap(finding->process, series->name) : NULL;
     bool are_mappings = heap && heap->traits.holds_ranges;
     finding->heap = heap ? heap->name : NULL;
     const char *hidden = are_mappings ? free_space_name_hidden_allocator(finding->module) : NULL;
@@ -248,13 +248,13 @@ static void add_threads(struct search *search, const struct resident_series *ser
                                 "shutting down the pool or client that owns it, or reuse one pool of threads.");
 }
 
-static void advise_on_segments(struct finding *finding, const char *sort)
+static void advise_on_segments(struct finding *finding, enum segment_kind kind)
 {
-    if (strcmp(sort, SEGMENTS_NAMED) == 0) {
+    if (kind == SEGMENT_NAMED) {
         finding->headline = text_copy("of shared memory was unmapped but never unlinked");
         finding_advise(finding, "Call %s on each segment once its last user is done with it.",
                        finding->line.python ? "unlink(), as well as close()," : "shm_unlink");
-    } else if (strcmp(sort, SEGMENTS_OPEN) == 0) {
+    } else if (kind == SEGMENT_OPEN) {
         finding->headline = text_copy("of shared memory was unmapped but never closed");
         finding_advise(finding, "Close each segment's file descriptor once it is no longer needed.");
     } else {
@@ -275,7 +275,7 @@ static void add_segments(struct search *search, const struct resident_series *se
     struct finding *finding = add_rise(search, FINDING_SHARED, bytes, &trend, series->stack_id);
     finding->suppressible_stack_id = finding->stack_id;
     finding->what = text_format("%s shared-memory segment%s", count_format(held.blocks).text, plural(held.blocks));
-    advise_on_segments(finding, series->name);
+    advise_on_segments(finding, series->segment);
 }
 
 static const struct process *find_parent(const struct search *search)

@@ -130,7 +130,7 @@ static void add_intervals(struct process_history *history, const struct timeline
     int64_t import_end_ms = 0;
 
     VECTOR_EACH (point, timeline) {
-        uint32_t heap = analysis_find_heap(process, point->heap)->number;
+        uint32_t heap = process_find_heap(process, point->heap)->number;
         interval.calls += bytes_beyond(point->allocs, allocs[heap]);
         allocs[heap] = point->allocs;
         if (point->ms <= interval.span.start_ms ||
@@ -154,7 +154,7 @@ static void add_intervals(struct process_history *history, const struct timeline
 
 static bool load(struct process_history *history, struct analysis *analysis, struct error *error)
 {
-    CLEANUP(timeline_deinit) struct timeline timeline = {0};
+    AUTO_FREE_VECTOR struct timeline timeline = {0};
     CLEANUP(loading_deinit) struct loading loading = {.history = history, .analysis = analysis};
     const struct process_row *row = &history->process->row;
     struct work_clock *clock = &history->clock;

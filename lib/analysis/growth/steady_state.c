@@ -49,7 +49,7 @@ static struct level *add_up_heaps(const struct timeline *timeline, const struct 
 
     for (size_t index = 0; index < timeline->count; index++) {
         const struct timeline_row *point = &timeline->items[index];
-        const struct heap_row *row = analysis_find_heap(process, point->heap);
+        const struct heap_row *row = process_find_heap(process, point->heap);
         struct level *heap = &heaps[row->number];
         uint64_t bytes = row->kind == HEAP_KIND_MAPPINGS ? 0 : point->live_bytes;
         uint64_t allocs = point->allocs / (process->row.sample_bytes ? 1 : MAX(row->sample_bytes / LARGEST_OBJECT, 1));

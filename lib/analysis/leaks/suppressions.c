@@ -140,7 +140,7 @@ static uint8_t match_address(const struct suppressions *suppressions, const stru
     struct frame frame;
 
     for (struct frame_position position = {node, 0};
-         position.node == node && stack_tree_next_frame(&analysis->stacks, analysis->recording, &position, &frame);) {
+         position.node == node && stack_tree_next_frame(&analysis->stacks, &position, &frame);) {
         VECTOR_EACH (rule, &suppressions->rules)
             if (matches_frame(rule, &frame))
                 result |= 1 << rule->scope;
@@ -156,7 +156,7 @@ static const char *find_replaced_function(const struct analysis *analysis, uint3
     struct frame_position position = {stack_id, 0};
     struct frame frame;
 
-    if (!stack_tree_next_frame(&analysis->stacks, analysis->recording, &position, &frame) || !frame.function)
+    if (!stack_tree_next_frame(&analysis->stacks, &position, &frame) || !frame.function)
         return NULL;
     /* libc's own symbols may call strdup __strdup or __GI___strdup. */
     const char *name = frame.function + strspn(frame.function, "_GI");

@@ -36,7 +36,7 @@ static void evidence_deinit(struct evidence *evidence)
 {
     memory_history_deinit(&evidence->history);
     oom_history_deinit(&evidence->oom_history);
-    timeline_deinit(&evidence->timeline);
+    VECTOR_FREE(&evidence->timeline);
     VECTOR_FREE(&evidence->candidates);
 }
 

@@ -16,8 +16,3 @@ struct blind_spots {
 };
 
 bool blind_spots_list(struct analysis *analysis, struct blind_spots *spots, struct error *error);
-
-static inline void blind_spots_deinit(struct blind_spots *spots)
-{
-    VECTOR_FREE(spots);
-}

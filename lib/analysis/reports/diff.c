@@ -26,8 +26,7 @@ static void name_stack(char **key, const struct analysis *analysis, uint32_t sta
 {
     struct frame frame;
 
-    for (struct frame_position position = {stack_id, 0};
-         stack_tree_next_frame(&analysis->stacks, analysis->recording, &position, &frame);) {
+    for (struct frame_position position = {stack_id, 0}; stack_tree_next_frame(&analysis->stacks, &position, &frame);) {
         const char *name = frame.function ? frame.function : frame.module;
 
         text_append(key, "\n", "%s:%" PRIu32, name ? name : "", frame.line);

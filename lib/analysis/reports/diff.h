@@ -21,8 +21,3 @@ struct diff_rows {
 /* Lists what differs, the largest change either way first. With `same_run`, processes are told apart. */
 void diff_rows_find(struct diff_rows *diff, const struct groups *earlier, const struct groups *later, bool same_run,
                     enum delta order);
-
-static inline void diff_rows_deinit(struct diff_rows *diff)
-{
-    VECTOR_FREE(diff);
-}

@@ -18,7 +18,7 @@ bool error_summary_gather(struct error_summary *summary, struct analysis *analys
 
         if (!filter_has_process(&analysis->filter, process))
             continue;
-        if (!heap_errors_load(&all, &watched, analysis->recording, process, error))
+        if (!error_rows_load(&all, &watched, analysis->recording, process, error))
             return false;
         summary->processes++;
         for (size_t kind = 0; kind < HEAP_ERRORS; kind++)

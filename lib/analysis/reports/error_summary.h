@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/analysis.h"
-#include "store/tables/heap_errors.h"
+#include "store/tables/error_rows.h"
 
 /* All zeros is empty. */
 struct error_summary {

@@ -22,7 +22,7 @@ static size_t classify_lifetime(int64_t ms)
     return index;
 }
 
-static void add(struct histogram_bar *bar, const struct heap_change *change, uint64_t sign)
+static void add(struct amount *bar, const struct heap_change *change, uint64_t sign)
 {
     bar->blocks += sign * (uint64_t)change->blocks;
     bar->bytes += sign * (uint64_t)change->bytes;
@@ -48,7 +48,7 @@ static void apply(const struct heap_change *changes, size_t count, void *context
 static void add_counter_set(const struct counter_set *counter_set, void *context)
 {
     struct counting *counting = context;
-    struct histogram_bar *lifetimes = counting->histograms->lifetimes;
+    struct amount *lifetimes = counting->histograms->lifetimes;
 
     if (!counting->selected[counting->next_counter_set++])
         return;

@@ -7,17 +7,12 @@
  * live. */
 enum { LIFETIME_CLASSES = 9, LIFETIME_LONGEST = LIFETIME_CLASSES - 2, LIFETIME_UNENDED = LIFETIME_CLASSES - 1 };
 
-struct histogram_bar {
-    uint64_t blocks;
-    uint64_t bytes;
-};
-
 struct histograms {
     /* With no window, and events that were dropped or are too many, the counter sets are used instead. Class 0 then has
      * the short-lived blocks and LIFETIME_LONGEST all others that were freed, and neither has bytes. */
     bool is_coarse;
-    struct histogram_bar sizes[SIZE_CLASSES];
-    struct histogram_bar lifetimes[LIFETIME_CLASSES];
+    struct amount sizes[SIZE_CLASSES];
+    struct amount lifetimes[LIFETIME_CLASSES];
 };
 
 /* Counts one heap's blocks whose stacks pass the filter. `histograms` starts as zeros. */

@@ -41,7 +41,7 @@ static void add_figures(struct listing *listing, const struct group *row, const 
     struct module_use *use = &listing->uses->items[number - 1];
     if (strcmp(heap, use->heap) == 0)
         memcpy(use->figures, row->figures, sizeof use->figures);
-    if (analysis_find_heap(row->process, heap)->traits.holds_ranges)
+    if (process_find_heap(row->process, heap)->traits.holds_ranges)
         use->mmap_bytes = row->figures[FIGURE_BYTES];
 }
 

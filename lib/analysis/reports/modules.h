@@ -27,10 +27,5 @@ struct module_uses {
 /* Lists the modules that pass the filter and were loaded during its window, by process and in the order of loading. */
 bool modules_list(struct analysis *analysis, struct module_uses *uses, struct error *error);
 
-static inline void module_uses_deinit(struct module_uses *uses)
-{
-    VECTOR_FREE(uses);
-}
-
 /* When a process that passes the filter last opened a module, which roughly ends its start-up; 0 if none did. */
 int64_t modules_last_opened_ms(struct analysis *analysis);

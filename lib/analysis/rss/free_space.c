@@ -298,8 +298,8 @@ static bool may_be_wasteful(const struct free_space *free_space, const struct rs
 static bool judge_free_space(struct free_space *free_space, struct analysis *analysis,
                              const struct rss_breakdown *breakdown, struct error *error)
 {
-    CLEANUP(timeline_deinit) struct timeline timeline = {0};
-    CLEANUP(timeline_deinit) struct timeline points = {0};
+    AUTO_FREE_VECTOR struct timeline timeline = {0};
+    AUTO_FREE_VECTOR struct timeline points = {0};
 
     if (!timeline_load(&timeline, analysis->recording, breakdown->process, error))
         return false;

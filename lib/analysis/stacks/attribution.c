@@ -191,7 +191,7 @@ static const char *name_component(const struct attribution *attribution, struct 
     const struct rule_list *rules = &attribution->wrappers->components;
     struct frame frame = {0};
 
-    stack_tree_next_frame(attribution->stacks, attribution->recording, &position, &frame);
+    stack_tree_next_frame(attribution->stacks, &position, &frame);
     const char *const texts[] = {
         [RULE_MODULE] = frame.module_path, [RULE_FUNCTION] = frame.function, [RULE_FILE] = frame.file};
     uint32_t last = 0;
@@ -311,11 +311,10 @@ bool attribution_is_loader(struct attribution *attribution, struct frame_positio
 bool attribution_find_named_caller(struct attribution *attribution, struct frame_position position,
                                    struct frame *caller)
 {
-    if (!stack_tree_next_frame(attribution->stacks, attribution->recording, &position, caller))
+    if (!stack_tree_next_frame(attribution->stacks, &position, caller))
         return false;
     for (struct frame_position at = position;
-         !ends_thread(attribution, at.node) &&
-         stack_tree_next_frame(attribution->stacks, attribution->recording, &position, caller);
+         !ends_thread(attribution, at.node) && stack_tree_next_frame(attribution->stacks, &position, caller);
          at = position)
         if (caller->function && can_own(find_role(attribution, at)))
             return true;
@@ -327,8 +326,7 @@ bool attribution_find_opener(struct attribution *attribution, uint32_t stack_id,
     struct frame_position next = {stack_id, 0};
     struct frame frame;
 
-    for (*opener = next; stack_tree_next_frame(attribution->stacks, attribution->recording, &next, &frame);
-         *opener = next)
+    for (*opener = next; stack_tree_next_frame(attribution->stacks, &next, &frame); *opener = next)
         if (find_role(attribution, *opener) == ROLE_OWNER)
             return true;
     return false;

@@ -169,7 +169,7 @@ bool stack_walk_next(struct stack_walk *walk, struct frame *frame)
            analysis_is_interpreter(walk->analysis, stack_tree_address(stacks, walk->position.node)->binary_id))
         walk->position = (struct frame_position){stacks->nodes.items[walk->position.node].parent, 0};
     walk->has_begun = true;
-    return stack_tree_next_frame(stacks, walk->analysis->recording, &walk->position, frame);
+    return stack_tree_next_frame(stacks, &walk->position, frame);
 }
 
 size_t stack_walk_skip_unnamed(struct stack_walk *walk, const struct frame *frame)

@@ -47,11 +47,6 @@ typedef VECTOR(uint32_t) location_vector;
 /* Replaces the list by the locations of a call and of its callers, innermost first. */
 void call_tree_list(const struct call_tree *tree, uint32_t call, location_vector *list);
 
-static inline void location_vector_deinit(location_vector *list)
-{
-    VECTOR_FREE(list);
-}
-
 /* Walks the same frames of one stack without building a tree, from its owner outwards. */
 struct stack_walk {
     struct analysis *analysis;

@@ -27,11 +27,12 @@ static bool prepare(const struct recording *recording, const char *sql, const ui
 struct event_reader *event_reader_create(struct recording *recording, const struct process *process,
                                          uint64_t from_block, struct error *error)
 {
+    /* A chunk whose time makes no sense is left out, and next_chunk reports the gap in the events as damage. */
     static const char survivors[] = "SELECT first_block, data FROM main.survivor_chunks WHERE process_id = ? AND"
-                                    " end_block > ? ORDER BY first_block";
+                                    " last_ms >= 0 AND end_block > ? ORDER BY first_block";
     static const char chunks[] =
         "SELECT first_block, data, first_event, end_event FROM main.event_chunks WHERE process_id = ? AND"
-        " end_block > ? AND first_event >= ? AND end_event <= ? ORDER BY first_event";
+        " last_ms >= 0 AND end_block > ? AND first_event >= ? AND end_event <= ? ORDER BY first_event";
     struct dropped_events dropped;
 
     if (!dropped_events_load(&dropped, recording, process->row.id, error))

@@ -18,17 +18,16 @@ struct search {
 };
 
 struct frame_memo {
-    const struct recording *recording;
     const struct stack_tree *stacks;
     struct search searches[SEARCHES];
     uint32_t stamp;
 };
 
-struct frame_memo *frame_memo_create(const struct recording *recording, const struct stack_tree *stacks)
+struct frame_memo *frame_memo_create(const struct stack_tree *stacks)
 {
     struct frame_memo *memo = memory_allocate(1, sizeof *memo);
 
-    *memo = (struct frame_memo){.recording = recording, .stacks = stacks};
+    memo->stacks = stacks;
     return memo;
 }
 
@@ -100,8 +99,7 @@ static bool node_matches(const struct frame_memo *memo, struct search *search, u
     if (answer->stamp == search->stamp)
         return answer->value;
     *answer = (struct answer){search->stamp, false};
-    while (!answer->value && position.node == node &&
-           stack_tree_next_frame(memo->stacks, memo->recording, &position, &frame)) {
+    while (!answer->value && position.node == node && stack_tree_next_frame(memo->stacks, &position, &frame)) {
         answer->value = true;
         for (size_t index = 0; index < search->conditions.count && answer->value; index++)
             answer->value = meets(&frame, &search->conditions.items[index]);

@@ -24,7 +24,7 @@ struct frame_conditions {
 /* Remembers the matches that were found for the last few sets of conditions. */
 struct frame_memo;
 
-struct frame_memo *frame_memo_create(const struct recording *recording, const struct stack_tree *stacks);
+struct frame_memo *frame_memo_create(const struct stack_tree *stacks);
 void frame_memo_destroy(struct frame_memo *memo);
 
 /* Returns `node` or its nearest caller that has a frame that meets all the conditions, or 0. */

@@ -78,7 +78,7 @@ bool snapshot_load_stacks(struct snapshot *snapshot, struct error *error)
         snapshot->used_stacks = NULL;
         return false;
     }
-    snapshot->frame_memo = frame_memo_create(snapshot->recording, stacks);
+    snapshot->frame_memo = frame_memo_create(stacks);
     snapshot->frame_counts = memory_allocate(stacks->nodes.count, sizeof *snapshot->frame_counts);
     for (uint32_t id = 1; id < stacks->nodes.count; id++)
         snapshot->frame_counts[id] =

@@ -90,7 +90,7 @@ static bool next_in_stack(struct frame_cursor *cursor)
     cursor->depth =
         snapshot->frame_counts[cursor->stack_id] - snapshot->frame_counts[cursor->next.node] + cursor->next.level;
     return cursor->depth <= cursor->max_depth &&
-           stack_tree_next_frame(&snapshot->stacks, snapshot->recording, &cursor->next, &cursor->frame);
+           stack_tree_next_frame(&snapshot->stacks, &cursor->next, &cursor->frame);
 }
 
 static int next_row(sqlite3_vtab_cursor *base)

@@ -21,11 +21,6 @@ struct collected_rows {
     size_t capacity;
 };
 
-static inline void collected_rows_deinit(struct collected_rows *rows)
-{
-    VECTOR_FREE(rows);
-}
-
 /* Replaces an earlier version of the row. `heap` is the name of the row's heap. */
 void batch_put_collected(struct batch *batch, uint32_t process_id, const char *heap, const struct collected_row *row);
 

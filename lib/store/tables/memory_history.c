@@ -123,13 +123,14 @@ struct timeline_loading {
 static bool read_point(sqlite3_stmt *row, void *context)
 {
     struct timeline_loading *loading = context;
-    const struct heap_row *heap = process_find_heap(loading->process, column_text(row, 0));
+    const char *name = column_text(row, 0);
 
     /* A point may be committed ahead of its heap's row. */
-    if (heap)
-        *VECTOR_ADD(loading->timeline) = (struct timeline_row){
-            heap->process_id,   heap->name,         column_i64(row, 1), column_u64(row, 2), column_u64(row, 3),
-            column_u64(row, 4), column_u64(row, 5), column_u64(row, 6), column_i64(row, 7)};
+    VECTOR_EACH (heap, &loading->process->heaps)
+        if (heap_has_name(heap, name))
+            *VECTOR_ADD(loading->timeline) = (struct timeline_row){
+                heap->process_id,   heap->name,         column_i64(row, 1), column_u64(row, 2), column_u64(row, 3),
+                column_u64(row, 4), column_u64(row, 5), column_u64(row, 6), column_i64(row, 7)};
     return true;
 }
 

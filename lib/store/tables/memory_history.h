@@ -83,8 +83,3 @@ struct timeline {
 
 bool timeline_load(struct timeline *timeline, struct recording *recording, const struct process *process,
                    struct error *error);
-
-static inline void timeline_deinit(struct timeline *timeline)
-{
-    VECTOR_FREE(timeline);
-}

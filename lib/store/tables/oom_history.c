@@ -34,21 +34,20 @@ static bool read_failure(sqlite3_stmt *row, void *context)
 {
     enum { HEAP, NUMBER, STACK, RESERVATION, COUNT, RECOVERED, BYTES, MS };
     struct loading *loading = context;
-    const struct heap_row *heap = process_find_heap(loading->process, column_text(row, HEAP));
 
     /* A failure may be committed ahead of its heap's row. */
-    if (!heap)
-        return true;
-    *VECTOR_ADD(&loading->history->failures) = (struct failure_row){
-        .number = column_u32(row, NUMBER),
-        .heap = heap->number,
-        .stack_id = column_u32(row, STACK),
-        .is_reservation = sqlite3_column_int(row, RESERVATION),
-        .count = column_u64(row, COUNT),
-        .recovered = column_u64(row, RECOVERED),
-        .bytes = column_u64(row, BYTES),
-        .ms = column_i64(row, MS),
-    };
+    VECTOR_EACH (heap, &loading->process->heaps)
+        if (heap_has_name(heap, column_text(row, HEAP)))
+            *VECTOR_ADD(&loading->history->failures) = (struct failure_row){
+                .number = column_u32(row, NUMBER),
+                .heap = heap->number,
+                .stack_id = column_u32(row, STACK),
+                .is_reservation = sqlite3_column_int(row, RESERVATION),
+                .count = column_u64(row, COUNT),
+                .recovered = column_u64(row, RECOVERED),
+                .bytes = column_u64(row, BYTES),
+                .ms = column_i64(row, MS),
+            };
     return true;
 }
 

@@ -31,6 +31,7 @@ static bool read_point(sqlite3_stmt *row, void *context)
     if (!series || series->kind != kind || series->stack_id != stack_id || strcmp(series->name, name) != 0) {
         series = VECTOR_ADD(table);
         *series = (struct resident_series){.kind = kind, .name = text_copy(name), .stack_id = stack_id};
+        series->segment = column_enum(row, COLUMN_NAME, segment_kind_names, SEGMENT_KINDS, SEGMENT_SYSV);
     }
     *VECTOR_ADD(&series->points) =
         (struct resident_point){column_i64(row, COLUMN_MS), column_u64(row, COLUMN_BLOCKS),

@@ -20,7 +20,7 @@ enum resident_kind {
     RESIDENT_ENDED_THREADS,
     /* Shared memory that one stack has mapped. */
     RESIDENT_SHARED,
-    /* Shared memory that one stack unmapped, but that still exists. It is no part of RSS. See SEGMENTS_NAMED. */
+    /* Shared memory that one stack unmapped, but that still exists outside RSS. Its name is a segment_kind's. */
     RESIDENT_SEGMENTS,
     /* The globals of the named module. */
     RESIDENT_GLOBALS,
@@ -29,10 +29,10 @@ enum resident_kind {
     RESIDENT_KINDS
 };
 
-/* The names of RESIDENT_SEGMENTS series: for files in /dev/shm, kept only by a descriptor, or made by shmget. */
-#define SEGMENTS_NAMED "named"
-#define SEGMENTS_OPEN "open"
-#define SEGMENTS_SYSV "sysv"
+/* What keeps unmapped shared memory alive: a file in /dev/shm, only a descriptor, or System V's shmget. */
+enum segment_kind { SEGMENT_NAMED, SEGMENT_OPEN, SEGMENT_SYSV, SEGMENT_KINDS };
+
+static const char *const segment_kind_names[SEGMENT_KINDS] = {"named", "open", "sysv"};
 
 struct resident_point {
     int64_t ms;
@@ -47,6 +47,7 @@ void batch_put_resident(struct batch *batch, uint32_t process_id, enum resident_
 struct resident_series {
     enum resident_kind kind;
     char *name;                           /* "" if none applies */
+    enum segment_kind segment;            /* what `name` says, for RESIDENT_SEGMENTS */
     uint32_t stack_id;                    /* 0 if none is known; it is not checked against the stack table */
     VECTOR(struct resident_point) points; /* in the order of time */
 };

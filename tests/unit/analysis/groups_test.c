@@ -246,7 +246,7 @@ TEST(a_window_is_set_by_marks_or_times)
 TEST(a_module_loaded_twice_is_counted_once)
 {
     struct sample *sample = *state;
-    CLEANUP(module_uses_deinit) struct module_uses uses = {0};
+    AUTO_FREE_VECTOR struct module_uses uses = {0};
     struct error error;
     ANSWER(answer);
 

@@ -71,6 +71,8 @@ TEST(rows_that_disagree_are_reported)
     static const char *const changes[] = {
         "UPDATE stack_pages SET count = 1000000000000",
         "UPDATE tally_pages SET count = 2",
+        "UPDATE event_chunks SET last_ms = -1 WHERE first_event = 2",
+        "UPDATE event_chunks SET last_ms = NULL",
         "UPDATE symbols SET function_id = 99",
         "UPDATE addresses SET binary_id = 99",
         "DELETE FROM event_chunks WHERE first_event = 0",

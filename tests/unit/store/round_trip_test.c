@@ -1,5 +1,7 @@
 #include "store/events/block_reader.h"
 #include "store/stacks.h"
+#include "store/tables/memory_history.h"
+#include "store/tables/oom_history.h"
 #include "tests/unit/base/unit.h"
 #include "tests/unit/store/sample.h"
 
@@ -16,7 +18,7 @@ TEST(frames_come_back_innermost_first)
     size_t count = 0;
 
     assert_true(stack_tree_load(&table, recording, &error));
-    while (stack_tree_next_frame(&table, recording, &position, &frames[count]))
+    while (stack_tree_next_frame(&table, &position, &frames[count]))
         count++;
     assert_int_equal(count, 4);
     assert_string_equal(frames[0].file, "inner.h");
@@ -101,13 +103,34 @@ TEST(an_abandoned_recording_is_incomplete)
     assert_contains(recording->warnings.items[0].message, "incomplete");
 }
 
+TEST(heaps_that_share_a_name_each_get_its_rows)
+{
+    struct sample *sample = *state;
+    struct heap_row pool = {.process_id = 1, .number = HEAP_COUNT, .name = "malloc-pool", .kind = HEAP_KIND_POOL};
+    CLEANUP(oom_history_deinit) struct oom_history history = {0};
+    AUTO_FREE_VECTOR struct timeline timeline = {0};
+    struct error error;
+
+    sample_commit(sample);
+    batch_put_heap(&sample->batch, &pool);
+    pool.number++;
+    batch_put_heap(&sample->batch, &pool);
+    batch_put_timeline(&sample->batch, &(struct timeline_row){.process_id = 1, .heap = pool.name});
+    batch_put_failure(&sample->batch, &pool, &(struct failure_row){.number = 1});
+    CLEANUP(cleanup_recording) struct recording *recording = sample_open(sample);
+    assert_true(timeline_load(&timeline, recording, recording->processes.items, &error));
+    assert_int_equal(timeline.count, 2);
+    assert_true(oom_history_load(&history, recording, recording->processes.items, &error));
+    assert_int_equal(history.failures.count, 2);
+    assert_int_equal(history.failures.items[1].heap, pool.number);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        SAMPLE_TEST(frames_come_back_innermost_first),
-        SAMPLE_TEST(each_block_comes_back_with_its_fate),
-        SAMPLE_TEST(counter_sets_come_back_across_blobs),
-        SAMPLE_TEST(an_abandoned_recording_is_incomplete),
+        SAMPLE_TEST(frames_come_back_innermost_first),          SAMPLE_TEST(each_block_comes_back_with_its_fate),
+        SAMPLE_TEST(counter_sets_come_back_across_blobs),       SAMPLE_TEST(an_abandoned_recording_is_incomplete),
+        SAMPLE_TEST(heaps_that_share_a_name_each_get_its_rows),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -2,10 +2,10 @@
 #include "analysis/rss/rss_breakdown.h"
 #include "viewer/server/parts/parts.h"
 
-static void put_bars(struct json *json, const char *key, const struct histogram_bar *bars, size_t count)
+static void put_bars(struct json *json, const char *key, const struct amount *bars, size_t count)
 {
     JSON_ARRAY (json, key) {
-        for (const struct histogram_bar *bar = bars; bar < bars + count; bar++) {
+        for (const struct amount *bar = bars; bar < bars + count; bar++) {
             JSON_OBJECT (json, NULL) {
                 json_put_count(json, "blocks", bar->blocks);
                 json_put_count(json, "bytes", bar->bytes);

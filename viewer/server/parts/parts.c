@@ -19,7 +19,7 @@ void part_put_frame(struct json *json, const char *name, const struct frame *fra
 
 void frame_list_put_stack(struct frame_list *list, struct json *json, const char *key, uint32_t stack_id)
 {
-    CLEANUP(location_vector_deinit) location_vector stack = {0};
+    AUTO_FREE_VECTOR location_vector stack = {0};
 
     call_tree_list(list->tree, call_tree_add_stack(list->tree, stack_id), &stack);
     JSON_ARRAY (json, key) {

@@ -182,7 +182,7 @@ static void list_leaks(struct listing *listing, const struct groups *groups)
 
 static void list_differences(struct listing *listing, const struct measurement *measurement)
 {
-    CLEANUP(diff_rows_deinit) struct diff_rows differences = {0};
+    AUTO_FREE_VECTOR struct diff_rows differences = {0};
     CLEANUP(map_deinit) struct map listed = {0};
 
     for (enum delta order = DELTA_BLOCKS; order <= DELTA_BYTES; order++) {

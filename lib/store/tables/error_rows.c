@@ -1,4 +1,4 @@
-#include "store/tables/heap_errors.h"
+#include "store/tables/error_rows.h"
 
 #include "store/batch_encoding.h"
 #include "store/format/sqlite.h"
@@ -53,8 +53,8 @@ static bool read_check(sqlite3_stmt *row, void *watched)
     return true;
 }
 
-bool heap_errors_load(struct error_rows *rows, unsigned *watched, struct recording *recording,
-                      const struct process *process, struct error *error)
+bool error_rows_load(struct error_rows *rows, unsigned *watched, struct recording *recording,
+                     const struct process *process, struct error *error)
 {
     return database_select(&recording->database,
                            "SELECT kind, process_id, number, stack_id, allocated_stack_id, freed_stack_id, count, ms,"

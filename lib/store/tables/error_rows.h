@@ -44,5 +44,5 @@ void batch_put_error(struct batch *batch, const struct error_row *row);
 void batch_put_check(struct batch *batch, uint32_t process_id, enum heap_error kind, bool is_active);
 
 /* Adds a process's rows, and sets a bit in `watched` for each kind of check. Stack ids are not checked. */
-bool heap_errors_load(struct error_rows *rows, unsigned *watched, struct recording *recording,
-                      const struct process *process, struct error *error);
+bool error_rows_load(struct error_rows *rows, unsigned *watched, struct recording *recording,
+                     const struct process *process, struct error *error);
