@@ -76,8 +76,7 @@ static uint32_t find_row(const struct group_builder *builder, const struct count
         .total = destination->total,
         .thread = key->thread,
         .stack_id = key->stack_id,
-        /* One line of Python often has rows in several heaps. Its blocks rank before its mappings, which are often only
-         * reserved. */
+        /* A Python line may have rows in several heaps. Blocks rank before mappings, which are often only reserved. */
         .tier = groups->query.by == BY_PYTHON && groups->totals.items[destination->total].is_mappings,
     };
     groups->totals.items[destination->total].row_count++;

@@ -38,9 +38,8 @@ void heap_change_cache_deinit(struct heap_change_cache *cache)
 const struct counter_set_keys *heap_changes_find_keys(struct heap_change_cache *cache, struct recording *recording,
                                                       const struct process *process, struct error *error)
 {
-    while (cache->processes.count < process->row.id)
-        VECTOR_ADD(&cache->processes);
-    struct cached_process *cached = &cache->processes.items[process->row.id - 1];
+    struct cached_process *cached = VECTOR_AT(&cache->processes, process->row.id - 1);
+
     if (cached->has_keys)
         return &cached->keys;
     size_t count = MIN(process->row.events, MAX_CACHED_CHANGES);

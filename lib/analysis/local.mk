@@ -22,7 +22,6 @@ analysis_sources = \
 	lib/analysis/growth/row_trends.c lib/analysis/growth/row_trends.h \
 	lib/analysis/growth/steady_state.c lib/analysis/growth/steady_state.h \
 	lib/analysis/growth/trend.c lib/analysis/growth/trend.h \
-	lib/analysis/growth/window_periods.c lib/analysis/growth/window_periods.h \
 	lib/analysis/growth/work_clock.c lib/analysis/growth/work_clock.h \
 	lib/analysis/leaks/leaks.c lib/analysis/leaks/leaks.h \
 	lib/analysis/leaks/reference_chain.c lib/analysis/leaks/reference_chain.h \

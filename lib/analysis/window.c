@@ -1,17 +1,11 @@
 #include "analysis/window.h"
 
-/* The figures of one counter set. Its share of the peak is kept as the daemon keeps it: see struct counter_set. */
+/* The figures of one counter set. */
 struct counted {
-    uint64_t held_blocks; /* live now, even if they were allocated before the window */
-    uint64_t held_bytes;
-    uint64_t peak_blocks;
-    uint64_t peak_bytes;
-    uint64_t peak_epoch;
-    uint64_t allocs;
-    uint64_t bytes;
+    struct peak_share held; /* this includes the blocks from before the window, and the others do not */
+    struct amount allocated;
+    struct amount live;
     uint64_t short_lived;
-    uint64_t live_blocks;
-    uint64_t live_bytes;
 };
 
 struct heap_peak {
@@ -46,15 +40,6 @@ static void enter_window(struct window *window)
     window->entered = true;
 }
 
-static void save_peak_share(const struct heap_peak *heap, struct counted *counted)
-{
-    if (counted->peak_epoch == heap->peak_epoch)
-        return;
-    counted->peak_epoch = heap->peak_epoch;
-    counted->peak_blocks = counted->held_blocks;
-    counted->peak_bytes = counted->held_bytes;
-}
-
 static void apply(struct window *window, const struct heap_change *change)
 {
     struct counted *counted = &window->counters[change->counter_set];
@@ -62,21 +47,18 @@ static void apply(struct window *window, const struct heap_change *change)
     uint64_t blocks = (uint64_t)change->blocks;
     uint64_t bytes = (uint64_t)change->bytes;
 
-    save_peak_share(heap, counted);
-    counted->held_blocks += blocks;
-    counted->held_bytes += bytes;
+    peak_share_save(&counted->held, heap->peak_epoch);
+    amount_add(&counted->held.now, blocks, bytes);
     heap->bytes += bytes;
     if (change->allocated_ms < window->from_ms)
         return;
-    counted->live_blocks += blocks;
-    counted->live_bytes += bytes;
+    amount_add(&counted->live, blocks, bytes);
     if (change->blocks <= 0) {
         /* `blocks` is negative for a free. */
         counted->short_lived -= change->ms - SHORT_LIVED_MS < change->allocated_ms ? blocks : 0;
         return;
     }
-    counted->allocs += blocks;
-    counted->bytes += bytes;
+    amount_add(&counted->allocated, blocks, bytes);
     if (heap->bytes > heap->peak_bytes)
         note_peak(heap, change->ms);
 }
@@ -116,16 +98,16 @@ bool window_visit_counter_sets(struct analysis *analysis, const struct process *
         peak_ms[index] = heaps[index].peak_ms;
     for (size_t index = 0; index < count; index++) {
         struct counted *counted = &counters[index];
+        struct amount peak = peak_share_save(&counted->held, heaps[window.keys[index].heap].peak_epoch);
 
-        save_peak_share(&heaps[window.keys[index].heap], counted);
         visit(&(struct counter_set){.key = window.keys[index],
-                                    .allocs = counted->allocs,
-                                    .bytes = counted->bytes,
+                                    .allocs = counted->allocated.blocks,
+                                    .bytes = counted->allocated.bytes,
                                     .short_lived = counted->short_lived,
-                                    .live_blocks = counted->live_blocks,
-                                    .live_bytes = counted->live_bytes,
-                                    .peak_blocks = counted->peak_blocks,
-                                    .peak_bytes = counted->peak_bytes},
+                                    .live_blocks = counted->live.blocks,
+                                    .live_bytes = counted->live.bytes,
+                                    .peak_blocks = peak.blocks,
+                                    .peak_bytes = peak.bytes},
               context);
     }
     return true;

@@ -8,8 +8,7 @@
 #include "store/events/event_reader.h"
 #include "store/tables/dropped_events.h"
 
-/* The threads of a round drift apart, which changes the peak. This bounds the change.
- */
+/* The threads of a round drift apart, which changes the peak. This bounds the change. */
 enum { SHARED_ROUND_MAX_BYTES = 1 << 20 };
 
 struct played_block {

@@ -11,9 +11,7 @@ struct variant {
 };
 
 struct variants {
-    struct variant *items;
-    size_t count;
-    size_t capacity;
+    VECTOR(struct variant);
 };
 
 /* `text` is an allocator, settings, or both, with spaces between: "jemalloc MALLOC_CONF=narenas:1". */

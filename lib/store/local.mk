@@ -21,7 +21,6 @@ store_writer_sources = \
 	lib/store/cap/committer.c lib/store/cap/committer.h \
 	lib/store/cap/coarsening.c lib/store/cap/pruning.c lib/store/cap/pruning.h \
 	lib/store/cap/size_cap.c lib/store/cap/size_cap.h \
-	lib/store/cap/survivors.c lib/store/cap/survivors.h \
 	lib/store/tables/collected_garbage.c lib/store/tables/collected_garbage.h \
 	lib/store/tables/error_rows.c lib/store/tables/error_rows.h \
 	lib/store/tables/memory_history.c lib/store/tables/memory_history.h \
@@ -31,7 +30,7 @@ store_writer_sources = \
 	lib/store/tables/stored_scan.c lib/store/tables/stored_scan.h \
 	lib/store/tables/usage_levels.c lib/store/tables/usage_levels.h \
 	lib/store/warnings.c lib/store/warnings.h \
-	lib/store/write/append_state.c lib/store/write/append_state.h \
+	lib/store/write/append_state.h \
 	lib/store/write/atomic_recording.c lib/store/write/atomic_recording.h \
 	lib/store/write/failure_reason.c lib/store/write/failure_reason.h \
 	lib/store/write/local_staging.c lib/store/write/local_staging.h \

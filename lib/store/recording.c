@@ -3,7 +3,6 @@
 #include <time.h>
 
 #include "base/constants.h"
-#include "base/map.h"
 #include "base/search.h"
 #include "base/secrets.h"
 #include "base/text.h"

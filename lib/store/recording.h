@@ -77,16 +77,14 @@ void recording_add_warning(struct recording *recording, const char *message);
 bool recording_report_damage(const struct recording *recording, struct error *error);
 
 /* Calls `visit` for each counter set of a process, in the order of their numbers. Heap and thread numbers are checked;
- * check a stack id against the stack table before indexing with it. */
+ * check a stack id against the stack tree before indexing with it. */
 typedef void counter_set_visitor(const struct counter_set *counter_set, void *context);
 bool recording_visit_counter_sets(struct recording *recording, const struct process *process,
                                   counter_set_visitor *visit, void *context, struct error *error);
 
 /* The keys of a process's counter sets, by number: what an event's `counter_set` means. */
 struct counter_set_keys {
-    struct counter_set_key *items;
-    size_t count;
-    size_t capacity;
+    VECTOR(struct counter_set_key);
 };
 
 bool recording_load_counter_set_keys(struct recording *recording, const struct process *process,

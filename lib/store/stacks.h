@@ -1,6 +1,6 @@
 /* All the stacks of a recording, with their names, in memory.
  *
- * Each array is indexed by id, and its item 0 stands for none. Every id in the table is checked when it is loaded. */
+ * Each array is indexed by id, and its item 0 stands for none. Every id in the tree is checked when it is loaded. */
 #pragma once
 
 #include "base/bytes.h"
@@ -29,9 +29,9 @@ struct stack_tree {
 /* Appends the joined columns of some nodes, whose ids start at `first_id`, as the table `stack_pages` holds them. */
 void stack_blob_join(struct buffer *blob, uint32_t first_id, const struct stack_node *nodes, size_t count);
 
-/* `table` starts as all zeros, and needs stack_tree_deinit even after a failure. `recording` must outlive it. */
-bool stack_tree_load(struct stack_tree *table, struct recording *recording, struct error *error);
-void stack_tree_deinit(struct stack_tree *table);
+/* `tree` starts as all zeros, and needs stack_tree_deinit even after a failure. `recording` must outlive it. */
+bool stack_tree_load(struct stack_tree *tree, struct recording *recording, struct error *error);
+void stack_tree_deinit(struct stack_tree *tree);
 
 /* One source frame. Unknown texts are NULL, and an unknown line is 0. */
 struct frame {
@@ -51,16 +51,16 @@ struct frame_position {
     uint32_t level;
 };
 
-/* These two do not check their node, which must be in the table. */
-static inline const struct address *stack_tree_address(const struct stack_tree *table, uint32_t node)
+/* These two do not check their node, which must be in the tree. */
+static inline const struct address *stack_tree_address(const struct stack_tree *tree, uint32_t node)
 {
-    return &table->addresses.items[table->nodes.items[node].address_id];
+    return &tree->addresses.items[tree->nodes.items[node].address_id];
 }
 
-static inline const struct symbol_row *stack_tree_symbol(const struct stack_tree *table, struct frame_position position)
+static inline const struct symbol_row *stack_tree_symbol(const struct stack_tree *tree, struct frame_position position)
 {
-    return &table->symbols.items[stack_tree_address(table, position.node)->first_symbol + position.level];
+    return &tree->symbols.items[stack_tree_address(tree, position.node)->first_symbol + position.level];
 }
 
 /* Reads the frame at `position` and moves outwards. Returns false past the outermost frame. */
-bool stack_tree_next_frame(const struct stack_tree *table, struct frame_position *position, struct frame *frame);
+bool stack_tree_next_frame(const struct stack_tree *tree, struct frame_position *position, struct frame *frame);

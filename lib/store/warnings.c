@@ -1,7 +1,6 @@
 #include "store/warnings.h"
 
 #include <ctype.h>
-#include <limits.h>
 
 #include "base/terminal.h"
 #include "base/text.h"
@@ -26,11 +25,6 @@ struct grouping {
     struct map group_ids; /* from a wording and that count to a group */
     struct map members;   /* the pairs of a group and a process title that were seen */
 };
-
-static uint64_t pair(uint32_t first, uint32_t second)
-{
-    return (uint64_t)first << (sizeof second * CHAR_BIT) | second;
-}
 
 char *warning_describe(const struct recording *recording, const struct warning_row *row)
 {
@@ -61,28 +55,24 @@ static uint32_t find_group(struct grouping *grouping, const struct warning_row *
     uint32_t repeat = 0;
 
     if (row->process_id) {
-        repeat = map_get(&grouping->repeats, pair(wording, row->process_id)) + 1;
-        map_put(&grouping->repeats, pair(wording, row->process_id), repeat);
+        repeat = map_get(&grouping->repeats, map_key_of_pair(wording, row->process_id)) + 1;
+        map_put(&grouping->repeats, map_key_of_pair(wording, row->process_id), repeat);
     }
-    uint32_t id = map_get(&grouping->group_ids, pair(wording, repeat));
-    if (id)
-        return id;
-    *VECTOR_ADD(&grouping->groups) = (struct warning_group){.first = row};
-    id = (uint32_t)grouping->groups.count;
-    map_put(&grouping->group_ids, pair(wording, repeat), id);
-    return id;
+    return map_number(&grouping->group_ids, map_key_of_pair(wording, repeat));
 }
 
 static void add_row(struct grouping *grouping, const struct warning_row *row)
 {
     const struct process *process = recording_find_process(grouping->recording, row->process_id);
     uint32_t id = find_group(grouping, row);
-    struct warning_group *group = &grouping->groups.items[id - 1];
+    struct warning_group *group = VECTOR_AT(&grouping->groups, id - 1);
 
+    if (!group->first)
+        group->first = row;
     group->figures_differ |= strcmp(row->message, group->first->message) != 0;
     if (process) {
         /* The images before and after an exec are one process, and have one title. */
-        uint64_t member = pair(id, interner_add_text(&grouping->titles, process->title));
+        uint64_t member = map_key_of_pair(id, interner_add_text(&grouping->titles, process->title));
 
         if (map_get(&grouping->members, member))
             return;

@@ -5,9 +5,7 @@
 
 /* All zeros is empty. It owns the texts. */
 struct warning_texts {
-    char **items;
-    size_t count;
-    size_t capacity;
+    VECTOR(char *);
 };
 
 /* Returns a text such as "pid 12 (python3 train.py): MESSAGE", which the caller frees. */

@@ -12,13 +12,18 @@ enum { FIRST_LARGE_CLASS = 18, LAST_LARGE_CLASS = 25 };
 
 EMBED_TEXT(built_in_advice, "data/advice.txt");
 
-/* The process that the rules are tried on. */
+/* What a `when` line can test. data/advice.txt explains each. */
+enum fact { FACT_UNDER, FACT_LARGE_BLOCKS, FACT_FREE, FACT_FREE_PERCENT, FACT_GLIBC_ARENAS, FACTS };
+
+static const char *const fact_names[FACTS] = {"under", "large-blocks", "free", "free-percent", "glibc-arenas"};
+
+/* What the rules are tried on: a process, or with no `breakdown` only the stack of `finding`. */
 struct subject {
     struct analysis *analysis;
     const struct rss_breakdown *breakdown;
     const struct free_space *free_spaces;
     size_t free_space_count;
-    struct finding *finding; /* if set, it is about the only free space, and gets the remedies */
+    struct finding *finding; /* if set, it is about the stack or the only free space, and gets the remedies */
     bool has_failed;
     struct error *error;
 };
@@ -68,22 +73,36 @@ static uint64_t measure_under(struct subject *subject, const char *names, uint64
     return matching ? count_bytes(subject, matching) : 0;
 }
 
-/* Measures one of the facts of data/advice.txt. One that is surely less than `least` may be given as 0. */
-static uint64_t measure(struct subject *subject, const struct free_space *free_space, const char *fact, uint64_t least)
+static bool is_under(const struct analysis *analysis, uint32_t stack_id, const char *names)
 {
-    const struct memory_row *sample = subject->breakdown->most_free;
+    struct frame frame;
 
-    if (line_take_keyword(&fact, "under"))
-        return subject->finding ? 0 : measure_under(subject, fact, least);
-    if (strcmp(fact, "large-blocks") == 0)
+    for (struct frame_position position = {stack_id, 0}; stack_tree_next_frame(&analysis->stacks, &position, &frame);) {
+        AUTO_FREE char *words = text_copy(names);
+
+        for (char *rest = words; frame.function && rest;)
+            if (strstr(frame.function, strsep(&rest, " ")))
+                return true;
+    }
+    return false;
+}
+
+/* A fact that is surely less than `least` may be given as 0. A stack that matches passes whatever its size. */
+static uint64_t measure(struct subject *subject, const struct free_space *free_space, enum fact fact, const char *names,
+                        uint64_t least)
+{
+    if (!subject->breakdown)
+        return fact == FACT_UNDER && is_under(subject->analysis, subject->finding->stack_id, names) ? least : 0;
+    if (fact == FACT_UNDER)
+        return subject->finding ? 0 : measure_under(subject, names, least);
+    if (fact == FACT_LARGE_BLOCKS)
         return count_bytes(subject, NULL);
     if (!free_space)
         return 0;
-    if (strcmp(fact, "glibc-arenas") == 0)
-        return sample->glibc_arenas;
-    if (strcmp(fact, "free-percent") == 0)
+    const struct memory_row *sample = subject->breakdown->most_free;
+    if (fact == FACT_FREE_PERCENT)
         return free_space->is_wasteful ? PERCENT : free_space->most * PERCENT / MAX(sample->rss, 1);
-    return strcmp(fact, "free") == 0 ? free_space->most : 0;
+    return fact == FACT_GLIBC_ARENAS ? sample->glibc_arenas : free_space->most;
 }
 
 struct rule {
@@ -93,33 +112,33 @@ struct rule {
     uint64_t size; /* the value of its first fact */
 };
 
-/* Returns the fact of a condition, which the caller frees, and sets the amount that ends it. */
-static char *split_condition(const char *condition, uint64_t *least)
-{
-    const char *amount = strrchr(condition, ' ');
-    struct error unused;
-
-    if (!amount || !size_parse(amount + 1, least, &unused))
-        *least = UINT64_MAX;
-    return text_format("%.*s", amount ? (int)(amount - condition) : 0, condition);
-}
-
+/* A condition is a fact, then for `under` the names of functions, and last the least amount. */
 static void check_condition(struct subject *subject, struct rule *rule, const char *condition)
 {
+    const char *amount = strrchr(condition, ' ');
+    enum fact fact = 0;
     uint64_t least = 0;
-    AUTO_FREE char *fact = split_condition(condition, &least);
-    uint64_t value = measure(subject, rule->free_space, fact, least);
+    struct error unused;
 
+    while (fact < FACTS && !line_take_keyword(&condition, fact_names[fact]))
+        fact++;
+    rule->applies = fact != FACTS && amount && size_parse(amount + 1, &least, &unused);
+    if (!rule->applies)
+        return;
+    AUTO_FREE char *names = text_format("%.*s", (int)MAX(amount - condition, 0), condition);
+    uint64_t value = measure(subject, rule->free_space, fact, names, least);
     rule->applies = value >= least;
     rule->size = rule->size ? rule->size : value;
 }
 
 static void choose_free_space(const struct subject *subject, struct rule *rule, const char *glob)
 {
-    for (const struct free_space *free_space = subject->free_spaces;
-         free_space < subject->free_spaces + subject->free_space_count; free_space++)
+    for (size_t index = 0; index < subject->free_space_count; index++) {
+        const struct free_space *free_space = &subject->free_spaces[index];
+
         if (fnmatch(glob, free_space->name, 0) == 0 && (!rule->free_space || free_space->most > rule->free_space->most))
             rule->free_space = free_space;
+    }
     rule->applies = rule->free_space;
 }
 
@@ -172,7 +191,7 @@ static void apply_rules(struct subject *subject, rule_vector *rules)
 
         if (line_take_keyword(&line, "advice")) {
             rule = VECTOR_ADD(rules);
-            *rule = (struct rule){.advice = {subject->breakdown->process, text_copy(line), NULL}, .applies = true};
+            *rule = (struct rule){.advice.name = text_copy(line), .applies = true};
         } else if (rule && rule->applies) {
             apply_line(subject, rule, line);
         }
@@ -185,7 +204,7 @@ static bool consider_process(struct analysis *analysis, const struct process *pr
 {
     CLEANUP(rss_breakdown_deinit) struct rss_breakdown breakdown = {0};
     CLEANUP(free_spaces_deinit) struct free_spaces free_spaces = {0};
-    rule_vector rules = {0};
+    AUTO_FREE_VECTOR rule_vector rules = {0};
 
     if (!rss_breakdown_load(&breakdown, analysis, process, error) ||
         !free_spaces_find(&free_spaces, analysis, &breakdown, error))
@@ -193,23 +212,23 @@ static bool consider_process(struct analysis *analysis, const struct process *pr
     struct subject subject = {analysis, &breakdown, free_spaces.items, free_spaces.count, .error = error};
     apply_rules(&subject, &rules);
     for (size_t index = 0; index < rules.count; index++) {
-        struct rule *kept = index < best->count ? &best->items[index] : VECTOR_ADD(best);
+        struct rule *kept = VECTOR_AT(best, index);
         struct rule *rule = &rules.items[index];
 
         if (rule->applies && rule->size > kept->size) {
             advice_deinit(&kept->advice);
             *kept = *rule;
+            kept->advice.process = process;
         } else {
             advice_deinit(&rule->advice);
         }
     }
-    VECTOR_FREE(&rules);
     return !subject.has_failed;
 }
 
 bool advice_gather(struct advice_list *list, struct analysis *analysis, struct error *error)
 {
-    rule_vector best = {0};
+    AUTO_FREE_VECTOR rule_vector best = {0};
     bool is_read = true;
 
     VECTOR_EACH (process, &analysis->recording->processes)
@@ -218,7 +237,6 @@ bool advice_gather(struct advice_list *list, struct analysis *analysis, struct e
     VECTOR_EACH (rule, &best)
         if (rule->applies)
             *VECTOR_ADD(list) = rule->advice;
-    VECTOR_FREE(&best);
     return is_read;
 }
 
@@ -229,39 +247,22 @@ void advice_list_deinit(struct advice_list *list)
     VECTOR_FREE(list);
 }
 
-static bool is_under(const struct analysis *analysis, uint32_t stack_id, const char *names)
+/* Applies the rules only for the remedies that they give the subject's finding. */
+static bool add_remedies(struct subject subject)
 {
-    struct frame frame;
+    AUTO_FREE_VECTOR rule_vector rules = {0};
 
-    for (struct frame_position position = {stack_id, 0}; stack_tree_next_frame(&analysis->stacks, &position, &frame);) {
-        AUTO_FREE char *words = text_copy(names);
-
-        for (char *rest = words; frame.function && rest;)
-            if (strstr(frame.function, strsep(&rest, " ")))
-                return true;
-    }
-    return false;
+    apply_rules(&subject, &rules);
+    VECTOR_EACH (rule, &rules)
+        advice_deinit(&rule->advice);
+    return !subject.has_failed;
 }
 
 bool advice_add_for_stack(struct finding *finding, struct analysis *analysis)
 {
-    CLEANUP(lines_deinit) struct lines lines = {.rest = built_in_advice};
     size_t known = finding->advice.count;
-    bool applies = false;
 
-    while (lines_next(&lines)) {
-        const char *line = lines.line;
-
-        if (line_take_keyword(&line, "advice")) {
-            applies = false;
-        } else if (line_take_keyword(&line, "when") && line_take_keyword(&line, "under")) {
-            AUTO_FREE char *names = split_condition(line, &(uint64_t){0});
-
-            applies = is_under(analysis, finding->stack_id, names);
-        } else if (applies && line_take_keyword(&line, "try")) {
-            finding_advise(finding, "%s", line);
-        }
-    }
+    add_remedies((struct subject){analysis, .finding = finding});
     return finding->advice.count > known;
 }
 
@@ -269,12 +270,5 @@ bool advice_add_for_free_space(struct finding *finding, struct analysis *analysi
                                const struct rss_breakdown *breakdown, const struct free_space *free_space,
                                struct error *error)
 {
-    struct subject subject = {analysis, breakdown, free_space, 1, finding, .error = error};
-    rule_vector rules = {0};
-
-    apply_rules(&subject, &rules);
-    VECTOR_EACH (rule, &rules)
-        advice_deinit(&rule->advice);
-    VECTOR_FREE(&rules);
-    return !subject.has_failed;
+    return add_remedies((struct subject){analysis, breakdown, free_space, 1, finding, .error = error});
 }

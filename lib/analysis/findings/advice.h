@@ -11,9 +11,7 @@ struct advice {
 };
 
 struct advice_list {
-    struct advice *items;
-    size_t count;
-    size_t capacity;
+    VECTOR(struct advice);
 };
 
 /* Gives at most one piece of advice for each rule, about the processes that pass the filter. */

@@ -50,7 +50,7 @@ static int32_t match(const char *line, const callee_vector *callees, const char 
 /* Returns the text of the rules from the start of the best one, or "" if none matches. */
 static const char *choose_rule(const struct finding *finding, struct analysis *analysis)
 {
-    callee_vector callees = {0};
+    AUTO_FREE_VECTOR callee_vector callees = {0};
     CLEANUP(lines_deinit) struct lines lines = {.rest = built_in_contents};
     int32_t best_depth = NO_MATCH;
     const char *best = "";
@@ -68,7 +68,6 @@ static const char *choose_rule(const struct finding *finding, struct analysis *a
     }
     VECTOR_EACH (callee, &callees)
         free(callee->function);
-    VECTOR_FREE(&callees);
     return best;
 }
 

@@ -63,11 +63,9 @@ void finding_locate(struct finding *finding, struct analysis *analysis, uint32_t
 
 void finding_advise(struct finding *finding, const char *format, ...)
 {
-    va_list arguments;
+    char *sentence = TEXT_FORMAT_ARGUMENTS(format);
 
-    va_start(arguments, format);
-    *VECTOR_ADD(&finding->advice) = text_format_list(format, arguments);
-    va_end(arguments);
+    *VECTOR_ADD(&finding->advice) = sentence;
 }
 
 void finding_deinit(struct finding *finding)

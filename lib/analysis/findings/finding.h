@@ -48,9 +48,7 @@ struct finding {
 };
 
 struct finding_list {
-    struct finding *items;
-    size_t count;
-    size_t capacity;
+    VECTOR(struct finding);
 };
 
 /* The result stays valid until another finding is added. */

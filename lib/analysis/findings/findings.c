@@ -184,8 +184,7 @@ static void fold_trivia(struct findings *findings, uint64_t least_bytes)
     findings->list.count = kept;
 }
 
-/* One line may have the same cause in several workers, or in both blocks and mappings. The largest absorbs the
- * others. */
+/* One line may have the same cause in several workers, or in both blocks and mappings. The largest absorbs all. */
 static void merge_causes(struct finding_list *list)
 {
     size_t kept = 0;

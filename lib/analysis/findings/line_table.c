@@ -122,7 +122,7 @@ static bool has_several_lines(const struct line_table *table, const struct perio
 static void find_loops(struct line_table *table)
 {
     enum { QUARTERS = 4 };
-    VECTOR(int64_t) shared_ms = {0};
+    AUTO_FREE_VECTOR VECTOR(int64_t) shared_ms = {0};
 
     VECTOR_EACH (period, &table->trends.history->periods)
         if (has_several_lines(table, period))
@@ -136,7 +136,6 @@ static void find_loops(struct line_table *table)
                 quarters |= 1U << (shared_ms.items[index] - row->trend.from_ms) * QUARTERS / length_ms;
         table->lines.items[row - table->trends.rows.items].is_in_loop = quarters == (1U << QUARTERS) - 1;
     }
-    VECTOR_FREE(&shared_ms);
 }
 
 bool line_table_load(struct line_table *table, struct analysis *analysis, const struct process *process,

@@ -1,8 +1,6 @@
-/* Adds up a process's blocks by the user's own line, across all heaps, with the trend and the lost blocks of each
- * line. */
+/* Adds up a process's blocks by the user's own line, across all heaps, with each line's trend and lost blocks. */
 #pragma once
 
-#include "analysis/analysis.h"
 #include "analysis/growth/row_trends.h"
 #include "analysis/leaks/leaks.h"
 

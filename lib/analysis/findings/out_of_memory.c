@@ -18,13 +18,8 @@ struct context {
     struct finding_list *list;
     struct analysis *analysis;
     const struct process *process;
-    struct process_peak peak;
+    struct process_peak *peak; /* all zeros until a failure needs it */
 };
-
-static void context_deinit(struct context *context)
-{
-    process_peak_deinit(&context->peak);
-}
 
 static bool has_failed_soon_after(const struct process_row *process, int64_t ms)
 {
@@ -49,7 +44,7 @@ static bool is_finding(const struct context *context, const struct failure_row *
 
 static void advise_on_largest_line(struct finding *finding, const struct context *context)
 {
-    const struct process_peak *peak = &context->peak;
+    const struct process_peak *peak = context->peak;
     struct finding largest = {0};
 
     if (peak->lines.list.count)
@@ -64,7 +59,7 @@ static void advise_on_largest_line(struct finding *finding, const struct context
 
 static bool is_large(const struct context *context, const struct failure_row *failure)
 {
-    return failure->bytes >= context->peak.rss / LARGE_SHARE;
+    return failure->bytes >= context->peak->rss / LARGE_SHARE;
 }
 
 static uint64_t count_unrecovered(const struct failure_row *failure)
@@ -147,9 +142,9 @@ static bool add_failures(struct context *context, const struct oom_history *oom_
     VECTOR_EACH (failure, &oom_history->failures) {
         if (!is_finding(context, failure))
             continue;
-        if (!context->peak.is_explained &&
-            (!process_peak_find(&context->peak, context->analysis, context->process, error) ||
-             !process_peak_explain(&context->peak, context->analysis, EFFORT_QUICK, error)))
+        if (!context->peak->is_explained &&
+            (!process_peak_find(context->peak, context->analysis, context->process, error) ||
+             !process_peak_explain(context->peak, context->analysis, EFFORT_QUICK, error)))
             return false;
         if (!is_large(context, failure)) {
             small = !small || count_unrecovered(failure) > count_unrecovered(small) ? failure : small;
@@ -171,7 +166,8 @@ bool findings_add_out_of_memory(struct finding_list *list, struct analysis *anal
                                 struct error *error)
 {
     CLEANUP(oom_history_deinit) struct oom_history oom_history = {0};
-    CLEANUP(context_deinit) struct context context = {.list = list, .analysis = analysis, .process = process};
+    CLEANUP(process_peak_deinit) struct process_peak peak = {0};
+    struct context context = {list, analysis, process, &peak};
 
     if (!oom_history_load(&oom_history, analysis->recording, process, error) ||
         !add_failures(&context, &oom_history, error))

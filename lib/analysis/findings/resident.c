@@ -317,24 +317,14 @@ static void add_mapped_shared(struct search *search, const struct resident_serie
 
 static void add_series(struct search *search, const struct resident_series *series)
 {
-    switch (series->kind) {
-    case RESIDENT_BLOCKS:
-    case RESIDENT_GLOBALS:
+    if (series->kind == RESIDENT_BLOCKS || series->kind == RESIDENT_GLOBALS)
         add_filling(search, series);
-        break;
-    case RESIDENT_THREADS:
-    case RESIDENT_ENDED_THREADS:
+    else if (series->kind == RESIDENT_THREADS || series->kind == RESIDENT_ENDED_THREADS)
         add_threads(search, series);
-        break;
-    case RESIDENT_SHARED:
+    else if (series->kind == RESIDENT_SHARED)
         add_mapped_shared(search, series);
-        break;
-    case RESIDENT_SEGMENTS:
+    else if (series->kind == RESIDENT_SEGMENTS)
         add_segments(search, series);
-        break;
-    default:
-        break;
-    }
 }
 
 /* Blocks that piled up and were then freed are the same memory that is now kept free, so their findings are dropped. */
@@ -460,59 +450,58 @@ static bool add_copy_on_write(struct search *search, struct error *error)
     return true;
 }
 
-/* Adds a finding for what rose in a part of resident memory beyond the `listed` bytes. Returns NULL if that is
- * little. */
-static struct finding *add_part(struct search *search, enum memory_part part, enum finding_kind kind, uint64_t listed)
+/* The findings for parts of resident memory that rose with no series to name a line. */
+static const struct part_wording {
+    enum finding_kind kind;
+    const char *what;
+    const char *headline;
+    const char *advice;
+} part_wordings[MEMORY_PARTS] = {
+    [PART_UNEXPLAINED] = {FINDING_UNEXPLAINED, "mappings that no call to libc made", "of unknown origin has piled up",
+                          "Some code maps memory by a system call of its own, as Go's runtime and some allocators do. "
+                          "'memtrack rss' has the addresses, and 'strace -k -e mmap' shows who maps them."},
+    [PART_EARLIER] = {FINDING_UNEXPLAINED, "memory from before the attach",
+                      "has been filled in memory that was allocated before the attach",
+                      "A large buffer, or an allocator's reserve, is still being touched. To see which line made it, "
+                      "start the program under 'memtrackd run'."},
+    [PART_STACKS] = {FINDING_STACKS, "thread stacks", "has piled up in the stacks of threads",
+                     "Look for threads that never end or are never joined, and for unbounded recursion."},
+    [PART_SHARED] = {FINDING_SHARED, "mappings of shared memory", "of shared memory has piled up",
+                     "Look for System V segments that are never detached, or for files in a tmpfs that stay mapped."},
+};
+
+/* Adds a finding for what rose in a part beyond the `listed` bytes, unless that is little. */
+static void add_part(struct search *search, enum memory_part part, uint64_t listed)
 {
     const struct trend *trend = &search->breakdown->trends[part];
+    const struct part_wording *wording = &part_wordings[part];
 
     if (!is_lasting_rise(trend, listed + LEAST_RISE) || trend->gained < 2 * listed)
-        return NULL;
-    return add_rise(search, kind, trend->gained - listed, trend, 0);
+        return;
+    struct finding *finding = add_rise(search, wording->kind, trend->gained - listed, trend, 0);
+    finding->what = text_copy(wording->what);
+    finding->headline = text_copy(wording->headline);
+    finding_advise(finding, "%s", wording->advice);
 }
 
 static void add_other_parts(struct search *search)
 {
     const struct rss_breakdown *breakdown = search->breakdown;
-    struct finding *finding = add_part(search, PART_UNEXPLAINED, FINDING_UNEXPLAINED, 0);
 
-    if (finding) {
-        finding->what = text_copy("mappings that no call to libc made");
-        finding->headline = text_copy("of unknown origin has piled up");
-        finding_advise(finding,
-                       "Some code maps memory by a system call of its own, as Go's runtime and some allocators "
-                       "do. 'memtrack rss' has the addresses, and 'strace -k -e mmap' shows who maps them.");
-    }
-    bool was_attached = breakdown->process->row.origin == STARTED_BY_ATTACH;
-    finding = was_attached ? add_part(search, PART_EARLIER, FINDING_UNEXPLAINED, 0) : NULL;
-    if (finding) {
-        finding->what = text_copy("memory from before the attach");
-        finding->headline = text_copy("has been filled in memory that was allocated before the attach");
-        finding_advise(finding, "A large buffer, or an allocator's reserve, is still being touched. To see which line "
-                                "made it, start the program under 'memtrackd run'.");
-    }
-    bool stacks_grow = breakdown->trends[PART_STACKS].kind == TREND_GROWING;
-    finding = stacks_grow ? add_part(search, PART_STACKS, FINDING_STACKS, search->listed[RESIDENT_THREADS]) : NULL;
-    if (finding) {
-        finding->what = text_copy("thread stacks");
-        finding->headline = text_copy("has piled up in the stacks of threads");
-        finding_advise(finding, "Look for threads that never end or are never joined, and for unbounded recursion.");
-    }
-    bool shared_grows = breakdown->trends[PART_SHARED].kind == TREND_GROWING && !find_parent(search);
-    finding = shared_grows ? add_part(search, PART_SHARED, FINDING_SHARED, search->listed[RESIDENT_SHARED]) : NULL;
-    if (finding) {
-        finding->what = text_copy("mappings of shared memory");
-        finding->headline = text_copy("of shared memory has piled up");
-        finding_advise(finding, "Look for System V segments that are never detached, or for files in a tmpfs that stay "
-                                "mapped.");
-    }
+    add_part(search, PART_UNEXPLAINED, 0);
+    if (breakdown->process->row.origin == STARTED_BY_ATTACH)
+        add_part(search, PART_EARLIER, 0);
+    if (breakdown->trends[PART_STACKS].kind == TREND_GROWING)
+        add_part(search, PART_STACKS, search->listed[RESIDENT_THREADS]);
+    if (breakdown->trends[PART_SHARED].kind == TREND_GROWING && !find_parent(search))
+        add_part(search, PART_SHARED, search->listed[RESIDENT_SHARED]);
 }
 
 static bool passes_filter(struct analysis *analysis, const struct finding *finding)
 {
     const struct filter *filter = &analysis->filter;
 
-    if (filter->heap && (!finding->heap || strcmp(finding->heap, filter->heap) != 0))
+    if (filter->heap && !text_is_same(finding->heap, filter->heap))
         return false;
     return !filter_selects_stacks(filter) ||
            (finding->stack_id && analysis_has_stack(analysis, finding->stack_id, NULL));

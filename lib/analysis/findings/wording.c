@@ -1,11 +1,9 @@
 #include "analysis/findings/wording.h"
 
 #include "analysis/leaks/leaks.h"
-#include "base/terminal.h"
+#include "analysis/stacks/labels.h"
 #include "base/text.h"
 #include "base/units.h"
-
-enum { COMMAND_WIDTH = 120 };
 
 /* Takes ownership of `words`. If it is NULL, no row is added. */
 static void add_row(struct finding_text *text, enum finding_field field, const char *label, char *words)
@@ -73,9 +71,9 @@ static char *describe_process(const struct finding *finding, const struct analys
             candidates++;
     if (candidates <= 1)
         return NULL;
-    AUTO_FREE char *command = text_elide(finding->process->row.command, COMMAND_WIDTH);
+    AUTO_FREE char *label = label_process(finding->process);
     char *text = finding->processes > 1 ? text_format("%zu processes, most in", finding->processes) : NULL;
-    text_append(&text, " ", "%s: %s", finding->process->title, command);
+    text_append(&text, " ", "%s", label);
     return text;
 }
 

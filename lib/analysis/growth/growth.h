@@ -3,7 +3,6 @@
 
 #include "analysis/groups.h"
 #include "analysis/growth/row_trends.h"
-#include "analysis/growth/trend.h"
 
 struct group_growth {
     struct span span;      /* its process's steady state; see steady_state.h */

@@ -1,9 +1,10 @@
 #include "analysis/growth/history_loader.h"
 
 #include "analysis/growth/steady_state.h"
-#include "analysis/growth/window_periods.h"
 #include "store/tables/dropped_events.h"
 #include "store/tables/memory_history.h"
+
+enum { SHORTEST_PERIOD_MS = 4 };
 
 struct loading {
     struct process_history *history;
@@ -82,6 +83,80 @@ static bool keep_period(const struct period *period, void *context)
     return true;
 }
 
+struct rebuilt_level {
+    struct counter_set_level level;
+    bool has_changed; /* during the current period */
+    bool held_before;
+};
+
+struct period_maker {
+    struct loading *loading;
+    struct rebuilt_level *counter_sets;
+    VECTOR(uint32_t) changed;
+    struct period period;
+    int64_t period_ms;
+    int64_t due_ms; /* when the next period begins */
+};
+
+static void end_period(struct period_maker *maker)
+{
+    maker->period.levels.count = 0;
+    VECTOR_EACH (number, &maker->changed) {
+        struct rebuilt_level *counter_set = &maker->counter_sets[*number];
+
+        if (counter_set->held_before || counter_set->level.blocks)
+            *VECTOR_ADD(&maker->period.levels) = counter_set->level;
+        counter_set->has_changed = false;
+    }
+    maker->changed.count = 0;
+    if (maker->period.levels.count)
+        keep_period(&maker->period, maker->loading);
+}
+
+static void apply_changes(const struct heap_change *changes, size_t count, void *context)
+{
+    struct period_maker *maker = context;
+
+    for (const struct heap_change *change = changes; change < changes + count; change++) {
+        struct rebuilt_level *counter_set = &maker->counter_sets[change->counter_set];
+        struct counter_set_level *level = &counter_set->level;
+
+        if (change->ms >= maker->due_ms) {
+            end_period(maker);
+            maker->period.start_ms = change->ms;
+            maker->due_ms = change->ms + maker->period_ms;
+        }
+        if (!counter_set->has_changed) {
+            *counter_set = (struct rebuilt_level){{change->counter_set, false, level->blocks, level->bytes, UINT64_MAX},
+                                                  .has_changed = true,
+                                                  .held_before = level->blocks};
+            *VECTOR_ADD(&maker->changed) = change->counter_set;
+        }
+        maker->period.end_ms = change->ms + 1;
+        level->allocated |= change->blocks > 0;
+        level->blocks += (uint64_t)change->blocks;
+        level->bytes += (uint64_t)change->bytes;
+        level->floor = MIN(level->floor, level->bytes);
+    }
+}
+
+/* Works out periods from the events: one for all that came before the span, and up to PERIODS_PER_LIFE within it. */
+static bool make_periods(struct loading *loading, struct span span, struct error *error)
+{
+    struct analysis *analysis = loading->analysis;
+    AUTO_FREE struct rebuilt_level *counter_sets = memory_allocate(loading->allocs.count, sizeof *counter_sets);
+    struct period_maker maker = {loading, counter_sets,
+                                 .period_ms = MAX(span_length(span) / PERIODS_PER_LIFE, SHORTEST_PERIOD_MS),
+                                 .due_ms = span.start_ms};
+    bool is_read = heap_changes_visit(&analysis->changes, analysis->recording, loading->history->process, span.end_ms,
+                                      apply_changes, &maker, error);
+
+    end_period(&maker);
+    period_deinit(&maker.period);
+    VECTOR_FREE(&maker.changed);
+    return is_read;
+}
+
 /* The stored periods serve for a whole life. A window may be shorter than one of them, so its periods are worked out
  * from the events, unless those were dropped. */
 static bool load_periods(struct loading *loading, struct error *error)
@@ -95,8 +170,7 @@ static bool load_periods(struct loading *loading, struct error *error)
     if (!dropped_events_load(&dropped, analysis->recording, id, error))
         return false;
     if (analysis->filter.windowed && !dropped_events_affect(dropped, span->start_ms))
-        return window_periods_visit(analysis, history->process, history->recorded_keys.count, *span, keep_period,
-                                    loading, error);
+        return make_periods(loading, *span, error);
     if (analysis->filter.windowed) {
         recording_add_warning(analysis->recording,
                               "the events of this window were dropped to keep the file under --max-size, so "

@@ -47,9 +47,7 @@ static struct stack_state *find_stack(struct following *following, uint32_t numb
 
     if (!*known)
         *known = map_number(&following->stack_numbers, make_stack_key(following->trends, number));
-    if (*known > following->stack_states.count)
-        VECTOR_ADD(&following->stack_states);
-    return &following->stack_states.items[*known - 1];
+    return VECTOR_AT(&following->stack_states, *known - 1);
 }
 
 static bool is_followed(const struct tracked_counter_set *counter_set)
@@ -204,11 +202,6 @@ struct stack_gain {
     struct span rise;
 };
 
-static int compare_by_calls(const void *left, const void *right)
-{
-    return DESCENDING(((const struct stack_gain *)left)->calls, ((const struct stack_gain *)right)->calls);
-}
-
 typedef VECTOR(struct stack_gain) stack_gain_vector;
 
 static void add_up_stacks(stack_gain_vector *stacks, const struct row_trends *trends)
@@ -238,10 +231,10 @@ struct repetition *row_trends_find_repetitions(const struct row_trends *trends)
     struct repetition *repetitions = memory_allocate(trends->rows.count + 1, sizeof *repetitions);
     AUTO_FREE uint64_t *counted = memory_allocate(trends->rows.count + 1, sizeof *counted);
     AUTO_FREE uint64_t *heaviest = memory_allocate(trends->rows.count + 1, sizeof *heaviest);
-    stack_gain_vector stacks = {0};
+    AUTO_FREE_VECTOR stack_gain_vector stacks = {0};
 
     add_up_stacks(&stacks, trends);
-    VECTOR_SORT(&stacks, compare_by_calls);
+    VECTOR_SORT_BY(&stacks, calls, SORT_DESCENDING);
     VECTOR_EACH (stack, &stacks) {
         const struct row_trend *row = &trends->rows.items[stack->row];
         struct repetition *repetition = &repetitions[stack->row];
@@ -261,6 +254,5 @@ struct repetition *row_trends_find_repetitions(const struct row_trends *trends)
             repetition->heaviest_counter_set = stack->heaviest_counter_set;
         }
     }
-    VECTOR_FREE(&stacks);
     return repetitions;
 }

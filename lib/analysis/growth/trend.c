@@ -121,8 +121,7 @@ struct tick {
 
 typedef VECTOR(struct tick) tick_vector;
 
-/* A reading is a tick if it turns over, or if it rises by `least_step`. A single step that dwarfs the rest is taken
- * out. */
+/* A reading is a tick if it turns over, or if it rises by `least_step`. One step that dwarfs the rest is left out. */
 static tick_vector make_ticks(const struct envelope *envelope, size_t count, uint64_t least_step)
 {
     const struct reading *readings = envelope->history->readings.items;
@@ -203,8 +202,7 @@ static struct rise find_rise(const tick_vector *ticks, uint64_t noise, const str
 
         steady = last - length;
         gain = last->gain - steady->gain;
-        /* A curve that has nearly levelled off looks steady from close by, so a late rise must be faster than
-         * before. */
+        /* A curve that has nearly levelled off looks steady from close by, so a late rise must have sped up. */
         bool is_new =
             last->gain - before->gain >= 2 * (before->gain - (last - MIN(4 * length, ticks->count - 1))->gain) &&
             gain >= (steady->gain - before->gain) / 2 && before != ticks->items;
@@ -309,14 +307,13 @@ static struct trend judge_envelope(const struct envelope *envelope, uint64_t dou
     struct trend trend = {.kind = TREND_FLAT};
 
     for (size_t attempt = 0; gain >= noise && attempt < ARRAY_LENGTH(least_steps) && !trend_rose(&trend); attempt++) {
-        tick_vector ticks = make_ticks(envelope, count, least_steps[attempt]);
+        AUTO_FREE_VECTOR tick_vector ticks = make_ticks(envelope, count, least_steps[attempt]);
         struct rise rise = find_rise(&ticks, noise, envelope);
 
         if (ticks.items[ticks.count - 1].gain >= noise)
             trend.kind = TREND_PLATEAU;
         if (rise.first && !has_levelled_off(envelope, count))
             time_rise(&trend, rise, envelope, clock, end_ms);
-        VECTOR_FREE(&ticks);
     }
     if (!count || !trend_rose(&trend))
         return trend;

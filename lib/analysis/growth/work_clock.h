@@ -2,9 +2,6 @@
  * to have stopped while the process merely idled or imported. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-
 #include "base/vector.h"
 
 struct span {

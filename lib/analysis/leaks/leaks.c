@@ -40,8 +40,7 @@ static void judging_deinit(struct judging *judging)
     free(judging->threads_counted);
 }
 
-/* Counts each counter set's lost blocks, up to 2. Returns NULL if a block makes no sense. The caller frees the
- * result. */
+/* Counts each counter set's lost blocks, up to 2. The caller frees the result, which is NULL for a damaged block. */
 static uint8_t *count_lost_blocks(const struct stored_scan *scan, const struct counter_set_keys *keys,
                                   const struct analysis *analysis)
 {
@@ -73,8 +72,7 @@ bool *leaks_find_suppressed(const struct stored_scan *scan, const struct counter
                             struct analysis *analysis, struct suppressions *suppressions, struct error *error)
 {
     AUTO_FREE uint8_t *lost_counts = count_lost_blocks(scan, keys, analysis);
-    AUTO_FREE bool *is_judged =
-        memory_allocate(keys->count, sizeof *is_judged); /* this and `matches`: by counter set */
+    AUTO_FREE bool *is_judged = memory_allocate(keys->count, sizeof *is_judged); /* by counter set, like `matches` */
     AUTO_FREE bool *matches = memory_allocate(keys->count, sizeof *matches);
 
     if (!lost_counts) {

@@ -1,5 +1,4 @@
-/* Gives each live block a verdict, from the scan and from its site's trend, and adds the blocks up by group and
- * verdict. */
+/* Gives each live block a verdict, from the scan and its site's trend, and adds them up by group and verdict. */
 #pragma once
 
 #include "analysis/groups.h"

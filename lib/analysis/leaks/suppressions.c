@@ -149,14 +149,12 @@ static uint8_t match_address(const struct suppressions *suppressions, const stru
 }
 
 /* operator new, strdup and strndup call malloc, but LeakSanitizer replaces them, so its stacks begin with them and have
- * no malloc. If the stack's innermost frame is one of them, this returns LeakSanitizer's name for it; otherwise
- * NULL. */
+ * no malloc. Returns LeakSanitizer's name for the stack's innermost frame if it is one of them, or else NULL. */
 static const char *find_replaced_function(const struct analysis *analysis, uint32_t stack_id)
 {
-    struct frame_position position = {stack_id, 0};
-    struct frame frame;
+    struct frame frame = analysis_frame(analysis, (struct frame_position){stack_id, 0});
 
-    if (!stack_tree_next_frame(&analysis->stacks, &position, &frame) || !frame.function)
+    if (!frame.function)
         return NULL;
     /* libc's own symbols may call strdup __strdup or __GI___strdup. */
     const char *name = frame.function + strspn(frame.function, "_GI");

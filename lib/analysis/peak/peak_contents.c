@@ -1,10 +1,8 @@
 /* There are three sources. The counter sets have each heap's own peak, and the levels have the ends of periods. The
- * events have every moment but are slow to read, so they are used only if the timeline shows that the others miss
- * it. */
+ * events have every moment but are slow to read, so they are read only if the timeline shows the others wrong. */
 #include "analysis/peak/peak_contents.h"
 
 #include "store/tables/dropped_events.h"
-#include "store/tables/usage_levels.h"
 
 enum {
     ERROR_SHARE = 16, /* an error of over this share of what the heaps held is worth reading the events */
@@ -14,16 +12,13 @@ enum {
     LEAST_REPETITIONS = 4,
 };
 
-/* One counter set during the search. `at_highest` is saved lazily, by epoch, in the way that the daemon saves a share
- * of a heap's peak: see struct counter_set. */
+/* One counter set during the search. */
 struct counter {
     struct counter_set_key key;
     bool counts;
     struct amount at_end;
     struct amount at_heap_peak;
-    struct amount now;
-    struct amount at_highest;
-    uint64_t epoch;
+    struct peak_share held;
 };
 
 struct search {
@@ -93,21 +88,12 @@ static bool search_start(struct search *search, struct analysis *analysis, const
     return !search->is_damaged || recording_report_damage(analysis->recording, error);
 }
 
-static struct amount *share_of_highest(const struct search *search, struct counter *counter)
-{
-    if (counter->epoch != search->epoch) {
-        counter->epoch = search->epoch;
-        counter->at_highest = counter->now;
-    }
-    return &counter->at_highest;
-}
-
 static void set_amount(struct search *search, struct counter *counter, struct amount amount)
 {
-    share_of_highest(search, counter);
+    peak_share_save(&counter->held, search->epoch);
     if (counter->counts)
-        search->total += amount.bytes - counter->now.bytes;
-    counter->now = amount;
+        search->total += amount.bytes - counter->held.now.bytes;
+    counter->held.now = amount;
 }
 
 static void note_if_highest(struct search *search, int64_t ms)
@@ -159,8 +145,8 @@ static void apply_changes(const struct heap_change *changes, size_t count, void 
         if (change->ms >= search->span.first_ms)
             enter_span(search);
         set_amount(search, counter,
-                   (struct amount){counter->now.blocks + (uint64_t)(int64_t)change->blocks,
-                                   counter->now.bytes + (uint64_t)change->bytes});
+                   (struct amount){counter->held.now.blocks + (uint64_t)(int64_t)change->blocks,
+                                   counter->held.now.bytes + (uint64_t)change->bytes});
         search->heap_bytes[heap] += (uint64_t)change->bytes;
         if (!search->has_entered)
             continue;
@@ -175,7 +161,7 @@ static bool search_events(struct search *search, struct analysis *analysis, stru
     search->has_entered = false;
     search->total = 0;
     VECTOR_EACH (counter, &search->counters)
-        counter->now = (struct amount){0};
+        counter->held.now = (struct amount){0};
     if (!heap_changes_visit(&analysis->changes, analysis->recording, search->process,
                             MIN(search->span.last_ms, INT64_MAX - 1) + 1, apply_changes, search, error))
         return false;
@@ -228,7 +214,7 @@ static struct accuracy mend_with_heap_peaks(struct search *search, const struct 
     uint64_t largest_in_span = 0;
 
     VECTOR_EACH (counter, &search->counters)
-        found[counter->key.heap] += share_of_highest(search, counter)->bytes;
+        found[counter->key.heap] += peak_share_save(&counter->held, search->epoch).bytes;
     VECTOR_EACH (heap, &search->process->heaps) {
         uint64_t most = find_most_in_timeline(timeline, heap, search->span);
         uint64_t error = absolute_difference(found[heap->number], most);
@@ -253,7 +239,7 @@ static struct accuracy mend_with_heap_peaks(struct search *search, const struct 
     }
     VECTOR_EACH (counter, &search->counters)
         if (uses_peak[counter->key.heap])
-            counter->at_highest = counter->at_heap_peak;
+            counter->held.at_peak = counter->at_heap_peak;
     return accuracy;
 }
 
@@ -291,7 +277,7 @@ bool peak_contents_find(struct peak_contents *contents, struct analysis *analysi
         search.highest_ms == span.first_ms && search.total == search.highest ? span.last_ms : search.highest_ms;
     contents->unbacked_pools = search.unbacked_pools;
     VECTOR_EACH (counter, &search.counters)
-        add_to_contents(contents, counter, *share_of_highest(&search, counter));
+        add_to_contents(contents, counter, peak_share_save(&counter->held, search.epoch));
     return true;
 }
 

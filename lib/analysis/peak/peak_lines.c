@@ -106,8 +106,7 @@ static uint64_t grant(claimant_vector *claimants, enum claim claim, uint64_t roo
 static const enum memory_part fixed_parts[] = {PART_FILE, PART_MEMTRACK, PART_SHARED,       PART_STACKS,
                                                PART_DATA, PART_EARLIER,  PART_COPY_ON_WRITE};
 
-/* Grants each kind of claim in turn, from what the fixed parts and the surer claims leave. Returns the bytes
- * granted. */
+/* Grants each kind of claim in turn, from what the fixed parts and the surer claims leave. Returns the total. */
 static uint64_t grant_claims(claimant_vector *claimants, const struct memory_history *history,
                              struct sample_pair samples, const struct memory_row *sample, uint64_t rss)
 {
@@ -214,7 +213,7 @@ void peak_lines_find(struct peak_lines *lines, struct analysis *analysis, const 
     static const struct memory_row no_sample;
     struct sample_pair samples = resident_find_samples_around(history, ms);
     const struct memory_row *sample = samples.before ? samples.before : samples.after;
-    claimant_vector claimants = {0};
+    AUTO_FREE_VECTOR claimant_vector claimants = {0};
 
     if (!sample)
         sample = &no_sample;
@@ -223,10 +222,4 @@ void peak_lines_find(struct peak_lines *lines, struct analysis *analysis, const 
     describe_rest(lines, sample, bytes_beyond(rss, granted));
     add_shared(&claimants, lines, analysis, process, history, sample->ms);
     group_by_line(lines, analysis, &claimants);
-    VECTOR_FREE(&claimants);
-}
-
-void peak_lines_deinit(struct peak_lines *lines)
-{
-    VECTOR_FREE(&lines->list);
 }

@@ -27,4 +27,3 @@ struct peak_lines {
 void peak_lines_find(struct peak_lines *lines, struct analysis *analysis, const struct process *process,
                      const struct memory_history *history, const struct peak_contents *contents, int64_t ms,
                      uint64_t rss);
-void peak_lines_deinit(struct peak_lines *lines);

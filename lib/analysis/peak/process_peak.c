@@ -179,8 +179,7 @@ static uint64_t find_untouched(const struct evidence *evidence, const struct hea
     return bytes;
 }
 
-/* Estimates RSS at a heap's peak from a sample, which may be NULL, by replacing the heap's resident blocks with
- * `bytes`. */
+/* Estimates RSS at a heap's peak from a sample, which may be NULL, as if `bytes` of its blocks were resident. */
 static struct candidate estimate_from(const struct evidence *evidence, const struct heap_row *heap,
                                       struct heap_peak peak, const struct memory_row *sample, uint64_t bytes)
 {
@@ -338,8 +337,7 @@ static const struct candidate *find_highest(const struct evidence *evidence)
 
 /* Chooses the moment whose lines are shown. An allocator may keep what was freed, and RSS then goes on rising from
  * there. The blocks that first made that memory resident are to blame, so free memory does not count here. Of nearly
- * equal moments, the one with most in use wins. A heap's own peak wins a close call, since its blocks are known
- * exactly. */
+ * equal moments, the one with most in use wins. A heap's own peak wins a close call, as its blocks are exact. */
 static const struct candidate *find_neediest(const struct evidence *evidence)
 {
     const struct candidate *best = NULL;
@@ -435,7 +433,7 @@ bool process_peak_find_last(struct process_peak *peak, struct analysis *analysis
 
 void process_peak_deinit(struct process_peak *peak)
 {
-    peak_lines_deinit(&peak->lines);
+    VECTOR_FREE(&peak->lines.list);
 }
 
 uint64_t process_peak_count_own_bytes(const struct process_peak *peak, const struct filter *filter)
@@ -458,11 +456,6 @@ static int compare_peaks(const void *left, const void *right)
                ?: ASCENDING(one->process->row.id, other->process->row.id);
 }
 
-void process_peaks_sort(struct process_peaks *peaks)
-{
-    VECTOR_SORT(peaks, compare_peaks);
-}
-
 bool process_peaks_find(struct process_peaks *peaks, struct analysis *analysis, struct error *error)
 {
     VECTOR_EACH (process, &analysis->recording->processes) {
@@ -475,7 +468,7 @@ bool process_peaks_find(struct process_peaks *peaks, struct analysis *analysis, 
         if (peak.rss)
             *VECTOR_ADD(peaks) = peak;
     }
-    process_peaks_sort(peaks);
+    VECTOR_SORT(peaks, compare_peaks);
     return true;
 }
 

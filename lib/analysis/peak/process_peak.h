@@ -28,9 +28,7 @@ struct process_peak {
 };
 
 struct process_peaks {
-    struct process_peak *items;
-    size_t count;
-    size_t capacity;
+    VECTOR(struct process_peak);
 };
 
 /* Finds the peak within the filter's window. Without a window it reads no events. */
@@ -49,8 +47,6 @@ uint64_t process_peak_find_slack(uint64_t rss);
  * With a filter on stacks or heaps, only the lines that pass count. */
 uint64_t process_peak_count_own_bytes(const struct process_peak *peak, const struct filter *filter);
 
-/* Finds the peak of each process that passes the filter, and puts them in order. */
+/* Finds the peak of each process that passes the filter. The largest comes first, not counting what each inherited. */
 bool process_peaks_find(struct process_peaks *peaks, struct analysis *analysis, struct error *error);
-/* Puts the largest first, not counting what each process inherited. */
-void process_peaks_sort(struct process_peaks *peaks);
 void process_peaks_deinit(struct process_peaks *peaks);

@@ -10,9 +10,7 @@ struct blind_spot {
 };
 
 struct blind_spots {
-    struct blind_spot *items;
-    size_t count;
-    size_t capacity;
+    VECTOR(struct blind_spot);
 };
 
 bool blind_spots_list(struct analysis *analysis, struct blind_spots *spots, struct error *error);

@@ -72,7 +72,7 @@ static void add_side(struct diff_rows *diff, struct interner *names, const struc
     VECTOR_EACH (row, &side->rows) {
         AUTO_FREE char *name = name_group(side, row, same_run);
         uint32_t id = interner_add_text(names, name);
-        struct diff_row *change = id > diff->count ? VECTOR_ADD(diff) : &diff->items[id - 1];
+        struct diff_row *change = VECTOR_AT(diff, id - 1);
 
         if (change->side != side || row->stack_weight > change->row->stack_weight) {
             change->side = side;
@@ -91,7 +91,7 @@ static int compare_differences(const void *left_pointer, const void *right_point
 
     for (size_t index = 0; index < ARRAY_LENGTH(order); index++)
         if (imaxabs(left->deltas[order[index]]) != imaxabs(right->deltas[order[index]]))
-            return imaxabs(left->deltas[order[index]]) > imaxabs(right->deltas[order[index]]) ? -1 : 1;
+            return DESCENDING(imaxabs(left->deltas[order[index]]), imaxabs(right->deltas[order[index]]));
     return ASCENDING(left->row->stack_id, right->row->stack_id);
 }
 
@@ -99,14 +99,11 @@ void diff_rows_find(struct diff_rows *diff, const struct groups *earlier, const 
                     enum delta order)
 {
     CLEANUP(interner_deinit) struct interner names = {0};
-    size_t kept = 0;
 
     add_side(diff, &names, earlier, same_run, -1);
     add_side(diff, &names, later, same_run, 1);
-    VECTOR_EACH (change, diff)
-        if (change->deltas[DELTA_ALLOCS] || change->deltas[DELTA_BLOCKS] || change->deltas[DELTA_BYTES])
-            diff->items[kept++] = *change;
-    diff->count = kept;
-    if (kept)
-        qsort_r(diff->items, kept, sizeof *diff->items, compare_differences, &order);
+    VECTOR_KEEP_IF(change, diff,
+                   change->deltas[DELTA_ALLOCS] || change->deltas[DELTA_BLOCKS] || change->deltas[DELTA_BYTES]);
+    if (diff->count)
+        qsort_r(diff->items, diff->count, sizeof *diff->items, compare_differences, &order);
 }

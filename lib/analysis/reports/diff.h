@@ -13,9 +13,7 @@ struct diff_row {
 };
 
 struct diff_rows {
-    struct diff_row *items;
-    size_t count;
-    size_t capacity;
+    VECTOR(struct diff_row);
 };
 
 /* Lists what differs, the largest change either way first. With `same_run`, processes are told apart. */

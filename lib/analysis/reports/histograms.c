@@ -24,8 +24,7 @@ static size_t classify_lifetime(int64_t ms)
 
 static void add(struct amount *bar, const struct heap_change *change, uint64_t sign)
 {
-    bar->blocks += sign * (uint64_t)change->blocks;
-    bar->bytes += sign * (uint64_t)change->bytes;
+    amount_add(bar, sign * (uint64_t)change->blocks, sign * (uint64_t)change->bytes);
 }
 
 static void apply(const struct heap_change *changes, size_t count, void *context)
@@ -52,12 +51,10 @@ static void add_counter_set(const struct counter_set *counter_set, void *context
 
     if (!counting->selected[counting->next_counter_set++])
         return;
-    counting->histograms->sizes[counter_set->key.size_class].blocks += counter_set->allocs;
-    counting->histograms->sizes[counter_set->key.size_class].bytes += counter_set->bytes;
+    amount_add(&counting->histograms->sizes[counter_set->key.size_class], counter_set->allocs, counter_set->bytes);
     lifetimes[0].blocks += counter_set->short_lived;
     lifetimes[LIFETIME_LONGEST].blocks += counter_set->allocs - counter_set->short_lived - counter_set->live_blocks;
-    lifetimes[LIFETIME_UNENDED].blocks += counter_set->live_blocks;
-    lifetimes[LIFETIME_UNENDED].bytes += counter_set->live_bytes;
+    amount_add(&lifetimes[LIFETIME_UNENDED], counter_set->live_blocks, counter_set->live_bytes);
 }
 
 bool histograms_count(struct histograms *histograms, struct analysis *analysis, const struct process *process,

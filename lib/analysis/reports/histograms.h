@@ -3,8 +3,7 @@
 
 #include "analysis/analysis.h"
 
-/* Class N holds the lifetimes below 10^N ms. The last two classes hold all longer ones, and the blocks that are still
- * live. */
+/* Class N holds the lifetimes below 10^N ms. The last two hold all longer ones, and the blocks still live. */
 enum { LIFETIME_CLASSES = 9, LIFETIME_LONGEST = LIFETIME_CLASSES - 2, LIFETIME_UNENDED = LIFETIME_CLASSES - 1 };
 
 struct histograms {

@@ -1,16 +1,12 @@
 #include "analysis/reports/module_timeline.h"
 
 #include "store/tables/dropped_events.h"
-#include "store/tables/usage_levels.h"
 
 enum { COARSE_SHARE = 4 }; /* a span of this share of a process's life has enough stored periods */
 
-/* A module's share of the part's highest moment is saved lazily, just before its first change after that moment. */
 struct module_level {
     uint32_t binary_id;
-    uint64_t bytes;
-    uint64_t saved_bytes;
-    uint64_t saved_epoch;
+    struct peak_share held; /* its peak is the highest moment of the current part */
     uint64_t most;
     uint64_t points[MODULE_TIMELINE_POINTS];
 };
@@ -55,7 +51,7 @@ static void find_modules(struct tracing *tracing, struct analysis *analysis, con
 static void close_part(struct tracing *tracing)
 {
     VECTOR_EACH (module, &tracing->modules) {
-        uint64_t bytes = module->saved_epoch == tracing->epoch ? module->saved_bytes : module->bytes;
+        uint64_t bytes = peak_share_save(&module->held, tracing->epoch).bytes;
 
         module->points[tracing->opened - 1] = bytes;
         module->most = MAX(module->most, bytes);
@@ -82,11 +78,8 @@ static void apply(const struct heap_change *changes, size_t count, void *context
             continue;
         struct module_level *module = &tracing->modules.items[tracing->module_by_counter_set[change->counter_set] - 1];
         advance(tracing, change->ms);
-        if (module->saved_epoch != tracing->epoch) {
-            module->saved_epoch = tracing->epoch;
-            module->saved_bytes = module->bytes;
-        }
-        module->bytes += (uint64_t)change->bytes;
+        peak_share_save(&module->held, tracing->epoch);
+        module->held.now.bytes += (uint64_t)change->bytes;
         tracing->bytes += (uint64_t)change->bytes;
         if (tracing->bytes > tracing->peak_bytes) {
             tracing->peak_bytes = tracing->bytes;

@@ -19,9 +19,7 @@ struct module_use {
 };
 
 struct module_uses {
-    struct module_use *items;
-    size_t count;
-    size_t capacity;
+    VECTOR(struct module_use);
 };
 
 /* Lists the modules that pass the filter and were loaded during its window, by process and in the order of loading. */

@@ -1,6 +1,6 @@
 #include "analysis/reports/ranks.h"
 
-#include "analysis/leaks/leaks.h"
+#include "analysis/reports/selection.h"
 #include "base/constants.h"
 
 /* Smaller differences are never reported. */
@@ -94,11 +94,6 @@ static bool stands_out(const struct odd_rank *odd, enum figure figure, size_t co
            (odd->value > odd->usual || count >= FEWEST_TO_BE_LOW);
 }
 
-static bool is_leak(const struct group *row)
-{
-    return verdict_is_finding(leak_verdict(row)) && !(row->label & (LEAK_SUPPRESSED | LEAK_POOLED));
-}
-
 static void compare_heap(struct rank_comparison *comparison, const struct groups *groups, const struct peers *peers,
                          const char *heap)
 {
@@ -110,8 +105,9 @@ static void compare_heap(struct rank_comparison *comparison, const struct groups
 
     VECTOR_EACH (row, &groups->rows) {
         uint32_t number = map_get(&peers->numbers, peer_key(peers, &row->process->row));
+        bool counts = !comparison->only_leaks || (selection_is_leak(row) && !(row->label & LEAK_POOLED));
 
-        if (number && groups->totals.items[row->total].heap == heap && (!comparison->only_leaks || is_leak(row)))
+        if (number && groups->totals.items[row->total].heap == heap && counts)
             values[number - 1] =
                 is_peak ? MAX(values[number - 1], row->figures[figure]) : values[number - 1] + row->figures[figure];
     }

@@ -67,8 +67,7 @@ bool group_key_matches(const struct group_key *group, struct analysis *analysis,
            groups_identify(analysis, group->by, key) == groups_identify(analysis, group->by, &group->key);
 }
 
-/* A counter set's figures in an earlier snapshot. A process that was left out of it had ended, and so has not
- * changed. */
+/* A counter set's figures in an earlier snapshot. A process that it leaves out had ended, so it has not changed. */
 static struct counters find_earlier(const struct counter_snapshot *snapshot, uint32_t process_id, size_t number,
                                     const struct counters *now)
 {
@@ -120,9 +119,7 @@ static void place(struct top_rows *top_rows, struct group_builder *builder, uint
 
     if (!group)
         return;
-    if (group->id == top_rows->rows.count)
-        VECTOR_ADD(&top_rows->rows);
-    struct top_row *row = &top_rows->rows.items[group->id];
+    struct top_row *row = VECTOR_AT(&top_rows->rows, group->id);
     if (group->stack_id == key->stack_id)
         row->group_key = (struct group_key){top_rows->groups.query.by, process_id, *key};
     add_values(row->values, values);
@@ -162,7 +159,7 @@ static int compare_rows(const void *left_pointer, const void *right_pointer, voi
 
     for (size_t index = 0; index < ARRAY_LENGTH(keys); index++)
         if (left->values[keys[index]] != right->values[keys[index]])
-            return left->values[keys[index]] > right->values[keys[index]] ? -1 : 1;
+            return DESCENDING(left->values[keys[index]], right->values[keys[index]]);
     return ASCENDING(left->group, right->group);
 }
 

@@ -22,8 +22,7 @@ bool counter_snapshot_take(struct counter_snapshot *snapshot, struct analysis *a
 bool counter_snapshot_has_process(const struct counter_snapshot *snapshot, const struct process *process);
 void counter_snapshot_deinit(struct counter_snapshot *snapshot);
 
-/* Names a group by one of its counter sets. Unlike a row's id, this still means the same when the file is read
- * again. */
+/* Names a group by one of its counter sets. Unlike a row's id, this stays valid when the file is read again. */
 struct group_key {
     enum grouping by;
     uint32_t process_id;

@@ -128,11 +128,6 @@ struct timed_level {
     uint64_t bytes;
 };
 
-static int compare_levels(const void *left, const void *right)
-{
-    return DESCENDING(((const struct timed_level *)left)->bytes, ((const struct timed_level *)right)->bytes);
-}
-
 /* What a heap held during a span of time. */
 struct usage {
     uint64_t least;
@@ -140,11 +135,10 @@ struct usage {
     uint64_t peak;
 };
 
-/* Only events make points, so a pause between two may have come before the change or after it. The lower level
- * counts. */
+/* Only events make points, so a pause between two may be before the change or after it. The lower level counts. */
 static struct usage measure_usage(const struct timeline *points, int64_t from_ms, int64_t to_ms)
 {
-    VECTOR(struct timed_level) levels = {0};
+    AUTO_FREE_VECTOR VECTOR(struct timed_level) levels = {0};
     struct usage usage = {0};
     int64_t previous_ms = from_ms;
     int64_t passed_ms = 0;
@@ -159,14 +153,13 @@ static struct usage measure_usage(const struct timeline *points, int64_t from_ms
         usage.peak = MAX(usage.peak, point->peak_bytes);
         previous_ms = end_ms;
     }
-    VECTOR_SORT(&levels, compare_levels);
+    VECTOR_SORT_BY(&levels, bytes, SORT_DESCENDING);
     VECTOR_EACH (level, &levels) {
         if (passed_ms <= (to_ms - from_ms) / 2)
             usage.median = level->bytes;
         usage.least = level->bytes;
         passed_ms += level->length_ms;
     }
-    VECTOR_FREE(&levels);
     return usage;
 }
 
@@ -186,8 +179,7 @@ static size_t count_uses(const struct timeline *points, uint64_t live_bytes, uin
     return uses;
 }
 
-/* What the heap held at a moment: the lesser of the two points around it, since the one before may be part of a
- * surge. */
+/* What the heap held at a moment: the lesser of the two points around it, since the earlier may be in a surge. */
 static uint64_t find_live_bytes(const struct timeline *points, int64_t ms)
 {
     uint64_t before = 0;

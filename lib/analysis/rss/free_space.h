@@ -18,9 +18,7 @@ struct free_space {
 
 /* All zeros is empty. */
 struct free_spaces {
-    struct free_space *items;
-    size_t count;
-    size_t capacity;
+    VECTOR(struct free_space);
 };
 
 bool free_spaces_find(struct free_spaces *free_spaces, struct analysis *analysis, const struct rss_breakdown *breakdown,

@@ -253,7 +253,7 @@ static void add_changes(change_vector *changes, const struct rss_breakdown *brea
  * sample can be the peak only once no parent is left. */
 struct tree_peak rss_find_tree_peak(const struct rss_breakdown *breakdowns, size_t count, const struct filter *filter)
 {
-    change_vector changes = {0};
+    AUTO_FREE_VECTOR change_vector changes = {0};
     struct tree_peak now = {0};
     struct tree_peak peak = {0};
     int parents = 0;
@@ -266,6 +266,5 @@ struct tree_peak rss_find_tree_peak(const struct rss_breakdown *breakdowns, size
         parents += change->is_forked ? 0 : change->processes;
         peak = change->counts && (!change->is_forked || !parents) && now.pss > peak.pss ? now : peak;
     }
-    VECTOR_FREE(&changes);
     return peak;
 }

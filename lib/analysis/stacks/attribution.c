@@ -5,8 +5,7 @@
 
 enum address_kind { UNJUDGED, ONLY_WRAPPERS, HAS_OWNER, ENDS_THREAD };
 
-/* What is known of an address. `level` and the ids are those of its first frame that can be an owner, or else of its
- * innermost frame. */
+/* What is known of an address. `level` and the ids are of its first frame that can own, or else of its innermost. */
 struct judgement {
     enum address_kind kind;
     uint32_t level;

@@ -35,8 +35,7 @@ struct owner attribution_find_python(struct attribution *attribution, uint32_t s
 /* The user's line: the Python frame above if there is one, or else the innermost source line in the program's own code,
  * or else the owner. */
 struct owner attribution_find_user_line(struct attribution *attribution, uint32_t stack_id);
-/* Whether the stack is a worker thread's, and its line of Python is that of the thread which was calling the library.
- */
+/* Whether the stack is a worker thread's, and its line of Python is that of the thread calling the library. */
 bool attribution_is_inferred(struct attribution *attribution, uint32_t stack_id);
 /* Whether the stack is importing a module, loading a library or starting the interpreter, and the user's own Python is
  * not running inside that. */

@@ -2,11 +2,6 @@
 
 #include "analysis/stacks/labels.h"
 
-static uint64_t pair_key(uint32_t high, uint32_t low)
-{
-    return (uint64_t)high << 32 | low;
-}
-
 struct frame call_tree_frame(const struct call_tree *tree, uint32_t location)
 {
     if (location == LOCATION_NO_STACK || location == LOCATION_LEFT_OUT)
@@ -40,13 +35,13 @@ static uint64_t name_key(struct call_tree *tree, struct frame_position position)
     struct frame frame = analysis_frame(tree->analysis, position);
     AUTO_FREE char *name = label_frame(&frame);
 
-    return pair_key(interner_add_text(&tree->names, name),
-                    interner_add_text(&tree->names, frame.python ? frame.file : frame.module_path));
+    return map_key_of_pair(interner_add_text(&tree->names, name),
+                           interner_add_text(&tree->names, frame.python ? frame.file : frame.module_path));
 }
 
 static uint32_t find_location(struct call_tree *tree, struct frame_position position)
 {
-    uint64_t key = pair_key(tree->analysis->stacks.nodes.items[position.node].address_id, position.level);
+    uint64_t key = map_key_of_pair(tree->analysis->stacks.nodes.items[position.node].address_id, position.level);
     uint32_t location = map_get(&tree->location_by_frame, key);
 
     if (location)
@@ -70,13 +65,13 @@ static uint32_t add_call(struct call_tree *tree, uint32_t parent, uint32_t locat
 
     if (first && tree->calls.items[first].location == location)
         return first;
-    uint32_t call = first ? map_get(&tree->call_by_key, pair_key(parent, location)) : 0;
+    uint32_t call = first ? map_get(&tree->call_by_key, map_key_of_pair(parent, location)) : 0;
     if (call)
         return call;
     call = (uint32_t)tree->calls.count;
     *VECTOR_ADD(&tree->calls) = (struct call){parent, location, 0};
     if (first)
-        map_put(&tree->call_by_key, pair_key(parent, location), call);
+        map_put(&tree->call_by_key, map_key_of_pair(parent, location), call);
     else
         tree->calls.items[parent].first_callee = call;
     return call;

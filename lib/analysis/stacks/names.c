@@ -2,9 +2,7 @@
 
 #include <ctype.h>
 #include <fnmatch.h>
-#include <string.h>
 
-#include "base/memory.h"
 #include "base/text.h"
 
 static const char anonymous_namespace[] = "(anonymous namespace)";

@@ -171,8 +171,7 @@ static bool is_named_after(const char *script, const char *package)
     return true;
 }
 
-/* Notes that the line `caller` of a script calls the line `node` of a library. A launcher does so from one line
- * only. */
+/* Notes that a script's line `caller` calls a library's line `node`. A launcher does so from only one line. */
 static void note_call(struct survey *survey, uint32_t caller, uint32_t node)
 {
     struct file *script = file_of(survey, caller);

@@ -2,8 +2,6 @@
  * data/wrappers.txt and data/components.txt explain their syntax. */
 #pragma once
 
-#include <stdint.h>
-
 #include "base/error.h"
 #include "base/vector.h"
 
@@ -35,9 +33,7 @@ struct wrapper_rule {
 };
 
 struct rule_list {
-    struct wrapper_rule *items;
-    size_t count;
-    size_t capacity;
+    VECTOR(struct wrapper_rule);
 };
 
 /* All zeros has no rules. */

@@ -1,13 +1,26 @@
 #include "store/cap/pruning.h"
 
-#include "base/map.h"
+#include "base/sort.h"
 #include "store/batch_encoding.h"
-#include "store/cap/survivors.h"
+#include "store/events/block_table.h"
 #include "store/format/sqlite.h"
 #include "store/tables/dropped_events.h"
 
-/* The first three bound the time and the memory that one call takes. A chunk of survivors is small below the last. */
-enum { MAX_EVENTS = 1 << 23, MAX_NEW_SURVIVORS = 1 << 17, MAX_RELEASES = 1 << 20, SMALL_CHUNK_BLOCKS = 1024 };
+/* These bound the time and the memory that one call takes. */
+enum { MAX_EVENTS = 1 << 23, MAX_NEW_SURVIVORS = 1 << 17, MAX_RELEASES = 1 << 20 };
+enum { SURVIVORS_PER_CHUNK = 1 << 14, SMALL_CHUNK_BLOCKS = 1024 };
+
+/* A block that is still live after the dropped events: the item of a block table. */
+struct survivor {
+    uint64_t address;
+    uint64_t size; /* times its weight */
+    uint64_t weight;
+    uint64_t live_address; /* the lowest address that trims have left */
+    uint64_t released;     /* the bytes that trims have taken */
+    int64_t ms;
+    uint32_t counter_set;
+    uint32_t alignment_shift;
+};
 
 /* A dropped free or trim of a block that is stored as a survivor. */
 struct release {
@@ -43,10 +56,7 @@ struct cut {
     struct dropped_events dropped;
 };
 
-struct cuts {
-    VECTOR(struct cut) list;
-    struct map by_process; /* an index plus one */
-};
+typedef VECTOR(struct cut) cut_vector;
 
 static void pruning_deinit(struct pruning *pruning)
 {
@@ -58,10 +68,63 @@ static void pruning_deinit(struct pruning *pruning)
     batch_deinit(&pruning->changes);
 }
 
-static void cuts_deinit(struct cuts *cuts)
+/* Takes the next event. Returns false for the free or trim of a block that is not in the table. */
+static bool survivors_apply(struct block_table *survivors, const struct event *event)
 {
-    VECTOR_FREE(&cuts->list);
-    map_deinit(&cuts->by_process);
+    if (event->kind == EVENT_ALLOCATE) {
+        *(struct survivor *)block_table_add(survivors, event->block) = (struct survivor){
+            .address = event->address,
+            .size = event->size,
+            .weight = event->weight,
+            .live_address = event->address,
+            .ms = event->ms,
+            .counter_set = event->counter_set,
+            .alignment_shift = event->alignment_shift,
+        };
+        return true;
+    }
+    if (event->kind == EVENT_FREE)
+        return block_table_remove(survivors, event->block);
+    struct survivor *block = block_table_find(survivors, event->block);
+    if (!block)
+        return false;
+    block->live_address = MAX(block->live_address, event->address);
+    block->released += event->size;
+    return true;
+}
+
+static void save_chunk(const struct survivor *blocks, const uint64_t *numbers, size_t count, uint32_t process_id,
+                       struct batch *batch)
+{
+    CLEANUP(chunk_writer_deinit) struct chunk_writer chunk = {.now.blocks = numbers[0]};
+    CLEANUP(buffer_deinit) struct buffer blob = {0};
+
+    for (size_t index = 0; index < count; index++) {
+        const struct survivor *block = &blocks[index];
+
+        chunk_put_allocation(&chunk, block->ms, block->counter_set, block->address, block->size);
+        chunk_put_weight(&chunk, block->weight);
+        chunk_put_block_number(&chunk, numbers[index]);
+        if (block->alignment_shift)
+            chunk_put_detail(&chunk, block->alignment_shift);
+        if (block->released || block->live_address != block->address)
+            chunk_put_trim(&chunk, block->ms, numbers[index], block->live_address, block->released);
+    }
+    columns_join(&blob, chunk.columns, CHUNK_COLUMNS);
+    PUT(batch, PUT_SURVIVOR_CHUNK, NUMBER(process_id), NUMBER(numbers[0]), NUMBER(chunk.now.blocks),
+        NUMBER(chunk.now.ms), NUMBER(count), COLUMNS(blob));
+}
+
+/* Moves the blocks into the batch, as rows of the table `survivor_chunks`. */
+static void survivors_save(struct block_table *survivors, uint32_t process_id, struct batch *batch)
+{
+    const struct survivor *blocks = survivors->all.items;
+
+    block_table_compact(survivors);
+    for (size_t first = 0; first < survivors->count; first += SURVIVORS_PER_CHUNK)
+        save_chunk(blocks + first, survivors->numbers.items + first, MIN(survivors->count - first, SURVIVORS_PER_CHUNK),
+                   process_id, batch);
+    block_table_clear(survivors);
 }
 
 /* Applies a chunk's events to one of the two tables of survivors. The row has the chunk's first block and its data. */
@@ -94,14 +157,6 @@ static bool list_stored(sqlite3_stmt *row, void *context)
     return true;
 }
 
-static int compare_releases(const void *left, const void *right)
-{
-    const struct release *one = left;
-    const struct release *other = right;
-
-    return (one->block > other->block) - (one->block < other->block);
-}
-
 static void apply_release(struct block_table *survivors, struct release release)
 {
     enum event_kind kind = release.size == WHOLE_BLOCK ? EVENT_FREE : EVENT_TRIM;
@@ -124,8 +179,7 @@ static bool apply_releases(struct pruning *pruning, struct error *error)
                          " ORDER BY first_block",
                          pruning->process_id, list_stored, pruning, error))
         return false;
-    if (count)
-        qsort(releases, count, sizeof *releases, compare_releases);
+    VECTOR_SORT_BY(&pruning->releases, block, SORT_ASCENDING);
     VECTOR_EACH (stored, &pruning->stored) {
         bool stays =
             stored->blocks >= SMALL_CHUNK_BLOCKS && (next == count || releases[next].block >= stored->end_block);
@@ -154,11 +208,10 @@ static bool find_survivors(struct pruning *pruning, uint64_t end_event, struct e
     static const char sql[] =
         "SELECT first_block, data FROM event_chunks WHERE process_id = ? AND first_event < ? ORDER BY first_event";
     const struct database *database = &pruning->executor->database;
-    AUTO_FINALIZE sqlite3_stmt *chunks = NULL;
-    int result = sqlite3_prepare_v2(database->connection, sql, -1, &chunks, NULL);
+    AUTO_FINALIZE sqlite3_stmt *chunks =
+        database_prepare(database, sql, (uint64_t[]){pruning->process_id, end_event}, error);
+    int result = SQLITE_ERROR;
 
-    sqlite3_bind_int64(chunks, 1, pruning->process_id);
-    sqlite3_bind_int64(chunks, 2, (int64_t)end_event);
     while (chunks && (result = sqlite3_step(chunks)) == SQLITE_ROW) {
         if (!apply_chunk(pruning, &pruning->new_survivors, chunks))
             return database_report_damage(database, error);
@@ -192,24 +245,21 @@ static bool drop_until(struct batch_executor *executor, struct cut cut, struct e
     return batch_executor_drain(executor, &pruning.changes, error);
 }
 
-static bool choose_cuts(struct cuts *cuts, const struct database *database, uint64_t bytes, struct error *error)
+static bool choose_cuts(cut_vector *cuts, const struct database *database, uint64_t bytes, struct error *error)
 {
     static const char sql[] =
         "SELECT process_id, end_event, last_ms, end_event - first_event, length(data) FROM event_chunks"
         " WHERE end_event <= (SELECT events FROM processes WHERE id = process_id) ORDER BY rowid";
     AUTO_FINALIZE sqlite3_stmt *chunks = NULL;
     int result = sqlite3_prepare_v2(database->connection, sql, -1, &chunks, NULL);
+    CLEANUP(map_deinit) struct map by_process = {0};
     uint64_t events = 0;
     uint64_t chosen = 0;
 
     while (chunks && chosen < bytes && events < MAX_EVENTS && (result = sqlite3_step(chunks)) == SQLITE_ROW) {
         uint32_t id = column_u32(chunks, 0);
 
-        if (!map_get(&cuts->by_process, id)) {
-            VECTOR_ADD(&cuts->list);
-            map_put(&cuts->by_process, id, (uint32_t)cuts->list.count);
-        }
-        cuts->list.items[map_get(&cuts->by_process, id) - 1] =
+        *VECTOR_FOR_KEY(cuts, &by_process, id) =
             (struct cut){id, {column_u64(chunks, 1), column_i64(chunks, 2), false}};
         events += column_u64(chunks, 3);
         chosen += column_u64(chunks, 4);
@@ -219,11 +269,11 @@ static bool choose_cuts(struct cuts *cuts, const struct database *database, uint
 
 bool pruning_drop_events(struct batch_executor *executor, uint64_t bytes, bool keeps_survivors, struct error *error)
 {
-    CLEANUP(cuts_deinit) struct cuts cuts = {0};
+    AUTO_FREE_VECTOR cut_vector cuts = {0};
 
     if (!choose_cuts(&cuts, &executor->database, bytes, error))
         return false;
-    VECTOR_EACH (cut, &cuts.list) {
+    VECTOR_EACH (cut, &cuts) {
         cut->dropped.lost_live = !keeps_survivors;
         if (!drop_until(executor, *cut, error))
             return false;

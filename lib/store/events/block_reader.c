@@ -38,17 +38,10 @@ struct block_reader *block_reader_create(struct recording *recording, const stru
     return NULL;
 }
 
-static void note_trim(struct block_reader *reader, const struct event *event)
+static void add_trim(struct trim *sum, const struct event *event)
 {
-    uint32_t number = map_get(&reader->trim_by_block, event->block);
-
-    if (!number) {
-        VECTOR_ADD(&reader->trims);
-        number = (uint32_t)reader->trims.count;
-        map_put(&reader->trim_by_block, event->block, number);
-    }
-    reader->trims.items[number - 1].address = event->address;
-    reader->trims.items[number - 1].released += event->size;
+    sum->address = event->address;
+    sum->released += event->size;
 }
 
 /* Reads to the end of the events, to learn what became of the next BLOCKS_PER_PASS blocks. */
@@ -70,7 +63,7 @@ static bool look_ahead(struct block_reader *reader, uint64_t first_block, struct
         else if (freed_ms && event.kind == EVENT_FREE)
             *freed_ms = event.ms;
         else if (freed_ms)
-            note_trim(reader, &event);
+            add_trim(VECTOR_FOR_KEY(&reader->trims, &reader->trim_by_block, event.block), &event);
     }
     return result == READ_END;
 }

@@ -113,9 +113,7 @@ void *block_table_remove(struct block_table *table, uint64_t number)
 
     if (index == NOT_FOUND)
         return NULL;
-    while (table->removed.count <= index / WORD_BITS)
-        VECTOR_ADD(&table->removed);
-    table->removed.items[index / WORD_BITS] |= UINT64_C(1) << index % WORD_BITS;
+    *VECTOR_AT(&table->removed, index / WORD_BITS) |= UINT64_C(1) << index % WORD_BITS;
     table->count--;
     return item_at(table, index);
 }

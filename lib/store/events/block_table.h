@@ -6,8 +6,6 @@
  * until enough have gathered for a compaction. The older blocks that this leaves are found by a search. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "base/vector.h"
 
 /* Start with BLOCK_TABLE. Only `count` is for others to read, and what block_table_compact promises. */

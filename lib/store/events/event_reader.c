@@ -14,16 +14,6 @@ struct event_reader {
     bool started;       /* no chunk is skipped from here on, so a missing one is damage */
 };
 
-static bool prepare(const struct recording *recording, const char *sql, const uint64_t *parameters,
-                    sqlite3_stmt **statement, struct error *error)
-{
-    if (sqlite3_prepare_v2(recording->database.connection, sql, -1, statement, NULL) != SQLITE_OK)
-        return database_report_read_failure(&recording->database, error);
-    for (int index = 0; index < sqlite3_bind_parameter_count(*statement); index++)
-        sqlite3_bind_int64(*statement, index + 1, (int64_t)parameters[index]);
-    return true;
-}
-
 struct event_reader *event_reader_create(struct recording *recording, const struct process *process,
                                          uint64_t from_block, struct error *error)
 {
@@ -42,8 +32,11 @@ struct event_reader *event_reader_create(struct recording *recording, const stru
     struct event_reader *reader = memory_allocate(1, sizeof *reader);
     *reader = (struct event_reader){
         .recording = recording, .chunk_end = dropped.events, .end = process->row.events, .started = !from_block};
-    if ((!has_survivors || prepare(recording, survivors, parameters, &reader->survivors, error)) &&
-        prepare(recording, chunks, parameters, &reader->chunks, error))
+    if (has_survivors)
+        reader->survivors = database_prepare(&recording->database, survivors, parameters, error);
+    if (!has_survivors || reader->survivors)
+        reader->chunks = database_prepare(&recording->database, chunks, parameters, error);
+    if (reader->chunks)
         return reader;
     event_reader_destroy(reader);
     return NULL;

@@ -30,16 +30,26 @@ bool database_begin(const struct database *database, struct error *error)
     return !sqlite3_get_autocommit(database->connection) || database_execute(database, "BEGIN", error);
 }
 
+sqlite3_stmt *database_prepare(const struct database *database, const char *sql, const uint64_t *parameters,
+                               struct error *error)
+{
+    sqlite3_stmt *statement = NULL;
+
+    if (sqlite3_prepare_v2(database->connection, sql, -1, &statement, NULL) != SQLITE_OK)
+        database_report_read_failure(database, error);
+    for (int index = 0; parameters && index < sqlite3_bind_parameter_count(statement); index++)
+        sqlite3_bind_int64(statement, index + 1, (int64_t)parameters[index]);
+    return statement;
+}
+
 bool database_select(const struct database *database, const char *sql, int64_t parameter, row_reader *read,
                      void *context, struct error *error)
 {
-    AUTO_FINALIZE sqlite3_stmt *statement = NULL;
-    int result = sqlite3_prepare_v2(database->connection, sql, -1, &statement, NULL);
+    AUTO_FINALIZE sqlite3_stmt *statement = database_prepare(database, sql, &(uint64_t){(uint64_t)parameter}, error);
+    int result = SQLITE_OK;
 
-    if (result != SQLITE_OK)
-        return database_report_read_failure(database, error);
-    if (sqlite3_bind_parameter_count(statement))
-        sqlite3_bind_int64(statement, 1, parameter);
+    if (!statement)
+        return false;
     while ((result = sqlite3_step(statement)) == SQLITE_ROW)
         if (!read(statement, context))
             return database_report_damage(database, error);

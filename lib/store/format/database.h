@@ -1,8 +1,6 @@
 /* A SQLite connection to a recording. Every failure becomes a message that names the file and suggests a remedy. */
 #pragma once
 
-#include <stdint.h>
-
 #include "base/error.h"
 
 enum { DATABASE_BUSY_TIMEOUT_MS = 5000 };
@@ -19,8 +17,11 @@ bool database_execute(const struct database *database, const char *sql, struct e
 /* Begins a transaction, unless one is open. */
 bool database_begin(const struct database *database, struct error *error);
 
+/* Prepares a query, and binds one of `parameters` to each of its own. Returns NULL after a failure. */
+struct sqlite3_stmt *database_prepare(const struct database *database, const char *sql, const uint64_t *parameters,
+                                      struct error *error);
+
 /* Takes one row of a query. Returns false for a row that makes no sense, which is reported as damage to the file. */
-struct sqlite3_stmt;
 typedef bool row_reader(struct sqlite3_stmt *row, void *context);
 
 /* Calls `read` for each row. `parameter` is bound to ?1, if the query has that. */

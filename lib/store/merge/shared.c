@@ -8,14 +8,14 @@ struct adding {
     struct shared_rows *shared;
     struct source *source;
     struct batch *batch;
-    struct stack_tree table;
+    struct stack_tree stacks;
     struct map repeats[ID_KINDS]; /* how many of this source's rows have had the same key */
     struct buffer key;
 };
 
 static void adding_deinit(struct adding *adding)
 {
-    stack_tree_deinit(&adding->table);
+    stack_tree_deinit(&adding->stacks);
     for (size_t kind = 0; kind < ID_KINDS; kind++)
         map_deinit(&adding->repeats[kind]);
     buffer_deinit(&adding->key);
@@ -49,8 +49,8 @@ static void add_strings(struct adding *adding)
 {
     struct interner *known = &adding->shared->strings;
 
-    for (size_t old_id = 1; old_id < adding->table.strings.count; old_id++) {
-        const char *text = adding->table.strings.items[old_id];
+    for (size_t old_id = 1; old_id < adding->stacks.strings.count; old_id++) {
+        const char *text = adding->stacks.strings.items[old_id];
         size_t count = known->strings.count;
         uint32_t id = interner_add_text(known, text);
 
@@ -79,7 +79,7 @@ static void add_binaries(struct adding *adding)
 
 static struct symbol_row translate_symbol(const struct adding *adding, const struct address *address, uint32_t level)
 {
-    struct symbol_row symbol = adding->table.symbols.items[address->first_symbol + level];
+    struct symbol_row symbol = adding->stacks.symbols.items[address->first_symbol + level];
 
     symbol.function_id = new_id(adding, ID_STRING, symbol.function_id);
     symbol.file_id = new_id(adding, ID_STRING, symbol.file_id);
@@ -115,21 +115,17 @@ static void add_address(struct adding *adding, const struct address *address)
 static void add_stacks(struct adding *adding)
 {
     struct map *known = &adding->shared->stacks;
-    AUTO_FREE struct stack_node *added = memory_resize(NULL, adding->table.nodes.count, sizeof *added);
+    AUTO_FREE struct stack_node *added = memory_resize(NULL, adding->stacks.nodes.count, sizeof *added);
     uint32_t first_id = (uint32_t)known->count + 1;
     uint32_t count = 0;
 
-    for (size_t old_id = 1; old_id < adding->table.nodes.count; old_id++) {
-        struct stack_node old = adding->table.nodes.items[old_id];
+    for (size_t old_id = 1; old_id < adding->stacks.nodes.count; old_id++) {
+        struct stack_node old = adding->stacks.nodes.items[old_id];
         struct stack_node node = {new_id(adding, ID_STACK, old.parent), new_id(adding, ID_ADDRESS, old.address_id)};
-        uint64_t key = (uint64_t)node.parent << 32 | node.address_id;
-        uint32_t id = map_get(known, key);
+        uint32_t id = map_number(known, map_key_of_pair(node.parent, node.address_id));
 
-        if (!id) {
-            id = first_id + count;
-            map_put(known, key, id);
+        if (id == first_id + count)
             added[count++] = node;
-        }
         *VECTOR_ADD(&adding->source->ids[ID_STACK]) = id;
     }
     for (uint32_t done = 0; done < count; done += NODES_PER_BLOB)
@@ -140,14 +136,14 @@ bool shared_rows_add(struct shared_rows *shared, struct source *source, struct b
 {
     CLEANUP(adding_deinit) struct adding adding = {.shared = shared, .source = source, .batch = batch};
 
-    if (!stack_tree_load(&adding.table, source->recording, error))
+    if (!stack_tree_load(&adding.stacks, source->recording, error))
         return false;
     for (size_t kind = 0; kind < ID_KINDS; kind++)
         *VECTOR_ADD(&source->ids[kind]) = 0;
     add_strings(&adding);
     add_binaries(&adding);
-    for (size_t old_id = 1; old_id < adding.table.addresses.count; old_id++)
-        add_address(&adding, &adding.table.addresses.items[old_id]);
+    for (size_t old_id = 1; old_id < adding.stacks.addresses.count; old_id++)
+        add_address(&adding, &adding.stacks.addresses.items[old_id]);
     add_stacks(&adding);
     return true;
 }

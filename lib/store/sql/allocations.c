@@ -154,44 +154,28 @@ static int start_query(sqlite3_vtab_cursor *base, int plan, const char *unused U
     return next_row(base);
 }
 
-static int64_t read_number(const struct block_cursor *cursor, enum column column)
-{
-    const struct process *process = current_process(cursor);
-    const struct block *block = &cursor->block;
-
-    switch (column) {
-    case PID:
-        return process->row.pid;
-    case TID:
-        return process->threads.items[block->key.thread - 1].tid;
-    case ADDRESS:
-        return (int64_t)(cursor->set == ONLY_LIVE_BLOCKS ? block->live_address : block->address);
-    case SIZE:
-        return (int64_t)(cursor->set == ONLY_LIVE_BLOCKS ? block->live_size : block->size);
-    case STACK_ID:
-        return block->key.stack_id;
-    case ALLOCATED_MS:
-        return block->allocated_ms;
-    case FREED_MS:
-        return block->freed_ms;
-    case PROCESS_ID:
-        return process->row.id;
-    case WEIGHT:
-        return (int64_t)block->weight;
-    default:
-        return (int64_t)(block->number + 1);
-    }
-}
-
 static int read_column(sqlite3_vtab_cursor *base, sqlite3_context *result, int column)
 {
     const struct block_cursor *cursor = (struct block_cursor *)base;
+    const struct process *process = current_process(cursor);
+    const struct block *block = &cursor->block;
+    const int64_t numbers[] = {
+        [PID] = process->row.pid,
+        [TID] = process->threads.items[block->key.thread - 1].tid,
+        [ADDRESS] = (int64_t)(cursor->set == ONLY_LIVE_BLOCKS ? block->live_address : block->address),
+        [SIZE] = (int64_t)(cursor->set == ONLY_LIVE_BLOCKS ? block->live_size : block->size),
+        [STACK_ID] = block->key.stack_id,
+        [ALLOCATED_MS] = block->allocated_ms,
+        [FREED_MS] = block->freed_ms,
+        [PROCESS_ID] = process->row.id,
+        [ID] = (int64_t)(block->number + 1),
+        [WEIGHT] = (int64_t)block->weight,
+    };
 
     if (column == HEAP)
-        sqlite3_result_text(result, current_process(cursor)->heaps.items[cursor->block.key.heap].name, -1,
-                            SQLITE_TRANSIENT);
-    else if (column != FREED_MS || cursor->block.freed_ms != STORE_UNKNOWN)
-        sqlite3_result_int64(result, read_number(cursor, column));
+        sqlite3_result_text(result, process->heaps.items[block->key.heap].name, -1, SQLITE_TRANSIENT);
+    else if (column != FREED_MS || block->freed_ms != STORE_UNKNOWN)
+        sqlite3_result_int64(result, numbers[column]);
     return SQLITE_OK;
 }
 

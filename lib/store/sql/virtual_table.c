@@ -1,5 +1,6 @@
 #include "store/sql/virtual_table.h"
 
+#include "base/text.h"
 #include "store/tables/dropped_events.h"
 
 enum { NO_SUCH_ID = -1 };
@@ -103,7 +104,7 @@ void table_check_dropped(const sqlite3_vtab *base, enum block_set set)
     struct connection *connection = table->connection;
     AUTO_FREE char *message = dropped_events_describe(&(struct database){table->database, ""}, set == ONLY_LIVE_BLOCKS);
 
-    if (!message || !connection->listener || (connection->told && strcmp(message, connection->told) == 0))
+    if (!message || !connection->listener || text_is_same(message, connection->told))
         return;
     free(connection->told);
     connection->told = text_copy(message);

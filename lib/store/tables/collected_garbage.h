@@ -16,16 +16,12 @@ struct collected_row {
 };
 
 struct collected_rows {
-    struct collected_row *items;
-    size_t count;
-    size_t capacity;
+    VECTOR(struct collected_row);
 };
 
 /* Replaces an earlier version of the row. `heap` is the name of the row's heap. */
 void batch_put_collected(struct batch *batch, uint32_t process_id, const char *heap, const struct collected_row *row);
 
-/* Replaces `rows` with those of a process. Stack ids are not checked. */
+/* Adds a process's rows. Stack ids are not checked. */
 bool collected_garbage_load(struct collected_rows *rows, struct recording *recording, const struct process *process,
                             struct error *error);
-/* Looks in rows that collected_garbage_load gave. Returns NULL if the stack has no row in that heap. */
-const struct collected_row *collected_garbage_find(const struct collected_rows *rows, uint8_t heap, uint32_t stack_id);

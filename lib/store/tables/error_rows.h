@@ -33,9 +33,7 @@ struct error_row {
 };
 
 struct error_rows {
-    struct error_row *items;
-    size_t count;
-    size_t capacity;
+    VECTOR(struct error_row);
 };
 
 void error_rows_deinit(struct error_rows *rows);

@@ -85,24 +85,18 @@ static bool read_jemalloc(sqlite3_stmt *row, void *context)
 bool memory_history_load(struct memory_history *history, struct recording *recording, const struct process *process,
                          struct error *error)
 {
-    uint32_t id = process->row.id;
+    static const char jemalloc[] = "SELECT ms, allocated, active, metadata, resident, retained FROM main.jemalloc"
+                                   " WHERE process_id = ? ORDER BY ms";
+    static const char samples[] = "SELECT ms, rss, pss, mmap_reserved, glibc_arenas, " SCHEMA_MEMORY_PARTS(
+        "") " FROM main.memory WHERE process_id = ? ORDER BY ms";
+    static const char ranges[] = "SELECT ms, start_address, end_address, bytes FROM main.unexplained"
+                                 " WHERE process_id = ? ORDER BY ms, bytes DESC";
+    static const char pins[] = "SELECT ms, stack_id, blocks, bytes FROM main.pins WHERE process_id = ?";
 
-    return database_select(&recording->database,
-                           "SELECT ms, allocated, active, metadata, resident, retained FROM main.jemalloc"
-                           " WHERE process_id = ? ORDER BY ms",
-                           process->row.id, read_jemalloc, history, error) &&
-           database_select(&recording->database,
-                           "SELECT ms, rss, pss, mmap_reserved, glibc_arenas, " SCHEMA_MEMORY_PARTS(
-                               "") " FROM main.memory WHERE process_id = ? ORDER BY ms",
-                           id, read_sample, history, error) &&
-           database_select(
-               &recording->database,
-               "SELECT ms, start_address, end_address, bytes FROM main.unexplained WHERE process_id = ? ORDER "
-               "BY ms, bytes DESC",
-               id, read_range, history, error) &&
-           database_select(&recording->database,
-                           "SELECT ms, stack_id, blocks, bytes FROM main.pins WHERE process_id = ?", id, read_pin,
-                           history, error) &&
+    return database_select(&recording->database, jemalloc, process->row.id, read_jemalloc, history, error) &&
+           database_select(&recording->database, samples, process->row.id, read_sample, history, error) &&
+           database_select(&recording->database, ranges, process->row.id, read_range, history, error) &&
+           database_select(&recording->database, pins, process->row.id, read_pin, history, error) &&
            resident_table_load(&history->resident, recording, process, error);
 }
 

@@ -76,9 +76,7 @@ void memory_history_deinit(struct memory_history *history);
 
 /* In the order of time. A row's `heap` is the same pointer as the name in the process's heap_row. */
 struct timeline {
-    struct timeline_row *items;
-    size_t count;
-    size_t capacity;
+    VECTOR(struct timeline_row);
 };
 
 bool timeline_load(struct timeline *timeline, struct recording *recording, const struct process *process,

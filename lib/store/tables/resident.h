@@ -48,15 +48,13 @@ struct resident_series {
     enum resident_kind kind;
     char *name;                           /* "" if none applies */
     enum segment_kind segment;            /* what `name` says, for RESIDENT_SEGMENTS */
-    uint32_t stack_id;                    /* 0 if none is known; it is not checked against the stack table */
+    uint32_t stack_id;                    /* 0 if none is known; it is not checked against the stack tree */
     VECTOR(struct resident_point) points; /* in the order of time */
 };
 
 /* All zeros is empty, as it is for a recording that memtrack 0.1.0 made. */
 struct resident_table {
-    struct resident_series *items;
-    size_t count;
-    size_t capacity;
+    VECTOR(struct resident_series);
 };
 
 bool resident_table_load(struct resident_table *table, struct recording *recording, const struct process *process,

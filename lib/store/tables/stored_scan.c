@@ -100,18 +100,14 @@ static bool read_scan_blob(sqlite3_stmt *row, void *context)
 bool stored_scan_load(struct stored_scan *scan, struct recording *recording, const struct process *process,
                       struct error *error)
 {
-    uint32_t id = process->row.id;
+    static const char row[] = "SELECT process_id, ms, at_exit, held_ms, took_ms FROM main.scans WHERE process_id = ?";
+    static const char roots[] = "SELECT kind, binary_id, address_id, tid, stack_id, start_address FROM main.scan_roots"
+                                " WHERE process_id = ? ORDER BY number";
+    static const char blobs[] = "SELECT data FROM main.scan_pages WHERE process_id = ? ORDER BY page";
 
-    return database_select(&recording->database,
-                           "SELECT process_id, ms, at_exit, held_ms, took_ms FROM main.scans WHERE process_id = ?", id,
-                           read_scan, scan, error) &&
-           database_select(
-               &recording->database,
-               "SELECT kind, binary_id, address_id, tid, stack_id, start_address FROM main.scan_roots WHERE "
-               "process_id = ? ORDER BY number",
-               id, read_root, scan, error) &&
-           database_select(&recording->database, "SELECT data FROM main.scan_pages WHERE process_id = ? ORDER BY page",
-                           id, read_scan_blob, scan, error);
+    return database_select(&recording->database, row, process->row.id, read_scan, scan, error) &&
+           database_select(&recording->database, roots, process->row.id, read_root, scan, error) &&
+           database_select(&recording->database, blobs, process->row.id, read_scan_blob, scan, error);
 }
 
 void stored_scan_deinit(struct stored_scan *scan)

@@ -1,6 +1,5 @@
 #include "store/tables/usage_levels.h"
 
-#include "base/map.h"
 #include "store/batch_encoding.h"
 #include "store/format/sqlite.h"
 

@@ -1,10 +1,7 @@
 /* What a daemon that adds to a recording has to know of what is already in it. All zeros stands for a new file. */
 #pragma once
 
-#include "base/error.h"
 #include "base/interner.h"
-
-struct sqlite3;
 
 struct append_state {
     int64_t started_unix_ms;
@@ -17,5 +14,3 @@ struct append_state {
     uint32_t stacks;
     struct interner binaries; /* each binary's identity, interned under the binary's id */
 };
-
-bool append_state_load(struct append_state *append_state, struct sqlite3 *connection, struct error *error);

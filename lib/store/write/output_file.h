@@ -3,8 +3,7 @@
 
 #include "base/error.h"
 
-/* Fails if something is at `path`, unless `replace` is set and it is a dangling link or a file that no daemon writes.
- */
+/* Fails if something is at `path`, unless `replace` is set and it is a dead link or a file that no daemon writes. */
 bool output_file_check(const char *path, bool replace, struct error *error);
 /* Reports that `path` already exists. Returns false. */
 bool output_file_report_existing(const char *path, struct error *error);

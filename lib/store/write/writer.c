@@ -8,6 +8,7 @@
 #include "store/cap/committer.h"
 #include "store/format/file.h"
 #include "store/format/sqlite.h"
+#include "store/recording.h"
 #include "store/write/output_file.h"
 
 enum { CLOSE_ATTEMPTS = 100, CLOSE_PAUSE_MS = 20, LOCK_ATTEMPTS = 20, LOCK_PAUSE_MS = 5 };
@@ -106,12 +107,37 @@ static bool open_existing(struct store_writer *writer, struct error *error)
            database_open(&writer->database, writer->path, SQLITE_OPEN_READWRITE, error);
 }
 
+static bool read_identity(sqlite3_stmt *row, void *context)
+{
+    return interner_add_text(context, column_text(row, 1)) == column_u32(row, 0);
+}
+
+static bool load_append_state(struct append_state *append_state, sqlite3 *connection, struct error *error)
+{
+    static const char find_last_ids[] = "SELECT (SELECT max(id) FROM addresses), (SELECT max(id) FROM strings),"
+                                        " (SELECT max(first_id + count - 1) FROM stack_pages)";
+    CLEANUP(cleanup_recording) struct recording *recording = recording_borrow(connection, error);
+    int64_t last_ids[3] = {0};
+
+    if (!recording || !database_select_numbers(&recording->database, find_last_ids, 0, last_ids, error))
+        return false;
+    append_state->started_unix_ms = recording->started_unix_ms;
+    append_state->duration_ms = recording->duration_ms;
+    append_state->finished = recording->finished;
+    append_state->processes = (uint32_t)recording->processes.count;
+    append_state->addresses = (uint32_t)last_ids[0];
+    append_state->strings = (uint32_t)last_ids[1];
+    append_state->stacks = (uint32_t)last_ids[2];
+    return database_select(&recording->database, "SELECT id, identity FROM binaries ORDER BY id", 0, read_identity,
+                           &append_state->binaries, error);
+}
+
 struct store_writer *store_writer_reopen(const char *path, struct append_state *append_state, struct error *error)
 {
     struct store_writer *writer = memory_allocate(1, sizeof *writer);
 
     *writer = (struct store_writer){.path = text_copy(path), .lock = -1};
-    if (open_existing(writer, error) && append_state_load(append_state, writer->database.connection, error) &&
+    if (open_existing(writer, error) && load_append_state(append_state, writer->database.connection, error) &&
         prepare_to_write(writer, error) && schema_create_optional_tables(&writer->database, error) &&
         (append_state->finished || database_execute(&writer->database, schema_close_abandoned, error)))
         return writer;
