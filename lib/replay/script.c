@@ -115,7 +115,8 @@ static bool add_allocation(struct builder *builder, const struct event *event)
     const struct counter_set_key *key = &builder->keys.items[event->counter_set];
     if (key->stack_id >= analysis->stacks.nodes.count || key->thread > builder->process->threads.count)
         return false;
-    if (key->heap != HEAP_MALLOC || (analysis->filter.windowed && event->ms < analysis->filter.from_ms) ||
+    if (!builder->process->heaps.items[key->heap].traits.is_program_malloc ||
+        (analysis->filter.windowed && event->ms < analysis->filter.from_ms) ||
         !analysis_has_stack(analysis, key->stack_id, &owner))
         return true;
     if (!builder->vacant.count)

@@ -83,6 +83,7 @@ static bool keep_period(const struct period *period, void *context)
     return true;
 }
 
+/* A counter set's level, as the events so far have made it. */
 struct rebuilt_level {
     struct counter_set_level level;
     bool has_changed; /* during the current period */

@@ -70,6 +70,7 @@ static char *name_pool(const char *heap)
 }
 
 struct backing {
+    const struct heap_row *heaps;
     uint32_t pool;
     uint8_t largest_class; /* of the mappings that it took */
 };
@@ -78,7 +79,7 @@ static void note_backing(const struct counter_set *counter_set, void *context)
 {
     struct backing *backing = context;
 
-    if (counter_set->key.heap == HEAP_MMAP && counter_set->key.pool == backing->pool)
+    if (backing->heaps[counter_set->key.heap].traits.holds_ranges && counter_set->key.pool == backing->pool)
         backing->largest_class = MAX(backing->largest_class, counter_set->key.size_class);
 }
 
@@ -87,7 +88,7 @@ static bool name_pythons_allocator(struct free_space *free_space, struct recordi
                                    const struct process *process, struct error *error)
 {
     enum { LARGER_THAN_ARENAS = 16 << 20 };
-    struct backing backing = {.pool = free_space->heap->number};
+    struct backing backing = {process->heaps.items, .pool = free_space->heap->number};
 
     if (!recording_visit_counter_sets(recording, process, note_backing, &backing, error))
         return false;
