@@ -26,6 +26,7 @@ bool accounts_add_heap(struct accounts *accounts, const char *name, enum wire_he
     VECTOR_EACH (doubted, &accounts->doubted_names)
         accounts->states[number].is_doubted |= strcmp(*doubted, name) == 0;
     struct heap_traits traits = heap_describe((uint32_t)number, name);
+    accounts->is_heap_of_blocks[number] = !traits.holds_ranges;
     accounts->heaps[number] = (struct heap_row){
         .process_id = accounts->process_id,
         .number = (uint32_t)number,
@@ -373,6 +374,12 @@ void accounts_free_range(struct accounts *accounts, uint8_t heap, uint64_t addre
     VECTOR_FREE(&ranges);
 }
 
+static COLD void note_collected(struct accounts *accounts, const struct live_block *block)
+{
+    collections_note_free(&accounts->collections, accounts_key(accounts, block), accounts_weight(accounts, block),
+                          block->size);
+}
+
 void accounts_free(struct accounts *accounts, const struct origin *origin, struct live_block *block)
 {
     uint8_t heap = origin->heap;
@@ -383,11 +390,10 @@ void accounts_free(struct accounts *accounts, const struct origin *origin, struc
             accounts->heaps[heap].earlier_frees++;
         return;
     }
-    const struct counter_set_key *key = accounts_key(accounts, block);
-    uint8_t pool = key->pool;
-    uint64_t size = block->size;
     if (UNLIKELY(origin->detail & WIRE_BY_COLLECTOR))
-        collections_note_free(&accounts->collections, key, accounts_weight(accounts, block), size);
+        note_collected(accounts, block);
+    uint8_t pool = accounts_key(accounts, block)->pool;
+    uint64_t size = block->size;
     free_block(accounts, heap, block);
     /* A pool's backing was freed from outside the pool's hooks: its free was inlined, or its arena was destroyed. */
     if (UNLIKELY(pool && origin->backed_heap != pool + 1))

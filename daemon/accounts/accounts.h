@@ -61,6 +61,9 @@ struct accounts {
     uint64_t chunk_events; /* how many events fill a chunk */
     int64_t next_point_ms; /* of the timeline */
     struct batch history;  /* chunks and timeline points, which may go to the file ahead of the counters */
+
+    /* For any number: a heap has it, and does not hold ranges. Every allocation and free is checked against this. */
+    bool is_heap_of_blocks[UINT8_MAX + 1];
 };
 
 void accounts_init(struct accounts *accounts, uint32_t process_id, int64_t ms);

@@ -89,6 +89,13 @@ static NOINLINE void empty_queue(struct decoder *decoder)
     queue->count = queue->allocation_count = queue->free_count = 0;
 }
 
+static inline struct record record_at(const uint64_t *start)
+{
+    union wire_header header = {.word = *start};
+
+    return (struct record){header, start + WIRE_PREFIX_WORDS, header.words - WIRE_PREFIX_WORDS};
+}
+
 /* Reads the stack that begins at word `first` of the body, and fills in who made the call. */
 static inline bool read_origin(struct decoder *decoder, struct ring *ring, struct record record, uint32_t first,
                                struct origin *origin)
@@ -117,14 +124,9 @@ static inline void infer_python_caller(struct decoder *decoder, struct origin *o
     origin->stack_id = worker_calls_attribute(&decoder->worker_calls, event);
 }
 
-static inline bool names_known_heaps(const struct accounts *accounts, union wire_header header)
-{
-    return header.heap < accounts->heap_count && header.backed_heap <= accounts->heap_count;
-}
-
 static inline bool names_heap_of_blocks(const struct accounts *accounts, union wire_header header)
 {
-    return names_known_heaps(accounts, header) && !accounts->heaps[header.heap].traits.holds_ranges;
+    return accounts->is_heap_of_blocks[header.heap] && header.backed_heap <= accounts->heap_count;
 }
 
 /* A free or a release has either a whole stack, or only its caller's address. */
@@ -288,8 +290,8 @@ static bool decode_heap_event(struct decoder *decoder, const struct ring *ring, 
 /* Every record but an allocation or a free. It is not inlined, to keep the loop for those two small. */
 static NOINLINE bool decode_other(struct decoder *decoder, struct ring *ring, const uint64_t *start)
 {
-    union wire_header header = {.word = *start};
-    struct record record = {header, start + WIRE_PREFIX_WORDS, header.words - WIRE_PREFIX_WORDS};
+    struct record record = record_at(start);
+    union wire_header header = record.header;
     struct accounts *accounts = decoder->accounts;
     const uint64_t *body = record.body;
     struct origin origin;
@@ -326,7 +328,8 @@ static NOINLINE bool decode_other(struct decoder *decoder, struct ring *ring, co
         infer_python_caller(decoder, &origin);
         return true;
     case WIRE_FAILURE:
-        if (!names_known_heaps(accounts, header) || !read_origin(decoder, ring, record, 1, &origin))
+        if (header.heap >= accounts->heap_count || header.backed_heap > accounts->heap_count ||
+            !read_origin(decoder, ring, record, 1, &origin))
             return false;
         infer_python_caller(decoder, &origin);
         failures_add(&accounts->failures, &(struct memory_request){&origin, &ring->path, body[0], accounts->ms},
@@ -358,7 +361,6 @@ static bool decode_ring(void *context, struct ring *ring, uint64_t last_stamp)
 
     do {
         union wire_header header = {.word = next[0]};
-        struct record record = {header, next + WIRE_PREFIX_WORDS, header.words - WIRE_PREFIX_WORDS};
         bool is_sound = false;
 
         if (header.words < WIRE_PREFIX_WORDS || header.words > end - next)
@@ -366,9 +368,9 @@ static bool decode_ring(void *context, struct ring *ring, uint64_t last_stamp)
         if (UNLIKELY(next[RECORD_STAMP] >= decoder->end_of_ms))
             advance_time(decoder, next[RECORD_STAMP]);
         if (header.type == WIRE_FREE)
-            is_sound = decode_free(decoder, ring, record);
+            is_sound = decode_free(decoder, ring, record_at(next));
         else if (header.type == WIRE_ALLOCATE)
-            is_sound = decode_allocation(decoder, ring, record);
+            is_sound = decode_allocation(decoder, ring, record_at(next));
         else
             is_sound = decode_other(decoder, ring, next);
         if (!is_sound)
