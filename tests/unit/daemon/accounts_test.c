@@ -227,6 +227,104 @@ TEST(a_heap_can_be_doubted_before_it_exists_and_heaps_are_limited)
     assert_false(accounts_add_heap(&accounts, "one more", WIRE_KIND_POOL));
 }
 
+TEST(a_peak_that_is_only_equalled_keeps_its_time)
+{
+    ACCOUNTS(accounts);
+
+    allocate(&accounts, &one, ADDRESS, SIZE);
+    release(&accounts, &one, ADDRESS);
+    accounts_advance(&accounts, 1);
+    allocate(&accounts, &other, ADDRESS, SIZE);
+    assert_int_equal(accounts.heaps[HEAP_MALLOC].peak_ms, 0);
+}
+
+TEST(a_realloc_is_an_earlier_free_only_if_its_block_is_unknown)
+{
+    ACCOUNTS(accounts);
+
+    allocate(&accounts, &one, ADDRESS, SIZE);
+    for (uint64_t earlier_frees = 0; earlier_frees < 2; earlier_frees++) {
+        struct release begun = accounts_begin_release(&accounts, HEAP_MALLOC, ADDRESS);
+
+        accounts_finish_release(&accounts, begun, HEAP_MALLOC, ADDRESS, true);
+        assert_int_equal(accounts.heaps[HEAP_MALLOC].earlier_frees, earlier_frees);
+    }
+}
+
+TEST(a_pool_that_frees_its_own_backing_reports_its_blocks_itself)
+{
+    ACCOUNTS(accounts);
+
+    assert_true(accounts_add_heap(&accounts, "pool", WIRE_KIND_POOL));
+    allocate(&accounts, &for_pool, ADDRESS, PAGE);
+    allocate(&accounts, &of_pool, ADDRESS, SIZE);
+    release(&accounts, &for_pool, ADDRESS);
+    assert_int_equal(accounts.heaps[POOL].live_bytes, SIZE);
+    assert_int_equal(accounts.states[HEAP_MALLOC].large_blocks.count, 0);
+}
+
+TEST(the_backing_of_a_pool_is_never_a_sample)
+{
+    ACCOUNTS(accounts);
+
+    assert_true(accounts_sample_all(&accounts, PAGE));
+    assert_true(accounts_add_heap(&accounts, "pool", WIRE_KIND_POOL));
+    allocate(&accounts, &for_pool, ADDRESS, SIZE);
+    assert_int_equal(accounts.heaps[HEAP_MALLOC].live_bytes, SIZE);
+}
+
+TEST(what_the_collector_frees_is_added_up_by_the_stack_that_allocated)
+{
+    ACCOUNTS(accounts);
+
+    for (int count = 0; count < 2; count++) {
+        allocate(&accounts, &one, ADDRESS, SIZE);
+        allocate(&accounts, &other, OTHER_ADDRESS, SIZE);
+        release(&accounts, &one, ADDRESS);
+        release(&accounts, &(struct origin){.thread = 1, .detail = WIRE_BY_COLLECTOR}, OTHER_ADDRESS);
+    }
+    assert_int_equal(accounts.collections.stacks.count, 1);
+    assert_int_equal(accounts.collections.stacks.items[0].row.stack_id, OTHER_STACK);
+    assert_int_equal(accounts.collections.stacks.items[0].row.bytes, 2 * SIZE);
+}
+
+TEST(a_destroyed_arena_takes_only_the_blocks_that_it_had_at_the_start)
+{
+    enum { ARENA = 1 };
+    ACCOUNTS(accounts);
+
+    block_notes_bind_thread(accounts_notes(&accounts, HEAP_MALLOC), one.thread, ARENA);
+    allocate(&accounts, &one, ADDRESS, SIZE);
+    accounts_begin_arena_release(&accounts, HEAP_MALLOC, ARENA);
+    allocate(&accounts, &one, OTHER_ADDRESS, 1);
+    accounts_finish_arena_release(&accounts, HEAP_MALLOC, ARENA, true);
+    assert_int_equal(accounts.heaps[HEAP_MALLOC].live_bytes, 1);
+}
+
+TEST(a_mapping_replaces_what_was_there)
+{
+    ACCOUNTS(accounts);
+
+    accounts_map(&accounts, &mapper, ADDRESS, PAGE, false);
+    accounts_map(&accounts, &mapper, ADDRESS, PAGE, false);
+    assert_int_equal(accounts.heaps[HEAP_MMAP].live_bytes, PAGE);
+}
+
+TEST(counter_sets_are_saved_again_only_after_a_change)
+{
+    ACCOUNTS(accounts);
+    CLEANUP(batch_deinit) struct batch batch = {0};
+
+    allocate(&accounts, &one, ADDRESS, SIZE);
+    counter_table_save(&accounts.counters, accounts.heaps, &batch);
+    size_t saved = batch.bytes.count;
+    counter_table_save(&accounts.counters, accounts.heaps, &batch);
+    assert_int_equal(batch.bytes.count, saved);
+    release(&accounts, &one, ADDRESS);
+    counter_table_save(&accounts.counters, accounts.heaps, &batch);
+    assert_true(batch.bytes.count > saved);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -244,6 +342,14 @@ int main(void)
         cmocka_unit_test(samples_stand_for_their_share_and_their_frees_take_the_same_away),
         cmocka_unit_test(a_period_lists_the_changed_counter_sets_with_their_lowest_level),
         cmocka_unit_test(a_heap_can_be_doubted_before_it_exists_and_heaps_are_limited),
+        cmocka_unit_test(a_peak_that_is_only_equalled_keeps_its_time),
+        cmocka_unit_test(a_realloc_is_an_earlier_free_only_if_its_block_is_unknown),
+        cmocka_unit_test(a_pool_that_frees_its_own_backing_reports_its_blocks_itself),
+        cmocka_unit_test(the_backing_of_a_pool_is_never_a_sample),
+        cmocka_unit_test(what_the_collector_frees_is_added_up_by_the_stack_that_allocated),
+        cmocka_unit_test(a_destroyed_arena_takes_only_the_blocks_that_it_had_at_the_start),
+        cmocka_unit_test(a_mapping_replaces_what_was_there),
+        cmocka_unit_test(counter_sets_are_saved_again_only_after_a_change),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

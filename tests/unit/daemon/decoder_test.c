@@ -19,6 +19,7 @@ static struct fixture {
     struct rings rings;
     uint32_t ring; /* that the next record goes to */
     uint64_t stamp;
+    bool is_time_stopped;
 } at;
 
 static void take_reply(struct source *source, uint32_t request, const struct wire_patch *patches, size_t count)
@@ -35,7 +36,9 @@ static void put_bytes(union wire_header header, const void *body, size_t size)
     uint64_t *words = rings_extend(&at.rings, at.ring, header.words);
 
     words[0] = header.word;
-    words[RECORD_STAMP] = ++at.stamp;
+    if (!at.is_time_stopped)
+        at.stamp++;
+    words[RECORD_STAMP] = at.stamp;
     memcpy(words + WIRE_PREFIX_WORDS, body, size);
 }
 
@@ -252,6 +255,78 @@ TEST(records_that_make_no_sense_are_refused)
     }
 }
 
+TEST(a_block_gets_the_time_of_its_own_record)
+{
+    PUT(HEADER(WIRE_ALLOCATE), ADDRESS, SIZE, MAIN);
+    uint64_t allocated = at.stamp;
+    PUT(HEADER(WIRE_ALLOCATE), ADDRESS + SIZE, SIZE, MAIN);
+    assert_true(decode());
+    assert_int_equal(live_set_slot(&at.accounts.states[HEAP_MALLOC].blocks, ADDRESS)->allocated_ms, allocated);
+}
+
+TEST(the_calls_of_one_millisecond_keep_their_order_however_many_they_are)
+{
+    enum { BLOCKS = 1000 };
+
+    at.is_time_stopped = true;
+    for (uint64_t index = 0; index < BLOCKS; index++)
+        PUT(HEADER(WIRE_ALLOCATE), ADDRESS + index * SIZE, SIZE, MAIN);
+    PUT(HEADER(WIRE_RELEASE), ADDRESS + (BLOCKS - 1) * SIZE, CALLER);
+    PUT(HEADER(WIRE_RELEASED), ADDRESS + (BLOCKS - 1) * SIZE);
+    assert_true(decode());
+    assert_int_equal(at.accounts.heaps[HEAP_MALLOC].live_blocks, BLOCKS - 1);
+}
+
+TEST(a_mark_is_later_than_the_events_before_it)
+{
+    at.is_time_stopped = true;
+    PUT(HEADER(WIRE_ALLOCATE), ADDRESS, SIZE, MAIN);
+    put_bytes(HEADER(WIRE_MARK, .text_size = 1), "a", 1);
+    put_bytes(HEADER(WIRE_MARK, .text_size = 1), "b", 1);
+    assert_true(decode());
+    assert_int_equal(at.accounts.ms, at.stamp + 1);
+}
+
+TEST(a_realloc_that_fails_or_returns_null_moves_nothing)
+{
+    PUT(HEADER(WIRE_ALLOCATE), 0, SIZE, MAIN);
+    PUT(HEADER(WIRE_ALLOCATE), ADDRESS, SIZE, MAIN);
+    PUT(HEADER(WIRE_RELEASE), ADDRESS, CALLER);
+    PUT(HEADER(WIRE_KEPT), ADDRESS);
+    assert_true(decode());
+    assert_false(threads_get(&at.process.threads, 1)->is_moving_block);
+    assert_int_equal(at.accounts.heaps[HEAP_MALLOC].allocs, 1);
+}
+
+TEST(a_mapping_of_a_file_is_still_one_after_it_has_moved)
+{
+    enum { MOVED = 2 * ADDRESS };
+
+    PUT(HEADER(WIRE_MAP, .heap = WIRE_MAPPING_OF_FILE), ADDRESS, SIZE, MAIN);
+    PUT(HEADER(WIRE_RELEASE, .heap = HEAP_MMAP), 0, CALLER);
+    PUT(HEADER(WIRE_UNMAPPED, .heap = HEAP_MMAP), ADDRESS, SIZE);
+    PUT(HEADER(WIRE_MAP, .heap = WIRE_MAPPING_MOVED), MOVED, SIZE, MAIN);
+    assert_true(decode());
+    assert_true(accounts_key(&at.accounts, mappings_find(&at.accounts.mappings, MOVED))->of_file);
+}
+
+TEST(a_timing_goes_to_the_call_before_it)
+{
+    PUT(HEADER(WIRE_ALLOCATE), ADDRESS, SIZE, MAIN);
+    PUT(HEADER(WIRE_ALLOCATE), ADDRESS + SIZE, SIZE, CALLER);
+    PUT(HEADER(WIRE_TIMING), 1);
+    assert_true(decode());
+    assert_int_equal(accounts_counter_set(&at.accounts, 0)->nanoseconds, 0);
+    assert_int_not_equal(accounts_counter_set(&at.accounts, 1)->nanoseconds, 0);
+}
+
+TEST(a_record_that_is_cut_short_is_refused)
+{
+    PUT(HEADER(WIRE_ALLOCATE), ADDRESS, SIZE, MAIN);
+    at.rings.rings[RING]->words.count--;
+    assert_false(decode());
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -270,6 +345,14 @@ int main(void)
                                         tear_down),
         cmocka_unit_test_setup_teardown(a_command_line_is_joined_and_loses_its_secrets, set_up, tear_down),
         cmocka_unit_test_setup_teardown(records_that_make_no_sense_are_refused, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_block_gets_the_time_of_its_own_record, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(the_calls_of_one_millisecond_keep_their_order_however_many_they_are, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(a_mark_is_later_than_the_events_before_it, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_realloc_that_fails_or_returns_null_moves_nothing, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_mapping_of_a_file_is_still_one_after_it_has_moved, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_timing_goes_to_the_call_before_it, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_record_that_is_cut_short_is_refused, set_up, tear_down),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

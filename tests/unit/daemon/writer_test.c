@@ -4,8 +4,10 @@
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
+#include <sqlite3.h>
 #include <sys/resource.h>
 
+#include "daemon/accounts/accounts.h"
 #include "process/timebase.h"
 #include "store/cap/size_cap.h"
 #include "store/stacks.h"
@@ -47,6 +49,21 @@ static void submit_mark(const char *name, int64_t ms)
 
     batch_put_mark(&batch, &(struct mark_row){name, ms, 0});
     writer_submit(writer, &batch, 0);
+}
+
+/* A process with one block. */
+static void submit_process(void)
+{
+    CLEANUP(accounts_deinit) struct accounts accounts;
+    struct origin origin = {.thread = 1};
+    struct batch batch = {0};
+
+    accounts_init(&accounts, 1, 0);
+    accounts_allocate(&accounts, &origin, sizeof(void *), 1, counter_table_find(&accounts.counters, &origin, 1, false));
+    batch_put_process(&batch, &(struct process_row){.id = 1, .command = "", .host = ""});
+    batch_put_thread(&batch, &(struct thread_row){.process_id = 1, .number = 1, .name = ""});
+    accounts_save(&accounts, &batch);
+    writer_submit(writer, &batch, 1);
 }
 
 static void commit(void)
@@ -125,6 +142,35 @@ TEST(after_a_failed_write_the_file_stays_as_it_was_last_committed)
     assert_int_equal(recording->marks.count, 1);
 }
 
+TEST(only_history_brings_the_next_round_of_saves)
+{
+    enum { MAX_SIZE = 4096, MARKS = 1000 };
+
+    assert_true(writer_finish(writer, &error));
+    writer = writer_start(store_writer_create(path, true, &error), path, MAX_SIZE, stack_table);
+    submit_process();
+    assert_int_equal(writer_save_round(writer), 0);
+    for (int ms = 0; ms < MARKS; ms++)
+        submit_mark("history", ms);
+    assert_int_not_equal(writer_save_round(writer), 0);
+    assert_true(writer_finish(writer, &error));
+}
+
+TEST(finishing_works_out_the_sites_of_a_changed_process)
+{
+    sqlite3_stmt *count = NULL;
+
+    submit_process();
+    assert_true(writer_finish(writer, &error));
+
+    CLEANUP(cleanup_recording) struct recording *recording = recording_open(path, &error);
+    assert_non_null(recording);
+    sqlite3_prepare_v2(recording->database.connection, "SELECT allocs FROM sites", -1, &count, NULL);
+    assert_int_equal(sqlite3_step(count), SQLITE_ROW);
+    assert_int_equal(sqlite3_column_int(count, 0), 1);
+    sqlite3_finalize(count);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -133,6 +179,8 @@ int main(void)
                                         tear_down),
         cmocka_unit_test_setup_teardown(after_a_failed_write_the_file_stays_as_it_was_last_committed, set_up,
                                         tear_down),
+        cmocka_unit_test_setup_teardown(only_history_brings_the_next_round_of_saves, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(finishing_works_out_the_sites_of_a_changed_process, set_up, tear_down),
     };
 
     timebase_start(0);
