@@ -2,11 +2,11 @@
 
 #include <errno.h>
 
-#include "base/terminal.h"
 #include "client/commands/commands.h"
 #include "viewer/viewer.h"
 
 enum { HELP_NAME_WIDTH = 10 };
+enum exit_status { STATUS_DONE = 0, STATUS_CHECK_FAILED = 1, STATUS_FAILED = 2 };
 
 static const struct command *const commands[] = {
     &summary_command, &hotspots_command, &leaks_command,  &growth_command, &rss_command,  &diff_command, &peak_command,
@@ -70,6 +70,20 @@ static bool check_operands(const struct options *options, struct error *error)
            error_set(error, "an argument is missing; write: memtrack %s %s", command->name, command->operands);
 }
 
+static enum exit_status run_command(struct options *options, struct error *error)
+{
+    CLEANUP(report_deinit) struct report report = {.options = options};
+
+    if (!check_operands(options, error) || !options->command->run(&report, error))
+        return STATUS_FAILED;
+    /* The failed checks must come after the report itself. */
+    if (options->command->option_sets & (OPTIONS_FAIL_ON | OPTIONS_ERRORS))
+        fflush(stdout);
+    VECTOR_EACH (text, &report.failed_checks)
+        terminal_print_line(stderr, "memtrack: %s", *text);
+    return report.failed_checks.count ? STATUS_CHECK_FAILED : STATUS_DONE;
+}
+
 static enum exit_status run(char **arguments, struct error *error)
 {
     CLEANUP(options_deinit) struct options options = {0};
@@ -98,7 +112,7 @@ static enum exit_status run(char **arguments, struct error *error)
         return STATUS_FAILED;
     if (options.help || options.version)
         return options.help ? print_help(options.command) : print_version();
-    return check_operands(&options, error) ? options.command->run(&options, error) : STATUS_FAILED;
+    return run_command(&options, error);
 }
 
 int main(int count, char **arguments)

@@ -1,6 +1,5 @@
 memtrack_SOURCES += \
 	viewer/viewer.h \
-	viewer/server/flame.c viewer/server/flame.h \
 	viewer/server/flame_tree.c viewer/server/flame_tree.h \
 	viewer/server/measurement.c viewer/server/measurement.h \
 	viewer/server/query.c viewer/server/query.h \
@@ -9,7 +8,7 @@ memtrack_SOURCES += \
 	viewer/server/server.c \
 	viewer/server/session.c viewer/server/session.h \
 	viewer/server/parts/breakdowns.c \
-	viewer/server/parts/graph.c \
+	viewer/server/parts/flame.c \
 	viewer/server/parts/overview.c \
 	viewer/server/parts/parts.c viewer/server/parts/parts.h \
 	viewer/server/parts/problems.c \

@@ -1,5 +1,4 @@
-/* The commands `attach` and `detach` run memtrackd, which has the injector and is the daemon that an attach needs.
- */
+/* The commands `attach` and `detach` run memtrackd, which is both the injector and the daemon. */
 #include <errno.h>
 
 #include "client/commands/commands.h"

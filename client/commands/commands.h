@@ -1,7 +1,7 @@
 /* The commands of memtrack, apart from the viewer's. Each has a file here, and an entry in the table in main.c. */
 #pragma once
 
-#include "client/output/options.h"
+#include "client/output/report.h"
 
 extern const struct command summary_command;
 extern const struct command hotspots_command;

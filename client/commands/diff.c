@@ -3,7 +3,6 @@
 #include "analysis/reports/diff.h"
 #include "analysis/reports/selection.h"
 #include "base/units.h"
-#include "client/commands/commands.h"
 #include "client/commands/ranking.h"
 #include "client/output/prose.h"
 
@@ -18,7 +17,7 @@ static const struct sort_key sort_keys[] = {{"bytes_delta", DELTA_BYTES},
                                             {0}};
 
 struct comparison {
-    struct report reports[SIDES]; /* between two moments, only the later is used */
+    struct report *reports[SIDES]; /* between two moments, only the later is used */
     struct groups groups[SIDES];
     struct diff_rows differences;
     bool same_run;
@@ -28,10 +27,8 @@ struct comparison {
 static void comparison_deinit(struct comparison *comparison)
 {
     VECTOR_FREE(&comparison->differences);
-    for (size_t side = 0; side < SIDES; side++) {
-        groups_deinit(&comparison->groups[side]);
-        report_deinit(&comparison->reports[side]);
-    }
+    groups_deinit(&comparison->groups[EARLIER]);
+    groups_deinit(&comparison->groups[LATER]);
 }
 
 static bool add_groups(struct groups *groups, struct report *report, struct error *error)
@@ -44,7 +41,7 @@ static bool add_groups(struct groups *groups, struct report *report, struct erro
 /* Compares two moments of one recording. The state at a moment is the sum of all that happened before it. */
 static bool compare_moments(struct comparison *comparison, struct error *error)
 {
-    struct report *report = &comparison->reports[LATER];
+    struct report *report = comparison->reports[LATER];
 
     if (!report->options->from && !report->options->to)
         return error_set(
@@ -63,25 +60,25 @@ static bool compare_moments(struct comparison *comparison, struct error *error)
 
 static bool compare_files(struct comparison *comparison, struct error *error)
 {
-    struct report *reports = comparison->reports;
+    struct report **reports = comparison->reports;
 
     for (size_t side = 0; side < SIDES; side++) {
-        if (!report_analyse_file(&reports[side], reports[side].options->operands.items[side], error))
+        if (!report_analyse_file(reports[side], reports[side]->options->operands.items[side], error))
             return false;
-        reports[side].analysis->filter.stops_at_end = true;
-        if (!add_groups(&comparison->groups[side], &reports[side], error))
+        reports[side]->analysis->filter.stops_at_end = true;
+        if (!add_groups(&comparison->groups[side], reports[side], error))
             return false;
-        recording_disconnect(reports[side].recording);
+        recording_disconnect(reports[side]->recording);
     }
-    VECTOR_EACH (warning, &reports[EARLIER].warnings)
-        *VECTOR_ADD(&reports[LATER].warnings) = text_format("%s: %s", reports[EARLIER].recording->path, *warning);
-    reports[LATER].recording->complete &= reports[EARLIER].recording->complete;
+    VECTOR_EACH (warning, &reports[EARLIER]->warnings)
+        *VECTOR_ADD(&reports[LATER]->warnings) = text_format("%s: %s", reports[EARLIER]->recording->path, *warning);
+    reports[LATER]->recording->complete &= reports[EARLIER]->recording->complete;
     return true;
 }
 
 static void print_records(struct comparison *comparison)
 {
-    CLEANUP(records_deinit) struct records records = {.report = &comparison->reports[LATER]};
+    CLEANUP(records_deinit) struct records records = {.report = comparison->reports[LATER]};
 
     group_add_keys(&records, comparison->groups->query.by);
     records_add_columns(&records, "allocs_delta", "blocks_delta", "bytes_delta", "pool", "stack", NULL);
@@ -98,23 +95,22 @@ static void print_records(struct comparison *comparison)
 static void put_delta(struct table *table, int64_t delta, struct unit_text (*format)(uint64_t))
 {
     const char *sign = delta > 0 ? "+" : "-";
-    AUTO_FREE char *text = text_format("%s%s", delta ? sign : "", format((uint64_t)imaxabs(delta)).text);
 
-    table_put(table, text);
+    table_put_owned(table, text_format("%s%s", delta ? sign : "", format((uint64_t)imaxabs(delta)).text));
 }
 
 static void print_text(struct comparison *comparison)
 {
-    struct report *report = &comparison->reports[LATER];
+    struct report *report = comparison->reports[LATER];
     const struct group_query *query = &comparison->groups->query;
     CLEANUP(table_deinit) struct table table = {.terminal = report->terminal};
     bool with_pid = comparison->same_run && group_needs_pids(report, query);
-    AUTO_FREE char *title = comparison->same_run
-                                ? text_format("Change, by %s", grouping_names[query->by])
-                                : text_format("Change from %s, by %s", comparison->reports[EARLIER].recording->path,
-                                              grouping_names[query->by]);
 
-    prose_print_heading(report, title);
+    if (comparison->same_run)
+        prose_print_heading(report, "Change, by %s", grouping_names[query->by]);
+    else
+        prose_print_heading(report, "Change from %s, by %s", comparison->reports[EARLIER]->recording->path,
+                            grouping_names[query->by]);
     if (!comparison->differences.count) {
         prose_print(report, STYLE_PLAIN, "Nothing differs.");
         return;
@@ -128,32 +124,33 @@ static void print_text(struct comparison *comparison)
         put_delta(&table, difference->deltas[DELTA_ALLOCS], count_format);
         group_put_heap(&table, difference->side, difference->row);
         size_t side = comparison->same_run ? LATER : (size_t)(difference->side - comparison->groups);
-        group_put_cells(&table, &comparison->reports[side], difference->side, difference->row, with_pid);
+        group_put_cells(&table, comparison->reports[side], difference->side, difference->row, with_pid);
     }
     putchar('\n');
     table_print(&table);
     prose_print_omission(report, comparison->omitted, "row");
 }
 
-static enum exit_status run(struct options *options, struct error *error)
+static bool run(struct report *report, struct error *error)
 {
+    const struct options *options = report->options;
+    CLEANUP(report_deinit) struct report earlier = {.options = report->options};
     CLEANUP(comparison_deinit)
-    struct comparison comparison = {.reports = {{.options = options}, {.options = options}},
-                                    .same_run = options->operands.count < SIDES};
+    struct comparison comparison = {.reports = {&earlier, report}, .same_run = options->operands.count < SIDES};
     struct diff_rows *differences = &comparison.differences;
     int order = 0;
 
     if (!options_find_sort(options, sort_keys, &order, error))
-        return STATUS_FAILED;
+        return false;
     if (comparison.same_run ? !compare_moments(&comparison, error) : !compare_files(&comparison, error))
-        return STATUS_FAILED;
-    recording_disconnect(comparison.reports[LATER].recording);
+        return false;
+    recording_disconnect(report->recording);
     diff_rows_find(differences, &comparison.groups[EARLIER], &comparison.groups[LATER], comparison.same_run, order);
-    size_t top = ranking_choose_top(&comparison.reports[LATER]);
+    size_t top = ranking_choose_top(report);
     comparison.omitted = top && top < differences->count ? differences->count - top : 0;
     differences->count -= comparison.omitted;
     (options->format == FORMAT_TEXT ? print_text : print_records)(&comparison);
-    return STATUS_DONE;
+    return true;
 }
 
 const struct command diff_command = {

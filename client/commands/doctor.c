@@ -67,12 +67,10 @@ static void print_heading(struct report *report)
 static void print_verdict(struct report *report, const struct diagnosis *diagnosis)
 {
     size_t counts[SEVERITY_COUNT] = {0};
-    AUTO_FREE char *verdict = NULL;
+    AUTO_FREE char *verdict = diagnosis_is_healthy(diagnosis) ? text_copy("no problem found") : NULL;
 
     VECTOR_EACH (finding, &diagnosis->findings)
         counts[finding->severity]++;
-    if (!counts[SEVERITY_ERROR] && !counts[SEVERITY_WARNING])
-        verdict = text_copy("no problem found");
     for (enum severity severity = 0; severity < SEVERITY_COUNT; severity++)
         if (counts[severity] && severity != SEVERITY_INFO)
             text_append(&verdict, ", ", "%zu %s%s", counts[severity], severity_names[severity],
@@ -91,11 +89,11 @@ static void print_text(struct report *report, const struct diagnosis *diagnosis,
         const struct doctor_finding *finding = &diagnosis->findings.items[index];
         const struct process *process =
             has_several && finding->process_id ? recording_find_process(report->recording, finding->process_id) : NULL;
-        bool is_problem = finding->severity == SEVERITY_ERROR || finding->severity == SEVERITY_WARNING;
 
         putchar('\n');
-        prose_print(report, is_problem ? STYLE_WARNING : STYLE_STRONG, "%s: %s%s%s", severity_names[finding->severity],
-                    doctor_finding_kind_names[finding->kind], process ? ", in " : "", process ? process->title : "");
+        prose_print(report, doctor_finding_is_problem(finding) ? STYLE_WARNING : STYLE_STRONG, "%s: %s%s%s",
+                    severity_names[finding->severity], doctor_finding_kind_names[finding->kind], process ? ", in " : "",
+                    process ? process->title : "");
         prose_print(report, STYLE_PLAIN, "%s", finding->message);
         if (finding->severity != SEVERITY_INFO)
             prose_print(report, STYLE_PLAIN, "Remedy: %s", finding->advice);
@@ -113,33 +111,34 @@ static void print_text(struct report *report, const struct diagnosis *diagnosis,
     prose_print(report, STYLE_FAINT, "--verbose lists each module's allocator and static TLS.");
 }
 
-static enum exit_status run(struct options *options, struct error *error)
+static bool run(struct report *report, struct error *error)
 {
-    CLEANUP(report_deinit) struct report report = {.options = options, .terminal = terminal_describe(stdout)};
+    const struct options *options = report->options;
     CLEANUP(diagnosis_deinit) struct diagnosis diagnosis = {.is_verbose = options->verbose};
     size_t operands = options->operands.count;
     bool is_of_recording = operands ? operands == 1 && is_database(options->operands.items[0]) : !options->filter.pid;
     size_t rows = 0;
 
+    report->terminal = terminal_describe(stdout);
     if (is_of_recording) {
-        if (!report_analyse(&report, error) || !doctor_examine_recording(&diagnosis, report.analysis, error))
-            return STATUS_FAILED;
-        recording_disconnect(report.recording);
+        if (!report_analyse(report, error) || !doctor_examine_recording(&diagnosis, report->analysis, error))
+            return false;
+        recording_disconnect(report->recording);
     } else if (options->filter.has_rank || options->filter.host) {
-        error_set(error, "--rank and --host choose among a recording's processes; name a recording, or leave them out");
-        return STATUS_FAILED;
+        return error_set(error,
+                         "--rank and --host choose among a recording's processes; name a recording, or leave them out");
     } else if (!doctor_examine(&diagnosis, options->filter.pid, options->operands.items, operands, error)) {
-        return STATUS_FAILED;
+        return false;
     }
     VECTOR_EACH (finding, &diagnosis.findings)
         if (options->verbose || finding->severity != SEVERITY_INFO)
             rows++;
     size_t shown = MIN(options_row_limit(options, SIZE_MAX), rows);
     if (options->format == FORMAT_TEXT)
-        print_text(&report, &diagnosis, shown, rows - shown);
+        print_text(report, &diagnosis, shown, rows - shown);
     else
-        print_records(&report, diagnosis.findings.items, shown, rows - shown);
-    return STATUS_DONE;
+        print_records(report, diagnosis.findings.items, shown, rows - shown);
+    return true;
 }
 
 const struct command doctor_command = {

@@ -1,7 +1,7 @@
 #include "analysis/reports/selection.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "client/commands/fail_on.h"
+#include "client/commands/commands.h"
 #include "client/output/group_columns.h"
 #include "client/output/prose.h"
 #include "client/output/stack_text.h"
@@ -96,20 +96,19 @@ static void print_text(struct report *report, const struct error_summary *found,
         prose_suggest(report, "With callers", "errors", "--top 0", NULL);
 }
 
-static enum exit_status run(struct options *options, struct error *error)
+static bool run(struct report *report, struct error *error)
 {
-    CLEANUP(report_deinit) struct report report = {.options = options};
     CLEANUP(error_summary_deinit) struct error_summary found = {0};
 
-    if (!report_analyse(&report, error) || !error_summary_gather(&found, report.analysis, error))
-        return STATUS_FAILED;
-    recording_disconnect(report.recording);
-    size_t shown = report_list_length(&report, found.rows.count, LINES_PER_ERROR);
-    if (options->fail_on_error && found.total)
-        *VECTOR_ADD(&report.failed_checks) =
+    if (!report_analyse(report, error) || !error_summary_gather(&found, report->analysis, error))
+        return false;
+    recording_disconnect(report->recording);
+    size_t shown = report_list_length(report, found.rows.count, LINES_PER_ERROR);
+    if (report->options->fail_on_error && found.total)
+        *VECTOR_ADD(&report->failed_checks) =
             text_format("--fail-on-error: %s heap error%s", count_format(found.total).text, plural(found.total));
-    (options->format == FORMAT_TEXT ? print_text : print_records)(&report, &found, shown);
-    return fail_on_conclude(&report);
+    (report->options->format == FORMAT_TEXT ? print_text : print_records)(report, &found, shown);
+    return true;
 }
 
 const struct command errors_command = {

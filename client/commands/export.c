@@ -16,7 +16,7 @@ struct format {
 static bool html_write(struct export_job *job, FILE *out, struct error *error)
 {
     bool is_partial = false;
-    bool written = saved_page_write(&job->report, out, &is_partial, error);
+    bool written = saved_page_write(job->report, out, &is_partial, error);
 
     if (is_partial)
         export_note(job, "some processes, heaps or windows are left out, to keep the file small; --pid, --heap, --from "
@@ -51,7 +51,7 @@ static const struct format *find_format(const char *name, struct error *error)
 
 static bool read_options(struct export_job *job, const struct format *format, struct error *error)
 {
-    const struct options *options = job->report.options;
+    const struct options *options = job->report->options;
 
     if (options->measure && !options_find_choice(options->measure, measure_names, MEASURES, &job->measure, error))
         return error_prefix(error, "--measure: '%s' is not a measure; ", options->measure);
@@ -63,44 +63,34 @@ static bool read_options(struct export_job *job, const struct format *format, st
     return true;
 }
 
-static void job_deinit(struct export_job *job)
-{
-    VECTOR_FREE_EACH(&job->notes, free);
-    report_deinit(&job->report);
-}
-
-static void print_remarks(struct export_job *job, const struct format *format, const struct atomic_file *output)
-{
-    report_print_warnings_aside(&job->report);
-    VECTOR_EACH (note, &job->notes)
-        terminal_print_line(stderr, "memtrack: %s", *note);
-    if (output->temporary)
-        terminal_print_line(stderr, "memtrack: wrote %s; open it with %s", output->path, format->reader);
-}
-
 static bool write_file(struct export_job *job, const struct format *format, struct error *error)
 {
-    const struct options *options = job->report.options;
+    const struct options *options = job->report->options;
     CLEANUP(atomic_file_deinit) struct atomic_file output = {.path = options->output, .replaces = options->force};
 
-    if (!atomic_file_open(&output, job->report.recording->path, error))
+    if (!atomic_file_open(&output, job->report->recording->path, error))
         return false;
     if (format->is_binary && isatty(fileno(output.stream)))
         return error_set(error, "the format %s is not text; name a file with -o, or use a pipe", format->name);
     if (!format->write(job, output.stream, error) || !atomic_file_commit(&output, error))
         return false;
-    print_remarks(job, format, &output);
+    report_print_warnings_aside(job->report);
+    VECTOR_EACH (note, &job->notes)
+        terminal_print_line(stderr, "memtrack: %s", *note);
+    if (output.temporary)
+        terminal_print_line(stderr, "memtrack: wrote %s; open it with %s", output.path, format->reader);
     return true;
 }
 
-static enum exit_status run(struct options *options, struct error *error)
+static bool run(struct report *report, struct error *error)
 {
-    CLEANUP(job_deinit) struct export_job job = {.report.options = options, .measure = MEASURE_PEAK};
-    const struct format *format = find_format(options->export_format, error);
+    struct export_job job = {.report = report, .measure = MEASURE_PEAK};
+    const struct format *format = find_format(report->options->export_format, error);
+    bool is_written =
+        format && read_options(&job, format, error) && report_analyse(report, error) && write_file(&job, format, error);
 
-    if (!format || !read_options(&job, format, error) || !report_analyse(&job.report, error))
-        return STATUS_FAILED;
-    return write_file(&job, format, error) ? STATUS_DONE : STATUS_FAILED;
+    VECTOR_FREE_EACH(&job.notes, free);
+    return is_written;
 }
 
 const struct command export_command = {

@@ -139,11 +139,3 @@ bool fail_on_check(struct report *report, struct error *error)
             return false;
     return true;
 }
-
-enum exit_status fail_on_conclude(struct report *report)
-{
-    fflush(stdout);
-    VECTOR_EACH (text, &report->failed_checks)
-        terminal_print_line(stderr, "memtrack: %s", *text);
-    return report->failed_checks.count ? STATUS_CHECK_FAILED : STATUS_DONE;
-}

@@ -2,9 +2,6 @@
 #pragma once
 
 #include "client/commands/commands.h"
-#include "client/output/report.h"
 
 /* Adds to report->failed_checks. The recording must still be connected. Fails only if a check cannot be made. */
 bool fail_on_check(struct report *report, struct error *error);
-/* Prints the failed checks, after the report itself, and returns the exit status. */
-enum exit_status fail_on_conclude(struct report *report);

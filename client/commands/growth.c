@@ -41,7 +41,7 @@ static void print_records(struct report *report, const struct growth *growth, co
         records_put_signed(&records, own->span.end_ms);
         ranking_put_stack(&records, row);
         if (is_json)
-            series_put(&records, &series);
+            records_put_series(&records, &series);
     }
     advice_write_json(&records.extras, advice);
     odd_ranks_write_json(&records);
@@ -74,13 +74,11 @@ static void print_rows(struct report *report, const struct growth *growth)
     VECTOR_EACH (row, &groups->rows) {
         const struct group_growth *own = &growth->rows.items[row->id];
         struct series series = series_of(own);
-        AUTO_FREE char *rate = rate_describe(own->trend.bytes_per_second);
-        AUTO_FREE char *sparkline = series_draw(&series);
 
         table_put(&table, trend_names[own->trend.kind]);
         table_put(&table, size_format(own->bytes).text);
-        table_put(&table, rate);
-        table_put(&table, sparkline);
+        table_put_rate(&table, own->trend.bytes_per_second);
+        table_put_sparkline(&table, &series);
         group_put_heap(&table, groups, row);
         group_put_cells(&table, report, groups, row, with_pid);
     }
@@ -91,9 +89,7 @@ static void print_rows(struct report *report, const struct growth *growth)
 
 static void print_text(struct report *report, const struct growth *growth, const struct advice_list *advice)
 {
-    AUTO_FREE char *title = text_format("Growth, by %s", grouping_names[growth->groups->query.by]);
-
-    prose_print_heading(report, title);
+    prose_print_heading(report, "Growth, by %s", grouping_names[growth->groups->query.by]);
     if (growth->groups->rows.count) {
         print_span(report, growth);
         print_rows(report, growth);
@@ -107,25 +103,25 @@ static void print_text(struct report *report, const struct growth *growth, const
     prose_suggest(report, "Whether it is lost", "leaks", "", NULL);
 }
 
-static enum exit_status run(struct options *options, struct error *error)
+static bool run(struct report *report, struct error *error)
 {
-    CLEANUP(report_deinit) struct report report = {.options = options};
+    const struct options *options = report->options;
     CLEANUP(groups_deinit) struct groups groups = {0};
     CLEANUP(growth_deinit) struct growth growth = {.groups = &groups};
     CLEANUP(advice_list_deinit) struct advice_list advice = {0};
     int weight = 0;
 
-    if (!options_find_sort(options, sort_keys, &weight, error) || !report_analyse(&report, error))
-        return STATUS_FAILED;
-    groups = (struct groups){.analysis = report.analysis, .query = {.by = options->grouping, .weight = weight}};
-    if (!growth_add_all(&growth, error) || !advice_gather(&advice, report.analysis, error) ||
-        !fail_on_check(&report, error))
-        return STATUS_FAILED;
-    recording_disconnect(report.recording);
-    ranks_compare(&report.ranks, &groups, FIGURE_RATE);
-    groups_rank(&groups, ranking_choose_top(&report));
-    (options->format == FORMAT_TEXT ? print_text : print_records)(&report, &growth, &advice);
-    return fail_on_conclude(&report);
+    if (!options_find_sort(options, sort_keys, &weight, error) || !report_analyse(report, error))
+        return false;
+    groups = (struct groups){.analysis = report->analysis, .query = {.by = options->grouping, .weight = weight}};
+    if (!growth_add_all(&growth, error) || !advice_gather(&advice, report->analysis, error) ||
+        !fail_on_check(report, error))
+        return false;
+    recording_disconnect(report->recording);
+    ranks_compare(&report->ranks, &groups, FIGURE_RATE);
+    groups_rank(&groups, ranking_choose_top(report));
+    (options->format == FORMAT_TEXT ? print_text : print_records)(report, &growth, &advice);
+    return true;
 }
 
 const struct command growth_command = {

@@ -120,14 +120,13 @@ static char *describe_usual_sizes(const struct groups *groups, const struct grou
 
 static void put_cells(struct table *table, const struct groups *groups, const struct group *row)
 {
-    AUTO_FREE char *sizes = describe_usual_sizes(groups, row);
     int64_t ms = (int64_t)(row->figures[FIGURE_NANOSECONDS] / NS_PER_MS);
 
     table_put(table, count_format(row->figures[FIGURE_ALLOCS]).text);
     table_put(table, size_format(row->figures[FIGURE_BYTES]).text);
     ranking_put_share(table, groups, row);
     table_put(table, share_format(row->figures[FIGURE_SHORT_LIVED], row->figures[FIGURE_ALLOCS]).text);
-    table_put(table, sizes);
+    table_put_owned(table, describe_usual_sizes(groups, row));
     if (is_timed(groups->analysis, &groups->totals.items[row->total]))
         table_put(table, ms ? duration_format(ms).text : "<1 ms");
     else
@@ -155,9 +154,9 @@ static const struct ranking hotspots = {
     .put_cells = put_cells,
 };
 
-static enum exit_status run(struct options *options, struct error *error)
+static bool run(struct report *report, struct error *error)
 {
-    return ranking_run(&hotspots, options, error);
+    return ranking_run(&hotspots, report, error);
 }
 
 const struct command hotspots_command = {

@@ -1,4 +1,3 @@
-
 #include <inttypes.h>
 
 #include "analysis/findings/wording.h"
@@ -19,22 +18,6 @@ enum { DEFAULT_CHAINS = 5, LINKS_AT_EACH_END = 8 };
 static const struct sort_key sort_keys[] = {
     {"bytes", FIGURE_LIVE_BYTES}, {"blocks", FIGURE_LIVE_BLOCKS}, {"bytes_per_second", FIGURE_RATE}, {0}};
 
-struct leaks_result {
-    struct report report;
-    struct groups groups;
-    struct leaks leaks;
-    struct advice_list advice;
-    size_t folded_rows;
-};
-
-static void leaks_result_deinit(struct leaks_result *result)
-{
-    advice_list_deinit(&result->advice);
-    leaks_deinit(&result->leaks);
-    groups_deinit(&result->groups);
-    report_deinit(&result->report);
-}
-
 /* Blocks that are still in use are listed only if an option asks about them. So are the blocks that a pool took, which
  * its own heap accounts for. Under --sample every block is unscanned and most rows are one sample, so those go too. */
 static bool is_listed(const struct report *report, const struct group *row)
@@ -49,18 +32,6 @@ static bool is_listed(const struct report *report, const struct group *row)
     if ((row->label & LEAK_POOLED) && !filter->heap)
         return false;
     return selection_is_leak(row) || (leak_verdict(row) == VERDICT_UNSCANNED && !report->recording->estimated);
-}
-
-static void fold_rows(struct leaks_result *result)
-{
-    struct groups *groups = &result->groups;
-    size_t kept = 0;
-
-    VECTOR_EACH (row, &groups->rows)
-        if (is_listed(&result->report, row))
-            groups->rows.items[kept++] = *row;
-    result->folded_rows = groups->rows.count - kept;
-    groups->rows.count = kept;
 }
 
 static const char *module_of(const struct analysis *analysis, const struct root_row *root)
@@ -135,7 +106,7 @@ static char *describe_link(struct analysis *analysis, const struct chain_link *l
 }
 
 /* For --why: puts under a row the chain of pointers that keeps its blocks alive. */
-static void why_put_notes(struct table *table, const struct leaks *leaks, const struct group *row)
+static void put_chain_notes(struct table *table, const struct leaks *leaks, const struct group *row)
 {
     struct analysis *analysis = leaks->groups->analysis;
     CLEANUP(reference_chain_deinit) struct reference_chain path = {0};
@@ -176,7 +147,7 @@ static void write_chain(struct records *records, const struct reference_chain *p
 }
 
 /* For --why: puts a row's chain of pointers in the next column of JSON or CSV. */
-static void why_put_value(struct records *records, const struct leaks *leaks, const struct group *row)
+static void put_chain_value(struct records *records, const struct leaks *leaks, const struct group *row)
 {
     struct analysis *analysis = leaks->groups->analysis;
     CLEANUP(reference_chain_deinit) struct reference_chain path = {0};
@@ -201,7 +172,7 @@ static void why_put_value(struct records *records, const struct leaks *leaks, co
 }
 
 /* Suggests --why, with --scan if need be, where that would show what holds the growing blocks. */
-static void why_suggest(struct report *report, const struct leaks *leaks)
+static void suggest_why(struct report *report, const struct leaks *leaks)
 {
     const struct options *options = report->options;
 
@@ -219,16 +190,17 @@ static void write_amount(struct json *json, const char *key, struct amount amoun
     }
 }
 
-static void print_records(struct leaks_result *result)
+static void print_records(struct report *report, const struct leaks *leaks, const struct advice_list *advice,
+                          size_t omitted)
 {
-    CLEANUP(records_deinit) struct records records = {.report = &result->report};
-    bool why = result->report.options->why;
+    CLEANUP(records_deinit) struct records records = {.report = report};
+    bool why = report->options->why;
 
-    group_add_keys(&records, result->groups.query.by);
+    group_add_keys(&records, leaks->groups->query.by);
     records_add_columns(&records, "blocks", "bytes", "kind", "bytes_per_second", "suppressed", "pool", "stack_id",
                         "stack", why ? "why" : NULL, NULL);
-    VECTOR_EACH (row, &result->groups.rows) {
-        group_put_values(&records, &result->groups, row);
+    VECTOR_EACH (row, &leaks->groups->rows) {
+        group_put_values(&records, leaks->groups, row);
         records_put_count(&records, row->figures[FIGURE_LIVE_BLOCKS]);
         records_put_count(&records, row->figures[FIGURE_LIVE_BYTES]);
         records_put_text(&records, verdict_names[leak_verdict(row)]);
@@ -236,19 +208,19 @@ static void print_records(struct leaks_result *result)
         records_put_flag(&records, row->label & LEAK_SUPPRESSED);
         ranking_put_stack(&records, row);
         if (why)
-            why_put_value(&records, &result->leaks, row);
+            put_chain_value(&records, leaks, row);
     }
     if (records_are_json(&records))
-        findings_write_json(&records, &result->report.findings);
+        findings_write_json(&records, &report->findings);
     JSON_OBJECT (&records.extras, "totals") {
         for (enum verdict verdict = 0; verdict < VERDICTS; verdict++)
-            write_amount(&records.extras, verdict_names[verdict], result->leaks.totals[verdict]);
-        write_amount(&records.extras, "suppressed", result->leaks.suppressed);
-        write_amount(&records.extras, "ended_threads", result->leaks.of_ended_threads);
+            write_amount(&records.extras, verdict_names[verdict], leaks->totals[verdict]);
+        write_amount(&records.extras, "suppressed", leaks->suppressed);
+        write_amount(&records.extras, "ended_threads", leaks->of_ended_threads);
     }
-    advice_write_json(&records.extras, &result->advice);
+    advice_write_json(&records.extras, advice);
     odd_ranks_write_json(&records);
-    records_finish(&records, result->groups.omitted_rows + result->folded_rows);
+    records_finish(&records, omitted);
 }
 
 static void append_amount(char **text, const char *separator, struct amount amount, const char *what)
@@ -282,13 +254,12 @@ static void print_verdict(const struct report *report, const struct leaks *leaks
                     duration_format(leaks->oldest_live_scan_ms).text);
 }
 
-static void print_rows(struct leaks_result *result)
+static void print_rows(struct report *report, const struct leaks *leaks)
 {
-    struct report *report = &result->report;
-    const struct groups *groups = &result->groups;
+    const struct groups *groups = leaks->groups;
     CLEANUP(table_deinit) struct table table = {.terminal = report->terminal};
     bool with_pid = group_needs_pids(report, &groups->query);
-    bool with_rate = result->leaks.totals[VERDICT_GROWING].blocks;
+    bool with_rate = leaks->totals[VERDICT_GROWING].blocks;
 
     table_add_columns(&table, ALIGN_LEFT, "KIND", NULL);
     table_add_columns(&table, ALIGN_RIGHT, "BYTES", "BLOCKS", NULL);
@@ -297,17 +268,15 @@ static void print_rows(struct leaks_result *result)
     table_add_columns(&table, ALIGN_LEFT, "HEAP", NULL);
     group_add_columns(&table, groups, with_pid);
     VECTOR_EACH (row, &groups->rows) {
-        AUTO_FREE char *rate = rate_describe(row->figures[FIGURE_RATE]);
-
         table_put(&table, row->label & LEAK_SUPPRESSED ? "suppressed" : verdict_names[leak_verdict(row)]);
         table_put(&table, size_format(row->figures[FIGURE_LIVE_BYTES]).text);
         table_put(&table, count_format(row->figures[FIGURE_LIVE_BLOCKS]).text);
         if (with_rate)
-            table_put(&table, rate);
+            table_put_rate(&table, row->figures[FIGURE_RATE]);
         group_put_heap(&table, groups, row);
         group_put_cells(&table, report, groups, row, with_pid);
         if (report->options->why)
-            why_put_notes(&table, &result->leaks, row);
+            put_chain_notes(&table, leaks, row);
     }
     putchar('\n');
     table_print(&table);
@@ -338,15 +307,8 @@ static void print_rest(const struct report *report, const struct leaks *leaks)
         putchar('\n');
 }
 
-/* Each of these options asks for the table of verdicts, in place of the findings. */
-static bool wants_table(const struct options *options)
+static void print_findings(struct report *report)
 {
-    return options->has_grouping || options->why || options->all || options->sort;
-}
-
-static void print_findings(struct leaks_result *result)
-{
-    struct report *report = &result->report;
     const struct findings *findings = &report->findings;
     const struct finding *first = findings->list.items;
     bool has_blocks = findings->list.count && selection_is_about_blocks(first);
@@ -369,60 +331,61 @@ static void print_findings(struct leaks_result *result)
     prose_suggest(report, "What resident memory is made of", "rss", "", NULL);
 }
 
-static void print_table(struct leaks_result *result)
+static void print_table(struct report *report, const struct leaks *leaks, const struct advice_list *advice)
 {
-    struct report *report = &result->report;
     const struct options *options = report->options;
-    AUTO_FREE char *title = text_format("Leaks, by %s", grouping_names[options->grouping]);
-    bool has_rows = result->groups.rows.count;
+    bool has_rows = leaks->groups->rows.count;
 
-    prose_print_heading(report, title);
-    print_verdict(report, &result->leaks);
+    prose_print_heading(report, "Leaks, by %s", grouping_names[options->grouping]);
+    print_verdict(report, leaks);
     if (has_rows)
-        print_rows(result);
-    print_rest(report, &result->leaks);
+        print_rows(report, leaks);
+    print_rest(report, leaks);
     odd_ranks_print(report);
-    advice_print(report, &result->advice);
+    advice_print(report, advice);
     if (has_rows && options->grouping != BY_PYTHON && report->analysis->stacks.has_python)
         prose_suggest(report, "By Python line", "leaks", "--by python", NULL);
     if (has_rows && options->grouping != BY_STACK)
         prose_suggest(report, "With callers", "leaks", "--by stack", NULL);
-    if (result->leaks.totals[VERDICT_GROWING].blocks)
-        why_suggest(report, &result->leaks);
+    if (leaks->totals[VERDICT_GROWING].blocks)
+        suggest_why(report, leaks);
     prose_suggest(report, "What resident memory is made of", "rss", "", NULL);
 }
 
-static enum exit_status run(struct options *options, struct error *error)
+static bool run(struct report *report, struct error *error)
 {
-    CLEANUP(leaks_result_deinit) struct leaks_result result = {.report.options = options};
-    struct report *report = &result.report;
+    const struct options *options = report->options;
+    CLEANUP(groups_deinit) struct groups groups = {0};
+    CLEANUP(leaks_deinit)
+    struct leaks leaks = {.groups = &groups, .suppressions = &report->suppressions, .keeps_scans = options->why};
+    CLEANUP(advice_list_deinit) struct advice_list advice = {0};
     int weight = 0;
 
     if (!options_find_sort(options, sort_keys, &weight, error) || !report_analyse(report, error))
-        return STATUS_FAILED;
-    result.groups = (struct groups){.analysis = report->analysis, .query = {.by = options->grouping, .weight = weight}};
-    result.leaks =
-        (struct leaks){.groups = &result.groups, .suppressions = &report->suppressions, .keeps_scans = options->why};
-    bool shows_findings = options->format == FORMAT_TEXT && !wants_table(options);
+        return false;
+    groups = (struct groups){.analysis = report->analysis, .query = {.by = options->grouping, .weight = weight}};
+    bool wants_table = options->has_grouping || options->why || options->all || options->sort;
+    bool shows_findings = options->format == FORMAT_TEXT && !wants_table;
     bool needs_rows = !shows_findings || report->recording->has_ranks || report->recording->has_several_hosts;
     if (((shows_findings || options->format == FORMAT_JSON) && !report_find_findings(report, error)) ||
-        (needs_rows && !leaks_add_all(&result.leaks, error)) ||
-        (!shows_findings && !advice_gather(&result.advice, report->analysis, error)) || !fail_on_check(report, error))
-        return STATUS_FAILED;
+        (needs_rows && !leaks_add_all(&leaks, error)) ||
+        (!shows_findings && !advice_gather(&advice, report->analysis, error)) || !fail_on_check(report, error))
+        return false;
     recording_disconnect(report->recording);
-    fold_rows(&result);
+    size_t all_rows = groups.rows.count;
+    VECTOR_KEEP_IF(row, &groups.rows, is_listed(report, row));
     report->ranks.only_leaks = true;
-    ranks_compare(&report->ranks, &result.groups, weight);
-    groups_rank(&result.groups, options->why && !options->has_top && options->format == FORMAT_TEXT
-                                    ? DEFAULT_CHAINS
-                                    : ranking_choose_top(report));
+    ranks_compare(&report->ranks, &groups, weight);
+    groups_rank(&groups, options->why && !options->has_top && options->format == FORMAT_TEXT
+                             ? DEFAULT_CHAINS
+                             : ranking_choose_top(report));
     if (shows_findings)
-        print_findings(&result);
+        print_findings(report);
     else if (options->format == FORMAT_TEXT)
-        print_table(&result);
+        print_table(report, &leaks, &advice);
     else
-        print_records(&result);
-    return fail_on_conclude(report);
+        print_records(report, &leaks, &advice, all_rows - groups.rows.count);
+    return true;
 }
 
 const struct command leaks_command = {

@@ -1,6 +1,5 @@
 #include "base/units.h"
 #include "client/commands/commands.h"
-#include "client/output/report.h"
 #include "process/request.h"
 
 static bool check_name(const char *name, struct error *error)
@@ -14,39 +13,38 @@ static bool check_name(const char *name, struct error *error)
 }
 
 /* Finds the daemon's socket: from --socket, or in a recorded program from its environment, or else from the file. */
-static const char *find_socket(struct report *report, struct error *error)
+static bool find_socket(struct report *report, const char **socket, struct error *error)
 {
     const struct options *options = report->options;
     const char *path = options->operands.count > 1 ? options->operands.items[1] : NULL;
     const char *inherited = getenv(WIRE_ENV_SOCKET);
 
-    if (options->socket && path) {
-        error_set(error, "give either FILE or --socket");
-        return NULL;
-    }
+    if (options->socket && path)
+        return error_set(error, "give either FILE or --socket");
+    *socket = options->socket ? options->socket : inherited;
     if (options->socket || (!path && inherited && *inherited))
-        return options->socket ? options->socket : inherited;
+        return true;
     if (!report_open(report, path, error))
-        return NULL;
+        return false;
     recording_disconnect(report->recording);
-    if (report->recording->being_written && report->recording->socket)
-        return report->recording->socket;
-    error_set(error, "%s is no longer being recorded, so it has no 'now' to name; give --from and --to a time instead",
-              report->recording->path);
-    return NULL;
+    *socket = report->recording->socket;
+    return (report->recording->being_written && *socket) ||
+           error_set(error,
+                     "%s is no longer being recorded, so it has no 'now' to name; give --from and --to a time instead",
+                     report->recording->path);
 }
 
-static enum exit_status run(struct options *options, struct error *error)
+static bool run(struct report *report, struct error *error)
 {
-    CLEANUP(report_deinit) struct report report = {.options = options};
-    const char *name = options->operands.items[0];
-    const char *socket = check_name(name, error) ? find_socket(&report, error) : NULL;
+    const char *name = report->options->operands.items[0];
+    const char *socket = NULL;
     struct wire_reply reply;
 
-    if (!socket || !request_make(socket, WIRE_REQUEST_MARK, name, &reply, error))
-        return STATUS_FAILED;
+    if (!check_name(name, error) || !find_socket(report, &socket, error) ||
+        !request_make(socket, WIRE_REQUEST_MARK, name, &reply, error))
+        return false;
     terminal_print_line(stderr, "memtrack: marked '%s' at %s in %s", name, duration_format(reply.ms).text, reply.text);
-    return STATUS_DONE;
+    return true;
 }
 
 const struct command mark_command = {

@@ -5,31 +5,23 @@
 #include "client/commands/commands.h"
 #include "client/output/prose.h"
 
-static bool describe_result(struct options *options, struct error *error)
+static bool run(struct report *report, struct error *error)
 {
-    CLEANUP(report_deinit) struct report report = {.options = options};
-
-    if (!report_open(&report, options->output, error))
-        return false;
-    size_t images = report.recording->processes.count;
-    report_print_warnings_aside(&report);
-    prose_print(&report, STYLE_PLAIN, "Merged %zu recording%s with %zu process image%s into %s.",
-                options->operands.count, plural(options->operands.count), images, plural(images), options->output);
-    prose_suggest(&report, "Which one differs", "summary", "", NULL);
-    prose_suggest(&report, "Which one leaks", "leaks", "--by process", NULL);
-    return true;
-}
-
-static enum exit_status run(struct options *options, struct error *error)
-{
+    const struct options *options = report->options;
     struct merge_plan plan = {options->operands.items, options->operands.count, options->output, options->force,
                               site_table_fill};
 
-    if (!options->output) {
-        error_set(error, "the result needs a name; write: memtrack merge -o OUT FILE...");
-        return STATUS_FAILED;
-    }
-    return merge_recordings(&plan, error) && describe_result(options, error) ? STATUS_DONE : STATUS_FAILED;
+    if (!options->output)
+        return error_set(error, "the result needs a name; write: memtrack merge -o OUT FILE...");
+    if (!merge_recordings(&plan, error) || !report_open(report, options->output, error))
+        return false;
+    size_t images = report->recording->processes.count;
+    report_print_warnings_aside(report);
+    prose_print(report, STYLE_PLAIN, "Merged %zu recording%s with %zu process image%s into %s.",
+                options->operands.count, plural(options->operands.count), images, plural(images), options->output);
+    prose_suggest(report, "Which one differs", "summary", "", NULL);
+    prose_suggest(report, "Which one leaks", "leaks", "--by process", NULL);
+    return true;
 }
 
 const struct command merge_command = {

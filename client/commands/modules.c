@@ -1,4 +1,5 @@
 #include "analysis/reports/modules.h"
+#include "base/sort.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "client/commands/commands.h"
@@ -30,14 +31,10 @@ static int compare_uses(const void *left_pointer, const void *right_pointer, voi
     const struct module_use *left = left_pointer;
     const struct module_use *right = right_pointer;
     int key = *(int *)context;
+    int order = DESCENDING(sort_weight(left, key), sort_weight(right, key));
 
-    if (sort_weight(left, key) != sort_weight(right, key))
-        return sort_weight(left, key) > sort_weight(right, key) ? -1 : 1;
-    if (left->loaded_ms != right->loaded_ms)
-        return left->loaded_ms < right->loaded_ms ? -1 : 1;
-    if (left->process != right->process)
-        return left->process < right->process ? -1 : 1;
-    return (left->binary > right->binary) - (left->binary < right->binary);
+    order = order ?: ASCENDING(left->loaded_ms, right->loaded_ms);
+    return order ?: ASCENDING(left->process, right->process) ?: ASCENDING(left->binary, right->binary);
 }
 
 static void put_record(struct records *records, const struct module_use *use)
@@ -138,23 +135,23 @@ static void print_text(struct report *report, struct module_uses *uses, size_t o
                   chosen ? NULL : uses->items->binary->name);
 }
 
-static enum exit_status run(struct options *options, struct error *error)
+static bool run(struct report *report, struct error *error)
 {
-    CLEANUP(report_deinit) struct report report = {.options = options};
+    const struct options *options = report->options;
     AUTO_FREE_VECTOR struct module_uses uses = {0};
     int sort_key = 0;
 
     if (!options_require_grouping(options, BY_MODULE, error) ||
-        !options_find_sort(options, sort_keys, &sort_key, error) || !report_analyse(&report, error) ||
-        !modules_list(report.analysis, &uses, error))
-        return STATUS_FAILED;
-    recording_disconnect(report.recording);
+        !options_find_sort(options, sort_keys, &sort_key, error) || !report_analyse(report, error) ||
+        !modules_list(report->analysis, &uses, error))
+        return false;
+    recording_disconnect(report->recording);
     if (uses.count)
         qsort_r(uses.items, uses.count, sizeof *uses.items, compare_uses, &sort_key);
-    size_t omitted = uses.count - report_list_length(&report, uses.count, LINES_PER_MODULE);
+    size_t omitted = uses.count - report_list_length(report, uses.count, LINES_PER_MODULE);
     uses.count -= omitted;
-    (options->format == FORMAT_TEXT ? print_text : print_records)(&report, &uses, omitted);
-    return STATUS_DONE;
+    (options->format == FORMAT_TEXT ? print_text : print_records)(report, &uses, omitted);
+    return true;
 }
 
 const struct command modules_command = {

@@ -27,25 +27,25 @@ static const char *describe_figure(const struct rank_comparison *ranks)
     return ranks->figure == FIGURE_LIVE_BYTES ? "lost or growing bytes" : "lost or growing blocks";
 }
 
-static char *describe_value(enum figure figure, uint64_t value)
+static struct unit_text format_value(enum figure figure, uint64_t value)
 {
-    return text_format("%s%s", (figure_is_in_bytes(figure) ? size_format : count_format)(value).text,
-                       figure == FIGURE_RATE ? "/s" : "");
+    return unit_text("%s%s", (figure_is_in_bytes(figure) ? size_format : count_format)(value).text,
+                     figure == FIGURE_RATE ? "/s" : "");
 }
 
 static void print_odd_rank(const struct report *report, const struct odd_rank *odd)
 {
     const struct rank_comparison *ranks = &report->ranks;
-    AUTO_FREE char *value = describe_value(ranks->figure, odd->value);
-    AUTO_FREE char *usual = describe_value(ranks->figure, odd->usual);
-    AUTO_FREE char *others = ranks->count > 2 ? text_format("a median of %s in the other %zu", usual, ranks->count - 1)
-                                              : text_format("%s in the other", usual);
+    struct unit_text usual = format_value(ranks->figure, odd->usual);
+    AUTO_FREE char *others = ranks->count > 2
+                                 ? text_format("a median of %s in the other %zu", usual.text, ranks->count - 1)
+                                 : text_format("%s in the other", usual.text);
     AUTO_FREE char *name = ranks->of_hosts ? text_format("Host %s", odd->host) : text_format("Rank %d", odd->rank);
 
     if (!ranks->of_hosts && odd->host && report->recording->has_several_hosts)
         text_append(&name, " on ", "%s", odd->host);
     prose_print(report, STYLE_STRONG, "%s differs in %s of the heap %s: %s, against %s.", name, describe_figure(ranks),
-                odd->heap, value, others);
+                odd->heap, format_value(ranks->figure, odd->value).text, others);
 }
 
 static void suggest_closer_look(struct report *report, const struct odd_rank *odd)

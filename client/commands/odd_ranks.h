@@ -1,5 +1,4 @@
-/* Prints which ranks or hosts of a parallel job differ, once ranks_compare has filled in report->ranks.
- */
+/* Prints which ranks or hosts of a parallel job differ, once ranks_compare has filled in report->ranks. */
 #pragma once
 
 #include "client/output/records.h"

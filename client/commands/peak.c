@@ -40,9 +40,9 @@ static const struct ranking peak = {
     .put_cells = put_cells,
 };
 
-static enum exit_status run(struct options *options, struct error *error)
+static bool run(struct report *report, struct error *error)
 {
-    return ranking_run(&peak, options, error);
+    return ranking_run(&peak, report, error);
 }
 
 const struct command peak_command = {

@@ -77,20 +77,18 @@ static void print_lines(const struct process_peak *peak, struct report *report)
 
         if (is_minor || shown == choose_length(report))
             break;
-        AUTO_FREE char *module = label_short_module(label_owner_module(analysis, line->stack_id));
-        AUTO_FREE char *place = describe_line(analysis, line);
         table_put(&table, size_format(line->bytes).text);
         table_put(&table, share_format(MIN(line->bytes, peak->moment_rss), peak->moment_rss).text);
         table_put(&table, line->heap->name);
-        table_put(&table, module);
-        table_put(&table, place);
+        table_put_owned(&table, label_short_module(label_owner_module(analysis, line->stack_id)));
+        table_put_owned(&table, describe_line(analysis, line));
         bytes_left -= line->bytes;
         shown++;
     }
     if (shown)
         table_print(&table);
-    AUTO_FREE char *detail = text_format(" with %s", size_format(bytes_left).text);
-    prose_print_detailed_omission(report, peak->lines.list.count - shown, "line", detail, NULL);
+    prose_print_detailed_omission(report, peak->lines.list.count - shown, "line",
+                                  unit_text(" with %s", size_format(bytes_left).text).text, NULL);
 }
 
 /* Lists the notable parts of resident memory that no line holds, the largest first. */
@@ -207,12 +205,9 @@ static int compare_placed_lines(const void *left, const void *right)
 {
     const struct placed_line *one = left;
     const struct placed_line *other = right;
+    int order = DESCENDING(one->line->bytes, other->line->bytes);
 
-    if (one->line->bytes != other->line->bytes)
-        return one->line->bytes < other->line->bytes ? 1 : -1;
-    if (one->peak != other->peak)
-        return one->peak < other->peak ? -1 : 1;
-    return one->line < other->line ? -1 : 1;
+    return order ?: ASCENDING(one->peak, other->peak) ?: ASCENDING(one->line, other->line);
 }
 
 static void write_line(struct records *records, const struct process_peak *peak, const struct peak_line *line)
@@ -245,17 +240,15 @@ static void write_line(struct records *records, const struct process_peak *peak,
 
 void peak_rss_write_json(const struct process_peaks *peaks, struct records *records)
 {
-    VECTOR(struct placed_line) lines = {0};
+    AUTO_FREE_VECTOR VECTOR(struct placed_line) lines = {0};
 
     if (!records_are_json(records))
         return;
     VECTOR_EACH (peak, peaks)
         VECTOR_EACH (line, &peak->lines.list)
             *VECTOR_ADD(&lines) = (struct placed_line){peak, line};
-    if (lines.count)
-        qsort(lines.items, lines.count, sizeof *lines.items, compare_placed_lines);
+    VECTOR_SORT(&lines, compare_placed_lines);
     JSON_ARRAY (&records->extras, "process_peak")
         for (size_t index = 0; index < lines.count && index < choose_length(records->report); index++)
             write_line(records, lines.items[index].peak, lines.items[index].line);
-    VECTOR_FREE(&lines);
 }

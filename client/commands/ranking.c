@@ -175,9 +175,8 @@ static void suggest_next(struct report *report, struct groups *groups)
     if (by == BY_SITE || by == BY_FUNCTION)
         prose_suggest(report, "With callers", command, "--by stack", NULL);
     int64_t opened_ms = modules_last_opened_ms(report->analysis);
-    AUTO_FREE char *time = text_format("%" PRId64 "ms", opened_ms);
     if (groups->query.about == ALL_BLOCKS && !report->analysis->filter.windowed && opened_ms >= LONG_START_UP_MS)
-        prose_suggest(report, "Since the last dlopen", command, "--from", time);
+        prose_suggest(report, "Since the last dlopen", command, "--from", unit_text("%" PRId64 "ms", opened_ms).text);
 }
 
 /* Lists each heap's own peak. Mappings are left out, since they are often mostly untouched. */
@@ -201,10 +200,9 @@ static void print_text(const struct ranking *ranking, struct report *report, str
                        const struct process_peaks *peaks)
 {
     bool is_brief = peaks->count && !report->options->has_grouping && !report->options->sort;
-    AUTO_FREE char *title = is_brief ? text_copy(ranking->title)
-                                     : text_format("%s, by %s", ranking->title, grouping_names[groups->query.by]);
 
-    prose_print_heading(report, title);
+    prose_print_heading(report, "%s%s%s", ranking->title, is_brief ? "" : ", by ",
+                        is_brief ? "" : grouping_names[groups->query.by]);
     const struct process *leader = peak_rss_print(peaks, report);
     if (is_brief && leader) {
         print_heaps_in_brief(report, groups, leader);
@@ -222,24 +220,24 @@ static void print_text(const struct ranking *ranking, struct report *report, str
     suggest_next(report, groups);
 }
 
-enum exit_status ranking_run(const struct ranking *ranking, struct options *options, struct error *error)
+bool ranking_run(const struct ranking *ranking, struct report *report, struct error *error)
 {
-    CLEANUP(report_deinit) struct report report = {.options = options};
+    const struct options *options = report->options;
     CLEANUP(groups_deinit) struct groups groups = {.query = ranking->query};
     CLEANUP(process_peaks_deinit) struct process_peaks peaks = {0};
     int weight = 0;
 
-    if (!options_find_sort(options, ranking->sort_keys, &weight, error) || !report_analyse(&report, error))
-        return STATUS_FAILED;
-    groups.analysis = report.analysis;
+    if (!options_find_sort(options, ranking->sort_keys, &weight, error) || !report_analyse(report, error))
+        return false;
+    groups.analysis = report->analysis;
     groups.query.by = options->grouping;
     groups.query.weight = weight;
-    if (!groups_add_all(&groups, error) || !fail_on_check(&report, error) ||
-        (ranking->has_process_peak && !peak_rss_load(&peaks, &report, error)))
-        return STATUS_FAILED;
+    if (!groups_add_all(&groups, error) || !fail_on_check(report, error) ||
+        (ranking->has_process_peak && !peak_rss_load(&peaks, report, error)))
+        return false;
     /* A pager can block the printing for hours, and an open reader holds up the daemon. */
-    recording_disconnect(report.recording);
-    ranks_compare(&report.ranks, &groups, weight);
-    (options->format == FORMAT_TEXT ? print_text : print_records)(ranking, &report, &groups, &peaks);
-    return fail_on_conclude(&report);
+    recording_disconnect(report->recording);
+    ranks_compare(&report->ranks, &groups, weight);
+    (options->format == FORMAT_TEXT ? print_text : print_records)(ranking, report, &groups, &peaks);
+    return true;
 }

@@ -23,7 +23,7 @@ struct ranking {
     void (*put_cells)(struct table *table, const struct groups *groups, const struct group *row);
 };
 
-enum exit_status ranking_run(const struct ranking *ranking, struct options *options, struct error *error);
+bool ranking_run(const struct ranking *ranking, struct report *report, struct error *error);
 /* Puts the values of the columns `pool`, `stack_id` and `stack`. */
 void ranking_put_stack(struct records *records, const struct group *row);
 /* How many rows of groups to show, or 0 for all. */

@@ -21,7 +21,7 @@ static const char *const limits[] = {
 };
 
 struct comparison {
-    struct report report;
+    struct report *report;
     const struct process *process;
     struct script script;
     struct variants variants; /* plain glibc comes first */
@@ -39,7 +39,6 @@ static void comparison_deinit(struct comparison *comparison)
     variants_deinit(&comparison->variants);
     script_deinit(&comparison->script);
     free(comparison->missing);
-    report_deinit(&comparison->report);
 }
 
 static bool read_options(struct comparison *comparison, const struct options *options, struct error *error)
@@ -70,7 +69,7 @@ static uint64_t calls_of(const struct process *process)
 
 static bool prepare(struct comparison *comparison, struct error *error)
 {
-    struct report *report = &comparison->report;
+    struct report *report = comparison->report;
     uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
 
     VECTOR_EACH (process, &report->recording->processes)
@@ -113,7 +112,7 @@ static void run_variants(struct comparison *comparison, const char *player)
     size_t total = comparison->runs * comparison->variants.count;
 
     while (comparison->results.count < comparison->variants.count)
-        *VECTOR_ADD(&comparison->results) = (struct player_result){0};
+        VECTOR_ADD(&comparison->results);
     for (size_t turn = 0; turn < comparison->runs; turn++) {
         for (size_t index = 0; index < comparison->results.count; index++) {
             struct player_result *result = &comparison->results.items[index];
@@ -172,7 +171,7 @@ static void put_seconds(struct records *records, const struct player_result *res
 
 static void print_records(struct comparison *comparison, size_t shown)
 {
-    CLEANUP(records_deinit) struct records records = {.report = &comparison->report};
+    CLEANUP(records_deinit) struct records records = {.report = comparison->report};
     const struct script *script = &comparison->script;
 
     records_add_columns(&records, PROCESS_KEYS, "allocator", "settings", "seconds", "touch_seconds", "page_faults",
@@ -217,27 +216,23 @@ static char *name_variant(const struct variant *variant)
 
 static struct unit_text format_time(uint64_t nanoseconds)
 {
-    struct unit_text result;
-
-    snprintf(result.text, sizeof result.text, "%.1f ms", (double)nanoseconds / NS_PER_MS);
-    return result;
+    return unit_text("%.1f ms", (double)nanoseconds / NS_PER_MS);
 }
 
 static void print_table(const struct comparison *comparison, size_t shown)
 {
-    CLEANUP(table_deinit) struct table table = {.terminal = comparison->report.terminal};
+    CLEANUP(table_deinit) struct table table = {.terminal = comparison->report->terminal};
 
     table_add_columns(&table, ALIGN_RIGHT, "TIME", "IN ALLOCATOR", "FAULTS", "PEAK RSS", NULL);
     table_add_columns(&table, ALIGN_LEFT, "ALLOCATOR", NULL);
     for (size_t index = 0; index < shown; index++) {
         const struct player_result *result = &comparison->results.items[index];
-        AUTO_FREE char *name = name_variant(&comparison->variants.items[index]);
 
         table_put(&table, result->failure ? "-" : format_time(time_of(result)).text);
         table_put(&table, result->failure ? "-" : format_time(result->figures[MEASURE_ALLOCATOR_NS]).text);
         table_put(&table, result->failure ? "-" : count_format(result->figures[MEASURE_PAGE_FAULTS]).text);
         table_put(&table, result->failure ? "-" : size_format(peak_of(result)).text);
-        table_put(&table, name);
+        table_put_owned(&table, name_variant(&comparison->variants.items[index]));
         if (result->failure)
             table_put_note(&table, "%s", result->failure);
         if (result->remark)
@@ -245,8 +240,8 @@ static void print_table(const struct comparison *comparison, size_t shown)
     }
     putchar('\n');
     table_print(&table);
-    prose_print_omission(&comparison->report, comparison->results.count - shown, "variant");
-    prose_print(&comparison->report, STYLE_FAINT,
+    prose_print_omission(comparison->report, comparison->results.count - shown, "variant");
+    prose_print(comparison->report, STYLE_FAINT,
                 "TIME also counts the first write to each page, which is mostly page faults.");
     putchar('\n');
 }
@@ -260,24 +255,23 @@ static void print_winner(const struct comparison *comparison, const char *title,
     if (index == SIZE_MAX)
         return;
     if (!index) {
-        prose_print(&comparison->report, STYLE_STRONG, "%s: glibc as it is; nothing beats it by %d%%.", title,
+        prose_print(comparison->report, STYLE_STRONG, "%s: glibc as it is; nothing beats it by %d%%.", title,
                     WORTHWHILE_PERCENT);
         return;
     }
     AUTO_FREE char *name = name_variant(&comparison->variants.items[index]);
     AUTO_FREE char *prefix = variant_shell_prefix(&comparison->variants.items[index]);
-    AUTO_FREE char *printable = text_printable(prefix);
     AUTO_FREE char *margin = text_copy(format(cost(&plain[index])).text);
     if (!plain->failure)
         text_append(&margin, " ", "against %s with plain glibc", format(cost(plain)).text);
-    prose_print(&comparison->report, STYLE_STRONG, "%s: %s, %s. Put this before your command:", title, name, margin);
+    prose_print(comparison->report, STYLE_STRONG, "%s: %s, %s. Put this before your command:", title, name, margin);
     /* This line is not wrapped, so that it can be pasted. */
-    printf("  %s\n", printable);
+    terminal_print_line(stdout, "  %s", prefix);
 }
 
 static void print_text(struct comparison *comparison, size_t shown)
 {
-    struct report *report = &comparison->report;
+    struct report *report = comparison->report;
     const struct script *script = &comparison->script;
     AUTO_FREE char *process = label_process(comparison->process);
 
@@ -301,21 +295,22 @@ static void print_text(struct comparison *comparison, size_t shown)
         prose_print(report, STYLE_FAINT, "- %s", limits[index]);
 }
 
-static enum exit_status run(struct options *options, struct error *error)
+static bool run(struct report *report, struct error *error)
 {
+    const struct options *options = report->options;
     CLEANUP(comparison_deinit)
-    struct comparison comparison = {.report.options = options, .runs = DEFAULT_RUNS, .timeout_ms = DEFAULT_TIMEOUT_MS};
+    struct comparison comparison = {.report = report, .runs = DEFAULT_RUNS, .timeout_ms = DEFAULT_TIMEOUT_MS};
 
-    if (!read_options(&comparison, options, error) || !report_analyse(&comparison.report, error))
-        return STATUS_FAILED;
+    if (!read_options(&comparison, options, error) || !report_analyse(report, error))
+        return false;
     AUTO_FREE char *player = player_find_program(error);
     if (!player || !prepare(&comparison, error))
-        return STATUS_FAILED;
+        return false;
     run_variants(&comparison, player);
     size_t count = comparison.results.count;
     size_t shown = MIN(options_row_limit(options, SIZE_MAX), count);
     (options->format == FORMAT_TEXT ? print_text : print_records)(&comparison, shown);
-    return STATUS_DONE;
+    return true;
 }
 
 const struct command replay_command = {

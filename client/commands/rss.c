@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "analysis/rss/free_space.h"
+#include "base/sort.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "client/commands/fail_on.h"
@@ -9,17 +10,12 @@
 #include "client/output/stack_text.h"
 #include "client/output/trends.h"
 
-enum {
-    DEFAULT_PROCESSES = 3,
-    PINS_SHOWN = 5,
-    PINS_LISTED = 20,
-    NOTABLE_SHARE = 20,
-    MINOR_SHARE = 100,
-    MINOR_BYTES = 1 << 20
-};
+enum { DEFAULT_PROCESSES = 3, PINS_SHOWN = 5, PINS_LISTED = 20 };
+/* An amount is notable from 1/20 of the whole, and minor below 1/100. */
+enum { NOTABLE_SHARE = 20, MINOR_SHARE = 100, MINOR_BYTES = 1 << 20 };
 
 struct rss_report {
-    struct report report;
+    struct report *report;
     VECTOR(struct rss_breakdown) breakdowns; /* those with a sample come first, the largest first */
     VECTOR(struct free_spaces) free_spaces;  /* for each breakdown that is shown */
     size_t shown;
@@ -37,7 +33,6 @@ static void rss_report_deinit(struct rss_report *rss)
         free_spaces_deinit(free_spaces);
     VECTOR_FREE(&rss->free_spaces);
     advice_list_deinit(&rss->advice);
-    report_deinit(&rss->report);
 }
 
 static int compare_breakdowns(const void *left, const void *right)
@@ -47,9 +42,7 @@ static int compare_breakdowns(const void *left, const void *right)
     uint64_t one_rss = one->sample ? one->sample->rss : 0;
     uint64_t other_rss = other->sample ? other->sample->rss : 0;
 
-    if (one_rss != other_rss)
-        return one_rss < other_rss ? 1 : -1;
-    return (int)(one->process->row.id - other->process->row.id);
+    return DESCENDING(one_rss, other_rss) ?: ASCENDING(one->process->row.id, other->process->row.id);
 }
 
 static void put_ranges(struct records *records, const struct rss_breakdown *breakdown)
@@ -79,14 +72,11 @@ static void put_ranges(struct records *records, const struct rss_breakdown *brea
 
 static void put_pins(struct records *records, const struct rss_breakdown *breakdown)
 {
-    JSON_ARRAY (&records->json, records_next_key(records)) {
-        for (size_t index = 0; index < MIN(breakdown->pins.count, PINS_LISTED); index++) {
-            JSON_OBJECT (&records->json, NULL) {
-                json_put_count(&records->json, "blocks", breakdown->pins.items[index].blocks);
-                json_put_count(&records->json, "pinned_bytes", breakdown->pins.items[index].bytes);
-                records_write_site(records, breakdown->pins.items[index].stack_id);
-            }
-        }
+    JSON_FIRST_OBJECTS (&records->json, records_next_key(records), pin, breakdown->pins.items,
+                        MIN(breakdown->pins.count, PINS_LISTED)) {
+        json_put_count(&records->json, "blocks", pin->blocks);
+        json_put_count(&records->json, "pinned_bytes", pin->bytes);
+        records_write_site(records, pin->stack_id);
     }
 }
 
@@ -150,7 +140,7 @@ static void put_part(struct records *records, const struct rss_breakdown *breakd
         put_pins(records, breakdown);
     else
         records_put_text(records, NULL);
-    series_put(records, &breakdown->series[part]);
+    records_put_series(records, &breakdown->series[part]);
     if (part == PART_ALLOCATOR_FREE && breakdown->history.jemalloc.count)
         put_jemalloc(records, find_jemalloc(breakdown));
     else
@@ -159,7 +149,7 @@ static void put_part(struct records *records, const struct rss_breakdown *breakd
 
 static void print_records(struct rss_report *rss)
 {
-    CLEANUP(records_deinit) struct records records = {.report = &rss->report};
+    CLEANUP(records_deinit) struct records records = {.report = rss->report};
 
     records_add_columns(&records, PROCESS_KEYS, "part", "bytes", "trend", "bytes_per_second", "ms", "rss_bytes",
                         "pss_bytes", "peak_rss_bytes", "reserved_bytes", "ranges",
@@ -241,8 +231,6 @@ static void print_parts(const struct report *report, const struct rss_breakdown 
     table_add_columns(&table, ALIGN_RIGHT, "BYTES", "SHARE", "OVER TIME", "RATE", NULL);
     table_add_columns(&table, ALIGN_LEFT, "WHAT IT IS", NULL);
     for (enum memory_part part = 0; part < MEMORY_PARTS; part++) {
-        AUTO_FREE char *sparkline = series_draw(&breakdown->series[part]);
-        AUTO_FREE char *rate = rate_describe(breakdown->trends[part].bytes_per_second);
         AUTO_FREE char *meaning = text_copy(rss_breakdown_describe_part(breakdown, part));
 
         if (!deserves_row(breakdown, part))
@@ -252,8 +240,8 @@ static void print_parts(const struct report *report, const struct rss_breakdown 
         table_put(&table, memory_part_names[part]);
         table_put(&table, size_format(sample->parts[part]).text);
         table_put(&table, share_format(sample->parts[part], sample->rss).text);
-        table_put(&table, sparkline);
-        table_put(&table, rate);
+        table_put_sparkline(&table, &breakdown->series[part]);
+        table_put_rate(&table, breakdown->trends[part].bytes_per_second);
         table_put(&table, meaning);
         if (part == PART_UNEXPLAINED)
             put_unexplained_ranges(&table, breakdown);
@@ -263,8 +251,7 @@ static void print_parts(const struct report *report, const struct rss_breakdown 
     table_print(&table);
 }
 
-/* Pins are shown only if they explain much of the free memory. An allocator also keeps memory that nothing pins.
- */
+/* Pins are shown only if they explain much of the free memory, since an allocator also keeps unpinned memory. */
 static bool are_pins_notable(const struct rss_breakdown *breakdown)
 {
     uint64_t kept = breakdown->most_free->parts[PART_ALLOCATOR_FREE];
@@ -282,16 +269,12 @@ static void print_pins(const struct report *report, const struct rss_breakdown *
                 duration_format(breakdown->pins.items->ms).text);
     table_add_columns(&table, ALIGN_RIGHT, "PINNED", "BLOCKS", NULL);
     table_add_columns(&table, ALIGN_LEFT, "SITE", NULL);
-    for (size_t index = 0; index < MIN(breakdown->pins.count, PINS_SHOWN) &&
-                           breakdown->pins.items[index].bytes >= breakdown->pins.items->bytes / MINOR_SHARE;
-         index++) {
-        const struct pin_row *pin = &breakdown->pins.items[index];
-        AUTO_FREE char *site = label_position(
-            report->analysis, attribution_find_owner(report->analysis->attribution, pin->stack_id).position, true);
-
+    VECTOR_EACH (pin, &breakdown->pins) {
+        if (pin - breakdown->pins.items == PINS_SHOWN || pin->bytes < breakdown->pins.items->bytes / MINOR_SHARE)
+            break;
         table_put(&table, size_format(pin->bytes).text);
         table_put(&table, count_format(pin->blocks).text);
-        table_put(&table, site);
+        table_put_owned(&table, label_site(report->analysis, pin->stack_id));
         stack_text_put_python(&table, report, pin->stack_id);
     }
     table_print(&table);
@@ -299,7 +282,7 @@ static void print_pins(const struct report *report, const struct rss_breakdown *
 
 static void print_text(struct rss_report *rss)
 {
-    struct report *report = &rss->report;
+    struct report *report = rss->report;
 
     prose_print_heading(report, "Resident memory");
     if (!rss->sampled)
@@ -335,7 +318,7 @@ static void print_text(struct rss_report *rss)
 
 static bool load(struct rss_report *rss, struct error *error)
 {
-    struct report *report = &rss->report;
+    struct report *report = rss->report;
     const struct options *options = report->options;
 
     if (options->filter.heap)
@@ -356,23 +339,23 @@ static bool load(struct rss_report *rss, struct error *error)
     return advice_gather(&rss->advice, report->analysis, error) && fail_on_check(report, error);
 }
 
-static enum exit_status run(struct options *options, struct error *error)
+static bool run(struct report *report, struct error *error)
 {
-    CLEANUP(rss_report_deinit) struct rss_report rss = {.report.options = options};
+    const struct options *options = report->options;
+    CLEANUP(rss_report_deinit) struct rss_report rss = {.report = report};
 
     if (!load(&rss, error))
-        return STATUS_FAILED;
-    rss.tree = rss_find_tree_peak(rss.breakdowns.items, rss.breakdowns.count, &rss.report.analysis->filter);
-    if (rss.breakdowns.count)
-        qsort(rss.breakdowns.items, rss.breakdowns.count, sizeof(struct rss_breakdown), compare_breakdowns);
+        return false;
+    rss.tree = rss_find_tree_peak(rss.breakdowns.items, rss.breakdowns.count, &report->analysis->filter);
+    VECTOR_SORT(&rss.breakdowns, compare_breakdowns);
     rss.shown =
         MIN(options_row_limit(options, options->format == FORMAT_TEXT ? DEFAULT_PROCESSES : SIZE_MAX), rss.sampled);
     for (size_t index = 0; index < rss.shown; index++)
-        if (!free_spaces_find(VECTOR_ADD(&rss.free_spaces), rss.report.analysis, &rss.breakdowns.items[index], error))
-            return STATUS_FAILED;
-    recording_disconnect(rss.report.recording);
+        if (!free_spaces_find(VECTOR_ADD(&rss.free_spaces), report->analysis, &rss.breakdowns.items[index], error))
+            return false;
+    recording_disconnect(report->recording);
     (options->format == FORMAT_TEXT ? print_text : print_records)(&rss);
-    return fail_on_conclude(&rss.report);
+    return true;
 }
 
 const struct command rss_command = {

@@ -7,7 +7,6 @@
 enum { ROWS_ALIGNED_TOGETHER = 1000, HEX_DIGITS_PER_BYTE = 2 };
 
 struct results {
-    struct report report;
     struct query *query;
     struct records records;
     struct table table;
@@ -18,7 +17,6 @@ static void results_deinit(struct results *results)
     table_deinit(&results->table);
     records_deinit(&results->records);
     query_destroy(results->query);
-    report_deinit(&results->report);
 }
 
 static char *encode_hex(const struct query_value *value)
@@ -56,7 +54,7 @@ static void put_value(struct results *results, size_t column)
     AUTO_FREE char *hex = value.type == VALUE_BLOB || strlen(value.bytes) < value.size ? encode_hex(&value) : NULL;
     const char *text = hex ? hex : value.bytes;
 
-    if (results->report.options->format == FORMAT_TEXT)
+    if (results->records.report->options->format == FORMAT_TEXT)
         table_put(&results->table, value.type == VALUE_NULL ? "NULL" : text);
     else if (value.type == VALUE_NULL)
         records_put_text(&results->records, NULL);
@@ -70,10 +68,11 @@ static void put_value(struct results *results, size_t column)
 
 static bool print_results(struct results *results, struct error *error)
 {
-    bool text = results->report.options->format == FORMAT_TEXT;
+    bool text = results->records.report->options->format == FORMAT_TEXT;
     /* Only a person at a terminal gets fewer rows than the statement returns without asking for that. */
-    bool is_read_by_person = text && results->report.terminal.lines;
-    size_t top = options_row_limit(results->report.options, is_read_by_person ? ROWS_ALIGNED_TOGETHER : SIZE_MAX);
+    bool is_read_by_person = text && results->records.report->terminal.lines;
+    size_t top =
+        options_row_limit(results->records.report->options, is_read_by_person ? ROWS_ALIGNED_TOGETHER : SIZE_MAX);
     enum read_result result = query_next(results->query, error);
     size_t rows = 0;
 
@@ -81,7 +80,7 @@ static bool print_results(struct results *results, struct error *error)
         return false;
     add_columns(results, result == READ_ITEM);
     if (text)
-        report_print_warnings_aside(&results->report);
+        report_print_warnings_aside(results->records.report);
     for (; result == READ_ITEM && !ferror(stdout); result = query_next(results->query, error)) {
         rows++;
         if (rows > top)
@@ -115,26 +114,24 @@ static bool refresh_sites(struct recording *recording, struct error *error)
            query_replace_sites(recording, &sites, error);
 }
 
-static enum exit_status run(struct options *options, struct error *error)
+static bool run(struct report *report, struct error *error)
 {
-    CLEANUP(results_deinit) struct results results = {.report.options = options, .records.report = &results.report};
+    const struct options *options = report->options;
+    CLEANUP(results_deinit) struct results results = {.records.report = report};
     const char *sql = options->operands.items[options->operands.count - 1];
     const char *path = options->operands.count > 1 ? options->operands.items[0] : NULL;
 
-    if (!path && !strpbrk(sql, " \t\n(")) {
-        error_set(error, "'%s' is not a statement; write: memtrack sql [FILE] 'SELECT ...'", sql);
-        return STATUS_FAILED;
-    }
-    if (!report_open(&results.report, path, error) ||
-        (!results.report.recording->finished && strcasestr(sql, "sites") &&
-         !refresh_sites(results.report.recording, error)))
-        return STATUS_FAILED;
-    results.query = query_create(results.report.recording, sql, error);
+    if (!path && !strpbrk(sql, " \t\n("))
+        return error_set(error, "'%s' is not a statement; write: memtrack sql [FILE] 'SELECT ...'", sql);
+    if (!report_open(report, path, error) ||
+        (!report->recording->finished && strcasestr(sql, "sites") && !refresh_sites(report->recording, error)))
+        return false;
+    results.query = query_create(report->recording, sql, error);
     if (!results.query)
-        return STATUS_FAILED;
+        return false;
     /* The table gets no width, since values that were asked for must not be shortened. */
-    results.table.terminal.colour = results.report.terminal.colour;
-    return print_results(&results, error) ? STATUS_DONE : STATUS_FAILED;
+    results.table.terminal.colour = report->terminal.colour;
+    return print_results(&results, error);
 }
 
 const struct command sql_command = {

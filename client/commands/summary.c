@@ -1,5 +1,5 @@
-
 #include "analysis/reports/blind_spots.h"
+#include "base/sort.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "client/commands/fail_on.h"
@@ -26,7 +26,7 @@ struct image {
 };
 
 struct summary {
-    struct report report;
+    struct report *report;
     struct groups groups;
     struct groups busiest;
     VECTOR(struct image) images;
@@ -38,7 +38,6 @@ static void summary_deinit(struct summary *summary)
     VECTOR_FREE(&summary->images);
     groups_deinit(&summary->busiest);
     groups_deinit(&summary->groups);
-    report_deinit(&summary->report);
 }
 
 static int compare_images(const void *left_pointer, const void *right_pointer, void *context)
@@ -47,9 +46,7 @@ static int compare_images(const void *left_pointer, const void *right_pointer, v
     const struct heap_total *right = ((const struct image *)right_pointer)->heaps;
     int key = *(int *)context;
 
-    if (key != SORT_BY_START && left->figures[key] != right->figures[key])
-        return left->figures[key] > right->figures[key] ? -1 : 1;
-    return (left > right) - (left < right);
+    return (key == SORT_BY_START ? 0 : DESCENDING(left->figures[key], right->figures[key])) ?: ASCENDING(left, right);
 }
 
 static void list_images(struct summary *summary, int sort_key)
@@ -62,7 +59,7 @@ static void list_images(struct summary *summary, int sort_key)
     if (summary->images.count)
         qsort_r(summary->images.items, summary->images.count, sizeof(struct image), compare_images, &sort_key);
     summary->omitted =
-        summary->images.count - report_list_length(&summary->report, summary->images.count, LINES_PER_IMAGE);
+        summary->images.count - report_list_length(summary->report, summary->images.count, LINES_PER_IMAGE);
     summary->images.count -= summary->omitted;
 }
 
@@ -100,14 +97,6 @@ static void write_heap(struct json *json, const struct heap_total *heap)
     json_put_optional(json, "sample_bytes", heap->sample_bytes, heap->sample_bytes);
 }
 
-static void put_heaps(struct records *records, const struct image *image)
-{
-    JSON_ARRAY (&records->json, records_next_key(records))
-        for (size_t index = 0; index < image->heap_count; index++)
-            JSON_OBJECT (&records->json, NULL)
-                write_heap(&records->json, &image->heaps[index]);
-}
-
 static void put_record(struct records *records, const struct heap_total *heap)
 {
     const struct process_row *process = &heap->process->row;
@@ -133,8 +122,8 @@ static void put_record(struct records *records, const struct heap_total *heap)
 
 static void print_records(struct summary *summary)
 {
-    CLEANUP(records_deinit) struct records records = {.report = &summary->report};
-    bool nested = summary->report.options->format == FORMAT_JSON;
+    CLEANUP(records_deinit) struct records records = {.report = summary->report};
+    bool nested = summary->report->options->format == FORMAT_JSON;
 
     records_add_columns(&records, PROCESS_KEYS, "parent_pid", "command", "heap", "allocs", "frees", "bytes",
                         "peak_bytes", "live_blocks", "live_bytes", "exit_code", "signal", "earlier_frees", "origin",
@@ -142,7 +131,8 @@ static void print_records(struct summary *summary)
     VECTOR_EACH (image, &summary->images) {
         put_record(&records, image->heaps);
         if (nested)
-            put_heaps(&records, image);
+            JSON_FIRST_OBJECTS (&records.json, records_next_key(&records), heap, image->heaps, image->heap_count)
+                write_heap(&records.json, heap);
     }
     odd_ranks_write_json(&records);
     records_finish(&records, summary->omitted);
@@ -171,10 +161,9 @@ static void put_line(struct table *table, const struct recording *recording, con
     const struct process_row *process = &heap->process->row;
     AUTO_FREE char *ending = describe_ending(process);
     AUTO_FREE char *command = text_format("[%s%s] %s", describe_origin(process), ending, process->command);
-    AUTO_FREE char *name = label_heap(recording, heap);
 
     process_put_cells(table, recording, first ? heap->process : NULL);
-    table_put(table, name);
+    table_put_owned(table, label_heap(recording, heap));
     table_put(table, count_format(heap->figures[FIGURE_ALLOCS]).text);
     table_put(table, size_format(heap->figures[FIGURE_BYTES]).text);
     table_put(table, size_format(heap->figures[FIGURE_PEAK_BYTES]).text);
@@ -185,26 +174,26 @@ static void put_line(struct table *table, const struct recording *recording, con
 
 static void print_images(struct summary *summary)
 {
-    CLEANUP(table_deinit) struct table table = {.terminal = summary->report.terminal};
+    CLEANUP(table_deinit) struct table table = {.terminal = summary->report->terminal};
 
-    process_add_columns(&table, summary->report.recording);
+    process_add_columns(&table, summary->report->recording);
     table_add_columns(&table, ALIGN_LEFT, "HEAP", NULL);
     table_add_columns(&table, ALIGN_RIGHT, "CALLS", "BYTES", "PEAK", "LIVE AT END", "IN BLOCKS", NULL);
     table_add_columns(&table, ALIGN_LEFT, "[END] COMMAND", NULL);
     VECTOR_EACH (image, &summary->images)
         for (size_t index = 0; index < image->heap_count; index++)
             if (index == 0 || image->heaps[index].row_count)
-                put_line(&table, summary->report.recording, &image->heaps[index], index == 0);
+                put_line(&table, summary->report->recording, &image->heaps[index], index == 0);
     table_print(&table);
     VECTOR_EACH (image, &summary->images) {
         const struct process_row *process = &image->heaps->process->row;
         uint64_t count = whole_heap(image->heaps)->earlier_frees;
 
         if (count && process->origin == STARTED_BY_ATTACH)
-            prose_print(&summary->report, STYLE_PLAIN, "Pid %d also freed %s block%s from before the attach.",
+            prose_print(summary->report, STYLE_PLAIN, "Pid %d also freed %s block%s from before the attach.",
                         process->pid, count_format(count).text, plural(count));
     }
-    prose_print_detailed_omission(&summary->report, summary->omitted, "process image",
+    prose_print_detailed_omission(summary->report, summary->omitted, "process image",
                                   " (--sort peak_bytes puts the largest first)", NULL);
 }
 
@@ -215,9 +204,9 @@ static void put_optional_size(struct table *table, int64_t bytes)
 
 static void print_pools(struct summary *summary)
 {
-    CLEANUP(table_deinit) struct table table = {.terminal = summary->report.terminal};
+    CLEANUP(table_deinit) struct table table = {.terminal = summary->report->terminal};
 
-    process_add_columns(&table, summary->report.recording);
+    process_add_columns(&table, summary->report->recording);
     table_add_columns(&table, ALIGN_RIGHT, "RESERVED", "IN USE", "PEAK RESERVED", "PEAK IN USE", NULL);
     table_add_columns(&table, ALIGN_LEFT, "POOL", NULL);
     VECTOR_EACH (image, &summary->images) {
@@ -226,18 +215,17 @@ static void print_pools(struct summary *summary)
 
             if (heap->number < HEAP_COUNT || !total->row_count)
                 continue;
-            process_put_cells(&table, summary->report.recording, total->process);
+            process_put_cells(&table, summary->report->recording, total->process);
             put_optional_size(&table, heap->reserved_bytes);
             table_put(&table, size_format(heap->live_bytes).text);
             put_optional_size(&table, heap->peak_reserved_bytes);
             table_put(&table, size_format(heap->peak_bytes).text);
-            AUTO_FREE char *name = label_heap(summary->report.recording, total);
-            table_put(&table, name);
+            table_put_owned(&table, label_heap(summary->report->recording, total));
         }
     }
     if (!table.cells.count)
         return;
-    prose_print(&summary->report, STYLE_PLAIN,
+    prose_print(summary->report, STYLE_PLAIN,
                 "A pool's blocks lie inside the memory that it reserved, so heaps are never added up.");
     table_print(&table);
     putchar('\n');
@@ -276,13 +264,13 @@ static void print_busiest_modules(struct summary *summary)
     }
     if (!list)
         return;
-    prose_print(&summary->report, STYLE_PLAIN, "Most %s calls: %s", busiest->totals.items->heap, list);
+    prose_print(summary->report, STYLE_PLAIN, "Most %s calls: %s", busiest->totals.items->heap, list);
     putchar('\n');
 }
 
 static void print_text(struct summary *summary)
 {
-    struct report *report = &summary->report;
+    struct report *report = summary->report;
     const struct recording *recording = report->recording;
     const char *host = recording->has_several_hosts ? "several hosts" : recording->host;
 
@@ -304,11 +292,12 @@ static void print_text(struct summary *summary)
     prose_suggest(report, "What resident memory is made of", "rss", "", NULL);
 }
 
-static enum exit_status run(struct options *options, struct error *error)
+static bool run(struct report *report, struct error *error)
 {
+    const struct options *options = report->options;
     CLEANUP(summary_deinit)
     struct summary summary = {
-        .report.options = options,
+        .report = report,
         .groups.query = {.by = BY_PROCESS, .about = ALL_OR_PEAK_BLOCKS, .processes_apart = true},
         .busiest.query = {.by = BY_MODULE, .about = ALL_BLOCKS, .weight = FIGURE_ALLOCS},
     };
@@ -316,20 +305,20 @@ static enum exit_status run(struct options *options, struct error *error)
     int sort_key = 0;
 
     if (!options_require_grouping(options, BY_PROCESS, error) ||
-        !options_find_sort(options, sort_keys, &sort_key, error) || !report_analyse(&summary.report, error))
-        return STATUS_FAILED;
-    summary.groups.analysis = summary.report.analysis;
-    summary.busiest.analysis = summary.report.analysis;
+        !options_find_sort(options, sort_keys, &sort_key, error) || !report_analyse(report, error))
+        return false;
+    summary.groups.analysis = report->analysis;
+    summary.busiest.analysis = report->analysis;
     /* The busiest modules are left out for a window, where a second pass over the events would double the time. */
-    if (!groups_add_all(&summary.groups, error) || !warn_of_blind_spots(&summary.report, error) ||
-        !fail_on_check(&summary.report, error) ||
-        (text && !summary.report.analysis->filter.windowed && !groups_add_all(&summary.busiest, error)))
-        return STATUS_FAILED;
-    recording_disconnect(summary.report.recording);
-    ranks_compare(&summary.report.ranks, &summary.groups, sort_key == SORT_BY_START ? FIGURE_PEAK_BYTES : sort_key);
+    if (!groups_add_all(&summary.groups, error) || !warn_of_blind_spots(report, error) ||
+        !fail_on_check(report, error) ||
+        (text && !report->analysis->filter.windowed && !groups_add_all(&summary.busiest, error)))
+        return false;
+    recording_disconnect(report->recording);
+    ranks_compare(&report->ranks, &summary.groups, sort_key == SORT_BY_START ? FIGURE_PEAK_BYTES : sort_key);
     list_images(&summary, sort_key);
     (text ? print_text : print_records)(&summary);
-    return fail_on_conclude(&summary.report);
+    return true;
 }
 
 const struct command summary_command = {

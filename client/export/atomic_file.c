@@ -3,10 +3,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/stat.h>
 
-#include "base/memory.h"
+#include "base/text.h"
 
 static const char *volatile unfinished;
 

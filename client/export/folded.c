@@ -17,7 +17,7 @@ static void put_roots(const struct export_job *job, FILE *out, const struct proc
 
     if (caveat)
         fprintf(out, "[%s];", caveat);
-    if (report_has_several_processes(&job->report)) {
+    if (report_has_several_processes(job->report)) {
         AUTO_FREE char *description = export_describe_process(process);
         AUTO_FREE char *escaped = text_escape(description, ";");
 
@@ -27,25 +27,21 @@ static void put_roots(const struct export_job *job, FILE *out, const struct proc
 
 bool folded_write(struct export_job *job, FILE *out, struct error *error)
 {
-    CLEANUP(call_tree_deinit) struct call_tree tree = {.analysis = job->report.analysis, .by_name = true};
-    CLEANUP(profile_deinit)
-    struct profile profile = {.tree = &tree, .heap = profile_choose_heap(job), .measures = 1U << job->measure};
-    AUTO_FREE_VECTOR location_vector locations = {0};
+    CLEANUP(profile_deinit) struct profile profile = {1U << job->measure, .tree.by_name = true};
 
     if (!profile_gather(&profile, job, error))
         return false;
-    recording_disconnect(job->report.recording);
-    AUTO_FREE char **names = memory_allocate(tree.locations.count, sizeof *names);
+    AUTO_FREE char **names = memory_allocate(profile.tree.locations.count, sizeof *names);
     VECTOR_EACH (sample, &profile.samples) {
         if (!sample->values[job->measure])
             continue;
         put_roots(job, out, sample->process);
-        call_tree_list(&tree, sample->call, &locations);
-        for (size_t left = locations.count; left > 0; left--) {
-            uint32_t location = locations.items[left - 1];
+        call_tree_list(&profile.tree, sample->call, &profile.locations);
+        for (size_t left = profile.locations.count; left > 0; left--) {
+            uint32_t location = profile.locations.items[left - 1];
 
             if (!names[location]) {
-                AUTO_FREE char *name = call_tree_name(&tree, location);
+                AUTO_FREE char *name = call_tree_name(&profile.tree, location);
 
                 names[location] = escape(name);
             }
@@ -54,7 +50,7 @@ bool folded_write(struct export_job *job, FILE *out, struct error *error)
         }
         fprintf(out, "%" PRIu64 "\n", sample->values[job->measure]);
     }
-    for (size_t location = 0; location < tree.locations.count; location++)
+    for (size_t location = 0; location < profile.tree.locations.count; location++)
         free(names[location]);
     if (!profile.totals[job->measure])
         export_note(job, "there are no stacks, since '%s' comes to 0 in %s; --measure chooses another",

@@ -18,8 +18,8 @@ void export_note(struct export_job *job, const char *format, ...)
 
 const char *export_caveat(const struct export_job *job)
 {
-    const struct filter *filter = &job->report.analysis->filter;
-    const struct recording *recording = job->report.recording;
+    const struct filter *filter = &job->report->analysis->filter;
+    const struct recording *recording = job->report->recording;
     bool is_estimated = recording->estimated || (filter->heap && filter_find_sample_bytes(filter, recording));
 
     if (recording->complete)
@@ -29,46 +29,45 @@ const char *export_caveat(const struct export_job *job)
 
 void export_note_estimates(struct export_job *job)
 {
-    uint64_t sample_bytes = filter_find_sample_bytes(&job->report.analysis->filter, job->report.recording);
+    uint64_t sample_bytes = filter_find_sample_bytes(&job->report->analysis->filter, job->report->recording);
 
-    if (sample_bytes && !job->report.recording->estimated)
+    if (sample_bytes && !job->report->recording->estimated)
         export_note(job, "the figures of the heap python are estimates, from one object for about every %s",
                     size_format(sample_bytes).text);
 }
 
-static void visit_remark(const char *kind, const char *text, remark_visitor *visit, void *context)
+static void append_remark(char **remarks, const char *kind, const char *text)
 {
-    AUTO_FREE char *remark = text_format("%s: %s", kind, text);
-    AUTO_FREE char *printable = text_printable(remark);
+    AUTO_FREE char *printable = text_printable(text);
 
-    visit(printable, context);
+    text_append(remarks, "\n", "%s: %s", kind, printable);
 }
 
-void export_visit_remarks(const struct export_job *job, remark_visitor *visit, void *context)
+char *export_list_remarks(const struct export_job *job)
 {
-    visit(job->report.recording->complete ? "the recording is complete"
-                                          : "the recording is incomplete: some records were lost",
-          context);
-    VECTOR_EACH (warning, &job->report.warnings)
-        visit_remark("warning", *warning, visit, context);
+    char *remarks = text_format("the recording is %s",
+                                job->report->recording->complete ? "complete" : "incomplete: some records were lost");
+
+    VECTOR_EACH (warning, &job->report->warnings)
+        append_remark(&remarks, "warning", *warning);
     VECTOR_EACH (note, &job->notes)
-        visit_remark("note", *note, visit, context);
+        append_remark(&remarks, "note", *note);
+    return remarks;
 }
 
 void export_write_remarks(const struct export_job *job, struct json *json, const char *key)
 {
     JSON_OBJECT (json, key) {
-        json_put_flag(json, "complete", job->report.recording->complete);
-        json_put_texts(json, "warnings", (const char *const *)job->report.warnings.items, job->report.warnings.count);
+        json_put_flag(json, "complete", job->report->recording->complete);
+        json_put_texts(json, "warnings", (const char *const *)job->report->warnings.items, job->report->warnings.count);
         json_put_texts(json, "notes", (const char *const *)job->notes.items, job->notes.count);
     }
 }
 
 struct span export_find_span(const struct export_job *job, const struct process *process)
 {
-    const struct filter *filter = &job->report.analysis->filter;
-    bool has_ended = process && process->row.ended_ms != STORE_UNKNOWN;
-    int64_t last_ms = has_ended ? process->row.ended_ms : job->report.recording->duration_ms;
+    const struct filter *filter = &job->report->analysis->filter;
+    int64_t last_ms = process ? analysis_end_ms(job->report->analysis, process) : job->report->recording->duration_ms;
     int64_t start_ms = MAX(process ? MAX(process->row.started_ms, 0) : 0, filter->from_ms);
 
     return (struct span){start_ms, MAX(MIN(last_ms, filter->to_ms - 1) + 1, start_ms)};
@@ -80,7 +79,7 @@ bool export_find_span_of_events(struct export_job *job, const struct process *pr
     struct dropped_events dropped;
 
     *span = export_find_span(job, process);
-    if (!dropped_events_load(&dropped, job->report.recording, process->row.id, error))
+    if (!dropped_events_load(&dropped, job->report->recording, process->row.id, error))
         return false;
     if (dropped.events && span->start_ms <= dropped.until_ms) {
         span->start_ms = MIN(dropped.until_ms, span->end_ms - 1) + 1;
@@ -88,7 +87,7 @@ bool export_find_span_of_events(struct export_job *job, const struct process *pr
                     "the %s of %s begin after %s, since earlier events were dropped to keep the file under --max-size",
                     what, process->title, duration_format(dropped.until_ms).text);
     }
-    return dropped_events_warn(job->report.recording, process->row.id, span->start_ms, error);
+    return dropped_events_warn(job->report->recording, process->row.id, span->start_ms, error);
 }
 
 char *export_describe_process(const struct process *process)

@@ -10,9 +10,9 @@ enum measure { MEASURE_LIVE, MEASURE_ALLOCATED, MEASURE_PEAK, MEASURE_CALLS, MEA
 extern const char *const measure_names[MEASURES];
 
 struct export_job {
-    struct report report; /* analysed, and still connected */
-    enum measure measure; /* from --measure, or else the peak */
-    VECTOR(char *) notes; /* what the file leaves out */
+    struct report *report; /* analysed, and still connected */
+    enum measure measure;  /* from --measure, or else the peak */
+    VECTOR(char *) notes;  /* what the file leaves out */
 };
 
 /* The caller checks the stream for errors, and keeps the file only if this succeeds. */
@@ -31,16 +31,15 @@ void export_note(struct export_job *job, const char *format, ...) PRINTF_LIKE(2)
 void export_note_estimates(struct export_job *job);
 /* Returns "incomplete", "estimated", both, or NULL, for a format that has room for only a word or two. */
 const char *export_caveat(const struct export_job *job);
-/* Visits the remarks, each as one printable line: whether the recording is complete, its warnings, and the notes. */
-typedef void remark_visitor(const char *remark, void *context);
-void export_visit_remarks(const struct export_job *job, remark_visitor *visit, void *context);
+/* Returns a printable line for each remark: whether the recording is complete, its warnings, and the notes. The last
+ * line has no newline. The caller frees the text. */
+char *export_list_remarks(const struct export_job *job);
 /* Writes those remarks as a JSON object, with the members `complete`, `warnings` and `notes`. */
 void export_write_remarks(const struct export_job *job, struct json *json, const char *key);
 
 /* The part of a process's life, or of the recording if it is NULL, that lies in the window. It may be empty. */
 struct span export_find_span(const struct export_job *job, const struct process *process);
-/* Like export_find_span, less any time whose events were dropped. It then notes that `what` begin after that time.
- */
+/* Like export_find_span, less any time whose events were dropped. A note then says when `what` begin. */
 bool export_find_span_of_events(struct export_job *job, const struct process *process, const char *what,
                                 struct span *span, struct error *error);
 

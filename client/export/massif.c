@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "analysis/reports/heap_snapshots.h"
+#include "base/sort.h"
 #include "base/text.h"
 #include "client/export/profile.h"
 
@@ -48,10 +49,9 @@ static void writer_deinit(struct writer *writer)
 static int compare_tails(const void *left, const void *right, void *context)
 {
     const struct call *calls = context;
-    uint32_t left_location = calls[((const struct tail *)left)->call].location;
-    uint32_t right_location = calls[((const struct tail *)right)->call].location;
 
-    return (left_location > right_location) - (left_location < right_location);
+    return ASCENDING(calls[((const struct tail *)left)->call].location,
+                     calls[((const struct tail *)right)->call].location);
 }
 
 static int compare_branches(const void *left_pointer, const void *right_pointer)
@@ -59,9 +59,7 @@ static int compare_branches(const void *left_pointer, const void *right_pointer)
     const struct branch *left = left_pointer;
     const struct branch *right = right_pointer;
 
-    if (left->bytes != right->bytes)
-        return left->bytes > right->bytes ? -1 : 1;
-    return (left->location > right->location) - (left->location < right->location);
+    return DESCENDING(left->bytes, right->bytes) ?: ASCENDING(left->location, right->location);
 }
 
 /* Groups the tails by their next frame, and moves each one frame outwards. The heaviest branch comes first. */
@@ -81,8 +79,7 @@ static branch_vector split(const struct call_tree *tree, const struct branch *tr
         branches.items[branches.count - 1].count++;
         tail->call = call.parent;
     }
-    if (branches.count > 1)
-        qsort(branches.items, branches.count, sizeof *branches.items, compare_branches);
+    VECTOR_SORT(&branches, compare_branches);
     return branches;
 }
 
@@ -103,7 +100,7 @@ static char *describe_location(const struct call_tree *tree, uint32_t location)
 // NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds it
 static void put_node(struct writer *writer, const struct branch *node, const char *label, int depth)
 {
-    branch_vector branches = depth < MAX_DEPTH ? split(&writer->tree, node) : (branch_vector){0};
+    AUTO_FREE_VECTOR branch_vector branches = depth < MAX_DEPTH ? split(&writer->tree, node) : (branch_vector){0};
     uint64_t rest = node->bytes;
     size_t shown = 0;
 
@@ -121,7 +118,6 @@ static void put_node(struct writer *writer, const struct branch *node, const cha
     if (hidden)
         fprintf(writer->out, "%*sn0: %" PRIu64 " in %zu place%s below massif's threshold (1.00%%)\n", depth + 1, "",
                 rest, hidden, hidden == 1 ? "," : "s, all");
-    VECTOR_FREE(&branches);
 }
 
 static void put_snapshot(struct writer *writer, const struct heap_snapshot *snapshot)
@@ -142,13 +138,6 @@ static void put_snapshot(struct writer *writer, const struct heap_snapshot *snap
     put_node(writer, &root, "(heap allocation functions) malloc/new/new[], --alloc-fns, etc.", 0);
 }
 
-static void put_description(const char *remark, void *out)
-{
-    AUTO_FREE char *escaped = text_escape(remark, "#");
-
-    fprintf(out, " %s;", escaped);
-}
-
 /* Some readers take only one line of description. */
 static void put_heading(const struct writer *writer, const struct export_job *job)
 {
@@ -156,9 +145,14 @@ static void put_heading(const struct writer *writer, const struct export_job *jo
     AUTO_FREE char *subject = text_format("the heap %s of %s", writer->heap->name, process);
     AUTO_FREE char *escaped = text_escape(subject, "#");
     AUTO_FREE char *command = text_escape(writer->process->row.command, "#");
+    AUTO_FREE char *remarks = export_list_remarks(job);
 
     fputs("desc:", writer->out);
-    export_visit_remarks(job, put_description, writer->out);
+    for (char *rest = remarks; rest;) {
+        AUTO_FREE char *remark = text_escape(strsep(&rest, "\n"), "#");
+
+        fprintf(writer->out, " %s;", remark);
+    }
     fprintf(writer->out, " %s\ncmd: %s\ntime_unit: ms\n", escaped, command);
 }
 
@@ -166,9 +160,9 @@ static bool choose_process(struct writer *writer, struct export_job *job, struct
 {
     const char *name = profile_choose_heap(job);
 
-    VECTOR_EACH (process, &job->report.recording->processes) {
+    VECTOR_EACH (process, &job->report->recording->processes) {
         VECTOR_EACH (heap, &process->heaps) {
-            if (filter_has_process(&job->report.analysis->filter, process) && strcmp(heap->name, name) == 0 &&
+            if (filter_has_process(&job->report->analysis->filter, process) && strcmp(heap->name, name) == 0 &&
                 (!writer->heap || heap->peak_bytes > writer->heap->peak_bytes)) {
                 writer->process = process;
                 writer->heap = heap;
@@ -179,7 +173,7 @@ static bool choose_process(struct writer *writer, struct export_job *job, struct
         error_set(error, "no process that passes the filters has the heap %s; 'memtrack summary' lists them", name);
         return false;
     }
-    if (report_has_several_processes(&job->report))
+    if (report_has_several_processes(job->report))
         export_note(job, "this is pid %d alone, the process image with the highest peak; --pid chooses another",
                     writer->process->row.pid);
     return true;
@@ -223,7 +217,7 @@ static bool take_snapshots(struct writer *writer, struct span span, struct error
 
 bool massif_write(struct export_job *job, FILE *out, struct error *error)
 {
-    CLEANUP(writer_deinit) struct writer writer = {.out = out, .tree.analysis = job->report.analysis};
+    CLEANUP(writer_deinit) struct writer writer = {.out = out, .tree.analysis = job->report->analysis};
     struct span span;
     size_t next = 0;
 
@@ -231,7 +225,7 @@ bool massif_write(struct export_job *job, FILE *out, struct error *error)
         !export_find_span_of_events(job, writer.process, "snapshots", &span, error) ||
         !take_snapshots(&writer, span, error))
         return false;
-    recording_disconnect(job->report.recording);
+    recording_disconnect(job->report->recording);
     put_heading(&writer, job);
     while (next < writer.snapshots.count && writer.snapshots.items[next].ms < writer.peak.ms)
         put_snapshot(&writer, &writer.snapshots.items[next++]);

@@ -1,6 +1,5 @@
 /* Counters over time in the Trace Event Format, which Perfetto and chrome://tracing open. Perfetto gives each of an
  * event's arguments a track of its own. */
-
 #include "analysis/reports/module_timeline.h"
 #include "analysis/reports/selection.h"
 #include "base/constants.h"
@@ -30,7 +29,7 @@ struct writer {
 
 static bool is_in_window(const struct writer *writer, int64_t ms)
 {
-    return filter_overlaps(&writer->job->report.analysis->filter, ms, ms);
+    return filter_overlaps(&writer->job->report->analysis->filter, ms, ms);
 }
 
 /* Leaves the event and its arguments open. */
@@ -86,10 +85,10 @@ static void put_heap_counter(struct writer *writer, const struct timeline_row *p
 
 static bool put_heaps(struct writer *writer, struct error *error)
 {
-    const char *chosen = writer->job->report.analysis->filter.heap;
+    const char *chosen = writer->job->report->analysis->filter.heap;
     AUTO_FREE_VECTOR struct timeline timeline = {0};
 
-    if (!timeline_load(&timeline, writer->job->report.recording, writer->process, error))
+    if (!timeline_load(&timeline, writer->job->report->recording, writer->process, error))
         return false;
     VECTOR_EACH (point, &timeline) {
         if (chosen && strcmp(chosen, point->heap) != 0)
@@ -108,7 +107,7 @@ static bool put_resident(struct writer *writer, struct error *error)
     CLEANUP(memory_history_deinit) struct memory_history history = {0};
     bool is_used[MEMORY_PARTS] = {0};
 
-    if (!memory_history_load(&history, writer->job->report.recording, writer->process, error))
+    if (!memory_history_load(&history, writer->job->report->recording, writer->process, error))
         return false;
     VECTOR_EACH (sample, &history.samples)
         for (enum memory_part part = 0; part < MEMORY_PARTS; part++)
@@ -150,7 +149,7 @@ static bool put_layers(struct writer *writer, const struct heap_row *heap, struc
     struct span span;
 
     if (!export_find_span_of_events(writer->job, writer->process, "modules' counters", &span, error) ||
-        !module_timeline_load(timeline, writer->job->report.analysis, writer->process, heap->number, span, error))
+        !module_timeline_load(timeline, writer->job->report->analysis, writer->process, heap->number, span, error))
         return false;
     size_t count = timeline->count;
     for (size_t index = 0; index < count; index++)
@@ -168,7 +167,7 @@ static bool put_layers(struct writer *writer, const struct heap_row *heap, struc
 static void put_loads(struct writer *writer)
 {
     VECTOR_EACH (module, &writer->process->modules) {
-        const struct binary_row *binary = &writer->job->report.recording->binaries.items[module->binary_id - 1];
+        const struct binary_row *binary = &writer->job->report->recording->binaries.items[module->binary_id - 1];
 
         if (module->stack_id && is_in_window(writer, module->loaded_ms))
             put_text_event(writer, process_instant, binary->name, module->loaded_ms, "loaded", binary->path);
@@ -190,7 +189,7 @@ static bool put_process(struct writer *writer, const struct process *process, st
     AUTO_FREE char *description = export_describe_process(process);
 
     writer->process = process;
-    writer->pid = choose_pid(writer->job->report.recording, process);
+    writer->pid = choose_pid(writer->job->report->recording, process);
     put_text_event(writer, metadata_event, "process_name", 0, "name", description);
     put_loads(writer);
     VECTOR_EACH (heap, &process->heaps)
@@ -202,7 +201,7 @@ static bool put_process(struct writer *writer, const struct process *process, st
 /* Writes the marks as instant events. The warnings are written so too, since Perfetto does not show `otherData`. */
 static void put_moments(struct writer *writer)
 {
-    const struct report *report = &writer->job->report;
+    const struct report *report = writer->job->report;
     struct span span = export_find_span(writer->job, NULL);
     const char *caveat = export_caveat(writer->job);
 
@@ -219,7 +218,7 @@ static void put_moments(struct writer *writer)
 
 bool perfetto_write(struct export_job *job, FILE *out, struct error *error)
 {
-    const struct filter *filter = &job->report.analysis->filter;
+    const struct filter *filter = &job->report->analysis->filter;
     struct writer writer = {job, .json = {out, JSON_COMPACT}, .layered_heap = selection_heap_name(filter)};
 
     if (filter->module || filter->under)
@@ -227,7 +226,7 @@ bool perfetto_write(struct export_job *job, FILE *out, struct error *error)
     export_note_estimates(job);
     json_open(&writer.json, NULL, '{');
     json_open(&writer.json, "traceEvents", '[');
-    VECTOR_EACH (process, &job->report.recording->processes)
+    VECTOR_EACH (process, &job->report->recording->processes)
         if (filter_has_process(filter, process) && !put_process(&writer, process, error))
             return false;
     put_moments(&writer);

@@ -6,6 +6,7 @@
 
 #include "base/constants.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "client/export/pprof.pb-c.h"
 #include "client/export/profile.h"
 
@@ -26,22 +27,20 @@ static const struct column {
 struct encoder {
     ProtobufCBuffer sink; /* must be first, since compress_bytes casts it to the encoder */
     gzFile file;
-    struct call_tree tree;
+    struct profile profile;
     struct interner strings;
     struct map function_by_key;
     struct map written_locations;
     struct map written_binaries;
-    location_vector locations;
 };
 
 static void encoder_deinit(struct encoder *encoder)
 {
-    call_tree_deinit(&encoder->tree);
+    profile_deinit(&encoder->profile);
     interner_deinit(&encoder->strings);
     map_deinit(&encoder->function_by_key);
     map_deinit(&encoder->written_locations);
     map_deinit(&encoder->written_binaries);
-    VECTOR_FREE(&encoder->locations);
 }
 
 /* zlib remembers a failed write, and gzclose reports it. */
@@ -85,7 +84,7 @@ static void add_mapping(struct encoder *encoder, uint32_t binary_id)
     if (!binary_id || map_get(&encoder->written_binaries, binary_id))
         return;
     map_put(&encoder->written_binaries, binary_id, true);
-    const struct binary_row *binary = &encoder->tree.analysis->recording->binaries.items[binary_id - 1];
+    const struct binary_row *binary = &encoder->profile.tree.analysis->recording->binaries.items[binary_id - 1];
     mapping.id = binary_id;
     mapping.memory_start = mapping_start(binary_id);
     mapping.memory_limit = mapping_start(binary_id + 1);
@@ -109,14 +108,11 @@ static uint32_t add_function(struct encoder *encoder, const struct frame *frame)
     /* If both names are equal, pprof simplifies them, and a name in brackets comes out empty. */
     if (frame->function && strcmp(frame->function, name) != 0)
         function.system_name = add_string(encoder, frame->function);
-    uint64_t key =
-        (uint64_t)function.filename << 32 | (uint64_t)(function.system_name ? function.system_name : function.name);
-    function.id = map_get(&encoder->function_by_key, key);
-    if (!function.id) {
-        function.id = encoder->function_by_key.count + 1;
-        map_put(&encoder->function_by_key, key, (uint32_t)function.id);
+    size_t known = encoder->function_by_key.count;
+    function.id = map_number(&encoder->function_by_key,
+                             map_key_of_pair(function.filename, function.system_name ?: function.name));
+    if (function.id > known)
         PUT_ITEM(encoder, function, &function);
-    }
     return (uint32_t)function.id;
 }
 
@@ -128,9 +124,9 @@ static void add_location(struct encoder *encoder, uint32_t id)
     if (map_get(&encoder->written_locations, id))
         return;
     map_put(&encoder->written_locations, id, true);
-    struct frame frame = call_tree_frame(&encoder->tree, id);
-    uint32_t node = encoder->tree.locations.items[id].node;
-    uint32_t binary_id = stack_tree_address(&encoder->tree.analysis->stacks, node)->binary_id;
+    struct frame frame = call_tree_frame(&encoder->profile.tree, id);
+    uint32_t node = encoder->profile.tree.locations.items[id].node;
+    uint32_t binary_id = stack_tree_address(&encoder->profile.tree.analysis->stacks, node)->binary_id;
     add_mapping(encoder, binary_id);
     line.function_id = add_function(encoder, &frame);
     line.line = frame.line;
@@ -163,14 +159,12 @@ static void add_label(struct encoder *encoder, struct labels *labels, const char
 static void find_labels(struct encoder *encoder, struct labels *labels, const struct process_row *process,
                         const char *heap)
 {
-    AUTO_FREE char *pid = text_format("%d", process->pid);
-    AUTO_FREE char *rank = process->rank == STORE_UNKNOWN ? NULL : text_format("%d", process->rank);
     AUTO_FREE char *printable = text_printable(process->command);
     AUTO_FREE char *command = text_elide(printable, COMMAND_WIDTH);
 
     add_label(encoder, labels, "host", process->host);
-    add_label(encoder, labels, "rank", rank);
-    add_label(encoder, labels, "pid", pid);
+    add_label(encoder, labels, "rank", process->rank == STORE_UNKNOWN ? NULL : unit_text("%d", process->rank).text);
+    add_label(encoder, labels, "pid", unit_text("%d", process->pid).text);
     add_label(encoder, labels, "command", command);
     add_label(encoder, labels, "heap", heap);
 }
@@ -180,9 +174,9 @@ static void add_sample(struct encoder *encoder, const struct sample *source, str
     Pprof__Sample sample = PPROF__SAMPLE__INIT;
     int64_t values[ARRAY_LENGTH(columns)];
 
-    call_tree_list(&encoder->tree, source->call, &encoder->locations);
-    AUTO_FREE uint64_t *locations = memory_allocate(encoder->locations.count, sizeof *locations);
-    VECTOR_EACH (location, &encoder->locations) {
+    call_tree_list(&encoder->profile.tree, source->call, &encoder->profile.locations);
+    AUTO_FREE uint64_t *locations = memory_allocate(encoder->profile.locations.count, sizeof *locations);
+    VECTOR_EACH (location, &encoder->profile.locations) {
         add_location(encoder, *location);
         locations[sample.n_location_id++] = *location;
     }
@@ -195,18 +189,12 @@ static void add_sample(struct encoder *encoder, const struct sample *source, str
     PUT_ITEM(encoder, sample, &sample);
 }
 
-static void add_comment(const char *remark, void *context)
-{
-    struct encoder *encoder = context;
-
-    PUT_ITEM(encoder, comment, add_string(encoder, remark));
-}
-
 static void add_heading(struct encoder *encoder, const struct export_job *job)
 {
-    const struct recording *recording = job->report.recording;
+    const struct recording *recording = job->report->recording;
     struct span span = export_find_span(job, NULL);
     Pprof__Profile heading = PPROF__PROFILE__INIT;
+    AUTO_FREE char *remarks = export_list_remarks(job);
     char empty[] = "";
 
     PUT_ITEM(encoder, string_table, empty);
@@ -222,12 +210,13 @@ static void add_heading(struct encoder *encoder, const struct export_job *job)
     heading.time_nanos = (int64_t)(((uint64_t)recording->started_unix_ms + span.start_ms) * NS_PER_MS);
     heading.duration_nanos = (int64_t)((uint64_t)(span.end_ms - span.start_ms) * NS_PER_MS);
     pprof__profile__pack_to_buffer(&heading, &encoder->sink);
-    export_visit_remarks(job, add_comment, encoder);
+    for (char *rest = remarks; rest;)
+        PUT_ITEM(encoder, comment, add_string(encoder, strsep(&rest, "\n")));
 }
 
 static void add_samples(struct encoder *encoder, const struct profile *profile)
 {
-    const struct recording *recording = encoder->tree.analysis->recording;
+    const struct recording *recording = encoder->profile.tree.analysis->recording;
     AUTO_FREE struct labels *labels = memory_allocate(recording->processes.count, sizeof *labels);
 
     /* pprof takes the first mapping for the program. */
@@ -245,20 +234,17 @@ static void add_samples(struct encoder *encoder, const struct profile *profile)
 bool pprof_write(struct export_job *job, FILE *out, struct error *error)
 {
     CLEANUP(encoder_deinit)
-    struct encoder encoder = {.sink.append = compress_bytes, .tree.analysis = job->report.analysis};
-    CLEANUP(profile_deinit)
-    struct profile profile = {.tree = &encoder.tree, .heap = profile_choose_heap(job), .measures = EVERY_MEASURE};
+    struct encoder encoder = {.sink.append = compress_bytes, .profile.measures = EVERY_MEASURE};
 
-    if (!profile_gather(&profile, job, error))
+    if (!profile_gather(&encoder.profile, job, error))
         return false;
-    recording_disconnect(job->report.recording);
     encoder.file = gzdopen(dup(fileno(out)), "wb");
     if (encoder.file) {
         add_heading(&encoder, job);
-        add_samples(&encoder, &profile);
+        add_samples(&encoder, &encoder.profile);
         if (gzclose(encoder.file) == Z_OK)
             return true;
     }
-    return error_set(error, "cannot write %s: %s; choose another place with -o", job->report.options->output,
+    return error_set(error, "cannot write %s: %s; choose another place with -o", job->report->options->output,
                      strerror(errno));
 }

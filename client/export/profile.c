@@ -17,7 +17,7 @@ static const struct {
 
 static void add_sample(struct profile *profile, struct sample addition)
 {
-    uint64_t key = (uint64_t)addition.process->row.id << 32 | addition.call;
+    uint64_t key = map_key_of_pair(addition.process->row.id, addition.call);
     uint32_t number = map_get(&profile->sample_by_key, key);
 
     if (!number) {
@@ -46,7 +46,7 @@ static void add_row(struct profile *profile, const struct group *row, unsigned m
     }
     if (!counts)
         return;
-    sample.call = call_tree_add_stack(profile->tree, row->stack_id);
+    sample.call = call_tree_add_stack(&profile->tree, row->stack_id);
     add_sample(profile, sample);
 }
 
@@ -61,7 +61,7 @@ static bool has_used(const struct process *process, const char *heap_name)
 static bool add_counters(struct profile *profile, const struct process *process, struct error *error)
 {
     CLEANUP(groups_deinit)
-    struct groups groups = {.analysis = profile->tree->analysis,
+    struct groups groups = {.analysis = profile->tree.analysis,
                             .query = {.by = BY_STACK, .about = ALL_OR_PEAK_BLOCKS, .processes_apart = true}};
 
     if (!groups_add_process(&groups, process, error))
@@ -98,12 +98,9 @@ static int compare_samples(const void *left_pointer, const void *right_pointer)
 {
     const struct sample *left = left_pointer;
     const struct sample *right = right_pointer;
+    int order = DESCENDING(left->share, right->share);
 
-    if (left->share != right->share)
-        return left->share > right->share ? -1 : 1;
-    if (left->process != right->process)
-        return left->process < right->process ? -1 : 1;
-    return (left->call > right->call) - (left->call < right->call);
+    return order ?: ASCENDING(left->process, right->process) ?: ASCENDING(left->call, right->call);
 }
 
 static void rank(struct profile *profile)
@@ -112,10 +109,8 @@ static void rank(struct profile *profile)
         for (enum measure measure = 0; measure < MEASURES; measure++)
             if (profile->totals[measure])
                 sample->share = MAX(sample->share, (float)sample->values[measure] / (float)profile->totals[measure]);
-    if (profile->samples.count)
-        qsort(profile->samples.items, profile->samples.count, sizeof(struct sample), compare_samples);
+    VECTOR_SORT(&profile->samples, compare_samples);
     map_deinit(&profile->sample_by_key);
-    profile->sample_by_key = (struct map){0};
 }
 
 /* Leaves out the callers of all but the first `kept` samples. Those that then match are merged, in place. */
@@ -129,7 +124,7 @@ static void shorten(struct profile *profile, struct export_job *job, size_t kept
         struct sample sample = profile->samples.items[index];
 
         weight += sample.values[job->measure];
-        sample.call = call_tree_add_shortened(profile->tree, sample.stack_id);
+        sample.call = call_tree_add_shortened(&profile->tree, sample.stack_id);
         add_sample(profile, sample);
     }
     export_note(job, "in %s, the callers of %s light stack%s are left out (%s of '%s'); --top 0 keeps them all",
@@ -139,15 +134,18 @@ static void shorten(struct profile *profile, struct export_job *job, size_t kept
 
 bool profile_gather(struct profile *profile, struct export_job *job, struct error *error)
 {
-    struct filter *filter = &job->report.analysis->filter;
+    struct filter *filter = &job->report->analysis->filter;
     const char *chosen_heap = filter->heap;
-    size_t kept = options_row_limit(job->report.options, DEFAULT_WHOLE_STACKS);
+    size_t kept = options_row_limit(job->report->options, DEFAULT_WHOLE_STACKS);
 
+    profile->tree.analysis = job->report->analysis;
+    profile->heap = profile_choose_heap(job);
     filter->heap = profile->heap;
-    bool added = add_all(profile, &job->report, error);
+    bool added = add_all(profile, job->report, error);
     filter->heap = chosen_heap;
     if (!added)
         return false;
+    recording_disconnect(job->report->recording);
     rank(profile);
     if (kept < profile->samples.count)
         shorten(profile, job, kept);
@@ -156,13 +154,15 @@ bool profile_gather(struct profile *profile, struct export_job *job, struct erro
 
 void profile_deinit(struct profile *profile)
 {
+    call_tree_deinit(&profile->tree);
     VECTOR_FREE(&profile->samples);
+    VECTOR_FREE(&profile->locations);
     map_deinit(&profile->sample_by_key);
 }
 
 const char *profile_choose_heap(struct export_job *job)
 {
-    const struct filter *filter = &job->report.analysis->filter;
+    const struct filter *filter = &job->report->analysis->filter;
     const char *chosen = selection_heap_name(filter);
     CLEANUP(interner_deinit) struct interner names = {0};
     AUTO_FREE char *others = NULL;
@@ -172,14 +172,10 @@ const char *profile_choose_heap(struct export_job *job)
         return chosen;
     }
     interner_add_text(&names, chosen);
-    VECTOR_EACH (process, &job->report.recording->processes) {
-        VECTOR_EACH (heap, &process->heaps) {
-            size_t known = names.strings.count;
-
-            if (heap->allocs && filter_has_process(filter, process) && interner_add_text(&names, heap->name) > known)
+    VECTOR_EACH (process, &job->report->recording->processes)
+        VECTOR_EACH (heap, &process->heaps)
+            if (heap->allocs && filter_has_process(filter, process) && interner_add_new(&names, heap->name))
                 text_append(&others, ", ", "%s", heap->name);
-        }
-    }
     if (others)
         export_note(job, "this is the heap %s alone; --heap chooses another: %s", chosen, others);
     return chosen;

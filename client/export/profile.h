@@ -18,16 +18,18 @@ struct sample {
     uint64_t blocks[MEASURES];
 };
 
-/* Start with the first three fields, and zeros. */
+/* Start with `measures`, `tree.by_name` if wanted, and zeros. */
 struct profile {
-    struct call_tree *tree;
+    unsigned measures; /* a bit for each wanted measure; the others stay 0 */
+    struct call_tree tree;
     const char *heap;
-    unsigned measures;             /* a bit for each wanted measure; the others stay 0 */
     VECTOR(struct sample) samples; /* the heaviest first */
     uint64_t totals[MEASURES];
     struct map sample_by_key;
+    location_vector locations; /* room for a writer to list one sample's frames */
 };
 
+/* Chooses the heap and finds its samples. The recording is then disconnected. */
 bool profile_gather(struct profile *profile, struct export_job *job, struct error *error);
 void profile_deinit(struct profile *profile);
 

@@ -12,9 +12,7 @@ static const char *const titles[MEASURES] = {
 struct writer {
     struct export_job *job;
     struct json json;
-    struct call_tree tree;
     struct profile profile;
-    location_vector locations;
     location_vector used_locations;
     struct map number_by_location; /* from 1 */
 };
@@ -22,30 +20,27 @@ struct writer {
 static void writer_deinit(struct writer *writer)
 {
     profile_deinit(&writer->profile);
-    call_tree_deinit(&writer->tree);
-    VECTOR_FREE(&writer->locations);
     VECTOR_FREE(&writer->used_locations);
     map_deinit(&writer->number_by_location);
 }
 
 static size_t find_frame(struct writer *writer, uint32_t location)
 {
-    if (!map_get(&writer->number_by_location, location)) {
-        *VECTOR_ADD(&writer->used_locations) = location;
-        map_put(&writer->number_by_location, location, (uint32_t)writer->used_locations.count);
-    }
-    return writer->job->report.recording->processes.count + map_get(&writer->number_by_location, location) - 1;
+    uint32_t index = map_number(&writer->number_by_location, location) - 1;
+
+    *VECTOR_AT(&writer->used_locations, index) = location;
+    return writer->job->report->recording->processes.count + index;
 }
 
 static void put_sample(struct writer *writer, const struct sample *sample, bool with_process)
 {
-    call_tree_list(&writer->tree, sample->call, &writer->locations);
+    call_tree_list(&writer->profile.tree, sample->call, &writer->profile.locations);
     writer->json.needs_newline = true;
     JSON_ARRAY (&writer->json, NULL) {
         if (with_process)
             json_put_count(&writer->json, NULL, sample->process->row.id - 1);
-        for (size_t left = writer->locations.count; left > 0; left--)
-            json_put_count(&writer->json, NULL, find_frame(writer, writer->locations.items[left - 1]));
+        for (size_t left = writer->profile.locations.count; left > 0; left--)
+            json_put_count(&writer->json, NULL, find_frame(writer, writer->profile.locations.items[left - 1]));
     }
 }
 
@@ -54,7 +49,7 @@ static void put_profile(struct writer *writer, enum measure measure)
     const char *caveat = export_caveat(writer->job);
     AUTO_FREE char *name = caveat ? text_format("%s: %s (%s)", writer->profile.heap, titles[measure], caveat)
                                   : text_format("%s: %s", writer->profile.heap, titles[measure]);
-    bool with_process = report_has_several_processes(&writer->job->report);
+    bool with_process = report_has_several_processes(writer->job->report);
     struct json *json = &writer->json;
 
     json->needs_newline = true;
@@ -92,14 +87,14 @@ static void put_frame(struct json *json, const char *name, const struct frame *f
 
 static void put_frames(struct writer *writer)
 {
-    VECTOR_EACH (process, &writer->job->report.recording->processes) {
+    VECTOR_EACH (process, &writer->job->report->recording->processes) {
         AUTO_FREE char *name = export_describe_process(process);
 
         put_frame(&writer->json, name, &(struct frame){0});
     }
     VECTOR_EACH (location, &writer->used_locations) {
-        AUTO_FREE char *name = call_tree_name(&writer->tree, *location);
-        struct frame frame = call_tree_frame(&writer->tree, *location);
+        AUTO_FREE char *name = call_tree_name(&writer->profile.tree, *location);
+        struct frame frame = call_tree_frame(&writer->profile.tree, *location);
 
         put_frame(&writer->json, name, &frame);
     }
@@ -108,21 +103,15 @@ static void put_frames(struct writer *writer)
 bool speedscope_write(struct export_job *job, FILE *out, struct error *error)
 {
     CLEANUP(writer_deinit)
-    struct writer writer = {
-        job,
-        .json = {out, JSON_COMPACT},
-        .tree = {.analysis = job->report.analysis, .by_name = true},
-        .profile = {.tree = &writer.tree, .heap = profile_choose_heap(job), .measures = EVERY_MEASURE},
-    };
+    struct writer writer = {job, .json = {out, JSON_COMPACT}, .profile = {EVERY_MEASURE, .tree.by_name = true}};
     struct json *json = &writer.json;
 
     if (!profile_gather(&writer.profile, job, error))
         return false;
-    recording_disconnect(job->report.recording);
     JSON_OBJECT (json, NULL) {
         json_put_text(json, "$schema", "https://www.speedscope.app/file-format-schema.json");
         json_put_text(json, "exporter", "memtrack@" PACKAGE_VERSION);
-        json_put_text(json, "name", basename(job->report.recording->path));
+        json_put_text(json, "name", basename(job->report->recording->path));
         json->needs_newline = true;
         export_write_remarks(job, json, "memtrack");
         json->needs_newline = true;

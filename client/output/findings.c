@@ -89,10 +89,8 @@ void findings_write_json(struct records *records, const struct findings *finding
     struct json *json = &records->extras;
     size_t count = MIN(options_row_limit(records->report->options, SIZE_MAX), findings->list.count);
 
-    JSON_ARRAY (json, "findings")
-        for (size_t index = 0; index < count; index++)
-            JSON_OBJECT (json, NULL)
-                write_finding(json, &findings->list.items[index]);
+    JSON_FIRST_OBJECTS (json, "findings", finding, findings->list.items, count)
+        write_finding(json, finding);
     json_put_text(json, "verdict", findings->verdict);
     json_put_flag(json, "too_early", findings->is_too_early);
 }

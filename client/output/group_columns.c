@@ -1,19 +1,21 @@
 #include "client/output/group_columns.h"
 
 #include "base/text.h"
+#include "base/units.h"
 #include "client/output/stack_text.h"
 
-static void put_host_and_rank(struct records *records, const char *host, int32_t rank)
+/* The pid and the id are 0 for a row that spans several processes. */
+static void put_identity(struct records *records, int32_t pid, uint32_t id, const char *host, int32_t rank)
 {
+    records_put_optional(records, pid, (uint64_t)pid);
+    records_put_optional(records, id, id);
     records_put_text(records, host);
     records_put_optional(records, rank != STORE_UNKNOWN, (uint64_t)rank);
 }
 
 void process_put_values(struct records *records, const struct process *process)
 {
-    records_put_optional(records, process->row.pid, (uint64_t)process->row.pid);
-    records_put_optional(records, process->row.id, process->row.id);
-    put_host_and_rank(records, process->row.host, process->row.rank);
+    put_identity(records, process->row.pid, process->row.id, process->row.host, process->row.rank);
 }
 
 void process_add_columns(struct table *table, const struct recording *recording)
@@ -27,14 +29,13 @@ void process_add_columns(struct table *table, const struct recording *recording)
 
 void process_put_cells(struct table *table, const struct recording *recording, const struct process *process)
 {
-    AUTO_FREE char *rank = process && process->row.rank != STORE_UNKNOWN ? text_format("%d", process->row.rank) : NULL;
-    AUTO_FREE char *pid = process ? text_format("%d", process->row.pid) : NULL;
+    bool has_rank = process && process->row.rank != STORE_UNKNOWN;
 
     if (recording->has_ranks)
-        table_put(table, rank ? rank : "");
+        table_put(table, has_rank ? unit_text("%d", process->row.rank).text : "");
     if (recording->has_several_hosts)
         table_put(table, process && process->row.host ? process->row.host : "");
-    table_put(table, pid ? pid : "");
+    table_put(table, process ? unit_text("%d", process->row.pid).text : "");
 }
 
 void group_add_keys(struct records *records, enum grouping by)
@@ -59,9 +60,7 @@ void group_put_values(struct records *records, const struct groups *groups, cons
     enum grouping by = groups->query.by;
     struct frame owner = analysis_owner_frame(groups->analysis, row->stack_id);
 
-    records_put_optional(records, row->pid, (uint64_t)row->pid);
-    records_put_optional(records, row->process, row->process ? row->process->row.id : 0);
-    put_host_and_rank(records, row->host, row->rank);
+    put_identity(records, row->pid, row->process ? row->process->row.id : 0, row->host, row->rank);
     records_put_text(records, groups->totals.items[row->total].heap);
     if (by == BY_PROCESS && row->process)
         records_put_text(records, row->process->row.command);
@@ -112,14 +111,12 @@ void group_put_heap(struct table *table, const struct groups *groups, const stru
 void group_put_cells(struct table *table, const struct report *report, const struct groups *groups,
                      const struct group *row, bool with_pid)
 {
-    AUTO_FREE char *description = label_group(groups, row);
-
     if (with_pid)
         process_put_cells(table, groups->analysis->recording, row->process);
     if (grouping_has_module(groups->query.by))
         table_put(table, label_owner_module(groups->analysis, row->stack_id));
     if (groups->query.by != BY_MODULE)
-        table_put(table, description);
+        table_put_owned(table, label_group(groups, row));
     if (groups->query.by == BY_STACK)
         stack_text_put(table, report, row->stack_id);
     else if (groups->query.by == BY_SITE)

@@ -6,6 +6,7 @@
 
 #include "base/constants.h"
 #include "base/terminal.h"
+#include "base/units.h"
 #include "store/model.h"
 
 enum { ASCII_END = 0x80, HIGH_SURROGATE = 0xd800, LOW_SURROGATE = 0xdc00, SURROGATE_BITS = 10, FIRST_PAIR = 0x10000 };
@@ -29,16 +30,14 @@ static void write_escape(struct json *json, uint32_t code)
 {
     static const char abbreviated[] = "\"\\\b\f\n\r\t";
     const char *found = code < ASCII_END ? strchr(abbreviated, (int)code) : NULL;
-    char escape[NUMBER_SIZE];
+    uint32_t high = HIGH_SURROGATE + ((code - FIRST_PAIR) >> SURROGATE_BITS);
 
     if (found)
-        sprintf(escape, "\\%c", "\"\\bfnrt"[found - abbreviated]);
+        write_text(json, unit_text("\\%c", "\"\\bfnrt"[found - abbreviated]).text);
     else if (code < FIRST_PAIR)
-        sprintf(escape, "\\u%04X", code);
+        write_text(json, unit_text("\\u%04X", code).text);
     else
-        sprintf(escape, "\\u%04X\\u%04X", HIGH_SURROGATE + ((code - FIRST_PAIR) >> SURROGATE_BITS),
-                LOW_SURROGATE + code % (1 << SURROGATE_BITS));
-    write_text(json, escape);
+        write_text(json, unit_text("\\u%04X\\u%04X", high, LOW_SURROGATE + code % (1 << SURROGATE_BITS)).text);
 }
 
 /* Returns the length of the printable ASCII at the start of `text` that needs no escape. */
@@ -162,10 +161,7 @@ void json_put_count(struct json *json, const char *key, uint64_t count)
 
 void json_put_signed(struct json *json, const char *key, int64_t number)
 {
-    char digits[NUMBER_SIZE];
-
-    sprintf(digits, "%" PRId64, number);
-    json_put_encoded(json, key, digits);
+    json_put_encoded(json, key, unit_text("%" PRId64, number).text);
 }
 
 void json_put_flag(struct json *json, const char *key, bool flag)

@@ -33,11 +33,15 @@ void json_close(struct json *json, char bracket);
  * ends the loop. A `break` or a `return` in that statement leaves it open. */
 #define JSON_OBJECT(json, key) for (json_open(json, key, '{'); !(json)->needs_comma; json_close(json, '}'))
 #define JSON_ARRAY(json, key) for (json_open(json, key, '['); !(json)->needs_comma; json_close(json, ']'))
-/* An array with an object for each item of a vector. The statement that follows writes that object's members. */
-#define JSON_OBJECTS(json, key, item, vector) \
-    JSON_ARRAY (json, key)                    \
-        VECTOR_EACH (item, vector)            \
+/* An array with an object for each of the first `count` items, or for each item of a vector. The statement that follows
+ * writes that object's members. */
+// NOLINTBEGIN(bugprone-macro-parentheses): `item` is the name that is declared
+#define JSON_FIRST_OBJECTS(json, key, item, items, count)                                    \
+    JSON_ARRAY (json, key)                                                                   \
+        for (__typeof__(*(items)) *item = (items); item && item < (items) + (count); item++) \
             JSON_OBJECT (json, NULL)
+// NOLINTEND(bugprone-macro-parentheses)
+#define JSON_OBJECTS(json, key, item, vector) JSON_FIRST_OBJECTS (json, key, item, (vector)->items, (vector)->count)
 
 /* A NULL text is written as null, and so is a real that is infinite or not a number. */
 void json_put_text(struct json *json, const char *key, const char *text);

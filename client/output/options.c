@@ -1,5 +1,7 @@
 #include "client/output/options.h"
 
+#include <stdio.h>
+
 #include "base/text.h"
 #include "base/units.h"
 
@@ -10,11 +12,10 @@ struct option_spec {
     const char *value_name; /* NULL if it takes no value; in brackets if it may have one, after = */
     enum option_set set;
     const char *help;
-    /* An option either calls `apply`, or sets the member of struct options at the offset `field`. That member is an
-     * argument_vector if `is_list`, a `const char *` if the option takes a value, and otherwise a `bool`. */
+    /* An option either calls `apply`, or sets the member of struct options at the offset `field`. */
     bool (*apply)(struct options *options, const char *value, struct error *error);
     size_t field;
-    bool is_list;
+    enum { OPTION_FLAG, OPTION_TEXT, OPTION_LIST, OPTION_SIZE_LIMIT } type;
 };
 
 static bool apply_pid(struct options *options, const char *value, struct error *error)
@@ -83,16 +84,6 @@ static bool set_size_limit(struct fail_limit *limit, const char *value, struct e
     return is_size;
 }
 
-static bool apply_leak_limit(struct options *options, const char *value, struct error *error)
-{
-    return set_size_limit(&options->fail_on[FAIL_ON_LEAK], value, error);
-}
-
-static bool apply_peak_limit(struct options *options, const char *value, struct error *error)
-{
-    return set_size_limit(&options->fail_on[FAIL_ON_PEAK], value, error);
-}
-
 static bool apply_growth_limit(struct options *options, const char *value, struct error *error)
 {
     options->fail_on[FAIL_ON_GROWTH].is_set = true;
@@ -117,58 +108,58 @@ static bool apply_csv(struct options *options, const char *value UNUSED, struct 
     return set_format(options, FORMAT_CSV, error);
 }
 
-#define FIELD(name) .field = offsetof(struct options, name)
-#define LIST(name) FIELD(name), .is_list = true
+#define SETS(kind, name) .type = OPTION_##kind, .field = offsetof(struct options, name)
 
 static const struct option_spec specs[] = {
     {"--pid", "N", OPTIONS_FILTER | OPTIONS_PID | OPTIONS_TOP, "only this process", .apply = apply_pid},
     {"--rank", "N", OPTIONS_FILTER | OPTIONS_PID | OPTIONS_TOP, "only this rank of a parallel job",
      .apply = apply_rank},
     {"--host", "GLOB", OPTIONS_FILTER | OPTIONS_PID | OPTIONS_TOP, "only processes on these machines",
-     FIELD(filter.host)},
-    {"--heap", "NAME", OPTIONS_FILTER | OPTIONS_TOP, "only this heap, such as malloc or mmap", FIELD(filter.heap)},
-    {"--module", "GLOB", OPTIONS_FILTER | OPTIONS_TOP, "only what this module owns", FIELD(filter.module)},
+     SETS(TEXT, filter.host)},
+    {"--heap", "NAME", OPTIONS_FILTER | OPTIONS_TOP, "only this heap, such as malloc or mmap", SETS(TEXT, filter.heap)},
+    {"--module", "GLOB", OPTIONS_FILTER | OPTIONS_TOP, "only what this module owns", SETS(TEXT, filter.module)},
     {"--under", "GLOB", OPTIONS_FILTER | OPTIONS_TOP, "only with this module, function or Python file on the stack",
-     FIELD(filter.under)},
-    {"--from", "T", OPTIONS_FILTER, "only from this mark, or this time since the start (90s)", FIELD(from)},
-    {"--to", "T", OPTIONS_FILTER, "only before this mark or time", FIELD(to)},
+     SETS(TEXT, filter.under)},
+    {"--from", "T", OPTIONS_FILTER, "only from this mark, or this time since the start (90s)", SETS(TEXT, from)},
+    {"--to", "T", OPTIONS_FILTER, "only before this mark or time", SETS(TEXT, to)},
     {"--wrappers", "FILE", OPTIONS_FILTER | OPTIONS_TOP, "more frames that are never blamed: 'function my_alloc'",
-     LIST(wrapper_files)},
+     SETS(LIST, wrapper_files)},
     {"--by", "GROUPING", OPTIONS_ORDER, "site, module, component, function, stack, python, thread, heap or process",
      .apply = apply_grouping},
     {"--by", "GROUPING", OPTIONS_TOP, "module, site, python, component, thread or process", .apply = apply_grouping},
-    {"--sort", "KEY", OPTIONS_ORDER | OPTIONS_TOP, "order the rows by one of the keys above", FIELD(sort)},
+    {"--sort", "KEY", OPTIONS_ORDER | OPTIONS_TOP, "order the rows by one of the keys above", SETS(TEXT, sort)},
     {"--all", NULL, OPTIONS_LEAKS, "put every live block in some row", .apply = apply_all},
-    {"--why", NULL, OPTIONS_LEAKS, "show what keeps each row's blocks alive", FIELD(why)},
-    {"--scan", NULL, OPTIONS_LEAKS, "first stop and scan the processes that are still running", FIELD(scan)},
+    {"--why", NULL, OPTIONS_LEAKS, "show what keeps each row's blocks alive", SETS(FLAG, why)},
+    {"--scan", NULL, OPTIONS_LEAKS, "first stop and scan the processes that are still running", SETS(FLAG, scan)},
     {"--suppressions", "FILE", OPTIONS_FAIL_ON | OPTIONS_VIEW | OPTIONS_EXPORT,
-     "accept the leaks that it lists: 'leak:my_function'", LIST(suppression_files)},
+     "accept the leaks that it lists: 'leak:my_function'", SETS(LIST, suppression_files)},
     {"--no-built-in-suppressions", NULL, OPTIONS_FAIL_ON | OPTIONS_VIEW | OPTIONS_EXPORT,
-     "accept none of the loader, libc and CPython", FIELD(no_built_in_suppressions)},
+     "accept none of the loader, libc and CPython", SETS(FLAG, no_built_in_suppressions)},
     {"--fail-on-leak", "[=SIZE]", OPTIONS_FAIL_ON, "exit with 1 if any block, or more than SIZE, is lost",
-     .apply = apply_leak_limit},
+     SETS(SIZE_LIMIT, fail_on[FAIL_ON_LEAK])},
     {"--fail-on-growth", "RATE", OPTIONS_FAIL_ON, "exit with 1 if a process grows faster, such as 1M/min",
      .apply = apply_growth_limit},
     {"--fail-on-peak", "SIZE", OPTIONS_FAIL_ON, "exit with 1 if a process's memory peaked higher",
-     .apply = apply_peak_limit},
-    {"--fail-on-error", NULL, OPTIONS_ERRORS, "exit with 1 if there is any error", FIELD(fail_on_error)},
-    {"--variant", "TEXT", OPTIONS_REPLAY, "compare glibc with this: 'jemalloc MALLOC_CONF=narenas:1'", LIST(variants)},
-    {"--runs", "N", OPTIONS_REPLAY, "take the median of N runs of each (default: 3)", FIELD(runs)},
-    {"--timeout", "T", OPTIONS_REPLAY, "give up on a run that stalls this long (default: 30s)", FIELD(timeout)},
+     SETS(SIZE_LIMIT, fail_on[FAIL_ON_PEAK])},
+    {"--fail-on-error", NULL, OPTIONS_ERRORS, "exit with 1 if there is any error", SETS(FLAG, fail_on_error)},
+    {"--variant", "TEXT", OPTIONS_REPLAY, "compare glibc with this: 'jemalloc MALLOC_CONF=narenas:1'",
+     SETS(LIST, variants)},
+    {"--runs", "N", OPTIONS_REPLAY, "take the median of N runs of each (default: 3)", SETS(TEXT, runs)},
+    {"--timeout", "T", OPTIONS_REPLAY, "give up on a run that stalls this long (default: 30s)", SETS(TEXT, timeout)},
     {"--top", "N", OPTIONS_FORMAT, "show N rows; 0 shows all", .apply = apply_top},
     {"--json", NULL, OPTIONS_FORMAT, "print one JSON object", .apply = apply_json},
     {"--csv", NULL, OPTIONS_FORMAT, "print CSV, with any warnings on standard error", .apply = apply_csv},
-    {"--verbose", NULL, OPTIONS_DOCTOR, "also describe what is healthy, and shorten no list", FIELD(verbose)},
-    {"--socket", "PATH", OPTIONS_MARK, "ask the daemon that listens there", FIELD(socket)},
-    {"--interval", "T", OPTIONS_TOP, "read the file again this often (default: 1s)", FIELD(interval)},
-    {"--format", "FORMAT", OPTIONS_EXPORT, "one of the formats above", FIELD(export_format)},
-    {"--measure", "WHAT", OPTIONS_EXPORT, "peak (the default), live, leaked, allocated or calls", FIELD(measure)},
+    {"--verbose", NULL, OPTIONS_DOCTOR, "also describe what is healthy, and shorten no list", SETS(FLAG, verbose)},
+    {"--socket", "PATH", OPTIONS_MARK, "ask the daemon that listens there", SETS(TEXT, socket)},
+    {"--interval", "T", OPTIONS_TOP, "read the file again this often (default: 1s)", SETS(TEXT, interval)},
+    {"--format", "FORMAT", OPTIONS_EXPORT, "one of the formats above", SETS(TEXT, export_format)},
+    {"--measure", "WHAT", OPTIONS_EXPORT, "peak (the default), live, leaked, allocated or calls", SETS(TEXT, measure)},
     {"--top", "N", OPTIONS_EXPORT, "keep the callers of N stacks; 0 keeps all", .apply = apply_top},
-    {"--output", "OUT", OPTIONS_OUTPUT, "the file to write; -o is the same", FIELD(output)},
-    {"--force", NULL, OPTIONS_OUTPUT, "replace OUT if it exists", FIELD(force)},
-    {"--port", "N", OPTIONS_VIEW, "listen on this port of 127.0.0.1 (default: any free one)", FIELD(port)},
-    {"--help", NULL, OPTIONS_HELP, "print this help", FIELD(help)},
-    {"--version", NULL, OPTIONS_HELP, "print the version", FIELD(version)},
+    {"--output", "OUT", OPTIONS_OUTPUT, "the file to write; -o is the same", SETS(TEXT, output)},
+    {"--force", NULL, OPTIONS_OUTPUT, "replace OUT if it exists", SETS(FLAG, force)},
+    {"--port", "N", OPTIONS_VIEW, "listen on this port of 127.0.0.1 (default: any free one)", SETS(TEXT, port)},
+    {"--help", NULL, OPTIONS_HELP, "print this help", SETS(FLAG, help)},
+    {"--version", NULL, OPTIONS_HELP, "print the version", SETS(FLAG, version)},
 };
 
 static const struct option_spec *find_spec(const struct command *command, const char *name, struct error *error)
@@ -219,9 +210,11 @@ static bool parse_option(struct options *options, char ***next, struct error *er
     if (spec->apply)
         return spec->apply(options, value, error) || error_prefix(error, "%s: ", name);
     void *field = (char *)options + spec->field;
-    if (spec->is_list)
+    if (spec->type == OPTION_SIZE_LIMIT)
+        return set_size_limit(field, value, error) || error_prefix(error, "%s: ", name);
+    if (spec->type == OPTION_LIST)
         *VECTOR_ADD((argument_vector *)field) = value;
-    else if (spec->value_name)
+    else if (spec->type == OPTION_TEXT)
         *(const char **)field = value;
     else
         *(bool *)field = true;

@@ -2,8 +2,6 @@
  * command names the sets that it accepts. */
 #pragma once
 
-#include <stdio.h>
-
 #include "analysis/stacks/labels.h"
 
 enum option_set {
@@ -76,7 +74,7 @@ struct options {
     enum output_format format;
 };
 
-enum exit_status { STATUS_DONE = 0, STATUS_CHECK_FAILED = 1, STATUS_FAILED = 2 };
+struct report;
 
 struct command {
     const char *name;
@@ -87,8 +85,8 @@ struct command {
     const char *purpose;     /* one line */
     const char *description; /* this and the examples are whole lines, each ending with a newline */
     const char *examples;
-    /* Fills `error` when it returns STATUS_FAILED. */
-    enum exit_status (*run)(struct options *options, struct error *error);
+    /* The report has only its options so far. The caller frees it, and prints its failed checks. */
+    bool (*run)(struct report *report, struct error *error);
     /* A command that another program carries out sets only this, `name` and `purpose`. The function gets the whole
      * command line, and returns only after a failure. */
     void (*hand_over)(char **arguments, struct error *error);

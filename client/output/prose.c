@@ -77,8 +77,9 @@ static char *describe_selection(struct report *report, const char *left_out)
     return text;
 }
 
-void prose_print_heading(struct report *report, const char *title)
+void prose_print_heading(struct report *report, const char *format, ...)
 {
+    AUTO_FREE char *title = TEXT_FORMAT_ARGUMENTS(format);
     AUTO_FREE char *selection = describe_selection(report, "");
     size_t count = report->warnings.count;
     size_t shown = options_row_limit(report->options, 0) == SIZE_MAX || count < MAX_WARNINGS ? count : MAX_WARNINGS;

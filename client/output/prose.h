@@ -12,8 +12,8 @@ void prose_write_wrapped(const struct terminal *terminal, enum style style, cons
 /* Prints a paragraph, made printable and wrapped to the terminal. */
 void prose_print(const struct report *report, enum style style, const char *format, ...) PRINTF_LIKE(3);
 
-/* Prints the title with the file and the filters, and then the recording's warnings. */
-void prose_print_heading(struct report *report, const char *title);
+/* Prints the formatted title with the file and the filters, and then the recording's warnings. */
+void prose_print_heading(struct report *report, const char *format, ...) PRINTF_LIKE(2);
 /* Suggests a command to run next, on the same file with the same filters. `value` is NULL, or gets shell quotes. */
 void prose_suggest(struct report *report, const char *purpose, const char *command, const char *options,
                    const char *value);

@@ -45,14 +45,10 @@ static void write_estimated_heaps(struct json *json, const struct recording *rec
 {
     CLEANUP(interner_deinit) struct interner names = {0};
 
-    VECTOR_EACH (process, &recording->processes) {
-        VECTOR_EACH (heap, &process->heaps) {
-            size_t written = names.strings.count;
-
-            if (heap->sample_bytes && interner_add_text(&names, heap->name) > written)
+    VECTOR_EACH (process, &recording->processes)
+        VECTOR_EACH (heap, &process->heaps)
+            if (heap->sample_bytes && interner_add_new(&names, heap->name))
                 json_put_text(json, NULL, heap->name);
-        }
-    }
 }
 
 /* Writes what comes before the first row. */
@@ -190,11 +186,10 @@ static const char *next_frame(struct records *records, const struct analysis *an
         return NULL;
     uint64_t of_other_analysis = analysis == records->report->analysis ? 0 : UINT64_C(1) << 63;
     uint64_t key = of_other_analysis | (uint64_t)at.level << 32 | analysis->stacks.nodes.items[at.node].address_id;
-    if (!map_get(&records->frame_by_symbol, key)) {
-        *VECTOR_ADD(&records->frames) = records_are_json(records) ? encode_frame(&frame) : label_function(&frame);
-        map_put(&records->frame_by_symbol, key, (uint32_t)records->frames.count);
-    }
-    return records->frames.items[map_get(&records->frame_by_symbol, key) - 1];
+    char **encoded = VECTOR_FOR_KEY(&records->frames, &records->frame_by_symbol, key);
+    if (!*encoded)
+        *encoded = records_are_json(records) ? encode_frame(&frame) : label_function(&frame);
+    return *encoded;
 }
 
 static void write_frames(struct records *records, struct json *json, const struct analysis *analysis, uint32_t stack_id)
@@ -263,12 +258,8 @@ void records_finish(struct records *records, uint64_t omitted_rows)
 void records_deinit(struct records *records)
 {
     end_full_row(records); /* a report that fails halfway still ends with a whole row */
-    VECTOR_EACH (key, &records->keys)
-        free(*key);
-    VECTOR_EACH (frame, &records->frames)
-        free(*frame);
     buffer_deinit(&records->extras.buffer);
-    VECTOR_FREE(&records->keys);
-    VECTOR_FREE(&records->frames);
+    VECTOR_FREE_EACH(&records->keys, free);
+    VECTOR_FREE_EACH(&records->frames, free);
     map_deinit(&records->frame_by_symbol);
 }

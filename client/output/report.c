@@ -164,7 +164,6 @@ static bool request_scan(struct report *report, struct error *error)
 {
     const struct recording *recording = report->recording;
     AUTO_FREE char *path = text_copy(recording->path);
-    AUTO_FREE char *pid = text_format("%d", report->options->filter.pid);
     struct wire_reply reply;
 
     if (!recording->being_written || !recording->socket)
@@ -176,7 +175,8 @@ static bool request_scan(struct report *report, struct error *error)
     if (recording->estimated && !has_every_block)
         return error_set(error, "a scan needs every block, and %s has only samples; record without --sample", path);
     recording_disconnect(report->recording);
-    if (!request_make(recording->socket, WIRE_REQUEST_SCAN, pid, &reply, error))
+    if (!request_make(recording->socket, WIRE_REQUEST_SCAN, unit_text("%d", report->options->filter.pid).text, &reply,
+                      error))
         return false;
     close_recording(report);
     return report_open(report, path, error) && check_scans(report, reply.ms - 1, error);

@@ -34,6 +34,12 @@ void table_put(struct table *table, const char *text)
     *VECTOR_ADD(&table->cells) = printable;
 }
 
+void table_put_owned(struct table *table, char *text)
+{
+    table_put(table, text);
+    free(text);
+}
+
 void table_put_note(struct table *table, const char *format, ...)
 {
     AUTO_FREE char *text = TEXT_FORMAT_ARGUMENTS(format);
@@ -109,11 +115,9 @@ static bool fit_columns(struct table *table)
 
 static void forget_rows(struct table *table)
 {
-    VECTOR_EACH (cell, &table->cells)
-        free(*cell);
     VECTOR_EACH (note, &table->notes)
         free(note->text);
-    VECTOR_FREE(&table->cells);
+    VECTOR_FREE_EACH(&table->cells, free);
     VECTOR_FREE(&table->notes);
 }
 

@@ -32,6 +32,8 @@ struct table {
 /* Takes the titles of columns with the same alignment, and then NULL. */
 void table_add_columns(struct table *table, enum alignment alignment, ...) __attribute__((sentinel));
 void table_put(struct table *table, const char *text);
+/* Like table_put, but frees the text. */
+void table_put_owned(struct table *table, char *text);
 /* Adds an indented line below the row that was just completed. */
 void table_put_note(struct table *table, const char *format, ...) PRINTF_LIKE(2);
 /* Prints the rows and forgets them. More may follow, under the same titles. */

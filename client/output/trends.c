@@ -16,7 +16,7 @@ static bool has_unicode(void)
     return false;
 }
 
-char *series_draw(const struct series *series)
+void table_put_sparkline(struct table *table, const struct series *series)
 {
     uint64_t highest = 0;
     char *line = NULL;
@@ -25,19 +25,19 @@ char *series_draw(const struct series *series)
         highest = MAX(highest, series->floors[point]);
     for (size_t point = POINTS_PER_CHARACTER / 2; point < TREND_POINTS; point += POINTS_PER_CHARACTER)
         text_append(&line, "", "%s", sparkline_bar(series->floors[point], highest, SPARKLINE_FULL, has_unicode()));
-    return line;
+    table_put_owned(table, line);
 }
 
-void series_put(struct records *records, const struct series *series)
+void records_put_series(struct records *records, const struct series *series)
 {
     JSON_ARRAY (&records->json, records_next_key(records))
         for (size_t point = 0; point < TREND_POINTS; point++)
             json_put_count(&records->json, NULL, series->floors[point]);
 }
 
-char *rate_describe(uint64_t bytes_per_second)
+void table_put_rate(struct table *table, uint64_t bytes_per_second)
 {
-    return bytes_per_second ? text_format("+%s/s", size_format(bytes_per_second).text) : text_copy("");
+    table_put_owned(table, bytes_per_second ? text_format("+%s/s", size_format(bytes_per_second).text) : text_copy(""));
 }
 
 void advice_print(const struct report *report, const struct advice_list *list)

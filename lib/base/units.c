@@ -121,7 +121,7 @@ bool count_parse(const char *text, uint64_t limit, uint64_t *count, struct error
            error_set(error, "'%s' is not a whole number from 0 to %" PRIu64, text, limit);
 }
 
-static PRINTF_LIKE(1) struct unit_text unit_text(const char *format, ...)
+struct unit_text unit_text(const char *format, ...)
 {
     struct unit_text result;
     va_list arguments;

@@ -21,6 +21,8 @@ struct unit_text {
     char text[UNIT_TEXT_SIZE];
 };
 
+/* For any other short text, such as a number. A longer one is cut. */
+struct unit_text unit_text(const char *format, ...) PRINTF_LIKE(1);
 struct unit_text size_format(uint64_t bytes);                 /* "512 B", "1.5 MiB" */
 struct unit_text duration_format(int64_t ms);                 /* "12 ms", "1.25 s", "2m 05s" */
 struct unit_text count_format(uint64_t count);                /* "1,234,567" */

@@ -48,7 +48,7 @@ static char *find_file(struct search setup, const struct requester *program, con
     search_library(&search, program, name);
     if (search.path || search.remarks)
         return check_found(&search, error);
-    VECTOR_EACH (section, &doctor_rules()->sections)
+    VECTOR_EACH (section, doctor_rules())
         if (section->kind == SECTION_ALLOCATOR)
             text_append(&known, ", ", "%s", section->name);
     error_set(error, "there is no readable library '%s'; use %s, or the path of a shared library", choice, known);
@@ -57,12 +57,11 @@ static char *find_file(struct search setup, const struct requester *program, con
 
 char *allocator_choice_find(const char *choice, const char *program, struct error *error)
 {
-    CLEANUP(elf_cache_deinit) struct elf_cache elf_cache;
+    CLEANUP(elf_cache_deinit) struct elf_cache elf_cache = {0};
     CLEANUP(environment_deinit) struct environment environment;
     struct search setup = {.elf_cache = &elf_cache, .environment = &environment};
     struct file_error ignored;
 
-    elf_cache_init(&elf_cache);
     environment_init(&environment, 0);
     const struct object *object = program ? elf_cache_open(&elf_cache, 0, program, &ignored) : NULL;
     const struct requester *requester = object ? &(struct requester){object, object->real_path, NULL} : NULL;

@@ -7,7 +7,7 @@ static const GElf_Sym *find_definition(const struct module *module, const struct
     return object && !object_is_tracer(object) ? object_find_export(object, reference->name, reference->version) : NULL;
 }
 
-struct module *binding_look_up(const struct module_set *scope, const struct reference *reference)
+struct module *binding_look_up(const module_set *scope, const struct reference *reference)
 {
     VECTOR_EACH (module, scope)
         if (find_definition(*module, reference))

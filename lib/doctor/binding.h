@@ -4,7 +4,7 @@
 #include "doctor/model.h"
 
 /* Returns the first module in `scope` that defines the symbol. */
-struct module *binding_look_up(const struct module_set *scope, const struct reference *reference);
+struct module *binding_look_up(const module_set *scope, const struct reference *reference);
 /* Reads the GOT where it can, and otherwise looks in the scopes that the module is known to have. */
 struct module *binding_find(const struct model *model, struct module *module, const struct reference *reference);
 /* Returns any module that defines the symbol and was loaded at the same time as `module`. */

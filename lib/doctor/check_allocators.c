@@ -23,7 +23,7 @@ static const struct {
 struct client_group {
     enum service service;
     struct module *allocator;
-    struct module_set clients;
+    module_set clients;
 };
 
 struct allocator_usage {
@@ -34,7 +34,7 @@ struct allocator_usage {
 static void usage_deinit(struct allocator_usage *usage)
 {
     VECTOR_EACH (group, &usage->groups)
-        module_set_deinit(&group->clients);
+        VECTOR_FREE(&group->clients);
     VECTOR_FREE(&usage->groups);
 }
 
@@ -65,8 +65,7 @@ static const struct reference *find_call(const struct module *module, const char
     return reference;
 }
 
-/* Returns the module whose heap the module's allocations, or its frees, end in. Returns NULL if it makes no such
- * call. */
+/* Returns the module whose heap the module's allocations, or its frees, end in; NULL if it makes no such call. */
 static struct module *find_allocator(const struct model *model, struct module *module, enum service service,
                                      bool is_freeing)
 {

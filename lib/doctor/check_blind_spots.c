@@ -53,8 +53,8 @@ static void report_stripped(struct examination *examination, const struct module
 
 static void report_unread(struct examination *examination)
 {
-    CLEANUP(module_set_deinit) struct module_set unread = {0};
-    CLEANUP(text_list_deinit) struct text_list reasons = {0};
+    AUTO_FREE_VECTOR module_set unread = {0};
+    CLEANUP(text_list_deinit) text_list reasons = {0};
 
     VECTOR_EACH (module, &examination->model->modules)
         if (!(*module)->file.object)

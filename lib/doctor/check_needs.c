@@ -5,7 +5,7 @@
 #include "elf/demangle.h"
 
 /* Adds the advice on where the first library or symbol that data/doctor.txt knows comes from. */
-static void advise_on_source(struct doctor_finding *finding, const struct text_list *names)
+static void advise_on_source(struct doctor_finding *finding, const text_list *names)
 {
     VECTOR_EACH (name, names) {
         const struct rule_section *source = doctor_rules_match(SECTION_SOURCE, *name);
@@ -51,7 +51,7 @@ static void report_library(struct examination *examination, struct opening *open
     if (!model->environment.is_known)
         doctor_finding_say(finding, "It also looks in the process's LD_LIBRARY_PATH, which is not known here.");
     doctor_finding_advise(finding, "missing_library", name);
-    advise_on_source(finding, &(struct text_list){(char *[]){(char *)name}, 1, 1});
+    advise_on_source(finding, &(text_list){(char *[]){(char *)name}, 1, 1});
 }
 
 static void check_needed_files(struct examination *examination, struct opening *opening)
@@ -73,10 +73,10 @@ static void check_needed_files(struct examination *examination, struct opening *
 
 static void check_versions(struct examination *examination, const struct module *module, const struct need *need)
 {
-    CLEANUP(text_list_deinit) struct text_list lacking = {0};
+    CLEANUP(text_list_deinit) text_list lacking = {0};
 
     VECTOR_EACH (version, &module->file.object->versions)
-        if (version->library && !version->is_weak && strcmp(version->library, need->name) == 0 &&
+        if (!version->is_weak && text_is_same(version->library, need->name) &&
             object_lacks_version(need->module->file.object, version->name))
             *VECTOR_ADD(&lacking) = text_copy(version->name);
     if (!lacking.count)
@@ -104,16 +104,16 @@ void check_libraries(struct examination *examination)
 
 /* The references of one module that nothing in its scopes satisfies. */
 struct unresolved {
-    struct text_list names;
-    struct module_set definers; /* modules outside its scopes that define some of them */
-    bool is_lazy;               /* all of the references are bound only at their first call */
-    bool is_certain;            /* some cannot have come from a library that was opened with RTLD_GLOBAL */
+    text_list names;
+    module_set definers; /* modules outside its scopes that define some of them */
+    bool is_lazy;        /* all of the references are bound only at their first call */
+    bool is_certain;     /* some cannot have come from a library that was opened with RTLD_GLOBAL */
 };
 
 static void unresolved_deinit(struct unresolved *unresolved)
 {
     text_list_deinit(&unresolved->names);
-    module_set_deinit(&unresolved->definers);
+    VECTOR_FREE(&unresolved->definers);
 }
 
 static void find_unresolved(const struct examination *examination, struct module *module, struct unresolved *unresolved)
@@ -137,9 +137,9 @@ static void find_unresolved(const struct examination *examination, struct module
     }
 }
 
-static char *describe_symbols(const struct examination *examination, const struct text_list *symbols)
+static char *describe_symbols(const struct examination *examination, const text_list *symbols)
 {
-    CLEANUP(text_list_deinit) struct text_list names = {0};
+    CLEANUP(text_list_deinit) text_list names = {0};
 
     VECTOR_EACH (symbol, symbols) {
         char *name = symbol_is_mangled(*symbol) ? symbol_demangle(*symbol) : text_copy(*symbol);
@@ -172,7 +172,7 @@ static void report_symbols(struct examination *examination, const struct module 
                            const struct unresolved *unresolved)
 {
     const struct model *model = examination->model;
-    CLEANUP(module_set_deinit) struct module_set searched = {0};
+    AUTO_FREE_VECTOR module_set searched = {0};
     struct doctor_finding *finding = begin_symbol_finding(examination, module, unresolved);
 
     VECTOR_EACH (other, &model->global)
@@ -207,7 +207,7 @@ static void report_symbols(struct examination *examination, const struct module 
 /* A module that could not be read may define anything. */
 static bool is_fully_known(const struct model *model, const struct opening *opening)
 {
-    const struct module_set *visible = model->knows_global ? &model->global : &model->modules;
+    const module_set *visible = model->knows_global ? &model->global : &model->modules;
 
     VECTOR_EACH (module, visible)
         if (!(*module)->file.object && modules_coexist(*module, opening->scope.items[0]))

@@ -28,11 +28,8 @@ static bool is_stack_refused(const struct model *model, const struct opening *op
 
 static void say_why_stack_is_executable(struct doctor_finding *finding, const struct object *object, const char *name)
 {
-    if (object->describes_stack)
-        doctor_finding_say(finding, "%s asks for an executable stack.", name);
-    else
-        doctor_finding_say(finding, "%s has no GNU_STACK header, which is taken as a request for an executable stack.",
-                           name);
+    doctor_finding_say(finding, "%s %s for an executable stack.", name,
+                       object->describes_stack ? "asks" : "has no GNU_STACK header, which is taken as a request");
 }
 
 static void report_stack(struct examination *examination, struct opening *opening, const struct requester *file)
@@ -88,8 +85,7 @@ void check_refusals(struct examination *examination)
 {
     const struct model *model = examination->model;
 
-    /* A library that was refused to one dlopen is not loaded, so it is checked again for each later one that needs
-     * it. */
+    /* A library that one dlopen was refused is not loaded, so it is checked again for each later one. */
     VECTOR_EACH (opening, &model->openings)
         VECTOR_EACH (module, &(*opening)->scope)
             if (!(*module)->observation && (*module)->opening->is_start == (*opening)->is_start)

@@ -1,5 +1,4 @@
-/* Finds two implementations of one runtime, such as BLAS or OpenMP, in a process, and which modules are bound to
- * each. */
+/* Finds two implementations of one runtime, such as BLAS or OpenMP, and which modules are bound to each. */
 #include "base/text.h"
 #include "doctor/binding.h"
 #include "doctor/checks.h"
@@ -8,8 +7,8 @@
 enum { BUNDLE_HASH_LENGTH = 8 };
 
 struct implementation {
-    struct module_set parts; /* the first one gives the implementation its name */
-    struct module_set users;
+    module_set parts; /* the first one gives the implementation its name */
+    module_set users;
 };
 
 /* A module that calls another implementation than the one it was linked to. */
@@ -30,8 +29,8 @@ struct runtime_check {
 static void runtime_check_deinit(struct runtime_check *check)
 {
     VECTOR_EACH (implementation, &check->implementations) {
-        module_set_deinit(&implementation->parts);
-        module_set_deinit(&implementation->users);
+        VECTOR_FREE(&implementation->parts);
+        VECTOR_FREE(&implementation->users);
     }
     VECTOR_FREE(&check->implementations);
     VECTOR_FREE(&check->misbindings);
@@ -85,12 +84,10 @@ static void add_part(struct runtime_check *check, struct module *module)
             return;
         }
     }
-    struct implementation *added = VECTOR_ADD(&check->implementations);
-    module_set_add(&added->parts, module);
+    module_set_add(&VECTOR_ADD(&check->implementations)->parts, module);
 }
 
-static bool coexists_with_another(const struct runtime_check *check, const struct module_set *all,
-                                  const struct module *module)
+static bool coexists_with_another(const struct runtime_check *check, const module_set *all, const struct module *module)
 {
     VECTOR_EACH (other, all)
         if (modules_coexist(module, *other) && !belong_together(check->runtime, module, *other))
@@ -108,7 +105,7 @@ static struct implementation *find_implementation(const struct runtime_check *ch
 
 static void follow_references(struct runtime_check *check, struct module *module)
 {
-    CLEANUP(module_set_deinit) struct module_set own_scope = {0};
+    AUTO_FREE_VECTOR module_set own_scope = {0};
     bool is_misbound = false;
 
     module_set_add(&own_scope, module);
@@ -178,7 +175,7 @@ static char *stem_of(const struct module *module)
     return text_format("%.*s", (int)length, name);
 }
 
-static void find_copies(const struct runtime_check *check, struct module_set *copies)
+static void find_copies(const struct runtime_check *check, module_set *copies)
 {
     VECTOR_EACH (left, &check->implementations) {
         VECTOR_EACH (right, &check->implementations) {
@@ -236,8 +233,8 @@ static void report(const struct runtime_check *check)
     const char *clash_advice = section_get(check->runtime, "clash")->text;
     const char *duplicate_advice = section_get(check->runtime, "duplicate")->text;
     const char *symbol = find_shared_symbol(check);
-    CLEANUP(module_set_deinit) struct module_set heads = {0};
-    CLEANUP(module_set_deinit) struct module_set copies = {0};
+    AUTO_FREE_VECTOR module_set heads = {0};
+    AUTO_FREE_VECTOR module_set copies = {0};
 
     VECTOR_EACH (implementation, &check->implementations)
         module_set_add(&heads, implementation->parts.items[0]);
@@ -267,7 +264,7 @@ static void report(const struct runtime_check *check)
 static void check_runtime(struct examination *examination, const struct rule_section *runtime)
 {
     CLEANUP(runtime_check_deinit) struct runtime_check check = {.examination = examination, .runtime = runtime};
-    CLEANUP(module_set_deinit) struct module_set all = {0};
+    AUTO_FREE_VECTOR module_set all = {0};
 
     VECTOR_EACH (module, &examination->model->modules)
         if (implements(runtime, *module))
@@ -285,7 +282,7 @@ static void check_runtime(struct examination *examination, const struct rule_sec
 
 void check_runtimes(struct examination *examination)
 {
-    VECTOR_EACH (section, &doctor_rules()->sections)
+    VECTOR_EACH (section, doctor_rules())
         if (section->kind == SECTION_RUNTIME)
             check_runtime(examination, section);
 }

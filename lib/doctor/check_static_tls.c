@@ -3,6 +3,7 @@
  * model. */
 #include <inttypes.h>
 
+#include "base/sort.h"
 #include "base/text.h"
 #include "doctor/binding.h"
 #include "doctor/checks.h"
@@ -16,14 +17,14 @@ struct tls_block {
     uint64_t used;
     uint64_t used_at_start;
     uint64_t optional_left;
-    struct module_set first_users;
-    struct module_set later_users;
+    module_set first_users;
+    module_set later_users;
 };
 
 static void tls_block_deinit(struct tls_block *block)
 {
-    module_set_deinit(&block->first_users);
-    module_set_deinit(&block->later_users);
+    VECTOR_FREE(&block->first_users);
+    VECTOR_FREE(&block->later_users);
 }
 
 static uint64_t end_after(uint64_t used, const struct module *module)
@@ -67,7 +68,7 @@ static void lay_out_start(struct tls_block *block, const struct model *model)
         roundup(block->used + environment->namespaces * SURPLUS_PER_NAMESPACE + block->optional_left, block->alignment);
 }
 
-static void add_new_user(const struct tls_block *block, struct module_set *new_users, struct module *module)
+static void add_new_user(const struct tls_block *block, module_set *new_users, struct module *module)
 {
     if (module && module->file.object->tls_size && !module->opening->is_start &&
         !module_set_has(&block->later_users, module))
@@ -76,7 +77,7 @@ static void add_new_user(const struct tls_block *block, struct module_set *new_u
 
 /* The loader relocates a module's needs before the module, so the scope is walked backwards. */
 static void find_new_users(const struct model *model, const struct tls_block *block, const struct opening *opening,
-                           struct module_set *needing, struct module_set *preferring)
+                           module_set *needing, module_set *preferring)
 {
     for (size_t left = opening->scope.count; left; left--) {
         struct module *module = opening->scope.items[left - 1];
@@ -95,19 +96,18 @@ static void find_new_users(const struct model *model, const struct tls_block *bl
 
 static int compare_sizes(const void *left, const void *right)
 {
-    uint64_t left_size = (*(struct module *const *)left)->file.object->tls_size;
-    uint64_t right_size = (*(struct module *const *)right)->file.object->tls_size;
+    const struct module *const *one = left;
+    const struct module *const *other = right;
 
-    return (left_size < right_size) - (left_size > right_size);
+    return DESCENDING((*one)->file.object->tls_size, (*other)->file.object->tls_size);
 }
 
 /* Sorts `users` in place, the largest first, and lists them with their sizes. */
-static char *describe_users(const struct examination *examination, struct module_set *users)
+static char *describe_users(const struct examination *examination, module_set *users)
 {
-    CLEANUP(text_list_deinit) struct text_list names = {0};
+    CLEANUP(text_list_deinit) text_list names = {0};
 
-    if (users->count)
-        qsort(users->items, users->count, sizeof(struct module *), compare_sizes);
+    VECTOR_SORT(users, compare_sizes);
     VECTOR_EACH (user, users)
         *VECTOR_ADD(&names) =
             text_format("%s (%" PRIu64 " bytes)", module_label(examination, *user), (*user)->file.object->tls_size);
@@ -115,7 +115,7 @@ static char *describe_users(const struct examination *examination, struct module
 }
 
 static void report_failure(struct examination *examination, struct tls_block *block, struct opening *opening,
-                           struct module_set *new_users, uint64_t end, const struct module *misaligned)
+                           module_set *new_users, uint64_t end, const struct module *misaligned)
 {
     AUTO_FREE char *needs = describe_users(examination, new_users);
     AUTO_FREE char *earlier = describe_users(examination, &block->later_users);
@@ -178,8 +178,8 @@ static void release_unloaded(struct tls_block *block, const struct module *newco
 
 static void follow_opening(struct examination *examination, struct tls_block *block, struct opening *opening)
 {
-    CLEANUP(module_set_deinit) struct module_set needing = {0};
-    CLEANUP(module_set_deinit) struct module_set preferring = {0};
+    AUTO_FREE_VECTOR module_set needing = {0};
+    AUTO_FREE_VECTOR module_set preferring = {0};
     const struct module *misaligned = NULL;
 
     release_unloaded(block, opening->scope.items[0]);

@@ -32,7 +32,7 @@ void doctor_finding_advise(struct doctor_finding *finding, const char *name, con
         text_append(&finding->advice, " ", "%s", advice);
 }
 
-void doctor_finding_name_modules(struct doctor_finding *finding, const struct module_set *modules)
+void doctor_finding_name_modules(struct doctor_finding *finding, const module_set *modules)
 {
     VECTOR_EACH (module, modules)
         doctor_finding_name_module(finding, (*module)->name);
@@ -65,7 +65,7 @@ const char *module_label(const struct examination *examination, const struct mod
     return module->name;
 }
 
-char *describe_names(const struct examination *examination, const struct text_list *names)
+char *describe_names(const struct examination *examination, const text_list *names)
 {
     size_t count = names->count;
     size_t shown = examination->diagnosis->is_verbose || count <= LONGEST_LIST ? count : LONGEST_LIST - 1;
@@ -78,9 +78,9 @@ char *describe_names(const struct examination *examination, const struct text_li
     return text;
 }
 
-char *describe_modules(const struct examination *examination, const struct module_set *modules)
+char *describe_modules(const struct examination *examination, const module_set *modules)
 {
-    CLEANUP(text_list_deinit) struct text_list names = {0};
+    CLEANUP(text_list_deinit) text_list names = {0};
 
     VECTOR_EACH (module, modules)
         *VECTOR_ADD(&names) = text_copy(module_label(examination, *module));

@@ -27,7 +27,7 @@ struct doctor_finding *doctor_finding_add(struct examination *examination, enum 
                                           enum severity severity, const char *subject);
 /* Appends the advice of this name from data/doctor.txt, with `value` in place of its {}. */
 void doctor_finding_advise(struct doctor_finding *finding, const char *name, const char *value);
-void doctor_finding_name_modules(struct doctor_finding *finding, const struct module_set *modules);
+void doctor_finding_name_modules(struct doctor_finding *finding, const module_set *modules);
 /* Marks the opening as failed, and adds an error whose first sentence says so. */
 struct doctor_finding *doctor_finding_add_failure(struct examination *examination, enum doctor_finding_kind kind,
                                                   struct opening *opening, const char *subject);
@@ -35,5 +35,5 @@ struct doctor_finding *doctor_finding_add_failure(struct examination *examinatio
 /* Returns the module's file name, or its path if another module has that name too. */
 const char *module_label(const struct examination *examination, const struct module *module);
 /* Both return a text such as "a, b, c and 12 more", which the caller frees. */
-char *describe_names(const struct examination *examination, const struct text_list *names);
-char *describe_modules(const struct examination *examination, const struct module_set *modules);
+char *describe_names(const struct examination *examination, const text_list *names);
+char *describe_modules(const struct examination *examination, const module_set *modules);

@@ -38,26 +38,22 @@ void diagnosis_sort(struct diagnosis *diagnosis)
     struct diagnosis sorted = {0};
 
     for (enum severity severity = 0; severity < SEVERITY_COUNT; severity++)
-        VECTOR_EACH (finding, &diagnosis->findings)
-            if (finding->severity == severity)
+        VECTOR_EACH (finding, &diagnosis->findings) {
+            if (finding->severity != severity)
+                continue;
+            if (interner_add_new(&messages, finding->message))
                 *VECTOR_ADD(&sorted.findings) = *finding;
-    diagnosis->findings.count = 0;
-    VECTOR_EACH (finding, &sorted.findings) {
-        if (interner_add_text(&messages, finding->message) > diagnosis->findings.count)
-            *VECTOR_ADD(&diagnosis->findings) = *finding;
-        else
-            finding_deinit(finding);
-    }
-    VECTOR_FREE(&sorted.findings);
+            else
+                finding_deinit(finding);
+        }
+    VECTOR_FREE(&diagnosis->findings);
+    diagnosis->findings = sorted.findings;
 }
 
 void doctor_finding_say(struct doctor_finding *finding, const char *format, ...)
 {
-    va_list arguments;
+    AUTO_FREE char *sentence = TEXT_FORMAT_ARGUMENTS(format);
 
-    va_start(arguments, format);
-    AUTO_FREE char *sentence = text_format_list(format, arguments);
-    va_end(arguments);
     text_append(&finding->message, " ", "%s", sentence);
 }
 

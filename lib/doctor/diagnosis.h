@@ -2,18 +2,12 @@
  * before they are shown. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "base/vector.h"
 
 /* A list that owns its texts. All zeros is empty. */
-struct text_list {
-    char **items;
-    size_t count;
-    size_t capacity;
-};
+typedef VECTOR(char *) text_list;
 
-static inline void text_list_deinit(struct text_list *list)
+static inline void text_list_deinit(text_list *list)
 {
     VECTOR_FREE_EACH(list, free);
 }
@@ -45,9 +39,9 @@ extern const char *const severity_names[SEVERITY_COUNT];
 struct doctor_finding {
     enum doctor_finding_kind kind;
     enum severity severity;
-    int32_t pid;              /* the first process that the finding is true of; 0 if none in particular */
-    uint32_t process_id;      /* that process's id in a recording */
-    struct text_list modules; /* file names; the first is the module at fault */
+    int32_t pid;         /* the first process that the finding is true of; 0 if none in particular */
+    uint32_t process_id; /* that process's id in a recording */
+    text_list modules;   /* file names; the first is the module at fault */
     char *message;
     char *advice;
 };
@@ -64,6 +58,17 @@ struct diagnosis {
 void diagnosis_deinit(struct diagnosis *diagnosis);
 /* Puts the most severe findings first, and keeps one of each message that several processes or loads have in common. */
 void diagnosis_sort(struct diagnosis *diagnosis);
+
+static inline bool doctor_finding_is_problem(const struct doctor_finding *finding)
+{
+    return finding->severity == SEVERITY_ERROR || finding->severity == SEVERITY_WARNING;
+}
+
+/* The diagnosis must be sorted. */
+static inline bool diagnosis_is_healthy(const struct diagnosis *diagnosis)
+{
+    return !diagnosis->findings.count || !doctor_finding_is_problem(diagnosis->findings.items);
+}
 
 /* Adds a sentence to the message. */
 void doctor_finding_say(struct doctor_finding *finding, const char *format, ...) PRINTF_LIKE(2);

@@ -58,11 +58,10 @@ static void report_unlisted(struct examination *examination, const struct proces
 
 bool doctor_examine_recording(struct diagnosis *diagnosis, struct analysis *analysis, struct error *error)
 {
-    CLEANUP(elf_cache_deinit) struct elf_cache elf_cache;
+    CLEANUP(elf_cache_deinit) struct elf_cache elf_cache = {0};
     CLEANUP(map_deinit) struct map seen = {0};
-
-    elf_cache_init(&elf_cache);
     struct examination overall = {.diagnosis = diagnosis};
+
     VECTOR_EACH (process, &analysis->recording->processes) {
         CLEANUP(model_deinit) struct model model = {.elf_cache = &elf_cache};
         size_t earlier = diagnosis->findings.count;
@@ -115,11 +114,10 @@ static bool predict(struct model *model, const char *name, struct error *error)
 bool doctor_examine(struct diagnosis *diagnosis, int32_t pid, const char *const *paths, size_t path_count,
                     struct error *error)
 {
-    CLEANUP(elf_cache_deinit) struct elf_cache elf_cache;
+    CLEANUP(elf_cache_deinit) struct elf_cache elf_cache = {0};
     CLEANUP(model_deinit) struct model model = {.elf_cache = &elf_cache, .pid = pid};
     CLEANUP(map_deinit) struct map seen = {0};
 
-    elf_cache_init(&elf_cache);
     environment_init(&model.environment, pid);
     if (pid && !live_build_model(&model, error))
         return false;

@@ -5,12 +5,6 @@
 #include "doctor/machine.h"
 #include "process/files.h"
 
-void elf_cache_init(struct elf_cache *elf_cache)
-{
-    *elf_cache = (struct elf_cache){0};
-    hook_rules_add_built_in(&elf_cache->hook_rules);
-}
-
 void elf_cache_deinit(struct elf_cache *elf_cache)
 {
     VECTOR_FREE_EACH(&elf_cache->objects, object_destroy);
@@ -34,15 +28,10 @@ static bool check_header(int descriptor, const char *path, GElf_Ehdr *header, st
            error_set(&failure->error, "%s is neither a program nor a shared library", path);
 }
 
-static void cleanup_elf_file(struct elf_file **file)
+/* `file` is NULL if it could not be parsed. */
+static const struct object *add_object(struct elf_cache *elf_cache, struct elf_file *file, const char *path,
+                                       bool is_program, struct error *error)
 {
-    elf_file_destroy(*file);
-}
-
-static const struct object *add_object(struct elf_cache *elf_cache, int descriptor, const char *path, bool is_program,
-                                       struct error *error)
-{
-    CLEANUP(cleanup_elf_file) struct elf_file *file = elf_file_create(descriptor, path, error);
     CLEANUP(code_image_deinit) struct code_image image = {0};
     struct object *object = file && code_image_init_file(&image, file) ? object_create(&image) : NULL;
 
@@ -51,6 +40,8 @@ static const struct object *add_object(struct elf_cache *elf_cache, int descript
         return NULL;
     }
     object->is_program |= is_program;
+    if (!elf_cache->objects.count)
+        hook_rules_add_built_in(&elf_cache->hook_rules);
     own_allocators_find(object, &image, &elf_cache->hook_rules);
     *VECTOR_ADD(&elf_cache->objects) = object;
     return object;
@@ -75,7 +66,10 @@ const struct object *elf_cache_read(struct elf_cache *elf_cache, int descriptor,
             return *object;
     if (!check_header(owned, path, &header, failure))
         return NULL;
-    return add_object(elf_cache, dup(owned), path, header.e_type == ET_EXEC, &failure->error);
+    struct elf_file *file = elf_file_create(dup(owned), path, &failure->error);
+    const struct object *object = add_object(elf_cache, file, path, header.e_type == ET_EXEC, &failure->error);
+    elf_file_destroy(file);
+    return object;
 }
 
 const struct object *elf_cache_open(struct elf_cache *elf_cache, int32_t pid, const char *path,

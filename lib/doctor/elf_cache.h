@@ -3,12 +3,12 @@
 
 #include "doctor/object.h"
 
+/* All zeros is empty. */
 struct elf_cache {
-    struct hook_rules hook_rules;
+    struct hook_rules hook_rules; /* parsed when the first file is added */
     VECTOR(struct object *) objects;
 };
 
-void elf_cache_init(struct elf_cache *elf_cache);
 void elf_cache_deinit(struct elf_cache *elf_cache);
 
 /* The loader searches on past a file that is absent or foreign, and gives up at one that is unusable. */

@@ -1,8 +1,6 @@
 #include "doctor/environment.h"
 
 #include <limits.h>
-#include <link.h>
-#include <sys/stat.h>
 
 #include "base/text.h"
 #include "process/files.h"

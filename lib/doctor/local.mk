@@ -12,7 +12,6 @@ doctor_sources = \
 	lib/doctor/doctor.c lib/doctor/doctor.h \
 	lib/doctor/elf_cache.c lib/doctor/elf_cache.h \
 	lib/doctor/environment.c lib/doctor/environment.h \
-	lib/doctor/loader_traits.c lib/doctor/loader_traits.h \
 	lib/doctor/machine.h \
 	lib/doctor/model.c lib/doctor/model.h \
 	lib/doctor/object.c lib/doctor/object.h \

@@ -2,9 +2,8 @@
 #pragma once
 
 #include <link.h>
-#include <stdbool.h>
 
-#include "base/memory.h"
+#include "base/compiler.h"
 
 struct machine {
     uint16_t number;       /* as in the ELF header */

@@ -7,7 +7,7 @@
 /* A dlopen that fails is undone in milliseconds, unless the machine is very busy. */
 enum { LONGEST_FAILURE_MS = 5000 };
 
-bool module_set_has(const struct module_set *set, const struct module *module)
+bool module_set_has(const module_set *set, const struct module *module)
 {
     VECTOR_EACH (item, set)
         if (*item == module)
@@ -15,13 +15,13 @@ bool module_set_has(const struct module_set *set, const struct module *module)
     return false;
 }
 
-void module_set_add(struct module_set *set, struct module *module)
+void module_set_add(module_set *set, struct module *module)
 {
     if (!module_set_has(set, module))
         *VECTOR_ADD(set) = module;
 }
 
-void module_set_add_needs(struct module_set *set)
+void module_set_add_needs(module_set *set)
 {
     for (size_t index = 0; index < set->count; index++) {
         const struct module *module = set->items[index];
@@ -110,17 +110,15 @@ static bool is_wanted(struct wanted wanted, const struct object *object, const c
 {
     if (!wanted.name)
         return object == wanted.object;
-    return (object && object->soname && strcmp(object->soname, wanted.name) == 0) ||
+    return (object && text_is_same(object->soname, wanted.name)) ||
            strcmp(strchr(wanted.name, '/') ? path : basename(path), wanted.name) == 0;
 }
 
 /* Opening a file by its path does not make its last part a name of the module. */
 static bool is_known_by_path_only(const struct module *module, const char *name)
 {
-    const struct object *object = module->file.object;
-
     return !module->observation && !module->opening->is_start && module->opening->scope.items[0] == module &&
-           !(object->soname && strcmp(object->soname, name) == 0);
+           !text_is_same(module->file.object->soname, name);
 }
 
 static struct module *find_loaded(const struct model *model, struct wanted wanted, int64_t after_ms)
@@ -270,7 +268,7 @@ static void destroy_module(struct module *module)
 
 static void destroy_opening(struct opening *opening)
 {
-    module_set_deinit(&opening->scope);
+    VECTOR_FREE(&opening->scope);
     free(opening);
 }
 
@@ -368,14 +366,10 @@ void model_deinit(struct model *model)
         free(observation->obstacle);
         free(observation->opener);
     }
-    VECTOR_EACH (module, &model->modules)
-        destroy_module(*module);
-    VECTOR_EACH (opening, &model->openings)
-        destroy_opening(*opening);
     VECTOR_FREE(&model->observations);
-    VECTOR_FREE(&model->openings);
-    module_set_deinit(&model->modules);
-    module_set_deinit(&model->global);
+    VECTOR_FREE_EACH(&model->modules, destroy_module);
+    VECTOR_FREE_EACH(&model->openings, destroy_opening);
+    VECTOR_FREE(&model->global);
     environment_deinit(&model->environment);
     if (model->has_memory)
         close(model->memory);

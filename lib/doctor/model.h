@@ -10,11 +10,7 @@
 #define STILL_LOADED INT64_MAX
 
 /* An ordered set that does not own its modules. All zeros is empty. */
-struct module_set {
-    struct module **items;
-    size_t count;
-    size_t capacity;
-};
+typedef VECTOR(struct module *) module_set;
 
 struct observation {
     char *path;
@@ -52,7 +48,7 @@ enum outcome {
 };
 
 struct opening {
-    struct module_set scope; /* what was asked for, and then all that it needs, breadth first */
+    module_set scope; /* what was asked for, and then all that it needs, breadth first */
     enum outcome outcome;
     bool is_start;
     bool is_partial; /* some module of its scope is missing or could not be read */
@@ -68,14 +64,14 @@ struct model {
     size_t first_untaken;
     bool is_unordered; /* the observations are only roughly in the order of loading */
 
-    struct module_set modules;
+    module_set modules;
     VECTOR(struct opening *) openings;
-    struct module_set global; /* where every lookup begins */
-    bool knows_global;        /* otherwise, any dlopen may have added to it unseen */
-    bool lacks_program;       /* only libraries were named, so the start is a stand-in */
-    bool died_in_loader;      /* the process exited with the status that the loader uses */
-    bool has_memory;          /* the process is live, and its GOTs can be read */
-    int memory;               /* then this is /proc/PID/mem, which the model owns */
+    module_set global;   /* where every lookup begins */
+    bool knows_global;   /* otherwise, any dlopen may have added to it unseen */
+    bool lacks_program;  /* only libraries were named, so the start is a stand-in */
+    bool died_in_loader; /* the process exited with the status that the loader uses */
+    bool has_memory;     /* the process is live, and its GOTs can be read */
+    int memory;          /* then this is /proc/PID/mem, which the model owns */
 };
 
 void model_deinit(struct model *model);
@@ -96,13 +92,8 @@ bool modules_coexist(const struct module *left, const struct module *right);
 /* Whether the module can be inspected, is not memtrack's tracer, and was not seen to fail to load. */
 bool module_is_relevant(const struct module *module);
 
-bool module_set_has(const struct module_set *set, const struct module *module);
+bool module_set_has(const module_set *set, const struct module *module);
 /* Does nothing if the module is in the set already. */
-void module_set_add(struct module_set *set, struct module *module);
+void module_set_add(module_set *set, struct module *module);
 /* Adds all that the set's modules need, breadth first. */
-void module_set_add_needs(struct module_set *set);
-
-static inline void module_set_deinit(struct module_set *set)
-{
-    VECTOR_FREE(set);
-}
+void module_set_add_needs(module_set *set);

@@ -1,11 +1,14 @@
 #include "doctor/object.h"
 
+#include "base/constants.h"
 #include "base/text.h"
 #include "doctor/machine.h"
 #include "wire/protocol.h"
 
 enum { VERSION_HIDDEN = 0x8000, FIRST_LATER_VERSION = 3, MAX_VERSIONS = 4096, NAME_HASH_FACTOR = 131 };
-enum { MAX_TLS_BYTES = 1 << 30, MAX_NEEDS = 4096 };
+enum { MAX_TLS_BYTES = 1 << 30, MAX_NEEDS = 4096, MAX_LOADER_BYTES = 1 << 22 };
+/* Versions of glibc 2. */
+enum { FIRST_WITHOUT_LEGACY_FOLDERS = 37, FIRST_WITH_FIXED_STACK = 41 };
 
 struct reader {
     const struct code_image *image;
@@ -282,6 +285,50 @@ static bool read_segments(struct reader *reader)
            (!dynamic || read_dynamic_section(reader, dynamic));
 }
 
+/* Reads the segments that are not writable, and puts a NUL after them. */
+static void read_constant_segments(const struct code_image *image, struct buffer *bytes)
+{
+    VECTOR_EACH (segment, &image->segments) {
+        size_t size = MIN(segment->p_filesz, MAX_LOADER_BYTES - bytes->count);
+
+        if (segment->p_type != PT_LOAD || (segment->p_flags & PF_W) || !size)
+            continue;
+        VECTOR_RESERVE(bytes, bytes->count + size);
+        bytes->count += code_image_read(image, segment->p_vaddr, bytes->items + bytes->count, size);
+    }
+    *VECTOR_ADD(bytes) = '\0';
+}
+
+static const char *find_text(const struct buffer *bytes, const char *text)
+{
+    return memmem(bytes->items, bytes->count, text, strlen(text));
+}
+
+/* Returns 0 for a loader that is too old to have the option --version. */
+static unsigned long find_minor_version(const struct buffer *bytes)
+{
+    static const char opening[] = " release version 2.";
+    const char *found = find_text(bytes, opening);
+
+    return found ? strtoul(found + strlen(opening), NULL, DECIMAL) : 0;
+}
+
+static struct loader_traits read_loader_traits(const struct code_image *image)
+{
+    CLEANUP(buffer_deinit) struct buffer bytes = {0};
+    const char *multiarch = machine_native().multiarch;
+
+    read_constant_segments(image, &bytes);
+    unsigned long minor = find_minor_version(&bytes);
+    return (struct loader_traits){
+        .searches_levels = find_text(&bytes, "glibc-hwcaps"),
+        .searches_legacy_folders = minor < FIRST_WITHOUT_LEGACY_FOLDERS,
+        .has_multiarch_folders = multiarch && find_text(&bytes, multiarch),
+        .fixes_stack_at_start = minor >= FIRST_WITH_FIXED_STACK,
+        .can_force_stack = find_text(&bytes, "executable stack as tunable requires"),
+    };
+}
+
 struct object *object_create(const struct code_image *image)
 {
     const struct elf_file *file = image->file;
@@ -293,7 +340,7 @@ struct object *object_create(const struct code_image *image)
         return NULL;
     }
     if (object_is_loader(object))
-        object->traits = loader_traits_read(image);
+        object->traits = read_loader_traits(image);
     object->real_path = realpath(file->path, NULL);
     if (!object->real_path)
         object->real_path = text_copy(file->path);
@@ -373,5 +420,5 @@ bool object_is_loader(const struct object *object)
 
 bool object_is_tracer(const struct object *object)
 {
-    return object->soname && strcmp(object->soname, WIRE_TRACER_NAME) == 0;
+    return text_is_same(object->soname, WIRE_TRACER_NAME);
 }

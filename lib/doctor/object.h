@@ -6,7 +6,7 @@
 
 #include "base/map.h"
 #include "doctor/diagnosis.h"
-#include "doctor/loader_traits.h"
+#include "elf/code_image.h"
 #include "hooks/rules.h"
 
 /* All the relocations that name one symbol. A call of the module's own function has one, unless the linker bound it. */
@@ -34,7 +34,17 @@ struct own_allocators {
     bool has_new;         /* it has an operator new that does more than call malloc */
     const char *known;    /* the name of an allocator whose symbols it has, or NULL */
     const char *stripped; /* the name of one that only its strings give away, or NULL */
-    struct text_list blind_spots;
+    text_list blind_spots;
+};
+
+/* The ways in which builds of glibc's loader differ. They are read from the loader's own file, since a program may run
+ * on another glibc than memtrack does, and distributions add later features to old versions. */
+struct loader_traits {
+    bool searches_levels;         /* subfolders such as glibc-hwcaps/x86-64-v3 */
+    bool searches_legacy_folders; /* subfolders such as tls/haswell/x86_64 */
+    bool has_multiarch_folders;   /* Debian's /lib/x86_64-linux-gnu, in place of /lib64 */
+    bool fixes_stack_at_start;    /* a dlopen cannot make the stack executable */
+    bool can_force_stack;         /* it knows the tunable glibc.rtld.execstack=2 */
 };
 
 struct object {

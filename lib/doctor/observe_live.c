@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <sys/mman.h>
 
 #include "base/text.h"
 #include "process/files.h"
@@ -136,7 +135,7 @@ static struct module *find_by_link_map(const struct model *model, uint64_t link_
 static void read_global_scope(const struct inspection *inspection)
 {
     struct model *model = inspection->model;
-    CLEANUP(module_set_deinit) struct module_set global = {0};
+    AUTO_FREE_VECTOR module_set global = {0};
     struct first_namespace first;
     struct scope_header scope;
 

@@ -17,7 +17,7 @@ static bool is_excluded(const struct allocator_detection *detection, const char 
 
 static const char *match_strings(const char *bytes, size_t size)
 {
-    VECTOR_EACH (section, &doctor_rules()->sections) {
+    VECTOR_EACH (section, doctor_rules()) {
         const char *text = section->kind == SECTION_ALLOCATOR ? section_get(section, "text")->text : NULL;
 
         /* The text counts only at the start of a string. */

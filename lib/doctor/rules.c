@@ -41,20 +41,20 @@ static void add_values(struct rule_section *section, const char *key, char *valu
     }
 }
 
-const struct doctor_rules *doctor_rules(void)
+const section_vector *doctor_rules(void)
 {
-    static struct doctor_rules rules;
+    static section_vector rules;
     CLEANUP(lines_deinit) struct lines lines = {.rest = built_in_doctor_rules};
     struct rule_section *section = NULL;
 
-    if (rules.sections.count)
+    if (rules.count)
         return &rules;
     while (lines_next(&lines)) {
         char *rest = lines.line;
         const char *key = strsep(&rest, " ");
 
         if (key[0] == '[') {
-            section = VECTOR_ADD(&rules.sections);
+            section = VECTOR_ADD(&rules);
             section->kind = parse_kind(key + 1);
             section->name = text_copy(strsep(&rest, "]"));
         } else if (section) {
@@ -66,7 +66,7 @@ const struct doctor_rules *doctor_rules(void)
 
 const struct rule_section *doctor_rules_find(enum section_kind kind, const char *name)
 {
-    VECTOR_EACH (section, &doctor_rules()->sections)
+    VECTOR_EACH (section, doctor_rules())
         if (section->kind == kind && strcmp(section->name, name) == 0)
             return section;
     return NULL;
@@ -74,7 +74,7 @@ const struct rule_section *doctor_rules_find(enum section_kind kind, const char 
 
 const struct rule_section *doctor_rules_match(enum section_kind kind, const char *name)
 {
-    VECTOR_EACH (section, &doctor_rules()->sections)
+    VECTOR_EACH (section, doctor_rules())
         if (section->kind == kind && section_matches(section, "names", name))
             return section;
     return NULL;

@@ -1,8 +1,6 @@
 /* The sections of data/doctor.txt, whose first lines say what each kind and key means. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "base/vector.h"
 
 enum section_kind { SECTION_RUNTIME, SECTION_ALLOCATOR, SECTION_SOURCE, SECTION_HOST, SECTION_ADVICE, SECTION_KINDS };
@@ -20,12 +18,10 @@ struct rule_section {
     VECTOR(struct section_entry) entries;
 };
 
-struct doctor_rules {
-    VECTOR(struct rule_section) sections;
-};
+typedef VECTOR(struct rule_section) section_vector;
 
 /* The rules are parsed at the first call, which must not race with another, and are never freed. */
-const struct doctor_rules *doctor_rules(void);
+const section_vector *doctor_rules(void);
 
 /* These find a section by its own name, or by a glob among its "names". They return NULL if there is none. */
 const struct rule_section *doctor_rules_find(enum section_kind kind, const char *name);

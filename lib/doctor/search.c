@@ -86,7 +86,7 @@ static bool try_folders(struct search *search, const char *name, const char *lis
         AUTO_FREE char *folder = expand(search, strsep(&rest, separators), owner);
 
         text_append(&folders, ", ", "%s", folder);
-        VECTOR_EACH (subfolder, &search->environment->subfolders) {
+        VECTOR_EACH (subfolder, &search->environment->subfolders.list) {
             AUTO_FREE char *path = text_format("%s%s/%s", folder, subfolder->name, name);
 
             if (try_file(search, path))
@@ -117,7 +117,7 @@ static bool try_system(struct search *search, const char *name, bool skips_defau
     AUTO_FREE char *defaults =
         text_format("/%s:/usr/%s%s", library, library, strchr(library, '/') ? ":/lib:/usr/lib" : "");
 
-    VECTOR_EACH (subfolder, &search->environment->subfolders) {
+    VECTOR_EACH (subfolder, &search->environment->subfolders.list) {
         for (size_t index = 0; index < search->environment->cache_entries; index++) {
             const char *path = environment_cached_path(search->environment, index, name, subfolder);
 

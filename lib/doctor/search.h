@@ -1,7 +1,6 @@
 /* The loader's search for a library, in the order of ld.so(8). */
 #pragma once
 
-#include "doctor/elf_cache.h"
 #include "doctor/environment.h"
 
 /* A module, and the chain of those that caused it to be loaded, which ends with the program. */

@@ -116,7 +116,7 @@ static void add_legacy_folders(struct subfolders *subfolders, const struct proce
             parts[count++] = capability->name;
     }
     for (unsigned choice = (1U << count) - 1; choice; choice--) {
-        struct subfolder *subfolder = VECTOR_ADD(subfolders);
+        struct subfolder *subfolder = VECTOR_ADD(&subfolders->list);
 
         subfolder->legacy_parts = (unsigned)__builtin_popcount(choice);
         for (unsigned part = 0; part < count; part++)
@@ -133,15 +133,15 @@ void subfolders_init(struct subfolders *subfolders, struct loader_traits traits,
     *subfolders = (struct subfolders){.platform = find_platform(&processor)};
     for (size_t index = 0; index < ARRAY_LENGTH(levels); index++)
         if (traits.searches_levels && meets(&processor, &levels[index]))
-            VECTOR_ADD(subfolders)->name = text_format("/glibc-hwcaps/%s", levels[index].name);
+            VECTOR_ADD(&subfolders->list)->name = text_format("/glibc-hwcaps/%s", levels[index].name);
     if (traits.searches_legacy_folders)
         add_legacy_folders(subfolders, &processor);
-    VECTOR_ADD(subfolders)->name = text_copy("");
+    VECTOR_ADD(&subfolders->list)->name = text_copy("");
 }
 
 void subfolders_deinit(struct subfolders *subfolders)
 {
-    VECTOR_EACH (subfolder, subfolders)
+    VECTOR_EACH (subfolder, &subfolders->list)
         free(subfolder->name);
-    VECTOR_FREE(subfolders);
+    VECTOR_FREE(&subfolders->list);
 }

@@ -1,7 +1,7 @@
 /* In each folder on its path, the loader first tries the subfolders that are meant for this kind of processor. */
 #pragma once
 
-#include "doctor/loader_traits.h"
+#include "doctor/object.h"
 
 struct subfolder {
     char *name;            /* with a slash before each part; empty for the folder itself */
@@ -10,9 +10,7 @@ struct subfolder {
 
 /* In the order of the search, so the folder itself is the last. */
 struct subfolders {
-    struct subfolder *items;
-    size_t count;
-    size_t capacity;
+    VECTOR(struct subfolder) list;
     const char *platform; /* what $PLATFORM stands for; may be NULL */
 };
 

@@ -66,7 +66,7 @@ function isolate(focus) {
 }
 
 /**
- * Whether a frame matches the search, by the same rule as label_matches in ../server/parts/graph.c.
+ * Whether a frame matches the search, by the same rule as label_matches in ../server/parts/flame.c.
  * @param {Frame} frame
  * @param {string} search
  */

@@ -46,8 +46,7 @@ export function drawErrors(content, { rows, frames, omitted, unwatched }) {
  * @param {HTMLElement} content
  * @param {Doctor} doctor
  */
-export function drawDoctor(content, { findings, modules }) {
-    const isHealthy = findings.every(({ severity }) => severity === 'note' || severity === 'info');
+export function drawDoctor(content, { findings, modules, is_healthy: isHealthy }) {
     const summary = `${counted(modules, 'module')} inspected${isHealthy ? ': no problem found' : ''}.`;
     const articles = findings.map(({ kind, severity, message, advice }) => {
         if (severity === 'info') return make('p', 'problem faint', message);

@@ -164,6 +164,7 @@ interface HeapErrors {
     unwatched: string[];
 }
 interface Doctor {
+    is_healthy: boolean;
     modules: number;
     findings: { kind: string; severity: string; message: string; advice: string }[];
 }

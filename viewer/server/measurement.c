@@ -46,14 +46,6 @@ static void gather_stack(uint32_t row_id, uint32_t stack_id, uint64_t weight, vo
     measurement->stacks.items[gathering->by_stack[stack_id] - 1].weight += gathering->sign * (int64_t)weight;
 }
 
-static void gather_stacks(struct measurement *measurement, size_t stack_count)
-{
-    AUTO_FREE uint32_t *by_stack = memory_allocate(stack_count, sizeof *by_stack);
-
-    groups_visit_stacks(&measurement->groups, gather_stack, &(struct gathering){measurement, by_stack, 1});
-    groups_visit_stacks(&measurement->earlier, gather_stack, &(struct gathering){measurement, by_stack, -1});
-}
-
 static bool add_state_at(struct groups *groups, int64_t ms, struct error *error)
 {
     struct filter *filter = &groups->analysis->filter;
@@ -66,8 +58,7 @@ static bool add_state_at(struct groups *groups, int64_t ms, struct error *error)
     return added;
 }
 
-/* A program frees what piled up as it exits, so a change over an open-ended window ends just before that.
- */
+/* A program frees what piled up as it exits, so a change over an open-ended window ends just before that. */
 static bool find_exit(struct measurement *measurement, struct analysis *analysis, struct error *error)
 {
     const struct query *query = &measurement->query;
@@ -123,7 +114,9 @@ bool measurement_update(struct measurement *measurement, struct report *report, 
     measurement->earlier = measurement->groups;
     if (!add_groups(measurement, report, error))
         return false;
-    gather_stacks(measurement, report->analysis->stacks.nodes.count);
+    AUTO_FREE uint32_t *by_stack = memory_allocate(report->analysis->stacks.nodes.count, sizeof *by_stack);
+    groups_visit_stacks(&measurement->groups, gather_stack, &(struct gathering){measurement, by_stack, 1});
+    groups_visit_stacks(&measurement->earlier, gather_stack, &(struct gathering){measurement, by_stack, -1});
     while (warnings < recording->warnings.count)
         *VECTOR_ADD(&measurement->warnings) = recording->warnings.items[warnings++].message;
     measurement->is_done = true;

@@ -11,8 +11,7 @@ const char *page_html(void);
 
 /* Returns one part's object, or NULL after a failure. */
 char *reply_make_part(struct session *session, const char *name, const struct request *request, struct error *error);
-/* Returns the parts that the comma-separated PARAM_PARTS lists. A part that fails has only the member `error`.
- */
+/* Returns the parts that the comma-separated PARAM_PARTS lists. One that fails has only the member `error`. */
 char *reply_make(struct session *session, const struct request *request);
 /* Returns an object with only the member `error`. */
 char *reply_make_error(const struct error *error);

@@ -118,14 +118,6 @@ static bool save_measure(struct saver *saver, struct request request, enum view_
     return true;
 }
 
-/* Notes a text in saver->saved, and returns whether it was new there. */
-static bool is_new(struct saver *saver, const char *text)
-{
-    size_t known = saver->saved.strings.count;
-
-    return interner_add_text(&saver->saved, text) > known;
-}
-
 /* Either end may be NULL or empty. */
 static bool save_window(struct saver *saver, struct subject subject, const char *from, const char *to,
                         struct error *error)
@@ -138,7 +130,7 @@ static bool save_window(struct saver *saver, struct subject subject, const char 
     AUTO_FREE char *key =
         text_format("%s\n%s\n%s\n%s", id, subject.heap, request.values[PARAM_FROM], request.values[PARAM_TO]);
 
-    if (!is_new(saver, key))
+    if (!interner_add_new(&saver->saved, key))
         return true;
     saver->is_full = saver->size >= REPLIES_BUDGET;
     if (saver->is_full)
@@ -146,8 +138,9 @@ static bool save_window(struct saver *saver, struct subject subject, const char 
     for (enum view_measure measure = 0; measure < VIEW_MEASURES; measure++)
         if (!save_measure(saver, request, measure, subject.is_detailed, error))
             return false;
+    bool needs_doctor = interner_add_new(&saver->saved, id);
     return save(saver, request,
-                is_new(saver, id) ? "timeline,histograms,rss,errors,doctor" : "timeline,histograms,rss,errors", error);
+                needs_doctor ? "timeline,histograms,rss,errors,doctor" : "timeline,histograms,rss,errors", error);
 }
 
 /* Saves the window that the command line gives, and the whole run. */
@@ -213,12 +206,12 @@ static bool save_heaps(struct saver *saver, bool first_ones, struct error *error
 
 static bool save_findings(struct saver *saver, bool with_phases, struct error *error)
 {
-    VECTOR_EACH (finding, &saver->session.findings.list) {
+    VECTOR_EACH (finding, &saver->session.report->findings.list) {
         struct page_link link = page_link_to_finding(&saver->session, finding);
         struct subject subject = {link.process, link.heap, true};
 
-        if (!save_window(saver, subject, link.from, link.to, error) || !save_main_windows(saver, subject, error) ||
-            (with_phases && !save_phases(saver, subject, error)))
+        if (!save_window(saver, subject, link.from.text, link.to.text, error) ||
+            !save_main_windows(saver, subject, error) || (with_phases && !save_phases(saver, subject, error)))
             return false;
     }
     return true;

@@ -185,16 +185,6 @@ static void server_stop(struct server *server)
         MHD_stop_daemon(server->daemon);
 }
 
-static bool parse_port(const char *text, uint16_t *port, struct error *error)
-{
-    uint64_t number = 0;
-
-    if (text && !count_parse(text, UINT16_MAX, &number, error))
-        return error_set(error, "--port: '%s' is not a port; use a number up to %u", text, UINT16_MAX);
-    *port = (uint16_t)number;
-    return true;
-}
-
 static void announce(const struct server *server)
 {
     char host[HOST_NAME_MAX + 1] = "HOST";
@@ -207,16 +197,20 @@ static void announce(const struct server *server)
                             server->port, server->port, host);
 }
 
-static enum exit_status run(struct options *options, struct error *error)
+static bool run(struct report *report, struct error *error)
 {
-    CLEANUP(report_deinit) struct report report = {.options = options};
-    CLEANUP(session_deinit) struct session session = {.report = &report};
+    CLEANUP(session_deinit) struct session session = {.report = report};
     CLEANUP(server_stop) struct server server = {.session = &session};
+    const char *port_text = report->options->port;
+    uint64_t port = 0;
     sigset_t endings;
 
     session_reuse_freed_memory();
-    if (!parse_port(options->port, &server.port, error) || !report_analyse(&report, error))
-        return STATUS_FAILED;
+    if (port_text && !count_parse(port_text, UINT16_MAX, &port, error))
+        return error_set(error, "--port: '%s' is not a port; use a number up to %u", port_text, UINT16_MAX);
+    server.port = (uint16_t)port;
+    if (!report_analyse(report, error))
+        return false;
     session_prepare(&session);
     session_disconnect(&session);
     sigemptyset(&endings);
@@ -224,12 +218,12 @@ static enum exit_status run(struct options *options, struct error *error)
     sigaddset(&endings, SIGTERM);
     pthread_sigmask(SIG_BLOCK, &endings, NULL);
     if (!server_start(&server, error))
-        return STATUS_FAILED;
+        return false;
     announce(&server);
     sigwait(&endings, &(int){0});
     /* Stopping the server waits for the reply in progress. With the signals unblocked, a second Ctrl-C does not. */
     pthread_sigmask(SIG_UNBLOCK, &endings, NULL);
-    return STATUS_DONE;
+    return true;
 }
 
 const struct command view_command = {

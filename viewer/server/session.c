@@ -14,8 +14,6 @@ void session_prepare(struct session *session)
 {
     struct analysis *analysis = session->report->analysis;
 
-    if (session->is_prepared)
-        return;
     if (!session->path)
         session->path = text_copy(analysis->recording->path);
     analysis->changes.is_enabled = true;
@@ -35,8 +33,6 @@ static void forget(struct session *session)
     if (!session->is_prepared)
         return;
     measurement_deinit(&session->measurement);
-    findings_deinit(&session->findings);
-    session->findings = (struct findings){0};
     for (size_t choice = 0; choice < FRAME_CHOICES; choice++)
         flame_tree_deinit(&session->flame_trees[choice]);
     call_tree_deinit(&session->functions);

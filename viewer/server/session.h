@@ -20,7 +20,6 @@ struct session {
     struct call_tree lines;     /* for the stacks that are listed frame by frame */
     struct flame_tree flame_trees[FRAME_CHOICES];
     struct measurement measurement;
-    struct findings findings; /* of the latest reply that had the verdicts */
 };
 
 /* Opens the file for a request, and loads it anew if it has changed. */

@@ -17,17 +17,16 @@ static void update_destroy(struct findings_update *update)
 
 static bool fill_in(struct findings_update *update, const struct findings_feed *source, struct error *error)
 {
-    CLEANUP(report_deinit) struct report report = {.options = source->options};
-    CLEANUP(findings_deinit) struct findings findings = {0};
+    CLEANUP(report_deinit) struct report report = {.options = source->feed->options};
+    const struct findings *findings = &report.findings;
 
-    if (!report_analyse_file(&report, source->path, error) ||
-        !findings_gather(&findings, report.analysis, &report.suppressions, error))
+    if (!report_analyse_file(&report, source->feed->path, error) || !report_find_findings(&report, error))
         return false;
-    VECTOR_EACH (finding, &findings.list)
-        *VECTOR_ADD(&update->findings) = finding_text_make(&findings, finding, report.analysis);
-    update->verdict = text_copy(findings.verdict);
-    update->remainder = text_copy(findings.remainder);
-    update->unscanned = findings_describe_unscanned(&findings, report.analysis);
+    VECTOR_EACH (finding, &findings->list)
+        *VECTOR_ADD(&update->findings) = finding_text_make(findings, finding, report.analysis);
+    update->verdict = text_copy(findings->verdict);
+    update->remainder = text_copy(findings->remainder);
+    update->unscanned = findings_describe_unscanned(findings, report.analysis);
     update->duration_ms = report.recording->duration_ms;
     update->is_final = !report.recording->being_written;
     return true;
@@ -51,7 +50,7 @@ static void take(struct findings_feed *source, struct findings_update *update)
     update_destroy(source->latest);
     source->latest = update;
     source->job.due_ms =
-        update ? clock_ms(CLOCK_MONOTONIC) + MAX(source->interval_ms, update->took_ms * REST_PER_WORK) : 0;
+        update ? clock_ms(CLOCK_MONOTONIC) + MAX(source->feed->interval_ms, update->took_ms * REST_PER_WORK) : 0;
 }
 
 static bool wants_more(const struct findings_feed *source)
@@ -59,8 +58,9 @@ static bool wants_more(const struct findings_feed *source)
     return !source->latest || !source->latest->is_final;
 }
 
-bool findings_feed_poll(struct findings_feed *source, const struct feed *feed)
+bool findings_feed_poll(struct findings_feed *source)
 {
+    const struct feed *feed = source->feed;
     bool is_replaced = feed->generation != source->generation;
     bool is_over = !feed->refresh->report.recording->being_written;
 

@@ -19,11 +19,9 @@ struct findings_update {
     int64_t took_ms; /* the CPU time that gathering them took */
 };
 
-/* Start with the first three fields, and zeros. */
+/* Start with the feed, which must outlive it, and zeros. */
 struct findings_feed {
-    struct options *options;
-    const char *path;
-    int64_t interval_ms;
+    const struct feed *feed;        /* the other thread uses only its options and its path, which never change */
     struct findings_update *latest; /* NULL until the first is ready */
 
     /* Private to findings_feed.c. */
@@ -34,7 +32,7 @@ struct findings_feed {
 };
 
 /* Starts work that is due, or takes what is ready. Returns whether `latest` has changed. */
-bool findings_feed_poll(struct findings_feed *source, const struct feed *feed);
+bool findings_feed_poll(struct findings_feed *source);
 /* How long until findings_feed_poll may have something to do, if that is sooner than `limit_ms`. */
 int findings_feed_wait_ms(const struct findings_feed *source, int limit_ms);
 void findings_feed_deinit(struct findings_feed *source);

@@ -1,6 +1,4 @@
 /* What is above and below every panel: the state of the recording, its totals, the tabs, and the keys. */
-
-#include "base/terminal.h"
 #include "base/units.h"
 #include "viewer/top/cells.h"
 #include "viewer/top/draw.h"

@@ -1,6 +1,4 @@
 /* top's main panel: the table of groups, with a preview of the selected row's stack below it. */
-
-#include "base/constants.h"
 #include "base/units.h"
 #include "client/output/group_columns.h"
 #include "viewer/top/cells.h"
@@ -95,8 +93,7 @@ static void draw_share(struct screen_cursor *cursor, const struct layout *layout
     screen_fill(cursor, ATTR_PLAIN, " ", end);
 }
 
-/* A stack is labelled by how it differs from the first stack, and the first by how it differs from the second.
- */
+/* A stack is labelled by how it differs from the first stack, and the first by how it differs from the second. */
 static char *cell_for_row(const struct view *view, const struct top_row *row)
 {
     const struct top_rows *top_rows = &view->top_rows;

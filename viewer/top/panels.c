@@ -1,8 +1,5 @@
 /* The panels that are lines of text: a stack, the findings, the warnings, and the help. */
-
 #include "analysis/stacks/call_tree.h"
-#include "analysis/stacks/labels.h"
-#include "base/terminal.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "viewer/top/cells.h"
@@ -197,9 +194,7 @@ static void add_warnings(line_vector *lines, const struct feed *feed)
 
 static void add_finding(line_vector *lines, const struct finding_text *text, size_t number, int width)
 {
-    AUTO_FREE char *label = text_format("%zu.", number);
-
-    add_wrapped(lines, ATTR_RISING, label, text->headline, width);
+    add_wrapped(lines, ATTR_RISING, unit_text("%zu.", number).text, text->headline, width);
     VECTOR_EACH (row, &text->rows)
         add_wrapped(lines, row->field == FIELD_SOURCE ? ATTR_STRONG : ATTR_PLAIN, row->label, row->text, width);
     add_wrapped(lines, ATTR_PLAIN, "", "", width);
@@ -221,55 +216,34 @@ static void add_findings(line_vector *lines, const struct findings_update *updat
             add_wrapped(lines, ATTR_PLAIN, "", sentences[index], width);
 }
 
-static int find_label_width(enum panel panel)
-{
-    switch (panel) {
-    case PANEL_STACK:
-        return find_module_width();
-    case PANEL_HELP:
-        return KEY_WIDTH;
-    case PANEL_FINDINGS:
-        return FIELD_LABEL_WIDTH;
-    default:
-        return 1;
-    }
-}
-
-static char *make_title(const struct view *view)
-{
-    const struct findings_update *update = view->findings_feed->latest;
-
-    switch (view->panel) {
-    case PANEL_STACK:
-        return text_copy("Frames, innermost first");
-    case PANEL_HELP:
-        return text_copy("Keys and columns");
-    case PANEL_FINDINGS:
-        if (!update || update->is_final || update->has_failed)
-            return text_copy("Findings");
-        return text_format("Findings up to %s", duration_format(update->duration_ms).text);
-    default:
-        return text_copy("Warnings");
-    }
-}
-
 void panel_draw(struct view *view, struct area area)
 {
-    struct analysis *analysis = view->top_rows.groups.analysis;
+    const struct findings_update *update = view->findings_feed->latest;
     CLEANUP(lines_deinit) line_vector lines = {0};
     size_t length = (size_t)MAX(area.end - area.first - 1, 1);
-    int label_width = find_label_width(view->panel);
-    AUTO_FREE char *title = make_title(view);
+    AUTO_FREE char *title = NULL;
+    int label_width = 1;
 
-    view->page_length = length;
-    if (view->panel == PANEL_STACK)
-        add_frames(&lines, analysis, view->stack_id, view->shows_all_frames);
-    for (size_t index = 0; view->panel == PANEL_HELP && index < ARRAY_LENGTH(help); index++)
-        add_wrapped(&lines, ATTR_PLAIN, help[index][0], help[index][1], screen_columns() - KEY_WIDTH - 2);
-    if (view->panel == PANEL_WARNINGS)
+    if (view->panel == PANEL_STACK) {
+        title = text_copy("Frames, innermost first");
+        label_width = find_module_width();
+        add_frames(&lines, view->top_rows.groups.analysis, view->stack_id, view->shows_all_frames);
+    } else if (view->panel == PANEL_HELP) {
+        title = text_copy("Keys and columns");
+        label_width = KEY_WIDTH;
+        for (size_t index = 0; index < ARRAY_LENGTH(help); index++)
+            add_wrapped(&lines, ATTR_PLAIN, help[index][0], help[index][1], screen_columns() - KEY_WIDTH - 2);
+    } else if (view->panel == PANEL_FINDINGS) {
+        title = text_copy("Findings");
+        if (update && !update->is_final && !update->has_failed)
+            text_append(&title, " up to ", "%s", duration_format(update->duration_ms).text);
+        label_width = FIELD_LABEL_WIDTH;
+        add_findings(&lines, update);
+    } else {
+        title = text_copy("Warnings");
         add_warnings(&lines, view->feed);
-    if (view->panel == PANEL_FINDINGS)
-        add_findings(&lines, view->findings_feed->latest);
+    }
+    view->page_length = length;
     view->first_line = MIN(view->first_line, MAX(lines.count, length) - length);
     size_t end = MIN(lines.count, view->first_line + length);
     if (lines.count > length)

@@ -5,9 +5,7 @@
 #include <langinfo.h>
 #include <locale.h>
 #include <poll.h>
-#include <string.h>
 
-#include "base/memory.h"
 #include "base/terminal.h"
 #include "base/text.h"
 

@@ -1,8 +1,6 @@
 /* The terminal, through ncurses. Any text may be drawn: it is made printable, and cut at the edge. */
 #pragma once
 
-#include <stddef.h>
-
 #include "base/error.h"
 
 enum attribute {

@@ -46,7 +46,7 @@ static bool poll_feeds(struct view *view)
 
     if (has_refresh)
         view_count(view);
-    bool has_findings = polls_findings(view) && findings_feed_poll(view->findings_feed, view->feed);
+    bool has_findings = polls_findings(view) && findings_feed_poll(view->findings_feed);
     return has_refresh || has_findings;
 }
 
@@ -76,10 +76,8 @@ static bool find_interval(const struct options *options, int64_t *ms, struct err
 
 static bool check_grouping(enum grouping by, struct error *error)
 {
-    for (const struct tab *tab = tabs; tab < tabs + TABS; tab++)
-        if (tab->by == by)
-            return true;
-    return error_set(error, "--by: top cannot group by %s; use module, site, python, component, thread or process",
+    return tab_find(by) < TABS ||
+           error_set(error, "--by: top cannot group by %s; use module, site, python, component, thread or process",
                      grouping_names[by]);
 }
 
@@ -90,10 +88,11 @@ static bool check_terminal(struct error *error)
                             "'memtrack hotspots', which also read a recording in progress");
 }
 
-static enum exit_status run(struct options *options, struct error *error)
+static bool run(struct report *report, struct error *error)
 {
+    struct options *options = report->options;
     CLEANUP(feed_deinit) struct feed feed = {.options = options, .interval_ms = DEFAULT_INTERVAL_MS};
-    CLEANUP(findings_feed_deinit) struct findings_feed findings_feed = {.options = options};
+    CLEANUP(findings_feed_deinit) struct findings_feed findings_feed = {.feed = &feed};
     CLEANUP(view_deinit)
     struct view view = {.feed = &feed,
                         .findings_feed = &findings_feed,
@@ -105,16 +104,14 @@ static enum exit_status run(struct options *options, struct error *error)
         !options_find_sort(options, sort_keys, &order, error) ||
         !feed_open(&feed, options->operands.count ? options->operands.items[0] : NULL, error) ||
         !check_terminal(error) || !screen_open(error))
-        return STATUS_FAILED;
+        return false;
     /* The first refresh has checked that the heap exists. From now on all heaps are read, since a key switches them. */
     options->filter.heap = NULL;
     feed.refresh->report.analysis->filter.heap = NULL;
-    findings_feed.path = feed.path;
-    findings_feed.interval_ms = feed.interval_ms;
     view.order = order;
     follow(&view);
     screen_close();
-    return STATUS_DONE;
+    return true;
 }
 
 const struct command top_command = {

@@ -1,5 +1,6 @@
 #include "viewer/top/view.h"
 
+#include "viewer/top/cells.h"
 #include "viewer/top/screen.h"
 
 const struct tab tabs[TABS] = {
@@ -7,9 +8,18 @@ const struct tab tabs[TABS] = {
     {BY_COMPONENT, 'c', "Component"}, {BY_THREAD, 't', "Thread"}, {BY_PROCESS, 'r', "Process"},
 };
 
+size_t tab_find(enum grouping by)
+{
+    size_t tab = 0;
+
+    while (tab < TABS && tabs[tab].by != by)
+        tab++;
+    return tab;
+}
+
 bool view_has_figure(const struct view *view, enum top_figure figure)
 {
-    return view->feed->snapshots[SNAPSHOT_ORIGIN] || (figure != TOP_GAINED && figure != TOP_GROWTH);
+    return view->feed->snapshots[SNAPSHOT_ORIGIN] || !figure_is_change(figure);
 }
 
 static enum grouping find_grouping(const struct view *view)
@@ -119,15 +129,6 @@ static void choose_tab(struct view *view, size_t tab)
     start_over(view, 0);
 }
 
-static void step_tab(struct view *view, size_t step)
-{
-    size_t tab = 0;
-
-    while (tab < TABS - 1 && tabs[tab].by != view->by)
-        tab++;
-    choose_tab(view, tab + step);
-}
-
 static void step_order(struct view *view, unsigned step)
 {
     do
@@ -159,7 +160,7 @@ static void move_by(struct view *view, int64_t step)
     select_row(view, target);
 }
 
-static bool press_movement(struct view *view, int key)
+static void press_movement(struct view *view, int key)
 {
     const int64_t page = (int64_t)MAX(view->page_length, 1);
     const int64_t steps[][2] = {
@@ -170,19 +171,14 @@ static bool press_movement(struct view *view, int key)
         {PRESS_HOME, -INT32_MAX}, {PRESS_END, INT32_MAX},
     };
 
-    for (size_t index = 0; index < ARRAY_LENGTH(steps); index++) {
-        if (steps[index][0] == key) {
+    for (size_t index = 0; index < ARRAY_LENGTH(steps); index++)
+        if (steps[index][0] == key)
             move_by(view, steps[index][1]);
-            return true;
-        }
-    }
-    return false;
 }
 
 bool view_press(struct view *view, int key)
 {
-    if (press_movement(view, key))
-        return true;
+    press_movement(view, key);
     for (size_t tab = 0; tab < TABS; tab++)
         if (key == tabs[tab].key)
             choose_tab(view, tab);
@@ -198,7 +194,7 @@ bool view_press(struct view *view, int key)
         break;
     case '\t':
     case PRESS_BACK_TAB:
-        step_tab(view, key == '\t' ? 1 : TABS - 1);
+        choose_tab(view, tab_find(view->by) + (key == '\t' ? 1 : TABS - 1));
         break;
     case '>':
     case '.':

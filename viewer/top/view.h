@@ -1,7 +1,6 @@
 /* What `top` is showing, and what each key does to that. */
 #pragma once
 
-#include "viewer/top/feed.h"
 #include "viewer/top/findings_feed.h"
 
 enum { MAX_LEVELS = 3, TABS = 6 }; /* a tab's groups, then their sites, then a site's stacks */
@@ -38,6 +37,9 @@ struct view {
     size_t first_line;  /* of a panel that is not the list */
     size_t page_length; /* how far Page Up and Page Down move */
 };
+
+/* Returns the index of the tab for a grouping, or TABS if there is none. */
+size_t tab_find(enum grouping by);
 
 /* Works out the rows again, as after each refresh. */
 void view_count(struct view *view);

@@ -4,13 +4,9 @@
 
 static void put_bars(struct json *json, const char *key, const struct amount *bars, size_t count)
 {
-    JSON_ARRAY (json, key) {
-        for (const struct amount *bar = bars; bar < bars + count; bar++) {
-            JSON_OBJECT (json, NULL) {
-                json_put_count(json, "blocks", bar->blocks);
-                json_put_count(json, "bytes", bar->bytes);
-            }
-        }
+    JSON_FIRST_OBJECTS (json, key, bar, bars, count) {
+        json_put_count(json, "blocks", bar->blocks);
+        json_put_count(json, "bytes", bar->bytes);
     }
 }
 

@@ -35,26 +35,12 @@ static void put_file_options(struct json *json, const char *option, const argume
     }
 }
 
-static void put_options(struct json *json, const struct options *options)
-{
-    json_put_text(json, "module", options->filter.module);
-    json_put_text(json, "under", options->filter.under);
-    json_put_text(json, "from", options->from);
-    json_put_text(json, "to", options->to);
-    JSON_ARRAY (json, "wrapper_options")
-        put_file_options(json, "--wrappers", &options->wrapper_files);
-    JSON_ARRAY (json, "suppression_options") {
-        put_file_options(json, "--suppressions", &options->suppression_files);
-        if (options->no_built_in_suppressions)
-            json_put_text(json, NULL, "--no-built-in-suppressions");
-    }
-}
-
 bool part_write_overview(struct json *json, struct session *session, const struct query *query UNUSED,
                          struct error *error UNUSED)
 {
     const struct report *report = session->report;
     const struct recording *recording = report->recording;
+    const struct options *options = report->options;
     int64_t age_ms = MAX(clock_ms(CLOCK_REALTIME) - recording->committed_unix_ms, 0);
 
     json_put_text(json, "path", recording->path);
@@ -77,6 +63,16 @@ bool part_write_overview(struct json *json, struct session *session, const struc
             if (selection_first_heap(&session->filter, process))
                 JSON_OBJECT (json, NULL)
                     put_process(json, &session->filter, process);
-    put_options(json, report->options);
+    json_put_text(json, "module", options->filter.module);
+    json_put_text(json, "under", options->filter.under);
+    json_put_text(json, "from", options->from);
+    json_put_text(json, "to", options->to);
+    JSON_ARRAY (json, "wrapper_options")
+        put_file_options(json, "--wrappers", &options->wrapper_files);
+    JSON_ARRAY (json, "suppression_options") {
+        put_file_options(json, "--suppressions", &options->suppression_files);
+        if (options->no_built_in_suppressions)
+            json_put_text(json, NULL, "--no-built-in-suppressions");
+    }
     return true;
 }

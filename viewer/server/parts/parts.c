@@ -24,11 +24,10 @@ void frame_list_put_stack(struct frame_list *list, struct json *json, const char
     call_tree_list(list->tree, call_tree_add_stack(list->tree, stack_id), &stack);
     JSON_ARRAY (json, key) {
         VECTOR_EACH (location, &stack) {
-            if (!map_get(&list->number_by_location, *location)) {
-                *VECTOR_ADD(&list->locations) = *location;
-                map_put(&list->number_by_location, *location, (uint32_t)list->locations.count);
-            }
-            json_put_count(json, NULL, map_get(&list->number_by_location, *location) - 1);
+            uint32_t index = map_number(&list->number_by_location, *location) - 1;
+
+            *VECTOR_AT(&list->locations, index) = *location;
+            json_put_count(json, NULL, index);
         }
     }
 }
@@ -43,14 +42,11 @@ void frame_list_put_optional(struct frame_list *list, struct json *json, const c
 
 void frame_list_put_frames(const struct frame_list *list, struct json *json)
 {
-    JSON_ARRAY (json, "frames") {
-        VECTOR_EACH (location, &list->locations) {
-            struct frame frame = call_tree_frame(list->tree, *location);
-            AUTO_FREE char *name = label_function(&frame);
+    JSON_OBJECTS (json, "frames", location, &list->locations) {
+        struct frame frame = call_tree_frame(list->tree, *location);
+        AUTO_FREE char *name = label_function(&frame);
 
-            JSON_OBJECT (json, NULL)
-                part_put_frame(json, name, &frame);
-        }
+        part_put_frame(json, name, &frame);
     }
 }
 

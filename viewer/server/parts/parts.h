@@ -25,11 +25,11 @@ struct page_link {
     const char *heap;
     enum view_measure measure;
     enum grouping by;
-    char from[UNIT_TEXT_SIZE]; /* this and `to` are empty for the whole run */
-    char to[UNIT_TEXT_SIZE];
+    struct unit_text from; /* this and `to` are empty for the whole run */
+    struct unit_text to;
 };
 
-/* Both use the findings that part_write_verdicts has left in the session. */
+/* Both use the findings that part_write_verdicts has left in the session's report. */
 struct page_link page_link_to_start(const struct session *session);
 struct page_link page_link_to_finding(const struct session *session, const struct finding *finding);
 

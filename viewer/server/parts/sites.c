@@ -106,11 +106,10 @@ static void put_sites(struct json *json, const struct listing *listing, enum vie
 
         uses[interner_add_text(&names, name)]++;
     }
-    VECTOR_EACH (site, &listing->sites) {
+    JSON_OBJECTS (json, "rows", site, &listing->sites) {
         AUTO_FREE char *name = make_name(site);
 
-        JSON_OBJECT (json, NULL)
-            put_site(json, site, uses[interner_add_text(&names, name)] == 1 ? name : NULL, measure, frames);
+        put_site(json, site, uses[interner_add_text(&names, name)] == 1 ? name : NULL, measure, frames);
     }
 }
 
@@ -150,8 +149,7 @@ static void join_row(struct group *joined, const struct group *row)
     }
 }
 
-/* leaks.h gives a site one row for each verdict, and another for what a pool took there. The page joins them.
- */
+/* leaks.h gives a site one row for each verdict, and another for what a pool took there. The page joins them. */
 static void list_leaks(struct listing *listing, const struct groups *groups)
 {
     AUTO_FREE struct group *joined = memory_allocate(groups->rows.count, sizeof *joined);
@@ -163,17 +161,15 @@ static void list_leaks(struct listing *listing, const struct groups *groups)
             continue;
         struct counter_set_key key = {.stack_id = row->stack_id, .thread = row->thread};
         uint32_t identity = groups_identify(groups->analysis, groups->query.by, &key);
-        uint32_t number = map_get(&number_by_identity, identity);
-        if (number) {
-            join_row(&joined[number - 1], row);
+        uint32_t index = map_number(&number_by_identity, identity) - 1;
+        if (index < listing->count) {
+            join_row(&joined[index], row);
         } else {
-            joined[listing->count] = *row;
-            joined[listing->count].id = (uint32_t)listing->count;
+            joined[index] = *row;
+            joined[index].id = index;
             listing->count++;
-            number = (uint32_t)listing->count;
-            map_put(&number_by_identity, identity, number);
         }
-        verdict_bytes[number - 1][leak_verdict(row)] += row->figures[FIGURE_LIVE_BYTES];
+        verdict_bytes[index][leak_verdict(row)] += row->figures[FIGURE_LIVE_BYTES];
     }
     list_rows(listing, groups, joined, listing->count, leak_columns);
     VECTOR_EACH (site, &listing->sites)
@@ -223,8 +219,7 @@ bool part_write_sites(struct json *json, struct session *session, const struct q
         total += stack->weight;
     bool has_peak = query->measure == VIEW_PEAK && groups->totals.count;
     json_put_known(json, "exit_ms", measurement->exit_ms);
-    JSON_ARRAY (json, "rows")
-        put_sites(json, &listing, query->measure, &frames);
+    put_sites(json, &listing, query->measure, &frames);
     frame_list_put_frames(&frames, json);
     json_put_count(json, "count", listing.count);
     json_put_signed(json, "total", total);

@@ -11,14 +11,6 @@ static void put_span(struct json *json, const char *key, struct span span)
     }
 }
 
-static void put_layer(struct json *json, const struct module_series *layer, size_t points)
-{
-    json_put_text(json, "module", layer->module);
-    JSON_ARRAY (json, "bytes")
-        for (size_t point = 0; point < points; point++)
-            json_put_count(json, NULL, layer->bytes[point]);
-}
-
 /* Each point gets the highest RSS sample in its interval, or else the last earlier sample. Nothing is interpolated,
  * since nothing is known of the time between two samples. */
 static void put_rss(struct json *json, const struct memory_history *history, const struct module_timeline *timeline,
@@ -49,8 +41,7 @@ bool part_write_timeline(struct json *json, struct session *session, const struc
 {
     struct analysis *analysis = session->report->analysis;
     struct recording *recording = analysis->recording;
-    const struct process_row *row = &query->process->row;
-    struct span life = {row->started_ms, (row->ended_ms == STORE_UNKNOWN ? recording->duration_ms : row->ended_ms) + 1};
+    struct span life = {query->process->row.started_ms, analysis_end_ms(analysis, query->process) + 1};
     struct span span = {MAX(life.start_ms, query->filter.from_ms), MIN(life.end_ms, query->filter.to_ms)};
     CLEANUP(memory_history_deinit) struct memory_history history = {0};
     AUTO_FREE struct module_timeline *timeline = memory_allocate(1, sizeof *timeline);
@@ -68,10 +59,12 @@ bool part_write_timeline(struct json *json, struct session *session, const struc
     JSON_ARRAY (json, "ms")
         for (size_t point = 0; point < timeline->points; point++)
             json_put_signed(json, NULL, timeline->ms[point]);
-    JSON_ARRAY (json, "layers")
-        for (size_t layer = 0; layer < timeline->count; layer++)
-            JSON_OBJECT (json, NULL)
-                put_layer(json, &timeline->items[layer], timeline->points);
+    JSON_FIRST_OBJECTS (json, "layers", layer, timeline->items, timeline->count) {
+        json_put_text(json, "module", layer->module);
+        JSON_ARRAY (json, "bytes")
+            for (size_t point = 0; point < timeline->points; point++)
+                json_put_count(json, NULL, layer->bytes[point]);
+    }
     put_rss(json, &history, timeline, span.end_ms);
     JSON_ARRAY (json, "loads")
         VECTOR_EACH (module, &query->process->modules)

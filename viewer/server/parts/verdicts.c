@@ -1,5 +1,4 @@
-/* The first panel: the findings of `memtrack leaks`, in the same words, each with a link to a closer view.
- */
+/* The first panel: the findings of `memtrack leaks`, in the same words, each with a link to a closer view. */
 #include "analysis/findings/wording.h"
 #include "viewer/server/parts/parts.h"
 
@@ -32,8 +31,8 @@ struct page_link page_link_to_finding(const struct session *session, const struc
                              .by = has_blocks(finding) && finding->line.python ? BY_PYTHON : BY_SITE};
 
     if (link.measure == VIEW_CHANGE) {
-        snprintf(link.from, sizeof link.from, "%jdms", (intmax_t)finding->from_ms);
-        snprintf(link.to, sizeof link.to, "%jdms", (intmax_t)finding->to_ms);
+        link.from = unit_text("%jdms", (intmax_t)finding->from_ms);
+        link.to = unit_text("%jdms", (intmax_t)finding->to_ms);
     }
     return link;
 }
@@ -44,8 +43,8 @@ struct page_link page_link_to_start(const struct session *session)
     struct page_link link = {.measure = VIEW_PEAK, .by = BY_SITE};
     uint64_t highest = 0;
 
-    if (session->findings.list.count)
-        return page_link_to_finding(session, session->findings.list.items);
+    if (session->report->findings.list.count)
+        return page_link_to_finding(session, session->report->findings.list.items);
     VECTOR_EACH (process, &session->report->recording->processes) {
         const struct heap_row *heap = selection_first_heap(&session->filter, process);
 
@@ -61,9 +60,7 @@ struct page_link page_link_to_start(const struct session *session)
 /* Writes a link, without its window, as keys of the page's address. */
 static void put_link(struct json *json, const struct page_link *link)
 {
-    AUTO_FREE char *id = text_format("%u", link->process->row.id);
-
-    json_put_text(json, "process", id);
+    json_put_text(json, "process", unit_text("%u", link->process->row.id).text);
     json_put_text(json, "heap", link->heap);
     json_put_text(json, "measure", view_measure_names[link->measure]);
     json_put_text(json, "by", grouping_names[link->by]);
@@ -73,7 +70,7 @@ static void put_finding(struct json *json, const struct session *session, const 
                         struct frame_list *frames)
 {
     CLEANUP(finding_text_deinit)
-    struct finding_text text = finding_text_make(&session->findings, finding, session->report->analysis);
+    struct finding_text text = finding_text_make(&session->report->findings, finding, session->report->analysis);
     struct page_link link = page_link_to_finding(session, finding);
     AUTO_FREE char *search = has_blocks(finding) && finding->line.function ? label_frame(&finding->line) : NULL;
 
@@ -90,9 +87,9 @@ static void put_finding(struct json *json, const struct session *session, const 
         put_link(json, &link);
         if (search) /* the search highlights the finding's line in the flame graph */
             json_put_text(json, "search", search);
-        if (*link.from) {
-            json_put_text(json, "from", link.from);
-            json_put_text(json, "to", link.to);
+        if (*link.from.text) {
+            json_put_text(json, "from", link.from.text);
+            json_put_text(json, "to", link.to.text);
         }
     }
     /* A stack that the flame graph lacks, such as that of a failed allocation, is sent with its finding. */
@@ -103,10 +100,11 @@ bool part_write_verdicts(struct json *json, struct session *session, const struc
                          struct error *error)
 {
     struct report *report = session->report;
-    struct findings *findings = &session->findings;
+    struct findings *findings = &report->findings;
     CLEANUP(error_summary_deinit) struct error_summary errors = {0};
     CLEANUP(frame_list_deinit) struct frame_list frames = {.tree = &session->lines};
 
+    /* They are gathered for each reply, since that raises the warnings which the reply carries. */
     findings_deinit(findings);
     *findings = (struct findings){0};
     if (!findings_gather(findings, report->analysis, &report->suppressions, error) ||
