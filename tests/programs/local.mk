@@ -40,6 +40,7 @@ scenario_programs = \
 	tests/programs/munmap_race \
 	tests/programs/new_delete \
 	tests/programs/numbered_leaks \
+	tests/programs/odd_names \
 	tests/programs/old_kernel \
 	tests/programs/old_thread \
 	tests/programs/own_allocator \

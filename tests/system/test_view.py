@@ -187,6 +187,19 @@ def test_python_frames_are_apart_and_markup_stays_text(page, record_once):
             assert not page.texts("img, main script, header script")
 
 
+def test_heaps_and_marks_with_unprintable_names_can_be_chosen(page, record_once):
+    path = record_once(program("odd_names"), compare=False).path
+    output_of(MEMTRACK, "export", path, "--format", "html", "-o", "saved.html")
+    with viewing(path) as server:
+        for address in (server.url, Path("saved.html").resolve().as_uri()):
+            page.open(address, measure="calls")
+            page.choose("#preset", r"in\x1b\xfe → out\x0a")
+            assert page.text("#flame-total") == "7"
+            page.choose("#preset", "Whole run")
+            page.choose("#heap", r"<img>\x09\xff")
+            assert page.text("#flame-total") == "14" and not page.texts(".failed, img")
+
+
 def test_heap_errors_are_shown_with_their_stacks(page, record_once):
     recording = record_once(program("plugin_host"), "open", plugin("misuse"), "run", env={"MISUSE": "double_free"},
                             status=SIGNAL_BASE + signal.SIGABRT)

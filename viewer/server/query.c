@@ -1,5 +1,6 @@
 #include "viewer/server/query.h"
 
+#include "base/terminal.h"
 #include "base/units.h"
 
 const char *const view_measure_names[VIEW_MEASURES] = {
@@ -34,6 +35,25 @@ static bool find_choice(const struct request *request, enum parameter parameter,
            error_prefix(error, "%s cannot be '%s'; ", parameter_names[parameter], text);
 }
 
+/* The page is sent names in their printable form, and asks for them in that form. */
+static bool is_called(const char *name, const char *text)
+{
+    AUTO_FREE char *printable = text_printable(name);
+
+    return strcmp(name, text) == 0 || strcmp(printable, text) == 0;
+}
+
+/* Returns the recorded name of the mark that one end of the window names, or else that end's own text. */
+static const char *find_end(const struct request *request, enum parameter end, const struct recording *recording)
+{
+    const char *text = find_text(request, end);
+
+    VECTOR_EACH (mark, &recording->marks)
+        if (text && is_called(mark->name, text))
+            return mark->name;
+    return text;
+}
+
 static bool find_subject(struct query *query, const struct request *request, const struct recording *recording,
                          struct error *error)
 {
@@ -51,7 +71,7 @@ static bool find_subject(struct query *query, const struct request *request, con
     query->filter.pid = query->process->row.pid; /* so that a mark's name finds this process's own mark */
     heap = heap ? heap : HEAP_NAME_MALLOC;
     VECTOR_EACH (row, &query->process->heaps) {
-        if (strcmp(row->name, heap) == 0) {
+        if (is_called(row->name, heap)) {
             query->heap = row;
             query->filter.heap = row->name;
             return true;
@@ -70,8 +90,8 @@ bool query_parse(struct query *query, const struct request *request, const struc
         .search = find_text(request, PARAM_SEARCH),
     };
     return find_subject(query, request, recording, error) &&
-           filter_set_window(&query->filter, recording, find_text(request, PARAM_FROM), find_text(request, PARAM_TO),
-                             error) &&
+           filter_set_window(&query->filter, recording, find_end(request, PARAM_FROM, recording),
+                             find_end(request, PARAM_TO, recording), error) &&
            find_choice(request, PARAM_MEASURE, view_measure_names, VIEW_MEASURES, &query->measure, error) &&
            find_choice(request, PARAM_BY, grouping_names, GROUPING_COUNT, &query->by, error) &&
            find_choice(request, PARAM_FRAMES, frame_choice_names, FRAME_CHOICES, &query->frames, error);

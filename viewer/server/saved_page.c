@@ -232,7 +232,7 @@ static bool save_all(struct saver *saver, struct error *error)
 
 bool saved_page_write(struct report *report, FILE *out, bool *is_partial, struct error *error)
 {
-    CLEANUP(saver_deinit) struct saver saver = {.session.report = report, .replies.style = JSON_COMPACT};
+    CLEANUP(saver_deinit) struct saver saver = {.session.report = report, .replies.style = JSON_PRINTABLE};
 
     session_reuse_freed_memory();
     session_prepare(&saver.session);
