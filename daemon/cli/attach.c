@@ -12,6 +12,7 @@
 #include "daemon/cli/exit_summary.h"
 #include "daemon/cli/private_daemon.h"
 #include "inject/injector.h"
+#include "inject/preflight.h"
 #include "process/installation.h"
 #include "process/proc.h"
 #include "process/request.h"
@@ -164,7 +165,7 @@ static bool attach_all(struct attachment *attachment, struct error *error)
 {
     const struct options *options = attachment->options;
 
-    if (!injector_check(options->pid, error))
+    if (!preflight_check(options->pid, error))
         return error_prefix(error, "cannot attach to %d: ", options->pid);
     attachment->settings.tracer_path = installation_find_tracer(error);
     if (!attachment->settings.tracer_path || !find_daemon(attachment, error))

@@ -113,14 +113,11 @@ static const char *find_original(struct binary *binary, uint64_t offset, const c
 /* A compiler's clone lacks the aliases of its original, so only DWARF shows that _IO_new_fclose.cold is fclose. */
 static const char *name_clone(struct binary *binary, uint64_t offset, const char *clone)
 {
-    uint32_t position = map_get(&binary->original_of_clone, (uintptr_t)clone);
+    const char **name = VECTOR_FOR_KEY(&binary->original_names, &binary->original_of_clone, (uintptr_t)clone);
 
-    if (!position) {
-        *VECTOR_ADD(&binary->original_names) = find_original(binary, offset, clone);
-        position = (uint32_t)binary->original_names.count;
-        map_put(&binary->original_of_clone, (uintptr_t)clone, position);
-    }
-    return binary->original_names.items[position - 1];
+    if (!*name)
+        *name = find_original(binary, offset, clone);
+    return *name;
 }
 
 static const char *name_outermost(struct binary *binary, uint64_t offset)

@@ -2,18 +2,6 @@
 
 enum { MAX_TABLE_BYTES = 1 << 30, MAX_DYNAMIC_ENTRIES = 4096, SONAME_SIZE = 256 };
 
-/* The one layout of .eh_frame_hdr that linkers write. */
-struct unwind_header {
-    uint8_t version;
-    uint8_t pointer_encoding;
-    uint8_t count_encoding;
-    uint8_t table_encoding;
-    int32_t eh_frame;
-    uint32_t count;
-};
-
-enum { ENCODING_SIZE_MASK = 0x07, ENCODING_4_BYTES = 0x03, ENCODING_TABLE = 0x3b };
-
 const GElf_Phdr *code_image_find_segment(const struct code_image *image, uint32_t type)
 {
     VECTOR_EACH (segment, &image->segments)
@@ -206,37 +194,25 @@ static void note_if_wanted(const struct code_symbol *symbol, void *context)
 {
     struct code_symbol *wanted = context;
 
-    if (symbol->is_function == wanted->is_function && strcmp(symbol->name, wanted->name) == 0)
+    if (strcmp(symbol->name, wanted->name) == 0)
         wanted->address = symbol->address;
-}
-
-static uint64_t find_export(const struct code_image *image, const char *name, bool is_function)
-{
-    struct code_symbol wanted = {.name = name, .is_function = is_function};
-
-    visit_tables(image, NULL, note_if_wanted, &wanted);
-    return wanted.address;
 }
 
 uint64_t code_image_find_export(const struct code_image *image, const char *name)
 {
-    return find_export(image, name, true);
-}
+    struct code_symbol wanted = {.name = name};
 
-uint64_t code_image_find_variable(const struct code_image *image, const char *name)
-{
-    return find_export(image, name, false);
+    visit_tables(image, NULL, note_if_wanted, &wanted);
+    return wanted.address ? image->bias + wanted.address : 0;
 }
 
 bool code_image_find_function_table(const struct code_image *image, struct function_table *table)
 {
     const GElf_Phdr *segment = code_image_find_segment(image, PT_GNU_EH_FRAME);
-    struct unwind_header header;
+    struct frame_index header;
 
-    if (!segment || !read_exactly(image, segment->p_vaddr, &header, sizeof header) || header.version != 1 ||
-        (header.pointer_encoding & ENCODING_SIZE_MASK) != ENCODING_4_BYTES ||
-        header.count_encoding != ENCODING_4_BYTES || header.table_encoding != ENCODING_TABLE ||
-        header.count > segment->p_filesz / sizeof(struct function_table_entry))
+    if (!segment || !read_exactly(image, segment->p_vaddr, &header, sizeof header) || !frame_index_is_usual(&header) ||
+        header.count > segment->p_filesz / sizeof *header.table)
         return false;
     *table = (struct function_table){segment->p_vaddr, segment->p_vaddr + sizeof header, header.count};
     return true;

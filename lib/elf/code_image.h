@@ -5,6 +5,7 @@
 #pragma once
 
 #include "elf/elf_file.h"
+#include "wire/frame_index.h"
 
 struct code_image {
     int descriptor; /* borrowed: the file, or /proc/PID/mem */
@@ -46,20 +47,14 @@ typedef void code_symbol_visitor(const struct code_symbol *symbol, void *context
 
 /* Visits the functions and data that the module defines. With a file, an exported one may be visited twice. */
 void code_image_visit_symbols(const struct code_image *image, code_symbol_visitor *visit, void *context);
-/* These return the address of an exported function and of an exported variable, or 0 if there is none. */
+/* Returns the address of an exported function or variable, with the bias added, or 0 if there is none. */
 uint64_t code_image_find_export(const struct code_image *image, const char *name);
-uint64_t code_image_find_variable(const struct code_image *image, const char *name);
 
-/* The table in .eh_frame_hdr. Its entries are sorted, and their values are relative to `base`. */
+/* Where a module has its frame_index, and the rows of that. */
 struct function_table {
     uint64_t base;
     uint64_t entries;
     uint32_t count;
-};
-
-struct function_table_entry {
-    int32_t start;
-    int32_t unwind_data;
 };
 
 bool code_image_find_function_table(const struct code_image *image, struct function_table *table);

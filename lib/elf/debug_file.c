@@ -62,16 +62,12 @@ static bool is_wanted(const struct search *search, const struct elf_file *file)
 
 PRINTF_LIKE(2) static void try_path(struct search *search, const char *format, ...)
 {
-    va_list arguments;
     struct stat status;
     struct error ignored;
 
     if (search->found)
         return;
-    va_start(arguments, format);
-    AUTO_FREE char *path = text_format_list(format, arguments);
-    va_end(arguments);
-
+    AUTO_FREE char *path = TEXT_FORMAT_ARGUMENTS(format);
     /* The name comes from the traced file, and merely opening a device or a FIFO can block or have effects. */
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
         return;

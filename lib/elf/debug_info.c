@@ -58,33 +58,21 @@ void debug_info_destroy(struct debug_info *info)
     free(info);
 }
 
-static struct unit load_unit(struct debug_info *info, uint64_t offset)
+/* Returns NULL if no readable unit holds the address. The pointer lasts until the next call. */
+static const struct unit *find_unit(struct debug_info *info, uint64_t address)
 {
     Dwarf_Die root;
+    uint64_t offset;
     uint64_t next;
 
-    if (!dwarf_image_unit(info->image, offset, &root, &next))
-        return (struct unit){0};
-    return (struct unit){
-        .scopes = scope_cache_get(&info->scopes, &root),
-        .has_lines = dwarf_image_load_lines(info->image, &root),
-    };
-}
-
-static bool find_unit(struct debug_info *info, uint64_t address, struct unit *unit)
-{
-    uint64_t offset;
-
     if (!unit_index_find(&info->unit_index, address, &offset))
-        return false;
-    uint32_t position = map_get(&info->unit_at_offset, offset);
-    if (!position) {
-        *VECTOR_ADD(&info->units) = load_unit(info, offset);
-        position = (uint32_t)info->units.count;
-        map_put(&info->unit_at_offset, offset, position);
+        return NULL;
+    struct unit *unit = VECTOR_FOR_KEY(&info->units, &info->unit_at_offset, offset);
+    if (!unit->scopes && dwarf_image_unit(info->image, offset, &root, &next)) {
+        unit->scopes = scope_cache_get(&info->scopes, &root);
+        unit->has_lines = dwarf_image_load_lines(info->image, &root);
     }
-    *unit = info->units.items[position - 1];
-    return unit->scopes != NULL;
+    return unit->scopes ? unit : NULL;
 }
 
 static const char *resolve_path(struct debug_info *info, const struct unit *unit, const char *file)
@@ -143,27 +131,27 @@ static uint32_t name_scope(struct debug_info *info, const struct unit *unit, str
 
 size_t debug_info_lookup(struct debug_info *info, uint64_t address, struct source_frame frames[MAX_INLINE_DEPTH])
 {
-    struct unit unit;
+    const struct unit *unit = find_unit(info, address);
     size_t last = 0;
 
-    if (!find_unit(info, address, &unit))
+    if (!unit)
         return 0;
-    struct scope *scope = scope_index_find(unit.scopes, address);
-    frames[0] = locate_address(info, &unit, address);
+    struct scope *scope = scope_index_find(unit->scopes, address);
+    frames[0] = locate_address(info, unit, address);
     if (!scope)
         return frames[0].file ? 1 : 0;
-    for (; scope->caller; scope = scope_index_caller(unit.scopes, scope)) {
+    for (; scope->caller; scope = scope_index_caller(unit->scopes, scope)) {
         /* Beyond the greatest depth, the last frame is overwritten, so that it always ends up as the outermost. */
         if (last + 1 < MAX_INLINE_DEPTH)
-            frames[last++].function = interner_text(&info->names.texts, name_scope(info, &unit, scope));
-        frames[last] = locate_call(info, &unit, scope);
+            frames[last++].function = interner_text(&info->names.texts, name_scope(info, unit, scope));
+        frames[last] = locate_call(info, unit, scope);
     }
     return last + 1;
 }
 
-static struct scope *find_outermost(struct debug_info *info, uint64_t address, struct unit *unit)
+static struct scope *find_outermost(const struct unit *unit, uint64_t address)
 {
-    struct scope *scope = find_unit(info, address, unit) ? scope_index_find(unit->scopes, address) : NULL;
+    struct scope *scope = unit ? scope_index_find(unit->scopes, address) : NULL;
 
     while (scope && scope->caller)
         scope = scope_index_caller(unit->scopes, scope);
@@ -172,25 +160,25 @@ static struct scope *find_outermost(struct debug_info *info, uint64_t address, s
 
 const char *debug_info_function(struct debug_info *info, uint64_t address)
 {
-    struct unit unit;
-    struct scope *scope = find_outermost(info, address, &unit);
+    const struct unit *unit = find_unit(info, address);
+    struct scope *scope = find_outermost(unit, address);
 
-    return scope ? interner_text(&info->names.texts, name_scope(info, &unit, scope)) : NULL;
+    return scope ? interner_text(&info->names.texts, name_scope(info, unit, scope)) : NULL;
 }
 
 size_t debug_info_copies(struct debug_info *info, uint64_t address, uint64_t *starts, size_t capacity)
 {
-    struct unit unit;
-    struct scope *function = find_outermost(info, address, &unit);
-    uint32_t name_id = function ? name_scope(info, &unit, function) : 0;
+    const struct unit *unit = find_unit(info, address);
+    struct scope *function = find_outermost(unit, address);
+    uint32_t name_id = function ? name_scope(info, unit, function) : 0;
     size_t count = 0;
 
     if (!name_id)
         return 0;
-    VECTOR_EACH (range, &unit.scopes->addresses.ranges) {
-        struct scope *scope = &unit.scopes->scopes.items[range->value];
+    VECTOR_EACH (range, &unit->scopes->addresses.ranges) {
+        struct scope *scope = &unit->scopes->scopes.items[range->value];
 
-        if (count < capacity && !scope->caller && name_scope(info, &unit, scope) == name_id)
+        if (count < capacity && !scope->caller && name_scope(info, unit, scope) == name_id)
             starts[count++] = range->start;
     }
     return count;

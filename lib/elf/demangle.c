@@ -84,7 +84,7 @@ static void collect(const char *text, size_t size, void *context)
     struct output *output = context;
     size_t room = DEMANGLE_MAX_OUTPUT - output->text.count;
 
-    buffer_put(&output->text, text, size < room ? size : room);
+    buffer_put(&output->text, text, MIN(size, room));
     if (size > room)
         longjmp(output->full, 1);
 }

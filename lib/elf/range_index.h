@@ -3,8 +3,6 @@
  * Add ranges, then sort, then link; only then search. Sizes may be changed between sorting and linking. */
 #pragma once
 
-#include <stdint.h>
-
 #include "base/vector.h"
 
 struct range {

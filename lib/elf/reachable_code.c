@@ -11,10 +11,10 @@ bool reachable_code_init(struct reachable_code *reachable, const struct code_ima
 
     if (!code_image_find_function_table(image, &table))
         return false;
-    AUTO_FREE struct function_table_entry *entries = memory_allocate(table.count, sizeof *entries);
+    AUTO_FREE struct frame_index_row *entries = memory_allocate(table.count, sizeof *entries);
     size_t count = code_image_read(image, table.entries, entries, table.count * sizeof *entries) / sizeof *entries;
     for (size_t index = 0; index < count; index++)
-        *VECTOR_ADD(&reachable->starts) = table.base + (uint64_t)(int64_t)entries[index].start;
+        *VECTOR_ADD(&reachable->starts) = table.base + (uint64_t)(int64_t)entries[index].function;
     reachable->reached = memory_allocate(count, sizeof *reachable->reached);
     return count;
 }

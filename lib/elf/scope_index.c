@@ -87,10 +87,10 @@ static void visit_children(struct walk *walk, Dwarf_Die *parent, uint32_t scope,
 
 struct scope_index *scope_cache_get(struct scope_cache *cache, Dwarf_Die *entry)
 {
-    uint32_t position = map_get(&cache->positions, (uintptr_t)entry->cu);
+    struct scope_index **cached = VECTOR_FOR_KEY(&cache->units, &cache->positions, (uintptr_t)entry->cu);
 
-    if (position)
-        return cache->units.items[position - 1];
+    if (*cached)
+        return *cached;
     struct scope_index *index = memory_allocate(1, sizeof *index);
     if (dwarf_diecu(entry, &index->root, NULL, NULL))
         visit_children(&(struct walk){.index = index}, &index->root, 0, 0);
@@ -98,8 +98,7 @@ struct scope_index *scope_cache_get(struct scope_cache *cache, Dwarf_Die *entry)
     range_index_link(&index->addresses);
     range_index_sort(&index->containers);
     range_index_link(&index->containers);
-    *VECTOR_ADD(&cache->units) = index;
-    map_put(&cache->positions, (uintptr_t)entry->cu, (uint32_t)cache->units.count);
+    *cached = index;
     return index;
 }
 

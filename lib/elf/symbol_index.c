@@ -194,11 +194,8 @@ struct symbol_name symbol_index_find(struct symbol_index *index, uint64_t addres
 
     if (!range)
         return (struct symbol_name){0};
-    uint32_t name = map_get(&index->name_of_symbol, range->value);
-    if (!name) {
-        *VECTOR_ADD(&index->names) = choose_name(index, range);
-        name = (uint32_t)index->names.count;
-        map_put(&index->name_of_symbol, range->value, name);
-    }
-    return index->names.items[name - 1];
+    struct symbol_name *name = VECTOR_FOR_KEY(&index->names, &index->name_of_symbol, range->value);
+    if (!name->text)
+        *name = choose_name(index, range);
+    return *name;
 }

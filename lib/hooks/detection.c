@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 #include <stdio.h>
 
+#include "base/sort.h"
 #include "base/text.h"
 #include "wire/protocol.h"
 
@@ -81,15 +82,10 @@ static int compare_matches(const void *left_pointer, const void *right_pointer, 
 {
     const struct hook_match *left = left_pointer;
     const struct hook_match *right = right_pointer;
-    bool left_is_users = hook_rule_is_users(rules, left->rule);
+    int users_first = DESCENDING(hook_rule_is_users(rules, left->rule), hook_rule_is_users(rules, right->rule));
+    int by_rule = users_first ?: ASCENDING(left->rule, right->rule);
 
-    if (left->address != right->address)
-        return left->address < right->address ? -1 : 1;
-    if (left_is_users != hook_rule_is_users(rules, right->rule))
-        return left_is_users ? -1 : 1;
-    if (left->rule != right->rule)
-        return left->rule < right->rule ? -1 : 1;
-    return right->is_exported - left->is_exported;
+    return ASCENDING(left->address, right->address) ?: by_rule ?: DESCENDING(left->is_exported, right->is_exported);
 }
 
 static bool soname_matches(const struct code_image *image, const char *glob)

@@ -134,7 +134,7 @@ static bool restrict_to_users(struct wire_signature *signature, struct error *er
     signature->usable_size = (struct wire_operand){0};
     signature->own_buffer = (struct wire_operand){0};
     signature->mallocx_flags = (struct wire_operand){0};
-    if (!action_allocates(signature->action) && signature->action != WIRE_ACTION_FREE)
+    if (!wire_action_allocates(signature->action) && signature->action != WIRE_ACTION_FREE)
         return error_set(error, "a hook is one of alloc, realloc and free");
     return signature->result == WIRE_RESULT_PLAIN || signature->result == WIRE_RESULT_STRING ||
            signature->result == WIRE_RESULT_BACKING ||

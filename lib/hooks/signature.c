@@ -111,7 +111,7 @@ static bool check_operands(const struct wire_signature *signature, struct error 
     bool finds_size = signature->result == WIRE_RESULT_STRING || signature->result == WIRE_RESULT_BACKING ||
                       signature->result == WIRE_RESULT_MEASURE;
 
-    if (action_allocates(signature->action) && !signature->size.argument && !finds_size)
+    if (wire_action_allocates(signature->action) && !signature->size.argument && !finds_size)
         return error_set(error, "%s needs an argument named size", action);
     if (takes_block && !signature->block.argument)
         return error_set(error, "%s needs an argument named block", action);

@@ -4,10 +4,5 @@
 #include "base/error.h"
 #include "wire/patch.h"
 
-static inline bool action_allocates(enum wire_action action)
-{
-    return action == WIRE_ACTION_ALLOCATE || action == WIRE_ACTION_REALLOCATE;
-}
-
 /* Returns the function's name, which the caller frees, or NULL. */
 char *signature_parse(const char *line, struct wire_signature *signature, struct error *error);

@@ -1,10 +1,6 @@
 #include "inject/backtrace.h"
 
-#include <libunwind.h>
-
-/* libunwind exports this function for users of its accessor API, but declares it in no header. */
-#define search_unwind_table UNW_OBJ(dwarf_search_unwind_table)
-int search_unwind_table(unw_addr_space_t, unw_word_t, unw_dyn_info_t *, unw_proc_info_t *, int, void *);
+#include "wire/unwind_accessors.h"
 
 enum { BLOCK_SIZE = 1024, CACHED_BLOCKS = 256 };
 
@@ -35,16 +31,6 @@ static int find_procedure(unw_addr_space_t space, unw_word_t address, unw_proc_i
     return search_unwind_table(space, address, &table, procedure, need_rules, context) == 0 ? 0 : -UNW_EINVAL;
 }
 
-static void put_procedure(unw_addr_space_t space UNUSED, unw_proc_info_t *procedure UNUSED, void *context UNUSED)
-{
-}
-
-static int find_dynamic_list(unw_addr_space_t space UNUSED, unw_word_t *address, void *context UNUSED)
-{
-    *address = 0;
-    return -UNW_ENOINFO;
-}
-
 static int access_memory(unw_addr_space_t space UNUSED, unw_word_t address, unw_word_t *value, int write, void *context)
 {
     struct walk *walk = context;
@@ -71,13 +57,7 @@ static int access_register(unw_addr_space_t space UNUSED, unw_regnum_t number, u
 
 void backtrace_take(struct backtrace *backtrace, const struct target *target, const cpu_registers *registers)
 {
-    static unw_accessors_t accessors = {
-        .find_proc_info = find_procedure,
-        .put_unwind_info = put_procedure,
-        .get_dyn_info_list_addr = find_dynamic_list,
-        .access_mem = access_memory,
-        .access_reg = access_register,
-    };
+    static unw_accessors_t accessors = UNWIND_ACCESSORS(find_procedure, access_memory, access_register);
     static unw_addr_space_t space;
     static struct walk walk;
     unw_cursor_t cursor;

@@ -1,9 +1,7 @@
 #include "inject/borrowed_thread.h"
 
-#include <errno.h>
 #include <linux/futex.h>
 #include <signal.h>
-#include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>

@@ -2,9 +2,6 @@
  * the stopping, so that the threads go on even if the daemon is stopped or dies. */
 #pragma once
 
-#include <stddef.h>
-#include <stdint.h>
-
 #include "base/error.h"
 
 #define HOLDER_NAME "memtrack-hold"

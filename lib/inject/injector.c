@@ -5,7 +5,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/file.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 
 #include "config.h"
@@ -164,7 +163,7 @@ static bool read_target(struct job *job)
 
     while (preflight_check(job->target.pid, &job->error)) {
         if (target_read_modules(&job->target, &job->error)) {
-            job->entry = target_find_function(&job->target, MODULE_TRACER, WIRE_ENTRY_NAME);
+            job->entry = target_find_export(&job->target, MODULE_TRACER, WIRE_ENTRY_NAME);
             return true;
         }
         if (deadline_has_passed(deadline_ns))
@@ -209,22 +208,15 @@ static bool attach(struct job *job)
     return started;
 }
 
-static uint32_t read_sandbox(const struct target *target)
-{
-    const struct target_module *tracer = target_find_module(target, MODULE_TRACER);
-    uint64_t address = tracer ? code_image_find_variable(&tracer->image, WIRE_SANDBOX_NAME) : 0;
-    uint32_t sandbox = WIRE_SANDBOX_NONE;
-
-    if (address)
-        target_read(target, tracer->image.bias + address, &sandbox, sizeof sandbox);
-    return sandbox;
-}
-
 static bool detach(struct job *job)
 {
+    uint32_t sandbox = WIRE_SANDBOX_NONE;
+
     if (!read_target(job))
         return false;
-    uint32_t sandbox = read_sandbox(&job->target);
+    uint64_t address = target_find_export(&job->target, MODULE_TRACER, WIRE_SANDBOX_NAME);
+    if (address)
+        target_read(&job->target, address, &sandbox, sizeof sandbox);
     if (!job->entry || sandbox == WIRE_SANDBOX_NOT_RECORDING)
         return explain_outcome(job, WIRE_NOT_RECORDING);
     if (sandbox == WIRE_SANDBOX_RECORDING)
@@ -301,11 +293,6 @@ static enum injector_result run_in_worker(int32_t pid, const struct injector_set
     *error = job->error;
     munmap(job, sizeof *job);
     return result;
-}
-
-bool injector_check(int32_t pid, struct error *error)
-{
-    return preflight_check(pid, error);
 }
 
 enum injector_result injector_attach(int32_t pid, const struct injector_settings *settings, struct error *error)

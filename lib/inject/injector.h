@@ -25,8 +25,6 @@ enum injector_result {
     INJECTOR_FAILED,
 };
 
-/* Fails if /proc alone shows that the process cannot be attached to. */
-bool injector_check(int32_t pid, struct error *error);
 /* Both fork, so the caller must have only one thread. Whatever the result, the target goes on running unharmed. */
 enum injector_result injector_attach(int32_t pid, const struct injector_settings *settings, struct error *error);
 enum injector_result injector_detach(int32_t pid, const struct injector_settings *settings, struct error *error);

@@ -1,5 +1,5 @@
 noinst_LIBRARIES += libinject.a
-libinject_a_SOURCES = lib/inject/hold.h lib/inject/injector.h lib/wire/x86_64/stub.h
+libinject_a_SOURCES = lib/inject/hold.h lib/inject/injector.h lib/inject/preflight.h lib/wire/x86_64/stub.h
 if PTRACE
 libinject_a_SOURCES += \
 	lib/inject/backtrace.c lib/inject/backtrace.h \
@@ -8,7 +8,7 @@ libinject_a_SOURCES += \
 	lib/inject/injector.c \
 	lib/inject/jumps.c lib/inject/jumps.h \
 	lib/inject/partial_io.c lib/inject/partial_io.h \
-	lib/inject/preflight.c lib/inject/preflight.h \
+	lib/inject/preflight.c \
 	lib/inject/remote_library.c lib/inject/remote_library.h \
 	lib/inject/safe_point.c lib/inject/safe_point.h \
 	lib/inject/stopped_threads.c lib/inject/stopped_threads.h \

@@ -1,11 +1,9 @@
 /* The checks that are made before a process is changed in any way. Each failure gives the reason and the remedy. */
 #pragma once
 
-#include <stdint.h>
-
 #include "base/error.h"
 
-/* Makes the checks that need only /proc. */
+/* Fails if /proc alone shows that the process cannot be attached to, or if this build cannot attach. */
 bool preflight_check(int32_t pid, struct error *error);
 /* Explains why ptrace was denied, and returns false. */
 bool preflight_explain_denial(int32_t pid, struct error *error);

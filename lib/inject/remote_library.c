@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
@@ -142,8 +141,7 @@ static uint64_t find_entry(const struct borrowed_thread *thread, uint64_t handle
     if (!target_read(thread->target, handle, &entry, sizeof entry) ||
         !code_image_init_memory(&image, thread->target->memory, entry.l_addr))
         return 0;
-    uint64_t address = code_image_find_export(&image, WIRE_ENTRY_NAME);
-    return address ? image.bias + address : 0;
+    return code_image_find_export(&image, WIRE_ENTRY_NAME);
 }
 
 static const char *find_remedy(const char *reason)

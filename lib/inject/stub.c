@@ -4,7 +4,6 @@
 #include <sys/uio.h>
 
 #include "base/text.h"
-#include "process/maps.h"
 #include "process/proc.h"
 
 enum {

@@ -53,8 +53,7 @@ static uint64_t find_debug_structure(const struct target *target)
     CLEANUP(code_image_deinit) struct code_image loader = {0};
     if (!header || !code_image_init_memory(&loader, target->memory, header->start))
         return 0;
-    uint64_t address = code_image_find_variable(&loader, "_r_debug");
-    return address ? loader.bias + address : 0;
+    return code_image_find_export(&loader, "_r_debug");
 }
 
 /* Returns the mapping with the module's ELF header: one from the start of the file, below the dynamic section. */
@@ -194,13 +193,13 @@ const struct target_module *target_find_module(const struct target *target, enum
     return NULL;
 }
 
-uint64_t target_find_function(const struct target *target, enum module_role role, const char *name)
+uint64_t target_find_export(const struct target *target, enum module_role role, const char *name)
 {
     VECTOR_EACH (module, &target->modules) {
         uint64_t address = module->role == role ? code_image_find_export(&module->image, name) : 0;
 
         if (address)
-            return module->image.bias + address;
+            return address;
     }
     return 0;
 }

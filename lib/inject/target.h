@@ -43,7 +43,7 @@ bool target_is_stale(const struct target *target);
 /* These return NULL or 0 if there is none. */
 const struct target_module *target_module_at(const struct target *target, uint64_t address);
 const struct target_module *target_find_module(const struct target *target, enum module_role role);
-uint64_t target_find_function(const struct target *target, enum module_role role, const char *name);
+uint64_t target_find_export(const struct target *target, enum module_role role, const char *name);
 
 /* With `checks`, this adds the patches on C++ operators that --check needs, if glibc serves malloc. */
 void target_list_patches(const struct target *target, bool checks, struct patch_list *patches);

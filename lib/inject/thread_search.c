@@ -101,20 +101,20 @@ bool thread_search_borrow(struct borrowed_thread *thread, const struct target *t
                           struct error *error)
 {
     struct libc_functions functions = {
-        .syscall = target_find_function(target, MODULE_LIBC, "syscall"),
-        .errno_location = target_find_function(target, MODULE_LIBC, "__errno_location"),
-        .dladdr = target_find_function(target, MODULE_LIBC, "dladdr"),
-        .dl_iterate_phdr = target_find_function(target, MODULE_LIBC, "dl_iterate_phdr"),
-        .dlerror = target_find_function(target, MODULE_LIBC, "dlerror"),
-        .dlopen = target_find_function(target, MODULE_LIBC, "dlopen"),
+        .syscall = target_find_export(target, MODULE_LIBC, "syscall"),
+        .errno_location = target_find_export(target, MODULE_LIBC, "__errno_location"),
+        .dladdr = target_find_export(target, MODULE_LIBC, "dladdr"),
+        .dl_iterate_phdr = target_find_export(target, MODULE_LIBC, "dl_iterate_phdr"),
+        .dlerror = target_find_export(target, MODULE_LIBC, "dlerror"),
+        .dlopen = target_find_export(target, MODULE_LIBC, "dlopen"),
     };
     uint64_t deadline_ns = deadline_in_ms(SEARCH_TIMEOUT_MS);
 
     /* Before glibc 2.34, a process without libdl has only libc's internal versions of these. */
     if (!functions.dladdr)
-        functions.dladdr = target_find_function(target, MODULE_LIBC, "_dl_addr");
+        functions.dladdr = target_find_export(target, MODULE_LIBC, "_dl_addr");
     if (!functions.dlopen)
-        functions.dlopen = target_find_function(target, MODULE_LIBC, "__libc_dlopen_mode");
+        functions.dlopen = target_find_export(target, MODULE_LIBC, "__libc_dlopen_mode");
     if (!functions.syscall || !functions.errno_location || !functions.dlopen)
         return error_set(error, "its libc lacks dlopen; start it with 'memtrackd run' instead");
     for (useconds_t pause_us = FIRST_PAUSE_US;; pause_us++) {

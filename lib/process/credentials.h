@@ -1,7 +1,6 @@
 /* Acting with a peer's rights. A daemon that runs as root opens a file that a peer names only as that peer's user. */
 #pragma once
 
-#include <stdbool.h>
 #include <sys/socket.h>
 
 #include "base/vector.h"

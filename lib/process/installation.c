@@ -11,7 +11,7 @@ static char *relocated_library_folder(const char *program_folder)
 {
     static const char bindir[] = INSTALLED_BINDIR "/";
     static const char libdir[] = INSTALLED_LIBDIR "/";
-    char *folder = text_copy(program_folder);
+    AUTO_FREE char *folder = text_copy(program_folder);
     size_t common = 0;
 
     for (size_t index = 0; bindir[index] && bindir[index] == libdir[index]; index++)
@@ -19,9 +19,7 @@ static char *relocated_library_folder(const char *program_folder)
     for (const char *slash = strchr(bindir + common, '/'); slash && strrchr(folder, '/');
          slash = strchr(slash + 1, '/'))
         *strrchr(folder, '/') = '\0';
-    char *relocated = text_format("%s/%s", folder, libdir + common);
-    free(folder);
-    return relocated;
+    return text_format("%s/%s", folder, libdir + common);
 }
 
 char *installation_find_tracer(struct error *error)

@@ -1,9 +1,6 @@
 /* The mappings of a process, from /proc/PID/maps. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-
 #include "base/vector.h"
 
 struct process_mapping {

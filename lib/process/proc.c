@@ -2,23 +2,19 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <sys/uio.h>
 #include <sys/utsname.h>
 
 #include "base/bytes.h"
 #include "base/constants.h"
+#include "base/text.h"
 #include "wire/rank.h"
 
 int proc_open(int32_t pid, int flags, const char *format, ...)
 {
-    char path[PATH_MAX];
-    int length = snprintf(path, sizeof path, "/proc/%d/", pid);
-    va_list arguments;
+    AUTO_FREE char *name = TEXT_FORMAT_ARGUMENTS(format);
+    AUTO_FREE char *path = text_format("/proc/%d/%s", pid, name);
 
-    va_start(arguments, format);
-    vsnprintf(path + length, sizeof path - (size_t)length, format, arguments);
-    va_end(arguments);
     return open(path, flags | O_CLOEXEC);
 }
 

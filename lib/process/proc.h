@@ -2,8 +2,6 @@
  * which are NULL if they cannot be read. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "base/vector.h"
 
 /* Opens a file under /proc/PID, with O_CLOEXEC added to `flags`. */

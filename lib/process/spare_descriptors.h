@@ -2,7 +2,6 @@
  * still write the recording, read /proc, and accept a connection in order to refuse it with a reason. */
 #pragma once
 
-#include <stdbool.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 

@@ -1,7 +1,5 @@
 #include "process/timebase.h"
 
-#include "base/constants.h"
-
 enum { PAIR_ATTEMPTS = 4, PAIR_TOLERANCE_NS = 5000 };
 
 struct pair {

@@ -5,7 +5,6 @@
  * function of libc. */
 #pragma once
 
-#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 

@@ -1,7 +1,8 @@
 wire_sources = \
-	lib/wire/aarch64/cpu.h lib/wire/clock.h lib/wire/cpu.h lib/wire/futex.h lib/wire/guard.h lib/wire/injection.h \
-	lib/wire/message.h lib/wire/parse.h lib/wire/patch.h lib/wire/protocol.h lib/wire/rank.h lib/wire/records.h \
-	lib/wire/region.h lib/wire/seccomp_filter.h lib/wire/system_call.h lib/wire/x86_64/cpu.h
+	lib/wire/aarch64/cpu.h lib/wire/clock.h lib/wire/cpu.h lib/wire/frame_index.h lib/wire/futex.h lib/wire/guard.h \
+	lib/wire/injection.h lib/wire/message.h lib/wire/parse.h lib/wire/patch.h lib/wire/protocol.h lib/wire/rank.h \
+	lib/wire/records.h lib/wire/region.h lib/wire/seccomp_filter.h lib/wire/system_call.h \
+	lib/wire/unwind_accessors.h lib/wire/x86_64/cpu.h
 
 tracer_common_sources = \
 	lib/tracer/aarch64/cpu.h lib/tracer/call.h lib/tracer/cpu.h lib/tracer/entry/exports_memory.c \
@@ -47,8 +48,7 @@ tracer_fast_unwind_sources = $(tracer_python_sources) \
 	lib/tracer/unwind/frame_rule.c lib/tracer/unwind/frame_rule.h lib/tracer/unwind/general_walk.c \
 	lib/tracer/unwind/general_walk.h lib/tracer/unwind/kept_stack.h lib/tracer/unwind/private_library.c \
 	lib/tracer/unwind/private_library.h lib/tracer/unwind/private_libunwind.c \
-	lib/tracer/unwind/private_libunwind.h lib/tracer/unwind/readable_stack.c lib/tracer/unwind/readable_stack.h \
-	lib/tracer/unwind/rule_cache.c lib/tracer/unwind/rule_cache.h
+	lib/tracer/unwind/private_libunwind.h lib/tracer/unwind/rule_cache.c lib/tracer/unwind/rule_cache.h
 
 tracer_patch_sources = \
 	lib/tracer/entry/patched_call.c lib/tracer/hooks/bulk_free.c lib/tracer/hooks/bulk_free.h \

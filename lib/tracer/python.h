@@ -21,8 +21,7 @@ void python_restarted(void);
 void python_forget(struct range range, bool still_there);
 /* Returns the heap of sampled objects if the mapping is one of the interpreter's arenas, and otherwise 0. */
 uint8_t python_pool_of_mapping(uintptr_t caller, size_t size, int flags);
-/* An interpreter that shuts down unmaps the frames of running threads, so this waits for those that are reading
- * them. */
+/* An interpreter that shuts down unmaps the frames of running threads, so this waits until none is being read. */
 void python_before_unmapping(void);
 
 /* An interpreter has been seen at work, and has not been seen to shut down. */

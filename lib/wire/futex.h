@@ -2,7 +2,6 @@
 #pragma once
 
 #include <linux/futex.h>
-#include <stdatomic.h>
 #include <stdint.h>
 #include <time.h>
 

@@ -1,8 +1,6 @@
-/* The guard that --check puts around a block. The tracer checks it when the block is freed, and the daemon at a
- * scan. */
+/* The guard that --check puts around a block. The tracer checks it at the free, and the daemon at a scan. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 

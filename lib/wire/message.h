@@ -1,5 +1,4 @@
-/* Sends one message on a Unix socket, perhaps with a descriptor. It avoids libc's wrappers, so the tracer can use
- * it. */
+/* Sends one message on a Unix socket, perhaps with a descriptor. It avoids libc's wrappers, for the tracer's sake. */
 #pragma once
 
 #include <stdbool.h>

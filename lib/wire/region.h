@@ -41,8 +41,7 @@ struct wire_ring {
     _Atomic uint32_t waiting;                        /* the writer sleeps on `tail` */
 };
 
-/* The header is whole pages, so that the rings can be mapped apart. It has a page for small fields, and one to round
- * up. */
+/* The header is whole pages, so that the rings can be mapped apart. It adds one for small fields, one to round up. */
 enum {
     WIRE_ARRAY_BYTES = WIRE_RINGS * sizeof(struct wire_ring) + WIRE_MAX_PATCHES * sizeof(struct wire_patch),
     WIRE_HEADER_BYTES = (WIRE_ARRAY_BYTES / WIRE_LARGEST_PAGE + 2) * WIRE_LARGEST_PAGE,

@@ -28,8 +28,7 @@ static inline __attribute__((always_inline)) long system_call_with(long number, 
     return -1;
 }
 
-/* Like system_call_with, unless the program's seccomp filters forbid the call; see
- * tracer/system/installed_filters.h. */
+/* Like system_call_with, unless the program's seccomp filters forbid the call; see installed_filters.h. */
 long system_call_filtered(long number, const long *arguments);
 
 #ifdef IN_TRACER

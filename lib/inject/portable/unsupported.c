@@ -4,15 +4,17 @@
 
 #include "inject/hold.h"
 #include "inject/injector.h"
+#include "inject/preflight.h"
 
-bool injector_check(int32_t pid, struct error *error)
+bool preflight_check(int32_t pid, struct error *error)
 {
-    return error_set(error, "only the x86-64 build can attach; start the program with 'memtrackd run' instead");
+    return error_set(error,
+                     "only an x86-64 build with ptrace can attach; start the program with 'memtrackd run' instead");
 }
 
 enum injector_result injector_attach(int32_t pid, const struct injector_settings *settings, struct error *error)
 {
-    injector_check(pid, error);
+    preflight_check(pid, error);
     return INJECTOR_FAILED;
 }
 
@@ -28,7 +30,7 @@ bool hold_is_supported(void)
 
 bool hold_process(int32_t pid, hold_work *work, void *context, struct error *error)
 {
-    return error_set(error, "only the x86-64 build of memtrack can stop threads that are still running");
+    return error_set(error, "only an x86-64 build of memtrack with ptrace can stop threads that are still running");
 }
 
 int holder_main(const char *pid)

@@ -123,7 +123,7 @@ static void before_shell(void)
     preload_ensure();
     struct inheritance inheritance = inheritance_decide(shell, environ);
     if (inheritance.copy_size)
-        inheritance_leave_environment();
+        inheritance_remove_tracer(environ);
     if (inheritance.copy_size || inheritance.kind != WIRE_INHERITS_TRACER)
         launch_note(0, shell, inheritance.kind);
 }

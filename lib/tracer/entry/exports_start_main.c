@@ -14,6 +14,6 @@ int __libc_start_main(void *first, void *second, void *third, void *fourth, void
     start_function *start = real_find("__libc_start_main");
 
     if (forks_ensure_session())
-        plain_libunwind_prepare();
+        plain_libunwind_capture(&(struct call){0}, NULL, 0); /* with no frames wanted, this only loads it */
     return start(first, second, third, fourth, fifth, sixth, seventh);
 }

@@ -46,8 +46,7 @@ static COLD long run_watched(long number, long first, long second, long third, l
 }
 
 /* The daemon links a worker thread to the line of Python that waits for it. A library with an allocator of its own, as
- * Rust's often have, shows that line only by its futex wait. A wait inside the allocator or the tracer does not
- * count. */
+ * Rust's often have, shows that line only by its futex wait. Waits inside the allocator or the tracer do not count. */
 static bool is_python_about_to_wait(long operation)
 {
     const struct thread *thread = thread_locals.thread;

@@ -20,17 +20,15 @@ EXPORT enum wire_outcome memtrack_control(struct wire_injection *injection);
 
 __asm__(WIRE_STUB_CODE);
 
-/* Under the lock: the thread that has prepared an attach and not started it, and the daemon's end of the socket
- * pair. */
+/* Under the lock: the thread whose attach is prepared but not started, and the daemon's end of the socket pair. */
 static long preparing_thread;
 static struct kept_socket control_socket_end = {.descriptor = -1};
 
 static void end_preparation(void)
 {
-    lock_take();
+    HOLD_LOCK;
     preparing_thread = 0;
     kept_socket_close(&control_socket_end);
-    lock_release();
 }
 
 static enum wire_outcome fail(struct wire_injection *injection, enum wire_outcome outcome)
@@ -52,17 +50,16 @@ static bool is_recording(void)
 /* If an earlier injector was killed, the thread that it borrowed may not have undone that preparation yet. */
 static bool begin_preparation(struct wire_injection *injection)
 {
-    lock_take();
+    HOLD_LOCK;
     end_preparation();
     patches_remove();
     int descriptor = connection_make_control_socket();
-    if (descriptor >= 0) {
-        kept_socket_adopt(&control_socket_end, descriptor);
-        injection->control_socket = control_socket_end.descriptor;
-        preparing_thread = system_tid();
-    }
-    lock_release();
-    return descriptor >= 0;
+    if (descriptor < 0)
+        return false;
+    kept_socket_adopt(&control_socket_end, descriptor);
+    injection->control_socket = control_socket_end.descriptor;
+    preparing_thread = system_tid();
+    return true;
 }
 
 static enum wire_outcome prepare(struct wire_injection *injection)
@@ -108,12 +105,11 @@ static enum wire_outcome start(struct wire_injection *injection)
 
 static enum wire_outcome abandon(void)
 {
-    lock_take();
+    HOLD_LOCK;
     if (preparing_thread == system_tid()) {
         end_preparation();
         session_stop();
     }
-    lock_release();
     return WIRE_DONE;
 }
 

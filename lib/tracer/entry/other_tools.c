@@ -8,13 +8,11 @@
 #include "tracer/system/system.h"
 
 #define PRELOAD "LD_PRELOAD="
-/* Marks an LD_PRELOAD that the tracer has changed. The loader takes it for one separator, and no user would write
- * it. */
+/* Marks an LD_PRELOAD that the tracer has changed. To the loader it is one separator, and no user would write it. */
 #define SEPARATOR ": : :"
 #define OWN_PROGRAM "/proc/self/exe"
 
-/* gcc's static runtimes export only what they replace. A program that has both malloc and pthread_join is taken for
- * one. */
+/* gcc's static runtimes export only what they replace, so a program with malloc and pthread_join counts as one. */
 static bool is_sanitizer(const struct link_map *link_map)
 {
     static const char *const starts[] = {"__asan_init", "__hwasan_init", "__lsan_init", "__msan_init", "__tsan_init"};

@@ -187,8 +187,7 @@ ALWAYS_INLINE void *find_new_block(const struct patched_function *function, stru
     if (!signature->has_status || (int)result == 0)
         return (void *)read_field(function, request->store, signature->stored);
     call->error_number = (uint8_t)result;
-    /* The call failed. With a size of 0, hook_reallocated would take the missing block to mean that the old one was
-     * freed. */
+    /* The call failed, but with no block and a size of 0, hook_reallocated would think that the old one was freed. */
     request->size = request->size ? request->size : 1;
     return NULL;
 }

@@ -10,7 +10,6 @@
 #include "tracer/lifecycle/session_control.h"
 #include "tracer/process/process_exit.h"
 #include "wire/rank.h"
-#include "wire/records.h"
 
 static bool has_value(char *const *environment, const char *name, const char *value)
 {
@@ -73,8 +72,7 @@ static void start(char *const *arguments, char *const *environment)
 
     atomic_store(&wiped_page->generation, GENERATION_OFF);
     real_resolve();
-    /* The wiped page is needed even if nothing is recorded: an exec takes the lock, and another thread may fork
-     * then. */
+    /* The wiped page is needed even with no recording: another thread may fork while an exec holds the lock. */
     if (!real_is_interposed() || !system_create_wiped_page() || !configure(environment))
         return;
     session_keep_command(*arguments ? *arguments : "", measure_arguments(arguments));

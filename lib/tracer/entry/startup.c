@@ -52,7 +52,7 @@ static int start_while_loader_is_still(struct dl_phdr_info *info UNUSED, size_t 
 
     if (unwind_makes_own_calls())
         loader_lock_find();
-    lock_take();
+    HOLD_LOCK;
     start->begun = session_begin(start->origin, connection_open());
     start->error_number = errno;
     if (start->begun) {
@@ -64,7 +64,6 @@ static int start_while_loader_is_still(struct dl_phdr_info *info UNUSED, size_t 
         for (size_t index = 0; index < start->patch_count; index++)
             patches_adopt(&start->patches[index]);
     }
-    lock_release();
     return 1;
 }
 
@@ -72,13 +71,12 @@ void startup_decline(const char *reason)
 {
     session.scans_at_exit = false;
     session.transport = WIRE_TRANSPORT_STREAM; /* a stream leaves no shared memory in the process */
-    lock_take();
+    HOLD_LOCK;
     if (session_begin(WIRE_ORIGIN_EXEC, connection_open())) {
         record_problem(WIRE_PROBLEM_NOT_TRACED, 0, 0, reason);
         transport_notify();
         session_stop();
     }
-    lock_release();
 }
 
 bool startup_begin(enum wire_origin origin, const struct wire_patch *patches, size_t patch_count)

@@ -30,7 +30,7 @@ ALWAYS_INLINE void thread_release(struct thread *thread)
 {
     atomic_signal_fence(memory_order_seq_cst);
     if (UNLIKELY(thread->index == WIRE_COMMON_RING))
-        thread_release_common();
+        lock_release();
     else
         thread->busy = NULL;
 }

@@ -15,8 +15,7 @@ static bool nest(struct call *call, const uintptr_t *outer)
     call->outer_heap = outer_heap;
     if (outer_heap < WIRE_FIRST_NAMED_HEAP && !allocator_code_contains(call->caller))
         return true;
-    /* A request that a sampled pool passes on is the program's own block. Its stack begins where the pool was
-     * called. */
+    /* What a sampled pool passes on is the program's own block. Its stack begins where the pool was called. */
     if (heaps_is_sampled(outer_heap)) {
         call->caller = outer[1];
         call->frame = outer;
@@ -40,8 +39,7 @@ bool hook_begin_slowly(struct call *call, const void *freed)
         outer = NULL;
         parking_forget_moves();
     }
-    /* Inside an allocator, the loader allocates only for TLS, and waiting for the loader's lock there could
-     * deadlock. */
+    /* Inside an allocator, the loader allocates only for TLS, and waiting for its lock there could deadlock. */
     if (range_contains(module_list_loader, call->caller) && (freed || !outer))
         loader_watch_notice(call, freed);
     if (thread_locals.suppressed)

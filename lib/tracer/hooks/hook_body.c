@@ -8,7 +8,6 @@
 #include "tracer/lifecycle/thread_parking.h"
 #include "tracer/modules/allocator_code.h"
 #include "tracer/modules/module_list.h"
-#include "tracer/python.h"
 #include "tracer/record/heaps.h"
 #include "tracer/system/strings.h"
 #include "wire/parse.h"

@@ -60,8 +60,7 @@ ALWAYS_INLINE void hook_freed(const struct call *call)
 /* Call this before the real realloc with its block, and before the real munmap or mremap with NULL. */
 void hook_releasing(struct call *call, const void *block);
 
-/* Records and returns a block that sampler_skips did not leave out, or a failure for NULL, unless recording is
- * paused. */
+/* Unless recording is paused, records a block that sampler_skips did not leave out, or a failure. Returns `block`. */
 void *hook_record_allocation(const struct call *call, void *block, size_t size);
 
 /* These end the call and return its result. */

@@ -61,11 +61,10 @@ static void after_fork_in_parent(void)
 
     fork_gate_open();
     if (forks_under_way == 1 && own_child) {
-        lock_take();
+        HOLD_LOCK;
         kept_socket_close(&own_child->socket);
         own_child->is_used = false;
         own_child = NULL;
-        lock_release();
     }
     if (forks_under_way)
         forks_under_way--;
@@ -115,12 +114,11 @@ static void begin_in_child(void)
     if (!atomic_compare_exchange_strong(&wiped_page->generation, &expected, GENERATION_OFF))
         return;
     fork_gate_forget();
-    lock_take();
+    HOLD_LOCK;
     int socket = take_socket();
     own_child = NULL;
     forks_under_way = 0;
     session_begin_in_child(socket);
-    lock_release();
 }
 
 bool forks_ensure_session(void)

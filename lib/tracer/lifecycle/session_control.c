@@ -55,7 +55,7 @@ bool session_begin(enum wire_origin origin, int socket)
     heaps_announce_again();
     if (session.pauses)
         record_number(WIRE_PAUSE, 0);
-    if (loader_lock_is_lost() && !session.self_check)
+    if (loader_lock_is_lost && !session.self_check)
         record_problem(WIRE_PROBLEM_LOADER_LOCK_LOST, 0, 0, "");
     if (session.unwinder_error)
         record_problem(WIRE_PROBLEM_NO_UNWINDER, session.unwinder_error, 0, "");
@@ -82,7 +82,7 @@ bool session_stop(void)
 {
     KEEP_ERRNO;
 
-    lock_take();
+    HOLD_LOCK;
     atomic_store(&wiped_page->generation, GENERATION_OFF);
     stage = STAGE_STOPPING;
     lock_order_stores();
@@ -93,6 +93,5 @@ bool session_stop(void)
     connection_cut_control_socket();
     lock_order_stores();
     stage = STAGE_OFF;
-    lock_release();
     return restored;
 }

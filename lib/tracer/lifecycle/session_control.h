@@ -8,8 +8,7 @@
 void session_keep_command(const char *arguments, size_t size);
 /* Greets the daemon on `socket`, which is taken over and may be -1. Called with the lock held. */
 bool session_begin(enum wire_origin origin, int socket);
-/* Begins the session of a forked child. With a socket of -1, it only lets go of the parent's session. Called with the
- * lock held. */
+/* Begins a forked child's session. With a socket of -1, it only lets go of the parent's session. Hold the lock. */
 void session_begin_in_child(int socket);
 /* In a forked child that has not begun its session, returns whether the parent was being recorded. */
 bool session_was_running(void);

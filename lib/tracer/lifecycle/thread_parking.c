@@ -3,10 +3,8 @@
 #include <pthread.h>
 #include <signal.h>
 
-#include "base/constants.h"
 #include "tracer/cpu.h"
 #include "tracer/system/installed_filters.h"
-#include "tracer/system/lock.h"
 #include "tracer/system/signals.h"
 #include "tracer/system/tasks.h"
 
@@ -23,10 +21,10 @@ enum {
 /* POSTPONED: the thread was inside realloc when signalled. INSISTED: it was then found asleep, and signalled again. */
 enum progress { UNSEEN, SIGNALLED, POSTPONED, INSISTED, PARKED };
 
+const struct parked_thread *_Atomic parked_threads;
 static _Atomic int32_t ending_pid; /* a pid and not a flag, since a forked child inherits it */
 static int ending_status;
 static _Atomic uint8_t *progress; /* by tid */
-static const struct parked_thread *_Atomic parked_threads;
 static struct signal_action program_actions[SIGNAL_COUNT + 1];
 
 static void set_progress(int32_t tid, enum progress reached)
@@ -76,8 +74,7 @@ static void handle_signal(int number, siginfo_t *information UNUSED, void *conte
         system_call(SYS_tgkill, system_pid(), system_tid(), number);
         return;
     }
-    /* Only a fault is delivered under the lock. If this thread parked, the exiting one would wait for the lock for
-     * ever. */
+    /* Only a fault is delivered under the lock. If this thread parked, the exiting one would never get the lock. */
     if (lock_is_held())
         system_call(SYS_exit_group, ending_status);
     if (!must_finish_move(number))
@@ -159,7 +156,7 @@ static void send_signal(struct round *round, struct task task, struct task_statu
 static void check_straggler(struct round *round, struct task task)
 {
     int32_t tid = task.tid;
-    bool lock_was_in_use = lock_has_users();
+    bool lock_was_in_use = wiped_page->lock_users;
     struct task_status status = tasks_read_status(task);
 
     if (status.state == TASK_GONE)
@@ -167,7 +164,7 @@ static void check_straggler(struct round *round, struct task task)
     round->unparked++;
     if (status.state == TASK_ASLEEP && atomic_compare_exchange_strong(&progress[tid], &(uint8_t){POSTPONED}, INSISTED))
         send_signal(round, task, status);
-    if (lock_was_in_use || lock_has_users())
+    if (lock_was_in_use || wiped_page->lock_users)
         return;
     bool is_deaf = (status.blocked & SIGNAL_BIT(SIGNAL_PARK)) &&
                    (status.state == TASK_ASLEEP || runs_on_with_signal_blocked(round, tid));
@@ -234,11 +231,6 @@ const char *parking_stop_others(void)
             return "one of its threads did not stop within 5 s";
     }
     return round.failure;
-}
-
-const struct parked_thread *parking_first(void)
-{
-    return parked_threads;
 }
 
 /* Without a context, or on a CPU whose context is not known, the registers are found by scanning the stack. */

@@ -18,7 +18,7 @@ void parking_claim_exit(int status);
 /* Returns NULL once no other thread can run, or else why one of them cannot be stopped. */
 const char *parking_stop_others(void);
 
-const struct parked_thread *parking_first(void);
+extern HIDDEN const struct parked_thread *_Atomic parked_threads;
 void parking_describe(const struct parked_thread *parked, struct wire_parked *description);
 
 _Noreturn void parking_park_self(void);

@@ -116,7 +116,7 @@ struct thread *thread_pool_claim(const struct call *call)
     int32_t tid = system_tid();
     struct thread *own = claim_own_state(call, tid);
     if (own) {
-        thread_release_common();
+        lock_release();
         return own;
     }
     unwinder_reset(common->unwinder);

@@ -1,7 +1,5 @@
 #include "tracer/modules/allocator_code.h"
 
-#include <stdatomic.h>
-
 enum { MAX_MODULES = 32 };
 
 struct range allocator_code_libc;

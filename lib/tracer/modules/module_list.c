@@ -59,11 +59,9 @@ const struct module *module_list_find_link_map(const void *link_map)
 
 struct range module_list_range(uintptr_t address)
 {
-    lock_take();
+    HOLD_LOCK;
     const struct module *module = module_list_find(address);
-    struct range range = module ? module_range(module) : (struct range){0};
-    lock_release();
-    return range;
+    return module ? module_range(module) : (struct range){0};
 }
 
 static size_t list_size(size_t capacity)

@@ -66,8 +66,7 @@ static bool assemble(struct slot *contents, const struct patch *patch, const str
     return true;
 }
 
-/* Returns the function's earlier patch, or else a vacant one, which may still have a slot. Returns NULL if all are
- * used. */
+/* Returns the function's earlier patch, or else a vacant one, which may still have a slot, or else NULL. */
 static struct patch *find_patch(uintptr_t entry)
 {
     struct patch *vacant = NULL;
@@ -136,10 +135,9 @@ static enum wire_refusal build(struct wire_patch *plan)
 
 void patches_build(struct wire_patch *plan)
 {
-    lock_take();
+    HOLD_LOCK;
     if (!plan->refusal)
         plan->refusal = build(plan);
-    lock_release();
 }
 
 static enum wire_problem_kind classify_refusal(const struct wire_patch *plan)
@@ -175,7 +173,7 @@ void patches_adopt(const struct wire_patch *plan)
         return;
     if (!plan->refusal && action == WIRE_ACTION_EXIT && range_contains(allocator_code_libc, plan->entry))
         session.exit_is_patched = true;
-    lock_take();
+    HOLD_LOCK;
     /* This is not done when the patch is built, since at an attach the modules are not known yet then. */
     if (!plan->refusal && plan->in_own_library)
         find_patch(plan->entry)->function.own_library = module_list_range(plan->entry);
@@ -183,14 +181,12 @@ void patches_adopt(const struct wire_patch *plan)
         memcpy(name, plan->name, sizeof name - 1);
         record_problem(classify_refusal(plan), plan->refusal, plan->entry, name);
     } else if (plan->signature.form) {
-        /* Only operator new itself is allocator code, not its module: an exception that it throws is the program's
-         * block. */
+        /* Only operator new is allocator code, not its module: an exception that it throws is the program's block. */
         allocator_code_add((struct range){plan->entry - plan->entry % OPERATOR_REACH, 2 * (uintptr_t)OPERATOR_REACH});
     } else if (plan->heap_kind == WIRE_KIND_MALLOC) {
         note_malloc(plan->entry);
         real_redirect(plan->entry, plan->trampoline);
     }
-    lock_release();
 }
 
 /* Only a stream holds records back at an abort, and the exported hooks already see an exec. */
@@ -206,7 +202,7 @@ void patches_apply(const struct wire_patch *plans, uint32_t request)
 {
     KEEP_ERRNO;
 
-    lock_take();
+    HOLD_LOCK;
     /* The ring of plans fills from its start. Reading past the first empty plan would make unused pages resident. */
     for (size_t index = 0; index < WIRE_MAX_PATCHES && plans[index].entry && session_is_running(); index++) {
         if (plans[index].request != request)
@@ -219,7 +215,6 @@ void patches_apply(const struct wire_patch *plans, uint32_t request)
             plan.refusal = WIRE_REFUSAL_PROTECTED;
         patches_adopt(&plan);
     }
-    lock_release();
 }
 
 /* The jump is a single instruction, so no thread is in the middle of it, and one store restores the old code safely. */
@@ -230,26 +225,23 @@ bool patches_remove(void)
     /* The debug allocator's patches stay, since libc's own free must never get a block with red zones. */
     if (real_is_guarded())
         return false;
-    lock_take();
+    HOLD_LOCK;
     for (const struct patch *patch = patches; patch < patches + WIRE_MAX_PATCHES; patch++) {
         uintptr_t entry = patch->function.entry;
-        /* abort is not aligned, so its jump may span two cache lines. A thread that enters it now ends the process
-         * anyway. */
+        /* abort is not aligned, so its jump may span two cache lines. A thread in it ends the process anyway. */
         bool is_safe =
             code_write_is_atomic(entry, WIRE_JUMP_SIZE) || patch->function.signature.action == WIRE_ACTION_ABORT;
 
         if (entry && code_matches(entry, patch->jump, WIRE_JUMP_SIZE))
             restored &= is_safe && code_write(entry, patch->moved, WIRE_JUMP_SIZE);
     }
-    lock_release();
     return restored;
 }
 
 void patches_forget(struct range module)
 {
-    lock_take();
+    HOLD_LOCK;
     for (struct patch *patch = patches; patch < patches + WIRE_MAX_PATCHES; patch++)
         if (range_contains(module, patch->function.entry))
             patch->function.entry = 0;
-    lock_release();
 }

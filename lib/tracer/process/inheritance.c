@@ -24,7 +24,7 @@ static struct range find_tracer(const char *preload)
     return (struct range){0};
 }
 
-static void remove_tracer(char *const *environment)
+void inheritance_remove_tracer(char *const *environment)
 {
     const char *preload = system_find_variable(environment, "LD_PRELOAD");
 
@@ -35,11 +35,6 @@ static void remove_tracer(char *const *environment)
             rest++;
         memmove((char *)entry.start, rest, strlen(rest) + 1);
     }
-}
-
-void inheritance_leave_environment(void)
-{
-    remove_tracer(environ);
 }
 
 /* The tracer's file may be unreadable after a change of root or user. A name with no slash is left to the loader. */
@@ -88,12 +83,11 @@ struct inheritance inheritance_decide(struct launch_target target, char *const *
     struct range entry = find_tracer(system_find_variable(environment, "LD_PRELOAD"));
     struct inheritance inheritance = {.environment = environment};
 
-    lock_take();
+    HOLD_LOCK;
     inheritance.kind = find_kind(environment, entry);
     bool is_barred = inheritance.kind == WIRE_INHERITS_SANDBOX || inheritance.kind == WIRE_INHERITS_NO_FILE;
     if (entry.size && (is_barred || (target.path && launch_target_is_foreign(target))))
         inheritance.copy_size = measure_list(environment) + strlen(*system_find_entry(environment, "LD_PRELOAD")) + 1;
-    lock_release();
     return inheritance;
 }
 
@@ -106,6 +100,6 @@ char *const *inheritance_copy(struct inheritance inheritance, void *room)
     char **preload = system_find_entry(copy, "LD_PRELOAD");
 
     *preload = memcpy((char *)room + list_size, *preload, strlen(*preload) + 1);
-    remove_tracer(copy);
+    inheritance_remove_tracer(copy);
     return copy;
 }

@@ -25,5 +25,5 @@ struct inheritance inheritance_decide(struct launch_target target, char *const *
 #define INHERITED_ENVIRONMENT(inheritance) inheritance_copy(inheritance, alloca((inheritance).copy_size))
 char *const *inheritance_copy(struct inheritance inheritance, void *room);
 
-/* Takes the tracer out of this process's own LD_PRELOAD, for calls such as system() that take no environment. */
-void inheritance_leave_environment(void);
+/* Takes the tracer out of LD_PRELOAD in place. Calls such as system() take no environment, so `environ` is changed. */
+void inheritance_remove_tracer(char *const *environment);

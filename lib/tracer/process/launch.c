@@ -126,10 +126,9 @@ void launch_note(int32_t pid, struct launch_target target, enum wire_inheritance
     if (!target.path || !forks_ensure_session() || (!session.follows_children && pid != session.pid))
         return;
     struct wire_launch launch = {pid, inheritance};
-    lock_take();
+    HOLD_LOCK;
     size_t length = system_absolute_path(find_path(target), program_path, sizeof program_path);
     record_note(WIRE_LAUNCH, &launch, sizeof launch, program_path, length);
-    lock_release();
 }
 
 void launch_before_exec(struct launch_target target, enum wire_inheritance inheritance)

@@ -13,8 +13,7 @@
 /* The end of the tracer's own module. The linker defines it. */
 extern HIDDEN const char _end[];
 
-/* Returns one of the tracer's mappings, in whole pages. The index WIRE_OWN_RANGES stands for the tracer's own
- * module. */
+/* Returns one of the tracer's mappings, in whole pages. The index WIRE_OWN_RANGES stands for its own module. */
 static struct range own_range(size_t index)
 {
     uintptr_t page_mask = getauxval(AT_PAGESZ) - 1;
@@ -25,8 +24,7 @@ static struct range own_range(size_t index)
     return (struct range){range.start, (range.size + page_mask) & ~page_mask};
 }
 
-/* Returns the first part of a mapping that is not the tracer's. The kernel merges the tracer's with their
- * neighbours. */
+/* Returns the first part of a mapping that is not the tracer's, since the kernel merges neighbouring mappings. */
 static struct range find_program_part(uintptr_t start, uintptr_t end)
 {
     for (size_t index = 0; index <= WIRE_OWN_RANGES && start < end;) {
@@ -106,17 +104,16 @@ static bool can_lock_in_parts(void)
 long memory_lock_all(const struct libc_call *call)
 {
     int flags = (int)call->arguments[0];
-    bool is_done = false;
 
     if (flags & MCL_FUTURE)
         wiped_page->may_lock_new_memory = true;
     if ((flags & MCL_CURRENT) && can_lock_in_parts()) {
         KEEP_ERRNO;
-
-        lock_take();
+        HOLD_LOCK;
         size_t size = visit_program_memory(0);
-        is_done = size && lock_program_memory(flags, size);
-        lock_release();
+
+        if (size && lock_program_memory(flags, size))
+            return 0;
     }
-    return is_done ? 0 : libc_call_forward(call);
+    return libc_call_forward(call);
 }

@@ -15,12 +15,13 @@
 
 enum { EXIT_CODE_MASK = 0xff };
 
-/* Sends the registers of every parked thread, and last those of the calling thread. Called with the lock held. */
+/* Sends the registers of every parked thread, and last those of the calling thread. */
 static void send_threads(void)
 {
     static struct wire_parked description; /* static, since exit may be called on a small stack */
+    HOLD_LOCK;
 
-    for (const struct parked_thread *parked = parking_first(); parked; parked = parked->next) {
+    for (const struct parked_thread *parked = parked_threads; parked; parked = parked->next) {
         parking_describe(parked, &description);
         record_note(WIRE_PARKED, &description, sizeof description, NULL, 0);
     }
@@ -54,9 +55,7 @@ void process_exit_begin(int status)
         record_problem(WIRE_PROBLEM_NO_SCAN, 0, 0, obstacle);
         return;
     }
-    lock_take();
     send_threads();
-    lock_release();
     uint32_t request = record_request(WIRE_SCAN);
     if (request)
         transport_wait_for_scan(request);

@@ -2,8 +2,6 @@
  * none of the program's code runs. */
 #pragma once
 
-#include <stdbool.h>
-
 /* Call this just before the real _exit. It stops the other threads, records the exit code, and waits for the scan. */
 void process_exit_begin(int status);
 

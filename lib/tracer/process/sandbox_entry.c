@@ -90,8 +90,7 @@ static void step_aside_unless_possible(const struct sock_fprog *filter)
     }
 }
 
-/* Makes a call that installs `filter`. The copy is in use before the call, so no system call of the tracer's slips
- * by. */
+/* Makes a call that installs `filter`. The copy is in use first, so no system call of the tracer's slips by. */
 static long install(const struct libc_call *call, const struct sock_fprog *filter, bool reaches_all_threads)
 {
     int error_before = errno;
@@ -115,7 +114,7 @@ static long install(const struct libc_call *call, const struct sock_fprog *filte
     if (filter_find_fatal_call(filter) || find_missing_call(filter)) {
         inheritance_barred_by_sandbox = true;
         memtrack_sandbox = session_is_running() ? WIRE_SANDBOX_RECORDING : WIRE_SANDBOX_NOT_RECORDING;
-        inheritance_leave_environment();
+        inheritance_remove_tracer(environ);
     }
     if (session_is_running())
         record_problem(WIRE_PROBLEM_SANDBOX, inheritance_barred_by_sandbox ? EPERM : 0, 0, "");
@@ -144,9 +143,8 @@ static void step_aside_for(const char *reason)
     KEEP_ERRNO;
 
     forks_ensure_session();
-    lock_take();
+    HOLD_LOCK;
     step_aside(reason);
-    lock_release();
 }
 
 /* Strict mode allows too few calls for the tracer, so it counts as a filter that kills for every call. */

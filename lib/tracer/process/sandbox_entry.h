@@ -1,8 +1,7 @@
 /* Handles the calls by which a program enters a sandbox: installing a seccomp filter, or turning off the TSC.
  *
  * If the tracer can work within the restriction, it carries on and leaves out the forbidden system calls; see
- * system/installed_filters.h. Otherwise it steps aside: it stops the session before the call. The recording says
- * which. */
+ * system/installed_filters.h. Otherwise it steps aside: it stops the session before the call, and records why. */
 #pragma once
 
 #include "tracer/system/libc_call.h"

@@ -14,16 +14,15 @@ static COLD void map_region(size_t region)
 {
     KEEP_ERRNO;
 
-    lock_take();
+    HOLD_LOCK;
     void *words = address_set_regions[region] ? NULL : system_map(REGION_SIZE);
     if (words) {
         /* Most programs touch only a few pages of the region, so huge pages would waste memory. */
         system_call(SYS_madvise, words, REGION_SIZE, MADV_NOHUGEPAGE);
-        first_region = region < first_region ? region : first_region;
-        end_region = region < end_region ? end_region : region + 1;
+        first_region = MIN(first_region, region);
+        end_region = MAX(end_region, region + 1);
         address_set_regions[region] = words;
     }
-    lock_release();
 }
 
 bool address_set_add(const void *block)

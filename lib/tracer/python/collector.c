@@ -4,7 +4,6 @@
 #include "tracer/python.h"
 #include "tracer/python/interpreter.h"
 #include "tracer/python/thread_state.h"
-#include "tracer/record/thread.h"
 
 _Atomic bool python_is_running;
 

@@ -43,7 +43,7 @@ static _Atomic(deallocator *) *code_deallocator(void)
 
 void python_started(void)
 {
-    lock_take();
+    HOLD_LOCK;
     if (python.found && !is_hooked) {
         is_hooked = true;
         if (*code_deallocator() != note_freed_code)
@@ -51,7 +51,6 @@ void python_started(void)
         *code_deallocator() = note_freed_code;
         python_objects_hook();
     }
-    lock_release();
 }
 
 void python_forget(struct range range, bool still_there)

@@ -33,24 +33,14 @@ void *object_sample_record(struct call *call, void *block, size_t footprint)
 }
 
 /* The record has no caller, so the daemon does not judge the free: the block may have been sampled before a fork. */
-static void record_release(const struct call *call, enum wire_type type, const void *block)
-{
-    address_set_remove(block);
-    record_event(call, type, (uint64_t[]){(uintptr_t)block, 0}, 2, false);
-}
-
-void object_sample_forget(const struct call *call, const void *block)
+void object_sample_release(const struct call *call, enum wire_type type, const void *block)
 {
     struct call described = *call;
 
-    if (python_is_collecting(call))
+    if (type == WIRE_FREE && python_is_collecting(call))
         described.detail |= WIRE_BY_COLLECTOR;
-    record_release(&described, WIRE_FREE, block);
-}
-
-void object_sample_begin_move(const struct call *call, const void *block)
-{
-    record_release(call, WIRE_RELEASE, block);
+    address_set_remove(block);
+    record_event(&described, type, (uint64_t[]){(uintptr_t)block, 0}, 2, false);
 }
 
 void object_sample_end_move(const struct call *call, const void *block, bool has_moved)

@@ -26,8 +26,7 @@ bool object_sample_take(void);
  * else a quarter of the memory of a list of floats would seem to be free. */
 void *object_sample_record(struct call *call, void *block, size_t footprint);
 
-/* These take a block that is in the address set. Call the first two before the real function, and the third after
- * it. */
-void object_sample_forget(const struct call *call, const void *block);
-void object_sample_begin_move(const struct call *call, const void *block);
+/* Call this before the real function, for a block in the address set. `type` is WIRE_FREE, or WIRE_RELEASE for a
+ * reallocation, which object_sample_end_move ends. */
+void object_sample_release(const struct call *call, enum wire_type type, const void *block);
 void object_sample_end_move(const struct call *call, const void *block, bool has_moved);

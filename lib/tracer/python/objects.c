@@ -162,7 +162,7 @@ static NOINLINE void *reallocate_slowly(void *context, void *old_block, size_t s
     size_t sampled = footprint_if_sampled(size);
     if (was_sampled) {
         drop_sample(old_block);
-        object_sample_begin_move(&call, old_block);
+        object_sample_release(&call, WIRE_RELEASE, old_block);
     }
     /* A block from malloc stays there when it shrinks. The only sign of that is a call of malloc's hook. */
     hook_expect_no_call();
@@ -182,7 +182,7 @@ static NOINLINE void release_slowly(void *context, void *block, const struct pyt
         hook_freeing(&call, block);
     } else if (address_set_has(block)) {
         drop_sample(block);
-        object_sample_forget(&call, block);
+        object_sample_release(&call, WIRE_FREE, block);
     }
     original->release(context, block);
     if (records_all)
@@ -246,8 +246,7 @@ void python_objects_notice(const struct module *module)
         (const char *(*)(void))symbols_find(module->link_map, "_PyMem_GetCurrentAllocatorName");
     interpreter.holds_gil = (int (*)(void))symbols_find(module->link_map, "PyGILState_Check");
     if (interpreter.get_allocator && interpreter.set_allocator && interpreter.holds_gil)
-        interpreter.code =
-            (struct range){module->description.start, module->description.end - module->description.start};
+        interpreter.code = module_range(module);
 }
 
 /* Returns NULL while anyone has hooked the allocator. From 3.13 this takes a mutex, and a thread that has to wait for
@@ -273,11 +272,10 @@ static struct arenas describe_arenas(const char *name)
 /* Returns the heap's number, or 0. */
 static uint8_t open_heap(void)
 {
-    lock_take();
+    HOLD_LOCK;
     state.heap = heaps_find("python", WIRE_KIND_POOL);
     if (state.heap && session.python == WIRE_PYTHON_SAMPLE)
         heaps_set_sampling(state.heap, object_sample_interval());
-    lock_release();
     return state.heap;
 }
 
@@ -351,10 +349,9 @@ void python_objects_hook(void)
 
 void python_restarted(void)
 {
-    lock_take();
+    HOLD_LOCK;
     if (interpreter.is_described && find_allocator_name())
         python_objects_hook();
-    lock_release();
 }
 
 void python_objects_unhook(bool still_there)

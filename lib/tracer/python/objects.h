@@ -5,8 +5,6 @@
  * on stays an ordinary block of malloc. Under --python-objects it holds every block. Hold the lock for these calls. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "tracer/modules/module_headers.h"
 
 /* Looks up the allocator's API. The interpreter may not have been relocated yet, so nothing in it is called. */

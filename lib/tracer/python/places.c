@@ -58,7 +58,7 @@ static char *put_string(struct python_places *places, char *text, const char *li
         return stpcpy(text, "?");
     size_t room = (size_t)(limit - text) - UTF8_MAX_BYTES;
     size_t whole = python_word(string, python_offset(PYTHON_OBJECT_SIZE));
-    size_t length = whole < room ? whole : room;
+    size_t length = MIN(whole, room);
     const char *data =
         (const char *)string + (state & PYTHON_IS_ASCII ? python.layout.ascii_data : python.layout.compact_data);
     if (!python_can_read(places, (uintptr_t)data, length * width))
@@ -81,7 +81,7 @@ static uint64_t hash_place(const char *text, size_t size, int32_t line)
     for (size_t done = 0; done < size; done += sizeof hash) {
         uint64_t word = 0;
 
-        memcpy(&word, text + done, size - done < sizeof word ? size - done : sizeof word);
+        memcpy(&word, text + done, MIN(size - done, sizeof word));
         unsigned __int128 product = (unsigned __int128)(hash * 0xff51afd7ed558ccd ^ word) * 0x9e3779b97f4a7c15;
         hash = (uint64_t)product ^ (uint64_t)(product >> 64);
     }

@@ -127,7 +127,7 @@ static void stop_following(struct sample *sample)
 
 static void earn_credit(int64_t credit)
 {
-    reuse.credit = reuse.credit + credit < MOST_CREDIT ? reuse.credit + credit : MOST_CREDIT;
+    reuse.credit = MIN(reuse.credit + credit, MOST_CREDIT);
 }
 
 static void count_sample(void)
@@ -157,8 +157,7 @@ static void note_deaths(void)
             reuse.followed[index]->is_dead = true;
 }
 
-/* Our PyRefTracer. It removes itself, since only the holder of the GIL may do that. 3.15 then sends it a third
- * event. */
+/* Our PyRefTracer. It removes itself, as only the holder of the GIL may do that. 3.15 then sends a third event. */
 static int note_birth_or_death(void *object UNUSED, int event, void *data UNUSED)
 {
     enum { BIRTH, DEATH };
@@ -212,8 +211,7 @@ bool reused_objects_add(const void *block, size_t size, size_t footprint, bool i
     return reuse.followed_count;
 }
 
-/* Only a full free list matters: the objects of one that never overflows are mostly reused by the line that made
- * them. */
+/* Only a full free list matters: if it never overflows, objects are mostly reused by the line that made them. */
 static void follow_if_dead(struct sample *sample)
 {
     uintptr_t free_list = address_set_has(sample->words) ? free_list_if_dead(sample) : 0;
@@ -253,7 +251,7 @@ static void follow(struct sample *sample, struct call *call)
     bool is_dead = free_list_if_dead(sample);
 
     if (sample->is_dead && !is_dead) {
-        object_sample_forget(call, sample->words);
+        object_sample_release(call, WIRE_FREE, sample->words);
         object_sample_record(call, (void *)sample->words, sample->footprint);
         reuse.has_seen_reuse = true;
         reuse.credit -= COST_OF_RECORDING;

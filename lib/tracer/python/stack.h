@@ -1,5 +1,4 @@
-/* Merges a thread's Python frames into its native stack. The result is a change to the thread's previous merged
- * stack. */
+/* Merges a thread's Python frames into its native stack, and gives the change to its previous merged stack. */
 #pragma once
 
 #include "tracer/python/places.h"

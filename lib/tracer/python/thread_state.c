@@ -14,8 +14,7 @@
 
 enum { MAX_SLOTS = 256, NO_SLOT = -1, HASH_FACTOR = 31 };
 
-/* The pthread key, or the indexes in the interpreter's TLS. TLS has two slots, of which one is cleared without the
- * GIL. */
+/* The pthread key, or two indexes in the interpreter's TLS, of which one is cleared while the GIL is not held. */
 static _Atomic int slots[2] = {NO_SLOT, NO_SLOT};
 
 static __typeof__(pthread_getspecific) *_Atomic get_specific;
@@ -52,18 +51,16 @@ static bool is_own_state(uintptr_t state)
            python_word(state, python.layout.thread_id) == (uintptr_t)pthread_self();
 }
 
-/* Before glibc 2.34 the function is in libpthread, which may come only with Python. libc.h says why it is not
- * linked. */
+/* Before glibc 2.34 this is in libpthread, which may come only with Python. libc.h says why it is not linked. */
 static bool find_get_specific(void)
 {
     if (get_specific)
         return true;
-    lock_take();
+    HOLD_LOCK;
     const struct module *libpthread = module_list_find(module_list_libpthread.start);
     get_specific = symbols_find(libc.link_map, "pthread_getspecific");
     if (!get_specific && libpthread)
         get_specific = symbols_find(libpthread->link_map, "pthread_getspecific");
-    lock_release();
     return get_specific;
 }
 

@@ -32,7 +32,7 @@ uint8_t heaps_find(const char *name, enum wire_heap_kind kind)
 {
     uint8_t number = WIRE_FIRST_NAMED_HEAP;
 
-    lock_take();
+    HOLD_LOCK;
     while (number < heap_count && strncmp(heaps[number].name, name, WIRE_HEAP_NAME_SIZE - 1) != 0)
         number++;
     if (number == WIRE_MAX_HEAPS) {
@@ -45,7 +45,6 @@ uint8_t heaps_find(const char *name, enum wire_heap_kind kind)
         lock_order_stores();
         announce(&heaps[heap_count++]);
     }
-    lock_release();
     return number;
 }
 

@@ -5,11 +5,9 @@
 
 #include "wire/patch.h"
 
-/* Returns the heap's number, and adds it if new. Returns 0, and tells the daemon, if there are too many. Takes the
- * lock. */
+/* Returns the heap's number, and adds it if new. With too many, tells the daemon and returns 0. Takes the lock. */
 uint8_t heaps_find(const char *name, enum wire_heap_kind kind);
-/* Tells the daemon that the heap's blocks are a sample. 0 undoes that for the next session. Called with the lock
- * held. */
+/* Tells the daemon that the heap's blocks are a sample. 0 undoes that for the next session. Hold the lock. */
 void heaps_set_sampling(uint8_t number, uint64_t sample_bytes);
 bool heaps_is_sampled(uint8_t number);
 bool heaps_is_pool(uint8_t number);

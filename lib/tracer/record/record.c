@@ -68,7 +68,7 @@ void record_note(enum wire_type type, const void *body, size_t body_size, const 
     if (!common)
         return;
     record_write_note(common, type, body, body_size, text, text_size);
-    thread_release_common();
+    lock_release();
 }
 
 void record_number(enum wire_type type, uint64_t number)
@@ -91,6 +91,6 @@ uint32_t record_request(enum wire_type type)
         return 0;
     uint32_t request = ++requests;
     record_number(type, request);
-    thread_release_common();
+    lock_release();
     return request;
 }

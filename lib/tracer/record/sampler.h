@@ -8,8 +8,7 @@
 
 enum { SAMPLER_BUCKET_BITS = 16 };
 
-/* Sampled blocks are kept in a hash table. This has a bit for each taken place of a bucket; most frees find no bit
- * set. */
+/* A bit for each taken place in the hash table of sampled blocks. Most frees find no bit set in their bucket. */
 extern HIDDEN _Atomic uint8_t sampler_filter[1 << SAMPLER_BUCKET_BITS];
 
 /* Forgets every block, for a new session. Called with the lock held. */

@@ -2,9 +2,6 @@
 
 #include <signal.h>
 
-#include "base/constants.h"
-#include "tracer/system/lock.h"
-
 enum { FINISH_PAUSE_NS = 20000, FINISH_TIMEOUT_NS = NS_PER_SECOND };
 
 THREAD_LOCAL struct thread_locals thread_locals = {.generation = UINT32_MAX};
@@ -37,11 +34,6 @@ struct thread *thread_acquire_common(void)
         return thread_states[WIRE_COMMON_RING];
     lock_release();
     return NULL;
-}
-
-void thread_release_common(void)
-{
-    lock_release();
 }
 
 bool thread_frame_is_stale(const uintptr_t *frame, const struct call *call)

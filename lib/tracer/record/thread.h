@@ -4,6 +4,7 @@
 
 #include "tracer/call.h"
 #include "tracer/session.h"
+#include "tracer/system/lock.h"
 
 struct thread {
     const uintptr_t *volatile busy; /* the frame of the hook that is using this state, or NULL */
@@ -41,10 +42,9 @@ extern HIDDEN THREAD_LOCAL struct thread_locals thread_locals;
 extern HIDDEN struct thread *thread_states[WIRE_RINGS];
 extern HIDDEN _Atomic uint32_t thread_count;
 
-/* Takes the lock and returns the common ring's state, for a record about the whole process. Returns NULL, without the
- * lock, if nothing is being recorded. Keeps errno. */
+/* Takes the lock and returns the common ring's state, for a record about the whole process. lock_release gives it
+ * back. Returns NULL, without the lock, if nothing is being recorded. Keeps errno. */
 struct thread *thread_acquire_common(void);
-void thread_release_common(void);
 
 /* Whether the hook with `frame` was left by a jump or an exception, judging from a later call on the same thread. */
 bool thread_frame_is_stale(const uintptr_t *frame, const struct call *call);

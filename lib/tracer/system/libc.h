@@ -20,11 +20,5 @@ struct libc_functions {
 
 extern HIDDEN struct libc_functions libc;
 
-/* Returns false if glibc is too old to tell. */
-static inline bool libc_is_single_threaded(void)
-{
-    return libc.single_threaded && *libc.single_threaded;
-}
-
 /* Must run before anything above is used. It calls nothing outside the tracer. */
 void libc_resolve(void);

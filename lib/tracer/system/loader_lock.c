@@ -3,10 +3,9 @@
 #include <pthread.h>
 
 #include "tracer/system/symbols.h"
-#include "tracer/system/system.h"
 
+bool loader_lock_is_lost;
 static const pthread_mutex_t *lock;
-static bool is_lost;
 
 /* The lock's offset differs between versions of glibc. It is the only recursive mutex in _rtld_global that is held. */
 void loader_lock_find(void)
@@ -28,10 +27,5 @@ void loader_lock_find(void)
 
 void loader_lock_check_in_child(void)
 {
-    is_lost = lock && lock->__data.__lock;
-}
-
-bool loader_lock_is_lost(void)
-{
-    return is_lost;
+    loader_lock_is_lost = lock && lock->__data.__lock;
 }

@@ -2,10 +2,10 @@
  * that moment, the child can never take it. The program may not need it there, but plain libunwind does. */
 #pragma once
 
-#include <stdbool.h>
+#include "tracer/system/system.h"
 
 /* Call this from a callback of dl_iterate_phdr, while the lock is held. */
 void loader_lock_find(void);
-/* Call this first in a forked child. It decides what loader_lock_is_lost returns. */
+/* Call this first in a forked child. It sets the flag below. */
 void loader_lock_check_in_child(void);
-bool loader_lock_is_lost(void);
+extern HIDDEN bool loader_lock_is_lost;

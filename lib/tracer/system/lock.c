@@ -46,8 +46,3 @@ bool lock_is_held(void)
 {
     return depth;
 }
-
-bool lock_has_users(void)
-{
-    return wiped_page->lock_users;
-}

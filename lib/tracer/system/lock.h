@@ -8,14 +8,21 @@
 #pragma once
 
 #include <stdatomic.h>
-#include <stdbool.h>
+
+#include "tracer/system/compiler.h"
 
 void lock_take(void);
 void lock_release(void);
 /* Whether the calling thread holds the lock. */
 bool lock_is_held(void);
-/* Whether any thread holds the lock or waits for it, and so has its signals blocked by the tracer. */
-bool lock_has_users(void);
+
+static inline void lock_release_at_end(const bool *holds_lock UNUSED)
+{
+    lock_release();
+}
+
+/* Takes the lock, and releases it when the enclosing block ends. */
+#define HOLD_LOCK CLEANUP(lock_release_at_end) UNUSED bool holds_lock = (lock_take(), true)
 
 /* A forked child that sees a store made after this fence also sees the stores made before it. */
 static inline void lock_order_stores(void)

@@ -40,8 +40,7 @@ void signals_block_all(void)
 
 void signals_restore(uint64_t mask)
 {
-    /* This bypasses the check of filters. A filter that was added since the block is not in force for this thread
-     * yet. */
+    /* This bypasses the check of filters: one that was added since the block is not yet in force for this thread. */
     if (mask != NOT_BLOCKED)
         system_call_with(SYS_rt_sigprocmask,
                          (const long[SYSTEM_CALL_ARGUMENTS]){SIG_SETMASK, (long)&mask, 0, sizeof mask});

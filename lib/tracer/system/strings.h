@@ -2,8 +2,7 @@
  * from the program.
  *
  * The tracer cannot use libc's. A program or a sanitizer may replace them with versions that are not ready before its
- * constructors have run. And libc's clear the upper halves of the vector registers, which a patched function may
- * need. */
+ * constructors have run. And libc's clear the upper halves of the vector registers, which patched code may need. */
 #pragma once
 
 #include <stdint.h>

@@ -107,8 +107,7 @@ const char *system_find_variable(char *const *environment, const char *name)
     return entry ? *entry + strlen(name) + 1 : NULL;
 }
 
-/* rt_sigprocmask reads its signal set before it checks the request, so the errno tells whether the address is
- * readable. */
+/* rt_sigprocmask reads its signal set before it checks the request, so its errno tells if the address is readable. */
 static int try_to_read(uintptr_t address)
 {
     enum { INVALID_REQUEST = -1 };

@@ -24,7 +24,7 @@ bool tasks_is_alone(void)
 
     if (system_stat(AT_FDCWD, TASK_FOLDER, &status))
         return status.st_nlink == LINKS_OF_EMPTY_FOLDER + 1;
-    return libc_is_single_threaded();
+    return libc.single_threaded && *libc.single_threaded;
 }
 
 /* /proc may still be that of an outer pid namespace, where the threads have other numbers. */

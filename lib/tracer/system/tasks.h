@@ -1,5 +1,4 @@
-/* The threads of this process, as /proc shows them. Only one thread may call these at a time: the buffers are
- * static. */
+/* The threads of this process, as /proc shows them. The buffers are static, so one thread calls these at a time. */
 #pragma once
 
 #include "tracer/system/system.h"

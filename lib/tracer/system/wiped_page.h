@@ -1,7 +1,6 @@
 /* The state that a forked child must not inherit, since the child has only the forking thread and no session yet.
  *
- * The kernel gives a child zeros in place of this page. That also works for _Fork and a raw clone, which run no fork
- * handlers. */
+ * The kernel gives a child zeros in place of this page, even after _Fork or a raw clone, which run no handlers. */
 #pragma once
 
 #include <stdatomic.h>
@@ -20,7 +19,7 @@ enum {
 struct wiped_page {
     _Atomic uint32_t generation; /* every hook reads this, so nothing that changes shares its cache line */
     _Alignas(WIRE_CACHE_LINE) _Atomic uint32_t lock;
-    _Atomic uint32_t lock_users;
+    _Atomic uint32_t lock_users;     /* threads that hold the lock or wait for it, and so have their signals blocked */
     _Atomic int32_t forking_threads; /* this and the next belong to fork_gate.h */
     _Atomic int32_t threads_in_gate;
     _Atomic uint32_t patching_threads; /* threads that have found a new module and not yet patched it */

@@ -104,7 +104,7 @@ static bool wait_in_queue(bool (*try_for_a_second)(int socket), int socket)
             return true;
         /* A signal makes an attempt shorter, and a frozen container makes it longer. */
         uint64_t attempt_ns = wire_monotonic_ns() - start_ns;
-        waited_ns += attempt_ns < NS_PER_SECOND ? attempt_ns : NS_PER_SECOND;
+        waited_ns += MIN(attempt_ns, NS_PER_SECOND);
     }
     return false;
 }

@@ -14,7 +14,7 @@ static long lowest_number(void)
 
     system_call(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, &limit);
     rlim_t ceiling = libc.single_threaded && !*libc.single_threaded ? FIRST_TABLE_SIZE : HIGH_DESCRIPTOR;
-    return (long)(limit.rlim_cur < ceiling ? limit.rlim_cur : ceiling) - DESCRIPTOR_MARGIN;
+    return (long)MIN(limit.rlim_cur, ceiling) - DESCRIPTOR_MARGIN;
 }
 
 void kept_socket_remember(struct kept_socket *kept, int socket)

@@ -1,8 +1,7 @@
 /* Maps the region (see wire/region.h) into this process. Every function is called with the lock held.
  *
  * The whole region would take 56 MiB of address space, which counts against the program's limits. So it is mapped in
- * segments, each when a thread first needs a ring in it. Only the first segment follows the header, at
- * `session.region`. */
+ * segments, each when a thread first needs a ring in it. Only the first follows the header, at `session.region`. */
 #pragma once
 
 #include <stdbool.h>

@@ -4,7 +4,6 @@
 
 #include "tracer/session.h"
 #include "tracer/transport/connection.h"
-#include "tracer/transport/kept_socket.h"
 #include "tracer/transport/region_map.h"
 
 enum { FLUSH_INTERVAL = 200000000 /* in stamps: 0.2 s of nanoseconds, and less of any TSC */ };
@@ -24,20 +23,19 @@ struct incoming_reply {
     size_t bytes_received; /* of the header and its patches */
 };
 
-static struct kept_socket stream = {.descriptor = -1};
-static uint32_t socket_count;
-static bool flushes_early;
+struct kept_socket stream_socket = {.descriptor = -1};
+uint32_t stream_socket_count;
+bool stream_flushes_early;
 static struct flush flush;
 static uint64_t flushes_sent;
 static struct incoming_reply incoming;
 static uint32_t patches_received;
 
-/* The daemon drops a partial frame along with the socket that it came on, so that frame is sent again from its
- * start. */
+/* The daemon drops a partial frame along with its socket, so that frame is sent again from its start. */
 static void use_socket(int socket)
 {
-    kept_socket_adopt(&stream, socket);
-    socket_count++;
+    kept_socket_adopt(&stream_socket, socket);
+    stream_socket_count++;
     flush.bytes_sent = 0;
     incoming = (struct incoming_reply){0};
 }
@@ -49,31 +47,16 @@ void stream_adopt(int socket)
     stream_flush_early(false);
 }
 
-void stream_close(void)
-{
-    kept_socket_close(&stream);
-}
-
-int stream_socket(void)
-{
-    return stream.descriptor;
-}
-
-uint32_t stream_socket_count(void)
-{
-    return socket_count;
-}
-
 static bool ensure_socket(void)
 {
-    if (kept_socket_is_ours(&stream))
+    if (kept_socket_is_ours(&stream_socket))
         return true;
     /* If a sandbox forbids checking descriptors, each new socket would seem lost too, so none is opened. */
-    int socket = kept_socket_can_be_checked(&stream) ? connection_open() : -1;
+    int socket = kept_socket_can_be_checked(&stream_socket) ? connection_open() : -1;
     if (socket < 0)
         return false;
     use_socket(socket);
-    return connection_greet(stream.descriptor, WIRE_ORIGIN_RESUME, 0, -1);
+    return connection_greet(stream_socket.descriptor, WIRE_ORIGIN_RESUME, 0, -1);
 }
 
 /* The next frame is the contents of the next ring that has records, or else the end of the flush. */
@@ -108,7 +91,7 @@ static enum stream_result send_parts(struct iovec *parts, size_t count)
         parts->iov_base = (char *)parts->iov_base + skipped;
         parts->iov_len -= skipped;
         struct msghdr message = {.msg_iov = parts, .msg_iovlen = count};
-        long size = system_call(SYS_sendmsg, stream.descriptor, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
+        long size = system_call(SYS_sendmsg, stream_socket.descriptor, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
         if (size <= 0)
             return size < 0 && errno == EAGAIN ? STREAM_FULL : STREAM_BROKEN;
         skipped = (size_t)size;
@@ -124,7 +107,7 @@ static enum stream_result send_ring(void)
     uint32_t words = flush.frame.words;
     uint32_t tail = atomic_load_explicit(&ring->tail, memory_order_relaxed);
     uint32_t start = tail & (size - 1);
-    uint32_t before_wrap = words < size - start ? words : size - start;
+    uint32_t before_wrap = MIN(words, size - start);
     struct iovec parts[] = {{&flush.frame, sizeof flush.frame},
                             {buffer + start, before_wrap * sizeof *buffer},
                             {buffer, (words - before_wrap) * sizeof *buffer}};
@@ -161,7 +144,7 @@ enum stream_result stream_send(uint64_t flush_number)
     enum stream_result result = ensure_socket() ? STREAM_SENT : STREAM_BROKEN;
 
     atomic_store(&session.flush_stamp,
-                 flushes_early ? 0 : wire_complete_until(session.region, session.clock) + FLUSH_INTERVAL);
+                 stream_flushes_early ? 0 : wire_complete_until(session.region, session.clock) + FLUSH_INTERVAL);
     while (result == STREAM_SENT && flushes_sent < flush_number) {
         if (!flush.has_begun)
             flush =
@@ -207,7 +190,7 @@ bool stream_receive(void)
             finish_reply();
             continue;
         }
-        long size = system_call(SYS_recvfrom, stream.descriptor, part.iov_base, part.iov_len, MSG_DONTWAIT);
+        long size = system_call(SYS_recvfrom, stream_socket.descriptor, part.iov_base, part.iov_len, MSG_DONTWAIT);
         if (size <= 0)
             return size < 0 && errno == EAGAIN;
         incoming.bytes_received += (size_t)size;
@@ -216,11 +199,6 @@ bool stream_receive(void)
 
 void stream_flush_early(bool flush_early)
 {
-    flushes_early = flush_early;
+    stream_flushes_early = flush_early;
     atomic_store(&session.flush_stamp, 0);
-}
-
-bool stream_flushes_early(void)
-{
-    return flushes_early;
 }

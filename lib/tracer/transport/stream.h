@@ -5,26 +5,23 @@
  * stops where it is, and any thread may continue it. If the program has closed the socket, another is opened. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "tracer/transport/kept_socket.h"
 
 enum stream_result { STREAM_SENT, STREAM_FULL, STREAM_BROKEN };
 
+/* A thread may poll this once it has released the lock. */
+extern HIDDEN struct kept_socket stream_socket;
+/* How many sockets the stream has had. A reply that was due on an earlier socket is lost. */
+extern HIDDEN uint32_t stream_socket_count;
+/* Each record is sent at once, because the process image is about to end. Set this with stream_flush_early. */
+extern HIDDEN bool stream_flushes_early;
+
 /* Takes a socket on which the hello was sent. */
 void stream_adopt(int socket);
-void stream_close(void);
-/* Returns the descriptor for a thread to poll, once it has released the lock. */
-int stream_socket(void);
-/* Returns how many sockets the stream has had. A reply that was due on an earlier socket is lost. */
-uint32_t stream_socket_count(void);
-
+void stream_flush_early(bool flush_early);
 /* Returns the number of the first flush that will include everything now in the rings. */
 uint64_t stream_next_flush(void);
 /* Sends until the flush with that number is complete, or the socket is full. */
 enum stream_result stream_send(uint64_t flush_number);
 /* Moves the replies and heartbeats that have arrived into the region. Fails if the daemon has hung up. */
 bool stream_receive(void);
-
-/* With `flush_early`, each record is sent at once, because the process image is about to end. */
-void stream_flush_early(bool flush_early);
-bool stream_flushes_early(void);

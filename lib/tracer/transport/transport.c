@@ -87,7 +87,7 @@ static bool has_spare_descriptor(int socket)
 bool transport_open(int socket, enum wire_origin origin, int32_t parent_pid, bool (*stop_session)(void))
 {
     stop = stop_session;
-    stream_close();
+    kept_socket_close(&stream_socket);
     latest_request = 0;
     heartbeat_at_silence = 0;
     was_found_silent = socket >= 0 && connection_is_marked_silent();
@@ -117,7 +117,7 @@ bool transport_open(int socket, enum wire_origin origin, int32_t parent_pid, boo
 
 void transport_close(void)
 {
-    stream_close();
+    kept_socket_close(&stream_socket);
     if (session.region)
         region_map_replace(-1);
 }
@@ -145,20 +145,18 @@ static bool is_same_session(uint32_t generation)
 
 static void give_up(uint32_t generation)
 {
-    lock_take();
+    HOLD_LOCK;
     if (is_same_session(generation)) {
         atomic_store(&session.region->status.gave_up, 1);
         stop();
     }
-    lock_release();
 }
 
 static void check_daemon(uint32_t generation)
 {
-    lock_take();
+    HOLD_LOCK;
     if (is_same_session(generation) && (session.region->status.dismissed || connection_daemon_is_gone()))
         give_up(generation);
-    lock_release();
 }
 
 void transport_check_daemon(void)
@@ -169,12 +167,10 @@ void transport_check_daemon(void)
 /* Returns how many sockets the stream has had. */
 static uint32_t read_stream(uint32_t generation)
 {
-    lock_take();
+    HOLD_LOCK;
     if (is_same_session(generation) && !stream_receive())
         give_up(generation);
-    uint32_t socket_count = stream_socket_count();
-    lock_release();
-    return socket_count;
+    return stream_socket_count;
 }
 
 static struct wait begin_wait(uint32_t generation, long limit_ms)
@@ -239,17 +235,14 @@ static bool should_keep_waiting(struct wait *wait)
 /* If `*flush_number` is 0, this sets it to the flush that will include everything written so far. */
 static enum stream_result send_stream(uint32_t generation, uint64_t *flush_number)
 {
-    enum stream_result result = STREAM_BROKEN;
-
-    lock_take();
-    if (is_same_session(generation) && is_stream()) {
-        if (!*flush_number)
-            *flush_number = stream_next_flush();
-        result = stream_send(*flush_number);
-        if (result == STREAM_BROKEN)
-            give_up(generation);
-    }
-    lock_release();
+    HOLD_LOCK;
+    if (!is_same_session(generation) || !is_stream())
+        return STREAM_BROKEN;
+    if (!*flush_number)
+        *flush_number = stream_next_flush();
+    enum stream_result result = stream_send(*flush_number);
+    if (result == STREAM_BROKEN)
+        give_up(generation);
     return result;
 }
 
@@ -263,7 +256,7 @@ static bool flush_stream(uint32_t generation)
         return result == STREAM_SENT;
     struct wait wait = begin_wait(generation, WAIT_LIMIT_MS);
     while (result == STREAM_FULL && should_keep_waiting(&wait)) {
-        connection_wait(stream_socket(), POLLIN | POLLOUT, STREAM_SLICE_MS);
+        connection_wait(stream_socket.descriptor, POLLIN | POLLOUT, STREAM_SLICE_MS);
         read_stream(generation);
         result = send_stream(generation, &flush_number);
     }
@@ -275,17 +268,16 @@ void transport_check_in(void)
     KEEP_ERRNO;
 
     if (is_stream()) {
-        if (stream_flushes_early())
+        if (stream_flushes_early)
             flush_stream(session_generation());
         else
             send_stream(session_generation(), &(uint64_t){0});
         return;
     }
-    lock_take();
+    HOLD_LOCK;
     if (session_is_running())
         atomic_store(&session.flush_stamp, wire_complete_until(session.region, session.clock) + CHECK_INTERVAL);
     transport_check_daemon();
-    lock_release();
 }
 
 void transport_notify(void)
@@ -348,7 +340,7 @@ static bool wait_for_reply(uint32_t request, long limit_ms)
         may_come = flush_stream(generation);
     else
         transport_notify();
-    uint32_t socket_count = stream_socket_count();
+    uint32_t socket_count = stream_socket_count;
     struct wait wait = begin_wait(generation, limit_ms);
     for (;;) {
         uint32_t reply = atomic_load(replied);
@@ -358,7 +350,7 @@ static bool wait_for_reply(uint32_t request, long limit_ms)
         if (!may_come || !should_keep_waiting(&wait))
             return false;
         if (is_stream()) {
-            connection_wait(stream_socket(), POLLIN, STREAM_SLICE_MS);
+            connection_wait(stream_socket.descriptor, POLLIN, STREAM_SLICE_MS);
             may_come = read_stream(generation) == socket_count;
         } else {
             wire_futex_wait(replied, reply, WAIT_SLICE_MS);
@@ -391,7 +383,6 @@ void transport_flush_early(bool flush_early)
 {
     if (!is_stream())
         return;
-    lock_take();
+    HOLD_LOCK;
     stream_flush_early(flush_early);
-    lock_release();
 }

@@ -14,7 +14,7 @@
 #include "tracer/unwind/private_libunwind.h"
 #include "tracer/unwind/rule_cache.h"
 
-enum { WORD = 8, CHECKS_PER_FRAME = 3 };
+enum { WORD = 8, CHECKS_PER_FRAME = 3, NEARBY = 64 * SMALLEST_PAGE, FARTHEST = 16384 * SMALLEST_PAGE };
 
 /* With MEMTRACK_SELF_CHECK=1, every stack is compared with plain libunwind's, and the region counts the differences.
  * The stack is rebuilt from the changes, as the daemon does it, so that the changes are checked too. */
@@ -85,6 +85,28 @@ ALWAYS_INLINE const uintptr_t *slot_at(uintptr_t base, intptr_t offset)
 ALWAYS_INLINE const uintptr_t *bp_slot(union rule rule, uintptr_t bp, uintptr_t cfa)
 {
     return slot_at(rule.kind == RULE_THROUGH_BP ? bp : cfa, rule.bp_offset);
+}
+
+/* Grows the range up to `end`, unless there is a hole on the way or it is implausibly far. */
+static COLD bool readable_extend(struct readable *readable, uintptr_t end)
+{
+    if (end > readable->end && end - readable->end > FARTHEST)
+        return false;
+    while (readable->end < end && system_can_read(readable->end))
+        readable->end += SMALLEST_PAGE;
+    return readable->end >= end;
+}
+
+/* Makes the range include the page of `sp`, which is in use. */
+static COLD void readable_enter(struct readable *readable, uintptr_t sp)
+{
+    struct readable known = *readable;
+
+    readable->start = sp & ~(uintptr_t)(SMALLEST_PAGE - 1);
+    readable->end = readable->start + SMALLEST_PAGE;
+    /* If the old range lies just above, this is the same stack grown deeper, and the old range is still readable. */
+    if (known.start - readable->start <= NEARBY && readable_extend(readable, known.start) && known.end > readable->end)
+        readable->end = known.end;
 }
 
 ALWAYS_INLINE bool can_read_up_to(struct unwinder *unwinder, uintptr_t end)

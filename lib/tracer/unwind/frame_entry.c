@@ -3,25 +3,13 @@
 #include "base/search.h"
 #include "tracer/cpu.h"
 
-/* How a pointer is written: DW_EH_PE_*. */
-enum {
-    ENCODING_SIZE_MASK = 0x07,
-    ENCODING_NATIVE = 0x00,
-    ENCODING_4_BYTES = 0x03,
-    ENCODING_8_BYTES = 0x04,
-    ENCODING_TABLE = 0x3b,
-};
-
 enum { NEWEST_VERSION = 3 };
 
 const struct frame_index *frame_index_of(const struct module *module)
 {
     const struct frame_index *index = module ? (const void *)module->unwind_index : NULL;
 
-    return index && index->version == 1 && (index->pointer_encoding & ENCODING_SIZE_MASK) == ENCODING_4_BYTES &&
-                   index->count_encoding == ENCODING_4_BYTES && index->table_encoding == ENCODING_TABLE
-               ? index
-               : NULL;
+    return index && frame_index_is_usual(index) ? index : NULL;
 }
 
 static struct frame_bytes bytes_from(const struct module *module, uintptr_t address)
@@ -50,8 +38,7 @@ static uint64_t read_encoded(struct frame_bytes *bytes, uint64_t encoding)
                                     : frame_read_fixed(bytes, sizeof(uint64_t));
 }
 
-/* Reads the record that functions share (CIE). An unknown augmentation letter is refused, and so is a signal frame's
- * S. */
+/* Reads the record that functions share (CIE). Refuses unknown augmentation letters, and the S of a signal frame. */
 static bool read_common(struct frame_bytes record, struct frame_entry *entry, uint64_t *address_encoding)
 {
     uint64_t id = frame_read_fixed(&record, sizeof(uint32_t));

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "tracer/modules/module_headers.h"
+#include "wire/frame_index.h"
 
 /* A read past the end yields zeros and sets `failed`. */
 struct frame_bytes {
@@ -20,23 +21,9 @@ struct frame_entry {
     struct frame_bytes program;
 };
 
-/* The one layout of .eh_frame_hdr that linkers write and libunwind can search. */
-struct frame_index {
-    uint8_t version;
-    uint8_t pointer_encoding;
-    uint8_t count_encoding;
-    uint8_t table_encoding;
-    int32_t eh_frame;
-    uint32_t count;
-    struct {
-        int32_t function; /* both from the start of the index */
-        int32_t entry;
-    } table[];
-};
-
 enum frame_search { FRAME_FOUND, FRAME_MISSING, FRAME_UNUSUAL };
 
-/* Returns NULL if the module is NULL, or has no index in that layout. */
+/* Returns NULL if the module is NULL, or has no usable index. */
 const struct frame_index *frame_index_of(const struct module *module);
 enum frame_search frame_entry_find(const struct module *module, uintptr_t address, struct frame_entry *entry);
 

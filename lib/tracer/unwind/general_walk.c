@@ -85,14 +85,12 @@ COLD uint32_t general_walk(const struct call *call, struct readable stack, uint6
 {
     KEEP_ERRNO;
 
-    lock_take();
+    HOLD_LOCK;
     walk = (struct walk){
         .live = {.source.read = read_live, .stack = stack}, .call = call, .frames = frames, .steps = steps};
     cpu_save_registers(walk.live.source.registers);
     own_stack_run(walk_from_hook, NULL);
-    uint32_t count = walk.count;
-    lock_release();
-    return count;
+    return walk.count;
 }
 
 static void walk_to_program(void *context)

@@ -3,7 +3,12 @@
 
 #include "tracer/call.h"
 #include "tracer/unwind/frame_rule.h"
-#include "tracer/unwind/readable_stack.h"
+
+/* The part of a stack that is known to be readable, if any. Unwind data can be wrong, and must not lead to a fault. */
+struct readable {
+    uintptr_t start;
+    uintptr_t end;
+};
 
 struct step {
     uintptr_t sp;

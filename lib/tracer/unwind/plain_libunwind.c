@@ -18,8 +18,7 @@
 /* libunwind's names are macros that add the architecture. */
 #define SYMBOL_NAME(name) QUOTE_EXPANDED(name)
 
-/* libc.h says why these are looked up. Before glibc 2.34 they are in libdl, which only linking brings into the
- * process. */
+/* libc.h says why these are looked up. Before glibc 2.34 they are in libdl, which is loaded only if it is linked. */
 #if __GLIBC_PREREQ(2, 34)
 #define FROM_LIBDL(name) ((__typeof__(name) *)real_find(#name))
 #else
@@ -169,7 +168,7 @@ static size_t walk_from_caller(const struct call *call, uint64_t *frames, size_t
  * made under the tracer's lock, from libunwind itself, or by an allocator that is mapping memory. */
 static bool could_deadlock(const struct call *call)
 {
-    if (lock_is_held() || loader_lock_is_lost() || call->backed_heap == WIRE_HEAP_MALLOC + 1 ||
+    if (lock_is_held() || loader_lock_is_lost || call->backed_heap == WIRE_HEAP_MALLOC + 1 ||
         range_contains(plain_libunwind_code, call->caller))
         return true;
     bool is_inside_malloc = call->outer_frame && call->outer_heap == WIRE_HEAP_MALLOC;
@@ -198,11 +197,6 @@ size_t plain_libunwind_capture(const struct call *call, uint64_t *frames, size_t
     fork_gate_leave();
     signals_restore(signals);
     return count;
-}
-
-void plain_libunwind_prepare(void)
-{
-    plain_libunwind_capture(&(struct call){0}, NULL, 0);
 }
 
 void plain_libunwind_forget(struct range range, bool unloaded)

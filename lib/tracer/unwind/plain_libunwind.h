@@ -17,7 +17,5 @@ extern HIDDEN struct range plain_libunwind_code;
  * a walk could deadlock, and until a call from outside the loader has let libunwind be loaded. Keeps errno. */
 size_t plain_libunwind_capture(const struct call *call, uint64_t *frames, size_t limit);
 
-/* Loads libunwind now. */
-void plain_libunwind_prepare(void);
 /* Call this when a module has been loaded or unloaded in `range`. */
 void plain_libunwind_forget(struct range range, bool unloaded);

@@ -74,7 +74,6 @@ void unwind_to_program(struct wire_parked *thread)
     jmp_buf registers = {0};
 
     _setjmp(registers);
-    memcpy(thread->registers, registers,
-           sizeof registers < sizeof thread->registers ? sizeof registers : sizeof thread->registers);
+    memcpy(thread->registers, registers, MIN(sizeof registers, sizeof thread->registers));
     thread->lowest_used = (uintptr_t)__builtin_frame_address(0);
 }

@@ -8,12 +8,9 @@
 #include "tracer/system/symbols.h"
 #include "tracer/unwind/frame_entry.h"
 #include "tracer/unwind/private_library.h"
+#include "wire/unwind_accessors.h"
 
 #define FIND(library, name) ((__typeof__(&(name)))symbols_find(library, QUOTE_EXPANDED(name)))
-
-/* Exported for users of the accessor API, but in no header. */
-#define search_unwind_table UNW_OBJ(dwarf_search_unwind_table)
-int search_unwind_table(unw_addr_space_t, unw_word_t, unw_dyn_info_t *, unw_proc_info_t *, int, void *);
 
 static __typeof__(&unw_init_remote) init_remote;
 static __typeof__(&unw_step) step;
@@ -100,16 +97,6 @@ static int find_procedure(unw_addr_space_t space, unw_word_t address, unw_proc_i
     return 0;
 }
 
-static void put_procedure(unw_addr_space_t space UNUSED, unw_proc_info_t *procedure UNUSED, void *argument UNUSED)
-{
-}
-
-static int find_dynamic_list(unw_addr_space_t space UNUSED, unw_word_t *address, void *argument UNUSED)
-{
-    *address = 0;
-    return -UNW_ENOINFO;
-}
-
 static int access_memory(unw_addr_space_t space UNUSED, unw_word_t address, unw_word_t *value, int write,
                          void *argument UNUSED)
 {
@@ -133,13 +120,7 @@ static int access_register(unw_addr_space_t space UNUSED, unw_regnum_t number, u
 
 bool private_libunwind_load(int descriptor)
 {
-    static unw_accessors_t accessors = {
-        .find_proc_info = find_procedure,
-        .put_unwind_info = put_procedure,
-        .get_dyn_info_list_addr = find_dynamic_list,
-        .access_mem = access_memory,
-        .access_reg = access_register,
-    };
+    static unw_accessors_t accessors = UNWIND_ACCESSORS(find_procedure, access_memory, access_register);
     struct link_map library = {0};
 
     if (!private_library_load(&library, descriptor, resolve_import))

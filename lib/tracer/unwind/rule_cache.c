@@ -89,9 +89,8 @@ COLD union rule rule_cache_learn(uintptr_t return_address)
 
     if (return_address == WIRE_FRAME_NONE)
         return (union rule){.kind = RULE_END};
-    lock_take();
+    HOLD_LOCK;
     own_stack_run(read_and_keep, &lookup);
-    lock_release();
     return lookup.rule;
 }
 

@@ -35,8 +35,9 @@ struct wire_stub_borrowing {
  *                   An interrupted recvmmsg leaves ERESTARTSYS (512) in its socket, which the next call takes out.
  * stub_mapped       The mmap for a borrowed thread has returned. Left alone, the thread unmaps the memory again.
  * stub_opened       A function has returned a descriptor. R15 keeps it, and it is closed when the thread goes back.
- * stub_returned     A function has returned, and RBX points to the wire_stub_borrowing. getpid stops a thread under
- * ptrace. stub_parked       RDI has the function's result. Left alone, the thread undoes everything from here on.
+ * stub_returned     A function has returned, and RBX points to the wire_stub_borrowing.
+ *                   getpid stops a thread under ptrace.
+ * stub_parked       RDI has the function's result. Left alone, the thread undoes everything from here on.
  * stub_unmapped     Only the signal mask and the general registers are still to be restored.
  *
  * rt_sigreturn would be shorter, but its frame needs up to 12 KB of a stack that may be nearly full, and it makes the
