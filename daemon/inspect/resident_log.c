@@ -13,9 +13,7 @@ enum {
 
 static uint64_t pack_key(struct resident_key key)
 {
-    enum { NUMBER_SHIFT = 8 };
-
-    return map_key_of_pair(key.stack_id, key.number << NUMBER_SHIFT | key.kind);
+    return map_key_of_pair(key.stack_id, key.number << CHAR_BIT | key.kind);
 }
 
 void resident_log_add(struct resident_log *log, struct resident_key key, const char *name, struct resident_point amount)

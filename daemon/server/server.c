@@ -147,11 +147,10 @@ static void review(struct server *server)
     bool settled = !process_table->entries.count && !acceptor_is_expecting(&server->acceptor) && !owes_replies &&
                    (process_table->command_ended || server->phase == PHASE_STOPPING);
     bool expecting = launches_review(process_table->services.launches, settled);
-    if (settled && (!expecting || server->phase == PHASE_STOPPING)) {
+    if (settled && (!expecting || server->phase == PHASE_STOPPING))
         begin_closing(server);
-    } else if (server->front_waits && server->phase == PHASE_RECORDING) {
+    else if (server->front_waits && server->phase == PHASE_RECORDING)
         release_front(server);
-    }
 }
 
 static void on_wake_up(uv_async_t *handle)
