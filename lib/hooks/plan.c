@@ -137,8 +137,8 @@ void hook_plan_init(struct hook_plan *plan, const struct hook_rules *rules, cons
         choose_heap(&patch, &detection, match->rule, name);
         if (!prologue_is_supported) {
             if (!plan->blind_spots.count && (patch.heap_kind == WIRE_KIND_POOL || !plan->exports_malloc))
-                *VECTOR_ADD(&plan->blind_spots) =
-                    text_format("has the heap %s, which only the x86-64 build of memtrack can hook", patch.heap);
+                *VECTOR_ADD(&plan->blind_spots) = text_format(
+                    "has the heap %s, which only an x86-64 build of memtrack with patches can hook", patch.heap);
         } else if (!match->is_clone) {
             plan_patch(&patch, image, match);
             *VECTOR_ADD(&plan->patches) = patch;

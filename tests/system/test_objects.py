@@ -40,7 +40,7 @@ def test_the_scan_judges_mallocs_blocks_as_it_does_without_the_sample(record_onc
     assert unsampled.report("summary")["estimated_heaps"] == []
     for recording in (sampled, unsampled):
         totals = recording.report("leaks", "--heap", "malloc")["totals"]
-        assert 45 <= totals["lost"]["blocks"] <= 50 and totals["lost"]["bytes"] == totals["lost"]["blocks"] * 70001
+        assert 45 <= totals["lost"]["blocks"] <= 50 and totals["lost"]["bytes"] == totals["lost"]["blocks"] * 701
         assert recording.value(f"SELECT count(*) FROM live_blocks WHERE heap = 'malloc' AND size = {LARGE}") >= 5000
     rows = sampled.rows("leaks", "--heap", "python", "--all")
     assert rows and {row["kind"] for row in rows} <= {"reachable", "growing"}

@@ -10,7 +10,7 @@ _Atomic bool python_is_running;
 void python_notice(const struct module *module)
 {
     if (session.python != WIRE_PYTHON_OFF && symbols_find(module->link_map, PYTHON_EVALUATOR))
-        record_problem(WIRE_PROBLEM_PYTHON, 0, 0, "only the x86-64 build of memtrack reads them");
+        record_problem(WIRE_PROBLEM_PYTHON, 0, 0, "only an x86-64 build of memtrack with the fast unwinder reads them");
 }
 
 void python_forget(struct range range UNUSED, bool still_there UNUSED)

@@ -148,11 +148,12 @@ def without_gil():
 
 
 def lose():
-    """One block is lost, and large objects are held only through small ones."""
+    """Blocks are lost, and large objects are held only through small ones. The lost blocks are small, because this
+    Python's heap lies at low addresses, where ordinary integers would often seem to point into large ones."""
     libc = ctypes.CDLL(None)
     libc.malloc.restype = None
     for _ in range(50):
-        libc.malloc(70001)
+        libc.malloc(701)
     KEPT.append([(bytes(LARGE - HEADER),) for _ in range(5000)])
 
 
