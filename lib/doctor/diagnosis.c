@@ -35,19 +35,19 @@ void diagnosis_deinit(struct diagnosis *diagnosis)
 void diagnosis_sort(struct diagnosis *diagnosis)
 {
     CLEANUP(interner_deinit) struct interner messages = {0};
-    struct diagnosis sorted = {0};
+    AUTO_FREE_VECTOR VECTOR(struct doctor_finding) sorted = {0};
 
     for (enum severity severity = 0; severity < SEVERITY_COUNT; severity++)
-        VECTOR_EACH (finding, &diagnosis->findings) {
-            if (finding->severity != severity)
-                continue;
-            if (interner_add_new(&messages, finding->message))
-                *VECTOR_ADD(&sorted.findings) = *finding;
-            else
-                finding_deinit(finding);
-        }
-    VECTOR_FREE(&diagnosis->findings);
-    diagnosis->findings = sorted.findings;
+        VECTOR_EACH (finding, &diagnosis->findings)
+            if (finding->severity == severity)
+                *VECTOR_ADD(&sorted) = *finding;
+    diagnosis->findings.count = 0;
+    VECTOR_EACH (finding, &sorted) {
+        if (interner_add_new(&messages, finding->message))
+            *VECTOR_ADD(&diagnosis->findings) = *finding;
+        else
+            finding_deinit(finding);
+    }
 }
 
 void doctor_finding_say(struct doctor_finding *finding, const char *format, ...)
