@@ -14,7 +14,9 @@ enum { NUMBER_SIZE = 32 };
 
 static void write_bytes(struct json *json, const char *bytes, size_t size)
 {
-    if (json->stream)
+    if (json->stream && size == 1) /* most writes are of one comma or quote, for which fwrite is slow */
+        putc_unlocked(*bytes, json->stream);
+    else if (json->stream)
         fwrite_unlocked(bytes, 1, size, json->stream);
     else
         buffer_put(&json->buffer, bytes, size);
