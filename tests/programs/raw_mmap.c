@@ -41,6 +41,9 @@ int main(int count, char **arguments)
         fflush(stdout);
         getchar();
     }
+    /* Its only call of malloc, for stdout's buffer, comes after a pause. That must not make its life look like
+     * start-up. */
+    end_step();
     for (int step = 0; step < STEPS; step++) {
         long address = strcmp(mode, "instruction") == 0 ? system_call(SYS_mmap, NULL, PIECE, WRITABLE, ANONYMOUS, -1)
                                                         : map_through_libc();

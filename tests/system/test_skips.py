@@ -36,8 +36,8 @@ def test_marker(): pass
 def run_pytest(source, ci):
     """Runs the source as one more file of the system tests, with their conftest.py."""
     Path("test_sample.py").write_text(source)
-    environment = {"CI": ci, "PYTHONPATH": SOURCE / "tests/system", "PYTEST_ADDOPTS": "", "MEMTRACK_TEST_COUNTS": "tally",
-                   "MEMTRACK_CONSOLE_DESCRIPTOR": ""}
+    environment = {"CI": ci, "PYTHONPATH": SOURCE / "tests/system", "PYTEST_ADDOPTS": "",
+                   "MEMTRACK_TEST_COUNTS": "tally", "MEMTRACK_CONSOLE_DESCRIPTOR": ""}
     result = run(sys.executable, "-B", "-m", "pytest", "-p", "conftest", "-p", "no:cacheprovider", "test_sample.py",
                  env=environment)
     return result, Path("tally").read_text().split()

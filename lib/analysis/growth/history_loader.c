@@ -211,9 +211,10 @@ static void add_intervals(struct process_history *history, const struct timeline
         if (point->ms <= interval.span.start_ms ||
             (point + 1 < timeline->items + timeline->count && point[1].ms == point->ms))
             continue;
-        for (; next_period < history->periods.count &&
-               history->periods.items[next_period].start_ms <= interval.span.start_ms;
-             next_period++) {
+        for (; next_period < history->periods.count; next_period++) {
+            /* The first interval begins with the process, whose first call may come much later. */
+            if (history->periods.items[next_period].start_ms > (next_period ? interval.span.start_ms : point->ms - 1))
+                break;
             is_import = is_mostly_import(history, &history->periods.items[next_period]);
             import_end_ms = history->periods.items[next_period].end_ms;
         }
