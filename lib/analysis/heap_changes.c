@@ -76,7 +76,7 @@ static bool read_changes(struct recording *recording, const struct process *proc
                          int64_t end_ms, heap_change_visitor *visit, void *context, struct error *error)
 {
     CLEANUP(cleanup_event_reader) struct event_reader *events = event_reader_create(recording, process, 0, error);
-    CLEANUP(block_table_deinit) struct block_table live = BLOCK_TABLE(struct live_block);
+    CLEANUP(block_table_deinit) struct block_table live = block_table_make(sizeof(struct live_block));
     struct heap_change run[RUN_LENGTH];
     size_t count = 0;
     int64_t previous_ms = 0;

@@ -180,7 +180,7 @@ static bool report_unwritable(const char *folder, struct error *error)
 bool script_write(struct script *script, struct analysis *analysis, const struct process *process, struct error *error)
 {
     CLEANUP(builder_deinit)
-    struct builder builder = {script, analysis, process, .live = BLOCK_TABLE(struct played_block)};
+    struct builder builder = {script, analysis, process, .live = block_table_make(sizeof(struct played_block))};
     const char *chosen = getenv("TMPDIR");
     const char *folder = chosen && *chosen ? chosen : P_tmpdir;
     AUTO_FREE char *path = text_format("%s/memtrack-replay.XXXXXX", folder);

@@ -227,8 +227,8 @@ static bool find_survivors(struct pruning *pruning, uint64_t end_event, struct e
 static bool drop_until(struct batch_executor *executor, struct cut cut, struct error *error)
 {
     CLEANUP(pruning_deinit)
-    struct pruning pruning = {executor, cut.process_id, .new_survivors = BLOCK_TABLE(struct survivor),
-                              .rewritten = BLOCK_TABLE(struct survivor)};
+    struct pruning pruning = {executor, cut.process_id, .new_survivors = block_table_make(sizeof(struct survivor)),
+                              .rewritten = block_table_make(sizeof(struct survivor))};
     int64_t has_lost_live = false;
 
     if (!database_select_numbers(&executor->database, "SELECT lost_live FROM dropped WHERE process_id = ?",

@@ -29,7 +29,8 @@ struct block_reader *block_reader_create(struct recording *recording, const stru
 {
     struct block_reader *reader = memory_allocate(1, sizeof *reader);
 
-    *reader = (struct block_reader){.recording = recording, .process = process, .freed_ms = BLOCK_TABLE(int64_t)};
+    *reader = (struct block_reader){
+        .recording = recording, .process = process, .freed_ms = block_table_make(sizeof(int64_t))};
     if (recording_load_counter_set_keys(recording, process, &reader->keys, error))
         reader->events = event_reader_create(recording, process, 0, error);
     if (reader->events)

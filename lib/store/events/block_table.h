@@ -8,7 +8,7 @@
 
 #include "base/vector.h"
 
-/* Start with BLOCK_TABLE. Only `count` is for others to read, and what block_table_compact promises. */
+/* Start with block_table_make. Only `count` is for others to read, and what block_table_compact promises. */
 struct block_table {
     size_t item_size;
     size_t count;             /* of the blocks that were added and not removed */
@@ -20,7 +20,10 @@ struct block_table {
     unsigned bucket_shift;
 };
 
-#define BLOCK_TABLE(item_type) ((struct block_table){.item_size = sizeof(item_type)})
+static inline struct block_table block_table_make(size_t item_size)
+{
+    return (struct block_table){.item_size = item_size};
+}
 
 /* Returns the block's item, for the caller to fill in. A pointer to an item lasts until the next block is added. */
 void *block_table_add(struct block_table *table, uint64_t number);

@@ -17,7 +17,7 @@ static void check_item(const uint64_t *item, uint64_t number, bool is_live)
 /* Adds about one number in `spacing`, and removes young and old blocks at random. */
 static void check_against_model(unsigned spacing)
 {
-    CLEANUP(block_table_deinit) struct block_table table = BLOCK_TABLE(uint64_t);
+    CLEANUP(block_table_deinit) struct block_table table = block_table_make(sizeof(uint64_t));
     AUTO_FREE bool *is_live = memory_allocate(NUMBERS, sizeof *is_live);
     unsigned seed = spacing;
     size_t index = 0;
@@ -59,7 +59,7 @@ TEST(numbers_may_have_gaps)
 /* Only a damaged file has such numbers. A block may then be missed, but no other is given in its place. */
 TEST(numbers_out_of_order_do_no_harm)
 {
-    CLEANUP(block_table_deinit) struct block_table table = BLOCK_TABLE(uint64_t);
+    CLEANUP(block_table_deinit) struct block_table table = block_table_make(sizeof(uint64_t));
     const uint64_t numbers[] = {7, UINT64_MAX, 0, 1, 500, 3, 3, UINT64_MAX / 2, 9, 2};
 
     for (size_t added = 0; added < ARRAY_LENGTH(numbers); added++) {
