@@ -26,5 +26,5 @@ options.intra_op_num_threads = 1
 options.enable_cpu_mem_arena = "--fixed" not in sys.argv
 session = onnxruntime.InferenceSession(make_model(), options, providers=["CPUExecutionProvider"])
 session.run(None, {"x": np.ones((30_000, 16), np.float32)})
-for _ in range(10_000):
+for _ in range(50_000):  # long enough for several samples of resident memory
     session.run(None, {"x": np.ones((32, 16), np.float32)})
