@@ -11,7 +11,7 @@ void warnings_add(struct warnings *warnings, bool lost, const char *format, ...)
     AUTO_FREE char *message = TEXT_FORMAT_ARGUMENTS(format);
 
     warnings->has_lost |= lost;
-    if ((known >= MAX_WARNINGS && !is_first_loss) || interner_add_text(&warnings->texts, message) <= known)
+    if ((known >= MAX_WARNINGS && !is_first_loss) || !interner_add_new(&warnings->texts, message))
         return;
     batch_put_warning(warnings->rows, &(struct warning_row){warnings->process_id, lost, message});
     if (known + 1 == MAX_WARNINGS)
