@@ -30,6 +30,7 @@ include lib/process/local.mk
 include lib/inject/local.mk
 include lib/store/local.mk
 include lib/scan/local.mk
+include lib/snapshot/local.mk
 include lib/analysis/local.mk
 include lib/doctor/local.mk
 include lib/replay/local.mk

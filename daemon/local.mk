@@ -18,8 +18,8 @@ memtrackd_SOURCES = daemon/main.c $(daemon_cli_sources) $(daemon_metrics_sources
 	$(daemon_server_sources)
 
 AM_CPPFLAGS += $(MICROHTTPD_CFLAGS)
-memtrackd_LDADD = libdoctor.a libanalysis.a libscan.a libstore.a libinject.a libhooks.a libelfnames.a libprocess.a \
-	libbase.a $(JEMALLOC_LIBS) $(UV_LIBS) $(MICROHTTPD_LIBS) $(inject_libraries) $(ZYDIS_LIBS) \
+memtrackd_LDADD = libdoctor.a libanalysis.a libsnapshot.a libscan.a libstore.a libinject.a libhooks.a \
+	libelfnames.a libprocess.a libbase.a $(JEMALLOC_LIBS) $(UV_LIBS) $(MICROHTTPD_LIBS) $(inject_libraries) $(ZYDIS_LIBS) \
 	$(SQLITE_LIBS) $(ZSTD_LIBS) $(DW_LIBS) $(IBERTY_LIBS) $(ZLIB_LIBS) -lm
 
 systemduserunitdir = $(prefix)/lib/systemd/user

@@ -28,6 +28,7 @@ store_writer_sources = \
 	lib/store/tables/resident.c lib/store/tables/resident.h \
 	lib/store/tables/source_lines.c lib/store/tables/source_lines.h \
 	lib/store/tables/stored_scan.c lib/store/tables/stored_scan.h \
+	lib/store/tables/stored_snapshot.c lib/store/tables/stored_snapshot.h \
 	lib/store/tables/usage_levels.c lib/store/tables/usage_levels.h \
 	lib/store/warnings.c lib/store/warnings.h \
 	lib/store/write/append_state.h \

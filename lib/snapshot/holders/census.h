@@ -1,0 +1,20 @@
+/* Counts the blocks of a snapshot by type. */
+#pragma once
+
+#include "snapshot/heap_map.h"
+#include "snapshot/source/memory_source.h"
+#include "store/tables/stored_snapshot.h"
+
+/* What a block adds to a size. A global costs nothing, and a guessed block only what is resident. */
+static inline uint64_t census_block_bytes(const struct heap_map *map, const struct memory_source *source,
+                                          const struct heap_block *block)
+{
+    uint64_t size = heap_map_size(map, block);
+
+    if (block->origin == ORIGIN_GUESSED)
+        return memory_source_resident(source, heap_block_address(block), heap_block_address(block) + size);
+    return block->origin == ORIGIN_GLOBAL || block->is_free ? 0 : size;
+}
+
+/* Adds the rows of `objects`, and sets the counts of blocks and bytes in the snapshot's own row. */
+void census_take(struct stored_snapshot *result, const struct heap_map *map, const struct memory_source *source);

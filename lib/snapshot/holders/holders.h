@@ -1,0 +1,10 @@
+/* Chooses the holders of a graph: the few nodes that answer the question of what keeps the memory. */
+#pragma once
+
+#include "snapshot/holders/paths.h"
+#include "store/tables/stored_snapshot.h"
+
+/* Adds the rows of the holders, and drops the graph's edges to make room. Returns, for each node, the number of the
+ * outermost holder that is charged with it, or 0. The caller frees that. */
+uint32_t *holders_find(struct stored_snapshot *result, struct object_graph *graph, struct paths *paths,
+                       const struct heap_map *map, const struct memory_source *source);

@@ -1,0 +1,20 @@
+snapshot_sources = \
+	lib/snapshot/graph/object_graph.h \
+	lib/snapshot/heap_map.c lib/snapshot/heap_map.h \
+	lib/snapshot/holders/census.c lib/snapshot/holders/census.h \
+	lib/snapshot/holders/holders.c lib/snapshot/holders/holders.h \
+	lib/snapshot/holders/paths.c lib/snapshot/holders/paths.h \
+	lib/snapshot/native/glibc_chunks.c lib/snapshot/native/glibc_chunks.h \
+	lib/snapshot/native/globals.c lib/snapshot/native/globals.h \
+	lib/snapshot/native/guessed_blocks.c lib/snapshot/native/guessed_blocks.h \
+	lib/snapshot/native/native_types.c lib/snapshot/native/native_types.h \
+	lib/snapshot/native/other_allocators.c lib/snapshot/native/other_allocators.h \
+	lib/snapshot/python/frames.c lib/snapshot/python/frames.h \
+	lib/snapshot/python/python_heap.c lib/snapshot/python/python_heap.h \
+	lib/snapshot/python/references.c lib/snapshot/python/references.h \
+	lib/snapshot/reference.h \
+	lib/snapshot/source/memory_source.c lib/snapshot/source/memory_source.h \
+	lib/snapshot/snapshot.c lib/snapshot/snapshot.h
+
+noinst_LIBRARIES += libsnapshot.a
+libsnapshot_a_SOURCES = $(snapshot_sources)

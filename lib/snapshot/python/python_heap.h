@@ -1,0 +1,26 @@
+/* The CPython interpreter in a snapshot's source: its pools, its objects and their types. */
+#pragma once
+
+#include "python/layout.h"
+#include "snapshot/heap_map.h"
+#include "snapshot/source/memory_source.h"
+
+/* All zeros is a process with no Python that can be read. */
+struct python_heap {
+    struct memory_source *source;
+    struct heap_map *map;
+    const struct python_layout *layout; /* NULL if the process has no interpreter, or one of an unknown version */
+    unsigned minor;                     /* 0 if it has no interpreter */
+    uint32_t module;                    /* the source's module that has the interpreter */
+    uint64_t runtime;                   /* the address of _PyRuntime */
+    bool is_finalizing;
+};
+
+void python_heap_init(struct python_heap *python, struct memory_source *source, struct heap_map *map);
+void python_heap_deinit(struct python_heap *python);
+
+/* Adds the used slots of pymalloc's pools, and claims its arenas. It is the first finder. */
+void python_heap_find_pools(struct python_heap *python);
+/* Once the map is finished: finds the objects among the blocks of any origin, and sets their types and flags, and those
+ * of their parts, of their buffers and of the dead objects on free lists. */
+void python_heap_identify(struct python_heap *python);
