@@ -21,6 +21,7 @@ store_writer_sources = \
 	lib/store/cap/committer.c lib/store/cap/committer.h \
 	lib/store/cap/coarsening.c lib/store/cap/pruning.c lib/store/cap/pruning.h \
 	lib/store/cap/size_cap.c lib/store/cap/size_cap.h \
+	lib/store/cap/snapshot_pruning.c lib/store/cap/snapshot_pruning.h \
 	lib/store/tables/collected_garbage.c lib/store/tables/collected_garbage.h \
 	lib/store/tables/error_rows.c lib/store/tables/error_rows.h \
 	lib/store/tables/memory_history.c lib/store/tables/memory_history.h \

@@ -1,6 +1,7 @@
 #include "store/cap/committer.h"
 
 #include "base/units.h"
+#include "store/cap/snapshot_pruning.h"
 #include "store/format/sqlite.h"
 
 /* The wait for a reader must stay well below the 5 s after which a traced program gives up on a silent daemon. */
@@ -13,6 +14,10 @@ static bool apply(struct committer *committer, const struct batch *batch, struct
 
 bool committer_apply(struct committer *committer, const struct batch *batch, struct error *error)
 {
+    CLEANUP(batch_deinit) struct batch shortened = {0};
+
+    if (snapshot_pruning_shorten(batch, size_cap_step(committer->cap.bytes), &shortened))
+        batch = &shortened;
     buffer_put(&committer->open.bytes, batch->bytes.items, batch->bytes.count);
     return committer->waiting.count || apply(committer, batch, error);
 }
@@ -41,6 +46,12 @@ static void report_full(const struct size_cap *cap, struct error *error)
               cap->database.path, size_format(cap->bytes).text, duration_format(duration_ms).text);
 }
 
+/* Takes out of a batch what a recording can go on without. Returns false if there is no such thing left. */
+static bool lighten(struct batch *batch)
+{
+    return batch_drop_events(batch) || snapshot_pruning_remove(batch);
+}
+
 /* If a transaction is open, it holds the batch already. Returns ROOM_MADE once the batch is committed. */
 static enum room commit_batch(struct committer *committer, struct batch *batch, struct error *error)
 {
@@ -48,7 +59,7 @@ static enum room commit_batch(struct committer *committer, struct batch *batch, 
     enum room room = ROOM_MADE;
     struct space_needed needed;
 
-    while (room == ROOM_MADE || (room == ROOM_NONE && batch_drop_events(batch))) {
+    while (room == ROOM_MADE || (room == ROOM_NONE && lighten(batch))) {
         if ((sqlite3_get_autocommit(database->connection) && !apply(committer, batch, error)) ||
             !database_execute(database, schema_stamp_commit, error))
             return ROOM_FAILED;

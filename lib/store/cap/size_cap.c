@@ -5,6 +5,7 @@
 
 #include "base/units.h"
 #include "store/cap/pruning.h"
+#include "store/cap/snapshot_pruning.h"
 #include "store/format/sqlite.h"
 
 enum {
@@ -131,7 +132,15 @@ bool size_cap_empty_log(struct size_cap *cap, int timeout_ms)
     return result == SQLITE_OK;
 }
 
-enum cleanup { DROP_EVENTS, DROP_EVENTS_AND_SURVIVORS, DROP_SURVIVORS, COARSEN, SHRINK };
+enum cleanup {
+    DROP_EVENTS,
+    DROP_EVENTS_AND_SURVIVORS,
+    DROP_SURVIVORS,
+    DROP_OLD_SNAPSHOT,
+    DROP_ANY_SNAPSHOT,
+    COARSEN,
+    SHRINK
+};
 
 static bool apply_cleanup(struct size_cap *cap, enum cleanup cleanup, uint32_t process_id, struct error *error)
 {
@@ -139,6 +148,8 @@ static bool apply_cleanup(struct size_cap *cap, enum cleanup cleanup, uint32_t p
         return pruning_drop_events(cap->executor, size_cap_step(cap->bytes), cleanup == DROP_EVENTS, error);
     if (cleanup == DROP_SURVIVORS)
         return pruning_drop_survivors(cap->executor, error);
+    if (cleanup == DROP_OLD_SNAPSHOT || cleanup == DROP_ANY_SNAPSHOT)
+        return snapshot_pruning_drop_one(&cap->database, cleanup == DROP_OLD_SNAPSHOT, error);
     if (cleanup == COARSEN)
         return pruning_coarsen(cap->executor, process_id, cap->points, error);
     AUTO_FREE char *shrink =
@@ -200,8 +211,12 @@ static enum room drop_something(struct size_cap *cap, struct error *error)
     if (room == ROOM_NONE)
         room = run_cleanup(cap, DROP_EVENTS_AND_SURVIVORS, 0, error);
     if (room == ROOM_NONE)
+        room = run_cleanup(cap, DROP_OLD_SNAPSHOT, 0, error);
+    if (room == ROOM_NONE)
         room = coarsen_further(cap, error);
-    return room == ROOM_NONE ? run_cleanup(cap, DROP_SURVIVORS, 0, error) : room;
+    if (room == ROOM_NONE)
+        room = run_cleanup(cap, DROP_SURVIVORS, 0, error);
+    return room == ROOM_NONE ? run_cleanup(cap, DROP_ANY_SNAPSHOT, 0, error) : room;
 }
 
 enum room size_cap_make_room(struct size_cap *cap, struct space_needed needed, struct error *error)

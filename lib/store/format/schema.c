@@ -91,6 +91,23 @@ static const struct {
                   " PRIMARY KEY(process_id, heap, stack_id)) WITHOUT ROWID"},
     {"sampled_heaps", "(process_id INTEGER, pid INTEGER, number INTEGER, heap TEXT, sample_bytes INTEGER,"
                       " PRIMARY KEY(process_id, number)) WITHOUT ROWID"},
+    {"snapshots", "(process_id INTEGER, pid INTEGER, snapshot INTEGER, ms INTEGER, reason TEXT, tearing_down INTEGER,"
+                  " still INTEGER, held_ms INTEGER, took_ms INTEGER, blocks INTEGER, anonymous_bytes INTEGER,"
+                  " understood_bytes INTEGER, live_bytes INTEGER, free_bytes INTEGER, earlier_live_bytes INTEGER,"
+                  " earlier_free_bytes INTEGER, notes TEXT, PRIMARY KEY(process_id, snapshot)) WITHOUT ROWID"},
+    {"holders", "(process_id INTEGER, pid INTEGER, snapshot INTEGER, holder INTEGER, parent INTEGER, path TEXT,"
+                " type TEXT, type_module TEXT, kind TEXT, retained_bytes INTEGER, resident_bytes INTEGER,"
+                " blocks INTEGER, PRIMARY KEY(process_id, snapshot, holder)) WITHOUT ROWID"},
+    {"holder_contents", "(process_id INTEGER, pid INTEGER, snapshot INTEGER, holder INTEGER, number INTEGER, type TEXT,"
+                        " type_module TEXT, count INTEGER, bytes INTEGER,"
+                        " PRIMARY KEY(process_id, snapshot, holder, number)) WITHOUT ROWID"},
+    {"shared_by", "(process_id INTEGER, pid INTEGER, snapshot INTEGER, holder INTEGER, number INTEGER, path TEXT,"
+                  " PRIMARY KEY(process_id, snapshot, holder, number)) WITHOUT ROWID"},
+    {"holder_stacks", "(process_id INTEGER, pid INTEGER, snapshot INTEGER, holder INTEGER, number INTEGER, heap TEXT,"
+                      " stack_id INTEGER, blocks INTEGER, bytes INTEGER,"
+                      " PRIMARY KEY(process_id, snapshot, holder, number)) WITHOUT ROWID"},
+    {"objects", "(process_id INTEGER, pid INTEGER, snapshot INTEGER, number INTEGER, type TEXT, type_module TEXT,"
+                " count INTEGER, bytes INTEGER, PRIMARY KEY(process_id, snapshot, number)) WITHOUT ROWID"},
 };
 
 bool schema_create(const struct database *database, struct error *error)
@@ -193,6 +210,14 @@ const char *const schema_statements[STATEMENT_COUNT] = {
     [PUT_CHECK] = "REPLACE INTO checks VALUES(" PROCESS ", ?, ?)",
     [PUT_PIN] = "INSERT OR REPLACE INTO pins VALUES(" PROCESS ", ?, ?, ?, ?)",
     [PUT_RESIDENT] = "REPLACE INTO resident VALUES(" PROCESS ", ?, ?, ?, ?, ?, ?, ?)",
+    [PUT_SNAPSHOT] = "REPLACE INTO snapshots VALUES(" PROCESS ", ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    [PUT_HOLDER] = "REPLACE INTO holders VALUES(" PROCESS ", ?, ?, nullif(?, 0), ?, ?, ?, ?, ?, ?, ?)",
+    [PUT_HOLDER_CONTENT] = "REPLACE INTO holder_contents VALUES(" PROCESS ", ?, ?, ?, ?, ?, ?, ?)",
+    [PUT_SHARED_BY] = "REPLACE INTO shared_by VALUES(" PROCESS ", ?, ?, ?, ?)",
+    [PUT_HOLDER_STACK] = "REPLACE INTO holder_stacks VALUES(" PROCESS ", ?, ?, ?, ?, nullif(?, 0), ?, ?)",
+    [PUT_OBJECT] = "REPLACE INTO objects VALUES(" PROCESS ", ?, ?, ?, ?, ?, ?)",
+    [ADD_SNAPSHOT_NOTE] = "UPDATE snapshots SET notes = coalesce(rtrim(notes, char(10)) || char(10), '') || ?3"
+                          " WHERE process_id = ?1 AND snapshot = ?2",
     [PUT_PERIOD] = "REPLACE INTO levels VALUES(?, ?, ?, ?)",
     [CLEAR_PERIODS] = "DELETE FROM levels WHERE process_id = ? AND started_ms >= ? AND started_ms < ?",
     [PUT_DROPPED] = "REPLACE INTO dropped SELECT " PROCESS ", max(?2, coalesce(max(events), 0)),"

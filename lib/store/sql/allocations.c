@@ -68,7 +68,7 @@ static int close_cursor(sqlite3_vtab_cursor *base)
 
 static const struct process *current_process(const struct block_cursor *cursor)
 {
-    return &cursor->common.snapshot->recording->processes.items[cursor->process_index];
+    return &cursor->common.unpacked->recording->processes.items[cursor->process_index];
 }
 
 static bool key_allows(const struct block_cursor *cursor, enum key key, int64_t value)
@@ -99,7 +99,7 @@ static enum read_result next_indexed(struct block_cursor *cursor)
 
 static enum read_result next_streamed(struct block_cursor *cursor, struct error *error)
 {
-    struct recording *recording = cursor->common.snapshot->recording;
+    struct recording *recording = cursor->common.unpacked->recording;
     enum read_result result;
 
     for (; cursor->process_index < recording->processes.count; cursor->process_index++) {
@@ -134,7 +134,7 @@ static int start_query(sqlite3_vtab_cursor *base, int plan, const char *unused U
                        sqlite3_value **arguments)
 {
     struct block_cursor *cursor = (struct block_cursor *)base;
-    struct snapshot *snapshot = cursor->common.snapshot;
+    struct unpacked_file *unpacked = cursor->common.unpacked;
     enum block_set set = ((struct table *)base->pVtab)->kind->blocks;
     struct error error;
 
@@ -144,9 +144,9 @@ static int start_query(sqlite3_vtab_cursor *base, int plan, const char *unused U
         if (plan & 1 << key)
             cursor->keys[key] = table_read_id(*arguments++);
     if (plan & PLAN_INDEXED)
-        snapshot->indexes[set].lookups++;
-    if (plan & PLAN_INDEXED && snapshot->indexes[set].lookups > 1) {
-        cursor->index = snapshot_index_blocks(snapshot, set, &error);
+        unpacked->indexes[set].lookups++;
+    if (plan & PLAN_INDEXED && unpacked->indexes[set].lookups > 1) {
+        cursor->index = unpacked_file_index_blocks(unpacked, set, &error);
         if (!cursor->index)
             return table_fail(base->pVtab, &error);
         cursor->next_indexed = map_get(&cursor->index->first_by_stack, (uint64_t)cursor->keys[KEY_STACK_ID]);

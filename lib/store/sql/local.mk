@@ -1,8 +1,8 @@
 store_table_sources = \
 	lib/store/sql/allocations.c \
 	lib/store/sql/frame_search.c lib/store/sql/frame_search.h \
-	lib/store/sql/snapshot.c lib/store/sql/snapshot.h \
 	lib/store/sql/stack_frames.c \
+	lib/store/sql/unpacked_file.c lib/store/sql/unpacked_file.h \
 	lib/store/sql/virtual_table.c lib/store/sql/virtual_table.h
 
 store_sql_sources = $(store_table_sources) lib/store/sql/query.c lib/store/sql/query.h

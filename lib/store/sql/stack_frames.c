@@ -81,16 +81,16 @@ static int close_cursor(sqlite3_vtab_cursor *base)
 
 static bool next_in_stack(struct frame_cursor *cursor)
 {
-    const struct snapshot *snapshot = cursor->common.snapshot;
+    const struct unpacked_file *unpacked = cursor->common.unpacked;
 
     if (!cursor->next.level)
-        cursor->next.node = frame_search(snapshot->frame_memo, &cursor->conditions, cursor->next.node);
+        cursor->next.node = frame_search(unpacked->frame_memo, &cursor->conditions, cursor->next.node);
     if (!cursor->next.node)
         return false;
     cursor->depth =
-        snapshot->frame_counts[cursor->stack_id] - snapshot->frame_counts[cursor->next.node] + cursor->next.level;
+        unpacked->frame_counts[cursor->stack_id] - unpacked->frame_counts[cursor->next.node] + cursor->next.level;
     return cursor->depth <= cursor->max_depth &&
-           stack_tree_next_frame(&snapshot->stacks, &cursor->next, &cursor->frame);
+           stack_tree_next_frame(&unpacked->stacks, &cursor->next, &cursor->frame);
 }
 
 static int next_row(sqlite3_vtab_cursor *base)
@@ -103,7 +103,7 @@ static int next_row(sqlite3_vtab_cursor *base)
             cursor->common.ended = true;
             break;
         }
-        bool used = cursor->common.snapshot->used_stacks[cursor->stack_id];
+        bool used = cursor->common.unpacked->used_stacks[cursor->stack_id];
         cursor->next = (struct frame_position){used ? (uint32_t)cursor->stack_id : 0, 0};
     }
     return SQLITE_OK;
@@ -125,17 +125,17 @@ static int start_query(sqlite3_vtab_cursor *base, int one_stack, const char *let
                        sqlite3_value **arguments)
 {
     struct frame_cursor *cursor = (struct frame_cursor *)base;
-    struct snapshot *snapshot = cursor->common.snapshot;
+    struct unpacked_file *unpacked = cursor->common.unpacked;
     struct error error;
 
-    if (!snapshot_load_stacks(snapshot, &error))
+    if (!unpacked_file_load_stacks(unpacked, &error))
         return table_fail(base->pVtab, &error);
     frame_conditions_deinit(&cursor->conditions);
     cursor->common.ended = false;
     cursor->max_depth = UINT32_MAX;
     cursor->next = (struct frame_position){0};
     cursor->stack_id = 0;
-    cursor->last_stack_id = (int64_t)snapshot->stacks.nodes.count - 1;
+    cursor->last_stack_id = (int64_t)unpacked->stacks.nodes.count - 1;
     if (one_stack) {
         int64_t id = table_read_id(arguments[0]);
 

@@ -9,7 +9,7 @@ static const struct table_kind *const kinds[] = {&allocations_table, &live_block
 
 /* What the tables of one SQLite connection share. */
 struct connection {
-    struct snapshot *snapshot;
+    struct unpacked_file *unpacked;
     table_listener *listener;
     void *context;
     char *told;        /* the latest message, so that the listener does not get it twice */
@@ -23,7 +23,7 @@ static void release_connection(void *context)
     connection->references--;
     if (connection->references)
         return;
-    snapshot_release(connection->snapshot);
+    unpacked_file_release(connection->unpacked);
     free(connection->told);
     free(connection);
 }
@@ -69,19 +69,19 @@ int table_open(sqlite3_vtab *base, sqlite3_vtab_cursor **result)
 {
     struct table *table = (struct table *)base;
     struct error error;
-    struct snapshot *snapshot = snapshot_acquire(&table->connection->snapshot, table->database, &error);
+    struct unpacked_file *unpacked = unpacked_file_acquire(&table->connection->unpacked, table->database, &error);
 
-    if (!snapshot)
+    if (!unpacked)
         return table_fail(base, &error);
     struct table_cursor *cursor = memory_allocate(1, table->kind->cursor_size);
-    cursor->snapshot = snapshot;
+    cursor->unpacked = unpacked;
     *result = &cursor->base;
     return SQLITE_OK;
 }
 
 int table_close(sqlite3_vtab_cursor *cursor)
 {
-    snapshot_release(((struct table_cursor *)cursor)->snapshot);
+    unpacked_file_release(((struct table_cursor *)cursor)->unpacked);
     free(cursor);
     return SQLITE_OK;
 }

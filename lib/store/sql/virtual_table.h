@@ -3,7 +3,7 @@
 #pragma once
 
 #include "store/format/sqlite.h"
-#include "store/sql/snapshot.h"
+#include "store/sql/unpacked_file.h"
 
 /* Is told, as a statement is prepared, what the answer will lack because events were dropped. It may be NULL. */
 typedef void table_listener(void *context, const char *message);
@@ -29,7 +29,7 @@ struct table {
 /* The first member of each table's cursor. */
 struct table_cursor {
     sqlite3_vtab_cursor base;
-    struct snapshot *snapshot;
+    struct unpacked_file *unpacked;
     bool ended;
 };
 

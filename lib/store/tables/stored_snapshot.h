@@ -15,6 +15,8 @@ enum snapshot_reason {
     SNAPSHOT_REASONS
 };
 
+extern const char *const snapshot_reason_names[SNAPSHOT_REASONS];
+
 struct snapshot_row {
     uint32_t process_id;
     uint32_t number; /* from 1 within the process, in the order of time */
@@ -56,6 +58,8 @@ struct holder_stack_row {
 
 enum holder_kind { HOLDER_REACHABLE, HOLDER_GARBAGE, HOLDER_LOST, HOLDER_KINDS };
 
+extern const char *const holder_kind_names[HOLDER_KINDS];
+
 /* Holders form a forest. The outermost ones are the answer, and no block is charged to two of them. Those inside break
  * a holder down, level by level. */
 struct holder_row {
@@ -90,3 +94,15 @@ void stored_snapshot_deinit(struct stored_snapshot *snapshot);
 
 /* `heap_names` is indexed by the heaps' numbers, and may be NULL if no holder has stacks. */
 void batch_put_snapshot(struct batch *batch, const struct stored_snapshot *snapshot, const char *const *heap_names);
+
+struct snapshot_rows {
+    VECTOR(struct snapshot_row);
+};
+
+/* Adds the rows of a process's snapshots, in the order of time. Their notes last as long as the recording. */
+bool snapshot_rows_load(struct snapshot_rows *rows, struct recording *recording, const struct process *process,
+                        struct error *error);
+/* Loads all of the snapshot that one of those rows describes, with its objects from the largest down. Parents and heaps
+ * are checked, and stack ids are not. It needs stored_snapshot_deinit even after a failure. */
+bool stored_snapshot_load(struct stored_snapshot *snapshot, struct recording *recording, const struct snapshot_row *row,
+                          struct error *error);

@@ -1,4 +1,4 @@
-/* What the virtual tables have unpacked from one committed state of the file. A connection keeps its snapshot from one
+/* What the virtual tables have unpacked from one committed state of the file. A connection keeps it from one
  * statement to the next, until the file changes. Each part is loaded when it is first needed. */
 #pragma once
 
@@ -20,7 +20,7 @@ struct block_index {
 
 enum block_set { EVERY_BLOCK, ONLY_LIVE_BLOCKS, BLOCK_SETS };
 
-struct snapshot {
+struct unpacked_file {
     unsigned references;
     unsigned data_version;
     struct recording *recording;
@@ -33,12 +33,14 @@ struct snapshot {
 };
 
 /* Replaces `*current` if it is NULL or stale, and returns a new reference to it. Call it during a statement. */
-struct snapshot *snapshot_acquire(struct snapshot **current, struct sqlite3 *database, struct error *error);
-void snapshot_release(struct snapshot *snapshot);
+struct unpacked_file *unpacked_file_acquire(struct unpacked_file **current, struct sqlite3 *database,
+                                            struct error *error);
+void unpacked_file_release(struct unpacked_file *unpacked);
 
-bool snapshot_load_stacks(struct snapshot *snapshot, struct error *error);
+bool unpacked_file_load_stacks(struct unpacked_file *unpacked, struct error *error);
 /* Returns NULL after a failure. */
-const struct block_index *snapshot_index_blocks(struct snapshot *snapshot, enum block_set set, struct error *error);
+const struct block_index *unpacked_file_index_blocks(struct unpacked_file *unpacked, enum block_set set,
+                                                     struct error *error);
 
 static inline bool block_set_has(enum block_set set, const struct block *block)
 {
