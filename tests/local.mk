@@ -74,6 +74,7 @@ system_tests = \
 	tests/system/test_serve.py \
 	tests/system/test_signals.py \
 	tests/system/test_skips.py \
+	tests/system/test_snapshot_paths.py \
 	tests/system/test_source_text.py \
 	tests/system/test_suggestions.py \
 	tests/system/test_suppressions.py \
@@ -101,6 +102,7 @@ speedscope:
 
 # scripts/check-conda runs the second.
 EXTRA_DIST += tests/system/object_cases.py
+EXTRA_DIST += tests/system/frame_layouts.py
 EXTRA_DIST += tests/system/python_cases.py tests/system/python_layouts.py tests/system/test_conda.py
 EXTRA_DIST += tests/system/test_conda_advice.py tests/system/test_conda_hunts.py tests/system/test_conda_peak.py
 

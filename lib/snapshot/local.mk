@@ -9,6 +9,8 @@ snapshot_sources = \
 	lib/snapshot/native/guessed_blocks.c lib/snapshot/native/guessed_blocks.h \
 	lib/snapshot/native/native_types.c lib/snapshot/native/native_types.h \
 	lib/snapshot/native/other_allocators.c lib/snapshot/native/other_allocators.h \
+	lib/python/frame_layout.c lib/python/frame_layout.h \
+	lib/snapshot/python/frame_slots.c lib/snapshot/python/frame_slots.h \
 	lib/snapshot/python/frames.c lib/snapshot/python/frames.h \
 	lib/snapshot/python/python_heap.c lib/snapshot/python/python_heap.h \
 	lib/snapshot/python/references.c lib/snapshot/python/references.h \
