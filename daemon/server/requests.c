@@ -17,6 +17,10 @@ void requests_add(struct requests *requests, const struct greeting *greeting)
         acceptor_reply(request.socket, true, request.ms, requests->path);
         return;
     }
+    if (greeting->hello.origin >= WIRE_REQUEST_LOOKUP) {
+        acceptor_reply(request.socket, false, 0, "it takes no snapshots");
+        return;
+    }
     if (greeting->hello.origin == WIRE_REQUEST_MARK) {
         struct batch batch = {0};
 

@@ -5,7 +5,7 @@
 #include "base/constants.h"
 #include "base/text.h"
 
-enum { FILE_SIZE = 512 };
+enum { FILE_SIZE = 4096 };
 
 /* Version 1 shows the lack of a limit as a number near 2^63. */
 #define LARGEST_LIMIT (UINT64_C(1) << 62)
@@ -157,6 +157,14 @@ int64_t cgroup_count_oom_kills(const struct cgroup *cgroup)
     return read_number(cgroup, cgroup->is_version_2 ? "memory.events" : "memory.oom_control", "oom_kill ");
 }
 
+/* Returns LARGEST_LIMIT if the cgroup has no limit of its own. */
+static uint64_t read_limit(const struct cgroup *cgroup)
+{
+    int64_t limit = read_number(cgroup, cgroup->is_version_2 ? "memory.max" : "memory.limit_in_bytes", "");
+
+    return limit > 0 ? MIN((uint64_t)limit, LARGEST_LIMIT) : LARGEST_LIMIT;
+}
+
 uint64_t cgroup_find_limit(const struct cgroup *cgroup)
 {
     uint64_t lowest = LARGEST_LIMIT;
@@ -166,10 +174,40 @@ uint64_t cgroup_find_limit(const struct cgroup *cgroup)
     CLEANUP(cgroup_deinit) struct cgroup outer = *cgroup;
     outer.folder = text_copy(cgroup->folder);
     do {
-        int64_t limit = read_number(&outer, outer.is_version_2 ? "memory.max" : "memory.limit_in_bytes", "");
+        uint64_t limit = read_limit(&outer);
 
-        if (limit > 0 && (uint64_t)limit < lowest)
-            lowest = (uint64_t)limit;
+        lowest = MIN(lowest, limit);
     } while (move_to_parent(&outer));
     return lowest < LARGEST_LIMIT ? lowest : 0;
+}
+
+/* The bytes that the cgroup is charged with, less the cached pages of files. */
+static uint64_t read_usage(const struct cgroup *cgroup)
+{
+    bool is_version_2 = cgroup->is_version_2;
+    int64_t charged = read_number(cgroup, is_version_2 ? "memory.current" : "memory.usage_in_bytes", "");
+    int64_t inactive = read_number(cgroup, "memory.stat", is_version_2 ? "inactive_file " : "total_inactive_file ");
+    int64_t active = read_number(cgroup, "memory.stat", is_version_2 ? "active_file " : "total_active_file ");
+    int64_t usage = charged - MAX(inactive, 0) - MAX(active, 0);
+
+    return (uint64_t)MAX(usage, 0);
+}
+
+uint64_t cgroup_find_room(const struct cgroup *cgroup)
+{
+    uint64_t least = UINT64_MAX;
+
+    if (!cgroup->folder)
+        return least;
+    CLEANUP(cgroup_deinit) struct cgroup outer = *cgroup;
+    outer.folder = text_copy(cgroup->folder);
+    do {
+        uint64_t limit = read_limit(&outer);
+
+        if (limit == LARGEST_LIMIT)
+            continue;
+        uint64_t usage = read_usage(&outer);
+        least = MIN(least, limit - MIN(usage, limit));
+    } while (move_to_parent(&outer));
+    return least;
 }

@@ -23,3 +23,6 @@ void cgroup_deinit(struct cgroup *cgroup);
 int64_t cgroup_count_oom_kills(const struct cgroup *cgroup);
 /* The lowest memory limit on the cgroup or on any of its ancestors, in bytes, or 0 if there is none. */
 uint64_t cgroup_find_limit(const struct cgroup *cgroup);
+/* How many more bytes its processes can take before it, or an ancestor, is at its limit; UINT64_MAX if there is none.
+ * Cached pages of files count as room, since the kernel drops those before it kills. */
+uint64_t cgroup_find_room(const struct cgroup *cgroup);

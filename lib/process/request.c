@@ -18,12 +18,15 @@ char *request_default_socket(void)
                                       : text_format("/tmp/memtrack-%u/socket", geteuid());
 }
 
-/* A greeting is answered at once, however busy the daemon is. A scan takes longer the larger the process is. */
+/* A greeting is answered at once, however busy the daemon is. A scan or a snapshot takes longer the larger the
+ * process is. */
 static time_t choose_timeout_s(enum wire_origin request)
 {
-    if (request == WIRE_REQUEST_GREETING)
+    if (request == WIRE_REQUEST_GREETING || request == WIRE_REQUEST_LOOKUP)
         return WIRE_SILENCE_MS / MS_PER_SECOND;
-    return request == WIRE_REQUEST_SCAN ? SCAN_TIMEOUT_S : REPLY_TIMEOUT_S;
+    bool reads_process =
+        request == WIRE_REQUEST_SCAN || request == WIRE_REQUEST_SNAPSHOT || request == WIRE_REQUEST_STILL_SNAPSHOT;
+    return reads_process ? SCAN_TIMEOUT_S : REPLY_TIMEOUT_S;
 }
 
 static int connect_to(const char *path, time_t timeout_s, struct error *error)

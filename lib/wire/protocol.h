@@ -48,6 +48,9 @@ enum wire_origin {
     WIRE_REQUEST_SETTLE,         /* reply once the file has all that has happened so far */
     WIRE_REQUEST_MARK,           /* settle, and name this moment by the request's text */
     WIRE_REQUEST_SCAN,           /* scan the process that the text names, or all if it is empty, and then settle */
+    WIRE_REQUEST_LOOKUP,   /* reply at once, and refuse unless the process that the text names is being recorded */
+    WIRE_REQUEST_SNAPSHOT, /* take a snapshot of that process, and then settle */
+    WIRE_REQUEST_STILL_SNAPSHOT, /* the same, and the process stands still for the whole read */
     WIRE_ORIGINS,
 };
 
@@ -80,7 +83,13 @@ struct wire_request {
 };
 
 struct wire_reply {
-    int64_t ms; /* of the mark */
+    union {
+        int64_t ms; /* of the mark */
+        struct {
+            uint32_t process_id;
+            uint32_t number;
+        } snapshot;
+    };
     uint32_t granted;
     uint32_t reserved;
     char text[WIRE_REPLY_TEXT]; /* the recording's path, or why the request was refused */

@@ -11,6 +11,8 @@
 
 #include "wire/patch.h"
 
+#define WIRE_REGION_NAME "memtrack" /* of the memfd */
+
 enum {
     WIRE_COMMON_RING = 0,
     WIRE_RINGS = 1024,
@@ -56,6 +58,8 @@ struct wire_region {
             _Atomic uint32_t sleeping;  /* the daemon needs a wake-up to notice the doorbell */
             _Atomic uint32_t heartbeat; /* goes up every WIRE_HEARTBEAT_MS */
             _Atomic uint32_t replied;   /* a futex: the last request that the daemon has handled */
+            /* Where the tracer keeps the daemon's sockaddr_un, by which a command finds who records the process. */
+            _Alignas(sizeof(uint64_t)) uint64_t socket_address;
             _Alignas(WIRE_CACHE_LINE) _Atomic uint64_t counter; /* the last stamp of WIRE_CLOCK_COUNTER */
             struct wire_ring rings[WIRE_RINGS];
             struct wire_patch patches[WIRE_MAX_PATCHES]; /* the latest that came with replies, as a ring */

@@ -92,6 +92,7 @@ bool region_map_replace(int memory)
         return false;
     struct wire_region *region = (struct wire_region *)segments[0];
     atomic_store(&region->rings_used, WIRE_COMMON_RING + 1);
+    region->socket_address = (uintptr_t)&session.address;
     is_retired = false;
     session.region = region;
     return true;

@@ -34,7 +34,7 @@ static int create_memory(void)
     /* Growing a memfd past this limit would raise SIGXFSZ. */
     if (system_call(SYS_prlimit64, 0, RLIMIT_FSIZE, NULL, &limit) != 0 || limit.rlim_cur < sizeof(struct wire_region))
         return -1;
-    int memory = (int)system_call(SYS_memfd_create, "memtrack", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    int memory = (int)system_call(SYS_memfd_create, WIRE_REGION_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (memory < 0 || (system_call(SYS_ftruncate, memory, sizeof(struct wire_region)) == 0 &&
                        system_call(SYS_fcntl, memory, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0))
         return memory;
