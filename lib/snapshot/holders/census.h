@@ -16,5 +16,12 @@ static inline uint64_t census_block_bytes(const struct heap_map *map, const stru
     return block->origin == ORIGIN_GLOBAL || block->is_free ? 0 : size;
 }
 
+/* Returns, for each type, the first that has the same name and module. The caller frees that. */
+uint32_t *census_merge_types(const struct heap_map *map);
+/* A row that has a type's names, kept in `result`, and no blocks yet. */
+struct type_row census_name_type(struct stored_snapshot *result, const struct block_type *type);
+/* Orders rows of types by bytes, the largest first, and then by name. */
+int census_compare_types(const void *left, const void *right);
+
 /* Adds the rows of `objects`, and sets the counts of blocks and bytes in the snapshot's own row. */
 void census_take(struct stored_snapshot *result, const struct heap_map *map, const struct memory_source *source);
