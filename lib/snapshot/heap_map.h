@@ -16,7 +16,7 @@ enum block_origin {
     ORIGIN_GLOBAL,    /* a module's variable, or a stretch of its data with no symbol; it is a root, and has no cost */
 };
 
-enum block_verdict {
+enum heap_verdict {
     BLOCK_REACHABLE,
     BLOCK_UNCERTAIN, /* no holder was found, but it is not sure that there is none */
     BLOCK_GARBAGE,
@@ -36,7 +36,7 @@ struct heap_block {
     uint64_t words : BLOCK_WORDS_BITS;
     uint32_t type : BLOCK_TYPE_BITS; /* an index in `types`; 0 until it is named */
     uint32_t origin : 3;             /* enum block_origin */
-    uint32_t verdict : 2;            /* enum block_verdict, which the graph sets */
+    uint32_t verdict : 2;            /* enum heap_verdict, which the graph sets */
     uint32_t is_object : 1;          /* it holds a live Python object */
     uint32_t prefix : 2;             /* that object begins this many times 16 bytes into the block */
     uint32_t is_part : 1; /* an object's own array or table. It has that object's type, and is read only through it */

@@ -1,4 +1,12 @@
 snapshot_sources = \
+	lib/snapshot/graph/build_graph.c lib/snapshot/graph/build_graph.h \
+	lib/snapshot/graph/confirm_lost.c lib/snapshot/graph/confirm_lost.h \
+	lib/snapshot/graph/edges.c lib/snapshot/graph/edges.h \
+	lib/snapshot/graph/page_hashes.c lib/snapshot/graph/page_hashes.h \
+	lib/snapshot/graph/reachability.c lib/snapshot/graph/reachability.h \
+	lib/snapshot/graph/thread_words.c lib/snapshot/graph/thread_words.h \
+	lib/snapshot/graph/unreached.c lib/snapshot/graph/unreached.h \
+	lib/snapshot/graph/draft_graph.h \
 	lib/snapshot/graph/object_graph.h \
 	lib/snapshot/heap_map.c lib/snapshot/heap_map.h \
 	lib/snapshot/holders/census.c lib/snapshot/holders/census.h \

@@ -1,0 +1,26 @@
+#include "snapshot/graph/build_graph.h"
+
+#include "snapshot/graph/confirm_lost.h"
+#include "snapshot/graph/edges.h"
+#include "snapshot/graph/reachability.h"
+#include "snapshot/graph/unreached.h"
+
+bool build_graph(struct object_graph *graph, struct python_heap *python, const struct python_frames *frames,
+                 const struct page_hashes *before, size_t most_edges)
+{
+    CLEANUP(draft_graph_deinit) struct draft_graph draft = {.graph = graph, .python = python};
+
+    if (!edges_read(&draft, frames, most_edges))
+        return false;
+    reachability_mark(&draft);
+    unreached_judge(&draft);
+    free(draft.unexplained);
+    draft.unexplained = NULL;
+    /* Memory that could not be read may have the only pointer to any block. */
+    for (uint32_t node = 1; node < graph->node_count && python->source->unread_bytes; node++)
+        unreached_doubt(&draft, node);
+    if (!python->source->is_still)
+        confirm_lost(&draft, before);
+    reachability_finish(&draft);
+    return true;
+}

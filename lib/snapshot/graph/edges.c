@@ -1,0 +1,217 @@
+#include "snapshot/graph/edges.h"
+
+#include "snapshot/graph/thread_words.h"
+#include "snapshot/python/references.h"
+
+enum {
+    /* A block's only pointer may lead this far into it, to align it, to skip a header or to reach a base class. */
+    NEAR_BYTES = 4096 + 64,
+    SMALL_BLOCK_WORDS = 128,
+    RECENT_EDGES = 1 << 12,
+    LARGEST_COUNT = 1 << 29,
+};
+
+struct edge_reader {
+    struct draft_graph *draft;
+    const struct heap_map *map;
+    uint32_t node; /* the block that is being read, or 0 for the roots */
+    size_t most_edges;
+    bool is_full;
+    /* A long list may have the same few items over and over, and each needs only one edge. */
+    struct {
+        uint32_t node;
+        uint32_t edge;
+    } recent[RECENT_EDGES];
+};
+
+/* A pointer to a chunk's header leads into the last word of the block before it. */
+static bool may_be_chunk_header(const struct heap_map *map, const struct heap_block *block, uint64_t offset)
+{
+    return block->origin == ORIGIN_MALLOC && offset + WORD == heap_map_size(map, block);
+}
+
+/* Returns the edge for a word that may be a pointer into a block, or 0 if it is too unlikely to keep the block. */
+static uint32_t weigh_pointer(const struct heap_map *map, uint32_t node, uint64_t target, enum reference_kind kind)
+{
+    const struct heap_block *block = &map->blocks.items[node];
+    uint64_t offset = target - heap_block_address(block);
+
+    if (block->is_object)
+        return target == heap_block_object(block) ? edge_make(node, kind) : 0;
+    if (!offset)
+        return edge_make(node, block->is_part ? REFERENCE_DOUBTFUL : kind);
+    if (kind == REFERENCE_DOUBTFUL || block->is_part || offset > NEAR_BYTES || may_be_chunk_header(map, block, offset))
+        return 0;
+    return edge_make(node, REFERENCE_DOUBTFUL);
+}
+
+/* Counts a reference, and returns its edge or 0. A global is a root, so it needs no edge. */
+static uint32_t resolve(struct edge_reader *reader, uint64_t target, enum reference_kind kind)
+{
+    uint32_t node = heap_map_may_hold(reader->map, target) ? heap_map_find(reader->map, target) : 0;
+    const struct heap_block *block = &reader->map->blocks.items[node];
+
+    if (!node || block->origin == ORIGIN_GLOBAL || block->is_free)
+        return 0;
+    if (kind == REFERENCE_COUNTED && block->is_object && target == heap_block_object(block))
+        reader->draft->unexplained[node]--;
+    else if (kind == REFERENCE_COUNTED)
+        kind = block->is_object ? REFERENCE_DOUBTFUL : REFERENCE_CERTAIN;
+    if (node == reader->node)
+        return 0;
+    if (kind == REFERENCE_COUNTED || kind == REFERENCE_CERTAIN)
+        return edge_make(node, kind);
+
+    uint32_t edge = weigh_pointer(reader->map, node, target, kind);
+    /* The collector's lists lead to the header in front of an object, and keep nothing. */
+    if (!edge && target > heap_block_object(block))
+        reader->draft->marks[node] |= MARK_MENTIONED;
+    return edge;
+}
+
+static void add_edge(void *context, uint64_t target, enum reference_kind kind)
+{
+    struct edge_reader *reader = context;
+    struct object_graph *graph = reader->draft->graph;
+    uint32_t edge = resolve(reader, target, kind);
+    size_t slot = edge % RECENT_EDGES;
+
+    if (!edge || (reader->recent[slot].edge == edge && reader->recent[slot].node == reader->node))
+        return;
+    reader->recent[slot].edge = edge;
+    reader->recent[slot].node = reader->node;
+    if (graph->edges.count < reader->most_edges)
+        *VECTOR_ADD(&graph->edges) = edge;
+    else
+        reader->is_full = true;
+}
+
+static void read_object(struct edge_reader *reader, const struct heap_block *block)
+{
+    struct draft_graph *draft = reader->draft;
+    int64_t count = python_visit_references(draft->python, block, add_edge, reader);
+
+    if (count == PYTHON_COUNT_CHANGED)
+        draft->marks[reader->node] |= MARK_DIED | MARK_UNCOUNTED;
+    else if (count < 0 || count > LARGEST_COUNT)
+        draft->marks[reader->node] |= MARK_UNCOUNTED;
+    else
+        draft->unexplained[reader->node] += (int32_t)count;
+}
+
+static void add_words(struct edge_reader *reader, const uint64_t *words, size_t count, enum reference_kind kind)
+{
+    uint64_t lowest = reader->map->lowest;
+    uint64_t extent = reader->map->extent;
+
+    for (size_t index = 0; index < count; index++)
+        if (words[index] - lowest < extent)
+            add_edge(reader, words[index], kind);
+}
+
+static void read_words(struct edge_reader *reader, const struct heap_block *block)
+{
+    struct memory_source *source = reader->draft->python->source;
+    enum reference_kind kind = block->is_data ? REFERENCE_DOUBTFUL : REFERENCE_POSSIBLE;
+    uint64_t start = heap_block_address(block);
+
+    if (block->words <= SMALL_BLOCK_WORDS) {
+        uint64_t words[SMALL_BLOCK_WORDS];
+
+        memory_source_read(source, start, words, (size_t)block->words * WORD);
+        add_words(reader, words, block->words, kind);
+        return;
+    }
+    uint64_t end = start + heap_map_size(reader->map, block);
+    for (struct word_run run = {.address = start}; memory_source_next_run(source, &run, end);)
+        add_words(reader, run.words, run.count, kind);
+}
+
+static void add_frame_root(void *context, uint64_t target, enum reference_kind kind)
+{
+    struct edge_reader *reader = context;
+    uint32_t edge = resolve(reader, target, kind);
+
+    if (!edge)
+        return;
+    if (kind == REFERENCE_CERTAIN)
+        reader->draft->unexplained[edge_node(edge)]--;
+    VECTOR_ADD(&reader->draft->roots)->edge = edge;
+}
+
+/* Even the live part of a stack is full of stale words, so all of them are doubtful. */
+static void add_thread_roots(void *context, const struct thread_words *words)
+{
+    struct edge_reader *reader = context;
+
+    for (size_t index = 0; index < words->count; index++) {
+        uint32_t edge = resolve(reader, words->words[index], REFERENCE_POSSIBLE);
+
+        if (edge)
+            *VECTOR_ADD(&reader->draft->roots) =
+                (struct draft_root){edge_make(edge_node(edge), REFERENCE_DOUBTFUL), words->tid, true, words->is_tls};
+    }
+}
+
+static bool is_needless(const struct draft_graph *draft, uint32_t edge)
+{
+    uint32_t node = edge_node(edge);
+
+    if (edge_kind(edge) == REFERENCE_COUNTED || edge_kind(edge) == REFERENCE_CERTAIN)
+        return false;
+    return draft_block(draft, node)->is_object && draft->unexplained[node] <= 0 &&
+           !(draft->marks[node] & MARK_UNCOUNTED);
+}
+
+/* Every instance keeps its class, but the class belongs to its module. So that edge becomes a doubtful one. */
+static void weigh_edges(struct draft_graph *draft)
+{
+    const struct heap_map *map = draft->python->map;
+    AUTO_FREE uint32_t *type_nodes = memory_allocate(map->types.count, sizeof *type_nodes);
+
+    for (size_t type = 0; type < map->types.count; type++)
+        if (map->types.items[type].kind == TYPE_PYTHON)
+            type_nodes[type] = heap_map_find(map, map->types.items[type].address);
+    for (uint32_t node = 1; node < draft->graph->node_count; node++) {
+        uint32_t type_node = type_nodes[draft_block(draft, node)->type];
+
+        DRAFT_EACH_EDGE (edge, draft, node) {
+            if (is_needless(draft, *edge))
+                *edge = 0;
+            else if (edge_node(*edge) == type_node)
+                *edge = edge_make(type_node, REFERENCE_DOUBTFUL);
+        }
+    }
+    VECTOR_KEEP_IF(root, &draft->roots, !is_needless(draft, root->edge));
+}
+
+bool edges_read(struct draft_graph *draft, const struct python_frames *frames, size_t most_edges)
+{
+    struct object_graph *graph = draft->graph;
+    AUTO_FREE struct edge_reader *reader = memory_allocate(1, sizeof *reader);
+
+    reader->draft = draft;
+    reader->map = draft->python->map;
+    reader->most_edges = MIN(most_edges, UINT32_MAX);
+    graph->node_count = (uint32_t)reader->map->blocks.count;
+    graph->first_edge = memory_allocate(graph->node_count + 1, sizeof *graph->first_edge);
+    draft->marks = memory_allocate(graph->node_count, sizeof *draft->marks);
+    draft->unexplained = memory_allocate(graph->node_count, sizeof *draft->unexplained);
+    VECTOR_RESERVE(&graph->edges, 1);
+
+    python_frames_visit(frames, add_frame_root, reader);
+    thread_words_visit(draft->python->source, add_thread_roots, reader);
+    for (reader->node = 1; reader->node < graph->node_count && !reader->is_full; reader->node++) {
+        const struct heap_block *block = draft_block(draft, reader->node);
+
+        if (block->is_object && !block->is_free)
+            read_object(reader, block);
+        else if (!block->is_part && !block->is_free)
+            read_words(reader, block);
+        graph->first_edge[reader->node + 1] = (uint32_t)graph->edges.count;
+    }
+    if (reader->is_full)
+        return false;
+    weigh_edges(draft);
+    return true;
+}

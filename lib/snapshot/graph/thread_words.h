@@ -1,0 +1,16 @@
+/* The words in which threads may keep pointers: their registers, the live parts of their stacks, and their TLS. */
+#pragma once
+
+#include "snapshot/source/memory_source.h"
+
+struct thread_words {
+    const uint64_t *words;
+    size_t count;
+    int32_t tid; /* 0 if it is not known */
+    bool is_tls;
+};
+
+typedef void thread_words_visitor(void *context, const struct thread_words *words);
+
+/* The registers, and the depths of the stacks, are those of the source's latest hold. */
+void thread_words_visit(struct memory_source *source, thread_words_visitor *visit, void *context);
