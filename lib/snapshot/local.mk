@@ -12,7 +12,11 @@ snapshot_sources = \
 	lib/snapshot/holders/census.c lib/snapshot/holders/census.h \
 	lib/snapshot/holders/holders.c lib/snapshot/holders/holders.h \
 	lib/snapshot/holders/paths.c lib/snapshot/holders/paths.h \
+	lib/snapshot/native/cxx_names.c lib/snapshot/native/cxx_names.h \
+	lib/snapshot/native/glibc_arenas.c lib/snapshot/native/glibc_arenas.h \
+	lib/snapshot/native/glibc_caches.c lib/snapshot/native/glibc_caches.h \
 	lib/snapshot/native/glibc_chunks.c lib/snapshot/native/glibc_chunks.h \
+	lib/snapshot/native/glibc_rows.c lib/snapshot/native/glibc_rows.h \
 	lib/snapshot/native/globals.c lib/snapshot/native/globals.h \
 	lib/snapshot/native/guessed_blocks.c lib/snapshot/native/guessed_blocks.h \
 	lib/snapshot/native/native_types.c lib/snapshot/native/native_types.h \

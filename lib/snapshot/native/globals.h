@@ -5,5 +5,5 @@
 #include "snapshot/source/memory_source.h"
 
 /* Adds blocks of ORIGIN_GLOBAL that cover all writable data in which a module may keep a pointer, and finishes the map.
- * Each has a type of TYPE_GLOBAL. An allocator's own lists of free blocks are left out. */
+ * Each has a type of TYPE_GLOBAL. What an allocator has claimed, such as its lists of free blocks, is left out. */
 void globals_find(struct heap_map *map, struct memory_source *source);
