@@ -163,6 +163,7 @@ include tests/programs/clean/local.mk
 include tests/programs/daemon/local.mk
 include tests/programs/guest/local.mk
 include tests/programs/hunts/local.mk
+include tests/programs/native/local.mk
 include tests/programs/scan/local.mk
 
 check_PROGRAMS += $(scenario_programs) $(scenario_plugins)
