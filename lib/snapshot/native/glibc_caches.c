@@ -143,7 +143,7 @@ static bool is_cache_list(const struct thread_cache *cache, struct memory_source
     uint64_t link = cache->heads[bin];
     struct cached_chunk chunk;
 
-    if (!cache->lengths[bin] || !read_member(&chunk, source, list, link))
+    if (!read_member(&chunk, source, list, link))
         return false;
     for (size_t length = 1; length < cache->lengths[bin]; length++)
         if (!advance(&chunk, source, list, &link) || !link)
@@ -171,10 +171,18 @@ static enum cache_verdict judge(const struct thread_cache *cache, struct memory_
         return CACHE_IS_NONE;
     if (!used)
         return is_first || (cache->capacity && !mismatched) ? CACHE_IS_FOUND : CACHE_IS_NONE;
-    for (size_t bin = 0; bin < cache->layout->bins; bin++)
-        if (is_cache_list(cache, source, bin))
+    enum cache_verdict verdict = CACHE_IS_NONE;
+    for (size_t bin = 0; bin < cache->layout->bins; bin++) {
+        struct cached_chunk chunk;
+
+        if (!cache->lengths[bin] ||
+            !read_member(&chunk, source, (struct free_list){bin, GLIBC_CHUNK_HEADER}, cache->heads[bin]))
+            continue;
+        if (is_first || is_cache_list(cache, source, bin))
             return CACHE_IS_FOUND;
-    return is_first && !source->is_still ? CACHE_IS_CHANGING : CACHE_IS_NONE;
+        verdict = source->is_still ? CACHE_IS_NONE : CACHE_IS_CHANGING;
+    }
+    return verdict;
 }
 
 void glibc_thread_cache_read(struct map *cached, struct memory_source *source, uint64_t block, bool is_first)

@@ -96,7 +96,7 @@ static uint64_t end_of_memory(const struct memory_source *source, const struct s
 /* The space is empty if there is no brk heap. Only the first copy of the C library uses sbrk. */
 static struct row_space find_brk_space(const struct chunk_finder *finder)
 {
-    struct row_space space = {.is_main = true};
+    struct row_space space = {.is_main = true, .begins_arena = true};
 
     VECTOR_EACH (region, &finder->source->regions) {
         if (region->kind == REGION_BRK_HEAP) {
@@ -130,7 +130,7 @@ static uint64_t add_thread_heap(struct chunk_finder *finder, const struct source
     if (heap.is_first)
         *VECTOR_ADD(&finder->thread_arenas) = heap.arena;
     claim(finder, page, MIN(heap.first_chunk, end));
-    glibc_rows_walk(&finder->walker, (struct row_space){&heap.arena, heap.first_chunk, heap.end, false});
+    glibc_rows_walk(&finder->walker, (struct row_space){&heap.arena, heap.first_chunk, heap.end, false, heap.is_first});
     claim(finder, heap.end, end);
     return MAX(end, heap.end);
 }
@@ -186,7 +186,7 @@ static uint64_t add_mapped_row(struct chunk_finder *finder, const struct source_
     VECTOR_EACH (arena, &finder->main_arenas) {
         if (!arena->is_noncontiguous)
             continue;
-        struct row_space space = {arena, page, end_of_memory(finder->source, region, UINT64_MAX), true};
+        struct row_space space = {arena, page, end_of_memory(finder->source, region, UINT64_MAX), true, false};
 
         space.end = glibc_rows_measure(&finder->walker, space);
         if (space.end) {

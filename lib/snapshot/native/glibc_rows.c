@@ -1,7 +1,7 @@
 #include "snapshot/native/glibc_rows.h"
 
 enum {
-    CONVINCING_CHUNKS = 8,
+    CONVINCING_CHUNKS = 32,
     MOST_PROBES = 1 << 21, /* data that looks like headers must not make the search slow */
 };
 
@@ -110,7 +110,8 @@ static bool walk_row(struct row_walker *walker, struct row *row)
 
         state = step_with_retry(row);
         if (state == CHUNK_IN_USE)
-            walker->visit_chunk(walker->context, chunk, row->chunk - chunk, chunk == row->space.start);
+            walker->visit_chunk(walker->context, chunk, row->chunk - chunk,
+                                row->space.begins_arena && chunk == row->space.start);
     }
     walker->visit_range(walker->context, start, row->chunk);
     return state == CHUNK_LAST;
@@ -120,7 +121,8 @@ static bool is_convincing(struct row_walker *walker, struct row row, uint64_t ch
 {
     move_to(&row, chunk);
     for (int count = 0; count < CONVINCING_CHUNKS; count++) {
-        enum chunk_state state = step(&row);
+        /* An array that is filled with one number would pass for any number of chunks. */
+        enum chunk_state state = row.header.previous_size == row.header.size_and_flags ? CHUNK_BROKEN : step(&row);
 
         walker->probes++;
         if (state == CHUNK_BROKEN)
@@ -132,9 +134,15 @@ static bool is_convincing(struct row_walker *walker, struct row row, uint64_t ch
     return true;
 }
 
+/* A row begins in memory that is fresh from the kernel. */
+static bool may_begin_row(struct glibc_header header)
+{
+    return !header.previous_size && header.size_and_flags & GLIBC_PREVIOUS_IN_USE;
+}
+
 /* Returns the next convincing chunk at or after `address`, or 0. A number in the program's data may happen to lead to a
  * real header, and so pass for a chunk that covers real ones. So a chunk gives way to any that is found inside it. */
-static uint64_t find_chunk(struct row_walker *walker, const struct row *row, uint64_t address)
+static uint64_t find_chunk(struct row_walker *walker, const struct row *row, uint64_t address, bool is_new_row)
 {
     uint64_t end = row->space.end;
     uint64_t found = 0;
@@ -146,19 +154,14 @@ static uint64_t find_chunk(struct row_walker *walker, const struct row *row, uin
 
             if (chunk >= end || walker->probes > MOST_PROBES)
                 return found;
-            if (is_plausible(row, chunk, header) && is_convincing(walker, *row, chunk)) {
+            if ((!is_new_row || may_begin_row(header)) && is_plausible(row, chunk, header) &&
+                is_convincing(walker, *row, chunk)) {
                 found = chunk;
                 end = MIN(end, chunk + glibc_header_size(header));
             }
         }
     }
     return found;
-}
-
-/* A row begins in memory that is fresh from the kernel. */
-static bool may_begin_row(struct glibc_header header)
-{
-    return !header.previous_size && header.size_and_flags & GLIBC_PREVIOUS_IN_USE;
 }
 
 void glibc_rows_walk(struct row_walker *walker, struct row_space space)
@@ -171,7 +174,7 @@ void glibc_rows_walk(struct row_walker *walker, struct row_space space)
 
         if (has_ended && (!space.is_main || (row.chunk == row.top_end && !space.arena->is_noncontiguous)))
             return;
-        uint64_t chunk = find_chunk(walker, &row, has_ended ? row.chunk : row.chunk + GLIBC_CHUNK_HEADER);
+        uint64_t chunk = find_chunk(walker, &row, has_ended ? row.chunk : row.chunk + GLIBC_CHUNK_HEADER, has_ended);
         if (!chunk)
             return;
         move_to(&row, chunk);

@@ -9,7 +9,8 @@
 struct row_walker {
     struct memory_source *source;
     void *context;
-    /* Gets each chunk whose header says that it is in use, in the order of addresses. */
+    /* Gets each chunk whose header says that it is in use, in the order of addresses. The first chunk
+     * of an arena is usually a thread's cache. */
     void (*visit_chunk)(void *context, uint64_t chunk, uint64_t size, bool is_first);
     /* Gets each range of which all has been understood. */
     void (*visit_range)(void *context, uint64_t start, uint64_t end);
@@ -21,6 +22,7 @@ struct row_space {
     uint64_t start;
     uint64_t end;
     bool is_main; /* a main arena's space may have several rows, with the program's own memory between them */
+    bool begins_arena;
 };
 
 void glibc_rows_walk(struct row_walker *walker, struct row_space space);

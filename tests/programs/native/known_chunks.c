@@ -47,8 +47,8 @@ static void *fill_and_stay(void *argument)
 
     /* These need a second heap. Their pages stay untouched. */
     if (number == 1)
-        REPEAT (700)
-            keep_large(malloc(100000));
+        REPEAT(700)
+    keep_large(malloc(100000));
     fill(kept[number], number, NULL);
     pthread_barrier_wait(&all_filled);
     while (true)

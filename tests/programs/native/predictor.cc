@@ -6,7 +6,8 @@
 
 #include "../scenario.h"
 
-namespace engine {
+namespace engine
+{
 
 struct Step {
     virtual ~Step() = default;
@@ -39,7 +40,8 @@ std::vector<std::shared_ptr<Step>> &constants()
 
 } // namespace engine
 
-namespace {
+namespace
+{
 
 struct Private : engine::Step {
     char scratch[5000] = {};
@@ -51,14 +53,14 @@ std::vector<std::unique_ptr<engine::Step>> plans;
 
 void plugin_run(void)
 {
-    REPEAT (1000)
-        plans.emplace_back(new engine::Plan);
-    REPEAT (300)
-        engine::layers[static_cast<int>(repetition)] = std::make_shared<engine::Weights>();
-    REPEAT (200)
-        engine::constants().emplace_back(new Private);
-    REPEAT (100)
-        engine::constants().push_back(std::make_shared<engine::Constant<std::map<std::string, std::vector<int>>>>());
+    REPEAT(1000)
+    plans.emplace_back(new engine::Plan);
+    REPEAT(300)
+    engine::layers[static_cast<int>(repetition)] = std::make_shared<engine::Weights>();
+    REPEAT(200)
+    engine::constants().emplace_back(new Private);
+    REPEAT(100)
+    engine::constants().push_back(std::make_shared<engine::Constant<std::map<std::string, std::vector<int>>>>());
     /* These lead into the library too, but to no vtable. */
     static const char *const *labels[50];
     static const char *const texts[] = {nullptr, "4Fake", "label"};
