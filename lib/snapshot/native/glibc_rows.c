@@ -121,8 +121,9 @@ static bool is_convincing(struct row_walker *walker, struct row row, uint64_t ch
 {
     move_to(&row, chunk);
     for (int count = 0; count < CONVINCING_CHUNKS; count++) {
-        /* An array that is filled with one number would pass for any number of chunks. */
-        enum chunk_state state = row.header.previous_size == row.header.size_and_flags ? CHUNK_BROKEN : step(&row);
+        /* An array that is filled with one odd number would pass for any number of chunks. */
+        bool is_filled = row.header.previous_size == row.header.size_and_flags && row.header.previous_size % 2;
+        enum chunk_state state = is_filled ? CHUNK_BROKEN : step(&row);
 
         walker->probes++;
         if (state == CHUNK_BROKEN)
