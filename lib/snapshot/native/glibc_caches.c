@@ -95,11 +95,15 @@ void glibc_fast_bins_read(struct map *cached, struct memory_source *source, cons
         add_list(cached, source, (struct free_list){bin, 0}, arena->fast_bins + bin * WORD);
 }
 
+/* A chunk keeps a remainder that is too small to be split off. */
 static const struct cache_layout *find_layout(uint64_t chunk_size)
 {
-    for (const struct cache_layout *layout = layouts; layout < layouts + ARRAY_LENGTH(layouts); layout++)
-        if (chunk_size == roundup(layout->bins * (layout->count_size + WORD) + WORD, GLIBC_CHUNK_HEADER))
+    for (const struct cache_layout *layout = layouts; layout < layouts + ARRAY_LENGTH(layouts); layout++) {
+        uint64_t needed = roundup(layout->bins * (layout->count_size + WORD) + WORD, GLIBC_CHUNK_HEADER);
+
+        if (chunk_size >= needed && chunk_size < needed + GLIBC_SMALLEST_CHUNK)
             return layout;
+    }
     return NULL;
 }
 

@@ -128,6 +128,9 @@ static bool is_convincing(struct row_walker *walker, struct row row, uint64_t ch
         walker->probes++;
         if (state == CHUNK_BROKEN)
             return false;
+        /* Data seldom has a size twice, as a free chunk has. A busy heap would change before a longer trial ended. */
+        if (state == CHUNK_FREE && count)
+            return true;
         /* Free space is full of the headers of earlier top chunks, which all end where the present one does. */
         if (state == CHUNK_LAST)
             return count || chunk == memory_source_word(row.source, row.space.arena->top_field);
