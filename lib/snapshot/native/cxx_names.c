@@ -7,15 +7,17 @@
 
 #define ELLIPSIS "..."
 
-enum { LONGEST_NAME = 200 };
+enum { LONGEST_NAME = 120, DEEPEST_ARGUMENTS = 3 };
 
 /* The replacement is no longer than what it replaces. */
 static void replace_all(char *name, const char *text, const char *replacement)
 {
     size_t length = strlen(text);
-    char *kept = name;
+    char *kept = strstr(name, text);
 
-    while (*name) {
+    if (!kept)
+        return;
+    for (name = kept; *name;) {
         if (*name == *text && strncmp(name, text, length) == 0) {
             kept = mempcpy(kept, replacement, strlen(replacement));
             name += length;
@@ -77,8 +79,38 @@ static void simplify(char *name)
     replace_all(name, "std::basic_string<char>", "std::string");
 }
 
+/* Puts an ellipsis for the arguments of templates that lie `level` deep, where that is shorter. */
+static void drop_arguments(char *name, size_t level)
+{
+    char *kept = name;
+    size_t depth = 0;
+
+    while (*name) {
+        char character = *name++;
+
+        *kept++ = character;
+        if (character == '>' && depth)
+            depth--;
+        if (character != '<')
+            continue;
+        depth++;
+        if (depth != level)
+            continue;
+        char *end = end_of_argument(name);
+        while (*end == ',')
+            end = end_of_argument(end + 1);
+        if ((size_t)(end - name) > strlen(ELLIPSIS)) {
+            kept = mempcpy(kept, ELLIPSIS, strlen(ELLIPSIS));
+            name = end;
+        }
+    }
+    *kept = '\0';
+}
+
 static char *shorten(char *name)
 {
+    for (size_t level = DEEPEST_ARGUMENTS; level && strlen(name) > LONGEST_NAME; level--)
+        drop_arguments(name, level);
     if (strlen(name) > LONGEST_NAME)
         memcpy(name + LONGEST_NAME - strlen(ELLIPSIS), ELLIPSIS, sizeof ELLIPSIS);
     return name;
@@ -123,14 +155,18 @@ static char *name_for_user(char *name)
     return text_copy(name);
 }
 
+/* The type is demangled as a function's parameter. Anywhere else, std::function<int ()> would lose its `int`. */
 char *cxx_name_of_class(const char *mangled)
 {
-    static const char lead_in[] = "typeinfo name for ";
-    AUTO_FREE char *symbol = text_format("_ZTS%s", mangled);
-    AUTO_FREE char *text = symbol_demangle(symbol);
+    static const char opening[] = "f(";
 
-    if (!text_starts_with(text, lead_in))
+    if (!*mangled || !strchr("123456789NSZ", *mangled))
         return NULL;
+    AUTO_FREE char *symbol = text_format("_Z1f%s", mangled);
+    AUTO_FREE char *text = symbol_demangle(symbol);
+    if (!text_starts_with(text, opening))
+        return NULL;
+    text[strlen(text) - 1] = '\0';
     simplify(text);
-    return shorten(name_for_user(text + strlen(lead_in)));
+    return shorten(name_for_user(text + strlen(opening)));
 }
