@@ -8,6 +8,7 @@ command_sources = \
 	client/commands/export.c \
 	client/commands/fail_on.c client/commands/fail_on.h \
 	client/commands/growth.c \
+	client/commands/holders.c \
 	client/commands/hotspots.c \
 	client/commands/leaks.c \
 	client/commands/mark.c \
@@ -19,6 +20,7 @@ command_sources = \
 	client/commands/ranking.c client/commands/ranking.h \
 	client/commands/replay.c \
 	client/commands/rss.c \
+	client/commands/snapshot.c \
 	client/commands/sql.c \
 	client/commands/summary.c
 output_sources = \
@@ -29,11 +31,18 @@ output_sources = \
 	client/output/prose.c client/output/prose.h \
 	client/output/records.c client/output/records.h \
 	client/output/report.c client/output/report.h \
+	client/output/snapshot_records.c client/output/snapshot_records.h \
+	client/output/snapshot_report.c client/output/snapshot_report.h \
+	client/output/snapshot_text.c client/output/snapshot_text.h \
 	client/output/stack_text.c client/output/stack_text.h \
 	client/output/table.c client/output/table.h \
 	client/output/trends.c client/output/trends.h
-memtrack_SOURCES = client/main.c $(command_sources) $(output_sources)
-memtrack_LDADD = libreplay.a libdoctor.a libhooks.a libelfnames.a libanalysis.a libstore.a libprocess.a libbase.a \
+snapshot_taking_sources = \
+	client/snapshot/capture.c client/snapshot/capture.h \
+	daemon/cli/output_path.c
+memtrack_SOURCES = client/main.c $(command_sources) $(output_sources) $(snapshot_taking_sources)
+memtrack_LDADD = libreplay.a libdoctor.a libanalysis.a libsnapshot.a libscan.a libstore.a libinject.a libhooks.a \
+	libelfnames.a libprocess.a libbase.a $(inject_libraries) \
 	$(SQLITE_LIBS) $(ZSTD_LIBS) $(ZYDIS_LIBS) $(DW_LIBS) $(IBERTY_LIBS) $(ZLIB_LIBS) -lm
 
 include client/export/local.mk

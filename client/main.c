@@ -3,15 +3,36 @@
 #include <errno.h>
 
 #include "client/commands/commands.h"
+#include "inject/hold.h"
 #include "viewer/viewer.h"
 
 enum { HELP_NAME_WIDTH = 10 };
 enum exit_status { STATUS_DONE = 0, STATUS_CHECK_FAILED = 1, STATUS_FAILED = 2 };
 
 static const struct command *const commands[] = {
-    &summary_command, &hotspots_command, &leaks_command,  &growth_command, &rss_command,  &diff_command, &peak_command,
-    &modules_command, &errors_command,   &doctor_command, &replay_command, &sql_command,  &view_command, &top_command,
-    &export_command,  &merge_command,    &attach_command, &detach_command, &mark_command, NULL,
+    &summary_command,
+    &hotspots_command,
+    &leaks_command,
+    &growth_command,
+    &rss_command,
+    &diff_command,
+    &peak_command,
+    &snapshot_command,
+    &holders_command,
+    &objects_command,
+    &modules_command,
+    &errors_command,
+    &doctor_command,
+    &replay_command,
+    &sql_command,
+    &view_command,
+    &top_command,
+    &export_command,
+    &merge_command,
+    &attach_command,
+    &detach_command,
+    &mark_command,
+    NULL,
 };
 
 static enum exit_status print_version(void)
@@ -32,7 +53,8 @@ static enum exit_status print_overview(void)
          "  memtrackd run -o run.db -- python3 train.py\n"
          "  memtrack hotspots run.db --by module\n"
          "  memtrack hotspots run.db --module 'libdnnl*' --from 10s\n"
-         "  memtrack leaks run.db --json\n\n"
+         "  memtrack leaks run.db --json\n"
+         "  memtrack snapshot 4242\n\n"
          "'memtrack COMMAND --help' lists a command's options, and --version prints the\n"
          "version. The exit status is 1 when a --fail-on option trips, and 2 for a wrong\n"
          "call or an unreadable file.");
@@ -118,6 +140,9 @@ static enum exit_status run(char **arguments, struct error *error)
 int main(int count, char **arguments)
 {
     struct error error;
+
+    if (count == 2 && strcmp(arguments[0], HOLDER_NAME) == 0)
+        return holder_main(arguments[1]);
     enum exit_status status = run(count > 0 ? arguments + 1 : arguments, &error);
     bool flushed = fflush(stdout) == 0;
 

@@ -85,6 +85,7 @@ system_tests = \
 
 TESTS += $(system_tests)
 EXTRA_DIST += $(system_tests) tests/system/attaching.py tests/system/conftest.py tests/system/harness.py
+EXTRA_DIST += tests/system/snapshotting.py
 
 EXTRA_DIST += tests/system/browsing.py tests/system/libraries.py tests/system/skips.py tests/system/verdicts.py tests/system/view_fixtures.py
 

@@ -20,3 +20,6 @@ extern const struct command merge_command;
 extern const struct command growth_command;
 extern const struct command diff_command;
 extern const struct command rss_command;
+extern const struct command snapshot_command;
+extern const struct command holders_command;
+extern const struct command objects_command;

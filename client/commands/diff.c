@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "client/commands/ranking.h"
 #include "client/output/prose.h"
+#include "client/output/snapshot_report.h"
 
 enum { EARLIER, LATER, SIDES };
 
@@ -42,14 +43,9 @@ static bool add_groups(struct groups *groups, struct report *report, struct erro
 static bool compare_moments(struct comparison *comparison, struct error *error)
 {
     struct report *report = comparison->reports[LATER];
-
-    if (!report->options->from && !report->options->to)
-        return error_set(
-            error, "nothing to compare; write: memtrack diff FILE_A FILE_B, or memtrack diff FILE --from A --to B");
-    if (!report_analyse(report, error))
-        return false;
     struct filter *filter = &report->analysis->filter;
     int64_t moments[SIDES] = {filter->from_ms, filter->to_ms};
+
     for (size_t side = 0; side < SIDES; side++) {
         selection_set_moment(filter, moments[EARLIER], moments[side]);
         if (!add_groups(&comparison->groups[side], report, error))
@@ -58,21 +54,84 @@ static bool compare_moments(struct comparison *comparison, struct error *error)
     return true;
 }
 
+static void inherit_warnings(struct comparison *comparison)
+{
+    struct report **reports = comparison->reports;
+
+    VECTOR_EACH (warning, &reports[EARLIER]->warnings)
+        *VECTOR_ADD(&reports[LATER]->warnings) = text_format("%s: %s", reports[EARLIER]->recording->path, *warning);
+    reports[LATER]->recording->complete &= reports[EARLIER]->recording->complete;
+}
+
 static bool compare_files(struct comparison *comparison, struct error *error)
 {
     struct report **reports = comparison->reports;
 
     for (size_t side = 0; side < SIDES; side++) {
-        if (!report_analyse_file(reports[side], reports[side]->options->operands.items[side], error))
-            return false;
         reports[side]->analysis->filter.stops_at_end = true;
         if (!add_groups(&comparison->groups[side], reports[side], error))
             return false;
         recording_disconnect(reports[side]->recording);
     }
-    VECTOR_EACH (warning, &reports[EARLIER]->warnings)
-        *VECTOR_ADD(&reports[LATER]->warnings) = text_format("%s: %s", reports[EARLIER]->recording->path, *warning);
-    reports[LATER]->recording->complete &= reports[EARLIER]->recording->complete;
+    inherit_warnings(comparison);
+    return true;
+}
+
+static bool open_sides(struct comparison *comparison, struct error *error)
+{
+    struct report **reports = comparison->reports;
+    const struct options *options = reports[LATER]->options;
+
+    if (!comparison->same_run)
+        return report_analyse_file(reports[EARLIER], options->operands.items[EARLIER], error) &&
+               report_analyse_file(reports[LATER], options->operands.items[LATER], error);
+    if (!options->from && !options->to)
+        return error_set(
+            error, "nothing to compare; write: memtrack diff FILE_A FILE_B, or memtrack diff FILE --from A --to B");
+    return report_analyse(reports[LATER], error);
+}
+
+/* A file that has no allocations can only be compared by its snapshots. */
+static bool is_about_snapshots(const struct comparison *comparison)
+{
+    const struct options *options = comparison->reports[LATER]->options;
+
+    if (options->has_grouping || options->snapshot_grouping != BY_PATH_AND_TYPE)
+        return !options->has_grouping;
+    return recording_has_only_snapshots(comparison->reports[LATER]->recording) ||
+           (!comparison->same_run && recording_has_only_snapshots(comparison->reports[EARLIER]->recording));
+}
+
+static bool load_snapshots(struct snapshot_set *set, struct report *report, struct error *error)
+{
+    return snapshot_set_load(set, report->analysis, false, error) &&
+           (set->count ||
+            error_set(error, "%s has no snapshot to compare; take one with 'memtrack snapshot PID -o FILE'",
+                      report->recording->path));
+}
+
+static bool compare_snapshots(struct comparison *comparison, struct error *error)
+{
+    struct report **reports = comparison->reports;
+    CLEANUP(snapshot_report_deinit) struct snapshot_report snapshots = {.report = reports[LATER]};
+    CLEANUP(snapshot_set_deinit) struct snapshot_set earlier = {0};
+
+    if (reports[LATER]->options->sort)
+        return error_set(error, "--sort: snapshots are always compared by bytes; leave it out");
+    if (comparison->same_run) {
+        if (!snapshot_set_load(&snapshots.set, reports[LATER]->analysis, true, error))
+            return false;
+    } else {
+        if (!load_snapshots(&earlier, reports[EARLIER], error) ||
+            !load_snapshots(&snapshots.set, reports[LATER], error))
+            return false;
+        recording_disconnect(reports[EARLIER]->recording);
+        snapshot_set_compare(&snapshots.set, &earlier);
+        inherit_warnings(comparison);
+    }
+    recording_disconnect(reports[LATER]->recording);
+    snapshot_report_list(&snapshots);
+    snapshot_report_print_diff(&snapshots, comparison->same_run ? NULL : reports[EARLIER]->recording->path);
     return true;
 }
 
@@ -140,8 +199,10 @@ static bool run(struct report *report, struct error *error)
     struct diff_rows *differences = &comparison.differences;
     int order = 0;
 
-    if (!options_find_sort(options, sort_keys, &order, error))
+    if (!options_find_sort(options, sort_keys, &order, error) || !open_sides(&comparison, error))
         return false;
+    if (is_about_snapshots(&comparison))
+        return compare_snapshots(&comparison, error);
     if (comparison.same_run ? !compare_moments(&comparison, error) : !compare_files(&comparison, error))
         return false;
     recording_disconnect(report->recording);
@@ -157,13 +218,16 @@ const struct command diff_command = {
     .name = "diff",
     .operands = "[FILE [FILE_B]]",
     .max_operands = SIDES,
-    .option_sets = OPTIONS_REPORT,
+    .option_sets = OPTIONS_FILTER | OPTIONS_DIFF | OPTIONS_FORMAT,
+    .reads_snapshots = true,
     .purpose = "what changed between two marks, or two recordings",
     .description = "With --from and --to, compares what was live at those moments, and counts the\n"
                    "calls between them. With two files, compares their ends, or the same window in\n"
-                   "each; rows are matched by names, so the builds may differ.\n"
+                   "each; rows are matched by names, so the builds may differ. Files that memtrack\n"
+                   "snapshot wrote are compared by the paths of their holders, and by type.\n"
                    "Sort keys: bytes_delta (the default), blocks_delta, allocs_delta.\n",
     .examples = "  memtrack diff run.db --from epoch1 --to epoch2 --by python\n"
-                "  memtrack diff before.db after.db --by function --sort allocs_delta\n",
+                "  memtrack diff before.db after.db --by function --sort allocs_delta\n"
+                "  memtrack diff monday.db tuesday.db --by path\n",
     .run = run,
 };

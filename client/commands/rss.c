@@ -1,5 +1,7 @@
 #include <inttypes.h>
 
+#include "analysis/holders/snapshot_set.h"
+#include "analysis/rss/earlier.h"
 #include "analysis/rss/free_space.h"
 #include "base/sort.h"
 #include "base/text.h"
@@ -18,6 +20,7 @@ struct rss_report {
     struct report *report;
     VECTOR(struct rss_breakdown) breakdowns; /* those with a sample come first, the largest first */
     VECTOR(struct free_spaces) free_spaces;  /* for each breakdown that is shown */
+    VECTOR(struct earlier_split) splits;     /* likewise */
     size_t shown;
     size_t sampled;
     struct tree_peak tree;
@@ -32,6 +35,7 @@ static void rss_report_deinit(struct rss_report *rss)
     VECTOR_EACH (free_spaces, &rss->free_spaces)
         free_spaces_deinit(free_spaces);
     VECTOR_FREE(&rss->free_spaces);
+    VECTOR_FREE(&rss->splits);
     advice_list_deinit(&rss->advice);
 }
 
@@ -116,9 +120,11 @@ static void print_jemalloc(const struct report *report, const struct jemalloc_ro
                 size_format(bytes[JEMALLOC_METADATA]).text);
 }
 
-static void put_part(struct records *records, const struct rss_breakdown *breakdown, enum memory_part part)
+static void put_part(struct records *records, const struct rss_breakdown *breakdown, const struct earlier_split *split,
+                     enum memory_part part)
 {
     const struct memory_row *sample = breakdown->sample;
+    bool is_split = part == PART_EARLIER && split->is_known;
 
     process_put_values(records, breakdown->process);
     records_put_text(records, memory_part_names[part]);
@@ -134,6 +140,8 @@ static void put_part(struct records *records, const struct rss_breakdown *breakd
         put_ranges(records, breakdown);
     else
         records_put_text(records, NULL);
+    records_put_optional(records, is_split, split->live_bytes);
+    records_put_optional(records, is_split, split->free_bytes);
     if (!records_are_json(records))
         return;
     if (part == PART_ALLOCATOR_FREE)
@@ -152,11 +160,11 @@ static void print_records(struct rss_report *rss)
     CLEANUP(records_deinit) struct records records = {.report = rss->report};
 
     records_add_columns(&records, PROCESS_KEYS, "part", "bytes", "trend", "bytes_per_second", "ms", "rss_bytes",
-                        "pss_bytes", "peak_rss_bytes", "reserved_bytes", "ranges",
+                        "pss_bytes", "peak_rss_bytes", "reserved_bytes", "ranges", "live_bytes", "free_bytes",
                         records_are_json(&records) ? "pins" : NULL, "series", "jemalloc", NULL);
     for (size_t index = 0; index < rss->shown; index++)
         for (enum memory_part part = 0; part < MEMORY_PARTS; part++)
-            put_part(&records, &rss->breakdowns.items[index], part);
+            put_part(&records, &rss->breakdowns.items[index], &rss->splits.items[index], part);
     JSON_OBJECT (&records.extras, "tree") {
         json_put_count(&records.extras, "pss_bytes", rss->tree.pss);
         json_put_signed(&records.extras, "ms", rss->tree.ms);
@@ -188,6 +196,14 @@ static void put_free_spaces(struct table *table, const struct rss_breakdown *bre
             bytes >= breakdown->sample->rss / NOTABLE_SHARE)
             table_put_note(table, "%s kept by %s", size_format(bytes).text, free_space->name);
     }
+}
+
+static void put_earlier_split(struct table *table, const struct earlier_split *split)
+{
+    if (split->is_known)
+        table_put_note(table, "%s live, and %s free but kept by allocators, in the snapshot at %s",
+                       size_format(split->live_bytes).text, size_format(split->free_bytes).text,
+                       duration_format(split->ms).text);
 }
 
 /* The unexplained part always gets a row, since it shows how far the other parts can be trusted. */
@@ -222,7 +238,7 @@ static void put_minor_parts(struct table *table, const struct rss_breakdown *bre
 }
 
 static void print_parts(const struct report *report, const struct rss_breakdown *breakdown,
-                        const struct free_spaces *free_spaces)
+                        const struct free_spaces *free_spaces, const struct earlier_split *split)
 {
     const struct memory_row *sample = breakdown->sample;
     CLEANUP(table_deinit) struct table table = {.terminal = report->terminal};
@@ -245,6 +261,8 @@ static void print_parts(const struct report *report, const struct rss_breakdown 
         table_put(&table, meaning);
         if (part == PART_UNEXPLAINED)
             put_unexplained_ranges(&table, breakdown);
+        if (part == PART_EARLIER)
+            put_earlier_split(&table, split);
         put_free_spaces(&table, breakdown, free_spaces, part);
     }
     put_minor_parts(&table, breakdown);
@@ -280,6 +298,35 @@ static void print_pins(const struct report *report, const struct rss_breakdown *
     table_print(&table);
 }
 
+static void print_total(const struct report *report, const struct rss_breakdown *breakdown)
+{
+    const struct memory_row *sample = breakdown->sample;
+
+    if (breakdown->process->row.origin == STARTED_BY_SNAPSHOT)
+        prose_print(report, STYLE_STRONG, "RSS %s in the snapshot (PSS %s)", size_format(sample->rss).text,
+                    size_format(sample->pss).text);
+    else
+        prose_print(report, STYLE_STRONG, "RSS %s at its highest, %s after the start (PSS %s)",
+                    size_format(sample->rss).text, duration_format(sample->ms).text, size_format(sample->pss).text);
+}
+
+/* No recorded site can explain memory that was there before the recording, but a snapshot can. */
+static void suggest_holders(struct rss_report *rss)
+{
+    for (size_t index = 0; index < rss->shown; index++) {
+        const struct rss_breakdown *breakdown = &rss->breakdowns.items[index];
+
+        if (!earlier_is_most(breakdown->process, breakdown->sample))
+            continue;
+        if (rss->splits.items[index].is_known)
+            prose_suggest(rss->report, "What keeps the earlier memory", "holders", "", NULL);
+        else
+            prose_print(rss->report, STYLE_PLAIN, "What keeps the earlier memory: memtrack snapshot %d",
+                        breakdown->process->row.pid);
+        return;
+    }
+}
+
 static void print_text(struct rss_report *rss)
 {
     struct report *report = rss->report;
@@ -291,16 +338,14 @@ static void print_text(struct rss_report *rss)
         prose_print(report, STYLE_PLAIN,
                     "With each shared page counted once (PSS), the processes took at most %s, at %s (%zu running).",
                     size_format(rss->tree.pss).text, duration_format(rss->tree.ms).text, rss->tree.processes);
-    for (const struct rss_breakdown *breakdown = rss->breakdowns.items; breakdown < rss->breakdowns.items + rss->shown;
-         breakdown++) {
+    for (size_t index = 0; index < rss->shown; index++) {
+        const struct rss_breakdown *breakdown = &rss->breakdowns.items[index];
         AUTO_FREE char *process = label_process(breakdown->process);
 
         putchar('\n');
-        prose_print(report, STYLE_STRONG, "RSS %s at its highest, %s after the start (PSS %s)",
-                    size_format(breakdown->sample->rss).text, duration_format(breakdown->sample->ms).text,
-                    size_format(breakdown->sample->pss).text);
+        print_total(report, breakdown);
         prose_print(report, STYLE_PLAIN, "In %s", process);
-        print_parts(report, breakdown, &rss->free_spaces.items[breakdown - rss->breakdowns.items]);
+        print_parts(report, breakdown, &rss->free_spaces.items[index], &rss->splits.items[index]);
         if (breakdown->history.jemalloc.count)
             print_jemalloc(report, find_jemalloc(breakdown));
         if (breakdown->peak_rss > breakdown->sample->rss + breakdown->sample->rss / NOTABLE_SHARE)
@@ -313,6 +358,11 @@ static void print_text(struct rss_report *rss)
     prose_print_detailed_omission(report, rss->sampled - MIN(rss->shown, rss->sampled), "process image",
                                   ", with less memory", "--pid");
     advice_print(report, &rss->advice);
+    if (recording_has_only_snapshots(report->recording)) {
+        prose_suggest(report, "What keeps the live blocks", "holders", "", NULL);
+        return;
+    }
+    suggest_holders(rss);
     prose_suggest(report, "Which sites grow", "growth", "", NULL);
 }
 
@@ -350,9 +400,14 @@ static bool run(struct report *report, struct error *error)
     VECTOR_SORT(&rss.breakdowns, compare_breakdowns);
     rss.shown =
         MIN(options_row_limit(options, options->format == FORMAT_TEXT ? DEFAULT_PROCESSES : SIZE_MAX), rss.sampled);
-    for (size_t index = 0; index < rss.shown; index++)
-        if (!free_spaces_find(VECTOR_ADD(&rss.free_spaces), report->analysis, &rss.breakdowns.items[index], error))
+    for (size_t index = 0; index < rss.shown; index++) {
+        struct rss_breakdown *breakdown = &rss.breakdowns.items[index];
+
+        if (!free_spaces_find(VECTOR_ADD(&rss.free_spaces), report->analysis, breakdown, error) ||
+            !earlier_split_find(VECTOR_ADD(&rss.splits), report->recording, breakdown->process, breakdown->sample,
+                                error))
             return false;
+    }
     recording_disconnect(report->recording);
     (options->format == FORMAT_TEXT ? print_text : print_records)(&rss);
     return true;
@@ -363,6 +418,7 @@ const struct command rss_command = {
     .operands = "[FILE]",
     .max_operands = 1,
     .option_sets = OPTIONS_REPORT | OPTIONS_FAIL_ON,
+    .reads_snapshots = true,
     .purpose = "what resident memory is made of, and which part grows",
     .description = "Splits each process's resident memory, at its highest, into parts that add up\n"
                    "to it, and shows how each changed as the program worked. Where the allocator\n"

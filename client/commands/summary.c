@@ -1,3 +1,4 @@
+#include "analysis/holders/snapshot_set.h"
 #include "analysis/reports/blind_spots.h"
 #include "base/sort.h"
 #include "base/text.h"
@@ -31,11 +32,13 @@ struct summary {
     struct groups busiest;
     VECTOR(struct image) images;
     size_t omitted;
+    VECTOR(struct snapshot_row) snapshots; /* the latest of each image that has any */
 };
 
 static void summary_deinit(struct summary *summary)
 {
     VECTOR_FREE(&summary->images);
+    VECTOR_FREE(&summary->snapshots);
     groups_deinit(&summary->busiest);
     groups_deinit(&summary->groups);
 }
@@ -153,6 +156,8 @@ static const char *describe_origin(const struct process_row *process)
 {
     if (process->origin == STARTED_BY_ATTACH)
         return "attached, ";
+    if (process->origin == STARTED_BY_SNAPSHOT)
+        return "snapshot, ";
     return process->origin == STARTED_BY_FORK ? "forked, " : "";
 }
 
@@ -268,6 +273,51 @@ static void print_busiest_modules(struct summary *summary)
     putchar('\n');
 }
 
+static bool list_snapshots(struct summary *summary, struct error *error)
+{
+    struct snapshot_row row;
+
+    VECTOR_EACH (image, &summary->images) {
+        const struct process *process = image->heaps->process;
+
+        if (!snapshot_find_nearest(&row, summary->report->recording, process,
+                                   analysis_end_ms(summary->report->analysis, process), error))
+            return false;
+        if (row.number)
+            *VECTOR_ADD(&summary->snapshots) = row;
+    }
+    return true;
+}
+
+/* Such a file has no calls and no peaks to list. */
+static void print_only_snapshots(struct summary *summary)
+{
+    struct report *report = summary->report;
+    CLEANUP(table_deinit) struct table table = {.terminal = report->terminal};
+
+    prose_print(report, STYLE_PLAIN, "This file has snapshots, and no allocations.");
+    putchar('\n');
+    process_add_columns(&table, report->recording);
+    table_add_columns(&table, ALIGN_RIGHT, "ANONYMOUS RSS", "LIVE", "FREE", "BLOCKS", NULL);
+    table_add_columns(&table, ALIGN_LEFT, "COMMAND", NULL);
+    VECTOR_EACH (row, &summary->snapshots) {
+        const struct process *process = recording_find_process(report->recording, row->process_id);
+
+        process_put_cells(&table, report->recording, process);
+        table_put(&table, size_format(row->anonymous_bytes).text);
+        table_put(&table, size_format(row->live_bytes).text);
+        table_put(&table, size_format(row->free_bytes).text);
+        table_put(&table, count_format(row->blocks).text);
+        table_put(&table, process->row.command);
+    }
+    table_print(&table);
+    prose_print_omission(report, summary->omitted, "process image");
+    putchar('\n');
+    prose_suggest(report, "What keeps the memory", "holders", "", NULL);
+    prose_suggest(report, "All of it by type", "objects", "", NULL);
+    prose_suggest(report, "What resident memory is made of", "rss", "", NULL);
+}
+
 static void print_text(struct summary *summary)
 {
     struct report *report = summary->report;
@@ -275,6 +325,10 @@ static void print_text(struct summary *summary)
     const char *host = recording->has_several_hosts ? "several hosts" : recording->host;
 
     prose_print_heading(report, "Summary");
+    if (recording_has_only_snapshots(recording)) {
+        print_only_snapshots(summary);
+        return;
+    }
     prose_print(report, STYLE_PLAIN, "Recorded %zu process image%s for %s%s%s.", recording->processes.count,
                 plural(recording->processes.count), duration_format(recording->duration_ms).text, *host ? " on " : "",
                 host);
@@ -289,6 +343,8 @@ static void print_text(struct summary *summary)
     prose_suggest(report, "Who allocates most", "hotspots", "--by module", NULL);
     prose_suggest(report, "Who held the peak", "peak", "", NULL);
     prose_suggest(report, "What is lost or growing", "leaks", "", NULL);
+    if (summary->snapshots.count)
+        prose_suggest(report, "What keeps the memory", "holders", "", NULL);
     prose_suggest(report, "What resident memory is made of", "rss", "", NULL);
 }
 
@@ -314,9 +370,11 @@ static bool run(struct report *report, struct error *error)
         !fail_on_check(report, error) ||
         (text && !report->analysis->filter.windowed && !groups_add_all(&summary.busiest, error)))
         return false;
-    recording_disconnect(report->recording);
     ranks_compare(&report->ranks, &summary.groups, sort_key == SORT_BY_START ? FIGURE_PEAK_BYTES : sort_key);
     list_images(&summary, sort_key);
+    if (text && !list_snapshots(&summary, error))
+        return false;
+    recording_disconnect(report->recording);
     (text ? print_text : print_records)(&summary);
     return true;
 }
@@ -326,6 +384,7 @@ const struct command summary_command = {
     .operands = "[FILE]",
     .max_operands = 1,
     .option_sets = OPTIONS_REPORT | OPTIONS_FAIL_ON,
+    .reads_snapshots = true,
     .purpose = "each process: its calls, its peak, and how it ended",
     .description = "Lists each process image, from its start, fork or exec to its exit or next\n"
                    "exec. A window counts the blocks allocated in it, and finds the peak inside it.\n"

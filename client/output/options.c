@@ -58,6 +58,31 @@ static bool apply_grouping(struct options *options, const char *value, struct er
            error_prefix(error, "'%s' is not a grouping; ", value);
 }
 
+static bool apply_diff_grouping(struct options *options, const char *value, struct error *error)
+{
+    struct error cause;
+
+    options->has_grouping = false;
+    options->snapshot_grouping = BY_PATH_AND_TYPE;
+    if (strcmp(value, "path") == 0)
+        options->snapshot_grouping = BY_PATH;
+    else if (strcmp(value, "type") == 0)
+        options->snapshot_grouping = BY_TYPE;
+    else if (!apply_grouping(options, value, &cause))
+        return error_set(error, "%s, or for snapshots path or type", cause.message);
+    return true;
+}
+
+static bool apply_depth(struct options *options, const char *value, struct error *error)
+{
+    uint64_t depth = 0;
+
+    if (!count_parse(value, SIZE_MAX, &depth, error))
+        return error_set(error, "'%s' is not a number of levels; give a whole number, or 0 for all", value);
+    options->depth = depth ? depth : SIZE_MAX;
+    return true;
+}
+
 static bool apply_top(struct options *options, const char *value, struct error *error)
 {
     uint64_t top = 0;
@@ -127,7 +152,11 @@ static const struct option_spec specs[] = {
     {"--by", "GROUPING", OPTIONS_ORDER, "site, module, component, function, stack, python, thread, heap or process",
      .apply = apply_grouping},
     {"--by", "GROUPING", OPTIONS_TOP, "module, site, python, component, thread or process", .apply = apply_grouping},
-    {"--sort", "KEY", OPTIONS_ORDER | OPTIONS_TOP, "order the rows by one of the keys above", SETS(TEXT, sort)},
+    {"--by", "GROUPING", OPTIONS_DIFF, "as in hotspots; or path or type, to compare snapshots",
+     .apply = apply_diff_grouping},
+    {"--depth", "N", OPTIONS_DEPTH, "open the holders down to level N; 0 opens all", .apply = apply_depth},
+    {"--sort", "KEY", OPTIONS_ORDER | OPTIONS_TOP | OPTIONS_DIFF, "order the rows by one of the keys above",
+     SETS(TEXT, sort)},
     {"--all", NULL, OPTIONS_LEAKS, "put every live block in some row", .apply = apply_all},
     {"--why", NULL, OPTIONS_LEAKS, "show what keeps each row's blocks alive", SETS(FLAG, why)},
     {"--scan", NULL, OPTIONS_LEAKS, "first stop and scan the processes that are still running", SETS(FLAG, scan)},
@@ -157,6 +186,8 @@ static const struct option_spec specs[] = {
     {"--top", "N", OPTIONS_EXPORT, "keep the callers of N stacks; 0 keeps all", .apply = apply_top},
     {"--output", "OUT", OPTIONS_OUTPUT, "the file to write; -o is the same", SETS(TEXT, output)},
     {"--force", NULL, OPTIONS_OUTPUT, "replace OUT if it exists", SETS(FLAG, force)},
+    {"--children", NULL, OPTIONS_SNAPSHOT, "also read all its descendants", SETS(FLAG, children)},
+    {"--stop", NULL, OPTIONS_SNAPSHOT, "hold the process still for the whole read", SETS(FLAG, stop)},
     {"--port", "N", OPTIONS_VIEW, "listen on this port of 127.0.0.1 (default: any free one)", SETS(TEXT, port)},
     {"--help", NULL, OPTIONS_HELP, "print this help", SETS(FLAG, help)},
     {"--version", NULL, OPTIONS_HELP, "print the version", SETS(FLAG, version)},

@@ -20,10 +20,16 @@ enum option_set {
     OPTIONS_EXPORT = 1 << 12,
     OPTIONS_VIEW = 1 << 13,
     OPTIONS_TOP = 1 << 14,
+    OPTIONS_SNAPSHOT = 1 << 15,
+    OPTIONS_DEPTH = 1 << 16,
+    OPTIONS_DIFF = 1 << 17,
     OPTIONS_REPORT = OPTIONS_FILTER | OPTIONS_ORDER | OPTIONS_FORMAT,
 };
 
 enum output_format { FORMAT_TEXT, FORMAT_JSON, FORMAT_CSV };
+
+/* How `diff` compares snapshots. The first is for when --by names neither. */
+enum snapshot_grouping { BY_PATH_AND_TYPE, BY_PATH, BY_TYPE };
 
 /* The --fail-on options that take a limit. */
 enum { FAIL_ON_LEAK, FAIL_ON_GROWTH, FAIL_ON_PEAK, FAIL_ON_KINDS };
@@ -50,6 +56,8 @@ struct options {
 
     bool has_grouping;
     enum grouping grouping;
+    enum snapshot_grouping snapshot_grouping;
+    size_t depth; /* 0 if not given */
     const char *sort;
     const char *socket;
     bool all;
@@ -67,6 +75,8 @@ struct options {
     const char *measure;
     const char *output;
     bool force;
+    bool children;
+    bool stop;
     const char *port;
 
     bool has_top;
@@ -82,6 +92,7 @@ struct command {
     size_t min_operands;
     size_t max_operands;
     unsigned option_sets;
+    bool reads_snapshots;    /* it has something to say of a recording that has only snapshots */
     const char *purpose;     /* one line */
     const char *description; /* this and the examples are whole lines, each ending with a newline */
     const char *examples;

@@ -3,6 +3,8 @@
 #include <glob.h>
 #include <sys/stat.h>
 
+#include "analysis/holders/snapshot_set.h"
+#include "base/shell.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "process/request.h"
@@ -60,18 +62,23 @@ static void add_late_warning(void *context, const char *message)
     *VECTOR_ADD_FIRST(&report->warnings) = text_copy(message);
 }
 
+static void take_recording(struct report *report, struct recording *recording)
+{
+    report->terminal = terminal_describe(stdout);
+    report->recording = recording;
+    add_recorded_warnings(report);
+    recording->on_warning = add_late_warning;
+    recording->warning_context = report;
+}
+
 bool report_open(struct report *report, const char *path, struct error *error)
 {
     AUTO_FREE char *chosen = path ? text_copy(path) : find_newest(error);
+    struct recording *recording = chosen ? recording_open(chosen, error) : NULL;
 
-    report->terminal = terminal_describe(stdout);
-    report->recording = chosen ? recording_open(chosen, error) : NULL;
-    if (!report->recording)
-        return false;
-    add_recorded_warnings(report);
-    report->recording->on_warning = add_late_warning;
-    report->recording->warning_context = report;
-    return true;
+    if (recording)
+        take_recording(report, recording);
+    return recording != NULL;
 }
 
 static void close_recording(struct report *report)
@@ -188,17 +195,41 @@ bool report_analyse(struct report *report, struct error *error)
                                error);
 }
 
-bool report_analyse_file(struct report *report, const char *path, struct error *error)
+/* An empty report on allocations would read as good news. */
+static void warn_of_only_snapshots(struct report *report)
+{
+    const struct command *command = report->options->command;
+
+    if (!recording_has_only_snapshots(report->recording) || (command && command->reads_snapshots))
+        return;
+    AUTO_FREE char *operand = shell_quote_path(report->recording->path);
+    *VECTOR_ADD_FIRST(&report->warnings) = text_format(
+        "this file is a snapshot, with no allocations in it; see what keeps the memory with: memtrack holders %s",
+        operand);
+}
+
+static bool create_analysis(struct report *report, struct error *error)
 {
     const struct options *options = report->options;
     struct filter filter = options->filter;
 
-    if (!load_wrappers(report, error) || !load_suppressions(report, error) || !report_open(report, path, error) ||
-        (options->scan && !request_scan(report, error)) ||
-        !filter_set_window(&filter, report->recording, options->from, options->to, error))
+    if (!filter_set_window(&filter, report->recording, options->from, options->to, error))
         return false;
+    warn_of_only_snapshots(report);
     report->analysis = analysis_create(report->recording, &report->wrappers, &filter, error);
     return report->analysis && check_for_empty_filters(report, error);
+}
+
+bool report_analyse_file(struct report *report, const char *path, struct error *error)
+{
+    return load_wrappers(report, error) && load_suppressions(report, error) && report_open(report, path, error) &&
+           (!report->options->scan || request_scan(report, error)) && create_analysis(report, error);
+}
+
+bool report_analyse_recording(struct report *report, struct recording *recording, struct error *error)
+{
+    take_recording(report, recording);
+    return load_wrappers(report, error) && load_suppressions(report, error) && create_analysis(report, error);
 }
 
 const struct findings *report_find_findings(struct report *report, struct error *error)

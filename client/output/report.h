@@ -30,6 +30,8 @@ bool report_open(struct report *report, const char *path, struct error *error);
 bool report_analyse(struct report *report, struct error *error);
 /* Like report_analyse, for the file at `path`. */
 bool report_analyse_file(struct report *report, const char *path, struct error *error);
+/* Like report_analyse, for a recording that is open already. The report takes it over. */
+bool report_analyse_recording(struct report *report, struct recording *recording, struct error *error);
 /* Gathers the findings on the first call, and keeps them. Returns NULL on failure. */
 const struct findings *report_find_findings(struct report *report, struct error *error);
 void report_deinit(struct report *report);

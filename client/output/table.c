@@ -96,7 +96,7 @@ static bool fit_columns(struct table *table)
     if (!columns)
         return false;
     for (struct table_column *column = table->columns.items; column < last; column++) {
-        if (column->alignment == ALIGN_LEFT)
+        if (column->alignment == ALIGN_LEFT && !table->has_wide_inner_text)
             column->width = MIN(column->width, MAX(columns / INNER_TEXT_SHARE, MIN_INNER_TEXT_WIDTH));
         used += column->width + GAP;
     }

@@ -26,7 +26,8 @@ struct table {
     VECTOR(struct table_column) columns;
     VECTOR(char *) cells;
     VECTOR(struct table_note) notes;
-    bool titled; /* the titles have been printed */
+    bool has_wide_inner_text; /* an inner column of text may take more than its usual share of the terminal */
+    bool titled;              /* the titles have been printed */
 };
 
 /* Takes the titles of columns with the same alignment, and then NULL. */

@@ -1,5 +1,7 @@
 #include "analysis/analysis.h"
 
+#include <fnmatch.h>
+
 struct analysis *analysis_create(struct recording *recording, const struct wrappers *wrappers,
                                  const struct filter *filter, struct error *error)
 {
@@ -78,6 +80,21 @@ struct frame analysis_python_frame(struct analysis *analysis, uint32_t stack_id)
     return analysis->stacks.has_python
                ? analysis_frame(analysis, attribution_find_python(analysis->attribution, stack_id).position)
                : (struct frame){0};
+}
+
+/* Before Python 3.12 a comprehension is a function, whose name says less than that of the one around it. */
+struct frame analysis_user_frame(struct analysis *analysis, uint32_t stack_id)
+{
+    struct frame_position position = attribution_find_user_line(analysis->attribution, stack_id).position;
+    struct frame line = {0};
+    struct frame caller;
+
+    stack_tree_next_frame(&analysis->stacks, &position, &line);
+    while (line.python && line.function && fnmatch("<*comp>", line.function, 0) == 0 &&
+           stack_tree_next_frame(&analysis->stacks, &position, &caller))
+        if (caller.python)
+            line.function = caller.function;
+    return line;
 }
 
 const char *analysis_component(struct analysis *analysis, uint32_t stack_id)

@@ -42,6 +42,8 @@ bool *analysis_select_counter_sets(struct analysis *analysis, const struct proce
 struct frame analysis_frame(const struct analysis *analysis, struct frame_position position);
 struct frame analysis_owner_frame(struct analysis *analysis, uint32_t stack_id);
 struct frame analysis_python_frame(struct analysis *analysis, uint32_t stack_id);
+/* The user's own line. A comprehension gets the name of the function around it. */
+struct frame analysis_user_frame(struct analysis *analysis, uint32_t stack_id);
 /* The component of the stack's owner, or NULL for code outside all modules. */
 const char *analysis_component(struct analysis *analysis, uint32_t stack_id);
 /* Whether a binary is a Python interpreter: in some stack, a line of Python calls directly into it. */

@@ -23,6 +23,9 @@ analysis_sources = \
 	lib/analysis/growth/steady_state.c lib/analysis/growth/steady_state.h \
 	lib/analysis/growth/trend.c lib/analysis/growth/trend.h \
 	lib/analysis/growth/work_clock.c lib/analysis/growth/work_clock.h \
+	lib/analysis/holders/holder_list.c lib/analysis/holders/holder_list.h \
+	lib/analysis/holders/snapshot_set.c lib/analysis/holders/snapshot_set.h \
+	lib/analysis/holders/type_list.c lib/analysis/holders/type_list.h \
 	lib/analysis/leaks/leaks.c lib/analysis/leaks/leaks.h \
 	lib/analysis/leaks/reference_chain.c lib/analysis/leaks/reference_chain.h \
 	lib/analysis/leaks/suppressions.c lib/analysis/leaks/suppressions.h \
@@ -40,6 +43,7 @@ analysis_sources = \
 	lib/analysis/reports/selection.c lib/analysis/reports/selection.h \
 	lib/analysis/reports/site_table.c lib/analysis/reports/site_table.h \
 	lib/analysis/reports/top_rows.c lib/analysis/reports/top_rows.h \
+	lib/analysis/rss/earlier.c lib/analysis/rss/earlier.h \
 	lib/analysis/rss/free_space.c lib/analysis/rss/free_space.h \
 	lib/analysis/rss/resident.c lib/analysis/rss/resident.h \
 	lib/analysis/rss/rss_breakdown.c lib/analysis/rss/rss_breakdown.h \

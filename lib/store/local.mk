@@ -37,6 +37,7 @@ store_writer_sources = \
 	lib/store/write/failure_reason.c lib/store/write/failure_reason.h \
 	lib/store/write/local_staging.c lib/store/write/local_staging.h \
 	lib/store/write/output_file.c lib/store/write/output_file.h \
+	lib/store/write/whole_recording.c lib/store/write/whole_recording.h \
 	lib/store/write/writer.c lib/store/write/writer.h
 
 include lib/store/merge/local.mk

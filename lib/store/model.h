@@ -12,7 +12,13 @@ enum {
     SIZE_CLASSES = 65,
 };
 
-enum process_origin { STARTED_BY_EXEC, STARTED_BY_FORK, STARTED_BY_ATTACH, PROCESS_ORIGINS };
+enum process_origin {
+    STARTED_BY_EXEC,
+    STARTED_BY_FORK,
+    STARTED_BY_ATTACH,
+    STARTED_BY_SNAPSHOT, /* it was never traced: it has one snapshot and one sample of its RSS, and no allocations */
+    PROCESS_ORIGINS,
+};
 enum process_ending {
     NOT_ENDED, /* it is being recorded */
     ENDED_BY_EXIT,
@@ -22,7 +28,7 @@ enum process_ending {
 };
 
 /* The names that the file and the reports use. NOT_ENDED is stored as NULL. */
-static const char *const process_origin_names[PROCESS_ORIGINS] = {"exec", "fork", "attach"};
+static const char *const process_origin_names[PROCESS_ORIGINS] = {"exec", "fork", "attach", "snapshot"};
 static const char *const process_ending_names[PROCESS_ENDINGS] = {NULL, "exit", "exec", "detach"};
 
 /* One process image: a pid from its start, fork or exec to its exit or next exec. */

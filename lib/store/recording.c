@@ -410,6 +410,11 @@ struct recording *recording_borrow(sqlite3 *connection, struct error *error)
     return load((struct recording){.database = {connection, path && *path ? path : "the open database"}}, NULL, error);
 }
 
+struct recording *recording_adopt(struct database database, struct error *error)
+{
+    return load((struct recording){.database = database, .owns_connection = true}, NULL, error);
+}
+
 void recording_add_warning(struct recording *recording, const char *message)
 {
     const char *kept = keep_text(recording, message);

@@ -54,6 +54,8 @@ struct recording *recording_open_own(const char *path, struct error *error);
 struct recording *recording_open_part(const char *path, const uint32_t *process_ids, size_t count, struct error *error);
 /* Reads through somebody else's connection, in the middle of one of their statements. */
 struct recording *recording_borrow(struct sqlite3 *connection, struct error *error);
+/* Takes over an open connection, even after a failure. */
+struct recording *recording_adopt(struct database database, struct error *error);
 /* Lets go of the file. What is already loaded stays; nothing more can be read. */
 void recording_disconnect(struct recording *recording);
 /* Makes a disconnected `recording` readable again through `fresh`, a later opening of its file, unless the file has

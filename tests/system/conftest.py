@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("attaching", "harness", "python_cases", "verdicts")
+pytest.register_assert_rewrite("attaching", "harness", "python_cases", "snapshotting", "verdicts")
 
 from attaching import require_ptrace  # noqa: E402
 from harness import IS_TUNED, MEMTRACK, MEMTRACKD, TRACER, Recorder, program  # noqa: E402

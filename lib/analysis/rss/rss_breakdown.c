@@ -31,6 +31,8 @@ const char *rss_breakdown_describe_part(const struct rss_breakdown *breakdown, e
 {
     bool is_inherited = part == PART_EARLIER && breakdown->process->row.origin == STARTED_BY_FORK;
 
+    if (part == PART_EARLIER && breakdown->process->row.origin == STARTED_BY_SNAPSHOT)
+        return "anonymous, and not understood";
     return is_inherited ? "inherited, and still shared" : meanings[part];
 }
 

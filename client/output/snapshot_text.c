@@ -1,0 +1,282 @@
+#include "client/output/snapshot_text.h"
+
+#include "base/text.h"
+#include "base/units.h"
+#include "client/output/group_columns.h"
+#include "client/output/prose.h"
+
+enum {
+    MINOR_SHARE = 200, /* without --top, a row with less than 1/200 of all the rows is left out */
+    FEWEST_ROWS = 3,
+    INNER_ROWS = 5,
+    SHARING_PATHS = 3,
+    NOTED_PROCESSES = 3,
+    COMMAND_WIDTH = 60,
+    INDENT = 2,
+    GAP = 2,
+    SECOND_LINE_INDENT = 4,
+};
+
+static const char *const occasions[SNAPSHOT_REASONS] = {
+    [SNAPSHOT_REQUESTED] = "on request",          [SNAPSHOT_GROWTH] = "while its memory grew",
+    [SNAPSHOT_TEARDOWN] = "as the program ended", [SNAPSHOT_DETACH] = "at the detach",
+    [SNAPSHOT_LIMIT] = "near its memory limit",
+};
+
+void snapshot_text_print_subject(const struct report *report, const struct snapshot_set *set)
+{
+    const struct snapshot_pair *pair = set->items;
+    AUTO_FREE char *printable = text_printable(pair->process->row.command);
+    AUTO_FREE char *command = text_elide(printable, COMMAND_WIDTH);
+
+    if (set->count > 1)
+        prose_print(report, STYLE_PLAIN, "In %zu processes; --pid shows one.", set->count);
+    else
+        prose_print(report, STYLE_PLAIN, "In %s: %s", pair->process->title, command);
+    if (set->count > 1 || pair->process->row.origin == STARTED_BY_SNAPSHOT)
+        return;
+    if (set->is_change)
+        prose_print(report, STYLE_PLAIN, "From the snapshot at %s to the one at %s.",
+                    duration_format(pair->earlier.row.ms).text, duration_format(pair->later.row.ms).text);
+    else
+        prose_print(report, STYLE_PLAIN, "The snapshot was taken at %s, %s.", duration_format(pair->later.row.ms).text,
+                    occasions[pair->later.row.reason]);
+}
+
+static char *format_figure(struct before_after figure, bool is_change, struct unit_text (*format)(uint64_t))
+{
+    const char *sign = change_of(figure) < 0 ? "-" : "+";
+
+    return text_format("%s%s", is_change && change_of(figure) ? sign : "", format(change_size(figure)).text);
+}
+
+/* Whether a row fits a report that has no --top: the first few always do, and then those that matter. */
+static bool deserves_row(const struct report *report, size_t index, struct before_after bytes, uint64_t total)
+{
+    return report->options->has_top || index < FEWEST_ROWS || change_size(bytes) >= total / MINOR_SHARE;
+}
+
+struct holder_table {
+    const struct report *report;
+    const struct snapshot_set *set;
+    struct table table;
+    size_t contents_width;
+};
+
+static void holder_table_deinit(struct holder_table *printing)
+{
+    table_deinit(&printing->table);
+}
+
+static void put_sharing(struct table *table, const struct holder_row *holder, int indent)
+{
+    size_t shown = MIN(holder->shared_by.count, SHARING_PATHS);
+
+    for (size_t index = 0; index < shown; index++) {
+        size_t left = index + 1 == shown ? holder->shared_by.count - shown : 0;
+
+        table_put_note(table, "%*s%s %s%s", indent, "", index ? "   and by" : "shared by",
+                       holder->shared_by.items[index], left ? unit_text(", and by %zu more", left).text : "");
+    }
+}
+
+/* After an attach, the recorded allocations may be a small part of what a holder keeps. */
+static void put_line(struct table *table, const struct holder_entry *entry)
+{
+    AUTO_FREE char *line = label_line(&entry->line);
+
+    if (entry->line_bytes >= entry->bytes.after / 2)
+        table_put_note(table, "allocated in %s", line);
+    else
+        table_put_note(table, "%s of it allocated in %s", size_format(entry->line_bytes).text, line);
+}
+
+static void put_holder(struct holder_table *printing, const struct holder_entry *entry, int indent)
+{
+    struct table *table = &printing->table;
+    const struct holder_row *holder = entry->holder;
+    bool is_change = printing->set->is_change;
+    AUTO_FREE char *label = label_holder(holder);
+    size_t inner_rows = options_row_limit(printing->report->options, 0) == SIZE_MAX ? SIZE_MAX : INNER_ROWS;
+
+    if (printing->set->count > 1)
+        process_put_cells(table, printing->report->recording, indent ? NULL : entry->process);
+    table_put_owned(table, format_figure(entry->bytes, is_change, size_format));
+    if (is_change)
+        table_put(table, size_format(entry->bytes.after).text);
+    table_put_owned(table, text_format("%*s%s", indent, "", label));
+    table_put_owned(table, label_contents(entry, is_change, printing->contents_width));
+    put_sharing(table, holder, indent);
+    if (!indent && holder_is_mostly_untouched(holder))
+        table_put_note(table, "only %s of it is resident", size_format(holder->resident_bytes).text);
+    if (entry->stack_id)
+        put_line(table, entry);
+    for (size_t index = 0; index < MIN(entry->inner.count, inner_rows); index++)
+        put_holder(printing, &entry->inner.items[index], indent + INDENT);
+}
+
+static void fill_holder_table(struct holder_table *printing, const struct holder_list *holders, size_t count)
+{
+    struct table *table = &printing->table;
+
+    table_deinit(table);
+    *table = (struct table){.terminal = printing->report->terminal, .has_wide_inner_text = true};
+    if (printing->set->count > 1)
+        process_add_columns(table, printing->report->recording);
+    if (printing->set->is_change)
+        table_add_columns(table, ALIGN_RIGHT, "CHANGE", NULL);
+    table_add_columns(table, ALIGN_RIGHT, "RETAINED", NULL);
+    table_add_columns(table, ALIGN_LEFT, "HOLDER", "WHAT", NULL);
+    for (size_t index = 0; index < count; index++)
+        put_holder(printing, &holders->items[index], 0);
+}
+
+/* Fills the table, with as many types in each row as there is room for. Returns how many lines it takes. */
+static size_t fit_holder_table(struct holder_table *printing, const struct holder_list *holders, size_t count)
+{
+    const struct table *table = &printing->table;
+    size_t columns = printing->report->terminal.columns;
+    size_t used = 0;
+
+    printing->contents_width = columns ? 0 : SIZE_MAX;
+    fill_holder_table(printing, holders, count);
+    size_t lines = table->cells.count / table->columns.count;
+    if (!columns)
+        return lines + table->notes.count;
+    VECTOR_EACH (column, &table->columns)
+        used += column->width + GAP;
+    bool needs_second_line = used - GAP > columns;
+    used -= table->columns.items[table->columns.count - 1].width + GAP;
+    printing->contents_width = columns - MIN(needs_second_line ? SECOND_LINE_INDENT : used, columns);
+    fill_holder_table(printing, holders, count);
+    return lines * (needs_second_line ? 2 : 1) + table->notes.count;
+}
+
+void snapshot_text_print_holders(const struct report *report, const struct snapshot_set *set,
+                                 const struct holder_list *holders, size_t tables)
+{
+    CLEANUP(holder_table_deinit) struct holder_table printing = {.report = report, .set = set};
+    size_t most = report_list_length(report, holders->count, tables);
+    bool may_shorten = !report->options->has_top && report->options->depth <= 1;
+    uint64_t total = 0;
+    uint64_t omitted = 0;
+    size_t count = 0;
+
+    putchar('\n');
+    if (!holders->count) {
+        prose_print(report, STYLE_PLAIN, set->is_change ? "No holder changed." : "No holder passes the filters.");
+        return;
+    }
+    VECTOR_EACH (entry, holders)
+        total += change_size(entry->bytes);
+    while (count < most && deserves_row(report, count, holders->items[count].bytes, total))
+        count++;
+    while (fit_holder_table(&printing, holders, count) > report_screenful(report, tables) && may_shorten &&
+           count > FEWEST_ROWS)
+        count--;
+    table_print(&printing.table);
+    for (size_t index = count; index < holders->count; index++)
+        omitted += change_size(holders->items[index].bytes);
+    prose_print_detailed_omission(report, holders->count - count, "holder",
+                                  set->is_change ? "" : unit_text(", with %s", size_format(omitted).text).text, NULL);
+}
+
+void snapshot_text_print_objects(const struct report *report, const struct snapshot_set *set,
+                                 const struct type_list *objects, size_t tables)
+{
+    CLEANUP(table_deinit) struct table table = {.terminal = report->terminal};
+    size_t most = report_list_length(report, objects->count, tables);
+    uint64_t total = 0;
+    size_t count = 0;
+
+    putchar('\n');
+    if (!objects->count) {
+        prose_print(report, STYLE_PLAIN, set->is_change ? "No type changed." : "No block was found.");
+        return;
+    }
+    VECTOR_EACH (entry, objects)
+        total += change_size(entry->bytes);
+    if (set->count > 1)
+        process_add_columns(&table, report->recording);
+    table_add_columns(&table, ALIGN_RIGHT, "BYTES", set->is_change ? "BYTES NOW" : "SHARE", "COUNT", NULL);
+    table_add_columns(&table, ALIGN_LEFT, "TYPE", NULL);
+    for (; count < most && deserves_row(report, count, objects->items[count].bytes, total); count++) {
+        const struct type_entry *entry = &objects->items[count];
+
+        if (set->count > 1)
+            process_put_cells(&table, report->recording, entry->process);
+        table_put_owned(&table, format_figure(entry->bytes, set->is_change, size_format));
+        table_put(&table,
+                  (set->is_change ? size_format(entry->bytes.after) : share_format(entry->bytes.after, total)).text);
+        table_put_owned(&table, format_figure(entry->count, set->is_change, count_format));
+        table_put_owned(&table, label_type(entry->type, entry->type_module));
+    }
+    table_print(&table);
+    prose_print_omission(report, objects->count - count, "type");
+}
+
+static void append_notes(char **paragraph, struct interner *said, const struct snapshot_row *row)
+{
+    AUTO_FREE char *notes = text_copy(row->notes);
+
+    if (row->is_tearing_down && interner_add_new(said, "tear-down"))
+        text_append(paragraph, " ", "Python had begun to tear down, so some holders were already gone.");
+    for (char *rest = notes; rest;) {
+        const char *note = strsep(&rest, "\n");
+
+        if (*note && interner_add_new(said, note))
+            text_append(paragraph, " ", "%s", note);
+    }
+}
+
+char *snapshot_text_join_notes(const struct snapshot_pair *pair)
+{
+    CLEANUP(interner_deinit) struct interner said = {0};
+    char *paragraph = NULL;
+
+    append_notes(&paragraph, &said, &pair->later.row);
+    append_notes(&paragraph, &said, &pair->earlier.row);
+    return paragraph;
+}
+
+static void print_notes(const struct report *report, const struct snapshot_set *set)
+{
+    CLEANUP(interner_deinit) struct interner said = {0};
+
+    VECTOR_EACH (pair, set) {
+        AUTO_FREE char *notes = snapshot_text_join_notes(pair);
+
+        if (!notes || !interner_add_new(&said, notes) || said.strings.count > NOTED_PROCESSES)
+            continue;
+        if (set->count > 1)
+            prose_print(report, STYLE_WARNING, "In %s: %s", pair->process->title, notes);
+        else
+            prose_print(report, STYLE_WARNING, "%s", notes);
+    }
+    if (said.strings.count > NOTED_PROCESSES)
+        prose_print(report, STYLE_WARNING, "More processes have such notes; --pid shows those of one.");
+}
+
+void snapshot_text_print_coverage(const struct report *report, const struct snapshot_set *set)
+{
+    struct snapshot_row sum = {0};
+    uint64_t anonymous_before = 0;
+    uint64_t free_before = 0;
+
+    VECTOR_EACH (pair, set) {
+        sum.anonymous_bytes += pair->later.row.anonymous_bytes;
+        sum.understood_bytes += MIN(pair->later.row.understood_bytes, pair->later.row.anonymous_bytes);
+        sum.free_bytes += pair->later.row.free_bytes;
+        anonymous_before += pair->earlier.row.anonymous_bytes;
+        free_before += pair->earlier.row.free_bytes;
+    }
+    putchar('\n');
+    prose_print(report, STYLE_PLAIN, "Understood %s of the %s of anonymous RSS%s.",
+                share_format(sum.understood_bytes, sum.anonymous_bytes).text, size_format(sum.anonymous_bytes).text,
+                set->is_change ? unit_text(", which was %s", size_format(anonymous_before).text).text : "");
+    if (snapshot_has_much_free(&sum))
+        prose_print(report, STYLE_PLAIN, "%s of it (%s%s) has no holder: it is free, but allocators keep it.",
+                    size_format(sum.free_bytes).text, share_format(sum.free_bytes, sum.anonymous_bytes).text,
+                    set->is_change ? unit_text("; it was %s", size_format(free_before).text).text : "");
+    print_notes(report, set);
+}
