@@ -19,8 +19,14 @@ snapshot_sources = \
 	lib/snapshot/native/glibc_rows.c lib/snapshot/native/glibc_rows.h \
 	lib/snapshot/native/globals.c lib/snapshot/native/globals.h \
 	lib/snapshot/native/guessed_blocks.c lib/snapshot/native/guessed_blocks.h \
+	lib/snapshot/native/jemalloc_caches.c lib/snapshot/native/jemalloc_caches.h \
+	lib/snapshot/native/jemalloc_extents.c lib/snapshot/native/jemalloc_extents.h \
+	lib/snapshot/native/mimalloc_arenas.c lib/snapshot/native/mimalloc_arenas.h \
+	lib/snapshot/native/mimalloc_page.c lib/snapshot/native/mimalloc_page.h \
+	lib/snapshot/native/mimalloc_segments.c lib/snapshot/native/mimalloc_segments.h \
 	lib/snapshot/native/native_types.c lib/snapshot/native/native_types.h \
 	lib/snapshot/native/other_allocators.c lib/snapshot/native/other_allocators.h \
+	lib/snapshot/native/unclaimed_memory.c lib/snapshot/native/unclaimed_memory.h \
 	lib/python/frame_layout.c lib/python/frame_layout.h \
 	lib/snapshot/python/frame_slots.c lib/snapshot/python/frame_slots.h \
 	lib/snapshot/python/frames.c lib/snapshot/python/frames.h \

@@ -1,6 +1,7 @@
 #include "snapshot/native/guessed_blocks.h"
 
 #include "base/search.h"
+#include "snapshot/native/unclaimed_memory.h"
 
 enum {
     LONG_UNTOUCHED_RUN = 1 << 20, /* no piece reaches across this many bytes that were never written */
@@ -46,28 +47,11 @@ static void cutter_deinit(struct cutter *cutter)
     map_deinit(&cutter->window_numbers);
 }
 
-/* Returns the first address from `start` on that is in a page in use, or `end`. A file's page that a private mapping
- * has only read is the file's memory, and not the program's. */
-static uint64_t next_written(const struct memory_source *source, const struct source_region *region, uint64_t start,
-                             uint64_t end)
-{
-    uint64_t page = (start - region->start) / source->page_size;
-    uint64_t end_page = MIN(howmany(end - region->start, source->page_size), region->states.count * PAGES_PER_STRETCH);
-
-    for (; page < end_page; page = page_states_skip(&region->states, page)) {
-        uint8_t state = page_states_get(&region->states, page);
-
-        if (state && (region->kind == REGION_SHARED || !(state & PAGE_OF_FILE)))
-            return MAX(start, region->start + page * source->page_size);
-    }
-    return end;
-}
-
 static void add_stretches(struct cutter *cutter, const struct source_region *region, uint64_t start, uint64_t end)
 {
     const struct memory_source *source = cutter->source;
     struct stretch *stretch = NULL;
-    uint64_t written = next_written(source, region, start, end);
+    uint64_t written = region_next_written(source, region, start, end);
 
     while (written < end) {
         if (!stretch || written - stretch->end >= LONG_UNTOUCHED_RUN) {
@@ -79,7 +63,7 @@ static void add_stretches(struct cutter *cutter, const struct source_region *reg
         }
         stretch->end = MIN(roundup(written + 1, source->page_size), end);
         cutter->written_bytes += stretch->end - written;
-        written = next_written(source, region, stretch->end, end);
+        written = region_next_written(source, region, stretch->end, end);
     }
 }
 
@@ -208,7 +192,7 @@ static uint64_t end_of_written(const struct memory_source *source, const struct 
     while (end > written + 1) {
         uint64_t last_page = (end - 1) / source->page_size * source->page_size;
 
-        if (next_written(source, region, last_page, end) < end)
+        if (region_next_written(source, region, last_page, end) < end)
             break;
         end = last_page;
     }
@@ -220,10 +204,10 @@ static void add_pieces(const struct cutter *cutter, const struct stretch *stretc
     const struct memory_source *source = cutter->source;
     uint64_t start = next_cut(cutter, stretch->start - 1, stretch->end, alignment);
 
-    start = next_written(source, stretch->region, stretch->start, start);
+    start = region_next_written(source, stretch->region, stretch->start, start);
     while (start < stretch->end) {
         uint64_t end = next_cut(cutter, start, stretch->end, alignment);
-        uint64_t written = next_written(source, stretch->region, start, end);
+        uint64_t written = region_next_written(source, stretch->region, start, end);
 
         if (written < end)
             heap_map_add(cutter->map, start, end_of_written(source, stretch->region, written, end) - start,
@@ -244,7 +228,7 @@ static void add_shared_regions(struct heap_map *map, const struct memory_source 
             continue;
         if (heap_map_next_gap(map, &start, region->end) != region->end || start != region->start)
             continue;
-        if (next_written(source, region, start, region->end) < region->end)
+        if (region_next_written(source, region, start, region->end) < region->end)
             heap_map_add(map, start, region->end - start, ORIGIN_GUESSED);
         if (map->blocks.count > count)
             map->blocks.items[count].is_data = true;
