@@ -1,4 +1,5 @@
 base_sources = \
+	lib/base/byte_reader.h \
 	lib/base/bytes.h \
 	lib/base/clock.h \
 	lib/base/compiler.h \

@@ -1,6 +1,6 @@
 #include "elf/code_image.h"
 
-enum { MAX_TABLE_BYTES = 1 << 30, MAX_DYNAMIC_ENTRIES = 4096, SONAME_SIZE = 256 };
+enum { MAX_TABLE_BYTES = 1 << 30, MAX_DYNAMIC_ENTRIES = 4096, MAX_HASH_CHAIN = 1 << 16, SONAME_SIZE = 256 };
 
 const GElf_Phdr *code_image_find_segment(const struct code_image *image, uint32_t type)
 {
@@ -25,9 +25,7 @@ size_t code_image_read(const struct code_image *image, uint64_t address, void *b
     if (!segment)
         return 0;
     uint64_t offset = image->in_memory ? image->bias + address : segment->p_offset + (address - segment->p_vaddr);
-    ssize_t count =
-        pread(image->descriptor, bytes, MIN(size, segment->p_vaddr + segment->p_filesz - address), (off_t)offset);
-    return count > 0 ? (size_t)count : 0;
+    return byte_reader_read(image->reader, offset, bytes, MIN(size, segment->p_vaddr + segment->p_filesz - address));
 }
 
 static bool read_exactly(const struct code_image *image, uint64_t address, void *bytes, size_t size)
@@ -69,8 +67,9 @@ static uint64_t count_hashed_symbols(const struct code_image *image, uint64_t ta
         last = MAX(last, ((const uint32_t *)buckets.items)[index]);
     if (!last || last < header.first_symbol)
         return header.first_symbol;
-    for (uint32_t hash = 0; !(hash & 1); last++)
-        if (!read_exactly(image, table + buckets.count + (uint64_t)(last - header.first_symbol) * sizeof hash, &hash,
+    for (uint32_t hash = 0, first = last; !(hash & 1); last++)
+        if (last - first == MAX_HASH_CHAIN ||
+            !read_exactly(image, table + buckets.count + (uint64_t)(last - header.first_symbol) * sizeof hash, &hash,
                           sizeof hash))
             return 0;
     return last;
@@ -113,13 +112,13 @@ static bool read_headers(struct code_image *image, uint64_t position)
 {
     GElf_Ehdr header;
 
-    if (pread(image->descriptor, &header, sizeof header, (off_t)position) != sizeof header ||
+    if (byte_reader_read(image->reader, position, &header, sizeof header) != sizeof header ||
         memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64 || !header.e_phnum ||
         header.e_phentsize != sizeof(GElf_Phdr))
         return false;
     size_t size = header.e_phnum * sizeof(GElf_Phdr);
     VECTOR_RESERVE(&image->segments, header.e_phnum);
-    if (pread(image->descriptor, image->segments.items, size, (off_t)(position + header.e_phoff)) != (ssize_t)size)
+    if (byte_reader_read(image->reader, position + header.e_phoff, image->segments.items, size) != size)
         return false;
     image->segments.count = header.e_phnum;
     const GElf_Phdr *first = code_image_find_segment(image, PT_LOAD);
@@ -134,13 +133,13 @@ static bool read_headers(struct code_image *image, uint64_t position)
 
 bool code_image_init_file(struct code_image *image, const struct elf_file *file)
 {
-    *image = (struct code_image){.descriptor = file->descriptor, .file = file};
+    *image = (struct code_image){.reader = byte_reader_of_descriptor(file->descriptor), .file = file};
     return read_headers(image, 0);
 }
 
-bool code_image_init_memory(struct code_image *image, int memory, uint64_t header)
+bool code_image_init_memory(struct code_image *image, struct byte_reader memory, uint64_t header)
 {
-    *image = (struct code_image){.descriptor = memory, .in_memory = true};
+    *image = (struct code_image){.reader = memory, .in_memory = true};
     return read_headers(image, header);
 }
 

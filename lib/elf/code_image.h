@@ -4,11 +4,12 @@
  * Addresses are the module's own, as in binary.h. Nothing that is read is trusted. */
 #pragma once
 
+#include "base/byte_reader.h"
 #include "elf/elf_file.h"
 #include "wire/frame_index.h"
 
 struct code_image {
-    int descriptor; /* borrowed: the file, or /proc/PID/mem */
+    struct byte_reader reader; /* of the file, or of the memory */
     bool in_memory;
     uint64_t bias;               /* 0 for a file */
     const struct elf_file *file; /* borrowed; may be NULL for an image in memory, whose user can set it */
@@ -25,7 +26,7 @@ struct code_image {
 
 /* Both need code_image_deinit even after a failure. `header` is where the process has the ELF header. */
 bool code_image_init_file(struct code_image *image, const struct elf_file *file);
-bool code_image_init_memory(struct code_image *image, int memory, uint64_t header);
+bool code_image_init_memory(struct code_image *image, struct byte_reader memory, uint64_t header);
 void code_image_deinit(struct code_image *image);
 
 /* Both return NULL if there is none. */

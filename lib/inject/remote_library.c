@@ -139,7 +139,7 @@ static uint64_t find_entry(const struct borrowed_thread *thread, uint64_t handle
     struct link_map entry;
 
     if (!target_read(thread->target, handle, &entry, sizeof entry) ||
-        !code_image_init_memory(&image, thread->target->memory, entry.l_addr))
+        !code_image_init_memory(&image, byte_reader_of_descriptor(thread->target->memory), entry.l_addr))
         return 0;
     return code_image_find_export(&image, WIRE_ENTRY_NAME);
 }

@@ -51,7 +51,7 @@ static uint64_t find_debug_structure(const struct target *target)
     const struct process_mapping *header =
         process_maps_find(&target->maps, values[AT_BASE] ? values[AT_BASE] : values[AT_PHDR]);
     CLEANUP(code_image_deinit) struct code_image loader = {0};
-    if (!header || !code_image_init_memory(&loader, target->memory, header->start))
+    if (!header || !code_image_init_memory(&loader, byte_reader_of_descriptor(target->memory), header->start))
         return 0;
     return code_image_find_export(&loader, "_r_debug");
 }
@@ -69,7 +69,8 @@ static const struct process_mapping *open_image(const struct target *target, con
             break;
         if (mapping->offset || mapping->inode != dynamic->inode)
             continue;
-        if (code_image_init_memory(image, target->memory, mapping->start) && image->bias == entry->l_addr)
+        if (code_image_init_memory(image, byte_reader_of_descriptor(target->memory), mapping->start) &&
+            image->bias == entry->l_addr)
             return mapping;
         code_image_deinit(image);
     }

@@ -5,10 +5,10 @@
 
 #include "base/search.h"
 #include "base/sort.h"
-#include "base/text.h"
 #include "process/proc.h"
 #include "process/spare_descriptors.h"
 #include "scan/glibc_heap.h"
+#include "scan/mapping_kinds.h"
 #include "wire/records.h"
 
 /* Splits the kernel's mappings into areas. A claim is a range whose purpose the target or a source has given. */
@@ -62,45 +62,22 @@ static void gather_claims(struct splitter *splitter, const struct scan_target *t
     VECTOR_SORT_BY(&splitter->claims, start, SORT_ASCENDING);
 }
 
-static bool starts_with_any(const char *path, const char *const *prefixes)
-{
-    while (*prefixes && !text_starts_with(path, *prefixes))
-        prefixes++;
-    return *prefixes;
-}
-
-static bool is_hugetlb(const struct process_mapping *mapping)
-{
-    return starts_with_any(mapping->path, (const char *const[]){"/anon_hugepage", "/dev/hugepages", NULL});
-}
-
-/* The kernel shows a file behind these, but they are plain memory. A SysV segment's inode is its id, which may be 0. */
-static bool is_plain_memory(const struct process_mapping *mapping)
-{
-    static const char *const prefixes[] = {"/dev/zero", "/dev/shm/", "/memfd:", "/SYSV", "[anon_shmem", NULL};
-
-    return starts_with_any(mapping->path, prefixes) || is_hugetlb(mapping);
-}
-
 /* An area that is not the tracer's, a heap's or a module's may turn out to be shared memory or a file. */
 static enum area_kind refine_kind(const struct process_mapping *mapping, const struct memory_area *area)
 {
-    if (area->kind == AREA_TRACER || strcmp(mapping->path, "/memfd:memtrack") == 0)
+    if (area->kind == AREA_TRACER || mapping_is_tracers(mapping))
         return AREA_TRACER;
     if (area_is_of_heap(area) || area->kind == AREA_MODULE)
         return area->kind;
-    if (mapping->shared && is_plain_memory(mapping))
+    if (mapping->shared && mapping_is_plain_memory(mapping))
         return AREA_SHARED;
-    bool is_anonymous =
-        !mapping->inode || starts_with_any(mapping->path, (const char *const[]){"/dev/zero", "/anon_hugepage", NULL});
-    return is_anonymous ? area->kind : AREA_FILE;
+    return mapping_is_anonymous(mapping) ? area->kind : AREA_FILE;
 }
 
 /* Reading a device may do harm, and code holds no pointers. */
 static bool may_have_data(const struct process_mapping *mapping, enum area_kind kind)
 {
-    if (starts_with_any(mapping->path, (const char *const[]){"[v", "/sys/", "/proc/", NULL}) ||
-        (text_starts_with(mapping->path, "/dev/") && !is_plain_memory(mapping)))
+    if (mapping_is_device(mapping))
         return false;
     if (mapping->protection & PROT_WRITE)
         return true;
@@ -114,8 +91,8 @@ static void add_area(struct address_space *space, const struct process_mapping *
     area.kind = refine_kind(mapping, &area);
     area.mapping_start = mapping->start;
     area.inode = mapping->inode;
-    area.is_brk_heap = strcmp(mapping->path, "[heap]") == 0;
-    area.is_hugetlb = is_hugetlb(mapping);
+    area.is_brk_heap = mapping_is_brk_heap(mapping);
+    area.is_hugetlb = mapping_is_hugetlb(mapping);
     area.is_shared = mapping->shared;
     if (may_have_data(mapping, area.kind)) {
         bool is_private_and_writable = !mapping->shared && mapping->protection & PROT_WRITE;
@@ -133,7 +110,7 @@ static struct memory_area classify_unclaimed(const struct splitter *splitter, co
                                              uint64_t start, uint64_t end)
 {
     const struct address_space *space = splitter->space;
-    bool is_brk_heap = strcmp(mapping->path, "[heap]") == 0;
+    bool is_brk_heap = mapping_is_brk_heap(mapping);
     const struct process_mapping *earlier = process_maps_seek(splitter->earlier, start);
     const struct thread_stack *stack =
         is_brk_heap ? NULL : thread_stacks_seek(&space->stacks, start + space->page_size - 1);
@@ -181,9 +158,7 @@ static void split_mapping(struct splitter *splitter, const struct process_mappin
     }
 }
 
-/* Returns the thread whose maps it could read, or 0. The main thread may have ended before the others, and its files in
- * /proc are then empty. */
-static int32_t read_maps_of_any_thread(int32_t pid, struct process_maps *maps)
+int32_t address_space_read_maps(int32_t pid, struct process_maps *maps)
 {
     CLEANUP(pid_list_deinit) struct pid_list threads = {0};
 
@@ -203,7 +178,7 @@ static bool open_process(struct address_space *space, const struct scan_target *
 
     errno = 0;
     if (credentials_assume(target->user))
-        space->living_tid = read_maps_of_any_thread(target->pid, maps);
+        space->living_tid = address_space_read_maps(target->pid, maps);
     if (space->living_tid) {
         space->pages = (struct page_reader){proc_open(space->living_tid, O_RDONLY, "pagemap"), space->living_tid,
                                             .page_size = space->page_size};
@@ -233,7 +208,10 @@ bool address_space_read(struct address_space *space, const struct scan_target *t
     *space = (struct address_space){.page_size = (uint64_t)getpagesize(), .memory = -1, .pages.pagemap = -1};
     if (!open_process(space, target, &maps, error))
         return false;
-    thread_stacks_read(&space->stacks, &maps, space->memory);
+    if (space->memory >= 0)
+        thread_stacks_read(&space->stacks, &maps, byte_reader_of_descriptor(space->memory));
+    else
+        thread_stacks_guess(&space->stacks, &maps);
     if (space->living_tid != target->pid)
         thread_stacks_end_main(&space->stacks, space->living_tid);
     gather_claims(&splitter, target, sources);

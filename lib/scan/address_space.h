@@ -56,6 +56,10 @@ bool address_space_read(struct address_space *space, const struct scan_target *t
 void address_space_read_deferred_states(struct address_space *space);
 void address_space_deinit(struct address_space *space);
 
+/* Returns the thread whose maps it could read, or 0. The main thread may have ended before the others, and its files in
+ * /proc are then empty. */
+int32_t address_space_read_maps(int32_t pid, struct process_maps *maps);
+
 static inline bool area_is_of_heap(const struct memory_area *area)
 {
     return area->kind == AREA_ALLOCATOR || area->kind == AREA_POOL;

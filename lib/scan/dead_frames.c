@@ -30,7 +30,7 @@ static void add_stacks(struct dead_frames *dead, const struct scan_target *targe
 
             *lowest = *lowest ? MIN(*lowest, thread->lowest_used) : thread->lowest_used;
             dead->tids[current - stacks->list.items] = thread->tid;
-        } else if (thread_stack_read_unlisted(&unlisted, space->memory, thread->self) &&
+        } else if (thread_stack_read_unlisted(&unlisted, byte_reader_of_descriptor(space->memory), thread->self) &&
                    thread->lowest_used < unlisted.descriptor) {
             /* Before glibc 2.34, the list of the stacks that the program supplied is not found. */
             add_range(dead, unlisted.start, thread->lowest_used, 0);
@@ -76,7 +76,7 @@ static void add_abandoned_stacks(struct dead_frames *dead, const struct scan_tar
         if (map_get(&seen, thread->self))
             continue;
         map_put(&seen, thread->self, 1);
-        if (!thread_stack_read_unlisted(&stack, space->memory, thread->self) ||
+        if (!thread_stack_read_unlisted(&stack, byte_reader_of_descriptor(space->memory), thread->self) ||
             was_reallocated(dead->graph, &stack, thread->started_ms))
             continue;
         const struct thread_stack *listed = thread_stacks_seek(&space->stacks, stack.start);

@@ -40,7 +40,7 @@ struct page_search_result {
     uint64_t categories;
 };
 
-enum { SEARCH_PRESENT = 1 << 3, SEARCH_SWAPPED = 1 << 4 };
+enum { SEARCH_PRESENT = 1 << 3, SEARCH_SWAPPED = 1 << 4, SEARCH_ZERO_PAGE = 1 << 5 };
 #define PAGEMAP_SEARCH _IOWR('f', 16, struct page_search)
 
 static void add_smaps_line(const char *line, struct mapping_usage *usage)
@@ -89,6 +89,30 @@ static const struct mapping_usage *find_usage(struct page_reader *reader, uint64
     return below < reader->smaps.count && usages[below].start <= address ? &usages[below] : NULL;
 }
 
+/* Counts the pages in use in the mappings from `mapping_start` up to `end`. */
+static void count_unseen_pages(struct page_reader *reader, uint64_t mapping_start, uint64_t end)
+{
+    reader->counted_mapping = mapping_start;
+    reader->counted_end = mapping_start;
+    reader->unseen_pages = 0;
+    while (reader->counted_end < end) {
+        const struct mapping_usage *usage = find_usage(reader, reader->counted_end);
+
+        if (!usage || usage->start != reader->counted_end) {
+            reader->counted_end = UINT64_MAX;
+            reader->unseen_pages = UINT64_MAX;
+            return;
+        }
+        reader->counted_end = usage->end;
+        reader->unseen_pages += (usage->rss + usage->outside_rss) / reader->page_size;
+    }
+}
+
+static bool is_counted(const struct page_reader *reader, uint64_t mapping_start, uint64_t end)
+{
+    return reader->counted_mapping == mapping_start && end <= reader->counted_end;
+}
+
 /* Returns an address below which the range has no page in use. An older kernel only says how many there are. */
 static uint64_t skip_unused(struct page_reader *reader, uint64_t mapping_start, uint64_t start, uint64_t end)
 {
@@ -105,38 +129,85 @@ static uint64_t skip_unused(struct page_reader *reader, uint64_t mapping_start, 
 
     if (found >= 0)
         return found ? result.start : end;
-    if (reader->counted_mapping != mapping_start && end - start >= WORTH_COUNTING) {
-        const struct mapping_usage *usage = find_usage(reader, mapping_start);
-        bool is_known = usage && usage->start == mapping_start;
+    if (!is_counted(reader, mapping_start, end) && end - start >= WORTH_COUNTING)
+        count_unseen_pages(reader, mapping_start, end);
+    return is_counted(reader, mapping_start, end) && !reader->unseen_pages ? end : start;
+}
 
-        reader->counted_mapping = mapping_start;
-        reader->unseen_pages = is_known ? (usage->rss + usage->outside_rss) / reader->page_size : UINT64_MAX;
+static uint8_t decode_entry(uint64_t entry)
+{
+    /* A guard page is marked as swapped too. */
+    if (!(entry >> ENTRY_SWAPPED) || entry >> ENTRY_GUARD & 1)
+        return 0;
+    return (entry >> ENTRY_PRESENT ? PAGE_RESIDENT : PAGE_SWAPPED) | (entry >> ENTRY_OF_FILE & 1 ? PAGE_OF_FILE : 0) |
+           (entry >> ENTRY_EXCLUSIVE & 1 ? PAGE_EXCLUSIVE : 0);
+}
+
+static ssize_t read_entries(const struct page_reader *reader, uint64_t start, uint64_t *entries, size_t count)
+{
+    ssize_t size =
+        pread(reader->pagemap, entries, count * sizeof *entries, (off_t)(start / reader->page_size * sizeof *entries));
+
+    return size / (ssize_t)sizeof *entries;
+}
+
+size_t page_reader_probe(const struct page_reader *reader, uint64_t address, uint64_t count, uint8_t *state)
+{
+    enum { MOST_PROBED = 512 };
+    uint64_t entries[MOST_PROBED];
+    ssize_t known = read_entries(reader, address, entries, MIN(count, MOST_PROBED));
+    ssize_t alike = 1;
+
+    if (known <= 0)
+        return 0;
+    *state = decode_entry(entries[0]) & ~PAGE_EXCLUSIVE;
+    while (alike < known && (decode_entry(entries[alike]) & ~PAGE_EXCLUSIVE) == *state)
+        alike++;
+    return (size_t)alike;
+}
+
+/* All pages that were read and never written are one page of the kernel's, which is not part of RSS. */
+static void clear_zero_pages(const struct page_reader *reader, uint8_t *states, uint64_t start, uint64_t count)
+{
+    enum { RESULTS_AT_ONCE = 128 };
+    struct page_search_result results[RESULTS_AT_ONCE] = {{0}};
+    struct page_search search = {.size = sizeof search,
+                                 .start = start,
+                                 .end = start + count * reader->page_size,
+                                 .results = (uintptr_t)results,
+                                 .result_capacity = RESULTS_AT_ONCE,
+                                 .all_of = SEARCH_ZERO_PAGE,
+                                 .reported = SEARCH_ZERO_PAGE};
+
+    for (int found = RESULTS_AT_ONCE; found == RESULTS_AT_ONCE && search.start < search.end;
+         search.start = search.walk_end) {
+        found = ioctl(reader->pagemap, PAGEMAP_SEARCH, &search);
+        for (int index = 0; index < found; index++)
+            memset(states + (results[index].start - start) / reader->page_size, 0,
+                   (results[index].end - results[index].start) / reader->page_size);
     }
-    return reader->counted_mapping == mapping_start && !reader->unseen_pages ? end : start;
 }
 
 static uint8_t *read_stretch(struct page_reader *reader, uint64_t start, uint64_t count)
 {
     uint64_t entries[PAGES_PER_STRETCH];
-    ssize_t size =
-        pread(reader->pagemap, entries, count * sizeof *entries, (off_t)(start / reader->page_size * sizeof *entries));
+    ssize_t known = read_entries(reader, start, entries, count);
     uint8_t *states = NULL;
 
-    for (ssize_t index = 0; index < size / (ssize_t)sizeof *entries; index++) {
-        uint64_t entry = entries[index];
+    for (ssize_t index = 0; index < known; index++) {
+        uint8_t state = decode_entry(entries[index]);
 
-        /* A guard page is marked as swapped too. */
-        if (!(entry >> ENTRY_SWAPPED) || entry >> ENTRY_GUARD & 1)
+        if (!state)
             continue;
         if (!states)
             states = memory_allocate(count, 1);
-        states[index] = (entry >> ENTRY_PRESENT ? PAGE_RESIDENT : PAGE_SWAPPED) |
-                        (entry >> ENTRY_OF_FILE & 1 ? PAGE_OF_FILE : 0) |
-                        (entry >> ENTRY_EXCLUSIVE & 1 ? PAGE_EXCLUSIVE : 0);
+        states[index] = state;
         /* A page that is not exclusive may be the kernel's page of zeros, which smaps does not count. */
         if (reader->unseen_pages && states[index] & PAGE_EXCLUSIVE)
             reader->unseen_pages--;
     }
+    if (states && reader->omits_zero_pages && memchr(states, PAGE_RESIDENT, count))
+        clear_zero_pages(reader, states, start, count);
     return states;
 }
 
@@ -209,6 +280,13 @@ struct page_states page_reader_read(struct page_reader *reader, uint64_t mapping
             read_stretch(reader, next, MIN(end - next, stretch_size) / reader->page_size);
     }
     return states;
+}
+
+void page_reader_rewind(struct page_reader *reader)
+{
+    VECTOR_FREE(&reader->smaps);
+    reader->has_read_smaps = false;
+    reader->counted_end = 0;
 }
 
 void page_reader_deinit(struct page_reader *reader)

@@ -32,21 +32,29 @@ struct mapping_usage {
     bool is_shared;
 };
 
-/* Start with the first three fields, and zeros. */
+/* Start with the first three or four fields, and zeros. */
 struct page_reader {
     int pagemap; /* -1 if the system has none, as gVisor has not; the states are then estimated from smaps */
     int32_t tid; /* any living thread of the process */
     uint64_t page_size;
+    bool omits_zero_pages; /* a page that was only read has the state 0, where the kernel can tell (Linux 6.7) */
 
     VECTOR(struct mapping_usage) smaps; /* sorted by address; empty until it is read, or if it cannot be */
     bool has_read_smaps;
     /* An older kernel cannot find the next page in use, so a mapping's pages are counted down from smaps' total. */
     uint64_t counted_mapping;
+    uint64_t counted_end;
     uint64_t unseen_pages;
 };
 
-/* The range lies in the mapping that begins at `mapping_start`. Ranges come in the order of their addresses. */
+/* The range lies in the mapping that begins at `mapping_start`, which with pagemap may be several that adjoin. Ranges
+ * come in the order of their addresses. */
 struct page_states page_reader_read(struct page_reader *reader, uint64_t mapping_start, uint64_t start, uint64_t end);
+/* Reads the present state of the page at `address`, which needs pagemap. Returns how many pages in a row are alike,
+ * from 1 up to `count`, or 0 once the process has ended or called exec. PAGE_EXCLUSIVE is left out. */
+size_t page_reader_probe(const struct page_reader *reader, uint64_t address, uint64_t count, uint8_t *state);
+/* Forgets what smaps said, so that ranges can be read again from the lowest. */
+void page_reader_rewind(struct page_reader *reader);
 /* Reading smaps walks all the page tables, so it is done once, and only where pagemap is missing or would be slower. */
 void page_reader_read_smaps(struct page_reader *reader);
 void page_reader_deinit(struct page_reader *reader);

@@ -1,12 +1,10 @@
 #include "scan/scan.h"
 
-#include <dirent.h>
-
-#include "base/constants.h"
 #include "base/text.h"
 #include "process/proc.h"
 #include "python/object.h"
 #include "scan/glibc_heap.h"
+#include "scan/kernel_roots.h"
 #include "scan/sbrk_roots.h"
 
 enum { LARGEST_TLS_AREA = 1 << 16, HEADER_WORDS = PYTHON_PRE_HEADER_WORDS + PYTHON_GC_OBJECT_WORDS };
@@ -249,43 +247,9 @@ static void read_area(struct scanner *scanner, const struct memory_area *area)
     read_gap(scanner, &roots, position, area->end);
 }
 
-/* Takes the number that follows each `label` in the file /proc/PID/NAME as a root. */
-static void read_kernel_values(struct scanner *scanner, const char *name, const char *label)
+static void add_kernel_root(uint64_t value, void *scanner)
 {
-    AUTO_FREE char *text = proc_read(scanner->reader.space->living_tid, name, NULL);
-
-    for (char *rest = text ? strstr(text, label) : NULL; rest; rest = strstr(rest, label)) {
-        rest += strlen(label);
-        /* A timer's value follows its signal's number and a slash. */
-        size_t length = strcspn(rest, "/\n");
-        if (rest[length] == '/')
-            rest += length + 1;
-        uint64_t value = strtoull(rest, &rest, HEXADECIMAL);
-        add_roots(scanner, &(struct root_memory){ROOTS_ALL, {.kind = ROOT_KERNEL}}, (struct word_run){0, &value, 1});
-    }
-}
-
-/* A process gives the kernel values to get back later: the data of its epoll events and of its timers. An event loop
- * may keep its only pointer to a connection there. */
-static void read_kernel_roots(struct scanner *scanner)
-{
-    static const char epoll[] = "anon_inode:[eventpoll]";
-    AUTO_FREE char *path = text_format("/proc/%d/fd", scanner->reader.space->living_tid);
-    DIR *folder = opendir(path);
-
-    if (!folder)
-        return;
-    for (const struct dirent *entry = readdir(folder); entry; entry = readdir(folder)) {
-        char link[sizeof epoll];
-
-        if (readlinkat(dirfd(folder), entry->d_name, link, sizeof link) != sizeof epoll - 1 ||
-            memcmp(link, epoll, sizeof epoll - 1) != 0)
-            continue;
-        AUTO_FREE char *name = text_format("fdinfo/%s", entry->d_name);
-        read_kernel_values(scanner, name, " data:");
-    }
-    closedir(folder);
-    read_kernel_values(scanner, "timers", "signal:");
+    add_roots(scanner, &(struct root_memory){ROOTS_ALL, {.kind = ROOT_KERNEL}}, (struct word_run){0, &value, 1});
 }
 
 /* A forked child has written its own blocks' addresses only to pages that it no longer shares, unless it has forked
@@ -324,7 +288,7 @@ struct scan_caveats scan_read_pointers(struct graph *graph, const struct scan_ta
     VECTOR_EACH (thread, &target->threads)
         add_roots(scanner, &(struct root_memory){ROOTS_ALL, {.kind = ROOT_REGISTERS, .tid = thread->tid}},
                   (struct word_run){0, thread->registers, HELD_REGISTER_WORDS});
-    read_kernel_roots(scanner);
+    kernel_roots_visit(space->living_tid, add_kernel_root, scanner);
     VECTOR_EACH (area, &space->areas)
         read_area(scanner, area);
     for (size_t block = scanner->next_block; block < graph->block_count; block++)

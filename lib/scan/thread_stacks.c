@@ -28,11 +28,9 @@ struct links {
 };
 
 /* Returns how many words it read. */
-static size_t read_words(int memory, uint64_t address, uint64_t *words, size_t count)
+static size_t read_words(struct byte_reader memory, uint64_t address, uint64_t *words, size_t count)
 {
-    ssize_t size = pread(memory, words, count * WORD, (off_t)address);
-
-    return size > 0 ? (size_t)size / WORD : 0;
+    return byte_reader_read(memory, address, words, count * WORD) / WORD;
 }
 
 /* A descriptor has the stack's start, its size and the size of its guard in a row. Other fields may happen to look like
@@ -57,7 +55,8 @@ static bool find_bounds(struct thread_stack *stack, const uint64_t *words, size_
 }
 
 /* Adds the stack whose descriptor has its links at `address`, if there is one, and returns the links. */
-static struct links add_listed_stack(struct thread_stacks *stacks, int memory, uint64_t address, bool is_cached)
+static struct links add_listed_stack(struct thread_stacks *stacks, struct byte_reader memory, uint64_t address,
+                                     bool is_cached)
 {
     uint64_t words[WORDS_BEFORE_LINKS + WORDS_TO_BOUNDS] = {0};
     uint64_t first = address - (uint64_t)WORDS_BEFORE_LINKS * WORD;
@@ -77,7 +76,7 @@ static struct links add_listed_stack(struct thread_stacks *stacks, int memory, u
 }
 
 /* Returns false, and adds nothing for the entry at fault, if the list is broken or changes meanwhile. */
-static bool walk_list(struct thread_stacks *stacks, int memory, uint64_t head, bool is_cache)
+static bool walk_list(struct thread_stacks *stacks, struct byte_reader memory, uint64_t head, bool is_cache)
 {
     uint64_t previous = head;
     uint64_t address = 0;
@@ -105,7 +104,7 @@ static bool may_hold_descriptor(const struct process_mapping *mapping, const str
 /* `words` were read at `address`, in the mapping `home`. A new thread goes to the front of its list, so the first entry
  * may have changed since, and its stack may be newer than `maps`. */
 static bool is_list_head(const uint64_t *words, uint64_t address, const struct process_mapping *home,
-                         const struct process_maps *maps, int memory)
+                         const struct process_maps *maps, struct byte_reader memory)
 {
     uint64_t first = words[0];
     uint64_t last = words[1];
@@ -131,7 +130,7 @@ static bool is_list_head(const uint64_t *words, uint64_t address, const struct p
 
 /* From glibc 2.34 on, the three heads lie in a row in the loader's data, and the cache's is the last. */
 static void walk_lists_in(struct thread_stacks *stacks, const struct process_mapping *home,
-                          const struct process_maps *maps, int memory)
+                          const struct process_maps *maps, struct byte_reader memory)
 {
     enum { CACHE_POSITION = 3 };
     size_t count = MIN(home->end - home->start, MOST_SEARCHED_DATA) / WORD;
@@ -185,12 +184,24 @@ static void drop_overlaps(struct thread_stacks *stacks)
     stacks->list.count = kept;
 }
 
-void thread_stacks_read(struct thread_stacks *stacks, const struct process_maps *maps, int memory)
+static bool is_main_stack(const struct process_mapping *mapping)
+{
+    return strcmp(mapping->path, "[stack]") == 0;
+}
+
+void thread_stacks_guess(struct thread_stacks *stacks, const struct process_maps *maps)
+{
+    VECTOR_EACH (mapping, &maps->mappings)
+        if (is_main_stack(mapping) || follows_guard(mapping, maps))
+            *VECTOR_ADD(&stacks->list) = (struct thread_stack){.start = mapping->start, .end = mapping->end};
+}
+
+void thread_stacks_read(struct thread_stacks *stacks, const struct process_maps *maps, struct byte_reader memory)
 {
     VECTOR_EACH (mapping, &maps->mappings) {
-        if (strcmp(mapping->path, "[stack]") == 0 || (memory < 0 && follows_guard(mapping, maps)))
+        if (is_main_stack(mapping))
             *VECTOR_ADD(&stacks->list) = (struct thread_stack){.start = mapping->start, .end = mapping->end};
-        else if (memory >= 0 && may_have_lists(mapping))
+        else if (may_have_lists(mapping))
             walk_lists_in(stacks, mapping, maps, memory);
     }
     VECTOR_SORT_BY(&stacks->list, start, SORT_ASCENDING);
@@ -227,7 +238,7 @@ const struct thread_stack *thread_stacks_find(const struct thread_stacks *stacks
     return stack && stack->start <= address ? stack : NULL;
 }
 
-bool thread_stack_read_unlisted(struct thread_stack *stack, int memory, uint64_t self)
+bool thread_stack_read_unlisted(struct thread_stack *stack, struct byte_reader memory, uint64_t self)
 {
     uint64_t words[WORDS_TO_BOUNDS];
     size_t count = read_words(memory, self, words, ARRAY_LENGTH(words));

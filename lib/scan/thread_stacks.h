@@ -7,6 +7,7 @@
  * so no offset of any version is needed. */
 #pragma once
 
+#include "base/byte_reader.h"
 #include "process/maps.h"
 
 struct thread_stack {
@@ -23,9 +24,10 @@ struct thread_stacks {
     VECTOR(struct thread_stack) list; /* sorted by address */
 };
 
-/* `memory` is /proc/PID/mem. If it is -1, the stacks are guessed from the guards in `maps`. In a process that runs, a
- * stack may be missed while a thread starts or ends. */
-void thread_stacks_read(struct thread_stacks *stacks, const struct process_maps *maps, int memory);
+/* In a process that runs, a stack may be missed while a thread starts or ends. */
+void thread_stacks_read(struct thread_stacks *stacks, const struct process_maps *maps, struct byte_reader memory);
+/* For a process whose memory cannot be read. It guesses the stacks from the guards below them. */
+void thread_stacks_guess(struct thread_stacks *stacks, const struct process_maps *maps);
 /* Notes that the main thread has ended before the others, one of which is `tid`. */
 void thread_stacks_end_main(struct thread_stacks *stacks, int32_t tid);
 
@@ -35,4 +37,4 @@ const struct thread_stack *thread_stacks_seek(const struct thread_stacks *stacks
 const struct thread_stack *thread_stacks_find(const struct thread_stacks *stacks, uint64_t address);
 
 /* Fills in the bounds and the descriptor, if there still is one at `self`, which pthread_self returned. */
-bool thread_stack_read_unlisted(struct thread_stack *stack, int memory, uint64_t self);
+bool thread_stack_read_unlisted(struct thread_stack *stack, struct byte_reader memory, uint64_t self);
