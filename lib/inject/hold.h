@@ -23,5 +23,15 @@ bool hold_is_supported(void);
  * has run, the threads were released too early, and whatever `work` read must be discarded. */
 bool hold_process(int32_t pid, hold_work *work, void *context, struct error *error);
 
+struct hold_timing {
+    int32_t limit_ms;    /* from the first thread's stop to the last one's release; 0 for none */
+    int64_t deadline_ns; /* set before `work` is called: when it must have returned, on CLOCK_MONOTONIC */
+    int64_t held_ns;     /* set at the end, after a failure too */
+};
+
+/* Like hold_process. The holder keeps to the limit by itself: it gives up if the threads are slow to stop, and releases
+ * them if `work` is late. */
+bool hold_process_timed(int32_t pid, struct hold_timing *timing, hold_work *work, void *context, struct error *error);
+
 /* The holder is this program, run under HOLDER_NAME with one argument. main must then return what this returns. */
 int holder_main(const char *pid);

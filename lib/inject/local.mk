@@ -1,5 +1,6 @@
 noinst_LIBRARIES += libinject.a
 libinject_a_SOURCES = lib/inject/hold.h lib/inject/injector.h lib/inject/preflight.h lib/wire/x86_64/stub.h
+libinject_a_SOURCES += lib/inject/access.c lib/inject/access.h
 if PTRACE
 libinject_a_SOURCES += \
 	lib/inject/backtrace.c lib/inject/backtrace.h \

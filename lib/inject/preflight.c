@@ -4,13 +4,10 @@
 #include <fcntl.h>
 #include <sys/ptrace.h>
 
-#include "base/constants.h"
+#include "inject/access.h"
 #include "process/proc.h"
 #include "process/program.h"
-#include "process/watch.h"
 #include "wire/seccomp_filter.h"
-
-enum { YAMA_DESCENDANTS = 1, YAMA_NOBODY = 3 };
 
 static bool check_debugger(int32_t pid, struct error *error)
 {
@@ -30,42 +27,15 @@ static bool check_debugger(int32_t pid, struct error *error)
 
 bool preflight_explain_denial(int32_t pid, struct error *error)
 {
-    long owner = proc_status_number(pid, "Uid");
-    AUTO_FREE char *scope_text = proc_read_file("/proc/sys/kernel/yama/ptrace_scope", NULL);
-    long scope = scope_text ? strtol(scope_text, NULL, DECIMAL) : 0;
-
-    if (!check_debugger(pid, error))
-        return false;
-    if (scope == YAMA_NOBODY)
-        return error_set(error, "no permission: kernel.yama.ptrace_scope is 3, which forbids ptrace until the next "
-                                "boot; start the program with 'memtrackd run' instead");
-    if (geteuid() == 0)
-        return error_set(error, "no permission to use ptrace; in a container, add the capability with "
-                                "--cap-add=SYS_PTRACE, or attach from the host");
-    if (owner != (long)geteuid())
-        return error_set(error, "no permission: it belongs to user %ld; attach as that user, or with sudo", owner);
-    if (scope >= YAMA_DESCENDANTS)
-        return error_set(error,
-                         "no permission: kernel.yama.ptrace_scope is %ld; attach with sudo, or run 'sudo sysctl "
-                         "kernel.yama.ptrace_scope=0'",
-                         scope);
-    return error_set(error, "no permission: it has changed its credentials or forbids ptrace; attach with sudo");
+    return check_debugger(pid, error) &&
+           access_explain_denial(pid, "attach", "start the program with 'memtrackd run' instead", error);
 }
 
 static bool check_state(int32_t pid, struct error *error)
 {
-    char state = proc_state(pid);
-    long leader = proc_status_number(pid, "Tgid");
-
-    if (!state)
-        return error_set(error, "there is no such process; find its pid with ps");
-    if (leader != pid)
-        return error_set(error, "it is a thread of process %ld; name that instead", leader);
-    if (process_has_ended(pid))
-        return error_set(error, "it is a zombie: it has ended, and its parent has yet to wait for it; start it again");
-    if (!check_debugger(pid, error))
+    if (!access_check_process(pid, error) || !check_debugger(pid, error))
         return false;
-    return state != 'T' || error_set(error, "it is stopped; let it run with 'kill -CONT %d' first", pid);
+    return proc_state(pid) != 'T' || error_set(error, "it is stopped; let it run with 'kill -CONT %d' first", pid);
 }
 
 static bool check_protections(int32_t pid, struct error *error)
@@ -86,8 +56,6 @@ bool preflight_check(int32_t pid, struct error *error)
 
     if (!check_state(pid, error))
         return false;
-    if (proc_status_number(pid, "Kthread"))
-        return error_set(error, "it is a kernel thread; name a program instead");
     AUTO_CLOSE int memory = proc_open(pid, O_RDWR, "mem");
     if (memory < 0 && errno != ESRCH && proc_status_number(pid, "VmSize"))
         return preflight_explain_denial(pid, error);

@@ -29,10 +29,10 @@ static bool needs_no_stop(const struct stopped_threads *threads, struct tracee *
     return !threads->may_stay_asleep || threads->may_stay_asleep(strtoull(last + 1, NULL, 0), threads->context);
 }
 
-static bool await_stop(const struct stopped_threads *threads, struct tracee *tracee, uint64_t deadline_ns)
+static bool await_stop(const struct stopped_threads *threads, struct tracee *tracee)
 {
     while (tracee_wait(tracee, deadline_in_ms(POLL_MS)) == TRACEE_RUNNING && !needs_no_stop(threads, tracee))
-        if (deadline_has_passed(deadline_ns))
+        if (deadline_has_passed(threads->deadline_ns))
             return false;
     return true;
 }
@@ -46,6 +46,8 @@ static bool seize_new_threads(struct stopped_threads *threads, struct error *err
     VECTOR_EACH (tid, &tids) {
         if (*tid == threads->spared || map_get(&threads->seen, (uint32_t)*tid))
             continue;
+        if (deadline_has_passed(threads->deadline_ns))
+            return error_set(error, "its threads could not all be stopped in time; try again");
         map_put(&threads->seen, (uint32_t)*tid, 1);
         if (tracee_seize(&tracee, *tid))
             *VECTOR_ADD(&threads->tracees) = tracee;
@@ -58,14 +60,14 @@ static bool seize_new_threads(struct stopped_threads *threads, struct error *err
 /* A thread may start another until it has stopped, so the threads are listed again until no new one appears. */
 bool stopped_threads_stop(struct stopped_threads *threads, struct error *error)
 {
-    uint64_t deadline_ns = deadline_in_ms(STOP_TIMEOUT_MS);
-
+    if (!threads->deadline_ns)
+        threads->deadline_ns = deadline_in_ms(STOP_TIMEOUT_MS);
     for (size_t known = SIZE_MAX, stopped = 0; known != threads->seen.count;) {
         known = threads->seen.count;
         if (!seize_new_threads(threads, error))
             return false;
         for (; stopped < threads->tracees.count; stopped++)
-            if (!await_stop(threads, &threads->tracees.items[stopped], deadline_ns))
+            if (!await_stop(threads, &threads->tracees.items[stopped]))
                 return error_set(error, "its thread %d would not stop; try again", threads->tracees.items[stopped].tid);
     }
     return true;

@@ -33,6 +33,11 @@ bool hold_process(int32_t pid, hold_work *work, void *context, struct error *err
     return error_set(error, "only an x86-64 build of memtrack with ptrace can stop threads that are still running");
 }
 
+bool hold_process_timed(int32_t pid, struct hold_timing *timing, hold_work *work, void *context, struct error *error)
+{
+    return hold_process(pid, work, context, error);
+}
+
 int holder_main(const char *pid)
 {
     return EXIT_FAILURE;
