@@ -1,12 +1,14 @@
 /* The memory that a snapshot reads: that of a live process, or of a core file.
  *
  * A live process goes on running, so nothing that is read can be trusted, and two reads may disagree. Reading never
- * makes a page resident. A page that was never written, or that cannot be read, reads as zeros. */
+ * makes a page resident. A module's page that the process has not mapped in comes from the module's file. Any other
+ * page that was never written, or that cannot be read, reads as zeros. */
 #pragma once
 
 #include <stdatomic.h>
 
 #include "elf/code_image.h"
+#include "scan/kernel_roots.h"
 #include "scan/memory_reader.h"
 
 enum region_kind {
@@ -14,11 +16,12 @@ enum region_kind {
     REGION_BRK_HEAP,
     REGION_STACK,  /* a thread's stack, with its TLS and its descriptor */
     REGION_MODULE, /* any part of a module, its .bss too */
-    REGION_FILE,   /* a private mapping of a file that is no module */
+    REGION_FILE,   /* a private or read-only mapping of a file that is no module */
     REGION_SHARED,
 };
 
-/* Whole pages. Devices and the tracer's own memory are in no region. */
+/* Whole pages. Devices, the tracer's own memory and reservations with no page in use are in no region. Anonymous
+ * mappings that adjoin and are alike make one region. */
 struct source_region {
     uint64_t start;
     uint64_t end;
@@ -36,7 +39,14 @@ struct source_module {
     const char *name; /* the last part of the path */
 };
 
-/* Only `memory_source.c` and the two kinds of source see inside this. */
+/* What a core file says of its process. */
+struct core_origin {
+    char *program;      /* its path, or else its name */
+    char *command;      /* the arguments with spaces between them, cut to 79 bytes */
+    int64_t written_ms; /* when the file was last changed, in Unix time */
+};
+
+/* Only the files of this folder see inside this. */
 struct source_state;
 
 struct memory_source {
@@ -52,12 +62,18 @@ struct memory_source {
     struct thread_stacks stacks;
     VECTOR(struct held_thread) threads; /* as of the latest hold; empty if the process could not be held */
 
+    struct core_origin core; /* all zeros for a live process */
+    char *missing_file;      /* NULL, or a module whose file was needed, and is gone or is no longer the same */
+
+    /* The caller may set these two after opening. */
+    bool must_not_be_stopped; /* every hold then fails */
     /* May be NULL. Once another thread has set it, or the process has ended or called exec, all reads give zeros. */
     const atomic_bool *is_cancelled;
     struct source_state *state;
 };
 
-/* Both need memory_source_deinit even after a failure. Of the target, this uses `pid`, `user` and `tracer_ranges`. */
+/* Both need memory_source_deinit even after a failure, and the source must not be moved. Of the target, this uses
+ * `pid`, `user` and `tracer_ranges`. Its errors call the process "it", while those of a core file name the file. */
 bool memory_source_open_process(struct memory_source *source, const struct scan_target *target, struct error *error);
 bool memory_source_open_core(struct memory_source *source, const char *path, struct error *error);
 void memory_source_deinit(struct memory_source *source);
@@ -87,8 +103,17 @@ uint64_t memory_source_resident(const struct memory_source *source, uint64_t sta
 /* `work` must return once clock_ns(CLOCK_MONOTONIC) has passed `deadline_ns`. */
 typedef void source_work(void *context, int64_t deadline_ns);
 /* Stops the process, fills in `threads`, empties the caches and calls `work`. A source that is still needs no stop, and
- * sets no deadline. Returns false if the process could not be stopped; `work` has then run while it went on. */
+ * sets no deadline. Returns false if the process could not be stopped; `work` has then run while it went on. The
+ * process stands still for at most 100 ms, so if `work` is late, it is let go and the hold fails too.
+ *
+ * The regions stay as they are, but pages in them that were first written since the last refresh can be read. */
 bool memory_source_hold(struct memory_source *source, source_work *work, void *context);
+/* Stops the process for as long as `work` takes. The regions and the modules are read again, and the source is still
+ * until `work` returns. If this fails, `work` has not run, or what it read must be discarded. */
+bool memory_source_hold_throughout(struct memory_source *source, source_work *work, void *context, struct error *error);
+
+/* Visits the values that the process has left with the kernel. A core file has none. */
+void memory_source_visit_kernel_roots(struct memory_source *source, kernel_root_visitor *visit, void *context);
 
 /* Visits a module's symbols, with the bias added: all that its file has, or else the exported ones. */
 void memory_source_visit_symbols(struct memory_source *source, uint32_t module, code_symbol_visitor *visit,

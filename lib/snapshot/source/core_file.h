@@ -1,0 +1,45 @@
+/* A core file, as Linux or gdb's gcore writes it: its notes, and which memory lies where in it. Nothing in it is
+ * trusted. It is only ever read with pread, since it may be larger than our memory, or be truncated meanwhile. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "base/error.h"
+#include "snapshot/source/core_notes.h"
+
+/* One mapping of the process. Its first `dumped` bytes were to be written to the file, which may have been cut off. */
+struct core_segment {
+    uint64_t start;
+    uint64_t end;
+    uint64_t offset;
+    uint64_t dumped;
+    int protection;
+};
+
+/* Memory that was in use, in whole pages. */
+struct core_extent {
+    uint64_t start;
+    uint64_t end;
+    uint64_t offset;
+    uint8_t state; /* a page_state; PAGE_SWAPPED for what was cut off */
+};
+
+struct core_file {
+    int descriptor;
+    char *path;
+    struct stat status;
+    uint64_t page_size;
+    struct core_notes notes;
+    VECTOR(struct core_segment) segments; /* whole pages, sorted by address, with no overlaps */
+    VECTOR(struct core_extent) extents;   /* the same */
+};
+
+/* Reads the notes and the segments. It needs core_file_deinit even after a failure. */
+bool core_file_open(struct core_file *core, const char *path, struct error *error);
+void core_file_deinit(struct core_file *core);
+
+/* Whether a range that the file states is whole pages of a process's own memory. */
+bool core_file_is_valid_range(const struct core_file *core, uint64_t start, uint64_t end);
+
+/* Works out the extents. `maps` has a mapping for each segment. */
+void core_file_find_extents(struct core_file *core, const struct process_maps *maps);

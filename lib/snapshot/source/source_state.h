@@ -1,0 +1,78 @@
+/* The inside of a memory_source. A live process and a core file differ only in their source_kind: both give a list of
+ * mappings and the pages in them, from which the modules, the stacks and the regions are worked out alike.
+ *
+ *     process_source.c, core_source.c   the two kinds
+ *     modules.c, module_files.c         which mappings are modules, and the files behind them
+ *     regions.c                         cuts the mappings into regions
+ *     reading.c, page_cache.c           reads the memory */
+#pragma once
+
+#include "snapshot/source/memory_source.h"
+#include "snapshot/source/module_files.h"
+#include "snapshot/source/page_cache.h"
+
+enum { SOURCE_RUN_SIZE = 1 << 18 };
+
+struct source_kind {
+    /* Sets the page_state at `address` as it is now, and returns how many of `size` bytes from there on share it, which
+     * is at least 1. PAGE_SWAPPED stands for any page that is in use and cannot be had. */
+    uint64_t (*probe)(struct memory_source *source, uint64_t address, uint64_t size, uint8_t *state);
+    /* Copies from pages that were just probed as resident. Returns how many bytes it could. */
+    size_t (*copy)(struct memory_source *source, uint64_t address, void *bytes, size_t size);
+    /* Ranges come in the order of their addresses. */
+    struct page_states (*read_states)(struct memory_source *source, const struct process_mapping *mapping,
+                                      uint64_t start, uint64_t end);
+    /* Returns the file whose start is mapped at `header`, or NULL. */
+    struct elf_file *(*open_file)(struct memory_source *source, const struct process_mapping *header);
+    /* Reads the mappings, the stacks and the regions again. It is NULL where they cannot change. */
+    void (*refresh)(struct memory_source *source);
+    void (*close)(struct memory_source *source);
+};
+
+/* The pages of one of a module's loaded segments. */
+struct module_segment {
+    uint64_t start;
+    uint64_t end;
+    uint32_t module; /* an index in the modules, unless it is the tracer's */
+    int protection;
+    bool is_tracers;
+};
+
+struct source_state {
+    struct page_cache cache;
+    uint64_t run[SOURCE_RUN_SIZE / WORD];
+    bool has_ended; /* a read has shown that the process has ended or called exec */
+
+    const struct source_kind *kind;
+    struct live_process *process; /* one of these two is set */
+    struct core_file *core;
+    bool has_estimated_states; /* PAGE_SWAPPED in a region's states then means only that a page may be in use */
+    uint64_t tracer_ranges;    /* as in scan_target */
+    struct process_maps maps;
+    VECTOR(struct module_segment) segments; /* sorted by their starts */
+    struct module_files files;
+};
+
+/* Begins to open a source. */
+void source_init(struct memory_source *source, const struct source_kind *kind);
+
+enum page_content {
+    CONTENT_UNTOUCHED, /* zeros */
+    CONTENT_MISSING,   /* zeros, in place of bytes that cannot be had */
+    CONTENT_OF_FILE,
+    CONTENT_WRITTEN,
+};
+
+/* Reads around the cache, within one mapping. `file` is that of the module which the range is part of, or NULL. Returns
+ * the length of the first part whose pages have the same content, which is at least 1. */
+size_t source_fetch(struct memory_source *source, const struct process_mapping *mapping, struct module_file *file,
+                    uint64_t address, void *bytes, size_t size, enum page_content *content);
+
+/* Reads any mapping but a device, for the code that works out the regions. `file` may be NULL. */
+struct mapping_reader {
+    struct memory_source *source;
+    struct module_file *file;
+};
+
+/* Borrows the reader. */
+struct byte_reader mapping_reader_bytes(struct mapping_reader *reader);
