@@ -9,6 +9,15 @@ snapshot_sources = \
 	lib/snapshot/graph/draft_graph.h \
 	lib/snapshot/graph/object_graph.h \
 	lib/snapshot/heap_map.c lib/snapshot/heap_map.h \
+	lib/snapshot/holders/breakdown.c lib/snapshot/holders/breakdown.h \
+	lib/snapshot/holders/candidates.c lib/snapshot/holders/candidates.h \
+	lib/snapshot/holders/dominators.c lib/snapshot/holders/dominators.h \
+	lib/snapshot/holders/holder_groups.c lib/snapshot/holders/holder_groups.h \
+	lib/snapshot/holders/keepers.c lib/snapshot/holders/keepers.h \
+	lib/snapshot/holders/kept_groups.c lib/snapshot/holders/kept_groups.h \
+	lib/snapshot/holders/subject.c lib/snapshot/holders/subject.h \
+	lib/snapshot/holders/unheld_groups.c lib/snapshot/holders/unheld_groups.h \
+	lib/snapshot/holders/edge_filter.h \
 	lib/snapshot/holders/census.c lib/snapshot/holders/census.h \
 	lib/snapshot/holders/holders.c lib/snapshot/holders/holders.h \
 	lib/snapshot/holders/paths.c lib/snapshot/holders/paths.h \

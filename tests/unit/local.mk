@@ -8,6 +8,7 @@ include tests/unit/analysis/local.mk
 include tests/unit/hooks/local.mk
 include tests/unit/python/local.mk
 include tests/unit/scan/local.mk
+include tests/unit/snapshot/local.mk
 include tests/unit/tracer/local.mk
 include tests/unit/daemon/local.mk
 include tests/unit/client/local.mk

@@ -1,8 +1,49 @@
 #include "snapshot/holders/holders.h"
 
-uint32_t *holders_find(struct stored_snapshot *result UNUSED, struct object_graph *graph UNUSED,
-                       struct paths *paths UNUSED, const struct heap_map *map UNUSED,
-                       const struct memory_source *source UNUSED)
+#include "snapshot/holders/breakdown.h"
+#include "snapshot/holders/kept_groups.h"
+#include "snapshot/holders/unheld_groups.h"
+
+/* Returns the group of each reachable position, and 0 for the others. */
+static uint32_t *group_reachable(struct holder_groups *groups, const struct candidates *candidates,
+                                 const struct dominator_tree *tree)
 {
-    return 0;
+    CLEANUP(keepers_deinit) struct keepers keepers = {0};
+    uint32_t *labels = keepers_find(&keepers, groups->subject, candidates, tree);
+    AUTO_FREE uint32_t *group_of_keeper = kept_groups_find(groups, &keepers, candidates);
+
+    for (uint32_t position = 0; position < tree->count; position++)
+        labels[position] = group_of_keeper[labels[position]];
+    return labels;
+}
+
+uint32_t *holders_find(struct stored_snapshot *result, struct object_graph *graph, struct paths *paths,
+                       const struct heap_map *map, const struct memory_source *source)
+{
+    if (!paths->previous)
+        return NULL;
+    CLEANUP(subject_deinit) struct subject subject;
+    CLEANUP(holder_groups_deinit) struct holder_groups groups;
+    CLEANUP(candidates_deinit) struct candidates candidates = {0};
+    CLEANUP(dominator_tree_deinit) struct dominator_tree tree = {0};
+
+    subject_init(&subject, paths, map, source);
+    holder_groups_init(&groups, result, &subject);
+    candidates_search(&candidates, &subject);
+    dominator_tree_build(&tree, graph);
+    candidates_settle(&candidates, &subject, &tree);
+
+    AUTO_FREE uint32_t *labels = group_reachable(&groups, &candidates, &tree);
+    unheld_groups_find(&groups, &tree, labels);
+    holder_groups_add_rows(&groups);
+    free(tree.predecessors);
+    tree.predecessors = NULL;
+
+    uint32_t *holder_of_node = memory_allocate(graph->node_count, sizeof *holder_of_node);
+    for (uint32_t position = 1; position < tree.count; position++) {
+        labels[position] = groups.list.items[labels[position]].row;
+        holder_of_node[tree.nodes[position]] = labels[position];
+    }
+    breakdown_add(result, &subject, &tree, labels);
+    return holder_of_node;
 }

@@ -1,4 +1,10 @@
-/* Chooses the holders of a graph: the few nodes that answer the question of what keeps the memory. */
+/* Chooses the holders of a graph: the few nodes that answer the question of what keeps the memory.
+ *
+ *     candidates   follows the best paths to where memory piles up
+ *     dominators   tells what each node retains
+ *     keepers      gives each block its one holder, or the set of those that share it
+ *     *_groups     join those that have the same path, and make the outermost rows
+ *     breakdown    fills in their contents, and adds the rows inside them */
 #pragma once
 
 #include "snapshot/holders/paths.h"

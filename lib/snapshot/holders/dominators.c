@@ -1,0 +1,191 @@
+/* This is Lengauer and Tarjan's method with simple path compression, which takes O(E log N) steps on any graph. Memory
+ * is scarcer than time here, so each array is used again as soon as its first job is done. */
+#include "snapshot/holders/dominators.h"
+
+#include "snapshot/holders/edge_filter.h"
+
+struct search {
+    uint32_t *position; /* of each node; 0 for the root and for one that it does not reach */
+    uint32_t *parent;   /* for each position, the one from which the search came to it */
+    uint32_t count;
+};
+
+/* The stack has, for each level, the edge by which the search went down from it. That also tells the levels' nodes. */
+static void search_from(struct search *search, const struct object_graph *graph, uint32_t start, uint32_t *stack)
+{
+    const uint32_t *edges = graph->edges.items;
+    uint32_t node = start;
+    uint32_t edge = graph->first_edge[node];
+    size_t depth = 0;
+
+    search->position[start] = search->count++;
+    for (;;) {
+        if (edge == graph->first_edge[node + 1]) {
+            if (!depth)
+                return;
+            edge = stack[--depth] + 1;
+            node = depth ? edges[stack[depth - 1]] : start;
+        } else if (!edges[edge] || search->position[edges[edge]]) {
+            edge++;
+        } else {
+            search->parent[search->count] = search->position[node];
+            stack[depth++] = edge;
+            node = edges[edge];
+            search->position[node] = search->count++;
+            edge = graph->first_edge[node];
+        }
+    }
+}
+
+static struct search search_graph(const struct object_graph *graph)
+{
+    struct search search = {.count = 1};
+    AUTO_FREE uint32_t *stack = memory_resize(NULL, graph->node_count, sizeof *stack);
+
+    search.position = memory_allocate(graph->node_count, sizeof *search.position);
+    search.parent = memory_allocate(graph->node_count, sizeof *search.parent);
+    VECTOR_EACH (root, &graph->roots)
+        if (*root && !search.position[*root])
+            search_from(&search, graph, *root, stack);
+    return search;
+}
+
+/* Whether an edge says more than the search's own tree does. */
+static inline bool is_outside_tree(void *context, uint32_t from, uint32_t to)
+{
+    const struct search *search = context;
+    uint32_t source = search->position[from];
+    uint32_t target = search->position[to];
+
+    return target && (source || !from) && source != target && search->parent[target] != source;
+}
+
+/* `ends` has a zero for each position. The graph must have only the edges outside the search's tree. */
+static void list_predecessors(struct dominator_tree *tree, const struct object_graph *graph, struct search *search,
+                              uint32_t *ends)
+{
+    for (size_t edge = 0; edge < graph->edges.count; edge++)
+        ends[search->position[graph->edges.items[edge]]]++;
+    VECTOR_EACH (root, &graph->roots)
+        ends[search->position[*root]] += is_outside_tree(search, 0, *root);
+    for (uint32_t position = 1; position < tree->count; position++)
+        ends[position] += ends[position - 1] + 1;
+
+    tree->predecessor_count = ends[tree->count - 1];
+    tree->predecessors = memory_resize(NULL, tree->predecessor_count, sizeof *tree->predecessors);
+    for (uint32_t node = 0; node < graph->node_count; node++) {
+        struct edge_list edges = object_graph_edges(graph, node);
+
+        for (size_t edge = 0; edge < edges.count; edge++)
+            if (node || is_outside_tree(search, 0, edges.nodes[edge]))
+                tree->predecessors[--ends[search->position[edges.nodes[edge]]]] = search->position[node];
+    }
+    for (uint32_t position = 1; position < tree->count; position++)
+        tree->predecessors[ends[position] - 1] = search->parent[position] | PREDECESSOR_IS_FIRST;
+}
+
+/* The positions above the one that is being worked on, joined as in the search's tree. */
+struct forest {
+    uint32_t *ancestor;
+    uint32_t *semidominator;
+    uint32_t *least; /* the position with the lowest semidominator, from each up to but not including its ancestor */
+};
+
+/* Returns the position with the lowest semidominator among `start` and its ancestors above `current`, and shortens the
+ * path. The way up turns the links round, so that the way down needs no stack. */
+static inline uint32_t find_least(const struct forest *forest, uint32_t start, uint32_t current)
+{
+    uint32_t above = start;
+    uint32_t below = 0;
+
+    while (forest->ancestor[above] > current) {
+        uint32_t next = forest->ancestor[above];
+
+        forest->ancestor[above] = below;
+        below = above;
+        above = next;
+    }
+    while (below) {
+        uint32_t next = forest->ancestor[below];
+
+        if (forest->semidominator[forest->least[above]] < forest->semidominator[forest->least[below]])
+            forest->least[below] = forest->least[above];
+        forest->ancestor[below] = forest->ancestor[above];
+        above = below;
+        below = next;
+    }
+    return forest->least[start];
+}
+
+/* An entry of `dominator` has three jobs in turn. It heads the list of the positions that wait for this one, their
+ * semidominator. Then it links this one into such a list. Then it has the dominator, or else an earlier position that
+ * has the same one. */
+static void find_dominators(struct dominator_tree *tree, const struct forest *forest)
+{
+    uint32_t *dominator = tree->dominator;
+    size_t end = tree->predecessor_count;
+
+    for (uint32_t current = tree->count; current--;) {
+        for (uint32_t waiting = dominator[current]; waiting;) {
+            uint32_t next = dominator[waiting];
+            uint32_t least = current ? find_least(forest, waiting, current) : waiting;
+
+            dominator[waiting] = forest->semidominator[least] < current ? least : current;
+            waiting = next;
+        }
+        if (!current)
+            break;
+        uint32_t parent = forest->ancestor[current];
+        uint32_t lowest = parent;
+
+        while (!(tree->predecessors[--end] & PREDECESSOR_IS_FIRST)) {
+            uint32_t source = tree->predecessors[end];
+
+            if (source > current)
+                source = forest->semidominator[find_least(forest, source, current)];
+            lowest = MIN(lowest, source);
+        }
+        forest->semidominator[current] = lowest;
+        forest->least[current] = current;
+        if (lowest == parent) {
+            dominator[current] = parent;
+        } else {
+            dominator[current] = dominator[lowest];
+            dominator[lowest] = current;
+        }
+    }
+    dominator[0] = 0;
+    for (uint32_t position = 1; position < tree->count; position++)
+        if (dominator[position] != forest->semidominator[position])
+            dominator[position] = dominator[dominator[position]];
+}
+
+void dominator_tree_build(struct dominator_tree *tree, struct object_graph *graph)
+{
+    struct search search = search_graph(graph);
+
+    tree->count = search.count;
+    edge_filter(graph, is_outside_tree, &search);
+    AUTO_FREE uint32_t *scratch = memory_allocate(tree->count, sizeof *scratch);
+    list_predecessors(tree, graph, &search, scratch);
+    object_graph_drop_edges(graph);
+
+    tree->nodes = memory_allocate(tree->count, sizeof *tree->nodes);
+    for (uint32_t node = 1; node < graph->node_count; node++)
+        if (search.position[node])
+            tree->nodes[search.position[node]] = node;
+
+    struct forest forest = {.ancestor = search.parent, .semidominator = search.position, .least = scratch};
+    tree->dominator = memory_allocate(tree->count, sizeof *tree->dominator);
+    find_dominators(tree, &forest);
+    free(search.position);
+    free(search.parent);
+}
+
+void dominator_tree_deinit(struct dominator_tree *tree)
+{
+    free(tree->nodes);
+    free(tree->dominator);
+    free(tree->predecessors);
+    *tree = (struct dominator_tree){0};
+}

@@ -1,0 +1,298 @@
+#include "snapshot/holders/keepers.h"
+
+#include "base/sort.h"
+
+enum {
+    MOST_SMALL_KEEPERS = 1 << 17, /* further small variables count as the candidate that has them */
+    MOST_KEEPERS = 1 << 19,       /* after that, a shared block keeps the set that it has so far */
+    MOST_ROUNDS = 6,
+    LABEL_KIND_SHIFT = 30,
+};
+
+/* While sets are being worked out, a position's label has one of these in its top bits. */
+enum label_kind {
+    LABEL_KEPT,    /* the rest is its keeper, as for all that it dominates */
+    LABEL_OPEN,    /* it is an open candidate, and the rest is its keeper */
+    LABEL_SHARED,  /* only open candidates dominate it, and the rest is the set of its keepers so far */
+    LABEL_FOLLOWS, /* the rest is the position of the shared block that dominates it */
+};
+
+struct labelling {
+    struct keepers *keepers;
+    const struct subject *subject;
+    const struct candidates *candidates;
+    const struct dominator_tree *tree;
+    uint32_t *labels;
+    uint32_t *keeper_of_candidate;
+    uint32_t code_keeper;
+    struct map sets; /* from the hash of a set's members to its index */
+};
+
+static uint32_t label_make(enum label_kind kind, uint32_t value)
+{
+    return (uint32_t)kind << LABEL_KIND_SHIFT | value;
+}
+
+static enum label_kind label_kind(uint32_t label)
+{
+    return label >> LABEL_KIND_SHIFT;
+}
+
+static uint32_t label_value(uint32_t label)
+{
+    return label & ((1U << LABEL_KIND_SHIFT) - 1);
+}
+
+static uint32_t keeper_at(const uint32_t *labels, uint32_t position)
+{
+    uint32_t label = labels[position];
+
+    return label_value(label_kind(label) == LABEL_FOLLOWS ? labels[label_value(label)] : label);
+}
+
+static bool is_in_interpreter(const struct subject *subject, uint32_t node)
+{
+    const struct python_heap *python = subject->paths->python;
+    uint64_t address = heap_block_address(subject_block(subject, node));
+
+    if (!python->minor || python->module >= subject->source->modules.count)
+        return false;
+    const struct source_module *module = &subject->source->modules.items[python->module];
+    return address >= module->start && address < module->end;
+}
+
+static bool is_code(const struct subject *subject, uint32_t node)
+{
+    if (subject_block(subject, node)->origin == ORIGIN_GLOBAL)
+        return is_in_interpreter(subject, node);
+    return subject_has_trait(subject, node, TRAIT_CODE) || paths_role(subject->paths, node) == NODE_NAMESPACE;
+}
+
+static uint32_t add_keeper(struct labelling *labelling, enum keeper_kind kind, uint32_t node, uint32_t candidate)
+{
+    uint32_t index = (uint32_t)labelling->keepers->list.count;
+    struct keeper *keeper = VECTOR_ADD(&labelling->keepers->list);
+
+    *keeper = (struct keeper){.members = {index}, .kind = kind, .node = node, .candidate = candidate};
+    keeper->is_code = kind == KEEPER_CODE || (node && kind != KEEPER_HOLDER && is_code(labelling->subject, node));
+    return index;
+}
+
+struct weighed_candidate {
+    uint64_t weight;
+    uint32_t index;
+};
+
+static void add_candidates(struct labelling *labelling)
+{
+    const struct candidates *candidates = labelling->candidates;
+    const struct candidate *list = candidates->list.items;
+    AUTO_FREE_VECTOR VECTOR(struct weighed_candidate) holders = {0};
+
+    add_keeper(labelling, KEEPER_NONE, 0, 0);
+    for (uint32_t index = 0; index < candidates->list.count; index++)
+        if (list[index].state == CANDIDATE_HOLDER)
+            *VECTOR_ADD(&holders) = (struct weighed_candidate){list[index].weight, index};
+    VECTOR_SORT_BY(&holders, weight, SORT_DESCENDING);
+    VECTOR_EACH (holder, &holders)
+        labelling->keeper_of_candidate[holder->index] =
+            add_keeper(labelling, KEEPER_HOLDER, list[holder->index].node, holder->index);
+    labelling->code_keeper = add_keeper(labelling, KEEPER_CODE, 0, 0);
+    for (uint32_t index = 0; index < candidates->list.count; index++) {
+        if (list[index].state != CANDIDATE_OPEN || list[index].is_in_coroutine)
+            continue;
+        if (list[index].role == NODE_INTERNAL)
+            labelling->keeper_of_candidate[index] = labelling->keeper_of_candidate[list[index].parent];
+        else
+            labelling->keeper_of_candidate[index] = add_keeper(labelling, KEEPER_OPEN, list[index].node, index);
+    }
+}
+
+/* Returns 0 unless the node is a candidate that is a keeper. */
+static uint32_t keeper_of_node(const struct labelling *labelling, uint32_t node)
+{
+    const struct candidate *candidate = candidates_find(labelling->candidates, node);
+
+    return candidate ? labelling->keeper_of_candidate[candidate - labelling->candidates->list.items] : 0;
+}
+
+/* The label of a node that is no keeper yet, and that only open candidates dominate. */
+static uint32_t label_outermost(struct labelling *labelling, uint32_t node)
+{
+    const struct subject *subject = labelling->subject;
+    const struct heap_block *block = subject_block(subject, node);
+
+    if (block->verdict != BLOCK_REACHABLE)
+        return label_make(LABEL_KEPT, 0);
+    uint32_t outer = keeper_of_node(labelling, subject->paths->previous[node]);
+    struct keeper owner = labelling->keepers->list.items[outer];
+
+    if (owner.kind != KEEPER_OPEN)
+        return label_make(LABEL_SHARED, 0);
+    if (block->is_part || labelling->keepers->list.count >= MOST_SMALL_KEEPERS)
+        return label_make(LABEL_KEPT, outer);
+    return label_make(LABEL_KEPT, add_keeper(labelling, KEEPER_SMALL, node, owner.candidate));
+}
+
+static void label_by_dominators(struct labelling *labelling)
+{
+    const struct dominator_tree *tree = labelling->tree;
+    uint32_t *labels = labelling->labels;
+
+    labels[0] = label_make(LABEL_OPEN, labelling->keeper_of_candidate[0]);
+    for (uint32_t position = 1; position < tree->count; position++) {
+        uint32_t dominator = tree->dominator[position];
+        enum label_kind above = label_kind(labels[dominator]);
+        uint32_t keeper = keeper_of_node(labelling, tree->nodes[position]);
+
+        if (keeper && labelling->keepers->list.items[keeper].kind == KEEPER_HOLDER)
+            labels[position] = label_make(LABEL_KEPT, keeper);
+        else if (above == LABEL_SHARED)
+            labels[position] = label_make(LABEL_FOLLOWS, dominator);
+        else if (above != LABEL_OPEN)
+            labels[position] = labels[dominator];
+        else if (keeper)
+            labels[position] = label_make(LABEL_OPEN, keeper);
+        else
+            labels[position] = label_outermost(labelling, tree->nodes[position]);
+    }
+}
+
+static bool has_same_members(const struct keeper *one, const struct keeper *other)
+{
+    return one->has_more_members == other->has_more_members &&
+           !memcmp(one->members, other->members, sizeof one->members);
+}
+
+static uint32_t member_at(const struct keeper *keeper, size_t index)
+{
+    return index < MOST_NAMED_KEEPERS && keeper->members[index] ? keeper->members[index] : UINT32_MAX;
+}
+
+static struct keeper merge_members(const struct keeper *one, const struct keeper *other)
+{
+    struct keeper set = {.kind = KEEPER_SET, .has_more_members = one->has_more_members || other->has_more_members};
+    size_t in_one = 0;
+    size_t in_other = 0;
+
+    for (size_t count = 0; count <= MOST_NAMED_KEEPERS; count++) {
+        uint32_t lowest = MIN(member_at(one, in_one), member_at(other, in_other));
+
+        if (lowest == UINT32_MAX)
+            break;
+        if (count < MOST_NAMED_KEEPERS)
+            set.members[count] = lowest;
+        else
+            set.has_more_members = true;
+        in_one += member_at(one, in_one) == lowest;
+        in_other += member_at(other, in_other) == lowest;
+    }
+    return set;
+}
+
+static uint32_t unite(struct labelling *labelling, uint32_t one, uint32_t other)
+{
+    struct keepers *keepers = labelling->keepers;
+
+    if (!one || !other || one == other)
+        return one ?: other;
+    /* Names and constants are shared by functions in countless ways, and nobody asks by which. */
+    if (keepers->list.items[one].is_code && keepers->list.items[other].is_code)
+        return labelling->code_keeper;
+
+    struct keeper set = merge_members(&keepers->list.items[one], &keepers->list.items[other]);
+    uint64_t hash = set.has_more_members;
+    for (size_t index = 0; index < MOST_NAMED_KEEPERS; index++)
+        hash = hash_integer(hash + set.members[index]);
+    uint32_t known = map_get(&labelling->sets, hash);
+
+    if (known && has_same_members(&keepers->list.items[known], &set))
+        return known;
+    if (known || keepers->list.count >= MOST_KEEPERS)
+        return one;
+    map_put(&labelling->sets, hash, (uint32_t)keepers->list.count);
+    *VECTOR_ADD(&keepers->list) = set;
+    return (uint32_t)keepers->list.count - 1;
+}
+
+/* Gives a shared block the keepers of its predecessors, and returns whether it had not all of them yet. A function that
+ * a module has is that module's code, whatever tables list it too. */
+static bool take_keepers(struct labelling *labelling, uint32_t position, size_t first, size_t end)
+{
+    uint32_t before = label_value(labelling->labels[position]);
+    bool is_function = subject_has_trait(labelling->subject, labelling->tree->nodes[position], TRAIT_CODE);
+    uint32_t set = before;
+    uint32_t latest = 0;
+
+    for (size_t index = first; index < end; index++) {
+        uint32_t keeper = keeper_at(labelling->labels, predecessor_at(labelling->tree, index));
+
+        if (is_function && labelling->keepers->list.items[keeper].is_code) {
+            set = labelling->code_keeper;
+            break;
+        }
+        if (keeper != latest)
+            set = unite(labelling, set, keeper);
+        latest = keeper;
+    }
+    labelling->labels[position] = label_make(LABEL_SHARED, set);
+    return set != before;
+}
+
+/* The first predecessor of each position is an earlier one, so this leaves no shared block without a keeper. */
+static bool spread_forward(struct labelling *labelling)
+{
+    bool has_changed = false;
+    size_t first = 0;
+
+    for (uint32_t position = 1; position < labelling->tree->count; position++) {
+        size_t end = predecessors_end(labelling->tree, first);
+
+        if (label_kind(labelling->labels[position]) == LABEL_SHARED)
+            has_changed |= take_keepers(labelling, position, first, end);
+        first = end;
+    }
+    return has_changed;
+}
+
+static bool spread_backward(struct labelling *labelling)
+{
+    bool has_changed = false;
+    size_t end = labelling->tree->predecessor_count;
+
+    for (uint32_t position = labelling->tree->count - 1; position; position--) {
+        size_t first = predecessors_start(labelling->tree, end);
+
+        if (label_kind(labelling->labels[position]) == LABEL_SHARED)
+            has_changed |= take_keepers(labelling, position, first, end);
+        end = first;
+    }
+    return has_changed;
+}
+
+uint32_t *keepers_find(struct keepers *keepers, const struct subject *subject, const struct candidates *candidates,
+                       const struct dominator_tree *tree)
+{
+    uint32_t *labels = memory_allocate(tree->count, sizeof *labels);
+    AUTO_FREE uint32_t *keeper_of_candidate = memory_allocate(candidates->list.count, sizeof *keeper_of_candidate);
+    struct labelling labelling = {keepers, subject, candidates, tree, labels, keeper_of_candidate, 0, {0}};
+
+    add_candidates(&labelling);
+    label_by_dominators(&labelling);
+    /* Going both ways in turn settles a doubly linked list at once. If the rounds run out, a set only lacks a name. */
+    for (unsigned round = 0; round < MOST_ROUNDS; round++)
+        if (!(round % 2 ? spread_backward(&labelling) : spread_forward(&labelling)))
+            break;
+    map_deinit(&labelling.sets);
+
+    for (uint32_t position = 0; position < tree->count; position++) {
+        labels[position] = keeper_at(labels, position);
+        keepers->list.items[labels[position]].bytes += subject_bytes(subject, tree->nodes[position]);
+    }
+    return labels;
+}
+
+void keepers_deinit(struct keepers *keepers)
+{
+    VECTOR_FREE(&keepers->list);
+}

@@ -1,0 +1,41 @@
+/* Who keeps each reachable block.
+ *
+ * A keeper is a holder, an open candidate, or a variable of an open candidate that is too small to be a holder. A
+ * block that a holder or such a variable dominates has that one keeper. Any other block is shared, and has the set of
+ * the keepers that lead to it. */
+#pragma once
+
+#include "snapshot/holders/candidates.h"
+
+enum { MOST_NAMED_KEEPERS = 4 };
+
+enum keeper_kind {
+    KEEPER_NONE, /* that of the blocks which are not reachable */
+    KEEPER_HOLDER,
+    KEEPER_OPEN,
+    KEEPER_SMALL,
+    KEEPER_CODE, /* any number of modules, classes and functions */
+    KEEPER_SET,
+};
+
+struct keeper {
+    /* The indexes of a set's first members, in order, and then zeros. Any other keeper is its own only member. Holders
+     * have the lowest indexes, and among them the heaviest. */
+    uint32_t members[MOST_NAMED_KEEPERS];
+    bool has_more_members;
+    bool is_code; /* it is a module, a class or a function, or is part of the interpreter */
+    enum keeper_kind kind;
+    uint32_t node;
+    uint32_t candidate; /* its own index, or for a small variable that of the candidate which has it */
+    uint64_t bytes;     /* of the blocks that have exactly this keeper */
+};
+
+/* All zeros is empty. */
+struct keepers {
+    VECTOR(struct keeper) list; /* the first is KEEPER_NONE */
+};
+
+/* Returns the index of the keeper of each position in the tree. The caller frees that. */
+uint32_t *keepers_find(struct keepers *keepers, const struct subject *subject, const struct candidates *candidates,
+                       const struct dominator_tree *tree);
+void keepers_deinit(struct keepers *keepers);
