@@ -35,6 +35,8 @@ snapshot_sources = \
 	lib/snapshot/native/mimalloc_segments.c lib/snapshot/native/mimalloc_segments.h \
 	lib/snapshot/native/native_types.c lib/snapshot/native/native_types.h \
 	lib/snapshot/native/other_allocators.c lib/snapshot/native/other_allocators.h \
+	lib/snapshot/native/tcmalloc_caches.c lib/snapshot/native/tcmalloc_caches.h \
+	lib/snapshot/native/tcmalloc_spans.c lib/snapshot/native/tcmalloc_spans.h \
 	lib/snapshot/native/unclaimed_memory.c lib/snapshot/native/unclaimed_memory.h \
 	lib/python/frame_layout.c lib/python/frame_layout.h \
 	lib/snapshot/python/frame_slots.c lib/snapshot/python/frame_slots.h \

@@ -103,6 +103,11 @@ static bool read_header(struct memory_source *source, struct segment *segment)
         size_t first_record = index + sizeof segment->header / WORD;
 
         memcpy(&segment->header, &words[index], sizeof segment->header);
+        /* Up to 2.0.6, the last two fields are the other way round. */
+        if (segment->header.record_count > MOST_RECORDS || !segment->header.record_count) {
+            segment->header.record_count = words[first_record - 1];
+            segment->header.thread = words[first_record - 2];
+        }
         if (is_header_end(&segment->header) && words[first_record] == segment->header.header_slices) {
             segment->records = segment->start + first_record * WORD;
             return true;
