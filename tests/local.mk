@@ -57,6 +57,7 @@ system_tests = \
 	tests/system/test_limits.py \
 	tests/system/test_model.py \
 	tests/system/test_merge.py \
+	tests/system/test_snapshot.py \
 	tests/system/test_metrics.py \
 	tests/system/test_names.py \
 	tests/system/test_other_tools.py \

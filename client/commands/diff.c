@@ -224,7 +224,8 @@ const struct command diff_command = {
     .description = "With --from and --to, compares what was live at those moments, and counts the\n"
                    "calls between them. With two files, compares their ends, or the same window in\n"
                    "each; rows are matched by names, so the builds may differ. Files that memtrack\n"
-                   "snapshot wrote are compared by the paths of their holders, and by type.\n"
+                   "snapshot wrote are compared by their holders' paths and by type. For the\n"
+                   "snapshots in other recordings, give --by path or --by type.\n"
                    "Sort keys: bytes_delta (the default), blocks_delta, allocs_delta.\n",
     .examples = "  memtrack diff run.db --from epoch1 --to epoch2 --by python\n"
                 "  memtrack diff before.db after.db --by function --sort allocs_delta\n"

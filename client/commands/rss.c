@@ -216,6 +216,11 @@ static bool deserves_row(const struct rss_breakdown *breakdown, enum memory_part
            (part == PART_MMAP && sample->mmap_reserved >= sample->rss);
 }
 
+static bool has_history(const struct rss_breakdown *breakdown)
+{
+    return breakdown->process->row.origin != STARTED_BY_SNAPSHOT;
+}
+
 static void put_minor_parts(struct table *table, const struct rss_breakdown *breakdown)
 {
     AUTO_FREE char *names = NULL;
@@ -232,8 +237,10 @@ static void put_minor_parts(struct table *table, const struct rss_breakdown *bre
     table_put(table, "(small parts)");
     table_put(table, size_format(bytes).text);
     table_put(table, share_format(bytes, breakdown->sample->rss).text);
-    table_put(table, "");
-    table_put(table, "");
+    if (has_history(breakdown)) {
+        table_put(table, "");
+        table_put(table, "");
+    }
     table_put(table, names);
 }
 
@@ -244,7 +251,9 @@ static void print_parts(const struct report *report, const struct rss_breakdown 
     CLEANUP(table_deinit) struct table table = {.terminal = report->terminal};
 
     table_add_columns(&table, ALIGN_LEFT, "PART", NULL);
-    table_add_columns(&table, ALIGN_RIGHT, "BYTES", "SHARE", "OVER TIME", "RATE", NULL);
+    table_add_columns(&table, ALIGN_RIGHT, "BYTES", "SHARE", NULL);
+    if (has_history(breakdown))
+        table_add_columns(&table, ALIGN_RIGHT, "OVER TIME", "RATE", NULL);
     table_add_columns(&table, ALIGN_LEFT, "WHAT IT IS", NULL);
     for (enum memory_part part = 0; part < MEMORY_PARTS; part++) {
         AUTO_FREE char *meaning = text_copy(rss_breakdown_describe_part(breakdown, part));
@@ -256,8 +265,10 @@ static void print_parts(const struct report *report, const struct rss_breakdown 
         table_put(&table, memory_part_names[part]);
         table_put(&table, size_format(sample->parts[part]).text);
         table_put(&table, share_format(sample->parts[part], sample->rss).text);
-        table_put_sparkline(&table, &breakdown->series[part]);
-        table_put_rate(&table, breakdown->trends[part].bytes_per_second);
+        if (has_history(breakdown)) {
+            table_put_sparkline(&table, &breakdown->series[part]);
+            table_put_rate(&table, breakdown->trends[part].bytes_per_second);
+        }
         table_put(&table, meaning);
         if (part == PART_UNEXPLAINED)
             put_unexplained_ranges(&table, breakdown);
@@ -302,7 +313,7 @@ static void print_total(const struct report *report, const struct rss_breakdown 
 {
     const struct memory_row *sample = breakdown->sample;
 
-    if (breakdown->process->row.origin == STARTED_BY_SNAPSHOT)
+    if (!has_history(breakdown))
         prose_print(report, STYLE_STRONG, "RSS %s in the snapshot (PSS %s)", size_format(sample->rss).text,
                     size_format(sample->pss).text);
     else

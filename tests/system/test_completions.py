@@ -33,6 +33,8 @@ CASES = [
     ("memtrack leaks two", r"\ words.db"),
     ("memtrack leaks --module fir", ""),
     ("memtrack attach 1 --dur", "ation"),
+    ("memtrack snapshot fir", "st.db"),
+    ("memtrack diff --by pa", "th"),
     ("memtrackd ser", "ve"),
     ("memtrackd run --transport str", "eam"),
     ("memtrackd run -o fir", "st.db"),
@@ -111,4 +113,5 @@ def test_the_values_are_those_that_a_refusal_lists(command, option, record_once)
 
 def test_attach_is_offered_processes():
     assert str(os.getpid()) in offered(MEMTRACK, "attach", "--duration", "5s", "")
+    assert str(os.getpid()) in offered(MEMTRACK, "snapshot", "")
     assert "--duration" in offered(MEMTRACK, "attach", "1", "")

@@ -111,6 +111,12 @@ def test_sql(recording):
                      "SELECT count(*) FROM allocations") == "3104\n"
 
 
+@pytest.mark.parametrize("report", ["holders", "objects"])
+def test_it_has_no_snapshot(recording, report):
+    assert recording.rows(report) == []
+    assert "memtrack snapshot PID" in output_of(MEMTRACK, report, recording.path)
+
+
 def test_replay(old):
     played = old.report("replay", "--pid", JOB_PID, "--runs", 1, "--variant", "glibc")["played"]
     assert columns([played], "allocs", "frees", "threads", "peak_bytes") == [(1052, 1001, 2, JOB_PEAK)]
@@ -210,3 +216,4 @@ def test_serve_adds_to_it(old):
     old.assert_complete()
     assert [row["allocs"] for row in old.rows("summary")[:4]] == [23, 1052, 1000, 1018]
     assert old.counts("leak.c", "leak") == (100, 100)
+    assert old.value("SELECT count(*) FROM holders") == 0

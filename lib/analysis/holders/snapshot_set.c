@@ -5,16 +5,47 @@
 
 enum { NOTABLE_FREE_SHARE = 10, NOTABLE_FREE_BYTES = 4 << 20 };
 
-static bool load_rows(struct snapshot_rows *rows, struct recording *recording, const struct process *process,
-                      struct error *error)
+enum likeness { SAME_PID, SAME_ROLE, ONLY_ONE_LEFT };
+
+static bool are_alike(const struct process_row *one, const struct process_row *other, enum likeness likeness)
+{
+    if (likeness == ONLY_ONE_LEFT)
+        return true;
+    if (likeness == SAME_PID && (one->pid != other->pid || !text_is_same(one->host, other->host)))
+        return false;
+    return one->rank == other->rank && text_is_same(one->command, other->command);
+}
+
+static void drop_tear_down(struct snapshot_rows *rows)
 {
     bool has_whole = false;
 
-    if (!snapshot_rows_load(rows, recording, process, error))
-        return false;
     VECTOR_EACH (row, rows)
         has_whole |= !row->is_tearing_down;
     VECTOR_KEEP_IF(row, rows, !row->is_tearing_down || !has_whole);
+}
+
+static int compare_times(const void *left, const void *right)
+{
+    const struct snapshot_row *one = left;
+    const struct snapshot_row *other = right;
+
+    return ASCENDING(one->ms, other->ms) ?: ASCENDING(one->process_id, other->process_id);
+}
+
+/* Merging several files of `memtrack snapshot` gives one process an image for each. The first gets all their rows. */
+static bool load_untraced_rows(struct snapshot_rows *rows, struct recording *recording, const struct process *process,
+                               struct error *error)
+{
+    VECTOR_EACH (other, &recording->processes) {
+        if (other->row.origin != STARTED_BY_SNAPSHOT || !are_alike(&process->row, &other->row, SAME_PID))
+            continue;
+        if (other < process)
+            return true;
+        if (!snapshot_rows_load(rows, recording, other, error))
+            return false;
+    }
+    VECTOR_SORT(rows, compare_times);
     return true;
 }
 
@@ -64,9 +95,16 @@ static bool add_process(struct snapshot_set *set, struct analysis *analysis, con
     AUTO_FREE_VECTOR struct snapshot_rows rows = {0};
     const struct snapshot_row *earlier = NULL;
     const struct snapshot_row *later = NULL;
+    bool is_untraced = process->row.origin == STARTED_BY_SNAPSHOT;
+    struct filter filter = analysis->filter;
 
-    if (!load_rows(&rows, analysis->recording, process, error))
+    /* An untraced image lasts only as long as its snapshot took, which says nothing of the process's life. */
+    filter.windowed &= !is_untraced;
+    if (!filter_has_process(&filter, process))
+        return true;
+    if (!(is_untraced ? load_untraced_rows : snapshot_rows_load)(&rows, analysis->recording, process, error))
         return false;
+    drop_tear_down(&rows);
     if (!set->is_change)
         later = choose_latest(&rows, &analysis->filter);
     else if (rows.count > 1)
@@ -76,7 +114,7 @@ static bool add_process(struct snapshot_set *set, struct analysis *analysis, con
     if (!later)
         return true;
     struct snapshot_pair *pair = VECTOR_ADD(set);
-    pair->process = process;
+    pair->process = recording_find_process(analysis->recording, later->process_id);
     return stored_snapshot_load(&pair->later, analysis->recording, later, error) &&
            (!earlier || stored_snapshot_load(&pair->earlier, analysis->recording, earlier, error));
 }
@@ -94,21 +132,10 @@ bool snapshot_set_load(struct snapshot_set *set, struct analysis *analysis, bool
 {
     set->is_change = is_change;
     VECTOR_EACH (process, &analysis->recording->processes)
-        if (filter_has_process(&analysis->filter, process) && !add_process(set, analysis, process, error))
+        if (!add_process(set, analysis, process, error))
             return false;
     VECTOR_SORT(set, compare_pairs);
     return true;
-}
-
-enum likeness { SAME_PID, SAME_ROLE, ONLY_ONE_LEFT };
-
-static bool are_alike(const struct process_row *one, const struct process_row *other, enum likeness likeness)
-{
-    if (likeness == ONLY_ONE_LEFT)
-        return true;
-    if (one->rank != other->rank || !text_is_same(one->command, other->command))
-        return false;
-    return likeness == SAME_ROLE || (one->pid == other->pid && text_is_same(one->host, other->host));
 }
 
 /* Returns how many pairs it made. A pair whose snapshot has been taken loses its process. */
@@ -158,8 +185,9 @@ bool snapshot_find_nearest(struct snapshot_row *nearest, struct recording *recor
     AUTO_FREE_VECTOR struct snapshot_rows rows = {0};
 
     *nearest = (struct snapshot_row){0};
-    if (!load_rows(&rows, recording, process, error))
+    if (!snapshot_rows_load(&rows, recording, process, error))
         return false;
+    drop_tear_down(&rows);
     VECTOR_EACH (row, &rows)
         if (!nearest->number || measure_distance(row, ms) <= measure_distance(nearest, ms))
             *nearest = *row;
