@@ -1,5 +1,6 @@
 /* `memtrack snapshot`. It reads a process itself, or else asks the daemon that is recording the process. */
 #include <signal.h>
+#include <sys/stat.h>
 
 #include "base/text.h"
 #include "base/units.h"
@@ -67,8 +68,6 @@ static bool read_process(struct report *report, int32_t pid, struct error *error
     CLEANUP(capture_deinit) struct capture capture = {0};
     struct error failure;
 
-    if (!capture_check_process(pid, error))
-        return error_prefix(error, "cannot read %d: ", pid);
     if (!whole_recording_check(path, options->force, error))
         return false;
     list_descendants(options, pid, &descendants);
@@ -76,10 +75,7 @@ static bool read_process(struct report *report, int32_t pid, struct error *error
     if (!capture_process(&capture, pid, options->stop, error))
         return error_prefix(error, "cannot read %d: ", pid);
     VECTOR_EACH (child, &descendants) {
-        bool is_read =
-            capture_check_process(*child, &failure) && capture_process(&capture, *child, options->stop, &failure);
-
-        if (is_read || process_has_ended(*child))
+        if (capture_process(&capture, *child, options->stop, &failure) || process_has_ended(*child))
             continue;
         error_prefix(&failure, "its descendant %d is left out: ", *child);
         batch_put_warning(&capture.rows, &(struct warning_row){.message = failure.message});
@@ -87,7 +83,15 @@ static bool read_process(struct report *report, int32_t pid, struct error *error
     return save_and_print(report, &capture, path, error);
 }
 
-#pragma weak memory_source_open_core
+static bool is_same_file(const char *one, const char *other)
+{
+    struct stat first;
+    struct stat second;
+
+    return stat(one, &first) == 0 && stat(other, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
 static bool read_core(struct report *report, const char *core_path, struct error *error)
 {
     const struct options *options = report->options;
@@ -98,11 +102,11 @@ static bool read_core(struct report *report, const char *core_path, struct error
         return error_set(error, "--children: a core file holds one process; leave it out, or give a pid");
     if (access(core_path, F_OK) != 0)
         return error_set(error, "'%s' is neither a pid nor a file; give a process's pid, or a core file", core_path);
-    if (!memory_source_open_core)
-        return error_set(error, "this build cannot read core files; give a pid");
     if (!memory_source_open_core(&core, core_path, error))
         return false;
     AUTO_FREE char *path = output_path_make(options->output, "core", core.pid);
+    if (is_same_file(path, core_path))
+        return error_set(error, "%s is the core file itself; choose another file with -o", path);
     if (!whole_recording_check(path, options->force, error))
         return false;
     capture_init(&capture);

@@ -9,7 +9,7 @@ enum {
     MINOR_SHARE = 200, /* without --top, a row with less than 1/200 of all the rows is left out */
     FEWEST_ROWS = 3,
     INNER_ROWS = 5,
-    SHARING_PATHS = 3,
+    LONGEST_SHARED_PATH = 48,
     NOTED_PROCESSES = 3,
     COMMAND_WIDTH = 60,
     INDENT = 2,
@@ -68,16 +68,20 @@ static void holder_table_deinit(struct holder_table *printing)
     table_deinit(&printing->table);
 }
 
-static void put_sharing(struct table *table, const struct holder_row *holder, int indent)
+/* The path of shared memory names its holders. If that is long, they get a line each, so the table stays narrow. */
+static bool needs_sharing_lines(const struct holder_row *holder)
 {
-    size_t shown = MIN(holder->shared_by.count, SHARING_PATHS);
+    return holder->shared_by.count && strlen(holder->path) > LONGEST_SHARED_PATH;
+}
 
-    for (size_t index = 0; index < shown; index++) {
-        size_t left = index + 1 == shown ? holder->shared_by.count - shown : 0;
+static void put_sharing(struct table *table, const struct holder_row *holder)
+{
+    const char *last = holder->shared_by.items[holder->shared_by.count - 1];
+    size_t length = strlen(holder->path);
+    bool has_others = strcmp(holder->path + length - MIN(strlen(last), length), last) != 0;
 
-        table_put_note(table, "%*s%s %s%s", indent, "", index ? "   and by" : "shared by",
-                       holder->shared_by.items[index], left ? unit_text(", and by %zu more", left).text : "");
-    }
+    VECTOR_EACH (path, &holder->shared_by)
+        table_put_note(table, "%s%s", *path, has_others && *path == last ? ", and others" : "");
 }
 
 /* After an attach, the recorded allocations may be a small part of what a holder keeps. */
@@ -96,7 +100,7 @@ static void put_holder(struct holder_table *printing, const struct holder_entry 
     struct table *table = &printing->table;
     const struct holder_row *holder = entry->holder;
     bool is_change = printing->set->is_change;
-    AUTO_FREE char *label = label_holder(holder);
+    AUTO_FREE char *label = needs_sharing_lines(holder) ? text_copy("shared by these holders:") : label_holder(holder);
     size_t inner_rows = options_row_limit(printing->report->options, 0) == SIZE_MAX ? SIZE_MAX : INNER_ROWS;
 
     if (printing->set->count > 1)
@@ -106,7 +110,8 @@ static void put_holder(struct holder_table *printing, const struct holder_entry 
         table_put(table, size_format(entry->bytes.after).text);
     table_put_owned(table, text_format("%*s%s", indent, "", label));
     table_put_owned(table, label_contents(entry, is_change, printing->contents_width));
-    put_sharing(table, holder, indent);
+    if (needs_sharing_lines(holder))
+        put_sharing(table, holder);
     if (!indent && holder_is_mostly_untouched(holder))
         table_put_note(table, "only %s of it is resident", size_format(holder->resident_bytes).text);
     if (entry->stack_id)

@@ -1,21 +1,20 @@
 #include "client/snapshot/capture.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 
 #include "base/clock.h"
 #include "base/secrets.h"
+#include "base/terminal.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "config.h"
-#include "inject/preflight.h"
 #include "process/memory_budget.h"
 #include "process/proc.h"
-#include "process/watch.h"
 #include "snapshot/snapshot.h"
 #include "store/tables/memory_history.h"
 
-enum { LONGEST_COMMAND = 4096 };
+enum { LONGEST_COMMAND = 4096, ANNOUNCED_BYTES = 512 << 20 };
 
 /* If memory runs out all the same, the kernel is to end the reader, and not the job that it reads. */
 static void volunteer_for_oom_killer(void)
@@ -28,10 +27,7 @@ static void volunteer_for_oom_killer(void)
 
 void capture_init(struct capture *capture)
 {
-    *capture = (struct capture){.started_ms = clock_ms(CLOCK_MONOTONIC)};
-    batch_put_text_fact(&capture->rows, "version", PACKAGE_VERSION);
-    batch_put_text_fact(&capture->rows, "host", proc_host());
-    batch_put_number_fact(&capture->rows, "started_unix_ms", clock_ms(CLOCK_REALTIME));
+    *capture = (struct capture){.started_ms = clock_ms(CLOCK_MONOTONIC), .started_unix_ms = clock_ms(CLOCK_REALTIME)};
     volunteer_for_oom_killer();
 }
 
@@ -43,26 +39,6 @@ void capture_deinit(struct capture *capture)
 static int64_t capture_now_ms(const struct capture *capture)
 {
     return clock_ms(CLOCK_MONOTONIC) - capture->started_ms;
-}
-
-bool capture_check_process(int32_t pid, struct error *error)
-{
-    long leader = proc_status_number(pid, "Tgid");
-
-    if (!proc_state(pid))
-        return error_set(error, "there is no such process; find its pid with ps");
-    if (leader != pid)
-        return error_set(error, "it is a thread of process %ld; name that instead", leader);
-    if (pid == getpid())
-        return error_set(error, "it is this command itself; name another process");
-    if (process_has_ended(pid))
-        return error_set(error, "it is a zombie: it has ended, and its memory is gone; start it again");
-    if (proc_status_number(pid, "Kthread"))
-        return error_set(error, "it is a kernel thread; name a program instead");
-    AUTO_CLOSE int memory = proc_open(pid, O_RDONLY, "mem");
-    if (memory < 0 && errno != ESRCH && proc_status_number(pid, "VmSize"))
-        return preflight_explain_denial(pid, error);
-    return true;
 }
 
 /* Each of the arguments ends with a NUL. Secrets are hidden before a long line is cut, since a cut could hide what
@@ -150,7 +126,15 @@ static void reading_deinit(struct reading *reading)
     snapshot_deinit(&reading->snapshot);
 }
 
-static void take(void *context)
+/* Says what is going on if somebody is watching and the read will take a while. */
+static void announce(const struct memory_source *source)
+{
+    if (source->anonymous_bytes >= ANNOUNCED_BYTES && isatty(STDERR_FILENO))
+        terminal_print_line(stderr, "memtrack: reading the %s of pid %d", size_format(source->anonymous_bytes).text,
+                            source->pid);
+}
+
+static void take(void *context, int64_t deadline_ns UNUSED)
 {
     struct reading *reading = context;
 
@@ -177,6 +161,7 @@ static void put_rows(struct reading *reading)
     row->number = 1;
     row->ms = process->started_ms;
     row->reason = SNAPSHOT_REQUESTED;
+    row->held_ms = reading->source->held_ms;
     batch_put_snapshot(&capture->rows, &reading->snapshot.result, NULL);
 
     reading->sample.process_id = process->id;
@@ -185,7 +170,35 @@ static void put_rows(struct reading *reading)
     batch_put_memory(&capture->rows, &reading->sample);
 }
 
-bool capture_process(struct capture *capture, int32_t pid, bool stops UNUSED, struct error *error)
+static void note_tracer_ranges(const struct code_symbol *symbol, void *address)
+{
+    if (strcmp(symbol->name, "system_own_memory") == 0)
+        *(uint64_t *)address = symbol->address;
+}
+
+/* A process that is or was recorded has the tracer's buffers in it, which are not the program's. The tracer lists them
+ * in a variable, which its symbols lead to unless it was stripped. */
+static bool open_without_tracer(struct reading *reading, struct error *error)
+{
+    struct memory_source *source = reading->source;
+    struct scan_target target = {.pid = reading->process.pid};
+
+    if (!memory_source_open_process(source, &target, error))
+        return false;
+    for (uint32_t module = 0; module < source->modules.count; module++)
+        if (strstr(source->modules.items[module].name, "memtrack"))
+            memory_source_visit_symbols(source, module, note_tracer_ranges, &target.tracer_ranges);
+    if (!target.tracer_ranges)
+        return true;
+    uint64_t with_tracer = source->anonymous_bytes;
+    memory_source_deinit(source);
+    if (!memory_source_open_process(source, &target, error))
+        return false;
+    reading->sample.parts[PART_MEMTRACK] = with_tracer - MIN(source->anonymous_bytes, with_tracer);
+    return true;
+}
+
+bool capture_process(struct capture *capture, int32_t pid, bool stops, struct error *error)
 {
     size_t size = 0;
     AUTO_FREE char *arguments = proc_read(pid, "cmdline", &size);
@@ -203,9 +216,14 @@ bool capture_process(struct capture *capture, int32_t pid, bool stops UNUSED, st
         .host = proc_host(),
         .rank = rank < 0 ? STORE_UNKNOWN : rank,
     };
-    if (!memory_source_open_process(&source, &(struct scan_target){.pid = pid}, error))
+    if (!open_without_tracer(&reading, error))
         return false;
-    take(&reading);
+    capture->host = proc_host();
+    announce(&source);
+    if (!stops)
+        take(&reading, INT64_MAX);
+    else if (!memory_source_hold_throughout(&source, take, &reading, error))
+        return false;
     if (reading.is_taken)
         put_rows(&reading);
     return reading.is_taken;
@@ -213,11 +231,14 @@ bool capture_process(struct capture *capture, int32_t pid, bool stops UNUSED, st
 
 bool capture_core(struct capture *capture, struct memory_source *core, struct error *error)
 {
-    AUTO_FREE char *command = describe_command("", 0);
+    const char *line = core->core.command;
+    AUTO_FREE char *command = describe_command(line, strlen(line));
     CLEANUP(reading_deinit) struct reading reading = {.capture = capture, .source = core, .error = error};
 
     reading.process = (struct process_row){.pid = core->pid, .command = command, .rank = STORE_UNKNOWN};
-    take(&reading);
+    capture->started_unix_ms = core->core.written_ms;
+    announce(core);
+    take(&reading, INT64_MAX);
     if (reading.is_taken)
         put_rows(&reading);
     return reading.is_taken;
@@ -225,6 +246,10 @@ bool capture_core(struct capture *capture, struct memory_source *core, struct er
 
 void capture_finish(struct capture *capture)
 {
+    batch_put_text_fact(&capture->rows, "version", PACKAGE_VERSION);
+    if (capture->host)
+        batch_put_text_fact(&capture->rows, "host", capture->host);
+    batch_put_number_fact(&capture->rows, "started_unix_ms", capture->started_unix_ms);
     batch_put_number_fact(&capture->rows, "duration_ms", capture_now_ms(capture));
     batch_put_number_fact(&capture->rows, "finished", 1);
 }

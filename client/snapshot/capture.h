@@ -10,13 +10,13 @@ struct capture {
     struct batch rows;
     uint32_t processes;
     int64_t started_ms; /* on the monotonic clock */
+    int64_t started_unix_ms;
+    const char *host; /* NULL for a core file, which may be from another machine */
 };
 
 void capture_init(struct capture *capture);
 void capture_deinit(struct capture *capture);
 
-/* Fails, with the reason and the remedy, if /proc alone shows that a process cannot be read. */
-bool capture_check_process(int32_t pid, struct error *error);
 /* With `stops`, the process stands still for the whole read. A failure adds no row. */
 bool capture_process(struct capture *capture, int32_t pid, bool stops, struct error *error);
 bool capture_core(struct capture *capture, struct memory_source *core, struct error *error);

@@ -278,6 +278,11 @@ char *label_holder(const struct holder_row *holder)
     return type && !has_remark ? text_format("%s (%s)", holder->path, type) : text_copy(holder->path);
 }
 
+static bool is_holder_itself(const struct holder_entry *entry, const struct type_entry *content)
+{
+    return content->count.after == 1 && text_is_same(content->type, entry->holder->type);
+}
+
 /* Instances of a class say what piles up better than the floats and buffers that they keep, though they are smaller. */
 static const struct type_entry *find_telling_type(const struct holder_entry *entry)
 {
@@ -285,7 +290,9 @@ static const struct type_entry *find_telling_type(const struct holder_entry *ent
         if (content->type_module && strcmp(content->type_module, "builtins") != 0 && change_size(content->count) > 1 &&
             change_size(content->count) >= change_size(entry->blocks) / TELLING_TYPE_SHARE)
             return content;
-    return entry->contents.items;
+    bool has_more = entry->contents.count > 1 &&
+                    change_size(entry->contents.items[1].bytes) >= change_size(entry->bytes) / NAMED_TYPE_SHARE;
+    return &entry->contents.items[has_more && is_holder_itself(entry, entry->contents.items) ? 1 : 0];
 }
 
 static char *label_content(const struct type_entry *content, bool is_change)
@@ -314,7 +321,7 @@ char *label_contents(const struct holder_entry *entry, bool is_change, size_t wi
     size_t named = 1;
 
     VECTOR_EACH (content, &entry->contents) {
-        if (content == first)
+        if (content == first || is_holder_itself(entry, content))
             continue;
         AUTO_FREE char *next = label_content(content, is_change);
         if (named == MOST_TYPES_NAMED || change_size(content->bytes) < change_size(entry->bytes) / NAMED_TYPE_SHARE ||
