@@ -5,13 +5,15 @@ include daemon/image/local.mk
 include daemon/inspect/local.mk
 include daemon/metrics/local.mk
 include daemon/server/local.mk
+include daemon/snapshots/local.mk
 include daemon/symbols/local.mk
 include daemon/traced/local.mk
 include daemon/writer/local.mk
 
 # The way from a process's records to the file, which the unit tests build too.
 daemon_recording_sources = $(daemon_accounts_sources) $(daemon_decode_sources) $(daemon_image_sources) \
-	$(daemon_inspect_sources) $(daemon_symbols_sources) $(daemon_traced_sources) $(daemon_writer_sources)
+	$(daemon_inspect_sources) $(daemon_snapshots_sources) $(daemon_symbols_sources) $(daemon_traced_sources) \
+	$(daemon_writer_sources)
 
 bin_PROGRAMS += memtrackd
 memtrackd_SOURCES = daemon/main.c $(daemon_cli_sources) $(daemon_metrics_sources) $(daemon_recording_sources) \

@@ -76,6 +76,7 @@ system_tests = \
 	tests/system/test_signals.py \
 	tests/system/test_skips.py \
 	tests/system/test_snapshot_paths.py \
+	tests/system/test_snapshot_recorded.py \
 	tests/system/test_source_text.py \
 	tests/system/test_suggestions.py \
 	tests/system/test_suppressions.py \

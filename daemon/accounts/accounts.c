@@ -161,7 +161,7 @@ static inline struct counter_set *change_counter_set(struct accounts *accounts, 
         counter_set->peak_blocks = counter_set->live_blocks;
         counter_set->peak_bytes = counter_set->live_bytes;
     }
-    *counter_table_changes(&accounts->counters, number) = CHANGED_SINCE_SAVE | CHANGED_IN_PERIOD;
+    *counter_table_changes(&accounts->counters, number) = CHANGED_SINCE_SAVE | CHANGED_IN_PERIOD | CHANGED_SINCE_LOOK;
     accounts->states[heap].changed = true;
     if (UNLIKELY(chunk_event_count(&accounts->chunk) >= accounts->chunk_events))
         batch_put_event_chunk(&accounts->history, accounts->process_id, &accounts->chunk);

@@ -9,7 +9,11 @@
 
 /* Changes are flagged for a group of sets at a time, so that the flags are few, and so are the unchanged sets read. */
 enum { COUNTER_SETS_PER_GROUP = 16 };
-enum { CHANGED_SINCE_SAVE = 1, CHANGED_IN_PERIOD = 2 /* of the usage sampler */ };
+enum {
+    CHANGED_SINCE_SAVE = 1,
+    CHANGED_IN_PERIOD = 2,  /* of the usage sampler */
+    CHANGED_SINCE_LOOK = 4, /* of the growth watch */
+};
 
 /* All zeros is empty. */
 struct counter_table {

@@ -30,9 +30,15 @@ void live_set_resize(struct live_set *set);
 void live_set_trim(struct live_set *set);
 void live_set_deinit(struct live_set *set);
 
+/* It has 32 bits. */
+static inline uint64_t live_set_hash(uint64_t address)
+{
+    return hash_integer(address) >> 32;
+}
+
 static inline size_t live_set_home(const struct live_set *set, uint64_t address)
 {
-    return (hash_integer(address) >> 32) * set->capacity >> 32;
+    return live_set_hash(address) * set->capacity >> 32;
 }
 
 static inline size_t live_set_next(const struct live_set *set, size_t index)

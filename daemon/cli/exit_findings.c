@@ -4,7 +4,9 @@
 #include <signal.h>
 
 #include "analysis/findings/findings.h"
+#include "analysis/holders/snapshot_set.h"
 #include "analysis/peak/process_peak.h"
+#include "analysis/rss/earlier.h"
 #include "base/say.h"
 #include "base/shell.h"
 #include "base/terminal.h"
@@ -12,6 +14,7 @@
 #include "base/units.h"
 
 enum { COMMAND_WIDTH = 40, SOURCE_WIDTH = 100 };
+enum { LEAST_EARLIER_BYTES = 32 << 20 };
 enum { MINOR_SHARE = 50 }; /* a line that holds less than 1/50 of the peak is not named */
 
 /* The peak takes about as long to find as the findings, so a second thread does that, with a reader of its own. */
@@ -202,6 +205,29 @@ static char *describe_selection(const struct exit_report *report, const struct p
     return text;
 }
 
+/* No recorded line can explain memory from before an attach, but a snapshot can. */
+static void print_earlier(const struct exit_report *report)
+{
+    const struct process *process = report->first;
+    CLEANUP(memory_history_deinit) struct memory_history history = {0};
+    struct snapshot_row snapshot;
+    struct error ignored;
+
+    if (process->row.origin != STARTED_BY_ATTACH ||
+        !memory_history_load(&history, report->recording, process, &ignored) || !history.samples.count)
+        return;
+    const struct memory_row *sample = &history.samples.items[history.samples.count - 1];
+    if (!earlier_is_most(process, sample) || sample->parts[PART_EARLIER] < LEAST_EARLIER_BYTES ||
+        !snapshot_find_nearest(&snapshot, report->recording, process, sample->ms, &ignored) ||
+        (!snapshot.number && process->row.ending != ENDED_BY_DETACH))
+        return;
+    AUTO_FREE char *selection = describe_selection(report, process);
+    AUTO_FREE char *command =
+        snapshot.number ? text_format("holders %s", selection) : text_format("snapshot %d", process->row.pid);
+    say("%s is from before the attach; for what keeps it: memtrack %s", size_format(sample->parts[PART_EARLIER]).text,
+        command);
+}
+
 static void print_next(const struct exit_report *report)
 {
     const struct finding_list *list = &report->findings.list;
@@ -280,5 +306,6 @@ void exit_findings_print(struct recording *recording, const bool *selected)
         print_finding(&report, report.findings.list.items);
     else
         say("%s", report.findings.verdict);
+    print_earlier(&report);
     print_next(&report);
 }

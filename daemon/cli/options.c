@@ -207,6 +207,8 @@ static const struct option_spec specs[] = {
      FIELD(sample_bytes),
      .range = {1, WIRE_MAX_SAMPLE_BYTES, "is not from 1 byte to 4G; try 512K, or leave it out to record everything"}},
     {"--no-scan", "", NULL, TRACING, "do not hold each process at its exit to look for lost blocks", FIELD(no_scan)},
+    {"--no-snapshots", "", NULL, TRACING | SERVE, "take no snapshot of what holds the memory, unless asked for one",
+     FIELD(no_snapshots)},
     {"--hook", "", "SPEC", TRACING, "record a pool: 'HEAP: alloc FUNCTION(size); free FUNCTION(block)'",
      .apply = apply_hook},
     {"--allocator", "", "A", RUN, "serve malloc from jemalloc, mimalloc, tcmalloc or a library's path",
@@ -333,6 +335,8 @@ static bool check_combination(const struct options *options, struct error *error
         return error_set(error, "--check needs every block, so it cannot go with --sample; leave out one of them");
     if (options->action != ACTION_SERVE && options->socket && options->max_size)
         return error_set(error, "the daemon at --socket has its own file; give --max-size to 'memtrackd serve'");
+    if (options->action != ACTION_SERVE && options->socket && options->no_snapshots)
+        return error_set(error, "the daemon at --socket takes the snapshots; give --no-snapshots to 'memtrackd serve'");
     if (options->allows_users && geteuid() != 0)
         return error_set(error, "--allow-users needs root, which can open each user's files as that user; use sudo");
     return !options->allows_users || options->socket ||

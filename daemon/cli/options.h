@@ -30,6 +30,7 @@ struct options {
     bool children;
     bool no_children;
     bool no_scan;
+    bool no_snapshots;
     bool check;
     bool self_check;
     bool allows_users;

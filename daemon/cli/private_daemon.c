@@ -37,6 +37,7 @@ bool private_daemon_start(struct private_daemon *daemon, const struct options *o
     if (child == 0) {
         setup.path = daemon->path;
         setup.max_size = options->max_size;
+        setup.no_snapshots = options->no_snapshots;
         setup.has_only_streams = options->transport == WIRE_TRANSPORT_STREAM;
         setup.socket_path = daemon->socket.path;
         setup.listener = daemon->socket.descriptor;

@@ -40,6 +40,7 @@ int serve_programs(const struct options *options)
         .socket_path = socket.path,
         .listener = socket.descriptor,
         .admits_all_users = options->allows_users,
+        .no_snapshots = options->no_snapshots,
         .control = -1,
     };
     setup.metrics = options->metrics ? endpoint_create(options->metrics, &error) : NULL;

@@ -159,7 +159,7 @@ static void note_segment(const struct decoder_links *to, const struct wire_segme
 static void warn_of_unpatched(struct traced_process *process, const struct wire_problem *problem, const char *function)
 {
     bool exported = problem->kind == WIRE_PROBLEM_UNPATCHED_BUT_EXPORTED;
-    const struct loaded_module *module = modules_find(&process->modules, problem->address);
+    const struct loaded_module *module = modules_find_by_address(&process->modules, problem->address);
 
     process->flags.has_unpatched_calls |= problem->kind != WIRE_PROBLEM_UNPATCHED_IN_POOL;
     warnings_add(&process->warnings, problem->kind == WIRE_PROBLEM_UNPATCHED,
@@ -312,6 +312,8 @@ bool notes_decode(struct note_decoder *notes, struct ring *ring, union wire_head
             stack_resolver_empty_caches(&process->stacks);
         return true;
     case WIRE_SYNC_REQUEST:
+        /* A reply answers all earlier requests too. */
+        process->end.teardown_request = 0;
         patcher_reply(&notes->patcher, notes->to.source, (uint32_t)structure.number);
         return true;
     case WIRE_LAUNCH:
@@ -358,7 +360,11 @@ bool notes_decode(struct note_decoder *notes, struct ring *ring, union wire_head
         return true;
     case WIRE_PARKED:
         return note_parked_thread(&process->end, &structure.parked);
+    case WIRE_TEARDOWN:
+        process->end.teardown_request = structure.number;
+        return true;
     case WIRE_SCAN:
+        process->end.teardown_request = 0;
         process->end.scan_request = structure.number;
         return true;
     case WIRE_PAUSE:
@@ -367,6 +373,7 @@ bool notes_decode(struct note_decoder *notes, struct ring *ring, union wire_head
                      "it paused the recording, so the allocations made meanwhile are left out");
         return true;
     case WIRE_DETACH:
+        process->flags.was_told_to_detach = true;
         process->flags.has_detached = true;
         return true;
     case WIRE_PROBLEM:

@@ -13,9 +13,10 @@ enum {
     STACK_SIZE = 1 << 20,     /* too small to be given a huge page */
     FIRST_SAVE_MS = 100,
     SAVE_INTERVAL_MS = 1000,
-    EXEC_TIMEOUT_MS = 1000,  /* an exec that fails says so within this time */
-    DRAIN_TIMEOUT_MS = 1000, /* a process that runs on may never let its stream empty */
-    UNKNOWN_TIME = -1,       /* what clock_ns returns on failure */
+    EXEC_TIMEOUT_MS = 1000,     /* an exec that fails says so within this time */
+    DRAIN_TIMEOUT_MS = 1000,    /* a process that runs on may never let its stream empty */
+    LONGEST_UNSAVED_MS = 10000, /* a request for a save waits this long for the last snapshot of an image */
+    UNKNOWN_TIME = -1,          /* what clock_ns returns on failure */
 };
 
 /* What the event loop and the image's thread tell each other. */
@@ -62,6 +63,8 @@ struct image {
     struct idleness idleness;
     struct pipeline pipeline;
     struct inspector inspector;
+    struct snapshot_gate *snapshot_gate;
+    struct snapshotter snapshotter;
     bool has_torn_last_flush; /* its stream ended in the middle of the flush that told of its exit or exec */
 };
 
@@ -113,10 +116,24 @@ static void reply_to_scan(void *context, uint32_t request)
     source->methods->reply(source, request, NULL, 0);
 }
 
+/* For the thread of a snapshot. */
+static void wake_up(void *context)
+{
+    struct source *source = context;
+
+    source->methods->interrupt(source);
+}
+
 static void scan_or_sample(struct image *image, bool wants_scan)
 {
     struct traced_process *process = &image->pipeline.process;
 
+    if ((process->end.teardown_request || process->end.scan_request) && snapshotter_delays_end(&image->snapshotter))
+        return;
+    if (process->end.teardown_request) {
+        reply_to_scan(&image->pipeline, (uint32_t)process->end.teardown_request);
+        process->end.teardown_request = 0;
+    }
     if (process->end.scan_request) {
         pipeline_update_sites_early(&image->pipeline);
         inspector_scan(&image->inspector);
@@ -171,12 +188,14 @@ static void wait_for_records(struct image *image)
 {
     struct source *source = image->pipeline.source;
 
-    if (inspector_is_alert(&image->inspector)) {
+    if (snapshotter_has_work(&image->snapshotter))
+        return;
+    if (inspector_is_alert(&image->inspector) || image->snapshotter.end_wait.is_on) {
         source->methods->wait(source, INSPECTOR_ALERT_MS);
         return;
     }
     if (!stays_idle(&image->idleness, image->pipeline.rings.words_received) ||
-        image->pipeline.process.end.exec_obstacle) {
+        image->pipeline.process.end.exec_obstacle || snapshotter_is_active(&image->snapshotter)) {
         source->methods->wait(source, POLL_INTERVAL_MS);
         return;
     }
@@ -249,6 +268,7 @@ static enum image_ending read_until_end(struct image *image)
         if (pipeline->is_corrupt || process->flags.has_detached || (process->flags.is_attached && source->gave_up) ||
             !enforce_quota(image->quota, pipeline))
             return IMAGE_DETACHED;
+        snapshotter_poll(&image->snapshotter);
         scan_or_sample(image, wants_scan);
         if (pipeline->is_corrupt)
             return IMAGE_DETACHED;
@@ -326,12 +346,30 @@ static void describe_accuracy(struct warnings *warnings, const struct accounts *
                      source->stacks_checked);
 }
 
+/* A snapshot of a copy, or of a process that was detached from, can outlast the image. */
+static void finish_snapshots(struct image *image)
+{
+    int64_t start_ms = timebase_now_ms();
+
+    snapshotter_note_end(&image->snapshotter);
+    if (snapshotter_finish(&image->snapshotter))
+        return;
+    pipeline_save(&image->pipeline);
+    while (!snapshotter_finish(&image->snapshotter)) {
+        if (timebase_now_ms() - start_ms > LONGEST_UNSAVED_MS)
+            image->mailbox.saved_ticket = image->mailbox.wanted_ticket;
+        if (!snapshotter_has_work(&image->snapshotter))
+            uv_sleep(1);
+    }
+}
+
 static void finish(struct image *image)
 {
     struct pipeline *pipeline = &image->pipeline;
 
     describe_accuracy(&pipeline->process.warnings, &pipeline->accounts, pipeline->source);
     pipeline_save(pipeline);
+    snapshotter_deinit(&image->snapshotter);
     inspector_deinit(&image->inspector);
     pipeline_deinit(pipeline);
     credentials_deinit(&image->user);
@@ -359,7 +397,9 @@ static void record_image(void *argument)
     turn_off_thread_cache();
     inspector_init(&image->inspector, &pipeline->process, &pipeline->accounts, &pipeline->errors, &pipeline->rows,
                    (struct inspector_callbacks){catch_up, reply_to_scan, pipeline});
+    snapshotter_init(&image->snapshotter, &image->inspector, image->snapshot_gate, wake_up, pipeline->source);
     describe_ending(image, read_until_end(image));
+    finish_snapshots(image);
     finish(image);
 }
 
@@ -383,6 +423,7 @@ struct image *image_start(const struct services *services, const struct image_st
     image->mailbox.on_done = start->on_done;
     image->quota = start->quota;
     image->launches = services->launches;
+    image->snapshot_gate = services->snapshot_gate;
     image->schedule.next_save_ms = now_ms + FIRST_SAVE_MS;
     struct process_row row = {
         .id = start->process_id,
@@ -456,10 +497,24 @@ void image_wake_if_needed(struct image *image)
         source->methods->interrupt(source);
 }
 
+bool image_is_open_to(const struct image *image, uid_t uid)
+{
+    return !image->pipeline.process.user || uid == 0 || uid == image->user.uid;
+}
+
 void image_request_scan(struct image *image, uid_t uid)
 {
-    if (!image->pipeline.process.user || uid == 0 || uid == image->user.uid)
+    if (image_is_open_to(image, uid))
         image->mailbox.wants_scan = true;
+}
+
+bool image_request_snapshot(struct image *image, struct snapshot_request *request)
+{
+    bool is_taken = snapshotter_offer(&image->snapshotter, request);
+
+    if (is_taken)
+        wake_up(image->pipeline.source);
+    return is_taken;
 }
 
 void image_request_save(struct image *image, uint64_t ticket)
@@ -487,6 +542,7 @@ void image_destroy(struct image *image)
 {
     if (image->has_thread)
         uv_thread_join(&image->thread);
+    snapshotter_refuse(&image->snapshotter);
     image->pipeline.source->methods->destroy(image->pipeline.source);
     free(image);
 }

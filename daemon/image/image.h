@@ -6,6 +6,7 @@
 
 #include "daemon/image/pipeline.h"
 #include "daemon/image/quota.h"
+#include "daemon/snapshots/snapshotter.h"
 #include "process/watch.h"
 
 enum image_ending {
@@ -42,6 +43,10 @@ void image_wake_if_needed(struct image *image);
 
 /* Has the thread scan the process for leaks before the next requested save, if that user may ask for a scan. */
 void image_request_scan(struct image *image, uid_t uid);
+/* Whether that user may ask for a scan or a snapshot. */
+bool image_is_open_to(const struct image *image, uid_t uid);
+/* Fails if an earlier request is not done yet. Otherwise the request will be done, at the latest by image_destroy. */
+bool image_request_snapshot(struct image *image, struct snapshot_request *request);
 /* Has the thread hand all that the process has recorded so far to the writer. Each ticket is higher than the last. */
 void image_request_save(struct image *image, uint64_t ticket);
 bool image_has_saved(const struct image *image, uint64_t ticket);

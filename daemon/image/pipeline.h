@@ -11,6 +11,7 @@ struct services {
     struct planner *planner;
     struct writer *writer;
     struct launches *launches;
+    struct snapshot_gate *snapshot_gate;
 };
 
 struct pipeline {

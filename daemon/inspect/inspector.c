@@ -165,7 +165,7 @@ static bool may_run_out_of_memory(const struct inspector *inspector)
 
 bool inspector_has_urgent_news(const struct inspector *inspector)
 {
-    return may_run_out_of_memory(inspector) ||
+    return may_run_out_of_memory(inspector) || inspector->has_unsaved_snapshot ||
            (inspector->follow_up_ms && timebase_now_ms() >= inspector->follow_up_ms);
 }
 
@@ -175,6 +175,7 @@ void inspector_note_save(struct inspector *inspector)
         inspector->follow_up_ms = timebase_now_ms() + FOLLOW_UP_MS;
     else if (timebase_now_ms() >= inspector->follow_up_ms)
         inspector->follow_up_ms = 0;
+    inspector->has_unsaved_snapshot = false;
     inspector->saved_peak_rss = inspector->poller.row.rss;
     inspector->saved_heap_peaks = add_up_heap_peaks(inspector->accounts);
 }

@@ -35,6 +35,7 @@ struct inspector {
     uint64_t saved_peak_rss;    /* this and the next are as of the latest save */
     uint64_t saved_heap_peaks;
     int64_t follow_up_ms; /* when an urgent save is to be followed by another, or 0 */
+    bool has_unsaved_snapshot;
 };
 
 /* Call it as soon as the image begins, since it takes the first look at the process. */

@@ -66,6 +66,8 @@ void oom_watch_poll(struct oom_watch *watch, int32_t pid)
         update_count(&watch->own);
         update_count(&watch->parent);
     }
+    if (watch->limit_bytes)
+        watch->room_bytes = cgroup_find_room(&watch->own.cgroup);
     watch->next_poll_ms = timebase_now_ms() + POLL_INTERVAL_MS;
 }
 

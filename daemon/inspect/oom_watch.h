@@ -17,6 +17,7 @@ struct oom_watch {
     struct oom_count own;
     struct oom_count parent;
     uint64_t limit_bytes;
+    uint64_t room_bytes; /* under that limit, if there is one */
     int64_t next_poll_ms;
 };
 

@@ -45,7 +45,7 @@ static uint32_t save_root(struct scan_saver *saver, const struct graph *graph, c
     size_t known = saver->roots.strings.count;
     bool is_named =
         root.kind == ROOT_GLOBAL && held_bytes >= saver->least_named_bytes && known < (size_t)MAX_NAMED_GLOBALS * 2;
-    const struct loaded_module *module = is_named ? modules_find(saver->modules, pointer->address) : NULL;
+    const struct loaded_module *module = is_named ? modules_find_by_address(saver->modules, pointer->address) : NULL;
 
     if (module) {
         stack_table_lock(stack_table);

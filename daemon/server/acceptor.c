@@ -180,16 +180,22 @@ static bool has_room_for(const struct greeting *greeting)
            spare_descriptors_are_free(SPARE_DESCRIPTORS);
 }
 
+void acceptor_send_reply(int socket, const struct wire_reply *reply)
+{
+    char unread[sizeof(struct wire_request)];
+
+    /* Closing a socket with unread bytes would make the peer's next read fail. */
+    recv(socket, unread, sizeof unread, MSG_DONTWAIT);
+    send(socket, reply, sizeof *reply, MSG_DONTWAIT | MSG_NOSIGNAL);
+    close(socket);
+}
+
 void acceptor_reply(int socket, bool granted, int64_t ms, const char *text)
 {
     struct wire_reply reply = {.ms = ms, .granted = granted};
-    char unread[sizeof(struct wire_request)];
 
     snprintf(reply.text, sizeof reply.text, "%s", text);
-    /* Closing a socket with unread bytes would make the peer's next read fail. */
-    recv(socket, unread, sizeof unread, MSG_DONTWAIT);
-    send(socket, &reply, sizeof reply, MSG_DONTWAIT | MSG_NOSIGNAL);
-    close(socket);
+    acceptor_send_reply(socket, &reply);
 }
 
 /* The tracer is told through its shared memory. Otherwise it would take the daemon to be slow, and wait for it. */

@@ -48,5 +48,6 @@ void acceptor_admit(struct acceptor *acceptor);
 /* Whether a hello is still to come, as from a child that is being forked. */
 bool acceptor_is_expecting(const struct acceptor *acceptor);
 
-/* Replies to a request, and closes its socket. */
+/* Both reply to a request, and close its socket. */
+void acceptor_send_reply(int socket, const struct wire_reply *reply);
 void acceptor_reply(int socket, bool granted, int64_t ms, const char *text);

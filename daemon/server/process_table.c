@@ -148,6 +148,17 @@ bool process_table_is_catching_up(const struct process_table *table)
     return false;
 }
 
+struct image *process_table_find(const struct process_table *table, int32_t pid, uid_t uid)
+{
+    VECTOR_EACH (entry, &table->entries) {
+        struct image *image = (*entry)->image;
+
+        if ((*entry)->pid == pid && !image_has_ended(image) && !image_is_done(image) && image_is_open_to(image, uid))
+            return image;
+    }
+    return NULL;
+}
+
 void process_table_request_scans(struct process_table *table, int32_t pid, uid_t uid)
 {
     VECTOR_EACH (entry, &table->entries)

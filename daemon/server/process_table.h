@@ -36,6 +36,8 @@ void process_table_abandon(struct process_table *table);
 
 /* Whether any process that has ended is still being read. */
 bool process_table_is_catching_up(const struct process_table *table);
+/* Returns NULL unless the process is being recorded, and that user may look into it. */
+struct image *process_table_find(const struct process_table *table, int32_t pid, uid_t uid);
 /* A `pid` of 0 means all. */
 void process_table_request_scans(struct process_table *table, int32_t pid, uid_t uid);
 /* See image_request_save. */

@@ -1,5 +1,5 @@
-/* The requests of memtrack's own commands, such as a mark or a scan. Each gets its reply once the file has all that
- * happened before it. They live on the event loop. */
+/* The requests of memtrack's own commands, such as a mark, a scan or a snapshot. Each gets its reply once the file has
+ * all that happened before it. They live on the event loop. */
 #pragma once
 
 #include "daemon/server/process_table.h"
@@ -8,7 +8,11 @@
 struct pending_request {
     int socket;
     int64_t ms;
-    uint64_t save_ticket;
+    struct snapshot_request *snapshot; /* NULL unless it asks for one; the next three belong to that */
+    int32_t pid;
+    uid_t uid;
+    bool is_handed_over;    /* to the process's image */
+    uint64_t save_ticket;   /* 0 until its snapshot is done */
     uint64_t commit_ticket; /* 0 until the images have saved and their addresses are named */
 };
 

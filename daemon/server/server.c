@@ -41,6 +41,7 @@ struct server {
     struct process_table process_table;
     struct symbolizer *symbolizer;
     struct requests requests;
+    struct snapshot_gate snapshot_gate;
     enum phase phase;
 
     bool front_waits; /* the command has ended, and the process that the user started waits for the recording */
@@ -89,7 +90,7 @@ static void begin_closing(struct server *server)
     uv_walk(&server->loop, close_handle, NULL);
 }
 
-static void stop(struct server *server)
+static void stop_recording(struct server *server)
 {
     if (server->phase != PHASE_RECORDING)
         return;
@@ -98,6 +99,13 @@ static void stop(struct server *server)
     acceptor_close(&server->acceptor);
     process_table_abandon(&server->process_table);
     uv_async_send(&server->wake_up);
+}
+
+/* Unlike the end of an attach, this does not wait for snapshots. */
+static void stop(struct server *server)
+{
+    server->snapshot_gate.is_closed = true;
+    stop_recording(server);
 }
 
 /* Lets `run` return once the file has all of the processes that have ended, with their names. */
@@ -199,7 +207,7 @@ static void on_control(uv_poll_t *handle, int status UNUSED, int events UNUSED)
         return;
     }
     if (message.kind == CONTROL_FINISH)
-        stop(server);
+        stop_recording(server);
     server->process_table.command_ended = message.kind == CONTROL_COMMAND_ENDED;
     server->process_table.command_status = exit_status_from_wait((int)message.number);
     server->command_ended_ms = timebase_now_ms();
@@ -288,6 +296,8 @@ static bool start_services(struct server *server)
     struct services *services = &server->process_table.services;
     const char *local_path = setup->staging.path ? setup->staging.path : setup->path;
 
+    server->snapshot_gate.takes_automatic = !setup->no_snapshots;
+    services->snapshot_gate = &server->snapshot_gate;
     services->stack_table = stack_table_create(&setup->append_state);
     services->planner = planner_create(services->stack_table);
     services->writer = writer_start(setup->store, local_path, setup->max_size, services->stack_table);

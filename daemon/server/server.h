@@ -23,6 +23,7 @@ struct server_setup {
     const char *socket_path;
     int listener;
     bool admits_all_users;
+    bool no_snapshots;        /* apart from those that are requested */
     bool has_only_streams;    /* every process will use the stream transport */
     int control;              /* see control.h; -1 for `serve`, which is one process */
     int32_t pid;              /* of the command, or of the process that is attached to */

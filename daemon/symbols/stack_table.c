@@ -1,5 +1,7 @@
 #include "daemon/symbols/stack_table.h"
 
+#include <fnmatch.h>
+
 #include "analysis/stacks/wrappers.h"
 #include "base/mutex.h"
 
@@ -261,6 +263,41 @@ struct stack_outline stack_table_outline_stack(struct stack_table *table, uint32
         if (library_of(table, node) && library_of(table, node) != interpreter)
             library_set_add(&outline.libraries, library_of(table, node));
     return outline;
+}
+
+static bool is_set_up_line(struct python_line line)
+{
+    static const struct {
+        const char *file; /* a part of its path */
+        const char *function;
+    } set_up_lines[] = {
+        {"<frozen importlib._bootstrap", "*"},
+        {"/torch/nn/modules/", "*__init__"},
+        {"/torch/nn/modules/module.py", "*_apply"},
+        {"/torch/nn/modules/module.py", "*load_state_dict"},
+        {"/torch/serialization.py", "load"},
+        {"/torch/jit/_serialization.py", "load"},
+        {"/safetensors/", "load*"},
+        {"/transformers/", "*from_pretrained"},
+        {"/onnxruntime/", "*_create_inference_session"},
+    };
+
+    for (size_t index = 0; index < ARRAY_LENGTH(set_up_lines); index++)
+        if (strstr(line.file, set_up_lines[index].file) && fnmatch(set_up_lines[index].function, line.function, 0) == 0)
+            return true;
+    return false;
+}
+
+bool stack_table_is_set_up(struct stack_table *table, uint32_t stack_id)
+{
+    AUTO_LOCK(&table->lock);
+    for (uint32_t node = stack_id; node; node = parent_of(table, node)) {
+        const struct address_row *address = address_of(table, node);
+
+        if (address->python && is_set_up_line(read_python_line(table, address->offset)))
+            return true;
+    }
+    return false;
 }
 
 static bool is_own_line(const struct stack_table *table, uint32_t node)

@@ -62,6 +62,8 @@ struct stack_outline {
 struct stack_outline stack_table_outline_stack(struct stack_table *table, uint32_t stack_id);
 /* The innermost line that two stacks share, outside the standard library and installed packages; or 0. */
 uint32_t stack_table_find_common_line(struct stack_table *table, uint32_t one, uint32_t other);
+/* Whether a stack runs under an import, or under a well-known function that builds or loads a model. */
+bool stack_table_is_set_up(struct stack_table *table, uint32_t stack_id);
 
 struct stack_table_size {
     uint64_t addresses;

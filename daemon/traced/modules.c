@@ -8,7 +8,7 @@ static size_t count_below(const struct modules *modules, uint64_t address)
     return BINARY_SEARCH(index, modules->loaded.count, modules->loaded.items[index].row.start <= address);
 }
 
-const struct loaded_module *modules_find(const struct modules *modules, uint64_t address)
+const struct loaded_module *modules_find_by_address(const struct modules *modules, uint64_t address)
 {
     size_t below = count_below(modules, address);
 

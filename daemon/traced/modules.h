@@ -25,7 +25,7 @@ void modules_load(struct modules *modules, struct module_row row, const struct w
 /* Returns whether a module started at that address. */
 bool modules_unload(struct modules *modules, uint64_t start, int64_t ms);
 /* Returns NULL for an address outside all modules. */
-const struct loaded_module *modules_find(const struct modules *modules, uint64_t address);
+const struct loaded_module *modules_find_by_address(const struct modules *modules, uint64_t address);
 void modules_deinit(struct modules *modules);
 
 static inline const struct stack_table_binary *modules_binary(const struct modules *modules,

@@ -14,6 +14,7 @@ struct announced_end {
     char *exec_path;           /* of an exec that it began and that has not failed, or NULL */
     const char *exec_obstacle; /* why that program cannot be traced, or NULL */
     int64_t exec_ms;
+    uint64_t teardown_request;          /* not 0 while CPython waits to tear down */
     uint64_t scan_request;              /* not 0 while it waits to be scanned for leaks */
     VECTOR(struct held_thread) threads; /* which it has stopped for that scan */
 };
@@ -22,6 +23,7 @@ struct process_flags {
     bool is_attached; /* memtrack attached to it, or to an ancestor */
     bool is_checked;  /* the user asked for --check */
     bool has_detached;
+    bool was_told_to_detach; /* as opposed to stepping aside by itself */
     bool has_python;
     bool has_forked;
     bool has_paused;          /* so it may have blocks that were never recorded */

@@ -70,7 +70,7 @@ static uint32_t find_address(struct stack_resolver *resolver, uint64_t address)
         id = map_get(&resolver->python_ids, address);
     if (id)
         return id;
-    const struct loaded_module *module = modules_find(resolver->modules, address - 1);
+    const struct loaded_module *module = modules_find_by_address(resolver->modules, address - 1);
     if (module)
         id =
             stack_table_find_address(resolver->modules->stack_table, module->row.binary_id, address - 1 - module->bias);

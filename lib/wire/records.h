@@ -47,6 +47,7 @@ enum wire_type {
     WIRE_DAMAGE,     /* address of a block, offset in it, stack; the detail is a wire_damage */
     WIRE_HEAP_EVENT, /* two values; the detail is a wire_heap_event, which says what they are */
     WIRE_FAILURE,    /* size, stack: a request for memory failed; the detail is a wire_failure */
+    WIRE_TEARDOWN,   /* number: CPython is about to free its modules, and waits for a reply */
 };
 
 enum {

@@ -201,12 +201,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     const char *temporary = getenv("TMPDIR");
     AUTO_FREE char *path = text_format("%s/memtrack-fuzz.%d.db", temporary ? temporary : "/tmp", getpid());
+    struct snapshot_gate snapshot_gate = {0};
     struct services services = {.stack_table = stack_table_create(&(struct append_state){0})};
     struct error error;
     struct store_writer *store = store_writer_create(path, true, &error);
 
     REQUIRE(store && store_writer_limit(store, SIZE_CAP_DEFAULT_BYTES, &error), error.message);
     timebase_start(0);
+    services.snapshot_gate = &snapshot_gate;
     services.planner = planner_create(services.stack_table);
     services.writer = writer_start(store, path, SIZE_CAP_DEFAULT_BYTES, services.stack_table);
     services.launches = launches_create(services.writer, false);

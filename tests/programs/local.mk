@@ -21,6 +21,7 @@ scenario_programs = \
 	tests/programs/fibers \
 	tests/programs/fork_under_load \
 	tests/programs/full_registers \
+	tests/programs/growing_list \
 	tests/programs/handoff \
 	tests/programs/hoarder \
 	tests/programs/inlined_calls \

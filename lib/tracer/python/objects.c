@@ -9,8 +9,10 @@
 #include "tracer/python/object_sample.h"
 #include "tracer/python/reused_objects.h"
 #include "tracer/record/heaps.h"
+#include "tracer/record/record.h"
 #include "tracer/system/lock.h"
 #include "tracer/system/symbols.h"
+#include "tracer/transport/transport.h"
 
 enum mode { MODE_FORWARD, MODE_SAMPLE, MODE_EVERY_OBJECT };
 
@@ -37,7 +39,8 @@ static struct {
  * the next attach may want another mode. */
 static struct {
     struct python_allocator originals[PYTHON_DOMAINS];
-    size_t fast_below; /* a smaller request takes the fast path, unless it is the one to be sampled */
+    size_t fast_below;                   /* a smaller request takes the fast path, unless it is the one to be sampled */
+    const _Atomic uintptr_t *finalizing; /* the interpreter's flag, until that has been seen set */
     enum mode mode;
     bool is_following; /* see reused_objects.h; no request takes the fast path meanwhile */
     uint8_t heap;
@@ -112,11 +115,32 @@ ALWAYS_INLINE size_t widen(size_t size)
     return size < ADDRESS_SET_GRANULE && state.arenas.is_mimalloc ? ADDRESS_SET_GRANULE : size;
 }
 
+/* Py_FinalizeEx may be inlined or bypassed, so it is not patched. It sets its flag once the threads have been joined
+ * and the exit handlers have run, and makes a string to ask whether stdout is closed before it frees anything. */
+ALWAYS_INLINE bool is_tearing_down(void)
+{
+    return atomic_load_explicit(state.finalizing, memory_order_relaxed) != 0;
+}
+
+/* The daemon may want a snapshot while the modules are still whole. */
+static COLD void announce_teardown(void)
+{
+    static const _Atomic uintptr_t never;
+    KEEP_ERRNO;
+
+    state.finalizing = &never;
+    uint32_t request = session.scans_at_exit ? record_request(WIRE_TEARDOWN) : 0;
+    if (request)
+        transport_wait_for_scan(request);
+}
+
 /* These four functions are the slow paths, to which the hooks jump. */
 static NOINLINE void *allocate_slowly(void *context, size_t size, const struct python_allocator *original)
 {
     struct call call = CALL_HERE(state.heap);
 
+    if (UNLIKELY(is_tearing_down()))
+        announce_teardown();
     if (begin_recording_all(&call))
         return hook_allocated(&call, original->allocate(context, size), size);
     follow_reused_objects(&call);
@@ -206,7 +230,7 @@ ALWAYS_INLINE bool releases_fast(const void *block)
 #define DEFINE_HOOKS(name, domain)                                                     \
     static HOT_ENTRY void *name##_allocate(void *context, size_t size)                 \
     {                                                                                  \
-        if (allocates_fast(size))                                                      \
+        if (LIKELY(!is_tearing_down()) && allocates_fast(size))                        \
             return state.originals[domain].allocate(context, size);                    \
         return allocate_slowly(context, size, &state.originals[domain]);               \
     }                                                                                  \
@@ -333,6 +357,7 @@ void python_objects_hook(void)
     if ((samples && !state.arenas.largest) || !open_heap())
         return;
     reused_objects_reset(state.heap, samples && !state.arenas.padding);
+    state.finalizing = python.finalizing;
     state.mode = samples ? MODE_SAMPLE : MODE_EVERY_OBJECT;
     set_following(false);
     for (enum python_domain domain = PYTHON_DOMAIN_MEMORY; domain < PYTHON_DOMAINS; domain++) {

@@ -28,7 +28,7 @@ bool transport_wait_for_room(struct wire_ring *ring, uint32_t position);
 bool transport_wait_for_reply(uint32_t request);
 /* Waits for the reply to the latest WIRE_SYNC_REQUEST that any thread is waiting for. */
 void transport_wait_for_latest_reply(void);
-/* Waits for the reply to a WIRE_SCAN, which may take longer. */
+/* Waits for the reply to a WIRE_SCAN or a WIRE_TEARDOWN, which may take longer. */
 void transport_wait_for_scan(uint32_t request);
 /* With `flush_early`, a stream sends each record at once, because the process image may end at any moment. */
 void transport_flush_early(bool flush_early);

@@ -131,8 +131,8 @@ TEST(a_stack_follows_its_module_and_not_its_addresses)
     assert_true(decode());
     assert_int_not_equal(stack_of_block(ADDRESS), stack_of_block(ADDRESS + SIZE));
     assert_int_equal(stack_of_block(ADDRESS), stack_of_block(ADDRESS + 2 * SIZE));
-    assert_null(modules_find(&at.process.modules, MAIN));
-    assert_int_equal(modules_find(&at.process.modules, MAIN + MODULE_SIZE)->row.number, 2);
+    assert_null(modules_find_by_address(&at.process.modules, MAIN));
+    assert_int_equal(modules_find_by_address(&at.process.modules, MAIN + MODULE_SIZE)->row.number, 2);
 }
 
 TEST(records_of_two_threads_are_applied_in_the_order_of_their_stamps)

@@ -2,8 +2,9 @@
 check_LIBRARIES += tests/unit/daemon/libchecked.a
 tests_unit_daemon_libchecked_a_SOURCES = $(daemon_recording_sources) $(scan_sources)
 tests_unit_daemon_libchecked_a_CFLAGS = $(unit_cflags)
-daemon_test_libraries = tests/unit/daemon/libchecked.a libinject.a libhooks.a libelfnames.a libprocess.a \
-	$(analysis_test_libraries) $(UV_LIBS) $(inject_libraries) $(ZYDIS_LIBS) $(DW_LIBS) $(IBERTY_LIBS) $(ZLIB_LIBS) -lm
+daemon_test_libraries = tests/unit/daemon/libchecked.a libsnapshot.a libscan.a libinject.a libhooks.a libelfnames.a \
+	libprocess.a $(analysis_test_libraries) \
+	$(UV_LIBS) $(inject_libraries) $(ZYDIS_LIBS) $(DW_LIBS) $(IBERTY_LIBS) $(ZLIB_LIBS) -lm
 
 unit_tests += tests/unit/daemon/accounts_test
 tests_unit_daemon_accounts_test_SOURCES = tests/unit/daemon/accounts_test.c

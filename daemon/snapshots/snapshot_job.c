@@ -1,0 +1,166 @@
+#include "daemon/snapshots/snapshot_job.h"
+
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include "daemon/snapshots/holder_stacks.h"
+#include "process/timebase.h"
+
+enum {
+    STACK_SIZE = 8 << 20,
+    /* Any nicer, and a program that uses every core would starve the job, even while the job has it paused. */
+    NICENESS = 5,
+    COPY_SHARE = 2, /* a copy may take this part of the budget */
+};
+
+/* This is jemalloc's. It is weak because the tests are built without jemalloc. */
+__attribute__((weak)) int mallctl(const char *name, void *old_value, size_t *old_size, void *value, size_t size);
+
+/* jemalloc gives free pages back only during later calls, which an idle daemon does not make. 4096 is all arenas. */
+static void give_memory_back(void)
+{
+    if (!mallctl)
+        return;
+    mallctl("thread.tcache.flush", NULL, NULL, NULL, 0);
+    mallctl("arena.4096.purge", NULL, NULL, NULL, 0);
+}
+
+/* On Linux, each thread has a priority of its own. */
+static void lower_priority(void)
+{
+    id_t tid = (id_t)syscall(SYS_gettid);
+
+    setpriority(PRIO_PROCESS, tid, getpriority(PRIO_PROCESS, tid) + NICENESS);
+}
+
+static void announce_read(struct snapshot_job *job)
+{
+    job->has_read = true;
+    job->order.wake(job->order.context);
+}
+
+struct still_read {
+    struct snapshot_job *job;
+    struct snapshot *snapshot;
+    struct memory_source *source;
+    bool has_succeeded;
+};
+
+static void take_while_still(void *context, int64_t deadline_ns UNUSED)
+{
+    struct still_read *read = context;
+
+    read->has_succeeded =
+        snapshot_take(read->snapshot, read->source, read->job->order.memory_budget, &read->job->error);
+}
+
+static bool stop_and_take(struct snapshot_job *job, struct snapshot *snapshot, struct memory_source *source)
+{
+    struct still_read read = {job, snapshot, source, false};
+
+    if (!memory_source_hold_throughout(source, take_while_still, &read, &job->error))
+        return error_prefix(&job->error, "cannot stop process %d: ", job->target.pid);
+    snapshot->result.row.held_ms = source->held_ms;
+    return read.has_succeeded;
+}
+
+static bool take(struct snapshot_job *job, struct snapshot *snapshot, struct memory_source *source)
+{
+    uint64_t budget = job->order.memory_budget;
+
+    if (!memory_source_open_process(source, &job->target, &job->error))
+        return error_prefix(&job->error, "cannot read process %d: ", job->target.pid);
+    source->is_cancelled = &job->is_cancelled;
+    source->must_not_be_stopped = job->must_not_be_stopped;
+    if (job->order.method == JOB_STOPS)
+        return stop_and_take(job, snapshot, source);
+    return snapshot_take(snapshot, source, budget, &job->error);
+}
+
+static void put_rows(struct snapshot_job *job, struct stored_snapshot *result)
+{
+    result->row.process_id = job->process_id;
+    result->row.number = job->order.number;
+    result->row.ms = job->ms;
+    result->row.reason = job->order.reason;
+    /* The interpreter says that it is finalizing a moment before it frees anything, and waits for us just then. */
+    if (job->order.reason == SNAPSHOT_TEARDOWN)
+        result->row.is_tearing_down = false;
+    batch_put_snapshot(&job->rows, result, job->heap_names);
+}
+
+static void run(void *argument)
+{
+    struct snapshot_job *job = argument;
+    struct snapshot snapshot = {0};
+    struct memory_source source;
+
+    if (job->order.reason == SNAPSHOT_GROWTH)
+        lower_priority();
+    job->has_succeeded = take(job, &snapshot, &source);
+    announce_read(job);
+    uv_sem_wait(&job->listed);
+    job->has_succeeded = job->has_succeeded && !job->is_cancelled;
+    if (job->has_succeeded) {
+        job->has_holders = snapshot.holder_of_block != NULL;
+        holder_stacks_fill(&snapshot, &job->blocks);
+        earlier_memory_split(&job->earlier, &snapshot, &source, &job->blocks);
+        put_rows(job, &snapshot.result);
+    }
+    VECTOR_FREE(&job->blocks);
+    snapshot_deinit(&snapshot);
+    memory_source_deinit(&source);
+    give_memory_back();
+    job->is_done = true;
+    job->order.wake(job->order.context);
+}
+
+static void release(struct snapshot_job *job)
+{
+    uv_sem_destroy(&job->listed);
+    VECTOR_FREE(&job->earlier);
+    batch_deinit(&job->rows);
+    free(job);
+}
+
+struct snapshot_job *snapshot_job_start(struct job_order order, const struct traced_process *process,
+                                        const struct accounts *accounts, struct earlier_memory earlier,
+                                        struct error *error)
+{
+    struct snapshot_job *job = memory_allocate(1, sizeof *job);
+    uv_thread_options_t options = {.flags = UV_THREAD_HAS_STACK_SIZE, .stack_size = STACK_SIZE};
+
+    job->order = order;
+    job->process_id = process->row.id;
+    job->ms = timebase_now_ms();
+    job->target.pid = process->row.pid;
+    job->target.user = process->user;
+    job->target.tracer_ranges = process->tracer_memory;
+    job->must_not_be_stopped = process->flags.must_not_be_stopped;
+    job->earlier = earlier;
+    for (size_t heap = 0; heap < accounts->heap_count; heap++)
+        job->heap_names[heap] = accounts->heaps[heap].name;
+    recorded_blocks_init(&job->blocks, accounts);
+    uv_sem_init(&job->listed, 0);
+    int failure = uv_thread_create_ex(&job->thread, &options, run, job);
+    if (!failure)
+        return job;
+    release(job);
+    error_set(error, "it cannot start a thread: %s; raise its limits", uv_strerror(failure));
+    return NULL;
+}
+
+bool snapshot_job_advance(struct snapshot_job *job, const struct accounts *accounts)
+{
+    if (snapshot_job_is_listing(job) && (job->is_cancelled || recorded_blocks_add_slice(&job->blocks, accounts))) {
+        job->has_listed = true;
+        uv_sem_post(&job->listed);
+    }
+    return job->is_done;
+}
+
+void snapshot_job_destroy(struct snapshot_job *job)
+{
+    uv_thread_join(&job->thread);
+    release(job);
+}
