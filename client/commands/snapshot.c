@@ -7,7 +7,7 @@
 #include "client/commands/commands.h"
 #include "client/output/snapshot_report.h"
 #include "client/snapshot/capture.h"
-#include "daemon/cli/output_path.h"
+#include "process/output_path.h"
 #include "process/proc.h"
 #include "process/snapshot_request.h"
 #include "process/watch.h"

@@ -6,7 +6,6 @@ daemon_cli_sources = \
 	daemon/cli/exit_summary.c daemon/cli/exit_summary.h \
 	daemon/cli/handlers.h \
 	daemon/cli/options.c daemon/cli/options.h \
-	daemon/cli/output_path.c daemon/cli/output_path.h \
 	daemon/cli/private_daemon.c daemon/cli/private_daemon.h \
 	daemon/cli/run.c \
 	daemon/cli/serve.c \

@@ -4,10 +4,10 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "daemon/cli/output_path.h"
 #include "daemon/image/quota.h"
 #include "daemon/server/listener.h"
 #include "hooks/rules.h"
+#include "process/output_path.h"
 #include "store/cap/size_cap.h"
 #include "wire/records.h"
 

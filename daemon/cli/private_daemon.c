@@ -4,7 +4,7 @@
 #include <sys/socket.h>
 
 #include "daemon/cli/descriptors.h"
-#include "daemon/cli/output_path.h"
+#include "process/output_path.h"
 
 static _Noreturn void become_daemon(const struct private_daemon *daemon, struct server_setup *setup,
                                     const struct options *options)

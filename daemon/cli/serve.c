@@ -4,9 +4,9 @@
 #include <signal.h>
 
 #include "base/say.h"
-#include "daemon/cli/output_path.h"
 #include "daemon/server/public_socket.h"
 #include "daemon/server/server.h"
+#include "process/output_path.h"
 
 static struct store_writer *open_file(struct server_setup *setup, bool force, struct error *error)
 {

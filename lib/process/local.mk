@@ -6,6 +6,7 @@ libprocess_a_SOURCES = \
 	lib/process/installation.c lib/process/installation.h \
 	lib/process/maps.c lib/process/maps.h \
 	lib/process/memory_budget.c lib/process/memory_budget.h \
+	lib/process/output_path.c lib/process/output_path.h \
 	lib/process/proc.c lib/process/proc.h \
 	lib/process/program.c lib/process/program.h \
 	lib/process/request.c lib/process/request.h \

@@ -1,4 +1,4 @@
-#include "daemon/cli/output_path.h"
+#include "process/output_path.h"
 
 #include <sys/stat.h>
 
