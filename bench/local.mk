@@ -12,6 +12,7 @@ CLEANFILES += $(EXTRA_PROGRAMS)
 EXTRA_DIST += bench/attach.py bench/checks.py bench/footprint.py bench/measure.py bench/overhead.py bench/peers.py \
 	bench/bounded.py bench/idle.py bench/leave_on.py bench/replay.py bench/run.py bench/scan.py bench/viewer.py \
 	bench/workloads/on_demand.py bench/workloads/ort_infer.py bench/workloads/resnet18.py bench/workloads/rows.sql \
+	bench/snapshots.py bench/workloads/held_objects.py \
 	bench/python_objects.py bench/workloads/objects.py bench/workloads/train_mlp.py
 
 # make bench BENCH_FLAGS='--runs 9 --only churn'

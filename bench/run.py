@@ -20,12 +20,13 @@ import peers
 import python_objects
 import replay
 import scan
+import snapshots
 import viewer
 from measure import RESNET, Bench
 
 PARTS = {"python and memray": peers.run, "scan": scan.run, "check": checks.run, "replay": replay.run,
          **attach.PARTS, **leave_on.PARTS, **bounded.PARTS, "idle processes": idle.run, "viewer": viewer.run,
-         "objects": python_objects.run}
+         "objects": python_objects.run, "snapshots": snapshots.run}
 
 
 def require_tools() -> None:

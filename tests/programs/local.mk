@@ -38,6 +38,7 @@ scenario_programs = \
 	tests/programs/many_marks \
 	tests/programs/many_stacks \
 	tests/programs/mappings \
+	tests/programs/moving_pointers \
 	tests/programs/munmap_race \
 	tests/programs/new_delete \
 	tests/programs/numbered_leaks \
