@@ -92,6 +92,9 @@ static void note_what_was_missed(struct snapshot *snapshot, const struct python_
         add_note(result,
                  "This version of memtrack does not know Python 3.%u's objects, so they have no types or names.",
                  python->minor);
+    if (python->source->missing_file)
+        add_note(result, "%s is gone or has changed, so some types and globals have no names.",
+                 python->source->missing_file);
     if (python->source->unread_bytes)
         add_note(result, "%s is swapped out or missing and was not read, so no block is called lost.",
                  size_format(python->source->unread_bytes).text);

@@ -20,9 +20,8 @@ enum node_mark {
 
 struct draft_root {
     uint32_t edge;
-    int32_t tid;
-    bool is_of_thread; /* it is in a stack, in TLS or in a register */
-    bool is_tls;
+    bool is_of_thread; /* otherwise it is in a Python frame */
+    struct thread_root place;
 };
 
 /* Start with the first two fields, and zeros. */

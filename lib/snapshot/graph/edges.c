@@ -146,10 +146,11 @@ static void add_thread_roots(void *context, const struct thread_words *words)
 
     for (size_t index = 0; index < words->count; index++) {
         uint32_t edge = resolve(reader, words->words[index], REFERENCE_POSSIBLE);
+        struct draft_root root = {edge_make(edge_node(edge), REFERENCE_DOUBTFUL), true, words->place};
 
+        root.place.node = edge_node(edge);
         if (edge)
-            *VECTOR_ADD(&reader->draft->roots) =
-                (struct draft_root){edge_make(edge_node(edge), REFERENCE_DOUBTFUL), words->tid, true, words->is_tls};
+            *VECTOR_ADD(&reader->draft->roots) = root;
     }
 }
 

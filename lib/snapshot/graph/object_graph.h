@@ -7,11 +7,12 @@
 
 #include "base/vector.h"
 
-/* A word of a thread's stack, TLS or registers, which is believed to keep a block. */
+/* A word that is believed to keep a block: in a thread's stack, TLS or registers, or left with the kernel. */
 struct thread_root {
     uint32_t node;
     int32_t tid; /* 0 if it is not known */
     bool is_tls;
+    bool is_in_kernel; /* the data of an epoll event or of a timer */
 };
 
 /* All zeros is empty. */

@@ -106,7 +106,7 @@ static void follow_doubtful_roots(struct draft_graph *draft)
         draft->marks[node] &= ~MARK_ENTRY;
         *VECTOR_ADD(&draft->graph->roots) = node;
         if (root->is_of_thread)
-            *VECTOR_ADD(&draft->graph->thread_roots) = (struct thread_root){node, root->tid, root->is_tls};
+            *VECTOR_ADD(&draft->graph->thread_roots) = root->place;
     }
     VECTOR_FREE(&entries.nodes);
     follow_doubtful_edges(draft, start);

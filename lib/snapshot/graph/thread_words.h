@@ -1,13 +1,14 @@
-/* The words in which threads may keep pointers: their registers, the live parts of their stacks, and their TLS. */
+/* The words in which threads may keep pointers: their registers, the live parts of their stacks, their TLS, and the
+ * values that they have left with the kernel. */
 #pragma once
 
+#include "snapshot/graph/object_graph.h"
 #include "snapshot/source/memory_source.h"
 
 struct thread_words {
     const uint64_t *words;
     size_t count;
-    int32_t tid; /* 0 if it is not known */
-    bool is_tls;
+    struct thread_root place; /* without its node */
 };
 
 typedef void thread_words_visitor(void *context, const struct thread_words *words);
