@@ -1,6 +1,10 @@
 #include "inject/access.h"
 
-#include "base/constants.h"
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include "base/clock.h"
 #include "process/proc.h"
 #include "process/watch.h"
 
@@ -51,4 +55,15 @@ bool access_explain_denial(int32_t pid, const char *action, const char *last_res
                          "kernel.yama.ptrace_scope=0'",
                          scope, action);
     return error_set(error, "no permission: it has changed its credentials or forbids ptrace; %s with sudo", action);
+}
+
+int access_lock(int32_t pid, int timeout_ms)
+{
+    enum { PAUSE_MS = 2 };
+    int folder = proc_open(pid, O_RDONLY | O_DIRECTORY, ".");
+    int64_t deadline_ms = clock_ms(CLOCK_MONOTONIC) + timeout_ms;
+
+    while (flock(folder, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK && clock_ms(CLOCK_MONOTONIC) < deadline_ms)
+        usleep(PAUSE_MS * US_PER_MS);
+    return folder;
 }

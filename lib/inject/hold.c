@@ -15,10 +15,11 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "inject/access.h"
 #include "inject/stopped_threads.h"
 #include "inject/watchdog.h"
 
-enum { HOLDER_BEAT_MS = 200, HOLDER_SILENCE_MS = 3000, CALLER_SOCKET = STDIN_FILENO };
+enum { HOLDER_BEAT_MS = 200, HOLDER_SILENCE_MS = 3000, LOCK_TIMEOUT_MS = 1000, CALLER_SOCKET = STDIN_FILENO };
 enum holder_message { HOLDER_ALIVE = 'a', HOLDER_DONE = 'd' };
 
 /* How much of a limit may have passed when the threads have stopped, when the work ends, and when the holder stops
@@ -135,6 +136,7 @@ static bool work_while_held(int socket, struct hold_timing *timing, hold_work *w
 
 bool hold_process_timed(int32_t pid, struct hold_timing *timing, hold_work *work, void *context, struct error *error)
 {
+    AUTO_CLOSE int lock = access_lock(pid, LOCK_TIMEOUT_MS);
     int pair[2];
     pid_t holder = 0;
 

@@ -4,10 +4,10 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/file.h>
 #include <sys/wait.h>
 
 #include "config.h"
+#include "inject/access.h"
 #include "inject/jumps.h"
 #include "inject/preflight.h"
 #include "inject/remote_library.h"
@@ -230,20 +230,9 @@ static bool detach(struct job *job)
     return stopped;
 }
 
-/* Locks /proc/PID. ptrace alone would not keep two injectors apart, since each could borrow a different thread. */
-static int lock_target(int32_t pid)
-{
-    int folder = proc_open(pid, O_RDONLY | O_DIRECTORY, ".");
-    uint64_t deadline_ns = deadline_in_ms(TIMEOUT_MS);
-
-    while (flock(folder, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK && !deadline_has_passed(deadline_ns))
-        usleep(PAUSE_US);
-    return folder;
-}
-
 static void work(struct job *job)
 {
-    AUTO_CLOSE int lock = lock_target(job->target.pid);
+    AUTO_CLOSE int lock = access_lock(job->target.pid, TIMEOUT_MS);
 
     for (int attempt = 0; attempt == 0 || (job->try_again && attempt < MAX_ATTEMPTS); attempt++) {
         job->try_again = false;
