@@ -183,22 +183,15 @@ void core_file_deinit(struct core_file *core)
     free(core->path);
     core_notes_deinit(&core->notes);
     VECTOR_FREE(&core->segments);
-    VECTOR_FREE(&core->extents);
+    VECTOR_FREE(&core->extents.list);
 }
 
 /* `from` and `to` count from the segment's start. */
 static void add_extent(struct core_file *core, const struct core_segment *segment, uint64_t from, uint64_t to,
                        uint8_t state)
 {
-    struct core_extent *last = core->extents.count ? &core->extents.items[core->extents.count - 1] : NULL;
-
-    if (from >= to)
-        return;
-    if (last && last->start >= segment->start && last->end >= segment->start + from && last->state == state)
-        last->end = segment->start + to;
-    else
-        *VECTOR_ADD(&core->extents) =
-            (struct core_extent){segment->start + from, segment->start + to, segment->offset + from, state};
+    extents_add(&core->extents,
+                (struct extent){segment->start + from, segment->start + to, segment->offset + from, state});
 }
 
 static void add_pages_with_data(struct core_file *core, const struct core_segment *segment, uint64_t size,

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "snapshot/source/core_notes.h"
+#include "snapshot/source/extents.h"
 
 /* One mapping of the process. Its first `dumped` bytes were to be written to the file, which may have been cut off. */
 struct core_segment {
@@ -16,14 +17,6 @@ struct core_segment {
     int protection;
 };
 
-/* Memory that was in use, in whole pages. */
-struct core_extent {
-    uint64_t start;
-    uint64_t end;
-    uint64_t offset;
-    uint8_t state; /* a page_state; PAGE_SWAPPED for what was cut off */
-};
-
 struct core_file {
     int descriptor;
     char *path;
@@ -31,7 +24,7 @@ struct core_file {
     uint64_t page_size;
     struct core_notes notes;
     VECTOR(struct core_segment) segments; /* whole pages, sorted by address, with no overlaps */
-    VECTOR(struct core_extent) extents;   /* the same */
+    struct extents extents;
 };
 
 /* Reads the notes and the segments. It needs core_file_deinit even after a failure. */

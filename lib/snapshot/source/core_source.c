@@ -1,7 +1,6 @@
 /* A core file as a source. It has less than /proc/PID/maps does, so this works out which mappings were shared, which
  * was the main thread's stack, and which was [heap]. */
 #include "base/constants.h"
-#include "base/search.h"
 #include "base/sort.h"
 #include "base/text.h"
 #include "process/files.h"
@@ -10,32 +9,15 @@
 #include "snapshot/source/modules.h"
 #include "snapshot/source/regions.h"
 
-/* Returns the index of the first extent that ends above `address`. */
-static size_t seek_extent(const struct core_file *core, uint64_t address)
-{
-    return BINARY_SEARCH(index, core->extents.count, core->extents.items[index].end <= address);
-}
-
 static uint64_t probe(struct memory_source *source, uint64_t address, uint64_t size, uint8_t *state)
 {
-    const struct core_file *core = source->state->core;
-    size_t index = seek_extent(core, address);
-
-    *state = 0;
-    if (index == core->extents.count)
-        return size;
-    const struct core_extent *extent = &core->extents.items[index];
-    if (extent->start > address)
-        return MIN(size, extent->start - address);
-    *state = extent->state;
-    return MIN(size, extent->end - address);
+    return extents_probe(&source->state->core->extents, address, size, state);
 }
 
 static size_t copy(struct memory_source *source, uint64_t address, void *bytes, size_t size)
 {
     const struct core_file *core = source->state->core;
-    const struct core_extent *extent = &core->extents.items[seek_extent(core, address)];
-    uint64_t offset = extent->offset + (address - extent->start);
+    uint64_t offset = extents_offset_of(&core->extents, address);
     size_t count = byte_reader_read(byte_reader_of_descriptor(core->descriptor), offset, bytes, size);
 
     if (count < size)
@@ -90,7 +72,8 @@ static void close_core(struct memory_source *source)
     free(source->state->core);
 }
 
-static const struct source_kind core_kind = {probe, copy, read_states, open_file, NULL, close_core};
+static const struct source_kind core_kind = {
+    .probe = probe, .copy = copy, .read_states = read_states, .open_file = open_file, .close = close_core};
 
 /* Linux has a segment for every mapping. gdb has none for a file that it did not dump, whose protection is then unknown
  * and is taken to allow all that a module's constant parts need. */

@@ -28,7 +28,13 @@ void memory_source_deinit(struct memory_source *source)
 
 void memory_source_refresh(struct memory_source *source)
 {
-    if (!source->is_still && !memory_source_has_failed(source))
+    if (!source->is_still && source->state->kind->refresh && !memory_source_has_failed(source))
         source->state->kind->refresh(source);
     memory_source_forget(source);
+}
+
+void memory_source_visit_kernel_roots(struct memory_source *source, kernel_root_visitor *visit, void *context)
+{
+    if (source->state->kind->visit_kernel_roots && !memory_source_has_failed(source))
+        source->state->kind->visit_kernel_roots(source, visit, context);
 }

@@ -52,6 +52,7 @@ struct source_state;
 struct memory_source {
     int32_t pid;
     bool is_still; /* nothing can change: it is a core file, or the process is held for the whole read */
+    bool is_copy;  /* reads come from a copy; unless that is still, its parts disagree, and reading again cannot tell */
     uint64_t page_size;
     uint64_t anonymous_bytes; /* resident and anonymous, in all regions */
     uint64_t unread_bytes;    /* in use, but swapped out or missing from the core file */
@@ -111,6 +112,13 @@ bool memory_source_hold(struct memory_source *source, source_work *work, void *c
 /* Stops the process for as long as `work` takes. The regions and the modules are read again, and the source is still
  * until `work` returns. If this fails, `work` has not run, or what it read must be discarded. */
 bool memory_source_hold_throughout(struct memory_source *source, source_work *work, void *context, struct error *error);
+
+/* Copies the written pages of a live process, and reads only the copy from then on, so that the process may change or
+ * end. The regions are read again. The process is held once, for the stacks, the pages that are changing, and as much
+ * else as there is time for. If that is all, or the source was still already, it is still from then on. Otherwise later
+ * holds fail, and leave `threads` as they were. Returns false, and goes on reading the process itself, if the copy
+ * would take more than `most_bytes`. */
+bool memory_source_copy(struct memory_source *source, uint64_t most_bytes);
 
 /* Visits the values that the process has left with the kernel. A core file has none. */
 void memory_source_visit_kernel_roots(struct memory_source *source, kernel_root_visitor *visit, void *context);

@@ -1,12 +1,8 @@
-/* A live process as a source.
- *
- * It is read through /proc/PID/mem, and never with process_vm_readv. That call is faster, but it pins the pages, which
- * makes the kernel copy each page that the process shares with a forked parent or child. The open files also belong to
- * one address space, so they give nothing after an exec, or once another process has the pid. */
+#include "snapshot/source/process_source.h"
+
 #include <errno.h>
 #include <fcntl.h>
 
-#include "base/constants.h"
 #include "inject/access.h"
 #include "process/files.h"
 #include "process/proc.h"
@@ -15,17 +11,9 @@
 #include "snapshot/source/modules.h"
 #include "snapshot/source/regions.h"
 
-enum { HOLD_LIMIT_MS = 100 };
-
-struct live_process {
-    struct credentials user;  /* as whom its files are opened; root stands for our own user */
-    struct page_reader pages; /* its `tid` is a thread that has not ended */
-    int memory;               /* /proc/PID/mem */
-};
-
 /* Nothing is mapped at this address, so reading it fails. Only an address space that is gone gives the end of a file.
  */
-static void check_for_end(struct memory_source *source)
+void process_source_check_for_end(struct memory_source *source)
 {
     char byte;
 
@@ -67,7 +55,7 @@ static uint64_t probe(struct memory_source *source, uint64_t address, uint64_t s
         page_reader_probe(&source->state->process->pages, address, howmany(skipped + size, source->page_size), state);
     if (pages)
         return MIN(size, pages * source->page_size - skipped);
-    check_for_end(source);
+    process_source_check_for_end(source);
     *state = PAGE_SWAPPED;
     return size;
 }
@@ -135,10 +123,10 @@ static void read_layout(struct memory_source *source, bool with_modules)
     regions_read(source);
     if (process->pages.tid != source->pid)
         thread_stacks_end_main(&source->stacks, process->pages.tid);
-    check_for_end(source);
+    process_source_check_for_end(source);
 }
 
-static void read_again(struct memory_source *source, bool with_modules)
+void process_source_read_again(struct memory_source *source, bool with_modules)
 {
     if (read_maps(source))
         read_layout(source, with_modules);
@@ -148,7 +136,12 @@ static void read_again(struct memory_source *source, bool with_modules)
 
 static void refresh(struct memory_source *source)
 {
-    read_again(source, false);
+    process_source_read_again(source, false);
+}
+
+static void visit_kernel_roots(struct memory_source *source, kernel_root_visitor *visit, void *context)
+{
+    kernel_roots_visit(source->state->process->pages.tid, visit, context);
 }
 
 static void close_process(struct memory_source *source)
@@ -161,7 +154,8 @@ static void close_process(struct memory_source *source)
     free(process);
 }
 
-static const struct source_kind live_kind = {probe, copy, read_states, open_file, refresh, close_process};
+static const struct source_kind live_kind = {probe,        copy, read_states, open_file, refresh, visit_kernel_roots,
+                                             close_process};
 
 /* Fails with errno set. */
 static bool open_memory(struct memory_source *source)
@@ -179,7 +173,7 @@ static bool open_memory(struct memory_source *source)
     return process->pages.pagemap >= 0 || source->state->has_estimated_states;
 }
 
-static bool report_end(struct error *error)
+bool process_source_report_end(struct error *error)
 {
     return error_set(error, "it has ended or has started another program; find its pid with ps, and try again");
 }
@@ -191,7 +185,7 @@ static bool explain_failure(int32_t pid, int error_number, struct error *error)
     if (!access_check_process(pid, error))
         return false;
     if (error_number != EACCES && error_number != EPERM)
-        return report_end(error);
+        return process_source_report_end(error);
     return access_explain_denial(pid, "take the snapshot", "take a snapshot of a core file instead", error);
 }
 
@@ -224,75 +218,5 @@ bool memory_source_open_process(struct memory_source *source, const struct scan_
         return error_set(error,
                          "it is a 32-bit program, and snapshots read only 64-bit ones; use a 64-bit build of it");
     read_layout(source, true);
-    return !source->state->has_ended || report_end(error);
-}
-
-struct hold_job {
-    struct memory_source *source;
-    source_work *work;
-    void *context;
-    struct hold_timing timing;
-    bool has_run;
-};
-
-static void run_job(const struct held_thread *threads, size_t count, void *context)
-{
-    struct hold_job *job = context;
-    struct memory_source *source = job->source;
-
-    for (size_t index = 0; index < count; index++)
-        *VECTOR_ADD(&source->threads) = threads[index];
-    memory_source_forget(source);
-    check_for_end(source);
-    if (!job->timing.limit_ms) {
-        read_again(source, true);
-        source->is_still = true;
-    }
-    job->has_run = true;
-    job->work(job->context, job->timing.deadline_ns);
-    source->is_still = false;
-}
-
-static bool hold(struct hold_job *job, struct error *error)
-{
-    struct memory_source *source = job->source;
-
-    source->threads.count = 0;
-    if (source->must_not_be_stopped || source->pid == getpid())
-        return error_set(error, "it must not be stopped; take the snapshot without --stop");
-    /* The pid may be another process's by now. */
-    check_for_end(source);
-    if (memory_source_has_failed(source))
-        return report_end(error);
-    bool was_held = hold_process_timed(source->pid, &job->timing, run_job, job, error);
-    source->held_ms = MAX(source->held_ms, howmany(job->timing.held_ns, NS_PER_MS));
-    if (!was_held)
-        source->threads.count = 0;
-    return was_held;
-}
-
-bool memory_source_hold(struct memory_source *source, source_work *work, void *context)
-{
-    struct hold_job job = {source, work, context, .timing.limit_ms = HOLD_LIMIT_MS};
-    struct error ignored;
-    bool was_held = source->is_still || hold(&job, &ignored);
-
-    if (!job.has_run) {
-        memory_source_forget(source);
-        work(context, INT64_MAX);
-    }
-    return was_held;
-}
-
-bool memory_source_hold_throughout(struct memory_source *source, source_work *work, void *context, struct error *error)
-{
-    if (source->is_still)
-        return memory_source_hold(source, work, context);
-    return hold(&(struct hold_job){.source = source, .work = work, .context = context}, error);
-}
-
-void memory_source_visit_kernel_roots(struct memory_source *source, kernel_root_visitor *visit, void *context)
-{
-    if (source->state->process && !memory_source_has_failed(source))
-        kernel_roots_visit(source->state->process->pages.tid, visit, context);
+    return !source->state->has_ended || process_source_report_end(error);
 }

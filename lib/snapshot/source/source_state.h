@@ -1,7 +1,9 @@
-/* The inside of a memory_source. A live process and a core file differ only in their source_kind: both give a list of
- * mappings and the pages in them, from which the modules, the stacks and the regions are worked out alike.
+/* The inside of a memory_source. A live process, a copy and a core file differ only in their source_kind: each gives a
+ * list of mappings and the pages in them, from which the modules, the stacks and the regions are worked out alike.
  *
- *     process_source.c, core_source.c   the two kinds
+ *     process_source.c, holding.c       a live process
+ *     copied_source.c, page_copy.c      a copy of its memory
+ *     core_source.c, core_file.c        a core file
  *     modules.c, module_files.c         which mappings are modules, and the files behind them
  *     regions.c                         cuts the mappings into regions
  *     reading.c, page_cache.c           reads the memory */
@@ -19,13 +21,15 @@ struct source_kind {
     uint64_t (*probe)(struct memory_source *source, uint64_t address, uint64_t size, uint8_t *state);
     /* Copies from pages that were just probed as resident. Returns how many bytes it could. */
     size_t (*copy)(struct memory_source *source, uint64_t address, void *bytes, size_t size);
-    /* Ranges come in the order of their addresses. */
+    /* Ranges come in the order of their addresses. A copy keeps the regions that it was made with, and lacks this. */
     struct page_states (*read_states)(struct memory_source *source, const struct process_mapping *mapping,
                                       uint64_t start, uint64_t end);
     /* Returns the file whose start is mapped at `header`, or NULL. */
     struct elf_file *(*open_file)(struct memory_source *source, const struct process_mapping *header);
     /* Reads the mappings, the stacks and the regions again. It is NULL where they cannot change. */
     void (*refresh)(struct memory_source *source);
+    /* May be NULL. */
+    void (*visit_kernel_roots)(struct memory_source *source, kernel_root_visitor *visit, void *context);
     void (*close)(struct memory_source *source);
 };
 
@@ -46,6 +50,7 @@ struct source_state {
     const struct source_kind *kind;
     struct live_process *process; /* one of these two is set */
     struct core_file *core;
+    struct memory_copy *copy;  /* it goes with `process` */
     bool has_estimated_states; /* PAGE_SWAPPED in a region's states then means only that a page may be in use */
     uint64_t tracer_ranges;    /* as in scan_target */
     struct process_maps maps;

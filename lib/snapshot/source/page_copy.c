@@ -1,0 +1,275 @@
+#include "snapshot/source/page_copy.h"
+
+#include "base/clock.h"
+#include "base/sort.h"
+#include "snapshot/source/source_state.h"
+
+/* A pass goes through the regions once for each of these, in order. */
+enum urgency {
+    URGENCY_STACK,
+    URGENCY_EDITED,    /* a few of the page's words have changed, as counts and pointers do */
+    URGENCY_REWRITTEN, /* most have, as in an array of numbers, or the page is new */
+    URGENCY_SETTLED,
+    URGENCIES,
+};
+
+struct copier {
+    struct memory_source *source;
+    struct page_copy *copy;
+    const bool *lacks_file;
+    struct extents earlier; /* what the first pass copied; such a page keeps its place */
+    uint8_t *urgencies;     /* for each page of that pass, by its place */
+    bool rereads_settled_pages;
+    bool has_overflowed;
+
+    /* How far the pass has got. */
+    enum urgency urgency;
+    size_t region;
+    uint64_t page;
+};
+
+uint64_t page_copy_estimate(const struct memory_source *source)
+{
+    uint64_t pages = 0;
+
+    VECTOR_EACH (region, &source->regions) {
+        unsigned mask = region->kind == REGION_SHARED ? PAGE_RESIDENT : PAGE_RESIDENT | PAGE_OF_FILE;
+        uint64_t count = (region->end - region->start) / source->page_size;
+
+        pages += page_states_count(&region->states, 0, count, mask, PAGE_RESIDENT);
+    }
+    return pages * source->page_size;
+}
+
+static void fetch_range(struct copier *copier, uint64_t start, uint64_t end, uint64_t offset)
+{
+    static const uint8_t states[] = {
+        [CONTENT_MISSING] = PAGE_SWAPPED,
+        [CONTENT_OF_FILE] = PAGE_RESIDENT | PAGE_OF_FILE,
+        [CONTENT_WRITTEN] = PAGE_RESIDENT,
+    };
+    const struct process_mapping *mapping = process_maps_find(&copier->source->state->maps, start);
+    struct page_copy *copy = copier->copy;
+
+    while (start < end) {
+        enum page_content content;
+        size_t size =
+            source_fetch(copier->source, mapping, NULL, start, copy->bytes + offset, (size_t)(end - start), &content);
+
+        if (states[content])
+            extents_add(&copy->extents, (struct extent){start, start + size, offset, states[content]});
+        start += size;
+        offset += size;
+    }
+}
+
+static void copy_new_range(struct copier *copier, uint64_t start, uint64_t end)
+{
+    struct page_copy *copy = copier->copy;
+
+    if (end - start > copy->capacity - copy->used) {
+        copier->has_overflowed = true;
+        return;
+    }
+    fetch_range(copier, start, end, copy->used);
+    copy->used += (size_t)(end - start);
+}
+
+/* The range lies in one extent of the first pass, which has the given state. */
+static void copy_known_range(struct copier *copier, uint64_t start, uint64_t end, uint8_t state)
+{
+    uint64_t page_size = copier->source->page_size;
+    uint64_t offset = extents_offset_of(&copier->earlier, start);
+
+    while (start < end) {
+        const uint8_t *urgencies = copier->urgencies + offset / page_size;
+        uint64_t size = page_size;
+
+        while (start + size < end && urgencies[size / page_size] == *urgencies)
+            size += page_size;
+        bool is_due = copier->urgency == URGENCY_STACK || copier->urgency == *urgencies;
+        if (is_due && copier->urgency == URGENCY_SETTLED && !copier->rereads_settled_pages)
+            extents_add(&copier->copy->extents, (struct extent){start, start + size, offset, state});
+        else if (is_due)
+            fetch_range(copier, start, start + size, offset);
+        start += size;
+        offset += size;
+    }
+}
+
+/* Copies those pages of the range whose turn it is. */
+static void copy_range(struct copier *copier, uint64_t start, uint64_t end)
+{
+    while (start < end) {
+        uint8_t state;
+        uint64_t size = extents_probe(&copier->earlier, start, end - start, &state);
+
+        if (state)
+            copy_known_range(copier, start, start + size, state);
+        else if (copier->urgency == URGENCY_STACK || copier->urgency == URGENCY_REWRITTEN)
+            copy_new_range(copier, start, start + size);
+        start += size;
+    }
+}
+
+static bool is_wanted(const struct copier *copier, const struct source_region *region, uint64_t page)
+{
+    uint8_t state = page_states_get(&region->states, page);
+
+    if (!(state & PAGE_OF_FILE) || region->kind == REGION_SHARED)
+        return state;
+    return region->kind == REGION_MODULE && copier->lacks_file[region->module];
+}
+
+/* Copies the region's next few wanted pages, or skips the next few others. */
+static void copy_step(struct copier *copier, const struct source_region *region, uint64_t page_count)
+{
+    uint64_t page_size = copier->source->page_size;
+    uint64_t first = copier->page;
+    uint64_t limit = MIN(page_count, first + SOURCE_RUN_SIZE / page_size);
+    bool are_wanted = is_wanted(copier, region, first);
+
+    do
+        copier->page = page_states_skip(&region->states, copier->page);
+    while (copier->page < limit && is_wanted(copier, region, copier->page) == are_wanted);
+    if (are_wanted)
+        copy_range(copier, region->start + first * page_size, region->start + copier->page * page_size);
+}
+
+/* Goes on with the pass. Returns whether it is complete. */
+static bool copy_until(struct copier *copier, int64_t deadline_ns)
+{
+    const struct memory_source *source = copier->source;
+
+    while (copier->urgency < URGENCIES) {
+        if (copier->has_overflowed || memory_source_has_failed(source))
+            return false;
+        if (copier->region == source->regions.count) {
+            copier->urgency++;
+            copier->region = 0;
+            continue;
+        }
+        const struct source_region *region = &source->regions.items[copier->region];
+        uint64_t page_count = (region->end - region->start) / source->page_size;
+        if (copier->page >= page_count || (region->kind == REGION_STACK) != (copier->urgency == URGENCY_STACK)) {
+            copier->region++;
+            copier->page = 0;
+        } else if (clock_ns(CLOCK_MONOTONIC) < deadline_ns) {
+            copy_step(copier, region, page_count);
+        } else {
+            return false;
+        }
+    }
+    return true;
+}
+
+static enum urgency compare_page(const uint64_t *before, const uint64_t *now, size_t count)
+{
+    size_t changed = 0;
+
+    if (memcmp(before, now, count * WORD) == 0)
+        return URGENCY_SETTLED;
+    for (size_t index = 0; index < count; index++)
+        changed += before[index] != now[index];
+    return changed < count / 2 ? URGENCY_EDITED : URGENCY_REWRITTEN;
+}
+
+static void compare_extent(struct copier *copier, const struct extent *extent)
+{
+    struct memory_source *source = copier->source;
+    size_t page_size = (size_t)source->page_size;
+    const uint64_t *now = source->state->run;
+
+    for (uint64_t address = extent->start; address < extent->end;) {
+        const struct process_mapping *mapping = process_maps_find(&source->state->maps, address);
+        uint64_t offset = extent->offset + (address - extent->start);
+        size_t size = (size_t)MIN(MIN(extent->end, mapping->end) - address, SOURCE_RUN_SIZE);
+        enum page_content content;
+
+        size = source_fetch(source, mapping, NULL, address, source->state->run, size, &content);
+        for (size_t done = 0; done < size; done += page_size) {
+            const uint64_t *before = (const void *)(copier->copy->bytes + offset + done);
+
+            copier->urgencies[(offset + done) / page_size] =
+                extent->state & PAGE_RESIDENT ? compare_page(before, now + done / WORD, page_size / WORD)
+                                              : URGENCY_REWRITTEN;
+        }
+        address += size;
+    }
+}
+
+/* Makes the first pass, compares it with the process, and gets ready for the second. */
+static bool copy_ahead(struct copier *copier)
+{
+    struct page_copy *copy = copier->copy;
+
+    if (!copy_until(copier, INT64_MAX))
+        return false;
+    copier->earlier = copy->extents;
+    copy->extents = (struct extents){0};
+    VECTOR_SORT_BY(&copier->earlier.list, start, SORT_ASCENDING);
+    copier->urgencies = memory_allocate(copy->used / copier->source->page_size, 1);
+    VECTOR_EACH (extent, &copier->earlier.list)
+        compare_extent(copier, extent);
+    copier->urgency = URGENCY_STACK;
+    return true;
+}
+
+static void keep_kernel_root(uint64_t value, void *context)
+{
+    struct page_copy *copy = context;
+
+    *VECTOR_ADD(&copy->kernel_roots) = value;
+}
+
+static void copy_while_held(void *context, int64_t deadline_ns)
+{
+    struct copier *copier = context;
+
+    memory_source_refresh(copier->source);
+    memory_source_visit_kernel_roots(copier->source, keep_kernel_root, copier->copy);
+    copier->rereads_settled_pages = true;
+    copier->copy->is_of_one_moment = copy_until(copier, deadline_ns);
+    copier->rereads_settled_pages = false;
+}
+
+/* There is room for the process to grow meanwhile, which takes no memory until it is used. */
+static bool reserve(struct page_copy *copy, uint64_t size, uint64_t most_bytes)
+{
+    enum { LEAST_SPARE = 1 << 28 };
+    size_t capacity = (size_t)MIN(most_bytes, 2 * size + LEAST_SPARE);
+    void *bytes = mmap(NULL, capacity, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+    if (bytes == MAP_FAILED)
+        return false;
+    madvise(bytes, capacity, MADV_HUGEPAGE);
+    madvise(bytes, capacity, MADV_DONTDUMP);
+    copy->bytes = bytes;
+    copy->capacity = capacity;
+    return true;
+}
+
+bool page_copy_take(struct page_copy *copy, struct memory_source *source, const bool *lacks_file, uint64_t most_bytes)
+{
+    struct copier copier = {.source = source, .copy = copy, .lacks_file = lacks_file};
+    bool is_complete =
+        reserve(copy, page_copy_estimate(source), most_bytes) && (source->is_still || copy_ahead(&copier));
+
+    if (is_complete) {
+        if (!memory_source_hold(source, copy_while_held, &copier))
+            copy->is_of_one_moment = false;
+        is_complete = copy_until(&copier, INT64_MAX) && !copier.has_overflowed && !memory_source_has_failed(source);
+    }
+    VECTOR_SORT_BY(&copy->extents.list, start, SORT_ASCENDING);
+    VECTOR_FREE(&copier.earlier.list);
+    free(copier.urgencies);
+    return is_complete;
+}
+
+void page_copy_deinit(struct page_copy *copy)
+{
+    if (copy->bytes)
+        munmap(copy->bytes, copy->capacity);
+    VECTOR_FREE(&copy->extents.list);
+    VECTOR_FREE(&copy->kernel_roots);
+}
