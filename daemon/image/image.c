@@ -188,9 +188,9 @@ static void wait_for_records(struct image *image)
 {
     struct source *source = image->pipeline.source;
 
-    if (snapshotter_has_work(&image->snapshotter))
+    if (snapshot_runner_has_work(&image->snapshotter.runner))
         return;
-    if (inspector_is_alert(&image->inspector) || image->snapshotter.end_wait.is_on) {
+    if (inspector_is_alert(&image->inspector) || image->snapshotter.release_ms) {
         source->methods->wait(source, INSPECTOR_ALERT_MS);
         return;
     }
@@ -358,7 +358,7 @@ static void finish_snapshots(struct image *image)
     while (!snapshotter_finish(&image->snapshotter)) {
         if (timebase_now_ms() - start_ms > LONGEST_UNSAVED_MS)
             image->mailbox.saved_ticket = image->mailbox.wanted_ticket;
-        if (!snapshotter_has_work(&image->snapshotter))
+        if (!snapshot_runner_has_work(&image->snapshotter.runner))
             uv_sleep(1);
     }
 }
@@ -397,7 +397,8 @@ static void record_image(void *argument)
     turn_off_thread_cache();
     inspector_init(&image->inspector, &pipeline->process, &pipeline->accounts, &pipeline->errors, &pipeline->rows,
                    (struct inspector_callbacks){catch_up, reply_to_scan, pipeline});
-    snapshotter_init(&image->snapshotter, &image->inspector, image->snapshot_gate, wake_up, pipeline->source);
+    snapshot_runner_init(&image->snapshotter.runner, &image->inspector, image->snapshot_gate,
+                         (struct job_alarm){wake_up, pipeline->source});
     describe_ending(image, read_until_end(image));
     finish_snapshots(image);
     finish(image);
@@ -510,7 +511,7 @@ void image_request_scan(struct image *image, uid_t uid)
 
 bool image_request_snapshot(struct image *image, struct snapshot_request *request)
 {
-    bool is_taken = snapshotter_offer(&image->snapshotter, request);
+    bool is_taken = snapshot_runner_offer(&image->snapshotter.runner, request);
 
     if (is_taken)
         wake_up(image->pipeline.source);
@@ -542,7 +543,7 @@ void image_destroy(struct image *image)
 {
     if (image->has_thread)
         uv_thread_join(&image->thread);
-    snapshotter_refuse(&image->snapshotter);
+    snapshot_runner_refuse(&image->snapshotter.runner);
     image->pipeline.source->methods->destroy(image->pipeline.source);
     free(image);
 }

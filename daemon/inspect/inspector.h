@@ -43,6 +43,12 @@ void inspector_init(struct inspector *inspector, struct traced_process *process,
                     struct heap_errors *errors, struct batch *rows, struct inspector_callbacks callbacks);
 void inspector_deinit(struct inspector *inspector);
 
+/* The process's resident anonymous memory as of the latest poll, or all of its RSS where the system does not tell. */
+static inline uint64_t inspector_anonymous_bytes(const struct inspector *inspector)
+{
+    return inspector->poller.anonymous ?: inspector->poller.rss;
+}
+
 void inspector_sample_if_due(struct inspector *inspector);
 /* Whether memory is rising so fast that inspector_sample_if_due should be called again within INSPECTOR_ALERT_MS. */
 bool inspector_is_alert(const struct inspector *inspector);

@@ -4,4 +4,5 @@ daemon_snapshots_sources = \
 	daemon/snapshots/holder_stacks.c daemon/snapshots/holder_stacks.h \
 	daemon/snapshots/recorded_blocks.c daemon/snapshots/recorded_blocks.h \
 	daemon/snapshots/snapshot_job.c daemon/snapshots/snapshot_job.h \
+	daemon/snapshots/snapshot_runner.c daemon/snapshots/snapshot_runner.h \
 	daemon/snapshots/snapshotter.c daemon/snapshots/snapshotter.h

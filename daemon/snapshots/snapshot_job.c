@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
+#include "base/clock.h"
 #include "daemon/snapshots/holder_stacks.h"
 #include "process/timebase.h"
 
@@ -36,7 +37,7 @@ static void lower_priority(void)
 static void announce_read(struct snapshot_job *job)
 {
     job->has_read = true;
-    job->order.wake(job->order.context);
+    job->order.alarm.wake(job->order.alarm.context);
 }
 
 struct still_read {
@@ -106,13 +107,14 @@ static void run(void *argument)
         holder_stacks_fill(&snapshot, &job->blocks);
         earlier_memory_split(&job->earlier, &snapshot, &source, &job->blocks);
         put_rows(job, &snapshot.result);
+        job->cost = (struct job_cost){clock_ms(CLOCK_THREAD_CPUTIME_ID), snapshot.result.row.blocks};
     }
     VECTOR_FREE(&job->blocks);
     snapshot_deinit(&snapshot);
     memory_source_deinit(&source);
     give_memory_back();
     job->is_done = true;
-    job->order.wake(job->order.context);
+    job->order.alarm.wake(job->order.alarm.context);
 }
 
 static void release(struct snapshot_job *job)

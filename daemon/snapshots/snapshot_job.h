@@ -16,14 +16,23 @@ enum job_method {
     JOB_COPIES, /* unless the copy would be too large, in which case it reads */
 };
 
+/* The job's thread calls this whenever snapshot_job_advance has something new to do. */
+struct job_alarm {
+    void (*wake)(void *context);
+    void *context;
+};
+
 struct job_order {
     enum snapshot_reason reason;
     enum job_method method;
     uint32_t number;
     uint64_t memory_budget;
-    /* The job's thread calls this whenever snapshot_job_advance has something new to do. */
-    void (*wake)(void *context);
-    void *context;
+    struct job_alarm alarm;
+};
+
+struct job_cost {
+    int64_t processor_ms;
+    uint64_t blocks; /* that the snapshot found */
 };
 
 struct snapshot_job {
@@ -47,6 +56,7 @@ struct snapshot_job {
     /* These are valid once it is done. */
     bool has_succeeded;
     bool has_holders;
+    struct job_cost cost;
     struct batch rows;
     struct error error;
 };
