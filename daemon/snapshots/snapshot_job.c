@@ -40,42 +40,75 @@ static void announce_read(struct snapshot_job *job)
     job->order.alarm.wake(job->order.alarm.context);
 }
 
-struct still_read {
+/* What the job's thread works with. */
+struct reading {
     struct snapshot_job *job;
-    struct snapshot *snapshot;
-    struct memory_source *source;
-    bool has_succeeded;
+    struct memory_source source;
+    struct snapshot snapshot;
+    uint64_t budget;
+    bool is_copied;
+    bool is_taken;
 };
 
-static void take_while_still(void *context, int64_t deadline_ns UNUSED)
+/* This and the next are called directly, or as the work of a hold. */
+static void take(void *context, int64_t deadline_ns UNUSED)
 {
-    struct still_read *read = context;
+    struct reading *reading = context;
 
-    read->has_succeeded =
-        snapshot_take(read->snapshot, read->source, read->job->order.memory_budget, &read->job->error);
+    reading->is_taken = snapshot_take(&reading->snapshot, &reading->source, reading->budget, &reading->job->error);
 }
 
-static bool stop_and_take(struct snapshot_job *job, struct snapshot *snapshot, struct memory_source *source)
+static void copy(void *context, int64_t deadline_ns UNUSED)
 {
-    struct still_read read = {job, snapshot, source, false};
+    struct reading *reading = context;
 
-    if (!memory_source_hold_throughout(source, take_while_still, &read, &job->error))
+    reading->is_copied = memory_source_copy(&reading->source, reading->budget / COPY_SHARE);
+    if (reading->is_copied)
+        reading->budget -= MIN(reading->budget / COPY_SHARE, reading->source.anonymous_bytes);
+}
+
+static bool stop_and_take(struct reading *reading)
+{
+    struct snapshot_job *job = reading->job;
+
+    if (!memory_source_hold_throughout(&reading->source, take, reading, &job->error))
         return error_prefix(&job->error, "cannot stop process %d: ", job->target.pid);
-    snapshot->result.row.held_ms = source->held_ms;
-    return read.has_succeeded;
+    reading->snapshot.result.row.held_ms = reading->source.held_ms;
+    return reading->is_taken;
 }
 
-static bool take(struct snapshot_job *job, struct snapshot *snapshot, struct memory_source *source)
+/* A program that is about to tear down waits for us anyway, and one pass is enough while all its threads stand still.
+ */
+static bool copy_first(struct reading *reading)
 {
-    uint64_t budget = job->order.memory_budget;
+    struct snapshot_job *job = reading->job;
+    bool was_held = job->order.reason == SNAPSHOT_TEARDOWN &&
+                    memory_source_hold_throughout(&reading->source, copy, reading, &job->error);
 
-    if (!memory_source_open_process(source, &job->target, &job->error))
+    /* The process was let go part of the way through. */
+    if (!was_held && reading->is_copied)
+        return false;
+    if (!was_held)
+        copy(reading, INT64_MAX);
+    if (reading->is_copied)
+        announce_read(job);
+    return true;
+}
+
+static bool read_process(struct reading *reading)
+{
+    struct snapshot_job *job = reading->job;
+
+    if (!memory_source_open_process(&reading->source, &job->target, &job->error))
         return error_prefix(&job->error, "cannot read process %d: ", job->target.pid);
-    source->is_cancelled = &job->is_cancelled;
-    source->must_not_be_stopped = job->must_not_be_stopped;
+    reading->source.is_cancelled = &job->is_cancelled;
+    reading->source.must_not_be_stopped = job->must_not_be_stopped;
     if (job->order.method == JOB_STOPS)
-        return stop_and_take(job, snapshot, source);
-    return snapshot_take(snapshot, source, budget, &job->error);
+        return stop_and_take(reading);
+    if (job->order.method == JOB_COPIES && !copy_first(reading))
+        return false;
+    take(reading, INT64_MAX);
+    return reading->is_taken;
 }
 
 static void put_rows(struct snapshot_job *job, struct stored_snapshot *result)
@@ -93,25 +126,25 @@ static void put_rows(struct snapshot_job *job, struct stored_snapshot *result)
 static void run(void *argument)
 {
     struct snapshot_job *job = argument;
-    struct snapshot snapshot = {0};
-    struct memory_source source;
+    struct reading reading = {.job = job, .budget = job->order.memory_budget};
+    struct snapshot *snapshot = &reading.snapshot;
 
     if (job->order.reason == SNAPSHOT_GROWTH)
         lower_priority();
-    job->has_succeeded = take(job, &snapshot, &source);
+    job->has_succeeded = read_process(&reading);
     announce_read(job);
     uv_sem_wait(&job->listed);
     job->has_succeeded = job->has_succeeded && !job->is_cancelled;
     if (job->has_succeeded) {
-        job->has_holders = snapshot.holder_of_block != NULL;
-        holder_stacks_fill(&snapshot, &job->blocks);
-        earlier_memory_split(&job->earlier, &snapshot, &source, &job->blocks);
-        put_rows(job, &snapshot.result);
-        job->cost = (struct job_cost){clock_ms(CLOCK_THREAD_CPUTIME_ID), snapshot.result.row.blocks};
+        job->has_holders = snapshot->holder_of_block != NULL;
+        holder_stacks_fill(snapshot, &job->blocks);
+        earlier_memory_split(&job->earlier, snapshot, &reading.source, &job->blocks);
+        put_rows(job, &snapshot->result);
+        job->cost = (struct job_cost){clock_ms(CLOCK_THREAD_CPUTIME_ID), snapshot->result.row.blocks};
     }
     VECTOR_FREE(&job->blocks);
-    snapshot_deinit(&snapshot);
-    memory_source_deinit(&source);
+    snapshot_deinit(snapshot);
+    memory_source_deinit(&reading.source);
     give_memory_back();
     job->is_done = true;
     job->order.alarm.wake(job->order.alarm.context);
