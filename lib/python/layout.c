@@ -26,6 +26,10 @@
     .minor = 15, .table_collector = 88, .table_collecting = 760, .table_gil_holder = 152, .thread_id = 176, \
     .thread_frame = 72, .has_state_in_tls = true
 
+#define OBJECTS(tuple, type_name, dict, values)                                    \
+    .tuple_items = (tuple), .heap_type_name = (type_name), .managed_dict = (dict), \
+    .values_place = PYTHON_VALUES_##values
+
 // clang-format off
 static const struct python_layout layouts[] = {
     {.minor = 10, .runtime_finalizing = 16, .runtime_main_interpreter = 40,
@@ -33,22 +37,27 @@ static const struct python_layout layouts[] = {
      .thread_id = 176, .thread_frame = 24, .thread_c_frame = 48, .c_frame_previous = 8,
      .frame_previous = 24, .frame_code = 32, .frame_position = 96,
      .code_size = 176, .code_file = 104, .code_name = 112, .code_lines = 120, .code_first_line = 40,
-     .ascii_data = 48, .compact_data = 72},
+     .ascii_data = 48, .compact_data = 72, OBJECTS(24, 848, 0, IN_DICT)},
     {.minor = 11, .runtime_finalizing = 24, .runtime_main_interpreter = 48,
      .interpreter_collecting = 848, .runtime_gil_holder = 368,
      .thread_id = 152, .thread_c_frame = 56, .c_frame_frame = 8, .c_frame_previous = 16,
      .frame_previous = 48, .frame_code = 32, .frame_position = 56, .frame_is_entry = 68, .frame_owner = 69,
      .code_size = 184, NAMES_SINCE_3_11, .code_first_line = 72, .code_first_traceable = 168,
-     .ascii_data = 48, .compact_data = 72},
+     .ascii_data = 48, .compact_data = 72, OBJECTS(24, 848, 24, BEFORE_DICT)},
     {.minor = 12, SINCE_3_12, .runtime_finalizing = 24, .runtime_main_interpreter = 48,
      .interpreter_collecting = 312, .interpreter_gil_holder = 1048,
-     .thread_id = 136, .thread_c_frame = 56, .frame_owner = 70, .code_size = 192, .code_first_traceable = 176},
-    {RUNTIME_3_13, SINCE_3_12, .frame_owner = 70, .code_size = 200, .code_first_traceable = 184, .code_executors = 152},
-    {RUNTIME_3_14, SINCE_3_12, .frame_owner = 74, .code_size = 208, .code_first_traceable = 192, .code_executors = 152},
-    {RUNTIME_3_15, SINCE_3_12, .frame_owner = 74, .code_size = 208, .code_first_traceable = 192, .code_executors = 152},
-    {RUNTIME_3_13, FREE_THREADED, .frame_owner = 70, .code_size = 216, .code_first_traceable = 200},
-    {RUNTIME_3_14, FREE_THREADED_SINCE_3_14},
-    {RUNTIME_3_15, FREE_THREADED_SINCE_3_14},
+     .thread_id = 136, .thread_c_frame = 56, .frame_owner = 70, .code_size = 192, .code_first_traceable = 176,
+     OBJECTS(24, 856, 24, OR_DICT)},
+    {RUNTIME_3_13, SINCE_3_12, .frame_owner = 70, .code_size = 200, .code_first_traceable = 184, .code_executors = 152,
+     OBJECTS(24, 856, 24, INLINE)},
+    {RUNTIME_3_14, SINCE_3_12, .frame_owner = 74, .code_size = 208, .code_first_traceable = 192, .code_executors = 152,
+     OBJECTS(32, 856, 24, INLINE)},
+    {RUNTIME_3_15, SINCE_3_12, .frame_owner = 74, .code_size = 208, .code_first_traceable = 192, .code_executors = 152,
+     OBJECTS(32, 864, 24, INLINE)},
+    {RUNTIME_3_13, FREE_THREADED, .frame_owner = 70, .code_size = 216, .code_first_traceable = 200,
+     OBJECTS(40, 872, 8, INLINE)},
+    {RUNTIME_3_14, FREE_THREADED_SINCE_3_14, OBJECTS(48, 872, 8, INLINE)},
+    {RUNTIME_3_15, FREE_THREADED_SINCE_3_14, OBJECTS(48, 880, 8, INLINE)},
 };
 // clang-format on
 

@@ -16,6 +16,53 @@ enum python_field {
     PYTHON_STRING_STATE = 32,
     PYTHON_TYPE_BASIC_SIZE = 32,
     PYTHON_TYPE_DEALLOCATOR = 48,
+
+    PYTHON_TYPE_NAME = 24,
+    PYTHON_TYPE_ITEM_SIZE = 40,
+    PYTHON_TYPE_FLAGS = 168,
+    PYTHON_TYPE_DOC = 176,
+    PYTHON_TYPE_WEAK_LIST_OFFSET = 208,
+    PYTHON_TYPE_MEMBERS = 240,
+    PYTHON_TYPE_BASE = 256,
+    PYTHON_TYPE_DICT = 264,
+    PYTHON_TYPE_DICT_OFFSET = 288,
+    PYTHON_TYPE_BASES = 336,
+    PYTHON_TYPE_MRO = 344,
+    PYTHON_TYPE_SUBCLASSES = 360,
+
+    PYTHON_INTEGER_DIGITS = 24,
+    PYTHON_LIST_ITEMS = 24,
+    PYTHON_LIST_CAPACITY = 32,
+    PYTHON_DICT_KEYS = 32,
+    PYTHON_DICT_VALUES = 40,
+    PYTHON_SET_MASK = 32,
+    PYTHON_SET_TABLE = 40,
+    PYTHON_SET_SMALL_TABLE = 64,
+    PYTHON_BYTEARRAY_CAPACITY = 24,
+    PYTHON_BYTEARRAY_DATA = 32,
+    PYTHON_HAMT_NODE_ITEMS = 32,
+};
+
+/* The fields of a heap type that follow its name, from `heap_type_name`. */
+enum { PYTHON_HEAP_SLOTS = 8, PYTHON_HEAP_QUALNAME = 16, PYTHON_HEAP_KEYS = 24, PYTHON_HEAP_MODULE = 32 };
+
+/* The bits of a type's flags. The first three are clear in the versions that do not have them. */
+enum {
+    PYTHON_HAS_INLINE_VALUES = 1 << 2,
+    PYTHON_HAS_MANAGED_WEAK_LIST = 1 << 3,
+    PYTHON_HAS_MANAGED_DICT = 1 << 4,
+    PYTHON_IS_HEAP_TYPE = 1 << 9,
+    PYTHON_IS_READY = 1 << 12,
+    PYTHON_HAS_GC = 1 << 14,
+};
+#define PYTHON_IS_METATYPE (1U << 31)
+
+/* Where an instance of a class has the values of its attributes, until something asks for its __dict__. */
+enum python_values_place {
+    PYTHON_VALUES_IN_DICT,
+    PYTHON_VALUES_BEFORE_DICT, /* a pointer to them comes before the pointer to the dict */
+    PYTHON_VALUES_OR_DICT,     /* one word points to either, and is one too low if it points to them */
+    PYTHON_VALUES_INLINE,      /* they follow the instance, and a word with their number comes first */
 };
 
 /* These are the same in every build. */
@@ -95,6 +142,11 @@ struct python_layout {
     uint8_t ascii_data; /* where the characters begin in an ASCII string, and in any other compact string */
     uint8_t compact_data;
     uint8_t string_flags_shift; /* how many bits further up a string's state has its kind and flags */
+
+    uint8_t tuple_items;
+    uint8_t values_place; /* enum python_values_place */
+    uint8_t managed_dict; /* how far before an instance the pointer to its dict is */
+    uint16_t heap_type_name;
 };
 
 /* Returns NULL for a version that is not known. */

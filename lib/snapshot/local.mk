@@ -41,6 +41,16 @@ snapshot_sources = \
 	lib/python/frame_layout.c lib/python/frame_layout.h \
 	lib/snapshot/python/frame_slots.c lib/snapshot/python/frame_slots.h \
 	lib/snapshot/python/frames.c lib/snapshot/python/frames.h \
+	lib/python/layout.c \
+	lib/snapshot/python/builtin_types.c lib/snapshot/python/builtin_types.h \
+	lib/snapshot/python/dicts.c lib/snapshot/python/dicts.h \
+	lib/snapshot/python/members.c lib/snapshot/python/members.h \
+	lib/snapshot/python/numpy_arrays.c lib/snapshot/python/numpy_arrays.h \
+	lib/snapshot/python/objects.c lib/snapshot/python/objects.h \
+	lib/snapshot/python/parts.c lib/snapshot/python/parts.h \
+	lib/snapshot/python/strings.c lib/snapshot/python/strings.h \
+	lib/snapshot/python/types.c lib/snapshot/python/types.h \
+	lib/snapshot/python/identify.c lib/snapshot/python/pools.c \
 	lib/snapshot/python/python_heap.c lib/snapshot/python/python_heap.h \
 	lib/snapshot/python/references.c lib/snapshot/python/references.h \
 	lib/snapshot/reference.h \
