@@ -19,7 +19,6 @@ enum {
 
 enum python_function_field {
     PYTHON_FUNCTION_GLOBALS = 16,
-    PYTHON_FUNCTION_QUALIFIED_NAME = 40,
     PYTHON_FUNCTION_CODE = 48,
     PYTHON_FUNCTION_DEFAULTS = 56,
     PYTHON_FUNCTION_KEYWORD_DEFAULTS = 64,
@@ -50,8 +49,6 @@ struct python_frame_layout {
     uint8_t minor;
     uint8_t interpreter_threads; /* until 3.12, where an interpreter begins with the pointer to the next */
     uint16_t thread_size;
-    uint8_t thread_dict;
-    uint8_t thread_context;
 
     uint8_t frame_function;
     uint8_t frame_globals;

@@ -21,6 +21,11 @@ snapshot_sources = \
 	lib/snapshot/holders/census.c lib/snapshot/holders/census.h \
 	lib/snapshot/holders/holders.c lib/snapshot/holders/holders.h \
 	lib/snapshot/holders/paths.c lib/snapshot/holders/paths.h \
+	lib/snapshot/holders/paths_names.c lib/snapshot/holders/paths_names.h \
+	lib/snapshot/holders/paths_roles.c lib/snapshot/holders/paths_roles.h \
+	lib/snapshot/holders/paths_starts.c lib/snapshot/holders/paths_starts.h \
+	lib/snapshot/holders/paths_steps.c lib/snapshot/holders/paths_steps.h \
+	lib/snapshot/holders/paths_text.c \
 	lib/snapshot/native/cxx_names.c lib/snapshot/native/cxx_names.h \
 	lib/snapshot/native/glibc_arenas.c lib/snapshot/native/glibc_arenas.h \
 	lib/snapshot/native/glibc_caches.c lib/snapshot/native/glibc_caches.h \

@@ -10,8 +10,6 @@ from python_layouts import ANY, DESCRIBE, FRAME, TABLE
 # What a snapshot believes, the minor versions for which it does, and the same in the terms of the headers.
 OFFSETS = [
     ("PYTHON_THREAD_NEXT", ANY, "PyThreadState, next"),
-    ("frames->thread_dict", ANY, "PyThreadState, dict"),
-    ("frames->thread_context", ANY, "PyThreadState, context"),
     ("layout->runtime_main_interpreter - 8", ANY[:3], "_PyRuntimeState, interpreters.head"),
     ("0", ANY[:3], "PyInterpreterState, next"),
     ("frames->interpreter_threads", [10], "PyInterpreterState, tstate_head"),
@@ -61,7 +59,6 @@ FIELDS = [
     ("PYTHON_3_10_CODE_FREE_NAMES", [10], "PyCodeObject, co_freevars"),
     ("PYTHON_3_10_CODE_CELL_NAMES", [10], "PyCodeObject, co_cellvars"),
     ("PYTHON_FUNCTION_GLOBALS", ANY, "PyFunctionObject, func_globals"),
-    ("PYTHON_FUNCTION_QUALIFIED_NAME", ANY, "PyFunctionObject, func_qualname"),
     ("PYTHON_FUNCTION_CODE", ANY, "PyFunctionObject, func_code"),
     ("PYTHON_FUNCTION_DEFAULTS", ANY, "PyFunctionObject, func_defaults"),
     ("PYTHON_FUNCTION_KEYWORD_DEFAULTS", ANY, "PyFunctionObject, func_kwdefaults"),

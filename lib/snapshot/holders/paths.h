@@ -3,14 +3,25 @@
  */
 #pragma once
 
+#include "base/interner.h"
 #include "snapshot/graph/object_graph.h"
-#include "snapshot/python/frames.h"
+#include "snapshot/holders/paths_starts.h"
+
+struct path_step;
 
 struct paths {
     struct python_heap *python; /* which also gives the source and the map, even if there is no Python */
     const struct python_frames *frames;
     const struct object_graph *graph; /* its edges are not used after paths_init */
     uint32_t *previous;               /* for each node, the one before it on its best path; 0 for the root */
+
+    /* Private to the files whose names begin with "paths". */
+    struct path_starts starts;
+    VECTOR(struct path_step) steps;
+    struct map step_numbers; /* from a node to one more than the index in `steps` of the step that leads to it */
+    struct map heads;        /* from some of the nodes of a long path to one that is near its start */
+    struct interner texts;
+    bool is_naming_context_variable;
 };
 
 void paths_init(struct paths *paths, struct python_heap *python, const struct python_frames *frames,

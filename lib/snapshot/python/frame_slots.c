@@ -320,3 +320,10 @@ uint64_t python_code_function_name(struct python_heap *python, uint64_t code)
         return read_field(python, code, PYTHON_CODE_QUALIFIED_NAME);
     return memory_source_word(python->source, code + python->layout->code_name);
 }
+
+uint32_t python_code_argument_count(struct python_heap *python, uint64_t code)
+{
+    unsigned offset = python_frame_layout_find(python->minor)->code_arguments;
+
+    return (uint32_t)read_int(python, field_address(python, code, offset));
+}

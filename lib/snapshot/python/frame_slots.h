@@ -51,3 +51,5 @@ uint64_t python_frame_code(struct python_heap *python, uint64_t frame);
 uint64_t python_code_variable_name(struct python_heap *python, uint64_t code, uint32_t index);
 uint64_t python_code_free_variable_name(struct python_heap *python, uint64_t code, uint32_t index);
 uint64_t python_code_function_name(struct python_heap *python, uint64_t code);
+/* How many of the first variables are positional parameters. */
+uint32_t python_code_argument_count(struct python_heap *python, uint64_t code);
