@@ -164,12 +164,10 @@ static enum node_role role_of_dict(struct paths *paths, uint32_t node)
 
 static enum node_role role_of_tuple(struct paths *paths, uint32_t node)
 {
-    enum { LONGEST_RECORD = 16 };
-
     if (path_is_function_field(paths, node, PYTHON_FUNCTION_CLOSURE) ||
         path_is_function_field(paths, node, PYTHON_FUNCTION_DEFAULTS))
         return NODE_INTERNAL;
-    return path_read_field(paths, node, PYTHON_OBJECT_SIZE) > LONGEST_RECORD ? NODE_COLLECTION : NODE_PLAIN;
+    return NODE_COLLECTION;
 }
 
 static enum node_role role_of_other_object(struct paths *paths, uint32_t node, const struct python_type *type)
