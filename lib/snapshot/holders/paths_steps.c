@@ -73,7 +73,7 @@ static struct path_step global_start(struct paths *paths, uint32_t node)
 static const char *place_of_root(const struct paths *paths, uint32_t node)
 {
     uint32_t number = map_get(&paths->starts.thread_numbers, node);
-    enum block_verdict verdict = path_block(paths, node)->verdict;
+    enum heap_verdict verdict = path_block(paths, node)->verdict;
 
     if (verdict == BLOCK_GARBAGE)
         return " in garbage";
@@ -82,6 +82,8 @@ static const char *place_of_root(const struct paths *paths, uint32_t node)
     if (!number)
         return " with no known holder";
     const struct thread_root *root = &paths->graph->thread_roots.items[number - 1];
+    if (root->is_in_kernel)
+        return " registered with epoll or a timer";
     if (root->is_tls)
         return " in a thread-local variable";
     return root->tid && root->tid == paths->python->source->pid ? " on the main thread's stack"
