@@ -190,7 +190,7 @@ static void wait_for_records(struct image *image)
 
     if (snapshot_runner_has_work(&image->snapshotter.runner))
         return;
-    if (inspector_is_alert(&image->inspector) || image->snapshotter.release_ms) {
+    if (inspector_is_alert(&image->inspector) || snapshotter_is_alert(&image->snapshotter)) {
         source->methods->wait(source, INSPECTOR_ALERT_MS);
         return;
     }

@@ -133,6 +133,7 @@ void growth_watch_look(struct growth_watch *watch, struct counter_table *counter
         counters->changes.items[group] &= ~CHANGED_SINCE_LOOK;
         update_group(watch, counters, heaps, (uint32_t)group * COUNTER_SETS_PER_GROUP);
     }
+    watch->has_candidate = false;
     VECTOR_EACH (index, &watch->changed) {
         struct watched_stack *stack = &watch->stacks.items[*index];
 
@@ -142,10 +143,13 @@ void growth_watch_look(struct growth_watch *watch, struct counter_table *counter
             continue;
         }
         note_high(stack, ms);
-        if (stack->is_growing || !has_risen_enough(stack, stack_table, ms))
+        if (stack->is_growing)
             continue;
-        stack->is_growing = true;
-        *VECTOR_ADD(&watch->growing) = *index;
+        stack->is_growing = has_risen_enough(stack, stack_table, ms);
+        if (stack->is_growing)
+            *VECTOR_ADD(&watch->growing) = *index;
+        else
+            watch->has_candidate = true;
     }
     watch->changed.count = 0;
     VECTOR_KEEP_IF(index, &watch->growing, watch->stacks.items[*index].is_growing);

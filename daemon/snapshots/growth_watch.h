@@ -23,6 +23,7 @@ struct growth_watch {
     struct map stack_numbers;
     VECTOR(uint32_t) changed; /* indexes in `stacks`, during a look */
     VECTOR(uint32_t) growing; /* indexes in `stacks` */
+    bool has_candidate;       /* the latest look found a stack that rose again, and does not count as growing yet */
 };
 
 /* `heaps` is indexed by the heaps' numbers. */

@@ -107,6 +107,9 @@ static bool read_process(struct reading *reading)
         return stop_and_take(reading);
     if (job->order.method == JOB_COPIES && !copy_first(reading))
         return false;
+    /* The copy is short, and is a race against the program. */
+    if (job->order.reason == SNAPSHOT_GROWTH)
+        lower_priority();
     take(reading, INT64_MAX);
     return reading->is_taken;
 }
@@ -129,8 +132,6 @@ static void run(void *argument)
     struct reading reading = {.job = job, .budget = job->order.memory_budget};
     struct snapshot *snapshot = &reading.snapshot;
 
-    if (job->order.reason == SNAPSHOT_GROWTH)
-        lower_priority();
     job->has_succeeded = read_process(&reading);
     announce_read(job);
     uv_sem_wait(&job->listed);

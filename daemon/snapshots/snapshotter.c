@@ -5,8 +5,11 @@
 
 /* A share of N is one part in N. */
 enum {
+    /* Looks take at most a share of the time. But a look during an import costs much, and a short job's work may follow
+     * at once, so the next is put off by no more than a share of the process's age. */
     SHORTEST_LOOK_MS = 25,
-    LOOK_COST_FACTOR = 100,
+    LOOK_COST_SHARE = 100,
+    LOOK_AGE_SHARE = 50,
 
     /* Growth counts from the size at which it can be a finding. */
     LEAST_NATIVE_GAIN = 16 << 10,
@@ -66,8 +69,9 @@ static void look(struct snapshotter *snapshotter)
     growth_watch_look(&snapshotter->watch, &accounts->counters, accounts->heaps,
                       process_of(snapshotter)->modules.stack_table, accounts->ms);
     snapshotter->gains = growth_watch_add_up(&snapshotter->watch);
-    int64_t by_cost = (clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) * LOOK_COST_FACTOR / NS_PER_MS;
-    snapshotter->next_look_ms = timebase_now_ms() + MAX(by_cost, SHORTEST_LOOK_MS);
+    int64_t by_cost = (clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) * LOOK_COST_SHARE / NS_PER_MS;
+    int64_t by_age = age_ms(snapshotter) / LOOK_AGE_SHARE;
+    snapshotter->next_look_ms = timebase_now_ms() + MAX(MIN(by_cost, by_age), SHORTEST_LOOK_MS);
 }
 
 static void cover_gains(struct snapshotter *snapshotter)
@@ -185,6 +189,11 @@ bool snapshotter_is_active(const struct snapshotter *snapshotter)
 
     return runner->job || runner->request || (!runner->failures && has_doubled(snapshotter)) ||
            (runner->gate->takes_automatic && !snapshotter->has_seen_limit && is_near_limit(snapshotter));
+}
+
+bool snapshotter_is_alert(const struct snapshotter *snapshotter)
+{
+    return snapshotter->release_ms || (snapshotter->watch.has_candidate && age_ms(snapshotter) < YOUNG_MS);
 }
 
 /* How long the daemon may go on with a snapshot after the end of a program that has a recent one. */

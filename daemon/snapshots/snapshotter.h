@@ -25,6 +25,8 @@ void snapshotter_deinit(struct snapshotter *snapshotter);
 void snapshotter_poll(struct snapshotter *snapshotter);
 /* Whether a snapshot is being taken, or waits for its turn, so that polls must go on even if the process is idle. */
 bool snapshotter_is_active(const struct snapshotter *snapshotter);
+/* Whether the next poll should come within INSPECTOR_ALERT_MS. */
+bool snapshotter_is_alert(const struct snapshotter *snapshotter);
 
 /* For a program that waits just before it tears down or exits. Call it after each poll, until it returns false. */
 bool snapshotter_delays_end(struct snapshotter *snapshotter);
