@@ -75,6 +75,7 @@ system_tests = \
 	tests/system/test_serve.py \
 	tests/system/test_signals.py \
 	tests/system/test_skips.py \
+	tests/system/test_snapshot_holders.py \
 	tests/system/test_snapshot_paths.py \
 	tests/system/test_snapshot_recorded.py \
 	tests/system/test_source_text.py \
