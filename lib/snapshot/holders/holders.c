@@ -4,6 +4,20 @@
 #include "snapshot/holders/kept_groups.h"
 #include "snapshot/holders/unheld_groups.h"
 
+/* A path may start at a module, which the graph reaches only through the interpreter. As a root, it leaves none of its
+ * memory to whatever leads there. */
+static void add_starts_to_roots(struct object_graph *graph, const struct subject *subject)
+{
+    for (uint32_t node = 1; node < graph->node_count; node++) {
+        if (subject->paths->previous[node])
+            continue;
+        const struct heap_block *block = subject_block(subject, node);
+
+        if (block->verdict == BLOCK_REACHABLE && block->origin != ORIGIN_GLOBAL && !block->is_free)
+            *VECTOR_ADD(&graph->roots) = node;
+    }
+}
+
 /* Returns the group of each reachable position, and 0 for the others. */
 static uint32_t *group_reachable(struct holder_groups *groups, const struct candidates *candidates,
                                  const struct dominator_tree *tree)
@@ -20,8 +34,6 @@ static uint32_t *group_reachable(struct holder_groups *groups, const struct cand
 uint32_t *holders_find(struct stored_snapshot *result, struct object_graph *graph, struct paths *paths,
                        const struct heap_map *map, const struct memory_source *source)
 {
-    if (!paths->previous)
-        return NULL;
     CLEANUP(subject_deinit) struct subject subject;
     CLEANUP(holder_groups_deinit) struct holder_groups groups;
     CLEANUP(candidates_deinit) struct candidates candidates = {0};
@@ -30,6 +42,7 @@ uint32_t *holders_find(struct stored_snapshot *result, struct object_graph *grap
     subject_init(&subject, paths, map, source);
     holder_groups_init(&groups, result, &subject);
     candidates_search(&candidates, &subject);
+    add_starts_to_roots(graph, &subject);
     dominator_tree_build(&tree, graph);
     candidates_settle(&candidates, &subject, &tree);
 
