@@ -64,7 +64,8 @@ static void find_holders(struct snapshot *snapshot, struct python_heap *python, 
 
     if (snapshot->map.is_full || node_bytes > memory_budget)
         return;
-    if (!memory_source_hold(python->source, capture_frames, &(struct frame_capture){&frames, python}))
+    bool was_held = memory_source_hold(python->source, capture_frames, &(struct frame_capture){&frames, python});
+    if (!was_held && !python->source->is_copy)
         add_note(&snapshot->result, "The process could not be paused, so no block is called lost.");
     if (frames.is_incomplete)
         python_frames_capture(&frames, python, INT64_MAX);
@@ -107,7 +108,7 @@ bool snapshot_take(struct snapshot *snapshot, struct memory_source *source, uint
     struct snapshot_row *row = &snapshot->result.row;
     int64_t start_ms = clock_ms(CLOCK_MONOTONIC);
 
-    if (!source->is_still) {
+    if (!source->is_still && !source->is_copy) {
         page_hashes_take(&before, source);
         memory_source_refresh(source);
     }

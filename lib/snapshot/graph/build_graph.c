@@ -5,6 +5,12 @@
 #include "snapshot/graph/reachability.h"
 #include "snapshot/graph/unreached.h"
 
+/* The only pointer to any block may be in memory that was not read, or may have moved while a copy was made. */
+static bool may_miss_pointers(const struct memory_source *source)
+{
+    return source->unread_bytes || (source->is_copy && !source->is_still);
+}
+
 bool build_graph(struct object_graph *graph, struct python_heap *python, const struct python_frames *frames,
                  const struct page_hashes *before, size_t most_edges)
 {
@@ -16,8 +22,7 @@ bool build_graph(struct object_graph *graph, struct python_heap *python, const s
     unreached_judge(&draft);
     free(draft.unexplained);
     draft.unexplained = NULL;
-    /* Memory that could not be read may have the only pointer to any block. */
-    for (uint32_t node = 1; node < graph->node_count && python->source->unread_bytes; node++)
+    for (uint32_t node = 1; node < graph->node_count && may_miss_pointers(python->source); node++)
         unreached_doubt(&draft, node);
     if (!python->source->is_still)
         confirm_lost(&draft, before);

@@ -156,7 +156,7 @@ void unreached_judge(struct draft_graph *draft)
     bool is_still = draft->python->source->is_still;
 
     mark_kept_objects(draft);
-    if (!is_still)
+    if (!is_still && !draft->python->source->is_copy)
         count_garbage_again(draft);
     for (uint32_t node = 1; node < node_count; node++)
         if (has_leaked_reference(draft, node))
