@@ -1,3 +1,20 @@
+memory_source_sources = \
+	lib/snapshot/source/copied_source.c \
+	lib/snapshot/source/core_file.c lib/snapshot/source/core_file.h \
+	lib/snapshot/source/core_notes.c lib/snapshot/source/core_notes.h \
+	lib/snapshot/source/core_source.c \
+	lib/snapshot/source/extents.c lib/snapshot/source/extents.h \
+	lib/snapshot/source/holding.c \
+	lib/snapshot/source/memory_source.c lib/snapshot/source/memory_source.h \
+	lib/snapshot/source/module_files.c lib/snapshot/source/module_files.h \
+	lib/snapshot/source/modules.c lib/snapshot/source/modules.h \
+	lib/snapshot/source/page_cache.c lib/snapshot/source/page_cache.h \
+	lib/snapshot/source/page_copy.c lib/snapshot/source/page_copy.h \
+	lib/snapshot/source/process_source.c lib/snapshot/source/process_source.h \
+	lib/snapshot/source/reading.c \
+	lib/snapshot/source/regions.c lib/snapshot/source/regions.h \
+	lib/snapshot/source/source_state.h
+
 snapshot_sources = \
 	lib/snapshot/graph/build_graph.c lib/snapshot/graph/build_graph.h \
 	lib/snapshot/graph/confirm_lost.c lib/snapshot/graph/confirm_lost.h \
@@ -59,21 +76,7 @@ snapshot_sources = \
 	lib/snapshot/python/python_heap.c lib/snapshot/python/python_heap.h \
 	lib/snapshot/python/references.c lib/snapshot/python/references.h \
 	lib/snapshot/reference.h \
-	lib/snapshot/source/copied_source.c \
-	lib/snapshot/source/core_file.c lib/snapshot/source/core_file.h \
-	lib/snapshot/source/core_notes.c lib/snapshot/source/core_notes.h \
-	lib/snapshot/source/core_source.c \
-	lib/snapshot/source/extents.c lib/snapshot/source/extents.h \
-	lib/snapshot/source/holding.c \
-	lib/snapshot/source/memory_source.c lib/snapshot/source/memory_source.h \
-	lib/snapshot/source/module_files.c lib/snapshot/source/module_files.h \
-	lib/snapshot/source/modules.c lib/snapshot/source/modules.h \
-	lib/snapshot/source/page_cache.c lib/snapshot/source/page_cache.h \
-	lib/snapshot/source/page_copy.c lib/snapshot/source/page_copy.h \
-	lib/snapshot/source/process_source.c lib/snapshot/source/process_source.h \
-	lib/snapshot/source/reading.c \
-	lib/snapshot/source/regions.c lib/snapshot/source/regions.h \
-	lib/snapshot/source/source_state.h \
+	$(memory_source_sources) \
 	lib/snapshot/snapshot.c lib/snapshot/snapshot.h
 
 noinst_LIBRARIES += libsnapshot.a

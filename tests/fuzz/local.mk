@@ -22,3 +22,7 @@ tests_fuzz_suppressions_LDADD = $(fuzz_libraries)
 
 tests_fuzz_wire_records_CFLAGS = $(unit_cflags)
 tests_fuzz_wire_records_LDADD = tests/fuzz/libfuzz.a $(daemon_test_libraries)
+
+fuzz_targets += tests/fuzz/core_files
+tests_fuzz_core_files_CFLAGS = $(unit_cflags)
+tests_fuzz_core_files_LDADD = tests/fuzz/libfuzz.a $(memory_source_test_libraries)
