@@ -40,6 +40,9 @@ static bool hold(struct hold_job *job, struct error *error)
     source->threads.count = 0;
     if (source->must_not_be_stopped || source->pid == getpid())
         return error_set(error, "it must not be stopped; take the snapshot without --stop");
+    /* A sandbox that lacks pagemap, such as gVisor, accepts our request to stop and never reports the stop. */
+    if (source->state->has_estimated_states)
+        return error_set(error, "this sandbox cannot stop it safely; take the snapshot without --stop");
     /* The pid may be another process's by now. */
     process_source_check_for_end(source);
     if (memory_source_has_failed(source))
