@@ -38,7 +38,8 @@ output_sources = \
 	client/output/table.c client/output/table.h \
 	client/output/trends.c client/output/trends.h
 snapshot_taking_sources = \
-	client/snapshot/capture.c client/snapshot/capture.h
+	client/snapshot/capture.c client/snapshot/capture.h \
+	client/snapshot/tracer_ranges.c client/snapshot/tracer_ranges.h
 memtrack_SOURCES = client/main.c $(command_sources) $(output_sources) $(snapshot_taking_sources)
 memtrack_LDADD = libreplay.a libdoctor.a libanalysis.a libsnapshot.a libscan.a libstore.a libinject.a libhooks.a \
 	libelfnames.a libprocess.a libbase.a $(inject_libraries) \

@@ -92,7 +92,7 @@ static bool begin(const struct snapshot_report *snapshots)
 static bool has_any_holder(const struct snapshot_set *set)
 {
     VECTOR_EACH (pair, set)
-        if (pair->later.holders.count || pair->earlier.holders.count)
+        if (snapshot_pair_has_holders(pair))
             return true;
     return false;
 }
@@ -171,7 +171,7 @@ void snapshot_report_print_diff(struct snapshot_report *snapshots, const char *e
         return;
     if (!earlier_path)
         snapshot_text_print_subject(report, &snapshots->set);
-    if (by != BY_TYPE)
+    if (by != BY_TYPE && has_any_holder(&snapshots->set))
         snapshot_text_print_holders(report, &snapshots->set, &snapshots->holders, tables);
     if (by != BY_PATH)
         snapshot_text_print_objects(report, &snapshots->set, &snapshots->objects, tables);

@@ -14,7 +14,8 @@ enum {
     COMMAND_WIDTH = 60,
     INDENT = 2,
     GAP = 2,
-    SECOND_LINE_INDENT = 4,
+    LEAST_CONTENTS_WIDTH = 24,
+    LEAST_LABEL_WIDTH = 12,
 };
 
 static const char *const occasions[SNAPSHOT_REASONS] = {
@@ -60,7 +61,9 @@ struct holder_table {
     const struct report *report;
     const struct snapshot_set *set;
     struct table table;
+    size_t label_width; /* 0 for no limit */
     size_t contents_width;
+    size_t long_labels; /* how many rows take a second line */
 };
 
 static void holder_table_deinit(struct holder_table *printing)
@@ -95,6 +98,14 @@ static void put_line(struct table *table, const struct holder_entry *entry)
         table_put_note(table, "%s of it allocated in %s", size_format(entry->line_bytes).text, line);
 }
 
+static void put_contents(struct holder_table *printing, const struct holder_entry *entry)
+{
+    AUTO_FREE char *contents = label_contents(entry, printing->set->is_change, printing->contents_width);
+    AUTO_FREE char *printable = text_printable(contents);
+
+    table_put_owned(&printing->table, text_elide(printable, printing->contents_width));
+}
+
 static void put_holder(struct holder_table *printing, const struct holder_entry *entry, int indent)
 {
     struct table *table = &printing->table;
@@ -109,10 +120,12 @@ static void put_holder(struct holder_table *printing, const struct holder_entry 
     if (is_change)
         table_put(table, size_format(entry->bytes.after).text);
     table_put_owned(table, text_format("%*s%s", indent, "", label));
-    table_put_owned(table, label_contents(entry, is_change, printing->contents_width));
+    if (printing->label_width && text_width(table->cells.items[table->cells.count - 1]) > printing->label_width)
+        printing->long_labels++;
+    put_contents(printing, entry);
     if (needs_sharing_lines(holder))
         put_sharing(table, holder);
-    if (!indent && holder_is_mostly_untouched(holder))
+    if (!indent && !is_change && holder_is_mostly_untouched(holder))
         table_put_note(table, "only %s of it is resident", size_format(holder->resident_bytes).text);
     if (entry->stack_id)
         put_line(table, entry);
@@ -125,36 +138,57 @@ static void fill_holder_table(struct holder_table *printing, const struct holder
     struct table *table = &printing->table;
 
     table_deinit(table);
-    *table = (struct table){.terminal = printing->report->terminal, .has_wide_inner_text = true};
+    *table = (struct table){.terminal = printing->report->terminal};
     if (printing->set->count > 1)
         process_add_columns(table, printing->report->recording);
     if (printing->set->is_change)
         table_add_columns(table, ALIGN_RIGHT, "CHANGE", NULL);
     table_add_columns(table, ALIGN_RIGHT, "RETAINED", NULL);
     table_add_columns(table, ALIGN_LEFT, "HOLDER", "WHAT", NULL);
+    table->columns.items[table->columns.count - 2].most_width = printing->label_width;
+    printing->long_labels = 0;
     for (size_t index = 0; index < count; index++)
         put_holder(printing, &holders->items[index], 0);
 }
 
-/* Fills the table, with as many types in each row as there is room for. Returns how many lines it takes. */
+/* How much of the terminal is left for the last `count` columns. */
+static size_t measure_room(const struct table *table, size_t count)
+{
+    size_t used = 0;
+
+    for (size_t index = 0; index + count < table->columns.count; index++)
+        used += table->columns.items[index].width + GAP;
+    return table->terminal.columns - MIN(used, table->terminal.columns);
+}
+
+/* Fills the table, and returns how many lines it takes. The path is the answer, so a long one is kept whole, and the
+ * types get the room that is left. Each filling measures the columns for the next. */
 static size_t fit_holder_table(struct holder_table *printing, const struct holder_list *holders, size_t count)
 {
     const struct table *table = &printing->table;
-    size_t columns = printing->report->terminal.columns;
-    size_t used = 0;
 
-    printing->contents_width = columns ? 0 : SIZE_MAX;
+    printing->label_width = 0;
+    printing->contents_width = SIZE_MAX;
     fill_holder_table(printing, holders, count);
-    size_t lines = table->cells.count / table->columns.count;
-    if (!columns)
-        return lines + table->notes.count;
-    VECTOR_EACH (column, &table->columns)
-        used += column->width + GAP;
-    bool needs_second_line = used - GAP > columns;
-    used -= table->columns.items[table->columns.count - 1].width + GAP;
-    printing->contents_width = columns - MIN(needs_second_line ? SECOND_LINE_INDENT : used, columns);
-    fill_holder_table(printing, holders, count);
-    return lines * (needs_second_line ? 2 : 1) + table->notes.count;
+    if (table->terminal.columns) {
+        size_t reserved = LEAST_CONTENTS_WIDTH + GAP;
+
+        printing->label_width = MAX(measure_room(table, 2), reserved + LEAST_LABEL_WIDTH) - reserved;
+        fill_holder_table(printing, holders, count);
+        printing->contents_width = MAX(measure_room(table, 1), LEAST_CONTENTS_WIDTH);
+        fill_holder_table(printing, holders, count);
+    }
+    return table->cells.count / table->columns.count + printing->long_labels + table->notes.count;
+}
+
+/* Blocks whose pages were never touched may be far larger than the process, and must not hide the other rows. */
+static uint64_t limit_to_resident(uint64_t total, const struct snapshot_set *set)
+{
+    uint64_t resident = 0;
+
+    VECTOR_EACH (pair, set)
+        resident += MAX(pair->later.row.anonymous_bytes, pair->earlier.row.anonymous_bytes);
+    return MIN(total, resident);
 }
 
 void snapshot_text_print_holders(const struct report *report, const struct snapshot_set *set,
@@ -174,7 +208,7 @@ void snapshot_text_print_holders(const struct report *report, const struct snaps
     }
     VECTOR_EACH (entry, holders)
         total += change_size(entry->bytes);
-    while (count < most && deserves_row(report, count, holders->items[count].bytes, total))
+    while (count < most && deserves_row(report, count, holders->items[count].bytes, limit_to_resident(total, set)))
         count++;
     while (fit_holder_table(&printing, holders, count) > report_screenful(report, tables) && may_shorten &&
            count > FEWEST_ROWS)
@@ -205,7 +239,8 @@ void snapshot_text_print_objects(const struct report *report, const struct snaps
         process_add_columns(&table, report->recording);
     table_add_columns(&table, ALIGN_RIGHT, "BYTES", set->is_change ? "BYTES NOW" : "SHARE", "COUNT", NULL);
     table_add_columns(&table, ALIGN_LEFT, "TYPE", NULL);
-    for (; count < most && deserves_row(report, count, objects->items[count].bytes, total); count++) {
+    for (; count < most && deserves_row(report, count, objects->items[count].bytes, limit_to_resident(total, set));
+         count++) {
         const struct type_entry *entry = &objects->items[count];
 
         if (set->count > 1)

@@ -19,7 +19,7 @@ void table_add_columns(struct table *table, enum alignment alignment, ...)
     for (const char *title = va_arg(titles, const char *); title; title = va_arg(titles, const char *)) {
         char *printable = text_printable(title);
 
-        *VECTOR_ADD(&table->columns) = (struct table_column){printable, alignment, text_width(printable)};
+        *VECTOR_ADD(&table->columns) = (struct table_column){printable, alignment, .width = text_width(printable)};
     }
     va_end(titles);
 }
@@ -30,7 +30,8 @@ void table_put(struct table *table, const char *text)
     char *printable = text_printable(text);
     size_t width = text_width(printable);
 
-    column->width = MAX(column->width, width);
+    if (!column->most_width || width <= column->most_width)
+        column->width = MAX(column->width, width);
     *VECTOR_ADD(&table->cells) = printable;
 }
 
@@ -78,9 +79,22 @@ static void print_row(const struct table *table, char *const *cells, enum style 
 {
     size_t inline_count = last_below ? table->columns.count - 1 : table->columns.count;
     size_t padding = 0;
+    size_t start = 0;
 
-    for (size_t index = 0; index < inline_count; index++)
-        print_cell(table, &table->columns.items[index], style, cells[index], &padding);
+    for (size_t index = 0; index < inline_count; index++) {
+        struct table_column column = table->columns.items[index];
+        size_t next_start = start + column.width + GAP;
+        bool runs_on = column.most_width && text_width(cells[index]) > column.width;
+
+        if (runs_on && table->terminal.columns > next_start)
+            column.width = table->terminal.columns - start;
+        print_cell(table, &column, style, cells[index], &padding);
+        if (runs_on && !last_below && *cells[index + 1]) {
+            putchar('\n');
+            padding = next_start;
+        }
+        start = next_start;
+    }
     putchar('\n');
     if (last_below && *cells[inline_count])
         print_indented(table, style, cells[inline_count]);
@@ -96,7 +110,7 @@ static bool fit_columns(struct table *table)
     if (!columns)
         return false;
     for (struct table_column *column = table->columns.items; column < last; column++) {
-        if (column->alignment == ALIGN_LEFT && !table->has_wide_inner_text)
+        if (column->alignment == ALIGN_LEFT && !column->most_width)
             column->width = MIN(column->width, MAX(columns / INNER_TEXT_SHARE, MIN_INNER_TEXT_WIDTH));
         used += column->width + GAP;
     }

@@ -13,6 +13,8 @@ struct table_column {
     char *title;
     enum alignment alignment;
     size_t width;
+    /* The column before the last may set this. A wider cell then runs on, and the last cell moves to the next line. */
+    size_t most_width;
 };
 
 struct table_note {
@@ -26,8 +28,7 @@ struct table {
     VECTOR(struct table_column) columns;
     VECTOR(char *) cells;
     VECTOR(struct table_note) notes;
-    bool has_wide_inner_text; /* an inner column of text may take more than its usual share of the terminal */
-    bool titled;              /* the titles have been printed */
+    bool titled; /* the titles have been printed */
 };
 
 /* Takes the titles of columns with the same alignment, and then NULL. */

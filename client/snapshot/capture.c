@@ -8,6 +8,7 @@
 #include "base/terminal.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "client/snapshot/tracer_ranges.h"
 #include "config.h"
 #include "process/memory_budget.h"
 #include "process/proc.h"
@@ -60,15 +61,18 @@ static uint64_t parse_size(const char *text, const char *label)
     return found ? strtoull(found + strlen(label), NULL, DECIMAL) * KIB : 0;
 }
 
-/* Fills in all that is not anonymous memory. */
-static struct memory_row read_totals(int32_t pid)
+/* Fills in the parts that the source leaves out. */
+static struct memory_row read_totals(const struct memory_source *source, bool has_tracer)
 {
-    AUTO_FREE char *status = proc_read(pid, "status", NULL);
-    AUTO_FREE char *rollup = proc_read(pid, "smaps_rollup", NULL);
+    AUTO_FREE char *status = proc_read(source->pid, "status", NULL);
+    AUTO_FREE char *rollup = proc_read(source->pid, "smaps_rollup", NULL);
     struct memory_row sample = {.pss = parse_size(rollup, "\nPss:")};
+    uint64_t anonymous = parse_size(status, "\nRssAnon:");
 
     sample.parts[PART_FILE] = parse_size(status, "\nRssFile:");
     sample.parts[PART_SHARED] = parse_size(status, "\nRssShmem:");
+    if (has_tracer)
+        sample.parts[PART_MEMTRACK] = anonymous - MIN(source->anonymous_bytes, anonymous);
     return sample;
 }
 
@@ -170,43 +174,16 @@ static void put_rows(struct reading *reading)
     batch_put_memory(&capture->rows, &reading->sample);
 }
 
-static void note_tracer_ranges(const struct code_symbol *symbol, void *address)
-{
-    if (strcmp(symbol->name, "system_own_memory") == 0)
-        *(uint64_t *)address = symbol->address;
-}
-
-/* A process that is or was recorded has the tracer's buffers in it, which are not the program's. The tracer lists them
- * in a variable, which its symbols lead to unless it was stripped. */
-static bool open_without_tracer(struct reading *reading, struct error *error)
-{
-    struct memory_source *source = reading->source;
-    struct scan_target target = {.pid = reading->process.pid};
-
-    if (!memory_source_open_process(source, &target, error))
-        return false;
-    for (uint32_t module = 0; module < source->modules.count; module++)
-        if (strstr(source->modules.items[module].name, "memtrack"))
-            memory_source_visit_symbols(source, module, note_tracer_ranges, &target.tracer_ranges);
-    if (!target.tracer_ranges)
-        return true;
-    uint64_t with_tracer = source->anonymous_bytes;
-    memory_source_deinit(source);
-    if (!memory_source_open_process(source, &target, error))
-        return false;
-    reading->sample.parts[PART_MEMTRACK] = with_tracer - MIN(source->anonymous_bytes, with_tracer);
-    return true;
-}
-
 bool capture_process(struct capture *capture, int32_t pid, bool stops, struct error *error)
 {
     size_t size = 0;
     AUTO_FREE char *arguments = proc_read(pid, "cmdline", &size);
     AUTO_FREE char *command = describe_command(arguments ?: "", arguments ? size : 0);
     int32_t rank = proc_rank(pid);
+    struct scan_target target = {.pid = pid, .tracer_ranges = tracer_ranges_find(pid)};
     CLEANUP(memory_source_deinit) struct memory_source source = {0};
     CLEANUP(reading_deinit)
-    struct reading reading = {.capture = capture, .source = &source, .sample = read_totals(pid), .error = error};
+    struct reading reading = {.capture = capture, .source = &source, .error = error};
 
     reading.process = (struct process_row){
         .pid = pid,
@@ -216,9 +193,10 @@ bool capture_process(struct capture *capture, int32_t pid, bool stops, struct er
         .host = proc_host(),
         .rank = rank < 0 ? STORE_UNKNOWN : rank,
     };
-    if (!open_without_tracer(&reading, error))
+    if (!memory_source_open_process(&source, &target, error))
         return false;
     capture->host = proc_host();
+    reading.sample = read_totals(&source, target.tracer_ranges != 0);
     announce(&source);
     if (!stops)
         take(&reading, INT64_MAX);

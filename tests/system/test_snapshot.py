@@ -75,7 +75,7 @@ def test_it_prints_the_holders_and_what_to_run_next(pair):
     text = pair[0].result.stdout
     assert re.search(r"RETAINED +HOLDER +WHAT\n *[\d.]+ MiB +__main__\.SESSIONS \(list\) +5,000 Session", text)
     assert re.search(r"shared by __main__.FIRST and __main__.SECOND .*2,000 ", text)
-    assert re.search(r"Understood \d+% of the [\d.]+ MiB of anonymous RSS", text)
+    assert re.search(r"Understood >?\d+% of the [\d.]+ MiB of anonymous RSS", text)
     assert text == text_of("holders", pair[0].path)
     run_suggestions(text)
 
@@ -84,6 +84,13 @@ def test_the_answer_fits_a_narrow_screen_with_its_paths_whole(pair):
     lines = text_of("holders", pair[0].path.name, cwd=pair[0].path.parent, env={"COLUMNS": 60}).splitlines()
     assert max(map(len, lines)) <= 60 and len(lines) <= 32
     assert any("__main__.SESSIONS (list)" in line for line in lines)
+
+
+def test_a_long_path_takes_a_line_of_its_own(pair):
+    lines = text_of("holders", pair[0].path, env={"COLUMNS": 70}).splitlines()
+    (number,) = (number for number, line in enumerate(lines) if line.endswith("__main__.FIRST and __main__.SECOND"))
+    (titles,) = (line for line in lines if line.endswith("WHAT"))
+    assert lines[number + 1].startswith(" " * titles.index("WHAT") + "2,000 ")
 
 
 def test_json_csv_and_sql_agree(pair):
@@ -193,9 +200,11 @@ def test_a_recorded_process_gets_it_in_its_recording(record_once):
         text_of("mark", "after", recording.path)
         text = text_of("snapshot", pid)
         assert "15,000 Session" in text and f".py:{ALLOCATING_LINE}" in text
-        assert snapshot(pid).objects("Session")["count"] == 3 * SESSIONS
+        apart = snapshot(pid)
         assert target.finish().returncode == 0
     assert not list(Path().glob("memtrack.*"))
+    assert apart.objects("Session")["count"] == 3 * SESSIONS
+    assert apart.value("SELECT memtrack FROM memory") > 0
     assert recording.value("SELECT count(*) FROM snapshots WHERE reason = 'requested'") == 2
     text_of("merge", "-o", "merged.db", recording.path)
     for file in (recording, Snapshot("merged.db")):
@@ -267,7 +276,7 @@ def test_a_failed_write_does_not_lose_the_answer():
 
 
 def test_ctrl_c_lets_the_process_go_on_and_leaves_no_file():
-    with Target.python("KEPT = [[number] for number in range(1_000_000)]") as target:
+    with Target.python("KEPT = list(range(2_000_000))") as target:
         with Process(MEMTRACK, "snapshot", target.pid, "--stop") as reader:
             wait_until(lambda: status_of(target.pid)["State"].startswith("t"))
             assert Path(f"/proc/{reader.pid}/oom_score_adj").read_text() == "1000\n"

@@ -245,7 +245,8 @@ void holder_list_find(struct holder_list *list, const struct snapshot_set *set, 
     bool needs_stack = analysis->filter.heap || filter_selects_stacks(&analysis->filter);
 
     VECTOR_EACH (pair, set)
-        add_pair(list, set, pair, analysis, MIN(depth, HOLDER_LIST_MAX_DEPTH));
+        if (snapshot_pair_has_holders(pair))
+            add_pair(list, set, pair, analysis, MIN(depth, HOLDER_LIST_MAX_DEPTH));
     VECTOR_EACH (entry, list) {
         bool is_unchanged = set->is_change && !change_of(entry->bytes) && !change_of(entry->blocks);
 
@@ -283,11 +284,13 @@ static bool is_holder_itself(const struct holder_entry *entry, const struct type
     return content->count.after == 1 && text_is_same(content->type, entry->holder->type);
 }
 
-/* Instances of a class say what piles up better than the floats and buffers that they keep, though they are smaller. */
+/* Instances of a class say what piles up better than the floats and buffers that they keep, though they are smaller.
+ * A holder with no type is a sum of unrelated things, for which no class speaks. */
 static const struct type_entry *find_telling_type(const struct holder_entry *entry)
 {
     VECTOR_EACH (content, &entry->contents)
-        if (content->type_module && strcmp(content->type_module, "builtins") != 0 && change_size(content->count) > 1 &&
+        if (entry->holder->type && content->type_module && strcmp(content->type_module, "builtins") != 0 &&
+            change_size(content->count) > 1 &&
             change_size(content->count) >= change_size(entry->blocks) / TELLING_TYPE_SHARE)
             return content;
     bool has_more = entry->contents.count > 1 &&

@@ -11,6 +11,13 @@ struct snapshot_pair {
     struct stored_snapshot later;
 };
 
+/* A snapshot that was short of memory has only types. Its process's holders cannot be compared then. */
+static inline bool snapshot_pair_has_holders(const struct snapshot_pair *pair)
+{
+    return (pair->earlier.holders.count || !pair->earlier.objects.count) &&
+           (pair->later.holders.count || !pair->later.objects.count);
+}
+
 /* All zeros is empty. The process with most memory comes first. */
 struct snapshot_set {
     VECTOR(struct snapshot_pair);
