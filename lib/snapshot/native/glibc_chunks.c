@@ -241,28 +241,22 @@ static void add_mappings(struct chunk_finder *finder, struct row_space brk)
     }
 }
 
-static void drop_cached_blocks(struct chunk_finder *finder, size_t first_block)
+static void drop_cached_blocks(struct chunk_finder *finder)
 {
-    CLEANUP(map_deinit) struct map cached = {0};
-    struct heap_map *map = finder->map;
-    size_t kept = first_block;
+    CLEANUP(cached_chunks_deinit) struct cached_chunks cached = {.map = finder->map, .source = finder->source};
 
     VECTOR_EACH (arena, &finder->main_arenas)
-        glibc_fast_bins_read(&cached, finder->source, arena);
+        cached_chunks_add_fast_bins(&cached, arena);
     VECTOR_EACH (arena, &finder->thread_arenas)
-        glibc_fast_bins_read(&cached, finder->source, arena);
+        cached_chunks_add_fast_bins(&cached, arena);
     VECTOR_EACH (cache, &finder->possible_caches)
-        glibc_thread_cache_read(&cached, finder->source, cache->block, cache->is_first);
-    for (size_t number = first_block; number < map->blocks.count; number++)
-        if (!map_get(&cached, heap_block_address(&map->blocks.items[number])))
-            map->blocks.items[kept++] = map->blocks.items[number];
-    map->blocks.count = kept;
+        cached_chunks_add_thread_cache(&cached, cache->block, cache->is_first);
+    cached_chunks_remove(&cached);
 }
 
 void glibc_chunks_find(struct heap_map *map, struct memory_source *source)
 {
     struct chunk_finder finder = {.map = map, .source = source};
-    size_t first_block = map->blocks.count;
 
     finder.walker = (struct row_walker){source, &finder, add_chunk, claim, 0};
     find_main_arenas(&finder);
@@ -272,7 +266,7 @@ void glibc_chunks_find(struct heap_map *map, struct memory_source *source)
     if (brk.start < brk.end)
         glibc_rows_walk(&finder.walker, brk);
     add_mappings(&finder, brk);
-    drop_cached_blocks(&finder, first_block);
+    drop_cached_blocks(&finder);
     VECTOR_FREE(&finder.main_arenas);
     VECTOR_FREE(&finder.thread_arenas);
     VECTOR_FREE(&finder.possible_caches);
