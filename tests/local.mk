@@ -76,6 +76,7 @@ system_tests = \
 	tests/system/test_signals.py \
 	tests/system/test_skips.py \
 	tests/system/test_snapshot_holders.py \
+	tests/system/test_snapshot_native.py \
 	tests/system/test_snapshot_paths.py \
 	tests/system/test_snapshot_recorded.py \
 	tests/system/test_snapshot_sources.py \
@@ -92,6 +93,8 @@ EXTRA_DIST += $(system_tests) tests/system/attaching.py tests/system/conftest.py
 EXTRA_DIST += tests/system/snapshotting.py
 
 EXTRA_DIST += tests/system/browsing.py tests/system/libraries.py tests/system/skips.py tests/system/verdicts.py tests/system/view_fixtures.py
+
+EXTRA_DIST += tests/system/known_chunks.py
 
 EXTRA_DIST += tests/recordings/job.c tests/recordings/job.py tests/recordings/record.sh \
 	tests/recordings/release-0.1.0.db.gz

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from attaching import Puppet, changed_code, record_orders
 from harness import BUILD, LEAKS, MIB, SOURCE, Recording, output_of, program, run
+from known_chunks import assert_exact_chunks
 
 pytestmark = [pytest.mark.tuned, pytest.mark.skipif("MEMTRACK_SYSROOT" not in os.environ,
                                                     reason="not applicable: scripts/check-old-glibc runs this")]
@@ -34,7 +35,8 @@ def old(tmp_path_factory):
     sources = [SOURCE / name for name in make_variable("libmemtrack_so_SOURCES") if name.endswith(".c")]
     build("libmemtrack.so", f"-I{SOURCE}/lib", f"-I{BUILD}", "-isystem", folder, *make_variable("tracer_cflags"),
           *make_variable("tracer_ldflags"), *sources)
-    for name in ("plugin_host", "launcher", "leak", "puppet", "short_lived_threads", "scan/dead_stacks"):
+    for name in ("plugin_host", "launcher", "leak", "puppet", "short_lived_threads", "scan/dead_stacks",
+                 "native/known_chunks"):
         build(Path(name).name, "-g", "-fno-builtin", PROGRAMS / f"{name}.c",
               f"-Wl,--dynamic-linker={libraries}/ld-2.28.so", f"-Wl,--disable-new-dtags,-rpath={libraries}")
     for name in ("first_twin", "second_twin"):
@@ -110,3 +112,9 @@ def test_attach(old, monkeypatch, built_on):
         assert changed_code(puppet.pid) == set()
         puppet.assert_ends_well()
     assert recording.counts("puppet.c", "leak") == (LEAKS, LEAKS)
+
+
+@pytest.mark.ptrace
+@pytest.mark.parametrize("mode", ["everything", "no_sbrk"])
+def test_a_snapshot_counts_each_chunk(old, mode):
+    assert_exact_chunks(old / "known_chunks", mode)

@@ -6,7 +6,7 @@
 
 enum { THREADS = 3, SLOTS = 6000, PAGE = 4096, MIB = 1 << 20 };
 
-/* The C library allocates none of these sizes for itself, except that a thread's cache has one of the three largest. */
+/* A thread's cache has one of the three largest sizes, whatever the version of glibc. */
 static const size_t sizes[] = {24, 56, 104, 120, 200, 520, 584, 648, 760};
 
 static void *kept[THREADS + 1][SLOTS];
@@ -71,6 +71,17 @@ static void *churn(void *argument)
     return NULL;
 }
 
+/* No large block is allocated afterwards, so these stay in one fast bin. */
+static void free_many(void)
+{
+    static void *blocks[20000];
+
+    for (size_t index = 0; index < LENGTH(blocks); index++)
+        blocks[index] = allocate(88);
+    for (size_t index = 0; index < LENGTH(blocks); index++)
+        free(blocks[index * 7919 % LENGTH(blocks)]);
+}
+
 static void take_from_sbrk(void)
 {
     enum { SIZE = 3 * PAGE + 40 };
@@ -127,6 +138,7 @@ static void corrupt_headers(void)
 int main(int argc, char **argv)
 {
     const char *mode = argv[argc - 1];
+    bool does_all = is(mode, "everything");
     pthread_t threads[THREADS];
 
     mallopt(M_MMAP_THRESHOLD, MIB / 2);
@@ -134,14 +146,16 @@ int main(int argc, char **argv)
         mallopt(M_ARENA_MAX, 1);
     if (is(mode, "no_sbrk"))
         block_sbrk();
-    if (is(mode, "mapped"))
+    if (is(mode, "mapped") || does_all)
         add_mapped_chunks();
-    if (is(mode, "threads") || is(mode, "one_arena")) {
+    if (is(mode, "threads") || is(mode, "one_arena") || does_all) {
         pthread_barrier_init(&all_filled, NULL, THREADS + 1);
         start_threads(threads, THREADS, fill_and_stay, 0);
         pthread_barrier_wait(&all_filled);
     }
-    fill(kept[0], 0, is(mode, "sbrk") ? take_from_sbrk : NULL);
+    fill(kept[0], 0, is(mode, "sbrk") || does_all ? take_from_sbrk : NULL);
+    if (is(mode, "long_list") || does_all)
+        free_many();
     for (size_t thread = 0; thread <= THREADS; thread++)
         for (size_t index = 0; index < SLOTS; index++)
             print_size(kept[thread][index]);

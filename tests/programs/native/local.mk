@@ -13,6 +13,7 @@ tests_programs_native_known_chunks_static_SOURCES = tests/programs/native/known_
 tests_programs_native_known_chunks_static_LDFLAGS = -static -s
 
 tests_programs_native_libpredictor_so_SOURCES = tests/programs/native/predictor.cc
+tests_programs_native_libpredictor_so_LDFLAGS = -Wl,--strip-debug
 tests_programs_native_libpredictor_no_rtti_so_SOURCES = tests/programs/native/predictor.cc
 tests_programs_native_libpredictor_no_rtti_so_CXXFLAGS = $(AM_CXXFLAGS) -fno-rtti
 tests_programs_native_libpredictor_stripped_so_SOURCES = tests/programs/native/predictor.cc
