@@ -22,6 +22,7 @@ struct path_search {
     struct node_list level;
     struct node_list next_level;
     unsigned depth;
+    bool *is_torch_module; /* for each type in the map; NULL if none is */
 
     /* The values of modules' variables, which have their paths before the search begins. */
     const struct path_module *module;
@@ -53,10 +54,64 @@ static void start_at(struct path_search *search, uint32_t node)
         enqueue(search, node);
 }
 
+static bool is_torch_module(const struct path_search *search, uint32_t node)
+{
+    const struct heap_block *block = &search->map->blocks.items[node];
+
+    return search->is_torch_module && block->is_object && search->is_torch_module[block->type];
+}
+
+static bool is_part_of_model(struct path_search *search, uint32_t node)
+{
+    enum dict_use use = path_dict_use(search->paths, node);
+
+    return is_torch_module(search, node) || use == DICT_OF_CHILDREN ||
+           (use == DICT_OF_ATTRIBUTES && is_torch_module(search, search->paths->previous[node]));
+}
+
+/* A whole model takes one level, so that its parameters are named by it and not by the optimizer's lists. */
+static void search_model(struct path_search *search, uint32_t model)
+{
+    AUTO_FREE_VECTOR VECTOR(uint32_t) parts = {0};
+
+    *VECTOR_ADD(&parts) = model;
+    for (size_t done = 0; done < parts.count; done++) {
+        uint32_t part = parts.items[done];
+        struct edge_list edges = object_graph_edges(search->paths->graph, part);
+
+        for (size_t index = 0; index < edges.count; index++) {
+            uint32_t node = edges.nodes[index];
+
+            if (!claim(search, node, part))
+                continue;
+            if (is_part_of_model(search, node))
+                *VECTOR_ADD(&parts) = node;
+            else
+                *VECTOR_ADD(&search->next_level.nodes) = node;
+        }
+    }
+}
+
+static void find_torch_modules(struct path_search *search)
+{
+    const struct python_heap *python = search->paths->python;
+
+    for (size_t type = 0; type < search->map->types.count; type++) {
+        if (!path_is_torch_module(python_type_of_block(python, &(struct heap_block){.type = type})))
+            continue;
+        if (!search->is_torch_module)
+            search->is_torch_module = memory_allocate(search->map->types.count, sizeof *search->is_torch_module);
+        search->is_torch_module[type] = true;
+    }
+}
+
 static void search_one_level(struct path_search *search)
 {
     struct node_list done = search->level;
 
+    VECTOR_EACH (node, &done.nodes)
+        if (is_torch_module(search, *node))
+            search_model(search, *node);
     VECTOR_EACH (node, &done.nodes) {
         struct edge_list edges = object_graph_edges(search->paths->graph, *node);
 
@@ -82,8 +137,8 @@ static void search_to_the_end(struct path_search *search)
         search_one_level(search);
 }
 
-/* A value belongs to the first module that has it, since the later ones imported it. But if a library has the user's
- * object under another name, as sys.stdout may, then the user more likely gave it to the library. */
+/* A value belongs to the first module that has it, since the later ones imported it. But if sys or a library has it
+ * under another name, as with sys.stdout, then it was more likely given to them. */
 static bool claim_variable(void *context, uint64_t key, uint64_t value)
 {
     struct path_search *search = context;
@@ -98,10 +153,14 @@ static bool claim_variable(void *context, uint64_t key, uint64_t value)
         return true;
     }
     uint32_t number = map_get(&search->variable_numbers, node);
-    if (number && search->module->owner == CODE_OF_USER && search->names.items[number - 1] != key &&
-        path_starts_module(&paths->starts, paths->previous[node])->owner != CODE_OF_USER &&
-        !path_is_kind(paths, node, PYTHON_TYPE) && !path_is_kind(paths, node, PYTHON_FUNCTION))
+    if (!number || search->names.items[number - 1] == key)
+        return true;
+    enum code_owner first = path_starts_module(&paths->starts, paths->previous[node])->owner;
+    bool is_code = path_is_kind(paths, node, PYTHON_TYPE) || path_is_kind(paths, node, PYTHON_FUNCTION);
+    if (search->module->owner < first && (!is_code || first == CODE_OF_INTERPRETER)) {
         paths->previous[node] = search->module->dict_node;
+        search->names.items[number - 1] = key;
+    }
     return true;
 }
 
@@ -206,9 +265,32 @@ static void search_from_roots(struct path_search *search)
     }
 }
 
+/* Puts each caller straight after the innermost frame, so that a variable is as near in a deep stack as in a flat one.
+ */
+static void flatten_call_stacks(struct paths *paths)
+{
+    uint32_t *previous = paths->previous;
+
+    for (uint32_t node = 1; node < paths->graph->node_count; node++) {
+        uint32_t innermost = node;
+
+        if (!path_is_kind(paths, node, PYTHON_FRAME))
+            continue;
+        while (path_is_kind(paths, previous[innermost], PYTHON_FRAME))
+            innermost = previous[innermost];
+        for (uint32_t frame = node; frame != innermost;) {
+            uint32_t callee = previous[frame];
+
+            previous[frame] = innermost;
+            frame = callee;
+        }
+    }
+}
+
 static void search_deinit(struct path_search *search)
 {
     free(search->has_path);
+    free(search->is_torch_module);
     VECTOR_FREE(&search->level.nodes);
     VECTOR_FREE(&search->next_level.nodes);
     VECTOR_FREE(&search->variables.nodes);
@@ -225,6 +307,7 @@ void paths_init(struct paths *paths, struct python_heap *python, const struct py
     paths->previous = memory_allocate(graph->node_count, sizeof *paths->previous);
     search.has_path = memory_allocate(graph->node_count / CHAR_BIT + 1, 1);
     path_starts_init(&paths->starts, python, frames, graph);
+    find_torch_modules(&search);
     claim_named_nodes(&search);
 
     start_at_modules(&search, CODE_OF_USER);
@@ -238,6 +321,7 @@ void paths_init(struct paths *paths, struct python_heap *python, const struct py
     start_at_modules(&search, CODE_OF_INTERPRETER);
     search_to_the_end(&search);
     search_from_roots(&search);
+    flatten_call_stacks(paths);
 }
 
 void paths_deinit(struct paths *paths)

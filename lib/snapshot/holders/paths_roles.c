@@ -14,12 +14,22 @@ uint64_t path_read_field(struct paths *paths, uint32_t node, unsigned field)
                               path_object(paths, node) + paths->python->layout->header_extra + field);
 }
 
-bool path_is_instance(const struct paths *paths, uint32_t node, const char *module, const char *name)
+static bool is_subclass(const struct python_type *type, const char *module, const char *name)
 {
-    for (const struct python_type *type = path_type(paths, node); type; type = type->base)
+    for (; type; type = type->base)
         if (text_is_same(type->name, name) && text_is_same(type->module, module))
             return true;
     return false;
+}
+
+bool path_is_instance(const struct paths *paths, uint32_t node, const char *module, const char *name)
+{
+    return is_subclass(path_type(paths, node), module, name);
+}
+
+bool path_is_torch_module(const struct python_type *type)
+{
+    return is_subclass(type, "torch.nn.modules.module", "Module");
 }
 
 bool path_is_function_field(struct paths *paths, uint32_t node, unsigned field)
@@ -111,7 +121,7 @@ static bool is_dict_of_children(struct paths *paths, uint32_t node)
 
     if (is_dict(paths, owner))
         owner = paths->previous[owner];
-    if (path_is_instance(paths, owner, "torch.nn.modules.module", "Module"))
+    if (path_is_torch_module(path_type(paths, owner)))
         python_attributes_visit(paths->python, path_object(paths, owner), compare_children, &search);
     return search.is_found;
 }
@@ -178,6 +188,15 @@ static enum node_role role_of_other_object(struct paths *paths, uint32_t node, c
                                                                                                         : NODE_PLAIN;
 }
 
+static enum node_role role_of_native_block(struct paths *paths, uint32_t node)
+{
+    const struct block_type *type = &paths->python->map->types.items[path_block(paths, node)->type];
+    bool is_greenlet = type->kind == TYPE_CLASS && text_starts_with(type->name, "greenlet::");
+
+    return !node || is_greenlet || path_is_in_interpreter(paths, node) || path_class(paths, node) ? NODE_NAMESPACE
+                                                                                                  : NODE_PLAIN;
+}
+
 enum node_role paths_role(struct paths *paths, uint32_t node)
 {
     const struct python_type *type = path_type(paths, node);
@@ -185,7 +204,7 @@ enum node_role paths_role(struct paths *paths, uint32_t node)
     if (path_block(paths, node)->is_part)
         return NODE_INTERNAL;
     if (!type)
-        return !node || path_is_in_interpreter(paths, node) || path_class(paths, node) ? NODE_NAMESPACE : NODE_PLAIN;
+        return role_of_native_block(paths, node);
     switch (type->kind) {
     case PYTHON_DICT:
     case PYTHON_ORDERED_DICT:

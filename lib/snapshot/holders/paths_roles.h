@@ -53,3 +53,5 @@ static inline bool path_is_kind(const struct paths *paths, uint32_t node, enum p
 uint64_t path_read_field(struct paths *paths, uint32_t node, unsigned field);
 /* Whether the node is an instance of a class or of a subclass of it. */
 bool path_is_instance(const struct paths *paths, uint32_t node, const char *module, const char *name);
+/* The type may be NULL. */
+bool path_is_torch_module(const struct python_type *type);

@@ -34,7 +34,10 @@ static struct path_step type_step(struct paths *paths, uint32_t node)
 
 static struct path_step nameless_start(struct paths *paths, uint32_t node, const char *place)
 {
-    return start_step(path_type_name(paths, node) ?: "a block", place);
+    struct path_step step = start_step(path_type_name(paths, node) ?: "a block", place);
+
+    step.is_nameless = true;
+    return step;
 }
 
 static struct path_step variable_start(struct paths *paths, uint32_t node, uint64_t name, uint64_t code)
@@ -97,7 +100,7 @@ static struct path_step step_from_root(struct paths *paths, uint32_t node)
 
     if (module)
         return start_step(path_module_name(paths, module->dict), NULL);
-    if (map_get(&paths->starts.state_numbers, node))
+    if (path_is_in_interpreter(paths, node) && !path_class(paths, node))
         return start_step("the interpreter's state", NULL);
     if (path_block(paths, node)->origin == ORIGIN_GLOBAL)
         return global_start(paths, node);
@@ -242,6 +245,8 @@ static struct path_step step_from_frame(struct paths *paths, uint32_t owner, uin
 {
     struct slot_search search = {.object = path_object(paths, node)};
 
+    if (path_is_kind(paths, owner, PYTHON_FRAME) && path_is_kind(paths, node, PYTHON_FRAME))
+        return name_step(paths, owner, "f_back");
     if (path_is_kind(paths, owner, PYTHON_GENERATOR))
         python_generator_visit_slots(paths->python, path_object(paths, owner), compare_slot, &search);
     else
@@ -259,8 +264,6 @@ static struct path_step step_from_frame(struct paths *paths, uint32_t owner, uin
         step.needs_keeper = !running || running->code != search.slot.code;
         return step;
     }
-    case SLOT_CALLER:
-        return name_step(paths, owner, "f_back");
     default:
         return type_step(paths, node);
     }
@@ -351,6 +354,14 @@ static struct path_step step_between_objects(struct paths *paths, uint32_t owner
     return search.key ? attribute_step(paths, owner, search.key) : step_from_contents(paths, owner, node);
 }
 
+static bool is_table_of_interned_strings(struct paths *paths, uint32_t node)
+{
+    struct python_object dict;
+
+    return path_is_kind(paths, node, PYTHON_DICT) &&
+           python_object_load(&dict, paths->python, path_object(paths, node)) && python_dict_is_interned_table(&dict);
+}
+
 static struct path_step find_step(struct paths *paths, uint32_t node)
 {
     uint32_t owner = paths->previous[node];
@@ -362,7 +373,9 @@ static struct path_step find_step(struct paths *paths, uint32_t node)
         return no_step;
     if (path_type(paths, owner) && path_type(paths, node))
         return step_between_objects(paths, owner, node);
-    if (map_get(&paths->starts.state_numbers, owner))
+    if (is_table_of_interned_strings(paths, node))
+        return start_step("sys.intern", " (interned strings)");
+    if (path_is_in_interpreter(paths, owner) && !path_class(paths, owner))
         return nameless_start(paths, node, " in the interpreter's state");
     if (path_block(paths, owner)->origin == ORIGIN_GLOBAL && !path_class(paths, owner))
         return step_from_global(paths, owner, node);

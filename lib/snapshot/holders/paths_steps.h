@@ -17,6 +17,7 @@ struct path_step {
     const char *text;
     const char *place; /* what follows the whole expression after a start, such as " in train()"; or NULL */
     bool needs_keeper; /* it is a start in a function that is not running, so the path so far is still of interest */
+    bool is_nameless;  /* it is a start that only says what the node is */
     uint32_t owner;    /* for a name, the index in the map of the type that has it */
 };
 

@@ -97,6 +97,10 @@ static size_t count_last_steps(const struct path_text *text, enum step_kind kind
 
 static void add_step(struct path_text *text, const struct path_step *step)
 {
+    if (step->kind == STEP_TYPE && text->start.is_nameless && !text->count) {
+        text->start.text = step->text + strlen(".");
+        return;
+    }
     if (step->kind == STEP_ELEMENT ? count_last_steps(text, STEP_ELEMENT) == MOST_ELEMENTS_IN_A_ROW
                                    : erase_loop(text, step))
         return;

@@ -174,7 +174,14 @@ bool python_running_frame_visit_slots(struct python_heap *python, uint64_t frame
     return true;
 }
 
-/* Goes as far as the next caller that has a frame object of its own, so that each frame is visited once. */
+static uint64_t generator_of(const struct slot_walk *walk, uint64_t frame)
+{
+    return frame - walk->layout->generator_frame - walk->python->layout->header_extra;
+}
+
+/* Goes as far as the next caller that has a frame object of its own, so that each frame is visited once. The variables
+ * count as counted, though the collector may not see them: an unfinished frame's object is never garbage, because the
+ * reference that its frame has to it is not explained. */
 static void visit_unfinished_calls(const struct slot_walk *walk, uint64_t frame)
 {
     struct python_heap *python = walk->python;
@@ -183,7 +190,6 @@ static void visit_unfinished_calls(const struct slot_walk *walk, uint64_t frame)
         int8_t owner = read_byte(python, frame + python->layout->frame_owner);
         struct slot_walk caller = *walk;
 
-        caller.kind = REFERENCE_CERTAIN;
         if (owner < PYTHON_OWNED_BY_C) {
             uint64_t object = memory_source_word(python->source, frame + walk->layout->frame_object);
 
@@ -191,14 +197,26 @@ static void visit_unfinished_calls(const struct slot_walk *walk, uint64_t frame)
             if (!caller.code)
                 return;
             if (count && object) {
-                visit_slot(&caller, object, SLOT_CALLER, 0, caller.kind);
+                visit_slot(&caller, object, SLOT_CALLER, 0, REFERENCE_CERTAIN);
                 return;
             }
-            if (owner != PYTHON_OWNED_BY_GENERATOR)
+            if (owner == PYTHON_OWNED_BY_GENERATOR)
+                visit_slot(&caller, generator_of(&caller, frame), SLOT_OTHER, 0, REFERENCE_CERTAIN);
+            else
                 visit_frame(&caller, frame, true);
         }
         frame = memory_source_word(python->source, frame + python->layout->frame_previous);
     }
+}
+
+/* Such a frame is kept by its generator, and is no caller's. */
+static bool is_in_resting_generator(const struct slot_walk *walk, uint64_t frame)
+{
+    struct python_heap *python = walk->python;
+
+    return read_byte(python, frame + python->layout->frame_owner) == PYTHON_OWNED_BY_GENERATOR &&
+           read_byte(python, field_address(python, generator_of(walk, frame), walk->layout->generator_state)) !=
+               walk->layout->state_running;
 }
 
 void python_frame_object_visit_slots(struct python_heap *python, uint64_t object, python_slot_visitor *visit,
@@ -223,7 +241,8 @@ void python_frame_object_visit_slots(struct python_heap *python, uint64_t object
         walk.code = python_frame_code(python, frame);
         if (walk.code)
             visit_frame(&walk, frame, false);
-    } else if (memory_source_word(python->source, frame + layout->frame_object) == object) {
+    } else if (memory_source_word(python->source, frame + layout->frame_object) == object &&
+               !is_in_resting_generator(&walk, frame)) {
         visit_unfinished_calls(&walk, frame);
     }
 }

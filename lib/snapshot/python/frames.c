@@ -131,19 +131,57 @@ static void claim_chunks_of_greenlets(struct python_heap *python, struct map *se
     }
 }
 
-static bool has_greenlets(const struct memory_source *source)
+static const struct source_module *find_greenlet_module(const struct memory_source *source)
 {
     VECTOR_EACH (module, &source->modules)
         if (text_starts_with(module->name, "_greenlet."))
-            return true;
-    return false;
+            return module;
+    return NULL;
+}
+
+/* A greenlet's state has these four words somewhere: the bounds of its C stack, and a copy of the part that is saved.
+ */
+static void mark_saved_stack(struct heap_map *map, const uint64_t *words, size_t count)
+{
+    struct {
+        uint64_t start, stop, copy, saved;
+    } stack;
+
+    for (size_t index = 0; index + sizeof stack / WORD <= count; index++) {
+        memcpy(&stack, words + index, sizeof stack);
+        if (!stack.start || stack.stop <= stack.start || !stack.saved || stack.saved > stack.stop - stack.start)
+            continue;
+        struct heap_block *copy = &map->blocks.items[heap_map_find(map, stack.copy)];
+        if (stack.copy && heap_block_address(copy) == stack.copy && heap_map_size(map, copy) >= stack.saved)
+            copy->is_data = true;
+    }
+}
+
+/* The copy of a suspended greenlet's C stack has as many stale pointers as a thread's, so they are made doubtful. A
+ * greenlet's state is a C++ object, and so begins with a pointer into the module. */
+static void mark_saved_stacks(struct python_heap *python, const struct source_module *module)
+{
+    enum { FEWEST_WORDS = 16, MOST_WORDS = 64 };
+    uint64_t words[MOST_WORDS];
+
+    VECTOR_EACH (block, &python->map->blocks) {
+        if (block->words < FEWEST_WORDS || block->words > MOST_WORDS ||
+            memory_source_word(python->source, heap_block_address(block)) - module->start >=
+                module->end - module->start)
+            continue;
+        memory_source_read(python->source, heap_block_address(block), words, (size_t)block->words * WORD);
+        mark_saved_stack(python->map, words, block->words);
+    }
 }
 
 void python_frames_claim(struct python_heap *python)
 {
     CLEANUP(python_frames_deinit) struct python_frames frames = {0};
     CLEANUP(map_deinit) struct map seen = {0};
+    const struct source_module *greenlet = find_greenlet_module(python->source);
 
+    if (greenlet)
+        mark_saved_stacks(python, greenlet);
     if (!python->layout || !python_frame_layout_find(python->minor)->frame_object)
         return;
     list_threads(&frames, python, INT64_MAX);
@@ -152,7 +190,7 @@ void python_frames_claim(struct python_heap *python)
     VECTOR_EACH (thread, &frames.threads)
         for (unsigned offset = 0; offset < size; offset += WORD)
             claim_chunks(python, &seen, memory_source_word(python->source, *thread + offset));
-    if (has_greenlets(python->source))
+    if (greenlet)
         claim_chunks_of_greenlets(python, &seen);
 }
 

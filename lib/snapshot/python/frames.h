@@ -17,7 +17,7 @@ struct python_frames {
 };
 
 /* Claims the memory in which the frames of threads and of greenlets lie, so that no later finder takes it for a block.
- */
+ * Marks the saved C stacks of greenlets as data. */
 void python_frames_claim(struct python_heap *python);
 /* Copies the locals of all threads, in place of any earlier copy. It runs while the process is held, and returns soon
  * after the deadline. */
