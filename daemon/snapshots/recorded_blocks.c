@@ -11,11 +11,6 @@ struct listing {
     const struct accounts *accounts;
 };
 
-void recorded_blocks_init(struct recorded_blocks *blocks, const struct accounts *accounts)
-{
-    *blocks = (struct recorded_blocks){.earlier_blocks = accounts->chunk.now.blocks};
-}
-
 static size_t count_blocks(const struct accounts *accounts)
 {
     size_t count = 0;

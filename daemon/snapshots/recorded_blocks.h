@@ -24,6 +24,7 @@ struct recorded_heap {
     bool is_allocator; /* see heap_state_is_allocator */
 };
 
+/* Start with zeros, and set `earlier_blocks`. */
 struct recorded_blocks {
     VECTOR(struct recorded_block);
     struct recorded_heap heaps[WIRE_MAX_HEAPS];
@@ -32,8 +33,6 @@ struct recorded_blocks {
     uint64_t next_hash; /* in that heap */
 };
 
-/* Call it when the snapshot begins. */
-void recorded_blocks_init(struct recorded_blocks *blocks, const struct accounts *accounts);
 /* How much memory the list would take now. */
 uint64_t recorded_blocks_estimate_bytes(const struct accounts *accounts);
 /* Takes about a millisecond, and returns whether the list is complete. */

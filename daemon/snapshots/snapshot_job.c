@@ -46,7 +46,6 @@ struct reading {
     struct memory_source source;
     struct snapshot snapshot;
     uint64_t budget;
-    bool is_copied;
     bool is_taken;
 };
 
@@ -61,9 +60,10 @@ static void take(void *context, int64_t deadline_ns UNUSED)
 static void copy(void *context, int64_t deadline_ns UNUSED)
 {
     struct reading *reading = context;
+    struct snapshot_job *job = reading->job;
 
-    reading->is_copied = memory_source_copy(&reading->source, reading->budget / COPY_SHARE);
-    if (reading->is_copied)
+    job->is_copied = memory_source_copy(&reading->source, reading->budget / COPY_SHARE);
+    if (job->is_copied)
         reading->budget -= MIN(reading->budget / COPY_SHARE, reading->source.anonymous_bytes);
 }
 
@@ -86,11 +86,11 @@ static bool copy_first(struct reading *reading)
                     memory_source_hold_throughout(&reading->source, copy, reading, &job->error);
 
     /* The process was let go part of the way through. */
-    if (!was_held && reading->is_copied)
+    if (!was_held && job->is_copied)
         return false;
     if (!was_held)
         copy(reading, INT64_MAX);
-    if (reading->is_copied)
+    if (job->is_copied)
         announce_read(job);
     return true;
 }
@@ -176,7 +176,8 @@ struct snapshot_job *snapshot_job_start(struct job_order order, const struct tra
     job->earlier = earlier;
     for (size_t heap = 0; heap < accounts->heap_count; heap++)
         job->heap_names[heap] = accounts->heaps[heap].name;
-    recorded_blocks_init(&job->blocks, accounts);
+    job->blocks.earlier_blocks = accounts->chunk.now.blocks;
+    job->blocks_before_copy = job->blocks.earlier_blocks;
     uv_sem_init(&job->listed, 0);
     int failure = uv_thread_create_ex(&job->thread, &options, run, job);
     if (!failure)
@@ -188,11 +189,19 @@ struct snapshot_job *snapshot_job_start(struct job_order order, const struct tra
 
 bool snapshot_job_advance(struct snapshot_job *job, const struct accounts *accounts)
 {
-    if (snapshot_job_is_listing(job) && (job->is_cancelled || recorded_blocks_add_slice(&job->blocks, accounts))) {
-        job->has_listed = true;
-        uv_sem_post(&job->listed);
+    if (!job->has_read) {
+        job->blocks_before_copy = accounts->chunk.now.blocks;
+        return false;
     }
-    return job->is_done;
+    if (job->has_listed)
+        return job->is_done;
+    /* A copy shows the process as it was when the copy was complete, and not when it was begun. */
+    if (job->is_copied)
+        job->blocks.earlier_blocks = job->blocks_before_copy;
+    job->has_listed = job->is_cancelled || recorded_blocks_add_slice(&job->blocks, accounts);
+    if (job->has_listed)
+        uv_sem_post(&job->listed);
+    return false;
 }
 
 void snapshot_job_destroy(struct snapshot_job *job)

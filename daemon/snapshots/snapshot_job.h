@@ -47,9 +47,11 @@ struct snapshot_job {
 
     uv_thread_t thread;
     atomic_bool is_cancelled;
-    atomic_bool has_read; /* the thread needs the process no more */
-    bool has_listed;      /* `blocks` is complete, or is not needed */
-    uv_sem_t listed;      /* tells the thread of that */
+    atomic_bool has_read;        /* the thread needs the process no more */
+    bool is_copied;              /* valid from then on */
+    uint64_t blocks_before_copy; /* how many there had been, as of the last time that it had not read */
+    bool has_listed;             /* `blocks` is complete, or is not needed */
+    uv_sem_t listed;             /* tells the thread of that */
     struct recorded_blocks blocks;
     atomic_bool is_done;
 
