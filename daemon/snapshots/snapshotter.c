@@ -127,6 +127,8 @@ static void advance(struct snapshotter *snapshotter)
     if (job->order.reason == SNAPSHOT_GROWTH && !job->has_listed) {
         if (job->has_read)
             look(snapshotter);
+        if (job->has_read && job->is_copied)
+            cover_gains(snapshotter);
         if (snapshotter->gains.bytes < snapshotter->gain_at_start / 2)
             snapshot_runner_cancel(runner, "what had grown was freed");
     }

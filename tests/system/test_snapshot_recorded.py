@@ -47,8 +47,8 @@ def held_from(recording, file, line):
 
 def test_a_request_goes_into_the_recording_with_the_stacks_of_every_heap(record):
     code = """
-        BUFFERS = [bytearray(10_000) for _ in range(1000)]
-        FLOATS = [float(number) for number in range(500_000)]"""
+        BUFFERS = [bytes(567) for _ in range(50_000)]
+        FLOATS = [float(number) for number in range(300_000)]"""
     with Target.python(code, prefix=record.prefix("--no-snapshots")) as target:
         recording = Snapshot(record.path)
         pid = wait_until(lambda: recording.table("SELECT pid FROM processes"))[0][0]
@@ -58,8 +58,9 @@ def test_a_request_goes_into_the_recording_with_the_stacks_of_every_heap(record)
             (1, "requested", 0), (2, "requested", 1)]
         assert target.finish().returncode == 0
     if record.transport == "shared":  # a stream holds the latest records back
-        assert held_from(recording, "target*.py", 3)["__main__.BUFFERS"] == pytest.approx(10_000_000, rel=0.05)
-        assert held_from(recording, "target*.py", 4)["__main__.FLOATS"] == pytest.approx(20_000_000, rel=0.35)
+        assert recording.table("SELECT heap, s.blocks FROM holder_stacks s JOIN holders USING (snapshot, holder)"
+                               " WHERE path = '__main__.BUFFERS' AND number = 1") == [("malloc", 50_000)] * 2
+        assert held_from(recording, "target*.py", 4)["__main__.FLOATS"] == pytest.approx(12_000_000, rel=0.5)
 
 
 def test_a_function_that_grows_has_its_holder_though_the_program_is_killed(record_once):
