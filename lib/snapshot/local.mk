@@ -56,6 +56,7 @@ snapshot_sources = \
 	lib/snapshot/native/mimalloc_page.c lib/snapshot/native/mimalloc_page.h \
 	lib/snapshot/native/mimalloc_segments.c lib/snapshot/native/mimalloc_segments.h \
 	lib/snapshot/native/native_types.c lib/snapshot/native/native_types.h \
+	lib/snapshot/native/openblas_buffers.c lib/snapshot/native/openblas_buffers.h \
 	lib/snapshot/native/other_allocators.c lib/snapshot/native/other_allocators.h \
 	lib/snapshot/native/tcmalloc_caches.c lib/snapshot/native/tcmalloc_caches.h \
 	lib/snapshot/native/tcmalloc_spans.c lib/snapshot/native/tcmalloc_spans.h \

@@ -185,20 +185,6 @@ static uint64_t next_cut(const struct cutter *cutter, uint64_t address, uint64_t
     return end;
 }
 
-/* The end of the last written page between `written`, which is in one, and `end`. */
-static uint64_t end_of_written(const struct memory_source *source, const struct source_region *region, uint64_t written,
-                               uint64_t end)
-{
-    while (end > written + 1) {
-        uint64_t last_page = (end - 1) / source->page_size * source->page_size;
-
-        if (region_next_written(source, region, last_page, end) < end)
-            break;
-        end = last_page;
-    }
-    return end;
-}
-
 static void add_pieces(const struct cutter *cutter, const struct stretch *stretch, uint64_t alignment)
 {
     const struct memory_source *source = cutter->source;
@@ -207,11 +193,10 @@ static void add_pieces(const struct cutter *cutter, const struct stretch *stretc
     start = region_next_written(source, stretch->region, stretch->start, start);
     while (start < stretch->end) {
         uint64_t end = next_cut(cutter, start, stretch->end, alignment);
-        uint64_t written = region_next_written(source, stretch->region, start, end);
+        uint64_t written_end = region_written_end(source, stretch->region, start, end);
 
-        if (written < end)
-            heap_map_add(cutter->map, start, end_of_written(source, stretch->region, written, end) - start,
-                         ORIGIN_GUESSED);
+        if (start < written_end)
+            heap_map_add(cutter->map, start, written_end - start, ORIGIN_GUESSED);
         start = end;
     }
 }

@@ -3,6 +3,7 @@
 #include "snapshot/native/jemalloc_extents.h"
 #include "snapshot/native/mimalloc_arenas.h"
 #include "snapshot/native/mimalloc_segments.h"
+#include "snapshot/native/openblas_buffers.h"
 #include "snapshot/native/tcmalloc_spans.h"
 
 /* mimalloc 3 goes last, since it takes the most reads of the remaining memory to be found or ruled out. */
@@ -13,6 +14,8 @@ void other_allocators_find(struct heap_map *map, struct memory_source *source)
     jemalloc_extents_find(map, source);
     heap_map_finish(map);
     tcmalloc_spans_find(map, source);
+    heap_map_finish(map);
+    openblas_buffers_find(map, source);
     heap_map_finish(map);
     mimalloc_arenas_find(map, source);
 }

@@ -27,6 +27,7 @@ struct span_walk {
     struct heap_map *map;
     struct memory_source *source;
     struct tcmalloc_caches caches;
+    uint64_t next_page; /* the first after the latest span */
 };
 
 /* Returns whether the record is of memory that exists. */
@@ -116,34 +117,42 @@ static void add_span(struct span_walk *walk, const struct span_record *span)
 }
 
 /* The entries of a span's inner pages may be stale, but a record that begins at the entry's own page is current. */
+static void add_spans_of_leaf(struct span_walk *walk, uint64_t leaf, uint64_t first_page)
+{
+    uint64_t leaf_end = leaf + (uint64_t)LEAF_ENTRIES * WORD;
+
+    for (struct word_run run = {.address = leaf}; memory_source_next_run(walk->source, &run, leaf_end);) {
+        for (size_t entry = 0; entry < run.count; entry++) {
+            uint64_t page = first_page + (run.address - leaf) / WORD + entry;
+            struct span_record span;
+
+            if (page < walk->next_page || !run.words[entry])
+                continue;
+            if (!read_span(walk->source, run.words[entry], &span) || span.first_page != page)
+                continue;
+            add_span(walk, &span);
+            walk->next_page = page + span.pages;
+        }
+    }
+    if (walk->next_page > first_page)
+        heap_map_claim(walk->map, leaf, leaf_end, ORIGIN_ALLOCATOR);
+}
+
+/* Only the leaves for addresses that are mapped are read. */
 static void add_spans(struct span_walk *walk, uint64_t root)
 {
-    struct memory_source *source = walk->source;
-    uint64_t next_page = 0;
+    enum { LEAF_SHIFT = LEAF_BITS + PAGE_BITS };
+    uint64_t index = 0;
 
-    for (uint64_t index = 0; index < 1 << ROOT_BITS; index++) {
-        uint64_t leaf = memory_source_word(source, root + index * WORD);
-        uint64_t leaf_end = leaf + (uint64_t)LEAF_ENTRIES * WORD;
-        bool has_spans = false;
+    VECTOR_EACH (region, &walk->source->regions) {
+        uint64_t last = MIN((region->end - 1) >> LEAF_SHIFT, (1U << ROOT_BITS) - 1);
 
-        if (!leaf || !memory_source_region(source, leaf))
-            continue;
-        for (struct word_run run = {.address = leaf}; memory_source_next_run(source, &run, leaf_end);) {
-            for (size_t entry = 0; entry < run.count; entry++) {
-                uint64_t page = index * LEAF_ENTRIES + (run.address - leaf) / WORD + entry;
-                struct span_record span;
+        for (index = MAX(index, region->start >> LEAF_SHIFT); index <= last; index++) {
+            uint64_t leaf = memory_source_word(walk->source, root + index * WORD);
 
-                if (page < next_page || !run.words[entry])
-                    continue;
-                if (!read_span(source, run.words[entry], &span) || span.first_page != page)
-                    continue;
-                add_span(walk, &span);
-                next_page = page + span.pages;
-                has_spans = true;
-            }
+            if (memory_source_region(walk->source, leaf))
+                add_spans_of_leaf(walk, leaf, index * LEAF_ENTRIES);
         }
-        if (has_spans)
-            heap_map_claim(walk->map, leaf, leaf_end, ORIGIN_ALLOCATOR);
     }
 }
 

@@ -15,6 +15,19 @@ uint64_t region_next_written(const struct memory_source *source, const struct so
     return end;
 }
 
+uint64_t region_written_end(const struct memory_source *source, const struct source_region *region, uint64_t start,
+                            uint64_t end)
+{
+    while (end > start) {
+        uint64_t last_page = MAX((end - 1) / source->page_size * source->page_size, start);
+
+        if (region_next_written(source, region, last_page, end) < end)
+            break;
+        end = last_page;
+    }
+    return end;
+}
+
 void unclaimed_memory_probe(const struct heap_map *map, const struct memory_source *source, uint64_t alignment,
                             header_probe *probe, void *context)
 {

@@ -8,6 +8,9 @@
  * has only read is the file's memory, and not the program's. */
 uint64_t region_next_written(const struct memory_source *source, const struct source_region *region, uint64_t start,
                              uint64_t end);
+/* Returns where the part of a range that is in such pages ends, or `start` if there is none. */
+uint64_t region_written_end(const struct memory_source *source, const struct source_region *region, uint64_t start,
+                            uint64_t end);
 
 /* Looks for an allocator's header at an address. Returns the end of all that the header accounts for, or 0. */
 typedef uint64_t header_probe(void *context, uint64_t address);
