@@ -77,6 +77,7 @@ system_tests = \
 	tests/system/test_skips.py \
 	tests/system/test_snapshot_holders.py \
 	tests/system/test_snapshot_native.py \
+	tests/system/test_snapshot_allocators.py \
 	tests/system/test_snapshot_paths.py \
 	tests/system/test_snapshot_recorded.py \
 	tests/system/test_snapshot_sources.py \

@@ -18,3 +18,6 @@ tests_programs_native_libpredictor_no_rtti_so_SOURCES = tests/programs/native/pr
 tests_programs_native_libpredictor_no_rtti_so_CXXFLAGS = $(AM_CXXFLAGS) -fno-rtti
 tests_programs_native_libpredictor_stripped_so_SOURCES = tests/programs/native/predictor.cc
 tests_programs_native_libpredictor_stripped_so_LDFLAGS = -s
+
+scenario_programs += tests/programs/native/other_allocator tests/programs/native/unknown_pool
+tests_programs_native_other_allocator_LDFLAGS = -Wl,-z,now
