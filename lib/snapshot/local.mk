@@ -5,7 +5,8 @@ memory_source_sources = \
 	lib/snapshot/source/core_source.c \
 	lib/snapshot/source/extents.c lib/snapshot/source/extents.h \
 	lib/snapshot/source/holding.c \
-	lib/snapshot/source/memory_source.c lib/snapshot/source/memory_source.h \
+	lib/snapshot/source/lifetime.c \
+	lib/snapshot/source/memory_source.h \
 	lib/snapshot/source/module_files.c lib/snapshot/source/module_files.h \
 	lib/snapshot/source/modules.c lib/snapshot/source/modules.h \
 	lib/snapshot/source/page_cache.c lib/snapshot/source/page_cache.h \

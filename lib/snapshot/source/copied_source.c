@@ -4,6 +4,7 @@
 
 #include "base/search.h"
 #include "process/files.h"
+#include "snapshot/source/module_files.h"
 #include "snapshot/source/page_copy.h"
 #include "snapshot/source/process_source.h"
 

@@ -6,6 +6,7 @@
 #include "process/files.h"
 #include "scan/mapping_kinds.h"
 #include "snapshot/source/core_file.h"
+#include "snapshot/source/module_files.h"
 #include "snapshot/source/modules.h"
 #include "snapshot/source/regions.h"
 

@@ -1,7 +1,5 @@
 #include "snapshot/source/module_files.h"
 
-#include "snapshot/source/source_state.h"
-
 struct module_file *module_file_create(const struct process_mapping *header)
 {
     struct module_file *file = memory_allocate(1, sizeof *file);

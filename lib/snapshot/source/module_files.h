@@ -2,25 +2,7 @@
  * symbols that are not loaded. A process may have thousands of modules, so only the latest few files stay open. */
 #pragma once
 
-#include "elf/elf_file.h"
-#include "process/maps.h"
-
-enum { MOST_OPEN_MODULE_FILES = 16 };
-
-struct memory_source;
-
-struct module_file {
-    struct process_mapping header; /* the mapping with the ELF header; it owns its path */
-    struct elf_file *elf;          /* NULL while it is closed */
-    bool is_missing;
-};
-
-/* All zeros is empty. */
-struct module_files {
-    VECTOR(struct module_file *) list; /* by the module's index */
-    struct module_file *open[MOST_OPEN_MODULE_FILES];
-    size_t next_open;
-};
+#include "snapshot/source/source_state.h"
 
 struct module_file *module_file_create(const struct process_mapping *header);
 void module_file_destroy(struct module_files *files, struct module_file *file);

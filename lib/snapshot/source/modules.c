@@ -3,6 +3,7 @@
 #include "base/sort.h"
 #include "base/text.h"
 #include "scan/mapping_kinds.h"
+#include "snapshot/source/module_files.h"
 #include "wire/protocol.h"
 
 /* A file of data is usually mapped in one piece, and is never opened, since that can be slow or have effects. */

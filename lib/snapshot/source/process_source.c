@@ -8,6 +8,7 @@
 #include "process/proc.h"
 #include "process/spare_descriptors.h"
 #include "scan/mapping_kinds.h"
+#include "snapshot/source/module_files.h"
 #include "snapshot/source/modules.h"
 #include "snapshot/source/regions.h"
 

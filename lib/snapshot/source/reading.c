@@ -1,6 +1,7 @@
 /* Every read first probes the state of its pages, and copies only those that are resident. The regions' states will not
  * do for that: since they were read, a page may have been written, freed, swapped out or replaced by a device. */
 #include "scan/mapping_kinds.h"
+#include "snapshot/source/module_files.h"
 #include "snapshot/source/regions.h"
 
 /* A shorter run comes through the cache, since the next is usually close by. */

@@ -10,10 +10,9 @@
 #pragma once
 
 #include "snapshot/source/memory_source.h"
-#include "snapshot/source/module_files.h"
 #include "snapshot/source/page_cache.h"
 
-enum { SOURCE_RUN_SIZE = 1 << 18 };
+enum { SOURCE_RUN_SIZE = 1 << 18, MOST_OPEN_MODULE_FILES = 16 };
 
 struct source_kind {
     /* Sets the page_state at `address` as it is now, and returns how many of `size` bytes from there on share it, which
@@ -40,6 +39,19 @@ struct module_segment {
     uint32_t module; /* an index in the modules, unless it is the tracer's */
     int protection;
     bool is_tracers;
+};
+
+struct module_file {
+    struct process_mapping header; /* the mapping with the ELF header; it owns its path */
+    struct elf_file *elf;          /* NULL while it is closed */
+    bool is_missing;
+};
+
+/* All zeros is empty. */
+struct module_files {
+    VECTOR(struct module_file *) list; /* by the module's index */
+    struct module_file *open[MOST_OPEN_MODULE_FILES];
+    size_t next_open;
 };
 
 struct source_state {

@@ -1,5 +1,4 @@
-#include "snapshot/source/memory_source.h"
-
+/* What every kind of source does alike, from its opening to its end. */
 #include "snapshot/source/modules.h"
 #include "snapshot/source/regions.h"
 
