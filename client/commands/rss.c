@@ -351,14 +351,15 @@ static void print_text(struct rss_report *rss)
                     size_format(rss->tree.pss).text, duration_format(rss->tree.ms).text, rss->tree.processes);
     for (size_t index = 0; index < rss->shown; index++) {
         const struct rss_breakdown *breakdown = &rss->breakdowns.items[index];
+        const struct jemalloc_row *jemalloc = find_jemalloc(breakdown);
         AUTO_FREE char *process = label_process(breakdown->process);
 
         putchar('\n');
         print_total(report, breakdown);
         prose_print(report, STYLE_PLAIN, "In %s", process);
         print_parts(report, breakdown, &rss->free_spaces.items[index], &rss->splits.items[index]);
-        if (breakdown->history.jemalloc.count)
-            print_jemalloc(report, find_jemalloc(breakdown));
+        if (jemalloc)
+            print_jemalloc(report, jemalloc);
         if (breakdown->peak_rss > breakdown->sample->rss + breakdown->sample->rss / NOTABLE_SHARE)
             prose_print(report, STYLE_PLAIN, "While tearing down, it showed an RSS of %s; see --from %" PRId64 "ms.",
                         size_format(breakdown->peak_rss).text, breakdown->end_ms + 1);

@@ -31,7 +31,8 @@ void snapshot_text_print_subject(const struct report *report, const struct snaps
     AUTO_FREE char *command = text_elide(printable, COMMAND_WIDTH);
 
     if (set->count > 1)
-        prose_print(report, STYLE_PLAIN, "In %zu processes; --pid shows one.", set->count);
+        prose_print(report, STYLE_PLAIN, "In %zu processes, each with the pages that it shares; --pid shows one.",
+                    set->count);
     else
         prose_print(report, STYLE_PLAIN, "In %s: %s", pair->process->title, command);
     if (set->count > 1 || pair->process->row.origin == STARTED_BY_SNAPSHOT)

@@ -114,7 +114,7 @@ def test_depth_opens_holders(pair):
     rows = pair[0].holders("--depth", 0)
     assert [row for row in rows if row["depth"] == 1] == pair[0].holders()
     assert len(rows) == pair[0].value("SELECT count(*) FROM holders") > len(pair[0].holders())
-    around = []
+    around: list[dict] = []
     for row in rows:
         around[row["depth"] - 1:] = [row]
         if row["depth"] > 1:

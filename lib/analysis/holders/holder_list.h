@@ -38,7 +38,9 @@ void holder_list_deinit(struct holder_list *list);
 /* Whether most of a holder's pages were never touched, so that dropping it would do little for RSS. */
 static inline bool holder_is_mostly_untouched(const struct holder_row *holder)
 {
-    return holder->resident_bytes < holder->retained_bytes / 2;
+    enum { LEAST_BYTES = 1 << 20 };
+
+    return holder->retained_bytes >= LEAST_BYTES && holder->resident_bytes < holder->retained_bytes / 2;
 }
 
 /* The caller frees these texts. The first is "app.SESSIONS (dict)". The second is "300,000 Session, 6,000,000 float",

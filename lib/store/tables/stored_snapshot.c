@@ -62,11 +62,11 @@ void batch_put_snapshot(struct batch *batch, const struct stored_snapshot *snaps
 {
     const struct snapshot_row *row = &snapshot->row;
     AUTO_FREE_VECTOR VECTOR(struct type_row) objects = {0};
-    size_t leading = MIN(snapshot->objects.count, LEADING_OBJECTS);
 
     VECTOR_EACH (object, &snapshot->objects)
         *VECTOR_ADD(&objects) = *object;
     VECTOR_SORT_BY(&objects, bytes, SORT_DESCENDING);
+    size_t leading = MIN(objects.count, LEADING_OBJECTS);
     PUT(batch, PUT_SNAPSHOT, NUMBER(row->process_id), NUMBER(row->number), NUMBER(row->ms),
         TEXT(snapshot_reason_names[row->reason]), NUMBER(row->is_tearing_down), NUMBER(row->was_still),
         NUMBER(row->held_ms), NUMBER(row->took_ms), NUMBER(row->blocks), NUMBER(row->anonymous_bytes),
