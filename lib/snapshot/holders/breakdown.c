@@ -230,7 +230,8 @@ static void list_inner_branches(const struct breakdown *breakdown, uint32_t inde
         const struct branch *branch = &branches[child];
         bool is_holder_itself = has_own_type && branch->level == 1 && branch->total_bytes == holder->total_bytes;
 
-        if (branch->total_bytes < least_bytes || !branch->samples[0] || branch->level >= MOST_LEVELS)
+        if (branch->total_bytes < least_bytes || !branch->samples[0] || !branch->charged ||
+            branch->level >= MOST_LEVELS)
             continue;
         if (is_holder_itself || paths_role(breakdown->subject->paths, branch->samples[0]) == NODE_INTERNAL)
             list_inner_branches(breakdown, child, inner);
@@ -264,16 +265,22 @@ static void add_inner_rows(struct breakdown *breakdown, uint32_t index, uint32_t
     }
 }
 
-void breakdown_add(struct stored_snapshot *result, const struct subject *subject, const struct dominator_tree *tree,
-                   uint32_t *labels)
+void breakdown_add(const struct holder_groups *groups, const struct dominator_tree *tree, uint32_t *labels)
 {
+    struct stored_snapshot *result = groups->result;
     uint32_t outermost = (uint32_t)result->holders.count;
-    struct breakdown breakdown = {.result = result, .subject = subject, .most_rows = outermost + MOST_INNER_ROWS};
+    struct breakdown breakdown = {
+        .result = result, .subject = groups->subject, .most_rows = outermost + MOST_INNER_ROWS};
+    AUTO_FREE bool *is_sum = memory_allocate(outermost + 1, sizeof *is_sum);
 
+    /* The blocks of a sum have nothing in common, so there are no paths to break it down by. */
+    VECTOR_EACH (group, &groups->list)
+        is_sum[group->row] |= !group->fallback;
     grow_branches(&breakdown, tree, labels);
     for (uint32_t holder = 1; holder <= outermost; holder++) {
         fill_row(&breakdown, holder, &result->holders.items[holder - 1]);
-        add_inner_rows(&breakdown, holder, holder);
+        if (!is_sum[holder])
+            add_inner_rows(&breakdown, holder, holder);
     }
     VECTOR_FREE(&breakdown.branches);
     map_deinit(&breakdown.children);

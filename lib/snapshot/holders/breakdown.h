@@ -5,9 +5,7 @@
  * dominates it, or else to the nearest C++ object. */
 #pragma once
 
-#include "snapshot/holders/dominators.h"
-#include "snapshot/holders/subject.h"
+#include "snapshot/holders/holder_groups.h"
 
-/* `labels` has the number of each position's holder, or 0, and is used up. The result has only outermost holders. */
-void breakdown_add(struct stored_snapshot *result, const struct subject *subject, const struct dominator_tree *tree,
-                   uint32_t *labels);
+/* `labels` has the number of each position's holder, or 0, and is used up. The groups must have their rows. */
+void breakdown_add(const struct holder_groups *groups, const struct dominator_tree *tree, uint32_t *labels);

@@ -35,7 +35,7 @@ struct weighed_nodes {
 
 static uint64_t weight_of(const struct search *search, uint32_t node)
 {
-    return (uint64_t)search->weights[node] << search->subject->unit_bits;
+    return subject_expand(search->subject, search->weights[node]);
 }
 
 static bool is_nearly_all(uint64_t part, uint64_t whole)
@@ -222,27 +222,22 @@ void candidates_search(struct candidates *candidates, const struct subject *subj
 static void index_candidates(struct candidates *candidates, size_t node_count)
 {
     candidates->is_listed = memory_allocate(node_count / NBBY + 1, 1);
-    for (uint32_t index = 0; index < candidates->list.count; index++) {
+    for (uint32_t index = 1; index < candidates->list.count; index++) {
         uint32_t node = candidates->list.items[index].node;
 
         candidates->is_listed[node / NBBY] |= 1 << node % NBBY;
-        if (index)
-            map_put(&candidates->index_of_node, node, index);
+        map_put(&candidates->index_of_node, node, index);
     }
 }
 
-static void measure_retained(struct candidates *candidates, const struct subject *subject,
-                             const struct dominator_tree *tree)
+static void note_retained(struct candidates *candidates, const struct subject *subject,
+                          const struct dominator_tree *tree, const uint32_t *retained)
 {
-    AUTO_FREE uint32_t *retained = subject_compact_sizes(subject, tree->nodes, tree->count);
+    for (uint32_t position = 1; position < tree->count; position++) {
+        uint32_t index = candidates_find(candidates, tree->nodes[position]);
 
-    for (uint32_t position = tree->count - 1; position; position--) {
-        const struct candidate *found = candidates_find(candidates, tree->nodes[position]);
-
-        retained[tree->dominator[position]] += retained[position];
-        if (found)
-            candidates->list.items[found - candidates->list.items].retained = (uint64_t)retained[position]
-                                                                              << subject->unit_bits;
+        if (index)
+            candidates->list.items[index].retained = subject_expand(subject, retained[position]);
     }
 }
 
@@ -252,13 +247,14 @@ struct inner_holders {
     bool has_clear_one; /* one of them is an answer in itself: it is large, and retains most of its weight */
 };
 
-void candidates_settle(struct candidates *candidates, const struct subject *subject, const struct dominator_tree *tree)
+void candidates_settle(struct candidates *candidates, const struct subject *subject, const struct dominator_tree *tree,
+                       const uint32_t *retained)
 {
     struct candidate *list = candidates->list.items;
     AUTO_FREE struct inner_holders *inside = memory_allocate(candidates->list.count, sizeof *inside);
 
     index_candidates(candidates, subject->map->blocks.count);
-    measure_retained(candidates, subject, tree);
+    note_retained(candidates, subject, tree, retained);
     for (size_t index = candidates->list.count - 1; index; index--) {
         struct candidate *candidate = &list[index];
         struct inner_holders inner = inside[index];

@@ -36,8 +36,10 @@ struct candidates {
 };
 
 void candidates_search(struct candidates *candidates, const struct subject *subject);
-/* Makes a holder of an instance that retains much more than the holders inside it do, because they share it. */
-void candidates_settle(struct candidates *candidates, const struct subject *subject, const struct dominator_tree *tree);
+/* Makes a holder of an instance that retains much more than the holders inside it do, because they share it.
+ * `retained` has the compact size that each position retains. */
+void candidates_settle(struct candidates *candidates, const struct subject *subject, const struct dominator_tree *tree,
+                       const uint32_t *retained);
 void candidates_deinit(struct candidates *candidates);
 
 /* The nearest of a candidate and those above it that has a name of its own. */
@@ -48,10 +50,10 @@ static inline uint32_t candidates_named(const struct candidates *candidates, uin
     return index;
 }
 
-/* Returns NULL if the node is no candidate. */
-static inline const struct candidate *candidates_find(const struct candidates *candidates, uint32_t node)
+/* Returns the index of a node, or 0 if it is the root or no candidate. */
+static inline uint32_t candidates_find(const struct candidates *candidates, uint32_t node)
 {
     if (LIKELY(!(candidates->is_listed[node / NBBY] >> node % NBBY & 1)))
-        return NULL;
-    return &candidates->list.items[map_get(&candidates->index_of_node, node)];
+        return 0;
+    return map_get(&candidates->index_of_node, node);
 }

@@ -9,7 +9,7 @@ struct holder_group {
     enum holder_kind kind;
     const char *shared_by[MOST_NAMED_KEEPERS];
     uint64_t bytes;
-    uint32_t fallback; /* the group that takes its blocks if it gets no row; 0 if it gets one however small it is */
+    uint32_t fallback; /* the group that takes its blocks if it gets no row; 0 for a sum, which always gets one */
     uint32_t row;      /* the number of the holder that has its blocks, once holder_groups_add_rows has run */
 };
 

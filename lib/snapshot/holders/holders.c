@@ -19,11 +19,16 @@ static void add_starts_to_roots(struct object_graph *graph, const struct subject
 }
 
 /* Returns the group of each reachable position, and 0 for the others. */
-static uint32_t *group_reachable(struct holder_groups *groups, const struct candidates *candidates,
+static uint32_t *group_reachable(struct holder_groups *groups, struct candidates *candidates,
                                  const struct dominator_tree *tree)
 {
     CLEANUP(keepers_deinit) struct keepers keepers = {0};
-    uint32_t *labels = keepers_find(&keepers, groups->subject, candidates, tree);
+    AUTO_FREE uint32_t *retained = subject_compact_sizes(groups->subject, tree->nodes, tree->count);
+
+    for (uint32_t position = tree->count - 1; position; position--)
+        retained[tree->dominator[position]] += retained[position];
+    candidates_settle(candidates, groups->subject, tree, retained);
+    uint32_t *labels = keepers_find(&keepers, groups->subject, candidates, tree, retained);
     AUTO_FREE uint32_t *group_of_keeper = kept_groups_find(groups, &keepers, candidates);
 
     for (uint32_t position = 0; position < tree->count; position++)
@@ -44,7 +49,6 @@ uint32_t *holders_find(struct stored_snapshot *result, struct object_graph *grap
     candidates_search(&candidates, &subject);
     add_starts_to_roots(graph, &subject);
     dominator_tree_build(&tree, graph);
-    candidates_settle(&candidates, &subject, &tree);
 
     AUTO_FREE uint32_t *labels = group_reachable(&groups, &candidates, &tree);
     unheld_groups_find(&groups, &tree, labels);
@@ -57,6 +61,6 @@ uint32_t *holders_find(struct stored_snapshot *result, struct object_graph *grap
         labels[position] = groups.list.items[labels[position]].row;
         holder_of_node[tree.nodes[position]] = labels[position];
     }
-    breakdown_add(result, &subject, &tree, labels);
+    breakdown_add(&groups, &tree, labels);
     return holder_of_node;
 }

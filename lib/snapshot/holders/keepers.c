@@ -6,6 +6,7 @@ enum {
     MOST_SMALL_KEEPERS = 1 << 17, /* further small variables count as the candidate that has them */
     MOST_KEEPERS = 1 << 19,       /* after that, a shared block keeps the set that it has so far */
     MOST_ROUNDS = 6,
+    LEAST_CLAIMED_BYTES = 128 << 10,
     LABEL_KIND_SHIFT = 30,
 };
 
@@ -22,9 +23,11 @@ struct labelling {
     const struct subject *subject;
     const struct candidates *candidates;
     const struct dominator_tree *tree;
+    const uint32_t *retained;
     uint32_t *labels;
     uint32_t *keeper_of_candidate;
     uint32_t code_keeper;
+    uint32_t libraries_keeper;
     struct map sets; /* from the hash of a set's members to its index */
 };
 
@@ -75,6 +78,8 @@ static uint32_t add_keeper(struct labelling *labelling, enum keeper_kind kind, u
 
     *keeper = (struct keeper){.members = {index}, .kind = kind, .node = node, .candidate = candidate};
     keeper->is_code = kind == KEEPER_CODE || (node && kind != KEEPER_HOLDER && is_code(labelling->subject, node));
+    keeper->has_native_global = node && subject_block(labelling->subject, node)->origin == ORIGIN_GLOBAL &&
+                                !is_in_interpreter(labelling->subject, node);
     return index;
 }
 
@@ -98,6 +103,7 @@ static void add_candidates(struct labelling *labelling)
         labelling->keeper_of_candidate[holder->index] =
             add_keeper(labelling, KEEPER_HOLDER, list[holder->index].node, holder->index);
     labelling->code_keeper = add_keeper(labelling, KEEPER_CODE, 0, 0);
+    labelling->libraries_keeper = add_keeper(labelling, KEEPER_LIBRARIES, 0, 0);
     for (uint32_t index = 0; index < candidates->list.count; index++) {
         if (list[index].state != CANDIDATE_OPEN || list[index].is_in_coroutine)
             continue;
@@ -111,9 +117,9 @@ static void add_candidates(struct labelling *labelling)
 /* Returns 0 unless the node is a candidate that is a keeper. */
 static uint32_t keeper_of_node(const struct labelling *labelling, uint32_t node)
 {
-    const struct candidate *candidate = candidates_find(labelling->candidates, node);
+    uint32_t candidate = candidates_find(labelling->candidates, node);
 
-    return candidate ? labelling->keeper_of_candidate[candidate - labelling->candidates->list.items] : 0;
+    return candidate || !node ? labelling->keeper_of_candidate[candidate] : 0;
 }
 
 /* The label of a node that is no keeper yet, and that only open candidates dominate. */
@@ -160,7 +166,7 @@ static void label_by_dominators(struct labelling *labelling)
 
 static bool has_same_members(const struct keeper *one, const struct keeper *other)
 {
-    return one->has_more_members == other->has_more_members &&
+    return one->has_more_members == other->has_more_members && one->has_native_global == other->has_native_global &&
            !memcmp(one->members, other->members, sizeof one->members);
 }
 
@@ -171,7 +177,9 @@ static uint32_t member_at(const struct keeper *keeper, size_t index)
 
 static struct keeper merge_members(const struct keeper *one, const struct keeper *other)
 {
-    struct keeper set = {.kind = KEEPER_SET, .has_more_members = one->has_more_members || other->has_more_members};
+    struct keeper set = {.kind = KEEPER_SET,
+                         .has_more_members = one->has_more_members || other->has_more_members,
+                         .has_native_global = one->has_native_global || other->has_native_global};
     size_t in_one = 0;
     size_t in_other = 0;
 
@@ -201,7 +209,7 @@ static uint32_t unite(struct labelling *labelling, uint32_t one, uint32_t other)
         return labelling->code_keeper;
 
     struct keeper set = merge_members(&keepers->list.items[one], &keepers->list.items[other]);
-    uint64_t hash = set.has_more_members;
+    uint64_t hash = hash_integer(2 * set.has_native_global + set.has_more_members);
     for (size_t index = 0; index < MOST_NAMED_KEEPERS; index++)
         hash = hash_integer(hash + set.members[index]);
     uint32_t known = map_get(&labelling->sets, hash);
@@ -239,8 +247,47 @@ static bool take_keepers(struct labelling *labelling, uint32_t position, size_t 
     return set != before;
 }
 
-/* The first predecessor of each position is an earlier one, so this leaves no shared block without a keeper. */
-static bool spread_forward(struct labelling *labelling)
+/* Native blocks are scanned for anything that looks like a pointer, and stale words tie the libraries' own state to
+ * nearly every keeper. To name four of those would be to blame the innocent. */
+static void mark_library_state(struct labelling *labelling)
+{
+    for (uint32_t position = 1; position < labelling->tree->count; position++) {
+        uint32_t *label = &labelling->labels[position];
+
+        if (label_kind(*label) != LABEL_SHARED)
+            continue;
+        const struct keeper *set = &labelling->keepers->list.items[label_value(*label)];
+
+        if (set->has_more_members && set->has_native_global &&
+            !subject_block(labelling->subject, labelling->tree->nodes[position])->is_object)
+            *label = label_make(LABEL_SHARED, labelling->libraries_keeper);
+    }
+}
+
+/* A stale word may also lead from the libraries' state to a holder's large buffer. That keeps its holder's name. */
+static bool claim_from_libraries(struct labelling *labelling, uint32_t position, size_t first, size_t end)
+{
+    if (label_value(labelling->labels[position]) != labelling->libraries_keeper ||
+        subject_expand(labelling->subject, labelling->retained[position]) < LEAST_CLAIMED_BYTES)
+        return false;
+    for (size_t index = first; index < end; index++) {
+        const struct keeper *list = labelling->keepers->list.items;
+        const struct keeper *keeper = &list[keeper_at(labelling->labels, predecessor_at(labelling->tree, index))];
+        uint32_t holder = keeper->members[0];
+
+        if (list[holder].kind == KEEPER_HOLDER && !keeper->has_more_members && !list[holder].has_native_global) {
+            labelling->labels[position] =
+                label_make(LABEL_SHARED, unite(labelling, holder, labelling->libraries_keeper));
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Updates the label of a shared position, whose predecessors are given, and returns whether that has changed it. */
+typedef bool label_update(struct labelling *labelling, uint32_t position, size_t first, size_t end);
+
+static bool spread_forward(struct labelling *labelling, label_update *update)
 {
     bool has_changed = false;
     size_t first = 0;
@@ -249,13 +296,13 @@ static bool spread_forward(struct labelling *labelling)
         size_t end = predecessors_end(labelling->tree, first);
 
         if (label_kind(labelling->labels[position]) == LABEL_SHARED)
-            has_changed |= take_keepers(labelling, position, first, end);
+            has_changed |= update(labelling, position, first, end);
         first = end;
     }
     return has_changed;
 }
 
-static bool spread_backward(struct labelling *labelling)
+static bool spread_backward(struct labelling *labelling, label_update *update)
 {
     bool has_changed = false;
     size_t end = labelling->tree->predecessor_count;
@@ -264,25 +311,41 @@ static bool spread_backward(struct labelling *labelling)
         size_t first = predecessors_start(labelling->tree, end);
 
         if (label_kind(labelling->labels[position]) == LABEL_SHARED)
-            has_changed |= take_keepers(labelling, position, first, end);
+            has_changed |= update(labelling, position, first, end);
         end = first;
     }
     return has_changed;
 }
 
+/* Each position has an earlier predecessor, so the first round leaves no shared block without a keeper, and if the
+ * rounds run out, a set only lacks a name. Going both ways in turn settles a doubly linked list at once. */
+static void spread(struct labelling *labelling, label_update *update)
+{
+    for (unsigned round = 0; round < MOST_ROUNDS; round++)
+        if (!(round % 2 ? spread_backward(labelling, update) : spread_forward(labelling, update)))
+            return;
+}
+
 uint32_t *keepers_find(struct keepers *keepers, const struct subject *subject, const struct candidates *candidates,
-                       const struct dominator_tree *tree)
+                       const struct dominator_tree *tree, const uint32_t *retained)
 {
     uint32_t *labels = memory_allocate(tree->count, sizeof *labels);
     AUTO_FREE uint32_t *keeper_of_candidate = memory_allocate(candidates->list.count, sizeof *keeper_of_candidate);
-    struct labelling labelling = {keepers, subject, candidates, tree, labels, keeper_of_candidate, 0, {0}};
+    struct labelling labelling = {.keepers = keepers,
+                                  .subject = subject,
+                                  .candidates = candidates,
+                                  .tree = tree,
+                                  .retained = retained,
+                                  .labels = labels,
+                                  .keeper_of_candidate = keeper_of_candidate};
 
     add_candidates(&labelling);
     label_by_dominators(&labelling);
-    /* Going both ways in turn settles a doubly linked list at once. If the rounds run out, a set only lacks a name. */
-    for (unsigned round = 0; round < MOST_ROUNDS; round++)
-        if (!(round % 2 ? spread_backward(&labelling) : spread_forward(&labelling)))
-            break;
+    spread(&labelling, take_keepers);
+    if (subject->paths->python->minor) {
+        mark_library_state(&labelling);
+        spread(&labelling, claim_from_libraries);
+    }
     map_deinit(&labelling.sets);
 
     for (uint32_t position = 0; position < tree->count; position++) {

@@ -14,7 +14,8 @@ enum keeper_kind {
     KEEPER_HOLDER,
     KEEPER_OPEN,
     KEEPER_SMALL,
-    KEEPER_CODE, /* any number of modules, classes and functions */
+    KEEPER_CODE,      /* any number of modules, classes and functions */
+    KEEPER_LIBRARIES, /* so many native globals and other keepers that it is the libraries' own state */
     KEEPER_SET,
 };
 
@@ -23,7 +24,8 @@ struct keeper {
      * have the lowest indexes, and among them the heaviest. */
     uint32_t members[MOST_NAMED_KEEPERS];
     bool has_more_members;
-    bool is_code; /* it is a module, a class or a function, or is part of the interpreter */
+    bool is_code;           /* it is a module, a class or a function, or is part of the interpreter */
+    bool has_native_global; /* it is one, or has one among all its members */
     enum keeper_kind kind;
     uint32_t node;
     uint32_t candidate; /* its own index, or for a small variable that of the candidate which has it */
@@ -35,7 +37,8 @@ struct keepers {
     VECTOR(struct keeper) list; /* the first is KEEPER_NONE */
 };
 
-/* Returns the index of the keeper of each position in the tree. The caller frees that. */
+/* Returns the index of the keeper of each position in the tree. The caller frees that. `retained` is as for
+ * candidates_settle. */
 uint32_t *keepers_find(struct keepers *keepers, const struct subject *subject, const struct candidates *candidates,
-                       const struct dominator_tree *tree);
+                       const struct dominator_tree *tree, const uint32_t *retained);
 void keepers_deinit(struct keepers *keepers);

@@ -3,14 +3,12 @@
 #include "base/sort.h"
 #include "base/text.h"
 
-enum {
-    LEAST_REST_OF_NAMESPACE = 1 << 20, /* most modules have some small variables, and they are not worth a row each */
-    MOST_NAMED_SETS = 1000,
-};
+enum { MOST_NAMED_SETS = 1000 };
 
 static const char CODE_PATH[] = "modules, classes and functions";
 static const char SMALL_PATH[] = "small variables";
-static const char NATIVE_PATH[] = "small native globals";
+static const char NATIVE_PATH[] = "state of native libraries";
+static const char LIBRARIES_PATH[] = "a native library";
 static const char THREAD_PATH[] = "a running thread";
 
 struct grouping {
@@ -33,8 +31,12 @@ static const char *path_of_keeper(struct grouping *grouping, uint32_t index)
 {
     const struct keeper *keeper = &grouping->keepers->list.items[index];
 
+    if (keeper->kind == KEEPER_CODE)
+        return CODE_PATH;
+    if (keeper->kind == KEEPER_LIBRARIES)
+        return LIBRARIES_PATH;
     if (!keeper->node)
-        return keeper->kind == KEEPER_CODE ? CODE_PATH : THREAD_PATH;
+        return THREAD_PATH;
     if (!grouping->path_of_keeper[index]) {
         AUTO_FREE char *path = paths_describe(grouping->groups->subject->paths, keeper->node);
 
@@ -71,7 +73,7 @@ static uint32_t plain_group(const struct grouping *grouping, const struct keeper
 
     if (keeper->is_code || subject_has_trait(subject, owner, TRAIT_CODE))
         return grouping->code_group;
-    if (subject_block(subject, keeper->node)->origin == ORIGIN_GLOBAL)
+    if (keeper->kind == KEEPER_LIBRARIES || keeper->has_native_global)
         return grouping->native_group;
     return owner ? 0 : grouping->small_group;
 }
@@ -82,7 +84,7 @@ static uint32_t group_of_rest(struct grouping *grouping, uint32_t index, uint64_
     const struct candidate *candidate = &grouping->candidates->list.items[index];
     bool is_namespace = candidate->role == NODE_NAMESPACE;
 
-    if (bytes < (is_namespace ? LEAST_REST_OF_NAMESPACE : LEAST_HOLDER_BYTES))
+    if (bytes < (is_namespace ? LEAST_MINOR_BYTES : LEAST_HOLDER_BYTES))
         return grouping->small_group;
     AUTO_FREE char *name = paths_describe(subject->paths, candidate->node);
     AUTO_FREE char *path = text_format(is_namespace ? "small variables of %s" : "the rest of %s", name);
@@ -169,6 +171,15 @@ static uint32_t group_of_named_set(struct grouping *grouping, const struct keepe
     return find_shared_group(grouping, paths, count, set->has_more_members);
 }
 
+/* The group for a set that is too small to be named. */
+static uint32_t sum_for_set(const struct grouping *grouping, const struct keeper *set)
+{
+    for (size_t member = 0; member < MOST_NAMED_KEEPERS; member++)
+        if (grouping->keepers->list.items[set->members[member]].is_code)
+            return grouping->code_group;
+    return set->has_native_global ? grouping->native_group : grouping->small_group;
+}
+
 /* A holder may share its memory in many small pieces, each with other keepers. Those add up under its own name. */
 static void group_small_sets(struct grouping *grouping)
 {
@@ -185,15 +196,23 @@ static void group_small_sets(struct grouping *grouping)
 
         if (grouping->group_of_keeper[index])
             continue;
-        if (!shared_groups[first] && !member->is_code && member->node && shared_bytes[first] >= LEAST_HOLDER_BYTES) {
+        if (!shared_groups[first] && !member->is_code && member->node && shared_bytes[first] >= LEAST_MINOR_BYTES) {
             const char *path = path_of_keeper(grouping, first);
 
             shared_groups[first] = find_shared_group(grouping, &path, 1, true);
         }
-        grouping->group_of_keeper[index] = shared_groups[first]
-                                               ?: member->is_code ? grouping->code_group
-                                                                  : grouping->small_group;
+        grouping->group_of_keeper[index] = shared_groups[first] ?: sum_for_set(grouping, &keepers->list.items[index]);
     }
+}
+
+/* What a few Python holders share is as likely to be growing as what one keeps alone. */
+static bool is_worth_naming(const struct keepers *keepers, const struct keeper *set)
+{
+    bool is_minor = set->has_more_members || set->has_native_global;
+
+    for (size_t member = 0; member < MOST_NAMED_KEEPERS; member++)
+        is_minor |= keepers->list.items[set->members[member]].is_code;
+    return set->kind == KEEPER_SET && set->bytes >= (is_minor ? LEAST_MINOR_BYTES : LEAST_HOLDER_BYTES);
 }
 
 static void group_sets(struct grouping *grouping)
@@ -202,7 +221,7 @@ static void group_sets(struct grouping *grouping)
     AUTO_FREE_VECTOR VECTOR(struct sized_keeper) large = {0};
 
     for (uint32_t index = 1; index < keepers->list.count; index++)
-        if (keepers->list.items[index].kind == KEEPER_SET && keepers->list.items[index].bytes >= LEAST_HOLDER_BYTES)
+        if (is_worth_naming(keepers, &keepers->list.items[index]))
             *VECTOR_ADD(&large) = (struct sized_keeper){keepers->list.items[index].bytes, index};
     VECTOR_SORT_BY(&large, bytes, SORT_DESCENDING);
     large.count = MIN(large.count, MOST_NAMED_SETS);
@@ -214,6 +233,7 @@ static void group_sets(struct grouping *grouping)
 uint32_t *kept_groups_find(struct holder_groups *groups, const struct keepers *keepers,
                            const struct candidates *candidates)
 {
+    bool has_python = groups->subject->paths->python->minor;
     AUTO_FREE const char **paths = memory_allocate(keepers->list.count, sizeof *paths);
     struct grouping grouping = {
         .groups = groups, .keepers = keepers, .candidates = candidates, .path_of_keeper = paths};
@@ -221,7 +241,8 @@ uint32_t *kept_groups_find(struct holder_groups *groups, const struct keepers *k
     grouping.group_of_keeper = memory_allocate(keepers->list.count, sizeof *grouping.group_of_keeper);
     grouping.code_group = holder_groups_find(groups, CODE_PATH, 0, HOLDER_REACHABLE, 0);
     grouping.small_group = holder_groups_find(groups, SMALL_PATH, 0, HOLDER_REACHABLE, 0);
-    grouping.native_group = holder_groups_find(groups, NATIVE_PATH, 0, HOLDER_REACHABLE, 0);
+    grouping.native_group =
+        has_python ? holder_groups_find(groups, NATIVE_PATH, 0, HOLDER_REACHABLE, 0) : grouping.small_group;
     group_single_keepers(&grouping);
     group_sets(&grouping);
     for (uint32_t index = 1; index < keepers->list.count; index++)

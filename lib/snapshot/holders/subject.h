@@ -7,6 +7,7 @@
 enum {
     LEAST_HOLDER_BYTES = 32 << 10, /* less than this gets no row of its own */
     LEAST_SIBLING_BYTES = 1 << 10, /* unless it is one of many that have the same path */
+    LEAST_MINOR_BYTES = 1 << 20,   /* the same for what is seldom the answer, and would crowd it out */
 };
 
 enum type_trait {
@@ -31,6 +32,11 @@ void subject_deinit(struct subject *subject);
 
 /* Returns the compact sizes of `count` nodes, which the caller frees. If `nodes` is NULL, they are the first ones. */
 uint32_t *subject_compact_sizes(const struct subject *subject, const uint32_t *nodes, uint32_t count);
+
+static inline uint64_t subject_expand(const struct subject *subject, uint32_t compact_size)
+{
+    return (uint64_t)compact_size << subject->unit_bits;
+}
 
 static inline const struct heap_block *subject_block(const struct subject *subject, uint32_t node)
 {
