@@ -349,8 +349,13 @@ uint32_t *keepers_find(struct keepers *keepers, const struct subject *subject, c
     map_deinit(&labelling.sets);
 
     for (uint32_t position = 0; position < tree->count; position++) {
-        labels[position] = keeper_at(labels, position);
-        keepers->list.items[labels[position]].bytes += subject_bytes(subject, tree->nodes[position]);
+        struct keeper *keeper = &keepers->list.items[keeper_at(labels, position)];
+        uint64_t bytes = subject_bytes(subject, tree->nodes[position]);
+
+        labels[position] = (uint32_t)(keeper - keepers->list.items);
+        keeper->bytes += bytes;
+        if (subject_block(subject, tree->nodes[position])->is_object)
+            keeper->object_bytes += bytes;
     }
     return labels;
 }

@@ -28,8 +28,9 @@ struct keeper {
     bool has_native_global; /* it is one, or has one among all its members */
     enum keeper_kind kind;
     uint32_t node;
-    uint32_t candidate; /* its own index, or for a small variable that of the candidate which has it */
-    uint64_t bytes;     /* of the blocks that have exactly this keeper */
+    uint32_t candidate;    /* its own index, or for a small variable that of the candidate which has it */
+    uint64_t bytes;        /* of the blocks that have exactly this keeper */
+    uint64_t object_bytes; /* the part of that which is in Python objects */
 };
 
 /* All zeros is empty. */

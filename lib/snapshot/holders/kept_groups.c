@@ -3,7 +3,7 @@
 #include "base/sort.h"
 #include "base/text.h"
 
-enum { MOST_NAMED_SETS = 1000 };
+enum { MOST_NAMED_SETS = 1000, KEPT_PER_STALE_BYTE = 4 };
 
 static const char CODE_PATH[] = "modules, classes and functions";
 static const char SMALL_PATH[] = "small variables";
@@ -205,6 +205,39 @@ static void group_small_sets(struct grouping *grouping)
     }
 }
 
+/* Returns the only member of a set that is a Python holder, if all others are native; or else 0. */
+static uint32_t only_python_holder(const struct grouping *grouping, const struct keeper *set)
+{
+    uint32_t holder = 0;
+
+    for (size_t index = 0; index < MOST_NAMED_KEEPERS; index++) {
+        const struct keeper *member = &grouping->keepers->list.items[set->members[index]];
+
+        if (!subject_block(grouping->groups->subject, member->node)->is_object)
+            continue;
+        if (holder || member->kind != KEEPER_HOLDER)
+            return 0;
+        holder = set->members[index];
+    }
+    return holder;
+}
+
+/* Old words in native memory point to some of a holder's buffers by chance, since those took the place of freed blocks.
+ * A library that really kept them would have most of them. So a small part goes to the holder. */
+static void group_stale_sets(struct grouping *grouping)
+{
+    const struct keepers *keepers = grouping->keepers;
+
+    for (uint32_t index = 1; index < keepers->list.count; index++) {
+        const struct keeper *set = &keepers->list.items[index];
+        uint32_t holder = set->kind == KEEPER_SET && !set->has_more_members ? only_python_holder(grouping, set) : 0;
+
+        if (holder && set->object_bytes <= set->bytes / 2 &&
+            set->bytes <= keepers->list.items[holder].bytes / KEPT_PER_STALE_BYTE)
+            grouping->group_of_keeper[index] = grouping->group_of_keeper[holder];
+    }
+}
+
 /* What a few Python holders share is as likely to be growing as what one keeps alone. */
 static bool is_worth_naming(const struct keepers *keepers, const struct keeper *set)
 {
@@ -221,7 +254,7 @@ static void group_sets(struct grouping *grouping)
     AUTO_FREE_VECTOR VECTOR(struct sized_keeper) large = {0};
 
     for (uint32_t index = 1; index < keepers->list.count; index++)
-        if (is_worth_naming(keepers, &keepers->list.items[index]))
+        if (!grouping->group_of_keeper[index] && is_worth_naming(keepers, &keepers->list.items[index]))
             *VECTOR_ADD(&large) = (struct sized_keeper){keepers->list.items[index].bytes, index};
     VECTOR_SORT_BY(&large, bytes, SORT_DESCENDING);
     large.count = MIN(large.count, MOST_NAMED_SETS);
@@ -244,6 +277,7 @@ uint32_t *kept_groups_find(struct holder_groups *groups, const struct keepers *k
     grouping.native_group =
         has_python ? holder_groups_find(groups, NATIVE_PATH, 0, HOLDER_REACHABLE, 0) : grouping.small_group;
     group_single_keepers(&grouping);
+    group_stale_sets(&grouping);
     group_sets(&grouping);
     for (uint32_t index = 1; index < keepers->list.count; index++)
         groups->list.items[grouping.group_of_keeper[index]].bytes += keepers->list.items[index].bytes;
