@@ -185,13 +185,24 @@ static void claim_named_nodes(struct path_search *search)
     }
 }
 
+/* A class's dict takes no level, so that a class attribute is named by the class and not by one of its instances. */
+static void start_at_global(struct path_search *search, uint32_t node)
+{
+    const struct python_type *class = path_class(search->paths, node);
+    uint32_t dict = class ? path_node_of_object(search->map, class->dict) : 0;
+
+    if (claim(search, dict, node))
+        enqueue(search, dict);
+    enqueue(search, node);
+}
+
 static void start_at_modules(struct path_search *search, enum code_owner owner)
 {
     const struct paths *paths = search->paths;
 
     VECTOR_EACH (node, &search->variables.nodes)
         if (path_starts_module(&paths->starts, paths->previous[*node])->owner == owner)
-            enqueue(search, *node);
+            start_at_global(search, *node);
     VECTOR_EACH (module, &paths->starts.modules) {
         if (module->owner != owner)
             continue;

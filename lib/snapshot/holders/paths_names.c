@@ -8,6 +8,7 @@
 
 enum {
     LONGEST_NAME = 80,
+    LONGEST_DOTTED_NAME = 200,
     NAME_BUFFER = 256,
     MOST_DIGITS = 5, /* a name with more is likely an id, a date or a token */
     FIRST_NON_ASCII = 0x80,
@@ -26,7 +27,7 @@ static const char *read_name(struct paths *paths, uint64_t string, const char *o
     char text[NAME_BUFFER];
 
     if (!string || !python_string_read(paths->python, string, text, sizeof text) || !*text ||
-        strlen(text) > LONGEST_NAME)
+        strlen(text) > (strchr(others, '.') ? LONGEST_DOTTED_NAME : LONGEST_NAME))
         return NULL;
     for (const unsigned char *byte = (const unsigned char *)text; *byte; byte++)
         if (*byte < FIRST_NON_ASCII && !isalnum(*byte) && *byte != '_' && !strchr(others, *byte))

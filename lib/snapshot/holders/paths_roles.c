@@ -81,7 +81,7 @@ static bool take_first_key(void *context, uint64_t key, uint64_t value UNUSED)
     return false;
 }
 
-/* The other dict of a threading.local has the keyword arguments with which it was made. */
+/* Its keys are weak references until 3.12, and then plain objects. A threading.local may have other dicts too. */
 static bool is_dict_of_threads(struct paths *paths, uint32_t node)
 {
     uint64_t key = 0;
@@ -90,7 +90,7 @@ static bool is_dict_of_threads(struct paths *paths, uint32_t node)
         return false;
     python_dict_visit(paths->python, path_object(paths, node), take_first_key, &key);
     const struct python_type *type = python_type_of(paths->python, key);
-    return type && type->kind != PYTHON_STRING;
+    return type && (!type->base || text_is_same(type->name, "ReferenceType"));
 }
 
 struct children_search {
@@ -182,10 +182,25 @@ static enum node_role role_of_tuple(struct paths *paths, uint32_t node)
 
 static enum node_role role_of_other_object(struct paths *paths, uint32_t node, const struct python_type *type)
 {
-    if (type->flags & PYTHON_IS_HEAP_TYPE)
-        return NODE_PLAIN;
+    if (path_is_instance(paths, node, "_queue", "SimpleQueue") || path_is_instance(paths, node, "_io", "BytesIO"))
+        return NODE_COLLECTION;
     return text_is_same(type->name, "hamt") || path_is_instance(paths, node, "_contextvars", "Context") ? NODE_NAMESPACE
                                                                                                         : NODE_PLAIN;
+}
+
+/* The interpreter's small records, such as its list of atexit functions, only lead on to what is of interest. */
+static bool is_record_of_interpreter(const struct paths *paths, uint32_t node)
+{
+    enum { MOST_LINKS = 3, LARGEST_RECORD = 4096 };
+
+    for (unsigned links = 0; links < MOST_LINKS && !path_is_in_interpreter(paths, node); links++) {
+        const struct heap_block *block = path_block(paths, node);
+
+        if (block->is_object || heap_map_size(paths->python->map, block) > LARGEST_RECORD)
+            return false;
+        node = paths->previous[node];
+    }
+    return path_is_in_interpreter(paths, node);
 }
 
 static enum node_role role_of_native_block(struct paths *paths, uint32_t node)
@@ -193,7 +208,7 @@ static enum node_role role_of_native_block(struct paths *paths, uint32_t node)
     const struct block_type *type = &paths->python->map->types.items[path_block(paths, node)->type];
     bool is_greenlet = type->kind == TYPE_CLASS && text_starts_with(type->name, "greenlet::");
 
-    return !node || is_greenlet || path_is_in_interpreter(paths, node) || path_class(paths, node) ? NODE_NAMESPACE
+    return !node || is_greenlet || is_record_of_interpreter(paths, node) || path_class(paths, node) ? NODE_NAMESPACE
                                                                                                   : NODE_PLAIN;
 }
 

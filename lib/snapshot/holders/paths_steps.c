@@ -334,12 +334,20 @@ static struct path_step step_from_contents(struct paths *paths, uint32_t owner, 
     }
 }
 
+static bool is_method_decorator(const struct paths *paths, uint32_t node)
+{
+    return path_is_instance(paths, node, "builtins", "staticmethod") ||
+           path_is_instance(paths, node, "builtins", "classmethod") ||
+           path_is_instance(paths, node, "builtins", "property");
+}
+
 static struct path_step step_between_objects(struct paths *paths, uint32_t owner, uint32_t node)
 {
     struct key_search search = {.value = path_object(paths, node)};
     enum python_kind kind = path_type(paths, owner)->kind;
 
-    if (kind == PYTHON_CELL || kind == PYTHON_LRU_LINK)
+    if (kind == PYTHON_CELL || kind == PYTHON_LRU_LINK ||
+        (path_is_kind(paths, node, PYTHON_LRU_CACHE) && is_method_decorator(paths, owner)))
         return no_step;
     if (kind == PYTHON_FRAME || kind == PYTHON_GENERATOR)
         return step_from_frame(paths, owner, node);

@@ -1,15 +1,16 @@
-"""Keeps some memory in each kind of place, says "ready", and waits for a line. Its argument is a secret."""
+"""Keeps some memory in each kind of place, says "ready", and waits for a line. $SECRET is its data."""
 
-import asyncio
 import contextvars
 import functools
 import json
+import os
 import sys
 import threading
+import types
 
 from holder_library import SESSIONS, Features, bounded
 
-SECRET = sys.argv[1]
+SECRET = os.environ.pop("SECRET")
 
 
 def pile():
@@ -54,9 +55,14 @@ def produce():
     yield len(backlog)
 
 
+@types.coroutine
+def pause():
+    yield
+
+
 async def serve():
     inbox = pile()
-    await asyncio.sleep(0)
+    await pause()
     return inbox
 
 
@@ -96,10 +102,10 @@ def make_chain(length):
 
 
 def wait(borrowed, shared):
-    for _ in iter(pile()):
+    for _ in pile():
         print("ready", flush=True)
-        sys.stdin.readline()
-        return
+        if not sys.stdin.readline():
+            return
 
 
 def train():
@@ -109,6 +115,7 @@ def train():
 
 SESSIONS += pile()
 Features().scale(1)
+Features.defaults()
 for number in range(300):
     bounded(number)
 model = Model()
@@ -119,8 +126,8 @@ counter = make_counter()
 pile.results = pile()
 callback = Model().predict
 task = functools.partial(print, pile())
-größe = 重み = pile()
-данные = pile()
+größe = pile()
+重み = pile()
 
 generator = produce()
 next(generator)

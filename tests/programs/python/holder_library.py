@@ -10,6 +10,11 @@ class Features:
     def scale(self, number):
         return [bytes(1000) for _ in range(300)]
 
+    @staticmethod
+    @functools.cache
+    def defaults():
+        return bytes(300_000)
+
 
 @functools.lru_cache(maxsize=1000)
 def bounded(number):
