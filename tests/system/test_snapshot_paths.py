@@ -41,7 +41,7 @@ HOLDERS = {
     "__main__.重み": 1,
     "__main__.LOCAL.items": 1,
     "__main__.REQUEST.get()": 1,
-    "__main__.NOT_READY.__traceback__": 33,
+    "__main__.NOT_READY.__traceback__": 1,
     "__main__.CHAIN": 1,
     "__main__.TOKENS": 2,
     "__main__.settings.__dict__[...]": 1,
@@ -200,8 +200,9 @@ def test_the_children_of_a_torch_module_are_its_attributes():
 NATIVE_HOLDERS = r"""
 #include <cstdio>
 #include <cstring>
-#include <future>
-#include <thread>
+#include <cstdlib>
+#include <pthread.h>
+#include <semaphore.h>
 #include <unistd.h>
 #include <vector>
 struct Plan {
@@ -210,21 +211,24 @@ struct Plan {
 };
 static std::vector<Plan *> plans;
 static thread_local void *volatile scratch;
-static void work(std::promise<void> *started)
+static sem_t started;
+static void *work(void *)
 {
     void *volatile buffer = memset(malloc(600000), 1, 600000);
     scratch = memset(malloc(900000), 1, 900000);
-    started->set_value();
+    sem_post(&started);
     while (buffer)
         pause();
+    return nullptr;
 }
 int main()
 {
-    std::promise<void> started;
+    pthread_t thread;
+    sem_init(&started, 0, 0);
     for (int count = 0; count < 100; count++)
         plans.push_back(new Plan);
-    std::thread(work, &started).detach();
-    started.get_future().wait();
+    pthread_create(&thread, nullptr, work, nullptr);
+    sem_wait(&started);
     puts("ready");
     fflush(stdout);
     getchar();

@@ -81,7 +81,8 @@ static bool take_first_key(void *context, uint64_t key, uint64_t value UNUSED)
     return false;
 }
 
-/* Its keys are weak references until 3.12, and then plain objects. A threading.local may have other dicts too. */
+/* Its keys are weak references until 3.12, and then objects made for the purpose. A threading.local may have other
+ * dicts too. */
 static bool is_dict_of_threads(struct paths *paths, uint32_t node)
 {
     uint64_t key = 0;
@@ -90,7 +91,7 @@ static bool is_dict_of_threads(struct paths *paths, uint32_t node)
         return false;
     python_dict_visit(paths->python, path_object(paths, node), take_first_key, &key);
     const struct python_type *type = python_type_of(paths->python, key);
-    return type && (!type->base || text_is_same(type->name, "ReferenceType"));
+    return type && (text_is_same(type->name, "ReferenceType") || text_is_same(type->name, "_localdummy"));
 }
 
 struct children_search {
@@ -209,7 +210,7 @@ static enum node_role role_of_native_block(struct paths *paths, uint32_t node)
     bool is_greenlet = type->kind == TYPE_CLASS && text_starts_with(type->name, "greenlet::");
 
     return !node || is_greenlet || is_record_of_interpreter(paths, node) || path_class(paths, node) ? NODE_NAMESPACE
-                                                                                                  : NODE_PLAIN;
+                                                                                                    : NODE_PLAIN;
 }
 
 enum node_role paths_role(struct paths *paths, uint32_t node)

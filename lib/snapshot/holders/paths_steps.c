@@ -109,14 +109,16 @@ static struct path_step step_from_root(struct paths *paths, uint32_t node)
     return nameless_start(paths, node, place_of_root(paths, node));
 }
 
-/* Returns the address of the first word of the owner that points into the node, or 0. */
+/* Returns the address of the first word of the owner that points into the node, or 0. The links that the cycle
+ * collector has before an object are skipped. */
 static uint64_t find_pointer(struct paths *paths, uint32_t owner, uint32_t node)
 {
     const struct heap_map *map = paths->python->map;
     uint64_t target = heap_block_address(path_block(paths, node));
     uint64_t size = heap_map_size(map, path_block(paths, node));
-    struct word_run run = {.address = heap_block_address(path_block(paths, owner))};
-    uint64_t end = run.address + MIN(heap_map_size(map, path_block(paths, owner)), (uint64_t)MOST_SEARCHED_BYTES);
+    const struct heap_block *block = path_block(paths, owner);
+    struct word_run run = {.address = heap_block_object(block)};
+    uint64_t end = heap_block_address(block) + MIN(heap_map_size(map, block), (uint64_t)MOST_SEARCHED_BYTES);
 
     while (memory_source_next_run(paths->python->source, &run, end))
         for (size_t index = 0; index < run.count; index++)

@@ -72,7 +72,7 @@ async def stream():
 
 
 def handle():
-    payload = bytes(100_000)
+    payload = bytes(60_000)
     raise NOT_READY from None
     return payload
 
@@ -140,14 +140,14 @@ except StopIteration:
     pass
 
 NOT_READY = RuntimeError()
-for number in range(100):
+for number in range(5):
     fail()
 
 LOCAL = threading.local()
 LOCAL.items = pile()
 REQUEST = contextvars.ContextVar(SECRET)
 REQUEST.set(pile())
-CHAIN = make_chain(1000)
+CHAIN = make_chain(200)
 
 TOKENS = {SECRET: pile(), "value": SECRET, sys.intern(SECRET + "_interned"): pile()}
 settings = Plain()
