@@ -57,7 +57,6 @@ HOLDERS = {
     "<list> in wait()": 1,
 }
 INNER_HOLDERS = {
-    "__main__.CHAIN.next...cargo",
     "__main__.TOKENS[...]",
     "holder_library.Features.scale[...] (lru_cache)",
     "payload in handle() (kept by __main__.NOT_READY.__traceback__)",
