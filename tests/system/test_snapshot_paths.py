@@ -131,6 +131,23 @@ def test_the_callers_variable_names_a_value_however_deep_the_calls_go():
         assert_holds(target.snapshot(), {"made in main()": 1, "own in descend()": 1})
 
 
+def test_a_traceback_does_not_take_the_variables_of_a_call_that_still_runs(python):
+    code = f"""
+        {PILE_FUNCTION}
+        def main():
+            global ERROR
+            history = pile()
+            try:
+                1 / 0
+            except ZeroDivisionError as error:
+                ERROR = error
+            ready()
+        main()
+        """
+    with Target.python(code, python=python) as target:
+        assert_holds(target.snapshot(), {"history in main()": 1})
+
+
 def test_globals_that_are_in_no_module_have_the_name_that_their_code_sees():
     code = f"""
         exec({PILE_FUNCTION!r} + "\\nKEPT = pile()\\nready()", {{"__name__": "notebook", "ready": ready}})

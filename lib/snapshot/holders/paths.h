@@ -1,6 +1,12 @@
 /* The way from a root to a block, as a programmer would write it. Only the paths that are asked for are put into words,
  * by reading the source again. A path has names of variables, attributes and types in it, and never the program's data.
- */
+ *
+ *     paths_starts   lists the places at which a path may start
+ *     paths_search   chooses each node's path
+ *     paths_roles    tells what a node is used for
+ *     paths_names    decides which of the program's strings are names
+ *     paths_steps    puts one edge into words
+ *     paths_text     joins the steps, and shortens the result */
 #pragma once
 
 #include "base/interner.h"

@@ -260,10 +260,8 @@ static struct path_step step_from_frame(struct paths *paths, uint32_t owner, uin
     case SLOT_TEMPORARY:
     case SLOT_NAMES: {
         struct path_step step = slot_start(paths, node, &search.slot);
-        const struct python_slot *running = find_running_slot(paths, node);
 
-        /* A traceback also leads to the frames that are still running, and it is not what keeps their variables. */
-        step.needs_keeper = !running || running->code != search.slot.code;
+        step.needs_keeper = true;
         return step;
     }
     default:

@@ -1,6 +1,4 @@
 /* Chooses each node's path by one breadth-first search, which the better starts join earlier than the worse. */
-#include "snapshot/holders/paths.h"
-
 #include <limits.h>
 
 #include "snapshot/holders/paths_roles.h"
@@ -22,6 +20,7 @@ struct path_search {
     struct node_list level;
     struct node_list next_level;
     unsigned depth;
+    struct node_list running_frames;
     bool *is_torch_module; /* for each type in the map; NULL if none is */
 
     /* The values of modules' variables, which have their paths before the search begins. */
@@ -164,7 +163,8 @@ static bool claim_variable(void *context, uint64_t key, uint64_t value)
     return true;
 }
 
-/* No path goes through a node that has a name of its own, however short that way would be. */
+/* No path goes through a node that has a name of its own, however short that way would be. Nor does one go through the
+ * frame object of a running call: a traceback may lead there, but is not what keeps its variables. */
 static void claim_named_nodes(struct path_search *search)
 {
     struct paths *paths = search->paths;
@@ -175,6 +175,12 @@ static void claim_named_nodes(struct path_search *search)
             claim(search, node, 0);
     VECTOR_EACH (node, &paths->starts.states)
         claim(search, *node, 0);
+    VECTOR_EACH (local, &paths->frames->locals) {
+        uint32_t node = local->slot.role == SLOT_CALLER ? path_node_of_object(search->map, local->slot.object) : 0;
+
+        if (claim(search, node, 0))
+            *VECTOR_ADD(&search->running_frames.nodes) = node;
+    }
     VECTOR_EACH (module, &paths->starts.modules) {
         claim(search, module->node, 0);
         claim(search, module->dict_node, module->node);
@@ -261,6 +267,8 @@ static void search_from_roots(struct path_search *search)
 
     for (size_t index = 0; index < count; index++)
         kinds[index] = (uint8_t)classify_root(paths, paths->graph->roots.items[index]);
+    VECTOR_EACH (node, &search->running_frames.nodes)
+        enqueue(search, *node);
     for (enum late_start kind = 0; kind < LATE_STARTS; kind++) {
         for (size_t index = 0; index < count; index++) {
             uint32_t node = paths->graph->roots.items[index];
@@ -304,6 +312,7 @@ static void search_deinit(struct path_search *search)
     free(search->is_torch_module);
     VECTOR_FREE(&search->level.nodes);
     VECTOR_FREE(&search->next_level.nodes);
+    VECTOR_FREE(&search->running_frames.nodes);
     VECTOR_FREE(&search->variables.nodes);
     VECTOR_FREE(&search->names);
     map_deinit(&search->variable_numbers);
