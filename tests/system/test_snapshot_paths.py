@@ -49,6 +49,7 @@ HOLDERS = {
     "seen in count() (kept by __main__.counter.__closure__)": 1,
     "memo in lookup() (kept by __main__.lookup.__defaults__)": 1,
     "index in lookup() (kept by __main__.lookup.__kwdefaults__)": 1,
+    "atexit.register (callbacks)": 1,
     "backlog in produce()": 1,
     "inbox in serve()": 1,
     "chunks in stream()": 1,
@@ -58,7 +59,7 @@ HOLDERS = {
 }
 INNER_HOLDERS = {
     "__main__.TOKENS[...]",
-    "holder_library.Features.scale[...] (lru_cache)",
+    "holder_library.Features.scale[...]",
     "payload in handle() (kept by __main__.NOT_READY.__traceback__)",
 }
 

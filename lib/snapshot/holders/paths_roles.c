@@ -62,6 +62,42 @@ const struct python_type *path_class(struct paths *paths, uint32_t node)
     return python_type_at(paths->python, heap_block_object(block));
 }
 
+static bool is_kind_at(struct paths *paths, uint64_t address, enum python_kind kind)
+{
+    const struct python_type *type = python_type_of(paths->python, address);
+
+    return type && type->kind == kind;
+}
+
+/* It is known by its first entry, which has a function, a tuple of arguments and keywords. Until 3.13 it is an array of
+ * pointers to such records, and then a list of tuples. */
+bool path_is_atexit_list(struct paths *paths, uint32_t node)
+{
+    struct python_heap *python = paths->python;
+    uint64_t entry[3];
+    uint64_t first = 0;
+
+    if (!python->layout || !path_is_in_interpreter(paths, paths->previous[node]))
+        return false;
+    if (path_is_kind(paths, node, PYTHON_LIST)) {
+        uint64_t tuple = memory_source_word(python->source, path_read_field(paths, node, PYTHON_LIST_ITEMS));
+        uint32_t tuple_node = path_node_of_object(python->map, tuple);
+
+        if (!path_is_kind(paths, tuple_node, PYTHON_TUPLE) ||
+            path_read_field(paths, tuple_node, PYTHON_OBJECT_SIZE) != ARRAY_LENGTH(entry))
+            return false;
+        first = tuple + path_type(paths, tuple_node)->basic_size;
+    } else if (!path_block(paths, node)->is_object) {
+        first = memory_source_word(python->source, heap_block_address(path_block(paths, node)));
+        const struct heap_block *record = path_block(paths, heap_map_find(python->map, first));
+
+        if (record->is_object || heap_block_address(record) != first || record->words > 2 * ARRAY_LENGTH(entry))
+            return false;
+    }
+    return memory_source_read(python->source, first, entry, sizeof entry) && python_type_of(python, entry[0]) &&
+           is_kind_at(paths, entry[1], PYTHON_TUPLE);
+}
+
 static bool is_dict(const struct paths *paths, uint32_t node)
 {
     const struct python_type *type = path_type(paths, node);
@@ -209,6 +245,8 @@ static enum node_role role_of_native_block(struct paths *paths, uint32_t node)
     const struct block_type *type = &paths->python->map->types.items[path_block(paths, node)->type];
     bool is_greenlet = type->kind == TYPE_CLASS && text_starts_with(type->name, "greenlet::");
 
+    if (path_is_atexit_list(paths, node))
+        return NODE_COLLECTION;
     return !node || is_greenlet || is_record_of_interpreter(paths, node) || path_class(paths, node) ? NODE_NAMESPACE
                                                                                                     : NODE_PLAIN;
 }

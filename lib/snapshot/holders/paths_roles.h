@@ -21,6 +21,8 @@ enum dict_use path_dict_use(struct paths *paths, uint32_t node);
 bool path_is_function_field(struct paths *paths, uint32_t node, unsigned field);
 /* Whether the node is the state of the interpreter or of a thread, or a nameless global in the interpreter's module. */
 bool path_is_in_interpreter(const struct paths *paths, uint32_t node);
+/* Whether the node is the interpreter's list of the functions that were given to atexit.register. */
+bool path_is_atexit_list(struct paths *paths, uint32_t node);
 /* The class that the node is, which may be a static one in a module's data; or NULL. */
 const struct python_type *path_class(struct paths *paths, uint32_t node);
 

@@ -381,6 +381,8 @@ static struct path_step find_step(struct paths *paths, uint32_t node)
         return no_step;
     if (path_type(paths, owner) && path_type(paths, node))
         return step_between_objects(paths, owner, node);
+    if (path_is_atexit_list(paths, node))
+        return start_step("atexit.register", " (callbacks)");
     if (is_table_of_interned_strings(paths, node))
         return start_step("sys.intern", " (interned strings)");
     if (path_is_in_interpreter(paths, owner) && !path_class(paths, owner))

@@ -23,7 +23,7 @@ struct path_text {
     struct path_step start;
     struct shown_step steps[MOST_STEPS];
     size_t count;
-    bool is_in_lru_cache;
+    bool is_lru_cache;
     char *keeper;       /* the path of what keeps the frame or the function that has the start; or NULL */
     char *frame_keeper; /* the same for a start that may yet come, once the path has reached a traceback or a frame */
 };
@@ -55,7 +55,7 @@ static char *write_expression(const struct path_text *text)
         has_gap = has_gap || shown->is_repeated;
     }
     text_append(&result, "", "%s%s%s", has_gap ? "..." : "", text->start.place ?: "",
-                text->is_in_lru_cache ? " (lru_cache)" : "");
+                text->is_lru_cache ? " (lru_cache)" : "");
     return result;
 }
 
@@ -134,9 +134,9 @@ static void add_node(struct path_text *text, struct paths *paths, uint32_t node)
     else if (step.kind != STEP_NONE)
         add_step(text, &step);
     if (path_is_kind(paths, node, PYTHON_LRU_CACHE))
-        text->is_in_lru_cache = true;
-    else if (path_is_kind(paths, owner, PYTHON_LRU_CACHE) && path_dict_use(paths, node) == DICT_OF_ATTRIBUTES)
-        text->is_in_lru_cache = false;
+        text->is_lru_cache = true;
+    else if (step.kind != STEP_NONE)
+        text->is_lru_cache = false;
     if (!text->frame_keeper && is_kept_frame(paths, node))
         text->frame_keeper = write_expression(text);
 }

@@ -1,6 +1,7 @@
 #include "snapshot/python/frame_slots.h"
 
 #include "python/frame_layout.h"
+#include "snapshot/python/types.h"
 
 enum {
     MOST_SLOTS = 1 << 16,
@@ -252,8 +253,9 @@ void python_generator_visit_slots(struct python_heap *python, uint64_t generator
 {
     struct slot_walk walk = begin_walk(python, REFERENCE_COUNTED, visit, context);
     const struct python_frame_layout *layout = walk.layout;
-    /* In 3.10 a plain generator ends before the origin. */
-    bool has_origin = layout->generator_frame || basic_size_of(python, generator) > layout->generator_origin;
+    const struct python_type *type = python_type_of(python, generator);
+    /* A plain generator has no such field in 3.10, and later never sets it. */
+    bool has_origin = type && strcmp(type->name, "generator") != 0;
 
     for (unsigned offset = OBJECT_HEADER; offset < layout->generator_exception_link; offset += WORD)
         if (offset != layout->generator_weak_list)

@@ -1,5 +1,6 @@
 """Keeps some memory in each kind of place, says "ready", and waits for a line. $SECRET is its data."""
 
+import atexit
 import contextvars
 import functools
 import json
@@ -125,6 +126,7 @@ slotted = Slotted()
 counter = make_counter()
 pile.results = pile()
 callback = Model().predict
+atexit.register(len, pile())
 task = functools.partial(print, pile())
 größe = pile()
 重み = pile()
