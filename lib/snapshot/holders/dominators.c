@@ -4,6 +4,8 @@
 
 #include "snapshot/holders/edge_filter.h"
 
+enum { MOST_REVERSAL_STEPS = 6 };
+
 struct search {
     uint32_t *position; /* of each node; 0 for the root and for one that it does not reach */
     uint32_t *parent;   /* for each position, the one from which the search came to it */
@@ -60,26 +62,58 @@ static inline bool is_outside_tree(void *context, uint32_t from, uint32_t to)
     return target && (source || !from) && source != target && search->parent[target] != source;
 }
 
-/* `ends` has a zero for each position. The graph must have only the edges outside the search's tree. */
-static void list_predecessors(struct dominator_tree *tree, const struct object_graph *graph, struct search *search,
-                              uint32_t *ends)
+struct reversal {
+    const uint32_t *position;
+    uint32_t *ends; /* for each position, the end of the part of its list that is still empty */
+    uint32_t *predecessors;
+    uint32_t limit; /* the edges to positions below this one are being moved */
+};
+
+static inline bool move_or_keep(void *context, uint32_t from, uint32_t target)
 {
-    for (size_t edge = 0; edge < graph->edges.count; edge++)
-        ends[search->position[graph->edges.items[edge]]]++;
+    struct reversal *reversal = context;
+
+    if (target >= reversal->limit)
+        return true;
+    reversal->predecessors[--reversal->ends[target]] = reversal->position[from];
+    return false;
+}
+
+/* Makes the edges lead to positions, and sets where each position's list of predecessors will end. */
+static void count_predecessors(struct object_graph *graph, struct search *search, uint32_t *ends)
+{
+    VECTOR_EACH (edge, &graph->edges) {
+        *edge = search->position[*edge];
+        ends[*edge]++;
+    }
     VECTOR_EACH (root, &graph->roots)
         ends[search->position[*root]] += is_outside_tree(search, 0, *root);
-    for (uint32_t position = 1; position < tree->count; position++)
+    for (uint32_t position = 1; position < search->count; position++)
         ends[position] += ends[position - 1] + 1;
+}
 
+/* `ends` has a zero for each position. The graph must have only the edges outside the search's tree. Many edges are
+ * moved in several steps, so that the old ones shrink as the new ones' pages are first touched. */
+static void list_predecessors(struct dominator_tree *tree, struct object_graph *graph, struct search *search,
+                              uint32_t *ends)
+{
+    size_t steps = MIN(1 + 2 * graph->edges.count / tree->count, MOST_REVERSAL_STEPS);
+
+    count_predecessors(graph, search, ends);
     tree->predecessor_count = ends[tree->count - 1];
     tree->predecessors = memory_resize(NULL, tree->predecessor_count, sizeof *tree->predecessors);
-    for (uint32_t node = 0; node < graph->node_count; node++) {
-        struct edge_list edges = object_graph_edges(graph, node);
+    struct reversal reversal = {search->position, ends, tree->predecessors, 0};
 
-        for (size_t edge = 0; edge < edges.count; edge++)
-            if (node || is_outside_tree(search, 0, edges.nodes[edge]))
-                tree->predecessors[--ends[search->position[edges.nodes[edge]]]] = search->position[node];
+    for (size_t step = 1; step <= steps; step++) {
+        uint64_t filled = (uint64_t)tree->predecessor_count * step / steps;
+
+        while (reversal.limit < tree->count && ends[reversal.limit] <= filled)
+            reversal.limit++;
+        edge_filter(graph, move_or_keep, &reversal);
     }
+    VECTOR_EACH (root, &graph->roots)
+        if (is_outside_tree(search, 0, *root))
+            tree->predecessors[--ends[search->position[*root]]] = 0;
     for (uint32_t position = 1; position < tree->count; position++)
         tree->predecessors[ends[position] - 1] = search->parent[position] | PREDECESSOR_IS_FIRST;
 }

@@ -20,8 +20,8 @@ struct dominator_tree {
     size_t predecessor_count;
 };
 
-/* Uses the graph's edges up. At its peak it needs 20 bytes for a node and 4 for an edge; or, with the graph's own
- * memory counted, 12 for a node and 8 for an edge, if that is more. */
+/* Uses the graph's edges up. At its peak it has 20 bytes for each node and 4 for each edge, the graph's own included.
+ */
 void dominator_tree_build(struct dominator_tree *tree, struct object_graph *graph);
 void dominator_tree_deinit(struct dominator_tree *tree);
 

@@ -6,6 +6,7 @@ enum {
     MOST_SMALL_KEEPERS = 1 << 17, /* further small variables count as the candidate that has them */
     MOST_KEEPERS = 1 << 19,       /* after that, a shared block keeps the set that it has so far */
     MOST_ROUNDS = 6,
+    RECENT_UNIONS = 256,
     LEAST_CLAIMED_BYTES = 128 << 10,
     LABEL_KIND_SHIFT = 30,
 };
@@ -16,6 +17,12 @@ enum label_kind {
     LABEL_OPEN,    /* it is an open candidate, and the rest is its keeper */
     LABEL_SHARED,  /* only open candidates dominate it, and the rest is the set of its keepers so far */
     LABEL_FOLLOWS, /* the rest is the position of the shared block that dominates it */
+};
+
+struct known_union {
+    uint32_t one;
+    uint32_t other;
+    uint32_t set;
 };
 
 struct labelling {
@@ -29,6 +36,7 @@ struct labelling {
     uint32_t code_keeper;
     uint32_t libraries_keeper;
     struct map sets; /* from the hash of a set's members to its index */
+    struct known_union recent[RECENT_UNIONS];
 };
 
 static uint32_t label_make(enum label_kind kind, uint32_t value)
@@ -198,12 +206,10 @@ static struct keeper merge_members(const struct keeper *one, const struct keeper
     return set;
 }
 
-static uint32_t unite(struct labelling *labelling, uint32_t one, uint32_t other)
+static uint32_t find_union(struct labelling *labelling, uint32_t one, uint32_t other)
 {
     struct keepers *keepers = labelling->keepers;
 
-    if (!one || !other || one == other)
-        return one ?: other;
     /* Names and constants are shared by functions in countless ways, and nobody asks by which. */
     if (keepers->list.items[one].is_code && keepers->list.items[other].is_code)
         return labelling->code_keeper;
@@ -221,6 +227,17 @@ static uint32_t unite(struct labelling *labelling, uint32_t one, uint32_t other)
     map_put(&labelling->sets, hash, (uint32_t)keepers->list.count);
     *VECTOR_ADD(&keepers->list) = set;
     return (uint32_t)keepers->list.count - 1;
+}
+
+static uint32_t unite(struct labelling *labelling, uint32_t one, uint32_t other)
+{
+    struct known_union *known = &labelling->recent[(hash_integer(map_key_of_pair(one, other)) >> 32) % RECENT_UNIONS];
+
+    if (!one || !other || one == other)
+        return one ?: other;
+    if (known->one != one || known->other != other)
+        *known = (struct known_union){one, other, find_union(labelling, one, other)};
+    return known->set;
 }
 
 /* Gives a shared block the keepers of its predecessors, and returns whether it had not all of them yet. A function that
