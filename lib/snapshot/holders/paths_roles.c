@@ -32,6 +32,13 @@ bool path_is_torch_module(const struct python_type *type)
     return is_subclass(type, "torch.nn.modules.module", "Module");
 }
 
+bool path_is_in_context_tree(const struct paths *paths, uint32_t node)
+{
+    const struct python_type *type = path_type(paths, node);
+
+    return type && !(type->flags & PYTHON_IS_HEAP_TYPE) && text_starts_with(type->name, "hamt");
+}
+
 bool path_is_function_field(struct paths *paths, uint32_t node, unsigned field)
 {
     uint32_t owner = paths->previous[node];

@@ -23,6 +23,8 @@ bool path_is_function_field(struct paths *paths, uint32_t node, unsigned field);
 bool path_is_in_interpreter(const struct paths *paths, uint32_t node);
 /* Whether the node is the interpreter's list of the functions that were given to atexit.register. */
 bool path_is_atexit_list(struct paths *paths, uint32_t node);
+/* Whether the node is a part of the tree in which a contextvars.Context has its variables. */
+bool path_is_in_context_tree(const struct paths *paths, uint32_t node);
 /* The class that the node is, which may be a static one in a module's data; or NULL. */
 const struct python_type *path_class(struct paths *paths, uint32_t node);
 

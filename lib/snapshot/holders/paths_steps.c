@@ -349,6 +349,8 @@ static struct path_step step_between_objects(struct paths *paths, uint32_t owner
     if (kind == PYTHON_CELL || kind == PYTHON_LRU_LINK ||
         (path_is_kind(paths, node, PYTHON_LRU_CACHE) && is_method_decorator(paths, owner)))
         return no_step;
+    if (path_is_in_context_tree(paths, node))
+        return no_step;
     if (kind == PYTHON_FRAME || kind == PYTHON_GENERATOR)
         return step_from_frame(paths, owner, node);
     const char *member = find_member(paths, owner, node);
