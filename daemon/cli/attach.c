@@ -11,6 +11,7 @@
 #include "base/units.h"
 #include "daemon/cli/exit_summary.h"
 #include "daemon/cli/private_daemon.h"
+#include "inject/access.h"
 #include "inject/injector.h"
 #include "inject/preflight.h"
 #include "process/installation.h"
@@ -19,7 +20,7 @@
 #include "process/timebase.h"
 #include "process/watch.h"
 
-enum { LOOK_INTERVAL_MS = 100 };
+enum { LOOK_INTERVAL_MS = 100, PAUSE_TIMEOUT_MS = 2000 };
 
 struct attachment {
     const struct options *options;
@@ -161,11 +162,19 @@ static void attach_to_descendants(struct attachment *attachment)
         say("warning: %zu of its descendants are not recorded, such as %s", failures, first_failure);
 }
 
+/* A snapshot's pause, such as the one after a detach, would look like a debugger. */
+static bool check_between_pauses(int32_t pid, struct error *error)
+{
+    AUTO_CLOSE int lock = access_lock(pid, PAUSE_TIMEOUT_MS);
+
+    return preflight_check(pid, error);
+}
+
 static bool attach_all(struct attachment *attachment, struct error *error)
 {
     const struct options *options = attachment->options;
 
-    if (!preflight_check(options->pid, error))
+    if (!check_between_pauses(options->pid, error))
         return error_prefix(error, "cannot attach to %d: ", options->pid);
     attachment->settings.tracer_path = installation_find_tracer(error);
     if (!attachment->settings.tracer_path || !find_daemon(attachment, error))
