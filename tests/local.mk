@@ -81,6 +81,7 @@ system_tests = \
 	tests/system/test_snapshot_paths.py \
 	tests/system/test_snapshot_recorded.py \
 	tests/system/test_snapshot_sources.py \
+	tests/system/test_snapshot_verdicts.py \
 	tests/system/test_source_text.py \
 	tests/system/test_suggestions.py \
 	tests/system/test_suppressions.py \

@@ -89,10 +89,10 @@ static void note_what_was_missed(struct snapshot *snapshot, const struct python_
                  "Finding the holders would take more than the %s of memory that memtrack had room for. Take the "
                  "snapshot from outside the job's memory limit, or from a core file on a larger machine.",
                  size_format(memory_budget).text);
-    if (python->minor && !python->layout)
-        add_note(result,
-                 "This version of memtrack does not know Python 3.%u's objects, so they have no types or names.",
-                 python->minor);
+    if (python_heap_is_unreadable(python))
+        add_note(
+            result,
+            "Its version or build of Python is not known to memtrack, so Python's objects have no types or names.");
     if (python->source->missing_file)
         add_note(result, "%s is gone or has changed, so some types and globals have no names.",
                  python->source->missing_file);
@@ -117,6 +117,12 @@ bool snapshot_take(struct snapshot *snapshot, struct memory_source *source, uint
     python_heap_init(&python, source, &snapshot->map);
     find_blocks(&snapshot->map, &python, source);
     census_take(&snapshot->result, &snapshot->map, source);
+    if (snapshot->map.is_full) {
+        /* What looks like free space may be blocks that were left out. */
+        row->understood_bytes = row->live_bytes;
+        row->free_bytes = 0;
+        row->earlier_free_bytes = 0;
+    }
     find_holders(snapshot, &python, &before, memory_budget);
     if (memory_source_has_failed(source))
         return error_set(error, "process %d ended, or began another program, while its memory was being read",

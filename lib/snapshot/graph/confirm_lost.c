@@ -5,11 +5,14 @@
 #include "snapshot/graph/thread_words.h"
 #include "snapshot/graph/unreached.h"
 #include "snapshot/native/glibc_chunks.h"
+#include "snapshot/native/other_allocators.h"
 
 enum {
     FILTER_SLOTS = 1 << 20,
-    /* The process is held this long for checks that only a small one can finish, and that make the verdict exact. */
-    SPARE_HOLD_NS = 15 * 1000 * 1000,
+    /* A process whose pages took longer than this to hash is too large to be compared during a hold. */
+    SMALL_PROCESS_NS = 40 * NS_PER_MS,
+    /* In a larger one, lost blocks below this part of its memory are not worth reading all of it again. */
+    NEGLIGIBLE_PART = 10000,
 };
 
 struct confirmation {
@@ -20,8 +23,11 @@ struct confirmation {
     VECTOR(uint32_t) lost;      /* sorted by address */
     VECTOR(uint64_t) hot_pages; /* those that have changed, and have pointers in them */
     bool *may_have_lost;        /* by the hash of a page: whether a lost block begins in it or just before it */
-    int64_t chunk_walk_ns;
-    bool is_complete;
+    int64_t walk_ns;
+    bool has_other_allocator; /* some lost block is of an allocator other than glibc's and CPython's */
+    bool counts_free_space;   /* pointers count in pages that have not changed too, unless they are in lost blocks */
+    bool has_read_hot_pages;
+    bool has_compared_all_pages;
 };
 
 static bool *filter_slot(const struct confirmation *check, uint64_t address)
@@ -42,24 +48,42 @@ static void doubt_address(const struct confirmation *check, uint64_t address)
         unreached_doubt(check->draft, node);
 }
 
-static void doubt_page(void *context, const struct word_run *page)
+static bool is_in_lost_block(const struct confirmation *check, uint64_t address)
 {
-    const struct confirmation *check = context;
-    size_t index = BINARY_SEARCH(each, check->lost.count, lost_address(check, each) < page->address);
-
-    for (; index < check->lost.count && lost_address(check, index) < page->address + HASHED_PAGE_BYTES; index++)
-        unreached_doubt(check->draft, check->lost.items[index]);
-    for (size_t word = 0; word < page->count; word++)
-        if (heap_map_may_hold(check->map, page->words[word]) && *filter_slot(check, page->words[word]))
-            doubt_address(check, page->words[word]);
+    return check->map->blocks.items[heap_map_find(check->map, address)].verdict == BLOCK_LOST;
 }
 
-static void note_changed_page(void *context, const struct word_run *page)
+static void doubt_blocks_in_page(const struct confirmation *check, uint64_t page)
+{
+    size_t index = BINARY_SEARCH(each, check->lost.count, lost_address(check, each) < page);
+
+    for (; index < check->lost.count && lost_address(check, index) < page + HASHED_PAGE_BYTES; index++)
+        unreached_doubt(check->draft, check->lost.items[index]);
+}
+
+static void check_page(void *context, const struct word_run *page, bool has_changed)
+{
+    const struct confirmation *check = context;
+
+    if (has_changed)
+        doubt_blocks_in_page(check, page->address);
+    else if (!check->counts_free_space)
+        return;
+    for (size_t index = 0; index < page->count; index++) {
+        uint64_t word = page->words[index];
+
+        if (heap_map_may_hold(check->map, word) && *filter_slot(check, word) && is_in_lost_block(check, word) &&
+            (has_changed || !is_in_lost_block(check, page->address + index * WORD)))
+            doubt_address(check, word);
+    }
+}
+
+static void check_page_and_note_if_hot(void *context, const struct word_run *page, bool has_changed)
 {
     struct confirmation *check = context;
 
-    doubt_page(check, page);
-    for (size_t word = 0; word < page->count; word++) {
+    check_page(check, page, has_changed);
+    for (size_t word = 0; has_changed && word < page->count; word++) {
         if (heap_map_may_hold(check->map, page->words[word]) && heap_map_find(check->map, page->words[word])) {
             *VECTOR_ADD(&check->hot_pages) = page->address;
             return;
@@ -73,20 +97,25 @@ static void doubt_thread_words(void *context, const struct thread_words *words)
         doubt_address(context, words->words[word]);
 }
 
-/* A chunk that merges with free neighbours on both sides is not written to, so only a new walk shows that it is free.
- */
-static void drop_freed_chunks(struct confirmation *check)
+/* An allocator may free a block without writing to it, so only a new walk shows that it is free. */
+static void drop_freed_blocks(struct confirmation *check)
 {
     CLEANUP(heap_map_deinit) struct heap_map now = {0};
 
+    memory_source_refresh(check->source);
     heap_map_init(&now, check->map->most_blocks);
     glibc_chunks_find(&now, check->source);
     heap_map_finish(&now);
+    if (check->has_other_allocator) {
+        other_allocators_find(&now, check->source);
+        heap_map_finish(&now);
+    }
     VECTOR_EACH (node, &check->lost) {
         struct heap_block *block = draft_block(check->draft, *node);
         const struct heap_block *found = &now.blocks.items[heap_map_find(&now, heap_block_address(block))];
 
-        if (block->origin != ORIGIN_MALLOC || (found->first_word == block->first_word && found->words == block->words))
+        if (block->origin == ORIGIN_PYMALLOC ||
+            (found->first_word == block->first_word && found->words == block->words))
             continue;
         unreached_doubt(check->draft, *node);
         block->is_free = true;
@@ -104,42 +133,66 @@ static void check_while_held(void *context, int64_t deadline_ns)
         if (clock_ns(CLOCK_MONOTONIC) > deadline_ns)
             return;
         if (memory_source_next_run(check->source, &page, *address + HASHED_PAGE_BYTES))
-            doubt_page(check, &page);
+            check_page(check, &page, true);
     }
-    check->is_complete = true;
-
-    int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
-    int64_t spare_ns = MIN(SPARE_HOLD_NS, (deadline_ns - now_ns) / 2);
-    if (check->chunk_walk_ns < spare_ns)
-        drop_freed_chunks(check);
-    page_hashes_compare(check->before, check->source, now_ns + spare_ns, doubt_page, check);
+    check->has_read_hot_pages = true;
+    if (check->counts_free_space || clock_ns(CLOCK_MONOTONIC) + check->walk_ns + check->before->took_ns > deadline_ns)
+        return;
+    drop_freed_blocks(check);
+    check->has_compared_all_pages = page_hashes_compare(check->before, check->source, deadline_ns, check_page, check);
 }
 
-static bool has_lost_blocks(const struct confirmation *check)
+static uint64_t lost_bytes(const struct confirmation *check)
 {
+    uint64_t bytes = 0;
+
     VECTOR_EACH (node, &check->lost)
         if (draft_block(check->draft, *node)->verdict == BLOCK_LOST)
-            return true;
-    return false;
+            bytes += heap_map_size(check->map, draft_block(check->draft, *node));
+    return bytes;
 }
 
-static void check_lost_blocks(struct confirmation *check)
+static bool is_worth_checking(const struct confirmation *check)
 {
-    for (size_t index = 0; index < check->lost.count; index++) {
-        *filter_slot(check, lost_address(check, index)) = true;
-        *filter_slot(check, lost_address(check, index) + HASHED_PAGE_BYTES) = true;
-    }
-    memory_source_refresh(check->source);
+    return lost_bytes(check) > (check->counts_free_space ? check->source->anonymous_bytes / NEGLIGIBLE_PART : 0);
+}
+
+static bool search_all_pages(struct confirmation *check, page_visitor *visit)
+{
     int64_t start_ns = clock_ns(CLOCK_MONOTONIC);
-    drop_freed_chunks(check);
-    check->chunk_walk_ns = clock_ns(CLOCK_MONOTONIC) - start_ns;
-    page_hashes_compare(check->before, check->source, INT64_MAX, note_changed_page, check);
-    if (!has_lost_blocks(check))
-        return;
-    bool was_held = memory_source_hold(check->source, check_while_held, check);
-    if (!was_held || !check->is_complete)
-        VECTOR_EACH (node, &check->lost)
-            unreached_doubt(check->draft, *node);
+
+    if (!is_worth_checking(check))
+        return false;
+    drop_freed_blocks(check);
+    check->walk_ns = clock_ns(CLOCK_MONOTONIC) - start_ns;
+    return page_hashes_compare(check->before, check->source, INT64_MAX, visit, check);
+}
+
+/* Returns false if none of the blocks that are still lost can be confirmed. */
+static bool check_lost_blocks(struct confirmation *check)
+{
+    bool is_large = check->before->took_ns > SMALL_PROCESS_NS;
+
+    check->counts_free_space = is_large;
+    if (!search_all_pages(check, check_page_and_note_if_hot) || !is_worth_checking(check))
+        return false;
+    if (!memory_source_hold(check->source, check_while_held, check) || !check->has_read_hot_pages)
+        return false;
+    if (check->has_compared_all_pages)
+        return true;
+    check->counts_free_space = true;
+    return search_all_pages(check, check_page) && (is_large || search_all_pages(check, check_page));
+}
+
+static void add_lost_block(struct confirmation *check, uint32_t node)
+{
+    const struct heap_block *block = draft_block(check->draft, node);
+
+    *VECTOR_ADD(&check->lost) = node;
+    *filter_slot(check, heap_block_address(block)) = true;
+    *filter_slot(check, heap_block_address(block) + HASHED_PAGE_BYTES) = true;
+    if (block->origin == ORIGIN_ALLOCATOR)
+        check->has_other_allocator = true;
 }
 
 void confirm_lost(struct draft_graph *draft, const struct page_hashes *before)
@@ -149,9 +202,10 @@ void confirm_lost(struct draft_graph *draft, const struct page_hashes *before)
 
     for (uint32_t node = 1; node < draft->graph->node_count; node++)
         if (draft_block(draft, node)->verdict == BLOCK_LOST && !draft_block(draft, node)->is_free)
-            *VECTOR_ADD(&check.lost) = node;
-    if (check.lost.count)
-        check_lost_blocks(&check);
+            add_lost_block(&check, node);
+    if (!check_lost_blocks(&check))
+        VECTOR_EACH (node, &check.lost)
+            unreached_doubt(draft, *node);
     VECTOR_FREE(&check.lost);
     VECTOR_FREE(&check.hot_pages);
 }

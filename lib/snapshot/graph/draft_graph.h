@@ -13,6 +13,7 @@ enum node_mark {
     MARK_DIED = 1 << 2,       /* it was freed while the heap was being read */
     MARK_REACHED = 1 << 3,    /* a believed way leads to it from the root */
     MARK_ENTRY = 1 << 4,      /* it was reached by a doubtful reference, for lack of a better one */
+    MARK_TLS = MARK_ENTRY,    /* only while the edges are read: it is part of the main thread's TLS */
     MARK_POINTED_TO = 1 << 5, /* an unreached block has a pointer to it that is not counted */
     MARK_KEPT = 1 << 6,       /* an object that the cycle collector would keep */
     MARK_JUDGED = 1 << 7,

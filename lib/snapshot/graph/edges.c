@@ -40,7 +40,8 @@ static uint32_t weigh_pointer(const struct heap_map *map, uint32_t node, uint64_
         return target == heap_block_object(block) ? edge_make(node, kind) : 0;
     if (!offset)
         return edge_make(node, block->is_part ? REFERENCE_DOUBTFUL : kind);
-    if (kind == REFERENCE_DOUBTFUL || block->is_part || offset > NEAR_BYTES || may_be_chunk_header(map, block, offset))
+    bool is_near = offset <= NEAR_BYTES || block->origin == ORIGIN_GUESSED;
+    if (kind == REFERENCE_DOUBTFUL || block->is_part || !is_near || may_be_chunk_header(map, block, offset))
         return 0;
     return edge_make(node, REFERENCE_DOUBTFUL);
 }
@@ -127,6 +128,16 @@ static void read_words(struct edge_reader *reader, const struct heap_block *bloc
         add_words(reader, run.words, run.count, kind);
 }
 
+/* A stale word may have cut one buffer into several guessed blocks. */
+static void add_edge_to_next_piece(struct edge_reader *reader, const struct heap_block *block)
+{
+    uint64_t end = heap_block_address(block) + heap_map_size(reader->map, block);
+
+    if (reader->node + 1 < reader->map->blocks.count && block[1].origin == ORIGIN_GUESSED &&
+        heap_block_address(&block[1]) == end && !block[1].is_object)
+        add_edge(reader, end, REFERENCE_DOUBTFUL);
+}
+
 static void add_frame_root(void *context, uint64_t target, enum reference_kind kind)
 {
     struct edge_reader *reader = context;
@@ -154,6 +165,35 @@ static void add_thread_roots(void *context, const struct thread_words *words)
     }
 }
 
+static void add_tls_root(struct draft_graph *draft, uint64_t address, int32_t tid)
+{
+    uint32_t node = heap_map_find(draft->python->map, address);
+
+    if (!node || draft_block(draft, node)->origin == ORIGIN_GLOBAL || draft->marks[node] & MARK_TLS)
+        return;
+    draft->marks[node] |= MARK_TLS;
+    *VECTOR_ADD(&draft->roots) =
+        (struct draft_root){edge_make(node, REFERENCE_DOUBTFUL), true, {node, tid, true, false}};
+}
+
+/* The main thread's TLS is not on its stack, but in blocks that the loader's globals lead to. They become roots, so
+ * that what they keep is not charged to the loader. */
+static void add_main_tls_roots(struct draft_graph *draft)
+{
+    struct memory_source *source = draft->python->source;
+
+    VECTOR_EACH (thread, &source->threads) {
+        const struct source_region *region = memory_source_region(source, thread->self);
+
+        if (!region || region->kind == REGION_STACK)
+            continue;
+        for (uint64_t address = thread->self - LEAST_STATIC_TLS; address <= thread->self; address += WORD)
+            add_tls_root(draft, address, thread->tid);
+        /* The descriptor's second word leads to the table of the TLS of libraries that were opened later. */
+        add_tls_root(draft, memory_source_word(source, thread->self + WORD), thread->tid);
+    }
+}
+
 static bool is_needless(const struct draft_graph *draft, uint32_t edge)
 {
     uint32_t node = edge_node(edge);
@@ -177,12 +217,14 @@ static void weigh_edges(struct draft_graph *draft)
         uint32_t type_node = type_nodes[draft_block(draft, node)->type];
 
         DRAFT_EACH_EDGE (edge, draft, node) {
-            if (is_needless(draft, *edge))
+            if (is_needless(draft, *edge) || draft->marks[edge_node(*edge)] & MARK_TLS)
                 *edge = 0;
             else if (edge_node(*edge) == type_node)
                 *edge = edge_make(type_node, REFERENCE_DOUBTFUL);
         }
     }
+    VECTOR_EACH (root, &draft->roots)
+        draft->marks[edge_node(root->edge)] &= ~MARK_TLS;
     VECTOR_KEEP_IF(root, &draft->roots, !is_needless(draft, root->edge));
 }
 
@@ -202,6 +244,7 @@ bool edges_read(struct draft_graph *draft, const struct python_frames *frames, s
 
     python_frames_visit(frames, add_frame_root, reader);
     thread_words_visit(draft->python->source, add_thread_roots, reader);
+    add_main_tls_roots(draft);
     for (reader->node = 1; reader->node < graph->node_count && !reader->is_full; reader->node++) {
         const struct heap_block *block = draft_block(draft, reader->node);
 
@@ -209,6 +252,8 @@ bool edges_read(struct draft_graph *draft, const struct python_frames *frames, s
             read_object(reader, block);
         else if (!block->is_part && !block->is_free)
             read_words(reader, block);
+        if (block->origin == ORIGIN_GUESSED && !block->is_object && !block->is_part)
+            add_edge_to_next_piece(reader, block);
         graph->first_edge[reader->node + 1] = (uint32_t)graph->edges.count;
     }
     if (reader->is_full)

@@ -61,8 +61,11 @@ static struct page_hash hash_page(const struct word_run *page)
 
 void page_hashes_take(struct page_hashes *hashes, struct memory_source *source)
 {
+    int64_t start_ns = clock_ns(CLOCK_MONOTONIC);
+
     for (struct page_cursor cursor = {.source = source}; next_page(&cursor);)
         *VECTOR_ADD(&hashes->pages) = hash_page(&cursor.page);
+    hashes->took_ns = clock_ns(CLOCK_MONOTONIC) - start_ns;
 }
 
 void page_hashes_deinit(struct page_hashes *hashes)
@@ -70,8 +73,8 @@ void page_hashes_deinit(struct page_hashes *hashes)
     VECTOR_FREE(&hashes->pages);
 }
 
-void page_hashes_compare(const struct page_hashes *hashes, struct memory_source *source, int64_t deadline_ns,
-                         changed_page_visitor *visit, void *context)
+bool page_hashes_compare(const struct page_hashes *hashes, struct memory_source *source, int64_t deadline_ns,
+                         page_visitor *visit, void *context)
 {
     const struct page_hash *earlier = hashes->pages.items;
     size_t next = 0;
@@ -81,12 +84,12 @@ void page_hashes_compare(const struct page_hashes *hashes, struct memory_source 
         struct page_hash now = has_page ? hash_page(&cursor.page) : (struct page_hash){0};
 
         for (; next < hashes->pages.count && (!has_page || earlier[next].number < now.number); next++)
-            visit(context, &(struct word_run){.address = (uint64_t)earlier[next].number * HASHED_PAGE_BYTES});
+            visit(context, &(struct word_run){.address = (uint64_t)earlier[next].number * HASHED_PAGE_BYTES}, true);
         if (!has_page)
-            return;
+            return true;
         bool was_there = next < hashes->pages.count && earlier[next].number == now.number;
-        if (!was_there || earlier[next].hash != now.hash)
-            visit(context, &cursor.page);
+        visit(context, &cursor.page, !was_there || earlier[next].hash != now.hash);
         next += was_there;
     }
+    return false;
 }

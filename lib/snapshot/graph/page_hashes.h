@@ -14,13 +14,14 @@ struct page_hash {
 /* All zeros is empty. */
 struct page_hashes {
     VECTOR(struct page_hash) pages; /* sorted by address */
+    int64_t took_ns;
 };
 
 void page_hashes_take(struct page_hashes *hashes, struct memory_source *source);
 void page_hashes_deinit(struct page_hashes *hashes);
 
-/* A page that is gone has no words. */
-typedef void changed_page_visitor(void *context, const struct word_run *page);
-/* Visits the pages that are new, changed or gone, until CLOCK_MONOTONIC has passed the deadline. */
-void page_hashes_compare(const struct page_hashes *hashes, struct memory_source *source, int64_t deadline_ns,
-                         changed_page_visitor *visit, void *context);
+/* A page that is new or gone has changed too, and the latter has no words. */
+typedef void page_visitor(void *context, const struct word_run *page, bool has_changed);
+/* Visits all pages. Returns false if it stopped because CLOCK_MONOTONIC had passed the deadline. */
+bool page_hashes_compare(const struct page_hashes *hashes, struct memory_source *source, int64_t deadline_ns,
+                         page_visitor *visit, void *context);

@@ -3,9 +3,6 @@
 #include "base/search.h"
 #include "base/sort.h"
 
-/* No process says how large its static TLS is, but glibc's own variables and its spare room take this much. */
-enum { LEAST_STATIC_TLS = 1536 };
-
 struct stack_top {
     uint64_t lowest_used;
     int32_t tid;

@@ -5,6 +5,9 @@
 #include "snapshot/graph/object_graph.h"
 #include "snapshot/source/memory_source.h"
 
+/* No process says how large its static TLS is, but glibc's own variables and its spare room take this much. */
+enum { LEAST_STATIC_TLS = 1536 };
+
 struct thread_words {
     const uint64_t *words;
     size_t count;

@@ -1,6 +1,7 @@
 #include "snapshot/graph/unreached.h"
 
 #include "snapshot/python/references.h"
+#include "snapshot/python/types.h"
 
 static bool is_unjudged(const struct draft_graph *draft, uint32_t node)
 {
@@ -24,19 +25,21 @@ static void spread(struct draft_graph *draft, uint32_t node, edge_taker *take)
 }
 
 /* An extension's type may have a layout that is not known here, and still show its fields to the collector. So where
- * such an object has the collector's header, its pointers to other objects are taken to be counted. */
+ * such a type takes part in collection, its pointers to other objects are taken to be counted. */
 static void count_pointers(struct draft_graph *draft)
 {
     for (uint32_t node = 1; node < draft->graph->node_count; node++) {
         if (!is_unjudged(draft, node))
             continue;
-        bool has_header = draft_block(draft, node)->is_object && draft_block(draft, node)->prefix;
+        const struct heap_block *block = draft_block(draft, node);
+        const struct python_type *type = block->is_object ? python_type_of_block(draft->python, block) : NULL;
+        bool is_traversed = type && type->flags & PYTHON_HAS_GC;
 
         DRAFT_EACH_EDGE (edge, draft, node) {
             if (edge_kind(*edge) != REFERENCE_POSSIBLE)
                 continue;
             draft->marks[edge_node(*edge)] |= MARK_POINTED_TO;
-            if (has_header && is_collectable(draft, edge_node(*edge)))
+            if (is_traversed && is_collectable(draft, edge_node(*edge)))
                 draft->unexplained[edge_node(*edge)]--;
         }
     }
