@@ -61,6 +61,7 @@ def test_an_allocator_that_is_busy(start):
     with start("busy") as target:
         snapshot = target.snapshot()
     assert retained(snapshot, "records", "other_allocator") == pytest.approx(10_000 * 320, rel=0.02)
+    assert sum(row["blocks"] for row in snapshot.holders("--top", 0) if row["kind"] == "lost") <= 101
 
 
 def test_an_allocator_whose_records_are_spoiled(start):

@@ -23,9 +23,10 @@ struct confirmation {
     VECTOR(uint32_t) lost;      /* sorted by address */
     VECTOR(uint64_t) hot_pages; /* those that have changed, and have pointers in them */
     bool *may_have_lost;        /* by the hash of a page: whether a lost block begins in it or just before it */
+    struct heap_map now;        /* the blocks of the latest walk, apart from pymalloc's */
     int64_t walk_ns;
     bool has_other_allocator; /* some lost block is of an allocator other than glibc's and CPython's */
-    bool counts_free_space;   /* pointers count in pages that have not changed too, unless they are in lost blocks */
+    bool counts_free_space;
     bool has_read_hot_pages;
     bool has_compared_all_pages;
 };
@@ -48,9 +49,25 @@ static void doubt_address(const struct confirmation *check, uint64_t address)
         unreached_doubt(check->draft, node);
 }
 
-static bool is_in_lost_block(const struct confirmation *check, uint64_t address)
+/* The collector's lists lead to the header in front of an object, and keep nothing. */
+static bool leads_to_lost_block(const struct confirmation *check, uint64_t word)
 {
-    return check->map->blocks.items[heap_map_find(check->map, address)].verdict == BLOCK_LOST;
+    if (!heap_map_may_hold(check->map, word) || !*filter_slot(check, word))
+        return false;
+
+    const struct heap_block *block = &check->map->blocks.items[heap_map_find(check->map, word)];
+    return block->verdict == BLOCK_LOST && word >= heap_block_object(block);
+}
+
+/* A word may come into use without being written, as when a list grows back over its dead tail. */
+static bool may_be_in_use(const struct confirmation *check, uint64_t address)
+{
+    uint32_t node = heap_map_find(check->map, address);
+    const struct heap_claim *claim = heap_map_seek_claim(&check->now, address);
+
+    if (node)
+        return check->map->blocks.items[node].verdict != BLOCK_LOST;
+    return check->counts_free_space || !claim || claim->start > address || heap_map_find(&check->now, address);
 }
 
 static void doubt_blocks_in_page(const struct confirmation *check, uint64_t page)
@@ -67,15 +84,10 @@ static void check_page(void *context, const struct word_run *page, bool has_chan
 
     if (has_changed)
         doubt_blocks_in_page(check, page->address);
-    else if (!check->counts_free_space)
-        return;
-    for (size_t index = 0; index < page->count; index++) {
-        uint64_t word = page->words[index];
-
-        if (heap_map_may_hold(check->map, word) && *filter_slot(check, word) && is_in_lost_block(check, word) &&
-            (has_changed || !is_in_lost_block(check, page->address + index * WORD)))
-            doubt_address(check, word);
-    }
+    for (size_t index = 0; index < page->count; index++)
+        if (leads_to_lost_block(check, page->words[index]) &&
+            (has_changed || may_be_in_use(check, page->address + index * WORD)))
+            doubt_address(check, page->words[index]);
 }
 
 static void check_page_and_note_if_hot(void *context, const struct word_run *page, bool has_changed)
@@ -100,19 +112,20 @@ static void doubt_thread_words(void *context, const struct thread_words *words)
 /* An allocator may free a block without writing to it, so only a new walk shows that it is free. */
 static void drop_freed_blocks(struct confirmation *check)
 {
-    CLEANUP(heap_map_deinit) struct heap_map now = {0};
+    struct heap_map *now = &check->now;
 
     memory_source_refresh(check->source);
-    heap_map_init(&now, check->map->most_blocks);
-    glibc_chunks_find(&now, check->source);
-    heap_map_finish(&now);
+    heap_map_deinit(now);
+    heap_map_init(now, check->map->most_blocks);
+    glibc_chunks_find(now, check->source);
+    heap_map_finish(now);
     if (check->has_other_allocator) {
-        other_allocators_find(&now, check->source);
-        heap_map_finish(&now);
+        other_allocators_find(now, check->source);
+        heap_map_finish(now);
     }
     VECTOR_EACH (node, &check->lost) {
         struct heap_block *block = draft_block(check->draft, *node);
-        const struct heap_block *found = &now.blocks.items[heap_map_find(&now, heap_block_address(block))];
+        const struct heap_block *found = &now->blocks.items[heap_map_find(now, heap_block_address(block))];
 
         if (block->origin == ORIGIN_PYMALLOC ||
             (found->first_word == block->first_word && found->words == block->words))
@@ -140,6 +153,12 @@ static void check_while_held(void *context, int64_t deadline_ns)
         return;
     drop_freed_blocks(check);
     check->has_compared_all_pages = page_hashes_compare(check->before, check->source, deadline_ns, check_page, check);
+}
+
+static bool hold_and_check(struct confirmation *check)
+{
+    check->has_read_hot_pages = false;
+    return memory_source_hold(check->source, check_while_held, check) && check->has_read_hot_pages;
 }
 
 static uint64_t lost_bytes(const struct confirmation *check)
@@ -176,11 +195,13 @@ static bool check_lost_blocks(struct confirmation *check)
     check->counts_free_space = is_large;
     if (!search_all_pages(check, check_page_and_note_if_hot) || !is_worth_checking(check))
         return false;
-    if (!memory_source_hold(check->source, check_while_held, check) || !check->has_read_hot_pages)
-        return false;
-    if (check->has_compared_all_pages)
+    bool was_held = hold_and_check(check);
+    if (was_held && check->has_compared_all_pages)
         return true;
+    /* On a busy machine a hold may run out of time, and the second has less to do. */
     check->counts_free_space = true;
+    if (!was_held && !hold_and_check(check))
+        return false;
     return search_all_pages(check, check_page) && (is_large || search_all_pages(check, check_page));
 }
 
@@ -206,6 +227,7 @@ void confirm_lost(struct draft_graph *draft, const struct page_hashes *before)
     if (!check_lost_blocks(&check))
         VECTOR_EACH (node, &check.lost)
             unreached_doubt(draft, *node);
+    heap_map_deinit(&check.now);
     VECTOR_FREE(&check.lost);
     VECTOR_FREE(&check.hot_pages);
 }
