@@ -69,7 +69,7 @@ static const struct builtin_type builtin_types[] = {
     {"code", PYTHON_CODE, CODE " co_code ? - ?", 11, 11},
     {"code", PYTHON_CODE, CODE " ? - ? - ?", 12, 12},
     {"code", PYTHON_CODE, CODE " ? ? - ? - ?", 13, 13},
-    {"code", PYTHON_CODE, CODE " ? ? - ? - - ?", 14, 0},
+    {"code", PYTHON_CODE, CODE " ? ? - ? - - ? ?", 14, 0},
     {"cell", PYTHON_CELL, .fields = "cell_contents"},
     {"method", PYTHON_METHOD, .fields = "__func__ __self__"},
     {"builtin_function_or_method", .fields = "? __self__ __module__"},

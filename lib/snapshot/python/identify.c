@@ -4,7 +4,13 @@
 #include "python/object.h"
 #include "snapshot/python/parts.h"
 
-enum { PREFIX_STEP = 2 * WORD, MOST_PREFIX_STEPS = 2, LARGEST_PART_HEADER = 64, POOL_SIZE = 1 << 14 };
+enum {
+    PREFIX_STEP = 2 * WORD,
+    LARGEST_PREFIX = 2 * PREFIX_STEP,
+    LARGEST_OFFSET = 3 * PREFIX_STEP, /* of an object in its block, which is all that the map can record */
+    LARGEST_PART_HEADER = 64,
+    POOL_SIZE = 1 << 14,
+};
 
 enum liveness { NOT_AN_OBJECT, ALIVE, DEAD };
 
@@ -116,12 +122,18 @@ static enum liveness judge(const struct identification *state)
     return (next ? python_is_address(next) : python_object_word(object, -(int64_t)WORD) < WORD) ? ALIVE : NOT_AN_OBJECT;
 }
 
-/* PYTHONMALLOC=debug and -X dev put the size, a letter and a row of guard bytes before each block. */
+/* PYTHONMALLOC=debug and -X dev put the size, a letter and a row of guard bytes before each block, and do so twice for
+ * one that pymalloc passes on to malloc. */
 static uint64_t debug_header_size(const struct python_object *object)
 {
+    enum { MOST_HEADERS = 2 };
     const uint64_t guard = 0xfdfdfdfdfdfdfd;
+    uint64_t size = 0;
 
-    return object->copy_size >= PREFIX_STEP && object->copy[1] >> CHAR_BIT == guard ? PREFIX_STEP : 0;
+    while (size < MOST_HEADERS * PREFIX_STEP && size + PREFIX_STEP <= object->copy_size &&
+           object->copy[size / WORD + 1] >> CHAR_BIT == guard)
+        size += PREFIX_STEP;
+    return size;
 }
 
 /* Tries each prefix with the types that are known, or else with new ones, which may take a read. A guessed block
@@ -131,7 +143,7 @@ static enum liveness find_object(struct identification *state, bool with_new_typ
     struct python_object *object = &state->object;
     uint64_t type_offset = PYTHON_OBJECT_TYPE + state->python->layout->header_extra;
     uint64_t start = is_guessed(state) ? 0 : debug_header_size(object);
-    uint64_t last_prefix = is_guessed(state) ? 0 : MOST_PREFIX_STEPS * PREFIX_STEP;
+    uint64_t last_prefix = is_guessed(state) ? 0 : MIN(LARGEST_PREFIX, LARGEST_OFFSET - start);
 
     for (uint64_t prefix = 0; prefix <= last_prefix && start + prefix + type_offset < object->copy_size;
          prefix += PREFIX_STEP) {

@@ -104,14 +104,29 @@ static bool has_items_after_base(const struct python_type *type)
     return type->base && type->base->item_size && type->kind != PYTHON_TYPE;
 }
 
+static uint64_t weak_list_offset(const struct python_heap *python, const struct python_type *type)
+{
+    return memory_source_word(python->source,
+                              type->address + python->layout->header_extra + PYTHON_TYPE_WEAK_LIST_OFFSET);
+}
+
+/* Some types, such as those of the io module, put other fields where their base has its dict and its weak list. Those
+ * two words are described later, wherever this type has them. */
+static void inherit_words(struct word_roles *roles, const struct python_type *base)
+{
+    VECTOR_EACH (member, &base->members)
+        set_reference(roles, member->offset, member->kind, member->name);
+    set_reference(roles, (uint64_t)base->dict_offset, REFERENCE_POSSIBLE, NULL);
+    set_reference(roles, weak_list_offset(roles->python, base), REFERENCE_POSSIBLE, NULL);
+}
+
 static void describe_added_words(struct word_roles *roles)
 {
     const struct python_type *type = roles->type;
     uint64_t start = type->base ? roundup(type->base->basic_size, WORD) : 0;
 
     if (type->base)
-        VECTOR_EACH (member, &type->base->members)
-            set_reference(roles, member->offset, member->kind, member->name);
+        inherit_words(roles, type->base);
     if (has_items_after_base(type)) {
         /* A named tuple that is written in C, such as os.stat_result, has members beyond its length. */
         describe_members(roles, 0);
@@ -151,8 +166,7 @@ void python_members_find(struct python_heap *python, struct python_type *type, c
         describe_type_object(roles);
     else
         describe_fields(roles, builtin->fields);
-    set_no_reference(roles, memory_source_word(python->source, type->address + python->layout->header_extra +
-                                                                   PYTHON_TYPE_WEAK_LIST_OFFSET));
+    set_no_reference(roles, weak_list_offset(python, type));
     if (type->dict_offset > 0)
         set_reference(roles, (uint64_t)type->dict_offset, REFERENCE_COUNTED, "__dict__");
 

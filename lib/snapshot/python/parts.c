@@ -157,11 +157,12 @@ static void add_array_parts(const struct part_walk *walk)
     add(walk, field(walk, ITEMS), field(walk, CAPACITY) * MIN(MAX(item_size, 1), WORD), PART_DATA);
 }
 
+/* It errs on the short side, as some types leave out their last field. */
 static void add_own_memory(const struct part_walk *walk)
 {
     const struct python_object *object = walk->object;
     const struct python_type *type = object->type;
-    uint64_t size = type->basic_size;
+    uint64_t size = type->basic_size - WORD;
 
     if (type->kind == PYTHON_STRING)
         size = object->python->layout->ascii_data + field(walk, PYTHON_OBJECT_SIZE);
