@@ -79,6 +79,7 @@ system_tests = \
 	tests/system/test_snapshot_native.py \
 	tests/system/test_snapshot_allocators.py \
 	tests/system/test_snapshot_paths.py \
+	tests/system/test_snapshot_python.py \
 	tests/system/test_snapshot_recorded.py \
 	tests/system/test_snapshot_sources.py \
 	tests/system/test_snapshot_verdicts.py \
@@ -93,6 +94,10 @@ system_tests = \
 TESTS += $(system_tests)
 EXTRA_DIST += $(system_tests) tests/system/attaching.py tests/system/conftest.py tests/system/harness.py
 EXTRA_DIST += tests/system/snapshotting.py
+
+# test_snapshot_python.py runs this.
+check_PROGRAMS += tests/system/python_objects
+tests_system_python_objects_LDADD = $(memtrackd_LDADD)
 
 EXTRA_DIST += tests/system/browsing.py tests/system/libraries.py tests/system/skips.py tests/system/verdicts.py tests/system/view_fixtures.py
 

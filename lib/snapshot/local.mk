@@ -75,6 +75,7 @@ snapshot_sources = \
 	lib/snapshot/python/strings.c lib/snapshot/python/strings.h \
 	lib/snapshot/python/types.c lib/snapshot/python/types.h \
 	lib/snapshot/python/identify.c lib/snapshot/python/pools.c \
+	lib/snapshot/python/pybind_registry.c lib/snapshot/python/pybind_registry.h \
 	lib/snapshot/python/python_heap.c lib/snapshot/python/python_heap.h \
 	lib/snapshot/python/references.c lib/snapshot/python/references.h \
 	lib/snapshot/reference.h \

@@ -1,4 +1,4 @@
-"""Compares the tracer's table of CPython's offsets with what an interpreter's own headers say."""
+"""Compares the table of CPython's offsets with what an interpreter's own headers say."""
 
 import json
 from pathlib import Path
@@ -51,7 +51,26 @@ OFFSETS = [
     ("layout->code_first_line", ANY, "PyCodeObject, co_firstlineno"),
     ("layout->code_first_traceable", ANY[1:], "PyCodeObject, _co_firsttraceable"),
     ("layout->code_executors", ANY[3:], "PyCodeObject, co_executors"),
+    ("layout->tuple_items", ANY, "PyTupleObject, ob_item"),
+    ("layout->heap_type_name", ANY, "PyHeapTypeObject, ht_name"),
+    ("layout->heap_type_name + PYTHON_HEAP_SLOTS", ANY, "PyHeapTypeObject, ht_slots"),
+    ("layout->heap_type_name + PYTHON_HEAP_QUALNAME", ANY, "PyHeapTypeObject, ht_qualname"),
+    ("layout->heap_type_name + PYTHON_HEAP_KEYS", ANY, "PyHeapTypeObject, ht_cached_keys"),
+    ("layout->heap_type_name + PYTHON_HEAP_MODULE", ANY, "PyHeapTypeObject, ht_module"),
 ]
+# The fields of enum python_field that only snapshots read.
+OBJECT_FIELDS = {
+    "PyTypeObject": {"TYPE_NAME": "tp_name", "TYPE_ITEM_SIZE": "tp_itemsize", "TYPE_FLAGS": "tp_flags",
+                     "TYPE_WEAK_LIST_OFFSET": "tp_weaklistoffset", "TYPE_MEMBERS": "tp_members", "TYPE_BASE": "tp_base",
+                     "TYPE_DICT": "tp_dict", "TYPE_DICT_OFFSET": "tp_dictoffset", "TYPE_BASES": "tp_bases",
+                     "TYPE_MRO": "tp_mro", "TYPE_SUBCLASSES": "tp_subclasses", "TYPE_DOC": "tp_doc"},
+    "PyListObject": {"LIST_ITEMS": "ob_item", "LIST_CAPACITY": "allocated"},
+    "PyDictObject": {"DICT_KEYS": "ma_keys", "DICT_VALUES": "ma_values"},
+    "PySetObject": {"SET_MASK": "mask", "SET_TABLE": "table", "SET_SMALL_TABLE": "smalltable"},
+    "PyByteArrayObject": {"BYTEARRAY_CAPACITY": "ob_alloc", "BYTEARRAY_DATA": "ob_bytes"},
+}
+OFFSETS += [(f"PYTHON_{ours} + layout->header_extra", ANY, f"{struct}, {theirs}")
+            for struct, fields in OBJECT_FIELDS.items() for ours, theirs in fields.items()]
 FREE_THREADED_OFFSETS = [
     ("layout->frame_copy", ANY[4:], f"{FRAME}, tlbc_index"),
     ("layout->code_copies", ANY[4:], "PyCodeObject, co_tlbc"),
@@ -70,6 +89,7 @@ CHECKER = """
 #include <stddef.h>
 #include <pycore_interp.h>
 #include <pycore_runtime.h>
+#include <pycore_object.h>
 #if PY_MINOR_VERSION >= 14
 #include <pycore_interpframe_structs.h>
 #elif PY_MINOR_VERSION >= 11
@@ -85,6 +105,15 @@ int main(void)
     COMPARE(0x64 << layout->string_flags_shift, python_int((uintptr_t)&string.state, 0))
     COMPARE(layout->ascii_data, sizeof(PyASCIIObject))
     COMPARE(layout->compact_data, sizeof(PyCompactUnicodeObject))
+    COMPARE(PYTHON_IS_HEAP_TYPE, Py_TPFLAGS_HEAPTYPE)
+    COMPARE(PYTHON_IS_READY, Py_TPFLAGS_READY)
+    COMPARE(PYTHON_HAS_GC, Py_TPFLAGS_HAVE_GC)
+    COMPARE(PYTHON_IS_METATYPE, Py_TPFLAGS_TYPE_SUBCLASS)
+#if PY_MINOR_VERSION >= 13
+    COMPARE(PYTHON_HAS_INLINE_VALUES, Py_TPFLAGS_INLINE_VALUES)
+    COMPARE(PYTHON_HAS_MANAGED_DICT | PYTHON_HAS_MANAGED_WEAK_LIST, Py_TPFLAGS_PREHEADER)
+    COMPARE(layout->managed_dict, -MANAGED_DICT_OFFSET)
+#endif
     COMPARISONS
     puts("done");
 }

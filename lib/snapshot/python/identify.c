@@ -3,6 +3,7 @@
  * some object has as a part is never an object itself. */
 #include "python/object.h"
 #include "snapshot/python/parts.h"
+#include "snapshot/python/pybind_registry.h"
 
 enum {
     PREFIX_STEP = 2 * WORD,
@@ -212,38 +213,44 @@ static void mark_part(void *context, struct python_part part)
     }
 }
 
-/* Until 3.13, a dead float has the link to the next one in place of its type. The list has at most 100. */
-static bool is_dead_float(const struct identification *state)
+/* Until 3.13, a dead float has the link to the next one in place of its type. The last has nothing that tells it from
+ * any other zeros, so it is marked through those before it. */
+static void mark_dead_floats(const struct identification *state)
 {
     enum { FLOAT_SLOT = 32, LONGEST_LIST = 100, LAST_MINOR = 13 };
     struct python_heap *python = state->python;
     const uint64_t *words = state->object.copy;
+    struct heap_block *last = NULL;
 
-    if (python->minor > LAST_MINOR || state->object.copy_size != FLOAT_SLOT || words[0] ||
-        state->block->origin != ORIGIN_PYMALLOC || heap_map_find(python->map, words[2]))
-        return false;
+    if (python->minor > LAST_MINOR || state->block->origin != ORIGIN_PYMALLOC ||
+        state->object.copy_size != FLOAT_SLOT || words[0] || heap_map_find(python->map, words[2]))
+        return;
     uint64_t next = words[1];
     for (int step = 0; step < LONGEST_LIST && next; step++) {
-        const struct heap_block *block = &python->map->blocks.items[heap_map_find(python->map, next)];
-
-        if (heap_block_address(block) != next || block->words != FLOAT_SLOT / WORD ||
+        last = &python->map->blocks.items[heap_map_find(python->map, next)];
+        if (heap_block_address(last) != next || last->words != FLOAT_SLOT / WORD || last->type ||
             memory_source_word(python->source, next))
-            return false;
+            return;
         next = memory_source_word(python->source, next + WORD);
     }
-    return !next && words[1];
+    if (last && !next) {
+        state->block->is_free = true;
+        last->is_free = true;
+    }
 }
 
 /* The smallest tables of keys have a free list. One that a dict has becomes its part, whatever this says. */
 static bool is_dead_keys(const struct identification *state)
 {
     enum { SLOTS = 8, SIZE_IN_3_10 = 168, SHAPE_MASK = 0xffffff, SMALLEST_WITH_STRINGS = 0x010303, SLACK = 16 };
-    const struct python_object *object = &state->object;
-    bool is_3_10 = state->python->layout->values_place == PYTHON_VALUES_IN_DICT;
-    uint64_t spare = object->end - object->copy_address - (is_3_10 ? SIZE_IN_3_10 : PYTHON_KEYS_SIZE);
+    const uint64_t *words = state->object.copy;
+    uint64_t size = state->object.end - state->object.copy_address;
 
-    return spare <= SLACK && (!object->copy[0] || python_is_address(object->copy[0])) &&
-           (is_3_10 ? object->copy[1] == SLOTS : (object->copy[1] & SHAPE_MASK) == SMALLEST_WITH_STRINGS);
+    if (state->python->layout->values_place == PYTHON_VALUES_IN_DICT)
+        return state->block->origin == ORIGIN_PYMALLOC && size - SIZE_IN_3_10 <= SLACK && !words[0] &&
+               words[1] == SLOTS;
+    return size - PYTHON_KEYS_SIZE <= SLACK && (!words[0] || python_is_address(words[0])) &&
+           (words[1] & SHAPE_MASK) == SMALLEST_WITH_STRINGS;
 }
 
 static bool is_data(const struct python_type *type)
@@ -263,7 +270,8 @@ static void identify_block(struct identification *state)
     if (liveness == NOT_AN_OBJECT)
         liveness = find_object(state, true);
     if (liveness != ALIVE) {
-        block->is_free = liveness == DEAD || is_dead_float(state) || is_dead_keys(state);
+        block->is_free = liveness == DEAD || is_dead_keys(state);
+        mark_dead_floats(state);
         return;
     }
     block->type =
@@ -286,4 +294,5 @@ void python_heap_identify(struct python_heap *python)
         if (state.block->origin != ORIGIN_GLOBAL && !state.block->is_part && !state.block->is_free)
             identify_block(&state);
     }
+    pybind_registry_weaken(python);
 }

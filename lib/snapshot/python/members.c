@@ -153,6 +153,8 @@ void python_members_find(struct python_heap *python, struct python_type *type, c
 
     if (builtin)
         type->kind = builtin->kind;
+    else if (strcmp(c_name, "pybind11_object") == 0)
+        type->kind = PYTHON_PYBIND;
     else if (type->base)
         type->kind = type->base->kind;
     roles->python = python;

@@ -27,15 +27,18 @@ uint64_t python_object_item_count(const struct python_object *object)
 }
 
 /* The thread that owns the object has a count of its own, in the upper half of the second word. The third word has
- * that of all other threads, which may be negative, above two flags. A vast number is added if counting is deferred. */
+ * that of all other threads, which may be negative, above two flags. An object that only the collector may free has 1
+ * added to it in 3.13. Later it has a vast number added, because frames and instances then leave it uncounted. */
 int64_t python_object_shared_count(const struct python_object *object)
 {
-    enum { LOCAL = 8, SHARED = 16, SHARED_FLAGS = 2, DEFERRED_BITS = 59 };
+    enum { LOCAL = 8, SHARED = 16, SHARED_FLAGS = 2, DEFERRED_BITS = 59, IS_DEFERRED = 1 << 30 };
     uint32_t local = (uint32_t)(python_object_word(object, LOCAL) >> PYTHON_COUNT_BITS);
     int64_t shared = (int64_t)python_object_word(object, SHARED) >> SHARED_FLAGS;
 
     if (local == UINT32_MAX || shared >> DEFERRED_BITS > 0)
         return PYTHON_HEADER_UNCOUNTED;
     int64_t count = local + shared;
+    if (count > 1 && python_object_word(object, LOCAL) & IS_DEFERRED)
+        count--;
     return count < 0 || count > INT32_MAX ? PYTHON_HEADER_INVALID : count;
 }

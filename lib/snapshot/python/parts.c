@@ -51,11 +51,14 @@ static void add_numpy_parts(const struct part_walk *walk)
         add(walk, array.data, array.size, kinds[array.contents]);
 }
 
+/* Only a guessed block needs the table's size, which takes a read. */
 static void add_keys(const struct part_walk *walk, uint64_t table)
 {
-    struct python_keys keys;
+    struct python_heap *python = walk->object->python;
+    struct python_keys keys = {.size = WORD};
 
-    if (table && python_keys_read(walk->object->python, table, &keys))
+    if (python->map->blocks.items[heap_map_find(python->map, table)].origin != ORIGIN_GUESSED ||
+        python_keys_read(python, table, &keys))
         add(walk, table, keys.size, PART_TABLE);
 }
 
@@ -77,42 +80,17 @@ static void add_dict_parts(const struct part_walk *walk)
         add(walk, values, WORD, PART_TABLE);
 }
 
-struct ordered_dict_node {
-    uint64_t key;
-    uint64_t hash;
-    uint64_t next;
-    uint64_t previous;
-};
-
-void ordered_dict_visit_nodes(const struct python_object *dict, ordered_dict_visitor *visit, void *context)
+/* Following the links between the nodes instead would take a read for each. */
+static void add_ordered_dict_parts(const struct part_walk *walk)
 {
-    enum { FIRST_NODE = 48 };
-    uint64_t address = python_object_field(dict, FIRST_NODE);
-    uint64_t left = python_allow_words(dict->python, python_object_field(dict, PYTHON_OBJECT_SIZE));
+    struct python_array nodes;
 
-    for (uint64_t previous = 0; left && address; left--) {
-        struct ordered_dict_node node;
-
-        if (!memory_source_read(dict->python->source, address, &node, sizeof node) ||
-            (previous && node.previous != previous))
-            return;
-        visit(context, address, node.key);
-        previous = address;
-        address = node.next;
-    }
-}
-
-static void add_node(void *context, uint64_t node, uint64_t key UNUSED)
-{
-    add(context, node, sizeof(struct ordered_dict_node), PART_TABLE);
-}
-
-static void add_ordered_dict_parts(struct part_walk *walk)
-{
-    enum { NODE_TABLE = 64, NODE_TABLE_LENGTH = 72 };
-
-    add(walk, field(walk, NODE_TABLE), field(walk, NODE_TABLE_LENGTH) * WORD, PART_TABLE);
-    ordered_dict_visit_nodes(walk->object, add_node, walk);
+    add(walk, field(walk, ORDERED_DICT_NODES), field(walk, ORDERED_DICT_NODES_LENGTH) * WORD, PART_TABLE);
+    python_array_init(&nodes, walk->object->python, field(walk, ORDERED_DICT_NODES),
+                      field(walk, ORDERED_DICT_NODES_LENGTH));
+    while (python_array_next(&nodes))
+        for (size_t index = 0; index < nodes.count; index++)
+            add(walk, nodes.words[index], ORDERED_DICT_NODE_SIZE, PART_TABLE);
 }
 
 static void add_deque_parts(const struct part_walk *walk)
@@ -173,7 +151,7 @@ static void add_own_memory(const struct part_walk *walk)
 
 void python_parts_visit(const struct python_object *object, python_part_visitor *visit, void *context)
 {
-    struct part_walk walk = {object, visit, context};
+    const struct part_walk walk = {object, visit, context};
 
     if (object->end == UINT64_MAX)
         add_own_memory(&walk);

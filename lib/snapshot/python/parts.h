@@ -23,6 +23,5 @@ void python_parts_visit(const struct python_object *object, python_part_visitor 
 /* A deque has its items in a chain of blocks, each with a link at either end. */
 enum { DEQUE_FIRST_BLOCK = 24, DEQUE_FIRST_INDEX = 40, DEQUE_BLOCK_ITEMS = 64, DEQUE_NEXT_BLOCK = 520 };
 
-/* An OrderedDict has a chain of nodes beside its table, and each has a second reference to its key. */
-typedef void ordered_dict_visitor(void *context, uint64_t node, uint64_t key);
-void ordered_dict_visit_nodes(const struct python_object *dict, ordered_dict_visitor *visit, void *context);
+/* An OrderedDict has a node for each key, with a second reference to it. A table has the nodes, with gaps. */
+enum { ORDERED_DICT_NODES = 64, ORDERED_DICT_NODES_LENGTH = 72, ORDERED_DICT_NODE_SIZE = 32 };

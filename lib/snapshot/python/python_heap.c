@@ -83,11 +83,14 @@ static void find_interpreter(struct python_heap *python)
 
 void python_heap_init(struct python_heap *python, struct memory_source *source, struct heap_map *map)
 {
-    enum { MOST_PASSES = 64, SPARE_WORDS = 1 << 26 };
+    /* A table may be larger than all memory in use, since its empty stretches need never have been touched. */
+    enum { MOST_UNTOUCHED = 4, SPARE_WORDS = 1 << 20, MOST_PASSES = 16 };
+    uint64_t words = (source->anonymous_bytes + source->unread_bytes) / WORD;
 
     *python = (struct python_heap){.source = source, .map = map};
     find_interpreter(python);
-    python->array_words_left = (source->anonymous_bytes + source->unread_bytes) / WORD * MOST_PASSES + SPARE_WORDS;
+    python->longest_array = words * MOST_UNTOUCHED + SPARE_WORDS;
+    python->array_words_left = python->longest_array * MOST_PASSES;
 }
 
 void python_heap_deinit(struct python_heap *python)

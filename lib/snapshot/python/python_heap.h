@@ -22,8 +22,10 @@ struct python_heap {
     struct map type_numbers;                  /* from an address to one more than an index in `types` */
     VECTOR(struct python_type *) block_types; /* by the index of a type in the map; NULL for those of other kinds */
     uint64_t *non_types;                      /* some recent addresses that turned out to be no types */
-    uint64_t array_words_left;                /* bounds the work on a heap whose lengths are corrupt */
-    bool has_split_parts;                     /* some object or part is cut into several guessed blocks */
+    bool is_naming_type;                      /* a type's dict is being read for the name of its module */
+    uint64_t longest_array;                   /* in words; this and the next bound the work on a corrupt heap */
+    uint64_t array_words_left;
+    bool has_split_parts; /* some object or part is cut into several guessed blocks */
 };
 
 void python_heap_init(struct python_heap *python, struct memory_source *source, struct heap_map *map);

@@ -138,9 +138,9 @@ static void add_dict(const struct reference_walk *walk)
         add_entries(walk, keys.entries, keys.count, keys.entry_words, key, key + 2, REFERENCE_COUNTED);
 }
 
-static void add_shared_keys(const struct reference_walk *walk)
+/* Leaves out the values. */
+static void add_keys(const struct reference_walk *walk, uint64_t table)
 {
-    uint64_t table = python_object_word(&walk->object, walk->python->layout->heap_type_name + PYTHON_HEAP_KEYS);
     struct python_keys keys;
 
     if (table && python_keys_read(walk->python, table, &keys))
@@ -148,9 +148,18 @@ static void add_shared_keys(const struct reference_walk *walk)
                     REFERENCE_COUNTED);
 }
 
-static void add_ordered_key(void *context, uint64_t address UNUSED, uint64_t key)
+/* The nodes have the same keys as the table, unless the methods of dict have changed it behind their back. */
+static void add_keys_of_nodes(const struct reference_walk *walk)
 {
-    add(context, key, REFERENCE_COUNTED);
+    struct python_array nodes;
+    uint64_t count = 0;
+
+    python_array_init(&nodes, walk->python, field(walk, ORDERED_DICT_NODES), field(walk, ORDERED_DICT_NODES_LENGTH));
+    while (python_array_next(&nodes))
+        for (size_t index = 0; index < nodes.count; index++)
+            count += nodes.words[index] != 0;
+    if (count == field(walk, PYTHON_OBJECT_SIZE))
+        add_keys(walk, field(walk, PYTHON_DICT_KEYS));
 }
 
 static void add_deque(const struct reference_walk *walk)
@@ -193,7 +202,7 @@ static void add_address_in_integer(const struct reference_walk *walk)
         add(walk, value, REFERENCE_DOUBTFUL);
 }
 
-static void add_contents(struct reference_walk *walk)
+static void add_contents(const struct reference_walk *walk)
 {
     const struct python_object *object = &walk->object;
     const struct python_layout *layout = walk->python->layout;
@@ -217,7 +226,7 @@ static void add_contents(struct reference_walk *walk)
                   MIN(field(walk, PYTHON_OBJECT_SIZE), field(walk, PYTHON_LIST_CAPACITY)), REFERENCE_COUNTED);
         break;
     case PYTHON_ORDERED_DICT:
-        ordered_dict_visit_nodes(object, add_ordered_key, walk);
+        add_keys_of_nodes(walk);
         add_dict(walk);
         break;
     case PYTHON_DICT:
@@ -230,7 +239,7 @@ static void add_contents(struct reference_walk *walk)
         add_deque(walk);
         break;
     case PYTHON_TYPE:
-        add_shared_keys(walk);
+        add_keys(walk, python_object_word(object, layout->heap_type_name + PYTHON_HEAP_KEYS));
         break;
     case PYTHON_FRAME:
         python_frame_object_visit(walk->python, object->address, walk->visit, walk->context);

@@ -44,6 +44,17 @@ static bool has_room_for_type(const struct python_heap *python, uint64_t address
            heap_map_size(python->map, block) > PYTHON_TYPE_SUBCLASSES;
 }
 
+/* Reading a dict may mean reading its type, and in a corrupt heap that could go on without end. */
+static uint64_t find_module_name(struct python_heap *python, const struct python_type *type)
+{
+    if (python->is_naming_type)
+        return 0;
+    python->is_naming_type = true;
+    uint64_t name = python_dict_get(python, type->dict, "__module__");
+    python->is_naming_type = false;
+    return name;
+}
+
 /* A static type has its module before the last dot of its tp_name, and a heap type has it in its dict. */
 static void read_names(struct python_heap *python, struct python_type *type, const char *c_name)
 {
@@ -57,8 +68,7 @@ static void read_names(struct python_heap *python, struct python_type *type, con
     else
         type->name = text_copy(dot ? dot + 1 : c_name);
 
-    if (is_heap_type &&
-        python_string_read(python, python_dict_get(python, type->dict, "__module__"), text, sizeof text))
+    if (is_heap_type && python_string_read(python, find_module_name(python, type), text, sizeof text))
         type->module = text_copy(text);
     else if (dot)
         type->module = text_format("%.*s", (int)(dot - c_name), c_name);
@@ -107,11 +117,6 @@ static struct python_type *add_type(struct python_heap *python, uint64_t address
     python_members_find(python, type, c_name);
     *VECTOR_ADD(&python->types) = type;
     map_put(&python->type_numbers, address, (uint32_t)python->types.count);
-
-    /* The name of its module is in a dict, whose type is read in turn. That one is static, so it goes no deeper. */
-    if (flags & PYTHON_IS_HEAP_TYPE &&
-        type_field(python, type_field(python, type->dict, PYTHON_OBJECT_TYPE), PYTHON_TYPE_FLAGS) & PYTHON_IS_HEAP_TYPE)
-        type->dict = 0;
     read_names(python, type, c_name);
     return type;
 }

@@ -33,6 +33,7 @@ enum python_kind {
     PYTHON_GENERATOR, /* also a coroutine or an asynchronous generator */
     PYTHON_LRU_CACHE,
     PYTHON_LRU_LINK,
+    PYTHON_PYBIND, /* it wraps a C++ object for pybind11 */
 };
 
 /* A word at a fixed place in each instance, which is or may be a reference. */
