@@ -25,10 +25,10 @@ EVERY_KIND = SOURCE / "tests/programs/python/every_kind.py"
 PRECISE = set("""
     list tuple dict set frozenset deque OrderedDict defaultdict type ABCMeta function method builtin_function_or_method
     method-wrapper cell property staticmethod classmethod partial ValueError KeyError traceback frame generator
-    coroutine async_generator Future Task FutureIter ReferenceType weakref Context ContextVar Token hamt hamt_bitmap_node
+    coroutine async_generator Future Task FutureIter ReferenceType weakref Context Token hamt hamt_bitmap_node
     hamt_array_node memoryview managedbuffer mappingproxy dict_keys dict_items dict_keyiterator dict_itemiterator
     list_iterator tuple_iterator set_iterator enumerate zip map filter slice struct_time stat_result getset_descriptor
-    member_descriptor _abc_data""".split())
+    member_descriptor ContextVar _abc_data""".split())
 
 Block = collections.namedtuple("Block", "role size module type count references")
 
