@@ -87,6 +87,7 @@ def test_objects_and_references_are_those_that_the_collector_sees(python):
     assert sum(block.role == "free" for block in blocks.values()) > 200
     owners = {block.type for block in blocks.values() if block.role == "part"}
     assert owners >= {"list", "dict", "set", "deque", "OrderedDict", "bytearray", "array", "Ownstr", "Meta"}
+    assert "BufferedReader" in owners
 
 
 @pytest.mark.parametrize("allocator", ["malloc", "debug"])

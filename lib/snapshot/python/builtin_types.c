@@ -7,6 +7,7 @@
 #define DESCRIPTOR "__objclass__ __name__ __qualname__"
 #define FUTURE "_loop + + _callbacks _exception + _result _source_traceback _cancel_message"
 #define TASK "_fut_waiter _coro + +"
+#define BUFFERED "raw - - - - = - - - - - ="
 #define EIGHT "+ + + + + + + + "
 
 /* A type whose references are all in tp_members, such as slice or functools.partial, needs no entry. */
@@ -23,6 +24,11 @@ static const struct builtin_type builtin_types[] = {
     {"memoryview", .fields = "- +"},
     {"managedbuffer", .fields = "- - ~ obj"},
     {"_io.BytesIO", .fields = "+"},
+    {"_io.BufferedReader", .fields = BUFFERED},
+    {"_io.BufferedWriter", .fields = BUFFERED},
+    {"_io.BufferedRandom", .fields = BUFFERED},
+    {"_thread.lock", PYTHON_OTHER, "=", 10, 12},
+    {"_thread.RLock", PYTHON_OTHER, "=", 10, 13},
     {"datetime.date", .fields = ""},
     {"datetime.timedelta", .fields = ""},
     {"range", .fields = "start stop step +"},

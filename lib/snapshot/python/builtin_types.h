@@ -12,6 +12,7 @@ struct builtin_type {
      *     +      a counted reference with no such name
      *     -      no reference, a weak or borrowed one, or one that the code for the kind follows
      *     ?      a pointer to memory that the object may own
+     *     =      a pointer to a buffer or a lock of its own, in which any pointer is stale
      *     ~      a pointer to memory that some other object usually owns
      *
      * The words after the last entry have no references, except for the instance's dict. */

@@ -207,10 +207,8 @@ static void mark_part(void *context, struct python_part part)
     uint64_t end = part.address + python_allow_words(state->python, part.size / WORD) * WORD;
     for (block++; block < map->blocks.items + map->blocks.count && block->origin == ORIGIN_GUESSED &&
                   heap_block_address(block) < end;
-         block++) {
+         block++)
         set_part(state, block, part.kind);
-        state->python->has_split_parts = true;
-    }
 }
 
 /* Until 3.13, a dead float has the link to the next one in place of its type. The last has nothing that tells it from

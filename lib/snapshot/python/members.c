@@ -6,7 +6,7 @@ enum { HEADER = 16, MOST_WORDS = 512, LONGEST_NAME = 128 };
 
 struct word_roles {
     struct python_heap *python;
-    const struct python_type *type;
+    struct python_type *type;
     size_t count;
     struct word_role {
         bool is_reference;
@@ -49,6 +49,8 @@ static void describe_fields(struct word_roles *roles, const char *fields)
     for (char *field = strtok_r(copy, " ", &rest); field; field = strtok_r(NULL, " ", &rest), offset += WORD) {
         if (*field == '?' || *field == '~')
             set_reference(roles, offset, *field == '?' ? REFERENCE_POSSIBLE : REFERENCE_DOUBTFUL, NULL);
+        else if (*field == '=')
+            *VECTOR_ADD(&roles->type->buffers) = (uint32_t)offset;
         else if (*field != '-')
             set_reference(roles, offset, REFERENCE_COUNTED, *field == '+' ? NULL : field);
     }
@@ -116,6 +118,8 @@ static void inherit_words(struct word_roles *roles, const struct python_type *ba
 {
     VECTOR_EACH (member, &base->members)
         set_reference(roles, member->offset, member->kind, member->name);
+    VECTOR_EACH (offset, &base->buffers)
+        *VECTOR_ADD(&roles->type->buffers) = *offset;
     set_reference(roles, (uint64_t)base->dict_offset, REFERENCE_POSSIBLE, NULL);
     set_reference(roles, weak_list_offset(roles->python, base), REFERENCE_POSSIBLE, NULL);
 }

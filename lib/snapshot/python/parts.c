@@ -160,6 +160,8 @@ void python_parts_visit(const struct python_object *object, python_part_visitor 
 
         add(&walk, attributes.values, attributes.count * WORD, PART_TABLE);
     }
+    VECTOR_EACH (offset, &object->type->buffers)
+        add(&walk, python_object_word(object, *offset), WORD, PART_DATA);
     switch (object->type->kind) {
     case PYTHON_STRING:
         add_string_parts(&walk);
@@ -195,4 +197,41 @@ void python_parts_visit(const struct python_object *object, python_part_visitor 
     default:
         break;
     }
+}
+
+unsigned python_table_field(const struct python_type *type)
+{
+    if (type->kind == PYTHON_LIST)
+        return PYTHON_LIST_ITEMS;
+    if (type->kind == PYTHON_SET)
+        return PYTHON_SET_TABLE;
+    return python_type_is_dict(type) ? PYTHON_DICT_KEYS : 0;
+}
+
+/* How much of the table has entries. For a dict whose table cannot be read, this is too little. */
+static uint64_t used_table_size(const struct python_object *container, uint64_t table)
+{
+    struct python_keys keys;
+
+    if (container->type->kind == PYTHON_LIST)
+        return python_object_field(container, PYTHON_OBJECT_SIZE) * WORD;
+    if (container->type->kind == PYTHON_SET)
+        return (python_object_field(container, PYTHON_SET_MASK) + 1) * 2 * WORD;
+    if (!python_keys_read(container->python, table, &keys))
+        return 0;
+    return keys.entries - table + keys.count * keys.entry_words * WORD;
+}
+
+void python_table_make_readable(const struct python_object *container)
+{
+    enum { MOST_REFRESHES = 16 };
+    struct python_heap *python = container->python;
+    uint64_t table = python_object_field(container, python_table_field(container->type));
+    uint64_t size = used_table_size(container, table);
+    const struct source_region *region = memory_source_region(python->source, table);
+
+    if ((region && size <= region->end - table) || python->refreshes == MOST_REFRESHES)
+        return;
+    python->refreshes++;
+    memory_source_refresh(python->source);
 }

@@ -20,6 +20,11 @@ typedef void python_part_visitor(void *context, struct python_part part);
 /* An object in a guessed block is visited as a part of itself too, because other guessed blocks may have some of it. */
 void python_parts_visit(const struct python_object *object, python_part_visitor *visit, void *context);
 
+/* The field that points to the table of a list, a dict or a set; 0 for any other type. */
+unsigned python_table_field(const struct python_type *type);
+/* Reads the source's regions again if they do not have all of that table. It does so only a few times in a snapshot. */
+void python_table_make_readable(const struct python_object *container);
+
 /* A deque has its items in a chain of blocks, each with a link at either end. */
 enum { DEQUE_FIRST_BLOCK = 24, DEQUE_FIRST_INDEX = 40, DEQUE_BLOCK_ITEMS = 64, DEQUE_NEXT_BLOCK = 520 };
 

@@ -25,7 +25,7 @@ struct python_heap {
     bool is_naming_type;                      /* a type's dict is being read for the name of its module */
     uint64_t longest_array;                   /* in words; this and the next bound the work on a corrupt heap */
     uint64_t array_words_left;
-    bool has_split_parts; /* some object or part is cut into several guessed blocks */
+    unsigned refreshes; /* how often the regions were read again for a table that had moved */
 };
 
 void python_heap_init(struct python_heap *python, struct memory_source *source, struct heap_map *map);

@@ -10,6 +10,7 @@ struct reference_walk {
     struct python_heap *python;
     reference_visitor *visit;
     void *context;
+    bool is_repeat; /* some of these references have been visited, and so counted, already */
     struct python_object object;
 };
 
@@ -31,8 +32,11 @@ static enum reference_kind kind_of_unseen(const struct python_heap *python, uint
 /* As for a member, REFERENCE_CERTAIN stands for a reference that is counted but unseen. */
 static inline void add(const struct reference_walk *walk, uint64_t target, enum reference_kind kind)
 {
-    if (target)
-        walk->visit(walk->context, target, kind == REFERENCE_CERTAIN ? kind_of_unseen(walk->python, target) : kind);
+    if (!target)
+        return;
+    if (kind == REFERENCE_CERTAIN)
+        kind = kind_of_unseen(walk->python, target);
+    walk->visit(walk->context, target, walk->is_repeat && kind == REFERENCE_COUNTED ? REFERENCE_POSSIBLE : kind);
 }
 
 /* Each entry of the array has `entry_words` words, of which those from `first` up to `end` are references. */
@@ -68,15 +72,21 @@ static void add_items(const struct reference_walk *walk, uint64_t address, uint6
         add(walk, object->copy[index], kind);
 }
 
+/* A part that was allocated since the map was made lies where the map has whatever was there before. */
+static bool is_part_in_map(const struct reference_walk *walk, const struct heap_block *block, struct python_part part)
+{
+    return !block->is_object && (!block->is_part || part.kind == PART_OPAQUE ||
+                                 python_type_of_block(walk->python, block) == walk->object.type);
+}
+
 static void add_part(void *context, struct python_part part)
 {
     const struct reference_walk *walk = context;
     const struct heap_map *map = walk->python->map;
-    uint32_t number = walk->python->has_split_parts ? heap_map_find(map, part.address) : 0;
-    const struct heap_block *block = &map->blocks.items[number];
+    const struct heap_block *block = &map->blocks.items[heap_map_find(map, part.address)];
 
     if (block->origin != ORIGIN_GUESSED) {
-        if (part.address != walk->object.address - walk->object.type->prefix)
+        if (is_part_in_map(walk, block, part))
             walk->visit(walk->context, part.address, REFERENCE_CERTAIN);
         return;
     }
@@ -252,6 +262,36 @@ static void add_contents(const struct reference_walk *walk)
     }
 }
 
+static bool may_move_while_read(const struct reference_walk *walk)
+{
+    enum { FEWEST_ITEMS = 1 << 12 };
+    const struct memory_source *source = walk->python->source;
+
+    return !source->is_still && !source->is_copy && python_table_field(walk->object.type) &&
+           field(walk, PYTHON_OBJECT_SIZE) >= FEWEST_ITEMS;
+}
+
+/* A container that grows moves its table now and then, often to a mapping that is newer than the source's regions, and
+ * may do so while the table is being read. That container is usually the very holder that is being looked for. */
+static void add_growing_contents(struct reference_walk *walk, const struct heap_block *block)
+{
+    enum { MOST_ATTEMPTS = 3 };
+    unsigned table_field = python_table_field(walk->object.type);
+    uint64_t visited = 0;
+
+    for (int attempt = 0; attempt <= MOST_ATTEMPTS; attempt++) {
+        memory_source_forget(walk->python->source);
+        python_object_copy_block(&walk->object, walk->python, block);
+        if (field(walk, table_field) == visited || attempt == MOST_ATTEMPTS ||
+            field(walk, PYTHON_OBJECT_TYPE) != walk->object.type->address)
+            return;
+        visited = field(walk, table_field);
+        python_table_make_readable(&walk->object);
+        add_contents(walk);
+        walk->is_repeat = true;
+    }
+}
+
 int64_t python_visit_references(struct python_heap *python, const struct heap_block *block, reference_visitor *visit,
                                 void *context)
 {
@@ -261,6 +301,7 @@ int64_t python_visit_references(struct python_heap *python, const struct heap_bl
     walk.python = python;
     walk.visit = visit;
     walk.context = context;
+    walk.is_repeat = false;
     object->type = python_type_of_block(python, block);
     object->address = heap_block_object(block);
     if (!object->type)
@@ -276,7 +317,10 @@ int64_t python_visit_references(struct python_heap *python, const struct heap_bl
     python_parts_visit(object, add_part, &walk);
     add_members(&walk);
     add_attributes(&walk);
-    add_contents(&walk);
+    if (may_move_while_read(&walk))
+        add_growing_contents(&walk, block);
+    else
+        add_contents(&walk);
 
     /* One reference to a link is that of its cache's list, which is left out: it would chain each entry to the next. */
     if (object->type->kind == PYTHON_LRU_LINK)

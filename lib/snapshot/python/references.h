@@ -10,6 +10,7 @@ enum {
 };
 
 /* Visits the references of a block that `is_object`, those in its parts too, and returns its reference count. The
- * collector's links, weak references and the unused tails of arrays are left out. */
+ * collector's links, weak references and the unused tails of arrays are left out. It may refresh the source, which
+ * moves its regions. */
 int64_t python_visit_references(struct python_heap *python, const struct heap_block *block, reference_visitor *visit,
                                 void *context);

@@ -174,6 +174,7 @@ void python_type_free(struct python_type *type)
     VECTOR_EACH (member, &type->members)
         free(member->name);
     VECTOR_FREE(&type->members);
+    VECTOR_FREE(&type->buffers);
     free(type->name);
     free(type->module);
     free(type);

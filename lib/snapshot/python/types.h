@@ -61,6 +61,7 @@ struct python_type {
     uint64_t dict;        /* its own attributes; 0 for a static built-in type from 3.12 on */
     uint64_t shared_keys; /* the names of its instances' attributes, or 0 */
     VECTOR(struct python_member) members; /* those of its bases too, by offset */
+    VECTOR(uint32_t) buffers;             /* the offsets of pointers to blocks of its own that have no references */
 };
 
 /* Returns NULL unless there is a type at the address. The result lasts until python_heap_deinit. */
