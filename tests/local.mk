@@ -25,6 +25,7 @@ system_tests = \
 	tests/system/test_attach_pytorch.py \
 	tests/system/test_view.py \
 	tests/system/test_view_findings.py \
+	tests/system/test_view_holders.py \
 	tests/system/test_view_live.py \
 	tests/system/test_view_navigation.py \
 	tests/system/test_daemon.py \

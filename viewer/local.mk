@@ -9,6 +9,7 @@ memtrack_SOURCES += \
 	viewer/server/session.c viewer/server/session.h \
 	viewer/server/parts/breakdowns.c \
 	viewer/server/parts/flame.c \
+	viewer/server/parts/holders.c \
 	viewer/server/parts/overview.c \
 	viewer/server/parts/parts.c viewer/server/parts/parts.h \
 	viewer/server/parts/problems.c \
@@ -28,12 +29,16 @@ page_sources = \
 	$(srcdir)/viewer/page/dom.js \
 	$(srcdir)/viewer/page/flame.js \
 	$(srcdir)/viewer/page/format.js \
+	$(srcdir)/viewer/page/holders.css \
+	$(srcdir)/viewer/page/holders.js \
 	$(srcdir)/viewer/page/index.html \
 	$(srcdir)/viewer/page/main.js \
 	$(srcdir)/viewer/page/measures.js \
+	$(srcdir)/viewer/page/objects.js \
 	$(srcdir)/viewer/page/panels.css \
 	$(srcdir)/viewer/page/problems.js \
 	$(srcdir)/viewer/page/sites.js \
+	$(srcdir)/viewer/page/snapshots.js \
 	$(srcdir)/viewer/page/source.js \
 	$(srcdir)/viewer/page/stack.js \
 	$(srcdir)/viewer/page/state.js \

@@ -80,8 +80,9 @@ export function drawHistograms(content, histograms) {
 /**
  * @param {HTMLElement} content
  * @param {Rss} rss
+ * @param {Scene} scene
  */
-export function drawRss(content, { sample }) {
+export function drawRss(content, { sample }, { process }) {
     if (!sample) {
         fill(content, empty('No sample was taken: the process or the window was too short.'));
         return;
@@ -89,7 +90,8 @@ export function drawRss(content, { sample }) {
     const parts = sample.parts
         .filter((part) => part.bytes || part.name === 'unexplained')
         .sort((left, right) => right.bytes - left.bytes);
-    const when = ` at its highest, ${duration(sample.ms)} after the start`;
+    const isUntraced = process?.origin === 'snapshot';
+    const when = isUntraced ? ' at the snapshot' : ` at its highest, ${duration(sample.ms)} after the start`;
     const rss = make('span', '', make('b', '', `RSS ${size(sample.rss)}`), when);
     const titles = [
         make('th', '', 'Part'),

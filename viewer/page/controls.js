@@ -22,7 +22,7 @@ const GROUPINGS = {
 function describeProcess(process) {
     const command = process.command.replace(/\S*\//g, '');
     const remarks = [
-        size(process.heaps[0].peak_bytes),
+        size(process.origin === 'snapshot' ? process.snapshot_bytes : process.heaps[0].peak_bytes),
         process.origin === 'fork' && 'forked',
         process.ending === 'exec' && 'until exec',
         process.signal && `signal ${process.signal}`,
@@ -59,9 +59,10 @@ export function drawStatus({ state, overview, process, source }, { hasFailed, is
 /** @param {Scene} scene */
 function drawHeader({ state, overview, process, source }) {
     const processes = overview.processes.toSorted((left, right) => (left.rank ?? -1) - (right.rank ?? -1));
+    const extent = overview.has_only_snapshots ? 'snapshot' : duration(overview.duration_ms);
 
     document.title = `${baseName(overview.path)} · memtrack`;
-    fill(find('#file'), make('b', { title: overview.path }, baseName(overview.path)), duration(overview.duration_ms));
+    fill(find('#file'), make('b', { title: overview.path }, baseName(overview.path)), extent);
     fillSelect(
         '#process',
         processes.map((each) => ({
@@ -172,6 +173,8 @@ export function drawControls(scene) {
     find('#inverted').setAttribute('aria-pressed', String(Boolean(state.inverted)));
     showValue(findInput('#search'), state.search);
     find('main').classList.toggle('no-process', !overview.processes.length);
+    find('main').classList.toggle('only-snapshots', overview.has_only_snapshots);
+    document.body.classList.toggle('untraced', scene.process?.origin === 'snapshot');
 }
 
 /** Applies the chosen theme, or else the system's, and returns its name. */

@@ -3,7 +3,7 @@
 /** @typedef {Node | string | false | null | undefined} Child */
 
 /** @param {Child[]} children */
-function present(children) {
+export function present(children) {
     return /** @type {(Node | string)[]} */ (children.filter(Boolean));
 }
 

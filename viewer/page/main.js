@@ -3,6 +3,8 @@ import { drawHistograms, drawRss } from './breakdowns.js';
 import { applyTheme, connectControls, drawCommand, drawControls, drawStatus } from './controls.js';
 import { fill, find, make } from './dom.js';
 import { drawFlame } from './flame.js';
+import { drawHolders } from './holders.js';
+import { drawObjects } from './objects.js';
 import { drawDoctor, drawErrors } from './problems.js';
 import { drawSites } from './sites.js';
 import { openSource } from './source.js';
@@ -14,6 +16,7 @@ import './themes.css';
 import './style.css';
 import './controls.css';
 import './panels.css';
+import './holders.css';
 
 const LEAST_PAUSE_MS = 1000;
 const PAUSE_FACTOR = 2; // following a recording takes at most a third of a core from the program
@@ -27,14 +30,18 @@ const PAUSE_FACTOR = 2; // following a recording takes at most a third of a core
 const PANELS = {
     verdicts: drawVerdicts,
     timeline: drawTimeline,
+    holders: drawHolders,
     flame: drawFlame,
     sites: drawSites,
+    objects: drawObjects,
     histograms: drawHistograms,
     rss: drawRss,
     errors: drawErrors,
     doctor: drawDoctor,
 };
 const PANEL_NAMES = /** @type {Panel[]} */ (Object.keys(PANELS));
+/** @type {Panel[]} The panels that have something to show of a process that was never traced. */
+const UNTRACED_PANELS = ['verdicts', 'holders', 'objects', 'rss'];
 
 /** @type {Replies} */
 const replies = {};
@@ -78,13 +85,27 @@ function describeChoices(part, scene) {
 }
 
 /**
- * Returns a text that changes when a part must be requested again. Doctor reads every module's file, so that part is
- * requested again only when there are new modules.
+ * Returns a text that changes when the recording has something new for a part. Doctor reads every module's file, and a
+ * snapshot may have thousands of rows, so those parts do not follow every revision.
+ * @param {Part} part
+ * @param {Scene | undefined} scene
+ */
+function describeRevision(part, scene) {
+    const { process, overview: known } = scene ?? {};
+
+    if (part === 'doctor') return String(process?.modules);
+    if ((part !== 'holders' && part !== 'objects') || replies[part]?.error !== undefined) return String(revision);
+    // An end of the window may name a mark that is yet to come.
+    return [process?.snapshots, process?.ending, known?.marks.length, known?.being_written].join();
+}
+
+/**
+ * Returns a text that changes when a part must be requested again.
  * @param {Part} part
  * @param {Scene | undefined} scene
  */
 function describeRequest(part, scene) {
-    return `${part === 'doctor' ? scene?.process?.modules : revision} ${describeChoices(part, scene)}`;
+    return `${describeRevision(part, scene)} ${describeChoices(part, scene)}`;
 }
 
 /**
@@ -93,8 +114,9 @@ function describeRequest(part, scene) {
  * @returns {Part[]}
  */
 function listStaleParts(scene) {
+    const panels = scene?.process?.origin === 'snapshot' ? UNTRACED_PANELS : PANEL_NAMES;
     /** @type {Part[]} */
-    const wanted = ['overview', ...(hasDefaults ? PANEL_NAMES : PANEL_NAMES.slice(0, 1))];
+    const wanted = ['overview', ...(hasDefaults ? panels : PANEL_NAMES.slice(0, 1))];
     const stale = wanted.filter((part) => asked.get(part) !== describeRequest(part, scene));
 
     return stale.length > 1 ? stale.filter((part) => part !== 'doctor') : stale;

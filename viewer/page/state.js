@@ -151,6 +151,8 @@ export const DEPENDENCIES = {
     overview: [],
     verdicts: [],
     timeline: SUBJECT,
+    holders: ['process', 'from', 'to'],
+    objects: ['process', 'from', 'to'],
     flame: [...SUBJECT, 'measure', 'by', 'frames', 'inverted', 'focus', 'search'],
     sites: [...SUBJECT, 'measure', 'by'],
     histograms: SUBJECT,

@@ -31,6 +31,9 @@ interface Process {
     ending: string | null;
     signal: number | null;
     modules: number;
+    snapshots: number;
+    /** The anonymous RSS in its latest snapshot. */
+    snapshot_bytes: number;
     heaps: { name: string; peak_bytes: number; estimated: boolean }[];
 }
 
@@ -46,6 +49,7 @@ interface Overview {
     complete: boolean;
     being_written: boolean;
     has_python: boolean;
+    has_only_snapshots: boolean;
     warnings: string[];
     marks: Moment[];
     processes: Process[];
@@ -95,6 +99,68 @@ interface Timeline {
     /** The marks of the process's rank and host, whether or not they are in the window. */
     marks: Moment[];
     layers: { module: string | null; bytes: number[] }[];
+}
+
+interface SnapshotTotals {
+    ms: number;
+    reason: string;
+    anonymous_bytes: number;
+    understood_bytes: number;
+    free_bytes: number;
+    has_much_free: boolean;
+}
+
+/** With an earlier snapshot, the rows' `bytes` and `count` are changes. With no later one, there are no rows. */
+interface Snapshots {
+    earlier: SnapshotTotals | null;
+    later: SnapshotTotals | null;
+}
+
+interface TypeRow {
+    type: string;
+    count: number;
+    bytes: number;
+    bytes_now: number;
+}
+
+/** The line that allocated the largest part of what a holder keeps, and how to find it in the flame graph. */
+interface HolderAllocation {
+    line: string;
+    bytes: number;
+    is_most: boolean;
+    heap: string;
+    search: string;
+    stack: number[];
+}
+
+interface Holder {
+    path: string;
+    /** The path with the type. */
+    label: string;
+    kind: string;
+    what: string;
+    bytes: number;
+    bytes_now: number;
+    contents: TypeRow[];
+    shared_by?: string[];
+    /** Only if most of its pages were never touched. */
+    resident_bytes?: number;
+    allocation?: HolderAllocation;
+    inner?: Holder[];
+}
+
+interface Holders extends Snapshots {
+    /** The process's snapshots, each named by its reason. */
+    choices: Moment[];
+    notes: string | null;
+    has_only_types: boolean;
+    rows: Holder[];
+    frames: Frame[];
+}
+
+interface ObjectTypes extends Snapshots {
+    total: number;
+    rows: TypeRow[];
 }
 
 /** The members that the replies for the flame graph and for the table share. */
@@ -173,6 +239,8 @@ interface PartReplies {
     overview: Overview;
     verdicts: Verdicts;
     timeline: Timeline;
+    holders: Holders;
+    objects: ObjectTypes;
     flame: Flame;
     sites: Sites;
     histograms: Histograms;

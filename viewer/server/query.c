@@ -85,6 +85,7 @@ bool query_parse(struct query *query, const struct request *request, const struc
 {
     *query = (struct query){
         .filter = *base,
+        .has_start = find_text(request, PARAM_FROM),
         .inverted = find_text(request, PARAM_INVERTED),
         .focus = find_text(request, PARAM_FOCUS),
         .search = find_text(request, PARAM_SEARCH),

@@ -36,6 +36,7 @@ struct query {
     const struct process *process; /* this and `heap` are NULL if the request names no process */
     const struct heap_row *heap;
     struct filter filter;
+    bool has_start; /* the window was given a start, even if that is 0 */
     enum view_measure measure;
     enum grouping by;
     enum frame_choice frames;

@@ -19,6 +19,8 @@ static const struct part {
     {"overview", part_write_overview, false},
     {"verdicts", part_write_verdicts, false},
     {"timeline", part_write_timeline, true},
+    {"holders", part_write_holders, true},
+    {"objects", part_write_objects, true},
     {"histograms", part_write_histograms, true},
     {"rss", part_write_rss, true},
     {"flame", part_write_flame, true},

@@ -20,7 +20,8 @@ struct subject {
 struct saver {
     struct session session;
     struct json replies;
-    struct interner saved; /* a text for each window that has been saved, and for each process's doctor part */
+    struct interner
+        saved; /* a text for each window that has been saved, and for the parts that several windows share */
     size_t size;
     bool is_full;
 };
@@ -138,6 +139,10 @@ static bool save_window(struct saver *saver, struct subject subject, const char 
     for (enum view_measure measure = 0; measure < VIEW_MEASURES; measure++)
         if (!save_measure(saver, request, measure, subject.is_detailed, error))
             return false;
+    /* Holders and objects are the same for every heap. */
+    AUTO_FREE char *span_key = text_format("%s\n%s\n%s", id, request.values[PARAM_FROM], request.values[PARAM_TO]);
+    if (interner_add_new(&saver->saved, span_key) && !save(saver, request, "holders,objects", error))
+        return false;
     bool needs_doctor = interner_add_new(&saver->saved, id);
     return save(saver, request,
                 needs_doctor ? "timeline,histograms,rss,errors,doctor" : "timeline,histograms,rss,errors", error);

@@ -231,10 +231,11 @@ const struct command view_command = {
     .operands = "[FILE]",
     .max_operands = 1,
     .option_sets = OPTIONS_FILTER | OPTIONS_VIEW,
+    .reads_snapshots = true,
     .purpose = "explore a recording in a browser, even while it is being written",
-    .description = "Serves a page with the findings, memory over time, flame graphs and sites, and\n"
-                   "prints its address. It listens on 127.0.0.1 only, and the address holds a\n"
-                   "secret token. --from and --to set the window that the page opens on.\n",
+    .description = "Serves a page with the findings, memory over time, holders, flame graphs and\n"
+                   "sites, and prints its address. It listens on 127.0.0.1 only, and the address\n"
+                   "holds a secret token. --from and --to set the window that the page opens on.\n",
     .examples = "  memtrack view run.db\n"
                 "  memtrack view run.db --port 8080 --under 'libdnnl*'\n",
     .run = run,

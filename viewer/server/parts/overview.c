@@ -1,3 +1,4 @@
+#include "analysis/holders/snapshot_set.h"
 #include "base/clock.h"
 #include "viewer/server/parts/parts.h"
 
@@ -27,6 +28,37 @@ static void put_process(struct json *json, const struct filter *filter, const st
     }
 }
 
+static bool put_processes(struct json *json, struct session *session, struct error *error)
+{
+    struct recording *recording = session->report->recording;
+
+    JSON_ARRAY (json, "processes") {
+        VECTOR_EACH (process, &recording->processes) {
+            AUTO_FREE_VECTOR struct snapshot_rows rows = {0};
+
+            if (!selection_first_heap(&session->filter, process))
+                continue;
+            if (!snapshot_rows_load(&rows, recording, process, error))
+                return false;
+            JSON_OBJECT (json, NULL) {
+                put_process(json, &session->filter, process);
+                json_put_count(json, "snapshots", rows.count);
+                json_put_count(json, "snapshot_bytes", rows.count ? rows.items[rows.count - 1].anonymous_bytes : 0);
+            }
+        }
+    }
+    return true;
+}
+
+/* The page shows the age of its figures by itself. And though `export` warns that a snapshot has no allocations, the
+ * page that it saves has the holders. */
+static bool concerns_page(const char *warning)
+{
+    static const char only_snapshots[] = "this file is a snapshot,";
+
+    return !selection_is_age_warning(warning) && strncmp(warning, only_snapshots, strlen(only_snapshots)) != 0;
+}
+
 static void put_file_options(struct json *json, const char *option, const argument_vector *paths)
 {
     VECTOR_EACH (path, paths) {
@@ -36,7 +68,7 @@ static void put_file_options(struct json *json, const char *option, const argume
 }
 
 bool part_write_overview(struct json *json, struct session *session, const struct query *query UNUSED,
-                         struct error *error UNUSED)
+                         struct error *error)
 {
     const struct report *report = session->report;
     const struct recording *recording = report->recording;
@@ -51,18 +83,16 @@ bool part_write_overview(struct json *json, struct session *session, const struc
     json_put_flag(json, "complete", recording->complete);
     json_put_flag(json, "being_written", recording->being_written);
     json_put_flag(json, "has_python", report->analysis->stacks.has_python);
+    json_put_flag(json, "has_only_snapshots", recording_has_only_snapshots(recording));
     JSON_ARRAY (json, "warnings")
         VECTOR_EACH (warning, &report->warnings)
-            if (!selection_is_age_warning(*warning))
+            if (concerns_page(*warning))
                 json_put_text(json, NULL, *warning);
     JSON_ARRAY (json, "marks")
         VECTOR_EACH (mark, &recording->marks)
             part_put_moment(json, mark->name, mark->ms);
-    JSON_ARRAY (json, "processes")
-        VECTOR_EACH (process, &recording->processes)
-            if (selection_first_heap(&session->filter, process))
-                JSON_OBJECT (json, NULL)
-                    put_process(json, &session->filter, process);
+    if (!put_processes(json, session, error))
+        return false;
     json_put_text(json, "module", options->filter.module);
     json_put_text(json, "under", options->filter.under);
     json_put_text(json, "from", options->from);

@@ -12,6 +12,8 @@ typedef bool part_writer(struct json *json, struct session *session, const struc
 part_writer part_write_overview;
 part_writer part_write_verdicts;
 part_writer part_write_timeline;
+part_writer part_write_holders;
+part_writer part_write_objects;
 part_writer part_write_histograms;
 part_writer part_write_rss;
 part_writer part_write_flame;

@@ -1,5 +1,6 @@
 /* The first panel: the findings of `memtrack leaks`, in the same words, each with a link to a closer view. */
 #include "analysis/findings/wording.h"
+#include "analysis/holders/snapshot_set.h"
 #include "viewer/server/parts/parts.h"
 
 /* Whether the flame graph shows a finding's memory. The other findings lead to the panel on resident memory. */
@@ -37,6 +38,20 @@ struct page_link page_link_to_finding(const struct session *session, const struc
     return link;
 }
 
+/* A process that was never traced has no peak, so its snapshot gives its size. If that cannot be read, the panel of
+ * holders says why. */
+static uint64_t measure_process(const struct session *session, const struct process *process,
+                                const struct heap_row *heap)
+{
+    struct snapshot_row row;
+    struct error ignored;
+
+    if (process->row.origin != STARTED_BY_SNAPSHOT)
+        return heap->peak_bytes;
+    bool is_read = snapshot_find_nearest(&row, session->report->recording, process, process->row.started_ms, &ignored);
+    return is_read ? row.anonymous_bytes : 0;
+}
+
 /* The page opens on the first finding, or else on the process with the highest peak. */
 struct page_link page_link_to_start(const struct session *session)
 {
@@ -47,11 +62,12 @@ struct page_link page_link_to_start(const struct session *session)
         return page_link_to_finding(session, session->report->findings.list.items);
     VECTOR_EACH (process, &session->report->recording->processes) {
         const struct heap_row *heap = selection_first_heap(&session->filter, process);
+        uint64_t bytes = heap ? measure_process(session, process, heap) : 0;
 
-        if (heap && (!link.process || heap->peak_bytes > highest)) {
+        if (heap && (!link.process || bytes > highest)) {
             link.process = process;
             link.heap = heap->name;
-            highest = heap->peak_bytes;
+            highest = bytes;
         }
     }
     return link;
