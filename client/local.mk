@@ -22,7 +22,8 @@ command_sources = \
 	client/commands/rss.c \
 	client/commands/snapshot.c \
 	client/commands/sql.c \
-	client/commands/summary.c
+	client/commands/summary.c \
+	client/commands/why.c client/commands/why.h
 output_sources = \
 	client/output/findings.c client/output/findings.h \
 	client/output/group_columns.c client/output/group_columns.h \

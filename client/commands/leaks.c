@@ -1,19 +1,17 @@
-#include <inttypes.h>
-
-#include "analysis/findings/wording.h"
 #include "analysis/leaks/leaks.h"
-#include "analysis/leaks/reference_chain.h"
+#include "analysis/findings/wording.h"
 #include "analysis/reports/selection.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "client/commands/fail_on.h"
 #include "client/commands/odd_ranks.h"
 #include "client/commands/ranking.h"
+#include "client/commands/why.h"
 #include "client/output/findings.h"
 #include "client/output/prose.h"
 #include "client/output/trends.h"
 
-enum { DEFAULT_CHAINS = 5, LINKS_AT_EACH_END = 8 };
+enum { DEFAULT_CHAINS = 5 };
 
 static const struct sort_key sort_keys[] = {
     {"bytes", FIGURE_LIVE_BYTES}, {"blocks", FIGURE_LIVE_BLOCKS}, {"bytes_per_second", FIGURE_RATE}, {0}};
@@ -34,154 +32,6 @@ static bool is_listed(const struct report *report, const struct group *row)
     return selection_is_leak(row) || (leak_verdict(row) == VERDICT_UNSCANNED && !report->recording->estimated);
 }
 
-static const char *module_of(const struct analysis *analysis, const struct root_row *root)
-{
-    return root && root->binary_id - 1 < analysis->recording->binaries.count
-               ? analysis->recording->binaries.items[root->binary_id - 1].name
-               : NULL;
-}
-
-static char *describe_thread(const struct reference_chain *path, const char *part)
-{
-    const char *name = NULL;
-
-    VECTOR_EACH (thread, &path->process->threads)
-        if (thread->tid == path->root->tid)
-            name = thread->name;
-    return name ? text_format("the %s of thread %d (%s)", part, path->root->tid, name)
-                : text_format("the %s of thread %d", part, path->root->tid);
-}
-
-static char *describe_site(struct analysis *analysis, uint32_t stack_id)
-{
-    char *text = label_site(analysis, stack_id);
-    struct frame python = analysis_python_frame(analysis, stack_id);
-    AUTO_FREE char *line = label_line(&python);
-
-    if (python.python)
-        text_append(&text, ", from ", "%s", line);
-    return text;
-}
-
-static char *describe_root(struct analysis *analysis, const struct reference_chain *path)
-{
-    const struct root_row *root = path->root;
-    const char *module = module_of(analysis, root) ? module_of(analysis, root) : "an unknown module";
-    AUTO_FREE char *site =
-        root && root->stack_id < analysis->stacks.nodes.count ? describe_site(analysis, root->stack_id) : NULL;
-
-    switch (root ? root->kind : ROOT_KINDS) {
-    case ROOT_GLOBAL:
-        return path->global ? text_format("the global %s in %s", path->global, module)
-                            : text_format("a global in %s", module);
-    case ROOT_STACK:
-        return describe_thread(path, "stack or TLS");
-    case ROOT_REGISTERS:
-        return describe_thread(path, "registers");
-    case ROOT_TLS:
-        return describe_thread(path, "TLS");
-    case ROOT_MAPPING:
-        return text_format("memory mapped by %s", site ? site : "an unknown caller");
-    case ROOT_EARLIER:
-        return text_format("memory at 0x%" PRIx64 " from before the %s", root->start,
-                           process_origin_names[path->process->row.origin]);
-    case ROOT_ANONYMOUS:
-        return text_format("anonymous memory at 0x%" PRIx64, root->start);
-    case ROOT_POOL:
-        return text_copy("a pool's own records");
-    case ROOT_KERNEL:
-        return text_copy("the kernel, as the data of an epoll event or a timer");
-    default:
-        return text_copy("no root");
-    }
-}
-
-static char *describe_link(struct analysis *analysis, const struct chain_link *link)
-{
-    AUTO_FREE char *site = describe_site(analysis, link->stack_id);
-
-    if (link->amount.blocks > 1)
-        return text_format("-> %s linked %s blocks by %s", count_format(link->amount.blocks).text, link->heap, site);
-    return text_format("-> %s of %s by %s", size_format(link->amount.bytes).text, link->heap, site);
-}
-
-/* For --why: puts under a row the chain of pointers that keeps its blocks alive. */
-static void put_chain_notes(struct table *table, const struct leaks *leaks, const struct group *row)
-{
-    struct analysis *analysis = leaks->groups->analysis;
-    CLEANUP(reference_chain_deinit) struct reference_chain path = {0};
-
-    reference_chain_find(&path, leaks, row);
-    if (!path.process) {
-        table_put_note(table, "No scan has seen these blocks, so what holds them is not known.");
-        return;
-    }
-    if (!path.root && path.links.count == 1)
-        return;
-    AUTO_FREE char *root = describe_root(analysis, &path);
-    table_put_note(table, "%s is held by %s:", size_format(path.bytes).text, path.root ? root : "a lost block");
-    for (size_t index = 0; index < path.links.count; index++) {
-        bool is_shown = index < LINKS_AT_EACH_END || index + LINKS_AT_EACH_END >= path.links.count;
-        AUTO_FREE char *line = is_shown ? describe_link(analysis, &path.links.items[index]) : NULL;
-
-        if (is_shown || index == LINKS_AT_EACH_END)
-            table_put_note(table, "%s", is_shown ? line : "-> ... (--json has the whole chain)");
-    }
-}
-
-static void write_chain(struct records *records, const struct reference_chain *path, const char *root)
-{
-    struct json *json = &records->json;
-
-    json_put_text(json, "root", path->root ? root : NULL);
-    json_put_text(json, "root_kind", path->root ? root_names[path->root->kind] : NULL);
-    json_put_text(json, "global", path->global);
-    json_put_text(json, "module", module_of(records->report->analysis, path->root));
-    json_put_count(json, "bytes", path->bytes);
-    JSON_OBJECTS (json, "chain", link, &path->links) {
-        json_put_text(json, "heap", link->heap);
-        json_put_count(json, "blocks", link->amount.blocks);
-        json_put_count(json, "bytes", link->amount.bytes);
-        records_write_site(records, link->stack_id);
-    }
-}
-
-/* For --why: puts a row's chain of pointers in the next column of JSON or CSV. */
-static void put_chain_value(struct records *records, const struct leaks *leaks, const struct group *row)
-{
-    struct analysis *analysis = leaks->groups->analysis;
-    CLEANUP(reference_chain_deinit) struct reference_chain path = {0};
-
-    reference_chain_find(&path, leaks, row);
-    if (!path.process) {
-        records_put_text(records, NULL);
-        return;
-    }
-    AUTO_FREE char *description = describe_root(analysis, &path);
-    if (records_are_json(records)) {
-        JSON_OBJECT (&records->json, records_next_key(records))
-            write_chain(records, &path, description);
-        return;
-    }
-    VECTOR_EACH (link, &path.links) {
-        AUTO_FREE char *text = describe_link(analysis, link);
-
-        text_append(&description, " ", "%s", text);
-    }
-    records_put_text(records, description);
-}
-
-/* Suggests --why, with --scan if need be, where that would show what holds the growing blocks. */
-static void suggest_why(struct report *report, const struct leaks *leaks)
-{
-    const struct options *options = report->options;
-
-    if (leaks_can_scan(report->analysis) && !(options->why && options->scan))
-        prose_suggest(report, "What holds it", "leaks", "--scan --why", NULL);
-    else if (leaks->scanned_growing_bytes > leaks->totals[VERDICT_GROWING].bytes / 2 && !options->why)
-        prose_suggest(report, "What holds it", "leaks", "--why", NULL);
-}
-
 static void write_amount(struct json *json, const char *key, struct amount amount)
 {
     JSON_OBJECT (json, key) {
@@ -190,8 +40,8 @@ static void write_amount(struct json *json, const char *key, struct amount amoun
     }
 }
 
-static void print_records(struct report *report, const struct leaks *leaks, const struct advice_list *advice,
-                          size_t omitted)
+static void print_records(struct report *report, const struct leaks *leaks, const struct row_holders *holders,
+                          const struct advice_list *advice, size_t omitted)
 {
     CLEANUP(records_deinit) struct records records = {.report = report};
     bool why = report->options->why;
@@ -208,7 +58,7 @@ static void print_records(struct report *report, const struct leaks *leaks, cons
         records_put_flag(&records, row->label & LEAK_SUPPRESSED);
         ranking_put_stack(&records, row);
         if (why)
-            put_chain_value(&records, leaks, row);
+            why_put_value(&records, leaks, holders, row);
     }
     if (records_are_json(&records))
         findings_write_json(&records, &report->findings);
@@ -254,12 +104,14 @@ static void print_verdict(const struct report *report, const struct leaks *leaks
                     duration_format(leaks->oldest_live_scan_ms).text);
 }
 
-static void print_rows(struct report *report, const struct leaks *leaks)
+/* Returns whether --why had no answer for some row. */
+static bool print_rows(struct report *report, const struct leaks *leaks, const struct row_holders *holders)
 {
     const struct groups *groups = leaks->groups;
     CLEANUP(table_deinit) struct table table = {.terminal = report->terminal};
     bool with_pid = group_needs_pids(report, &groups->query);
     bool with_rate = leaks->totals[VERDICT_GROWING].blocks;
+    bool has_unknown_holder = false;
 
     table_add_columns(&table, ALIGN_LEFT, "KIND", NULL);
     table_add_columns(&table, ALIGN_RIGHT, "BYTES", "BLOCKS", NULL);
@@ -275,12 +127,13 @@ static void print_rows(struct report *report, const struct leaks *leaks)
             table_put_rate(&table, row->figures[FIGURE_RATE]);
         group_put_heap(&table, groups, row);
         group_put_cells(&table, report, groups, row, with_pid);
-        if (report->options->why)
-            put_chain_notes(&table, leaks, row);
+        if (report->options->why && !why_put_notes(&table, leaks, holders, row))
+            has_unknown_holder = true;
     }
     putchar('\n');
     table_print(&table);
     prose_print_omission(report, groups->omitted_rows, "row");
+    return has_unknown_holder;
 }
 
 static void print_rest(const struct report *report, const struct leaks *leaks)
@@ -311,7 +164,7 @@ static void print_findings(struct report *report)
 {
     const struct findings *findings = &report->findings;
     const struct finding *first = findings->list.items;
-    bool has_blocks = findings->list.count && selection_is_about_blocks(first);
+    bool has_blocks = findings->list.count && selection_is_about_blocks(first) && first->stack_id;
     AUTO_FREE char *unscanned = findings_describe_unscanned(findings, report->analysis);
 
     prose_print_heading(report, "Leaks");
@@ -326,20 +179,23 @@ static void print_findings(struct report *report)
     else if (findings->trivial_count || unscanned)
         prose_suggest(report, findings->trivial_count ? "The small ones" : "What is still allocated", "leaks",
                       "--by site", NULL);
-    if (!findings->list.count || first->kind == FINDING_OUT_OF_MEMORY)
+    if (findings->earlier_holders.count || (findings->list.count && first->holders.count))
+        prose_suggest(report, "All holders", "holders", "", NULL);
+    if ((!findings->list.count && !findings->earlier_process) ||
+        (findings->list.count && first->kind == FINDING_OUT_OF_MEMORY))
         prose_suggest(report, "What held most at the peak", "peak", "", NULL);
     prose_suggest(report, "What resident memory is made of", "rss", "", NULL);
 }
 
-static void print_table(struct report *report, const struct leaks *leaks, const struct advice_list *advice)
+static void print_table(struct report *report, const struct leaks *leaks, const struct row_holders *holders,
+                        const struct advice_list *advice)
 {
     const struct options *options = report->options;
     bool has_rows = leaks->groups->rows.count;
 
     prose_print_heading(report, "Leaks, by %s", grouping_names[options->grouping]);
     print_verdict(report, leaks);
-    if (has_rows)
-        print_rows(report, leaks);
+    bool has_unknown_holder = has_rows && print_rows(report, leaks, holders);
     print_rest(report, leaks);
     odd_ranks_print(report);
     advice_print(report, advice);
@@ -347,8 +203,7 @@ static void print_table(struct report *report, const struct leaks *leaks, const 
         prose_suggest(report, "By Python line", "leaks", "--by python", NULL);
     if (has_rows && options->grouping != BY_STACK)
         prose_suggest(report, "With callers", "leaks", "--by stack", NULL);
-    if (leaks->totals[VERDICT_GROWING].blocks)
-        suggest_why(report, leaks);
+    why_suggest(report, leaks, has_unknown_holder);
     prose_suggest(report, "What resident memory is made of", "rss", "", NULL);
 }
 
@@ -359,6 +214,7 @@ static bool run(struct report *report, struct error *error)
     CLEANUP(leaks_deinit)
     struct leaks leaks = {.groups = &groups, .suppressions = &report->suppressions, .keeps_scans = options->why};
     CLEANUP(advice_list_deinit) struct advice_list advice = {0};
+    CLEANUP(row_holders_deinit) struct row_holders holders = {.groups = &groups, .findings = &report->findings};
     int weight = 0;
 
     if (!options_find_sort(options, sort_keys, &weight, error) || !report_analyse(report, error))
@@ -371,7 +227,8 @@ static bool run(struct report *report, struct error *error)
         (needs_rows && !leaks_add_all(&leaks, error)) ||
         (!shows_findings && !advice_gather(&advice, report->analysis, error)) || !fail_on_check(report, error))
         return false;
-    recording_disconnect(report->recording);
+    if (leaks.totals[VERDICT_GROWING].blocks && !report_find_findings(report, error))
+        return false;
     size_t all_rows = groups.rows.count;
     VECTOR_KEEP_IF(row, &groups.rows, is_listed(report, row));
     report->ranks.only_leaks = true;
@@ -379,12 +236,15 @@ static bool run(struct report *report, struct error *error)
     groups_rank(&groups, options->why && !options->has_top && options->format == FORMAT_TEXT
                              ? DEFAULT_CHAINS
                              : ranking_choose_top(report));
+    if (options->why && !row_holders_find(&holders, error))
+        return false;
+    recording_disconnect(report->recording);
     if (shows_findings)
         print_findings(report);
     else if (options->format == FORMAT_TEXT)
-        print_table(report, &leaks, &advice);
+        print_table(report, &leaks, &holders, &advice);
     else
-        print_records(report, &leaks, &advice, all_rows - groups.rows.count);
+        print_records(report, &leaks, &holders, &advice, all_rows - groups.rows.count);
     return true;
 }
 
@@ -393,7 +253,7 @@ const struct command leaks_command = {
     .operands = "[FILE]",
     .max_operands = 1,
     .option_sets = OPTIONS_REPORT | OPTIONS_LEAKS | OPTIONS_FAIL_ON,
-    .purpose = "why memory grows: the line, the amount, and what to change",
+    .purpose = "why memory grows: the line, the holder, and what to change",
     .description = "Prints a finding for each cause of lost or growing memory, the largest first.\n"
                    "With --by, --why, --all or --sort it gives each live block a verdict instead:\n"
                    "  lost        nothing points to it      indirect    only lost blocks do\n"

@@ -3,7 +3,7 @@
 #include "analysis/findings/wording.h"
 #include "client/output/prose.h"
 
-enum { LABEL_WIDTH = 10, LEAST_TEXT_WIDTH = 20, MOST_SHOWN = 5, MOST_IN_FULL = 3, LINES_IN_FULL = 7 };
+enum { LABEL_WIDTH = 10, LEAST_TEXT_WIDTH = 20, MOST_SHOWN = 5, MOST_IN_FULL = 3, LINES_IN_FULL = 8 };
 
 /* A long text is wrapped, and its further lines are indented past the label. */
 static void print_field(const struct terminal *terminal, const char *label, enum style style, const char *text)
@@ -44,11 +44,25 @@ void findings_print(const struct report *report, const struct findings *findings
         AUTO_FREE char *headline = finding_describe(finding);
         AUTO_FREE char *line = finding_describe_line(finding);
 
-        prose_print(report, STYLE_PLAIN, "%s: %s.", headline, line ? line : finding->what);
+        const char *holder = finding->kind == FINDING_GARBAGE ? NULL : named_holders_find_path(&finding->holders);
+
+        prose_print(report, STYLE_PLAIN, "%s: %s%s%s.", headline, line ? line : finding->what,
+                    holder ? ", held by " : "", holder ? holder : "");
     }
     prose_print_omission(report, findings->list.count - count, "finding");
     if (findings->remainder)
         prose_print(report, STYLE_PLAIN, "%s", findings->remainder);
+}
+
+void findings_write_holders(struct json *json, const char *key, const struct named_holders *holders)
+{
+    JSON_OBJECTS (json, key, holder, holders) {
+        json_put_text(json, "path", holder->path);
+        json_put_text(json, "type", holder->type);
+        json_put_text(json, "kind", holder_kind_names[holder->kind]);
+        json_put_count(json, "bytes", holder->bytes);
+        json_put_signed(json, "ms", holders->ms);
+    }
 }
 
 static void write_finding(struct json *json, const struct finding *finding)
@@ -74,7 +88,8 @@ static void write_finding(struct json *json, const struct finding *finding)
     json_put_optional(json, "line", finding->line.line, finding->line.line);
     json_put_text(json, "source", finding->source);
     json_put_text(json, "what", finding->what);
-    json_put_null(json, "holder");
+    json_put_text(json, "holder", named_holders_find_path(&finding->holders));
+    findings_write_holders(json, "holders", &finding->holders);
     json_put_flag(json, "estimated", finding->is_estimate);
     json_put_flag(json, "inferred", finding->is_inferred);
     json_put_optional(json, "from_ms", finding->to_ms, (uint64_t)finding->from_ms);
@@ -91,6 +106,7 @@ void findings_write_json(struct records *records, const struct findings *finding
 
     JSON_FIRST_OBJECTS (json, "findings", finding, findings->list.items, count)
         write_finding(json, finding);
+    findings_write_holders(json, "earlier_holders", &findings->earlier_holders);
     json_put_text(json, "verdict", findings->verdict);
     json_put_flag(json, "too_early", findings->is_too_early);
 }

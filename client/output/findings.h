@@ -8,3 +8,4 @@
 void findings_print(const struct report *report, const struct findings *findings);
 /* Adds the members `findings`, `verdict` and `too_early` after the rows. */
 void findings_write_json(struct records *records, const struct findings *findings);
+void findings_write_holders(struct json *json, const char *key, const struct named_holders *holders);

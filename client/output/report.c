@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "process/request.h"
+#include "process/snapshot_request.h"
 #include "store/tables/stored_scan.h"
 
 enum { MIN_SCREENFUL = 5, MAX_SCREENFUL = 20, LINES_BESIDE_ROWS = 12 };
@@ -166,6 +167,30 @@ static bool check_scans(struct report *report, int64_t requested_ms, struct erro
     return true;
 }
 
+static bool runs_python(const struct process *process)
+{
+    VECTOR_EACH (heap, &process->heaps)
+        if (heap->traits.holds_python_objects)
+            return true;
+    return false;
+}
+
+/* A scan cannot say which Python variable keeps a block, so --why takes a snapshot too. Returns the first failure,
+ * which the caller frees, or NULL. */
+static char *request_snapshots(const struct report *report)
+{
+    VECTOR_EACH (process, &report->recording->processes) {
+        struct recorded_snapshot snapshot;
+        struct error error;
+
+        if (process->row.ended_ms == STORE_UNKNOWN && filter_has_process(&report->options->filter, process) &&
+            runs_python(process) &&
+            !snapshot_request_make(report->recording->socket, process->row.pid, false, &snapshot, &error))
+            return text_format("no snapshot of %s could be taken: %s", process->title, error.message);
+    }
+    return NULL;
+}
+
 /* Asks the daemon for a scan. The recording is then opened again, since an open reader does not see later writes. */
 static bool request_scan(struct report *report, struct error *error)
 {
@@ -185,8 +210,13 @@ static bool request_scan(struct report *report, struct error *error)
     if (!request_make(recording->socket, WIRE_REQUEST_SCAN, unit_text("%d", report->options->filter.pid).text, &reply,
                       error))
         return false;
+    AUTO_FREE char *failure = report->options->why ? request_snapshots(report) : NULL;
     close_recording(report);
-    return report_open(report, path, error) && check_scans(report, reply.ms - 1, error);
+    if (!report_open(report, path, error))
+        return false;
+    if (failure)
+        add_late_warning(report, failure);
+    return check_scans(report, reply.ms - 1, error);
 }
 
 bool report_analyse(struct report *report, struct error *error)

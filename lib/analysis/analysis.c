@@ -118,3 +118,11 @@ bool analysis_is_interpreter(struct analysis *analysis, uint32_t binary_id)
     }
     return binary_id && analysis->interpreters[binary_id];
 }
+
+bool analysis_has_interpreter(struct analysis *analysis, const struct process *process)
+{
+    VECTOR_EACH (module, &process->modules)
+        if (analysis_is_interpreter(analysis, module->binary_id))
+            return true;
+    return false;
+}

@@ -48,6 +48,7 @@ struct frame analysis_user_frame(struct analysis *analysis, uint32_t stack_id);
 const char *analysis_component(struct analysis *analysis, uint32_t stack_id);
 /* Whether a binary is a Python interpreter: in some stack, a line of Python calls directly into it. */
 bool analysis_is_interpreter(struct analysis *analysis, uint32_t binary_id);
+bool analysis_has_interpreter(struct analysis *analysis, const struct process *process);
 
 /* When a process ended. For one that is still being recorded, this is the recording's latest moment. */
 static inline int64_t analysis_end_ms(const struct analysis *analysis, const struct process *process)

@@ -9,8 +9,11 @@ analysis_sources = \
 	lib/analysis/findings/advice.c lib/analysis/findings/advice.h \
 	lib/analysis/findings/blocks.c lib/analysis/findings/blocks.h \
 	lib/analysis/findings/contents.c lib/analysis/findings/contents.h \
+	lib/analysis/findings/earlier_holders.c lib/analysis/findings/earlier_holders.h \
 	lib/analysis/findings/finding.c lib/analysis/findings/finding.h \
 	lib/analysis/findings/findings.c lib/analysis/findings/findings.h \
+	lib/analysis/findings/holder_advice.c lib/analysis/findings/holder_advice.h \
+	lib/analysis/findings/holders.c lib/analysis/findings/holders.h \
 	lib/analysis/findings/line_table.c lib/analysis/findings/line_table.h \
 	lib/analysis/findings/out_of_memory.c lib/analysis/findings/out_of_memory.h \
 	lib/analysis/findings/resident.c lib/analysis/findings/resident.h \
@@ -24,10 +27,13 @@ analysis_sources = \
 	lib/analysis/growth/trend.c lib/analysis/growth/trend.h \
 	lib/analysis/growth/work_clock.c lib/analysis/growth/work_clock.h \
 	lib/analysis/holders/holder_list.c lib/analysis/holders/holder_list.h \
+	lib/analysis/holders/holder_shares.c lib/analysis/holders/holder_shares.h \
+	lib/analysis/holders/named_holders.c lib/analysis/holders/named_holders.h \
 	lib/analysis/holders/snapshot_set.c lib/analysis/holders/snapshot_set.h \
 	lib/analysis/holders/type_list.c lib/analysis/holders/type_list.h \
 	lib/analysis/leaks/leaks.c lib/analysis/leaks/leaks.h \
 	lib/analysis/leaks/reference_chain.c lib/analysis/leaks/reference_chain.h \
+	lib/analysis/leaks/row_holders.c lib/analysis/leaks/row_holders.h \
 	lib/analysis/leaks/suppressions.c lib/analysis/leaks/suppressions.h \
 	lib/analysis/peak/peak_contents.c lib/analysis/peak/peak_contents.h \
 	lib/analysis/peak/peak_lines.c lib/analysis/peak/peak_lines.h \

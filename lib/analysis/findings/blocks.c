@@ -139,6 +139,7 @@ static struct finding *add_at(struct search *search, enum finding_kind kind, uin
     struct finding *finding = finding_add(search->list, kind, search->history->process, bytes);
 
     finding->heap = find_heap(search, counter_set)->name;
+    finding->line_row = search->table->trends.counter_sets[counter_set].row;
     finding_locate(finding, search->analysis, search->history->keys.items[counter_set].stack_id);
     return finding;
 }
@@ -191,16 +192,16 @@ static void advise_on_growth(struct finding *finding, const struct search *searc
         finding_advise(finding, "This line goes on importing or loading modules. Load each one once, and keep it.");
     else if (finding->blocks && finding->blocks < FEW_CALLS_ALONE &&
              search->table->repetitions[row].calls > 2 * finding->blocks)
-        finding_advise(finding, "This line makes one buffer or container ever larger. Drop what is no longer needed "
-                                "from it, or write that out.");
+        finding_guess(finding, "This line makes one buffer or container ever larger. Drop what is no longer needed "
+                               "from it, or write that out.");
     else if (finding->line.python)
-        finding_advise(finding, "Find the list, dict or cache that keeps what this line makes, and bound or clear it.");
+        finding_guess(finding, "Find the list, dict or cache that keeps what this line makes, and bound or clear it.");
     else if (search->table->is_scanned)
-        finding_advise(finding, "The program keeps these blocks. Bound the container that they go into, or free each "
-                                "when it is no longer needed.");
+        finding_guess(finding, "The program keeps these blocks. Bound the container that they go into, or free each "
+                               "when it is no longer needed.");
     else
-        finding_advise(finding, "Free each of these blocks when it is no longer needed, or bound the container that "
-                                "they go into.");
+        finding_guess(finding, "Free each of these blocks when it is no longer needed, or bound the container that "
+                               "they go into.");
     contents_describe(finding, search->analysis, &search->breakdown->history);
     if (finding->kind == FINDING_GREW)
         finding_advise(finding, "If this is data that is meant to stay, nothing is wrong.");
@@ -212,8 +213,10 @@ static void describe_arenas(struct finding *finding)
     finding->line = (struct frame){0};
     finding->is_inferred = false;
     finding->blocks = 0;
+    finding->line_row = 0;
     finding->what = text_copy("small Python objects");
-    finding_advise(finding, "This recording does not say which line makes them. Record again with default options.");
+    finding->is_vague = true;
+    finding_guess(finding, "This recording does not say which line makes them. Record again with default options.");
 }
 
 static char *describe_growth(const struct trend *trend)
@@ -315,9 +318,9 @@ static bool add_garbage(struct search *search, size_t row, const struct collecti
     finding->suppressible_stack_id = finding->stack_id;
     finding->is_estimate =
         history_sample_bytes(search->history, search->history->keys.items[collection->heaviest_counter_set].heap);
-    finding->headline = text_copy("of garbage piles up before Python's collector frees it");
-    finding_advise(finding, "These objects are in reference cycles, and the collector counts objects, not bytes. Break "
-                            "the cycle, for example with a weakref, or call gc.collect().");
+    finding->headline = text_copy(GARBAGE_HEADLINE);
+    finding_guess(finding, "These objects are in reference cycles, and the collector counts objects, not bytes. Break "
+                           "the cycle, for example with a weakref, or call gc.collect().");
     contents_describe(finding, search->analysis, &search->breakdown->history);
     return true;
 }
@@ -375,10 +378,11 @@ static void add_scattered(struct search *search)
     AUTO_FREE struct repetition *repetition = row_trends_find_repetitions(&rest);
     struct finding *finding = add_at(search, FINDING_GROWING, trend->gained, repetition->heaviest_counter_set);
     set_trend(finding, trend);
+    finding->line_row = 0;
     finding->headline = text_copy("keeps growing");
     finding->what = text_copy("blocks from many lines, of which this has most");
-    finding_advise(finding, "No one line stands out, so look for what keeps the results of them all: a list of "
-                            "requests, of results, or of compiled code.");
+    finding_guess(finding, "No one line stands out, so look for what keeps the results of them all: a list of "
+                           "requests, of results, or of compiled code.");
     /* The trivial findings of single lines are part of this one. */
     for (size_t end = search->list->count; end > 0; end--) {
         struct finding *other = &search->list->items[end - 1];

@@ -123,6 +123,8 @@ void contents_describe(struct finding *finding, struct analysis *analysis, const
             finding->what = text_copy(line);
         } else if (line_take_keyword(&line, finding->kind == FINDING_LOST ? "lost" : "say")) {
             finding_advise(finding, "%s", line);
+        } else if (finding->kind != FINDING_LOST && line_take_keyword(&line, "guess")) {
+            finding_guess(finding, line);
         }
     }
     /* A rule that gave advice says more than a type's name would, so its name for the blocks is kept. */
@@ -131,6 +133,7 @@ void contents_describe(struct finding *finding, struct analysis *analysis, const
         free(finding->what);
         finding->what = text_copy(type);
     }
+    finding->is_vague = !finding->what;
     if (!finding->what)
         finding->what = describe_unknown(finding, traits, analysis);
 }

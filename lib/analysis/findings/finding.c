@@ -1,6 +1,6 @@
 #include "analysis/findings/finding.h"
 
-#include <fnmatch.h>
+#include <limits.h>
 
 #include "analysis/stacks/names.h"
 #include "base/text.h"
@@ -36,28 +36,13 @@ bool finding_shares_line(const struct finding *one, const struct finding *other)
                                                   (one->line.function || one->line.offset == other->line.offset));
 }
 
-/* Before Python 3.12 a comprehension is a function, whose name says less than that of the one around it. */
-static struct frame find_line(struct analysis *analysis, uint32_t stack_id)
-{
-    struct frame_position position = attribution_find_user_line(analysis->attribution, stack_id).position;
-    struct frame line = {0};
-    struct frame caller;
-
-    stack_tree_next_frame(&analysis->stacks, &position, &line);
-    while (line.python && line.function && fnmatch("<*comp>", line.function, 0) == 0 &&
-           stack_tree_next_frame(&analysis->stacks, &position, &caller))
-        if (caller.python)
-            line.function = caller.function;
-    return line;
-}
-
 void finding_locate(struct finding *finding, struct analysis *analysis, uint32_t stack_id)
 {
     if (!stack_id || stack_id >= analysis->stacks.nodes.count)
         return;
     finding->stack_id = stack_id;
     finding->module = analysis_owner_frame(analysis, stack_id).module;
-    finding->line = find_line(analysis, stack_id);
+    finding->line = analysis_user_frame(analysis, stack_id);
     finding->is_inferred = attribution_is_inferred(analysis->attribution, stack_id);
 }
 
@@ -68,8 +53,31 @@ void finding_advise(struct finding *finding, const char *format, ...)
     *VECTOR_ADD(&finding->advice) = sentence;
 }
 
+void finding_guess(struct finding *finding, const char *sentence)
+{
+    if (finding->advice.count < CHAR_BIT * sizeof finding->guesses)
+        finding->guesses |= 1U << finding->advice.count;
+    finding_advise(finding, "%s", sentence);
+}
+
+void finding_replace_guesses(struct finding *finding, char *sentence)
+{
+    size_t kept = 0;
+
+    VECTOR_EACH (old, &finding->advice) {
+        if (finding->guesses & 1)
+            free(*old);
+        else
+            finding->advice.items[kept++] = *old;
+        finding->guesses >>= 1;
+    }
+    finding->advice.count = kept;
+    *VECTOR_ADD_FIRST(&finding->advice) = sentence;
+}
+
 void finding_deinit(struct finding *finding)
 {
+    named_holders_deinit(&finding->holders);
     VECTOR_FREE_EACH(&finding->advice, free);
     free(finding->source);
     free(finding->what);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/analysis.h"
+#include "analysis/holders/named_holders.h"
 
 enum finding_kind {
     FINDING_LOST,
@@ -20,6 +21,8 @@ enum finding_kind {
 };
 
 extern const char *const finding_kind_names[FINDING_KINDS];
+
+#define GARBAGE_HEADLINE "of garbage piles up before Python's collector frees it"
 
 /* Fields that do not apply are 0 or NULL. A finding owns its texts that are not const. */
 struct finding {
@@ -45,6 +48,10 @@ struct finding {
     char *what;                     /* what the memory is: "bytearray", "thread stacks" */
     char *headline; /* what happened, as it follows the amount: "keeps growing", "is free, but kept by glibc" */
     VECTOR(char *) advice;
+    struct named_holders holders;
+    uint32_t line_row; /* the row of its process's line table that has its blocks, plus one; or 0 */
+    uint32_t guesses;  /* a bit for each sentence of advice that is given only for want of a holder */
+    bool is_vague;     /* `what` says only where the blocks are from */
 };
 
 struct finding_list {
@@ -60,6 +67,10 @@ void finding_remove(struct finding_list *list, struct finding *finding);
 void finding_locate(struct finding *finding, struct analysis *analysis, uint32_t stack_id);
 /* Adds one sentence of advice. */
 void finding_advise(struct finding *finding, const char *format, ...) PRINTF_LIKE(2);
+/* Adds a sentence that a known holder makes needless. */
+void finding_guess(struct finding *finding, const char *sentence);
+/* Drops those sentences, and puts this one before all others. It takes ownership of the sentence. */
+void finding_replace_guesses(struct finding *finding, char *sentence);
 void finding_deinit(struct finding *finding);
 
 /* Whether two findings would be shown with the same line, or both with none. This is looser than an owner's `line_id`:

@@ -1,6 +1,9 @@
 #include "analysis/findings/findings.h"
 
 #include "analysis/findings/blocks.h"
+#include "analysis/findings/earlier_holders.h"
+#include "analysis/findings/holder_advice.h"
+#include "analysis/findings/holders.h"
 #include "analysis/findings/out_of_memory.h"
 #include "analysis/findings/resident.h"
 #include "analysis/rss/resident.h"
@@ -27,8 +30,14 @@ struct gathering {
     struct findings *findings;
     struct analysis *analysis;
     struct largest largest;
+    struct earlier_memory earlier;
     bool has_judged; /* some process ran for long enough to judge its growth */
 };
+
+static void gathering_deinit(struct gathering *gathering)
+{
+    named_holders_deinit(&gathering->earlier.holders);
+}
 
 static void note_growth(struct findings *findings, const struct process *process, size_t first)
 {
@@ -95,6 +104,29 @@ static void fold_pinned_memory(struct finding_list *list, size_t first)
     }
 }
 
+/* Growth has been noted by now, so what is learnt from snapshots does not change what --fail-on-growth sees. */
+static bool consult_snapshots(struct gathering *gathering, size_t first, const struct line_table *table,
+                              const struct rss_breakdown *breakdown, struct error *error)
+{
+    struct analysis *analysis = gathering->analysis;
+    struct finding_list *list = &gathering->findings->list;
+    CLEANUP(snapshot_series_deinit) struct snapshot_series series = {0};
+    bool wants_earlier = process_has_earlier_memory(breakdown->process) && !analysis->filter.heap &&
+                         !filter_selects_stacks(&analysis->filter);
+
+    if (list->count == first && !wants_earlier)
+        return true;
+    if (!snapshot_series_load(&series, analysis->recording, breakdown->process, error))
+        return false;
+    for (size_t index = first; index < list->count; index++)
+        finding_find_holders(&list->items[index], analysis, table, &series);
+    if (wants_earlier) {
+        findings_add_unrecorded_growth(list, first, &series, &analysis->filter);
+        earlier_memory_consider(&gathering->earlier, &series, breakdown, &analysis->filter);
+    }
+    return true;
+}
+
 static bool add_process(struct gathering *gathering, const struct process *process, struct suppressions *suppressions,
                         struct error *error)
 {
@@ -116,10 +148,11 @@ static bool add_process(struct gathering *gathering, const struct process *proce
     drop_suppressed(&findings->list, first, analysis, suppressions);
     note_growth(findings, process, first);
     fold_pinned_memory(&findings->list, first);
-    if (!findings_add_out_of_memory(&findings->list, analysis, process, error))
+    if (!consult_snapshots(gathering, first, &table, &breakdown, error) ||
+        !findings_add_out_of_memory(&findings->list, analysis, process, error))
         return false;
     findings->is_scanned |= table.is_scanned;
-    if (!table.is_scanned && leaks_needs_scan(process))
+    if (!table.is_scanned && process->row.origin != STARTED_BY_SNAPSHOT && leaks_needs_scan(process))
         findings->unscanned_processes++;
     gathering->has_judged |= trend_can_be_judged(&breakdown.clock);
     if (breakdown.sample && breakdown.peak_rss > gathering->largest.peak_rss)
@@ -129,6 +162,9 @@ static bool add_process(struct gathering *gathering, const struct process *proce
 
 static bool is_same_cause(const struct finding *one, const struct finding *other)
 {
+    if (!one->line_row && !other->line_row && one->holders.count && other->holders.count &&
+        strcmp(one->holders.items->path, other->holders.items->path) != 0)
+        return false;
     return one->kind == other->kind && finding_shares_line(one, other) &&
            (finding_is_of_blocks(one) || one->kind == FINDING_GARBAGE || text_is_same(one->what, other->what));
 }
@@ -152,8 +188,13 @@ static bool lived_together(const struct process_row *one, const struct process_r
 
 /* Adds `other` to a finding with the same cause. Sizes are not added for a request that failed in several processes,
  * nor for workers that ran one after another, since their memory was never needed at the same time. */
-static void absorb(struct finding *kept, const struct finding *other)
+static void absorb(struct finding *kept, struct finding *other)
 {
+    /* Of several workers, only some may have a snapshot. */
+    if (!kept->holders.count && other->process != kept->process) {
+        kept->holders = other->holders;
+        other->holders = (struct named_holders){0};
+    }
     if (kept->kind != FINDING_LOST && !lived_together(&kept->process->row, &other->process->row))
         return;
     if (other->process != kept->process)
@@ -219,6 +260,10 @@ static char *give_verdict(const struct gathering *gathering)
     const struct findings *findings = gathering->findings;
     bool has_no_loss = findings->is_scanned && !findings->trivial_lost_bytes;
 
+    if (gathering->earlier.process)
+        return earlier_memory_give_verdict(&gathering->earlier, gathering->analysis, findings->is_too_early);
+    if (recording_has_only_snapshots(gathering->analysis->recording))
+        return text_copy("A snapshot does not show what grows, and no holder in this one is large.");
     if (!findings->is_too_early)
         return text_format("%s%s keeps growing.", has_no_loss ? "Nothing is lost, and nothing" : "Nothing",
                            findings->trivial_count ? " of any size" : "");
@@ -288,8 +333,14 @@ static char *describe_remainder(const struct gathering *gathering)
                     findings->trivial_lost_bytes == findings->trivial_bytes ? "lost" : trivia,
                     count_format(findings->trivial_count).text, findings->list.count ? " more" : "",
                     plural(findings->trivial_count));
-    if (gathering->largest.process && !is_mostly_explained(gathering) && !filter->heap &&
-        !filter_selects_stacks(filter))
+    if (gathering->earlier.process && findings->list.count) {
+        AUTO_FREE char *earlier = earlier_memory_describe(&gathering->earlier, gathering->analysis);
+
+        text_append(&text, " ", "%s", earlier);
+    }
+    if (gathering->largest.process && gathering->largest.process != gathering->earlier.process &&
+        !recording_has_only_snapshots(gathering->analysis->recording) && !is_mostly_explained(gathering) &&
+        !filter->heap && !filter_selects_stacks(filter))
         account_for_memory(&text, gathering);
     return text;
 }
@@ -297,7 +348,7 @@ static char *describe_remainder(const struct gathering *gathering)
 bool findings_gather(struct findings *findings, struct analysis *analysis, struct suppressions *suppressions,
                      struct error *error)
 {
-    struct gathering gathering = {.findings = findings, .analysis = analysis};
+    CLEANUP(gathering_deinit) struct gathering gathering = {.findings = findings, .analysis = analysis};
 
     VECTOR_EACH (process, &analysis->recording->processes)
         if (filter_has_process(&analysis->filter, process) && !add_process(&gathering, process, suppressions, error))
@@ -305,12 +356,17 @@ bool findings_gather(struct findings *findings, struct analysis *analysis, struc
     fold_trivia(findings, 0);
     merge_causes(&findings->list);
     fold_trivia(findings, find_largest_bytes(&findings->list) / TRIVIAL_SHARE);
-    VECTOR_EACH (finding, &findings->list)
+    VECTOR_EACH (finding, &findings->list) {
         finding->source =
             source_lines_find(analysis->recording, finding->process, finding->line.file, finding->line.line);
+        finding_apply_holders(finding);
+    }
     findings->is_too_early = !gathering.has_judged;
     findings->verdict = findings->list.count ? NULL : give_verdict(&gathering);
     findings->remainder = describe_remainder(&gathering);
+    findings->earlier_process = gathering.earlier.process;
+    findings->earlier_holders = gathering.earlier.holders;
+    gathering.earlier.holders = (struct named_holders){0};
     return true;
 }
 
@@ -320,6 +376,7 @@ void findings_deinit(struct findings *findings)
         finding_deinit(finding);
     VECTOR_FREE(&findings->list);
     VECTOR_FREE(&findings->growth);
+    named_holders_deinit(&findings->earlier_holders);
     free(findings->verdict);
     free(findings->remainder);
 }

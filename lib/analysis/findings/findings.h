@@ -17,11 +17,13 @@ struct findings {
     uint64_t trivial_bytes;
     uint64_t trivial_lost_bytes;
     VECTOR(struct process_growth) growth;
-    size_t unscanned_processes; /* see leaks_needs_scan */
-    bool is_too_early;          /* there is too little to judge growth from */
-    bool is_scanned;            /* some process was scanned for lost blocks */
-    char *verdict;              /* with no finding, the sentence that stands in their place */
-    char *remainder;            /* a sentence on trivial causes and on resident memory that is in no finding, or NULL */
+    size_t unscanned_processes;            /* see leaks_needs_scan */
+    bool is_too_early;                     /* there is too little to judge growth from */
+    bool is_scanned;                       /* some process was scanned for lost blocks */
+    const struct process *earlier_process; /* the one with most memory from before any recording, if that is much */
+    struct named_holders earlier_holders;  /* of that memory */
+    char *verdict;                         /* with no finding, the sentence that stands in their place */
+    char *remainder; /* a sentence on trivial causes and on resident memory that is in no finding, or NULL */
 };
 
 /* Gathers the findings of the processes that pass the filter, within its window. */

@@ -386,14 +386,6 @@ static bool add_free(struct search *search, const struct free_space *free_space,
     return true;
 }
 
-static bool has_python(const struct search *search)
-{
-    VECTOR_EACH (module, &search->breakdown->process->modules)
-        if (analysis_is_interpreter(search->analysis, module->binary_id))
-            return true;
-    return false;
-}
-
 /* The line that made most of the parent's Python objects, if those are enough to be what was copied. */
 static bool find_copied_objects(const struct search *search, uint64_t bytes, uint32_t *stack_id, struct error *error)
 {
@@ -436,7 +428,7 @@ static bool add_copy_on_write(struct search *search, struct error *error)
     finding->module = NULL;
     finding->what = text_copy("pages inherited from the parent process");
     finding->headline = text_copy("that was shared with the parent process has been copied");
-    if (has_python(search)) {
+    if (analysis_has_interpreter(search->analysis, search->breakdown->process)) {
         finding_advise(finding,
                        "Even reading a Python object writes its reference count, so each worker copies the "
                        "pages of the objects that it reads%s.",

@@ -5,6 +5,8 @@
 #include "base/text.h"
 #include "base/units.h"
 
+enum { EARLY_SHARE = 4 }; /* a snapshot that has less than a quarter of a finding is said to be early */
+
 /* Takes ownership of `words`. If it is NULL, no row is added. */
 static void add_row(struct finding_text *text, enum finding_field field, const char *label, char *words)
 {
@@ -38,6 +40,38 @@ static char *describe_contents(const struct finding *finding)
         text_append(&text, "; ", "they also pin %s of free memory between them",
                     size_format(finding->pinned_bytes).text);
     return text;
+}
+
+static char *describe_holder(const struct finding *finding, const struct named_holder *holder)
+{
+    char *text = text_copy(holder->role == ROLE_LOST ? "none: nothing points to them" : holder->label);
+
+    if (holder->role != ROLE_LOST && holder->main_type && !strstr(finding->what, holder->main_type) &&
+        !strstr(holder->label, holder->main_type))
+        text_append(&text, ", ", "with %s objects", holder->main_type);
+    return text;
+}
+
+static void add_holders(struct finding_text *text, const struct finding *first, const struct finding *finding)
+{
+    const struct named_holders *holders = &finding->holders;
+    const struct named_holder *main_holder = named_holders_find_main(holders);
+
+    if (main_holder && holders->count == 1) {
+        add_row(text, FIELD_HOLDER, "Holder", describe_holder(finding, main_holder));
+    } else {
+        VECTOR_EACH (holder, holders) {
+            AUTO_FREE char *name = describe_holder(finding, holder);
+
+            add_row(text, FIELD_HOLDER, holder == holders->items ? "Holders" : "",
+                    text_format("%s in %s", share_format(holder->bytes, holders->total_bytes).text, name));
+        }
+    }
+    bool is_same_snapshot = first != finding && first->holders.count && first->holders.ms == holders->ms;
+    if (holders->count && !is_same_snapshot && holders->total_bytes < finding->bytes / finding->processes / EARLY_SHARE)
+        add_row(text, FIELD_HOLDER, "",
+                text_format("(seen at %s, when there was only %s)", duration_format(holders->ms).text,
+                            size_format(holders->total_bytes).text));
 }
 
 static bool shares_advice(const struct finding *earlier, const struct finding *finding, const char *sentence)
@@ -86,6 +120,7 @@ struct finding_text finding_text_make(const struct findings *findings, const str
     add_row(&text, FIELD_LINE, "Where", describe_line(finding));
     add_row(&text, FIELD_SOURCE, "", text_copy(finding->source));
     add_row(&text, FIELD_CONTENTS, "What", describe_contents(finding));
+    add_holders(&text, findings->list.items, finding);
     add_row(&text, FIELD_PROCESS, "In", describe_process(finding, analysis));
     add_advice(&text, findings->list.items, finding);
     return text;

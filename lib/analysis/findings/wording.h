@@ -3,7 +3,7 @@
 
 #include "analysis/findings/findings.h"
 
-enum finding_field { FIELD_LINE, FIELD_SOURCE, FIELD_CONTENTS, FIELD_PROCESS, FIELD_ADVICE };
+enum finding_field { FIELD_LINE, FIELD_SOURCE, FIELD_CONTENTS, FIELD_HOLDER, FIELD_PROCESS, FIELD_ADVICE };
 
 struct finding_row {
     enum finding_field field;

@@ -335,3 +335,17 @@ char *label_contents(const struct holder_entry *entry, bool is_change, size_t wi
     }
     return text;
 }
+
+char *label_main_type(const struct holder_row *holder)
+{
+    CLEANUP(entry_deinit) struct holder_entry entry = {.holder = holder};
+
+    add_after(&entry, holder);
+    type_list_finish(&entry.contents);
+    if (!entry.contents.count)
+        return NULL;
+    const struct type_entry *main_type = find_telling_type(&entry);
+    bool is_size_class = !main_type->type_module && strchr(main_type->type, ' ') && !strpbrk(main_type->type, ":<");
+
+    return is_size_class ? NULL : label_type(main_type->type, main_type->type_module);
+}

@@ -47,3 +47,5 @@ static inline bool holder_is_mostly_untouched(const struct holder_row *holder)
  * with at least one type and no more than fit in `width` columns; a change has signs. */
 char *label_holder(const struct holder_row *holder);
 char *label_contents(const struct holder_entry *entry, bool is_change, size_t width);
+/* The type that best says what a holder is full of. It is NULL if the holder has only blocks of no known type. */
+char *label_main_type(const struct holder_row *holder);

@@ -3,7 +3,7 @@
 #include "base/sort.h"
 #include "base/text.h"
 
-enum { NOTABLE_FREE_SHARE = 10, NOTABLE_FREE_BYTES = 4 << 20 };
+enum { NOTABLE_FREE_SHARE = 10, NOTABLE_FREE_BYTES = 4 << 20, LONGEST_SERIES = 24 };
 
 enum likeness { SAME_PID, SAME_ROLE, ONLY_ONE_LEFT };
 
@@ -177,6 +177,41 @@ void snapshot_set_deinit(struct snapshot_set *set)
         stored_snapshot_deinit(&pair->later);
     }
     VECTOR_FREE(set);
+}
+
+bool snapshot_series_load(struct snapshot_series *series, struct recording *recording, const struct process *process,
+                          struct error *error)
+{
+    AUTO_FREE_VECTOR struct snapshot_rows rows = {0};
+    bool is_untraced = process->row.origin == STARTED_BY_SNAPSHOT;
+
+    series->process = process;
+    if (!(is_untraced ? load_untraced_rows : snapshot_rows_load)(&rows, recording, process, error))
+        return false;
+    drop_tear_down(&rows);
+    for (size_t index = 0; index < rows.count; index++) {
+        if (index && index + LONGEST_SERIES <= rows.count)
+            continue;
+        struct stored_snapshot *snapshot = VECTOR_ADD(series);
+        if (!stored_snapshot_load(snapshot, recording, &rows.items[index], error))
+            return false;
+        /* The stacks of another image would not be of this one's heaps. */
+        VECTOR_EACH (holder, &snapshot->holders)
+            if (is_untraced)
+                VECTOR_FREE(&holder->stacks);
+        if (!snapshot->holders.count) {
+            stored_snapshot_deinit(snapshot);
+            series->count--;
+        }
+    }
+    return true;
+}
+
+void snapshot_series_deinit(struct snapshot_series *series)
+{
+    VECTOR_EACH (snapshot, series)
+        stored_snapshot_deinit(snapshot);
+    VECTOR_FREE(series);
 }
 
 bool snapshot_find_nearest(struct snapshot_row *nearest, struct recording *recording, const struct process *process,

@@ -34,6 +34,17 @@ bool snapshot_set_load(struct snapshot_set *set, struct analysis *analysis, bool
 void snapshot_set_compare(struct snapshot_set *set, struct snapshot_set *earlier);
 void snapshot_set_deinit(struct snapshot_set *set);
 
+/* One process's snapshots that have holders, in the order of time. All zeros is empty. */
+struct snapshot_series {
+    VECTOR(struct stored_snapshot);
+    const struct process *process;
+};
+
+/* Of very many snapshots, this loads the first and the latest ones. It needs snapshot_series_deinit after a failure. */
+bool snapshot_series_load(struct snapshot_series *series, struct recording *recording, const struct process *process,
+                          struct error *error);
+void snapshot_series_deinit(struct snapshot_series *series);
+
 /* Finds the row of a process's snapshot that is nearest to a moment. Its number is 0 if the process has none. */
 bool snapshot_find_nearest(struct snapshot_row *nearest, struct recording *recording, const struct process *process,
                            int64_t ms, struct error *error);

@@ -84,9 +84,36 @@ static void search_scan(struct reference_chain *chain, struct analysis *analysis
         add_to_chain(chain, analysis, kept, &blocks[number - 1]);
 }
 
+static bool is_made_by_interpreter(struct analysis *analysis, uint32_t stack_id)
+{
+    return stack_id && stack_id < analysis->stacks.nodes.count &&
+           (analysis_is_interpreter(analysis, stack_tree_address(&analysis->stacks, stack_id)->binary_id) ||
+            analysis_is_interpreter(analysis, attribution_find_owner(analysis->attribution, stack_id).binary_id));
+}
+
+static bool passes_through_python(const struct reference_chain *chain, struct analysis *analysis)
+{
+    const struct root_row *root = chain->root;
+
+    if (!analysis_has_interpreter(analysis, chain->process))
+        return false;
+    if (!root || root->kind == ROOT_EARLIER || root->kind == ROOT_ANONYMOUS || root->kind == ROOT_POOL)
+        return true;
+    if (root->kind == ROOT_GLOBAL ? analysis_is_interpreter(analysis, root->binary_id)
+                                  : is_made_by_interpreter(analysis, root->stack_id))
+        return true;
+    VECTOR_EACH (link, &chain->links)
+        if (process_find_heap(chain->process, link->heap)->traits.holds_python_objects ||
+            is_made_by_interpreter(analysis, link->stack_id))
+            return true;
+    return false;
+}
+
 void reference_chain_find(struct reference_chain *chain, const struct leaks *leaks, const struct group *row)
 {
     VECTOR_EACH (kept, &leaks->scans)
         if (!row->process || row->process == kept->process)
             search_scan(chain, leaks->groups->analysis, kept, row->id);
+    bool is_lost = leak_verdict(row) == VERDICT_LOST || leak_verdict(row) == VERDICT_INDIRECT;
+    chain->is_certain = chain->process && (is_lost || !passes_through_python(chain, leaks->groups->analysis));
 }

@@ -1,0 +1,137 @@
+#include "analysis/findings/holder_advice.h"
+
+#include <fnmatch.h>
+#include <limits.h>
+
+#include "base/text.h"
+
+/* The advice for a holder is `before`, the variable and `after` of the first rule whose globs match. */
+static const struct holder_rule {
+    const char *path;
+    const char *type;
+    const char *before;
+    const char *after;
+} rules[] = {
+    {"*.[A-Z]*.* (lru_cache)", "*", "The cache of ",
+     " has self in its keys, so it keeps every instance. Give each instance its own, as with functools.cached_property,"
+     " or set a small maxsize."},
+    {"* (lru_cache)", "*", "The cache of ",
+     " keeps each call's arguments and result. Set a small maxsize, or call its cache_clear()."},
+    {"*.__traceback__*", "traceback", "Each raise of the same exception adds to ",
+     ", which keeps every frame with its locals. Raise a new exception each time."},
+    {"atexit.register*", "*", "",
+     " keeps each callback, and its object, until the exit. Call atexit.unregister when done, or use "
+     "weakref.finalize."},
+    {"sys.intern*", "*", "", " keeps these strings for good, so do not intern keys that are unique."},
+    {"*.loggerDict", "dict", "",
+     " keeps every logger for good. Use a fixed set of names, and a LoggerAdapter for what varies."},
+    {"*", "list", "Remove items from ", " once they are used, or make it a collections.deque with a maxlen."},
+    {"*", "deque", "Take items out of ", " as fast as they are added, or give it a maxlen."},
+    {"*", "*Queue", "Take items out of ", " as fast as they are added, or bound it."},
+    {"*", "*[Dd]ict", "Delete entries from ", " once they are no longer needed, or bound it by evicting the oldest."},
+    {"*", "set", "Discard members of ", " once they are no longer needed, or make it a weakref.WeakSet."},
+    {"*", "bytearray", "", " gets ever larger. Delete what has been used from it, or write that out."},
+    {"*", "*IO", "", " gets ever larger. Truncate it, or write to a file instead."},
+    {"*", "*", "Make ", " let go of what is no longer needed, or bound it."},
+};
+
+static const struct holder_rule rules_by_means[] = {
+    [MEANS_VIEWS] = {.before = "",
+                     .after = " keeps views, and each keeps the whole array that it was cut from. Store view.copy()."},
+    [MEANS_GRAPHS] = {.before = "",
+                      .after = " keeps tensors with their autograd graphs. Store or add up loss.item() or "
+                               "tensor.detach(), and run inference under torch.no_grad()."},
+    [MEANS_TRACEBACKS] = {.before = "",
+                          .after = " keeps exceptions, whose tracebacks keep every frame with its locals. Store only "
+                                   "each one's message."},
+};
+
+/* The variable as the program's source has it, without the main module's name or a remark such as "(lru_cache)". */
+static char *name_variable(const char *path)
+{
+    static const char *const prefixes[] = {"the rest of ", "small variables of ", "shared by ", "__main__."};
+
+    for (size_t index = 0; index < ARRAY_LENGTH(prefixes); index++)
+        if (text_starts_with(path, prefixes[index]) && !strstr(path, " and "))
+            path += strlen(prefixes[index]);
+    const char *remark = strstr(path, " (");
+    return remark ? text_format("%.*s", (int)(remark - path), path) : text_copy(path);
+}
+
+static const struct holder_rule *choose_rule(const struct named_holder *holder)
+{
+    const struct holder_rule *rule = rules;
+
+    while (fnmatch(rule->path, holder->path, 0) != 0 || fnmatch(rule->type, holder->type ?: "", 0) != 0)
+        rule++;
+    bool is_by_path = strcmp(rule->path, "*") != 0;
+    return is_by_path || holder->means == MEANS_PLAIN ? rule : &rules_by_means[holder->means];
+}
+
+static char *advise_on_garbage(const struct named_holder *holder)
+{
+    return text_format("%s objects are in reference cycles, and the collector counts objects, not bytes. Break the "
+                       "cycle, for example with a weakref, or call gc.collect().",
+                       holder->type ?: "These");
+}
+
+static char *advise_on_holder(const struct finding *finding, const struct named_holder *holder)
+{
+    if (holder->kind == HOLDER_GARBAGE)
+        return advise_on_garbage(holder);
+    if (holder->kind == HOLDER_LOST && finding->line.python)
+        return text_copy("No variable keeps these. The native code beneath this line fails to release them, as with a "
+                         "missing Py_DECREF or free. Fix or report that.");
+    if (holder->kind == HOLDER_LOST)
+        return text_copy("Nothing points to these blocks any more. Free each before its last pointer goes.");
+    if (holder->is_shared)
+        return text_format("These are %s. Each alone keeps them, so remove them from all.", holder->path);
+    AUTO_FREE char *variable = name_variable(holder->path);
+    const struct holder_rule *rule = choose_rule(holder);
+    return text_format("%s%s%s", rule->before, variable, rule->after);
+}
+
+static char *advise_on_split(const struct named_holders *holders)
+{
+    AUTO_FREE char *variables = NULL;
+
+    VECTOR_EACH (holder, holders) {
+        AUTO_FREE char *variable = name_variable(holder->path);
+
+        text_append(&variables, holder == holders->items + holders->count - 1 ? " and " : ", ", "%s", variable);
+    }
+    return text_format("No one variable keeps most of this. Look at %s, and bound or clear what need not stay.",
+                       variables);
+}
+
+/* The contents' own advice offers a graph as one possibility, which the snapshot has now confirmed. */
+static void mark_advice_on_graphs(struct finding *finding)
+{
+    for (size_t index = 0; index < finding->advice.count && index < CHAR_BIT * sizeof finding->guesses; index++)
+        if (strstr(finding->advice.items[index], "gradients") || strstr(finding->advice.items[index], "no_grad"))
+            finding->guesses |= 1U << index;
+}
+
+void finding_apply_holders(struct finding *finding)
+{
+    const struct named_holder *holder = named_holders_find_main(&finding->holders);
+    bool piles_up = finding->kind == FINDING_GROWING || finding->kind == FINDING_GREW;
+
+    if (!finding->holders.count)
+        return;
+    if (holder && holder->main_type && finding->is_vague && holder->bytes >= holder->retained_bytes / 4) {
+        free(finding->what);
+        finding->what = text_copy(holder->main_type);
+    }
+    /* Advice with no guess in it is the remedy for a known cause, such as a library's cache, and stays first. */
+    if (!finding->guesses && !(holder && holder->kind == HOLDER_GARBAGE))
+        return;
+    if (holder && holder->kind == HOLDER_GARBAGE && piles_up) {
+        finding->kind = FINDING_GARBAGE;
+        free(finding->headline);
+        finding->headline = text_copy(GARBAGE_HEADLINE);
+    }
+    if (holder && holder->means == MEANS_GRAPHS)
+        mark_advice_on_graphs(finding);
+    finding_replace_guesses(finding, holder ? advise_on_holder(finding, holder) : advise_on_split(&finding->holders));
+}

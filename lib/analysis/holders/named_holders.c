@@ -1,0 +1,91 @@
+#include "analysis/holders/named_holders.h"
+
+#include "analysis/holders/holder_list.h"
+#include "base/text.h"
+
+static bool is_graph_node(const char *type)
+{
+    return type && (strstr(type, "torch::autograd::generated::") || strstr(type, "torch::autograd::CppNode") ||
+                    strstr(type, "torch::autograd::PyNode"));
+}
+
+static enum holder_means find_means_of_row(const struct holder_row *row, const struct holder_row *outermost)
+{
+    size_t length = strlen(outermost->path);
+    const char *steps = row->path + (strncmp(row->path, outermost->path, length) == 0 ? length : 0);
+    const char *base = strstr(steps, ".base");
+
+    if (is_graph_node(row->type))
+        return MEANS_GRAPHS;
+    if (strstr(steps, ".__traceback__"))
+        return MEANS_TRACEBACKS;
+    return base && text_is_same(row->type, "ndarray") && strchr(" .", base[strlen(".base")]) ? MEANS_VIEWS
+                                                                                             : MEANS_PLAIN;
+}
+
+/* The rows inside a holder that have most of its memory tell how that is kept. */
+static enum holder_means find_means(const struct stored_snapshot *snapshot, const struct holder_row *outermost)
+{
+    AUTO_FREE bool *is_inside = memory_allocate(snapshot->holders.count + 1, sizeof *is_inside); /* by number */
+
+    VECTOR_EACH (row, &snapshot->holders) {
+        bool is_large = is_inside[row->parent] && row->retained_bytes >= outermost->retained_bytes / 2;
+
+        is_inside[row - snapshot->holders.items + 1] = is_large || row == outermost;
+        if (is_large && find_means_of_row(row, outermost) != MEANS_PLAIN)
+            return find_means_of_row(row, outermost);
+    }
+    VECTOR_EACH (content, &outermost->contents)
+        if (is_graph_node(content->type))
+            return MEANS_GRAPHS;
+    return MEANS_PLAIN;
+}
+
+struct named_holders named_holders_make(struct holder_shares shares)
+{
+    struct named_holders holders = {0};
+
+    VECTOR_EACH (share, &shares) {
+        const struct holder_row *row = share->holder;
+
+        holders.total_bytes = shares.total_bytes;
+        holders.ms = shares.snapshot->row.ms;
+        *VECTOR_ADD(&holders) = (struct named_holder){
+            .path = text_copy(row->path),
+            .type = text_copy(row->type),
+            .label = label_holder(row),
+            .main_type = label_main_type(row),
+            .kind = row->kind,
+            .role = holder_find_role(row),
+            .means = find_means(shares.snapshot, row),
+            .is_shared = row->shared_by.count > 0,
+            .bytes = share->bytes,
+            .retained_bytes = row->retained_bytes,
+        };
+    }
+    VECTOR_FREE(&shares);
+    return holders;
+}
+
+void named_holders_deinit(struct named_holders *holders)
+{
+    VECTOR_EACH (holder, holders) {
+        free(holder->path);
+        free(holder->type);
+        free(holder->label);
+        free(holder->main_type);
+    }
+    VECTOR_FREE(holders);
+}
+
+const struct named_holder *named_holders_find_main(const struct named_holders *holders)
+{
+    return holders->count && share_is_most(holders->items->bytes, holders->total_bytes) ? holders->items : NULL;
+}
+
+const char *named_holders_find_path(const struct named_holders *holders)
+{
+    const struct named_holder *holder = named_holders_find_main(holders);
+
+    return holder && holder->kind != HOLDER_LOST ? holder->path : NULL;
+}
