@@ -1,6 +1,7 @@
 #include "snapshot/holders/candidates.h"
 
 #include "base/sort.h"
+#include "snapshot/holders/paths_steps.h"
 
 enum {
     MOST_CANDIDATES = 1 << 16,
@@ -121,15 +122,25 @@ static void stop_at(struct search *search, uint32_t index)
         candidate->state = CANDIDATE_HOLDER;
 }
 
-/* Whether the search found that nearly all of a collection is in another, which is a named field of one element. */
-static bool has_named_pile(const struct candidates *candidates, uint32_t index)
+/* Such as the buffer of a BytesIO. The object that has it makes a better holder. */
+static bool is_nameless_field(const struct candidates *candidates, const struct subject *subject,
+                              const struct candidate *candidate)
 {
+    return candidates->list.items[candidate->parent].role == NODE_PLAIN &&
+           path_step_to(subject->paths, candidate->node).kind == STEP_TYPE;
+}
+
+/* Whether the search found that nearly all of a collection is in another, which is a named field of one element. */
+static bool has_named_pile(const struct search *search, uint32_t index)
+{
+    const struct candidates *candidates = search->candidates;
     const struct candidate *list = candidates->list.items;
 
     for (size_t inner = index + 1; inner < candidates->list.count; inner++)
         if (list[inner].state == CANDIDATE_HOLDER && list[inner].role == NODE_COLLECTION &&
             list[candidates_named(candidates, list[inner].parent)].role != NODE_COLLECTION &&
-            is_nearly_all(list[inner].weight, list[index].weight))
+            is_nearly_all(list[inner].weight, list[index].weight) &&
+            !is_nameless_field(candidates, search->subject, &list[inner]))
             return true;
     return false;
 }
@@ -193,7 +204,7 @@ static void visit(struct search *search, uint32_t node, uint32_t parent, unsigne
     if (search->chain_head == index) {
         search->chain_head = 0;
         stop_at(search, index);
-    } else if (!search->chain_head && role == NODE_COLLECTION && !has_named_pile(candidates, index)) {
+    } else if (!search->chain_head && role == NODE_COLLECTION && !has_named_pile(search, index)) {
         stop_at(search, index);
     }
 }
@@ -263,7 +274,9 @@ void candidates_settle(struct candidates *candidates, const struct subject *subj
 
         if (is_instance && !inner.has_clear_one && candidate->retained >= 2 * inner.retained)
             candidate->state = CANDIDATE_HOLDER;
-        if (candidate->state == CANDIDATE_HOLDER) {
+        if (candidate->state == CANDIDATE_HOLDER && is_nameless_field(candidates, subject, candidate)) {
+            inner = (struct inner_holders){0};
+        } else if (candidate->state == CANDIDATE_HOLDER) {
             inner.retained = candidate->retained;
             inner.has_clear_one = candidate->retained >= MAX(LEAST_HOLDER_BYTES, candidate->weight / 2);
         }

@@ -36,8 +36,8 @@ struct candidates {
 };
 
 void candidates_search(struct candidates *candidates, const struct subject *subject);
-/* Makes a holder of an instance that retains much more than the holders inside it do, because they share it.
- * `retained` has the compact size that each position retains. */
+/* Makes a holder of an instance that retains much more than the holders inside it do, because they share it or
+ * have no names. `retained` has the compact size that each position retains. */
 void candidates_settle(struct candidates *candidates, const struct subject *subject, const struct dominator_tree *tree,
                        const uint32_t *retained);
 void candidates_deinit(struct candidates *candidates);

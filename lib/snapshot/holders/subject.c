@@ -7,6 +7,7 @@ static const char *const CODE_TYPES[] = {
     "getset_descriptor",          "member_descriptor", "method_descriptor",      "property", "staticmethod",
     "wrapper_descriptor",
 };
+static const char *const CONTAINER_TYPES[] = {"cell", "dict", "frozenset", "list", "method", "set", "tuple"};
 static const char *const COROUTINE_TYPES[] = {"async_generator", "coroutine"};
 static const char *const WHOLE_TYPES[] = {"code", "traceback"};
 /* A package's types are arrays, tables or layers. PyTorch's other packages have types that hold the user's own. */
@@ -39,6 +40,8 @@ static uint8_t traits_of_type(const struct block_type *type)
             traits |= TRAIT_COROUTINE;
         if (is_listed(type->name, WHOLE_TYPES, ARRAY_LENGTH(WHOLE_TYPES)))
             traits |= TRAIT_WHOLE;
+        if (is_listed(type->name, CONTAINER_TYPES, ARRAY_LENGTH(CONTAINER_TYPES)))
+            traits |= TRAIT_CONTAINER;
         return traits;
     }
     if (is_in_package(type->module, "greenlet") ||

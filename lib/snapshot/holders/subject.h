@@ -11,10 +11,11 @@ enum {
 };
 
 enum type_trait {
-    TRAIT_BUILTIN = 1,   /* one of Python's own types */
-    TRAIT_CODE = 2,      /* what importing a module makes: a function, a code object or a descriptor */
-    TRAIT_WHOLE = 4,     /* a programmer thinks of it as one value, and does not know the names inside it */
-    TRAIT_COROUTINE = 8, /* it runs as a thread does, so its variables matter more than who has it */
+    TRAIT_BUILTIN = 1,    /* one of Python's own types */
+    TRAIT_CODE = 2,       /* what importing a module makes: a function, a code object or a descriptor */
+    TRAIT_WHOLE = 4,      /* a programmer thinks of it as one value, and does not know the names inside it */
+    TRAIT_COROUTINE = 8,  /* it runs as a thread does, so its variables matter more than who has it */
+    TRAIT_CONTAINER = 16, /* a list, a dict or the like, which says nothing of what it is for */
 };
 
 struct subject {

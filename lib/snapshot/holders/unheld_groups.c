@@ -9,16 +9,23 @@ static const struct {
     [BLOCK_LOST] = {"lost blocks", HOLDER_LOST},
 };
 
-/* How much a block's type says about the blocks that it is joined with. A class of the program's that keeps other
- * objects says most. */
-enum rank { RANK_UNTYPED, RANK_CLASS, RANK_OBJECT, RANK_LINKS = 1, RANK_OWN_TYPE_THAT_LINKS = 2 };
+/* How much a block's type says about the blocks that it is joined with. Objects that keep others say most. */
+enum rank {
+    RANK_NONE, /* the block is reachable */
+    RANK_UNTYPED,
+    RANK_CLASS,
+    RANK_OBJECT,
+    RANK_CONTAINER,
+    RANK_BUILTIN_OWNER,
+    RANK_OWNER,
+};
 
 /* The labels of unheld positions form trees, each of which has its best block at the top. */
 struct clusters {
     const struct subject *subject;
     const struct dominator_tree *tree;
     uint32_t *labels;
-    uint8_t *ranks; /* 0 for a position that is reachable, and otherwise one more than its rank */
+    uint8_t *ranks; /* enum rank, for each position */
 };
 
 static const struct heap_block *block_at(const struct clusters *clusters, uint32_t position)
@@ -26,7 +33,7 @@ static const struct heap_block *block_at(const struct clusters *clusters, uint32
     return subject_block(clusters->subject, clusters->tree->nodes[position]);
 }
 
-static uint8_t rank_of(const struct subject *subject, uint32_t node, bool keeps_objects)
+static enum rank rank_of(const struct subject *subject, uint32_t node, bool keeps_objects)
 {
     const struct heap_block *block = subject_block(subject, node);
 
@@ -34,7 +41,9 @@ static uint8_t rank_of(const struct subject *subject, uint32_t node, bool keeps_
         return subject->map->types.items[block->type].kind == TYPE_CLASS ? RANK_CLASS : RANK_UNTYPED;
     if (!keeps_objects)
         return RANK_OBJECT;
-    return RANK_OBJECT + (subject_has_trait(subject, node, TRAIT_BUILTIN) ? RANK_LINKS : RANK_OWN_TYPE_THAT_LINKS);
+    if (subject_has_trait(subject, node, TRAIT_CONTAINER))
+        return RANK_CONTAINER;
+    return subject_has_trait(subject, node, TRAIT_BUILTIN) ? RANK_BUILTIN_OWNER : RANK_OWNER;
 }
 
 /* Returns whether there is any unheld block. */
@@ -46,7 +55,7 @@ static bool start_clusters(const struct clusters *clusters)
         if (clusters->labels[position])
             continue;
         clusters->labels[position] = position;
-        clusters->ranks[position] = 1 + rank_of(clusters->subject, clusters->tree->nodes[position], false);
+        clusters->ranks[position] = rank_of(clusters->subject, clusters->tree->nodes[position], false);
         has_any = true;
     }
     return has_any;
@@ -64,7 +73,7 @@ static uint32_t find_top(uint32_t *labels, uint32_t position)
 static void raise_rank(const struct clusters *clusters, uint32_t from, uint32_t to)
 {
     if (block_at(clusters, to)->is_object)
-        clusters->ranks[from] = 1 + rank_of(clusters->subject, clusters->tree->nodes[from], true);
+        clusters->ranks[from] = rank_of(clusters->subject, clusters->tree->nodes[from], true);
 }
 
 /* A tie goes by the types' order, so that clusters of one shape have one type wherever the search entered them. */
