@@ -343,6 +343,25 @@ static void spread(struct labelling *labelling, label_update *update)
             return;
 }
 
+/* Leaves only the keeper in each label. */
+static void sum_keepers(struct labelling *labelling)
+{
+    const struct dominator_tree *tree = labelling->tree;
+    AUTO_FREE uint32_t *most_retained = memory_allocate(labelling->keepers->list.count, sizeof *most_retained);
+
+    for (uint32_t position = 0; position < tree->count; position++) {
+        uint32_t index = keeper_at(labelling->labels, position);
+        struct keeper *keeper = &labelling->keepers->list.items[index];
+
+        labelling->labels[position] = index;
+        keeper->bytes += subject_bytes(labelling->subject, tree->nodes[position]);
+        if (keeper->kind == KEEPER_SET && labelling->retained[position] > most_retained[index]) {
+            most_retained[index] = labelling->retained[position];
+            keeper->node = tree->nodes[position];
+        }
+    }
+}
+
 uint32_t *keepers_find(struct keepers *keepers, const struct subject *subject, const struct candidates *candidates,
                        const struct dominator_tree *tree, const uint32_t *retained)
 {
@@ -365,15 +384,7 @@ uint32_t *keepers_find(struct keepers *keepers, const struct subject *subject, c
     }
     map_deinit(&labelling.sets);
 
-    for (uint32_t position = 0; position < tree->count; position++) {
-        struct keeper *keeper = &keepers->list.items[keeper_at(labels, position)];
-        uint64_t bytes = subject_bytes(subject, tree->nodes[position]);
-
-        labels[position] = (uint32_t)(keeper - keepers->list.items);
-        keeper->bytes += bytes;
-        if (subject_block(subject, tree->nodes[position])->is_object)
-            keeper->object_bytes += bytes;
-    }
+    sum_keepers(&labelling);
     return labels;
 }
 

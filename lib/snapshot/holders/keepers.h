@@ -27,10 +27,9 @@ struct keeper {
     bool is_code;           /* it is a module, a class or a function, or is part of the interpreter */
     bool has_native_global; /* it is one, or has one among all its members */
     enum keeper_kind kind;
-    uint32_t node;
-    uint32_t candidate;    /* its own index, or for a small variable that of the candidate which has it */
-    uint64_t bytes;        /* of the blocks that have exactly this keeper */
-    uint64_t object_bytes; /* the part of that which is in Python objects */
+    uint32_t node;      /* for a set, the block that retains most among those that it shares */
+    uint32_t candidate; /* its own index, or for a small variable that of the candidate which has it */
+    uint64_t bytes;     /* of the blocks that have exactly this keeper */
 };
 
 /* All zeros is empty. */

@@ -3,7 +3,7 @@
 #include "base/sort.h"
 #include "base/text.h"
 
-enum { MOST_NAMED_SETS = 1000, KEPT_PER_STALE_BYTE = 4 };
+enum { MOST_NAMED_SETS = 1000, MOST_STEPS_TO_OWNER = 64 };
 
 static const char CODE_PATH[] = "modules, classes and functions";
 static const char SMALL_PATH[] = "small variables";
@@ -205,36 +205,55 @@ static void group_small_sets(struct grouping *grouping)
     }
 }
 
-/* Returns the only member of a set that is a Python holder, if all others are native; or else 0. */
-static uint32_t only_python_holder(const struct grouping *grouping, const struct keeper *set)
+/* Returns the member of a set through which the best path to its largest block goes, or 0 if that is too far off. */
+static uint32_t member_on_path(const struct grouping *grouping, const struct keeper *set)
 {
-    uint32_t holder = 0;
+    const uint32_t *previous = grouping->groups->subject->paths->previous;
+    uint32_t node = set->node;
 
-    for (size_t index = 0; index < MOST_NAMED_KEEPERS; index++) {
-        const struct keeper *member = &grouping->keepers->list.items[set->members[index]];
-
-        if (!subject_block(grouping->groups->subject, member->node)->is_object)
-            continue;
-        if (holder || member->kind != KEEPER_HOLDER)
-            return 0;
-        holder = set->members[index];
+    for (unsigned steps = 0; node && steps < MOST_STEPS_TO_OWNER; steps++) {
+        for (size_t index = 0; index < MOST_NAMED_KEEPERS; index++)
+            if (grouping->keepers->list.items[set->members[index]].node == node)
+                return set->members[index];
+        node = previous[node];
     }
-    return holder;
+    return 0;
+}
+
+/* For native memory that Python shares with native keepers, returns the likeliest owner in Python. Otherwise 0. */
+static uint32_t python_owner(const struct grouping *grouping, const struct keeper *set)
+{
+    const struct subject *subject = grouping->groups->subject;
+    uint32_t owner = 0;
+    size_t objects = 0;
+    size_t count = 0;
+
+    if (set->kind != KEEPER_SET || set->has_more_members || subject_block(subject, set->node)->is_object)
+        return 0;
+    for (; count < MOST_NAMED_KEEPERS && set->members[count]; count++) {
+        if (subject_block(subject, grouping->keepers->list.items[set->members[count]].node)->is_object) {
+            owner = set->members[count];
+            objects++;
+        }
+    }
+    if (objects == count)
+        return 0;
+    if (objects > 1)
+        owner = member_on_path(grouping, set);
+    return subject_block(subject, grouping->keepers->list.items[owner].node)->is_object ? owner : 0;
 }
 
 /* Old words in native memory point to some of a holder's buffers by chance, since those took the place of freed blocks.
- * A library that really kept them would have most of them. So a small part goes to the holder. */
+ * A library that really kept them would have most of them. So the lesser part goes to the holder. */
 static void group_stale_sets(struct grouping *grouping)
 {
-    const struct keepers *keepers = grouping->keepers;
+    const struct keeper *list = grouping->keepers->list.items;
 
-    for (uint32_t index = 1; index < keepers->list.count; index++) {
-        const struct keeper *set = &keepers->list.items[index];
-        uint32_t holder = set->kind == KEEPER_SET && !set->has_more_members ? only_python_holder(grouping, set) : 0;
+    for (uint32_t index = 1; index < grouping->keepers->list.count; index++) {
+        uint32_t owner = list[index].bytes ? python_owner(grouping, &list[index]) : 0;
 
-        if (holder && set->object_bytes <= set->bytes / 2 &&
-            set->bytes <= keepers->list.items[holder].bytes / KEPT_PER_STALE_BYTE)
-            grouping->group_of_keeper[index] = grouping->group_of_keeper[holder];
+        if (list[owner].kind == KEEPER_HOLDER && list[index].bytes <= list[owner].bytes)
+            grouping->group_of_keeper[index] = grouping->group_of_keeper[owner];
     }
 }
 
