@@ -11,16 +11,20 @@
 
 /* All zeros is empty. */
 struct dominator_tree {
-    uint32_t count;      /* of the nodes that the root reaches, and the root */
+    uint32_t count; /* of the nodes that the root reaches, and the root */
+    /* From this position on come the leaves, which have one edge to them and none from them. Most nodes of most heaps
+     * are such, and they need no part in the search. */
+    uint32_t first_leaf;
     uint32_t *nodes;     /* the node at each position */
     uint32_t *dominator; /* for each position, that of the nearest dominator */
-    /* The graph turned round: for each position from 1 on, the positions that have an edge to it. The first of each
-     * list is lower than the position itself, and is marked with PREDECESSOR_IS_FIRST. */
+    /* The graph turned round: for each position from 1 up to the leaves, the positions that have an edge to it. The
+     * first of each list is lower than the position itself, and is marked with PREDECESSOR_IS_FIRST. */
     uint32_t *predecessors;
     size_t predecessor_count;
 };
 
-/* Uses the graph's edges up. At its peak it has 20 bytes for each node and 4 for each edge, the graph's own included.
+/* Uses the graph's edges up. At its peak it has 20 bytes for each node and 4 for each edge, the graph's own included;
+ * a leaf and its edge take 12.
  */
 void dominator_tree_build(struct dominator_tree *tree, struct object_graph *graph);
 void dominator_tree_deinit(struct dominator_tree *tree);

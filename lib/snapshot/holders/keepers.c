@@ -79,6 +79,16 @@ static bool is_code(const struct subject *subject, uint32_t node)
     return subject_has_trait(subject, node, TRAIT_CODE) || paths_role(subject->paths, node) == NODE_NAMESPACE;
 }
 
+/* A native block that the interpreter keeps for itself, such as its map of arenas. */
+static bool is_interpreters_table(const struct subject *subject, uint32_t node)
+{
+    uint32_t owner = subject->paths->previous[node];
+
+    if (subject_block(subject, node)->is_object)
+        return false;
+    return owner ? !subject_block(subject, owner)->is_object : is_in_interpreter(subject, node);
+}
+
 static uint32_t add_keeper(struct labelling *labelling, enum keeper_kind kind, uint32_t node, uint32_t candidate)
 {
     uint32_t index = (uint32_t)labelling->keepers->list.count;
@@ -86,6 +96,7 @@ static uint32_t add_keeper(struct labelling *labelling, enum keeper_kind kind, u
 
     *keeper = (struct keeper){.members = {index}, .kind = kind, .node = node, .candidate = candidate};
     keeper->is_code = kind == KEEPER_CODE || (node && kind != KEEPER_HOLDER && is_code(labelling->subject, node));
+    keeper->is_interpreters = kind == KEEPER_HOLDER && is_interpreters_table(labelling->subject, node);
     keeper->has_native_global = node && subject_block(labelling->subject, node)->origin == ORIGIN_GLOBAL &&
                                 !is_in_interpreter(labelling->subject, node);
     return index;
@@ -131,21 +142,24 @@ static uint32_t keeper_of_node(const struct labelling *labelling, uint32_t node)
 }
 
 /* The label of a node that is no keeper yet, and that only open candidates dominate. */
-static uint32_t label_outermost(struct labelling *labelling, uint32_t node)
+static uint32_t label_outermost(struct labelling *labelling, uint32_t position)
 {
+    const struct dominator_tree *tree = labelling->tree;
+    uint32_t node = tree->nodes[position];
     const struct subject *subject = labelling->subject;
     const struct heap_block *block = subject_block(subject, node);
 
     if (block->verdict != BLOCK_REACHABLE)
         return label_make(LABEL_KEPT, 0);
-    uint32_t outer = keeper_of_node(labelling, subject->paths->previous[node]);
-    struct keeper owner = labelling->keepers->list.items[outer];
+    uint32_t outer = position < tree->first_leaf ? keeper_of_node(labelling, subject->paths->previous[node])
+                                                 : label_value(labelling->labels[tree->dominator[position]]);
 
-    if (owner.kind != KEEPER_OPEN)
+    if (labelling->keepers->list.items[outer].kind != KEEPER_OPEN)
         return label_make(LABEL_SHARED, 0);
     if (block->is_part || labelling->keepers->list.count >= MOST_SMALL_KEEPERS)
         return label_make(LABEL_KEPT, outer);
-    return label_make(LABEL_KEPT, add_keeper(labelling, KEEPER_SMALL, node, owner.candidate));
+    return label_make(LABEL_KEPT,
+                      add_keeper(labelling, KEEPER_SMALL, node, labelling->keepers->list.items[outer].candidate));
 }
 
 static void label_by_dominators(struct labelling *labelling)
@@ -168,7 +182,7 @@ static void label_by_dominators(struct labelling *labelling)
         else if (keeper)
             labels[position] = label_make(LABEL_OPEN, keeper);
         else
-            labels[position] = label_outermost(labelling, tree->nodes[position]);
+            labels[position] = label_outermost(labelling, position);
     }
 }
 
@@ -268,7 +282,7 @@ static bool take_keepers(struct labelling *labelling, uint32_t position, size_t 
  * nearly every keeper. To name four of those would be to blame the innocent. */
 static void mark_library_state(struct labelling *labelling)
 {
-    for (uint32_t position = 1; position < labelling->tree->count; position++) {
+    for (uint32_t position = 1; position < labelling->tree->first_leaf; position++) {
         uint32_t *label = &labelling->labels[position];
 
         if (label_kind(*label) != LABEL_SHARED)
@@ -309,7 +323,7 @@ static bool spread_forward(struct labelling *labelling, label_update *update)
     bool has_changed = false;
     size_t first = 0;
 
-    for (uint32_t position = 1; position < labelling->tree->count; position++) {
+    for (uint32_t position = 1; position < labelling->tree->first_leaf; position++) {
         size_t end = predecessors_end(labelling->tree, first);
 
         if (label_kind(labelling->labels[position]) == LABEL_SHARED)
@@ -324,7 +338,7 @@ static bool spread_backward(struct labelling *labelling, label_update *update)
     bool has_changed = false;
     size_t end = labelling->tree->predecessor_count;
 
-    for (uint32_t position = labelling->tree->count - 1; position; position--) {
+    for (uint32_t position = labelling->tree->first_leaf - 1; position; position--) {
         size_t first = predecessors_start(labelling->tree, end);
 
         if (label_kind(labelling->labels[position]) == LABEL_SHARED)
@@ -354,6 +368,7 @@ static void sum_keepers(struct labelling *labelling)
         struct keeper *keeper = &labelling->keepers->list.items[index];
 
         labelling->labels[position] = index;
+        keeper->blocks++;
         keeper->bytes += subject_bytes(labelling->subject, tree->nodes[position]);
         if (keeper->kind == KEEPER_SET && labelling->retained[position] > most_retained[index]) {
             most_retained[index] = labelling->retained[position];

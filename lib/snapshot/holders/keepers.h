@@ -25,11 +25,13 @@ struct keeper {
     uint32_t members[MOST_NAMED_KEEPERS];
     bool has_more_members;
     bool is_code;           /* it is a module, a class or a function, or is part of the interpreter */
+    bool is_interpreters;   /* it is a holder in the interpreter's own native state */
     bool has_native_global; /* it is one, or has one among all its members */
     enum keeper_kind kind;
     uint32_t node;      /* for a set, the block that retains most among those that it shares */
     uint32_t candidate; /* its own index, or for a small variable that of the candidate which has it */
-    uint64_t bytes;     /* of the blocks that have exactly this keeper */
+    uint32_t blocks;
+    uint64_t bytes; /* of the blocks that have exactly this keeper */
 };
 
 /* All zeros is empty. */

@@ -3,7 +3,7 @@
 #include "base/sort.h"
 #include "base/text.h"
 
-enum { MOST_NAMED_SETS = 1000, MOST_STEPS_TO_OWNER = 64 };
+enum { MOST_NAMED_SETS = 1000, MOST_STEPS_TO_OWNER = 64, MOST_SIZE_RATIO = 8 };
 
 static const char CODE_PATH[] = "modules, classes and functions";
 static const char SMALL_PATH[] = "small variables";
@@ -57,9 +57,11 @@ static uint32_t shown_type(const struct subject *subject, uint32_t node)
 static uint32_t group_of_holder(struct grouping *grouping, uint32_t index)
 {
     const struct subject *subject = grouping->groups->subject;
-    uint32_t node = grouping->keepers->list.items[index].node;
+    const struct keeper *keeper = &grouping->keepers->list.items[index];
+    uint32_t node = keeper->node;
+    bool is_code_object = subject_has_trait(subject, node, TRAIT_CODE) && subject_has_trait(subject, node, TRAIT_WHOLE);
 
-    if (subject_has_trait(subject, node, TRAIT_CODE) && subject_has_trait(subject, node, TRAIT_WHOLE))
+    if (is_code_object || (keeper->is_interpreters && keeper->bytes < LEAST_MINOR_BYTES))
         return grouping->code_group;
     return holder_groups_find(grouping->groups, path_of_keeper(grouping, index), shown_type(subject, node),
                               HOLDER_REACHABLE, grouping->small_group);
@@ -244,7 +246,8 @@ static uint32_t python_owner(const struct grouping *grouping, const struct keepe
 }
 
 /* Old words in native memory point to some of a holder's buffers by chance, since those took the place of freed blocks.
- * A library that really kept them would have most of them. So the lesser part goes to the holder. */
+ * A library that really kept them would have most of them. So the lesser part goes to the holder, unless
+ * its blocks are much smaller than the holder's: then the stale word is the holder's, and they are the library's. */
 static void group_stale_sets(struct grouping *grouping)
 {
     const struct keeper *list = grouping->keepers->list.items;
@@ -252,7 +255,9 @@ static void group_stale_sets(struct grouping *grouping)
     for (uint32_t index = 1; index < grouping->keepers->list.count; index++) {
         uint32_t owner = list[index].bytes ? python_owner(grouping, &list[index]) : 0;
 
-        if (list[owner].kind == KEEPER_HOLDER && list[index].bytes <= list[owner].bytes)
+        if (list[owner].kind != KEEPER_HOLDER || list[index].bytes > list[owner].bytes)
+            continue;
+        if (list[index].bytes / list[index].blocks * MOST_SIZE_RATIO >= list[owner].bytes / list[owner].blocks)
             grouping->group_of_keeper[index] = grouping->group_of_keeper[owner];
     }
 }

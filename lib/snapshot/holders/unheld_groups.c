@@ -101,7 +101,10 @@ static void visit_unheld_edges(const struct clusters *clusters,
 {
     size_t first = 0;
 
-    for (uint32_t position = 1; position < clusters->tree->count; position++) {
+    for (uint32_t leaf = clusters->tree->first_leaf; leaf < clusters->tree->count; leaf++)
+        if (clusters->ranks[leaf] && clusters->ranks[clusters->tree->dominator[leaf]])
+            visit(clusters, clusters->tree->dominator[leaf], leaf);
+    for (uint32_t position = 1; position < clusters->tree->first_leaf; position++) {
         size_t end = predecessors_end(clusters->tree, first);
 
         for (size_t index = first; index < end && clusters->ranks[position]; index++)

@@ -85,6 +85,10 @@ TEST(a_node_dominates_what_cannot_be_reached_without_it)
             assert_true(tree.dominator[position] < position);
             for (uint32_t above = tree.dominator[position]; above; above = tree.dominator[above])
                 found[tree.nodes[above]] |= UINT64_C(1) << tree.nodes[position];
+            if (position >= tree.first_leaf) {
+                assert_int_equal(UINT64_C(1) << tree.nodes[tree.dominator[position]], sources[tree.nodes[position]]);
+                continue;
+            }
             size_t end = predecessors_end(&tree, index);
             assert_int_equal(predecessors_start(&tree, end), index);
             for (; index < end; index++)
