@@ -122,12 +122,14 @@ static void stop_at(struct search *search, uint32_t index)
         candidate->state = CANDIDATE_HOLDER;
 }
 
-/* Such as the buffer of a BytesIO. The object that has it makes a better holder. */
+/* Such as the buffer of a BytesIO. The object that has it makes a better holder, if that has a name. */
 static bool is_nameless_field(const struct candidates *candidates, const struct subject *subject,
                               const struct candidate *candidate)
 {
-    return candidates->list.items[candidate->parent].role == NODE_PLAIN &&
-           path_step_to(subject->paths, candidate->node).kind == STEP_TYPE;
+    const struct candidate *owner = &candidates->list.items[candidate->parent];
+
+    return owner->role == NODE_PLAIN && path_step_to(subject->paths, candidate->node).kind == STEP_TYPE &&
+           !path_step_to(subject->paths, owner->node).is_nameless;
 }
 
 /* Whether the search found that nearly all of a collection is in another, which is a named field of one element. */
