@@ -40,7 +40,6 @@ def test_a_dict_of_small_objects_is_one_holder_that_opens_by_type():
                 self.user = f"user-{n}"
                 self.scores = [float(i + n) for i in range(20)]
         SESSIONS = {n: Session(n) for n in range(20_000)}
-        ALIAS = [1]
     """) as target:
         snapshot = target.snapshot()
     rows = snapshot.holders("--top", 0)
@@ -180,6 +179,21 @@ def test_one_variable_of_many_threads_or_coroutines_is_one_holder():
     """)
     assert_holds(find(rows, r"scratch in work\(\)"), 1_000_000, "bytearray", 50)
     assert_holds(find(rows, r"backlog in handle\(\)"), 3_000_000, "bytes", 3000)
+
+
+def test_a_buffer_is_charged_to_the_object_that_has_it():
+    rows = holders_of("""
+        import io, mmap
+        STREAM = io.BytesIO()
+        STREAM.write(bytes(3_000_000))
+        SEGMENTS = [mmap.mmap(-1, 2 << 20) for _ in range(10)]
+        for index in range(10):
+            SEGMENTS[index].write(bytes(1 << 20))
+    """)
+    assert find(rows, r"__main__\.STREAM")["retained_bytes"] >= 3_000_000
+    segments = find(rows, r"__main__\.SEGMENTS")
+    assert 10 * MIB <= segments["retained_bytes"] <= 21 * MIB, "huge pages may fill each segment"
+    assert counts(segments)["mmap"] == 10
 
 
 def test_objects_with_a_reference_too_many_are_summed_by_type():

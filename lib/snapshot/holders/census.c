@@ -2,6 +2,19 @@
 
 #include "base/sort.h"
 
+uint64_t census_guessed_bytes(const struct memory_source *source, uint64_t start, uint64_t size)
+{
+    uint64_t anonymous = memory_source_resident(source, start, start + size);
+    const struct source_region *region = anonymous ? NULL : memory_source_region(source, start);
+
+    if (!region || region->kind != REGION_SHARED)
+        return anonymous;
+    uint64_t first = (start - region->start) / source->page_size;
+    uint64_t end = (MIN(start + size, region->end) - region->start) / source->page_size;
+
+    return page_states_count(&region->states, first, end, PAGE_RESIDENT, PAGE_RESIDENT) * source->page_size;
+}
+
 uint32_t *census_merge_types(const struct heap_map *map)
 {
     uint32_t *merged = memory_allocate(map->types.count, sizeof *merged);

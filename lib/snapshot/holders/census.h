@@ -5,6 +5,9 @@
 #include "snapshot/source/memory_source.h"
 #include "store/tables/stored_snapshot.h"
 
+/* The bytes of a guessed block that are resident: anonymous pages, or any pages of a shared mapping. */
+uint64_t census_guessed_bytes(const struct memory_source *source, uint64_t start, uint64_t size);
+
 /* What a block adds to a size. A global costs nothing, and a guessed block only what is resident. */
 static inline uint64_t census_block_bytes(const struct heap_map *map, const struct memory_source *source,
                                           const struct heap_block *block)
@@ -12,7 +15,7 @@ static inline uint64_t census_block_bytes(const struct heap_map *map, const stru
     uint64_t size = heap_map_size(map, block);
 
     if (block->origin == ORIGIN_GUESSED)
-        return memory_source_resident(source, heap_block_address(block), heap_block_address(block) + size);
+        return census_guessed_bytes(source, heap_block_address(block), size);
     return block->origin == ORIGIN_GLOBAL || block->is_free ? 0 : size;
 }
 

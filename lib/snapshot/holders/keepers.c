@@ -366,10 +366,14 @@ static void sum_keepers(struct labelling *labelling)
     for (uint32_t position = 0; position < tree->count; position++) {
         uint32_t index = keeper_at(labelling->labels, position);
         struct keeper *keeper = &labelling->keepers->list.items[index];
+        const struct heap_block *block = subject_block(labelling->subject, tree->nodes[position]);
+        uint64_t bytes = subject_bytes(labelling->subject, tree->nodes[position]);
 
         labelling->labels[position] = index;
         keeper->blocks++;
-        keeper->bytes += subject_bytes(labelling->subject, tree->nodes[position]);
+        keeper->bytes += bytes;
+        if (!block->is_object && !block->is_part)
+            keeper->native_bytes += bytes;
         if (keeper->kind == KEEPER_SET && labelling->retained[position] > most_retained[index]) {
             most_retained[index] = labelling->retained[position];
             keeper->node = tree->nodes[position];

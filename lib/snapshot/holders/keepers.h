@@ -31,7 +31,8 @@ struct keeper {
     uint32_t node;      /* for a set, the block that retains most among those that it shares */
     uint32_t candidate; /* its own index, or for a small variable that of the candidate which has it */
     uint32_t blocks;
-    uint64_t bytes; /* of the blocks that have exactly this keeper */
+    uint64_t bytes;        /* of the blocks that have exactly this keeper */
+    uint64_t native_bytes; /* the part of that which is in no Python object */
 };
 
 /* All zeros is empty. */

@@ -60,8 +60,9 @@ static uint32_t group_of_holder(struct grouping *grouping, uint32_t index)
     const struct keeper *keeper = &grouping->keepers->list.items[index];
     uint32_t node = keeper->node;
     bool is_code_object = subject_has_trait(subject, node, TRAIT_CODE) && subject_has_trait(subject, node, TRAIT_WHOLE);
+    bool is_table = keeper->is_interpreters && keeper->native_bytes > keeper->bytes / 2;
 
-    if (is_code_object || (keeper->is_interpreters && keeper->bytes < LEAST_MINOR_BYTES))
+    if (is_code_object || (is_table && keeper->bytes < LEAST_MINOR_BYTES))
         return grouping->code_group;
     return holder_groups_find(grouping->groups, path_of_keeper(grouping, index), shown_type(subject, node),
                               HOLDER_REACHABLE, grouping->small_group);
