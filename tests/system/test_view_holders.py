@@ -12,6 +12,7 @@ from snapshotting import Snapshot, Target
 pytest_plugins = ["view_fixtures"]
 pytestmark = pytest.mark.ptrace
 
+PIDS = "SELECT pid FROM processes"
 MARKUP = "<img src=x onerror=alert(1)>"
 PROGRAM = f"""
     import gc
@@ -129,7 +130,7 @@ def test_it_follows_the_snapshots_of_a_running_recording(page, record_once):
         ready()
         LATER = [bytes(20_000) for _ in range(1000)]"""
     with Target.python(code, prefix=record_once.prefix("--no-snapshots")) as target:
-        pid = wait_until(lambda: Snapshot(record_once.path).table("SELECT pid FROM processes"))[0][0]
+        pid = wait_until(lambda: Snapshot(record_once.path).table(PIDS))[0][0]
         with viewing(record_once.path) as server:
             page.open(server.url)
             assert f"run memtrack snapshot {pid} while" in page.text("#holders .content")
@@ -150,3 +151,22 @@ def test_it_follows_the_snapshots_of_a_running_recording(page, record_once):
             assert page.texts("#holders .remark code")[0].endswith(".py:6")
             page.click("#holders .remark button")
             assert page.state()["measure"] == "change" and page.frames(".match")
+
+
+@pytest.mark.tuned
+def test_a_finding_leads_to_its_holder(page, record_once):
+    code = """
+        import time
+        KEPT = []
+        for _ in range(400):
+            KEPT.append(bytes([1]) * 100_000)
+            time.sleep(0.003)"""
+    with Target.python(code, prefix=record_once.prefix("--no-snapshots")) as target:
+        output_of(MEMTRACK, "snapshot", wait_until(lambda: Snapshot(record_once.path).table(PIDS))[0][0])
+        assert target.finish().returncode == 0
+    with viewing(record_once.path) as server:
+        page.open(server.url)
+        assert page.text(".finding dd button").startswith("__main__.KEPT (list)")
+        page.click(".finding dd button")
+        assert page.focus() == "holders" and "to" not in page.state()
+        assert outermost(page, ".name")[0] == "__main__.KEPT (list)"

@@ -66,10 +66,12 @@ interface Finding {
     kind: string;
     headline: string;
     /** A row with no label continues the row above. */
-    rows: { label: string; text: string; is_line: boolean; is_source: boolean }[];
+    rows: { label: string; text: string; is_line: boolean; is_holder: boolean; is_source: boolean }[];
     /** Where a click leads. */
     view: Partial<State>;
     panel: 'flame' | 'rss';
+    /** Where a click on its holder leads. */
+    holders_view: Partial<State> | null;
     stack: number[] | null;
 }
 

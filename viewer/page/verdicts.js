@@ -16,20 +16,39 @@ function show(view, panel) {
 }
 
 /**
+ * @param {Finding['rows'][number]} row
+ * @param {Finding} finding
+ * @param {string} key
+ */
+function drawValue({ text, is_line: isLine, is_holder: isHolder, is_source: isSource }, finding, key) {
+    const { holders_view: view } = finding;
+
+    if (!isHolder || !view)
+        return make('dd', isSource ? 'source' : '', isLine || isSource ? make('code', '', text) : text);
+    const attributes = { class: 'link', 'data-key': key, title: 'Show the holders' };
+    const link = button(attributes, () => show(view, 'holders'), make('code', '', text));
+
+    // A click anywhere else in the list leads to the finding's stacks.
+    link.addEventListener('click', (event) => event.stopPropagation());
+    return make('dd', '', link);
+}
+
+/**
  * @param {Finding} finding
  * @param {number} index
  * @param {Frame[]} frames
  */
-function drawFinding({ kind, headline, rows, view, panel, stack }, index, frames) {
+function drawFinding(finding, index, frames) {
+    const { kind, headline, rows, view, panel, stack } = finding;
     const key = `finding ${index}`;
     const title = make('b', index ? 'headline' : 'headline verdict', headline);
     const action = make('span', 'link', panel === 'flame' ? 'Show its stacks' : 'Show resident memory');
     const list = make(
         'dl',
         '',
-        ...rows.flatMap(({ label, text, is_line: isLine, is_source: isSource }) => [
-            make('dt', 'faint', label),
-            make('dd', isSource ? 'source' : '', isLine || isSource ? make('code', '', text) : text),
+        ...rows.flatMap((row, number) => [
+            make('dt', 'faint', row.label),
+            drawValue(row, finding, `${key} row ${number}`),
         ]),
     );
 

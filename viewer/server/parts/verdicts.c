@@ -82,6 +82,27 @@ static void put_link(struct json *json, const struct page_link *link)
     json_put_text(json, "by", grouping_names[link->by]);
 }
 
+/* Writes the link to the snapshot that names a finding's holders. The latest snapshot needs no window. */
+static void put_holders_link(struct json *json, const struct session *session, const struct finding *finding,
+                             const struct page_link *link)
+{
+    struct snapshot_row latest;
+    struct error ignored; /* a window leads to the same snapshot */
+
+    if (!finding->holders.count) {
+        json_put_null(json, "holders_view");
+        return;
+    }
+    bool is_latest = snapshot_find_nearest(&latest, session->report->recording, finding->process,
+                                           analysis_end_ms(session->report->analysis, finding->process), &ignored) &&
+                     latest.ms == finding->holders.ms;
+    JSON_OBJECT (json, "holders_view") {
+        put_link(json, link);
+        if (!is_latest)
+            json_put_text(json, "to", unit_text("%jdms", (intmax_t)finding->holders.ms).text);
+    }
+}
+
 static void put_finding(struct json *json, const struct session *session, const struct finding *finding,
                         struct frame_list *frames)
 {
@@ -96,6 +117,7 @@ static void put_finding(struct json *json, const struct session *session, const 
         json_put_text(json, "label", row->label);
         json_put_text(json, "text", row->text);
         json_put_flag(json, "is_line", row->field == FIELD_LINE);
+        json_put_flag(json, "is_holder", row->field == FIELD_HOLDER);
         json_put_flag(json, "is_source", row->field == FIELD_SOURCE);
     }
     json_put_text(json, "panel", has_blocks(finding) ? "flame" : "rss");
@@ -108,6 +130,7 @@ static void put_finding(struct json *json, const struct session *session, const 
             json_put_text(json, "to", link.to.text);
         }
     }
+    put_holders_link(json, session, finding, &link);
     /* A stack that the flame graph lacks, such as that of a failed allocation, is sent with its finding. */
     frame_list_put_optional(frames, json, "stack", has_blocks(finding) ? 0 : finding->stack_id);
 }
