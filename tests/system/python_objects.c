@@ -1,5 +1,6 @@
-/* python_objects PID [guess]: prints what a snapshot makes of each block of a Python process, for a test to compare
+/* python_objects PID [guess|pause]: prints what a snapshot makes of each block of a Python process, for a test to compare
  * with the interpreter's own view. With `guess`, it treats all allocators but glibc's and pymalloc as unknown.
+ * With `pause`, it waits for a line between finding the objects and reading their references.
  *
  * A line has these fields, with tabs between them:
  *
@@ -53,6 +54,7 @@ int main(int argc, char **argv)
     CLEANUP(python_heap_deinit) struct python_heap python = {0};
     struct scan_target target = {.pid = argc > 1 ? (int32_t)strtol(argv[1], NULL, 0) : 0};
     struct error error = {0};
+    const char *mode = argc > 2 ? argv[2] : "";
 
     if (!memory_source_open_process(&source, &target, &error)) {
         fprintf(stderr, "%s\n", error.message);
@@ -64,12 +66,17 @@ int main(int argc, char **argv)
     heap_map_finish(&map);
     glibc_chunks_find(&map, &source);
     heap_map_finish(&map);
-    if (argc == 2)
+    if (strcmp(mode, "guess") != 0)
         other_allocators_find(&map, &source);
     globals_find(&map, &source);
     guessed_blocks_find(&map, &source);
     heap_map_finish(&map);
     python_heap_identify(&python);
+    if (strcmp(mode, "pause") == 0) {
+        puts("ready");
+        fflush(stdout);
+        getchar();
+    }
     for (size_t number = 1; number < map.blocks.count; number++)
         if (map.blocks.items[number].origin != ORIGIN_GLOBAL)
             print_block(&python, &map.blocks.items[number]);

@@ -19,6 +19,7 @@ pytestmark = pytest.mark.ptrace
 ENVIRONMENTS = Path(os.environ.get("MEMTRACK_CONDA", "/nonexistent"))
 PYTHONS = {"system": sys.executable}
 PYTHONS.update((path.parents[1].name, path) for path in sorted(ENVIRONMENTS.glob("python-*/bin/python")))
+LISTER = BUILD / "tests/system/python_objects"
 EVERY_KIND = SOURCE / "tests/programs/python/every_kind.py"
 
 # All that the collector sees in an object of these types, or of a class of every_kind.py, must be a counted reference.
@@ -38,9 +39,9 @@ def python(request):
     return PYTHONS[request.param]
 
 
-def blocks_of(pid, *arguments):
+def parse_blocks(lines):
     blocks = {}
-    for line in output_of(BUILD / "tests/system/python_objects", pid, *arguments).splitlines():
+    for line in lines:
         role, address, size, module, name, *numbers = line.split("\t")
         count, *references = map(int, numbers or [0])
         blocks[int(address)] = Block(role, int(size), module, name, count, references)
@@ -50,7 +51,7 @@ def blocks_of(pid, *arguments):
 def compare_with_collector(python, *modules, arguments=(), env=None):
     """Returns the blocks that a snapshot finds in every_kind.py, and the addresses of the objects that it knows of."""
     with Target(python, EVERY_KIND, *modules, env=env) as target:
-        blocks = blocks_of(target.pid, *arguments)
+        blocks = parse_blocks(output_of(LISTER, target.pid, *arguments).splitlines())
     objects = {address: block for address, block in blocks.items() if block.role == "object"}
     rows = [line.split("\t") for line in Path("truth.txt").read_text().splitlines()]
     truth = {int(address): (module, name, list(map(int, referents))) for address, module, name, *referents in rows}
@@ -104,6 +105,21 @@ def test_the_buffer_of_a_numpy_array_is_its_part():
     pytest.importorskip("numpy")
     blocks, _ = compare_with_collector(sys.executable, "numpy")
     assert any(block[::3] == ("part", "ndarray") and block.size >= 99 * 99 * 8 for block in blocks.values())
+
+
+def test_a_table_is_followed_to_a_mapping_that_is_newer_than_the_map():
+    code = """
+        KEPT = [[0] * 5000, dict.fromkeys(range(5000)), set(range(5000))]
+        ready()
+        KEPT[0] *= 40
+        KEPT[1].update(dict.fromkeys(range(50_000)))
+        KEPT[2].update(range(50_000))
+        """
+    with Target.python(code) as target, Target(LISTER, target.pid, "pause") as lister:
+        target.step()
+        blocks = parse_blocks(lister.finish().stdout.splitlines()[1:])
+    found = {(block.type, len(block.references)) for block in blocks.values()}
+    assert found >= {("list", 200_000), ("dict", 100_000), ("set", 50_000)}
 
 
 HOLDERS = """

@@ -38,7 +38,10 @@ int64_t python_object_shared_count(const struct python_object *object)
     if (local == UINT32_MAX || shared >> DEFERRED_BITS > 0)
         return PYTHON_HEADER_UNCOUNTED;
     int64_t count = local + shared;
-    if (count > 1 && python_object_word(object, LOCAL) & IS_DEFERRED)
+    bool is_deferred = python_object_word(object, LOCAL) & IS_DEFERRED;
+    if (is_deferred && count == 1)
+        return PYTHON_HEADER_UNCOUNTED;
+    if (is_deferred && count > 1)
         count--;
     return count < 0 || count > INT32_MAX ? PYTHON_HEADER_INVALID : count;
 }
