@@ -67,6 +67,8 @@ snapshot_sources = \
 	lib/snapshot/python/frames.c lib/snapshot/python/frames.h \
 	lib/python/layout.c \
 	lib/snapshot/python/builtin_types.c lib/snapshot/python/builtin_types.h \
+	lib/snapshot/python/dict_keys.c lib/snapshot/python/dict_keys.h \
+	lib/snapshot/python/type_description.h lib/snapshot/python/word_arrays.h \
 	lib/snapshot/python/dicts.c lib/snapshot/python/dicts.h \
 	lib/snapshot/python/members.c lib/snapshot/python/members.h \
 	lib/snapshot/python/numpy_arrays.c lib/snapshot/python/numpy_arrays.h \

@@ -1,7 +1,7 @@
 /* The layouts of the types that are written in C and are common in a heap, found by their names. */
 #pragma once
 
-#include "snapshot/python/types.h"
+#include "snapshot/python/type_description.h"
 
 struct builtin_type {
     const char *name; /* tp_name */

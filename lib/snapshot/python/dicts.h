@@ -4,10 +4,8 @@
  * instead, and each has an array of values in the same order. That array can exist with no dict at all. */
 #pragma once
 
+#include "snapshot/python/dict_keys.h"
 #include "snapshot/python/objects.h"
-
-/* Returns false to end the walk. */
-typedef bool python_entry_visitor(void *context, uint64_t key, uint64_t value);
 
 /* Visits the entries of a dict, or of an instance of a subclass. It does nothing for any other address. */
 void python_dict_visit(struct python_heap *python, uint64_t dict, python_entry_visitor *visit, void *context);
@@ -22,16 +20,6 @@ uint64_t python_instance_dict(struct python_heap *python, uint64_t address);
 void python_attributes_visit(struct python_heap *python, uint64_t address, python_entry_visitor *visit, void *context);
 
 /* The rest is for the readers of references and parts. */
-
-struct python_keys {
-    uint64_t size; /* of the whole table, in bytes */
-    uint64_t entries;
-    uint64_t count;       /* deleted entries too */
-    unsigned entry_words; /* an entry ends with a key and a value */
-};
-
-/* Returns false if the words are no table of keys. */
-bool python_keys_read(struct python_heap *python, uint64_t address, struct python_keys *keys);
 
 /* Where an object has its attributes. At most one of `dict` and `values` is set. */
 struct python_attributes {

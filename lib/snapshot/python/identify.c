@@ -4,6 +4,7 @@
 #include "python/object.h"
 #include "snapshot/python/parts.h"
 #include "snapshot/python/pybind_registry.h"
+#include "snapshot/python/word_arrays.h"
 
 enum {
     PREFIX_STEP = 2 * WORD,

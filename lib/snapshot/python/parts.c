@@ -2,6 +2,7 @@
 
 #include "snapshot/python/dicts.h"
 #include "snapshot/python/numpy_arrays.h"
+#include "snapshot/python/word_arrays.h"
 
 struct part_walk {
     const struct python_object *object;

@@ -1,7 +1,5 @@
 #include "snapshot/python/python_heap.h"
 
-#include "snapshot/python/types.h"
-
 enum { OLDER_MINOR = 9, FIRST_MINOR = 10, MINOR_SHIFT = 16, MAJOR_SHIFT = 24, MAJOR = 3 };
 
 /* Py_Version came in 3.11, and Py_NewRef in 3.10. */

@@ -3,9 +3,8 @@
 
 #include "python/layout.h"
 #include "snapshot/heap_map.h"
+#include "snapshot/python/type_description.h"
 #include "snapshot/source/memory_source.h"
-
-struct python_type;
 
 /* All zeros is a process with no Python that can be read. */
 struct python_heap {
@@ -22,7 +21,6 @@ struct python_heap {
     struct map type_numbers;                  /* from an address to one more than an index in `types` */
     VECTOR(struct python_type *) block_types; /* by the index of a type in the map; NULL for those of other kinds */
     uint64_t *non_types;                      /* some recent addresses that turned out to be no types */
-    bool is_naming_type;                      /* a type's dict is being read for the name of its module */
     uint64_t longest_array;                   /* in words; this and the next bound the work on a corrupt heap */
     uint64_t array_words_left;
     unsigned refreshes; /* how often the regions were read again for a table that had moved */

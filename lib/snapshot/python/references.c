@@ -5,6 +5,7 @@
 #include "snapshot/python/frame_slots.h"
 #include "snapshot/python/numpy_arrays.h"
 #include "snapshot/python/parts.h"
+#include "snapshot/python/word_arrays.h"
 
 struct reference_walk {
     struct python_heap *python;

@@ -1,7 +1,7 @@
 #include "snapshot/python/types.h"
 
 #include "python/object.h"
-#include "snapshot/python/dicts.h"
+#include "snapshot/python/dict_keys.h"
 #include "snapshot/python/members.h"
 #include "snapshot/python/strings.h"
 
@@ -44,15 +44,9 @@ static bool has_room_for_type(const struct python_heap *python, uint64_t address
            heap_map_size(python->map, block) > PYTHON_TYPE_SUBCLASSES;
 }
 
-/* Reading a dict may mean reading its type, and in a corrupt heap that could go on without end. */
 static uint64_t find_module_name(struct python_heap *python, const struct python_type *type)
 {
-    if (python->is_naming_type)
-        return 0;
-    python->is_naming_type = true;
-    uint64_t name = python_dict_get(python, type->dict, "__module__");
-    python->is_naming_type = false;
-    return name;
+    return python_keys_get(python, type_field(python, type->dict, PYTHON_DICT_KEYS), 0, "__module__");
 }
 
 /* A static type has its module before the last dot of its tp_name, and a heap type has it in its dict. */
@@ -167,15 +161,4 @@ const struct python_type *python_type_of(struct python_heap *python, uint64_t ob
     if (!python->layout || !object || object % WORD)
         return NULL;
     return python_type_at(python, type_field(python, object, PYTHON_OBJECT_TYPE));
-}
-
-void python_type_free(struct python_type *type)
-{
-    VECTOR_EACH (member, &type->members)
-        free(member->name);
-    VECTOR_FREE(&type->members);
-    VECTOR_FREE(&type->buffers);
-    free(type->name);
-    free(type->module);
-    free(type);
 }
