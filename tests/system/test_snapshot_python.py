@@ -267,7 +267,7 @@ def test_a_cycle_that_the_collector_cannot_see_is_not_garbage():
 def test_a_wrapped_cxx_object_belongs_to_its_wrapper():
     python = ENVIRONMENTS / "ml/bin/python"
     if not python.exists():
-        pytest.skip("scripts/check-conda installs ONNX Runtime")
+        pytest.skip("not applicable: only scripts/check-conda has ONNX Runtime")
     code = """
         import numpy, onnxruntime
         VALUES = [onnxruntime.OrtValue.ortvalue_from_shape_and_type([100_000], numpy.float32) for _ in range(100)]
