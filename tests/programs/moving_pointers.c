@@ -86,8 +86,13 @@ static OPAQUE void lose_and_keep(void)
     CHECK(pipe(ends) == 0 && epoll_ctl(epoll_create1(0), EPOLL_CTL_ADD, ends[0], &event) == 0);
     explicit_bzero(&event, sizeof event);
     aligned = (char *)filled(KEPT_SIZE) + ALIGNMENT;
-    REPEAT(LOST)
-        filled(LOST_SIZE);
+    for (size_t pair = 0; pair < LOST / 2; pair++) {
+        char **vector = filled(LOST_SIZE);
+
+        vector[0] = filled(LOST_SIZE);
+        vector[1] = vector[0] + LOST_SIZE - 1;
+        keep(vector);
+    }
     slots = filled(SLOTS * sizeof *slots);
     for (size_t slot = 0; slot < SLOTS; slot++)
         slots[slot] = filled(SLOT_SIZE);

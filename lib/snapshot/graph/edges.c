@@ -4,7 +4,10 @@
 #include "snapshot/python/references.h"
 
 enum {
-    /* A block's only pointer may lead this far into it, to align it, to skip a header or to reach a base class. */
+    /* A pointer past a header of this size, such as SQLite's or that of new[], is as good as one to the start. */
+    HEADER_BYTES = 16,
+    LONGEST_OBJECT_PREFIX = 64,
+    /* A block's only pointer may lead this far into it, to align it or to reach a base class. */
     NEAR_BYTES = 4096 + 64,
     SMALL_BLOCK_WORDS = 128,
     RECENT_EDGES = 1 << 12,
@@ -30,20 +33,41 @@ static bool may_be_chunk_header(const struct heap_map *map, const struct heap_bl
     return block->origin == ORIGIN_MALLOC && offset + WORD == heap_map_size(map, block);
 }
 
-/* Returns the edge for a word that may be a pointer into a block, or 0 if it is too unlikely to keep the block. */
+/* Returns the edge for a word that may be a pointer into a block, or 0 if it is too unlikely to keep the block. The low
+ * bits of a pointer to an object may be flags, as where PyTorch's C++ tensor owns its Python object. */
 static uint32_t weigh_pointer(const struct heap_map *map, uint32_t node, uint64_t target, enum reference_kind kind)
 {
     const struct heap_block *block = &map->blocks.items[node];
     uint64_t offset = target - heap_block_address(block);
 
     if (block->is_object)
-        return target == heap_block_object(block) ? edge_make(node, kind) : 0;
+        return target - heap_block_object(block) < WORD ? edge_make(node, kind) : 0;
     if (!offset)
         return edge_make(node, block->is_part ? REFERENCE_DOUBTFUL : kind);
     bool is_near = offset <= NEAR_BYTES || block->origin == ORIGIN_GUESSED;
     if (kind == REFERENCE_DOUBTFUL || block->is_part || !is_near || may_be_chunk_header(map, block, offset))
         return 0;
-    return edge_make(node, REFERENCE_DOUBTFUL);
+    return edge_make(node, offset <= HEADER_BYTES ? kind : REFERENCE_DOUBTFUL);
+}
+
+/* A counted reference may lead to an object that was not recognised, or to a new one in a block that has been freed. */
+static uint32_t weigh_counted(struct edge_reader *reader, uint32_t node, uint64_t target)
+{
+    const struct heap_block *block = &reader->map->blocks.items[node];
+
+    if (block->is_object && target == heap_block_object(block)) {
+        reader->draft->unexplained[node]--;
+        return edge_make(node, REFERENCE_COUNTED);
+    }
+    if (block->is_object || block->is_part)
+        return 0;
+    bool may_be_object = target - heap_block_address(block) <= LONGEST_OBJECT_PREFIX || block->origin == ORIGIN_GUESSED;
+    return may_be_object ? edge_make(node, REFERENCE_CERTAIN) : 0;
+}
+
+static bool has_recent_edge(const struct edge_reader *reader, uint32_t edge)
+{
+    return reader->recent[edge % RECENT_EDGES].edge == edge && reader->recent[edge % RECENT_EDGES].node == reader->node;
 }
 
 /* Counts a reference, and returns its edge or 0. A global is a root, so it needs no edge. */
@@ -51,21 +75,19 @@ static uint32_t resolve(struct edge_reader *reader, uint64_t target, enum refere
 {
     uint32_t node = heap_map_may_hold(reader->map, target) ? heap_map_find(reader->map, target) : 0;
     const struct heap_block *block = &reader->map->blocks.items[node];
+    uint32_t edge = edge_make(node, kind);
 
     if (!node || block->origin == ORIGIN_GLOBAL || block->is_free)
         return 0;
-    if (kind == REFERENCE_COUNTED && block->is_object && target == heap_block_object(block))
-        reader->draft->unexplained[node]--;
-    else if (kind == REFERENCE_COUNTED)
-        kind = block->is_object ? REFERENCE_DOUBTFUL : REFERENCE_CERTAIN;
+    if (kind == REFERENCE_COUNTED)
+        edge = weigh_counted(reader, node, target);
+    else if (kind != REFERENCE_CERTAIN)
+        edge = weigh_pointer(reader->map, node, target, kind);
     if (node == reader->node)
         return 0;
-    if (kind == REFERENCE_COUNTED || kind == REFERENCE_CERTAIN)
-        return edge_make(node, kind);
-
-    uint32_t edge = weigh_pointer(reader->map, node, target, kind);
-    /* The collector's lists lead to the header in front of an object, and keep nothing. */
-    if (!edge && target > heap_block_object(block))
+    /* The collector's lists lead to the header in front of an object, and keep nothing. A vector's pointer to its end
+     * says no more than the one to its start. */
+    if (!edge && target >= heap_block_object(block) && !has_recent_edge(reader, edge_make(node, REFERENCE_POSSIBLE)))
         reader->draft->marks[node] |= MARK_MENTIONED;
     return edge;
 }
@@ -75,12 +97,11 @@ static void add_edge(void *context, uint64_t target, enum reference_kind kind)
     struct edge_reader *reader = context;
     struct object_graph *graph = reader->draft->graph;
     uint32_t edge = resolve(reader, target, kind);
-    size_t slot = edge % RECENT_EDGES;
 
-    if (!edge || (reader->recent[slot].edge == edge && reader->recent[slot].node == reader->node))
+    if (!edge || has_recent_edge(reader, edge))
         return;
-    reader->recent[slot].edge = edge;
-    reader->recent[slot].node = reader->node;
+    reader->recent[edge % RECENT_EDGES].edge = edge;
+    reader->recent[edge % RECENT_EDGES].node = reader->node;
     if (graph->edges.count < reader->most_edges)
         *VECTOR_ADD(&graph->edges) = edge;
     else
