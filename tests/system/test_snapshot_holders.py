@@ -264,4 +264,4 @@ def test_a_server_that_leaked_in_four_ways_and_a_training_loop():
     # Each step keeps 1 MiB. Stale pointers in native memory make some of it look shared, by chance.
     with_shared = [row for row in rows if row is history or history["path"] in row["shared_by"]]
     assert 25 * MIB <= sum(row["retained_bytes"] for row in with_shared) <= 38 * MIB
-    assert history["contents"][0]["type"] == "Tensor"
+    assert history["contents"][0]["type"] == "Tensor", history

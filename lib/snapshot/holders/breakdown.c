@@ -11,6 +11,7 @@ enum {
     MOST_ROWS_OF_LEVEL = 12,
     LEAST_SHARE_OF_HOLDER = 200, /* an inner row has at least one part in so many of the outermost holder */
     SAMPLES = 4,
+    MOST_STEPS_TO_OBJECT = 64,
     LEAST_SPARSE_BYTES = 16 << 10, /* a smaller block is taken to be resident */
 };
 
@@ -38,7 +39,8 @@ struct breakdown {
     struct stored_snapshot *result;
     const struct subject *subject;
     VECTOR(struct branch) branches;
-    struct map children; /* from a branch and a type to a branch */
+    uint32_t *type_of_holder; /* 0 if it has none */
+    struct map children;      /* from a branch and a type to a branch */
     size_t most_rows;
 };
 
@@ -134,6 +136,25 @@ static uint32_t add_block(struct breakdown *breakdown, uint32_t node, uint32_t a
     return is_charged_above ? above : index;
 }
 
+/* The branch for a block that no other block of its holder dominates. If the holder is one object, that is a buffer
+ * that only seemed to be shared, and it belongs to the nearest object on its path. */
+static uint32_t place_outermost(struct breakdown *breakdown, uint32_t node, uint32_t holder)
+{
+    const struct subject *subject = breakdown->subject;
+    uint32_t own_type = breakdown->type_of_holder[holder];
+    uint32_t object = node;
+
+    if (kind_of_type(breakdown, own_type) != TYPE_PYTHON || subject_block(subject, node)->verdict != BLOCK_REACHABLE)
+        return holder;
+    for (unsigned steps = 0; steps < MOST_STEPS_TO_OBJECT && !subject_block(subject, object)->is_object; steps++)
+        object = subject->paths->previous[object];
+    if (object == node || !subject_block(subject, object)->is_object)
+        return holder;
+    uint32_t own = find_branch(breakdown, holder, own_type);
+
+    return subject_type(subject, object) == own_type ? own : find_branch(breakdown, own, subject_type(subject, object));
+}
+
 static void grow_branches(struct breakdown *breakdown, const struct dominator_tree *tree, uint32_t *labels)
 {
     for (uint32_t holder = 0; holder <= breakdown->result->holders.count; holder++)
@@ -143,10 +164,11 @@ static void grow_branches(struct breakdown *breakdown, const struct dominator_tr
         uint32_t holder = labels[position];
         uint32_t above = labels[tree->dominator[position]];
 
+        if (!holder)
+            continue;
         if (breakdown->branches.items[above].holder != holder)
-            above = holder;
-        if (holder)
-            labels[position] = add_block(breakdown, tree->nodes[position], above);
+            above = place_outermost(breakdown, tree->nodes[position], holder);
+        labels[position] = add_block(breakdown, tree->nodes[position], above);
     }
     for (size_t index = breakdown->branches.count - 1; index; index--) {
         struct branch *branch = &breakdown->branches.items[index];
@@ -223,12 +245,12 @@ static void list_inner_branches(const struct breakdown *breakdown, uint32_t inde
 {
     const struct branch *branches = breakdown->branches.items;
     const struct branch *holder = &branches[branches[index].holder];
-    bool has_own_type = breakdown->result->holders.items[branches[index].holder - 1].type;
+    uint32_t own_type = breakdown->type_of_holder[branches[index].holder];
     uint64_t least_bytes = MAX(LEAST_HOLDER_BYTES, holder->total_bytes / LEAST_SHARE_OF_HOLDER);
 
     for (uint32_t child = branches[index].first_child; child; child = branches[child].next_sibling) {
         const struct branch *branch = &branches[child];
-        bool is_holder_itself = has_own_type && branch->level == 1 && branch->total_bytes == holder->total_bytes;
+        bool is_holder_itself = branch->level == 1 && branch->type == own_type;
 
         if (branch->total_bytes < least_bytes || !branch->samples[0] || !branch->charged ||
             branch->level >= MOST_LEVELS)
@@ -272,7 +294,12 @@ void breakdown_add(const struct holder_groups *groups, const struct dominator_tr
     struct breakdown breakdown = {
         .result = result, .subject = groups->subject, .most_rows = outermost + MOST_INNER_ROWS};
     AUTO_FREE bool *is_sum = memory_allocate(outermost + 1, sizeof *is_sum);
+    AUTO_FREE uint32_t *type_of_holder = memory_allocate(outermost + 1, sizeof *type_of_holder);
 
+    VECTOR_EACH (group, &groups->list)
+        if (group->bytes)
+            type_of_holder[group->row] = group->type;
+    breakdown.type_of_holder = type_of_holder;
     /* The blocks of a sum have nothing in common, so there are no paths to break it down by. */
     VECTOR_EACH (group, &groups->list)
         is_sum[group->row] |= !group->fallback;
