@@ -255,7 +255,7 @@ def test_a_server_that_leaked_in_four_ways_and_a_training_loop():
         train_mlp.train(30, 0, [])
     """)
     assert counts(find(rows, r"__main__\.Handler\.visits")).items() >= {"Visit": 40, "float": 200_000}.items()
-    assert_holds(find(rows, r"__main__\.server\.previews"), 40_000_000, "Tensor", 40)
+    assert_holds(find(rows, r"__main__\.server\.previews"), 40_000_000, "Tensor", 80)  # each view and its base
     assert_holds(find(rows, r"__main__\.render( \(lru_cache\))?"), 16_000_000, "bytes", 40)
     garbage = find(rows, "garbage cycles")
     assert_holds(garbage, 12_000_000, "bytearray", 40)
