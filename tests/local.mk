@@ -49,6 +49,7 @@ system_tests = \
 	tests/system/test_cli.py \
 	tests/system/test_completions.py \
 	tests/system/test_export.py \
+	tests/system/test_finding_holders.py \
 	tests/system/test_findings.py \
 	tests/system/test_growth.py \
 	tests/system/test_doctor.py \

@@ -12,9 +12,9 @@ DATA_PYTHON = ENVIRONMENTS / "data/bin/python"
 
 HUNTS = [
     Hunt("concat_in_loop.py", "growing", 30, 55),
-    Hunt("contexts_in_cycles.py", "garbage", 30, 90, what="SSL"),
+    Hunt("contexts_in_cycles.py", "garbage", 30, 90, what="SSL", holder="garbage cycles", advice="Connection objects"),
     Hunt("idle_mimalloc.py", "allocator_free", 60, 160, what="mimalloc"),
-    Hunt("table_previews.py", "growing", 75, 125, what="Arrow"),
+    Hunt("table_previews.py", "growing", 75, 125, what="Arrow", holder="__main__.previews"),
 ]
 
 
@@ -24,7 +24,7 @@ def test_the_first_finding_is_the_cause(record_once, hunt):
 
 
 def test_immortal_strings_of_a_free_threaded_python(record_once):
-    hunt = Hunt("immortal_strings.py", "growing", 50, 85, what="str")
+    hunt = Hunt("immortal_strings.py", "growing", 50, 85, what="str", holder="sys.intern*")
     assert_found(record_once, hunt, ENVIRONMENTS / "python-3.14t/bin/python")
 
 

@@ -46,7 +46,7 @@ def test_a_finding_has_the_amount_the_line_its_text_and_what_to_change(story):
     seconds = (finding["to_ms"] - finding["from_ms"]) / 1000
     assert finding["bytes_per_second"] == pytest.approx(LEAKED / seconds, rel=0.5)
     assert finding["source"].startswith("KEPT.append(bytearray(BLOCK))")
-    assert (finding["what"], finding["heap"], finding["holder"]) == ("bytearray", "malloc", None)
+    assert (finding["what"], finding["heap"], finding["holder"]) == ("bytearray", "malloc", "__main__.KEPT")
     assert finding["advice"] and report["rows"][0]["kind"] == "growing"
     assert gate(story) == 1
 

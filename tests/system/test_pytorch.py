@@ -64,6 +64,10 @@ def test_the_leaking_line_is_growing_though_all_is_freed_at_exit(record_once):
     first = recording.report("leaks", "--by", "python")["rows"][0]
     assert (first["line"], first["kind"]) == (line_marked("allocates the leak"), "growing")
     assert first["bytes"] == pytest.approx(300 * MIB, rel=0.1)
+    finding = recording.report("leaks")["findings"][0]
+    assert (finding["line"], finding["holder"]) == (first["line"], "history in train()")
+    assert "history in train() keeps tensors with their autograd graphs" in recording.result.stderr
+    assert recording.rows("leaks", "--why", "--by", "python")[0]["why"]["holder"] == "history in train()"
 
 
 @pytest.mark.parametrize("script, steps", [("train_mlp.py", 300), ("resnet18.py", 60)])

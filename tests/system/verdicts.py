@@ -4,6 +4,7 @@ MEMTRACK_ROUNDS=20 runs each clean program that often, and MEMTRACK_LOAD=4 keeps
 """
 
 import contextlib
+import fnmatch
 import importlib.util
 import os
 import sys
@@ -27,6 +28,8 @@ class Hunt:
     most_mib: float
     what: str = ""  # a part of what the blocks are said to be
     module: str = ""  # how the name of the module begins
+    holder: str = ""  # a glob for its path
+    advice: str = ""  # a part of the first sentence
     has_line: bool = True
     status: int = 0
 
@@ -68,6 +71,10 @@ def assert_found(recorder, hunt, python=sys.executable):
     assert hunt.what.lower() in (first["what"] or "").lower()
     assert (first["module"] or "").startswith(hunt.module)
     assert first["advice"]
+    if hunt.holder:
+        assert fnmatch.fnmatchcase(first["holder"] or "", hunt.holder)
+        assert first["holder"] in " ".join(screen.split())
+    assert hunt.advice in first["advice"][0] and hunt.advice in recording.result.stderr
     if hunt.has_line:
         assert_names_line(first, f"hunts/{hunt.command.split()[0]}")
         place = f"{os.path.basename(first['file'])}:{first['line']}"

@@ -29,7 +29,7 @@ static void add_gain(struct finding_list *list, const struct process *process, c
     finding->holders = named_holders_make(alone);
     finding->from_ms = earlier->row.ms;
     finding->to_ms = later->row.ms;
-    finding->what = text_copy(finding->holders.items->main_type ?: "blocks that were not recorded");
+    finding->what = text_copy(finding->holders.items->contents.telling ?: "blocks that were not recorded");
     finding->headline = text_format("piled up between the snapshots at %s and %s",
                                     duration_format(finding->from_ms).text, duration_format(finding->to_ms).text);
     finding_guess(finding, "Bound or clear what keeps it.");
@@ -92,8 +92,8 @@ static void append_holder(char **text, const struct named_holder *holder)
 
     text_append(text, "; ", "%s %s%s", size_format(holder->bytes).text, holder->is_shared ? "is " : verb,
                 holder->label);
-    if (holder->main_type && !strstr(holder->label, holder->main_type))
-        text_append(text, ", ", "with %s objects", holder->main_type);
+    if (holder->contents.telling && !strstr(holder->label, holder->contents.telling))
+        text_append(text, ", ", "with %s objects", holder->contents.telling);
 }
 
 char *earlier_memory_describe(const struct earlier_memory *earlier, const struct analysis *analysis)
@@ -101,7 +101,7 @@ char *earlier_memory_describe(const struct earlier_memory *earlier, const struct
     const struct process *process = earlier->process;
     bool is_untraced = process->row.origin == STARTED_BY_SNAPSHOT;
     char *text =
-        text_format("%s has %s %s", analysis->recording->processes.count > 1 ? process->title : "It",
+        text_format("%s has %s %s", analysis->recording->processes.count > 1 ? process->title : "The process",
                     size_format(earlier->bytes).text, is_untraced ? "of anonymous memory" : "from before the attach");
     AUTO_FREE char *parts = NULL;
 
@@ -122,10 +122,10 @@ char *earlier_memory_give_verdict(const struct earlier_memory *earlier, const st
                                   bool is_too_early)
 {
     AUTO_FREE char *description = earlier_memory_describe(earlier, analysis);
-    const char *growth = is_too_early ? "The process was not recorded for long enough to judge growth."
-                                      : "The process did not grow while it was recorded.";
+    const char *growth =
+        is_too_early ? "The recording is too short to judge growth." : "No growth was seen since the attach.";
 
     if (earlier->process->row.origin == STARTED_BY_SNAPSHOT)
-        growth = "A snapshot shows what keeps a process's memory, not what grows.";
+        growth = "A snapshot shows what keeps memory, not what grows.";
     return text_format("%s %s", growth, description);
 }

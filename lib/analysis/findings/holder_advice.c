@@ -5,6 +5,8 @@
 
 #include "base/text.h"
 
+enum { FEW_BLOCKS = 8 }; /* growth in fewer blocks than this is that of one buffer or table */
+
 /* The advice for a holder is `before`, the variable and `after` of the first rule whose globs match. */
 static const struct holder_rule {
     const char *path;
@@ -32,12 +34,13 @@ static const struct holder_rule {
     {"*", "set", "Discard members of ", " once they are no longer needed, or make it a weakref.WeakSet."},
     {"*", "bytearray", "", " gets ever larger. Delete what has been used from it, or write that out."},
     {"*", "*IO", "", " gets ever larger. Truncate it, or write to a file instead."},
-    {"*", "*", "Make ", " let go of what is no longer needed, or bound it."},
+    {"*", "*", "", " keeps these. Release each from it once it is no longer needed, or bound how many it keeps."},
 };
 
 static const struct holder_rule rules_by_means[] = {
-    [MEANS_VIEWS] = {.before = "",
-                     .after = " keeps views, and each keeps the whole array that it was cut from. Store view.copy()."},
+    [MEANS_VIEWS] = {.before = "If ",
+                     .after =
+                         " keeps slices, store slice.copy(), since each keeps the whole array. Otherwise bound it."},
     [MEANS_GRAPHS] = {.before = "",
                       .after = " keeps tensors with their autograd graphs. Store or add up loss.item() or "
                                "tensor.detach(), and run inference under torch.no_grad()."},
@@ -88,6 +91,8 @@ static char *advise_on_holder(const struct finding *finding, const struct named_
         return text_format("These are %s. Each alone keeps them, so remove them from all.", holder->path);
     AUTO_FREE char *variable = name_variable(holder->path);
     const struct holder_rule *rule = choose_rule(holder);
+    if (rule == &rules[ARRAY_LENGTH(rules) - 1] && finding->blocks && finding->blocks < FEW_BLOCKS)
+        return text_format("%s gets ever larger. Drop what is no longer needed from it, or write that out.", variable);
     return text_format("%s%s%s", rule->before, variable, rule->after);
 }
 
@@ -96,7 +101,7 @@ static char *advise_on_split(const struct named_holders *holders)
     AUTO_FREE char *variables = NULL;
 
     VECTOR_EACH (holder, holders) {
-        AUTO_FREE char *variable = name_variable(holder->path);
+        AUTO_FREE char *variable = holder->is_shared ? text_copy("what several share") : name_variable(holder->path);
 
         text_append(&variables, holder == holders->items + holders->count - 1 ? " and " : ", ", "%s", variable);
     }
@@ -119,9 +124,9 @@ void finding_apply_holders(struct finding *finding)
 
     if (!finding->holders.count)
         return;
-    if (holder && holder->main_type && finding->is_vague && holder->bytes >= holder->retained_bytes / 4) {
+    if (holder && holder->contents.largest && finding->is_vague && holder->bytes > holder->retained_bytes / 2) {
         free(finding->what);
-        finding->what = text_copy(holder->main_type);
+        finding->what = text_copy(holder->contents.largest);
     }
     /* Advice with no guess in it is the remedy for a known cause, such as a library's cache, and stays first. */
     if (!finding->guesses && !(holder && holder->kind == HOLDER_GARBAGE))

@@ -327,6 +327,18 @@ static void add_series(struct search *search, const struct resident_series *seri
         add_segments(search, series);
 }
 
+/* A heap's own figure for a sample may be from just after it. That misleads when the sample is from the wait for the
+ * last snapshot, just before the tear-down frees everything. The sample itself says whether live memory has fallen. */
+static bool is_still_live(const struct search *search, const struct memory_row *sample, uint64_t bytes)
+{
+    uint64_t live_bytes = sample->parts[PART_HEAP_LIVE];
+
+    VECTOR_EACH (earlier, &search->breakdown->history.samples)
+        if (earlier->ms < sample->ms && earlier->parts[PART_HEAP_LIVE] > live_bytes + bytes / FREED_FACTOR)
+            return false;
+    return live_bytes >= bytes;
+}
+
 /* Blocks that piled up and were then freed are the same memory that is now kept free, so their findings are dropped. */
 static void drop_freed_blocks(struct search *search, const struct free_space *free_space)
 {
@@ -336,7 +348,8 @@ static void drop_freed_blocks(struct search *search, const struct free_space *fr
 
         if (piled_up && finding->process == search->breakdown->process && finding->heap == free_space->heap->name &&
             finding->to_ms <= free_space->sample->ms && finding->bytes / FREED_FACTOR > free_space->live_bytes &&
-            finding->bytes / 2 < free_space->bytes + free_space->live_bytes)
+            finding->bytes / 2 < free_space->bytes + free_space->live_bytes &&
+            !is_still_live(search, free_space->sample, finding->bytes))
             take_finding(search, finding);
     }
 }

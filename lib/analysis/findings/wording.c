@@ -5,7 +5,10 @@
 #include "base/text.h"
 #include "base/units.h"
 
-enum { EARLY_SHARE = 4 }; /* a snapshot that has less than a quarter of a finding is said to be early */
+enum {
+    EARLY_SHARE = 4, /* a snapshot that has less than a quarter of a finding is said to be early */
+    MINOR_SHARE = 6, /* shares are shown only if the main holder lacks over a sixth */
+};
 
 /* Takes ownership of `words`. If it is NULL, no row is added. */
 static void add_row(struct finding_text *text, enum finding_field field, const char *label, char *words)
@@ -46,9 +49,9 @@ static char *describe_holder(const struct finding *finding, const struct named_h
 {
     char *text = text_copy(holder->role == ROLE_LOST ? "none: nothing points to them" : holder->label);
 
-    if (holder->role != ROLE_LOST && holder->main_type && !strstr(finding->what, holder->main_type) &&
-        !strstr(holder->label, holder->main_type))
-        text_append(&text, ", ", "with %s objects", holder->main_type);
+    if (holder->role != ROLE_LOST && holder->contents.telling && !strstr(finding->what, holder->contents.telling) &&
+        !strstr(holder->label, holder->contents.telling))
+        text_append(&text, ", ", "with %s objects", holder->contents.telling);
     return text;
 }
 
@@ -57,7 +60,7 @@ static void add_holders(struct finding_text *text, const struct finding *first, 
     const struct named_holders *holders = &finding->holders;
     const struct named_holder *main_holder = named_holders_find_main(holders);
 
-    if (main_holder && holders->count == 1) {
+    if (main_holder && main_holder->bytes >= holders->total_bytes - holders->total_bytes / MINOR_SHARE) {
         add_row(text, FIELD_HOLDER, "Holder", describe_holder(finding, main_holder));
     } else {
         VECTOR_EACH (holder, holders) {

@@ -290,7 +290,7 @@ static const struct type_entry *find_telling_type(const struct holder_entry *ent
 {
     VECTOR_EACH (content, &entry->contents)
         if (entry->holder->type && content->type_module && strcmp(content->type_module, "builtins") != 0 &&
-            change_size(content->count) > 1 &&
+            strcmp(content->type_module, "collections") != 0 && change_size(content->count) > 1 &&
             change_size(content->count) >= change_size(entry->blocks) / TELLING_TYPE_SHARE)
             return content;
     bool has_more = entry->contents.count > 1 &&
@@ -336,16 +336,20 @@ char *label_contents(const struct holder_entry *entry, bool is_change, size_t wi
     return text;
 }
 
-char *label_main_type(const struct holder_row *holder)
+static char *label_named_type(const struct type_entry *content)
+{
+    bool is_size_class = !content->type_module && strchr(content->type, ' ') && !strpbrk(content->type, ":<");
+
+    return is_size_class ? NULL : label_type(content->type, content->type_module);
+}
+
+struct main_types label_main_types(const struct holder_row *holder)
 {
     CLEANUP(entry_deinit) struct holder_entry entry = {.holder = holder};
 
     add_after(&entry, holder);
     type_list_finish(&entry.contents);
     if (!entry.contents.count)
-        return NULL;
-    const struct type_entry *main_type = find_telling_type(&entry);
-    bool is_size_class = !main_type->type_module && strchr(main_type->type, ' ') && !strpbrk(main_type->type, ":<");
-
-    return is_size_class ? NULL : label_type(main_type->type, main_type->type_module);
+        return (struct main_types){0};
+    return (struct main_types){label_named_type(find_telling_type(&entry)), label_named_type(entry.contents.items)};
 }

@@ -47,5 +47,11 @@ static inline bool holder_is_mostly_untouched(const struct holder_row *holder)
  * with at least one type and no more than fit in `width` columns; a change has signs. */
 char *label_holder(const struct holder_row *holder);
 char *label_contents(const struct holder_entry *entry, bool is_change, size_t width);
-/* The type that best says what a holder is full of. It is NULL if the holder has only blocks of no known type. */
-char *label_main_type(const struct holder_row *holder);
+
+/* What a holder is full of. Each text is NULL where that is blocks of no known type, and the caller frees both. */
+struct main_types {
+    char *telling; /* the program's own class, if it has one: "Session" */
+    char *largest; /* by bytes: "float" */
+};
+
+struct main_types label_main_types(const struct holder_row *holder);

@@ -26,6 +26,11 @@ static const char *const paths_of_no_variable[] = {
     "_PyRuntime*",
 };
 
+static bool is_on_native_stack(const char *path)
+{
+    return strstr(path, "thread's stack");
+}
+
 static enum holder_role find_role_of_path(const char *path)
 {
     for (size_t index = 0; index < ARRAY_LENGTH(paths_of_no_variable); index++)
@@ -33,7 +38,7 @@ static enum holder_role find_role_of_path(const char *path)
             return ROLE_NONE;
     if (strstr(path, "(kept by "))
         return ROLE_VARIABLE;
-    return fnmatch("* in *()*", path, 0) == 0 || strstr(path, "thread's stack") ? ROLE_LOCAL : ROLE_VARIABLE;
+    return fnmatch("* in *()*", path, 0) == 0 || is_on_native_stack(path) ? ROLE_LOCAL : ROLE_VARIABLE;
 }
 
 enum holder_role holder_find_role(const struct holder_row *holder)
@@ -50,6 +55,22 @@ enum holder_role holder_find_role(const struct holder_row *holder)
     return role;
 }
 
+const char *holder_find_sole_variable(const struct holder_row *holder)
+{
+    const char *variable = NULL;
+    bool is_in_use = false;
+
+    VECTOR_EACH (path, &holder->shared_by) {
+        is_in_use |= is_on_native_stack(*path);
+        if (find_role_of_path(*path) != ROLE_VARIABLE)
+            continue;
+        if (variable)
+            return NULL;
+        variable = *path;
+    }
+    return is_in_use ? variable : NULL;
+}
+
 /* A mapping may be an arena, whose objects belong to many holders, so it counts only if it is most of the holder. */
 uint64_t holder_count_unrecorded(const struct holder_row *holder, const struct process *process)
 {
@@ -61,6 +82,9 @@ uint64_t holder_count_unrecorded(const struct holder_row *holder, const struct p
             mappings += stack->bytes;
         else
             blocks += stack->bytes;
+    /* As many stacks again, of the smallest one's size, stand for those that were not stored. */
+    if (holder->stacks.count >= MANY_STACKS)
+        blocks += MANY_STACKS * holder->stacks.items[holder->stacks.count - 1].bytes;
     return bytes_beyond(holder->resident_bytes, blocks + (mappings > holder->retained_bytes / 2 ? mappings : 0));
 }
 
@@ -180,6 +204,24 @@ static bool is_beside_the_rise(const struct holder_share *share, const struct ho
            share->bytes / RISE_TOLERANCE > expect_most_bytes(query, &last->snapshot->row);
 }
 
+/* What only a native stack leads to is in the hands of a call, as the result of a concatenation is while it is filled.
+ */
+static bool is_in_flight(const struct holder_row *holder)
+{
+    return !holder->shared_by.count && is_on_native_stack(holder->path);
+}
+
+/* A variable that running calls also point to is the holder, since they will return. Its row in another snapshot says
+ * that more plainly, so such a share counts for little when a snapshot is chosen. */
+static uint64_t rate_shares(const struct holder_shares *shares, const struct holder_query *query)
+{
+    uint64_t bytes = 0;
+
+    VECTOR_EACH (share, shares)
+        bytes += is_on_native_stack(share->holder->path) ? share->bytes / LEAST_SHARE : share->bytes;
+    return MIN(bytes, query->bytes);
+}
+
 /* Returns the shares of the snapshot of `last`, which are empty unless it has about what it should of the memory. */
 static struct holder_shares judge_join(const struct holder_shares *joins, const struct holder_shares *last,
                                        const struct holder_query *query)
@@ -192,7 +234,8 @@ static struct holder_shares judge_join(const struct holder_shares *joins, const 
     if (!expect_most_bytes(query, row))
         return shares;
     VECTOR_EACH (share, last)
-        if (!has_rise || !is_beside_the_rise(share, joins, last, query))
+        if (!(is_in_flight(share->holder) && !share_is_most(share->bytes, last->total_bytes)) &&
+            !(has_rise && is_beside_the_rise(share, joins, last, query)))
             add_share(&shares, share->holder, share->bytes);
     bool is_exact = row->ms >= query->rise.end_ms;
     if (shares.total_bytes <= expected / (is_exact ? 2 : RISE_TOLERANCE))
@@ -216,7 +259,7 @@ struct holder_shares holder_shares_find(const struct snapshot_series *series, co
         joins[index] = join_stacks(&series->items[index], query);
         struct holder_shares shares = judge_join(joins, &joins[index], query);
 
-        if (shares.count && add_up(&shares) >= add_up(&best)) {
+        if (shares.count && rate_shares(&shares, query) >= rate_shares(&best, query)) {
             VECTOR_FREE(&best);
             best = shares;
         } else {

@@ -17,6 +17,10 @@ enum holder_role {
 
 enum holder_role holder_find_role(const struct holder_row *holder);
 
+/* If one lasting variable shares the memory only with calls that are working on it, this is its path. Otherwise NULL.
+ */
+const char *holder_find_sole_variable(const struct holder_row *holder);
+
 /* What a holder retains beyond the recorded blocks of its stacks: memory from before an attach, or of unseen heaps. */
 uint64_t holder_count_unrecorded(const struct holder_row *holder, const struct process *process);
 

@@ -1,6 +1,5 @@
 #include "analysis/holders/named_holders.h"
 
-#include "analysis/holders/holder_list.h"
 #include "base/text.h"
 
 static bool is_graph_node(const char *type)
@@ -9,18 +8,26 @@ static bool is_graph_node(const char *type)
                     strstr(type, "torch::autograd::PyNode"));
 }
 
+/* A view is an array whose base is another array. So where there are views, the arrays outnumber their buffers. */
+static bool may_be_views(const struct holder_row *row, const struct holder_row *outermost)
+{
+    if (!text_is_same(row->type, "ndarray") || !outermost->stacks.count)
+        return false;
+    uint64_t buffers = outermost->stacks.items[0].blocks;
+    VECTOR_EACH (content, &row->contents)
+        if (strcmp(content->type, "ndarray") == 0)
+            return content->count > buffers + buffers / 2 + 1 &&
+                   outermost->stacks.items[0].bytes > outermost->retained_bytes / 2;
+    return false;
+}
+
 static enum holder_means find_means_of_row(const struct holder_row *row, const struct holder_row *outermost)
 {
-    size_t length = strlen(outermost->path);
-    const char *steps = row->path + (strncmp(row->path, outermost->path, length) == 0 ? length : 0);
-    const char *base = strstr(steps, ".base");
-
     if (is_graph_node(row->type))
         return MEANS_GRAPHS;
-    if (strstr(steps, ".__traceback__"))
+    if (strstr(row->path, ".__traceback__") && !strstr(outermost->path, ".__traceback__"))
         return MEANS_TRACEBACKS;
-    return base && text_is_same(row->type, "ndarray") && strchr(" .", base[strlen(".base")]) ? MEANS_VIEWS
-                                                                                             : MEANS_PLAIN;
+    return may_be_views(row, outermost) ? MEANS_VIEWS : MEANS_PLAIN;
 }
 
 /* The rows inside a holder that have most of its memory tell how that is kept. */
@@ -47,18 +54,19 @@ struct named_holders named_holders_make(struct holder_shares shares)
 
     VECTOR_EACH (share, &shares) {
         const struct holder_row *row = share->holder;
+        const char *variable = holder_find_sole_variable(row);
 
         holders.total_bytes = shares.total_bytes;
         holders.ms = shares.snapshot->row.ms;
         *VECTOR_ADD(&holders) = (struct named_holder){
-            .path = text_copy(row->path),
+            .path = text_copy(variable ?: row->path),
             .type = text_copy(row->type),
-            .label = label_holder(row),
-            .main_type = label_main_type(row),
+            .label = variable ? text_copy(variable) : label_holder(row),
+            .contents = label_main_types(row),
             .kind = row->kind,
             .role = holder_find_role(row),
             .means = find_means(shares.snapshot, row),
-            .is_shared = row->shared_by.count > 0,
+            .is_shared = row->shared_by.count && !variable,
             .bytes = share->bytes,
             .retained_bytes = row->retained_bytes,
         };
@@ -73,7 +81,8 @@ void named_holders_deinit(struct named_holders *holders)
         free(holder->path);
         free(holder->type);
         free(holder->label);
-        free(holder->main_type);
+        free(holder->contents.telling);
+        free(holder->contents.largest);
     }
     VECTOR_FREE(holders);
 }

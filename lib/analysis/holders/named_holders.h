@@ -1,6 +1,7 @@
 /* The holders of some memory as reports name them. They own their texts, so they outlast the snapshot. */
 #pragma once
 
+#include "analysis/holders/holder_list.h"
 #include "analysis/holders/holder_shares.h"
 
 /* How the things in a holder come to keep far more than they seem to. */
@@ -8,9 +9,9 @@ enum holder_means { MEANS_PLAIN, MEANS_VIEWS, MEANS_GRAPHS, MEANS_TRACEBACKS };
 
 struct named_holder {
     char *path;
-    char *type;      /* or NULL */
-    char *label;     /* the path with the type */
-    char *main_type; /* what it is full of, or NULL */
+    char *type;  /* or NULL */
+    char *label; /* the path with the type */
+    struct main_types contents;
     enum holder_kind kind;
     enum holder_role role;
     enum holder_means means;
