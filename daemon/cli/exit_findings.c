@@ -191,6 +191,12 @@ static void print_finding(const struct exit_report *report, const struct finding
     }
     if (line)
         say("  %s", line);
+    const struct named_holder *holder = named_holders_find_main(&finding->holders);
+    if (holder && holder->kind == HOLDER_REACHABLE) {
+        AUTO_FREE char *label = shorten(holder->label, SOURCE_WIDTH);
+
+        say("  %s%s", holder->is_shared ? "" : "held by ", label);
+    }
     if (finding->advice.count)
         say("  %s", finding->advice.items[0]);
 }
@@ -224,8 +230,7 @@ static void print_earlier(const struct exit_report *report)
     AUTO_FREE char *selection = describe_selection(report, process);
     AUTO_FREE char *command =
         snapshot.number ? text_format("holders %s", selection) : text_format("snapshot %d", process->row.pid);
-    say("%s is from before the attach; for what keeps it: memtrack %s", size_format(sample->parts[PART_EARLIER]).text,
-        command);
+    say("what keeps the memory from before the attach: memtrack %s", command);
 }
 
 static void print_next(const struct exit_report *report)

@@ -141,8 +141,8 @@ static void run(void *argument)
         holder_stacks_fill(snapshot, &job->blocks);
         earlier_memory_split(&job->earlier, snapshot, &reading.source, &job->blocks);
         put_rows(job, &snapshot->result);
-        job->cost = (struct job_cost){clock_ms(CLOCK_THREAD_CPUTIME_ID), snapshot->result.row.blocks};
     }
+    job->cost = (struct job_cost){clock_ms(CLOCK_THREAD_CPUTIME_ID), snapshot->result.row.blocks};
     VECTOR_FREE(&job->blocks);
     snapshot_deinit(snapshot);
     memory_source_deinit(&reading.source);

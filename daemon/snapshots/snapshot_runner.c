@@ -5,7 +5,7 @@
 #include "process/timebase.h"
 
 enum {
-    /* The rest after a snapshot is this many times as long as that took, and doubles with each failure. */
+    /* The rest after a snapshot is this many times its processor time, and doubles with each failure. */
     REST_FACTOR = 4,
     SHORTEST_REST_MS = 250,
     MOST_DOUBLINGS = 16,
@@ -99,9 +99,9 @@ static struct snapshot_job *start_job(struct snapshot_runner *runner, enum snaps
     return snapshot_job_start(order, inspector->process, inspector->accounts, find_earlier_memory(inspector), error);
 }
 
-static void end_turn(struct snapshot_runner *runner, bool has_succeeded, int64_t took_ms)
+static void end_turn(struct snapshot_runner *runner, bool has_succeeded, int64_t processor_ms)
 {
-    int64_t rest_ms = MAX(took_ms * REST_FACTOR, SHORTEST_REST_MS);
+    int64_t rest_ms = MAX(processor_ms * REST_FACTOR, SHORTEST_REST_MS);
 
     runner->failures = has_succeeded ? 0 : runner->failures + 1;
     runner->rested_ms = timebase_now_ms() + (rest_ms << MIN(runner->failures, MOST_DOUBLINGS));
@@ -205,13 +205,13 @@ bool snapshot_runner_advance(struct snapshot_runner *runner)
     bool has_succeeded = job->has_succeeded;
     /* One that had no room to find holders would hide an earlier one that has them. */
     bool is_useful = job->has_holders || !runner->stored.has_holders || job->order.reason == SNAPSHOT_REQUESTED;
-    int64_t took_ms = timebase_now_ms() - job->ms;
+    int64_t processor_ms = job->cost.processor_ms;
 
     if (!has_succeeded)
         report_failure(runner, job);
     else if (is_useful)
         store(runner, job);
     snapshot_job_destroy(job);
-    end_turn(runner, has_succeeded, took_ms);
+    end_turn(runner, has_succeeded, processor_ms);
     return has_succeeded;
 }

@@ -16,6 +16,7 @@ enum {
     LEAST_PYTHON_GAIN = 1 << 20,
     LEAST_GAIN_SHARE = 200, /* of the process's anonymous memory */
     NEWS_SHARE = 8,         /* a gain of less than this share of all gains adds nothing to the last snapshot */
+    STALE_FACTOR = 4,       /* a snapshot is stale once the gains are this many times what it shows */
     /* A young process may end, or return from the function that holds the leak, sooner than it can be read. */
     YOUNG_MS = 60000,
     LARGEST_COPY = 1 << 30,
@@ -93,6 +94,19 @@ static bool has_doubled(const struct snapshotter *snapshotter)
     return is_notable(snapshotter, snapshotter->gains.doubled_bytes);
 }
 
+static bool makes_stale(const struct snapshotter *snapshotter, uint64_t gain)
+{
+    return gain / STALE_FACTOR >= snapshotter->gain_shown;
+}
+
+static bool is_growth_due(const struct snapshotter *snapshotter)
+{
+    const struct snapshot_runner *runner = &snapshotter->runner;
+    bool skips_rest = !runner->failures && makes_stale(snapshotter, snapshotter->gains.bytes);
+
+    return has_doubled(snapshotter) && (skips_rest || timebase_now_ms() >= runner->rested_ms);
+}
+
 static bool is_near_limit(const struct snapshotter *snapshotter)
 {
     const struct oom_watch *oom = &snapshotter->runner.inspector->oom;
@@ -132,8 +146,11 @@ static void advance(struct snapshotter *snapshotter)
         if (snapshotter->gains.bytes < snapshotter->gain_at_start / 2)
             snapshot_runner_cancel(runner, "what had grown was freed");
     }
-    if (!snapshot_runner_advance(runner) && !snapshotter->has_released)
+    bool has_failed = !snapshot_runner_advance(runner);
+    if (has_failed && !snapshotter->has_released)
         growth_watch_uncover(&snapshotter->watch);
+    if (!has_failed && !runner->job)
+        snapshotter->gain_shown = MAX(snapshotter->gain_shown, snapshotter->gain_at_start);
 }
 
 static void start_automatic_if_due(struct snapshotter *snapshotter)
@@ -147,7 +164,7 @@ static void start_automatic_if_due(struct snapshotter *snapshotter)
         snapshotter->has_seen_limit = false;
     if (!snapshotter->has_seen_limit && is_near_limit(snapshotter))
         snapshotter->has_seen_limit = try_to_start(snapshotter, SNAPSHOT_LIMIT, JOB_READS);
-    else if (timebase_now_ms() >= snapshotter->runner.rested_ms && has_doubled(snapshotter))
+    else if (is_growth_due(snapshotter))
         try_to_start(snapshotter, SNAPSHOT_GROWTH,
                      age_ms(snapshotter) < YOUNG_MS ? copy_if_small(snapshotter) : JOB_READS);
 }
@@ -271,7 +288,8 @@ void snapshotter_note_end(struct snapshotter *snapshotter)
     } else if (snapshot_runner_needs_process(runner)) {
         snapshot_runner_cancel(runner, "the process, or its recording, ended");
     } else if (job) {
-        bool is_spare = runner->stored.has_holders && job->order.reason != SNAPSHOT_TEARDOWN;
+        bool is_spare = runner->stored.has_holders && job->order.reason != SNAPSHOT_TEARDOWN &&
+                        !makes_stale(snapshotter, snapshotter->gain_at_start);
 
         snapshot_runner_limit(runner, is_spare ? choose_short_finish_ms(snapshotter) : LONGEST_FINISH_MS);
     }

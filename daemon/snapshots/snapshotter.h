@@ -12,6 +12,7 @@ struct snapshotter {
     struct gains gains; /* as of the latest look */
     int64_t next_look_ms;
     uint64_t gain_at_start; /* of the runner's job */
+    uint64_t gain_shown;    /* the most that any finished job began with */
     bool has_seen_limit;    /* a snapshot was tried when the cgroup came near its limit, and it is still near */
 
     int64_t start_by_ms; /* a last snapshot waits for its turn until then */

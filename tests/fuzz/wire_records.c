@@ -8,7 +8,7 @@
 const unsigned fuzz_rounds = 60;
 const size_t fuzz_longest = 3000;
 
-enum { NO_SUCH_PID = INT32_MAX, RINGS = 3, WORD = sizeof(uint64_t), PAGE = 4096, FEW = 4, SEVERAL = 16, RARELY = 256 };
+enum { NO_SUCH_PID = INT32_MAX, RINGS = 3, PAGE = 4096, FEW = 4, SEVERAL = 16, RARELY = 256 };
 
 /* Makes records that are nearly always well formed, since the first that is not ends a recording. */
 struct maker {
