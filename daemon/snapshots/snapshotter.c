@@ -121,6 +121,16 @@ static enum job_method copy_if_small(const struct snapshotter *snapshotter)
     return anonymous_bytes(snapshotter) <= LARGEST_COPY ? JOB_COPIES : JOB_READS;
 }
 
+/* A copy that is too large for one pause has parts from different moments, and may miss a holder that a read of the
+ * process itself would find. That risk is taken only while there is no snapshot at all. */
+static enum job_method choose_growth_method(const struct snapshotter *snapshotter)
+{
+    if (age_ms(snapshotter) >= YOUNG_MS ||
+        (snapshotter->runner.stored.has_holders && anonymous_bytes(snapshotter) > QUICK_COPY))
+        return JOB_READS;
+    return copy_if_small(snapshotter);
+}
+
 /* Returns false if it has to wait for its turn. */
 static bool try_to_start(struct snapshotter *snapshotter, enum snapshot_reason reason, enum job_method method)
 {
@@ -165,8 +175,7 @@ static void start_automatic_if_due(struct snapshotter *snapshotter)
     if (!snapshotter->has_seen_limit && is_near_limit(snapshotter))
         snapshotter->has_seen_limit = try_to_start(snapshotter, SNAPSHOT_LIMIT, JOB_READS);
     else if (is_growth_due(snapshotter))
-        try_to_start(snapshotter, SNAPSHOT_GROWTH,
-                     age_ms(snapshotter) < YOUNG_MS ? copy_if_small(snapshotter) : JOB_READS);
+        try_to_start(snapshotter, SNAPSHOT_GROWTH, choose_growth_method(snapshotter));
 }
 
 /* What has grown so far is about to be torn down, so it is no reason for another snapshot. */
