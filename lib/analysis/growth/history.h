@@ -16,8 +16,9 @@ struct process_history {
     VECTOR(bool) is_import;        /* its stack is that of an import, or of a library's constructors */
     VECTOR(struct period) periods; /* in the order of time, including those before the clock's span */
     struct work_clock clock;
-    struct span steady; /* from the end of the first imports to the start of tear-down, or the window's ends */
-    struct span window; /* the filter's window when this was loaded */
+    struct span steady;  /* from the end of the first imports to the start of tear-down, or the window's ends */
+    int64_t finished_ms; /* when the program had ended and began to wait for its last snapshot; or INT64_MAX */
+    struct span window;  /* the filter's window when this was loaded */
 };
 
 /* Returns the history's number of a counter set plus one, or 0 if the history leaves it out. */

@@ -3,6 +3,7 @@
 #include "analysis/growth/steady_state.h"
 #include "store/tables/dropped_events.h"
 #include "store/tables/memory_history.h"
+#include "store/tables/stored_snapshot.h"
 
 enum { SHORTEST_PERIOD_MS = 4 };
 
@@ -228,6 +229,20 @@ static void add_intervals(struct process_history *history, const struct timeline
     }
 }
 
+/* A program may wait at its end while a snapshot is taken. That is neither work nor rest. */
+static bool find_last_wait(struct process_history *history, struct recording *recording, struct error *error)
+{
+    AUTO_FREE_VECTOR struct snapshot_rows rows = {0};
+
+    history->finished_ms = INT64_MAX;
+    if (!snapshot_rows_load(&rows, recording, history->process, error))
+        return false;
+    VECTOR_EACH (row, &rows)
+        if (row->reason == SNAPSHOT_TEARDOWN && row->ms >= 0)
+            history->finished_ms = row->ms;
+    return true;
+}
+
 static bool load(struct process_history *history, struct analysis *analysis, struct error *error)
 {
     AUTO_FREE_VECTOR struct timeline timeline = {0};
@@ -240,6 +255,7 @@ static bool load(struct process_history *history, struct analysis *analysis, str
     clock->span.start_ms = MIN(MAX(history->window.start_ms, row->started_ms), clock->span.end_ms);
     clock->has_ended = history->window.end_ms != INT64_MAX || (row->ending && row->ending != ENDED_BY_DETACH);
     if (!load_counter_sets(&loading, error) || !load_periods(&loading, error) ||
+        !find_last_wait(history, analysis->recording, error) ||
         !timeline_load(&timeline, analysis->recording, history->process, error))
         return false;
     add_intervals(history, &timeline);
@@ -247,7 +263,8 @@ static bool load(struct process_history *history, struct analysis *analysis, str
     if (!analysis->filter.windowed)
         history->steady.start_ms = steady_state_find_start(clock);
     if (history->window.end_ms == INT64_MAX && row->exit_code != STORE_UNKNOWN)
-        history->steady.end_ms = steady_state_find_end(&timeline, history->process, history->steady);
+        history->steady.end_ms =
+            steady_state_find_end(&timeline, history->process, history->steady, history->finished_ms);
     return true;
 }
 

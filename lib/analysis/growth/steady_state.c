@@ -61,7 +61,8 @@ static struct level *add_up_heaps(const struct timeline *timeline, const struct 
 }
 
 /* Tear-down is a fall in live bytes during the tail: the last part of the life, in which few calls are made. */
-int64_t steady_state_find_end(const struct timeline *timeline, const struct process *process, struct span life)
+int64_t steady_state_find_end(const struct timeline *timeline, const struct process *process, struct span life,
+                              int64_t finished_ms)
 {
     AUTO_FREE struct level *levels = add_up_heaps(timeline, process);
     size_t first = 0;
@@ -76,7 +77,7 @@ int64_t steady_state_find_end(const struct timeline *timeline, const struct proc
     uint64_t allowance = (last->allocs - levels[first].allocs) / TAIL_CALLS_SHARE;
     uint64_t late_allowance = MAX(allowance, levels[first].allocs / UNLOADING_SHARE);
     while (tail > first) {
-        bool is_late = last->ms - levels[tail - 1].ms <= LAST_MOMENTS_MS;
+        bool is_late = MIN(last->ms, finished_ms) - levels[tail - 1].ms <= LAST_MOMENTS_MS;
 
         if (last->allocs - levels[tail - 1].allocs > (is_late ? late_allowance : allowance))
             break;
@@ -88,5 +89,6 @@ int64_t steady_state_find_end(const struct timeline *timeline, const struct proc
         top--;
     if (top == last)
         return life.end_ms;
-    return life.end_ms - top->ms <= MAX(LAST_MOMENTS_MS, top->ms - life.start_ms) ? top->ms : life.end_ms;
+    int64_t rest_ms = MIN(life.end_ms, finished_ms) - top->ms;
+    return rest_ms <= MAX(LAST_MOMENTS_MS, top->ms - life.start_ms) ? top->ms : life.end_ms;
 }

@@ -7,5 +7,7 @@
 
 /* When the first imports were over. */
 int64_t steady_state_find_start(const struct work_clock *clock);
-/* When tear-down began, for a process that has exited; or else the end of `life`. */
-int64_t steady_state_find_end(const struct timeline *timeline, const struct process *process, struct span life);
+/* When tear-down began, for a process that has exited; or else the end of `life`. Time after `finished_ms`
+ * may be a wait for a snapshot, so it does not count as a rest. */
+int64_t steady_state_find_end(const struct timeline *timeline, const struct process *process, struct span life,
+                              int64_t finished_ms);

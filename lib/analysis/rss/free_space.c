@@ -262,7 +262,7 @@ static int64_t find_late_rest(struct free_space *free_space, const struct rss_br
                               const struct timeline *points)
 {
     const struct memory_row *end = breakdown->history.samples.items + breakdown->history.samples.count;
-    struct span span = breakdown->clock.span;
+    struct span span = {breakdown->clock.span.start_ms, MIN(breakdown->clock.span.end_ms, breakdown->finished_ms)};
     int64_t checked_ms = 0;
 
     for (const struct memory_row *sample = breakdown->last + 1; sample < end && sample->ms < span.end_ms; sample++) {

@@ -190,6 +190,7 @@ bool rss_breakdown_load(struct rss_breakdown *breakdown, struct analysis *analys
     breakdown->clock = (struct work_clock){history->clock.span, history->clock.has_ended, {0}};
     VECTOR_EACH (interval, &history->clock.intervals)
         *VECTOR_ADD(&breakdown->clock.intervals) = *interval;
+    breakdown->finished_ms = history->finished_ms;
     choose_samples(breakdown, &analysis->filter, history->steady);
     for (size_t part = 0; part < MEMORY_PARTS; part++)
         breakdown->trends[part].kind = TREND_FLAT;

@@ -14,6 +14,7 @@ struct rss_breakdown {
     const struct memory_row *last;
     const struct memory_row *most_free; /* `sample` or `last`, whichever has more that the allocator keeps free */
     int64_t end_ms;                     /* later samples are tear-down */
+    int64_t finished_ms;                /* see struct process_history */
     uint64_t peak_rss;                  /* in the window, tearing down included */
     struct work_clock clock;
     struct series series[MEMORY_PARTS];
