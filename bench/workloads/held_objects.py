@@ -19,8 +19,6 @@ class Session:
 
 
 class Link:
-    __slots__ = ("previous", "next")
-
     def __init__(self, previous: Link | None) -> None:
         self.previous = previous
         self.next: Link | None = None

@@ -54,6 +54,7 @@ static void take(void *context, int64_t deadline_ns UNUSED)
 {
     struct reading *reading = context;
 
+    reading->snapshot.keeps_all_blocks = true;
     reading->is_taken = snapshot_take(&reading->snapshot, &reading->source, reading->budget, &reading->job->error);
 }
 

@@ -201,6 +201,26 @@ void heap_map_finish(struct heap_map *map)
     build_index(map);
 }
 
+void heap_map_fold(const struct heap_map *map, struct heap_block *object, struct heap_block *part)
+{
+    if (!map->folds_parts || object->folded_words || part->is_folded || part->folded_words ||
+        part->words >> BLOCK_FOLDED_BITS)
+        return;
+    object->folded_words = part->words;
+    part->is_folded = true;
+}
+
+void heap_map_drop_folded(struct heap_map *map)
+{
+    VECTOR_KEEP_IF(block, &map->blocks, !block->is_folded);
+    if (map->sorted_blocks == map->blocks.count)
+        return;
+    map->sorted_blocks = map->blocks.count;
+    map->blocks.capacity = map->blocks.count;
+    map->blocks.items = memory_resize(map->blocks.items, map->blocks.count, sizeof *map->blocks.items);
+    build_index(map);
+}
+
 uint32_t heap_map_find(const struct heap_map *map, uint64_t address)
 {
     uint32_t span_number = map_get(&map->span_numbers, address >> SPAN_BITS);

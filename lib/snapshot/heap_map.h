@@ -25,7 +25,8 @@ enum heap_verdict {
 
 enum {
     BLOCK_ADDRESS_BITS = 45,
-    BLOCK_WORDS_BITS = 19,
+    BLOCK_WORDS_BITS = 13,
+    BLOCK_FOLDED_BITS = 6,
     BLOCK_TYPE_BITS = 20,
     BLOCK_MOST_WORDS = (1 << BLOCK_WORDS_BITS) - 1, /* a block this long or longer has its size in `large_sizes` */
     HEAP_MAP_MOST_BLOCKS = (1 << 30) - 2,
@@ -39,10 +40,14 @@ struct heap_block {
     uint32_t verdict : 2;            /* enum heap_verdict, which the graph sets */
     uint32_t is_object : 1;          /* it holds a live Python object */
     uint32_t prefix : 2;             /* that object begins this many times 16 bytes into the block */
-    uint32_t is_part : 1; /* an object's own array or table. It has that object's type, and is read only through it */
-    uint32_t is_data : 1; /* numbers or text, such as a float or an array's buffer; any pointer in it is doubtful */
-    uint32_t is_free : 1; /* it is dead, and waits on a free list of CPython's; it counts as free space */
+    uint32_t is_part : 1;   /* an object's own array or table. It has that object's type, and is read only through it */
+    uint32_t is_data : 1;   /* numbers or text, such as a float or an array's buffer; any pointer in it is doubtful */
+    uint32_t is_free : 1;   /* it is dead, and waits on a free list of CPython's; it counts as free space */
+    uint32_t is_folded : 1; /* a part that is counted with its object, and that heap_map_drop_folded takes out */
+    uint32_t folded_words : BLOCK_FOLDED_BITS; /* the size of this object's folded part, or 0 */
 } __attribute__((packed));
+
+_Static_assert(sizeof(struct heap_block) == 3 * sizeof(uint32_t), "a block takes 12 bytes");
 
 enum type_kind { TYPE_UNNAMED, TYPE_PYTHON, TYPE_CLASS, TYPE_SIZE_CLASS, TYPE_GLOBAL };
 
@@ -66,7 +71,8 @@ struct heap_map {
     VECTOR(struct block_type) types;  /* the first is TYPE_UNNAMED */
     VECTOR(struct heap_claim) claims; /* sorted by address as of the latest heap_map_finish */
     size_t most_blocks;
-    bool is_full; /* more than `most_blocks` were added, and the rest were left out */
+    bool folds_parts; /* whether heap_map_fold does anything */
+    bool is_full;     /* more than `most_blocks` were added, and the rest were left out */
 
     /* Private to heap_map.c and the functions below. */
     size_t sorted_blocks;
@@ -89,6 +95,12 @@ void heap_map_add(struct heap_map *map, uint64_t address, uint64_t size, enum bl
 void heap_map_claim(struct heap_map *map, uint64_t start, uint64_t end, enum block_origin origin);
 /* Sorts and indexes what has been added so far, which renumbers the blocks. Of two that overlap, the lower stays. */
 void heap_map_finish(struct heap_map *map);
+
+/* Counts a small part with its object, unless that has one already. Many objects have such a part, so that halves the
+ * nodes of some graphs. */
+void heap_map_fold(const struct heap_map *map, struct heap_block *object, struct heap_block *part);
+/* Takes the folded parts out, which renumbers the blocks. */
+void heap_map_drop_folded(struct heap_map *map);
 
 /* These three see what was added before the latest heap_map_finish. This one returns the number of the block that has
  * the address in it, or 0. */
@@ -118,6 +130,12 @@ static inline uint64_t heap_block_address(const struct heap_block *block)
 static inline uint64_t heap_block_object(const struct heap_block *block)
 {
     return heap_block_address(block) + (uint64_t)block->prefix * 2 * WORD;
+}
+
+/* How many of the process's blocks it stands for. */
+static inline unsigned heap_block_count(const struct heap_block *block)
+{
+    return block->folded_words ? 2 : 1;
 }
 
 static inline uint64_t heap_map_size(const struct heap_map *map, const struct heap_block *block)

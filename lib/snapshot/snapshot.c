@@ -114,6 +114,7 @@ bool snapshot_take(struct snapshot *snapshot, struct memory_source *source, uint
     }
     memory_budget -= MIN(memory_budget, before.pages.count * sizeof *before.pages.items);
     heap_map_init(&snapshot->map, MIN(memory_budget / MAP_BYTES_PER_BLOCK, SIZE_MAX));
+    snapshot->map.folds_parts = !snapshot->keeps_all_blocks;
     python_heap_init(&python, source, &snapshot->map);
     find_blocks(&snapshot->map, &python, source);
     census_take(&snapshot->result, &snapshot->map, source);
@@ -123,6 +124,7 @@ bool snapshot_take(struct snapshot *snapshot, struct memory_source *source, uint
         row->free_bytes = 0;
         row->earlier_free_bytes = 0;
     }
+    heap_map_drop_folded(&snapshot->map);
     find_holders(snapshot, &python, &before, memory_budget);
     if (memory_source_has_failed(source))
         return error_set(error, "process %d ended, or began another program, while its memory was being read",

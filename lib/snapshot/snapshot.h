@@ -14,6 +14,7 @@
 /* All zeros is empty. */
 struct snapshot {
     struct stored_snapshot result; /* the caller sets the row's process, number, time and reason */
+    bool keeps_all_blocks;         /* the caller sets this if it will call snapshot_holder_at; it takes more memory */
     struct heap_map map;
     uint32_t *holder_of_block;
 };

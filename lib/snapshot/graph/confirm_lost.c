@@ -2,10 +2,12 @@
 
 #include "base/clock.h"
 #include "base/search.h"
+#include "base/sort.h"
 #include "snapshot/graph/thread_words.h"
 #include "snapshot/graph/unreached.h"
 #include "snapshot/native/glibc_chunks.h"
 #include "snapshot/native/other_allocators.h"
+#include "snapshot/python/references.h"
 
 enum {
     FILTER_SLOTS = 1 << 20,
@@ -15,15 +17,21 @@ enum {
     NEGLIGIBLE_PART = 10000,
 };
 
+struct folded_part {
+    uint64_t start;
+    uint64_t end;
+};
+
 struct confirmation {
     struct draft_graph *draft;
     const struct heap_map *map;
     struct memory_source *source;
     const struct page_hashes *before;
-    VECTOR(uint32_t) lost;      /* sorted by address */
-    VECTOR(uint64_t) hot_pages; /* those that have changed, and have pointers in them */
-    bool *may_have_lost;        /* by the hash of a page: whether a lost block begins in it or just before it */
-    struct heap_map now;        /* the blocks of the latest walk, apart from pymalloc's */
+    VECTOR(uint32_t) lost;                 /* sorted by address */
+    VECTOR(struct folded_part) lost_parts; /* the folded parts of lost objects, sorted by address */
+    VECTOR(uint64_t) hot_pages;            /* those that have changed, and have pointers in them */
+    bool *may_have_lost; /* by the hash of a page: whether a lost block begins in it or just before it */
+    struct heap_map now; /* the blocks of the latest walk, apart from pymalloc's */
     int64_t walk_ns;
     bool has_other_allocator; /* some lost block is of an allocator other than glibc's and CPython's */
     bool counts_free_space;
@@ -67,6 +75,9 @@ static bool may_be_in_use(const struct confirmation *check, uint64_t address)
 
     if (node)
         return check->map->blocks.items[node].verdict != BLOCK_LOST;
+    size_t below = BINARY_SEARCH(index, check->lost_parts.count, check->lost_parts.items[index].start <= address);
+    if (below && address < check->lost_parts.items[below - 1].end)
+        return false;
     return check->counts_free_space || !claim || claim->start > address || heap_map_find(&check->now, address);
 }
 
@@ -205,6 +216,17 @@ static bool check_lost_blocks(struct confirmation *check)
     return search_all_pages(check, check_page) && (is_large || search_all_pages(check, check_page));
 }
 
+/* The folded part is the one that the map does not have. A header of less than 16 bytes may come before it. */
+static void add_lost_part(void *context, uint64_t target, enum reference_kind kind)
+{
+    struct confirmation *check = context;
+    const struct heap_block *object = draft_block(check->draft, check->lost.items[check->lost.count - 1]);
+    uint64_t start = target - target % (2 * (uint64_t)WORD);
+
+    if (kind == REFERENCE_CERTAIN && !heap_map_find(check->map, target))
+        *VECTOR_ADD(&check->lost_parts) = (struct folded_part){start, start + (uint64_t)object->folded_words * WORD};
+}
+
 static void add_lost_block(struct confirmation *check, uint32_t node)
 {
     const struct heap_block *block = draft_block(check->draft, node);
@@ -212,6 +234,8 @@ static void add_lost_block(struct confirmation *check, uint32_t node)
     *VECTOR_ADD(&check->lost) = node;
     *filter_slot(check, heap_block_address(block)) = true;
     *filter_slot(check, heap_block_address(block) + HASHED_PAGE_BYTES) = true;
+    if (block->is_object && block->folded_words)
+        python_visit_references(check->draft->python, block, add_lost_part, check);
     if (block->origin == ORIGIN_ALLOCATOR)
         check->has_other_allocator = true;
 }
@@ -224,10 +248,12 @@ void confirm_lost(struct draft_graph *draft, const struct page_hashes *before)
     for (uint32_t node = 1; node < draft->graph->node_count; node++)
         if (draft_block(draft, node)->verdict == BLOCK_LOST && !draft_block(draft, node)->is_free)
             add_lost_block(&check, node);
+    VECTOR_SORT_BY(&check.lost_parts, start, SORT_ASCENDING);
     if (!check_lost_blocks(&check))
         VECTOR_EACH (node, &check.lost)
             unreached_doubt(draft, *node);
     heap_map_deinit(&check.now);
+    VECTOR_FREE(&check.lost_parts);
     VECTOR_FREE(&check.lost);
     VECTOR_FREE(&check.hot_pages);
 }

@@ -129,7 +129,7 @@ static uint32_t add_block(struct breakdown *breakdown, uint32_t node, uint32_t a
             branch->samples[branch->count] = node;
         branch->count++;
     }
-    branch->blocks++;
+    branch->blocks += heap_block_count(block);
     branch->bytes += bytes;
     if (UNLIKELY(bytes >= LEAST_SPARSE_BYTES) && block->origin != ORIGIN_GUESSED)
         branch->untouched_bytes += bytes - memory_source_resident(subject->source, start, start + bytes);

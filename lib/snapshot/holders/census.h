@@ -16,7 +16,9 @@ static inline uint64_t census_block_bytes(const struct heap_map *map, const stru
 
     if (block->origin == ORIGIN_GUESSED)
         return census_guessed_bytes(source, heap_block_address(block), size);
-    return block->origin == ORIGIN_GLOBAL || block->is_free ? 0 : size;
+    return block->origin == ORIGIN_GLOBAL || block->is_free || block->is_folded
+               ? 0
+               : size + (uint64_t)block->folded_words * WORD;
 }
 
 /* Returns, for each type, the first that has the same name and module. The caller frees that. */

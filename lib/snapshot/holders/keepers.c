@@ -370,7 +370,7 @@ static void sum_keepers(struct labelling *labelling)
         uint64_t bytes = subject_bytes(labelling->subject, tree->nodes[position]);
 
         labelling->labels[position] = index;
-        keeper->blocks++;
+        keeper->blocks += heap_block_count(block);
         keeper->bytes += bytes;
         if (!block->is_object && !block->is_part)
             keeper->native_bytes += bytes;

@@ -64,8 +64,8 @@ void subject_init(struct subject *subject, struct paths *paths, const struct hea
     for (size_t type = 0; type < map->types.count; type++)
         subject->traits[type] = traits_of_type(&map->types.items[type]);
     VECTOR_EACH (block, &map->blocks)
-        most_bytes +=
-            block->words < BLOCK_MOST_WORDS ? heap_map_size(map, block) : census_block_bytes(map, source, block);
+        most_bytes += block->words < BLOCK_MOST_WORDS ? (uint64_t)(block->words + block->folded_words) * WORD
+                                                      : census_block_bytes(map, source, block);
     while (most_bytes >> subject->unit_bits > UINT32_MAX)
         subject->unit_bits++;
 }

@@ -186,6 +186,10 @@ static void set_part(const struct identification *state, struct heap_block *bloc
     block->is_free = false;
     block->is_part = true;
     block->is_data = kind == PART_DATA;
+    /* A class's table of keys is shared with its instances. */
+    if (block->origin != ORIGIN_GUESSED && state->block->origin != ORIGIN_GUESSED &&
+        state->object.type->kind != PYTHON_TYPE)
+        heap_map_fold(state->python->map, state->block, block);
 }
 
 static void mark_part(void *context, struct python_part part)
