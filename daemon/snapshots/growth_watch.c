@@ -11,6 +11,7 @@ enum {
     LEAST_SET_UP_MS = 30000,
     LEAST_SET_UP_SCORE = 100 * POINTS_FOR_HIGH,
     FIRST_THREAD = 1,
+    ALWAYS_FOLLOWED_BYTES = 1 << 16,
 };
 
 struct level {
@@ -50,8 +51,9 @@ static bool is_watched(const struct counter_set_key *key, const struct heap_row 
 static void update_set(struct growth_watch *watch, struct watched_set *set, const struct counter_set *counter_set)
 {
     /* Most stacks allocate once, during an import, and are not worth following. But a server with a thread for each
-     * request leaks through counter sets that each allocate once. */
-    bool is_followed = set->stack || set->bytes || counter_set->key.thread != FIRST_THREAD;
+     * request leaks through counter sets that each allocate once, and so does a buffer that realloc moves. */
+    bool is_followed = set->stack || set->bytes || counter_set->live_bytes >= ALWAYS_FOLLOWED_BYTES ||
+                       counter_set->key.thread != FIRST_THREAD;
     struct watched_set before = set->stack ? *set : (struct watched_set){0};
 
     set->bytes = counter_set->live_bytes;

@@ -52,6 +52,13 @@ static const struct traced_process *process_of(const struct snapshotter *snapsho
     return snapshotter->runner.inspector->process;
 }
 
+static bool is_ending(const struct snapshotter *snapshotter)
+{
+    const struct announced_end *end = &process_of(snapshotter)->end;
+
+    return end->teardown_request || end->exit_code != STORE_UNKNOWN || end->exec_path;
+}
+
 static uint64_t anonymous_bytes(const struct snapshotter *snapshotter)
 {
     return inspector_anonymous_bytes(snapshotter->runner.inspector);
@@ -151,7 +158,7 @@ static void advance(struct snapshotter *snapshotter)
     if (job->order.reason == SNAPSHOT_GROWTH && !job->has_listed) {
         if (job->has_read)
             look(snapshotter);
-        if (job->has_read && job->is_copied)
+        if (job->has_read && job->is_copied && !is_ending(snapshotter))
             cover_gains(snapshotter);
         if (snapshotter->gains.bytes < snapshotter->gain_at_start / 2)
             snapshot_runner_cancel(runner, "what had grown was freed");
@@ -165,10 +172,9 @@ static void advance(struct snapshotter *snapshotter)
 
 static void start_automatic_if_due(struct snapshotter *snapshotter)
 {
-    const struct announced_end *end = &process_of(snapshotter)->end;
     const struct oom_watch *oom = &snapshotter->runner.inspector->oom;
 
-    if (end->teardown_request || end->exit_code != STORE_UNKNOWN || end->exec_path)
+    if (is_ending(snapshotter))
         return;
     if (oom->room_bytes > oom->limit_bytes / FAR_FROM_LIMIT_SHARE)
         snapshotter->has_seen_limit = false;
@@ -251,7 +257,8 @@ static void begin_end_wait(struct snapshotter *snapshotter)
     bool has_any = runner->stored.has_holders || (runner->job && runner->job->has_read);
 
     look(snapshotter);
-    bool has_recent = has_any && !has_doubled(snapshotter);
+    /* A job that has yet to read the process has covered the gains ahead of time. */
+    bool has_recent = has_any && !has_doubled(snapshotter) && !snapshot_runner_needs_process(runner);
     snapshotter->release_ms = timebase_now_ms() + (has_recent ? PAUSE_MS : LONGEST_END_WAIT_MS);
     snapshotter->start_by_ms = wants_last_snapshot(snapshotter) ? snapshotter->release_ms : 0;
 }

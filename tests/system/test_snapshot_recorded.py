@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 from attaching import Attachment, Server
-from harness import MEMTRACK, MEMTRACKD, MIB, Process, Recording, line_of, output_of, program, run, wait_until
+from harness import (MEMTRACK, MEMTRACKD, MIB, Process, Recording, line_of, output_of, program, run, status_of, stopped,
+                     wait_until)
 from snapshotting import Snapshot, Target
 from test_out_of_memory import memory_limit
 
@@ -83,7 +84,7 @@ def test_a_function_that_grows_has_its_holder_though_the_program_is_killed(recor
 
 
 @pytest.mark.parametrize("ending", ["pass", "sys.exit()", "os._exit(0)"])
-def test_the_last_snapshot_is_taken_while_the_modules_are_whole(record_once, ending):
+def test_the_last_snapshot_is_taken_while_the_modules_are_whole(ending):
     command = script(f"""
         KEPT = []
         is_last = False
@@ -92,10 +93,16 @@ def test_the_last_snapshot_is_taken_while_the_modules_are_whole(record_once, end
             KEPT += [bytearray(20_000) for _ in range(len(KEPT) + 500 if is_last else 1)]  # allocates
         print(len(KEPT), flush=True)
         {ending}""")
-    with record_once.start(*command) as process:
-        recording = Snapshot(record_once.path)
+    with Server() as server, Process(*server.prefix(), *command) as process:
+        recording = Snapshot(server.recording.path)
         wait_until(lambda: reasons_of(recording))
-        count = int(process.finish().stdout)
+        pid = recording.value("SELECT pid FROM processes")
+        with stopped(server.pid):  # so that it learns of the last growth only when the program waits at its end
+            process.send()
+            count = int(process.expect(r"(\d+)\n")[1])
+            wait_until(lambda: status_of(pid)["State"][0] in "St")
+        assert process.wait().returncode == 0
+        server.stop()
     assert reasons_of(recording)[-1] == "teardown"
     row = recording.holder("__main__.KEPT")
     assert row["line"] == marked_line()
