@@ -1,5 +1,7 @@
 """Snapshots of native programs: glibc's chunks, the classes of C++ objects, and the variables of libraries."""
 
+from pathlib import Path
+
 import pytest
 from harness import BUILD, output_of, program, tool
 from known_chunks import assert_exact_chunks, chunk_counts, chunks_and_truth
@@ -75,6 +77,25 @@ def test_a_variable_with_no_symbol_holds_by_its_library():
     (holder,) = [row for row in holders if row["contents"] and row["contents"][0]["type"] == "Private"]
     assert holder["kind"] == "reachable"
     assert holder["path"].endswith("libpredictor_stripped.so")
+
+
+def test_a_stale_pointer_in_the_buffer_of_a_stream_holds_nothing():
+    Path("stale.c").write_text("""
+        #include <stdio.h>
+        #include <stdlib.h>
+        void *kept;
+        int main(void)
+        {
+            void **buffer = malloc(4096);
+            buffer[100] = kept = malloc(1 << 22);
+            setvbuf(stdout, (char *)buffer, _IOLBF, 4096);
+            puts("ready");
+            return getchar() == 0;
+        }
+    """)
+    output_of(tool("gcc", "gcc"), "stale.c", "-o", "stale")
+    with Target("./stale") as target:
+        assert target.snapshot().holders()[0]["path"] == "kept in stale"
 
 
 def test_a_core_file_has_the_same_chunks():

@@ -135,11 +135,24 @@ static void add_nameless(struct global_finder *finder, uint64_t start, uint64_t 
     add_block(finder->map, start, end, type);
 }
 
+/* The buffer of a standard stream has text in it, and beyond that whatever its chunk held before. */
+static void mark_stream_buffer(struct global_finder *finder, uint64_t stream)
+{
+    enum { BUFFER_OFFSET = 7 * WORD }; /* of _IO_buf_base, which is part of glibc's ABI */
+    uint64_t buffer = memory_source_word(finder->source, stream + BUFFER_OFFSET);
+    struct heap_block *block = &finder->map->blocks.items[heap_map_find(finder->map, buffer)];
+
+    if (buffer && heap_block_address(block) == buffer)
+        block->is_data = true;
+}
+
 static void add_variable(struct global_finder *finder, const struct variable *variable, uint64_t start, uint64_t end)
 {
     AUTO_FREE char *name = cxx_name_of_variable(interner_text(&finder->symbols, variable->symbol));
     const char *module = finder->source->modules.items[variable->module].name;
 
+    if (name && text_starts_with(name, "_IO_2_1_std"))
+        mark_stream_buffer(finder, variable->start);
     add_block(finder->map, start, end, heap_map_add_type(finder->map, TYPE_GLOBAL, name, module, variable->start));
 }
 
