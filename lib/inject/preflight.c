@@ -5,6 +5,7 @@
 #include <sys/ptrace.h>
 
 #include "inject/access.h"
+#include "inject/hold.h"
 #include "process/proc.h"
 #include "process/program.h"
 #include "wire/seccomp_filter.h"
@@ -18,6 +19,8 @@ static bool check_debugger(int32_t pid, struct error *error)
         int32_t debugger = (int32_t)proc_status_number(*tid, "TracerPid");
         AUTO_FREE char *name = debugger ? proc_thread_name(debugger, debugger) : NULL;
 
+        if (name && strcmp(name, HOLDER_NAME) == 0 && debugger != getpid())
+            return error_set(error, "another snapshot or scan is holding it; try again when that has finished");
         if (debugger && debugger != getpid())
             return error_set(error, "it is already being debugged or traced by pid %d (%s); detach that first",
                              debugger, name ? name : "unknown");
