@@ -40,6 +40,7 @@ output_sources = \
 	client/output/trends.c client/output/trends.h
 snapshot_taking_sources = \
 	client/snapshot/capture.c client/snapshot/capture.h \
+	client/snapshot/memory_guard.c client/snapshot/memory_guard.h \
 	client/snapshot/tracer_ranges.c client/snapshot/tracer_ranges.h
 memtrack_SOURCES = client/main.c $(command_sources) $(output_sources) $(snapshot_taking_sources)
 memtrack_LDADD = libreplay.a libdoctor.a libanalysis.a libsnapshot.a libscan.a libstore.a libinject.a libhooks.a \

@@ -1,6 +1,5 @@
 #include "client/snapshot/capture.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 
 #include "base/clock.h"
@@ -8,6 +7,7 @@
 #include "base/terminal.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "client/snapshot/memory_guard.h"
 #include "client/snapshot/tracer_ranges.h"
 #include "config.h"
 #include "process/memory_budget.h"
@@ -17,19 +17,9 @@
 
 enum { LONGEST_COMMAND = 4096, ANNOUNCED_BYTES = 512 << 20 };
 
-/* If memory runs out all the same, the kernel is to end the reader, and not the job that it reads. */
-static void volunteer_for_oom_killer(void)
-{
-    AUTO_CLOSE int descriptor = proc_open(getpid(), O_WRONLY, "oom_score_adj");
-
-    if (descriptor >= 0)
-        dprintf(descriptor, "1000");
-}
-
 void capture_init(struct capture *capture)
 {
     *capture = (struct capture){.started_ms = clock_ms(CLOCK_MONOTONIC), .started_unix_ms = clock_ms(CLOCK_REALTIME)};
-    volunteer_for_oom_killer();
 }
 
 void capture_deinit(struct capture *capture)
@@ -181,6 +171,7 @@ bool capture_process(struct capture *capture, int32_t pid, bool stops, struct er
     AUTO_FREE char *command = describe_command(arguments ?: "", arguments ? size : 0);
     int32_t rank = proc_rank(pid);
     struct scan_target target = {.pid = pid, .tracer_ranges = tracer_ranges_find(pid)};
+    CLEANUP(memory_guard_stop) struct memory_guard guard = {0};
     CLEANUP(memory_source_deinit) struct memory_source source = {0};
     CLEANUP(reading_deinit)
     struct reading reading = {.capture = capture, .source = &source, .error = error};
@@ -193,7 +184,7 @@ bool capture_process(struct capture *capture, int32_t pid, bool stops, struct er
         .host = proc_host(),
         .rank = rank < 0 ? STORE_UNKNOWN : rank,
     };
-    if (!memory_source_open_process(&source, &target, error))
+    if (!memory_guard_start(&guard, pid, error) || !memory_source_open_process(&source, &target, error))
         return false;
     capture->host = proc_host();
     reading.sample = read_totals(&source, target.tracer_ranges != 0);
@@ -211,8 +202,11 @@ bool capture_core(struct capture *capture, struct memory_source *core, struct er
 {
     const char *line = core->core.command;
     AUTO_FREE char *command = describe_command(line, strlen(line));
+    CLEANUP(memory_guard_stop) struct memory_guard guard = {0};
     CLEANUP(reading_deinit) struct reading reading = {.capture = capture, .source = core, .error = error};
 
+    if (!memory_guard_start(&guard, core->pid, error))
+        return false;
     reading.process = (struct process_row){.pid = core->pid, .command = command, .rank = STORE_UNKNOWN};
     capture->started_unix_ms = core->core.written_ms;
     announce(core);

@@ -10,9 +10,53 @@
 #include "snapshot/native/guessed_blocks.h"
 #include "snapshot/native/native_types.h"
 #include "snapshot/native/other_allocators.h"
+#include "snapshot/source/page_copy.h"
 
 /* What the reader takes at its peak: while it finds and sorts the blocks, and while it works out the holders. */
-enum { MAP_BYTES_PER_BLOCK = 24, GRAPH_BYTES_PER_BLOCK = 40, GRAPH_BYTES_PER_EDGE = 8 };
+enum {
+    MAP_BYTES_PER_BLOCK = 24,
+    GRAPH_BYTES_PER_BLOCK = 40,
+    GRAPH_BYTES_PER_EDGE = 8,
+    FIXED_BYTES = 1 << 20,
+    BYTES_PER_TYPE = 400,
+    BYTES_PER_LOCAL = 200,
+};
+
+/* The cache and the hashes of the pages may each take this part of the budget. */
+enum { CACHE_PART = 8, HASHES_PART = 4 };
+/* A small process needs only a small cache. */
+enum { CACHE_PART_OF_PROCESS = 32 };
+/* If Python's objects fill the map, it grows by this part. They come in order, so they took no room for sorting. */
+enum { NATIVE_PART = 4 };
+/* Memory that was not read, or has no holder, deserves advice if it is this part of the process. */
+enum { NOTABLE_PART = 4, LEAST_UNHELD_BYTES = 4 << 20 };
+
+/* One snapshot while it is being taken. */
+struct taking {
+    struct snapshot *snapshot;
+    struct memory_source *source;
+    struct python_heap python;
+    struct page_hashes before;
+    uint64_t budget; /* what the caller allowed */
+    uint64_t room;   /* what is left of that */
+    bool lacks_hashes;
+    bool was_held;
+};
+
+static void taking_deinit(struct taking *taking)
+{
+    page_hashes_deinit(&taking->before);
+    python_heap_deinit(&taking->python);
+}
+
+/* Fails, and takes nothing, if the budget has no room for so much. */
+static bool spend(struct taking *taking, uint64_t bytes)
+{
+    if (bytes > taking->room)
+        return false;
+    taking->room -= bytes;
+    return true;
+}
 
 struct frame_capture {
     struct python_frames *frames;
@@ -34,6 +78,9 @@ static void find_blocks(struct heap_map *map, struct python_heap *python, struct
 {
     python_heap_find_pools(python);
     heap_map_finish(map);
+    /* Python's small objects must not crowd out the native blocks, which are few and may be most of the memory. */
+    if (map->is_full)
+        map->most_blocks = MIN(map->most_blocks + map->most_blocks / NATIVE_PART, (size_t)HEAP_MAP_MOST_BLOCKS);
     glibc_chunks_find(map, source);
     heap_map_finish(map);
     python_frames_claim(python);
@@ -54,69 +101,122 @@ static void capture_frames(void *context, int64_t deadline_ns)
     python_frames_capture(capture->frames, capture->python, deadline_ns);
 }
 
+static void hash_pages(struct taking *taking)
+{
+    struct memory_source *source = taking->source;
+    uint64_t bytes = page_copy_estimate(source) / HASHED_PAGE_BYTES * sizeof(struct page_hash);
+
+    taking->lacks_hashes = bytes > taking->room / HASHES_PART;
+    if (taking->lacks_hashes)
+        return;
+    spend(taking, bytes);
+    page_hashes_take(&taking->before, source);
+    memory_source_refresh(source);
+}
+
 /* Finds none if the graph does not fit in the budget. */
-static void find_holders(struct snapshot *snapshot, struct python_heap *python, const struct page_hashes *before,
-                         uint64_t memory_budget)
+static void find_holders(struct taking *taking)
 {
     CLEANUP(python_frames_deinit) struct python_frames frames = {0};
     CLEANUP(object_graph_deinit) struct object_graph graph = {0};
-    uint64_t node_bytes = (uint64_t)snapshot->map.blocks.count * GRAPH_BYTES_PER_BLOCK;
+    struct python_heap *python = &taking->python;
+    struct snapshot *snapshot = taking->snapshot;
+    struct heap_map *map = &snapshot->map;
 
-    if (snapshot->map.is_full || node_bytes > memory_budget)
+    if (map->is_full || !spend(taking, (uint64_t)map->blocks.count * GRAPH_BYTES_PER_BLOCK +
+                                           (uint64_t)map->types.count * BYTES_PER_TYPE))
         return;
-    bool was_held = memory_source_hold(python->source, capture_frames, &(struct frame_capture){&frames, python});
-    if (!was_held && !python->source->is_copy)
-        add_note(&snapshot->result, "The process could not be paused, so no block is called lost.");
+    taking->was_held = memory_source_hold(taking->source, capture_frames, &(struct frame_capture){&frames, python});
     if (frames.is_incomplete)
         python_frames_capture(&frames, python, INT64_MAX);
-    if (!build_graph(&graph, python, &frames, before,
-                     MIN((memory_budget - node_bytes) / GRAPH_BYTES_PER_EDGE, SIZE_MAX)))
+    if (!spend(taking, (uint64_t)frames.locals.count * BYTES_PER_LOCAL) ||
+        !build_graph(&graph, python, &frames, &taking->before, MIN(taking->room / GRAPH_BYTES_PER_EDGE, SIZE_MAX)))
         return;
 
     CLEANUP(paths_deinit) struct paths paths = {0};
     paths_init(&paths, python, &frames, &graph);
-    snapshot->holder_of_block = holders_find(&snapshot->result, &graph, &paths, &snapshot->map, python->source);
+    snapshot->holder_of_block = holders_find(&snapshot->result, &graph, &paths, map, taking->source);
 }
 
-static void note_what_was_missed(struct snapshot *snapshot, const struct python_heap *python, uint64_t memory_budget)
+static uint64_t bytes_with_verdict(const struct taking *taking, enum heap_verdict verdict)
 {
-    struct stored_snapshot *result = &snapshot->result;
+    const struct heap_map *map = &taking->snapshot->map;
+    uint64_t bytes = 0;
 
-    if (snapshot->map.is_full)
-        add_note(result, "Only the first %zu blocks were counted.", snapshot->map.blocks.count - 1);
-    if (!snapshot->holder_of_block)
+    VECTOR_EACH (block, &map->blocks)
+        if (block->verdict == verdict && !block->is_free)
+            bytes += census_block_bytes(map, taking->source, block);
+    return bytes;
+}
+
+/* Says why memory may have no holder, in a process that went on running. */
+static void note_doubts(const struct taking *taking)
+{
+    struct stored_snapshot *result = &taking->snapshot->result;
+    uint64_t unheld = bytes_with_verdict(taking, BLOCK_UNCERTAIN);
+
+    if (taking->lacks_hashes)
+        add_note(result, "memtrack had no room to check which pages changed, so no block is called lost.");
+    else if (!taking->was_held && !bytes_with_verdict(taking, BLOCK_LOST))
+        add_note(result, "The process could not be paused, so no block is called lost.");
+    else if (!taking->source->unread_bytes &&
+             unheld >= MAX(result->row.anonymous_bytes / NOTABLE_PART, LEAST_UNHELD_BYTES))
+        add_note(result,
+                 "The %s with no holder may have changed during the read; a snapshot with --stop rules that out.",
+                 size_format(unheld).text);
+}
+
+/* An old leak is just what the kernel swaps out. */
+static void note_unread_memory(struct stored_snapshot *result, const struct memory_source *source)
+{
+    bool is_core = source->core.program;
+
+    add_note(result, "%s is %s and was not read, so sizes may be too low, and no block is called lost.",
+             size_format(source->unread_bytes).text, is_core ? "missing" : "swapped out or missing");
+    if (!is_core && source->unread_bytes > source->anonymous_bytes / NOTABLE_PART)
+        add_note(result, "A core file from gcore would have all of it, but writing one swaps it in.");
+}
+
+static void note_what_was_missed(const struct taking *taking)
+{
+    const struct memory_source *source = taking->source;
+    const struct heap_map *map = &taking->snapshot->map;
+    struct stored_snapshot *result = &taking->snapshot->result;
+
+    if (map->is_full)
+        add_note(result, "Only the first %s blocks were counted, so the counts are too low.",
+                 count_format(map->blocks.count - 1).text);
+    if (!taking->snapshot->holder_of_block)
         add_note(result,
                  "Finding the holders would take more than the %s of memory that memtrack had room for. Take the "
                  "snapshot from outside the job's memory limit, or from a core file on a larger machine.",
-                 size_format(memory_budget).text);
-    if (python_heap_is_unreadable(python))
+                 size_format(taking->budget).text);
+    else if (!source->is_still && !source->is_copy)
+        note_doubts(taking);
+    if (python_heap_is_unreadable(&taking->python))
         add_note(
             result,
             "Its version or build of Python is not known to memtrack, so Python's objects have no types or names.");
-    if (python->source->missing_file)
-        add_note(result, "%s is gone or has changed, so some types and globals have no names.",
-                 python->source->missing_file);
-    if (python->source->unread_bytes)
-        add_note(result, "%s is swapped out or missing and was not read, so no block is called lost.",
-                 size_format(python->source->unread_bytes).text);
+    if (source->missing_file)
+        add_note(result, "%s is gone or has changed, so some types and globals have no names.", source->missing_file);
+    if (source->unread_bytes)
+        note_unread_memory(result, source);
 }
 
 bool snapshot_take(struct snapshot *snapshot, struct memory_source *source, uint64_t memory_budget, struct error *error)
 {
-    CLEANUP(python_heap_deinit) struct python_heap python = {0};
-    CLEANUP(page_hashes_deinit) struct page_hashes before = {0};
+    CLEANUP(taking_deinit) struct taking taking = {snapshot, source, .budget = memory_budget, .room = memory_budget};
+    uint64_t cache_bytes = MIN(memory_budget / CACHE_PART, source->anonymous_bytes / CACHE_PART_OF_PROCESS);
     struct snapshot_row *row = &snapshot->result.row;
     int64_t start_ms = clock_ms(CLOCK_MONOTONIC);
 
-    if (!source->is_still && !source->is_copy) {
-        page_hashes_take(&before, source);
-        memory_source_refresh(source);
-    }
-    memory_budget -= MIN(memory_budget, before.pages.count * sizeof *before.pages.items);
-    heap_map_init(&snapshot->map, MIN(memory_budget / MAP_BYTES_PER_BLOCK, SIZE_MAX));
+    spend(&taking, FIXED_BYTES + memory_source_limit_cache(source, cache_bytes));
+    if (!source->is_still && !source->is_copy)
+        hash_pages(&taking);
+    heap_map_init(&snapshot->map, MIN(taking.room / MAP_BYTES_PER_BLOCK, SIZE_MAX));
     snapshot->map.folds_parts = !snapshot->keeps_all_blocks;
-    python_heap_init(&python, source, &snapshot->map);
-    find_blocks(&snapshot->map, &python, source);
+    python_heap_init(&taking.python, source, &snapshot->map);
+    find_blocks(&snapshot->map, &taking.python, source);
     census_take(&snapshot->result, &snapshot->map, source);
     if (snapshot->map.is_full) {
         /* What looks like free space may be blocks that were left out. */
@@ -125,12 +225,12 @@ bool snapshot_take(struct snapshot *snapshot, struct memory_source *source, uint
         row->earlier_free_bytes = 0;
     }
     heap_map_drop_folded(&snapshot->map);
-    find_holders(snapshot, &python, &before, memory_budget);
+    find_holders(&taking);
     if (memory_source_has_failed(source))
-        return error_set(error, "process %d ended, or began another program, while its memory was being read",
-                         source->pid);
-    note_what_was_missed(snapshot, &python, memory_budget);
-    row->is_tearing_down = python.is_finalizing;
+        return error_set(
+            error, "it ended, or began another program, while its memory was being read; try again while it runs");
+    note_what_was_missed(&taking);
+    row->is_tearing_down = taking.python.is_finalizing;
     row->was_still = source->is_still;
     row->held_ms = source->held_ms;
     row->took_ms = clock_ms(CLOCK_MONOTONIC) - start_ms;

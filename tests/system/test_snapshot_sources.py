@@ -14,6 +14,7 @@ from attaching import AS_NOBODY, WRONG_CALL, assert_one_line, build
 from harness import (MEMTRACK, MIB, Process, children_of, has_ended, output_of, program, run, status_of,
                      stopped, threads_of, tool, wait_until)
 from snapshotting import Target, snapshot
+from test_out_of_memory import memory_limit
 
 pytestmark = [pytest.mark.ptrace, pytest.mark.unprivileged]
 
@@ -148,6 +149,43 @@ def test_the_targets_memory_does_not_rise(flags):
         before = memory_of(target.pid)
         assert target.snapshot(*flags).holder("__main__.KEPT")["retained_bytes"] > 5_000_000
         assert memory_of(target.pid) == before
+
+
+def test_a_mapped_file_is_not_charged_like_shared_memory():
+    code = """
+        import mmap
+        MEMORY = mmap.mmap(-1, 1 << 23)
+        with open("file", "w+b") as file:
+            file.truncate(1 << 23)
+            FILE = mmap.mmap(file.fileno(), 0)
+        MEMORY[:] = FILE[:] = b"x" * (1 << 23)
+    """
+    with Target.python(code) as target:
+        assert [row["path"] for row in target.snapshot().holders() if row["retained_bytes"] >= 8 * MIB] == [
+            "__main__.MEMORY"]
+
+
+def snapshot_under_limit(target, size):
+    with memory_limit(size) as prefix:
+        return run(*prefix, MEMTRACK, "snapshot", target.pid, "-o", "limited.db", "--force")
+
+
+def test_a_reader_with_little_room_counts_what_it_can_and_says_so():
+    with Target.python("SMALL = [float(n) for n in range(600_000)]; LARGE = bytearray(50 << 20)") as target:
+        result = snapshot_under_limit(target, 16 * MIB)
+        assert result.returncode == 0, result.stderr
+        assert re.search(r"(?m)^ *50\.\d MiB", result.stdout)
+        assert re.search("counts are too low.*outside the job's memory limit", " ".join(result.stdout.split()))
+        assert_one_line(snapshot_under_limit(target, 7 * MIB), WRONG_CALL, "only .* is left under the cgroup's")
+
+
+def test_the_reader_gives_up_before_its_cgroup_is_full():
+    """The list of mappings is read before there is a budget, and this one would not fit."""
+    code = "import mmap; KEPT = [mmap.mmap(-1, 4096, mmap.MAP_PRIVATE, 1 + n % 2 * 2) for n in range(60_000)]"
+    with Target.python(code) as target:
+        result = snapshot_under_limit(target, 16 * MIB)
+    assert_one_line(result, WRONG_CALL, "gave up reading .* from outside that limit")
+    assert not list(Path().glob("limited.db*"))
 
 
 @pytest.mark.tuned

@@ -100,8 +100,18 @@ static bool is_in_stretch(struct cutter *cutter, uint64_t address)
     return false;
 }
 
+/* The windows take no more memory than the blocks for which the map still has room. */
+static bool has_room_for_window(const struct cutter *cutter)
+{
+    size_t blocks_per_window = sizeof(struct cut_window) / sizeof(struct heap_block);
+
+    return cutter->map->blocks.count + cutter->windows.count * blocks_per_window < cutter->map->most_blocks;
+}
+
 static void add_cut(struct cutter *cutter, uint64_t address)
 {
+    if (!has_room_for_window(cutter) && !map_get(&cutter->window_numbers, address / WINDOW))
+        return;
     struct cut_window *window = VECTOR_FOR_KEY(&cutter->windows, &cutter->window_numbers, address / WINDOW);
     uint64_t place = address % WINDOW / CUT_ALIGNMENT;
     uint64_t bit = 1ULL << place % BITS_PER_WORD;
@@ -209,7 +219,7 @@ static void add_shared_regions(struct heap_map *map, const struct memory_source 
         uint64_t start = region->start;
         size_t count = map->blocks.count;
 
-        if (region->kind != REGION_SHARED || !(region->protection & PROT_WRITE))
+        if (!region_kind_is_shared(region->kind) || !(region->protection & PROT_WRITE))
             continue;
         if (heap_map_next_gap(map, &start, region->end) != region->end || start != region->start)
             continue;

@@ -9,7 +9,7 @@ uint64_t region_next_written(const struct memory_source *source, const struct so
     for (; page < end_page; page = page_states_skip(&region->states, page)) {
         uint8_t state = page_states_get(&region->states, page);
 
-        if (state && (region->kind == REGION_SHARED || !(state & PAGE_OF_FILE)))
+        if (state && (region_kind_is_shared(region->kind) || !(state & PAGE_OF_FILE)))
             return MAX(start, region->start + page * source->page_size);
     }
     return end;

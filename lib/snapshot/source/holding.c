@@ -1,4 +1,5 @@
 /* Stopping a source's process for some work. */
+#include "base/clock.h"
 #include "base/constants.h"
 #include "snapshot/source/process_source.h"
 
@@ -31,6 +32,15 @@ static void run_job(const struct held_thread *threads, size_t count, void *conte
         source->is_still = false;
 }
 
+/* Two holds with nothing between them would be one long pause to a thread that did not get its turn. */
+static void await_rest(const struct memory_source *source)
+{
+    int64_t left_ns = source->state->rested_ns - clock_ns(CLOCK_MONOTONIC);
+
+    if (left_ns > 0)
+        usleep((useconds_t)(left_ns * US_PER_MS / NS_PER_MS));
+}
+
 static bool hold(struct hold_job *job, struct error *error)
 {
     struct memory_source *source = job->source;
@@ -43,12 +53,14 @@ static bool hold(struct hold_job *job, struct error *error)
     /* A sandbox that lacks pagemap, such as gVisor, accepts our request to stop and never reports the stop. */
     if (source->state->has_estimated_states)
         return error_set(error, "this sandbox cannot stop it safely; take the snapshot without --stop");
+    await_rest(source);
     /* The pid may be another process's by now. */
     process_source_check_for_end(source);
     if (memory_source_has_failed(source))
         return process_source_report_end(error);
     bool was_held = hold_process_timed(source->pid, &job->timing, run_job, job, error);
     source->held_ms = MAX(source->held_ms, howmany(job->timing.held_ns, NS_PER_MS));
+    source->state->rested_ns = clock_ns(CLOCK_MONOTONIC) + MIN(job->timing.held_ns, (int64_t)HOLD_LIMIT_MS * NS_PER_MS);
     if (!was_held)
         source->threads.count = 0;
     return was_held;

@@ -14,11 +14,18 @@
 enum region_kind {
     REGION_ANONYMOUS,
     REGION_BRK_HEAP,
-    REGION_STACK,  /* a thread's stack, with its TLS and its descriptor */
-    REGION_MODULE, /* any part of a module, its .bss too */
-    REGION_FILE,   /* a private or read-only mapping of a file that is no module */
-    REGION_SHARED,
+    REGION_STACK,       /* a thread's stack, with its TLS and its descriptor */
+    REGION_MODULE,      /* any part of a module, its .bss too */
+    REGION_FILE,        /* a private or read-only mapping of a file that is no module */
+    REGION_SHARED,      /* shared memory with no file on a disk behind it */
+    REGION_SHARED_FILE, /* a writable shared mapping of a file; it may hold pointers, but the kernel can drop it */
 };
+
+/* The pages of these are a file's to the kernel, and yet may have been written by the process. */
+static inline bool region_kind_is_shared(enum region_kind kind)
+{
+    return kind == REGION_SHARED || kind == REGION_SHARED_FILE;
+}
 
 /* Whole pages. Devices, the tracer's own memory and reservations with no page in use are in no region. Anonymous
  * mappings that adjoin and are alike make one region. */
@@ -91,6 +98,8 @@ bool memory_source_text(struct memory_source *source, uint64_t address, char *te
  * are any. Start it with only an address. The words last until the next call of this function. */
 bool memory_source_next_run(struct memory_source *source, struct word_run *run, uint64_t end);
 
+/* Keeps the cache to about `most_bytes`, within its bounds of 1 and 8 MiB, and returns how much it may now take. */
+uint64_t memory_source_limit_cache(struct memory_source *source, uint64_t most_bytes);
 /* Empties the caches, so that later reads see the process as it is now. */
 void memory_source_forget(struct memory_source *source);
 /* The same, and reads the regions, the states of their pages and the stacks again. Modules stay as they are. */

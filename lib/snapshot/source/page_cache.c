@@ -19,7 +19,7 @@ struct cache_batch page_cache_plan(struct page_cache *cache, uint64_t address, u
     else if (above >= 0 && below < 0)
         batch.start = batch.end - MIN(next_batch_size(&cache->slots[above]), batch.end - lowest);
     size_t count = (batch.end - batch.start) / CACHE_LINE_SIZE;
-    if (cache->next_slot + count > CACHE_SLOTS)
+    if (cache->next_slot + count > CACHE_SLOTS - cache->unused_slots)
         cache->next_slot = 0;
     batch.bytes = (uint8_t *)cache->lines + cache->next_slot * CACHE_LINE_SIZE;
     cache->next_slot += count;
@@ -46,4 +46,5 @@ void page_cache_add(struct page_cache *cache, const struct cache_batch *batch, u
 void page_cache_clear(struct page_cache *cache)
 {
     memset(cache->slots, 0, sizeof cache->slots);
+    cache->next_slot = 0;
 }

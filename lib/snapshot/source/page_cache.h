@@ -7,7 +7,13 @@
 
 #include "base/compiler.h"
 
-enum { CACHE_LINE_SIZE = 1 << 12, CACHE_SLOTS = 1 << 11, CACHE_BUCKET_BITS = 14, CACHE_MOST_LINES_AT_ONCE = 64 };
+enum {
+    CACHE_LINE_SIZE = 1 << 12,
+    CACHE_SLOTS = 1 << 11,
+    CACHE_BUCKET_BITS = 14,
+    CACHE_MOST_LINES_AT_ONCE = 64,
+    CACHE_FEWEST_SLOTS = 1 << 8
+};
 
 struct cache_slot {
     uint64_t tag;    /* the line's last address, or 0 if the slot is empty */
@@ -21,6 +27,7 @@ struct page_cache {
     struct cache_slot slots[CACHE_SLOTS];
     uint16_t buckets[1 << CACHE_BUCKET_BITS][2]; /* the two latest slots for a hash */
     size_t next_slot;
+    size_t unused_slots; /* so many at the end stay untouched, and cost no memory */
 };
 
 /* Whole lines that are about to be read into the cache. */

@@ -33,7 +33,7 @@ uint64_t page_copy_estimate(const struct memory_source *source)
     uint64_t pages = 0;
 
     VECTOR_EACH (region, &source->regions) {
-        unsigned mask = region->kind == REGION_SHARED ? PAGE_RESIDENT : PAGE_RESIDENT | PAGE_OF_FILE;
+        unsigned mask = region_kind_is_shared(region->kind) ? PAGE_RESIDENT : PAGE_RESIDENT | PAGE_OF_FILE;
         uint64_t count = (region->end - region->start) / source->page_size;
 
         pages += page_states_count(&region->states, 0, count, mask, PAGE_RESIDENT);
@@ -116,7 +116,7 @@ static bool is_wanted(const struct copier *copier, const struct source_region *r
 {
     uint8_t state = page_states_get(&region->states, page);
 
-    if (!(state & PAGE_OF_FILE) || region->kind == REGION_SHARED)
+    if (!(state & PAGE_OF_FILE) || region_kind_is_shared(region->kind))
         return state;
     return region->kind == REGION_MODULE && copier->lacks_file[region->module];
 }

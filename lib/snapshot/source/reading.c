@@ -20,7 +20,7 @@ bool memory_source_has_failed(const struct memory_source *source)
 
 static enum page_content content_of_resident(const struct process_mapping *mapping, uint8_t state)
 {
-    if (!(state & PAGE_OF_FILE) || region_kind_of_mapping(mapping) == REGION_SHARED)
+    if (!(state & PAGE_OF_FILE) || region_kind_is_shared(region_kind_of_mapping(mapping)))
         return CONTENT_WRITTEN;
     /* The kernel's huge page of zeros counts as a file's. Or else a file has been mapped here since. */
     return mapping_is_anonymous(mapping) ? CONTENT_UNTOUCHED : CONTENT_OF_FILE;
@@ -310,6 +310,14 @@ bool memory_source_next_run(struct memory_source *source, struct word_run *run, 
         }
     }
     return false;
+}
+
+uint64_t memory_source_limit_cache(struct memory_source *source, uint64_t most_bytes)
+{
+    uint64_t slots = MIN(MAX(most_bytes / CACHE_LINE_SIZE, CACHE_FEWEST_SLOTS), CACHE_SLOTS);
+
+    source->state->cache.unused_slots = (size_t)(CACHE_SLOTS - slots);
+    return slots * CACHE_LINE_SIZE;
 }
 
 void memory_source_forget(struct memory_source *source)

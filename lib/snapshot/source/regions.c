@@ -53,8 +53,10 @@ static void claim_tracer_ranges(struct splitter *splitter, struct byte_reader me
 
 enum region_kind region_kind_of_mapping(const struct process_mapping *mapping)
 {
+    if (mapping->shared && mapping_is_plain_memory(mapping))
+        return REGION_SHARED;
     if (mapping->shared)
-        return mapping->protection & PROT_WRITE || mapping_is_plain_memory(mapping) ? REGION_SHARED : REGION_FILE;
+        return mapping->protection & PROT_WRITE ? REGION_SHARED_FILE : REGION_FILE;
     if (mapping_is_brk_heap(mapping))
         return REGION_BRK_HEAP;
     return mapping_is_anonymous(mapping) ? REGION_ANONYMOUS : REGION_FILE;

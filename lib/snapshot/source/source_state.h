@@ -57,7 +57,8 @@ struct module_files {
 struct source_state {
     struct page_cache cache;
     uint64_t run[SOURCE_RUN_SIZE / WORD];
-    bool has_ended; /* a read has shown that the process has ended or called exec */
+    bool has_ended;    /* a read has shown that the process has ended or called exec */
+    int64_t rested_ns; /* when the next hold may begin, on CLOCK_MONOTONIC */
 
     const struct source_kind *kind;
     struct live_process *process; /* one of these two is set */
