@@ -92,7 +92,7 @@ static void find_chain(struct reference_chain *path, const struct leaks *leaks, 
                        const struct named_holders *holders)
 {
     reference_chain_find(path, leaks, row);
-    if (holders->count && path->bytes < row->figures[FIGURE_LIVE_BYTES] / 2)
+    if (!path->process || (holders->count && path->bytes < row->figures[FIGURE_LIVE_BYTES] / 2))
         path->is_certain = false;
 }
 
@@ -210,12 +210,11 @@ void why_suggest(struct report *report, const struct leaks *leaks, bool has_unkn
 
     if (options->why ? !has_unknown_holder : !is_growing)
         return;
-    if (!options->why && has_holders(&report->findings))
+    bool can_scan = leaks_can_scan(report->analysis) && !(options->why && options->scan);
+    if (!options->why && (has_holders(&report->findings) || (has_chains && !can_scan)))
         prose_suggest(report, "What holds it", "leaks", "--why", NULL);
-    else if (leaks_can_scan(report->analysis) && !(options->why && options->scan))
+    else if (can_scan)
         prose_suggest(report, "What holds it", "leaks", "--scan --why", NULL);
-    else if (has_chains && !options->why)
-        prose_suggest(report, "What holds it", "leaks", "--why", NULL);
     else if (options->why && !options->scan)
         prose_print(report, STYLE_PLAIN,
                     "For more holders, run memtrack snapshot PID while the program has the memory.");
