@@ -22,6 +22,7 @@ snapshot_sources = \
 	lib/snapshot/graph/edges.c lib/snapshot/graph/edges.h \
 	lib/snapshot/graph/page_hashes.c lib/snapshot/graph/page_hashes.h \
 	lib/snapshot/graph/reachability.c lib/snapshot/graph/reachability.h \
+	lib/snapshot/graph/stale_fields.c lib/snapshot/graph/stale_fields.h \
 	lib/snapshot/graph/thread_words.c lib/snapshot/graph/thread_words.h \
 	lib/snapshot/graph/unreached.c lib/snapshot/graph/unreached.h \
 	lib/snapshot/graph/draft_graph.h \

@@ -5,10 +5,10 @@
 #include "snapshot/graph/reachability.h"
 #include "snapshot/graph/unreached.h"
 
-/* The only pointer to any block may be in memory that was not read, or may have moved while a copy was made. */
-static bool may_miss_pointers(const struct memory_source *source)
+/* The only pointer to any block may be in memory that was not read, or may have moved where no hashes show it. */
+static bool may_miss_pointers(const struct memory_source *source, const struct page_hashes *before)
 {
-    return source->unread_bytes || (source->is_copy && !source->is_still);
+    return source->unread_bytes || (!source->is_still && !before->pages.count);
 }
 
 bool build_graph(struct object_graph *graph, struct python_heap *python, const struct python_frames *frames,
@@ -22,7 +22,7 @@ bool build_graph(struct object_graph *graph, struct python_heap *python, const s
     unreached_judge(&draft);
     free(draft.unexplained);
     draft.unexplained = NULL;
-    for (uint32_t node = 1; node < graph->node_count && may_miss_pointers(python->source); node++)
+    for (uint32_t node = 1; node < graph->node_count && may_miss_pointers(python->source, before); node++)
         unreached_doubt(&draft, node);
     if (!python->source->is_still)
         confirm_lost(&draft, before);

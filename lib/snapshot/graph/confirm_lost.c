@@ -169,7 +169,9 @@ static void check_while_held(void *context, int64_t deadline_ns)
 static bool hold_and_check(struct confirmation *check)
 {
     check->has_read_hot_pages = false;
-    return memory_source_hold(check->source, check_while_held, check) && check->has_read_hot_pages;
+    bool was_held = memory_source_hold(check->source, check_while_held, check);
+    thread_words_visit_kernel(check->source, doubt_thread_words, check);
+    return was_held && check->has_read_hot_pages;
 }
 
 static uint64_t lost_bytes(const struct confirmation *check)

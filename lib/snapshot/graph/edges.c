@@ -1,15 +1,13 @@
 #include "snapshot/graph/edges.h"
 
+#include "snapshot/graph/stale_fields.h"
 #include "snapshot/graph/thread_words.h"
 #include "snapshot/python/references.h"
 
 enum {
-    /* A pointer past a header of this size, such as SQLite's or that of new[], is as good as one to the start. */
-    HEADER_BYTES = 16,
     LONGEST_OBJECT_PREFIX = 64,
     /* A block's only pointer may lead this far into it, to align it or to reach a base class. */
     NEAR_BYTES = 4096 + 64,
-    SMALL_BLOCK_WORDS = 128,
     RECENT_EDGES = 1 << 12,
     LARGEST_COUNT = 1 << 29,
 };
@@ -18,6 +16,7 @@ struct edge_reader {
     struct draft_graph *draft;
     const struct heap_map *map;
     uint32_t node; /* the block that is being read, or 0 for the roots */
+    const struct stale_fields *stale_fields;
     size_t most_edges;
     bool is_full;
     /* A long list may have the same few items over and over, and each needs only one edge. */
@@ -47,7 +46,7 @@ static uint32_t weigh_pointer(const struct heap_map *map, uint32_t node, uint64_
     bool is_near = offset <= NEAR_BYTES || block->origin == ORIGIN_GUESSED;
     if (kind == REFERENCE_DOUBTFUL || block->is_part || !is_near || may_be_chunk_header(map, block, offset))
         return 0;
-    return edge_make(node, offset <= HEADER_BYTES ? kind : REFERENCE_DOUBTFUL);
+    return edge_make(node, offset <= BLOCK_HEADER_BYTES ? kind : REFERENCE_DOUBTFUL);
 }
 
 /* A counted reference may lead to an object that was not recognised, or to a new one in a block that has been freed. */
@@ -92,11 +91,9 @@ static uint32_t resolve(struct edge_reader *reader, uint64_t target, enum refere
     return edge;
 }
 
-static void add_edge(void *context, uint64_t target, enum reference_kind kind)
+static void store_edge(struct edge_reader *reader, uint32_t edge)
 {
-    struct edge_reader *reader = context;
     struct object_graph *graph = reader->draft->graph;
-    uint32_t edge = resolve(reader, target, kind);
 
     if (!edge || has_recent_edge(reader, edge))
         return;
@@ -106,6 +103,11 @@ static void add_edge(void *context, uint64_t target, enum reference_kind kind)
         *VECTOR_ADD(&graph->edges) = edge;
     else
         reader->is_full = true;
+}
+
+static void add_edge(void *context, uint64_t target, enum reference_kind kind)
+{
+    store_edge(context, resolve(context, target, kind));
 }
 
 static void read_object(struct edge_reader *reader, const struct heap_block *block)
@@ -131,6 +133,17 @@ static void add_words(struct edge_reader *reader, const uint64_t *words, size_t 
             add_edge(reader, words[index], kind);
 }
 
+static void add_fields(struct edge_reader *reader, const struct heap_block *block, const uint64_t *words)
+{
+    for (uint32_t index = 0; index < block->words; index++) {
+        uint32_t edge = resolve(reader, words[index], REFERENCE_POSSIBLE);
+
+        if (edge && stale_fields_has(reader->stale_fields, block->type, index))
+            edge = edge_make(edge_node(edge), REFERENCE_DOUBTFUL);
+        store_edge(reader, edge);
+    }
+}
+
 static void read_words(struct edge_reader *reader, const struct heap_block *block)
 {
     struct memory_source *source = reader->draft->python->source;
@@ -141,7 +154,10 @@ static void read_words(struct edge_reader *reader, const struct heap_block *bloc
         uint64_t words[SMALL_BLOCK_WORDS];
 
         memory_source_read(source, start, words, (size_t)block->words * WORD);
-        add_words(reader, words, block->words, kind);
+        if (reader->map->types.items[block->type].kind == TYPE_CLASS)
+            add_fields(reader, block, words);
+        else
+            add_words(reader, words, block->words, kind);
         return;
     }
     uint64_t end = start + heap_map_size(reader->map, block);
@@ -252,10 +268,13 @@ static void weigh_edges(struct draft_graph *draft)
 bool edges_read(struct draft_graph *draft, const struct python_frames *frames, size_t most_edges)
 {
     struct object_graph *graph = draft->graph;
+    CLEANUP(stale_fields_deinit) struct stale_fields stale_fields = {0};
     AUTO_FREE struct edge_reader *reader = memory_allocate(1, sizeof *reader);
 
     reader->draft = draft;
     reader->map = draft->python->map;
+    reader->stale_fields = &stale_fields;
+    stale_fields_find(&stale_fields, reader->map, draft->python->source);
     reader->most_edges = MIN(most_edges, UINT32_MAX);
     graph->node_count = (uint32_t)reader->map->blocks.count;
     graph->first_edge = memory_allocate(graph->node_count + 1, sizeof *graph->first_edge);
@@ -264,6 +283,7 @@ bool edges_read(struct draft_graph *draft, const struct python_frames *frames, s
     VECTOR_RESERVE(&graph->edges, 1);
 
     python_frames_visit(frames, add_frame_root, reader);
+    thread_words_visit_kernel(draft->python->source, add_thread_roots, reader);
     thread_words_visit(draft->python->source, add_thread_roots, reader);
     add_main_tls_roots(draft);
     for (reader->node = 1; reader->node < graph->node_count && !reader->is_full; reader->node++) {

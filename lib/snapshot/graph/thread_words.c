@@ -56,11 +56,17 @@ void thread_words_visit(struct memory_source *source, thread_words_visitor *visi
     VECTOR_EACH (thread, &source->threads)
         *VECTOR_ADD(&reader.tops) = (struct stack_top){thread->lowest_used, thread->tid};
     VECTOR_SORT_BY(&reader.tops, lowest_used, SORT_ASCENDING);
-    memory_source_visit_kernel_roots(source, visit_kernel_value, &reader);
     VECTOR_EACH (region, &source->regions)
         if (region->kind == REGION_STACK)
             visit_stack(&reader, region);
     VECTOR_EACH (thread, &source->threads)
         visit(context, &(struct thread_words){thread->registers, HELD_REGISTER_WORDS, {.tid = thread->tid}});
     VECTOR_FREE(&reader.tops);
+}
+
+void thread_words_visit_kernel(struct memory_source *source, thread_words_visitor *visit, void *context)
+{
+    struct stack_reader reader = {.source = source, .visit = visit, .context = context};
+
+    memory_source_visit_kernel_roots(source, visit_kernel_value, &reader);
 }

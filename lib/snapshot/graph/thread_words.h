@@ -18,3 +18,5 @@ typedef void thread_words_visitor(void *context, const struct thread_words *word
 
 /* The registers, and the depths of the stacks, are those of the source's latest hold. */
 void thread_words_visit(struct memory_source *source, thread_words_visitor *visit, void *context);
+/* Visits the values left with the kernel. With thousands of descriptors, this is too slow for a hold. */
+void thread_words_visit_kernel(struct memory_source *source, thread_words_visitor *visit, void *context);
