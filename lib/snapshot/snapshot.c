@@ -166,6 +166,18 @@ static void note_doubts(const struct taking *taking)
                  size_format(unheld).text);
 }
 
+static void note_missing_files(struct stored_snapshot *result, const struct memory_source *source)
+{
+    if (source->missing_file_count == 1)
+        add_note(result, "%s is gone or has changed, so types and variables may have no names.", source->missing_file);
+    else
+        add_note(result, "%zu files are gone or have changed, such as %s, so types and variables may have no names.",
+                 source->missing_file_count, source->missing_file);
+    if (source->core.program)
+        add_note(result,
+                 "Read the core file in the image that it came from, or put copies of what it needs beside it.");
+}
+
 /* An old leak is just what the kernel swaps out. */
 static void note_unread_memory(struct stored_snapshot *result, const struct memory_source *source)
 {
@@ -193,12 +205,13 @@ static void note_what_was_missed(const struct taking *taking)
                  size_format(taking->budget).text);
     else if (!source->is_still && !source->is_copy)
         note_doubts(taking);
-    if (python_heap_is_unreadable(&taking->python))
+    if (source->missing_file)
+        note_missing_files(result, source);
+    /* Python's version is read from its file, if a core file lacks that page. */
+    if (python_heap_is_unreadable(&taking->python) && !(source->missing_file && source->core.program))
         add_note(
             result,
             "Its version or build of Python is not known to memtrack, so Python's objects have no types or names.");
-    if (source->missing_file)
-        add_note(result, "%s is gone or has changed, so some types and globals have no names.", source->missing_file);
     if (source->unread_bytes)
         note_unread_memory(result, source);
 }

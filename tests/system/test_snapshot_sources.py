@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from attaching import AS_NOBODY, WRONG_CALL, assert_one_line, build
-from harness import (MEMTRACK, MIB, Process, children_of, has_ended, output_of, program, run, status_of,
+from harness import (BUILD, MEMTRACK, MIB, Process, children_of, has_ended, output_of, program, run, status_of,
                      stopped, threads_of, tool, wait_until)
 from snapshotting import Target, snapshot
 from test_out_of_memory import memory_limit
@@ -92,7 +92,9 @@ def test_a_core_files_module_is_used_only_if_it_is_the_same_build():
         core = dump_by_kernel(target)
     python.rename("kept")
     shutil.copy(program("puppet"), python)
-    assert snapshot(core).objects("Session")["count"] == 0
+    without = snapshot(core)
+    assert without.objects("Session")["count"] == 0
+    assert re.fullmatch(r"(?s)\S*/bin/python is gone or has changed.*beside it\.", without.totals()["notes"])
     os.rename("kept", "python")
     assert snapshot(core).objects("Session")["count"] == 5000
 
@@ -121,6 +123,20 @@ def test_a_container_with_a_program_that_has_been_deleted():
         taken = snapshot(pid)
     assert taken.objects("Session")["count"] == 5000
     assert taken.holder("__main__.KEPT")["retained_bytes"] > 5_000_000
+
+
+@pytest.mark.root
+def test_a_user_who_is_not_root_finds_the_libraries_of_a_chroot(public):
+    unshare = [tool("unshare", "util-linux"), "--mount"]
+    if (probe := run(*unshare, "true")).returncode != 0:
+        pytest.skip(f"not applicable: namespaces cannot be made here: {probe.stderr.strip()}")
+    (public / "root").mkdir()
+    script = 'mount --rbind / "$0" && exec chroot --userspec=65534:65534 "$0" "$@"'
+    library = shutil.copy(BUILD / "tests/programs/native/libpredictor.so", public)
+    command = shutil.copy(program("plugin_host"), public), "open", library, "run"
+    with Target(*unshare, "sh", "-c", script, public / "root", *command, word="waiting") as target:
+        report = output_of(public / "memtrack", "snapshot", target.pid, cwd=public, **AS_NOBODY)
+    assert "engine::layers in libpredictor.so" in report
 
 
 def memory_of(pid):

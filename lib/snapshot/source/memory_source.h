@@ -71,7 +71,10 @@ struct memory_source {
     VECTOR(struct held_thread) threads; /* as of the latest hold; empty if the process could not be held */
 
     struct core_origin core; /* all zeros for a live process */
-    char *missing_file;      /* NULL, or a module whose file was needed, and is gone or is no longer the same */
+    /* Modules whose files were needed, and are gone or are no longer the same: how many, and NULL or the path of one.
+     */
+    size_t missing_file_count;
+    char *missing_file;
 
     /* The caller may set these two after opening. */
     bool must_not_be_stopped; /* every hold then fails */

@@ -76,6 +76,18 @@ static struct page_states read_states(struct memory_source *source, const struct
     return page_reader_read(&source->state->process->pages, mapping->start, start, end);
 }
 
+/* After a chroot, the paths of a process's mappings begin with that of its root. */
+static const char *skip_root(int32_t tid, const char *path)
+{
+    AUTO_FREE char *link = text_format("/proc/%d/root", tid);
+    char root[PATH_MAX];
+    ssize_t length = readlink(link, root, sizeof root);
+
+    if (length <= 1 || strncmp(path, root, (size_t)length) != 0 || path[length] != '/')
+        return path;
+    return path + length;
+}
+
 /* Only root may open a mapping's own file. For others it is found by its path, and on some file systems, such as those
  * of containers, its inode is not the mapping's. */
 static struct elf_file *open_file(struct memory_source *source, const struct process_mapping *header)
@@ -85,8 +97,8 @@ static struct elf_file *open_file(struct memory_source *source, const struct pro
 
     if (descriptor >= 0)
         return module_file_adopt(descriptor, header);
-    return module_file_adopt_if_same(source, process_open_path(process->pages.tid, header->path, &process->user),
-                                     header);
+    descriptor = process_open_path(process->pages.tid, skip_root(process->pages.tid, header->path), &process->user);
+    return module_file_adopt_if_same(source, descriptor, header);
 }
 
 /* Fails with errno set, and leaves the mappings as they were. */

@@ -55,6 +55,17 @@ static uint64_t probe(struct memory_source *source, uint64_t address, uint64_t s
     return size;
 }
 
+/* The first is the one that is named, unless Python's library follows, without which little can be told. */
+static void note_missing_file(struct memory_source *source, struct module_file *file)
+{
+    file->was_missed = true;
+    source->missing_file_count++;
+    if (source->missing_file && !strstr(file->header.path, "/libpython"))
+        return;
+    free(source->missing_file);
+    source->missing_file = text_copy(file->header.path);
+}
+
 static enum page_content fetch_absent(struct memory_source *source, const struct process_mapping *mapping,
                                       struct module_file *file, uint64_t address, void *bytes, size_t size)
 {
@@ -65,8 +76,8 @@ static enum page_content fetch_absent(struct memory_source *source, const struct
     if (module_file_read(source, file, mapping->offset + (address - mapping->start), bytes, size))
         return CONTENT_OF_FILE;
     /* Until its header has been read, the file may be no module at all. */
-    if (!source->missing_file && address != file->header.start)
-        source->missing_file = text_copy(file->header.path);
+    if (!file->was_missed && address != file->header.start)
+        note_missing_file(source, file);
     return CONTENT_MISSING;
 }
 

@@ -45,6 +45,7 @@ struct module_file {
     struct process_mapping header; /* the mapping with the ELF header; it owns its path */
     struct elf_file *elf;          /* NULL while it is closed */
     bool is_missing;
+    bool was_missed; /* it counts in the source's missing files */
 };
 
 /* All zeros is empty. */
