@@ -91,7 +91,8 @@ void heap_map_deinit(struct heap_map *map);
 
 /* `size` is all that the program may use. Adding in the order of addresses is quickest. */
 void heap_map_add(struct heap_map *map, uint64_t address, uint64_t size, enum block_origin origin);
-/* Says that the range is an allocator's, and that all of it that is in no block is free or the allocator's own. */
+/* Says that the range is an allocator's, and that all of it that is in no block is free or the allocator's own.
+ * With ORIGIN_GLOBAL it has no blocks and is all in use, like a stack. */
 void heap_map_claim(struct heap_map *map, uint64_t start, uint64_t end, enum block_origin origin);
 /* Sorts and indexes what has been added so far, which renumbers the blocks. Of two that overlap, the lower stays. */
 void heap_map_finish(struct heap_map *map);

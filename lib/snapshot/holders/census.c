@@ -148,11 +148,14 @@ static void count_resident(struct snapshot_row *row, const struct heap_map *map,
         if (region->kind == REGION_STACK || region->kind == REGION_MODULE)
             outside_heaps += memory_source_resident(source, region->start, region->end) - in_claims;
     }
-    uint64_t in_blocks = resident_in_blocks(map, source);
+    uint64_t in_use = resident_in_blocks(map, source);
 
+    VECTOR_EACH (claim, &map->claims)
+        if (claim->origin == ORIGIN_GLOBAL)
+            in_use += memory_source_resident(source, claim->start, claim->end);
     row->understood_bytes = claimed + outside_heaps;
     row->anonymous_bytes = MAX(source->anonymous_bytes, row->understood_bytes);
-    row->live_bytes = MIN(in_blocks, claimed) + outside_heaps;
+    row->live_bytes = MIN(in_use, claimed) + outside_heaps;
     row->free_bytes = row->understood_bytes - row->live_bytes;
     row->earlier_live_bytes = row->live_bytes;
     row->earlier_free_bytes = row->free_bytes;

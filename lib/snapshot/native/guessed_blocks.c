@@ -156,8 +156,7 @@ static void find_cuts(struct cutter *cutter)
     if (cutter->written_bytes < MIN(WORTH_READING_HEAP, cutter->source->anonymous_bytes / SHARE_WORTH_READING_HEAP))
         return;
     VECTOR_EACH (claim, &cutter->map->claims)
-        if (claim->origin != ORIGIN_GLOBAL)
-            cut_at_pointers(cutter, claim->start, claim->end, WORDS_OF_BLOCKS);
+        cut_at_pointers(cutter, claim->start, claim->end, WORDS_OF_BLOCKS);
 }
 
 /* If the map has no room for all pieces, only the best aligned cuts are made, so that all memory is still covered. */

@@ -86,7 +86,7 @@ static void claim_chunks(struct python_heap *python, struct map *seen, uint64_t 
             heap_map_next_gap(python->map, &start, address + chunk.size) != address + chunk.size || start != address ||
             !add_new(seen, address))
             return;
-        heap_map_claim(python->map, address, address + chunk.size, ORIGIN_PYMALLOC);
+        heap_map_claim(python->map, address, address + chunk.size, ORIGIN_GLOBAL);
         address = chunk.previous;
     }
 }
