@@ -107,12 +107,30 @@ static void put_contents(struct holder_table *printing, const struct holder_entr
     table_put_owned(&printing->table, text_elide(printable, printing->contents_width));
 }
 
+/* Garbage and lost blocks have a row for each type, which WHAT then begins with. */
+static char *label_row(const struct holder_entry *entry)
+{
+    const struct holder_row *holder = entry->holder;
+
+    if (needs_sharing_lines(holder))
+        return text_copy("shared by these holders:");
+    if (holder->kind == HOLDER_REACHABLE || holder->parent || !holder->type)
+        return label_holder(holder);
+    AUTO_FREE char *type = label_type(holder->type, holder->type_module);
+    struct main_types main_types = label_main_types(holder);
+    bool is_repeated = text_is_same(type, main_types.telling);
+
+    free(main_types.telling);
+    free(main_types.largest);
+    return is_repeated ? text_copy(holder->path) : label_holder(holder);
+}
+
 static void put_holder(struct holder_table *printing, const struct holder_entry *entry, int indent)
 {
     struct table *table = &printing->table;
     const struct holder_row *holder = entry->holder;
     bool is_change = printing->set->is_change;
-    AUTO_FREE char *label = needs_sharing_lines(holder) ? text_copy("shared by these holders:") : label_holder(holder);
+    AUTO_FREE char *label = label_row(entry);
     size_t inner_rows = options_row_limit(printing->report->options, 0) == SIZE_MAX ? SIZE_MAX : INNER_ROWS;
 
     if (printing->set->count > 1)
@@ -134,6 +152,27 @@ static void put_holder(struct holder_table *printing, const struct holder_entry 
         put_holder(printing, &entry->inner.items[index], indent + INDENT);
 }
 
+static bool is_code(const struct holder_entry *entry)
+{
+    return strcmp(entry->holder->path, HOLDER_CODE_PATH) == 0;
+}
+
+/* The code of a framework is often larger than a young leak, but is no variable that anyone could change. So it comes
+ * after the other rows, unless it has grown or is most of the memory. */
+static bool puts_code_last(const struct holder_table *printing, const struct holder_list *holders)
+{
+    uint64_t code = 0;
+    uint64_t rest = 0;
+
+    VECTOR_EACH (entry, holders) {
+        if (is_code(entry))
+            code += entry->bytes.after;
+        else
+            rest += entry->bytes.after;
+    }
+    return !printing->set->is_change && code < 2 * rest;
+}
+
 static void fill_holder_table(struct holder_table *printing, const struct holder_list *holders, size_t count)
 {
     struct table *table = &printing->table;
@@ -148,8 +187,13 @@ static void fill_holder_table(struct holder_table *printing, const struct holder
     table_add_columns(table, ALIGN_LEFT, "HOLDER", "WHAT", NULL);
     table->columns.items[table->columns.count - 2].most_width = printing->label_width;
     printing->long_labels = 0;
+    bool is_code_last = puts_code_last(printing, holders);
     for (size_t index = 0; index < count; index++)
-        put_holder(printing, &holders->items[index], 0);
+        if (!is_code_last || !is_code(&holders->items[index]))
+            put_holder(printing, &holders->items[index], 0);
+    for (size_t index = 0; index < count; index++)
+        if (is_code_last && is_code(&holders->items[index]))
+            put_holder(printing, &holders->items[index], 0);
 }
 
 /* How much of the terminal is left for the last `count` columns. */

@@ -40,8 +40,23 @@ def test_a_dict_of_small_objects_is_one_holder_that_opens_by_type():
                 self.user = f"user-{n}"
                 self.scores = [float(i + n) for i in range(20)]
         SESSIONS = {n: Session(n) for n in range(20_000)}
+        import concurrent.futures, gc
+        FUTURES = [concurrent.futures.Future() for _ in range(500)]
+        ERRORS = [KeyError(bytes(2000)) for _ in range(500)]
+        FLAGS = [None] * 150_000 + [n + 0.5 for n in range(10_000)]
+        gc.collect()
+        gc.disable()
+        for n in range(1000):
+            cycle = Session(n)
+            cycle.user = cycle
     """) as target:
         snapshot = target.snapshot()
+    text = snapshot.result.stdout
+    assert re.search(r"FUTURES \(list\) +500 concurrent\.futures\._base\.Future", text), text
+    assert re.search(r"ERRORS \(list\) +500 KeyError, 500 bytes", text), text
+    assert re.search(r"FLAGS \(list\) +10,000 float, 1 list", text), text
+    assert re.search(r"garbage cycles +999 Session", text), text
+    assert text.index("modules, classes and functions") > text.index("FUTURES"), text
     rows = snapshot.holders("--top", 0)
     assert (rows[0]["path"], rows[0]["type"], rows[0]["kind"]) == ("__main__.SESSIONS", "dict", "reachable")
     assert counts(rows[0]).items() >= {"float": 400_000, "Session": 20_000, "list": 20_000}.items()
@@ -211,7 +226,7 @@ def test_objects_with_a_reference_too_many_are_summed_by_type():
 @needs_torch
 @pytest.mark.slow
 def test_a_server_that_leaked_in_four_ways_and_a_training_loop():
-    rows = holders_of(f"""
+    code = f"""
         import functools, gc, http.client, http.server, sys, threading
         import torch
         sys.path.insert(0, {str(WORKLOADS)!r})
@@ -253,7 +268,12 @@ def test_a_server_that_leaked_in_four_ways_and_a_training_loop():
         train_mlp.DataLoader = Loader
         torch.set_num_threads(1)
         train_mlp.train(30, 0, [])
-    """)
+    """
+    with Target.python(code) as target:
+        snapshot = target.snapshot()
+    rows = snapshot.holders("--top", 0)
+    assert re.search(r"history in train\(\) \(list\) +\d+ torch\.Tensor, and their autograd graphs",
+                     snapshot.result.stdout), snapshot.result.stdout
     assert counts(find(rows, r"__main__\.Handler\.visits")).items() >= {"Visit": 40, "float": 200_000}.items()
     assert_holds(find(rows, r"__main__\.server\.previews"), 40_000_000, "Tensor", 80)  # each view and its base
     assert_holds(find(rows, r"__main__\.render( \(lru_cache\))?"), 16_000_000, "bytes", 40)

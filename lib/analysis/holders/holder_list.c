@@ -142,12 +142,46 @@ static void entry_deinit(struct holder_entry *entry)
     VECTOR_FREE(&entry->contents);
 }
 
+/* Whether a type is a class that says what its instances are for, unlike a container, a lock or a number. */
+static bool is_telling_class(const char *type, const char *module)
+{
+    static const char *const plain_modules[] = {"builtins", "collections", "_queue", "_thread"};
+
+    if (text_is_same(module, "builtins") && (strstr(type, "Error") || strstr(type, "Exception")))
+        return true;
+    for (size_t index = 0; index < ARRAY_LENGTH(plain_modules); index++)
+        if (text_is_same(module, plain_modules[index]))
+            return false;
+    return module;
+}
+
+/* Goes down through containers, as long as one inner holder has most of the bytes. The largest is stored first. */
+static const struct holder_row *find_items(const struct listing *listing, uint32_t number)
+{
+    const struct holder_row *holders = listing->pair->later.holders.items;
+    const struct holder_row *outer = &holders[number - 1];
+
+    if (!outer->type ||
+        (is_telling_class(outer->type, outer->type_module) && !text_is_same(outer->type_module, "functools")))
+        return NULL;
+    for (number = listing->later[number].first_inner; number; number = listing->later[number].first_inner) {
+        const struct holder_row *inner = &holders[number - 1];
+
+        if (inner->retained_bytes <= outer->retained_bytes / 2)
+            break;
+        if (is_telling_class(inner->type, inner->type_module))
+            return inner;
+    }
+    return NULL;
+}
+
 /* Adds `levels` levels of entries inside the one for the later holder `outer`. */
 static void add_inner(const struct listing *listing, struct holder_entry *entry, uint32_t outer, size_t levels)
 {
     const struct snapshot_pair *pair = listing->pair;
 
     entry->has_inner |= listing->later[outer].first_inner != 0;
+    entry->items = find_items(listing, outer);
     if (!levels)
         return;
     for (uint32_t number = listing->later[outer].first_inner; number; number = listing->later[number].next_sibling) {
@@ -288,8 +322,14 @@ static bool is_holder_itself(const struct holder_entry *entry, const struct type
  * A holder with no type is a sum of unrelated things, for which no class speaks. */
 static const struct type_entry *find_telling_type(const struct holder_entry *entry)
 {
+    const struct holder_row *items = entry->items ?: entry->holder;
+
     VECTOR_EACH (content, &entry->contents)
-        if (entry->holder->type && content->type_module && strcmp(content->type_module, "builtins") != 0 &&
+        if (is_telling_class(items->type, items->type_module) && text_is_same(content->type, items->type) &&
+            text_is_same(content->type_module, items->type_module) && change_size(content->count) > 1)
+            return content;
+    VECTOR_EACH (content, &entry->contents)
+        if (entry->holder->type && is_telling_class(content->type, content->type_module) &&
             strcmp(content->type_module, "collections") != 0 && change_size(content->count) > 1 &&
             change_size(content->count) >= change_size(entry->blocks) / TELLING_TYPE_SHARE)
             return content;
@@ -315,6 +355,16 @@ static size_t measure_width(const char *text)
     return text_width(printable);
 }
 
+static bool are_tensors_with_graphs(const struct holder_entry *entry, const struct type_entry *first)
+{
+    if (!text_is_same(first->type, "Tensor") || !text_is_same(first->type_module, "torch"))
+        return false;
+    VECTOR_EACH (content, &entry->contents)
+        if (!content->type_module && text_starts_with(content->type, "torch::autograd::generated::"))
+            return true;
+    return false;
+}
+
 char *label_contents(const struct holder_entry *entry, bool is_change, size_t width)
 {
     if (!entry->contents.count)
@@ -323,8 +373,15 @@ char *label_contents(const struct holder_entry *entry, bool is_change, size_t wi
     char *text = label_content(first, is_change);
     size_t named = 1;
 
+    const char *graphs = change_size(first->count) == 1 ? ", and its autograd graph" : ", and their autograd graphs";
+    if (are_tensors_with_graphs(entry, first) && measure_width(text) + strlen(graphs) <= width) {
+        text_append(&text, "", "%s", graphs);
+        return text;
+    }
     VECTOR_EACH (content, &entry->contents) {
-        if (content == first || is_holder_itself(entry, content))
+        bool is_major = change_size(content->bytes) >= change_size(entry->bytes) / 2;
+
+        if (content == first || (is_holder_itself(entry, content) && !is_major))
             continue;
         AUTO_FREE char *next = label_content(content, is_change);
         if (named == MOST_TYPES_NAMED || change_size(content->bytes) < change_size(entry->bytes) / NAMED_TYPE_SHARE ||

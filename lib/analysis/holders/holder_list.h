@@ -14,7 +14,8 @@ struct holder_entry {
     struct before_after bytes;       /* retained */
     struct before_after blocks;
     struct type_list contents;
-    bool has_inner; /* the snapshot breaks it down further, even if `inner` was not asked for */
+    const struct holder_row *items; /* if it is a container of instances, the inner holder that they are; or NULL */
+    bool has_inner;                 /* the snapshot breaks it down further, even if `inner` was not asked for */
     VECTOR(struct holder_entry) inner;
 
     /* The user's line that allocated most of it, and that line's heaviest stack. All zeros if none was recorded. */

@@ -15,15 +15,9 @@ enum {
 };
 
 static const char *const paths_of_no_variable[] = {
-    "no holder found",
-    "modules, classes and functions",
-    "small variables",
-    "state of native libraries",
-    "a native library",
-    "a running thread",
-    "*the interpreter's state*",
-    "* with no known holder*",
-    "_PyRuntime*",
+    "no holder found",           HOLDER_CODE_PATH,          "small variables",
+    "state of native libraries", "a native library",        "a running thread",
+    "*the interpreter's state*", "* with no known holder*", "_PyRuntime*",
 };
 
 static bool is_on_native_stack(const char *path)

@@ -7,6 +7,8 @@ enum {
     MOST_LEVELS = 6,         /* deeper branches hang side by side, and only count as contents */
     MOST_BRANCHES = 1 << 16, /* further ones hang straight from their holder in the same way */
     MOST_CONTENTS = 8,
+    MOST_RANKED_CONTENTS = 200, /* a leading type is looked for among so many */
+    LEADING_LEVELS = 4,
     MOST_INNER_ROWS = 3000,
     MOST_ROWS_OF_LEVEL = 12,
     LEAST_SHARE_OF_HOLDER = 200, /* an inner row has at least one part in so many of the outermost holder */
@@ -198,17 +200,46 @@ static void sum_branch(const struct breakdown *breakdown, uint32_t index, struct
         sum_branch(breakdown, child, row, numbers);
 }
 
+/* Returns the child that has most of a branch's bytes, or 0. */
+static uint32_t find_main_child(const struct breakdown *breakdown, uint32_t index)
+{
+    const struct branch *branches = breakdown->branches.items;
+
+    for (uint32_t child = branches[index].first_child; child; child = branches[child].next_sibling)
+        if (branches[child].total_bytes > branches[index].total_bytes / 2)
+            return child;
+    return 0;
+}
+
+/* Whether the type is the holder's own, or that of its items. Those say what piles up, however small they are. */
+static bool is_leading_type(const struct breakdown *breakdown, uint32_t index, const struct type_row *content)
+{
+    for (unsigned level = 0; index && level < LEADING_LEVELS; level++) {
+        const struct block_type *type = &breakdown->subject->map->types.items[breakdown->branches.items[index].type];
+
+        if (type->kind == TYPE_PYTHON && text_is_same(type->name, content->type) &&
+            text_is_same(type->module, content->type_module))
+            return true;
+        index = find_main_child(breakdown, index);
+    }
+    return false;
+}
+
 static void fill_row(const struct breakdown *breakdown, uint32_t index, struct holder_row *row)
 {
     CLEANUP(map_deinit) struct map numbers = {0};
+    size_t kept = MOST_CONTENTS;
 
     sum_branch(breakdown, index, row, &numbers);
     VECTOR_SORT(&row->contents, census_compare_types);
-    if (row->contents.count > MOST_CONTENTS) {
-        row->contents.items = memory_resize(row->contents.items, MOST_CONTENTS, sizeof *row->contents.items);
-        row->contents.count = MOST_CONTENTS;
-        row->contents.capacity = MOST_CONTENTS;
-    }
+    if (row->contents.count <= MOST_CONTENTS)
+        return;
+    for (size_t rank = MOST_CONTENTS; rank < MIN(row->contents.count, MOST_RANKED_CONTENTS); rank++)
+        if (is_leading_type(breakdown, index, &row->contents.items[rank]))
+            row->contents.items[kept++] = row->contents.items[rank];
+    row->contents.items = memory_resize(row->contents.items, kept, sizeof *row->contents.items);
+    row->contents.count = kept;
+    row->contents.capacity = kept;
 }
 
 /* Several fields may have values of one type, and then the branch has no one path. */

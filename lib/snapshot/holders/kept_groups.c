@@ -2,10 +2,10 @@
 
 #include "base/sort.h"
 #include "base/text.h"
+#include "snapshot/holders/paths_roles.h"
 
 enum { MOST_NAMED_SETS = 1000, MOST_STEPS_TO_OWNER = 64, MOST_SIZE_RATIO = 8 };
 
-static const char CODE_PATH[] = "modules, classes and functions";
 static const char SMALL_PATH[] = "small variables";
 static const char NATIVE_PATH[] = "state of native libraries";
 static const char LIBRARIES_PATH[] = "a native library";
@@ -32,7 +32,7 @@ static const char *path_of_keeper(struct grouping *grouping, uint32_t index)
     const struct keeper *keeper = &grouping->keepers->list.items[index];
 
     if (keeper->kind == KEEPER_CODE)
-        return CODE_PATH;
+        return HOLDER_CODE_PATH;
     if (keeper->kind == KEEPER_LIBRARIES)
         return LIBRARIES_PATH;
     if (!keeper->node)
@@ -152,14 +152,43 @@ static int compare_texts(const void *left, const void *right)
     return strcmp(*(const char *const *)left, *(const char *const *)right);
 }
 
+/* A native global, or an object that the interpreter keeps for native code, such as the record of pybind11's state. */
+static bool is_native_keeper(const struct grouping *grouping, uint32_t index)
+{
+    const struct keeper *keeper = &grouping->keepers->list.items[index];
+    const struct paths *paths = grouping->groups->subject->paths;
+
+    return keeper->has_native_global || keeper->kind == KEEPER_LIBRARIES ||
+           (keeper->node && path_is_in_interpreter(paths, paths->previous[keeper->node]));
+}
+
+/* One stale word is enough to make several of the libraries' globals lead to the native memory of a Python holder.
+ * Which ones those are changes from run to run, and helps nobody. */
+static bool has_idle_native_names(const struct grouping *grouping, const struct keeper *set)
+{
+    const struct subject *subject = grouping->groups->subject;
+    size_t natives = 0;
+    size_t objects = 0;
+
+    for (size_t member = 0; member < MOST_NAMED_KEEPERS && set->members[member]; member++) {
+        if (is_native_keeper(grouping, set->members[member]))
+            natives++;
+        else if (subject_block(subject, grouping->keepers->list.items[set->members[member]].node)->is_object)
+            objects++;
+    }
+    return natives > 1 && objects && !subject_block(subject, set->node)->is_object;
+}
+
 static uint32_t group_of_named_set(struct grouping *grouping, const struct keeper *set)
 {
+    bool hides_natives = has_idle_native_names(grouping, set);
     const char *paths[MOST_NAMED_KEEPERS];
     size_t count = 0;
 
     for (size_t member = 0; member < MOST_NAMED_KEEPERS && set->members[member]; member++) {
-        const char *path =
-            stored_snapshot_keep(grouping->groups->result, path_of_keeper(grouping, set->members[member]));
+        bool is_hidden = hides_natives && is_native_keeper(grouping, set->members[member]);
+        const char *path = stored_snapshot_keep(
+            grouping->groups->result, is_hidden ? LIBRARIES_PATH : path_of_keeper(grouping, set->members[member]));
         size_t index = 0;
 
         while (index < count && paths[index] != path)
@@ -297,7 +326,7 @@ uint32_t *kept_groups_find(struct holder_groups *groups, const struct keepers *k
         .groups = groups, .keepers = keepers, .candidates = candidates, .path_of_keeper = paths};
 
     grouping.group_of_keeper = memory_allocate(keepers->list.count, sizeof *grouping.group_of_keeper);
-    grouping.code_group = holder_groups_find(groups, CODE_PATH, 0, HOLDER_REACHABLE, 0);
+    grouping.code_group = holder_groups_find(groups, HOLDER_CODE_PATH, 0, HOLDER_REACHABLE, 0);
     grouping.small_group = holder_groups_find(groups, SMALL_PATH, 0, HOLDER_REACHABLE, 0);
     grouping.native_group =
         has_python ? holder_groups_find(groups, NATIVE_PATH, 0, HOLDER_REACHABLE, 0) : grouping.small_group;

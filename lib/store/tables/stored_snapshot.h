@@ -60,6 +60,9 @@ enum holder_kind { HOLDER_REACHABLE, HOLDER_GARBAGE, HOLDER_LOST, HOLDER_KINDS }
 
 extern const char *const holder_kind_names[HOLDER_KINDS];
 
+/* The path of the sum of all that importing modules has made. */
+#define HOLDER_CODE_PATH "modules, classes and functions"
+
 /* Holders form a forest. The outermost ones are the answer, and no block is charged to two of them. Those inside break
  * a holder down, level by level. */
 struct holder_row {
