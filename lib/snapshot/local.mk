@@ -40,6 +40,8 @@ snapshot_sources = \
 	lib/snapshot/holders/census.c lib/snapshot/holders/census.h \
 	lib/snapshot/holders/holders.c lib/snapshot/holders/holders.h \
 	lib/snapshot/holders/paths.h lib/snapshot/holders/paths_search.c \
+	lib/snapshot/holders/paths_code.c lib/snapshot/holders/paths_code.h \
+	lib/snapshot/holders/paths_notebook.c lib/snapshot/holders/paths_notebook.h \
 	lib/snapshot/holders/paths_names.c lib/snapshot/holders/paths_names.h \
 	lib/snapshot/holders/paths_roles.c lib/snapshot/holders/paths_roles.h \
 	lib/snapshot/holders/paths_starts.c lib/snapshot/holders/paths_starts.h \

@@ -46,6 +46,10 @@ HOLDERS = {
     "__main__.TOKENS": 2,
     "__main__.settings.__dict__[...]": 1,
     "__main__.accounts.__dict__": 1,
+    "__main__.options.__dict__[...]": 1,
+    "__main__.JOBS": 1,
+    "shared by __main__ and __main__.Out": 4,
+    "recent in Model.predict() (kept by __main__.Model.predict.__defaults__)": 1,
     "seen in count() (kept by __main__.counter.__closure__)": 1,
     "memo in lookup() (kept by __main__.lookup.__defaults__)": 1,
     "index in lookup() (kept by __main__.lookup.__kwdefaults__)": 1,
@@ -93,7 +97,7 @@ def test_every_kind_of_holder_reads_as_code_and_has_no_data_in_it(python):
     assert_holds(snapshot, HOLDERS)
     paths = all_paths(snapshot)
     assert INNER_HOLDERS <= paths
-    assert not [path for path in paths if SECRET in path]
+    assert not [path for path in paths if SECRET in path or path.startswith(("arena_map_root", "interned in"))]
     assert SECRET.encode() not in snapshot.path.read_bytes()
 
 
@@ -125,11 +129,17 @@ def test_the_callers_variable_names_a_value_however_deep_the_calls_go():
             ready()
         def main():
             made = pile()
-            descend(900, made)
+            descend(DEPTH, made)
+        # Until 3.10 each call takes the C stack too.
+        import sys
+        DEPTH = 50_000 if sys.version_info >= (3, 11) else 900
+        sys.setrecursionlimit(DEPTH + 100)
         main()
         """
     with Target.python(code) as target:
-        assert_holds(target.snapshot(), {"made in main()": 1, "own in descend()": 1})
+        snapshot = target.snapshot()
+    assert_holds(snapshot, {"made in main()": 1, "own in descend()": 1})
+    assert snapshot.totals()["free_bytes"] < 4 << 20, "the frames take more than this, and are not free space"
 
 
 def test_a_traceback_does_not_take_the_variables_of_a_call_that_still_runs(python):
@@ -203,13 +213,19 @@ def test_the_children_of_a_torch_module_are_its_attributes():
             pass
         model = Other({{"body": Other({{"0": Other({{}}, {{"weight": pile()}})}})}}, buffers={{"table": pile()}})
         optimizer = [[model._modules["body"]._modules["0"]._parameters["weight"]]]
+        class Layer(Module):
+            __module__ = "torch.nn.modules.linear"
+        layers = Layer({{"0": Layer({{}}, {{"weight": bytes(100_000)}})}})
+        layers._modules["0"]._forward_hooks = pile()
         class Lookalike:
             pass
         lookalike = Lookalike()
         lookalike._modules = {{"{SECRET}": pile()}}
         """
     with Target.python(code) as target:
-        paths = all_paths(target.snapshot())
+        snapshot = target.snapshot()
+    assert_holds(snapshot, {"__main__.layers[0]._forward_hooks": 1})
+    paths = all_paths(snapshot)
     assert {"__main__.model.body[0].weight", "__main__.model.table", "__main__.lookalike._modules"} <= paths
     assert not [path for path in paths if SECRET in path]
 

@@ -1,6 +1,7 @@
 #include "snapshot/holders/candidates.h"
 
 #include "base/sort.h"
+#include "snapshot/holders/paths_roles.h"
 #include "snapshot/holders/paths_steps.h"
 
 enum {
@@ -147,6 +148,21 @@ static bool has_named_pile(const struct search *search, uint32_t index)
     return false;
 }
 
+/* Whether most of a layer of a model is not its weights, but collections such as its hooks and what they gather. */
+static bool is_mostly_piles(const struct search *search, uint32_t index)
+{
+    const struct candidates *candidates = search->candidates;
+    uint64_t weight = 0;
+
+    for (size_t inner = index + 1; inner < candidates->list.count; inner++) {
+        const struct candidate *candidate = &candidates->list.items[inner];
+
+        if (candidate->state == CANDIDATE_HOLDER && candidate->role == NODE_COLLECTION)
+            weight += candidate->weight;
+    }
+    return weight >= candidates->list.items[index].weight / 2;
+}
+
 static void visit(struct search *search, uint32_t node, uint32_t parent, unsigned depth);
 
 static void visit_children(struct search *search, uint32_t index, unsigned depth)
@@ -196,7 +212,9 @@ static void visit(struct search *search, uint32_t node, uint32_t parent, unsigne
         search->chain_head = find_chain_head(search, index);
     if (search->chain_head)
         return;
-    if (is_native || subject_has_trait(search->subject, node, TRAIT_WHOLE) || depth == MOST_DEPTH ||
+    bool is_whole = subject_has_trait(search->subject, node, TRAIT_WHOLE);
+    bool is_layer = is_whole && path_is_torch_module(path_type(search->subject->paths, node));
+    if (is_native || (is_whole && !is_layer) || depth == MOST_DEPTH ||
         (index >= MOST_CANDIDATES && role != NODE_NAMESPACE)) {
         stop_at(search, index);
         return;
@@ -206,9 +224,12 @@ static void visit(struct search *search, uint32_t node, uint32_t parent, unsigne
     if (search->chain_head == index) {
         search->chain_head = 0;
         stop_at(search, index);
-    } else if (!search->chain_head && role == NODE_COLLECTION && !has_named_pile(search, index)) {
-        stop_at(search, index);
+        return;
     }
+    if (search->chain_head)
+        return;
+    if (is_layer ? !is_mostly_piles(search, index) : role == NODE_COLLECTION && !has_named_pile(search, index))
+        stop_at(search, index);
 }
 
 void candidates_search(struct candidates *candidates, const struct subject *subject)

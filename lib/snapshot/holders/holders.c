@@ -2,6 +2,7 @@
 
 #include "snapshot/holders/breakdown.h"
 #include "snapshot/holders/kept_groups.h"
+#include "snapshot/holders/paths_notebook.h"
 #include "snapshot/holders/unheld_groups.h"
 
 /* A path may start at a module, which the graph reaches only through the interpreter. As a root, it leaves none of its
@@ -44,6 +45,7 @@ uint32_t *holders_find(struct stored_snapshot *result, struct object_graph *grap
     CLEANUP(candidates_deinit) struct candidates candidates = {0};
     CLEANUP(dominator_tree_deinit) struct dominator_tree tree = {0};
 
+    paths_lead_through_outputs(paths);
     subject_init(&subject, paths, map, source);
     holder_groups_init(&groups, result, &subject);
     candidates_search(&candidates, &subject);

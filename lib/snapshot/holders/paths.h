@@ -4,6 +4,8 @@
  *     paths_starts   lists the places at which a path may start
  *     paths_search   chooses each node's path
  *     paths_roles    tells what a node is used for
+ *     paths_notebook changes those of the results of IPython's cells
+ *     paths_code     finds the strings that the program's code has in it
  *     paths_names    decides which of the program's strings are names
  *     paths_steps    puts one edge into words
  *     paths_text     joins the steps, and shortens the result */
@@ -28,6 +30,11 @@ struct paths {
     struct map heads;        /* from some of the nodes of a long path to one that is near its start */
     struct interner texts;
     bool is_naming_context_variable;
+    struct {
+        uint8_t *is_mentioned; /* a bit for each node; NULL until the code has been read */
+        struct map functions;  /* from the address of a code object to the node of a function that has it */
+        bool has_script;
+    } code;
 };
 
 void paths_init(struct paths *paths, struct python_heap *python, const struct python_frames *frames,

@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "base/text.h"
+#include "snapshot/holders/paths_code.h"
 #include "snapshot/python/dicts.h"
 #include "snapshot/python/strings.h"
 
@@ -53,11 +54,22 @@ const char *path_variable_name(struct paths *paths, uint64_t string)
 }
 
 /* The compiler interns the names in code. Keys that came from data, as by __dict__.update, are not interned. */
-const char *path_attribute_name(struct paths *paths, uint64_t string)
+const char *path_global_name(struct paths *paths, uint64_t string)
 {
     const char *name = python_string_is_interned(paths->python, string) ? path_variable_name(paths, string) : NULL;
 
     return name && count_digits(name) <= MOST_DIGITS ? name : NULL;
+}
+
+/* setattr interns whatever it is given, so this also looks for the name in the code. After a script has ended, the
+ * names that only its top level had cannot be found there, and any that is made of plain words passes. */
+const char *path_attribute_name(struct paths *paths, uint64_t string)
+{
+    const char *name = path_global_name(paths, string);
+
+    if (!name || path_is_in_code(paths, string))
+        return name;
+    return !path_has_script(paths) && !name[strspn(name, "abcdefghijklmnopqrstuvwxyz_")] ? name : NULL;
 }
 
 const char *path_child_name(struct paths *paths, uint64_t string)
@@ -74,10 +86,20 @@ const char *path_module_name(struct paths *paths, uint64_t globals)
     return read_name(paths, python_dict_get(paths->python, globals, "__name__"), ".-") ?: "<module>";
 }
 
+/* A decorator may have given the function the name of another, which then does not end in that of the code. */
+static const char *read_function_name(struct paths *paths, uint64_t code)
+{
+    const char *name = read_name(paths, python_code_function_name(paths->python, code), ".<>") ?: "<function>";
+    const char *qualified = read_name(paths, path_name_of_function(paths, code), ".<>");
+    const char *dot = qualified ? strrchr(qualified, '.') : NULL;
+
+    return dot && strcmp(dot + 1, name) == 0 ? qualified : name;
+}
+
 const char *path_place_in_code(struct paths *paths, uint64_t code)
 {
     static const char nested[] = "<locals>.";
-    const char *name = read_name(paths, python_code_function_name(paths->python, code), ".<>") ?: "<function>";
+    const char *name = read_function_name(paths, code);
 
     for (const char *outer = strstr(name, nested); outer; outer = strstr(name, nested))
         name = outer + strlen(nested);

@@ -8,6 +8,7 @@ const char *path_keep(struct paths *paths, const char *format, ...) PRINTF_LIKE(
 
 /* Each takes the address of a str, and returns NULL if it may not be shown. */
 const char *path_variable_name(struct paths *paths, uint64_t string);
+const char *path_global_name(struct paths *paths, uint64_t string);
 const char *path_attribute_name(struct paths *paths, uint64_t string);
 /* The name of a child of a torch.nn.Module, which may be made at run time, and may be an index. */
 const char *path_child_name(struct paths *paths, uint64_t string);

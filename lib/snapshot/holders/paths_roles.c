@@ -47,6 +47,12 @@ bool path_is_function_field(struct paths *paths, uint32_t node, unsigned field)
            path_read_field(paths, owner, field) == path_object(paths, node);
 }
 
+/* Until 3.11 these parts of the interpreter's state are globals of their own. */
+static bool is_interpreters_symbol(const char *name)
+{
+    return text_is_same(name, "arena_map_root") || text_is_same(name, "arenas") || text_is_same(name, "interned");
+}
+
 bool path_is_in_interpreter(const struct paths *paths, uint32_t node)
 {
     const struct python_heap *python = paths->python;
@@ -54,7 +60,10 @@ bool path_is_in_interpreter(const struct paths *paths, uint32_t node)
 
     if (map_get(&paths->starts.state_numbers, node))
         return true;
-    if (!python->layout || block->origin != ORIGIN_GLOBAL || python->map->types.items[block->type].name)
+    if (!python->layout || block->origin != ORIGIN_GLOBAL)
+        return false;
+    const char *symbol = python->map->types.items[block->type].name;
+    if (symbol && !is_interpreters_symbol(symbol))
         return false;
     const struct source_module *module = &python->source->modules.items[python->module];
     return heap_block_address(block) >= module->start && heap_block_address(block) < module->end;

@@ -351,6 +351,8 @@ void paths_deinit(struct paths *paths)
     VECTOR_FREE(&paths->steps);
     map_deinit(&paths->step_numbers);
     map_deinit(&paths->heads);
+    free(paths->code.is_mentioned);
+    map_deinit(&paths->code.functions);
     interner_deinit(&paths->texts);
     *paths = (struct paths){0};
 }

@@ -160,10 +160,8 @@ static bool compare_value(void *context, uint64_t key, uint64_t value)
     return !search->key && ++search->entries < MOST_ENTRIES;
 }
 
-static struct path_step attribute_step(struct paths *paths, uint32_t owner, uint64_t key)
+static struct path_step attribute_step(struct paths *paths, uint32_t owner, const char *name)
 {
-    const char *name = path_attribute_name(paths, key);
-
     return name_step(paths, owner, name ?: "__dict__[...]");
 }
 
@@ -207,7 +205,15 @@ static struct path_step step_from_dict(struct paths *paths, uint32_t dict, uint3
         return child_step(paths, dict, search.key);
     if (use == DICT_OF_DEFAULTS)
         return function_variable_step(paths, node, search.key, code_before(paths, dict));
-    return attribute_step(paths, paths->previous[dict], search.key);
+    uint32_t owner = paths->previous[dict];
+    if (use != DICT_OF_GLOBALS && !path_starts_module(&paths->starts, dict) &&
+        !path_is_kind(paths, owner, PYTHON_MODULE))
+        return attribute_step(paths, owner, path_attribute_name(paths, search.key));
+    /* IPython has one dict under both names, and its users know the second. */
+    const char *name = path_global_name(paths, search.key);
+    if (text_is_same(name, "_oh") && python_dict_get(paths->python, path_object(paths, dict), "Out") == search.value)
+        name = "Out";
+    return attribute_step(paths, owner, name);
 }
 
 static struct path_step step_from_tuple(struct paths *paths, uint32_t tuple, uint32_t node)
@@ -361,7 +367,9 @@ static struct path_step step_between_objects(struct paths *paths, uint32_t owner
         return name_step(paths, owner, "__dict__");
     if (!dict)
         python_attributes_visit(paths->python, path_object(paths, owner), compare_value, &search);
-    return search.key ? attribute_step(paths, owner, search.key) : step_from_contents(paths, owner, node);
+    if (search.key)
+        return attribute_step(paths, owner, path_attribute_name(paths, search.key));
+    return step_from_contents(paths, owner, node);
 }
 
 static bool is_table_of_interned_strings(struct paths *paths, uint32_t node)

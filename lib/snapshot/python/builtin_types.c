@@ -42,6 +42,7 @@ static const struct builtin_type builtin_types[] = {
     {"set", PYTHON_SET, .fields = ""},
     {"frozenset", PYTHON_SET, .fields = ""},
     {"collections.deque", PYTHON_DEQUE, .fields = ""},
+    {"_queue.SimpleQueue", PYTHON_OTHER, "= - +", 10, 12},
     {"mappingproxy", .fields = "+"},
     {"dict_keys", .fields = "+"},
     {"dict_values", .fields = "+"},

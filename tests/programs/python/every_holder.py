@@ -2,9 +2,11 @@
 
 import atexit
 import contextvars
+import enum
 import functools
 import json
 import os
+import queue
 import sys
 import threading
 import types
@@ -24,7 +26,7 @@ class Model:
     def __init__(self):
         self.history = pile()
 
-    def predict(self):
+    def predict(self, recent=pile()):
         pass
 
 
@@ -157,6 +159,17 @@ settings.__dict__.update({key: pile() for key in json.loads(f'["{SECRET}_from_js
 accounts = Plain()
 for number in range(300):
     setattr(accounts, f"{SECRET}_{number}", pile() if number == 0 else None)
+options = Plain()
+setattr(options, SECRET + "_option", pile())
+Colours = enum.Enum("Colours", {SECRET + "_member": Plain()})
+Colours[SECRET + "_member"].value.shades = pile()
+JOBS = queue.SimpleQueue()
+for job in pile():
+    JOBS.put(job)
+
+# This is how IPython keeps the result of a cell.
+_oh = Out = {1: bytes(1_250_000)}
+_1 = Out[1]
 
 workers_started = threading.Semaphore(0)
 for number in range(3):
