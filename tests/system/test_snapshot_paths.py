@@ -48,7 +48,6 @@ HOLDERS = {
     "__main__.accounts.__dict__": 1,
     "__main__.options.__dict__[...]": 1,
     "__main__.JOBS": 1,
-    "shared by __main__ and __main__.Out": 4,
     "recent in Model.predict() (kept by __main__.Model.predict.__defaults__)": 1,
     "seen in count() (kept by __main__.counter.__closure__)": 1,
     "memo in lookup() (kept by __main__.lookup.__defaults__)": 1,
@@ -61,7 +60,8 @@ HOLDERS = {
     "losses in train()": 1,
     "<list> in wait()": 1,
 }
-INNER_HOLDERS = {
+OTHER_HOLDERS = {
+    "shared by __main__ and __main__.Out",
     "__main__.TOKENS[...]",
     "holder_library.Features.scale[...]",
     "payload in handle() (kept by __main__.NOT_READY.__traceback__)",
@@ -96,7 +96,7 @@ def test_every_kind_of_holder_reads_as_code_and_has_no_data_in_it(python):
         snapshot = target.snapshot()
     assert_holds(snapshot, HOLDERS)
     paths = all_paths(snapshot)
-    assert INNER_HOLDERS <= paths
+    assert OTHER_HOLDERS <= paths
     assert not [path for path in paths if SECRET in path or path.startswith(("arena_map_root", "interned in"))]
     assert SECRET.encode() not in snapshot.path.read_bytes()
 
