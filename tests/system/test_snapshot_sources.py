@@ -135,8 +135,8 @@ def test_a_user_who_is_not_root_finds_the_libraries_of_a_chroot(public):
     library = shutil.copy(BUILD / "tests/programs/native/libpredictor.so", public)
     command = shutil.copy(program("plugin_host"), public), "open", library, "run"
     with Target(*unshare, "sh", "-c", script, public / "root", *command, word="waiting") as target:
-        report = output_of(public / "memtrack", "snapshot", target.pid, cwd=public, **AS_NOBODY)
-    assert "engine::layers in libpredictor.so" in report
+        report = output_of(public / "memtrack", "snapshot", target.pid, "--top", 0, cwd=public, **AS_NOBODY)
+    assert "engine::constants()::known" in report  # Only the file has the name of a static variable.
 
 
 def memory_of(pid):
@@ -246,6 +246,18 @@ def test_the_process_goes_on_if_the_reader_is_killed():
             wait_until(lambda: status_of(target.pid)["TracerPid"] != "0" or has_ended(reader.pid))
             os.kill(reader.pid, signal.SIGKILL)
         assert target.finish().returncode == 0
+
+
+@pytest.mark.tuned
+def test_a_process_under_a_debugger_is_read_and_has_nothing_lost():
+    code = "import ctypes; KEPT = bytearray(1 << 20); [ctypes.CDLL(None).malloc(50_000) for _ in range(50)]"
+    with Target.python(code, prefix=[tool("strace", "strace"), "-o", os.devnull, "-e", "trace=none"]) as debugger:
+        (pid,) = children_of(debugger.pid)
+        taken = snapshot(pid)
+        assert_one_line(run(MEMTRACK, "snapshot", pid, "--stop"), WRONG_CALL, r"traced by pid .*strace")
+    assert taken.holder("__main__.KEPT")["retained_bytes"] > MIB
+    assert {row["kind"] for row in taken.holders()} == {"reachable"}
+    assert "could not be paused" in taken.totals()["notes"]
 
 
 def test_a_zombie_and_a_kernel_thread_are_refused():
