@@ -4,6 +4,9 @@
 
 #include "base/error.h"
 
+/* The name of our process that keeps another stopped, as hold.h describes. */
+#define HOLDER_NAME "memtrack-hold"
+
 /* Fails unless the pid is that of a program's process which has not ended. */
 bool access_check_process(int32_t pid, struct error *error);
 /* Explains why the right to use ptrace was denied, and returns false. `action` is what the user is to try again, such

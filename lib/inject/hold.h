@@ -3,8 +3,7 @@
 #pragma once
 
 #include "base/error.h"
-
-#define HOLDER_NAME "memtrack-hold"
+#include "inject/access.h"
 
 enum { HELD_REGISTER_WORDS = 64 };
 

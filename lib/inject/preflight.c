@@ -5,7 +5,6 @@
 #include <sys/ptrace.h>
 
 #include "inject/access.h"
-#include "inject/hold.h"
 #include "process/proc.h"
 #include "process/program.h"
 #include "wire/seccomp_filter.h"

@@ -103,9 +103,10 @@ static bool is_in_stretch(struct cutter *cutter, uint64_t address)
 /* The windows take no more memory than the blocks for which the map still has room. */
 static bool has_room_for_window(const struct cutter *cutter)
 {
-    size_t blocks_per_window = sizeof(struct cut_window) / sizeof(struct heap_block);
+    const struct heap_map *map = cutter->map;
+    uint64_t spare_blocks = map->most_blocks - MIN(map->blocks.count, map->most_blocks);
 
-    return cutter->map->blocks.count + cutter->windows.count * blocks_per_window < cutter->map->most_blocks;
+    return cutter->windows.count * sizeof(struct cut_window) < spare_blocks * sizeof(struct heap_block);
 }
 
 static void add_cut(struct cutter *cutter, uint64_t address)
