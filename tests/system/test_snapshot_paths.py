@@ -230,6 +230,27 @@ def test_the_children_of_a_torch_module_are_its_attributes():
     assert not [path for path in paths if SECRET in path]
 
 
+def test_the_weights_of_onnx_sessions_stay_with_their_variable_despite_stale_pointers():
+    python = ENVIRONMENTS / "ml/bin/python"
+    if not python.exists():
+        pytest.skip("conda-forge's ONNX Runtime is missing: see scripts/check-conda")
+    code = """
+        import numpy, onnxruntime
+        from onnx import helper, numpy_helper
+        x, y = (helper.make_tensor_value_info(name, 1, [1, 1024]) for name in "xy")
+        weights = numpy_helper.from_array(numpy.ones((1024, 1024), "f"), "w")
+        graph = helper.make_graph([helper.make_node("MatMul", ["x", "w"], ["y"])], "g", [x], [y], [weights])
+        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=9)
+        text = model.SerializeToString()
+        SESSIONS = [onnxruntime.InferenceSession(text) for _ in range(8)]
+        """
+    with Target.python(code, python=python) as target:
+        rows = target.snapshot().holders("--top", 0)
+    own = [row for row in rows if "__main__.SESSIONS" in row["path"]]
+    # The weights take 32 MiB. A stale pointer may still give those of a session or two to another holder.
+    assert 20 << 20 <= sum(row["retained_bytes"] for row in own) <= 48 << 20, rows[:8]
+
+
 NATIVE_HOLDERS = r"""
 #include <cstdio>
 #include <cstring>

@@ -1,6 +1,7 @@
 #include "snapshot/holders/keepers.h"
 
 #include "base/sort.h"
+#include "snapshot/holders/paths_roles.h"
 
 enum {
     MOST_SMALL_KEEPERS = 1 << 17, /* further small variables count as the candidate that has them */
@@ -8,6 +9,8 @@ enum {
     MOST_ROUNDS = 6,
     RECENT_UNIONS = 256,
     LEAST_CLAIMED_BYTES = 128 << 10,
+    MOST_STEPS_TO_WRAPPER = 16,
+    MOST_STEPS_TO_HOLDER = 16,
     LABEL_KIND_SHIFT = 30,
 };
 
@@ -295,24 +298,44 @@ static void mark_library_state(struct labelling *labelling)
     }
 }
 
+/* Returns the holder of the pybind11 object, such as a session of ONNX Runtime, from which a native block's best path
+ * comes; or 0. Stale words lead into the middle of such large structures, so that no part of one retains the rest. */
+static uint32_t find_holder_of_wrapper(const struct labelling *labelling, uint32_t node)
+{
+    const struct paths *paths = labelling->subject->paths;
+
+    for (unsigned steps = 0; steps < MOST_STEPS_TO_WRAPPER && !path_type(paths, node); steps++)
+        node = paths->previous[node];
+    if (!path_is_kind(paths, node, PYTHON_PYBIND))
+        return 0;
+    for (unsigned steps = 0; node && steps < MOST_STEPS_TO_HOLDER; steps++) {
+        uint32_t keeper = keeper_of_node(labelling, node);
+
+        if (labelling->keepers->list.items[keeper].kind == KEEPER_HOLDER)
+            return keeper;
+        node = paths->previous[node];
+    }
+    return 0;
+}
+
 /* A stale word may also lead from the libraries' state to a holder's large buffer. That keeps its holder's name. */
 static bool claim_from_libraries(struct labelling *labelling, uint32_t position, size_t first, size_t end)
 {
     if (label_value(labelling->labels[position]) != labelling->libraries_keeper ||
         subject_expand(labelling->subject, labelling->retained[position]) < LEAST_CLAIMED_BYTES)
         return false;
-    for (size_t index = first; index < end; index++) {
+    uint32_t holder = find_holder_of_wrapper(labelling, labelling->tree->nodes[position]);
+    for (size_t index = first; index < end && !holder; index++) {
         const struct keeper *list = labelling->keepers->list.items;
         const struct keeper *keeper = &list[keeper_at(labelling->labels, predecessor_at(labelling->tree, index))];
-        uint32_t holder = keeper->members[0];
+        uint32_t member = keeper->members[0];
 
-        if (list[holder].kind == KEEPER_HOLDER && !keeper->has_more_members && !list[holder].has_native_global) {
-            labelling->labels[position] =
-                label_make(LABEL_SHARED, unite(labelling, holder, labelling->libraries_keeper));
-            return true;
-        }
+        if (list[member].kind == KEEPER_HOLDER && !keeper->has_more_members && !list[member].has_native_global)
+            holder = member;
     }
-    return false;
+    if (holder)
+        labelling->labels[position] = label_make(LABEL_SHARED, unite(labelling, holder, labelling->libraries_keeper));
+    return holder;
 }
 
 /* Updates the label of a shared position, whose predecessors are given, and returns whether that has changed it. */
