@@ -6,7 +6,7 @@
 #include "client/output/prose.h"
 
 enum {
-    MINOR_SHARE = 200, /* without --top, a row with less than 1/200 of all the rows is left out */
+    MINOR_SHARE = 100, /* without --top, a row with less than 1/100 of all the rows is left out */
     FEWEST_ROWS = 3,
     INNER_ROWS = 5,
     LONGEST_SHARED_PATH = 48,

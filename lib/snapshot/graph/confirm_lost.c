@@ -12,7 +12,7 @@
 enum {
     FILTER_SLOTS = 1 << 20,
     /* A process whose pages took longer than this to hash is too large to be compared during a hold. */
-    SMALL_PROCESS_NS = 40 * NS_PER_MS,
+    SMALL_PROCESS_NS = 30 * NS_PER_MS,
     /* In a larger one, lost blocks below this part of its memory are not worth reading all of it again. */
     NEGLIGIBLE_PART = 10000,
 };
@@ -160,7 +160,11 @@ static void check_while_held(void *context, int64_t deadline_ns)
             check_page(check, &page, true);
     }
     check->has_read_hot_pages = true;
-    if (check->counts_free_space || clock_ns(CLOCK_MONOTONIC) + check->walk_ns + check->before->took_ns > deadline_ns)
+
+    /* The rest takes at most half of the time, so that there is some left for another hold if this one is late. */
+    int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+    deadline_ns = now_ns + (deadline_ns - now_ns) / 2;
+    if (check->counts_free_space || now_ns + check->walk_ns + check->before->took_ns > deadline_ns)
         return;
     drop_freed_blocks(check);
     check->has_compared_all_pages = page_hashes_compare(check->before, check->source, deadline_ns, check_page, check);

@@ -3,7 +3,8 @@
 #include "base/constants.h"
 #include "snapshot/source/process_source.h"
 
-enum { HOLD_LIMIT_MS = 100 };
+/* The limit is for all of a source's holds together. */
+enum { HOLD_LIMIT_MS = 100, SHORTEST_HOLD_MS = 25 };
 
 struct hold_job {
     struct memory_source *source;
@@ -59,7 +60,7 @@ static bool hold(struct hold_job *job, struct error *error)
     if (memory_source_has_failed(source))
         return process_source_report_end(error);
     bool was_held = hold_process_timed(source->pid, &job->timing, run_job, job, error);
-    source->held_ms = MAX(source->held_ms, howmany(job->timing.held_ns, NS_PER_MS));
+    source->held_ms += howmany(job->timing.held_ns, NS_PER_MS);
     source->state->rested_ns = clock_ns(CLOCK_MONOTONIC) + MIN(job->timing.held_ns, (int64_t)HOLD_LIMIT_MS * NS_PER_MS);
     if (!was_held)
         source->threads.count = 0;
@@ -68,9 +69,10 @@ static bool hold(struct hold_job *job, struct error *error)
 
 bool memory_source_hold(struct memory_source *source, source_work *work, void *context)
 {
-    struct hold_job job = {source, work, context, .timing.limit_ms = HOLD_LIMIT_MS};
+    struct hold_job job = {source, work, context,
+                           .timing.limit_ms = (int32_t)(HOLD_LIMIT_MS - MIN(source->held_ms, HOLD_LIMIT_MS))};
     struct error ignored;
-    bool was_held = source->is_still || hold(&job, &ignored);
+    bool was_held = source->is_still || (job.timing.limit_ms >= SHORTEST_HOLD_MS && hold(&job, &ignored));
 
     if (!job.has_run) {
         memory_source_forget(source);

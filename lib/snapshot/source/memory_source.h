@@ -63,7 +63,7 @@ struct memory_source {
     uint64_t page_size;
     uint64_t anonymous_bytes; /* resident and anonymous, in all regions */
     uint64_t unread_bytes;    /* in use, but swapped out or missing from the core file */
-    int64_t held_ms;          /* the longest time for which the process has stood still */
+    int64_t held_ms;          /* how long the process has stood still, in all holds */
 
     VECTOR(struct source_region) regions; /* sorted by address */
     VECTOR(struct source_module) modules; /* sorted by address */
@@ -117,7 +117,8 @@ uint64_t memory_source_resident(const struct memory_source *source, uint64_t sta
 typedef void source_work(void *context, int64_t deadline_ns);
 /* Stops the process, fills in `threads`, empties the caches and calls `work`. A source that is still needs no stop, and
  * sets no deadline. Returns false if the process could not be stopped; `work` has then run while it went on. The
- * process stands still for at most 100 ms, so if `work` is late, it is let go and the hold fails too.
+ * process stands still for at most 100 ms in all holds together, so if `work` is late, it is let go and the hold fails
+ * too.
  *
  * The regions stay as they are, but pages in them that were first written since the last refresh can be read. */
 bool memory_source_hold(struct memory_source *source, source_work *work, void *context);

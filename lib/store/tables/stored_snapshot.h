@@ -24,7 +24,7 @@ struct snapshot_row {
     enum snapshot_reason reason;
     bool is_tearing_down; /* CPython had begun to tear down, so holders are missing */
     bool was_still;       /* the process stood still for the whole read, or it is a core file */
-    int64_t held_ms;      /* the longest time for which the process stood still */
+    int64_t held_ms;      /* how long the process stood still in all */
     int64_t took_ms;
     uint64_t blocks;
 
