@@ -8,6 +8,7 @@
 enum urgency {
     URGENCY_STACK,
     URGENCY_EDITED,    /* a few of the page's words have changed, as counts and pointers do */
+    URGENCY_POINTED,   /* a word that has changed points to it */
     URGENCY_REWRITTEN, /* most have, as in an array of numbers, or the page is new */
     URGENCY_SETTLED,
     URGENCIES,
@@ -17,8 +18,8 @@ struct copier {
     struct memory_source *source;
     struct page_copy *copy;
     const bool *lacks_file;
-    struct extents earlier; /* what the first pass copied; such a page keeps its place */
-    uint8_t *urgencies;     /* for each page of that pass, by its place */
+    struct extents earlier; /* what was copied ahead of the hold; such a page keeps its place */
+    uint8_t *urgencies;     /* for each of those pages, by its place; NULL until they have been compared */
     bool rereads_settled_pages;
     bool has_overflowed;
 
@@ -75,6 +76,41 @@ static void copy_new_range(struct copier *copier, uint64_t start, uint64_t end)
     copy->used += (size_t)(end - start);
 }
 
+/* A new pointer may lead to new data in a page that can otherwise wait, such as the items of a list that has just
+ * moved. */
+static void follow_pointer(struct copier *copier, uint64_t address)
+{
+    uint8_t state;
+
+    extents_probe(&copier->earlier, address, 1, &state);
+    if (!state)
+        return;
+    uint8_t *urgency = &copier->urgencies[extents_offset_of(&copier->earlier, address) / copier->source->page_size];
+    uint8_t next = copier->urgency < URGENCY_POINTED ? URGENCY_POINTED : URGENCY_REWRITTEN;
+    *urgency = MIN(*urgency, next);
+}
+
+static void fetch_and_follow(struct copier *copier, uint64_t start, uint64_t end, uint64_t offset)
+{
+    uint64_t *before = copier->source->state->run;
+
+    while (start < end) {
+        const uint64_t *now = (const void *)(copier->copy->bytes + offset);
+        size_t size = (size_t)MIN(end - start, SOURCE_RUN_SIZE);
+
+        memcpy(before, now, size);
+        fetch_range(copier, start, start + size, offset);
+        for (size_t index = 0; index < size / WORD; index++) {
+            if (now[index] == before[index])
+                continue;
+            follow_pointer(copier, now[index]);
+            follow_pointer(copier, now[index] + copier->source->page_size);
+        }
+        start += size;
+        offset += size;
+    }
+}
+
 /* The range lies in one extent of the first pass, which has the given state. */
 static void copy_known_range(struct copier *copier, uint64_t start, uint64_t end, uint8_t state)
 {
@@ -90,6 +126,8 @@ static void copy_known_range(struct copier *copier, uint64_t start, uint64_t end
         bool is_due = copier->urgency == URGENCY_STACK || copier->urgency == *urgencies;
         if (is_due && copier->urgency == URGENCY_SETTLED && !copier->rereads_settled_pages)
             extents_add(&copier->copy->extents, (struct extent){start, start + size, offset, state});
+        else if (is_due && copier->urgency < URGENCY_REWRITTEN)
+            fetch_and_follow(copier, start, start + size, offset);
         else if (is_due)
             fetch_range(copier, start, start + size, offset);
         start += size;
@@ -104,9 +142,9 @@ static void copy_range(struct copier *copier, uint64_t start, uint64_t end)
         uint8_t state;
         uint64_t size = extents_probe(&copier->earlier, start, end - start, &state);
 
-        if (state)
+        if (state && copier->urgencies)
             copy_known_range(copier, start, start + size, state);
-        else if (copier->urgency == URGENCY_STACK || copier->urgency == URGENCY_REWRITTEN)
+        else if (!state && (copier->urgency == URGENCY_STACK || copier->urgency == URGENCY_REWRITTEN))
             copy_new_range(copier, start, start + size);
         start += size;
     }
@@ -183,6 +221,12 @@ static void compare_extent(struct copier *copier, const struct extent *extent)
     for (uint64_t address = extent->start; address < extent->end;) {
         const struct process_mapping *mapping = process_maps_find(&source->state->maps, address);
         uint64_t offset = extent->offset + (address - extent->start);
+
+        if (!mapping) {
+            copier->urgencies[offset / page_size] = URGENCY_REWRITTEN;
+            address += page_size;
+            continue;
+        }
         size_t size = (size_t)MIN(MIN(extent->end, mapping->end) - address, SOURCE_RUN_SIZE);
         enum page_content content;
 
@@ -198,20 +242,39 @@ static void compare_extent(struct copier *copier, const struct extent *extent)
     }
 }
 
-/* Makes the first pass, compares it with the process, and gets ready for the second. */
-static bool copy_ahead(struct copier *copier)
+static bool copy_missing_pages(struct copier *copier)
 {
     struct page_copy *copy = copier->copy;
 
     if (!copy_until(copier, INT64_MAX))
         return false;
-    copier->earlier = copy->extents;
-    copy->extents = (struct extents){0};
+    VECTOR_EACH (extent, &copy->extents.list)
+        *VECTOR_ADD(&copier->earlier.list) = *extent;
+    copy->extents.list.count = 0;
     VECTOR_SORT_BY(&copier->earlier.list, start, SORT_ASCENDING);
+    copier->urgency = URGENCY_STACK;
+    return true;
+}
+
+/* Copies the running process, compares the copy with it, and gets ready for the hold. A process that grows fast gains
+ * more during one pass than the hold has time for, so shorter passes catch up with it. */
+static bool copy_ahead(struct copier *copier)
+{
+    enum { MOST_PASSES = 3, LONG_PASS_BYTES = 32 << 20 };
+    struct page_copy *copy = copier->copy;
+
+    for (int pass = 1;; pass++) {
+        size_t used_before = copy->used;
+
+        if (!copy_missing_pages(copier))
+            return false;
+        if (pass == MOST_PASSES || copy->used - used_before < LONG_PASS_BYTES)
+            break;
+        memory_source_refresh(copier->source);
+    }
     copier->urgencies = memory_allocate(copy->used / copier->source->page_size, 1);
     VECTOR_EACH (extent, &copier->earlier.list)
         compare_extent(copier, extent);
-    copier->urgency = URGENCY_STACK;
     return true;
 }
 
