@@ -15,14 +15,20 @@ enum {
 };
 
 static const char *const paths_of_no_variable[] = {
-    "no holder found",           HOLDER_CODE_PATH,          "small variables",
-    "state of native libraries", "a native library",        "a running thread",
-    "*the interpreter's state*", "* with no known holder*", "_PyRuntime*",
+    HOLDER_UNKNOWN_PATH,
+    HOLDER_CODE_PATH,
+    HOLDER_SMALL_PATH,
+    HOLDER_NATIVE_PATH,
+    HOLDER_LIBRARY_PATH,
+    HOLDER_THREAD_PATH,
+    "*" HOLDER_INTERPRETER_WORDS "*",
+    "* " HOLDER_UNKNOWN_WORDS "*",
+    "_PyRuntime*",
 };
 
 static bool is_on_native_stack(const char *path)
 {
-    return strstr(path, "thread's stack");
+    return strstr(path, HOLDER_STACK_WORDS);
 }
 
 static enum holder_role find_role_of_path(const char *path)
@@ -30,7 +36,7 @@ static enum holder_role find_role_of_path(const char *path)
     for (size_t index = 0; index < ARRAY_LENGTH(paths_of_no_variable); index++)
         if (fnmatch(paths_of_no_variable[index], path, 0) == 0)
             return ROLE_NONE;
-    if (strstr(path, "(kept by "))
+    if (strstr(path, HOLDER_KEEPER_WORDS))
         return ROLE_VARIABLE;
     return fnmatch("* in *()*", path, 0) == 0 || is_on_native_stack(path) ? ROLE_LOCAL : ROLE_VARIABLE;
 }
@@ -55,7 +61,7 @@ const char *holder_find_sole_variable(const struct holder_row *holder)
     bool is_in_use = false;
 
     VECTOR_EACH (path, &holder->shared_by) {
-        is_in_use |= is_on_native_stack(*path);
+        is_in_use |= is_on_native_stack(*path) || strcmp(*path, HOLDER_INTERPRETER_WORDS) == 0;
         if (find_role_of_path(*path) != ROLE_VARIABLE)
             continue;
         if (variable)

@@ -17,8 +17,8 @@ enum holder_role {
 
 enum holder_role holder_find_role(const struct holder_row *holder);
 
-/* If one lasting variable shares the memory only with calls that are working on it, this is its path. Otherwise NULL.
- */
+/* If one lasting variable shares the memory only with calls that are working on it, or with the interpreter, whose
+ * collector points to the newest container, this is its path. Otherwise NULL. */
 const char *holder_find_sole_variable(const struct holder_row *holder);
 
 /* What a holder retains beyond the recorded blocks of its stacks: memory from before an attach, or of unseen heaps. */

@@ -6,11 +6,6 @@
 
 enum { MOST_NAMED_SETS = 1000, MOST_STEPS_TO_OWNER = 64, MOST_SIZE_RATIO = 8 };
 
-static const char SMALL_PATH[] = "small variables";
-static const char NATIVE_PATH[] = "state of native libraries";
-static const char LIBRARIES_PATH[] = "a native library";
-static const char THREAD_PATH[] = "a running thread";
-
 struct grouping {
     struct holder_groups *groups;
     const struct keepers *keepers;
@@ -34,9 +29,9 @@ static const char *path_of_keeper(struct grouping *grouping, uint32_t index)
     if (keeper->kind == KEEPER_CODE)
         return HOLDER_CODE_PATH;
     if (keeper->kind == KEEPER_LIBRARIES)
-        return LIBRARIES_PATH;
+        return HOLDER_LIBRARY_PATH;
     if (!keeper->node)
-        return THREAD_PATH;
+        return HOLDER_THREAD_PATH;
     if (!grouping->path_of_keeper[index]) {
         AUTO_FREE char *path = paths_describe(grouping->groups->subject->paths, keeper->node);
 
@@ -188,7 +183,7 @@ static uint32_t group_of_named_set(struct grouping *grouping, const struct keepe
     for (size_t member = 0; member < MOST_NAMED_KEEPERS && set->members[member]; member++) {
         bool is_hidden = hides_natives && is_native_keeper(grouping, set->members[member]);
         const char *path = stored_snapshot_keep(
-            grouping->groups->result, is_hidden ? LIBRARIES_PATH : path_of_keeper(grouping, set->members[member]));
+            grouping->groups->result, is_hidden ? HOLDER_LIBRARY_PATH : path_of_keeper(grouping, set->members[member]));
         size_t index = 0;
 
         while (index < count && paths[index] != path)
@@ -327,9 +322,9 @@ uint32_t *kept_groups_find(struct holder_groups *groups, const struct keepers *k
 
     grouping.group_of_keeper = memory_allocate(keepers->list.count, sizeof *grouping.group_of_keeper);
     grouping.code_group = holder_groups_find(groups, HOLDER_CODE_PATH, 0, HOLDER_REACHABLE, 0);
-    grouping.small_group = holder_groups_find(groups, SMALL_PATH, 0, HOLDER_REACHABLE, 0);
+    grouping.small_group = holder_groups_find(groups, HOLDER_SMALL_PATH, 0, HOLDER_REACHABLE, 0);
     grouping.native_group =
-        has_python ? holder_groups_find(groups, NATIVE_PATH, 0, HOLDER_REACHABLE, 0) : grouping.small_group;
+        has_python ? holder_groups_find(groups, HOLDER_NATIVE_PATH, 0, HOLDER_REACHABLE, 0) : grouping.small_group;
     group_single_keepers(&grouping);
     group_stale_sets(&grouping);
     group_sets(&grouping);

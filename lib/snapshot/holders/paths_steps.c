@@ -8,6 +8,7 @@
 #include "snapshot/holders/paths_names.h"
 #include "snapshot/holders/paths_roles.h"
 #include "snapshot/python/dicts.h"
+#include "store/tables/stored_snapshot.h"
 
 enum { MOST_SEARCHED_BYTES = 1 << 22 };
 
@@ -83,14 +84,14 @@ static const char *place_of_root(const struct paths *paths, uint32_t node)
     if (verdict == BLOCK_LOST)
         return " that nothing points to";
     if (!number)
-        return " with no known holder";
+        return " " HOLDER_UNKNOWN_WORDS;
     const struct thread_root *root = &paths->graph->thread_roots.items[number - 1];
     if (root->is_in_kernel)
         return " registered with epoll or a timer";
     if (root->is_tls)
         return " in a thread-local variable";
-    return root->tid && root->tid == paths->python->source->pid ? " on the main thread's stack"
-                                                                : " on a thread's stack";
+    return root->tid && root->tid == paths->python->source->pid ? " on the main " HOLDER_STACK_WORDS
+                                                                : " on a " HOLDER_STACK_WORDS;
 }
 
 static struct path_step step_from_root(struct paths *paths, uint32_t node)
@@ -101,7 +102,7 @@ static struct path_step step_from_root(struct paths *paths, uint32_t node)
     if (module)
         return start_step(path_module_name(paths, module->dict), NULL);
     if (path_is_in_interpreter(paths, node) && !path_class(paths, node))
-        return start_step("the interpreter's state", NULL);
+        return start_step(HOLDER_INTERPRETER_WORDS, NULL);
     if (path_block(paths, node)->origin == ORIGIN_GLOBAL)
         return global_start(paths, node);
     if (slot && path_block(paths, node)->verdict == BLOCK_REACHABLE)
@@ -396,7 +397,7 @@ static struct path_step find_step(struct paths *paths, uint32_t node)
     if (is_table_of_interned_strings(paths, node))
         return start_step("sys.intern", " (interned strings)");
     if (path_is_in_interpreter(paths, owner) && !path_class(paths, owner))
-        return nameless_start(paths, node, " in the interpreter's state");
+        return nameless_start(paths, node, " in " HOLDER_INTERPRETER_WORDS);
     if (path_block(paths, owner)->origin == ORIGIN_GLOBAL && !path_class(paths, owner))
         return step_from_global(paths, owner, node);
     return type_step(paths, node);

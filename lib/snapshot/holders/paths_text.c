@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "snapshot/holders/paths_roles.h"
 #include "snapshot/holders/paths_steps.h"
+#include "store/tables/stored_snapshot.h"
 
 enum {
     END_NODES = 48, /* of a long path, this many nodes are read at each end */
@@ -189,6 +190,6 @@ char *paths_describe(struct paths *paths, uint32_t node)
     add_nodes(&text, paths, head, node);
     char *result = write_expression(&text);
     if (text.keeper)
-        text_append(&result, " ", "(kept by %s)", text.keeper);
+        text_append(&result, " ", HOLDER_KEEPER_WORDS "%s)", text.keeper);
     return result;
 }

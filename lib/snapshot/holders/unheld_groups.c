@@ -4,8 +4,8 @@ static const struct {
     const char *path;
     enum holder_kind kind;
 } UNHELD_ROWS[] = {
-    [BLOCK_REACHABLE] = {"no holder found", HOLDER_REACHABLE}, /* only unheld blocks lead to it */
-    [BLOCK_UNCERTAIN] = {"no holder found", HOLDER_REACHABLE},
+    [BLOCK_REACHABLE] = {HOLDER_UNKNOWN_PATH, HOLDER_REACHABLE}, /* only unheld blocks lead to it */
+    [BLOCK_UNCERTAIN] = {HOLDER_UNKNOWN_PATH, HOLDER_REACHABLE},
     [BLOCK_GARBAGE] = {"garbage cycles", HOLDER_GARBAGE},
     [BLOCK_LOST] = {"lost blocks", HOLDER_LOST},
 };

@@ -60,8 +60,18 @@ enum holder_kind { HOLDER_REACHABLE, HOLDER_GARBAGE, HOLDER_LOST, HOLDER_KINDS }
 
 extern const char *const holder_kind_names[HOLDER_KINDS];
 
-/* The path of the sum of all that importing modules has made. */
-#define HOLDER_CODE_PATH "modules, classes and functions"
+/* The paths of holders that are no one variable. Reports know them by these words, which the file has. */
+#define HOLDER_CODE_PATH "modules, classes and functions" /* the sum of all that importing modules has made */
+#define HOLDER_UNKNOWN_PATH "no holder found"
+#define HOLDER_SMALL_PATH "small variables"
+#define HOLDER_NATIVE_PATH "state of native libraries"
+#define HOLDER_LIBRARY_PATH "a native library"
+#define HOLDER_THREAD_PATH "a running thread"
+/* The same, for parts of a path. */
+#define HOLDER_INTERPRETER_WORDS "the interpreter's state"
+#define HOLDER_UNKNOWN_WORDS "with no known holder"
+#define HOLDER_STACK_WORDS "thread's stack"
+#define HOLDER_KEEPER_WORDS "(kept by "
 
 /* Holders form a forest. The outermost ones are the answer, and no block is charged to two of them. Those inside break
  * a holder down, level by level. */
