@@ -61,8 +61,30 @@ void counter_table_save(struct counter_table *table, const struct heap_row *heap
     }
 }
 
+void counter_table_keep_floor(struct counter_table *table, uint32_t number)
+{
+    uint64_t floor = counter_table_get(table, number)->floor;
+    uint64_t *kept = VECTOR_AT(&table->floors, number);
+
+    if (!*kept || floor < *kept)
+        *kept = floor + 1;
+}
+
+uint64_t counter_table_take_floor(struct counter_table *table, uint32_t number)
+{
+    const struct counter_set *counter_set = counter_table_get(table, number);
+    uint64_t floor = MIN(counter_set->floor, counter_set->live_bytes);
+
+    if (number >= table->floors.count || !table->floors.items[number])
+        return floor;
+    floor = MIN(floor, table->floors.items[number] - 1);
+    table->floors.items[number] = 0;
+    return floor;
+}
+
 void counter_table_deinit(struct counter_table *table)
 {
+    VECTOR_FREE(&table->floors);
     VECTOR_FREE_EACH(&table->slabs, free);
     VECTOR_FREE(&table->changes);
     map_deinit(&table->numbers);

@@ -19,6 +19,7 @@ enum {
 struct counter_table {
     VECTOR(struct counter_set *) slabs;
     VECTOR(uint8_t) changes; /* the flags of each group */
+    VECTOR(uint64_t) floors; /* one more than each set's lowest in the periods that ended since the look; or 0 */
     uint32_t count;
     struct map numbers;    /* plus one, by packed key */
     struct map owner_keys; /* by thread, heap, pool and whether it maps a file */
@@ -28,6 +29,10 @@ struct counter_table {
 uint32_t counter_table_find(struct counter_table *table, const struct origin *origin, uint64_t size, bool of_file);
 /* Adds the slabs that have changed since the last call. */
 void counter_table_save(struct counter_table *table, const struct heap_row *heaps, struct batch *batch);
+/* Keeps a set's floor for the growth watch, whose looks are further apart than the periods. */
+void counter_table_keep_floor(struct counter_table *table, uint32_t number);
+/* Returns the least that a set has held since the last call, or since a little before that. */
+uint64_t counter_table_take_floor(struct counter_table *table, uint32_t number);
 void counter_table_deinit(struct counter_table *table);
 
 static inline struct counter_set *counter_table_get(const struct counter_table *table, uint32_t number)

@@ -2,8 +2,9 @@
 
 enum { SHORTEST_PERIOD_MS = 8 };
 
-static void read_counter_set(struct period *period, struct counter_set *counter_set, uint32_t number, bool ends_period)
+static void read_counter_set(struct period *period, struct counter_table *counters, uint32_t number, bool ends_period)
 {
+    struct counter_set *counter_set = counter_table_get(counters, number);
     /* The trace is the low bits of the count of allocations, and then a bit that says whether any block is live. */
     uint32_t trace = (uint32_t)counter_set->allocs << 1 | (counter_set->live_blocks != 0);
     bool allocated = (trace ^ counter_set->trace) >> 1;
@@ -14,6 +15,8 @@ static void read_counter_set(struct period *period, struct counter_set *counter_
         *VECTOR_ADD(&period->levels) =
             (struct counter_set_level){number, allocated, counter_set->live_blocks, counter_set->live_bytes,
                                        MIN(counter_set->floor, counter_set->live_bytes)};
+    if (ends_period && has_freed && had_or_has_blocks)
+        counter_table_keep_floor(counters, number);
     if (ends_period) {
         counter_set->trace = trace;
         counter_set->floor = UINT64_MAX;
@@ -40,7 +43,7 @@ static void put_period(struct usage_sampler *sampler, struct counter_table *coun
             if (!(changes[group] & CHANGED_IN_PERIOD))
                 continue;
             for (uint32_t number = first; number < MIN(first + COUNTER_SETS_PER_GROUP, counters->count); number++)
-                read_counter_set(period, counter_table_get(counters, number), number, ends_period);
+                read_counter_set(period, counters, number, ends_period);
             if (ends_period)
                 changes[group] &= ~CHANGED_IN_PERIOD;
         }

@@ -120,9 +120,9 @@ static void put_rows(struct snapshot_job *job, struct stored_snapshot *result)
     result->row.process_id = job->process_id;
     result->row.number = job->order.number;
     result->row.ms = job->ms;
-    result->row.reason = job->order.reason;
+    result->row.reason = job->reason;
     /* The interpreter says that it is finalizing a moment before it frees anything, and waits for us just then. */
-    if (job->order.reason == SNAPSHOT_TEARDOWN)
+    if (job->reason == SNAPSHOT_TEARDOWN)
         result->row.is_tearing_down = false;
     batch_put_snapshot(&job->rows, result, job->heap_names);
 }
@@ -170,6 +170,7 @@ struct snapshot_job *snapshot_job_start(struct job_order order, const struct tra
     job->order = order;
     job->process_id = process->row.id;
     job->ms = timebase_now_ms();
+    job->reason = order.reason;
     job->target.pid = process->row.pid;
     job->target.user = process->user;
     job->target.tracer_ranges = process->tracer_memory;

@@ -39,11 +39,14 @@ struct snapshot_job {
     /* These are set before the thread starts. */
     struct job_order order;
     uint32_t process_id;
-    int64_t ms;
     struct scan_target target;
     bool must_not_be_stopped;
     struct earlier_memory earlier;
     const char *heap_names[WIRE_MAX_HEAPS];
+
+    /* These two are for the row, and may be changed until `has_listed`. */
+    int64_t ms;
+    enum snapshot_reason reason;
 
     uv_thread_t thread;
     atomic_bool is_cancelled;

@@ -16,7 +16,6 @@ enum {
     LEAST_PYTHON_GAIN = 1 << 20,
     LEAST_GAIN_SHARE = 200, /* of the process's anonymous memory */
     NEWS_SHARE = 8,         /* a gain of less than this share of all gains adds nothing to the last snapshot */
-    STALE_FACTOR = 4,       /* a snapshot is stale once the gains are this many times what it shows */
     /* A young process may end, or return from the function that holds the leak, sooner than it can be read. */
     YOUNG_MS = 60000,
     LARGEST_COPY = 1 << 30,
@@ -26,16 +25,17 @@ enum {
     FAR_FROM_LIMIT_SHARE = 3,
     NOTABLE_IN_LIMIT_SHARE = 10, /* a smaller process is not the cause, unless it grows */
 
-    /* A program that has a recent snapshot gets a last one only if its memory can be copied in about PAUSE_MS, and the
+    /* If the snapshots show what has grown, the program waits at its end for no longer than any pause, of which this
+     * leaves a part for letting it go. It gets a last one only if its memory can be copied in that time, and the
      * analysis takes at most a share of its life, or SHORTEST_FINISH_MS. */
-    PAUSE_MS = 100,
-    QUICK_COPY = 256 << 20,
+    PAUSE_MS = 85,
+    LARGEST_COPY_IN_PAUSE = 96 << 20,
     FINISH_SHARE = 10,
     SHORTEST_FINISH_MS = 1000,
-    /* These hold for a program that has none. */
-    LONGEST_END_WAIT_MS = 3000,
+    /* These hold if the answer would be lost otherwise. */
+    LONGEST_END_WAIT_MS = 2000,
+    LONGEST_TURN_MS = 1500, /* of that wait, for another snapshot to be finished */
     LONGEST_FINISH_MS = 10000,
-    LONGEST_COPY_MS = 1000, /* a copy that has begun is waited for this long in any case */
 
     LEAST_DETACHED_BYTES = 4 << 20,
     DETACH_TURN_MS = 10000,
@@ -75,7 +75,8 @@ static void look(struct snapshotter *snapshotter)
     int64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
     growth_watch_look(&snapshotter->watch, &accounts->counters, accounts->heaps,
-                      process_of(snapshotter)->modules.stack_table, accounts->ms);
+                      process_of(snapshotter)->modules.stack_table,
+                      accounts->ms - process_of(snapshotter)->row.started_ms);
     snapshotter->gains = growth_watch_add_up(&snapshotter->watch);
     int64_t by_cost = (clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) * LOOK_COST_SHARE / NS_PER_MS;
     int64_t by_age = age_ms(snapshotter) / LOOK_AGE_SHARE;
@@ -128,14 +129,9 @@ static enum job_method copy_if_small(const struct snapshotter *snapshotter)
     return anonymous_bytes(snapshotter) <= LARGEST_COPY ? JOB_COPIES : JOB_READS;
 }
 
-/* A copy that is too large for one pause has parts from different moments, and may miss a holder that a read of the
- * process itself would find. That risk is taken only while there is no snapshot at all. */
 static enum job_method choose_growth_method(const struct snapshotter *snapshotter)
 {
-    if (age_ms(snapshotter) >= YOUNG_MS ||
-        (snapshotter->runner.stored.has_holders && anonymous_bytes(snapshotter) > QUICK_COPY))
-        return JOB_READS;
-    return copy_if_small(snapshotter);
+    return age_ms(snapshotter) < YOUNG_MS ? copy_if_small(snapshotter) : JOB_READS;
 }
 
 /* Returns false if it has to wait for its turn. */
@@ -158,7 +154,7 @@ static void advance(struct snapshotter *snapshotter)
     if (job->order.reason == SNAPSHOT_GROWTH && !job->has_listed) {
         if (job->has_read)
             look(snapshotter);
-        if (job->has_read && job->is_copied && !is_ending(snapshotter))
+        if (job->has_read && job->is_copied && (!is_ending(snapshotter) || job->reason == SNAPSHOT_TEARDOWN))
             cover_gains(snapshotter);
         if (snapshotter->gains.bytes < snapshotter->gain_at_start / 2)
             snapshot_runner_cancel(runner, "what had grown was freed");
@@ -166,8 +162,10 @@ static void advance(struct snapshotter *snapshotter)
     bool has_failed = !snapshot_runner_advance(runner);
     if (has_failed && !snapshotter->has_released)
         growth_watch_uncover(&snapshotter->watch);
-    if (!has_failed && !runner->job)
-        snapshotter->gain_shown = MAX(snapshotter->gain_shown, snapshotter->gain_at_start);
+    if (has_failed || runner->job)
+        return;
+    growth_watch_confirm(&snapshotter->watch);
+    snapshotter->gain_shown = MAX(snapshotter->gain_shown, snapshotter->gain_at_start);
 }
 
 static void start_automatic_if_due(struct snapshotter *snapshotter)
@@ -238,45 +236,77 @@ static int64_t choose_short_finish_ms(const struct snapshotter *snapshotter)
     return MIN(MAX(by_age, SHORTEST_FINISH_MS), LONGEST_FINISH_MS);
 }
 
+/* Whether the snapshots lack nearly all that some stacks have gained, and that is a good part of all gains. A job that
+ * has yet to read the process has covered the gains ahead of time. */
+static bool would_lose_answer(const struct snapshotter *snapshotter)
+{
+    struct gains gains = snapshotter->gains;
+    uint64_t missing = snapshot_runner_needs_process(&snapshotter->runner) ? gains.unshown_bytes : gains.stale_bytes;
+
+    return is_notable(snapshotter, missing) && missing >= gains.bytes / NEWS_SHARE;
+}
+
 static bool wants_last_snapshot(const struct snapshotter *snapshotter)
 {
     struct gains gains = snapshotter->gains;
     int64_t expected_ms = snapshot_runner_expect_ms(&snapshotter->runner);
 
+    if (would_lose_answer(snapshotter))
+        return expected_ms <= (copy_if_small(snapshotter) == JOB_COPIES ? LONGEST_FINISH_MS : LONGEST_END_WAIT_MS);
     if (!is_notable(snapshotter, gains.uncovered_bytes) || gains.uncovered_bytes < gains.bytes / NEWS_SHARE)
         return false;
-    if (has_doubled(snapshotter))
-        return expected_ms <= (copy_if_small(snapshotter) == JOB_COPIES ? LONGEST_FINISH_MS : LONGEST_END_WAIT_MS);
-    return !snapshot_runner_needs_process(&snapshotter->runner) && anonymous_bytes(snapshotter) <= QUICK_COPY &&
+    return !snapshotter->runner.job && anonymous_bytes(snapshotter) <= LARGEST_COPY_IN_PAUSE &&
            expected_ms <= choose_short_finish_ms(snapshotter);
+}
+
+/* The job shows the program as it ended. Reports take the time after the row's for the wait, and not for a rest. */
+static void date_as_last(struct snapshotter *snapshotter)
+{
+    snapshotter->runner.job->reason = SNAPSHOT_TEARDOWN;
+    snapshotter->runner.job->ms = snapshotter->finished_ms;
 }
 
 static void begin_end_wait(struct snapshotter *snapshotter)
 {
-    const struct snapshot_runner *runner = &snapshotter->runner;
-    bool has_any = runner->stored.has_holders || (runner->job && runner->job->has_read);
+    struct snapshot_runner *runner = &snapshotter->runner;
+    int64_t now_ms = timebase_now_ms();
 
     look(snapshotter);
-    /* A job that has yet to read the process has covered the gains ahead of time. */
-    bool has_recent = has_any && !has_doubled(snapshotter) && !snapshot_runner_needs_process(runner);
-    snapshotter->release_ms = timebase_now_ms() + (has_recent ? PAUSE_MS : LONGEST_END_WAIT_MS);
-    snapshotter->start_by_ms = wants_last_snapshot(snapshotter) ? snapshotter->release_ms : 0;
+    bool is_needed = would_lose_answer(snapshotter) ||
+                     (snapshot_runner_needs_process(runner) &&
+                      (!runner->stored.has_holders || runner->job->order.reason == SNAPSHOT_REQUESTED));
+    snapshotter->release_ms = now_ms + (is_needed ? LONGEST_END_WAIT_MS : PAUSE_MS);
+    snapshotter->start_by_ms = 0;
+    snapshotter->finished_ms = now_ms;
+    if (snapshot_runner_needs_process(runner) && runner->job->order.method == JOB_COPIES &&
+        !runner->job->is_cancelled) {
+        date_as_last(snapshotter);
+        return;
+    }
+    if (!wants_last_snapshot(snapshotter))
+        return;
+    snapshotter->start_by_ms = now_ms + (is_needed ? LONGEST_TURN_MS : PAUSE_MS / 4);
+    /* A copy lets the program go much sooner than a read would. */
+    if (snapshot_runner_needs_process(runner) && runner->job->order.reason == SNAPSHOT_GROWTH &&
+        copy_if_small(snapshotter) == JOB_COPIES)
+        snapshot_runner_cancel(runner, "the process began to exit");
 }
 
 bool snapshotter_delays_end(struct snapshotter *snapshotter)
 {
     struct snapshot_runner *runner = &snapshotter->runner;
-    int64_t now_ms = timebase_now_ms();
 
     if (!runner->gate->takes_automatic || runner->gate->is_closed)
         return false;
     if (!snapshotter->release_ms)
         begin_end_wait(snapshotter);
+    int64_t now_ms = timebase_now_ms();
     if (now_ms < snapshotter->start_by_ms) {
         if (!try_to_start(snapshotter, SNAPSHOT_TEARDOWN, copy_if_small(snapshotter)))
             return true;
         snapshotter->start_by_ms = 0;
-        snapshotter->release_ms = MAX(snapshotter->release_ms, now_ms + LONGEST_COPY_MS);
+        if (runner->job)
+            date_as_last(snapshotter);
     }
     /* The recorded blocks must be listed before the program frees them. */
     const struct snapshot_job *job = runner->job;

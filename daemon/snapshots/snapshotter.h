@@ -16,6 +16,7 @@ struct snapshotter {
     bool has_seen_limit;    /* a snapshot was tried when the cgroup came near its limit, and it is still near */
 
     int64_t start_by_ms; /* a last snapshot waits for its turn until then */
+    int64_t finished_ms; /* when the program began to wait at its end */
     int64_t release_ms;  /* a program that waits at its end goes on by then; 0 while it does not wait */
     bool has_released;
 };

@@ -12,7 +12,7 @@ HUNTS = [
     Hunt("cached_method.py", "growing", 65, 80,
          holder="__main__.Image.brightness (lru_cache)", advice="has self in its keys"),
     Hunt("deflate_not_ended.c", "lost", 70, 80, module="libz"),
-    Hunt("endless_buffer.py", "growing", 60, 90),
+    Hunt("endless_buffer.py", "growing", 60, 90, holder="__main__.parser.buffer"),
     Hunt("exit_handlers.py", "growing", 65, 80, holder="atexit.register*"),
     Hunt("forgotten_decref.py", "growing", 22, 38, what="int", advice="Py_DECREF"),
     Hunt("hook_activations.py", "growing", 65, 80, what="tensor"),

@@ -90,7 +90,7 @@ def test_the_last_snapshot_is_taken_while_the_modules_are_whole(ending):
         is_last = False
         while not is_last:
             is_last = not goes_on()
-            KEPT += [bytearray(20_000) for _ in range(len(KEPT) + 500 if is_last else 1)]  # allocates
+            KEPT += [bytearray(20_000) for _ in range(4 * len(KEPT) + 500 if is_last else 1)]  # allocates
         print(len(KEPT), flush=True)
         {ending}""")
     with Server() as server, Process(*server.prefix(), *command) as process:
@@ -109,6 +109,38 @@ def test_the_last_snapshot_is_taken_while_the_modules_are_whole(ending):
     assert row["retained_bytes"] == pytest.approx(count * 20_000, rel=0.05)
 
 
+def test_a_few_kept_among_many_temporaries_of_one_line_have_their_holder(record_once):
+    command = script("""
+        def main():
+            kept = []
+            while goes_on():
+                batch = [bytearray(20_000) for _ in range(1000)]  # allocates
+                kept += batch[:5]
+                del batch
+        main()""")
+    with record_once.start(*command) as process:
+        recording = Recording(record_once.path)
+        wait_until(lambda: reasons_of(recording) and
+                   held_from(recording, "script.py", marked_line()).get("kept in main()", 0) > MIB)
+        assert process.finish().returncode == 0
+
+
+def test_a_buffer_is_its_variables_though_the_interpreter_points_to_it(record_once):
+    command = script("""
+        import io, time
+        LOG = io.StringIO()
+        os.set_blocking(0, False)
+        while sys.stdin.buffer.raw.read(1) is None:
+            LOG.write("x" * 100_000)
+            time.sleep(0.004)""")
+    with record_once.start(*command) as process:
+        recording = Recording(record_once.path)
+        wait_until(lambda: len(reasons_of(recording)) >= 2)
+        os.kill(recording.value("SELECT pid FROM processes"), signal.SIGKILL)
+        process.wait()
+    assert recording.report("leaks")["findings"][0]["holder"] == "__main__.LOG"
+
+
 def test_a_native_global_is_joined_to_the_line_that_allocates(record):
     with record.start(program("growing_list")) as process:
         recording = Recording(record.path)
@@ -119,10 +151,10 @@ def test_a_native_global_is_joined_to_the_line_that_allocates(record):
 
 STEADY = """
     import collections, slow_import
-    weights = [bytearray(100_000) for _ in range(100)]
-    recent = collections.deque([bytearray(100_000) for _ in range(20)], 20)
+    weights = [bytearray(1_000_000) for _ in range(8)]
+    recent = collections.deque([], 6)
     for step in range(100):
-        recent.append(bytearray(100_000 + step % 7))
+        recent.append(bytearray(400_000 + step))
         goes_on()"""
 SLOW_IMPORT = "import time\nTABLES = []\nfor _ in range(100): TABLES.append(bytearray(100_000)); time.sleep(0.004)\n"
 
