@@ -83,6 +83,7 @@ snapshot_sources = \
 	lib/snapshot/python/pybind_registry.c lib/snapshot/python/pybind_registry.h \
 	lib/snapshot/python/python_heap.c lib/snapshot/python/python_heap.h \
 	lib/snapshot/python/references.c lib/snapshot/python/references.h \
+	lib/snapshot/notes.c lib/snapshot/notes.h \
 	lib/snapshot/reference.h \
 	$(memory_source_sources) \
 	lib/snapshot/snapshot.c lib/snapshot/snapshot.h

@@ -1,7 +1,6 @@
 #include "snapshot/snapshot.h"
 
 #include "base/clock.h"
-#include "base/units.h"
 #include "snapshot/graph/build_graph.h"
 #include "snapshot/holders/census.h"
 #include "snapshot/holders/holders.h"
@@ -10,6 +9,7 @@
 #include "snapshot/native/guessed_blocks.h"
 #include "snapshot/native/native_types.h"
 #include "snapshot/native/other_allocators.h"
+#include "snapshot/notes.h"
 #include "snapshot/source/page_copy.h"
 
 /* What the reader takes at its peak: while it finds and sorts the blocks, and while it works out the holders. */
@@ -28,8 +28,6 @@ enum { CACHE_PART = 8, HASHES_PART = 4 };
 enum { CACHE_PART_OF_PROCESS = 32 };
 /* If Python's objects fill the map, it grows by this part. They come in order, so they took no room for sorting. */
 enum { NATIVE_PART = 4 };
-/* Memory that was not read, or has no holder, deserves advice if it is this part of the process. */
-enum { NOTABLE_PART = 4, LEAST_UNHELD_BYTES = 4 << 20 };
 
 /* One snapshot while it is being taken. */
 struct taking {
@@ -37,8 +35,7 @@ struct taking {
     struct memory_source *source;
     struct python_heap python;
     struct page_hashes before;
-    uint64_t budget; /* what the caller allowed */
-    uint64_t room;   /* what is left of that */
+    uint64_t room; /* what is left of the memory budget */
     bool lacks_hashes;
     bool was_held;
 };
@@ -62,17 +59,6 @@ struct frame_capture {
     struct python_frames *frames;
     struct python_heap *python;
 };
-
-PRINTF_LIKE(2) static void add_note(struct stored_snapshot *result, const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    AUTO_FREE char *note = text_format_list(format, arguments);
-    va_end(arguments);
-    AUTO_FREE char *notes = result->row.notes ? text_format("%s\n%s", result->row.notes, note) : text_copy(note);
-    result->row.notes = stored_snapshot_keep(result, notes);
-}
 
 static void find_blocks(struct heap_map *map, struct python_heap *python, struct memory_source *source)
 {
@@ -138,87 +124,9 @@ static void find_holders(struct taking *taking)
     snapshot->holder_of_block = holders_find(&snapshot->result, &graph, &paths, map, taking->source);
 }
 
-static uint64_t bytes_with_verdict(const struct taking *taking, enum heap_verdict verdict)
-{
-    const struct heap_map *map = &taking->snapshot->map;
-    uint64_t bytes = 0;
-
-    VECTOR_EACH (block, &map->blocks)
-        if (block->verdict == verdict && !block->is_free)
-            bytes += census_block_bytes(map, taking->source, block);
-    return bytes;
-}
-
-/* Says why memory may have no holder, in a process that went on running. */
-static void note_doubts(const struct taking *taking)
-{
-    struct stored_snapshot *result = &taking->snapshot->result;
-    uint64_t unheld = bytes_with_verdict(taking, BLOCK_UNCERTAIN);
-
-    if (taking->lacks_hashes)
-        add_note(result, "memtrack had no room to check which pages changed, so no block is called lost.");
-    else if (!taking->was_held && !bytes_with_verdict(taking, BLOCK_LOST))
-        add_note(result, "The process could not be paused, so no block is called lost.");
-    else if (!taking->source->unread_bytes &&
-             unheld >= MAX(result->row.anonymous_bytes / NOTABLE_PART, LEAST_UNHELD_BYTES))
-        add_note(result,
-                 "The %s with no holder may have changed during the read; a snapshot with --stop rules that out.",
-                 size_format(unheld).text);
-}
-
-static void note_missing_files(struct stored_snapshot *result, const struct memory_source *source)
-{
-    if (source->missing_file_count == 1)
-        add_note(result, "%s is gone or has changed, so types and variables may have no names.", source->missing_file);
-    else
-        add_note(result, "%zu files are gone or have changed, such as %s, so types and variables may have no names.",
-                 source->missing_file_count, source->missing_file);
-    if (source->core.program)
-        add_note(result,
-                 "Read the core file in the image that it came from, or put copies of what it needs beside it.");
-}
-
-/* An old leak is just what the kernel swaps out. */
-static void note_unread_memory(struct stored_snapshot *result, const struct memory_source *source)
-{
-    bool is_core = source->core.program;
-
-    add_note(result, "%s is %s and was not read, so sizes may be too low, and no block is called lost.",
-             size_format(source->unread_bytes).text, is_core ? "missing" : "swapped out or missing");
-    if (!is_core && source->unread_bytes > source->anonymous_bytes / NOTABLE_PART)
-        add_note(result, "A core file from gcore would have all of it, but writing one swaps it in.");
-}
-
-static void note_what_was_missed(const struct taking *taking)
-{
-    const struct memory_source *source = taking->source;
-    const struct heap_map *map = &taking->snapshot->map;
-    struct stored_snapshot *result = &taking->snapshot->result;
-
-    if (map->is_full)
-        add_note(result, "Only the first %s blocks were counted, so the counts are too low.",
-                 count_format(map->blocks.count - 1).text);
-    if (!taking->snapshot->holder_of_block)
-        add_note(result,
-                 "Finding the holders would take more than the %s of memory that memtrack had room for. Take the "
-                 "snapshot from outside the job's memory limit, or from a core file on a larger machine.",
-                 size_format(taking->budget).text);
-    else if (!source->is_still && !source->is_copy)
-        note_doubts(taking);
-    if (source->missing_file)
-        note_missing_files(result, source);
-    /* Python's version is read from its file, if a core file lacks that page. */
-    if (python_heap_is_unreadable(&taking->python) && !(source->missing_file && source->core.program))
-        add_note(
-            result,
-            "Its version or build of Python is not known to memtrack, so Python's objects have no types or names.");
-    if (source->unread_bytes)
-        note_unread_memory(result, source);
-}
-
 bool snapshot_take(struct snapshot *snapshot, struct memory_source *source, uint64_t memory_budget, struct error *error)
 {
-    CLEANUP(taking_deinit) struct taking taking = {snapshot, source, .budget = memory_budget, .room = memory_budget};
+    CLEANUP(taking_deinit) struct taking taking = {snapshot, source, .room = memory_budget};
     uint64_t cache_bytes = MIN(memory_budget / CACHE_PART, source->anonymous_bytes / CACHE_PART_OF_PROCESS);
     struct snapshot_row *row = &snapshot->result.row;
     int64_t start_ms = clock_ms(CLOCK_MONOTONIC);
@@ -242,7 +150,8 @@ bool snapshot_take(struct snapshot *snapshot, struct memory_source *source, uint
     if (memory_source_has_failed(source))
         return error_set(
             error, "it ended, or began another program, while its memory was being read; try again while it runs");
-    note_what_was_missed(&taking);
+    notes_add(&snapshot->result, &(struct shortfalls){&taking.python, memory_budget, snapshot->holder_of_block != NULL,
+                                                      taking.lacks_hashes, taking.was_held});
     row->is_tearing_down = taking.python.is_finalizing;
     row->was_still = source->is_still;
     row->held_ms = source->held_ms;
