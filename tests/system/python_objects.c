@@ -1,5 +1,5 @@
-/* python_objects PID [guess|pause]: prints what a snapshot makes of each block of a Python process, for a test to compare
- * with the interpreter's own view. With `guess`, it treats all allocators but glibc's and pymalloc as unknown.
+/* python_objects PID [guess|pause]: prints what a snapshot makes of each block of a Python process, for a test to
+ * compare with the interpreter's own view. With `guess`, it treats all allocators but glibc's and pymalloc as unknown.
  * With `pause`, it waits for a line between finding the objects and reading their references.
  *
  * A line has these fields, with tabs between them:

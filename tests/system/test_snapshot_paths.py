@@ -16,9 +16,9 @@ pytestmark = pytest.mark.ptrace
 
 ENVIRONMENTS = Path(os.environ.get("MEMTRACK_CONDA", "/nonexistent"))
 PYTHONS = {"system": sys.executable}
-PYTHONS.update((path.parents[1].name, path) for path in sorted(ENVIRONMENTS.glob("python-*/bin/python")))
+PYTHONS.update((path.parents[1].name, str(path)) for path in sorted(ENVIRONMENTS.glob("python-*/bin/python")))
 GREENLET_PYTHONS = {"system": sys.executable}
-GREENLET_PYTHONS.update(("data", path) for path in ENVIRONMENTS.glob("data/bin/python"))
+GREENLET_PYTHONS.update(("data", str(path)) for path in ENVIRONMENTS.glob("data/bin/python"))
 
 SECRET = "correct_horse"
 PILE = 300_000
@@ -300,6 +300,6 @@ def test_native_holders_are_named_by_symbol_or_offset_and_by_class():
                             "a block in a thread-local variable": 3})
     assert "plans.<Plan> in named" in all_paths(snapshot)
 
-    offset = int(re.search(r"(\w+) b plans", output_of(tool("nm", "binutils"), "-C", named))[1], 16)
+    offset = int(re.findall(r"(\w+) b plans", output_of(tool("nm", "binutils"), "-C", named))[0], 16)
     with Target("./stripped") as target:
         assert f"a global.<Plan> in stripped (+{offset:#x})" in all_paths(target.snapshot())

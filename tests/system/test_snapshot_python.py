@@ -18,7 +18,7 @@ pytestmark = pytest.mark.ptrace
 
 ENVIRONMENTS = Path(os.environ.get("MEMTRACK_CONDA", "/nonexistent"))
 PYTHONS = {"system": sys.executable}
-PYTHONS.update((path.parents[1].name, path) for path in sorted(ENVIRONMENTS.glob("python-*/bin/python")))
+PYTHONS.update((path.parents[1].name, str(path)) for path in sorted(ENVIRONMENTS.glob("python-*/bin/python")))
 LISTER = BUILD / "tests/system/python_objects"
 EVERY_KIND = SOURCE / "tests/programs/python/every_kind.py"
 
@@ -72,8 +72,8 @@ def compare_with_collector(python, *modules, arguments=(), env=None):
             missing = collections.Counter(counted) - collections.Counter(near)
             assert not missing, (name, [objects[referent].type for referent in missing])
 
-    counted = collections.Counter(reference for block in objects.values() for reference in block.references)
-    assert [block.type for address, block in objects.items() if 0 <= block.count < counted[address]] == []
+    found_counts = collections.Counter(reference for block in objects.values() for reference in block.references)
+    assert [block.type for address, block in objects.items() if 0 <= block.count < found_counts[address]] == []
     return blocks, truth
 
 
