@@ -38,6 +38,7 @@ struct floor {
     uint64_t bytes; /* in the latest window that has ended */
     uint64_t base;
     uint64_t high;
+    uint64_t latest;     /* what the stack held at the latest look */
     uint64_t window_low; /* so far, in the open window */
     int64_t window_end_ms;
     uint32_t rises;  /* new highs since it last fell */
@@ -162,11 +163,14 @@ static void note_other_change(struct watched_stack *stack)
     start_afresh(stack);
 }
 
-/* A window in which nothing was freed may be the middle of a step, so it stays open. */
-static void follow_floor(struct floor *floor, uint64_t low, int64_t ms)
+/* A window stays open until it has seen the end of a step: the stack has freed something, and is no longer falling. */
+static void follow_floor(struct floor *floor, uint64_t now, uint64_t low, int64_t ms)
 {
+    bool is_falling = low == now && now < floor->latest;
+
+    floor->latest = now;
     floor->window_low = MIN(floor->window_low, low);
-    if (ms < floor->window_end_ms || !floor->has_dipped)
+    if (ms < floor->window_end_ms || !floor->has_dipped || is_falling)
         return;
     if (floor->window_low > floor->high)
         floor->rises++;
@@ -230,7 +234,7 @@ void growth_watch_look(struct growth_watch *watch, struct counter_table *counter
         struct watched_stack *stack = &watch->stacks.items[*index];
         bool was_growing = stack->is_growing;
 
-        follow_floor(&stack->floor, stack->now.bytes - stack->dip, age_ms);
+        follow_floor(&stack->floor, stack->now.bytes, stack->now.bytes - stack->dip, age_ms);
         if (!stack->grows_by_floor)
             judge_level(watch, stack, stack_table, age_ms);
         judge_floor(stack, stack_table);
