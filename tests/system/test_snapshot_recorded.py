@@ -2,8 +2,10 @@
 
 import os
 import signal
+import sqlite3
 import sys
 import textwrap
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -35,6 +37,10 @@ def reasons_of(recording):
     result = run(MEMTRACK, "sql", recording.path, "SELECT 1")
     return [reason for reason, in recording.table("SELECT reason FROM snapshots ORDER BY process_id, snapshot")
             ] if result.returncode == 0 else []
+
+
+def kinds_of_findings(recording):
+    return [finding["kind"] for finding in recording.report("leaks")["findings"]]
 
 
 def held_from(recording, file, line):
@@ -107,6 +113,27 @@ def test_the_last_snapshot_is_taken_while_the_modules_are_whole(ending):
     row = recording.holder("__main__.KEPT")
     assert row["line"] == marked_line()
     assert row["retained_bytes"] == pytest.approx(count * 20_000, rel=0.05)
+
+
+def test_the_wait_for_the_last_snapshot_is_no_rest_in_which_free_memory_is_kept(record_once):
+    command = script("""
+        import time
+        started = time.monotonic()
+        pairs = [(bytes([1]) * 100_000, bytes([1]) * 600) for _ in range(500)]
+        sys.stdin.readline()
+        small = [pair[1] for pair in pairs]
+        del pairs
+        time.sleep(0.7 + (time.monotonic() - started) / 2)  # a rest is judged by the time before it""")
+    with record_once.start(*command) as process:
+        recording = Recording(record_once.path)
+        wait_until(lambda: run(MEMTRACK, "sql", recording.path, "SELECT 1").returncode == 0 and
+                   recording.table("SELECT 1 FROM timeline WHERE live_bytes > 50000000"))
+        output_of(MEMTRACK, "snapshot", recording.value("SELECT pid FROM processes"))
+        assert process.finish().returncode == 0
+    assert "allocator_free" in kinds_of_findings(recording)
+    with closing(sqlite3.connect(recording.path)) as database, database:
+        database.execute("UPDATE snapshots SET reason = 'teardown'")
+    assert "allocator_free" not in kinds_of_findings(recording)
 
 
 def test_a_few_kept_among_many_temporaries_of_one_line_have_their_holder(record_once):

@@ -99,12 +99,20 @@ static char *advise_on_holder(const struct finding *finding, const struct named_
 static char *advise_on_split(const struct named_holders *holders)
 {
     AUTO_FREE char *variables = NULL;
+    size_t shared = 0;
 
+    VECTOR_EACH (holder, holders)
+        shared += holder->is_shared;
+    size_t left = holders->count - shared + (shared > 0);
     VECTOR_EACH (holder, holders) {
-        AUTO_FREE char *variable = holder->is_shared ? text_copy("what several share") : name_variable(holder->path);
-
-        text_append(&variables, holder == holders->items + holders->count - 1 ? " and " : ", ", "%s", variable);
+        if (holder->is_shared)
+            continue;
+        AUTO_FREE char *variable = name_variable(holder->path);
+        left--;
+        text_append(&variables, left ? ", " : " and ", "%s", variable);
     }
+    if (shared)
+        text_append(&variables, " and ", "what several share");
     return text_format("No one variable keeps most of this. Look at %s, and bound or clear what need not stay.",
                        variables);
 }

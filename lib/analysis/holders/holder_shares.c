@@ -222,6 +222,30 @@ static uint64_t rate_shares(const struct holder_shares *shares, const struct hol
     return MIN(bytes, query->bytes);
 }
 
+static bool is_shared_by(const struct holder_row *holder, const char *path)
+{
+    VECTOR_EACH (sharer, &holder->shared_by)
+        if (strcmp(*sharer, path) == 0)
+            return true;
+    return false;
+}
+
+/* A holder that alone has over half of the memory is also given what it shares. The others then have only its newest
+ * items, as a loop's variables do. */
+static void add_shared_to_leader(struct holder_shares *shares)
+{
+    VECTOR_EACH (leader, shares) {
+        if (leader->bytes <= shares->total_bytes / 2)
+            continue;
+        VECTOR_EACH (share, shares) {
+            if (share == leader || !is_shared_by(share->holder, leader->holder->path))
+                continue;
+            leader->bytes += share->bytes;
+            share->bytes = 0;
+        }
+    }
+}
+
 /* Returns the shares of the snapshot of `last`, which are empty unless it has about what it should of the memory. */
 static struct holder_shares judge_join(const struct holder_shares *joins, const struct holder_shares *last,
                                        const struct holder_query *query)
@@ -242,6 +266,7 @@ static struct holder_shares judge_join(const struct holder_shares *joins, const 
         shares.count = 0;
     if (is_exact)
         shares.total_bytes = MAX(shares.total_bytes, expected);
+    add_shared_to_leader(&shares);
     keep_telling_shares(&shares);
     if (query->is_garbage)
         VECTOR_KEEP_IF(share, &shares, share->holder->kind == HOLDER_GARBAGE);

@@ -32,3 +32,8 @@ unit_tests += tests/unit/analysis/snapshots_test
 tests_unit_analysis_snapshots_test_SOURCES = tests/unit/analysis/snapshots_test.c
 tests_unit_analysis_snapshots_test_CFLAGS = $(unit_cflags)
 tests_unit_analysis_snapshots_test_LDADD = $(analysis_test_libraries)
+
+unit_tests += tests/unit/analysis/holder_shares_test
+tests_unit_analysis_holder_shares_test_SOURCES = tests/unit/analysis/holder_shares_test.c
+tests_unit_analysis_holder_shares_test_CFLAGS = $(unit_cflags)
+tests_unit_analysis_holder_shares_test_LDADD = $(analysis_test_libraries)

@@ -1,5 +1,6 @@
 #include <sys/param.h>
 
+#include "analysis/growth/steady_state.h"
 #include "analysis/growth/trend.h"
 #include "analysis/leaks/suppressions.h"
 #include "base/lines.h"
@@ -360,6 +361,22 @@ TEST(the_built_in_suppressions_are_all_valid)
     assert_true(suppressions.rules.count > 0);
 }
 
+TEST(the_wait_for_a_last_snapshot_does_not_hide_the_tear_down)
+{
+    struct heap_row heap = {.name = "malloc"};
+    struct process process = {.heaps = {.items = &heap, .count = 1}};
+    struct timeline_row points[] = {
+        {.heap = "malloc", .ms = 0},
+        {.heap = "malloc", .ms = 1000, .live_bytes = STEP, .allocs = CALLS},
+        {.heap = "malloc", .ms = 4000, .allocs = CALLS},
+    };
+    struct timeline timeline = {.items = points, .count = ARRAY_LENGTH(points)};
+    struct span life = {0, 4000};
+
+    assert_int_equal(steady_state_find_end(&timeline, &process, life, INT64_MAX), 4000);
+    assert_int_equal(steady_state_find_end(&timeline, &process, life, 1010), 1000);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -380,6 +397,7 @@ int main(void)
         cmocka_unit_test(a_leak_that_is_watched_never_stops_growing),
         cmocka_unit_test(an_idle_tail_or_an_import_never_hides_a_leak),
         cmocka_unit_test(a_slower_machine_never_changes_a_verdict),
+        cmocka_unit_test(the_wait_for_a_last_snapshot_does_not_hide_the_tear_down),
         cmocka_unit_test(the_built_in_suppressions_are_all_valid),
     };
 
