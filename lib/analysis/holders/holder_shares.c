@@ -211,14 +211,17 @@ static bool is_in_flight(const struct holder_row *holder)
     return !holder->shared_by.count && is_on_native_stack(holder->path);
 }
 
-/* A variable that running calls also point to is the holder, since they will return. Its row in another snapshot says
- * that more plainly, so such a share counts for little when a snapshot is chosen. */
+/* Memory may be shared for a moment, with a running call or through a stale word. A snapshot in which one variable has
+ * it says more, so such a share counts for little when a snapshot is chosen. */
 static uint64_t rate_shares(const struct holder_shares *shares, const struct holder_query *query)
 {
     uint64_t bytes = 0;
 
     VECTOR_EACH (share, shares)
-        bytes += is_on_native_stack(share->holder->path) ? share->bytes / LEAST_SHARE : share->bytes;
+        if (share->holder->shared_by.count || is_on_native_stack(share->holder->path))
+            bytes += share->bytes / LEAST_SHARE;
+        else
+            bytes += share->bytes;
     return MIN(bytes, query->bytes);
 }
 
@@ -230,15 +233,25 @@ static bool is_shared_by(const struct holder_row *holder, const char *path)
     return false;
 }
 
+static size_t count_sharing_variables(const struct holder_row *holder)
+{
+    size_t count = 0;
+
+    VECTOR_EACH (sharer, &holder->shared_by)
+        count += find_role_of_path(*sharer) != ROLE_NONE;
+    return count;
+}
+
 /* A holder that alone has over half of the memory is also given what it shares. The others then have only its newest
- * items, as a loop's variables do. */
+ * items, as a loop's variables do. Any holder is given what it shares with no other variable. */
 static void add_shared_to_leader(struct holder_shares *shares)
 {
     VECTOR_EACH (leader, shares) {
-        if (leader->bytes <= shares->total_bytes / 2)
-            continue;
+        bool has_most = leader->bytes > shares->total_bytes / 2;
+
         VECTOR_EACH (share, shares) {
-            if (share == leader || !is_shared_by(share->holder, leader->holder->path))
+            if (share == leader || !is_shared_by(share->holder, leader->holder->path) ||
+                (!has_most && count_sharing_variables(share->holder) > 1))
                 continue;
             leader->bytes += share->bytes;
             share->bytes = 0;
