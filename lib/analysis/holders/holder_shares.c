@@ -182,6 +182,46 @@ static struct holder_shares join_stacks(const struct stored_snapshot *snapshot, 
     return shares;
 }
 
+static bool is_steady(const struct holder_share *before, const struct holder_share *after)
+{
+    return before->bytes >= after->bytes - after->bytes / STEADY_SHARE;
+}
+
+/* Whether some holder has doubled between two snapshots, and by enough to be named. */
+static bool has_one_doubled(const struct holder_shares *earlier, const struct holder_shares *later)
+{
+    VECTOR_EACH (share, later) {
+        const struct holder_share *before = find_share(earlier, share->holder->path);
+
+        if (before && holder_find_role(share->holder) != ROLE_NONE && before->bytes <= share->bytes / 2 &&
+            share->bytes - before->bytes > later->total_bytes / LEAST_SHARE)
+            return true;
+    }
+    return false;
+}
+
+/* A local that stays level while another holder doubles has temporaries, in every snapshot. This needs no clock, by
+ * which a program that pauses rises unevenly. */
+static void drop_steady_locals(struct holder_shares *joins, size_t count)
+{
+    for (struct holder_shares *later = joins + 1; later < joins + count; later++) {
+        if (!has_one_doubled(later - 1, later))
+            continue;
+        VECTOR_EACH (share, later) {
+            struct holder_share *before = find_share(later - 1, share->holder->path);
+
+            if (!before || holder_find_role(share->holder) != ROLE_LOCAL || !is_steady(before, share))
+                continue;
+            for (struct holder_shares *join = joins; join < joins + count; join++) {
+                struct holder_share *steady = find_share(join, share->holder->path);
+
+                if (steady)
+                    drop_share(join, steady, steady->bytes);
+            }
+        }
+    }
+}
+
 /* Whether a holder has only what the same stacks make for one request or step, or made before the rise. `joins` has the
  * shares of each snapshot up to `last`, which has this share. */
 static bool is_beside_the_rise(const struct holder_share *share, const struct holder_shares *joins,
@@ -196,7 +236,7 @@ static bool is_beside_the_rise(const struct holder_share *share, const struct ho
 
         if (!before || expect_most_bytes(query, &join->snapshot->row) > expected / 2)
             continue;
-        if (before->bytes >= share->bytes - share->bytes / STEADY_SHARE)
+        if (is_steady(before, share))
             return true;
         has_risen = true;
     }
@@ -293,8 +333,11 @@ struct holder_shares holder_shares_find(const struct snapshot_series *series, co
     AUTO_FREE struct holder_shares *joins = memory_allocate(series->count + 1, sizeof *joins);
     struct holder_shares best = {0};
 
-    for (size_t index = 0; index < series->count; index++) {
+    for (size_t index = 0; index < series->count; index++)
         joins[index] = join_stacks(&series->items[index], query);
+    if (!query->is_garbage)
+        drop_steady_locals(joins, series->count);
+    for (size_t index = 0; index < series->count; index++) {
         struct holder_shares shares = judge_join(joins, &joins[index], query);
 
         if (shares.count && rate_shares(&shares, query) >= rate_shares(&best, query)) {
