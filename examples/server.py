@@ -22,7 +22,10 @@ def handle(request_id: int, tokens: Tensor) -> int:
     return int(head(cache[request_id]).mean(dim=0).argmax())
 
 
+EARLIER_REQUESTS = 3000  # these stand for the hours that it has been running
+for number in range(EARLIER_REQUESTS):
+    handle(number, torch.rand(32, 64))
 print("ready", flush=True)
-for number in itertools.count():
+for number in itertools.count(EARLIER_REQUESTS):
     handle(number, torch.rand(32, 64))
     time.sleep(0.01)

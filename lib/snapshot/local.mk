@@ -17,7 +17,7 @@ memory_source_sources = \
 	lib/snapshot/source/source_state.h
 
 snapshot_sources = \
-	lib/snapshot/graph/build_graph.c lib/snapshot/graph/build_graph.h \
+	lib/snapshot/graph/graph_builder.c lib/snapshot/graph/graph_builder.h \
 	lib/snapshot/graph/confirm_lost.c lib/snapshot/graph/confirm_lost.h \
 	lib/snapshot/graph/edges.c lib/snapshot/graph/edges.h \
 	lib/snapshot/graph/page_hashes.c lib/snapshot/graph/page_hashes.h \

@@ -1,7 +1,7 @@
 #include "snapshot/snapshot.h"
 
 #include "base/clock.h"
-#include "snapshot/graph/build_graph.h"
+#include "snapshot/graph/graph_builder.h"
 #include "snapshot/holders/census.h"
 #include "snapshot/holders/holders.h"
 #include "snapshot/native/glibc_chunks.h"
@@ -116,7 +116,7 @@ static void find_holders(struct taking *taking)
     if (frames.is_incomplete)
         python_frames_capture(&frames, python, INT64_MAX);
     if (!spend(taking, (uint64_t)frames.locals.count * BYTES_PER_LOCAL) ||
-        !build_graph(&graph, python, &frames, &taking->before, MIN(taking->room / GRAPH_BYTES_PER_EDGE, SIZE_MAX)))
+        !graph_build(&graph, python, &frames, &taking->before, MIN(taking->room / GRAPH_BYTES_PER_EDGE, SIZE_MAX)))
         return;
 
     CLEANUP(paths_deinit) struct paths paths = {0};

@@ -16,6 +16,7 @@ from skips import pytest_make_collect_report, pytest_runtest_makereport  # noqa:
 
 AUTOMAKE_SKIP = 77
 MARKERS = {
+    "conda": "needs the environments of scripts/check-conda, and is collected only there",
     "ptrace": "needs the right to use ptrace",
     "root": "acts as two users, which only root can",
     "slow": "takes seconds, so scripts/check runs it on the main build only",
@@ -31,6 +32,11 @@ def pytest_configure(config):
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU):
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, lambda *_: None)
+
+
+def pytest_collection_modifyitems(items):
+    if "MEMTRACK_CONDA" not in os.environ:
+        items[:] = [item for item in items if not item.get_closest_marker("conda")]
 
 
 def pytest_runtest_setup(item):

@@ -33,7 +33,7 @@ def understood_share(snapshot):
     return totals["understood_bytes"] / totals["anonymous_bytes"]
 
 
-@pytest.fixture(params=[*PRELOADED, "mimalloc-3"])
+@pytest.fixture(params=[*PRELOADED, pytest.param("mimalloc-3", marks=pytest.mark.conda)])
 def start(request):
     """Starts other_allocator with one of the allocators."""
     def start_with_flags(*flags):
@@ -61,7 +61,7 @@ def test_an_allocator_that_is_busy(start):
     with start("busy") as target:
         snapshot = target.snapshot()
     assert retained(snapshot, "records", "other_allocator") == pytest.approx(10_000 * 320, rel=0.02)
-    assert sum(row["blocks"] for row in snapshot.holders("--top", 0) if row["kind"] == "lost") <= 101
+    assert lost_blocks(snapshot) <= 101
 
 
 def test_an_allocator_whose_records_are_spoiled(start):
@@ -100,6 +100,7 @@ def test_python_with_a_preloaded_allocator(allocator):
     assert snapshot.totals()["free_bytes"] > 5e6 and understood_share(snapshot) > 0.95
 
 
+@pytest.mark.conda
 def test_the_objects_of_a_free_threaded_python():
     code = """
         class Session:
@@ -114,6 +115,7 @@ def test_the_objects_of_a_free_threaded_python():
     assert understood_share(snapshot) > 0.95
 
 
+@pytest.mark.conda
 @pytest.mark.parametrize("pool", ["mimalloc", "jemalloc"])
 def test_slices_keep_the_buffers_in_arrows_own_allocator(pool):
     code = """

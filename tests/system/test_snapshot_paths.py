@@ -230,10 +230,9 @@ def test_the_children_of_a_torch_module_are_its_attributes():
     assert not [path for path in paths if SECRET in path]
 
 
+@pytest.mark.conda
 def test_the_weights_of_onnx_sessions_stay_with_their_variable_despite_stale_pointers():
     python = ENVIRONMENTS / "ml/bin/python"
-    if not python.exists():
-        pytest.skip("conda-forge's ONNX Runtime is missing: see scripts/check-conda")
     code = """
         import numpy, onnxruntime
         from onnx import helper, numpy_helper

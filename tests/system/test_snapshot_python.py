@@ -264,10 +264,9 @@ def test_a_cycle_that_the_collector_cannot_see_is_not_garbage():
     assert sum(row["retained_bytes"] for row in snapshot.holders() if row["kind"] == "garbage") < 1_000_000
 
 
+@pytest.mark.conda
 def test_a_wrapped_cxx_object_belongs_to_its_wrapper():
     python = ENVIRONMENTS / "ml/bin/python"
-    if not python.exists():
-        pytest.skip("not applicable: only scripts/check-conda has ONNX Runtime")
     code = """
         import numpy, onnxruntime
         VALUES = [onnxruntime.OrtValue.ortvalue_from_shape_and_type([100_000], numpy.float32) for _ in range(100)]

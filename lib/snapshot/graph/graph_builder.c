@@ -1,4 +1,4 @@
-#include "snapshot/graph/build_graph.h"
+#include "snapshot/graph/graph_builder.h"
 
 #include "snapshot/graph/confirm_lost.h"
 #include "snapshot/graph/edges.h"
@@ -11,7 +11,7 @@ static bool may_miss_pointers(const struct memory_source *source, const struct p
     return source->unread_bytes || (!source->is_still && !before->pages.count);
 }
 
-bool build_graph(struct object_graph *graph, struct python_heap *python, const struct python_frames *frames,
+bool graph_build(struct object_graph *graph, struct python_heap *python, const struct python_frames *frames,
                  const struct page_hashes *before, size_t most_edges)
 {
     CLEANUP(draft_graph_deinit) struct draft_graph draft = {.graph = graph, .python = python};
