@@ -9,7 +9,7 @@ enum { SPAN_BITS = 21, ENTRY_BITS = 10, SPAN_ENTRIES = 1 << (SPAN_BITS - ENTRY_B
 struct heap_span {
     uint32_t first;    /* the first block that ends above the span's start */
     uint32_t end;      /* the first that begins at or above its end */
-    uint32_t *entries; /* like `first`, for each entry and for the span's end; NULL if the span has few blocks */
+    uint32_t *entries; /* the last block that begins by each entry's start, or else the first; NULL if there are few */
 };
 
 void heap_map_init(struct heap_map *map, size_t most_blocks)
@@ -85,6 +85,18 @@ static size_t end_of_sorted_run(const struct heap_map *map, size_t start)
     return end;
 }
 
+/* How many of `count` sorted blocks begin at or below a word. The loop has no branch for the processor to guess. */
+static inline size_t count_up_to(const struct heap_block *blocks, size_t count, uint64_t word)
+{
+    const struct heap_block *base = blocks;
+
+    if (!count)
+        return 0;
+    for (; count > 1; count -= count / 2)
+        base += base[count / 2].first_word <= word ? count / 2 : 0;
+    return (size_t)(base - blocks) + (base->first_word <= word);
+}
+
 /* Merges two neighbouring runs from their ends, with a copy of the upper one. */
 static void merge_runs(struct heap_block *blocks, size_t start, size_t middle, size_t end)
 {
@@ -93,10 +105,14 @@ static void merge_runs(struct heap_block *blocks, size_t start, size_t middle, s
 
     memcpy(upper, blocks + middle, left * sizeof *upper);
     while (left) {
-        if (middle > start && blocks[middle - 1].first_word > upper[left - 1].first_word)
-            blocks[--end] = blocks[--middle];
-        else
-            blocks[--end] = upper[--left];
+        if (middle > start && blocks[middle - 1].first_word > upper[left - 1].first_word) {
+            size_t staying = start + count_up_to(blocks + start, middle - start, upper[left - 1].first_word);
+
+            end -= middle - staying;
+            memmove(blocks + end, blocks + staying, (middle - staying) * sizeof *blocks);
+            middle = staying;
+        }
+        blocks[--end] = upper[--left];
     }
 }
 
@@ -105,7 +121,7 @@ static void sort_blocks(struct heap_map *map)
 {
     for (bool has_merged = true; has_merged;) {
         has_merged = false;
-        for (size_t start = 1; start < map->blocks.count;) {
+        for (size_t start = map->sorted_blocks; start < map->blocks.count;) {
             size_t middle = end_of_sorted_run(map, start);
 
             if (middle == map->blocks.count)
@@ -116,23 +132,28 @@ static void sort_blocks(struct heap_map *map)
             start = end;
         }
     }
+    if (map->sorted_blocks > 1)
+        merge_runs(map->blocks.items, 1, map->sorted_blocks, map->blocks.count);
 }
 
 static void drop_overlaps(struct heap_map *map)
 {
+    struct heap_block *blocks = map->blocks.items;
+    size_t count = map->blocks.count;
     uint64_t end = 0;
     size_t kept = 1;
 
-    for (const struct heap_block *block = map->blocks.items + 1; block < map->blocks.items + map->blocks.count;
-         block++) {
-        if (heap_block_address(block) < end)
+    for (size_t number = 1; number < count; number++) {
+        if (heap_block_address(&blocks[number]) < end)
             continue;
-        end = end_of(map, block);
-        map->blocks.items[kept++] = *block;
+        end = end_of(map, &blocks[number]);
+        if (kept != number)
+            blocks[kept] = blocks[number];
+        kept++;
     }
     map->blocks.count = kept;
     map->sorted_blocks = kept;
-    map->lowest = kept > 1 ? heap_block_address(&map->blocks.items[1]) : 0;
+    map->lowest = kept > 1 ? heap_block_address(&blocks[1]) : 0;
     map->extent = end - map->lowest;
 }
 
@@ -152,43 +173,46 @@ static void sort_claims(struct heap_map *map)
 static void fill_entries(const struct heap_map *map, struct heap_span *span, uint64_t start)
 {
     enum { FEW_BLOCKS = 256 };
+    const struct heap_block *blocks = map->blocks.items;
     uint32_t block = span->first;
+    uint32_t end = span->end;
 
-    if (span->end - span->first < FEW_BLOCKS)
+    if (end - block < FEW_BLOCKS)
         return;
     span->entries = memory_allocate(SPAN_ENTRIES + 1, sizeof *span->entries);
     for (uint64_t entry = 0; entry <= SPAN_ENTRIES; entry++) {
-        while (block + 1 < span->end && end_of(map, &map->blocks.items[block]) <= start + (entry << ENTRY_BITS))
+        uint64_t word = (start + (entry << ENTRY_BITS)) / WORD;
+
+        while (block + 1 < end && blocks[block + 1].first_word <= word)
             block++;
         span->entries[entry] = block;
     }
 }
 
-/* A reservation of terabytes would need too many spans, so a block has them only for its first GiB. */
+/* A reservation of terabytes would need too many spans, so a block has them only for its first GiB and its end. */
 static void build_index(struct heap_map *map)
 {
-    uint64_t current = UINT64_MAX;
+    const struct heap_block *blocks = map->blocks.items;
+    uint32_t count = (uint32_t)map->blocks.count;
+    uint64_t span = 0;
 
     drop_index(map);
-    for (uint32_t number = 1; number < map->blocks.count; number++) {
-        const struct heap_block *block = &map->blocks.items[number];
-        uint64_t first = heap_block_address(block) >> SPAN_BITS;
-        uint64_t last = MIN((end_of(map, block) - 1) >> SPAN_BITS, first + MOST_SPANS_OF_BLOCK);
+    for (uint32_t first = 1; first < count; span++) {
+        uint64_t own_span = heap_block_address(&blocks[first]) >> SPAN_BITS;
 
-        for (uint64_t span = first; span <= last; span++) {
-            if (span != current) {
-                if (map->spans.count)
-                    fill_entries(map, &map->spans.items[map->spans.count - 1], current << SPAN_BITS);
-                VECTOR_FOR_KEY(&map->spans, &map->span_numbers, span)->first = number;
-                current = span;
-            }
-            map->spans.items[map->spans.count - 1].end = number + 1;
-        }
-        if (last != (end_of(map, block) - 1) >> SPAN_BITS)
+        span = MAX(span, own_span);
+        if (span - own_span > MOST_SPANS_OF_BLOCK) {
             map->has_huge_blocks = true;
+            span = (end_of(map, &blocks[first]) - 1) >> SPAN_BITS;
+        }
+        uint64_t span_end = (span + 1) << SPAN_BITS;
+        uint32_t end = first + (uint32_t)count_up_to(blocks + first, count - first, span_end / WORD - 1);
+        struct heap_span *added = VECTOR_FOR_KEY(&map->spans, &map->span_numbers, span);
+
+        *added = (struct heap_span){.first = first, .end = end};
+        fill_entries(map, added, span << SPAN_BITS);
+        first = end_of(map, &blocks[end - 1]) > span_end ? end - 1 : end;
     }
-    if (map->spans.count)
-        fill_entries(map, &map->spans.items[map->spans.count - 1], current << SPAN_BITS);
 }
 
 void heap_map_finish(struct heap_map *map)
@@ -234,14 +258,36 @@ uint32_t heap_map_find(const struct heap_map *map, uint64_t address)
 
         first = span->entries ? span->entries[entry] : span->first;
         end = span->entries ? span->entries[entry + 1] + 1 : span->end;
-        /* The last span of a huge block may have been begun by the block after it. */
-        if (map->has_huge_blocks && first > 1)
-            first--;
     } else if (!map->has_huge_blocks) {
         return 0;
     }
-    size_t below = BINARY_SEARCH(index, end - first, blocks[first + index].first_word <= address / WORD);
+    size_t below = count_up_to(blocks + first, end - first, address / WORD);
     return below && address < end_of(map, &blocks[first + below - 1]) ? (uint32_t)(first + below - 1) : 0;
+}
+
+static const uint32_t *find_entry(const struct heap_map *map, uint64_t address)
+{
+    uint32_t span_number = map_get(&map->span_numbers, address >> SPAN_BITS);
+    const uint32_t *entries = span_number ? map->spans.items[span_number - 1].entries : NULL;
+
+    return entries ? &entries[(address >> ENTRY_BITS) % SPAN_ENTRIES] : NULL;
+}
+
+void heap_map_prefetch(const struct heap_map *map, const uint64_t *addresses, size_t count)
+{
+    enum { BLOCKS_PER_LINE = 5, MOST_BLOCKS = 40 };
+
+    for (size_t index = 0; index < count; index++)
+        __builtin_prefetch(find_entry(map, addresses[index]));
+    for (size_t index = 0; index < count; index++) {
+        const uint32_t *entry = find_entry(map, addresses[index]);
+
+        if (!entry)
+            continue;
+        for (uint32_t block = entry[0]; block < MIN(entry[1], entry[0] + MOST_BLOCKS); block += BLOCKS_PER_LINE)
+            __builtin_prefetch(&map->blocks.items[block]);
+        __builtin_prefetch(&map->blocks.items[entry[1]]);
+    }
 }
 
 const struct heap_claim *heap_map_seek_claim(const struct heap_map *map, uint64_t address)

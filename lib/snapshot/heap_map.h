@@ -32,20 +32,23 @@ enum {
     HEAP_MAP_MOST_BLOCKS = (1 << 30) - 2,
 };
 
+/* With the attribute `packed` instead, GCC would read the fields a byte at a time. */
+#pragma pack(push, 4)
 struct heap_block {
     uint64_t first_word : BLOCK_ADDRESS_BITS;
     uint64_t words : BLOCK_WORDS_BITS;
-    uint32_t type : BLOCK_TYPE_BITS; /* an index in `types`; 0 until it is named */
-    uint32_t origin : 3;             /* enum block_origin */
-    uint32_t verdict : 2;            /* enum heap_verdict, which the graph sets */
-    uint32_t is_object : 1;          /* it holds a live Python object */
-    uint32_t prefix : 2;             /* that object begins this many times 16 bytes into the block */
+    uint64_t folded_words : BLOCK_FOLDED_BITS; /* the size of this object's folded part, or 0 */
+    uint32_t type : BLOCK_TYPE_BITS;           /* an index in `types`; 0 until it is named */
+    uint32_t origin : 3;                       /* enum block_origin */
+    uint32_t verdict : 2;                      /* enum heap_verdict, which the graph sets */
+    uint32_t is_object : 1;                    /* it holds a live Python object */
+    uint32_t prefix : 2;                       /* that object begins this many times 16 bytes into the block */
     uint32_t is_part : 1;   /* an object's own array or table. It has that object's type, and is read only through it */
     uint32_t is_data : 1;   /* numbers or text, such as a float or an array's buffer; any pointer in it is doubtful */
     uint32_t is_free : 1;   /* it is dead, and waits on a free list of CPython's; it counts as free space */
     uint32_t is_folded : 1; /* a part that is counted with its object, and that heap_map_drop_folded takes out */
-    uint32_t folded_words : BLOCK_FOLDED_BITS; /* the size of this object's folded part, or 0 */
-} __attribute__((packed));
+};
+#pragma pack(pop)
 
 _Static_assert(sizeof(struct heap_block) == 3 * sizeof(uint32_t), "a block takes 12 bytes");
 
@@ -103,9 +106,11 @@ void heap_map_fold(const struct heap_map *map, struct heap_block *object, struct
 /* Takes the folded parts out, which renumbers the blocks. */
 void heap_map_drop_folded(struct heap_map *map);
 
-/* These three see what was added before the latest heap_map_finish. This one returns the number of the block that has
+/* These four see what was added before the latest heap_map_finish. This one returns the number of the block that has
  * the address in it, or 0. */
 uint32_t heap_map_find(const struct heap_map *map, uint64_t address);
+/* Makes heap_map_find quick for these addresses, by waiting for all their cache misses at once. */
+void heap_map_prefetch(const struct heap_map *map, const uint64_t *addresses, size_t count);
 /* Returns the first claim that ends above `address`, or NULL. Adding a claim moves the others. */
 const struct heap_claim *heap_map_seek_claim(const struct heap_map *map, uint64_t address);
 /* Moves `*start` up to the first address below `end` that has no claim, and returns where that gap ends. Returns

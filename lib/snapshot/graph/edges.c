@@ -8,6 +8,8 @@ enum {
     LONGEST_OBJECT_PREFIX = 64,
     /* A block's only pointer may lead this far into it, to align it or to reach a base class. */
     NEAR_BYTES = 4096 + 64,
+    BATCH = 32,
+    NEARBY_BYTES = 1 << 16,
     RECENT_EDGES = 1 << 12,
     LARGEST_COUNT = 1 << 29,
 };
@@ -19,6 +21,10 @@ struct edge_reader {
     const struct stale_fields *stale_fields;
     size_t most_edges;
     bool is_full;
+    /* The items of a set or a shuffled list lie all over the heap, so they are looked up in batches. */
+    uint64_t targets[BATCH];
+    enum reference_kind kinds[BATCH];
+    size_t waiting;
     /* A long list may have the same few items over and over, and each needs only one edge. */
     struct {
         uint32_t node;
@@ -105,9 +111,24 @@ static void store_edge(struct edge_reader *reader, uint32_t edge)
         reader->is_full = true;
 }
 
+static void store_waiting_edges(struct edge_reader *reader)
+{
+    for (size_t index = 0; index < reader->waiting; index++)
+        store_edge(reader, resolve(reader, reader->targets[index], reader->kinds[index]));
+    reader->waiting = 0;
+}
+
 static void add_edge(void *context, uint64_t target, enum reference_kind kind)
 {
-    store_edge(context, resolve(context, target, kind));
+    struct edge_reader *reader = context;
+
+    reader->targets[reader->waiting] = target;
+    reader->kinds[reader->waiting] = kind;
+    if (++reader->waiting < BATCH)
+        return;
+    if (reader->targets[BATCH - 1] - reader->targets[0] > NEARBY_BYTES)
+        heap_map_prefetch(reader->map, reader->targets, BATCH);
+    store_waiting_edges(reader);
 }
 
 static void read_object(struct edge_reader *reader, const struct heap_block *block)
@@ -295,6 +316,7 @@ bool edges_read(struct draft_graph *draft, const struct python_frames *frames, s
             read_words(reader, block);
         if (block->origin == ORIGIN_GUESSED && !block->is_object && !block->is_part)
             add_edge_to_next_piece(reader, block);
+        store_waiting_edges(reader);
         graph->first_edge[reader->node + 1] = (uint32_t)graph->edges.count;
     }
     if (reader->is_full)

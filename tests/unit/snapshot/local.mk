@@ -13,3 +13,8 @@ unit_tests += tests/unit/snapshot/source_test
 tests_unit_snapshot_source_test_SOURCES = tests/unit/snapshot/source_test.c
 tests_unit_snapshot_source_test_CFLAGS = $(unit_cflags)
 tests_unit_snapshot_source_test_LDADD = $(memory_source_test_libraries)
+
+unit_tests += tests/unit/snapshot/heap_map_test
+tests_unit_snapshot_heap_map_test_SOURCES = tests/unit/snapshot/heap_map_test.c lib/snapshot/heap_map.c
+tests_unit_snapshot_heap_map_test_CFLAGS = $(unit_cflags)
+tests_unit_snapshot_heap_map_test_LDADD = $(base_test_libraries)
