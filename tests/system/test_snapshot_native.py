@@ -39,7 +39,8 @@ def test_free_chunks_are_not_called_lost():
 def test_a_corrupt_header_costs_only_the_chunks_beside_it():
     corrupt_headers = 5
     found, truth, _ = chunks_and_truth(KNOWN_CHUNKS, "corrupt")
-    assert not found - truth
+    # A header also says whether the chunk before it is in use.
+    assert sum((found - truth).values()) <= corrupt_headers
     assert corrupt_headers <= sum((truth - found).values()) <= 4 * corrupt_headers
 
 
