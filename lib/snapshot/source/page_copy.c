@@ -11,6 +11,7 @@ enum urgency {
     URGENCY_POINTED,   /* a word that has changed points to it */
     URGENCY_REWRITTEN, /* most have, as in an array of numbers, or the page is new */
     URGENCY_SETTLED,
+    URGENCY_NUMBERS, /* it cannot matter what the page has; see has_only_numbers */
     URGENCIES,
 };
 
@@ -19,7 +20,8 @@ struct copier {
     struct page_copy *copy;
     const bool *lacks_file;
     struct extents earlier; /* what was copied ahead of the hold; such a page keeps its place */
-    uint8_t *urgencies;     /* for each of those pages, by its place; NULL until they have been compared */
+    uint8_t *urgencies;     /* for each of those pages, by its place */
+    bool has_compared;
     bool rereads_settled_pages;
     bool has_overflowed;
 
@@ -42,6 +44,51 @@ uint64_t page_copy_estimate(const struct memory_source *source)
     return pages * source->page_size;
 }
 
+static bool is_address(const struct memory_source *source, uint64_t word)
+{
+    return word >= source->regions.items[0].start && word % WORD == 0 && memory_source_region(source, word);
+}
+
+/* Whether a page is full of floating-point numbers or text, and has no word that could be a pointer or the header of a
+ * chunk. Such words are too large for either, unless they are a float beside a zero. */
+static bool has_only_numbers(const struct memory_source *source, const uint64_t *words)
+{
+    enum { ADDRESS_BITS = 48, HALF_BITS = 32, LEAST_FLOAT = 0x30000000, LEAST_NUMBERS_SHARE = 8, MANTISSA_BITS = 52 };
+    size_t count = (size_t)source->page_size / WORD;
+    size_t numbers = 0;
+
+    for (size_t index = 0; index < count; index++) {
+        uint64_t word = words[index];
+
+        if (word >> ADDRESS_BITS)
+            numbers += ~word >> MANTISSA_BITS != 0;
+        else if (word && (word < LEAST_FLOAT || word >> HALF_BITS || is_address(source, word)))
+            return false;
+    }
+    return numbers >= count / LEAST_NUMBERS_SHARE;
+}
+
+/* The copy's own fresh pages are most of what it costs, and most of a growing job is tensors. So a page that has only
+ * numbers is left as zeros. */
+static size_t fetch_sparsely(struct copier *copier, const struct process_mapping *mapping, uint64_t start, uint64_t end,
+                             uint64_t offset, enum page_content *content)
+{
+    struct memory_source *source = copier->source;
+    size_t page_size = (size_t)source->page_size;
+    const uint64_t *words = source->state->run;
+    size_t size = source_fetch(source, mapping, NULL, start, source->state->run,
+                               (size_t)MIN(end - start, SOURCE_RUN_SIZE), content);
+
+    for (size_t done = 0; done < size; done += page_size) {
+        bool is_numbers = has_only_numbers(source, words + done / WORD);
+
+        copier->urgencies[(offset + done) / page_size] = is_numbers ? URGENCY_NUMBERS : URGENCY_EDITED;
+        if (!is_numbers)
+            memcpy(copier->copy->bytes + offset + done, words + done / WORD, page_size);
+    }
+    return size;
+}
+
 static void fetch_range(struct copier *copier, uint64_t start, uint64_t end, uint64_t offset)
 {
     static const uint8_t states[] = {
@@ -54,8 +101,10 @@ static void fetch_range(struct copier *copier, uint64_t start, uint64_t end, uin
 
     while (start < end) {
         enum page_content content;
-        size_t size =
-            source_fetch(copier->source, mapping, NULL, start, copy->bytes + offset, (size_t)(end - start), &content);
+        bool is_new_heap = offset >= copy->used && mapping && !mapping->inode;
+        size_t size = is_new_heap ? fetch_sparsely(copier, mapping, start, end, offset, &content)
+                                  : source_fetch(copier->source, mapping, NULL, start, copy->bytes + offset,
+                                                 (size_t)(end - start), &content);
 
         if (states[content])
             extents_add(&copy->extents, (struct extent){start, start + size, offset, states[content]});
@@ -124,7 +173,7 @@ static void copy_known_range(struct copier *copier, uint64_t start, uint64_t end
         while (start + size < end && urgencies[size / page_size] == *urgencies)
             size += page_size;
         bool is_due = copier->urgency == URGENCY_STACK || copier->urgency == *urgencies;
-        if (is_due && copier->urgency == URGENCY_SETTLED && !copier->rereads_settled_pages)
+        if (is_due && copier->urgency >= URGENCY_SETTLED && !copier->rereads_settled_pages)
             extents_add(&copier->copy->extents, (struct extent){start, start + size, offset, state});
         else if (is_due && copier->urgency < URGENCY_REWRITTEN)
             fetch_and_follow(copier, start, start + size, offset);
@@ -142,7 +191,7 @@ static void copy_range(struct copier *copier, uint64_t start, uint64_t end)
         uint8_t state;
         uint64_t size = extents_probe(&copier->earlier, start, end - start, &state);
 
-        if (state && copier->urgencies)
+        if (state && copier->has_compared)
             copy_known_range(copier, start, start + size, state);
         else if (!state && (copier->urgency == URGENCY_STACK || copier->urgency == URGENCY_REWRITTEN))
             copy_new_range(copier, start, start + size);
@@ -201,10 +250,13 @@ static bool copy_until(struct copier *copier, int64_t deadline_ns)
     return true;
 }
 
-static enum urgency compare_page(const uint64_t *before, const uint64_t *now, size_t count)
+static enum urgency compare_page(const struct memory_source *source, const uint64_t *before, const uint64_t *now)
 {
+    size_t count = (size_t)source->page_size / WORD;
     size_t changed = 0;
 
+    if (has_only_numbers(source, now))
+        return URGENCY_NUMBERS;
     if (memcmp(before, now, count * WORD) == 0)
         return URGENCY_SETTLED;
     for (size_t index = 0; index < count; index++)
@@ -235,8 +287,7 @@ static void compare_extent(struct copier *copier, const struct extent *extent)
             const uint64_t *before = (const void *)(copier->copy->bytes + offset + done);
 
             copier->urgencies[(offset + done) / page_size] =
-                extent->state & PAGE_RESIDENT ? compare_page(before, now + done / WORD, page_size / WORD)
-                                              : URGENCY_REWRITTEN;
+                extent->state & PAGE_RESIDENT ? compare_page(source, before, now + done / WORD) : URGENCY_REWRITTEN;
         }
         address += size;
     }
@@ -262,19 +313,24 @@ static bool copy_ahead(struct copier *copier)
 {
     enum { MOST_PASSES = 3, LONG_PASS_BYTES = 32 << 20 };
     struct page_copy *copy = copier->copy;
+    size_t first_pass_bytes = 0;
 
     for (int pass = 1;; pass++) {
         size_t used_before = copy->used;
 
         if (!copy_missing_pages(copier))
             return false;
+        if (pass == 1)
+            first_pass_bytes = copy->used;
         if (pass == MOST_PASSES || copy->used - used_before < LONG_PASS_BYTES)
             break;
         memory_source_refresh(copier->source);
     }
-    copier->urgencies = memory_allocate(copy->used / copier->source->page_size, 1);
+    /* There is no time to compare the later passes' pages, and all that can matter of them go in the hold. */
     VECTOR_EACH (extent, &copier->earlier.list)
-        compare_extent(copier, extent);
+        if (extent->offset < first_pass_bytes)
+            compare_extent(copier, extent);
+    copier->has_compared = true;
     return true;
 }
 
@@ -305,7 +361,6 @@ static bool reserve(struct page_copy *copy, uint64_t size, uint64_t most_bytes)
 
     if (bytes == MAP_FAILED)
         return false;
-    madvise(bytes, capacity, MADV_HUGEPAGE);
     madvise(bytes, capacity, MADV_DONTDUMP);
     copy->bytes = bytes;
     copy->capacity = capacity;
@@ -315,8 +370,12 @@ static bool reserve(struct page_copy *copy, uint64_t size, uint64_t most_bytes)
 bool page_copy_take(struct page_copy *copy, struct memory_source *source, const bool *lacks_file, uint64_t most_bytes)
 {
     struct copier copier = {.source = source, .copy = copy, .lacks_file = lacks_file};
-    bool is_complete =
-        reserve(copy, page_copy_estimate(source), most_bytes) && (source->is_still || copy_ahead(&copier));
+
+    if (!reserve(copy, page_copy_estimate(source), most_bytes))
+        return false;
+    size_t page_count = copy->capacity / (size_t)source->page_size + 1;
+    copier.urgencies = memset(memory_allocate(page_count, 1), URGENCY_EDITED, page_count);
+    bool is_complete = source->is_still || copy_ahead(&copier);
 
     if (is_complete) {
         if (!memory_source_hold(source, copy_while_held, &copier))

@@ -1,7 +1,8 @@
 /* A copy of a live process's written pages, made so that as much of it as possible is from one moment.
  *
  * A hold has time for only about 200 MB. So, as in the live migration of a virtual machine, all is copied while the
- * process runs, and then compared to learn which pages are changing. The hold takes those first. */
+ * process runs, and then compared to learn which pages are changing. The hold takes those first. A page that
+ * has only numbers or text may read as zeros. */
 #pragma once
 
 #include "snapshot/source/extents.h"
