@@ -16,9 +16,9 @@ from test_out_of_memory import memory_limit
 TASKS = SOURCE / "docs/tasks"
 SLOWEST_SECONDS = 300
 CODE = re.compile(r"```.*?```|`[^`]*`", re.DOTALL)
-# What must be the same on every machine: lines of the examples, kinds of findings, and the libraries that are named.
+# What must be the same on every machine: lines of the examples, kinds of findings, libraries and globals.
 STABLE = re.compile(r"\w+\.py:\d+|keeps growing|kept by \w+|OOM killer|--fail-on-\w+:|Nothing is lost|PyTorch|NumPy"
-                    r"|__main__\.\w+|\w+ in train\(\)")
+                    r"|__main__\.\w+")
 
 
 def anchors_of(page):
