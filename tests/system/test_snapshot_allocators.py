@@ -33,7 +33,7 @@ def understood_share(snapshot):
     return totals["understood_bytes"] / totals["anonymous_bytes"]
 
 
-@pytest.fixture(params=[*PRELOADED, pytest.param("mimalloc-3", marks=pytest.mark.conda)])
+@pytest.fixture(params=[*map(pytest.param, PRELOADED), pytest.param("mimalloc-3", marks=pytest.mark.conda)])
 def start(request):
     """Starts other_allocator with one of the allocators."""
     def start_with_flags(*flags):
