@@ -132,7 +132,7 @@ static void sort_blocks(struct heap_map *map)
             start = end;
         }
     }
-    if (map->sorted_blocks > 1)
+    if (map->sorted_blocks > 1 && map->sorted_blocks < map->blocks.count)
         merge_runs(map->blocks.items, 1, map->sorted_blocks, map->blocks.count);
 }
 
@@ -215,14 +215,36 @@ static void build_index(struct heap_map *map)
     }
 }
 
-void heap_map_finish(struct heap_map *map)
+static void arrange_blocks(struct heap_map *map)
 {
-    sort_claims(map);
-    if (map->sorted_blocks == map->blocks.count)
-        return;
     sort_blocks(map);
     drop_overlaps(map);
     build_index(map);
+}
+
+void heap_map_finish(struct heap_map *map)
+{
+    sort_claims(map);
+    if (map->sorted_blocks != map->blocks.count)
+        arrange_blocks(map);
+}
+
+void heap_map_finish_without(struct heap_map *map, const struct map *addresses)
+{
+    size_t sorted = map->sorted_blocks;
+    size_t kept = 1;
+
+    for (size_t number = 1; number < map->blocks.count; number++) {
+        const struct heap_block *block = &map->blocks.items[number];
+
+        if (block->origin != ORIGIN_MALLOC || !map_get(addresses, heap_block_address(block)))
+            map->blocks.items[kept++] = *block;
+        else if (number < sorted)
+            map->sorted_blocks--;
+    }
+    map->blocks.count = kept;
+    sort_claims(map);
+    arrange_blocks(map);
 }
 
 void heap_map_fold(const struct heap_map *map, struct heap_block *object, struct heap_block *part)

@@ -100,6 +100,9 @@ void heap_map_claim(struct heap_map *map, uint64_t start, uint64_t end, enum blo
 /* Sorts and indexes what has been added so far, which renumbers the blocks. Of two that overlap, the lower stays. */
 void heap_map_finish(struct heap_map *map);
 
+/* The same, but first takes out malloc's blocks whose addresses are keys of `addresses`. */
+void heap_map_finish_without(struct heap_map *map, const struct map *addresses);
+
 /* Counts a small part with its object, unless that has one already. Many objects have such a part, so that halves the
  * nodes of some graphs. */
 void heap_map_fold(const struct heap_map *map, struct heap_block *object, struct heap_block *part);

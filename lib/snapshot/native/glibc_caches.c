@@ -258,9 +258,7 @@ void cached_chunks_add_thread_cache(struct cached_chunks *cached, uint64_t block
 
 void cached_chunks_remove(const struct cached_chunks *cached)
 {
-    VECTOR_KEEP_IF(block, &cached->map->blocks,
-                   block->origin != ORIGIN_MALLOC || !map_get(&cached->blocks, heap_block_address(block)));
-    heap_map_finish(cached->map);
+    heap_map_finish_without(cached->map, &cached->blocks);
 }
 
 void cached_chunks_deinit(struct cached_chunks *cached)

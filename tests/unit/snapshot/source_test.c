@@ -55,9 +55,14 @@ static bool is_hole(size_t word)
     return word * WORD / page_size % HOLE_EVERY == HOLE_EVERY - 1;
 }
 
+/* Each page has one word that could be a chunk's header, so a copy must not take it for mere numbers. */
 static uint64_t expected(size_t word)
 {
-    return is_hole(word) ? 0 : hash_integer(word + 1);
+    enum { SMALL_WORD_EVERY = 512 };
+
+    if (is_hole(word))
+        return 0;
+    return word % SMALL_WORD_EVERY == SMALL_WORD_EVERY - 1 ? word : hash_integer(word + 1);
 }
 
 static void count_signal(int number UNUSED)
