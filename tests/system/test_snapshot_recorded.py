@@ -124,7 +124,7 @@ def test_the_wait_for_the_last_snapshot_is_no_rest_in_which_free_memory_is_kept(
         small = [pair[1] for pair in pairs]
         del pairs
         time.sleep(0.7 + (time.monotonic() - started) / 2)  # a rest is judged by the time before it""")
-    with record_once.start(*command) as process:
+    with record_once.start(*command, flags=["--no-snapshots"]) as process:
         recording = Recording(record_once.path)
         wait_until(lambda: run(MEMTRACK, "sql", recording.path, "SELECT 1").returncode == 0 and
                    recording.table("SELECT 1 FROM timeline WHERE live_bytes > 50000000"))
